@@ -1,0 +1,32 @@
+# One library a folder. Each names only the layers below it.
+function(muster_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(${name} STATIC ${sources} base/alloc.h)
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+muster_layer(base m)
+target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+find_program(PROTOC_C protoc-c REQUIRED)
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(GLOB schemas CONFIGURE_DEPENDS wire/*.proto)
+foreach(schema ${schemas})
+  get_filename_component(stem ${schema} NAME_WE)
+  list(APPEND schema_code ${generated}/wire/${stem}.pb-c.c ${generated}/wire/${stem}.pb-c.h)
+endforeach()
+add_custom_command(
+  OUTPUT ${schema_code}
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+  COMMAND ${PROTOC_C} -I ${CMAKE_CURRENT_SOURCE_DIR} --c_out=${generated} ${schemas}
+  DEPENDS ${schemas})
+set_source_files_properties(${schema_code} PROPERTIES COMPILE_OPTIONS -w)
+muster_layer(wire base PkgConfig::libprotobuf-c)
+target_sources(wire PRIVATE ${schema_code})
+target_include_directories(wire SYSTEM PUBLIC ${generated})
+
+muster_layer(input wire PkgConfig::libpcre2-8)
+muster_layer(node input PkgConfig::libuv PkgConfig::jansson PkgConfig::libxxhash)
+muster_layer(cli node)

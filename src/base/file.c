@@ -1,0 +1,100 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 16384, WALK_DESCRIPTORS = 8 };
+
+bool file_write_all(int fd, const void *bytes, size_t size)
+{
+    const char *rest = bytes;
+    while (size > 0) {
+        const ssize_t written = write(fd, rest, size);
+        if (written >= 0) {
+            rest += written;
+            size -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool close_keeping_errno(int fd, bool succeeded)
+{
+    const int code = errno;
+    close(fd);
+    errno = code;
+    return succeeded;
+}
+
+bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const size_t start = contents->size;
+    while (contents->size - start <= max_bytes) {
+        const ssize_t got =
+            TEMP_FAILURE_RETRY(read(fd, buffer_reserve(contents, READ_BYTES), READ_BYTES));
+        if (got <= 0)
+            return close_keeping_errno(fd, got == 0);
+        buffer_resize(contents, contents->size + (size_t)got);
+    }
+    errno = EFBIG;
+    return close_keeping_errno(fd, false);
+}
+
+bool file_make_directories(const char *path, mode_t mode)
+{
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        errno = ENOTDIR;
+        return S_ISDIR(status.st_mode);
+    }
+    char *prefix = alloc_format("%s/", path);
+    bool made = true;
+    for (char *slash = prefix; made && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        made = mkdir(prefix, mode) == 0 || errno == EEXIST;
+        *slash = '/';
+    }
+    free(prefix);
+    return made;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+bool file_remove_tree(const char *path)
+{
+    return nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
+}
+
+bool file_sync(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    /* EINVAL is a pipe, or a file system with nothing to sync. */
+    return fd >= 0 && close_keeping_errno(fd, fsync(fd) == 0 || errno == EINVAL);
+}
+
+char *file_parent(const char *path)
+{
+    char *copy = alloc_string(path);
+    char *parent = alloc_string(dirname(copy));
+    free(copy);
+    return parent;
+}

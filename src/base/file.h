@@ -1,0 +1,20 @@
+/* Blocking file plumbing. Each returns false with errno set. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Waits as long as it takes, also on a descriptor that its owner made non-blocking. */
+bool file_write_all(int fd, const void *bytes, size_t size);
+/* Appends the whole file; fails with EFBIG past max_bytes. */
+bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents);
+/* As mkdir -p. */
+bool file_make_directories(const char *path, mode_t mode);
+/* As rm -rf; it follows no link. */
+bool file_remove_tree(const char *path);
+/* Makes a file's contents, or a directory's entries, survive power loss. */
+bool file_sync(const char *path);
+/* The directory that holds path. The caller frees it. */
+NEVER_NULL char *file_parent(const char *path);

@@ -1,0 +1,63 @@
+/* The command line of `muster run`, which is GNU parallel's with Muster's own options added. */
+#pragma once
+
+#include "input/blocks.h"
+#include "input/feed.h"
+#include "wire/job.pb-c.h"
+
+enum options_action {
+    OPTIONS_RUN,
+    OPTIONS_HELP,
+    OPTIONS_VERSION,
+    OPTIONS_COUNT_CPUS,
+    OPTIONS_MAX_CHARS
+};
+enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
+enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
+
+/* Strings are NULL when their option was not given. */
+struct options {
+    enum options_action action;
+    /* All but directory and needs_total; its syntax lacks columns, width and shell.
+     * syntax and halt are never NULL, and kill_steps has GNU parallel's default. */
+    Wire__Job job;
+    struct feed_options feed;     /* all but shuffle_seed, spread and tmpdir */
+    struct blocks_options blocks; /* all but slots; used when job.syntax->stream */
+    bool spread;                  /* -X, -m */
+
+    const char *jobs;    /* -j as typed, for options_slots() */
+    const char *load;    /* --load as typed, for options_load() */
+    Wire__Amount **have; /* --have */
+    size_t have_count;
+    const char *tmpdir;
+
+    bool keep_order;
+    const char *tag; /* a template, with escapes resolved; --tag alone is "" */
+    const char *joblog;
+    const char *results;
+    bool files; /* --files */
+    bool dry_run;
+    bool verbose; /* -v */
+    bool trace;   /* -t */
+    enum options_progress progress;
+
+    enum options_resume resume;
+    const char *resume_from;
+    const char *ledger;
+    bool no_ledger;
+
+    struct options_storage *storage; /* owns what the fields point to, where argv does not */
+};
+
+/* Reads the profiles, $PARALLEL and then argv, which holds no program name and must outlive
+ * the result. */
+struct options *options_parse(size_t count, char *const *argv, struct error *error);
+void options_free(struct options *options);
+/* The text of --help. */
+void options_describe(struct buffer *text);
+
+enum { OPTIONS_SLOTS_MAX = 4096 };
+
+/* Any form of -j, NULL included, as 1 to OPTIONS_SLOTS_MAX. A file is read at each call. */
+bool options_slots(const char *jobs, uint32_t cpus, uint32_t *slots, struct error *error);
+bool options_load(const char *load, uint32_t cpus, double *max_load, struct error *error);

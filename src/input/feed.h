@@ -1,0 +1,73 @@
+/* Turns lists (arguments, files, standard input) into each task's arguments, lazily. */
+#pragma once
+
+#include "base/error.h"
+#include "base/words.h"
+#include "input/args.h"
+
+#include <stdint.h>
+
+struct feed_source {
+    const char *path;   /* "-" for standard input; NULL when the items are given */
+    struct words items; /* from ::: */
+    bool linked;        /* :::+ or ::::+, which pairs it with the source before */
+};
+
+enum feed_trim {
+    FEED_TRIM_DEFAULT,
+    FEED_TRIM_NONE,
+    FEED_TRIM_LEFT,
+    FEED_TRIM_RIGHT,
+    FEED_TRIM_BOTH
+};
+
+struct feed_options {
+    struct feed_source *sources; /* at least one */
+    size_t source_count;
+    bool link;             /* --link */
+    const char *delimiter; /* -0, -d, with escapes resolved; NULL for lines of text */
+    size_t delimiter_size; /* 0 with a delimiter means paragraphs */
+    const char *colsep;    /* a regular expression, or NULL */
+    bool csv;
+    bool header;
+    bool skip_first_line;
+    bool skip_empty;      /* -r */
+    const char *end_mark; /* -E, or NULL */
+    enum feed_trim trim;
+    bool shuffle;
+    uint64_t shuffle_seed;
+    uint32_t max_records; /* -n, -N, -L; 0 when none was given */
+    bool join_lines;      /* -L: a line that ends in a blank goes on in the next */
+    bool fill;            /* -X, -m, --xargs: as many records as fit in a command */
+    uint32_t spread;      /* -X, -m: the slots that share the last batch; else 0 */
+    size_t max_chars;     /* -s, or 0 for the system's limit */
+    const char *tmpdir;   /* for lists too long for memory */
+};
+
+/* Called on the thread that reads. Any may be NULL. */
+struct feed_hooks {
+    void *context;
+    /* The length of the command for these arguments. */
+    size_t (*measure)(void *context, struct args args);
+    /* With fill, asked once for each record: true leaves it out. */
+    bool (*skip)(void *context, struct args record);
+    void (*warn)(void *context, const char *message);
+};
+
+enum feed_status { FEED_MORE, FEED_END, FEED_FAILED };
+
+struct feed;
+
+/* Opens the sources and reads the header; with columns, it also waits for the first record.
+ * options and hooks must outlive the feed. measure and skip are called only by feed_next(). */
+struct feed *feed_open(const struct feed_options *options, const struct feed_hooks *hooks,
+                       struct error *error);
+/* The names from --header, one for each value of a record. */
+const struct words *feed_columns(const struct feed *feed);
+/* How many values a full task has, as far as the start of the input shows; 0 with fill. */
+uint32_t feed_width(const struct feed *feed);
+/* The number of tasks, or 0 when only reading the input would tell. */
+uint64_t feed_total(const struct feed *feed);
+/* Replaces args with the next task's. It waits for no more input than that task needs. */
+enum feed_status feed_next(struct feed *feed, struct buffer *args, struct error *error);
+void feed_close(struct feed *feed);

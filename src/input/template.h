@@ -1,0 +1,37 @@
+/* Text with replacement strings, parsed once and filled in for each task. */
+#pragma once
+
+#include "base/error.h"
+#include "base/words.h"
+#include "input/args.h"
+#include "wire/job.pb-c.h"
+
+#include <stdint.h>
+
+struct template_values {
+    struct args args;
+    uint64_t seq;
+    uint64_t total; /* of tasks, for {##} and {0#} */
+    uint32_t slot;
+    uint32_t slots;  /* for {0%} */
+    const char *out; /* {out}, or NULL */
+};
+
+enum template_use { TEMPLATE_VALUES = 1, TEMPLATE_TOTAL = 2, TEMPLATE_OUT = 4, TEMPLATE_SLOT = 8 };
+
+struct template;
+
+/* A shell command, in which values are quoted. With no words, the values are the command.
+ * Both constructors copy what they need. */
+struct template *template_command(const Wire__Syntax *syntax, char *const *words, size_t count,
+                                  struct error *error);
+/* A name or a tag: nothing is quoted and nothing appended. */
+struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error);
+/* Appends to text. Several threads may expand one template at once. */
+void template_expand(const struct template *template, const struct template_values *values,
+                     struct buffer *text);
+/* The template_use bits of its replacement strings; 0 for constant text. */
+unsigned template_uses(const struct template *template);
+/* One sentence for each pair of braces that was left alone but looks like a mistake. */
+const struct words *template_warnings(const struct template *template);
+void template_free(struct template *template);

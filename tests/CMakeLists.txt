@@ -1,0 +1,16 @@
+pkg_check_modules(cmocka IMPORTED_TARGET cmocka)
+if(NOT cmocka_FOUND)
+  message(STATUS "cmocka is missing: the unit tests are skipped")
+  return()
+endif()
+
+# unit/LAYER_NAME.c tests one module, and links that layer alone.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "_.*" "" layer ${name})
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE ${layer} PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
