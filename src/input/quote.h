@@ -9,3 +9,15 @@
 void quote_word(struct buffer *text, const char *value);
 /* Appends the words of text, which may use quotes and backslashes. Nothing is expanded. */
 bool quote_split(const char *text, struct words *words, struct error *error);
+
+enum quote_dialect { QUOTE_POSIX, QUOTE_CSH, QUOTE_FISH };
+
+/* The last part of a shell's path. */
+const char *quote_shell_name(const char *shell);
+enum quote_dialect quote_dialect_of(const char *shell);
+/* As quote_word(), for any family of shells. */
+void quote_word_in(enum quote_dialect dialect, struct buffer *text, const char *value);
+/* True if no shell gives any byte of value a meaning. */
+bool quote_is_plain(const char *value);
+/* Appends value with a backslash before each byte that is in special. */
+void quote_escape(struct buffer *text, const char *value, const char *special);
