@@ -1,0 +1,39 @@
+# Short names for the usual jobs. CMake does the building; scripts/ does the rest.
+PREFIX ?= /usr/local
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test sanitize bench lint install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build build
+
+demo:
+	@scripts/packages install build
+	@scripts/build build
+	@scripts/demo build/bin/muster
+
+test:
+	@scripts/packages install build test
+	@scripts/build build
+	@scripts/test build
+
+sanitize:
+	@scripts/packages install build test
+	@scripts/test-sanitized build-sanitize
+
+bench:
+	@scripts/packages install build bench
+	@scripts/build build
+	@bench/run build
+
+lint:
+	@scripts/packages install build test lint
+	@scripts/build build
+	@scripts/lint build
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build build-sanitize

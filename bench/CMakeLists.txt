@@ -1,0 +1,3 @@
+add_executable(spawn_loop spawn_loop.c)
+set_target_properties(spawn_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
+target_link_libraries(spawn_loop PRIVATE Threads::Threads)
