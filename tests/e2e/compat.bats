@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# Through a link named parallel, Muster stands in for GNU parallel.
+
+load helper
+
+setup_file() {
+    mkdir "$BATS_FILE_TMPDIR/link"
+    ln -s "$MUSTER_BUILD/bin/muster" "$BATS_FILE_TMPDIR/link/parallel"
+}
+
+stand_in() {
+    PATH=$BATS_FILE_TMPDIR/link:$PATH "$@"
+}
+
+# outcome DIR LINE: leaves the line's standard output and exit status in DIR.out.
+outcome() (
+    mkdir "$1"
+    cd "$1" || exit
+    printf '%s\n' apple 'blood orange' cherry >fruit
+    printf '%s\n' 1 2 3 >digits
+    printf '%s\n' src/main.c /var/log/app.log.1 'my docs/read me.txt' bare >paths
+    printf 'name\tsize\nfirst one\t10\nsecond\t20\n' >table.tsv
+    printf '%s\n' 'plain,1' '"with, comma",2' '"say ""hi""",3' >table.csv
+    printf '%s\n' '>one' ACGT TTGA '>two' GG '>three' CATCAT >reads.fa
+    bounded bash -c "$2" </dev/null >"../$1.out" 2>"../$1.err" && result=0 || result=$?
+    echo "exit status $result" >>"../$1.out"
+)
+
+compare_section() {
+    local line count=0 differing=0
+    require parallel
+    while IFS= read -r line; do
+        count=$((count + 1))
+        outcome "gnu$count" "$line" &
+        stand_in outcome "muster$count" "$line"
+        wait $!
+        diff -au "gnu$count.out" "muster$count.out" >difference && continue
+        differing=$((differing + 1))
+        echo "\$ $line"
+        head -n 30 difference "muster$count.err"
+    done < <(sed -n "/^\[$1\]\$/,/^\$/ { /^\[/d; /./p }" "$BATS_TEST_DIRNAME/compat.txt")
+    ((count > 0 && differing == 0))
+}
+
+@test "input is read as GNU parallel reads it" {
+    compare_section input
+}
+
+@test "replacement strings give the same commands" {
+    compare_section replacement
+}
+
+@test "output, logs and result files are the same" {
+    compare_section output
+}
+
+@test "slots, halting, retries and exit statuses are the same" {
+    compare_section control
+}
+
+@test "streams are cut into the same blocks" {
+    compare_section streams
+}
+
+@test "the environment and the calling shell count in the same way" {
+    compare_section surroundings
+}
+
+@test "bats --jobs 2 runs two files at once" {
+    printf '@test "%s" { touch %s; eventually test -e %s; }\n' ping ping pong >ping.bats
+    printf '@test "%s" { touch %s; eventually test -e %s; }\n' pong pong ping >pong.bats
+    run -0 stand_in bounded "$BATS_ROOT/bin/bats" --tap --jobs 2 ping.bats pong.bats
+    same "$output" 1..2 'ok 1 ping' 'ok 2 pong'
+    mentions "$(muster status)" bats-exec-file
+}
+
+@test "what is unsupported is refused by name, and nothing runs" {
+    for option in --sqlmaster --sqlworker --sqlandworker --rpl --no-such-option; do
+        run -255 stand_in bounded parallel "$option" x touch ::: ran
+        mentions "$output" "${option#--}"
+    done
+    run -255 stand_in bounded parallel 'touch {= s/x/y/ =}' ::: ran
+    mentions "$output" 'perl'
+    [[ ! -e ran ]]
+}
+
+@test "Muster's own options may not be abbreviated" {
+    run -255 muster run --no-ledg touch ::: ran
+    [[ ! -e ran ]]
+}
+
+@test "the link prints nothing unasked, even on a terminal" {
+    run -1 stand_in on_terminal "parallel 'sleep 2; exit {}' ::: 1"
+    same "$output" ''
+}
