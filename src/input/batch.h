@@ -1,0 +1,20 @@
+/* Groups records into tasks, by count and by the length of the command. */
+#pragma once
+
+#include "input/product.h"
+
+struct batch {
+    const struct feed_options *options;
+    const struct feed_hooks *hooks;
+    struct product *product;
+    size_t max_records;
+    size_t max_command_bytes;
+    bool is_spread;        /* the last records are being shared among the slots */
+    struct buffer pending; /* records that are read, and in no task yet */
+    struct buffer pair;
+};
+
+void batch_open(struct batch *batch, struct product *product, const struct feed_hooks *hooks);
+/* Replaces args with the next task's. A record too long for a command is a task alone. */
+enum feed_status batch_next(struct batch *batch, struct buffer *args, struct error *error);
+void batch_close(struct batch *batch);

@@ -1,0 +1,38 @@
+/* A descriptor, and the bytes read from it that have not been used yet. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum { STREAM_READ_BYTES = 64 * 1024 };
+
+/* A zeroed stream is closed. */
+struct stream {
+    const char *name; /* for messages */
+    int fd;
+    bool owns_fd;
+    bool ended; /* the buffer holds all that is left */
+    struct buffer bytes;
+    size_t used_bytes;
+};
+
+/* "-" is standard input. path must outlive the stream. */
+bool stream_open(struct stream *stream, const char *path, struct error *error);
+/* Waits for one read, of about wanted_bytes at most. It may move the unused bytes. */
+bool stream_read(struct stream *stream, size_t wanted_bytes, struct error *error);
+/* Reads until size bytes are unused, or the input ends. */
+bool stream_fill(struct stream *stream, size_t size, struct error *error);
+bool stream_seek(struct stream *stream, uint64_t offset, struct error *error);
+void stream_close(struct stream *stream);
+
+static inline const char *stream_data(const struct stream *stream)
+{
+    return stream->bytes.data + stream->used_bytes;
+}
+
+static inline size_t stream_size(const struct stream *stream)
+{
+    return stream->bytes.size - stream->used_bytes;
+}
