@@ -17,7 +17,13 @@ struct template_values {
     const char *out; /* {out}, or NULL */
 };
 
-enum template_use { TEMPLATE_VALUES = 1, TEMPLATE_TOTAL = 2, TEMPLATE_OUT = 4, TEMPLATE_SLOT = 8 };
+enum template_use {
+    TEMPLATE_VALUES = 1,
+    TEMPLATE_TOTAL = 2,
+    TEMPLATE_OUT = 4,
+    TEMPLATE_SLOT = 8,
+    TEMPLATE_SEQ = 16
+};
 
 struct template;
 
@@ -27,7 +33,8 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
                                   struct error *error);
 /* A name or a tag: nothing is quoted and nothing appended. */
 struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error);
-/* Appends to text. Several threads may expand one template at once. */
+/* Appends to text. Several threads may expand one template at once. Where no quoting would keep a
+ * value from being run, as in $(({})), the command is one that says so and fails. */
 void template_expand(const struct template *template, const struct template_values *values,
                      struct buffer *text);
 /* The template_use bits of its replacement strings; 0 for constant text. */

@@ -1,0 +1,192 @@
+#include "input/mark.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct mark_form {
+    const char *inside; /* the usual spelling, without its braces */
+    enum mark_kind kind;
+    const char *other; /* the spelling that the user chose in its place */
+};
+
+enum { RESPELLABLE_COUNT = 7 };
+
+struct mark_forms {
+    struct mark_form items[RESPELLABLE_COUNT];
+};
+
+static const struct mark_form plus_forms[] = {
+    {"##", MARK_TOTAL, ""},
+    {"0#", MARK_PADDED_SEQ, ""},
+    {"0%", MARK_PADDED_SLOT, ""},
+    {"slot", MARK_SLOT_VARIABLE, ""},
+};
+
+static const char *const unsupported[] = {"choose_k", "uniq", "sshlogin", "host", "agrp", "hgrp"};
+
+static struct mark_forms respellable_forms(const Wire__Syntax *syntax)
+{
+    return (struct mark_forms){{
+        {"", MARK_VALUES, syntax->mark_item},
+        {".", MARK_VALUES, syntax->mark_no_extension},
+        {"/", MARK_VALUES, syntax->mark_base},
+        {"//", MARK_VALUES, syntax->mark_directory},
+        {"/.", MARK_VALUES, syntax->mark_stem},
+        {"#", MARK_SEQ, syntax->mark_seq},
+        {"%", MARK_SLOT, syntax->mark_slot},
+    }};
+}
+
+static const struct mark_form *find_form(const struct mark_form *forms, size_t count,
+                                         const char *inside)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(forms[i].inside, inside) == 0)
+            return &forms[i];
+    }
+    return NULL;
+}
+
+/* True if the usual spelling has lost its meaning, which -I {} does not bring about. */
+static bool is_respelled(const struct mark_form *form)
+{
+    const size_t size = strlen(form->inside);
+    const char *other = form->other;
+    return other[0] && !(other[0] == '{' && strncmp(other + 1, form->inside, size) == 0 &&
+                         strcmp(other + 1 + size, "}") == 0);
+}
+
+/* The longest of the user's own spellings that text begins with. */
+static const struct mark_form *find_respelled(const struct mark_forms *forms, const char *text)
+{
+    const struct mark_form *best = NULL;
+    size_t best_size = 0;
+    for (size_t i = 0; i < RESPELLABLE_COUNT; i++) {
+        const struct mark_form *form = &forms->items[i];
+        const size_t size = strlen(form->other);
+        if (size > best_size && strncmp(text, form->other, size) == 0) {
+            best = form;
+            best_size = size;
+        }
+    }
+    return best;
+}
+
+/* Gives the mark this kind if spelling is an edit. */
+static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum mark_kind kind,
+                       struct mark *mark, struct error *error)
+{
+    if (!edit_parse(spelling, syntax->plus, &mark->edit, error))
+        return false;
+    if (mark->edit)
+        mark->kind = kind;
+    return true;
+}
+
+/* The longest name that fits wins, so that a column "a." is not column "a" with an edit. */
+static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct mark *mark,
+                        struct error *error)
+{
+    size_t best_size = 0;
+    for (size_t i = 0; i < syntax->n_columns; i++) {
+        const size_t size = strlen(syntax->columns[i]);
+        if (size <= best_size || strncmp(inside, syntax->columns[i], size) != 0)
+            continue;
+        struct mark named = {.column = i + 1};
+        if (!parse_edit(syntax, inside + size, MARK_COLUMN, &named, error))
+            return false;
+        if (named.kind != MARK_NONE) {
+            edit_free(mark->edit);
+            *mark = named;
+            best_size = size;
+        }
+    }
+    return true;
+}
+
+/* An optional position, and then an edit. */
+static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *forms,
+                           const char *inside, struct mark *mark, struct error *error)
+{
+    mark->from_end = inside[0] == '-';
+    if (isdigit((unsigned char)inside[mark->from_end])) {
+        char *end;
+        mark->column = strtoul(inside + mark->from_end, &end, 10);
+        mark->beyond_width = syntax->width > 0 && mark->column > syntax->width;
+        inside = end + strspn(end, " ");
+    }
+    const struct mark_form *form = find_form(forms->items, RESPELLABLE_COUNT, inside);
+    if (form && is_respelled(form))
+        return true;
+    if (form && form->kind != MARK_VALUES) {
+        mark->kind = mark->column ? MARK_NONE : form->kind;
+        return true;
+    }
+    return parse_edit(syntax, inside, mark->column ? MARK_COLUMN : MARK_VALUES, mark, error);
+}
+
+static bool parse_inside(const Wire__Syntax *syntax, const struct mark_forms *forms,
+                         const char *inside, struct mark *mark, struct error *error)
+{
+    if (syntax->has_output && strncmp(inside, "out", 3) == 0 &&
+        !parse_edit(syntax, inside + 3, MARK_OUT, mark, error))
+        return false;
+    if (mark->kind == MARK_NONE && !parse_named(syntax, inside, mark, error))
+        return false;
+    if (mark->kind != MARK_NONE)
+        return true;
+    if (syntax->plus) {
+        const struct mark_form *form = find_form(plus_forms, COUNT_OF(plus_forms), inside);
+        if (form) {
+            mark->kind = form->kind;
+            return true;
+        }
+        for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
+            if (strcmp(inside, unsupported[i]) == 0)
+                return fail(error, "the replacement string {%s} is not supported", inside);
+        }
+    }
+    return parse_numbered(syntax, forms, inside, mark, error);
+}
+
+/* ${VAR}, ${1} and ${#list} belong to the shell, which has no use for ${} or ${.}. */
+static bool is_shell_parameter(const char *word, size_t offset)
+{
+    const char first = word[offset + 1];
+    return offset > 0 && word[offset - 1] == '$' &&
+           (isalnum((unsigned char)first) || first == '_' || first == '#');
+}
+
+bool mark_parse(const Wire__Syntax *syntax, const char *word, size_t offset, struct mark *mark,
+                struct error *error)
+{
+    *mark = (struct mark){0};
+    const char *at = word + offset;
+    const struct mark_forms forms = respellable_forms(syntax);
+    const struct mark_form *form = find_respelled(&forms, at);
+    if (form) {
+        *mark = (struct mark){.kind = form->kind, .size = strlen(form->other)};
+        return edit_parse(form->inside, false, &mark->edit, error);
+    }
+    if (*at != '{' || is_shell_parameter(word, offset))
+        return true;
+    const size_t size = strcspn(at + 1, "{}");
+    if (at[size + 1] != '}')
+        return true;
+    char *inside = alloc_bytes(at + 1, size);
+    const bool parsed = parse_inside(syntax, &forms, inside, mark, error);
+    free(inside);
+    mark->size = size + 2;
+    return parsed;
+}
+
+bool mark_refuse_perl(const char *text, struct error *error)
+{
+    const char *start = strstr(text, "{=");
+    const char *end = start ? strstr(start + 2, "=}") : NULL;
+    if (end)
+        return fail(error, "Perl expressions are not supported: %.*s", (int)(end + 2 - start),
+                    start);
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Follows a shell's quoting through a command, to find the armor that each value needs. */
+#pragma once
+
+#include "input/armor.h"
+
+#include <stdint.h>
+
+enum { SCAN_MAX_DEPTH = 32 }; /* of quotes and substitutions inside one another */
+
+/* One byte of the command, or the place of a value. */
+struct scan_cell {
+    struct armor *armor; /* for the place of a value, and otherwise NULL */
+    uint32_t scope;      /* set by the scan: equal for blanks in one construct, 0 outside all */
+    char byte;
+};
+
+/* Fills in the armors and scopes. Fails only past SCAN_MAX_DEPTH. */
+bool scan_command(struct scan_cell *cells, size_t count, enum quote_dialect dialect,
+                  struct error *error);
