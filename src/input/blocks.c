@@ -169,6 +169,12 @@ static void warn_of_growth(const struct blocks *blocks, uint64_t old_bytes)
     free(message);
 }
 
+/* -L counts lines, whatever --recend and --recstart say. */
+static const struct boundary *counted_boundary(const struct blocks *blocks)
+{
+    return blocks->options->lines ? &blocks->lines : &blocks->records;
+}
+
 /* Blocks end at the last boundary within block_bytes, which grows when there is none. */
 static bool cut_by_size(struct blocks *blocks, uint64_t group, size_t *cut, struct error *error)
 {
@@ -181,7 +187,8 @@ static bool cut_by_size(struct blocks *blocks, uint64_t group, size_t *cut, stru
         const size_t size = is_last ? stream_size(stream) : blocks->block_bytes;
         *cut = 0;
         if ((!is_last || group > 1) &&
-            !boundary_find_last(&blocks->records, stream_data(stream), size, group, cut, error))
+            !boundary_find_last(counted_boundary(blocks), stream_data(stream), size, group, cut,
+                                error))
             return false;
         if (*cut == 0 && is_last)
             *cut = size;
@@ -203,9 +210,9 @@ static enum feed_status next_from_stream(struct blocks *blocks, struct block *bl
     struct stream *stream = &blocks->stream;
     const uint64_t group = options->lines ? options->lines : 1;
     size_t size = 0;
-    if (!(options->records
-              ? boundary_await(&blocks->records, stream, group * options->records, &size, error)
-              : cut_by_size(blocks, group, &size, error)))
+    if (!(options->records ? boundary_await(counted_boundary(blocks), stream,
+                                            group * options->records, &size, error)
+                           : cut_by_size(blocks, group, &size, error)))
         return FEED_FAILED;
     if (size == 0)
         return FEED_END;
