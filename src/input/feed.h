@@ -24,15 +24,15 @@ enum feed_trim {
 struct feed_options {
     struct feed_source *sources; /* at least one */
     size_t source_count;
-    bool link;             /* --link */
     const char *delimiter; /* -0, -d, with escapes resolved; NULL for lines of text */
     size_t delimiter_size; /* 0 with a delimiter means paragraphs */
     const char *colsep;    /* a regular expression, or NULL */
+    const char *end_mark;  /* -E, or NULL */
+    bool link;             /* --link */
     bool csv;
     bool header;
     bool skip_first_line;
-    bool skip_empty;      /* -r */
-    const char *end_mark; /* -E, or NULL */
+    bool skip_empty; /* -r */
     enum feed_trim trim;
     bool shuffle;
     uint64_t shuffle_seed;
