@@ -183,10 +183,13 @@ bool mark_parse(const Wire__Syntax *syntax, const char *word, size_t offset, str
 
 bool mark_refuse_perl(const char *text, struct error *error)
 {
-    const char *start = strstr(text, "{=");
-    const char *end = start ? strstr(start + 2, "=}") : NULL;
-    if (end)
-        return fail(error, "Perl expressions are not supported: %.*s", (int)(end + 2 - start),
-                    start);
+    for (const char *start = text; (start = strchr(start, '{')); start++) {
+        const char *sign = start + 1 + strspn(start + 1, "-0123456789");
+        if (*sign != '=')
+            continue;
+        const char *end = strstr(sign + 1, "=}");
+        return !end || fail(error, "Perl expressions are not supported: %.*s",
+                            (int)(end + 2 - start), start);
+    }
     return true;
 }

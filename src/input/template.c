@@ -59,6 +59,9 @@ static unsigned uses_of(enum mark_kind kind)
 static void add_mark(struct template *template, const struct mark *mark, const char *spelling)
 {
     template->uses |= uses_of(mark->kind);
+    const size_t needed_values = mark->beyond_width ? mark->column : 0;
+    if (mark->kind != MARK_OUT && needed_values < template->append_below)
+        template->append_below = needed_values;
     if (mark->kind == MARK_SLOT_VARIABLE && template->is_command) {
         for (const char *at = "${PARALLEL_JOBSLOT}"; *at; at++)
             add_byte(template, *at);
@@ -68,9 +71,6 @@ static void add_mark(struct template *template, const struct mark *mark, const c
     part->mark = *mark;
     part->size = mark->size;
     buffer_add(&template->text, spelling, mark->size);
-    const size_t needed_values = mark->beyond_width ? mark->column : 0;
-    if (mark->kind != MARK_OUT && needed_values < template->append_below)
-        template->append_below = needed_values;
 }
 
 static bool add_word(struct template *template, const Wire__Syntax *syntax, const char *word,

@@ -1,0 +1,86 @@
+#include "input/scan_cursor.h"
+
+#include <string.h>
+
+int scan_peek(const struct scan *scan, size_t ahead)
+{
+    const struct scan_source *source = scan->source;
+    const size_t at = source->next + ahead;
+    if (at >= source->count || scan->too_deep)
+        return SCAN_END;
+    return source->cells[at]->armor ? SCAN_VALUE : (unsigned char)source->cells[at]->byte;
+}
+
+bool scan_is_among(int symbol, const char *bytes)
+{
+    return symbol > 0 && strchr(bytes, symbol);
+}
+
+bool scan_sees(const struct scan *scan, const char *text)
+{
+    size_t size = 0;
+    while (text[size] && scan_peek(scan, size) == (unsigned char)text[size])
+        size++;
+    return text[size] == '\0';
+}
+
+bool scan_sees_word(const struct scan *scan, const char *word)
+{
+    const int after = scan_peek(scan, strlen(word));
+    return scan_sees(scan, word) && (after == SCAN_END || scan_is_among(after, " \t\n;&|()\"'}"));
+}
+
+void scan_take(struct scan *scan, struct scan_source *content)
+{
+    if (scan_peek(scan, 0) == SCAN_END)
+        return;
+    struct scan_cell *cell = scan->source->cells[scan->source->next++];
+    cell->scope = scan->scope;
+    if (!content)
+        return;
+    if ((content->count & (content->count - 1)) == 0)
+        content->cells = alloc_resize(content->cells, 2 * content->count + 1, sizeof(void *));
+    content->cells[content->count++] = cell;
+}
+
+bool scan_skip(struct scan *scan, const char *text)
+{
+    if (!scan_sees(scan, text))
+        return false;
+    for (; *text; text++)
+        scan_take(scan, NULL);
+    return true;
+}
+
+void scan_protect(struct scan *scan, enum armor_kind kind)
+{
+    const struct scan_source *source = scan->source;
+    if (scan_peek(scan, 0) == SCAN_VALUE)
+        armor_add(source->cells[source->next]->armor, scan->plain_only ? ARMOR_PLAIN_ONLY : kind,
+                  source->dialect, NULL);
+}
+
+void scan_protect_all(const struct scan_source *content, enum armor_kind kind,
+                      const char *delimiter)
+{
+    for (size_t i = 0; i < content->count; i++) {
+        if (content->cells[i]->armor)
+            armor_add(content->cells[i]->armor, kind, QUOTE_POSIX, delimiter);
+    }
+}
+
+struct scan scan_enter(struct scan *scan)
+{
+    const struct scan outer = *scan;
+    scan->scope = ++scan->last_scope;
+    scan->too_deep |= ++scan->depth > SCAN_MAX_DEPTH;
+    return outer;
+}
+
+void scan_leave(struct scan *scan, const struct scan *outer)
+{
+    scan->source = outer->source;
+    scan->plain_only = outer->plain_only;
+    scan->depth = outer->depth;
+    scan->scope = outer->scope;
+}
