@@ -1,0 +1,22 @@
+/* A queue of pointers, open at both ends. A zeroed deque is empty and ready. */
+#pragma once
+
+#include <stddef.h>
+
+struct deque {
+    void **items;
+    size_t capacity;
+    size_t head;
+    size_t count;
+};
+
+void deque_push_back(struct deque *deque, void *item);
+void deque_push_front(struct deque *deque, void *item);
+/* Both give NULL when it is empty. */
+void *deque_pop_front(struct deque *deque);
+void *deque_pop_back(struct deque *deque);
+void *deque_at(const struct deque *deque, size_t index);
+/* Removes the first such item, keeping the order, in linear time. */
+void deque_remove(struct deque *deque, const void *item);
+/* Passes each item to free_item, unless that is NULL. */
+void deque_free(struct deque *deque, void (*free_item)(void *));

@@ -1,0 +1,47 @@
+#include "core/batch/halt.h"
+
+#include "wire/result.h"
+
+#include <sys/param.h>
+
+static bool is_set(const Wire__Halt *policy)
+{
+    return policy && policy->when != WIRE__HALT__WHEN__NEVER;
+}
+
+static uint64_t counted(const struct halt *halt, Wire__Halt__Why why)
+{
+    if (why == WIRE__HALT__WHY__DONE)
+        return halt->succeeded + halt->failed;
+    return why == WIRE__HALT__WHY__SUCCESS ? halt->succeeded : halt->failed;
+}
+
+Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
+                              const Wire__Result *result)
+{
+    *(result_failed(result) ? &halt->failed : &halt->succeeded) += 1;
+    if (!is_set(policy) || halt->reached)
+        return WIRE__ENDED__CAUSE__COMPLETE;
+    const uint64_t count = counted(halt, policy->why);
+    halt->reached = policy->count
+                        ? count >= policy->count
+                        : count && (double)count * 100 >= policy->percent * (double)halt->tasks;
+    if (!halt->reached)
+        return WIRE__ENDED__CAUSE__COMPLETE;
+    halt->deciding_status = result_status(result);
+    return policy->when == WIRE__HALT__WHEN__NOW ? WIRE__ENDED__CAUSE__HALTED_NOW
+                                                 : WIRE__ENDED__CAUSE__HALTED_SOON;
+}
+
+uint32_t halt_exit_status(const struct halt *halt, const Wire__Halt *policy)
+{
+    if (halt->reached && policy->why == WIRE__HALT__WHY__SUCCESS)
+        return 0;
+    if (halt->reached && policy->count == 1)
+        return halt->deciding_status;
+    const uint64_t failed = halt->failed + halt->earlier_failures;
+    const uint64_t tasks = halt->tasks + halt->earlier_failures;
+    if (is_set(policy) && policy->count == 0 && failed)
+        return (uint32_t)((failed * 100 + tasks - 1) / tasks);
+    return (uint32_t)MIN(failed, HALT_MAX_COUNTED_FAILURES);
+}

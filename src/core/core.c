@@ -1,0 +1,119 @@
+#include "core/core.h"
+
+#include "core/batch/batch.h"
+#include "core/work/work.h"
+#include "wire/proto.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+struct core {
+    struct outbox outbox;
+    struct batch batch;
+    struct work work;
+    uint64_t timer_ms;
+    bool stepping;
+};
+
+struct core *core_new(uint64_t node, effect_handler *handler, void *context)
+{
+    struct core *core = alloc_zeroed(1, sizeof *core);
+    core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
+    core->batch.outbox = &core->outbox;
+    core->work.outbox = &core->outbox;
+    core->work.coordinator = node;
+    core->timer_ms = NEVER;
+    return core;
+}
+
+static void route(struct core *core, const Wire__Message *message)
+{
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_LOAN:
+        work_borrow(&core->work, message->loan);
+        break;
+    case WIRE__MESSAGE__BODY_RECALL:
+        work_recall(&core->work, message->recall);
+        break;
+    default:
+        batch_receive(&core->batch, message);
+    }
+}
+
+static void handle(struct core *core, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_TIMER:
+        core->timer_ms = NEVER;
+        break;
+    case EVENT_MESSAGE:
+        route(core, event->message);
+        break;
+    case EVENT_CAPACITY:
+        work_set_capacity(&core->work, event->capacity);
+        break;
+    case EVENT_PREPARED:
+        work_prepared(&core->work, event->job, event->trouble);
+        break;
+    case EVENT_CHUNK:
+        attempt_chunk(&core->work, event->slot, event->chunk);
+        break;
+    case EVENT_EXITED:
+        attempt_exited(&core->work, event->slot, event->result, event->killed);
+        break;
+    case EVENT_PROBED:
+        gate_probed(&core->work, event->load, event->free_bytes);
+        break;
+    case EVENT_UNPAUSED:
+        attempt_forgive_pause(&core->work, event->paused_ms);
+        break;
+    case EVENT_COMMITTED:
+        batch_committed(&core->batch, event->writes);
+        break;
+    case EVENT_LOADED:
+        batch_loaded(&core->batch, event->loaded);
+        break;
+    }
+}
+
+/* The worker moves last, so that it starts nothing that a result has just ruled out. */
+static void settle(struct core *core)
+{
+    struct deque *inbox = &core->outbox.inbox;
+    do {
+        for (Wire__Message *message; (message = deque_pop_front(inbox)); proto_free(message))
+            route(core, message);
+        core->outbox.wake_ms = NEVER;
+        batch_advance(&core->batch);
+        if (inbox->count == 0)
+            work_advance(&core->work);
+    } while (inbox->count > 0);
+}
+
+void core_step(struct core *core, const struct event *event)
+{
+    if (core->stepping) {
+        assert(event->kind == EVENT_MESSAGE);
+        deque_push_back(&core->outbox.inbox, proto_copy(event->message));
+        return;
+    }
+    core->stepping = true;
+    core->outbox.now_ms = event->now_ms;
+    handle(core, event);
+    settle(core);
+    if (core->timer_ms != core->outbox.wake_ms) {
+        core->timer_ms = core->outbox.wake_ms;
+        outbox_emit(&core->outbox, &(struct effect){EFFECT_WAKE, .at_ms = core->timer_ms});
+    }
+    core->stepping = false;
+}
+
+void core_free(struct core *core)
+{
+    if (!core)
+        return;
+    batch_free(&core->batch);
+    work_free(&core->work);
+    deque_free(&core->outbox.inbox, proto_free);
+    free(core);
+}

@@ -1,0 +1,12 @@
+/* One node's protocol, as a state machine: an event goes in, and effects come out.
+ * It makes no system call, reads no clock, starts no thread and has no globals. */
+#pragma once
+
+#include "core/event.h"
+
+struct core;
+
+struct core *core_new(uint64_t node, effect_handler *handler, void *context);
+/* The handler may call this only with EVENT_MESSAGE, which is then queued. */
+void core_step(struct core *core, const struct event *event);
+void core_free(struct core *core);

@@ -1,0 +1,88 @@
+/* The worker: it borrows tasks, and runs them in its slots as its limits allow. */
+#pragma once
+
+#include "core/outbox.h"
+
+enum { WORK_RUNTIME_SAMPLES = 101 };
+
+/* A job, as a worker knows it. */
+struct guest {
+    uint64_t job;
+    Wire__Job *spec;
+    uint64_t total;
+    bool prepared;
+    char *trouble; /* why it could not be prepared */
+    bool recalled;
+    struct deque queue;     /* borrowed tasks that have not started */
+    uint64_t next_start_ms; /* --delay */
+    bool told_why_waiting;
+    uint64_t runtimes_ms[WORK_RUNTIME_SAMPLES]; /* the latest, for --timeout N% */
+    uint64_t runtime_count;
+    uint64_t timeout_ms; /* 0 for none */
+};
+
+enum attempt_fate { ATTEMPT_RUNNING, ATTEMPT_TIMED_OUT, ATTEMPT_EVICTED, ATTEMPT_CANCELLED };
+
+struct attempt {
+    struct guest *guest; /* NULL in a free slot */
+    Wire__Task *task;
+    uint64_t start_ms;
+    uint64_t gpus;
+    enum attempt_fate fate;
+};
+
+/* What holds back a start when a slot is free. */
+struct gate {
+    bool probing;
+    bool fresh; /* no task has started since the last probe */
+    uint64_t next_probe_ms;
+    uint32_t load;
+    uint64_t free_bytes;
+
+    uint32_t ceiling; /* attempts that the machine has proved to bear; 0 for any number */
+    uint64_t raise_ceiling_ms;
+    uint64_t retry_ms;
+    uint32_t refusals; /* in a row, with nothing running */
+    bool warned;
+};
+
+struct work {
+    struct outbox *outbox;
+    uint64_t coordinator;
+    Wire__Hello *capacity;
+    uint64_t busy_gpus;
+    struct deque guests;
+    struct attempt *slots;
+    uint32_t slot_count; /* the most that there have been */
+    uint32_t running;
+    struct gate gate;
+};
+
+void work_set_capacity(struct work *work, const Wire__Hello *capacity);
+void work_borrow(struct work *work, const Wire__Loan *loan);
+void work_recall(struct work *work, const Wire__Recall *recall);
+void work_prepared(struct work *work, uint64_t job, const char *trouble);
+/* Does whatever has become possible. */
+void work_advance(struct work *work);
+void work_free(struct work *work);
+/* Sends the result for the task, which it frees. */
+void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
+                Wire__Result *result);
+void work_give_back(struct work *work, const struct guest *guest, Wire__Task *task);
+
+/* attempt.c: the life of one slot. */
+bool attempt_fits(const struct work *work, const Wire__Job *spec);
+void attempt_start(struct work *work, struct guest *guest);
+void attempt_kill(struct work *work, struct attempt *attempt, enum attempt_fate fate);
+void attempt_chunk(struct work *work, uint32_t slot, const Wire__Chunk *chunk);
+void attempt_exited(struct work *work, uint32_t slot, const Wire__Result *outcome, bool killed);
+void attempt_enforce_timeouts(struct work *work);
+void attempt_forgive_pause(struct work *work, uint64_t paused_ms);
+
+/* gate.c: --delay, --load, --memfree, and a machine out of processes. */
+bool gate_is_open(struct work *work, struct guest *guest);
+void gate_pass(struct work *work, struct guest *guest);
+void gate_probed(struct work *work, uint32_t load, uint64_t free_bytes);
+void gate_watch_memory(struct work *work);
+/* The machine could not start a task. False when there is no hope that it will. */
+bool gate_refused(struct work *work, const char *why);

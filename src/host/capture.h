@@ -1,0 +1,22 @@
+/* Collects one output of a task: in memory while it is small, then in a spool file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "wire/task.pb-c.h"
+
+enum { CAPTURE_MEMORY_BYTES = 32768, CAPTURE_READ_BYTES = 65536 };
+
+struct capture {
+    const char *spool; /* the directory */
+    struct buffer memory;
+    char *path; /* once it has spilled, all of it is there */
+    uint64_t size;
+};
+
+bool capture_add(struct capture *capture, const char *bytes, size_t size, struct error *error);
+/* The output borrows from the capture. */
+Wire__Output capture_output(const struct capture *capture);
+/* Empties it, after its output was passed on together with the duty to remove the file. */
+void capture_release(struct capture *capture);
+void capture_discard(struct capture *capture);

@@ -1,0 +1,9 @@
+/* The tightest limits on this process's control groups and their parents, of either version.
+ * Each is UINT64_MAX when there is none. root is "", or a tree that stands in for / in tests. */
+#pragma once
+
+#include <stdint.h>
+
+/* Rounded up to whole cores. */
+uint64_t cgroup_cpus(const char *root);
+uint64_t cgroup_memory_bytes(const char *root);

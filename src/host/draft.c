@@ -1,0 +1,53 @@
+#include "host/draft.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With the prefix, a name stays within the 255 bytes that file systems allow. */
+enum { KEPT_NAME_BYTES = 180, WALK_DESCRIPTORS = 2 };
+
+char *draft_name(const char *path, const char *owner)
+{
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end);
+    const size_t start = slash ? (size_t)(slash + 1 - path) : 0;
+    const size_t kept = end - start > KEPT_NAME_BYTES ? KEPT_NAME_BYTES : end - start;
+    return alloc_format("%.*s.muster-%s.%.*s", (int)start, path, owner, (int)kept,
+                        path + end - kept);
+}
+
+bool draft_prepare(const char *draft, struct error *error)
+{
+    char *parent = file_parent(draft);
+    const bool ready = (file_make_directories(parent, 0777) && file_remove_tree(draft)) ||
+                       fail_errno(error, "cannot write in %s", parent);
+    free(parent);
+    return ready;
+}
+
+static int sync_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)walk;
+    return kind == FTW_SL || file_sync(path) ? 0 : -1;
+}
+
+bool draft_publish(const char *draft, const char *path, struct error *error)
+{
+    if (nftw(draft, sync_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) != 0) {
+        if (errno == ENOENT)
+            return fail(error, "the task did not write {out}, so there is no %s", path);
+        return fail_errno(error, "cannot sync %s", path);
+    }
+    char *parent = file_parent(draft);
+    const bool published = (rename(draft, path) == 0 && file_sync(parent)) ||
+                           fail_errno(error, "cannot create %s", path);
+    free(parent);
+    return published;
+}

@@ -1,0 +1,13 @@
+/* A file that a task writes under a private name, and that appears whole or not at all. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* A hidden name beside path, with the same extension. The caller frees it. */
+char *draft_name(const char *path, const char *owner);
+/* Makes the directory, and removes what a crash left under this name. */
+bool draft_prepare(const char *draft, struct error *error);
+/* Once this returns, the file has its name and survives power loss. Sets errno on failure. */
+bool draft_publish(const char *draft, const char *path, struct error *error);

@@ -1,0 +1,128 @@
+#include "host/guardian.h"
+
+#include "base/file.h"
+#include "host/ward.h"
+#include "wire/proto.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct guardian {
+    pid_t pid;
+    int socket;
+    char *spool;
+    struct buffer unsent; /* frames */
+    char received[GUARDIAN_MESSAGE_MAX_BYTES];
+};
+
+static bool fork_guardian(struct guardian *guardian, struct error *error)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return fail_errno(error, "cannot make a socket");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    signal(SIGCHLD, SIG_DFL);
+    guardian->pid = fork();
+    if (guardian->pid == 0) {
+        close(sockets[0]);
+        ward_main(sockets[1], guardian->spool);
+    }
+    if (guardian->pid < 0) {
+        error_format_errno(error, "cannot start a process");
+        close(sockets[0]);
+    }
+    close(sockets[1]);
+    guardian->socket = sockets[0];
+    return guardian->pid > 0;
+}
+
+struct guardian *guardian_start(const char *tmpdir, struct error *error)
+{
+    struct guardian *guardian = alloc_zeroed(1, sizeof *guardian);
+    char *parent = realpath(tmpdir, NULL);
+    guardian->spool = alloc_format("%s/muster-XXXXXX", parent ? parent : tmpdir);
+    free(parent);
+    if (!mkdtemp(guardian->spool))
+        error_format_errno(error, "cannot create a temporary directory in %s", tmpdir);
+    else if (fork_guardian(guardian, error))
+        return guardian;
+    else
+        rmdir(guardian->spool);
+    free(guardian->spool);
+    free(guardian);
+    return NULL;
+}
+
+const char *guardian_spool(const struct guardian *guardian)
+{
+    return guardian->spool;
+}
+
+int guardian_descriptor(const struct guardian *guardian)
+{
+    return guardian->socket;
+}
+
+bool guardian_order(struct guardian *guardian, const Wire__Order *order)
+{
+    if (wire__order__get_packed_size(order) > GUARDIAN_MESSAGE_MAX_BYTES)
+        return false;
+    proto_pack_frame(order, &guardian->unsent);
+    return true;
+}
+
+bool guardian_flush(struct guardian *guardian)
+{
+    size_t at = 0;
+    while (at < guardian->unsent.size) {
+        const char *frame = guardian->unsent.data + at;
+        const size_t size = proto_frame_size(frame);
+        if (send(guardian->socket, frame + PROTO_FRAME_HEADER_BYTES, size,
+                 MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+            errno != EPIPE)
+            break;
+        at += PROTO_FRAME_HEADER_BYTES + size;
+    }
+    buffer_drop_front(&guardian->unsent, at);
+    return guardian->unsent.size == 0;
+}
+
+Wire__Report *guardian_receive(struct guardian *guardian, bool *died)
+{
+    const ssize_t size =
+        recv(guardian->socket, guardian->received, sizeof guardian->received, MSG_DONTWAIT);
+    *died = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+    if (size <= 0)
+        return NULL;
+    return proto_unpack(&wire__report__descriptor, guardian->received, (size_t)size);
+}
+
+void guardian_end(struct guardian *guardian, bool spare_leftovers)
+{
+    if (!guardian)
+        return;
+    if (spare_leftovers) {
+        Wire__Order order = WIRE__ORDER__INIT;
+        order.kind = WIRE__ORDER__KIND__LEAVE;
+        guardian_order(guardian, &order);
+        guardian_flush(guardian);
+    } else {
+        /* Only then: a thread that saw the end first would overtake the order. */
+        shutdown(guardian->socket, SHUT_RDWR);
+    }
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(guardian->pid, &status, 0));
+    if (status != 0) {
+        process_end_descendants();
+        file_remove_tree(guardian->spool);
+    }
+    close(guardian->socket);
+    buffer_free(&guardian->unsent);
+    free(guardian->spool);
+    free(guardian);
+}

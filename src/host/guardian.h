@@ -1,0 +1,26 @@
+/* The node's handle on its guardian: the process that starts every task and is its ancestor.
+ * When either of the two dies, the other ends all that is left (promise 6). */
+#pragma once
+
+#include "base/error.h"
+#include "wire/guardian.pb-c.h"
+
+/* Below the 208 kB that Linux lets a socket hold by default. */
+enum { GUARDIAN_MESSAGE_MAX_BYTES = 200000 };
+
+struct guardian;
+
+/* It forks, so it comes before any thread. The guardian holds every open descriptor, and so
+ * every lock, until the tasks are gone. */
+struct guardian *guardian_start(const char *tmpdir, struct error *error);
+/* A private directory, which is removed when the guardian ends. */
+const char *guardian_spool(const struct guardian *guardian);
+int guardian_descriptor(const struct guardian *guardian);
+/* Never blocks. False if the order is too large. */
+bool guardian_order(struct guardian *guardian, const Wire__Order *order);
+/* Sends what the socket had no room for; true when nothing is left. */
+bool guardian_flush(struct guardian *guardian);
+/* The next report, or NULL when there is none yet or, with *died, never will be. */
+Wire__Report *guardian_receive(struct guardian *guardian, bool *died);
+/* Waits for it to end. With spare_leftovers, what tasks put in the background lives on. */
+void guardian_end(struct guardian *guardian, bool spare_leftovers);

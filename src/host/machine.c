@@ -1,0 +1,110 @@
+#include "host/machine.h"
+
+#include "base/file.h"
+#include "host/cgroup.h"
+#include "host/process.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { MAX_CPUS = 8192, PROC_MAX_BYTES = 65536 };
+
+uint32_t machine_cpus(void)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+    const int allowed =
+        sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : 1;
+    const uint64_t quota = cgroup_cpus("");
+    return (uint32_t)MAX(MIN((uint64_t)allowed, quota), 1);
+}
+
+uint64_t machine_memory_bytes(void)
+{
+    const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    const uint64_t limit = cgroup_memory_bytes("");
+    return MIN(installed, limit);
+}
+
+uint64_t machine_free_bytes(void)
+{
+    static const char label[] = "MemAvailable:";
+    struct buffer text = {0};
+    file_read_all("/proc/meminfo", PROC_MAX_BYTES, &text);
+    const char *line = strstr(buffer_text(&text), label);
+    const uint64_t bytes = line ? strtoull(line + strlen(label), NULL, 10) * 1024 : UINT64_MAX;
+    buffer_free(&text);
+    return bytes;
+}
+
+uint32_t machine_load(void)
+{
+    struct buffer text = {0};
+    file_read_all("/proc/loadavg", PROC_MAX_BYTES, &text);
+    char *cursor = buffer_text(&text);
+    for (int averages = 0; averages < 3; averages++)
+        strtod(cursor, &cursor);
+    const uint32_t runnable = (uint32_t)strtoul(cursor, NULL, 10);
+    buffer_free(&text);
+    return runnable ? runnable - 1 : 0;
+}
+
+void machine_gpus(struct words *names)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    /* CUDA ignores a negative index and all that follow it. */
+    while (visible && *visible && *visible != '-') {
+        const size_t length = strcspn(visible, ", ");
+        if (length)
+            words_adopt(names, alloc_bytes(visible, length));
+        visible += length + (visible[length] != '\0');
+    }
+    glob_t devices;
+    if (visible || glob("/dev/nvidia[0-9]*", 0, NULL, &devices) != 0)
+        return;
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        words_adopt(names, alloc_format("%zu", i));
+    globfree(&devices);
+}
+
+static bool is_shell(const char *path)
+{
+    static const char *const shells[] = {"ash",   "bash", "csh",  "dash",  "fish", "ksh",
+                                         "ksh93", "lksh", "mksh", "pdksh", "posh", "rbash",
+                                         "rzsh",  "sh",   "tcsh", "yash",  "zsh"};
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (strcmp(basename(path), shells[i]) == 0)
+            return true;
+    return false;
+}
+
+char *machine_calling_shell(void)
+{
+    const char *chosen = getenv("PARALLEL_SHELL");
+    if (chosen && *chosen)
+        return alloc_string(chosen);
+    struct process process;
+    for (pid_t pid = getppid(); pid > 0 && process_read(pid, &process); pid = process.parent) {
+        /* The executable, since a script's process is named after the script. */
+        char link[64];
+        snprintf(link, sizeof link, "/proc/%d/exe", pid);
+        char *path = realpath(link, NULL);
+        if (path && is_shell(path))
+            return path;
+        free(path);
+    }
+    chosen = getenv("SHELL");
+    return alloc_string(chosen && *chosen ? chosen : "/bin/sh");
+}
+
+char *machine_name(void)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    return alloc_string(name);
+}

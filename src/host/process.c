@@ -1,0 +1,160 @@
+#include "host/process.h"
+
+#include "base/file.h"
+#include "host/clock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ENVIRONMENT_MAX_BYTES = 8 << 20,
+    GRACE_MS = 200,
+    /* A process in uninterruptible sleep outlives SIGKILL, and must not hold us for ever. */
+    GIVE_UP_MS = 5000,
+    CHECK_MS = 5,
+};
+
+/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
+enum { FIELD_PARENT = 1, FIELD_GROUP = 2, FIELD_THREADS = 17, FIELD_START = 19 };
+
+bool process_read(pid_t pid, struct process *process)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *name = strchr(text, '(');
+    char *cursor = strrchr(text, ')');
+    errno = ESRCH;
+    if (!name || !cursor || strlen(cursor) < 4)
+        return false;
+    *process = (struct process){.pid = pid};
+    snprintf(process->name, sizeof process->name, "%.*s", (int)(cursor - name - 1), name + 1);
+    const char state = cursor[2];
+    cursor += 3;
+    long long fields[FIELD_START + 1] = {0};
+    for (size_t i = 1; i <= FIELD_START; i++)
+        fields[i] = strtoll(cursor, &cursor, 10);
+    process->parent = (pid_t)fields[FIELD_PARENT];
+    process->group = (pid_t)fields[FIELD_GROUP];
+    process->start_ticks = (uint64_t)fields[FIELD_START];
+    /* A process whose first thread has ended looks dead while the others run. */
+    process->zombie = state == 'Z' && fields[FIELD_THREADS] <= 1;
+    return true;
+}
+
+bool process_has_variable(pid_t pid, const char *variable)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    struct buffer text = {0};
+    const bool found = file_read_all(path, ENVIRONMENT_MAX_BYTES, &text) &&
+                       memmem(text.data, text.size, variable, strlen(variable) + 1);
+    buffer_free(&text);
+    return found;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
+}
+
+bool process_table_read(struct process_table *table)
+{
+    *table = (struct process_table){0};
+    DIR *directory = opendir("/proc");
+    if (!directory)
+        return false;
+    bool whole = true;
+    size_t capacity = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid <= 0)
+            continue;
+        if (table->count == capacity) {
+            capacity = capacity ? capacity * 2 : 256;
+            table->items = alloc_resize(table->items, capacity, sizeof *table->items);
+        }
+        if (process_read(pid, &table->items[table->count]))
+            table->count++;
+        else if (errno == EMFILE || errno == ENFILE)
+            whole = false;
+    }
+    closedir(directory);
+    if (table->items)
+        qsort(table->items, table->count, sizeof *table->items, compare_pids);
+    return whole;
+}
+
+struct process *process_table_find(const struct process_table *table, pid_t pid)
+{
+    const struct process key = {.pid = pid};
+    if (!table->items)
+        return NULL;
+    return bsearch(&key, table->items, table->count, sizeof key, compare_pids);
+}
+
+void process_table_inherit_marks(struct process_table *table)
+{
+    /* Children mostly follow their parents, so this takes two passes unless pids have wrapped. */
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = 0; i < table->count; i++) {
+            struct process *process = &table->items[i];
+            const struct process *parent =
+                process->mark ? NULL : process_table_find(table, process->parent);
+            if (parent && parent->mark) {
+                process->mark = parent->mark;
+                changed = true;
+            }
+        }
+    }
+}
+
+void process_table_free(struct process_table *table)
+{
+    free(table->items);
+    *table = (struct process_table){0};
+}
+
+int process_signal_descendants(int signal)
+{
+    struct process_table table;
+    const bool whole = process_table_read(&table);
+    const pid_t self = getpid();
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].mark = table.items[i].parent == self;
+    process_table_inherit_marks(&table);
+    int count = 0;
+    for (size_t i = 0; i < table.count; i++) {
+        const struct process *process = &table.items[i];
+        count += process->mark && !process->zombie && kill(process->pid, signal) == 0;
+    }
+    process_table_free(&table);
+    return whole ? count : -1;
+}
+
+void process_end_descendants(void)
+{
+    const uint64_t start_ms = clock_steady_ms();
+    if (process_signal_descendants(SIGTERM) != 0)
+        process_signal_descendants(SIGCONT);
+    /* A scan can miss a process that forks and exits under it, so two must come up empty. */
+    for (int empty_scans = 0; empty_scans < 2 && clock_steady_ms() - start_ms < GIVE_UP_MS;) {
+        const bool late = clock_steady_ms() - start_ms >= GRACE_MS;
+        const bool empty = process_signal_descendants(late ? SIGKILL : 0) == 0;
+        empty_scans = empty ? empty_scans + 1 : 0;
+        if (!empty)
+            clock_sleep_ms(CHECK_MS);
+    }
+}

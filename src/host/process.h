@@ -1,0 +1,38 @@
+/* The table of processes, and trees within it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid;
+    pid_t parent;
+    pid_t group;
+    uint64_t start_ticks; /* tells it from a later process with the same pid */
+    bool zombie;
+    char name[16];
+    uint64_t mark; /* the caller's; 0 in a fresh table */
+};
+
+struct process_table {
+    struct process *items; /* by pid */
+    size_t count;
+};
+
+bool process_read(pid_t pid, struct process *process);
+/* Whether the process began with this NAME=value in its environment. */
+bool process_has_variable(pid_t pid, const char *variable);
+
+/* False when it could not see every process, for want of a descriptor. */
+bool process_table_read(struct process_table *table);
+struct process *process_table_find(const struct process_table *table, pid_t pid);
+/* Gives each unmarked process the mark of its nearest marked ancestor. */
+void process_table_inherit_marks(struct process_table *table);
+void process_table_free(struct process_table *table);
+
+/* Returns how many live descendants of this process it signalled, or -1 if it cannot tell. */
+int process_signal_descendants(int signal);
+/* Asks them to end, and after a short grace makes them (promise 6). */
+void process_end_descendants(void);

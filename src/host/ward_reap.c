@@ -1,0 +1,133 @@
+/* Killing. One thread does it for every task, so that one scan of /proc serves them all. */
+#include "base/alloc.h"
+#include "host/clock.h"
+#include "host/ward.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { KILLING_TICK_MS = 10, IDLE_TICK_MS = 2000, GIVE_UP_MS = 5000 };
+
+/* Orphans become children of this thread alone, so the other threads' tasks are not touched. */
+static void reap_orphans(void)
+{
+    while (waitpid(-1, NULL, WNOHANG | __WNOTHREAD) > 0) {
+    }
+}
+
+static void mark_roots(struct process_table *table, const struct ward *ward)
+{
+    char marker[64];
+    ward_marker(ward->id, marker, sizeof marker);
+    const pid_t guardian = getpid();
+    for (size_t i = 0; i < table->count; i++) {
+        struct process *process = &table->items[i];
+        const struct process *seen = process_table_find(&ward->seen, process->pid);
+        /* Other tasks lead a group of this session, and need no asking. */
+        const bool suspect = process->parent == guardian && !process->mark &&
+                             (process->group != process->pid || getsid(process->pid) != getsid(0));
+        if (process->pid == ward->pid || process->group == ward->pid ||
+            (seen && seen->start_ticks == process->start_ticks) ||
+            (suspect && process_has_variable(process->pid, marker)))
+            process->mark = ward->id;
+    }
+}
+
+static void remember_survivors(struct ward *ward, const struct process_table *table)
+{
+    struct process_table *seen = &ward->seen;
+    seen->count = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->items[i].mark != ward->id || table->items[i].zombie)
+            continue;
+        seen->items = alloc_resize(seen->items, seen->count + 1, sizeof *seen->items);
+        seen->items[seen->count++] = table->items[i];
+    }
+}
+
+static void signal_survivors(const struct ward *ward, int signal)
+{
+    kill(-ward->pid, signal);
+    for (size_t i = 0; i < ward->seen.count; i++)
+        if (ward->seen.items[i].group != ward->pid)
+            kill(ward->seen.items[i].pid, signal);
+}
+
+static void take_step(struct ward *ward, uint64_t now_ms)
+{
+    if (now_ms < ward->next_step_ms)
+        return;
+    if (ward->steps_taken < ward->kill->n_kill_steps) {
+        const Wire__KillStep *step = ward->kill->kill_steps[ward->steps_taken++];
+        signal_survivors(ward, (int)step->signal);
+        signal_survivors(ward, SIGCONT);
+        ward->next_step_ms = now_ms + step->wait_ms;
+        return;
+    }
+    signal_survivors(ward, SIGKILL);
+    if (!ward->next_step_ms)
+        ward->next_step_ms = now_ms;
+    /* What runs as another user, or sleeps in the kernel, may never die. */
+    ward->cleared = now_ms - ward->next_step_ms > GIVE_UP_MS;
+}
+
+/* Returns whether any ward is still dying. */
+static bool kill_doomed(struct wards *wards)
+{
+    struct deque doomed = {0};
+    size_t cursor = 0;
+    for (struct ward *ward; (ward = map_next(&wards->slots, &cursor));)
+        if (ward_is_doomed(ward) && !ward->cleared)
+            deque_push_back(&doomed, ward);
+    if (doomed.count == 0)
+        return false;
+    struct process_table table;
+    const bool whole = process_table_read(&table);
+    for (size_t i = 0; i < doomed.count; i++)
+        mark_roots(&table, deque_at(&doomed, i));
+    process_table_inherit_marks(&table);
+    for (struct ward *ward; (ward = deque_pop_front(&doomed));) {
+        remember_survivors(ward, &table);
+        if (whole && ward->seen.count == 0)
+            ward->cleared = true;
+        else
+            take_step(ward, clock_steady_ms());
+    }
+    pthread_cond_broadcast(&wards->progress);
+    process_table_free(&table);
+    deque_free(&doomed, NULL);
+    return true;
+}
+
+static bool wait_until(struct wards *wards, pthread_cond_t *condition, uint64_t steady_ms)
+{
+    const struct timespec deadline = clock_deadline(steady_ms);
+    return pthread_cond_clockwait(condition, &wards->lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+void ward_reap(struct wards *wards)
+{
+    pthread_mutex_lock(&wards->lock);
+    while (!wards->ending) {
+        const bool killing = kill_doomed(wards);
+        reap_orphans();
+        wait_until(wards, &wards->work_for_reaper,
+                   clock_steady_ms() + (killing ? KILLING_TICK_MS : IDLE_TICK_MS));
+    }
+    pthread_cond_broadcast(&wards->progress);
+    /* Attempts remove their drafts as they end. One may start a process after a sweep. */
+    const uint64_t give_up_ms = clock_steady_ms() + GIVE_UP_MS;
+    for (bool swept = wards->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
+        swept = wards->attempts == 0;
+        pthread_mutex_unlock(&wards->lock);
+        process_end_descendants();
+        pthread_mutex_lock(&wards->lock);
+        wards->swept = true;
+        pthread_cond_broadcast(&wards->progress);
+        if (wards->attempts)
+            wait_until(wards, &wards->progress, clock_steady_ms() + KILLING_TICK_MS);
+    }
+    pthread_mutex_unlock(&wards->lock);
+    reap_orphans();
+}

@@ -1,0 +1,27 @@
+/* The record of jobs, tasks and attempts: one SQLite file, with one owner at a time. */
+#pragma once
+
+#include "ledger/sql.h"
+
+enum { LEDGER_FORMAT = 1 };
+
+enum ledger_access {
+    LEDGER_READ,
+    LEDGER_OWN, /* waits briefly for a dying owner; creates a missing file */
+};
+
+/* Stored in the ledger, so the numbers never change. */
+enum ledger_task_state { LEDGER_WAITING = 0, LEDGER_DONE = 1, LEDGER_FAILED = 2 };
+
+struct ledger {
+    struct sql sql;
+    int fd; /* holds the owner's lock */
+};
+
+/* A file that is damaged, or from a later version, is refused and left untouched. */
+struct ledger *ledger_open(const char *path, enum ledger_access access, struct error *error);
+/* For a run that is not recorded, whose backlog still needs a place. */
+struct ledger *ledger_open_scratch(struct error *error);
+/* Whether someone else owns the file. */
+bool ledger_is_owned(int fd);
+void ledger_close(struct ledger *ledger);

@@ -1,0 +1,130 @@
+#include "ledger/sql.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUSY_TIMEOUT_MS = 10000 };
+
+static bool expect(struct sql *sql, int code, int wanted)
+{
+    if (code == wanted || sql->failed)
+        return !sql->failed;
+    sql->failed = true;
+    const int cause = sqlite3_system_errno(sql->handle);
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return fail(&sql->error, "%s is damaged, or is no ledger: %s", sql->name,
+                    sqlite3_errstr(code));
+    const bool from_system = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause;
+    return fail(&sql->error, "cannot use %s: %s", sql->name,
+                from_system ? strerror(cause) : sqlite3_errmsg(sql->handle));
+}
+
+void sql_open(struct sql *sql, const char *path, int flags)
+{
+    *sql = (struct sql){.name = alloc_string(*path ? path : "a temporary file")};
+    /* SQLite gives names such as ":memory:" and "file:x" a meaning of their own. */
+    char *plain = alloc_format("%s%s", *path && *path != '/' ? "./" : "", path);
+    if (expect(sql, sqlite3_open_v2(plain, &sql->handle, flags | SQLITE_OPEN_NOMUTEX, NULL),
+               SQLITE_OK))
+        sqlite3_busy_timeout(sql->handle, BUSY_TIMEOUT_MS);
+    free(plain);
+}
+
+void sql_open_scratch(struct sql *sql)
+{
+    sql_open(sql, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    sql_script(sql, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -1024");
+}
+
+void sql_script(struct sql *sql, const char *text)
+{
+    if (!sql->failed)
+        expect(sql, sqlite3_exec(sql->handle, text, NULL, NULL, NULL), SQLITE_OK);
+}
+
+static int bind(sqlite3_stmt *query, int index, const struct sql_value *value)
+{
+    if (value->type == SQLITE_INTEGER)
+        return sqlite3_bind_int64(query, index, value->number);
+    if (value->type == SQLITE_TEXT)
+        return sqlite3_bind_text(query, index, value->bytes, -1, SQLITE_STATIC);
+    return sqlite3_bind_blob64(query, index, value->size ? value->bytes : "", value->size,
+                               SQLITE_STATIC);
+}
+
+sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_value *values)
+{
+    if (sql->failed)
+        return NULL;
+    sqlite3_stmt *query = map_get(&sql->statements, (uintptr_t)text);
+    if (!query) {
+        if (!expect(sql, sqlite3_prepare_v2(sql->handle, text, -1, &query, NULL), SQLITE_OK))
+            return NULL;
+        map_put(&sql->statements, (uintptr_t)text, query);
+    }
+    sqlite3_reset(query);
+    for (int i = 0; values && values[i].type; i++)
+        expect(sql, bind(query, i + 1, &values[i]), SQLITE_OK);
+    return query;
+}
+
+bool sql_row(struct sql *sql, sqlite3_stmt *query)
+{
+    if (sql->failed)
+        return false;
+    const int code = sqlite3_step(query);
+    if (code == SQLITE_ROW)
+        return true;
+    expect(sql, code, SQLITE_DONE);
+    sqlite3_reset(query);
+    return false;
+}
+
+void sql_run(struct sql *sql, const char *text, const struct sql_value *values)
+{
+    sqlite3_stmt *query = sql_query(sql, text, values);
+    while (sql_row(sql, query)) {
+    }
+}
+
+uint64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values)
+{
+    sqlite3_stmt *query = sql_query(sql, text, values);
+    if (!sql_row(sql, query))
+        return 0;
+    const uint64_t number = sql_column(query, 0);
+    expect(sql, sqlite3_reset(query), SQLITE_OK);
+    return number;
+}
+
+uint64_t sql_column(sqlite3_stmt *query, int index)
+{
+    return (uint64_t)sqlite3_column_int64(query, index);
+}
+
+const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size)
+{
+    const char *bytes = sqlite3_column_blob(query, index);
+    *size = (size_t)sqlite3_column_bytes(query, index);
+    return bytes ? bytes : "";
+}
+
+bool sql_check(const struct sql *sql, struct error *error)
+{
+    if (sql->failed)
+        *error = sql->error;
+    return !sql->failed;
+}
+
+static void finalize(void *query)
+{
+    sqlite3_finalize(query);
+}
+
+void sql_close(struct sql *sql)
+{
+    map_free(&sql->statements, finalize);
+    sqlite3_close(sql->handle);
+    free(sql->name);
+    *sql = (struct sql){0};
+}

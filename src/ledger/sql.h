@@ -1,0 +1,55 @@
+/* SQLite, with cached statements and one error that sticks.
+ * After a failure every call does nothing, so a caller checks once, at the end. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+
+#include <sqlite3.h>
+
+struct sql {
+    sqlite3 *handle;
+    char *name; /* for messages */
+    struct map statements;
+    bool failed;
+    struct error error;
+};
+
+struct sql_value {
+    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_BLOB */
+    int64_t number;
+    const void *bytes;
+    size_t size;
+};
+
+#define SQL_INT(value)                                                                             \
+    {                                                                                              \
+        .type = SQLITE_INTEGER, .number = (int64_t)(value)                                         \
+    }
+#define SQL_TEXT(text)                                                                             \
+    {                                                                                              \
+        .type = SQLITE_TEXT, .bytes = (text)                                                       \
+    }
+#define SQL_BLOB(data, length)                                                                     \
+    {                                                                                              \
+        .type = SQLITE_BLOB, .bytes = (data), .size = (length)                                     \
+    }
+/* The values of a statement's parameters, which must outlive its rows. */
+#define SQL_WITH(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
+
+void sql_open(struct sql *sql, const char *path, int flags);
+/* A database that is gone when closed, and in a file only past a few megabytes. */
+void sql_open_scratch(struct sql *sql);
+void sql_script(struct sql *sql, const char *text);
+/* text is a literal, since its address finds the cached statement. values may be NULL. */
+sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_value *values);
+/* Steps to the next row. A query that is left early needs sqlite3_reset(). */
+bool sql_row(struct sql *sql, sqlite3_stmt *query);
+void sql_run(struct sql *sql, const char *text, const struct sql_value *values);
+/* The first column of the first row, or 0. */
+uint64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values);
+uint64_t sql_column(sqlite3_stmt *query, int index);
+/* Never NULL. */
+const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size);
+bool sql_check(const struct sql *sql, struct error *error);
+void sql_close(struct sql *sql);

@@ -1,0 +1,14 @@
+/* Lists of resources. */
+#pragma once
+
+#include "wire/job.pb-c.h"
+
+#define AMOUNT_CPUS "cpus"
+#define AMOUNT_MEMORY "mem"
+#define AMOUNT_GPUS "gpus"
+
+enum { AMOUNT_PER_CPU = 1000, AMOUNT_MAX_GPUS = 64 };
+
+/* NULL if the list does not name it. */
+Wire__Amount *amount_find(Wire__Amount *const *list, size_t count, const char *name);
+uint64_t amount_of(Wire__Amount *const *list, size_t count, const char *name);

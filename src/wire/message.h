@@ -1,0 +1,13 @@
+#pragma once
+
+#include "wire/message.pb-c.h"
+#include "wire/write.pb-c.h"
+
+/* A message with one body, as in MESSAGE(LOAN, loan, &loan). */
+#define MESSAGE(KIND, field, body)                                                                 \
+    (&(Wire__Message){PROTOBUF_C_MESSAGE_INIT(&wire__message__descriptor),                         \
+                      .body_case = WIRE__MESSAGE__BODY_##KIND, .field = (body)})
+
+#define LEDGER_WRITE(KIND, field, body)                                                            \
+    (&(Wire__Write){PROTOBUF_C_MESSAGE_INIT(&wire__write__descriptor),                             \
+                    .body_case = WIRE__WRITE__BODY_##KIND, .field = (body)})

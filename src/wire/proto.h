@@ -1,0 +1,26 @@
+/* Plumbing for any protobuf message. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
+
+/* Appends the encoding. */
+void proto_pack(const void *message, struct buffer *bytes);
+/* NULL if the bytes are no such message. */
+void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size);
+NEVER_NULL void *proto_copy(const void *message);
+/* For what the two functions above return. */
+void proto_free(void *message);
+
+/* Appends the encoding behind its length, which is four bytes, little-endian. */
+void proto_pack_frame(const void *message, struct buffer *bytes);
+enum { PROTO_FRAME_HEADER_BYTES = 4 };
+uint32_t proto_frame_size(const char *header);
+
+/* The generated structs have no const, even where a message is only read. */
+static inline void *proto_borrow(const void *pointer)
+{
+    return (void *)pointer;
+}

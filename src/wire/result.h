@@ -1,0 +1,24 @@
+/* The one reading of a result that every layer shares. */
+#pragma once
+
+#include "wire/task.pb-c.h"
+
+#include <stdbool.h>
+
+enum {
+    RESULT_TIMED_OUT = -1, /* as exit_code */
+    RESULT_NOT_RUN = 126,  /* as exit_code, like a shell that cannot execute */
+};
+
+static inline bool result_failed(const Wire__Result *result)
+{
+    return result->exit_code != 0 || result->signal != 0;
+}
+
+/* As a shell would report it. */
+static inline uint32_t result_status(const Wire__Result *result)
+{
+    if (result->exit_code != 0)
+        return (uint32_t)result->exit_code & 255;
+    return result->signal ? (128 + (uint32_t)result->signal) & 255 : 0;
+}
