@@ -19,7 +19,7 @@ static struct template *template_new(const Wire__Syntax *syntax, bool is_command
 static struct template_part *add_part(struct template *template)
 {
     const size_t count = template->count++;
-    if ((count & (count - 1)) == 0)
+    if (!template->parts || (count & (count - 1)) == 0)
         template->parts = alloc_resize(template->parts, 2 * count + 1, sizeof *template->parts);
     template->parts[count] = (struct template_part){.offset = template->text.size};
     return &template->parts[count];
