@@ -1,6 +1,8 @@
 /* From the options as typed to what they mean together. */
 #include "cli/options_storage.h"
 
+#include "node/results_table.h"
+
 #include <string.h>
 
 static struct feed_source *add_source(struct feed_options *feed, const char *path, bool linked)
@@ -156,7 +158,8 @@ static bool settle_resume(struct options_storage *storage, struct error *error)
         return true;
     if (options->joblog && strcmp(options->joblog, "-") == 0)
         return fail(error, "a run cannot be resumed from a --joblog on standard output");
-    const bool results_suffice = options->results && options->resume == OPTIONS_RESUME;
+    const bool results_suffice = options->results && !results_table_is_named(options->results) &&
+                                 options->resume == OPTIONS_RESUME;
     if (options->no_ledger && !options->joblog && !results_suffice)
         return fail(error, "with --no-ledger, resuming needs a --joblog to say what has been done");
     return true;

@@ -22,3 +22,29 @@ struct record {
     struct record_output out;
     struct record_output err;
 };
+
+/* False ends the walk. */
+typedef bool record_visitor(void *context, const char *bytes, size_t size, struct error *error);
+
+/* Visits exactly output->size bytes, a chunk at a time. A shorter file is an error. */
+bool record_output_walk(const struct record_output *output, record_visitor *visit, void *context,
+                        struct error *error);
+
+/* The columns that the job log and the tables of --results begin with. */
+enum record_column {
+    RECORD_SEQ,
+    RECORD_HOST,
+    RECORD_START,
+    RECORD_RUNTIME,
+    RECORD_SENT,
+    RECORD_RECEIVED,
+    RECORD_EXIT_CODE,
+    RECORD_SIGNAL,
+    RECORD_COMMAND,
+    RECORD_COLUMN_COUNT
+};
+
+const char *record_column_name(enum record_column column);
+/* Replaces text with the column's value, unquoted. */
+void record_column_text(const struct record *record, enum record_column column,
+                        struct buffer *text);

@@ -14,4 +14,6 @@ bool results_keep_printing(const struct results *results);
 bool results_write(struct results *results, const struct record *record, struct error *error);
 /* Whether a past run stored this task. Another thread may be writing meanwhile. */
 bool results_exist(const struct results *results, const struct template_values *values);
+/* The file that has the task's standard output, or NULL with a table. The caller frees it. */
+char *results_stdout_path(const struct results *results, const struct template_values *values);
 void results_close(struct results *results);
