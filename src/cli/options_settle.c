@@ -1,7 +1,7 @@
 /* From the options as typed to what they mean together. */
 #include "cli/options_storage.h"
 
-#include "node/results_table.h"
+#include "client/results_table.h"
 
 #include <string.h>
 

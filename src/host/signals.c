@@ -8,9 +8,8 @@
 
 int signals_open(void)
 {
-    /* These would kill us where a failed write can be reported, and the ledger closed. */
+    /* It would kill us before the ledger is closed. */
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     static const int handled[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGUSR1};
     sigset_t set;
     sigemptyset(&set);

@@ -116,6 +116,17 @@ static void end(struct wards *wards, bool spare_leftovers)
     pthread_mutex_unlock(&wards->lock);
 }
 
+static void pause_all(struct wards *wards, const Wire__Order *order)
+{
+    pthread_mutex_lock(&wards->lock);
+    /* A later order may have overtaken this one, on another thread. */
+    if (order->id > wards->last_pause_order) {
+        wards->last_pause_order = order->id;
+        process_signal_descendants(order->kind == WIRE__ORDER__KIND__PAUSE ? SIGSTOP : SIGCONT);
+    }
+    pthread_mutex_unlock(&wards->lock);
+}
+
 static void obey(struct wards *wards, const Wire__Order *order)
 {
     switch (order->kind) {
@@ -126,10 +137,8 @@ static void obey(struct wards *wards, const Wire__Order *order)
         doom(wards, order);
         break;
     case WIRE__ORDER__KIND__PAUSE:
-        process_signal_descendants(SIGSTOP);
-        break;
     case WIRE__ORDER__KIND__RESUME:
-        process_signal_descendants(SIGCONT);
+        pause_all(wards, order);
         break;
     default:
         end(wards, true);

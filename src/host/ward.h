@@ -31,6 +31,7 @@ struct wards {
     struct map slots;
     size_t listeners; /* threads that wait for an order */
     size_t attempts;  /* threads that run one */
+    uint64_t last_pause_order;
     bool ending;
     bool spare_leftovers;
     bool swept; /* while ending: every process has been killed at least once */

@@ -1,7 +1,7 @@
-/* The stages, each of which pulls from the one before: reader, columns, list, product, batch. */
+/* The stages, each of which pulls from the one before: reader, columns, list, product, bundle. */
 #include "input/feed.h"
 
-#include "input/batch.h"
+#include "input/bundle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@ struct feed {
     struct columns columns;
     struct list *lists; /* one for each source */
     struct product product;
-    struct batch batch;
+    struct bundle bundle;
     struct words names;
     uint64_t record_width;
     uint64_t total;
@@ -95,7 +95,7 @@ struct feed *feed_open(const struct feed_options *options, const struct feed_hoo
     feed->options = options;
     feed->lists = alloc_zeroed(options->source_count, sizeof *feed->lists);
     product_open(&feed->product, feed->lists, options);
-    batch_open(&feed->batch, &feed->product, hooks);
+    bundle_open(&feed->bundle, &feed->product, hooks);
     if (start(feed, error))
         return feed;
     feed_close(feed);
@@ -122,14 +122,14 @@ uint64_t feed_total(const struct feed *feed)
 
 enum feed_status feed_next(struct feed *feed, struct buffer *args, struct error *error)
 {
-    return batch_next(&feed->batch, args, error);
+    return bundle_next(&feed->bundle, args, error);
 }
 
 void feed_close(struct feed *feed)
 {
     if (!feed)
         return;
-    batch_close(&feed->batch);
+    bundle_close(&feed->bundle);
     product_close(&feed->product);
     for (size_t i = 0; i < feed->options->source_count; i++)
         list_close(&feed->lists[i]);

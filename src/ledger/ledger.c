@@ -115,7 +115,7 @@ static void migrate(struct sql *sql)
     }
 }
 
-static bool connect(struct ledger *ledger, const char *path, bool owning, struct error *error)
+static bool attach(struct ledger *ledger, const char *path, bool owning, struct error *error)
 {
     struct stat status;
     if (fstat(ledger->fd, &status) != 0 || !S_ISREG(status.st_mode))
@@ -149,7 +149,7 @@ struct ledger *ledger_open(const char *path, enum ledger_access access, struct e
     if (ledger->fd < 0)
         error_format_errno(error, "cannot open the ledger %s", path);
     else if ((!owning || take_ownership(ledger->fd, path, error)) &&
-             connect(ledger, path, owning, error))
+             attach(ledger, path, owning, error))
         return ledger;
     ledger_close(ledger);
     return NULL;

@@ -75,3 +75,8 @@ void query_failed_tasks(struct ledger *ledger, uint64_t job, uint64_t limit, que
                           SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED), SQL_INT(limit))),
                 visit, context);
 }
+
+uint64_t query_last_job(struct ledger *ledger)
+{
+    return sql_number(&ledger->sql, "SELECT max(id) FROM job", NULL);
+}

@@ -20,6 +20,8 @@ struct query_job {
 /* The newest job whose id is below before; false when there is none. */
 bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *job);
 bool query_job_is_finished(const struct query_job *job);
+/* 0 when there is none. */
+uint64_t query_last_job(struct ledger *ledger);
 
 struct query_task {
     uint64_t id;

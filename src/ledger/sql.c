@@ -42,7 +42,7 @@ void sql_script(struct sql *sql, const char *text)
         expect(sql, sqlite3_exec(sql->handle, text, NULL, NULL, NULL), SQLITE_OK);
 }
 
-static int bind(sqlite3_stmt *query, int index, const struct sql_value *value)
+static int bind_value(sqlite3_stmt *query, int index, const struct sql_value *value)
 {
     if (value->type == SQLITE_INTEGER)
         return sqlite3_bind_int64(query, index, value->number);
@@ -64,7 +64,7 @@ sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_valu
     }
     sqlite3_reset(query);
     for (int i = 0; values && values[i].type; i++)
-        expect(sql, bind(query, i + 1, &values[i]), SQLITE_OK);
+        expect(sql, bind_value(query, i + 1, &values[i]), SQLITE_OK);
     return query;
 }
 

@@ -43,7 +43,9 @@ static void greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
 static void steer(struct batch *batch, const Wire__Steer *steer)
 {
     struct job *job = batch_job(batch, steer->job);
-    if (job)
+    if (job && steer->action == WIRE__STEER__ACTION__DRAIN)
+        job->sealed = true;
+    else if (job)
         batch_stop(batch, job,
                    steer->action == WIRE__STEER__ACTION__CANCEL ? WIRE__ENDED__CAUSE__CANCELLED
                                                                 : WIRE__ENDED__CAUSE__STOPPED);

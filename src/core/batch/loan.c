@@ -82,11 +82,12 @@ static struct loan *held_by(const struct job *job, uint64_t task, uint64_t node)
     return loan && loan->share->member->node == node ? loan : NULL;
 }
 
-static void accept(struct batch *batch, struct job *job, Wire__Piece *piece)
+static void accept_result(struct batch *batch, struct job *job, Wire__Piece *piece)
 {
-    outbox_send(batch->outbox, job->client, MESSAGE(PIECE, piece, piece));
     const Wire__Ended__Cause cause = halt_count(&job->halt, job->spec->halt, piece->result);
-    if (cause != WIRE__ENDED__CAUSE__COMPLETE)
+    piece->halts = cause != WIRE__ENDED__CAUSE__COMPLETE;
+    outbox_send(batch->outbox, job->client, MESSAGE(PIECE, piece, piece));
+    if (piece->halts)
         batch_stop(batch, job, cause);
 }
 
@@ -107,7 +108,7 @@ static bool judge(struct batch *batch, struct job *job, Wire__Task *task,
     const uint32_t tries = job->spec->tries;
     piece.superseded = result_failed(result) && (tries == 0 || task->attempt < tries);
     if (!piece.superseded) {
-        accept(batch, job, &piece);
+        accept_result(batch, job, &piece);
         return true;
     }
     outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);

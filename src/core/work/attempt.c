@@ -140,7 +140,7 @@ void attempt_exited(struct work *work, uint32_t slot, const Wire__Result *outcom
         result.exit_code = RESULT_TIMED_OUT;
         result.signal = TIMEOUT_SIGNAL;
         result.trouble = "the task timed out";
-    } else if (killed) {
+    } else if (killed || attempt.fate == ATTEMPT_CANCELLED) {
         /* Whatever it exited with, interrupted work is never done (promise 3). */
         outbox_discard(work->outbox, &result);
         run_again(work, &attempt);

@@ -1,7 +1,7 @@
 /* GNU parallel's --joblog: writing it, and reading it to resume. */
 #pragma once
 
-#include "node/record.h"
+#include "client/record.h"
 
 struct joblog;
 

@@ -1,7 +1,7 @@
 /* Jansson is of no use here: outputs can be gigabytes, and need not be UTF-8. */
-#include "node/results_table.h"
+#include "client/results_table.h"
 
-#include "node/rowfile.h"
+#include "client/rowfile.h"
 
 #include <assert.h>
 #include <stdlib.h>

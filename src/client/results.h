@@ -1,15 +1,13 @@
 /* GNU parallel's --results: a tree of files, named files, or one CSV, TSV or JSON table. */
 #pragma once
 
-#include "node/record.h"
+#include "client/record.h"
 
 struct results;
 
 /* With resume, a table is continued, not replaced. */
 struct results *results_open(const char *name, const Wire__Syntax *syntax, bool resume,
                              struct error *error);
-/* Whether the tasks' output is still printed as well. */
-bool results_keep_printing(const struct results *results);
 /* Stores the task's output in flat memory. Its files are whole before they have their names. */
 bool results_write(struct results *results, const struct record *record, struct error *error);
 /* Whether a past run stored this task. Another thread may be writing meanwhile. */

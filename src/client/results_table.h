@@ -1,7 +1,7 @@
 /* --results as one CSV, TSV or JSON file, a row for each task. */
 #pragma once
 
-#include "node/record.h"
+#include "client/record.h"
 
 struct results_table;
 

@@ -3,7 +3,7 @@
 
 #include "input/product.h"
 
-struct batch {
+struct bundle {
     const struct feed_options *options;
     const struct feed_hooks *hooks;
     struct product *product;
@@ -14,7 +14,7 @@ struct batch {
     struct buffer pair;
 };
 
-void batch_open(struct batch *batch, struct product *product, const struct feed_hooks *hooks);
+void bundle_open(struct bundle *bundle, struct product *product, const struct feed_hooks *hooks);
 /* Replaces args with the next task's. A record too long for a command is a task alone. */
-enum feed_status batch_next(struct batch *batch, struct buffer *args, struct error *error);
-void batch_close(struct batch *batch);
+enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct error *error);
+void bundle_close(struct bundle *bundle);

@@ -1,4 +1,4 @@
-#include "node/record.h"
+#include "client/record.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
-#include "node/results.h"
+#include "client/results.h"
 
 #include "base/file.h"
-#include "node/results_table.h"
+#include "client/results_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,13 +65,6 @@ struct results *results_open(const char *name, const Wire__Syntax *syntax, bool 
         results->template = NULL;
     }
     return results;
-}
-
-bool results_keep_printing(const struct results *results)
-{
-    /* GNU parallel 20221122 prints the output with none of the forms. */
-    (void)results;
-    return false;
 }
 
 /* A name that is too long ends in a hash, so that items which start alike stay apart. */

@@ -2,7 +2,7 @@
 
 #include "workspace.h"
 
-#include "node/results.h"
+#include "client/results.h"
 
 #include <glob.h>
 

@@ -1,7 +1,7 @@
-#include "node/rowfile.h"
+#include "client/rowfile.h"
 
 #include "base/file.h"
-#include "node/record.h"
+#include "client/record.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "node/joblog.h"
+#include "client/joblog.h"
 
 #include "base/units.h"
-#include "node/rowfile.h"
+#include "client/rowfile.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,0 +1,17 @@
+/* Text for people to read. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdint.h>
+
+/* Appends text with its control characters spelled out, so that none can steer a terminal.
+ * Past max_bytes it is cut, and ends in "...". */
+void text_add_printable(struct buffer *buffer, const char *text, size_t max_bytes);
+/* As 45s, 3m20s, 1h05m or 2d03h. */
+void text_add_duration(struct buffer *buffer, uint64_t seconds);
+
+static inline const char *text_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,267 @@
+#include "cli/local.h"
+
+#include "base/text.h"
+#include "host/clock.h"
+#include "host/machine.h"
+#include "host/signals.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 200,
+    LONG_RUN_MS = 1000,
+    PLAIN_LINE_MS = 2000,
+    PLAIN_COLUMNS = 80,
+    /* How long a cancelled run waits for a reader to take the output that is ready. */
+    CANCEL_DRAIN_MS = 400,
+};
+
+static void tell(void *context, const Wire__Message *message)
+{
+    client_receive(((struct local *)context)->client, message);
+}
+
+static void warn(void *context, const char *text)
+{
+    client_warn(((struct local *)context)->client, text);
+}
+
+static void send_message(void *context, Wire__Message *message)
+{
+    node_post(((struct local *)context)->node, message);
+}
+
+static void hold(void *context, bool held)
+{
+    runner_hold(node_runner(((struct local *)context)->node), held);
+}
+
+static void on_node_failure(void *context, const char *why)
+{
+    struct local *local = context;
+    client_fail(local->client, why);
+    uv_stop(&local->loop);
+}
+
+static void announce(void *context, const struct template_values *values)
+{
+    const struct plan *plan = ((struct local *)context)->plan;
+    struct error unimportant;
+    if (plan->options->trace)
+        presenter_announce(&plan->presenter, STDERR_FILENO, values, &unimportant);
+    if (plan->options->verbose && !plan->presenter.verbose)
+        presenter_announce(&plan->presenter, STDOUT_FILENO, values, &unimportant);
+}
+
+static void say_skipped(void *context)
+{
+    struct local *local = context;
+    const struct client_outcome *outcome = client_outcome(local->client);
+    const struct plan *plan = local->plan;
+    if (!plan->past_name || plan->options->resume == OPTIONS_RETRY_FAILED)
+        return;
+    struct buffer text = {0};
+    const uint64_t skipped = outcome->progress.skipped;
+    buffer_format(&text, "skipping %" PRIu64 " %s%s that %s has finished", skipped,
+                  plan->source.fill ? "item" : "task", text_plural(skipped), plan->past_name);
+    if (outcome->earlier_failures)
+        buffer_format(&text, "; %" PRIu64 " failed, which --resume-failed runs again",
+                      outcome->earlier_failures);
+    client_warn(local->client, text.data);
+    buffer_free(&text);
+}
+
+static void list_running(struct local *local)
+{
+    struct buffer text = {0};
+    runner_list(node_runner(local->node), &text);
+    printer_say(client_printer(local->client), buffer_text(&text));
+    buffer_free(&text);
+}
+
+static void obey_signal(struct local *local, int number)
+{
+    if (number == SIGTSTP) {
+        node_suspend(local->node);
+    } else if (number == SIGUSR1) {
+        list_running(local);
+    } else if (number == SIGHUP) {
+        client_warn(local->client,
+                    "SIGHUP: starting no more tasks, and waiting for those that run");
+        client_steer(local->client, WIRE__STEER__ACTION__STOP_SOON);
+    } else if (local->fatal_signal) {
+        uv_stop(&local->loop);
+    } else {
+        local->fatal_signal = number;
+        local->give_up_ms = clock_steady_ms() + CANCEL_DRAIN_MS;
+        client_steer(local->client, WIRE__STEER__ACTION__CANCEL);
+    }
+}
+
+/* Also before each report: a task that was stopped together with us is not done. */
+static void check_signals(void *context)
+{
+    struct local *local = context;
+    for (int number; (number = signals_next(local->signals));)
+        obey_signal(local, number);
+    /* Ungrouped tasks meet a closed pipe before we do. */
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (local->plan->submit.spec->capture == WIRE__JOB__CAPTURE__INHERIT &&
+        poll(&output, 1, 0) > 0 && (output.revents & POLLERR))
+        client_fail(local->client, NULL);
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    check_signals(poll->data);
+}
+
+static void describe_progress(const struct local *local, size_t columns, struct buffer *line)
+{
+    struct progress progress = client_outcome(local->client)->progress;
+    progress.elapsed_ms = clock_steady_ms() - local->start_ms;
+    progress_describe(&progress, local->plan->options->progress == OPTIONS_BAR, columns, line);
+}
+
+static void show_progress(struct local *local, bool last)
+{
+    struct printer *printer = client_printer(local->client);
+    const uint64_t now_ms = clock_steady_ms();
+    const bool asked = local->plan->options->progress != OPTIONS_PROGRESS_AUTO;
+    if (!local->shows_progress || (!last && !printer_is_idle(printer)) ||
+        (!asked && now_ms - local->start_ms < LONG_RUN_MS))
+        return;
+    struct winsize window = {0};
+    const bool on_terminal = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0;
+    struct buffer line = {0};
+    describe_progress(local, (window.ws_col ? window.ws_col : PLAIN_COLUMNS) - 1U, &line);
+    const pid_t foreground = on_terminal ? tcgetpgrp(STDERR_FILENO) : -1;
+    if (on_terminal && (foreground < 0 || foreground == getpgrp()))
+        printer_show_status(printer, last ? "" : line.data);
+    if (asked && (last || (!on_terminal && now_ms >= local->next_line_ms))) {
+        buffer_add_byte(&line, '\n');
+        printer_say(printer, line.data);
+        local->next_line_ms = now_ms + PLAIN_LINE_MS;
+    }
+    buffer_free(&line);
+}
+
+/* -j may name a file, which can change while the run goes on. */
+static void follow_slots(struct local *local)
+{
+    struct plan *plan = local->plan;
+    uint32_t slots;
+    struct error half_written;
+    if (!plan->options->jobs ||
+        !options_slots(plan->options->jobs, plan->cpus, &slots, &half_written) ||
+        slots == plan->capacity->slots)
+        return;
+    plan->capacity->slots = slots;
+    client_set_slots(local->client, slots);
+    node_set_capacity(local->node, plan->capacity);
+}
+
+static void on_tick(uv_timer_t *ticker)
+{
+    struct local *local = ticker->data;
+    follow_slots(local);
+    show_progress(local, false);
+    if (local->give_up_ms && clock_steady_ms() >= local->give_up_ms &&
+        client_outcome(local->client)->ended)
+        uv_stop(&local->loop);
+}
+
+static void on_finished(void *context)
+{
+    struct local *local = context;
+    show_progress(local, true);
+    local->shows_progress = false;
+    if (printer_is_idle(client_printer(local->client)))
+        uv_stop(&local->loop);
+}
+
+static void assemble(struct local *local)
+{
+    struct plan *plan = local->plan;
+    const struct options *options = plan->options;
+    local->shows_progress = options->progress != OPTIONS_PROGRESS_AUTO ||
+                            (!plan->quiet && isatty(STDERR_FILENO) &&
+                             options->job.capture != WIRE__JOB__CAPTURE__INHERIT);
+    local->node = node_new(&(struct node_parts){
+        .loop = &local->loop,
+        .ledger = plan->ledger,
+        .guardian = local->guardian,
+        .name = local->name,
+        .gpus = &plan->gpus,
+        .hooks = {local, tell, warn, on_node_failure, announce, check_signals}});
+    local->client = client_new(&(struct client_options){.loop = &local->loop,
+                                                        .submit = plan->submit,
+                                                        .source = &plan->source,
+                                                        .presenter = &plan->presenter,
+                                                        .slots = plan->capacity->slots,
+                                                        .keep_order = options->keep_order,
+                                                        .wants_total = local->shows_progress,
+                                                        .context = local,
+                                                        .send = send_message,
+                                                        .hold = hold,
+                                                        .sealed = say_skipped,
+                                                        .finished = on_finished});
+    uv_poll_init(&local->loop, &local->signal_poll, local->signals);
+    uv_timer_init(&local->loop, &local->ticker);
+    local->signal_poll.data = local->ticker.data = local;
+    uv_poll_start(&local->signal_poll, UV_READABLE, on_signal);
+    uv_timer_start(&local->ticker, on_tick, TICK_MS, TICK_MS);
+}
+
+static bool start(struct local *local, struct error *error)
+{
+    local->guardian = guardian_start(local->plan->tmpdir, error);
+    if (!local->guardian)
+        return false;
+    local->signals = signals_open();
+    if (local->signals < 0)
+        return fail_errno(error, "cannot watch for signals");
+    const int code = uv_loop_init(&local->loop);
+    if (code != 0)
+        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
+    local->loop_open = true;
+    assemble(local);
+    if (!node_start(local->node, error))
+        return false;
+    node_set_capacity(local->node, local->plan->capacity);
+    return client_start(local->client, error);
+}
+
+bool local_run(struct local *local, struct plan *plan, struct error *error)
+{
+    *local = (struct local){
+        .plan = plan, .name = machine_name(), .signals = -1, .start_ms = clock_steady_ms()};
+    bool ran = start(local, error);
+    if (ran)
+        uv_run(&local->loop, UV_RUN_DEFAULT);
+    if (local->client) {
+        local->stuck = !client_stop(local->client);
+        ran = node_finish(local->node, error) && ran;
+    }
+    const struct client_outcome *outcome = ran ? client_outcome(local->client) : NULL;
+    if (local->loop_open && !local->stuck)
+        node_close_loop(&local->loop);
+    guardian_end(local->guardian, outcome && outcome->ended && !outcome->trouble &&
+                                      (outcome->cause == WIRE__ENDED__CAUSE__COMPLETE ||
+                                       outcome->cause == WIRE__ENDED__CAUSE__HALTED_SOON));
+    return ran;
+}
+
+void local_free(struct local *local)
+{
+    client_free(local->client);
+    node_free(local->node);
+    if (local->signals >= 0)
+        close(local->signals);
+    free(local->name);
+}

@@ -1,0 +1,29 @@
+/* A planned run on this machine: one node, which is client, coordinator and worker at once. */
+#pragma once
+
+#include "cli/plan.h"
+#include "client/client.h"
+#include "node/node.h"
+
+struct local {
+    struct plan *plan;
+    char *name;
+    uv_loop_t loop;
+    bool loop_open;
+    struct guardian *guardian;
+    struct node *node;
+    struct client *client;
+    int signals;
+    uv_poll_t signal_poll;
+    uv_timer_t ticker;
+    uint64_t start_ms;
+    uint64_t next_line_ms;
+    uint64_t give_up_ms; /* after a cancel; else 0 */
+    bool shows_progress;
+    int fatal_signal;
+    bool stuck; /* a thread is, so nothing may be freed */
+};
+
+/* Returns when no task is left and the ledger is whole. False if the node itself failed. */
+bool local_run(struct local *local, struct plan *plan, struct error *error);
+void local_free(struct local *local);

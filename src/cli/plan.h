@@ -1,0 +1,43 @@
+/* A run, made ready from its options: its job, its tasks, its record and its outputs. */
+#pragma once
+
+#include "cli/options.h"
+#include "client/presenter.h"
+#include "client/source.h"
+#include "ledger/ledger.h"
+#include "ledger/shelf.h"
+
+struct plan {
+    struct options *options;
+    bool quiet;
+    struct words strings; /* owns what the spec points to, where the options do not */
+    const char *tmpdir;
+
+    uint32_t cpus;
+    Wire__Hello *capacity;
+    struct words gpus;
+
+    Wire__Submit submit;
+    Wire__Job *past_spec; /* of the run that this one continues, or NULL */
+    struct recipe recipe;
+    struct source source;
+    struct presenter presenter;
+
+    struct ledger *ledger; /* NULL in a dry run */
+    bool recorded;         /* else the ledger is only a scratch one */
+    struct shelf shelf;
+    struct shelf_run entry; /* on the shelf; its id is empty when there is none */
+    const char *past_name;  /* what the skipped tasks are known from */
+};
+
+/* The plan needs plan_free() even after a failure. */
+bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error);
+char *plan_keep(struct plan *plan, char *text);
+void plan_free(struct plan *plan);
+
+/* plan_capacity.c: the slots and resources of this machine, and whether a task fits. */
+bool plan_capacity(struct plan *plan, struct error *error);
+/* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
+bool plan_ledger(struct plan *plan, struct error *error);
+/* plan_joblog.c: takes what is finished from --joblog. */
+bool plan_joblog(struct plan *plan, struct error *error);

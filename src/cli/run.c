@@ -1,0 +1,144 @@
+/* muster run */
+#include "cli/command.h"
+#include "cli/local.h"
+#include "cli/summary.h"
+#include "host/machine.h"
+#include "host/signals.h"
+#include "ledger/query.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int answer(const struct options *options, bool as_parallel)
+{
+    struct buffer text = {0};
+    if (options->action == OPTIONS_HELP)
+        options_describe(&text);
+    else if (options->action ==
+             OPTIONS_VERSION) /* scripts look for GNU's name before they use it */
+        buffer_format(&text, "muster %s%s\n", MUSTER_VERSION,
+                      as_parallel ? ", in place of GNU parallel 20221122" : "");
+    else if (options->action == OPTIONS_COUNT_CPUS)
+        buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
+    else
+        buffer_format(&text, "%d\n", ORDER_COMMAND_MAX_BYTES);
+    return command_print(&text);
+}
+
+static void say_input_warnings(struct source *source)
+{
+    for (size_t i = 0; i < source->warnings.count; i++)
+        command_say("%s", source->warnings.items[i]);
+    words_free(&source->warnings);
+}
+
+/* {##} needs the last task before the first is shown, so the tasks wait in a history. */
+static enum feed_status read_everything(struct source *source, struct source *stored,
+                                        struct error *error)
+{
+    stored->history = history_new();
+    struct source_task task = {0};
+    enum feed_status status;
+    while ((status = source_next(source, &task, error)) == FEED_MORE)
+        history_add_redo(stored->history, task.seq, task.seq, task.args.data, task.args.size);
+    buffer_free(&task.args);
+    return status;
+}
+
+static bool rehearse(struct plan *plan, struct error *error)
+{
+    struct source stored = {0};
+    struct source *source = plan->submit.spec->needs_total ? &stored : &plan->source;
+    enum feed_status status = FEED_MORE;
+    if (source == &stored && read_everything(&plan->source, &stored, error) == FEED_FAILED)
+        status = FEED_FAILED;
+    struct source_task task = {0};
+    const uint32_t slots = plan->capacity->slots;
+    for (uint64_t shown = 0; status == FEED_MORE; shown++) {
+        status = source_next(source, &task, error);
+        say_input_warnings(&plan->source);
+        const struct template_values values = {.args = plan->source.blocks ? (struct args){0}
+                                                                           : args_of(&task.args),
+                                               .seq = task.seq,
+                                               .total = plan->source.seq,
+                                               .slot = (uint32_t)(shown % slots) + 1,
+                                               .slots = slots};
+        if (status == FEED_MORE &&
+            !presenter_announce(&plan->presenter, STDOUT_FILENO, &values, error))
+            status = FEED_FAILED;
+    }
+    buffer_free(&task.args);
+    source_free(&stored);
+    return status == FEED_END;
+}
+
+static void mark_if_succeeded(struct plan *plan)
+{
+    struct query_job job;
+    if (!plan->entry.id[0] || !query_job_before(plan->ledger, plan->submit.job + 1, &job))
+        return;
+    if (query_job_is_finished(&job) && job.failed == 0)
+        shelf_mark(&plan->shelf, &plan->entry, false);
+    proto_free(job.spec);
+}
+
+static int run_here(struct plan *plan, size_t count, char *const *argv)
+{
+    struct local local;
+    struct error error;
+    int status = COMMAND_FAILED;
+    int fatal_signal = 0;
+    if (local_run(&local, plan, &error)) {
+        const struct client_outcome *outcome = client_outcome(local.client);
+        fatal_signal = outcome->reader_gone ? SIGPIPE : local.fatal_signal;
+        mark_if_succeeded(plan);
+        if (outcome->trouble)
+            command_say("%s", outcome->trouble);
+        else
+            status = (int)outcome->exit_status;
+        summary_print(plan, outcome, count, argv);
+    } else {
+        command_say("%s", error.text);
+    }
+    if (fatal_signal || local.stuck) {
+        ledger_close(plan->ledger);
+        if (fatal_signal)
+            signals_raise(fatal_signal);
+        _exit(fatal_signal ? 128 + fatal_signal : status);
+    }
+    local_free(&local);
+    return status;
+}
+
+static int run(struct options *options, size_t count, char *const *argv, bool as_parallel)
+{
+    struct plan plan;
+    struct error error;
+    int status = 0;
+    if (!plan_make(&plan, options, as_parallel, &error) ||
+        (options->dry_run && !rehearse(&plan, &error))) {
+        command_say("%s", error.text);
+        status = COMMAND_FAILED;
+    } else if (!options->dry_run) {
+        status = run_here(&plan, count, argv);
+    }
+    plan_free(&plan);
+    return status;
+}
+
+int command_run(size_t count, char *const *argv, bool as_parallel)
+{
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
+    struct error error;
+    struct options *options = options_parse(count, argv, &error);
+    if (!options) {
+        command_say("%s", error.text);
+        return COMMAND_FAILED;
+    }
+    const int status = options->action == OPTIONS_RUN ? run(options, count, argv, as_parallel)
+                                                      : answer(options, as_parallel);
+    options_free(options);
+    return status;
+}

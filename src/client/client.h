@@ -1,0 +1,51 @@
+/* A job as its submitter sees it: tasks go to the coordinator, and output comes back. */
+#pragma once
+
+#include "client/feeder.h"
+#include "client/printer.h"
+#include "client/progress.h"
+
+struct client_options {
+    uv_loop_t *loop;
+    Wire__Submit submit;
+    struct source *source;
+    struct presenter *presenter;
+    uint32_t slots;
+    bool keep_order;
+    bool wants_total; /* read far ahead, for an estimate */
+    void *context;
+    void (*send)(void *context, Wire__Message *message);
+    /* Asks for no more output for now, or for it to come again. */
+    void (*hold)(void *context, bool held);
+    void (*sealed)(void *context);
+    /* The job has ended, and its output is out. */
+    void (*finished)(void *context);
+};
+
+struct client_outcome {
+    struct progress progress; /* but for elapsed_ms */
+    uint64_t earlier_failures;
+    bool ended;
+    Wire__Ended__Cause cause;
+    uint32_t exit_status;
+    char *trouble;             /* the first thing that went wrong, or NULL */
+    bool reader_gone;          /* as with `| head` */
+    Wire__Task *deciding_task; /* that halted the job, or NULL */
+    uint32_t deciding_slot;
+};
+
+struct client;
+
+struct client *client_new(const struct client_options *options);
+bool client_start(struct client *client, struct error *error);
+void client_receive(struct client *client, const Wire__Message *message);
+void client_steer(struct client *client, Wire__Steer__Action action);
+/* Cancels the job, and ends with this error; NULL means that the reader has gone. */
+void client_fail(struct client *client, const char *why);
+void client_warn(struct client *client, const char *text);
+void client_set_slots(struct client *client, uint32_t slots);
+struct printer *client_printer(const struct client *client);
+const struct client_outcome *client_outcome(const struct client *client);
+/* False if a thread is stuck on the input or the output. Nothing may then be freed. */
+bool client_stop(struct client *client);
+void client_free(struct client *client);

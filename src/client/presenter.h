@@ -1,0 +1,28 @@
+/* Writes one piece of a task's output wherever the user asked for it. Every call may block. */
+#pragma once
+
+#include "client/joblog.h"
+#include "client/results.h"
+#include "node/recipe.h"
+#include "wire/message.h"
+
+struct presenter {
+    const struct recipe *recipe;
+    struct template *tag;    /* or NULL */
+    struct joblog *joblog;   /* or NULL */
+    struct results *results; /* or NULL */
+    const char *files;       /* --files: the directory, or NULL */
+    bool verbose;
+    bool mid_line;    /* the last thing written did not end its line */
+    bool reader_gone; /* a write failed with EPIPE */
+};
+
+/* True if the piece would write nothing. */
+bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece);
+/* Removes the piece's spool files, whatever happens. */
+bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                     struct error *error);
+/* Writes the task's command on a line, behind its tag. */
+bool presenter_announce(const struct presenter *presenter, int fd,
+                        const struct template_values *values, struct error *error);
+void presenter_free(struct presenter *presenter);

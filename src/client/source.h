@@ -1,0 +1,48 @@
+/* A run's tasks, one at a time: its list or its stream, less what a past run finished. */
+#pragma once
+
+#include "client/results.h"
+#include "input/blocks.h"
+#include "ledger/history.h"
+#include "node/recipe.h"
+
+/* How a task is known in the history. */
+enum source_key {
+    SOURCE_BY_RECORD, /* so batches may be cut differently */
+    SOURCE_BY_TASK,
+    SOURCE_BY_SEQ, /* the job log's way */
+};
+
+struct source {
+    /* With neither, the tasks are the history's redo list. */
+    struct feed *feed;
+    struct blocks *blocks;
+    struct feed_hooks hooks;
+    bool fill;
+    const struct recipe *recipe;
+
+    struct history *history; /* or NULL */
+    enum source_key key;
+    bool replaces;                 /* the redo list's ids are those of the ledger */
+    const struct results *results; /* or NULL; what it holds is skipped */
+    uint64_t redo_id;
+
+    uint64_t seq; /* the last one given */
+    uint64_t skipped;
+    uint64_t skipped_failures;
+    struct words warnings; /* for the reader to take */
+    struct buffer scratch;
+};
+
+struct source_task {
+    uint64_t seq;
+    uint64_t replaces;
+    struct buffer args;
+    struct block block; /* of a stream */
+};
+
+void source_init(struct source *source);
+enum feed_status source_next(struct source *source, struct source_task *task, struct error *error);
+/* Notes a finished task in the history, under the source's kind of key. */
+void source_remember(struct source *source, uint64_t seq, struct args args, bool failed);
+void source_free(struct source *source);

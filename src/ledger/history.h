@@ -1,0 +1,27 @@
+/* What a past run finished, held in flat memory while a new list is matched against it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum history_match { HISTORY_NEW, HISTORY_DONE, HISTORY_FAILED };
+
+struct history;
+
+struct history *history_new(void);
+/* A key that is added twice can be claimed twice. */
+void history_add(struct history *history, const void *key, size_t size, bool failed);
+enum history_match history_claim(struct history *history, const void *key, size_t size);
+
+/* Tasks to run again with no list to bring them. A later one replaces that of the same id. */
+void history_add_redo(struct history *history, uint64_t id, uint64_t seq, const void *args,
+                      size_t size);
+void history_drop_redo(struct history *history, uint64_t id);
+/* Moves *id to the next, and replaces args; false at the end. */
+bool history_next_redo(struct history *history, uint64_t *id, uint64_t *seq, struct buffer *args);
+
+/* The first failure of any call above. */
+bool history_check(const struct history *history, struct error *error);
+void history_free(struct history *history);

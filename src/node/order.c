@@ -1,0 +1,158 @@
+#include "node/order.h"
+
+#include "host/draft.h"
+#include "input/quote.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    /* Past this the shell's share of the time is nil, and the order would hold the text twice. */
+    SHORTCUT_MAX_BYTES = 32768,
+    /* Output of a try that fails this quickly is dropped, as if it had been grouped. */
+    RETRY_HOLD_MS = 200,
+};
+
+static void begin(struct order *order, const struct order_site *site, const Wire__Job *spec)
+{
+    *order = (struct order){.wire = WIRE__ORDER__INIT};
+    order->wire.shell = spec->syntax->shell;
+    order->wire.nice = spec->nice;
+    words_adopt(&order->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
+}
+
+static void finish(struct order *order)
+{
+    order->wire.command = buffer_text(&order->command);
+    order->wire.argv = order->argv.items;
+    order->wire.n_argv = order->argv.count;
+    order->wire.variables = order->variables.items;
+    order->wire.n_variables = order->variables.count;
+}
+
+static char *keep_path(struct order *order, char *path)
+{
+    words_adopt(&order->paths, path);
+    return path;
+}
+
+/* NULL if the name is empty. */
+static char *expand_path(struct order *order, const struct template *template, const char *base)
+{
+    struct buffer name = {0};
+    template_expand(template, &order->values, &name);
+    char *path = NULL;
+    if (name.size)
+        path = keep_path(order, name.data[0] == '/' ? alloc_string(name.data)
+                                                    : alloc_format("%s/%s", base, name.data));
+    buffer_free(&name);
+    return path;
+}
+
+static bool place(struct order *order, const struct order_site *site, const struct order_job *job,
+                  const Wire__Task *task, struct error *error)
+{
+    const Wire__Job *spec = job->spec;
+    char *workdir = NULL;
+    if (strcmp(spec->workdir, "...") == 0)
+        workdir = keep_path(order, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
+                                                spec->token, task->id));
+    else if (job->recipe.workdir)
+        workdir = expand_path(order, job->recipe.workdir, spec->directory);
+    if (workdir) {
+        order->wire.directory = workdir;
+        order->wire.make_directory = true;
+    }
+    if (!job->recipe.output)
+        return true;
+    char *output = expand_path(order, job->recipe.output, workdir ? workdir : spec->directory);
+    if (!output)
+        return fail(error, "--output gives this task an empty name");
+    /* The same on a resume, which so removes what a power cut left. */
+    char owner[64];
+    snprintf(owner, sizeof owner, "%" PRIx64 "-%" PRIu64 "-%" PRIu32, spec->token, task->seq,
+             task->attempt);
+    order->wire.output_path = output;
+    order->values.out = order->wire.draft_path = keep_path(order, draft_name(output, owner));
+    return true;
+}
+
+static void name_gpus(struct order *order, const struct words *names, uint64_t gpus)
+{
+    struct buffer variable = {0};
+    for (size_t i = 0; i < names->count && gpus; i++, gpus >>= 1)
+        if (gpus & 1)
+            buffer_format(&variable, "%s%s",
+                          variable.size ? "," : "CUDA_VISIBLE_DEVICES=", names->items[i]);
+    if (variable.size)
+        words_adopt(&order->variables, buffer_take(&variable));
+}
+
+static void set_variables(struct order *order, const Wire__Job *spec, const struct effect *start)
+{
+    struct words *variables = &order->variables;
+    words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
+    words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
+    words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
+    words_adopt(variables, alloc_format("PARALLEL_JOBSLOT=%" PRIu32, start->slot));
+    if (spec->slot_variable[0])
+        words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
+}
+
+bool order_for_task(struct order *order, const struct order_site *site, const struct order_job *job,
+                    const struct effect *start, struct error *error)
+{
+    const Wire__Job *spec = job->spec;
+    const Wire__Task *task = start->task;
+    begin(order, site, spec);
+    order->values = recipe_values(&job->recipe, task);
+    order->values.slot = start->slot;
+    order->values.slots = start->slots;
+    order->values.total = start->total;
+    if (!place(order, site, job, task, error))
+        return false;
+    template_expand(job->recipe.command, &order->values, &order->command);
+    if (order->command.size > ORDER_COMMAND_MAX_BYTES)
+        return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
+                    order->command.size, ORDER_COMMAND_MAX_BYTES);
+    /* In another directory the shell has PWD to set. */
+    if (!order->wire.make_directory && order->command.size <= SHORTCUT_MAX_BYTES &&
+        !shortcut_split(job->shortcut, buffer_text(&order->command), &order->argv))
+        words_free(&order->argv);
+    set_variables(order, spec, start);
+    name_gpus(order, site->gpus, start->gpus);
+
+    Wire__Order *wire = &order->wire;
+    wire->capture = spec->capture;
+    if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
+        wire->hold_ms = RETRY_HOLD_MS;
+    wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
+    wire->input = task->input;
+    wire->n_input = task->n_input;
+    if (job->environment_path)
+        wire->environment_path = job->environment_path;
+    finish(order);
+    return true;
+}
+
+void order_for_setup(struct order *order, const struct order_site *site,
+                     const struct order_job *job)
+{
+    begin(order, site, job->spec);
+    const enum quote_dialect dialect = quote_dialect_of(job->spec->syntax->shell);
+    buffer_add_text(&order->command, "eval ");
+    quote_word_in(dialect, &order->command, job->spec->setup);
+    buffer_add_text(&order->command, " && /usr/bin/env -0 >");
+    quote_word_in(dialect, &order->command, job->environment_path);
+    finish(order);
+}
+
+void order_free(struct order *order)
+{
+    buffer_free(&order->command);
+    words_free(&order->argv);
+    words_free(&order->variables);
+    words_free(&order->paths);
+}

@@ -1,0 +1,42 @@
+/* Words the guardian's order for one attempt: its command, environment and files. */
+#pragma once
+
+#include "core/event.h"
+#include "input/shortcut.h"
+#include "node/recipe.h"
+#include "wire/guardian.pb-c.h"
+
+/* Linux takes no longer argument, and the shell gets the command as one. */
+enum { ORDER_COMMAND_MAX_BYTES = 131071 };
+
+/* What all attempts on a node share. */
+struct order_site {
+    const char *node_name;
+    const struct words *gpus;
+    const char *spool;
+};
+
+/* A job, ready to run here. */
+struct order_job {
+    Wire__Job *spec;
+    struct recipe recipe;
+    struct shortcut *shortcut;
+    char *environment_path; /* what --setup left, or NULL */
+};
+
+struct order {
+    Wire__Order wire; /* borrows from the job, the task and the fields below */
+    struct template_values values;
+    struct buffer command;
+    struct words argv;
+    struct words variables;
+    struct words paths;
+};
+
+/* start is an EFFECT_START. The order needs order_free() even after a failure. */
+bool order_for_task(struct order *order, const struct order_site *site, const struct order_job *job,
+                    const struct effect *start, struct error *error);
+/* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
+void order_for_setup(struct order *order, const struct order_site *site,
+                     const struct order_job *job);
+void order_free(struct order *order);

@@ -1,0 +1,57 @@
+#include "node/recipe.h"
+
+static bool compile_text(const Wire__Job *spec, const char *text, struct template **template,
+                         struct error *error)
+{
+    *template = *text ? template_text(spec->syntax, text, error) : NULL;
+    return !*text || *template;
+}
+
+bool recipe_compile(struct recipe *recipe, const Wire__Job *spec, struct error *error)
+{
+    *recipe = (struct recipe){.spec = spec};
+    recipe->command = template_command(spec->syntax, spec->command, spec->n_command, error);
+    if (!recipe->command || !compile_text(spec, spec->workdir, &recipe->workdir, error) ||
+        !compile_text(spec, spec->output, &recipe->output, error))
+        return false;
+    if (recipe->output && !(template_uses(recipe->command) & TEMPLATE_OUT))
+        return fail(error,
+                    "with --output the command must write to {out}, as in 'sort {} > {out}'");
+    return true;
+}
+
+unsigned recipe_uses(const struct recipe *recipe)
+{
+    return template_uses(recipe->command) | (recipe->workdir ? template_uses(recipe->workdir) : 0) |
+           (recipe->output ? template_uses(recipe->output) : 0);
+}
+
+struct template_values recipe_values(const struct recipe *recipe, const Wire__Task *task)
+{
+    struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1};
+    /* A block's arguments are only its identity. */
+    if (!recipe->spec->syntax->stream)
+        values.args = (struct args){(const char *)task->args.data, task->args.len};
+    return values;
+}
+
+void recipe_show(const struct recipe *recipe, const struct template_values *values,
+                 struct buffer *text)
+{
+    struct template_values shown = *values;
+    struct buffer name = {0};
+    if (recipe->output) {
+        template_expand(recipe->output, values, &name);
+        shown.out = buffer_text(&name);
+    }
+    template_expand(recipe->command, &shown, text);
+    buffer_free(&name);
+}
+
+void recipe_free(struct recipe *recipe)
+{
+    template_free(recipe->command);
+    template_free(recipe->workdir);
+    template_free(recipe->output);
+    *recipe = (struct recipe){0};
+}

@@ -1,0 +1,38 @@
+/* Carries out the worker's effects through the guardian, and turns its reports into events. */
+#pragma once
+
+#include "core/event.h"
+#include "host/guardian.h"
+#include "node/order.h"
+
+#include <uv.h>
+
+struct runner_hooks {
+    void *node;
+    /* Never called from within an effect. */
+    void (*event)(void *node, struct event *event);
+    void *context; /* for the rest */
+    void (*warn)(void *context, const char *text);
+    void (*failed)(void *context, const char *why);
+    /* Just before a task starts. May be NULL. */
+    void (*starting)(void *context, const struct template_values *values);
+    /* Just before a report is believed. */
+    void (*reporting)(void *context);
+};
+
+struct runner;
+
+struct runner *runner_new(uv_loop_t *loop, struct guardian *guardian, const char *node_name,
+                          const struct words *gpus, const struct runner_hooks *hooks);
+/* Takes EFFECT_PREPARE, START, KILL, FORGET and PROBE. */
+void runner_act(struct runner *runner, const struct effect *effect);
+/* After a step of the core: sends the orders, and gives the answers that needed no guardian. */
+void runner_settle(struct runner *runner);
+/* While it is held it reads no reports, so tasks wait for their output to be taken. */
+void runner_hold(struct runner *runner, bool held);
+void runner_pause(struct runner *runner, bool paused);
+/* Appends each running command, on a line. */
+void runner_list(const struct runner *runner, struct buffer *text);
+/* Removes the spool files of output that nobody will read again. */
+void runner_discard(const Wire__Output *out, const Wire__Output *err);
+void runner_free(struct runner *runner);

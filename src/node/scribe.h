@@ -1,0 +1,25 @@
+/* Commits the ledger's writes in groups, off the loop's thread. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "node/thread.h"
+#include "wire/message.h"
+
+/* Called on the loop. */
+struct scribe_hooks {
+    void *context;
+    void (*loaded)(void *context, const Wire__Offer *tasks);
+    void (*committed)(void *context, uint64_t writes);
+    /* Nothing is written after this. */
+    void (*failed)(void *context, const char *why);
+};
+
+struct scribe;
+
+/* The ledger is the scribe's alone until scribe_finish(). */
+struct scribe *scribe_new(struct ledger *ledger, const struct scribe_hooks *hooks);
+bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error);
+void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent);
+/* Commits what is left and ends the thread. */
+bool scribe_finish(struct scribe *scribe, struct error *error);
+void scribe_free(struct scribe *scribe);
