@@ -105,6 +105,8 @@ static bool compile(struct plan *plan, struct error *error)
             return false;
         uses |= template_uses(plan->presenter.tag);
     }
+    spec->needs_slot = (uses & TEMPLATE_SLOT) || spec->slot_variable[0] || options->trace ||
+                       (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
     spec->needs_total = (uses & TEMPLATE_TOTAL) ||
                         (spec->halt->when != WIRE__HALT__WHEN__NEVER && spec->halt->count == 0);
     if (spec->needs_total && spec->syntax->stream && !options->blocks.in_place)

@@ -56,10 +56,10 @@ static void handle(struct core *core, const struct event *event)
         work_prepared(&core->work, event->job, event->trouble);
         break;
     case EVENT_CHUNK:
-        attempt_chunk(&core->work, event->slot, event->chunk);
+        attempt_chunk(&core->work, event);
         break;
     case EVENT_EXITED:
-        attempt_exited(&core->work, event->slot, event->result, event->killed);
+        attempt_exited(&core->work, event);
         break;
     case EVENT_PROBED:
         gate_probed(&core->work, event->load, event->free_bytes);

@@ -10,8 +10,8 @@ enum event_kind {
     EVENT_MESSAGE,   /* message */
     EVENT_CAPACITY,  /* capacity: this node's slots and resources */
     EVENT_PREPARED,  /* job, and trouble if it failed */
-    EVENT_CHUNK,     /* slot, chunk */
-    EVENT_EXITED,    /* slot, result, killed */
+    EVENT_CHUNK,     /* slot, lane, chunk */
+    EVENT_EXITED,    /* slot, lane, result, killed */
     EVENT_PROBED,    /* load, free_bytes */
     EVENT_UNPAUSED,  /* paused_ms, which no timeout counts */
     EVENT_COMMITTED, /* writes: how many are durable, of all so far */
@@ -26,6 +26,7 @@ struct event {
     uint64_t job;
     const char *trouble;
     uint32_t slot;
+    uint32_t lane; /* of a queued attempt: the slot as users see it */
     const Wire__Chunk *chunk;
     const Wire__Result *result;
     bool killed;
@@ -37,16 +38,17 @@ struct event {
 };
 
 enum effect_kind {
-    EFFECT_TELL,    /* message, for the client on this node */
-    EFFECT_WRITE,   /* write; urgent if something waits for it */
-    EFFECT_PREPARE, /* job, spec: answered by EVENT_PREPARED */
-    EFFECT_START,   /* job, task, slot, slots, total, gpus: answered by EVENT_EXITED */
-    EFFECT_KILL,    /* slot */
-    EFFECT_DISCARD, /* result, whose output nobody will read */
-    EFFECT_FORGET,  /* job */
-    EFFECT_PROBE,   /* answered by EVENT_PROBED */
-    EFFECT_WARN,    /* text */
-    EFFECT_WAKE,    /* at_ms replaces the last; NEVER for no timer */
+    EFFECT_TELL,     /* message, for the client on this node */
+    EFFECT_WRITE,    /* write; urgent if something waits for it */
+    EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
+    EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
+    EFFECT_KILL,     /* slot */
+    EFFECT_WITHDRAW, /* slot: as a kill, but only if it is still queued */
+    EFFECT_DISCARD,  /* result, whose output nobody will read */
+    EFFECT_FORGET,   /* job */
+    EFFECT_PROBE,    /* answered by EVENT_PROBED */
+    EFFECT_WARN,     /* text */
+    EFFECT_WAKE,     /* at_ms replaces the last; NEVER for no timer */
 };
 
 #define NEVER UINT64_MAX
@@ -61,6 +63,7 @@ struct effect {
     const Wire__Task *task;
     uint32_t slot; /* from 1 */
     uint32_t slots;
+    bool queued; /* it starts when fewer than slots attempts run */
     uint64_t total;
     uint64_t gpus; /* a bit for each */
     const Wire__Result *result;

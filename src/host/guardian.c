@@ -70,7 +70,7 @@ int guardian_descriptor(const struct guardian *guardian)
 
 bool guardian_order(struct guardian *guardian, const Wire__Order *order)
 {
-    if (wire__order__get_packed_size(order) > GUARDIAN_MESSAGE_MAX_BYTES)
+    if (wire__order__get_packed_size(order) + PROTO_FRAME_HEADER_BYTES > GUARDIAN_MESSAGE_MAX_BYTES)
         return false;
     proto_pack_frame(order, &guardian->unsent);
     return true;
@@ -78,18 +78,22 @@ bool guardian_order(struct guardian *guardian, const Wire__Order *order)
 
 bool guardian_flush(struct guardian *guardian)
 {
-    size_t at = 0;
-    while (at < guardian->unsent.size) {
-        const char *frame = guardian->unsent.data + at;
-        const size_t size = proto_frame_size(frame);
-        if (send(guardian->socket, frame + PROTO_FRAME_HEADER_BYTES, size,
-                 MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+    struct buffer *unsent = &guardian->unsent;
+    while (unsent->size) {
+        /* As many whole orders as fit in one message, which wakes the guardian once. */
+        size_t size = 0;
+        while (size < unsent->size) {
+            const size_t next = PROTO_FRAME_HEADER_BYTES + proto_frame_size(unsent->data + size);
+            if (size + next > GUARDIAN_MESSAGE_MAX_BYTES)
+                break;
+            size += next;
+        }
+        if (send(guardian->socket, unsent->data, size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
             errno != EPIPE)
-            break;
-        at += PROTO_FRAME_HEADER_BYTES + size;
+            return false;
+        buffer_drop_front(unsent, size);
     }
-    buffer_drop_front(&guardian->unsent, at);
-    return guardian->unsent.size == 0;
+    return true;
 }
 
 Wire__Report *guardian_receive(struct guardian *guardian, bool *died)
@@ -111,10 +115,8 @@ void guardian_end(struct guardian *guardian, bool spare_leftovers)
         order.kind = WIRE__ORDER__KIND__LEAVE;
         guardian_order(guardian, &order);
         guardian_flush(guardian);
-    } else {
-        /* Only then: a thread that saw the end first would overtake the order. */
-        shutdown(guardian->socket, SHUT_RDWR);
     }
+    shutdown(guardian->socket, SHUT_RDWR);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(guardian->pid, &status, 0));
     if (status != 0) {

@@ -16,9 +16,9 @@ struct guardian *guardian_start(const char *tmpdir, struct error *error);
 /* A private directory, which is removed when the guardian ends. */
 const char *guardian_spool(const struct guardian *guardian);
 int guardian_descriptor(const struct guardian *guardian);
-/* Never blocks. False if the order is too large. */
+/* It is sent by guardian_flush(). False if the order is too large. */
 bool guardian_order(struct guardian *guardian, const Wire__Order *order);
-/* Sends what the socket had no room for; true when nothing is left. */
+/* Never blocks; true when nothing is left. */
 bool guardian_flush(struct guardian *guardian);
 /* The next report, or NULL when there is none yet or, with *died, never will be. */
 Wire__Report *guardian_receive(struct guardian *guardian, bool *died);

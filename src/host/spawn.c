@@ -23,22 +23,20 @@ struct launch {
     char **environment;
     size_t variable_count;
     char program_variable[PATH_MAX + 2]; /* "_=" and the path, as a shell would set it */
+    char slot_variable[32];
     const char *failed_step;
     int failure;
 };
 
-static bool is_overridden(const char *variable, const struct spawn *spawn)
+/* The first own_count variables of the environment override inherited ones. */
+static void inherit(struct launch *launch, size_t own_count, char *variable)
 {
     const size_t prefix = strcspn(variable, "=") + 1;
-    for (size_t i = 0; i < spawn->order->n_variables; i++)
-        if (strncmp(spawn->order->variables[i], variable, prefix) == 0)
-            return true;
-    return strncmp(spawn->marker, variable, prefix) == 0 || strncmp("_=", variable, prefix) == 0;
-}
-
-static void inherit(struct launch *launch, char *variable)
-{
-    if (!is_overridden(variable, launch->spawn))
+    for (size_t i = 0; i < own_count; i++)
+        if (launch->environment[i][0] == variable[0] &&
+            strncmp(launch->environment[i], variable, prefix) == 0)
+            return;
+    if (strncmp(variable, "_=", 2) != 0)
         launch->environment[launch->variable_count++] = variable;
 }
 
@@ -54,14 +52,20 @@ static bool build_environment(struct launch *launch, struct error *error)
         count++;
     while (!from_setup && environ[count])
         count++;
-    launch->environment = alloc_zeroed(count + order->n_variables + 3, sizeof(char *));
+    char **environment = alloc_zeroed(count + order->n_variables + 4, sizeof *environment);
+    size_t own_count = 0;
+    for (; own_count < order->n_variables; own_count++)
+        environment[own_count] = order->variables[own_count];
+    snprintf(launch->slot_variable, sizeof launch->slot_variable, "PARALLEL_JOBSLOT=%u",
+             launch->spawn->slot);
+    environment[own_count++] = launch->slot_variable;
+    environment[own_count++] = (char *)launch->spawn->marker;
+    launch->environment = environment;
+    launch->variable_count = own_count;
     for (size_t at = 0; at < text->size; at += strlen(text->data + at) + 1)
-        inherit(launch, text->data + at);
+        inherit(launch, own_count, text->data + at);
     for (size_t i = 0; !from_setup && i < count; i++)
-        inherit(launch, environ[i]);
-    for (size_t i = 0; i < order->n_variables; i++)
-        launch->environment[launch->variable_count++] = order->variables[i];
-    launch->environment[launch->variable_count++] = (char *)launch->spawn->marker;
+        inherit(launch, own_count, environ[i]);
     return true;
 }
 

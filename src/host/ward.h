@@ -1,4 +1,5 @@
-/* The guardian's side of things: its tasks (its wards) and what its threads share. */
+/* The guardian's side of things: its tasks (its wards) and what its threads share.
+ * One thread takes orders, one for each running task keeps it, and the main thread kills. */
 #pragma once
 
 #include "base/deque.h"
@@ -9,11 +10,11 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-/* One slot. Threads race for orders, so a KILL may be noted before its START has a process. */
 struct ward {
-    uint64_t id;
-    pid_t pid; /* 0 when nothing runs; the pid stays unreaped until then, so it is not reused */
-    Wire__Order *kill; /* the latest KILL for this slot */
+    Wire__Order *order;
+    uint32_t lane; /* from 1, if the order has lanes */
+    pid_t pid;     /* 0 unless it runs; the process stays unreaped until then, so none reuses it */
+    Wire__Order *kill;
     size_t steps_taken;
     uint64_t next_step_ms;
     struct process_table seen; /* its processes at the last look, which may since be orphans */
@@ -26,25 +27,36 @@ struct wards {
     const struct rlimit *open_files; /* the limit that tasks get, if the guardian's differs */
     rlim_t max_descriptors;
     pthread_mutex_t lock; /* over all below */
+    pthread_cond_t work_for_keepers;
     pthread_cond_t work_for_reaper;
-    pthread_cond_t progress; /* a ward was cleared, or an attempt is over */
-    struct map slots;
-    size_t listeners; /* threads that wait for an order */
-    size_t attempts;  /* threads that run one */
-    uint64_t last_pause_order;
+    pthread_cond_t progress; /* a ward was cleared, or has ended */
+    struct deque queued;     /* for a free lane */
+    struct deque admitted;   /* for a keeper */
+    struct map active;       /* by order: admitted or running */
+    struct map lanes;        /* those in use */
+    size_t idle_keepers;
+    bool paused;
     bool ending;
     bool spare_leftovers;
     bool swept; /* while ending: every process has been killed at least once */
 };
 
-/* With the lock held. */
-struct ward *ward_at(struct wards *wards, uint32_t slot);
-bool ward_is_doomed(const struct ward *ward);
-void ward_marker(uint64_t id, char *marker, size_t size);
+static inline bool ward_is_doomed(const struct ward *ward)
+{
+    return ward->pid && ward->kill;
+}
 
-void ward_report(const struct wards *wards, const Wire__Report *report);
-/* Runs a START order on this thread, and reports how it ended. */
-void ward_run(struct wards *wards, const Wire__Order *order);
+void ward_marker(uint64_t id, char *marker, size_t size);
+/* Fills in which order the report is about. */
+void ward_report(const struct wards *wards, const struct ward *ward, Wire__Report *report);
+/* Runs the ward on this thread, and reports how it ended. */
+void ward_run(struct wards *wards, struct ward *ward);
+/* Each takes the order, with the lock held. */
+void ward_accept(struct wards *wards, Wire__Order *order);
+void ward_doom(struct wards *wards, Wire__Order *order);
+/* With the lock held: starts what has become free to start. */
+void ward_admit(struct wards *wards);
+bool ward_start_thread(struct wards *wards, void *(*body)(void *));
 /* The main thread's work: it kills what is doomed and reaps orphans, until the guardian ends. */
 void ward_reap(struct wards *wards);
 /* The whole life of the guardian process. */

@@ -19,7 +19,7 @@ static void reap_orphans(void)
 static void mark_roots(struct process_table *table, const struct ward *ward)
 {
     char marker[64];
-    ward_marker(ward->id, marker, sizeof marker);
+    ward_marker(ward->order->id, marker, sizeof marker);
     const pid_t guardian = getpid();
     for (size_t i = 0; i < table->count; i++) {
         struct process *process = &table->items[i];
@@ -30,7 +30,7 @@ static void mark_roots(struct process_table *table, const struct ward *ward)
         if (process->pid == ward->pid || process->group == ward->pid ||
             (seen && seen->start_ticks == process->start_ticks) ||
             (suspect && process_has_variable(process->pid, marker)))
-            process->mark = ward->id;
+            process->mark = ward->order->id;
     }
 }
 
@@ -39,7 +39,7 @@ static void remember_survivors(struct ward *ward, const struct process_table *ta
     struct process_table *seen = &ward->seen;
     seen->count = 0;
     for (size_t i = 0; i < table->count; i++) {
-        if (table->items[i].mark != ward->id || table->items[i].zombie)
+        if (table->items[i].mark != ward->order->id || table->items[i].zombie)
             continue;
         seen->items = alloc_resize(seen->items, seen->count + 1, sizeof *seen->items);
         seen->items[seen->count++] = table->items[i];
@@ -77,7 +77,7 @@ static bool kill_doomed(struct wards *wards)
 {
     struct deque doomed = {0};
     size_t cursor = 0;
-    for (struct ward *ward; (ward = map_next(&wards->slots, &cursor));)
+    for (struct ward *ward; (ward = map_next(&wards->active, &cursor));)
         if (ward_is_doomed(ward) && !ward->cleared)
             deque_push_back(&doomed, ward);
     if (doomed.count == 0)
@@ -119,13 +119,13 @@ void ward_reap(struct wards *wards)
     /* Attempts remove their drafts as they end. One may start a process after a sweep. */
     const uint64_t give_up_ms = clock_steady_ms() + GIVE_UP_MS;
     for (bool swept = wards->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
-        swept = wards->attempts == 0;
+        swept = wards->active.count == 0;
         pthread_mutex_unlock(&wards->lock);
         process_end_descendants();
         pthread_mutex_lock(&wards->lock);
         wards->swept = true;
         pthread_cond_broadcast(&wards->progress);
-        if (wards->attempts)
+        if (wards->active.count)
             wait_until(wards, &wards->progress, clock_steady_ms() + KILLING_TICK_MS);
     }
     pthread_mutex_unlock(&wards->lock);

@@ -43,12 +43,10 @@ struct attempt {
 static void report(const struct attempt *attempt, Wire__Chunk *chunk, Wire__Result *result)
 {
     Wire__Report report = WIRE__REPORT__INIT;
-    report.id = attempt->order->id;
-    report.slot = attempt->order->slot;
     report.chunk = chunk;
     report.result = result;
     report.killed = attempt->killed;
-    ward_report(attempt->wards, &report);
+    ward_report(attempt->wards, attempt->ward, &report);
 }
 
 static void send_lines(struct attempt *attempt, struct stream *stream)
@@ -180,9 +178,10 @@ static void enrol(struct attempt *attempt)
 {
     struct wards *wards = attempt->wards;
     pthread_mutex_lock(&wards->lock);
-    struct ward *ward = attempt->ward = ward_at(wards, attempt->order->slot);
-    *ward = (struct ward){.id = attempt->order->id, .pid = attempt->spawn.pid, .kill = ward->kill};
-    if (ward_is_doomed(ward))
+    attempt->ward->pid = attempt->spawn.pid;
+    if (wards->paused)
+        kill(-attempt->spawn.pid, SIGSTOP);
+    if (ward_is_doomed(attempt->ward))
         pthread_cond_signal(&wards->work_for_reaper);
     pthread_mutex_unlock(&wards->lock);
 }
@@ -246,17 +245,21 @@ static void conclude(struct attempt *attempt)
     capture_release(&attempt->streams[1].capture);
 }
 
-void ward_run(struct wards *wards, const Wire__Order *order)
+void ward_run(struct wards *wards, struct ward *ward)
 {
+    const Wire__Order *order = ward->order;
     const struct stream unopened = {.pipe = {-1, -1}, .capture.spool = wards->spool};
-    struct attempt attempt = {
-        .wards = wards,
-        .order = order,
-        .spawn = {.order = order, .descriptors = {-1, -1, -1}, .open_files = wards->open_files},
-        .supply = supply_of(order->input, order->n_input),
-        .streams = {unopened, unopened},
-        .start_us = clock_steady_us(),
-        .result = WIRE__RESULT__INIT};
+    struct attempt attempt = {.wards = wards,
+                              .order = order,
+                              .ward = ward,
+                              .spawn = {.order = order,
+                                        .slot = ward->lane ? ward->lane : order->slot,
+                                        .descriptors = {-1, -1, -1},
+                                        .open_files = wards->open_files},
+                              .supply = supply_of(order->input, order->n_input),
+                              .streams = {unopened, unopened},
+                              .start_us = clock_steady_us(),
+                              .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();
     if (launch(&attempt)) {
         enrol(&attempt);

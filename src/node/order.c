@@ -96,7 +96,6 @@ static void set_variables(struct order *order, const Wire__Job *spec, const stru
     words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
     words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
     words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
-    words_adopt(variables, alloc_format("PARALLEL_JOBSLOT=%" PRIu32, start->slot));
     if (spec->slot_variable[0])
         words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
 }
@@ -126,6 +125,7 @@ bool order_for_task(struct order *order, const struct order_site *site, const st
 
     Wire__Order *wire = &order->wire;
     wire->capture = spec->capture;
+    wire->lanes = start->queued ? start->slots : 0;
     if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
         wire->hold_ms = RETRY_HOLD_MS;
     wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;

@@ -15,6 +15,10 @@
 enum {
     FIRST_SETUP_SLOT = 1 << 20, /* above any task's */
     ENVIRONMENT_MAX_BYTES = 8 << 20,
+    /* With this many tasks queued, reports are read in bursts, well within PACE_HORIZON_US. */
+    NAP_MIN_QUEUED = 4,
+    NAP_MS = 8,
+    BURST_REPORTS = 64,
 };
 
 /* A process that the guardian was asked for. */
@@ -36,7 +40,11 @@ struct runner {
     struct guardian *guardian;
     struct order_site site;
     uv_poll_t poll;
+    uv_timer_t nap;
+    uint32_t slots;
     int polled;
+    bool napping;
+    bool reading; /* orders wait, to go in one message */
     bool held;
     bool dead;
     struct map jobs;
@@ -171,6 +179,7 @@ static void end_setup(struct runner *runner, uint64_t id, const Wire__Result *re
 
 static void start(struct runner *runner, const struct effect *effect)
 {
+    runner->slots = effect->slots;
     struct order order;
     struct error error;
     const bool worded =
@@ -189,14 +198,14 @@ static void start(struct runner *runner, const struct effect *effect)
     order_free(&order);
 }
 
-static void kill_slot(struct runner *runner, uint32_t slot)
+static void kill_slot(struct runner *runner, uint32_t slot, Wire__Order__Kind kind)
 {
     const struct errand *errand = map_get(&runner->errands, slot);
     if (!errand)
         return;
     const struct order_job *job = map_get(&runner->jobs, errand->job);
     Wire__Order order = WIRE__ORDER__INIT;
-    order.kind = WIRE__ORDER__KIND__KILL;
+    order.kind = kind;
     order.id = errand->order;
     order.slot = slot;
     order.kill_steps = job->spec->kill_steps;
@@ -209,7 +218,7 @@ static void forget(struct runner *runner, uint64_t id)
     for (size_t i = 0; i < runner->errands.capacity; i++) {
         const struct map_entry *entry = &runner->errands.entries[i];
         if (entry->value && ((const struct errand *)entry->value)->job == id)
-            kill_slot(runner, (uint32_t)entry->key);
+            kill_slot(runner, (uint32_t)entry->key, WIRE__ORDER__KIND__KILL);
     }
     struct order_job *job = map_take(&runner->jobs, id);
     if (job->environment_path)
@@ -224,7 +233,9 @@ void runner_act(struct runner *runner, const struct effect *effect)
     else if (effect->kind == EFFECT_START)
         start(runner, effect);
     else if (effect->kind == EFFECT_KILL)
-        kill_slot(runner, effect->slot);
+        kill_slot(runner, effect->slot, WIRE__ORDER__KIND__KILL);
+    else if (effect->kind == EFFECT_WITHDRAW)
+        kill_slot(runner, effect->slot, WIRE__ORDER__KIND__WITHDRAW);
     else if (effect->kind == EFFECT_FORGET)
         forget(runner, effect->job);
     else
@@ -240,32 +251,57 @@ static void take_report(struct runner *runner, const Wire__Report *report)
     else
         runner->hooks.event(runner->hooks.node,
                             &(struct event){report->result ? EVENT_EXITED : EVENT_CHUNK,
-                                            .slot = report->slot, .chunk = report->chunk,
-                                            .result = report->result, .killed = report->killed});
+                                            .slot = report->slot, .lane = report->lane,
+                                            .chunk = report->chunk, .result = report->result,
+                                            .killed = report->killed});
     errand_free(errand);
 }
 
-static void on_poll(uv_poll_t *poll, int status, int events)
+static void on_nap_over(uv_timer_t *nap);
+
+static void read_reports(struct runner *runner)
 {
-    struct runner *runner = poll->data;
-    runner->dead = status < 0;
-    if (events & UV_READABLE) {
-        Wire__Report *report = guardian_receive(runner->guardian, &runner->dead);
-        runner->hooks.reporting(runner->hooks.context);
-        if (report)
-            take_report(runner, report);
-        proto_free(report);
+    Wire__Report *reports[BURST_REPORTS];
+    size_t count = 0;
+    while (!runner->held && count < BURST_REPORTS &&
+           (reports[count] = guardian_receive(runner->guardian, &runner->dead)))
+        count++;
+    runner->reading = true;
+    runner->hooks.reporting(runner->hooks.context);
+    for (size_t i = 0; i < count; i++) {
+        take_report(runner, reports[i]);
+        proto_free(reports[i]);
     }
+    runner->reading = false;
+    runner->napping = count > 0 && count < BURST_REPORTS &&
+                      runner->errands.count >= (size_t)runner->slots + NAP_MIN_QUEUED;
+    if (runner->napping)
+        uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
     runner_settle(runner);
     if (runner->dead)
         runner->hooks.failed(runner->hooks.context, "the guardian of the tasks has died");
 }
 
+static void on_nap_over(uv_timer_t *nap)
+{
+    read_reports(nap->data);
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    struct runner *runner = poll->data;
+    runner->dead = status < 0;
+    read_reports(runner);
+}
+
 static void watch_guardian(struct runner *runner)
 {
-    const bool flushed = guardian_flush(runner->guardian);
-    const int wanted =
-        runner->dead ? 0 : (runner->held ? 0 : UV_READABLE) | (flushed ? 0 : UV_WRITABLE);
+    if (runner->reading)
+        return;
+    const int writing = guardian_flush(runner->guardian) ? 0 : UV_WRITABLE;
+    const int reading = runner->held || runner->napping ? 0 : UV_READABLE;
+    const int wanted = runner->dead ? 0 : reading | writing;
     if (wanted != runner->polled)
         uv_poll_start(&runner->poll, wanted, on_poll);
     runner->polled = wanted;
@@ -286,7 +322,8 @@ struct runner *runner_new(uv_loop_t *loop, struct guardian *guardian, const char
     runner->guardian = guardian;
     runner->site = (struct order_site){node_name, gpus, guardian_spool(guardian)};
     uv_poll_init(loop, &runner->poll, guardian_descriptor(guardian));
-    runner->poll.data = runner;
+    uv_timer_init(loop, &runner->nap);
+    runner->poll.data = runner->nap.data = runner;
     watch_guardian(runner);
     return runner;
 }
@@ -301,16 +338,26 @@ void runner_pause(struct runner *runner, bool paused)
 {
     Wire__Order order = WIRE__ORDER__INIT;
     order.kind = paused ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
-    order.id = ++runner->orders;
     guardian_order(runner->guardian, &order);
+    guardian_flush(runner->guardian);
     watch_guardian(runner);
 }
 
 void runner_list(const struct runner *runner, struct buffer *text)
 {
-    size_t cursor = 0;
-    for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
-        buffer_format(text, "%s\n", errand->command);
+    /* Tasks start in order, so those that are only queued are the latest. */
+    uint64_t after = 0;
+    for (uint32_t listed = 0; listed < runner->slots; listed++) {
+        const struct errand *oldest = NULL;
+        size_t cursor = 0;
+        for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
+            if (errand->order > after && (!oldest || errand->order < oldest->order))
+                oldest = errand;
+        if (!oldest)
+            return;
+        buffer_format(text, "%s\n", oldest->command);
+        after = oldest->order;
+    }
 }
 
 void runner_discard(const Wire__Output *out, const Wire__Output *err)

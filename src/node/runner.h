@@ -24,7 +24,7 @@ struct runner;
 
 struct runner *runner_new(uv_loop_t *loop, struct guardian *guardian, const char *node_name,
                           const struct words *gpus, const struct runner_hooks *hooks);
-/* Takes EFFECT_PREPARE, START, KILL, FORGET and PROBE. */
+/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, FORGET and PROBE. */
 void runner_act(struct runner *runner, const struct effect *effect);
 /* After a step of the core: sends the orders, and gives the answers that needed no guardian. */
 void runner_settle(struct runner *runner);

@@ -99,11 +99,12 @@ void batch_loaded(struct batch *batch, const Wire__Offer *loaded)
 
 static void record_running(struct batch *batch, struct job *job)
 {
-    if (job->recorded_running == job->loans.count)
+    const uint64_t count = loan_count_running(job);
+    if (job->recorded_running == count)
         return;
     Wire__Running running = WIRE__RUNNING__INIT;
     running.job = job->id;
-    running.count = job->recorded_running = job->loans.count;
+    running.count = job->recorded_running = count;
     outbox_write(batch->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
 }
 

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "core/batch/halt.h"
 #include "core/outbox.h"
+#include "core/pace.h"
 
 enum { JOB_WINDOW_TASKS = 4096, JOB_WINDOW_BYTES = 4 << 20 };
 
@@ -26,6 +27,7 @@ struct job {
     struct map shares; /* by node: each worker that has been sent the spec */
     uint64_t recorded_running;
 
+    struct pace pace;
     struct halt halt;
     Wire__Ended__Cause cause; /* COMPLETE until something stops it */
     char *trouble;

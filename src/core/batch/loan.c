@@ -24,10 +24,12 @@ static size_t room_for(const struct member *member, const struct job *job)
 {
     const struct share *share = map_get(&job->shares, member->node);
     const size_t held = share ? share->borrowed : 0;
-    const size_t fits = fit(member->capacity, job->spec);
-    if (member->borrowed >= member->capacity->slots || held >= fits)
+    const size_t slots = member->capacity->slots;
+    const size_t ahead = pace_may_queue(job->spec) ? pace_ahead(&job->pace, slots) : 0;
+    const size_t fits = fit(member->capacity, job->spec) + ahead;
+    if (member->borrowed >= slots + ahead || held >= fits)
         return 0;
-    return MIN(member->capacity->slots - member->borrowed, fits - held);
+    return MIN(slots + ahead - member->borrowed, fits - held);
 }
 
 static void lend_to(struct batch *batch, struct job *job, struct member *member)
@@ -63,6 +65,15 @@ void loan_lend(struct batch *batch, struct job *job)
 {
     for (size_t i = 0; i < batch->members.count && job->window.count; i++)
         lend_to(batch, job, deque_at(&batch->members, i));
+}
+
+uint64_t loan_count_running(const struct job *job)
+{
+    uint64_t count = 0;
+    size_t cursor = 0;
+    for (const struct share *share; (share = map_next(&job->shares, &cursor));)
+        count += MIN(share->borrowed, share->member->capacity->slots);
+    return count;
 }
 
 void loan_recall(struct batch *batch, const struct job *job, bool kill, bool forget)
@@ -101,6 +112,7 @@ static bool judge(struct batch *batch, struct job *job, Wire__Task *task,
     }
     if (result->kind != WIRE__RESULT__KIND__RAN)
         return false;
+    pace_learn(&job->pace, result->runtime_us);
     Wire__Piece piece = WIRE__PIECE__INIT;
     piece.job = job->id;
     piece.task = task;

@@ -47,7 +47,7 @@ static uint64_t take_gpus(struct work *work, uint64_t count)
     return taken;
 }
 
-void attempt_start(struct work *work, struct guest *guest)
+void attempt_start(struct work *work, struct guest *guest, bool queued)
 {
     uint32_t index = 0;
     while (work->slots[index].guest)
@@ -57,13 +57,21 @@ void attempt_start(struct work *work, struct guest *guest)
     *attempt = (struct attempt){.guest = guest,
                                 .task = deque_pop_front(&guest->queue),
                                 .start_ms = work->outbox->now_ms,
+                                .queued = queued,
                                 .gpus = take_gpus(work, need_of(guest->spec, AMOUNT_GPUS))};
     work->running++;
     gate_pass(work, guest);
     outbox_emit(work->outbox,
                 &(struct effect){EFFECT_START, .job = guest->job, .task = attempt->task,
                                  .slot = index + 1, .slots = work->capacity->slots,
-                                 .total = guest->total, .gpus = attempt->gpus});
+                                 .queued = queued, .total = guest->total, .gpus = attempt->gpus});
+}
+
+void attempt_withdraw(struct work *work, const struct attempt *attempt)
+{
+    if (attempt->queued)
+        outbox_emit(work->outbox, &(struct effect){EFFECT_WITHDRAW,
+                                                   .slot = (uint32_t)(attempt - work->slots) + 1});
 }
 
 void attempt_kill(struct work *work, struct attempt *attempt, enum attempt_fate fate)
@@ -81,13 +89,13 @@ static struct attempt *attempt_in(const struct work *work, uint32_t slot)
     return &work->slots[slot - 1];
 }
 
-void attempt_chunk(struct work *work, uint32_t slot, const Wire__Chunk *chunk)
+void attempt_chunk(struct work *work, const struct event *event)
 {
-    const struct attempt *attempt = attempt_in(work, slot);
-    Wire__Chunk addressed = *chunk;
+    const struct attempt *attempt = attempt_in(work, event->slot);
+    Wire__Chunk addressed = *event->chunk;
     addressed.job = attempt->guest->job;
     addressed.task = attempt->task->id;
-    addressed.slot = slot;
+    addressed.slot = event->lane ? event->lane : event->slot;
     addressed.slots = work->capacity->slots;
     outbox_send(work->outbox, work->coordinator, MESSAGE(CHUNK, chunk, &addressed));
 }
@@ -120,15 +128,17 @@ static void run_again(struct work *work, const struct attempt *attempt)
         deque_push_front(&attempt->guest->queue, attempt->task);
 }
 
-void attempt_exited(struct work *work, uint32_t slot, const Wire__Result *outcome, bool killed)
+void attempt_exited(struct work *work, const struct event *event)
 {
+    const uint32_t slot = event->slot;
+    const bool killed = event->killed;
     const struct attempt attempt = *attempt_in(work, slot);
     work->slots[slot - 1] = (struct attempt){0};
     work->running--;
     work->busy_gpus &= ~attempt.gpus;
 
-    Wire__Result result = *outcome;
-    result.slot = slot;
+    Wire__Result result = *event->result;
+    result.slot = event->lane ? event->lane : slot;
     result.slots = work->capacity->slots;
     if (result.kind == WIRE__RESULT__KIND__RETURNED) {
         if (gate_refused(work, result.trouble)) {

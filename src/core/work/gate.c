@@ -118,7 +118,7 @@ bool gate_refused(struct work *work, const char *why)
 {
     struct gate *gate = &work->gate;
     /* Half, to leave the tasks room for processes of their own. */
-    gate->ceiling = MAX(work->running / 2, 1);
+    gate->ceiling = MAX(MIN(work->running, work->capacity->slots) / 2, 1);
     gate->raise_ceiling_ms = work->outbox->now_ms + CEILING_HOLD_MS;
     if (!gate->warned)
         outbox_warn(work->outbox, "%s; running fewer tasks at once", why);

@@ -1,5 +1,6 @@
 #include "core/work/work.h"
 
+#include "core/pace.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -28,11 +29,12 @@ void work_set_capacity(struct work *work, const Wire__Hello *capacity)
 {
     proto_free(work->capacity);
     work->capacity = proto_copy(capacity);
-    if (capacity->slots > work->slot_count) {
-        work->slots = alloc_resize(work->slots, capacity->slots, sizeof *work->slots);
+    const uint32_t places = capacity->slots + PACE_MAX_AHEAD;
+    if (places > work->slot_count) {
+        work->slots = alloc_resize(work->slots, places, sizeof *work->slots);
         memset(work->slots + work->slot_count, 0,
-               (capacity->slots - work->slot_count) * sizeof *work->slots);
-        work->slot_count = capacity->slots;
+               (places - work->slot_count) * sizeof *work->slots);
+        work->slot_count = places;
     }
     outbox_send(work->outbox, work->coordinator, MESSAGE(HELLO, hello, work->capacity));
 }
@@ -97,6 +99,8 @@ void work_recall(struct work *work, const Wire__Recall *recall)
         busy = true;
         if (recall->kill)
             attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
+        else
+            attempt_withdraw(work, &work->slots[i]);
     }
     if (recall->forget && !busy) {
         outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
@@ -117,7 +121,9 @@ void work_prepared(struct work *work, uint64_t job, const char *trouble)
 
 static bool can_start(struct work *work, struct guest *guest)
 {
-    return guest->prepared && guest->queue.count && work->running < work->capacity->slots &&
+    /* On a machine that is short of processes, the core picks each moment itself. */
+    const uint32_t ahead = pace_may_queue(guest->spec) && !work->gate.ceiling ? PACE_MAX_AHEAD : 0;
+    return guest->prepared && guest->queue.count && work->running < work->capacity->slots + ahead &&
            attempt_fits(work, guest->spec) && gate_is_open(work, guest);
 }
 
@@ -128,7 +134,7 @@ void work_advance(struct work *work)
         if (guest->trouble)
             give_back_queue(work, guest);
         while (can_start(work, guest))
-            attempt_start(work, guest);
+            attempt_start(work, guest, pace_may_queue(guest->spec));
     }
     attempt_enforce_timeouts(work);
     gate_watch_memory(work);

@@ -29,6 +29,7 @@ struct attempt {
     uint64_t start_ms;
     uint64_t gpus;
     enum attempt_fate fate;
+    bool queued;
 };
 
 /* What holds back a start when a slot is free. */
@@ -53,8 +54,8 @@ struct work {
     uint64_t busy_gpus;
     struct deque guests;
     struct attempt *slots;
-    uint32_t slot_count; /* the most that there have been */
-    uint32_t running;
+    uint32_t slot_count; /* the most that there have been, with places for queued attempts */
+    uint32_t running;    /* queued attempts included */
     struct gate gate;
 };
 
@@ -72,10 +73,11 @@ void work_give_back(struct work *work, const struct guest *guest, Wire__Task *ta
 
 /* attempt.c: the life of one slot. */
 bool attempt_fits(const struct work *work, const Wire__Job *spec);
-void attempt_start(struct work *work, struct guest *guest);
+void attempt_start(struct work *work, struct guest *guest, bool queued);
+void attempt_withdraw(struct work *work, const struct attempt *attempt);
 void attempt_kill(struct work *work, struct attempt *attempt, enum attempt_fate fate);
-void attempt_chunk(struct work *work, uint32_t slot, const Wire__Chunk *chunk);
-void attempt_exited(struct work *work, uint32_t slot, const Wire__Result *outcome, bool killed);
+void attempt_chunk(struct work *work, const struct event *event);
+void attempt_exited(struct work *work, const struct event *event);
 void attempt_enforce_timeouts(struct work *work);
 void attempt_forgive_pause(struct work *work, uint64_t paused_ms);
 

@@ -1,0 +1,25 @@
+#include "core/pace.h"
+
+#include <sys/param.h>
+
+enum { SMOOTHING = 8 };
+
+void pace_learn(struct pace *pace, uint64_t runtime_us)
+{
+    const uint64_t sample_us = MAX(MIN(runtime_us, UINT32_MAX), 1);
+    const uint64_t mean_us = pace->mean_us ? pace->mean_us : sample_us;
+    pace->mean_us = (mean_us * (SMOOTHING - 1) + sample_us) / SMOOTHING;
+}
+
+size_t pace_ahead(const struct pace *pace, size_t slots)
+{
+    return pace->mean_us ? MIN(slots * (PACE_HORIZON_US / pace->mean_us), PACE_MAX_AHEAD) : 0;
+}
+
+bool pace_may_queue(const Wire__Job *spec)
+{
+    const bool may_halt = spec->halt && spec->halt->when != WIRE__HALT__WHEN__NEVER;
+    const bool timed = spec->timeout_ms || spec->timeout_percent > 0 || spec->delay_ms;
+    const bool gated = spec->max_load > 0 || spec->min_free_bytes || spec->n_needs;
+    return !spec->needs_slot && spec->tries == 1 && !may_halt && !timed && !gated;
+}

@@ -1,0 +1,21 @@
+/* How far ahead of its slots a worker is supplied, which follows how long the tasks take. */
+#pragma once
+
+#include "wire/job.pb-c.h"
+
+#include <stdbool.h>
+
+enum {
+    PACE_HORIZON_US = 20000, /* work that waits ready for each slot */
+    PACE_MAX_AHEAD = 128,
+};
+
+struct pace {
+    uint64_t mean_us; /* 0 until a task has ended */
+};
+
+void pace_learn(struct pace *pace, uint64_t runtime_us);
+/* Tasks beyond those that run: none, unless they are short. */
+size_t pace_ahead(const struct pace *pace, size_t slots);
+/* Whether a task may start without the core deciding on that very moment. */
+bool pace_may_queue(const Wire__Job *spec);

@@ -1,0 +1,124 @@
+/* From an order to a thread that keeps it. Short tasks are sent ahead and wait here for a lane,
+ * so that a slot goes from one to the next without a word to the node. */
+#include "base/alloc.h"
+#include "host/ward.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+
+static void ward_free(struct ward *ward)
+{
+    proto_free(ward->order);
+    proto_free(ward->kill);
+    free(ward);
+}
+
+static void retire(struct wards *wards, struct ward *ward)
+{
+    map_take(&wards->active, ward->order->id);
+    map_take(&wards->lanes, ward->lane);
+    ward_free(ward);
+    pthread_cond_broadcast(&wards->progress);
+}
+
+static void report_unstarted(const struct wards *wards, const struct ward *ward, const char *why)
+{
+    Wire__Result result = WIRE__RESULT__INIT;
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.result = &result;
+    report.killed = !why;
+    if (why) {
+        result.kind = WIRE__RESULT__KIND__RETURNED;
+        result.trouble = proto_borrow(why);
+    }
+    ward_report(wards, ward, &report);
+}
+
+/* The next queued ward, if it has a lane now. */
+static struct ward *take_queued(struct wards *wards)
+{
+    struct ward *ward = wards->queued.count ? deque_at(&wards->queued, 0) : NULL;
+    if (!ward || wards->ending || wards->paused || wards->active.count >= ward->order->lanes)
+        return NULL;
+    deque_pop_front(&wards->queued);
+    for (ward->lane = 1; map_get(&wards->lanes, ward->lane);)
+        ward->lane++;
+    map_put(&wards->lanes, ward->lane, ward);
+    map_put(&wards->active, ward->order->id, ward);
+    return ward;
+}
+
+static void *keep(void *argument)
+{
+    struct wards *wards = argument;
+    pthread_mutex_lock(&wards->lock);
+    for (;;) {
+        struct ward *ward = deque_pop_front(&wards->admitted);
+        if (!ward) {
+            pthread_cond_wait(&wards->work_for_keepers, &wards->lock);
+            continue;
+        }
+        wards->idle_keepers--;
+        for (; ward; ward = take_queued(wards)) {
+            pthread_mutex_unlock(&wards->lock);
+            ward_run(wards, ward);
+            pthread_mutex_lock(&wards->lock);
+            retire(wards, ward);
+        }
+        wards->idle_keepers++;
+    }
+    return NULL;
+}
+
+static void hand_to_keeper(struct wards *wards, struct ward *ward)
+{
+    if (wards->idle_keepers == wards->admitted.count) {
+        if (!ward_start_thread(wards, keep)) {
+            report_unstarted(wards, ward,
+                             "cannot start a thread: the limit on processes is reached");
+            retire(wards, ward);
+            return;
+        }
+        wards->idle_keepers++;
+    }
+    deque_push_back(&wards->admitted, ward);
+    pthread_cond_signal(&wards->work_for_keepers);
+}
+
+void ward_admit(struct wards *wards)
+{
+    for (struct ward *ward; (ward = take_queued(wards));)
+        hand_to_keeper(wards, ward);
+}
+
+void ward_accept(struct wards *wards, Wire__Order *order)
+{
+    struct ward *ward = alloc_zeroed(1, sizeof *ward);
+    ward->order = order;
+    if (order->lanes) {
+        deque_push_back(&wards->queued, ward);
+    } else {
+        map_put(&wards->active, order->id, ward);
+        hand_to_keeper(wards, ward);
+    }
+}
+
+void ward_doom(struct wards *wards, Wire__Order *order)
+{
+    struct ward *ward = map_get(&wards->active, order->id);
+    if (ward && !ward->kill && order->kind == WIRE__ORDER__KIND__KILL) {
+        ward->kill = order;
+        pthread_cond_signal(&wards->work_for_reaper);
+        return;
+    }
+    for (size_t i = 0; !ward && i < wards->queued.count; i++) {
+        struct ward *queued = deque_at(&wards->queued, i);
+        if (queued->order->id == order->id) {
+            deque_remove(&wards->queued, queued);
+            report_unstarted(wards, queued, NULL);
+            ward_free(queued);
+            break;
+        }
+    }
+    proto_free(order);
+}
