@@ -27,7 +27,7 @@ endif()
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package libuv sqlite3 libprotobuf-c jansson libpcre2-8 libxxhash)
+foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
