@@ -1,0 +1,52 @@
+/* The coordinator's door: it enrols nodes, and turns members' connections into links. */
+#pragma once
+
+#include "link/link.h"
+
+enum {
+    /* A stranger is a connection not yet admitted. One too many pushes out the oldest. */
+    GATEWAY_MAX_STRANGERS = 256,
+    GATEWAY_MAX_NODES = 100000,
+    GATEWAY_MAX_INVITATIONS = 10000, /* that can still be used */
+    GATEWAY_MAX_NOTICES = 10,        /* in GATEWAY_NOTICE_MS; the rest are counted */
+    GATEWAY_NOTICE_MS = 10000,
+};
+
+struct gateway_options {
+    const char *directory;   /* made if missing; one gateway at a time can own it */
+    const char *name;        /* the coordinator's, which no node may take; NULL for "coordinator" */
+    struct link_hooks hooks; /* closed comes only after opened */
+    void (*notice)(void *user, const char *text); /* an enrolment or a refusal, for the log */
+    void *user;                                   /* also each link's, until link_set_user() */
+};
+
+struct gateway_node {
+    uint64_t id;
+    enum link_role role;
+    bool revoked;
+    char name[LINK_MAX_NAME_BYTES + 1];
+};
+
+/* Makes the pool's authority on first start, and listens on the directory's Unix socket. */
+struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *options,
+                             struct error *error);
+/* Listens for TLS too, once. address is HOST:PORT, [IPV6]:PORT or :PORT; port 0 picks a free one.
+ * advertise is the HOST or HOST:PORT that tokens name, or NULL for this machine's addresses. */
+bool gateway_listen(struct gateway *gateway, const char *address, const char *advertise,
+                    struct error *error);
+/* Closes every link, after delivering what is queued; their closed hooks still come, from the loop.
+ * The directory is free at once. */
+void gateway_close(struct gateway *gateway);
+
+uint64_t gateway_pool(const struct gateway *gateway);
+/* 0 unless it listens. */
+uint16_t gateway_port(const struct gateway *gateway);
+
+/* A token, which the caller frees. 0 uses or 0 seconds mean no limit. Only the coordinator's wall
+ * clock measures the lifetime. Fails unless the gateway listens. */
+char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
+                     uint64_t lifetime_s, struct error *error);
+/* Durable, and closes the node's links. The name is then free for another node. */
+bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error);
+/* The nodes in order of enrolment, then NULL. */
+const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index);

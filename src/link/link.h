@@ -1,0 +1,66 @@
+/* A stream of framed messages to one known peer: over TLS, a Unix socket or two descriptors.
+ *
+ * Every hook runs from the loop, never from within a function of this layer, and may call any of
+ * them. The process must ignore SIGPIPE. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <uv.h>
+
+enum {
+    LINK_MAX_FRAME_BYTES = 16 << 20,
+    LINK_MAX_QUEUED_BYTES = 256 << 20, /* a peer that lets more pile up is dropped */
+    LINK_MAX_BANNER_BYTES = 64 << 10,
+    LINK_MAX_NAME_BYTES = 64,
+    LINK_MAX_ADDRESS_BYTES = 263, /* a DNS name, brackets and a port */
+    LINK_TICK_MS = 1000,
+    LINK_HEARTBEAT_TICKS = 2,
+    LINK_SILENT_TICKS = 10,
+};
+
+enum link_role { LINK_WORKER, LINK_USER, LINK_COORDINATOR };
+
+struct link_peer {
+    uint64_t id; /* a coordinator's is its pool's; 0 at either end of a Unix socket */
+    enum link_role role;
+    char name[LINK_MAX_NAME_BYTES + 1];
+    char address[LINK_MAX_ADDRESS_BYTES + 1]; /* HOST:PORT, or "local" */
+};
+
+struct link;
+
+struct link_hooks {
+    void (*opened)(struct link *link);
+    /* The bytes last until the hook returns. */
+    void (*received)(struct link *link, const void *bytes, size_t size);
+    /* Exactly once. The link is freed afterwards. */
+    void (*closed)(struct link *link, const char *why);
+};
+
+/* Takes both descriptors, even on failure: pipes or sockets, and two different numbers. Whoever
+ * made them vouches for the peer. Text before the peer's preamble is skipped, and is awaited
+ * without a time limit, since ssh may be asking for a password. closed may come without opened. */
+struct link *link_open_pipes(uv_loop_t *loop, int read_fd, int write_fd,
+                             const struct link_peer *peer, const struct link_hooks *hooks,
+                             void *user, struct error *error);
+
+/* Queues a protobuf message, also before opened. Control frames overtake queued bulk frames, though
+ * not one that has begun to leave, so keep those to a megabyte or so. A message past
+ * LINK_MAX_FRAME_BYTES closes the link. Does nothing on a link that is closing. */
+void link_send(struct link *link, const void *message, bool bulk);
+/* Stops or resumes the calls of received, at once. The peer's silence is not counted meanwhile. */
+void link_hold(struct link *link, bool held);
+/* Both end the calls of received, and pass a copy of why to closed. The first drops what is
+ * queued; the second delivers it, unless the peer takes nothing for LINK_SILENT_TICKS. */
+void link_close(struct link *link, const char *why);
+void link_finish(struct link *link, const char *why);
+
+const struct link_peer *link_peer(const struct link *link);
+void *link_user(const struct link *link);
+void link_set_user(struct link *link, void *user);
+uint64_t link_bytes_sent(const struct link *link);
+size_t link_bytes_queued(const struct link *link);
+const char *link_role_name(enum link_role role);

@@ -1,0 +1,38 @@
+/* A member's side of a pool: enrolling once, then keeping a link to the coordinator. */
+#pragma once
+
+#include "link/link.h"
+
+struct uplink_identity {
+    uint64_t pool;
+    struct link_peer self; /* its address is the coordinator's first */
+};
+
+/* Blocks while it trades the token for a certificate, which it keeps in directory, in place of any
+ * other. name must be free in the pool; NULL means this host's name, with a suffix if it is taken.
+ * Enrolling again in the same pool and role keeps the identity, spends no use, and takes the
+ * token's addresses; a revoked node needs a usable token, and becomes a new node. */
+bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error);
+/* False if the directory is not enrolled. */
+bool uplink_identify(const char *directory, struct uplink_identity *identity, struct error *error);
+
+struct uplink_hooks {
+    /* The link lasts until down or refused. Closing it makes the uplink dial again. */
+    void (*up)(void *user, struct link *link);
+    void (*received)(void *user, const void *bytes, size_t size);
+    /* The link is lost, or every address was tried in vain: once an outage. Dialling goes on. */
+    void (*down)(void *user, const char *why);
+    /* In place of down, for what retrying cannot cure. No hook follows it. */
+    void (*refused)(void *user, const char *why);
+};
+
+enum uplink_route {
+    UPLINK_LOCAL, /* directory is a gateway's, on this machine */
+    UPLINK_TLS,   /* directory is enrolled */
+};
+
+struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char *directory,
+                           const struct uplink_hooks *hooks, void *user, struct error *error);
+/* No hook follows. The loop runs on until what is queued has been delivered, as by link_finish().
+ */
+void uplink_close(struct uplink *uplink);
