@@ -22,7 +22,8 @@ static const char usage[] =
     "\n"
     "  --json   print JSON\n"
     "\n"
-    "Example: muster status --json\n";
+    "Example, which prints the id of the newest run:\n"
+    "  muster status --json | jq -r '.[0].id'\n";
 
 struct status {
     const char *id;

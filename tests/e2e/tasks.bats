@@ -14,13 +14,13 @@ at_once() {
 
 @test "--output shows a file only once it is whole" {
     start muster run --output '{}.txt' \
-        'echo begun >{out}; touch ready; eventually test -e gate; echo ended >>{out}' ::: 'a b'
+        'echo begun >{out}; touch ready; eventually test -e gate; echo ended {} >>{out}' ::: 'a b'
     eventually test -e ready
     [[ ! -e 'a b.txt' ]]
     touch gate
     finish
     ((status == 0))
-    same "$(<'a b.txt')" begun ended
+    same "$(<'a b.txt')" begun 'ended a b'
 }
 
 @test "--output keeps the old file when the task fails, and leaves no litter" {
@@ -32,8 +32,8 @@ at_once() {
 
 @test "--output gives each attempt a fresh file" {
     muster run --retries 2 --output '{}.txt' \
-        'echo $MUSTER_ATTEMPT >>{out}; test $MUSTER_ATTEMPT = 2' ::: a
-    same "$(<a.txt)" 2
+        'echo $MUSTER_ATTEMPT >>{out}; test $MUSTER_ATTEMPT = {}' ::: 2
+    same "$(<2.txt)" 2
 }
 
 @test "--output fails a task that wrote nothing" {
