@@ -1,6 +1,7 @@
 #include "core/core.h"
 
-#include "core/batch/batch.h"
+#include "core/batch/explain.h"
+#include "core/inspect.h"
 #include "core/work/work.h"
 #include "wire/proto.h"
 
@@ -21,23 +22,23 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context)
     core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
     core->batch.outbox = &core->outbox;
     core->work.outbox = &core->outbox;
-    core->work.coordinator = node;
+    core->work.welcomed = node == COORDINATOR_NODE;
     core->timer_ms = NEVER;
     return core;
 }
 
 static void route(struct core *core, const Wire__Message *message)
 {
-    switch (message->body_case) {
-    case WIRE__MESSAGE__BODY_LOAN:
-        work_borrow(&core->work, message->loan);
-        break;
-    case WIRE__MESSAGE__BODY_RECALL:
-        work_recall(&core->work, message->recall);
-        break;
-    default:
+    if (!work_receive(&core->work, message) && core->outbox.node == COORDINATOR_NODE)
         batch_receive(&core->batch, message);
-    }
+}
+
+static void change_link(struct core *core, const struct event *event)
+{
+    if (event->peer == COORDINATOR_NODE)
+        tie_changed(&core->work, event->kind == EVENT_LINK_UP);
+    else if (event->kind == EVENT_LINK_DOWN)
+        member_unlink(&core->batch, event->peer, event->for_good);
 }
 
 static void handle(struct core *core, const struct event *event)
@@ -48,6 +49,16 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_MESSAGE:
         route(core, event->message);
+        break;
+    case EVENT_LINK_UP:
+    case EVENT_LINK_DOWN:
+        change_link(core, event);
+        break;
+    case EVENT_KEPT:
+        tie_restore(&core->work, event->result);
+        break;
+    case EVENT_RECOVERED:
+        batch_recover(&core->batch, event->recovery);
         break;
     case EVENT_CAPACITY:
         work_set_capacity(&core->work, event->capacity);
@@ -68,7 +79,7 @@ static void handle(struct core *core, const struct event *event)
         attempt_forgive_pause(&core->work, event->paused_ms);
         break;
     case EVENT_COMMITTED:
-        batch_committed(&core->batch, event->writes);
+        outbox_committed(&core->outbox, event->writes);
         break;
     case EVENT_LOADED:
         batch_loaded(&core->batch, event->loaded);
@@ -108,12 +119,22 @@ void core_step(struct core *core, const struct event *event)
     core->stepping = false;
 }
 
+bool inspect_member(const struct core *core, size_t index, struct inspect_member *member)
+{
+    return explain_member(&core->batch, index, member);
+}
+
+bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
+{
+    return explain_job(&core->batch, job, reasons);
+}
+
 void core_free(struct core *core)
 {
     if (!core)
         return;
     batch_free(&core->batch);
     work_free(&core->work);
-    deque_free(&core->outbox.inbox, proto_free);
+    outbox_free(&core->outbox);
     free(core);
 }

@@ -6,6 +6,7 @@
 
 struct core;
 
+/* node is COORDINATOR_NODE for the one that has the ledger. */
 struct core *core_new(uint64_t node, effect_handler *handler, void *context);
 /* The handler may call this only with EVENT_MESSAGE, which is then queued. */
 void core_step(struct core *core, const struct event *event);

@@ -5,49 +5,66 @@
 
 #include <stdbool.h>
 
+/* The coordinator's address, whichever machine it is on. */
+enum { COORDINATOR_NODE = 1 };
+
 enum event_kind {
     EVENT_TIMER,
-    EVENT_MESSAGE,   /* message */
-    EVENT_CAPACITY,  /* capacity: this node's slots and resources */
-    EVENT_PREPARED,  /* job, and trouble if it failed */
-    EVENT_CHUNK,     /* slot, lane, chunk */
-    EVENT_EXITED,    /* slot, lane, result, killed */
-    EVENT_PROBED,    /* load, free_bytes */
-    EVENT_UNPAUSED,  /* paused_ms, which no timeout counts */
-    EVENT_COMMITTED, /* writes: how many are durable, of all so far */
-    EVENT_LOADED,    /* loaded: the answer to a Load */
+    EVENT_MESSAGE,   /* message, which has passed vet_message() if it is a peer's */
+    EVENT_LINK_UP,   /* peer. Messages on a link arrive in order, until it is down */
+    EVENT_LINK_DOWN, /* peer, and for_good if it cannot come back */
+    /* For a worker. */
+    EVENT_KEPT,     /* result, from the disk, before the first link */
+    EVENT_CAPACITY, /* capacity: this node's name, slots and resources; before the first link */
+    EVENT_PREPARED, /* job, and trouble if it failed */
+    EVENT_CHUNK,    /* slot, lane, chunk */
+    EVENT_EXITED,   /* slot, lane, result, killed */
+    EVENT_PROBED,   /* load, free_bytes */
+    EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
+    /* For a coordinator. */
+    EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
+    EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
+    EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
 };
 
 struct event {
     enum event_kind kind;
+    uint32_t slot;
+    uint32_t lane; /* of a queued attempt: the slot as users see it */
+    uint32_t load;
     uint64_t now_ms;
     const Wire__Message *message;
+    uint64_t peer;
     const Wire__Hello *capacity;
     uint64_t job;
     const char *trouble;
-    uint32_t slot;
-    uint32_t lane; /* of a queued attempt: the slot as users see it */
     const Wire__Chunk *chunk;
     const Wire__Result *result;
-    bool killed;
-    uint32_t load;
     uint64_t free_bytes;
     uint64_t paused_ms;
+    const Wire__Recovery *recovery;
     uint64_t writes;
-    const Wire__Offer *loaded;
+    const Wire__Loaded *loaded;
+    bool killed;
+    bool for_good;
 };
 
 enum effect_kind {
+    EFFECT_SEND,     /* message, for another node; it is lost if there is no link */
     EFFECT_TELL,     /* message, for the client on this node */
     EFFECT_WRITE,    /* write; urgent if something waits for it */
     EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
     EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
     EFFECT_KILL,     /* slot */
     EFFECT_WITHDRAW, /* slot: as a kill, but only if it is still queued */
-    EFFECT_DISCARD,  /* result, whose output nobody will read */
+    EFFECT_DISCARD,  /* result, whose spool files nobody will read */
+    EFFECT_KEEP,     /* result, which should outlive this process */
+    EFFECT_RELEASE,  /* result, which ran here: its copy on disk and its blobs may go */
     EFFECT_FORGET,   /* job */
     EFFECT_PROBE,    /* answered by EVENT_PROBED */
+    EFFECT_LEAVE,    /* the coordinator has dismissed this worker */
     EFFECT_WARN,     /* text */
+    EFFECT_NOTE,     /* text, for a pool's log */
     EFFECT_WAKE,     /* at_ms replaces the last; NEVER for no timer */
 };
 
@@ -55,15 +72,15 @@ enum effect_kind {
 
 struct effect {
     enum effect_kind kind;
+    uint32_t slot; /* from 1 */
+    uint32_t slots;
+    bool urgent;
+    bool queued; /* it starts when fewer than slots attempts run */
     const Wire__Message *message;
     const Wire__Write *write;
-    bool urgent;
     uint64_t job;
     const Wire__Job *spec;
     const Wire__Task *task;
-    uint32_t slot; /* from 1 */
-    uint32_t slots;
-    bool queued; /* it starts when fewer than slots attempts run */
     uint64_t total;
     uint64_t gpus; /* a bit for each */
     const Wire__Result *result;

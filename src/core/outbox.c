@@ -2,9 +2,14 @@
 
 #include "wire/proto.h"
 
-#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+struct deferred {
+    uint64_t writes;
+    Wire__Message *message;
+};
 
 void outbox_emit(const struct outbox *outbox, const struct effect *effect)
 {
@@ -20,19 +25,51 @@ static bool is_for_client(const Wire__Message *message)
 
 void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message)
 {
-    assert(to == outbox->node);
     message->from = outbox->node;
     message->to = to;
-    if (is_for_client(message))
+    if (to != outbox->node)
+        outbox_emit(outbox, &(struct effect){EFFECT_SEND, .message = message});
+    else if (is_for_client(message))
         outbox_emit(outbox, &(struct effect){EFFECT_TELL, .message = message});
     else
         deque_push_back(&outbox->inbox, proto_copy(message));
 }
 
-uint64_t outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent)
+void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message)
 {
+    if (outbox->committed == outbox->writes) {
+        outbox_send(outbox, to, message);
+        return;
+    }
+    message->to = to;
+    struct deferred *deferred = alloc_zeroed(1, sizeof *deferred);
+    *deferred = (struct deferred){outbox->writes, proto_copy(message)};
+    deque_push_back(&outbox->deferred, deferred);
+}
+
+void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent)
+{
+    outbox->writes++;
     outbox_emit(outbox, &(struct effect){EFFECT_WRITE, .write = write, .urgent = urgent});
-    return ++outbox->writes;
+}
+
+static void deferred_free(void *pointer)
+{
+    proto_free(((struct deferred *)pointer)->message);
+    free(pointer);
+}
+
+void outbox_committed(struct outbox *outbox, uint64_t writes)
+{
+    outbox->committed = writes;
+    while (outbox->deferred.count) {
+        struct deferred *oldest = deque_at(&outbox->deferred, 0);
+        if (oldest->writes > writes)
+            return;
+        deque_pop_front(&outbox->deferred);
+        outbox_send(outbox, oldest->message->to, oldest->message);
+        deferred_free(oldest);
+    }
 }
 
 void outbox_discard(const struct outbox *outbox, const Wire__Result *result)
@@ -41,14 +78,14 @@ void outbox_discard(const struct outbox *outbox, const Wire__Result *result)
         outbox_emit(outbox, &(struct effect){EFFECT_DISCARD, .result = result});
 }
 
-void outbox_warn(const struct outbox *outbox, const char *format, ...)
+void outbox_say(const struct outbox *outbox, enum effect_kind kind, const char *format, ...)
 {
-    char text[512];
+    char text[1536];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    outbox_emit(outbox, &(struct effect){EFFECT_WARN, .text = text});
+    outbox_emit(outbox, &(struct effect){kind, .text = text});
 }
 
 bool outbox_is_due(struct outbox *outbox, uint64_t at_ms)
@@ -56,4 +93,10 @@ bool outbox_is_due(struct outbox *outbox, uint64_t at_ms)
     if (at_ms > outbox->now_ms && at_ms < outbox->wake_ms)
         outbox->wake_ms = at_ms;
     return at_ms <= outbox->now_ms;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    deque_free(&outbox->inbox, proto_free);
+    deque_free(&outbox->deferred, deferred_free);
 }

@@ -10,16 +10,25 @@ struct outbox {
     uint64_t now_ms;
     uint64_t wake_ms;
     uint64_t writes;
-    struct deque inbox; /* messages between this node's own roles */
+    uint64_t committed;
+    struct deque inbox;    /* messages between this node's own roles */
+    struct deque deferred; /* messages that wait for a commit */
     effect_handler *handler;
     void *context;
 };
 
 void outbox_emit(const struct outbox *outbox, const struct effect *effect);
 void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message);
-/* Returns the count at which EVENT_COMMITTED covers this write. */
-uint64_t outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent);
+/* Sends it once every write so far is durable (promise 1). */
+void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message);
+void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent);
+void outbox_committed(struct outbox *outbox, uint64_t writes);
 void outbox_discard(const struct outbox *outbox, const Wire__Result *result);
-void outbox_warn(const struct outbox *outbox, const char *format, ...) PRINTF_LIKE(2);
+/* kind is EFFECT_WARN or EFFECT_NOTE. */
+void outbox_say(const struct outbox *outbox, enum effect_kind kind, const char *format, ...)
+    PRINTF_LIKE(3);
+#define outbox_warn(outbox, ...) outbox_say(outbox, EFFECT_WARN, __VA_ARGS__)
+#define outbox_note(outbox, ...) outbox_say(outbox, EFFECT_NOTE, __VA_ARGS__)
 /* True once the time has come. Until then it asks to be woken, which lasts for one step. */
 bool outbox_is_due(struct outbox *outbox, uint64_t at_ms);
+void outbox_free(struct outbox *outbox);

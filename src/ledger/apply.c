@@ -1,10 +1,10 @@
 #include "ledger/apply.h"
 
-#include "wire/message.h"
+#include "ledger/recover.h"
+#include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 /* Changes to one job's counts, which are written once a transaction. */
@@ -19,6 +19,7 @@ struct transaction {
     struct sql *sql;
     struct tally tally;
     struct buffer scratch;
+    struct deque blobs;
     struct deque *loaded;
 };
 
@@ -44,14 +45,25 @@ static const struct buffer *packed(struct transaction *transaction, const void *
     return &transaction->scratch;
 }
 
+/* The store keeps the gathered blobs for as long as the job is in the ledger. */
+static void refer_to_blobs(struct transaction *transaction, uint64_t job)
+{
+    for (const Wire__Blob *blob; (blob = deque_pop_front(&transaction->blobs));)
+        sql_run(transaction->sql, "INSERT OR IGNORE INTO blob VALUES (?, ?)",
+                SQL_WITH(SQL_BLOB(blob->hash.data, blob->hash.len), SQL_INT(job)));
+}
+
 static void submit(struct transaction *transaction, const Wire__Submit *submit)
 {
     const struct buffer *spec = packed(transaction, submit->spec);
     sql_run(transaction->sql,
             "INSERT INTO job (id, spec, started_unix_us, expected) VALUES (?1, ?2, ?3, ?4)"
-            " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = NULL",
+            " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
+            " ended = 0",
             SQL_WITH(SQL_INT(submit->job), SQL_BLOB(spec->data, spec->size),
                      SQL_INT(submit->started_unix_us), SQL_INT(submit->expected)));
+    blobs_of_job(submit->spec, &transaction->blobs);
+    refer_to_blobs(transaction, submit->job);
 }
 
 static void forget_failure(struct transaction *transaction, uint64_t job, uint64_t task)
@@ -71,14 +83,16 @@ static void offer(struct transaction *transaction, const Wire__Offer *offer)
     uint64_t last_task = 0;
     for (size_t i = 0; i < offer->n_tasks; i++) {
         const Wire__Task *task = offer->tasks[i];
-        Wire__Task input_only = WIRE__TASK__INIT;
-        input_only.n_input = task->n_input;
-        input_only.input = task->input;
-        const struct buffer *input = packed(transaction, &input_only);
-        sql_run(sql, "INSERT INTO task (job, id, seq, args, input) VALUES (?, ?, ?, ?, ?)",
+        Wire__Task others = *task;
+        others.id = others.seq = others.replaces = others.attempt = 0;
+        others.args.len = 0;
+        const struct buffer *rest = packed(transaction, &others);
+        sql_run(sql, "INSERT INTO task (job, id, seq, args, rest) VALUES (?, ?, ?, ?, ?)",
                 SQL_WITH(SQL_INT(offer->job), SQL_INT(task->id), SQL_INT(task->seq),
                          SQL_BLOB(task->args.data, task->args.len),
-                         SQL_BLOB(input->data, input->size)));
+                         SQL_BLOB(rest->data, rest->size)));
+        blobs_of_task(task, &transaction->blobs);
+        refer_to_blobs(transaction, offer->job);
         if (task->replaces)
             forget_failure(transaction, offer->job, task->replaces);
         last_task = task->id;
@@ -87,65 +101,104 @@ static void offer(struct transaction *transaction, const Wire__Offer *offer)
             SQL_WITH(SQL_INT(last_task), SQL_INT(offer->seal), SQL_INT(offer->job)));
 }
 
-static void result(struct transaction *transaction, const Wire__Piece *piece)
+static void add_attempt(struct sql *sql, const Wire__Result *result)
 {
-    const Wire__Result *result = piece->result;
-    const bool failed = result_failed(result);
-    enum ledger_task_state state = LEDGER_WAITING;
-    if (!piece->superseded) {
-        struct tally *tally = tally_of(transaction, piece->job);
-        *(failed ? &tally->failed : &tally->done) += 1;
-        state = failed ? LEDGER_FAILED : LEDGER_DONE;
-    }
-    sql_run(transaction->sql, "UPDATE task SET state = ?, attempts = ? WHERE job = ? AND id = ?",
-            SQL_WITH(SQL_INT(state), SQL_INT(result->attempt), SQL_INT(piece->job),
-                     SQL_INT(result->task)));
-    sql_run(transaction->sql,
-            "INSERT INTO attempt (job, task, number, slot, start_unix_us, runtime_us, exit_code,"
-            " signal, trouble) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            SQL_WITH(SQL_INT(piece->job), SQL_INT(result->task), SQL_INT(result->attempt),
+    sql_run(sql, "INSERT INTO attempt VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            SQL_WITH(SQL_INT(result->job), SQL_INT(result->task), SQL_INT(result->attempt),
                      SQL_INT(result->slot), SQL_INT(result->start_unix_us),
                      SQL_INT(result->runtime_us), SQL_INT(result->exit_code),
-                     SQL_INT(result->signal), SQL_TEXT(result->trouble)));
+                     SQL_INT(result->signal), SQL_TEXT(result->trouble), SQL_TEXT(result->host)));
 }
 
-static Wire__Task *read_task(sqlite3_stmt *row)
+static void supersede(struct sql *sql, const Wire__Piece *piece)
 {
-    size_t size;
-    const char *input = sql_column_bytes(row, 4, &size);
-    Wire__Task *task = proto_unpack(&wire__task__descriptor, input, size);
-    assert(task);
-    task->id = sql_column(row, 0);
-    task->seq = sql_column(row, 1);
-    task->attempt = (uint32_t)sql_column(row, 2) + 1;
-    const char *args = sql_column_bytes(row, 3, &size);
-    task->args = (ProtobufCBinaryData){size, (uint8_t *)alloc_bytes(args, size)};
-    return task;
+    const Wire__Task *task = piece->task;
+    const bool ran = piece->result->kind == WIRE__RESULT__KIND__RAN;
+    sql_run(sql, "UPDATE task SET attempts = ?, failures = ?, losses = ? WHERE job = ? AND id = ?",
+            SQL_WITH(SQL_INT(task->attempt - !ran), SQL_INT(task->failures), SQL_INT(task->losses),
+                     SQL_INT(piece->job), SQL_INT(task->id)));
+    if (ran)
+        add_attempt(sql, piece->result);
 }
 
-static void load(struct transaction *transaction, const Wire__Load *load)
+static void finish_task(struct transaction *transaction, const Wire__Piece *piece)
 {
-    Wire__Offer *answer = alloc_zeroed(1, sizeof *answer);
-    wire__offer__init(answer);
-    answer->job = load->job;
-    answer->tasks = alloc_zeroed(load->max_tasks, sizeof(Wire__Task *));
-    sqlite3_stmt *query = sql_query(
-        transaction->sql,
-        "SELECT id, seq, attempts, args, input FROM task WHERE job = ? AND id > ? AND state = ?"
-        " ORDER BY id",
-        SQL_WITH(SQL_INT(load->job), SQL_INT(load->after_task), SQL_INT(LEDGER_WAITING)));
-    uint64_t bytes = 0;
-    while (answer->n_tasks < load->max_tasks && bytes < load->max_bytes &&
-           sql_row(transaction->sql, query)) {
-        Wire__Task *task = answer->tasks[answer->n_tasks++] = read_task(query);
-        bytes += task->args.len;
+    struct sql *sql = transaction->sql;
+    const Wire__Result *result = piece->result;
+    const bool failed = result_failed(result);
+    struct tally *tally = tally_of(transaction, piece->job);
+    *(failed ? &tally->failed : &tally->done) += 1;
+    int64_t outcome = 0;
+    if (piece->stored) {
+        const struct buffer *bytes = packed(transaction, result);
+        sql_run(sql, "INSERT INTO outcome (job, task, result) VALUES (?, ?, ?)",
+                SQL_WITH(SQL_INT(piece->job), SQL_INT(result->task),
+                         SQL_BLOB(bytes->data, bytes->size)));
+        outcome = sqlite3_last_insert_rowid(sql->handle);
+        blobs_of_result(result, &transaction->blobs);
+        refer_to_blobs(transaction, piece->job);
     }
-    sqlite3_reset(query);
-    deque_push_back(transaction->loaded, answer);
+    sql_run(
+        sql,
+        "UPDATE task SET state = ?, attempts = ?, outcome = nullif(?, 0) WHERE job = ? AND id = ?",
+        SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
+                 SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
+    add_attempt(sql, result);
+}
+
+static void mark(struct sql *sql, const Wire__Mark *mark)
+{
+    sql_run(sql,
+            "UPDATE job SET paused = ?, cause = ?, ended = ?, exit_status = ?, trouble = ? WHERE "
+            "id = ?",
+            SQL_WITH(SQL_INT(mark->paused), SQL_INT(mark->cause), SQL_INT(mark->ended),
+                     SQL_INT(mark->exit_status), SQL_TEXT(mark->trouble), SQL_INT(mark->job)));
+}
+
+static void record_member(struct transaction *transaction, const Wire__Member *member)
+{
+    const struct buffer *record = packed(transaction, member);
+    sql_run(transaction->sql, "REPLACE INTO member VALUES (?, ?, ?)",
+            SQL_WITH(SQL_INT(member->node), SQL_TEXT(member->hello->name),
+                     SQL_BLOB(record->data, record->size)));
+}
+
+static void retry(struct transaction *transaction, uint64_t job)
+{
+    struct sql *sql = transaction->sql;
+    tally_of(transaction, 0);
+    const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
+    sql_run(
+        sql,
+        "DELETE FROM outcome WHERE id IN (SELECT outcome FROM task WHERE job = ? AND state = ?)",
+        failures);
+    sql_run(sql,
+            "UPDATE task SET state = 0, failures = 0, losses = 0, outcome = NULL WHERE job = ? AND "
+            "state = ?",
+            failures);
+    sql_run(sql,
+            "UPDATE job SET failed = 0, sealed = 1, cause = 0, ended = 0, exit_status = 0, trouble "
+            "= '' WHERE id = ?",
+            SQL_WITH(SQL_INT(job)));
+    Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
+    loaded->job = job;
+    loaded->revived = recover_job(sql, job);
+    deque_push_back(transaction->loaded, loaded);
+}
+
+static void remove_job(struct sql *sql, uint64_t job)
+{
+    static const char *const statements[] = {
+        "DELETE FROM job WHERE id = ?", "DELETE FROM task WHERE job = ?",
+        "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
+        "DELETE FROM blob WHERE job = ?"};
+    for (size_t i = 0; i < COUNT_OF(statements); i++)
+        sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));
 }
 
 static void apply(struct transaction *transaction, const Wire__Write *write)
 {
+    struct sql *sql = transaction->sql;
     switch (write->body_case) {
     case WIRE__WRITE__BODY_SUBMIT:
         submit(transaction, write->submit);
@@ -154,18 +207,32 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         offer(transaction, write->offer);
         break;
     case WIRE__WRITE__BODY_RESULT:
-        result(transaction, write->result);
+        if (write->result->superseded)
+            supersede(sql, write->result);
+        else
+            finish_task(transaction, write->result);
         break;
     case WIRE__WRITE__BODY_RUNNING:
-        sql_run(transaction->sql, "UPDATE job SET running = ? WHERE id = ?",
+        sql_run(sql, "UPDATE job SET running = ? WHERE id = ?",
                 SQL_WITH(SQL_INT(write->running->count), SQL_INT(write->running->job)));
         break;
-    case WIRE__WRITE__BODY_ENDED:
-        sql_run(transaction->sql, "UPDATE job SET cause = ? WHERE id = ?",
-                SQL_WITH(SQL_INT(write->ended->cause), SQL_INT(write->ended->job)));
+    case WIRE__WRITE__BODY_MARK:
+        mark(sql, write->mark);
         break;
     case WIRE__WRITE__BODY_LOAD:
-        load(transaction, write->load);
+        deque_push_back(transaction->loaded, recover_tasks(sql, write->load));
+        break;
+    case WIRE__WRITE__BODY_MEMBER:
+        record_member(transaction, write->member);
+        break;
+    case WIRE__WRITE__BODY_FORGET_MEMBER:
+        sql_run(sql, "DELETE FROM member WHERE node = ?", SQL_WITH(SQL_INT(write->forget_member)));
+        break;
+    case WIRE__WRITE__BODY_RETRY:
+        retry(transaction, write->retry);
+        break;
+    case WIRE__WRITE__BODY_REMOVE:
+        remove_job(sql, write->remove);
         break;
     default:
         abort();
@@ -188,5 +255,6 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
     tally_of(&transaction, 0);
     sql_run(&ledger->sql, "COMMIT", NULL);
     buffer_free(&transaction.scratch);
+    deque_free(&transaction.blobs, NULL);
     return sql_check(&ledger->sql, error);
 }

@@ -6,6 +6,6 @@
 #include "ledger/ledger.h"
 
 /* Commits the framed wire.Write messages as one transaction.
- * Each Load among them adds its answer, a wire.Offer, to loaded. */
+ * Each Load or retry among them adds its answer, a wire.Loaded, to loaded. */
 bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deque *loaded,
                   struct error *error);

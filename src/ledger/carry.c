@@ -12,13 +12,14 @@ bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, ui
             " SELECT ?, spec, started_unix_us, last_task, tasks, done, failed"
             " FROM source.job WHERE id = ?",
             jobs);
-    sql_run(sql,
-            "INSERT INTO main.task SELECT ?, id, seq, args, input, state, attempts"
-            " FROM source.task WHERE job = ?",
-            jobs);
+    sql_run(
+        sql,
+        "INSERT INTO main.task SELECT ?, id, seq, state, attempts, failures, losses, NULL, args,"
+        " rest FROM source.task WHERE job = ?",
+        jobs);
     sql_run(sql,
             "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us,"
-            " exit_code, signal, trouble FROM source.attempt WHERE job = ?",
+            " exit_code, signal, trouble, host FROM source.attempt WHERE job = ?",
             jobs);
     sql_script(sql, "COMMIT; DETACH source");
     return sql_check(sql, error);

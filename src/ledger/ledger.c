@@ -19,13 +19,17 @@ enum {
 static const char *const migrations[LEDGER_FORMAT] = {
     "PRAGMA application_id = 0x4d535452;"
     "CREATE TABLE job ("
-    "  id INTEGER PRIMARY KEY,"
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  spec BLOB NOT NULL," /* a wire.Job */
     "  started_unix_us INTEGER NOT NULL,"
     "  last_task INTEGER NOT NULL DEFAULT 0,"
     "  expected INTEGER NOT NULL DEFAULT 0,"
     "  sealed INTEGER NOT NULL DEFAULT 0,"
-    "  cause INTEGER," /* a wire.Ended.Cause, once it has ended */
+    "  paused INTEGER NOT NULL DEFAULT 0,"
+    "  cause INTEGER NOT NULL DEFAULT 0," /* a wire.Ended.Cause */
+    "  ended INTEGER NOT NULL DEFAULT 0,"
+    "  exit_status INTEGER NOT NULL DEFAULT 0,"
+    "  trouble TEXT NOT NULL DEFAULT '',"
     "  tasks INTEGER NOT NULL DEFAULT 0,"
     "  done INTEGER NOT NULL DEFAULT 0,"
     "  failed INTEGER NOT NULL DEFAULT 0,"
@@ -33,16 +37,31 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "CREATE TABLE task ("
     "  job INTEGER, id INTEGER,"
     "  seq INTEGER NOT NULL,"
-    "  args BLOB NOT NULL,"
-    "  input BLOB NOT NULL," /* a wire.Task with only its input */
     "  state INTEGER NOT NULL DEFAULT 0,"
     "  attempts INTEGER NOT NULL DEFAULT 0,"
+    "  failures INTEGER NOT NULL DEFAULT 0,"
+    "  losses INTEGER NOT NULL DEFAULT 0,"
+    "  outcome INTEGER,"
+    "  args BLOB NOT NULL,"
+    "  rest BLOB NOT NULL," /* a wire.Task with what no column holds */
     "  PRIMARY KEY (job, id)) WITHOUT ROWID;"
     "CREATE TABLE attempt ("
     "  job INTEGER, task INTEGER, number INTEGER,"
     "  slot INTEGER, start_unix_us INTEGER, runtime_us INTEGER,"
-    "  exit_code INTEGER, signal INTEGER, trouble TEXT,"
+    "  exit_code INTEGER, signal INTEGER, trouble TEXT, host TEXT,"
     "  PRIMARY KEY (job, task, number)) WITHOUT ROWID;"
+    /* The rest is used only by a pool. Outcomes are numbered in the order of acceptance. */
+    "CREATE TABLE outcome ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  job INTEGER NOT NULL, task INTEGER NOT NULL,"
+    "  result BLOB NOT NULL);" /* a wire.Result */
+    "CREATE INDEX outcome_of_job ON outcome (job);"
+    "CREATE TABLE blob (hash BLOB, job INTEGER, PRIMARY KEY (hash, job)) WITHOUT ROWID;"
+    "CREATE TABLE member ("
+    "  node INTEGER PRIMARY KEY, name TEXT NOT NULL,"
+    "  record BLOB NOT NULL);" /* a wire.Member */
+    "CREATE TABLE pool (epoch INTEGER NOT NULL);"
+    "INSERT INTO pool VALUES (0);"
     "PRAGMA user_version = 1;",
 };
 
@@ -133,6 +152,9 @@ static bool attach(struct ledger *ledger, const char *path, bool owning, struct 
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!owning)
         return true;
+    /* So that a removed job gives its space back. It can be chosen only for an empty file. */
+    if (status.st_size == 0)
+        sql_script(sql, "PRAGMA auto_vacuum = FULL");
     sql_script(sql, is_on_network(ledger->fd) ? "PRAGMA journal_mode = TRUNCATE"
                                               : "PRAGMA journal_mode = WAL");
     /* A cache that small runs fill too keeps memory level as a run grows. */

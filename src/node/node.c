@@ -60,6 +60,12 @@ static void on_effect(void *context, const struct effect *effect)
     case EFFECT_WARN:
         hooks->warn(hooks->context, effect->text);
         break;
+    case EFFECT_SEND:
+    case EFFECT_KEEP:
+    case EFFECT_RELEASE:
+    case EFFECT_LEAVE:
+    case EFFECT_NOTE:
+        break;
     case EFFECT_WAKE:
         wake_at(node, effect->at_ms);
         break;
@@ -73,7 +79,7 @@ static void on_event(void *context, struct event *event)
     step(context, event);
 }
 
-static void on_loaded(void *context, const Wire__Offer *tasks)
+static void on_loaded(void *context, const Wire__Loaded *tasks)
 {
     step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
 }

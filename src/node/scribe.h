@@ -8,7 +8,7 @@
 /* Called on the loop. */
 struct scribe_hooks {
     void *context;
-    void (*loaded)(void *context, const Wire__Offer *tasks);
+    void (*loaded)(void *context, const Wire__Loaded *tasks);
     void (*committed)(void *context, uint64_t writes);
     /* Nothing is written after this. */
     void (*failed)(void *context, const char *why);

@@ -15,3 +15,15 @@ uint64_t amount_of(Wire__Amount *const *list, size_t count, const char *name)
     const Wire__Amount *found = amount_find(list, count, name);
     return found ? found->amount : 0;
 }
+
+double amount_as_typed(const char *name, uint64_t amount)
+{
+    if (strcmp(name, AMOUNT_CPUS) == 0)
+        return (double)amount / AMOUNT_PER_CPU;
+    return strcmp(name, AMOUNT_MEMORY) == 0 ? (double)(amount >> 20) : (double)amount;
+}
+
+const char *amount_unit(const char *name)
+{
+    return strcmp(name, AMOUNT_MEMORY) == 0 ? "M" : "";
+}

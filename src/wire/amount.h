@@ -12,3 +12,6 @@ enum { AMOUNT_PER_CPU = 1000, AMOUNT_MAX_GPUS = 64 };
 /* NULL if the list does not name it. */
 Wire__Amount *amount_find(Wire__Amount *const *list, size_t count, const char *name);
 uint64_t amount_of(Wire__Amount *const *list, size_t count, const char *name);
+/* For messages: cores, megabytes or units, and the suffix to go with that. */
+double amount_as_typed(const char *name, uint64_t amount);
+const char *amount_unit(const char *name);

@@ -16,6 +16,13 @@ void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, si
     return protobuf_c_message_unpack(kind, NULL, size, bytes);
 }
 
+void *proto_new(const ProtobufCMessageDescriptor *kind)
+{
+    void *message = alloc_zeroed(1, kind->sizeof_message);
+    protobuf_c_message_init(kind, message);
+    return message;
+}
+
 void *proto_copy(const void *message)
 {
     struct buffer bytes = {0};

@@ -10,8 +10,9 @@
 void proto_pack(const void *message, struct buffer *bytes);
 /* NULL if the bytes are no such message. */
 void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size);
+NEVER_NULL void *proto_new(const ProtobufCMessageDescriptor *kind);
 NEVER_NULL void *proto_copy(const void *message);
-/* For what the two functions above return. */
+/* For what the three functions above return, and whatever was hung on that from malloc. */
 void proto_free(void *message);
 
 /* Appends the encoding behind its length, which is four bytes, little-endian. */

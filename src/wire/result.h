@@ -8,6 +8,7 @@
 enum {
     RESULT_TIMED_OUT = -1, /* as exit_code */
     RESULT_NOT_RUN = 126,  /* as exit_code, like a shell that cannot execute */
+    RESULT_NOT_FOUND = 127,
 };
 
 static inline bool result_failed(const Wire__Result *result)

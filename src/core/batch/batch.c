@@ -1,9 +1,9 @@
 #include "core/batch/batch.h"
 
 #include "core/batch/loan.h"
-#include "wire/proto.h"
 
-#include <stdlib.h>
+/* Leases of different starts never meet. */
+enum { LEASE_EPOCH_SHIFT = 40 };
 
 struct job *batch_job(const struct batch *batch, uint64_t id)
 {
@@ -15,63 +15,54 @@ struct job *batch_job(const struct batch *batch, uint64_t id)
     return NULL;
 }
 
+void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
+{
+    batch->last_job = recovery->last_job;
+    batch->last_lease = recovery->epoch << LEASE_EPOCH_SHIFT;
+    for (size_t i = 0; i < recovery->n_members; i++)
+        member_restore(batch, recovery->members[i]);
+    for (size_t i = 0; i < recovery->n_jobs; i++) {
+        struct job *job = job_revive(recovery->jobs[i]);
+        job->recovered = true;
+        deque_push_back(&batch->jobs, job);
+    }
+}
+
 void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause)
 {
-    const bool kill =
-        cause != WIRE__ENDED__CAUSE__HALTED_SOON && cause != WIRE__ENDED__CAUSE__STOPPED;
-    if (kill || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
+    if (job_cause_kills(cause) || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
         job->cause = cause;
-    loan_recall(batch, job, kill, false);
+    job_mark(job, batch->outbox, false);
+    loan_recall(batch, job, job_cause_kills(job->cause), false);
 }
 
-static void greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
+static void take_leave(struct batch *batch, uint64_t node)
 {
-    struct member *member = NULL;
-    for (size_t i = 0; !member && i < batch->members.count; i++) {
-        struct member *known = deque_at(&batch->members, i);
-        member = known->node == node ? known : NULL;
-    }
-    if (!member) {
-        member = alloc_zeroed(1, sizeof *member);
-        member->node = node;
-        deque_push_back(&batch->members, member);
-    }
-    proto_free(member->capacity);
-    member->capacity = proto_copy(hello);
-}
-
-static void steer(struct batch *batch, const Wire__Steer *steer)
-{
-    struct job *job = batch_job(batch, steer->job);
-    if (job && steer->action == WIRE__STEER__ACTION__DRAIN)
-        job->sealed = true;
-    else if (job)
-        batch_stop(batch, job,
-                   steer->action == WIRE__STEER__ACTION__CANCEL ? WIRE__ENDED__CAUSE__CANCELLED
-                                                                : WIRE__ENDED__CAUSE__STOPPED);
+    struct member *member = member_find(batch, node);
+    if (member)
+        member_lose(batch, member, false);
 }
 
 void batch_receive(struct batch *batch, const Wire__Message *message)
 {
-    struct job *job;
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_SUBMIT:
-        deque_push_back(&batch->jobs, job_new(message->from, message->submit));
-        outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, message->submit), false);
+        intake_submit(batch, message->from, message->submit);
         break;
     case WIRE__MESSAGE__BODY_OFFER:
-        job = batch_job(batch, message->offer->job);
-        if (job)
-            job_offer(job, batch->outbox, message->offer);
+        intake_offer(batch, message->from, message->offer);
         break;
     case WIRE__MESSAGE__BODY_STEER:
-        steer(batch, message->steer);
+        steer_receive(batch, message->from, message->steer);
         break;
     case WIRE__MESSAGE__BODY_DELIVERED:
         outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, message->delivered), false);
         break;
     case WIRE__MESSAGE__BODY_HELLO:
-        greet(batch, message->from, message->hello);
+        member_greet(batch, message->from, message->hello);
+        break;
+    case WIRE__MESSAGE__BODY_GOODBYE:
+        take_leave(batch, message->from);
         break;
     case WIRE__MESSAGE__BODY_RESULT:
         loan_repay(batch, message->from, message->result);
@@ -84,17 +75,13 @@ void batch_receive(struct batch *batch, const Wire__Message *message)
     }
 }
 
-void batch_committed(struct batch *batch, uint64_t writes)
-{
-    for (size_t i = 0; i < batch->jobs.count; i++)
-        job_committed(deque_at(&batch->jobs, i), batch->outbox, writes);
-}
-
-void batch_loaded(struct batch *batch, const Wire__Offer *loaded)
+void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
 {
     struct job *job = batch_job(batch, loaded->job);
     if (job)
         job_loaded(job, loaded);
+    else if (map_take(&batch->reviving, loaded->job) && loaded->revived)
+        deque_push_back(&batch->jobs, job_revive(loaded->revived));
 }
 
 static void record_running(struct batch *batch, struct job *job)
@@ -110,43 +97,41 @@ static void record_running(struct batch *batch, struct job *job)
 
 static void end(struct batch *batch, struct job *job)
 {
-    Wire__Ended ended = WIRE__ENDED__INIT;
-    ended.job = job->id;
-    ended.cause = job->cause;
-    ended.exit_status =
-        job->trouble ? HALT_ERROR_STATUS : halt_exit_status(&job->halt, job->spec->halt);
-    if (job->trouble)
-        ended.trouble = job->trouble;
     loan_recall(batch, job, true, true);
-    outbox_write(batch->outbox, LEDGER_WRITE(ENDED, ended, &ended), false);
-    outbox_send(batch->outbox, job->client, MESSAGE(ENDED, ended, &ended));
+    job_mark(job, batch->outbox, true);
+    if (job->attached) {
+        Wire__Ended ended = WIRE__ENDED__INIT;
+        ended.job = job->id;
+        ended.cause = job->cause;
+        ended.exit_status = job_exit_status(job);
+        if (job->trouble)
+            ended.trouble = job->trouble;
+        outbox_send(batch->outbox, COORDINATOR_NODE, MESSAGE(ENDED, ended, &ended));
+    }
     deque_remove(&batch->jobs, job);
     job_free(job);
 }
 
 void batch_advance(struct batch *batch)
 {
+    member_advance(batch);
+    lend_all(batch);
     for (size_t i = 0; i < batch->jobs.count;) {
         struct job *job = deque_at(&batch->jobs, i);
-        loan_lend(batch, job);
-        job_refill(job, batch->outbox);
         record_running(batch, job);
-        if (job_is_over(job))
+        if (job_is_over(job)) {
             end(batch, job);
-        else
+        } else {
+            job_refill(job, batch->outbox);
             i++;
+        }
     }
-}
-
-static void member_free(void *pointer)
-{
-    struct member *member = pointer;
-    proto_free(member->capacity);
-    free(member);
 }
 
 void batch_free(struct batch *batch)
 {
     deque_free(&batch->jobs, job_free);
     deque_free(&batch->members, member_free);
+    map_free(&batch->members_by_node, NULL);
+    map_free(&batch->reviving, NULL);
 }

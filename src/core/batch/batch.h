@@ -2,24 +2,27 @@
 #pragma once
 
 #include "core/batch/job.h"
-#include "core/outbox.h"
+#include "core/batch/member.h"
 
-/* A worker, as the coordinator sees it. */
-struct member {
-    uint64_t node;
-    Wire__Hello *capacity;
-    size_t borrowed; /* tasks, of all jobs */
-};
+enum { BATCH_MAX_JOBS = 1000 }; /* that have not ended */
 
 struct batch {
     struct outbox *outbox;
     struct deque jobs; /* in the order of submission */
     struct deque members;
+    struct map members_by_node;
+    struct map reviving; /* jobs whose retry the ledger has yet to answer */
+    uint64_t last_job;
+    uint64_t last_lease;
+    size_t awaited; /* members that may hold loans from before a restart, and have not reported */
+    size_t absent;  /* members that are away, or whose report is not yet judged */
+    uint64_t next_tick_ms;
+    size_t turn; /* of members, so that ties do not always go to the first */
 };
 
+void batch_recover(struct batch *batch, const Wire__Recovery *recovery);
 void batch_receive(struct batch *batch, const Wire__Message *message);
-void batch_committed(struct batch *batch, uint64_t writes);
-void batch_loaded(struct batch *batch, const Wire__Offer *loaded);
+void batch_loaded(struct batch *batch, const Wire__Loaded *loaded);
 /* Does whatever has become possible. */
 void batch_advance(struct batch *batch);
 void batch_free(struct batch *batch);
@@ -27,3 +30,13 @@ void batch_free(struct batch *batch);
 struct job *batch_job(const struct batch *batch, uint64_t id);
 /* Starts no more of the job, and unless the cause lets them finish, kills what runs. */
 void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause);
+
+/* intake.c */
+void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submit);
+void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer);
+/* steer.c */
+void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer);
+/* lend.c: gives every worker what it has room for, sharing slots fairly among jobs. */
+void lend_all(struct batch *batch);
+/* How many tasks of the job the worker could run at once, if it ran nothing else. */
+size_t lend_fit(const struct member *member, const Wire__Job *spec);

@@ -5,106 +5,163 @@
 
 #include <stdlib.h>
 
-struct unstored {
-    uint64_t write;
-    uint64_t last_task;
-};
+/* A rough size: the lists of staged files can outweigh the arguments. */
+enum { FILE_BYTES = 128 };
 
-struct job *job_new(uint64_t client, const Wire__Submit *submit)
+struct job *job_new(uint64_t id, const Wire__Job *spec)
 {
     struct job *job = alloc_zeroed(1, sizeof *job);
-    job->id = submit->job;
-    job->client = client;
-    job->spec = proto_copy(submit->spec);
-    job->last_task = job->last_loaded = submit->last_task;
+    job->id = id;
+    job->spec = proto_copy(spec);
     return job;
 }
 
-static void admit(struct job *job, const Wire__Task *task)
+struct job *job_revive(const Wire__Unfinished *state)
 {
-    deque_push_back(&job->window, proto_copy(task));
-    job->window_bytes += task->args.len;
-    job->last_loaded = task->id;
+    const Wire__Mark *mark = state->mark;
+    struct job *job = job_new(mark->job, state->spec);
+    job->paused = mark->paused;
+    job->cause = mark->cause;
+    job->sealed = state->sealed;
+    job->total = job->last_task = state->last_task;
+    job->halt = (struct halt){.tasks = state->tasks,
+                              .succeeded = state->done,
+                              .failed = state->failed,
+                              .reached = state->spec->halt &&
+                                         (mark->cause == WIRE__ENDED__CAUSE__HALTED_SOON ||
+                                          mark->cause == WIRE__ENDED__CAUSE__HALTED_NOW),
+                              .deciding_status = mark->exit_status};
+    return job;
 }
 
-void job_offer(struct job *job, struct outbox *outbox, const Wire__Offer *offer)
+static size_t bytes_of(const Wire__Task *task)
 {
-    for (size_t i = 0; i < offer->n_tasks; i++) {
-        if (job->last_loaded == job->last_task && job->window.count < JOB_WINDOW_TASKS &&
-            job->window_bytes < JOB_WINDOW_BYTES)
-            admit(job, offer->tasks[i]);
-        job->last_task = offer->tasks[i]->id;
-    }
-    job->halt.tasks += offer->n_tasks;
-    job->halt.earlier_failures = offer->earlier_failures;
-    job->sealed = offer->seal;
-    job->total = offer->total;
-
-    /* The client waits for this commit only when it runs far ahead of the workers. */
-    const bool urgent = job->last_loaded < job->last_task;
-    struct unstored *unstored = alloc_zeroed(1, sizeof *unstored);
-    unstored->write = outbox_write(outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), urgent);
-    unstored->last_task = job->last_task;
-    deque_push_back(&job->unstored, unstored);
+    return task->args.len + task->n_files * FILE_BYTES;
 }
 
-void job_committed(struct job *job, struct outbox *outbox, uint64_t writes)
+static void place(struct job *job, Wire__Task *task, bool first)
 {
-    Wire__Stored stored = WIRE__STORED__INIT;
-    stored.job = job->id;
-    while (job->unstored.count) {
-        struct unstored *oldest = deque_at(&job->unstored, 0);
-        if (oldest->write > writes)
-            break;
-        stored.last_task = oldest->last_task;
-        free(deque_pop_front(&job->unstored));
+    if (task->n_failed_on || task->losses >= JOB_SUSPECT_LOSSES) {
+        deque_push_back(&job->picky, task);
+        return;
     }
-    if (stored.last_task)
-        outbox_send(outbox, job->client, MESSAGE(STORED, stored, &stored));
+    job->window_bytes += bytes_of(task);
+    (first ? deque_push_front : deque_push_back)(&job->window, task);
+}
+
+void job_add(struct job *job, const Wire__Task *task)
+{
+    if (job->last_loaded == job->last_task && job->window.count < JOB_WINDOW_TASKS &&
+        job->window_bytes < JOB_WINDOW_BYTES) {
+        place(job, proto_copy(task), false);
+        job->last_loaded = task->id;
+    }
+    job->last_task = task->id;
+    job->halt.tasks++;
 }
 
 void job_refill(struct job *job, struct outbox *outbox)
 {
+    const bool low =
+        job->window.count <= JOB_WINDOW_TASKS / 2 && job->window_bytes <= JOB_WINDOW_BYTES / 2;
     if (job->loading || job->last_loaded == job->last_task ||
-        job->window.count > JOB_WINDOW_TASKS / 2 || job->window_bytes > JOB_WINDOW_BYTES / 2)
+        !(low || job->stretch_to > job->last_loaded))
         return;
     Wire__Load load = WIRE__LOAD__INIT;
     load.job = job->id;
     load.after_task = job->last_loaded;
+    load.last_task = job->last_task;
     load.max_tasks = JOB_WINDOW_TASKS / 2;
     load.max_bytes = JOB_WINDOW_BYTES / 2;
     job->loading = true;
+    job->stretch_to = 0;
     outbox_write(outbox, LEDGER_WRITE(LOAD, load, &load), true);
 }
 
-void job_loaded(struct job *job, const Wire__Offer *loaded)
+void job_loaded(struct job *job, const Wire__Loaded *loaded)
 {
     job->loading = false;
+    job->last_loaded = loaded->last_task;
     for (size_t i = 0; i < loaded->n_tasks; i++)
-        admit(job, loaded->tasks[i]);
+        place(job, proto_copy(loaded->tasks[i]), false);
+}
+
+uint32_t job_exit_status(const struct job *job)
+{
+    return job->trouble ? HALT_ERROR_STATUS : halt_exit_status(&job->halt, job->spec->halt);
+}
+
+void job_mark(const struct job *job, struct outbox *outbox, bool ended)
+{
+    Wire__Mark mark = WIRE__MARK__INIT;
+    mark.job = job->id;
+    mark.paused = job->paused && !ended;
+    mark.cause = job->cause;
+    mark.ended = ended;
+    mark.exit_status = ended ? job_exit_status(job) : job->halt.deciding_status;
+    if (job->trouble)
+        mark.trouble = job->trouble;
+    outbox_write(outbox, LEDGER_WRITE(MARK, mark, &mark), !job->attached);
+}
+
+bool job_may_start(const struct job *job)
+{
+    return job->cause == WIRE__ENDED__CAUSE__COMPLETE && !job->paused &&
+           (job->sealed || !job->spec->needs_total);
+}
+
+bool job_has_waiting(const struct job *job)
+{
+    return job->window.count || job->picky.count;
+}
+
+bool job_cause_kills(Wire__Ended__Cause cause)
+{
+    return cause == WIRE__ENDED__CAUSE__HALTED_NOW || cause == WIRE__ENDED__CAUSE__CANCELLED ||
+           cause == WIRE__ENDED__CAUSE__BROKEN;
 }
 
 Wire__Task *job_take(struct job *job)
 {
-    if (job->cause != WIRE__ENDED__CAUSE__COMPLETE || (job->spec->needs_total && !job->sealed))
-        return NULL;
     Wire__Task *task = deque_pop_front(&job->window);
     if (task)
-        job->window_bytes -= task->args.len;
+        job->window_bytes -= bytes_of(task);
+    return task;
+}
+
+static Wire__Task *remove_by_id(struct deque *tasks, uint64_t id, uint32_t attempt)
+{
+    for (size_t i = 0; i < tasks->count; i++) {
+        Wire__Task *task = deque_at(tasks, i);
+        if (task->id == id && task->attempt == attempt) {
+            deque_remove(tasks, task);
+            return task;
+        }
+    }
+    return NULL;
+}
+
+Wire__Task *job_take_by_id(struct job *job, uint64_t id, uint32_t attempt)
+{
+    Wire__Task *task = remove_by_id(&job->window, id, attempt);
+    if (!task)
+        return remove_by_id(&job->picky, id, attempt);
+    job->window_bytes -= bytes_of(task);
     return task;
 }
 
 void job_put_back(struct job *job, Wire__Task *task)
 {
-    deque_push_front(&job->window, task);
-    job->window_bytes += task->args.len;
+    place(job, task, true);
 }
 
 bool job_is_over(const struct job *job)
 {
     const bool exhausted =
-        job->sealed && job->window.count == 0 && job->last_loaded == job->last_task;
-    return job->loans.count == 0 && (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
+        job->sealed && !job_has_waiting(job) && job->last_loaded == job->last_task;
+    /* An answer that came after its end could be taken for that of a retry. */
+    return job->loans.count == 0 && !job->loading &&
+           (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
 }
 
 void job_free(void *pointer)
@@ -114,9 +171,9 @@ void job_free(void *pointer)
         return;
     proto_free(job->spec);
     deque_free(&job->window, proto_free);
-    deque_free(&job->unstored, free);
+    deque_free(&job->picky, proto_free);
     map_free(&job->loans, loan_free);
-    map_free(&job->shares, free);
+    map_free(&job->shares, share_free);
     free(job->trouble);
     free(job);
 }

@@ -6,25 +6,34 @@
 #include "core/outbox.h"
 #include "core/pace.h"
 
-enum { JOB_WINDOW_TASKS = 4096, JOB_WINDOW_BYTES = 4 << 20 };
+enum {
+    JOB_WINDOW_TASKS = 2048,
+    JOB_WINDOW_BYTES = 2 << 20,
+    JOB_STRETCHED_TASKS = 1 << 17,
+    /* From here on a task is lent apart from others like it, and at the second limit it fails. */
+    JOB_SUSPECT_LOSSES = 2,
+    JOB_MAX_LOSSES = 8,
+};
 
 struct job {
     uint64_t id;
-    uint64_t client;
     Wire__Job *spec;
+    bool attached;  /* its client is on this node and takes the output; else the ledger does */
+    bool recovered; /* from before a restart */
+    bool paused;
+    bool sealed;
+    bool loading;
 
     uint64_t last_task;   /* offered */
     uint64_t last_loaded; /* later ones are only in the ledger */
-    bool loading;
-    bool sealed;
+    uint64_t stretch_to;
     uint64_t total; /* for {##} */
     struct deque window;
     size_t window_bytes;
-
-    struct deque unstored; /* offers whose commit the client waits for */
+    struct deque picky; /* waiting tasks that not every worker may have */
 
     struct map loans;  /* by task */
-    struct map shares; /* by node: each worker that has been sent the spec */
+    struct map shares; /* by node */
     uint64_t recorded_running;
 
     struct pace pace;
@@ -33,13 +42,22 @@ struct job {
     char *trouble;
 };
 
-struct job *job_new(uint64_t client, const Wire__Submit *submit);
-void job_offer(struct job *job, struct outbox *outbox, const Wire__Offer *offer);
-void job_committed(struct job *job, struct outbox *outbox, uint64_t writes);
+struct job *job_new(uint64_t id, const Wire__Job *spec);
+struct job *job_revive(const Wire__Unfinished *state);
+/* The task's id follows the last. */
+void job_add(struct job *job, const Wire__Task *task);
 void job_refill(struct job *job, struct outbox *outbox);
-void job_loaded(struct job *job, const Wire__Offer *loaded);
-/* The caller owns the task. NULL when none may start now. */
+void job_loaded(struct job *job, const Wire__Loaded *loaded);
+/* Writes how it has been steered, or with ended, how it ended. */
+void job_mark(const struct job *job, struct outbox *outbox, bool ended);
+uint32_t job_exit_status(const struct job *job);
+
+bool job_may_start(const struct job *job);
+bool job_has_waiting(const struct job *job);
+bool job_cause_kills(Wire__Ended__Cause cause);
+/* The caller owns what these two return. NULL when there is no such task. */
 Wire__Task *job_take(struct job *job);
+Wire__Task *job_take_by_id(struct job *job, uint64_t id, uint32_t attempt);
 /* Takes the task back, ahead of the others. */
 void job_put_back(struct job *job, Wire__Task *task);
 bool job_is_over(const struct job *job);

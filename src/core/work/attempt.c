@@ -60,6 +60,7 @@ void attempt_start(struct work *work, struct guest *guest, bool queued)
                                 .queued = queued,
                                 .gpus = take_gpus(work, need_of(guest->spec, AMOUNT_GPUS))};
     work->running++;
+    guest->attempts++;
     gate_pass(work, guest);
     outbox_emit(work->outbox,
                 &(struct effect){EFFECT_START, .job = guest->job, .task = attempt->task,
@@ -97,7 +98,8 @@ void attempt_chunk(struct work *work, const struct event *event)
     addressed.task = attempt->task->id;
     addressed.slot = event->lane ? event->lane : event->slot;
     addressed.slots = work->capacity->slots;
-    outbox_send(work->outbox, work->coordinator, MESSAGE(CHUNK, chunk, &addressed));
+    if (work->welcomed)
+        outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(CHUNK, chunk, &addressed));
 }
 
 static int compare_times(const void *left, const void *right)
@@ -122,7 +124,7 @@ static void learn_runtime(struct guest *guest, uint64_t runtime_ms)
 
 static void run_again(struct work *work, const struct attempt *attempt)
 {
-    if (attempt->guest->recalled)
+    if (attempt->guest->recalled || attempt->fate == ATTEMPT_CANCELLED)
         work_give_back(work, attempt->guest, attempt->task);
     else
         deque_push_front(&attempt->guest->queue, attempt->task);
@@ -135,6 +137,7 @@ void attempt_exited(struct work *work, const struct event *event)
     const struct attempt attempt = *attempt_in(work, slot);
     work->slots[slot - 1] = (struct attempt){0};
     work->running--;
+    attempt.guest->attempts--;
     work->busy_gpus &= ~attempt.gpus;
 
     Wire__Result result = *event->result;
@@ -153,6 +156,7 @@ void attempt_exited(struct work *work, const struct event *event)
     } else if (killed || attempt.fate == ATTEMPT_CANCELLED) {
         /* Whatever it exited with, interrupted work is never done (promise 3). */
         outbox_discard(work->outbox, &result);
+        outbox_emit(work->outbox, &(struct effect){EFFECT_RELEASE, .result = &result});
         run_again(work, &attempt);
         return;
     } else if (attempt.guest->spec->timeout_percent > 0 && !result_failed(&result)) {

@@ -27,6 +27,7 @@ static void guest_free(void *pointer)
 
 void work_set_capacity(struct work *work, const Wire__Hello *capacity)
 {
+    const bool update = work->capacity;
     proto_free(work->capacity);
     work->capacity = proto_copy(capacity);
     const uint32_t places = capacity->slots + PACE_MAX_AHEAD;
@@ -36,7 +37,8 @@ void work_set_capacity(struct work *work, const Wire__Hello *capacity)
                (places - work->slot_count) * sizeof *work->slots);
         work->slot_count = places;
     }
-    outbox_send(work->outbox, work->coordinator, MESSAGE(HELLO, hello, work->capacity));
+    if (work->linked || work->outbox->node == COORDINATOR_NODE)
+        tie_announce(work, update);
 }
 
 void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
@@ -45,7 +47,8 @@ void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
     result->job = guest->job;
     result->task = task->id;
     result->attempt = task->attempt;
-    outbox_send(work->outbox, work->coordinator, MESSAGE(RESULT, result, result));
+    result->lease = task->lease;
+    tie_send_result(work, result);
     proto_free(task);
 }
 
@@ -65,7 +68,18 @@ static void give_back_queue(struct work *work, struct guest *guest)
         work_give_back(work, guest, task);
 }
 
-void work_borrow(struct work *work, const Wire__Loan *loan)
+static void prepare(struct work *work, struct guest *guest)
+{
+    outbox_emit(work->outbox,
+                &(struct effect){EFFECT_PREPARE, .job = guest->job, .spec = guest->spec});
+}
+
+static void forget(const struct work *work, const struct guest *guest)
+{
+    outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
+}
+
+static void borrow(struct work *work, const Wire__Loan *loan)
 {
     struct guest *guest = find_guest(work, loan->job);
     if (!guest && loan->spec) {
@@ -74,38 +88,60 @@ void work_borrow(struct work *work, const Wire__Loan *loan)
         guest->spec = proto_copy(loan->spec);
         guest->timeout_ms = loan->spec->timeout_ms;
         deque_push_back(&work->guests, guest);
-        outbox_emit(work->outbox,
-                    &(struct effect){EFFECT_PREPARE, .job = guest->job, .spec = guest->spec});
+        prepare(work, guest);
+    } else if (guest && guest->trouble && loan->spec) {
+        free(guest->trouble);
+        guest->trouble = NULL;
+        forget(work, guest);
+        prepare(work, guest);
     }
     if (!guest)
         return;
     guest->total = loan->total;
-    guest->recalled = false;
+    guest->recalled = guest->forgotten = false;
     for (size_t i = 0; i < loan->n_tasks; i++)
         deque_push_back(&guest->queue, proto_copy(loan->tasks[i]));
 }
 
-void work_recall(struct work *work, const Wire__Recall *recall)
+static void recall(struct work *work, const Wire__Recall *recall)
 {
     struct guest *guest = find_guest(work, recall->job);
     if (!guest)
         return;
     guest->recalled = true;
+    guest->forgotten = recall->forget;
     give_back_queue(work, guest);
-    bool busy = false;
     for (uint32_t i = 0; i < work->slot_count; i++) {
-        if (work->slots[i].guest != guest)
-            continue;
-        busy = true;
-        if (recall->kill)
+        if (work->slots[i].guest == guest && recall->kill)
             attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
-        else
+        else if (work->slots[i].guest == guest)
             attempt_withdraw(work, &work->slots[i]);
     }
-    if (recall->forget && !busy) {
-        outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
-        deque_remove(&work->guests, guest);
-        guest_free(guest);
+}
+
+bool work_receive(struct work *work, const Wire__Message *message)
+{
+    if (message->from != COORDINATOR_NODE || !work->capacity)
+        return false;
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_WELCOME:
+        tie_welcome(work, message->welcome);
+        return true;
+    case WIRE__MESSAGE__BODY_LOAN:
+        borrow(work, message->loan);
+        return true;
+    case WIRE__MESSAGE__BODY_RECALL:
+        recall(work, message->recall);
+        return true;
+    case WIRE__MESSAGE__BODY_SETTLED:
+        for (size_t i = 0; i < message->settled->n_leases; i++)
+            tie_settle(work, message->settled->leases[i]);
+        return true;
+    case WIRE__MESSAGE__BODY_GOODBYE:
+        outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_LEAVE});
+        return true;
+    default:
+        return false;
     }
 }
 
@@ -135,6 +171,12 @@ void work_advance(struct work *work)
             give_back_queue(work, guest);
         while (can_start(work, guest))
             attempt_start(work, guest, pace_may_queue(guest->spec));
+        if (guest->forgotten && guest->attempts == 0) {
+            forget(work, guest);
+            deque_remove(&work->guests, guest);
+            guest_free(guest);
+            i--;
+        }
     }
     attempt_enforce_timeouts(work);
     gate_watch_memory(work);
@@ -146,5 +188,6 @@ void work_free(struct work *work)
         proto_free(work->slots[i].task);
     free(work->slots);
     deque_free(&work->guests, guest_free);
+    map_free(&work->kept, proto_free);
     proto_free(work->capacity);
 }

@@ -1,6 +1,7 @@
 /* The worker: it borrows tasks, and runs them in its slots as its limits allow. */
 #pragma once
 
+#include "base/map.h"
 #include "core/outbox.h"
 
 enum { WORK_RUNTIME_SAMPLES = 101 };
@@ -13,6 +14,8 @@ struct guest {
     bool prepared;
     char *trouble; /* why it could not be prepared */
     bool recalled;
+    bool forgotten; /* it goes when its last attempt ends */
+    uint32_t attempts;
     struct deque queue;     /* borrowed tasks that have not started */
     uint64_t next_start_ms; /* --delay */
     bool told_why_waiting;
@@ -49,7 +52,9 @@ struct gate {
 
 struct work {
     struct outbox *outbox;
-    uint64_t coordinator;
+    bool linked;
+    bool welcomed;   /* on this link, so results may be sent */
+    struct map kept; /* results that are not settled, by lease */
     Wire__Hello *capacity;
     uint64_t busy_gpus;
     struct deque guests;
@@ -60,8 +65,8 @@ struct work {
 };
 
 void work_set_capacity(struct work *work, const Wire__Hello *capacity);
-void work_borrow(struct work *work, const Wire__Loan *loan);
-void work_recall(struct work *work, const Wire__Recall *recall);
+/* False if the message is not for a worker. */
+bool work_receive(struct work *work, const Wire__Message *message);
 void work_prepared(struct work *work, uint64_t job, const char *trouble);
 /* Does whatever has become possible. */
 void work_advance(struct work *work);
@@ -70,6 +75,14 @@ void work_free(struct work *work);
 void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
                 Wire__Result *result);
 void work_give_back(struct work *work, const struct guest *guest, Wire__Task *task);
+
+/* tie.c: the link to the coordinator, and results that must outlast it. */
+void tie_changed(struct work *work, bool linked);
+void tie_announce(struct work *work, bool update);
+void tie_welcome(struct work *work, const Wire__Welcome *welcome);
+void tie_send_result(struct work *work, Wire__Result *result);
+void tie_restore(struct work *work, const Wire__Result *result);
+void tie_settle(struct work *work, uint64_t lease);
 
 /* attempt.c: the life of one slot. */
 bool attempt_fits(const struct work *work, const Wire__Job *spec);

@@ -1,0 +1,119 @@
+#include "core/batch/explain.h"
+
+#include "base/text.h"
+#include "core/batch/loan.h"
+#include "wire/amount.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#define say(reasons, ...) words_adopt(reasons, alloc_format(__VA_ARGS__))
+
+bool explain_member(const struct batch *batch, size_t index, struct inspect_member *view)
+{
+    if (index >= batch->members.count)
+        return false;
+    const struct member *member = deque_at(&batch->members, index);
+    const bool quarantined =
+        member->quarantine && batch->outbox->now_ms < member->quarantine_end_ms;
+    *view = (struct inspect_member){.node = member->node,
+                                    .hello = member->hello,
+                                    .state = member->state == MEMBER_LOST ? "lost"
+                                             : member->draining           ? "draining"
+                                             : quarantined                ? "quarantined"
+                                                                          : "ready",
+                                    .reason = quarantined ? member->quarantine : "",
+                                    .linked = member->state >= MEMBER_REPORTING,
+                                    .running = MIN(member->borrowed, member->hello->slots)};
+    return true;
+}
+
+static void explain_steering(const struct batch *batch, const struct job *job,
+                             struct words *reasons)
+{
+    if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
+        say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
+    if (job->paused)
+        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", job->id);
+    if (!job->sealed)
+        say(reasons, "its submitter has not sent the end of its list%s",
+            job->spec->needs_total ? ", and no task starts before that" : "");
+    if (job->recovered && batch->awaited)
+        say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
+            batch->awaited, text_plural(batch->awaited));
+    if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
+        say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
+}
+
+static void explain_needs(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    const size_t before = reasons->count;
+    for (size_t i = 0; i < job->spec->n_needs; i++) {
+        const Wire__Amount *need = job->spec->needs[i];
+        uint64_t most = 0;
+        for (size_t k = 0; k < batch->members.count; k++) {
+            const struct member *member = deque_at(&batch->members, k);
+            if (member->state != MEMBER_LOST)
+                most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
+                                           need->name));
+        }
+        if (most < need->amount)
+            say(reasons, "a task needs %s=%.15g%s, and no worker has more than %.15g%s", need->name,
+                amount_as_typed(need->name, need->amount), amount_unit(need->name),
+                amount_as_typed(need->name, most), amount_unit(need->name));
+    }
+    if (reasons->count == before)
+        say(reasons, "no one worker has all that a task needs");
+}
+
+static void explain_workers(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    size_t slots = 0, fitting = 0, usable = 0, others = 0;
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        const struct share *share = map_get(&job->shares, member->node);
+        const size_t fits = lend_fit(member, job->spec);
+        const char *name = member->hello->name;
+        if (member->state == MEMBER_LOST)
+            continue;
+        slots += member->hello->slots;
+        fitting += fits;
+        if (fits == 0)
+            continue;
+        if (member->state == MEMBER_AWAY) {
+            say(reasons, "%s is out of touch; its tasks go elsewhere in %" PRIu32 " s", name,
+                MEMBER_GRACE_TICKS - member->away_ticks);
+        } else if (member->draining) {
+            say(reasons, "%s is draining", name);
+        } else if (share && share->quarantine) {
+            say(reasons, "%s is quarantined: %s", name, share->quarantine);
+        } else {
+            usable += fits;
+            others += member->borrowed - (share ? share->borrowed : 0);
+        }
+    }
+    if (!job_may_start(job) || !job_has_waiting(job))
+        return;
+    if (slots == 0)
+        say(reasons, "no worker with a slot is in the pool");
+    else if (fitting == 0)
+        explain_needs(batch, job, reasons);
+    else if (usable && job->window.count)
+        say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
+            usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");
+    if (job->picky.count)
+        say(reasons, "%zu of its tasks failed or were lost on one worker, and wait for another",
+            job->picky.count);
+}
+
+bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
+{
+    const struct job *job = batch_job(batch, id);
+    if (!job)
+        return false;
+    explain_steering(batch, job, reasons);
+    explain_workers(batch, job, reasons);
+    if (reasons->count == 0)
+        say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
+    return share_is_hopeless(batch, job);
+}

@@ -1,0 +1,86 @@
+/* Jobs and their tasks come in. A client hears that they are stored only once that is so. */
+#include "core/batch/batch.h"
+
+#include "wire/proto.h"
+
+#include <stdlib.h>
+
+static void answer(struct batch *batch, uint64_t to, uint64_t id, const struct job *job,
+                   const char *refusal)
+{
+    Wire__Stored stored = WIRE__STORED__INIT;
+    stored.job = id;
+    stored.last_task = job ? job->last_task : 0;
+    stored.sealed = job && job->sealed;
+    stored.ended = !job && !refusal;
+    if (refusal)
+        stored.refusal = proto_borrow(refusal);
+    outbox_send_when_durable(batch->outbox, to, MESSAGE(STORED, stored, &stored));
+}
+
+static struct job *find_by_token(const struct batch *batch, uint64_t token)
+{
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        struct job *job = deque_at(&batch->jobs, i);
+        if (job->spec->token == token)
+            return job;
+    }
+    return NULL;
+}
+
+void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submit)
+{
+    const bool attached = from == COORDINATOR_NODE;
+    struct job *job = find_by_token(batch, submit->spec->token);
+    if (!job && batch->jobs.count >= BATCH_MAX_JOBS) {
+        char *refusal =
+            alloc_format("the pool has %d unfinished jobs, which is its limit", BATCH_MAX_JOBS);
+        answer(batch, from, 0, NULL, refusal);
+        free(refusal);
+        return;
+    }
+    if (!job) {
+        Wire__Submit numbered = *submit;
+        numbered.job = attached ? submit->job : ++batch->last_job;
+        job = job_new(numbered.job, submit->spec);
+        job->attached = attached;
+        job->last_task = job->last_loaded = attached ? submit->last_task : 0;
+        deque_push_back(&batch->jobs, job);
+        outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
+    }
+    answer(batch, from, job->id, job, NULL);
+}
+
+static bool is_fresh(const Wire__Task *task, uint64_t id)
+{
+    return task->id == id && task->attempt == 1 && !task->failures && !task->losses &&
+           !task->n_failed_on;
+}
+
+void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
+{
+    struct job *job = batch_job(batch, offer->job);
+    if (!job || job->sealed) {
+        answer(batch, from, offer->job, job, NULL);
+        return;
+    }
+    Wire__Offer fresh = *offer;
+    for (; fresh.n_tasks && fresh.tasks[0]->id <= job->last_task; fresh.n_tasks--)
+        fresh.tasks++;
+    for (size_t i = 0; i < fresh.n_tasks; i++) {
+        if (!is_fresh(fresh.tasks[i], job->last_task + 1 + i) ||
+            (fresh.tasks[i]->replaces && !job->attached)) {
+            answer(batch, from, job->id, job, "the tasks do not follow those that the job has");
+            return;
+        }
+    }
+    for (size_t i = 0; i < fresh.n_tasks; i++)
+        job_add(job, fresh.tasks[i]);
+    job->halt.earlier_failures = offer->earlier_failures;
+    job->sealed = offer->seal;
+    job->total = offer->total;
+    /* A client waits for this commit when it is far ahead of the workers, or about to leave. */
+    const bool urgent = job->last_loaded < job->last_task || (offer->seal && !job->attached);
+    outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
+    answer(batch, from, job->id, job, NULL);
+}

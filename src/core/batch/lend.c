@@ -1,0 +1,220 @@
+#include "core/batch/loan.h"
+
+#include "wire/amount.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* A loan is sent once it is this large, so that it fits in a frame with its largest task. */
+enum { LOAN_BYTES = 1 << 20 };
+
+static uint64_t supply_of(const struct member *member, const char *name)
+{
+    return amount_of(member->hello->resources, member->hello->n_resources, name);
+}
+
+size_t lend_fit(const struct member *member, const Wire__Job *spec)
+{
+    uint64_t tasks =
+        spec->max_slots ? MIN(spec->max_slots, member->hello->slots) : member->hello->slots;
+    for (size_t i = 0; i < spec->n_needs; i++)
+        if (spec->needs[i]->amount)
+            tasks = MIN(tasks, supply_of(member, spec->needs[i]->name) / spec->needs[i]->amount);
+    return tasks;
+}
+
+static bool has_resources(const struct batch *batch, const struct member *member,
+                          const Wire__Job *spec)
+{
+    for (size_t i = 0; i < spec->n_needs; i++) {
+        const char *name = spec->needs[i]->name;
+        uint64_t wanted = spec->needs[i]->amount;
+        for (size_t k = 0; k < batch->jobs.count; k++) {
+            const struct job *job = deque_at(&batch->jobs, k);
+            const struct share *share = map_get(&job->shares, member->node);
+            if (share)
+                wanted += share->borrowed * amount_of(job->spec->needs, job->spec->n_needs, name);
+        }
+        if (wanted > supply_of(member, name))
+            return false;
+    }
+    return true;
+}
+
+/* After a restart, holders report before anything is lent again. */
+static bool is_lending(const struct batch *batch, const struct job *job)
+{
+    return job_may_start(job) && job_has_waiting(job) && !(job->recovered && batch->awaited);
+}
+
+static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
+                              const struct member *member)
+{
+    for (size_t i = 0; i < job->picky.count; i++) {
+        Wire__Task *task = deque_at(&job->picky, i);
+        if (task->losses >= JOB_SUSPECT_LOSSES && member->suspects)
+            continue;
+        if (!share_has_failed(task, member) || !share_has_alternative(batch, job, task, member))
+            return task;
+    }
+    return NULL;
+}
+
+/* Only a job that runs alone, on a worker that has proved itself, is lent ahead of the slots. */
+static bool has_room(const struct member *member, const struct job *job, const struct share *share,
+                     bool ahead)
+{
+    const size_t fits = lend_fit(member, job->spec);
+    size_t extra = 0;
+    if (ahead && share && share->proven && !share->quarantine && pace_may_queue(job->spec) &&
+        fits == member->hello->slots)
+        extra = pace_ahead(&job->pace, fits);
+    return member->borrowed < member->hello->slots + extra &&
+           (share ? share->borrowed : 0) < fits + extra;
+}
+
+static bool suits(struct batch *batch, const struct job *job, const struct member *member,
+                  bool ahead)
+{
+    const struct share *share = map_get(&job->shares, member->node);
+    if (!is_lending(batch, job) || !has_room(member, job, share, ahead) ||
+        !has_resources(batch, member, job->spec))
+        return false;
+    if (share && share->quarantine &&
+        (share->borrowed || !outbox_is_due(batch->outbox, share->probe_ms)))
+        return false;
+    const bool doubted =
+        share && !share->proven && !share->quarantine && share->doubts >= SHARE_MAX_DOUBTS;
+    return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
+}
+
+/* The highest priority, and within it the job that holds the fewest slots. */
+static struct job *choose_job(struct batch *batch, const struct member *member, bool ahead)
+{
+    struct job *best = NULL;
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        struct job *job = deque_at(&batch->jobs, i);
+        const bool better =
+            !best || job->spec->priority > best->spec->priority ||
+            (job->spec->priority == best->spec->priority && job->loans.count < best->loans.count);
+        if (better && suits(batch, job, member, ahead))
+            best = job;
+    }
+    return best;
+}
+
+static bool lend_one(struct batch *batch, struct member *member, bool ahead)
+{
+    if (!member_takes_work(member) || (!ahead && member->borrowed >= member->hello->slots))
+        return false;
+    struct job *job = choose_job(batch, member, ahead);
+    if (!job)
+        return false;
+    Wire__Task *task = ahead ? NULL : find_picky(batch, job, member);
+    if (task)
+        deque_remove(&job->picky, task);
+    else
+        task = job_take(job);
+    if (task->trouble[0]) {
+        verdict_refuse(batch, job, task, task->trouble);
+        return true;
+    }
+    struct share *share = share_of(job, member);
+    task->lease = ++batch->last_lease;
+    loan_open(job, share, task);
+    deque_push_back(&share->unsent, task);
+    return true;
+}
+
+/* One task each, round and round, so that a few tasks spread over many workers. */
+static void deal(struct batch *batch, bool ahead)
+{
+    struct deque hungry = {0};
+    const size_t count = batch->members.count;
+    for (size_t i = 0; i < count; i++) {
+        struct member *member = deque_at(&batch->members, (batch->turn + i) % count);
+        if (lend_one(batch, member, ahead))
+            deque_push_back(&hungry, member);
+    }
+    batch->turn += hungry.count;
+    for (struct member *member; (member = deque_pop_front(&hungry));)
+        if (lend_one(batch, member, ahead))
+            deque_push_back(&hungry, member);
+    deque_free(&hungry, NULL);
+}
+
+static void send_loan(struct batch *batch, const struct job *job, struct share *share)
+{
+    Wire__Loan loan = WIRE__LOAN__INIT;
+    loan.job = job->id;
+    loan.total = job->total;
+    loan.spec = share->has_spec ? NULL : job->spec;
+    loan.tasks = alloc_zeroed(share->unsent.count, sizeof(Wire__Task *));
+    for (size_t bytes = 0; share->unsent.count && bytes < LOAN_BYTES;) {
+        Wire__Task *task = loan.tasks[loan.n_tasks++] = deque_pop_front(&share->unsent);
+        bytes += wire__task__get_packed_size(task);
+    }
+    share->has_spec = true;
+    share->recalling = false;
+    outbox_send(batch->outbox, share->member->node, MESSAGE(LOAN, loan, &loan));
+    free(loan.tasks);
+    /* A refused task may have halted the job since this one was dealt. */
+    if (!job_may_start(job))
+        loan_recall_from(batch, share->member, job->id, job_cause_kills(job->cause), false);
+}
+
+static bool someone_is_idle(const struct batch *batch, const struct job *job)
+{
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        const struct share *share = map_get(&job->shares, member->node);
+        const bool trusted = !share || (!share->quarantine && (share->proven || !share->doubts));
+        if (member_takes_work(member) && trusted && has_room(member, job, share, false))
+            return true;
+    }
+    return false;
+}
+
+/* Tasks that wait at one worker go back when another is idle, or another job wants the slots. */
+static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending)
+{
+    const bool contested = lending > (size_t)is_lending(batch, job);
+    if (!contested && (job_has_waiting(job) || !someone_is_idle(batch, job)))
+        return;
+    size_t cursor = 0;
+    for (struct share *share; (share = map_next(&job->shares, &cursor));) {
+        const struct member *member = share->member;
+        if (share->recalling || member->state != MEMBER_READY ||
+            share->borrowed <= member->hello->slots)
+            continue;
+        share->recalling = true;
+        job->pace = (struct pace){0};
+        loan_recall_from(batch, member, job->id, false, false);
+    }
+}
+
+static size_t count_lending(const struct batch *batch)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < batch->jobs.count; i++)
+        count += is_lending(batch, deque_at(&batch->jobs, i));
+    return count;
+}
+
+void lend_all(struct batch *batch)
+{
+    if (count_lending(batch))
+        deal(batch, false);
+    const size_t lending = count_lending(batch);
+    if (lending == 1)
+        deal(batch, true);
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        struct job *job = deque_at(&batch->jobs, i);
+        size_t cursor = 0;
+        for (struct share *share; (share = map_next(&job->shares, &cursor));)
+            while (share->unsent.count)
+                send_loan(batch, job, share);
+        if (job->loans.count)
+            reclaim_surplus(batch, job, lending);
+    }
+}

@@ -1,0 +1,158 @@
+#include "core/batch/loan.h"
+
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct member *member_find(const struct batch *batch, uint64_t node)
+{
+    return map_get(&batch->members_by_node, node);
+}
+
+static struct member *add(struct batch *batch, uint64_t node)
+{
+    struct member *member = alloc_zeroed(1, sizeof *member);
+    member->node = node;
+    deque_push_back(&batch->members, member);
+    map_put(&batch->members_by_node, node, member);
+    return member;
+}
+
+static void describe(struct member *member, const Wire__Hello *hello)
+{
+    Wire__Hello plain = *hello;
+    plain.n_claims = plain.n_jobs = 0;
+    proto_free(member->hello);
+    member->hello = proto_copy(&plain);
+}
+
+static bool is_absent(enum member_state state)
+{
+    return state == MEMBER_AWAY || state == MEMBER_REPORTING;
+}
+
+void member_set_state(struct batch *batch, struct member *member, enum member_state state)
+{
+    if (batch->absent == 0)
+        batch->next_tick_ms = batch->outbox->now_ms + MEMBER_TICK_MS;
+    batch->absent += (size_t)is_absent(state) - (size_t)is_absent(member->state);
+    member->state = state;
+    member->away_ticks = 0;
+    if (state != MEMBER_REPORTING) {
+        proto_free(member->report);
+        member->report = NULL;
+    }
+    if (member->awaited && !is_absent(state)) {
+        member->awaited = false;
+        batch->awaited--;
+    }
+}
+
+void member_record(struct batch *batch, const struct member *member, bool urgent)
+{
+    Wire__Member record = WIRE__MEMBER__INIT;
+    record.node = member->node;
+    record.hello = member->hello;
+    record.present = member->state != MEMBER_LOST;
+    record.draining = member->draining;
+    outbox_write(batch->outbox, LEDGER_WRITE(MEMBER, member, &record), urgent);
+}
+
+void member_restore(struct batch *batch, const Wire__Member *record)
+{
+    struct member *member = add(batch, record->node);
+    describe(member, record->hello);
+    member->draining = record->draining;
+    if (record->present && record->node != COORDINATOR_NODE) {
+        member_set_state(batch, member, MEMBER_AWAY);
+        member->awaited = true;
+        batch->awaited++;
+    }
+}
+
+void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
+{
+    struct member *member = member_find(batch, node);
+    if (hello->update && (!member || member->state == MEMBER_LOST))
+        return;
+    if (!member)
+        member = add(batch, node);
+    const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
+    describe(member, hello);
+    if (!hello->update) {
+        if (member->state == MEMBER_LOST && node != COORDINATOR_NODE)
+            outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slots", hello->name,
+                        hello->slots);
+        member_set_state(batch, member, MEMBER_REPORTING);
+        proto_free(member->report);
+        member->report = proto_copy(hello);
+        member->restarted = member->restarted || restarted;
+    }
+    member_record(batch, member, false);
+}
+
+void member_forget(struct batch *batch, struct member *member)
+{
+    for (size_t i = 0; i < batch->jobs.count; i++)
+        share_free(map_take(&((struct job *)deque_at(&batch->jobs, i))->shares, member->node));
+    outbox_write(batch->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node), true);
+    map_take(&batch->members_by_node, member->node);
+    deque_remove(&batch->members, member);
+    member_free(member);
+}
+
+void member_lose(struct batch *batch, struct member *member, bool crashed)
+{
+    if (member->state != MEMBER_LOST)
+        outbox_say(batch->outbox, crashed ? EFFECT_WARN : EFFECT_NOTE,
+                   "%s %s, taking back %zu task%s", member->hello->name,
+                   crashed ? "is lost" : "has left", member->borrowed,
+                   member->borrowed == 1 ? "" : "s");
+    member_set_state(batch, member, MEMBER_LOST);
+    loan_take_back(batch, member, NULL, crashed);
+    member_record(batch, member, false);
+}
+
+void member_unlink(struct batch *batch, uint64_t node, bool for_good)
+{
+    struct member *member = member_find(batch, node);
+    if (!member || member->state == MEMBER_LOST)
+        return;
+    if (for_good)
+        member_lose(batch, member, true);
+    else if (member->state != MEMBER_AWAY)
+        member_set_state(batch, member, MEMBER_AWAY);
+}
+
+void member_advance(struct batch *batch)
+{
+    if (batch->absent == 0)
+        return;
+    const bool tick = batch->outbox->now_ms >= batch->next_tick_ms;
+    if (tick)
+        batch->next_tick_ms = batch->outbox->now_ms + MEMBER_TICK_MS;
+    for (size_t i = 0; i < batch->members.count; i++) {
+        struct member *member = deque_at(&batch->members, i);
+        if (member->state == MEMBER_REPORTING)
+            report_judge(batch, member);
+        else if (member->state == MEMBER_AWAY && tick && ++member->away_ticks >= MEMBER_GRACE_TICKS)
+            member_lose(batch, member, true);
+    }
+    if (batch->absent)
+        outbox_is_due(batch->outbox, batch->next_tick_ms);
+}
+
+bool member_takes_work(const struct member *member)
+{
+    return member->state == MEMBER_READY && !member->draining;
+}
+
+void member_free(void *pointer)
+{
+    struct member *member = pointer;
+    proto_free(member->hello);
+    proto_free(member->report);
+    free(member->quarantine);
+    free(member);
+}

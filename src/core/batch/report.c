@@ -1,0 +1,82 @@
+/* A worker opens each link by saying what it holds. Its word settles which loans stand. */
+#include "core/batch/loan.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* After a restart, a claim may lie beyond the window, which then stretches to reach it. */
+static bool must_wait_for(struct job *job, uint64_t task)
+{
+    if (task <= job->last_loaded || task > job->last_task ||
+        job->window.count >= JOB_STRETCHED_TASKS)
+        return false;
+    job->stretch_to = MAX(job->stretch_to, task);
+    return true;
+}
+
+static bool uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
+{
+    struct job *job = batch_job(batch, claim->job);
+    if (!job)
+        return false;
+    const struct loan *loan = map_get(&job->loans, claim->task);
+    if (loan)
+        return loan->share->member == member && loan->task->lease == claim->lease;
+    /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
+    Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    if (!task)
+        return false;
+    task->lease = claim->lease;
+    loan_open(job, share_of(job, member), task);
+    return true;
+}
+
+static void resume_orders(struct batch *batch, struct member *member)
+{
+    for (size_t i = 0; i < member->report->n_jobs; i++) {
+        struct job *job = batch_job(batch, member->report->jobs[i]);
+        if (job)
+            share_of(job, member); /* so that it hears when the job ends */
+        else
+            loan_recall_from(batch, member, member->report->jobs[i], true, true);
+    }
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        const struct job *job = deque_at(&batch->jobs, i);
+        struct share *share = map_get(&job->shares, member->node);
+        if (!share)
+            continue;
+        share->has_spec = share->recalling = false;
+        if (share->borrowed && (member->draining || !job_may_start(job)))
+            loan_recall_from(batch, member, job->id, job_cause_kills(job->cause), false);
+    }
+}
+
+void report_judge(struct batch *batch, struct member *member)
+{
+    const Wire__Hello *report = member->report;
+    bool waiting = false;
+    for (size_t i = 0; i < report->n_claims; i++) {
+        struct job *job = batch_job(batch, report->claims[i]->job);
+        waiting = (job && must_wait_for(job, report->claims[i]->task)) || waiting;
+    }
+    if (waiting)
+        return;
+
+    Wire__Welcome welcome = WIRE__WELCOME__INIT;
+    welcome.void_leases = alloc_zeroed(report->n_claims, sizeof *welcome.void_leases);
+    struct map upheld = {0};
+    for (size_t i = 0; i < report->n_claims; i++) {
+        const Wire__Claim *claim = report->claims[i];
+        if (uphold(batch, member, claim))
+            map_put(&upheld, claim->lease, member);
+        else if (!claim->finished) /* a result stays until it is settled: it may not be durable */
+            welcome.void_leases[welcome.n_void_leases++] = claim->lease;
+    }
+    loan_take_back(batch, member, &upheld, member->restarted);
+    outbox_send(batch->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
+    resume_orders(batch, member);
+    member->restarted = false;
+    member_set_state(batch, member, MEMBER_READY);
+    map_free(&upheld, NULL);
+    free(welcome.void_leases);
+}

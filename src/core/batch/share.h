@@ -1,0 +1,39 @@
+/* One worker's part in one job: what it holds, and how far its failures are believed.
+ * A failure is provisional until its host has succeeded at the job or another host repeats it. */
+#pragma once
+
+#include "core/batch/batch.h"
+
+enum {
+    SHARE_MAX_DOUBTS = 3, /* an unproven worker with this many gets no fresh task */
+    SHARE_FIRST_QUARANTINE_MS = 15000,
+    SHARE_MAX_QUARANTINE_MS = 600000,
+};
+
+struct share {
+    struct member *member;
+    size_t borrowed;
+    struct deque unsent; /* tasks lent in this step */
+    bool has_spec;
+    bool recalling;
+    bool proven;
+    bool broken;      /* the worker itself says that it cannot run the job */
+    uint32_t doubts;  /* failures that await a second opinion */
+    uint32_t strikes; /* tasks in a row that failed here and succeeded elsewhere */
+    char *quarantine; /* why, or NULL */
+    uint64_t quarantine_ms;
+    uint64_t probe_ms; /* when it is given one task, to see if it has mended */
+};
+
+/* Makes it if need be. */
+struct share *share_of(struct job *job, struct member *member);
+void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
+                      const char *why);
+void share_release(struct share *share);
+bool share_has_failed(const Wire__Task *task, const struct member *member);
+/* Whether a worker other than this one, in good standing, could take the task (or any, if NULL). */
+bool share_has_alternative(const struct batch *batch, const struct job *job, const Wire__Task *task,
+                           const struct member *except);
+/* Some worker says that it cannot run the job, and no other could be asked. */
+bool share_is_hopeless(const struct batch *batch, const struct job *job);
+void share_free(void *pointer);

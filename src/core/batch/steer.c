@@ -1,0 +1,96 @@
+/* What users ask of jobs and nodes. */
+#include "core/batch/loan.h"
+
+#include "wire/proto.h"
+
+#include <string.h>
+
+/* Each returns why it refuses, or NULL. */
+
+static const char *steer_ended_job(struct batch *batch, const Wire__Steer *steer)
+{
+    if (steer->job == 0 || steer->job > batch->last_job)
+        return "there is no such job";
+    if (map_get(&batch->reviving, steer->job))
+        return "the job is being retried";
+    if (steer->action == WIRE__STEER__ACTION__REMOVE) {
+        outbox_write(batch->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
+    } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
+        map_put(&batch->reviving, steer->job, batch);
+        outbox_write(batch->outbox, LEDGER_WRITE(RETRY, retry, steer->job), true);
+    } else if (steer->action != WIRE__STEER__ACTION__CANCEL) {
+        return "the job has ended";
+    }
+    return NULL;
+}
+
+static const char *steer_job(struct batch *batch, const Wire__Steer *steer)
+{
+    struct job *job = batch_job(batch, steer->job);
+    if (!job)
+        return steer_ended_job(batch, steer);
+    switch (steer->action) {
+    case WIRE__STEER__ACTION__CANCEL:
+        batch_stop(batch, job, WIRE__ENDED__CAUSE__CANCELLED);
+        return NULL;
+    case WIRE__STEER__ACTION__STOP_SOON:
+        batch_stop(batch, job, WIRE__ENDED__CAUSE__STOPPED);
+        return NULL;
+    case WIRE__STEER__ACTION__DRAIN:
+        job->sealed = true;
+        return NULL;
+    case WIRE__STEER__ACTION__PAUSE:
+    case WIRE__STEER__ACTION__RESUME:
+        job->paused = steer->action == WIRE__STEER__ACTION__PAUSE;
+        job_mark(job, batch->outbox, false);
+        if (job->paused)
+            loan_recall(batch, job, false, false);
+        return NULL;
+    default:
+        return "the job has not ended; wait for it, or cancel it";
+    }
+}
+
+static void steer_member(struct batch *batch, struct member *member, Wire__Steer__Action action)
+{
+    if (action == WIRE__STEER__ACTION__DISMISS_NODE) {
+        Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+        outbox_send(batch->outbox, member->node, MESSAGE(GOODBYE, goodbye, &goodbye));
+        member_lose(batch, member, false);
+        member_forget(batch, member);
+        return;
+    }
+    member->draining = action == WIRE__STEER__ACTION__DRAIN_NODE;
+    member_record(batch, member, true);
+    for (size_t i = 0; member->draining && member->state == MEMBER_READY && i < batch->jobs.count;
+         i++)
+        loan_recall_from(batch, member, ((const struct job *)deque_at(&batch->jobs, i))->id, false,
+                         false);
+}
+
+static const char *steer_node(struct batch *batch, const Wire__Steer *steer)
+{
+    for (size_t i = 0; i < batch->members.count; i++) {
+        struct member *member = deque_at(&batch->members, i);
+        if (strcmp(member->hello->name, steer->node) != 0)
+            continue;
+        if (member->node == COORDINATOR_NODE && steer->action == WIRE__STEER__ACTION__DISMISS_NODE)
+            return "that node is the coordinator";
+        steer_member(batch, member, steer->action);
+        return NULL;
+    }
+    return "there is no such node";
+}
+
+void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer)
+{
+    const bool about_node = steer->action == WIRE__STEER__ACTION__DRAIN_NODE ||
+                            steer->action == WIRE__STEER__ACTION__UNDRAIN_NODE ||
+                            steer->action == WIRE__STEER__ACTION__DISMISS_NODE;
+    const char *refusal = about_node ? steer_node(batch, steer) : steer_job(batch, steer);
+    Wire__Steered steered = WIRE__STEERED__INIT;
+    if (refusal)
+        steered.refusal = proto_borrow(refusal);
+    if (from != COORDINATOR_NODE)
+        outbox_send_when_durable(batch->outbox, from, MESSAGE(STEERED, steered, &steered));
+}

@@ -1,0 +1,188 @@
+#include "core/batch/loan.h"
+
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    /* Hosts that must agree on a failure. More are asked when the program seems to be missing,
+     * or when some host is known to work. */
+    OPINIONS = 2,
+    OPINIONS_IN_DOUBT = 8,
+    MAX_STRIKES = 2,
+};
+
+static bool lacks_program(const Wire__Result *result)
+{
+    return result->exit_code == RESULT_NOT_RUN || result->exit_code == RESULT_NOT_FOUND;
+}
+
+static Wire__Piece piece_of(const struct job *job, Wire__Task *task, Wire__Result *result)
+{
+    Wire__Piece piece = WIRE__PIECE__INIT;
+    piece.job = job->id;
+    piece.task = task;
+    piece.result = result;
+    result->job = job->id;
+    result->task = task->id;
+    result->attempt = task->attempt;
+    return piece;
+}
+
+static void accept_result(struct batch *batch, struct job *job, Wire__Task *task,
+                          Wire__Result *result)
+{
+    Wire__Piece piece = piece_of(job, task, result);
+    const Wire__Ended__Cause cause = halt_count(&job->halt, job->spec->halt, result);
+    piece.halts = cause != WIRE__ENDED__CAUSE__COMPLETE;
+    piece.stored = !job->attached;
+    if (job->attached) {
+        outbox_send(batch->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
+    } else {
+        piece.task = NULL;
+        outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+    }
+    proto_free(task);
+    if (piece.halts)
+        batch_stop(batch, job, cause);
+}
+
+/* Records an attempt that settles nothing, and puts its task back. */
+static void supersede(struct batch *batch, struct job *job, Wire__Task *task,
+                      const Wire__Result *result)
+{
+    Wire__Result bare = *result;
+    bare.out = bare.err = NULL;
+    bare.n_files = 0;
+    Wire__Task counts = WIRE__TASK__INIT;
+    counts.id = task->id;
+    counts.attempt = task->attempt;
+    counts.failures = task->failures;
+    counts.losses = task->losses;
+    Wire__Piece piece = piece_of(job, &counts, &bare);
+    piece.superseded = true;
+    outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+    outbox_discard(batch->outbox, result);
+    task->attempt += result->kind == WIRE__RESULT__KIND__RAN;
+    job_put_back(job, task);
+}
+
+void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, const char *why)
+{
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.exit_code = RESULT_NOT_RUN;
+    result.trouble = proto_borrow(why);
+    accept_result(batch, job, task, &result);
+}
+
+/* It spends no try (promise 4). */
+void verdict_lost(struct batch *batch, struct job *job, Wire__Task *task)
+{
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.kind = WIRE__RESULT__KIND__RETURNED;
+    if (++task->losses < JOB_MAX_LOSSES)
+        supersede(batch, job, task, &result);
+    else
+        verdict_refuse(batch, job, task, "too many workers were lost while they ran this task");
+}
+
+/* The task has its second opinion, so the workers that failed it are cleared or blamed. */
+static void resolve_doubts(struct batch *batch, struct job *job, Wire__Task *task,
+                           const struct share *judge, bool succeeded)
+{
+    for (size_t i = 0; i < task->n_failed_on; i++) {
+        struct share *share = map_get(&job->shares, task->failed_on[i]);
+        if (!share)
+            continue;
+        share->doubts -= share->doubts > 0;
+        if (succeeded && share != judge && ++share->strikes >= MAX_STRIKES) {
+            char *why = alloc_format("task %" PRIu64 " failed here and succeeded on %s", task->seq,
+                                     judge->member->hello->name);
+            share_quarantine(batch, job, share, why);
+            free(why);
+        }
+    }
+    task->n_failed_on = 0;
+}
+
+static bool is_provisional(const struct batch *batch, const struct job *job,
+                           const struct share *share, const Wire__Task *task,
+                           const Wire__Result *result)
+{
+    const bool missing = lacks_program(result);
+    if (share->proven && !share->quarantine && (!missing || task->n_failed_on))
+        return false;
+    /* It is known to lack the program, so the task waits for a worker that has it. */
+    if (share->quarantine && missing && !share->broken)
+        return true;
+    const size_t wanted = missing || job->halt.succeeded ? OPINIONS_IN_DOUBT : OPINIONS;
+    return task->n_failed_on + 1 < wanted && share_has_alternative(batch, job, task, share->member);
+}
+
+static void doubt(struct batch *batch, const struct job *job, struct share *share, Wire__Task *task,
+                  const Wire__Result *result)
+{
+    if (!share_has_failed(task, share->member)) {
+        task->failed_on =
+            alloc_resize(task->failed_on, task->n_failed_on + 1, sizeof *task->failed_on);
+        task->failed_on[task->n_failed_on++] = share->member->node;
+        share->doubts++;
+    }
+    if (lacks_program(result) && !share->proven)
+        share->strikes = MAX_STRIKES - 1;
+    if (share->quarantine)
+        share_quarantine(batch, job, share, share->quarantine);
+}
+
+static void judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                      Wire__Result *result)
+{
+    const bool failed = result_failed(result);
+    if (failed && is_provisional(batch, job, share, task, result)) {
+        doubt(batch, job, share, task, result);
+        supersede(batch, job, task, result);
+        return;
+    }
+    pace_learn(&job->pace, result->runtime_us);
+    resolve_doubts(batch, job, task, share, !failed);
+    share->proven = share->proven || !failed;
+    if (!failed || share->quarantine)
+        share_release(share);
+    task->failures += failed;
+    if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
+        supersede(batch, job, task, result);
+    else
+        accept_result(batch, job, task, result);
+}
+
+static void judge_breakdown(struct batch *batch, struct job *job, struct share *share,
+                            const char *trouble)
+{
+    share->broken = true;
+    share_quarantine(batch, job, share, trouble);
+    /* A pool's job waits for a mended or a new worker. A run has none to wait for. */
+    if (!job->attached || job->trouble || !share_is_hopeless(batch, job))
+        return;
+    job->trouble = share->member->node == COORDINATOR_NODE
+                       ? alloc_string(trouble)
+                       : alloc_format("%s: %s", share->member->hello->name, trouble);
+    batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+}
+
+void verdict_judge(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                   const Wire__Result *result)
+{
+    Wire__Result named = *result;
+    named.host =
+        job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
+    if (result->kind == WIRE__RESULT__KIND__RAN) {
+        judge_run(batch, job, share, task, &named);
+        return;
+    }
+    outbox_discard(batch->outbox, result);
+    job_put_back(job, task);
+    if (result->kind == WIRE__RESULT__KIND__BROKEN)
+        judge_breakdown(batch, job, share, result->trouble);
+}

@@ -1,0 +1,20 @@
+/* What a coordinator knows that its ledger does not. Looking changes nothing. */
+#pragma once
+
+#include "base/words.h"
+#include "core/core.h"
+
+struct inspect_member {
+    uint64_t node;
+    const Wire__Hello *hello;
+    const char *state;  /* "ready", "draining", "quarantined" or "lost" */
+    const char *reason; /* for a quarantine, or "" */
+    bool linked;        /* one that is not is "ready" until its grace runs out */
+    uint64_t running;
+};
+
+/* Counts from 0; false past the last. The pointers hold until the next step. */
+bool inspect_member(const struct core *core, size_t index, struct inspect_member *member);
+/* Appends a sentence for each reason that the job's tasks wait; none if it has ended.
+ * Returns true if every node that could run it has tried and cannot. */
+bool inspect_why(const struct core *core, uint64_t job, struct words *reasons);

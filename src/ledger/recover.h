@@ -1,0 +1,15 @@
+/* What a pool's coordinator reads back from its ledger. Failures stick in sql. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "wire/message.h"
+
+/* Counts a new start, durably. The caller frees the result. */
+Wire__Recovery *recover_pool(struct ledger *ledger, struct error *error);
+/* NULL unless the job exists and has not ended. The caller frees it. */
+Wire__Unfinished *recover_job(struct sql *sql, uint64_t job);
+/* The caller frees it. */
+Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load);
+/* NULL, and a failure in sql, if the column holds no such message. */
+void *recover_column(struct sql *sql, sqlite3_stmt *row, int column,
+                     const ProtobufCMessageDescriptor *kind);

@@ -1,0 +1,42 @@
+#include "wire/blobs.h"
+
+static void add(Wire__Blob *blob, struct deque *blobs)
+{
+    if (blob)
+        deque_push_back(blobs, blob);
+}
+
+static void add_files(Wire__File *const *files, size_t count, struct deque *blobs)
+{
+    for (size_t i = 0; i < count; i++)
+        add(files[i]->blob, blobs);
+}
+
+void blobs_of_job(const Wire__Job *spec, struct deque *blobs)
+{
+    add_files(spec->basefiles, spec->n_basefiles, blobs);
+}
+
+void blobs_of_task(const Wire__Task *task, struct deque *blobs)
+{
+    add_files(task->files, task->n_files, blobs);
+    add(task->input_blob, blobs);
+}
+
+void blobs_of_result(const Wire__Result *result, struct deque *blobs)
+{
+    add(result->out ? result->out->blob : NULL, blobs);
+    add(result->err ? result->err->blob : NULL, blobs);
+    add_files(result->files, result->n_files, blobs);
+}
+
+void blobs_of_message(const Wire__Message *message, struct deque *blobs)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT)
+        blobs_of_job(message->submit->spec, blobs);
+    else if (message->body_case == WIRE__MESSAGE__BODY_RESULT)
+        blobs_of_result(message->result, blobs);
+    else if (message->body_case == WIRE__MESSAGE__BODY_OFFER)
+        for (size_t i = 0; i < message->offer->n_tasks; i++)
+            blobs_of_task(message->offer->tasks[i], blobs);
+}

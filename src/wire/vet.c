@@ -1,0 +1,92 @@
+#include "wire/vet.h"
+
+#include <string.h>
+
+enum { WORKER = 1 << VET_WORKER, USER = 1 << VET_USER, COORDINATOR = 1 << VET_COORDINATOR };
+
+static const unsigned char senders_of[] = {
+    [WIRE__MESSAGE__BODY_SUBMIT] = USER,
+    [WIRE__MESSAGE__BODY_OFFER] = USER,
+    [WIRE__MESSAGE__BODY_STEER] = USER,
+    [WIRE__MESSAGE__BODY_REQUEST] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_HELLO] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_RESULT] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_CHUNK] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_STORED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_STEERED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_RESPONSE] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_WELCOME] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_LOAN] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_RECALL] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_SETTLED] = COORDINATOR,
+};
+
+static bool vet_job(const Wire__Job *spec, struct error *error)
+{
+    if (!spec || !spec->syntax)
+        return fail(error, "a job lacks its command");
+    return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||
+           fail(error, "a job's command, variables and list of files pass %d bytes",
+                VET_MAX_JOB_BYTES);
+}
+
+static bool vet_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tasks[i]->n_input)
+            return fail(error, "a task names a file of another machine as its input");
+        if (wire__task__get_packed_size(tasks[i]) > VET_MAX_TASK_BYTES)
+            return fail(error, "a task's arguments and list of files pass %d bytes",
+                        VET_MAX_TASK_BYTES);
+    }
+    return true;
+}
+
+static bool vet_output(const Wire__Output *output, bool may_be_blob, struct error *error)
+{
+    if (!output)
+        return true;
+    const bool whole = output->blob ? may_be_blob && output->blob->size == output->size
+                                    : output->data.len == output->size;
+    return (whole && !output->path[0] && output->data.len <= VET_MAX_INLINE_BYTES) ||
+           fail(error, "a task's output is malformed");
+}
+
+static bool vet_hello(const Wire__Hello *hello, struct error *error)
+{
+    return (hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
+            hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
+            strlen(hello->name) <= VET_MAX_NAME_BYTES) ||
+           fail(error, "a worker's slots, resources, loans or name pass their limits");
+}
+
+bool vet_message(const Wire__Message *message, enum vet_sender sender, struct error *error)
+{
+    const size_t kind = message->body_case;
+    const unsigned senders = kind < COUNT_OF(senders_of) ? senders_of[kind] : 0;
+    if (sender == VET_WORKER && senders == USER)
+        return fail(error, "a worker may not submit or steer jobs; that takes a user's token");
+    if (!(senders & 1U << sender))
+        return fail(error, "a message of kind %zu is not this peer's to send", kind);
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_SUBMIT:
+        return vet_job(message->submit->spec, error);
+    case WIRE__MESSAGE__BODY_OFFER:
+        return vet_tasks(message->offer->tasks, message->offer->n_tasks, error);
+    case WIRE__MESSAGE__BODY_LOAN:
+        return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
+               vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
+    case WIRE__MESSAGE__BODY_HELLO:
+        return vet_hello(message->hello, error);
+    case WIRE__MESSAGE__BODY_RESULT:
+        return vet_output(message->result->out, true, error) &&
+               vet_output(message->result->err, true, error);
+    case WIRE__MESSAGE__BODY_CHUNK:
+        return vet_output(message->chunk->out, false, error) &&
+               vet_output(message->chunk->err, false, error);
+    default:
+        return true;
+    }
+}

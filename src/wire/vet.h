@@ -1,0 +1,19 @@
+/* What a peer may say. A message that passes is safe for the core and the driver (promise 7). */
+#pragma once
+
+#include "base/error.h"
+#include "wire/message.h"
+
+enum vet_sender { VET_WORKER, VET_USER, VET_COORDINATOR };
+
+enum {
+    VET_MAX_SLOTS = 4096,
+    VET_MAX_RESOURCES = 256,
+    VET_MAX_NAME_BYTES = 255,
+    VET_MAX_CLAIMS = 65536,
+    VET_MAX_INLINE_BYTES = 65536, /* of one output */
+    VET_MAX_TASK_BYTES = 8 << 20, /* so that a loan of it fits in a frame */
+    VET_MAX_JOB_BYTES = 4 << 20,
+};
+
+bool vet_message(const Wire__Message *message, enum vet_sender sender, struct error *error);
