@@ -1,0 +1,34 @@
+/* Naming and hashing blobs. */
+#pragma once
+
+#include "base/map.h"
+#include "store/store.h"
+
+#include <openssl/evp.h>
+
+struct blob_name {
+    char text[2 * STORE_HASH_BYTES + 1];
+};
+
+struct blob_name blob_name(const struct blob *blob);
+/* Sets the hash; false unless name is one that blob_name() gives. */
+bool blob_parse_name(struct blob *blob, const char *name);
+bool blob_equal(const struct blob *one, const struct blob *other);
+
+NEVER_NULL EVP_MD_CTX *blob_digest_start(void);
+void blob_digest_add(EVP_MD_CTX *digest, const void *bytes, size_t size);
+/* Adds the rest of a file, and writes it to copy_fd too unless that is -1. It stops once *size,
+ * which counts the bytes, passes max_bytes. False with errno set. */
+bool blob_digest_file(EVP_MD_CTX *digest, int fd, int copy_fd, uint64_t max_bytes, uint64_t *size);
+/* Sets the hash, and starts the digest afresh. */
+void blob_digest_finish(EVP_MD_CTX *digest, struct blob *blob);
+
+/* The first member of whatever a map holds by hash. */
+struct blob_key {
+    struct blob blob;
+    struct blob_key *next; /* whose hash begins alike */
+};
+
+void *blob_map_get(const struct map *map, const struct blob *blob);
+void blob_map_put(struct map *map, struct blob_key *key);
+void blob_map_remove(struct map *map, struct blob_key *key);

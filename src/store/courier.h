@@ -1,0 +1,51 @@
+/* Moves blobs between stores, over any transport that keeps a peer's messages in order.
+ * Everything here is called on the loop's thread; the disk is left to libuv's pool. */
+#pragma once
+
+#include "store/store.h"
+
+#include <uv.h>
+
+enum {
+    COURIER_PART_BYTES = 256 * 1024,
+    COURIER_WINDOW_BYTES = 16 * COURIER_PART_BYTES, /* asked of one peer and not yet written */
+};
+
+struct courier;
+struct fetch;
+
+/* The hooks must not call the courier. */
+struct courier_options {
+    void *context;
+    /* Copies or encodes the transfer before it returns. */
+    void (*send)(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk);
+    /* The bytes that wait to be sent to a peer. One that does not read is served no more. */
+    size_t (*backlog_bytes)(void *context, uint64_t peer);
+    uint64_t tick_ms;     /* 0 means 1000 */
+    uint32_t stall_ticks; /* that a peer may let pass without sending a part; 0 means 120 */
+};
+
+NEVER_NULL struct courier *courier_open(uv_loop_t *loop, struct store *store,
+                                        const struct courier_options *options);
+/* Releases every fetch, and calls nothing any more. Close the store once the loop has ended. */
+void courier_close(struct courier *courier);
+
+/* A peer is down until it is said to be up. Saying so again repeats the open requests. */
+void courier_peer_up(struct courier *courier, uint64_t peer);
+void courier_peer_down(struct courier *courier, uint64_t peer);
+void courier_receive(struct courier *courier, uint64_t peer, const Wire__Transfer *transfer);
+
+/* error is NULL on success. It may call the courier. */
+typedef void courier_done(void *context, struct fetch *fetch, const struct error *error);
+
+/* Pins the blobs, pulls those that the store lacks, and calls done once, from a later turn of the
+ * loop. A patient fetch waits while its peer is down; any other fails. */
+NEVER_NULL struct fetch *courier_fetch(struct courier *courier, uint64_t peer,
+                                       Wire__Blob *const *blobs, size_t count, bool patient,
+                                       courier_done *done, void *context);
+/* The same, for the blobs of a tree's entries. */
+NEVER_NULL struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer,
+                                             Wire__File *const *files, size_t count, bool patient,
+                                             courier_done *done, void *context);
+/* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */
+void courier_release(struct fetch *fetch);

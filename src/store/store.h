@@ -1,0 +1,58 @@
+/* Blobs by the SHA-256 of their contents, in a private directory. Any thread may call.
+ *
+ * A pin keeps a blob from eviction and from sweeps. Pins count, and end with the process. */
+#pragma once
+
+#include "base/error.h"
+#include "wire/file.pb-c.h"
+
+#include <stdint.h>
+
+enum { STORE_HASH_BYTES = 32 };
+#define STORE_MAX_BLOB_BYTES (UINT64_C(1) << 46)
+
+struct store;
+
+enum store_kind {
+    STORE_DURABLE, /* a blob is synced before it is present, and only a sweep removes it */
+    STORE_CACHE,   /* as blobs arrive, the least recently used make room */
+};
+
+enum store_method {
+    STORE_COPY,
+    STORE_MOVE,      /* a spool file that nobody writes any more, on the store's file system */
+    STORE_REFERENCE, /* the file stays where it is; a receiver notices if it changes */
+};
+
+/* A Wire__Blob that owns its hash. */
+struct blob {
+    uint8_t hash[STORE_HASH_BYTES];
+    uint64_t size;
+};
+
+/* False if what a peer sent is NULL or malformed. */
+bool blob_from_wire(struct blob *blob, const Wire__Blob *wire);
+/* The result points into blob. */
+Wire__Blob blob_to_wire(const struct blob *blob);
+
+/* Blocks. One process at a time owns a directory. Only pinned blobs take a cache past max_bytes,
+ * which a durable store ignores. */
+struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
+                         struct error *error);
+void store_close(struct store *store);
+
+/* Blocks. On success the blob is present and pinned. An unchanged file is read only once. */
+bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,
+               struct error *error);
+
+/* These four never wait for the disk. A blob can be pinned before it is present. */
+bool store_has(struct store *store, const struct blob *blob);
+/* A file to read while the blob is pinned, or NULL if it is absent. The caller frees it. */
+char *store_path(struct store *store, const struct blob *blob);
+void store_pin(struct store *store, const struct blob *blob);
+void store_unpin(struct store *store, const struct blob *blob);
+
+/* Blocks. Removes each blob, whole or partial, that is not wanted, unless it is pinned or becomes
+ * so during the sweep. The predicate may call the store. */
+typedef bool store_wanted(void *context, const uint8_t hash[STORE_HASH_BYTES]);
+void store_sweep(struct store *store, store_wanted *wanted, void *context);

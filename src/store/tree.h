@@ -1,0 +1,49 @@
+/* Files and directories as lists of entries whose contents are in a store. Packing and unpacking
+ * block, so they belong on a pool's thread. */
+#pragma once
+
+#include "store/store.h"
+
+enum { TREE_MAX_ENTRIES = 1000000, TREE_MAX_DEPTH = 128, TREE_MAX_NAME_BYTES = 4095 };
+
+/* A zeroed tree is empty and ready. It holds one pin for each of its regular files. */
+struct tree {
+    Wire__File **files;
+    size_t count;
+    size_t capacity;
+};
+
+enum tree_source {
+    TREE_INPUT,           /* follows links, and copies into the store */
+    TREE_INPUT_REFERENCE, /* follows links, and copies nothing */
+    TREE_RETURNED,        /* refuses links, ".." and absolute names */
+};
+
+enum tree_target {
+    /* A task's own directory. Nothing is synced, and a large file is a read-only hard link. */
+    TREE_PRIVATE,
+    /* The user's directory: independent, synced copies. */
+    TREE_USER,
+};
+
+/* Where a typed name lands, relative to the directory of tree_unpack(). The caller frees it.
+ *
+ *     a/b, ./a//b/   a/b
+ *     /a/./b/c       b/c          what follows the first "/./"
+ *     /a/b           _root_/a/b
+ *     ../a           _up_/a
+ *     ., a/./        .
+ */
+NEVER_NULL char *tree_staged_name(const char *name);
+
+/* Appends the file or the whole directory that name means in base, under its staged name.
+ * On failure the tree is as it was. */
+bool tree_pack(struct store *store, const char *base, const char *name, enum tree_source source,
+               struct tree *tree, struct error *error);
+/* Unpins the blobs and frees the entries. */
+void tree_release(struct store *store, struct tree *tree);
+
+/* Recreates entries, which may be hostile, in a directory that it makes if need be. Their blobs
+ * must be pinned. Each file appears whole or not at all; those before a failure stay. */
+bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
+                 enum tree_target target, struct error *error);
