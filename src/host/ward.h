@@ -35,6 +35,7 @@ struct wards {
     struct map active;       /* by order: admitted or running */
     struct map lanes;        /* those in use */
     size_t idle_keepers;
+    uint64_t refusals; /* starts for which the machine had no room */
     bool paused;
     bool ending;
     bool spare_leftovers;
@@ -49,8 +50,8 @@ static inline bool ward_is_doomed(const struct ward *ward)
 void ward_marker(uint64_t id, char *marker, size_t size);
 /* Fills in which order the report is about. */
 void ward_report(const struct wards *wards, const struct ward *ward, Wire__Report *report);
-/* Runs the ward on this thread, and reports how it ended. */
-void ward_run(struct wards *wards, struct ward *ward);
+/* Runs the ward on this thread, and reports how it ended. False if the machine had no room. */
+bool ward_run(struct wards *wards, struct ward *ward);
 /* Each takes the order, with the lock held. */
 void ward_accept(struct wards *wards, Wire__Order *order);
 void ward_doom(struct wards *wards, Wire__Order *order);

@@ -48,25 +48,36 @@ static struct ward *take_queued(struct wards *wards)
     return ward;
 }
 
+static void run_lane(struct wards *wards, struct ward *ward)
+{
+    wards->idle_keepers--;
+    for (; ward; ward = take_queued(wards)) {
+        pthread_mutex_unlock(&wards->lock);
+        const bool had_room = ward_run(wards, ward);
+        pthread_mutex_lock(&wards->lock);
+        retire(wards, ward);
+        if (!had_room) {
+            wards->refusals++;
+            pthread_cond_broadcast(&wards->work_for_keepers);
+        }
+    }
+    wards->idle_keepers++;
+}
+
+/* Threads count against the limit on processes, so idle ones leave once a start is refused. */
 static void *keep(void *argument)
 {
     struct wards *wards = argument;
     pthread_mutex_lock(&wards->lock);
-    for (;;) {
-        struct ward *ward = deque_pop_front(&wards->admitted);
-        if (!ward) {
+    const uint64_t earlier_refusals = wards->refusals;
+    while (wards->admitted.count || wards->refusals == earlier_refusals) {
+        if (wards->admitted.count)
+            run_lane(wards, deque_pop_front(&wards->admitted));
+        else
             pthread_cond_wait(&wards->work_for_keepers, &wards->lock);
-            continue;
-        }
-        wards->idle_keepers--;
-        for (; ward; ward = take_queued(wards)) {
-            pthread_mutex_unlock(&wards->lock);
-            ward_run(wards, ward);
-            pthread_mutex_lock(&wards->lock);
-            retire(wards, ward);
-        }
-        wards->idle_keepers++;
     }
+    wards->idle_keepers--;
+    pthread_mutex_unlock(&wards->lock);
     return NULL;
 }
 

@@ -245,7 +245,7 @@ static void conclude(struct attempt *attempt)
     capture_release(&attempt->streams[1].capture);
 }
 
-void ward_run(struct wards *wards, struct ward *ward)
+bool ward_run(struct wards *wards, struct ward *ward)
 {
     const Wire__Order *order = ward->order;
     const struct stream unopened = {.pipe = {-1, -1}, .capture.spool = wards->spool};
@@ -271,4 +271,5 @@ void ward_run(struct wards *wards, struct ward *ward)
         note_failure(&attempt, false);
     }
     conclude(&attempt);
+    return attempt.result.kind != WIRE__RESULT__KIND__RETURNED;
 }
