@@ -40,6 +40,7 @@ static bool find_job(struct past *past, const uint64_t *key, struct error *error
             return true;
         proto_free(past->job.spec);
     }
+    past->found = false;
     past->job.spec = NULL;
     return sql_check(&past->ledger->sql, error);
 }
