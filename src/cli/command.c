@@ -35,14 +35,8 @@ int command_print(struct buffer *text)
     return written ? 0 : COMMAND_FAILED;
 }
 
-char *command_home(void)
+int command_fail(const struct error *error)
 {
-    static const char *const places[][2] = {
-        {"MUSTER_HOME", ""}, {"XDG_STATE_HOME", "/muster"}, {"HOME", "/.local/state/muster"}};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *base = getenv(places[i][0]);
-        if (base && *base)
-            return alloc_format("%s%s", base, places[i][1]);
-    }
-    return NULL;
+    command_say("%s", error->text);
+    return COMMAND_FAILED;
 }

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/error.h"
 
 #include <stdbool.h>
 
@@ -11,10 +12,13 @@ enum { COMMAND_FAILED = 255 };
 /* Under the name `parallel`, nothing is printed unasked. */
 int command_run(size_t count, char *const *argv, bool as_parallel);
 int command_status(size_t count, char *const *argv);
+int command_serve(size_t count, char *const *argv);
+int command_join(size_t count, char *const *argv);
+int command_agent(size_t count, char *const *argv);
 
 /* Writes "muster: ", the message and a newline to standard error. */
 void command_say(const char *format, ...) PRINTF_LIKE(1);
 /* Writes and frees text. Returns the exit status. */
 int command_print(struct buffer *text);
-/* The caller frees it. NULL if the user has no home. */
-char *command_home(void);
+/* Says the error, and returns COMMAND_FAILED. */
+int command_fail(const struct error *error);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "host/clock.h"
-#include "host/machine.h"
 #include "host/signals.h"
 
 #include <inttypes.h>
@@ -194,9 +193,10 @@ static void assemble(struct local *local)
                              options->job.capture != WIRE__JOB__CAPTURE__INHERIT);
     local->node = node_new(&(struct node_parts){
         .loop = &local->loop,
+        .id = COORDINATOR_NODE,
         .ledger = plan->ledger,
         .guardian = local->guardian,
-        .name = local->name,
+        .name = plan->capacity->name,
         .gpus = &plan->gpus,
         .hooks = {local, tell, warn, on_node_failure, announce, check_signals}});
     local->client = client_new(&(struct client_options){.loop = &local->loop,
@@ -220,7 +220,7 @@ static void assemble(struct local *local)
 
 static bool start(struct local *local, struct error *error)
 {
-    local->guardian = guardian_start(local->plan->tmpdir, error);
+    local->guardian = guardian_start(local->plan->tmpdir, true, error);
     if (!local->guardian)
         return false;
     local->signals = signals_open();
@@ -239,12 +239,13 @@ static bool start(struct local *local, struct error *error)
 
 bool local_run(struct local *local, struct plan *plan, struct error *error)
 {
-    *local = (struct local){
-        .plan = plan, .name = machine_name(), .signals = -1, .start_ms = clock_steady_ms()};
+    *local = (struct local){.plan = plan, .signals = -1, .start_ms = clock_steady_ms()};
     bool ran = start(local, error);
     if (ran)
         uv_run(&local->loop, UV_RUN_DEFAULT);
     if (local->client) {
+        uv_timer_stop(&local->ticker);
+        uv_poll_stop(&local->signal_poll);
         local->stuck = !client_stop(local->client);
         ran = node_finish(local->node, error) && ran;
     }
@@ -263,5 +264,4 @@ void local_free(struct local *local)
     node_free(local->node);
     if (local->signals >= 0)
         close(local->signals);
-    free(local->name);
 }

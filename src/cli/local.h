@@ -7,7 +7,6 @@
 
 struct local {
     struct plan *plan;
-    char *name;
     uv_loop_t loop;
     bool loop_open;
     struct guardian *guardian;

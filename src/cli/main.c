@@ -3,16 +3,34 @@
 #include <fcntl.h>
 #include <string.h>
 
-static const char usage[] =
-    "Muster runs a large batch of work, and loses none of it.\n"
-    "\n"
-    "Usage: muster COMMAND [OPTION]...\n"
-    "\n"
-    "  run      run a command for each item, with GNU parallel's command line\n"
-    "  status   list past runs, or show one\n"
-    "\n"
-    "Example: muster run gzip -9 {} ::: *.log\n"
-    "Each command has --help.\n";
+struct command {
+    const char *name;
+    int (*run)(size_t count, char *const *argv);
+    const char *summary; /* NULL for one that users need not know */
+};
+
+static int run(size_t count, char *const *argv)
+{
+    return command_run(count, argv, false);
+}
+
+static const struct command commands[] = {
+    {"run", run, "run a command for each item, with GNU parallel's command line"},
+    {"status", command_status, "list past runs, or show one"},
+    {"serve", command_serve, "coordinate a pool"},
+    {"join", command_join, "run a pool's tasks on this machine"},
+    {"agent", command_agent, NULL},
+};
+
+static void describe(struct buffer *text)
+{
+    buffer_add_text(text, "Muster runs a large batch of work, and loses none of it.\n\n"
+                          "Usage: muster COMMAND [OPTION]...\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i].summary)
+            buffer_format(text, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    buffer_add_text(text, "\nExample: muster run gzip -9 {} ::: *.log\nEach command has --help.\n");
+}
 
 /* A file that took the number of a closed stream would receive the output. Opened for reading,
  * the stand-in still fails every write. */
@@ -29,18 +47,16 @@ int main(int argc, char **argv)
     if (argc > 0 && strcmp(basename(argv[0]), "parallel") == 0)
         return command_run((size_t)argc - 1, argv + 1, true);
     const char *name = argc > 1 ? argv[1] : "--help";
-    const size_t count = argc > 1 ? (size_t)argc - 2 : 0;
-    if (strcmp(name, "run") == 0)
-        return command_run(count, argv + 2, false);
-    if (strcmp(name, "status") == 0)
-        return command_status(count, argv + 2);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run((size_t)argc - 2, argv + 2);
 
     struct buffer text = {0};
     if (strcmp(name, "--version") == 0) {
         buffer_add_text(&text, "muster " MUSTER_VERSION "\n");
     } else if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 ||
                strcmp(name, "help") == 0) {
-        buffer_add_text(&text, usage);
+        describe(&text);
     } else {
         command_say("there is no command '%s'; `muster --help` lists them", name);
         return COMMAND_FAILED;

@@ -147,8 +147,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
 
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
 {
-    *plan = (struct plan){
-        .options = options, .quiet = quiet, .cpus = machine_cpus(), .submit = WIRE__SUBMIT__INIT};
+    *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
     if (!plan_capacity(plan, error) || !describe_surroundings(plan, error) ||
         !open_input(plan, error))

@@ -35,7 +35,7 @@ bool plan_make(struct plan *plan, struct options *options, bool quiet, struct er
 char *plan_keep(struct plan *plan, char *text);
 void plan_free(struct plan *plan);
 
-/* plan_capacity.c: the slots and resources of this machine, and whether a task fits. */
+/* plan_capacity.c: the slots of this run, and whether a task fits this machine. */
 bool plan_capacity(struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
 bool plan_ledger(struct plan *plan, struct error *error);

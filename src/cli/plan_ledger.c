@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/home.h"
 #include "cli/plan.h"
 #include "ledger/carry.h"
 #include "ledger/query.h"
@@ -238,7 +239,7 @@ bool plan_ledger(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
     const uint64_t key = key_of(plan->submit.spec);
-    char *home = options->no_ledger ? NULL : command_home();
+    char *home = options->no_ledger ? NULL : home_directory();
     if (home)
         shelf_read(&plan->shelf, home);
     free(home);

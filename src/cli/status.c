@@ -1,6 +1,7 @@
 /* muster status */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/home.h"
 #include "cli/json.h"
 #include "cli/summary.h"
 #include "ledger/query.h"
@@ -191,7 +192,7 @@ int command_status(size_t count, char *const *argv)
         }
     }
     struct shelf shelf = {0};
-    char *home = command_home();
+    char *home = home_directory();
     if (home)
         shelf_read(&shelf, home);
     free(home);

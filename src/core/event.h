@@ -62,7 +62,7 @@ enum effect_kind {
     EFFECT_RELEASE,  /* result, which ran here: its copy on disk and its blobs may go */
     EFFECT_FORGET,   /* job */
     EFFECT_PROBE,    /* answered by EVENT_PROBED */
-    EFFECT_LEAVE,    /* the coordinator has dismissed this worker */
+    EFFECT_LEAVE,    /* the coordinator has dismissed this worker; text may say why */
     EFFECT_WARN,     /* text */
     EFFECT_NOTE,     /* text, for a pool's log */
     EFFECT_WAKE,     /* at_ms replaces the last; NEVER for no timer */

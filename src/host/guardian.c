@@ -20,7 +20,7 @@ struct guardian {
     char received[GUARDIAN_MESSAGE_MAX_BYTES];
 };
 
-static bool fork_guardian(struct guardian *guardian, struct error *error)
+static bool fork_guardian(struct guardian *guardian, bool shares_output, struct error *error)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -30,7 +30,7 @@ static bool fork_guardian(struct guardian *guardian, struct error *error)
     guardian->pid = fork();
     if (guardian->pid == 0) {
         close(sockets[0]);
-        ward_main(sockets[1], guardian->spool);
+        ward_main(sockets[1], guardian->spool, shares_output);
     }
     if (guardian->pid < 0) {
         error_format_errno(error, "cannot start a process");
@@ -41,7 +41,7 @@ static bool fork_guardian(struct guardian *guardian, struct error *error)
     return guardian->pid > 0;
 }
 
-struct guardian *guardian_start(const char *tmpdir, struct error *error)
+struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct error *error)
 {
     struct guardian *guardian = alloc_zeroed(1, sizeof *guardian);
     char *parent = realpath(tmpdir, NULL);
@@ -49,7 +49,7 @@ struct guardian *guardian_start(const char *tmpdir, struct error *error)
     free(parent);
     if (!mkdtemp(guardian->spool))
         error_format_errno(error, "cannot create a temporary directory in %s", tmpdir);
-    else if (fork_guardian(guardian, error))
+    else if (fork_guardian(guardian, shares_output, error))
         return guardian;
     else
         rmdir(guardian->spool);

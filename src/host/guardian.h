@@ -11,8 +11,9 @@ enum { GUARDIAN_MESSAGE_MAX_BYTES = 200000 };
 struct guardian;
 
 /* It forks, so it comes before any thread. The guardian holds every open descriptor, and so
- * every lock, until the tasks are gone. */
-struct guardian *guardian_start(const char *tmpdir, struct error *error);
+ * every lock, until the tasks are gone. Standard output and error are among them only with
+ * shares_output. */
+struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct error *error);
 /* A private directory, which is removed when the guardian ends. */
 const char *guardian_spool(const struct guardian *guardian);
 int guardian_descriptor(const struct guardian *guardian);

@@ -95,7 +95,7 @@ static void *listen_for_orders(void *argument)
 
 /* Tasks inherit all of this. With no terminal, one that asks for a password fails at once,
  * where a background process would be stopped in silence. */
-static void leave_the_node(void)
+static void leave_the_node(bool shares_output)
 {
     sigset_t all;
     sigfillset(&all);
@@ -111,13 +111,14 @@ static void leave_the_node(void)
         close(terminal);
     }
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
+    for (int fd = STDIN_FILENO; fd <= (shares_output ? STDIN_FILENO : STDERR_FILENO); fd++)
+        dup2(nothing, fd);
     close(nothing);
 }
 
-void ward_main(int socket, const char *spool)
+void ward_main(int socket, const char *spool, bool shares_output)
 {
-    leave_the_node();
+    leave_the_node(shares_output);
     struct wards wards = {.socket = socket,
                           .spool = spool,
                           .lock = PTHREAD_MUTEX_INITIALIZER,

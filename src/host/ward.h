@@ -61,4 +61,4 @@ bool ward_start_thread(struct wards *wards, void *(*body)(void *));
 /* The main thread's work: it kills what is doomed and reaps orphans, until the guardian ends. */
 void ward_reap(struct wards *wards);
 /* The whole life of the guardian process. */
-_Noreturn void ward_main(int socket, const char *spool);
+_Noreturn void ward_main(int socket, const char *spool, bool shares_output);

@@ -1,25 +1,43 @@
 #include "node/node.h"
 
-#include "core/core.h"
 #include "host/clock.h"
 #include "host/signals.h"
+#include "ledger/recover.h"
+#include "node/journal.h"
+#include "node/peers.h"
+#include "node/pins.h"
 #include "node/scribe.h"
+#include "wire/proto.h"
 
 #include <stdlib.h>
 
-enum { LOCAL_NODE = 1 };
+enum { FLUSH_MS = 2000 };
 
 struct node {
     struct node_parts parts;
     struct core *core;
-    struct scribe *scribe;
     struct runner *runner;
+    struct scribe *scribe;   /* with a ledger */
+    struct peers *peers;     /* with a store */
+    struct journal *journal; /* or NULL */
     uv_timer_t timer;
-    unsigned depth; /* of calls to step() */
+    uint64_t writes;
+    uint64_t committed;
+    struct deque pinned;
+    unsigned depth; /* of calls to node_step() */
+    bool finished;
 };
 
-static void step(struct node *node, struct event *event)
+/* Blobs that a sweep must spare until the ledger refers to them. */
+struct pinned {
+    uint64_t writes;
+    struct fetch *fetch;
+};
+
+void node_step(struct node *node, struct event *event)
 {
+    if (node->finished)
+        return;
     event->now_ms = clock_steady_ms();
     const bool outermost = node->depth++ == 0;
     core_step(node->core, event);
@@ -30,7 +48,7 @@ static void step(struct node *node, struct event *event)
 
 static void on_timer(uv_timer_t *timer)
 {
-    step(timer->data, &(struct event){.kind = EVENT_TIMER});
+    node_step(timer->data, &(struct event){.kind = EVENT_TIMER});
 }
 
 static void wake_at(struct node *node, uint64_t at_ms)
@@ -52,6 +70,7 @@ static void on_effect(void *context, const struct effect *effect)
         hooks->tell(hooks->context, effect->message);
         break;
     case EFFECT_WRITE:
+        node->writes++;
         scribe_write(node->scribe, effect->write, effect->urgent);
         break;
     case EFFECT_DISCARD:
@@ -60,11 +79,24 @@ static void on_effect(void *context, const struct effect *effect)
     case EFFECT_WARN:
         hooks->warn(hooks->context, effect->text);
         break;
-    case EFFECT_SEND:
-    case EFFECT_KEEP:
-    case EFFECT_RELEASE:
-    case EFFECT_LEAVE:
     case EFFECT_NOTE:
+        if (hooks->note)
+            hooks->note(hooks->context, effect->text);
+        break;
+    case EFFECT_SEND:
+        peers_send(node->peers, effect->message->to, effect->message, false);
+        break;
+    case EFFECT_KEEP:
+        if (node->journal)
+            journal_keep(node->journal, effect->result);
+        break;
+    case EFFECT_RELEASE:
+        if (node->journal && effect->result->kept)
+            journal_drop(node->journal, effect->result->lease);
+        pins_release(node->parts.store, effect->result);
+        break;
+    case EFFECT_LEAVE:
+        hooks->dismissed(hooks->context, effect->text);
         break;
     case EFFECT_WAKE:
         wake_at(node, effect->at_ms);
@@ -76,17 +108,43 @@ static void on_effect(void *context, const struct effect *effect)
 
 static void on_event(void *context, struct event *event)
 {
-    step(context, event);
+    node_step(context, event);
 }
 
 static void on_loaded(void *context, const Wire__Loaded *tasks)
 {
-    step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
+    node_step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
+}
+
+static void unpin_durable(struct node *node)
+{
+    while (node->pinned.count) {
+        struct pinned *oldest = deque_at(&node->pinned, 0);
+        if (oldest->writes > node->committed)
+            return;
+        courier_release(oldest->fetch);
+        free(deque_pop_front(&node->pinned));
+    }
+}
+
+void node_pin_until_durable(struct node *node, struct fetch *fetch)
+{
+    struct pinned *pinned = alloc_zeroed(1, sizeof *pinned);
+    *pinned = (struct pinned){node->writes, fetch};
+    deque_push_back(&node->pinned, pinned);
+    unpin_durable(node);
 }
 
 static void on_committed(void *context, uint64_t writes)
 {
-    step(context, &(struct event){EVENT_COMMITTED, .writes = writes});
+    struct node *node = context;
+    if (node->finished)
+        return;
+    node->committed = writes;
+    node_step(node, &(struct event){EVENT_COMMITTED, .writes = writes});
+    unpin_durable(node);
+    if (node->parts.hooks.committed)
+        node->parts.hooks.committed(node->parts.hooks.context);
 }
 
 static void on_failed(void *context, const char *why)
@@ -99,26 +157,73 @@ struct node *node_new(const struct node_parts *parts)
 {
     struct node *node = alloc_zeroed(1, sizeof *node);
     node->parts = *parts;
-    node->core = core_new(LOCAL_NODE, on_effect, node);
-    node->scribe =
-        scribe_new(parts->ledger, &(struct scribe_hooks){node, on_loaded, on_committed, on_failed});
+    node->core = core_new(parts->id, on_effect, node);
+    if (parts->store)
+        node->peers = peers_new(node);
+    if (parts->ledger)
+        node->scribe = scribe_new(parts->ledger,
+                                  &(struct scribe_hooks){node, on_loaded, on_committed, on_failed});
     const struct node_hooks *hooks = &parts->hooks;
-    node->runner = runner_new(parts->loop, parts->guardian, parts->name, parts->gpus,
-                              &(struct runner_hooks){.node = node,
-                                                     .event = on_event,
-                                                     .context = hooks->context,
-                                                     .warn = hooks->warn,
-                                                     .failed = hooks->failed,
-                                                     .starting = hooks->starting,
-                                                     .reporting = hooks->reporting});
+    node->runner = runner_new(
+        &(struct runner_parts){.loop = parts->loop,
+                               .guardian = parts->guardian,
+                               .node_name = parts->name,
+                               .gpus = parts->gpus,
+                               .store = parts->store,
+                               .courier = node->peers ? peers_courier(node->peers) : NULL,
+                               .beside_client = parts->ledger && !parts->lasting},
+        &(struct runner_hooks){.node = node,
+                               .event = on_event,
+                               .context = hooks->context,
+                               .warn = hooks->warn,
+                               .failed = hooks->failed,
+                               .starting = hooks->starting,
+                               .reporting = hooks->reporting});
     uv_timer_init(parts->loop, &node->timer);
     node->timer.data = node;
     return node;
 }
 
+static bool restore(void *context, const Wire__Result *result)
+{
+    struct node *node = context;
+    if (!pins_take(node->parts.store, result))
+        return false;
+    node_step(node, &(struct event){EVENT_KEPT, .result = result});
+    return true;
+}
+
 bool node_start(struct node *node, struct error *error)
 {
-    return scribe_start(node->scribe, node->parts.loop, error);
+    const struct node_parts *parts = &node->parts;
+    if (parts->journal) {
+        node->journal = journal_open(parts->loop, parts->journal, error);
+        if (!node->journal)
+            return false;
+        journal_replay(node->journal, restore, node);
+    }
+    Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, error) : NULL;
+    const bool started = (recovery || !parts->lasting) &&
+                         (!node->scribe || scribe_start(node->scribe, parts->loop, error));
+    if (started && recovery)
+        node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
+    proto_free(recovery);
+    return started;
+}
+
+const struct node_parts *node_parts(const struct node *node)
+{
+    return &node->parts;
+}
+
+const struct core *node_core(const struct node *node)
+{
+    return node->core;
+}
+
+struct peers *node_peers(const struct node *node)
+{
+    return node->peers;
 }
 
 struct runner *node_runner(const struct node *node)
@@ -128,13 +233,13 @@ struct runner *node_runner(const struct node *node)
 
 void node_set_capacity(struct node *node, const Wire__Hello *capacity)
 {
-    step(node, &(struct event){EVENT_CAPACITY, .capacity = capacity});
+    node_step(node, &(struct event){EVENT_CAPACITY, .capacity = capacity});
 }
 
 void node_post(struct node *node, Wire__Message *message)
 {
-    message->from = message->to = LOCAL_NODE;
-    step(node, &(struct event){EVENT_MESSAGE, .message = message});
+    message->from = message->to = COORDINATOR_NODE;
+    node_step(node, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
 void node_suspend(struct node *node)
@@ -143,12 +248,20 @@ void node_suspend(struct node *node)
     runner_pause(node->runner, true);
     signals_raise(SIGTSTP);
     runner_pause(node->runner, false);
-    step(node, &(struct event){EVENT_UNPAUSED, .paused_ms = clock_steady_ms() - start_ms});
+    node_step(node, &(struct event){EVENT_UNPAUSED, .paused_ms = clock_steady_ms() - start_ms});
 }
 
 bool node_finish(struct node *node, struct error *error)
 {
-    return scribe_finish(node->scribe, error);
+    node->finished = true;
+    uv_timer_stop(&node->timer);
+    runner_stop(node->runner);
+    deque_free(&node->pinned, free); /* the courier releases the fetches */
+    if (node->peers)
+        peers_close(node->peers);
+    if (node->journal)
+        journal_flush(node->journal);
+    return !node->scribe || scribe_finish(node->scribe, error);
 }
 
 void node_free(struct node *node)
@@ -157,6 +270,8 @@ void node_free(struct node *node)
         return;
     runner_free(node->runner);
     scribe_free(node->scribe);
+    peers_free(node->peers);
+    journal_free(node->journal);
     core_free(node->core);
     free(node);
 }
@@ -168,8 +283,21 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
+static void on_patience_over(uv_timer_t *timer)
+{
+    *(bool *)timer->data = true;
+}
+
 void node_close_loop(uv_loop_t *loop)
 {
+    uv_timer_t patience;
+    bool expired = false;
+    uv_timer_init(loop, &patience);
+    patience.data = &expired;
+    uv_timer_start(&patience, on_patience_over, FLUSH_MS, 0);
+    uv_unref((uv_handle_t *)&patience);
+    while (!expired && uv_run(loop, UV_RUN_ONCE)) {
+    }
     uv_walk(loop, close_handle, NULL);
     uv_run(loop, UV_RUN_DEFAULT);
     uv_loop_close(loop);

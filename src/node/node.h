@@ -1,9 +1,12 @@
-/* The real driver: it joins the core to libuv, the ledger and this machine's processes. */
+/* The real driver: it joins the core to libuv, the ledger, links and this machine's processes. */
 #pragma once
 
+#include "core/core.h"
 #include "ledger/ledger.h"
 #include "node/runner.h"
+#include "wire/vet.h"
 
+/* All but warn and failed may be NULL. */
 struct node_hooks {
     void *context;
     /* A message for the client on this node, which may post its answer at once. */
@@ -13,12 +16,23 @@ struct node_hooks {
     void (*failed)(void *context, const char *why);
     void (*starting)(void *context, const struct template_values *values);
     void (*reporting)(void *context);
+    void (*note)(void *context, const char *text);
+    /* The coordinator has sent this worker away; why may be empty. */
+    void (*dismissed)(void *context, const char *why);
+    void (*request)(void *context, uint64_t peer, enum vet_sender role,
+                    const Wire__Request *request);
+    void (*peer_gone)(void *context, uint64_t peer);
+    void (*committed)(void *context);
 };
 
 /* All of it must outlive the node. */
 struct node_parts {
     uv_loop_t *loop;
-    struct ledger *ledger;
+    uint64_t id;           /* COORDINATOR_NODE if it has the ledger */
+    struct ledger *ledger; /* NULL on a worker */
+    bool lasting;          /* a pool's coordinator, which takes up what its ledger holds */
+    struct store *store;   /* NULL on a node that will have no links */
+    const char *journal;   /* where a worker keeps its results, or NULL */
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;
@@ -29,15 +43,22 @@ struct node;
 
 struct node *node_new(const struct node_parts *parts);
 bool node_start(struct node *node, struct error *error);
+const struct node_parts *node_parts(const struct node *node);
+const struct core *node_core(const struct node *node);
 struct runner *node_runner(const struct node *node);
+/* NULL without a store. */
+struct peers *node_peers(const struct node *node);
 void node_set_capacity(struct node *node, const Wire__Hello *capacity);
 /* From the client on this node. */
 void node_post(struct node *node, Wire__Message *message);
+void node_step(struct node *node, struct event *event);
+/* Takes the fetch, and releases it once the ledger's writes so far are durable. */
+void node_pin_until_durable(struct node *node, struct fetch *fetch);
 /* Stops this process and its tasks, as Ctrl-Z does, and returns when they are continued. */
 void node_suspend(struct node *node);
-/* Commits what is left, and gives the ledger back. */
+/* Commits what is left and gives the ledger back. The node then ignores every event. */
 bool node_finish(struct node *node, struct error *error);
 /* After node_close_loop(). */
 void node_free(struct node *node);
-/* Closes every handle of the loop, and then the loop. */
+/* Waits briefly for closing links to deliver, then closes every handle, and the loop. */
 void node_close_loop(uv_loop_t *loop);

@@ -47,6 +47,7 @@ struct runner {
     bool reading; /* orders wait, to go in one message */
     bool held;
     bool dead;
+    bool stopped;
     struct map jobs;
     struct map errands; /* by slot */
     struct deque answers;
@@ -267,13 +268,15 @@ static void read_reports(struct runner *runner)
            (reports[count] = guardian_receive(runner->guardian, &runner->dead)))
         count++;
     runner->reading = true;
-    runner->hooks.reporting(runner->hooks.context);
+    if (runner->hooks.reporting)
+        runner->hooks.reporting(runner->hooks.context);
     for (size_t i = 0; i < count; i++) {
-        take_report(runner, reports[i]);
+        if (!runner->stopped)
+            take_report(runner, reports[i]);
         proto_free(reports[i]);
     }
     runner->reading = false;
-    runner->napping = count > 0 && count < BURST_REPORTS &&
+    runner->napping = !runner->stopped && count > 0 && count < BURST_REPORTS &&
                       runner->errands.count >= (size_t)runner->slots + NAP_MIN_QUEUED;
     if (runner->napping)
         uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
@@ -301,7 +304,7 @@ static void watch_guardian(struct runner *runner)
         return;
     const int writing = guardian_flush(runner->guardian) ? 0 : UV_WRITABLE;
     const int reading = runner->held || runner->napping ? 0 : UV_READABLE;
-    const int wanted = runner->dead ? 0 : reading | writing;
+    const int wanted = runner->dead || runner->stopped ? 0 : reading | writing;
     if (wanted != runner->polled)
         uv_poll_start(&runner->poll, wanted, on_poll);
     runner->polled = wanted;
@@ -314,18 +317,26 @@ void runner_settle(struct runner *runner)
     watch_guardian(runner);
 }
 
-struct runner *runner_new(uv_loop_t *loop, struct guardian *guardian, const char *node_name,
-                          const struct words *gpus, const struct runner_hooks *hooks)
+struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks)
 {
+    uv_loop_t *loop = parts->loop;
+    struct guardian *guardian = parts->guardian;
     struct runner *runner = alloc_zeroed(1, sizeof *runner);
     runner->hooks = *hooks;
     runner->guardian = guardian;
-    runner->site = (struct order_site){node_name, gpus, guardian_spool(guardian)};
+    runner->site = (struct order_site){parts->node_name, parts->gpus, guardian_spool(guardian)};
     uv_poll_init(loop, &runner->poll, guardian_descriptor(guardian));
     uv_timer_init(loop, &runner->nap);
     runner->poll.data = runner->nap.data = runner;
     watch_guardian(runner);
     return runner;
+}
+
+void runner_stop(struct runner *runner)
+{
+    runner->stopped = true;
+    uv_timer_stop(&runner->nap);
+    watch_guardian(runner);
 }
 
 void runner_hold(struct runner *runner, bool held)

@@ -4,6 +4,7 @@
 #include "core/event.h"
 #include "host/guardian.h"
 #include "node/order.h"
+#include "store/courier.h"
 
 #include <uv.h>
 
@@ -16,14 +17,25 @@ struct runner_hooks {
     void (*failed)(void *context, const char *why);
     /* Just before a task starts. May be NULL. */
     void (*starting)(void *context, const struct template_values *values);
-    /* Just before a report is believed. */
+    /* Just before a report is believed. May be NULL. */
     void (*reporting)(void *context);
 };
 
 struct runner;
 
-struct runner *runner_new(uv_loop_t *loop, struct guardian *guardian, const char *node_name,
-                          const struct words *gpus, const struct runner_hooks *hooks);
+struct runner_parts {
+    uv_loop_t *loop;
+    struct guardian *guardian;
+    const char *node_name;
+    const struct words *gpus;
+    struct store *store; /* NULL on a node with no links */
+    struct courier *courier;
+    bool beside_client; /* the job's files and environment are this process's own */
+};
+
+struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
+/* It raises no more events, and leaves the courier alone. */
+void runner_stop(struct runner *runner);
 /* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, FORGET and PROBE. */
 void runner_act(struct runner *runner, const struct effect *effect);
 /* After a step of the core: sends the orders, and gives the answers that needed no guardian. */

@@ -13,7 +13,11 @@ bool thread_start(struct thread *thread, uv_loop_t *loop, void *(*body)(void *co
     thread->news.data = context;
     errno = pthread_create(&thread->id, NULL, body, context);
     thread->started = errno == 0;
-    return thread->started || fail_errno(error, "cannot start a thread");
+    if (thread->started)
+        return true;
+    error_format_errno(error, "cannot start a thread");
+    uv_close((uv_handle_t *)&thread->news, NULL);
+    return false;
 }
 
 void thread_tell_loop(struct thread *thread)
@@ -28,5 +32,7 @@ bool thread_join(struct thread *thread, uint32_t wait_ms)
     const struct timespec deadline = clock_deadline(clock_steady_ms() + wait_ms);
     thread->started =
         pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, wait_ms ? &deadline : NULL) != 0;
+    if (!thread->started)
+        uv_close((uv_handle_t *)&thread->news, NULL);
     return !thread->started;
 }

@@ -138,7 +138,8 @@ bool work_receive(struct work *work, const Wire__Message *message)
             tie_settle(work, message->settled->leases[i]);
         return true;
     case WIRE__MESSAGE__BODY_GOODBYE:
-        outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_LEAVE});
+        outbox_emit(work->outbox,
+                    &(struct effect){EFFECT_LEAVE, .text = message->goodbye->refusal});
         return true;
     default:
         return false;

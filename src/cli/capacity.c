@@ -1,0 +1,55 @@
+#include "cli/capacity.h"
+
+#include "host/clock.h"
+#include "host/machine.h"
+#include "wire/amount.h"
+#include "wire/proto.h"
+#include "wire/vet.h"
+
+#include <sys/param.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static Wire__Amount *resource(Wire__Hello *hello, const char *name, uint64_t unless_declared)
+{
+    Wire__Amount *amount = amount_find(hello->resources, hello->n_resources, name);
+    if (amount)
+        return amount;
+    amount = hello->resources[hello->n_resources++] = proto_new(&wire__amount__descriptor);
+    amount->name = alloc_string(name);
+    amount->amount = unless_declared;
+    return amount;
+}
+
+static void count_gpus(Wire__Hello *hello, struct words *names)
+{
+    machine_gpus(names);
+    Wire__Amount *gpus = resource(hello, AMOUNT_GPUS, names->count);
+    gpus->amount = MIN(gpus->amount, AMOUNT_MAX_GPUS);
+    if (gpus->amount <= names->count)
+        return;
+    words_free(names);
+    while (names->count < gpus->amount)
+        words_adopt(names, alloc_format("%zu", names->count));
+}
+
+Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size_t have_count,
+                               struct words *gpus)
+{
+    enum { FOUND_RESOURCES = 3 };
+    Wire__Hello *hello = proto_new(&wire__hello__descriptor);
+    struct utsname system;
+    uname(&system);
+    hello->name = name ? alloc_string(name) : machine_name();
+    hello->architecture = alloc_string(system.machine);
+    hello->incarnation = clock_unix_us() ^ (uint64_t)getpid() << 40;
+    hello->resources = alloc_zeroed(have_count + FOUND_RESOURCES, sizeof(Wire__Amount *));
+    for (size_t i = 0; i < have_count; i++)
+        resource(hello, have[i]->name, have[i]->amount);
+    const uint64_t cpus =
+        resource(hello, AMOUNT_CPUS, (uint64_t)machine_cpus() * AMOUNT_PER_CPU)->amount;
+    hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VET_MAX_SLOTS), 1);
+    resource(hello, AMOUNT_MEMORY, machine_memory_bytes());
+    count_gpus(hello, gpus);
+    return hello;
+}

@@ -1,0 +1,11 @@
+/* What this machine offers to tasks. */
+#pragma once
+
+#include "base/words.h"
+#include "wire/message.pb-c.h"
+
+/* Its cpus, mem and gpus, and whatever else have declares; have overrides what is found.
+ * It has a slot for each core, and with no name the host's.
+ * gpus gets their names. The caller frees the result. */
+Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size_t have_count,
+                               struct words *gpus);

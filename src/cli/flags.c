@@ -1,0 +1,65 @@
+#include "cli/flags.h"
+
+#include "cli/command.h"
+
+#include <string.h>
+
+static bool refuse(struct flags *flags, const char *what, const char *word)
+{
+    command_say("%s %s%s; see `muster %s --help`", flags->command, what, word, flags->command);
+    flags->status = COMMAND_FAILED;
+    return false;
+}
+
+static const struct flag *find(const struct flags *flags, const char *word)
+{
+    const size_t length = strcspn(word, "=");
+    for (const struct flag *flag = flags->list; flag && flag->name; flag++)
+        if (strlen(flag->name) == length && strncmp(flag->name, word, length) == 0)
+            return flag;
+    return NULL;
+}
+
+/* Moves *index past a value that is a word of its own. */
+static bool take_flag(struct flags *flags, size_t count, char *const *argv, size_t *index)
+{
+    const char *word = argv[*index];
+    const struct flag *flag = find(flags, word);
+    const char *equals = strchr(word, '=');
+    if (!flag || (flag->given && equals))
+        return refuse(flags, "does not take ", word);
+    if (flag->given)
+        return *flag->given = true;
+    if (!equals && *index + 1 == count)
+        return refuse(flags, "needs a value after ", word);
+    const char *value = equals ? equals + 1 : argv[++*index];
+    if (flag->values)
+        words_add(flag->values, value);
+    else
+        *flag->value = value;
+    return true;
+}
+
+bool flags_parse(struct flags *flags, size_t count, char *const *argv)
+{
+    size_t operands = 0;
+    bool options_ended = false;
+    for (size_t i = 0; i < count; i++) {
+        const char *word = argv[i];
+        if (options_ended || word[0] != '-' || !word[1]) {
+            if (operands == flags->max_operands)
+                return refuse(flags, "does not take ", word);
+            flags->operands[operands++] = word;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            struct buffer text = {0};
+            buffer_add_text(&text, flags->usage);
+            flags->status = command_print(&text);
+            return false;
+        } else if (strcmp(word, "--") == 0) {
+            options_ended = true;
+        } else if (!take_flag(flags, count, argv, &i)) {
+            return false;
+        }
+    }
+    return operands >= flags->min_operands || refuse(flags, "needs another argument", "");
+}

@@ -1,0 +1,27 @@
+/* The command lines of every command but run and submit: long options, anywhere among operands. */
+#pragma once
+
+#include "base/words.h"
+
+/* Each flag sets one of given, value and values. */
+struct flag {
+    const char *name; /* as "--json" */
+    bool *given;
+    const char **value;
+    struct words *values; /* for one that may be repeated */
+};
+
+enum { FLAGS_MAX_OPERANDS = 4 };
+
+struct flags {
+    const char *command;
+    const char *usage;       /* the text of --help */
+    const struct flag *list; /* ends with a zeroed one; may be NULL */
+    size_t min_operands;
+    size_t max_operands;
+    const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
+    int status;                               /* out: what to exit with, after false */
+};
+
+/* False when the command is over: the help was printed, or a mistake was named. */
+bool flags_parse(struct flags *flags, size_t count, char *const *argv);

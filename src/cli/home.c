@@ -1,0 +1,45 @@
+#include "cli/home.h"
+
+#include "base/file.h"
+#include "host/machine.h"
+
+#include <stdlib.h>
+
+char *home_directory(void)
+{
+    static const char *const places[][2] = {
+        {"MUSTER_HOME", ""}, {"XDG_STATE_HOME", "/muster"}, {"HOME", "/.local/state/muster"}};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        const char *base = getenv(places[i][0]);
+        if (base && *base)
+            return alloc_format("%s%s", base, places[i][1]);
+    }
+    return NULL;
+}
+
+char *home_path(enum home_area area, const char *name, struct error *error)
+{
+    static const char *const areas[] = {
+        [HOME_POOL] = "pool", [HOME_USER] = "user", [HOME_HOST] = "hosts/"};
+    char *home = home_directory();
+    if (!home) {
+        error_format(error, "neither MUSTER_HOME nor HOME is set");
+        return NULL;
+    }
+    char *host = area == HOME_HOST ? machine_name() : NULL;
+    char *path =
+        alloc_format("%s/%s%s%s%s", home, areas[area], host ? host : "", *name ? "/" : "", name);
+    free(host);
+    free(home);
+    return path;
+}
+
+char *home_make(enum home_area area, struct error *error)
+{
+    char *path = home_path(area, "", error);
+    if (!path || file_make_directories(path, 0700))
+        return path;
+    error_format_errno(error, "cannot create %s", path);
+    free(path);
+    return NULL;
+}

@@ -1,0 +1,19 @@
+/* Where things live under MUSTER_HOME. The caller frees each path.
+ *
+ *     runs/            the ledgers of local runs
+ *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, lock, log
+ *     user/            credentials from `muster login`
+ *     hosts/NAME/      a worker's, apart for each host that shares the home:
+ *                      identity/, cache/, journal-POOL.db, lock, log */
+#pragma once
+
+#include "base/error.h"
+
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST };
+
+/* NULL if the user has no home. */
+char *home_directory(void);
+/* name is "" for the area itself. Nothing is created. */
+char *home_path(enum home_area area, const char *name, struct error *error);
+/* The area's path, once it exists and is private. */
+char *home_make(enum home_area area, struct error *error);

@@ -1,0 +1,132 @@
+/* muster serve */
+#include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/home.h"
+#include "cli/station.h"
+#include "link/gateway.h"
+
+#include <stdlib.h>
+
+static const char usage[] =
+    "Usage: muster serve [OPTION]...\n"
+    "\n"
+    "Runs the coordinator of this home's pool, which keeps the jobs and their results.\n"
+    "\n"
+    "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
+    "  --advertise HOST    the address that tokens name\n" STATION_USAGE
+    "                      --slots 0 runs no tasks here\n"
+    "  --detach            go to the background once it is ready\n"
+    "\n"
+    "Example: muster serve --listen 0.0.0.0:7070\n";
+
+struct server {
+    struct station station;
+    struct daemon daemon;
+    struct station_options options;
+    const char *listen;
+    const char *advertise;
+    bool detach;
+    struct words paths;
+    struct ledger *ledger;
+    struct gateway *gateway;
+};
+
+static struct peers *peers_of(const struct link *link)
+{
+    return node_peers(((const struct server *)link_user(link))->station.node);
+}
+
+static void on_opened(struct link *link)
+{
+    const struct link_peer *peer = link_peer(link);
+    peers_attach(peers_of(link), link, peer->id, peer->name,
+                 peer->role == LINK_USER ? VET_USER : VET_WORKER);
+}
+
+static void on_received(struct link *link, const void *bytes, size_t size)
+{
+    peers_receive(peers_of(link), link, bytes, size);
+}
+
+static void on_closed(struct link *link, const char *why)
+{
+    (void)why;
+    peers_detach(peers_of(link), link, false);
+}
+
+static const char *path_of(struct server *server, const char *name)
+{
+    char *path = alloc_format("%s/%s", server->paths.items[0], name);
+    words_adopt(&server->paths, path);
+    return path;
+}
+
+static bool open_gateway(struct server *server, struct error *error)
+{
+    struct station *station = &server->station;
+    server->gateway =
+        gateway_open(&station->loop,
+                     &(struct gateway_options){.directory = path_of(server, "gate"),
+                                               .name = station->capacity->name,
+                                               .hooks = {on_opened, on_received, on_closed},
+                                               .notice = station_log,
+                                               .user = server},
+                     error);
+    if (!server->gateway || (server->listen && !gateway_listen(server->gateway, server->listen,
+                                                               server->advertise, error)))
+        return false;
+    char *text =
+        server->listen
+            ? alloc_format("serving on port %u; `muster invite` prints a token to join with",
+                           gateway_port(server->gateway))
+            : alloc_string("serving this machine alone; --listen lets others join");
+    station_log(station, text);
+    free(text);
+    return true;
+}
+
+static bool start(struct server *server, struct error *error)
+{
+    char *directory = home_make(HOME_POOL, error);
+    if (!directory)
+        return false;
+    words_adopt(&server->paths, directory);
+    if (!daemon_start(&server->daemon, directory, "a coordinator", server->detach, error))
+        return false;
+    /* Before the guardian, which holds the lock until the tasks are gone. */
+    server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
+    const struct node_parts parts = {
+        .id = COORDINATOR_NODE, .ledger = server->ledger, .lasting = true};
+    return server->ledger && station_open(&server->station, &server->options, error) &&
+           station_start(&server->station, parts, path_of(server, "store"), error) &&
+           open_gateway(server, error);
+}
+
+int command_serve(size_t count, char *const *argv)
+{
+    struct server server = {.daemon.lock = -1};
+    struct flags flags = {"serve", usage,
+                          .list = (const struct flag[]){{"--listen", .value = &server.listen},
+                                                        {"--advertise", .value = &server.advertise},
+                                                        {"--detach", .given = &server.detach},
+                                                        STATION_FLAGS(&server.options),
+                                                        {0}}};
+    if (flags_parse(&flags, count, argv)) {
+        struct error error;
+        if (start(&server, &error)) {
+            daemon_ready(&server.daemon);
+            station_run(&server.station);
+        } else {
+            station_stop(&server.station, error.text);
+        }
+        station_finish(&server.station);
+        if (server.gateway)
+            gateway_close(server.gateway);
+        flags.status = station_end(&server.station);
+    }
+    ledger_close(server.ledger);
+    daemon_free(&server.daemon);
+    words_free(&server.paths);
+    words_free(&server.options.have);
+    return flags.status;
+}

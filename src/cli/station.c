@@ -1,0 +1,188 @@
+#include "cli/station.h"
+
+#include "base/units.h"
+#include "cli/capacity.h"
+#include "cli/command.h"
+#include "cli/options.h"
+#include "host/signals.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#define DEFAULT_CACHE_BYTES (UINT64_C(4) << 30)
+
+void station_log(void *station, const char *text)
+{
+    (void)station;
+    char stamp[32];
+    const time_t now = time(NULL);
+    struct tm parts;
+    strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S", localtime_r(&now, &parts));
+    command_say("%s %s", stamp, text);
+}
+
+void station_stop(struct station *station, const char *why)
+{
+    if (why && !station->failed) {
+        station->failed = true;
+        error_format(&station->error, "%s", why);
+    }
+    if (station->running)
+        uv_stop(&station->loop);
+}
+
+static void on_failed(void *context, const char *why)
+{
+    station_stop(context, why);
+}
+
+static void on_dismissed(void *context, const char *why)
+{
+    if (!*why)
+        station_log(context, "the coordinator has dismissed this node");
+    station_stop(context, *why ? why : NULL);
+}
+
+/* Also before each report: a task that was stopped together with us is not done. */
+static void check_signals(void *context)
+{
+    struct station *station = context;
+    for (int number; (number = signals_next(station->signals));) {
+        if (number == SIGTSTP) {
+            node_suspend(station->node);
+        } else if (number != SIGUSR1) {
+            runner_stop(node_runner(station->node));
+            station_stop(station, NULL);
+        }
+    }
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    check_signals(poll->data);
+}
+
+static bool describe(struct station *station, const struct station_options *options,
+                     struct error *error)
+{
+    /* --have reads as it does for run. */
+    struct words argv = {0};
+    words_add(&argv, "--plain");
+    for (size_t i = 0; i < options->have.count; i++)
+        words_adopt(&argv, alloc_format("--have=%s", options->have.items[i]));
+    struct options *parsed = options_parse(argv.count, argv.items, error);
+    if (parsed)
+        station->capacity =
+            capacity_describe(options->name, parsed->have, parsed->have_count, &station->gpus);
+    options_free(parsed);
+    words_free(&argv);
+    Wire__Hello *capacity = station->capacity;
+    if (!capacity)
+        return false;
+    if (options->slots && strcmp(options->slots, "0") == 0)
+        capacity->slots = 0;
+    else if (!options_slots(options->slots, capacity->slots, &capacity->slots, error))
+        return fail(error, "--slots %s: use a number, or +N, -N or N%% of the cores",
+                    options->slots);
+    station->cache_bytes = DEFAULT_CACHE_BYTES;
+    return !options->cache_size ||
+           units_size(options->cache_size, UNITS_BINARY, &station->cache_bytes, error);
+}
+
+bool station_open(struct station *station, const struct station_options *options,
+                  struct error *error)
+{
+    if (!describe(station, options, error))
+        return false;
+    const char *tmpdir = getenv("TMPDIR");
+    station->guardian = guardian_start(tmpdir && *tmpdir ? tmpdir : "/tmp", false, error);
+    if (!station->guardian)
+        return false;
+    /* After the fork, so that tasks keep the limit that they would have had. */
+    struct rlimit open_files;
+    getrlimit(RLIMIT_NOFILE, &open_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
+    signal(SIGXFSZ, SIG_IGN);
+    const int code = uv_loop_init(&station->loop);
+    station->loop_open = code == 0;
+    return station->loop_open || fail(error, "cannot start the event loop: %s", uv_strerror(code));
+}
+
+bool station_start(struct station *station, struct node_parts parts, const char *store_directory,
+                   struct error *error)
+{
+    station->signals = signals_open();
+    if (station->signals < 0)
+        return fail_errno(error, "cannot watch for signals");
+    uv_poll_init(&station->loop, &station->signal_poll, station->signals);
+    station->signal_poll.data = station;
+    uv_poll_start(&station->signal_poll, UV_READABLE, on_signal);
+
+    char *temporary = alloc_format("%s/store", guardian_spool(station->guardian));
+    station->store =
+        store_open(store_directory ? store_directory : temporary,
+                   parts.lasting ? STORE_DURABLE : STORE_CACHE, station->cache_bytes, error);
+    free(temporary);
+    if (!station->store)
+        return false;
+    parts.loop = &station->loop;
+    parts.store = station->store;
+    parts.guardian = station->guardian;
+    parts.name = station->capacity->name;
+    parts.gpus = &station->gpus;
+    parts.hooks.context = station;
+    parts.hooks.warn = parts.hooks.note = station_log;
+    parts.hooks.failed = on_failed;
+    parts.hooks.dismissed = on_dismissed;
+    parts.hooks.reporting = check_signals;
+    station->node = node_new(&parts);
+    if (!node_start(station->node, error))
+        return false;
+    node_set_capacity(station->node, station->capacity);
+    return true;
+}
+
+void station_run(struct station *station)
+{
+    station->running = true;
+    if (!station->failed)
+        uv_run(&station->loop, UV_RUN_DEFAULT);
+    station->running = false;
+}
+
+void station_say_goodbye(struct station *station)
+{
+    Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+    if (station->node)
+        peers_send(node_peers(station->node), COORDINATOR_NODE, MESSAGE(GOODBYE, goodbye, &goodbye),
+                   false);
+}
+
+void station_finish(struct station *station)
+{
+    struct error error;
+    if (station->node && !node_finish(station->node, &error))
+        station_stop(station, error.text);
+    if (station->signal_poll.data)
+        uv_poll_stop(&station->signal_poll);
+}
+
+int station_end(struct station *station)
+{
+    if (station->loop_open)
+        node_close_loop(&station->loop);
+    node_free(station->node);
+    if (station->store)
+        store_close(station->store);
+    guardian_end(station->guardian, false);
+    if (station->signal_poll.data)
+        close(station->signals);
+    proto_free(station->capacity);
+    words_free(&station->gpus);
+    return station->failed ? command_fail(&station->error) : 0;
+}
