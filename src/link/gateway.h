@@ -4,11 +4,12 @@
 #include "link/link.h"
 
 enum {
-    /* A stranger is a connection not yet admitted. One too many pushes out the oldest. */
+    /* A stranger is a connection not yet admitted. One too many pushes out the oldest. They are
+     * also kept to a quarter of the descriptors, and have LINK_SILENT_TICKS to be admitted. */
     GATEWAY_MAX_STRANGERS = 256,
     GATEWAY_MAX_NODES = 100000,
-    GATEWAY_MAX_INVITATIONS = 10000, /* that can still be used */
-    GATEWAY_MAX_NOTICES = 10,        /* in GATEWAY_NOTICE_MS; the rest are counted */
+    GATEWAY_MAX_INVITATIONS = 100000,
+    GATEWAY_MAX_NOTICES = 10, /* of refusals in GATEWAY_NOTICE_MS; the rest are counted */
     GATEWAY_NOTICE_MS = 10000,
 };
 

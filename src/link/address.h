@@ -1,0 +1,29 @@
+/* HOST:PORT, as text and as sockets. */
+#pragma once
+
+#include "base/words.h"
+#include "link/link.h"
+
+#define ADDRESS_LOCAL "local"
+
+enum { ADDRESS_MAX_HOST_BYTES = 253, ADDRESS_MAX_LISTED = 16 };
+
+struct address {
+    char host[ADDRESS_MAX_HOST_BYTES + 1]; /* may be empty */
+    bool has_port;
+    uint16_t port;
+};
+
+/* HOST, HOST:PORT, :PORT, IPV6, [IPV6] or [IPV6]:PORT. */
+bool address_parse(const char *text, struct address *address, struct error *error);
+void address_format(const struct address *address, char text[LINK_MAX_ADDRESS_BYTES + 1]);
+struct address address_of_socket(const struct sockaddr *socket_address);
+/* As uv_getaddrinfo(), which blocks if done is NULL. */
+int address_resolve(uv_loop_t *loop, uv_getaddrinfo_t *request, const struct address *address,
+                    uv_getaddrinfo_cb done);
+
+/* Both return a non-blocking descriptor, or -1. The second does not wait for the connection. */
+int address_listen(uv_loop_t *loop, const char *text, struct address *bound, struct error *error);
+int address_connect(const struct addrinfo *target, struct error *error);
+/* Where a listener is reached: for a wildcard, at this machine's addresses, loopback last. */
+void address_list(const struct address *bound, struct words *addresses);

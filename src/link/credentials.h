@@ -1,0 +1,35 @@
+/* A key and what goes with it, as one private file. */
+#pragma once
+
+#include "base/words.h"
+#include "link/certificate.h"
+
+#include <openssl/ssl.h>
+#include <protobuf-c/protobuf-c.h>
+
+#define CREDENTIALS_OF_MEMBER "credentials"
+
+struct credentials {
+    EVP_PKEY *key;
+    X509 *certificate;
+    X509 *authority;
+    struct words addresses; /* the coordinator's, the likeliest first */
+};
+
+/* These two leave credentials zeroed on failure. The first sets errno to ENOENT if there is no such
+ * file; the second then stores a new key, with a certificate that is its own authority. */
+bool credentials_load(struct credentials *credentials, const char *directory, const char *name,
+                      struct error *error);
+bool credentials_load_or_make(struct credentials *credentials, const char *directory,
+                              const char *name, enum link_role role, struct error *error);
+bool credentials_store(const struct credentials *credentials, const char *directory,
+                       const char *name, struct error *error);
+void credentials_free(struct credentials *credentials);
+
+/* For dialling the coordinator with this pin, which must outlive every handshake. With no pin it is
+ * for the gateway, and lets any certificate through, so that a refusal can give its reason. */
+SSL_CTX *credentials_context(const struct credentials *credentials, struct digest *pin);
+
+/* The caller frees the bytes with OPENSSL_free(). */
+ProtobufCBinaryData credentials_encode(const X509 *certificate);
+X509 *credentials_decode(ProtobufCBinaryData der);

@@ -1,0 +1,298 @@
+#include "link/dial.h"
+
+#include "link/address.h"
+#include "link/certificate.h"
+#include "link/vault.h"
+#include "wire/proto.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    HEAD_START_MS = 100, /* of each address over the next */
+    MIN_PAUSE_MS = 25,
+    MAX_PAUSE_MS = 1000,
+};
+
+/* One address, which may stand for several if it is a name. */
+struct route {
+    struct dial *dial;
+    const char *address;
+    uv_timer_t timer;
+    uv_getaddrinfo_t lookup;
+    bool looking_up;
+    struct addrinfo *targets;
+    const struct addrinfo *next_target;
+    struct link *link;
+    uint64_t pause_ms;
+    bool exhausted; /* in this outage */
+    bool foreign;
+    struct error why;
+};
+
+struct dial {
+    uv_loop_t *loop;
+    struct dial_plan plan;
+    struct route *routes;
+    size_t route_count;
+    struct route *favourite; /* the last that worked */
+    struct route *chosen;    /* the one that was knocked on */
+    bool answered;
+    uint64_t answered_ms;
+    bool outage_reported;
+    bool closing;
+    size_t references; /* handles, links and look-ups */
+};
+
+static void release(struct dial *dial)
+{
+    if (--dial->references)
+        return;
+    for (size_t i = 0; i < dial->route_count; i++)
+        uv_freeaddrinfo(dial->routes[i].targets);
+    free(dial->routes);
+    free(dial);
+}
+
+static void on_due(uv_timer_t *timer);
+
+/* The jitter spreads out a pool's return to a restarted coordinator. */
+static uint64_t next_pause_ms(struct route *route)
+{
+    const uint64_t doubled = route->pause_ms ? route->pause_ms * 2 : MIN_PAUSE_MS;
+    route->pause_ms = doubled < MAX_PAUSE_MS ? doubled : MAX_PAUSE_MS;
+    return route->pause_ms - certificate_random_id() % (route->pause_ms / 2);
+}
+
+static void start_others(struct dial *dial, const struct route *first, uint64_t delay_ms)
+{
+    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++)
+        if (route != first)
+            uv_timer_start(&route->timer, on_due, delay_ms += HEAD_START_MS, 0);
+}
+
+static void stop_others(struct dial *dial, const struct route *kept)
+{
+    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++) {
+        if (route == kept)
+            continue;
+        uv_timer_stop(&route->timer);
+        if (route->link)
+            link_close(route->link, "it is not needed");
+        route->link = NULL;
+    }
+}
+
+static void report_if_exhausted(struct dial *dial)
+{
+    for (size_t i = 0; i < dial->route_count; i++)
+        if (!dial->routes[i].exhausted)
+            return;
+    /* Another pool at a lesser address, such as loopback, proves nothing about ours. */
+    const bool hopeless = dial->favourite->foreign;
+    if (dial->outage_reported && !hopeless)
+        return;
+    dial->outage_reported = true;
+    struct buffer why = {0};
+    for (size_t i = 0; i < dial->route_count; i++) {
+        const struct route *route = &dial->routes[i];
+        if (!dial->plan.directory)
+            buffer_format(&why, "%s %s: ", i ? "; nor at" : "cannot reach the pool at",
+                          route->address);
+        buffer_add_text(&why, route->why.text);
+    }
+    dial->plan.hooks.failed(dial->plan.user, buffer_text(&why), hopeless);
+    buffer_free(&why);
+}
+
+static void give_up_for_now(struct route *route)
+{
+    route->exhausted = true;
+    uv_timer_start(&route->timer, on_due, next_pause_ms(route), 0);
+    report_if_exhausted(route->dial);
+}
+
+static void on_greeted(struct link *link)
+{
+    struct route *route = link->owner;
+    route->dial->chosen = route;
+    route->next_target = NULL;
+    stop_others(route->dial, route);
+    link_send(link, route->dial->plan.knock, false);
+}
+
+static void on_received(struct link *link, const void *bytes, size_t size)
+{
+    struct route *route = link->owner;
+    struct dial *dial = route->dial;
+    if (dial->answered) {
+        dial->plan.hooks.received(dial->plan.user, bytes, size);
+        return;
+    }
+    Wire__Verdict *verdict = proto_unpack(&wire__verdict__descriptor, bytes, size);
+    if (!verdict) {
+        link_close(link, "the coordinator's answer is malformed");
+        return;
+    }
+    dial->answered = true;
+    dial->answered_ms = uv_now(dial->loop);
+    dial->favourite = route;
+    dial->plan.hooks.answered(dial->plan.user, link, verdict);
+    proto_free(verdict);
+}
+
+static void begin_outage(struct dial *dial, struct route *lost, const char *why)
+{
+    /* A link that keeps closing at once is paced like one that never opens. */
+    const bool lasted = uv_now(dial->loop) - dial->answered_ms >= MAX_PAUSE_MS;
+    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++) {
+        route->exhausted = route->foreign = false;
+        if (lasted)
+            route->pause_ms = 0;
+    }
+    dial->answered = false;
+    dial->outage_reported = true;
+    const uint64_t pause_ms = next_pause_ms(lost);
+    uv_timer_start(&lost->timer, on_due, pause_ms, 0);
+    start_others(dial, lost, pause_ms);
+    dial->plan.hooks.failed(dial->plan.user, why, false);
+}
+
+static void try_targets(struct route *route);
+
+static void lose_link(struct route *route, enum link_cause cause, const char *why)
+{
+    struct dial *dial = route->dial;
+    const bool was_chosen = dial->chosen == route;
+    route->link = NULL;
+    dial->chosen = NULL;
+    if (dial->answered) {
+        begin_outage(dial, route, why);
+    } else if (cause == LINK_INCOMPATIBLE) {
+        dial->plan.hooks.failed(dial->plan.user, why, true);
+    } else {
+        if (was_chosen)
+            start_others(dial, route, 0);
+        if (!route->foreign)
+            error_format(&route->why, "%s", why);
+        route->foreign |= cause == LINK_FOREIGN;
+        try_targets(route);
+    }
+}
+
+static void on_closed(struct link *link, const char *why)
+{
+    struct route *route = link->owner;
+    struct dial *dial = route->dial;
+    if (route->link == link && !dial->closing)
+        lose_link(route, link->cause, why);
+    release(dial);
+}
+
+static bool open_link(struct route *route, int fd)
+{
+    static const struct link_hooks hooks = {on_greeted, on_received, on_closed};
+    struct dial *dial = route->dial;
+    if (fd < 0)
+        return false;
+    route->link =
+        link_open(dial->loop, stream_of_socket(fd, dial->plan.tls), &hooks, route, &route->why);
+    if (!route->link)
+        return false;
+    dial->references++;
+    snprintf(route->link->peer.address, sizeof route->link->peer.address, "%s", route->address);
+    return true;
+}
+
+static void try_targets(struct route *route)
+{
+    while (route->next_target) {
+        const struct addrinfo *target = route->next_target;
+        route->next_target = target->ai_next;
+        if (open_link(route, address_connect(target, &route->why)))
+            return;
+    }
+    give_up_for_now(route);
+}
+
+static void on_looked_up(uv_getaddrinfo_t *lookup, int code, struct addrinfo *targets)
+{
+    struct route *route = lookup->data;
+    struct dial *dial = route->dial;
+    route->looking_up = false;
+    uv_freeaddrinfo(route->targets);
+    route->next_target = route->targets = targets;
+    if (code)
+        error_format(&route->why, "cannot look up the name: %s", uv_strerror(code));
+    if (!dial->closing && !dial->chosen) {
+        uv_timer_stop(&route->timer);
+        try_targets(route);
+    }
+    release(dial);
+}
+
+static void look_up(struct route *route, const struct address *address)
+{
+    struct dial *dial = route->dial;
+    route->looking_up = true;
+    route->lookup = (uv_getaddrinfo_t){.data = route};
+    dial->references++;
+    const int code = address_resolve(dial->loop, &route->lookup, address,
+                                     dial->plan.may_block ? NULL : on_looked_up);
+    if (code || dial->plan.may_block)
+        on_looked_up(&route->lookup, code, route->lookup.addrinfo);
+}
+
+static void on_due(uv_timer_t *timer)
+{
+    struct route *route = timer->data;
+    if (route->looking_up)
+        return;
+    route->foreign = false;
+    const char *directory = route->dial->plan.directory;
+    struct address address;
+    if (!directory && address_parse(route->address, &address, &route->why))
+        look_up(route, &address);
+    else if (!directory || !open_link(route, vault_connect(directory, &route->why)))
+        give_up_for_now(route);
+}
+
+struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
+{
+    const size_t count = plan->directory ? 1 : plan->addresses->count;
+    struct route *routes = alloc_zeroed(count, sizeof *routes);
+    struct dial *dial = alloc_zeroed(1, sizeof *dial);
+    *dial = (struct dial){.loop = loop,
+                          .plan = *plan,
+                          .routes = routes,
+                          .route_count = count,
+                          .favourite = routes,
+                          .references = count};
+    for (size_t i = 0; i < count; i++) {
+        routes[i].dial = dial;
+        routes[i].address = plan->directory ? ADDRESS_LOCAL : plan->addresses->items[i];
+        uv_timer_init(loop, &routes[i].timer);
+        routes[i].timer.data = &routes[i];
+        uv_timer_start(&routes[i].timer, on_due, i * HEAD_START_MS, 0);
+    }
+    return dial;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    const struct route *route = timer->data;
+    release(route->dial);
+}
+
+void dial_close(struct dial *dial)
+{
+    if (!dial)
+        return;
+    dial->closing = true;
+    struct route *kept = dial->chosen && dial->chosen->link->admitted ? dial->chosen : NULL;
+    if (kept)
+        link_finish(kept->link, "this node is leaving");
+    stop_others(dial, kept);
+    for (size_t i = 0; i < dial->route_count; i++)
+        uv_close((uv_handle_t *)&dial->routes[i].timer, on_timer_closed);
+}

@@ -1,0 +1,265 @@
+#include "link/gateway_private.h"
+
+#include "base/units.h"
+#include "link/listener.h"
+#include "link/peer.h"
+#include "link/token.h"
+#include "link/vault.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+static void on_notice_window(uv_timer_t *timer)
+{
+    struct gateway *gateway = timer->data;
+    const uint64_t refusals = gateway->refusals;
+    gateway->refusals = 0;
+    if (refusals <= GATEWAY_MAX_NOTICES)
+        return;
+    struct error news;
+    error_format(&news, "refusals that were not logged: %" PRIu64, refusals - GATEWAY_MAX_NOTICES);
+    gateway->notice(gateway->user, news.text);
+}
+
+static void note_refusal(struct gateway *gateway, const char *whom, const char *why)
+{
+    if (gateway->closing)
+        return;
+    if (gateway->refusals++ == 0)
+        uv_timer_start(&gateway->notice_window, on_notice_window, GATEWAY_NOTICE_MS, 0);
+    if (gateway->refusals > GATEWAY_MAX_NOTICES)
+        return;
+    struct error news;
+    error_format(&news, "refused %s: %s", whom, why);
+    gateway->notice(gateway->user, news.text);
+}
+
+static void free_if_unused(struct gateway *gateway)
+{
+    if (!gateway->timer_closed || gateway->links.count)
+        return;
+    map_free(&gateway->links, NULL);
+    deque_free(&gateway->strangers, NULL);
+    SSL_CTX_free(gateway->tls);
+    roster_close(&gateway->roster);
+    credentials_free(&gateway->authority);
+    free(gateway->directory);
+    free(gateway);
+}
+
+static void on_greeted(struct link *link)
+{
+    (void)link; /* it is a stranger until it knocks */
+}
+
+static void on_received(struct link *link, const void *bytes, size_t size)
+{
+    struct gateway *gateway = link->owner;
+    if (link->admitted)
+        gateway->hooks.received(link, bytes, size);
+    else
+        gateway_judge(gateway, link, bytes, size);
+}
+
+static void on_closed(struct link *link, const char *why)
+{
+    struct gateway *gateway = link->owner;
+    if (link->admitted) {
+        gateway->hooks.closed(link, why);
+    } else {
+        deque_remove(&gateway->strangers, link);
+        /* A member that tries several addresses at once hangs up on all but one. */
+        if (link->cause != LINK_HUNG_UP)
+            note_refusal(gateway, link->peer.address, why);
+    }
+    map_take(&gateway->links, (uintptr_t)link);
+    free_if_unused(gateway);
+}
+
+static void push_out_stranger(struct gateway *gateway)
+{
+    struct link *oldest = deque_pop_front(&gateway->strangers);
+    if (oldest)
+        link_close(oldest, "too many connections are waiting to be admitted");
+}
+
+static void on_accepted(void *user, int fd, const struct sockaddr *peer)
+{
+    static const struct link_hooks hooks = {on_greeted, on_received, on_closed};
+    struct gateway *gateway = user;
+    const bool is_local = peer->sa_family == AF_UNIX;
+    struct error error;
+    struct link *link =
+        link_open(gateway->loop, stream_of_socket(fd, is_local ? NULL : gateway->tls), &hooks,
+                  gateway, &error);
+    if (!link) {
+        note_refusal(gateway, "a connection", error.text);
+        return;
+    }
+    if (is_local) {
+        memcpy(link->peer.address, ADDRESS_LOCAL, sizeof ADDRESS_LOCAL);
+    } else {
+        const struct address address = address_of_socket(peer);
+        address_format(&address, link->peer.address);
+    }
+    if (gateway->strangers.count >= gateway->max_strangers)
+        push_out_stranger(gateway);
+    deque_push_back(&gateway->strangers, link);
+    map_put(&gateway->links, (uintptr_t)link, link);
+}
+
+static void on_starved(void *user, int code)
+{
+    struct gateway *gateway = user;
+    /* A recent one may well be a member in mid-handshake. */
+    const struct link *oldest = gateway->strangers.count ? deque_at(&gateway->strangers, 0) : NULL;
+    if (oldest && oldest->waited_ticks > 1)
+        push_out_stranger(gateway);
+    note_refusal(gateway, "new connections for now", strerror(code));
+}
+
+static struct listener *open_listener(struct gateway *gateway, int fd)
+{
+    static const struct listener_hooks hooks = {on_accepted, on_starved};
+    return fd < 0 ? NULL : listener_open(gateway->loop, fd, &hooks, gateway);
+}
+
+static size_t max_strangers(void)
+{
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    const rlim_t share = descriptors.rlim_cur / 4;
+    return share < GATEWAY_MAX_STRANGERS ? share : GATEWAY_MAX_STRANGERS;
+}
+
+static bool take_directory(struct gateway *gateway, const char *name, struct error *error)
+{
+    const char *directory = gateway->directory;
+    gateway->lock_fd = vault_lock(directory, false, error);
+    if (gateway->lock_fd < 0 ||
+        !credentials_load_or_make(&gateway->authority, directory, "authority", LINK_COORDINATOR,
+                                  error) ||
+        !roster_open(&gateway->roster, directory, name, error))
+        return false;
+    struct link_peer self;
+    certificate_subject(gateway->authority.certificate, &self);
+    gateway->pool = self.id;
+    gateway->local = open_listener(gateway, vault_listen(directory, error));
+    return gateway->local != NULL;
+}
+
+struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *options,
+                             struct error *error)
+{
+    const char *name = options->name ? options->name : link_role_name(LINK_COORDINATOR);
+    if (!peer_check_name(name, error))
+        return NULL;
+    struct gateway *gateway = alloc_zeroed(1, sizeof *gateway);
+    *gateway = (struct gateway){.loop = loop,
+                                .directory = alloc_string(options->directory),
+                                .hooks = options->hooks,
+                                .notice = options->notice,
+                                .user = options->user,
+                                .max_strangers = max_strangers()};
+    uv_timer_init(loop, &gateway->notice_window);
+    gateway->notice_window.data = gateway;
+    if (take_directory(gateway, name, error))
+        return gateway;
+    gateway_close(gateway);
+    return NULL;
+}
+
+bool gateway_listen(struct gateway *gateway, const char *address, const char *advertise,
+                    struct error *error)
+{
+    if (gateway->remote)
+        return fail(error, "the pool already listens on port %hu", gateway->port);
+    struct address advertised = {0}, bound;
+    if (advertise && !address_parse(advertise, &advertised, error))
+        return false;
+    gateway->remote = open_listener(gateway, address_listen(gateway->loop, address, &bound, error));
+    if (!gateway->remote)
+        return false;
+    gateway->tls = credentials_context(&gateway->authority, NULL);
+    gateway->port = bound.port;
+    gateway->advertised = advertised.host[0] ? advertised : bound;
+    gateway->advertised.port = advertised.port ? advertised.port : bound.port;
+    return true;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+    struct gateway *gateway = timer->data;
+    gateway->timer_closed = true;
+    free_if_unused(gateway);
+}
+
+void gateway_close(struct gateway *gateway)
+{
+    if (!gateway)
+        return;
+    gateway->closing = true;
+    if (gateway->local)
+        vault_remove_socket(gateway->directory);
+    listener_close(gateway->local);
+    listener_close(gateway->remote);
+    if (gateway->lock_fd >= 0)
+        close(gateway->lock_fd);
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&gateway->links, &cursor));)
+        (link->admitted ? link_finish : link_close)(link, "the coordinator is stopping");
+    uv_close((uv_handle_t *)&gateway->notice_window, on_timer_closed);
+}
+
+uint64_t gateway_pool(const struct gateway *gateway)
+{
+    return gateway->pool;
+}
+
+uint16_t gateway_port(const struct gateway *gateway)
+{
+    return gateway->port;
+}
+
+char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
+                     uint64_t lifetime_s, struct error *error)
+{
+    if (!gateway->remote) {
+        error_format(error, "nobody could join: start the pool with --listen HOST:PORT");
+        return NULL;
+    }
+    struct token token = {.pin = certificate_pin(gateway->authority.certificate)};
+    certificate_random(token.secret, sizeof token.secret);
+    /* One more, since the present second is partly gone. */
+    const uint64_t expires_unix_s =
+        lifetime_s && lifetime_s < UNITS_MAX ? (uint64_t)time(NULL) + lifetime_s + 1 : 0;
+    if (!roster_invite(&gateway->roster, digest_of(token.secret, sizeof token.secret), role, uses,
+                       expires_unix_s, error))
+        return NULL;
+    address_list(&gateway->advertised, &token.addresses);
+    char *text = token_format(&token);
+    words_free(&token.addresses);
+    return text;
+}
+
+bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error)
+{
+    const struct gateway_node *node = roster_revoke(&gateway->roster, name, error);
+    if (!node)
+        return false;
+    /* The node hears why when it dials again. */
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&gateway->links, &cursor));)
+        if (link->peer.id == node->id)
+            link_close(link, "its certificate was revoked");
+    return true;
+}
+
+const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index)
+{
+    return index < gateway->roster.nodes.count ? deque_at(&gateway->roster.nodes, index) : NULL;
+}

@@ -1,0 +1,38 @@
+/* Shared by gateway.c, which keeps the connections, and gateway_admit.c, which judges them. */
+#pragma once
+
+#include "link/address.h"
+#include "link/credentials.h"
+#include "link/link_private.h"
+#include "link/roster.h"
+
+struct gateway {
+    uv_loop_t *loop;
+    char *directory;
+    int lock_fd;
+    struct link_hooks hooks;
+    void (*notice)(void *user, const char *text);
+    void *user;
+
+    uint64_t pool;
+    struct credentials authority;
+    struct roster roster;
+
+    struct listener *local;
+    struct listener *remote;
+    SSL_CTX *tls;
+    uint16_t port;
+    struct address advertised;
+
+    struct map links;       /* all of them, by their own addresses in memory */
+    struct deque strangers; /* the oldest first */
+    size_t max_strangers;
+
+    uv_timer_t notice_window;
+    uint64_t refusals; /* in this window */
+    bool closing;
+    bool timer_closed;
+};
+
+/* Answers a stranger's first frame: admits it, or finishes its link. */
+void gateway_judge(struct gateway *gateway, struct link *link, const void *bytes, size_t size);

@@ -1,0 +1,15 @@
+/* Accepts connections, and rests when it cannot. */
+#pragma once
+
+#include <uv.h>
+
+struct listener_hooks {
+    void (*accepted)(void *user, int fd, const struct sockaddr *peer);
+    /* As with EMFILE. Connections wait in the kernel until the next try. */
+    void (*starved)(void *user, int code);
+};
+
+/* Takes fd, which listens. */
+struct listener *listener_open(uv_loop_t *loop, int fd, const struct listener_hooks *hooks,
+                               void *user);
+void listener_close(struct listener *listener);

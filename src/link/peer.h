@@ -1,0 +1,8 @@
+/* The names of nodes. */
+#pragma once
+
+#include "link/link.h"
+
+bool peer_check_name(const char *name, struct error *error);
+/* This host's name up to its first dot, made valid. */
+void peer_default_name(char name[LINK_MAX_NAME_BYTES + 1]);

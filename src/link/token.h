@@ -1,0 +1,19 @@
+/* An invitation as one word: "muster1-", then in URL-safe base64 the pin, the secret, the addresses
+ * each ended by a NUL, padding, and a checksum that catches a bad paste. */
+#pragma once
+
+#include "base/error.h"
+#include "base/words.h"
+#include "link/digest.h"
+
+enum { TOKEN_SECRET_BYTES = 16, TOKEN_MAX_BYTES = 8192 };
+
+struct token {
+    struct digest pin;
+    uint8_t secret[TOKEN_SECRET_BYTES];
+    struct words addresses;
+};
+
+NEVER_NULL char *token_format(const struct token *token);
+/* Blanks around it are ignored. On success the caller frees the addresses. */
+bool token_parse(const char *text, struct token *token, struct error *error);

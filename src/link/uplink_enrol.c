@@ -1,0 +1,147 @@
+#include "link/uplink.h"
+
+#include "link/credentials.h"
+#include "link/dial.h"
+#include "link/peer.h"
+#include "link/token.h"
+#include "link/vault.h"
+#include "wire/proto.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* A key is stored before it is shown, so that a retry after a lost answer spends no second use. */
+#define PENDING_KEY "pending-key"
+
+enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
+
+struct application {
+    const char *directory;
+    struct token token;
+    Wire__Knock knock;
+    EVP_PKEY *key;
+    struct dial *dial;
+    enum outcome outcome;
+    struct error *error;
+};
+
+static bool store(const struct application *application, const struct link *link,
+                  const Wire__Verdict *verdict)
+{
+    struct credentials granted = {.key = application->key,
+                                  .certificate = credentials_decode(verdict->certificate),
+                                  .authority = SSL_get0_peer_certificate(link->stream.tls)};
+    if (!granted.certificate)
+        return fail(application->error, "the coordinator sent no certificate");
+    words_add(&granted.addresses, link->peer.address);
+    const struct words *listed = &application->token.addresses;
+    for (size_t i = 0; i < listed->count; i++)
+        if (!words_contain(&granted.addresses, listed->items[i]))
+            words_add(&granted.addresses, listed->items[i]);
+    const bool stored = credentials_store(&granted, application->directory, CREDENTIALS_OF_MEMBER,
+                                          application->error);
+    words_free(&granted.addresses);
+    X509_free(granted.certificate);
+    return stored;
+}
+
+static void on_answered(void *user, struct link *link, const Wire__Verdict *verdict)
+{
+    struct application *application = user;
+    if (verdict->refusal[0]) {
+        error_format(application->error, "the pool at %s refused: %s", link->peer.address,
+                     verdict->refusal);
+        application->outcome = verdict->needs_new_key ? NEEDS_NEW_KEY : FAILED;
+    } else if (store(application, link, verdict)) {
+        application->outcome = ENROLLED;
+    }
+    dial_close(application->dial);
+}
+
+static void on_failed(void *user, const char *why, bool hopeless)
+{
+    (void)hopeless;
+    struct application *application = user;
+    error_format(application->error, "%s", why);
+    dial_close(application->dial);
+}
+
+static enum outcome apply_with(struct application *application,
+                               const struct credentials *credentials)
+{
+    uv_loop_t loop;
+    const int code = uv_loop_init(&loop);
+    if (code) {
+        error_format(application->error, "cannot start an event loop: %s", uv_strerror(code));
+        return FAILED;
+    }
+    const struct dial_plan plan = {.addresses = &application->token.addresses,
+                                   .tls = credentials_context(credentials, &application->token.pin),
+                                   .may_block = true,
+                                   .knock = &application->knock,
+                                   .hooks = {.answered = on_answered, .failed = on_failed},
+                                   .user = application};
+    application->key = credentials->key;
+    application->outcome = FAILED;
+    application->dial = dial_open(&loop, &plan);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    SSL_CTX_free(plan.tls);
+    return application->outcome;
+}
+
+static enum outcome apply_as_member(struct application *application)
+{
+    struct credentials current;
+    if (!credentials_load(&current, application->directory, CREDENTIALS_OF_MEMBER,
+                          application->error))
+        return NEEDS_NEW_KEY;
+    const struct digest pin = certificate_pin(current.authority);
+    const bool same_pool = memcmp(&pin, &application->token.pin, sizeof pin) == 0;
+    const enum outcome outcome = same_pool ? apply_with(application, &current) : NEEDS_NEW_KEY;
+    credentials_free(&current);
+    return outcome;
+}
+
+static enum outcome apply_as_newcomer(struct application *application)
+{
+    struct credentials pending;
+    if (!credentials_load_or_make(&pending, application->directory, PENDING_KEY, LINK_WORKER,
+                                  application->error))
+        return FAILED;
+    const enum outcome outcome = apply_with(application, &pending);
+    credentials_free(&pending);
+    if (outcome != FAILED)
+        vault_remove(application->directory, PENDING_KEY);
+    return outcome;
+}
+
+static bool apply(struct application *application)
+{
+    const int lock_fd = vault_lock(application->directory, true, application->error);
+    if (lock_fd < 0)
+        return false;
+    enum outcome outcome = apply_as_member(application);
+    /* Twice, since a pending key may have been enrolled and revoked without our knowing. */
+    for (uint32_t tries = 0; tries < 2 && outcome == NEEDS_NEW_KEY; tries++)
+        outcome = apply_as_newcomer(application);
+    close(lock_fd);
+    return outcome == ENROLLED;
+}
+
+bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
+{
+    struct application application = {
+        .directory = directory, .knock = WIRE__KNOCK__INIT, .error = error};
+    if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
+        return false;
+    char default_name[LINK_MAX_NAME_BYTES + 1];
+    peer_default_name(default_name);
+    application.knock.name = name ? proto_borrow(name) : default_name;
+    application.knock.name_is_default = !name;
+    application.knock.secret =
+        (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = application.token.secret};
+    const bool enrolled = apply(&application);
+    words_free(&application.token.addresses);
+    return enrolled;
+}

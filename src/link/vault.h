@@ -1,0 +1,17 @@
+/* A directory that only its owner can enter. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Makes the directory if need be. Returns a descriptor whose closing unlocks it, or -1. */
+int vault_lock(const char *directory, bool wait, struct error *error);
+/* Replaces a file whole, and durably. The caller holds the lock. */
+bool vault_write(const char *directory, const char *name, const struct buffer *contents,
+                 struct error *error);
+void vault_remove(const char *directory, const char *name);
+
+/* The directory's Unix socket, however long its path. Both return a descriptor, or -1. */
+int vault_listen(const char *directory, struct error *error);
+int vault_connect(const char *directory, struct error *error);
+void vault_remove_socket(const char *directory);
