@@ -102,8 +102,8 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
     unsetenv("MUSTER_TOKEN"); /* which tasks have no business with */
     const struct node_parts parts = {
         .id = joiner->identity.self.id,
-        .journal = keep_path(
-            joiner, alloc_format("%s/journal-%016" PRIx64 ".db", area, joiner->identity.pool))};
+        .pocket = keep_path(
+            joiner, alloc_format("%s/pocket-%016" PRIx64 ".db", area, joiner->identity.pool))};
     if (!station_open(&joiner->station, &joiner->options, error) ||
         !station_start(&joiner->station, parts, keep_path(joiner, alloc_format("%s/cache", area)),
                        error))

@@ -1,11 +1,12 @@
 #include "node/node.h"
 
+#include "base/deque.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/recover.h"
-#include "node/journal.h"
 #include "node/peers.h"
 #include "node/pins.h"
+#include "node/pocket.h"
 #include "node/scribe.h"
 #include "wire/proto.h"
 
@@ -17,9 +18,9 @@ struct node {
     struct node_parts parts;
     struct core *core;
     struct runner *runner;
-    struct scribe *scribe;   /* with a ledger */
-    struct peers *peers;     /* with a store */
-    struct journal *journal; /* or NULL */
+    struct scribe *scribe; /* with a ledger */
+    struct peers *peers;   /* with a store */
+    struct pocket *pocket; /* or NULL */
     uv_timer_t timer;
     uint64_t writes;
     uint64_t committed;
@@ -87,12 +88,12 @@ static void on_effect(void *context, const struct effect *effect)
         peers_send(node->peers, effect->message->to, effect->message, false);
         break;
     case EFFECT_KEEP:
-        if (node->journal)
-            journal_keep(node->journal, effect->result);
+        if (node->pocket)
+            pocket_keep(node->pocket, effect->result);
         break;
     case EFFECT_RELEASE:
-        if (node->journal && effect->result->kept)
-            journal_drop(node->journal, effect->result->lease);
+        if (node->pocket && effect->result->kept)
+            pocket_drop(node->pocket, effect->result->lease);
         pins_release(node->parts.store, effect->result);
         break;
     case EFFECT_LEAVE:
@@ -196,11 +197,11 @@ static bool restore(void *context, const Wire__Result *result)
 bool node_start(struct node *node, struct error *error)
 {
     const struct node_parts *parts = &node->parts;
-    if (parts->journal) {
-        node->journal = journal_open(parts->loop, parts->journal, error);
-        if (!node->journal)
+    if (parts->pocket) {
+        node->pocket = pocket_open(parts->loop, parts->pocket, error);
+        if (!node->pocket)
             return false;
-        journal_replay(node->journal, restore, node);
+        pocket_replay(node->pocket, restore, node);
     }
     Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, error) : NULL;
     const bool started = (recovery || !parts->lasting) &&
@@ -259,8 +260,8 @@ bool node_finish(struct node *node, struct error *error)
     deque_free(&node->pinned, free); /* the courier releases the fetches */
     if (node->peers)
         peers_close(node->peers);
-    if (node->journal)
-        journal_flush(node->journal);
+    if (node->pocket)
+        pocket_flush(node->pocket);
     return !node->scribe || scribe_finish(node->scribe, error);
 }
 
@@ -271,7 +272,7 @@ void node_free(struct node *node)
     runner_free(node->runner);
     scribe_free(node->scribe);
     peers_free(node->peers);
-    journal_free(node->journal);
+    pocket_free(node->pocket);
     core_free(node->core);
     free(node);
 }

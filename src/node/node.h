@@ -32,7 +32,7 @@ struct node_parts {
     struct ledger *ledger; /* NULL on a worker */
     bool lasting;          /* a pool's coordinator, which takes up what its ledger holds */
     struct store *store;   /* NULL on a node that will have no links */
-    const char *journal;   /* where a worker keeps its results, or NULL */
+    const char *pocket;    /* where a worker keeps its results, or NULL */
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;

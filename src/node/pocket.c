@@ -1,4 +1,4 @@
-#include "node/journal.h"
+#include "node/pocket.h"
 
 #include "ledger/recover.h"
 #include "wire/proto.h"
@@ -7,17 +7,17 @@
 
 enum { FORMAT = 1, FLUSH_MS = 100 };
 
-struct journal {
+struct pocket {
     struct sql sql;
     uv_timer_t timer;
     struct map unwritten;  /* results, by lease */
     struct buffer dropped; /* leases that are on disk */
 };
 
-struct journal *journal_open(uv_loop_t *loop, const char *path, struct error *error)
+struct pocket *pocket_open(uv_loop_t *loop, const char *path, struct error *error)
 {
-    struct journal *journal = alloc_zeroed(1, sizeof *journal);
-    struct sql *sql = &journal->sql;
+    struct pocket *pocket = alloc_zeroed(1, sizeof *pocket);
+    struct sql *sql = &pocket->sql;
     sql_open(sql, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     /* With one user the log needs no shared memory, so this is safe on NFS. */
     sql_script(sql, "PRAGMA locking_mode = EXCLUSIVE");
@@ -29,38 +29,38 @@ struct journal *journal_open(uv_loop_t *loop, const char *path, struct error *er
                         "PRAGMA cache_size = -128; PRAGMA user_version = 1;"
                         "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB)");
     if (newer || !sql_check(sql, error)) {
-        journal_free(journal);
+        pocket_free(pocket);
         return NULL;
     }
-    uv_timer_init(loop, &journal->timer);
-    journal->timer.data = journal;
-    return journal;
+    uv_timer_init(loop, &pocket->timer);
+    pocket->timer.data = pocket;
+    return pocket;
 }
 
-void journal_replay(struct journal *journal,
-                    bool (*visit)(void *context, const Wire__Result *result), void *context)
+void pocket_replay(struct pocket *pocket, bool (*visit)(void *context, const Wire__Result *result),
+                   void *context)
 {
-    struct sql *sql = &journal->sql;
+    struct sql *sql = &pocket->sql;
     sqlite3_stmt *rows = sql_query(sql, "SELECT result FROM kept", NULL);
     for (Wire__Result *result;
          sql_row(sql, rows) && (result = recover_column(sql, rows, 0, &wire__result__descriptor));
          proto_free(result))
         if (!visit(context, result))
-            journal_drop(journal, result->lease);
+            pocket_drop(pocket, result->lease);
 }
 
-void journal_flush(struct journal *journal)
+void pocket_flush(struct pocket *pocket)
 {
-    struct sql *sql = &journal->sql;
-    if (journal->unwritten.count == 0 && journal->dropped.size == 0)
+    struct sql *sql = &pocket->sql;
+    if (pocket->unwritten.count == 0 && pocket->dropped.size == 0)
         return;
     sql_run(sql, "BEGIN", NULL);
-    const uint64_t *leases = (const uint64_t *)(const void *)journal->dropped.data;
-    for (size_t i = 0; i < journal->dropped.size / sizeof *leases; i++)
+    const uint64_t *leases = (const uint64_t *)(const void *)pocket->dropped.data;
+    for (size_t i = 0; i < pocket->dropped.size / sizeof *leases; i++)
         sql_run(sql, "DELETE FROM kept WHERE lease = ?", SQL_WITH(SQL_INT(leases[i])));
     struct buffer bytes = {0};
     size_t cursor = 0;
-    for (const Wire__Result *result; (result = map_next(&journal->unwritten, &cursor));) {
+    for (const Wire__Result *result; (result = map_next(&pocket->unwritten, &cursor));) {
         buffer_clear(&bytes);
         proto_pack(result, &bytes);
         sql_run(sql, "REPLACE INTO kept VALUES (?, ?)",
@@ -71,44 +71,44 @@ void journal_flush(struct journal *journal)
         sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
     sql->failed = false;
     buffer_free(&bytes);
-    buffer_free(&journal->dropped);
-    map_free(&journal->unwritten, proto_free);
+    buffer_free(&pocket->dropped);
+    map_free(&pocket->unwritten, proto_free);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    journal_flush(timer->data);
+    pocket_flush(timer->data);
 }
 
-static void flush_soon(struct journal *journal)
+static void flush_soon(struct pocket *pocket)
 {
-    if (!uv_is_active((uv_handle_t *)&journal->timer))
-        uv_timer_start(&journal->timer, on_timer, FLUSH_MS, 0);
+    if (!uv_is_active((uv_handle_t *)&pocket->timer))
+        uv_timer_start(&pocket->timer, on_timer, FLUSH_MS, 0);
 }
 
-void journal_keep(struct journal *journal, const Wire__Result *result)
+void pocket_keep(struct pocket *pocket, const Wire__Result *result)
 {
-    proto_free(map_take(&journal->unwritten, result->lease));
-    map_put(&journal->unwritten, result->lease, proto_copy(result));
-    flush_soon(journal);
+    proto_free(map_take(&pocket->unwritten, result->lease));
+    map_put(&pocket->unwritten, result->lease, proto_copy(result));
+    flush_soon(pocket);
 }
 
-void journal_drop(struct journal *journal, uint64_t lease)
+void pocket_drop(struct pocket *pocket, uint64_t lease)
 {
-    Wire__Result *unwritten = map_take(&journal->unwritten, lease);
+    Wire__Result *unwritten = map_take(&pocket->unwritten, lease);
     if (!unwritten) {
-        buffer_add(&journal->dropped, &lease, sizeof lease);
-        flush_soon(journal);
+        buffer_add(&pocket->dropped, &lease, sizeof lease);
+        flush_soon(pocket);
     }
     proto_free(unwritten);
 }
 
-void journal_free(struct journal *journal)
+void pocket_free(struct pocket *pocket)
 {
-    if (!journal)
+    if (!pocket)
         return;
-    sql_close(&journal->sql);
-    map_free(&journal->unwritten, proto_free);
-    buffer_free(&journal->dropped);
-    free(journal);
+    sql_close(&pocket->sql);
+    map_free(&pocket->unwritten, proto_free);
+    buffer_free(&pocket->dropped);
+    free(pocket);
 }
