@@ -45,7 +45,7 @@ void store_close(struct store *store);
 bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,
                struct error *error);
 
-/* These four never wait for the disk. A blob can be pinned before it is present. */
+/* These four are quick enough for the loop. A blob can be pinned before it is present. */
 bool store_has(struct store *store, const struct blob *blob);
 /* A file to read while the blob is pinned, or NULL if it is absent. The caller frees it. */
 char *store_path(struct store *store, const struct blob *blob);

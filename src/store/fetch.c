@@ -1,0 +1,161 @@
+/* A caller's request for a list of blobs. It acts and calls back only from the idle handle, so
+ * the caller never runs while a pull is half changed. */
+#include "store/pull.h"
+
+#include <stdlib.h>
+
+/* The blobs that one fetch pulls at once. A long list then takes turns with other fetches. */
+enum { MAX_WAITERS = 64 };
+
+struct fetch {
+    struct courier *courier;
+    TAILQ_ENTRY(fetch) link;
+    TAILQ_ENTRY(fetch) wake_link;
+    courier_done *done; /* NULL once called */
+    void *context;
+    struct blob *blobs; /* pinned */
+    size_t blob_count;
+    size_t started_count;
+    struct error *error;
+    bool woken;
+    size_t waiting_count;
+    size_t waiter_count;
+    struct waiter waiters[];
+};
+
+static void leave_pulls(struct fetch *fetch)
+{
+    for (size_t i = 0; i < fetch->waiter_count; i++)
+        pull_leave(&fetch->waiters[i]);
+}
+
+static void start_pulls(struct fetch *fetch)
+{
+    size_t slot = 0;
+    while (!fetch->error && fetch->started_count < fetch->blob_count &&
+           fetch->waiting_count < fetch->waiter_count) {
+        const struct blob *blob = &fetch->blobs[fetch->started_count++];
+        if (store_has(fetch->courier->store, blob))
+            continue;
+        while (fetch->waiters[slot].pull)
+            slot++;
+        fetch->waiting_count++;
+        pull_join(fetch->courier, blob, &fetch->waiters[slot]);
+    }
+}
+
+static void step(struct fetch *fetch)
+{
+    start_pulls(fetch);
+    if (!fetch->done || (!fetch->error && fetch->waiting_count > 0))
+        return;
+    leave_pulls(fetch);
+    courier_done *done = fetch->done;
+    fetch->done = NULL;
+    /* A copy, as the caller may release the fetch and then read the error. */
+    const struct error error = fetch->error ? *fetch->error : (struct error){0};
+    done(fetch->context, fetch, fetch->error ? &error : NULL);
+}
+
+static void put_to_sleep(struct fetch *fetch)
+{
+    if (fetch->woken)
+        TAILQ_REMOVE(&fetch->courier->woken, fetch, wake_link);
+    fetch->woken = false;
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    struct courier *courier = idle->data;
+    /* Bounded, as a caller may answer each failure with a new fetch. */
+    for (int i = 0; i < MAX_WAITERS && !TAILQ_EMPTY(&courier->woken); i++) {
+        struct fetch *fetch = TAILQ_FIRST(&courier->woken);
+        put_to_sleep(fetch);
+        step(fetch);
+    }
+    if (TAILQ_EMPTY(&courier->woken))
+        uv_idle_stop(idle);
+}
+
+static void wake(struct fetch *fetch)
+{
+    if (!fetch->woken)
+        TAILQ_INSERT_TAIL(&fetch->courier->woken, fetch, wake_link);
+    fetch->woken = true;
+    uv_idle_start(&fetch->courier->idle, on_idle);
+}
+
+static void note_error(struct fetch *fetch, const struct error *error)
+{
+    if (error && !fetch->error) {
+        fetch->error = alloc_zeroed(1, sizeof *error);
+        *fetch->error = *error;
+    }
+}
+
+static void on_ended(struct waiter *waiter, const struct error *error)
+{
+    struct fetch *fetch = waiter->owner;
+    fetch->waiting_count--;
+    note_error(fetch, error);
+    wake(fetch);
+}
+
+static struct fetch *create(struct courier *courier, uint64_t peer, size_t count, bool patient,
+                            courier_done *done, void *context)
+{
+    const size_t waiter_count = count < MAX_WAITERS ? count : MAX_WAITERS;
+    struct fetch *fetch = alloc_zeroed(1, sizeof *fetch + waiter_count * sizeof(struct waiter));
+    fetch->courier = courier;
+    fetch->done = done;
+    fetch->context = context;
+    fetch->blobs = alloc_zeroed(count + 1, sizeof *fetch->blobs);
+    fetch->waiter_count = waiter_count;
+    for (size_t i = 0; i < waiter_count; i++)
+        fetch->waiters[i] =
+            (struct waiter){.peer_id = peer, .patient = patient, .ended = on_ended, .owner = fetch};
+    TAILQ_INSERT_TAIL(&courier->fetches, fetch, link);
+    wake(fetch);
+    return fetch;
+}
+
+static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
+{
+    if (blob_from_wire(&fetch->blobs[fetch->blob_count], wire))
+        store_pin(fetch->courier->store, &fetch->blobs[fetch->blob_count++]);
+    else
+        note_error(fetch, &(struct error){"cannot fetch a file: its hash or size is malformed"});
+}
+
+struct fetch *courier_fetch(struct courier *courier, uint64_t peer, Wire__Blob *const *blobs,
+                            size_t count, bool patient, courier_done *done, void *context)
+{
+    struct fetch *fetch = create(courier, peer, count, patient, done, context);
+    for (size_t i = 0; i < count; i++)
+        add_blob(fetch, blobs[i]);
+    return fetch;
+}
+
+struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer, Wire__File *const *files,
+                                  size_t count, bool patient, courier_done *done, void *context)
+{
+    struct fetch *fetch = create(courier, peer, count, patient, done, context);
+    for (size_t i = 0; i < count; i++)
+        if (files[i]->kind == WIRE__FILE__KIND__REGULAR)
+            add_blob(fetch, files[i]->blob);
+    return fetch;
+}
+
+void courier_release(struct fetch *fetch)
+{
+    if (!fetch)
+        return;
+    leave_pulls(fetch);
+    put_to_sleep(fetch);
+    TAILQ_REMOVE(&fetch->courier->fetches, fetch, link);
+    for (size_t i = 0; i < fetch->blob_count; i++)
+        store_unpin(fetch->courier->store, &fetch->blobs[i]);
+    free(fetch->blobs);
+    free(fetch->error);
+    free(fetch);
+}

@@ -1,0 +1,193 @@
+#include "store/import.h"
+
+#include "store/catalog.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Past this all memos go, which costs each input one more read. */
+enum { MAX_MEMOS = 1 << 20 };
+/* How long a file's times can stand still: a kernel tick, or the grain of an old file system. */
+enum { FINE_GRAIN_MS = 20, COARSE_GRAIN_MS = 2000 };
+
+struct memo {
+    dev_t device;
+    ino_t inode;
+    struct timespec modified;
+    struct timespec changed;
+    struct blob blob;
+};
+
+struct import {
+    struct store *store;
+    int fd;
+    const char *path;
+    enum store_method method;
+    struct stat status; /* before the first read */
+};
+
+static bool same_time(struct timespec one, struct timespec other)
+{
+    return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
+}
+
+static uint64_t key_of(const struct stat *status)
+{
+    return status->st_ino ^ (status->st_dev << 40);
+}
+
+/* A second write within one grain of the clock would leave the times as they are. */
+static bool has_settled(const struct stat *status)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const struct timespec changed = status->st_ctim;
+    const int64_t age_ms =
+        (now.tv_sec - changed.tv_sec) * 1000 + (now.tv_nsec - changed.tv_nsec) / 1000000;
+    return llabs(age_ms) > (changed.tv_nsec ? FINE_GRAIN_MS : COARSE_GRAIN_MS);
+}
+
+static void remember(struct store *store, const struct stat *status, const struct blob *blob)
+{
+    struct memo *memo = alloc_zeroed(1, sizeof *memo);
+    *memo = (struct memo){status->st_dev, status->st_ino, status->st_mtim, status->st_ctim, *blob};
+    pthread_mutex_lock(&store->lock);
+    if (store->memos.count >= MAX_MEMOS)
+        map_free(&store->memos, free);
+    free(map_take(&store->memos, key_of(status)));
+    map_put(&store->memos, key_of(status), memo);
+    pthread_mutex_unlock(&store->lock);
+}
+
+static bool recall(struct store *store, const struct stat *status, struct blob *blob)
+{
+    pthread_mutex_lock(&store->lock);
+    const struct memo *memo = map_get(&store->memos, key_of(status));
+    const bool known = memo && memo->device == status->st_dev && memo->inode == status->st_ino &&
+                       memo->blob.size == (uint64_t)status->st_size &&
+                       same_time(memo->modified, status->st_mtim) &&
+                       same_time(memo->changed, status->st_ctim);
+    if (known)
+        *blob = memo->blob;
+    pthread_mutex_unlock(&store->lock);
+    return known;
+}
+
+static bool digest_file(const struct import *import, int copy_fd, struct blob *blob,
+                        struct error *error)
+{
+    const uint64_t size = (uint64_t)import->status.st_size;
+    const bool settled = has_settled(&import->status);
+    EVP_MD_CTX *digest = blob_digest_start();
+    struct stat after;
+    bool ok = blob_digest_file(digest, import->fd, copy_fd, size, &blob->size) &&
+              fstat(import->fd, &after) == 0;
+    if (!ok && copy_fd < 0)
+        error_format_errno(error, "cannot read %s", import->path);
+    else if (!ok)
+        error_format_errno(error, "cannot copy %s to %s", import->path, import->store->directory);
+    else if (blob->size != size || !same_time(after.st_mtim, import->status.st_mtim))
+        ok = fail(error, "%s changed while it was being read", import->path);
+    blob_digest_finish(digest, blob);
+    EVP_MD_CTX_free(digest);
+    if (ok && settled && import->method != STORE_MOVE)
+        remember(import->store, &import->status, blob);
+    return ok;
+}
+
+static bool commit_pinned(struct store *store, const struct blob *blob, const char *path,
+                          struct error *error)
+{
+    store_pin(store, blob);
+    if (catalog_commit(store, blob, path, error))
+        return true;
+    store_unpin(store, blob);
+    return false;
+}
+
+static bool pin_earlier_copy(const struct import *import, struct blob *blob)
+{
+    if (!recall(import->store, &import->status, blob))
+        return false;
+    store_pin(import->store, blob);
+    if (catalog_holds(import->store, AREA_WHOLE, blob))
+        return true;
+    store_unpin(import->store, blob);
+    return false;
+}
+
+static bool add_copy(const struct import *import, struct blob *blob, struct error *error)
+{
+    if (pin_earlier_copy(import, blob))
+        return true;
+    catalog_make_room(import->store, (uint64_t)import->status.st_size);
+    char *area = catalog_area(import->store, AREA_PARTIAL);
+    char *draft = alloc_format("%s/draft-XXXXXX", area);
+    const int fd = mkostemp(draft, O_CLOEXEC);
+    bool ok = fd >= 0 ? digest_file(import, fd, blob, error)
+                      : fail_errno(error, "cannot write in %s", area);
+    if (fd >= 0 && close(fd) != 0 && ok)
+        ok = fail_errno(error, "cannot write %s", draft);
+    ok = ok && commit_pinned(import->store, blob, draft, error);
+    if (!ok && fd >= 0)
+        unlink(draft);
+    free(draft);
+    free(area);
+    return ok;
+}
+
+static bool add_reference(const struct import *import, struct blob *blob, struct error *error)
+{
+    if (!recall(import->store, &import->status, blob) && !digest_file(import, -1, blob, error))
+        return false;
+    char *absolute = realpath(import->path, NULL);
+    if (!absolute)
+        return fail_errno(error, "cannot read %s", import->path);
+    store_pin(import->store, blob);
+    catalog_refer(import->store, blob, absolute);
+    free(absolute);
+    return true;
+}
+
+static bool add_spool(const struct import *import, struct blob *blob, struct error *error)
+{
+    if (!digest_file(import, -1, blob, error) ||
+        !commit_pinned(import->store, blob, import->path, error))
+        return false;
+    catalog_make_room(import->store, 0);
+    return true;
+}
+
+bool import_file(struct store *store, int fd, const char *path, enum store_method method,
+                 struct blob *blob, struct error *error)
+{
+    struct import import = {.store = store, .fd = fd, .path = path, .method = method};
+    if (fstat(fd, &import.status) != 0)
+        return fail_errno(error, "cannot read %s", path);
+    if (!S_ISREG(import.status.st_mode))
+        return fail(error, "%s is not a regular file", path);
+    if ((uint64_t)import.status.st_size > STORE_MAX_BLOB_BYTES)
+        return fail(error, "%s is larger than %u TiB", path,
+                    (unsigned)(STORE_MAX_BLOB_BYTES >> 40));
+    if (method == STORE_MOVE)
+        return add_spool(&import, blob, error);
+    pthread_mutex_t *lane = &store->lanes[key_of(&import.status) % CATALOG_LANES];
+    pthread_mutex_lock(lane);
+    const bool ok =
+        method == STORE_COPY ? add_copy(&import, blob, error) : add_reference(&import, blob, error);
+    pthread_mutex_unlock(lane);
+    return ok;
+}
+
+bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,
+               struct error *error)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return fail_errno(error, "cannot read %s", path);
+    const bool ok = import_file(store, fd, path, method, blob, error);
+    close(fd);
+    return ok;
+}

@@ -1,0 +1,101 @@
+#include "store/intake.h"
+
+#include "base/file.h"
+#include "store/catalog.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool intake_start(struct intake *intake, struct store *store, const struct blob *blob)
+{
+    *intake = (struct intake){.store = store,
+                              .blob = *blob,
+                              .path = catalog_path(store, AREA_PARTIAL, blob),
+                              .digest = blob_digest_start()};
+    store_pin(store, blob);
+    return catalog_holds(store, AREA_PARTIAL, blob);
+}
+
+static void start_over(struct intake *intake)
+{
+    unlink(intake->path);
+    catalog_forget(intake->store, AREA_PARTIAL, &intake->blob);
+    blob_digest_finish(intake->digest, &(struct blob){0});
+    intake->offset = 0;
+}
+
+void intake_resume(struct intake *intake)
+{
+    const int fd = open(intake->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || !blob_digest_file(intake->digest, fd, -1, intake->blob.size, &intake->offset) ||
+        intake->offset > intake->blob.size)
+        start_over(intake);
+    if (fd >= 0)
+        close(fd);
+}
+
+static bool write_parts(struct intake *intake, int fd, const struct deque *parts)
+{
+    const off_t start = (off_t)intake->offset;
+    if (lseek(fd, start, SEEK_SET) < 0)
+        return false;
+    for (size_t i = 0; i < parts->count; i++) {
+        const struct part *part = deque_at(parts, i);
+        if (!file_write_all(fd, part->bytes, part->size))
+            return false;
+        blob_digest_add(intake->digest, part->bytes, part->size);
+        intake->offset += part->size;
+    }
+    /* The disk works while the rest arrives, which leaves little for the final sync. */
+    if (intake->store->kind == STORE_DURABLE)
+        sync_file_range(fd, start, (off_t)intake->offset - start, SYNC_FILE_RANGE_WRITE);
+    return true;
+}
+
+/* The file is open only for this long, so thousands of intakes need few descriptors. */
+static bool write_file(struct intake *intake, const struct deque *parts, struct error *error)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < parts->count; i++)
+        bytes += ((const struct part *)deque_at(parts, i))->size;
+    catalog_note(intake->store, AREA_PARTIAL, &intake->blob, intake->offset + bytes);
+    catalog_make_room(intake->store, 0);
+    const int fd = open(intake->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    bool ok = (fd >= 0 && write_parts(intake, fd, parts)) ||
+              fail_errno(error, "cannot write %s", intake->path);
+    if (fd >= 0 && close(fd) != 0 && ok)
+        ok = fail_errno(error, "cannot write %s", intake->path);
+    return ok;
+}
+
+static enum intake_result finish(struct intake *intake, struct error *error)
+{
+    struct blob got = {.size = intake->offset};
+    blob_digest_finish(intake->digest, &got);
+    if (!blob_equal(&got, &intake->blob))
+        return INTAKE_WRONG_HASH;
+    if (!catalog_commit(intake->store, &intake->blob, intake->path, error))
+        return INTAKE_FAILED;
+    catalog_forget(intake->store, AREA_PARTIAL, &intake->blob);
+    return INTAKE_PRESENT;
+}
+
+enum intake_result intake_append(struct intake *intake, const struct deque *parts,
+                                 struct error *error)
+{
+    enum intake_result result = write_file(intake, parts, error) ? INTAKE_OPEN : INTAKE_FAILED;
+    if (result == INTAKE_OPEN && intake->offset == intake->blob.size)
+        result = finish(intake, error);
+    /* A disk that is full gets its room back. */
+    if (result == INTAKE_WRONG_HASH || result == INTAKE_FAILED)
+        start_over(intake);
+    return result;
+}
+
+void intake_end(struct intake *intake)
+{
+    store_unpin(intake->store, &intake->blob);
+    EVP_MD_CTX_free(intake->digest);
+    free(intake->path);
+}

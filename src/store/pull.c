@@ -1,0 +1,321 @@
+#include "store/pull.h"
+
+#include "store/intake.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct pull {
+    struct blob_key key;
+    struct courier *courier;
+    TAILQ_ENTRY(pull) link;
+    TAILQ_HEAD(, waiter) waiters;
+
+    /* Offsets: written <= received <= asked <= the blob's size. */
+    uint64_t written, received, asked;
+    struct deque parts; /* received, and not yet handed to the pool */
+    uint64_t sender_id; /* of the last part */
+    bool mixed;         /* not all bytes are that sender's, so a wrong hash may not be its fault */
+
+    struct peer *peer;
+    TAILQ_ENTRY(pull) turn;
+    /* What the peer's counts and turns hold of this pull. */
+    uint64_t charged_bytes;
+    bool awaited, has_turn;
+
+    bool busy; /* then the fields below are the pool's */
+    bool resuming;
+    uv_work_t job;
+    struct intake intake;
+    struct deque batch;
+    enum intake_result result;
+    struct error error;
+};
+
+static uint64_t part_size_at(const struct pull *pull, uint64_t offset)
+{
+    return MIN(pull->key.blob.size - offset, (uint64_t)COURIER_PART_BYTES);
+}
+
+/* Brings the peer's window and turns up to date with the pull, or takes the pull out of them. */
+static void account(struct pull *pull, bool leaving)
+{
+    struct peer *peer = pull->peer;
+    if (!peer)
+        return;
+    const uint64_t open_bytes = leaving ? 0 : pull->asked - pull->written;
+    const uint64_t charge = open_bytes ? MAX(open_bytes, (uint64_t)COURIER_MIN_CHARGE_BYTES) : 0;
+    peer->charged_bytes = peer->charged_bytes - pull->charged_bytes + charge;
+    pull->charged_bytes = charge;
+
+    const bool awaited = !leaving && pull->received < pull->asked;
+    peer->awaited_count = peer->awaited_count - pull->awaited + awaited;
+    pull->awaited = awaited;
+
+    const bool has_turn = !leaving && !pull->resuming && pull->asked < pull->key.blob.size;
+    if (has_turn && !pull->has_turn)
+        TAILQ_INSERT_TAIL(&peer->turns, pull, turn);
+    else if (!has_turn && pull->has_turn)
+        TAILQ_REMOVE(&peer->turns, pull, turn);
+    pull->has_turn = has_turn;
+}
+
+static bool is_up(const struct courier *courier, const struct peer *peer)
+{
+    return peer && map_get(&courier->peers, peer->id) == peer;
+}
+
+static void fill_window(struct courier *courier, struct peer *peer)
+{
+    if (!is_up(courier, peer))
+        return;
+    while (!TAILQ_EMPTY(&peer->turns) &&
+           peer->charged_bytes + COURIER_PART_BYTES <= COURIER_WINDOW_BYTES) {
+        struct pull *pull = TAILQ_FIRST(&peer->turns);
+        Wire__Transfer want =
+            courier_message(WIRE__TRANSFER__KIND__WANT, &pull->key.blob, pull->asked);
+        want.size = part_size_at(pull, pull->asked);
+        pull->asked += want.size;
+        account(pull, true); /* to the back of the line */
+        account(pull, false);
+        courier->options.send(courier->options.context, peer->id, &want, false);
+    }
+}
+
+static void leave_peer(struct pull *pull)
+{
+    struct peer *peer = pull->peer;
+    account(pull, true);
+    pull->peer = NULL;
+    pull->asked = pull->received;
+    fill_window(pull->courier, peer);
+}
+
+static void end_waiter(struct pull *pull, struct waiter *waiter, const struct error *error)
+{
+    TAILQ_REMOVE(&pull->waiters, waiter, link);
+    waiter->pull = NULL;
+    waiter->ended(waiter, error);
+}
+
+static void end_all(struct pull *pull, const struct error *error)
+{
+    while (!TAILQ_EMPTY(&pull->waiters))
+        end_waiter(pull, TAILQ_FIRST(&pull->waiters), error);
+}
+
+static void fail_waiter(struct pull *pull, struct waiter *waiter, const char *cause)
+{
+    const struct blob_name name = blob_name(&pull->key.blob);
+    struct error error;
+    error_format(&error, "cannot fetch file %.12s: %s", name.text, cause);
+    end_waiter(pull, waiter, &error);
+}
+
+static void blame(struct pull *pull, uint64_t peer_id, const char *cause)
+{
+    for (struct waiter *waiter = TAILQ_FIRST(&pull->waiters), *next; waiter; waiter = next) {
+        next = TAILQ_NEXT(waiter, link);
+        if (waiter->peer_id == peer_id)
+            fail_waiter(pull, waiter, cause);
+    }
+}
+
+/* Takes the waiter's peer if the pull has none, or fails a waiter that cannot wait for its own. */
+static void consider(struct pull *pull, struct waiter *waiter)
+{
+    if (pull->resuming || pull->received == pull->key.blob.size)
+        return;
+    struct peer *peer = map_get(&pull->courier->peers, waiter->peer_id);
+    if (!pull->peer && peer)
+        pull->peer = peer;
+    else if (!peer && !waiter->patient)
+        fail_waiter(pull, waiter, "the node that has it is not connected");
+}
+
+static void consider_all(struct pull *pull)
+{
+    for (struct waiter *waiter = TAILQ_FIRST(&pull->waiters), *next; waiter; waiter = next) {
+        next = TAILQ_NEXT(waiter, link);
+        consider(pull, waiter);
+    }
+}
+
+static void destroy(struct pull *pull)
+{
+    blob_map_remove(&pull->courier->pulls_by_hash, &pull->key);
+    TAILQ_REMOVE(&pull->courier->pulls, pull, link);
+    intake_end(&pull->intake);
+    deque_free(&pull->parts, free);
+    deque_free(&pull->batch, free);
+    free(pull);
+}
+
+static void work(uv_work_t *job)
+{
+    struct pull *pull = job->data;
+    pull->result = INTAKE_OPEN;
+    if (pull->resuming)
+        intake_resume(&pull->intake);
+    else
+        pull->result = intake_append(&pull->intake, &pull->batch, &pull->error);
+}
+
+static void after_work(uv_work_t *job, int status);
+
+/* Does whatever the pull's state calls for, which may be to free it. */
+static void advance(struct pull *pull)
+{
+    const bool wanted = !TAILQ_EMPTY(&pull->waiters);
+    if (!wanted)
+        leave_peer(pull);
+    account(pull, false);
+    fill_window(pull->courier, pull->peer);
+    if (pull->busy)
+        return;
+    if (pull->parts.count > 0 ||
+        (wanted && (pull->resuming || pull->received == pull->key.blob.size))) {
+        const struct deque empty = pull->batch;
+        pull->batch = pull->parts;
+        pull->parts = empty;
+        pull->busy = true;
+        courier_queue(pull->courier, &pull->job, work, after_work);
+    } else if (!wanted) {
+        destroy(pull);
+    }
+}
+
+static void restart_at(struct pull *pull, uint64_t offset)
+{
+    leave_peer(pull);
+    pull->written = pull->received = pull->asked = offset;
+    pull->mixed = offset > 0;
+    consider_all(pull);
+}
+
+static void take_wrong_hash(struct pull *pull)
+{
+    static const char cause[] = "it has changed since it was named, or was damaged on the way";
+    while (pull->key.blob.size == 0 && !TAILQ_EMPTY(&pull->waiters))
+        fail_waiter(pull, TAILQ_FIRST(&pull->waiters), cause);
+    if (!pull->mixed)
+        blame(pull, pull->sender_id, cause);
+    restart_at(pull, 0);
+}
+
+static void after_work(uv_work_t *job, int status)
+{
+    (void)status;
+    struct pull *pull = job->data;
+    struct courier *courier = pull->courier;
+    pull->busy = false;
+    deque_free(&pull->batch, free);
+    if (pull->resuming) {
+        pull->resuming = false;
+        restart_at(pull, pull->intake.offset);
+    } else if (pull->result == INTAKE_OPEN) {
+        pull->written = pull->intake.offset;
+    } else if (pull->result == INTAKE_WRONG_HASH) {
+        take_wrong_hash(pull);
+    } else {
+        deque_free(&pull->parts, free);
+        end_all(pull, pull->result == INTAKE_FAILED ? &pull->error : NULL);
+    }
+    advance(pull);
+    courier_let_go(courier);
+}
+
+static struct pull *create(struct courier *courier, const struct blob *blob)
+{
+    struct pull *pull = alloc_zeroed(1, sizeof *pull);
+    pull->key.blob = *blob;
+    pull->courier = courier;
+    pull->job.data = pull;
+    pull->resuming = intake_start(&pull->intake, courier->store, blob);
+    TAILQ_INIT(&pull->waiters);
+    TAILQ_INSERT_TAIL(&courier->pulls, pull, link);
+    blob_map_put(&courier->pulls_by_hash, &pull->key);
+    return pull;
+}
+
+void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter)
+{
+    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    if (!pull)
+        pull = create(courier, blob);
+    waiter->pull = pull;
+    TAILQ_INSERT_TAIL(&pull->waiters, waiter, link);
+    if (blob->size == pull->key.blob.size)
+        consider(pull, waiter);
+    else
+        fail_waiter(pull, waiter, "it is named with two different sizes");
+    advance(pull);
+}
+
+void pull_leave(struct waiter *waiter)
+{
+    struct pull *pull = waiter->pull;
+    if (!pull)
+        return;
+    TAILQ_REMOVE(&pull->waiters, waiter, link);
+    waiter->pull = NULL;
+    advance(pull);
+}
+
+static void take_part(struct pull *pull, ProtobufCBinaryData data)
+{
+    struct part *part = alloc_resize(NULL, sizeof *part + data.len, 1);
+    part->size = data.len;
+    memcpy(part->bytes, data.data, data.len);
+    deque_push_back(&pull->parts, part);
+    pull->mixed |= pull->received > 0 && pull->sender_id != pull->peer->id;
+    pull->sender_id = pull->peer->id;
+    pull->received += data.len;
+    pull->peer->silent_ticks = 0;
+}
+
+static void change_peer(struct pull *pull)
+{
+    leave_peer(pull);
+    consider_all(pull);
+}
+
+void pull_receive(struct courier *courier, struct peer *peer, const struct blob *blob,
+                  const Wire__Transfer *transfer)
+{
+    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    if (!pull || pull->peer != peer || !pull->awaited || transfer->offset != pull->received)
+        return;
+    if (transfer->kind == WIRE__TRANSFER__KIND__MISSING) {
+        blame(pull, peer->id, "the node that named it no longer has it, or cannot read it");
+        change_peer(pull);
+    } else if (transfer->kind == WIRE__TRANSFER__KIND__PART &&
+               transfer->data.len == part_size_at(pull, pull->received)) {
+        take_part(pull, transfer->data);
+    }
+    advance(pull);
+}
+
+void pull_review_all(struct courier *courier)
+{
+    for (struct pull *pull = TAILQ_FIRST(&courier->pulls), *next; pull; pull = next) {
+        next = TAILQ_NEXT(pull, link);
+        if (!is_up(courier, pull->peer)) {
+            change_peer(pull);
+            advance(pull);
+        }
+    }
+}
+
+void pull_give_up_on(struct courier *courier, struct peer *peer)
+{
+    for (struct pull *pull = TAILQ_FIRST(&courier->pulls), *next; pull; pull = next) {
+        next = TAILQ_NEXT(pull, link);
+        if (pull->peer == peer && pull->received < pull->key.blob.size) {
+            blame(pull, peer->id, "the node that has it has stopped sending");
+            change_peer(pull);
+            advance(pull);
+        }
+    }
+}

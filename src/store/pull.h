@@ -1,0 +1,26 @@
+/* The one transfer of a blob, shared by all who wait for it. */
+#pragma once
+
+#include "store/courier_state.h"
+
+struct waiter {
+    struct pull *pull; /* NULL while it waits for nothing */
+    uint64_t peer_id;
+    bool patient;
+    /* Called once it has left its pull, with NULL on success. It must not call back in here. */
+    void (*ended)(struct waiter *waiter, const struct error *error);
+    void *owner;
+    TAILQ_ENTRY(waiter) link;
+};
+
+/* The waiter may end before this returns. */
+void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter);
+void pull_leave(struct waiter *waiter);
+
+/* Takes a PART or a MISSING. Only the blob's hash counts. */
+void pull_receive(struct courier *courier, struct peer *peer, const struct blob *blob,
+                  const Wire__Transfer *transfer);
+/* After the courier's peers have changed, and before a former one is freed. */
+void pull_review_all(struct courier *courier);
+/* Fails whoever waits for a peer that sends nothing. */
+void pull_give_up_on(struct courier *courier, struct peer *peer);

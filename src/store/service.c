@@ -1,0 +1,134 @@
+#include "store/service.h"
+
+#include "base/deque.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    /* A peer has 128 requests open, and perhaps some that it has cancelled. More are dropped. */
+    MAX_WANTS = 4096,
+    MAX_BACKLOG_BYTES = 2 * COURIER_WINDOW_BYTES,
+    BATCH_BYTES = COURIER_WINDOW_BYTES / 4,
+};
+
+struct want {
+    struct blob blob;
+    uint64_t offset;
+    size_t size;
+    uint8_t *bytes; /* NULL until they are read, and if they cannot be */
+};
+
+struct service {
+    struct courier *courier;
+    uint64_t peer_id;
+    struct deque wants;
+    struct deque batch; /* the pool's, while it is not empty */
+    uv_work_t job;
+    bool closed;
+};
+
+static void free_want(void *item)
+{
+    struct want *want = item;
+    free(want->bytes);
+    free(want);
+}
+
+static void read_want(struct store *store, struct want *want)
+{
+    char *path = store_path(store, &want->blob);
+    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    free(path);
+    if (fd < 0)
+        return;
+    uint8_t *bytes = alloc_resize(NULL, want->size, 1);
+    if (TEMP_FAILURE_RETRY(pread(fd, bytes, want->size, (off_t)want->offset)) ==
+        (ssize_t)want->size)
+        want->bytes = bytes;
+    else
+        free(bytes);
+    close(fd);
+}
+
+static void read_batch(uv_work_t *job)
+{
+    const struct service *service = job->data;
+    for (size_t i = 0; i < service->batch.count; i++)
+        read_want(service->courier->store, deque_at(&service->batch, i));
+}
+
+static void answer(const struct service *service, const struct want *want)
+{
+    Wire__Transfer transfer =
+        courier_message(want->bytes ? WIRE__TRANSFER__KIND__PART : WIRE__TRANSFER__KIND__MISSING,
+                        &want->blob, want->offset);
+    if (want->bytes)
+        transfer.data = (ProtobufCBinaryData){want->size, want->bytes};
+    /* MISSING is bulk too, so that it does not overtake the parts before it. */
+    const struct courier_options *options = &service->courier->options;
+    options->send(options->context, service->peer_id, &transfer, true);
+}
+
+static void send_batch(uv_work_t *job, int status)
+{
+    (void)status;
+    struct service *service = job->data;
+    struct courier *courier = service->courier;
+    for (struct want *want; (want = deque_pop_front(&service->batch)); free_want(want))
+        if (!service->closed)
+            answer(service, want);
+    if (service->closed)
+        service_close(service);
+    else
+        service_proceed(service);
+    courier_let_go(courier);
+}
+
+void service_proceed(struct service *service)
+{
+    const struct courier_options *options = &service->courier->options;
+    if (service->batch.count > 0 || service->wants.count == 0 ||
+        options->backlog_bytes(options->context, service->peer_id) > MAX_BACKLOG_BYTES)
+        return;
+    for (size_t bytes = 0; bytes < BATCH_BYTES && service->wants.count > 0;) {
+        struct want *want = deque_pop_front(&service->wants);
+        deque_push_back(&service->batch, want);
+        bytes += want->size > COURIER_MIN_CHARGE_BYTES ? want->size : COURIER_MIN_CHARGE_BYTES;
+    }
+    courier_queue(service->courier, &service->job, read_batch, send_batch);
+}
+
+void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size)
+{
+    if (size == 0 || size > COURIER_PART_BYTES || offset > STORE_MAX_BLOB_BYTES ||
+        service->wants.count >= MAX_WANTS)
+        return;
+    struct want *want = alloc_zeroed(1, sizeof *want);
+    *want = (struct want){.blob = *blob, .offset = offset, .size = size};
+    deque_push_back(&service->wants, want);
+    service_proceed(service);
+}
+
+struct service *service_open(struct courier *courier, uint64_t peer_id)
+{
+    struct service *service = alloc_zeroed(1, sizeof *service);
+    service->courier = courier;
+    service->peer_id = peer_id;
+    service->job.data = service;
+    return service;
+}
+
+void service_close(struct service *service)
+{
+    if (!service)
+        return;
+    service->closed = true;
+    if (service->batch.count > 0)
+        return;
+    deque_free(&service->wants, free_want);
+    deque_free(&service->batch, NULL);
+    free(service);
+}

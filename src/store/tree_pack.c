@@ -1,0 +1,225 @@
+#include "base/deque.h"
+#include "store/import.h"
+#include "store/name.h"
+#include "store/tree.h"
+#include "wire/proto.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct folder {
+    char *typed; /* relative to the base, or absolute */
+    char *staged;
+    const struct folder *parent;
+    dev_t device;
+    ino_t inode;
+};
+
+struct packing {
+    struct store *store;
+    const char *base;
+    int base_fd;
+    enum tree_source source;
+    struct tree *tree;
+    struct deque folders; /* all that were found, to be listed in turn */
+    struct error *error;
+};
+
+static char *join(const char *directory, const char *name)
+{
+    return name[0] == '/' || strcmp(directory, ".") == 0 ? alloc_string(name)
+                                                         : alloc_format("%s/%s", directory, name);
+}
+
+/* With no cause it takes errno's. */
+static bool refuse(const struct packing *packing, const char *typed, const char *cause)
+{
+    const bool returned = packing->source == TREE_RETURNED;
+    if (!cause && returned && errno == ELOOP)
+        cause = "it is a symbolic link, or lies behind one";
+    return name_fail(packing->error, returned ? "return" : "transfer", typed, cause);
+}
+
+/* blob is NULL for a directory. */
+static void append(struct tree *tree, const char *name, mode_t mode, const struct blob *blob)
+{
+    Wire__File file = WIRE__FILE__INIT;
+    Wire__Blob wire;
+    file.kind = blob ? WIRE__FILE__KIND__REGULAR : WIRE__FILE__KIND__DIRECTORY;
+    file.name = proto_borrow(name);
+    file.mode = mode & 0777;
+    if (blob) {
+        wire = blob_to_wire(blob);
+        file.blob = &wire;
+    }
+    if (tree->count == tree->capacity) {
+        tree->capacity = 2 * tree->capacity + 4;
+        tree->files = alloc_resize(tree->files, tree->capacity, sizeof(Wire__File *));
+    }
+    tree->files[tree->count++] = proto_copy(&file);
+}
+
+static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
+                     const struct folder *place, mode_t mode)
+{
+    const int follow = packing->source == TREE_RETURNED ? O_NOFOLLOW : 0;
+    const int fd = openat(parent_fd, leaf, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | follow);
+    if (fd < 0)
+        return refuse(packing, place->typed, NULL);
+    const enum store_method method =
+        packing->source == TREE_INPUT_REFERENCE ? STORE_REFERENCE : STORE_COPY;
+    char *path = join(packing->base, place->typed);
+    struct blob blob;
+    const bool ok = import_file(packing->store, fd, path, method, &blob, packing->error);
+    if (ok)
+        append(packing->tree, place->staged, mode, &blob);
+    free(path);
+    close(fd);
+    return ok;
+}
+
+static bool add_folder(struct packing *packing, const struct folder *place,
+                       const struct stat *status)
+{
+    for (const struct folder *above = place->parent; above; above = above->parent)
+        if (above->device == status->st_dev && above->inode == status->st_ino)
+            return refuse(packing, place->typed, "it leads back to a directory that holds it");
+    struct folder *folder = alloc_zeroed(1, sizeof *folder);
+    *folder = (struct folder){alloc_string(place->typed), alloc_string(place->staged),
+                              place->parent, status->st_dev, status->st_ino};
+    deque_push_back(&packing->folders, folder);
+    if (strcmp(place->staged, ".") != 0)
+        append(packing->tree, place->staged, status->st_mode, NULL);
+    return true;
+}
+
+/* place has the names of what leaf means in parent_fd. */
+static bool add(struct packing *packing, int parent_fd, const char *leaf,
+                const struct folder *place)
+{
+    if (!name_check(place->staged, packing->error))
+        return false;
+    if (packing->tree->count >= TREE_MAX_ENTRIES) {
+        error_format(packing->error, "a task has at most %d files", TREE_MAX_ENTRIES);
+        return refuse(packing, place->typed, packing->error->text);
+    }
+    struct stat status;
+    const int follow = packing->source == TREE_RETURNED ? AT_SYMLINK_NOFOLLOW : 0;
+    if (fstatat(parent_fd, leaf, &status, follow) != 0)
+        return refuse(packing, place->typed, NULL);
+    if (S_ISDIR(status.st_mode))
+        return add_folder(packing, place, &status);
+    if (S_ISREG(status.st_mode))
+        return add_file(packing, parent_fd, leaf, place, status.st_mode);
+    return refuse(packing, place->typed,
+                  S_ISLNK(status.st_mode) ? "it is a symbolic link"
+                                          : "it is neither a file nor a directory");
+}
+
+static int open_folder(const struct packing *packing, const char *typed)
+{
+    return packing->source == TREE_RETURNED
+               ? name_open_directory(packing->base_fd, typed, NAME_FIND, 0)
+               : openat(packing->base_fd, typed, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static int is_child(const struct dirent *item)
+{
+    return strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0;
+}
+
+static bool list_folder(struct packing *packing, const struct folder *folder)
+{
+    const int fd = open_folder(packing, folder->typed);
+    if (fd < 0)
+        return refuse(packing, folder->typed, NULL);
+    struct dirent **items = NULL;
+    const int count = scandirat(fd, ".", &items, is_child, alphasort);
+    bool ok = count >= 0 || refuse(packing, folder->typed, NULL);
+    for (int i = 0; i < count; i++) {
+        const char *leaf = items[i]->d_name;
+        const struct folder place = {.typed = join(folder->typed, leaf),
+                                     .staged = join(folder->staged, leaf),
+                                     .parent = folder};
+        ok = ok && add(packing, fd, leaf, &place);
+        free(place.staged);
+        free(place.typed);
+        free(items[i]);
+    }
+    free(items);
+    close(fd);
+    return ok;
+}
+
+static bool add_returned(struct packing *packing, const struct folder *place)
+{
+    if (!name_check(place->typed, packing->error))
+        return false;
+    const char *slash = strrchr(place->typed, '/');
+    const char *leaf = slash ? slash + 1 : place->typed;
+    char *parent = alloc_bytes(place->typed, (size_t)(leaf - place->typed));
+    const int fd = open_folder(packing, parent);
+    free(parent);
+    if (fd < 0)
+        return refuse(packing, place->typed, NULL);
+    const bool ok = add(packing, fd, *leaf ? leaf : ".", place);
+    close(fd);
+    return ok;
+}
+
+static void free_folder(void *item)
+{
+    struct folder *folder = item;
+    free(folder->typed);
+    free(folder->staged);
+    free(folder);
+}
+
+static void shorten(struct store *store, struct tree *tree, size_t count)
+{
+    while (tree->count > count) {
+        Wire__File *file = tree->files[--tree->count];
+        struct blob blob;
+        if (blob_from_wire(&blob, file->blob))
+            store_unpin(store, &blob);
+        proto_free(file);
+    }
+}
+
+bool tree_pack(struct store *store, const char *base, const char *name, enum tree_source source,
+               struct tree *tree, struct error *error)
+{
+    if (!name[0])
+        return name_check(name, error);
+    struct packing packing = {
+        .store = store, .base = base, .source = source, .tree = tree, .error = error};
+    packing.base_fd = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (packing.base_fd < 0)
+        return fail_errno(error, "cannot open %s", base);
+    const size_t count_before = tree->count;
+    const struct folder place = {.typed = proto_borrow(name), .staged = tree_staged_name(name)};
+    bool ok = source == TREE_RETURNED ? add_returned(&packing, &place)
+                                      : add(&packing, packing.base_fd, name, &place);
+    for (size_t i = 0; ok && i < packing.folders.count; i++)
+        ok = list_folder(&packing, deque_at(&packing.folders, i));
+    if (!ok)
+        shorten(store, tree, count_before);
+    deque_free(&packing.folders, free_folder);
+    free(place.staged);
+    close(packing.base_fd);
+    return ok;
+}
+
+void tree_release(struct store *store, struct tree *tree)
+{
+    if (!tree)
+        return;
+    shorten(store, tree, 0);
+    free(tree->files);
+    *tree = (struct tree){0};
+}

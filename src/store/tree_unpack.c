@@ -1,0 +1,135 @@
+#include "base/file.h"
+#include "store/export.h"
+#include "store/name.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct unpacking {
+    struct store *store;
+    const char *directory;
+    enum tree_target target;
+    int base_fd;
+    char *folder; /* where the last entry went, which is mostly where the next goes */
+    int folder_fd;
+    struct error *error;
+};
+
+static const char *leaf_of(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    return slash ? slash + 1 : name;
+}
+
+static bool check_entry(struct store *store, const Wire__File *file, struct error *error)
+{
+    if (!name_check(file->name, error))
+        return false;
+    if (file->kind == WIRE__FILE__KIND__DIRECTORY)
+        return true;
+    struct blob blob;
+    const char *leaf = leaf_of(file->name);
+    if (file->kind != WIRE__FILE__KIND__REGULAR || !blob_from_wire(&blob, file->blob) || !*leaf ||
+        strcmp(leaf, ".") == 0)
+        return name_fail(error, "write", file->name, "its entry is malformed");
+    return store_has(store, &blob) ||
+           name_fail(error, "write", file->name, "its contents are not in the store");
+}
+
+static bool refuse(const struct unpacking *unpacking, const char *name)
+{
+    const char *cause = errno == ELOOP    ? "a symbolic link is in the way"
+                        : errno == ESTALE ? "its source has changed or gone"
+                                          : strerror(errno);
+    char *path = alloc_format("%s/%s", unpacking->directory, name);
+    name_fail(unpacking->error, "write", path, cause);
+    free(path);
+    return false;
+}
+
+static bool leave_folder(struct unpacking *unpacking)
+{
+    if (!unpacking->folder)
+        return true;
+    const bool ok = unpacking->target != TREE_USER || fsync(unpacking->folder_fd) == 0 ||
+                    errno == EINVAL || refuse(unpacking, unpacking->folder);
+    close(unpacking->folder_fd);
+    free(unpacking->folder);
+    unpacking->folder = NULL;
+    return ok;
+}
+
+/* Enters the directory that the first length bytes of name spell. */
+static bool enter_folder(struct unpacking *unpacking, const char *name, size_t length, mode_t mode)
+{
+    if (unpacking->folder && strlen(unpacking->folder) == length &&
+        strncmp(unpacking->folder, name, length) == 0)
+        return true;
+    if (!leave_folder(unpacking))
+        return false;
+    char *folder = alloc_bytes(name, length);
+    const enum name_walk walk = unpacking->target == TREE_USER ? NAME_MAKE_SYNCED : NAME_MAKE;
+    unpacking->folder_fd = name_open_directory(unpacking->base_fd, folder, walk, mode);
+    if (unpacking->folder_fd < 0) {
+        free(folder);
+        return refuse(unpacking, name);
+    }
+    unpacking->folder = folder;
+    return true;
+}
+
+static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
+{
+    const mode_t mode = file->mode & 0777;
+    struct blob blob;
+    /* Its owner must be able to fill a directory, and to remove it. */
+    if (file->kind == WIRE__FILE__KIND__DIRECTORY || !blob_from_wire(&blob, file->blob))
+        return enter_folder(unpacking, file->name, strlen(file->name), mode | 0700);
+    const char *leaf = leaf_of(file->name);
+    if (!enter_folder(unpacking, file->name, (size_t)(leaf - file->name), 0777))
+        return false;
+    store_pin(unpacking->store, &blob);
+    const bool ok =
+        export_file(unpacking->store, &blob, mode, unpacking->target, unpacking->folder_fd, leaf) ||
+        refuse(unpacking, file->name);
+    store_unpin(unpacking->store, &blob);
+    return ok;
+}
+
+static bool make_base(const char *directory, enum tree_target target)
+{
+    if (access(directory, F_OK) == 0)
+        return true;
+    char *parent = file_parent(directory);
+    const bool ok = target == TREE_USER
+                        ? file_make_directories(directory, 0777) && file_sync(parent)
+                        : file_make_directories(directory, 0700);
+    free(parent);
+    return ok;
+}
+
+bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
+                 enum tree_target target, struct error *error)
+{
+    if (count > TREE_MAX_ENTRIES)
+        return fail(error, "a task has at most %d files, not %zu", TREE_MAX_ENTRIES, count);
+    for (size_t i = 0; i < count; i++)
+        if (!check_entry(store, files[i], error))
+            return false;
+    if (!make_base(directory, target))
+        return fail_errno(error, "cannot make %s", directory);
+    struct unpacking unpacking = {
+        .store = store, .directory = directory, .target = target, .error = error};
+    unpacking.base_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (unpacking.base_fd < 0)
+        return fail_errno(error, "cannot open %s", directory);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = unpack_entry(&unpacking, files[i]);
+    ok = leave_folder(&unpacking) && ok;
+    close(unpacking.base_fd);
+    return ok;
+}
