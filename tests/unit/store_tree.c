@@ -1,0 +1,217 @@
+#include "blobs.h"
+
+#include "store/export.h"
+#include "wire/proto.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define TREE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+struct fixture {
+    void *workspace;
+    struct store *store;
+    struct tree tree;
+    struct error error;
+};
+
+static int set_up(void **state)
+{
+    struct fixture *f = *state = alloc_zeroed(1, sizeof *f);
+    assert_int_equal(workspace_enter(&f->workspace), 0);
+    f->store = blobs_open("store", STORE_CACHE, 0);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *f = *state;
+    tree_release(f->store, &f->tree);
+    store_close(f->store);
+    const int result = workspace_leave(&f->workspace);
+    free(f);
+    return result;
+}
+
+static bool pack(struct fixture *f, const char *name, enum tree_source source)
+{
+    return tree_pack(f->store, "in", name, source, &f->tree, &f->error);
+}
+
+static bool unpack(struct fixture *f, const char *directory, enum tree_target target)
+{
+    return tree_unpack(f->store, f->tree.files, f->tree.count, directory, target, &f->error);
+}
+
+static struct stat status_of(const char *path)
+{
+    struct stat status;
+    assert_int_equal(lstat(path, &status), 0);
+    return status;
+}
+
+static void every_name_is_staged_inside(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"a/b", "a/b"},     {"./a//b/", "a/b"},     {"a/./b/c", "b/c"}, {"/a/./b/./c", "b/c"},
+        {"../a", "_up_/a"}, {"/a/b", "_root_/a/b"}, {".", "."},         {"a/./", "."},
+        {"..a", "..a"},     {"a/./../b", "_up_/b"}, {"/", "_root_"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *staged = tree_staged_name(cases[i][0]);
+        assert_string_equal(staged, cases[i][1]);
+        free(staged);
+    }
+}
+
+static void a_directory_arrives_with_its_modes(void **state)
+{
+    struct fixture *f = *state;
+    workspace_write("in/a/d/sub/run", "program");
+    workspace_write("in/a/d/empty", "");
+    workspace_write("beside", "linked");
+    assert_int_equal(chmod("in/a/d/sub/run", 04751), 0);
+    assert_int_equal(mkdir("in/a/d/hollow", 0700), 0);
+    assert_int_equal(symlink("../../../beside", "in/a/d/link"), 0);
+    assert_true(pack(f, "a/./d", TREE_INPUT));
+    assert_true(pack(f, "../beside", TREE_INPUT_REFERENCE));
+    assert_true(unpack(f, "out", TREE_USER));
+    workspace_expect("out/d/sub/run", "program");
+    workspace_expect("out/d/empty", "");
+    workspace_expect("out/d/link", "linked");
+    workspace_expect("out/_up_/beside", "linked");
+    assert_int_equal(status_of("out/d/sub/run").st_mode, S_IFREG | 0751);
+    assert_int_equal(status_of("out/d/link").st_nlink, 1);
+    assert_int_equal(blobs_count_files("out/d/hollow"), 0);
+    assert_int_equal(blobs_count_files("out/d"), 4);
+}
+
+static void what_cannot_travel_is_named(void **state)
+{
+    struct fixture *f = *state;
+    workspace_write("in/d/file", "x");
+    assert_int_equal(symlink(".", "in/d/loop"), 0);
+    assert_int_equal(mkfifo("in/pipe", 0600), 0);
+    static const struct {
+        enum tree_source source;
+        const char *name, *complaint;
+    } cases[] = {
+        {TREE_INPUT, "absent", "absent: No such file"},
+        {TREE_INPUT, "", "empty"},
+        {TREE_INPUT, "pipe", "pipe: it is neither"},
+        {TREE_INPUT, "d", "d/loop: it leads back"},
+        {TREE_RETURNED, "d", "d/loop: it is a symbolic link"},
+        {TREE_RETURNED, "d/loop/", "d/loop/: it is a symbolic link"},
+        {TREE_RETURNED, "d/loop/./file", "d/loop/./file: it is a symbolic link, or lies behind"},
+        {TREE_RETURNED, "../in/./d/file", "holds \"..\""},
+        {TREE_RETURNED, "/d/file", "absolute"},
+    };
+    assert_true(pack(f, "d/file", TREE_RETURNED));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_false(pack(f, cases[i].name, cases[i].source));
+        assert_contains(f->error.text, cases[i].complaint);
+        assert_int_equal(f->tree.count, 1);
+    }
+}
+
+static bool unpack_as(struct fixture *f, const char *name)
+{
+    Wire__File file = *f->tree.files[0];
+    file.name = proto_borrow(name);
+    return tree_unpack(f->store, (Wire__File *[]){&file}, 1, "out", TREE_USER, &f->error);
+}
+
+static void nothing_is_written_outside(void **state)
+{
+    struct fixture *f = *state;
+    workspace_write("in/file", "new");
+    workspace_write("outside/file", "old");
+    assert_true(pack(f, "file", TREE_INPUT) && unpack(f, "out", TREE_USER));
+    assert_int_equal(symlink("../outside", "out/door"), 0);
+    assert_int_equal(symlink("../outside/file", "out/link"), 0);
+    char *absolute = alloc_format("%s/outside/file", (char *)f->workspace);
+    struct buffer deep = {0};
+    for (int i = 0; i <= TREE_MAX_DEPTH; i++)
+        buffer_add_text(&deep, i ? "/d" : "d");
+    const char *const names[] = {"../outside/file", absolute, "door/file", "", ".", "a/",
+                                 deep.data};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_false(unpack_as(f, names[i]));
+    assert_contains(f->error.text, "at most 128 levels");
+    assert_true(unpack_as(f, "link"));
+    workspace_expect("out/link", "new");
+    workspace_expect("outside/file", "old");
+    assert_int_equal(blobs_count_files("out"), 3);
+    f->tree.files[0]->blob->hash.len--;
+    assert_false(unpack_as(f, "short"));
+    f->tree.files[0]->blob->hash.len++;
+    assert_contains(f->error.text, "malformed");
+    buffer_free(&deep);
+    free(absolute);
+}
+
+static void a_file_is_replaced_whole_or_not_at_all(void **state)
+{
+    struct fixture *f = *state;
+    blobs_write("in/file", 1, 5000);
+    workspace_write("out/file", "old");
+    const ino_t old_inode = status_of("out/file").st_ino;
+    assert_true(pack(f, "file", TREE_RETURNED));
+    workspace_limit_files(1000);
+    const bool unpacked = unpack(f, "out", TREE_USER);
+    workspace_limit_files(RLIM_INFINITY);
+    assert_false(unpacked);
+    assert_contains(f->error.text, "out/file: File too large");
+    workspace_expect("out/file", "old");
+    assert_int_equal(blobs_count_files("out"), 1);
+    /* A new inode is what spares a program that is running. */
+    assert_true(unpack(f, "out", TREE_USER));
+    assert_int_not_equal(status_of("out/file").st_ino, old_inode);
+}
+
+static void a_changed_reference_is_never_unpacked(void **state)
+{
+    struct fixture *f = *state;
+    workspace_write("in/file", "one");
+    assert_true(pack(f, "file", TREE_INPUT_REFERENCE));
+    workspace_write("in/file", "two");
+    assert_false(unpack(f, "out", TREE_USER));
+    assert_contains(f->error.text, "has changed");
+    assert_int_equal(blobs_count_files("out"), 0);
+}
+
+static void tasks_share_a_large_input_but_cannot_poison_it(void **state)
+{
+    struct fixture *f = *state;
+    blobs_write("in/data", 1, EXPORT_SHARE_BYTES);
+    blobs_write("in/program", 1, EXPORT_SHARE_BYTES);
+    assert_int_equal(chmod("in/program", 0700), 0);
+    assert_true(pack(f, ".", TREE_INPUT));
+    assert_true(unpack(f, "one", TREE_PRIVATE) && unpack(f, "two", TREE_PRIVATE));
+    assert_true(unpack(f, "two", TREE_PRIVATE));
+    assert_int_equal(blobs_count_files("two"), 2);
+    assert_int_equal(status_of("one/data").st_ino, status_of("two/data").st_ino);
+    assert_int_equal(status_of("one/data").st_mode, S_IFREG | 0444);
+    assert_int_equal(status_of("one/program").st_mode, S_IFREG | 0555);
+
+    assert_int_equal(chmod("one/data", 0644), 0);
+    blobs_write("one/data", 2, EXPORT_SHARE_BYTES);
+    assert_int_equal(chmod("one/data", 0444), 0);
+    assert_true(unpack(f, "three", TREE_PRIVATE));
+    blobs_expect("three/data", 1, EXPORT_SHARE_BYTES);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_name_is_staged_inside),
+        TREE_TEST(a_directory_arrives_with_its_modes),
+        TREE_TEST(what_cannot_travel_is_named),
+        TREE_TEST(nothing_is_written_outside),
+        TREE_TEST(a_file_is_replaced_whole_or_not_at_all),
+        TREE_TEST(a_changed_reference_is_never_unpacked),
+        TREE_TEST(tasks_share_a_large_input_but_cannot_poison_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
