@@ -4,12 +4,14 @@
 #include "client/feeder.h"
 #include "client/printer.h"
 #include "client/progress.h"
+#include "store/store.h"
 
 struct client_options {
     uv_loop_t *loop;
     Wire__Submit submit;
     struct source *source;
     struct presenter *presenter;
+    struct store *store; /* NULL if no task can run on another machine */
     uint32_t slots;
     bool keep_order;
     bool wants_total; /* read far ahead, for an estimate */
