@@ -140,7 +140,7 @@ static bool await_header(struct blocks *blocks, size_t *size, struct error *erro
 static bool open_input(struct blocks *blocks, const char *path, struct error *error)
 {
     struct stream *stream = &blocks->stream;
-    stream_close(stream);
+    stream_free(stream);
     if (blocks->options->in_place && !measure_file(path, &blocks->file_bytes, error))
         return false;
     size_t skipped_bytes = 0;
@@ -276,7 +276,7 @@ void blocks_close(struct blocks *blocks)
     boundary_close(&blocks->records);
     boundary_close(&blocks->lines);
     pattern_free(blocks->header_pattern);
-    stream_close(&blocks->stream);
+    stream_free(&blocks->stream);
     buffer_free(&blocks->head);
     buffer_free(&blocks->bare);
     free(blocks);

@@ -102,7 +102,7 @@ static bool await_item(struct reader *reader, struct reader_item *item, bool *de
             (reader->text && memchr(data + searched, '\0', size - searched)))
             return true;
         searched = size < reader->delimiter_size ? 0 : size - reader->delimiter_size + 1;
-        if (!stream_read(stream, STREAM_READ_BYTES, error))
+        if (!stream_read_more(stream, STREAM_READ_BYTES, error))
             return false;
     }
 }
@@ -153,5 +153,5 @@ enum feed_status reader_blame(const struct reader *reader, struct error *error)
 
 void reader_close(struct reader *reader)
 {
-    stream_close(&reader->stream);
+    stream_free(&reader->stream);
 }

@@ -21,7 +21,7 @@ bool stream_open(struct stream *stream, const char *path, struct error *error)
     return stream->owns_fd || fail_errno(error, "cannot open %s", path);
 }
 
-bool stream_read(struct stream *stream, size_t wanted_bytes, struct error *error)
+bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error)
 {
     if (wanted_bytes < STREAM_READ_BYTES)
         wanted_bytes = STREAM_READ_BYTES;
@@ -47,7 +47,7 @@ bool stream_read(struct stream *stream, size_t wanted_bytes, struct error *error
 bool stream_fill(struct stream *stream, size_t size, struct error *error)
 {
     while (!stream->ended && stream_size(stream) < size)
-        if (!stream_read(stream, size - stream_size(stream), error))
+        if (!stream_read_more(stream, size - stream_size(stream), error))
             return false;
     return true;
 }
@@ -61,7 +61,7 @@ bool stream_seek(struct stream *stream, uint64_t offset, struct error *error)
            fail_errno(error, "cannot seek in %s", stream->name);
 }
 
-void stream_close(struct stream *stream)
+void stream_free(struct stream *stream)
 {
     if (stream->owns_fd)
         close(stream->fd);

@@ -21,11 +21,11 @@ struct stream {
 /* "-" is standard input. path must outlive the stream. */
 bool stream_open(struct stream *stream, const char *path, struct error *error);
 /* Waits for one read, of about wanted_bytes at most. It may move the unused bytes. */
-bool stream_read(struct stream *stream, size_t wanted_bytes, struct error *error);
+bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error);
 /* Reads until size bytes are unused, or the input ends. */
 bool stream_fill(struct stream *stream, size_t size, struct error *error);
 bool stream_seek(struct stream *stream, uint64_t offset, struct error *error);
-void stream_close(struct stream *stream);
+void stream_free(struct stream *stream);
 
 static inline const char *stream_data(const struct stream *stream)
 {
