@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# A pool on loopback. The coordinator has the test's own home, and each worker has another.
+
+# serve [OPTION]...: starts the coordinator as $coordinator, with no slots unless told.
+# Started again, it takes the same port.
+serve() {
+    : >serve.log
+    start muster serve --name hub --listen "127.0.0.1:${port-0}" --slots 0 "$@" 2>>serve.log
+    # shellcheck disable=SC2034,SC2154
+    coordinator=$started
+    eventually grep -q 'serving on port' serve.log
+    port=$(sed -n 's/.*serving on port \([0-9]*\).*/\1/p' serve.log)
+}
+
+# worker NAME [OPTION]...: starts it as $started, with one slot unless told, and waits for it.
+worker() {
+    launch_worker "$@"
+    eventually node_is "$1" ready
+}
+
+launch_worker() {
+    : "${token:=$(muster invite)}"
+    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start muster join "$token" --slots 1 --name "$@" 2>>"$1.log"
+}
+
+# node_is NAME STATE
+node_is() {
+    muster nodes --json | jq -e --arg name "$1" --arg state "$2" \
+        'any(.name == $name and .state == $state)' >/dev/null
+}
+
+# job_has JOB JQ-CONDITION
+job_has() {
+    muster status "$1" --json | jq -e "$2" >/dev/null
+}
