@@ -40,4 +40,5 @@ else()
   muster_skip(e2e "bats is missing")
 endif()
 
+add_subdirectory(fuzz)
 add_subdirectory(../bench ${CMAKE_BINARY_DIR}/bench)

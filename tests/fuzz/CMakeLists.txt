@@ -1,0 +1,16 @@
+# LAYER_NAME.c is a libFuzzer target that links that layer. Without MUSTER_FUZZ it is only
+# compiled, so that it keeps up with the code and the linter can read it.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
+add_custom_target(fuzzers)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "_.*" "" layer ${name})
+  if(MUSTER_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE ${layer})
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
