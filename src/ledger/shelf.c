@@ -77,8 +77,9 @@ void shelf_read(struct shelf *shelf, const char *home)
         shelf->count += parse_name(entry->d_name, &shelf->runs[shelf->count]);
     }
     closedir(directory);
-    if (shelf->runs)
-        qsort(shelf->runs, shelf->count, sizeof *shelf->runs, compare_runs);
+    if (!shelf->runs)
+        return;
+    qsort(shelf->runs, shelf->count, sizeof *shelf->runs, compare_runs);
     fold_marks(shelf);
 }
 

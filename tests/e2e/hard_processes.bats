@@ -39,6 +39,43 @@ interrupt_stubborn_task() {
     interrupt_stubborn_task KILL
 }
 
+@test "nothing survives kill -9 of the guardian, and no temporary file" {
+    start muster run "echo \$PPID >guardian; $stubborn" ::: ready
+    eventually test -e ready
+    kill -9 "$(<guardian)"
+    finish
+    ((status == 255))
+    nothing_survives
+    same "$(ls -A "$TMPDIR")" ''
+}
+
+@test "USR1 lists the running task, and HUP lets it finish but starts no other" {
+    start muster run -j1 'touch {}; eventually test -e gate; echo {}' ::: first second >out 2>err
+    eventually test -e first
+    kill -s USR1 "$started"
+    eventually grep -q 'touch first' err
+    kill -s HUP "$started"
+    eventually grep -q SIGHUP err
+    touch gate
+    finish
+    same "$(<out)" first
+    [[ ! -e second ]]
+}
+
+@test "Ctrl-Z stops the tasks too, and they go on with the run" {
+    mkfifo gate
+    set -m # the kernel ignores TSTP in a process group that no shell could continue
+    start muster run 'echo $$ >>pids; read -r <{}; echo finished' ::: gate >out
+    eventually has_lines 2 pids
+    kill -s TSTP "$started"
+    while read -r pid; do eventually grep -q '^State:.T' "/proc/$pid/status"; done <pids
+    kill -s CONT "$started"
+    bounded tee gate <<<go
+    finish
+    ((status == 0))
+    same "$(<out)" finished
+}
+
 @test "an interrupted task that exits 0 is not done" {
     task='trap "exit 0" TERM INT; touch ready; eventually test -e gate; echo finished {}'
     start muster run "$task" ::: a
