@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 void text_add_printable(struct buffer *buffer, const char *text, size_t max_bytes)
 {
@@ -23,6 +24,25 @@ void text_add_printable(struct buffer *buffer, const char *text, size_t max_byte
             buffer_add_byte(buffer, (char)byte);
         following =
             continues ? following - 1 : (size_t)((byte >= 0xc2) + (byte >= 0xe0) + (byte >= 0xf0));
+    }
+}
+
+void text_add_unescaped(struct buffer *buffer, const char *text)
+{
+    static const char letters[] = "nrt";
+    while (*text) {
+        char byte = *text++;
+        const char *letter = byte == '\\' && *text ? strchr(letters, *text) : NULL;
+        if (letter) {
+            byte = "\n\r\t"[letter - letters];
+            text++;
+        } else if (byte == '\\' && *text >= '0' && *text <= '7') {
+            int code = 0;
+            for (int digits = 0; digits < 3 && *text >= '0' && *text <= '7'; digits++)
+                code = code * 8 + (*text++ - '0');
+            byte = (char)code;
+        }
+        buffer_add_byte(buffer, byte);
     }
 }
 

@@ -8,6 +8,9 @@
 /* Appends text with its control characters spelled out, so that none can steer a terminal.
  * Past max_bytes it is cut, and ends in "...". */
 void text_add_printable(struct buffer *buffer, const char *text, size_t max_bytes);
+/* Appends text with \t, \n, \r and octal escapes resolved. Other backslashes stay, since the text
+ * may hold a regular expression. */
+void text_add_unescaped(struct buffer *buffer, const char *text);
 /* As 45s, 3m20s, 1h05m or 2d03h. */
 void text_add_duration(struct buffer *buffer, uint64_t seconds);
 

@@ -1,5 +1,6 @@
 #include "cli/options_values.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -41,40 +42,13 @@ bool options_read_list(const char *text, void *field, struct error *error)
     return true;
 }
 
-static char take_octal_byte(const char **text)
-{
-    unsigned code = 0;
-    for (int i = 0; i < 3 && **text >= '0' && **text <= '7'; i++)
-        code = code * 8 + (unsigned)(*(*text)++ - '0');
-    return (char)code;
-}
-
-/* Other backslashes stay, since a tag may hold a regular expression. */
-static char take_escaped_byte(const char **text)
-{
-    static const char letters[] = "tnr";
-    const char byte = *(*text)++;
-    const char next = **text;
-    if (byte != '\\' || next == '\0')
-        return byte;
-    const char *letter = strchr(letters, next);
-    if (letter) {
-        ++*text;
-        return "\t\n\r"[letter - letters];
-    }
-    if (next >= '0' && next <= '7')
-        return take_octal_byte(text);
-    return byte;
-}
-
 bool options_read_escaped(const char *text, void *field, struct error *error)
 {
     (void)error;
     struct buffer *bytes = field;
     buffer_clear(bytes);
     buffer_text(bytes);
-    while (*text != '\0')
-        buffer_add_byte(bytes, take_escaped_byte(&text));
+    text_add_unescaped(bytes, text);
     return true;
 }
 

@@ -1,34 +1,16 @@
 #include "input/boundary.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-/* Resolves \n, \r, \t and octal escapes. Any other backslash is itself. */
-static void add_unescaped(struct buffer *bytes, const char *text)
-{
-    static const char letters[] = "nrt";
-    while (*text) {
-        char byte = *text++;
-        const char *letter = byte == '\\' && *text ? strchr(letters, *text) : NULL;
-        if (letter) {
-            byte = "\n\r\t"[letter - letters];
-            text++;
-        } else if (byte == '\\' && *text >= '0' && *text <= '7') {
-            int code = 0;
-            for (int digits = 0; digits < 3 && *text >= '0' && *text <= '7'; digits++)
-                code = code * 8 + (*text++ - '0');
-            byte = (char)code;
-        }
-        buffer_add_byte(bytes, byte);
-    }
-}
 
 static void open_literal(struct boundary *boundary, const char *recend, const char *recstart)
 {
     struct buffer bytes = {0};
-    add_unescaped(&bytes, recend);
+    text_add_unescaped(&bytes, recend);
     const size_t end_size = bytes.size;
-    add_unescaped(&bytes, recstart);
+    text_add_unescaped(&bytes, recstart);
     const char *both = buffer_text(&bytes);
     boundary->end = pattern_literal(both, end_size, 0);
     boundary->start = pattern_literal(both + end_size, bytes.size - end_size, 0);
