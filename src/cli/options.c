@@ -88,6 +88,9 @@ static bool split_profile(const char *path, char *text, struct words *words, str
         const size_t size = strlen(line);
         if (size > 0 && line[size - 1] == '\r')
             line[size - 1] = '\0';
+        if (strchr(line, '\r'))
+            return fail(error, "%s, line %zu: a carriage return (CR) alone does not end a line",
+                        path, number);
         struct error cause;
         if (line[strspn(line, " \t")] != '#' && !quote_split(line, words, &cause))
             return fail(error, "%s, line %zu: %s", path, number, cause.text);

@@ -5,12 +5,17 @@
 #include "input/feed.h"
 #include "wire/job.pb-c.h"
 
+/* The release of GNU parallel that is followed. */
+enum { OPTIONS_GNU_VERSION = 20221122 };
+
 enum options_action {
     OPTIONS_RUN,
     OPTIONS_HELP,
     OPTIONS_VERSION,
     OPTIONS_COUNT_CPUS,
-    OPTIONS_MAX_CHARS
+    OPTIONS_MAX_CHARS,
+    OPTIONS_MIN_VERSION,
+    OPTIONS_NOTHING
 };
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
 enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
@@ -18,6 +23,7 @@ enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OP
 /* Strings are NULL when their option was not given. */
 struct options {
     enum options_action action;
+    uint32_t min_version;
     /* All but directory and needs_total; its syntax lacks columns, width and shell.
      * syntax and halt are never NULL, and kill_steps has GNU parallel's default. */
     Wire__Job job;
@@ -37,8 +43,9 @@ struct options {
     const char *results;
     bool files; /* --files */
     bool dry_run;
-    bool verbose; /* -v */
-    bool trace;   /* -t */
+    bool shell_quote; /* implies dry_run */
+    bool verbose;     /* -v */
+    bool trace;       /* -t */
     enum options_progress progress;
 
     enum options_resume resume;

@@ -23,6 +23,7 @@ static const char *const sections[] = {
     "  -n N, -N N, -L N           N items a task; -N and -L repeat the word around {}\n"
     "  -m, -X                     as many items as fit; -X repeats the word around {}\n"
     "  --pipe, --pipepart -a FILE give each task a block of input on its standard input\n"
+    "  --cat, --fifo              give it the block as the file, or the pipe, named by {}\n"
     "  --block SIZE, --recstart TEXT, --recend TEXT    where blocks are cut\n",
 
     "\n"

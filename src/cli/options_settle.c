@@ -109,7 +109,8 @@ static bool settle_input(struct options_storage *storage, struct error *error)
     split_operands(storage);
     if (storage->max_replace_lines.given)
         storage->max_lines = storage->max_replace_lines;
-    storage->syntax.stream = storage->pipe || storage->options.blocks.in_place;
+    storage->syntax.stream = storage->pipe || storage->options.blocks.in_place ||
+                             storage->syntax.handover != WIRE__SYNTAX__HANDOVER__STDIN;
     if (!(storage->syntax.stream ? settle_stream(storage, error) : settle_list(storage, error)))
         return false;
     if (storage->options.feed.source_count == 0)
@@ -124,6 +125,9 @@ static bool settle_output(struct options_storage *storage, struct error *error)
         return fail(error, "--ungroup cannot be combined with --line-buffer");
     if (storage->ungroup && storage->group)
         return fail(error, "--ungroup cannot be combined with --group");
+    if (storage->line_buffer && storage->group)
+        return fail(error, "--line-buffer cannot be combined with --group");
+    options->dry_run = options->dry_run || options->shell_quote;
     options->verbose = options->verbose && !storage->silent;
     if (storage->ungroup)
         options->job.capture = WIRE__JOB__CAPTURE__INHERIT;

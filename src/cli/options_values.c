@@ -61,6 +61,13 @@ bool options_read_count(const char *text, void *field, struct error *error)
     return true;
 }
 
+bool options_read_min_version(const char *text, void *field, struct error *error)
+{
+    struct options *options = field;
+    options->action = OPTIONS_MIN_VERSION;
+    return options_read_count(text, &options->min_version, error);
+}
+
 bool options_read_size(const char *text, void *field, struct error *error)
 {
     return units_size(text, UNITS_DECIMAL, field, error);

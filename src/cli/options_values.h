@@ -28,25 +28,26 @@ struct options_batch {
 typedef bool options_reader(const char *text, void *field, struct error *error);
 
 /* Each is followed by the type of its field. */
-options_reader options_read_text;       /* a string, which may be empty */
-options_reader options_read_name;       /* a string, which may not */
-options_reader options_read_jobs;       /* a string */
-options_reader options_read_load;       /* a string */
-options_reader options_read_list;       /* struct words */
-options_reader options_read_escaped;    /* struct buffer */
-options_reader options_read_count;      /* uint32_t */
-options_reader options_read_batch;      /* struct options_batch */
-options_reader options_read_lines;      /* struct options_batch, in which 0 means 1 */
-options_reader options_read_size;       /* uint64_t */
-options_reader options_read_block;      /* int64_t */
-options_reader options_read_delay;      /* uint64_t */
-options_reader options_read_nice;       /* int32_t */
-options_reader options_read_trim;       /* enum feed_trim */
-options_reader options_read_timeout;    /* Wire__Job */
-options_reader options_read_halt;       /* Wire__Halt */
-options_reader options_read_kill_steps; /* struct options_kill_steps */
-options_reader options_read_variable;   /* a string */
-options_reader options_read_amount;     /* struct options_amounts, as are the rest */
+options_reader options_read_text;        /* a string, which may be empty */
+options_reader options_read_name;        /* a string, which may not */
+options_reader options_read_jobs;        /* a string */
+options_reader options_read_load;        /* a string */
+options_reader options_read_list;        /* struct words */
+options_reader options_read_escaped;     /* struct buffer */
+options_reader options_read_count;       /* uint32_t */
+options_reader options_read_batch;       /* struct options_batch */
+options_reader options_read_lines;       /* struct options_batch, in which 0 means 1 */
+options_reader options_read_size;        /* uint64_t */
+options_reader options_read_block;       /* int64_t */
+options_reader options_read_delay;       /* uint64_t */
+options_reader options_read_nice;        /* int32_t */
+options_reader options_read_trim;        /* enum feed_trim */
+options_reader options_read_timeout;     /* Wire__Job */
+options_reader options_read_min_version; /* struct options */
+options_reader options_read_halt;        /* Wire__Halt */
+options_reader options_read_kill_steps;  /* struct options_kill_steps */
+options_reader options_read_variable;    /* a string */
+options_reader options_read_amount;      /* struct options_amounts, as are the rest */
 options_reader options_read_cpus;
 options_reader options_read_mem;
 options_reader options_read_gpus;

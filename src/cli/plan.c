@@ -96,7 +96,7 @@ static bool compile(struct plan *plan, struct error *error)
         return false;
     plan->source.recipe = plan->presenter.recipe = &plan->recipe;
     unsigned uses = recipe_uses(&plan->recipe);
-    if (options->tag && spec->capture != WIRE__JOB__CAPTURE__INHERIT) {
+    if (options->tag && (options->dry_run || spec->capture != WIRE__JOB__CAPTURE__INHERIT)) {
         const char *item = spec->syntax->mark_item[0] ? spec->syntax->mark_item : "{}";
         Wire__Syntax syntax = *spec->syntax;
         syntax.context = syntax.context && options->tag[0];
@@ -124,8 +124,10 @@ static bool open_outputs(struct plan *plan, struct error *error)
     const struct options *options = plan->options;
     struct presenter *presenter = &plan->presenter;
     const bool resuming = options->resume != OPTIONS_AFRESH;
+    presenter->shell_quote = options->shell_quote;
     if (options->dry_run)
         return true;
+    presenter->in_place = options->blocks.in_place;
     presenter->files = options->files ? plan->tmpdir : NULL;
     presenter->verbose =
         options->verbose && plan->submit.spec->capture != WIRE__JOB__CAPTURE__INHERIT;

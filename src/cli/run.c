@@ -22,9 +22,12 @@ static int answer(const struct options *options, bool as_parallel)
                       as_parallel ? ", in place of GNU parallel 20221122" : "");
     else if (options->action == OPTIONS_COUNT_CPUS)
         buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
-    else
+    else if (options->action == OPTIONS_MAX_CHARS)
         buffer_format(&text, "%d\n", ORDER_COMMAND_MAX_BYTES);
-    return command_print(&text);
+    else if (options->action == OPTIONS_MIN_VERSION)
+        buffer_format(&text, "%d\n", OPTIONS_GNU_VERSION);
+    const int status = command_print(&text);
+    return options->min_version > OPTIONS_GNU_VERSION ? COMMAND_FAILED : status;
 }
 
 static void say_input_warnings(struct source *source)

@@ -139,7 +139,7 @@ static bool parse_entry(char *line, struct joblog_entry *entry)
 static bool read_line(struct reader *reader, struct error *error)
 {
     char *line = clean_line(reader);
-    if (*line != '\0' && strcmp(line, buffer_text(&reader->header)) != 0) {
+    if (line[strspn(line, " \t")] != '\0' && strcmp(line, buffer_text(&reader->header)) != 0) {
         struct joblog_entry entry;
         if (!parse_entry(line, &entry))
             return refuse_line(reader, error);

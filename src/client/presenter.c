@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "input/quote.h"
 #include "node/runner.h"
 
 #include <errno.h>
@@ -11,102 +12,84 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FLUSH_BYTES = 65536, SHOWN_COMMAND_BYTES = 200 };
+enum { SHOWN_COMMAND_BYTES = 200 };
 
-/* One descriptor, with a tag before each line. */
 struct outlet {
     int fd;
     const char *name;
-    struct buffer tag;
-    struct buffer pending;
     bool mid_line;
-    bool after_return; /* a tag follows a carriage return too, unless a newline does */
     bool reader_gone;
 };
 
-static struct outlet outlet_of(const struct presenter *presenter, int fd,
-                               const struct template_values *values)
+static struct outlet standard_outlet(int fd)
 {
-    struct outlet outlet = {.fd = fd,
-                            .name = fd == STDOUT_FILENO ? "standard output" : "standard error"};
-    if (presenter->tag) {
-        template_expand(presenter->tag, values, &outlet.tag);
-        buffer_add_byte(&outlet.tag, '\t');
-    }
-    return outlet;
+    return (struct outlet){.fd = fd,
+                           .name = fd == STDOUT_FILENO ? "standard output" : "standard error"};
 }
 
-static bool put(struct outlet *outlet, const char *bytes, size_t size, struct error *error)
+static bool pour(void *context, const char *bytes, size_t size, struct error *error)
 {
+    struct outlet *outlet = context;
+    outlet->mid_line = bytes[size - 1] != '\n';
     if (file_write_all(outlet->fd, bytes, size))
         return true;
     outlet->reader_gone = errno == EPIPE;
     return fail_errno(error, "cannot write to %s", outlet->name);
 }
 
-static bool flush(struct outlet *outlet, struct error *error)
+/* NULL without --tag. */
+static char *tag_of(const struct presenter *presenter, const struct template_values *values)
 {
-    const bool written = put(outlet, outlet->pending.data, outlet->pending.size, error);
-    buffer_clear(&outlet->pending);
-    return written;
+    if (!presenter->tag)
+        return NULL;
+    struct buffer tag = {0};
+    template_expand(presenter->tag, values, &tag);
+    buffer_add_byte(&tag, '\t');
+    return buffer_take(&tag);
 }
 
-static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+static char *command_line_of(const struct presenter *presenter,
+                             const struct template_values *values)
 {
-    struct outlet *outlet = context;
-    if (size && !outlet->tag.size) {
-        outlet->mid_line = bytes[size - 1] != '\n';
-        return put(outlet, bytes, size, error);
+    struct buffer line = {0};
+    recipe_show(presenter->recipe, values, &line);
+    if (presenter->shell_quote) {
+        char *command = buffer_take(&line);
+        quote_word_in(quote_dialect_of(presenter->recipe->spec->syntax->shell), &line, command);
+        free(command);
     }
-    for (const char *end = bytes + size; bytes < end;) {
-        if (!outlet->mid_line || (outlet->after_return && *bytes != '\n'))
-            buffer_add(&outlet->pending, outlet->tag.data, outlet->tag.size);
-        const char *start = bytes;
-        char last;
-        do
-            last = *bytes++;
-        while (bytes < end && last != '\n' && last != '\r');
-        buffer_add(&outlet->pending, start, (size_t)(bytes - start));
-        outlet->mid_line = last != '\n';
-        outlet->after_return = last == '\r';
-        if (outlet->pending.size >= FLUSH_BYTES && !flush(outlet, error))
-            return false;
-    }
-    return flush(outlet, error);
+    buffer_add_byte(&line, '\n');
+    return buffer_take(&line);
 }
 
-static void outlet_free(struct outlet *outlet)
-{
-    buffer_free(&outlet->tag);
-    buffer_free(&outlet->pending);
-}
-
-static struct record_output output_of(const Wire__Output *output)
+static struct record_output output_of(const Wire__Output *output, const char *tag)
 {
     if (!output)
-        return (struct record_output){"", "", 0};
-    return (struct record_output){(const char *)output->data.data, output->path, output->size};
+        return (struct record_output){.tag = tag};
+    return (struct record_output){.data = (const char *)output->data.data,
+                                  .path = output->path,
+                                  .size = output->size,
+                                  .tag = tag};
 }
 
-static bool print(struct presenter *presenter, int fd, const struct template_values *values,
-                  const struct record_output *output, struct error *error)
+static bool print(struct presenter *presenter, int fd, const struct record_output *output,
+                  struct error *error)
 {
-    if (output->size == 0)
+    if (output->size == 0 && !output->lead)
         return true;
-    struct outlet outlet = outlet_of(presenter, fd, values);
+    struct outlet outlet = standard_outlet(fd);
     const bool printed = record_output_walk(output, pour, &outlet, error);
     presenter->mid_line = outlet.mid_line;
     presenter->reader_gone = outlet.reader_gone;
-    outlet_free(&outlet);
     return printed;
 }
 
-static bool print_line(struct presenter *presenter, int fd, const struct template_values *values,
-                       const char *text, struct error *error)
+static bool print_path(struct presenter *presenter, const struct record *record, const char *path,
+                       struct error *error)
 {
-    char *line = alloc_format("%s\n", text);
-    const bool printed =
-        print(presenter, fd, values, &(struct record_output){line, "", strlen(line)}, error);
+    char *line = alloc_format("%s\n", path);
+    const struct record_output output = {.lead = line, .tag = record->out.tag};
+    const bool printed = print(presenter, STDOUT_FILENO, &output, error);
     free(line);
     return printed;
 }
@@ -114,12 +97,13 @@ static bool print_line(struct presenter *presenter, int fd, const struct templat
 bool presenter_announce(const struct presenter *presenter, int fd,
                         const struct template_values *values, struct error *error)
 {
-    struct outlet outlet = outlet_of(presenter, fd, values);
-    buffer_add(&outlet.pending, outlet.tag.data, outlet.tag.size);
-    recipe_show(presenter->recipe, values, &outlet.pending);
-    buffer_add_byte(&outlet.pending, '\n');
-    const bool written = flush(&outlet, error);
-    outlet_free(&outlet);
+    struct outlet outlet = standard_outlet(fd);
+    char *line = command_line_of(presenter, values);
+    char *tag = fd == STDOUT_FILENO ? tag_of(presenter, values) : NULL;
+    const bool written =
+        record_output_walk(&(struct record_output){.lead = line, .tag = tag}, pour, &outlet, error);
+    free(tag);
+    free(line);
     return written;
 }
 
@@ -128,14 +112,15 @@ static bool save_as_file(struct presenter *presenter, const struct record *recor
 {
     char *path = alloc_format("%s/parXXXXXX.par", presenter->files);
     struct outlet outlet = {.fd = mkostemps(path, (int)strlen(".par"), O_CLOEXEC), .name = path};
-    bool saved = outlet.fd >= 0 ? record_output_walk(&record->out, pour, &outlet, error)
+    struct record_output untagged = record->out;
+    untagged.tag = NULL;
+    bool saved = outlet.fd >= 0 ? record_output_walk(&untagged, pour, &outlet, error)
                                 : fail_errno(error, "cannot create %s", path);
     if (outlet.fd >= 0 && close(outlet.fd) != 0 && saved)
         saved = fail_errno(error, "cannot write to %s", path);
     if (!saved)
         unlink(path);
-    saved = saved && print_line(presenter, STDOUT_FILENO, &record->values, path, error);
-    outlet_free(&outlet);
+    saved = saved && print_path(presenter, record, path, error);
     free(path);
     return saved;
 }
@@ -146,25 +131,19 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
     if (!results_write(presenter->results, record, error))
         return false;
     char *path = presenter->files ? results_stdout_path(presenter->results, &record->values) : NULL;
-    const bool named = !path || print_line(presenter, STDOUT_FILENO, &record->values, path, error);
+    const bool named = !path || print_path(presenter, record, path, error);
     free(path);
     return named;
 }
 
-static bool write_outputs(struct presenter *presenter, const struct record *record, bool first,
+static bool write_outputs(struct presenter *presenter, const struct record *record,
                           struct error *error)
 {
-    const struct template_values *values = &record->values;
-    if (first && presenter->verbose &&
-        !presenter_announce(presenter, STDOUT_FILENO, values, error)) {
-        presenter->reader_gone = errno == EPIPE;
-        return false;
-    }
     if (presenter->results)
         return save_as_results(presenter, record, error);
     return (presenter->files ? save_as_file(presenter, record, error)
-                             : print(presenter, STDOUT_FILENO, values, &record->out, error)) &&
-           print(presenter, STDERR_FILENO, values, &record->err, error);
+                             : print(presenter, STDOUT_FILENO, &record->out, error)) &&
+           print(presenter, STDERR_FILENO, &record->err, error);
 }
 
 static void tell_trouble(struct presenter *presenter, const struct record *record,
@@ -195,15 +174,16 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece,
     record->runtime_us = result->runtime_us;
     record->exit_code = result->exit_code;
     record->signal = result->signal;
-    for (size_t i = 0; i < piece->task->n_input; i++)
+    /* GNU parallel counts the line of -v as received, and no part of a file as sent. */
+    for (size_t i = 0; !presenter->in_place && i < piece->task->n_input; i++)
         record->sent_bytes += piece->task->input[i]->size;
+    record->received_bytes =
+        (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
 
-    bool written = write_outputs(
-        presenter, record, result->streamed_out_bytes + result->streamed_err_bytes == 0, error);
+    bool written = write_outputs(presenter, record, error);
     if (written && result->trouble[0])
         tell_trouble(presenter, record, result->trouble);
     /* Last, since the log says that the output is out (promise 3). */
-    record->out.size += result->streamed_out_bytes;
     written = written && (!presenter->joblog || joblog_write(presenter->joblog, record, error));
     record->command = NULL;
     buffer_free(&command);
@@ -217,14 +197,21 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     const Wire__Chunk *chunk = piece->chunk;
     const Wire__Output *out = result ? result->out : chunk->out;
     const Wire__Output *err = result ? result->err : chunk->err;
-    struct record record = {.values = recipe_values(presenter->recipe, piece->task),
-                            .out = output_of(out),
-                            .err = output_of(err)};
+    struct record record = {.values = recipe_values(presenter->recipe, piece->task)};
     record.values.slot = result ? result->slot : chunk->slot;
     record.values.slots = result ? result->slots : chunk->slots;
     record.values.total = total;
+    char *tag = tag_of(presenter, &record.values);
+    const bool first =
+        result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
+    char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
+    record.out = output_of(out, tag);
+    record.out.lead = lead;
+    record.err = output_of(err, tag);
     const bool written = result ? write_result(presenter, piece, &record, error)
-                                : write_outputs(presenter, &record, chunk->first, error);
+                                : write_outputs(presenter, &record, error);
+    free(lead);
+    free(tag);
     runner_discard(out, err);
     return written;
 }

@@ -13,6 +13,8 @@ struct presenter {
     struct results *results; /* or NULL */
     const char *files;       /* --files: the directory, or NULL */
     bool verbose;
+    bool shell_quote; /* commands are shown as one quoted word */
+    bool in_place;    /* --pipepart */
     bool mid_line;    /* the last thing written did not end its line */
     bool reader_gone; /* a write failed with EPIPE */
 };
@@ -22,7 +24,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 /* Removes the piece's spool files, whatever happens. */
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                      struct error *error);
-/* Writes the task's command on a line, behind its tag. */
+/* Writes the task's command on a line; on standard output, behind its tag. */
 bool presenter_announce(const struct presenter *presenter, int fd,
                         const struct template_values *values, struct error *error);
 void presenter_free(struct presenter *presenter);

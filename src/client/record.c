@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 128 * 1024 };
@@ -29,9 +30,11 @@ static bool walk_file(int fd, const struct record_output *output, record_visitor
     return going;
 }
 
-bool record_output_walk(const struct record_output *output, record_visitor *visit, void *context,
-                        struct error *error)
+static bool walk_untagged(const struct record_output *output, record_visitor *visit, void *context,
+                          struct error *error)
 {
+    if (output->lead && !visit(context, output->lead, strlen(output->lead), error))
+        return false;
     if (output->size == 0)
         return true;
     if (!output->path || *output->path == '\0')
@@ -41,6 +44,46 @@ bool record_output_walk(const struct record_output *output, record_visitor *visi
         return fail_errno(error, "cannot read %s", output->path);
     const bool walked = walk_file(fd, output, visit, context, error);
     close(fd);
+    return walked;
+}
+
+struct tagger {
+    const char *tag;
+    record_visitor *visit;
+    void *context;
+    struct buffer pending;
+    bool mid_line;
+};
+
+/* A carriage return starts a line too, so that a progress meter keeps its tag. */
+static bool tag_lines(void *context, const char *bytes, size_t size, struct error *error)
+{
+    struct tagger *tagger = context;
+    struct buffer *pending = &tagger->pending;
+    for (const char *const end = bytes + size; bytes < end;) {
+        if (!tagger->mid_line)
+            buffer_add_text(pending, tagger->tag);
+        const char *start = bytes;
+        for (tagger->mid_line = true; tagger->mid_line && bytes < end; bytes++)
+            tagger->mid_line = *bytes != '\n' && *bytes != '\r';
+        buffer_add(pending, start, (size_t)(bytes - start));
+        if (pending->size < CHUNK_BYTES && bytes < end)
+            continue;
+        if (!tagger->visit(tagger->context, pending->data, pending->size, error))
+            return false;
+        buffer_clear(pending);
+    }
+    return true;
+}
+
+bool record_output_walk(const struct record_output *output, record_visitor *visit, void *context,
+                        struct error *error)
+{
+    if (!output->tag)
+        return walk_untagged(output, visit, context, error);
+    struct tagger tagger = {.tag = output->tag, .visit = visit, .context = context};
+    const bool walked = walk_untagged(output, tag_lines, &tagger, error);
+    buffer_free(&tagger.pending);
     return walked;
 }
 
@@ -78,7 +121,7 @@ void record_column_text(const struct record *record, enum record_column column, 
         buffer_format(text, "%" PRIu64, record->sent_bytes);
         break;
     case RECORD_RECEIVED:
-        buffer_format(text, "%" PRIu64, record->out.size);
+        buffer_format(text, "%" PRIu64, record->received_bytes);
         break;
     case RECORD_EXIT_CODE:
         buffer_format(text, "%" PRId32, record->exit_code);

@@ -8,6 +8,8 @@ struct record_output {
     const char *data;
     const char *path;
     uint64_t size;
+    const char *lead; /* text that comes first, as the command does with -v; or NULL */
+    const char *tag;  /* put before each line; or NULL */
 };
 
 struct record {
@@ -19,6 +21,7 @@ struct record {
     uint64_t sent_bytes;
     int32_t exit_code; /* -1 after a timeout, 0 after any other signal */
     int32_t signal;
+    uint64_t received_bytes;
     struct record_output out;
     struct record_output err;
 };
@@ -26,7 +29,7 @@ struct record {
 /* False ends the walk. */
 typedef bool record_visitor(void *context, const char *bytes, size_t size, struct error *error);
 
-/* Visits exactly output->size bytes, a chunk at a time. A shorter file is an error. */
+/* Visits the lead and output->size bytes, tagged, a chunk at a time. A shorter file is an error. */
 bool record_output_walk(const struct record_output *output, record_visitor *visit, void *context,
                         struct error *error);
 

@@ -208,8 +208,8 @@ static bool write_files(const struct results *results, const struct record *reco
 {
     struct buffer seq = {0};
     record_column_text(record, RECORD_SEQ, &seq);
-    const struct record_output parts[] = {
-        record->out, record->err, {.data = seq.data, .size = seq.size}};
+    struct record_output parts[] = {record->out, record->err, {.data = seq.data, .size = seq.size}};
+    parts[PART_STDOUT].tag = parts[PART_STDERR].tag = NULL;
     char *mark = path_of(results, &record->values, PART_SEQ);
     char *directory = file_parent(mark);
     char *draft = alloc_format("%s/.muster-%d.part", directory, (int)getpid());

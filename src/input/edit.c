@@ -213,7 +213,10 @@ bool edit_apply(const struct edit *edit, const char *value, struct buffer *text)
         buffer_add(text, value, slash ? (size_t)(slash - value) : 0);
         return true;
     case EDIT_EXTENSIONS:
-        value += find_extensions(value, edit->extensions);
+        /* GNU parallel's {+.} looks for its dot past slashes too. */
+        value = edit->extensions == 1 && strchr(value, '.')
+                    ? strrchr(value, '.')
+                    : value + find_extensions(value, edit->extensions);
         buffer_add_text(text, *value ? value + 1 : value);
         return true;
     case EDIT_DEFAULT: /* GNU parallel takes 0 for empty too */

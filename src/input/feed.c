@@ -8,6 +8,7 @@
 
 struct feed {
     const struct feed_options *options;
+    const struct feed_hooks *hooks;
     struct columns columns;
     struct list *lists; /* one for each source */
     struct product product;
@@ -27,7 +28,7 @@ static bool open_lists(struct feed *feed, struct error *error)
                 return fail(error, "standard input can be only one of the input sources");
             reads_standard_input = true;
         }
-        if (!list_open(&feed->lists[i], source, &feed->columns, error))
+        if (!list_open(&feed->lists[i], source, &feed->columns, feed->hooks, error))
             return false;
     }
     return true;
@@ -93,6 +94,7 @@ struct feed *feed_open(const struct feed_options *options, const struct feed_hoo
 {
     struct feed *feed = alloc_zeroed(1, sizeof *feed);
     feed->options = options;
+    feed->hooks = hooks;
     feed->lists = alloc_zeroed(options->source_count, sizeof *feed->lists);
     product_open(&feed->product, feed->lists, options);
     bundle_open(&feed->bundle, &feed->product, hooks);
@@ -117,7 +119,7 @@ uint32_t feed_width(const struct feed *feed)
 
 uint64_t feed_total(const struct feed *feed)
 {
-    return feed->total;
+    return feed->total ? feed->total : feed->options->stated_total;
 }
 
 enum feed_status feed_next(struct feed *feed, struct buffer *args, struct error *error)

@@ -36,12 +36,13 @@ struct feed_options {
     enum feed_trim trim;
     bool shuffle;
     uint64_t shuffle_seed;
-    uint32_t max_records; /* -n, -N, -L; 0 when none was given */
-    bool join_lines;      /* -L: a line that ends in a blank goes on in the next */
-    bool fill;            /* -X, -m, --xargs: as many records as fit in a command */
-    uint32_t spread;      /* -X, -m: the slots that share the last batch; else 0 */
-    size_t max_chars;     /* -s, or 0 for the system's limit */
-    const char *tmpdir;   /* for lists too long for memory */
+    uint32_t max_records;  /* -n, -N, -L; 0 when none was given */
+    bool join_lines;       /* -L: a line that ends in a blank goes on in the next */
+    bool fill;             /* -X, -m, --xargs: as many records as fit in a command */
+    uint32_t spread;       /* -X, -m: the slots that share the last batch; else 0 */
+    size_t max_chars;      /* -s, or 0 for the system's limit */
+    uint64_t stated_total; /* --total-jobs, or 0 */
+    const char *tmpdir;    /* for lists too long for memory */
 };
 
 /* Called on the thread that reads. Any may be NULL. */
@@ -66,7 +67,7 @@ struct feed *feed_open(const struct feed_options *options, const struct feed_hoo
 const struct words *feed_columns(const struct feed *feed);
 /* How many values a full task has, as far as the start of the input shows; 0 with fill. */
 uint32_t feed_width(const struct feed *feed);
-/* The number of tasks, or 0 when only reading the input would tell. */
+/* The number of tasks; stated_total when only reading the input would tell. */
 uint64_t feed_total(const struct feed *feed);
 /* Replaces args with the next task's. It waits for no more input than that task needs. */
 enum feed_status feed_next(struct feed *feed, struct buffer *args, struct error *error);

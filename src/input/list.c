@@ -1,15 +1,18 @@
 #include "input/list.h"
 
+#include "base/text.h"
+
 struct extent {
     uint64_t offset;
     uint64_t size;
 };
 
 bool list_open(struct list *list, const struct feed_source *source, struct columns *columns,
-               struct error *error)
+               const struct feed_hooks *hooks, struct error *error)
 {
     const char *tmpdir = columns->options->tmpdir;
     *list = (struct list){.columns = columns,
+                          .hooks = hooks,
                           .keeps = true,
                           .records.directory = tmpdir,
                           .extents.directory = tmpdir};
@@ -42,8 +45,28 @@ bool list_read_header(struct list *list, struct words *names, struct error *erro
     struct args rest = args_of(&list->record);
     for (const char *name; (name = args_next_value(&rest));)
         words_add(names, name);
+    list->header_width = args_count_values(args_of(&list->record));
     buffer_clear(&list->record);
     return true;
+}
+
+/* Such a row still runs, as in GNU parallel. */
+static void warn_of_ragged_row(struct list *list)
+{
+    const struct args record = args_of(&list->record);
+    const size_t width = args_count_values(record);
+    const bool blank = columns_are_blank(record);
+    if (width == list->header_width || (blank && list->columns->options->skip_empty))
+        return;
+    struct error warning;
+    if (blank)
+        error_format(&warning, "a blank row makes a task with empty values; -r leaves it out");
+    else
+        error_format(&warning, "the row has %zu column%s, and the header has %zu", width,
+                     text_plural(width), list->header_width);
+    reader_blame(&list->reader, &warning);
+    list->hooks->warn(list->hooks->context, warning.text);
+    list->header_width = 0;
 }
 
 static bool keep_record(struct list *list, struct error *error)
@@ -74,6 +97,8 @@ enum feed_status list_seek(struct list *list, uint64_t index, struct error *erro
         if (status != FEED_MORE)
             return status;
         list->record_index = list->count++;
+        if (list->header_width && list->hooks->warn)
+            warn_of_ragged_row(list);
         list->has_blank |= columns_are_blank(args_of(&list->record));
         if (list->keeps && !keep_record(list, error))
             return FEED_FAILED;

@@ -7,7 +7,9 @@
 struct list {
     struct reader reader;
     struct columns *columns;
-    bool keeps; /* else only the newest record, and later ones, can be asked for */
+    const struct feed_hooks *hooks;
+    size_t header_width; /* 0 with no header, and once a row of another width has been reported */
+    bool keeps;          /* else only the newest record, and later ones, can be asked for */
     bool ended;
     bool has_blank;
     uint64_t count;       /* the records read so far */
@@ -18,7 +20,7 @@ struct list {
 };
 
 bool list_open(struct list *list, const struct feed_source *source, struct columns *columns,
-               struct error *error);
+               const struct feed_hooks *hooks, struct error *error);
 /* These two come before any list_seek(). */
 bool list_skip_line(struct list *list, struct error *error);
 bool list_read_header(struct list *list, struct words *names, struct error *error);

@@ -10,7 +10,7 @@ void product_open(struct product *product, struct list *lists, const struct feed
     *product = (struct product){.options = options, .lists = lists};
     product->axes = alloc_zeroed(options->source_count, sizeof *product->axes);
     for (size_t i = 0; i < options->source_count; i++) {
-        if (i == 0 || !options->sources[i].linked)
+        if (i == 0 || options->link || !options->sources[i].linked)
             product->axes[product->axis_count++].lists = &lists[i];
         product->axes[product->axis_count - 1].list_count++;
     }

@@ -13,6 +13,7 @@ static struct template *template_new(const Wire__Syntax *syntax, bool is_command
     template->is_command = is_command;
     template->no_values = syntax->no_values;
     template->stream = syntax->stream;
+    template->names_block = is_command && syntax->handover != WIRE__SYNTAX__HANDOVER__STDIN;
     return template;
 }
 
@@ -180,7 +181,10 @@ static bool refuse_perl(char *const *words, size_t count, struct error *error)
 static bool add_command(struct template *template, const Wire__Syntax *syntax, char *const *words,
                         size_t count, struct error *error)
 {
-    template->append_below = syntax->stream ? 0 : SIZE_MAX;
+    if (template->names_block && template->dialect != QUOTE_POSIX)
+        return fail(error, "--cat and --fifo need a POSIX shell, not %s; set PARALLEL_SHELL=bash",
+                    syntax->shell);
+    template->append_below = syntax->stream && !template->names_block ? 0 : SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
             add_byte(template, template->separator);

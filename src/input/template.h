@@ -13,8 +13,9 @@ struct template_values {
     uint64_t seq;
     uint64_t total; /* of tasks, for {##} and {0#} */
     uint32_t slot;
-    uint32_t slots;  /* for {0%} */
-    const char *out; /* {out}, or NULL */
+    uint32_t slots;         /* for {0%} */
+    const char *out;        /* {out}, or NULL */
+    const char *block_path; /* {} with --cat or --fifo; NULL to show the variable that holds it */
 };
 
 enum template_use {

@@ -1,5 +1,7 @@
 #include "input/template_parts.h"
 
+#include "input/handover.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +29,10 @@ static void add_value(struct expansion *expansion, const struct template_part *p
                       const char *value)
 {
     const size_t offset = expansion->text->size;
-    if (!value) {
+    if (expansion->template->names_block && !expansion->task->block_path &&
+        part->mark.kind != MARK_OUT) {
+        buffer_add_text(expansion->text, "$" HANDOVER_VARIABLE);
+    } else if (!value) {
         if (!armor_allows_nothing(&part->armor))
             expansion->failure = unsafe_value;
     } else if (!edit_apply(part->mark.edit, value, expansion->text)) {
@@ -157,6 +162,8 @@ void template_expand(const struct template *template, const struct template_valu
                      struct buffer *text)
 {
     const char *usual[USUAL_VALUE_COUNT] = {""}; /* a stream has this one value */
+    if (values->block_path)
+        usual[0] = values->block_path;
     struct args rest = template->no_values || template->stream ? (struct args){0} : values->args;
     const size_t count = args_count_values(rest);
     const char **index = count > COUNT_OF(usual) ? alloc_zeroed(count, sizeof *index) : usual;

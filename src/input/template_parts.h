@@ -27,6 +27,7 @@ struct template
     bool is_command;
     bool no_values;
     bool stream;
+    bool names_block; /* --cat, --fifo */
     unsigned uses;
     struct words warnings;
 };

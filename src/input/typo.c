@@ -1,11 +1,13 @@
 #include "input/typo.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_WARNINGS = 20 };
+enum { MAX_WARNINGS = 20, SHOWN_HEADER_BYTES = 100 };
 
 /* True if they differ, apart from case, by at most one changed, extra or swapped letter. */
 static bool is_near(const char *a, const char *b)
@@ -28,8 +30,23 @@ static bool is_name(const char *text)
     return *text == '\0';
 }
 
+/* Shows a wrong separator, or a title above the header, for what it is. */
+static char *describe_header(const Wire__Syntax *syntax)
+{
+    struct buffer names = {0};
+    struct buffer text = {0};
+    for (size_t i = 0; i < syntax->n_columns; i++)
+        buffer_format(&names, " {%s}", syntax->columns[i]);
+    buffer_add_text(&text, "the header names only");
+    text_add_printable(&text, buffer_text(&names), SHOWN_HEADER_BYTES);
+    if (syntax->n_columns == 1 && strpbrk(syntax->columns[0], ",;|\t"))
+        buffer_add_text(&text, "; give the separator with --colsep");
+    buffer_free(&names);
+    return buffer_take(&text);
+}
+
 /* The reason to doubt {name}, or NULL. */
-static char *doubt_name(const Wire__Syntax *syntax, const char *name, bool whole_word)
+static char *doubt_name(const Wire__Syntax *syntax, const char *name)
 {
     if (name[0] == '\0' || isdigit((unsigned char)name[0]))
         return NULL;
@@ -39,9 +56,7 @@ static char *doubt_name(const Wire__Syntax *syntax, const char *name, bool whole
     }
     if (strcmp(name, "out") == 0)
         return alloc_string("it needs --output");
-    if (whole_word && syntax->n_columns > 0 && is_name(name))
-        return alloc_string("no column has that name");
-    return NULL;
+    return syntax->n_columns > 0 && is_name(name) ? describe_header(syntax) : NULL;
 }
 
 static char *doubt(const Wire__Syntax *syntax, const char *inside, size_t size,
@@ -54,7 +69,7 @@ static char *doubt(const Wire__Syntax *syntax, const char *inside, size_t size,
     while (size > 0 && strchr("/.", inside[size - 1]))
         size--;
     char *name = alloc_bytes(inside, size);
-    char *reason = doubt_name(syntax, name, whole_word);
+    char *reason = doubt_name(syntax, name);
     free(name);
     return reason;
 }
@@ -64,7 +79,8 @@ void typo_check(const Wire__Syntax *syntax, const char *word, size_t offset,
 {
     static const char word_edges[] = " \t\n\"';|&<>";
     const char *at = word + offset;
-    if (*at != '{' || (offset > 0 && at[-1] == '$') || warnings->count == MAX_WARNINGS ||
+    static const char sigils[] = "$%@"; /* of the shell, curl and git */
+    if (*at != '{' || (offset > 0 && strchr(sigils, at[-1])) || warnings->count == MAX_WARNINGS ||
         (mark->kind != MARK_NONE && !mark->beyond_width))
         return;
     const size_t size = strcspn(at + 1, "{}");

@@ -1,6 +1,7 @@
 #include "node/order.h"
 
 #include "host/draft.h"
+#include "input/handover.h"
 #include "input/quote.h"
 #include "wire/proto.h"
 
@@ -79,6 +80,20 @@ static bool place(struct order *order, const struct order_site *site, const stru
     return true;
 }
 
+static void write_command(struct order *order, const struct order_site *site,
+                          const struct order_job *job, const Wire__Task *task)
+{
+    const Wire__Syntax__Handover handover = job->spec->syntax->handover;
+    if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
+        order->values.block_path =
+            keep_path(order, handover_path(job->spec, site->spool, task->id));
+    template_expand(job->recipe.command, &order->values, &order->command);
+    if (!order->values.block_path)
+        return;
+    handover_wrap(handover, &order->command);
+    words_adopt(&order->variables, alloc_format(HANDOVER_VARIABLE "=%s", order->values.block_path));
+}
+
 static void name_gpus(struct order *order, const struct words *names, uint64_t gpus)
 {
     struct buffer variable = {0};
@@ -112,7 +127,7 @@ bool order_for_task(struct order *order, const struct order_site *site, const st
     order->values.total = start->total;
     if (!place(order, site, job, task, error))
         return false;
-    template_expand(job->recipe.command, &order->values, &order->command);
+    write_command(order, site, job, task);
     if (order->command.size > ORDER_COMMAND_MAX_BYTES)
         return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
                     order->command.size, ORDER_COMMAND_MAX_BYTES);

@@ -84,6 +84,35 @@ compare_section() {
     [[ ! -e ran ]]
 }
 
+@test "--citation succeeds, silently" {
+    run -0 stand_in bounded parallel --citation
+    same "$output" ''
+}
+
+@test "--cat removes each block's file as its task ends" {
+    seq 3 >list
+    run -0 muster run -j1 --cat -N1 'echo {} >>names; xargs ls -d <names 2>/dev/null | wc -l' :::: list
+    same "$output" 1 1 1
+}
+
+@test "the first row that does not fit the header gets a warning, and still runs" {
+    printf '%s\n' a,b 1,2 3 4,5,6 >ragged.csv
+    muster run -k --csv --header : echo '{a}' :::: ragged.csv >out 2>err
+    same "$(cat out)" 1 3 4
+    same "$(cat err)" 'muster: line 3 of ragged.csv: the row has 1 column, and the header has 2'
+    printf '%s\n' a,b 1,2 '' >blank.csv
+    run -0 muster run --csv --header : echo '{a}' :::: blank.csv
+    mentions "$output" 'line 3 of blank.csv: a blank row'
+    run -0 muster run -r --csv --header : echo '{a}' :::: blank.csv
+    same "$output" 1
+}
+
+@test "a profile whose lines end in CR alone is refused" {
+    printf '# mine\r--tag\r' >profile
+    run -255 muster run -J ./profile echo ::: a
+    mentions "$output" 'line 1: a carriage return'
+}
+
 @test "Muster's own options may not be abbreviated" {
     run -255 muster run --no-ledg touch ::: ran
     [[ ! -e ran ]]

@@ -15,7 +15,7 @@ static struct record record_of(uint64_t seq, const char *command)
                            .host = ":",
                            .start_unix_us = 1700000000123400,
                            .runtime_us = 2499600,
-                           .out.size = 6};
+                           .received_bytes = 6};
 }
 
 static void log_one(const char *name, bool resume, struct record record)

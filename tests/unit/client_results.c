@@ -23,6 +23,7 @@ static struct record record_of(struct args args)
                            .host = ":",
                            .start_unix_us = 1000000,
                            .runtime_us = 2000,
+                           .received_bytes = 4,
                            .out = {.data = "out\n", .size = 4},
                            .err = {.data = "err", .size = 3}};
 }
@@ -64,6 +65,7 @@ static struct record large_record(void)
     free(text);
     struct record record = RECORD("ra");
     record.out = (struct record_output){.path = "spool", .size = LARGE_BYTES};
+    record.received_bytes = LARGE_BYTES;
     return record;
 }
 

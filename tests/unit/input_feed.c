@@ -180,7 +180,7 @@ static void sources_combine(void **state)
     (void)state;
     expect_arguments(PLAIN, "a b ::: 1 2", "[a,1][a,2][b,1][b,2]");
     expect_arguments(PLAIN, "a b c :::+ 1 2 ::: x y", "[a,1,x][a,1,y][b,2,x][b,2,y]");
-    expect_arguments(OPTIONS(.link = true), "a b c :::+ 1 2 ::: x y z", "[a,1,x][b,2,y][a,1,z]");
+    expect_arguments(OPTIONS(.link = true), "a b c :::+ 1 2 ::: x y z", "[a,1,x][b,2,y][c,1,z]");
     expect_arguments(PLAIN, "a b :::", "[a,][b,]");
     expect_arguments(OPTIONS(.skip_empty = true), "a b :::", "");
     expect_arguments(PLAIN, ":::", "");

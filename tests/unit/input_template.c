@@ -26,7 +26,7 @@ static char *fill(struct template *template, char *const *values)
     struct buffer args = {0};
     for (size_t i = 0; values[i]; i++)
         args_add(&args, values[i], strlen(values[i]), i == 0);
-    const struct template_values task = {args_of(&args), 7, 100, 2, 10, "tmp/o ut.x"};
+    const struct template_values task = {args_of(&args), 7, 100, 2, 10, "tmp/o ut.x", NULL};
     struct buffer text = {0};
     template_expand(template, &task, &text);
     template_free(template);
@@ -94,6 +94,21 @@ static void columns_have_names_and_typos_get_warnings(void **state)
     assert_int_equal(warnings->count, 2);
     assert_string_equal(warnings->items[0], "{nmae.} is left as it is: did you mean {name}?");
     assert_string_equal(warnings->items[1], "{3} is left as it is: the input has 2 columns");
+    template_free(template);
+}
+
+static void a_header_with_another_separator_is_pointed_out(void **state)
+{
+    (void)state;
+    Wire__Syntax syntax = usual;
+    syntax.columns = LIST("name;size");
+    syntax.n_columns = syntax.width = 1;
+    struct error error;
+    struct template *template = parse(&syntax, LIST("curl -w %{http_code} d/{size}.txt"), &error);
+    const struct words *warnings = template_warnings(template);
+    assert_int_equal(warnings->count, 1);
+    assert_string_equal(warnings->items[0], "{size} is left as it is: the header names only "
+                                            "{name;size}; give the separator with --colsep");
     template_free(template);
 }
 
@@ -297,6 +312,7 @@ int main(void)
         cmocka_unit_test(values_are_placed_or_appended),
         cmocka_unit_test(other_braces_are_left_alone),
         cmocka_unit_test(columns_have_names_and_typos_get_warnings),
+        cmocka_unit_test(a_header_with_another_separator_is_pointed_out),
         cmocka_unit_test(marks_can_be_respelled),
         cmocka_unit_test(words_are_repeated_and_quoted_on_request),
         cmocka_unit_test(streams_and_outputs_have_their_own_rules),

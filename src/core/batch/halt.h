@@ -13,7 +13,7 @@ struct halt {
     uint64_t failed;
     uint64_t earlier_failures;
     bool reached;
-    uint32_t deciding_status; /* of the task that reached it */
+    uint32_t deciding_status; /* fixed when it is reached; tasks that end later do not count */
 };
 
 /* Counts a final result. Returns COMPLETE unless this is the one that halts the job. */

@@ -10,7 +10,6 @@
 
 enum {
     MEDIAN_MIN_SAMPLES = 3,
-    TIMEOUT_SIGNAL = 15, /* what GNU parallel logs for a timeout, however the task died */
     /* A share of a few milliseconds' median would kill on the scheduler's noise alone. */
     MIN_RELATIVE_TIMEOUT_MS = 100,
 };
@@ -148,7 +147,6 @@ void attempt_exited(struct work *work, const struct event *event)
         result.kind = WIRE__RESULT__KIND__BROKEN;
     } else if (killed && attempt.fate == ATTEMPT_TIMED_OUT) {
         result.exit_code = RESULT_TIMED_OUT;
-        result.signal = TIMEOUT_SIGNAL;
         result.trouble = "the task timed out";
     } else if (killed || attempt.fate == ATTEMPT_CANCELLED) {
         /* Whatever it exited with, interrupted work is never done (promise 3). */
