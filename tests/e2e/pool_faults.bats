@@ -2,7 +2,7 @@
 # Real processes that die, freeze and come back.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load helpers
+load helper
 load pool
 
 # Notes each start, then waits for the test.

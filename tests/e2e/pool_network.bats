@@ -2,7 +2,7 @@
 # Links that break, clocks that differ, and who may join.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load helpers
+load helper
 load pool
 
 # middlebox [SOCAT-OPTION]...: relays one connection, as $relay. Tokens then name it.

@@ -2,7 +2,7 @@
 # Which worker gets which task.
 # shellcheck disable=SC2016,SC2154
 
-load helpers
+load helper
 load pool
 
 @test "24: a host that lacks the program is quarantined, and a task that always fails fails alone" {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The README's walk-through, as typed, between hosts that share no files.
 
-load helpers
+load helper
 
 @test "the README's pool walk-through works between network namespaces" {
     require_namespaces
