@@ -69,9 +69,9 @@ struct address address_of_socket(const struct sockaddr *socket_address)
 {
     struct address address = {.has_port = true};
     uv_ip_name(socket_address, address.host, sizeof address.host);
-    address.port = ntohs(socket_address->sa_family == AF_INET6
-                             ? ((const struct sockaddr_in6 *)socket_address)->sin6_port
-                             : ((const struct sockaddr_in *)socket_address)->sin_port);
+    struct sockaddr_in front; /* both families keep the port in the same place */
+    memcpy(&front, socket_address, sizeof front);
+    address.port = ntohs(front.sin_port);
     return address;
 }
 
