@@ -35,8 +35,13 @@ muster_layer(store wire PkgConfig::openssl PkgConfig::libuv Threads::Threads)
 muster_layer(node core store ledger link host input PkgConfig::libuv)
 muster_layer(client node PkgConfig::jansson PkgConfig::libxxhash)
 muster_layer(cli client)
+muster_layer(sim core ledger)
 
 add_executable(muster cli/main.c)
 target_link_libraries(muster PRIVATE cli)
 install(TARGETS muster)
 install(FILES ../docs/muster.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+add_executable(muster-sim sim/main.c)
+target_link_libraries(muster-sim PRIVATE sim PkgConfig::jansson)
+install(TARGETS muster-sim)

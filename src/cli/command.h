@@ -15,6 +15,7 @@ int command_status(size_t count, char *const *argv);
 int command_serve(size_t count, char *const *argv);
 int command_join(size_t count, char *const *argv);
 int command_agent(size_t count, char *const *argv);
+int command_sim(size_t count, char *const *argv);
 
 /* Writes "muster: ", the message and a newline to standard error. */
 void command_say(const char *format, ...) PRINTF_LIKE(1);

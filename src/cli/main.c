@@ -19,6 +19,7 @@ static const struct command commands[] = {
     {"status", command_status, "list past runs, or show one"},
     {"serve", command_serve, "coordinate a pool"},
     {"join", command_join, "run a pool's tasks on this machine"},
+    {"sim", command_sim, "test the pool's protocol under simulated faults"},
     {"agent", command_agent, NULL},
 };
 

@@ -1,0 +1,192 @@
+#include "sim/audit.h"
+
+#include "core/inspect.h"
+#include "sim/cable.h"
+#include "sim/run.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    /* Half the hub's grace, since each freeze may cost a worker one tick of it. */
+    MIN_GRACE_MS = 5000,
+    MAX_WASTE_MS = 1000,
+    MAX_BRISK_JITTER_MS = 50,
+};
+
+void audit_fail(struct sim *sim, const char *format, ...)
+{
+    struct audit *audit = &sim->audit;
+    if (audit->failed)
+        return;
+    audit->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(audit->error.text, sizeof audit->error.text, format, arguments);
+    va_end(arguments);
+    story_tell(sim, "audit", "%s", audit->error.text);
+}
+
+static uint64_t hub_awake_ms(const struct sim *sim)
+{
+    return MAX(sim->now_ms, sim->hub->thaw_ms) - sim->hub->frozen_total_ms;
+}
+
+static void update_view(struct computer *computer, const struct inspect_member *member)
+{
+    struct sim *sim = computer->sim;
+    struct audit_view *view = &computer->view;
+    const bool present = member && strcmp(member->state, "lost") != 0;
+    if (member && view->present && !present) {
+        sim->audit.losses++;
+        /* One that has ever stopped may have said goodbye. */
+        audit_demand(sim, computer->life || hub_awake_ms(sim) - view->last_heard_ms >= MIN_GRACE_MS,
+                     "case 23: the hub gives %s up without waiting for it", computer->name);
+    }
+    if (!present)
+        view->upset_step = sim->steps;
+    if (!view->present || (member && member->linked))
+        view->last_heard_ms = hub_awake_ms(sim);
+    view->present = present;
+    view->usable = member && strcmp(member->state, "ready") == 0;
+}
+
+void audit_members(struct sim *sim)
+{
+    uint64_t listed = 0;
+    struct inspect_member member;
+    for (size_t i = 0; inspect_member(sim->hub->core, i, &member); i++) {
+        update_view(deque_at(&sim->nodes, member.node - COORDINATOR_NODE), &member);
+        listed |= UINT64_C(1) << (member.node - COORDINATOR_NODE);
+    }
+    for (size_t i = 0; i < sim->nodes.count; i++)
+        if (!(listed >> i & 1))
+            update_view(deque_at(&sim->nodes, i), NULL);
+}
+
+static void forget_hub(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->nodes.count; i++)
+        ((struct computer *)deque_at(&sim->nodes, i))->view.present = false;
+    for (size_t i = 0; i < sim->runs.count; i++) {
+        struct run *run = deque_at(&sim->runs, i);
+        run->awaits_commit = false;
+    }
+    /* Tasks that were lent before they were durable are new when they are offered again. */
+    for (size_t i = 0; i < sim->users.count; i++) {
+        struct user *user = deque_at(&sim->users, i);
+        for (uint64_t k = user->record.last_task; k < user->chore_count; k++)
+            user->chores[k].may_repeat = user->chores[k].first_lent_step > 0;
+    }
+}
+
+void audit_stop(struct computer *computer)
+{
+    struct sim *sim = computer->sim;
+    sim->audit.faults++;
+    sim->audit.losses++;
+    computer->view.upset_step = sim->steps;
+    if (computer == sim->hub)
+        forget_hub(sim);
+}
+
+/* Nothing but a lack of slots has a right to hold its tasks back. */
+static bool wants_any_slot(const struct user *user)
+{
+    const Wire__Job *spec = &user->spec;
+    return user->record.started < user->last_stored && !user->record.ever_failed &&
+           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->delay_ms &&
+           !spec->needs_total && spec->max_load <= 0;
+}
+
+static bool wastes_a_slot(const struct sim *sim)
+{
+    bool wanted = false, idle = false;
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        if (user->spec.delay_ms || user->spec.max_load > 0)
+            return false; /* its tasks hold their slots while they wait */
+        wanted = wanted || wants_any_slot(user);
+    }
+    for (size_t i = 0; wanted && i < sim->nodes.count; i++) {
+        const struct computer *node = deque_at(&sim->nodes, i);
+        idle = idle || (node->core && !node->lacks_program && node->running.count < node->slots &&
+                        node->view.last_start_ms + MAX_WASTE_MS < sim->now_ms);
+    }
+    return idle;
+}
+
+void audit_watch(struct sim *sim)
+{
+    struct audit *audit = &sim->audit;
+    if (audit->faults || audit->steered || sim->jitter_ms > MAX_BRISK_JITTER_MS)
+        return;
+    audit_demand(sim, !audit->wasting || sim->now_ms - audit->last_thrift_ms <= MAX_WASTE_MS,
+                 "case 25: a slot stays idle while tasks wait");
+    if (!audit->wasting)
+        audit->last_thrift_ms = sim->now_ms;
+    audit->wasting = wastes_a_slot(sim);
+}
+
+static bool can_be_placed(const struct sim *sim, const struct user *user)
+{
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        const struct computer *node = deque_at(&sim->nodes, i);
+        if (node->core && !node->lacks_program && user_fit(user, node))
+            return true;
+    }
+    return false;
+}
+
+static void demand_reason(struct sim *sim, const struct user *user)
+{
+    struct words reasons = {0};
+    inspect_why(sim->hub->core, user->job, &reasons);
+    bool explained = false;
+    for (size_t i = 0; i < reasons.count; i++) {
+        story_tell(sim, user->computer.name, "hears that %s", reasons.items[i]);
+        explained = explained || strstr(reasons.items[i], "worker") ||
+                    strstr(reasons.items[i], "quarantined");
+    }
+    words_free(&reasons);
+    audit_demand(sim, !can_be_placed(sim, user), "promise 5: job %" PRIu64 " never ends",
+                 user->job);
+    audit_demand(sim, explained, "promise 5: job %" PRIu64 " waits, and does not say why",
+                 user->job);
+}
+
+static void demand_tidy(struct sim *sim, const struct computer *node, bool all_ended)
+{
+    audit_demand(sim, !all_ended || node->runs.count == 0, "promise 6: %s still runs a task",
+                 node->name);
+    audit_demand(sim, !all_ended || (node->preparations.count == 0 && !computer_count_kept(node)),
+                 "promise 7: %s holds on to a job or a result for ever", node->name);
+    audit_demand(sim, node->view.present, "case 23: %s never rejoins", node->name);
+}
+
+void audit_rest(struct sim *sim)
+{
+    bool all_ended = true;
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        audit_demand(sim, user->done_offering, "promise 5: the job of %s is never taken",
+                     user->computer.name);
+        if (!user->record.ended)
+            demand_reason(sim, user);
+        all_ended = all_ended && user->record.ended;
+    }
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        const struct computer *node = deque_at(&sim->nodes, i);
+        if (node->core)
+            demand_tidy(sim, node, all_ended);
+    }
+    audit_ledger(sim);
+}
+
+void audit_free(struct audit *audit)
+{
+    map_free(&audit->users, NULL);
+    map_free(&audit->runs, NULL);
+}

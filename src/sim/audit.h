@@ -1,0 +1,71 @@
+/* Checks the promises of docs/architecture.md from outside the core: it compares what nodes say,
+ * start and write with what truly happened. The first broken promise ends the simulation. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "wire/message.h"
+
+struct computer;
+struct run;
+struct sim;
+
+/* In this long, any news crosses a working link and has its effect. */
+enum { AUDIT_NEWS_MS = 5000 };
+
+struct audit {
+    bool failed;
+    struct error error;
+    uint64_t faults;
+    uint64_t murders; /* those of the faults that a task caused */
+    uint64_t losses;  /* times that a worker stopped, or was given up */
+    bool steered;
+    bool wasting;            /* a slot is idle that a task could have */
+    uint64_t last_thrift_ms; /* when no slot was last wasted */
+    struct map users;        /* by job */
+    struct map runs;         /* the latest, by lease */
+};
+
+/* What the hub makes of a node. */
+struct audit_view {
+    bool present;
+    bool usable;
+    uint64_t last_start_ms;
+    uint64_t upset_step;    /* the last at which it stopped, or was not present */
+    uint64_t last_heard_ms; /* on a clock that runs only while the hub is awake */
+};
+
+/* What the ledger should hold of a job. */
+struct audit_job {
+    uint64_t last_task;
+    uint64_t counts[3]; /* of its tasks, by ledger_task_state */
+    uint64_t started;   /* tasks */
+    bool ended;
+    bool removed;
+    bool ever_stopped;
+    bool ever_failed;
+    uint64_t held_ms;   /* since when it may start nothing, or 0 */
+    uint64_t doomed_ms; /* since when nothing of it may run, or 0 */
+};
+
+void audit_fail(struct sim *sim, const char *format, ...) PRINTF_LIKE(2);
+#define audit_demand(sim, condition, ...) ((condition) ? (void)0 : audit_fail(sim, __VA_ARGS__))
+void audit_free(struct audit *audit);
+
+/* audit.c: nodes, and the pool as a whole. */
+void audit_members(struct sim *sim);
+void audit_stop(struct computer *computer);
+void audit_watch(struct sim *sim);
+/* The faults are long over, and nothing is paused or draining. */
+void audit_rest(struct sim *sim);
+
+/* audit_runs.c: processes. */
+void audit_order(struct run *run);
+void audit_start(struct run *run);
+void audit_exit(const struct run *run);
+
+/* audit_ledger.c: what is written, and what is acknowledged. */
+void audit_message(struct sim *sim, const Wire__Message *message);
+void audit_write(struct sim *sim, const Wire__Write *write);
+void audit_commit(struct sim *sim, const Wire__Write *write);
+void audit_ledger(struct sim *sim);

@@ -1,0 +1,224 @@
+#include "core/batch/job.h"
+#include "sim/run.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+
+#define TASK "task %" PRIu64 ".%" PRIu64
+
+static bool is_durable(const struct sim *sim, uint64_t job, uint64_t last_task, bool sealed)
+{
+    return sql_number(&sim->clerk.ledger->sql,
+                      "SELECT 1 FROM job WHERE id = ? AND last_task >= ? AND sealed >= ?",
+                      SQL_WITH(SQL_INT(job), SQL_INT(last_task), SQL_INT(sealed)));
+}
+
+static void check_stored(struct sim *sim, const Wire__Stored *stored)
+{
+    const struct user *user = map_get(&sim->audit.users, stored->job);
+    audit_demand(sim,
+                 user && (user->record.removed ||
+                          is_durable(sim, stored->job, stored->last_task, stored->sealed)),
+                 "promise 1: job %" PRIu64 " is acknowledged before it is durable", stored->job);
+}
+
+static void check_settled(struct sim *sim, const Wire__Settled *settled)
+{
+    for (size_t i = 0; i < settled->n_leases; i++) {
+        const struct run *run = map_get(&sim->audit.runs, settled->leases[i]);
+        audit_demand(sim, !run || !run->awaits_commit,
+                     "promise 1: " TASK " is settled before it is durable", run->user->job,
+                     run->chore->id);
+    }
+}
+
+static void note_loan(const struct sim *sim, const Wire__Loan *loan)
+{
+    const struct user *user = map_get(&sim->audit.users, loan->job);
+    for (size_t i = 0; i < loan->n_tasks; i++) {
+        struct chore *chore = &user->chores[loan->tasks[i]->id - 1];
+        if (!chore->first_lent_step)
+            chore->first_lent_step = sim->steps;
+    }
+}
+
+void audit_message(struct sim *sim, const Wire__Message *message)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED)
+        check_stored(sim, message->stored);
+    else if (message->body_case == WIRE__MESSAGE__BODY_SETTLED)
+        check_settled(sim, message->settled);
+    else if (message->body_case == WIRE__MESSAGE__BODY_LOAN)
+        note_loan(sim, message->loan);
+}
+
+/* NULL for a verdict that the hub reached without one. */
+static struct run *run_behind(const struct sim *sim, const Wire__Result *result)
+{
+    return result->start_unix_us ? deque_at(&sim->runs, result->start_unix_us - 1) : NULL;
+}
+
+static bool has_sound_worker(const struct sim *sim, const struct user *user)
+{
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        const struct computer *node = deque_at(&sim->nodes, i);
+        if (node->view.usable && !node->lacks_program && user_fit(user, node))
+            return true;
+    }
+    return false;
+}
+
+void audit_write(struct sim *sim, const Wire__Write *write)
+{
+    if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
+        map_put(&sim->audit.users, write->submit->job, user_of_spec(sim, write->submit->spec));
+    if (write->body_case == WIRE__WRITE__BODY_MARK && write->mark->cause)
+        ((struct user *)map_get(&sim->audit.users, write->mark->job))->record.ever_stopped = true;
+    struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
+                          ? run_behind(sim, write->result->result)
+                          : NULL;
+    if (!run)
+        return;
+    run->awaits_commit = true;
+    const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
+                        run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms;
+    audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
+                 "case 24: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
+                 run->computer->name);
+}
+
+static void check_outcome(struct sim *sim, const struct run *run, const Wire__Result *result)
+{
+    const struct user *user = run->user;
+    const bool timed_out = result->exit_code == RESULT_TIMED_OUT;
+    audit_demand(
+        sim,
+        user->job == result->job && run->chore->id == result->task && run->state == RUN_EXITED &&
+            !run->broken && (timed_out || (!run->killed && run->exit_code == result->exit_code)),
+        "promise 3: " TASK " gets a result that it did not earn", result->job, result->task);
+    audit_demand(sim, !timed_out || run->end_ms - run->start_ms >= user->spec.timeout_ms,
+                 "promise 8: " TASK " times out early", result->job, result->task);
+    audit_demand(sim, !result_failed(result) || run->chore->failed_runs >= user->spec.tries,
+                 "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+}
+
+static void set_state(struct user *user, struct chore *chore, enum ledger_task_state state)
+{
+    user->record.counts[chore->state]--;
+    user->record.counts[state]++;
+    chore->state = state;
+}
+
+static void commit_result(struct sim *sim, const Wire__Piece *piece)
+{
+    const Wire__Result *result = piece->result;
+    struct audit *audit = &sim->audit;
+    struct user *user = map_get(&audit->users, piece->job);
+    struct chore *chore = &user->chores[result->task - 1];
+    struct run *run = run_behind(sim, result);
+    if (run)
+        run->awaits_commit = false;
+    audit_demand(sim, chore->state == LEDGER_WAITING, "promise 2: " TASK " gets a second result",
+                 piece->job, chore->id);
+    if (piece->superseded) {
+        audit_demand(sim, piece->task->failures <= chore->failed_runs,
+                     "promise 4: " TASK " spends a try without failing", piece->job, chore->id);
+        return;
+    }
+    story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
+               result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
+               run ? result->host : result->trouble);
+    if (run)
+        check_outcome(sim, run, result);
+    else
+        audit_demand(sim,
+                     audit->losses >= JOB_MAX_LOSSES &&
+                         (chore->nature == CHORE_KILLS_WORKER || audit->faults > audit->murders),
+                     "promise 4: " TASK " is blamed for losses", piece->job, chore->id);
+    set_state(user, chore, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
+}
+
+static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
+{
+    struct user *user = map_get(&sim->audit.users, offer->job);
+    user->record.last_task += offer->n_tasks;
+    user->record.counts[LEDGER_WAITING] += offer->n_tasks;
+}
+
+static uint64_t since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
+{
+    return !holds ? 0 : earlier_ms ? earlier_ms : sim->now_ms;
+}
+
+static void commit_mark(struct sim *sim, const Wire__Mark *mark)
+{
+    struct audit_job *record = &((struct user *)map_get(&sim->audit.users, mark->job))->record;
+    record->ended = mark->ended;
+    record->held_ms = since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
+    record->doomed_ms =
+        since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
+    if (!mark->ended)
+        return;
+    story_tell(
+        sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
+        protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, mark->cause)->name,
+        mark->exit_status);
+    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] == 0,
+                 "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
+}
+
+static void commit_retry(struct user *user)
+{
+    if (user->record.removed)
+        return;
+    user->record.ended = false;
+    user->record.held_ms = user->record.doomed_ms = 0;
+    for (uint64_t i = 0; i < user->chore_count; i++) {
+        if (user->chores[i].state == LEDGER_FAILED) {
+            set_state(user, &user->chores[i], LEDGER_WAITING);
+            user->chores[i].may_repeat = true;
+        }
+    }
+}
+
+void audit_commit(struct sim *sim, const Wire__Write *write)
+{
+    const struct map *users = &sim->audit.users;
+    if (write->body_case == WIRE__WRITE__BODY_OFFER)
+        commit_offer(sim, write->offer);
+    else if (write->body_case == WIRE__WRITE__BODY_RESULT)
+        commit_result(sim, write->result);
+    else if (write->body_case == WIRE__WRITE__BODY_MARK)
+        commit_mark(sim, write->mark);
+    else if (write->body_case == WIRE__WRITE__BODY_RETRY)
+        commit_retry(map_get(users, write->retry));
+    else if (write->body_case == WIRE__WRITE__BODY_REMOVE)
+        ((struct user *)map_get(users, write->remove))->record.removed = true;
+}
+
+static bool rows_agree(struct sql *sql, const struct user *user)
+{
+    const struct audit_job *record = &user->record;
+    return sql_number(sql,
+                      "SELECT 1 FROM job WHERE id = ?1 AND tasks = ?2 AND done = ?3 AND failed = ?4"
+                      " AND ended = ?5 AND ?3 + ?4 = (SELECT count(*) FROM outcome WHERE job = ?1)"
+                      " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
+                      "  FROM task WHERE job = ?1)",
+                      SQL_WITH(SQL_INT(user->job), SQL_INT(record->last_task),
+                               SQL_INT(record->counts[LEDGER_DONE]),
+                               SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
+                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED)));
+}
+
+void audit_ledger(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        audit_demand(sim,
+                     !user->job || user->record.removed ||
+                         (is_durable(sim, user->job, user->last_stored, user->sealed) &&
+                          rows_agree(&sim->clerk.ledger->sql, user)),
+                     "promise 1: the ledger's rows of job %" PRIu64 " are not what was committed",
+                     user->job);
+    }
+}

@@ -1,0 +1,84 @@
+#include "core/pace.h"
+#include "sim/cable.h"
+#include "sim/run.h"
+
+#include <inttypes.h>
+
+void audit_order(struct run *run)
+{
+    const struct computer *computer = run->computer;
+    struct sim *sim = computer->sim;
+    map_put(&sim->audit.runs, run->lease, run);
+    if (!run->chore->first_lent_step)
+        run->chore->first_lent_step = sim->steps;
+    audit_demand(sim, computer->runs.count <= computer->slots + PACE_MAX_AHEAD,
+                 "promise 7: %s queues %zu tasks", computer->name, computer->runs.count);
+}
+
+static void demand_room(const struct run *run)
+{
+    const struct computer *computer = run->computer;
+    struct sim *sim = computer->sim;
+    uint64_t busy_gpus = 0, of_its_job = 0;
+    for (size_t i = 0; i < computer->running.count; i++) {
+        const struct run *other = deque_at(&computer->running, i);
+        busy_gpus |= other == run ? 0 : other->gpus;
+        of_its_job += other->user == run->user;
+    }
+    audit_demand(sim,
+                 computer->running.count <= computer->slots &&
+                     of_its_job <= user_fit(run->user, computer),
+                 "slots: %s runs more tasks than it may", computer->name);
+    audit_demand(sim,
+                 !(run->gpus & busy_gpus) && run->gpus >> computer->gpus == 0 &&
+                     (uint64_t)__builtin_popcountll(run->gpus) == run->user->gpus.amount,
+                 "resources: %s hands out GPUs that it does not have free", computer->name);
+}
+
+static bool was_upset(const struct run *run)
+{
+    return run->computer->view.upset_step >= run->chore->first_lent_step;
+}
+
+/* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is (case 21). */
+static bool may_follow(const struct run *earlier, const struct run *run)
+{
+    const struct chore *chore = run->chore;
+    return chore->may_repeat || chore->failed_runs || earlier->broken ||
+           run->user->record.ever_stopped || was_upset(earlier) || was_upset(run);
+}
+
+static bool has_had_news(const struct run *run, uint64_t since_ms)
+{
+    return since_ms && run->computer->sim->now_ms - since_ms > AUDIT_NEWS_MS &&
+           cable_in_touch_ms(run->computer) > AUDIT_NEWS_MS;
+}
+
+void audit_start(struct run *run)
+{
+    struct sim *sim = run->computer->sim;
+    struct chore *chore = run->chore;
+    demand_room(run);
+    audit_demand(sim, !chore->last_run || may_follow(chore->last_run, run),
+                 "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
+                 run->user->job, chore->id);
+    audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
+                 "steering: job %" PRIu64 " starts a task long after it was held", run->user->job);
+    run->user->record.started += !chore->last_run;
+    run->computer->view.last_start_ms = sim->now_ms;
+    chore->may_repeat = chore->may_repeat || chore->last_run;
+    chore->last_run = run;
+}
+
+void audit_exit(const struct run *run)
+{
+    const uint64_t timeout_ms = run->user->spec.timeout_ms;
+    const bool timed_out = run->killed && timeout_ms && run->end_ms - run->start_ms >= timeout_ms;
+    if (run->exit_code || timed_out) {
+        run->chore->failed_runs++;
+        run->user->record.ever_failed = true;
+    }
+    audit_demand(run->computer->sim, !has_had_news(run, run->user->record.doomed_ms),
+                 "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
+                 run->user->job, run->chore->id);
+}

@@ -1,0 +1,179 @@
+#include "sim/chaos.h"
+
+#include "sim/cable.h"
+#include "sim/user.h"
+
+enum {
+    MAX_WORKERS = 5,
+    MAX_SLOTS = 4,
+    MAX_JITTER_MS = 200,
+    MAX_BLOWS = 40,
+    MAX_OUTAGE_MS = 200000,
+    MAX_JOIN_MS = 5000,
+    /* Enough for one slot to run everything, and for the longest quarantine to end. */
+    REST_MS = 48 * 3600 * 1000,
+};
+
+typedef void blow(struct sim *sim);
+
+static void *any_of(struct sim *sim, const struct deque *items, size_t first)
+{
+    return deque_at(items, dice_between(&sim->dice, first, items->count - 1));
+}
+
+static struct computer *any_node(struct sim *sim)
+{
+    return any_of(sim, &sim->nodes, 0);
+}
+
+static struct computer *any_worker(struct sim *sim)
+{
+    return any_of(sim, &sim->nodes, 1);
+}
+
+static struct user *any_user(struct sim *sim)
+{
+    return any_of(sim, &sim->users, 0);
+}
+
+static uint64_t outage_ms(struct sim *sim)
+{
+    return dice_one_in(&sim->dice, 3) ? dice_between(&sim->dice, 0, MAX_OUTAGE_MS)
+                                      : dice_scale(&sim->dice, MAX_OUTAGE_MS);
+}
+
+static void cut_link(struct sim *sim)
+{
+    struct computer *computer =
+        dice_one_in(&sim->dice, 4) ? &any_user(sim)->computer : any_worker(sim);
+    const uint64_t hub_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+    cable_cut(computer, hub_notices_ms, dice_scale(&sim->dice, CABLE_SILENCE_MS));
+}
+
+static void partition(struct sim *sim)
+{
+    const uint64_t duration_ms = outage_ms(sim);
+    for (size_t i = 1; i < sim->nodes.count; i++)
+        if (dice_one_in(&sim->dice, 2))
+            cable_partition(deque_at(&sim->nodes, i), duration_ms);
+}
+
+static void freeze(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    computer_freeze(node, outage_ms(sim));
+}
+
+static void fill_disk(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    computer_fill_disk(node, outage_ms(sim));
+}
+
+static void restart(struct sim *sim, struct computer *node)
+{
+    computer_stop(node, (enum computer_stop)dice_between(&sim->dice, 0, COMPUTER_LOSES_POWER));
+    sim_after(sim, outage_ms(sim), computer_boot, node);
+}
+
+static void restart_worker(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    restart(sim, worker);
+    if (dice_one_in(&sim->dice, 3))
+        computer_wipe(worker);
+}
+
+static void restart_hub(struct sim *sim)
+{
+    restart(sim, sim->hub);
+}
+
+static void trap_commit(struct sim *sim)
+{
+    sim->clerk.trap = dice_one_in(&sim->dice, 2) ? CLERK_BEFORE_COMMIT : CLERK_AFTER_COMMIT;
+}
+
+static void steer_job(struct sim *sim)
+{
+    static const Wire__Steer__Action verbs[] = {
+        WIRE__STEER__ACTION__PAUSE,  WIRE__STEER__ACTION__RESUME,    WIRE__STEER__ACTION__RESUME,
+        WIRE__STEER__ACTION__CANCEL, WIRE__STEER__ACTION__STOP_SOON, WIRE__STEER__ACTION__RETRY,
+        WIRE__STEER__ACTION__RETRY,  WIRE__STEER__ACTION__RETRY,     WIRE__STEER__ACTION__REMOVE};
+    struct user *user = any_user(sim);
+    user_steer(user, verbs[dice_between(&sim->dice, 0, COUNT_OF(verbs) - 1)], NULL);
+}
+
+static void steer_node(struct sim *sim)
+{
+    struct user *user = any_user(sim);
+    const struct computer *node = any_node(sim);
+    user_steer(user,
+               dice_one_in(&sim->dice, 2) ? WIRE__STEER__ACTION__DRAIN_NODE
+                                          : WIRE__STEER__ACTION__UNDRAIN_NODE,
+               node);
+}
+
+static void draw_pool(struct sim *sim)
+{
+    struct dice *dice = &sim->dice;
+    sim->jitter_ms = dice_scale(dice, MAX_JITTER_MS);
+    sim->hub->slots = dice_one_in(dice, 3) ? (uint32_t)dice_between(dice, 1, MAX_SLOTS) : 0;
+    computer_boot(sim->hub);
+    for (uint64_t left = dice_between(dice, 1, MAX_WORKERS); left > 0; left--) {
+        struct computer *worker = computer_add(sim, (uint32_t)dice_between(dice, 1, MAX_SLOTS));
+        worker->gpus = dice_between(dice, 0, 4);
+        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+    }
+    if (dice_one_in(dice, 4))
+        any_worker(sim)->lacks_program = true;
+}
+
+/* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
+static void storm(struct sim *sim, uint64_t max_gap_ms)
+{
+    static blow *const kinds[] = {cut_link,    partition,   freeze,    fill_disk, restart_worker,
+                                  restart_hub, trap_commit, steer_job, steer_node};
+    struct dice *dice = &sim->dice;
+    blow *chosen[COUNT_OF(kinds)];
+    size_t count = 0;
+    const uint64_t one_in = dice_between(dice, 2, 6);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (dice_one_in(dice, one_in))
+            chosen[count++] = kinds[i];
+    for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {
+        sim_run(sim, dice_scale(dice, max_gap_ms));
+        if (!sim->audit.failed)
+            chosen[dice_between(dice, 0, count - 1)](sim);
+    }
+}
+
+static void heal(struct sim *sim)
+{
+    sim->clerk.trap = CLERK_NO_TRAP;
+    sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
+    for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
+        struct user *user = deque_at(&sim->users, i);
+        user_steer(user, WIRE__STEER__ACTION__RESUME, NULL);
+        for (size_t k = 0; i == 0 && k < sim->nodes.count; k++)
+            user_steer(user, WIRE__STEER__ACTION__UNDRAIN_NODE, deque_at(&sim->nodes, k));
+    }
+}
+
+struct sim *chaos_play(uint64_t seed, FILE *trace)
+{
+    static const uint64_t max_gaps_ms[] = {100, 2000, 30000};
+    struct sim *sim = sim_new(seed, 0);
+    sim->story.trace = trace;
+    if (sim->audit.failed)
+        return sim;
+    const uint64_t max_gap_ms = max_gaps_ms[dice_between(&sim->dice, 0, COUNT_OF(max_gaps_ms) - 1)];
+    draw_pool(sim);
+    workload_draw(sim, 4 * max_gap_ms);
+    storm(sim, max_gap_ms);
+    heal(sim);
+    sim_run(sim, REST_MS);
+    if (!sim->audit.failed)
+        audit_rest(sim);
+    return sim;
+}

@@ -1,0 +1,31 @@
+/* The hub's ledger, committed in groups as node/scribe.c does it. It outlives the hub's crashes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/deque.h"
+#include "ledger/ledger.h"
+#include "wire/message.h"
+
+struct sim;
+
+enum clerk_trap { CLERK_NO_TRAP, CLERK_BEFORE_COMMIT, CLERK_AFTER_COMMIT };
+
+struct clerk {
+    struct ledger *ledger;
+    struct buffer pending;    /* frames */
+    struct buffer committing; /* frames, until the hub has heard that they are durable */
+    struct deque loaded;
+    uint64_t due_ms;
+    uint64_t writes;
+    uint64_t committing_writes;
+    bool applied;
+    enum clerk_trap trap; /* where the next commit kills the hub, which starts again at once */
+};
+
+void clerk_open(struct sim *sim);
+/* The hub is booting. */
+void clerk_recover(struct sim *sim);
+void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent);
+/* The hub is stopping. Without flush, what is not yet committed is lost. */
+void clerk_stop(struct sim *sim, bool flush);
+void clerk_close(struct clerk *clerk);

@@ -1,0 +1,58 @@
+/* A machine with a node on it, as node/node.c and node/pocket.c drive one; or a user's machine. */
+#pragma once
+
+#include "core/core.h"
+#include "sim/sim.h"
+
+enum computer_stop {
+    COMPUTER_QUITS,       /* it says goodbye, and flushes what it keeps */
+    COMPUTER_IS_KILLED,   /* its peers hear at once that its links are closed */
+    COMPUTER_LOSES_POWER, /* they hear nothing */
+};
+
+struct computer {
+    struct sim *sim;
+    char name[24];
+    uint64_t node;
+    uint32_t slots;
+    uint64_t gpus;
+    bool lacks_program;
+    struct user *user; /* then it has no core */
+
+    struct core *core; /* NULL while it is down */
+    uint64_t life;     /* counts its stops */
+    uint64_t clock_offset_ms;
+    uint64_t wake_ms;
+    uint64_t thaw_ms;
+    uint64_t frozen_total_ms;
+    uint64_t disk_mends_ms;
+
+    struct cable *cable; /* to the hub, as long as this end believes in it */
+    uint64_t reachable_ms;
+    uint64_t dial_pause_ms;
+
+    struct map pocket;       /* by lease */
+    struct map preparations; /* by job */
+    struct map runs;         /* by slot */
+    struct deque queued;
+    struct deque running;
+
+    struct audit_view view;
+};
+
+/* The first is the hub, and the others are w1, w2 and so on. It is down until it boots. */
+struct computer *computer_add(struct sim *sim, uint32_t slots);
+/* An action, which leaves one that is up alone. */
+void computer_boot(void *subject);
+/* Never from within one of its own steps. */
+void computer_stop(struct computer *computer, enum computer_stop how);
+/* Of one that is down: the results that it kept are gone. */
+void computer_wipe(struct computer *computer);
+void computer_freeze(struct computer *computer, uint64_t duration_ms);
+void computer_fill_disk(struct computer *computer, uint64_t duration_ms);
+
+void computer_step(struct computer *computer, struct event *event);
+void computer_after(struct computer *computer, uint64_t delay_ms, action *act, void *subject);
+bool computer_is_awake(const struct computer *computer);
+size_t computer_count_kept(const struct computer *computer);
+void computer_release(void *pointer);

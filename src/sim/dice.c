@@ -1,0 +1,25 @@
+#include "sim/dice.h"
+
+static uint64_t roll(struct dice *dice)
+{
+    uint64_t bits = dice->state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+uint64_t dice_between(struct dice *dice, uint64_t low, uint64_t high)
+{
+    return low + roll(dice) % (high - low + 1);
+}
+
+bool dice_one_in(struct dice *dice, uint64_t count)
+{
+    return roll(dice) % count == 0;
+}
+
+uint64_t dice_scale(struct dice *dice, uint64_t high)
+{
+    const uint64_t top_bit = 63 - (uint64_t)__builtin_clzll(high | 1);
+    return dice_between(dice, 0, high >> dice_between(dice, 0, top_bit));
+}

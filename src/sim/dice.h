@@ -1,0 +1,15 @@
+/* The simulator's only source of chance: SplitMix64, so a seed means the same everywhere. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct dice {
+    uint64_t state;
+};
+
+/* Both bounds are possible. */
+uint64_t dice_between(struct dice *dice, uint64_t low, uint64_t high);
+bool dice_one_in(struct dice *dice, uint64_t count);
+/* Up to high, with each order of magnitude about as likely as any other. */
+uint64_t dice_scale(struct dice *dice, uint64_t high);

@@ -1,0 +1,72 @@
+#include "sim/sim.h"
+
+#include "sim/cable.h"
+#include "sim/user.h"
+
+#include <stdlib.h>
+
+/* Fifty times what the largest seeds take. */
+enum { MAX_CALLS = 5000000 };
+
+struct sim *sim_new(uint64_t seed, uint32_t hub_slots)
+{
+    struct sim *sim = alloc_zeroed(1, sizeof *sim);
+    sim->dice.state = seed;
+    clerk_open(sim);
+    sim->hub = computer_add(sim, hub_slots);
+    return sim;
+}
+
+void *sim_alloc(struct sim *sim, size_t count, size_t size)
+{
+    void *memory = alloc_zeroed(count, size);
+    deque_push_back(&sim->memory, memory);
+    return memory;
+}
+
+void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject)
+{
+    agenda_add(&sim->agenda, (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject});
+}
+
+uint64_t sim_latency_ms(struct sim *sim)
+{
+    return 1 + dice_scale(&sim->dice, sim->jitter_ms);
+}
+
+void sim_run(struct sim *sim, uint64_t duration_ms)
+{
+    const uint64_t until_ms = sim->now_ms + duration_ms;
+    for (struct call call; !sim->audit.failed && agenda_take(&sim->agenda, until_ms, &call);) {
+        sim->now_ms = call.at_ms;
+        if (call.computer && call.computer->life != call.life)
+            continue;
+        if (call.computer && call.computer->thaw_ms > sim->now_ms) {
+            call.at_ms = call.computer->thaw_ms;
+            agenda_add(&sim->agenda, call);
+            continue;
+        }
+        call.act(call.subject);
+        audit_watch(sim);
+        audit_demand(sim, sim->agenda.added < MAX_CALLS, "promise 5: the pool never comes to rest");
+    }
+    if (!sim->audit.failed)
+        sim->now_ms = until_ms;
+}
+
+void sim_free(struct sim *sim)
+{
+    if (!sim)
+        return;
+    deque_free(&sim->nodes, computer_release);
+    deque_free(&sim->cables, cable_release);
+    deque_free(&sim->users, NULL);
+    deque_free(&sim->runs, NULL);
+    map_free(&sim->peers, NULL);
+    clerk_close(&sim->clerk);
+    audit_free(&sim->audit);
+    agenda_free(&sim->agenda);
+    buffer_free(&sim->story.text);
+    deque_free(&sim->memory, free);
+    free(sim);
+}

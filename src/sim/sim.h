@@ -1,0 +1,38 @@
+/* The simulated driver: a whole pool in one thread, on virtual time, around the real core and
+ * the real ledger. Everything that is added to it lives until sim_free(). */
+#pragma once
+
+#include "sim/agenda.h"
+#include "sim/audit.h"
+#include "sim/clerk.h"
+#include "sim/dice.h"
+#include "sim/story.h"
+
+struct sim {
+    uint64_t now_ms;
+    uint64_t steps;     /* of all cores */
+    uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
+    struct dice dice;
+    struct agenda agenda;
+    struct story story;
+    struct audit audit;
+    struct clerk clerk;
+    struct computer *hub;
+    struct deque nodes; /* computers: the hub, then the workers */
+    struct deque users;
+    struct deque cables;
+    struct deque runs;
+    struct map peers; /* cables, by the ids that the hub knows them by */
+    struct deque memory;
+};
+
+/* The hub is there, and has not booted. */
+struct sim *sim_new(uint64_t seed, uint32_t hub_slots);
+/* Zeroed, and freed with the simulator. */
+NEVER_NULL void *sim_alloc(struct sim *sim, size_t count, size_t size);
+void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject);
+/* At least a millisecond. */
+uint64_t sim_latency_ms(struct sim *sim);
+/* Stops early at the first broken promise. */
+void sim_run(struct sim *sim, uint64_t duration_ms);
+void sim_free(struct sim *sim);
