@@ -1,8 +1,10 @@
 #include "cli/local.h"
 
 #include "base/text.h"
+#include "cli/fleet.h"
 #include "host/clock.h"
 #include "host/signals.h"
+#include "ssh/prompt.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -17,6 +19,7 @@ enum {
     PLAIN_COLUMNS = 80,
     /* How long a cancelled run waits for a reader to take the output that is ready. */
     CANCEL_DRAIN_MS = 400,
+    STORE_BYTES = 256 << 20, /* beyond what is pinned */
 };
 
 static void tell(void *context, const Wire__Message *message)
@@ -36,7 +39,9 @@ static void send_message(void *context, Wire__Message *message)
 
 static void hold(void *context, bool held)
 {
-    runner_hold(node_runner(((struct local *)context)->node), held);
+    const struct local *local = context;
+    runner_hold(node_runner(local->node), held);
+    fleet_hold(local->fleet, held);
 }
 
 static void on_node_failure(void *context, const char *why)
@@ -156,12 +161,13 @@ static void follow_slots(struct local *local)
     struct plan *plan = local->plan;
     uint32_t slots;
     struct error half_written;
-    if (!plan->options->jobs ||
+    if (!plan->options->jobs || !plan->cpus ||
         !options_slots(plan->options->jobs, plan->cpus, &slots, &half_written) ||
         slots == plan->capacity->slots)
         return;
     plan->capacity->slots = slots;
-    client_set_slots(local->client, slots);
+    if (!local->fleet)
+        client_set_slots(local->client, slots);
     node_set_capacity(local->node, plan->capacity);
 }
 
@@ -169,7 +175,9 @@ static void on_tick(uv_timer_t *ticker)
 {
     struct local *local = ticker->data;
     follow_slots(local);
-    show_progress(local, false);
+    fleet_check(local->fleet);
+    if (!local->fleet || !prompt_is_open())
+        show_progress(local, false);
     if (local->give_up_ms && clock_steady_ms() >= local->give_up_ms &&
         client_outcome(local->client)->ended)
         uv_stop(&local->loop);
@@ -195,12 +203,14 @@ static void assemble(struct local *local)
         .loop = &local->loop,
         .id = COORDINATOR_NODE,
         .ledger = plan->ledger,
+        .store = local->store,
         .guardian = local->guardian,
         .name = plan->capacity->name,
         .gpus = &plan->gpus,
         .hooks = {local, tell, warn, on_node_failure, announce, check_signals}});
     local->client = client_new(&(struct client_options){.loop = &local->loop,
                                                         .submit = plan->submit,
+                                                        .store = local->store,
                                                         .source = &plan->source,
                                                         .presenter = &plan->presenter,
                                                         .slots = plan->capacity->slots,
@@ -218,6 +228,22 @@ static void assemble(struct local *local)
     uv_timer_start(&local->ticker, on_tick, TICK_MS, TICK_MS);
 }
 
+/* Output and files on their way to and from other hosts. It goes with the spool. */
+static bool open_store(struct local *local, struct error *error)
+{
+    char *directory = alloc_format("%s/store", guardian_spool(local->guardian));
+    local->store = store_open(directory, STORE_CACHE, STORE_BYTES, error);
+    free(directory);
+    return local->store;
+}
+
+static bool start_hosts(struct local *local, struct error *error)
+{
+    local->plan->capacity->slots = local->plan->own_slots;
+    local->fleet = fleet_start(local->plan, local->node, local->client, error);
+    return local->fleet;
+}
+
 static bool start(struct local *local, struct error *error)
 {
     local->guardian = guardian_start(local->plan->tmpdir, true, error);
@@ -226,12 +252,14 @@ static bool start(struct local *local, struct error *error)
     local->signals = signals_open();
     if (local->signals < 0)
         return fail_errno(error, "cannot watch for signals");
+    if (local->plan->has_hosts && !open_store(local, error))
+        return false;
     const int code = uv_loop_init(&local->loop);
     if (code != 0)
         return fail(error, "cannot start the event loop: %s", uv_strerror(code));
     local->loop_open = true;
     assemble(local);
-    if (!node_start(local->node, error))
+    if (!node_start(local->node, error) || (local->plan->has_hosts && !start_hosts(local, error)))
         return false;
     node_set_capacity(local->node, local->plan->capacity);
     return client_start(local->client, error);
@@ -248,10 +276,14 @@ bool local_run(struct local *local, struct plan *plan, struct error *error)
         uv_poll_stop(&local->signal_poll);
         local->stuck = !client_stop(local->client);
         ran = node_finish(local->node, error) && ran;
+        fleet_close(local->fleet);
     }
     const struct client_outcome *outcome = ran ? client_outcome(local->client) : NULL;
-    if (local->loop_open && !local->stuck)
+    if (local->loop_open && !local->stuck) {
         node_close_loop(&local->loop);
+        fleet_free(local->fleet);
+        local->fleet = NULL;
+    }
     guardian_end(local->guardian, outcome && outcome->ended && !outcome->trouble &&
                                       (outcome->cause == WIRE__ENDED__CAUSE__COMPLETE ||
                                        outcome->cause == WIRE__ENDED__CAUSE__HALTED_SOON));
@@ -262,6 +294,8 @@ void local_free(struct local *local)
 {
     client_free(local->client);
     node_free(local->node);
+    if (local->store)
+        store_close(local->store);
     if (local->signals >= 0)
         close(local->signals);
 }

@@ -12,6 +12,8 @@ struct local {
     struct guardian *guardian;
     struct node *node;
     struct client *client;
+    struct store *store; /* NULL without SSH hosts, as is fleet */
+    struct fleet *fleet;
     int signals;
     uv_poll_t signal_poll;
     uv_timer_t ticker;

@@ -1,6 +1,8 @@
 #include "cli/command.h"
+#include "ssh/prompt.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct command {
@@ -45,6 +47,8 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     fill_closed_streams();
+    if (argc == 2 && getenv(PROMPT_VARIABLE))
+        return prompt_ask(argv[1]);
     if (argc > 0 && strcmp(basename(argv[0]), "parallel") == 0)
         return command_run((size_t)argc - 1, argv + 1, true);
     const char *name = argc > 1 ? argv[1] : "--help";

@@ -40,6 +40,7 @@ void options_free(struct options *options)
         words_free(&options->feed.sources[i].items);
     free(options->feed.sources);
     words_free(&options->blocks.paths);
+    login_options_free(&options->logins);
     options_amounts_free(&storage->needs);
     options_amounts_free(&storage->have);
     words_free(&storage->texts);

@@ -3,6 +3,7 @@
 
 #include "input/blocks.h"
 #include "input/feed.h"
+#include "ssh/login.h"
 #include "wire/job.pb-c.h"
 
 /* The release of GNU parallel that is followed. */
@@ -48,6 +49,8 @@ struct options {
     bool trace;       /* -t */
     enum options_progress progress;
 
+    struct login_options logins;
+
     enum options_resume resume;
     const char *resume_from;
     const char *ledger;
@@ -67,4 +70,6 @@ enum { OPTIONS_SLOTS_MAX = 4096 };
 
 /* Any form of -j, NULL included, as 1 to OPTIONS_SLOTS_MAX. A file is read at each call. */
 bool options_slots(const char *jobs, uint32_t cpus, uint32_t *slots, struct error *error);
+/* Appends -j as typed, or what the file that it names holds. */
+bool options_jobs_text(const char *jobs, struct buffer *text, struct error *error);
 bool options_load(const char *load, uint32_t cpus, double *max_load, struct error *error);

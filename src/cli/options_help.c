@@ -58,6 +58,11 @@ static const char *const sections[] = {
     "  --nice N, --workdir DIR, --tmpdir DIR\n",
 
     "\n"
+    "SSH hosts, which need nothing installed\n"
+    "  -S [CORES/][USER@]HOST[:PORT],...    run there; : is this machine, and -j is for each\n"
+    "  --sshloginfile FILE, --ssh COMMAND   hosts, one a line; what to run in place of ssh\n",
+
+    "\n"
     "Resuming: every run is recorded, and `muster status` lists them\n"
     "  --resume                   skip what the last run of this command here finished\n"
     "  --resume-failed            the same, but run its failures again\n"

@@ -80,6 +80,18 @@ bool options_slots(const char *jobs, uint32_t cpus, uint32_t *slots, struct erro
     return true;
 }
 
+bool options_jobs_text(const char *jobs, struct buffer *text, struct error *error)
+{
+    static const char *const signs[] = {
+        [SHARE_EXACT] = "", [SHARE_MORE] = "+", [SHARE_FEWER] = "-", [SHARE_PERCENT] = ""};
+    struct share share;
+    if (!share_read(jobs, &share, error))
+        return false;
+    buffer_format(text, "%s%f%s", signs[share.form], share.number,
+                  share.form == SHARE_PERCENT ? "%" : "");
+    return true;
+}
+
 bool options_load(const char *load, uint32_t cpus, double *max_load, struct error *error)
 {
     *max_load = 0;

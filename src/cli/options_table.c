@@ -108,6 +108,13 @@ static const struct options_row gnu_rows[] = {
     {"resume-failed resumefailed", SET(resume_failed, true)},
     {"retry-failed retryfailed", SET(retry_failed, true)},
 
+    /* SSH hosts. Each has one connection anyway, and one that is down is left out. */
+    {"sshlogin S", VALUE(list, options.logins.lists)},
+    {"sshloginfile slf", VALUE(list, options.logins.files)},
+    {"ssh", VALUE(name, options.logins.ssh)},
+    {"controlmaster M", IGNORED},
+    {"filter-hosts filterhosts filter-host", IGNORED},
+
     /* Streams */
     {"pipe spreadstdin", SET(pipe, true)},
     {"pipepart pipe-part", SET(options.blocks.in_place, true)},
@@ -139,14 +146,9 @@ static const struct options_row gnu_rows[] = {
     {"env", VALUE(name, copied_variable)},
 
     /* Not supported */
-    {"sshlogin S", REFUSED},
-    {"sshloginfile slf", REFUSED},
-    {"ssh", REFUSED},
     {"ssh-delay sshdelay", REFUSED},
-    {"controlmaster M", REFUSED},
     {"onall", REFUSED},
     {"nonall", REFUSED},
-    {"filter-hosts filterhosts filter-host", REFUSED},
     {"hostgroups hgrp hostgrp hostgroup", REFUSED},
     {"transfer", REFUSED},
     {"transferfile transfer-file transfer-files transferfiles tf", REFUSED},

@@ -170,6 +170,7 @@ void plan_free(struct plan *plan)
     recipe_free(&plan->recipe);
     shelf_free(&plan->shelf);
     proto_free(plan->past_spec);
+    logins_free(&plan->logins);
     proto_free(plan->capacity);
     words_free(&plan->gpus);
     words_free(&plan->strings);

@@ -17,6 +17,11 @@ struct plan {
     Wire__Hello *capacity;
     struct words gpus;
 
+    struct logins logins;
+    bool has_hosts;         /* besides this machine; capacity's slots then guess at their sum */
+    const char *host_slots; /* -j, for the agents */
+    uint32_t own_slots;     /* 0, as is cpus, unless -S names this machine */
+
     Wire__Submit submit;
     Wire__Job *past_spec; /* of the run that this one continues, or NULL */
     struct recipe recipe;
@@ -37,6 +42,8 @@ void plan_free(struct plan *plan);
 
 /* plan_capacity.c: the slots of this run, and whether a task fits this machine. */
 bool plan_capacity(struct plan *plan, struct error *error);
+/* plan_hosts.c: the part of plan_capacity() for -S. */
+bool plan_hosts(struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */

@@ -22,6 +22,10 @@ bool plan_capacity(struct plan *plan, struct error *error)
     Wire__Hello *capacity = plan->capacity =
         capacity_describe(NULL, options->have, options->have_count, &plan->gpus);
     plan->cpus = capacity->slots;
+    if (login_options_given(&options->logins) && !plan_hosts(plan, error))
+        return false;
+    if (plan->has_hosts)
+        return true;
     if (!options_slots(options->jobs, plan->cpus, &capacity->slots, error))
         return false;
     for (size_t i = 0; i < spec->n_needs; i++) {

@@ -273,7 +273,7 @@ static void mistakes_are_named(void **state)
         {"'- '", "unknown option - "},
         {"--tm x", "ambiguous: it could be --tmpdir, "},
         {"--sql x", "--sql is not supported"},
-        {"-S host", "-S (--sshlogin) is not supported"},
+        {"-p", "-p (--interactive) is not supported"},
         {"--tag=x", "--tag takes no value"},
         {"-kj", "-j needs a value"},
         {"-I ''", "-I: the value cannot be empty"},

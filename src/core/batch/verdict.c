@@ -162,8 +162,9 @@ static void judge_breakdown(struct batch *batch, struct job *job, struct share *
 {
     share->broken = true;
     share_quarantine(batch, job, share, trouble);
-    /* A pool's job waits for a mended or a new worker. A run has none to wait for. */
-    if (!job->attached || job->trouble || !share_is_hopeless(batch, job))
+    /* A pool's job waits for a mended or a new worker. A run has none to wait for, unless
+     * it has SSH hosts, and then only its client knows whether one is still on its way. */
+    if (!job->attached || job->spec->login_directory || job->trouble || !share_is_hopeless(batch, job))
         return;
     job->trouble = share->member->node == COORDINATOR_NODE
                        ? alloc_string(trouble)

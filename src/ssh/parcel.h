@@ -1,0 +1,26 @@
+/* This program as it travels to a host, and the shell script that receives it there.
+ *
+ * ssh runs only the word "sh", which every login shell reads alike, and the script goes to its
+ * standard input. The script answers in lines, and nothing more is sent until it has, so no
+ * reader on the host can take bytes that are meant for the next. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "store/blob.h"
+
+#define PARCEL_HELLO "muster-bootstrap: hello\n"
+#define PARCEL_SEND "muster-bootstrap: send\n"
+#define PARCEL_READY "muster-bootstrap: ready\n"
+
+struct parcel {
+    struct buffer program;
+    struct blob_name hash;
+};
+
+/* Takes muster-static from beside this program, or else this program itself. */
+bool parcel_open(struct parcel *parcel, struct error *error);
+/* command is shell text, in which "$muster" is the program and "$build" its directory in the
+ * cache. A file there whose name starts with "keep" spares the build from pruning. */
+void parcel_write_script(const struct parcel *parcel, const char *command, struct buffer *script);
+void parcel_free(struct parcel *parcel);
