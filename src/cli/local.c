@@ -1,22 +1,15 @@
 #include "cli/local.h"
 
-#include "base/text.h"
 #include "cli/fleet.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ssh/prompt.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
-    TICK_MS = 200,
-    LONG_RUN_MS = 1000,
-    PLAIN_LINE_MS = 2000,
-    PLAIN_COLUMNS = 80,
     /* How long a cancelled run waits for a reader to take the output that is ready. */
     CANCEL_DRAIN_MS = 400,
     STORE_BYTES = 256 << 20, /* beyond what is pinned */
@@ -64,19 +57,7 @@ static void announce(void *context, const struct template_values *values)
 static void say_skipped(void *context)
 {
     struct local *local = context;
-    const struct client_outcome *outcome = client_outcome(local->client);
-    const struct plan *plan = local->plan;
-    if (!plan->past_name || plan->options->resume == OPTIONS_RETRY_FAILED)
-        return;
-    struct buffer text = {0};
-    const uint64_t skipped = outcome->progress.skipped;
-    buffer_format(&text, "skipping %" PRIu64 " %s%s that %s has finished", skipped,
-                  plan->source.fill ? "item" : "task", text_plural(skipped), plan->past_name);
-    if (outcome->earlier_failures)
-        buffer_format(&text, "; %" PRIu64 " failed, which --resume-failed runs again",
-                      outcome->earlier_failures);
-    client_warn(local->client, text.data);
-    buffer_free(&text);
+    meter_say_skipped(&local->meter, local->client);
 }
 
 static void list_running(struct local *local)
@@ -125,36 +106,6 @@ static void on_signal(uv_poll_t *poll, int status, int events)
     check_signals(poll->data);
 }
 
-static void describe_progress(const struct local *local, size_t columns, struct buffer *line)
-{
-    struct progress progress = client_outcome(local->client)->progress;
-    progress.elapsed_ms = clock_steady_ms() - local->start_ms;
-    progress_describe(&progress, local->plan->options->progress == OPTIONS_BAR, columns, line);
-}
-
-static void show_progress(struct local *local, bool last)
-{
-    struct printer *printer = client_printer(local->client);
-    const uint64_t now_ms = clock_steady_ms();
-    const bool asked = local->plan->options->progress != OPTIONS_PROGRESS_AUTO;
-    if (!local->shows_progress || (!last && !printer_is_idle(printer)) ||
-        (!asked && now_ms - local->start_ms < LONG_RUN_MS))
-        return;
-    struct winsize window = {0};
-    const bool on_terminal = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0;
-    struct buffer line = {0};
-    describe_progress(local, (window.ws_col ? window.ws_col : PLAIN_COLUMNS) - 1U, &line);
-    const pid_t foreground = on_terminal ? tcgetpgrp(STDERR_FILENO) : -1;
-    if (on_terminal && (foreground < 0 || foreground == getpgrp()))
-        printer_show_status(printer, last ? "" : line.data);
-    if (asked && (last || (!on_terminal && now_ms >= local->next_line_ms))) {
-        buffer_add_byte(&line, '\n');
-        printer_say(printer, line.data);
-        local->next_line_ms = now_ms + PLAIN_LINE_MS;
-    }
-    buffer_free(&line);
-}
-
 /* -j may name a file, which can change while the run goes on. */
 static void follow_slots(struct local *local)
 {
@@ -177,7 +128,7 @@ static void on_tick(uv_timer_t *ticker)
     follow_slots(local);
     fleet_check(local->fleet);
     if (!local->fleet || !prompt_is_open())
-        show_progress(local, false);
+        meter_show(&local->meter, local->client, false);
     if (local->give_up_ms && clock_steady_ms() >= local->give_up_ms &&
         client_outcome(local->client)->ended)
         uv_stop(&local->loop);
@@ -186,8 +137,7 @@ static void on_tick(uv_timer_t *ticker)
 static void on_finished(void *context)
 {
     struct local *local = context;
-    show_progress(local, true);
-    local->shows_progress = false;
+    meter_show(&local->meter, local->client, true);
     if (printer_is_idle(client_printer(local->client)))
         uv_stop(&local->loop);
 }
@@ -196,9 +146,6 @@ static void assemble(struct local *local)
 {
     struct plan *plan = local->plan;
     const struct options *options = plan->options;
-    local->shows_progress = options->progress != OPTIONS_PROGRESS_AUTO ||
-                            (!plan->quiet && isatty(STDERR_FILENO) &&
-                             options->job.capture != WIRE__JOB__CAPTURE__INHERIT);
     local->node = node_new(&(struct node_parts){
         .loop = &local->loop,
         .id = COORDINATOR_NODE,
@@ -215,7 +162,7 @@ static void assemble(struct local *local)
                                                         .presenter = &plan->presenter,
                                                         .slots = plan->capacity->slots,
                                                         .keep_order = options->keep_order,
-                                                        .wants_total = local->shows_progress,
+                                                        .wants_total = local->meter.shows,
                                                         .context = local,
                                                         .send = send_message,
                                                         .hold = hold,
@@ -225,7 +172,7 @@ static void assemble(struct local *local)
     uv_timer_init(&local->loop, &local->ticker);
     local->signal_poll.data = local->ticker.data = local;
     uv_poll_start(&local->signal_poll, UV_READABLE, on_signal);
-    uv_timer_start(&local->ticker, on_tick, TICK_MS, TICK_MS);
+    uv_timer_start(&local->ticker, on_tick, METER_TICK_MS, METER_TICK_MS);
 }
 
 /* Output and files on their way to and from other hosts. It goes with the spool. */
@@ -267,7 +214,7 @@ static bool start(struct local *local, struct error *error)
 
 bool local_run(struct local *local, struct plan *plan, struct error *error)
 {
-    *local = (struct local){.plan = plan, .signals = -1, .start_ms = clock_steady_ms()};
+    *local = (struct local){.plan = plan, .signals = -1, .meter = meter_of(plan)};
     bool ran = start(local, error);
     if (ran)
         uv_run(&local->loop, UV_RUN_DEFAULT);

@@ -1,8 +1,7 @@
 /* A planned run on this machine: one node, which is client, coordinator and worker at once. */
 #pragma once
 
-#include "cli/plan.h"
-#include "client/client.h"
+#include "cli/meter.h"
 #include "node/node.h"
 
 struct local {
@@ -17,10 +16,8 @@ struct local {
     int signals;
     uv_poll_t signal_poll;
     uv_timer_t ticker;
-    uint64_t start_ms;
-    uint64_t next_line_ms;
+    struct meter meter;
     uint64_t give_up_ms; /* after a cancel; else 0 */
-    bool shows_progress;
     int fatal_signal;
     bool stuck; /* a thread is, so nothing may be freed */
 };

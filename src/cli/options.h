@@ -56,6 +56,9 @@ struct options {
     const char *ledger;
     bool no_ledger;
 
+    bool pool;
+    bool submit; /* set by that command, together with pool */
+
     struct options_storage *storage; /* owns what the fields point to, where argv does not */
 };
 

@@ -63,6 +63,11 @@ static const char *const sections[] = {
     "  --sshloginfile FILE, --ssh COMMAND   hosts, one a line; what to run in place of ssh\n",
 
     "\n"
+    "In a pool (see `muster serve --help`)\n"
+    "  --pool                     run on this home's pool; -j then caps each node\n"
+    "  --priority N               a job with a higher one goes first; the default is 0\n",
+
+    "\n"
     "Resuming: every run is recorded, and `muster status` lists them\n"
     "  --resume                   skip what the last run of this command here finished\n"
     "  --resume-failed            the same, but run its failures again\n"

@@ -17,6 +17,8 @@
 /* These match only in full, so that adding one never changes what an abbreviation means. */
 static const struct options_row own_rows[] = {
     {"ledger", VALUE(name, options.ledger)},
+    {"pool", SET(options.pool, true)},
+    {"priority", VALUE(priority, options.job.priority)},
     {"no-ledger", SET(options.no_ledger, true)},
     {"resume-from", VALUE(name, options.resume_from)},
     {"output", VALUE(name, options.job.output)},

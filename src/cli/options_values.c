@@ -123,6 +123,16 @@ bool options_read_nice(const char *text, void *field, struct error *error)
     return true;
 }
 
+bool options_read_priority(const char *text, void *field, struct error *error)
+{
+    const bool negative = *text == '-';
+    uint64_t size = 0;
+    if (!units_count(text + (negative || *text == '+'), INT32_MAX, &size, error))
+        return fail(error, "'%s' is not a whole number from -%d to %d", text, INT32_MAX, INT32_MAX);
+    *(int32_t *)field = negative ? -(int32_t)size : (int32_t)size;
+    return true;
+}
+
 bool options_read_trim(const char *text, void *field, struct error *error)
 {
     static const struct {

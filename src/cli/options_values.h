@@ -41,6 +41,7 @@ options_reader options_read_size;        /* uint64_t */
 options_reader options_read_block;       /* int64_t */
 options_reader options_read_delay;       /* uint64_t */
 options_reader options_read_nice;        /* int32_t */
+options_reader options_read_priority;    /* int32_t */
 options_reader options_read_trim;        /* enum feed_trim */
 options_reader options_read_timeout;     /* Wire__Job */
 options_reader options_read_min_version; /* struct options */

@@ -151,8 +151,8 @@ bool plan_make(struct plan *plan, struct options *options, bool quiet, struct er
 {
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
-    if (!plan_capacity(plan, error) || !describe_surroundings(plan, error) ||
-        !open_input(plan, error))
+    if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
+        !describe_surroundings(plan, error) || !open_input(plan, error))
         return false;
     /* The templates are checked before any file is touched, unless a past run supplies them. */
     if (options->resume == OPTIONS_RETRY_FAILED)

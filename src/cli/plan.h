@@ -28,7 +28,7 @@ struct plan {
     struct source source;
     struct presenter presenter;
 
-    struct ledger *ledger; /* NULL in a dry run */
+    struct ledger *ledger; /* NULL in a dry run, and in a pool */
     bool recorded;         /* else the ledger is only a scratch one */
     struct shelf shelf;
     struct shelf_run entry; /* on the shelf; its id is empty when there is none */
@@ -44,6 +44,8 @@ void plan_free(struct plan *plan);
 bool plan_capacity(struct plan *plan, struct error *error);
 /* plan_hosts.c: the part of plan_capacity() for -S. */
 bool plan_hosts(struct plan *plan, struct error *error);
+/* plan_pool.c: in place of plan_capacity(), for a run in a pool, which it asks. */
+bool plan_pool(struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */

@@ -238,6 +238,8 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
 bool plan_ledger(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
+    if (options->pool)
+        return true;
     const uint64_t key = key_of(plan->submit.spec);
     char *home = options->no_ledger ? NULL : home_directory();
     if (home)

@@ -1,6 +1,7 @@
-/* muster run */
+/* muster run, and muster submit */
 #include "cli/command.h"
 #include "cli/local.h"
+#include "cli/remote.h"
 #include "cli/summary.h"
 #include "host/machine.h"
 #include "host/signals.h"
@@ -11,10 +12,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static const char submit_usage[] =
+    "Usage: muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
+    "\n"
+    "Gives a job to this home's pool, and prints its number once the job and its inputs are\n"
+    "durable. It takes the options of `muster run`. `muster wait`, `output` and `fetch` follow.\n"
+    "\n"
+    "Example: muster submit --priority 5 ./simulate ::: 1 2 3\n";
+
 static int answer(const struct options *options, bool as_parallel)
 {
     struct buffer text = {0};
-    if (options->action == OPTIONS_HELP)
+    if (options->action == OPTIONS_HELP && options->submit)
+        buffer_add_text(&text, submit_usage);
+    else if (options->action == OPTIONS_HELP)
         options_describe(&text);
     else if (options->action ==
              OPTIONS_VERSION) /* scripts look for GNU's name before they use it */
@@ -125,13 +136,13 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
         command_say("%s", error.text);
         status = COMMAND_FAILED;
     } else if (!options->dry_run) {
-        status = run_here(&plan, count, argv);
+        status = options->pool ? remote_run(&plan) : run_here(&plan, count, argv);
     }
     plan_free(&plan);
     return status;
 }
 
-int command_run(size_t count, char *const *argv, bool as_parallel)
+static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
     struct error error;
@@ -140,8 +151,20 @@ int command_run(size_t count, char *const *argv, bool as_parallel)
         command_say("%s", error.text);
         return COMMAND_FAILED;
     }
+    options->submit = submit;
+    options->pool = options->pool || submit;
     const int status = options->action == OPTIONS_RUN ? run(options, count, argv, as_parallel)
                                                       : answer(options, as_parallel);
     options_free(options);
     return status;
+}
+
+int command_run(size_t count, char *const *argv, bool as_parallel)
+{
+    return parse_and_run(count, argv, as_parallel, false);
+}
+
+int command_submit(size_t count, char *const *argv)
+{
+    return parse_and_run(count, argv, false, true);
 }

@@ -3,7 +3,7 @@
 #include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/station.h"
-#include "link/gateway.h"
+#include "node/desk.h"
 
 #include <stdlib.h>
 
@@ -29,6 +29,7 @@ struct server {
     struct words paths;
     struct ledger *ledger;
     struct gateway *gateway;
+    struct desk *desk;
 };
 
 static struct peers *peers_of(const struct link *link)
@@ -52,6 +53,22 @@ static void on_closed(struct link *link, const char *why)
 {
     (void)why;
     peers_detach(peers_of(link), link, false);
+}
+
+static void on_request(void *context, uint64_t peer, enum vet_sender role,
+                       const Wire__Request *request)
+{
+    desk_request(((struct server *)context)->desk, peer, role, request);
+}
+
+static void on_peer_gone(void *context, uint64_t peer)
+{
+    desk_peer_gone(((struct server *)context)->desk, peer);
+}
+
+static void on_committed(void *context)
+{
+    desk_committed(((struct server *)context)->desk);
 }
 
 static const char *path_of(struct server *server, const char *name)
@@ -85,6 +102,13 @@ static bool open_gateway(struct server *server, struct error *error)
     return true;
 }
 
+static bool open_desk(struct server *server, struct error *error)
+{
+    server->desk =
+        desk_open(server->station.node, server->gateway, server->ledger->sql.name, error);
+    return server->desk;
+}
+
 static bool start(struct server *server, struct error *error)
 {
     char *directory = home_make(HOME_POOL, error);
@@ -96,10 +120,13 @@ static bool start(struct server *server, struct error *error)
     /* Before the guardian, which holds the lock until the tasks are gone. */
     server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
     const struct node_parts parts = {
-        .id = COORDINATOR_NODE, .ledger = server->ledger, .lasting = true};
+        .id = COORDINATOR_NODE,
+        .ledger = server->ledger,
+        .lasting = true,
+        .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
     return server->ledger && station_open(&server->station, &server->options, error) &&
            station_start(&server->station, parts, path_of(server, "store"), error) &&
-           open_gateway(server, error);
+           open_gateway(server, error) && open_desk(server, error);
 }
 
 int command_serve(size_t count, char *const *argv)
@@ -119,11 +146,13 @@ int command_serve(size_t count, char *const *argv)
         } else {
             station_stop(&server.station, error.text);
         }
+        desk_stop(server.desk);
         station_finish(&server.station);
         if (server.gateway)
             gateway_close(server.gateway);
         flags.status = station_end(&server.station);
     }
+    desk_free(server.desk);
     ledger_close(server.ledger);
     daemon_free(&server.daemon);
     words_free(&server.paths);

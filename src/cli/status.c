@@ -3,6 +3,8 @@
 #include "cli/command.h"
 #include "cli/home.h"
 #include "cli/json.h"
+#include "cli/pool_job.h"
+#include "cli/session.h"
 #include "cli/summary.h"
 #include "ledger/query.h"
 #include "wire/proto.h"
@@ -16,10 +18,10 @@
 enum { SHOWN_COMMAND_BYTES = 60 };
 
 static const char usage[] =
-    "Usage: muster status [RUN] [--json]\n"
+    "Usage: muster status [JOB | RUN] [--json]\n"
     "\n"
-    "Lists past runs, newest first. With RUN, which is an id from that list or the path of a\n"
-    "ledger, it shows that run and its failed tasks.\n"
+    "Lists the pool's jobs, then the local runs, each newest first. Given an id from that list,\n"
+    "or the path of a ledger, it shows that one and its failed tasks.\n"
     "\n"
     "  --json   print JSON\n"
     "\n"
@@ -30,10 +32,17 @@ struct status {
     const char *id;
     const char *path;
     struct ledger *ledger;
-    struct query_job job;
+    struct query_job job; /* a pool's has no spec */
+    const char *directory;
     const char *state;
     struct buffer command;
-    char started[32];
+    char number[24]; /* the id of a pool's job */
+};
+
+struct listing {
+    bool json;
+    json_t *objects;
+    struct buffer rows;
 };
 
 static const char *state_of(const struct query_job *job, bool live)
@@ -54,16 +63,42 @@ static bool read_status(struct status *status, struct error *error)
     if (!query_job_before(status->ledger, UINT64_MAX, job))
         return sql_check(&status->ledger->sql, error);
     const bool live = ledger_is_owned(status->ledger->fd);
+    status->directory = job->spec->directory;
     status->state = state_of(job, live);
     const uint64_t open = job->total - job->done - job->failed;
     job->running = !live ? 0 : job->running < open ? job->running : open;
     for (size_t i = 0; i < job->spec->n_command; i++)
         buffer_format(&status->command, "%s%s", i ? " " : "", job->spec->command[i]);
+    return true;
+}
+
+static void take_job(struct status *status, const Wire__Response *page, const Wire__JobView *view)
+{
+    *status = (struct status){.id = status->number,
+                              .path = page->ledger,
+                              .directory = view->directory,
+                              .state = pool_job_state(view),
+                              .job = {.started_unix_us = view->started_unix_us,
+                                      .sealed = view->sealed,
+                                      .total = view->total,
+                                      .done = view->done,
+                                      .failed = view->failed,
+                                      .running = view->running}};
+    snprintf(status->number, sizeof status->number, "%" PRIu64, view->id);
+    buffer_add_text(&status->command, view->command);
+}
+
+struct stamp {
+    char text[32];
+};
+
+static struct stamp start_of(const struct query_job *job)
+{
     const time_t started = (time_t)(job->started_unix_us / 1000000);
     struct tm parts;
-    strftime(status->started, sizeof status->started, "%Y-%m-%d %H:%M",
-             localtime_r(&started, &parts));
-    return true;
+    struct stamp stamp;
+    strftime(stamp.text, sizeof stamp.text, "%Y-%m-%d %H:%M", localtime_r(&started, &parts));
+    return stamp;
 }
 
 static void free_status(struct status *status)
@@ -83,7 +118,7 @@ static json_t *as_json(struct status *status)
     const struct query_job *job = &status->job;
     return json_pack("{so so so so ss sI sI sI sI sI sI}", "id", json_of_bytes(status->id),
                      "command", json_of_bytes(buffer_text(&status->command)), "directory",
-                     json_of_bytes(job->spec->directory), "ledger", json_of_bytes(status->path),
+                     json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
                      "state", status->state, "started",
                      (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
                      "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
@@ -97,7 +132,7 @@ static void add_row(struct status *status, struct buffer *text)
         buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s  %s\n", "RUN", "STARTED", "STATE",
                       "TASKS", "DONE", "FAILED", "COMMAND");
     buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "  ", status->id,
-                  status->started, status->state, job->total, job->done, job->failed);
+                  start_of(job).text, status->state, job->total, job->done, job->failed);
     text_add_printable(text, buffer_text(&status->command), SHOWN_COMMAND_BYTES);
     buffer_add_byte(text, '\n');
 }
@@ -113,19 +148,18 @@ static void add_details(struct status *status, struct buffer *text)
 {
     const struct query_job *job = &status->job;
     add_field("command", buffer_text(&status->command), text);
-    add_field("directory", job->spec->directory, text);
+    add_field("directory", status->directory, text);
     add_field("ledger", status->path, text);
-    add_field("started", status->started, text);
+    add_field("started", start_of(job).text, text);
     add_field("state", status->state, text);
     buffer_format(text,
                   "tasks      %" PRIu64 "%s: %" PRIu64 " done, %" PRIu64 " failed, %" PRIu64
                   " running, %" PRIu64 " waiting\n",
                   job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
                   waiting_of(job));
-    summary_list_failures(status->ledger, job->id, job->failed, text);
 }
 
-static int show_one(const struct shelf *shelf, const char *name, bool json)
+static int show_run(const struct shelf *shelf, const char *name, bool json)
 {
     const struct shelf_run *run = shelf_find(shelf, name);
     char *path = run ? shelf_path(shelf, run) : alloc_string(name);
@@ -136,67 +170,130 @@ static int show_one(const struct shelf *shelf, const char *name, bool json)
                            ? read_status(&status, &error) &&
                                  (status.state || fail(&error, "%s holds no run yet", path))
                            : fail(&error, "there is no run %s; `muster status` lists them", name);
-    if (!found)
+    if (!found) {
         command_say("%s", error.text);
-    else if (json)
+    } else if (json) {
         json_add_line(as_json(&status), &text);
-    else
+    } else {
         add_details(&status, &text);
+        summary_list_failures(status.ledger, status.job.id, status.job.failed, &text);
+    }
     free_status(&status);
     free(path);
     return found ? command_print(&text) : COMMAND_FAILED;
 }
 
-static int show_all(const struct shelf *shelf, bool json)
+static bool describe_job(struct session *session, uint64_t id, bool json, struct buffer *text,
+                         struct error *error)
 {
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, id);
+    Wire__Response *response = session_ask(session, &request, error);
+    if (!response)
+        return false;
+    struct status status;
+    take_job(&status, response, response->jobs[0]);
+    if (json)
+        json_add_line(as_json(&status), text);
+    else
+        add_details(&status, text);
+    free_status(&status);
+    proto_free(response);
+    if (json || !status.job.failed)
+        return true;
+    request.kind = WIRE__REQUEST__KIND__OUTPUT;
+    request.failed_only = true;
+    response = session_ask(session, &request, error);
+    if (!response)
+        return false;
+    summary_list_outcomes(response, text);
+    proto_free(response);
+    return true;
+}
+
+static int show_job(uint64_t id, bool json)
+{
+    struct session session;
     struct buffer text = {0};
-    json_t *list = json_array();
+    struct error error;
+    const bool found =
+        session_open(&session, &error) && describe_job(&session, id, json, &text, &error);
+    session_close(&session);
+    const int status = found ? command_print(&text) : command_fail(&error);
+    buffer_free(&text);
+    return status;
+}
+
+static void list(struct listing *listing, struct status *status)
+{
+    if (listing->json)
+        json_array_append_new(listing->objects, as_json(status));
+    else
+        add_row(status, &listing->rows);
+}
+
+static bool list_jobs(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < page->n_jobs; i++) {
+        struct status status;
+        take_job(&status, page, page->jobs[i]);
+        list(context, &status);
+        free_status(&status);
+    }
+    return true;
+}
+
+static void list_runs(struct listing *listing, const struct shelf *shelf)
+{
     for (size_t i = 0; i < shelf->count; i++) {
         char *path = shelf_path(shelf, &shelf->runs[i]);
         struct status status = {.id = shelf->runs[i].id, .path = path};
         struct error error;
         if (!read_status(&status, &error))
             command_say("%s", error.text);
-        else if (status.state && json)
-            json_array_append_new(list, as_json(&status));
         else if (status.state)
-            add_row(&status, &text);
+            list(listing, &status);
         free_status(&status);
         free(path);
     }
+}
+
+static int show_all(const struct shelf *shelf, bool json)
+{
+    struct listing listing = {.json = json, .objects = json_array()};
+    struct error error;
+    if (session_is_possible() &&
+        !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error))
+        command_say("the pool's jobs are not listed: %s", error.text);
+    list_runs(&listing, shelf);
     if (json)
-        json_add_line(json_incref(list), &text);
-    else if (text.size == 0)
+        json_add_line(json_incref(listing.objects), &listing.rows);
+    else if (listing.rows.size == 0)
         command_say("there are no runs yet");
-    json_decref(list);
-    return command_print(&text);
+    json_decref(listing.objects);
+    return command_print(&listing.rows);
 }
 
 int command_status(size_t count, char *const *argv)
 {
-    const char *name = NULL;
     bool json = false;
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
-            struct buffer text = {0};
-            buffer_add_text(&text, usage);
-            return command_print(&text);
-        }
-        if (strcmp(argv[i], "--json") == 0) {
-            json = true;
-        } else if (name || argv[i][0] == '-') {
-            command_say("status does not take '%s'; see `muster status --help`", argv[i]);
-            return COMMAND_FAILED;
-        } else {
-            name = argv[i];
-        }
-    }
+    struct flags flags = {"status", usage, .max_operands = 1,
+                          .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    const char *name = flags.operands[0];
     struct shelf shelf = {0};
     char *home = home_directory();
     if (home)
         shelf_read(&shelf, home);
     free(home);
-    const int status = name ? show_one(&shelf, name, json) : show_all(&shelf, json);
+    uint64_t job;
+    if (!name)
+        flags.status = show_all(&shelf, json);
+    else if (!shelf_find(&shelf, name) && pool_job_parse_id(name, &job))
+        flags.status = show_job(job, json);
+    else
+        flags.status = show_run(&shelf, name, json);
     shelf_free(&shelf);
-    return status;
+    return flags.status;
 }

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { LISTED_FAILURES = 10, SHOWN_ARGS_BYTES = 100, SHOWN_COMMAND_BYTES = 400 };
@@ -30,11 +31,32 @@ static void list_failure(void *context, const struct query_task *task)
     buffer_free(&args);
 }
 
+static void count_unlisted(uint64_t count, uint64_t listed, struct buffer *text)
+{
+    if (count > listed)
+        buffer_format(text, "  and %" PRIu64 " more\n", count - listed);
+}
+
+void summary_list_outcomes(const Wire__Response *page, struct buffer *text)
+{
+    const size_t listed = MIN(page->n_outcomes, LISTED_FAILURES);
+    for (size_t i = 0; i < listed; i++) {
+        const Wire__Task *task = page->outcomes[i]->task;
+        const Wire__Result *result = page->outcomes[i]->result;
+        list_failure(text, &(struct query_task){.seq = task->seq,
+                                                .args = (const char *)task->args.data,
+                                                .args_size = task->args.len,
+                                                .exit_code = result->exit_code,
+                                                .signal = result->signal,
+                                                .trouble = result->trouble});
+    }
+    count_unlisted(page->jobs[0]->failed, listed, text);
+}
+
 void summary_list_failures(struct ledger *ledger, uint64_t job, uint64_t count, struct buffer *text)
 {
     query_failed_tasks(ledger, job, LISTED_FAILURES, list_failure, text);
-    if (count > LISTED_FAILURES)
-        buffer_format(text, "  and %" PRIu64 " more\n", count - LISTED_FAILURES);
+    count_unlisted(count, LISTED_FAILURES, text);
 }
 
 static bool is_one_of(const char *word, const char *const *words, size_t count)
@@ -105,7 +127,7 @@ static void add_rerun(const struct plan *plan, size_t count, char *const *argv, 
     buffer_free(&command);
 }
 
-static void say_halt(const struct plan *plan, const struct client_outcome *outcome)
+void summary_say_halt(const struct plan *plan, const struct client_outcome *outcome)
 {
     struct template_values values = recipe_values(&plan->recipe, outcome->deciding_task);
     values.slot = outcome->deciding_slot;
@@ -124,7 +146,7 @@ void summary_print(struct plan *plan, const struct client_outcome *outcome, size
                    char *const *argv)
 {
     if (outcome->deciding_task)
-        say_halt(plan, outcome);
+        summary_say_halt(plan, outcome);
     struct query_job job;
     if (plan->quiet || outcome->reader_gone || !isatty(STDERR_FILENO) ||
         !query_job_before(plan->ledger, plan->submit.job + 1, &job))

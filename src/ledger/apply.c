@@ -131,8 +131,8 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
     int64_t outcome = 0;
     if (piece->stored) {
         const struct buffer *bytes = packed(transaction, result);
-        sql_run(sql, "INSERT INTO outcome (job, task, result) VALUES (?, ?, ?)",
-                SQL_WITH(SQL_INT(piece->job), SQL_INT(result->task),
+        sql_run(sql, "INSERT INTO outcome (job, task, halts, result) VALUES (?, ?, ?, ?)",
+                SQL_WITH(SQL_INT(piece->job), SQL_INT(result->task), SQL_INT(piece->halts),
                          SQL_BLOB(bytes->data, bytes->size)));
         outcome = sqlite3_last_insert_rowid(sql->handle);
         blobs_of_result(result, &transaction->blobs);

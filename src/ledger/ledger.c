@@ -54,7 +54,9 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "CREATE TABLE outcome ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  job INTEGER NOT NULL, task INTEGER NOT NULL,"
+    "  halts INTEGER NOT NULL,"
     "  result BLOB NOT NULL);" /* a wire.Result */
+    "CREATE INDEX failed_task ON task (job, id) WHERE state = 2;"
     "CREATE INDEX outcome_of_job ON outcome (job);"
     "CREATE TABLE blob (hash BLOB, job INTEGER, PRIMARY KEY (hash, job)) WITHOUT ROWID;"
     "CREATE TABLE member ("

@@ -20,6 +20,7 @@ struct peer {
     enum vet_sender role;
     struct deque parked;
     size_t parked_bytes;
+    uint64_t received_bytes;
 };
 
 /* A message that waits for its blobs, or behind one that does. */
@@ -37,6 +38,7 @@ struct peers {
     struct map by_link;
     struct map by_id;
     uint64_t clients;
+    uint64_t former_bytes; /* sent on links that are gone */
 };
 
 static void warn(const struct peers *peers, char *text)
@@ -50,6 +52,17 @@ struct link *peers_link(const struct peers *peers, uint64_t id)
 {
     const struct peer *peer = map_get(&peers->by_id, id);
     return peer ? peer->link : NULL;
+}
+
+uint64_t peers_bytes_sent_by(const struct peers *peers, uint64_t id)
+{
+    const struct peer *peer = map_get(&peers->by_id, id);
+    if (id != node_parts(peers->node)->id)
+        return peer ? peer->received_bytes : 0;
+    uint64_t bytes = peers->former_bytes;
+    for (size_t cursor = 0; (peer = map_next(&peers->by_link, &cursor));)
+        bytes += link_bytes_sent(peer->link);
+    return bytes;
 }
 
 void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, bool bulk)
@@ -143,6 +156,7 @@ void peers_detach(struct peers *peers, struct link *link, bool for_good)
     struct peer *peer = map_take(&peers->by_link, (uintptr_t)link);
     if (!peer)
         return;
+    peers->former_bytes += link_bytes_sent(link);
     drop_id(peer, for_good);
     peer_free(peer);
 }
@@ -284,6 +298,7 @@ void peers_receive(struct peers *peers, struct link *link, const void *bytes, si
     struct peer *peer = map_get(&peers->by_link, (uintptr_t)link);
     if (!peer)
         return;
+    peer->received_bytes += size;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     struct error error;
     if (!message)

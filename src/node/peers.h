@@ -19,6 +19,8 @@ void peers_detach(struct peers *peers, struct link *link, bool for_good);
 void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, bool bulk);
 /* NULL if that peer has none. */
 struct link *peers_link(const struct peers *peers, uint64_t id);
+/* By this node since its start, or by a peer on its present link. */
+uint64_t peers_bytes_sent_by(const struct peers *peers, uint64_t id);
 struct courier *peers_courier(const struct peers *peers);
 /* Forgets every peer, and closes the courier. */
 void peers_close(struct peers *peers);

@@ -54,6 +54,23 @@ static bool vet_output(const Wire__Output *output, bool may_be_blob, struct erro
            fail(error, "a task's output is malformed");
 }
 
+static bool vet_result(const Wire__Result *result, struct error *error)
+{
+    return vet_output(result->out, true, error) && vet_output(result->err, true, error);
+}
+
+static bool vet_response(const Wire__Response *response, struct error *error)
+{
+    for (size_t i = 0; i < response->n_outcomes; i++) {
+        const Wire__Outcome *outcome = response->outcomes[i];
+        if (!outcome->task || !outcome->result)
+            return fail(error, "an outcome lacks its task or its result");
+        if (!vet_tasks(&outcome->task, 1, error) || !vet_result(outcome->result, error))
+            return false;
+    }
+    return true;
+}
+
 static bool vet_hello(const Wire__Hello *hello, struct error *error)
 {
     return (hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
@@ -81,8 +98,9 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:
-        return vet_output(message->result->out, true, error) &&
-               vet_output(message->result->err, true, error);
+        return vet_result(message->result, error);
+    case WIRE__MESSAGE__BODY_RESPONSE:
+        return vet_response(message->response, error);
     case WIRE__MESSAGE__BODY_CHUNK:
         return vet_output(message->chunk->out, false, error) &&
                vet_output(message->chunk->err, false, error);

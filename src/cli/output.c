@@ -1,0 +1,171 @@
+/* muster output, and muster fetch: both walk a job's outcomes in input order. */
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/pool_job.h"
+#include "cli/session.h"
+#include "client/record.h"
+#include "host/signals.h"
+#include "store/tree.h"
+#include "wire/result.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char output_usage[] =
+    "Usage: muster output JOB [SEQ] [OPTION]...\n"
+    "\n"
+    "Prints the accepted output of a pool's job, in input order, or that of task number SEQ.\n"
+    "\n"
+    "  --failed   only of the tasks that failed\n"
+    "  --stderr   their standard error, in place of their standard output\n"
+    "\n"
+    "Example: muster output 12 --failed --stderr\n";
+
+static const char fetch_usage[] =
+    "Usage: muster fetch JOB [DIR]\n"
+    "\n"
+    "Writes the files that a job's tasks returned into DIR, or the current directory.\n"
+    "\n"
+    "Example: muster fetch 12 results\n";
+
+struct walk {
+    struct session session;
+    Wire__Request request;
+    const char *directory; /* for fetch; NULL for output */
+    bool wants_stderr;
+    bool unfinished;
+    bool reader_gone;
+    /* The page at hand. */
+    const Wire__Response *page;
+    struct error *error;
+    bool written;
+};
+
+/* NULL if nothing of the result is to be printed. */
+static const Wire__Output *output_of(const struct walk *walk, const Wire__Result *result)
+{
+    if (walk->directory || (walk->request.failed_only && !result_failed(result)))
+        return NULL;
+    return walk->wants_stderr ? result->err : result->out;
+}
+
+static void list_blobs(const struct walk *walk, const Wire__Result *result, struct deque *blobs)
+{
+    const Wire__Output *output = output_of(walk, result);
+    if (output && output->blob)
+        deque_push_back(blobs, output->blob);
+    for (size_t i = 0; walk->directory && i < result->n_files; i++)
+        if (result->files[i]->blob)
+            deque_push_back(blobs, result->files[i]->blob);
+}
+
+static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+{
+    if (file_write_all(STDOUT_FILENO, bytes, size))
+        return true;
+    ((struct walk *)context)->reader_gone = errno == EPIPE;
+    return fail_errno(error, "cannot write to standard output");
+}
+
+static bool print(struct walk *walk, const Wire__Output *output)
+{
+    struct blob blob;
+    char *path =
+        blob_from_wire(&blob, output->blob) ? store_path(walk->session.store, &blob) : NULL;
+    if (output->blob && !path)
+        return fail(walk->error, "a task's output is missing from the temporary store");
+    const bool printed = record_output_walk(
+        &(struct record_output){
+            .data = (const char *)output->data.data, .path = path, .size = output->size},
+        pour, walk, walk->error);
+    free(path);
+    return printed;
+}
+
+static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
+{
+    const Wire__Result *result = outcome->result;
+    const Wire__Output *output = output_of(walk, result);
+    if (output && !print(walk, output))
+        return false;
+    if (result->trouble[0])
+        command_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
+    return !walk->directory || !result->n_files ||
+           tree_unpack(walk->session.store, result->files, result->n_files, walk->directory,
+                       TREE_USER, walk->error);
+}
+
+static void write_page(void *context)
+{
+    struct walk *walk = context;
+    walk->written = true;
+    for (size_t i = 0; walk->written && i < walk->page->n_outcomes; i++)
+        walk->written = write_outcome(walk, walk->page->outcomes[i]);
+}
+
+static bool visit_page(void *context, const Wire__Response *page, struct error *error)
+{
+    struct walk *walk = context;
+    struct session *session = &walk->session;
+    if (walk->request.seq && !page->n_outcomes)
+        return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
+                    walk->request.seq);
+    walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
+    struct deque blobs = {0};
+    for (size_t i = 0; i < page->n_outcomes; i++)
+        list_blobs(walk, page->outcomes[i]->result, &blobs);
+    struct fetch *fetch = NULL;
+    if (blobs.count && !(fetch = session_fetch(session, &blobs, error)))
+        return false;
+    walk->page = page;
+    walk->error = error;
+    session_work(session, write_page, walk);
+    if (fetch)
+        courier_release(fetch);
+    return walk->written;
+}
+
+static int walk_job(struct walk *walk)
+{
+    struct session *session = &walk->session;
+    struct error error;
+    bool walked = session_open(session, &error) && session_open_store(session, NULL, &error);
+    session->patient = true;
+    walked = walked && session_browse(session, walk->request, visit_page, walk, &error);
+    session_close(session);
+    if (walk->reader_gone)
+        signals_raise(SIGPIPE);
+    if (walked && walk->unfinished)
+        command_say("job %" PRIu64 " has not ended, so more may come", walk->request.job);
+    return walked ? 0 : command_fail(&error);
+}
+
+int command_output(size_t count, char *const *argv)
+{
+    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    bool failed_only = false;
+    struct flags flags = {"output", output_usage, .max_operands = 2,
+                          .list = (const struct flag[]){{"--failed", .given = &failed_only},
+                                                        {"--stderr", .given = &walk.wants_stderr},
+                                                        {0}}};
+    if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
+        return flags.status;
+    if (flags.operands[1] && !pool_job_parse_id(flags.operands[1], &walk.request.seq)) {
+        command_say("'%s' is no task's number; they count from 1", flags.operands[1]);
+        return COMMAND_FAILED;
+    }
+    walk.request.failed_only = failed_only;
+    return walk_job(&walk);
+}
+
+int command_fetch(size_t count, char *const *argv)
+{
+    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    struct flags flags = {"fetch", fetch_usage, .max_operands = 2};
+    if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
+        return flags.status;
+    walk.directory = flags.operands[1] ? flags.operands[1] : ".";
+    return walk_job(&walk);
+}

@@ -1,0 +1,75 @@
+#include "cli/pool_job.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+bool pool_job_parse_id(const char *text, uint64_t *id)
+{
+    struct error no_number;
+    return units_count(text, UNITS_MAX, id, &no_number) && *id > 0;
+}
+
+bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, uint64_t *id)
+{
+    flags->min_operands = 1;
+    if (!flags->max_operands)
+        flags->max_operands = 1;
+    if (!flags_parse(flags, count, argv))
+        return false;
+    if (pool_job_parse_id(flags->operands[0], id))
+        return true;
+    command_say("there is no job '%s': a pool's jobs have numbers, which `muster status` lists",
+                flags->operands[0]);
+    flags->status = COMMAND_FAILED;
+    return false;
+}
+
+const char *pool_job_state(const Wire__JobView *job)
+{
+    if (!job->ended && job->cause != WIRE__ENDED__CAUSE__COMPLETE)
+        return "stopping";
+    if (!job->ended)
+        return job->paused ? "paused" : job->running ? "running" : "waiting";
+    switch (job->cause) {
+    case WIRE__ENDED__CAUSE__HALTED_SOON:
+    case WIRE__ENDED__CAUSE__HALTED_NOW:
+        return "halted";
+    case WIRE__ENDED__CAUSE__STOPPED:
+        return "stopped";
+    case WIRE__ENDED__CAUSE__CANCELLED:
+        return "cancelled";
+    default:
+        return job->failed || job->trouble[0] ? "failed" : "done";
+    }
+}
+
+void pool_job_add_stall(const Wire__Response *response, struct buffer *text)
+{
+    buffer_format(text, "job %" PRIu64 " %s", response->jobs[0]->id,
+                  response->hopeless ? "cannot run on any node" : "is waiting");
+    for (size_t i = 0; i < response->n_reasons; i++) {
+        buffer_add_text(text, i ? "; " : ": ");
+        text_add_printable(text, response->reasons[i], SIZE_MAX);
+    }
+}
+
+int pool_job_conclude(const Wire__JobView *job, bool quiet)
+{
+    if (job->trouble[0]) {
+        command_say("%s", job->trouble);
+        return COMMAND_FAILED;
+    }
+    if (job->cause == WIRE__ENDED__CAUSE__CANCELLED) {
+        command_say("job %" PRIu64 " was cancelled", job->id);
+        return COMMAND_FAILED;
+    }
+    if (job->failed && !quiet && isatty(STDERR_FILENO))
+        command_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster status %" PRIu64
+                    "` lists them, and `muster retry %" PRIu64 "` runs them again",
+                    job->failed, job->total, text_plural(job->total), job->id, job->id);
+    return (int)(job->exit_status & 255);
+}

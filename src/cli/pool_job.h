@@ -1,0 +1,16 @@
+/* A pool's job, as commands name it and speak of it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cli/flags.h"
+#include "wire/message.h"
+
+/* False unless text is a number from 1. */
+bool pool_job_parse_id(const char *text, uint64_t *id);
+/* As flags_parse(), for a command whose first operand is a job. */
+bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, uint64_t *id);
+const char *pool_job_state(const Wire__JobView *job);
+/* Appends the response's reasons, as one sentence about its job. */
+void pool_job_add_stall(const Wire__Response *response, struct buffer *text);
+/* Says what went wrong with an ended job, if anything, and returns the exit status. */
+int pool_job_conclude(const Wire__JobView *job, bool quiet);

@@ -1,0 +1,287 @@
+#include "cli/session.h"
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/home.h"
+#include "host/signals.h"
+#include "node/node.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CACHE_BYTES = 64 << 20 };
+
+/* NULL unless it exists. */
+static char *existing(enum home_area area, const char *name)
+{
+    struct error no_home;
+    char *path = home_path(area, name, &no_home);
+    if (path && access(path, F_OK) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* NULL unless it holds credentials. */
+static char *enrolled(enum home_area area, const char *name, bool users_only)
+{
+    char *path = existing(area, name);
+    struct uplink_identity identity;
+    struct error not_enrolled;
+    if (path && uplink_identify(path, &identity, &not_enrolled) &&
+        (!users_only || identity.self.role == LINK_USER))
+        return path;
+    free(path);
+    return NULL;
+}
+
+/* The directory to dial by, or NULL. */
+static char *find_pool(bool users_only, bool *local)
+{
+    char *pool = existing(HOME_POOL, "");
+    const bool serving = pool && daemon_find(pool) > 0;
+    free(pool);
+    char *credentials = serving ? NULL : enrolled(HOME_USER, "", users_only);
+    if (!serving && !credentials)
+        credentials = enrolled(HOME_HOST, "identity", users_only);
+    *local = !credentials;
+    return credentials ? credentials : existing(HOME_POOL, "gate");
+}
+
+bool session_is_possible(void)
+{
+    bool local;
+    char *directory = find_pool(true, &local);
+    const bool found = directory;
+    free(directory);
+    return found;
+}
+
+void session_fail(struct session *session, const char *why)
+{
+    if (session->failed)
+        return;
+    session->failed = true;
+    error_format(&session->error, "%s", why);
+    uv_stop(&session->loop);
+}
+
+void session_send(struct session *session, const Wire__Message *message)
+{
+    if (session->link)
+        link_send(session->link, message, false);
+}
+
+static void on_up(void *user, struct link *link)
+{
+    struct session *session = user;
+    session->link = link;
+    if (session->courier)
+        courier_peer_up(session->courier, COORDINATOR_NODE);
+    if (session->question)
+        session_send(session, session->question);
+    if (session->hooks.up)
+        session->hooks.up(session->hooks.context);
+}
+
+static void on_down(void *user, const char *why)
+{
+    struct session *session = user;
+    char *text = session->link ? alloc_format("lost the link to the coordinator (%s)%s", why,
+                                              session->patient ? "; trying again" : "")
+                 : session->local
+                     ? alloc_format("this home's coordinator is not running on this host; "
+                                    "`muster serve` starts it (%s)",
+                                    why)
+                     : alloc_string(why);
+    session->link = NULL;
+    if (session->courier)
+        courier_peer_down(session->courier, COORDINATOR_NODE);
+    if (!session->patient)
+        session_fail(session, text);
+    else if (session->hooks.warn)
+        session->hooks.warn(session->hooks.context, text);
+    else
+        command_say("%s", text);
+    free(text);
+}
+
+static void on_refused(void *user, const char *why)
+{
+    struct session *session = user;
+    session->link = NULL;
+    session_fail(session, why);
+}
+
+/* False if the message is still the caller's. */
+static bool dispatch(struct session *session, Wire__Message *message)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
+        session_fail(session, message->goodbye->refusal);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {
+        if (session->courier)
+            courier_receive(session->courier, COORDINATOR_NODE, message->transfer);
+    } else if (session->hooks.received) {
+        session->hooks.received(session->hooks.context, message);
+        return true;
+    } else if (session->question) {
+        session->question = NULL;
+        session->answer = message;
+        session->waiting = false;
+        return true;
+    }
+    return false;
+}
+
+static void on_received(void *user, const void *bytes, size_t size)
+{
+    struct session *session = user;
+    Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
+    struct error error;
+    if (!message)
+        session_fail(session, "a message of the coordinator cannot be read");
+    else if (!vet_message(message, VET_COORDINATOR, &error))
+        session_fail(session, error.text);
+    else if (!session->failed && dispatch(session, message))
+        return;
+    proto_free(message);
+}
+
+void session_abandon(struct session *session)
+{
+    if (session->store_directory)
+        file_remove_tree(session->store_directory);
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct session *session = poll->data;
+    for (int number; (number = signals_next(session->signals));) {
+        if (number == SIGTSTP) {
+            signals_raise(number);
+        } else if (session->hooks.signalled) {
+            session->hooks.signalled(session->hooks.context, number);
+        } else if (number != SIGUSR1) {
+            session_abandon(session);
+            signals_raise(number);
+        }
+    }
+}
+
+static bool open_loop(struct session *session, struct error *error)
+{
+    session->signals = signals_open();
+    if (session->signals < 0)
+        return fail_errno(error, "cannot watch for signals");
+    const int code = uv_loop_init(&session->loop);
+    if (code != 0)
+        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
+    session->loop_open = true;
+    uv_poll_init(&session->loop, &session->signal_poll, session->signals);
+    session->signal_poll.data = session;
+    uv_poll_start(&session->signal_poll, UV_READABLE, on_signal);
+    return true;
+}
+
+bool session_open(struct session *session, struct error *error)
+{
+    static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
+    *session = (struct session){.signals = -1};
+    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
+    sigaction(SIGHUP, NULL, &session->old_hangup);
+    char *directory = find_pool(false, &session->local);
+    if (!directory)
+        return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
+                           "with `muster login TOKEN`");
+    if (open_loop(session, error))
+        session->uplink = uplink_open(&session->loop, session->local ? UPLINK_LOCAL : UPLINK_TLS,
+                                      directory, &hooks, session, error);
+    free(directory);
+    if (!session->uplink)
+        return false;
+    while (!session->link && !session->failed)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    return !session->failed || fail(error, "%s", session->error.text);
+}
+
+static void send_transfer(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)
+{
+    (void)peer;
+    const struct session *session = context;
+    if (session->link)
+        link_send(session->link, MESSAGE(TRANSFER, transfer, proto_borrow(transfer)), bulk);
+}
+
+static size_t backlog_bytes(void *context, uint64_t peer)
+{
+    (void)peer;
+    const struct session *session = context;
+    return session->link ? link_bytes_queued(session->link) : 0;
+}
+
+bool session_open_store(struct session *session, const char *tmpdir, struct error *error)
+{
+    if (!tmpdir)
+        tmpdir = getenv("TMPDIR");
+    char *directory = alloc_format("%s/muster-XXXXXX", tmpdir && *tmpdir ? tmpdir : "/tmp");
+    if (!mkdtemp(directory)) {
+        error_format_errno(error, "cannot create %s", directory);
+        free(directory);
+        return false;
+    }
+    session->store_directory = directory;
+    session->store = store_open(directory, STORE_CACHE, CACHE_BYTES, error);
+    if (!session->store)
+        return false;
+    session->courier = courier_open(&session->loop, session->store,
+                                    &(struct courier_options){.context = session,
+                                                              .send = send_transfer,
+                                                              .backlog_bytes = backlog_bytes});
+    if (session->link)
+        courier_peer_up(session->courier, COORDINATOR_NODE);
+    return true;
+}
+
+struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
+                                  void *context)
+{
+    const size_t count = blobs->count;
+    Wire__Blob **list = alloc_zeroed(count, sizeof(Wire__Blob *));
+    for (size_t i = 0; i < count; i++)
+        list[i] = deque_at(blobs, i);
+    struct fetch *fetch =
+        courier_fetch(session->courier, COORDINATOR_NODE, list, count, true, done, context);
+    free(list);
+    deque_free(blobs, NULL);
+    return fetch;
+}
+
+void session_hang_up(struct session *session)
+{
+    if (!session->loop_open)
+        return;
+    session->loop_open = false;
+    if (session->courier)
+        courier_close(session->courier);
+    uplink_close(session->uplink);
+    session->link = NULL;
+    uv_poll_stop(&session->signal_poll);
+    node_close_loop(&session->loop);
+}
+
+void session_close(struct session *session)
+{
+    session_hang_up(session);
+    if (session->store)
+        store_close(session->store);
+    session_abandon(session);
+    free(session->store_directory);
+    proto_free(session->answer);
+    if (session->signals >= 0)
+        close(session->signals);
+    sigaction(SIGHUP, &session->old_hangup, NULL);
+    pthread_sigmask(SIG_SETMASK, &session->old_mask, NULL);
+}

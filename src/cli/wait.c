@@ -1,0 +1,46 @@
+/* muster wait */
+#include "cli/command.h"
+#include "cli/pool_job.h"
+#include "cli/session.h"
+#include "wire/proto.h"
+
+static const char usage[] =
+    "Usage: muster wait JOB\n"
+    "\n"
+    "Waits for a pool's job to end, and exits as `muster run` would. It rides out a lost link,\n"
+    "and Ctrl-C leaves the job running.\n"
+    "\n"
+    "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\"\n";
+
+static Wire__Response *await_end(struct session *session, uint64_t job, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, job);
+    request.wants_stall = request.wants_hopeless = true;
+    session->patient = true;
+    Wire__Response *response;
+    while ((response = session_ask(session, &request, error)) && !response->jobs[0]->ended) {
+        struct buffer text = {0};
+        pool_job_add_stall(response, &text);
+        command_say("%s", text.data);
+        buffer_free(&text);
+        request.wants_stall = false;
+        request.wants_hopeless = request.wants_hopeless && !response->hopeless;
+        proto_free(response);
+    }
+    return response;
+}
+
+int command_wait(size_t count, char *const *argv)
+{
+    struct flags flags = {.command = "wait", .usage = usage};
+    uint64_t job;
+    if (!pool_job_parse_flags(&flags, count, argv, &job))
+        return flags.status;
+    struct session session;
+    struct error error;
+    Wire__Response *end = session_open(&session, &error) ? await_end(&session, job, &error) : NULL;
+    session_close(&session);
+    const int status = end ? pool_job_conclude(end->jobs[0], false) : command_fail(&error);
+    proto_free(end);
+    return status;
+}

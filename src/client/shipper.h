@@ -1,0 +1,33 @@
+/* Takes a client's job to a coordinator on another node. Each message is kept until it has been
+ * acknowledged, and is sent again after a reconnection. */
+#pragma once
+
+#include "base/deque.h"
+#include "base/error.h"
+#include "wire/message.h"
+
+/* Zeroed but for context and send, it is ready. */
+struct shipper {
+    void *context;
+    void (*send)(void *context, const Wire__Message *message);
+
+    uint64_t job; /* 0 until the coordinator has numbered it */
+    bool sealed;  /* durably */
+    bool ended;   /* the job takes no more offers */
+
+    Wire__Submit *submit;
+    struct deque offers;
+    size_t sent_count; /* of the first offers, on this link */
+    size_t sent_bytes;
+    uint64_t last_seq;
+    bool steering; /* action has had no answer */
+    Wire__Steer__Action action;
+    size_t unanswered_steers;
+};
+
+/* What the client sends. Its job numbers are replaced with the coordinator's. */
+void shipper_post(struct shipper *shipper, const Wire__Message *message);
+/* Takes a Stored or a Steered. False if the job or its tasks were refused. */
+bool shipper_receive(struct shipper *shipper, const Wire__Message *message, struct error *error);
+void shipper_relink(struct shipper *shipper);
+void shipper_free(struct shipper *shipper);

@@ -1,0 +1,191 @@
+#include "ledger/browse.h"
+
+#include "ledger/recover.h"
+#include "wire/blobs.h"
+#include "wire/proto.h"
+
+#include <sys/param.h>
+
+static char *text_of(sqlite3_stmt *row, int column)
+{
+    size_t size;
+    const char *bytes = sql_column_bytes(row, column, &size);
+    return alloc_bytes(bytes, size);
+}
+
+#define SELECT_JOBS                                                                                \
+    "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
+    " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
+    " min(running, tasks - done - failed) FROM job"
+
+static Wire__JobView *add_job(sqlite3_stmt *row, Wire__Response *page)
+{
+    Wire__JobView *view = proto_new(&wire__job_view__descriptor);
+    view->id = sql_column(row, 0);
+    view->started_unix_us = sql_column(row, 1);
+    view->sealed = sql_column(row, 2) != 0;
+    view->paused = sql_column(row, 3) != 0;
+    view->ended = sql_column(row, 4) != 0;
+    view->cause = (uint32_t)sql_column(row, 5);
+    view->exit_status = (uint32_t)sql_column(row, 6);
+    view->trouble = text_of(row, 7);
+    view->total = sql_column(row, 8);
+    view->done = sql_column(row, 9);
+    view->failed = sql_column(row, 10);
+    view->running = sql_column(row, 11);
+    page->jobs = alloc_resize(page->jobs, page->n_jobs + 1, sizeof(Wire__JobView *));
+    page->jobs[page->n_jobs++] = view;
+    return view;
+}
+
+Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page)
+{
+    sqlite3_stmt *row = sql_query(sql, SELECT_JOBS " WHERE id = ?", SQL_WITH(SQL_INT(job)));
+    Wire__JobView *view = sql_row(sql, row) ? add_job(row, page) : NULL;
+    sqlite3_reset(row);
+    return view;
+}
+
+void browse_command(struct sql *sql, Wire__JobView *view)
+{
+    sqlite3_stmt *row =
+        sql_query(sql, "SELECT spec FROM job WHERE id = ?", SQL_WITH(SQL_INT(view->id)));
+    Wire__Job *spec =
+        sql_row(sql, row) ? recover_column(sql, row, 0, &wire__job__descriptor) : NULL;
+    sqlite3_reset(row);
+    if (!spec)
+        return;
+    struct buffer command = {0};
+    for (size_t i = 0; i < spec->n_command; i++)
+        buffer_format(&command, "%s%s", i ? " " : "", spec->command[i]);
+    view->command = buffer_take(&command);
+    view->directory = alloc_string(spec->directory);
+    proto_free(spec);
+}
+
+void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
+{
+    sqlite3_stmt *rows = sql_query(sql, SELECT_JOBS " WHERE id < ? ORDER BY id DESC",
+                                   SQL_WITH(SQL_INT(cursor ? cursor : INT64_MAX)));
+    for (size_t bytes = 0; !page->more && sql_row(sql, rows);) {
+        Wire__JobView *view = add_job(rows, page);
+        browse_command(sql, view);
+        bytes += wire__job_view__get_packed_size(view);
+        page->cursor = view->id;
+        page->more = page->n_jobs == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES;
+    }
+    sqlite3_reset(rows);
+}
+
+/* Each query of outcomes gives its cursor first, and then these. */
+#define OUTCOME_COLUMNS "result, halts, rest, task.id, seq, attempts, args"
+#define WITH_OUTCOME " LEFT JOIN outcome ON outcome.id = task.outcome"
+
+/* NULL if the row's task has none yet. */
+static Wire__Outcome *read_outcome(struct sql *sql, sqlite3_stmt *row)
+{
+    if (sqlite3_column_type(row, 1) == SQLITE_NULL)
+        return NULL;
+    Wire__Outcome *outcome = proto_new(&wire__outcome__descriptor);
+    outcome->result = recover_column(sql, row, 1, &wire__result__descriptor);
+    outcome->halts = sql_column(row, 2) != 0;
+    Wire__Task *task = outcome->task = recover_column(sql, row, 3, &wire__task__descriptor);
+    if (!task || !outcome->result) {
+        proto_free(outcome);
+        return NULL;
+    }
+    task->id = sql_column(row, 4);
+    task->seq = sql_column(row, 5);
+    task->attempt = (uint32_t)sql_column(row, 6);
+    const char *args = sql_column_bytes(row, 7, &task->args.len);
+    task->args.data = (uint8_t *)alloc_bytes(args, task->args.len);
+    return outcome;
+}
+
+static uint64_t blob_bytes_of(const Wire__Result *result)
+{
+    struct deque blobs = {0};
+    blobs_of_result(result, &blobs);
+    uint64_t bytes = 0;
+    for (const Wire__Blob *blob; (blob = deque_pop_front(&blobs));)
+        bytes += MIN(blob->size, BROWSE_PAGE_BLOB_BYTES);
+    deque_free(&blobs, NULL);
+    return bytes;
+}
+
+static void add_outcomes(struct sql *sql, sqlite3_stmt *rows, Wire__Response *page)
+{
+    uint64_t bytes = 0, blob_bytes = 0;
+    for (size_t count = 1; !page->more && sql_row(sql, rows); count++) {
+        Wire__Outcome *outcome = read_outcome(sql, rows);
+        if (outcome) {
+            if (!page->outcomes)
+                page->outcomes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__Outcome *));
+            page->outcomes[page->n_outcomes++] = outcome;
+            bytes += wire__outcome__get_packed_size(outcome);
+            blob_bytes += blob_bytes_of(outcome->result);
+        }
+        page->cursor = sql_column(rows, 0);
+        page->more = count == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES ||
+                     blob_bytes >= BROWSE_PAGE_BLOB_BYTES;
+    }
+    sqlite3_reset(rows);
+}
+
+void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page)
+{
+    page->cursor = cursor;
+    add_outcomes(sql,
+                 sql_query(sql,
+                           "SELECT outcome.id, " OUTCOME_COLUMNS " FROM outcome CROSS JOIN task"
+                           " ON task.job = outcome.job AND task.id = outcome.task"
+                           " WHERE outcome.job = ? AND outcome.id > ? ORDER BY outcome.id",
+                           SQL_WITH(SQL_INT(job), SQL_INT(cursor))),
+                 page);
+}
+
+/* A pool's ids have no gaps, and seqs rise with them, so bisection needs no index. */
+static uint64_t first_task_from(struct sql *sql, uint64_t job, uint64_t seq)
+{
+    uint64_t low = 1;
+    uint64_t high =
+        sql_number(sql, "SELECT last_task FROM job WHERE id = ?", SQL_WITH(SQL_INT(job)));
+    while (low < high) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (sql_number(sql, "SELECT seq FROM task WHERE job = ? AND id = ?",
+                       SQL_WITH(SQL_INT(job), SQL_INT(middle))) < seq)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
+{
+    static const char one[] = "SELECT task.id, " OUTCOME_COLUMNS " FROM task" WITH_OUTCOME
+                              " WHERE task.job = ? AND task.id = ? AND seq = ?";
+    static const char all[] = "SELECT task.id, " OUTCOME_COLUMNS " FROM task" WITH_OUTCOME
+                              " WHERE task.job = ? AND task.id > ? ORDER BY task.id";
+    static const char failed[] =
+        "SELECT task.id, " OUTCOME_COLUMNS " FROM task INDEXED BY failed_task" WITH_OUTCOME
+        " WHERE task.job = ? AND task.id > ? AND state = 2 ORDER BY task.id";
+    const uint64_t job = request->job;
+    if (request->seq) {
+        const uint64_t task = first_task_from(sql, job, request->seq);
+        add_outcomes(
+            sql, sql_query(sql, one, SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(request->seq))),
+            page);
+    } else {
+        add_outcomes(sql,
+                     sql_query(sql, request->failed_only ? failed : all,
+                               SQL_WITH(SQL_INT(job), SQL_INT(request->cursor))),
+                     page);
+    }
+}
+
+bool browse_needs_blob(struct sql *sql, const void *hash, size_t size)
+{
+    return sql_number(sql, "SELECT 1 FROM blob WHERE hash = ?", SQL_WITH(SQL_BLOB(hash, size))) ||
+           sql->failed;
+}

@@ -1,0 +1,24 @@
+/* What users read of a pool's ledger, a bounded page at a time. Failures stick in sql.
+ * Each function adds to a response that came from proto_new(). */
+#pragma once
+
+#include "ledger/sql.h"
+#include "wire/message.h"
+
+enum {
+    BROWSE_PAGE_ROWS = 1024,
+    /* A page ends with the row that passes either of these. */
+    BROWSE_PAGE_BYTES = 1 << 20,
+    BROWSE_PAGE_BLOB_BYTES = 64 << 20,
+};
+
+/* NULL if there is no such job. The view belongs to the response, and lacks its command. */
+Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page);
+void browse_command(struct sql *sql, Wire__JobView *view);
+void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page);
+/* Outcomes in the order of acceptance. */
+void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page);
+/* Outcomes in input order. A page may be empty and yet have more behind it. */
+void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page);
+/* True also after a failure, so that nothing is swept in doubt. */
+bool browse_needs_blob(struct sql *sql, const void *hash, size_t size);
