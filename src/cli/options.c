@@ -48,6 +48,11 @@ void options_free(struct options *options)
     words_free(&storage->command);
     words_free(&storage->profiles);
     words_free(&storage->arg_files);
+    words_free(&storage->transfers);
+    words_free(&storage->returns);
+    words_free(&storage->round_trips);
+    words_free(&options->basefiles);
+    words_free(&options->variables);
     buffer_free(&storage->delimiter);
     buffer_free(&storage->tag_string);
     free(storage);

@@ -37,6 +37,8 @@ struct options {
     Wire__Amount **have; /* --have */
     size_t have_count;
     const char *tmpdir;
+    struct words basefiles;
+    struct words variables; /* --env: names, perhaps several with commas between them */
 
     bool keep_order;
     const char *tag; /* a template, with escapes resolved; --tag alone is "" */

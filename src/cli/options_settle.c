@@ -183,9 +183,25 @@ static void settle_resources(struct options_storage *storage)
     storage->options.have_count = storage->have.count;
 }
 
+static void settle_files(struct options_storage *storage)
+{
+    const char *item = storage->syntax.mark_item[0] ? storage->syntax.mark_item : "{}";
+    if ((storage->transfer || storage->round_trips.count) && !storage->pipe &&
+        !storage->options.blocks.in_place)
+        words_add(&storage->transfers, item);
+    for (size_t i = 0; i < storage->round_trips.count; i++)
+        words_add(&storage->returns, storage->round_trips.items[i]);
+    Wire__Job *job = &storage->options.job;
+    job->transfers = storage->transfers.items;
+    job->n_transfers = storage->transfers.count;
+    job->returns = storage->returns.items;
+    job->n_returns = storage->returns.count;
+}
+
 bool options_settle(struct options_storage *storage, struct error *error)
 {
     settle_resources(storage);
+    settle_files(storage);
     if (storage->options.action != OPTIONS_RUN)
         return true;
     return settle_input(storage, error) && settle_output(storage, error) &&

@@ -41,6 +41,10 @@ struct options_storage {
     bool resume;
     bool resume_failed;
     bool retry_failed;
+    bool transfer;
+    struct words transfers;
+    struct words returns;
+    struct words round_trips; /* --trc */
 };
 
 /* Applies the options that start words, and adds the rest to the operands. The words must

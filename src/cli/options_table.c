@@ -128,6 +128,15 @@ static const struct options_row gnu_rows[] = {
     {"regexp regex", SET(options.blocks.regexp, true)},
     {"remove-rec-sep removerecsep rrs", SET(options.blocks.remove_separators, true)},
 
+    /* Files and variables for other machines */
+    {"transfer", SET(transfer, true)},
+    {"transferfile transfer-file transfer-files transferfiles tf", VALUE(list, transfers)},
+    {"return", VALUE(list, returns)},
+    {"trc", VALUE(list, round_trips)},
+    {"cleanup", IGNORED},
+    {"basefile bf", VALUE(list, options.basefiles)},
+    {"env", VALUE(list, options.variables)},
+
     /* The program itself */
     {"profile J", VALUE(list, profiles)},
     {"plain", SET(plain, true)},
@@ -152,12 +161,6 @@ static const struct options_row gnu_rows[] = {
     {"onall", REFUSED},
     {"nonall", REFUSED},
     {"hostgroups hgrp hostgrp hostgroup", REFUSED},
-    {"transfer", REFUSED},
-    {"transferfile transfer-file transfer-files transferfiles tf", REFUSED},
-    {"return", REFUSED},
-    {"trc", REFUSED},
-    {"cleanup", REFUSED},
-    {"basefile bf", REFUSED},
     {"rsync-opts rsyncopts", REFUSED},
     {"record-env recordenv", REFUSED},
     {"session", REFUSED},

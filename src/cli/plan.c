@@ -173,5 +173,7 @@ void plan_free(struct plan *plan)
     logins_free(&plan->logins);
     proto_free(plan->capacity);
     words_free(&plan->gpus);
+    words_free(&plan->variables);
+    tree_free(&plan->basefiles);
     words_free(&plan->strings);
 }

@@ -6,6 +6,7 @@
 #include "client/source.h"
 #include "ledger/ledger.h"
 #include "ledger/shelf.h"
+#include "store/tree.h"
 
 struct plan {
     struct options *options;
@@ -27,6 +28,8 @@ struct plan {
     struct recipe recipe;
     struct source source;
     struct presenter presenter;
+    struct tree basefiles;
+    struct words variables;
 
     struct ledger *ledger; /* NULL in a dry run, and in a pool */
     bool recorded;         /* else the ledger is only a scratch one */
@@ -50,3 +53,7 @@ bool plan_pool(struct plan *plan, struct error *error);
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */
 bool plan_joblog(struct plan *plan, struct error *error);
+/* plan_stage.c: for tasks on other machines, adds the basefiles and variables to the spec. It
+ * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
+ * login_directory first; any other job takes this process's PATH along. */
+bool plan_stage(struct plan *plan, struct store *store, struct error *error);

@@ -61,6 +61,21 @@ static bool make_areas(const struct store *store, struct error *error)
     return ok;
 }
 
+static bool renew_scratch(const struct store *store, struct error *error)
+{
+    char *path = alloc_format("%s/work", store->directory);
+    /* What cannot be removed is in nobody's way, since every name there is new. */
+    file_remove_tree(path);
+    const bool ok = file_make_directories(path, 0700) || fail_errno(error, "cannot make %s", path);
+    free(path);
+    return ok;
+}
+
+char *store_scratch_pattern(const struct store *store)
+{
+    return alloc_format("%s/work/XXXXXX", store->directory);
+}
+
 /* Appends a struct found for each blob, and removes the drafts that a crash left. */
 static bool list_area(const struct store *store, enum area area, struct buffer *list,
                       struct error *error)
@@ -174,7 +189,7 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     pthread_mutex_init(&store->lock, NULL);
     for (size_t i = 0; i < CATALOG_LANES; i++)
         pthread_mutex_init(&store->lanes[i], NULL);
-    if (claim(store, error) && make_areas(store, error) &&
+    if (claim(store, error) && make_areas(store, error) && renew_scratch(store, error) &&
         (kind == STORE_DURABLE || distrust_earlier_boots(store, error)) && load(store, error))
         return store;
     store_close(store);

@@ -40,6 +40,9 @@ Wire__Blob blob_to_wire(const struct blob *blob);
 struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
                          struct error *error);
 void store_close(struct store *store);
+/* A path for work in progress on the store's file system, in a directory that store_open()
+ * empties. It ends in XXXXXX, for mkdtemp() or mkostemp(). The caller frees it. */
+NEVER_NULL char *store_scratch_pattern(const struct store *store);
 
 /* Blocks. On success the blob is present and pinned. An unchanged file is read only once. */
 bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,

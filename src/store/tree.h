@@ -42,6 +42,8 @@ bool tree_pack(struct store *store, const char *base, const char *name, enum tre
                struct tree *tree, struct error *error);
 /* Unpins the blobs and frees the entries. */
 void tree_release(struct store *store, struct tree *tree);
+/* Frees the entries, and leaves their pins to the caller. */
+void tree_free(struct tree *tree);
 
 /* Recreates entries, which may be hostile, in a directory that it makes if need be. Their blobs
  * must be pinned. Each file appears whole or not at all; those before a failure stay. */

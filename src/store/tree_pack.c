@@ -220,6 +220,13 @@ void tree_release(struct store *store, struct tree *tree)
     if (!tree)
         return;
     shorten(store, tree, 0);
+    tree_free(tree);
+}
+
+void tree_free(struct tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        proto_free(tree->files[i]);
     free(tree->files);
     *tree = (struct tree){0};
 }
