@@ -235,7 +235,7 @@ static int conclude(const struct remote *remote)
         command_say("%s", outcome->trouble);
     if (remote->session.failed)
         command_say("%s", remote->session.error.text);
-    if (shipper->job && shipper->steering && !remote->end)
+    if (shipper->job && !remote->end && (shipper->steering || remote->session.failed))
         command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it",
                     shipper->job, shipper->job);
     if (outcome->trouble || remote->session.failed || remote->give_up_ms)

@@ -21,6 +21,7 @@ struct transaction {
     struct buffer scratch;
     struct deque blobs;
     struct deque *loaded;
+    bool removed;
 };
 
 static struct tally *tally_of(struct transaction *transaction, uint64_t job)
@@ -233,6 +234,7 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         break;
     case WIRE__WRITE__BODY_REMOVE:
         remove_job(sql, write->remove);
+        transaction->removed = true;
         break;
     default:
         abort();
@@ -254,6 +256,8 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
     }
     tally_of(&transaction, 0);
     sql_run(&ledger->sql, "COMMIT", NULL);
+    if (transaction.removed) /* only a checkpoint shrinks the files */
+        sql_script(&ledger->sql, "PRAGMA wal_checkpoint(TRUNCATE)");
     buffer_free(&transaction.scratch);
     deque_free(&transaction.blobs, NULL);
     return sql_check(&ledger->sql, error);
