@@ -35,6 +35,8 @@ struct remote {
     Wire__JobView *end;
     uint64_t give_up_ms; /* after a cancel; else 0 */
     int fatal_signal;
+    bool staged;
+    struct error staging_error;
 };
 
 static bool detaches(const struct remote *remote)
@@ -179,14 +181,31 @@ static void on_tick(uv_timer_t *ticker)
         uv_stop(&remote->session.loop);
 }
 
+static void stage(void *context)
+{
+    struct remote *remote = context;
+    remote->staged = plan_stage(remote->plan, remote->session.store, &remote->staging_error);
+}
+
+static bool open_session(struct remote *remote, struct error *error)
+{
+    struct session *session = &remote->session;
+    if (!session_open(session, error) || !session_open_store(session, remote->plan->tmpdir, error))
+        return false;
+    session->patient = true;
+    session_work(session, stage, remote);
+    if (!remote->staged)
+        return fail(error, "%s", remote->staging_error.text);
+    return !session->failed || fail(error, "%s", session->error.text);
+}
+
 static bool start(struct remote *remote, struct error *error)
 {
     struct plan *plan = remote->plan;
     struct session *session = &remote->session;
     plan->submit.spec->token = certificate_random_id();
-    if (!session_open(session, error) || !session_open_store(session, plan->tmpdir, error))
+    if (!open_session(remote, error))
         return false;
-    session->patient = true;
     session->hooks = (struct session_hooks){remote, on_up, on_received, on_warning, on_signal};
     remote->shipper = (struct shipper){.context = remote, .send = ship};
     watch_init(&remote->watch, session,
