@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <stdlib.h>
 #include <string.h>
 
 void proto_pack(const void *message, struct buffer *bytes)
@@ -11,9 +12,26 @@ void proto_pack(const void *message, struct buffer *bytes)
     buffer_resize(bytes, bytes->size + size);
 }
 
+static void *allocate_within(void *budget, size_t size)
+{
+    size_t *left = budget;
+    if (size > *left)
+        return NULL;
+    *left -= size;
+    return alloc_resize(NULL, size, 1);
+}
+
+static void release(void *budget, void *memory)
+{
+    (void)budget;
+    free(memory);
+}
+
 void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size)
 {
-    return protobuf_c_message_unpack(kind, NULL, size, bytes);
+    size_t left = size + PROTO_MAX_GROWTH_BYTES;
+    return protobuf_c_message_unpack(kind, &(ProtobufCAllocator){allocate_within, release, &left},
+                                     size, bytes);
 }
 
 void *proto_new(const ProtobufCMessageDescriptor *kind)
