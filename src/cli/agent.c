@@ -25,6 +25,9 @@ static struct peers *peers_of(const struct link *link)
 
 static void on_opened(struct link *link)
 {
+    /* The run may be stopped by Ctrl-Z, and cannot dial again. Our heartbeats make sshd notice
+     * if its machine has gone. */
+    link_bear_silence(link);
     peers_attach(peers_of(link), link, 0, "the run", VET_COORDINATOR);
 }
 

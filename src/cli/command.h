@@ -30,6 +30,9 @@ int command_revoke(size_t count, char *const *argv);
 int command_serve(size_t count, char *const *argv);
 int command_join(size_t count, char *const *argv);
 int command_agent(size_t count, char *const *argv);
+int command_up(size_t count, char *const *argv);
+int command_down(size_t count, char *const *argv);
+int command_enlist(size_t count, char *const *argv);
 int command_sim(size_t count, char *const *argv);
 
 /* Writes "muster: ", the message and a newline to standard error. */

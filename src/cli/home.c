@@ -20,7 +20,7 @@ char *home_directory(void)
 char *home_path(enum home_area area, const char *name, struct error *error)
 {
     static const char *const areas[] = {
-        [HOME_POOL] = "pool", [HOME_USER] = "user", [HOME_HOST] = "hosts/"};
+        [HOME_POOL] = "pool", [HOME_USER] = "user", [HOME_HOST] = "hosts/", [HOME_UP] = "up"};
     char *home = home_directory();
     if (!home) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");

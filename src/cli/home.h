@@ -1,6 +1,8 @@
 /* Where things live under MUSTER_HOME. The caller frees each path.
  *
  *     runs/            the ledgers of local runs
+ *     builds/HASH/     programs that arrived over SSH
+ *     up/              the hosts that `muster up` has started
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, lock, log
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home:
@@ -9,7 +11,7 @@
 
 #include "base/error.h"
 
-enum home_area { HOME_POOL, HOME_USER, HOME_HOST };
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP };
 
 /* NULL if the user has no home. */
 char *home_directory(void);

@@ -37,7 +37,10 @@ static const struct command commands[] = {
     {"drain", command_drain, "give a node no more tasks"},
     {"revoke", command_revoke, "put a member out of the pool"},
     {"sim", command_sim, "test the pool's protocol under simulated faults"},
+    {"up", command_up, "make a pool of SSH hosts that have nothing installed"},
+    {"down", command_down, "stop what up started"},
     {"agent", command_agent, NULL},
+    {"enlist", command_enlist, NULL},
 };
 
 static void describe(struct buffer *text)

@@ -8,6 +8,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #define CREDENTIALS_OF_MEMBER "credentials"
+#define CREDENTIALS_OF_AUTHORITY "authority"
 
 struct credentials {
     EVP_PKEY *key;

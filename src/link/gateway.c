@@ -141,8 +141,8 @@ static bool take_directory(struct gateway *gateway, const char *name, struct err
     const char *directory = gateway->directory;
     gateway->lock_fd = vault_lock(directory, false, error);
     if (gateway->lock_fd < 0 ||
-        !credentials_load_or_make(&gateway->authority, directory, "authority", LINK_COORDINATOR,
-                                  error) ||
+        !credentials_load_or_make(&gateway->authority, directory, CREDENTIALS_OF_AUTHORITY,
+                                  LINK_COORDINATOR, error) ||
         !roster_open(&gateway->roster, directory, name, error))
         return false;
     struct link_peer self;

@@ -95,6 +95,8 @@ static bool counts_waiting(const struct link *link)
 {
     if (link->unwritable)
         return true;
+    if (link->patient && link->state == LINK_OPEN)
+        return false;
     return link->state == LINK_GREETING ? !link_is_pair(link) : link_reads(link);
 }
 
@@ -209,6 +211,11 @@ void link_hold(struct link *link, bool held)
     link->held = held;
     link->has_unread = true;
     run_soon(link);
+}
+
+void link_bear_silence(struct link *link)
+{
+    link->patient = true;
 }
 
 void link_finish(struct link *link, const char *why)

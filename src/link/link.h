@@ -53,6 +53,8 @@ struct link *link_open_pipes(uv_loop_t *loop, int read_fd, int write_fd,
 void link_send(struct link *link, const void *message, bool bulk);
 /* Stops or resumes the calls of received, at once. The peer's silence is not counted meanwhile. */
 void link_hold(struct link *link, bool held);
+/* From now on only the end of the stream, or an error, means that the peer has gone. */
+void link_bear_silence(struct link *link);
 /* Both end the calls of received, and pass a copy of why to closed. The first drops what is
  * queued; the second delivers it, unless the peer takes nothing for LINK_SILENT_TICKS. */
 void link_close(struct link *link, const char *why);

@@ -32,6 +32,7 @@ struct link {
 
     /* Until it is admitted, frames are small and nothing postpones its time-out. */
     bool admitted;
+    bool patient;
     bool held;
     bool unwritable; /* a write failed, but the peer's last words may still be read */
     bool awaits_room;

@@ -18,6 +18,10 @@ enum { STREAMS = 3, CANNOT_RUN = 127 };
 static void write_command(const struct login *login, struct words *argv)
 {
     words_add(argv, "env");
+    if (!login->program) {
+        words_add(argv, "/bin/sh");
+        return;
+    }
     prompt_add_variables(argv);
     words_add(argv, "/bin/sh");
     words_add(argv, "-c");

@@ -11,7 +11,7 @@ struct child {
     int pipes[3]; /* our ends of its standard streams, for the caller to close */
 };
 
-/* Has it run sh on the host. The calling thread must outlive it. */
+/* Has it run sh on the host; for ":" it is sh itself. The calling thread must outlive it. */
 bool child_start(struct child *child, const struct login *login, struct error *error);
 /* Waits for its end until the deadline, then kills it. Returns its status as a shell would. */
 int child_reap(const struct child *child, uint64_t deadline_ms);

@@ -1,0 +1,13 @@
+/* `muster enlist`, which is what up and down run on each host. */
+#pragma once
+
+#include "base/error.h"
+
+/* What it prints when there was nothing to do. */
+#define ENLIST_RUNNING "enlist: running\n"
+#define ENLIST_COORDINATING "enlist: coordinating\n"
+#define ENLIST_IDLE "enlist: idle\n"
+
+/* Stops this home's worker on this host, then perhaps its coordinator, and waits for them.
+ * *stopped tells whether any was running. */
+bool enlist_leave(bool coordinator_too, bool *stopped, struct error *error);
