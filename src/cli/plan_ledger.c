@@ -210,6 +210,9 @@ static bool continue_past(struct plan *plan, uint64_t key, struct past *past, st
         if (!copied)
             return false;
     }
+    /* With no list to bring them again, tasks that never ran stay, and the run stays unfinished. */
+    if (options->resume == OPTIONS_RETRY_FAILED)
+        return true;
     return !plan->ledger || carry_reopen(plan->ledger, plan->submit.job,
                                          options->resume == OPTIONS_RESUME_FAILED, error);
 }

@@ -154,15 +154,20 @@ static bool attach(struct ledger *ledger, const char *path, bool owning, struct 
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!owning)
         return true;
-    /* So that a removed job gives its space back. It can be chosen only for an empty file. */
-    if (status.st_size == 0)
-        sql_script(sql, "PRAGMA auto_vacuum = FULL");
+    /* An empty file has nothing to lose, so one sync serves all of its set-up. Only now can it
+     * be told to give a removed job's space back. */
+    const bool empty = status.st_size == 0;
+    if (empty) {
+        sql_script(sql, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL");
+        migrate(sql);
+    }
     sql_script(sql, is_on_network(ledger->fd) ? "PRAGMA journal_mode = TRUNCATE"
                                               : "PRAGMA journal_mode = WAL");
     /* A cache that small runs fill too keeps memory level as a run grows. */
     sql_script(sql, "PRAGMA synchronous = FULL; PRAGMA cache_size = -512");
     migrate(sql);
-    return sql_check(sql, error);
+    return sql_check(sql, error) &&
+           (!empty || fdatasync(ledger->fd) == 0 || fail_errno(error, "cannot sync %s", path));
 }
 
 struct ledger *ledger_open(const char *path, enum ledger_access access, struct error *error)

@@ -194,3 +194,10 @@ newest_is() {
     muster run --resume "${batch[@]}"
     diff -r serial packed
 }
+
+@test "--retry-failed leaves a halted run unfinished" {
+    run -1 muster run -j1 --halt now,fail=1 ': {}; test -e mended' ::: a b
+    touch mended
+    muster run --retry-failed ': {}; test -e mended'
+    same "$(muster status --json | jq -c '.[0] | [.done, .failed, .waiting]')" '[1,0,1]'
+}
