@@ -97,37 +97,36 @@ static bool wants_any_slot(const struct user *user)
 {
     const Wire__Job *spec = &user->spec;
     return user->record.started < user->last_stored && !user->record.ever_failed &&
-           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->delay_ms &&
-           !spec->needs_total && spec->max_load <= 0;
+           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->needs_total;
 }
 
-static bool wastes_a_slot(const struct sim *sim)
+static bool is_any_slot_wanted(const struct sim *sim)
 {
-    bool wanted = false, idle = false;
+    bool wanted = false;
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
         if (user->spec.delay_ms || user->spec.max_load > 0)
             return false; /* its tasks hold their slots while they wait */
         wanted = wanted || wants_any_slot(user);
     }
-    for (size_t i = 0; wanted && i < sim->nodes.count; i++) {
-        const struct computer *node = deque_at(&sim->nodes, i);
-        idle = idle || (node->core && !node->lacks_program && node->running.count < node->slots &&
-                        node->view.last_start_ms + MAX_WASTE_MS < sim->now_ms);
-    }
-    return idle;
+    return wanted;
 }
 
 void audit_watch(struct sim *sim)
 {
-    struct audit *audit = &sim->audit;
-    if (audit->faults || audit->steered || sim->jitter_ms > MAX_BRISK_JITTER_MS)
+    if (sim->audit.faults || sim->audit.steered || sim->jitter_ms > MAX_BRISK_JITTER_MS)
         return;
-    audit_demand(sim, !audit->wasting || sim->now_ms - audit->last_thrift_ms <= MAX_WASTE_MS,
-                 "case 25: a slot stays idle while tasks wait");
-    if (!audit->wasting)
-        audit->last_thrift_ms = sim->now_ms;
-    audit->wasting = wastes_a_slot(sim);
+    const bool wanted = is_any_slot_wanted(sim);
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        struct computer *node = deque_at(&sim->nodes, i);
+        struct audit_view *view = &node->view;
+        if (!view->wasting)
+            view->last_thrift_ms = sim->now_ms;
+        audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
+                     "case 25: %s has an idle slot while tasks wait", node->name);
+        view->wasting =
+            wanted && node->core && !node->lacks_program && node->running.count < node->slots;
+    }
 }
 
 static bool can_be_placed(const struct sim *sim, const struct user *user)

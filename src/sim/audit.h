@@ -9,6 +9,7 @@
 struct computer;
 struct run;
 struct sim;
+struct user;
 
 /* In this long, any news crosses a working link and has its effect. */
 enum { AUDIT_NEWS_MS = 5000 };
@@ -20,19 +21,18 @@ struct audit {
     uint64_t murders; /* those of the faults that a task caused */
     uint64_t losses;  /* times that a worker stopped, or was given up */
     bool steered;
-    bool wasting;            /* a slot is idle that a task could have */
-    uint64_t last_thrift_ms; /* when no slot was last wasted */
-    struct map users;        /* by job */
-    struct map runs;         /* the latest, by lease */
+    struct map users; /* by job */
+    struct map runs;  /* the latest, by lease */
 };
 
 /* What the hub makes of a node. */
 struct audit_view {
     bool present;
     bool usable;
-    uint64_t last_start_ms;
-    uint64_t upset_step;    /* the last at which it stopped, or was not present */
-    uint64_t last_heard_ms; /* on a clock that runs only while the hub is awake */
+    bool wasting;            /* it has an idle slot that a task could have */
+    uint64_t last_thrift_ms; /* when it last had none, or started a task */
+    uint64_t upset_step;     /* the last at which it stopped, or was not present */
+    uint64_t last_heard_ms;  /* on a clock that runs only while the hub is awake */
 };
 
 /* What the ledger should hold of a job. */
@@ -43,6 +43,7 @@ struct audit_job {
     bool ended;
     bool removed;
     bool ever_stopped;
+    bool ever_killed;
     bool ever_failed;
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
     uint64_t doomed_ms; /* since when nothing of it may run, or 0 */
@@ -63,6 +64,8 @@ void audit_rest(struct sim *sim);
 void audit_order(struct run *run);
 void audit_start(struct run *run);
 void audit_exit(const struct run *run);
+/* The end of the job is being committed. */
+void audit_end(const struct user *user);
 
 /* audit_ledger.c: what is written, and what is acknowledged. */
 void audit_message(struct sim *sim, const Wire__Message *message);

@@ -68,12 +68,22 @@ static bool has_sound_worker(const struct sim *sim, const struct user *user)
     return false;
 }
 
+/* The hub acts on a mark at once, without waiting for its commit. */
+static void note_mark(struct user *user, const Wire__Mark *mark)
+{
+    user->record.ever_killed = user->record.ever_killed || job_cause_kills(mark->cause);
+    if (mark->cause)
+        user->record.ever_stopped = true;
+    else if (!mark->paused && !mark->ended)
+        user->record.held_ms = 0;
+}
+
 void audit_write(struct sim *sim, const Wire__Write *write)
 {
     if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
         map_put(&sim->audit.users, write->submit->job, user_of_spec(sim, write->submit->spec));
-    if (write->body_case == WIRE__WRITE__BODY_MARK && write->mark->cause)
-        ((struct user *)map_get(&sim->audit.users, write->mark->job))->record.ever_stopped = true;
+    if (write->body_case == WIRE__WRITE__BODY_MARK)
+        note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
     struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
                           ? run_behind(sim, write->result->result)
                           : NULL;
@@ -152,7 +162,8 @@ static uint64_t since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
 
 static void commit_mark(struct sim *sim, const Wire__Mark *mark)
 {
-    struct audit_job *record = &((struct user *)map_get(&sim->audit.users, mark->job))->record;
+    struct user *user = map_get(&sim->audit.users, mark->job);
+    struct audit_job *record = &user->record;
     record->ended = mark->ended;
     record->held_ms = since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
     record->doomed_ms =
@@ -165,6 +176,10 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         mark->exit_status);
     audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] == 0,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
+    const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
+    audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
+                 "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
+    audit_end(user);
 }
 
 static void commit_retry(struct user *user)

@@ -45,7 +45,7 @@ static bool may_follow(const struct run *earlier, const struct run *run)
 {
     const struct chore *chore = run->chore;
     return chore->may_repeat || chore->failed_runs || earlier->broken ||
-           run->user->record.ever_stopped || was_upset(earlier) || was_upset(run);
+           run->user->record.ever_killed || was_upset(earlier) || was_upset(run);
 }
 
 static bool has_had_news(const struct run *run, uint64_t since_ms)
@@ -58,6 +58,8 @@ void audit_start(struct run *run)
 {
     struct sim *sim = run->computer->sim;
     struct chore *chore = run->chore;
+    if (run->computer == sim->hub)
+        audit_members(sim); /* it may have given a worker up in this very step */
     demand_room(run);
     audit_demand(sim, !chore->last_run || may_follow(chore->last_run, run),
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
@@ -65,7 +67,8 @@ void audit_start(struct run *run)
     audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
                  "steering: job %" PRIu64 " starts a task long after it was held", run->user->job);
     run->user->record.started += !chore->last_run;
-    run->computer->view.last_start_ms = sim->now_ms;
+    run->computer->view.wasting = false;
+
     chore->may_repeat = chore->may_repeat || chore->last_run;
     chore->last_run = run;
 }
@@ -81,4 +84,21 @@ void audit_exit(const struct run *run)
     audit_demand(run->computer->sim, !has_had_news(run, run->user->record.doomed_ms),
                  "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
                  run->user->job, run->chore->id);
+}
+
+void audit_end(const struct user *user)
+{
+    struct sim *sim = user->computer.sim;
+    for (uint64_t i = 0; i < user->record.last_task; i++) {
+        const struct chore *chore = &user->chores[i];
+        const struct run *run = chore->last_run;
+        if (!run || chore->may_repeat || chore->failed_runs || was_upset(run))
+            continue;
+        audit_demand(sim, run->state != RUN_RUNNING,
+                     "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,
+                     chore->id);
+        audit_demand(sim, chore->state == LEDGER_DONE || run->broken || user->record.ever_killed,
+                     "promise 3: job %" PRIu64 " ends without the result of task %" PRIu64,
+                     user->job, chore->id);
+    }
 }

@@ -114,6 +114,20 @@ static void steer_node(struct sim *sim)
                node);
 }
 
+static void dismiss(struct sim *sim)
+{
+    struct user *user = any_user(sim);
+    user_steer(user, WIRE__STEER__ACTION__DISMISS_NODE, any_worker(sim));
+}
+
+static void toggle_program(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    worker->lacks_program = !worker->lacks_program;
+    story_tell(sim, worker->name, "%s the program", worker->lacks_program ? "loses" : "gets");
+    sim->audit.faults++;
+}
+
 static void draw_pool(struct sim *sim)
 {
     struct dice *dice = &sim->dice;
@@ -132,12 +146,13 @@ static void draw_pool(struct sim *sim)
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
-    static blow *const kinds[] = {cut_link,    partition,   freeze,    fill_disk, restart_worker,
-                                  restart_hub, trap_commit, steer_job, steer_node};
+    static blow *const kinds[] = {cut_link,       partition,      freeze,      fill_disk,
+                                  toggle_program, restart_worker, restart_hub, trap_commit,
+                                  steer_job,      steer_node,     dismiss};
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];
     size_t count = 0;
-    const uint64_t one_in = dice_between(dice, 2, 6);
+    const uint64_t one_in = dice_between(dice, 2, 9);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (dice_one_in(dice, one_in))
             chosen[count++] = kinds[i];

@@ -90,9 +90,8 @@ static void begin_commit(void *subject)
     struct clerk *clerk = &sim->clerk;
     if (clerk->committing.size || !clerk->pending.size || clerk->due_ms > sim->now_ms)
         return;
-    const struct buffer emptied = clerk->committing;
-    clerk->committing = clerk->pending;
-    clerk->pending = emptied;
+    buffer_add(&clerk->committing, clerk->pending.data, clerk->pending.size);
+    buffer_clear(&clerk->pending);
     clerk->committing_writes = clerk->writes;
     clerk->applied = false;
     computer_after(sim->hub, sim_latency_ms(sim), commit, sim);
@@ -108,6 +107,11 @@ void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent)
     audit_write(sim, write);
     proto_pack_frame(write, &clerk->pending);
     clerk->writes++;
+    /* The real one is a thread, which may wake between any two writes of one step. */
+    if (clerk->trap && dice_one_in(&sim->dice, 2)) {
+        clerk->due_ms = sim->now_ms;
+        begin_commit(sim);
+    }
 }
 
 static void forget_writes(struct clerk *clerk)

@@ -8,7 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { POCKET_FLUSH_MS = 100 };
+enum {
+    POCKET_FLUSH_MS = 100,
+    REJOIN_MS = 5000, /* after a dismissal */
+};
 
 #define MONTH_MS (UINT64_C(30) * 24 * 3600 * 1000)
 
@@ -122,7 +125,9 @@ static void sift_pocket(struct computer *computer, uint64_t at_ms)
 
 static void leave(void *subject)
 {
-    computer_stop(subject, COMPUTER_QUITS);
+    struct computer *computer = subject;
+    computer_stop(computer, COMPUTER_QUITS);
+    sim_after(computer->sim, REJOIN_MS, computer_boot, computer);
 }
 
 static void on_effect(void *context, const struct effect *effect)
