@@ -145,6 +145,10 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
         SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
                  SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
     add_attempt(sql, result);
+    if (piece->halt_cause)
+        sql_run(
+            sql, "UPDATE job SET cause = ?, exit_status = ? WHERE id = ? AND NOT cause",
+            SQL_WITH(SQL_INT(piece->halt_cause), SQL_INT(piece->halt_status), SQL_INT(piece->job)));
 }
 
 static void mark(struct sql *sql, const Wire__Mark *mark)

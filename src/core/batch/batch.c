@@ -28,6 +28,11 @@ void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
     }
 }
 
+bool batch_awaits_reports(const struct batch *batch, const struct job *job)
+{
+    return job->recovered && batch->awaited;
+}
+
 void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause)
 {
     if (job_cause_kills(cause) || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
@@ -112,6 +117,13 @@ static void end(struct batch *batch, struct job *job)
     job_free(job);
 }
 
+/* After a restart, a job that was stopping has loans that only their holders know of. */
+static bool is_over(const struct batch *batch, const struct job *job)
+{
+    return job_is_over(job) &&
+           !(job->cause != WIRE__ENDED__CAUSE__COMPLETE && batch_awaits_reports(batch, job));
+}
+
 void batch_advance(struct batch *batch)
 {
     member_advance(batch);
@@ -119,7 +131,7 @@ void batch_advance(struct batch *batch)
     for (size_t i = 0; i < batch->jobs.count;) {
         struct job *job = deque_at(&batch->jobs, i);
         record_running(batch, job);
-        if (job_is_over(job)) {
+        if (is_over(batch, job)) {
             end(batch, job);
         } else {
             job_refill(job, batch->outbox);

@@ -38,7 +38,7 @@ static void explain_steering(const struct batch *batch, const struct job *job,
     if (!job->sealed)
         say(reasons, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
-    if (job->recovered && batch->awaited)
+    if (batch_awaits_reports(batch, job))
         say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
             batch->awaited, text_plural(batch->awaited));
     if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)

@@ -44,7 +44,7 @@ static bool has_resources(const struct batch *batch, const struct member *member
 /* After a restart, holders report before anything is lent again. */
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
-    return job_may_start(job) && job_has_waiting(job) && !(job->recovered && batch->awaited);
+    return job_may_start(job) && job_has_waiting(job) && !batch_awaits_reports(batch, job);
 }
 
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
@@ -83,8 +83,7 @@ static bool suits(struct batch *batch, const struct job *job, const struct membe
     if (share && share->quarantine &&
         (share->borrowed || !outbox_is_due(batch->outbox, share->probe_ms)))
         return false;
-    const bool doubted =
-        share && !share->proven && !share->quarantine && share->doubts >= SHARE_MAX_DOUBTS;
+    const bool doubted = share && share_is_doubted(share);
     return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
 }
 
@@ -184,8 +183,8 @@ static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending
     size_t cursor = 0;
     for (struct share *share; (share = map_next(&job->shares, &cursor));) {
         const struct member *member = share->member;
-        if (share->recalling || member->state != MEMBER_READY ||
-            share->borrowed <= member->hello->slots)
+        if (share->recalling || member->state != MEMBER_READY || !share->borrowed ||
+            member->borrowed <= member->hello->slots)
             continue;
         share->recalling = true;
         job->pace = (struct pace){0};

@@ -1,5 +1,6 @@
 #include "core/batch/loan.h"
 
+#include "base/text.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -82,8 +83,8 @@ void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
     describe(member, hello);
     if (!hello->update) {
         if (member->state == MEMBER_LOST && node != COORDINATOR_NODE)
-            outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slots", hello->name,
-                        hello->slots);
+            outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
+                        hello->slots, text_plural(hello->slots));
         member_set_state(batch, member, MEMBER_REPORTING);
         proto_free(member->report);
         member->report = proto_copy(hello);
@@ -108,7 +109,7 @@ void member_lose(struct batch *batch, struct member *member, bool crashed)
         outbox_say(batch->outbox, crashed ? EFFECT_WARN : EFFECT_NOTE,
                    "%s %s, taking back %zu task%s", member->hello->name,
                    crashed ? "is lost" : "has left", member->borrowed,
-                   member->borrowed == 1 ? "" : "s");
+                   text_plural(member->borrowed));
     member_set_state(batch, member, MEMBER_LOST);
     loan_take_back(batch, member, NULL, crashed);
     member_record(batch, member, false);

@@ -47,6 +47,12 @@ void share_release(struct share *share)
     share->strikes = 0;
 }
 
+bool share_is_doubted(const struct share *share)
+{
+    return !share->quarantine &&
+           share->doubts >= (share->proven ? SHARE_MAX_PROVEN_DOUBTS : SHARE_MAX_DOUBTS);
+}
+
 bool share_has_failed(const Wire__Task *task, const struct member *member)
 {
     for (size_t i = 0; i < task->n_failed_on; i++)

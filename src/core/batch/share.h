@@ -5,7 +5,8 @@
 #include "core/batch/batch.h"
 
 enum {
-    SHARE_MAX_DOUBTS = 3, /* an unproven worker with this many gets no fresh task */
+    SHARE_MAX_DOUBTS = 3,         /* an unproven worker with this many gets no fresh task */
+    SHARE_MAX_PROVEN_DOUBTS = 32, /* nor does a proven one, which may have lost the program since */
     SHARE_FIRST_QUARANTINE_MS = 15000,
     SHARE_MAX_QUARANTINE_MS = 600000,
 };
@@ -30,6 +31,8 @@ struct share *share_of(struct job *job, struct member *member);
 void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
                       const char *why);
 void share_release(struct share *share);
+/* Too many of its failures await a second opinion. */
+bool share_is_doubted(const struct share *share);
 bool share_has_failed(const Wire__Task *task, const struct member *member);
 /* Whether a worker other than this one, in good standing, could take the task (or any, if NULL). */
 bool share_has_alternative(const struct batch *batch, const struct job *job, const Wire__Task *task,

@@ -42,6 +42,8 @@ static void accept_result(struct batch *batch, struct job *job, Wire__Task *task
         outbox_send(batch->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
     } else {
         piece.task = NULL;
+        piece.halt_cause = cause;
+        piece.halt_status = job->halt.deciding_status;
         outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
     }
     proto_free(task);
@@ -164,7 +166,8 @@ static void judge_breakdown(struct batch *batch, struct job *job, struct share *
     share_quarantine(batch, job, share, trouble);
     /* A pool's job waits for a mended or a new worker. A run has none to wait for, unless
      * it has SSH hosts, and then only its client knows whether one is still on its way. */
-    if (!job->attached || job->spec->login_directory || job->trouble || !share_is_hopeless(batch, job))
+    if (!job->attached || job->spec->login_directory || job->trouble ||
+        !share_is_hopeless(batch, job))
         return;
     job->trouble = share->member->node == COORDINATOR_NODE
                        ? alloc_string(trouble)

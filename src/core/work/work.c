@@ -156,12 +156,20 @@ void work_prepared(struct work *work, uint64_t job, const char *trouble)
         guest->trouble = alloc_string(trouble);
 }
 
+/* The coordinator keeps to -j too, but does not count attempts that it has voided. */
+static bool is_at_limit(const struct work *work, const struct guest *guest)
+{
+    const uint32_t limit = guest->spec->max_slots;
+    return limit && limit < work->capacity->slots && guest->attempts >= limit;
+}
+
 static bool can_start(struct work *work, struct guest *guest)
 {
     /* On a machine that is short of processes, the core picks each moment itself. */
     const uint32_t ahead = pace_may_queue(guest->spec) && !work->gate.ceiling ? PACE_MAX_AHEAD : 0;
     return guest->prepared && guest->queue.count && work->running < work->capacity->slots + ahead &&
-           attempt_fits(work, guest->spec) && gate_is_open(work, guest);
+           !is_at_limit(work, guest) && attempt_fits(work, guest->spec) &&
+           gate_is_open(work, guest);
 }
 
 void work_advance(struct work *work)
