@@ -26,6 +26,13 @@ else()
   muster_skip(unit "cmocka is missing")
 endif()
 
+add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..300)
+get_directory_property(link_options LINK_OPTIONS)
+add_test(NAME chaos_mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-mutants
+  ${PROJECT_SOURCE_DIR}/src ${CMAKE_BINARY_DIR} ${CMAKE_C_COMPILER}
+  ${link_options})
+set_tests_properties(chaos chaos_mutants PROPERTIES TIMEOUT 300)
+
 # e2e/NAME.bats drives the real programs.
 find_program(BATS bats)
 if(BATS)

@@ -42,7 +42,9 @@ static void update_view(struct computer *computer, const struct inspect_member *
     if (member && view->present && !present) {
         sim->audit.losses++;
         /* One that has ever stopped may have said goodbye. */
-        audit_demand(sim, computer->life || hub_awake_ms(sim) - view->last_heard_ms >= MIN_GRACE_MS,
+        audit_demand(sim,
+                     computer->life || sim->one_run ||
+                         hub_awake_ms(sim) - view->last_heard_ms >= MIN_GRACE_MS,
                      "case 23: the hub gives %s up without waiting for it", computer->name);
     }
     if (!present)

@@ -89,7 +89,7 @@ void audit_write(struct sim *sim, const Wire__Write *write)
                           : NULL;
     if (!run)
         return;
-    run->awaits_commit = true;
+    run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
@@ -137,7 +137,7 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     }
     story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
                result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
-               run ? result->host : result->trouble);
+               run ? run->computer->name : result->trouble);
     if (run)
         check_outcome(sim, run, result);
     else
@@ -174,7 +174,8 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, mark->cause)->name,
         mark->exit_status);
-    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] == 0,
+    /* The last delivery of a run may follow its end. */
+    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= sim->one_run,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
     const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
@@ -214,15 +215,17 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
 static bool rows_agree(struct sql *sql, const struct user *user)
 {
     const struct audit_job *record = &user->record;
+    const uint64_t results = record->counts[LEDGER_DONE] + record->counts[LEDGER_FAILED];
     return sql_number(sql,
                       "SELECT 1 FROM job WHERE id = ?1 AND tasks = ?2 AND done = ?3 AND failed = ?4"
-                      " AND ended = ?5 AND ?3 + ?4 = (SELECT count(*) FROM outcome WHERE job = ?1)"
+                      " AND ended = ?5 AND ?8 = (SELECT count(*) FROM outcome WHERE job = ?1)"
                       " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
                       "  FROM task WHERE job = ?1)",
                       SQL_WITH(SQL_INT(user->job), SQL_INT(record->last_task),
                                SQL_INT(record->counts[LEDGER_DONE]),
                                SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
-                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED)));
+                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED),
+                               SQL_INT(user->computer.sim->one_run ? 0 : results)));
 }
 
 void audit_ledger(struct sim *sim)

@@ -33,7 +33,8 @@ static void drop_id(struct cable *cable)
 {
     struct computer *hub = cable->hub.computer;
     map_take(&hub->sim->peers, cable->peer);
-    computer_step(hub, &(struct event){EVENT_LINK_DOWN, .peer = cable->peer});
+    computer_step(
+        hub, &(struct event){EVENT_LINK_DOWN, .peer = cable->peer, .for_good = hub->sim->one_run});
 }
 
 static void arrive(void *subject);

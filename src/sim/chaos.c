@@ -66,7 +66,7 @@ static void freeze(struct sim *sim)
 
 static void fill_disk(struct sim *sim)
 {
-    struct computer *node = any_node(sim);
+    struct computer *node = sim->one_run ? any_worker(sim) : any_node(sim);
     computer_fill_disk(node, outage_ms(sim));
 }
 
@@ -91,7 +91,8 @@ static void restart_hub(struct sim *sim)
 
 static void trap_commit(struct sim *sim)
 {
-    sim->clerk.trap = dice_one_in(&sim->dice, 2) ? CLERK_BEFORE_COMMIT : CLERK_AFTER_COMMIT;
+    sim->clerk.trap =
+        (enum clerk_trap)dice_between(&sim->dice, CLERK_BEFORE_COMMIT, CLERK_AFTER_HALT);
 }
 
 static void steer_job(struct sim *sim)
@@ -131,6 +132,7 @@ static void toggle_program(struct sim *sim)
 static void draw_pool(struct sim *sim)
 {
     struct dice *dice = &sim->dice;
+    sim->one_run = dice_one_in(dice, 6);
     sim->jitter_ms = dice_scale(dice, MAX_JITTER_MS);
     sim->hub->slots = dice_one_in(dice, 3) ? (uint32_t)dice_between(dice, 1, MAX_SLOTS) : 0;
     computer_boot(sim->hub);
@@ -146,14 +148,15 @@ static void draw_pool(struct sim *sim)
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
-    static blow *const kinds[] = {cut_link,       partition,      freeze,      fill_disk,
-                                  toggle_program, restart_worker, restart_hub, trap_commit,
-                                  steer_job,      steer_node,     dismiss};
+    static blow *const kinds[] = {cut_link,       partition,      freeze,     fill_disk,
+                                  toggle_program, restart_worker, steer_job,  steer_node,
+                                  dismiss,        restart_hub,    trap_commit};
+    enum { HUB_CRASHES = 2 }; /* the last ones, which would simply end a run */
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];
     size_t count = 0;
     const uint64_t one_in = dice_between(dice, 2, 9);
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? HUB_CRASHES : 0); i++)
         if (dice_one_in(dice, one_in))
             chosen[count++] = kinds[i];
     for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {

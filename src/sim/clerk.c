@@ -97,6 +97,14 @@ static void begin_commit(void *subject)
     computer_after(sim->hub, sim_latency_ms(sim), commit, sim);
 }
 
+/* The real one is a thread, which may wake between any two writes of one step. */
+static bool cuts_commit(struct sim *sim, const Wire__Write *write)
+{
+    if (sim->clerk.trap == CLERK_AFTER_HALT)
+        return write->body_case == WIRE__WRITE__BODY_RESULT && write->result->halts;
+    return sim->clerk.trap && dice_one_in(&sim->dice, 2);
+}
+
 void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent)
 {
     struct clerk *clerk = &sim->clerk;
@@ -107,8 +115,9 @@ void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent)
     audit_write(sim, write);
     proto_pack_frame(write, &clerk->pending);
     clerk->writes++;
-    /* The real one is a thread, which may wake between any two writes of one step. */
-    if (clerk->trap && dice_one_in(&sim->dice, 2)) {
+
+    if (cuts_commit(sim, write)) {
+        clerk->trap = clerk->trap == CLERK_AFTER_HALT ? CLERK_AFTER_COMMIT : clerk->trap;
         clerk->due_ms = sim->now_ms;
         begin_commit(sim);
     }

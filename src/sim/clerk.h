@@ -8,7 +8,12 @@
 
 struct sim;
 
-enum clerk_trap { CLERK_NO_TRAP, CLERK_BEFORE_COMMIT, CLERK_AFTER_COMMIT };
+enum clerk_trap {
+    CLERK_NO_TRAP,
+    CLERK_BEFORE_COMMIT,
+    CLERK_AFTER_COMMIT,
+    CLERK_AFTER_HALT, /* it waits for a result that meets --halt, and commits nothing later */
+};
 
 struct clerk {
     struct ledger *ledger;

@@ -159,6 +159,9 @@ static void on_effect(void *context, const struct effect *effect)
         computer_after(computer, 0, leave, computer);
         break;
     case EFFECT_TELL:
+        audit_message(sim, effect->message);
+        user_receive(deque_at(&sim->users, 0), effect->message);
+        break;
     case EFFECT_DISCARD:
         break;
     default:
@@ -195,7 +198,7 @@ void computer_boot(void *subject)
     size_t cursor = 0;
     for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
-    if (computer == sim->hub)
+    if (computer == sim->hub && !sim->one_run)
         clerk_recover(sim);
     announce_capacity(computer);
     if (computer != sim->hub)

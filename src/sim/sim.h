@@ -12,6 +12,7 @@ struct sim {
     uint64_t now_ms;
     uint64_t steps;     /* of all cores */
     uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
+    bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
     struct dice dice;
     struct agenda agenda;
     struct story story;

@@ -45,11 +45,24 @@ uint64_t user_fit(const struct user *user, const struct computer *computer)
     return user->gpus.amount ? MIN(slots, computer->gpus / user->gpus.amount) : slots;
 }
 
+static void send(struct user *user, Wire__Message *message)
+{
+    if (!user->computer.sim->one_run) {
+        cable_send(&user->computer, message);
+        return;
+    }
+    message->from = message->to = COORDINATOR_NODE;
+    computer_step(user->computer.sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+}
+
 void user_submit(void *subject)
 {
     struct user *user = subject;
     user->spec.n_needs = user->gpus.amount > 0;
-    cable_dial(&user->computer);
+    if (user->computer.sim->one_run)
+        user_linked(user);
+    else
+        cable_dial(&user->computer);
 }
 
 static void offer_more(struct user *user)
@@ -66,7 +79,7 @@ static void offer_more(struct user *user)
         tasks[i].id = tasks[i].seq = user->last_stored + 1 + i;
         tasks[i].attempt = 1;
     }
-    cable_send(&user->computer, MESSAGE(OFFER, offer, &offer));
+    send(user, MESSAGE(OFFER, offer, &offer));
     free(tasks);
     free(offer.tasks);
 }
@@ -75,14 +88,17 @@ void user_linked(struct user *user)
 {
     Wire__Submit submit = WIRE__SUBMIT__INIT;
     submit.spec = &user->spec;
+    submit.job = user->computer.sim->one_run;
     if (!user->job)
-        cable_send(&user->computer, MESSAGE(SUBMIT, submit, &submit));
+        send(user, MESSAGE(SUBMIT, submit, &submit));
     else if (!user->done_offering)
         offer_more(user);
 }
 
 void user_receive(struct user *user, const Wire__Message *message)
 {
+    if (message->body_case == WIRE__MESSAGE__BODY_PIECE)
+        send(user, MESSAGE(DELIVERED, delivered, message->piece));
     if (message->body_case != WIRE__MESSAGE__BODY_STORED)
         return;
     const Wire__Stored *stored = message->stored;
@@ -105,10 +121,12 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
                protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor, verb)->name,
                node ? " " : "", node ? node->name : "");
     sim->audit.steered = true;
+    if (node && verb == WIRE__STEER__ACTION__DISMISS_NODE)
+        sim->audit.faults++;
     Wire__Steer steer = WIRE__STEER__INIT;
     steer.job = user->job;
     steer.action = verb;
     if (node)
         steer.node = proto_borrow(node->name);
-    cable_send(&user->computer, MESSAGE(STEER, steer, &steer));
+    send(user, MESSAGE(STEER, steer, &steer));
 }

@@ -65,7 +65,7 @@ static struct user *draw_user(struct sim *sim)
 void workload_draw(struct sim *sim, uint64_t within_ms)
 {
     struct dice *dice = &sim->dice;
-    for (uint64_t left = dice_between(dice, 1, MAX_JOBS); left > 0; left--) {
+    for (uint64_t left = dice_between(dice, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--) {
         struct user *user = draw_user(sim);
         sim_after(sim, dice_scale(dice, within_ms), user_submit, user);
     }

@@ -1,0 +1,145 @@
+/* Links, workers and the hub fail, one at a time. */
+#include "unit.h"
+
+#include "transcript.h"
+
+static void a_cut_link_repeats_nothing(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 1);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, SECOND_MS);
+    cable_cut(worker, 0, 5000);
+    expect_story(sim, HOUR_MS,
+                 "1.000 w1: its link is cut\n"
+                 "6.029 hub: task 1.1 is done on w1\n"
+                 "6.029 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
+static void a_frozen_worker_rejoins_and_delivers(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 1);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, SECOND_MS);
+    computer_freeze(worker, 300000);
+    expect_story(sim, HOUR_MS,
+                 "1.000 w1: freezes for 300000 ms\n"
+                 "21.000 hub: w1 is lost, taking back 1 task\n"
+                 "301.026 hub: w1 has joined, with 1 slot\n"
+                 "301.029 hub: task 1.1 is done on w1\n"
+                 "301.029 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
+static void a_woken_hub_gives_nobody_up(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 1);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, SECOND_MS);
+    cable_cut(worker, 0, 500);
+    sim_run(sim, 100);
+    computer_freeze(sim->hub, 300000);
+    expect_story(sim, HOUR_MS,
+                 "1.000 w1: its link is cut\n"
+                 "1.100 hub: freezes for 300000 ms\n"
+                 "301.954 hub: task 1.1 is done on w1\n"
+                 "301.954 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
+static void a_stopping_job_waits_for_its_tasks_after_a_restart(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    struct user *user = user_add(sim, 2, 5000);
+    user_submit(user);
+    sim_run(sim, SECOND_MS);
+    user_steer(user, WIRE__STEER__ACTION__STOP_SOON, NULL);
+    pool_skip(sim, SECOND_MS);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    computer_boot(sim->hub);
+    expect_story(sim, HOUR_MS,
+                 "2.000 hub: is killed\n"
+                 "2.000 hub: starts again\n"
+                 "5.008 hub: task 1.1 is done on w1\n"
+                 "5.008 hub: job 1 ends as STOPPED, with status 0\n");
+    pool_end(sim);
+}
+
+static void a_halt_is_as_durable_as_the_result_that_met_it(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    struct user *user = user_add(sim, 3, 2000);
+    user->halt.when = WIRE__HALT__WHEN__SOON;
+    user->halt.count = 1;
+    user->chores[0].nature = CHORE_FAILS;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    sim->clerk.trap = CLERK_AFTER_HALT;
+    expect_story(sim, HOUR_MS,
+                 "2.008 hub: task 1.1 has failed on w1\n"
+                 "2.009 hub: will not hear of this commit\n"
+                 "2.009 hub: is killed\n"
+                 "2.109 hub: starts again\n"
+                 "2.137 hub: job 1 ends as HALTED_SOON, with status 1\n");
+    pool_end(sim);
+}
+
+static void a_voided_attempt_counts_against_the_limit_until_it_is_gone(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 2);
+    struct user *user = user_add(sim, 2, 60000);
+    user->spec.max_slots = 1;
+    user_submit(user);
+    sim_run(sim, SECOND_MS);
+    cable_partition(worker, 30000);
+    sim_run(sim, 25000);
+    pool_join(sim, 2);
+    pool_skip(sim, SECOND_MS);
+    expect_story(sim, 10000,
+                 "31.451 hub: w1 has joined, with 2 slots\n"
+                 "31.453 w1: kills task 1.1\n"
+                 "31.454 w1: starts task 1.2\n");
+    pool_end(sim);
+}
+
+static void a_task_that_kills_workers_is_stopped(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 2);
+    pool_join(sim, 2);
+    struct user *user = user_add(sim, 10, 2000);
+    user->chores[0].nature = CHORE_KILLS_WORKER;
+    user_submit(user);
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(sim->audit.murders, 8);
+    assert_int_equal(user->record.counts[LEDGER_DONE], 9);
+    assert_int_equal(user->chores[0].state, LEDGER_FAILED);
+    pool_end(sim);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cut_link_repeats_nothing),
+        cmocka_unit_test(a_frozen_worker_rejoins_and_delivers),
+        cmocka_unit_test(a_woken_hub_gives_nobody_up),
+        cmocka_unit_test(a_stopping_job_waits_for_its_tasks_after_a_restart),
+        cmocka_unit_test(a_halt_is_as_durable_as_the_result_that_met_it),
+        cmocka_unit_test(a_voided_attempt_counts_against_the_limit_until_it_is_gone),
+        cmocka_unit_test(a_task_that_kills_workers_is_stopped),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
