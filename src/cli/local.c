@@ -186,6 +186,8 @@ static bool open_store(struct local *local, struct error *error)
 
 static bool start_hosts(struct local *local, struct error *error)
 {
+    if (!plan_stage(local->plan, local->store, error))
+        return false;
     local->plan->capacity->slots = local->plan->own_slots;
     local->fleet = fleet_start(local->plan, local->node, local->client, error);
     return local->fleet;
