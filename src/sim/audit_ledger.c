@@ -68,18 +68,28 @@ static bool has_sound_worker(const struct sim *sim, const struct user *user)
     return false;
 }
 
+/* The hub acts on a mark at once, without waiting for its commit. */
+static void note_mark(struct user *user, const Wire__Mark *mark)
+{
+    user->record.ever_killed = user->record.ever_killed || job_cause_kills(mark->cause);
+    if (mark->cause)
+        user->record.ever_stopped = true;
+    else if (!mark->paused && !mark->ended)
+        user->record.held_ms = 0;
+}
+
 void audit_write(struct sim *sim, const Wire__Write *write)
 {
     if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
         map_put(&sim->audit.users, write->submit->job, user_of_spec(sim, write->submit->spec));
-    if (write->body_case == WIRE__WRITE__BODY_MARK && write->mark->cause)
-        ((struct user *)map_get(&sim->audit.users, write->mark->job))->record.ever_stopped = true;
+    if (write->body_case == WIRE__WRITE__BODY_MARK)
+        note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
     struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
                           ? run_behind(sim, write->result->result)
                           : NULL;
     if (!run)
         return;
-    run->awaits_commit = true;
+    run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
@@ -127,7 +137,7 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     }
     story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
                result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
-               run ? result->host : result->trouble);
+               run ? run->computer->name : result->trouble);
     if (run)
         check_outcome(sim, run, result);
     else
@@ -152,7 +162,8 @@ static uint64_t since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
 
 static void commit_mark(struct sim *sim, const Wire__Mark *mark)
 {
-    struct audit_job *record = &((struct user *)map_get(&sim->audit.users, mark->job))->record;
+    struct user *user = map_get(&sim->audit.users, mark->job);
+    struct audit_job *record = &user->record;
     record->ended = mark->ended;
     record->held_ms = since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
     record->doomed_ms =
@@ -163,8 +174,13 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, mark->cause)->name,
         mark->exit_status);
-    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] == 0,
+    /* The last delivery of a run may follow its end. */
+    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= sim->one_run,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
+    const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
+    audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
+                 "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
+    audit_end(user);
 }
 
 static void commit_retry(struct user *user)
@@ -199,15 +215,17 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
 static bool rows_agree(struct sql *sql, const struct user *user)
 {
     const struct audit_job *record = &user->record;
+    const uint64_t results = record->counts[LEDGER_DONE] + record->counts[LEDGER_FAILED];
     return sql_number(sql,
                       "SELECT 1 FROM job WHERE id = ?1 AND tasks = ?2 AND done = ?3 AND failed = ?4"
-                      " AND ended = ?5 AND ?3 + ?4 = (SELECT count(*) FROM outcome WHERE job = ?1)"
+                      " AND ended = ?5 AND ?8 = (SELECT count(*) FROM outcome WHERE job = ?1)"
                       " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
                       "  FROM task WHERE job = ?1)",
                       SQL_WITH(SQL_INT(user->job), SQL_INT(record->last_task),
                                SQL_INT(record->counts[LEDGER_DONE]),
                                SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
-                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED)));
+                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED),
+                               SQL_INT(user->computer.sim->one_run ? 0 : results)));
 }
 
 void audit_ledger(struct sim *sim)

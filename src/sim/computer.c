@@ -8,7 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { POCKET_FLUSH_MS = 100 };
+enum {
+    POCKET_FLUSH_MS = 100,
+    REJOIN_MS = 5000, /* after a dismissal */
+};
 
 #define MONTH_MS (UINT64_C(30) * 24 * 3600 * 1000)
 
@@ -122,7 +125,9 @@ static void sift_pocket(struct computer *computer, uint64_t at_ms)
 
 static void leave(void *subject)
 {
-    computer_stop(subject, COMPUTER_QUITS);
+    struct computer *computer = subject;
+    computer_stop(computer, COMPUTER_QUITS);
+    sim_after(computer->sim, REJOIN_MS, computer_boot, computer);
 }
 
 static void on_effect(void *context, const struct effect *effect)
@@ -154,6 +159,9 @@ static void on_effect(void *context, const struct effect *effect)
         computer_after(computer, 0, leave, computer);
         break;
     case EFFECT_TELL:
+        audit_message(sim, effect->message);
+        user_receive(deque_at(&sim->users, 0), effect->message);
+        break;
     case EFFECT_DISCARD:
         break;
     default:
@@ -190,7 +198,7 @@ void computer_boot(void *subject)
     size_t cursor = 0;
     for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
-    if (computer == sim->hub)
+    if (computer == sim->hub && !sim->one_run)
         clerk_recover(sim);
     announce_capacity(computer);
     if (computer != sim->hub)
