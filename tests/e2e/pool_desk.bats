@@ -32,6 +32,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     same "$(muster run --pool --joblog log --resume-failed echo ::: 3 40000 2 0)" 2
     same "$(seq 3000 | muster run --pool -k --pipe --block 1k cat | cksum)" "$(seq 3000 | cksum)"
     same "$(muster run --pool echo </dev/null)" ''
+    same "$(muster run --pool -t true ::: a 2>&1)" 'true a'
     run -7 muster run --pool --halt now,fail=1 exit ::: 7
     mentions "$output" 'halted.*exit 7'
 }
