@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/buffer.h"
 #include "client/shipper.h"
 #include "wire/vet.h"
 
