@@ -92,6 +92,10 @@ static size_t collect(struct attempt *attempt, struct stream *stream, bool strea
     if (lines && attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
         send_lines(attempt, stream);
     keep(attempt, stream, bytes + lines, size - lines);
+    const uint32_t most = attempt->order->max_line_bytes;
+    if (streaming && most && stream->capture.size >= most &&
+        attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
+        send_lines(attempt, stream);
     return size;
 }
 

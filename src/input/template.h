@@ -40,6 +40,8 @@ void template_expand(const struct template *template, const struct template_valu
                      struct buffer *text);
 /* The template_use bits of its replacement strings; 0 for constant text. */
 unsigned template_uses(const struct template *template);
+/* Whether it picks values by position, as {2} does. */
+bool template_has_columns(const struct template *template);
 /* One sentence for each pair of braces that was left alone but looks like a mistake. */
 const struct words *template_warnings(const struct template *template);
 void template_free(struct template *template);

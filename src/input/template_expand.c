@@ -184,3 +184,11 @@ void template_expand(const struct template *template, const struct template_valu
     if (index != usual)
         free(index);
 }
+
+bool template_has_columns(const struct template *template)
+{
+    for (size_t i = 0; i < template->count; i++)
+        if (template->parts[i].mark.kind == MARK_COLUMN)
+            return true;
+    return false;
+}

@@ -14,18 +14,24 @@ enum {
     SHORTCUT_MAX_BYTES = 32768,
     /* Output of a try that fails this quickly is dropped, as if it had been grouped. */
     RETRY_HOLD_MS = 200,
+    /* A longer line leaves the node in parts, so that no link has to queue all of it. */
+    AWAY_LINE_MAX_BYTES = 1 << 20,
 };
 
-static void begin(struct order *order, const struct order_site *site, const Wire__Job *spec)
+static void begin(struct order *order, const struct order_site *site, const struct lodging *job)
 {
-    *order = (struct order){.wire = WIRE__ORDER__INIT};
-    order->wire.shell = spec->syntax->shell;
+    const Wire__Job *spec = job->spec;
+    char *shell = spec->syntax->shell;
+    *order = (struct order){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
+    order->wire.shell = job->shell_missing ? proto_borrow(quote_shell_name(shell)) : shell;
     order->wire.nice = spec->nice;
     words_adopt(&order->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
 }
 
 static void finish(struct order *order)
 {
+    if (order->wire.directory[0] && !order->wire.make_directory)
+        words_adopt(&order->variables, alloc_format("PWD=%s", order->wire.directory));
     order->wire.command = buffer_text(&order->command);
     order->wire.argv = order->argv.items;
     order->wire.n_argv = order->argv.count;
@@ -52,21 +58,34 @@ static char *expand_path(struct order *order, const struct template *template, c
     return path;
 }
 
-static bool place(struct order *order, const struct order_site *site, const struct order_job *job,
-                  const Wire__Task *task, struct error *error)
+/* NULL if the task has no directory of its own making. */
+static char *expand_workdir(struct order *order, const struct order_site *site,
+                            const struct lodging *job, const Wire__Task *task)
 {
     const Wire__Job *spec = job->spec;
-    char *workdir = NULL;
     if (strcmp(spec->workdir, "...") == 0)
-        workdir = keep_path(order, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
-                                                spec->token, task->id));
-    else if (job->recipe.workdir)
-        workdir = expand_path(order, job->recipe.workdir, spec->directory);
-    if (workdir) {
-        order->wire.directory = workdir;
-        order->wire.make_directory = true;
+        return keep_path(order, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
+                                             spec->token, task->id));
+    if (!job->recipe.workdir)
+        return NULL;
+    return expand_path(order, job->recipe.workdir, job->away ? job->directory : spec->directory);
+}
+
+static bool place(struct order *order, const struct order_site *site, const struct lodging *job,
+                  const struct stage *stage, const Wire__Task *task, struct error *error)
+{
+    const Wire__Job *spec = job->spec;
+    order->values.out = stage->draft;
+    if (job->away && !job->directory) {
+        order->wire.directory = stage->room;
+        order->values.args = args_of(&stage->args);
+        return true;
     }
-    if (!job->recipe.output)
+    char *workdir = expand_workdir(order, site, job, task);
+    if (workdir || job->away)
+        order->wire.directory = workdir ? workdir : job->directory;
+    order->wire.make_directory = workdir != NULL;
+    if (job->away || !job->recipe.output)
         return true;
     char *output = expand_path(order, job->recipe.output, workdir ? workdir : spec->directory);
     if (!output)
@@ -81,7 +100,7 @@ static bool place(struct order *order, const struct order_site *site, const stru
 }
 
 static void write_command(struct order *order, const struct order_site *site,
-                          const struct order_job *job, const Wire__Task *task)
+                          const struct lodging *job, const Wire__Task *task)
 {
     const Wire__Syntax__Handover handover = job->spec->syntax->handover;
     if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
@@ -115,17 +134,44 @@ static void set_variables(struct order *order, const Wire__Job *spec, const stru
         words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
 }
 
-bool order_for_task(struct order *order, const struct order_site *site, const struct order_job *job,
-                    const struct effect *start, struct error *error)
+static void connect_streams(struct order *order, const struct lodging *job,
+                            const struct stage *stage, const Wire__Task *task)
+{
+    const Wire__Job *spec = job->spec;
+    Wire__Order *wire = &order->wire;
+    const bool inherits = spec->capture == WIRE__JOB__CAPTURE__INHERIT;
+    wire->capture = inherits && job->away ? WIRE__JOB__CAPTURE__STREAM : spec->capture;
+    if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
+        wire->hold_ms = RETRY_HOLD_MS;
+    wire->max_line_bytes = job->away ? AWAY_LINE_MAX_BYTES : 0;
+    wire->input = task->input;
+    wire->n_input = task->n_input;
+    if (!stage->input_path)
+        return;
+    order->input.path = stage->input_path;
+    order->input.size = task->input_blob->size;
+    order->inputs[0] = &order->input;
+    wire->input = order->inputs;
+    wire->n_input = 1;
+}
+
+struct template_values order_values(const struct lodging *job, const struct effect *start)
+{
+    struct template_values values = recipe_values(&job->recipe, start->task);
+    values.slot = start->slot;
+    values.slots = start->slots;
+    values.total = start->total;
+    return values;
+}
+
+bool order_for_task(struct order *order, const struct order_site *site, const struct lodging *job,
+                    const struct stage *stage, const struct effect *start, struct error *error)
 {
     const Wire__Job *spec = job->spec;
     const Wire__Task *task = start->task;
-    begin(order, site, spec);
-    order->values = recipe_values(&job->recipe, task);
-    order->values.slot = start->slot;
-    order->values.slots = start->slots;
-    order->values.total = start->total;
-    if (!place(order, site, job, task, error))
+    begin(order, site, job);
+    order->values = order_values(job, start);
+    if (!place(order, site, job, stage, task, error))
         return false;
     write_command(order, site, job, task);
     if (order->command.size > ORDER_COMMAND_MAX_BYTES)
@@ -139,23 +185,22 @@ bool order_for_task(struct order *order, const struct order_site *site, const st
     name_gpus(order, site->gpus, start->gpus);
 
     Wire__Order *wire = &order->wire;
-    wire->capture = spec->capture;
+    connect_streams(order, job, stage, task);
     wire->lanes = start->queued ? start->slots : 0;
-    if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
-        wire->hold_ms = RETRY_HOLD_MS;
     wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
-    wire->input = task->input;
-    wire->n_input = task->n_input;
     if (job->environment_path)
         wire->environment_path = job->environment_path;
     finish(order);
     return true;
 }
 
-void order_for_setup(struct order *order, const struct order_site *site,
-                     const struct order_job *job)
+void order_for_setup(struct order *order, const struct order_site *site, const struct lodging *job)
 {
-    begin(order, site, job->spec);
+    begin(order, site, job);
+    if (job->away) {
+        order->wire.directory = job->base ? job->base : job->directory;
+        order->wire.environment_path = job->environment_path;
+    }
     const enum quote_dialect dialect = quote_dialect_of(job->spec->syntax->shell);
     buffer_add_text(&order->command, "eval ");
     quote_word_in(dialect, &order->command, job->spec->setup);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/event.h"
-#include "input/shortcut.h"
-#include "node/recipe.h"
+#include "node/stage.h"
 #include "wire/guardian.pb-c.h"
 
 /* Linux takes no longer argument, and the shell gets the command as one. */
@@ -16,14 +15,6 @@ struct order_site {
     const char *spool;
 };
 
-/* A job, ready to run here. */
-struct order_job {
-    Wire__Job *spec;
-    struct recipe recipe;
-    struct shortcut *shortcut;
-    char *environment_path; /* what --setup left, or NULL */
-};
-
 struct order {
     Wire__Order wire; /* borrows from the job, the task and the fields below */
     struct template_values values;
@@ -31,12 +22,15 @@ struct order {
     struct words argv;
     struct words variables;
     struct words paths;
+    Wire__Range input; /* of a staged block */
+    Wire__Range *inputs[1];
 };
 
+/* Without {out}. start is an EFFECT_START. */
+struct template_values order_values(const struct lodging *job, const struct effect *start);
 /* start is an EFFECT_START. The order needs order_free() even after a failure. */
-bool order_for_task(struct order *order, const struct order_site *site, const struct order_job *job,
-                    const struct effect *start, struct error *error);
+bool order_for_task(struct order *order, const struct order_site *site, const struct lodging *job,
+                    const struct stage *stage, const struct effect *start, struct error *error);
 /* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
-void order_for_setup(struct order *order, const struct order_site *site,
-                     const struct order_job *job);
+void order_for_setup(struct order *order, const struct order_site *site, const struct lodging *job);
 void order_free(struct order *order);

@@ -7,12 +7,31 @@ static bool compile_text(const Wire__Job *spec, const char *text, struct templat
     return !*text || *template;
 }
 
+static bool compile_list(const Wire__Job *spec, char *const *texts, size_t count,
+                         struct deque *templates, struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct template *template = template_text(spec->syntax, texts[i], error);
+        if (!template)
+            return false;
+        deque_push_back(templates, template);
+    }
+    return true;
+}
+
+static void free_template(void *template)
+{
+    template_free(template);
+}
+
 bool recipe_compile(struct recipe *recipe, const Wire__Job *spec, struct error *error)
 {
     *recipe = (struct recipe){.spec = spec};
     recipe->command = template_command(spec->syntax, spec->command, spec->n_command, error);
     if (!recipe->command || !compile_text(spec, spec->workdir, &recipe->workdir, error) ||
-        !compile_text(spec, spec->output, &recipe->output, error))
+        !compile_text(spec, spec->output, &recipe->output, error) ||
+        !compile_list(spec, spec->transfers, spec->n_transfers, &recipe->transfers, error) ||
+        !compile_list(spec, spec->returns, spec->n_returns, &recipe->returns, error))
         return false;
     if (recipe->output && !(template_uses(recipe->command) & TEMPLATE_OUT))
         return fail(error,
@@ -53,5 +72,7 @@ void recipe_free(struct recipe *recipe)
     template_free(recipe->command);
     template_free(recipe->workdir);
     template_free(recipe->output);
+    deque_free(&recipe->transfers, free_template);
+    deque_free(&recipe->returns, free_template);
     *recipe = (struct recipe){0};
 }

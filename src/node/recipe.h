@@ -1,6 +1,7 @@
 /* A job's templates, compiled: how a task becomes a command, a directory and an output's name. */
 #pragma once
 
+#include "base/deque.h"
 #include "input/template.h"
 #include "wire/task.pb-c.h"
 
@@ -9,6 +10,8 @@ struct recipe {
     struct template *command;
     struct template *workdir; /* or NULL */
     struct template *output;  /* or NULL */
+    struct deque transfers;   /* of templates */
+    struct deque returns;
 };
 
 /* The spec must outlive the recipe. */

@@ -1,0 +1,161 @@
+/* From EFFECT_PREPARE to EVENT_PREPARED: basefiles are fetched, the lodging is furnished, and
+ * --setup runs. */
+#include "node/runner_state.h"
+
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void vacate(uv_work_t *work)
+{
+    lodging_vacate(&((struct runner_job *)work->data)->lodging);
+}
+
+static void on_vacated(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    lodging_free(&job->lodging);
+    free(job);
+}
+
+void runner_job_let_go(void *pointer)
+{
+    struct runner_job *job = pointer;
+    const struct runner *runner = job->runner;
+    if (--job->holders > 0)
+        return;
+    if (job->fetch && !runner->stopped)
+        courier_release(job->fetch);
+    if (job->lodging.base && !runner->stopped) {
+        uv_queue_work(runner->parts.loop, &job->work, vacate, on_vacated);
+        return;
+    }
+    vacate(&job->work);
+    on_vacated(&job->work, 0);
+}
+
+static bool is_wanted(const struct runner_job *job)
+{
+    return !job->runner->stopped && map_get(&job->runner->jobs, job->id) == job;
+}
+
+static void answer(const struct runner_job *job, bool ready)
+{
+    runner_answer(job->runner, (struct event){EVENT_PREPARED, .job = job->id}, NULL,
+                  ready ? NULL : job->error.text);
+}
+
+static void run_setup(struct runner_job *job)
+{
+    struct runner *runner = job->runner;
+    if (!job->lodging.spec->setup[0]) {
+        answer(job, lodging_settle(&job->lodging, &job->error));
+        return;
+    }
+    uint32_t slot = RUNNER_FIRST_SETUP_SLOT;
+    while (map_get(&runner->errands, slot))
+        slot++;
+    struct order order;
+    order_for_setup(&order, &runner->site, &job->lodging);
+    if (!runner_send(runner_task_open(job, slot), &order, &job->error)) {
+        runner_task_free(map_take(&runner->errands, slot));
+        answer(job, false);
+    }
+    order_free(&order);
+}
+
+static void furnish(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    job->furnished = lodging_furnish(&job->lodging, job->runner->parts.store, &job->error);
+}
+
+static void on_furnished(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    struct runner *runner = job->runner;
+    if (is_wanted(job) && job->furnished)
+        run_setup(job);
+    else if (is_wanted(job))
+        answer(job, false);
+    runner_job_let_go(job);
+    runner_settle(runner);
+}
+
+static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
+{
+    (void)fetch;
+    struct runner_job *job = context;
+    if (error) {
+        error_format(&job->error, "cannot fetch the basefiles: %s", error->text);
+        answer(job, false);
+        runner_settle(job->runner);
+        return;
+    }
+    job->holders++;
+    uv_queue_work(job->runner->parts.loop, &job->work, furnish, on_furnished);
+}
+
+void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
+{
+    const bool away = !runner->parts.beside_client;
+    struct runner_job *job = alloc_zeroed(1, sizeof *job);
+    *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
+    map_put(&runner->jobs, id, job);
+    if (!lodging_open(&job->lodging, spec, away, &job->error)) {
+        answer(job, false);
+        return;
+    }
+    if (away || spec->setup[0])
+        job->lodging.environment_path =
+            alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
+    if (away)
+        job->fetch = courier_fetch_files(runner->parts.courier, COORDINATOR_NODE, spec->basefiles,
+                                         spec->n_basefiles, true, on_fetched, job);
+    else
+        run_setup(job);
+}
+
+static void repeat_setup_output(struct runner *runner, const Wire__Output *output)
+{
+    if (!output)
+        return;
+    const int size = (int)output->data.len;
+    const char *bytes = (const char *)output->data.data;
+    char *text =
+        size ? alloc_format("--setup: %.*s", size - (bytes[size - 1] == '\n'), bytes)
+             : alloc_format("--setup wrote %" PRIu64 " bytes, too many to show", output->size);
+    runner->hooks.warn(runner->hooks.context, text);
+    free(text);
+}
+
+void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
+{
+    repeat_setup_output(job->runner, result->out);
+    repeat_setup_output(job->runner, result->err);
+    runner_discard(result->out, result->err);
+    if (!is_wanted(job))
+        return;
+    bool ready = false;
+    if (result->trouble[0])
+        error_format(&job->error, "--setup failed: %s", result->trouble);
+    else if (result_failed(result))
+        error_format(&job->error, "--setup failed with status %" PRIu32, result_status(result));
+    else
+        ready = lodging_settle(&job->lodging, &job->error);
+    answer(job, ready);
+}
+
+/* The core forgets a job only once its attempts have ended, but --setup may still run. */
+void runner_job_forget(struct runner *runner, uint64_t id)
+{
+    struct runner_job *job = map_take(&runner->jobs, id);
+    size_t cursor = 0;
+    for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
+        if (errand->job == job && errand->phase == ERRAND_ORDERED)
+            runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+    runner_job_let_go(job);
+}

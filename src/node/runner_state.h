@@ -1,0 +1,79 @@
+/* What the parts of the runner share: runner.c talks to the guardian, runner_job.c prepares jobs,
+ * and runner_task.c sees attempts through. */
+#pragma once
+
+#include "base/deque.h"
+#include "base/map.h"
+#include "node/runner.h"
+
+enum { RUNNER_FIRST_SETUP_SLOT = 1 << 20 }; /* above any task's */
+
+struct runner {
+    struct runner_parts parts;
+    struct runner_hooks hooks;
+    struct order_site site;
+    uv_poll_t poll;
+    uv_timer_t nap;
+    uint32_t slots;
+    int polled;
+    bool napping;
+    bool reading; /* orders wait, to go in one message */
+    bool held;
+    bool dead;
+    bool stopped;
+    struct map jobs;
+    struct map errands; /* by slot */
+    size_t ordered;     /* of the errands, those that the guardian has */
+    struct deque answers;
+    uint64_t orders;
+    uint64_t prepared;
+};
+
+/* It outlives its place in the map for as long as an errand or a thread holds it. */
+struct runner_job {
+    struct runner *runner;
+    uint64_t id;
+    size_t holders;
+    struct lodging lodging;
+    struct fetch *fetch; /* pins the basefiles */
+    uv_work_t work;
+    bool furnished;
+    struct error error;
+};
+
+enum errand_phase { ERRAND_FETCHING, ERRAND_SETTING, ERRAND_ORDERED, ERRAND_STRIKING };
+
+/* An attempt, or a run of --setup. */
+struct errand {
+    struct runner_job *job;
+    enum errand_phase phase;
+    struct effect start;
+    uint64_t order;
+    char *command;
+    /* For a job from elsewhere. */
+    Wire__Task *task;
+    struct fetch *fetch; /* pins the task's files */
+    struct stage stage;
+    uv_work_t work;
+    Wire__Result *result;
+    uint32_t lane;
+    bool killed;
+};
+
+/* Raises the event once the core's step has ended. Takes the result, which may be NULL. */
+void runner_answer(struct runner *runner, struct event event, Wire__Result *result,
+                   const char *trouble);
+bool runner_send(struct errand *errand, struct order *order, struct error *error);
+
+void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec);
+void runner_job_end_setup(struct runner_job *job, const Wire__Result *result);
+void runner_job_forget(struct runner *runner, uint64_t id);
+/* Takes a struct runner_job. */
+void runner_job_let_go(void *pointer);
+
+NEVER_NULL struct errand *runner_task_open(struct runner_job *job, uint32_t slot);
+void runner_task_start(struct runner *runner, const struct effect *start);
+void runner_task_kill(struct errand *errand, Wire__Order__Kind kind);
+void runner_task_report(struct errand *errand, const Wire__Report *report);
+/* Takes a struct errand that has left the map. */
+void runner_task_free(void *pointer);

@@ -1,0 +1,249 @@
+/* From EFFECT_START to EVENT_EXITED. An attempt passes through the phases of an errand in order,
+ * and skips those that it has no files for. */
+#include "node/runner_state.h"
+
+#include "wire/blobs.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+#include "wire/vet.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct errand *runner_task_open(struct runner_job *job, uint32_t slot)
+{
+    struct errand *errand = alloc_zeroed(1, sizeof *errand);
+    *errand = (struct errand){.job = job, .start.slot = slot, .work.data = errand};
+    job->holders++;
+    map_put(&job->runner->errands, slot, errand);
+    return errand;
+}
+
+void runner_task_free(void *pointer)
+{
+    struct errand *errand = pointer;
+    if (errand->fetch && !errand->job->runner->stopped)
+        courier_release(errand->fetch);
+    runner_job_let_go(errand->job);
+    stage_free(&errand->stage);
+    proto_free(errand->task);
+    proto_free(errand->result);
+    free(errand->command);
+    free(errand);
+}
+
+static void finish(struct errand *errand)
+{
+    struct runner *runner = errand->job->runner;
+    const uint32_t slot = errand->start.slot;
+    runner_answer(
+        runner,
+        (struct event){EVENT_EXITED, .slot = slot, .lane = errand->lane, .killed = errand->killed},
+        errand->result, NULL);
+    errand->result = NULL;
+    runner_task_free(map_take(&runner->errands, slot));
+}
+
+static void strike(uv_work_t *work)
+{
+    struct errand *errand = work->data;
+    stage_strike(&errand->stage, errand->job->runner->parts.store, errand->result, errand->killed);
+}
+
+static void on_struck(uv_work_t *work, int status)
+{
+    (void)status;
+    struct errand *errand = work->data;
+    struct runner *runner = errand->job->runner;
+    finish(errand);
+    runner_settle(runner);
+}
+
+/* The errand has its result. */
+static void conclude(struct errand *errand)
+{
+    errand->phase = ERRAND_STRIKING;
+    if (stage_needs_strike(&errand->stage, errand->result))
+        uv_queue_work(errand->job->runner->parts.loop, &errand->work, strike, on_struck);
+    else
+        finish(errand);
+}
+
+/* The result of an attempt that never started. */
+static Wire__Result *unstarted(bool broken, const char *trouble)
+{
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.kind = broken ? WIRE__RESULT__KIND__BROKEN : WIRE__RESULT__KIND__RAN;
+    result.exit_code = RESULT_NOT_RUN;
+    result.trouble = proto_borrow(trouble);
+    return proto_copy(&result);
+}
+
+static void launch(struct errand *errand)
+{
+    struct runner *runner = errand->job->runner;
+    struct order order;
+    struct error error;
+    const bool worded = order_for_task(&order, &runner->site, &errand->job->lodging, &errand->stage,
+                                       &errand->start, &error);
+    if (worded && runner->hooks.starting)
+        runner->hooks.starting(runner->hooks.context, &order.values);
+    const bool sent = worded && runner_send(errand, &order, &error);
+    order_free(&order);
+    if (sent)
+        return;
+    errand->result = unstarted(false, error.text);
+    conclude(errand);
+}
+
+static void set(uv_work_t *work)
+{
+    struct errand *errand = work->data;
+    const struct runner_job *job = errand->job;
+    const struct template_values values = order_values(&job->lodging, &errand->start);
+    struct error error;
+    bool broken;
+    if (!stage_set(&errand->stage, &job->lodging, job->runner->parts.store, errand->task, &values,
+                   &broken, &error))
+        errand->result = unstarted(broken, error.text);
+}
+
+static void on_set(uv_work_t *work, int status)
+{
+    (void)status;
+    struct errand *errand = work->data;
+    struct runner *runner = errand->job->runner;
+    if (runner->stopped)
+        return;
+    if (errand->killed && !errand->result)
+        errand->result = unstarted(false, "");
+    if (errand->result)
+        conclude(errand);
+    else
+        launch(errand);
+    runner_settle(runner);
+}
+
+static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
+{
+    (void)fetch;
+    struct errand *errand = context;
+    struct runner *runner = errand->job->runner;
+    if (!error) {
+        errand->phase = ERRAND_SETTING;
+        uv_queue_work(runner->parts.loop, &errand->work, set, on_set);
+        return;
+    }
+    struct error why;
+    error_format(&why, "cannot fetch a task's input: %s", error->text);
+    errand->result = unstarted(true, why.text);
+    conclude(errand);
+    runner_settle(runner);
+}
+
+static void fetch_inputs(struct errand *errand)
+{
+    struct deque blobs = {0};
+    blobs_of_task(errand->task, &blobs);
+    Wire__Blob **list = alloc_zeroed(blobs.count, sizeof(Wire__Blob *));
+    for (size_t i = 0; i < blobs.count; i++)
+        list[i] = deque_at(&blobs, i);
+    errand->fetch = courier_fetch(errand->job->runner->parts.courier, COORDINATOR_NODE, list,
+                                  blobs.count, true, on_fetched, errand);
+    free(list);
+    deque_free(&blobs, NULL);
+}
+
+/* A queued start keeps its lanes through staging, so the guardian still caps what runs. */
+void runner_task_start(struct runner *runner, const struct effect *start)
+{
+    runner->slots = start->slots;
+    struct errand *errand = runner_task_open(map_get(&runner->jobs, start->job), start->slot);
+    errand->start = *start;
+    if (!stage_is_needed(&errand->job->lodging, start->task)) {
+        launch(errand);
+        return;
+    }
+    errand->start.task = errand->task = proto_copy(start->task);
+    fetch_inputs(errand);
+}
+
+void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
+{
+    if (!errand || errand->phase == ERRAND_STRIKING)
+        return;
+    if (errand->phase == ERRAND_ORDERED) {
+        const Wire__Job *spec = errand->job->lodging.spec;
+        Wire__Order order = WIRE__ORDER__INIT;
+        order.kind = kind;
+        order.id = errand->order;
+        order.slot = errand->start.slot;
+        order.kill_steps = spec->kill_steps;
+        order.n_kill_steps = spec->n_kill_steps;
+        guardian_order(errand->job->runner->parts.guardian, &order);
+        return;
+    }
+    errand->killed = true;
+    if (errand->phase == ERRAND_FETCHING) {
+        errand->result = unstarted(false, "");
+        conclude(errand);
+    }
+}
+
+static void raise_report(const struct runner *runner, const Wire__Report *report,
+                         const Wire__Chunk *chunk)
+{
+    runner->hooks.event(runner->hooks.node,
+                        &(struct event){chunk ? EVENT_CHUNK : EVENT_EXITED, .slot = report->slot,
+                                        .lane = report->lane, .chunk = chunk,
+                                        .result = report->result, .killed = report->killed});
+}
+
+/* The file is small, and was written a moment ago. */
+static void raise_inline(const struct runner *runner, const Wire__Report *report, const char *path)
+{
+    uint8_t bytes[VET_MAX_INLINE_BYTES];
+    Wire__Output part = WIRE__OUTPUT__INIT;
+    Wire__Chunk chunk = *report->chunk;
+    *(chunk.out ? &chunk.out : &chunk.err) = &part;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = -1;
+    for (; fd >= 0 && (got = read(fd, bytes, sizeof bytes)) > 0; chunk.first = false) {
+        part.data = (ProtobufCBinaryData){(size_t)got, bytes};
+        part.size = (size_t)got;
+        raise_report(runner, report, &chunk);
+    }
+    if (got < 0)
+        runner->hooks.warn(runner->hooks.context, "a long line of a task's output was lost");
+    if (fd >= 0)
+        close(fd);
+    unlink(path);
+}
+
+void runner_task_report(struct errand *errand, const Wire__Report *report)
+{
+    struct runner *runner = errand->job->runner;
+    const bool away = errand->job->lodging.away;
+    if (!report->result) {
+        const Wire__Output *output = report->chunk->out ? report->chunk->out : report->chunk->err;
+        if (away && output->path[0])
+            raise_inline(runner, report, output->path);
+        else
+            raise_report(runner, report, report->chunk);
+        return;
+    }
+    runner->ordered--;
+    if (report->slot >= RUNNER_FIRST_SETUP_SLOT) {
+        runner_job_end_setup(errand->job, report->result);
+        runner_task_free(map_take(&runner->errands, report->slot));
+    } else if (away && stage_needs_strike(&errand->stage, report->result)) {
+        errand->result = proto_copy(report->result);
+        errand->lane = report->lane;
+        errand->killed = report->killed;
+        conclude(errand);
+    } else {
+        runner_task_free(map_take(&runner->errands, report->slot));
+        raise_report(runner, report, NULL);
+    }
+}

@@ -1,0 +1,27 @@
+/* The files of one attempt of a job from elsewhere: what is put out for it, and what it returns.
+ * A zeroed stage is empty. Setting and striking it block, so they belong on a pool's thread. */
+#pragma once
+
+#include "node/lodging.h"
+#include "node/manifest.h"
+
+struct stage {
+    struct manifest manifest;
+    char *room;         /* its private directory, or NULL */
+    char *draft;        /* {out}, or NULL */
+    struct buffer args; /* as the task sees them, if it has a room */
+    char *input_path;   /* the file of its input_blob, or NULL */
+};
+
+bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task);
+/* The task's blobs are pinned. On failure *broken says whether this node is at fault. */
+bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
+               const Wire__Task *task, const struct template_values *values, bool *broken,
+               struct error *error);
+/* Whether there is anything for stage_strike() to do. */
+bool stage_needs_strike(const struct stage *stage, const Wire__Result *result);
+/* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its
+ * spooled output, and its returned files if it succeeded, become pinned blobs. */
+void stage_strike(const struct stage *stage, struct store *store, Wire__Result *result,
+                  bool killed);
+void stage_free(struct stage *stage);
