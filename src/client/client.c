@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "client/holding.h"
 #include "host/clock.h"
+#include "node/pins.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -96,8 +97,11 @@ static void on_delivered(void *context, Wire__Piece *piece)
 {
     if (!piece->result)
         return;
+    const struct client *client = context;
+    pins_release(client->options.store, piece->result);
     Wire__Result result = *piece->result;
     result.out = result.err = NULL;
+    result.n_files = 0;
     Wire__Piece receipt = WIRE__PIECE__INIT;
     receipt.job = piece->job;
     receipt.result = &result;
@@ -146,6 +150,8 @@ static void take_piece(struct client *client, const Wire__Piece *piece)
 {
     if (piece->result)
         count(client, piece);
+    if (piece->result && !client->cancelled && !pins_take(client->options.store, piece->result))
+        client_fail(client, "the output or the files of a task have gone from the store");
     if (client->cancelled || (client->options.keep_order && !holding_pass(&client->holding, piece)))
         return;
     if (presenter_is_silent(client->options.presenter, piece))
@@ -176,11 +182,15 @@ struct client *client_new(const struct client_options *options)
     struct client *client = alloc_zeroed(1, sizeof *client);
     const Wire__Submit *submit = &options->submit;
     client->options = *options;
+    options->presenter->store = options->store;
     client->holding.next_task = submit->last_task + 1;
     client->start_ms = clock_steady_ms();
     client->outcome.progress.total = submit->expected;
     client->outcome.progress.total_known = submit->expected;
     struct feeder_options feeding = {.source = options->source,
+                                     .store = options->store,
+                                     .beside_coordinator =
+                                         !options->store || submit->spec->login_directory,
                                      .last_task = submit->last_task,
                                      .slots = options->slots,
                                      .context = client,

@@ -1,13 +1,16 @@
 #include "client/feeder.h"
 
 #include "base/deque.h"
+#include "client/packer.h"
 #include "client/stash.h"
+#include "node/pins.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 
-/* Read-ahead is counted in weight: one for each task, and one more for each 256 bytes. */
+/* Read-ahead is counted in weight: one for each task and each file, and more for their sizes. */
 enum {
+    FILE_WEIGHT_BYTES = 65536,
     WEIGHT_BYTES = 256,
     NEAR_WEIGHT = 1024,
     FAR_WEIGHT = 1 << 20, /* for an estimate; it waits in the ledger */
@@ -24,6 +27,8 @@ struct feeder {
     struct thread thread;
     struct feeder_options options;
     struct deque milestones; /* the loop's own */
+    struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
+    struct packer packer;    /* the thread's own */
     /* Under the lock. */
     struct stash stash;
     struct deque tasks;
@@ -39,7 +44,10 @@ struct feeder {
 
 static uint64_t weight_of(const Wire__Task *task)
 {
-    return 1 + task->args.len / WEIGHT_BYTES;
+    uint64_t file_bytes = task->input_blob ? task->input_blob->size : 0;
+    for (size_t i = 0; i < task->n_files; i++)
+        file_bytes += task->files[i]->blob ? task->files[i]->blob->size : 0;
+    return 1 + task->args.len / WEIGHT_BYTES + task->n_files + file_bytes / FILE_WEIGHT_BYTES;
 }
 
 /* share is 1 to go on, and 2 to begin again, so that reading comes in bursts. */
@@ -70,11 +78,15 @@ static Wire__Task *read_task(struct feeder *feeder, struct source_task *item,
     task.attempt = 1;
     task.replaces = item->replaces;
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
-    if (!source->blocks)
-        return proto_copy(&task);
-    Wire__Task *with_input = stash_block(&feeder->stash, &task, &item->block, &feeder->error);
-    *status = with_input ? FEED_MORE : FEED_FAILED;
-    return with_input;
+    const struct block *block = source->blocks ? &item->block : NULL;
+    Wire__Task *whole = block && feeder->options.beside_coordinator
+                            ? stash_block(&feeder->stash, &task, block, &feeder->error)
+                            : proto_copy(&task);
+    if (whole && packer_pack(&feeder->packer, whole, block, &feeder->error))
+        return whole;
+    proto_free(whole);
+    *status = FEED_FAILED;
+    return NULL;
 }
 
 static void hand_over(struct feeder *feeder, Wire__Task *task, enum feed_status status)
@@ -143,6 +155,9 @@ static void on_news(uv_async_t *news)
         *milestone = (struct milestone){offer.tasks[offer.n_tasks - 1]->id, weight};
         deque_push_back(&feeder->milestones, milestone);
     }
+    for (size_t i = 0; i < offer.n_tasks && !options->beside_coordinator; i++)
+        if (offer.tasks[i]->n_files || offer.tasks[i]->input_blob)
+            deque_push_back(&feeder->laden, proto_copy(offer.tasks[i]));
     if (offer.n_tasks || offer.seal)
         options->offer(options->context, &offer, skipped);
     if (status == FEED_FAILED)
@@ -156,6 +171,7 @@ struct feeder *feeder_new(const struct feeder_options *options)
 {
     struct feeder *feeder = alloc_zeroed(1, sizeof *feeder);
     feeder->options = *options;
+    feeder->packer = (struct packer){.recipe = options->source->recipe, .store = options->store};
     return feeder;
 }
 
@@ -175,6 +191,11 @@ static void unlock_and_wake(struct feeder *feeder)
 
 void feeder_stored(struct feeder *feeder, uint64_t last_task)
 {
+    while (feeder->laden.count && ((Wire__Task *)deque_at(&feeder->laden, 0))->id <= last_task) {
+        Wire__Task *task = deque_pop_front(&feeder->laden);
+        pins_release_task(feeder->options.store, task);
+        proto_free(task);
+    }
     pthread_mutex_lock(&feeder->thread.lock);
     while (feeder->milestones.count) {
         const struct milestone *oldest = deque_at(&feeder->milestones, 0);
@@ -188,6 +209,8 @@ void feeder_stored(struct feeder *feeder, uint64_t last_task)
 
 void feeder_ended(struct feeder *feeder, const Wire__Task *task)
 {
+    if (feeder->options.beside_coordinator)
+        pins_release_task(feeder->options.store, task);
     pthread_mutex_lock(&feeder->thread.lock);
     feeder->ended_weight += weight_of(task);
     feeder->unended_tasks--;
@@ -218,6 +241,8 @@ void feeder_free(struct feeder *feeder)
     if (!feeder)
         return;
     stash_free(&feeder->stash);
+    packer_free(&feeder->packer);
+    deque_free(&feeder->laden, proto_free);
     deque_free(&feeder->tasks, proto_free);
     deque_free(&feeder->milestones, free);
     words_free(&feeder->warnings);

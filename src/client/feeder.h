@@ -3,11 +3,14 @@
 
 #include "client/source.h"
 #include "node/thread.h"
+#include "store/store.h"
 #include "wire/message.h"
 
 struct feeder_options {
     struct source *source;
-    uint64_t last_task; /* ids go on from here */
+    struct store *store;     /* or NULL */
+    bool beside_coordinator; /* which shares the store, and may run tasks itself */
+    uint64_t last_task;      /* ids go on from here */
     uint32_t slots;
     enum { FEEDER_NEAR, FEEDER_FAR, FEEDER_TO_THE_END } reach;
     void *context;

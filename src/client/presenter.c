@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/unpacker.h"
 #include "input/quote.h"
 #include "node/runner.h"
 
@@ -62,12 +63,21 @@ static char *command_line_of(const struct presenter *presenter,
     return buffer_take(&line);
 }
 
-static struct record_output output_of(const Wire__Output *output, const char *tag)
+/* NULL unless the output is in the store. The caller frees it. */
+static char *stored_path_of(const struct presenter *presenter, const Wire__Output *output)
+{
+    struct blob blob;
+    return output && blob_from_wire(&blob, output->blob) ? store_path(presenter->store, &blob)
+                                                         : NULL;
+}
+
+static struct record_output output_of(const Wire__Output *output, const char *stored_path,
+                                      const char *tag)
 {
     if (!output)
         return (struct record_output){.tag = tag};
     return (struct record_output){.data = (const char *)output->data.data,
-                                  .path = output->path,
+                                  .path = stored_path ? stored_path : output->path,
                                   .size = output->size,
                                   .tag = tag};
 }
@@ -169,18 +179,22 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece,
     if (presenter->joblog || presenter->results || result->trouble[0])
         recipe_show(presenter->recipe, &record->values, &command);
     record->command = buffer_text(&command);
-    record->host = ":";
+    record->host = result->host[0] ? result->host : ":";
     record->start_unix_us = result->start_unix_us;
     record->runtime_us = result->runtime_us;
     record->exit_code = result->exit_code;
     record->signal = result->signal;
     /* GNU parallel counts the line of -v as received, and no part of a file as sent. */
+    if (!presenter->in_place && !piece->task->n_input && piece->task->input_blob)
+        record->sent_bytes = piece->task->input_blob->size;
     for (size_t i = 0; !presenter->in_place && i < piece->task->n_input; i++)
         record->sent_bytes += piece->task->input[i]->size;
     record->received_bytes =
         (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
 
-    bool written = write_outputs(presenter, record, error);
+    bool written = (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe,
+                                                        &record->values, result, error)) &&
+                   write_outputs(presenter, record, error);
     if (written && result->trouble[0])
         tell_trouble(presenter, record, result->trouble);
     /* Last, since the log says that the output is out (promise 3). */
@@ -205,11 +219,15 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     const bool first =
         result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
     char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
-    record.out = output_of(out, tag);
+    char *out_path = stored_path_of(presenter, out);
+    char *err_path = stored_path_of(presenter, err);
+    record.out = output_of(out, out_path, tag);
     record.out.lead = lead;
-    record.err = output_of(err, tag);
+    record.err = output_of(err, err_path, tag);
     const bool written = result ? write_result(presenter, piece, &record, error)
                                 : write_outputs(presenter, &record, error);
+    free(err_path);
+    free(out_path);
     free(lead);
     free(tag);
     runner_discard(out, err);
@@ -219,8 +237,8 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
 bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece)
 {
     const Wire__Result *result = piece->result;
-    return result && !result->out && !result->err && !result->trouble[0] && !presenter->joblog &&
-           !presenter->results && !presenter->files && !presenter->verbose;
+    return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
+           !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose;
 }
 
 void presenter_free(struct presenter *presenter)

@@ -4,10 +4,12 @@
 #include "client/joblog.h"
 #include "client/results.h"
 #include "node/recipe.h"
+#include "store/store.h"
 #include "wire/message.h"
 
 struct presenter {
     const struct recipe *recipe;
+    struct store *store;     /* has the blobs of each piece; NULL if none can have any */
     struct template *tag;    /* or NULL */
     struct joblog *joblog;   /* or NULL */
     struct results *results; /* or NULL */

@@ -2,12 +2,10 @@
 
 #include "wire/blobs.h"
 
-/* Returns whether the store has them all. */
-static bool visit(struct store *store, const Wire__Result *result,
+/* Takes the list. Returns whether the store has them all. */
+static bool visit(struct store *store, struct deque blobs,
                   void (*action)(struct store *, const struct blob *))
 {
-    struct deque blobs = {0};
-    blobs_of_result(result, &blobs);
     bool present = true;
     for (const Wire__Blob *wire; (wire = deque_pop_front(&blobs));) {
         struct blob blob;
@@ -20,9 +18,16 @@ static bool visit(struct store *store, const Wire__Result *result,
     return present;
 }
 
+static struct deque list_of(const Wire__Result *result)
+{
+    struct deque blobs = {0};
+    blobs_of_result(result, &blobs);
+    return blobs;
+}
+
 bool pins_take(struct store *store, const Wire__Result *result)
 {
-    if (visit(store, result, store_pin))
+    if (visit(store, list_of(result), store_pin))
         return true;
     pins_release(store, result);
     return false;
@@ -30,5 +35,12 @@ bool pins_take(struct store *store, const Wire__Result *result)
 
 void pins_release(struct store *store, const Wire__Result *result)
 {
-    visit(store, result, store_unpin);
+    visit(store, list_of(result), store_unpin);
+}
+
+void pins_release_task(struct store *store, const Wire__Task *task)
+{
+    struct deque blobs = {0};
+    blobs_of_task(task, &blobs);
+    visit(store, blobs, store_unpin);
 }

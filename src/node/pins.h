@@ -1,4 +1,4 @@
-/* Pins on the blobs of a result. */
+/* Pins on the blobs of a result or a task. */
 #pragma once
 
 #include "store/store.h"
@@ -8,3 +8,4 @@
 bool pins_take(struct store *store, const Wire__Result *result);
 /* store may be NULL if the result has no blobs. */
 void pins_release(struct store *store, const Wire__Result *result);
+void pins_release_task(struct store *store, const Wire__Task *task);

@@ -149,14 +149,21 @@ static void send_loan(struct batch *batch, const struct job *job, struct share *
     loan.total = job->total;
     loan.spec = share->has_spec ? NULL : job->spec;
     loan.tasks = alloc_zeroed(share->unsent.count, sizeof(Wire__Task *));
+    Wire__Task *copies = alloc_zeroed(share->unsent.count, sizeof *copies);
     for (size_t bytes = 0; share->unsent.count && bytes < LOAN_BYTES;) {
-        Wire__Task *task = loan.tasks[loan.n_tasks++] = deque_pop_front(&share->unsent);
+        Wire__Task *task = &copies[loan.n_tasks];
+        *task = *(Wire__Task *)deque_pop_front(&share->unsent);
+        /* Another machine has the same bytes as input_blob. */
+        if (share->member->node != COORDINATOR_NODE)
+            task->n_input = 0;
+        loan.tasks[loan.n_tasks++] = task;
         bytes += wire__task__get_packed_size(task);
     }
     share->has_spec = true;
     share->recalling = false;
     outbox_send(batch->outbox, share->member->node, MESSAGE(LOAN, loan, &loan));
     free(loan.tasks);
+    free(copies);
     /* A refused task may have halted the job since this one was dealt. */
     if (!job_may_start(job))
         loan_recall_from(batch, share->member, job->id, job_cause_kills(job->cause), false);

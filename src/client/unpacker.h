@@ -1,0 +1,11 @@
+/* Puts the files that a task returned where its job asked for them. */
+#pragma once
+
+#include "node/recipe.h"
+#include "store/store.h"
+
+/* Blocks. The result's blobs are pinned. A file that the job did not ask for is an error, and then
+ * none is written. Each is whole and synced, or absent. */
+bool unpacker_unpack(struct store *store, const struct recipe *recipe,
+                     const struct template_values *values, const Wire__Result *result,
+                     struct error *error);
