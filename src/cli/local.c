@@ -48,7 +48,7 @@ static void announce(void *context, const struct template_values *values)
 {
     const struct plan *plan = ((struct local *)context)->plan;
     struct error unimportant;
-    if (plan->options->trace)
+    if (plan->options->trace && !plan->presenter.trace)
         presenter_announce(&plan->presenter, STDERR_FILENO, values, &unimportant);
     if (plan->options->verbose && !plan->presenter.verbose)
         presenter_announce(&plan->presenter, STDOUT_FILENO, values, &unimportant);

@@ -128,6 +128,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     if (options->dry_run)
         return true;
     presenter->in_place = options->blocks.in_place;
+    presenter->trace = options->trace && (plan->has_hosts || options->pool);
     presenter->files = options->files ? plan->tmpdir : NULL;
     presenter->verbose =
         options->verbose && plan->submit.spec->capture != WIRE__JOB__CAPTURE__INHERIT;

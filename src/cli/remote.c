@@ -104,22 +104,9 @@ static void on_news(void *context, const Wire__Response *response)
     remote->watch.request.wants_stall = false;
 }
 
-/* For -t. A client does not hear of a task's start, so its end has to do. */
-static void announce(const struct remote *remote, const Wire__Outcome *outcome)
-{
-    struct template_values values = recipe_values(&remote->plan->recipe, outcome->task);
-    values.slot = outcome->result->slot;
-    values.slots = outcome->result->slots;
-    values.total = remote->shipper.last_seq;
-    struct error unimportant;
-    presenter_announce(&remote->plan->presenter, STDERR_FILENO, &values, &unimportant);
-}
-
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
     struct remote *remote = context;
-    if (remote->plan->options->trace)
-        announce(remote, outcome);
     Wire__Piece piece = WIRE__PIECE__INIT;
     piece.job = remote->shipper.job;
     piece.task = outcome->task;

@@ -218,6 +218,9 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     char *tag = tag_of(presenter, &record.values);
     const bool first =
         result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
+    struct error unimportant;
+    if (first && presenter->trace)
+        presenter_announce(presenter, STDERR_FILENO, &record.values, &unimportant);
     char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
     char *out_path = stored_path_of(presenter, out);
     char *err_path = stored_path_of(presenter, err);
@@ -238,7 +241,8 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 {
     const Wire__Result *result = piece->result;
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
-           !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose;
+           !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
+           !presenter->trace;
 }
 
 void presenter_free(struct presenter *presenter)

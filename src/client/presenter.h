@@ -15,6 +15,7 @@ struct presenter {
     struct results *results; /* or NULL */
     const char *files;       /* --files: the directory, or NULL */
     bool verbose;
+    bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */
     bool in_place;    /* --pipepart */
     bool mid_line;    /* the last thing written did not end its line */

@@ -24,6 +24,30 @@ meet() {
     same "$(stat -c '%i %Y' "$hosts"/a/.local/state/muster/builds/*/*)" "$build"
 }
 
+@test "the job log names the host, and -t the command" {
+    start_sshd
+    run -0 --separate-stderr muster run -S a -t --joblog log echo ::: x
+    same "$output $stderr $(tail -n 1 log | cut -f 2)" "x echo x a"
+}
+
+@test "large output, streams, files and variables travel" {
+    start_sshd
+    seq 500000 >numbers
+    muster run -S a,b -k --pipe cat <numbers >copy
+    cmp numbers copy
+    echo 'cp "$1" "$1.$SUFFIX"' >script
+    SUFFIX=out muster run -S a --env SUFFIX --basefile script --trc {}.out sh script ::: numbers
+    cmp numbers numbers.out
+}
+
+@test "--workdir is relative to the login directory, and . follows the home" {
+    start_sshd
+    same "$(muster run -S a --wd sub 'pwd; : {}' ::: 1)" "$hosts/a/sub"
+    same "$(muster run -S a --wd . 'pwd; : {}' ::: 1)" "$PWD"
+    mkdir "$HOME/project"
+    same "$(cd "$HOME/project" && muster run -S a --wd . 'pwd; : {}' ::: 1)" "$hosts/a/project"
+}
+
 @test "-j applies to each host's cores" {
     start_sshd
     echo +1 >jobs
