@@ -68,8 +68,14 @@ static bool choose_directory(struct lodging *lodging, struct error *error)
     const Wire__Job *spec = lodging->spec;
     if (spec->n_basefiles || spec->n_transfers || spec->n_returns)
         return true;
+    if (spec->login_subdirectory[0] && !spec->output[0]) {
+        if (file_make_directories(spec->login_subdirectory, 0777))
+            lodging->directory = realpath(spec->login_subdirectory, NULL);
+        return lodging->directory ||
+               fail_errno(error, "cannot create the directory %s", spec->login_subdirectory);
+    }
     const bool enterable = access(spec->directory, X_OK) == 0;
-    if (spec->output[0] || !spec->login_directory || strcmp(spec->workdir, ".") == 0) {
+    if (spec->output[0] || !spec->login_directory) {
         lodging->directory = enterable ? alloc_string(spec->directory) : NULL;
         if (enterable || spec->output[0])
             return true;

@@ -17,6 +17,10 @@ setup() {
 # Whatever a test starts in the background is listed in ./pids. The directory tells such a
 # process from a stranger that has reused its number.
 teardown() {
+    kill_started
+}
+
+kill_started() {
     local pid
     [[ -e pids ]] || return 0
     while read -r pid; do

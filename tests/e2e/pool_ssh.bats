@@ -50,15 +50,16 @@ meet() {
 
 @test "-j applies to each host's cores" {
     start_sshd
-    echo +1 >jobs
-    muster run -j jobs -S 1/a,3/b "$(meet 6); echo \$MUSTER_NODE; : {}" ::: {1..6} >out
+    echo +1 >slots
+    muster run -j slots -S 1/a,3/b "$(meet 6); echo \$MUSTER_NODE; : {}" ::: {1..6} >out
     same "$(sort out | xargs)" "a a b b b b"
 }
 
 @test "logins take GNU parallel's forms" {
     start_sshd
     printf '# hosts\r\n\r\n%s\r\n1/%s c # the last\r\n' "b:$ssh_port" "$PARALLEL_SSH" >list
-    PARALLEL_SSH=false muster run -j1 --ssh "$PARALLEL_SSH" -S "$(id -un)@a" --slf list \
+    program=$PARALLEL_SSH
+    PARALLEL_SSH=false muster run -j1 --ssh "$program" -S "$(id -un)@a" --slf list \
         "$(meet 3); basename \$HOME; : {}" ::: 1 2 3 >out
     same "$(sort out)" a b c
     run -255 muster run -S -V echo ::: 1

@@ -9,7 +9,8 @@ load ssh
 # What up starts is nobody's child, so it is found by where its program lies.
 teardown() {
     local pid
-    for pid in $(ssh_processes) $(cat pids); do kill -9 "$pid" 2>/dev/null || true; done
+    for pid in $(ssh_processes); do kill -9 "$pid" || true; done
+    kill_started
 }
 
 ready_slots() {

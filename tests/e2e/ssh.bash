@@ -61,7 +61,7 @@ try_port() {
 
 # The processes that run from a host's cache, and the ssh clients.
 ssh_processes() {
-    pgrep -f "^($hosts/|ssh -F $hosts/)"
+    [[ ${hosts-} ]] && pgrep -f "^($hosts/|ssh -F $hosts/)"
 }
 
 no_ssh_processes() {
