@@ -43,7 +43,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     printf '#!/bin/sh\nmkdir alone && pwd && rmdir alone\n' >bin/where
     chmod +x bin/where
     same "$(PATH=$PWD/bin:$PATH muster run --pool -j1 'where {%}' ::: {1..20} | sort -u)" "$PWD"
-    same "$(muster run --pool -j1 echo {%} ::: {1..20} | sort -u)" 1
+    same "$(muster run --pool -j1 echo '{%}' ::: {1..20} | sort -u)" 1
 }
 
 @test "a submitted job is read in input order, retried and removed" {
@@ -96,15 +96,15 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
 @test "run --pool, submit and wait ride out a restart of the coordinator" {
     serve
     worker w --slots 2
-    mkfifo items more
+    mkfifo items others
     start sh -c 'exec muster run --pool -k echo <items >out 2>run.log'
     running=$started
     exec 5>items
     seq 50 >&5
     eventually has_lines 50 out
-    start sh -c 'exec muster submit echo <more >id 2>submit.log' 5>&-
+    start sh -c 'exec muster submit echo <others >id 2>submit.log' 5>&-
     submitting=$started
-    exec 6>more
+    exec 6>others
     seq 50 >&6
     eventually job_has 2 '.done == 50'
     job=$(muster submit --need absent true ::: a)
