@@ -176,7 +176,11 @@ meet() {
     run -1 grep secret "$TMPDIR/screen"
 }
 
-@test "the static build runs in an empty root" {
+@test "the static build runs in an empty root, and the sanitizers have none" {
+    if [[ ${MUSTER_SANITIZE-} == 1 ]]; then
+        [[ ! -e $MUSTER_BUILD/bin/muster-static ]]
+        return
+    fi
     [[ -e $MUSTER_BUILD/bin/muster-static ]] || skip "there is no static build"
     require_namespaces
     mkdir root

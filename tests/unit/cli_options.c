@@ -266,7 +266,7 @@ static void mistakes_are_named(void **state)
     (void)state;
     static const char *const examples[][2] = {
         {"--frob", "unknown option --frob"},
-        {"--pool", "unknown option --pool"},
+        {"--poo", "unknown option --poo"},
         {"--ledg x", "unknown option --ledg"},
         {"--=x", "unknown option --"},
         {"-kZ", "unknown option -Z"},
