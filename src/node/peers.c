@@ -120,8 +120,9 @@ static void take_id(struct peer *peer, uint64_t id)
 {
     peer->id = id;
     map_put(&peer->peers->by_id, id, peer);
-    courier_peer_up(peer->peers->courier, id);
+    /* In this order: a worker's Hello changes its id at the other end, which drops its requests. */
     node_step(peer->peers->node, &(struct event){EVENT_LINK_UP, .peer = id});
+    courier_peer_up(peer->peers->courier, id);
 }
 
 static void drop_id(struct peer *peer, bool for_good)

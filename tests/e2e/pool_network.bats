@@ -8,8 +8,8 @@ load pool
 # middlebox [SOCAT-OPTION]...: relays one connection, as $relay. Tokens then name it.
 middlebox() {
     : >relay.log
-    start socat -d -d "$@" "TCP-LISTEN:${relay_port-0},bind=127.0.0.1,reuseaddr" \
-        "TCP:127.0.0.1:$port${relay_limit-}" 2>>relay.log
+    start socat -d -d "$@" "TCP-LISTEN:${relay_port-0},bind=127.0.0.1,reuseaddr${up_limit-}" \
+        "TCP:127.0.0.1:$port${down_limit-}" 2>>relay.log
     relay=$started
     eventually grep -q 'listening on' relay.log
     relay_port=$(sed -n 's/.*listening on .*:\([0-9]*\)$/\1/p' relay.log)
@@ -50,15 +50,19 @@ relayed() {
 @test "20, 26: a link cut in the middle of a file gives one whole result" {
     enrol_through_middlebox
     head -c 12M /dev/urandom >input
-    relay_limit=,readbytes=7000000 middlebox
-    job=$(muster submit --transferfile {} --return copy "echo x >>'$PWD/starts'; cp {} copy" ::: input)
+    # Each link carries less than a file, so only transfers that resume can end.
+    local limit=,readbytes=9000000
+    down_limit=$limit middlebox
+    job=$(muster submit --transferfile {} --return copy "echo x >>'$PWD/starts'; tac {} >copy" ::: input)
     eventually gone "$relay"
     [[ ! -e starts ]]
-    # Less than the file, so only a transfer that resumes can end.
-    relay_limit=,readbytes=10000000 middlebox
+    down_limit=$limit up_limit=$limit middlebox
+    eventually gone "$relay"
+    job_has "$job" '.done == 0'
+    up_limit=$limit middlebox
     muster wait "$job"
     muster fetch "$job" back
-    cmp input back/copy
+    tac input | cmp - back/copy
     same "$(cat starts; ls -A back)" x copy
 }
 
