@@ -6,13 +6,6 @@ load helper
 load pool
 load ssh
 
-# What up starts is nobody's child, so it is found by where its program lies.
-teardown() {
-    local pid
-    for pid in $(ssh_processes); do kill -9 "$pid" || true; done
-    kill_started
-}
-
 ready_slots() {
     [[ $(muster nodes --json | jq '[.[] | select(.state == "ready").slots] | add') == "$1" ]]
 }

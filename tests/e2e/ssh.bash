@@ -4,6 +4,15 @@
 
 
 
+# sshd leaves the test's directory, and what up starts is nobody's child. Both are known by the
+# test's own path in their command lines.
+teardown() {
+    local pid
+    [[ ${hosts-} ]] || return 0
+    for pid in $(ssh_processes) $(pgrep -f "sshd -D -f $hosts/"); do kill -9 "$pid" || true; done
+    kill_started
+}
+
 # start_sshd [LINE OF ITS CONFIGURATION]...
 start_sshd() {
     require ssh
@@ -55,6 +64,7 @@ try_port() {
     ssh_port=$((20000 + SRANDOM % 10000))
     : >"$hosts/log"
     start /usr/sbin/sshd -D -f "$hosts/sshd_config" -p "$ssh_port" -E "$hosts/log"
+    disown "$started"
     eventually grep -qE 'Server listening|Cannot bind' "$hosts/log"
     grep -q 'Server listening' "$hosts/log"
 }
