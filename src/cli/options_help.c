@@ -68,6 +68,13 @@ static const char *const sections[] = {
     "  --priority N               a job with a higher one goes first; the default is 0\n",
 
     "\n"
+    "Files and variables for other machines\n"
+    "  --basefile FILE            every task gets this file or directory\n"
+    "  --transferfile TEMPLATE    each task gets this one; --transfer means {}\n"
+    "  --return TEMPLATE          bring this back on success; --trc also transfers {}\n"
+    "  --env NAME[,NAME]...       take along exported variables or bash functions\n",
+
+    "\n"
     "Resuming: every run is recorded, and `muster status` lists them\n"
     "  --resume                   skip what the last run of this command here finished\n"
     "  --resume-failed            the same, but run its failures again\n"

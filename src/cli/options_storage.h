@@ -30,7 +30,6 @@ struct options_storage {
     struct options_batch max_lines;         /* -l */
     struct options_batch max_replace_lines; /* -L */
     uint64_t max_chars;
-    const char *copied_variable; /* --env: unused, since local tasks inherit every variable */
     bool multiple;               /* -m */
     bool multiple_context;       /* -X */
     bool pipe;

@@ -154,7 +154,6 @@ static const struct options_row gnu_rows[] = {
     {"gnu", IGNORED},
     {"exit x", IGNORED},
     {"compress", IGNORED},
-    {"env", VALUE(name, copied_variable)},
 
     /* Not supported */
     {"ssh-delay sshdelay", REFUSED},

@@ -22,6 +22,7 @@ teardown() {
 
 kill_started() {
     local pid
+    cd "$BATS_TEST_TMPDIR/work" || return
     [[ -e pids ]] || return 0
     while read -r pid; do
         if [[ /proc/$pid/cwd -ef . ]]; then kill -9 "$pid" || true; fi

@@ -187,3 +187,13 @@ meet() {
     cp "$MUSTER_BUILD/bin/muster-static" root/muster
     same "$(unshare -r --root=root /muster --version)" "$(muster --version)"
 }
+
+@test "files and blocks reach a host, and this machine too" {
+    start_sshd
+    echo one >x && echo two >y
+    muster run -j1 -S a,: --trc {}.out "$(meet 2); cp {} {}.out" ::: x y
+    same "$(cat x.out y.out)" one two
+    seq 100000 >numbers
+    rm met
+    muster run -j1 -S a,: -k --pipe --block 100k "$(meet 2); cat" <numbers | cmp - numbers
+}

@@ -17,15 +17,6 @@ stranger() {
     cd far/job || return
 }
 
-teardown() {
-    local pid
-    cd "$BATS_TEST_TMPDIR/work" || return
-    [[ -e pids ]] || return 0
-    while read -r pid; do
-        if [[ /proc/$pid/cwd -ef . ]]; then kill -9 "$pid" || true; fi
-    done <pids
-}
-
 no_rooms_left() {
     [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]
 }
@@ -150,4 +141,14 @@ no_rooms_left() {
     truncate -s 64M big
     muster_in_flat_memory run --pool --trc {}.out 'cp {} {}.out; echo end >>{}.out' ::: big
     same "$(stat -c %s big.out)" $((64 * 1024 * 1024 + 4))
+}
+
+@test "a program crosses once for two jobs" {
+    stranger
+    head -c 8M /dev/urandom >program
+    written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
+    muster run --pool --bf program test -s ::: program
+    before=$(written)
+    muster run --pool --bf program test -s ::: program program
+    (($(written) - before < 1000000))
 }
