@@ -5,14 +5,14 @@
 load helper
 load pool
 
-# stranger [OPTION]...: a pool with one worker, w, to which ./far is empty. Enters ./far/job.
+# Starts a pool with one worker, w, to which ./far is empty. Enters ./far/job.
 stranger() {
     require_namespaces
     serve
     mkdir -p far/job
     token=$(muster invite)
     MUSTER_HOME=$BATS_TEST_TMPDIR/w start unshare -rm sh -c 'mount -t tmpfs none far && exec "$@"' \
-        sh muster join "$token" --name w --slots 2 "$@" 2>>w.log
+        sh muster join "$token" --name w --slots 2 2>>w.log
     eventually node_is w ready
     cd far/job || return
 }
