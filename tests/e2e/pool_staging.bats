@@ -68,7 +68,7 @@ no_rooms_left() {
     echo up >../up && echo here >here.txt
     run -0 muster run --pool -k --bf ../show --transfer ../show ::: ../up "$PWD/here.txt"
     same "$output" up here
-    run -0 muster run --pool --bf "${PWD%/*}/show" --trc {.}.out "${PWD%/*}/show {} >{.}.out" \
+    run -0 muster run --pool --bf "${PWD%/*}/show" --trc '{.}.out' "${PWD%/*}/show {} >{.}.out" \
         ::: "$PWD/here.txt"
     same "$(<here.out)" here
     run -0 muster run --pool --tf "$PWD/{}.txt" "cat $PWD/{}.txt" ::: here
@@ -108,7 +108,7 @@ no_rooms_left() {
 }
 
 @test "two local tasks cannot have the same --output" {
-    run -1 muster run --output {/} 'echo {} >{out}' ::: a/x b/x
+    run -1 muster run --output '{/}' 'echo {} >{out}' ::: a/x b/x
     mentions "$output" 'task 2 failed: task 1 also writes'
     same "$(<x)" a/x
 }
