@@ -195,5 +195,6 @@ meet() {
     same "$(cat x.out y.out)" one two
     seq 100000 >numbers
     rm met
-    muster run -j1 -S a,: -k --pipe --block 100k "$(meet 2); cat" <numbers | cmp - numbers
+    muster run -j1 -S a,: -k --pipe --block 100k "$(meet 2); cat" <numbers >copy
+    cmp copy numbers
 }

@@ -117,7 +117,8 @@ no_rooms_left() {
     serve
     worker w --slots 2
     seq 300000 >numbers
-    muster run --pool -k --pipe --block 200k cat <numbers | cmp - numbers
+    muster run --pool -k --pipe --block 200k cat <numbers >copy
+    cmp copy numbers
     muster run --pool -k --pipepart -a numbers --block 300k cat | cmp - numbers
     muster run --pool -u 'cat numbers; : {}' ::: a | cmp - numbers
 }
