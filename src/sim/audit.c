@@ -29,6 +29,11 @@ void audit_fail(struct sim *sim, const char *format, ...)
     story_tell(sim, "audit", "%s", audit->error.text);
 }
 
+uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
+{
+    return !holds ? 0 : earlier_ms ? earlier_ms : sim->now_ms;
+}
+
 static uint64_t hub_awake_ms(const struct sim *sim)
 {
     return MAX(sim->now_ms, sim->hub->thaw_ms) - sim->hub->frozen_total_ms;
@@ -52,6 +57,8 @@ static void update_view(struct computer *computer, const struct inspect_member *
     if (!view->present || (member && member->linked))
         view->last_heard_ms = hub_awake_ms(sim);
     view->present = present;
+    view->draining_ms =
+        audit_since_ms(sim, member && strcmp(member->state, "draining") == 0, view->draining_ms);
     view->usable = member && strcmp(member->state, "ready") == 0;
 }
 

@@ -29,6 +29,7 @@ struct audit {
 struct audit_view {
     bool present;
     bool usable;
+    uint64_t draining_ms;    /* since when, or 0 */
     bool wasting;            /* it has an idle slot that a task could have */
     uint64_t last_thrift_ms; /* when it last had none, or started a task */
     uint64_t upset_step;     /* the last at which it stopped, or was not present */
@@ -51,6 +52,8 @@ struct audit_job {
 
 void audit_fail(struct sim *sim, const char *format, ...) PRINTF_LIKE(2);
 #define audit_demand(sim, condition, ...) ((condition) ? (void)0 : audit_fail(sim, __VA_ARGS__))
+/* Keeps track of when a condition began to hold; 0 while it does not. */
+uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms);
 void audit_free(struct audit *audit);
 
 /* audit.c: nodes, and the pool as a whole. */

@@ -52,12 +52,6 @@ void audit_message(struct sim *sim, const Wire__Message *message)
         note_loan(sim, message->loan);
 }
 
-/* NULL for a verdict that the hub reached without one. */
-static struct run *run_behind(const struct sim *sim, const Wire__Result *result)
-{
-    return result->start_unix_us ? deque_at(&sim->runs, result->start_unix_us - 1) : NULL;
-}
-
 static bool has_sound_worker(const struct sim *sim, const struct user *user)
 {
     for (size_t i = 0; i < sim->nodes.count; i++) {
@@ -155,19 +149,15 @@ static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
     user->record.counts[LEDGER_WAITING] += offer->n_tasks;
 }
 
-static uint64_t since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
-{
-    return !holds ? 0 : earlier_ms ? earlier_ms : sim->now_ms;
-}
-
 static void commit_mark(struct sim *sim, const Wire__Mark *mark)
 {
     struct user *user = map_get(&sim->audit.users, mark->job);
     struct audit_job *record = &user->record;
     record->ended = mark->ended;
-    record->held_ms = since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
+    record->held_ms =
+        audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
     record->doomed_ms =
-        since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
+        audit_since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
     if (!mark->ended)
         return;
     story_tell(

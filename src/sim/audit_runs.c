@@ -66,6 +66,8 @@ void audit_start(struct run *run)
                  run->user->job, chore->id);
     audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
                  "steering: job %" PRIu64 " starts a task long after it was held", run->user->job);
+    audit_demand(sim, !has_had_news(run, run->computer->view.draining_ms),
+                 "steering: %s starts a task long after it was drained", run->computer->name);
     run->user->record.started += !chore->last_run;
     run->computer->view.wasting = false;
 

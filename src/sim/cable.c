@@ -1,6 +1,6 @@
 #include "sim/cable.h"
 
-#include "sim/user.h"
+#include "sim/run.h"
 #include "wire/proto.h"
 #include "wire/vet.h"
 
@@ -78,15 +78,25 @@ static void deliver_to_hub(const struct cable *cable, Wire__Message *message)
     computer_step(cable->hub.computer, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
+static void void_result(const struct sim *sim, Wire__Result *result)
+{
+    run_behind(sim, result)->chore->may_repeat = true;
+    result->kind = WIRE__RESULT__KIND__BROKEN;
+    result->trouble = alloc_string("cannot fetch a task's output");
+}
+
 static void unpark(void *subject)
 {
     struct cable *cable = subject;
-    struct dice *dice = &cable->hub.computer->sim->dice;
+    struct sim *sim = cable->hub.computer->sim;
     Wire__Message *message =
-        deque_at(&cable->parked, dice_between(dice, 0, cable->parked.count - 1));
+        deque_at(&cable->parked, dice_between(&sim->dice, 0, cable->parked.count - 1));
     deque_remove(&cable->parked, message);
-    if (cable->hub.open && !cable->cut)
+    if (cable->hub.open && !cable->cut) {
+        if (computer_disk_is_full(sim->hub) || computer_disk_is_full(cable->far.computer))
+            void_result(sim, message->result);
         deliver_to_hub(cable, message);
+    }
     proto_free(message);
 }
 

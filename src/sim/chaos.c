@@ -3,6 +3,8 @@
 #include "sim/cable.h"
 #include "sim/user.h"
 
+#include <inttypes.h>
+
 enum {
     MAX_WORKERS = 5,
     MAX_SLOTS = 4,
@@ -68,6 +70,15 @@ static void fill_disk(struct sim *sim)
 {
     struct computer *node = sim->one_run ? any_worker(sim) : any_node(sim);
     computer_fill_disk(node, outage_ms(sim));
+}
+
+static void exhaust_processes(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    story_tell(sim, node->name, "is out of processes for %" PRIu64 " ms", duration_ms);
+    node->forks_again_ms = sim->now_ms + duration_ms;
+    sim->audit.faults++;
 }
 
 static void restart(struct sim *sim, struct computer *node)
@@ -148,9 +159,9 @@ static void draw_pool(struct sim *sim)
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
-    static blow *const kinds[] = {cut_link,       partition,      freeze,     fill_disk,
-                                  toggle_program, restart_worker, steer_job,  steer_node,
-                                  dismiss,        restart_hub,    trap_commit};
+    static blow *const kinds[] = {cut_link,          partition,      freeze,         fill_disk,
+                                  exhaust_processes, toggle_program, restart_worker, steer_job,
+                                  steer_node,        dismiss,        restart_hub,    trap_commit};
     enum { HUB_CRASHES = 2 }; /* the last ones, which would simply end a run */
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];

@@ -75,7 +75,7 @@ static void report_commit(void *subject)
 static void commit(void *subject)
 {
     struct sim *sim = subject;
-    if (sim->hub->disk_mends_ms > sim->now_ms) {
+    if (computer_disk_is_full(sim->hub)) {
         stop_hub(sim, "cannot commit", sim->hub->disk_mends_ms - sim->now_ms);
     } else if (!springs(sim, CLERK_BEFORE_COMMIT, "will not make this commit")) {
         apply(sim, &sim->clerk.committing);

@@ -54,6 +54,11 @@ bool computer_is_awake(const struct computer *computer)
     return computer->core && computer->thaw_ms <= computer->sim->now_ms;
 }
 
+bool computer_disk_is_full(const struct computer *computer)
+{
+    return computer->disk_mends_ms > computer->sim->now_ms;
+}
+
 void computer_step(struct computer *computer, struct event *event)
 {
     struct sim *sim = computer->sim;
@@ -86,7 +91,7 @@ static void keep(struct computer *computer, const Wire__Result *result)
     struct kept *kept = alloc_zeroed(1, sizeof *kept);
     *kept =
         (struct kept){proto_copy(result),
-                      computer->disk_mends_ms > now_ms ? NEVER : now_ms + POCKET_FLUSH_MS, NEVER};
+                      computer_disk_is_full(computer) ? NEVER : now_ms + POCKET_FLUSH_MS, NEVER};
     kept_free(map_take(&computer->pocket, result->lease));
     map_put(&computer->pocket, result->lease, kept);
 }

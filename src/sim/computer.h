@@ -26,6 +26,7 @@ struct computer {
     uint64_t thaw_ms;
     uint64_t frozen_total_ms;
     uint64_t disk_mends_ms;
+    uint64_t forks_again_ms; /* until then it is out of processes */
 
     struct cable *cable; /* to the hub, as long as this end believes in it */
     uint64_t reachable_ms;
@@ -54,5 +55,6 @@ void computer_fill_disk(struct computer *computer, uint64_t duration_ms);
 void computer_step(struct computer *computer, struct event *event);
 void computer_after(struct computer *computer, uint64_t delay_ms, action *act, void *subject);
 bool computer_is_awake(const struct computer *computer);
+bool computer_disk_is_full(const struct computer *computer);
 size_t computer_count_kept(const struct computer *computer);
 void computer_release(void *pointer);

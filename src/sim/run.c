@@ -16,9 +16,9 @@ struct preparation {
     bool ready;
 };
 
-static bool disk_is_full(const struct computer *computer)
+struct run *run_behind(const struct sim *sim, const Wire__Result *result)
 {
-    return computer->disk_mends_ms > computer->sim->now_ms;
+    return result->start_unix_us ? deque_at(&sim->runs, result->start_unix_us - 1) : NULL;
 }
 
 static void answer_prepared(void *subject)
@@ -27,7 +27,7 @@ static void answer_prepared(void *subject)
     struct computer *computer = preparation->computer;
     if (map_get(&computer->preparations, preparation->job) != preparation)
         return;
-    preparation->ready = !disk_is_full(computer);
+    preparation->ready = !computer_disk_is_full(computer);
     computer_step(computer, &(struct event){EVENT_PREPARED, .job = preparation->job,
                                             .trouble = preparation->ready ? NULL : DISK_IS_FULL});
 }
@@ -43,8 +43,9 @@ static void prepare(struct computer *computer, uint64_t job, const Wire__Job *sp
     computer_after(computer, sim_latency_ms(sim) - 1, answer_prepared, preparation);
 }
 
-static void report(struct run *run)
+static void report(void *subject)
 {
+    struct run *run = subject;
     uint8_t hash[HASH_BYTES] = {0};
     Wire__Blob blob = WIRE__BLOB__INIT;
     blob.hash = (ProtobufCBinaryData){sizeof hash, hash};
@@ -55,7 +56,10 @@ static void report(struct run *run)
     result.start_unix_us = run->id;
     result.runtime_us = (run->end_ms - run->start_ms) * 1000;
     result.exit_code = run->exit_code;
-    if (run->broken) {
+    if (run->state == RUN_REFUSED) {
+        result.kind = WIRE__RESULT__KIND__RETURNED;
+        result.trouble = "the limit on processes is reached";
+    } else if (run->broken) {
         result.kind = WIRE__RESULT__KIND__BROKEN;
         result.trouble = DISK_IS_FULL;
     } else if (run->chore->prints_much && !run->killed) {
@@ -96,7 +100,7 @@ static void finish(void *subject)
     run->state = RUN_EXITED;
     run->end_ms = sim->now_ms;
     run->exit_code = exit_code_of(run);
-    run->broken = disk_is_full(computer);
+    run->broken = computer_disk_is_full(computer);
     deque_remove(&computer->running, run);
     audit_exit(run);
     admit(computer);
@@ -106,6 +110,11 @@ static void finish(void *subject)
 static void launch(struct run *run)
 {
     struct computer *computer = run->computer;
+    if (computer->forks_again_ms > computer->sim->now_ms) {
+        run->state = RUN_REFUSED;
+        computer_after(computer, 1, report, run);
+        return;
+    }
     story_tell(computer->sim, computer->name, "starts task %" PRIu64 ".%" PRIu64, run->user->job,
                run->chore->id);
     run->state = RUN_RUNNING;

@@ -3,7 +3,7 @@
 
 #include "sim/user.h"
 
-enum run_state { RUN_QUEUED, RUN_RUNNING, RUN_EXITED, RUN_VANISHED };
+enum run_state { RUN_QUEUED, RUN_REFUSED, RUN_RUNNING, RUN_EXITED, RUN_VANISHED };
 
 struct run {
     uint64_t id; /* from 1. A result carries it as its start time, so the audit can trace it */
@@ -23,6 +23,8 @@ struct run {
     bool awaits_commit; /* the hub's present process has written its result */
 };
 
+/* NULL for a verdict that the hub reached without one. */
+struct run *run_behind(const struct sim *sim, const Wire__Result *result);
 /* For the effects that concern tasks. */
 void run_act(struct computer *computer, const struct effect *effect);
 /* The computer is stopping, and its tasks with it. */
