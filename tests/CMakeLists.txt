@@ -27,11 +27,13 @@ else()
 endif()
 
 add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..300)
-get_directory_property(link_options LINK_OPTIONS)
-add_test(NAME chaos_mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-mutants
-  ${PROJECT_SOURCE_DIR}/src ${CMAKE_BINARY_DIR} ${CMAKE_C_COMPILER}
-  ${link_options})
-set_tests_properties(chaos chaos_mutants PROPERTIES TIMEOUT 300)
+set_tests_properties(chaos PROPERTIES TIMEOUT 300)
+# Sanitizers would only slow the search for bugs that are planted on purpose.
+if(NOT MUSTER_SANITIZE)
+  add_test(NAME chaos_mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-mutants
+    ${PROJECT_SOURCE_DIR}/src ${CMAKE_BINARY_DIR} ${CMAKE_C_COMPILER})
+  set_tests_properties(chaos_mutants PROPERTIES TIMEOUT 300)
+endif()
 
 # e2e/NAME.bats drives the real programs.
 find_program(BATS bats)

@@ -50,7 +50,7 @@ static void update_view(struct computer *computer, const struct inspect_member *
         audit_demand(sim,
                      computer->life || sim->one_run ||
                          hub_awake_ms(sim) - view->last_heard_ms >= MIN_GRACE_MS,
-                     "case 23: the hub gives %s up without waiting for it", computer->name);
+                     "patience: the hub gives %s up without waiting for it", computer->name);
     }
     if (!present)
         view->upset_step = sim->steps;
@@ -132,7 +132,7 @@ void audit_watch(struct sim *sim)
         if (!view->wasting)
             view->last_thrift_ms = sim->now_ms;
         audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
-                     "case 25: %s has an idle slot while tasks wait", node->name);
+                     "balance: %s has an idle slot while tasks wait", node->name);
         view->wasting =
             wanted && node->core && !node->lacks_program && node->running.count < node->slots;
     }
@@ -171,7 +171,7 @@ static void demand_tidy(struct sim *sim, const struct computer *node, bool all_e
                  node->name);
     audit_demand(sim, !all_ended || (node->preparations.count == 0 && !computer_count_kept(node)),
                  "promise 7: %s holds on to a job or a result for ever", node->name);
-    audit_demand(sim, node->view.present, "case 23: %s never rejoins", node->name);
+    audit_demand(sim, node->view.present, "patience: %s never rejoins", node->name);
 }
 
 void audit_rest(struct sim *sim)

@@ -1,4 +1,4 @@
-/* Checks the promises of docs/architecture.md from outside the core: it compares what nodes say,
+/* Checks the promises of docs/limits.md from outside the core: it compares what nodes say,
  * start and write with what truly happened. The first broken promise ends the simulation. */
 #pragma once
 

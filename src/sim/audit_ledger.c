@@ -87,7 +87,7 @@ void audit_write(struct sim *sim, const Wire__Write *write)
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
-                 "case 24: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
+                 "blame: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
                  run->computer->name);
 }
 
@@ -162,7 +162,8 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         return;
     story_tell(
         sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
-        protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, mark->cause)->name,
+        protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
+            ->name,
         mark->exit_status);
     /* The last delivery of a run may follow its end. */
     audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= sim->one_run,

@@ -40,7 +40,7 @@ static bool was_upset(const struct run *run)
     return run->computer->view.upset_step >= run->chore->first_lent_step;
 }
 
-/* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is (case 21). */
+/* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is. */
 static bool may_follow(const struct run *earlier, const struct run *run)
 {
     const struct chore *chore = run->chore;

@@ -117,9 +117,10 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
     struct sim *sim = user->computer.sim;
     if (!user->job)
         return;
-    story_tell(sim, user->computer.name, "asks for %s%s%s",
-               protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor, verb)->name,
-               node ? " " : "", node ? node->name : "");
+    story_tell(
+        sim, user->computer.name, "asks for %s%s%s",
+        protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor, (int)verb)->name,
+        node ? " " : "", node ? node->name : "");
     sim->audit.steered = true;
     if (node && verb == WIRE__STEER__ACTION__DISMISS_NODE)
         sim->audit.faults++;

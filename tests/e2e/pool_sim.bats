@@ -1,0 +1,36 @@
+#!/usr/bin/env bats
+# muster sim chaos, as a command. CTest runs the seeds themselves.
+
+load helper
+
+@test "a seed replays exactly, and tracing does not change it" {
+    muster sim chaos --seeds 1..10 --trace >first
+    muster sim chaos --seeds 1..10 --trace >second
+    cmp first second
+    grep -q ' hub: commits ' first
+    [[ $(muster sim chaos --seeds 1..10) == "$(tail -1 first)" ]]
+}
+
+@test "the hash tells seeds apart, and --json keeps the trace off standard output" {
+    require jq
+    muster sim chaos --seeds 1 --json --trace >one 2>trace
+    muster sim chaos --seeds 2..2 --json >two
+    [[ -s trace ]]
+    jq -e '.seeds == 1 and .failures == [] and .steps > 0' one
+    [[ $(jq .trace_hash one) != "$(jq .trace_hash two)" ]]
+}
+
+@test "a mistake in the command line is named" {
+    for seeds in 5..1 1.. x -3 1..2..3 ''; do
+        run -255 muster sim chaos --seeds "$seeds"
+        [[ $output == *"--seeds takes a number"* ]]
+    done
+    run -255 muster sim chaos
+    [[ $output == *"needs --seeds"* ]]
+    run -255 muster sim chaos --seeds 1 --fast
+    [[ $output == *"does not take --fast"* ]]
+    run -255 muster sim calm --seeds 1
+    [[ $output == *"has only chaos"* ]]
+    run -0 muster sim --help
+    [[ $output == Usage:* ]]
+}
