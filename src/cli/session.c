@@ -89,13 +89,17 @@ static void on_up(void *user, struct link *link)
 static void on_down(void *user, const char *why)
 {
     struct session *session = user;
-    char *text = session->link ? alloc_format("lost the link to the coordinator (%s)%s", why,
-                                              session->patient ? "; trying again" : "")
+    char *text = session->link ? alloc_format("lost the link to the coordinator (%s)", why)
                  : session->local
                      ? alloc_format("this home's coordinator is not running on this host; "
                                     "`muster serve` starts it (%s)",
                                     why)
                      : alloc_string(why);
+    if (session->patient) {
+        char *longer = alloc_format("%s; trying again", text);
+        free(text);
+        text = longer;
+    }
     session->link = NULL;
     if (session->courier)
         courier_peer_down(session->courier, COORDINATOR_NODE);
@@ -186,10 +190,10 @@ static bool open_loop(struct session *session, struct error *error)
     return true;
 }
 
-bool session_open(struct session *session, struct error *error)
+static bool open_session(struct session *session, bool patient, struct error *error)
 {
     static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
-    *session = (struct session){.signals = -1};
+    *session = (struct session){.signals = -1, .patient = patient};
     pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
     sigaction(SIGHUP, NULL, &session->old_hangup);
     char *directory = find_pool(false, &session->local);
@@ -205,6 +209,16 @@ bool session_open(struct session *session, struct error *error)
     while (!session->link && !session->failed)
         uv_run(&session->loop, UV_RUN_ONCE);
     return !session->failed || fail(error, "%s", session->error.text);
+}
+
+bool session_open(struct session *session, struct error *error)
+{
+    return open_session(session, false, error);
+}
+
+bool session_open_patiently(struct session *session, struct error *error)
+{
+    return open_session(session, true, error);
 }
 
 static void send_transfer(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)

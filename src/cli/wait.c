@@ -16,7 +16,6 @@ static Wire__Response *await_end(struct session *session, uint64_t job, struct e
 {
     Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, job);
     request.wants_stall = request.wants_hopeless = true;
-    session->patient = true;
     Wire__Response *response;
     while ((response = session_ask(session, &request, error)) && !response->jobs[0]->ended) {
         struct buffer text = {0};
@@ -38,7 +37,8 @@ int command_wait(size_t count, char *const *argv)
         return flags.status;
     struct session session;
     struct error error;
-    Wire__Response *end = session_open(&session, &error) ? await_end(&session, job, &error) : NULL;
+    Wire__Response *end =
+        session_open_patiently(&session, &error) ? await_end(&session, job, &error) : NULL;
     session_close(&session);
     const int status = end ? pool_job_conclude(end->jobs[0], false) : command_fail(&error);
     proto_free(end);

@@ -12,7 +12,12 @@
 
 #include <stdlib.h>
 
-enum { FLUSH_MS = 2000 };
+enum {
+    FLUSH_MS = 2000,
+    /* Streamed output waits in its tasks while this much waits for the link. */
+    STREAM_BACKLOG_BYTES = 8 << 20,
+    STREAM_CHECK_MS = 5,
+};
 
 struct node {
     struct node_parts parts;
@@ -22,6 +27,7 @@ struct node {
     struct peers *peers;   /* with a store */
     struct pocket *pocket; /* or NULL */
     uv_timer_t timer;
+    uv_timer_t backlog_timer;
     uint64_t writes;
     uint64_t committed;
     struct deque pinned;
@@ -62,6 +68,16 @@ static void wake_at(struct node *node, uint64_t at_ms)
         uv_timer_start(&node->timer, on_timer, at_ms > now_ms ? at_ms - now_ms : 1, 0);
 }
 
+static void check_backlog(uv_timer_t *timer)
+{
+    struct node *node = timer->data;
+    const struct link *link = peers_link(node->peers, COORDINATOR_NODE);
+    const bool full = link && link_bytes_queued(link) > STREAM_BACKLOG_BYTES;
+    runner_hold(node->runner, full);
+    if (full)
+        uv_timer_start(timer, check_backlog, STREAM_CHECK_MS, 0);
+}
+
 static void on_effect(void *context, const struct effect *effect)
 {
     struct node *node = context;
@@ -86,6 +102,8 @@ static void on_effect(void *context, const struct effect *effect)
         break;
     case EFFECT_SEND:
         peers_send(node->peers, effect->message->to, effect->message, false);
+        if (effect->message->body_case == WIRE__MESSAGE__BODY_CHUNK)
+            check_backlog(&node->backlog_timer);
         break;
     case EFFECT_KEEP:
         if (node->pocket)
@@ -181,7 +199,8 @@ struct node *node_new(const struct node_parts *parts)
                                .starting = hooks->starting,
                                .reporting = hooks->reporting});
     uv_timer_init(parts->loop, &node->timer);
-    node->timer.data = node;
+    uv_timer_init(parts->loop, &node->backlog_timer);
+    node->timer.data = node->backlog_timer.data = node;
     return node;
 }
 
@@ -255,6 +274,7 @@ void node_suspend(struct node *node)
 bool node_finish(struct node *node, struct error *error)
 {
     node->finished = true;
+    uv_timer_stop(&node->backlog_timer);
     uv_timer_stop(&node->timer);
     runner_stop(node->runner);
     deque_free(&node->pinned, free); /* the courier releases the fetches */

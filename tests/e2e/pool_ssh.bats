@@ -198,3 +198,21 @@ meet() {
     muster run -j1 -S a,: -k --pipe --block 100k "$(meet 2); cat" <numbers >copy
     cmp copy numbers
 }
+
+@test "streamed output waits in its task while the reader does not read" {
+    start_sshd
+    mkfifo out
+    task="echo \$\$ >$PWD/writer; exec head -c 300M <(yes)"
+    start bash -c 'exec muster run -S a --line-buffer "$0 #" ::: x >out' "$task"
+    exec 7<out
+    eventually test -s writer
+    eventually has_stopped_writing "$(<writer)"
+    same "$(wc -c <&7)" $((300 << 20))
+    finish
+    same "$status" 0
+}
+
+# It lives, and has written nothing since the fiftieth look before this one.
+has_stopped_writing() {
+    grep wchar "/proc/$1/io" >>written && (($(tail -n 50 written | uniq -c | awk '{ print $1; exit }') == 50))
+}
