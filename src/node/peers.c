@@ -16,6 +16,7 @@ struct peer {
     struct link *link;
     uint64_t id;
     uint64_t member_id;
+    uint64_t serial; /* in the order of attaching */
     char *name;
     enum vet_sender role;
     struct deque parked;
@@ -146,6 +147,7 @@ void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, co
     *peer = (struct peer){.peers = peers,
                           .link = link,
                           .member_id = member_id,
+                          .serial = peers->clients,
                           .name = alloc_string(name),
                           .role = role};
     map_put(&peers->by_link, (uintptr_t)link, peer);
@@ -256,6 +258,12 @@ static void greet(struct peer *peer, Wire__Message *message)
     struct peers *peers = peer->peers;
     if (peer->member_id <= COORDINATOR_NODE) {
         refuse(peer, "this link is not a worker's");
+        return;
+    }
+    /* A Hello that was delayed on a dead link must not displace the live one. */
+    const struct peer *holder = map_get(&peers->by_id, peer->member_id);
+    if (holder && holder->serial > peer->serial) {
+        refuse(peer, "the worker has a newer link");
         return;
     }
     if (peer->id != peer->member_id) {

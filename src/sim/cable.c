@@ -100,16 +100,21 @@ static void unpark(void *subject)
     proto_free(message);
 }
 
-static void name_worker(struct cable *cable)
+static void greet(struct cable *cable, Wire__Message *hello)
 {
     const struct computer *worker = cable->far.computer;
-    struct cable *older = map_get(&worker->sim->peers, worker->node);
-    if (older == cable)
+    struct cable *holder = map_get(&worker->sim->peers, worker->node);
+    if (holder && holder->serial > cable->serial) {
+        close_end(&cable->hub);
         return;
-    if (older)
-        close_end(&older->hub);
-    drop_id(cable);
-    take_id(cable, worker->node);
+    }
+    if (holder != cable) {
+        if (holder)
+            close_end(&holder->hub);
+        drop_id(cable);
+        take_id(cable, worker->node);
+    }
+    deliver_to_hub(cable, hello);
 }
 
 /* Takes the message. */
@@ -125,9 +130,9 @@ static void dispatch(struct cable_end *end, Wire__Message *message)
         deque_push_back(&cable->parked, message);
         computer_after(computer, 2 * sim_latency_ms(computer->sim), unpark, cable);
         return;
+    } else if (message->body_case == WIRE__MESSAGE__BODY_HELLO) {
+        greet(cable, message);
     } else {
-        if (message->body_case == WIRE__MESSAGE__BODY_HELLO)
-            name_worker(cable);
         deliver_to_hub(cable, message);
     }
     proto_free(message);
@@ -174,6 +179,7 @@ void cable_dial(void *subject)
     struct cable *cable = sim_alloc(sim, 1, sizeof *cable);
     *cable = (struct cable){.hub = {cable, sim->hub, .open = true},
                             .far = {cable, computer, .open = true},
+                            .serial = sim->cables.count,
                             .made_ms = sim->now_ms};
     deque_push_back(&sim->cables, cable);
     computer->cable = cable;

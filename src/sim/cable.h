@@ -18,6 +18,7 @@ struct cable {
     struct cable_end hub;
     struct cable_end far;
     uint64_t peer; /* the hub's id for it: a client's, until a Hello names a worker */
+    uint64_t serial;
     uint64_t made_ms;
     bool cut;
     struct deque parked; /* results whose blobs the hub is fetching */

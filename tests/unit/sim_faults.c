@@ -114,6 +114,30 @@ static void a_voided_attempt_counts_against_the_limit_until_it_is_gone(void **st
     pool_end(sim);
 }
 
+static void a_task_given_back_does_not_displace_its_later_result(void **state)
+{
+    (void)state;
+    /* The worker lists what it keeps in no order, so try several stale leases. */
+    for (uint64_t lease = 1; lease <= 8; lease++) {
+        struct sim *sim = pool_new();
+        struct computer *worker = pool_join(sim, 1);
+        user_submit(user_add(sim, 1, 2000));
+        sim_run(sim, SECOND_MS);
+        computer_stop(sim->hub, COMPUTER_IS_KILLED);
+        Wire__Result stale = WIRE__RESULT__INIT;
+        stale.kind = WIRE__RESULT__KIND__RETURNED;
+        stale.job = stale.task = stale.attempt = 1;
+        stale.lease = lease;
+        stale.kept = true;
+        computer_step(worker, &(struct event){EVENT_KEPT, .result = &stale});
+        pool_skip(sim, 3000);
+        computer_boot(sim->hub);
+        pool_skip(sim, HOUR_MS);
+        assert_int_equal(sim->runs.count, 1);
+        pool_end(sim);
+    }
+}
+
 static void a_task_that_kills_workers_is_stopped(void **state)
 {
     (void)state;
@@ -139,6 +163,7 @@ int main(void)
         cmocka_unit_test(a_stopping_job_waits_for_its_tasks_after_a_restart),
         cmocka_unit_test(a_halt_is_as_durable_as_the_result_that_met_it),
         cmocka_unit_test(a_voided_attempt_counts_against_the_limit_until_it_is_gone),
+        cmocka_unit_test(a_task_given_back_does_not_displace_its_later_result),
         cmocka_unit_test(a_task_that_kills_workers_is_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

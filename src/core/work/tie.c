@@ -39,14 +39,16 @@ void tie_announce(struct work *work, bool update)
     for (uint32_t i = 0; i < work->slot_count; i++)
         if (work->slots[i].guest && work->slots[i].fate != ATTEMPT_CANCELLED)
             add_claim(&hello, claims, claim_of(work->slots[i].guest, work->slots[i].task));
+    /* A task that was given back is not claimed, or it might displace a later loan of itself. */
     size_t cursor = 0;
     for (const Wire__Result *kept; (kept = map_next(&work->kept, &cursor));)
-        add_claim(&hello, claims,
-                  (Wire__Claim){.job = kept->job,
-                                .task = kept->task,
-                                .lease = kept->lease,
-                                .attempt = kept->attempt,
-                                .finished = true});
+        if (kept->kind == WIRE__RESULT__KIND__RAN)
+            add_claim(&hello, claims,
+                      (Wire__Claim){.job = kept->job,
+                                    .task = kept->task,
+                                    .lease = kept->lease,
+                                    .attempt = kept->attempt,
+                                    .finished = true});
 
     outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(HELLO, hello, &hello));
     free(hello.jobs);
