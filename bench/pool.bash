@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The figures of a pool, for bench/run. Every link is TLS on loopback, and the ledger is on.
 
+figures+=(pool_rate staging crowd)
 nodes=()
 
 await() {

@@ -27,6 +27,10 @@ static const struct options_row own_rows[] = {
     {"mem", VALUE(mem, needs)},
     {"gpus", VALUE(gpus, needs)},
     {"need", VALUE(amount, needs)},
+    {"agree", VALUE(count, options.job.agree)},
+    {"compare", VALUE(name, options.job.compare)},
+    {"copies", VALUE(count, options.job.copies)},
+    {"speculate", SET(options.job.speculate, true)},
     {"have", VALUE(amount, have)},
 };
 

@@ -7,8 +7,8 @@
 struct inspect_member {
     uint64_t node;
     const Wire__Hello *hello;
-    const char *state;  /* "ready", "draining", "quarantined" or "lost" */
-    const char *reason; /* for a quarantine, or "" */
+    const char *state;  /* "ready", "owner-busy", "draining", "quarantined" or "lost" */
+    const char *reason; /* for a busy owner or a quarantine, or "" */
     bool linked;        /* one that is not is "ready" until its grace runs out */
     uint64_t running;
 };

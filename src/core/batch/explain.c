@@ -16,13 +16,16 @@ bool explain_member(const struct batch *batch, size_t index, struct inspect_memb
     const struct member *member = deque_at(&batch->members, index);
     const bool quarantined =
         member->quarantine && batch->outbox->now_ms < member->quarantine_end_ms;
+    const bool busy = member->hello->owner_busy[0];
     *view = (struct inspect_member){.node = member->node,
                                     .hello = member->hello,
                                     .state = member->state == MEMBER_LOST ? "lost"
                                              : member->draining           ? "draining"
+                                             : busy                       ? "owner-busy"
                                              : quarantined                ? "quarantined"
                                                                           : "ready",
-                                    .reason = quarantined ? member->quarantine : "",
+                                    .reason = quarantined && !busy ? member->quarantine
+                                                                   : member->hello->owner_busy,
                                     .linked = member->state >= MEMBER_REPORTING,
                                     .running = MIN(member->borrowed, member->hello->slots)};
     return true;
@@ -62,6 +65,16 @@ static void explain_needs(const struct batch *batch, const struct job *job, stru
                 amount_as_typed(need->name, need->amount), amount_unit(need->name),
                 amount_as_typed(need->name, most), amount_unit(need->name));
     }
+    for (size_t i = 0; i < job->spec->n_abilities; i++) {
+        bool found = false;
+        for (size_t k = 0; k < batch->members.count && !found; k++) {
+            const struct member *member = deque_at(&batch->members, k);
+            found =
+                member->state != MEMBER_LOST && member_has_ability(member, job->spec->abilities[i]);
+        }
+        if (!found)
+            say(reasons, "a task needs %s, which no worker has", job->spec->abilities[i]);
+    }
     if (reasons->count == before)
         say(reasons, "no one worker has all that a task needs");
 }
@@ -85,6 +98,8 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
                 MEMBER_GRACE_TICKS - member->away_ticks);
         } else if (member->draining) {
             say(reasons, "%s is draining", name);
+        } else if (member->hello->owner_busy[0]) {
+            say(reasons, "%s yields to its owner: %s", name, member->hello->owner_busy);
         } else if (share && share->quarantine) {
             say(reasons, "%s is quarantined: %s", name, share->quarantine);
         } else {

@@ -1,5 +1,6 @@
 #include "core/batch/loan.h"
 
+#include "core/batch/flow.h"
 #include "wire/amount.h"
 
 #include <stdlib.h>
@@ -20,6 +21,9 @@ size_t lend_fit(const struct member *member, const Wire__Job *spec)
     for (size_t i = 0; i < spec->n_needs; i++)
         if (spec->needs[i]->amount)
             tasks = MIN(tasks, supply_of(member, spec->needs[i]->name) / spec->needs[i]->amount);
+    for (size_t i = 0; i < spec->n_abilities; i++)
+        if (!member_has_ability(member, spec->abilities[i]))
+            return 0;
     return tasks;
 }
 
@@ -44,7 +48,8 @@ static bool has_resources(const struct batch *batch, const struct member *member
 /* After a restart, holders report before anything is lent again. */
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
-    return job_may_start(job) && job_has_waiting(job) && !batch_awaits_reports(batch, job);
+    return job_may_start(job) && job_has_waiting(job) && !batch_awaits_reports(batch, job) &&
+           !flow_holds_back(batch, job);
 }
 
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
@@ -95,7 +100,7 @@ static struct job *choose_job(struct batch *batch, const struct member *member, 
         struct job *job = deque_at(&batch->jobs, i);
         const bool better =
             !best || job->spec->priority > best->spec->priority ||
-            (job->spec->priority == best->spec->priority && job->loans.count < best->loans.count);
+            (job->spec->priority == best->spec->priority && flow_compare(job, best, member) > 0);
         if (better && suits(batch, job, member, ahead))
             best = job;
     }
@@ -113,7 +118,7 @@ static bool lend_one(struct batch *batch, struct member *member, bool ahead)
     if (task)
         deque_remove(&job->picky, task);
     else
-        task = job_take(job);
+        task = flow_take(job, member);
     if (task->trouble[0]) {
         verdict_refuse(batch, job, task, task->trouble);
         return true;

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct member *member_find(const struct batch *batch, uint64_t node)
 {
@@ -146,7 +147,15 @@ void member_advance(struct batch *batch)
 
 bool member_takes_work(const struct member *member)
 {
-    return member->state == MEMBER_READY && !member->draining;
+    return member->state == MEMBER_READY && !member->draining && !member->hello->owner_busy[0];
+}
+
+bool member_has_ability(const struct member *member, const char *ability)
+{
+    for (size_t i = 0; i < member->hello->n_abilities; i++)
+        if (strcmp(member->hello->abilities[i], ability) == 0)
+            return true;
+    return false;
 }
 
 void member_free(void *pointer)

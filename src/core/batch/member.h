@@ -43,6 +43,7 @@ void member_forget(struct batch *batch, struct member *member);
 void member_advance(struct batch *batch);
 void member_record(struct batch *batch, const struct member *member, bool urgent);
 bool member_takes_work(const struct member *member);
+bool member_has_ability(const struct member *member, const char *ability);
 void member_free(void *pointer);
 
 /* report.c: welcomes the member, unless its claims cannot be judged yet. */

@@ -1,5 +1,6 @@
 #include "core/batch/loan.h"
 
+#include "core/batch/flow.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -44,7 +45,7 @@ static void accept_result(struct batch *batch, struct job *job, Wire__Task *task
         piece.task = NULL;
         piece.halt_cause = cause;
         piece.halt_status = job->halt.deciding_status;
-        outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+        outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), flow_is_awaited(job));
     }
     proto_free(task);
     if (piece.halts)
@@ -181,6 +182,7 @@ void verdict_judge(struct batch *batch, struct job *job, struct share *share, Wi
     Wire__Result named = *result;
     named.host =
         job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
+    named.node = share->member->node;
     if (result->kind == WIRE__RESULT__KIND__RAN) {
         judge_run(batch, job, share, task, &named);
         return;
