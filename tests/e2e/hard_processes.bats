@@ -66,6 +66,7 @@ interrupt_stubborn_task() {
     mkfifo gate
     set -m # the kernel ignores TSTP in a process group that no shell could continue
     start muster run 'echo $$ >>pids; read -r <{}; echo finished' ::: gate >out
+    set +m # or the shell would leave its loops on seeing the stop
     eventually has_lines 2 pids
     kill -s TSTP "$started"
     while read -r pid; do eventually grep -q '^State:.T' "/proc/$pid/status"; done <pids
