@@ -1,0 +1,20 @@
+# NAME.c, or a folder NAME with a main.c, becomes bin/muster-example-NAME, linked with libmuster.
+# A folder with its own CMakeLists.txt builds itself, and may call muster_example() too.
+function(muster_example name)
+  add_executable(muster-example-${name} ${ARGN})
+  target_include_directories(muster-example-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(muster-example-${name} PRIVATE $<TARGET_NAME_IF_EXISTS:libmuster> m)
+endfunction()
+
+file(GLOB entries CONFIGURE_DEPENDS *)
+foreach(entry ${entries})
+  get_filename_component(name ${entry} NAME_WE)
+  if(EXISTS ${entry}/CMakeLists.txt)
+    add_subdirectory(${entry})
+  elseif(EXISTS ${entry}/main.c)
+    file(GLOB sources CONFIGURE_DEPENDS ${entry}/*.c)
+    muster_example(${name} ${sources})
+  elseif(entry MATCHES "\\.c$")
+    muster_example(${name} ${entry})
+  endif()
+endforeach()
