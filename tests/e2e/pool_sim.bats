@@ -30,7 +30,7 @@ load helper
     run -255 muster sim chaos --seeds 1 --fast
     [[ $output == *"does not take --fast"* ]]
     run -255 muster sim calm --seeds 1
-    [[ $output == *"has only chaos"* ]]
+    [[ $output == *"needs the name of a simulation"*chaos* ]]
     run -0 muster sim --help
     [[ $output == Usage:* ]]
 }

@@ -1,0 +1,28 @@
+/* What the subcommands of `muster sim` share. main.c lists them. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+enum { SIM_COMMAND_FAILED = 255 };
+
+/* Each sets one of given and value. */
+struct sim_option {
+    const char *name; /* as "json" */
+    bool *given;
+    const char **value;
+};
+
+/* options ends with a zeroed one. False when the command is over, with *status to exit with: the
+ * usage was printed, or a mistake was named. */
+bool sim_command_parse(int argc, char **argv, const char *usage, const struct sim_option *options,
+                       int *status);
+/* Both print the error and give SIM_COMMAND_FAILED. The first also points to the command's help. */
+int sim_command_misused(const char *name, const struct error *error);
+int sim_command_fail(const struct error *error);
+/* Prints one line, and releases the value. */
+void sim_command_print_json(json_t *value);
+
+/* argv[0] is the subcommand's name. Each returns an exit status. */
+int sim_command_chaos(int argc, char **argv);
