@@ -50,3 +50,5 @@ install(FILES ../docs/muster.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 add_executable(muster-sim sim/main.c)
 target_link_libraries(muster-sim PRIVATE sim)
 install(TARGETS muster-sim)
+
+add_subdirectory(mpi)
