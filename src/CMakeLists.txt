@@ -1,3 +1,7 @@
+# The layers also go into a shared library, which exports none of their names.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition)
+
 # One library a folder. Each names only the layers below it.
 function(muster_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
@@ -45,6 +49,7 @@ add_executable(muster)
 target_link_libraries(muster PRIVATE main)
 install(TARGETS muster)
 include(static.cmake)
+include(api/library.cmake)
 install(FILES ../docs/muster.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 add_executable(muster-sim sim/main.c)
