@@ -1,5 +1,6 @@
 #include "core/core.h"
 
+#include "core/batch/ballot.h"
 #include "core/batch/explain.h"
 #include "core/inspect.h"
 #include "core/work/work.h"
@@ -80,6 +81,9 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
+        break;
+    case EVENT_COMPARED:
+        faction_compared(&core->batch, event->job, event->same, event->trouble);
         break;
     case EVENT_LOADED:
         batch_loaded(&core->batch, event->loaded);

@@ -24,6 +24,7 @@ enum event_kind {
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
+    EVENT_COMPARED,  /* job, same; or trouble, if the command could not say */
     EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
 };
 
@@ -46,6 +47,7 @@ struct event {
     uint64_t writes;
     const Wire__Loaded *loaded;
     bool killed;
+    bool same;
     bool for_good;
 };
 
@@ -60,6 +62,10 @@ enum effect_kind {
     EFFECT_DISCARD,  /* result, whose spool files nobody will read */
     EFFECT_KEEP,     /* result, which should outlive this process */
     EFFECT_RELEASE,  /* result, which ran here: its copy on disk and its blobs may go */
+    EFFECT_PIN,      /* result, whose blobs a vote needs */
+    EFFECT_UNPIN,    /* result, once the writes so far are durable */
+    EFFECT_COMPARE,  /* job, spec, pair, and their name as text: answered by EVENT_COMPARED.
+                        Without a spec, the job has ended and wants no answer */
     EFFECT_FORGET,   /* job */
     EFFECT_PROBE,    /* answered by EVENT_PROBED */
     EFFECT_LEAVE,    /* the coordinator has dismissed this worker; text may say why */
@@ -84,6 +90,7 @@ struct effect {
     uint64_t total;
     uint64_t gpus; /* a bit for each */
     const Wire__Result *result;
+    const Wire__Output *pair[2];
     const char *text;
     uint64_t at_ms;
 };

@@ -7,6 +7,7 @@
 #include "node/peers.h"
 #include "node/pins.h"
 #include "node/pocket.h"
+#include "node/referee.h"
 #include "node/scribe.h"
 #include "wire/proto.h"
 
@@ -23,9 +24,10 @@ struct node {
     struct node_parts parts;
     struct core *core;
     struct runner *runner;
-    struct scribe *scribe; /* with a ledger */
-    struct peers *peers;   /* with a store */
-    struct pocket *pocket; /* or NULL */
+    struct scribe *scribe;   /* with a ledger */
+    struct peers *peers;     /* with a store */
+    struct referee *referee; /* with both */
+    struct pocket *pocket;   /* or NULL */
     uv_timer_t timer;
     uv_timer_t backlog_timer;
     uint64_t writes;
@@ -38,8 +40,37 @@ struct node {
 /* Blobs that a sweep must spare until the ledger refers to them. */
 struct pinned {
     uint64_t writes;
-    struct fetch *fetch;
+    struct fetch *fetch; /* or else */
+    Wire__Result *result;
 };
+
+static void pinned_free(void *pointer)
+{
+    struct pinned *pinned = pointer;
+    proto_free(pinned->result);
+    free(pinned);
+}
+
+static void unpin_durable(struct node *node)
+{
+    while (node->pinned.count) {
+        struct pinned *oldest = deque_at(&node->pinned, 0);
+        if (oldest->writes > node->committed)
+            return;
+        if (oldest->fetch)
+            courier_release(oldest->fetch);
+        else
+            pins_release(node->parts.store, oldest->result);
+        pinned_free(deque_pop_front(&node->pinned));
+    }
+}
+
+static void unpin_when_durable(struct node *node, struct fetch *fetch, Wire__Result *result)
+{
+    struct pinned *pinned = alloc_zeroed(1, sizeof *pinned);
+    *pinned = (struct pinned){node->writes, fetch, result};
+    deque_push_back(&node->pinned, pinned);
+}
 
 void node_step(struct node *node, struct event *event)
 {
@@ -114,6 +145,15 @@ static void on_effect(void *context, const struct effect *effect)
             pocket_drop(node->pocket, effect->result->lease);
         pins_release(node->parts.store, effect->result);
         break;
+    case EFFECT_PIN:
+        pins_take(node->parts.store, effect->result);
+        break;
+    case EFFECT_UNPIN:
+        unpin_when_durable(node, NULL, proto_copy(effect->result));
+        break;
+    case EFFECT_COMPARE:
+        referee_act(node->referee, effect);
+        break;
     case EFFECT_LEAVE:
         hooks->dismissed(hooks->context, effect->text);
         break;
@@ -127,7 +167,9 @@ static void on_effect(void *context, const struct effect *effect)
 
 static void on_event(void *context, struct event *event)
 {
-    node_step(context, event);
+    struct node *node = context;
+    if (!node->referee || !referee_hear(node->referee, event))
+        node_step(node, event);
 }
 
 static void on_loaded(void *context, const Wire__Loaded *tasks)
@@ -135,22 +177,9 @@ static void on_loaded(void *context, const Wire__Loaded *tasks)
     node_step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
 }
 
-static void unpin_durable(struct node *node)
-{
-    while (node->pinned.count) {
-        struct pinned *oldest = deque_at(&node->pinned, 0);
-        if (oldest->writes > node->committed)
-            return;
-        courier_release(oldest->fetch);
-        free(deque_pop_front(&node->pinned));
-    }
-}
-
 void node_pin_until_durable(struct node *node, struct fetch *fetch)
 {
-    struct pinned *pinned = alloc_zeroed(1, sizeof *pinned);
-    *pinned = (struct pinned){node->writes, fetch};
-    deque_push_back(&node->pinned, pinned);
+    unpin_when_durable(node, fetch, NULL);
     unpin_durable(node);
 }
 
@@ -179,6 +208,8 @@ struct node *node_new(const struct node_parts *parts)
     node->core = core_new(parts->id, on_effect, node);
     if (parts->store)
         node->peers = peers_new(node);
+    if (parts->ledger && parts->store)
+        node->referee = referee_new(node);
     if (parts->ledger)
         node->scribe = scribe_new(parts->ledger,
                                   &(struct scribe_hooks){node, on_loaded, on_committed, on_failed});
@@ -277,7 +308,7 @@ bool node_finish(struct node *node, struct error *error)
     uv_timer_stop(&node->backlog_timer);
     uv_timer_stop(&node->timer);
     runner_stop(node->runner);
-    deque_free(&node->pinned, free); /* the courier releases the fetches */
+    deque_free(&node->pinned, pinned_free); /* the courier releases the fetches */
     if (node->peers)
         peers_close(node->peers);
     if (node->pocket)
@@ -289,6 +320,7 @@ void node_free(struct node *node)
 {
     if (!node)
         return;
+    referee_free(node->referee);
     runner_free(node->runner);
     scribe_free(node->scribe);
     peers_free(node->peers);

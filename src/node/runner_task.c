@@ -158,7 +158,8 @@ static void fetch_inputs(struct errand *errand)
 /* A queued start keeps its lanes through staging, so the guardian still caps what runs. */
 void runner_task_start(struct runner *runner, const struct effect *start)
 {
-    runner->slots = start->slots;
+    if (start->slots) /* a comparison has none */
+        runner->slots = start->slots;
     struct errand *errand = runner_task_open(map_get(&runner->jobs, start->job), start->slot);
     errand->start = *start;
     if (!stage_is_needed(&errand->job->lodging, start->task)) {

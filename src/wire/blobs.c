@@ -1,5 +1,7 @@
 #include "wire/blobs.h"
 
+#include "wire/result.h"
+
 static void add(Wire__Blob *blob, struct deque *blobs)
 {
     if (blob)
@@ -25,9 +27,12 @@ void blobs_of_task(const Wire__Task *task, struct deque *blobs)
 
 void blobs_of_result(const Wire__Result *result, struct deque *blobs)
 {
-    add(result->out ? result->out->blob : NULL, blobs);
-    add(result->err ? result->err->blob : NULL, blobs);
-    add_files(result->files, result->n_files, blobs);
+    for (size_t i = 0; i <= result->n_copies; i++) {
+        const Wire__Result *copy = result_copy(result, i);
+        add(copy->out ? copy->out->blob : NULL, blobs);
+        add(copy->err ? copy->err->blob : NULL, blobs);
+        add_files(copy->files, copy->n_files, blobs);
+    }
 }
 
 void blobs_of_message(const Wire__Message *message, struct deque *blobs)

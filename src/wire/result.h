@@ -16,6 +16,17 @@ static inline bool result_failed(const Wire__Result *result)
     return result->exit_code != 0 || result->signal != 0;
 }
 
+static inline bool result_lacks_program(const Wire__Result *result)
+{
+    return result->exit_code == RESULT_NOT_RUN || result->exit_code == RESULT_NOT_FOUND;
+}
+
+/* A result and its copies, from 0 to n_copies. The result itself is the last. */
+static inline const Wire__Result *result_copy(const Wire__Result *result, size_t index)
+{
+    return index < result->n_copies ? result->copies[index] : result;
+}
+
 /* As a shell would report it. */
 static inline uint32_t result_status(const Wire__Result *result)
 {

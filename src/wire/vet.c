@@ -1,5 +1,7 @@
 #include "wire/vet.h"
 
+#include "wire/result.h"
+
 #include <string.h>
 
 enum { WORKER = 1 << VET_WORKER, USER = 1 << VET_USER, COORDINATOR = 1 << VET_COORDINATOR };
@@ -27,6 +29,8 @@ static bool vet_job(const Wire__Job *spec, struct error *error)
 {
     if (!spec || !spec->syntax)
         return fail(error, "a job lacks its command");
+    if (spec->agree > VET_MAX_COPIES || spec->copies > VET_MAX_COPIES)
+        return fail(error, "a job asks for more than %d copies of a task", VET_MAX_COPIES);
     return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||
            fail(error, "a job's command, variables and list of files pass %d bytes",
                 VET_MAX_JOB_BYTES);
@@ -56,7 +60,12 @@ static bool vet_output(const Wire__Output *output, bool may_be_blob, struct erro
 
 static bool vet_result(const Wire__Result *result, struct error *error)
 {
-    return vet_output(result->out, true, error) && vet_output(result->err, true, error);
+    for (size_t i = 0; i <= result->n_copies; i++) {
+        const Wire__Result *copy = result_copy(result, i);
+        if (!vet_output(copy->out, true, error) || !vet_output(copy->err, true, error))
+            return false;
+    }
+    return true;
 }
 
 static bool vet_response(const Wire__Response *response, struct error *error)
@@ -98,6 +107,8 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:
+        if (message->result->n_copies || message->result->n_voters || message->result->n_dissenters)
+            return fail(error, "a worker's result speaks for other nodes");
         return vet_result(message->result, error);
     case WIRE__MESSAGE__BODY_RESPONSE:
         return vet_response(message->response, error);

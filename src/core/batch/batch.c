@@ -1,6 +1,6 @@
 #include "core/batch/batch.h"
 
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 
 /* Leases of different starts never meet. */
 enum { LEASE_EPOCH_SHIFT = 40 };
@@ -102,6 +102,7 @@ static void record_running(struct batch *batch, struct job *job)
 
 static void end(struct batch *batch, struct job *job)
 {
+    tally_abandon(batch, job);
     loan_recall(batch, job, true, true);
     job_mark(job, batch->outbox, true);
     if (job->attached) {
@@ -127,6 +128,8 @@ static bool is_over(const struct batch *batch, const struct job *job)
 void batch_advance(struct batch *batch)
 {
     member_advance(batch);
+    for (size_t i = 0; i < batch->jobs.count; i++)
+        tally_advance(batch, deque_at(&batch->jobs, i));
     lend_all(batch);
     for (size_t i = 0; i < batch->jobs.count;) {
         struct job *job = deque_at(&batch->jobs, i);

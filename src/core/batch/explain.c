@@ -1,8 +1,9 @@
 #include "core/batch/explain.h"
 
 #include "base/text.h"
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 #include "wire/amount.h"
+#include "wire/quorum.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -121,6 +122,23 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
             job->picky.count);
 }
 
+/* Returns whether the pool has too few nodes. */
+static bool explain_ballots(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    const uint32_t quorum = quorum_of(job->spec);
+    const size_t electors = quorum > 1 ? tally_count_electors(batch, job, NULL) : quorum;
+    if (electors < quorum)
+        say(reasons,
+            "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
+            job->spec->agree > 1 ? "--agree" : "--copies", quorum, electors);
+    else if (job->copies_wanted && job_may_start(job))
+        say(reasons, "%zu more cop%s must run, each on a worker that has not had that task",
+            job->copies_wanted, job->copies_wanted == 1 ? "y" : "ies");
+    if (job->comparing)
+        say(reasons, "--compare is weighing two answers");
+    return electors < quorum;
+}
+
 bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
 {
     const struct job *job = batch_job(batch, id);
@@ -128,7 +146,9 @@ bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
         return false;
     explain_steering(batch, job, reasons);
     explain_workers(batch, job, reasons);
+    const bool too_few = explain_ballots(batch, job, reasons);
     if (reasons->count == 0)
         say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
-    return share_is_hopeless(batch, job);
+    /* A pool may gain a node, but a run cannot. */
+    return share_is_hopeless(batch, job) || (too_few && job->attached && job->copies_wanted);
 }

@@ -1,6 +1,6 @@
 #include "core/batch/job.h"
 
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -115,6 +115,11 @@ bool job_has_waiting(const struct job *job)
     return job->window.count || job->picky.count;
 }
 
+bool job_is_all_lent(const struct job *job)
+{
+    return job->sealed && !job_has_waiting(job) && job->last_loaded == job->last_task;
+}
+
 bool job_cause_kills(Wire__Ended__Cause cause)
 {
     return cause == WIRE__ENDED__CAUSE__HALTED_NOW || cause == WIRE__ENDED__CAUSE__CANCELLED ||
@@ -157,8 +162,7 @@ void job_put_back(struct job *job, Wire__Task *task)
 
 bool job_is_over(const struct job *job)
 {
-    const bool exhausted =
-        job->sealed && !job_has_waiting(job) && job->last_loaded == job->last_task;
+    const bool exhausted = job_is_all_lent(job) && job->ballots.count == 0;
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.count == 0 && !job->loading &&
            (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
@@ -172,6 +176,7 @@ void job_free(void *pointer)
     proto_free(job->spec);
     deque_free(&job->window, proto_free);
     deque_free(&job->picky, proto_free);
+    deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);
     map_free(&job->shares, share_free);
     free(job->trouble);

@@ -32,7 +32,11 @@ struct job {
     size_t window_bytes;
     struct deque picky; /* waiting tasks that not every worker may have */
 
-    struct map loans;  /* by task */
+    struct deque ballots; /* oldest first */
+    size_t copies_wanted; /* by all of them */
+    uint64_t comparing;   /* the task whose answers --compare has, or 0 */
+
+    struct map loans;  /* by lease */
     struct map shares; /* by node */
     uint64_t recorded_running;
 
@@ -54,6 +58,7 @@ uint32_t job_exit_status(const struct job *job);
 
 bool job_may_start(const struct job *job);
 bool job_has_waiting(const struct job *job);
+bool job_is_all_lent(const struct job *job);
 bool job_cause_kills(Wire__Ended__Cause cause);
 /* The caller owns what these two return. NULL when there is no such task. */
 Wire__Task *job_take(struct job *job);

@@ -1,13 +1,21 @@
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 
 #include "core/batch/flow.h"
 #include "wire/amount.h"
+#include "wire/quorum.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* A loan is sent once it is this large, so that it fits in a frame with its largest task. */
 enum { LOAN_BYTES = 1 << 20 };
+
+/* Each round deals what the one before has left room for. */
+enum round {
+    FOR_SLOTS,
+    FOR_IDLE_SLOTS, /* spare copies: --speculate */
+    FOR_QUEUES,
+};
 
 static uint64_t supply_of(const struct member *member, const char *name)
 {
@@ -48,8 +56,14 @@ static bool has_resources(const struct batch *batch, const struct member *member
 /* After a restart, holders report before anything is lent again. */
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
-    return job_may_start(job) && job_has_waiting(job) && !batch_awaits_reports(batch, job) &&
-           !flow_holds_back(batch, job);
+    return job_may_start(job) && !batch_awaits_reports(batch, job) &&
+           (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(batch, job)));
+}
+
+static bool is_speculating(const struct batch *batch, const struct job *job)
+{
+    return job->spec->speculate && job_may_start(job) && job_is_all_lent(job) &&
+           !batch_awaits_reports(batch, job);
 }
 
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
@@ -72,28 +86,34 @@ static bool has_room(const struct member *member, const struct job *job, const s
     const size_t fits = lend_fit(member, job->spec);
     size_t extra = 0;
     if (ahead && share && share->proven && !share->quarantine && pace_may_queue(job->spec) &&
-        fits == member->hello->slots)
+        !quorum_duplicates(job->spec) && fits == member->hello->slots)
         extra = pace_ahead(&job->pace, fits);
     return member->borrowed < member->hello->slots + extra &&
            (share ? share->borrowed : 0) < fits + extra;
 }
 
 static bool suits(struct batch *batch, const struct job *job, const struct member *member,
-                  bool ahead)
+                  enum round round)
 {
     const struct share *share = map_get(&job->shares, member->node);
-    if (!is_lending(batch, job) || !has_room(member, job, share, ahead) ||
-        !has_resources(batch, member, job->spec))
+    const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
+    if (!(spare ? is_speculating : is_lending)(batch, job) ||
+        !has_room(member, job, share, ahead) || !has_resources(batch, member, job->spec))
         return false;
     if (share && share->quarantine &&
         (share->borrowed || !outbox_is_due(batch->outbox, share->probe_ms)))
+        return false;
+    if (ballot_choose(batch, job, member, spare))
+        return true;
+    if (spare || job->ballots.count >= BALLOT_MAX_WAITING + job->loans.count ||
+        (job->copies_wanted && flow_holds_back(batch, job)))
         return false;
     const bool doubted = share && share_is_doubted(share);
     return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
 }
 
 /* The highest priority, and within it the job that holds the fewest slots. */
-static struct job *choose_job(struct batch *batch, const struct member *member, bool ahead)
+static struct job *choose_job(struct batch *batch, const struct member *member, enum round round)
 {
     struct job *best = NULL;
     for (size_t i = 0; i < batch->jobs.count; i++) {
@@ -101,48 +121,60 @@ static struct job *choose_job(struct batch *batch, const struct member *member, 
         const bool better =
             !best || job->spec->priority > best->spec->priority ||
             (job->spec->priority == best->spec->priority && flow_compare(job, best, member) > 0);
-        if (better && suits(batch, job, member, ahead))
+        if (better && suits(batch, job, member, round))
             best = job;
     }
     return best;
 }
 
-static bool lend_one(struct batch *batch, struct member *member, bool ahead)
+static Wire__Task *take_task(const struct batch *batch, struct job *job,
+                             const struct member *member, enum round round)
 {
-    if (!member_takes_work(member) || (!ahead && member->borrowed >= member->hello->slots))
-        return false;
-    struct job *job = choose_job(batch, member, ahead);
-    if (!job)
-        return false;
-    Wire__Task *task = ahead ? NULL : find_picky(batch, job, member);
+    Wire__Task *task = round == FOR_QUEUES ? NULL : find_picky(batch, job, member);
     if (task)
         deque_remove(&job->picky, task);
-    else
-        task = flow_take(job, member);
-    if (task->trouble[0]) {
+    return task ? task : flow_take(job, member);
+}
+
+static bool lend_one(struct batch *batch, struct member *member, enum round round)
+{
+    if (!member_takes_work(member) ||
+        (round != FOR_QUEUES && member->borrowed >= member->hello->slots))
+        return false;
+    struct job *job = choose_job(batch, member, round);
+    if (!job)
+        return false;
+    struct ballot *ballot = ballot_choose(batch, job, member, round == FOR_IDLE_SLOTS);
+    Wire__Task *task = ballot ? NULL : take_task(batch, job, member, round);
+    if (task && task->trouble[0]) {
         verdict_refuse(batch, job, task, task->trouble);
         return true;
     }
     struct share *share = share_of(job, member);
-    task->lease = ++batch->last_lease;
-    loan_open(job, share, task);
+    if (task && !quorum_duplicates(job->spec)) {
+        task->lease = ++batch->last_lease;
+        loan_open(job, share, task, NULL);
+    } else {
+        task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), share,
+                           ++batch->last_lease, round == FOR_IDLE_SLOTS);
+    }
     deque_push_back(&share->unsent, task);
     return true;
 }
 
 /* One task each, round and round, so that a few tasks spread over many workers. */
-static void deal(struct batch *batch, bool ahead)
+static void deal(struct batch *batch, enum round round)
 {
     struct deque hungry = {0};
     const size_t count = batch->members.count;
     for (size_t i = 0; i < count; i++) {
         struct member *member = deque_at(&batch->members, (batch->turn + i) % count);
-        if (lend_one(batch, member, ahead))
+        if (lend_one(batch, member, round))
             deque_push_back(&hungry, member);
     }
     batch->turn += hungry.count;
     for (struct member *member; (member = deque_pop_front(&hungry));)
-        if (lend_one(batch, member, ahead))
+        if (lend_one(batch, member, round))
             deque_push_back(&hungry, member);
     deque_free(&hungry, NULL);
 }
@@ -204,21 +236,24 @@ static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending
     }
 }
 
-static size_t count_lending(const struct batch *batch)
+static size_t count_jobs(const struct batch *batch,
+                         bool (*holds)(const struct batch *, const struct job *))
 {
     size_t count = 0;
     for (size_t i = 0; i < batch->jobs.count; i++)
-        count += is_lending(batch, deque_at(&batch->jobs, i));
+        count += holds(batch, deque_at(&batch->jobs, i));
     return count;
 }
 
 void lend_all(struct batch *batch)
 {
-    if (count_lending(batch))
-        deal(batch, false);
-    const size_t lending = count_lending(batch);
+    if (count_jobs(batch, is_lending))
+        deal(batch, FOR_SLOTS);
+    if (count_jobs(batch, is_speculating))
+        deal(batch, FOR_IDLE_SLOTS);
+    const size_t lending = count_jobs(batch, is_lending);
     if (lending == 1)
-        deal(batch, true);
+        deal(batch, FOR_QUEUES);
     for (size_t i = 0; i < batch->jobs.count; i++) {
         struct job *job = deque_at(&batch->jobs, i);
         size_t cursor = 0;

@@ -1,30 +1,50 @@
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 
 #include "wire/proto.h"
+#include "wire/quorum.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-void loan_open(struct job *job, struct share *share, Wire__Task *task)
+void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot)
 {
     struct loan *loan = alloc_zeroed(1, sizeof *loan);
-    *loan = (struct loan){share, task, task->losses >= JOB_SUSPECT_LOSSES};
-    map_put(&job->loans, task->id, loan);
+    *loan = (struct loan){share, task, ballot, .suspect = task->losses >= JOB_SUSPECT_LOSSES};
+    map_put(&job->loans, task->lease, loan);
+    if (ballot)
+        deque_push_back(&ballot->loans, loan);
     share->borrowed++;
     share->member->borrowed++;
     share->member->suspects += loan->suspect;
 }
 
-/* Returns the task. */
-static Wire__Task *close_loan(struct job *job, struct loan *loan)
+/* Returns what it was; its task is now the caller's. */
+static struct loan close_loan(struct job *job, struct loan *loan)
 {
-    Wire__Task *task = loan->task;
-    map_take(&job->loans, task->id);
+    const struct loan closed = *loan;
+    map_take(&job->loans, loan->task->lease);
+    if (loan->ballot)
+        deque_remove(&loan->ballot->loans, loan);
     loan->share->borrowed--;
     loan->share->member->borrowed--;
     loan->share->member->suspects -= loan->suspect;
     free(loan);
-    return task;
+    return closed;
+}
+
+/* A straggler may be frozen, so only a copy on this node is waited for (promise 6). */
+void loan_cancel(struct batch *batch, struct job *job, struct loan *loan)
+{
+    const uint64_t node = loan->share->member->node;
+    Wire__Recall recall = WIRE__RECALL__INIT;
+    recall.job = job->id;
+    recall.lease = loan->task->lease;
+    outbox_send(batch->outbox, node, MESSAGE(RECALL, recall, &recall));
+    deque_remove(&loan->ballot->loans, loan);
+    loan->ballot = NULL;
+    loan->cancelled = true;
+    if (node != COORDINATOR_NODE)
+        proto_free(close_loan(job, loan).task);
 }
 
 uint64_t loan_count_running(const struct job *job)
@@ -33,7 +53,7 @@ uint64_t loan_count_running(const struct job *job)
     size_t cursor = 0;
     for (const struct share *share; (share = map_next(&job->shares, &cursor));)
         count += MIN(share->borrowed, share->member->hello->slots);
-    return count;
+    return quorum_duplicates(job->spec) ? MIN(count, job->ballots.count) : count;
 }
 
 void loan_recall_from(struct batch *batch, const struct member *member, uint64_t job, bool kill,
@@ -54,9 +74,19 @@ void loan_recall(struct batch *batch, const struct job *job, bool kill, bool for
             loan_recall_from(batch, share->member, job->id, kill, forget);
 }
 
-static struct loan *held_by(const struct job *job, uint64_t task, uint64_t node)
+void loan_settle(struct batch *batch, uint64_t node, const Wire__Result *result)
 {
-    struct loan *loan = job ? map_get(&job->loans, task) : NULL;
+    if (!result->kept)
+        return;
+    Wire__Settled settled = WIRE__SETTLED__INIT;
+    settled.leases = proto_borrow(&result->lease);
+    settled.n_leases = 1;
+    outbox_send_when_durable(batch->outbox, node, MESSAGE(SETTLED, settled, &settled));
+}
+
+static struct loan *held_by(const struct job *job, uint64_t lease, uint64_t node)
+{
+    struct loan *loan = job ? map_get(&job->loans, lease) : NULL;
     return loan && loan->share->member->node == node ? loan : NULL;
 }
 
@@ -68,25 +98,21 @@ void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result)
         return;
     /* Only the holder of the lease can repay it, and only once (promise 2). */
     struct job *job = batch_job(batch, result->job);
-    struct loan *loan = held_by(job, result->task, from);
-    if (loan && loan->task->lease == result->lease) {
-        struct share *share = loan->share;
-        verdict_judge(batch, job, share, close_loan(job, loan), result);
+    struct loan *loan = held_by(job, result->lease, from);
+    if (loan && loan->task->id == result->task) {
+        const struct loan closed = close_loan(job, loan);
+        verdict_judge(batch, job, &closed, result);
     } else {
         outbox_discard(batch->outbox, result);
     }
-    if (!result->kept)
-        return;
-    Wire__Settled settled = WIRE__SETTLED__INIT;
-    settled.leases = proto_borrow(&result->lease);
-    settled.n_leases = 1;
-    outbox_send_when_durable(batch->outbox, from, MESSAGE(SETTLED, settled, &settled));
+    if (!ballot_holds(job, result))
+        loan_settle(batch, from, result);
 }
 
 void loan_chunk(struct batch *batch, uint64_t from, const Wire__Chunk *chunk)
 {
     const struct job *job = batch_job(batch, chunk->job);
-    const struct loan *loan = held_by(job, chunk->task, from);
+    const struct loan *loan = held_by(job, chunk->lease, from);
     if (!loan || !job->attached)
         return;
     Wire__Piece piece = WIRE__PIECE__INIT;
@@ -124,11 +150,8 @@ void loan_take_back(struct batch *batch, struct member *member, const struct map
     qsort(held, count, sizeof *held, compare_leases);
     while (count-- > 0) {
         struct job *job = held[count].job;
-        Wire__Task *task = close_loan(job, held[count].loan);
-        if (crashed && count < member->hello->slots)
-            verdict_lost(batch, job, task);
-        else
-            job_put_back(job, task);
+        const struct loan closed = close_loan(job, held[count].loan);
+        verdict_lost(batch, job, &closed, crashed && count < member->hello->slots);
     }
     free(held);
 }

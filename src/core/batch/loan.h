@@ -7,11 +7,17 @@
 struct loan {
     struct share *share;
     Wire__Task *task;
+    struct ballot *ballot; /* if the task is a copy of that one's */
     bool suspect;
+    bool cancelled; /* it is being killed, and no result of it counts */
 };
 
 /* Takes the task, which has its lease. */
-void loan_open(struct job *job, struct share *share, Wire__Task *task);
+void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot);
+/* Of a copy that is no longer needed. */
+void loan_cancel(struct batch *batch, struct job *job, struct loan *loan);
+/* Lets the worker forget the result, once the writes so far are durable. */
+void loan_settle(struct batch *batch, uint64_t node, const Wire__Result *result);
 void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result);
 void loan_chunk(struct batch *batch, uint64_t from, const Wire__Chunk *chunk);
 /* Ends the member's loans but for those whose leases are in upheld, which may be NULL. */
@@ -25,8 +31,14 @@ uint64_t loan_count_running(const struct job *job);
 void loan_free(void *pointer);
 
 /* verdict.c: what a result means. Each takes the task. */
-void verdict_judge(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+void verdict_judge(struct batch *batch, struct job *job, const struct loan *closed,
                    const Wire__Result *result);
-void verdict_lost(struct batch *batch, struct job *job, Wire__Task *task);
+/* Its worker is gone, or no longer has it. With crashed, the task may be to blame. */
+void verdict_lost(struct batch *batch, struct job *job, const struct loan *closed, bool crashed);
+/* For a task that ran, whose failure may be that of its host. */
+void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                       Wire__Result *result);
+/* For a result that is believed: the task is done, has failed, or gets another try. */
+void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result);
 /* Fails a task that no worker need be asked to run. */
 void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, const char *why);

@@ -1,5 +1,6 @@
 /* A worker opens each link by saying what it holds. Its word settles which loans stand. */
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
+#include "wire/quorum.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,20 +15,32 @@ static bool must_wait_for(struct job *job, uint64_t task)
     return true;
 }
 
+static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim *claim)
+{
+    Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
+    if (!ballot || ballot->task->attempt != claim->attempt || ballot_involves(ballot, member->node))
+        return false;
+    ballot_lend(job, ballot, share_of(job, member), claim->lease, false);
+    return true;
+}
+
 static bool uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
 {
     struct job *job = batch_job(batch, claim->job);
     if (!job)
         return false;
-    const struct loan *loan = map_get(&job->loans, claim->task);
+    const struct loan *loan = map_get(&job->loans, claim->lease);
     if (loan)
-        return loan->share->member == member && loan->task->lease == claim->lease;
+        return loan->share->member == member && loan->task->id == claim->task;
+    if (quorum_duplicates(job->spec))
+        return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
     Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
     if (!task)
         return false;
     task->lease = claim->lease;
-    loan_open(job, share_of(job, member), task);
+    loan_open(job, share_of(job, member), task, NULL);
     return true;
 }
 

@@ -21,6 +21,7 @@ struct share {
     bool broken;      /* the worker itself says that it cannot run the job */
     uint32_t doubts;  /* failures that await a second opinion */
     uint32_t strikes; /* tasks in a row that failed here and succeeded elsewhere */
+    uint32_t dissent; /* rises with each vote that loses */
     char *quarantine; /* why, or NULL */
     uint64_t quarantine_ms;
     uint64_t probe_ms; /* when it is given one task, to see if it has mended */

@@ -1,4 +1,4 @@
-#include "core/batch/loan.h"
+#include "core/batch/ballot.h"
 
 #include "core/batch/flow.h"
 #include "wire/proto.h"
@@ -14,11 +14,6 @@ enum {
     OPINIONS_IN_DOUBT = 8,
     MAX_STRIKES = 2,
 };
-
-static bool lacks_program(const Wire__Result *result)
-{
-    return result->exit_code == RESULT_NOT_RUN || result->exit_code == RESULT_NOT_FOUND;
-}
 
 static Wire__Piece piece_of(const struct job *job, Wire__Task *task, Wire__Result *result)
 {
@@ -52,13 +47,13 @@ static void accept_result(struct batch *batch, struct job *job, Wire__Task *task
         batch_stop(batch, job, cause);
 }
 
-/* Records an attempt that settles nothing, and puts its task back. */
-static void supersede(struct batch *batch, struct job *job, Wire__Task *task,
-                      const Wire__Result *result)
+/* Records an attempt that settles nothing. */
+static void record_attempt(struct batch *batch, const struct job *job, const Wire__Task *task,
+                           const Wire__Result *result)
 {
     Wire__Result bare = *result;
     bare.out = bare.err = NULL;
-    bare.n_files = 0;
+    bare.n_files = bare.n_copies = 0;
     Wire__Task counts = WIRE__TASK__INIT;
     counts.id = task->id;
     counts.attempt = task->attempt;
@@ -67,8 +62,14 @@ static void supersede(struct batch *batch, struct job *job, Wire__Task *task,
     Wire__Piece piece = piece_of(job, &counts, &bare);
     piece.superseded = true;
     outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+}
+
+static void supersede(struct batch *batch, struct job *job, Wire__Task *task,
+                      const Wire__Result *result)
+{
+    record_attempt(batch, job, task, result);
     outbox_discard(batch->outbox, result);
-    task->attempt += result->kind == WIRE__RESULT__KIND__RAN;
+    task->attempt++;
     job_put_back(job, task);
 }
 
@@ -80,15 +81,35 @@ void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, cons
     accept_result(batch, job, task, &result);
 }
 
-/* It spends no try (promise 4). */
-void verdict_lost(struct batch *batch, struct job *job, Wire__Task *task)
+/* The ballot of a copy still has the task. */
+static void put_back(struct job *job, const struct loan *closed)
 {
+    if (closed->ballot || closed->cancelled)
+        proto_free(closed->task);
+    else
+        job_put_back(job, closed->task);
+}
+
+/* It spends no try (promise 4). */
+void verdict_lost(struct batch *batch, struct job *job, const struct loan *closed, bool crashed)
+{
+    static const char too_many[] = "too many workers were lost while they ran this task";
+    struct ballot *ballot = closed->ballot;
+    Wire__Task *task = ballot ? ballot->task : closed->task;
     Wire__Result result = WIRE__RESULT__INIT;
     result.kind = WIRE__RESULT__KIND__RETURNED;
-    if (++task->losses < JOB_MAX_LOSSES)
-        supersede(batch, job, task, &result);
-    else
-        verdict_refuse(batch, job, task, "too many workers were lost while they ran this task");
+    if (!crashed || closed->cancelled) {
+        put_back(job, closed);
+    } else if (++task->losses < JOB_MAX_LOSSES) {
+        record_attempt(batch, job, task, &result);
+        put_back(job, closed);
+    } else if (ballot) {
+        free(ballot->trouble);
+        ballot->trouble = alloc_string(too_many);
+        put_back(job, closed);
+    } else {
+        verdict_refuse(batch, job, task, too_many);
+    }
 }
 
 /* The task has its second opinion, so the workers that failed it are cleared or blamed. */
@@ -114,7 +135,7 @@ static bool is_provisional(const struct batch *batch, const struct job *job,
                            const struct share *share, const Wire__Task *task,
                            const Wire__Result *result)
 {
-    const bool missing = lacks_program(result);
+    const bool missing = result_lacks_program(result);
     if (share->proven && !share->quarantine && (!missing || task->n_failed_on))
         return false;
     /* It is known to lack the program, so the task waits for a worker that has it. */
@@ -133,14 +154,24 @@ static void doubt(struct batch *batch, const struct job *job, struct share *shar
         task->failed_on[task->n_failed_on++] = share->member->node;
         share->doubts++;
     }
-    if (lacks_program(result) && !share->proven)
+    if (result_lacks_program(result) && !share->proven)
         share->strikes = MAX_STRIKES - 1;
     if (share->quarantine)
         share_quarantine(batch, job, share, share->quarantine);
 }
 
-static void judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                      Wire__Result *result)
+void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result)
+{
+    const bool failed = result_failed(result);
+    task->failures += failed;
+    if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
+        supersede(batch, job, task, result);
+    else
+        accept_result(batch, job, task, result);
+}
+
+void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                       Wire__Result *result)
 {
     const bool failed = result_failed(result);
     if (failed && is_provisional(batch, job, share, task, result)) {
@@ -153,11 +184,7 @@ static void judge_run(struct batch *batch, struct job *job, struct share *share,
     share->proven = share->proven || !failed;
     if (!failed || share->quarantine)
         share_release(share);
-    task->failures += failed;
-    if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
-        supersede(batch, job, task, result);
-    else
-        accept_result(batch, job, task, result);
+    verdict_conclude(batch, job, task, result);
 }
 
 static void judge_breakdown(struct batch *batch, struct job *job, struct share *share,
@@ -176,19 +203,25 @@ static void judge_breakdown(struct batch *batch, struct job *job, struct share *
     batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
 }
 
-void verdict_judge(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+void verdict_judge(struct batch *batch, struct job *job, const struct loan *closed,
                    const Wire__Result *result)
 {
+    struct share *share = closed->share;
+    const bool ran = result->kind == WIRE__RESULT__KIND__RAN && !closed->cancelled;
     Wire__Result named = *result;
     named.host =
         job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
     named.node = share->member->node;
-    if (result->kind == WIRE__RESULT__KIND__RAN) {
-        judge_run(batch, job, share, task, &named);
+    named.attempt = closed->task->attempt;
+    if (ran && !closed->ballot) {
+        verdict_judge_run(batch, job, share, closed->task, &named);
         return;
     }
-    outbox_discard(batch->outbox, result);
-    job_put_back(job, task);
+    if (ran)
+        ballot_cast(batch, job, closed->ballot, share, &named);
+    else
+        outbox_discard(batch->outbox, result);
+    put_back(job, closed);
     if (result->kind == WIRE__RESULT__KIND__BROKEN)
         judge_breakdown(batch, job, share, result->trouble);
 }

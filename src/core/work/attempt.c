@@ -95,6 +95,7 @@ void attempt_chunk(struct work *work, const struct event *event)
     Wire__Chunk addressed = *event->chunk;
     addressed.job = attempt->guest->job;
     addressed.task = attempt->task->id;
+    addressed.lease = attempt->task->lease;
     addressed.slot = event->lane ? event->lane : event->slot;
     addressed.slots = work->capacity->slots;
     if (work->welcomed)

@@ -103,10 +103,26 @@ static void borrow(struct work *work, const Wire__Loan *loan)
         deque_push_back(&guest->queue, proto_copy(loan->tasks[i]));
 }
 
+static void recall_one(struct work *work, struct guest *guest, uint64_t lease)
+{
+    for (uint32_t i = 0; i < work->slot_count; i++)
+        if (work->slots[i].guest && work->slots[i].task->lease == lease)
+            attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
+    for (size_t i = 0; i < guest->queue.count; i++) {
+        Wire__Task *task = deque_at(&guest->queue, i);
+        if (task->lease == lease) {
+            deque_remove(&guest->queue, task);
+            work_give_back(work, guest, task);
+        }
+    }
+}
+
 static void recall(struct work *work, const Wire__Recall *recall)
 {
     struct guest *guest = find_guest(work, recall->job);
-    if (!guest)
+    if (guest && recall->lease)
+        recall_one(work, guest, recall->lease);
+    if (!guest || recall->lease)
         return;
     guest->recalled = true;
     guest->forgotten = recall->forget;

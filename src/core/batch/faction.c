@@ -1,0 +1,99 @@
+/* An answer is an exit status and parts: the standard output, and each returned file. */
+#include "core/batch/ballot.h"
+
+#include <string.h>
+
+static bool same_bytes(ProtobufCBinaryData first, ProtobufCBinaryData second)
+{
+    return first.len == second.len && (!first.len || !memcmp(first.data, second.data, first.len));
+}
+
+static Wire__Output part_of(const Wire__Result *result, size_t part)
+{
+    Wire__Output output = WIRE__OUTPUT__INIT;
+    if (part > 0)
+        output.blob = result->files[part - 1]->blob;
+    return part == 0 && result->out ? *result->out : output;
+}
+
+/* Whether an output is inline or a blob depends only on its size. */
+static bool same_part(const Wire__Output *first, const Wire__Output *second)
+{
+    if (first->blob && second->blob)
+        return same_bytes(first->blob->hash, second->blob->hash);
+    return !first->blob && !second->blob && same_bytes(first->data, second->data);
+}
+
+static bool same_shape(const Wire__Result *first, const Wire__Result *second)
+{
+    if (first->exit_code != second->exit_code || first->signal != second->signal ||
+        first->n_files != second->n_files)
+        return false;
+    for (size_t i = 0; i < first->n_files; i++)
+        if (first->files[i]->kind != second->files[i]->kind ||
+            strcmp(first->files[i]->name, second->files[i]->name) != 0)
+            return false;
+    return true;
+}
+
+static void try_next_faction(struct ballot *ballot)
+{
+    struct vote *vote = deque_at(&ballot->votes, ballot->sorted);
+    vote->faction++;
+    ballot->part = 0;
+}
+
+static void ask(struct batch *batch, struct job *job, const struct ballot *ballot,
+                const Wire__Result *result, const Wire__Output pair[2])
+{
+    job->comparing = ballot->task->id;
+    const char *name = ballot->part ? result->files[ballot->part - 1]->name : "stdout";
+    outbox_emit(batch->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id, .spec = job->spec,
+                                                .pair = {&pair[0], &pair[1]}, .text = name});
+}
+
+/* A vote joins the first faction whose founder it matches, or founds one. */
+bool faction_sort(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    while (ballot->sorted < ballot->votes.count) {
+        const struct vote *vote = deque_at(&ballot->votes, ballot->sorted);
+        const struct vote *founder = deque_at(&ballot->votes, vote->faction);
+        if (founder == vote || ballot->part > vote->result->n_files) {
+            ballot->sorted++;
+            ballot->part = 0;
+            continue;
+        }
+        if (founder->faction != vote->faction || !same_shape(founder->result, vote->result)) {
+            try_next_faction(ballot);
+            continue;
+        }
+        const Wire__Output pair[] = {part_of(founder->result, ballot->part),
+                                     part_of(vote->result, ballot->part)};
+        if (same_part(&pair[0], &pair[1])) {
+            ballot->part++;
+        } else if (!job->spec->compare[0] || job->spec->agree < 2) {
+            try_next_faction(ballot);
+        } else {
+            if (!job->comparing)
+                ask(batch, job, ballot, vote->result, pair);
+            return false;
+        }
+    }
+    return true;
+}
+
+void faction_compared(struct batch *batch, uint64_t id, bool same, const char *trouble)
+{
+    struct job *job = batch_job(batch, id);
+    struct ballot *ballot = job ? ballot_of(job, job->comparing) : NULL;
+    if (job)
+        job->comparing = 0;
+    if (!ballot || ballot->trouble)
+        return;
+    if (trouble)
+        ballot->trouble = alloc_format("--compare failed: %s", trouble);
+    else if (same)
+        ballot->part++;
+    else
+        try_next_faction(ballot);
+}

@@ -1,0 +1,18 @@
+/* How many times a job runs each of its tasks. */
+#pragma once
+
+#include "wire/job.pb-c.h"
+
+#include <stdbool.h>
+#include <sys/param.h>
+
+/* The distinct nodes that must answer. */
+static inline uint32_t quorum_of(const Wire__Job *spec)
+{
+    return MAX(MAX(spec->agree, spec->copies), 1);
+}
+
+static inline bool quorum_duplicates(const Wire__Job *spec)
+{
+    return quorum_of(spec) > 1 || spec->speculate;
+}
