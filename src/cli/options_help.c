@@ -54,6 +54,8 @@ static const char *const sections[] = {
     "  --timeout TIME|N%          stop a task after TIME, or N% of the median time\n"
     "  --delay TIME               wait between starts\n"
     "  --load N, --memfree SIZE   start tasks only below this load, or with this memory free\n"
+    "  --function PROGRAM:NAME    call a C function in a lasting process, with the words\n"
+    "                             of the command as its arguments\n"
     "  --setup COMMAND            run once first; tasks inherit its environment\n"
     "  --nice N, --workdir DIR, --tmpdir DIR\n",
 

@@ -104,8 +104,24 @@ static bool settle_list(struct options_storage *storage, struct error *error)
     return true;
 }
 
+/* The function stands as the command's first word, so that it shows wherever a command does. */
+static bool settle_function(struct options_storage *storage, struct error *error)
+{
+    const char *colon = strrchr(storage->function, ':');
+    if (!colon || colon == storage->function || !colon[1])
+        return fail(error, "--function takes PROGRAM:NAME, as in ./search:probe, not '%s'",
+                    storage->function);
+    if (storage->syntax.handover != WIRE__SYNTAX__HANDOVER__STDIN)
+        return fail(error, "--cat and --fifo need a shell, which --function lacks; use --pipe");
+    words_add(&storage->command, storage->function);
+    storage->options.job.function = storage->syntax.quote = true;
+    return true;
+}
+
 static bool settle_input(struct options_storage *storage, struct error *error)
 {
+    if (storage->function && !settle_function(storage, error))
+        return false;
     split_operands(storage);
     if (storage->max_replace_lines.given)
         storage->max_lines = storage->max_replace_lines;

@@ -17,6 +17,7 @@ struct options_storage {
     /* These take effect in options_settle(), since their meaning depends on other options. */
     struct words profiles;
     bool plain;
+    const char *function;
     struct words arg_files;
     const char *arg_sep;
     const char *arg_file_sep;
@@ -30,8 +31,8 @@ struct options_storage {
     struct options_batch max_lines;         /* -l */
     struct options_batch max_replace_lines; /* -L */
     uint64_t max_chars;
-    bool multiple;               /* -m */
-    bool multiple_context;       /* -X */
+    bool multiple;         /* -m */
+    bool multiple_context; /* -X */
     bool pipe;
     bool silent;
     bool group;

@@ -23,6 +23,7 @@ static const struct options_row own_rows[] = {
     {"resume-from", VALUE(name, options.resume_from)},
     {"output", VALUE(name, options.job.output)},
     {"setup", VALUE(name, options.job.setup)},
+    {"function", VALUE(name, function)},
     {"cpus", VALUE(cpus, needs)},
     {"mem", VALUE(mem, needs)},
     {"gpus", VALUE(gpus, needs)},

@@ -96,14 +96,18 @@ bool guardian_flush(struct guardian *guardian)
     return true;
 }
 
-Wire__Report *guardian_receive(struct guardian *guardian, bool *died)
+bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *died)
 {
     const ssize_t size =
         recv(guardian->socket, guardian->received, sizeof guardian->received, MSG_DONTWAIT);
     *died = size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
-    if (size <= 0)
-        return NULL;
-    return proto_unpack(&wire__report__descriptor, guardian->received, (size_t)size);
+    for (const char *frame = guardian->received; frame - guardian->received < size;) {
+        const size_t frame_size = proto_frame_size(frame);
+        frame += PROTO_FRAME_HEADER_BYTES;
+        deque_push_back(reports, proto_unpack(&wire__report__descriptor, frame, frame_size));
+        frame += frame_size;
+    }
+    return size > 0;
 }
 
 void guardian_end(struct guardian *guardian, bool spare_leftovers)

@@ -2,6 +2,7 @@
  * When either of the two dies, the other ends all that is left (promise 6). */
 #pragma once
 
+#include "base/deque.h"
 #include "base/error.h"
 #include "wire/guardian.pb-c.h"
 
@@ -21,7 +22,7 @@ int guardian_descriptor(const struct guardian *guardian);
 bool guardian_order(struct guardian *guardian, const Wire__Order *order);
 /* Never blocks; true when nothing is left. */
 bool guardian_flush(struct guardian *guardian);
-/* The next report, or NULL when there is none yet or, with *died, never will be. */
-Wire__Report *guardian_receive(struct guardian *guardian, bool *died);
+/* Appends the next reports. False when there is none yet or, with *died, never will be. */
+bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *died);
 /* Waits for it to end. With spare_leftovers, what tasks put in the background lives on. */
 void guardian_end(struct guardian *guardian, bool spare_leftovers);

@@ -1,8 +1,10 @@
 #include "host/spawn.h"
 
 #include "base/file.h"
+#include "host/callee.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
@@ -52,7 +54,7 @@ static bool build_environment(struct launch *launch, struct error *error)
         count++;
     while (!from_setup && environ[count])
         count++;
-    char **environment = alloc_zeroed(count + order->n_variables + 4, sizeof *environment);
+    char **environment = alloc_zeroed(count + order->n_variables + 5, sizeof *environment);
     size_t own_count = 0;
     for (; own_count < order->n_variables; own_count++)
         environment[own_count] = order->variables[own_count];
@@ -60,6 +62,8 @@ static bool build_environment(struct launch *launch, struct error *error)
              launch->spawn->slot);
     environment[own_count++] = launch->slot_variable;
     environment[own_count++] = (char *)launch->spawn->marker;
+    if (order->call)
+        environment[own_count++] = CALLEE_VARIABLE;
     launch->environment = environment;
     launch->variable_count = own_count;
     for (size_t at = 0; at < text->size; at += strlen(text->data + at) + 1)
@@ -116,9 +120,12 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
     const struct spawn *spawn = launch->spawn;
     const Wire__Order *order = spawn->order;
     setpgid(0, 0);
-    for (int fd = 0; fd < 3; fd++)
-        if (spawn->descriptors[fd] >= 0)
+    for (int fd = 0; fd < (int)COUNT_OF(spawn->descriptors); fd++) {
+        if (spawn->descriptors[fd] == fd)
+            fcntl(fd, F_SETFD, 0);
+        else if (spawn->descriptors[fd] >= 0)
             dup2(spawn->descriptors[fd], fd);
+    }
     if (order->directory[0] && chdir(order->directory) != 0)
         return child_failed(launch, order->directory);
     if (order->nice)

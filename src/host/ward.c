@@ -2,6 +2,8 @@
 #include "host/ward.h"
 
 #include "base/file.h"
+#include "host/callee.h"
+#include "host/clock.h"
 #include "host/guardian.h"
 #include "wire/proto.h"
 
@@ -15,23 +17,32 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { THREAD_STACK_BYTES = 512 << 10 };
+enum { THREAD_STACK_BYTES = 512 << 10, MAIL_BYTES = 2048, MAIL_MS = 4 };
 
 void ward_marker(uint64_t id, char *marker, size_t size)
 {
     snprintf(marker, size, "MUSTER_WARD=%" PRIu64, id);
 }
 
-void ward_report(const struct wards *wards, const struct ward *ward, Wire__Report *report)
+void ward_send_mail(const struct wards *wards, struct ward_mail *mail)
+{
+    /* A failure means that the node is gone, which the listening thread learns as well. */
+    if (mail->frames.size)
+        send(wards->socket, mail->frames.data, mail->frames.size, MSG_NOSIGNAL);
+    buffer_free(&mail->frames);
+}
+
+void ward_report(const struct wards *wards, const struct ward *ward, struct ward_mail *mail,
+                 Wire__Report *report)
 {
     report->id = ward->order->id;
     report->slot = ward->order->slot;
     report->lane = ward->lane;
-    struct buffer bytes = {0};
-    proto_pack(report, &bytes);
-    /* A failure means that the node is gone, which the listening thread learns as well. */
-    send(wards->socket, bytes.data, bytes.size, MSG_NOSIGNAL);
-    buffer_free(&bytes);
+    if (!mail->frames.size)
+        mail->due_ms = clock_steady_ms() + MAIL_MS;
+    proto_pack_frame(report, &mail->frames);
+    if (!ward->order->call || !report->result || mail->frames.size >= MAIL_BYTES)
+        ward_send_mail(wards, mail);
 }
 
 bool ward_start_thread(struct wards *wards, void *(*body)(void *))
@@ -46,6 +57,15 @@ bool ward_start_thread(struct wards *wards, void *(*body)(void *))
     return started;
 }
 
+static void dismiss(struct wards *wards, uint64_t job)
+{
+    for (size_t left = wards->callees.count; left > 0; left--) {
+        struct callee *callee = deque_pop_front(&wards->callees);
+        deque_push_back(callee->job == job ? &wards->dismissed : &wards->callees, callee);
+    }
+    pthread_cond_signal(&wards->work_for_reaper);
+}
+
 /* Takes the order. */
 static void obey(struct wards *wards, Wire__Order *order)
 {
@@ -57,6 +77,9 @@ static void obey(struct wards *wards, Wire__Order *order)
     case WIRE__ORDER__KIND__WITHDRAW:
         ward_doom(wards, order);
         return;
+    case WIRE__ORDER__KIND__DISMISS:
+        dismiss(wards, order->call->job);
+        break;
     case WIRE__ORDER__KIND__PAUSE:
     case WIRE__ORDER__KIND__RESUME:
         wards->paused = order->kind == WIRE__ORDER__KIND__PAUSE;

@@ -2,6 +2,7 @@
  * One thread takes orders, one for each running task keeps it, and the main thread kills. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/deque.h"
 #include "base/map.h"
 #include "host/process.h"
@@ -10,10 +11,18 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+/* One thread's reports that are not yet sent. Those of short calls wait, to go in one message. */
+struct ward_mail {
+    struct buffer frames;
+    uint64_t due_ms;
+    bool has_called; /* so the thread may be the parent of a lasting process */
+};
+
 struct ward {
     Wire__Order *order;
     uint32_t lane; /* from 1, if the order has lanes */
     pid_t pid;     /* 0 unless it runs; the process stays unreaped until then, so none reuses it */
+    uint64_t marker; /* the order that started that process */
     Wire__Order *kill;
     size_t steps_taken;
     uint64_t next_step_ms;
@@ -34,6 +43,8 @@ struct wards {
     struct deque admitted;   /* for a keeper */
     struct map active;       /* by order: admitted or running */
     struct map lanes;        /* those in use */
+    struct deque callees;    /* lasting processes between calls, the longest idle first */
+    struct deque dismissed;  /* those that the reaper is to end */
     size_t idle_keepers;
     uint64_t refusals; /* starts for which the machine had no room */
     bool paused;
@@ -49,9 +60,12 @@ static inline bool ward_is_doomed(const struct ward *ward)
 
 void ward_marker(uint64_t id, char *marker, size_t size);
 /* Fills in which order the report is about. */
-void ward_report(const struct wards *wards, const struct ward *ward, Wire__Report *report);
+void ward_report(const struct wards *wards, const struct ward *ward, struct ward_mail *mail,
+                 Wire__Report *report);
+/* It blocks while the node reads no reports. */
+void ward_send_mail(const struct wards *wards, struct ward_mail *mail);
 /* Runs the ward on this thread, and reports how it ended. False if the machine had no room. */
-bool ward_run(struct wards *wards, struct ward *ward);
+bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail);
 /* Each takes the order, with the lock held. */
 void ward_accept(struct wards *wards, Wire__Order *order);
 void ward_doom(struct wards *wards, Wire__Order *order);

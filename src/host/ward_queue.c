@@ -31,7 +31,9 @@ static void report_unstarted(const struct wards *wards, const struct ward *ward,
         result.kind = WIRE__RESULT__KIND__RETURNED;
         result.trouble = proto_borrow(why);
     }
-    ward_report(wards, ward, &report);
+    struct ward_mail mail = {0};
+    ward_report(wards, ward, &mail, &report);
+    ward_send_mail(wards, &mail);
 }
 
 /* The next queued ward, if it has a lane now. */
@@ -48,12 +50,12 @@ static struct ward *take_queued(struct wards *wards)
     return ward;
 }
 
-static void run_lane(struct wards *wards, struct ward *ward)
+static void run_lane(struct wards *wards, struct ward *ward, struct ward_mail *mail)
 {
     wards->idle_keepers--;
     for (; ward; ward = take_queued(wards)) {
         pthread_mutex_unlock(&wards->lock);
-        const bool had_room = ward_run(wards, ward);
+        const bool had_room = ward_run(wards, ward, mail);
         pthread_mutex_lock(&wards->lock);
         retire(wards, ward);
         if (!had_room) {
@@ -62,17 +64,24 @@ static void run_lane(struct wards *wards, struct ward *ward)
         }
     }
     wards->idle_keepers++;
+    if (!mail->frames.size)
+        return;
+    pthread_mutex_unlock(&wards->lock);
+    ward_send_mail(wards, mail);
+    pthread_mutex_lock(&wards->lock);
 }
 
-/* Threads count against the limit on processes, so idle ones leave once a start is refused. */
+/* Threads count against the limit on processes, so idle ones leave once a start is refused.
+ * A parent stays, or the reaper would inherit its child and take the exit status. */
 static void *keep(void *argument)
 {
     struct wards *wards = argument;
     pthread_mutex_lock(&wards->lock);
     const uint64_t earlier_refusals = wards->refusals;
-    while (wards->admitted.count || wards->refusals == earlier_refusals) {
+    struct ward_mail mail = {0};
+    while (wards->admitted.count || wards->refusals == earlier_refusals || mail.has_called) {
         if (wards->admitted.count)
-            run_lane(wards, deque_pop_front(&wards->admitted));
+            run_lane(wards, deque_pop_front(&wards->admitted), &mail);
         else
             pthread_cond_wait(&wards->work_for_keepers, &wards->lock);
     }

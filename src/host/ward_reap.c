@@ -1,5 +1,6 @@
 /* Killing. One thread does it for every task, so that one scan of /proc serves them all. */
 #include "base/alloc.h"
+#include "host/callee.h"
 #include "host/clock.h"
 #include "host/ward.h"
 
@@ -19,7 +20,7 @@ static void reap_orphans(void)
 static void mark_roots(struct process_table *table, const struct ward *ward)
 {
     char marker[64];
-    ward_marker(ward->order->id, marker, sizeof marker);
+    ward_marker(ward->marker, marker, sizeof marker);
     const pid_t guardian = getpid();
     for (size_t i = 0; i < table->count; i++) {
         struct process *process = &table->items[i];
@@ -106,6 +107,17 @@ static bool wait_until(struct wards *wards, pthread_cond_t *condition, uint64_t 
     return pthread_cond_clockwait(condition, &wards->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
+static void end_callees(struct wards *wards, struct deque *list)
+{
+    while (list->count) {
+        struct deque callees = *list;
+        *list = (struct deque){0};
+        pthread_mutex_unlock(&wards->lock);
+        callee_end_all(&callees);
+        pthread_mutex_lock(&wards->lock);
+    }
+}
+
 void ward_reap(struct wards *wards)
 {
     pthread_mutex_lock(&wards->lock);
@@ -114,7 +126,11 @@ void ward_reap(struct wards *wards)
         reap_orphans();
         wait_until(wards, &wards->work_for_reaper,
                    clock_steady_ms() + (killing ? KILLING_TICK_MS : IDLE_TICK_MS));
+        end_callees(wards, &wards->dismissed);
     }
+    end_callees(wards, &wards->dismissed);
+    if (wards->spare_leftovers)
+        end_callees(wards, &wards->callees);
     pthread_cond_broadcast(&wards->progress);
     /* Attempts remove their drafts as they end. One may start a process after a sweep. */
     const uint64_t give_up_ms = clock_steady_ms() + GIVE_UP_MS;

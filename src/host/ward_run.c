@@ -1,11 +1,8 @@
 /* One attempt from start to end, on one thread of the guardian. */
 #include "base/file.h"
-#include "host/capture.h"
 #include "host/clock.h"
 #include "host/draft.h"
-#include "host/spawn.h"
-#include "host/supply.h"
-#include "host/ward.h"
+#include "host/ward_attempt.h"
 #include "wire/result.h"
 
 #include <errno.h>
@@ -20,33 +17,13 @@
 /* Kept free at each start, for spool files and for reading /proc. */
 enum { SPARE_DESCRIPTORS = 12 };
 
-struct stream {
-    /* The guardian keeps the writing end open too, so that an exit wakes it once, not thrice. */
-    int pipe[2];
-    struct capture capture;
-    uint64_t streamed_bytes;
-};
-
-struct attempt {
-    struct wards *wards;
-    const Wire__Order *order;
-    struct ward *ward;
-    struct spawn spawn;
-    struct supply supply;
-    struct stream streams[2];
-    uint64_t start_us;
-    Wire__Result result;
-    struct error trouble;
-    bool killed;
-};
-
 static void report(const struct attempt *attempt, Wire__Chunk *chunk, Wire__Result *result)
 {
     Wire__Report report = WIRE__REPORT__INIT;
     report.chunk = chunk;
     report.result = result;
     report.killed = attempt->killed;
-    ward_report(attempt->wards, attempt->ward, &report);
+    ward_report(attempt->wards, attempt->ward, attempt->mail, &report);
 }
 
 static void send_lines(struct attempt *attempt, struct stream *stream)
@@ -108,28 +85,44 @@ static void drain(struct attempt *attempt, struct stream *stream)
         got = collect(attempt, stream, false);
 }
 
+/* Sends the mail once it is due, and returns how long to wait for the task. */
+static int patience_ms(struct attempt *attempt, uint64_t hold_until_ms)
+{
+    struct ward_mail *mail = attempt->mail;
+    const uint64_t now_ms = clock_steady_ms();
+    if (now_ms >= mail->due_ms || now_ms < hold_until_ms)
+        ward_send_mail(attempt->wards, mail);
+    if (now_ms < hold_until_ms)
+        return (int)(hold_until_ms - now_ms);
+    return mail->frames.size ? (int)(mail->due_ms - now_ms) : -1;
+}
+
 static void watch(struct attempt *attempt)
 {
     const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
-    /* The exit is polled first, so the pipes' states are from no earlier than it. */
+    const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
+    /* The end is polled first, so the pipes' states are from no earlier than it. */
     struct pollfd watched[] = {{attempt->spawn.pidfd, POLLIN, 0},
+                               {attempt->callee ? attempt->callee->socket : -1, POLLIN, 0},
                                {attempt->streams[0].pipe[0], POLLIN, 0},
                                {attempt->streams[1].pipe[0], POLLIN, 0},
                                {-1, POLLOUT, 0}};
-    if (attempt->order->hold_ms)
-        poll(watched, 1, (int)attempt->order->hold_ms);
+    while (attempt->order->hold_ms && clock_steady_ms() < hold_until_ms &&
+           poll(watched, 2, patience_ms(attempt, hold_until_ms)) > 0 && !watched[0].revents &&
+           !attempt->callee->greeted && watched[1].fd >= 0)
+        ward_call_has_ended(attempt, watched);
     for (bool exited = false; !exited;) {
-        watched[3].fd = attempt->supply.pipe[1];
-        if (poll(watched, COUNT_OF(watched), -1) < 0)
+        watched[4].fd = attempt->supply.pipe[1];
+        if (poll(watched, COUNT_OF(watched), patience_ms(attempt, 0)) <= 0)
             continue;
-        exited = watched[0].revents;
+        exited = ward_call_has_ended(attempt, watched);
         for (size_t i = 0; i < 2; i++) {
-            if (watched[i + 1].revents && exited)
+            if (watched[i + 2].revents && exited)
                 drain(attempt, &attempt->streams[i]);
-            else if (watched[i + 1].revents)
+            else if (watched[i + 2].revents)
                 collect(attempt, &attempt->streams[i], streaming);
         }
-        if (!exited && watched[3].revents && !supply_more(&attempt->supply, &attempt->trouble))
+        if (!exited && watched[4].revents && !supply_more(&attempt->supply, &attempt->trouble))
             break_off(attempt);
     }
 }
@@ -144,12 +137,18 @@ static bool open_pipes(struct attempt *attempt)
         highest = attempt->spawn.descriptors[i + 1] = attempt->streams[i].pipe[1];
     }
     errno = EMFILE;
-    if ((rlim_t)highest + SPARE_DESCRIPTORS > wards->max_descriptors)
-        return fail_errno(&attempt->trouble, "cannot make a pipe");
-    if (!supply_open(&attempt->supply, &attempt->trouble))
-        return false;
-    attempt->spawn.descriptors[0] = attempt->supply.pipe[0];
-    return true;
+    return (rlim_t)highest + SPARE_DESCRIPTORS <= wards->max_descriptors ||
+           fail_errno(&attempt->trouble, "cannot make a pipe");
+}
+
+bool ward_run_spawn(struct attempt *attempt)
+{
+    char marker[64];
+    ward_marker(attempt->order->id, marker, sizeof marker);
+    attempt->spawn.marker = marker;
+    const bool started = open_pipes(attempt) && spawn_start(&attempt->spawn, &attempt->trouble);
+    attempt->spawn.marker = NULL;
+    return started;
 }
 
 static bool launch(struct attempt *attempt)
@@ -159,12 +158,12 @@ static bool launch(struct attempt *attempt)
         return fail_errno(&attempt->trouble, "cannot create %s", order->directory);
     if (order->draft_path[0] && !draft_prepare(order->draft_path, &attempt->trouble))
         return false;
-    char marker[64];
-    ward_marker(order->id, marker, sizeof marker);
-    attempt->spawn.marker = marker;
-    const bool started = open_pipes(attempt) && spawn_start(&attempt->spawn, &attempt->trouble);
-    attempt->spawn.marker = NULL;
-    return started;
+    if (!supply_open(&attempt->supply, &attempt->trouble))
+        return false;
+    if (order->call)
+        return ward_call_place(attempt);
+    attempt->spawn.descriptors[0] = attempt->supply.pipe[0];
+    return ward_run_spawn(attempt);
 }
 
 /* Sorts a failure of Muster's own, from errno, into the task's fault and the machine's. */
@@ -183,6 +182,7 @@ static void enrol(struct attempt *attempt)
     struct wards *wards = attempt->wards;
     pthread_mutex_lock(&wards->lock);
     attempt->ward->pid = attempt->spawn.pid;
+    attempt->ward->marker = attempt->callee ? attempt->callee->marker : attempt->order->id;
     if (wards->paused)
         kill(-attempt->spawn.pid, SIGSTOP);
     if (ward_is_doomed(attempt->ward))
@@ -205,9 +205,12 @@ static void discharge(struct attempt *attempt)
 
     int status = 0;
     waitpid(attempt->spawn.pid, &status, 0);
-    close(attempt->spawn.pidfd);
     attempt->result.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     attempt->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (attempt->callee)
+        ward_call_bury(attempt);
+    else
+        close(attempt->spawn.pidfd);
 }
 
 static void settle_draft(struct attempt *attempt)
@@ -228,7 +231,7 @@ static void conclude(struct attempt *attempt)
     Wire__Output outputs[2];
     for (size_t i = 0; i < 2; i++) {
         struct stream *stream = &attempt->streams[i];
-        if (stream->pipe[0] >= 0) {
+        if (stream->pipe[0] >= 0 && !attempt->callee) {
             close(stream->pipe[0]);
             close(stream->pipe[1]);
         }
@@ -249,16 +252,17 @@ static void conclude(struct attempt *attempt)
     capture_release(&attempt->streams[1].capture);
 }
 
-bool ward_run(struct wards *wards, struct ward *ward)
+bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail)
 {
     const Wire__Order *order = ward->order;
     const struct stream unopened = {.pipe = {-1, -1}, .capture.spool = wards->spool};
     struct attempt attempt = {.wards = wards,
                               .order = order,
                               .ward = ward,
+                              .mail = mail,
                               .spawn = {.order = order,
                                         .slot = ward->lane ? ward->lane : order->slot,
-                                        .descriptors = {-1, -1, -1},
+                                        .descriptors = {-1, -1, -1, -1},
                                         .open_files = wards->open_files},
                               .supply = supply_of(order->input, order->n_input),
                               .streams = {unopened, unopened},
@@ -269,7 +273,8 @@ bool ward_run(struct wards *wards, struct ward *ward)
         enrol(&attempt);
         supply_hand_over(&attempt.supply);
         watch(&attempt);
-        discharge(&attempt);
+        if (!ward_call_park(&attempt))
+            discharge(&attempt);
         attempt.result.runtime_us = clock_steady_us() - attempt.start_us;
     } else {
         note_failure(&attempt, false);

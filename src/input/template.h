@@ -38,6 +38,10 @@ struct template *template_text(const Wire__Syntax *syntax, const char *text, str
  * value from being run, as in $(({})), the command is one that says so and fails. */
 void template_expand(const struct template *template, const struct template_values *values,
                      struct buffer *text);
+/* For a command with -q: appends its words unquoted, each with a NUL. False if a --plus pattern
+ * takes too many steps. */
+bool template_expand_words(const struct template *template, const struct template_values *values,
+                           struct buffer *words);
 /* The template_use bits of its replacement strings; 0 for constant text. */
 unsigned template_uses(const struct template *template);
 /* Whether it picks values by position, as {2} does. */

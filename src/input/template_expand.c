@@ -158,8 +158,9 @@ static void quote_words(enum quote_dialect dialect, struct buffer *text, size_t 
     free(words);
 }
 
-void template_expand(const struct template *template, const struct template_values *values,
-                     struct buffer *text)
+/* Returns the command to run in its place, or NULL. */
+static const char *expand(const struct template *template, const struct template_values *values,
+                          struct buffer *text)
 {
     const char *usual[USUAL_VALUE_COUNT] = {""}; /* a stream has this one value */
     if (values->block_path)
@@ -170,19 +171,34 @@ void template_expand(const struct template *template, const struct template_valu
     for (size_t i = 0; i < count; i++)
         index[i] = args_next_value(&rest);
 
-    const size_t offset = text->size;
     struct expansion expansion = {template, values, index, template->stream ? 1 : count,
                                   text,     NULL};
     buffer_reserve(text, 0);
     add_parts(&expansion);
-    if (expansion.failure && template->is_command) {
+    if (index != usual)
+        free(index);
+    return expansion.failure;
+}
+
+void template_expand(const struct template *template, const struct template_values *values,
+                     struct buffer *text)
+{
+    const size_t offset = text->size;
+    const char *failure = expand(template, values, text);
+    if (failure && template->is_command) {
         buffer_resize(text, offset);
-        buffer_add_text(text, expansion.failure);
+        buffer_add_text(text, failure);
     } else if (template->separator == '\0') {
         quote_words(template->dialect, text, offset);
     }
-    if (index != usual)
-        free(index);
+}
+
+bool template_expand_words(const struct template *template, const struct template_values *values,
+                           struct buffer *words)
+{
+    const bool expanded = !expand(template, values, words);
+    buffer_add_byte(words, '\0');
+    return expanded;
 }
 
 bool template_has_columns(const struct template *template)

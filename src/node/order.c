@@ -30,9 +30,9 @@ static void begin(struct order *order, const struct order_site *site, const stru
 
 static void finish(struct order *order)
 {
-    if (order->wire.directory[0] && !order->wire.make_directory)
+    if (order->wire.directory[0] && (!order->wire.make_directory || order->wire.call))
         words_adopt(&order->variables, alloc_format("PWD=%s", order->wire.directory));
-    order->wire.command = buffer_text(&order->command);
+    order->wire.command = buffer_text(order->wire.call ? &order->start : &order->command);
     order->wire.argv = order->argv.items;
     order->wire.n_argv = order->argv.count;
     order->wire.variables = order->variables.items;
@@ -113,6 +113,33 @@ static void write_command(struct order *order, const struct order_site *site,
     words_adopt(&order->variables, alloc_format(HANDOVER_VARIABLE "=%s", order->values.block_path));
 }
 
+/* The order's command is then only for people to read. */
+static bool write_call(struct order *order, const struct lodging *job, const struct effect *start,
+                       struct error *error)
+{
+    struct buffer *words = &order->call_words;
+    if (!template_expand_words(job->recipe.command, &order->values, words))
+        return fail(error, "a --plus pattern takes too many steps on this value");
+    const char *colon = strrchr(words->data, ':');
+    if (!colon || colon == words->data)
+        return fail(error, "the function is not given as PROGRAM:NAME");
+    for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1) {
+        buffer_add_text(&order->command, at ? " " : "");
+        buffer_add_text(&order->command, words->data + at);
+    }
+    words_adopt(&order->argv, alloc_bytes(words->data, (size_t)(colon - words->data)));
+    quote_word_in(quote_dialect_of(job->spec->syntax->shell), &order->start, order->argv.items[0]);
+    order->call = (Wire__Call)WIRE__CALL__INIT;
+    order->call.job = start->job;
+    order->call.gpus = start->gpus;
+    order->call.words = (ProtobufCBinaryData){words->size, (uint8_t *)words->data};
+    order->wire.call = &order->call;
+    /* The process may be in another task's directory. */
+    if (job->recipe.workdir && !order->wire.directory[0])
+        order->wire.directory = job->spec->directory;
+    return true;
+}
+
 static void name_gpus(struct order *order, const struct words *names, uint64_t gpus)
 {
     struct buffer variable = {0};
@@ -173,12 +200,16 @@ bool order_for_task(struct order *order, const struct order_site *site, const st
     order->values = order_values(job, start);
     if (!place(order, site, job, stage, task, error))
         return false;
-    write_command(order, site, job, task);
+    if (!spec->function)
+        write_command(order, site, job, task);
+    else if (!write_call(order, job, start, error))
+        return false;
     if (order->command.size > ORDER_COMMAND_MAX_BYTES)
         return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
                     order->command.size, ORDER_COMMAND_MAX_BYTES);
     /* In another directory the shell has PWD to set. */
-    if (!order->wire.make_directory && order->command.size <= SHORTCUT_MAX_BYTES &&
+    if (!spec->function && !order->wire.make_directory &&
+        order->command.size <= SHORTCUT_MAX_BYTES &&
         !shortcut_split(job->shortcut, buffer_text(&order->command), &order->argv))
         words_free(&order->argv);
     set_variables(order, spec, start);
@@ -212,6 +243,8 @@ void order_for_setup(struct order *order, const struct order_site *site, const s
 void order_free(struct order *order)
 {
     buffer_free(&order->command);
+    buffer_free(&order->call_words);
+    buffer_free(&order->start);
     words_free(&order->argv);
     words_free(&order->variables);
     words_free(&order->paths);

@@ -18,6 +18,9 @@ struct order_site {
 struct order {
     Wire__Order wire; /* borrows from the job, the task and the fields below */
     struct template_values values;
+    Wire__Call call;
+    struct buffer call_words;
+    struct buffer start; /* the command that starts a call's program */
     struct buffer command;
     struct words argv;
     struct words variables;

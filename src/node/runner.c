@@ -77,22 +77,26 @@ static void on_nap_over(uv_timer_t *nap);
 
 static void read_reports(struct runner *runner)
 {
-    Wire__Report *reports[BURST_REPORTS];
-    size_t count = 0;
-    while (!runner->held && count < BURST_REPORTS &&
-           (reports[count] = guardian_receive(runner->parts.guardian, &runner->dead)))
-        count++;
+    struct deque reports = {0};
+    while (!runner->held && reports.count < BURST_REPORTS &&
+           guardian_receive(runner->parts.guardian, &reports, &runner->dead)) {
+    }
+    bool trickles = reports.count > 0 && reports.count < BURST_REPORTS;
     runner->reading = true;
     if (runner->hooks.reporting)
         runner->hooks.reporting(runner->hooks.context);
-    for (size_t i = 0; i < count; i++) {
-        if (!runner->stopped)
-            runner_task_report(map_get(&runner->errands, reports[i]->slot), reports[i]);
-        proto_free(reports[i]);
+    for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report)) {
+        if (runner->stopped)
+            continue;
+        struct errand *errand = map_get(&runner->errands, report->slot);
+        /* Calls are reported in bursts already, and would empty their queue during a nap. */
+        trickles = trickles && !errand->job->lodging.spec->function;
+        runner_task_report(errand, report);
     }
+    deque_free(&reports, NULL);
     runner->reading = false;
-    runner->napping = !runner->stopped && count > 0 && count < BURST_REPORTS &&
-                      runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
+    runner->napping =
+        !runner->stopped && trickles && runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
     if (runner->napping)
         uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
     runner_settle(runner);

@@ -1,0 +1,148 @@
+#include "host/callee.h"
+
+#include "host/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { GRACE_MS = 1000, GREETING = -1 };
+
+/* Of what precedes the colon in PROGRAM:NAME, which the node has checked for. */
+static size_t program_size(const Wire__Call *call)
+{
+    const char *first = (const char *)call->words.data;
+    return (size_t)(strrchr(first, ':') - first);
+}
+
+struct callee *callee_new(const Wire__Order *order, int *far_socket)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return NULL;
+    const Wire__Call *call = order->call;
+    struct callee *callee = alloc_zeroed(1, sizeof *callee);
+    *callee = (struct callee){.job = call->job,
+                              .gpus = call->gpus,
+                              .program = alloc_bytes(call->words.data, program_size(call)),
+                              .directory = alloc_string(order->directory),
+                              .marker = order->id,
+                              .pidfd = -1,
+                              .socket = sockets[0],
+                              .pipes = {{-1, -1}, {-1, -1}}};
+    *far_socket = sockets[1];
+    return callee;
+}
+
+struct callee *callee_find(struct deque *idle, const Wire__Call *call)
+{
+    const size_t size = program_size(call);
+    for (size_t i = idle->count; i-- > 0;) {
+        struct callee *callee = deque_at(idle, i);
+        if (callee->job == call->job && callee->gpus == call->gpus &&
+            strlen(callee->program) == size &&
+            memcmp(callee->program, call->words.data, size) == 0) {
+            deque_remove(idle, callee);
+            return callee;
+        }
+    }
+    return NULL;
+}
+
+static void write_packet(struct callee *callee, const Wire__Order *order, uint32_t slot)
+{
+    struct buffer *packet = &callee->packet;
+    buffer_clear(packet);
+    if (order->make_directory || strcmp(callee->directory, order->directory) != 0) {
+        free(callee->directory);
+        callee->directory = alloc_string(order->directory);
+        buffer_add_text(packet, order->directory);
+    }
+    buffer_add_byte(packet, '\0');
+    for (size_t i = 0; i < order->n_variables; i++)
+        buffer_add(packet, order->variables[i], strlen(order->variables[i]) + 1);
+    buffer_format(packet, "PARALLEL_JOBSLOT=%u", slot);
+    buffer_add(packet, "\0", 2);
+    const size_t skipped = strlen(callee->program) + 1;
+    buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
+}
+
+bool callee_call(struct callee *callee, const Wire__Order *order, uint32_t slot, int input)
+{
+    write_packet(callee, order, slot);
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof input)];
+    } control = {.bytes = {0}};
+    struct iovec part = {callee->packet.data, callee->packet.size};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    if (input >= 0) {
+        control.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof input), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &input, sizeof input);
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return sendmsg(callee->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+}
+
+enum callee_news callee_listen(struct callee *callee, int32_t *status)
+{
+    int32_t reply;
+    const ssize_t size = recv(callee->socket, &reply, sizeof reply, MSG_DONTWAIT | MSG_TRUNC);
+    if (size < 0 && errno == EAGAIN)
+        return CALLEE_SILENT;
+    /* A program may have a use of its own for descriptor 3. */
+    if (size != sizeof reply || (callee->greeted ? reply < 0 || reply > 255 : reply != GREETING))
+        return CALLEE_HUNG_UP;
+    if (!callee->greeted) {
+        callee->greeted = true;
+        return CALLEE_GREETED;
+    }
+    *status = reply;
+    return CALLEE_RETURNED;
+}
+
+static bool exits_by(const struct callee *callee, uint64_t deadline_ms)
+{
+    const uint64_t now_ms = clock_steady_ms();
+    return poll(&(struct pollfd){callee->pidfd, POLLIN, 0}, 1,
+                now_ms < deadline_ms ? (int)(deadline_ms - now_ms) : 0) > 0;
+}
+
+void callee_end_all(struct deque *callees)
+{
+    for (size_t i = 0; i < callees->count; i++)
+        shutdown(((struct callee *)deque_at(callees, i))->socket, SHUT_RDWR);
+    const uint64_t deadline_ms = clock_steady_ms() + GRACE_MS;
+    for (struct callee *callee; (callee = deque_pop_front(callees)); callee_free(callee)) {
+        if (!exits_by(callee, deadline_ms)) {
+            kill(-callee->pid, SIGKILL);
+            kill(callee->pid, SIGKILL);
+            /* One that sleeps in the kernel must not hold up the killing of others. */
+            exits_by(callee, deadline_ms + GRACE_MS);
+        }
+        waitpid(callee->pid, NULL, WNOHANG);
+    }
+    deque_free(callees, NULL);
+}
+
+void callee_free(struct callee *callee)
+{
+    if (!callee)
+        return;
+    const int descriptors[] = {callee->socket,      callee->pidfd,       callee->pipes[0][0],
+                               callee->pipes[0][1], callee->pipes[1][0], callee->pipes[1][1]};
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    buffer_free(&callee->packet);
+    free(callee->program);
+    free(callee->directory);
+    free(callee);
+}

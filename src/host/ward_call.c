@@ -1,0 +1,117 @@
+#include "host/clock.h"
+#include "host/ward_attempt.h"
+#include "wire/result.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Past this many, a new lasting process displaces the one that has been idle longest. */
+enum { MAX_IDLE_CALLEES = 64 };
+
+static bool place_call(struct attempt *attempt, struct callee *callee)
+{
+    return callee_call(callee, attempt->order, attempt->spawn.slot, attempt->supply.pipe[0]);
+}
+
+/* One that died between calls is no task's failure. */
+static bool call_idle_process(struct attempt *attempt)
+{
+    struct wards *wards = attempt->wards;
+    for (struct callee *spent = NULL;;) {
+        pthread_mutex_lock(&wards->lock);
+        struct callee *callee = callee_find(&wards->callees, attempt->order->call);
+        if (!spent && !callee && wards->callees.count > MAX_IDLE_CALLEES)
+            spent = deque_pop_front(&wards->callees);
+        if (spent) {
+            deque_push_back(&wards->dismissed, spent);
+            pthread_cond_signal(&wards->work_for_reaper);
+        }
+        pthread_mutex_unlock(&wards->lock);
+        if (!callee)
+            return false;
+        if (place_call(attempt, callee)) {
+            attempt->callee = callee;
+            attempt->spawn.pid = callee->pid;
+            attempt->spawn.pidfd = callee->pidfd;
+            for (size_t i = 0; i < 2; i++)
+                memcpy(attempt->streams[i].pipe, callee->pipes[i], sizeof callee->pipes[i]);
+            return true;
+        }
+        spent = callee;
+    }
+}
+
+static bool call_new_process(struct attempt *attempt)
+{
+    int *far_socket = &attempt->spawn.descriptors[3];
+    struct callee *callee = callee_new(attempt->order, far_socket);
+    if (!callee)
+        return fail_errno(&attempt->trouble, "cannot make a socket");
+    const bool started = place_call(attempt, callee)
+                             ? ward_run_spawn(attempt)
+                             : fail_errno(&attempt->trouble, "cannot pass the arguments");
+    const int cause = errno;
+    close(*far_socket);
+    if (!started) {
+        callee_free(callee);
+        errno = cause;
+        return false;
+    }
+    attempt->mail->has_called = true;
+    attempt->callee = callee;
+    callee->pid = attempt->spawn.pid;
+    callee->pidfd = attempt->spawn.pidfd;
+    for (size_t i = 0; i < 2; i++)
+        memcpy(callee->pipes[i], attempt->streams[i].pipe, sizeof callee->pipes[i]);
+    return true;
+}
+
+bool ward_call_place(struct attempt *attempt)
+{
+    return call_idle_process(attempt) || call_new_process(attempt);
+}
+
+bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched)
+{
+    enum callee_news news = watched[1].revents ? CALLEE_GREETED : CALLEE_SILENT;
+    while (news == CALLEE_GREETED) {
+        news = callee_listen(attempt->callee, &attempt->result.exit_code);
+        if (news == CALLEE_GREETED)
+            attempt->start_us = clock_steady_us(); /* the program's start is no task's time */
+        /* A reply that came after the poll may follow output that the poll did not see. */
+        if (!watched[0].revents)
+            break;
+    }
+    if (news == CALLEE_HUNG_UP)
+        watched[1].fd = -1;
+    attempt->returned = news == CALLEE_RETURNED;
+    return watched[0].revents || attempt->returned;
+}
+
+bool ward_call_park(struct attempt *attempt)
+{
+    struct wards *wards = attempt->wards;
+    if (!attempt->returned || attempt->result.kind != WIRE__RESULT__KIND__RAN)
+        return false;
+    pthread_mutex_lock(&wards->lock);
+    const bool whole = !wards->ending && !attempt->ward->next_step_ms;
+    if (whole) {
+        attempt->ward->pid = 0;
+        deque_push_back(&wards->callees, attempt->callee);
+    }
+    pthread_mutex_unlock(&wards->lock);
+    return whole;
+}
+
+void ward_call_bury(struct attempt *attempt)
+{
+    const struct callee *callee = attempt->callee;
+    if (callee && !callee->greeted && !attempt->killed && !attempt->trouble.text[0]) {
+        error_format(&attempt->trouble, "%s ended before it called muster_offer()",
+                     callee->program);
+        if (!result_failed(&attempt->result))
+            attempt->result.exit_code = RESULT_NOT_RUN;
+    }
+    callee_free(attempt->callee);
+}
