@@ -2,6 +2,8 @@
 #include "cli/options_storage.h"
 
 #include "client/results_table.h"
+#include "wire/quorum.h"
+#include "wire/vet.h"
 
 #include <string.h>
 
@@ -185,6 +187,25 @@ static bool settle_resume(struct options_storage *storage, struct error *error)
     return true;
 }
 
+static bool settle_duplicates(struct options *options, struct error *error)
+{
+    Wire__Job *job = &options->job;
+    if (job->agree > 1 && job->copies > 1)
+        return fail(error, "--agree picks one answer and --copies delivers all; choose one");
+    if (quorum_of(job) > VET_MAX_COPIES)
+        return fail(error, "%s takes at most %d", quorum_option(job), VET_MAX_COPIES);
+    if (job->compare[0] && job->agree < 2)
+        return fail(error, "--compare needs --agree 2 or more");
+    if (job->copies > 1 && options->results && !results_table_is_named(options->results))
+        return fail(error, "with --copies, --results must name a .csv, .tsv or .json file");
+    if (quorum_duplicates(job) && job->capture != WIRE__JOB__CAPTURE__GROUP)
+        return fail(error,
+                    "%s prints only accepted output, so it cannot be combined with --ungroup or "
+                    "--line-buffer",
+                    quorum_of(job) > 1 ? quorum_option(job) : "--speculate");
+    return true;
+}
+
 static void settle_resources(struct options_storage *storage)
 {
     Wire__Job *job = &storage->options.job;
@@ -221,5 +242,5 @@ bool options_settle(struct options_storage *storage, struct error *error)
     if (storage->options.action != OPTIONS_RUN)
         return true;
     return settle_input(storage, error) && settle_output(storage, error) &&
-           settle_resume(storage, error);
+           settle_resume(storage, error) && settle_duplicates(&storage->options, error);
 }

@@ -3,13 +3,15 @@
 #include "cli/command.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
+#include "client/dissent.h"
 #include "client/record.h"
+#include "client/unpacker.h"
 #include "host/signals.h"
-#include "store/tree.h"
 #include "wire/result.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -84,17 +86,28 @@ static bool print(struct walk *walk, const Wire__Output *output)
     return printed;
 }
 
-static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
+static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t copy)
 {
-    const Wire__Result *result = outcome->result;
+    const Wire__Result *result = result_copy(outcome->result, copy);
     const Wire__Output *output = output_of(walk, result);
     if (output && !print(walk, output))
         return false;
     if (result->trouble[0])
         command_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
-    return !walk->directory || !result->n_files ||
-           tree_unpack(walk->session.store, result->files, result->n_files, walk->directory,
-                       TREE_USER, walk->error);
+    return !walk->directory || unpacker_unpack_below(walk->session.store, outcome->result, copy,
+                                                     walk->directory, walk->error);
+}
+
+static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
+{
+    for (size_t copy = 0; copy <= outcome->result->n_copies; copy++)
+        if (!write_copy(walk, outcome, copy))
+            return false;
+    struct buffer line = {0};
+    dissent_describe(outcome->result, outcome->task->seq, &line);
+    fputs(buffer_text(&line), stderr);
+    buffer_free(&line);
+    return true;
 }
 
 static void write_page(void *context)
@@ -115,7 +128,8 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
     struct deque blobs = {0};
     for (size_t i = 0; i < page->n_outcomes; i++)
-        list_blobs(walk, page->outcomes[i]->result, &blobs);
+        for (size_t copy = 0; copy <= page->outcomes[i]->result->n_copies; copy++)
+            list_blobs(walk, result_copy(page->outcomes[i]->result, copy), &blobs);
     struct fetch *fetch = NULL;
     if (blobs.count && !(fetch = session_fetch(session, &blobs, error)))
         return false;

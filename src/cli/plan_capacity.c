@@ -1,7 +1,9 @@
 #include "cli/capacity.h"
 #include "cli/plan.h"
 #include "wire/amount.h"
+#include "wire/quorum.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -24,6 +26,12 @@ bool plan_capacity(struct plan *plan, struct error *error)
     plan->cpus = capacity->slots;
     if (login_options_given(&options->logins) && !plan_hosts(plan, error))
         return false;
+    const size_t nodes = plan->has_hosts ? plan->logins.count : 1;
+    if (nodes < quorum_of(spec) && !options->dry_run)
+        return fail(error,
+                    "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; "
+                    "-S and --pool bring more",
+                    quorum_option(spec), quorum_of(spec), nodes);
     if (plan->has_hosts)
         return true;
     if (!options_slots(options->jobs, plan->cpus, &capacity->slots, error))

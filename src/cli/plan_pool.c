@@ -1,13 +1,17 @@
+#include "cli/command.h"
 #include "cli/plan.h"
 #include "cli/session.h"
 #include "host/machine.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 #include "wire/vet.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
 struct supply {
+    uint64_t nodes; /* with a slot */
     uint64_t slots;
     uint32_t most_slots; /* of one node */
 };
@@ -19,6 +23,7 @@ static bool count_slots(void *context, const Wire__Response *page, struct error 
     for (size_t i = 0; i < page->n_nodes; i++) {
         if (strcmp(page->nodes[i]->state, "lost") == 0)
             continue;
+        supply->nodes += page->nodes[i]->slots > 0;
         supply->slots += page->nodes[i]->slots;
         supply->most_slots = MAX(supply->most_slots, page->nodes[i]->slots);
     }
@@ -46,13 +51,28 @@ static bool check_options(const struct options *options, struct error *error)
            fail(error, "submit leaves before any output comes, so %s needs `run --pool`", unheard);
 }
 
+static bool check_quorum(const struct options *options, uint64_t nodes, struct error *error)
+{
+    const uint32_t quorum = quorum_of(&options->job);
+    if (quorum == 1 || nodes >= quorum || options->dry_run)
+        return true;
+    error_format(
+        error, "too few nodes: %s %" PRIu32 " needs that many, and the pool has %" PRIu64 "; %s",
+        quorum_option(&options->job), quorum, nodes,
+        options->submit ? "the job waits for more" : "`muster submit` would wait for more");
+    if (options->submit)
+        command_say("%s", error->text);
+    return options->submit;
+}
+
 bool plan_pool(struct plan *plan, struct error *error)
 {
     struct options *options = plan->options;
     struct supply supply = {0};
     if (!check_options(options, error) ||
         (!options->dry_run &&
-         !session_browse_once(WIRE__REQUEST__KIND__NODES, count_slots, &supply, error)))
+         !session_browse_once(WIRE__REQUEST__KIND__NODES, count_slots, &supply, error)) ||
+        !check_quorum(options, supply.nodes, error))
         return false;
     plan->cpus = supply.most_slots ? supply.most_slots : machine_cpus();
     if (options->jobs && !options_slots(options->jobs, plan->cpus, &options->job.max_slots, error))

@@ -101,7 +101,7 @@ static void on_delivered(void *context, Wire__Piece *piece)
     pins_release(client->options.store, piece->result);
     Wire__Result result = *piece->result;
     result.out = result.err = NULL;
-    result.n_files = 0;
+    result.n_files = result.n_copies = 0;
     Wire__Piece receipt = WIRE__PIECE__INIT;
     receipt.job = piece->job;
     receipt.result = &result;

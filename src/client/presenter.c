@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/dissent.h"
 #include "client/unpacker.h"
 #include "input/quote.h"
 #include "node/runner.h"
+#include "wire/result.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -157,24 +159,27 @@ static bool write_outputs(struct presenter *presenter, const struct record *reco
 }
 
 static void tell_trouble(struct presenter *presenter, const struct record *record,
-                         const char *trouble)
+                         const Wire__Result *result)
 {
     struct buffer line = {0};
-    buffer_format(&line, "muster: task %" PRIu64 " failed: ", record->values.seq);
-    text_add_printable(&line, trouble, SIZE_MAX);
-    if (record->command[0])
-        buffer_add_text(&line, ": ");
-    text_add_printable(&line, record->command, SHOWN_COMMAND_BYTES);
-    buffer_add_byte(&line, '\n');
+    dissent_describe(result, record->values.seq, &line);
+    if (result->trouble[0]) {
+        buffer_format(&line, "muster: task %" PRIu64 " failed: ", record->values.seq);
+        text_add_printable(&line, result->trouble, SIZE_MAX);
+        if (record->command[0])
+            buffer_add_text(&line, ": ");
+        text_add_printable(&line, record->command, SHOWN_COMMAND_BYTES);
+        buffer_add_byte(&line, '\n');
+    }
     file_write_all(STDERR_FILENO, line.data, line.size);
     presenter->mid_line = false;
     buffer_free(&line);
 }
 
-static bool write_result(struct presenter *presenter, const Wire__Piece *piece,
+static bool write_result(struct presenter *presenter, const Wire__Piece *piece, size_t copy,
                          struct record *record, struct error *error)
 {
-    const Wire__Result *result = piece->result;
+    const Wire__Result *result = result_copy(piece->result, copy);
     struct buffer command = {0};
     if (presenter->joblog || presenter->results || result->trouble[0])
         recipe_show(presenter->recipe, &record->values, &command);
@@ -192,22 +197,24 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece,
     record->received_bytes =
         (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
 
-    bool written = (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe,
-                                                        &record->values, result, error)) &&
-                   write_outputs(presenter, record, error);
-    if (written && result->trouble[0])
-        tell_trouble(presenter, record, result->trouble);
+    bool written =
+        (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe, &record->values,
+                                             piece->result, copy, error)) &&
+        write_outputs(presenter, record, error);
+    if (written && (result->trouble[0] || result->n_dissenters))
+        tell_trouble(presenter, record, result);
     /* Last, since the log says that the output is out (promise 3). */
-    written = written && (!presenter->joblog || joblog_write(presenter->joblog, record, error));
+    if (written && presenter->joblog && result == piece->result)
+        written = joblog_write(presenter->joblog, record, error);
     record->command = NULL;
     buffer_free(&command);
     return written;
 }
 
-bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
-                     struct error *error)
+static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, size_t copy,
+                       uint64_t total, struct error *error)
 {
-    const Wire__Result *result = piece->result;
+    const Wire__Result *result = piece->result ? result_copy(piece->result, copy) : NULL;
     const Wire__Chunk *chunk = piece->chunk;
     const Wire__Output *out = result ? result->out : chunk->out;
     const Wire__Output *err = result ? result->err : chunk->err;
@@ -227,7 +234,7 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     record.out = output_of(out, out_path, tag);
     record.out.lead = lead;
     record.err = output_of(err, err_path, tag);
-    const bool written = result ? write_result(presenter, piece, &record, error)
+    const bool written = result ? write_result(presenter, piece, copy, &record, error)
                                 : write_outputs(presenter, &record, error);
     free(err_path);
     free(out_path);
@@ -237,12 +244,21 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     return written;
 }
 
+bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                     struct error *error)
+{
+    bool written = true;
+    for (size_t copy = 0; written && copy <= (piece->result ? piece->result->n_copies : 0); copy++)
+        written = write_copy(presenter, piece, copy, total, error);
+    return written;
+}
+
 bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece)
 {
     const Wire__Result *result = piece->result;
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
-           !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
-           !presenter->trace;
+           !result->n_copies && !result->n_dissenters && !presenter->joblog &&
+           !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace;
 }
 
 void presenter_free(struct presenter *presenter)

@@ -6,6 +6,7 @@
 #include "store/name.h"
 #include "store/tree.h"
 #include "wire/proto.h"
+#include "wire/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,21 +58,37 @@ static bool publish(struct store *store, const struct manifest *manifest, const 
     return published;
 }
 
+bool unpacker_unpack_below(struct store *store, const Wire__Result *outcome, size_t copy,
+                           const char *directory, struct error *error)
+{
+    const Wire__Result *result = result_copy(outcome, copy);
+    char *root = outcome->n_copies ? alloc_format("%s/copy-%zu", directory, copy + 1)
+                                   : alloc_string(directory);
+    const bool unpacked = !result->n_files || tree_unpack(store, result->files, result->n_files,
+                                                          root, TREE_USER, error);
+    free(root);
+    return unpacked;
+}
+
 bool unpacker_unpack(struct store *store, const struct recipe *recipe,
-                     const struct template_values *values, const Wire__Result *result,
+                     const struct template_values *values, const Wire__Result *outcome, size_t copy,
                      struct error *error)
 {
+    const Wire__Result *result = result_copy(outcome, copy);
     const Wire__Job *spec = recipe->spec;
     char *owner = alloc_format("%" PRIx64 "-%" PRIu64, spec->token, values->seq);
     struct manifest manifest;
     size_t returned = 0;
-    const bool unpacked =
-        manifest_make(&manifest, recipe, values, error) &&
-        count_returned(&manifest, result, &returned, error) &&
-        (returned == 0 ||
-         tree_unpack(store, result->files, returned, spec->directory, TREE_USER, error)) &&
-        (returned == result->n_files || publish(store, &manifest, owner, result->files + returned,
-                                                result->n_files - returned, error));
+    bool unpacked = manifest_make(&manifest, recipe, values, error) &&
+                    count_returned(&manifest, result, &returned, error);
+    if (unpacked && outcome->n_copies)
+        unpacked = unpacker_unpack_below(store, outcome, copy, spec->directory, error);
+    else if (unpacked)
+        unpacked = (returned == 0 || tree_unpack(store, result->files, returned, spec->directory,
+                                                 TREE_USER, error)) &&
+                   (returned == result->n_files ||
+                    publish(store, &manifest, owner, result->files + returned,
+                            result->n_files - returned, error));
     manifest_free(&manifest);
     free(owner);
     return unpacked;

@@ -2,6 +2,7 @@
  * --setup runs. */
 #include "node/runner_state.h"
 
+#include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
@@ -101,7 +102,8 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
 
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
 {
-    const bool away = !runner->parts.beside_client;
+    /* An answer that is still to be weighed must not touch the user's files. */
+    const bool away = !runner->parts.beside_client || quorum_of(spec) > 1;
     struct runner_job *job = alloc_zeroed(1, sizeof *job);
     *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
     map_put(&runner->jobs, id, job);

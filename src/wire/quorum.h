@@ -12,6 +12,11 @@ static inline uint32_t quorum_of(const Wire__Job *spec)
     return MAX(MAX(spec->agree, spec->copies), 1);
 }
 
+static inline const char *quorum_option(const Wire__Job *spec)
+{
+    return spec->agree > 1 ? "--agree" : "--copies";
+}
+
 static inline bool quorum_duplicates(const Wire__Job *spec)
 {
     return quorum_of(spec) > 1 || spec->speculate;

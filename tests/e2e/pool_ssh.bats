@@ -216,3 +216,12 @@ meet() {
 has_stopped_writing() {
     grep wchar "/proc/$1/io" >>written && (($(tail -n 50 written | uniq -c | awk '{ print $1; exit }') == 50))
 }
+
+@test "this machine votes like any host, and its wrong file is never published" {
+    start_sshd
+    run -0 --separate-stderr muster run -S :,a,b --agree 2 --compare 'cmp -s' --output {}.out \
+        'case $MUSTER_NODE in [ab]) seq 20000 ;; *) seq 20001 ;; esac | tee {out}' ::: 1 2
+    same "${#lines[@]} $(cat ./*.out | wc -l)" "40000 40000"
+    run -255 muster run -S a,b --agree 3 echo ::: 1
+    mentions "$output" 'too few nodes'
+}
