@@ -6,7 +6,7 @@
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, lock, log
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home:
- *                      identity/, cache/, pocket-POOL.db, lock, log */
+ *                      identity/, cache/, pocket-POOL.db, paused, lock, log */
 #pragma once
 
 #include "base/error.h"

@@ -15,8 +15,7 @@ static const char usage[] =
     "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
     "in MUSTER_TOKEN. A home that has joined needs none again.\n"
     "\n" STATION_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
-    "  --detach            go to the background once it has joined\n"
-    "\n"
+    "  --detach            go to the background once it has joined\n" IDLE_USAGE "\n"
     "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
 
 struct joiner {
@@ -91,6 +90,9 @@ static bool identify(struct joiner *joiner, const char *directory, const char *t
 
 static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
+    /* A mistake should not spend the token. */
+    if (!idle_read(&joiner->options.idle, &joiner->station.idle, error))
+        return false;
     char *area = home_make(HOME_HOST, error);
     if (!area)
         return false;
@@ -122,6 +124,7 @@ int command_join(size_t count, char *const *argv)
         .list = (const struct flag[]){{"--cache-size", .value = &joiner.options.cache_size},
                                       {"--detach", .given = &joiner.detach},
                                       STATION_FLAGS(&joiner.options),
+                                      IDLE_FLAGS(&joiner.options.idle),
                                       {0}}};
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);

@@ -35,6 +35,7 @@ static const struct command commands[] = {
     {"login", command_login, "store a user's credentials for a pool"},
     {"nodes", command_nodes, "list a pool's members"},
     {"drain", command_drain, "give a node no more tasks"},
+    {"owner", command_owner, "pause or resume the pool's work on this machine"},
     {"revoke", command_revoke, "put a member out of the pool"},
     {"sim", command_sim, "test the pool's protocol under simulated faults"},
     {"up", command_up, "make a pool of SSH hosts that have nothing installed"},

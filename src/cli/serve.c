@@ -15,8 +15,7 @@ static const char usage[] =
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
     "  --advertise HOST    the address that tokens name\n" STATION_USAGE
     "                      --slots 0 runs no tasks here\n"
-    "  --detach            go to the background once it is ready\n"
-    "\n"
+    "  --detach            go to the background once it is ready\n" IDLE_USAGE "\n"
     "Example: muster serve --listen 0.0.0.0:7070\n";
 
 struct server {
@@ -137,6 +136,7 @@ int command_serve(size_t count, char *const *argv)
                                                         {"--advertise", .value = &server.advertise},
                                                         {"--detach", .given = &server.detach},
                                                         STATION_FLAGS(&server.options),
+                                                        IDLE_FLAGS(&server.options.idle),
                                                         {0}}};
     if (flags_parse(&flags, count, argv)) {
         struct error error;

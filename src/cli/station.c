@@ -97,7 +97,7 @@ static bool describe(struct station *station, const struct station_options *opti
 bool station_open(struct station *station, const struct station_options *options,
                   struct error *error)
 {
-    if (!describe(station, options, error))
+    if (!describe(station, options, error) || !idle_read(&options->idle, &station->idle, error))
         return false;
     const char *tmpdir = getenv("TMPDIR");
     station->guardian = guardian_start(tmpdir && *tmpdir ? tmpdir : "/tmp", false, error);
@@ -111,6 +111,16 @@ bool station_open(struct station *station, const struct station_options *options
     const int code = uv_loop_init(&station->loop);
     station->loop_open = code == 0;
     return station->loop_open || fail(error, "cannot start the event loop: %s", uv_strerror(code));
+}
+
+static bool watch_for_owner(struct station *station, struct error *error)
+{
+    char *path = idle_pause_path(error);
+    if (!path)
+        return false;
+    station->lookout = lookout_new(station->node, &station->idle, path);
+    free(path);
+    return lookout_start(station->lookout, error);
 }
 
 bool station_start(struct station *station, struct node_parts parts, const char *store_directory,
@@ -141,7 +151,8 @@ bool station_start(struct station *station, struct node_parts parts, const char 
     parts.hooks.dismissed = on_dismissed;
     parts.hooks.reporting = check_signals;
     station->node = node_new(&parts);
-    if (!node_start(station->node, error))
+    const bool has_owner = store_directory && station->capacity->slots;
+    if (!node_start(station->node, error) || (has_owner && !watch_for_owner(station, error)))
         return false;
     node_set_capacity(station->node, station->capacity);
     return true;
@@ -166,6 +177,7 @@ void station_say_goodbye(struct station *station)
 void station_finish(struct station *station)
 {
     struct error error;
+    lookout_stop(station->lookout);
     if (station->node && !node_finish(station->node, &error))
         station_stop(station, error.text);
     if (station->signal_poll.data)
@@ -176,6 +188,7 @@ int station_end(struct station *station)
 {
     if (station->loop_open)
         node_close_loop(&station->loop);
+    lookout_free(station->lookout);
     node_free(station->node);
     if (station->store)
         store_close(station->store);

@@ -1,7 +1,7 @@
 /* What serve, join and agent share: a node with slots that runs until it is told to stop. */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/idle.h"
 #include "node/peers.h"
 
 /* As typed; NULL when not given. */
@@ -10,6 +10,7 @@ struct station_options {
     const char *slots;
     const char *cache_size;
     struct words have;
+    struct idle_options idle;
 };
 
 #define STATION_FLAGS(options)                                                                     \
@@ -30,6 +31,8 @@ struct station {
     struct guardian *guardian;
     struct store *store;
     struct node *node;
+    struct lookout_options idle;
+    struct lookout *lookout;
     uv_loop_t loop;
     bool loop_open;
     bool running;

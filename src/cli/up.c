@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/crew.h"
 #include "cli/enlist.h"
-#include "cli/flags.h"
+#include "cli/idle.h"
 #include "cli/session.h"
 #include "input/quote.h"
 
@@ -19,8 +19,7 @@ static const char usage[] =
     "  --slots N           tasks at once on each host (default: one for each core)\n"
     "  --have NAME=N       a resource that each host has\n"
     "  --listen HOST:PORT  for a new coordinator (default :7070)\n"
-    "  --advertise HOST    the address by which the others reach it\n"
-    "\n"
+    "  --advertise HOST    the address by which the others reach it\n" IDLE_USAGE "\n"
     "Example: muster up -S host1,host2,host3 && muster submit ./simulate ::: 1 2 3\n";
 
 enum { TOKEN_LIFETIME_S = 3600 };
@@ -34,6 +33,7 @@ struct up {
     struct words have;
     const char *listen;
     const char *advertise;
+    struct idle_options idle;
 
     struct logins logins;
     struct crew crew;
@@ -57,6 +57,10 @@ static void add_station_options(const struct up *up, const struct login *login,
     add_option(command, "--slots", up->slots);
     for (size_t i = 0; i < up->have.count; i++)
         add_option(command, "--have", up->have.items[i]);
+    if (up->idle.when_idle)
+        buffer_add_text(command, " --when-idle");
+    for (size_t i = 0; i < IDLE_VALUES; i++)
+        add_option(command, idle_names[i], up->idle.values[i]);
     if (login->cpus)
         buffer_format(command, " --have=cpus=%u", login->cpus);
 }
@@ -163,7 +167,9 @@ static int raise_pool(struct up *up)
         command_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
         return COMMAND_FAILED;
     }
-    if (!logins_read(&up->logins, &up->options, &error) || !crew_open(&up->crew, &error) ||
+    struct lookout_options checked;
+    if (!idle_read(&up->idle, &checked, &error) ||
+        !logins_read(&up->logins, &up->options, &error) || !crew_open(&up->crew, &error) ||
         !find_pool(up, &error))
         return command_fail(&error);
     for (size_t i = 0; i < up->logins.count; i++)
@@ -188,6 +194,7 @@ int command_up(size_t count, char *const *argv)
                                                         {"--have", .values = &up.have},
                                                         {"--listen", .value = &up.listen},
                                                         {"--advertise", .value = &up.advertise},
+                                                        IDLE_FLAGS(&up.idle),
                                                         {0}}};
     if (flags_parse(&flags, count, argv))
         flags.status = raise_pool(&up);

@@ -77,7 +77,11 @@ static void handle(struct core *core, const struct event *event)
         gate_probed(&core->work, event->load, event->free_bytes);
         break;
     case EVENT_UNPAUSED:
-        attempt_forgive_pause(&core->work, event->paused_ms);
+        if (!core->work.owner.yielding) /* or the end of that pause covers this one */
+            attempt_forgive_pause(&core->work, event->paused_ms);
+        break;
+    case EVENT_OWNER:
+        owner_hear(&core->work, event->owner);
         break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);

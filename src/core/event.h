@@ -21,6 +21,7 @@ enum event_kind {
     EVENT_EXITED,   /* slot, lane, result, killed */
     EVENT_PROBED,   /* load, free_bytes */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
+    EVENT_OWNER,    /* owner */
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
@@ -43,6 +44,7 @@ struct event {
     const Wire__Result *result;
     uint64_t free_bytes;
     uint64_t paused_ms;
+    const struct owner_news *owner;
     const Wire__Recovery *recovery;
     uint64_t writes;
     const Wire__Loaded *loaded;
@@ -59,6 +61,8 @@ enum effect_kind {
     EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
     EFFECT_KILL,     /* slot */
     EFFECT_WITHDRAW, /* slot: as a kill, but only if it is still queued */
+    EFFECT_PAUSE,    /* every process of every task stops, and none starts */
+    EFFECT_RESUME,   /* they go on */
     EFFECT_DISCARD,  /* result, whose spool files nobody will read */
     EFFECT_KEEP,     /* result, which should outlive this process */
     EFFECT_RELEASE,  /* result, which ran here: its copy on disk and its blobs may go */

@@ -21,7 +21,15 @@ enum {
 };
 
 /* Fields of /proc/PID/stat, counted from the state, which follows the name. */
-enum { FIELD_PARENT = 1, FIELD_GROUP = 2, FIELD_THREADS = 17, FIELD_START = 19 };
+enum {
+    FIELD_PARENT = 1,
+    FIELD_GROUP = 2,
+    FIELD_TERMINAL = 4,
+    FIELD_FIRST_TIME = 11,
+    FIELD_LAST_TIME = 14,
+    FIELD_THREADS = 17,
+    FIELD_START = 19
+};
 
 bool process_read(pid_t pid, struct process *process)
 {
@@ -48,6 +56,10 @@ bool process_read(pid_t pid, struct process *process)
     process->parent = (pid_t)fields[FIELD_PARENT];
     process->group = (pid_t)fields[FIELD_GROUP];
     process->start_ticks = (uint64_t)fields[FIELD_START];
+    process->terminal = (uint32_t)fields[FIELD_TERMINAL];
+    for (size_t i = FIELD_FIRST_TIME; i <= FIELD_LAST_TIME; i++)
+        process->cpu_ticks += (uint64_t)fields[i];
+    process->stopped = state == 'T';
     /* A process whose first thread has ended looks dead while the others run. */
     process->zombie = state == 'Z' && fields[FIELD_THREADS] <= 1;
     return true;
@@ -71,6 +83,13 @@ static int compare_pids(const void *left, const void *right)
 
 bool process_table_read(struct process_table *table)
 {
+    return process_table_reread(table, NULL, NULL);
+}
+
+bool process_table_reread(struct process_table *table,
+                          bool (*recall)(const void *context, pid_t pid, struct process *process),
+                          const void *context)
+{
     *table = (struct process_table){0};
     DIR *directory = opendir("/proc");
     if (!directory)
@@ -85,7 +104,8 @@ bool process_table_read(struct process_table *table)
             capacity = capacity ? capacity * 2 : 256;
             table->items = alloc_resize(table->items, capacity, sizeof *table->items);
         }
-        if (process_read(pid, &table->items[table->count]))
+        struct process *process = &table->items[table->count];
+        if ((recall && recall(context, pid, process)) || process_read(pid, process))
             table->count++;
         else if (errno == EMFILE || errno == ENFILE)
             whole = false;

@@ -11,6 +11,9 @@ struct process {
     pid_t parent;
     pid_t group;
     uint64_t start_ticks; /* tells it from a later process with the same pid */
+    uint64_t cpu_ticks;   /* with those of the children that it has waited for */
+    dev_t terminal;       /* that controls it, or 0 */
+    bool stopped;
     bool zombie;
     char name[16];
     uint64_t mark; /* the caller's; 0 in a fresh table */
@@ -27,6 +30,10 @@ bool process_has_variable(pid_t pid, const char *variable);
 
 /* False when it could not see every process, for want of a descriptor. */
 bool process_table_read(struct process_table *table);
+/* Likewise, but a process that recall() fills in is not read. */
+bool process_table_reread(struct process_table *table,
+                          bool (*recall)(const void *context, pid_t pid, struct process *process),
+                          const void *context);
 struct process *process_table_find(const struct process_table *table, pid_t pid);
 /* Gives each unmarked process the mark of its nearest marked ancestor. */
 void process_table_inherit_marks(struct process_table *table);

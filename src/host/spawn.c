@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/callee.h"
+#include "host/priority.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -130,6 +131,8 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
         return child_failed(launch, order->directory);
     if (order->nice)
         setpriority(PRIO_PROCESS, 0, order->nice);
+    if (spawn->idle)
+        priority_lower_thread();
     if (order->adopt_orphans)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (spawn->open_files)

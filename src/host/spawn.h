@@ -11,6 +11,7 @@ struct spawn {
     const Wire__Order *order;
     const char *marker; /* NAME=value, by which its orphans are known */
     uint32_t slot;
+    bool idle;                       /* its priority */
     int descriptors[4];              /* -1 to keep the guardian's */
     const struct rlimit *open_files; /* NULL to keep the guardian's */
     pid_t pid;                       /* out; also its process group */

@@ -5,6 +5,7 @@
 #include "host/callee.h"
 #include "host/clock.h"
 #include "host/guardian.h"
+#include "host/priority.h"
 #include "wire/proto.h"
 
 #include <fcntl.h>
@@ -81,9 +82,15 @@ static void obey(struct wards *wards, Wire__Order *order)
         dismiss(wards, order->call->job);
         break;
     case WIRE__ORDER__KIND__PAUSE:
+        ward_pause(wards);
+        break;
     case WIRE__ORDER__KIND__RESUME:
-        wards->paused = order->kind == WIRE__ORDER__KIND__PAUSE;
-        process_signal_descendants(wards->paused ? SIGSTOP : SIGCONT);
+        wards->paused = false;
+        process_signal_descendants(SIGCONT);
+        break;
+    case WIRE__ORDER__KIND__DEFER:
+        wards->deferring = true;
+        priority_lower_session();
         break;
     default:
         wards->spare_leftovers = true;
@@ -127,7 +134,7 @@ static void leave_the_node(bool shares_output)
         signal(number, SIG_DFL);
     setpgid(0, 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    prctl(PR_SET_NAME, "guardian"); /* so that `pkill -9 muster` leaves it to clean up */
+    prctl(PR_SET_NAME, WARD_GUARDIAN_NAME); /* so that `pkill -9 muster` leaves it to clean up */
     const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (terminal >= 0) {
         ioctl(terminal, TIOCNOTTY);

@@ -18,6 +18,8 @@ struct ward_mail {
     bool has_called; /* so the thread may be the parent of a lasting process */
 };
 
+#define WARD_GUARDIAN_NAME "guardian"
+
 struct ward {
     Wire__Order *order;
     uint32_t lane; /* from 1, if the order has lanes */
@@ -48,6 +50,8 @@ struct wards {
     size_t idle_keepers;
     uint64_t refusals; /* starts for which the machine had no room */
     bool paused;
+    unsigned sweeps; /* still to be made, for processes that a pause has missed */
+    bool deferring;  /* tasks get idle priority */
     bool ending;
     bool spare_leftovers;
     bool swept; /* while ending: every process has been killed at least once */
@@ -69,6 +73,8 @@ bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail);
 /* Each takes the order, with the lock held. */
 void ward_accept(struct wards *wards, Wire__Order *order);
 void ward_doom(struct wards *wards, Wire__Order *order);
+/* With the lock held: stops every process of every task. */
+void ward_pause(struct wards *wards);
 /* With the lock held: starts what has become free to start. */
 void ward_admit(struct wards *wards);
 bool ward_start_thread(struct wards *wards, void *(*body)(void *));

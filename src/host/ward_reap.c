@@ -1,14 +1,16 @@
-/* Killing. One thread does it for every task, so that one scan of /proc serves them all. */
+/* Killing and pausing. One thread does it for every task, so that one scan of /proc serves them
+ * all. */
 #include "base/alloc.h"
 #include "host/callee.h"
 #include "host/clock.h"
 #include "host/ward.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { KILLING_TICK_MS = 10, IDLE_TICK_MS = 2000, GIVE_UP_MS = 5000 };
+enum { KILLING_TICK_MS = 10, IDLE_TICK_MS = 2000, GIVE_UP_MS = 5000, MAX_SWEEPS = 8 };
 
 /* Orphans become children of this thread alone, so the other threads' tasks are not touched. */
 static void reap_orphans(void)
@@ -101,6 +103,50 @@ static bool kill_doomed(struct wards *wards)
     return true;
 }
 
+void ward_pause(struct wards *wards)
+{
+    wards->paused = true;
+    wards->sweeps = MAX_SWEEPS;
+    size_t cursor = 0;
+    for (const struct ward *ward; (ward = map_next(&wards->active, &cursor));)
+        if (ward->pid && !ward->kill)
+            kill(-ward->pid, SIGSTOP);
+    pthread_cond_signal(&wards->work_for_reaper);
+}
+
+/* Stops what has left its task's group. That may fork under the scan, so scans go on until one
+ * finds nothing running. Returns whether another is due. */
+static bool stop_strays(struct wards *wards)
+{
+    if (!wards->paused || !wards->sweeps)
+        return false;
+    enum { STRAY = 1, SPARED };
+    struct process_table table;
+    bool again = !process_table_read(&table);
+    const pid_t guardian = getpid();
+    for (size_t i = 0; i < table.count; i++) {
+        struct process *process = &table.items[i];
+        /* A child that has yet to execute holds up its keeper, which will pause it. */
+        if (process->parent == guardian)
+            process->mark = strcmp(process->name, WARD_GUARDIAN_NAME) == 0 ? SPARED : STRAY;
+    }
+    for (size_t cursor = 0, i = 0; i < wards->active.count; i++) {
+        const struct ward *ward = map_next(&wards->active, &cursor);
+        struct process *leader = ward->pid ? process_table_find(&table, ward->pid) : NULL;
+        if (leader)
+            leader->mark = ward->kill ? SPARED : STRAY;
+    }
+    process_table_inherit_marks(&table);
+    for (size_t i = 0; i < table.count; i++) {
+        const struct process *process = &table.items[i];
+        if (process->mark == STRAY && !process->stopped && !process->zombie)
+            again = kill(process->pid, SIGSTOP) == 0 || again;
+    }
+    process_table_free(&table);
+    wards->sweeps = again ? wards->sweeps - 1 : 0;
+    return wards->sweeps;
+}
+
 static bool wait_until(struct wards *wards, pthread_cond_t *condition, uint64_t steady_ms)
 {
     const struct timespec deadline = clock_deadline(steady_ms);
@@ -122,10 +168,11 @@ void ward_reap(struct wards *wards)
 {
     pthread_mutex_lock(&wards->lock);
     while (!wards->ending) {
+        const bool stopping = stop_strays(wards);
         const bool killing = kill_doomed(wards);
         reap_orphans();
         wait_until(wards, &wards->work_for_reaper,
-                   clock_steady_ms() + (killing ? KILLING_TICK_MS : IDLE_TICK_MS));
+                   clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS : IDLE_TICK_MS));
         end_callees(wards, &wards->dismissed);
     }
     end_callees(wards, &wards->dismissed);

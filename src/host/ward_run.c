@@ -184,7 +184,7 @@ static void enrol(struct attempt *attempt)
     attempt->ward->pid = attempt->spawn.pid;
     attempt->ward->marker = attempt->callee ? attempt->callee->marker : attempt->order->id;
     if (wards->paused)
-        kill(-attempt->spawn.pid, SIGSTOP);
+        ward_pause(wards);
     if (ward_is_doomed(attempt->ward))
         pthread_cond_signal(&wards->work_for_reaper);
     pthread_mutex_unlock(&wards->lock);
@@ -263,6 +263,7 @@ bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail)
                               .spawn = {.order = order,
                                         .slot = ward->lane ? ward->lane : order->slot,
                                         .descriptors = {-1, -1, -1, -1},
+                                        .idle = wards->deferring,
                                         .open_files = wards->open_files},
                               .supply = supply_of(order->input, order->n_input),
                               .streams = {unopened, unopened},

@@ -54,6 +54,12 @@ bool runner_send(struct errand *errand, struct order *order, struct error *error
     return true;
 }
 
+static void yield(struct runner *runner, bool yielding)
+{
+    runner->yielding = yielding;
+    runner_pause(runner, yielding);
+}
+
 void runner_act(struct runner *runner, const struct effect *effect)
 {
     if (effect->kind == EFFECT_PREPARE)
@@ -64,6 +70,8 @@ void runner_act(struct runner *runner, const struct effect *effect)
         runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__KILL);
     else if (effect->kind == EFFECT_WITHDRAW)
         runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__WITHDRAW);
+    else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
+        yield(runner, effect->kind == EFFECT_PAUSE);
     else if (effect->kind == EFFECT_FORGET)
         runner_job_forget(runner, effect->job);
     else
@@ -168,7 +176,7 @@ void runner_hold(struct runner *runner, bool held)
 void runner_pause(struct runner *runner, bool paused)
 {
     Wire__Order order = WIRE__ORDER__INIT;
-    order.kind = paused ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
+    order.kind = paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
     guardian_order(runner->parts.guardian, &order);
     guardian_flush(runner->parts.guardian);
     watch_guardian(runner);

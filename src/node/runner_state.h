@@ -19,6 +19,7 @@ struct runner {
     bool napping;
     bool reading; /* orders wait, to go in one message */
     bool held;
+    bool yielding; /* to the owner, so the end of a Ctrl-Z resumes nothing */
     bool dead;
     bool stopped;
     struct map jobs;

@@ -100,7 +100,7 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
         user->job == result->job && run->chore->id == result->task && run->state == RUN_EXITED &&
             !run->broken && (timed_out || (!run->killed && run->exit_code == result->exit_code)),
         "promise 3: " TASK " gets a result that it did not earn", result->job, result->task);
-    audit_demand(sim, !timed_out || run->end_ms - run->start_ms >= user->spec.timeout_ms,
+    audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
                  "promise 8: " TASK " times out early", result->job, result->task);
     audit_demand(sim, !result_failed(result) || run->chore->failed_runs >= user->spec.tries,
                  "promise 4: " TASK " fails with tries to spare", result->job, result->task);

@@ -61,6 +61,8 @@ void audit_start(struct run *run)
     if (run->computer == sim->hub)
         audit_members(sim); /* it may have given a worker up in this very step */
     demand_room(run);
+    audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
+                 run->computer->name);
     audit_demand(sim, !chore->last_run || may_follow(chore->last_run, run),
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
                  run->user->job, chore->id);
@@ -78,7 +80,7 @@ void audit_start(struct run *run)
 void audit_exit(const struct run *run)
 {
     const uint64_t timeout_ms = run->user->spec.timeout_ms;
-    const bool timed_out = run->killed && timeout_ms && run->end_ms - run->start_ms >= timeout_ms;
+    const bool timed_out = run->killed && timeout_ms && run_worked_ms(run) >= timeout_ms;
     if (run->exit_code || timed_out) {
         run->chore->failed_runs++;
         run->user->record.ever_failed = true;

@@ -140,6 +140,14 @@ static void toggle_program(struct sim *sim)
     sim->audit.faults++;
 }
 
+static void bring_owner(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    landlord_visit(node, (enum landlord_way)dice_between(&sim->dice, 0, LANDLORD_PAUSES),
+                   duration_ms);
+}
+
 static void draw_pool(struct sim *sim)
 {
     struct dice *dice = &sim->dice;
@@ -161,7 +169,8 @@ static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
     static blow *const kinds[] = {cut_link,          partition,      freeze,         fill_disk,
                                   exhaust_processes, toggle_program, restart_worker, steer_job,
-                                  steer_node,        dismiss,        restart_hub,    trap_commit};
+                                  steer_node,        dismiss,        bring_owner,    restart_hub,
+                                  trap_commit};
     enum { HUB_CRASHES = 2 }; /* the last ones, which would simply end a run */
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];

@@ -205,6 +205,7 @@ void computer_boot(void *subject)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
     if (computer == sim->hub && !sim->one_run)
         clerk_recover(sim);
+    landlord_boot(computer);
     announce_capacity(computer);
     if (computer != sim->hub)
         cable_dial(computer);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/core.h"
+#include "sim/landlord.h"
 #include "sim/sim.h"
 
 enum computer_stop {
@@ -37,6 +38,9 @@ struct computer {
     struct map runs;         /* by slot */
     struct deque queued;
     struct deque running;
+    bool paused; /* its tasks are */
+    uint64_t paused_since_ms;
+    struct landlord landlord;
 
     struct audit_view view;
 };

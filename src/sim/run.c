@@ -4,6 +4,7 @@
 #include "wire/result.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 enum { REBOOT_MS = 3000, BLOB_BYTES = 1 << 20, HASH_BYTES = 32 };
 
@@ -88,7 +89,8 @@ static void finish(void *subject)
     struct run *run = subject;
     struct computer *computer = run->computer;
     struct sim *sim = computer->sim;
-    if (run->state != RUN_RUNNING)
+    if (run->state != RUN_RUNNING ||
+        (!run->killed && (computer->paused || sim->now_ms < run->due_ms)))
         return;
     if (run->chore->nature == CHORE_KILLS_WORKER && computer != sim->hub && !run->killed &&
         !computer->lacks_program) {
@@ -99,6 +101,7 @@ static void finish(void *subject)
     }
     run->state = RUN_EXITED;
     run->end_ms = sim->now_ms;
+    run->paused_ms += computer->paused ? sim->now_ms - computer->paused_since_ms : 0;
     run->exit_code = exit_code_of(run);
     run->broken = computer_disk_is_full(computer);
     deque_remove(&computer->running, run);
@@ -121,12 +124,14 @@ static void launch(struct run *run)
     run->start_ms = computer->sim->now_ms;
     deque_push_back(&computer->running, run);
     audit_start(run);
-    computer_after(computer, computer->lacks_program ? 1 : run->chore->runtime_ms, finish, run);
+    run->due_ms = run->start_ms + (computer->lacks_program ? 1 : run->chore->runtime_ms);
+    computer_after(computer, run->due_ms - run->start_ms, finish, run);
 }
 
 static void admit(struct computer *computer)
 {
-    while (computer->queued.count && computer->running.count < computer->slots) {
+    while (!computer->paused && computer->queued.count &&
+           computer->running.count < computer->slots) {
         struct run *run = deque_pop_front(&computer->queued);
         run->lane = (uint32_t)computer->running.count + 1;
         launch(run);
@@ -191,15 +196,42 @@ static void answer_probe(void *subject)
                                             .free_bytes = UINT64_MAX});
 }
 
+static void pause_all(struct computer *computer)
+{
+    computer->paused = true;
+    computer->paused_since_ms = computer->sim->now_ms;
+}
+
+static void resume_all(struct computer *computer)
+{
+    const uint64_t now_ms = computer->sim->now_ms;
+    landlord_audit_resume(computer);
+    computer->paused = computer->landlord.took_memory = false;
+    for (size_t i = 0; i < computer->running.count; i++) {
+        struct run *run = deque_at(&computer->running, i);
+        run->paused_ms += now_ms - computer->paused_since_ms;
+        run->due_ms = MAX(run->due_ms + now_ms - computer->paused_since_ms, now_ms);
+        if (!run->killed)
+            computer_after(computer, run->due_ms - now_ms, finish, run);
+    }
+    admit(computer);
+}
+
 void run_act(struct computer *computer, const struct effect *effect)
 {
     struct run *run = map_get(&computer->runs, effect->slot);
+    if (effect->kind == EFFECT_KILL && run && landlord_may_evict(computer))
+        run->chore->may_repeat = true;
     if (effect->kind == EFFECT_PREPARE)
         prepare(computer, effect->job, effect->spec);
     else if (effect->kind == EFFECT_FORGET)
         map_take(&computer->preparations, effect->job);
     else if (effect->kind == EFFECT_START)
         start(computer, effect);
+    else if (effect->kind == EFFECT_PAUSE)
+        pause_all(computer);
+    else if (effect->kind == EFFECT_RESUME)
+        resume_all(computer);
     else if (effect->kind == EFFECT_PROBE)
         computer_after(computer, 0, answer_probe, computer);
     else if (run)

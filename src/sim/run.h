@@ -17,11 +17,18 @@ struct run {
     enum run_state state;
     uint64_t start_ms;
     uint64_t end_ms;
+    uint64_t paused_ms;
+    uint64_t due_ms; /* when it will end, if nothing pauses or kills it */
     bool killed;
     bool broken; /* its output could not be stored */
     int32_t exit_code;
     bool awaits_commit; /* the hub's present process has written its result */
 };
+
+static inline uint64_t run_worked_ms(const struct run *run)
+{
+    return run->end_ms - run->start_ms - run->paused_ms;
+}
 
 /* NULL for a verdict that the hub reached without one. */
 struct run *run_behind(const struct sim *sim, const Wire__Result *result);

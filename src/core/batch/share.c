@@ -68,7 +68,7 @@ bool share_has_alternative(const struct batch *batch, const struct job *job, con
         const struct member *member = deque_at(&batch->members, i);
         const struct share *share = map_get(&job->shares, member->node);
         if (member != except && member->state != MEMBER_LOST && !member->draining &&
-            !member->hello->owner_busy[0] && !(share && share->quarantine) &&
+            !(task && member->hello->owner_busy[0]) && !(share && share->quarantine) &&
             !(task && share_has_failed(task, member)) && lend_fit(member, job->spec))
             return true;
     }

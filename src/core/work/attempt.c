@@ -143,6 +143,7 @@ void attempt_exited(struct work *work, const struct event *event)
     Wire__Result result = *event->result;
     result.slot = event->lane ? event->lane : slot;
     result.slots = work->capacity->slots;
+    result.runtime_us -= MIN(attempt.paused_ms * 1000, result.runtime_us);
     if (result.kind == WIRE__RESULT__KIND__RETURNED) {
         if (gate_refused(work, result.trouble)) {
             run_again(work, &attempt);

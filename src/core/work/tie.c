@@ -23,6 +23,7 @@ void tie_announce(struct work *work, bool update)
 {
     Wire__Hello hello = *work->capacity;
     hello.update = update;
+    hello.owner_busy = work->owner.why;
     size_t most = work->running + work->kept.count;
     for (size_t i = 0; i < work->guests.count; i++)
         most += ((const struct guest *)deque_at(&work->guests, i))->queue.count;

@@ -190,9 +190,10 @@ static bool can_start(struct work *work, struct guest *guest)
 
 void work_advance(struct work *work)
 {
+    owner_advance(work);
     for (size_t i = 0; i < work->guests.count; i++) {
         struct guest *guest = deque_at(&work->guests, i);
-        if (guest->trouble)
+        if (guest->trouble || work->owner.yielding)
             give_back_queue(work, guest);
         while (can_start(work, guest))
             attempt_start(work, guest, pace_may_queue(guest->spec));
@@ -203,7 +204,8 @@ void work_advance(struct work *work)
             i--;
         }
     }
-    attempt_enforce_timeouts(work);
+    if (!work->owner.yielding)
+        attempt_enforce_timeouts(work);
     gate_watch_memory(work);
 }
 

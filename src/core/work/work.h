@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "core/outbox.h"
+#include "core/work/owner.h"
 
 enum { WORK_RUNTIME_SAMPLES = 101 };
 
@@ -30,6 +31,7 @@ struct attempt {
     struct guest *guest; /* NULL in a free slot */
     Wire__Task *task;
     uint64_t start_ms;
+    uint64_t paused_ms; /* for the owner */
     uint64_t gpus;
     enum attempt_fate fate;
     bool queued;
@@ -62,6 +64,7 @@ struct work {
     uint32_t slot_count; /* the most that there have been, with places for queued attempts */
     uint32_t running;    /* queued attempts included */
     struct gate gate;
+    struct owner owner;
 };
 
 void work_set_capacity(struct work *work, const Wire__Hello *capacity);

@@ -1,0 +1,77 @@
+/* muster owner */
+#include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/home.h"
+#include "cli/idle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: muster owner pause|resume\n"
+    "\n"
+    "Takes this machine back from its pool, or lends it again. A pause stops the tasks of this\n"
+    "home's `join` or `serve` at once, and lasts through a restart. It needs no coordinator.\n"
+    "\n"
+    "Example: muster owner pause; ./game; muster owner resume\n";
+
+/* Returns how many there are. Signal 0 only counts them. */
+static int signal_nodes(int number)
+{
+    static const enum home_area areas[] = {HOME_HOST, HOME_POOL};
+    int count = 0;
+    for (size_t i = 0; i < COUNT_OF(areas); i++) {
+        struct error no_home;
+        char *directory = home_path(areas[i], "", &no_home);
+        const pid_t pid = directory ? daemon_find(directory) : 0;
+        count += pid > 0 && kill(pid, number) == 0;
+        free(directory);
+    }
+    return count;
+}
+
+static bool mark_paused(const char *path, struct error *error)
+{
+    if (!signal_nodes(0))
+        return fail(error, "no `join` or `serve` of this home runs here; one that another account "
+                           "or MUSTER_HOME started is paused from there");
+    char *area = home_make(HOME_HOST, error);
+    if (!area)
+        return false;
+    free(area);
+    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return (fd >= 0 && close(fd) == 0) || fail_errno(error, "cannot create %s", path);
+}
+
+static bool unmark_paused(const char *path, struct error *error)
+{
+    if (unlink(path) == 0)
+        return true;
+    if (errno != ENOENT)
+        return fail_errno(error, "cannot remove %s", path);
+    command_say("this machine was not paused");
+    return true;
+}
+
+int command_owner(size_t count, char *const *argv)
+{
+    struct flags flags = {"owner", usage, .min_operands = 1, .max_operands = 1};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    const bool pausing = strcmp(flags.operands[0], "pause") == 0;
+    if (!pausing && strcmp(flags.operands[0], "resume") != 0) {
+        command_say("owner takes pause or resume, not %s", flags.operands[0]);
+        return COMMAND_FAILED;
+    }
+    struct error error;
+    char *path = idle_pause_path(&error);
+    const bool done = path && (pausing ? mark_paused(path, &error) : unmark_paused(path, &error));
+    free(path);
+    if (!done)
+        return command_fail(&error);
+    signal_nodes(LOOKOUT_SIGNAL);
+    return 0;
+}

@@ -1,0 +1,70 @@
+#include "host/inquiry.h"
+
+#include "host/clock.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void conclude(struct inquiry *inquiry, enum sight_command answer, int status)
+{
+    inquiry->answered = true;
+    inquiry->answer = answer;
+    inquiry->status = status;
+}
+
+static bool begin(struct inquiry *inquiry)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.shell = "/bin/sh";
+    order.command = proto_borrow(inquiry->command);
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct spawn spawn = {&order, "MUSTER_PROBE=1", .descriptors = {nothing, nothing, nothing, -1}};
+    struct error error;
+    const bool started = spawn_start(&spawn, &error);
+    close(nothing);
+    inquiry->spawn = (struct spawn){.pid = started ? spawn.pid : 0, .pidfd = spawn.pidfd};
+    inquiry->started_ms = clock_steady_ms();
+    return started;
+}
+
+/* Returns its exit status. What it left behind is ours to reap, since a node is a subreaper. */
+static int reap(struct inquiry *inquiry)
+{
+    const pid_t pid = inquiry->spawn.pid;
+    int status = 0;
+    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+    while (waitpid(-pid, NULL, 0) > 0) {
+    }
+    close(inquiry->spawn.pidfd);
+    inquiry->spawn.pid = 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void inquiry_advance(struct inquiry *inquiry, int wait_ms)
+{
+    if (!inquiry->spawn.pid && !begin(inquiry)) {
+        conclude(inquiry, SIGHT_FAILS, RESULT_NOT_RUN);
+    } else if (poll(&(struct pollfd){inquiry->spawn.pidfd, POLLIN, 0}, 1, wait_ms) > 0) {
+        const int status = reap(inquiry);
+        conclude(inquiry,
+                 status == 0   ? SIGHT_SAYS_BUSY
+                 : status == 1 ? SIGHT_SAYS_IDLE
+                               : SIGHT_FAILS,
+                 status);
+    } else if (clock_steady_ms() - inquiry->started_ms >= inquiry->patience_ms) {
+        conclude(inquiry, SIGHT_HANGS, reap(inquiry));
+    }
+}
+
+void inquiry_end(struct inquiry *inquiry)
+{
+    if (inquiry->spawn.pid)
+        reap(inquiry);
+}
