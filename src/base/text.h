@@ -3,7 +3,9 @@
 
 #include "base/buffer.h"
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Appends text with its control characters spelled out, so that none can steer a terminal.
  * Past max_bytes it is cut, and ends in "...". */
@@ -17,4 +19,9 @@ void text_add_duration(struct buffer *buffer, uint64_t seconds);
 static inline const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+static inline bool text_begins(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }

@@ -1,7 +1,9 @@
 #include "host/launcher.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,22 +57,20 @@ struct launcher launcher_read(void)
     return none;
 }
 
-static bool begins(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool belongs_to_rank(const char *variable)
 {
     static const char *const prefixes[] = {"OMPI_", "PMIX_", "PMI_", "MPI_LOCAL", "HYDI_"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (begins(variable, prefixes[i]))
-            return strchr(variable, '=') && !begins(variable, "OMPI_ALLOW_RUN_AS_ROOT");
+        if (text_begins(variable, prefixes[i]))
+            return strchr(variable, '=') && !text_begins(variable, "OMPI_ALLOW_RUN_AS_ROOT");
     return false;
 }
 
 void launcher_forget(void)
 {
+    const uint32_t channel = launcher_number("PMI_FD");
+    if (channel > STDERR_FILENO)
+        fcntl((int)channel, F_SETFD, FD_CLOEXEC);
     for (size_t i = 0; environ[i];) {
         if (!belongs_to_rank(environ[i])) {
             i++;
