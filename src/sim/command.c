@@ -60,3 +60,11 @@ void sim_command_print_json(json_t *value)
     putchar('\n');
     json_decref(value);
 }
+
+int sim_command_finish(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    fputs("muster: cannot write to standard output\n", stderr);
+    return SIM_COMMAND_FAILED;
+}

@@ -23,6 +23,9 @@ int sim_command_misused(const char *name, const struct error *error);
 int sim_command_fail(const struct error *error);
 /* Prints one line, and releases the value. */
 void sim_command_print_json(json_t *value);
+/* Gives the status back, unless standard output has failed. */
+int sim_command_finish(int status);
 
 /* argv[0] is the subcommand's name. Each returns an exit status. */
 int sim_command_chaos(int argc, char **argv);
+int sim_command_graph(int argc, char **argv);

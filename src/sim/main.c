@@ -9,6 +9,10 @@ static const struct subcommand {
     int (*run)(int argc, char **argv);
     const char *summary;
 } subcommands[] = {
+    {"flood", sim_command_graph, "flood a message through a graph"},
+    {"echo", sim_command_graph, "count a graph's nodes by flood and echo"},
+    {"bfs", sim_command_graph, "build a breadth-first tree of a graph"},
+    {"elect", sim_command_graph, "elect a leader in a graph"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
 };
 
@@ -39,9 +43,5 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    const int status = dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    fputs("muster: cannot write to standard output\n", stderr);
-    return SIM_COMMAND_FAILED;
+    return sim_command_finish(dispatch(argc - 1, argv + 1));
 }

@@ -1,0 +1,7 @@
+/* Helper programs, which are installed beside the running one. */
+#pragma once
+
+#include "base/error.h"
+
+/* Becomes that program, with these arguments after its name. It returns only if it cannot. */
+void sibling_exec(const char *name, size_t count, char *const *argv, struct error *error);

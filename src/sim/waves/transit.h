@@ -1,0 +1,31 @@
+/* Notes on their way, soonest first, and in the order of adding within one tick. It is a radix
+ * heap, which reads memory in order: with millions in flight, sim/agenda.h would miss the cache. */
+#pragma once
+
+#include "core/wave/wave.h"
+#include "sim/waves/topology.h"
+
+struct flight {
+    uint64_t at_tick;
+    struct arc arc;
+    struct wave_note note;
+};
+
+/* A zeroed one is empty and ready. */
+struct transit {
+    /* By the highest bit in which a flight's tick differs from now. */
+    struct transit_bucket {
+        struct flight *flights;
+        size_t count;
+        size_t capacity;
+    } buckets[65];
+    size_t taken; /* of the first bucket */
+    size_t count;
+    uint64_t now_tick;
+};
+
+/* The flight ends after now. */
+void transit_add(struct transit *transit, const struct flight *flight);
+/* NULL when none is left. It lasts until the next is taken. */
+const struct flight *transit_take(struct transit *transit);
+void transit_free(struct transit *transit);
