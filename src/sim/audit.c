@@ -3,6 +3,7 @@
 #include "core/inspect.h"
 #include "sim/cable.h"
 #include "sim/run.h"
+#include "wire/quorum.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -106,7 +107,8 @@ static bool wants_any_slot(const struct user *user)
 {
     const Wire__Job *spec = &user->spec;
     return user->record.started < user->last_stored && !user->record.ever_failed &&
-           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->needs_total;
+           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->needs_total &&
+           quorum_of(spec) == 1;
 }
 
 static bool is_any_slot_wanted(const struct sim *sim)
@@ -140,12 +142,12 @@ void audit_watch(struct sim *sim)
 
 static bool can_be_placed(const struct sim *sim, const struct user *user)
 {
+    size_t able = 0;
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
-        if (node->core && !node->lacks_program && user_fit(user, node))
-            return true;
+        able += node->core && !node->lacks_program && user_fit(user, node);
     }
-    return false;
+    return able >= quorum_of(&user->spec);
 }
 
 static void demand_reason(struct sim *sim, const struct user *user)

@@ -41,6 +41,7 @@ struct audit_job {
     uint64_t last_task;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
+    uint64_t wrong;     /* accepted answers */
     bool ended;
     bool removed;
     bool ever_stopped;

@@ -1,8 +1,10 @@
 #include "core/batch/job.h"
-#include "sim/run.h"
+#include "sim/answer.h"
+#include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define TASK "task %" PRIu64 ".%" PRIu64
 
@@ -85,7 +87,8 @@ void audit_write(struct sim *sim, const Wire__Write *write)
         return;
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
-                        run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms;
+                        run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms &&
+                        quorum_of(&run->user->spec) == 1;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
                  "blame: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
                  run->computer->name);
@@ -104,6 +107,7 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
                  "promise 8: " TASK " times out early", result->job, result->task);
     audit_demand(sim, !result_failed(result) || run->chore->failed_runs >= user->spec.tries,
                  "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+    answer_audit(run, result);
 }
 
 static void set_state(struct user *user, struct chore *chore, enum ledger_task_state state)
@@ -134,6 +138,9 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
                run ? run->computer->name : result->trouble);
     if (run)
         check_outcome(sim, run, result);
+    else if (strstr(result->trouble, "no agreement"))
+        audit_demand(sim, user->liars || chore->failed_runs,
+                     "votes: " TASK " finds no agreement among sound nodes", piece->job, chore->id);
     else
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&

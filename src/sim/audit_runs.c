@@ -1,6 +1,7 @@
 #include "core/pace.h"
 #include "sim/cable.h"
 #include "sim/run.h"
+#include "wire/quorum.h"
 
 #include <inttypes.h>
 
@@ -48,6 +49,18 @@ static bool may_follow(const struct run *earlier, const struct run *run)
            run->user->record.ever_killed || was_upset(earlier) || was_upset(run);
 }
 
+/* Copies go to distinct nodes, so only a node's own earlier run counts against it. */
+static const struct run *find_precedent(const struct run *run)
+{
+    const struct user *user = run->user;
+    const struct run *earlier = run->chore->last_run;
+    if (user->spec.speculate || (quorum_of(&user->spec) > 1 && user->record.ever_stopped))
+        return NULL;
+    while (quorum_of(&user->spec) > 1 && earlier && earlier->computer != run->computer)
+        earlier = earlier->earlier;
+    return earlier;
+}
+
 static bool has_had_news(const struct run *run, uint64_t since_ms)
 {
     return since_ms && run->computer->sim->now_ms - since_ms > AUDIT_NEWS_MS &&
@@ -63,7 +76,8 @@ void audit_start(struct run *run)
     demand_room(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
                  run->computer->name);
-    audit_demand(sim, !chore->last_run || may_follow(chore->last_run, run),
+    const struct run *precedent = find_precedent(run);
+    audit_demand(sim, !precedent || may_follow(precedent, run),
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
                  run->user->job, chore->id);
     audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
@@ -73,7 +87,8 @@ void audit_start(struct run *run)
     run->user->record.started += !chore->last_run;
     run->computer->view.wasting = false;
 
-    chore->may_repeat = chore->may_repeat || chore->last_run;
+    chore->may_repeat = chore->may_repeat || precedent;
+    run->earlier = chore->last_run;
     chore->last_run = run;
 }
 
@@ -96,7 +111,8 @@ void audit_end(const struct user *user)
     for (uint64_t i = 0; i < user->record.last_task; i++) {
         const struct chore *chore = &user->chores[i];
         const struct run *run = chore->last_run;
-        if (!run || chore->may_repeat || chore->failed_runs || was_upset(run))
+        if (!run || quorum_duplicates(&user->spec) || chore->may_repeat || chore->failed_runs ||
+            was_upset(run))
             continue;
         audit_demand(sim, run->state != RUN_RUNNING,
                      "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,

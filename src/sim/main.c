@@ -14,6 +14,7 @@ static const struct subcommand {
     {"bfs", sim_command_graph, "build a breadth-first tree of a graph"},
     {"elect", sim_command_graph, "elect a leader in a graph"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
+    {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
 };
 
 static int print_usage(void)

@@ -1,6 +1,8 @@
 #include "sim/run.h"
 
+#include "sim/answer.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
@@ -48,6 +50,7 @@ static void report(void *subject)
 {
     struct run *run = subject;
     uint8_t hash[HASH_BYTES] = {0};
+    answer_print(run, hash);
     Wire__Blob blob = WIRE__BLOB__INIT;
     blob.hash = (ProtobufCBinaryData){sizeof hash, hash};
     Wire__Output output = WIRE__OUTPUT__INIT;
@@ -64,6 +67,10 @@ static void report(void *subject)
         result.kind = WIRE__RESULT__KIND__BROKEN;
         result.trouble = DISK_IS_FULL;
     } else if (run->chore->prints_much && !run->killed) {
+        result.out = &output;
+    } else if (quorum_of(&run->user->spec) > 1 && !run->killed) {
+        output.blob = NULL;
+        output.data = (ProtobufCBinaryData){output.size = ANSWER_BYTES, hash};
         result.out = &output;
     }
     map_take(&run->computer->runs, run->slot);
@@ -232,6 +239,8 @@ void run_act(struct computer *computer, const struct effect *effect)
         pause_all(computer);
     else if (effect->kind == EFFECT_RESUME)
         resume_all(computer);
+    else if (effect->kind == EFFECT_COMPARE)
+        answer_compare(computer, effect);
     else if (effect->kind == EFFECT_PROBE)
         computer_after(computer, 0, answer_probe, computer);
     else if (run)

@@ -10,6 +10,7 @@ struct run {
     struct computer *computer;
     struct user *user;
     struct chore *chore;
+    const struct run *earlier; /* of the chore */
     uint64_t lease;
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */

@@ -36,6 +36,9 @@ struct user {
     struct chore *chores;
     uint64_t chore_count;
     uint64_t offer_size;
+    uint32_t liars; /* the first so many workers give its tasks wrong answers */
+    bool liars_collude;
+    struct comparison *comparison; /* that the hub waits for */
 
     uint64_t job; /* this and the next two are what the hub has acknowledged */
     uint64_t last_stored;

@@ -30,6 +30,19 @@ static void draw_spec(struct dice *dice, struct user *user, uint64_t runtime_ms)
     spec->needs_total = dice_one_in(dice, 10);
 }
 
+static void draw_duplicates(struct dice *dice, struct user *user)
+{
+    Wire__Job *spec = &user->spec;
+    spec->speculate = dice_one_in(dice, 8);
+    if (!dice_one_in(dice, 5))
+        return;
+    const uint32_t quorum = dice_one_in(dice, 4) ? 3 : 2;
+    *(dice_one_in(dice, 4) ? &spec->copies : &spec->agree) = quorum;
+    if (spec->agree && dice_one_in(dice, 3))
+        spec->compare = "near";
+    user->liars = (uint32_t)dice_between(dice, 0, 2);
+}
+
 static void draw_chores(struct dice *dice, struct user *user, uint64_t runtime_ms)
 {
     const uint64_t failing_one_in = dice_one_in(dice, 2) ? 1 + dice_scale(dice, 50) : NEVER;
@@ -58,6 +71,7 @@ static struct user *draw_user(struct sim *sim)
     struct user *user = user_add(sim, count, runtime_ms);
     user->offer_size = 1 + count / dice_between(dice, 1, 6);
     draw_spec(dice, user, runtime_ms);
+    draw_duplicates(dice, user);
     draw_chores(dice, user, runtime_ms);
     return user;
 }

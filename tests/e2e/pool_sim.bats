@@ -34,3 +34,12 @@ load helper
     run -0 muster sim --help
     [[ $output == Usage:* ]]
 }
+
+@test "sim vote: --agree 2 lets no wrong answer through unless faulty nodes give the same" {
+    run -0 muster sim vote --nodes 10 --faulty 3 --tasks 100 --runs 3 --json
+    jq -e 'map(select(.wrong_answers == "differ")) | .[0].wrong > 0 and (.[1:] | all(.wrong == 0))' <<<"$output"
+    jq -e 'map(select(.wrong_answers == "alike")) | .[1].wrong > 0 and .[3].wrong == 0' <<<"$output"
+    jq -e 'all(.attempts_per_task >= .agree and .attempts_per_task < .agree + 1)' <<<"$output"
+    run -255 muster sim vote --nodes 2 --agree 3
+    mentions "$output" 'from 1 to 2'
+}

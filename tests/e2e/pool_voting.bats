@@ -47,6 +47,7 @@ three_workers() {
     mentions "$(muster why 1)" 'too few nodes'
     worker b
     run -1 muster wait 1
+    run muster output 1
     mentions "$output" 'no agreement: no 2 of a, b gave the same answer'
     same "$(<ran)" a b
 }
@@ -121,7 +122,7 @@ END
 @test "--speculate on one machine: the first success wins, and a failing copy kills nothing" {
     run -0 muster run -j2 --speculate --output {}.out \
         'if [ $MUSTER_ATTEMPT = 1 ]; then echo $$ >loser; exec sleep 600; fi
-         until [ -s loser ]; do sleep 0.02; done; echo won | tee {out}' ::: 1
+         until [ -s loser ]; do sleep 0.02; done; echo won | tee {out} #' ::: 1
     same "$output $(<1.out) $(ls -A | xargs)" "won won 1.out loser"
     gone "$(<loser)"
     run -0 muster run -j2 --speculate \
