@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,14 +40,18 @@ struct callee *callee_new(const Wire__Order *order, int *far_socket)
     return callee;
 }
 
-struct callee *callee_find(struct deque *idle, const Wire__Call *call)
+bool callee_suits(const struct callee *callee, const Wire__Call *call)
 {
     const size_t size = program_size(call);
+    return callee->job == call->job && callee->gpus == call->gpus &&
+           strlen(callee->program) == size && memcmp(callee->program, call->words.data, size) == 0;
+}
+
+struct callee *callee_find(struct deque *idle, const Wire__Call *call)
+{
     for (size_t i = idle->count; i-- > 0;) {
         struct callee *callee = deque_at(idle, i);
-        if (callee->job == call->job && callee->gpus == call->gpus &&
-            strlen(callee->program) == size &&
-            memcmp(callee->program, call->words.data, size) == 0) {
+        if (callee_suits(callee, call)) {
             deque_remove(idle, callee);
             return callee;
         }
@@ -54,10 +59,12 @@ struct callee *callee_find(struct deque *idle, const Wire__Call *call)
     return NULL;
 }
 
-static void write_packet(struct callee *callee, const Wire__Order *order, uint32_t slot)
+void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
 {
     struct buffer *packet = &callee->packet;
-    buffer_clear(packet);
+    const size_t start = packet->size;
+    uint32_t size = 0;
+    buffer_add(packet, &size, sizeof size);
     if (order->make_directory || strcmp(callee->directory, order->directory) != 0) {
         free(callee->directory);
         callee->directory = alloc_string(order->directory);
@@ -70,41 +77,60 @@ static void write_packet(struct callee *callee, const Wire__Order *order, uint32
     buffer_add(packet, "\0", 2);
     const size_t skipped = strlen(callee->program) + 1;
     buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
+    size = (uint32_t)(packet->size - start - sizeof size);
+    memcpy(packet->data + start, &size, sizeof size);
 }
 
-bool callee_call(struct callee *callee, const Wire__Order *order, uint32_t slot, int input)
+bool callee_send(struct callee *callee, int attached)
 {
-    write_packet(callee, order, slot);
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof input)];
+        char bytes[CMSG_SPACE(sizeof attached)];
     } control = {.bytes = {0}};
     struct iovec part = {callee->packet.data, callee->packet.size};
     struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    if (input >= 0) {
-        control.header = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof input), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &input, sizeof input);
+    if (attached >= 0) {
+        control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof attached),
+                                          .cmsg_level = SOL_SOCKET,
+                                          .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA(&control.header), &attached, sizeof attached);
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
-    return sendmsg(callee->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+    const bool sent = sendmsg(callee->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+    buffer_clear(&callee->packet);
+    return sent;
 }
 
-enum callee_news callee_listen(struct callee *callee, int32_t *status)
+int callee_open_tally(struct callee *callee)
 {
-    int32_t reply;
-    const ssize_t size = recv(callee->socket, &reply, sizeof reply, MSG_DONTWAIT | MSG_TRUNC);
+    const int fd = memfd_create("tally", MFD_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    void *tally = ftruncate(fd, sizeof *callee->tally) == 0
+                      ? mmap(NULL, sizeof *callee->tally, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                      : MAP_FAILED;
+    if (tally == MAP_FAILED) {
+        close(fd);
+        return -1;
+    }
+    callee->tally = tally;
+    return fd;
+}
+
+enum callee_news callee_listen(struct callee *callee, struct callee_reply *reply)
+{
+    const ssize_t size = recv(callee->socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_TRUNC);
     if (size < 0 && errno == EAGAIN)
         return CALLEE_SILENT;
     /* A program may have a use of its own for descriptor 3. */
-    if (size != sizeof reply || (callee->greeted ? reply < 0 || reply > 255 : reply != GREETING))
+    if (size != sizeof *reply ||
+        (callee->greeted ? reply->status < 0 || reply->status > 255 : reply->status != GREETING))
         return CALLEE_HUNG_UP;
     if (!callee->greeted) {
         callee->greeted = true;
         return CALLEE_GREETED;
     }
-    *status = reply;
     return CALLEE_RETURNED;
 }
 
@@ -141,6 +167,8 @@ void callee_free(struct callee *callee)
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
+    if (callee->tally)
+        munmap(callee->tally, sizeof *callee->tally);
     buffer_free(&callee->packet);
     free(callee->program);
     free(callee->directory);

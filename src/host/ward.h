@@ -44,6 +44,7 @@ struct wards {
     struct deque queued;     /* for a free lane */
     struct deque admitted;   /* for a keeper */
     struct map active;       /* by order: admitted or running */
+    struct map riders;       /* by order: calls that went along with an active one */
     struct map lanes;        /* those in use */
     struct deque callees;    /* lasting processes between calls, the longest idle first */
     struct deque dismissed;  /* those that the reaper is to end */
@@ -66,6 +67,9 @@ void ward_marker(uint64_t id, char *marker, size_t size);
 /* Fills in which order the report is about. */
 void ward_report(const struct wards *wards, const struct ward *ward, struct ward_mail *mail,
                  Wire__Report *report);
+/* why is NULL for one that was killed or withdrawn. */
+void ward_report_unstarted(const struct wards *wards, const struct ward *ward, const char *why);
+void ward_free(struct ward *ward);
 /* It blocks while the node reads no reports. */
 void ward_send_mail(const struct wards *wards, struct ward_mail *mail);
 /* Runs the ward on this thread, and reports how it ended. False if the machine had no room. */

@@ -42,5 +42,9 @@ bool ward_call_place(struct attempt *attempt);
 bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched);
 /* Leaves the process for the next call. False if the call did not return, or is being killed. */
 bool ward_call_park(struct attempt *attempt);
+/* Sends the call to a brisk process together with the queued calls that follow it, and reports all
+ * that have ended before the last to start. That one is then the attempt's. False if the process
+ * has gone. */
+bool ward_burst(struct attempt *attempt, struct callee *callee);
 /* Once the process is reaped, and its status is the result's. */
 void ward_call_bury(struct attempt *attempt);

@@ -4,14 +4,19 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Past this many, a new lasting process displaces the one that has been idle longest. */
 enum { MAX_IDLE_CALLEES = 64 };
+/* Beside a longer call, the 20 microseconds of sending it alone hardly count. */
+enum { BRISK_US = 500 };
 
 static bool place_call(struct attempt *attempt, struct callee *callee)
 {
-    return callee_call(callee, attempt->order, attempt->spawn.slot, attempt->supply.pipe[0]);
+    callee_add(callee, attempt->order, attempt->spawn.slot);
+    return callee->brisk ? ward_burst(attempt, callee)
+                         : callee_send(callee, attempt->supply.pipe[0]);
 }
 
 /* One that died between calls is no task's failure. */
@@ -75,10 +80,9 @@ bool ward_call_place(struct attempt *attempt)
 bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched)
 {
     enum callee_news news = watched[1].revents ? CALLEE_GREETED : CALLEE_SILENT;
+    struct callee_reply reply = {0};
     while (news == CALLEE_GREETED) {
-        news = callee_listen(attempt->callee, &attempt->result.exit_code);
-        if (news == CALLEE_GREETED)
-            attempt->start_us = clock_steady_us(); /* the program's start is no task's time */
+        news = callee_listen(attempt->callee, &reply);
         /* A reply that came after the poll may follow output that the poll did not see. */
         if (!watched[0].revents)
             break;
@@ -86,6 +90,12 @@ bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched)
     if (news == CALLEE_HUNG_UP)
         watched[1].fd = -1;
     attempt->returned = news == CALLEE_RETURNED;
+    if (attempt->returned) {
+        attempt->result.exit_code = (int32_t)reply.status;
+        /* Neither the program's start nor a wait to be woken is the task's time. */
+        const uint64_t now_us = clock_steady_us();
+        attempt->start_us = now_us - MIN(reply.runtime_us, now_us - attempt->start_us);
+    }
     return watched[0].revents || attempt->returned;
 }
 
@@ -94,6 +104,9 @@ bool ward_call_park(struct attempt *attempt)
     struct wards *wards = attempt->wards;
     if (!attempt->returned || attempt->result.kind != WIRE__RESULT__KIND__RAN)
         return false;
+    attempt->callee->brisk = clock_steady_us() - attempt->start_us < BRISK_US &&
+                             attempt->streams[0].capture.size + attempt->streams[1].capture.size <
+                                 CALLEE_BURST_OUTPUT_BYTES;
     pthread_mutex_lock(&wards->lock);
     const bool whole = !wards->ending && !attempt->ward->next_step_ms;
     if (whole) {

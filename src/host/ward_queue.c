@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static void ward_free(struct ward *ward)
+void ward_free(struct ward *ward)
 {
     proto_free(ward->order);
     proto_free(ward->kill);
@@ -21,7 +21,7 @@ static void retire(struct wards *wards, struct ward *ward)
     pthread_cond_broadcast(&wards->progress);
 }
 
-static void report_unstarted(const struct wards *wards, const struct ward *ward, const char *why)
+void ward_report_unstarted(const struct wards *wards, const struct ward *ward, const char *why)
 {
     Wire__Result result = WIRE__RESULT__INIT;
     Wire__Report report = WIRE__REPORT__INIT;
@@ -94,8 +94,8 @@ static void hand_to_keeper(struct wards *wards, struct ward *ward)
 {
     if (wards->idle_keepers == wards->admitted.count) {
         if (!ward_start_thread(wards, keep)) {
-            report_unstarted(wards, ward,
-                             "cannot start a thread: the limit on processes is reached");
+            ward_report_unstarted(wards, ward,
+                                  "cannot start a thread: the limit on processes is reached");
             retire(wards, ward);
             return;
         }
@@ -131,11 +131,17 @@ void ward_doom(struct wards *wards, Wire__Order *order)
         pthread_cond_signal(&wards->work_for_reaper);
         return;
     }
+    struct ward *rider = map_get(&wards->riders, order->id);
+    if (rider && (!rider->kill || order->kind == WIRE__ORDER__KIND__KILL)) {
+        proto_free(rider->kill);
+        rider->kill = order;
+        return;
+    }
     for (size_t i = 0; !ward && i < wards->queued.count; i++) {
         struct ward *queued = deque_at(&wards->queued, i);
         if (queued->order->id == order->id) {
             deque_remove(&wards->queued, queued);
-            report_unstarted(wards, queued, NULL);
+            ward_report_unstarted(wards, queued, NULL);
             ward_free(queued);
             break;
         }

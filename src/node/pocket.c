@@ -10,7 +10,8 @@ enum { FORMAT = 1, FLUSH_MS = 100 };
 struct pocket {
     struct sql sql;
     uv_timer_t timer;
-    struct map unwritten;  /* results, by lease */
+    struct map young;      /* results, by lease: most are settled before they are old */
+    struct map unwritten;  /* those that were young at the last tick */
     struct buffer dropped; /* leases that are on disk */
 };
 
@@ -49,7 +50,7 @@ void pocket_replay(struct pocket *pocket, bool (*visit)(void *context, const Wir
             pocket_drop(pocket, result->lease);
 }
 
-void pocket_flush(struct pocket *pocket)
+static void write_old(struct pocket *pocket)
 {
     struct sql *sql = &pocket->sql;
     if (pocket->unwritten.count == 0 && pocket->dropped.size == 0)
@@ -75,9 +76,32 @@ void pocket_flush(struct pocket *pocket)
     map_free(&pocket->unwritten, proto_free);
 }
 
+static void age(struct pocket *pocket)
+{
+    write_old(pocket);
+    map_free(&pocket->unwritten, NULL);
+    pocket->unwritten = pocket->young;
+    pocket->young = (struct map){0};
+}
+
+void pocket_flush(struct pocket *pocket)
+{
+    age(pocket);
+    write_old(pocket);
+}
+
 static void on_timer(uv_timer_t *timer)
 {
-    pocket_flush(timer->data);
+    struct pocket *pocket = timer->data;
+    age(pocket);
+    if (pocket->unwritten.count)
+        uv_timer_start(timer, on_timer, FLUSH_MS, 0);
+}
+
+static Wire__Result *take_unwritten(struct pocket *pocket, uint64_t lease)
+{
+    Wire__Result *result = map_take(&pocket->young, lease);
+    return result ? result : map_take(&pocket->unwritten, lease);
 }
 
 static void flush_soon(struct pocket *pocket)
@@ -88,14 +112,14 @@ static void flush_soon(struct pocket *pocket)
 
 void pocket_keep(struct pocket *pocket, const Wire__Result *result)
 {
-    proto_free(map_take(&pocket->unwritten, result->lease));
-    map_put(&pocket->unwritten, result->lease, proto_copy(result));
+    proto_free(take_unwritten(pocket, result->lease));
+    map_put(&pocket->young, result->lease, proto_copy(result));
     flush_soon(pocket);
 }
 
 void pocket_drop(struct pocket *pocket, uint64_t lease)
 {
-    Wire__Result *unwritten = map_take(&pocket->unwritten, lease);
+    Wire__Result *unwritten = take_unwritten(pocket, lease);
     if (!unwritten) {
         buffer_add(&pocket->dropped, &lease, sizeof lease);
         flush_soon(pocket);
@@ -108,6 +132,7 @@ void pocket_free(struct pocket *pocket)
     if (!pocket)
         return;
     sql_close(&pocket->sql);
+    map_free(&pocket->young, proto_free);
     map_free(&pocket->unwritten, proto_free);
     buffer_free(&pocket->dropped);
     free(pocket);

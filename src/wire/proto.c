@@ -1,6 +1,5 @@
 #include "wire/proto.h"
 
-#include <assert.h>
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,14 +40,80 @@ void *proto_new(const ProtobufCMessageDescriptor *kind)
     return message;
 }
 
+static size_t size_of_value(ProtobufCType type)
+{
+    switch (type) {
+    case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_SINT64:
+    case PROTOBUF_C_TYPE_SFIXED64:
+    case PROTOBUF_C_TYPE_UINT64:
+    case PROTOBUF_C_TYPE_FIXED64:
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return sizeof(uint64_t);
+    case PROTOBUF_C_TYPE_STRING:
+    case PROTOBUF_C_TYPE_MESSAGE:
+        return sizeof(void *);
+    case PROTOBUF_C_TYPE_BYTES:
+        return sizeof(ProtobufCBinaryData);
+    default:
+        return sizeof(uint32_t);
+    }
+}
+
+static void *duplicate(const void *memory, size_t size)
+{
+    return size ? memcpy(alloc_resize(NULL, size, 1), memory, size) : NULL;
+}
+
+/* Gives the value memory of its own, as unpacking would have. */
+static void detach(const ProtobufCFieldDescriptor *field, void *value)
+{
+    if (field->type == PROTOBUF_C_TYPE_STRING) {
+        char **text = value;
+        if (*text && **text)
+            *text = alloc_string(*text);
+        else
+            *text = field->default_value ? proto_borrow(field->default_value) : alloc_string("");
+    } else if (field->type == PROTOBUF_C_TYPE_BYTES) {
+        ProtobufCBinaryData *bytes = value;
+        bytes->data = duplicate(bytes->data, bytes->len);
+    } else if (field->type == PROTOBUF_C_TYPE_MESSAGE && *(void **)value) {
+        *(void **)value = proto_copy(*(void **)value);
+    }
+}
+
+static void detach_list(const ProtobufCFieldDescriptor *field, char **list, size_t count)
+{
+    const size_t size = size_of_value(field->type);
+    *list = duplicate(*list, count * size);
+    ProtobufCFieldDescriptor item = *field;
+    item.default_value = NULL; /* protobuf-c frees every string of a list */
+    for (size_t i = 0; i < count; i++)
+        detach(&item, *list + i * size);
+}
+
+/* Several times as fast as packing and unpacking, and a task is copied at each of its steps. */
 void *proto_copy(const void *message)
 {
-    struct buffer bytes = {0};
-    proto_pack(message, &bytes);
-    const ProtobufCMessage *original = message;
-    void *copy = proto_unpack(original->descriptor, bytes.data, bytes.size);
-    buffer_free(&bytes);
-    assert(copy);
+    const ProtobufCMessageDescriptor *kind = ((const ProtobufCMessage *)message)->descriptor;
+    void *copy = duplicate(message, kind->sizeof_message);
+    ProtobufCMessage *base = copy;
+    base->unknown_fields =
+        duplicate(base->unknown_fields, base->n_unknown_fields * sizeof *base->unknown_fields);
+    for (size_t i = 0; i < base->n_unknown_fields; i++)
+        base->unknown_fields[i].data =
+            duplicate(base->unknown_fields[i].data, base->unknown_fields[i].len);
+    for (size_t i = 0; i < kind->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &kind->fields[i];
+        void *value = (char *)copy + field->offset;
+        const void *quantifier = (char *)copy + field->quantifier_offset;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED)
+            detach_list(field, value, *(const size_t *)quantifier);
+        else if (field->type >= PROTOBUF_C_TYPE_STRING &&
+                 (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
+                  *(const uint32_t *)quantifier == field->id))
+            detach(field, value);
+    }
     return copy;
 }
 

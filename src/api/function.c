@@ -1,0 +1,208 @@
+/* The program's end of function tasks; host/callee.h has the other, and the protocol.
+ * It needs only the C library, since --source compiles it on nodes that have no libmuster. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <muster/function.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PROTOCOL "1"
+enum { SOCKET = 3, GREETING = -1, CALL_MAX_BYTES = 1 << 18, NOT_RUN = 126, NOT_FOUND = 127 };
+
+enum { BURST_CALLS = 64, BURST_OUTPUT_BYTES = 16384 };
+
+struct reply {
+    int64_t status;
+    uint64_t runtime_us;
+};
+
+struct tally {
+    uint32_t started;
+    uint32_t unused;
+    struct tally_line {
+        struct reply reply;
+        int32_t piped_bytes[2];
+    } lines[BURST_CALLS];
+};
+
+struct offer {
+    const struct muster_function *functions;
+    size_t count;
+    struct tally *tally;
+    int pipes[2]; /* copies of standard output and error, which a function may redirect */
+    /* A packet's variables stay in the environment until the next packet's replace them. */
+    char texts[2][CALL_MAX_BYTES];
+    char *words[CALL_MAX_BYTES + 1];
+};
+
+static int dispatch(const struct muster_function *functions, size_t count, int argc, char **argv)
+{
+    for (size_t i = 0; argc > 0 && i < count; i++) {
+        if (strcmp(functions[i].name, argv[0]) == 0) {
+            optind = errno = 0;
+            return functions[i].call(argc, argv);
+        }
+    }
+    if (argc > 0)
+        fprintf(stderr, "%s has no function '%s'; it offers:", program_invocation_name, argv[0]);
+    else
+        fprintf(stderr, "usage: %s FUNCTION [ARGUMENT]...\nfunctions:", program_invocation_name);
+    for (size_t i = 0; i < count; i++)
+        fprintf(stderr, " %s", functions[i].name);
+    fputc('\n', stderr);
+    return NOT_FOUND;
+}
+
+static void replace_input(int fd)
+{
+    __fpurge(stdin);
+    clearerr(stdin);
+    if (fd == STDIN_FILENO)
+        return;
+    dup2(fd, STDIN_FILENO);
+    close(fd);
+}
+
+/* Returns the size, and *input is -1 unless a descriptor is attached. */
+static ssize_t receive(void *text, int *input)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct iovec part = {text, CALL_MAX_BYTES};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(SOCKET, &message, 0));
+    *input = -1;
+    if (size > 0 && CMSG_FIRSTHDR(&message))
+        memcpy(input, CMSG_DATA(&control.header), sizeof *input);
+    /* With no descriptor left for its input, a task would seem to have none. */
+    if (size > 0 && (message.msg_flags & MSG_CTRUNC)) {
+        errno = EMFILE;
+        return -1;
+    }
+    return size;
+}
+
+static uint64_t now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+static struct reply answer(struct offer *offer, char *text, const char *end)
+{
+    const char *directory = text;
+    for (text += strlen(text) + 1; *text; text += strlen(text) + 1)
+        putenv(text);
+    if (*directory && chdir(directory) != 0) {
+        fprintf(stderr, "muster: cannot enter %s: %s\n", directory, strerror(errno));
+        exit(NOT_RUN);
+    }
+    int count = 0;
+    for (text++; text < end; text += strlen(text) + 1)
+        offer->words[count++] = text;
+    offer->words[count] = NULL;
+    const uint64_t start_us = now_us();
+    const int status = dispatch(offer->functions, offer->count, count, offer->words);
+    fflush(NULL);
+    if (ferror(stdout)) {
+        fputs("muster: the function's standard output cannot be written\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    return (struct reply){status & 255, now_us() - start_us};
+}
+
+/* Notes how call number started ended. False unless the next may start. */
+static bool go_on(const struct offer *offer, uint32_t started, struct reply reply)
+{
+    struct tally_line *line = &offer->tally->lines[started - 1];
+    line->reply = reply;
+    for (size_t i = 0; i < 2; i++)
+        if (ioctl(offer->pipes[i], FIONREAD, &line->piped_bytes[i]) != 0 ||
+            line->piped_bytes[i] > BURST_OUTPUT_BYTES)
+            return false;
+    return __sync_bool_compare_and_swap(&offer->tally->started, started, started + 1);
+}
+
+/* Returns the reply to the last call that it makes. Takes the attached descriptor, or -1. */
+static struct reply answer_packet(struct offer *offer, char *text, const char *end, int attached)
+{
+    for (uint32_t started = 1;; started++) {
+        uint32_t size;
+        memcpy(&size, text, sizeof size);
+        char *call = text + sizeof size;
+        text = call + size;
+        if (attached >= 0 && text == end) {
+            replace_input(attached);
+            const struct reply reply = answer(offer, call, text);
+            replace_input(open("/dev/null", O_RDONLY));
+            return reply;
+        }
+        if (attached >= 0) {
+            void *tally =
+                mmap(NULL, sizeof(struct tally), PROT_READ | PROT_WRITE, MAP_SHARED, attached, 0);
+            offer->tally = tally == MAP_FAILED ? NULL : (struct tally *)tally;
+            close(attached);
+            attached = -1;
+        }
+        const struct reply reply = answer(offer, call, text);
+        if (text == end || !offer->tally || !go_on(offer, started, reply))
+            return reply;
+    }
+}
+
+static int serve(struct offer *offer)
+{
+    struct reply reply = {GREETING, 0};
+    for (size_t turn = 0;; turn = !turn) {
+        if (TEMP_FAILURE_RETRY(send(SOCKET, &reply, sizeof reply, MSG_NOSIGNAL)) < 0)
+            break;
+        char *text = offer->texts[turn];
+        int attached;
+        const ssize_t size = receive(text, &attached);
+        if (size == 0)
+            return EXIT_SUCCESS;
+        if (size < 0)
+            break;
+        reply = answer_packet(offer, text, text + size, attached);
+    }
+    perror("muster: cannot take a call on descriptor 3");
+    return NOT_RUN;
+}
+
+int muster_offer(const struct muster_function *functions, size_t count, int argc, char **argv)
+{
+    const char *protocol = getenv("MUSTER_CALLS");
+    if (!protocol)
+        return dispatch(functions, count, argc - 1, argv + 1);
+    if (strcmp(protocol, PROTOCOL) != 0) {
+        fprintf(stderr, "%s was built for another version of Muster\n", program_invocation_name);
+        return NOT_RUN;
+    }
+    unsetenv("MUSTER_CALLS");
+    fcntl(SOCKET, F_SETFD, FD_CLOEXEC);
+    static struct offer offer; /* the environment points into it */
+    offer.functions = functions;
+    offer.count = count;
+    for (int i = 0; i < 2; i++)
+        offer.pipes[i] = fcntl(STDOUT_FILENO + i, F_DUPFD_CLOEXEC, SOCKET + 1);
+    return serve(&offer);
+}

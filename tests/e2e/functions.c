@@ -1,0 +1,78 @@
+/* The functions that functions.bats calls. */
+#include <muster/function.h>
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void note_pid(const char *path)
+{
+    const int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    dprintf(fd, "%d\n", getpid());
+    close(fd);
+}
+
+/* Leaves a grandchild in a session of its own, too. */
+static void hang(void)
+{
+    if (fork() == 0) {
+        setsid();
+        if (fork() != 0)
+            _exit(0);
+    }
+    note_pid("hung");
+    for (;;)
+        pause();
+}
+
+/* Prints its argument, and then does as that says. */
+static int act(int argc, char **argv)
+{
+    const char *word = argv[argc - 1];
+    printf("%s\n", word);
+    if (strncmp(word, "warn", 4) == 0)
+        fprintf(stderr, "%s!\n", word);
+    if (strcmp(word, "exit") == 0)
+        exit(9);
+    if (strcmp(word, "big") == 0)
+        printf("%0199999d\n", 0);
+    if (strcmp(word, "crash") == 0 && fflush(stdout) == 0)
+        raise(SIGKILL);
+    if (strcmp(word, "hang") == 0 && access("mended", F_OK) != 0 && fflush(stdout) == 0)
+        hang();
+    if (strcmp(word, "flaky") == 0 && strcmp(getenv("MUSTER_ATTEMPT"), "3") != 0)
+        _exit(4);
+    return strcmp(word, "fail") == 0 ? 7 : 0;
+}
+
+static int show(int argc, char **argv)
+{
+    char directory[4096];
+    printf("%s %s %s", getenv("MUSTER_SEQ"), getenv("GREETING") ? getenv("GREETING") : "-",
+           strrchr(getcwd(directory, sizeof directory), '/') + 1);
+    for (int i = 0; i < argc; i++)
+        printf(" [%s]", argv[i]);
+    putchar('\n');
+    return 0;
+}
+
+static int first_line(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    char line[100];
+    return !fgets(line, sizeof line, stdin) || fputs(line, stdout) == EOF;
+}
+
+int main(int argc, char **argv)
+{
+    note_pid(getenv("STARTS"));
+    const struct muster_function functions[] = {
+        {"act", act}, {"show", show}, {"first_line", first_line}};
+    const int status = muster_offer(functions, 3, argc, argv);
+    if (access("stubborn", F_OK) == 0)
+        pause();
+    return status;
+}
