@@ -1,6 +1,7 @@
 #include "host/guardian.h"
 
 #include "base/file.h"
+#include "host/priority.h"
 #include "host/ward.h"
 #include "wire/proto.h"
 
@@ -72,6 +73,9 @@ bool guardian_order(struct guardian *guardian, const Wire__Order *order)
 {
     if (wire__order__get_packed_size(order) + PROTO_FRAME_HEADER_BYTES > GUARDIAN_MESSAGE_MAX_BYTES)
         return false;
+    /* Beside a busy owner, a session of the least weight takes a second to get round to it. */
+    if (order->kind == WIRE__ORDER__KIND__PAUSE)
+        priority_restore_session(guardian->pid);
     proto_pack_frame(order, &guardian->unsent);
     return true;
 }

@@ -6,26 +6,41 @@
 #include <fcntl.h>
 #include <linux/ioprio.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* Unprivileged users of a machine share ten changes of a session's weight a second. */
 enum { WEIGHT_RETRY_MS = 50, WEIGHT_TRIES = 40 };
 
-void priority_lower_session(void)
+void priority_start_session(void)
 {
     /* A group's leader cannot start a session. */
     setpgid(0, getpgid(getppid()));
-    if (setsid() < 0) {
+    if (setsid() < 0)
         setpgid(0, 0);
-        return;
-    }
-    const int fd = open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+}
+
+static void weigh_session(pid_t leader, int nice, int tries)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/autogroup", leader);
+    const int fd = getsid(leader) == leader ? open(path, O_WRONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return;
-    for (int i = 0; i < WEIGHT_TRIES && write(fd, "19", 2) < 0 && errno == EAGAIN; i++)
+    while (dprintf(fd, "%d", nice) < 0 && errno == EAGAIN && --tries > 0)
         clock_sleep_ms(WEIGHT_RETRY_MS);
     close(fd);
+}
+
+void priority_lower_session(void)
+{
+    weigh_session(getpid(), 19, WEIGHT_TRIES);
+}
+
+void priority_restore_session(pid_t leader)
+{
+    weigh_session(leader, 0, 1);
 }
 
 __attribute__((no_sanitize_address)) void priority_lower_thread(void)

@@ -86,10 +86,12 @@ static void obey(struct wards *wards, Wire__Order *order)
         break;
     case WIRE__ORDER__KIND__RESUME:
         wards->paused = false;
+        priority_lower_session();
         process_signal_descendants(SIGCONT);
         break;
     case WIRE__ORDER__KIND__DEFER:
         wards->deferring = true;
+        priority_start_session();
         priority_lower_session();
         break;
     default:

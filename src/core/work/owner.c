@@ -22,7 +22,8 @@ static void note_load(struct work *work, enum owner_sign sign, bool high, uint64
     struct owner_trace *trace = &owner->traces[sign];
     trace->lasted_ms = high ? trace->lasted_ms + span_ms : 0;
     trace->rising = high && owner->wary;
-    note(work, sign, high && trace->lasted_ms >= owner->policy.busy_after_ms);
+    /* To the nearest look, or a millisecond of jitter would cost a whole one. */
+    note(work, sign, high && trace->lasted_ms + span_ms / 2 > owner->policy.busy_after_ms);
 }
 
 static void judge(struct work *work, const struct sight *sight)
