@@ -6,6 +6,16 @@ function(muster_example name)
   target_link_libraries(muster-example-${name} PRIVATE $<TARGET_NAME_IF_EXISTS:libmuster> m)
 endfunction()
 
+# NAME.so for `muster drive`, with copies of the code that it sends beside it.
+function(muster_example_plugin name source)
+  add_library(${name}-plugin MODULE ${source})
+  target_include_directories(${name}-plugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(${name}-plugin PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+  foreach(code ${ARGN})
+    configure_file(${code} ${code} COPYONLY)
+  endforeach()
+endfunction()
+
 file(GLOB entries CONFIGURE_DEPENDS *)
 foreach(entry ${entries})
   get_filename_component(name ${entry} NAME_WE)

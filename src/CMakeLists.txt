@@ -52,6 +52,11 @@ include(static.cmake)
 include(api/library.cmake)
 install(FILES ../docs/muster.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
+add_executable(muster-plugin cli/plugin/main.c)
+target_include_directories(muster-plugin PRIVATE ../include)
+target_link_libraries(muster-plugin PRIVATE base ${CMAKE_DL_LIBS})
+install(TARGETS muster-plugin)
+
 add_executable(muster-sim sim/main.c)
 target_link_libraries(muster-sim PRIVATE sim)
 install(TARGETS muster-sim)

@@ -37,6 +37,10 @@ if(NOT MUSTER_SANITIZE)
   set_tests_properties(chaos_mutants PROPERTIES TIMEOUT 300)
 endif()
 
+add_library(probe MODULE e2e/probe_plugin.c)
+target_include_directories(probe PRIVATE ../include)
+set_target_properties(probe PROPERTIES PREFIX "")
+
 # e2e/NAME.bats drives the real programs.
 find_program(BATS bats)
 if(BATS)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -97,4 +98,22 @@ char *file_parent(const char *path)
     char *parent = alloc_string(dirname(copy));
     free(copy);
     return parent;
+}
+
+int file_open_lock(const char *directory)
+{
+    char *path = alloc_format("%s/lock", directory);
+    const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    free(path);
+    return fd;
+}
+
+bool file_remove_unless_locked(const char *directory)
+{
+    const int fd = file_open_lock(directory);
+    if (fd < 0)
+        return false;
+    const bool removed = flock(fd, LOCK_EX | LOCK_NB) == 0 && file_remove_tree(directory);
+    close(fd);
+    return removed;
 }

@@ -2,6 +2,7 @@
 
 #include "host/clock.h"
 #include "host/machine.h"
+#include "node/toolchain.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 #include "wire/vet.h"
@@ -51,5 +52,9 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VET_MAX_SLOTS), 1);
     resource(hello, AMOUNT_MEMORY, machine_memory_bytes());
     count_gpus(hello, gpus);
+    struct words abilities = {0};
+    toolchain_list_abilities(&abilities);
+    hello->abilities = abilities.items;
+    hello->n_abilities = abilities.count;
     return hello;
 }

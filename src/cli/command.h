@@ -11,6 +11,9 @@ enum { COMMAND_FAILED = 255 };
 
 /* Under the name `parallel`, nothing is printed unasked. */
 int command_run(size_t count, char *const *argv, bool as_parallel);
+struct options;
+int command_run_quietly(struct options *options);
+int command_drive(size_t count, char *const *argv);
 int command_status(size_t count, char *const *argv);
 int command_submit(size_t count, char *const *argv);
 int command_wait(size_t count, char *const *argv);

@@ -5,22 +5,13 @@
 
 #include <stdlib.h>
 
-char *home_directory(void)
-{
-    static const char *const places[][2] = {
-        {"MUSTER_HOME", ""}, {"XDG_STATE_HOME", "/muster"}, {"HOME", "/.local/state/muster"}};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const char *base = getenv(places[i][0]);
-        if (base && *base)
-            return alloc_format("%s%s", base, places[i][1]);
-    }
-    return NULL;
-}
-
 char *home_path(enum home_area area, const char *name, struct error *error)
 {
-    static const char *const areas[] = {
-        [HOME_POOL] = "pool", [HOME_USER] = "user", [HOME_HOST] = "hosts/", [HOME_UP] = "up"};
+    static const char *const areas[] = {[HOME_POOL] = "pool",
+                                        [HOME_USER] = "user",
+                                        [HOME_HOST] = "hosts/",
+                                        [HOME_UP] = "up",
+                                        [HOME_DRIVES] = "drives"};
     char *home = home_directory();
     if (!home) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");

@@ -2,6 +2,8 @@
  *
  *     runs/            the ledgers of local runs
  *     builds/HASH/     programs that arrived over SSH
+ *     programs/HOST/   what --source has built; see node/forge.h
+ *     drives/          the results of `muster drive`; see cli/drive.h
  *     up/              the hosts that `muster up` has started
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, lock, log
  *     user/            credentials from `muster login`
@@ -10,11 +12,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "host/home.h"
 
-enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP };
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES };
 
-/* NULL if the user has no home. */
-char *home_directory(void);
 /* name is "" for the area itself. Nothing is created. */
 char *home_path(enum home_area area, const char *name, struct error *error);
 /* The area's path, once it exists and is private. */

@@ -51,6 +51,7 @@ void options_free(struct options *options)
     words_free(&storage->transfers);
     words_free(&storage->returns);
     words_free(&storage->round_trips);
+    words_free(&options->sources);
     words_free(&options->basefiles);
     words_free(&options->variables);
     buffer_free(&storage->delimiter);

@@ -21,6 +21,14 @@ enum options_action {
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
 enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
 
+/* What `muster drive` adds to a run. */
+struct options_drive {
+    const char *harvest; /* the directory that takes the tasks' standard output */
+    /* A pool has numbered the job, and gets its tasks only after this has returned true. */
+    bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
+    void *context;
+};
+
 /* Strings are NULL when their option was not given. */
 struct options {
     enum options_action action;
@@ -37,6 +45,8 @@ struct options {
     Wire__Amount **have; /* --have */
     size_t have_count;
     const char *tmpdir;
+    struct words sources; /* --source */
+    const char *cflags;
     struct words basefiles;
     struct words variables; /* --env: names, perhaps several with commas between them */
 
@@ -60,6 +70,7 @@ struct options {
 
     bool pool;
     bool submit; /* set by that command, together with pool */
+    struct options_drive drive;
 
     struct options_storage *storage; /* owns what the fields point to, where argv does not */
 };

@@ -59,6 +59,8 @@ static const char *const sections[] = {
     "  --agree N [--compare CMD]  accept a result once N nodes give it; CMD judges two files\n"
     "  --copies N                 run each task on N nodes, and deliver every result\n"
     "  --speculate                idle slots duplicate the last tasks; the first success wins\n"
+    "  --source FILE              C, LLVM IR or an executable; each node makes it ./NAME\n"
+    "  --cflags FLAGS             for the compiler of --source\n"
     "  --setup COMMAND            run once first; tasks inherit its environment\n"
     "  --nice N, --workdir DIR, --tmpdir DIR\n",
 

@@ -24,6 +24,8 @@ static const struct options_row own_rows[] = {
     {"output", VALUE(name, options.job.output)},
     {"setup", VALUE(name, options.job.setup)},
     {"function", VALUE(name, function)},
+    {"source", VALUE(list, options.sources)},
+    {"cflags", VALUE(text, options.cflags)},
     {"cpus", VALUE(cpus, needs)},
     {"mem", VALUE(mem, needs)},
     {"gpus", VALUE(gpus, needs)},

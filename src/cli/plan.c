@@ -127,6 +127,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     presenter->shell_quote = options->shell_quote;
     if (options->dry_run)
         return true;
+    presenter->harvest = options->drive.harvest;
     presenter->in_place = options->blocks.in_place;
     presenter->trace = options->trace && (plan->has_hosts || options->pool);
     presenter->files = options->files ? plan->tmpdir : NULL;
@@ -153,7 +154,8 @@ bool plan_make(struct plan *plan, struct options *options, bool quiet, struct er
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
     if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
-        !describe_surroundings(plan, error) || !open_input(plan, error))
+        !describe_surroundings(plan, error) || !plan_programs(plan, error) ||
+        !open_input(plan, error))
         return false;
     /* The templates are checked before any file is touched, unless a past run supplies them. */
     if (options->resume == OPTIONS_RETRY_FAILED)
@@ -175,6 +177,10 @@ void plan_free(struct plan *plan)
     proto_free(plan->capacity);
     words_free(&plan->gpus);
     words_free(&plan->variables);
+    words_free(&plan->abilities);
+    for (size_t i = 0; plan->programs && plan->programs[i]; i++)
+        proto_free(plan->programs[i]);
+    free(plan->programs);
     tree_free(&plan->basefiles);
     words_free(&plan->strings);
 }

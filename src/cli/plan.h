@@ -30,6 +30,8 @@ struct plan {
     struct presenter presenter;
     struct tree basefiles;
     struct words variables;
+    struct words abilities;
+    Wire__Program **programs; /* a NULL follows the last */
 
     struct ledger *ledger; /* NULL in a dry run, and in a pool */
     bool recorded;         /* else the ledger is only a scratch one */
@@ -53,6 +55,10 @@ bool plan_pool(struct plan *plan, struct error *error);
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */
 bool plan_joblog(struct plan *plan, struct error *error);
+/* plan_programs.c: reads --source into the spec, once the plan has its capacity. */
+bool plan_programs(struct plan *plan, struct error *error);
+/* The part of plan_stage() that stores and pins their code. */
+bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct error *error);
 /* plan_stage.c: for tasks on other machines, adds the basefiles and variables to the spec. It
  * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
  * login_directory first; any other job takes this process's PATH along. */

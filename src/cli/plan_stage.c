@@ -36,6 +36,8 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
 {
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
+    if (!plan_programs_stage(spec, store, error))
+        return false;
     if (!spec->login_directory)
         add_variable(&plan->variables, alloc_string("PATH"));
     for (size_t i = 0; i < options->variables.count; i++)

@@ -131,6 +131,16 @@ static void on_up(void *context)
     watch_relink(&remote->watch);
 }
 
+static bool note_number(const struct remote *remote, const Wire__Message *message,
+                        struct error *error)
+{
+    const struct options_drive *drive = &remote->plan->options->drive;
+    return !drive->numbered || remote->shipper.job ||
+           message->body_case != WIRE__MESSAGE__BODY_STORED || message->stored->refusal[0] ||
+           drive->numbered(drive->context, message->stored->job,
+                           remote->plan->submit.started_unix_us, error);
+}
+
 static void on_received(void *context, Wire__Message *message)
 {
     struct remote *remote = context;
@@ -140,7 +150,8 @@ static void on_received(void *context, Wire__Message *message)
         return;
     }
     struct error error;
-    if (!shipper_receive(&remote->shipper, message, &error))
+    if (!note_number(remote, message, &error) ||
+        !shipper_receive(&remote->shipper, message, &error))
         session_fail(&remote->session, error.text);
     else if (message->body_case == WIRE__MESSAGE__BODY_STORED)
         client_receive(remote->client, message);

@@ -142,6 +142,12 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
     return status;
 }
 
+int command_run_quietly(struct options *options)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    return run(options, 0, NULL, true);
+}
+
 static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "client/dissent.h"
+#include "client/harvest.h"
 #include "client/unpacker.h"
 #include "input/quote.h"
 #include "node/runner.h"
@@ -153,6 +154,8 @@ static bool write_outputs(struct presenter *presenter, const struct record *reco
 {
     if (presenter->results)
         return save_as_results(presenter, record, error);
+    if (presenter->harvest)
+        return print(presenter, STDERR_FILENO, &record->err, error);
     return (presenter->files ? save_as_file(presenter, record, error)
                              : print(presenter, STDOUT_FILENO, &record->out, error)) &&
            print(presenter, STDERR_FILENO, &record->err, error);
@@ -247,7 +250,8 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                      struct error *error)
 {
-    bool written = true;
+    bool written = !presenter->harvest || harvest_keep(presenter->harvest, presenter->store,
+                                                       piece->task, piece->result, error);
     for (size_t copy = 0; written && copy <= (piece->result ? piece->result->n_copies : 0); copy++)
         written = write_copy(presenter, piece, copy, total, error);
     return written;
@@ -258,7 +262,8 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
     const Wire__Result *result = piece->result;
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
            !result->n_copies && !result->n_dissenters && !presenter->joblog &&
-           !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace;
+           !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
+           !presenter->harvest;
 }
 
 void presenter_free(struct presenter *presenter)

@@ -14,6 +14,7 @@ struct presenter {
     struct joblog *joblog;   /* or NULL */
     struct results *results; /* or NULL */
     const char *files;       /* --files: the directory, or NULL */
+    const char *harvest;     /* takes the standard output: see client/harvest.h; or NULL */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */

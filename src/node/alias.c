@@ -48,8 +48,11 @@ static bool is_basefile(const Wire__Job *spec, const char *path)
     return found;
 }
 
-static void add_token(struct buffer *text, const Wire__Job *spec, const char *token)
+typedef void token_writer(struct buffer *text, const void *context, const char *token);
+
+static void add_staged(struct buffer *text, const void *context, const char *token)
 {
+    const Wire__Job *spec = context;
     char *constant = alloc_bytes(token, constant_size(token));
     if (moves(constant) &&
         (is_basefile(spec, constant) || is_listed(spec->transfers, spec->n_transfers, token) ||
@@ -61,14 +64,14 @@ static void add_token(struct buffer *text, const Wire__Job *spec, const char *to
     free(constant);
 }
 
-static void rewrite(const Wire__Job *spec, char **word)
+static void rewrite(char **word, token_writer *add_token, const void *context)
 {
     if (!**word)
         return;
     struct buffer text = {0};
     for (const char *at = *word; *at;) {
         char *token = alloc_bytes(at, strcspn(at, separators));
-        add_token(&text, spec, token);
+        add_token(&text, context, token);
         at += strlen(token);
         free(token);
         if (*at)
@@ -78,11 +81,34 @@ static void rewrite(const Wire__Job *spec, char **word)
     *word = buffer_take(&text);
 }
 
-void alias_command(Wire__Job *spec)
+static void rewrite_commands(Wire__Job *spec, token_writer *add_token, const void *context)
 {
     for (size_t i = 0; i < spec->n_command; i++)
-        rewrite(spec, &spec->command[i]);
-    rewrite(spec, &spec->setup);
+        rewrite(&spec->command[i], add_token, context);
+    rewrite(&spec->setup, add_token, context);
+    rewrite(&spec->compare, add_token, context);
+}
+
+void alias_command(Wire__Job *spec)
+{
+    rewrite_commands(spec, add_staged, spec);
+}
+
+static void add_program(struct buffer *text, const void *context, const char *token)
+{
+    const struct forge *forge = context;
+    const Wire__Program *program = forge->program;
+    const bool as_typed = program->kind == WIRE__PROGRAM__KIND__EXECUTABLE && strchr(token, '/') &&
+                          strcmp(token, program->typed) == 0;
+    if (as_typed || (strncmp(token, "./", 2) == 0 && strcmp(token + 2, program->name) == 0))
+        buffer_format(text, "%s/%s", forge->bin, program->name);
+    else
+        buffer_add_text(text, token);
+}
+
+void alias_program(Wire__Job *spec, const struct forge *forge)
+{
+    rewrite_commands(spec, add_program, forge);
 }
 
 /* As /a/b.txt is for /a/b.out. */

@@ -6,6 +6,7 @@
 #include "wire/proto.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +22,30 @@ bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, str
     return recipe_compile(&lodging->recipe, lodging->spec, error);
 }
 
+/* For scripts, whose ./NAME is not rewritten. A staged file of that name stays. */
+static bool link_programs(const struct lodging *lodging, const char *room, struct error *error)
+{
+    bool linked = true;
+    for (size_t i = 0; linked && i < lodging->forges.count; i++) {
+        const struct forge *forge = deque_at(&lodging->forges, i);
+        char *target = alloc_format("%s/%s", forge->bin, forge->program->name);
+        char *path = alloc_format("%s/%s", room, forge->program->name);
+        linked = symlink(target, path) == 0 || errno == EEXIST ||
+                 fail_errno(error, "cannot make %s", path);
+        free(path);
+        free(target);
+    }
+    return linked;
+}
+
 char *lodging_make_room(const struct lodging *lodging, struct store *store, struct error *error)
 {
     const Wire__Job *spec = lodging->spec;
     char *room = store_scratch_pattern(store);
     if (!mkdtemp(room))
         error_format_errno(error, "cannot make %s", room);
-    else if (tree_unpack(store, spec->basefiles, spec->n_basefiles, room, TREE_PRIVATE, error))
+    else if (tree_unpack(store, spec->basefiles, spec->n_basefiles, room, TREE_PRIVATE, error) &&
+             link_programs(lodging, room, error))
         return room;
     else
         file_remove_tree(room);
@@ -44,16 +62,28 @@ static bool is_overridden(const Wire__Job *spec, const char *variable)
     return false;
 }
 
+static void add_variable(const struct lodging *lodging, const char *variable, struct buffer *text)
+{
+    static const char path[] = "PATH=";
+    if (strncmp(variable, path, strlen(path)) == 0) {
+        buffer_add_text(text, path);
+        variable += strlen(path);
+        for (size_t i = 0; i < lodging->forges.count; i++)
+            buffer_format(text, "%s:", ((const struct forge *)deque_at(&lodging->forges, i))->bin);
+    }
+    buffer_add(text, variable, strlen(variable) + 1);
+}
+
 /* In a file, since exported functions can be larger than an order to the guardian. */
 static bool write_environment(const struct lodging *lodging, struct error *error)
 {
     const Wire__Job *spec = lodging->spec;
     struct buffer text = {0};
     for (size_t i = 0; i < spec->n_variables; i++)
-        buffer_add(&text, spec->variables[i], strlen(spec->variables[i]) + 1);
+        add_variable(lodging, spec->variables[i], &text);
     for (char **variable = environ; *variable; variable++)
         if (!is_overridden(spec, *variable))
-            buffer_add(&text, *variable, strlen(*variable) + 1);
+            add_variable(lodging, *variable, &text);
     const int fd = open(lodging->environment_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const bool written = (fd >= 0 && file_write_all(fd, text.data, text.size)) ||
                          fail_errno(error, "cannot write %s", lodging->environment_path);
@@ -77,7 +107,7 @@ static bool choose_directory(struct lodging *lodging, struct error *error)
     const bool enterable = access(spec->directory, X_OK) == 0;
     if (spec->output[0] || !spec->login_directory) {
         lodging->directory = enterable ? alloc_string(spec->directory) : NULL;
-        if (enterable || spec->output[0])
+        if (enterable || spec->output[0] || (spec->n_programs && !spec->workdir[0]))
             return true;
         if (!spec->workdir[0] || strcmp(spec->workdir, ".") == 0)
             return fail_errno(error, "cannot enter the job's directory %s", spec->directory);
@@ -86,11 +116,25 @@ static bool choose_directory(struct lodging *lodging, struct error *error)
     return lodging->directory || fail_errno(error, "cannot tell the current directory");
 }
 
+static bool name_programs(struct lodging *lodging, struct error *error)
+{
+    if (!lodging->forges.count)
+        return true;
+    recipe_free(&lodging->recipe);
+    for (size_t i = 0; i < lodging->forges.count; i++)
+        alias_program(lodging->spec, deque_at(&lodging->forges, i));
+    return recipe_compile(&lodging->recipe, lodging->spec, error);
+}
+
 bool lodging_furnish(struct lodging *lodging, struct store *store, struct error *error)
 {
     const Wire__Job *spec = lodging->spec;
+    if (!name_programs(lodging, error) || !write_environment(lodging, error))
+        return false;
+    if (!lodging->away)
+        return true;
     lodging->shell_missing = access(spec->syntax->shell, X_OK) != 0;
-    if (!choose_directory(lodging, error) || !write_environment(lodging, error))
+    if (!choose_directory(lodging, error))
         return false;
     if (lodging->directory || !spec->setup[0])
         return true;
@@ -143,6 +187,7 @@ void lodging_free(struct lodging *lodging)
 {
     recipe_free(&lodging->recipe);
     shortcut_free(lodging->shortcut);
+    deque_free(&lodging->forges, forge_free);
     proto_free(lodging->spec);
     free(lodging->environment_path);
     free(lodging->directory);

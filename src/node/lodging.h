@@ -10,6 +10,7 @@ struct lodging {
     struct recipe recipe;
     struct shortcut *shortcut;
     char *environment_path; /* NULL while tasks have this process's environment */
+    struct deque forges;    /* of its programs, as far as they are made */
     /* The rest is only for a job from elsewhere. */
     bool away;
     bool shell_missing; /* so it is looked for on PATH */
@@ -20,8 +21,8 @@ struct lodging {
 
 /* The lodging needs lodging_free() even after a failure. */
 bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, struct error *error);
-/* Blocks. For a job from elsewhere, whose basefiles are pinned and whose environment_path is set.
- */
+/* Blocks. For a job from elsewhere or with programs, once its basefiles are pinned, its programs
+ * are ready and its environment_path is set. */
 bool lodging_furnish(struct lodging *lodging, struct store *store, struct error *error);
 /* Takes up the environment, and what --setup has left. */
 bool lodging_settle(struct lodging *lodging, struct error *error);

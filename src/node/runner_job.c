@@ -1,7 +1,8 @@
-/* From EFFECT_PREPARE to EVENT_PREPARED: basefiles are fetched, the lodging is furnished, and
- * --setup runs. */
+/* From EFFECT_PREPARE to EVENT_PREPARED: files are fetched, programs are made, the lodging is
+ * furnished, and --setup runs. */
 #include "node/runner_state.h"
 
+#include "wire/blobs.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
@@ -37,34 +38,42 @@ void runner_job_let_go(void *pointer)
     on_vacated(&job->work, 0);
 }
 
-static bool is_wanted(const struct runner_job *job)
+bool runner_job_is_wanted(const struct runner_job *job)
 {
     return !job->runner->stopped && map_get(&job->runner->jobs, job->id) == job;
 }
 
-static void answer(const struct runner_job *job, bool ready)
+void runner_job_answer(const struct runner_job *job, bool ready)
 {
     runner_answer(job->runner, (struct event){EVENT_PREPARED, .job = job->id}, NULL,
                   ready ? NULL : job->error.text);
 }
 
-static void run_setup(struct runner_job *job)
+bool runner_job_order(struct runner_job *job, struct order *order)
 {
     struct runner *runner = job->runner;
-    if (!job->lodging.spec->setup[0]) {
-        answer(job, lodging_settle(&job->lodging, &job->error));
-        return;
-    }
     uint32_t slot = RUNNER_FIRST_SETUP_SLOT;
     while (map_get(&runner->errands, slot))
         slot++;
-    struct order order;
-    order_for_setup(&order, &runner->site, &job->lodging);
-    if (!runner_send(runner_task_open(job, slot), &order, &job->error)) {
+    const bool sent = runner_send(runner_task_open(job, slot), order, &job->error);
+    if (!sent)
         runner_task_free(map_take(&runner->errands, slot));
-        answer(job, false);
+    order_free(order);
+    return sent;
+}
+
+static void run_setup(struct runner_job *job)
+{
+    if (!job->lodging.spec->setup[0]) {
+        runner_job_answer(job, lodging_settle(&job->lodging, &job->error));
+        return;
     }
-    order_free(&order);
+    struct order order;
+    order_for_setup(&order, &job->runner->site, &job->lodging);
+    if (job->furnished)
+        order.wire.environment_path = job->lodging.environment_path;
+    if (!runner_job_order(job, &order))
+        runner_job_answer(job, false);
 }
 
 static void furnish(uv_work_t *work)
@@ -78,12 +87,18 @@ static void on_furnished(uv_work_t *work, int status)
     (void)status;
     struct runner_job *job = work->data;
     struct runner *runner = job->runner;
-    if (is_wanted(job) && job->furnished)
+    if (runner_job_is_wanted(job) && job->furnished)
         run_setup(job);
-    else if (is_wanted(job))
-        answer(job, false);
+    else if (runner_job_is_wanted(job))
+        runner_job_answer(job, false);
     runner_job_let_go(job);
     runner_settle(runner);
+}
+
+void runner_job_furnish(struct runner_job *job)
+{
+    job->holders++;
+    uv_queue_work(job->runner->parts.loop, &job->work, furnish, on_furnished);
 }
 
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
@@ -91,13 +106,25 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     (void)fetch;
     struct runner_job *job = context;
     if (error) {
-        error_format(&job->error, "cannot fetch the basefiles: %s", error->text);
-        answer(job, false);
+        error_format(&job->error, "cannot fetch the job's files: %s", error->text);
+        runner_job_answer(job, false);
         runner_settle(job->runner);
         return;
     }
-    job->holders++;
-    uv_queue_work(job->runner->parts.loop, &job->work, furnish, on_furnished);
+    runner_build_next(job);
+}
+
+static void fetch_files(struct runner_job *job)
+{
+    struct deque blobs = {0};
+    blobs_of_job(job->lodging.spec, &blobs);
+    Wire__Blob **list = alloc_zeroed(blobs.count + 1, sizeof(Wire__Blob *));
+    for (size_t i = 0; i < blobs.count; i++)
+        list[i] = deque_at(&blobs, i);
+    job->fetch = courier_fetch(job->runner->parts.courier, COORDINATOR_NODE, list, blobs.count,
+                               true, on_fetched, job);
+    free(list);
+    deque_free(&blobs, NULL);
 }
 
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
@@ -108,15 +135,16 @@ void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spe
     *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
     map_put(&runner->jobs, id, job);
     if (!lodging_open(&job->lodging, spec, away, &job->error)) {
-        answer(job, false);
+        runner_job_answer(job, false);
         return;
     }
-    if (away || spec->setup[0])
+    if (away || spec->setup[0] || spec->n_programs)
         job->lodging.environment_path =
             alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
     if (away)
-        job->fetch = courier_fetch_files(runner->parts.courier, COORDINATOR_NODE, spec->basefiles,
-                                         spec->n_basefiles, true, on_fetched, job);
+        fetch_files(job);
+    else if (spec->n_programs)
+        runner_build_next(job);
     else
         run_setup(job);
 }
@@ -136,10 +164,14 @@ static void repeat_setup_output(struct runner *runner, const Wire__Output *outpu
 
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
 {
+    if (job->forged == FORGE_COMPILE) {
+        runner_build_end_compiler(job, result);
+        return;
+    }
     repeat_setup_output(job->runner, result->out);
     repeat_setup_output(job->runner, result->err);
     runner_discard(result->out, result->err);
-    if (!is_wanted(job))
+    if (!runner_job_is_wanted(job))
         return;
     bool ready = false;
     if (result->trouble[0])
@@ -148,7 +180,7 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
         error_format(&job->error, "--setup failed with status %" PRIu32, result_status(result));
     else
         ready = lodging_settle(&job->lodging, &job->error);
-    answer(job, ready);
+    runner_job_answer(job, ready);
 }
 
 /* The core forgets a job only once its attempts have ended, but --setup may still run. */

@@ -1,9 +1,10 @@
 /* What the parts of the runner share: runner.c talks to the guardian, runner_job.c prepares jobs,
- * and runner_task.c sees attempts through. */
+ * runner_build.c makes their programs, and runner_task.c sees attempts through. */
 #pragma once
 
 #include "base/deque.h"
 #include "base/map.h"
+#include "node/forge.h"
 #include "node/runner.h"
 
 enum { RUNNER_FIRST_SETUP_SLOT = 1 << 20 }; /* above any task's */
@@ -36,15 +37,16 @@ struct runner_job {
     uint64_t id;
     size_t holders;
     struct lodging lodging;
-    struct fetch *fetch; /* pins the basefiles */
+    struct fetch *fetch; /* pins the basefiles and the code */
     uv_work_t work;
+    enum forge_state forged; /* of the latest program */
     bool furnished;
     struct error error;
 };
 
 enum errand_phase { ERRAND_FETCHING, ERRAND_SETTING, ERRAND_ORDERED, ERRAND_STRIKING };
 
-/* An attempt, or a run of --setup. */
+/* An attempt, or a run of a compiler or of --setup. */
 struct errand {
     struct runner_job *job;
     enum errand_phase phase;
@@ -67,10 +69,19 @@ void runner_answer(struct runner *runner, struct event event, Wire__Result *resu
 bool runner_send(struct errand *errand, struct order *order, struct error *error);
 
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec);
+bool runner_job_is_wanted(const struct runner_job *job);
+void runner_job_answer(const struct runner_job *job, bool ready);
+/* Sends and frees an order that runner_job_end_setup() will hear of. */
+bool runner_job_order(struct runner_job *job, struct order *order);
+void runner_job_furnish(struct runner_job *job);
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result);
 void runner_job_forget(struct runner *runner, uint64_t id);
 /* Takes a struct runner_job. */
 void runner_job_let_go(void *pointer);
+
+/* Ends in runner_job_furnish(), or in a failure that it answers. */
+void runner_build_next(struct runner_job *job);
+void runner_build_end_compiler(struct runner_job *job, const Wire__Result *result);
 
 NEVER_NULL struct errand *runner_task_open(struct runner_job *job, uint32_t slot);
 void runner_task_start(struct runner *runner, const struct effect *start);

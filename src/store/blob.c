@@ -101,6 +101,22 @@ void blob_digest_finish(EVP_MD_CTX *digest, struct blob *blob)
     must(EVP_DigestInit_ex(digest, NULL, NULL));
 }
 
+struct blob blob_of_bytes(const void *bytes, size_t size)
+{
+    struct blob blob = {.size = size};
+    must(EVP_Digest(bytes, size, blob.hash, NULL, EVP_sha256(), NULL));
+    return blob;
+}
+
+bool blob_of_file(int fd, struct blob *blob)
+{
+    EVP_MD_CTX *digest = blob_digest_start();
+    const bool read = blob_digest_file(digest, fd, -1, STORE_MAX_BLOB_BYTES, &blob->size);
+    blob_digest_finish(digest, blob);
+    EVP_MD_CTX_free(digest);
+    return read;
+}
+
 static uint64_t prefix_of(const struct blob *blob)
 {
     uint64_t prefix;

@@ -22,6 +22,9 @@ void blob_digest_add(EVP_MD_CTX *digest, const void *bytes, size_t size);
 bool blob_digest_file(EVP_MD_CTX *digest, int fd, int copy_fd, uint64_t max_bytes, uint64_t *size);
 /* Sets the hash, and starts the digest afresh. */
 void blob_digest_finish(EVP_MD_CTX *digest, struct blob *blob);
+struct blob blob_of_bytes(const void *bytes, size_t size);
+/* Of the rest of a file. False with errno set. */
+bool blob_of_file(int fd, struct blob *blob);
 
 /* The first member of whatever a map holds by hash. */
 struct blob_key {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct share *share_of(struct job *job, struct member *member)
@@ -15,6 +16,19 @@ struct share *share_of(struct job *job, struct member *member)
     return share;
 }
 
+const struct member *share_first_quarantined(const struct batch *batch, const struct job *job,
+                                             const char *why)
+{
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        const struct share *share = map_get(&job->shares, member->node);
+        if (share && share->quarantine && member->state == MEMBER_READY && !member->draining &&
+            !member->hello->owner_busy[0] && strcmp(share->quarantine, why) == 0)
+            return member;
+    }
+    return NULL;
+}
+
 void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
                       const char *why)
 {
@@ -22,7 +36,11 @@ void share_quarantine(struct batch *batch, const struct job *job, struct share *
     const uint64_t now_ms = batch->outbox->now_ms;
     if (share->quarantine && now_ms < share->probe_ms)
         return;
-    if (!share->quarantine && batch->members.count > 1)
+    const struct member *alike = share_first_quarantined(batch, job, why);
+    if (!share->quarantine && alike)
+        outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": as %s is",
+                    member->hello->name, job->id, alike->hello->name);
+    else if (!share->quarantine && batch->members.count > 1)
         outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": %s",
                     member->hello->name, job->id, why);
     share->quarantine_ms = share->quarantine

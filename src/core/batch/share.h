@@ -41,3 +41,7 @@ bool share_has_alternative(const struct batch *batch, const struct job *job, con
 /* Some worker says that it cannot run the job, and no other could be asked. */
 bool share_is_hopeless(const struct batch *batch, const struct job *job);
 void share_free(void *pointer);
+/* The first available worker that is quarantined for this reason, or NULL. A reason that all share,
+ * such as a compile error, is thus spelled out once. */
+const struct member *share_first_quarantined(const struct batch *batch, const struct job *job,
+                                             const char *why);

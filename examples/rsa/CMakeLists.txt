@@ -1,0 +1,1 @@
+muster_example(rsa rsa.c)

@@ -1,0 +1,13 @@
+/* Reads what --source names: tells its kind, and finds its headers. It blocks. */
+#pragma once
+
+#include "base/error.h"
+#include "base/words.h"
+#include "wire/program.pb-c.h"
+
+enum { PROGRAM_MAX_SOURCE_BYTES = 256 << 20, PROGRAM_MAX_FILES = 1000 };
+
+/* flags are for the compiler. What a node needs to run it is added to abilities.
+ * The caller frees the result with proto_free(). */
+Wire__Program *program_read(const char *path, const struct words *flags, struct words *abilities,
+                            struct error *error);

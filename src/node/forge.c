@@ -1,0 +1,310 @@
+#include "node/forge.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/home.h"
+#include "host/machine.h"
+#include "input/quote.h"
+#include "node/toolchain.h"
+#include "store/blob.h"
+#include "store/name.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum { LAYOUT_VERSION = 1, BLAME_MAX_BYTES = 700 };
+
+struct forge *forge_new(const Wire__Program *program)
+{
+    struct forge *forge = alloc_zeroed(1, sizeof *forge);
+    *forge = (struct forge){.program = program, .lock = -1, .bin_fd = -1};
+    return forge;
+}
+
+static bool check(const Wire__Program *program, struct error *error)
+{
+    bool sound = (unsigned)program->kind <= WIRE__PROGRAM__KIND__LLVM_IR && program->n_files &&
+                 program->n_origins == program->n_files && program->name[0] &&
+                 !strchr(program->name, '/') && name_check(program->name, error);
+    struct blob blob;
+    for (size_t i = 0; sound && i < program->n_files; i++)
+        sound = blob_from_wire(&blob, program->files[i]->blob) &&
+                name_check(program->files[i]->name, error);
+    return sound || fail(error, "the job's --source is malformed");
+}
+
+/* All but the output's name, which depends on these words. */
+static bool choose_command(struct forge *forge, struct error *error)
+{
+    const Wire__Program *program = forge->program;
+    struct words *command = &forge->command;
+    if (program->kind == WIRE__PROGRAM__KIND__EXECUTABLE)
+        return true;
+    if (!toolchain_find(program->kind, command))
+        return fail(error, "cannot compile %s: the compiler has gone", program->typed);
+    words_add(command, "-O2");
+    words_adopt(command, alloc_format("./%s", basename(program->files[0]->name)));
+    for (size_t i = 0; i < program->n_flags; i++)
+        words_add(command, program->flags[i]);
+    words_add(command, "-lm");
+    words_add(command, "-pthread");
+    return true;
+}
+
+static struct blob_name key_of(const struct forge *forge)
+{
+    const Wire__Program *program = forge->program;
+    struct utsname system;
+    uname(&system);
+    struct buffer text = {0};
+    buffer_format(&text, "%d %s %s%c", LAYOUT_VERSION, system.machine, program->name, '\0');
+    for (size_t i = 0; i < program->n_files; i++) {
+        buffer_add(&text, program->files[i]->name, strlen(program->files[i]->name) + 1);
+        buffer_add(&text, program->files[i]->blob->hash.data, STORE_HASH_BYTES);
+    }
+    for (size_t i = 0; i < forge->command.count; i++)
+        buffer_add(&text, forge->command.items[i], strlen(forge->command.items[i]) + 1);
+    struct stat compiler;
+    if (forge->command.count && stat(forge->command.items[0], &compiler) == 0)
+        buffer_format(&text, "%jd %jd.%ld", (intmax_t)compiler.st_size,
+                      (intmax_t)compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec);
+    const struct blob key = blob_of_bytes(text.data, text.size);
+    buffer_free(&text);
+    return blob_name(&key);
+}
+
+static char *open_cache(const char *home)
+{
+    char *host = machine_name();
+    char *path = alloc_format("%s/programs/%s", home, host);
+    const bool usable = file_make_directories(path, 0700) && access(path, W_OK) == 0;
+    char *cache = usable ? realpath(path, NULL) : NULL;
+    free(path);
+    free(host);
+    return cache;
+}
+
+static bool locate(struct forge *forge, const char *spare, struct error *error)
+{
+    char *home = home_directory();
+    char *cache = home ? open_cache(home) : NULL;
+    free(home);
+    if (!cache && !(cache = open_cache(spare)))
+        return fail_errno(error, "cannot make a cache of programs in %s", spare);
+    forge->entry = alloc_format("%s/%s", cache, key_of(forge).text);
+    forge->build = alloc_format("%s/build", forge->entry);
+    char *code = alloc_format("%s/code/%s", forge->build, forge->program->files[0]->name);
+    forge->build_directory = file_parent(code);
+    if (forge->command.count) {
+        words_add(&forge->command, "-o");
+        words_adopt(&forge->command, alloc_format("%s/program", forge->build));
+    }
+    free(code);
+    free(cache);
+    return true;
+}
+
+/* A lock on an entry that was removed meanwhile guards nothing. */
+static bool take_lock(int fd, int kind)
+{
+    struct stat status;
+    return (flock(fd, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(fd, &status) == 0 &&
+           status.st_nlink > 0;
+}
+
+static int compare_use(const void *one, const void *other)
+{
+    struct stat first = {0}, second = {0};
+    stat(*(char *const *)one, &first);
+    stat(*(char *const *)other, &second);
+    return (first.st_mtime < second.st_mtime) - (first.st_mtime > second.st_mtime);
+}
+
+static void prune(const struct forge *forge)
+{
+    char *cache = file_parent(forge->entry);
+    struct words entries = {0};
+    struct blob key;
+    DIR *directory = opendir(cache);
+    for (const struct dirent *item; directory && (item = readdir(directory));)
+        if (blob_parse_name(&key, item->d_name))
+            words_adopt(&entries, alloc_format("%s/%s", cache, item->d_name));
+    if (directory)
+        closedir(directory);
+    if (entries.count > FORGE_MAX_ENTRIES)
+        qsort(entries.items, entries.count, sizeof *entries.items, compare_use);
+    for (size_t i = FORGE_MAX_ENTRIES; i < entries.count; i++)
+        file_remove_unless_locked(entries.items[i]);
+    words_free(&entries);
+    free(cache);
+}
+
+/* The key was made from the hash, so other bytes must never be built under it. */
+static bool copy_checked(const char *from, const char *to, const struct blob *expected,
+                         struct error *error)
+{
+    char *parent = file_parent(to);
+    const int in = open(from, O_RDONLY | O_CLOEXEC);
+    const int out = in >= 0 && file_make_directories(parent, 0700)
+                        ? open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700)
+                        : -1;
+    struct blob found = {0};
+    EVP_MD_CTX *digest = blob_digest_start();
+    const bool copied =
+        (out >= 0 && blob_digest_file(digest, in, out, expected->size, &found.size)) ||
+        fail_errno(error, "cannot copy %s to the cache of programs", from);
+    blob_digest_finish(digest, &found);
+    EVP_MD_CTX_free(digest);
+    if (in >= 0)
+        close(in);
+    if (out >= 0)
+        close(out);
+    free(parent);
+    return copied &&
+           (blob_equal(&found, expected) || fail(error, "%s has changed during the run", from));
+}
+
+static bool lay_out(const struct forge *forge, struct store *store, struct error *error)
+{
+    const Wire__Program *program = forge->program;
+    file_remove_tree(forge->build);
+    bool copied = true;
+    for (size_t i = 0; copied && i < program->n_files; i++) {
+        struct blob blob;
+        blob_from_wire(&blob, program->files[i]->blob);
+        char *from = store ? store_path(store, &blob) : alloc_string(program->origins[i]);
+        char *to = forge->command.count
+                       ? alloc_format("%s/code/%s", forge->build, program->files[i]->name)
+                       : alloc_format("%s/program", forge->build);
+        copied = from ? copy_checked(from, to, &blob, error)
+                      : fail(error, "%s is missing from the store", program->typed);
+        free(from);
+        free(to);
+    }
+    return copied;
+}
+
+/* The path goes into commands at any depth of quoting, and into PATH. */
+static bool find_bin(struct forge *forge)
+{
+    char *bin = alloc_format("%s/bin", forge->entry);
+    char *path = alloc_format("%s/%s", bin, forge->program->name);
+    const bool built = access(path, F_OK) == 0;
+    if (built && quote_is_plain(bin) && !strchr(bin, ':'))
+        forge->bin = alloc_string(bin);
+    else if (built && (forge->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
+        forge->bin = alloc_format("/proc/%d/fd/%d", getpid(), forge->bin_fd);
+    if (built)
+        utimensat(AT_FDCWD, forge->entry, NULL, 0);
+    free(path);
+    free(bin);
+    return forge->bin;
+}
+
+enum forge_state forge_claim(struct forge *forge, struct store *store, const char *spare,
+                             struct error *error)
+{
+    if (!forge->entry && !(check(forge->program, error) && choose_command(forge, error) &&
+                           locate(forge, spare, error)))
+        return FORGE_FAILED;
+    if (!file_make_directories(forge->entry, 0700) ||
+        (forge->lock = file_open_lock(forge->entry)) < 0) {
+        error_format_errno(error, "cannot make %s", forge->entry);
+        return errno == ENOENT ? FORGE_BUSY : FORGE_FAILED;
+    }
+    if (take_lock(forge->lock, LOCK_SH) && find_bin(forge))
+        return FORGE_READY;
+    const bool mine = take_lock(forge->lock, LOCK_EX);
+    if (!mine) {
+        close(forge->lock);
+        forge->lock = -1;
+        return FORGE_BUSY;
+    }
+    if (find_bin(forge)) {
+        flock(forge->lock, LOCK_SH);
+        return FORGE_READY;
+    }
+    forge->building = true;
+    prune(forge);
+    if (!lay_out(forge, store, error))
+        return FORGE_FAILED;
+    if (forge->command.count)
+        return FORGE_COMPILE;
+    return forge_publish(forge, error) ? FORGE_READY : FORGE_FAILED;
+}
+
+bool forge_publish(struct forge *forge, struct error *error)
+{
+    char *draft = alloc_format("%s/program", forge->build);
+    char *path = alloc_format("%s/bin/%s", forge->entry, forge->program->name);
+    char *bin = file_parent(path);
+    const bool published =
+        (access(draft, X_OK) == 0 && file_sync(draft) && file_make_directories(bin, 0700) &&
+         rename(draft, path) == 0 && find_bin(forge)) ||
+        fail_errno(error, "cannot make an executable of %s in %s", forge->program->typed,
+                   forge->entry);
+    if (published) {
+        file_remove_tree(forge->build);
+        flock(forge->lock, LOCK_SH);
+        forge->building = false;
+    }
+    free(bin);
+    free(path);
+    free(draft);
+    return published;
+}
+
+static bool tells_error(const char *line)
+{
+    return line[0] != ' ' && (strstr(line, "error: ") || strstr(line, "undefined reference") ||
+                              strstr(line, "cannot find") || strstr(line, "Error: "));
+}
+
+void forge_blame(const struct forge *forge, char *output, struct error *error)
+{
+    struct buffer text = {0};
+    const char *first = output;
+    size_t omitted = 0;
+    for (const char *line; (line = strsep(&output, "\n"));) {
+        if (!tells_error(line))
+            continue;
+        if (text.size && (omitted || text.size + strlen(line) > BLAME_MAX_BYTES)) {
+            omitted++;
+            continue;
+        }
+        buffer_add_text(&text, text.size ? " | " : "");
+        text_add_printable(&text, line + (strncmp(line, "./", 2) ? 0 : 2), BLAME_MAX_BYTES);
+    }
+    if (!text.size)
+        text_add_printable(&text, *first ? first : "the compiler failed silently", BLAME_MAX_BYTES);
+    if (omitted)
+        buffer_format(&text, " | and %zu more", omitted);
+    error_format(error, "cannot compile %s: %s", forge->program->typed, text.data);
+    buffer_free(&text);
+}
+
+void forge_free(void *pointer)
+{
+    struct forge *forge = pointer;
+    if (forge->building)
+        file_remove_tree(forge->entry);
+    if (forge->lock >= 0)
+        close(forge->lock);
+    if (forge->bin_fd >= 0)
+        close(forge->bin_fd);
+    words_free(&forge->command);
+    free(forge->entry);
+    free(forge->build);
+    free(forge->build_directory);
+    free(forge->bin);
+    free(forge);
+}
