@@ -41,6 +41,10 @@ add_library(probe MODULE e2e/probe_plugin.c)
 target_include_directories(probe PRIVATE ../include)
 set_target_properties(probe PROPERTIES PREFIX "")
 
+add_executable(job_api e2e/job_api.c)
+set_target_properties(job_api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(job_api PRIVATE libmuster)
+
 # e2e/NAME.bats drives the real programs.
 find_program(BATS bats)
 if(BATS)

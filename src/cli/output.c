@@ -4,7 +4,7 @@
 #include "cli/pool_job.h"
 #include "cli/session.h"
 #include "client/dissent.h"
-#include "client/record.h"
+#include "client/results_table.h"
 #include "client/unpacker.h"
 #include "host/signals.h"
 #include "wire/result.h"
@@ -22,6 +22,7 @@ static const char output_usage[] =
     "\n"
     "  --failed   only of the tasks that failed\n"
     "  --stderr   their standard error, in place of their standard output\n"
+    "  --json     a line for each task, with its values, exit status and both outputs\n"
     "\n"
     "Example: muster output 12 --failed --stderr\n";
 
@@ -35,7 +36,8 @@ static const char fetch_usage[] =
 struct walk {
     struct session session;
     Wire__Request request;
-    const char *directory; /* for fetch; NULL for output */
+    const char *directory;       /* for fetch; NULL for output */
+    struct results_table *table; /* --json */
     bool wants_stderr;
     bool unfinished;
     bool reader_gone;
@@ -58,6 +60,8 @@ static void list_blobs(const struct walk *walk, const Wire__Result *result, stru
     const Wire__Output *output = output_of(walk, result);
     if (output && output->blob)
         deque_push_back(blobs, output->blob);
+    if (walk->table && result->err && result->err->blob)
+        deque_push_back(blobs, result->err->blob);
     for (size_t i = 0; walk->directory && i < result->n_files; i++)
         if (result->files[i]->blob)
             deque_push_back(blobs, result->files[i]->blob);
@@ -71,18 +75,51 @@ static bool pour(void *context, const char *bytes, size_t size, struct error *er
     return fail_errno(error, "cannot write to standard output");
 }
 
+/* The caller frees *path. */
+static bool locate(struct walk *walk, const Wire__Output *output, struct record_output *place,
+                   char **path)
+{
+    if (!output)
+        return true;
+    struct blob blob;
+    *path = blob_from_wire(&blob, output->blob) ? store_path(walk->session.store, &blob) : NULL;
+    *place = (struct record_output){
+        .data = (const char *)output->data.data, .path = *path, .size = output->size};
+    return !output->blob || *path ||
+           fail(walk->error, "a task's output is missing from the temporary store");
+}
+
 static bool print(struct walk *walk, const Wire__Output *output)
 {
-    struct blob blob;
-    char *path =
-        blob_from_wire(&blob, output->blob) ? store_path(walk->session.store, &blob) : NULL;
-    if (output->blob && !path)
-        return fail(walk->error, "a task's output is missing from the temporary store");
-    const bool printed = record_output_walk(
-        &(struct record_output){
-            .data = (const char *)output->data.data, .path = path, .size = output->size},
-        pour, walk, walk->error);
+    struct record_output place = {0};
+    char *path = NULL;
+    const bool printed =
+        locate(walk, output, &place, &path) && record_output_walk(&place, pour, walk, walk->error);
     free(path);
+    return printed;
+}
+
+/* As --results writes it, but for the command, which the coordinator does not expand. */
+static bool print_row(struct walk *walk, const Wire__Task *task, const Wire__Result *result)
+{
+    if (walk->request.failed_only && !result_failed(result))
+        return true;
+    struct record record = {
+        .values = {.args = {(const char *)task->args.data, task->args.len}, .seq = task->seq},
+        .command = "",
+        .host = result->host,
+        .start_unix_us = result->start_unix_us,
+        .runtime_us = result->runtime_us,
+        .exit_code = result->exit_code,
+        .signal = result->signal,
+        .received_bytes = result->out ? result->out->size : 0};
+    char *paths[2] = {NULL, NULL};
+    const bool printed = locate(walk, result->out, &record.out, &paths[0]) &&
+                         locate(walk, result->err, &record.err, &paths[1]) &&
+                         results_table_write(walk->table, &record, walk->error);
+    walk->reader_gone = !printed && errno == EPIPE;
+    free(paths[0]);
+    free(paths[1]);
     return printed;
 }
 
@@ -90,7 +127,7 @@ static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t c
 {
     const Wire__Result *result = result_copy(outcome->result, copy);
     const Wire__Output *output = output_of(walk, result);
-    if (output && !print(walk, output))
+    if (walk->table ? !print_row(walk, outcome->task, result) : output && !print(walk, output))
         return false;
     if (result->trouble[0])
         command_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
@@ -159,10 +196,11 @@ static int walk_job(struct walk *walk)
 int command_output(size_t count, char *const *argv)
 {
     struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
-    bool failed_only = false;
+    bool failed_only = false, json = false;
     struct flags flags = {"output", output_usage, .max_operands = 2,
                           .list = (const struct flag[]){{"--failed", .given = &failed_only},
                                                         {"--stderr", .given = &walk.wants_stderr},
+                                                        {"--json", .given = &json},
                                                         {0}}};
     if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
         return flags.status;
@@ -171,7 +209,13 @@ int command_output(size_t count, char *const *argv)
         return COMMAND_FAILED;
     }
     walk.request.failed_only = failed_only;
-    return walk_job(&walk);
+    walk.wants_stderr = walk.wants_stderr && !json;
+    const struct words no_columns = {0};
+    struct error cannot_fail;
+    walk.table = json ? results_table_open("-.json", &no_columns, false, &cannot_fail) : NULL;
+    const int status = walk_job(&walk);
+    results_table_close(walk.table);
+    return status;
 }
 
 int command_fetch(size_t count, char *const *argv)

@@ -1,0 +1,207 @@
+#include "api/job_child.h"
+
+#include "api/api.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* A socket takes this much whole or not at all. */
+    SEND_BYTES = 32768,
+    READ_BYTES = 65536,
+    REMARKS_BYTES = 4096,
+    ERROR_STATUS = 255,
+};
+
+static void close_end(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+/* Above the standard descriptors, which a program may have closed. */
+static int raised(int fd)
+{
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return copy;
+}
+
+/* Sockets, since a write to one need not raise SIGPIPE. Returns an errno. */
+static int open_ends(struct job_child *child, int *far)
+{
+    for (size_t i = 0; i < 3; i++) {
+        int pair[2];
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+            return errno;
+        child->fds[i] = raised(pair[0]);
+        far[i] = raised(pair[1]);
+        if (child->fds[i] < 0 || far[i] < 0)
+            return EMFILE;
+    }
+    return 0;
+}
+
+static int spawn(struct job_child *child, char *const *argv, const int *far, int input)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd < 3; fd++)
+        posix_spawn_file_actions_adddup2(&actions, fd == 0 && input >= 0 ? input : far[fd], fd);
+    sigset_t none, needed;
+    sigemptyset(&none);
+    sigemptyset(&needed);
+    sigaddset(&needed, SIGTERM);
+    sigaddset(&needed, SIGPIPE);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &needed);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    const int code = posix_spawnp(&child->pid, argv[0], &actions, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+bool job_child_start(struct job_child *child, struct words *argv, int input, FILE *messages)
+{
+    *child = (struct job_child){.fds = {-1, -1, -1}, .messages = messages, .width = 1};
+    int far[3] = {-1, -1, -1};
+    int code = open_ends(child, far);
+    if (code == 0)
+        code = spawn(child, argv->items, far, input);
+    words_free(argv);
+    for (size_t i = 0; i < 3; i++) {
+        close_end(&far[i]);
+        if (code != 0)
+            close_end(&child->fds[i]);
+    }
+    errno = code;
+    return code == 0 || fail_errno(api_error(), "cannot start muster, which must be on PATH");
+}
+
+/* Whole tasks where they fit, so that a crash of this program cuts no value short. */
+static size_t next_part_bytes(const struct job_child *child)
+{
+    const char *start = child->input.data + child->sent_bytes;
+    const size_t most = MIN(child->input.size - child->sent_bytes, SEND_BYTES);
+    size_t whole = 0;
+    for (size_t at = 0, values = 0; at < most; at++)
+        if (start[at] == '\0' && ++values % child->width == 0)
+            whole = at + 1;
+    return whole ? whole : most;
+}
+
+static void send_input(struct job_child *child)
+{
+    const ssize_t sent = send(child->fds[0], child->input.data + child->sent_bytes,
+                              next_part_bytes(child), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        close_end(&child->fds[0]);
+    child->sent_bytes += (size_t)MAX(sent, 0);
+    if (child->sent_bytes >= child->input.size / 2) {
+        buffer_drop_front(&child->input, child->sent_bytes);
+        child->sent_bytes = 0;
+    }
+}
+
+static size_t receive(int *fd, struct buffer *bytes)
+{
+    const ssize_t got = recv(*fd, buffer_reserve(bytes, READ_BYTES), READ_BYTES, MSG_DONTWAIT);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        close_end(fd);
+    buffer_resize(bytes, bytes->size + (size_t)MAX(got, 0));
+    return (size_t)MAX(got, 0);
+}
+
+static void hear_remarks(struct job_child *child)
+{
+    struct buffer *remarks = &child->remarks;
+    const size_t got = receive(&child->fds[2], remarks);
+    if (child->messages)
+        fwrite(remarks->data + remarks->size - got, 1, got, child->messages);
+    if (remarks->size > REMARKS_BYTES)
+        buffer_drop_front(remarks, remarks->size - REMARKS_BYTES);
+}
+
+static void pump(struct job_child *child)
+{
+    const bool sending = child->input.size > 0;
+    if (!sending && child->sealed)
+        close_end(&child->fds[0]);
+    struct pollfd watched[] = {{sending ? child->fds[0] : -1, POLLOUT, 0},
+                               {child->fds[1], POLLIN, 0},
+                               {child->fds[2], POLLIN, 0}};
+    if (poll(watched, COUNT_OF(watched), -1) <= 0)
+        return;
+    if (watched[0].revents)
+        send_input(child);
+    if (watched[1].revents)
+        receive(&child->fds[1], &child->output);
+    if (watched[2].revents)
+        hear_remarks(child);
+}
+
+char *job_child_line(struct job_child *child)
+{
+    struct buffer *output = &child->output;
+    for (size_t searched = child->read_bytes;; pump(child)) {
+        char *end = memchr(buffer_text(output) + searched, '\n', output->size - searched);
+        if (end) {
+            char *line = output->data + child->read_bytes;
+            child->read_bytes = (size_t)(end + 1 - output->data);
+            *end = '\0';
+            return line;
+        }
+        if (child->fds[1] < 0)
+            return NULL;
+        if (child->read_bytes)
+            buffer_drop_front(output, child->read_bytes);
+        child->read_bytes = 0;
+        searched = output->size;
+    }
+}
+
+static void blame_last_remark(struct buffer *remarks)
+{
+    static const char prefix[] = "muster: ";
+    while (remarks->size && remarks->data[remarks->size - 1] == '\n')
+        buffer_resize(remarks, remarks->size - 1);
+    const char *line = strrchr(buffer_text(remarks), '\n');
+    line = line ? line + 1 : remarks->data;
+    if (strncmp(line, prefix, strlen(prefix)) == 0)
+        line += strlen(prefix);
+    error_format(api_error(), "%s", line);
+}
+
+int job_child_finish(struct job_child *child)
+{
+    while (child->fds[1] >= 0 || child->fds[2] >= 0) {
+        buffer_clear(&child->output);
+        pump(child);
+    }
+    close_end(&child->fds[0]);
+    int status, result = -1;
+    if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0)
+        error_format_errno(api_error(), "cannot learn how muster ended, if SIGCHLD is ignored");
+    else if (WIFSIGNALED(status))
+        error_format(api_error(), "muster was ended by signal %d", WTERMSIG(status));
+    else if (WEXITSTATUS(status) == ERROR_STATUS)
+        blame_last_remark(&child->remarks);
+    else
+        result = WEXITSTATUS(status);
+    buffer_free(&child->input);
+    buffer_free(&child->output);
+    buffer_free(&child->remarks);
+    return result;
+}
