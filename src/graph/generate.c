@@ -128,9 +128,9 @@ static igraph_error_t make(const struct recipe *recipe, igraph_t *made)
     case PATH:
         return igraph_ring(made, recipe->first, false, false, recipe->shape == RING);
     case STAR:
-        return igraph_star(made, recipe->first, IGRAPH_STAR_UNDIRECTED, 0);
     case TREE:
-        return igraph_kary_tree(made, recipe->first, 2, IGRAPH_TREE_UNDIRECTED);
+        return igraph_kary_tree(made, recipe->first, recipe->shape == TREE ? 2 : recipe->first,
+                                IGRAPH_TREE_UNDIRECTED);
     case COMPLETE:
         return igraph_full(made, recipe->first, false, false);
     case RANDOM:

@@ -28,6 +28,7 @@ ring:100 100 100 50
 ring:1 1 0 0
 path:7 7 6 6
 star:9 9 8 1
+star:1 1 0 0
 tree:15 15 14 3
 grid:8x3 24 37 9
 torus:4x5 20 40 4

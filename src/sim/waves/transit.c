@@ -69,6 +69,12 @@ const struct flight *transit_take(struct transit *transit)
     return &transit->buckets[0].flights[transit->taken++];
 }
 
+const struct flight *transit_peek(const struct transit *transit, size_t ahead)
+{
+    const struct transit_bucket *due = transit->buckets;
+    return transit->taken + ahead < due->count ? &due->flights[transit->taken + ahead] : NULL;
+}
+
 void transit_free(struct transit *transit)
 {
     for (size_t i = 0; i < COUNT_OF(transit->buckets); i++)

@@ -28,4 +28,6 @@ struct transit {
 void transit_add(struct transit *transit, const struct flight *flight);
 /* NULL when none is left. It lasts until the next is taken. */
 const struct flight *transit_take(struct transit *transit);
+/* Shows each flight of the present tick that is still to be taken, the next one at 0; then NULL. */
+const struct flight *transit_peek(const struct transit *transit, size_t ahead);
 void transit_free(struct transit *transit);

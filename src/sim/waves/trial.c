@@ -36,6 +36,24 @@ static void make_waves(struct trial *trial, const struct wave_plan *plan, const 
     }
 }
 
+/* In a large graph each delivery would wait for memory: first for its node, then for the arcs. */
+static void prefetch(const struct network *network)
+{
+    const struct trial *trial = network->trial;
+    const struct flight *near = transit_peek(&network->transit, 4);
+    const struct flight *far = transit_peek(&network->transit, 8);
+    if (!far)
+        return;
+    const struct wave *wave = &trial->waves[far->arc.to];
+    __builtin_prefetch(wave);
+    __builtin_prefetch(&wave->awake);
+    const ptrdiff_t arc = trial->waves[near->arc.to].ports - trial->ports;
+    __builtin_prefetch(&trial->topology->arcs[arc]);
+    __builtin_prefetch(&trial->ports[arc]);
+    if (network->timing.last_ticks)
+        __builtin_prefetch(&network->timing.last_ticks[arc]);
+}
+
 static void deliver_all(struct network *network)
 {
     struct trial *trial = network->trial;
@@ -46,6 +64,7 @@ static void deliver_all(struct network *network)
     for (const struct flight *flight;
          transit->count <= TRIAL_MAX_IN_FLIGHT && (flight = transit_take(transit));) {
         struct wave *wave = &trial->waves[flight->arc.to];
+        prefetch(network);
         trial->messages++;
         trial->messages_of[flight->note.kind]++;
         if (trial->watch)
