@@ -41,7 +41,10 @@ muster_layer(ssh store host)
 muster_layer(node core store ledger link host input PkgConfig::libuv)
 muster_layer(client node PkgConfig::jansson PkgConfig::libxxhash)
 muster_layer(cli ssh client)
-muster_layer(sim core ledger PkgConfig::jansson)
+muster_layer(sim core ledger PkgConfig::jansson PkgConfig::openssl)
+# `sim balance` walks the very trees of the example.
+target_sources(sim PRIVATE ${PROJECT_SOURCE_DIR}/examples/uts/tree.c)
+target_include_directories(sim PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 
 add_library(main OBJECT cli/main.c)
 target_link_libraries(main PUBLIC cli)

@@ -13,6 +13,7 @@ static const struct subcommand {
     {"echo", sim_command_graph, "count a graph's nodes by flood and echo"},
     {"bfs", sim_command_graph, "build a breadth-first tree of a graph"},
     {"elect", sim_command_graph, "elect a leader in a graph"},
+    {"balance", sim_command_balance, "compare the policies of work stealing"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
     {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
 };
