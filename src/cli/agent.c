@@ -1,4 +1,5 @@
 /* muster agent */
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/station.h"
 
@@ -10,12 +11,14 @@ static const char usage[] =
     "\n"
     "A worker that talks over its standard input and output, and ends with them.\n"
     "`muster run -S` starts it on each host.\n"
-    "\n" STATION_USAGE "\n"
+    "\n" STATION_USAGE "  --id N              its number in the run, from 2 (the default)\n"
+    "\n"
     "Example: muster run -S host1,host2 hostname ::: 1 2\n";
 
 struct agent {
     struct station station;
     struct link *link;
+    const char *id;
 };
 
 static struct peers *peers_of(const struct link *link)
@@ -48,8 +51,10 @@ static void on_closed(struct link *link, const char *why)
 static bool start(struct agent *agent, const struct station_options *options, struct error *error)
 {
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    /* Any id but the coordinator's will do: the run knows each agent by its link. */
-    const struct node_parts parts = {.id = COORDINATOR_NODE + 1};
+    struct node_parts parts = {.id = COORDINATOR_NODE + 1};
+    if (agent->id &&
+        (!units_count(agent->id, UINT32_MAX, &parts.id, error) || parts.id <= COORDINATOR_NODE))
+        return fail(error, "--id %s: use a number from 2", agent->id);
     if (!station_open(&agent->station, options, error) ||
         !station_start(&agent->station, parts, NULL, error))
         return false;
@@ -65,8 +70,9 @@ int command_agent(size_t count, char *const *argv)
 {
     struct agent agent = {0};
     struct station_options options = {0};
-    struct flags flags = {"agent", usage,
-                          .list = (const struct flag[]){STATION_FLAGS(&options), {0}}};
+    struct flags flags = {
+        "agent", usage,
+        .list = (const struct flag[]){{"--id", .value = &agent.id}, STATION_FLAGS(&options), {0}}};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
         if (start(&agent, &options, &error))

@@ -6,6 +6,7 @@
 #include "ssh/convoy.h"
 #include "wire/amount.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -156,6 +157,7 @@ static void write_command(const struct host *host, struct buffer *command)
     const struct plan *plan = host->fleet->plan;
     buffer_add_text(command, "exec \"$muster\" agent");
     add_option(command, alloc_format("--name=%s", host->peer.name));
+    add_option(command, alloc_format("--id=%" PRIu64, host->peer.id));
     add_option(command, alloc_format("--slots=%s", plan->host_slots));
     for (size_t i = 0; i < plan->options->have_count; i++) {
         const Wire__Amount *have = plan->options->have[i];

@@ -41,7 +41,7 @@ static json_t *as_json(const Wire__NodeView *node)
                      "state", json_of_bytes(node->state), "reason", json_of_bytes(node->reason),
                      "linked", node->linked, "slots", (json_int_t)node->slots, "running",
                      (json_int_t)node->running, "parent",
-                     is_root ? json_null() : json_of_bytes(node->parent), "depth", !is_root,
+                     is_root ? json_null() : json_of_bytes(node->parent), "depth", (int)node->depth,
                      "bytes_sent", (json_int_t)node->bytes_sent, "architecture",
                      json_of_bytes(node->architecture), "resources", resources_of(node));
 }

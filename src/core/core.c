@@ -3,6 +3,7 @@
 #include "core/batch/ballot.h"
 #include "core/batch/explain.h"
 #include "core/inspect.h"
+#include "core/overlay/overlay.h"
 #include "core/work/work.h"
 #include "wire/proto.h"
 
@@ -11,16 +12,38 @@
 
 struct core {
     struct outbox outbox;
+    struct overlay overlay;
     struct batch batch;
     struct work work;
     uint64_t timer_ms;
     bool stepping;
 };
 
+static void on_neighbour(void *context, uint64_t node, bool up)
+{
+    (void)context, (void)node, (void)up;
+}
+
+static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
+{
+    struct core *core = context;
+    if (node == COORDINATOR_NODE)
+        tie_changed(&core->work, up);
+    else if (!up)
+        member_unlink(&core->batch, node, for_good);
+}
+
+static void on_lost(void *context, uint64_t node)
+{
+    (void)context, (void)node;
+}
+
 struct core *core_new(uint64_t node, effect_handler *handler, void *context)
 {
     struct core *core = alloc_zeroed(1, sizeof *core);
     core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
+    overlay_init(&core->overlay, &core->outbox,
+                 (struct overlay_hooks){core, on_neighbour, on_circuit, on_lost});
     core->batch.outbox = &core->outbox;
     core->work.outbox = &core->outbox;
     core->work.welcomed = node == COORDINATOR_NODE;
@@ -34,14 +57,6 @@ static void route(struct core *core, const Wire__Message *message)
         batch_receive(&core->batch, message);
 }
 
-static void change_link(struct core *core, const struct event *event)
-{
-    if (event->peer == COORDINATOR_NODE)
-        tie_changed(&core->work, event->kind == EVENT_LINK_UP);
-    else if (event->kind == EVENT_LINK_DOWN)
-        member_unlink(&core->batch, event->peer, event->for_good);
-}
-
 static void handle(struct core *core, const struct event *event)
 {
     switch (event->kind) {
@@ -49,11 +64,17 @@ static void handle(struct core *core, const struct event *event)
         core->timer_ms = NEVER;
         break;
     case EVENT_MESSAGE:
-        route(core, event->message);
+        if (!overlay_receive(&core->overlay, event->message, event->bytes_sent))
+            route(core, event->message);
         break;
     case EVENT_LINK_UP:
+        overlay_link_up(&core->overlay, event->peer);
+        break;
     case EVENT_LINK_DOWN:
-        change_link(core, event);
+        overlay_link_down(&core->overlay, event->peer, event->for_good);
+        break;
+    case EVENT_SURVEY:
+        survey_start(&core->overlay);
         break;
     case EVENT_KEPT:
         tie_restore(&core->work, event->result);
@@ -62,6 +83,7 @@ static void handle(struct core *core, const struct event *event)
         batch_recover(&core->batch, event->recovery);
         break;
     case EVENT_CAPACITY:
+        overlay_describe(&core->overlay, event->capacity);
         work_set_capacity(&core->work, event->capacity);
         break;
     case EVENT_PREPARED:
@@ -103,6 +125,7 @@ static void settle(struct core *core)
         for (Wire__Message *message; (message = deque_pop_front(inbox)); proto_free(message))
             route(core, message);
         core->outbox.wake_ms = NEVER;
+        overlay_advance(&core->overlay);
         batch_advance(&core->batch);
         if (inbox->count == 0)
             work_advance(&core->work);
@@ -132,6 +155,17 @@ bool inspect_member(const struct core *core, size_t index, struct inspect_member
     return explain_member(&core->batch, index, member);
 }
 
+const char *inspect_name(const struct core *core, uint64_t node)
+{
+    const struct member *member = member_find(&core->batch, node);
+    return member ? member->hello->name : NULL;
+}
+
+const struct overlay *core_overlay(const struct core *core)
+{
+    return &core->overlay;
+}
+
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
 {
     return explain_job(&core->batch, job, reasons);
@@ -143,6 +177,7 @@ void core_free(struct core *core)
         return;
     batch_free(&core->batch);
     work_free(&core->work);
+    overlay_free(&core->overlay);
     outbox_free(&core->outbox);
     free(core);
 }

@@ -10,4 +10,6 @@ struct core;
 struct core *core_new(uint64_t node, effect_handler *handler, void *context);
 /* The handler may call this only with EVENT_MESSAGE, which is then queued. */
 void core_step(struct core *core, const struct event *event);
+/* For a driver to route by (core/overlay/overlay.h). */
+const struct overlay *core_overlay(const struct core *core);
 void core_free(struct core *core);

@@ -10,8 +10,9 @@ enum { COORDINATOR_NODE = 1 };
 
 enum event_kind {
     EVENT_TIMER,
-    EVENT_MESSAGE,   /* message, which has passed vet_message() if it is a peer's */
-    EVENT_LINK_UP,   /* peer. Messages on a link arrive in order, until it is down */
+    EVENT_MESSAGE,   /* message; a peer's has passed forward_admit() and vet_message().
+ With a Survey, bytes_sent by this node */
+    EVENT_LINK_UP,   /* peer, a member. Messages on a link arrive in order, until it is down */
     EVENT_LINK_DOWN, /* peer, and for_good if it cannot come back */
     /* For a worker. */
     EVENT_KEPT,     /* result, from the disk, before the first link */
@@ -26,6 +27,7 @@ enum event_kind {
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
     EVENT_COMPARED,  /* job, same; or trouble, if the command could not say */
+    EVENT_SURVEY,    /* asks for every node's statistics: answered by EFFECT_SURVEYED */
     EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
 };
 
@@ -37,6 +39,7 @@ struct event {
     uint64_t now_ms;
     const Wire__Message *message;
     uint64_t peer;
+    uint64_t bytes_sent;
     const Wire__Hello *capacity;
     uint64_t job;
     const char *trouble;
@@ -51,10 +54,15 @@ struct event {
     bool killed;
     bool same;
     bool for_good;
+    bool more; /* another event follows at once, so the core may put off its decisions */
 };
 
 enum effect_kind {
-    EFFECT_SEND,     /* message, for another node; it is lost if there is no link */
+    EFFECT_SEND,       /* message, on the link to peer */
+    EFFECT_ROUTE_UP,   /* peer, the coordinator or a descendant, has a new circuit through here */
+    EFFECT_ROUTE_DOWN, /* peer */
+    EFFECT_DIAL,       /* peer, at the address in text, is worth a link */
+    EFFECT_SURVEYED,
     EFFECT_TELL,     /* message, for the client on this node */
     EFFECT_WRITE,    /* write; urgent if something waits for it */
     EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
@@ -87,6 +95,7 @@ struct effect {
     bool urgent;
     bool queued; /* it starts when fewer than slots attempts run */
     const Wire__Message *message;
+    uint64_t peer;
     const Wire__Write *write;
     uint64_t job;
     const Wire__Job *spec;

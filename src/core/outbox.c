@@ -1,5 +1,6 @@
 #include "core/outbox.h"
 
+#include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
 #include <stdarg.h>
@@ -28,7 +29,7 @@ void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message)
     message->from = outbox->node;
     message->to = to;
     if (to != outbox->node)
-        outbox_emit(outbox, &(struct effect){EFFECT_SEND, .message = message});
+        forward_message(outbox->overlay, message);
     else if (is_for_client(message))
         outbox_emit(outbox, &(struct effect){EFFECT_TELL, .message = message});
     else

@@ -5,7 +5,10 @@
 #include "base/deque.h"
 #include "core/event.h"
 
+struct overlay;
+
 struct outbox {
+    struct overlay *overlay;
     uint64_t node;
     uint64_t now_ms;
     uint64_t wake_ms;
@@ -18,6 +21,7 @@ struct outbox {
 };
 
 void outbox_emit(const struct outbox *outbox, const struct effect *effect);
+/* Between a worker and the coordinator, or to a client. It is lost if there is no route. */
 void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message);
 /* Sends it once every write so far is durable (promise 1). */
 void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message);

@@ -1,11 +1,26 @@
 #include "node/census.h"
 
 #include "core/inspect.h"
+#include "core/overlay/overlay.h"
 #include "ledger/browse.h"
 #include "node/peers.h"
 #include "wire/proto.h"
 
 #include <string.h>
+
+/* One that has not been seen since the coordinator started hangs from the root. */
+static void place(const struct node *node, uint64_t id, Wire__NodeView *view)
+{
+    if (id == COORDINATOR_NODE) {
+        view->bytes_sent = peers_bytes_sent(node_peers(node));
+        return;
+    }
+    const struct route *route = map_get(&core_overlay(node_core(node))->routes, id);
+    const char *parent = route ? inspect_name(node_core(node), route->place.parent) : NULL;
+    view->parent = proto_borrow(parent ? parent : node_parts(node)->name);
+    view->depth = parent ? route->place.depth : 1;
+    view->bytes_sent = route ? route->place.bytes_sent : 0;
+}
 
 static Wire__NodeView *view_of(const struct node *node, const struct inspect_member *member)
 {
@@ -15,11 +30,10 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     view.state = proto_borrow(member->state);
     view.reason = proto_borrow(member->reason);
     view.linked = member->linked;
-    if (member->node != COORDINATOR_NODE)
-        view.parent = proto_borrow(node_parts(node)->name);
+    place(node, member->node, &view);
+    view.address = hello->address;
     view.slots = hello->slots;
     view.running = member->running;
-    view.bytes_sent = peers_bytes_sent_by(node_peers(node), member->node);
     view.architecture = hello->architecture;
     view.resources = hello->resources;
     view.n_resources = hello->n_resources;

@@ -132,9 +132,15 @@ static void on_effect(void *context, const struct effect *effect)
             hooks->note(hooks->context, effect->text);
         break;
     case EFFECT_SEND:
-        peers_send(node->peers, effect->message->to, effect->message, false);
+        peers_act(node->peers, effect);
         if (effect->message->body_case == WIRE__MESSAGE__BODY_CHUNK)
             check_backlog(&node->backlog_timer);
+        break;
+    case EFFECT_ROUTE_UP:
+    case EFFECT_ROUTE_DOWN:
+    case EFFECT_DIAL:
+    case EFFECT_SURVEYED:
+        peers_act(node->peers, effect);
         break;
     case EFFECT_KEEP:
         if (node->pocket)

@@ -1,26 +1,40 @@
-/* A node's neighbours: it vets what they say, and fetches the blobs that a message refers to
- * before the core sees the message. */
+/* A node's links. It relays what is for others, and vets what is for this node. */
 #pragma once
 
 #include "link/link.h"
 #include "node/node.h"
 
+/* For a pool whose members listen. Each may be NULL. */
+struct peers_hooks {
+    void *context;
+    /* A member's name, or NULL if it is none. Without this, a node behind a relay names itself. */
+    const char *(*name_of)(void *context, uint64_t id);
+    /* A client, the coordinator or a descendant has come within reach, or is out of it.
+     * It may send, but not step the node. */
+    void (*route)(void *context, uint64_t id, bool up);
+    void (*received)(void *context, const Wire__Message *message); /* a Tunnel or Revoked */
+    void (*dial)(void *context, uint64_t id, const char *address);
+};
+
 struct peers *peers_new(struct node *node);
+void peers_set_hooks(struct peers *peers, const struct peers_hooks *hooks);
 /* From now on the link's messages go to peers_receive(), until peers_detach().
- * A peer is a client, with an id of its own, until it says Hello. It then becomes the worker
- * member_id, under this name, in place of any older link of that worker. With a member_id of 0
- * it cannot. */
+ * To a coordinator a peer is a client, with an id of its own, until it says Hello. It then becomes
+ * the worker member_id, under this name, in place of any older link of that worker. With a
+ * member_id of 0 it cannot. To a worker it is that member at once. */
 void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, const char *name,
                   enum vet_sender role);
 void peers_receive(struct peers *peers, struct link *link, const void *bytes, size_t size);
 /* for_good: the peer cannot come back, as over SSH. The link may be unknown. */
 void peers_detach(struct peers *peers, struct link *link, bool for_good);
-/* Lost if that peer has no link. */
+/* Between the coordinator and a client or a worker. Lost if there is no route. */
 void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, bool bulk);
-/* NULL if that peer has none. */
+/* The link that leads to that peer, or NULL. */
 struct link *peers_link(const struct peers *peers, uint64_t id);
-/* By this node since its start, or by a peer on its present link. */
-uint64_t peers_bytes_sent_by(const struct peers *peers, uint64_t id);
+/* By this node, since its start. */
+uint64_t peers_bytes_sent(const struct peers *peers);
+/* Takes an EFFECT_SEND, EFFECT_ROUTE_UP, EFFECT_ROUTE_DOWN, EFFECT_DIAL or EFFECT_SURVEYED. */
+void peers_act(struct peers *peers, const struct effect *effect);
 struct courier *peers_courier(const struct peers *peers);
 /* Forgets every peer, and closes the courier. */
 void peers_close(struct peers *peers);

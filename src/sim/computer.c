@@ -1,5 +1,6 @@
 #include "sim/computer.h"
 
+#include "core/overlay/overlay.h"
 #include "sim/cable.h"
 #include "sim/run.h"
 #include "wire/amount.h"
@@ -34,8 +35,11 @@ struct computer *computer_add(struct sim *sim, uint32_t slots)
 {
     struct computer *computer = sim_alloc(sim, 1, sizeof *computer);
     const size_t index = sim->nodes.count;
-    *computer = (struct computer){
-        .sim = sim, .name = "hub", .node = COORDINATOR_NODE + index, .slots = slots};
+    *computer = (struct computer){.sim = sim,
+                                  .name = "hub",
+                                  .node = COORDINATOR_NODE + index,
+                                  .slots = slots,
+                                  .routed_ms = NEVER};
     if (index)
         snprintf(computer->name, sizeof computer->name, "w%zu", index);
     deque_push_back(&sim->nodes, computer);
@@ -141,8 +145,13 @@ static void on_effect(void *context, const struct effect *effect)
     struct sim *sim = computer->sim;
     switch (effect->kind) {
     case EFFECT_SEND:
-        audit_message(sim, effect->message);
-        cable_send(computer, effect->message);
+        if (effect->message->from == computer->node)
+            audit_message(sim, effect->message);
+        cable_send(computer, effect->peer, effect->message);
+        break;
+    case EFFECT_ROUTE_UP:
+    case EFFECT_ROUTE_DOWN:
+        port_route(computer, effect);
         break;
     case EFFECT_WRITE:
         clerk_write(sim, effect->write, effect->urgent);
@@ -168,6 +177,8 @@ static void on_effect(void *context, const struct effect *effect)
         user_receive(deque_at(&sim->users, 0), effect->message);
         break;
     case EFFECT_DISCARD:
+    case EFFECT_DIAL:
+    case EFFECT_SURVEYED:
         break;
     default:
         run_act(computer, effect);
@@ -219,8 +230,11 @@ void computer_stop(struct computer *computer, enum computer_stop how)
         return;
     story_tell(sim, computer->name, "%s", words[how]);
     Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+    Wire__Message *last_word = MESSAGE(GOODBYE, goodbye, &goodbye);
+    last_word->from = computer->node;
+    last_word->to = COORDINATOR_NODE;
     if (how == COMPUTER_QUITS && computer != sim->hub)
-        cable_send(computer, MESSAGE(GOODBYE, goodbye, &goodbye));
+        forward_message(core_overlay(computer->core), last_word);
     if (computer == sim->hub)
         clerk_stop(sim, how == COMPUTER_QUITS);
     audit_stop(computer);
@@ -268,5 +282,9 @@ void computer_release(void *pointer)
     struct computer *computer = pointer;
     run_abandon(computer);
     map_free(&computer->pocket, kept_free);
+    deque_free(&computer->lines, NULL);
+    deque_free(&computer->ends, NULL);
+    map_free(&computer->peers, NULL);
+    deque_free(&computer->parked, proto_free);
     core_free(computer->core);
 }

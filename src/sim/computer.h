@@ -29,9 +29,14 @@ struct computer {
     uint64_t disk_mends_ms;
     uint64_t forks_again_ms; /* until then it is out of processes */
 
-    struct cable *cable; /* to the hub, as long as this end believes in it */
+    struct deque lines;
+    struct deque ends;   /* of the cables that it believes in */
+    struct map peers;    /* the same, by the ids of their other ends */
+    struct deque parked; /* its results, whose blobs the hub is fetching */
     uint64_t reachable_ms;
-    uint64_t dial_pause_ms;
+    uint64_t routed_ms; /* since when it has a circuit to the hub, or NEVER */
+    uint64_t bytes_sent;
+    uint64_t received; /* messages */
 
     struct map pocket;       /* by lease */
     struct map preparations; /* by job */

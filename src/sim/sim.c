@@ -60,9 +60,10 @@ void sim_free(struct sim *sim)
         return;
     deque_free(&sim->nodes, computer_release);
     deque_free(&sim->cables, cable_release);
+    for (struct user *user; (user = deque_pop_front(&sim->users));)
+        computer_release(&user->computer);
     deque_free(&sim->users, NULL);
     deque_free(&sim->runs, NULL);
-    map_free(&sim->peers, NULL);
     clerk_close(&sim->clerk);
     audit_free(&sim->audit);
     agenda_free(&sim->agenda);

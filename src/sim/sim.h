@@ -23,7 +23,6 @@ struct sim {
     struct deque users;
     struct deque cables;
     struct deque runs;
-    struct map peers; /* cables, by the ids that the hub knows them by */
     struct deque memory;
 };
 

@@ -48,7 +48,7 @@ uint64_t user_fit(const struct user *user, const struct computer *computer)
 static void send(struct user *user, Wire__Message *message)
 {
     if (!user->computer.sim->one_run) {
-        cable_send(&user->computer, message);
+        cable_send(&user->computer, COORDINATOR_NODE, message);
         return;
     }
     message->from = message->to = COORDINATOR_NODE;

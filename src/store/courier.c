@@ -1,4 +1,5 @@
 #include "store/courier_state.h"
+#include "store/depot.h"
 #include "store/pull.h"
 #include "store/service.h"
 
@@ -26,6 +27,7 @@ Wire__Transfer courier_message(Wire__Transfer__Kind kind, const struct blob *blo
     transfer.kind = kind;
     transfer.hash = blob_to_wire(blob).hash;
     transfer.offset = offset;
+    transfer.blob_size = blob->size;
     return transfer;
 }
 
@@ -33,6 +35,7 @@ Wire__Transfer courier_message(Wire__Transfer__Kind kind, const struct blob *blo
 static void on_tick(uv_timer_t *timer)
 {
     struct courier *courier = timer->data;
+    depot_tick(courier);
     size_t cursor = 0;
     for (struct peer *peer; (peer = map_next(&courier->peers, &cursor));) {
         service_proceed(peer->service);
@@ -86,6 +89,7 @@ void courier_close(struct courier *courier)
     courier->peers = (struct map){0};
     pull_review_all(courier);
     map_free(&peers, free_peer);
+    depot_close(courier);
     while (!TAILQ_EMPTY(&courier->fetches))
         courier_release(TAILQ_FIRST(&courier->fetches));
     uv_close((uv_handle_t *)&courier->timer, on_closed);
@@ -121,7 +125,7 @@ void courier_receive(struct courier *courier, uint64_t peer_id, const Wire__Tran
     if (!peer || !blob_from_wire(&blob, &(Wire__Blob){.hash = transfer->hash}))
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__WANT)
-        service_want(peer->service, &blob, transfer->offset, transfer->size);
+        service_want(peer->service, &blob, transfer->offset, transfer->size, false);
     else
         pull_receive(courier, peer, &blob, transfer);
 }

@@ -21,6 +21,10 @@ struct courier_options {
     void (*send)(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk);
     /* The bytes that wait to be sent to a peer. One that does not read is served no more. */
     size_t (*backlog_bytes)(void *context, uint64_t peer);
+    /* For courier_relay(): sends the peer's request on to the source, as if this node were not
+     * there. */
+    void (*pass_on)(void *context, uint64_t peer, const Wire__Transfer *want);
+    uint64_t source;
     uint64_t tick_ms;     /* 0 means 1000 */
     uint32_t stall_ticks; /* that a peer may let pass without sending a part; 0 means 120 */
 };
@@ -34,6 +38,9 @@ void courier_close(struct courier *courier);
 void courier_peer_up(struct courier *courier, uint64_t peer);
 void courier_peer_down(struct courier *courier, uint64_t peer);
 void courier_receive(struct courier *courier, uint64_t peer, const Wire__Transfer *transfer);
+/* Answers a WANT that was meant for the source. The blob is fetched once for all who ask, and each
+ * part goes on as soon as it is written. If this store cannot help, the request is passed on. */
+void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer *want);
 
 /* error is NULL on success. It may call the courier. */
 typedef void courier_done(void *context, struct fetch *fetch, const struct error *error);

@@ -1,6 +1,7 @@
 /* What the parts of the courier share: fetches wait on pulls, and a pull asks one peer. */
 #pragma once
 
+#include "base/deque.h"
 #include "base/map.h"
 #include "store/courier.h"
 
@@ -28,6 +29,8 @@ struct courier {
     struct courier_options options;
     struct map peers;
     struct map pulls_by_hash;
+    struct map stocks_by_hash;
+    struct deque stocks;
     struct pull_list pulls;
     struct fetch_list fetches;
     struct fetch_list woken;

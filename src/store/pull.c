@@ -1,5 +1,6 @@
 #include "store/pull.h"
 
+#include "store/depot.h"
 #include "store/intake.h"
 
 #include <stdlib.h>
@@ -222,6 +223,7 @@ static void after_work(uv_work_t *job, int status)
         deque_free(&pull->parts, free);
         end_all(pull, pull->result == INTAKE_FAILED ? &pull->error : NULL);
     }
+    depot_progress(courier, &pull->key.blob);
     advance(pull);
     courier_let_go(courier);
 }
@@ -251,6 +253,12 @@ void pull_join(struct courier *courier, const struct blob *blob, struct waiter *
     else
         fail_waiter(pull, waiter, "it is named with two different sizes");
     advance(pull);
+}
+
+uint64_t pull_written(const struct courier *courier, const struct blob *blob)
+{
+    const struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    return pull ? pull->written : 0;
 }
 
 void pull_leave(struct waiter *waiter)

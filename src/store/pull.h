@@ -16,6 +16,8 @@ struct waiter {
 /* The waiter may end before this returns. */
 void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter);
 void pull_leave(struct waiter *waiter);
+/* How much of the blob is in its partial file. */
+uint64_t pull_written(const struct courier *courier, const struct blob *blob);
 
 /* Takes a PART or a MISSING. Only the blob's hash counts. */
 void pull_receive(struct courier *courier, struct peer *peer, const struct blob *blob,

@@ -1,6 +1,7 @@
 #include "store/service.h"
 
 #include "base/deque.h"
+#include "store/catalog.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ struct want {
     struct blob blob;
     uint64_t offset;
     size_t size;
+    bool relayed;
     uint8_t *bytes; /* NULL until they are read, and if they cannot be */
 };
 
@@ -37,11 +39,22 @@ static void free_want(void *item)
     free(want);
 }
 
-static void read_want(struct store *store, struct want *want)
+/* Frees the path. */
+static int open_path(char *path)
 {
-    char *path = store_path(store, &want->blob);
     const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     free(path);
+    return fd;
+}
+
+static void read_want(struct store *store, struct want *want)
+{
+    int fd = open_path(store_path(store, &want->blob));
+    /* In this order, since the one is renamed to the other at any moment. */
+    if (fd < 0 && want->relayed)
+        fd = open_path(catalog_path(store, AREA_PARTIAL, &want->blob));
+    if (fd < 0 && want->relayed)
+        fd = open_path(catalog_path(store, AREA_WHOLE, &want->blob));
     if (fd < 0)
         return;
     uint8_t *bytes = alloc_resize(NULL, want->size, 1);
@@ -62,13 +75,20 @@ static void read_batch(uv_work_t *job)
 
 static void answer(const struct service *service, const struct want *want)
 {
+    const struct courier_options *options = &service->courier->options;
+    if (want->relayed && !want->bytes) {
+        Wire__Transfer onward =
+            courier_message(WIRE__TRANSFER__KIND__WANT, &want->blob, want->offset);
+        onward.size = want->size;
+        options->pass_on(options->context, service->peer_id, &onward);
+        return;
+    }
     Wire__Transfer transfer =
         courier_message(want->bytes ? WIRE__TRANSFER__KIND__PART : WIRE__TRANSFER__KIND__MISSING,
                         &want->blob, want->offset);
     if (want->bytes)
         transfer.data = (ProtobufCBinaryData){want->size, want->bytes};
     /* MISSING is bulk too, so that it does not overtake the parts before it. */
-    const struct courier_options *options = &service->courier->options;
     options->send(options->context, service->peer_id, &transfer, true);
 }
 
@@ -101,13 +121,14 @@ void service_proceed(struct service *service)
     courier_queue(service->courier, &service->job, read_batch, send_batch);
 }
 
-void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size)
+void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size,
+                  bool relayed)
 {
     if (size == 0 || size > COURIER_PART_BYTES || offset > STORE_MAX_BLOB_BYTES ||
         service->wants.count >= MAX_WANTS)
         return;
     struct want *want = alloc_zeroed(1, sizeof *want);
-    *want = (struct want){.blob = *blob, .offset = offset, .size = size};
+    *want = (struct want){.blob = *blob, .offset = offset, .size = size, .relayed = relayed};
     deque_push_back(&service->wants, want);
     service_proceed(service);
 }

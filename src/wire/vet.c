@@ -16,6 +16,9 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_CHUNK] = USER | WORKER,
     [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_OVERLAY] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_TUNNEL] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STORED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STEERED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_RESPONSE] = COORDINATOR,
@@ -84,7 +87,8 @@ static bool vet_hello(const Wire__Hello *hello, struct error *error)
 {
     return (hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
             hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
-            strlen(hello->name) <= VET_MAX_NAME_BYTES) ||
+            strlen(hello->name) <= VET_MAX_NAME_BYTES &&
+            strlen(hello->address) <= VET_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");
 }
 

@@ -99,7 +99,7 @@ relayed() {
     run -0 bounded unshare -rn bash -ec '
         ip link set lo up
         muster serve --listen "[::1]:7070" --slots 0 --name hub 2>serve.log & hub=$!
-        eventually grep -q serving serve.log
+        eventually grep -qs serving serve.log
         MUSTER_HOME=$PWD/a muster join "$(muster invite | tee token)" --name a 2>a.log & a=$!
         trap "kill $hub $a; wait" EXIT
         muster run --pool "echo \$MUSTER_NODE" ::: x 2>/dev/null'

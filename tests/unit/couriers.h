@@ -71,7 +71,8 @@ static inline void net_start(struct net *net)
         struct site *site = &net->sites[id];
         *site = (struct site){.net = net, .id = id};
         site->store = blobs_open(names[id], id == SPARE ? STORE_DURABLE : STORE_CACHE, UINT32_MAX);
-        const struct courier_options options = {site, net_send, net_backlog, 1, net->stall_ticks};
+        const struct courier_options options = {site, net_send, net_backlog, .tick_ms = 1,
+                                                .stall_ticks = net->stall_ticks};
         site->courier = courier_open(&net->loop, site->store, &options);
         for (uint64_t peer = 0; peer < SITE_COUNT; peer++)
             courier_peer_up(site->courier, peer);

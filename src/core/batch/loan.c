@@ -1,5 +1,6 @@
 #include "core/batch/ballot.h"
 
+#include "core/overlay/overlay.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 
@@ -56,21 +57,35 @@ uint64_t loan_count_running(const struct job *job)
     return quorum_duplicates(job->spec) ? MIN(count, job->ballots.count) : count;
 }
 
-void loan_recall_from(struct batch *batch, const struct member *member, uint64_t job, bool kill,
-                      bool forget)
+static Wire__Recall recall_of(uint64_t job, bool kill, bool forget)
 {
     Wire__Recall recall = WIRE__RECALL__INIT;
     recall.job = job;
     recall.kill = kill;
     recall.forget = forget;
+    return recall;
+}
+
+void loan_recall_from(struct batch *batch, const struct member *member, uint64_t job, bool kill,
+                      bool forget)
+{
+    Wire__Recall recall = recall_of(job, kill, forget);
     outbox_send(batch->outbox, member->node, MESSAGE(RECALL, recall, &recall));
 }
 
 void loan_recall(struct batch *batch, const struct job *job, bool kill, bool forget)
 {
+    const struct overlay *overlay = batch->outbox->overlay;
+    /* The end of a small job is no reason to wake every node. */
+    const bool floods = !forget || job->shares.count > overlay->neighbours.count;
+    if (floods) {
+        Wire__Recall recall = recall_of(job->id, kill, forget);
+        overlay_flood(overlay, MESSAGE(RECALL, recall, &recall));
+    }
     size_t cursor = 0;
     for (const struct share *share; (share = map_next(&job->shares, &cursor));)
-        if (share->member->state == MEMBER_READY)
+        if (share->member->state == MEMBER_READY &&
+            (!floods || share->member->node == COORDINATOR_NODE))
             loan_recall_from(batch, share->member, job->id, kill, forget);
 }
 

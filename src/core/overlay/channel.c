@@ -1,0 +1,234 @@
+/* An ordered stream between two members, which outlives changes of route. The sender keeps what is
+ * not acknowledged. It sends that again only when a probe has found a gap, and a probe queues
+ * behind what it asks about, so a slow link is never taken for a lossy one. */
+#include "core/overlay/parts.h"
+
+#include "wire/proto.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Silence is counted in ticks, so a node that was frozen blames nobody for it. */
+    TICK_MS = 1000,
+    SILENT_TICKS = 10,
+    ACKNOWLEDGE_BYTES = 256 << 10,
+    MAX_KEPT_BYTES = 64 << 20, /* a member that falls further behind is lost */
+    MESSAGE_OVERHEAD_BYTES = 256,
+    /* A channel that has carried this many is worth a link of its own. */
+    BUSY_MESSAGES = 16,
+};
+
+struct channel {
+    uint64_t node;
+    uint64_t mine, yours;
+    uint64_t sent, received;
+    struct deque kept; /* the last that were sent */
+    size_t kept_bytes;
+    size_t owed_bytes; /* received since the last acknowledgement */
+    uint64_t round;    /* of sending again */
+    uint32_t silent_ticks;
+    bool watched;
+};
+
+static size_t weight_of(const Wire__Message *message)
+{
+    return wire__message__get_packed_size(message) + MESSAGE_OVERHEAD_BYTES;
+}
+
+static void start_ticking(struct overlay *overlay)
+{
+    if (!overlay->next_tick_ms)
+        overlay->next_tick_ms = overlay->outbox->now_ms + TICK_MS;
+    outbox_is_due(overlay->outbox, overlay->next_tick_ms);
+}
+
+static struct channel *channel_to(struct overlay *overlay, uint64_t node)
+{
+    struct channel *channel = map_get(&overlay->channels, node);
+    if (!channel) {
+        channel = alloc_zeroed(1, sizeof *channel);
+        *channel = (struct channel){.node = node, .mine = ++overlay->serial};
+        map_put(&overlay->channels, node, channel);
+    }
+    return channel;
+}
+
+static void transmit(const struct overlay *overlay, struct channel *channel,
+                     const Wire__Message *body, uint64_t number)
+{
+    Wire__Thread thread = WIRE__THREAD__INIT;
+    thread.mine = channel->mine;
+    thread.yours = channel->yours;
+    thread.number = number;
+    thread.received = channel->received;
+    channel->owed_bytes = 0;
+    Wire__Message message = *body;
+    message.way = WIRE__MESSAGE__WAY__CHANNEL;
+    message.from = overlay->outbox->node;
+    message.to = channel->node;
+    message.thread = &thread;
+    forward_message(overlay, &message);
+}
+
+static void send_receipt(const struct overlay *overlay, struct channel *channel,
+                         Wire__Receipt__Kind kind, uint64_t round)
+{
+    Wire__Receipt receipt = WIRE__RECEIPT__INIT;
+    receipt.kind = kind;
+    receipt.sent = channel->sent;
+    receipt.round = round;
+    if (overlay->address && channel->sent + channel->received >= BUSY_MESSAGES &&
+        !map_get(&overlay->neighbours, channel->node))
+        receipt.address = overlay->address;
+    transmit(overlay, channel, OVERLAY_MESSAGE(RECEIPT, receipt, &receipt), 0);
+}
+
+/* So that each end hears where the other listens as soon as the channel is busy. */
+static void introduce_if_busy(const struct overlay *overlay, struct channel *channel)
+{
+    if (channel->sent + channel->received == BUSY_MESSAGES)
+        send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);
+}
+
+void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *message)
+{
+    if (member == overlay->outbox->node) {
+        outbox_send(overlay->outbox, member, message);
+        return;
+    }
+    struct channel *channel = channel_to(overlay, member);
+    start_ticking(overlay);
+    if (channel->kept_bytes > MAX_KEPT_BYTES)
+        return;
+    deque_push_back(&channel->kept, proto_copy(message));
+    channel->kept_bytes += weight_of(message);
+    transmit(overlay, channel, message, ++channel->sent);
+    introduce_if_busy(overlay, channel);
+}
+
+void overlay_watch(struct overlay *overlay, uint64_t member, bool watched)
+{
+    if (member == overlay->outbox->node || (!watched && !map_get(&overlay->channels, member)))
+        return;
+    channel_to(overlay, member)->watched = watched;
+    start_ticking(overlay);
+}
+
+void channel_lose(struct overlay *overlay, uint64_t node)
+{
+    struct channel *channel = map_take(&overlay->channels, node);
+    if (!channel)
+        return;
+    channel_free(channel);
+    overlay->hooks.lost(overlay->hooks.context, node);
+}
+
+static void take_acknowledgement(struct channel *channel, uint64_t received)
+{
+    /* One that has overflowed has dropped messages, and stays full until the tick ends it. */
+    while (channel->kept.count && channel->sent - channel->kept.count < received &&
+           channel->kept_bytes <= MAX_KEPT_BYTES) {
+        Wire__Message *message = deque_pop_front(&channel->kept);
+        channel->kept_bytes -= weight_of(message);
+        proto_free(message);
+    }
+}
+
+static void take_receipt(const struct overlay *overlay, struct channel *channel,
+                         const Wire__Receipt *receipt)
+{
+    if (receipt->kind == WIRE__RECEIPT__KIND__PROBE) {
+        send_receipt(overlay, channel,
+                     receipt->sent > channel->received ? WIRE__RECEIPT__KIND__MISSING
+                                                       : WIRE__RECEIPT__KIND__ACKNOWLEDGE,
+                     receipt->round);
+    } else if (receipt->kind == WIRE__RECEIPT__KIND__MISSING && receipt->round == channel->round) {
+        channel->round++;
+        for (size_t i = 0; i < channel->kept.count; i++)
+            transmit(overlay, channel, deque_at(&channel->kept, i),
+                     channel->sent - channel->kept.count + 1 + i);
+    }
+    if (receipt->address[0] && !map_get(&overlay->neighbours, channel->node))
+        outbox_emit(overlay->outbox,
+                    &(struct effect){EFFECT_DIAL, .peer = channel->node, .text = receipt->address});
+}
+
+static const Wire__Receipt *receipt_of(const Wire__Message *message)
+{
+    return message->body_case == WIRE__MESSAGE__BODY_OVERLAY &&
+                   message->overlay->body_case == WIRE__OVERLAY__BODY_RECEIPT
+               ? message->overlay->receipt
+               : NULL;
+}
+
+/* NULL if the message belongs to a channel that has ended. */
+static struct channel *recognise(struct overlay *overlay, const Wire__Message *message)
+{
+    const Wire__Thread *thread = message->thread;
+    const Wire__Receipt *receipt = receipt_of(message);
+    const bool disowned = receipt && receipt->kind == WIRE__RECEIPT__KIND__UNKNOWN;
+    const struct channel *known = map_get(&overlay->channels, message->from);
+    if (known && (!thread->yours || thread->yours == known->mine) &&
+        (disowned || (known->yours && known->yours != thread->mine))) {
+        channel_lose(overlay, message->from);
+        known = map_get(&overlay->channels, message->from);
+    }
+    if (disowned)
+        return NULL;
+    if (thread->yours ? known && thread->yours == known->mine
+                      : overlay->channels.count < OVERLAY_MAX_ROUTES)
+        return channel_to(overlay, message->from);
+    send_receipt(
+        overlay,
+        &(struct channel){.node = message->from, .mine = thread->yours, .yours = thread->mine},
+        WIRE__RECEIPT__KIND__UNKNOWN, 0);
+    return NULL;
+}
+
+bool channel_receive(struct overlay *overlay, const Wire__Message *message)
+{
+    struct channel *channel = message->thread ? recognise(overlay, message) : NULL;
+    if (!channel)
+        return true;
+    channel->yours = message->thread->mine;
+    channel->silent_ticks = 0;
+    take_acknowledgement(channel, message->thread->received);
+    if (receipt_of(message))
+        take_receipt(overlay, channel, receipt_of(message));
+    if (message->thread->number != channel->received + 1)
+        return true;
+    channel->received++;
+    channel->owed_bytes += weight_of(message);
+    if (channel->owed_bytes >= ACKNOWLEDGE_BYTES)
+        send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);
+    introduce_if_busy(overlay, channel);
+    return false;
+}
+
+void channel_advance(struct overlay *overlay)
+{
+    if (!overlay->next_tick_ms || !outbox_is_due(overlay->outbox, overlay->next_tick_ms))
+        return;
+    overlay->next_tick_ms = 0;
+    uint64_t *lost = alloc_zeroed(overlay->channels.count, sizeof *lost);
+    size_t lost_count = 0, cursor = 0;
+    for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
+        if (!channel->kept.count && !channel->watched) {
+            channel->silent_ticks = 0;
+        } else if (++channel->silent_ticks > SILENT_TICKS || channel->kept_bytes > MAX_KEPT_BYTES) {
+            lost[lost_count++] = channel->node;
+        } else {
+            send_receipt(overlay, channel, WIRE__RECEIPT__KIND__PROBE, channel->round);
+            start_ticking(overlay);
+        }
+    }
+    for (size_t i = 0; i < lost_count; i++)
+        channel_lose(overlay, lost[i]);
+    free(lost);
+}
+
+void channel_free(void *pointer)
+{
+    deque_free(&((struct channel *)pointer)->kept, proto_free);
+    free(pointer);
+}
