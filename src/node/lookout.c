@@ -92,11 +92,12 @@ struct lookout *lookout_new(struct node *node, const struct lookout_options *opt
                             const char *pause_path)
 {
     struct lookout *lookout = alloc_zeroed(1, sizeof *lookout);
-    *lookout = (struct lookout){.node = node,
-                                .options = *options,
-                                .pause_path = alloc_string(pause_path),
-                                .presence = {"", options->ignored},
-                                .inquiry = {options->busy_if, options->patience_ms}};
+    *lookout = (struct lookout){
+        .node = node,
+        .options = *options,
+        .pause_path = alloc_string(pause_path),
+        .presence = {.root = "", .ignored = options->ignored},
+        .inquiry = {.command = options->busy_if, .patience_ms = options->patience_ms}};
     uv_signal_init(node_parts(node)->loop, &lookout->signal);
     lookout->signal.data = lookout;
     return lookout;

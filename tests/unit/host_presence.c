@@ -78,7 +78,7 @@ static void a_terminal_that_a_task_made_is_ours(void **state)
 {
     (void)state;
     const int master = posix_openpt(O_RDWR | O_NOCTTY);
-    int ready[2];
+    int ready[2] = {-1, -1};
     assert_true(master >= 0 && unlockpt(master) == 0 && pipe(ready) == 0);
     const char *name = ptsname(master);
     assert_true(file_make_directories("dev/pts", 0700) && symlink(name, "dev/pts/0") == 0);
