@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct host {
@@ -39,6 +40,10 @@ static bool fits(const Wire__Hello *hello, const Wire__Job *spec)
         if (amount_of(hello->resources, hello->n_resources, spec->needs[i]->name) <
             spec->needs[i]->amount)
             return false;
+    const struct words abilities = {hello->abilities, hello->n_abilities, 0};
+    for (size_t i = 0; i < spec->n_abilities; i++)
+        if (!words_contain(&abilities, spec->abilities[i]))
+            return false;
     return hello->slots > 0;
 }
 
@@ -46,8 +51,10 @@ static void give_up(const struct fleet *fleet, const char *what, const struct wo
 {
     struct buffer text = {0};
     buffer_add_text(&text, what);
-    for (size_t i = 0; reasons && i < reasons->count; i++)
-        buffer_format(&text, "%s %s", i ? ";" : ":", reasons->items[i]);
+    /* Each quarantine was a warning when it began. */
+    for (size_t i = 0, shown = 0; reasons && i < reasons->count; i++)
+        if (!strstr(reasons->items[i], " is quarantined: "))
+            buffer_format(&text, "%s %s", shown++ ? ";" : ":", reasons->items[i]);
     client_fail(fleet->client, text.data);
     buffer_free(&text);
 }

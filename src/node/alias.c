@@ -86,7 +86,6 @@ static void rewrite_commands(Wire__Job *spec, token_writer *add_token, const voi
     for (size_t i = 0; i < spec->n_command; i++)
         rewrite(&spec->command[i], add_token, context);
     rewrite(&spec->setup, add_token, context);
-    rewrite(&spec->compare, add_token, context);
 }
 
 void alias_command(Wire__Job *spec)

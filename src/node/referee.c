@@ -133,7 +133,14 @@ static struct hearing *open_hearing(struct referee *referee, uint64_t job, const
     own.n_variables = spec->n_variables;
     own.basefiles = spec->basefiles;
     own.n_basefiles = spec->n_basefiles;
+    /* Only the programs that it names, since this node may have no compiler. */
+    own.programs = alloc_zeroed(spec->n_programs + 1, sizeof(Wire__Program *));
+    for (size_t i = 0; i < spec->n_programs; i++)
+        if (strstr(spec->compare, spec->programs[i]->name) ||
+            strstr(spec->setup, spec->programs[i]->name))
+            own.programs[own.n_programs++] = spec->programs[i];
     order(referee, hearing, (struct effect){EFFECT_PREPARE, .spec = &own});
+    free(own.programs);
     uv_timer_start(&referee->timer, on_timer, CHECK_MS, CHECK_MS);
     return hearing;
 }

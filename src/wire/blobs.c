@@ -17,6 +17,8 @@ static void add_files(Wire__File *const *files, size_t count, struct deque *blob
 void blobs_of_job(const Wire__Job *spec, struct deque *blobs)
 {
     add_files(spec->basefiles, spec->n_basefiles, blobs);
+    for (size_t i = 0; i < spec->n_programs; i++)
+        add_files(spec->programs[i]->files, spec->programs[i]->n_files, blobs);
 }
 
 void blobs_of_task(const Wire__Task *task, struct deque *blobs)

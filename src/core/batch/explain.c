@@ -57,7 +57,7 @@ static void explain_needs(const struct batch *batch, const struct job *job, stru
         uint64_t most = 0;
         for (size_t k = 0; k < batch->members.count; k++) {
             const struct member *member = deque_at(&batch->members, k);
-            if (member->state != MEMBER_LOST)
+            if (member->state != MEMBER_LOST && member->hello->slots)
                 most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
                                            need->name));
         }
@@ -70,14 +70,25 @@ static void explain_needs(const struct batch *batch, const struct job *job, stru
         bool found = false;
         for (size_t k = 0; k < batch->members.count && !found; k++) {
             const struct member *member = deque_at(&batch->members, k);
-            found =
-                member->state != MEMBER_LOST && member_has_ability(member, job->spec->abilities[i]);
+            found = member->state != MEMBER_LOST && member->hello->slots &&
+                    member_has_ability(member, job->spec->abilities[i]);
         }
         if (!found)
             say(reasons, "a task needs %s, which no worker has", job->spec->abilities[i]);
     }
     if (reasons->count == before)
         say(reasons, "no one worker has all that a task needs");
+}
+
+static void explain_quarantine(const struct batch *batch, const struct job *job,
+                               const struct share *share, struct words *reasons)
+{
+    const char *name = share->member->hello->name;
+    const struct member *first = share_first_quarantined(batch, job, share->quarantine);
+    if (first && first != share->member)
+        say(reasons, "%s is quarantined: the same as %s", name, first->hello->name);
+    else
+        say(reasons, "%s is quarantined: %s", name, share->quarantine);
 }
 
 static void explain_workers(const struct batch *batch, const struct job *job, struct words *reasons)
@@ -102,7 +113,7 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
         } else if (member->hello->owner_busy[0]) {
             say(reasons, "%s yields to its owner: %s", name, member->hello->owner_busy);
         } else if (share && share->quarantine) {
-            say(reasons, "%s is quarantined: %s", name, share->quarantine);
+            explain_quarantine(batch, job, share, reasons);
         } else {
             usable += fits;
             others += member->borrowed - (share ? share->borrowed : 0);

@@ -38,7 +38,7 @@ void share_quarantine(struct batch *batch, const struct job *job, struct share *
         return;
     const struct member *alike = share_first_quarantined(batch, job, why);
     if (!share->quarantine && alike)
-        outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": as %s is",
+        outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": the same as %s",
                     member->hello->name, job->id, alike->hello->name);
     else if (!share->quarantine && batch->members.count > 1)
         outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": %s",
