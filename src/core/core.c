@@ -2,7 +2,9 @@
 
 #include "core/batch/ballot.h"
 #include "core/batch/explain.h"
+#include "core/batch/flow.h"
 #include "core/inspect.h"
+#include "core/inspect_stages.h"
 #include "core/overlay/overlay.h"
 #include "core/work/work.h"
 #include "wire/proto.h"
@@ -168,7 +170,17 @@ const struct overlay *core_overlay(const struct core *core)
 
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
 {
-    return explain_job(&core->batch, job, reasons);
+    return flow_explain(&core->batch, job, reasons);
+}
+
+bool inspect_hunger(const struct core *core, uint64_t job, struct inspect_hunger *hunger)
+{
+    return flow_find_hunger(&core->batch, job, hunger);
+}
+
+uint64_t inspect_spent_bytes(const struct core *core)
+{
+    return core->batch.spent_bytes;
 }
 
 void core_free(struct core *core)

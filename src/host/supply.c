@@ -23,6 +23,8 @@ static bool open_range(struct supply *supply, struct error *error)
 {
     close_once(&supply->file);
     supply->sent_bytes = 0;
+    if (supply->ranges[0]->data.len)
+        return true;
     supply->file = open(supply->ranges[0]->path, O_RDONLY | O_CLOEXEC);
     return supply->file >= 0 || fail_errno(error, "cannot read %s", supply->ranges[0]->path);
 }
@@ -34,6 +36,7 @@ bool supply_open(struct supply *supply, struct error *error)
     if (pipe2(supply->pipe, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
     fcntl(supply->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
+    fcntl(supply->pipe[1], F_SETFL, O_NONBLOCK);
     return open_range(supply, error);
 }
 
@@ -48,8 +51,10 @@ static bool send_range(struct supply *supply, struct error *error)
     if (supply->sent_bytes < range->size) {
         off64_t offset = (off64_t)(range->offset + supply->sent_bytes);
         const uint64_t left = range->size - supply->sent_bytes;
-        const ssize_t sent = splice(supply->file, &offset, supply->pipe[1], NULL,
-                                    left < PIPE_BYTES ? left : PIPE_BYTES, SPLICE_F_NONBLOCK);
+        const ssize_t sent = range->data.len
+                                 ? write(supply->pipe[1], range->data.data + offset, left)
+                                 : splice(supply->file, &offset, supply->pipe[1], NULL,
+                                          left < PIPE_BYTES ? left : PIPE_BYTES, SPLICE_F_NONBLOCK);
         if (sent == 0)
             return fail(error, "%s became shorter while a task read it", range->path);
         if (sent < 0 && errno == EPIPE)

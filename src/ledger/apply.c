@@ -1,9 +1,11 @@
 #include "ledger/apply.h"
 
 #include "ledger/recover.h"
+#include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/vet.h"
 
 #include <stdlib.h>
 
@@ -54,17 +56,28 @@ static void refer_to_blobs(struct transaction *transaction, uint64_t job)
                 SQL_WITH(SQL_BLOB(blob->hash.data, blob->hash.len), SQL_INT(job)));
 }
 
-static void submit(struct transaction *transaction, const Wire__Submit *submit)
+static void add_job(struct transaction *transaction, const Wire__Submit *submit, uint64_t id,
+                    const Wire__Job *job)
 {
-    const struct buffer *spec = packed(transaction, submit->spec);
+    const struct buffer *spec = packed(transaction, job);
     sql_run(transaction->sql,
             "INSERT INTO job (id, spec, started_unix_us, expected) VALUES (?1, ?2, ?3, ?4)"
             " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
             " ended = 0",
-            SQL_WITH(SQL_INT(submit->job), SQL_BLOB(spec->data, spec->size),
+            SQL_WITH(SQL_INT(id), SQL_BLOB(spec->data, spec->size),
                      SQL_INT(submit->started_unix_us), SQL_INT(submit->expected)));
-    blobs_of_job(submit->spec, &transaction->blobs);
-    refer_to_blobs(transaction, submit->job);
+    if (job->stage)
+        sql_run(transaction->sql, "REPLACE INTO stage VALUES (?, ?, ?)",
+                SQL_WITH(SQL_INT(id), SQL_INT(submit->job), SQL_TEXT(job->stage->name)));
+    blobs_of_job(job, &transaction->blobs);
+    refer_to_blobs(transaction, id);
+}
+
+static void submit(struct transaction *transaction, const Wire__Submit *submit)
+{
+    add_job(transaction, submit, submit->job, submit->spec);
+    for (size_t i = 0; i < submit->n_later_stages; i++)
+        add_job(transaction, submit, submit->job + 1 + i, submit->later_stages[i]);
 }
 
 static void forget_failure(struct transaction *transaction, uint64_t job, uint64_t task)
@@ -77,6 +90,17 @@ static void forget_failure(struct transaction *transaction, uint64_t job, uint64
     tally->failed -= sqlite3_changes(sql->handle);
 }
 
+static void add_task(struct transaction *transaction, uint64_t job, const Wire__Task *task)
+{
+    Wire__Task others = *task;
+    others.id = others.seq = others.replaces = others.attempt = 0;
+    others.args.len = 0;
+    const struct buffer *rest = packed(transaction, &others);
+    sql_run(transaction->sql, "INSERT INTO task (job, id, seq, args, rest) VALUES (?, ?, ?, ?, ?)",
+            SQL_WITH(SQL_INT(job), SQL_INT(task->id), SQL_INT(task->seq),
+                     SQL_BLOB(task->args.data, task->args.len), SQL_BLOB(rest->data, rest->size)));
+}
+
 static void offer(struct transaction *transaction, const Wire__Offer *offer)
 {
     struct sql *sql = transaction->sql;
@@ -84,14 +108,7 @@ static void offer(struct transaction *transaction, const Wire__Offer *offer)
     uint64_t last_task = 0;
     for (size_t i = 0; i < offer->n_tasks; i++) {
         const Wire__Task *task = offer->tasks[i];
-        Wire__Task others = *task;
-        others.id = others.seq = others.replaces = others.attempt = 0;
-        others.args.len = 0;
-        const struct buffer *rest = packed(transaction, &others);
-        sql_run(sql, "INSERT INTO task (job, id, seq, args, rest) VALUES (?, ?, ?, ?, ?)",
-                SQL_WITH(SQL_INT(offer->job), SQL_INT(task->id), SQL_INT(task->seq),
-                         SQL_BLOB(task->args.data, task->args.len),
-                         SQL_BLOB(rest->data, rest->size)));
+        add_task(transaction, offer->job, task);
         blobs_of_task(task, &transaction->blobs);
         refer_to_blobs(transaction, offer->job);
         if (task->replaces)
@@ -122,6 +139,30 @@ static void supersede(struct sql *sql, const Wire__Piece *piece)
         add_attempt(sql, piece->result);
 }
 
+/* A sequel's files stay for as long as its parent's result, which lists them too. */
+static void hand_off(struct transaction *transaction, const Wire__Piece *piece)
+{
+    struct sql *sql = transaction->sql;
+    const Wire__Handoff *handoff = piece->handoff;
+    const Wire__Task *sequel = handoff->sequel;
+    if (handoff->input_spent) {
+        const struct sql_value *task = SQL_WITH(SQL_INT(piece->job), SQL_INT(piece->result->task));
+        sql_run(sql, "DELETE FROM handoff WHERE job = ? AND task = ?", task);
+        sql_run(sql, "UPDATE task SET rest = x'' WHERE job = ? AND id = ?", task);
+    }
+    for (size_t i = 0; i < handoff->n_heirs; i++) {
+        const uint64_t heir = handoff->heirs[i];
+        add_task(transaction, heir, sequel);
+        sql_run(sql, "UPDATE job SET last_task = max(last_task, ?), tasks = tasks + 1 WHERE id = ?",
+                SQL_WITH(SQL_INT(sequel->id), SQL_INT(heir)));
+        if (sequel->input_blob)
+            sql_run(
+                sql, "INSERT INTO handoff VALUES (?, ?, ?)",
+                SQL_WITH(SQL_INT(heir), SQL_INT(sequel->id),
+                         SQL_BLOB(sequel->input_blob->hash.data, sequel->input_blob->hash.len)));
+    }
+}
+
 static void finish_task(struct transaction *transaction, const Wire__Piece *piece)
 {
     struct sql *sql = transaction->sql;
@@ -145,6 +186,8 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
         SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
                  SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
     add_attempt(sql, result);
+    if (piece->handoff)
+        hand_off(transaction, piece);
     if (piece->halt_cause)
         sql_run(
             sql, "UPDATE job SET cause = ?, exit_status = ? WHERE id = ? AND NOT cause",
@@ -168,10 +211,8 @@ static void record_member(struct transaction *transaction, const Wire__Member *m
                      SQL_BLOB(record->data, record->size)));
 }
 
-static void retry(struct transaction *transaction, uint64_t job)
+static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool seals)
 {
-    struct sql *sql = transaction->sql;
-    tally_of(transaction, 0);
     const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
     sql_run(
         sql,
@@ -182,23 +223,57 @@ static void retry(struct transaction *transaction, uint64_t job)
             "state = ?",
             failures);
     sql_run(sql,
-            "UPDATE job SET failed = 0, sealed = 1, cause = 0, ended = 0, exit_status = 0, trouble "
+            "UPDATE job SET failed = 0, sealed = ?, cause = 0, ended = 0, exit_status = 0, trouble "
             "= '' WHERE id = ?",
-            SQL_WITH(SQL_INT(job)));
+            SQL_WITH(SQL_INT(seals), SQL_INT(job)));
+    return recover_job(sql, job);
+}
+
+static void reopen_stages(struct sql *sql, size_t count, Wire__Loaded *loaded)
+{
+    bool incomplete[VET_MAX_STAGES];
+    stages_find_incomplete(sql, loaded->job, count, incomplete);
+    loaded->stages = alloc_zeroed(count, sizeof(Wire__Unfinished *));
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t job = loaded->job + i;
+        Wire__Job *spec = incomplete[i] ? stages_spec(sql, job) : NULL;
+        if (!spec)
+            continue;
+        const Wire__Stage__Feed feed = spec->stage->feed;
+        proto_free(spec);
+        const bool seals =
+            feed == WIRE__STAGE__FEED__ITEMS ||
+            (feed == WIRE__STAGE__FEED__LINES &&
+             sql_number(sql, "SELECT sealed FROM job WHERE id = ?", SQL_WITH(SQL_INT(job))));
+        Wire__Unfinished *stage = reopen(sql, job, seals);
+        if (stage)
+            loaded->stages[loaded->n_stages++] = stage;
+    }
+}
+
+static void retry(struct transaction *transaction, uint64_t job)
+{
+    struct sql *sql = transaction->sql;
+    tally_of(transaction, 0);
     Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
     loaded->job = job;
-    loaded->revived = recover_job(sql, job);
+    if (stages_head(sql, job) == job)
+        reopen_stages(sql, stages_count(sql, job), loaded);
+    else if (!stages_head(sql, job))
+        loaded->revived = reopen(sql, job, true);
     deque_push_back(transaction->loaded, loaded);
 }
 
 static void remove_job(struct sql *sql, uint64_t job)
 {
     static const char *const statements[] = {
-        "DELETE FROM job WHERE id = ?", "DELETE FROM task WHERE job = ?",
+        "DELETE FROM job WHERE id = ?",      "DELETE FROM task WHERE job = ?",
         "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
-        "DELETE FROM blob WHERE job = ?"};
-    for (size_t i = 0; i < COUNT_OF(statements); i++)
-        sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));
+        "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
+        "DELETE FROM handoff WHERE job = ?"};
+    for (uint64_t left = stages_head(sql, job) ? stages_count(sql, job) : 1; left; left--, job++)
+        for (size_t i = 0; i < COUNT_OF(statements); i++)
+            sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));
 }
 
 static void apply(struct transaction *transaction, const Wire__Write *write)

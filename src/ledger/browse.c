@@ -1,9 +1,12 @@
 #include "ledger/browse.h"
 
 #include "ledger/recover.h"
+#include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 
+#include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 static char *text_of(sqlite3_stmt *row, int column)
@@ -16,9 +19,10 @@ static char *text_of(sqlite3_stmt *row, int column)
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
     " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
-    " min(running, tasks - done - failed) FROM job"
+    " min(running, tasks - done - failed), head, name FROM job LEFT JOIN stage ON job = id"
+#define NO_LATER_STAGE " coalesce(head, id) = id"
 
-static Wire__JobView *add_job(sqlite3_stmt *row, Wire__Response *page)
+static Wire__JobView *read_job(sqlite3_stmt *row)
 {
     Wire__JobView *view = proto_new(&wire__job_view__descriptor);
     view->id = sql_column(row, 0);
@@ -33,6 +37,28 @@ static Wire__JobView *add_job(sqlite3_stmt *row, Wire__Response *page)
     view->done = sql_column(row, 9);
     view->failed = sql_column(row, 10);
     view->running = sql_column(row, 11);
+    return view;
+}
+
+static void add_stages(struct sql *sql, Wire__JobView *view)
+{
+    const uint64_t count = stages_count(sql, view->id);
+    view->stages = alloc_zeroed(count, sizeof(Wire__JobView *));
+    sqlite3_stmt *rows = sql_query(sql, SELECT_JOBS " WHERE id >= ? AND id < ? ORDER BY id",
+                                   SQL_WITH(SQL_INT(view->id), SQL_INT(view->id + count)));
+    while (sql_row(sql, rows)) {
+        Wire__JobView *stage = view->stages[view->n_stages++] = read_job(rows);
+        stage->stage = text_of(rows, 13);
+    }
+    if (view->n_stages)
+        stages_sum(view);
+}
+
+static Wire__JobView *add_job(struct sql *sql, sqlite3_stmt *row, Wire__Response *page)
+{
+    Wire__JobView *view = read_job(row);
+    if (sql_column(row, 12))
+        add_stages(sql, view);
     page->jobs = alloc_resize(page->jobs, page->n_jobs + 1, sizeof(Wire__JobView *));
     page->jobs[page->n_jobs++] = view;
     return view;
@@ -40,23 +66,22 @@ static Wire__JobView *add_job(sqlite3_stmt *row, Wire__Response *page)
 
 Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page)
 {
-    sqlite3_stmt *row = sql_query(sql, SELECT_JOBS " WHERE id = ?", SQL_WITH(SQL_INT(job)));
-    Wire__JobView *view = sql_row(sql, row) ? add_job(row, page) : NULL;
+    sqlite3_stmt *row =
+        sql_query(sql, SELECT_JOBS " WHERE id = ? AND" NO_LATER_STAGE, SQL_WITH(SQL_INT(job)));
+    Wire__JobView *view = sql_row(sql, row) ? add_job(sql, row, page) : NULL;
     sqlite3_reset(row);
     return view;
 }
 
 void browse_command(struct sql *sql, Wire__JobView *view)
 {
-    sqlite3_stmt *row =
-        sql_query(sql, "SELECT spec FROM job WHERE id = ?", SQL_WITH(SQL_INT(view->id)));
-    Wire__Job *spec =
-        sql_row(sql, row) ? recover_column(sql, row, 0, &wire__job__descriptor) : NULL;
-    sqlite3_reset(row);
+    Wire__Job *spec = stages_spec(sql, view->id);
     if (!spec)
         return;
     struct buffer command = {0};
-    for (size_t i = 0; i < spec->n_command; i++)
+    if (spec->stage)
+        buffer_format(&command, "job %s", spec->stage->file);
+    for (size_t i = 0; !spec->stage && i < spec->n_command; i++)
         buffer_format(&command, "%s%s", i ? " " : "", spec->command[i]);
     view->command = buffer_take(&command);
     view->directory = alloc_string(spec->directory);
@@ -65,10 +90,11 @@ void browse_command(struct sql *sql, Wire__JobView *view)
 
 void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
 {
-    sqlite3_stmt *rows = sql_query(sql, SELECT_JOBS " WHERE id < ? ORDER BY id DESC",
-                                   SQL_WITH(SQL_INT(cursor ? cursor : INT64_MAX)));
+    sqlite3_stmt *rows =
+        sql_query(sql, SELECT_JOBS " WHERE id < ? AND" NO_LATER_STAGE " ORDER BY id DESC",
+                  SQL_WITH(SQL_INT(cursor ? cursor : INT64_MAX)));
     for (size_t bytes = 0; !page->more && sql_row(sql, rows);) {
-        Wire__JobView *view = add_job(rows, page);
+        Wire__JobView *view = add_job(sql, rows, page);
         browse_command(sql, view);
         bytes += wire__job_view__get_packed_size(view);
         page->cursor = view->id;
@@ -78,7 +104,7 @@ void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
 }
 
 /* Each query of outcomes gives its cursor first, and then these. */
-#define OUTCOME_COLUMNS "result, halts, rest, task.id, seq, attempts, args"
+#define OUTCOME_COLUMNS "result, halts, rest, task.id, seq, attempts, args, task.job"
 #define WITH_OUTCOME " LEFT JOIN outcome ON outcome.id = task.outcome"
 
 /* NULL if the row's task has none yet. */
@@ -94,6 +120,7 @@ static Wire__Outcome *read_outcome(struct sql *sql, sqlite3_stmt *row)
         proto_free(outcome);
         return NULL;
     }
+    outcome->job = sql_column(row, 8);
     task->id = sql_column(row, 4);
     task->seq = sql_column(row, 5);
     task->attempt = (uint32_t)sql_column(row, 6);
@@ -135,6 +162,21 @@ static void add_outcomes(struct sql *sql, sqlite3_stmt *rows, Wire__Response *pa
 void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page)
 {
     page->cursor = cursor;
+    const uint64_t stages = stages_count(sql, job);
+    if (stages) {
+        /* With IN and a LIMIT, SQLite reads no more than a page from each stage's index. */
+        static const char text[] =
+            "SELECT outcome.id, " OUTCOME_COLUMNS " FROM (SELECT id AS chosen FROM outcome"
+            " INDEXED BY outcome_of_job WHERE job IN (SELECT job FROM stage WHERE job >= ?1 AND"
+            " job < ?2) AND id > ?3 ORDER BY id LIMIT ?4) CROSS JOIN outcome ON outcome.id = chosen"
+            " CROSS JOIN task ON task.job = outcome.job AND task.id = outcome.task ORDER BY chosen";
+        add_outcomes(sql,
+                     sql_query(sql, text,
+                               SQL_WITH(SQL_INT(job), SQL_INT(job + stages), SQL_INT(cursor),
+                                        SQL_INT(BROWSE_PAGE_ROWS))),
+                     page);
+        return;
+    }
     add_outcomes(sql,
                  sql_query(sql,
                            "SELECT outcome.id, " OUTCOME_COLUMNS " FROM outcome CROSS JOIN task"
@@ -161,7 +203,7 @@ static uint64_t first_task_from(struct sql *sql, uint64_t job, uint64_t seq)
     return low;
 }
 
-void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
+static void add_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
 {
     static const char one[] = "SELECT task.id, " OUTCOME_COLUMNS " FROM task" WITH_OUTCOME
                               " WHERE task.job = ? AND task.id = ? AND seq = ?";
@@ -172,7 +214,8 @@ void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response
         " WHERE task.job = ? AND task.id > ? AND state = 2 ORDER BY task.id";
     const uint64_t job = request->job;
     if (request->seq) {
-        const uint64_t task = first_task_from(sql, job, request->seq);
+        const uint64_t task =
+            stages_head(sql, job) ? request->seq : first_task_from(sql, job, request->seq);
         add_outcomes(
             sql, sql_query(sql, one, SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(request->seq))),
             page);
@@ -184,8 +227,46 @@ void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response
     }
 }
 
+/* Over several stages, a cursor has the stage's index above the task's id. */
+enum { CURSOR_STAGE_SHIFT = 48 };
+
+void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
+{
+    const Wire__JobView *view = page->n_jobs ? page->jobs[0] : NULL;
+    const size_t count = view ? view->n_stages : 0;
+    const bool named = request->stage[0];
+    if (!count && !named) {
+        add_output(sql, request, page);
+        return;
+    }
+    size_t first = named || request->every_stage ? 0 : count - 1;
+    while (named && first < count && strcmp(view->stages[first]->stage, request->stage) != 0)
+        first++;
+    if (first == count) {
+        page->refusal =
+            alloc_format("job %" PRIu64 " has no stage '%s'", request->job, request->stage);
+        return;
+    }
+    const size_t last = named ? first : count - 1;
+    Wire__Request one = *request;
+    one.cursor &= (UINT64_C(1) << CURSOR_STAGE_SHIFT) - 1;
+    for (size_t i = MAX(first, request->cursor >> CURSOR_STAGE_SHIFT); i <= last;
+         i++, one.cursor = 0) {
+        one.job = request->job + i;
+        add_output(sql, &one, page);
+        if (page->more || page->n_outcomes) {
+            page->cursor |= (uint64_t)i << CURSOR_STAGE_SHIFT;
+            page->more = page->more || i < last;
+            return;
+        }
+    }
+}
+
 bool browse_needs_blob(struct sql *sql, const void *hash, size_t size)
 {
-    return sql_number(sql, "SELECT 1 FROM blob WHERE hash = ?", SQL_WITH(SQL_BLOB(hash, size))) ||
+    return sql_number(sql,
+                      "SELECT 1 FROM blob WHERE hash = ?1 UNION ALL"
+                      " SELECT 1 FROM handoff WHERE hash = ?1",
+                      SQL_WITH(SQL_BLOB(hash, size))) ||
            sql->failed;
 }

@@ -18,7 +18,8 @@ void browse_command(struct sql *sql, Wire__JobView *view);
 void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page);
 /* Outcomes in the order of acceptance. */
 void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page);
-/* Outcomes in input order. A page may be empty and yet have more behind it. */
+/* Outcomes in input order. A page may be empty and yet have more behind it. For a job in stages,
+ * browse_job() comes first. */
 void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* True also after a failure, so that nothing is swept in doubt. */
 bool browse_needs_blob(struct sql *sql, const void *hash, size_t size);

@@ -59,6 +59,11 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "CREATE INDEX failed_task ON task (job, id) WHERE state = 2;"
     "CREATE INDEX outcome_of_job ON outcome (job);"
     "CREATE TABLE blob (hash BLOB, job INTEGER, PRIMARY KEY (hash, job)) WITHOUT ROWID;"
+    "CREATE TABLE stage (job INTEGER PRIMARY KEY, head INTEGER NOT NULL, name TEXT NOT NULL);"
+    /* The blob that a stage's task has from its parent, until it succeeds. */
+    "CREATE TABLE handoff (job INTEGER, task INTEGER, hash BLOB NOT NULL,"
+    "  PRIMARY KEY (job, task)) WITHOUT ROWID;"
+    "CREATE INDEX handoff_of_hash ON handoff (hash);"
     "CREATE TABLE member ("
     "  node INTEGER PRIMARY KEY, name TEXT NOT NULL,"
     "  record BLOB NOT NULL);" /* a wire.Member */

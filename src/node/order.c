@@ -173,10 +173,15 @@ static void connect_streams(struct order *order, const struct lodging *job,
     wire->max_line_bytes = job->away ? AWAY_LINE_MAX_BYTES : 0;
     wire->input = task->input;
     wire->n_input = task->n_input;
-    if (!stage->input_path)
+    if (stage->input_path) {
+        order->input.path = stage->input_path;
+        order->input.size = task->input_blob->size;
+    } else if (task->input_data.len) {
+        order->input.data = task->input_data;
+        order->input.size = task->input_data.len;
+    } else {
         return;
-    order->input.path = stage->input_path;
-    order->input.size = task->input_blob->size;
+    }
     order->inputs[0] = &order->input;
     wire->input = order->inputs;
     wire->n_input = 1;

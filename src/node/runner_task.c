@@ -238,7 +238,8 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
     if (report->slot >= RUNNER_FIRST_SETUP_SLOT) {
         runner_job_end_setup(errand->job, report->result);
         runner_task_free(map_take(&runner->errands, report->slot));
-    } else if (away && stage_needs_strike(&errand->stage, report->result)) {
+    } else if ((away || errand->job->lodging.spec->stage) &&
+               stage_needs_strike(&errand->stage, report->result)) {
         errand->result = proto_copy(report->result);
         errand->lane = report->lane;
         errand->killed = report->killed;

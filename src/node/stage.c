@@ -15,12 +15,12 @@
 
 static bool needs_room(const struct lodging *lodging)
 {
-    return !lodging->directory || lodging->recipe.output;
+    return lodging->away && (!lodging->directory || lodging->recipe.output);
 }
 
 bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task)
 {
-    return lodging->away && (needs_room(lodging) || task->input_blob);
+    return needs_room(lodging) || (task->input_blob && (lodging->away || lodging->spec->stage));
 }
 
 static bool is_disk_fault(int code)

@@ -39,11 +39,14 @@ void blobs_of_result(const Wire__Result *result, struct deque *blobs)
 
 void blobs_of_message(const Wire__Message *message, struct deque *blobs)
 {
-    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT)
+    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
         blobs_of_job(message->submit->spec, blobs);
-    else if (message->body_case == WIRE__MESSAGE__BODY_RESULT)
+        for (size_t i = 0; i < message->submit->n_later_stages; i++)
+            blobs_of_job(message->submit->later_stages[i], blobs);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT) {
         blobs_of_result(message->result, blobs);
-    else if (message->body_case == WIRE__MESSAGE__BODY_OFFER)
+    } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER) {
         for (size_t i = 0; i < message->offer->n_tasks; i++)
             blobs_of_task(message->offer->tasks[i], blobs);
+    }
 }

@@ -39,6 +39,50 @@ static bool vet_job(const Wire__Job *spec, struct error *error)
                 VET_MAX_JOB_BYTES);
 }
 
+static bool are_other_stages(const Wire__Stage *stage, const uint32_t *indices, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (indices[i] >= stage->count || indices[i] == stage->index)
+            return false;
+        for (size_t k = 0; k < i; k++)
+            if (indices[k] == indices[i])
+                return false;
+    }
+    return true;
+}
+
+static const Wire__Job *stage_at(const Wire__Submit *submit, size_t index)
+{
+    return index ? submit->later_stages[index - 1] : submit->spec;
+}
+
+static bool is_in_place(const Wire__Submit *submit, size_t index)
+{
+    const Wire__Stage *stage = stage_at(submit, index)->stage;
+    if (!stage || stage->index != index || stage->count != submit->n_later_stages + 1 ||
+        stage->count > VET_MAX_STAGES || !are_other_stages(stage, stage->after, stage->n_after) ||
+        !are_other_stages(stage, stage->heirs, stage->n_heirs) ||
+        !are_other_stages(stage, &stage->parent, stage->feed == WIRE__STAGE__FEED__EACH))
+        return false;
+    for (size_t i = 0; i < stage->n_heirs; i++) {
+        const Wire__Stage *heir = stage_at(submit, stage->heirs[i])->stage;
+        if (!heir || heir->feed != WIRE__STAGE__FEED__EACH || heir->parent != index)
+            return false;
+    }
+    return true;
+}
+
+static bool vet_submit(const Wire__Submit *submit, struct error *error)
+{
+    for (size_t i = 0; i <= submit->n_later_stages; i++) {
+        if (!vet_job(stage_at(submit, i), error))
+            return false;
+        if ((submit->spec->stage || submit->n_later_stages) && !is_in_place(submit, i))
+            return fail(error, "a job's stages do not fit together");
+    }
+    return true;
+}
+
 static bool vet_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -102,7 +146,7 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
         return fail(error, "a message of kind %zu is not this peer's to send", kind);
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_SUBMIT:
-        return vet_job(message->submit->spec, error);
+        return vet_submit(message->submit, error);
     case WIRE__MESSAGE__BODY_OFFER:
         return vet_tasks(message->offer->tasks, message->offer->n_tasks, error);
     case WIRE__MESSAGE__BODY_LOAN:

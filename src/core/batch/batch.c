@@ -1,6 +1,7 @@
 #include "core/batch/batch.h"
 
 #include "core/batch/ballot.h"
+#include "core/batch/flow.h"
 
 /* Leases of different starts never meet. */
 enum { LEASE_EPOCH_SHIFT = 40 };
@@ -15,6 +16,12 @@ struct job *batch_job(const struct batch *batch, uint64_t id)
     return NULL;
 }
 
+void batch_add(struct batch *batch, struct job *job)
+{
+    deque_push_back(&batch->jobs, job);
+    flow_join(batch, job);
+}
+
 void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
 {
     batch->last_job = recovery->last_job;
@@ -24,7 +31,7 @@ void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
     for (size_t i = 0; i < recovery->n_jobs; i++) {
         struct job *job = job_revive(recovery->jobs[i]);
         job->recovered = true;
-        deque_push_back(&batch->jobs, job);
+        batch_add(batch, job);
     }
 }
 
@@ -83,10 +90,14 @@ void batch_receive(struct batch *batch, const Wire__Message *message)
 void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
 {
     struct job *job = batch_job(batch, loaded->job);
-    if (job)
+    if (job) {
         job_loaded(job, loaded);
-    else if (map_take(&batch->reviving, loaded->job) && loaded->revived)
-        deque_push_back(&batch->jobs, job_revive(loaded->revived));
+    } else if (map_take(&batch->reviving, loaded->job)) {
+        if (loaded->revived)
+            batch_add(batch, job_revive(loaded->revived));
+        for (size_t i = 0; i < loaded->n_stages; i++)
+            batch_add(batch, job_revive(loaded->stages[i]));
+    }
 }
 
 static void record_running(struct batch *batch, struct job *job)
@@ -104,7 +115,9 @@ static void end(struct batch *batch, struct job *job)
 {
     tally_abandon(batch, job);
     loan_recall(batch, job, true, true);
+    flow_stop_dependents(batch, job);
     job_mark(job, batch->outbox, true);
+    flow_leave(batch, job);
     if (job->attached) {
         Wire__Ended ended = WIRE__ENDED__INIT;
         ended.job = job->id;
@@ -130,6 +143,7 @@ void batch_advance(struct batch *batch)
     member_advance(batch);
     for (size_t i = 0; i < batch->jobs.count; i++)
         tally_advance(batch, deque_at(&batch->jobs, i));
+    flow_advance(batch);
     lend_all(batch);
     for (size_t i = 0; i < batch->jobs.count;) {
         struct job *job = deque_at(&batch->jobs, i);
@@ -148,5 +162,6 @@ void batch_free(struct batch *batch)
     deque_free(&batch->jobs, job_free);
     deque_free(&batch->members, member_free);
     map_free(&batch->members_by_node, NULL);
+    map_free(&batch->flows, flow_free);
     map_free(&batch->reviving, NULL);
 }

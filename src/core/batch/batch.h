@@ -11,7 +11,9 @@ struct batch {
     struct deque jobs; /* in the order of submission */
     struct deque members;
     struct map members_by_node;
-    struct map reviving; /* jobs whose retry the ledger has yet to answer */
+    struct map reviving;  /* jobs whose retry the ledger has yet to answer */
+    struct map flows;     /* by the id of their first stage */
+    uint64_t spent_bytes; /* of blobs that stages have handed on and used */
     uint64_t last_job;
     uint64_t last_lease;
     size_t awaited; /* members that may hold loans from before a restart, and have not reported */
@@ -27,6 +29,8 @@ void batch_loaded(struct batch *batch, const Wire__Loaded *loaded);
 void batch_advance(struct batch *batch);
 void batch_free(struct batch *batch);
 
+/* Takes the job. */
+void batch_add(struct batch *batch, struct job *job);
 struct job *batch_job(const struct batch *batch, uint64_t id);
 /* Whether workers may hold loans of it from before a restart. */
 bool batch_awaits_reports(const struct batch *batch, const struct job *job);

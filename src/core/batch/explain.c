@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/batch/ballot.h"
+#include "core/batch/flow.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -38,8 +39,8 @@ static void explain_steering(const struct batch *batch, const struct job *job,
     if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
     if (job->paused)
-        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", job->id);
-    if (!job->sealed)
+        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", flow_job_id(job));
+    if (!job->sealed && !flow_is_derived(job))
         say(reasons, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
     if (batch_awaits_reports(batch, job))

@@ -1,6 +1,7 @@
 /* Jobs and their tasks come in. A client hears that they are stored only once that is so. */
 #include "core/batch/batch.h"
 
+#include "core/batch/flow.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 static void answer(struct batch *batch, uint64_t to, uint64_t id, const struct job *job,
                    const char *refusal)
 {
+    if (!to) /* the driver, for a stage */
+        return;
     Wire__Stored stored = WIRE__STORED__INIT;
     stored.job = id;
     stored.last_task = job ? job->last_task : 0;
@@ -32,7 +35,7 @@ void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submi
 {
     const bool attached = from == COORDINATOR_NODE;
     struct job *job = find_by_token(batch, submit->spec->token);
-    if (!job && batch->jobs.count >= BATCH_MAX_JOBS) {
+    if (!job && batch->jobs.count + submit->n_later_stages >= BATCH_MAX_JOBS) {
         char *refusal =
             alloc_format("the pool has %d unfinished jobs, which is its limit", BATCH_MAX_JOBS);
         answer(batch, from, 0, NULL, refusal);
@@ -45,7 +48,9 @@ void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submi
         job = job_new(numbered.job, submit->spec);
         job->attached = attached;
         job->last_task = job->last_loaded = attached ? submit->last_task : 0;
-        deque_push_back(&batch->jobs, job);
+        batch_add(batch, job);
+        for (size_t i = 0; i < submit->n_later_stages; i++)
+            batch_add(batch, job_new(++batch->last_job, submit->later_stages[i]));
         outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
     answer(batch, from, job->id, job, NULL);
@@ -64,6 +69,14 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
         answer(batch, from, offer->job, job, NULL);
         return;
     }
+    if (flow_is_derived(job) && from) {
+        answer(batch, from, job->id, job, "the stage gets its tasks from other stages");
+        return;
+    }
+    if (offer->trouble[0] && !job->trouble) {
+        job->trouble = alloc_string(offer->trouble);
+        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+    }
     Wire__Offer fresh = *offer;
     for (; fresh.n_tasks && fresh.tasks[0]->id <= job->last_task; fresh.n_tasks--)
         fresh.tasks++;
@@ -80,7 +93,9 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
     job->sealed = offer->seal;
     job->total = offer->total;
     /* A client waits for this commit when it is far ahead of the workers, or about to leave. */
-    const bool urgent = job->last_loaded < job->last_task || (offer->seal && !job->attached);
+    const bool urgent =
+        job->last_loaded < job->last_task || (offer->seal && !job->attached) || job->flow;
     outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
+    flow_offered(job);
     answer(batch, from, job->id, job, NULL);
 }

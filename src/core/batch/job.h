@@ -18,8 +18,9 @@ enum {
 struct job {
     uint64_t id;
     Wire__Job *spec;
-    bool attached;  /* its client is on this node and takes the output; else the ledger does */
-    bool recovered; /* from before a restart */
+    struct flow *flow; /* NULL unless it is a stage */
+    bool attached;     /* its client is on this node and takes the output; else the ledger does */
+    bool recovered;    /* from before a restart */
     bool paused;
     bool sealed;
     bool loading;

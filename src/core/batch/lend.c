@@ -106,7 +106,7 @@ static bool suits(struct batch *batch, const struct job *job, const struct membe
     if (ballot_choose(batch, job, member, spare))
         return true;
     if (spare || job->ballots.count >= BALLOT_MAX_WAITING + job->loans.count ||
-        (job->copies_wanted && flow_holds_back(batch, job)))
+        (job->copies_wanted && flow_holds_back(batch, job)) || !flow_suits(job, member))
         return false;
     const bool doubted = share && share_is_doubted(share);
     return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
@@ -247,6 +247,9 @@ static size_t count_jobs(const struct batch *batch,
 
 void lend_all(struct batch *batch)
 {
+    if (flow_go_home(batch, true))
+        deal(batch, FOR_SLOTS);
+    flow_go_home(batch, false);
     if (count_jobs(batch, is_lending))
         deal(batch, FOR_SLOTS);
     if (count_jobs(batch, is_speculating))

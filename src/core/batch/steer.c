@@ -1,6 +1,7 @@
 /* What users ask of jobs and nodes. */
 #include "core/batch/loan.h"
 
+#include "core/batch/flow.h"
 #include "wire/proto.h"
 
 #include <string.h>
@@ -24,11 +25,8 @@ static const char *steer_ended_job(struct batch *batch, const Wire__Steer *steer
     return NULL;
 }
 
-static const char *steer_job(struct batch *batch, const Wire__Steer *steer)
+static const char *steer_live_job(struct batch *batch, struct job *job, const Wire__Steer *steer)
 {
-    struct job *job = batch_job(batch, steer->job);
-    if (!job)
-        return steer_ended_job(batch, steer);
     switch (steer->action) {
     case WIRE__STEER__ACTION__CANCEL:
         batch_stop(batch, job, WIRE__ENDED__CAUSE__CANCELLED);
@@ -49,6 +47,19 @@ static const char *steer_job(struct batch *batch, const Wire__Steer *steer)
     default:
         return "the job has not ended; wait for it, or cancel it";
     }
+}
+
+static const char *steer_job(struct batch *batch, const Wire__Steer *steer)
+{
+    const struct flow *flow = map_get(&batch->flows, steer->job);
+    struct job *job = batch_job(batch, steer->job);
+    if (!flow)
+        return job ? steer_live_job(batch, job, steer) : steer_ended_job(batch, steer);
+    const char *refusal = NULL;
+    for (size_t i = 0; i < flow->count; i++)
+        if (flow->stages[i].job)
+            refusal = steer_live_job(batch, flow->stages[i].job, steer);
+    return refusal;
 }
 
 static void steer_member(struct batch *batch, struct member *member, Wire__Steer__Action action)

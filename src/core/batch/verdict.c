@@ -40,7 +40,7 @@ static void accept_result(struct batch *batch, struct job *job, Wire__Task *task
         piece.task = NULL;
         piece.halt_cause = cause;
         piece.halt_status = job->halt.deciding_status;
-        outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), flow_is_awaited(job));
+        flow_record(batch, job, task, &piece);
     }
     proto_free(task);
     if (piece.halts)
