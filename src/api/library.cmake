@@ -39,8 +39,8 @@ foreach(target libmuster libmuster-shared)
   target_link_libraries(${target} PRIVATE ${needed})
   target_link_options(${target} PUBLIC LINKER:--as-needed)
 endforeach()
-# The run paths let each find libmuster-mpi.so.
-target_link_options(libmuster INTERFACE LINKER:-rpath,${CMAKE_BINARY_DIR}/lib)
+# The run paths let each find libmuster-mpi.so. The older kind also holds through ASan's dlopen.
+target_link_options(libmuster INTERFACE LINKER:--disable-new-dtags,-rpath,${CMAKE_BINARY_DIR}/lib)
 target_link_options(libmuster-shared PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(libmuster-shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
@@ -53,9 +53,11 @@ configure_file(api/muster-config.cmake.in muster-config.cmake @ONLY)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMinorVersion)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 install(TARGETS libmuster libmuster-shared)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/muster TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/muster.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/muster-config.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/muster-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/muster)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Unspecified)

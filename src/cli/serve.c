@@ -4,6 +4,7 @@
 #include "cli/home.h"
 #include "cli/station.h"
 #include "node/desk.h"
+#include "node/switchboard.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,7 @@ struct server {
     struct ledger *ledger;
     struct gateway *gateway;
     struct desk *desk;
+    struct switchboard switchboard;
 };
 
 static struct peers *peers_of(const struct link *link)
@@ -54,15 +56,26 @@ static void on_closed(struct link *link, const char *why)
     peers_detach(peers_of(link), link, false);
 }
 
+static void send_to_peer(void *server, uint64_t peer, const Wire__Message *message)
+{
+    peers_send(node_peers(((struct server *)server)->station.node), peer, message, false);
+}
+
 static void on_request(void *context, uint64_t peer, enum vet_sender role,
                        const Wire__Request *request)
 {
-    desk_request(((struct server *)context)->desk, peer, role, request);
+    struct server *server = context;
+    if (request->room)
+        switchboard_receive(&server->switchboard, peer, request->room);
+    else
+        desk_request(server->desk, peer, role, request);
 }
 
 static void on_peer_gone(void *context, uint64_t peer)
 {
-    desk_peer_gone(((struct server *)context)->desk, peer);
+    struct server *server = context;
+    desk_peer_gone(server->desk, peer);
+    switchboard_peer_gone(&server->switchboard, peer);
 }
 
 static void on_committed(void *context)
@@ -103,6 +116,7 @@ static bool open_gateway(struct server *server, struct error *error)
 
 static bool open_desk(struct server *server, struct error *error)
 {
+    server->switchboard = (struct switchboard){.context = server, .send = send_to_peer};
     server->desk =
         desk_open(server->station.node, server->gateway, server->ledger->sql.name, error);
     return server->desk;
@@ -153,6 +167,7 @@ int command_serve(size_t count, char *const *argv)
         flags.status = station_end(&server.station);
     }
     desk_free(server.desk);
+    switchboard_free(&server.switchboard);
     ledger_close(server.ledger);
     daemon_free(&server.daemon);
     words_free(&server.paths);

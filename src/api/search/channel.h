@@ -1,0 +1,31 @@
+/* How a search's processes reach each other. Notes from one to another stay in order. */
+#pragma once
+
+#include "api/search/search.h"
+
+/* In a pool's task: the room of the search that it helps. */
+#define CHANNEL_VARIABLE "MUSTER_SEARCH"
+
+struct channel {
+    uint32_t member;  /* 0 leads. A pool's helper learns its number from the start */
+    uint32_t members; /* 0 in a pool, where they come and go */
+    int fd;           /* readable when a note may have come; -1 if there is none */
+    void (*send)(struct channel *channel, uint32_t to, const Wire__SearchNote *note);
+    /* Never blocks. The caller frees the note. A failure comes as one too. */
+    Wire__SearchNote *(*receive)(struct channel *channel);
+    /* How long the caller may wait before it receives again. */
+    uint32_t (*pause_us)(struct channel *channel);
+    void (*close)(struct channel *channel);
+};
+
+/* A NULL communicator means all that the launcher started, which should be size ranks. */
+struct channel *channel_open_ranks(const void *communicator, uint32_t size, struct error *error);
+/* Opens a room in this home's pool, and submits tasks that run this program to help in it. */
+struct channel *channel_host(const muster_search *search, struct error *error);
+/* For such a task. It also gives the search its shared data. */
+struct channel *channel_enter(muster_search *search, const char *room, struct error *error);
+
+/* Sends to this rank's children, in a binary tree whose root is the leader. */
+void channel_pass_down(struct channel *channel, const Wire__SearchNote *note);
+/* Never NULL: bytes that are no note give one of trouble. */
+Wire__SearchNote *channel_unpack(const void *bytes, size_t size);

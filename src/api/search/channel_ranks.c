@@ -1,0 +1,92 @@
+#include "api/search/channel.h"
+#include "mpi/transport.h"
+#include "wire/proto.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+struct ranks {
+    struct channel channel;
+    const struct transport_calls *calls;
+    struct transport *transport;
+};
+
+Wire__SearchNote *channel_unpack(const void *bytes, size_t size)
+{
+    Wire__SearchNote *note = proto_unpack(&wire__search_note__descriptor, bytes, size);
+    return note ? note : search_trouble_note("a message of another process cannot be read");
+}
+
+void channel_pass_down(struct channel *channel, const Wire__SearchNote *note)
+{
+    const uint64_t first = 2 * (uint64_t)channel->member + 1;
+    for (uint64_t child = first; child < first + 2 && child < channel->members; child++)
+        channel->send(channel, (uint32_t)child, note);
+}
+
+static void send_note(struct channel *channel, uint32_t to, const Wire__SearchNote *note)
+{
+    const struct ranks *ranks = (struct ranks *)channel;
+    struct buffer bytes = {0};
+    proto_pack(note, &bytes);
+    ranks->calls->send(ranks->transport, to, bytes.data, bytes.size);
+    buffer_free(&bytes);
+}
+
+static Wire__SearchNote *receive_note(struct channel *channel)
+{
+    const struct ranks *ranks = (struct ranks *)channel;
+    struct transport_message message;
+    return ranks->calls->receive(ranks->transport, &message)
+               ? channel_unpack(message.bytes, message.size)
+               : NULL;
+}
+
+static uint32_t pause_us(struct channel *channel)
+{
+    const struct ranks *ranks = (struct ranks *)channel;
+    return ranks->calls->pause_us(ranks->transport);
+}
+
+static void close_ranks(struct channel *channel)
+{
+    struct ranks *ranks = (struct ranks *)channel;
+    ranks->calls->close(ranks->transport);
+    free(ranks);
+}
+
+static bool connect_ranks(struct ranks *ranks, const void *communicator, struct error *error)
+{
+    void *module = dlopen(TRANSPORT_FILE, RTLD_NOW | RTLD_GLOBAL);
+    ranks->calls = module ? dlsym(module, TRANSPORT_SYMBOL) : NULL;
+    if (!ranks->calls)
+        return fail(error, "cannot load Muster's MPI module, which is built if mpicc is found: %s",
+                    dlerror());
+    if (ranks->calls->version != TRANSPORT_VERSION)
+        return fail(error, TRANSPORT_FILE " belongs to another version of Muster");
+    ranks->transport =
+        ranks->calls->open(communicator, &ranks->channel.member, &ranks->channel.members);
+    return ranks->transport || fail(error, "MPI has been finalized");
+}
+
+struct channel *channel_open_ranks(const void *communicator, uint32_t size, struct error *error)
+{
+    struct ranks *ranks = alloc_zeroed(1, sizeof *ranks);
+    ranks->channel = (struct channel){.fd = -1,
+                                      .send = send_note,
+                                      .receive = receive_note,
+                                      .pause_us = pause_us,
+                                      .close = close_ranks};
+    if (!connect_ranks(ranks, communicator, error)) {
+        free(ranks);
+        return NULL;
+    }
+    if (communicator || ranks->channel.members == size)
+        return &ranks->channel;
+    error_format(error,
+                 "the launcher started %u ranks, but MPI sees %u; build Muster with the mpicc that "
+                 "belongs to the launcher",
+                 size, ranks->channel.members);
+    close_ranks(&ranks->channel);
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/* Any process of a search but its leader. */
+#include "api/search/interruption.h"
+#include "api/search/squad.h"
+#include "wire/proto.h"
+
+struct helper {
+    struct squad squad;
+    struct interruption interruption;
+    Wire__SearchNote *start; /* kept for its shared data */
+    Wire__SearchEnd *end;
+};
+
+static bool lists(const Wire__SearchRoster *roster, uint32_t member)
+{
+    return roster &&
+           stealer_place((struct stealer_roster){roster->members, (uint32_t)roster->n_members},
+                         member) != VICTIM_NONE;
+}
+
+static void begin(struct helper *helper, Wire__SearchNote *note)
+{
+    struct squad *squad = &helper->squad;
+    const Wire__SearchStart *start = note->start;
+    const bool pool = !squad->channel->members;
+    helper->start = note;
+    if (start->policy >= VICTIM_POLICIES || start->slots < 1 || start->slots > SEARCH_MAX_SLOTS ||
+        (pool && (start->slots != 1 || !lists(note->roster, start->member)))) {
+        squad_post(squad, search_trouble_note("the processes are of different versions"));
+        return;
+    }
+    if (pool)
+        squad->channel->member = start->member;
+    else
+        muster_search_share(squad->search, start->shared.data, start->shared.len);
+    /* A launcher signals every rank, and the leader needs this one's part. */
+    if (start->checkpointed)
+        interruption_watch(&helper->interruption);
+    squad_start(squad, start, pool ? note->roster : NULL);
+}
+
+/* Takes the note. */
+static void hear(struct helper *helper, Wire__SearchNote *note)
+{
+    struct channel *channel = helper->squad.channel;
+    if (note->body_case == WIRE__SEARCH_NOTE__BODY_START && !helper->start) {
+        channel_pass_down(channel, note);
+        begin(helper, note);
+        return;
+    }
+    if (note->body_case == WIRE__SEARCH_NOTE__BODY_END) {
+        channel_pass_down(channel, note);
+        helper->end = proto_copy(note->end);
+    } else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE) {
+        channel->send(channel, 0, note);
+    } else if (lists(note->roster, channel->member)) {
+        squad_set_roster(&helper->squad, note->roster);
+    }
+    proto_free(note);
+}
+
+Wire__SearchEnd *search_help(muster_search *search, struct channel *channel)
+{
+    struct helper helper = {0};
+    struct error error;
+    if (!squad_open(&helper.squad, search, channel, &error))
+        squad_post(&helper.squad, search_trouble_note(error.text));
+    while (!helper.end) {
+        Wire__SearchNote *note = squad_next(&helper.squad);
+        if (note)
+            hear(&helper, note);
+    }
+    squad_close(&helper.squad);
+    interruption_end(&helper.interruption);
+    proto_free(helper.start);
+    return helper.end;
+}

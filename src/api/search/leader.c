@@ -1,0 +1,307 @@
+/* The patron. It lends the whole search to the first peer, and keeps the latest statement of it,
+ * which is both the checkpoint and what it lends again if that peer is lost. */
+#include "api/search/checkpoint.h"
+#include "api/search/interruption.h"
+#include "api/search/squad.h"
+#include "cli/command.h"
+#include "host/clock.h"
+#include "host/curfew.h"
+#include "host/launcher.h"
+#include "host/machine.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* In a pool, an audit bounds what a lost helper takes with it. */
+enum { POOL_AUDIT_MS = 1000 };
+
+#define NO_DEADLINE UINT64_MAX
+
+struct leader {
+    muster_search *search;
+    struct squad squad;
+    struct checkpoint checkpoint; /* its path is NULL if there is none */
+    struct interruption interruption;
+    struct curfew curfew;
+    Wire__SearchStart start;
+    Wire__SearchRoster roster; /* in a pool */
+    struct lot lot;
+    uint64_t loan;
+    uint32_t borrower; /* VICTIM_NONE while the lot is not lent */
+    bool auditing;
+    uint64_t audit_ms;
+    uint64_t save_ms;
+    uint64_t limit_ms;
+    const char *suspension; /* its cause, once it has begun */
+    bool failed;
+    struct error error;
+};
+
+static void tell_borrower(struct leader *leader, struct chit chit)
+{
+    chit.from = STEALER_PATRON;
+    chit.loan = leader->loan;
+    squad_post(&leader->squad, search_chit_note(&leader->search->kind, leader->borrower, &chit));
+}
+
+static bool is_finished(const struct leader *leader)
+{
+    return !leader->lot.count || leader->lot.stopped;
+}
+
+static bool is_over(const struct leader *leader)
+{
+    return leader->failed ||
+           (leader->borrower == VICTIM_NONE && (is_finished(leader) || leader->suspension));
+}
+
+static void lend(struct leader *leader)
+{
+    const bool pool = leader->search->options.pool;
+    if (leader->borrower != VICTIM_NONE || (pool && !leader->roster.n_members))
+        return;
+    leader->borrower = pool ? leader->roster.members[0] : 0;
+    leader->loan = (uint64_t)STEALER_PATRON << 32 | (uint32_t)(leader->loan + 1);
+    leader->auditing = false;
+    tell_borrower(leader, (struct chit){CHIT_GIFT, .lot = leader->lot});
+}
+
+static void save(struct leader *leader)
+{
+    struct error later;
+    if (leader->checkpoint.path && !checkpoint_save(&leader->checkpoint, &leader->lot,
+                                                    leader->failed ? &later : &leader->error))
+        leader->failed = true;
+}
+
+static void hear_borrower(struct leader *leader, const Wire__Chit *wire)
+{
+    struct chit chit;
+    if (!search_unpack_chit(&leader->search->kind, wire, &chit)) {
+        leader->failed = !fail(&leader->error, "the processes differ in their subtasks or totals");
+        return;
+    }
+    if (chit.from != leader->borrower || chit.loan != leader->loan || chit.kind == CHIT_ALARM)
+        return;
+    lot_clear(&leader->lot);
+    lot_add(&leader->search->kind, &leader->lot, &chit.lot);
+    leader->auditing = false;
+    const uint64_t now_ms = clock_steady_ms();
+    if (chit.kind == CHIT_REPAY) {
+        leader->borrower = VICTIM_NONE;
+    } else if (now_ms >= leader->save_ms || leader->suspension) {
+        save(leader);
+        leader->save_ms = now_ms + leader->search->options.checkpoint_ms;
+    }
+}
+
+/* The old members hear first, so none hears from a newcomer before it hears of it. */
+static void announce_roster(struct leader *leader, uint32_t newcomer)
+{
+    struct channel *channel = leader->squad.channel;
+    Wire__SearchNote note = WIRE__SEARCH_NOTE__INIT;
+    note.run = leader->search->run;
+    note.roster = &leader->roster;
+    for (size_t i = 0; i < leader->roster.n_members; i++) {
+        if (leader->roster.members[i] == newcomer) {
+            note.body_case = WIRE__SEARCH_NOTE__BODY_START;
+            note.start = &leader->start;
+            note.start->member = newcomer;
+        }
+        channel->send(channel, leader->roster.members[i], &note);
+    }
+}
+
+static void enrol(struct leader *leader, uint32_t member)
+{
+    Wire__SearchRoster *roster = &leader->roster;
+    roster->members = alloc_resize(roster->members, roster->n_members + 1, sizeof member);
+    roster->members[roster->n_members++] = member;
+    announce_roster(leader, member);
+}
+
+/* Member 0 is this process, which has then lost them all. */
+static void strike_off(struct leader *leader, uint32_t member)
+{
+    Wire__SearchRoster *roster = &leader->roster;
+    size_t kept = 0;
+    for (size_t i = 0; member && i < roster->n_members; i++)
+        if (roster->members[i] != member)
+            roster->members[kept++] = roster->members[i];
+    roster->n_members = kept;
+    if (!member || member == leader->borrower)
+        leader->borrower = VICTIM_NONE;
+    announce_roster(leader, 0);
+}
+
+static void hear(struct leader *leader, const Wire__SearchNote *note)
+{
+    if (note->body_case == WIRE__SEARCH_NOTE__BODY_CHIT)
+        hear_borrower(leader, note->chit);
+    else if (note->body_case == WIRE__SEARCH_NOTE__BODY_ENTERED)
+        enrol(leader, note->entered);
+    else if (note->body_case == WIRE__SEARCH_NOTE__BODY_LEFT)
+        strike_off(leader, note->left);
+    else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE)
+        leader->failed = !fail(&leader->error, "%s", note->trouble);
+}
+
+static void audit(struct leader *leader)
+{
+    if (!leader->auditing)
+        tell_borrower(leader, (struct chit){.kind = CHIT_AUDIT});
+    leader->auditing = true;
+}
+
+static bool is_curfew(struct curfew *curfew)
+{
+    const enum curfew_state state = curfew_check(curfew);
+    if (state == CURFEW_UNKNOWN)
+        command_say("%s", curfew->trouble.text);
+    return state == CURFEW_DUE;
+}
+
+static void watch_clock(struct leader *leader)
+{
+    const uint64_t now_ms = clock_steady_ms();
+    const bool lent = leader->borrower != VICTIM_NONE;
+    if (leader->suspension)
+        return;
+    if (now_ms >= leader->limit_ms)
+        leader->suspension = "at its time limit";
+    else if (leader->checkpoint.path && interruption_has_come())
+        leader->suspension = "by a signal";
+    else if (is_curfew(&leader->curfew))
+        leader->suspension = "before Slurm's time limit";
+    if (lent && leader->suspension) {
+        /* A recall waits for the running subtasks, and the process may be killed before they end.
+         */
+        if (leader->checkpoint.path)
+            audit(leader);
+        tell_borrower(leader, (struct chit){.kind = CHIT_RECALL});
+    } else if (lent && now_ms >= MIN(leader->audit_ms, leader->save_ms)) {
+        audit(leader);
+        if (leader->audit_ms != NO_DEADLINE)
+            leader->audit_ms = now_ms + POOL_AUDIT_MS;
+    }
+}
+
+/* A launcher starts a rank for each core, unless it was told otherwise. */
+static uint32_t usual_slots(const muster_search *search)
+{
+    const uint32_t cpus = MAX(launcher_number("SLURM_CPUS_PER_TASK"), 1);
+    return MIN(search->ranks ? cpus : machine_cpus(), SEARCH_MAX_SLOTS);
+}
+
+static void begin(struct leader *leader)
+{
+    muster_search *search = leader->search;
+    const struct search_options *options = &search->options;
+    const uint64_t now_ms = clock_steady_ms();
+    leader->limit_ms = options->limit_ms ? now_ms + options->limit_ms : NO_DEADLINE;
+    leader->save_ms = options->checkpoint ? now_ms + options->checkpoint_ms : NO_DEADLINE;
+    leader->audit_ms = options->pool ? now_ms + POOL_AUDIT_MS : NO_DEADLINE;
+    Wire__SearchStart *start = &leader->start;
+    start->policy = options->policy;
+    start->slots = 1;
+    if (options->pool)
+        return;
+    start->slots = options->slots ? options->slots : usual_slots(search);
+    start->checkpointed = options->checkpoint != NULL;
+    start->shared = (ProtobufCBinaryData){search->shared_size, proto_borrow(search->shared)};
+    Wire__SearchNote note = *SEARCH_NOTE(START, start, start);
+    note.run = search->run;
+    if (search->ranks)
+        channel_pass_down(search->ranks, &note);
+    squad_start(&leader->squad, start, NULL);
+}
+
+static void conduct(struct leader *leader, struct channel *channel)
+{
+    leader->failed = !squad_open(&leader->squad, leader->search, channel, &leader->error);
+    if (!leader->failed)
+        begin(leader);
+    while (!is_over(leader)) {
+        lend(leader);
+        Wire__SearchNote *note = squad_next(&leader->squad);
+        if (note)
+            hear(leader, note);
+        else
+            watch_clock(leader);
+        proto_free(note);
+    }
+    save(leader);
+    squad_close(&leader->squad);
+}
+
+static bool prepare(struct leader *leader, const void *root, struct error *error)
+{
+    const muster_search *search = leader->search;
+    if (search->mistake)
+        return fail(error, "%s", search->mistake);
+    if (search->shared_size > SEARCH_MAX_SHARED_BYTES)
+        return fail(error, "the shared data passes the limit of 512 MiB");
+    if (search->options.pool && search->ranks)
+        return fail(error, "a search runs either under MPI or with --pool, not both");
+    lot_add(&search->kind, &leader->lot, &(struct lot){proto_borrow(root), .count = 1});
+    if (!search->options.checkpoint)
+        return true;
+    interruption_watch(&leader->interruption);
+    curfew_open(&leader->curfew, CURFEW_USUAL_MARGIN);
+    return checkpoint_open(&leader->checkpoint, search, root, &leader->lot, error) &&
+           checkpoint_save(&leader->checkpoint, &leader->lot, error);
+}
+
+static Wire__SearchEnd *conclude(struct leader *leader)
+{
+    if (leader->failed)
+        return search_new_end(MUSTER_SEARCH_FAILED, leader->error.text);
+    const char *path = leader->checkpoint.path;
+    struct error *reason = &leader->error;
+    enum muster_search_outcome outcome = MUSTER_SEARCH_COMPLETE;
+    if (leader->lot.stopped) {
+        outcome = MUSTER_SEARCH_STOPPED;
+        error_format(reason, "a subtask stopped the search");
+    } else if (leader->lot.count) {
+        outcome = MUSTER_SEARCH_SUSPENDED;
+        error_format(reason, "the search was suspended %s; %s%s", leader->suspension,
+                     path ? "run it again to resume from " : "it had no --checkpoint",
+                     path ? path : "");
+    }
+    Wire__SearchEnd *end = search_new_end(outcome, reason->text);
+    const size_t size = leader->search->kind.total_bytes;
+    const void *total = leader->lot.total ? leader->lot.total : leader->search->identity;
+    end->total = (ProtobufCBinaryData){size, (void *)alloc_bytes(total, size)};
+    return end;
+}
+
+Wire__SearchEnd *search_lead(muster_search *search, const void *root)
+{
+    struct leader leader = {.search = search,
+                            .start = WIRE__SEARCH_START__INIT,
+                            .roster = WIRE__SEARCH_ROSTER__INIT,
+                            .borrower = VICTIM_NONE};
+    leader.failed = !prepare(&leader, root, &leader.error);
+    if (!is_over(&leader) && search->options.pool) {
+        struct channel *room = channel_host(search, &leader.error);
+        leader.failed = !room;
+        if (room) {
+            conduct(&leader, room);
+            room->close(room);
+        }
+    } else if (!is_over(&leader)) {
+        conduct(&leader, search->ranks);
+    }
+    Wire__SearchNote note = *SEARCH_NOTE(END, end, conclude(&leader));
+    note.run = search->run;
+    if (search->ranks)
+        channel_pass_down(search->ranks, &note);
+    interruption_end(&leader.interruption);
+    curfew_close(&leader.curfew);
+    lot_clear(&leader.lot);
+    free(leader.roster.members);
+    free(leader.checkpoint.path);
+    return note.end;
+}

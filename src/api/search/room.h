@@ -1,0 +1,30 @@
+/* A channel through a room at the pool's coordinator: what its host and its guests share. */
+#pragma once
+
+#include "api/search/channel.h"
+#include "base/map.h"
+#include "cli/session.h"
+
+struct room {
+    struct channel channel;
+    struct session session;
+    uint64_t id;
+    struct deque arrivals;
+    struct map unfinished; /* a buffer for each member whose note has come in part */
+};
+
+/* It needs room_close() even after a failure. */
+bool room_open(struct room *room, struct error *error);
+/* HOST or ENTER. */
+void room_knock(struct room *room, Wire__Room__Kind kind);
+/* Takes what a member has said. */
+void room_hear(struct room *room, const Wire__Room *said);
+/* Drop what was half said. */
+void room_forget(struct room *room, uint32_t member);
+void room_forget_all(struct room *room);
+/* As a channel's. A failed session gives a host trouble, and a guest the end. */
+Wire__SearchNote *room_receive(struct channel *channel);
+void room_close(struct room *room);
+
+/* In the directory of a guest's task. */
+#define ROOM_SHARED_FILE "shared.data"

@@ -1,0 +1,257 @@
+/* The leader's end of a search in a pool. A room ends with its host's link, so each new link opens
+ * a new room and hires anew. */
+#include "api/search/hire.h"
+#include "api/search/interruption.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/pool_job.h"
+#include "cli/watch.h"
+#include "link/certificate.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    /* Spare tasks wait for machines that join later, and for the slots of helpers that die. */
+    MIN_SPARE_TASKS = 8,
+    MAX_FAILED_HELPERS = 3,
+    MAX_QUOTED_BYTES = 400,
+};
+
+struct host {
+    struct room room;
+    const muster_search *search;
+    struct tree files;
+    bool staged;
+    struct error staging_error;
+    uint64_t pool_slots;
+    struct shipper shipper;
+    struct watch watch;
+    bool job_ended;
+    bool entered; /* some helper has, since the last hiring */
+    uint32_t failures;
+};
+
+static void ship(void *context, const Wire__Message *message)
+{
+    session_send(&((struct host *)context)->room.session, message);
+}
+
+static void hire(struct host *host)
+{
+    watch_stop(&host->watch);
+    host->watch.request.job = host->watch.request.cursor = 0;
+    shipper_free(&host->shipper);
+    host->shipper = (struct shipper){.context = host, .send = ship};
+    host->job_ended = host->entered = false;
+    const uint32_t wanted = host->search->options.slots;
+    const uint32_t slots = (uint32_t)MIN(host->pool_slots, UINT16_MAX);
+    hire_post(host->search, &host->files, host->room.id,
+              wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS), &host->shipper);
+}
+
+static void arrive(struct host *host, const Wire__SearchNote *note)
+{
+    deque_push_back(&host->room.arrivals, proto_copy(note));
+}
+
+static void on_up(void *context)
+{
+    struct host *host = context;
+    host->room.id = certificate_random_id() % UNITS_MAX;
+    room_knock(&host->room, WIRE__ROOM__KIND__HOST);
+    hire(host);
+}
+
+static void on_down(void *context, const char *text)
+{
+    struct host *host = context;
+    command_say("%s", text);
+    room_forget_all(&host->room);
+    arrive(host, SEARCH_NOTE(LEFT, left, 0));
+}
+
+static void hear_room(struct host *host, const Wire__Room *said)
+{
+    if (said->kind == WIRE__ROOM__KIND__SAY) {
+        room_hear(&host->room, said);
+    } else if (said->kind == WIRE__ROOM__KIND__ENTERED) {
+        host->entered = true;
+        arrive(host, SEARCH_NOTE(ENTERED, entered, said->member));
+    } else if (said->kind == WIRE__ROOM__KIND__LEFT) {
+        room_forget(&host->room, said->member);
+        arrive(host, SEARCH_NOTE(LEFT, left, said->member));
+    } else {
+        session_fail(&host->room.session, "the coordinator has no room for the search");
+    }
+}
+
+static void on_received(void *context, Wire__Message *message)
+{
+    struct host *host = context;
+    const bool response = message->body_case == WIRE__MESSAGE__BODY_RESPONSE;
+    struct error error;
+    if (response && !message->response->room) {
+        watch_receive(&host->watch, message);
+        return;
+    }
+    if (response)
+        hear_room(host, message->response->room);
+    else if (!shipper_receive(&host->shipper, message, &error))
+        session_fail(&host->room.session, error.text);
+    else if (host->shipper.job && !host->watch.request.job)
+        watch_start(&host->watch, host->shipper.job);
+    proto_free(message);
+}
+
+static void on_news(void *context, const Wire__Response *response)
+{
+    struct host *host = context;
+    if (!response->n_reasons)
+        return;
+    struct buffer text = {0};
+    pool_job_add_stall(response, &text);
+    if (response->hopeless)
+        session_fail(&host->room.session, text.data);
+    else
+        command_say("%s", text.data);
+    buffer_free(&text);
+    host->watch.request.wants_stall = false;
+}
+
+static void add_failure(const Wire__Result *result, struct buffer *text)
+{
+    buffer_add_text(text, "a helper on ");
+    text_add_printable(text, result->host, MAX_QUOTED_BYTES);
+    buffer_format(text, result->signal ? " died of signal %d" : " exited with status %d",
+                  result->signal ? result->signal : result->exit_code);
+    const ProtobufCBinaryData said = result->err ? result->err->data : (ProtobufCBinaryData){0};
+    char *words = result->trouble[0] ? alloc_string(result->trouble)
+                  : said.len ? alloc_bytes(said.data, said.len - (said.data[said.len - 1] == '\n'))
+                             : NULL;
+    if (words) {
+        buffer_add_text(text, ": ");
+        text_add_printable(text, words, MAX_QUOTED_BYTES);
+    }
+    free(words);
+}
+
+/* A subtask that crashes would take every helper in turn. */
+static void on_outcome(void *context, const Wire__Outcome *outcome)
+{
+    struct host *host = context;
+    if (!result_failed(outcome->result))
+        return;
+    struct buffer text = {0};
+    add_failure(outcome->result, &text);
+    if (++host->failures < MAX_FAILED_HELPERS) {
+        command_say("%s", text.data);
+    } else {
+        buffer_format(&text, "; %d have failed, so the search ends", MAX_FAILED_HELPERS);
+        session_fail(&host->room.session, text.data);
+    }
+    buffer_free(&text);
+}
+
+static void on_ended(void *context, const Wire__JobView *job)
+{
+    struct host *host = context;
+    host->job_ended = true;
+    if (job->cause == WIRE__ENDED__CAUSE__COMPLETE && host->entered)
+        return;
+    struct error why;
+    if (job->cause == WIRE__ENDED__CAUSE__COMPLETE)
+        error_format(&why, "no task of job %" PRIu64 " reached muster_search_open()", job->id);
+    else
+        error_format(&why, "the search's job %" PRIu64 " was %s", job->id, pool_job_state(job));
+    session_fail(&host->room.session, why.text);
+}
+
+static void on_signal(void *context, int number)
+{
+    struct host *host = context;
+    if (number == SIGUSR1)
+        return;
+    interruption_note(number);
+    host->room.session.hooks.signalled = NULL;
+}
+
+/* Not from the watch's hook, which may not restart it. */
+static Wire__SearchNote *receive_note(struct channel *channel)
+{
+    struct host *host = (struct host *)channel;
+    if (host->job_ended && !host->room.session.failed)
+        hire(host);
+    return room_receive(channel);
+}
+
+static bool count_slots(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < page->n_nodes; i++)
+        ((struct host *)context)->pool_slots += page->nodes[i]->slots;
+    return true;
+}
+
+static void stage(void *context)
+{
+    struct host *host = context;
+    host->staged =
+        hire_stage(host->search, &host->room.session, &host->files, &host->staging_error);
+}
+
+/* Spare tasks that start later find no room, and exit at once. So a job that has run at all ends
+ * by itself. */
+static void close_host(struct channel *channel)
+{
+    struct host *host = (struct host *)channel;
+    struct session *session = &host->room.session;
+    Wire__Steer cancel = WIRE__STEER__INIT;
+    cancel.job = host->shipper.job;
+    if (cancel.job && !host->job_ended && (!host->entered || session->failed))
+        session_send(session, MESSAGE(STEER, steer, &cancel));
+    if (host->watch.session)
+        watch_stop(&host->watch);
+    room_close(&host->room);
+    tree_free(&host->files);
+    shipper_free(&host->shipper);
+    free(host);
+}
+
+static bool open_host(struct host *host, struct error *error)
+{
+    struct session *session = &host->room.session;
+    if (!room_open(&host->room, error) || !session_open_store(session, NULL, error) ||
+        !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0), count_slots, host,
+                        error))
+        return false;
+    session_work(session, stage, host);
+    if (!host->staged || session->failed)
+        return fail(error, "%s", (host->staged ? &session->error : &host->staging_error)->text);
+    session->patient = true;
+    session->hooks = (struct session_hooks){host, on_up, on_received, on_down,
+                                            host->search->options.checkpoint ? on_signal : NULL};
+    watch_init(&host->watch, session, &(struct watch_hooks){host, on_news, on_outcome, on_ended});
+    host->room.channel.receive = receive_note;
+    host->room.channel.close = close_host;
+    on_up(host);
+    return true;
+}
+
+struct channel *channel_host(const muster_search *search, struct error *error)
+{
+    if (!search->arguments.count) {
+        error_format(error, "a search in a pool needs muster_search_open() to be given argv");
+        return NULL;
+    }
+    struct host *host = alloc_zeroed(1, sizeof *host);
+    host->search = search;
+    if (open_host(host, error))
+        return &host->room.channel;
+    close_host(&host->room.channel);
+    return NULL;
+}

@@ -1,0 +1,70 @@
+/* A search of the public library. The process that runs main() leads: it is the patron of the
+ * search's one loan, and keeps the checkpoint. Every process but a pool's leader has slots, each a
+ * thread with a stealer, and the calling thread carries their messages. */
+#pragma once
+
+#include "base/deque.h"
+#include "base/words.h"
+#include "core/steal/stealer.h"
+#include "wire/search.pb-c.h"
+
+#include <muster/search.h>
+
+enum {
+    SEARCH_MAX_ITEM_BYTES = 65536,
+    SEARCH_MAX_WAITING_BYTES = 128 << 20, /* so that a lot fits in a link's queue */
+    SEARCH_MAX_SHARED_BYTES = 512 << 20,
+    SEARCH_MAX_SLOTS = 4096,
+};
+
+#define SEARCH_TOO_WIDE                                                                            \
+    "more than 128 MiB of subtasks are waiting; let a subtask stand for a range, and split that"
+
+struct search_options {
+    enum victim_policy policy;
+    uint32_t slots; /* 0 if not given */
+    bool pool;
+    char *checkpoint;
+    uint64_t checkpoint_ms;
+    uint64_t limit_ms; /* 0 for none */
+};
+
+struct muster_search {
+    muster_visit *visit;
+    struct lot_kind kind;
+    void *identity;
+    const void *shared;
+    size_t shared_size;
+    struct search_options options;
+    struct words arguments; /* as the program got them; none if it must stay in this process */
+    struct channel *ranks;  /* NULL unless it is under MPI */
+    uint32_t run;           /* from 1 */
+    struct deque early;     /* notes that came before their search had started here */
+    bool running;
+    char *mistake; /* the first that muster_search_set() met */
+};
+
+/* options.c */
+bool search_set_option(struct search_options *options, const char *name, const char *value,
+                       struct error *error);
+bool search_take_options(struct search_options *options, int *argc, char **argv,
+                         struct error *error);
+
+/* Each plays its part in one search, and returns its end, which the caller frees. */
+Wire__SearchEnd *search_lead(muster_search *search, const void *root);
+Wire__SearchEnd *search_help(muster_search *search, struct channel *channel);
+
+/* note.c */
+#define SEARCH_NOTE(KIND, field, body)                                                             \
+    (&(Wire__SearchNote){PROTOBUF_C_MESSAGE_INIT(&wire__search_note__descriptor),                  \
+                         .body_case = WIRE__SEARCH_NOTE__BODY_##KIND, .field = (body)})
+
+/* These borrow their bytes from each other. The second is false if the sizes are not kind's. */
+Wire__Lot search_pack_lot(const struct lot_kind *kind, const struct lot *lot);
+bool search_unpack_lot(const struct lot_kind *kind, const Wire__Lot *wire, struct lot *lot);
+bool search_unpack_chit(const struct lot_kind *kind, const Wire__Chit *wire, struct chit *chit);
+/* The caller frees each. */
+Wire__SearchNote *search_chit_note(const struct lot_kind *kind, uint32_t to,
+                                   const struct chit *chit);
+Wire__SearchNote *search_trouble_note(const char *trouble);
+Wire__SearchEnd *search_new_end(enum muster_search_outcome outcome, const char *reason);

@@ -1,0 +1,212 @@
+#include "api/search/slot.h"
+
+#include "host/clock.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A call of memcpy() would cost as much as the rest of a small subtask. Words of four bytes are
+ * also the widest that can be read straight after the caller has stored narrow fields. */
+static inline void copy_subtask(char *to, const char *from, size_t size)
+{
+    if (size > 16 || size % 4) {
+        memcpy(to, from, size);
+        return;
+    }
+    for (size_t at = 0; at < 16; at += 4)
+        if (at < size)
+            memcpy(to + at, from + at, 4);
+}
+
+void muster_spawn(muster_subtask *self, const void *argument)
+{
+    struct lot *stack = &self->stack;
+    if (stack->count >= self->most_waiting) {
+        self->overflowed = self->overdue = true;
+        return;
+    }
+    if (stack->count == stack->capacity)
+        lot_reserve(&self->search->kind, stack, 1);
+    copy_subtask(stack->subtasks + stack->count++ * self->subtask_bytes, argument,
+                 self->subtask_bytes);
+}
+
+void muster_add(muster_subtask *self, const void *part)
+{
+    self->search->kind.combine(self->stack.total, part);
+}
+
+void *muster_total(muster_subtask *self)
+{
+    return self->stack.total;
+}
+
+const void *muster_shared(const muster_subtask *self, size_t *size)
+{
+    if (size)
+        *size = self->search->shared_size;
+    return self->search->shared;
+}
+
+void muster_stop(muster_subtask *self)
+{
+    self->stack.stopped = self->overdue = true;
+}
+
+static uint64_t run_subtasks(muster_subtask *self, uint64_t budget, char *argument)
+{
+    muster_visit *const visit = self->search->visit;
+    const size_t size = self->subtask_bytes;
+    struct lot *stack = &self->stack;
+    uint64_t ran = 0;
+    do {
+        copy_subtask(argument, stack->subtasks + --stack->count * size, size);
+        visit(self, argument);
+    } while (++ran < budget && stack->count &&
+             !atomic_load_explicit(&self->overdue, memory_order_relaxed));
+    return ran;
+}
+
+/* With the lock, which it lets go meanwhile. */
+static void run_slice(struct slot *slot, char *argument)
+{
+    muster_subtask *self = &slot->subtask;
+    const struct lot_kind *kind = &self->search->kind;
+    const size_t most = SEARCH_MAX_WAITING_BYTES / kind->subtask_bytes;
+    self->most_waiting = most - MIN(stealer_waiting(slot->stealer), most);
+    self->stack.count = 0;
+    self->stack.stopped = false;
+    atomic_store_explicit(&self->overdue, false, memory_order_relaxed);
+    memcpy(self->stack.total, self->search->identity, kind->total_bytes);
+    lot_add(kind, &self->stack, slot->slice);
+    slot->slice = NULL;
+    const uint64_t budget = slot->budget;
+    pthread_mutex_unlock(&slot->lock);
+
+    const uint64_t start_us = clock_steady_us();
+    const uint64_t ran = run_subtasks(self, budget, argument);
+    const uint64_t took_us = clock_steady_us() - start_us;
+
+    pthread_mutex_lock(&slot->lock);
+    if (self->overflowed)
+        slot->post(slot->context, search_trouble_note(SEARCH_TOO_WIDE));
+    else
+        stealer_ran(slot->stealer, &self->stack, ran, took_us);
+}
+
+static void idle(struct slot *slot)
+{
+    const struct timespec until = {(time_t)(slot->wake_us / 1000000),
+                                   (long)(slot->wake_us % 1000000) * 1000};
+    if (!slot->wake_us) {
+        pthread_cond_wait(&slot->changed, &slot->lock);
+    } else if (pthread_cond_clockwait(&slot->changed, &slot->lock, CLOCK_MONOTONIC, &until)) {
+        slot->wake_us = 0;
+        stealer_wake(slot->stealer);
+    }
+}
+
+static void *work(void *context)
+{
+    struct slot *slot = context;
+    muster_subtask *self = &slot->subtask;
+    /* On this thread, so that no two slots' blocks share a cache line. */
+    char *argument = alloc_zeroed(1, self->subtask_bytes);
+    self->stack.total = alloc_zeroed(1, self->search->kind.total_bytes);
+    pthread_mutex_lock(&slot->lock);
+    while (!slot->closing) {
+        if (slot->slice)
+            run_slice(slot, argument);
+        else
+            idle(slot);
+    }
+    pthread_mutex_unlock(&slot->lock);
+    lot_clear(&self->stack);
+    free(argument);
+    return NULL;
+}
+
+static void on_send(void *context, uint32_t to, const struct chit *chit)
+{
+    const struct slot *slot = context;
+    slot->post(slot->context, search_chit_note(&slot->subtask.search->kind, to, chit));
+}
+
+static void on_run(void *context, const struct lot *lot, uint64_t budget)
+{
+    struct slot *slot = context;
+    slot->slice = lot;
+    slot->budget = budget;
+    pthread_cond_signal(&slot->changed);
+}
+
+static void on_rest(void *context, uint32_t duration_us)
+{
+    struct slot *slot = context;
+    slot->wake_us = clock_steady_us() + duration_us;
+    pthread_cond_signal(&slot->changed);
+}
+
+struct stealer_terms slot_terms(const muster_search *search, enum victim_policy policy)
+{
+    return (struct stealer_terms){search->kind, policy, clock_steady_us(),
+                                  on_send,      on_run, on_rest};
+}
+
+bool slot_start(struct slot *slot, struct error *error)
+{
+    slot->subtask.subtask_bytes = slot->subtask.search->kind.subtask_bytes;
+    pthread_mutex_init(&slot->lock, NULL);
+    pthread_cond_init(&slot->changed, NULL);
+    stealer_start(slot->stealer);
+    /* So that the program's signals go to its own threads. A fault is still this thread's. */
+    sigset_t blocked, old;
+    sigfillset(&blocked);
+    static const int own[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGPROF};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        sigdelset(&blocked, own[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &old);
+    const int code = pthread_create(&slot->thread, NULL, work, slot);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    slot->started = code == 0;
+    return slot->started || fail(error, "cannot start a thread: %s", strerror(code));
+}
+
+void slot_receive(struct slot *slot, const struct chit *chit)
+{
+    pthread_mutex_lock(&slot->lock);
+    stealer_receive(slot->stealer, chit);
+    pthread_mutex_unlock(&slot->lock);
+}
+
+void slot_set_roster(struct slot *slot, struct stealer_roster roster)
+{
+    pthread_mutex_lock(&slot->lock);
+    stealer_set_roster(slot->stealer, roster);
+    pthread_mutex_unlock(&slot->lock);
+}
+
+void slot_interrupt(struct slot *slot)
+{
+    atomic_store_explicit(&slot->subtask.overdue, true, memory_order_relaxed);
+}
+
+void slot_dismiss(struct slot *slot)
+{
+    pthread_mutex_lock(&slot->lock);
+    slot->closing = true;
+    slot_interrupt(slot);
+    pthread_cond_signal(&slot->changed);
+    pthread_mutex_unlock(&slot->lock);
+}
+
+void slot_close(struct slot *slot)
+{
+    if (slot->started)
+        pthread_join(slot->thread, NULL);
+    stealer_free(slot->stealer);
+    pthread_cond_destroy(&slot->changed);
+    pthread_mutex_destroy(&slot->lock);
+}

@@ -1,0 +1,48 @@
+/* A thread that runs subtasks, and its stealer. */
+#pragma once
+
+#include "api/search/search.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { SLOT_CACHE_LINE = 128 };
+
+/* All that a subtask touches. Only overdue is another thread's to write. */
+struct muster_subtask {
+    struct lot stack;
+    size_t subtask_bytes;
+    size_t most_waiting;
+    const muster_search *search;
+    bool overflowed;
+    atomic_bool overdue;
+};
+
+struct slot {
+    _Alignas(SLOT_CACHE_LINE) muster_subtask subtask;
+    void *context;
+    /* Takes the note. Called on any thread. */
+    void (*post)(void *context, Wire__SearchNote *note);
+
+    pthread_t thread;
+    bool started;
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t changed;
+    struct stealer *stealer;
+    const struct lot *slice; /* that waits to be run */
+    uint64_t budget;
+    uint64_t wake_us; /* 0 unless it rests */
+    bool closing;
+};
+
+/* The hooks of a stealer whose context is a slot. */
+struct stealer_terms slot_terms(const muster_search *search, enum victim_policy policy);
+/* It needs its search, context, post and stealer, and slot_close() even after a failure. */
+bool slot_start(struct slot *slot, struct error *error);
+void slot_receive(struct slot *slot, const struct chit *chit);
+void slot_set_roster(struct slot *slot, struct stealer_roster roster);
+/* Ends the slice once the running subtask returns. */
+void slot_interrupt(struct slot *slot);
+/* The second waits for the running subtask. */
+void slot_dismiss(struct slot *slot);
+void slot_close(struct slot *slot);
