@@ -1,5 +1,6 @@
 /* Graphs named as ring:100 or grid:8x8. */
 #include "graph/graph.h"
+#include "sim/dice.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -85,40 +86,21 @@ static igraph_error_t make_lattice(const struct recipe *recipe, igraph_t *made)
                                  igraph_vector_bool_view(&wrap_view, wraps, dimensions));
 }
 
-/* Adds a uniform choice of the spare graph's edges that are new. */
-static igraph_error_t top_up(igraph_t *made, const igraph_t *spare)
+/* Adds a uniform choice of the spare edges that are new, until there are as many as those. */
+static void top_up(struct sketch *sketch, struct sketch *spare, uint64_t seed)
 {
-    igraph_integer_t wanted = igraph_ecount(spare) - igraph_ecount(made);
-    igraph_vector_int_t order, ends;
-    IGRAPH_CHECK(igraph_vector_int_init_range(&order, 0, igraph_ecount(spare)));
-    IGRAPH_CHECK(igraph_vector_int_shuffle(&order));
-    IGRAPH_CHECK(igraph_vector_int_init(&ends, 2 * wanted));
-    for (igraph_integer_t i = 0; wanted; i++) {
-        const igraph_integer_t from = IGRAPH_FROM(spare, VECTOR(order)[i]);
-        const igraph_integer_t to = IGRAPH_TO(spare, VECTOR(order)[i]);
-        igraph_integer_t known;
-        IGRAPH_CHECK(igraph_get_eid(made, &known, from, to, false, false));
-        if (known >= 0)
-            continue;
-        wanted--;
-        VECTOR(ends)[2 * wanted] = from;
-        VECTOR(ends)[2 * wanted + 1] = to;
-    }
-    const igraph_error_t code = igraph_add_edges(made, &ends, NULL);
-    igraph_vector_int_destroy(&order);
-    igraph_vector_int_destroy(&ends);
-    return code;
-}
-
-/* A sparse G(n, m) is almost never connected, so its edges are added to a random tree. */
-static igraph_error_t make_random(igraph_integer_t nodes, igraph_integer_t degree, igraph_t *made)
-{
-    igraph_t spare;
-    IGRAPH_CHECK(igraph_tree_game(made, nodes, false, IGRAPH_RANDOM_TREE_PRUFER));
-    IGRAPH_CHECK(igraph_erdos_renyi_game_gnm(&spare, nodes, nodes * degree / 2, false, false));
-    const igraph_error_t code = top_up(made, &spare);
-    igraph_destroy(&spare);
-    return code;
+    struct topology tree = topology_make((uint32_t)sketch->nodes, sketch->ends, sketch->edges);
+    size_t fresh = 0;
+    for (size_t i = 0; i < spare->edges; i++)
+        if (!topology_has_edge(&tree, spare->ends[2 * i], spare->ends[2 * i + 1]))
+            memmove(&spare->ends[2 * fresh++], &spare->ends[2 * i], 2 * sizeof *spare->ends);
+    topology_free(&tree);
+    sketch->ends = alloc_resize(sketch->ends, 2 * spare->edges + 1, sizeof *sketch->ends);
+    struct dice dice = {~seed};
+    for (size_t i = 0; i < fresh; i++)
+        if (dice_between(&dice, 1, fresh - i) <= spare->edges - sketch->edges)
+            memcpy(&sketch->ends[2 * sketch->edges++], &spare->ends[2 * i],
+                   2 * sizeof *spare->ends);
 }
 
 static igraph_error_t make(const struct recipe *recipe, igraph_t *made)
@@ -134,16 +116,31 @@ static igraph_error_t make(const struct recipe *recipe, igraph_t *made)
     case COMPLETE:
         return igraph_full(made, recipe->first, false, false);
     case RANDOM:
-        return make_random(recipe->first, recipe->second, made);
+        return igraph_tree_game(made, recipe->first, false, IGRAPH_RANDOM_TREE_PRUFER);
     default:
         return make_lattice(recipe, made);
     }
 }
 
-bool graph_generate(const char *source, uint64_t seed, igraph_t *made, struct error *error)
+bool graph_generate(const char *source, uint64_t seed, struct sketch *sketch, struct error *error)
 {
     struct recipe recipe = {0};
+    igraph_t made;
     igraph_rng_seed(igraph_rng_default(), seed + 1); /* it takes 0 for another seed */
-    return parse(source, &recipe, error) && check_size(source, &recipe, error) &&
-           graph_check(make(&recipe, made), source, error);
+    if (!parse(source, &recipe, error) || !check_size(source, &recipe, error) ||
+        !graph_check(make(&recipe, &made), source, error))
+        return false;
+    graph_sketch(&made, sketch);
+    if (recipe.shape != RANDOM)
+        return true;
+    /* A sparse G(n, m) is almost never connected, so its edges are added to a random tree. */
+    const igraph_integer_t edges = recipe.first * recipe.second / 2;
+    if (!graph_check(igraph_erdos_renyi_game_gnm(&made, recipe.first, edges, false, false), source,
+                     error))
+        return false;
+    struct sketch spare;
+    graph_sketch(&made, &spare);
+    top_up(sketch, &spare, seed);
+    free(spare.ends);
+    return true;
 }

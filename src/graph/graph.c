@@ -79,10 +79,22 @@ static void renumber(struct graph *graph, uint32_t *ends, size_t count)
     free(order);
 }
 
-static bool convert(struct graph *graph, const igraph_t *made, const char *source,
+void graph_sketch(igraph_t *made, struct sketch *sketch)
+{
+    sketch->nodes = (size_t)igraph_vcount(made);
+    sketch->edges = (size_t)igraph_ecount(made);
+    sketch->ends = alloc_zeroed(2 * sketch->edges + 1, sizeof *sketch->ends);
+    for (size_t edge = 0; edge < sketch->edges; edge++) {
+        sketch->ends[2 * edge] = (uint32_t)IGRAPH_FROM(made, edge);
+        sketch->ends[2 * edge + 1] = (uint32_t)IGRAPH_TO(made, edge);
+    }
+    igraph_destroy(made);
+}
+
+static bool convert(struct graph *graph, const struct sketch *sketch, const char *source,
                     struct error *error)
 {
-    const igraph_integer_t nodes = igraph_vcount(made), edges = igraph_ecount(made);
+    const size_t nodes = sketch->nodes, edges = sketch->edges;
     if (!nodes)
         return fail(error, "%s has no nodes", source);
     if (nodes > GRAPH_MAX_NODES || edges > GRAPH_MAX_EDGES)
@@ -95,15 +107,9 @@ static bool convert(struct graph *graph, const igraph_t *made, const char *sourc
                         source, GRAPH_MAX_NAME_BYTES);
         graph->numeric = graph->numeric && graph_is_number(graph->names.items[i]);
     }
-    uint32_t *ends = alloc_zeroed(2 * (size_t)edges + 1, sizeof *ends);
-    for (igraph_integer_t edge = 0; edge < edges; edge++) {
-        ends[2 * edge] = (uint32_t)IGRAPH_FROM(made, edge);
-        ends[2 * edge + 1] = (uint32_t)IGRAPH_TO(made, edge);
-    }
     if (graph->names.count)
-        renumber(graph, ends, 2 * (size_t)edges);
-    graph->topology = topology_make((uint32_t)nodes, ends, (size_t)edges);
-    free(ends);
+        renumber(graph, sketch->ends, 2 * edges);
+    graph->topology = topology_make((uint32_t)nodes, sketch->ends, edges);
     return true;
 }
 
@@ -127,13 +133,12 @@ bool graph_open(struct graph *graph, const char *source, uint64_t seed, struct e
     *graph = (struct graph){.numeric = true};
     igraph_set_error_handler(keep_reason);
     igraph_set_warning_handler(igraph_warning_handler_ignore);
-    igraph_t made;
+    struct sketch sketch = {0};
     const bool is_file = !strchr(source, ':') || strchr(source, '/') || access(source, F_OK) == 0;
-    if (is_file ? !graph_read(source, &made, &graph->names, error)
-                : !graph_generate(source, seed, &made, error))
-        return false;
-    const bool converted = convert(graph, &made, source, error);
-    igraph_destroy(&made);
+    const bool converted = (is_file ? graph_read(source, &sketch, &graph->names, error)
+                                    : graph_generate(source, seed, &sketch, error)) &&
+                           convert(graph, &sketch, source, error);
+    free(sketch.ends);
     return converted && check_connected(graph, source, error);
 }
 

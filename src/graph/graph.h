@@ -25,9 +25,17 @@ struct graph_name graph_name(const struct graph *graph, uint32_t node);
 bool graph_find(const struct graph *graph, const char *name, uint32_t *node, struct error *error);
 void graph_free(struct graph *graph);
 
-/* What graph_open() is made of. After true, the caller destroys *made. */
-bool graph_generate(const char *source, uint64_t seed, igraph_t *made, struct error *error);
-bool graph_read(const char *path, igraph_t *made, struct words *names, struct error *error);
+/* What graph_open() is made of. A sketch may have loops and parallel edges. */
+struct sketch {
+    size_t nodes;
+    size_t edges;
+    uint32_t *ends;
+};
+
+bool graph_generate(const char *source, uint64_t seed, struct sketch *sketch, struct error *error);
+bool graph_read(const char *path, struct sketch *sketch, struct words *names, struct error *error);
+/* Destroys *made. */
+void graph_sketch(igraph_t *made, struct sketch *sketch);
 /* Whether igraph succeeded. If not, the error has its reason. */
 bool graph_check(igraph_error_t code, const char *source, struct error *error);
 bool graph_is_number(const char *name);

@@ -1,8 +1,11 @@
 /* Graph files. The name's ending tells GML and GraphML from an edge list. */
 #include "base/file.h"
+#include "base/units.h"
 #include "graph/graph.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -16,23 +19,47 @@ struct edge_list {
     bool numeric;
 };
 
+/* Spreadsheets and NumPy write 7 as 7.0 or 7e+00. */
+static bool read_number(const char *id, long long *number)
+{
+    char *end;
+    const double value = strtod(id, &end);
+    const bool whole = !*end && !id[strspn(id, "0123456789+-.eE")] &&
+                       fabs(value) < (double)UNITS_MAX && value == trunc(value);
+    *number = whole ? (long long)value : strtoll(id, NULL, 10);
+    return whole || graph_is_number(id);
+}
+
 static bool add_id(struct edge_list *list, const char *id, struct error *error)
 {
-    const bool numeric = graph_is_number(id);
+    long long number;
+    const bool numeric = read_number(id, &number);
     if (list->text.size && numeric != list->numeric)
-        return fail(error, "numbers and names are mixed as ids; a heading needs a # before it");
+        return fail(error,
+                    "some ids are whole numbers and some are not; a heading needs a # first");
     list->numeric = numeric;
     if (numeric)
-        buffer_format(&list->text, "%lld ", strtoll(id, NULL, 10));
+        buffer_format(&list->text, "%lld ", number);
     else
         buffer_format(&list->text, "%s ", id);
     return true;
 }
 
+/* A spreadsheet's error in the first column is no comment. */
+static bool opens_comment(const char *field)
+{
+    return strchr("#%", *field) && strcmp(field, "#N/A") != 0 &&
+           !(isupper((unsigned char)field[1]) && strchr("!?", field[strlen(field) - 1]));
+}
+
 static char *next_field(char **line)
 {
     char *field = strtok_r(*line, separators, line);
-    const size_t size = field ? strlen(field) : 0;
+    if (!field || opens_comment(field)) {
+        **line = '\0';
+        return NULL;
+    }
+    const size_t size = strlen(field);
     if (size < 3 || field[0] != '"' || field[size - 1] != '"')
         return field;
     field[size - 1] = '\0';
@@ -51,7 +78,6 @@ static bool is_ignorable(char *rest)
 
 static bool add_line(struct edge_list *list, char *line, struct error *error)
 {
-    line[strcspn(line, "#%")] = '\0';
     const char *from = next_field(&line), *to = next_field(&line);
     if (!from)
         return true;
@@ -113,10 +139,11 @@ static bool has_ending(const char *path, const char *ending)
     return dot && strcasecmp(dot, ending) == 0;
 }
 
-bool graph_read(const char *path, igraph_t *made, struct words *names, struct error *error)
+bool graph_read(const char *path, struct sketch *sketch, struct words *names, struct error *error)
 {
     const bool gml = has_ending(path, ".gml");
     const bool graphml = has_ending(path, ".graphml") || has_ending(path, ".xml");
+    igraph_t made;
     struct buffer contents = {0};
     bool good = load(path, &contents, error) &&
                 (gml || graphml || clean_edge_list(path, &contents, error)) &&
@@ -125,15 +152,17 @@ bool graph_read(const char *path, igraph_t *made, struct words *names, struct er
     good = good && (stream || fail_errno(error, "cannot read the graph %s", path));
     if (good) {
         igraph_set_attribute_table(&igraph_cattribute_table);
-        good = graph_check(gml       ? igraph_read_graph_gml(made, stream)
-                           : graphml ? igraph_read_graph_graphml(made, stream, 0)
-                                     : igraph_read_graph_ncol(made, stream, NULL, true,
+        good = graph_check(gml       ? igraph_read_graph_gml(&made, stream)
+                           : graphml ? igraph_read_graph_graphml(&made, stream, 0)
+                                     : igraph_read_graph_ncol(&made, stream, NULL, true,
                                                               IGRAPH_ADD_WEIGHTS_NO, false),
                            path, error);
         fclose(stream);
     }
-    if (good)
-        take_names(made, gml || graphml ? "id" : "name", names);
+    if (good) {
+        take_names(&made, gml || graphml ? "id" : "name", names);
+        graph_sketch(&made, sketch);
+    }
     buffer_free(&contents);
     return good;
 }

@@ -71,7 +71,7 @@ END
 
 @test "the three formats give one graph, however they were saved" {
     printf '10 2\n2 7\n7 10\n7 2\n7 7\n7 30\n' >plain
-    printf '\xef\xbb\xbf# from,to\r\n"10","02"\r\n\r\n2\t7 0.5\r\n7;10 {}\r\n7, 30' >saved.csv
+    printf '\xef\xbb\xbf# from,to\r\n"10","02"\r\n\r\n2\t7 0.5\r\n7.0;1e1 {}\r\n7, 30 # far' >saved.csv
     echo 'graph [ directed 1 node [ id 10 ] node [ id 2 ] node [ id 30 ] node [ id 7 ]' >g.gml
     printf '<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph edgedefault="undirected">' >g.graphml
     printf '<node id="%s"/>' 30 10 7 2 >>g.graphml
@@ -96,6 +96,8 @@ END
     refuses 'malformed at line 2' flood --graph short
     printf 'from to\n1 2\n' >headed
     refuses 'line 2.*heading' flood --graph headed
+    printf '1,2\n#REF!,2\n' >broken
+    refuses 'line 2' flood --graph broken
     printf 'a \033[2J\n' >escape
     refuses 'printable' flood --graph escape
     printf '1 2\n' | iconv -t UTF-16 >wide

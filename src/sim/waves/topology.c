@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LOOK_AHEAD = 8 }; /* nodes, so that a search of a large graph does not wait for memory */
+
 static int by_far_node(const void *left_item, const void *right_item)
 {
     const struct arc *left = left_item, *right = right_item;
@@ -47,6 +49,12 @@ struct topology topology_make(uint32_t nodes, const uint32_t *ends, size_t edges
     return topology;
 }
 
+bool topology_has_edge(const struct topology *topology, uint32_t from, uint32_t to)
+{
+    return bsearch(&(struct arc){.to = to}, topology->arcs + topology->first_arc[from],
+                   topology_degree(topology, from), sizeof(struct arc), by_far_node);
+}
+
 static uint32_t *only_source_reached(const struct topology *topology, uint32_t source)
 {
     uint32_t *depths = alloc_zeroed(topology->nodes, sizeof *depths);
@@ -61,6 +69,10 @@ uint32_t *topology_distances(const struct topology *topology, uint32_t source)
     uint32_t *queue = alloc_zeroed(topology->nodes, sizeof *queue);
     queue[0] = source;
     for (uint32_t head = 0, tail = 1; head < tail; head++) {
+        if (head + 2 * LOOK_AHEAD < tail) {
+            __builtin_prefetch(&topology->first_arc[queue[head + 2 * LOOK_AHEAD]]);
+            __builtin_prefetch(&topology->arcs[topology->first_arc[queue[head + LOOK_AHEAD]]]);
+        }
         const uint32_t node = queue[head];
         for (uint32_t arc = topology->first_arc[node]; arc < topology->first_arc[node + 1]; arc++) {
             const uint32_t next = topology->arcs[arc].to;

@@ -1,6 +1,7 @@
 /* An undirected graph with no loop and no parallel edges. Its nodes are numbered from 0. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,7 @@ struct topology {
 
 /* ends holds two nodes for each edge. Loops are dropped, and parallel edges merge. */
 struct topology topology_make(uint32_t nodes, const uint32_t *ends, size_t edges);
+bool topology_has_edge(const struct topology *topology, uint32_t from, uint32_t to);
 /* The caller frees both. Each node's distance from the source: */
 uint32_t *topology_distances(const struct topology *topology, uint32_t source);
 /* and its depth in a depth-first search. */
