@@ -31,11 +31,12 @@ endif()
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash)
+foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash yaml-0.1)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 
 add_subdirectory(src)
+target_link_libraries(input PUBLIC PkgConfig::yaml-0.1)
 add_subdirectory(src/graph)
 add_subdirectory(examples)
 

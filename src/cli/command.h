@@ -16,6 +16,10 @@ int command_run_quietly(struct options *options);
 int command_drive(size_t count, char *const *argv);
 int command_status(size_t count, char *const *argv);
 int command_submit(size_t count, char *const *argv);
+int command_job(size_t count, char *const *argv);
+/* Whether submit has been given --job, and so is command_submit_job(). */
+bool command_submits_job(size_t count, char *const *argv);
+int command_submit_job(size_t count, char *const *argv);
 int command_wait(size_t count, char *const *argv);
 int command_output(size_t count, char *const *argv);
 int command_fetch(size_t count, char *const *argv);

@@ -19,6 +19,7 @@ static int run(size_t count, char *const *argv)
 static const struct command commands[] = {
     {"run", run, "run a command for each item, with GNU parallel's command line"},
     {"drive", command_drive, "run the job that a plug-in describes"},
+    {"job", command_job, "run a job of several stages, from a file"},
     {"status", command_status, "list past runs and a pool's jobs, or show one"},
     {"serve", command_serve, "coordinate a pool"},
     {"join", command_join, "run a pool's tasks on this machine"},

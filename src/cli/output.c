@@ -7,6 +7,7 @@
 #include "client/results_table.h"
 #include "client/unpacker.h"
 #include "host/signals.h"
+#include "wire/proto.h"
 #include "wire/result.h"
 
 #include <errno.h>
@@ -20,9 +21,10 @@ static const char output_usage[] =
     "\n"
     "Prints the accepted output of a pool's job, in input order, or that of task number SEQ.\n"
     "\n"
-    "  --failed   only of the tasks that failed\n"
-    "  --stderr   their standard error, in place of their standard output\n"
-    "  --json     a line for each task, with its values, exit status and both outputs\n"
+    "  --failed       only of the tasks that failed\n"
+    "  --stderr       their standard error, in place of their standard output\n"
+    "  --stage NAME   of that stage, in place of the last; --failed covers them all\n"
+    "  --json         a line for each task, with its values, exit status and both outputs\n"
     "\n"
     "Example: muster output 12 --failed --stderr\n";
 
@@ -129,6 +131,10 @@ static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t c
     const Wire__Output *output = output_of(walk, result);
     if (walk->table ? !print_row(walk, outcome->task, result) : output && !print(walk, output))
         return false;
+    if (!walk->directory && !walk->wants_stderr && !result->out && result->streamed_out_bytes &&
+        walk->page->jobs[0]->n_stages)
+        command_say("the output of task %" PRIu64 " went to the next stage, and was dropped",
+                    outcome->task->seq);
     if (result->trouble[0])
         command_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
     return !walk->directory || unpacker_unpack_below(walk->session.store, outcome->result, copy,
@@ -159,7 +165,7 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
 {
     struct walk *walk = context;
     struct session *session = &walk->session;
-    if (walk->request.seq && !page->n_outcomes)
+    if (walk->request.seq && !page->n_outcomes && !walk->page)
         return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
                     walk->request.seq);
     walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
@@ -197,10 +203,12 @@ int command_output(size_t count, char *const *argv)
 {
     struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
     bool failed_only = false, json = false;
+    const char *stage = "";
     struct flags flags = {"output", output_usage, .max_operands = 2,
                           .list = (const struct flag[]){{"--failed", .given = &failed_only},
                                                         {"--stderr", .given = &walk.wants_stderr},
                                                         {"--json", .given = &json},
+                                                        {"--stage", .value = &stage},
                                                         {0}}};
     if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
         return flags.status;
@@ -208,7 +216,8 @@ int command_output(size_t count, char *const *argv)
         command_say("'%s' is no task's number; they count from 1", flags.operands[1]);
         return COMMAND_FAILED;
     }
-    walk.request.failed_only = failed_only;
+    walk.request.failed_only = walk.request.every_stage = failed_only;
+    walk.request.stage = proto_borrow(stage);
     walk.wants_stderr = walk.wants_stderr && !json;
     const struct words no_columns = {0};
     struct error cannot_fail;
@@ -224,6 +233,7 @@ int command_fetch(size_t count, char *const *argv)
     struct flags flags = {"fetch", fetch_usage, .max_operands = 2};
     if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
         return flags.status;
+    walk.request.every_stage = true;
     walk.directory = flags.operands[1] ? flags.operands[1] : ".";
     return walk_job(&walk);
 }

@@ -50,6 +50,9 @@ static bool open_input(struct plan *plan, struct error *error)
 {
     struct options *options = plan->options;
     struct source *source = &plan->source;
+    /* Its tasks are made at the coordinator, from those of other stages. */
+    if (options->job.stage && options->job.stage->feed != WIRE__STAGE__FEED__ITEMS)
+        return true;
     source->fill = options->feed.fill;
     source->key = options->job.syntax->stream || (options->feed.max_records > 1 && !source->fill)
                       ? SOURCE_BY_TASK

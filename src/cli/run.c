@@ -14,6 +14,7 @@
 
 static const char submit_usage[] =
     "Usage: muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
+    "       muster submit --job FILE.yaml    (see `muster job --help`)\n"
     "\n"
     "Gives a job to this home's pool, and prints its number once the job and its inputs are\n"
     "durable. It takes the options of `muster run`. `muster wait`, `output` and `fetch` follow.\n"
@@ -172,5 +173,6 @@ int command_run(size_t count, char *const *argv, bool as_parallel)
 
 int command_submit(size_t count, char *const *argv)
 {
-    return parse_and_run(count, argv, false, true);
+    return command_submits_job(count, argv) ? command_submit_job(count, argv)
+                                            : parse_and_run(count, argv, false, true);
 }

@@ -1,5 +1,6 @@
 /* muster serve */
 #include "cli/command.h"
+#include "cli/conductor.h"
 #include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/station.h"
@@ -30,6 +31,7 @@ struct server {
     struct ledger *ledger;
     struct gateway *gateway;
     struct desk *desk;
+    struct conductor conductor;
     struct switchboard switchboard;
 };
 
@@ -80,6 +82,7 @@ static void on_peer_gone(void *context, uint64_t peer)
 
 static void on_committed(void *context)
 {
+    conductor_committed(&((struct server *)context)->conductor);
     desk_committed(((struct server *)context)->desk);
 }
 
@@ -155,11 +158,13 @@ int command_serve(size_t count, char *const *argv)
     if (flags_parse(&flags, count, argv)) {
         struct error error;
         if (start(&server, &error)) {
+            conductor_start(&server.conductor, server.station.node);
             daemon_ready(&server.daemon);
             station_run(&server.station);
         } else {
             station_stop(&server.station, error.text);
         }
+        conductor_stop(&server.conductor);
         desk_stop(server.desk);
         station_finish(&server.station);
         if (server.gateway)

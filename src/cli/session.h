@@ -73,6 +73,9 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 Wire__Response *session_ask(struct session *session, const Wire__Request *request,
                             struct error *error);
 bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error);
+/* Sends a Submit or an Offer, and waits until it is durable. */
+bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
+                   struct error *error);
 struct fetch *session_fetch(struct session *session, struct deque *blobs, struct error *error);
 /* Calls work on another thread, so that the link lives however long that blocks. */
 void session_work(struct session *session, void (*work)(void *context), void *context);

@@ -1,6 +1,7 @@
 /* The calls of a session that wait for their answer. */
 #include "cli/session.h"
 
+#include "node/thread.h"
 #include "wire/proto.h"
 
 static bool await(struct session *session, struct error *error)
@@ -53,6 +54,18 @@ bool session_steer(struct session *session, const Wire__Steer *steer, struct err
             fail(error, "%s", session->answer->steered->refusal));
 }
 
+bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
+                   struct error *error)
+{
+    if (!exchange(session, message, WIRE__MESSAGE__BODY_STORED, error))
+        return false;
+    const Wire__Stored *stored = session->answer->stored;
+    if (stored->refusal[0])
+        return fail(error, "the pool has refused the job: %s", stored->refusal);
+    *job = stored->job;
+    return true;
+}
+
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
     (void)fetch;
@@ -72,31 +85,9 @@ struct fetch *session_fetch(struct session *session, struct deque *blobs, struct
     return NULL;
 }
 
-struct errand {
-    uv_work_t job;
-    void (*work)(void *context);
-    void *context;
-    bool done;
-};
-
-static void run_errand(uv_work_t *job)
-{
-    const struct errand *errand = job->data;
-    errand->work(errand->context);
-}
-
-static void after_errand(uv_work_t *job, int status)
-{
-    (void)status;
-    ((struct errand *)job->data)->done = true;
-}
-
 void session_work(struct session *session, void (*work)(void *context), void *context)
 {
-    struct errand errand = {.job.data = &errand, .work = work, .context = context};
-    uv_queue_work(&session->loop, &errand.job, run_errand, after_errand);
-    while (!errand.done)
-        uv_run(&session->loop, UV_RUN_ONCE);
+    thread_run_aside(&session->loop, work, context);
 }
 
 bool session_browse(struct session *session, Wire__Request request, session_visitor *visit,

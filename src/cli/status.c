@@ -5,7 +5,9 @@
 #include "cli/json.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
+#include "cli/status_stages.h"
 #include "cli/summary.h"
+#include "ledger/browse.h"
 #include "ledger/query.h"
 #include "wire/proto.h"
 
@@ -36,7 +38,9 @@ struct status {
     const char *directory;
     const char *state;
     struct buffer command;
-    char number[24]; /* the id of a pool's job */
+    const Wire__JobView *view; /* of a pool's job, or of a run in stages; else NULL */
+    Wire__Response *page;      /* holds that of a run */
+    char number[24];           /* the id of a pool's job */
 };
 
 struct listing {
@@ -54,6 +58,34 @@ static const char *state_of(const struct query_job *job, bool live)
     return job->halted ? "halted" : "interrupted";
 }
 
+static struct query_job counts_of(const Wire__JobView *view)
+{
+    return (struct query_job){.started_unix_us = view->started_unix_us,
+                              .sealed = view->sealed,
+                              .total = view->total,
+                              .done = view->done,
+                              .failed = view->failed,
+                              .running = view->running};
+}
+
+static bool read_stages(struct status *status, bool live, struct error *error)
+{
+    struct sql *sql = &status->ledger->sql;
+    Wire__Job *spec = status->job.spec;
+    status->page = proto_new(&wire__response__descriptor);
+    Wire__JobView *view = browse_job(sql, status->job.id - spec->stage->index, status->page);
+    if (!view)
+        return sql_check(sql, error);
+    for (size_t i = 0; !live && i < view->n_stages; i++)
+        view->running = view->stages[i]->running = 0;
+    status->view = view;
+    status->job = counts_of(view);
+    status->job.spec = spec;
+    status->state = view->ended ? pool_job_state(view) : live ? "running" : "interrupted";
+    buffer_format(&status->command, "job %s", spec->stage->file);
+    return true;
+}
+
 static bool read_status(struct status *status, struct error *error)
 {
     status->ledger = ledger_open(status->path, LEDGER_READ, error);
@@ -64,6 +96,8 @@ static bool read_status(struct status *status, struct error *error)
         return sql_check(&status->ledger->sql, error);
     const bool live = ledger_is_owned(status->ledger->fd);
     status->directory = job->spec->directory;
+    if (job->spec->stage)
+        return read_stages(status, live, error);
     status->state = state_of(job, live);
     const uint64_t open = job->total - job->done - job->failed;
     job->running = !live ? 0 : job->running < open ? job->running : open;
@@ -78,12 +112,8 @@ static void take_job(struct status *status, const Wire__Response *page, const Wi
                               .path = page->ledger,
                               .directory = view->directory,
                               .state = pool_job_state(view),
-                              .job = {.started_unix_us = view->started_unix_us,
-                                      .sealed = view->sealed,
-                                      .total = view->total,
-                                      .done = view->done,
-                                      .failed = view->failed,
-                                      .running = view->running}};
+                              .view = view,
+                              .job = counts_of(view)};
     snprintf(status->number, sizeof status->number, "%" PRIu64, view->id);
     buffer_add_text(&status->command, view->command);
 }
@@ -105,6 +135,7 @@ static void free_status(struct status *status)
 {
     ledger_close(status->ledger);
     proto_free(status->job.spec);
+    proto_free(status->page);
     buffer_free(&status->command);
 }
 
@@ -116,13 +147,14 @@ static uint64_t waiting_of(const struct query_job *job)
 static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
-    return json_pack("{so so so so ss sI sI sI sI sI sI}", "id", json_of_bytes(status->id),
+    return json_pack("{so so so so ss sI sI sI sI sI sI so*}", "id", json_of_bytes(status->id),
                      "command", json_of_bytes(buffer_text(&status->command)), "directory",
                      json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
                      "state", status->state, "started",
                      (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
                      "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
-                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job));
+                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "stages",
+                     status_stages_json(status->view));
 }
 
 static void add_row(struct status *status, struct buffer *text)
@@ -157,6 +189,26 @@ static void add_details(struct status *status, struct buffer *text)
                   " running, %" PRIu64 " waiting\n",
                   job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
                   waiting_of(job));
+    status_stages_describe(status->view, text);
+}
+
+/* Its first page has those of one stage. */
+static Wire__Request request_failures(uint64_t job)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__OUTPUT, job);
+    request.failed_only = request.every_stage = true;
+    return request;
+}
+
+static void list_failures(struct status *status, struct buffer *text)
+{
+    if (!status->view) {
+        summary_list_failures(status->ledger, status->job.id, status->job.failed, text);
+        return;
+    }
+    const Wire__Request request = request_failures(status->view->id);
+    browse_output(&status->ledger->sql, &request, status->page);
+    status_stages_list_failures(status->page, text);
 }
 
 static int show_run(const struct shelf *shelf, const char *name, bool json)
@@ -176,7 +228,7 @@ static int show_run(const struct shelf *shelf, const char *name, bool json)
         json_add_line(as_json(&status), &text);
     } else {
         add_details(&status, &text);
-        summary_list_failures(status.ledger, status.job.id, status.job.failed, &text);
+        list_failures(&status, &text);
     }
     free_status(&status);
     free(path);
@@ -200,12 +252,11 @@ static bool describe_job(struct session *session, uint64_t id, bool json, struct
     proto_free(response);
     if (json || !status.job.failed)
         return true;
-    request.kind = WIRE__REQUEST__KIND__OUTPUT;
-    request.failed_only = true;
+    request = request_failures(id);
     response = session_ask(session, &request, error);
     if (!response)
         return false;
-    summary_list_outcomes(response, text);
+    status_stages_list_failures(response, text);
     proto_free(response);
     return true;
 }

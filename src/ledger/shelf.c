@@ -26,6 +26,11 @@ char *shelf_path(const struct shelf *shelf, const struct shelf_run *run)
     return path_of(shelf, run, ".db");
 }
 
+char *shelf_store(const struct shelf *shelf, const struct shelf_run *run)
+{
+    return path_of(shelf, run, ".store");
+}
+
 static bool parse_name(const char *name, struct shelf_run *run)
 {
     if (strspn(name, id_digits) != SHELF_ID_LENGTH || name[SHELF_ID_LENGTH] != '-')
@@ -147,6 +152,9 @@ void shelf_mark(const struct shelf *shelf, const struct shelf_run *run, bool ope
 void shelf_remove(const struct shelf *shelf, const struct shelf_run *run)
 {
     static const char *const suffixes[] = {".open", ".db-wal", ".db-shm", ".db-journal", ".db"};
+    char *store = shelf_store(shelf, run);
+    file_remove_tree(store);
+    free(store);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         erase(shelf, run, suffixes[i]);
 }

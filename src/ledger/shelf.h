@@ -35,6 +35,8 @@ const struct shelf_run *shelf_latest(const struct shelf *shelf, uint64_t key);
 const struct shelf_run *shelf_find(const struct shelf *shelf, const char *id);
 /* The caller frees it. */
 char *shelf_path(const struct shelf *shelf, const struct shelf_run *run);
+/* The directory for the output that a job in stages keeps. The caller frees it. */
+char *shelf_store(const struct shelf *shelf, const struct shelf_run *run);
 /* Creates an empty ledger that is private to the user. Sets errno on failure. */
 bool shelf_add(const struct shelf *shelf, uint64_t key, uint64_t now_unix_us, struct shelf_run *run,
                struct error *error);

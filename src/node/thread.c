@@ -36,3 +36,30 @@ bool thread_join(struct thread *thread, uint32_t wait_ms)
         uv_close((uv_handle_t *)&thread->news, NULL);
     return !thread->started;
 }
+
+struct errand {
+    uv_work_t job;
+    void (*work)(void *context);
+    void *context;
+    bool done;
+};
+
+static void run_errand(uv_work_t *job)
+{
+    const struct errand *errand = job->data;
+    errand->work(errand->context);
+}
+
+static void after_errand(uv_work_t *job, int status)
+{
+    (void)status;
+    ((struct errand *)job->data)->done = true;
+}
+
+void thread_run_aside(uv_loop_t *loop, void (*work)(void *context), void *context)
+{
+    struct errand errand = {.job.data = &errand, .work = work, .context = context};
+    uv_queue_work(loop, &errand.job, run_errand, after_errand);
+    while (!errand.done)
+        uv_run(loop, UV_RUN_ONCE);
+}

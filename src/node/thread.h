@@ -22,3 +22,6 @@ void thread_tell_loop(struct thread *thread);
 bool thread_join(struct thread *thread, uint32_t wait_ms);
 
 enum { THREAD_WAIT_FOR_EVER = 0 };
+
+/* Calls work on libuv's pool, and runs the loop until it returns. */
+void thread_run_aside(uv_loop_t *loop, void (*work)(void *context), void *context);

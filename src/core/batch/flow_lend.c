@@ -27,10 +27,22 @@ const struct job *flow_laggard(const struct job *job)
     return NULL;
 }
 
+/* Windows fill one by one after a start, and the first to fill should not take every slot. */
+static bool longer_path_is_loading(const struct job *job)
+{
+    for (size_t i = 0; i < job->flow->count; i++) {
+        const struct job *other = job->flow->stages[i].job;
+        if (other && other->loading && !other->window.count &&
+            other->spec->stage->path > job->spec->stage->path)
+            return true;
+    }
+    return false;
+}
+
 bool flow_holds_back(const struct batch *batch, const struct job *job)
 {
     (void)batch;
-    return job->flow && (flow_is_barred(job) || flow_laggard(job));
+    return job->flow && (flow_is_barred(job) || flow_laggard(job) || longer_path_is_loading(job));
 }
 
 /* A job in stages has one share of the slots, however many stages it has. */

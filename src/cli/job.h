@@ -1,0 +1,25 @@
+/* The places where `muster job` runs a file. Each returns the exit status. */
+#pragma once
+
+#include "cli/pipeline.h"
+
+/* job_here.c. jobs is -j as typed, or NULL. */
+int job_run_here(struct pipeline *pipeline, const char *jobs, bool resume);
+/* job_pool.c */
+int job_run_in_pool(struct pipeline *pipeline, bool detach);
+
+/* job_record.c: the ledger of a job on this machine. It is a pool's, with a store beside it. */
+struct job_record {
+    struct shelf shelf;
+    struct shelf_run run;
+    struct ledger *ledger; /* NULL if there is nothing left to resume */
+    char *store_directory;
+};
+
+/* The record needs job_record_close() even after a failure. */
+bool job_record_open(struct job_record *record, const struct pipeline *pipeline, bool resume,
+                     struct error *error);
+/* Writes the stages and their tasks, or brings those of an earlier run up to date with the file. */
+bool job_record_fill(struct job_record *record, struct pipeline *pipeline, struct store *store,
+                     struct error *error);
+void job_record_close(struct job_record *record, bool succeeded);

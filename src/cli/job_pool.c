@@ -1,0 +1,145 @@
+#include "cli/audience.h"
+#include "cli/command.h"
+#include "cli/job.h"
+#include "cli/pool_job.h"
+#include "cli/session.h"
+#include "host/signals.h"
+#include "link/certificate.h"
+#include "wire/proto.h"
+#include "wire/vet.h"
+
+#include <inttypes.h>
+
+struct visit {
+    struct session session;
+    struct pipeline *pipeline;
+    bool succeeded; /* of work on another thread */
+    struct error *error;
+};
+
+/* By a session of its own, since the first may have failed or be in the middle of a question. */
+static void cancel(uint64_t job)
+{
+    struct session session;
+    struct error error;
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.job = job;
+    steer.action = WIRE__STEER__ACTION__CANCEL;
+    if (!session_open(&session, &error) || !session_steer(&session, &steer, &error))
+        command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it",
+                    job, job);
+    session_close(&session);
+}
+
+static void on_signal(void *context, int number)
+{
+    struct visit *visit = context;
+    if (number == SIGUSR1)
+        return;
+    session_abandon(&visit->session);
+    if (visit->pipeline->submit.job)
+        cancel(visit->pipeline->submit.job);
+    signals_raise(number);
+}
+
+static void pack(void *context)
+{
+    struct visit *visit = context;
+    struct pipeline *pipeline = visit->pipeline;
+    visit->succeeded = true;
+    for (size_t i = 0; visit->succeeded && i < pipeline->count; i++) {
+        struct plan *plan = &pipeline->stages[i].plan;
+        plan->submit.spec->token = certificate_random_id();
+        visit->succeeded = plan_stage(plan, visit->session.store, visit->error) ||
+                           pipeline_blame(pipeline, i, visit->error);
+    }
+}
+
+static void work_aside(void *context, void (*work)(void *errand), void *errand)
+{
+    session_work(&((struct visit *)context)->session, work, errand);
+}
+
+static bool send_offer(void *context, Wire__Offer *offer, struct error *error)
+{
+    uint64_t job;
+    return session_store(&((struct visit *)context)->session, MESSAGE(OFFER, offer, offer), &job,
+                         error);
+}
+
+static bool submit(struct visit *visit, struct error *error)
+{
+    struct session *session = &visit->session;
+    struct pipeline *pipeline = visit->pipeline;
+    if (!session_open(session, error) || !session_open_store(session, NULL, error))
+        return false;
+    session->patient = true;
+    session->hooks = (struct session_hooks){visit, .signalled = on_signal};
+    session_work(session, pack, visit);
+    if (!visit->succeeded)
+        return false;
+    if (wire__submit__get_packed_size(&pipeline->submit) > VET_MAX_TASK_BYTES)
+        return fail(error, "the stages' commands, variables and lists of files pass %d bytes",
+                    VET_MAX_TASK_BYTES);
+    if (!session_store(session, MESSAGE(SUBMIT, submit, &pipeline->submit), &pipeline->submit.job,
+                       error))
+        return false;
+    const struct pipeline_taker taker = {visit, send_offer, work_aside};
+    /* Tasks start as they arrive, so those on the longest path go first. */
+    for (size_t path = pipeline->count; path; path--)
+        for (size_t i = 0; i < pipeline->count; i++)
+            if (pipeline->file.stages[i].place->path == path &&
+                !pipeline_offer(pipeline, i, session->store, &taker, error))
+                return false;
+    return true;
+}
+
+static Wire__Response *ask(void *context, const Wire__Request *request, struct error *error)
+{
+    return session_ask(&((struct visit *)context)->session, request, error);
+}
+
+static bool work_with_blobs(void *context, struct deque *blobs, void (*work)(void *errand),
+                            void *errand, struct error *error)
+{
+    struct session *session = &((struct visit *)context)->session;
+    struct fetch *fetch = NULL;
+    if (blobs->count && !(fetch = session_fetch(session, blobs, error)))
+        return false;
+    session_work(session, work, errand);
+    if (fetch)
+        courier_release(fetch);
+    return true;
+}
+
+static int conclude(const Wire__JobView *job)
+{
+    if (audience_say_failures(job))
+        command_say("`muster status %" PRIu64 "` lists the failed tasks, and `muster retry %" PRIu64
+                    "` runs them again and goes on",
+                    job->id, job->id);
+    return pool_job_conclude(job, true);
+}
+
+int job_run_in_pool(struct pipeline *pipeline, bool detach)
+{
+    struct error error;
+    struct visit visit = {.pipeline = pipeline, .error = &error};
+    bool succeeded = submit(&visit, &error);
+    struct audience audience = {
+        pipeline, .venue = {&visit, ask, work_with_blobs, visit.session.store, .is_pool = true}};
+    succeeded = succeeded && (detach || audience_follow(&audience, &error));
+    session_close(&visit.session);
+    if (!succeeded && pipeline->submit.job)
+        cancel(pipeline->submit.job);
+    if (audience.reader_gone)
+        signals_raise(SIGPIPE);
+    struct buffer number = {0};
+    if (succeeded && detach)
+        buffer_format(&number, "%" PRIu64 "\n", pipeline->submit.job);
+    const int status = !succeeded ? command_fail(&error)
+                       : detach   ? command_print(&number)
+                                  : conclude(audience.end);
+    proto_free(audience.end);
+    return status;
+}

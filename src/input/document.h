@@ -1,0 +1,22 @@
+/* A YAML file as a tree whose nodes know their lines. */
+#pragma once
+
+#include "base/error.h"
+
+#include <yaml.h>
+
+enum { DOCUMENT_MAX_BYTES = 8 << 20, DOCUMENT_MAX_DEPTH = 8, DOCUMENT_MAX_ANCHORS = 1000 };
+
+/* The file holds one document, in which no text has a NUL. On success it has a root, and needs
+ * yaml_document_delete(). */
+bool document_load(yaml_document_t *document, const char *path, struct error *error);
+/* Puts the file and the line in front of the error. Returns false. */
+bool document_blame(const char *path, size_t line, struct error *error);
+
+#define fail_at(error, path, line, ...)                                                            \
+    (error_format(error, __VA_ARGS__), document_blame(path, line, error), error_result())
+
+static inline size_t document_line(const yaml_node_t *node)
+{
+    return node->start_mark.line + 1;
+}
