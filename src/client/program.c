@@ -74,6 +74,14 @@ static void add_headers(const char *path, char *text, struct words *origins)
     free(directory);
 }
 
+static bool links_library(const Wire__Program *program)
+{
+    for (size_t i = 0; i < program->n_flags; i++)
+        if (strcmp(program->flags[i], "-lmuster") == 0 || strstr(program->flags[i], "libmuster."))
+            return true;
+    return false;
+}
+
 static bool read_source(Wire__Program *program, struct words *origins, struct words *abilities,
                         struct error *error)
 {
@@ -87,6 +95,9 @@ static bool read_source(Wire__Program *program, struct words *origins, struct wo
     if (valid) {
         const struct blob blob = blob_of_bytes(code, text.size);
         add_file(program, &blob);
+        static const char offer[] = "muster_offer";
+        if (memmem(code, text.size, offer, strlen(offer)) && !links_library(program))
+            program->offers = true;
         toolchain_list_needs(program->kind, code, text.size, abilities);
         if (program->kind == WIRE__PROGRAM__KIND__C)
             add_headers(path, code, origins);

@@ -13,7 +13,8 @@ void pace_learn(struct pace *pace, uint64_t runtime_us)
 
 size_t pace_ahead(const struct pace *pace, size_t slots)
 {
-    return pace->mean_us ? MIN(slots * (PACE_HORIZON_US / pace->mean_us), PACE_MAX_AHEAD) : 0;
+    const size_t most = pace->mean_us < PACE_BRISK_US ? PACE_MAX_BRISK : PACE_MAX_AHEAD;
+    return pace->mean_us ? MIN(slots * (PACE_HORIZON_US / pace->mean_us), most) : 0;
 }
 
 bool pace_may_queue(const Wire__Job *spec)

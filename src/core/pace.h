@@ -7,7 +7,10 @@
 
 enum {
     PACE_HORIZON_US = 20000, /* work that waits ready for each slot */
-    PACE_MAX_AHEAD = 128,
+    PACE_MAX_AHEAD = 128,    /* of a worker's tasks, those that wait in its guardian */
+    /* Shorter tasks than this are calls. Many more of them are lent, and wait in its core. */
+    PACE_BRISK_US = 100,
+    PACE_MAX_BRISK = 1024,
 };
 
 struct pace {

@@ -5,6 +5,7 @@
 #include "host/home.h"
 #include "host/machine.h"
 #include "input/quote.h"
+#include "node/kit.h"
 #include "node/toolchain.h"
 #include "store/blob.h"
 #include "store/name.h"
@@ -50,7 +51,7 @@ static bool choose_command(struct forge *forge, struct error *error)
     if (program->kind == WIRE__PROGRAM__KIND__EXECUTABLE)
         return true;
     if (!toolchain_find(program->kind, command))
-        return fail(error, "cannot compile %s: the compiler has gone", program->typed);
+        return fail(error, "cannot compile %s: this node has no compiler for it", program->typed);
     words_add(command, "-O2");
     words_adopt(command, alloc_format("./%s", basename(program->files[0]->name)));
     for (size_t i = 0; i < program->n_flags; i++)
@@ -73,6 +74,8 @@ static struct blob_name key_of(const struct forge *forge)
     }
     for (size_t i = 0; i < forge->command.count; i++)
         buffer_add(&text, forge->command.items[i], strlen(forge->command.items[i]) + 1);
+    if (program->offers)
+        kit_add_text(&text);
     struct stat compiler;
     if (forge->command.count && stat(forge->command.items[0], &compiler) == 0)
         buffer_format(&text, "%jd %jd.%ld", (intmax_t)compiler.st_size,
@@ -105,6 +108,8 @@ static bool locate(struct forge *forge, const char *spare, struct error *error)
     char *code = alloc_format("%s/code/%s", forge->build, forge->program->files[0]->name);
     forge->build_directory = file_parent(code);
     if (forge->command.count) {
+        if (forge->program->offers)
+            kit_add_words(forge->build, &forge->command);
         words_add(&forge->command, "-o");
         words_adopt(&forge->command, alloc_format("%s/program", forge->build));
     }
@@ -177,7 +182,7 @@ static bool lay_out(const struct forge *forge, struct store *store, struct error
 {
     const Wire__Program *program = forge->program;
     file_remove_tree(forge->build);
-    bool copied = true;
+    bool copied = !program->offers || kit_write(forge->build, error);
     for (size_t i = 0; copied && i < program->n_files; i++) {
         struct blob blob;
         blob_from_wire(&blob, program->files[i]->blob);
@@ -272,7 +277,7 @@ static bool tells_error(const char *line)
 void forge_blame(const struct forge *forge, char *output, struct error *error)
 {
     struct buffer text = {0};
-    const char *first = output;
+    const char *first = *output ? output : "the compiler failed silently";
     size_t omitted = 0;
     for (const char *line; (line = strsep(&output, "\n"));) {
         if (!tells_error(line))
@@ -285,7 +290,7 @@ void forge_blame(const struct forge *forge, char *output, struct error *error)
         text_add_printable(&text, line + (strncmp(line, "./", 2) ? 0 : 2), BLAME_MAX_BYTES);
     }
     if (!text.size)
-        text_add_printable(&text, *first ? first : "the compiler failed silently", BLAME_MAX_BYTES);
+        text_add_printable(&text, first, BLAME_MAX_BYTES);
     if (omitted)
         buffer_format(&text, " | and %zu more", omitted);
     error_format(error, "cannot compile %s: %s", forge->program->typed, text.data);

@@ -130,6 +130,14 @@ recorded() {
     mentions "$output" 'use --pipe'
 }
 
+@test "--source needs no libmuster" {
+    export STARTS=$PWD/starts
+    cp "$BATS_TEST_DIRNAME/functions.c" f.c
+    run -0 muster run -k --source f.c --cflags '-Wall -Wextra -Werror' --function ./f:act ::: 1 2
+    same "$output" 1 2
+    none_left
+}
+
 @test "in a pool, calls survive a crash and a lost worker, and end with their job" {
     offer
     serve
@@ -144,10 +152,11 @@ recorded() {
     run -0 muster submit --function ./f:act :::: list
     eventually job_has 2 '.done > 0'
     stop KILL
+    muster revoke b # so that nothing waits for it to come back
     muster wait 2
     muster output 2 | cmp - list
 
-    run -0 muster submit --function ./f:act ::: 1 hang
+    run -0 muster submit --source "$BATS_TEST_DIRNAME/functions.c" --function ./functions:act ::: 1 hang
     eventually has_lines 2 hung
     muster cancel 3
     eventually none_left

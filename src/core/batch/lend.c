@@ -222,7 +222,8 @@ static bool someone_is_idle(const struct batch *batch, const struct job *job)
 static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending)
 {
     const bool contested = lending > (size_t)is_lending(batch, job);
-    if (!contested && (job_has_waiting(job) || !someone_is_idle(batch, job)))
+    const bool has_more = job_has_waiting(job) || job->loading;
+    if (!contested && (has_more || !someone_is_idle(batch, job)))
         return;
     size_t cursor = 0;
     for (struct share *share; (share = map_next(&job->shares, &cursor));) {
@@ -254,9 +255,9 @@ void lend_all(struct batch *batch)
         deal(batch, FOR_SLOTS);
     if (count_jobs(batch, is_speculating))
         deal(batch, FOR_IDLE_SLOTS);
-    const size_t lending = count_jobs(batch, is_lending);
-    if (lending == 1)
+    if (count_jobs(batch, is_lending) == 1)
         deal(batch, FOR_QUEUES);
+    const size_t lending = count_jobs(batch, is_lending);
     for (size_t i = 0; i < batch->jobs.count; i++) {
         struct job *job = deque_at(&batch->jobs, i);
         size_t cursor = 0;

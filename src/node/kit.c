@@ -1,0 +1,50 @@
+#include "node/kit.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EMBED(name, path)                                                                          \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
+    extern __attribute__((visibility("hidden"))) const char name[]
+
+EMBED(kit_header, KIT_ROOT "/include/muster/function.h");
+EMBED(kit_code, KIT_ROOT "/src/api/function.c");
+
+void kit_add_text(struct buffer *text)
+{
+    buffer_add_text(text, kit_header);
+    buffer_add_text(text, kit_code);
+}
+
+void kit_add_words(const char *directory, struct words *command)
+{
+    words_adopt(command, alloc_format("-I%s/kit", directory));
+    words_adopt(command, alloc_format("%s/kit/muster/function.c", directory));
+}
+
+static bool write_file(const char *directory, const char *name, const char *text,
+                       struct error *error)
+{
+    char *path = alloc_format("%s/kit/muster/%s", directory, name);
+    char *parent = file_parent(path);
+    const int fd = file_make_directories(parent, 0700)
+                       ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
+                       : -1;
+    const bool written = (fd >= 0 && file_write_all(fd, text, strlen(text))) ||
+                         fail_errno(error, "cannot write %s", path);
+    if (fd >= 0)
+        close(fd);
+    free(parent);
+    free(path);
+    return written;
+}
+
+bool kit_write(const char *directory, struct error *error)
+{
+    return write_file(directory, "function.h", kit_header, error) &&
+           write_file(directory, "function.c", kit_code, error);
+}

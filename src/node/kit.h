@@ -1,0 +1,14 @@
+/* <muster/function.h> and its code, carried so that --source can offer functions on a node that has
+ * no libmuster. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/words.h"
+
+/* Appends all of its text, for a cache's key. */
+void kit_add_text(struct buffer *text);
+/* Appends what a compiler needs to use the kit in that directory. */
+void kit_add_words(const char *directory, struct words *command);
+/* Blocks. */
+bool kit_write(const char *directory, struct error *error);
