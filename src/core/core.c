@@ -3,6 +3,7 @@
 #include "core/batch/ballot.h"
 #include "core/batch/explain.h"
 #include "core/batch/flow.h"
+#include "core/canvass/canvasses.h"
 #include "core/inspect.h"
 #include "core/inspect_stages.h"
 #include "core/overlay/overlay.h"
@@ -17,13 +18,16 @@ struct core {
     struct overlay overlay;
     struct batch batch;
     struct work work;
+    struct canvasses canvasses;
     uint64_t timer_ms;
     bool stepping;
 };
 
 static void on_neighbour(void *context, uint64_t node, bool up)
 {
-    (void)context, (void)node, (void)up;
+    struct core *core = context;
+    if (!up)
+        canvasses_link_down(&core->canvasses, node);
 }
 
 static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
@@ -49,12 +53,16 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context)
     core->batch.outbox = &core->outbox;
     core->work.outbox = &core->outbox;
     core->work.welcomed = node == COORDINATOR_NODE;
+    core->canvasses = (struct canvasses){
+        .outbox = &core->outbox, .overlay = &core->overlay, .batch = &core->batch};
     core->timer_ms = NEVER;
     return core;
 }
 
 static void route(struct core *core, const Wire__Message *message)
 {
+    if (canvasses_receive(&core->canvasses, message))
+        return;
     if (!work_receive(&core->work, message) && core->outbox.node == COORDINATOR_NODE)
         batch_receive(&core->batch, message);
 }
@@ -107,6 +115,9 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_OWNER:
         owner_hear(&core->work, event->owner);
         break;
+    case EVENT_ANSWERED:
+        canvasses_answered(&core->canvasses, event->job, event->result);
+        break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
         break;
@@ -128,6 +139,7 @@ static void settle(struct core *core)
             route(core, message);
         core->outbox.wake_ms = NEVER;
         overlay_advance(&core->overlay);
+        canvasses_advance(&core->canvasses);
         batch_advance(&core->batch);
         if (inbox->count == 0)
             work_advance(&core->work);
@@ -187,6 +199,7 @@ void core_free(struct core *core)
 {
     if (!core)
         return;
+    canvasses_free(&core->canvasses);
     batch_free(&core->batch);
     work_free(&core->work);
     overlay_free(&core->overlay);

@@ -23,6 +23,7 @@ enum event_kind {
     EVENT_PROBED,   /* load, free_bytes */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
     EVENT_OWNER,    /* owner */
+    EVENT_ANSWERED, /* job, which is the canvass, and result, with its output in memory */
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
@@ -79,11 +80,13 @@ enum effect_kind {
     EFFECT_COMPARE,  /* job, spec, pair, and their name as text: answered by EVENT_COMPARED.
                         Without a spec, the job has ended and wants no answer */
     EFFECT_FORGET,   /* job */
-    EFFECT_PROBE,    /* answered by EVENT_PROBED */
-    EFFECT_LEAVE,    /* the coordinator has dismissed this worker; text may say why */
-    EFFECT_WARN,     /* text */
-    EFFECT_NOTE,     /* text, for a pool's log */
-    EFFECT_WAKE,     /* at_ms replaces the last; NEVER for no timer */
+    EFFECT_ASK,   /* job, which is a canvass, and text, its command: answered by EVENT_ANSWERED */
+    EFFECT_UNASK, /* job: kills that command */
+    EFFECT_PROBE, /* answered by EVENT_PROBED */
+    EFFECT_LEAVE, /* the coordinator has dismissed this worker; text may say why */
+    EFFECT_WARN,  /* text */
+    EFFECT_NOTE,  /* text, for a pool's log */
+    EFFECT_WAKE,  /* at_ms replaces the last; NEVER for no timer */
 };
 
 #define NEVER UINT64_MAX

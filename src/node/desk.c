@@ -231,7 +231,7 @@ void desk_committed(struct desk *desk)
     review(desk, false);
 }
 
-void desk_peer_gone(struct desk *desk, uint64_t peer)
+static void unpark(struct desk *desk, uint64_t peer)
 {
     for (size_t i = 0; i < desk->parked.count; i++) {
         struct parked *parked = deque_at(&desk->parked, i);
@@ -241,6 +241,15 @@ void desk_peer_gone(struct desk *desk, uint64_t peer)
             return;
         }
     }
+}
+
+void desk_peer_gone(struct desk *desk, uint64_t peer)
+{
+    unpark(desk, peer);
+    Wire__Canvass withdrawal = WIRE__CANVASS__INIT;
+    Wire__Message *message = MESSAGE(CANVASS, canvass, &withdrawal);
+    message->from = peer;
+    node_step(desk->node, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
 void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,
@@ -254,7 +263,7 @@ void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,
         send_refusal(desk, peer, why);
         return;
     }
-    desk_peer_gone(desk, peer); /* so that no peer has two requests parked */
+    unpark(desk, peer); /* so that no peer has two requests parked */
     struct parked *parked = alloc_zeroed(1, sizeof *parked);
     *parked = (struct parked){.peer = peer, .request = proto_copy(request)};
     answer_or_park(desk, parked, false);

@@ -8,6 +8,7 @@
 #include "node/runner.h"
 
 enum { RUNNER_FIRST_SETUP_SLOT = 1 << 20 }; /* above any task's */
+enum { RUNNER_FIRST_QUESTION_SLOT = 1 << 30 };
 
 struct runner {
     struct runner_parts parts;
@@ -24,8 +25,9 @@ struct runner {
     bool dead;
     bool stopped;
     struct map jobs;
-    struct map errands; /* by slot */
-    size_t ordered;     /* of the errands, those that the guardian has */
+    struct map errands;   /* by slot */
+    size_t ordered;       /* of the errands, those that the guardian has */
+    struct map questions; /* the commands of `muster each`, by slot */
     struct deque answers;
     uint64_t orders;
     uint64_t prepared;
@@ -82,6 +84,10 @@ void runner_job_let_go(void *pointer);
 /* Ends in runner_job_furnish(), or in a failure that it answers. */
 void runner_build_next(struct runner_job *job);
 void runner_build_end_compiler(struct runner_job *job, const Wire__Result *result);
+
+void runner_ask(struct runner *runner, uint64_t canvass, const char *command);
+void runner_unask(struct runner *runner, uint64_t canvass);
+void runner_ask_report(struct runner *runner, const Wire__Report *report);
 
 NEVER_NULL struct errand *runner_task_open(struct runner_job *job, uint32_t slot);
 void runner_task_start(struct runner *runner, const struct effect *start);

@@ -1,5 +1,7 @@
 #include "wire/vet.h"
 
+#include "base/units.h"
+
 #include "wire/result.h"
 
 #include <string.h>
@@ -19,6 +21,9 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_OVERLAY] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TUNNEL] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_CANVASS] = USER,
+    [WIRE__MESSAGE__BODY_RIPPLE] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_FINDINGS] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STORED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STEERED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_RESPONSE] = COORDINATOR,
@@ -136,12 +141,20 @@ static bool vet_hello(const Wire__Hello *hello, struct error *error)
            fail(error, "a worker's slots, resources, loans or name pass their limits");
 }
 
+static bool vet_canvass(const Wire__Canvass *canvass, struct error *error)
+{
+    if (strlen(canvass->command) > VET_MAX_COMMAND_BYTES)
+        return fail(error, "the command passes the limit of %d bytes", VET_MAX_COMMAND_BYTES);
+    return canvass->timeout_ms <= UNITS_MAX || fail(error, "the timeout is too long");
+}
+
 bool vet_message(const Wire__Message *message, enum vet_sender sender, struct error *error)
 {
     const size_t kind = message->body_case;
     const unsigned senders = kind < COUNT_OF(senders_of) ? senders_of[kind] : 0;
     if (sender == VET_WORKER && senders == USER)
-        return fail(error, "a worker may not submit or steer jobs; that takes a user's token");
+        return fail(error, "a worker may not submit or steer jobs, nor run each or --probe; that "
+                           "takes a user's token");
     if (!(senders & 1U << sender))
         return fail(error, "a message of kind %zu is not this peer's to send", kind);
     switch (message->body_case) {
@@ -152,6 +165,10 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_LOAN:
         return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
                vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
+    case WIRE__MESSAGE__BODY_CANVASS:
+        return vet_canvass(message->canvass, error);
+    case WIRE__MESSAGE__BODY_RIPPLE:
+        return !message->ripple->canvass || vet_canvass(message->ripple->canvass, error);
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:

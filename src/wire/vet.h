@@ -12,6 +12,7 @@ enum {
     VET_MAX_NAME_BYTES = 255,
     VET_MAX_COPIES = 16,
     VET_MAX_STAGES = 100,
+    VET_MAX_COMMAND_BYTES = 100000, /* of `muster each`; Linux takes 128 KiB in one argument */
     VET_MAX_CLAIMS = 65536,
     VET_MAX_INLINE_BYTES = 65536, /* of one output */
     VET_MAX_TASK_BYTES = 8 << 20, /* so that a loan of it fits in a frame */
