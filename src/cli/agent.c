@@ -1,7 +1,7 @@
 /* muster agent */
+#include "cli/agent.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/station.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,7 +18,6 @@ static const char usage[] =
 struct agent {
     struct station station;
     struct link *link;
-    const char *id;
 };
 
 static struct peers *peers_of(const struct link *link)
@@ -48,42 +47,45 @@ static void on_closed(struct link *link, const char *why)
     station_stop(&agent->station, NULL);
 }
 
-static bool start(struct agent *agent, const struct station_options *options, struct error *error)
+int agent_run(const struct station_options *options, uint64_t id, int read_fd, int write_fd)
 {
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    struct node_parts parts = {.id = COORDINATOR_NODE + 1};
-    if (agent->id &&
-        (!units_count(agent->id, UINT32_MAX, &parts.id, error) || parts.id <= COORDINATOR_NODE))
-        return fail(error, "--id %s: use a number from 2", agent->id);
-    if (!station_open(&agent->station, options, error) ||
-        !station_start(&agent->station, parts, NULL, error))
-        return false;
-    const struct link_peer run = {
-        .id = COORDINATOR_NODE, .role = LINK_COORDINATOR, .address = "ssh"};
-    agent->link =
-        link_open_pipes(&agent->station.loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3),
-                        fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), &run, &hooks, agent, error);
-    return agent->link;
+    static const struct link_peer run = {
+        .id = COORDINATOR_NODE, .role = LINK_COORDINATOR, .address = "pipe"};
+    struct agent agent = {0};
+    struct station *station = &agent.station;
+    struct error error;
+    if (station_open(station, options, &error) &&
+        station_start(station, (struct node_parts){.id = id}, NULL, &error))
+        agent.link =
+            link_open_pipes(&station->loop, fcntl(read_fd, F_DUPFD_CLOEXEC, 3),
+                            fcntl(write_fd, F_DUPFD_CLOEXEC, 3), &run, &hooks, &agent, &error);
+    if (agent.link)
+        station_run(station);
+    else
+        station_stop(station, error.text);
+    station_say_goodbye(station);
+    station_finish(station);
+    if (agent.link)
+        link_finish(agent.link, "the agent is stopping");
+    return station_end(station);
 }
 
 int command_agent(size_t count, char *const *argv)
 {
-    struct agent agent = {0};
     struct station_options options = {0};
+    const char *id_text = "2";
     struct flags flags = {
         "agent", usage,
-        .list = (const struct flag[]){{"--id", .value = &agent.id}, STATION_FLAGS(&options), {0}}};
+        .list = (const struct flag[]){{"--id", .value = &id_text}, STATION_FLAGS(&options), {0}}};
     if (flags_parse(&flags, count, argv)) {
+        uint64_t id = 0;
         struct error error;
-        if (start(&agent, &options, &error))
-            station_run(&agent.station);
-        else
-            station_stop(&agent.station, error.text);
-        station_say_goodbye(&agent.station);
-        station_finish(&agent.station);
-        if (agent.link)
-            link_finish(agent.link, "the agent is stopping");
-        flags.status = station_end(&agent.station);
+        const bool valid =
+            (units_count(id_text, UINT32_MAX, &id, &error) && id > COORDINATOR_NODE) ||
+            fail(&error, "--id %s: use a number from 2", id_text);
+        flags.status =
+            valid ? agent_run(&options, id, STDIN_FILENO, STDOUT_FILENO) : command_fail(&error);
     }
     words_free(&options.have);
     return flags.status;

@@ -22,9 +22,9 @@ static Wire__Amount *resource(Wire__Hello *hello, const char *name, uint64_t unl
     return amount;
 }
 
-static void count_gpus(Wire__Hello *hello, struct words *names)
+static void count_gpus(Wire__Hello *hello, const struct allotment *allotment, struct words *names)
 {
-    machine_gpus(names);
+    allotment_gpus(allotment, names);
     Wire__Amount *gpus = resource(hello, AMOUNT_GPUS, names->count);
     gpus->amount = MIN(gpus->amount, AMOUNT_MAX_GPUS);
     if (gpus->amount <= names->count)
@@ -35,10 +35,11 @@ static void count_gpus(Wire__Hello *hello, struct words *names)
 }
 
 Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size_t have_count,
-                               struct words *gpus)
+                               const struct allotment *allotment, struct words *gpus)
 {
     enum { FOUND_RESOURCES = 3 };
     Wire__Hello *hello = proto_new(&wire__hello__descriptor);
+    const struct allotment own = allotment ? *allotment : allotment_read();
     struct utsname system;
     uname(&system);
     hello->name = name ? alloc_string(name) : machine_name();
@@ -48,10 +49,10 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     for (size_t i = 0; i < have_count; i++)
         resource(hello, have[i]->name, have[i]->amount);
     const uint64_t cpus =
-        resource(hello, AMOUNT_CPUS, (uint64_t)machine_cpus() * AMOUNT_PER_CPU)->amount;
+        resource(hello, AMOUNT_CPUS, (uint64_t)allotment_cpus(&own) * AMOUNT_PER_CPU)->amount;
     hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VET_MAX_SLOTS), 1);
-    resource(hello, AMOUNT_MEMORY, machine_memory_bytes());
-    count_gpus(hello, gpus);
+    resource(hello, AMOUNT_MEMORY, allotment_memory_bytes(&own));
+    count_gpus(hello, &own, gpus);
     struct words abilities = {0};
     toolchain_list_abilities(&abilities);
     hello->abilities = abilities.items;

@@ -1,38 +1,15 @@
-#include "cli/fleet.h"
+#include "cli/fleet_private.h"
 
+#include "cli/ranks.h"
 #include "core/inspect.h"
-#include "input/quote.h"
 #include "node/peers.h"
 #include "ssh/convoy.h"
 #include "wire/amount.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-struct host {
-    struct fleet *fleet;
-    const struct login *login;
-    struct link_peer peer;
-    struct errand *errand;
-    struct link *link;
-    bool opened;
-    bool ended; /* its ssh has */
-};
-
-struct fleet {
-    const struct plan *plan;
-    struct node *node;
-    struct client *client;
-    struct convoy *convoy;
-    struct host *hosts;
-    size_t count;
-    uint32_t slots;
-    bool held;
-    bool closed;
-};
 
 static bool fits(const Wire__Hello *hello, const Wire__Job *spec)
 {
@@ -85,6 +62,7 @@ void fleet_check(struct fleet *fleet)
 {
     if (!fleet || fleet->closed || client_outcome(fleet->client)->ended)
         return;
+    fleet_await_ranks(fleet);
     const struct census census = take_census(fleet);
     const uint32_t slots = (uint32_t)MIN(census.slots, UINT32_MAX);
     if (slots && slots != fleet->slots)
@@ -104,7 +82,7 @@ void fleet_check(struct fleet *fleet)
     words_free(&reasons);
 }
 
-static void on_opened(struct link *link)
+void fleet_attach(struct link *link)
 {
     struct host *host = link_user(link);
     host->opened = true;
@@ -112,101 +90,55 @@ static void on_opened(struct link *link)
     link_hold(link, host->fleet->held);
 }
 
-static void on_received(struct link *link, const void *bytes, size_t size)
+void fleet_receive(struct link *link, const void *bytes, size_t size)
 {
     const struct host *host = link_user(link);
     peers_receive(node_peers(host->fleet->node), link, bytes, size);
 }
 
-static void on_closed(struct link *link, const char *why)
+bool fleet_detach(struct link *link)
 {
     struct host *host = link_user(link);
     host->link = NULL;
-    if (host->fleet->closed)
-        return;
-    peers_detach(node_peers(host->fleet->node), link, true);
-    convoy_hang_up(host->errand, why);
+    if (!host->fleet->closed)
+        peers_detach(node_peers(host->fleet->node), link, true);
+    return !host->fleet->closed;
 }
 
-static void on_ready(void *user, int read_fd, int write_fd)
+void fleet_lose(struct host *host, const char *why)
 {
-    static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    struct host *host = user;
-    struct error error;
-    host->link = link_open_pipes(node_parts(host->fleet->node)->loop, read_fd, write_fd,
-                                 &host->peer, &hooks, host, &error);
-    if (!host->link)
-        convoy_hang_up(host->errand, error.text);
-}
-
-static void on_ended(void *user, const struct call_end *end)
-{
-    struct host *host = user;
     host->ended = true;
-    if (host->link && !host->opened)
-        link_close(host->link, end->words);
-    char *text = alloc_format("%s %s: %s", host->opened ? "lost" : "cannot use", host->login->name,
-                              end->words[0] ? end->words : "its agent has stopped");
+    char *text = alloc_format("%s %s: %s", host->opened ? "lost" : "cannot use",
+                              host->login ? host->login->name : host->peer.name, why);
     client_warn(host->fleet->client, text);
     free(text);
     fleet_check(host->fleet);
 }
 
-static void add_option(struct buffer *command, char *option)
+struct host *fleet_add(struct fleet *fleet, const char *name, const char *medium)
 {
-    buffer_add_byte(command, ' ');
-    quote_word(command, option);
-    free(option);
-}
-
-static void write_command(const struct host *host, struct buffer *command)
-{
-    const struct plan *plan = host->fleet->plan;
-    buffer_add_text(command, "exec \"$muster\" agent");
-    add_option(command, alloc_format("--name=%s", host->peer.name));
-    add_option(command, alloc_format("--id=%" PRIu64, host->peer.id));
-    add_option(command, alloc_format("--slots=%s", plan->host_slots));
-    for (size_t i = 0; i < plan->options->have_count; i++) {
-        const Wire__Amount *have = plan->options->have[i];
-        add_option(command, alloc_format("--have=%s=%.17g%s", have->name,
-                                         amount_as_typed(have->name, have->amount),
-                                         amount_unit(have->name)));
-    }
-    if (host->login->cpus)
-        add_option(command, alloc_format("--have=" AMOUNT_CPUS "=%u", host->login->cpus));
-}
-
-static void add_host(struct fleet *fleet, const struct login *login)
-{
-    static const struct call_hooks hooks = {.ready = on_ready, .ended = on_ended};
     struct host *host = &fleet->hosts[fleet->count++];
-    *host = (struct host){
-        .fleet = fleet,
-        .login = login,
-        .peer = {.id = COORDINATOR_NODE + fleet->count, .role = LINK_WORKER, .address = "ssh"}};
-    snprintf(host->peer.name, sizeof host->peer.name, "%s", login->name);
-    struct buffer command = {0};
-    write_command(host, &command);
-    host->errand = convoy_add(fleet->convoy, login, command.data, &hooks, host);
-    buffer_free(&command);
+    *host = (struct host){.fleet = fleet,
+                          .peer = {.id = COORDINATOR_NODE + fleet->count, .role = LINK_WORKER}};
+    snprintf(host->peer.name, sizeof host->peer.name, "%s", name);
+    snprintf(host->peer.address, sizeof host->peer.address, "%s", medium);
+    return host;
 }
 
-struct fleet *fleet_start(const struct plan *plan, struct node *node, struct client *client,
-                          struct error *error)
+struct fleet *fleet_new(const struct plan *plan, struct node *node, struct client *client)
 {
-    struct convoy *convoy = convoy_open(node_parts(node)->loop, error);
-    if (!convoy)
-        return NULL;
     struct fleet *fleet = alloc_zeroed(1, sizeof *fleet);
+    const size_t most = plan->ranks ? plan->ranks->launcher.size : plan->logins.count;
     *fleet = (struct fleet){.plan = plan,
                             .node = node,
                             .client = client,
-                            .convoy = convoy,
-                            .hosts = alloc_zeroed(plan->logins.count, sizeof(struct host))};
-    for (size_t i = 0; i < plan->logins.count; i++)
-        if (plan->logins.items[i].program)
-            add_host(fleet, &plan->logins.items[i]);
+                            .hosts = alloc_zeroed(most, sizeof(struct host))};
     return fleet;
+}
+
+bool fleet_start(struct fleet *fleet, struct error *error)
+{
+    return (fleet->plan->ranks ? fleet_link_ranks : fleet_call_hosts)(fleet, error);
 }
 
 void fleet_hold(struct fleet *fleet, bool held)
@@ -224,10 +156,12 @@ void fleet_close(struct fleet *fleet)
     if (!fleet)
         return;
     fleet->closed = true;
+    fleet_close_door(fleet);
     for (size_t i = 0; i < fleet->count; i++)
         if (fleet->hosts[i].link)
             link_close(fleet->hosts[i].link, "the run is over");
-    convoy_close(fleet->convoy);
+    if (fleet->convoy)
+        convoy_close(fleet->convoy);
 }
 
 void fleet_free(struct fleet *fleet)

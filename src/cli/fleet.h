@@ -1,4 +1,4 @@
-/* The hosts of `run -S`: an agent on each, linked to the run's node by its ssh connection. */
+/* The other nodes of one run: the hosts of -S, or the ranks of mpirun or srun. */
 #pragma once
 
 #include "cli/plan.h"
@@ -6,8 +6,10 @@
 #include "node/node.h"
 
 /* All three must outlive the fleet. The node has a store. */
-struct fleet *fleet_start(const struct plan *plan, struct node *node, struct client *client,
-                          struct error *error);
+NEVER_NULL struct fleet *fleet_new(const struct plan *plan, struct node *node,
+                                   struct client *client);
+/* It needs fleet_close() even after a failure. */
+bool fleet_start(struct fleet *fleet, struct error *error);
 
 /* The rest do nothing with NULL. */
 

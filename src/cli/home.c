@@ -7,11 +7,9 @@
 
 char *home_path(enum home_area area, const char *name, struct error *error)
 {
-    static const char *const areas[] = {[HOME_POOL] = "pool",
-                                        [HOME_USER] = "user",
-                                        [HOME_HOST] = "hosts/",
-                                        [HOME_UP] = "up",
-                                        [HOME_DRIVES] = "drives"};
+    static const char *const areas[] = {
+        [HOME_POOL] = "pool", [HOME_USER] = "user",   [HOME_HOST] = "hosts/",
+        [HOME_UP] = "up",     [HOME_STEPS] = "steps", [HOME_DRIVES] = "drives"};
     char *home = home_directory();
     if (!home) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");

@@ -4,17 +4,17 @@
  *     builds/HASH/     programs that arrived over SSH
  *     programs/HOST/   what --source has built; see node/forge.h
  *     drives/          the results of `muster drive`; see cli/drive.h
+ *     steps/           where srun's ranks meet; see cli/rendezvous.h
  *     up/              the hosts that `muster up` has started
- *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, lock, log
- *     user/            credentials from `muster login`
- *     hosts/NAME/      a worker's, apart for each host that shares the home:
- *                      identity/, cache/, pocket-POOL.db, paused, lock, log */
+ *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/, lock,
+ * log user/            credentials from `muster login` hosts/NAME/      a worker's, apart for each
+ * host that shares the home: identity/, cache/, pocket-POOL.db, paused, lock, log */
 #pragma once
 
 #include "base/error.h"
 #include "host/home.h"
 
-enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES };
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS };
 
 /* name is "" for the area itself. Nothing is created. */
 char *home_path(enum home_area area, const char *name, struct error *error);

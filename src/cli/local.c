@@ -68,6 +68,12 @@ static void list_running(struct local *local)
     buffer_free(&text);
 }
 
+static void cancel(struct local *local)
+{
+    local->give_up_ms = clock_steady_ms() + CANCEL_DRAIN_MS;
+    client_steer(local->client, WIRE__STEER__ACTION__CANCEL);
+}
+
 static void obey_signal(struct local *local, int number)
 {
     if (number == SIGTSTP) {
@@ -82,8 +88,7 @@ static void obey_signal(struct local *local, int number)
         uv_stop(&local->loop);
     } else {
         local->fatal_signal = number;
-        local->give_up_ms = clock_steady_ms() + CANCEL_DRAIN_MS;
-        client_steer(local->client, WIRE__STEER__ACTION__CANCEL);
+        cancel(local);
     }
 }
 
@@ -122,10 +127,23 @@ static void follow_slots(struct local *local)
     node_set_capacity(local->node, plan->capacity);
 }
 
+static void mind_curfew(struct local *local)
+{
+    if (local->give_up_ms || client_outcome(local->client)->ended)
+        return;
+    const enum curfew_state state = curfew_check(&local->curfew);
+    if (state == CURFEW_UNKNOWN)
+        client_warn(local->client, local->curfew.trouble.text);
+    local->out_of_time = state == CURFEW_DUE;
+    if (local->out_of_time)
+        cancel(local);
+}
+
 static void on_tick(uv_timer_t *ticker)
 {
     struct local *local = ticker->data;
     follow_slots(local);
+    mind_curfew(local);
     fleet_check(local->fleet);
     if (!local->fleet || !prompt_is_open())
         meter_show(&local->meter, local->client, false);
@@ -189,8 +207,8 @@ static bool start_hosts(struct local *local, struct error *error)
     if (!plan_stage(local->plan, local->store, error))
         return false;
     local->plan->capacity->slots = local->plan->own_slots;
-    local->fleet = fleet_start(local->plan, local->node, local->client, error);
-    return local->fleet;
+    local->fleet = fleet_new(local->plan, local->node, local->client);
+    return fleet_start(local->fleet, error);
 }
 
 static bool start(struct local *local, struct error *error)
@@ -217,9 +235,11 @@ static bool start(struct local *local, struct error *error)
 bool local_run(struct local *local, struct plan *plan, struct error *error)
 {
     *local = (struct local){.plan = plan, .signals = -1, .meter = meter_of(plan)};
+    curfew_open(&local->curfew, plan->stop_before_ms);
     bool ran = start(local, error);
     if (ran)
         uv_run(&local->loop, UV_RUN_DEFAULT);
+    curfew_close(&local->curfew);
     if (local->client) {
         uv_timer_stop(&local->ticker);
         uv_poll_stop(&local->signal_poll);

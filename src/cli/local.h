@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/meter.h"
+#include "host/curfew.h"
 #include "node/node.h"
 
 struct local {
@@ -11,7 +12,7 @@ struct local {
     struct guardian *guardian;
     struct node *node;
     struct client *client;
-    struct store *store; /* NULL without SSH hosts, as is fleet */
+    struct store *store; /* NULL without SSH hosts or ranks, as is fleet */
     struct fleet *fleet;
     int signals;
     uv_poll_t signal_poll;
@@ -19,6 +20,8 @@ struct local {
     struct meter meter;
     uint64_t give_up_ms; /* after a cancel; else 0 */
     int fatal_signal;
+    struct curfew curfew;
+    bool out_of_time;
     bool stuck; /* a thread is, so nothing may be freed */
 };
 

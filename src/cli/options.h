@@ -62,6 +62,8 @@ struct options {
     enum options_progress progress;
 
     struct login_options logins;
+    struct ranks *ranks;     /* set by `run`, if it is one of several */
+    const char *stop_before; /* as typed */
 
     enum options_resume resume;
     const char *resume_from;

@@ -70,6 +70,10 @@ static const char *const sections[] = {
     "  --sshloginfile FILE, --ssh COMMAND   hosts, one a line; what to run in place of ssh\n",
 
     "\n"
+    "Under mpirun or srun, the ranks run the batch once between them; -j is for each\n"
+    "  --stop-before TIME         how long before Slurm's time limit to stop; 0 for never\n",
+
+    "\n"
     "In a pool (see `muster serve --help`)\n"
     "  --pool                     run on this home's pool; -j then caps each node\n"
     "  --priority N               a job with a higher one goes first; the default is 0\n",

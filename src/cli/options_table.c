@@ -34,6 +34,7 @@ static const struct options_row own_rows[] = {
     {"compare", VALUE(name, options.job.compare)},
     {"copies", VALUE(count, options.job.copies)},
     {"speculate", SET(options.job.speculate, true)},
+    {"stop-before", VALUE(name, options.stop_before)},
     {"have", VALUE(amount, have)},
 };
 

@@ -18,10 +18,12 @@ struct plan {
     Wire__Hello *capacity;
     struct words gpus;
 
+    struct ranks *ranks;     /* NULL unless this is rank 0 of several */
+    uint64_t stop_before_ms; /* the margin of a curfew */
     struct logins logins;
     bool has_hosts;         /* besides this machine; capacity's slots then guess at their sum */
     const char *host_slots; /* -j, for the agents */
-    uint32_t own_slots;     /* 0, as is cpus, unless -S names this machine */
+    uint32_t own_slots;     /* 0, as is cpus, unless -S names this machine or it is a rank */
 
     Wire__Submit submit;
     Wire__Job *past_spec; /* of the run that this one continues, or NULL */
@@ -49,6 +51,11 @@ void plan_free(struct plan *plan);
 bool plan_capacity(struct plan *plan, struct error *error);
 /* plan_hosts.c: the part of plan_capacity() for -S. */
 bool plan_hosts(struct plan *plan, struct error *error);
+/* The same for ranks. */
+bool plan_ranks(struct plan *plan, struct error *error);
+/* -j and each --have, as an agent's options take them. The caller frees the first. */
+char *plan_describe_slots(const struct options *options);
+void plan_describe_have(const struct options *options, struct words *have);
 /* plan_pool.c: in place of plan_capacity(), for a run in a pool, which it asks. */
 bool plan_pool(struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */

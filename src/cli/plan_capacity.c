@@ -1,5 +1,8 @@
+#include "base/units.h"
 #include "cli/capacity.h"
 #include "cli/plan.h"
+#include "cli/ranks.h"
+#include "host/curfew.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -17,16 +20,28 @@ static bool check_fit(const Wire__Amount *need, uint64_t supply, struct error *e
                 amount_as_typed(name, supply), amount_unit(name), name);
 }
 
+static bool read_margin(struct plan *plan, struct error *error)
+{
+    const char *text = plan->options->stop_before;
+    plan->stop_before_ms = plan->quiet ? 0 : CURFEW_USUAL_MARGIN;
+    return !text || units_duration_ms(text, &plan->stop_before_ms, error) ||
+           fail(error, "--stop-before %s: use a duration such as 90s or 5m", text);
+}
+
 bool plan_capacity(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
     const Wire__Job *spec = &options->job;
+    const struct ranks *ranks = plan->ranks = options->ranks;
     Wire__Hello *capacity = plan->capacity =
-        capacity_describe(NULL, options->have, options->have_count, &plan->gpus);
+        capacity_describe(ranks ? ranks->name : NULL, options->have, options->have_count,
+                          ranks ? &ranks->allotment : NULL, &plan->gpus);
     plan->cpus = capacity->slots;
+    if (!read_margin(plan, error) || (ranks && !plan_ranks(plan, error)))
+        return false;
     if (login_options_given(&options->logins) && !plan_hosts(plan, error))
         return false;
-    const size_t nodes = plan->has_hosts ? plan->logins.count : 1;
+    const size_t nodes = ranks ? ranks->launcher.size : plan->has_hosts ? plan->logins.count : 1;
     if (nodes < quorum_of(spec) && !options->dry_run)
         return fail(error,
                     "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; "

@@ -1,4 +1,5 @@
 #include "cli/plan.h"
+#include "cli/ranks.h"
 #include "wire/amount.h"
 
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 /* -j as an agent's --slots takes it, where 0 would mean none and a file would be another host's. */
-static char *describe_slots(const struct options *options)
+char *plan_describe_slots(const struct options *options)
 {
     const uint64_t need = amount_of(options->job.needs, options->job.n_needs, AMOUNT_CPUS);
     if (!options->jobs)
@@ -21,6 +22,24 @@ static char *describe_slots(const struct options *options)
     if (!options_jobs_text(options->jobs, &text, &checked_already))
         buffer_add_text(&text, options->jobs);
     return buffer_take(&text);
+}
+
+void plan_describe_have(const struct options *options, struct words *have)
+{
+    for (size_t i = 0; i < options->have_count; i++) {
+        const char *name = options->have[i]->name;
+        words_adopt(have, alloc_format("%s=%.17g%s", name,
+                                       amount_as_typed(name, options->have[i]->amount),
+                                       amount_unit(name)));
+    }
+}
+
+/* Tasks elsewhere cannot write to our descriptors. */
+static void expect_hosts(struct plan *plan)
+{
+    plan->has_hosts = true;
+    if (plan->options->job.capture == WIRE__JOB__CAPTURE__INHERIT)
+        plan->options->job.capture = WIRE__JOB__CAPTURE__STREAM;
 }
 
 /* As in GNU parallel, "." is the same place below each host's home, if it is below ours. */
@@ -49,7 +68,7 @@ bool plan_hosts(struct plan *plan, struct error *error)
     struct options *options = plan->options;
     if (!logins_read(&plan->logins, &options->logins, error))
         return false;
-    plan->host_slots = plan_keep(plan, describe_slots(options));
+    plan->host_slots = plan_keep(plan, plan_describe_slots(options));
     const uint32_t own_cpus = plan->cpus;
     uint64_t total = 0;
     plan->cpus = 0;
@@ -61,16 +80,25 @@ bool plan_hosts(struct plan *plan, struct error *error)
             return false;
         total += slots;
         if (login->program) {
-            plan->has_hosts = true;
+            expect_hosts(plan);
         } else {
             plan->cpus = cpus;
             plan->own_slots = slots;
         }
     }
     plan->capacity->slots = (uint32_t)total;
-    if (!plan->has_hosts)
-        return true;
-    if (options->job.capture == WIRE__JOB__CAPTURE__INHERIT)
-        options->job.capture = WIRE__JOB__CAPTURE__STREAM;
-    return choose_directory(plan, error);
+    return !plan->has_hosts || choose_directory(plan, error);
+}
+
+bool plan_ranks(struct plan *plan, struct error *error)
+{
+    if (login_options_given(&plan->options->logins))
+        return fail(error, "-S cannot be combined with the ranks of mpirun or srun");
+    expect_hosts(plan);
+    plan->host_slots = plan_keep(plan, plan_describe_slots(plan->options));
+    if (!options_slots(plan->host_slots, plan->cpus, &plan->own_slots, error))
+        return false;
+    plan->capacity->slots =
+        (uint32_t)MIN((uint64_t)plan->own_slots * plan->ranks->launcher.size, UINT32_MAX);
+    return true;
 }

@@ -1,6 +1,7 @@
 /* muster run, and muster submit */
 #include "cli/command.h"
 #include "cli/local.h"
+#include "cli/ranks.h"
 #include "cli/remote.h"
 #include "cli/summary.h"
 #include "host/machine.h"
@@ -11,6 +12,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
 
 static const char submit_usage[] =
     "Usage: muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
@@ -113,12 +116,20 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
             command_say("%s", outcome->trouble);
         else
             status = (int)outcome->exit_status;
+        if (local.out_of_time && outcome->cause == WIRE__ENDED__CAUSE__CANCELLED &&
+            !outcome->trouble) {
+            command_say("stopped before Slurm's time limit%s",
+                        plan->recorded || plan->options->joblog ? "; --resume goes on from here"
+                                                                : "");
+            status = OUT_OF_TIME;
+        }
         summary_print(plan, outcome, count, argv);
     } else {
         command_say("%s", error.text);
     }
     if (fatal_signal || local.stuck) {
         ledger_close(plan->ledger);
+        ranks_part(plan->ranks);
         if (fatal_signal)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
@@ -149,6 +160,23 @@ int command_run_quietly(struct options *options)
     return run(options, 0, NULL, true);
 }
 
+/* Under mpirun or srun, whatever the command does happens once. */
+static int run_as_rank(struct launcher launcher, struct options *options, size_t count,
+                       char *const *argv)
+{
+    if (options->dry_run || options->pool)
+        return launcher.rank ? 0 : run(options, count, argv, false);
+    struct ranks ranks = {.launcher = launcher};
+    struct error error;
+    options->ranks = &ranks;
+    const int status = !ranks_meet(&ranks, count, argv, &error) ? command_fail(&error)
+                       : launcher.rank                          ? ranks_work(&ranks, options)
+                                                                : run(options, count, argv, false);
+    ranks_part(&ranks);
+    options->ranks = NULL;
+    return status;
+}
+
 static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
@@ -160,8 +188,11 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
     }
     options->submit = submit;
     options->pool = options->pool || submit;
-    const int status = options->action == OPTIONS_RUN ? run(options, count, argv, as_parallel)
-                                                      : answer(options, as_parallel);
+    const struct launcher launcher = launcher_read();
+    const int status = options->action != OPTIONS_RUN ? answer(options, as_parallel)
+                       : launcher.kind != LAUNCHER_NONE && !as_parallel
+                           ? run_as_rank(launcher, options, count, argv)
+                           : run(options, count, argv, as_parallel);
     options_free(options);
     return status;
 }

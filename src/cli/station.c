@@ -77,8 +77,8 @@ static bool describe(struct station *station, const struct station_options *opti
         words_adopt(&argv, alloc_format("--have=%s", options->have.items[i]));
     struct options *parsed = options_parse(argv.count, argv.items, error);
     if (parsed)
-        station->capacity =
-            capacity_describe(options->name, parsed->have, parsed->have_count, &station->gpus);
+        station->capacity = capacity_describe(options->name, parsed->have, parsed->have_count,
+                                              options->allotment, &station->gpus);
     options_free(parsed);
     words_free(&argv);
     Wire__Hello *capacity = station->capacity;

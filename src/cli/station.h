@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/idle.h"
+#include "host/allotment.h"
 #include "node/peers.h"
 
 /* As typed; NULL when not given. */
@@ -10,6 +11,7 @@ struct station_options {
     const char *slots;
     const char *cache_size;
     struct words have;
+    const struct allotment *allotment; /* of a rank */
     struct idle_options idle;
 };
 

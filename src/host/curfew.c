@@ -90,7 +90,8 @@ static bool follow(struct curfew *curfew, size_t index, uint64_t now_ms)
         curfew->known = curfew->known || index == JOB;
         interval_ms = (limit->stop_ms - MIN(limit->stop_ms, now_ms)) / 2;
     } else {
-        curfew->trouble = limit->call.error;
+        error_format(&curfew->trouble, "cannot learn Slurm's time limit: %.900s",
+                     limit->call.error.text);
     }
     limit->ask_ms = now_ms + MIN(MAX(interval_ms, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
     slurm_call_end(&limit->call);

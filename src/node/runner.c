@@ -182,6 +182,16 @@ void runner_pause(struct runner *runner, bool paused)
     watch_guardian(runner);
 }
 
+bool runner_is_busy(const struct runner *runner)
+{
+    return runner->errands.count > 0;
+}
+
+uint64_t runner_count_orders(const struct runner *runner)
+{
+    return runner->orders;
+}
+
 void runner_list(const struct runner *runner, struct buffer *text)
 {
     /* Tasks start in order, so those that are only queued are the latest. */

@@ -43,6 +43,9 @@ void runner_settle(struct runner *runner);
 /* While it is held it reads no reports, so tasks wait for their output to be taken. */
 void runner_hold(struct runner *runner, bool held);
 void runner_pause(struct runner *runner, bool paused);
+bool runner_is_busy(const struct runner *runner);
+/* It grows with every attempt. */
+uint64_t runner_count_orders(const struct runner *runner);
 /* Appends each running command, on a line. */
 void runner_list(const struct runner *runner, struct buffer *text);
 /* Removes the spool files of output that nobody will read again. */

@@ -28,6 +28,7 @@ int sim_command_finish(int status);
 
 /* argv[0] is the subcommand's name. Each returns an exit status. */
 int sim_command_balance(int argc, char **argv);
+int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
 int sim_command_vote(int argc, char **argv);

@@ -1,4 +1,4 @@
-#include "host/portion.h"
+#include "host/allotment.h"
 
 #include "host/launcher.h"
 #include "host/machine.h"
@@ -21,28 +21,28 @@ static uint32_t tasks_on_node(const char *list, uint64_t node)
     }
 }
 
-struct portion portion_read(void)
+struct allotment allotment_read(void)
 {
-    struct portion portion = {{0, 1}, {0, 1}, {0, 1}};
+    struct allotment allotment = {{0, 1}, {0, 1}, {0, 1}};
     const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
     if (!list || getenv("SLURM_PTY_PORT"))
-        return portion;
-    const struct portion_share host = {launcher_number("SLURM_LOCALID"),
-                                       tasks_on_node(list, launcher_number("SLURM_NODEID"))};
+        return allotment;
+    const struct allotment_share host = {launcher_number("SLURM_LOCALID"),
+                                         tasks_on_node(list, launcher_number("SLURM_NODEID"))};
     if (host.place >= host.count)
-        return portion;
-    portion.host = host;
+        return allotment;
+    allotment.host = host;
     /* With --gpus-per-task and its kin, Slurm has dealt them out already. */
     struct words visible = {0};
     machine_gpus(&visible);
     if (visible.count >= launcher_number("SLURM_GPUS_ON_NODE"))
-        portion.gpus = host;
+        allotment.gpus = host;
     words_free(&visible);
-    return portion;
+    return allotment;
 }
 
 /* The first places get what does not divide. */
-static uint64_t divide(uint64_t whole, struct portion_share share)
+static uint64_t divide(uint64_t whole, struct allotment_share share)
 {
     return whole / share.count + (share.place < whole % share.count);
 }
@@ -53,35 +53,35 @@ static uint64_t limited(uint64_t amount, uint64_t limit)
     return limit ? MIN(amount, limit) : amount;
 }
 
-uint32_t portion_cpus(const struct portion *portion)
+uint32_t allotment_cpus(const struct allotment *allotment)
 {
-    uint64_t cpus = divide(machine_cpus(), portion->cpus);
+    uint64_t cpus = divide(machine_cpus(), allotment->cpus);
     const uint32_t allocated = launcher_number("SLURM_CPUS_ON_NODE");
     if (allocated)
-        cpus = MIN(cpus, divide(allocated, portion->host));
+        cpus = MIN(cpus, divide(allocated, allotment->host));
     /* A batch script is no task: it has the CPUs of all the tasks on its node. */
     if (getenv("SLURM_STEP_NUM_TASKS"))
         cpus = limited(cpus, launcher_number("SLURM_CPUS_PER_TASK"));
     return (uint32_t)MAX(cpus, 1);
 }
 
-uint64_t portion_memory_bytes(const struct portion *portion)
+uint64_t allotment_memory_bytes(const struct allotment *allotment)
 {
     const uint64_t for_node_mb = launcher_number("SLURM_MEM_PER_NODE");
     const uint64_t for_cpus_mb =
         (uint64_t)launcher_number("SLURM_MEM_PER_CPU") * launcher_number("SLURM_CPUS_ON_NODE");
     const uint64_t allocated_bytes = (for_node_mb ? for_node_mb : for_cpus_mb) << 20;
-    return limited(machine_memory_bytes(), allocated_bytes) / portion->host.count;
+    return limited(machine_memory_bytes(), allocated_bytes) / allotment->host.count;
 }
 
-void portion_gpus(const struct portion *portion, struct words *names)
+void allotment_gpus(const struct allotment *allotment, struct words *names)
 {
     /* Slurm names the GPUs that it allocates. Any others belong to other jobs. */
     if (getenv("SLURM_JOB_ID") && !getenv("CUDA_VISIBLE_DEVICES"))
         return;
     struct words all = {0};
     machine_gpus(&all);
-    for (size_t i = portion->gpus.place; i < all.count; i += portion->gpus.count)
+    for (size_t i = allotment->gpus.place; i < all.count; i += allotment->gpus.count)
         words_add(names, all.items[i]);
     words_free(&all);
 }

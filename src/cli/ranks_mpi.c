@@ -1,0 +1,203 @@
+/* Ranks that are linked by MPI, through the helper that mpi/bridge.h describes. */
+#include "cli/ranks.h"
+#include "host/clock.h"
+#include "mpi/bridge.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CANNOT_RUN = 127, END_PATIENCE_MS = 30000, END_POLL_MS = 2, SHARES = 3 };
+
+static bool find_bridge(struct words *argv, struct error *error)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return fail_errno(error, "cannot tell where this program is");
+    words_adopt(argv, alloc_format("%s/" BRIDGE_PROGRAM, dirname(self)));
+    free(self);
+    return access(argv->items[0], X_OK) == 0 ||
+           fail_errno(error, "ranks need %s, which is built where there is an mpicc",
+                      argv->items[0]);
+}
+
+/* A launcher signals all of a rank's processes. The helper must outlast those signals, to carry
+ * the last words, and what its MPI prints is no task's output. */
+static _Noreturn void become_bridge(pid_t parent, char *const *argv)
+{
+    static const int ignored[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGPIPE};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+        execv(argv[0], argv);
+    _exit(CANNOT_RUN);
+}
+
+static bool start_bridge(struct ranks *ranks, struct words *argv, struct error *error)
+{
+    const size_t count = ranks->launcher.rank ? 1 : ranks->launcher.size - 1;
+    words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.rank));
+    words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.size));
+    if (count > 1) {
+        struct rlimit open_files;
+        getrlimit(RLIMIT_NOFILE, &open_files);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
+    }
+    ranks->sockets = alloc_zeroed(count, sizeof(int));
+    int *twins = alloc_zeroed(count, sizeof(int));
+    for (int pair[2]; ranks->socket_count < count && !socketpair(AF_UNIX, SOCK_STREAM, 0, pair);) {
+        fcntl(pair[0], F_SETFD, FD_CLOEXEC);
+        twins[ranks->socket_count] = pair[1];
+        ranks->sockets[ranks->socket_count++] = pair[0];
+        words_adopt(argv, alloc_format("%d", pair[1]));
+    }
+    signal(SIGCHLD, SIG_DFL);
+    const pid_t parent = getpid();
+    ranks->bridge = ranks->socket_count == count ? fork() : -1;
+    if (ranks->bridge == 0)
+        become_bridge(parent, argv->items);
+    const bool started =
+        ranks->bridge > 0 || fail_errno(error, "cannot start links to %zu ranks", count);
+    for (size_t i = 0; i < ranks->socket_count; i++)
+        close(twins[i]);
+    free(twins);
+    return started;
+}
+
+static bool receive(int socket, void *bytes, size_t size)
+{
+    return recv(socket, bytes, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+static bool same(const struct digest *one, const struct digest *other)
+{
+    return memcmp(one, other, sizeof *one) == 0;
+}
+
+static struct allotment allotment_of(const struct ranks *ranks, uint32_t rank)
+{
+    struct allotment allotment = {0};
+    struct allotment_share *const shares[SHARES] = {&allotment.host, &allotment.cpus,
+                                                    &allotment.gpus};
+    const struct rank_card *own = &ranks->cards[rank];
+    for (uint32_t other = 0; other < ranks->launcher.size; other++) {
+        const struct rank_card *card = &ranks->cards[other];
+        if (!same(&card->machine, &own->machine))
+            continue;
+        const bool alike[SHARES] = {true, same(&card->cpus, &own->cpus),
+                                    same(&card->gpus, &own->gpus)};
+        for (size_t i = 0; i < SHARES; i++) {
+            shares[i]->count += alike[i];
+            shares[i]->place += alike[i] && other < rank;
+        }
+    }
+    return allotment;
+}
+
+/* To or from the order of bytes in which it travels. */
+static struct allotment swapped(struct allotment allotment)
+{
+    struct allotment_share *const shares[SHARES] = {&allotment.host, &allotment.cpus,
+                                                    &allotment.gpus};
+    for (size_t i = 0; i < SHARES; i++)
+        *shares[i] = (struct allotment_share){htole32(shares[i]->place), htole32(shares[i]->count)};
+    return allotment;
+}
+
+/* srun has a better idea of which ranks share a node. */
+static void take_allotment(struct ranks *ranks, struct allotment allotment)
+{
+    if (ranks->launcher.kind != LAUNCHER_SRUN)
+        ranks->allotment = allotment;
+}
+
+static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error)
+{
+    const uint32_t size = ranks->launcher.size;
+    ranks->cards = alloc_zeroed(size, sizeof *ranks->cards);
+    ranks->cards[0] = ranks->card;
+    for (uint32_t rank = 1; rank < size; rank++) {
+        struct rank_card *card = &ranks->cards[rank];
+        if (!receive(ranks->sockets[rank - 1], card, sizeof *card))
+            return RANKS_NO_MPI;
+        card->host[LINK_MAX_NAME_BYTES] = '\0';
+        if (!same(&card->command, &ranks->card.command)) {
+            error_format(error,
+                         "rank %" PRIu32 " has another command line or directory than rank 0, so "
+                         "they cannot share one run; " LAUNCHER_VARIABLE
+                         "=apart gives each its own",
+                         rank);
+            return RANKS_REFUSED;
+        }
+    }
+    take_allotment(ranks, allotment_of(ranks, 0));
+    for (uint32_t rank = 1; rank < size; rank++) {
+        const struct allotment allotment = swapped(allotment_of(ranks, rank));
+        send(ranks->sockets[rank - 1], &allotment, sizeof allotment, MSG_NOSIGNAL);
+    }
+    return RANKS_BRIDGED;
+}
+
+static enum ranks_bridging show_card(struct ranks *ranks)
+{
+    struct allotment allotment;
+    send(ranks->sockets[0], &ranks->card, sizeof ranks->card, MSG_NOSIGNAL);
+    if (!receive(ranks->sockets[0], &allotment, sizeof allotment))
+        return RANKS_NO_MPI;
+    take_allotment(ranks, swapped(allotment));
+    return RANKS_BRIDGED;
+}
+
+enum ranks_bridging ranks_bridge(struct ranks *ranks, struct error *error)
+{
+    struct words argv = {0};
+    const bool started = find_bridge(&argv, error) && start_bridge(ranks, &argv, error);
+    words_free(&argv);
+    const enum ranks_bridging bridging = !started               ? RANKS_NO_MPI
+                                         : ranks->launcher.rank ? show_card(ranks)
+                                                                : gather_cards(ranks, error);
+    if (bridging == RANKS_BRIDGED)
+        return bridging;
+    const int status = ranks_end_bridge(ranks);
+    if (!started || bridging == RANKS_REFUSED)
+        return bridging;
+    const bool mismatched = WIFEXITED(status) && WEXITSTATUS(status) == BRIDGE_MISMATCHED;
+    error_format(error,
+                 BRIDGE_PROGRAM " %s; it must be built with the mpicc that goes with this launcher",
+                 mismatched ? "does not find the other ranks" : "has failed");
+    /* A helper that ended well had a link, and rank 0 closed it. */
+    return status == 0 ? RANKS_REFUSED : RANKS_NO_MPI;
+}
+
+int ranks_end_bridge(struct ranks *ranks)
+{
+    /* Closing would not do, since the guardian has copies. */
+    for (size_t i = 0; i < ranks->socket_count; i++) {
+        shutdown(ranks->sockets[i], SHUT_RDWR);
+        close(ranks->sockets[i]);
+    }
+    int status = 0;
+    const uint64_t deadline_ms = clock_steady_ms() + END_PATIENCE_MS;
+    while (ranks->bridge > 0 && waitpid(ranks->bridge, &status, WNOHANG) == 0) {
+        if (clock_steady_ms() > deadline_ms)
+            kill(ranks->bridge, SIGKILL);
+        clock_sleep_ms(END_POLL_MS);
+    }
+    free(ranks->sockets);
+    free(ranks->cards);
+    ranks->sockets = NULL;
+    ranks->cards = NULL;
+    ranks->socket_count = 0;
+    ranks->bridge = 0;
+    return status;
+}

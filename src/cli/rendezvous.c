@@ -1,0 +1,131 @@
+#include "cli/rendezvous.h"
+
+#include "base/file.h"
+#include "cli/home.h"
+#include "link/token.h"
+#include "link/vault.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { DIGEST_BYTES_IN_KEY = 8 };
+
+struct rendezvous {
+    struct launcher launcher;
+    char *directory;
+    char *key;     /* the token's file; a note's adds the rank */
+    bool *settled; /* for each rank: it has come, or has its note */
+    uint32_t awaited;
+};
+
+struct rendezvous *rendezvous_open(const struct launcher *launcher, const struct digest *command,
+                                   struct error *error)
+{
+    char *directory = home_make(HOME_STEPS, error);
+    if (!directory)
+        return NULL;
+    /* srun's port tells a requeued job from its former self. */
+    struct buffer key = {0};
+    buffer_format(&key, "%" PRIu32 ".%" PRIu32 "-%" PRIu32 "-", launcher_number("SLURM_JOB_ID"),
+                  launcher_number("SLURM_STEP_ID"), launcher_number("SLURM_SRUN_COMM_PORT"));
+    for (size_t i = 0; i < DIGEST_BYTES_IN_KEY; i++)
+        buffer_format(&key, "%02x", command->bytes[i]);
+    struct rendezvous *rendezvous = alloc_zeroed(1, sizeof *rendezvous);
+    *rendezvous = (struct rendezvous){*launcher, directory, buffer_take(&key),
+                                      alloc_zeroed(launcher->size, sizeof(bool)),
+                                      launcher->rank ? 0 : launcher->size - 1};
+    return rendezvous;
+}
+
+const char *rendezvous_address(void)
+{
+    const char *chosen = getenv(RENDEZVOUS_VARIABLE);
+    if (chosen && *chosen)
+        return chosen;
+    return launcher_number("SLURM_STEP_NUM_NODES") == 1 ? "127.0.0.1:0" : ":0";
+}
+
+bool rendezvous_post(struct rendezvous *rendezvous, const char *token, struct error *error)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, token);
+    const bool posted = vault_write(rendezvous->directory, rendezvous->key, &text, error);
+    buffer_free(&text);
+    return posted;
+}
+
+bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank)
+{
+    if (rank == 0 || rank >= rendezvous->launcher.size || rendezvous->settled[rank])
+        return false;
+    rendezvous->settled[rank] = true;
+    if (--rendezvous->awaited == 0)
+        vault_remove(rendezvous->directory, rendezvous->key);
+    return true;
+}
+
+static char *note_path(const struct rendezvous *rendezvous, uint32_t rank)
+{
+    return alloc_format("%s/%s.over.%" PRIu32, rendezvous->directory, rendezvous->key, rank);
+}
+
+void rendezvous_call_off(struct rendezvous *rendezvous)
+{
+    for (uint32_t rank = 1; rendezvous->awaited; rank++) {
+        if (!rendezvous_welcome(rendezvous, rank))
+            continue;
+        char *path = note_path(rendezvous, rank);
+        const int note = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        if (note >= 0)
+            close(note);
+        free(path);
+    }
+}
+
+/* NFS remembers that a name was missing until its directory is opened again. */
+static void refresh(const struct rendezvous *rendezvous)
+{
+    DIR *directory = opendir(rendezvous->directory);
+    if (directory)
+        closedir(directory);
+}
+
+char *rendezvous_token(const struct rendezvous *rendezvous)
+{
+    refresh(rendezvous);
+    char *path = alloc_format("%s/%s", rendezvous->directory, rendezvous->key);
+    struct buffer text = {0};
+    char *token = file_read_all(path, TOKEN_MAX_BYTES, &text) ? buffer_take(&text) : NULL;
+    buffer_free(&text);
+    free(path);
+    return token;
+}
+
+bool rendezvous_is_called_off(const struct rendezvous *rendezvous)
+{
+    refresh(rendezvous);
+    char *path = note_path(rendezvous, rendezvous->launcher.rank);
+    const bool noted = unlink(path) == 0;
+    free(path);
+    return noted;
+}
+
+const char *rendezvous_directory(const struct rendezvous *rendezvous)
+{
+    return rendezvous->directory;
+}
+
+void rendezvous_close(struct rendezvous *rendezvous)
+{
+    if (!rendezvous)
+        return;
+    rendezvous_call_off(rendezvous);
+    free(rendezvous->directory);
+    free(rendezvous->key);
+    free(rendezvous->settled);
+    free(rendezvous);
+}

@@ -1,0 +1,36 @@
+/* How srun's ranks find rank 0 without MPI: by a token in the home that they share.
+ *
+ * Rank 0 never waits for the others. When its run ends, it leaves a note for each rank that has
+ * not come, which that rank removes. */
+#pragma once
+
+#include "base/error.h"
+#include "host/launcher.h"
+#include "link/digest.h"
+
+/* The address that rank 0 listens on, as HOST:PORT. */
+#define RENDEZVOUS_VARIABLE "MUSTER_LISTEN"
+
+enum { RENDEZVOUS_PATIENCE_MS = 120000 };
+
+struct rendezvous;
+
+/* Only ranks of one step, with one command, meet. */
+struct rendezvous *rendezvous_open(const struct launcher *launcher, const struct digest *command,
+                                   struct error *error);
+/* For rank 0. */
+const char *rendezvous_address(void);
+bool rendezvous_post(struct rendezvous *rendezvous, const char *token, struct error *error);
+/* False if there is no such rank, or it has come before. */
+bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank);
+/* Before the door closes. */
+void rendezvous_call_off(struct rendezvous *rendezvous);
+
+/* For the other ranks. The token, which the caller frees, or NULL if there is none now. */
+char *rendezvous_token(const struct rendezvous *rendezvous);
+/* True once, if the run has ended without this rank. */
+bool rendezvous_is_called_off(const struct rendezvous *rendezvous);
+const char *rendezvous_directory(const struct rendezvous *rendezvous);
+
+/* Rank 0 calls it off, if it has not. It takes NULL. */
+void rendezvous_close(struct rendezvous *rendezvous);
