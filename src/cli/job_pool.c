@@ -85,12 +85,9 @@ static bool submit(struct visit *visit, struct error *error)
                        error))
         return false;
     const struct pipeline_taker taker = {visit, send_offer, work_aside};
-    /* Tasks start as they arrive, so those on the longest path go first. */
-    for (size_t path = pipeline->count; path; path--)
-        for (size_t i = 0; i < pipeline->count; i++)
-            if (pipeline->file.stages[i].place->path == path &&
-                !pipeline_offer(pipeline, i, session->store, &taker, error))
-                return false;
+    for (size_t i = 0; i < pipeline->count; i++)
+        if (!pipeline_offer(pipeline, i, session->store, &taker, error))
+            return false;
     return true;
 }
 

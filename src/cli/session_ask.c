@@ -62,6 +62,9 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
     const Wire__Stored *stored = session->answer->stored;
     if (stored->refusal[0])
         return fail(error, "the pool has refused the job: %s", stored->refusal);
+    /* A seal that is repeated may find its job over, and rightly so. */
+    if (stored->ended && !(message->body_case == WIRE__MESSAGE__BODY_OFFER && message->offer->seal))
+        return fail(error, "the job ended before it had all its tasks");
     *job = stored->job;
     return true;
 }

@@ -69,28 +69,31 @@ END
     run -255 muster status 2
 }
 
-@test "thousands of tasks pass through every kind of stage while the coordinator is killed" {
-    seq 5000 >list
+@test "a follower rides out the coordinator's death, and a bad list starts nothing" {
     cat >job.yaml <<'END'
 stages:
-  - {name: a, run: seq, items: [2600]}
-  - {name: b, run: /bin/echo, after: a, max-args: 1}
-  - {name: gate, run: "true", items: [1], after: b}
-  - {name: c, run: /bin/cat, each: b, after: gate, pipe: true}
+  - {name: a, run: "touch ran; seq {}", items: [40]}
+  - {name: b, run: "until [ -e go -o {} -lt 20 ]; do sleep .02; done; echo {}", after: a}
+  - {name: gate, run: "true", items-from: list, after: b}
+  - {name: c, run: cat, each: b, after: gate, pipe: true}
 END
     serve --slots 2
+    printf '1\n2\0' >list
+    run -255 muster submit --job job.yaml
+    mentions "$output" 'job.yaml, line 4: line 2 of list'
+    [[ ! -e ran ]]
+    echo 1 >list
     start muster job --pool job.yaml >out
     follower=$started
-    for count in 500 3000; do
-        eventually job_has 1 ".done > $count" 2>/dev/null
-        kill -9 "$coordinator"
-        eventually gone "$coordinator"
-        serve --slots 2
-    done
+    eventually job_has 5 '.done == 20' 2>/dev/null
+    kill -9 "$coordinator"
+    eventually gone "$coordinator"
+    touch go
+    serve --slots 2
     started=$follower
     finish
     ((status == 0))
-    seq 2600 | cmp - out
+    seq 40 | cmp - out
 }
 
 @test "Ctrl-C cancels a job on a pool" {

@@ -169,10 +169,14 @@ void flow_advance(struct batch *batch)
     size_t cursor = 0;
     for (struct flow *flow; (flow = map_next(&batch->flows, &cursor));) {
         flow->slots = slots;
+        flow->arriving = false;
         for (struct flow_stage *stage = flow->stages; stage < flow->stages + flow->count; stage++) {
-            if (stage->job)
-                spread_halt(batch, stage->job);
-            if (stage->job && stage->job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
+            if (!stage->job)
+                continue;
+            flow->arriving =
+                flow->arriving || (!stage->job->sealed && !flow_is_derived(stage->job));
+            spread_halt(batch, stage->job);
+            if (stage->job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
                 advance_heir(batch, stage);
         }
     }
@@ -200,7 +204,9 @@ static bool explain_stage(const struct batch *batch, const struct job *job, stru
     const Wire__Stage *stage = job->spec->stage;
     const struct job *parent =
         stage->feed == WIRE__STAGE__FEED__EACH ? job->flow->stages[stage->parent].job : NULL;
-    if (barrier && barrier->job)
+    if (job->flow->arriving)
+        words_add(reasons, "the job's submitter has not sent the items of every stage");
+    else if (barrier && barrier->job)
         words_adopt(reasons,
                     alloc_format("it starts when %s is complete", barrier->job->spec->stage->name));
     else if (laggard && !job->paused && job_has_waiting(job))

@@ -30,6 +30,7 @@ struct flow {
     struct batch *batch;
     uint64_t id;
     uint64_t slots; /* of the pool, as of this step */
+    bool arriving;  /* its submitter has more to send, as of this step */
     bool going_home;
     size_t count;
     struct flow_stage stages[];

@@ -39,10 +39,12 @@ static bool longer_path_is_loading(const struct job *job)
     return false;
 }
 
+/* Nothing starts until all has arrived, or a failure could end a stage that lacks its items. */
 bool flow_holds_back(const struct batch *batch, const struct job *job)
 {
     (void)batch;
-    return job->flow && (flow_is_barred(job) || flow_laggard(job) || longer_path_is_loading(job));
+    return job->flow && (job->flow->arriving || flow_is_barred(job) || flow_laggard(job) ||
+                         longer_path_is_loading(job));
 }
 
 /* A job in stages has one share of the slots, however many stages it has. */
