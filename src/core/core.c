@@ -155,8 +155,10 @@ void core_step(struct core *core, const struct event *event)
     }
     core->stepping = true;
     core->outbox.now_ms = event->now_ms;
+    tie_gather(&core->work, event->more);
     handle(core, event);
-    settle(core);
+    if (!event->more)
+        settle(core);
     if (core->timer_ms != core->outbox.wake_ms) {
         core->timer_ms = core->outbox.wake_ms;
         outbox_emit(&core->outbox, &(struct effect){EFFECT_WAKE, .at_ms = core->timer_ms});

@@ -7,8 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MAX_JOINED_LEASES = 1024 };
+
 struct deferred {
     uint64_t writes;
+    uint64_t made_ms;
     Wire__Message *message;
 };
 
@@ -36,15 +39,37 @@ void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message)
         deque_push_back(&outbox->inbox, proto_copy(message));
 }
 
+/* Results that came together are settled by one message, which waits for the last of them. */
+static bool join_last(struct outbox *outbox, uint64_t to, const Wire__Message *message)
+{
+    const size_t count = outbox->deferred.count;
+    struct deferred *last = count ? deque_at(&outbox->deferred, count - 1) : NULL;
+    if (!last || last->made_ms != outbox->now_ms || last->message->to != to ||
+        last->message->body_case != WIRE__MESSAGE__BODY_SETTLED ||
+        message->body_case != WIRE__MESSAGE__BODY_SETTLED ||
+        last->message->settled->n_leases >= MAX_JOINED_LEASES)
+        return false;
+    Wire__Settled *joined = last->message->settled;
+    const Wire__Settled *added = message->settled;
+    joined->leases =
+        alloc_resize(joined->leases, joined->n_leases + added->n_leases, sizeof *joined->leases);
+    for (size_t i = 0; i < added->n_leases; i++)
+        joined->leases[joined->n_leases++] = added->leases[i];
+    last->writes = outbox->writes;
+    return true;
+}
+
 void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message)
 {
     if (outbox->committed == outbox->writes) {
         outbox_send(outbox, to, message);
         return;
     }
+    if (join_last(outbox, to, message))
+        return;
     message->to = to;
     struct deferred *deferred = alloc_zeroed(1, sizeof *deferred);
-    *deferred = (struct deferred){outbox->writes, proto_copy(message)};
+    *deferred = (struct deferred){outbox->writes, outbox->now_ms, proto_copy(message)};
     deque_push_back(&outbox->deferred, deferred);
 }
 

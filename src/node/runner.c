@@ -89,7 +89,8 @@ static void read_reports(struct runner *runner)
     while (!runner->held && reports.count < BURST_REPORTS &&
            guardian_receive(runner->parts.guardian, &reports, &runner->dead)) {
     }
-    bool trickles = reports.count > 0 && reports.count < BURST_REPORTS;
+    const bool trickles = reports.count > 0 && reports.count < BURST_REPORTS;
+    bool has_calls = false;
     runner->reading = true;
     if (runner->hooks.reporting)
         runner->hooks.reporting(runner->hooks.context);
@@ -97,14 +98,16 @@ static void read_reports(struct runner *runner)
         if (runner->stopped)
             continue;
         struct errand *errand = map_get(&runner->errands, report->slot);
-        /* Calls are reported in bursts already, and would empty their queue during a nap. */
-        trickles = trickles && !errand->job->lodging.spec->function;
+        has_calls = has_calls || errand->job->lodging.spec->function;
         runner_task_report(errand, report);
     }
     deque_free(&reports, NULL);
+    if (has_calls && !runner->stopped) /* their events said that more would follow */
+        runner->hooks.event(runner->hooks.node, &(struct event){.kind = EVENT_TIMER});
     runner->reading = false;
-    runner->napping =
-        !runner->stopped && trickles && runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
+    /* Calls are reported in bursts already, and would empty their queue during a nap. */
+    runner->napping = !runner->stopped && trickles && !has_calls &&
+                      runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
     if (runner->napping)
         uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
     runner_settle(runner);

@@ -193,12 +193,13 @@ void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
 }
 
 static void raise_report(const struct runner *runner, const Wire__Report *report,
-                         const Wire__Chunk *chunk)
+                         const Wire__Chunk *chunk, bool more)
 {
     runner->hooks.event(runner->hooks.node,
                         &(struct event){chunk ? EVENT_CHUNK : EVENT_EXITED, .slot = report->slot,
                                         .lane = report->lane, .chunk = chunk,
-                                        .result = report->result, .killed = report->killed});
+                                        .result = report->result, .killed = report->killed,
+                                        .more = more});
 }
 
 /* The file is small, and was written a moment ago. */
@@ -213,7 +214,7 @@ static void raise_inline(const struct runner *runner, const Wire__Report *report
     for (; fd >= 0 && (got = read(fd, bytes, sizeof bytes)) > 0; chunk.first = false) {
         part.data = (ProtobufCBinaryData){(size_t)got, bytes};
         part.size = (size_t)got;
-        raise_report(runner, report, &chunk);
+        raise_report(runner, report, &chunk, false);
     }
     if (got < 0)
         runner->hooks.warn(runner->hooks.context, "a long line of a task's output was lost");
@@ -231,7 +232,7 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
         if (away && output->path[0])
             raise_inline(runner, report, output->path);
         else
-            raise_report(runner, report, report->chunk);
+            raise_report(runner, report, report->chunk, false);
         return;
     }
     runner->ordered--;
@@ -245,7 +246,8 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
         errand->killed = report->killed;
         conclude(errand);
     } else {
+        const bool is_call = errand->job->lodging.spec->function;
         runner_task_free(map_take(&runner->errands, report->slot));
-        raise_report(runner, report, NULL);
+        raise_report(runner, report, NULL, is_call);
     }
 }

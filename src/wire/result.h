@@ -27,6 +27,13 @@ static inline const Wire__Result *result_copy(const Wire__Result *result, size_t
     return index < result->n_copies ? result->copies[index] : result;
 }
 
+/* It names no blob, so it can be taken without fetching any. */
+static inline bool result_is_inline(const Wire__Result *result)
+{
+    return !result->n_files && !(result->out && result->out->blob) &&
+           !(result->err && result->err->blob);
+}
+
 /* As a shell would report it. */
 static inline uint32_t result_status(const Wire__Result *result)
 {

@@ -1,5 +1,7 @@
 #include "wire/vet.h"
 
+#include "wire/result.h"
+
 #include "base/units.h"
 
 #include "wire/result.h"
@@ -15,6 +17,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_REQUEST] = USER | WORKER,
     [WIRE__MESSAGE__BODY_HELLO] = USER | WORKER,
     [WIRE__MESSAGE__BODY_RESULT] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_RESULTS] = USER | WORKER,
     [WIRE__MESSAGE__BODY_CHUNK] = USER | WORKER,
     [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
@@ -120,6 +123,24 @@ static bool vet_result(const Wire__Result *result, struct error *error)
     return true;
 }
 
+static bool vet_own_result(const Wire__Result *result, struct error *error)
+{
+    if (result->n_copies || result->n_voters || result->n_dissenters)
+        return fail(error, "a worker's result speaks for other nodes");
+    return vet_result(result, error);
+}
+
+static bool vet_results(const Wire__Results *batch, struct error *error)
+{
+    for (size_t i = 0; i < batch->n_results; i++) {
+        if (!vet_own_result(batch->results[i], error))
+            return false;
+        if (!result_is_inline(batch->results[i]))
+            return fail(error, "a result in a batch has files");
+    }
+    return true;
+}
+
 static bool vet_response(const Wire__Response *response, struct error *error)
 {
     for (size_t i = 0; i < response->n_outcomes; i++) {
@@ -172,9 +193,9 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:
-        if (message->result->n_copies || message->result->n_voters || message->result->n_dissenters)
-            return fail(error, "a worker's result speaks for other nodes");
-        return vet_result(message->result, error);
+        return vet_own_result(message->result, error);
+    case WIRE__MESSAGE__BODY_RESULTS:
+        return vet_results(message->results, error);
     case WIRE__MESSAGE__BODY_RESPONSE:
         return vet_response(message->response, error);
     case WIRE__MESSAGE__BODY_CHUNK:

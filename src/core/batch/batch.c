@@ -79,6 +79,10 @@ void batch_receive(struct batch *batch, const Wire__Message *message)
     case WIRE__MESSAGE__BODY_RESULT:
         loan_repay(batch, message->from, message->result);
         break;
+    case WIRE__MESSAGE__BODY_RESULTS:
+        for (size_t i = 0; i < message->results->n_results; i++)
+            loan_repay(batch, message->from, message->results->results[i]);
+        break;
     case WIRE__MESSAGE__BODY_CHUNK:
         loan_chunk(batch, message->from, message->chunk);
         break;

@@ -2,8 +2,11 @@
 
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/result.h"
 
 #include <stdlib.h>
+
+enum { GATHER_BYTES = 256 << 10, RESULT_BYTES = 256 };
 
 static void add_claim(Wire__Hello *hello, Wire__Claim *claims, Wire__Claim claim)
 {
@@ -65,11 +68,24 @@ void tie_changed(struct work *work, bool linked)
         tie_announce(work, false);
 }
 
+static void send_gathered(struct work *work)
+{
+    Wire__Results batch = WIRE__RESULTS__INIT;
+    batch.results = (Wire__Result **)(void *)work->gathered.data;
+    batch.n_results = work->gathered.size / sizeof(Wire__Result *);
+    if (batch.n_results)
+        outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(RESULTS, results, &batch));
+    buffer_clear(&work->gathered);
+    work->gathered_bytes = 0;
+}
+
 void tie_settle(struct work *work, uint64_t lease)
 {
     Wire__Result *result = map_take(&work->kept, lease);
-    if (result)
-        outbox_emit(work->outbox, &(struct effect){EFFECT_RELEASE, .result = result});
+    if (!result)
+        return;
+    send_gathered(work); /* it is among them if a lease was lent twice */
+    outbox_emit(work->outbox, &(struct effect){EFFECT_RELEASE, .result = result});
     proto_free(result);
 }
 
@@ -118,6 +134,20 @@ static bool has_blobs(const Wire__Result *result)
     return any;
 }
 
+void tie_gather(struct work *work, bool more)
+{
+    work->gathering = more;
+    if (!more || work->gathered_bytes >= GATHER_BYTES)
+        send_gathered(work);
+}
+
+static void gather(struct work *work, const Wire__Result *kept)
+{
+    buffer_add(&work->gathered, &kept, sizeof(Wire__Result *));
+    work->gathered_bytes +=
+        RESULT_BYTES + (kept->out ? kept->out->size : 0) + (kept->err ? kept->err->size : 0);
+}
+
 void tie_send_result(struct work *work, Wire__Result *result)
 {
     const bool remote = work->outbox->node != COORDINATOR_NODE;
@@ -129,6 +159,8 @@ void tie_send_result(struct work *work, Wire__Result *result)
         tie_restore(work, result);
     if (result->kept && remote)
         outbox_emit(work->outbox, &(struct effect){EFFECT_KEEP, .result = result});
-    if (work->welcomed)
+    if (work->welcomed && work->gathering && result->kept && result_is_inline(result))
+        gather(work, map_get(&work->kept, result->lease));
+    else if (work->welcomed)
         outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, result));
 }

@@ -215,6 +215,7 @@ void work_free(struct work *work)
         proto_free(work->slots[i].task);
     free(work->slots);
     deque_free(&work->guests, guest_free);
+    buffer_free(&work->gathered);
     map_free(&work->kept, proto_free);
     proto_free(work->capacity);
 }

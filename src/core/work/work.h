@@ -1,6 +1,7 @@
 /* The worker: it borrows tasks, and runs them in its slots as its limits allow. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "core/outbox.h"
 #include "core/work/owner.h"
@@ -57,6 +58,9 @@ struct work {
     bool linked;
     bool welcomed;   /* on this link, so results may be sent */
     struct map kept; /* results that are not settled, by lease */
+    bool gathering;
+    struct buffer gathered; /* pointers to kept results, which will go in one message */
+    size_t gathered_bytes;
     Wire__Hello *capacity;
     uint64_t busy_gpus;
     struct deque guests;
@@ -83,6 +87,8 @@ void work_give_back(struct work *work, const struct guest *guest, Wire__Task *ta
 void tie_changed(struct work *work, bool linked);
 void tie_announce(struct work *work, bool update);
 void tie_welcome(struct work *work, const Wire__Welcome *welcome);
+/* Before each event. Results are held back for as long as more events follow at once. */
+void tie_gather(struct work *work, bool more);
 void tie_send_result(struct work *work, Wire__Result *result);
 void tie_restore(struct work *work, const Wire__Result *result);
 void tie_settle(struct work *work, uint64_t lease);
