@@ -37,9 +37,7 @@ if(NOT MUSTER_SANITIZE)
   set_tests_properties(chaos_mutants PROPERTIES TIMEOUT 300)
 endif()
 
-add_library(probe MODULE e2e/probe_plugin.c)
-target_include_directories(probe PRIVATE ../include)
-set_target_properties(probe PROPERTIES PREFIX "")
+muster_example_plugin(probe e2e/probe_plugin.c)
 
 function(muster_library_user name)
   add_executable(${name} e2e/${name}.c)

@@ -81,6 +81,21 @@ load code
     same "$(ls -A "$MUSTER_HOME"/programs/*)" ''
 }
 
+@test "a job file's stages share one compile, and one error" {
+    count_compiles
+    write_square
+    printf '%s\n' stages: '- {name: a, source: square.c, run: ./square, items: [2, 3]}' \
+        '- {name: b, source: square.c, run: ./square, after: a}' >job.yaml
+    same "$(muster job job.yaml | sort)" 16 81
+    compiled 1
+    CC=/no/such/cc run -255 muster job job.yaml
+    mentions "$output" 'needs a C compiler'
+    write_broken
+    mv broken.c square.c
+    run -255 muster job job.yaml
+    occurs 1 "$output" 'square.c:1:'
+}
+
 @test "what cannot be run is refused by name" {
     refused() {
         run -255 muster run "${@:2}" true ::: 1

@@ -16,6 +16,8 @@ load code
     same "$(muster run -k -S a,c --source square.c './square {}; echo $MUSTER_NODE' ::: 2 3)" 4 a 9 a
     same "$(muster run -S a --source square.c ./square ::: 4)" 16
     compiled 1
+    echo '1 2' >row && printf '3\n4\n' >column
+    same "$(muster drive "$MUSTER_BUILD/examples/matrix/matrix.so" -Sa -- row column)" 11
     run -255 muster run -S c --source square.c ./square ::: 1
     mentions "$output" 'needs a C compiler'
     write_broken
