@@ -172,7 +172,7 @@ static void ask(struct peers *peers, uint64_t id, enum vet_sender role,
     if (!hooks->request)
         return;
     /* A list of the nodes waits for their latest figures. */
-    if (peer && request->kind == WIRE__REQUEST__KIND__NODES && !request->cursor) {
+    if (peer && request->kind == WIRE__REQUEST__KIND__NODES && !request->cursor && !request->room) {
         peer->awaits_survey = true;
         node_step(peers->node, &(struct event){.kind = EVENT_SURVEY});
     } else {

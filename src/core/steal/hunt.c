@@ -132,7 +132,8 @@ static void feed_sleeper(struct stealer *stealer)
 
 static void set_listed(struct stealer *stealer, bool listed)
 {
-    if (stealer->terms->policy == VICTIM_SB && stealer->listed != listed)
+    if (stealer->terms->policy == VICTIM_SB && stealer->listed != listed &&
+        stealer->roster.count > 1)
         stealer_send(stealer, id_at(stealer, 0),
                      (struct chit){.kind = listed ? CHIT_RICH : CHIT_POOR});
     stealer->listed = listed;
