@@ -31,7 +31,7 @@ muster_layer(wire base PkgConfig::libprotobuf-c)
 target_sources(wire PRIVATE ${schema_code})
 target_include_directories(wire SYSTEM PUBLIC ${generated})
 
-muster_layer(input wire PkgConfig::libpcre2-8)
+muster_layer(input wire PkgConfig::libpcre2-8 PkgConfig::yaml-0.1)
 muster_layer(core wire)
 muster_layer(host wire Threads::Threads)
 muster_layer(ledger wire PkgConfig::sqlite3)

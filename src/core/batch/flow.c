@@ -225,10 +225,12 @@ bool flow_explain(const struct batch *batch, uint64_t id, struct words *reasons)
     if (!flow)
         return explain_job(batch, id, reasons);
     bool hopeless = false;
-    for (size_t i = 0; i < flow->count; i++) {
+    for (size_t i = 0; !hopeless && i < flow->count; i++) {
         const struct job *job = flow->stages[i].job;
         struct words own = {0};
-        hopeless = (job && explain_stage(batch, job, &own)) || hopeless;
+        hopeless = job && explain_stage(batch, job, &own);
+        if (hopeless) /* the others' reasons no longer matter */
+            words_free(reasons);
         for (size_t k = 0; job && k < own.count; k++)
             words_adopt(reasons,
                         alloc_format("stage %s: %s", job->spec->stage->name, own.items[k]));
