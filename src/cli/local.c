@@ -176,6 +176,7 @@ static void assemble(struct local *local)
     local->client = client_new(&(struct client_options){.loop = &local->loop,
                                                         .submit = plan->submit,
                                                         .store = local->store,
+                                                        .beside_coordinator = true,
                                                         .source = &plan->source,
                                                         .presenter = &plan->presenter,
                                                         .slots = plan->capacity->slots,

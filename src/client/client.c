@@ -189,8 +189,7 @@ struct client *client_new(const struct client_options *options)
     client->outcome.progress.total_known = submit->expected;
     struct feeder_options feeding = {.source = options->source,
                                      .store = options->store,
-                                     .beside_coordinator =
-                                         !options->store || submit->spec->login_directory,
+                                     .beside_coordinator = options->beside_coordinator,
                                      .last_task = submit->last_task,
                                      .slots = options->slots,
                                      .context = client,

@@ -11,7 +11,8 @@ struct client_options {
     Wire__Submit submit;
     struct source *source;
     struct presenter *presenter;
-    struct store *store; /* NULL if no task can run on another machine */
+    struct store *store;     /* NULL if no task can run on another machine */
+    bool beside_coordinator; /* in one process with it, and with its store */
     uint32_t slots;
     bool keep_order;
     bool wants_total; /* read far ahead, for an estimate */

@@ -13,12 +13,13 @@ start_namespace() {
         "ip link set lo up && ip address add 127.0.0.2/8 dev lo && : >'$cluster/up' && exec sleep 600"
     eventually test -e "$cluster/up"
     ((EUID == 0)) || as_user=(--user --preserve-credentials)
-    printf '#!/bin/sh\nexec nsenter -t %s %s --net "$@"\n' "$!" "${as_user[*]}" >"$cluster/isolated"
+    printf '#!/bin/bash\nexec nsenter -t %s %s --net "$@"\n' "$!" "${as_user[*]}" >"$cluster/isolated"
     chmod +x "$cluster/isolated"
     export PATH=$cluster:$PATH:/usr/sbin
-    # The ranks start at once, and wait without a limit on their number or on who runs them.
+    # Open MPI runs for any user, on few cores, and spares itself the search for a fabric.
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
+    export OMPI_MCA_oob_tcp_if_include=lo
 }
 
 background() {
