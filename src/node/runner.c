@@ -72,6 +72,10 @@ void runner_act(struct runner *runner, const struct effect *effect)
         runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__WITHDRAW);
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
+    else if (effect->kind == EFFECT_ASK)
+        runner_ask(runner, effect->job, effect->text);
+    else if (effect->kind == EFFECT_UNASK)
+        runner_unask(runner, effect->job);
     else if (effect->kind == EFFECT_FORGET)
         runner_job_forget(runner, effect->job);
     else
@@ -97,6 +101,10 @@ static void read_reports(struct runner *runner)
     for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report)) {
         if (runner->stopped)
             continue;
+        if (report->slot >= RUNNER_FIRST_QUESTION_SLOT) {
+            runner_ask_report(runner, report);
+            continue;
+        }
         struct errand *errand = map_get(&runner->errands, report->slot);
         has_calls = has_calls || errand->job->lodging.spec->function;
         runner_task_report(errand, report);
@@ -226,6 +234,7 @@ void runner_free(struct runner *runner)
         return;
     runner->stopped = true;
     map_free(&runner->errands, runner_task_free);
+    map_free(&runner->questions, free);
     map_free(&runner->jobs, runner_job_let_go);
     deque_free(&runner->answers, answer_free);
     free(runner);

@@ -36,7 +36,7 @@ struct runner_parts {
 struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
 /* It raises no more events, and leaves the courier alone. */
 void runner_stop(struct runner *runner);
-/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET and PROBE. */
+/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET, ASK, UNASK and PROBE. */
 void runner_act(struct runner *runner, const struct effect *effect);
 /* After a step of the core: sends the orders, and gives the answers that needed no guardian. */
 void runner_settle(struct runner *runner);
