@@ -32,6 +32,7 @@ int command_remove(size_t count, char *const *argv);
 int command_invite(size_t count, char *const *argv);
 int command_login(size_t count, char *const *argv);
 int command_nodes(size_t count, char *const *argv);
+int command_each(size_t count, char *const *argv);
 int command_drain(size_t count, char *const *argv);
 int command_revoke(size_t count, char *const *argv);
 int command_serve(size_t count, char *const *argv);

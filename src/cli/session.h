@@ -72,6 +72,8 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 /* These run the loop until they are done. A refusal is a failure. The caller frees the result. */
 Wire__Response *session_ask(struct session *session, const Wire__Request *request,
                             struct error *error);
+Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
+                                struct error *error);
 bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error);
 /* Sends a Submit or an Offer, and waits until it is durable. */
 bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,

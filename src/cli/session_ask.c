@@ -69,6 +69,16 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
     return true;
 }
 
+Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
+                                struct error *error)
+{
+    const bool found = exchange(session, MESSAGE(CANVASS, canvass, proto_borrow(canvass)),
+                                WIRE__MESSAGE__BODY_FINDINGS, error) &&
+                       (!session->answer->findings->refusal[0] ||
+                        fail(error, "%s", session->answer->findings->refusal));
+    return found ? proto_copy(session->answer->findings) : NULL;
+}
+
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
     (void)fetch;
