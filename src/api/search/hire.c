@@ -77,6 +77,7 @@ void hire_post(const muster_search *search, const struct tree *files, uint64_t r
     if (!args.size)
         args_add(&args, "", 0, true);
     Wire__Task task = WIRE__TASK__INIT;
+    task.attempt = 1;
     task.args = (ProtobufCBinaryData){args.size, (uint8_t *)args.data};
     Wire__Offer offer = WIRE__OFFER__INIT;
     offer.tasks = (Wire__Task *[]){&task};
