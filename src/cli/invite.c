@@ -20,12 +20,13 @@ static const char invite_usage[] =
     "Example: muster invite --role user --uses 1 --expires 1h\n";
 
 static const char login_usage[] =
-    "Usage: muster login [TOKEN] [--name NAME]\n"
+    "Usage: muster login [TOKEN] [OPTION]...\n"
     "\n"
     "Stores a user's credentials for a pool in this home. The token comes from\n"
     "`muster invite --role user`, and may be given in MUSTER_TOKEN.\n"
     "\n"
-    "  --name NAME   what the pool calls this user (default: the host's name)\n"
+    "  --name NAME      what the pool calls this user (default: the host's name)\n"
+    "  --via HOST:PORT  reach the coordinator through this member; may be repeated\n"
     "\n"
     "Example: muster login \"$(ssh hub muster invite --role user)\"\n";
 
@@ -67,13 +68,14 @@ int command_invite(size_t count, char *const *argv)
     return command_print(&text);
 }
 
-static bool log_in(const char *token, const char *name, struct error *error)
+static bool log_in(const char *token, const char *name, const struct words *vias,
+                   struct error *error)
 {
     if (!token || !*token)
         return fail(error, "login needs a token from `muster invite --role user`");
     char *directory = home_make(HOME_USER, error);
     struct uplink_identity identity;
-    const bool enrolled = directory && uplink_enrol(directory, token, name, error) &&
+    const bool enrolled = directory && uplink_enrol_via(directory, token, name, vias, error) &&
                           uplink_identify(directory, &identity, error);
     free(directory);
     if (!enrolled)
@@ -88,12 +90,16 @@ static bool log_in(const char *token, const char *name, struct error *error)
 int command_login(size_t count, char *const *argv)
 {
     const char *name = NULL;
-    struct flags flags = {"login", login_usage, .max_operands = 1,
-                          .list = (const struct flag[]){{"--name", .value = &name}, {0}}};
-    if (!flags_parse(&flags, count, argv))
-        return flags.status;
-    signal(SIGPIPE, SIG_IGN);
-    struct error error;
-    const char *token = flags.operands[0] ? flags.operands[0] : getenv("MUSTER_TOKEN");
-    return log_in(token, name, &error) ? 0 : command_fail(&error);
+    struct words vias = {0};
+    struct flags flags = {
+        "login", login_usage, .max_operands = 1,
+        .list = (const struct flag[]){{"--name", .value = &name}, {"--via", .values = &vias}, {0}}};
+    if (flags_parse(&flags, count, argv)) {
+        signal(SIGPIPE, SIG_IGN);
+        struct error error;
+        const char *token = flags.operands[0] ? flags.operands[0] : getenv("MUSTER_TOKEN");
+        flags.status = log_in(token, name, &vias, &error) ? 0 : command_fail(&error);
+    }
+    words_free(&vias);
+    return flags.status;
 }

@@ -3,7 +3,10 @@
 #include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/station.h"
+#include "link/address.h"
 #include "link/uplink.h"
+#include "node/mesh.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,6 +18,10 @@ static const char usage[] =
     "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
     "in MUSTER_TOKEN. A home that has joined needs none again.\n"
     "\n" STATION_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
+    "  --via HOST:PORT     dial this member, and not the coordinator; may be repeated\n"
+    "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
+    "  --no-listen         take no links\n"
+    "  --advertise HOST    the address that other members are told\n"
     "  --detach            go to the background once it has joined\n" IDLE_USAGE "\n"
     "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
 
@@ -25,44 +32,30 @@ struct joiner {
     bool detach;
     struct words paths;
     struct uplink_identity identity;
-    struct uplink *uplink;
-    struct link *link;
+    struct words vias;
+    struct mesh_options links;
+    struct mesh *mesh;
 };
 
-static void on_up(void *user, struct link *link)
+static void on_listening(void *context, const char *address)
 {
-    struct joiner *joiner = user;
-    joiner->link = link;
-    char *text = alloc_format("joined %s as %s, with %" PRIu32 " slots", link_peer(link)->address,
-                              joiner->identity.self.name, joiner->station.capacity->slots);
-    station_log(joiner, text);
-    free(text);
+    struct station *station = context;
+    Wire__Hello capacity = *station->capacity;
+    capacity.address = proto_borrow(address);
+    node_set_capacity(station->node, &capacity);
+}
+
+static void on_dialled(void *context, const struct link *link)
+{
+    struct joiner *joiner = context;
+    if (link) {
+        char *text =
+            alloc_format("joined %s as %s, with %" PRIu32 " slots", link_peer(link)->address,
+                         joiner->identity.self.name, joiner->station.capacity->slots);
+        station_log(joiner, text);
+        free(text);
+    }
     daemon_ready(&joiner->daemon);
-    peers_attach(node_peers(joiner->station.node), link, 0, "the coordinator", VET_COORDINATOR);
-}
-
-static void on_received(void *user, const void *bytes, size_t size)
-{
-    struct joiner *joiner = user;
-    peers_receive(node_peers(joiner->station.node), joiner->link, bytes, size);
-}
-
-static void on_down(void *user, const char *why)
-{
-    struct joiner *joiner = user;
-    char *text = alloc_format("no link to the coordinator (%s); trying again", why);
-    station_log(joiner, text);
-    free(text);
-    daemon_ready(&joiner->daemon);
-    peers_detach(node_peers(joiner->station.node), joiner->link, false);
-    joiner->link = NULL;
-}
-
-static void on_refused(void *user, const char *why)
-{
-    struct joiner *joiner = user;
-    peers_detach(node_peers(joiner->station.node), joiner->link, true);
-    station_stop(&joiner->station, why);
 }
 
 static const char *keep_path(struct joiner *joiner, char *path)
@@ -75,7 +68,7 @@ static bool identify(struct joiner *joiner, const char *directory, const char *t
                      struct error *error)
 {
     const char *name = joiner->options.name;
-    if (token && *token && !uplink_enrol(directory, token, name, error))
+    if (!uplink_enrol_via(directory, token && *token ? token : NULL, name, &joiner->vias, error))
         return false;
     if (!uplink_identify(directory, &joiner->identity, error))
         return fail(error,
@@ -88,10 +81,22 @@ static bool identify(struct joiner *joiner, const char *directory, const char *t
     return true;
 }
 
+static bool check_listening(const struct mesh_options *links, struct error *error)
+{
+    struct address address;
+    if (links->deaf && (links->listen || links->advertise))
+        return fail(error, "--no-listen cannot go with --listen or --advertise");
+    if (links->advertise && !address_parse(links->advertise, &address, error))
+        return fail(error, "--advertise: %s", error->text);
+    return !links->listen || (address_parse(links->listen, &address, error) && address.has_port) ||
+           fail(error, "--listen %s: give HOST:PORT", links->listen);
+}
+
 static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
     /* A mistake should not spend the token. */
-    if (!idle_read(&joiner->options.idle, &joiner->station.idle, error))
+    if (!idle_read(&joiner->options.idle, &joiner->station.idle, error) ||
+        !check_listening(&joiner->links, error))
         return false;
     char *area = home_make(HOME_HOST, error);
     if (!area)
@@ -110,18 +115,23 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         !station_start(&joiner->station, parts, keep_path(joiner, alloc_format("%s/cache", area)),
                        error))
         return false;
-    joiner->uplink =
-        uplink_open(&joiner->station.loop, UPLINK_TLS, credentials,
-                    &(struct uplink_hooks){on_up, on_received, on_down, on_refused}, joiner, error);
-    return joiner->uplink;
+    joiner->links.directory = credentials;
+    joiner->mesh = mesh_new(joiner->station.node, &joiner->links);
+    return mesh_start(joiner->mesh, error);
 }
 
 int command_join(size_t count, char *const *argv)
 {
-    struct joiner joiner = {.daemon.lock = -1};
+    struct joiner joiner = {
+        .daemon.lock = -1,
+        .links = {.context = &joiner, .listening = on_listening, .dialled = on_dialled}};
     struct flags flags = {
         "join", usage, .max_operands = 1,
         .list = (const struct flag[]){{"--cache-size", .value = &joiner.options.cache_size},
+                                      {"--via", .values = &joiner.vias},
+                                      {"--listen", .value = &joiner.links.listen},
+                                      {"--no-listen", .given = &joiner.links.deaf},
+                                      {"--advertise", .value = &joiner.links.advertise},
                                       {"--detach", .given = &joiner.detach},
                                       STATION_FLAGS(&joiner.options),
                                       IDLE_FLAGS(&joiner.options.idle),
@@ -135,10 +145,11 @@ int command_join(size_t count, char *const *argv)
             station_stop(&joiner.station, error.text);
         station_say_goodbye(&joiner.station);
         station_finish(&joiner.station);
-        if (joiner.uplink)
-            uplink_close(joiner.uplink);
+        mesh_close(joiner.mesh);
         flags.status = station_end(&joiner.station);
     }
+    mesh_free(joiner.mesh);
+    words_free(&joiner.vias);
     daemon_free(&joiner.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);

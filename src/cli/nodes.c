@@ -3,18 +3,21 @@
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "cli/outline.h"
 #include "cli/session.h"
 #include "wire/amount.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, SHOWN_BYTES = 300 };
 
 static const char usage[] =
     "Usage: muster nodes [--json]\n"
     "\n"
-    "Lists the pool's members, with their states and hardware.\n"
+    "Draws the pool's members as the tree that links them, with their states and hardware.\n"
     "\n"
     "  --json   print JSON\n"
     "\n"
@@ -37,21 +40,14 @@ static json_t *resources_of(const Wire__NodeView *node)
 static json_t *as_json(const Wire__NodeView *node)
 {
     const bool is_root = !node->parent[0];
-    return json_pack("{so so so sb sI sI so si sI so so}", "name", json_of_bytes(node->name),
+    return json_pack("{so so so sb sI sI so si sI so so so}", "name", json_of_bytes(node->name),
                      "state", json_of_bytes(node->state), "reason", json_of_bytes(node->reason),
                      "linked", node->linked, "slots", (json_int_t)node->slots, "running",
                      (json_int_t)node->running, "parent",
                      is_root ? json_null() : json_of_bytes(node->parent), "depth", (int)node->depth,
-                     "bytes_sent", (json_int_t)node->bytes_sent, "architecture",
+                     "bytes_sent", (json_int_t)node->bytes_sent, "address",
+                     node->address[0] ? json_of_bytes(node->address) : json_null(), "architecture",
                      json_of_bytes(node->architecture), "resources", resources_of(node));
-}
-
-static bool add_objects(void *context, const Wire__Response *page, struct error *error)
-{
-    (void)error;
-    for (size_t i = 0; i < page->n_nodes; i++)
-        json_array_append_new(context, as_json(page->nodes[i]));
-    return true;
 }
 
 static void add_cell(struct buffer *text, const char *value, size_t columns)
@@ -63,9 +59,17 @@ static void add_cell(struct buffer *text, const char *value, size_t columns)
     while (text->size < end);
 }
 
-static void add_row(const Wire__NodeView *node, struct buffer *text)
+struct table {
+    struct buffer *text;
+    size_t name_columns;
+};
+
+static void add_row(void *context, const Wire__NodeView *node, const char *branches)
 {
-    add_cell(text, node->name, NAME_COLUMNS);
+    const struct table *table = context;
+    struct buffer *text = table->text;
+    buffer_add_text(text, branches);
+    add_cell(text, node->name, table->name_columns - strlen(branches));
     add_cell(text, node->state, STATE_COLUMNS);
     buffer_format(text, "%5" PRIu32 " %8" PRIu64 "  ", node->slots, node->running);
     text_add_printable(text, node->architecture, SHOWN_BYTES);
@@ -84,16 +88,35 @@ static void add_row(const Wire__NodeView *node, struct buffer *text)
     buffer_add_byte(text, '\n');
 }
 
-static bool add_rows(void *context, const Wire__Response *page, struct error *error)
+static bool add_views(void *context, const Wire__Response *page, struct error *error)
 {
     (void)error;
-    struct buffer *text = context;
-    if (text->size == 0)
-        buffer_format(text, "%-*s%-*s%5s %8s  %s\n", NAME_COLUMNS, "NODE", STATE_COLUMNS, "STATE",
-                      "SLOTS", "RUNNING", "HARDWARE");
     for (size_t i = 0; i < page->n_nodes; i++)
-        add_row(page->nodes[i], text);
+        deque_push_back(context, proto_copy(page->nodes[i]));
     return true;
+}
+
+static void measure_row(void *context, const Wire__NodeView *node, const char *branches)
+{
+    struct table *table = context;
+    table->name_columns = MAX(table->name_columns, strlen(branches) + strlen(node->name) + 2);
+}
+
+static void add_table(const struct deque *views, struct buffer *text)
+{
+    struct table table = {text, NAME_COLUMNS};
+    outline_walk(views, measure_row, &table);
+    buffer_format(text, "%-*s%-*s%5s %8s  %s\n", (int)table.name_columns, "NODE", STATE_COLUMNS,
+                  "STATE", "SLOTS", "RUNNING", "HARDWARE");
+    outline_walk(views, add_row, &table);
+}
+
+static void add_array(const struct deque *views, struct buffer *text)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < views->count; i++)
+        json_array_append_new(list, as_json(deque_at(views, i)));
+    json_add_line(list, text);
 }
 
 int command_nodes(size_t count, char *const *argv)
@@ -105,13 +128,10 @@ int command_nodes(size_t count, char *const *argv)
         return flags.status;
     struct error error;
     struct buffer text = {0};
-    json_t *list = json_array();
-    const bool listed =
-        json ? session_browse_once(WIRE__REQUEST__KIND__NODES, add_objects, list, &error)
-             : session_browse_once(WIRE__REQUEST__KIND__NODES, add_rows, &text, &error);
-    if (json)
-        json_add_line(json_incref(list), &text);
-    json_decref(list);
+    struct deque views = {0};
+    const bool listed = session_browse_once(WIRE__REQUEST__KIND__NODES, add_views, &views, &error);
+    (json ? add_array : add_table)(&views, &text);
+    deque_free(&views, proto_free);
     const int status = listed ? command_print(&text) : command_fail(&error);
     buffer_free(&text);
     return status;

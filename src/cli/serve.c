@@ -5,6 +5,7 @@
 #include "cli/home.h"
 #include "cli/station.h"
 #include "node/desk.h"
+#include "node/lobby.h"
 #include "node/switchboard.h"
 
 #include <stdlib.h>
@@ -30,6 +31,7 @@ struct server {
     struct words paths;
     struct ledger *ledger;
     struct gateway *gateway;
+    struct lobby *lobby;
     struct desk *desk;
     struct conductor conductor;
     struct switchboard switchboard;
@@ -107,6 +109,7 @@ static bool open_gateway(struct server *server, struct error *error)
     if (!server->gateway || (server->listen && !gateway_listen(server->gateway, server->listen,
                                                                server->advertise, error)))
         return false;
+    server->lobby = lobby_open(station->node, server->gateway);
     char *text =
         server->listen
             ? alloc_format("serving on port %u; `muster invite` prints a token to join with",
@@ -167,6 +170,7 @@ int command_serve(size_t count, char *const *argv)
         conductor_stop(&server.conductor);
         desk_stop(server.desk);
         station_finish(&server.station);
+        lobby_close(server.lobby);
         if (server.gateway)
             gateway_close(server.gateway);
         flags.status = station_end(&server.station);

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "link/link_private.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -73,6 +74,18 @@ struct address address_of_socket(const struct sockaddr *socket_address)
     memcpy(&front, socket_address, sizeof front);
     address.port = ntohs(front.sin_port);
     return address;
+}
+
+struct address link_local_address(const struct link *link)
+{
+    struct sockaddr_storage name = {0};
+    getsockname(link->stream.read_fd, (struct sockaddr *)&name, &(socklen_t){sizeof name});
+    return address_of_socket((const struct sockaddr *)&name);
+}
+
+bool address_is_wildcard(const struct address *address)
+{
+    return strcmp(address->host, ANY_IPV4) == 0 || strcmp(address->host, ANY_IPV6) == 0;
 }
 
 int address_resolve(uv_loop_t *loop, uv_getaddrinfo_t *request, const struct address *address,
@@ -169,13 +182,12 @@ static void add_interfaces(struct words *addresses, sa_family_t family, uint16_t
 
 void address_list(const struct address *bound, struct words *addresses)
 {
-    const bool any_family = strcmp(bound->host, ANY_IPV6) == 0;
-    if (!any_family && strcmp(bound->host, ANY_IPV4) != 0) {
+    if (!address_is_wildcard(bound)) {
         add_address(addresses, *bound, bound->port);
         return;
     }
     add_interfaces(addresses, AF_INET, bound->port);
-    if (any_family)
+    if (strcmp(bound->host, ANY_IPV6) == 0)
         add_interfaces(addresses, AF_INET6, bound->port);
     add_address(addresses, (struct address){.host = "127.0.0.1"}, bound->port);
 }

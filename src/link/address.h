@@ -18,6 +18,9 @@ struct address {
 bool address_parse(const char *text, struct address *address, struct error *error);
 void address_format(const struct address *address, char text[LINK_MAX_ADDRESS_BYTES + 1]);
 struct address address_of_socket(const struct sockaddr *socket_address);
+/* That of this end, of a link over TCP. */
+struct address link_local_address(const struct link *link);
+bool address_is_wildcard(const struct address *address);
 /* As uv_getaddrinfo(), which blocks if done is NULL. */
 int address_resolve(uv_loop_t *loop, uv_getaddrinfo_t *request, const struct address *address,
                     uv_getaddrinfo_cb done);

@@ -38,6 +38,7 @@ static bool unpack(struct credentials *credentials, const struct buffer *bytes)
     credentials->authority = credentials_decode(stored->authority);
     for (size_t i = 0; i < stored->n_addresses; i++)
         words_add(&credentials->addresses, stored->addresses[i]);
+    credentials->via = stored->via;
     proto_free(stored);
     struct link_peer subject;
     return credentials->key && credentials->certificate && credentials->authority &&
@@ -95,6 +96,7 @@ bool credentials_store(const struct credentials *credentials, const char *direct
     stored.authority = credentials_encode(credentials->authority);
     stored.addresses = credentials->addresses.items;
     stored.n_addresses = credentials->addresses.count;
+    stored.via = credentials->via;
     struct buffer bytes = {0};
     proto_pack(&stored, &bytes);
     const bool written = vault_write(directory, name, &bytes, error);

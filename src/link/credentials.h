@@ -15,6 +15,7 @@ struct credentials {
     X509 *certificate;
     X509 *authority;
     struct words addresses; /* the coordinator's, the likeliest first */
+    bool via;               /* they are members' instead, who relay */
 };
 
 /* These two leave credentials zeroed on failure. The first sets errno to ENOENT if there is no such

@@ -7,6 +7,7 @@
 #include "link/vault.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -46,7 +47,7 @@ static void free_if_unused(struct gateway *gateway)
     deque_free(&gateway->strangers, NULL);
     SSL_CTX_free(gateway->tls);
     roster_close(&gateway->roster);
-    credentials_free(&gateway->authority);
+    credentials_free(&gateway->credentials);
     free(gateway->directory);
     free(gateway);
 }
@@ -87,29 +88,54 @@ static void push_out_stranger(struct gateway *gateway)
         link_close(oldest, "too many connections are waiting to be admitted");
 }
 
-static void on_accepted(void *user, int fd, const struct sockaddr *peer)
+static void add_stranger(struct gateway *gateway, struct stream stream, const char *address)
 {
     static const struct link_hooks hooks = {on_greeted, on_received, on_closed};
-    struct gateway *gateway = user;
-    const bool is_local = peer->sa_family == AF_UNIX;
     struct error error;
-    struct link *link =
-        link_open(gateway->loop, stream_of_socket(fd, is_local ? NULL : gateway->tls), &hooks,
-                  gateway, &error);
+    struct link *link = link_open(gateway->loop, stream, &hooks, gateway, &error);
     if (!link) {
         note_refusal(gateway, "a connection", error.text);
         return;
     }
-    if (is_local) {
-        memcpy(link->peer.address, ADDRESS_LOCAL, sizeof ADDRESS_LOCAL);
-    } else {
-        const struct address address = address_of_socket(peer);
-        address_format(&address, link->peer.address);
-    }
+    snprintf(link->peer.address, sizeof link->peer.address, "%s", address);
     if (gateway->strangers.count >= gateway->max_strangers)
         push_out_stranger(gateway);
     deque_push_back(&gateway->strangers, link);
     map_put(&gateway->links, (uintptr_t)link, link);
+}
+
+void gateway_adopt(struct gateway *gateway, int fd, const char *address)
+{
+    /* Without TLS, a connection would pass for the directory's owner. */
+    if (gateway->tls)
+        add_stranger(gateway, stream_of_socket(fd, gateway->tls), address);
+    else
+        close(fd);
+}
+
+static void on_sorted(void *user, int fd, const char *address, bool is_neighbour)
+{
+    struct gateway *gateway = user;
+    if (is_neighbour)
+        gateway_adopt(gateway, fd, address);
+    else
+        gateway->relay.client(gateway->user, fd, address);
+}
+
+static void on_accepted(void *user, int fd, const struct sockaddr *peer)
+{
+    struct gateway *gateway = user;
+    if (peer->sa_family == AF_UNIX) {
+        add_stranger(gateway, stream_of_socket(fd, NULL), ADDRESS_LOCAL);
+        return;
+    }
+    const struct address address = address_of_socket(peer);
+    char text[LINK_MAX_ADDRESS_BYTES + 1];
+    address_format(&address, text);
+    if (gateway->relay.client)
+        porch_add(&gateway->porch, fd, text);
+    else
+        gateway_adopt(gateway, fd, text);
 }
 
 static void on_starved(void *user, int code)
@@ -141,15 +167,31 @@ static bool take_directory(struct gateway *gateway, const char *name, struct err
     const char *directory = gateway->directory;
     gateway->lock_fd = vault_lock(directory, false, error);
     if (gateway->lock_fd < 0 ||
-        !credentials_load_or_make(&gateway->authority, directory, CREDENTIALS_OF_AUTHORITY,
+        !credentials_load_or_make(&gateway->credentials, directory, CREDENTIALS_OF_AUTHORITY,
                                   LINK_COORDINATOR, error) ||
         !roster_open(&gateway->roster, directory, name, error))
         return false;
     struct link_peer self;
-    certificate_subject(gateway->authority.certificate, &self);
+    certificate_subject(gateway->credentials.certificate, &self);
     gateway->pool = self.id;
     gateway->local = open_listener(gateway, vault_listen(directory, error));
     return gateway->local != NULL;
+}
+
+static struct gateway *create(uv_loop_t *loop, const struct gateway_options *options)
+{
+    struct gateway *gateway = alloc_zeroed(1, sizeof *gateway);
+    *gateway = (struct gateway){.loop = loop,
+                                .directory = alloc_string(options->directory),
+                                .lock_fd = -1,
+                                .hooks = options->hooks,
+                                .notice = options->notice,
+                                .user = options->user,
+                                .porch = {loop, max_strangers(), gateway, .sorted = on_sorted},
+                                .max_strangers = max_strangers()};
+    uv_timer_init(loop, &gateway->notice_window);
+    gateway->notice_window.data = gateway;
+    return gateway;
 }
 
 struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *options,
@@ -158,16 +200,19 @@ struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *opti
     const char *name = options->name ? options->name : link_role_name(LINK_COORDINATOR);
     if (!peer_check_name(name, error))
         return NULL;
-    struct gateway *gateway = alloc_zeroed(1, sizeof *gateway);
-    *gateway = (struct gateway){.loop = loop,
-                                .directory = alloc_string(options->directory),
-                                .hooks = options->hooks,
-                                .notice = options->notice,
-                                .user = options->user,
-                                .max_strangers = max_strangers()};
-    uv_timer_init(loop, &gateway->notice_window);
-    gateway->notice_window.data = gateway;
+    struct gateway *gateway = create(loop, options);
     if (take_directory(gateway, name, error))
+        return gateway;
+    gateway_close(gateway);
+    return NULL;
+}
+
+struct gateway *gateway_open_relay(uv_loop_t *loop, const struct gateway_options *options,
+                                   const struct gateway_relay *relay, struct error *error)
+{
+    struct gateway *gateway = create(loop, options);
+    gateway->relay = *relay;
+    if (credentials_load(&gateway->credentials, options->directory, CREDENTIALS_OF_MEMBER, error))
         return gateway;
     gateway_close(gateway);
     return NULL;
@@ -184,7 +229,7 @@ bool gateway_listen(struct gateway *gateway, const char *address, const char *ad
     gateway->remote = open_listener(gateway, address_listen(gateway->loop, address, &bound, error));
     if (!gateway->remote)
         return false;
-    gateway->tls = credentials_context(&gateway->authority, NULL);
+    gateway->tls = credentials_context(&gateway->credentials, NULL);
     gateway->port = bound.port;
     gateway->advertised = advertised.host[0] ? advertised : bound;
     gateway->advertised.port = advertised.port ? advertised.port : bound.port;
@@ -207,11 +252,12 @@ void gateway_close(struct gateway *gateway)
         vault_remove_socket(gateway->directory);
     listener_close(gateway->local);
     listener_close(gateway->remote);
+    porch_close(&gateway->porch);
     if (gateway->lock_fd >= 0)
         close(gateway->lock_fd);
     size_t cursor = 0;
     for (struct link *link; (link = map_next(&gateway->links, &cursor));)
-        (link->admitted ? link_finish : link_close)(link, "the coordinator is stopping");
+        (link->admitted ? link_finish : link_close)(link, "this node is stopping");
     uv_close((uv_handle_t *)&gateway->notice_window, on_timer_closed);
 }
 
@@ -225,6 +271,15 @@ uint16_t gateway_port(const struct gateway *gateway)
     return gateway->port;
 }
 
+void gateway_address(const struct gateway *gateway, const struct address *local,
+                     char text[LINK_MAX_ADDRESS_BYTES + 1])
+{
+    struct address address =
+        address_is_wildcard(&gateway->advertised) ? *local : gateway->advertised;
+    address.port = gateway->advertised.port;
+    address_format(&address, text);
+}
+
 char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
                      uint64_t lifetime_s, struct error *error)
 {
@@ -232,7 +287,7 @@ char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses
         error_format(error, "nobody could join: start the pool with --listen HOST:PORT");
         return NULL;
     }
-    struct token token = {.pin = certificate_pin(gateway->authority.certificate)};
+    struct token token = {.pin = certificate_pin(gateway->credentials.certificate)};
     certificate_random(token.secret, sizeof token.secret);
     /* One more, since the present second is partly gone. */
     const uint64_t expires_unix_s =
@@ -256,7 +311,21 @@ bool gateway_revoke(struct gateway *gateway, const char *name, struct error *err
     for (struct link *link; (link = map_next(&gateway->links, &cursor));)
         if (link->peer.id == node->id)
             link_close(link, "its certificate was revoked");
+    if (gateway->revoked)
+        gateway->revoked(gateway->revoked_context, node->id);
     return true;
+}
+
+void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
+                               void *context)
+{
+    gateway->revoked = revoked;
+    gateway->revoked_context = context;
+}
+
+const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id)
+{
+    return map_get(&gateway->roster.by_id, id);
 }
 
 const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index)

@@ -1,7 +1,7 @@
-/* The coordinator's door: it enrols nodes, and turns members' connections into links. */
+/* A node's door, which turns members' connections into links. The coordinator's also enrols. */
 #pragma once
 
-#include "link/link.h"
+#include "link/address.h"
 
 enum {
     /* A stranger is a connection not yet admitted. One too many pushes out the oldest. They are
@@ -31,6 +31,17 @@ struct gateway_node {
 /* Makes the pool's authority on first start, and listens on the directory's Unix socket. */
 struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *options,
                              struct error *error);
+struct gateway_relay {
+    bool (*is_revoked)(void *user, uint64_t id);
+    /* Takes a connection that is meant for the coordinator. */
+    void (*client)(void *user, int fd, const char *address);
+};
+
+/* A worker's, whose directory is enrolled. It has no roster and no Unix socket. */
+struct gateway *gateway_open_relay(uv_loop_t *loop, const struct gateway_options *options,
+                                   const struct gateway_relay *relay, struct error *error);
+/* Takes a socket as if it had been accepted from that address. */
+void gateway_adopt(struct gateway *gateway, int fd, const char *address);
 /* Listens for TLS too, once. address is HOST:PORT, [IPV6]:PORT or :PORT; port 0 picks a free one.
  * advertise is the HOST or HOST:PORT that tokens name, or NULL for this machine's addresses. */
 bool gateway_listen(struct gateway *gateway, const char *address, const char *advertise,
@@ -42,6 +53,9 @@ void gateway_close(struct gateway *gateway);
 uint64_t gateway_pool(const struct gateway *gateway);
 /* 0 unless it listens. */
 uint16_t gateway_port(const struct gateway *gateway);
+/* Where it is reached; at the host of local, if it listens at every address. */
+void gateway_address(const struct gateway *gateway, const struct address *local,
+                     char text[LINK_MAX_ADDRESS_BYTES + 1]);
 
 /* A token, which the caller frees. 0 uses or 0 seconds mean no limit. Only the coordinator's wall
  * clock measures the lifetime. Fails unless the gateway listens. */
@@ -49,5 +63,9 @@ char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses
                      uint64_t lifetime_s, struct error *error);
 /* Durable, and closes the node's links. The name is then free for another node. */
 bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error);
+void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
+                               void *context);
+/* NULL if no such node was enrolled. */
+const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id);
 /* The nodes in order of enrolment, then NULL. */
 const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index);

@@ -27,12 +27,19 @@ static void refuse(struct link *link, const char *why, bool needs_new_key)
 static void check_member(struct gateway *gateway, struct link *link, X509 *certificate)
 {
     struct link_peer subject;
-    if (X509_verify(certificate, gateway->authority.key) != 1 ||
+    if (X509_verify(certificate, X509_get0_pubkey(gateway->credentials.authority)) != 1 ||
         !certificate_subject(certificate, &subject)) {
         refuse(link, "the certificate is from another pool", false);
         return;
     }
-    const struct gateway_node *node = map_get(&gateway->roster.by_id, subject.id);
+    const struct gateway_node *node = gateway_find(gateway, subject.id);
+    /* A relay has no roster, and goes by the certificate. */
+    struct gateway_node certified = {.id = subject.id, .role = subject.role};
+    if (gateway->relay.is_revoked) {
+        certified.revoked = gateway->relay.is_revoked(gateway->user, subject.id);
+        memcpy(certified.name, subject.name, sizeof certified.name);
+        node = &certified;
+    }
     if (node && !node->revoked) {
         admit(gateway, link, node);
         return;
@@ -48,8 +55,8 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
 {
     struct link_peer subject = {.id = node->id, .role = node->role};
     memcpy(subject.name, node->name, sizeof subject.name);
-    X509 *issued =
-        certificate_issue(&subject, key, gateway->authority.certificate, gateway->authority.key);
+    X509 *issued = certificate_issue(&subject, key, gateway->credentials.certificate,
+                                     gateway->credentials.key);
     Wire__Verdict verdict = WIRE__VERDICT__INIT;
     verdict.certificate = credentials_encode(issued);
     link_send(link, &verdict, false);
@@ -100,7 +107,7 @@ void gateway_judge(struct gateway *gateway, struct link *link, const void *bytes
         admit(gateway, link, &(struct gateway_node){.role = LINK_USER, .name = ADDRESS_LOCAL});
     else if (!certificate)
         refuse(link, "no certificate was presented: join with a token from `muster invite`", false);
-    else if (knock->secret.len)
+    else if (knock->secret.len && !gateway->relay.client)
         enrol(gateway, link, certificate, knock);
     else
         check_member(gateway, link, certificate);

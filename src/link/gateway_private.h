@@ -4,6 +4,7 @@
 #include "link/address.h"
 #include "link/credentials.h"
 #include "link/link_private.h"
+#include "link/porch.h"
 #include "link/roster.h"
 
 struct gateway {
@@ -15,8 +16,12 @@ struct gateway {
     void *user;
 
     uint64_t pool;
-    struct credentials authority;
+    struct credentials credentials;
     struct roster roster;
+    void (*revoked)(void *context, uint64_t id);
+    void *revoked_context;
+    struct gateway_relay relay; /* zeroed at the coordinator */
+    struct porch porch;
 
     struct listener *local;
     struct listener *remote;

@@ -106,11 +106,12 @@ static void start_tick(struct link *link);
 static void on_tick(uv_timer_t *tick)
 {
     struct link *link = tick->data;
-    if (counts_waiting(link) && ++link->waited_ticks > LINK_SILENT_TICKS) {
+    const uint32_t patience_ticks = link->unwritable ? LINK_SILENT_TICKS : link->patience_ticks;
+    if (counts_waiting(link) && ++link->waited_ticks > patience_ticks) {
         struct error why;
-        error_format(&why, "the peer %s for %d seconds",
+        error_format(&why, "the peer %s for %u seconds",
                      link->admitted ? "was silent" : "left the handshake unfinished",
-                     LINK_SILENT_TICKS * LINK_TICK_MS / 1000);
+                     patience_ticks * LINK_TICK_MS / 1000);
         link_close(link, link->unwritable ? "the peer closed the connection" : why.text);
         return;
     }
@@ -146,6 +147,7 @@ struct link *link_open(uv_loop_t *loop, struct stream stream, const struct link_
     link->state = stream.tls ? LINK_HANDSHAKING : LINK_GREETING;
     link->stream = stream;
     link->owner = owner;
+    link->patience_ticks = LINK_SILENT_TICKS;
     uv_idle_init(loop, &link->turn);
     uv_timer_init(loop, &link->tick);
     link->turn.data = link->tick.data = link;
@@ -216,6 +218,11 @@ void link_hold(struct link *link, bool held)
 void link_bear_silence(struct link *link)
 {
     link->patient = true;
+}
+
+void link_set_patience(struct link *link, uint32_t ticks)
+{
+    link->patience_ticks = ticks;
 }
 
 void link_finish(struct link *link, const char *why)

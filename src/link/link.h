@@ -55,6 +55,8 @@ void link_send(struct link *link, const void *message, bool bulk);
 void link_hold(struct link *link, bool held);
 /* From now on only the end of the stream, or an error, means that the peer has gone. */
 void link_bear_silence(struct link *link);
+/* In place of LINK_SILENT_TICKS. */
+void link_set_patience(struct link *link, uint32_t ticks);
 /* Both end the calls of received, and pass a copy of why to closed. The first drops what is
  * queued; the second delivers it, unless the peer takes nothing for LINK_SILENT_TICKS. */
 void link_close(struct link *link, const char *why);

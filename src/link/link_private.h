@@ -39,6 +39,7 @@ struct link {
     bool has_unread; /* where polling would not find it */
     uint32_t quiet_ticks;
     uint32_t waited_ticks;
+    uint32_t patience_ticks;
     size_t banner_bytes;
     uint64_t bytes_sent;
     char *why; /* the first reason to close */

@@ -2,6 +2,7 @@
 
 #include "link/credentials.h"
 #include "link/dial.h"
+#include "link/porch.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,6 +44,16 @@ bool uplink_identify(const char *directory, struct uplink_identity *identity, st
     return enrolled;
 }
 
+bool uplink_read_vias(const char *directory, struct words *vias, struct error *error)
+{
+    struct credentials credentials;
+    const bool loaded = load(&credentials, directory, &(struct uplink_identity){0}, error);
+    for (size_t i = 0; credentials.via && i < credentials.addresses.count; i++)
+        words_add(vias, credentials.addresses.items[i]);
+    credentials_free(&credentials);
+    return loaded;
+}
+
 static void on_failed(void *user, const char *why, bool hopeless)
 {
     struct uplink *uplink = user;
@@ -60,7 +71,11 @@ static void on_answered(void *user, struct link *link, const Wire__Verdict *verd
         on_failed(uplink, verdict->refusal, true);
         return;
     }
-    link_admit(link, uplink->pool, LINK_COORDINATOR, verdict->coordinator, uplink->user);
+    struct link_peer peer = {.id = uplink->pool, .role = LINK_COORDINATOR};
+    if (link->stream.tls)
+        certificate_subject(SSL_get0_peer_certificate(link->stream.tls), &peer);
+    link_admit(link, peer.id, peer.role,
+               peer.role == LINK_COORDINATOR ? verdict->coordinator : peer.name, uplink->user);
     uplink->hooks.up(uplink->user, link);
 }
 
@@ -81,19 +96,19 @@ static bool prepare_tls(struct uplink *uplink, struct error *error)
     return true;
 }
 
-struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char *directory,
-                           const struct uplink_hooks *hooks, void *user, struct error *error)
+static struct uplink *create(const char *directory, const struct uplink_hooks *hooks, void *user)
 {
     struct uplink *uplink = alloc_zeroed(1, sizeof *uplink);
     *uplink = (struct uplink){.hooks = *hooks,
                               .user = user,
                               .directory = alloc_string(directory),
                               .knock = WIRE__KNOCK__INIT};
-    if (route == UPLINK_TLS && !prepare_tls(uplink, error)) {
-        uplink_close(uplink);
-        return NULL;
-    }
-    const struct dial_plan plan = {.directory = route == UPLINK_LOCAL ? uplink->directory : NULL,
+    return uplink;
+}
+
+static struct uplink *start(uv_loop_t *loop, struct uplink *uplink)
+{
+    const struct dial_plan plan = {.directory = uplink->tls ? NULL : uplink->directory,
                                    .addresses = &uplink->credentials.addresses,
                                    .tls = uplink->tls,
                                    .knock = &uplink->knock,
@@ -101,6 +116,44 @@ struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char 
                                    .user = uplink};
     uplink->dial = dial_open(loop, &plan);
     return uplink;
+}
+
+struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char *directory,
+                           const struct uplink_hooks *hooks, void *user, struct error *error)
+{
+    struct uplink *uplink = create(directory, hooks, user);
+    if (route == UPLINK_LOCAL || prepare_tls(uplink, error))
+        return start(loop, uplink);
+    uplink_close(uplink);
+    return NULL;
+}
+
+static int check_member(X509_STORE_CTX *store, void *authority)
+{
+    X509 *certificate = X509_STORE_CTX_get0_cert(store);
+    if (X509_verify(certificate, X509_get0_pubkey(authority)) == 1 &&
+        certificate_subject(certificate, &(struct link_peer){0}))
+        return 1;
+    X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+    return 0;
+}
+
+struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, const char *address,
+                                     const struct uplink_hooks *hooks, void *user,
+                                     struct error *error)
+{
+    static const unsigned char protocols[] = "\x10" PORCH_PROTOCOL;
+    _Static_assert(sizeof PORCH_PROTOCOL - 1 == 0x10, "a name follows its length");
+    struct uplink *uplink = create(directory, hooks, user);
+    if (!prepare_tls(uplink, error)) {
+        uplink_close(uplink);
+        return NULL;
+    }
+    words_free(&uplink->credentials.addresses);
+    words_add(&uplink->credentials.addresses, address);
+    SSL_CTX_set_cert_verify_callback(uplink->tls, check_member, uplink->credentials.authority);
+    certificate_require(SSL_CTX_set_alpn_protos(uplink->tls, protocols, sizeof protocols - 1) == 0);
+    return start(loop, uplink);
 }
 
 void uplink_close(struct uplink *uplink)

@@ -1,7 +1,11 @@
-/* A member's side of a pool: enrolling once, then keeping a link to the coordinator. */
+/* A member's side of a pool: enrolling once, then keeping a link to the coordinator or to
+ * another member. */
 #pragma once
 
+#include "base/words.h"
 #include "link/link.h"
+
+enum { UPLINK_MAX_VIAS = 64 };
 
 struct uplink_identity {
     uint64_t pool;
@@ -13,6 +17,12 @@ struct uplink_identity {
  * Enrolling again in the same pool and role keeps the identity, spends no use, and takes the
  * token's addresses; a revoked node needs a usable token, and becomes a new node. */
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error);
+/* The same, through these members, whom the directory then dials in place of the coordinator. With
+ * no token, an enrolled directory only takes their addresses. With no vias it is uplink_enrol(). */
+bool uplink_enrol_via(const char *directory, const char *token, const char *name,
+                      const struct words *vias, struct error *error);
+/* Appends none if the directory dials the coordinator. */
+bool uplink_read_vias(const char *directory, struct words *vias, struct error *error);
 /* False if the directory is not enrolled. */
 bool uplink_identify(const char *directory, struct uplink_identity *identity, struct error *error);
 
@@ -33,6 +43,10 @@ enum uplink_route {
 
 struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char *directory,
                            const struct uplink_hooks *hooks, void *user, struct error *error);
+/* To whichever member listens at that address, even if it is not the coordinator. */
+struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, const char *address,
+                                     const struct uplink_hooks *hooks, void *user,
+                                     struct error *error);
 /* No hook follows. The loop runs on until what is queued has been delivered, as by link_finish().
  */
 void uplink_close(struct uplink *uplink);

@@ -1,5 +1,6 @@
 #include "link/uplink.h"
 
+#include "link/address.h"
 #include "link/credentials.h"
 #include "link/dial.h"
 #include "link/peer.h"
@@ -18,6 +19,7 @@ enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
 struct application {
     const char *directory;
     struct token token;
+    bool via;
     Wire__Knock knock;
     EVP_PKEY *key;
     struct dial *dial;
@@ -30,7 +32,8 @@ static bool store(const struct application *application, const struct link *link
 {
     struct credentials granted = {.key = application->key,
                                   .certificate = credentials_decode(verdict->certificate),
-                                  .authority = SSL_get0_peer_certificate(link->stream.tls)};
+                                  .authority = SSL_get0_peer_certificate(link->stream.tls),
+                                  .via = application->via};
     if (!granted.certificate)
         return fail(application->error, "the coordinator sent no certificate");
     words_add(&granted.addresses, link->peer.address);
@@ -129,12 +132,58 @@ static bool apply(struct application *application)
     return outcome == ENROLLED;
 }
 
+static bool check_vias(const struct words *vias, struct error *error)
+{
+    if (vias->count > UPLINK_MAX_VIAS)
+        return fail(error, "--via may be given at most %d times", UPLINK_MAX_VIAS);
+    for (size_t i = 0; i < vias->count; i++) {
+        struct address address;
+        if (!address_parse(vias->items[i], &address, error))
+            return fail(error, "--via: %s", error->text);
+        if (!address.host[0] || !address.port)
+            return fail(error, "--via %s: give a member's HOST:PORT", vias->items[i]);
+    }
+    return true;
+}
+
+static void replace(struct words *addresses, const struct words *vias)
+{
+    words_free(addresses);
+    for (size_t i = 0; i < vias->count; i++)
+        if (!words_contain(addresses, vias->items[i]))
+            words_add(addresses, vias->items[i]);
+}
+
+static bool store_vias(const char *directory, const struct words *vias, struct error *error)
+{
+    struct credentials current;
+    if (!credentials_load(&current, directory, CREDENTIALS_OF_MEMBER, error))
+        return fail(error, "--via needs a token from `muster invite` (%s)", error->text);
+    replace(&current.addresses, vias);
+    current.via = true;
+    const bool stored = credentials_store(&current, directory, CREDENTIALS_OF_MEMBER, error);
+    credentials_free(&current);
+    return stored;
+}
+
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
 {
+    return uplink_enrol_via(directory, token, name, &(struct words){0}, error);
+}
+
+bool uplink_enrol_via(const char *directory, const char *token, const char *name,
+                      const struct words *vias, struct error *error)
+{
+    if (!check_vias(vias, error))
+        return false;
+    if (!token)
+        return !vias->count || store_vias(directory, vias, error);
     struct application application = {
-        .directory = directory, .knock = WIRE__KNOCK__INIT, .error = error};
+        .directory = directory, .via = vias->count, .knock = WIRE__KNOCK__INIT, .error = error};
     if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
         return false;
+    if (vias->count)
+        replace(&application.token.addresses, vias);
     char default_name[LINK_MAX_NAME_BYTES + 1];
     peer_default_name(default_name);
     application.knock.name = name ? proto_borrow(name) : default_name;

@@ -64,7 +64,7 @@ static void only_this_pools_certificates_get_in(void **state)
 
     struct credentials foreign;
     struct error error;
-    struct digest pin = certificate_pin(hub.gateway->authority.certificate);
+    struct digest pin = certificate_pin(hub.gateway->credentials.certificate);
     assert_true(credentials_load(&foreign, "w1", CREDENTIALS_OF_MEMBER, &error));
     expect_turned_away(&hub, credentials_context(&foreign, &pin), "from another pool");
     hub_await_log(&hub, "from another pool");

@@ -67,11 +67,13 @@ struct overlay {
     uint64_t root;
     uint64_t parent; /* 0 at the root */
     uint32_t depth;
+    uint64_t path;     /* changes with any link between this node and its root */
+    bool circuit_open; /* to the coordinator */
+    struct map routes; /* by descendant */
 
     /* The rest is private. */
     uint64_t serial; /* the last name given to a circuit or a channel */
     uint64_t sequence;
-    uint64_t path;
     uint64_t parent_path;
     uint64_t own_sequence;
     uint64_t wanted_sequence;
@@ -79,8 +81,6 @@ struct overlay {
     struct mark marks[OVERLAY_MARKS];
 
     uint64_t circuit;
-    bool circuit_open;
-    struct map routes;
 
     struct map channels;
     uint64_t next_tick_ms; /* 0 while no channel needs one */
