@@ -1,5 +1,6 @@
 /* muster drive */
 #include "cli/drive.h"
+#include "cli/ranks.h"
 
 #include "base/sibling.h"
 #include "cli/command.h"
@@ -218,7 +219,8 @@ int command_drive(size_t count, char *const *argv)
     struct error error;
     int status;
     if (read_flags(&drive, count, argv, &plugin, &status))
-        status = check_options(&drive, &error) && drive_home_open(&drive, plugin.items, &error)
+        status = ranks_forbid("drive", &error) && check_options(&drive, &error) &&
+                         drive_home_open(&drive, plugin.items, &error)
                      ? run(&drive, &plugin)
                      : command_fail(&error);
     drive_home_close(&drive);

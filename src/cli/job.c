@@ -1,5 +1,6 @@
 /* muster job, and muster submit --job */
 #include "cli/job.h"
+#include "cli/ranks.h"
 
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -68,7 +69,7 @@ static int run(const struct request *request)
     struct pipeline pipeline = {0};
     struct error error;
     int status;
-    if (!list_defaults(request, &defaults, &error) ||
+    if (!ranks_forbid("job", &error) || !list_defaults(request, &defaults, &error) ||
         !pipeline_plan(&pipeline, request->path, &defaults, request->place, &error))
         status = command_fail(&error);
     else if (request->place == PIPELINE_HERE)

@@ -8,12 +8,14 @@
 #include "host/machine.h"
 #include "link/peer.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define NAME_PREFIX "rank"
@@ -65,19 +67,34 @@ static void write_card(struct rank_card *card, size_t count, char *const *argv)
     free(machine);
 }
 
-/* srun copies its input to every rank, and stalls on one that does not read. */
-static void decline_input(void)
+/* srun copies its input to every rank, and stalls on one that does not read it, or closes it. */
+static void drain_input(void)
 {
-    const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
-    close(nothing);
+    const pid_t parent = getpid();
+    if (fork() != 0)
+        return;
+    close_range(STDOUT_FILENO, UINT_MAX, 0);
+    char ignored[1 << 16];
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+        while (read(STDIN_FILENO, ignored, sizeof ignored) > 0) {
+        }
+    _exit(0);
+}
+
+bool ranks_forbid(const char *command, struct error *error)
+{
+    return launcher_read().kind == LAUNCHER_NONE ||
+           fail(error,
+                "every rank would run all of this `muster %s`; start it once, and give it "
+                "the nodes as a pool (see --slurm in `muster serve --help`)",
+                command);
 }
 
 bool ranks_meet(struct ranks *ranks, size_t count, char *const *argv, struct error *error)
 {
     const struct launcher *launcher = &ranks->launcher;
-    if (launcher->rank)
-        decline_input();
+    if (launcher->rank && launcher->kind == LAUNCHER_SRUN)
+        drain_input();
     ranks->allotment = allotment_read();
     write_card(&ranks->card, count, argv);
     ranks_name(launcher->rank, ranks->card.host, ranks->name);

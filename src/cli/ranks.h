@@ -39,6 +39,9 @@ int ranks_work(struct ranks *ranks, const struct options *options);
 /* Lets the other ranks go, and waits for MPI to end. It takes NULL. */
 void ranks_part(struct ranks *ranks);
 
+/* For a command that cannot share itself among ranks: false if it is one of several. */
+bool ranks_forbid(const char *command, struct error *error);
+
 /* As rank3@host, or with no host as rank3. */
 void ranks_name(uint32_t rank, const char *host, char name[LINK_MAX_NAME_BYTES + 1]);
 /* The rank that has this name, or 0. */

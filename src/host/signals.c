@@ -2,9 +2,13 @@
 
 #include "base/alloc.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
+enum { HERALD_MS = 500 };
 
 int signals_open(void)
 {
@@ -17,16 +21,23 @@ int signals_open(void)
         sigaddset(&set, handled[i]);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* unless under nohup */
         sigaddset(&set, SIGHUP);
+    if (getenv("SLURM_JOB_ID"))
+        sigaddset(&set, SIGCONT);
     sigprocmask(SIG_BLOCK, &set, NULL);
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+/* Slurm cancels a job with SIGCONT to every process, and then SIGTERM to each in turn. A task may
+ * get its turn before we do, and its end must not pass for a result, so we await ours. */
 int signals_next(int fd)
 {
     struct signalfd_siginfo information;
-    if (read(fd, &information, sizeof information) != (ssize_t)sizeof information)
-        return 0;
-    return (int)information.ssi_signo;
+    while (read(fd, &information, sizeof information) == (ssize_t)sizeof information) {
+        if (information.ssi_signo != SIGCONT)
+            return (int)information.ssi_signo;
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, HERALD_MS);
+    }
+    return 0;
 }
 
 void signals_raise(int number)
