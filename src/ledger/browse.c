@@ -142,6 +142,7 @@ static uint64_t blob_bytes_of(const Wire__Result *result)
 
 static void add_outcomes(struct sql *sql, sqlite3_stmt *rows, Wire__Response *page)
 {
+    enum { ROW_BYTES = 64 }; /* more than its numbers take in a message */
     uint64_t bytes = 0, blob_bytes = 0;
     for (size_t count = 1; !page->more && sql_row(sql, rows); count++) {
         Wire__Outcome *outcome = read_outcome(sql, rows);
@@ -149,7 +150,8 @@ static void add_outcomes(struct sql *sql, sqlite3_stmt *rows, Wire__Response *pa
             if (!page->outcomes)
                 page->outcomes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__Outcome *));
             page->outcomes[page->n_outcomes++] = outcome;
-            bytes += wire__outcome__get_packed_size(outcome);
+            bytes += ROW_BYTES + outcome->task->args.len + (size_t)sqlite3_column_bytes(rows, 1) +
+                     (size_t)sqlite3_column_bytes(rows, 3);
             blob_bytes += blob_bytes_of(outcome->result);
         }
         page->cursor = sql_column(rows, 0);

@@ -1,5 +1,7 @@
 #include "ledger/sql.h"
 
+#include "base/buffer.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +86,36 @@ void sql_run(struct sql *sql, const char *text, const struct sql_value *values)
 {
     sqlite3_stmt *query = sql_query(sql, text, values);
     while (sql_row(sql, query)) {
+    }
+}
+
+static sqlite3_stmt *prepare_insert(struct sql *sql, const char *head, size_t width, size_t rows)
+{
+    const uintptr_t key = (uintptr_t)head + (rows > 1);
+    sqlite3_stmt *query = map_get(&sql->statements, key);
+    if (query)
+        return query;
+    struct buffer text = {0};
+    buffer_add_text(&text, head);
+    for (size_t i = 0; i < width * rows; i++)
+        buffer_add_text(&text, i == 0 ? "(?" : i % width ? ",?" : "),(?");
+    buffer_add_byte(&text, ')');
+    if (expect(sql, sqlite3_prepare_v2(sql->handle, text.data, -1, &query, NULL), SQLITE_OK))
+        map_put(&sql->statements, key, query);
+    buffer_free(&text);
+    return query;
+}
+
+void sql_insert(struct sql *sql, const char *head, const struct sql_value *values, size_t width,
+                size_t rows)
+{
+    while (rows && !sql->failed) {
+        const size_t taken = rows >= SQL_BATCH_ROWS ? SQL_BATCH_ROWS : 1;
+        sqlite3_stmt *query = prepare_insert(sql, head, width, taken);
+        for (size_t i = 0; query && i < width * taken; i++)
+            expect(sql, bind_value(query, (int)i + 1, values++), SQLITE_OK);
+        sql_row(sql, query);
+        rows -= taken;
     }
 }
 

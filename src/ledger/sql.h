@@ -46,6 +46,11 @@ sqlite3_stmt *sql_query(struct sql *sql, const char *text, const struct sql_valu
 /* Steps to the next row. A query that is left early needs sqlite3_reset(). */
 bool sql_row(struct sql *sql, sqlite3_stmt *query);
 void sql_run(struct sql *sql, const char *text, const struct sql_value *values);
+/* One statement for this many rows costs half of one for each. */
+enum { SQL_BATCH_ROWS = 32 };
+/* head is a literal that ends with VALUES. values has width for each row, and no end mark. */
+void sql_insert(struct sql *sql, const char *head, const struct sql_value *values, size_t width,
+                size_t rows);
 /* The first column of the first row, or 0. */
 uint64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values);
 uint64_t sql_column(sqlite3_stmt *query, int index);

@@ -168,6 +168,15 @@ static void send_refusal(const struct desk *desk, uint64_t peer, const char *why
     peers_send(node_peers(desk->node), peer, MESSAGE(RESPONSE, response, &response), false);
 }
 
+/* A page of outcomes ends once it is full, so only its last can be to blame. */
+static bool is_too_large(const Wire__Response *response)
+{
+    const size_t count = response->n_outcomes;
+    if (count && wire__outcome__get_packed_size(response->outcomes[count - 1]) < BROWSE_PAGE_BYTES)
+        return false;
+    return wire__response__get_packed_size(response) > MAX_RESPONSE_BYTES;
+}
+
 static bool answer(struct desk *desk, struct parked *parked, bool tick)
 {
     struct sql *sql = &desk->sql;
@@ -182,7 +191,7 @@ static bool answer(struct desk *desk, struct parked *parked, bool tick)
     sql->failed = false;
     if (!readable)
         send_refusal(desk, parked->peer, error.text);
-    else if (ready && wire__response__get_packed_size(response) > MAX_RESPONSE_BYTES)
+    else if (ready && is_too_large(response))
         send_refusal(desk, parked->peer, "a task's arguments and lists of files are too long");
     else if (ready)
         peers_send(node_peers(desk->node), parked->peer, MESSAGE(RESPONSE, response, response),

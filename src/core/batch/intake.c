@@ -92,9 +92,12 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
     job->halt.earlier_failures = offer->earlier_failures;
     job->sealed = offer->seal;
     job->total = offer->total;
-    /* A client waits for this commit when it is far ahead of the workers, or about to leave. */
+    /* A client waits for this commit when it is far ahead of the workers, or about to leave.
+     * Tasks that run by the thousand bring it that far in less time than a commit waits. */
+    const bool many =
+        (job->last_task - fresh.n_tasks) / JOB_WINDOW_TASKS != job->last_task / JOB_WINDOW_TASKS;
     const bool urgent =
-        job->last_loaded < job->last_task || (offer->seal && !job->attached) || job->flow;
+        many || job->last_loaded < job->last_task || (offer->seal && !job->attached) || job->flow;
     outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
     flow_offered(job);
     answer(batch, from, job->id, job, NULL);

@@ -49,9 +49,14 @@ static void place(struct job *job, Wire__Task *task, bool first)
     (first ? deque_push_front : deque_push_back)(&job->window, task);
 }
 
+static uint32_t window_tasks(const struct job *job)
+{
+    return job->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS;
+}
+
 void job_add(struct job *job, const Wire__Task *task)
 {
-    if (job->last_loaded == job->last_task && job->window.count < JOB_WINDOW_TASKS &&
+    if (job->last_loaded == job->last_task && job->window.count < window_tasks(job) &&
         job->window_bytes < JOB_WINDOW_BYTES) {
         place(job, proto_copy(task), false);
         job->last_loaded = task->id;
@@ -63,7 +68,7 @@ void job_add(struct job *job, const Wire__Task *task)
 void job_refill(struct job *job, struct outbox *outbox)
 {
     const bool low =
-        job->window.count <= JOB_WINDOW_TASKS / 2 && job->window_bytes <= JOB_WINDOW_BYTES / 2;
+        job->window.count <= window_tasks(job) / 2 && job->window_bytes <= JOB_WINDOW_BYTES / 2;
     if (job->loading || job->last_loaded == job->last_task ||
         !(low || job->stretch_to > job->last_loaded))
         return;
@@ -71,7 +76,7 @@ void job_refill(struct job *job, struct outbox *outbox)
     load.job = job->id;
     load.after_task = job->last_loaded;
     load.last_task = job->last_task;
-    load.max_tasks = JOB_WINDOW_TASKS / 2;
+    load.max_tasks = window_tasks(job) / 2;
     load.max_bytes = JOB_WINDOW_BYTES / 2;
     job->loading = true;
     job->stretch_to = 0;

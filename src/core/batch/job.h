@@ -8,6 +8,7 @@
 
 enum {
     JOB_WINDOW_TASKS = 2048,
+    JOB_WINDOW_CALLS = 16384, /* a window must outlast the commit that refills it */
     JOB_WINDOW_BYTES = 2 << 20,
     JOB_STRETCHED_TASKS = 1 << 17,
     /* From here on a task is lent apart from others like it, and at the second limit it fails. */

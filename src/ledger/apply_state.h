@@ -1,0 +1,33 @@
+/* What apply.c, which has the writes about jobs, shares with apply_task.c. */
+#pragma once
+
+#include "ledger/apply.h"
+#include "wire/message.h"
+
+/* Changes to one job's counts, which are written once a transaction. */
+struct tally {
+    uint64_t job;
+    int64_t tasks;
+    int64_t done;
+    int64_t failed;
+};
+
+struct transaction {
+    struct sql *sql;
+    struct tally tally;
+    struct buffer scratch;
+    struct deque blobs;
+    struct deque *loaded;
+    Wire__Write *finished[SQL_BATCH_ROWS]; /* accepted results, to be written together */
+    size_t finished_count;
+    bool removed;
+};
+
+/* Writes the counts of the job before, if it is another. */
+struct tally *apply_tally(struct transaction *transaction, uint64_t job);
+/* The store keeps the gathered blobs for as long as the job is in the ledger. */
+void apply_refer_to_blobs(struct transaction *transaction, uint64_t job);
+void apply_offer(struct transaction *transaction, const Wire__Offer *offer);
+void apply_supersede(struct sql *sql, const Wire__Piece *piece);
+/* Writes and frees the finished. */
+void apply_finished(struct transaction *transaction);

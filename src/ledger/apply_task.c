@@ -1,0 +1,215 @@
+/* The rows of tasks, attempts and outcomes, which come by the thousand. */
+#include "ledger/apply_state.h"
+
+#include "wire/blobs.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+struct tally *apply_tally(struct transaction *transaction, uint64_t job)
+{
+    struct tally *tally = &transaction->tally;
+    if (tally->job == job)
+        return tally;
+    if (tally->job)
+        sql_run(
+            transaction->sql,
+            "UPDATE job SET tasks = tasks + ?, done = done + ?, failed = failed + ? WHERE id = ?",
+            SQL_WITH(SQL_INT(tally->tasks), SQL_INT(tally->done), SQL_INT(tally->failed),
+                     SQL_INT(tally->job)));
+    *tally = (struct tally){.job = job};
+    return tally;
+}
+
+void apply_refer_to_blobs(struct transaction *transaction, uint64_t job)
+{
+    for (const Wire__Blob *blob; (blob = deque_pop_front(&transaction->blobs));)
+        sql_run(transaction->sql, "INSERT OR IGNORE INTO blob VALUES (?, ?)",
+                SQL_WITH(SQL_BLOB(blob->hash.data, blob->hash.len), SQL_INT(job)));
+}
+
+static void forget_failure(struct transaction *transaction, uint64_t job, uint64_t task)
+{
+    struct sql *sql = transaction->sql;
+    sql_run(sql, "DELETE FROM task WHERE job = ? AND id = ? AND state = ?",
+            SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(LEDGER_FAILED)));
+    struct tally *tally = &transaction->tally;
+    tally->tasks -= sqlite3_changes(sql->handle);
+    tally->failed -= sqlite3_changes(sql->handle);
+}
+
+/* Rows have one value in scratch, whose address is known only once all are there. */
+static void insert_packed(struct transaction *transaction, const char *head,
+                          struct sql_value *values, size_t width, size_t rows)
+{
+    const char *bytes = transaction->scratch.data;
+    for (size_t i = 1; i <= rows; i++) {
+        values[i * width - 1].bytes = bytes;
+        bytes += values[i * width - 1].size;
+    }
+    sql_insert(transaction->sql, head, values, width, rows);
+}
+
+/* The last value of a row for insert_packed(). */
+static struct sql_value pack_next(struct transaction *transaction, const void *message)
+{
+    const size_t start = transaction->scratch.size;
+    proto_pack(message, &transaction->scratch);
+    return (struct sql_value)SQL_BLOB(NULL, transaction->scratch.size - start);
+}
+
+/* At most SQL_BATCH_ROWS. OR FAIL, here and below, spares SQLite a journal for the statement:
+ * after any failure the transaction is never committed. */
+static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task *const *tasks,
+                      size_t count)
+{
+    enum { WIDTH = 5 };
+    struct sql_value values[SQL_BATCH_ROWS * WIDTH];
+    buffer_clear(&transaction->scratch);
+    for (size_t i = 0; i < count; i++) {
+        const Wire__Task *task = tasks[i];
+        Wire__Task others = *task;
+        others.id = others.seq = others.replaces = others.attempt = 0;
+        others.args.len = 0;
+        const struct sql_value row[WIDTH] = {SQL_INT(job), SQL_INT(task->id), SQL_INT(task->seq),
+                                             SQL_BLOB(task->args.data, task->args.len),
+                                             pack_next(transaction, &others)};
+        memcpy(values + i * WIDTH, row, sizeof row);
+    }
+    insert_packed(transaction, "INSERT OR FAIL INTO task (job, id, seq, args, rest) VALUES", values,
+                  WIDTH, count);
+}
+
+void apply_offer(struct transaction *transaction, const Wire__Offer *offer)
+{
+    struct sql *sql = transaction->sql;
+    apply_tally(transaction, offer->job)->tasks += (int64_t)offer->n_tasks;
+    uint64_t last_task = 0;
+    for (size_t i = 0; i < offer->n_tasks; i++) {
+        const Wire__Task *task = offer->tasks[i];
+        if (i % SQL_BATCH_ROWS == 0)
+            add_tasks(transaction, offer->job, offer->tasks + i,
+                      MIN(offer->n_tasks - i, SQL_BATCH_ROWS));
+        blobs_of_task(task, &transaction->blobs);
+        apply_refer_to_blobs(transaction, offer->job);
+        if (task->replaces)
+            forget_failure(transaction, offer->job, task->replaces);
+        last_task = task->id;
+    }
+    sql_run(sql, "UPDATE job SET last_task = max(last_task, ?), sealed = ? WHERE id = ?",
+            SQL_WITH(SQL_INT(last_task), SQL_INT(offer->seal), SQL_INT(offer->job)));
+}
+
+static void add_attempts(struct sql *sql, const Wire__Piece *const *pieces, size_t count)
+{
+    enum { WIDTH = 10 };
+    struct sql_value values[SQL_BATCH_ROWS * WIDTH];
+    for (size_t i = 0; i < count; i++) {
+        const Wire__Result *result = pieces[i]->result;
+        const struct sql_value row[WIDTH] = {
+            SQL_INT(result->job),       SQL_INT(result->task),          SQL_INT(result->attempt),
+            SQL_INT(result->slot),      SQL_INT(result->start_unix_us), SQL_INT(result->runtime_us),
+            SQL_INT(result->exit_code), SQL_INT(result->signal),        SQL_TEXT(result->trouble),
+            SQL_TEXT(result->host)};
+        memcpy(values + i * WIDTH, row, sizeof row);
+    }
+    sql_insert(sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
+}
+
+void apply_supersede(struct sql *sql, const Wire__Piece *piece)
+{
+    const Wire__Task *task = piece->task;
+    const bool ran = piece->result->kind == WIRE__RESULT__KIND__RAN;
+    sql_run(sql, "UPDATE task SET attempts = ?, failures = ?, losses = ? WHERE job = ? AND id = ?",
+            SQL_WITH(SQL_INT(task->attempt - !ran), SQL_INT(task->failures), SQL_INT(task->losses),
+                     SQL_INT(piece->job), SQL_INT(task->id)));
+    if (ran)
+        add_attempts(sql, &piece, 1);
+}
+
+/* A sequel's files stay for as long as its parent's result, which lists them too. */
+static void hand_off(struct transaction *transaction, const Wire__Piece *piece)
+{
+    struct sql *sql = transaction->sql;
+    const Wire__Handoff *handoff = piece->handoff;
+    const Wire__Task *sequel = handoff->sequel;
+    if (handoff->input_spent) {
+        const struct sql_value *task = SQL_WITH(SQL_INT(piece->job), SQL_INT(piece->result->task));
+        sql_run(sql, "DELETE FROM handoff WHERE job = ? AND task = ?", task);
+        sql_run(sql, "UPDATE task SET rest = x'' WHERE job = ? AND id = ?", task);
+    }
+    for (size_t i = 0; i < handoff->n_heirs; i++) {
+        const uint64_t heir = handoff->heirs[i];
+        add_tasks(transaction, heir, &handoff->sequel, 1);
+        sql_run(sql, "UPDATE job SET last_task = max(last_task, ?), tasks = tasks + 1 WHERE id = ?",
+                SQL_WITH(SQL_INT(sequel->id), SQL_INT(heir)));
+        if (sequel->input_blob)
+            sql_run(
+                sql, "INSERT INTO handoff VALUES (?, ?, ?)",
+                SQL_WITH(SQL_INT(heir), SQL_INT(sequel->id),
+                         SQL_BLOB(sequel->input_blob->hash.data, sequel->input_blob->hash.len)));
+    }
+}
+
+static void finish_task(struct transaction *transaction, const Wire__Piece *piece, int64_t outcome)
+{
+    struct sql *sql = transaction->sql;
+    const Wire__Result *result = piece->result;
+    const bool failed = result_failed(result);
+    struct tally *tally = apply_tally(transaction, piece->job);
+    *(failed ? &tally->failed : &tally->done) += 1;
+    if (piece->stored) {
+        blobs_of_result(result, &transaction->blobs);
+        apply_refer_to_blobs(transaction, piece->job);
+    }
+    sql_run(sql,
+            "UPDATE OR FAIL task SET state = ?, attempts = ?, outcome = nullif(?, 0) WHERE job = ? "
+            "AND id = ?",
+            SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
+                     SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
+    if (piece->handoff)
+        hand_off(transaction, piece);
+    if (piece->halt_cause)
+        sql_run(
+            sql, "UPDATE job SET cause = ?, exit_status = ? WHERE id = ? AND NOT cause",
+            SQL_WITH(SQL_INT(piece->halt_cause), SQL_INT(piece->halt_status), SQL_INT(piece->job)));
+}
+
+/* Returns the first one's number. The others follow it. */
+static int64_t add_outcomes(struct transaction *transaction, const Wire__Piece *const *pieces,
+                            size_t count)
+{
+    enum { WIDTH = 4 };
+    struct sql_value values[SQL_BATCH_ROWS * WIDTH];
+    size_t rows = 0;
+    buffer_clear(&transaction->scratch);
+    for (size_t i = 0; i < count; i++) {
+        const Wire__Piece *piece = pieces[i];
+        if (!piece->stored)
+            continue;
+        const struct sql_value row[WIDTH] = {SQL_INT(piece->job), SQL_INT(piece->result->task),
+                                             SQL_INT(piece->halts),
+                                             pack_next(transaction, piece->result)};
+        memcpy(values + rows++ * WIDTH, row, sizeof row);
+    }
+    insert_packed(transaction, "INSERT OR FAIL INTO outcome (job, task, halts, result) VALUES",
+                  values, WIDTH, rows);
+    return sqlite3_last_insert_rowid(transaction->sql->handle) + 1 - (int64_t)rows;
+}
+
+void apply_finished(struct transaction *transaction)
+{
+    const size_t count = transaction->finished_count;
+    const Wire__Piece *pieces[SQL_BATCH_ROWS] = {0};
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = transaction->finished[i]->result;
+    int64_t outcome = add_outcomes(transaction, pieces, count);
+    add_attempts(transaction->sql, pieces, count);
+    for (size_t i = 0; i < count; i++) {
+        finish_task(transaction, pieces[i], pieces[i]->stored ? outcome++ : 0);
+        proto_free(transaction->finished[i]);
+    }
+    transaction->finished_count = 0;
+}
