@@ -104,7 +104,8 @@ static json_t *output_as_json(ProtobufCBinaryData bytes)
 {
     char *text = alloc_bytes(bytes.len ? (const char *)bytes.data : "", bytes.len);
     for (size_t i = 0; i < bytes.len; i++)
-        text[i] = text[i] ? text[i] : (char)'?';
+        if (!text[i])
+            text[i] = '?';
     json_t *value = json_of_bytes(text);
     free(text);
     return value;

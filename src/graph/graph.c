@@ -22,7 +22,8 @@ static void keep_reason(const char *reason, const char *file, int line, igraph_e
 bool graph_check(igraph_error_t code, const char *source, struct error *error)
 {
     for (char *byte = igraph_reason.text; *byte; byte++)
-        *byte = *byte >= ' ' && *byte <= '~' ? *byte : ' ';
+        if (*byte < ' ' || *byte > '~')
+            *byte = ' ';
     return code == IGRAPH_SUCCESS || fail(error, "%s is malformed: %s", source, igraph_reason.text);
 }
 

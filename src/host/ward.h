@@ -44,6 +44,7 @@ struct wards {
     struct deque queued;     /* for a free lane */
     struct deque admitted;   /* for a keeper */
     struct map active;       /* by order: admitted or running */
+    size_t asides;           /* of the active, those that take no lane's place */
     struct map riders;       /* by order: calls that went along with an active one */
     struct map lanes;        /* those in use */
     struct deque callees;    /* lasting processes between calls, the longest idle first */

@@ -17,6 +17,7 @@ static void retire(struct wards *wards, struct ward *ward)
 {
     map_take(&wards->active, ward->order->id);
     map_take(&wards->lanes, ward->lane);
+    wards->asides -= ward->order->aside != 0;
     ward_free(ward);
     pthread_cond_broadcast(&wards->progress);
 }
@@ -40,7 +41,8 @@ void ward_report_unstarted(const struct wards *wards, const struct ward *ward, c
 static struct ward *take_queued(struct wards *wards)
 {
     struct ward *ward = wards->queued.count ? deque_at(&wards->queued, 0) : NULL;
-    if (!ward || wards->ending || wards->paused || wards->active.count >= ward->order->lanes)
+    if (!ward || wards->ending || wards->paused ||
+        wards->active.count - wards->asides >= ward->order->lanes)
         return NULL;
     deque_pop_front(&wards->queued);
     for (ward->lane = 1; map_get(&wards->lanes, ward->lane);)
@@ -119,6 +121,7 @@ void ward_accept(struct wards *wards, Wire__Order *order)
         deque_push_back(&wards->queued, ward);
     } else {
         map_put(&wards->active, order->id, ward);
+        wards->asides += order->aside != 0;
         hand_to_keeper(wards, ward);
     }
 }

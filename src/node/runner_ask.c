@@ -33,6 +33,7 @@ void runner_ask(struct runner *runner, uint64_t canvass, const char *command)
     order.variables = &variable;
     order.n_variables = 1;
     order.adopt_orphans = true;
+    order.aside = true;
     if (!runner->yielding && guardian_order(runner->parts.guardian, &order)) {
         struct question *question = alloc_zeroed(1, sizeof *question);
         *question = (struct question){canvass, order.id, order.slot};

@@ -75,9 +75,9 @@ END
     echo 'graph [ directed 1 node [ id 10 ] node [ id 2 ] node [ id 30 ] node [ id 7 ]' >g.gml
     printf '<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph edgedefault="undirected">' >g.graphml
     printf '<node id="%s"/>' 30 10 7 2 >>g.graphml
-    # shellcheck disable=SC2046
+    # shellcheck disable=SC2046,SC2183
     printf 'edge [ source %s target %s ]\n' $(<plain) >>g.gml
-    # shellcheck disable=SC2046
+    # shellcheck disable=SC2046,SC2183
     printf '<edge source="%s" target="%s"/>' $(<plain) >>g.graphml
     echo ']' >>g.gml
     echo '</graph></graphml>' >>g.graphml
