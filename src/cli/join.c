@@ -3,6 +3,7 @@
 #include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/station.h"
+#include "cli/tenure.h"
 #include "link/address.h"
 #include "link/uplink.h"
 #include "node/mesh.h"
@@ -22,7 +23,7 @@ static const char usage[] =
     "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
     "  --no-listen         take no links\n"
     "  --advertise HOST    the address that other members are told\n"
-    "  --detach            go to the background once it has joined\n" IDLE_USAGE "\n"
+    "  --detach            go to the background once it has joined\n" TENURE_USAGE IDLE_USAGE "\n"
     "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
 
 struct joiner {
@@ -30,6 +31,8 @@ struct joiner {
     struct daemon daemon;
     struct station_options options;
     bool detach;
+    const char *leave_after;
+    struct tenure tenure;
     struct words paths;
     struct uplink_identity identity;
     struct words vias;
@@ -96,7 +99,8 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
     /* A mistake should not spend the token. */
     if (!idle_read(&joiner->options.idle, &joiner->station.idle, error) ||
-        !check_listening(&joiner->links, error))
+        !check_listening(&joiner->links, error) ||
+        !tenure_read(&joiner->tenure, joiner->leave_after, error))
         return false;
     char *area = home_make(HOME_HOST, error);
     if (!area)
@@ -115,6 +119,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         !station_start(&joiner->station, parts, keep_path(joiner, alloc_format("%s/cache", area)),
                        error))
         return false;
+    tenure_start(&joiner->tenure, &joiner->station);
     joiner->links.directory = credentials;
     joiner->mesh = mesh_new(joiner->station.node, &joiner->links);
     return mesh_start(joiner->mesh, error);
@@ -133,6 +138,7 @@ int command_join(size_t count, char *const *argv)
                                       {"--no-listen", .given = &joiner.links.deaf},
                                       {"--advertise", .value = &joiner.links.advertise},
                                       {"--detach", .given = &joiner.detach},
+                                      {"--leave-after", .value = &joiner.leave_after},
                                       STATION_FLAGS(&joiner.options),
                                       IDLE_FLAGS(&joiner.options.idle),
                                       {0}}};
@@ -143,6 +149,7 @@ int command_join(size_t count, char *const *argv)
             station_run(&joiner.station);
         else
             station_stop(&joiner.station, error.text);
+        tenure_stop(&joiner.tenure);
         station_say_goodbye(&joiner.station);
         station_finish(&joiner.station);
         mesh_close(joiner.mesh);

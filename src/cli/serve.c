@@ -3,6 +3,7 @@
 #include "cli/conductor.h"
 #include "cli/daemon.h"
 #include "cli/home.h"
+#include "cli/recruiter.h"
 #include "cli/station.h"
 #include "node/desk.h"
 #include "node/lobby.h"
@@ -18,7 +19,7 @@ static const char usage[] =
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
     "  --advertise HOST    the address that tokens name\n" STATION_USAGE
     "                      --slots 0 runs no tasks here\n"
-    "  --detach            go to the background once it is ready\n" IDLE_USAGE "\n"
+    "  --detach            go to the background once it is ready\n" IDLE_USAGE RECRUITER_USAGE "\n"
     "Example: muster serve --listen 0.0.0.0:7070\n";
 
 struct server {
@@ -33,6 +34,8 @@ struct server {
     struct gateway *gateway;
     struct lobby *lobby;
     struct desk *desk;
+    struct recruiter_options slurm;
+    struct recruiter *recruiter;
     struct conductor conductor;
     struct switchboard switchboard;
 };
@@ -130,6 +133,8 @@ static bool open_desk(struct server *server, struct error *error)
 
 static bool start(struct server *server, struct error *error)
 {
+    if (!recruiter_new(&server->recruiter, &server->slurm, server->listen, error))
+        return false;
     char *directory = home_make(HOME_POOL, error);
     if (!directory)
         return false;
@@ -145,7 +150,8 @@ static bool start(struct server *server, struct error *error)
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
     return server->ledger && station_open(&server->station, &server->options, error) &&
            station_start(&server->station, parts, path_of(server, "store"), error) &&
-           open_gateway(server, error) && open_desk(server, error);
+           open_gateway(server, error) && open_desk(server, error) &&
+           recruiter_start(server->recruiter, &server->station, server->gateway, directory, error);
 }
 
 int command_serve(size_t count, char *const *argv)
@@ -156,6 +162,7 @@ int command_serve(size_t count, char *const *argv)
                                                         {"--advertise", .value = &server.advertise},
                                                         {"--detach", .given = &server.detach},
                                                         STATION_FLAGS(&server.options),
+                                                        RECRUITER_FLAGS(&server.slurm),
                                                         IDLE_FLAGS(&server.options.idle),
                                                         {0}}};
     if (flags_parse(&flags, count, argv)) {
@@ -168,6 +175,7 @@ int command_serve(size_t count, char *const *argv)
             station_stop(&server.station, error.text);
         }
         conductor_stop(&server.conductor);
+        recruiter_stop(server.recruiter);
         desk_stop(server.desk);
         station_finish(&server.station);
         lobby_close(server.lobby);
@@ -175,6 +183,7 @@ int command_serve(size_t count, char *const *argv)
             gateway_close(server.gateway);
         flags.status = station_end(&server.station);
     }
+    recruiter_free(server.recruiter);
     desk_free(server.desk);
     switchboard_free(&server.switchboard);
     ledger_close(server.ledger);

@@ -11,6 +11,7 @@
 
 enum {
     HANDLING_US = 10,  /* of the coordinator's one thread, for each message from a link */
+    NODES_PER_US = 20, /* that it looks through meanwhile */
     GUARDIAN_US = 100, /* for an order to reach the guardian, or a report to come back */
     COMMIT_US = 1000,
     OFFER_TASKS = 1024,
@@ -96,7 +97,8 @@ static void send(struct machine *from, uint64_t to, const Wire__Message *message
     parcel->message->from = from->id;
     uint64_t arrival_us = replay->now_us + replay->plan->latency_us;
     if (to == COORDINATOR_NODE)
-        arrival_us = replay->hub_free_us = MAX(arrival_us, replay->hub_free_us) + HANDLING_US;
+        arrival_us = replay->hub_free_us =
+            MAX(arrival_us, replay->hub_free_us) + HANDLING_US + replay->plan->nodes / NODES_PER_US;
     replay->outcome.messages++;
     after(replay, arrival_us - replay->now_us, deliver, parcel);
 }
