@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
+#include "cli/inquire.h"
 #include "cli/json.h"
 #include "cli/outline.h"
 #include "cli/session.h"
@@ -15,11 +16,14 @@
 enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, SHOWN_BYTES = 300 };
 
 static const char usage[] =
-    "Usage: muster nodes [--json]\n"
+    "Usage: muster nodes [--probe ALGORITHM] [--json]\n"
     "\n"
     "Draws the pool's members as the tree that links them, with their states and hardware.\n"
     "\n"
-    "  --json   print JSON\n"
+    "  --probe ALGORITHM   run one over the pool's links, and print its tree, messages and time:\n"
+    "                      flood, convergecast, echo, dijkstra, bellman-ford, synchronizer,\n"
+    "                      or the elections min-id, extinction and merge\n"
+    "  --json              print JSON\n"
     "\n"
     "Example, which counts the slots that are ready:\n"
     "  muster nodes --json | jq 'map(select(.state == \"ready\").slots) | add'\n";
@@ -122,10 +126,14 @@ static void add_array(const struct deque *views, struct buffer *text)
 int command_nodes(size_t count, char *const *argv)
 {
     bool json = false;
+    const char *probe = NULL;
     struct flags flags = {"nodes", usage,
-                          .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
+                          .list = (const struct flag[]){
+                              {"--json", .given = &json}, {"--probe", .value = &probe}, {0}}};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
+    if (probe)
+        return inquire_probe(probe, json);
     struct error error;
     struct buffer text = {0};
     struct deque views = {0};

@@ -2,8 +2,7 @@
  */
 #include "unit.h"
 
-#include "core/canvass/canvasses.h"
-#include "core/wave/wave.h"
+#include "core/canvass/canvass.h"
 #include "sim/dice.h"
 #include "wire/proto.h"
 
@@ -249,6 +248,28 @@ static void a_frozen_node_hides_no_other(void **state)
     }
 }
 
+static void past_the_limit_a_node_loses_its_output_but_is_still_named(void **state)
+{
+    (void)state;
+    enum { COUNT = 100, BYTES = 65536, KEPT = (4 << 20) / BYTES - 1 };
+    struct heard heard = {0};
+    Wire__Answer answer = WIRE__ANSWER__INIT;
+    answer.out = (ProtobufCBinaryData){BYTES, alloc_zeroed(BYTES, 1)};
+    answer.n_nodes = 1;
+    for (uint64_t node = 0; node <= COUNT; node++) {
+        answer.nodes = &node;
+        answer.out.data[0] = (uint8_t)(node % COUNT);
+        heard_add_answer(&heard, &answer);
+    }
+    Wire__Ripple *ripple = heard_as_ripple(&heard);
+    assert_int_equal(ripple->n_answers, KEPT + 1);
+    assert_int_equal(ripple->answers[0]->n_nodes, 2);
+    assert_int_equal(ripple->answers[KEPT]->n_nodes, COUNT - KEPT);
+    assert_non_null(strstr(ripple->answers[KEPT]->trouble, "dropped"));
+    proto_free(ripple);
+    free(answer.out.data);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -256,6 +277,7 @@ int main(void)
         cmocka_unit_test(every_node_answers_once),
         cmocka_unit_test(links_that_come_and_go_neither_stall_a_canvass_nor_repeat_a_command),
         cmocka_unit_test(a_frozen_node_hides_no_other),
+        cmocka_unit_test(past_the_limit_a_node_loses_its_output_but_is_still_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
