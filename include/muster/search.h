@@ -101,7 +101,8 @@ void muster_add(muster_subtask *self, const void *part);
 /* A private part of the total, to be updated in place. That is quicker if totals are large. */
 void *muster_total(muster_subtask *self);
 
-/* What muster_search_share() was given, aligned as by malloc. size may be NULL. */
+/* What muster_search_share() was given, or a copy that is aligned as by malloc. size may be NULL.
+ */
 const void *muster_shared(const muster_subtask *self, size_t *size);
 
 /* Ends the search as soon as the running subtasks return. What they add is in the total. */

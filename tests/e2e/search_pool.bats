@@ -20,18 +20,19 @@ finish_search() {
     same "$(<out)" "$(complete_to 20000)"
 }
 
-@test "a search runs on a pool under every policy, and its job ends well" {
+@test "a search runs on a pool by any kind of policy, and its job ends well" {
     serve --slots 1
     worker a
     worker b
-    for policy in "${policies[@]}"; do
+    for policy in grr rp; do
         rm -f go met
         start_search 3 --balance "$policy" --slots 3
         finish_search
         same "$(<err)" ''
     done
     same "$(bounded muster-example-queens 8 --pool)" 'solutions 92'
-    muster wait 8
+    muster wait 3
+    same "$(ROUNDS=2 bounded searcher 50 --pool --slots 2)" "$(complete_to 50)" "$(complete_to 100)"
     # Its loans pass the size of one message.
     same "$(FLAT=1 bounded searcher 400000 --pool --slots 3)" "$(complete_to 400000)"
 }

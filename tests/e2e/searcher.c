@@ -2,7 +2,7 @@
  * It prints the outcome, how many numbers it met, their sum and the largest.
  *
  *     SLOW=DIR     until DIR/go exists, each number takes 1 ms and adds its process to DIR/met
- *     STOP_AT=N    that number stops the search
+ *     STOP_AT=N    any multiple of N stops the search
  *     CRASH_AT=N   that number kills its process
  *     FLAT=1       the root spawns every number itself
  *     ROUNDS=N     it searches N times, with COUNT doubled each time */
@@ -60,10 +60,11 @@ static void visit(muster_subtask *self, const void *argument)
         linger(shared);
         if (number == shared->crash_at || size != sizeof plan)
             raise(SIGKILL);
-        if (number == shared->stop_at)
+        const int stops = shared->stop_at && number % shared->stop_at == 0;
+        if (stops)
             muster_stop(self);
         muster_add(self, &(struct tally){shared->ones[number * 7919 % 400000], number,
-                                         number == shared->stop_at ? INT64_MAX : (int64_t)number});
+                                         stops ? INT64_MAX : (int64_t)number});
     } else if (shared->flat) {
         for (uint64_t number = range->first; number <= range->last; number++)
             muster_spawn(self, &(struct range){number, number});

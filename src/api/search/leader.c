@@ -2,6 +2,7 @@
  * which is both the checkpoint and what it lends again if that peer is lost. */
 #include "api/search/checkpoint.h"
 #include "api/search/interruption.h"
+#include "api/search/roll.h"
 #include "api/search/squad.h"
 #include "cli/command.h"
 #include "host/clock.h"
@@ -26,7 +27,7 @@ struct leader {
     struct interruption interruption;
     struct curfew curfew;
     Wire__SearchStart start;
-    Wire__SearchRoster roster; /* in a pool */
+    struct roll roll; /* in a pool */
     struct lot lot;
     uint64_t loan;
     uint32_t borrower; /* VICTIM_NONE while the lot is not lent */
@@ -60,9 +61,9 @@ static bool is_over(const struct leader *leader)
 static void lend(struct leader *leader)
 {
     const bool pool = leader->search->options.pool;
-    if (leader->borrower != VICTIM_NONE || (pool && !leader->roster.n_members))
+    if (leader->borrower != VICTIM_NONE || (pool && !leader->roll.started))
         return;
-    leader->borrower = pool ? leader->roster.members[0] : 0;
+    leader->borrower = pool ? leader->roll.members[0] : 0;
     leader->loan = (uint64_t)STEALER_PATRON << 32 | (uint32_t)(leader->loan + 1);
     leader->auditing = false;
     tell_borrower(leader, (struct chit){CHIT_GIFT, .lot = leader->lot});
@@ -97,43 +98,11 @@ static void hear_borrower(struct leader *leader, const Wire__Chit *wire)
     }
 }
 
-/* The old members hear first, so none hears from a newcomer before it hears of it. */
-static void announce_roster(struct leader *leader, uint32_t newcomer)
-{
-    struct channel *channel = leader->squad.channel;
-    Wire__SearchNote note = WIRE__SEARCH_NOTE__INIT;
-    note.run = leader->search->run;
-    note.roster = &leader->roster;
-    for (size_t i = 0; i < leader->roster.n_members; i++) {
-        if (leader->roster.members[i] == newcomer) {
-            note.body_case = WIRE__SEARCH_NOTE__BODY_START;
-            note.start = &leader->start;
-            note.start->member = newcomer;
-        }
-        channel->send(channel, leader->roster.members[i], &note);
-    }
-}
-
-static void enrol(struct leader *leader, uint32_t member)
-{
-    Wire__SearchRoster *roster = &leader->roster;
-    roster->members = alloc_resize(roster->members, roster->n_members + 1, sizeof member);
-    roster->members[roster->n_members++] = member;
-    announce_roster(leader, member);
-}
-
-/* Member 0 is this process, which has then lost them all. */
 static void strike_off(struct leader *leader, uint32_t member)
 {
-    Wire__SearchRoster *roster = &leader->roster;
-    size_t kept = 0;
-    for (size_t i = 0; member && i < roster->n_members; i++)
-        if (roster->members[i] != member)
-            roster->members[kept++] = roster->members[i];
-    roster->n_members = kept;
+    roll_remove(&leader->roll, member);
     if (!member || member == leader->borrower)
         leader->borrower = VICTIM_NONE;
-    announce_roster(leader, 0);
 }
 
 static void hear(struct leader *leader, const Wire__SearchNote *note)
@@ -141,7 +110,7 @@ static void hear(struct leader *leader, const Wire__SearchNote *note)
     if (note->body_case == WIRE__SEARCH_NOTE__BODY_CHIT)
         hear_borrower(leader, note->chit);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_ENTERED)
-        enrol(leader, note->entered);
+        roll_add(&leader->roll, note->entered);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_LEFT)
         strike_off(leader, note->left);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE)
@@ -224,6 +193,7 @@ static void conduct(struct leader *leader, struct channel *channel)
     if (!leader->failed)
         begin(leader);
     while (!is_over(leader)) {
+        roll_announce(&leader->roll, channel, &leader->start);
         lend(leader);
         Wire__SearchNote *note = squad_next(&leader->squad);
         if (note)
@@ -279,10 +249,8 @@ static Wire__SearchEnd *conclude(struct leader *leader)
 
 Wire__SearchEnd *search_lead(muster_search *search, const void *root)
 {
-    struct leader leader = {.search = search,
-                            .start = WIRE__SEARCH_START__INIT,
-                            .roster = WIRE__SEARCH_ROSTER__INIT,
-                            .borrower = VICTIM_NONE};
+    struct leader leader = {
+        .search = search, .start = WIRE__SEARCH_START__INIT, .borrower = VICTIM_NONE};
     leader.failed = !prepare(&leader, root, &leader.error);
     if (!is_over(&leader) && search->options.pool) {
         struct channel *room = channel_host(search, &leader.error);
@@ -301,7 +269,7 @@ Wire__SearchEnd *search_lead(muster_search *search, const void *root)
     interruption_end(&leader.interruption);
     curfew_close(&leader.curfew);
     lot_clear(&leader.lot);
-    free(leader.roster.members);
+    free(leader.roll.members);
     free(leader.checkpoint.path);
     return note.end;
 }

@@ -65,7 +65,9 @@ void room_hear(struct room *room, const Wire__Room *said)
     buffer_add(bytes, said->data.data, said->data.len);
     if (said->more && bytes->size <= SEARCH_MAX_WAITING_BYTES + PART_BYTES)
         return;
-    deque_push_back(&room->arrivals, channel_unpack(bytes->data, bytes->size));
+    Wire__SearchNote *note = channel_unpack(bytes->data, bytes->size);
+    note->run = room->run;
+    deque_push_back(&room->arrivals, note);
     room_forget(room, said->member);
 }
 

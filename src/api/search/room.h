@@ -9,6 +9,7 @@ struct room {
     struct channel channel;
     struct session session;
     uint64_t id;
+    uint32_t run; /* a room has one search, which is a helper's first and maybe not the leader's */
     struct deque arrivals;
     struct map unfinished; /* a buffer for each member whose note has come in part */
 };

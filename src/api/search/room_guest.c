@@ -54,6 +54,7 @@ struct channel *channel_enter(muster_search *search, const char *name, struct er
     unsetenv(CHANNEL_VARIABLE);
     struct room *room = alloc_zeroed(1, sizeof *room);
     room->id = id;
+    room->run = 1;
     if (!room_open(room, error)) {
         leave(&room->channel);
         return NULL;

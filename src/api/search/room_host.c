@@ -250,6 +250,7 @@ struct channel *channel_host(const muster_search *search, struct error *error)
     }
     struct host *host = alloc_zeroed(1, sizeof *host);
     host->search = search;
+    host->room.run = search->run;
     if (open_host(host, error))
         return &host->room.channel;
     close_host(&host->room.channel);

@@ -7,30 +7,48 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A call of memcpy() would cost as much as the rest of a small subtask. Words of four bytes are
- * also the widest that can be read straight after the caller has stored narrow fields. */
+enum { MAX_WORDWISE_BYTES = 48 };
+
+/* A call of memcpy() would cost as much as the rest of a small subtask. Its wide loads would also
+ * stall on fields that the caller has only just stored. */
 static inline void copy_subtask(char *to, const char *from, size_t size)
 {
-    if (size > 16 || size % 4) {
+    if (size > MAX_WORDWISE_BYTES || size % 4) {
         memcpy(to, from, size);
         return;
     }
-    for (size_t at = 0; at < 16; at += 4)
-        if (at < size)
-            memcpy(to + at, from + at, 4);
+#pragma GCC unroll 16
+    for (size_t at = 0; at < MAX_WORDWISE_BYTES; at += 4) {
+        if (at == size)
+            return;
+        memcpy(to + at, from + at, 4);
+    }
+}
+
+static inline void push(muster_subtask *self, const void *argument)
+{
+    copy_subtask(self->stack.subtasks + self->stack.count++ * self->subtask_bytes, argument,
+                 self->subtask_bytes);
+}
+
+/* Apart, so that muster_spawn() saves no registers. */
+__attribute__((noinline)) static void grow_and_push(muster_subtask *self, const void *argument)
+{
+    if (self->stack.count >= self->most_waiting) {
+        self->overflowed = self->overdue = true;
+        return;
+    }
+    lot_reserve(&self->search->kind, &self->stack, 1);
+    self->room = MIN(self->stack.capacity, self->most_waiting);
+    push(self, argument);
 }
 
 void muster_spawn(muster_subtask *self, const void *argument)
 {
-    struct lot *stack = &self->stack;
-    if (stack->count >= self->most_waiting) {
-        self->overflowed = self->overdue = true;
-        return;
-    }
-    if (stack->count == stack->capacity)
-        lot_reserve(&self->search->kind, stack, 1);
-    copy_subtask(stack->subtasks + stack->count++ * self->subtask_bytes, argument,
-                 self->subtask_bytes);
+    if (self->stack.count < self->room)
+        push(self, argument);
+    else
+        grow_and_push(self, argument);
 }
 
 void muster_add(muster_subtask *self, const void *part)
@@ -81,6 +99,7 @@ static void run_slice(struct slot *slot, char *argument)
     atomic_store_explicit(&self->overdue, false, memory_order_relaxed);
     memcpy(self->stack.total, self->search->identity, kind->total_bytes);
     lot_add(kind, &self->stack, slot->slice);
+    self->room = MIN(self->stack.capacity, self->most_waiting);
     slot->slice = NULL;
     const uint64_t budget = slot->budget;
     pthread_mutex_unlock(&slot->lock);

@@ -13,6 +13,7 @@ struct muster_subtask {
     struct lot stack;
     size_t subtask_bytes;
     size_t most_waiting;
+    size_t room; /* the lesser of that and the stack's capacity */
     const muster_search *search;
     bool overflowed;
     atomic_bool overdue;
