@@ -71,13 +71,8 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
     struct options *options = stage->options;
     Wire__Job *spec = &options->job;
     Wire__Stage *place = stage->text->place;
-    if (stage->planned)
-        return true;
-    if (place->feed == WIRE__STAGE__FEED__EACH) {
-        if (!plan_one(pipeline, place->parent, where, error))
-            return false;
+    if (place->feed == WIRE__STAGE__FEED__EACH)
         inherit(spec, &pipeline->stages[place->parent].options->job);
-    }
     spec->stage = place;
     options->pool = where != PIPELINE_HERE;
     options->submit = where == PIPELINE_SUBMIT;
@@ -113,9 +108,12 @@ bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct wor
         if (!pipeline_read_keys(pipeline, i, error))
             return false;
     }
-    for (size_t i = 0; i < pipeline->count; i++)
-        if (!plan_one(pipeline, i, place, error))
-            return false;
+    /* A parent has a longer path than its heirs, so it comes first. */
+    for (size_t length = pipeline->count; length; length--)
+        for (size_t i = 0; i < pipeline->count; i++)
+            if (pipeline->file.stages[i].place->path == length &&
+                !plan_one(pipeline, i, place, error))
+                return false;
     Wire__Submit *submit = &pipeline->submit;
     submit->spec = &pipeline->stages[0].options->job;
     submit->started_unix_us = pipeline->stages[0].plan.submit.started_unix_us;

@@ -104,27 +104,44 @@ static bool link_stage(struct jobfile *file, struct jobfile_stage *stage, struct
     return true;
 }
 
-/* Sets path, which is UINT32_MAX while the stages behind this one are being measured. */
-static bool measure(struct jobfile *file, Wire__Stage *place, struct error *error)
+static bool follows(const Wire__Stage *next, const Wire__Stage *place)
+{
+    return comes_after(next, place->index) ||
+           (next->feed == WIRE__STAGE__FEED__EACH && next->parent == place->index);
+}
+
+/* Gives the stage its path, unless one that follows it has none yet: then it returns that one. */
+static Wire__Stage *measure(const struct jobfile *file, Wire__Stage *place)
 {
     uint32_t longest = 0;
-    place->path = UINT32_MAX;
     place->transient = place->n_heirs && place->index + 1 < file->count;
-    for (struct jobfile_stage *stage = file->stages; stage < file->stages + file->count; stage++) {
-        Wire__Stage *next = stage->place;
-        const bool barred = comes_after(next, place->index);
-        if (!barred && !(next->feed == WIRE__STAGE__FEED__EACH && next->parent == place->index))
+    for (size_t i = 0; i < file->count; i++) {
+        Wire__Stage *next = file->stages[i].place;
+        if (!follows(next, place))
             continue;
-        if (next->path == UINT32_MAX)
-            return fail_at(error, file->path, jobfile_key(stage, barred ? "after" : "each")->line,
-                           "the stages form a cycle, so '%s' would wait for itself", next->name);
-        if (!next->path && !measure(file, next, error))
-            return false;
+        if (!next->path)
+            return next;
         longest = MAX(longest, next->path);
-        if (next->feed == WIRE__STAGE__FEED__LINES)
-            place->transient = false;
+        place->transient = place->transient && next->feed != WIRE__STAGE__FEED__LINES;
     }
     place->path = longest + 1;
+    return NULL;
+}
+
+/* A walk along the stages that is longer than their number has gone round. */
+static bool measure_from(const struct jobfile *file, Wire__Stage *start, struct error *error)
+{
+    while (!start->path) {
+        Wire__Stage *place = start;
+        size_t steps = 0;
+        for (Wire__Stage *next; (next = measure(file, place)); place = next) {
+            if (++steps <= file->count)
+                continue;
+            const char *key = comes_after(next, place->index) ? "after" : "each";
+            return fail_at(error, file->path, jobfile_key(&file->stages[next->index], key)->line,
+                           "the stages form a cycle, so '%s' would wait for itself", next->name);
+        }
+    }
     return true;
 }
 
@@ -137,7 +154,7 @@ bool jobfile_order(struct jobfile *file, struct error *error)
         if (!link_stage(file, &file->stages[i], error))
             return false;
     for (size_t i = 0; i < file->count; i++)
-        if (!file->stages[i].place->path && !measure(file, file->stages[i].place, error))
+        if (!measure_from(file, file->stages[i].place, error))
             return false;
     return true;
 }

@@ -174,7 +174,7 @@ refused() {
     refused 7 "unknown key 'afer'" "${b[@]}" '    afer: a'
     refused 5 "unknown key 'retr'" '    retr: 2'
     refused 7 "no stage named 'c'" "${b[@]}" '    after: [a, c]'
-    refused 5 cycle '    after: b' "${b[@]}" '    each: a'
+    refused '(5|8)' cycle '    after: b' "${b[@]}" '    each: a'
     refused 5 'line 2 is named' '  - name: a'
     refused 5 'no name' '  - run: echo'
     refused 5 'no run' '  - name: b' '    after: a'

@@ -18,6 +18,9 @@
 enum { MAKE, USE, KEEP, STAGES };
 enum { TASKS = JOB_WINDOW_TASKS + 300, SLOTS = 4, MAX_STEPS = 200000 };
 
+/* A retry reloads every stage, and so would hide a task that a crash had dropped. */
+enum weather { CALM, CRASHES, CRASHES_AND_FAILURES };
+
 struct run {
     uint64_t stage;
     uint64_t task;
@@ -33,7 +36,7 @@ struct world {
     uint64_t now_ms;
     struct deque runs;
     uint64_t preparing[STAGES];
-    bool calm; /* no task fails, and nothing crashes */
+    enum weather weather;
     unsigned starts[STAGES][TASKS + 1];
     unsigned started[STAGES];
 };
@@ -53,7 +56,7 @@ static void check_start(struct world *world, uint64_t stage, const Wire__Task *t
         assert_int_equal(ask(world, "SELECT done FROM job WHERE id = 1"), TASKS);
     world->starts[stage][task->seq]++;
     world->started[stage]++;
-    if (world->calm)
+    if (world->weather == CALM)
         assert_true(world->started[MAKE] <=
                     world->started[USE] + (FLOW_BACKLOG_PER_SLOT + 1) * SLOTS);
 }
@@ -82,6 +85,12 @@ static void step(struct world *world, struct event event)
 
 static void end_a_run(struct world *world)
 {
+    for (size_t i = 0; i < STAGES; i++) {
+        const uint64_t job = world->preparing[i];
+        world->preparing[i] = 0;
+        if (job)
+            step(world, (struct event){EVENT_PREPARED, .job = job});
+    }
     if (!world->runs.count)
         return;
     struct run *run = deque_at(&world->runs, dice_between(&world->dice, 0, world->runs.count - 1));
@@ -177,29 +186,25 @@ static void submit(struct world *world)
 
 static void advance(struct world *world)
 {
-    for (size_t i = 0; i < STAGES; i++) {
-        const uint64_t job = world->preparing[i];
-        world->preparing[i] = 0;
-        if (job)
-            step(world, (struct event){EVENT_PREPARED, .job = job});
-    }
     end_a_run(world);
-    if (!world->calm && dice_one_in(&world->dice, 700))
+    if (world->weather != CALM && dice_one_in(&world->dice, 300))
         boot(world);
     else if (!world->runs.count || dice_one_in(&world->dice, 30))
         commit(world);
 }
 
-static void run_job(uint64_t seed, bool calm)
+static void run_job(uint64_t seed, enum weather weather)
 {
     struct world *world = alloc_zeroed(1, sizeof *world);
     struct error error;
-    *world = (struct world){.dice = {seed}, .ledger = ledger_open_scratch(&error), .calm = calm};
+    *world =
+        (struct world){.dice = {seed}, .ledger = ledger_open_scratch(&error), .weather = weather};
     boot(world);
     submit(world);
     unsigned retries = 0;
     for (size_t steps = 0;
-         ask(world, "SELECT sum(done) + sum(ended) FROM job") < (TASKS + 1) * STAGES; steps++) {
+         ask(world, "SELECT sum(done) + sum(ended) FROM job") < (TASKS + UINT64_C(1)) * STAGES;
+         steps++) {
         assert_true(steps < MAX_STEPS);
         if (ask(world, "SELECT min(ended) FROM job")) {
             Wire__Steer retry = WIRE__STEER__INIT;
@@ -211,11 +216,11 @@ static void run_job(uint64_t seed, bool calm)
         }
         advance(world);
     }
-    assert_int_equal(retries > 0, !calm);
+    assert_int_equal(retries > 0, weather == CRASHES_AND_FAILURES);
     assert_int_equal(ask(world, "SELECT count(*) FROM outcome"), TASKS * STAGES);
     assert_int_equal(ask(world, "SELECT sum(tasks) FROM job"), TASKS * STAGES);
     assert_int_equal(ask(world, "SELECT sum(exit_status + cause) FROM job"), 0);
-    for (size_t i = 0; calm && i < STAGES; i++)
+    for (size_t i = 0; weather == CALM && i < STAGES; i++)
         assert_int_equal(world->started[i], TASKS);
     core_free(world->core);
     ledger_close(world->ledger);
@@ -227,14 +232,14 @@ static void run_job(uint64_t seed, bool calm)
 static void each_task_starts_once_with_a_bounded_backlog(void **state)
 {
     (void)state;
-    run_job(1, true);
+    run_job(1, CALM);
 }
 
 static void each_task_is_accepted_once_through_crashes_and_retries(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= 2; seed++)
-        run_job(seed, false);
+    run_job(2, CRASHES);
+    run_job(3, CRASHES_AND_FAILURES);
 }
 
 int main(void)

@@ -65,11 +65,6 @@ static bool is_going(const struct job *job)
     return job && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
 }
 
-static bool is_heir(const struct job *job, uint32_t parent)
-{
-    return job->spec->stage->feed == WIRE__STAGE__FEED__EACH && job->spec->stage->parent == parent;
-}
-
 /* A halt on failure stops every stage. A halt on success ends a parent that fed nothing else. */
 static void spread_halt(struct batch *batch, const struct job *job)
 {
@@ -93,27 +88,27 @@ static void spread_halt(struct batch *batch, const struct job *job)
     }
 }
 
-static bool comes_after(const Wire__Stage *stage, uint32_t index)
+/* The heirs of a stage with failures finish what they have, but are incomplete too. */
+static bool is_or_descends_from(const struct flow *flow, uint32_t index, uint32_t ancestor)
 {
-    for (size_t i = 0; i < stage->n_after; i++)
-        if (stage->after[i] == index)
-            return true;
-    return false;
+    for (size_t steps = 0; index != ancestor; steps++) {
+        const struct job *job = flow->stages[index].job;
+        if (steps == flow->count || !is_going(job) ||
+            job->spec->stage->feed != WIRE__STAGE__FEED__EACH)
+            return false;
+        index = job->spec->stage->parent;
+    }
+    return true;
 }
 
-/* The heirs of a stage with failures finish what they have, but are incomplete too. */
-static void stop_behind(struct batch *batch, const struct flow *flow, uint32_t index,
-                        bool with_heirs, size_t depth)
+static bool depends_on(const struct job *other, const struct job *job)
 {
-    for (uint32_t i = 0; depth < flow->count && i < flow->count; i++) {
-        struct job *other = flow->stages[i].job;
-        if (!is_going(other))
-            continue;
-        if (comes_after(other->spec->stage, index) || (with_heirs && is_heir(other, index)))
-            batch_stop(batch, other, WIRE__ENDED__CAUSE__STOPPED);
-        else if (is_heir(other, index))
-            stop_behind(batch, flow, i, false, depth + 1);
-    }
+    const Wire__Stage *stage = other->spec->stage;
+    const uint32_t index = job->spec->stage->index;
+    for (size_t i = 0; i < stage->n_after; i++)
+        if (is_or_descends_from(job->flow, stage->after[i], index))
+            return true;
+    return !is_going(job) && stage->feed == WIRE__STAGE__FEED__EACH && stage->parent == index;
 }
 
 void flow_stop_dependents(struct batch *batch, const struct job *job)
@@ -121,8 +116,13 @@ void flow_stop_dependents(struct batch *batch, const struct job *job)
     if (!job->flow)
         return;
     spread_halt(batch, job);
-    if (job_exit_status(job) != 0 || !(is_going(job) || is_halted(job)))
-        stop_behind(batch, job->flow, job->spec->stage->index, !is_going(job), 0);
+    if (job_exit_status(job) == 0 && (is_going(job) || is_halted(job)))
+        return;
+    for (size_t i = 0; i < job->flow->count; i++) {
+        struct job *other = job->flow->stages[i].job;
+        if (other != job && is_going(other) && depends_on(other, job))
+            batch_stop(batch, other, WIRE__ENDED__CAUSE__STOPPED);
+    }
 }
 
 void flow_leave(struct batch *batch, const struct job *job)
