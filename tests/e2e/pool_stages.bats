@@ -104,3 +104,24 @@ END
     stop INT
     eventually job_has 1 '.state == "cancelled"'
 }
+
+@test "a stage ships its code and takes a vote, and only the agreed answer goes on" {
+    require cc
+    echo '#include <stdio.h>
+int main(int count, char **words) { return printf("%s0\n", words[count - 1]) < 0; }' >search.c
+    cat >job.yaml <<'END'
+stages:
+  - name: search
+    source: search.c
+    run: if [ $MUSTER_NODE = liar ]; then echo 0 {}; else ./search {}; fi
+    items: [1, 2, 3]
+    agree: 2
+  - {name: check, run: echo checked, after: search}
+  - {name: format, run: tr a-z A-Z, each: check, pipe: true}
+END
+    serve
+    for name in w1 w2 liar; do worker $name; done
+    run -0 --separate-stderr muster job --pool job.yaml
+    same "$output" 'CHECKED 10' 'CHECKED 20' 'CHECKED 30'
+    mentions "$stderr" liar
+}

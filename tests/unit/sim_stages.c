@@ -16,10 +16,10 @@
 
 /* USE is MAKE's heir, and KEEP is USE's, but KEEP also comes after MAKE, so its backlog grows. */
 enum { MAKE, USE, KEEP, STAGES };
-enum { TASKS = JOB_WINDOW_TASKS + 300, SLOTS = 4, MAX_STEPS = 200000 };
+enum { TASKS = JOB_WINDOW_TASKS + 300, SLOTS = 4, ENDS_PER_LOAD = 12, MAX_STEPS = 200000 };
 
-/* A retry reloads every stage, and so would hide a task that a crash had dropped. */
-enum weather { CALM, CRASHES, CRASHES_AND_FAILURES };
+/* A retry or a later crash reloads every stage, which would hide a task that memory had lost. */
+enum weather { CALM, EARLY_CRASHES, CRASHES_AND_FAILURES };
 
 struct run {
     uint64_t stage;
@@ -101,8 +101,8 @@ static void end_a_run(struct world *world)
     Wire__Result result = WIRE__RESULT__INIT;
     result.out = &out;
     result.runtime_us = 1000000;
-    result.exit_code =
-        !world->calm && world->starts[run->stage][run->task] == 1 && dice_one_in(&world->dice, 20);
+    result.exit_code = world->weather == CRASHES_AND_FAILURES &&
+                       world->starts[run->stage][run->task] == 1 && dice_one_in(&world->dice, 20);
     step(world, (struct event){EVENT_EXITED, .slot = run->slot, .result = &result});
     free(run);
 }
@@ -116,7 +116,8 @@ static void commit(struct world *world)
     assert_true(apply_writes(world->ledger, &world->frames, &loaded, &error));
     buffer_clear(&world->frames);
     for (size_t i = 0; i < loaded.count; i++) {
-        end_a_run(world);
+        for (size_t k = 0; k < ENDS_PER_LOAD; k++)
+            end_a_run(world);
         step(world, (struct event){EVENT_LOADED, .loaded = deque_at(&loaded, i)});
     }
     deque_free(&loaded, proto_free);
@@ -187,7 +188,9 @@ static void submit(struct world *world)
 static void advance(struct world *world)
 {
     end_a_run(world);
-    if (world->weather != CALM && dice_one_in(&world->dice, 300))
+    const bool early = world->started[MAKE] < JOB_WINDOW_TASKS / 2;
+    if ((world->weather == CRASHES_AND_FAILURES || (world->weather == EARLY_CRASHES && early)) &&
+        dice_one_in(&world->dice, 300))
         boot(world);
     else if (!world->runs.count || dice_one_in(&world->dice, 30))
         commit(world);
@@ -238,7 +241,7 @@ static void each_task_starts_once_with_a_bounded_backlog(void **state)
 static void each_task_is_accepted_once_through_crashes_and_retries(void **state)
 {
     (void)state;
-    run_job(2, CRASHES);
+    run_job(2, EARLY_CRASHES);
     run_job(3, CRASHES_AND_FAILURES);
 }
 
