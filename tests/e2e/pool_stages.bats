@@ -107,8 +107,10 @@ END
 
 @test "a stage ships its code and takes a vote, and only the agreed answer goes on" {
     require cc
-    echo '#include <stdio.h>
-int main(int count, char **words) { return printf("%s0\n", words[count - 1]) < 0; }' >search.c
+    cat >search.c <<'END'
+#include <stdio.h>
+int main(int count, char **words) { return printf("%s0\n", words[count - 1]) < 0; }
+END
     cat >job.yaml <<'END'
 stages:
   - name: search
