@@ -17,7 +17,7 @@ int main(int argc, char **argv)
     const char *arguments[] = {
         "--pool", "find {} -mindepth 1 -maxdepth 1 -type d -printf 'd%p\\0' -o -printf 'f%s\\0'",
         NULL};
-    struct muster_job *job = muster_job_start(arguments + !pool, 1, stderr);
+    muster_job *job = muster_job_start(arguments + !pool, 1, stderr);
     unsigned long long bytes = 0;
     if (job)
         muster_job_add(job, (const char *[]){argv[argc - 1]});

@@ -1,6 +1,6 @@
 /* Jobs from a program: it gives tasks, and reads their results.
  *
- *     struct muster_job *job = muster_job_start((const char *[]){"gzip", "-t", NULL}, 1, stderr);
+ *     muster_job *job = muster_job_start((const char *[]){"gzip", "-t", NULL}, 1, stderr);
  *     muster_job_add(job, (const char *[]){"a.gz"});
  *     for (const struct muster_result *result; (result = muster_job_next(job));)
  *         printf("%s: %d\n", result->values[0], result->exit_code);
@@ -11,7 +11,7 @@
  * One thread at a time may use a job. After NULL or -1, muster_error() says why. */
 #pragma once
 
-#include <muster/muster.h>
+#include "muster.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -21,7 +21,7 @@
 extern "C" {
 #endif
 
-struct muster_job;
+typedef struct muster_job muster_job;
 
 struct muster_result {
     uint64_t seq;              /* the task's number: they count from 1, as they were added */
@@ -42,26 +42,26 @@ struct muster_result {
  * where output goes, are not for here; $PARALLEL and profiles are not read. Each task has width
  * values, which are {1}, {2} and so on. Muster's messages go to messages, unless that is NULL.
  * A mistake in the arguments shows when the job is closed. */
-struct muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages);
+muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages);
 
 /* Copies a task's values, and never blocks. Tasks wait in memory until muster_job_next() hands them
  * over, so a long list is best added some thousands ahead of its results. Returns 0, or -1 if the
  * job is sealed. */
-int muster_job_add(struct muster_job *job, const char *const *values);
+int muster_job_add(muster_job *job, const char *const *values);
 
 /* Says that no more tasks will come. It is needed before the results are read only if tasks and
  * results do not pair off (--resume, --copies), or if tasks wait for the end of the list ({##}). */
-void muster_job_seal(struct muster_job *job);
+void muster_job_seal(muster_job *job);
 
 /* Waits for the next result, which lasts until the next call for this job. They come as tasks end,
  * or in order with "-k". NULL once every task has given its result, after which more may be added,
  * or if the job has ended early. */
-const struct muster_result *muster_job_next(struct muster_job *job);
+const struct muster_result *muster_job_next(muster_job *job);
 
 /* Frees the job, and returns what `muster run` exits with: how many tasks failed, up to 101, or the
  * status that --halt gives. It is -1 if the job could not be carried out. If results are still to
  * be read, the job is cancelled, and that is -1 too. Takes NULL, and then returns -1. */
-int muster_job_close(struct muster_job *job);
+int muster_job_close(muster_job *job);
 
 /* Leaves a job with the pool, to outlive this program. values has width for each of count tasks.
  * Returns the job's number once the job is durable, or -1. */
@@ -70,7 +70,7 @@ int64_t muster_job_submit(const char *const *arguments, size_t width, const char
 
 /* Waits for a job of the pool to end. Its results can then be read, in order; closing it cancels
  * nothing. NULL if there is no such job, or if it was cancelled or could not be carried out. */
-struct muster_job *muster_job_open(int64_t number, FILE *messages);
+muster_job *muster_job_open(int64_t number, FILE *messages);
 
 #ifdef __cplusplus
 }

@@ -44,11 +44,11 @@ static bool launch(struct job_child *child, const char *const *own, const char *
     return job_child_start(child, &argv, input, messages);
 }
 
-struct muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages)
+muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages)
 {
     static const char *const own[] = {"muster",    "run",    "--plain", "-0",
                                       "--results", "-.json", NULL};
-    struct muster_job *job = alloc_zeroed(1, sizeof *job);
+    muster_job *job = alloc_zeroed(1, sizeof *job);
     if (!launch(&job->child, own, arguments, width, -1, messages)) {
         free(job);
         return NULL;
@@ -64,7 +64,7 @@ static void add_values(struct buffer *input, const char *const *values, size_t c
         buffer_add(input, values[i], strlen(values[i]) + 1);
 }
 
-int muster_job_add(struct muster_job *job, const char *const *values)
+int muster_job_add(muster_job *job, const char *const *values)
 {
     if (job->child.sealed) {
         error_format(api_error(), "the job is sealed, so it takes no more tasks");
@@ -75,12 +75,12 @@ int muster_job_add(struct muster_job *job, const char *const *values)
     return 0;
 }
 
-void muster_job_seal(struct muster_job *job)
+void muster_job_seal(muster_job *job)
 {
     job->child.sealed = true;
 }
 
-const struct muster_result *muster_job_next(struct muster_job *job)
+const struct muster_result *muster_job_next(muster_job *job)
 {
     if (job->over || (!job->child.sealed && job->results >= job->tasks))
         return NULL;
@@ -91,7 +91,7 @@ const struct muster_result *muster_job_next(struct muster_job *job)
     return job->over ? NULL : &job->row.result;
 }
 
-int muster_job_close(struct muster_job *job)
+int muster_job_close(muster_job *job)
 {
     if (!job)
         return -1;
@@ -153,7 +153,7 @@ int64_t muster_job_submit(const char *const *arguments, size_t width, const char
     return number > 0 ? number : -1;
 }
 
-struct muster_job *muster_job_open(int64_t number, FILE *messages)
+muster_job *muster_job_open(int64_t number, FILE *messages)
 {
     char name[32];
     snprintf(name, sizeof name, "%" PRId64, number);
@@ -165,7 +165,7 @@ struct muster_job *muster_job_open(int64_t number, FILE *messages)
     argv = words_of((const char *[]){"muster", "output", "--json", name, NULL});
     if (!job_child_start(&child, &argv, -1, messages))
         return NULL;
-    struct muster_job *job = alloc_zeroed(1, sizeof *job);
+    muster_job *job = alloc_zeroed(1, sizeof *job);
     *job = (struct muster_job){.child = child, .known_status = status};
     muster_job_seal(job);
     return job;

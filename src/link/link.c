@@ -1,6 +1,7 @@
 /* A link's life on the loop. link_pump.c moves its bytes. */
 #include "link/frame.h"
 #include "link/link_private.h"
+#include "wire/proto.h"
 
 #include <protobuf-c/protobuf-c.h>
 #include <stdio.h>
@@ -191,17 +192,19 @@ void link_send(struct link *link, const void *message, bool bulk)
 {
     if (link_is_ending(link) || link->unwritable)
         return;
-    const size_t size = protobuf_c_message_get_packed_size(message);
+    /* Measured once it is packed, since measuring takes as long as packing. */
+    const size_t before = backlog_size(&link->backlog);
+    backlog_add(&link->backlog, message, bulk);
+    const size_t size = backlog_size(&link->backlog) - before - PROTO_FRAME_HEADER_BYTES;
     struct error why;
     if (size > LINK_MAX_FRAME_BYTES) {
         error_format(&why, "cannot send a message of %zu bytes: the limit is %d", size,
                      LINK_MAX_FRAME_BYTES);
         link_close(link, why.text);
-    } else if (backlog_size(&link->backlog) + size > LINK_MAX_QUEUED_BYTES) {
+    } else if (before + size > LINK_MAX_QUEUED_BYTES) {
         error_format(&why, "the peer fell more than %d MiB behind", LINK_MAX_QUEUED_BYTES >> 20);
         link_close(link, why.text);
     } else {
-        backlog_add(&link->backlog, message, bulk);
         run_soon(link);
     }
 }

@@ -130,6 +130,11 @@ recorded() {
     mentions "$output" 'use --pipe'
 }
 
+@test "a function can spawn subtasks, call after call" {
+    run -0 muster run -j1 --function muster-example-partitions:count ::: 1 5 50
+    same "$output" 1 7 204226
+}
+
 @test "--source needs no libmuster" {
     export STARTS=$PWD/starts
     cp "$BATS_TEST_DIRNAME/functions.c" f.c

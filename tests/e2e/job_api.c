@@ -20,7 +20,7 @@ static int conclude(int64_t status)
     return 0;
 }
 
-static int print_results(struct muster_job *job, size_t most)
+static int print_results(muster_job *job, size_t most)
 {
     for (const struct muster_result *result; job && most-- && (result = muster_job_next(job));) {
         printf("%" PRIu64 " %s %d %d", result->seq, result->node, result->exit_code,
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
     const size_t count = (size_t)(argc - split - 1) / width;
     if (strcmp(argv[1], "submit") == 0)
         return conclude(muster_job_submit(arguments, width, values, count, NULL));
-    struct muster_job *job = muster_job_start(arguments, width, NULL);
+    muster_job *job = muster_job_start(arguments, width, NULL);
     for (size_t i = 0; job && i < count; i++)
         muster_job_add(job, values + i * width);
     return print_results(job, strcmp(argv[1], "early") == 0 ? 1 : SIZE_MAX);

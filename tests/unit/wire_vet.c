@@ -38,6 +38,15 @@ static void a_result_cannot_name_a_local_file_or_lie_about_its_size(void **state
     output.path = "";
     output.size = 1;
     assert_refused(MESSAGE(RESULT, result, &result), VET_WORKER, "malformed");
+
+    Wire__Results batch = WIRE__RESULTS__INIT;
+    batch.results = (Wire__Result *[]){&result};
+    batch.n_results = 1;
+    assert_refused(MESSAGE(RESULTS, results, &batch), VET_WORKER, "malformed");
+    Wire__Blob blob = WIRE__BLOB__INIT;
+    blob.size = 1;
+    output.blob = &blob;
+    assert_refused(MESSAGE(RESULTS, results, &batch), VET_WORKER, "has files");
 }
 
 static void a_job_needs_its_command(void **state)
