@@ -17,7 +17,7 @@
 enum {
     TICK_MS = 250,
     LIST_EVERY_MS = 15000, /* sites ask that squeue not be run every few seconds */
-    LIST_AFTER_LEAVING_MS = 1000,
+    LIST_AFTER_LEAVING_MS = 500,
     RETRY_MS = 60000,
     MAX_AT_ONCE = 10000,
     MAX_IN_VAIN = 3,
@@ -29,8 +29,8 @@ enum errand { LISTING, SUBMITTING, CANCELLING };
 struct allocation {
     uint64_t id;
     uint64_t finished_before; /* the pool's finished tasks, when it was asked for */
+    uint64_t absent_ms;       /* since when its worker, having joined, has had no link; else 0 */
     bool joined;
-    bool present;
     bool worked;
     bool cancelled; /* unless it had started */
     bool listed;
@@ -140,12 +140,15 @@ static bool follow_workers(struct recruiter *recruiter, uint64_t now_ms)
                 : NULL;
         if (!allocation)
             continue;
-        if (allocation->present && !member.linked)
-            recruiter->list_ms = MIN(recruiter->list_ms, now_ms + LIST_AFTER_LEAVING_MS);
-        allocation->present = member.linked;
-        if (!member.linked)
-            continue;
         allocation->joined = true;
+        if (!member.linked) {
+            /* Its job is probably ending. squeue is asked at doubling intervals until it has. */
+            allocation->absent_ms = allocation->absent_ms ? allocation->absent_ms : now_ms;
+            const uint64_t wait_ms = MAX(now_ms - allocation->absent_ms, LIST_AFTER_LEAVING_MS);
+            recruiter->list_ms = MIN(recruiter->list_ms, now_ms + wait_ms);
+            continue;
+        }
+        allocation->absent_ms = 0;
         allocation->worked = allocation->worked || member.running;
         recruiter->slots_each = MAX(member.hello->slots, 1);
         one_idles = one_idles || !member.running;

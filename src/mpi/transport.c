@@ -177,7 +177,7 @@ static bool transport_receive(struct transport *transport, struct transport_mess
               &request);
     while (!is_complete(&request))
         doze(transport);
-    // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it knows MPI_Wait but not MPI_Test
+    MPI_Wait(&request, MPI_STATUS_IGNORE); /* returns at once; analysers know no other ending */
     *message =
         (struct transport_message){(uint32_t)status.MPI_SOURCE, transport->received, (size_t)size};
     return true;

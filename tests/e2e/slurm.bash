@@ -19,7 +19,7 @@ start_namespace() {
     # Open MPI runs for any user, on few cores, and spares itself the search for a fabric.
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader
-    export OMPI_MCA_oob_tcp_if_include=lo
+    export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_odls_base_sigkill_timeout=0
 }
 
 background() {
