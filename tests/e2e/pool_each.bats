@@ -9,7 +9,9 @@ diamond() {
     serve
     relay left
     local left=$address
+    left_pid=$started
     relay right --slots 0
+    right_pid=$started
     relay far --via "$left" --via "$address"
     far=$started
     worker tail --via "$address" --no-listen
@@ -78,6 +80,21 @@ probe_shows() {
     finish
     same "$status $(<out) $(<err)" '2 ==> hub, left, right <== muster: far, tail did not answer'
     probe_shows echo '.nodes == 3 and .silent == ["far", "tail"]'
+}
+
+@test "answers that die with a relay come by another path, and no command runs again" {
+    diamond
+    kill -STOP "$right_pid" # so that the flood reaches far through left
+    start muster each "echo \$MUSTER_NODE >>$PWD/began
+        until [ -e $PWD/go ] || [ \$MUSTER_NODE = tail ]; do sleep 0.05; done" >out 2>err
+    eventually has_lines 4 began
+    kill -CONT "$right_pid"
+    eventually has_lines 5 began
+    kill -9 "$left_pid"
+    touch go
+    finish
+    same "$status $(<out) $(<err)" '1 ==> far, hub, right, tail <== muster: left did not answer'
+    same "$(sort began)" far hub left right tail
 }
 
 @test "a probe runs each algorithm on the real links" {

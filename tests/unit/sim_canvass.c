@@ -79,19 +79,20 @@ static struct pool *pool_new(uint64_t seed)
     pool->batch.outbox = &pool->posts[0].outbox;
     for (size_t i = 0; i < NODES; i++) {
         struct post *post = &pool->posts[i];
-        *post = (struct post){pool,
-                              .outbox = {.node = i + 1,
-                                         .handler = on_effect,
-                                         .context = post,
-                                         .overlay = &post->overlay},
-                              .overlay.outbox = &post->outbox,
-                              .canvasses = {.outbox = &post->outbox,
-                                            .overlay = &post->overlay,
-                                            .batch = &pool->batch},
-                              .neighbour.id = i + 1,
-                              .member = {.node = i + 1, .hello = &post->hello},
-                              .hello = WIRE__HELLO__INIT,
-                              .name = {(char)('a' + i)}};
+        *post = (struct post){
+            pool,
+            .outbox = {.node = i + 1,
+                       .handler = on_effect,
+                       .context = post,
+                       .overlay = &post->overlay},
+            .overlay.outbox = &post->outbox,
+            .canvasses = {.outbox = &post->outbox,
+                          .overlay = &post->overlay,
+                          .batch = &pool->batch},
+            .neighbour.id = i + 1,
+            /* As lost, so that only the echo brings answers. e2e/pool_each.bats tests the chase. */
+            .member = {.node = i + 1, .hello = &post->hello, .state = MEMBER_LOST},
+            .hello = WIRE__HELLO__INIT, .name = {(char)('a' + i)}};
         post->hello.name = post->name;
         deque_push_back(&pool->batch.members, &post->member);
         link_up(pool, i, i ? dice_between(&pool->dice, 0, i - 1) : 0);

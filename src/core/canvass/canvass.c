@@ -104,15 +104,24 @@ void canvass_lose(struct canvass *canvass, uint32_t port)
         canvass->cancelled = true;
 }
 
+void canvass_hear(struct canvass *canvass, const Wire__Ripple *ripple)
+{
+    for (size_t i = 0; i < ripple->n_answers; i++) {
+        const Wire__Answer *answer = ripple->answers[i];
+        heard_add_answer(&canvass->heard, answer);
+        for (size_t node = 0; node < answer->n_nodes; node++)
+            chase_account(canvass, answer->nodes[node]);
+    }
+    for (size_t i = 0; i < ripple->n_standings; i++)
+        heard_add_standing(&canvass->heard, ripple->standings[i]);
+}
+
 void canvass_receive(struct canvass *canvass, uint32_t port, const Wire__Ripple *ripple)
 {
     const Wire__Note blank = WIRE__NOTE__INIT, *packed = ripple->note ? ripple->note : &blank;
     const struct wave_note note = {packed->id, packed->value, packed->level, (uint8_t)packed->kind,
                                    packed->searching};
-    for (size_t i = 0; i < ripple->n_answers; i++)
-        heard_add_answer(&canvass->heard, ripple->answers[i]);
-    for (size_t i = 0; i < ripple->n_standings; i++)
-        heard_add_standing(&canvass->heard, ripple->standings[i]);
+    canvass_hear(canvass, ripple);
     if (ripple->step == WIRE__RIPPLE__STEP__ECHO)
         wave_receive(&canvass->echo, port, &note);
     else if (ripple->step == WIRE__RIPPLE__STEP__DECLINE)
@@ -132,6 +141,9 @@ void canvass_answer(struct canvass *canvass, const Wire__Result *result)
     answer.trouble = canvass->overdue ? proto_borrow("timed out") : result->trouble;
     answer.nodes = &canvass->echo.id;
     answer.n_nodes = 1;
+    canvass->answer = proto_copy(&answer);
+    if (canvass->chased)
+        chase_reply(canvass->all, canvass->asked->id, &answer);
     heard_add_answer(&canvass->heard, &answer);
     wave_release_echo(&canvass->echo);
 }
@@ -162,12 +174,14 @@ bool canvass_advance(struct canvass *canvass)
     const bool probes = !canvass->asked->command[0];
     if (probes && canvass->client && canvass->echo.done && !canvass->probe.spread)
         probe_start(canvass);
-    const bool whole = canvass->echo.done && (!probes || canvass->probe.over);
-    if (!whole && !canvass->overdue && outbox_is_due(outbox, canvass->deadline_ms)) {
+    bool whole = canvass->echo.done && (!probes || canvass->probe.over);
+    if (!canvass->overdue && outbox_is_due(outbox, canvass->deadline_ms)) {
         canvass->overdue = true;
         canvass->deadline_ms = outbox->now_ms + GRACE_MS;
         stop_command(canvass);
     }
+    if (canvass->client && !probes && (whole || canvass->overdue) && chase_advance(canvass))
+        whole = false;
     if (canvass->overdue && !canvass->client && canvass->heard.answers.count)
         pass_up(canvass, WIRE__RIPPLE__STEP__LATE, NULL);
     if (!whole && !canvass->cancelled && !outbox_is_due(outbox, canvass->deadline_ms))
@@ -188,6 +202,9 @@ void canvass_free(void *pointer)
     free(canvass->probe.wave.ports);
     free(canvass->echo.ports);
     free(canvass->lost);
+    proto_free(canvass->answer);
+    map_free(&canvass->accounted, NULL);
+    deque_free(&canvass->stragglers, free);
     proto_free(canvass->asked);
     free(canvass);
 }

@@ -39,6 +39,11 @@ struct canvass {
     bool *lost;       /* of each port */
     struct heard heard;
     struct probe probe;
+    Wire__Answer *answer; /* this node's, once it has one */
+    struct map accounted; /* at the coordinator: the members that it waits for no longer */
+    struct deque stragglers;
+    bool chasing;
+    bool chased; /* the coordinator wants this node's answer directly */
     bool overdue;
     bool cancelled;
 };
@@ -48,6 +53,8 @@ struct canvass *canvass_open(struct canvasses *all, const Wire__Canvass *asked, 
 /* WAVE_NO_PORT unless that link has been up since the canvass came. */
 uint32_t canvass_port(const struct canvass *canvass, uint64_t neighbour);
 void canvass_receive(struct canvass *canvass, uint32_t port, const Wire__Ripple *ripple);
+/* Takes in its answers and standings. */
+void canvass_hear(struct canvass *canvass, const Wire__Ripple *ripple);
 void canvass_lose(struct canvass *canvass, uint32_t port);
 void canvass_answer(struct canvass *canvass, const Wire__Result *result);
 /* False once it is over here. */
@@ -59,6 +66,12 @@ void canvass_free(void *pointer);
 void canvass_send(const struct canvass *canvass, uint32_t port, Wire__Ripple ripple,
                   const struct wave_note *note);
 Wire__Ripple canvass_ripple(Wire__Ripple__Step step);
+
+/* True while the coordinator should wait. */
+bool chase_advance(struct canvass *canvass);
+void chase_account(struct canvass *canvass, uint64_t node);
+/* answer may be NULL. */
+void chase_reply(const struct canvasses *all, uint64_t id, Wire__Answer *answer);
 
 void probe_start(struct canvass *canvass);
 void probe_receive(struct canvass *canvass, uint32_t port, const Wire__Ripple *ripple,

@@ -15,19 +15,19 @@ static struct canvass *find(const struct canvasses *all, uint64_t id)
     return NULL;
 }
 
-static bool is_new(const struct canvasses *all, uint64_t id)
+static const struct ended *find_ended(const struct canvasses *all, uint64_t id)
 {
     for (size_t i = 0; i < CANVASSES_REMEMBERED; i++)
-        if (all->ended[i] == id)
-            return false;
-    return !find(all, id);
+        if (all->ended[i].id == id)
+            return &all->ended[i];
+    return NULL;
 }
 
 static const char *refusal_of(const struct canvasses *all, const Wire__Canvass *asked)
 {
     if (!asked->command[0] && !wave_algorithm_named(asked->algorithm))
         return "the coordinator does not know that algorithm";
-    if (!is_new(all, asked->id))
+    if (find(all, asked->id) || find_ended(all, asked->id))
         return "that has been asked before";
     return all->open.count <
                    (all->outbox->node == COORDINATOR_NODE ? CANVASSES_MAX_ASKED : MAX_OPEN)
@@ -75,11 +75,29 @@ static void take_ripple(struct canvasses *all, uint64_t neighbour, const Wire__R
     }
 }
 
+static void take_again(const struct canvasses *all, uint64_t from, const Wire__Ripple *ripple)
+{
+    struct canvass *canvass = find(all, ripple->id);
+    const struct ended *ended = find_ended(all, ripple->id);
+    if (canvass && canvass->client) {
+        canvass_hear(canvass, ripple);
+        chase_account(canvass, from);
+    } else if (from != COORDINATOR_NODE) {
+        return;
+    } else if (canvass && !canvass->answer) {
+        canvass->chased = true;
+    } else {
+        chase_reply(all, ripple->id, canvass ? canvass->answer : ended ? ended->answer : NULL);
+    }
+}
+
 bool canvasses_receive(struct canvasses *all, const Wire__Message *message)
 {
     const bool is_ripple = message->body_case == WIRE__MESSAGE__BODY_RIPPLE;
     const bool is_canvass = message->body_case == WIRE__MESSAGE__BODY_CANVASS;
-    if (is_ripple && map_get(&all->overlay->neighbours, message->from))
+    if (is_ripple && message->ripple->step == WIRE__RIPPLE__STEP__AGAIN)
+        take_again(all, message->from, message->ripple);
+    else if (is_ripple && map_get(&all->overlay->neighbours, message->from))
         take_ripple(all, message->from, message->ripple);
     else if (is_canvass && all->outbox->node == COORDINATOR_NODE)
         ask(all, message->from, message->canvass);
@@ -110,7 +128,10 @@ void canvasses_advance(struct canvasses *all)
         if (canvass_advance(canvass)) {
             deque_push_back(&all->open, canvass);
         } else {
-            all->ended[all->ended_count++ % CANVASSES_REMEMBERED] = canvass->asked->id;
+            struct ended *ended = &all->ended[all->ended_count++ % CANVASSES_REMEMBERED];
+            proto_free(ended->answer);
+            *ended = (struct ended){canvass->asked->id, canvass->answer};
+            canvass->answer = NULL;
             canvass_free(canvass);
         }
     }
@@ -119,4 +140,6 @@ void canvasses_advance(struct canvasses *all)
 void canvasses_free(struct canvasses *all)
 {
     deque_free(&all->open, canvass_free);
+    for (size_t i = 0; i < CANVASSES_REMEMBERED; i++)
+        proto_free(all->ended[i].answer);
 }

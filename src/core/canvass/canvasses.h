@@ -9,11 +9,14 @@ enum { CANVASSES_MAX_ASKED = 16, CANVASSES_REMEMBERED = 64 };
 
 struct canvasses {
     struct outbox *outbox;
-    const struct overlay *overlay;
+    struct overlay *overlay;
     const struct batch *batch;
     struct deque open;
     /* So that an invitation on a new link cannot run a command again. */
-    uint64_t ended[CANVASSES_REMEMBERED];
+    struct ended {
+        uint64_t id;
+        Wire__Answer *answer; /* this node's, or NULL */
+    } ended[CANVASSES_REMEMBERED];
     size_t ended_count;
 };
 
