@@ -109,7 +109,7 @@ static void watch(struct attempt *attempt)
                                {-1, POLLOUT, 0}};
     while (attempt->order->hold_ms && clock_steady_ms() < hold_until_ms &&
            poll(watched, 2, patience_ms(attempt, hold_until_ms)) > 0 && !watched[0].revents &&
-           !attempt->callee->greeted && watched[1].fd >= 0)
+           attempt->callee && !attempt->callee->greeted && watched[1].fd >= 0)
         ward_call_has_ended(attempt, watched);
     for (bool exited = false; !exited;) {
         watched[4].fd = attempt->supply.pipe[1];

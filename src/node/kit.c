@@ -7,12 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EMBED(name, path)                                                                          \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
-    extern __attribute__((visibility("hidden"))) const char name[]
-
-EMBED(kit_header, KIT_ROOT "/include/muster/function.h");
-EMBED(kit_code, KIT_ROOT "/src/api/function.c");
+__asm__(".pushsection .rodata\n"
+        "kit_header: .incbin \"" KIT_ROOT "/include/muster/function.h\"\n.byte 0\n"
+        "kit_code: .incbin \"" KIT_ROOT "/src/api/function.c\"\n.byte 0\n"
+        ".popsection");
+extern __attribute__((visibility("hidden"))) const char kit_header[], kit_code[];
 
 void kit_add_text(struct buffer *text)
 {

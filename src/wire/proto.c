@@ -11,12 +11,21 @@ void proto_pack(const void *message, struct buffer *bytes)
     buffer_resize(bytes, bytes->size + size);
 }
 
-static void *allocate_within(void *budget, size_t size)
+/* protobuf-c recurses without limit, and a result can hold results (promise 7). */
+enum { MAX_STACK_BYTES = 64 << 10 };
+
+struct budget {
+    size_t left_bytes;
+    uintptr_t first_frame;
+};
+
+static void *allocate_within(void *context, size_t size)
 {
-    size_t *left = budget;
-    if (size > *left)
+    struct budget *budget = context;
+    if (size > budget->left_bytes ||
+        (uintptr_t)__builtin_frame_address(0) + MAX_STACK_BYTES < budget->first_frame)
         return NULL;
-    *left -= size;
+    budget->left_bytes -= size;
     return alloc_resize(NULL, size, 1);
 }
 
@@ -28,8 +37,8 @@ static void release(void *budget, void *memory)
 
 void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size)
 {
-    size_t left = size + PROTO_MAX_GROWTH_BYTES;
-    return protobuf_c_message_unpack(kind, &(ProtobufCAllocator){allocate_within, release, &left},
+    struct budget budget = {size + PROTO_MAX_GROWTH_BYTES, (uintptr_t)__builtin_frame_address(0)};
+    return protobuf_c_message_unpack(kind, &(ProtobufCAllocator){allocate_within, release, &budget},
                                      size, bytes);
 }
 
@@ -65,6 +74,8 @@ static void *duplicate(const void *memory, size_t size)
     return size ? memcpy(alloc_resize(NULL, size, 1), memory, size) : NULL;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): no deeper than unpacking went. */
+
 /* Gives the value memory of its own, as unpacking would have. */
 static void detach(const ProtobufCFieldDescriptor *field, void *value)
 {
@@ -88,7 +99,7 @@ static void detach_list(const ProtobufCFieldDescriptor *field, char **list, size
     *list = duplicate(*list, count * size);
     ProtobufCFieldDescriptor item = *field;
     item.default_value = NULL; /* protobuf-c frees every string of a list */
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; *list && i < count; i++)
         detach(&item, *list + i * size);
 }
 
@@ -96,7 +107,7 @@ static void detach_list(const ProtobufCFieldDescriptor *field, char **list, size
 void *proto_copy(const void *message)
 {
     const ProtobufCMessageDescriptor *kind = ((const ProtobufCMessage *)message)->descriptor;
-    void *copy = duplicate(message, kind->sizeof_message);
+    void *copy = memcpy(alloc_resize(NULL, kind->sizeof_message, 1), message, kind->sizeof_message);
     ProtobufCMessage *base = copy;
     base->unknown_fields =
         duplicate(base->unknown_fields, base->n_unknown_fields * sizeof *base->unknown_fields);
@@ -116,6 +127,8 @@ void *proto_copy(const void *message)
     }
     return copy;
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 void proto_free(void *message)
 {

@@ -11,7 +11,7 @@ void proto_pack(const void *message, struct buffer *bytes);
 /* Two bytes can stand for a struct of hundreds, so a peer's message could swell (promise 7). */
 enum { PROTO_MAX_GROWTH_BYTES = 256 << 20 };
 
-/* NULL if the bytes are no such message, or would grow by more than that. */
+/* NULL if the bytes are no such message, would grow by more than that, or nest dozens deep. */
 void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size);
 NEVER_NULL void *proto_new(const ProtobufCMessageDescriptor *kind);
 NEVER_NULL void *proto_copy(const void *message);

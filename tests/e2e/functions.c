@@ -8,6 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "-";
+}
+
 static void note_pid(const char *path)
 {
     const int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -43,7 +49,7 @@ static int act(int argc, char **argv)
         raise(SIGKILL);
     if (strcmp(word, "hang") == 0 && access("mended", F_OK) != 0 && fflush(stdout) == 0)
         hang();
-    if (strcmp(word, "flaky") == 0 && strcmp(getenv("MUSTER_ATTEMPT"), "3") != 0)
+    if (strcmp(word, "flaky") == 0 && strcmp(variable("MUSTER_ATTEMPT"), "3") != 0)
         _exit(4);
     return strcmp(word, "fail") == 0 ? 7 : 0;
 }
@@ -51,7 +57,7 @@ static int act(int argc, char **argv)
 static int show(int argc, char **argv)
 {
     char directory[4096];
-    printf("%s %s %s", getenv("MUSTER_SEQ"), getenv("GREETING") ? getenv("GREETING") : "-",
+    printf("%s %s %s", variable("MUSTER_SEQ"), variable("GREETING"),
            strrchr(getcwd(directory, sizeof directory), '/') + 1);
     for (int i = 0; i < argc; i++)
         printf(" [%s]", argv[i]);
@@ -68,7 +74,7 @@ static int first_line(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    note_pid(getenv("STARTS"));
+    note_pid(variable("STARTS"));
     const struct muster_function functions[] = {
         {"act", act}, {"show", show}, {"first_line", first_line}};
     const int status = muster_offer(functions, 3, argc, argv);
