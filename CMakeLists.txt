@@ -36,7 +36,6 @@ foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash
 endforeach()
 
 add_subdirectory(src)
-add_subdirectory(src/graph)
 add_subdirectory(examples)
 
 enable_testing()

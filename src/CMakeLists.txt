@@ -66,5 +66,6 @@ install(TARGETS muster-plugin)
 add_executable(muster-sim sim/main.c)
 target_link_libraries(muster-sim PRIVATE sim)
 install(TARGETS muster-sim)
+add_subdirectory(graph)
 
 add_subdirectory(mpi)
