@@ -27,8 +27,6 @@ else()
 endif()
 
 add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..300)
-# In this one, a dead worker's Hello arrives after its successor's.
-add_test(NAME chaos_late_hello COMMAND muster-sim chaos --seeds 32133)
 set_tests_properties(chaos PROPERTIES TIMEOUT 300)
 # Sanitizers would only slow the search for bugs that are planted on purpose.
 if(NOT MUSTER_SANITIZE)

@@ -63,8 +63,20 @@ static void update_view(struct computer *computer, const struct inspect_member *
     view->usable = member && strcmp(member->state, "ready") == 0;
 }
 
+void audit_member(struct sim *sim, const Wire__Member *member)
+{
+    struct computer *computer = deque_at(&sim->nodes, member->node - COORDINATOR_NODE);
+    computer->view.present = member->present;
+    if (!member->present) {
+        computer->view.upset_step = sim->steps;
+        sim->audit.losses++;
+    }
+}
+
 void audit_members(struct sim *sim)
 {
+    if (sim->vast)
+        return;
     uint64_t listed = 0;
     struct inspect_member member;
     for (size_t i = 0; inspect_member(sim->hub->core, i, &member); i++) {
@@ -125,7 +137,9 @@ static bool is_any_slot_wanted(const struct sim *sim)
 
 void audit_watch(struct sim *sim)
 {
-    if (sim->audit.faults || sim->audit.steered || sim->jitter_ms > MAX_BRISK_JITTER_MS)
+    const uint64_t hops = sim->has_relays ? sim->nodes.count : 1;
+    if (sim->audit.faults || sim->audit.steered || sim->vast ||
+        sim->jitter_ms * hops > MAX_BRISK_JITTER_MS)
         return;
     const bool wanted = is_any_slot_wanted(sim);
     for (size_t i = 0; i < sim->nodes.count; i++) {
@@ -135,8 +149,8 @@ void audit_watch(struct sim *sim)
             view->last_thrift_ms = sim->now_ms;
         audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
                      "balance: %s has an idle slot while tasks wait", node->name);
-        view->wasting =
-            wanted && node->core && !node->lacks_program && node->running.count < node->slots;
+        view->wasting = wanted && node->core && (!sim->has_relays || cable_in_touch_ms(node)) &&
+                        !node->lacks_program && node->running.count < node->slots;
     }
 }
 
@@ -188,9 +202,11 @@ void audit_rest(struct sim *sim)
         all_ended = all_ended && user->record.ended;
     }
     for (size_t i = 0; i < sim->nodes.count; i++) {
-        const struct computer *node = deque_at(&sim->nodes, i);
-        if (node->core)
-            demand_tidy(sim, node, all_ended);
+        struct computer *node = deque_at(&sim->nodes, i);
+        if (!node->core)
+            continue;
+        demand_tidy(sim, node, all_ended);
+        audit_tree(node);
     }
     audit_ledger(sim);
 }

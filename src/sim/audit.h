@@ -59,10 +59,15 @@ void audit_free(struct audit *audit);
 
 /* audit.c: nodes, and the pool as a whole. */
 void audit_members(struct sim *sim);
+/* In a vast pool, in place of that. */
+void audit_member(struct sim *sim, const Wire__Member *member);
 void audit_stop(struct computer *computer);
 void audit_watch(struct sim *sim);
 /* The faults are long over, and nothing is paused or draining. */
 void audit_rest(struct sim *sim);
+
+/* audit_tree.c: at rest, the computer is on a shortest path to the hub, and the hub knows it. */
+void audit_tree(struct computer *computer);
 
 /* audit_runs.c: processes. */
 void audit_order(struct run *run);

@@ -78,6 +78,8 @@ void audit_write(struct sim *sim, const Wire__Write *write)
 {
     if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
         map_put(&sim->audit.users, write->submit->job, user_of_spec(sim, write->submit->spec));
+    if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->vast)
+        audit_member(sim, write->member);
     if (write->body_case == WIRE__WRITE__BODY_MARK)
         note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
     struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
@@ -172,8 +174,9 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
             ->name,
         mark->exit_status);
-    /* The last delivery of a run may follow its end. */
-    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= sim->one_run,
+    /* The last deliveries of a run may follow its end: one for each vote that was still open. */
+    const uint64_t late = !sim->one_run ? 0 : quorum_duplicates(&user->spec) ? record->started : 1;
+    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= late,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
     const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,

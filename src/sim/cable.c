@@ -89,6 +89,10 @@ void cable_close(struct cable_end *end)
 
 void cable_plan(struct computer *computer, struct computer *target)
 {
+    for (size_t i = 0; i < computer->lines.count; i++)
+        if (((const struct line *)deque_at(&computer->lines, i))->target == target)
+            return;
+    computer->sim->has_relays |= target != computer->sim->hub;
     struct line *line = sim_alloc(computer->sim, 1, sizeof *line);
     *line = (struct line){.computer = computer, .target = target};
     deque_push_back(&computer->lines, line);

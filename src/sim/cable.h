@@ -31,7 +31,8 @@ struct cable {
     bool cut;
 };
 
-/* Before the computer boots. One with no line dials the hub. Two share at most one line. */
+/* Before the computer boots. One with no line dials the hub. A second line to the same target
+ * is ignored, and the target must have none back. */
 void cable_plan(struct computer *computer, struct computer *target);
 /* An action: the computer dials each of its lines until it is answered. */
 void cable_dial(void *subject);

@@ -7,6 +7,8 @@
 
 enum {
     MAX_WORKERS = 5,
+    MAX_MESH_WORKERS = 8,
+    MAX_VIAS = 3,
     MAX_SLOTS = 4,
     MAX_JITTER_MS = 200,
     MAX_BLOWS = 40,
@@ -48,8 +50,10 @@ static void cut_link(struct sim *sim)
 {
     struct computer *computer =
         dice_one_in(&sim->dice, 4) ? &any_user(sim)->computer : any_worker(sim);
-    const uint64_t hub_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
-    cable_cut(computer, hub_notices_ms, dice_scale(&sim->dice, CABLE_SILENCE_MS));
+    const uint64_t peer_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+    const uint64_t it_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+    if (computer->ends.count)
+        cable_sever(any_of(sim, &computer->ends, 0), peer_notices_ms, it_notices_ms);
 }
 
 static void partition(struct sim *sim)
@@ -148,6 +152,16 @@ static void bring_owner(struct sim *sim)
                    duration_ms);
 }
 
+/* Each dials earlier nodes, so the graph is connected. Dialling the latest makes it deep. */
+static void draw_vias(struct sim *sim, struct computer *worker)
+{
+    struct dice *dice = &sim->dice;
+    const size_t latest = sim->nodes.count - 2;
+    for (uint64_t left = dice_between(dice, 1, MAX_VIAS); left > 0; left--)
+        cable_plan(worker, deque_at(&sim->nodes,
+                                    dice_one_in(dice, 2) ? latest : dice_between(dice, 0, latest)));
+}
+
 static void draw_pool(struct sim *sim)
 {
     struct dice *dice = &sim->dice;
@@ -155,9 +169,13 @@ static void draw_pool(struct sim *sim)
     sim->jitter_ms = dice_scale(dice, MAX_JITTER_MS);
     sim->hub->slots = dice_one_in(dice, 3) ? (uint32_t)dice_between(dice, 1, MAX_SLOTS) : 0;
     computer_boot(sim->hub);
-    for (uint64_t left = dice_between(dice, 1, MAX_WORKERS); left > 0; left--) {
+    const bool mesh = !sim->one_run && !dice_one_in(dice, 3);
+    for (uint64_t left = dice_between(dice, 1, mesh ? MAX_MESH_WORKERS : MAX_WORKERS); left > 0;
+         left--) {
         struct computer *worker = computer_add(sim, (uint32_t)dice_between(dice, 1, MAX_SLOTS));
         worker->gpus = dice_between(dice, 0, 4);
+        if (mesh)
+            draw_vias(sim, worker);
         sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
     }
     if (dice_one_in(dice, 4))

@@ -31,4 +31,5 @@ int sim_command_balance(int argc, char **argv);
 int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
+int sim_command_pool(int argc, char **argv);
 int sim_command_vote(int argc, char **argv);

@@ -16,6 +16,7 @@ static const struct subcommand {
     {"balance", sim_command_balance, "compare the policies of work stealing"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
+    {"pool", sim_command_pool, "run a job on thousands of nodes that come and go"},
     {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
 };
 

@@ -48,7 +48,8 @@ void sim_run(struct sim *sim, uint64_t duration_ms)
         }
         call.act(call.subject);
         audit_watch(sim);
-        audit_demand(sim, sim->agenda.added < MAX_CALLS, "promise 5: the pool never comes to rest");
+        audit_demand(sim, sim->vast || sim->agenda.added < MAX_CALLS,
+                     "promise 5: the pool never comes to rest");
     }
     if (!sim->audit.failed)
         sim->now_ms = until_ms;

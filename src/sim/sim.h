@@ -13,6 +13,8 @@ struct sim {
     uint64_t steps;     /* of all cores */
     uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
     bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
+    bool vast;    /* too large for the checks that look at every node after every step */
+    bool has_relays;
     struct dice dice;
     struct agenda agenda;
     struct story story;

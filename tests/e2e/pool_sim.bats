@@ -43,3 +43,10 @@ load helper
     run -255 muster sim vote --nodes 2 --agree 3
     mentions "$output" 'from 1 to 2'
 }
+
+@test "a simulated pool behind relays completes a job under churn" {
+    muster sim pool --nodes 200 --churn 50 --json |
+        jq -e '.done == 600 and .faults > 20 and .depth > 2 and .failure == null'
+    run -255 muster sim pool --nodes 0
+    mentions "$output" 'nodes takes a whole number'
+}

@@ -154,6 +154,45 @@ static void a_task_that_kills_workers_is_stopped(void **state)
     pool_end(sim);
 }
 
+static void a_dead_workers_late_hello_displaces_nothing(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    sim->jitter_ms = 2000;
+    struct computer *worker = pool_join(sim, 1);
+    const struct cable_end *hubs_end = cable_opposite(deque_at(&worker->ends, 0));
+    assert_in_range(hubs_end->last_arrival_ms, 20, 2001);
+    sim->jitter_ms = 0;
+    computer_stop(worker, COMPUTER_IS_KILLED);
+    computer_boot(worker);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(sim->runs.count, 1);
+    assert_int_equal(sim->cables.count, 3);
+    pool_end(sim);
+}
+
+static void a_relay_dies_and_nothing_behind_it_restarts(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *near = pool_join(sim, 0), *spare = pool_join(sim, 0);
+    struct computer *detour = computer_add(sim, 0), *far = computer_add(sim, 1);
+    cable_plan(detour, spare);
+    cable_plan(far, near);
+    cable_plan(far, detour);
+    computer_boot(detour);
+    computer_boot(far);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, SECOND_MS);
+    computer_stop(near, COMPUTER_IS_KILLED);
+    expect_story(sim, 5000,
+                 "1.000 w1: is killed\n"
+                 "3.013 hub: task 1.1 is done on w4\n"
+                 "3.013 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +204,8 @@ int main(void)
         cmocka_unit_test(a_voided_attempt_counts_against_the_limit_until_it_is_gone),
         cmocka_unit_test(a_task_given_back_does_not_displace_its_later_result),
         cmocka_unit_test(a_task_that_kills_workers_is_stopped),
+        cmocka_unit_test(a_dead_workers_late_hello_displaces_nothing),
+        cmocka_unit_test(a_relay_dies_and_nothing_behind_it_restarts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,7 +56,7 @@ static bool could_use(const struct batch *batch, const struct job *job, const st
                       const struct member *member)
 {
     if (!ballot->loans.count || ballot->task->losses >= JOB_SUSPECT_LOSSES ||
-        ballot->spares >= BALLOT_SPARE_COPIES)
+        ballot->spares >= BALLOT_SPARE_COPIES || share_has_failed(ballot->task, member))
         return false;
     return !ballot_involves(ballot, member->node) ||
            (quorum_of(job->spec) == 1 && ballot->spares == 0 &&

@@ -165,6 +165,7 @@ void batch_free(struct batch *batch)
 {
     deque_free(&batch->jobs, job_free);
     deque_free(&batch->members, member_free);
+    buffer_free(&batch->vacancies);
     map_free(&batch->members_by_node, NULL);
     map_free(&batch->flows, flow_free);
     map_free(&batch->reviving, NULL);

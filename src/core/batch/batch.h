@@ -1,6 +1,7 @@
 /* The coordinator: it holds the jobs, lends their tasks, and decides which result counts. */
 #pragma once
 
+#include "base/buffer.h"
 #include "core/batch/job.h"
 #include "core/batch/member.h"
 
@@ -10,6 +11,8 @@ struct batch {
     struct outbox *outbox;
     struct deque jobs; /* in the order of submission */
     struct deque members;
+    /* A byte for each member: 0 if it surely has no free slot. A step then looks at few of them. */
+    struct buffer vacancies;
     struct map members_by_node;
     struct map reviving;  /* jobs whose retry the ledger has yet to answer */
     struct map flows;     /* by the id of their first stage */
@@ -18,6 +21,7 @@ struct batch {
     uint64_t last_lease;
     size_t awaited; /* members that may hold loans from before a restart, and have not reported */
     size_t absent;  /* members that are away, or whose report is not yet judged */
+    size_t reporting;
     uint64_t next_tick_ms;
     size_t turn; /* of members, so that ties do not always go to the first */
 };

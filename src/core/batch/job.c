@@ -183,6 +183,7 @@ void job_free(void *pointer)
     deque_free(&job->picky, proto_free);
     deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);
+    deque_free(&job->mailing, NULL);
     map_free(&job->shares, share_free);
     free(job->trouble);
     free(job);

@@ -38,8 +38,10 @@ struct job {
     size_t copies_wanted; /* by all of them */
     uint64_t comparing;   /* the task whose answers --compare has, or 0 */
 
-    struct map loans;  /* by lease */
-    struct map shares; /* by node */
+    struct map loans;     /* by lease */
+    struct map shares;    /* by node */
+    struct deque mailing; /* the shares with unsent tasks */
+    uint64_t running;
     uint64_t recorded_running;
 
     struct pace pace;

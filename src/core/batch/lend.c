@@ -66,6 +66,11 @@ static bool is_speculating(const struct batch *batch, const struct job *job)
            !batch_awaits_reports(batch, job);
 }
 
+static bool is_brisk(const struct batch *batch, const struct job *job)
+{
+    return is_lending(batch, job) && pace_ahead(&job->pace, 1);
+}
+
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
                               const struct member *member)
 {
@@ -158,20 +163,33 @@ static bool lend_one(struct batch *batch, struct member *member, enum round roun
         task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), share,
                            ++batch->last_lease, round == FOR_IDLE_SLOTS);
     }
+    if (!share->unsent.count)
+        deque_push_back(&job->mailing, share);
     deque_push_back(&share->unsent, task);
     return true;
+}
+
+/* Appends the members in that range that took a task. */
+static void offer_round(struct batch *batch, enum round round, size_t index, size_t end,
+                        struct deque *takers)
+{
+    while (index < end) {
+        struct member *member = round == FOR_QUEUES ? deque_at(&batch->members, index++)
+                                                    : member_next_vacant(batch, &index, end);
+        if (!member)
+            return;
+        if (lend_one(batch, member, round))
+            deque_push_back(takers, member);
+    }
 }
 
 /* One task each, round and round, so that a few tasks spread over many workers. */
 static void deal(struct batch *batch, enum round round)
 {
     struct deque hungry = {0};
-    const size_t count = batch->members.count;
-    for (size_t i = 0; i < count; i++) {
-        struct member *member = deque_at(&batch->members, (batch->turn + i) % count);
-        if (lend_one(batch, member, round))
-            deque_push_back(&hungry, member);
-    }
+    const size_t count = batch->members.count, first = count ? batch->turn % count : 0;
+    offer_round(batch, round, first, count, &hungry);
+    offer_round(batch, round, 0, first, &hungry);
     batch->turn += hungry.count;
     for (struct member *member; (member = deque_pop_front(&hungry));)
         if (lend_one(batch, member, round))
@@ -208,8 +226,9 @@ static void send_loan(struct batch *batch, const struct job *job, struct share *
 
 static bool someone_is_idle(const struct batch *batch, const struct job *job)
 {
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    size_t index = 0;
+    for (const struct member *member;
+         (member = member_next_vacant(batch, &index, batch->members.count));) {
         const struct share *share = map_get(&job->shares, member->node);
         const bool trusted = !share || (!share->quarantine && (share->proven || !share->doubts));
         if (member_takes_work(member) && trusted && has_room(member, job, share, false))
@@ -223,6 +242,8 @@ static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending
 {
     const bool contested = lending > (size_t)is_lending(batch, job);
     const bool has_more = job_has_waiting(job) || job->loading;
+    if (batch->jobs.count == 1 && job->loans.count == job->running)
+        return;
     if (!contested && (has_more || !someone_is_idle(batch, job)))
         return;
     size_t cursor = 0;
@@ -255,13 +276,12 @@ void lend_all(struct batch *batch)
         deal(batch, FOR_SLOTS);
     if (count_jobs(batch, is_speculating))
         deal(batch, FOR_IDLE_SLOTS);
-    if (count_jobs(batch, is_lending) == 1)
+    if (count_jobs(batch, is_lending) == 1 && count_jobs(batch, is_brisk))
         deal(batch, FOR_QUEUES);
     const size_t lending = count_jobs(batch, is_lending);
     for (size_t i = 0; i < batch->jobs.count; i++) {
         struct job *job = deque_at(&batch->jobs, i);
-        size_t cursor = 0;
-        for (struct share *share; (share = map_next(&job->shares, &cursor));)
+        for (struct share *share; (share = deque_pop_front(&job->mailing));)
             while (share->unsent.count)
                 send_loan(batch, job, share);
         if (job->loans.count)

@@ -7,6 +7,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+static void recount(struct job *job, struct share *share)
+{
+    const size_t running = MIN(share->borrowed, share->member->hello->slots);
+    job->running += running - share->running;
+    share->running = running;
+}
+
 void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot)
 {
     struct loan *loan = alloc_zeroed(1, sizeof *loan);
@@ -15,18 +22,21 @@ void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ba
     if (ballot)
         deque_push_back(&ballot->loans, loan);
     share->borrowed++;
+    recount(job, share);
     share->member->borrowed++;
     share->member->suspects += loan->suspect;
 }
 
 /* Returns what it was; its task is now the caller's. */
-static struct loan close_loan(struct job *job, struct loan *loan)
+static struct loan close_loan(struct batch *batch, struct job *job, struct loan *loan)
 {
     const struct loan closed = *loan;
     map_take(&job->loans, loan->task->lease);
     if (loan->ballot)
         deque_remove(&loan->ballot->loans, loan);
     loan->share->borrowed--;
+    recount(job, loan->share);
+    member_vacate(batch, loan->share->member);
     loan->share->member->borrowed--;
     loan->share->member->suspects -= loan->suspect;
     free(loan);
@@ -45,16 +55,12 @@ void loan_cancel(struct batch *batch, struct job *job, struct loan *loan)
     loan->ballot = NULL;
     loan->cancelled = true;
     if (node != COORDINATOR_NODE)
-        proto_free(close_loan(job, loan).task);
+        proto_free(close_loan(batch, job, loan).task);
 }
 
 uint64_t loan_count_running(const struct job *job)
 {
-    uint64_t count = 0;
-    size_t cursor = 0;
-    for (const struct share *share; (share = map_next(&job->shares, &cursor));)
-        count += MIN(share->borrowed, share->member->hello->slots);
-    return quorum_duplicates(job->spec) ? MIN(count, job->ballots.count) : count;
+    return quorum_duplicates(job->spec) ? MIN(job->running, job->ballots.count) : job->running;
 }
 
 static Wire__Recall recall_of(uint64_t job, bool kill, bool forget)
@@ -115,7 +121,7 @@ void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result)
     struct job *job = batch_job(batch, result->job);
     struct loan *loan = held_by(job, result->lease, from);
     if (loan && loan->task->id == result->task) {
-        const struct loan closed = close_loan(job, loan);
+        const struct loan closed = close_loan(batch, job, loan);
         verdict_judge(batch, job, &closed, result);
     } else {
         outbox_discard(batch->outbox, result);
@@ -165,7 +171,7 @@ void loan_take_back(struct batch *batch, struct member *member, const struct map
     qsort(held, count, sizeof *held, compare_leases);
     while (count-- > 0) {
         struct job *job = held[count].job;
-        const struct loan closed = close_loan(job, held[count].loan);
+        const struct loan closed = close_loan(batch, job, held[count].loan);
         verdict_lost(batch, job, &closed, crashed && count < member->hello->slots);
     }
     free(held);

@@ -16,7 +16,9 @@ static struct member *add(struct batch *batch, uint64_t node)
 {
     struct member *member = alloc_zeroed(1, sizeof *member);
     member->node = node;
+    member->index = batch->members.count;
     deque_push_back(&batch->members, member);
+    buffer_add_byte(&batch->vacancies, 0);
     map_put(&batch->members_by_node, node, member);
     return member;
 }
@@ -39,7 +41,10 @@ void member_set_state(struct batch *batch, struct member *member, enum member_st
     if (batch->absent == 0)
         batch->next_tick_ms = batch->outbox->now_ms + MEMBER_TICK_MS;
     batch->absent += (size_t)is_absent(state) - (size_t)is_absent(member->state);
+    batch->reporting +=
+        (size_t)(state == MEMBER_REPORTING) - (size_t)(member->state == MEMBER_REPORTING);
     member->state = state;
+    member_vacate(batch, member);
     member->away_ticks = 0;
     if (state != MEMBER_REPORTING) {
         proto_free(member->report);
@@ -82,6 +87,7 @@ void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
         member = add(batch, node);
     const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
     describe(member, hello);
+    member_vacate(batch, member);
     if (!hello->update) {
         if (member->state == MEMBER_LOST && node != COORDINATOR_NODE)
             outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
@@ -101,6 +107,12 @@ void member_forget(struct batch *batch, struct member *member)
     outbox_write(batch->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node), true);
     map_take(&batch->members_by_node, member->node);
     deque_remove(&batch->members, member);
+    buffer_resize(&batch->vacancies, batch->members.count);
+    for (size_t i = member->index; i < batch->members.count; i++) {
+        struct member *later = deque_at(&batch->members, i);
+        later->index = i;
+        member_vacate(batch, later);
+    }
     member_free(member);
 }
 
@@ -134,7 +146,7 @@ void member_advance(struct batch *batch)
     const bool tick = batch->outbox->now_ms >= batch->next_tick_ms;
     if (tick)
         batch->next_tick_ms = batch->outbox->now_ms + MEMBER_TICK_MS;
-    for (size_t i = 0; i < batch->members.count; i++) {
+    for (size_t i = 0; (tick || batch->reporting) && i < batch->members.count; i++) {
         struct member *member = deque_at(&batch->members, i);
         if (member->state == MEMBER_REPORTING)
             report_judge(batch, member);
@@ -143,6 +155,24 @@ void member_advance(struct batch *batch)
     }
     if (batch->absent)
         outbox_is_due(batch->outbox, batch->next_tick_ms);
+}
+
+void member_vacate(struct batch *batch, const struct member *member)
+{
+    batch->vacancies.data[member->index] = 1;
+}
+
+struct member *member_next_vacant(const struct batch *batch, size_t *index, size_t end)
+{
+    char *vacancies = batch->vacancies.data;
+    for (char *found; *index < end && (found = memchr(vacancies + *index, 1, end - *index));) {
+        struct member *member = deque_at(&batch->members, (size_t)(found - vacancies));
+        *index = member->index + 1;
+        if (member->state == MEMBER_READY && member->borrowed < member->hello->slots)
+            return member;
+        *found = 0;
+    }
+    return NULL;
 }
 
 bool member_takes_work(const struct member *member)

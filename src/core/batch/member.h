@@ -15,6 +15,7 @@ enum member_state {
 
 struct member {
     uint64_t node;
+    size_t index;        /* in the coordinator's list */
     Wire__Hello *hello;  /* without claims */
     Wire__Hello *report; /* while it is reporting */
     enum member_state state;
@@ -42,6 +43,10 @@ void member_forget(struct batch *batch, struct member *member);
 /* Judges reports, and counts down the grace of those that are away. */
 void member_advance(struct batch *batch);
 void member_record(struct batch *batch, const struct member *member, bool urgent);
+/* It may have got a free slot. */
+void member_vacate(struct batch *batch, const struct member *member);
+/* The first with a free slot from *index, which it moves past that one, up to end; or NULL. */
+struct member *member_next_vacant(const struct batch *batch, size_t *index, size_t end);
 bool member_takes_work(const struct member *member);
 bool member_has_ability(const struct member *member, const char *ability);
 void member_free(void *pointer);

@@ -14,6 +14,7 @@ enum {
 struct share {
     struct member *member;
     size_t borrowed;
+    size_t running;      /* of those, as many as it has slots */
     struct deque unsent; /* tasks lent in this step */
     bool has_spec;
     bool recalling;
