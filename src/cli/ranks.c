@@ -16,11 +16,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define NAME_PREFIX "rank"
 
-enum { MAX_CPUS = 8192 };
+enum { MAX_CPUS = 8192, DESCRIPTORS_PER_RANK = 4 };
 
 void ranks_name(uint32_t rank, const char *host, char name[LINK_MAX_NAME_BYTES + 1])
 {
@@ -81,6 +82,17 @@ static void drain_input(void)
     _exit(0);
 }
 
+/* By no more than the links take, since this rank's tasks inherit the limit. */
+static void allow_descriptors(uint32_t ranks)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t wanted = (rlim_t)ranks * DESCRIPTORS_PER_RANK;
+    limit.rlim_cur =
+        limit.rlim_max - limit.rlim_cur > wanted ? limit.rlim_cur + wanted : limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 bool ranks_forbid(const char *command, struct error *error)
 {
     return launcher_read().kind == LAUNCHER_NONE ||
@@ -93,7 +105,9 @@ bool ranks_forbid(const char *command, struct error *error)
 bool ranks_meet(struct ranks *ranks, size_t count, char *const *argv, struct error *error)
 {
     const struct launcher *launcher = &ranks->launcher;
-    if (launcher->rank && launcher->kind == LAUNCHER_SRUN)
+    if (launcher->rank == 0)
+        allow_descriptors(launcher->size);
+    else if (launcher->kind == LAUNCHER_SRUN)
         drain_input();
     ranks->allotment = allotment_read();
     write_card(&ranks->card, count, argv);

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,11 +47,6 @@ static bool start_bridge(struct ranks *ranks, struct words *argv, struct error *
     const size_t count = ranks->launcher.rank ? 1 : ranks->launcher.size - 1;
     words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.rank));
     words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.size));
-    if (count > 1) {
-        struct rlimit open_files;
-        getrlimit(RLIMIT_NOFILE, &open_files);
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
-    }
     ranks->sockets = alloc_zeroed(count, sizeof(int));
     int *twins = alloc_zeroed(count, sizeof(int));
     for (int pair[2]; ranks->socket_count < count && !socketpair(AF_UNIX, SOCK_STREAM, 0, pair);) {
