@@ -2,6 +2,7 @@
 #include "ssh/prompt.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,6 +70,9 @@ static void fill_closed_streams(void)
 int main(int argc, char **argv)
 {
     fill_closed_streams();
+    /* Otherwise each part of a file in transit gets fresh pages from the kernel. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
     if (argc == 2 && getenv(PROMPT_VARIABLE))
         return prompt_ask(argv[1]);
     if (argc > 0 && strcmp(basename(argv[0]), "parallel") == 0)

@@ -125,10 +125,14 @@ static int check_pin(X509_STORE_CTX *store, void *pin)
     return 0;
 }
 
+/* The fastest first. */
+#define CIPHERS "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384"
+
 SSL_CTX *credentials_context(const struct credentials *credentials, struct digest *pin)
 {
     SSL_CTX *context = SSL_CTX_new(pin ? TLS_client_method() : TLS_server_method());
     certificate_require(context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+                        SSL_CTX_set_ciphersuites(context, CIPHERS) &&
                         SSL_CTX_use_certificate(context, credentials->certificate) &&
                         SSL_CTX_use_PrivateKey(context, credentials->key) &&
                         SSL_CTX_set_num_tickets(context, 0));

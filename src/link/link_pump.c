@@ -157,6 +157,9 @@ static void stop_writing(struct link *link, enum stream_status status, const str
 static void flush(struct link *link)
 {
     const uint64_t last_byte = link->bytes_sent + MAX_WRITTEN_BYTES;
+    const bool bulky = backlog_size(&link->backlog) >= READ_BYTES;
+    if (bulky)
+        stream_cork(&link->stream, true);
     while (backlog_size(&link->backlog) && link->bytes_sent < last_byte) {
         size_t size, written = 0;
         const char *bytes = backlog_front(&link->backlog, &size);
@@ -172,6 +175,8 @@ static void flush(struct link *link)
         if (link->state == LINK_FINISHING)
             link->waited_ticks = 0;
     }
+    if (bulky)
+        stream_cork(&link->stream, false);
     link->awaits_room = backlog_size(&link->backlog) > 0;
 }
 

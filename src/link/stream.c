@@ -108,6 +108,12 @@ enum stream_status stream_write(struct stream *stream, const void *bytes, size_t
     return STREAM_OK;
 }
 
+void stream_cork(const struct stream *stream, bool corked)
+{
+    if (stream->tls)
+        setsockopt(stream->write_fd, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
+}
+
 bool stream_drained(const struct stream *stream, size_t capacity, size_t size)
 {
     if (!stream->tls)

@@ -28,6 +28,8 @@ enum stream_status stream_read(struct stream *stream, void *bytes, size_t capaci
                                struct error *error);
 enum stream_status stream_write(struct stream *stream, const void *bytes, size_t size,
                                 size_t *written, struct error *error);
+/* While it is corked, TLS records share packets. */
+void stream_cork(const struct stream *stream, bool corked);
 /* Whether a read of this size leaves nothing that polling would miss, and likely nothing at all. */
 bool stream_drained(const struct stream *stream, size_t capacity, size_t size);
 void stream_close(struct stream *stream);

@@ -2,6 +2,7 @@
  * and skips those that it has no files for. */
 #include "node/runner_state.h"
 
+#include "store/export.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
@@ -145,6 +146,11 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
 static void fetch_inputs(struct errand *errand)
 {
     struct deque blobs = {0};
+    /* An earlier task may have written to one that it was lent. */
+    const Wire__Job *spec = errand->job->lodging.spec;
+    for (size_t i = 0; i < spec->n_basefiles; i++)
+        if (spec->basefiles[i]->blob && spec->basefiles[i]->blob->size >= EXPORT_SHARE_BYTES)
+            deque_push_back(&blobs, spec->basefiles[i]->blob);
     blobs_of_task(errand->task, &blobs);
     Wire__Blob **list = alloc_zeroed(blobs.count, sizeof(Wire__Blob *));
     for (size_t i = 0; i < blobs.count; i++)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct entry {
@@ -13,6 +14,8 @@ struct entry {
     bool holds[AREA_COUNT];
     uint64_t bytes[AREA_COUNT];
     char *reference;
+    bool fetched;
+    bool lent;
     size_t pin_count;
     uint64_t released_at; /* the store's release_count when the last pin went */
     TAILQ_ENTRY(entry) link;
@@ -78,16 +81,52 @@ static void account(struct store *store, struct entry *entry, enum area area, bo
     entry->holds[area] = holds;
 }
 
+static struct entry *lock_unharmed(struct store *store, const struct blob *blob)
+{
+    struct entry *entry = lock_entry(store, blob);
+    if (!entry || !entry->lent)
+        return entry;
+    char *path = catalog_path(store, AREA_WHOLE, blob);
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_mtim.tv_sec != catalog_shared_date(store).tv_sec) {
+        unlink(path);
+        account(store, entry, AREA_WHOLE, false, 0);
+        entry->lent = false;
+    }
+    free(path);
+    return entry;
+}
+
+void catalog_note_fetched(struct store *store, const struct blob *blob)
+{
+    lock_pinned(store, blob)->fetched = true;
+    unlock(store);
+}
+
+bool catalog_lend(struct store *store, const struct blob *blob, mode_t mode)
+{
+    struct entry *entry = lock_pinned(store, blob);
+    char *path = catalog_path(store, AREA_WHOLE, blob);
+    const struct timespec dates[] = {{.tv_nsec = UTIME_OMIT}, catalog_shared_date(store)};
+    const bool lent = store->kind == STORE_CACHE && entry->fetched && entry->holds[AREA_WHOLE] &&
+                      !entry->lent && chmod(path, mode) == 0 &&
+                      utimensat(AT_FDCWD, path, dates, 0) == 0;
+    entry->lent = entry->lent || lent;
+    unlock(store);
+    free(path);
+    return lent;
+}
+
 bool store_has(struct store *store, const struct blob *blob)
 {
-    const bool present = is_present(lock_entry(store, blob), blob);
+    const bool present = is_present(lock_unharmed(store, blob), blob);
     unlock(store);
     return present;
 }
 
 char *store_path(struct store *store, const struct blob *blob)
 {
-    const struct entry *entry = lock_entry(store, blob);
+    const struct entry *entry = lock_unharmed(store, blob);
     char *path = NULL;
     if (entry && entry->holds[AREA_WHOLE])
         path = catalog_path(store, AREA_WHOLE, blob);

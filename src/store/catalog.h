@@ -5,12 +5,13 @@
 
 #include <pthread.h>
 #include <sys/queue.h>
+#include <sys/types.h>
 
 /* A blob has at most one file in each of these directories. */
 enum area {
     AREA_WHOLE,
     AREA_PARTIAL,
-    AREA_SHARED, /* a copy that tasks link to, so that none can harm the blob itself */
+    AREA_SHARED, /* what tasks link to: a copy, or in a cache the blob itself, on loan */
     AREA_SHARED_PROGRAM,
     AREA_COUNT,
 };
@@ -34,6 +35,12 @@ struct store {
     struct map memos; /* by inode, what store_add() has read */
 };
 
+/* A shared file is dated before the store opened, so any write to it shows. */
+static inline struct timespec catalog_shared_date(const struct store *store)
+{
+    return (struct timespec){.tv_sec = store->opened_s - 2};
+}
+
 NEVER_NULL char *catalog_area(const struct store *store, enum area area);
 NEVER_NULL char *catalog_path(const struct store *store, enum area area, const struct blob *blob);
 
@@ -41,6 +48,10 @@ NEVER_NULL char *catalog_path(const struct store *store, enum area area, const s
 bool catalog_holds(struct store *store, enum area area, const struct blob *blob);
 void catalog_note(struct store *store, enum area area, const struct blob *blob, uint64_t size);
 void catalog_forget(struct store *store, enum area area, const struct blob *blob);
+void catalog_note_fetched(struct store *store, const struct blob *blob);
+/* From now on tasks can write to the blob's own file, and it counts as absent once one has.
+ * False unless a cache fetched it, and so can again; and if it is on loan already. */
+bool catalog_lend(struct store *store, const struct blob *blob, mode_t mode);
 void catalog_refer(struct store *store, const struct blob *blob, const char *path);
 /* Blocks. Moves the file at path, whose hash has been checked, into place. */
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,

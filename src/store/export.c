@@ -96,19 +96,31 @@ static bool write_copy(struct store *store, const struct blob *blob, mode_t mode
     return true;
 }
 
-/* A shared copy is dated before the store opened, so any write to it shows. */
-static struct timespec shared_date(const struct store *store)
-{
-    return (struct timespec){.tv_sec = store->opened_s - 2};
-}
-
 static bool is_untouched(const struct store *store, const struct blob *blob, mode_t mode,
                          const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && status.st_mode == (S_IFREG | mode) &&
            (uint64_t)status.st_size == blob->size && status.st_mtim.tv_nsec == 0 &&
-           status.st_mtim.tv_sec == shared_date(store).tv_sec;
+           status.st_mtim.tv_sec == catalog_shared_date(store).tv_sec;
+}
+
+/* A copy would take as long as the transfer did, and as much room again. */
+static bool make_shared(struct store *store, const struct blob *blob, enum area area, mode_t mode,
+                        const char *path)
+{
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    const bool lent = catalog_lend(store, blob, mode) && link(whole, path) == 0;
+    free(whole);
+    catalog_note(store, area, blob, lent ? 0 : blob->size);
+    catalog_make_room(store, 0);
+    if (lent) {
+        await_forked_writers(AT_FDCWD, path);
+        return true;
+    }
+    const struct timespec dates[] = {catalog_shared_date(store), catalog_shared_date(store)};
+    return write_copy(store, blob, mode, false, AT_FDCWD, path) &&
+           utimensat(AT_FDCWD, path, dates, 0) == 0;
 }
 
 static bool link_shared(struct store *store, const struct blob *blob, bool is_program,
@@ -122,11 +134,7 @@ static bool link_shared(struct store *store, const struct blob *blob, bool is_pr
     bool ok = is_untouched(store, blob, mode, path);
     if (!ok) {
         unlink(path);
-        catalog_note(store, area, blob, blob->size);
-        catalog_make_room(store, 0);
-        const struct timespec dates[] = {shared_date(store), shared_date(store)};
-        ok = write_copy(store, blob, mode, false, AT_FDCWD, path) &&
-             utimensat(AT_FDCWD, path, dates, 0) == 0;
+        ok = make_shared(store, blob, area, mode, path);
     }
     ok = ok && linkat(AT_FDCWD, path, directory_fd, name, 0) == 0;
     pthread_mutex_unlock(lane);

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 bool intake_start(struct intake *intake, struct store *store, const struct blob *blob)
@@ -62,6 +63,9 @@ static bool write_file(struct intake *intake, const struct deque *parts, struct 
     catalog_note(intake->store, AREA_PARTIAL, &intake->blob, intake->offset + bytes);
     catalog_make_room(intake->store, 0);
     const int fd = open(intake->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    /* It may be a program: see await_forked_writers(). */
+    if (fd >= 0)
+        flock(fd, LOCK_EX | LOCK_NB);
     bool ok = (fd >= 0 && write_parts(intake, fd, parts)) ||
               fail_errno(error, "cannot write %s", intake->path);
     if (fd >= 0 && close(fd) != 0 && ok)
@@ -78,6 +82,7 @@ static enum intake_result finish(struct intake *intake, struct error *error)
     if (!catalog_commit(intake->store, &intake->blob, intake->path, error))
         return INTAKE_FAILED;
     catalog_forget(intake->store, AREA_PARTIAL, &intake->blob);
+    catalog_note_fetched(intake->store, &intake->blob);
     return INTAKE_PRESENT;
 }
 

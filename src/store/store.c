@@ -49,9 +49,7 @@ static bool make_areas(const struct store *store, struct error *error)
     bool ok = true;
     for (enum area area = 0; ok && area < AREA_COUNT; area++) {
         char *path = catalog_area(store, area);
-        const bool lasts = area == AREA_WHOLE || area == AREA_PARTIAL;
-        ok = ((lasts || file_remove_tree(path)) && file_make_directories(path, 0700)) ||
-             fail_errno(error, "cannot make %s", path);
+        ok = file_make_directories(path, 0700) || fail_errno(error, "cannot make %s", path);
         free(path);
     }
     char *parent = file_parent(store->directory);
@@ -128,15 +126,17 @@ static bool load(struct store *store, struct error *error)
     return ok;
 }
 
-static bool demote_blobs(const struct store *store, struct error *error)
+/* Those that have a file in the area become partial. */
+static bool demote_blobs(const struct store *store, enum area area, struct error *error)
 {
     struct buffer list = {0};
-    bool ok = list_area(store, AREA_WHOLE, &list, error);
+    bool ok = list_area(store, area, &list, error);
     const struct found *found = (const struct found *)list.data;
     for (size_t i = 0; ok && i < list.size / sizeof *found; i++) {
         char *whole = catalog_path(store, AREA_WHOLE, &found[i].blob);
         char *partial = catalog_path(store, AREA_PARTIAL, &found[i].blob);
-        ok = rename(whole, partial) == 0 || fail_errno(error, "cannot move %s", whole);
+        ok = (chmod(whole, 0600) == 0 && rename(whole, partial) == 0) || errno == ENOENT ||
+             fail_errno(error, "cannot move %s", whole);
         free(partial);
         free(whole);
     }
@@ -165,10 +165,21 @@ static bool distrust_earlier_boots(const struct store *store, struct error *erro
               fail_errno(error, "cannot read %s", BOOT_ID_PATH);
     if (ok && (!file_read_all(path, LINE_BYTES, &before) ||
                strcmp(buffer_text(&now), buffer_text(&before)) != 0))
-        ok = demote_blobs(store, error) && write_line(path, &now, error);
+        ok = demote_blobs(store, AREA_WHOLE, error) && write_line(path, &now, error);
     free(path);
     buffer_free(&before);
     buffer_free(&now);
+    return ok;
+}
+
+/* A task of an earlier run may have written to a blob that it had on loan. */
+static bool end_sharing(const struct store *store, enum area area, struct error *error)
+{
+    char *path = catalog_area(store, area);
+    const bool ok = (store->kind == STORE_DURABLE || demote_blobs(store, area, error)) &&
+                    ((file_remove_tree(path) && file_make_directories(path, 0700)) ||
+                     fail_errno(error, "cannot make %s", path));
+    free(path);
     return ok;
 }
 
@@ -190,6 +201,7 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     for (size_t i = 0; i < CATALOG_LANES; i++)
         pthread_mutex_init(&store->lanes[i], NULL);
     if (claim(store, error) && make_areas(store, error) && renew_scratch(store, error) &&
+        end_sharing(store, AREA_SHARED, error) && end_sharing(store, AREA_SHARED_PROGRAM, error) &&
         (kind == STORE_DURABLE || distrust_earlier_boots(store, error)) && load(store, error))
         return store;
     store_close(store);

@@ -153,3 +153,15 @@ no_rooms_left() {
     muster run --pool --bf program test -s ::: program program
     (($(written) - before < 1000000))
 }
+
+@test "a task that overwrites a large basefile harms no later one, even after a restart" {
+    serve
+    worker a
+    head -c 5M /dev/zero >large
+    spoil='cksum <large; chmod u+w large; echo 1<>large #'
+    run -0 muster run --pool --basefile large "$spoil" ::: 1 2
+    same "$output" "$(cksum <large)" "$(cksum <large)"
+    stop TERM
+    worker a
+    same "$(muster run --pool --basefile large "$spoil" ::: 1)" "$(cksum <large)"
+}

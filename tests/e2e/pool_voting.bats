@@ -123,7 +123,7 @@ END
     run -0 muster run -j2 --speculate --output {}.out \
         'if [ $MUSTER_ATTEMPT = 1 ]; then echo $$ >loser; exec sleep 600; fi
          until [ -s loser ]; do sleep 0.02; done; echo won | tee {out} #' ::: 1
-    same "$output $(<1.out) $(ls -A | xargs)" "won won 1.out loser"
+    same "$output $(<1.out) $(find . -type f | sort | xargs)" "won won ./1.out ./loser"
     gone "$(<loser)"
     run -0 muster run -j2 --speculate \
         'if [ $MUSTER_ATTEMPT = 2 ]; then : >failed; exit 1; fi; until [ -e failed ]; do sleep 0.02; done; echo' ::: slow

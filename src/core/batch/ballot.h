@@ -56,4 +56,4 @@ size_t tally_count_electors(const struct batch *batch, const struct job *job,
 
 /* faction.c: which votes say the same. True once every vote has its faction. */
 bool faction_sort(struct batch *batch, struct job *job, struct ballot *ballot);
-void faction_compared(struct batch *batch, uint64_t job, bool same, const char *trouble);
+void faction_compared(struct batch *batch, uint64_t id, bool same, const char *trouble);
