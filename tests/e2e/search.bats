@@ -31,7 +31,9 @@ load search
     done
 }
 
-@test "queens" {
+@test "queens, which is also the program in the docs" {
+    root=$BATS_TEST_DIRNAME/../..
+    awk '/^```/ { shown = /c$/; next } shown' "$root/docs/library.md" | cmp - "$root/examples/queens.c"
     same "$(bounded muster-example-queens 10)" 'solutions 724'
     same "$(bounded muster-example-queens --slots=3 3)" 'solutions 0'
 }
@@ -47,6 +49,7 @@ load search
 }
 
 @test "a search that meets its time limit resumes with other threads and another policy" {
+    : >met
     SLOW=$PWD run -0 bounded searcher 20000 --slots 3 --time-limit 100ms --checkpoint saved
     mentions "$output" 'suspended at its time limit; run it again to resume from saved'
     mentions "$output" "^suspended $(wc -l <met) "

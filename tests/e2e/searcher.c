@@ -1,7 +1,7 @@
 /* searcher COUNT: a search over the numbers from 1 to COUNT, steered by the leader's variables.
  * It prints the outcome, how many numbers it met, their sum and the largest.
  *
- *     SLOW=DIR     until DIR/go exists, each number takes 1 ms and adds its process to DIR/met
+ *     SLOW=DIR     until DIR/go exists, each number takes 10 ms and adds its process to DIR/met
  *     STOP_AT=N    any multiple of N stops the search
  *     CRASH_AT=N   that number kills its process
  *     FLAT=1       the root spawns every number itself
@@ -47,7 +47,7 @@ static void linger(const struct plan *shared)
     const int fd = open(shared->met, O_WRONLY | O_APPEND | O_CREAT, 0600);
     dprintf(fd, "%d %d\n", getpid(), gettid());
     close(fd);
-    usleep(1000);
+    usleep(10000);
 }
 
 static void visit(muster_subtask *self, const void *argument)

@@ -213,7 +213,7 @@ static void step_patron(struct net *net)
             net->borrower = VICTIM_NONE;
     }
     if (net->borrower == VICTIM_NONE && net->stated.count && !net->stated.stopped) {
-        uint32_t ids[MAX_PEERS];
+        uint32_t ids[MAX_PEERS] = {0};
         net->borrower = list_living(net, ids).ids[0];
         net->loan--;
         net->auditing = false;

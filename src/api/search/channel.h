@@ -23,7 +23,7 @@ struct channel *channel_open_ranks(const void *communicator, uint32_t size, stru
 /* Opens a room in this home's pool, and submits tasks that run this program to help in it. */
 struct channel *channel_host(const muster_search *search, struct error *error);
 /* For such a task. It also gives the search its shared data. */
-struct channel *channel_enter(muster_search *search, const char *room, struct error *error);
+struct channel *channel_enter(muster_search *search, const char *name, struct error *error);
 
 /* Sends to this rank's children, in a binary tree whose root is the leader. */
 void channel_pass_down(struct channel *channel, const Wire__SearchNote *note);

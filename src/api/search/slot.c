@@ -35,7 +35,8 @@ static inline void push(muster_subtask *self, const void *argument)
 __attribute__((noinline)) static void grow_and_push(muster_subtask *self, const void *argument)
 {
     if (self->stack.count >= self->most_waiting) {
-        self->overflowed = self->overdue = true;
+        self->overflowed = true;
+        atomic_store(&self->overdue, true);
         return;
     }
     lot_reserve(&self->search->kind, &self->stack, 1);
@@ -70,7 +71,8 @@ const void *muster_shared(const muster_subtask *self, size_t *size)
 
 void muster_stop(muster_subtask *self)
 {
-    self->stack.stopped = self->overdue = true;
+    self->stack.stopped = true;
+    atomic_store(&self->overdue, true);
 }
 
 static uint64_t run_subtasks(muster_subtask *self, uint64_t budget, char *argument)

@@ -70,7 +70,7 @@ void debt_lend(struct stealer *stealer, struct debt *debt, size_t count, enum ch
                uint32_t borrower);
 /* Settles with the peers that have left the roster. */
 void debt_write_off(struct stealer *stealer);
-void debt_free(void *debt);
+void debt_free(void *pointer);
 
 /* hunt.c: the policies, which bring thieves and work together. */
 void hunt_begin(struct stealer *stealer);

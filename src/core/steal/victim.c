@@ -54,7 +54,7 @@ static uint32_t next_in_window(struct victim *victim, const struct victim_view *
 {
     const uint32_t side = reach(view->count);
     const uint32_t turn = victim->turn++ % (2 * side);
-    return ahead(view, turn < side ? turn + 1 : (uint64_t)view->count + turn - 2 * side);
+    return ahead(view, turn < side ? turn + 1 : view->count - (2 * side - turn));
 }
 
 static uint32_t next_in_graph(struct victim *victim, const struct victim_view *view)
