@@ -1,7 +1,10 @@
 #include "sim/command.h"
 
+#include "base/units.h"
+
 #include <assert.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { MAX_OPTIONS = 30, FIRST_CODE = 256 };
@@ -40,6 +43,14 @@ bool sim_command_parse(int argc, char **argv, const char *usage, const struct si
     if (taken && help)
         fputs(usage, stdout);
     return taken && !help;
+}
+
+bool sim_command_count(const char *name, const char *text, uint64_t least, uint64_t most,
+                       uint64_t *count, struct error *error)
+{
+    return !text || (units_count(text, most, count, error) && *count >= least) ||
+           fail(error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
+                most, text);
 }
 
 int sim_command_misused(const char *name, const struct error *error)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <jansson.h>
+#include <stdint.h>
 
 enum { SIM_COMMAND_FAILED = 255 };
 
@@ -18,6 +19,9 @@ struct sim_option {
  * usage was printed, or a mistake was named. */
 bool sim_command_parse(int argc, char **argv, const char *usage, const struct sim_option *options,
                        int *status);
+/* Reads the value of --name. Without one, *count stays as it is. */
+bool sim_command_count(const char *name, const char *text, uint64_t least, uint64_t most,
+                       uint64_t *count, struct error *error);
 /* Both print the error and give SIM_COMMAND_FAILED. The first also points to the command's help. */
 int sim_command_misused(const char *name, const struct error *error);
 int sim_command_fail(const struct error *error);
@@ -32,4 +36,5 @@ int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
 int sim_command_pool(int argc, char **argv);
+int sim_command_match(int argc, char **argv);
 int sim_command_vote(int argc, char **argv);

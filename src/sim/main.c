@@ -14,6 +14,7 @@ static const struct subcommand {
     {"bfs", sim_command_graph, "build a breadth-first tree of a graph"},
     {"elect", sim_command_graph, "elect a leader in a graph"},
     {"balance", sim_command_balance, "compare the policies of work stealing"},
+    {"match", sim_command_match, "count the messages of match-making, against its lower bound"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
     {"pool", sim_command_pool, "run a job on thousands of nodes that come and go"},

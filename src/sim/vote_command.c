@@ -1,5 +1,4 @@
 /* muster sim vote */
-#include "base/units.h"
 #include "sim/command.h"
 #include "sim/user.h"
 #include "wire/vet.h"
@@ -107,14 +106,6 @@ static int conduct(const struct experiment *experiment)
     return sound ? 0 : sim_command_fail(&error);
 }
 
-static bool read_count(const char *name, const char *text, uint64_t least, uint64_t most,
-                       uint64_t *count, struct error *error)
-{
-    return !text || (units_count(text, most, count, error) && *count >= least) ||
-           fail(error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
-                most, text);
-}
-
 int sim_command_vote(int argc, char **argv)
 {
     struct experiment experiment = {.nodes = 50, .tasks = 1000, .runs = 10};
@@ -130,15 +121,15 @@ int sim_command_vote(int argc, char **argv)
     struct error error;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    if (!read_count("nodes", nodes, 1, MAX_NODES, &experiment.nodes, &error))
+    if (!sim_command_count("nodes", nodes, 1, MAX_NODES, &experiment.nodes, &error))
         return sim_command_misused(argv[0], &error);
     experiment.faulty = experiment.nodes / 10;
     const uint64_t most_agree =
         experiment.nodes < VET_MAX_COPIES ? experiment.nodes : VET_MAX_COPIES;
     const bool read =
-        read_count("faulty", faulty, 0, experiment.nodes, &experiment.faulty, &error) &&
-        read_count("agree", agree, 1, most_agree, &experiment.agree, &error) &&
-        read_count("tasks", tasks, 1, MAX_TASKS, &experiment.tasks, &error) &&
-        read_count("runs", runs, 1, MAX_RUNS, &experiment.runs, &error);
+        sim_command_count("faulty", faulty, 0, experiment.nodes, &experiment.faulty, &error) &&
+        sim_command_count("agree", agree, 1, most_agree, &experiment.agree, &error) &&
+        sim_command_count("tasks", tasks, 1, MAX_TASKS, &experiment.tasks, &error) &&
+        sim_command_count("runs", runs, 1, MAX_RUNS, &experiment.runs, &error);
     return read ? conduct(&experiment) : sim_command_misused(argv[0], &error);
 }
