@@ -17,6 +17,7 @@ struct site {
     struct store *store;
     struct courier *courier;
     bool deaf;
+    bool relays; /* between the taker and the giver */
     uint64_t sent_bytes;
 };
 
@@ -71,8 +72,9 @@ static inline void net_start(struct net *net)
         struct site *site = &net->sites[id];
         *site = (struct site){.net = net, .id = id};
         site->store = blobs_open(names[id], id == SPARE ? STORE_DURABLE : STORE_CACHE, UINT32_MAX);
-        const struct courier_options options = {site, net_send, net_backlog, .tick_ms = 1,
-                                                .stall_ticks = net->stall_ticks};
+        const struct courier_options options = {
+            site,           net_send, net_backlog, .tick_ms = 1, .stall_ticks = net->stall_ticks,
+            .source = GIVER};
         site->courier = courier_open(&net->loop, site->store, &options);
         for (uint64_t peer = 0; peer < SITE_COUNT; peer++)
             courier_peer_up(site->courier, peer);
@@ -117,7 +119,8 @@ static inline void net_step(struct net *net)
         return;
     if (!net->sites[letter->to].deaf) {
         net->delivered_bytes += letter->transfer->data.len;
-        courier_receive(net->sites[letter->to].courier, letter->from, letter->transfer);
+        (net->sites[letter->to].relays && letter->from == TAKER ? courier_relay : courier_receive)(
+            net->sites[letter->to].courier, letter->from, letter->transfer);
     }
     net_free_letter(letter);
 }

@@ -183,9 +183,25 @@ static void a_flood_grows_neither_disk_nor_backlog(void **state)
     expect_fetched(net, &blob, 1);
 }
 
+static void a_relay_passes_parts_on_before_it_has_them_all(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, LARGE_BYTES);
+    net->sites[SPARE].relays = true;
+    struct outcome outcome;
+    net_fetch(net, SPARE, &blob, false, &outcome);
+    while (!net->sites[SPARE].sent_bytes)
+        net_step(net);
+    assert_true(net->sites[GIVER].sent_bytes < LARGE_BYTES);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+    assert_int_equal(net->sites[GIVER].sent_bytes, LARGE_BYTES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        COURIER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
         COURIER_TEST(a_long_list_arrives_in_a_durable_store),
         COURIER_TEST(a_small_blob_overtakes_a_large_one),
         COURIER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
