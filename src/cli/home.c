@@ -1,6 +1,7 @@
 #include "cli/home.h"
 
 #include "base/file.h"
+#include "cli/daemon.h"
 #include "host/machine.h"
 
 #include <stdlib.h>
@@ -31,4 +32,18 @@ char *home_make(enum home_area area, struct error *error)
     error_format_errno(error, "cannot create %s", path);
     free(path);
     return NULL;
+}
+
+char *home_find_hatch(void)
+{
+    static const enum home_area areas[] = {HOME_POOL, HOME_HOST};
+    char *hatch = NULL;
+    for (size_t i = 0; !hatch && i < COUNT_OF(areas); i++) {
+        struct error no_home;
+        char *area = home_path(areas[i], "", &no_home);
+        if (area && daemon_find(area) > 0)
+            hatch = alloc_format("%s/" HOME_HATCH, area);
+        free(area);
+    }
+    return hatch;
 }

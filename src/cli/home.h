@@ -6,13 +6,17 @@
  *     drives/          the results of `muster drive`; see cli/drive.h
  *     steps/           where srun's ranks meet; see cli/rendezvous.h
  *     up/              the hosts that `muster up` has started
- *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/, lock,
- * log user/            credentials from `muster login` hosts/NAME/      a worker's, apart for each
- * host that shares the home: identity/, cache/, pocket-POOL.db, paused, lock, log */
+ *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/,
+ *                      vows.db, hatch/, lock, log
+ *     user/            credentials from `muster login`
+ *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
+ *                      pocket-POOL.db, vows-POOL.db, hatch/, seats/, paused, lock, log */
 #pragma once
 
 #include "base/error.h"
 #include "host/home.h"
+
+#define HOME_HATCH "hatch"
 
 enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS };
 
@@ -20,3 +24,5 @@ enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STE
 char *home_path(enum home_area area, const char *name, struct error *error);
 /* The area's path, once it exists and is private. */
 char *home_make(enum home_area area, struct error *error);
+/* The hatch (node/hatch.h) of this home's `serve` or `join`, if one runs on this host; or NULL. */
+char *home_find_hatch(void);

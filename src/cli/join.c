@@ -113,6 +113,9 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
     unsetenv("MUSTER_TOKEN"); /* which tasks have no business with */
     const struct node_parts parts = {
         .id = joiner->identity.self.id,
+        .hatch = keep_path(joiner, alloc_format("%s/" HOME_HATCH, area)),
+        .vows = keep_path(joiner,
+                          alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
         .pocket = keep_path(
             joiner, alloc_format("%s/pocket-%016" PRIx64 ".db", area, joiner->identity.pool))};
     if (!station_open(&joiner->station, &joiner->options, error) ||

@@ -147,6 +147,8 @@ static bool start(struct server *server, struct error *error)
         .id = COORDINATOR_NODE,
         .ledger = server->ledger,
         .lasting = true,
+        .vows = path_of(server, "vows.db"),
+        .hatch = path_of(server, HOME_HATCH),
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
     return server->ledger && station_open(&server->station, &server->options, error) &&
            station_start(&server->station, parts, path_of(server, "store"), error) &&

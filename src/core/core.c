@@ -83,6 +83,10 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_LINK_DOWN:
         overlay_link_down(&core->overlay, event->peer, event->for_good);
         break;
+    case EVENT_CLIENT_GONE:
+    case EVENT_RECALLED:
+    case EVENT_VOWED:
+        break;
     case EVENT_SURVEY:
         survey_start(&core->overlay);
         break;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/message.h"
+#include "wire/senate.pb-c.h"
 
 #include <stdbool.h>
 
@@ -10,10 +11,13 @@ enum { COORDINATOR_NODE = 1 };
 
 enum event_kind {
     EVENT_TIMER,
-    EVENT_MESSAGE,   /* message; a peer's has passed forward_admit() and vet_message().
- With a Survey, bytes_sent by this node */
-    EVENT_LINK_UP,   /* peer, a member. Messages on a link arrive in order, until it is down */
-    EVENT_LINK_DOWN, /* peer, and for_good if it cannot come back */
+    EVENT_MESSAGE,     /* message; a peer's has passed forward_admit() and vet_message().
+   With a Survey, bytes_sent by this node */
+    EVENT_LINK_UP,     /* peer, a member. Messages on a link arrive in order, until it is down */
+    EVENT_LINK_DOWN,   /* peer, and for_good if it cannot come back */
+    EVENT_CLIENT_GONE, /* peer, a program of this machine */
+    EVENT_RECALLED,    /* vow, from the disk, before the first link */
+    EVENT_VOWED,       /* writes: how many vows are durable, of all since the start */
     /* For a worker. */
     EVENT_KEPT,     /* result, from the disk, before the first link */
     EVENT_CAPACITY, /* capacity: this node's name, slots and resources; before the first link */
@@ -52,6 +56,7 @@ struct event {
     const Wire__Recovery *recovery;
     uint64_t writes;
     const Wire__Loaded *loaded;
+    const Wire__Vow *vow;
     bool killed;
     bool same;
     bool for_good;
@@ -66,6 +71,7 @@ enum effect_kind {
     EFFECT_SURVEYED,
     EFFECT_TELL,     /* message, for the client on this node */
     EFFECT_WRITE,    /* write; urgent if something waits for it */
+    EFFECT_VOW,      /* vow; those of one step reach the disk together or not at all */
     EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
     EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
     EFFECT_KILL,     /* slot */
@@ -100,6 +106,7 @@ struct effect {
     const Wire__Message *message;
     uint64_t peer;
     const Wire__Write *write;
+    const Wire__Vow *vow;
     uint64_t job;
     const Wire__Job *spec;
     const Wire__Task *task;

@@ -39,6 +39,13 @@ void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message)
         deque_push_back(&outbox->inbox, proto_copy(message));
 }
 
+void outbox_answer(const struct outbox *outbox, uint64_t client, Wire__Message *message)
+{
+    message->from = outbox->node;
+    message->to = client;
+    outbox_emit(outbox, &(struct effect){EFFECT_SEND, .message = message, .peer = client});
+}
+
 /* Results that came together are settled by one message, which waits for the last of them. */
 static bool join_last(struct outbox *outbox, uint64_t to, const Wire__Message *message)
 {

@@ -40,7 +40,7 @@ struct link_hooks {
     void (*closed)(struct link *link, const char *why);
 };
 
-/* Takes both descriptors, even on failure: pipes or sockets, and two different numbers. Whoever
+/* Takes both descriptors, even on failure: pipes or sockets, or one socket twice. Whoever
  * made them vouches for the peer. Text before the peer's preamble is skipped, and is awaited
  * without a time limit, since ssh may be asking for a password. closed may come without opened. */
 struct link *link_open_pipes(uv_loop_t *loop, int read_fd, int write_fd,

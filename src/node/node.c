@@ -4,6 +4,8 @@
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/recover.h"
+#include "node/hatch.h"
+#include "node/notary.h"
 #include "node/peers.h"
 #include "node/pins.h"
 #include "node/pocket.h"
@@ -28,6 +30,8 @@ struct node {
     struct peers *peers;     /* with a store */
     struct referee *referee; /* with both */
     struct pocket *pocket;   /* or NULL */
+    struct notary *notary;   /* or NULL */
+    struct hatch *hatch;     /* or NULL */
     uv_timer_t timer;
     uv_timer_t backlog_timer;
     uint64_t writes;
@@ -121,6 +125,10 @@ static void on_effect(void *context, const struct effect *effect)
         node->writes++;
         scribe_write(node->scribe, effect->write, effect->urgent);
         break;
+    case EFFECT_VOW:
+        if (node->notary)
+            notary_record(node->notary, effect->vow);
+        break;
     case EFFECT_DISCARD:
         runner_discard(effect->result->out, effect->result->err);
         break;
@@ -132,7 +140,8 @@ static void on_effect(void *context, const struct effect *effect)
             hooks->note(hooks->context, effect->text);
         break;
     case EFFECT_SEND:
-        peers_act(node->peers, effect);
+        if (!hatch_send(node->hatch, effect->peer, effect->message))
+            peers_act(node->peers, effect);
         if (effect->message->body_case == WIRE__MESSAGE__BODY_CHUNK)
             check_backlog(&node->backlog_timer);
         break;
@@ -265,7 +274,8 @@ bool node_start(struct node *node, struct error *error)
     if (started && recovery)
         node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
     proto_free(recovery);
-    return started;
+    return started && (!parts->vows || (node->notary = notary_open(node, parts->vows, error))) &&
+           (!parts->hatch || (node->hatch = hatch_open(node, parts->hatch, error)));
 }
 
 const struct node_parts *node_parts(const struct node *node)
@@ -314,6 +324,8 @@ bool node_finish(struct node *node, struct error *error)
     uv_timer_stop(&node->backlog_timer);
     uv_timer_stop(&node->timer);
     runner_stop(node->runner);
+    hatch_close(node->hatch);
+    notary_stop(node->notary);
     deque_free(&node->pinned, pinned_free); /* the courier releases the fetches */
     if (node->peers)
         peers_close(node->peers);
@@ -331,6 +343,8 @@ void node_free(struct node *node)
     scribe_free(node->scribe);
     peers_free(node->peers);
     pocket_free(node->pocket);
+    hatch_free(node->hatch);
+    notary_free(node->notary);
     core_free(node->core);
     free(node);
 }

@@ -33,6 +33,8 @@ struct node_parts {
     bool lasting;          /* a pool's coordinator, which takes up what its ledger holds */
     struct store *store;   /* NULL on a node that will have no links */
     const char *pocket;    /* where a worker keeps its results, or NULL */
+    const char *vows;      /* a lasting node's file for them, or NULL */
+    const char *hatch;     /* its directory for that socket, or NULL */
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;

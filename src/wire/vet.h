@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "wire/message.h"
 
-enum vet_sender { VET_WORKER, VET_USER, VET_COORDINATOR };
+enum vet_sender { VET_WORKER, VET_USER, VET_COORDINATOR, VET_LOCAL /* by node/hatch.h */ };
 
 enum {
     VET_MAX_SLOTS = 4096,

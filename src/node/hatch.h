@@ -1,0 +1,19 @@
+/* A lasting node's Unix socket, by which programs of its machine reach its core, with or without
+ * a coordinator. Each is a client with an id of its own: its messages come as EVENT_MESSAGE from
+ * that id, outbox_answer() reaches it, and its end is EVENT_CLIENT_GONE. */
+#pragma once
+
+#include "link/link.h"
+#include "node/node.h"
+
+/* The directory is made, and is private. */
+struct hatch *hatch_open(struct node *node, const char *directory, struct error *error);
+/* False if that is none of its clients. */
+bool hatch_send(const struct hatch *hatch, uint64_t client, const Wire__Message *message);
+/* Both take NULL. The core hears of no more clients. The second comes after the loop's end. */
+void hatch_close(struct hatch *hatch);
+void hatch_free(struct hatch *hatch);
+
+/* A client's end. NULL if no node listens in that directory. */
+struct link *hatch_dial(uv_loop_t *loop, const char *directory, const struct link_hooks *hooks,
+                        void *user, struct error *error);
