@@ -73,6 +73,7 @@ void fleet_check(struct fleet *fleet)
         alive += !fleet->hosts[i].ended || fleet->hosts[i].link;
     if (alive > census.remote) /* one has yet to arrive, or to say why it left */
         return;
+    client_steer(fleet->client, WIRE__STEER__ACTION__CLOSE_ROLL);
     struct words reasons = {0};
     const bool hopeless = inspect_why(node_core(fleet->node), fleet->plan->submit.job, &reasons);
     if (!census.present)

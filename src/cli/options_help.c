@@ -61,6 +61,7 @@ static const char *const sections[] = {
     "  --speculate                idle slots duplicate the last tasks; the first success wins\n"
     "  --source FILE              C, LLVM IR or an executable; each node makes it ./NAME\n"
     "  --cflags FLAGS             for the compiler of --source\n"
+    "  --balance auto|arr|grr|rp|nn|nn-graph|sb    whom an idle node asks for tasks\n"
     "  --setup COMMAND            run once first; tasks inherit its environment\n"
     "  --nice N, --workdir DIR, --tmpdir DIR\n",
 

@@ -33,6 +33,7 @@ static const struct options_row own_rows[] = {
     {"agree", VALUE(count, options.job.agree)},
     {"compare", VALUE(name, options.job.compare)},
     {"copies", VALUE(count, options.job.copies)},
+    {"balance", VALUE(balance, options.job.balance)},
     {"speculate", SET(options.job.speculate, true)},
     {"stop-before", VALUE(name, options.stop_before)},
     {"have", VALUE(amount, have)},

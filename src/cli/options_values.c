@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/steal/victim.h"
 
 #include <math.h>
 #include <signal.h>
@@ -58,6 +59,15 @@ bool options_read_count(const char *text, void *field, struct error *error)
     if (!units_count(text, UINT32_MAX, &count, error))
         return false;
     *(uint32_t *)field = (uint32_t)count;
+    return true;
+}
+
+bool options_read_balance(const char *text, void *field, struct error *error)
+{
+    enum victim_policy policy;
+    if (!victim_parse(text, &policy, error))
+        return false;
+    *(uint32_t *)field = policy;
     return true;
 }
 

@@ -35,6 +35,7 @@ options_reader options_read_load;        /* a string */
 options_reader options_read_list;        /* struct words */
 options_reader options_read_escaped;     /* struct buffer */
 options_reader options_read_count;       /* uint32_t */
+options_reader options_read_balance;     /* uint32_t, an enum victim_policy */
 options_reader options_read_batch;       /* struct options_batch */
 options_reader options_read_lines;       /* struct options_batch, in which 0 means 1 */
 options_reader options_read_size;        /* uint64_t */

@@ -49,6 +49,7 @@ bool plan_capacity(struct plan *plan, struct error *error)
                     quorum_option(spec), quorum_of(spec), nodes);
     if (plan->has_hosts)
         return true;
+    plan->options->job.balance = 0; /* with nobody to steal from, it would only slow each start */
     if (!options_slots(options->jobs, plan->cpus, &capacity->slots, error))
         return false;
     for (size_t i = 0; i < spec->n_needs; i++) {

@@ -38,6 +38,7 @@ void plan_describe_have(const struct options *options, struct words *have)
 static void expect_hosts(struct plan *plan)
 {
     plan->has_hosts = true;
+    plan->options->job.awaits_hosts = true;
     if (plan->options->job.capture == WIRE__JOB__CAPTURE__INHERIT)
         plan->options->job.capture = WIRE__JOB__CAPTURE__STREAM;
 }

@@ -1,5 +1,7 @@
 #include "core/pace.h"
 
+#include "core/steal/theft.h"
+
 #include <sys/param.h>
 
 enum { SMOOTHING = 8 };
@@ -22,5 +24,6 @@ bool pace_may_queue(const Wire__Job *spec)
     const bool may_halt = spec->halt && spec->halt->when != WIRE__HALT__WHEN__NEVER;
     const bool timed = spec->timeout_ms || spec->timeout_percent > 0 || spec->delay_ms;
     const bool gated = spec->max_load > 0 || spec->min_free_bytes || spec->n_needs;
-    return !spec->needs_slot && spec->tries == 1 && !may_halt && !timed && !gated;
+    return !spec->needs_slot && spec->tries == 1 && !may_halt && !timed && !gated &&
+           !theft_applies(spec);
 }

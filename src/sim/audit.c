@@ -128,7 +128,7 @@ static bool is_any_slot_wanted(const struct sim *sim)
     bool wanted = false;
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
-        if (user->spec.delay_ms || user->spec.max_load > 0)
+        if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance)
             return false; /* its tasks hold their slots while they wait */
         wanted = wanted || wants_any_slot(user);
     }
@@ -159,7 +159,8 @@ static bool can_be_placed(const struct sim *sim, const struct user *user)
     size_t able = 0;
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
-        able += node->core && !node->lacks_program && user_fit(user, node);
+        const bool lies = i > 0 && i <= user->liars && user->spec.agree > 1;
+        able += node->core && !node->lacks_program && !lies && user_fit(user, node);
     }
     return able >= quorum_of(&user->spec);
 }

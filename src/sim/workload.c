@@ -1,5 +1,6 @@
 /* The jobs of a seed. Most are small, since faults matter most near a start or an end. */
 #include "core/batch/job.h"
+#include "core/steal/victim.h"
 #include "sim/chaos.h"
 #include "sim/user.h"
 
@@ -34,6 +35,8 @@ static void draw_duplicates(struct dice *dice, struct user *user)
 {
     Wire__Job *spec = &user->spec;
     spec->speculate = dice_one_in(dice, 8);
+    if (dice_one_in(dice, 4))
+        spec->balance = (uint32_t)dice_between(dice, 0, VICTIM_POLICIES - 1);
     if (!dice_one_in(dice, 5))
         return;
     const uint32_t quorum = dice_one_in(dice, 4) ? 3 : 2;

@@ -1,9 +1,6 @@
 #include "wire/vet.h"
 
-#include "wire/result.h"
-
 #include "base/units.h"
-
 #include "wire/result.h"
 
 #include <string.h>
@@ -23,6 +20,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_OVERLAY] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TUNNEL] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_THEFT] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_CANVASS] = USER,
     [WIRE__MESSAGE__BODY_RIPPLE] = USER | WORKER | COORDINATOR,
@@ -186,6 +184,10 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_LOAN:
         return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
                vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
+    case WIRE__MESSAGE__BODY_THEFT:
+        if (message->theft->crew_count > VET_MAX_CLAIMS || message->theft->n_tasks > VET_MAX_CLAIMS)
+            return fail(error, "a theft names too many workers or tasks");
+        return vet_tasks(message->theft->tasks, message->theft->n_tasks, error);
     case WIRE__MESSAGE__BODY_CANVASS:
         return vet_canvass(message->canvass, error);
     case WIRE__MESSAGE__BODY_RIPPLE:

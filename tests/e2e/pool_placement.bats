@@ -64,3 +64,21 @@ load pool
     touch over
     job_has "$job" '.done == 2 and .failed == 1'
 }
+
+@test "--balance: a latecomer steals the queue of a worker that is stuck" {
+    serve
+    worker first
+    for policy in arr grr rp nn nn-graph sb; do
+        muster drain second 2>/dev/null || true
+        job=$(muster submit --balance "$policy" \
+            "[ {} != 2 ] || { : >$policy.stuck; until [ -e $policy.go ]; do sleep 0.02; done; }; echo \$MUSTER_NODE" ::: {1..8})
+        eventually test -e "$policy.stuck"
+        if node_is second draining; then muster drain --undo second; else worker second; fi
+        eventually job_has "$job" '.done == 7'
+        touch "$policy.go"
+        muster wait "$job"
+        same "$(muster output "$job" | uniq -c | xargs)" "2 first 6 second"
+    done
+    run -255 muster run --balance best echo ::: 1
+    mentions "$output" 'arr, grr'
+}

@@ -103,8 +103,10 @@ void ballot_cast(struct batch *batch, const struct job *job, struct ballot *ball
     vote->result = proto_copy(result);
     deque_push_back(&ballot->votes, vote);
     outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
-    /* That was its probe, and it gets no other while the outcome is open. */
-    if (share->quarantine && quorum_of(job->spec) > 1)
+    /* That was its probe. A dissenter gets no other while the outcome is open. */
+    if (share->broken)
+        share_release(share);
+    else if (share->quarantine && quorum_of(job->spec) > 1)
         share_quarantine(batch, job, share, share->quarantine);
 }
 

@@ -50,7 +50,7 @@ void ballot_free(void *pointer);
 void tally_advance(struct batch *batch, struct job *job);
 /* The job has ended. */
 void tally_abandon(struct batch *batch, struct job *job);
-/* Nodes that are in the pool and could run the job's tasks. */
+/* Nodes in good standing that could run the job's tasks. */
 size_t tally_count_electors(const struct batch *batch, const struct job *job,
                             const struct ballot *except);
 

@@ -1,6 +1,8 @@
 #include "core/batch/batch.h"
 
 #include "core/batch/ballot.h"
+
+#include "core/batch/crew.h"
 #include "core/batch/flow.h"
 
 /* Leases of different starts never meet. */
@@ -82,6 +84,9 @@ void batch_receive(struct batch *batch, const Wire__Message *message)
     case WIRE__MESSAGE__BODY_RESULTS:
         for (size_t i = 0; i < message->results->n_results; i++)
             loan_repay(batch, message->from, message->results->results[i]);
+        break;
+    case WIRE__MESSAGE__BODY_THEFT:
+        crew_hear(batch, message->from, message->theft);
         break;
     case WIRE__MESSAGE__BODY_CHUNK:
         loan_chunk(batch, message->from, message->chunk);

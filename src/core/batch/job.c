@@ -181,6 +181,7 @@ void job_free(void *pointer)
     proto_free(job->spec);
     deque_free(&job->window, proto_free);
     deque_free(&job->picky, proto_free);
+    buffer_free(&job->crew);
     deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);
     deque_free(&job->mailing, NULL);

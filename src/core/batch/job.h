@@ -1,6 +1,7 @@
 /* One job in the coordinator's memory. The ledger holds its backlog, and this a window of it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "core/batch/halt.h"
 #include "core/outbox.h"
@@ -25,6 +26,7 @@ struct job {
     bool paused;
     bool sealed;
     bool loading;
+    bool roll_closed;
 
     uint64_t last_task;   /* offered */
     uint64_t last_loaded; /* later ones are only in the ledger */
@@ -37,6 +39,9 @@ struct job {
     struct deque ballots; /* oldest first */
     size_t copies_wanted; /* by all of them */
     uint64_t comparing;   /* the task whose answers --compare has, or 0 */
+
+    struct buffer crew; /* ids: see crew.h */
+    uint64_t crew_version;
 
     struct map loans;     /* by lease */
     struct map shares;    /* by node */

@@ -1,6 +1,8 @@
 #include "core/batch/ballot.h"
 
+#include "core/batch/crew.h"
 #include "core/batch/flow.h"
+#include "core/steal/theft.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -68,7 +70,7 @@ static bool is_speculating(const struct batch *batch, const struct job *job)
 
 static bool is_brisk(const struct batch *batch, const struct job *job)
 {
-    return is_lending(batch, job) && pace_ahead(&job->pace, 1);
+    return is_lending(batch, job) && (pace_ahead(&job->pace, 1) || theft_applies(job->spec));
 }
 
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
@@ -90,8 +92,11 @@ static bool has_room(const struct member *member, const struct job *job, const s
 {
     const size_t fits = lend_fit(member, job->spec);
     size_t extra = 0;
-    if (ahead && share && share->proven && !share->quarantine && pace_may_queue(job->spec) &&
-        !quorum_duplicates(job->spec) && fits == member->hello->slots)
+    const bool trusted = ahead && share && share->proven && !share->quarantine;
+    if (trusted && fits && theft_applies(job->spec))
+        extra = PACE_MAX_AHEAD;
+    else if (trusted && pace_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
+             fits == member->hello->slots)
         extra = pace_ahead(&job->pace, fits);
     return member->borrowed < member->hello->slots + extra &&
            (share ? share->borrowed : 0) < fits + extra;
@@ -158,6 +163,7 @@ static bool lend_one(struct batch *batch, struct member *member, enum round roun
     struct share *share = share_of(job, member);
     if (task && !quorum_duplicates(job->spec)) {
         task->lease = ++batch->last_lease;
+        task->hops = 0;
         loan_open(job, share, task, NULL);
     } else {
         task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), share,
@@ -244,7 +250,7 @@ static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending
     const bool has_more = job_has_waiting(job) || job->loading;
     if (batch->jobs.count == 1 && job->loans.count == job->running)
         return;
-    if (!contested && (has_more || !someone_is_idle(batch, job)))
+    if (!contested && (has_more || theft_applies(job->spec) || !someone_is_idle(batch, job)))
         return;
     size_t cursor = 0;
     for (struct share *share; (share = map_next(&job->shares, &cursor));) {
@@ -253,6 +259,7 @@ static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending
             member->borrowed <= member->hello->slots)
             continue;
         share->recalling = true;
+        share->crew_version = 0;
         job->pace = (struct pace){0};
         loan_recall_from(batch, member, job->id, false, false);
     }
@@ -284,6 +291,8 @@ void lend_all(struct batch *batch)
         for (struct share *share; (share = deque_pop_front(&job->mailing));)
             while (share->unsent.count)
                 send_loan(batch, job, share);
+        if (theft_applies(job->spec) && lending == (size_t)is_lending(batch, job))
+            crew_announce(batch, job);
         if (job->loans.count)
             reclaim_surplus(batch, job, lending);
     }

@@ -1,6 +1,7 @@
 #include "core/batch/ballot.h"
 
 #include "core/overlay/overlay.h"
+#include "core/steal/theft.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 
@@ -41,6 +42,18 @@ static struct loan close_loan(struct batch *batch, struct job *job, struct loan 
     loan->share->member->suspects -= loan->suspect;
     free(loan);
     return closed;
+}
+
+struct loan *loan_follow(struct batch *batch, struct job *job, struct member *member,
+                         uint64_t lease, uint32_t hops)
+{
+    struct loan *loan = map_get(&job->loans, lease);
+    if (!loan || hops <= loan->task->hops || !theft_applies(job->spec))
+        return loan;
+    Wire__Task *task = close_loan(batch, job, loan).task;
+    task->hops = hops;
+    loan_open(job, share_of(job, member), task, NULL);
+    return map_get(&job->loans, lease);
 }
 
 /* A straggler may be frozen, so only a copy on this node is waited for (promise 6). */
@@ -114,13 +127,15 @@ static struct loan *held_by(const struct job *job, uint64_t lease, uint64_t node
 void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result)
 {
     /* Until its report is judged there is no telling, and it will send the result again. */
-    const struct member *member = member_find(batch, from);
+    struct member *member = member_find(batch, from);
     if (!member || member->state != MEMBER_READY)
         return;
     /* Only the holder of the lease can repay it, and only once (promise 2). */
     struct job *job = batch_job(batch, result->job);
+    if (job && result->hops)
+        loan_follow(batch, job, member, result->lease, result->hops);
     struct loan *loan = held_by(job, result->lease, from);
-    if (loan && loan->task->id == result->task) {
+    if (loan && loan->task->id == result->task && loan->task->hops == result->hops) {
         const struct loan closed = close_loan(batch, job, loan);
         verdict_judge(batch, job, &closed, result);
     } else {

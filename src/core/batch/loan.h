@@ -14,6 +14,10 @@ struct loan {
 
 /* Takes the task, which has its lease. */
 void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot);
+/* The member has the loan after that many thefts. It moves there, unless a later theft is known.
+ * NULL if there is no such loan. */
+struct loan *loan_follow(struct batch *batch, struct job *job, struct member *member,
+                         uint64_t lease, uint32_t hops);
 /* Of a copy that is no longer needed. */
 void loan_cancel(struct batch *batch, struct job *job, struct loan *loan);
 /* Lets the worker forget the result, once the writes so far are durable. */

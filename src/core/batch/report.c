@@ -1,5 +1,6 @@
 /* A worker opens each link by saying what it holds. Its word settles which loans stand. */
 #include "core/batch/ballot.h"
+#include "core/steal/theft.h"
 #include "wire/quorum.h"
 
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static bool uphold(struct batch *batch, struct member *member, const Wire__Claim
     struct job *job = batch_job(batch, claim->job);
     if (!job)
         return false;
-    const struct loan *loan = map_get(&job->loans, claim->lease);
+    const struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
     if (loan)
         return loan->share->member == member && loan->task->id == claim->task;
     if (quorum_duplicates(job->spec))
@@ -40,6 +41,7 @@ static bool uphold(struct batch *batch, struct member *member, const Wire__Claim
     if (!task)
         return false;
     task->lease = claim->lease;
+    task->hops = claim->hops;
     loan_open(job, share_of(job, member), task, NULL);
     return true;
 }
@@ -59,7 +61,9 @@ static void resume_orders(struct batch *batch, struct member *member)
         if (!share)
             continue;
         share->has_spec = share->recalling = false;
-        if (share->borrowed && (member->draining || !job_may_start(job)))
+        share->crew_version = 0;
+        if ((share->borrowed || theft_applies(job->spec)) &&
+            (member->draining || !job_may_start(job)))
             loan_recall_from(batch, member, job->id, job_cause_kills(job->cause), false);
     }
 }

@@ -14,8 +14,9 @@ enum {
 struct share {
     struct member *member;
     size_t borrowed;
-    size_t running;      /* of those, as many as it has slots */
-    struct deque unsent; /* tasks lent in this step */
+    size_t running;        /* of those, as many as it has slots */
+    struct deque unsent;   /* tasks lent in this step */
+    uint64_t crew_version; /* that it was told */
     bool has_spec;
     bool recalling;
     bool proven;

@@ -37,6 +37,9 @@ static const char *steer_live_job(struct batch *batch, struct job *job, const Wi
     case WIRE__STEER__ACTION__DRAIN:
         job->sealed = true;
         return NULL;
+    case WIRE__STEER__ACTION__CLOSE_ROLL:
+        job->roll_closed = true;
+        return NULL;
     case WIRE__STEER__ACTION__PAUSE:
     case WIRE__STEER__ACTION__RESUME:
         job->paused = steer->action == WIRE__STEER__ACTION__PAUSE;

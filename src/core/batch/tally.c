@@ -28,7 +28,7 @@ size_t tally_count_electors(const struct batch *batch, const struct job *job,
     for (size_t i = 0; i < batch->members.count; i++) {
         const struct member *member = deque_at(&batch->members, i);
         const struct share *share = map_get(&job->shares, member->node);
-        const bool barred = share && share->quarantine && (except || share->broken);
+        const bool barred = share && share->quarantine;
         count += member->state != MEMBER_LOST && !member->draining && !barred &&
                  lend_fit(member, job->spec) && !(except && ballot_involves(except, member->node));
     }
@@ -167,7 +167,9 @@ static size_t count_votes(struct batch *batch, struct job *job, struct ballot *b
         declare(batch, job, ballot, leader);
         return 0;
     }
-    if (ballot->loans.count || asked < quorum || (left && tally_count_electors(batch, job, ballot)))
+    const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->roll_closed;
+    if (ballot->loans.count || asked < quorum ||
+        (left && (more_may_come || tally_count_electors(batch, job, ballot))))
         return MIN(left, quorum - MIN(quorum, lead + ballot->loans.count));
     if (find_leader(job, ballot, true, &leader) >= quorum)
         declare(batch, job, ballot, leader);

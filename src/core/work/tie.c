@@ -18,8 +18,11 @@ static void add_claim(Wire__Hello *hello, Wire__Claim *claims, Wire__Claim claim
 
 static Wire__Claim claim_of(const struct guest *guest, const Wire__Task *task)
 {
-    return (Wire__Claim){
-        .job = guest->job, .task = task->id, .lease = task->lease, .attempt = task->attempt};
+    return (Wire__Claim){.job = guest->job,
+                         .task = task->id,
+                         .lease = task->lease,
+                         .attempt = task->attempt,
+                         .hops = task->hops};
 }
 
 void tie_announce(struct work *work, bool update)
@@ -28,8 +31,10 @@ void tie_announce(struct work *work, bool update)
     hello.update = update;
     hello.owner_busy = work->owner.why;
     size_t most = work->running + work->kept.count;
-    for (size_t i = 0; i < work->guests.count; i++)
-        most += ((const struct guest *)deque_at(&work->guests, i))->queue.count;
+    for (size_t i = 0; i < work->guests.count; i++) {
+        const struct guest *guest = deque_at(&work->guests, i);
+        most += guest->queue.count + guest->thief.ceded.count;
+    }
     Wire__Claim *claims = alloc_zeroed(most, sizeof *claims);
     hello.claims = alloc_zeroed(most, sizeof(Wire__Claim *));
     hello.jobs = alloc_zeroed(work->guests.count, sizeof *hello.jobs);
@@ -39,6 +44,12 @@ void tie_announce(struct work *work, bool update)
         hello.jobs[hello.n_jobs++] = guest->job;
         for (size_t k = 0; k < guest->queue.count; k++)
             add_claim(&hello, claims, claim_of(guest, deque_at(&guest->queue, k)));
+        for (size_t k = 0; k < guest->thief.ceded.count; k++) {
+            const struct ceded *ceded = deque_at(&guest->thief.ceded, k);
+            Wire__Claim claim = claim_of(guest, ceded->task);
+            claim.finished = true; /* so it is not voided, in case it has been stolen back */
+            add_claim(&hello, claims, claim);
+        }
     }
     for (uint32_t i = 0; i < work->slot_count; i++)
         if (work->slots[i].guest && work->slots[i].fate != ATTEMPT_CANCELLED)
@@ -52,6 +63,7 @@ void tie_announce(struct work *work, bool update)
                                     .task = kept->task,
                                     .lease = kept->lease,
                                     .attempt = kept->attempt,
+                                    .hops = kept->hops,
                                     .finished = true});
 
     outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(HELLO, hello, &hello));

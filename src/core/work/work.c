@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct guest *find_guest(const struct work *work, uint64_t job)
+struct guest *work_find_guest(const struct work *work, uint64_t job)
 {
     for (size_t i = 0; i < work->guests.count; i++) {
         struct guest *guest = deque_at(&work->guests, i);
@@ -21,6 +21,7 @@ static void guest_free(void *pointer)
     struct guest *guest = pointer;
     proto_free(guest->spec);
     free(guest->trouble);
+    thief_free(&guest->thief);
     deque_free(&guest->queue, proto_free);
     free(guest);
 }
@@ -48,6 +49,7 @@ void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
     result->task = task->id;
     result->attempt = task->attempt;
     result->lease = task->lease;
+    result->hops = task->hops;
     tie_send_result(work, result);
     proto_free(task);
 }
@@ -81,7 +83,7 @@ static void forget(const struct work *work, const struct guest *guest)
 
 static void borrow(struct work *work, const Wire__Loan *loan)
 {
-    struct guest *guest = find_guest(work, loan->job);
+    struct guest *guest = work_find_guest(work, loan->job);
     if (!guest && loan->spec) {
         guest = alloc_zeroed(1, sizeof *guest);
         guest->job = loan->job;
@@ -99,6 +101,7 @@ static void borrow(struct work *work, const Wire__Loan *loan)
         return;
     guest->total = loan->total;
     guest->recalled = guest->forgotten = false;
+    thief_take_crew(work, guest, loan);
     for (size_t i = 0; i < loan->n_tasks; i++)
         deque_push_back(&guest->queue, proto_copy(loan->tasks[i]));
 }
@@ -119,7 +122,7 @@ static void recall_one(struct work *work, struct guest *guest, uint64_t lease)
 
 static void recall(struct work *work, const Wire__Recall *recall)
 {
-    struct guest *guest = find_guest(work, recall->job);
+    struct guest *guest = work_find_guest(work, recall->job);
     if (guest && recall->lease)
         recall_one(work, guest, recall->lease);
     if (!guest || recall->lease)
@@ -137,6 +140,11 @@ static void recall(struct work *work, const Wire__Recall *recall)
 
 bool work_receive(struct work *work, const Wire__Message *message)
 {
+    if (message->body_case == WIRE__MESSAGE__BODY_THEFT &&
+        message->theft->kind != WIRE__THEFT__KIND__TAKEN) {
+        thief_receive(work, message->from, message->theft);
+        return true;
+    }
     if (message->from != COORDINATOR_NODE || !work->capacity)
         return false;
     switch (message->body_case) {
@@ -164,7 +172,7 @@ bool work_receive(struct work *work, const Wire__Message *message)
 
 void work_prepared(struct work *work, uint64_t job, const char *trouble)
 {
-    struct guest *guest = find_guest(work, job);
+    struct guest *guest = work_find_guest(work, job);
     if (!guest)
         return;
     guest->prepared = !trouble;
@@ -173,7 +181,7 @@ void work_prepared(struct work *work, uint64_t job, const char *trouble)
 }
 
 /* The coordinator keeps to -j too, but does not count attempts that it has voided. */
-static bool is_at_limit(const struct work *work, const struct guest *guest)
+bool work_is_at_limit(const struct work *work, const struct guest *guest)
 {
     const uint32_t limit = guest->spec->max_slots;
     return limit && limit < work->capacity->slots && guest->attempts >= limit;
@@ -184,7 +192,7 @@ static bool can_start(struct work *work, struct guest *guest)
     /* On a machine that is short of processes, the core picks each moment itself. */
     const uint32_t ahead = pace_may_queue(guest->spec) && !work->gate.ceiling ? PACE_MAX_AHEAD : 0;
     return guest->prepared && guest->queue.count && work->running < work->capacity->slots + ahead &&
-           !is_at_limit(work, guest) && attempt_fits(work, guest->spec) &&
+           !work_is_at_limit(work, guest) && attempt_fits(work, guest->spec) &&
            gate_is_open(work, guest);
 }
 
@@ -195,8 +203,10 @@ void work_advance(struct work *work)
         struct guest *guest = deque_at(&work->guests, i);
         if (guest->trouble || work->owner.yielding)
             give_back_queue(work, guest);
+        thief_report(work, guest);
         while (can_start(work, guest))
             attempt_start(work, guest, pace_may_queue(guest->spec));
+        thief_advance(work, guest);
         if (guest->forgotten && guest->attempts == 0) {
             forget(work, guest);
             deque_remove(&work->guests, guest);
@@ -215,6 +225,7 @@ void work_free(struct work *work)
         proto_free(work->slots[i].task);
     free(work->slots);
     deque_free(&work->guests, guest_free);
+    victim_broker_clear(&work->brokerage.broker);
     buffer_free(&work->gathered);
     map_free(&work->kept, proto_free);
     proto_free(work->capacity);

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "core/outbox.h"
 #include "core/work/owner.h"
+#include "core/work/thief.h"
 
 enum { WORK_RUNTIME_SAMPLES = 101 };
 
@@ -24,6 +25,7 @@ struct guest {
     uint64_t runtimes_ms[WORK_RUNTIME_SAMPLES]; /* the latest, for --timeout N% */
     uint64_t runtime_count;
     uint64_t timeout_ms; /* 0 for none */
+    struct thief thief;
 };
 
 enum attempt_fate { ATTEMPT_RUNNING, ATTEMPT_TIMED_OUT, ATTEMPT_EVICTED, ATTEMPT_CANCELLED };
@@ -69,6 +71,7 @@ struct work {
     uint32_t running;    /* queued attempts included */
     struct gate gate;
     struct owner owner;
+    struct brokerage brokerage;
 };
 
 void work_set_capacity(struct work *work, const Wire__Hello *capacity);
@@ -78,6 +81,8 @@ void work_prepared(struct work *work, uint64_t job, const char *trouble);
 /* Does whatever has become possible. */
 void work_advance(struct work *work);
 void work_free(struct work *work);
+struct guest *work_find_guest(const struct work *work, uint64_t job);
+bool work_is_at_limit(const struct work *work, const struct guest *guest);
 /* Sends the result for the task, which it frees. */
 void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
                 Wire__Result *result);

@@ -1,0 +1,9 @@
+/* The coordinator's side of core/steal/theft.h. */
+#pragma once
+
+#include "core/batch/loan.h"
+
+/* Tells the job's workers who may steal, whenever that changes. */
+void crew_announce(struct batch *batch, struct job *job);
+/* A thief says what it has taken. */
+void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft);

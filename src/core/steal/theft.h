@@ -1,0 +1,19 @@
+/* Workers steal each other's unstarted commands under --balance.
+ *
+ * A stolen task keeps its lease and counts one more hop. The coordinator credits the loan to
+ * whoever reports the most hops. The victim goes on claiming the task for a while and then gives it
+ * back, which counts only if no thief has reported it, so a task lost on the way runs all the same.
+ */
+#pragma once
+
+#include "core/steal/victim.h"
+#include "wire/quorum.h"
+
+enum { THEFT_CLAIM_MS = 30000 };
+
+/* Under auto the coordinator deals to all at once, and idle workers sleep. */
+static inline bool theft_applies(const Wire__Job *spec)
+{
+    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES &&
+           !quorum_duplicates(spec);
+}
