@@ -5,14 +5,8 @@
 load helper
 load pool
 
-setup_file() {
-    local root=$BATS_TEST_DIRNAME/../..
-    cc -I "$root/include" "$BATS_TEST_DIRNAME/functions.c" "$root/src/api/function.c" \
-        -o "$BATS_FILE_TMPDIR/f"
-}
-
 offer() {
-    cp "$BATS_FILE_TMPDIR/f" .
+    cp "$MUSTER_BUILD/tests/functions" f
     export STARTS=$PWD/starts
 }
 

@@ -38,9 +38,39 @@ static void a_copy_packs_alike_and_outlives_its_original(void **state)
     buffer_free(&again);
 }
 
+/* Results, each the only copy of the one before. */
+static void *unpack_nested(size_t depth)
+{
+    enum { LEVEL_BYTES = 6 };
+    struct buffer bytes = {0};
+    while (depth--) {
+        const size_t size = depth * LEVEL_BYTES;
+        const uint8_t level[LEVEL_BYTES] = {0xaa,
+                                            0x01,
+                                            (uint8_t)(size | 128),
+                                            (uint8_t)(size >> 7 | 128),
+                                            (uint8_t)(size >> 14 | 128),
+                                            (uint8_t)(size >> 21)};
+        buffer_add(&bytes, level, sizeof level);
+    }
+    void *message = proto_unpack(&wire__result__descriptor, bytes.data, bytes.size);
+    buffer_free(&bytes);
+    return message;
+}
+
+static void a_message_that_nests_without_end_is_not_unpacked(void **state)
+{
+    (void)state;
+    Wire__Result *shallow = unpack_nested(10);
+    assert_int_equal(shallow->copies[0]->n_copies, 1);
+    proto_free(shallow);
+    assert_null(unpack_nested(200000));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_copy_packs_alike_and_outlives_its_original)};
+        cmocka_unit_test(a_copy_packs_alike_and_outlives_its_original),
+        cmocka_unit_test(a_message_that_nests_without_end_is_not_unpacked)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
