@@ -68,9 +68,15 @@ static bool is_speculating(const struct batch *batch, const struct job *job)
            !batch_awaits_reports(batch, job);
 }
 
+/* A recall resets the pace, so that what came back is not lent ahead again at once. */
+static bool is_for_thieves(const struct job *job)
+{
+    return theft_applies(job->spec) && job->pace.mean_us;
+}
+
 static bool is_brisk(const struct batch *batch, const struct job *job)
 {
-    return is_lending(batch, job) && (pace_ahead(&job->pace, 1) || theft_applies(job->spec));
+    return is_lending(batch, job) && (pace_ahead(&job->pace, 1) || is_for_thieves(job));
 }
 
 static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
@@ -93,7 +99,7 @@ static bool has_room(const struct member *member, const struct job *job, const s
     const size_t fits = lend_fit(member, job->spec);
     size_t extra = 0;
     const bool trusted = ahead && share && share->proven && !share->quarantine;
-    if (trusted && fits && theft_applies(job->spec))
+    if (trusted && fits && is_for_thieves(job))
         extra = PACE_MAX_AHEAD;
     else if (trusted && pace_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
              fits == member->hello->slots)
