@@ -59,6 +59,19 @@ struct callee *callee_find(struct deque *idle, const Wire__Call *call)
     return NULL;
 }
 
+/* Without printf, which would take longer than an empty call. */
+static void add_variable(struct buffer *packet, const char *prefix, uint64_t number)
+{
+    char digits[24] = {0};
+    size_t first = sizeof digits - 1;
+    do {
+        digits[--first] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    buffer_add_text(packet, prefix);
+    buffer_add(packet, digits + first, sizeof digits - first);
+}
+
 void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
 {
     struct buffer *packet = &callee->packet;
@@ -73,8 +86,11 @@ void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
     buffer_add_byte(packet, '\0');
     for (size_t i = 0; i < order->n_variables; i++)
         buffer_add(packet, order->variables[i], strlen(order->variables[i]) + 1);
-    buffer_format(packet, "PARALLEL_JOBSLOT=%u", slot);
-    buffer_add(packet, "\0", 2);
+    add_variable(packet, "MUSTER_SEQ=", order->call->seq);
+    add_variable(packet, "MUSTER_ATTEMPT=", order->call->attempt);
+    add_variable(packet, "PARALLEL_SEQ=", order->call->seq);
+    add_variable(packet, "PARALLEL_JOBSLOT=", slot);
+    buffer_add_byte(packet, '\0');
     const size_t skipped = strlen(callee->program) + 1;
     buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
     size = (uint32_t)(packet->size - start - sizeof size);

@@ -132,6 +132,8 @@ static bool write_call(struct order *order, const struct lodging *job, const str
     order->call = (Wire__Call)WIRE__CALL__INIT;
     order->call.job = start->job;
     order->call.gpus = start->gpus;
+    order->call.seq = start->task->seq;
+    order->call.attempt = start->task->attempt;
     order->call.words = (ProtobufCBinaryData){words->size, (uint8_t *)words->data};
     order->wire.call = &order->call;
     /* The process may be in another task's directory. */
@@ -154,9 +156,11 @@ static void name_gpus(struct order *order, const struct words *names, uint64_t g
 static void set_variables(struct order *order, const Wire__Job *spec, const struct effect *start)
 {
     struct words *variables = &order->variables;
-    words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
-    words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
-    words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
+    if (!spec->function) {
+        words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
+        words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
+        words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
+    }
     if (spec->slot_variable[0])
         words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
 }
