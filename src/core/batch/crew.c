@@ -28,7 +28,8 @@ static void renew(const struct batch *batch, struct job *job)
 
 void crew_announce(struct batch *batch, struct job *job)
 {
-    if (!job_may_start(job) || batch_awaits_reports(batch, job)) {
+    /* Until it has a task it may not be durable, and a crash could give its id to another. */
+    if (!job->last_task || !job_may_start(job) || batch_awaits_reports(batch, job)) {
         job->crew_version++; /* a recall has put them to sleep */
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "core/batch/flow.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
@@ -98,7 +99,9 @@ void verdict_lost(struct batch *batch, struct job *job, const struct loan *close
     Wire__Task *task = ballot ? ballot->task : closed->task;
     Wire__Result result = WIRE__RESULT__INIT;
     result.kind = WIRE__RESULT__KIND__RETURNED;
-    if (!crashed || closed->cancelled) {
+    /* The copies of a race are one try between them. */
+    const bool outlived = ballot && ballot->loans.count && quorum_of(job->spec) == 1;
+    if (!crashed || closed->cancelled || outlived) {
         put_back(job, closed);
     } else if (++task->losses < JOB_MAX_LOSSES) {
         record_attempt(batch, job, task, &result);
