@@ -6,6 +6,7 @@
 #include "core/canvass/canvasses.h"
 #include "core/inspect.h"
 #include "core/inspect_stages.h"
+#include "core/match/directory.h"
 #include "core/overlay/overlay.h"
 #include "core/work/work.h"
 #include "wire/proto.h"
@@ -19,6 +20,7 @@ struct core {
     struct batch batch;
     struct work work;
     struct canvasses canvasses;
+    struct directory directory;
     uint64_t timer_ms;
     bool stepping;
 };
@@ -33,6 +35,8 @@ static void on_neighbour(void *context, uint64_t node, bool up)
 static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
 {
     struct core *core = context;
+    if (node != COORDINATOR_NODE)
+        herald_note_change(&core->directory.herald);
     if (node == COORDINATOR_NODE)
         tie_changed(&core->work, up);
     else if (!up)
@@ -55,12 +59,15 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context)
     core->work.welcomed = node == COORDINATOR_NODE;
     core->canvasses = (struct canvasses){
         .outbox = &core->outbox, .overlay = &core->overlay, .batch = &core->batch};
+    directory_init(&core->directory, &core->outbox, &core->batch);
     core->timer_ms = NEVER;
     return core;
 }
 
 static void route(struct core *core, const Wire__Message *message)
 {
+    if (directory_receive(&core->directory, message))
+        return;
     if (canvasses_receive(&core->canvasses, message))
         return;
     if (!work_receive(&core->work, message) && core->outbox.node == COORDINATOR_NODE)
@@ -145,6 +152,7 @@ static void settle(struct core *core)
         overlay_advance(&core->overlay);
         canvasses_advance(&core->canvasses);
         batch_advance(&core->batch);
+        directory_advance(&core->directory);
         if (inbox->count == 0)
             work_advance(&core->work);
     } while (inbox->count > 0);
@@ -186,6 +194,11 @@ const struct overlay *core_overlay(const struct core *core)
     return &core->overlay;
 }
 
+struct directory *core_directory(struct core *core)
+{
+    return &core->directory;
+}
+
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
 {
     return flow_explain(&core->batch, job, reasons);
@@ -206,6 +219,7 @@ void core_free(struct core *core)
     if (!core)
         return;
     canvasses_free(&core->canvasses);
+    directory_free(&core->directory);
     batch_free(&core->batch);
     work_free(&core->work);
     overlay_free(&core->overlay);

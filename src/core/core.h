@@ -12,4 +12,6 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context);
 void core_step(struct core *core, const struct event *event);
 /* For a driver to route by (core/overlay/overlay.h). */
 const struct overlay *core_overlay(const struct core *core);
+/* For a driver to post and query (core/match/directory.h). */
+struct directory *core_directory(struct core *core);
 void core_free(struct core *core);

@@ -2,6 +2,8 @@
 #include "core/canvass/canvass.h"
 #include "wire/proto.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,10 +12,7 @@ enum { MAX_OUTPUT_BYTES = 4 << 20, MAX_BYTES = 8 << 20 };
 
 static uint64_t hash_of(const struct buffer *bytes)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < bytes->size; i++)
-        hash = (hash ^ (uint8_t)bytes->data[i]) * UINT64_C(0x100000001b3);
-    return hash;
+    return hash_add(HASH_START, bytes->data, bytes->size);
 }
 
 static bool same_bytes(ProtobufCBinaryData left, ProtobufCBinaryData right)

@@ -22,6 +22,7 @@ struct channel {
     uint64_t node;
     uint64_t mine, yours;
     uint64_t sent, received;
+    uint64_t carried;  /* either way, without the directory's */
     struct deque kept; /* the last that were sent */
     size_t kept_bytes;
     size_t owed_bytes; /* received since the last acknowledgement */
@@ -77,16 +78,18 @@ static void send_receipt(const struct overlay *overlay, struct channel *channel,
     receipt.kind = kind;
     receipt.sent = channel->sent;
     receipt.round = round;
-    if (overlay->address && channel->sent + channel->received >= BUSY_MESSAGES &&
+    if (overlay->address && channel->carried >= BUSY_MESSAGES &&
         !map_get(&overlay->neighbours, channel->node))
         receipt.address = overlay->address;
     transmit(overlay, channel, OVERLAY_MESSAGE(RECEIPT, receipt, &receipt), 0);
 }
 
-/* So that each end hears where the other listens as soon as the channel is busy. */
-static void introduce_if_busy(const struct overlay *overlay, struct channel *channel)
+/* So that each end hears where the other listens as soon as the channel is busy. The directory
+ * says little to many, and would use up the links. */
+static void introduce_if_busy(const struct overlay *overlay, struct channel *channel,
+                              const Wire__Message *message)
 {
-    if (channel->sent + channel->received == BUSY_MESSAGES)
+    if (message->body_case != WIRE__MESSAGE__BODY_DIRECTORY && ++channel->carried == BUSY_MESSAGES)
         send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);
 }
 
@@ -103,7 +106,7 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
     deque_push_back(&channel->kept, proto_copy(message));
     channel->kept_bytes += weight_of(message);
     transmit(overlay, channel, message, ++channel->sent);
-    introduce_if_busy(overlay, channel);
+    introduce_if_busy(overlay, channel, message);
 }
 
 void overlay_watch(struct overlay *overlay, uint64_t member, bool watched)
@@ -201,7 +204,7 @@ bool channel_receive(struct overlay *overlay, const Wire__Message *message)
     channel->owed_bytes += weight_of(message);
     if (channel->owed_bytes >= ACKNOWLEDGE_BYTES)
         send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);
-    introduce_if_busy(overlay, channel);
+    introduce_if_busy(overlay, channel, message);
     return false;
 }
 
