@@ -7,6 +7,8 @@
 #include "wire/proto.h"
 #include "wire/vet.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -44,6 +46,9 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     uname(&system);
     hello->name = name ? alloc_string(name) : machine_name();
     hello->architecture = alloc_string(system.machine);
+    const char *account = getenv("USER");
+    if (account)
+        hello->account = alloc_bytes(account, strnlen(account, VET_MAX_NAME_BYTES));
     hello->incarnation = clock_unix_us() ^ (uint64_t)getpid() << 40;
     hello->resources = alloc_zeroed(have_count + FOUND_RESOURCES, sizeof(Wire__Amount *));
     for (size_t i = 0; i < have_count; i++)

@@ -101,6 +101,7 @@ static bool clear_if_untouched(struct sql *sql, uint64_t job)
 {
     static const char *const statements[] = {
         "DELETE FROM task WHERE job = ?", "DELETE FROM attempt WHERE job = ?",
+        "DELETE FROM cause WHERE job = ?", "DELETE FROM mishap WHERE job = ?",
         "UPDATE job SET last_task = 0, tasks = 0, sealed = 0 WHERE id = ?"};
     const struct sql_value *id = SQL_WITH(SQL_INT(job));
     if (sql_number(sql, "SELECT done OR ended FROM job WHERE id = ?", id))

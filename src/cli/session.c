@@ -175,22 +175,23 @@ static void on_signal(uv_poll_t *poll, int status, int events)
     }
 }
 
-static bool open_loop(struct session *session, struct error *error)
+static bool open_loop(struct session *session, bool deaf, struct error *error)
 {
-    session->signals = signals_open();
-    if (session->signals < 0)
+    if (!deaf && (session->signals = signals_open()) < 0)
         return fail_errno(error, "cannot watch for signals");
     const int code = uv_loop_init(&session->loop);
     if (code != 0)
         return fail(error, "cannot start the event loop: %s", uv_strerror(code));
     session->loop_open = true;
+    if (deaf)
+        return true;
     uv_poll_init(&session->loop, &session->signal_poll, session->signals);
     session->signal_poll.data = session;
     uv_poll_start(&session->signal_poll, UV_READABLE, on_signal);
     return true;
 }
 
-static bool open_session(struct session *session, bool patient, struct error *error)
+static bool open_session(struct session *session, bool patient, bool deaf, struct error *error)
 {
     static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
     *session = (struct session){.signals = -1, .patient = patient};
@@ -200,7 +201,7 @@ static bool open_session(struct session *session, bool patient, struct error *er
     if (!directory)
         return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
                            "with `muster login TOKEN`");
-    if (open_loop(session, error))
+    if (open_loop(session, deaf, error))
         session->uplink = uplink_open(&session->loop, session->local ? UPLINK_LOCAL : UPLINK_TLS,
                                       directory, &hooks, session, error);
     free(directory);
@@ -213,12 +214,17 @@ static bool open_session(struct session *session, bool patient, struct error *er
 
 bool session_open(struct session *session, struct error *error)
 {
-    return open_session(session, false, error);
+    return open_session(session, false, false, error);
+}
+
+bool session_open_deaf(struct session *session, struct error *error)
+{
+    return open_session(session, false, true, error);
 }
 
 bool session_open_patiently(struct session *session, struct error *error)
 {
-    return open_session(session, true, error);
+    return open_session(session, true, false, error);
 }
 
 static void send_transfer(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)
@@ -282,7 +288,8 @@ void session_hang_up(struct session *session)
         courier_close(session->courier);
     uplink_close(session->uplink);
     session->link = NULL;
-    uv_poll_stop(&session->signal_poll);
+    if (session->signals >= 0)
+        uv_poll_stop(&session->signal_poll);
     node_close_loop(&session->loop);
 }
 

@@ -48,6 +48,8 @@ bool session_is_possible(void);
 bool session_open(struct session *session, struct error *error);
 /* The same, but it waits for a coordinator that is away, now or later. */
 bool session_open_patiently(struct session *session, struct error *error);
+/* As session_open(), for a program that handles its own signals, and ignores SIGPIPE. */
+bool session_open_deaf(struct session *session, struct error *error);
 /* Gives it a temporary store, and a courier. tmpdir may be NULL. */
 bool session_open_store(struct session *session, const char *tmpdir, struct error *error);
 /* The first half of closing: it ends the loop and releases every fetch, but leaves the store. */

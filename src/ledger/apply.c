@@ -1,6 +1,7 @@
 #include "ledger/apply.h"
 
 #include "ledger/apply_state.h"
+#include "ledger/mishap.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
@@ -60,6 +61,7 @@ static void record_member(struct transaction *transaction, const Wire__Member *m
 static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool seals)
 {
     const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
+    mishap_forget_failed(sql, job);
     sql_run(
         sql,
         "DELETE FROM outcome WHERE id IN (SELECT outcome FROM task WHERE job = ? AND state = ?)",
@@ -116,7 +118,8 @@ static void remove_job(struct sql *sql, uint64_t job)
         "DELETE FROM job WHERE id = ?",      "DELETE FROM task WHERE job = ?",
         "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
         "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
-        "DELETE FROM handoff WHERE job = ?"};
+        "DELETE FROM handoff WHERE job = ?", "DELETE FROM cause WHERE job = ?",
+        "DELETE FROM mishap WHERE job = ?"};
     for (uint64_t left = stages_head(sql, job) ? stages_count(sql, job) : 1; left; left--, job++)
         for (size_t i = 0; i < COUNT_OF(statements); i++)
             sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));

@@ -1,6 +1,7 @@
 /* The rows of tasks, attempts and outcomes, which come by the thousand. */
 #include "ledger/apply_state.h"
 
+#include "ledger/mishap.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
@@ -38,6 +39,7 @@ static void forget_failure(struct transaction *transaction, uint64_t job, uint64
     struct tally *tally = &transaction->tally;
     tally->tasks -= sqlite3_changes(sql->handle);
     tally->failed -= sqlite3_changes(sql->handle);
+    mishap_forget_task(sql, job, task);
 }
 
 /* Rows have one value in scratch, whose address is known only once all are there. */
@@ -169,6 +171,7 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
             "AND id = ?",
             SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
                      SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
+    mishap_record(sql, piece->job, result);
     if (piece->handoff)
         hand_off(transaction, piece);
     if (piece->halt_cause)

@@ -1,5 +1,6 @@
 #include "ledger/browse.h"
 
+#include "ledger/mishap.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
@@ -8,13 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-
-static char *text_of(sqlite3_stmt *row, int column)
-{
-    size_t size;
-    const char *bytes = sql_column_bytes(row, column, &size);
-    return alloc_bytes(bytes, size);
-}
 
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
@@ -32,7 +26,7 @@ static Wire__JobView *read_job(sqlite3_stmt *row)
     view->ended = sql_column(row, 4) != 0;
     view->cause = (uint32_t)sql_column(row, 5);
     view->exit_status = (uint32_t)sql_column(row, 6);
-    view->trouble = text_of(row, 7);
+    view->trouble = sql_column_copy(row, 7, NULL);
     view->total = sql_column(row, 8);
     view->done = sql_column(row, 9);
     view->failed = sql_column(row, 10);
@@ -48,7 +42,7 @@ static void add_stages(struct sql *sql, Wire__JobView *view)
                                    SQL_WITH(SQL_INT(view->id), SQL_INT(view->id + count)));
     while (sql_row(sql, rows)) {
         Wire__JobView *stage = view->stages[view->n_stages++] = read_job(rows);
-        stage->stage = text_of(rows, 13);
+        stage->stage = sql_column_copy(rows, 13, NULL);
     }
     if (view->n_stages)
         stages_sum(view);
@@ -103,6 +97,29 @@ void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
     sqlite3_reset(rows);
 }
 
+void browse_overview(struct sql *sql, Wire__Response *page)
+{
+#define OPEN_JOBS                                                                                  \
+    "SELECT DISTINCT coalesce(head, id) AS first FROM job INDEXED BY open_job"                     \
+    " LEFT JOIN stage ON job = id WHERE NOT ended"
+    page->open_jobs = sql_number(sql, "SELECT count(*) FROM (" OPEN_JOBS ")", NULL);
+    sqlite3_stmt *rows = sql_query(
+        sql,
+        "SELECT * FROM (" OPEN_JOBS " ORDER BY running > 0 DESC, id LIMIT ?) UNION SELECT * FROM"
+        " (SELECT id FROM job LEFT JOIN stage ON job = id WHERE ended AND" NO_LATER_STAGE
+        " ORDER BY id DESC LIMIT ?) ORDER BY 1 DESC",
+        SQL_WITH(SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(BROWSE_ENDED_JOBS)));
+    while (sql_row(sql, rows)) {
+        Wire__JobView *view = browse_job(sql, sql_column(rows, 0), page);
+        if (!view)
+            continue;
+        browse_command(sql, view);
+        if (strnlen(view->command, MISHAP_SHOWN_BYTES + 1) > MISHAP_SHOWN_BYTES)
+            view->command[MISHAP_SHOWN_BYTES] = '\0';
+        view->disputes = mishap_count_disputes(sql, view);
+    }
+}
+
 /* Each query of outcomes gives its cursor first, and then these. */
 #define OUTCOME_COLUMNS "result, halts, rest, task.id, seq, attempts, args, task.job"
 #define WITH_OUTCOME " LEFT JOIN outcome ON outcome.id = task.outcome"
@@ -124,8 +141,7 @@ static Wire__Outcome *read_outcome(struct sql *sql, sqlite3_stmt *row)
     task->id = sql_column(row, 4);
     task->seq = sql_column(row, 5);
     task->attempt = (uint32_t)sql_column(row, 6);
-    const char *args = sql_column_bytes(row, 7, &task->args.len);
-    task->args.data = (uint8_t *)alloc_bytes(args, task->args.len);
+    task->args.data = (uint8_t *)sql_column_copy(row, 7, &task->args.len);
     return outcome;
 }
 

@@ -50,6 +50,11 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "  slot INTEGER, start_unix_us INTEGER, runtime_us INTEGER,"
     "  exit_code INTEGER, signal INTEGER, trouble TEXT, host TEXT,"
     "  PRIMARY KEY (job, task, number)) WITHOUT ROWID;"
+    /* A kind is a wire.Mishap.Kind. Each cause counts its rows in mishap. */
+    "CREATE TABLE cause (job INTEGER, kind INTEGER, name TEXT, count INTEGER NOT NULL,"
+    "  PRIMARY KEY (job, kind, name)) WITHOUT ROWID;"
+    "CREATE TABLE mishap (job INTEGER, kind INTEGER, name TEXT, task INTEGER,"
+    "  PRIMARY KEY (job, kind, name, task)) WITHOUT ROWID;"
     /* The rest is used only by a pool. Outcomes are numbered in the order of acceptance. */
     "CREATE TABLE outcome ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -57,6 +62,7 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "  halts INTEGER NOT NULL,"
     "  result BLOB NOT NULL);" /* a wire.Result */
     "CREATE INDEX failed_task ON task (job, id) WHERE state = 2;"
+    "CREATE INDEX open_job ON job (id) WHERE NOT ended;"
     "CREATE INDEX outcome_of_job ON outcome (job);"
     "CREATE TABLE blob (hash BLOB, job INTEGER, PRIMARY KEY (hash, job)) WITHOUT ROWID;"
     "CREATE TABLE stage (job INTEGER PRIMARY KEY, head INTEGER NOT NULL, name TEXT NOT NULL);"

@@ -141,6 +141,14 @@ const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size)
     return bytes ? bytes : "";
 }
 
+char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size)
+{
+    size_t unwanted;
+    size = size ? size : &unwanted;
+    const char *bytes = sql_column_bytes(query, index, size);
+    return alloc_bytes(bytes, *size);
+}
+
 bool sql_check(const struct sql *sql, struct error *error)
 {
     if (sql->failed)

@@ -56,5 +56,7 @@ uint64_t sql_number(struct sql *sql, const char *text, const struct sql_value *v
 uint64_t sql_column(sqlite3_stmt *query, int index);
 /* Never NULL. */
 const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size);
+/* The caller frees it. A NUL follows the bytes. size may be NULL. */
+NEVER_NULL char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size);
 bool sql_check(const struct sql *sql, struct error *error);
 void sql_close(struct sql *sql);

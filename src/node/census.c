@@ -32,6 +32,7 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     view.linked = member->linked;
     place(node, member->node, &view);
     view.address = hello->address;
+    view.account = hello->account;
     view.slots = hello->slots;
     view.running = member->running;
     view.architecture = hello->architecture;

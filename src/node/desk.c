@@ -3,8 +3,10 @@
 #include "base/deque.h"
 #include "core/inspect.h"
 #include "ledger/browse.h"
+#include "ledger/mishap.h"
 #include "node/census.h"
 #include "node/peers.h"
+#include "node/pulse.h"
 #include "node/sweeper.h"
 #include "wire/proto.h"
 
@@ -17,6 +19,7 @@ enum {
     TICK_MS = 500,
     STALL_TICKS = 2,
     MAX_REASONS = 20,
+    MAX_OVERVIEW_REASONS = 5,
     MAX_RESPONSE_BYTES = LINK_MAX_FRAME_BYTES - 1024,
 };
 
@@ -33,6 +36,7 @@ struct desk {
     struct gateway *gateway;
     struct sql sql;
     struct sweeper sweeper;
+    struct pulse pulse;
     struct deque parked;
     uv_timer_t timer;
 };
@@ -59,17 +63,24 @@ static Wire__JobView *find_job(struct desk *desk, uint64_t job, Wire__Response *
     return view;
 }
 
-static void add_reasons(const struct desk *desk, uint64_t job, Wire__Response *response)
+/* Returns whether the job is hopeless. */
+static bool explain(const struct desk *desk, uint64_t job, size_t limit, char ***list,
+                    size_t *count)
 {
     struct words reasons = {0};
-    response->hopeless = inspect_why(node_core(desk->node), job, &reasons);
-    response->reasons = alloc_zeroed(MAX_REASONS + 1, sizeof(char *));
-    for (size_t i = 0; i < MIN(reasons.count, MAX_REASONS); i++)
-        response->reasons[response->n_reasons++] = alloc_string(reasons.items[i]);
-    if (reasons.count > MAX_REASONS)
-        response->reasons[response->n_reasons++] =
-            alloc_format("and %zu more reasons", reasons.count - MAX_REASONS);
+    const bool hopeless = inspect_why(node_core(desk->node), job, &reasons);
+    *list = alloc_zeroed(limit + 1, sizeof(char *));
+    for (*count = 0; *count < MIN(reasons.count, limit); ++*count)
+        (*list)[*count] = alloc_string(reasons.items[*count]);
+    if (reasons.count > limit)
+        (*list)[(*count)++] = alloc_format("and %zu more reasons", reasons.count - limit);
     words_free(&reasons);
+    return hopeless;
+}
+
+static void add_reasons(const struct desk *desk, uint64_t job, Wire__Response *response)
+{
+    response->hopeless = explain(desk, job, MAX_REASONS, &response->reasons, &response->n_reasons);
 }
 
 static bool watch(struct desk *desk, struct parked *parked, bool tick, Wire__Response *response)
@@ -100,6 +111,24 @@ static void describe_job(struct desk *desk, uint64_t job, Wire__Response *respon
         return;
     browse_command(&desk->sql, view);
     add_reasons(desk, job, response);
+}
+
+static void overview(struct desk *desk, Wire__Response *response)
+{
+    browse_overview(&desk->sql, response);
+    pulse_add_throughput(&desk->pulse, response);
+    for (size_t i = 0; i < response->n_jobs; i++) {
+        Wire__JobView *view = response->jobs[i];
+        pulse_estimate(&desk->pulse, view);
+        view->hopeless =
+            explain(desk, view->id, MAX_OVERVIEW_REASONS, &view->reasons, &view->n_reasons);
+    }
+}
+
+static char *locate_blob(void *context, const Wire__Blob *wire)
+{
+    struct blob blob;
+    return blob_from_wire(&blob, wire) ? store_path(context, &blob) : NULL;
 }
 
 static bool invite(struct desk *desk, const Wire__Request *request, Wire__Response *response)
@@ -147,6 +176,17 @@ static bool fill(struct desk *desk, struct parked *parked, bool tick, Wire__Resp
     case WIRE__REQUEST__KIND__OUTPUT:
         if (find_job(desk, request->job, response))
             browse_output(&desk->sql, request, response);
+        return true;
+    case WIRE__REQUEST__KIND__OVERVIEW:
+        overview(desk, response);
+        return true;
+    case WIRE__REQUEST__KIND__MISHAPS:
+        if (find_job(desk, request->job, response))
+            mishap_list(&desk->sql, response, locate_blob, node_parts(desk->node)->store);
+        return true;
+    case WIRE__REQUEST__KIND__ATTEMPTS:
+        if (find_job(desk, request->job, response))
+            browse_attempts(&desk->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__INVITE:
         return invite(desk, request, response);
@@ -237,6 +277,7 @@ static void on_swept(void *context, const char *trouble)
 
 void desk_committed(struct desk *desk)
 {
+    pulse_committed(&desk->pulse);
     review(desk, false);
 }
 
@@ -294,6 +335,7 @@ struct desk *desk_open(struct node *node, struct gateway *gateway, const char *l
     }
     uv_timer_init(parts->loop, &desk->timer);
     desk->timer.data = desk;
+    pulse_start(&desk->pulse, parts->loop, &desk->sql);
     desk->sweeper = (struct sweeper){.loop = parts->loop,
                                      .store = parts->store,
                                      .ledger_path = desk->sql.name,
@@ -308,6 +350,7 @@ void desk_stop(struct desk *desk)
     if (!desk)
         return;
     sweeper_stop(&desk->sweeper);
+    pulse_stop(&desk->pulse);
     uv_timer_stop(&desk->timer);
     deque_free(&desk->parked, parked_free);
 }

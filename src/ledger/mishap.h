@@ -1,0 +1,26 @@
+/* Failures by cause and dissents by node, counted as they are written, so that no view has to read
+ * every task. A plain success writes nothing here. Failures of SQLite stick in sql. */
+#pragma once
+
+#include "ledger/sql.h"
+#include "wire/message.h"
+
+enum {
+    MISHAP_MAX_CAUSES = 200,  /* of one job or stage; the rest share a group */
+    MISHAP_SHOWN_GROUPS = 12, /* of failures, and as many of disputes */
+    MISHAP_EXAMPLES = 3,
+    MISHAP_SHOWN_BYTES = 2000,
+};
+
+/* For each result that is accepted. */
+void mishap_record(struct sql *sql, uint64_t job, const Wire__Result *result);
+void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task);
+/* Before the job's failed tasks are made to wait again. */
+void mishap_forget_failed(struct sql *sql, uint64_t job);
+/* Deadlocks and dissents, over all of a job's stages. */
+uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job);
+
+/* The caller frees the result. NULL if the blob is not at hand. */
+typedef char *mishap_locator(void *context, const Wire__Blob *blob);
+/* Adds the largest groups of the page's job. locate may be NULL. */
+void mishap_list(struct sql *sql, Wire__Response *page, mishap_locator *locate, void *context);
