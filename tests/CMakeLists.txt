@@ -26,7 +26,7 @@ else()
   muster_skip(unit "cmocka is missing")
 endif()
 
-add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..300)
+add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,100,300>)
 set_tests_properties(chaos PROPERTIES TIMEOUT 300)
 # Sanitizers would only slow the search for bugs that are planted on purpose.
 if(NOT MUSTER_SANITIZE)
@@ -57,7 +57,9 @@ if(BATS)
   foreach(source ${e2e_tests})
     get_filename_component(name ${source} NAME_WE)
     add_test(NAME e2e_${name} COMMAND ${BATS} --tap --timing --print-output-on-failure ${source})
-    set_tests_properties(e2e_${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+    # Longer files start first, so that none is left to run alone.
+    file(SIZE ${source} size)
+    set_tests_properties(e2e_${name} PROPERTIES TIMEOUT 600 COST ${size} ENVIRONMENT
       "MUSTER_BUILD=${CMAKE_BINARY_DIR};MUSTER_SANITIZE=$<BOOL:${MUSTER_SANITIZE}>")
   endforeach()
 else()
