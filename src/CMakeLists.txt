@@ -11,6 +11,13 @@ function(muster_layer name)
   set_property(DIRECTORY APPEND PROPERTY MUSTER_LAYERS ${name})
 endfunction()
 
+# For a source that uses base/embed.h. The files are named from the top of the tree.
+function(muster_embed source)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE files)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${files}"
+    COMPILE_DEFINITIONS EMBED_ROOT="${PROJECT_SOURCE_DIR}")
+endfunction()
+
 muster_layer(base m)
 target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
@@ -39,11 +46,10 @@ muster_layer(link wire PkgConfig::libuv PkgConfig::openssl)
 muster_layer(store wire PkgConfig::openssl PkgConfig::libuv Threads::Threads)
 muster_layer(ssh store host)
 muster_layer(node core store ledger link host input PkgConfig::libuv)
-set(kit ${PROJECT_SOURCE_DIR}/include/muster/function.h ${CMAKE_CURRENT_SOURCE_DIR}/api/function.c)
-set_source_files_properties(node/kit.c PROPERTIES OBJECT_DEPENDS "${kit}"
-  COMPILE_DEFINITIONS KIT_ROOT="${PROJECT_SOURCE_DIR}")
+muster_embed(node/kit.c include/muster/function.h src/api/function.c)
 muster_layer(client node PkgConfig::jansson PkgConfig::libxxhash)
 muster_layer(cli ssh client)
+muster_embed(cli/view/html.c src/cli/view/style.css)
 muster_layer(sim core ledger PkgConfig::jansson PkgConfig::openssl)
 # `sim balance` walks the very trees of the example.
 target_sources(sim PRIVATE ${PROJECT_SOURCE_DIR}/examples/uts/tree.c)
@@ -67,5 +73,6 @@ add_executable(muster-sim sim/main.c)
 target_link_libraries(muster-sim PRIVATE sim)
 install(TARGETS muster-sim)
 add_subdirectory(graph)
+add_subdirectory(web)
 
 add_subdirectory(mpi)

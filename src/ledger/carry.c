@@ -1,5 +1,7 @@
 #include "ledger/carry.h"
 
+#include "ledger/mishap.h"
+
 bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
                 struct error *error)
 {
@@ -21,6 +23,12 @@ bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, ui
             "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us,"
             " exit_code, signal, trouble, host FROM source.attempt WHERE job = ?",
             jobs);
+    sql_run(sql,
+            "INSERT INTO main.cause SELECT ?, kind, name, count FROM source.cause WHERE job = ?",
+            jobs);
+    sql_run(sql,
+            "INSERT INTO main.mishap SELECT ?, kind, name, task FROM source.mishap WHERE job = ?",
+            jobs);
     sql_script(sql, "COMMIT; DETACH source");
     return sql_check(sql, error);
 }
@@ -29,6 +37,8 @@ bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures, struc
 {
     struct sql *sql = &ledger->sql;
     sql_script(sql, "BEGIN");
+    if (drop_failures)
+        mishap_forget_failed(sql, job);
     sql_run(sql, "DELETE FROM task WHERE job = ?1 AND (state = ?2 OR (?3 AND state = ?4))",
             SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_WAITING), SQL_INT(drop_failures),
                      SQL_INT(LEDGER_FAILED)));

@@ -133,6 +133,7 @@ static void take_output(const struct lister *lister, Wire__Result *result, Wire_
     result->n_voters = 0;
 }
 
+/* The first, which hold still for a reader while more tasks fail. */
 static void add_examples(const struct lister *lister, uint64_t job, Wire__Mishap *mishap)
 {
     struct sql *sql = lister->sql;
@@ -142,7 +143,7 @@ static void add_examples(const struct lister *lister, uint64_t job, Wire__Mishap
         " CROSS JOIN task ON task.job = ?1 AND task.id = mishap.task"
         " LEFT JOIN attempt ON attempt.job = ?1 AND attempt.task = task.id AND number = attempts"
         " LEFT JOIN outcome ON outcome.id = task.outcome"
-        " WHERE mishap.job = ?1 AND kind = ?2 AND name = ?3 ORDER BY mishap.task DESC LIMIT ?4",
+        " WHERE mishap.job = ?1 AND kind = ?2 AND name = ?3 ORDER BY mishap.task LIMIT ?4",
         SQL_WITH(SQL_INT(job), SQL_INT(mishap->kind), SQL_TEXT(mishap->cause),
                  SQL_INT(MISHAP_EXAMPLES), SQL_INT(MISHAP_SHOWN_BYTES)));
     mishap->examples = alloc_zeroed(MISHAP_EXAMPLES, sizeof(Wire__Example *));

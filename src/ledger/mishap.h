@@ -15,7 +15,7 @@ enum {
 /* For each result that is accepted. */
 void mishap_record(struct sql *sql, uint64_t job, const Wire__Result *result);
 void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task);
-/* Before the job's failed tasks are made to wait again. */
+/* Before the job's failed tasks are dropped, or made to wait again. */
 void mishap_forget_failed(struct sql *sql, uint64_t job);
 /* Deadlocks and dissents, over all of a job's stages. */
 uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job);

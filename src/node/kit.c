@@ -1,5 +1,6 @@
 #include "node/kit.h"
 
+#include "base/embed.h"
 #include "base/file.h"
 
 #include <fcntl.h>
@@ -7,11 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-__asm__(".pushsection .rodata\n"
-        "kit_header: .incbin \"" KIT_ROOT "/include/muster/function.h\"\n.byte 0\n"
-        "kit_code: .incbin \"" KIT_ROOT "/src/api/function.c\"\n.byte 0\n"
-        ".popsection");
-extern __attribute__((visibility("hidden"))) const char kit_header[], kit_code[];
+EMBED(kit_header, "include/muster/function.h");
+EMBED(kit_code, "src/api/function.c");
 
 void kit_add_text(struct buffer *text)
 {

@@ -157,6 +157,7 @@ static bool vet_hello(const Wire__Hello *hello, struct error *error)
     return (hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
             hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
             strlen(hello->name) <= VET_MAX_NAME_BYTES &&
+            strlen(hello->account) <= VET_MAX_NAME_BYTES &&
             strlen(hello->address) <= VET_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");
 }

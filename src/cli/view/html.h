@@ -1,0 +1,9 @@
+/* What the report and the live page share. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The text of style.css. */
+const char *html_style(void);
+/* Appends markup, in which each $ stands for the next argument: a string, which stays text. */
+void html_add(struct buffer *page, const char *markup, ...);

@@ -1,0 +1,29 @@
+/* A user's bytes, as text that is safe to show. */
+#pragma once
+
+#include "base/buffer.h"
+#include "wire/message.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Appends valid UTF-8. Stray bytes, controls and marks that turn text around are spelled out;
+ * with lines, newlines and tabs stay. */
+void legible_add(struct buffer *text, const void *bytes, size_t size, bool lines);
+json_t *legible_json(const char *text);
+json_t *legible_json_list(char *const *texts, size_t count);
+/* The values of a task, with spaces between. */
+json_t *legible_json_args(ProtobufCBinaryData args);
+
+/* Each holds until the end of the statement that made it. */
+struct figure {
+    char text[40];
+};
+/* As 1,234,567. */
+struct figure legible_count(uint64_t count);
+/* As 850 us, 12.3 ms, 4.56 s or 3m20s. */
+struct figure legible_time(double seconds);
+
+/* A member of an object, or "" or 0. */
+const char *legible_text_at(const json_t *object, const char *key);
+uint64_t legible_count_at(const json_t *object, const char *key);

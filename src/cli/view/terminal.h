@@ -1,0 +1,24 @@
+/* The whole of the terminal, for a program that draws on it. A signal that ends or stops the
+ * program gives the terminal back first, however stuck the program is. */
+#pragma once
+
+#include "base/words.h"
+
+#include <stdint.h>
+
+enum terminal_key {
+    TERMINAL_NOTHING = 256, /* the time is up, or the screen must be drawn again */
+    TERMINAL_GONE,
+    TERMINAL_UP,
+    TERMINAL_DOWN,
+    TERMINAL_PAGE_UP,
+    TERMINAL_PAGE_DOWN,
+    TERMINAL_OTHER,
+};
+
+void terminal_take(void);
+void terminal_give_back(void);
+void terminal_measure(size_t *rows, size_t *columns);
+void terminal_show(const struct words *rows);
+/* A byte, or one of the keys above. */
+int terminal_read_key(uint64_t timeout_ms);

@@ -1,0 +1,12 @@
+/* muster web: a program of its own, so that `muster` needs no HTTP library. */
+#include "base/sibling.h"
+#include "cli/command.h"
+
+int command_web(size_t count, char *const *argv)
+{
+    struct error error;
+    sibling_exec("muster-web", count, argv, &error);
+    command_say("%s; it is built where libmicrohttpd is installed, and `muster top` shows the same",
+                error.text);
+    return COMMAND_FAILED;
+}

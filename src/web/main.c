@@ -1,0 +1,87 @@
+/* muster web */
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/flags.h"
+#include "web/site.h"
+
+#include <arpa/inet.h>
+#include <unistd.h>
+
+enum { MAX_CONNECTIONS = 64, IDLE_S = 30 };
+
+static const char usage[] =
+    "Usage: muster web [--port PORT]\n"
+    "\n"
+    "Serves a live page of the pool to this machine's browsers, and prints its address, until\n"
+    "Ctrl-C. The address holds a token, and whoever has that can see and steer every job.\n"
+    "\n"
+    "  --port PORT   on 127.0.0.1; by default any that is free\n"
+    "\n"
+    "Example, for a browser on another machine:\n"
+    "  ssh -tL 8400:127.0.0.1:8400 hub muster web --port 8400\n";
+
+/* -1 on failure. Port 0 becomes the one that was free. */
+static int listen_on_loopback(uint64_t *port, struct error *error)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)*port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, MAX_CONNECTIONS) == 0 &&
+        getsockname(fd, (struct sockaddr *)&address, &size) == 0) {
+        *port = ntohs(address.sin_port);
+        return fd;
+    }
+    error_format_errno(error, "cannot listen on port %u", (unsigned)*port);
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static int serve(struct site *site, uint64_t port)
+{
+    struct error error;
+    const int fd = listen_on_loopback(&port, &error);
+    if (fd < 0)
+        return command_fail(&error);
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL, site_answer,
+        site, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_END);
+    if (!daemon) {
+        command_say("cannot start the web server");
+        return COMMAND_FAILED;
+    }
+    struct buffer address = {0};
+    buffer_format(&address, "http://127.0.0.1:%u/?token=%s\n", (unsigned)port, site->token);
+    const int status = command_print(&address);
+    if (status) {
+        MHD_stop_daemon(daemon);
+        return status;
+    }
+    /* It keeps nothing, so a signal may end it at any moment. */
+    for (;; sleep(1))
+        site_tend(site);
+}
+
+int main(int argc, char **argv)
+{
+    const char *port_text = "0";
+    struct flags flags = {"web", usage,
+                          .list = (const struct flag[]){{"--port", .value = &port_text}, {0}}};
+    if (!flags_parse(&flags, (size_t)argc - 1, argv + 1))
+        return flags.status;
+    struct error error;
+    uint64_t port;
+    if (!units_count(port_text, UINT16_MAX, &port, &error)) {
+        command_say("--port: %s", error.text);
+        return COMMAND_FAILED;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    struct site site;
+    const int status = site_open(&site, &error) ? serve(&site, port) : command_fail(&error);
+    site_close(&site);
+    return status;
+}

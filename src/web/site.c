@@ -1,0 +1,226 @@
+#include "web/site.h"
+
+#include "base/embed.h"
+#include "base/text.h"
+#include "cli/pool_job.h"
+#include "cli/view/glance.h"
+#include "cli/view/html.h"
+#include "cli/view/legible.h"
+#include "cli/view/report.h"
+
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+EMBED(site_body, "src/web/body.html");
+EMBED(site_style, "src/web/live.css");
+EMBED(site_dom, "src/web/dom.js");
+EMBED(site_script, "src/web/live.js");
+
+struct visit {
+    struct site *site;
+    struct MHD_Connection *connection;
+};
+
+static bool draw_secret(char *text, struct error *error)
+{
+    unsigned char bytes[SITE_SECRET_BYTES];
+    if (getentropy(bytes, sizeof bytes) != 0)
+        return fail_errno(error, "cannot draw a random number");
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    return true;
+}
+
+bool site_open(struct site *site, struct error *error)
+{
+    *site = (struct site){.lock = PTHREAD_MUTEX_INITIALIZER};
+    char nonce[sizeof site->token];
+    if (!draw_secret(site->token, error) || !draw_secret(nonce, error))
+        return false;
+    site->page = alloc_format("<!doctype html>\n<html lang=en><meta charset=utf-8>"
+                              "<style>%s%s</style>%s<script type=module nonce=%s>%s%s</script>\n",
+                              html_style(), site_style, site_body, nonce, site_dom, site_script);
+    site->policy = alloc_format("default-src 'none'; script-src 'nonce-%s'; connect-src 'self'; "
+                                "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
+                                "form-action 'none'; frame-ancestors 'none'",
+                                nonce);
+    json_t *glance = glance_take(&site->lens, 0, error);
+    const bool answered = glance;
+    json_decref(glance);
+    return answered;
+}
+
+/* Takes the response. */
+static enum MHD_Result reply(const struct visit *visit, unsigned status, const char *type,
+                             struct MHD_Response *response)
+{
+    const char *const headers[][2] = {{"Content-Type", type},
+                                      {"Content-Security-Policy", visit->site->policy},
+                                      {"Cache-Control", "no-store"},
+                                      {"Referrer-Policy", "same-origin"},
+                                      {"Cross-Origin-Resource-Policy", "same-origin"},
+                                      {"X-Content-Type-Options", "nosniff"}};
+    if (!response)
+        return MHD_NO;
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    const enum MHD_Result queued = MHD_queue_response(visit->connection, status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+/* Takes the text. */
+static struct MHD_Response *response_of(char *text)
+{
+    return MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
+}
+
+static enum MHD_Result say(const struct visit *visit, unsigned status, const char *sentence)
+{
+    struct buffer text = {0};
+    legible_add(&text, sentence, strlen(sentence), false);
+    buffer_add_byte(&text, '\n');
+    return reply(visit, status, "text/plain; charset=utf-8", response_of(buffer_take(&text)));
+}
+
+static const char *header(const struct visit *visit, const char *name)
+{
+    return MHD_lookup_connection_value(visit->connection, MHD_HEADER_KIND, name);
+}
+
+static const char *argument(const struct visit *visit, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(visit->connection, MHD_GET_ARGUMENT_KIND, name);
+    return value ? value : "";
+}
+
+/* Another site can point its own name at loopback, but not these. The port may be a tunnel's. */
+static bool is_loopback(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    for (size_t i = 0; host && i < COUNT_OF(names); i++) {
+        const char *rest = text_begins(host, names[i]) ? host + strlen(names[i]) : "?";
+        if (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "0123456789")]))
+            return true;
+    }
+    return false;
+}
+
+/* NULL for a visit that is welcome. No cookie holds the token, since every port would get it. */
+static const char *refusal_of(const struct visit *visit)
+{
+    static const char scheme[] = "http://";
+    const char *host = header(visit, "Host"), *origin = header(visit, "Origin");
+    const char *token = argument(visit, "token");
+    if (!is_loopback(host))
+        return "this page answers only as 127.0.0.1 or localhost";
+    if (origin && (!text_begins(origin, scheme) || strcmp(origin + strlen(scheme), host) != 0))
+        return "this page takes no requests from other sites";
+    if (strlen(token) != strlen(visit->site->token) ||
+        CRYPTO_memcmp(token, visit->site->token, strlen(token)) != 0)
+        return "the token is missing or wrong; open the address that `muster web` printed";
+    return NULL;
+}
+
+/* 0 if there is none. */
+static uint64_t job_of(const struct visit *visit)
+{
+    uint64_t job;
+    return pool_job_parse_id(argument(visit, "job"), &job) ? job : 0;
+}
+
+static enum MHD_Result send_glance(const struct visit *visit)
+{
+    struct error error;
+    pthread_mutex_lock(&visit->site->lock);
+    json_t *glance = glance_take(&visit->site->lens, job_of(visit), &error);
+    pthread_mutex_unlock(&visit->site->lock);
+    if (!glance)
+        return say(visit, MHD_HTTP_BAD_GATEWAY, error.text);
+    char *text = json_dumps(glance, JSON_COMPACT);
+    json_decref(glance);
+    return reply(visit, MHD_HTTP_OK, "application/json", response_of(text));
+}
+
+static enum MHD_Result steer(const struct visit *visit)
+{
+    struct error error;
+    pthread_mutex_lock(&visit->site->lock);
+    const bool steered = lens_steer(&visit->site->lens, argument(visit, "action"),
+                                    argument(visit, "target"), &error);
+    pthread_mutex_unlock(&visit->site->lock);
+    return steered ? say(visit, MHD_HTTP_OK, "done") : say(visit, MHD_HTTP_CONFLICT, error.text);
+}
+
+/* With a link of its own, so that a long one holds up no glance. */
+static enum MHD_Result send_report(const struct visit *visit, enum report_format format,
+                                   const char *type)
+{
+    if (!job_of(visit))
+        return say(visit, MHD_HTTP_BAD_REQUEST, "a report needs the number of a job");
+    struct lens lens = {0};
+    struct error error;
+    FILE *file = tmpfile();
+    const bool written = file ? report_write(&lens, job_of(visit), format, fileno(file), &error)
+                              : fail_errno(&error, "cannot make a temporary file");
+    lens_close(&lens);
+    const int fd = written ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
+    if (file)
+        fclose(file);
+    if (!written)
+        return say(visit, MHD_HTTP_BAD_GATEWAY, error.text);
+    return fd < 0 ? MHD_NO
+                  : reply(visit, MHD_HTTP_OK, type,
+                          MHD_create_response_from_fd((size_t)lseek(fd, 0, SEEK_END), fd));
+}
+
+enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, const char *path,
+                            const char *method, const char *version, const char *upload,
+                            size_t *upload_size, void **state) /* NOLINT: the library's types */
+{
+    static const char html[] = "text/html; charset=utf-8";
+    (void)version, (void)upload;
+    const struct visit *visit = &(struct visit){context, connection};
+    const char *refusal = refusal_of(visit);
+    if (refusal)
+        return say(visit, MHD_HTTP_FORBIDDEN, refusal);
+    if (!*state) { /* an answer to the headers alone would close the connection */
+        *state = context;
+        return MHD_YES;
+    }
+    if (*upload_size) /* no request has a body */
+        return MHD_NO;
+    const bool steers = strcmp(path, "/steer") == 0;
+    if (strcmp(method, steers ? "POST" : "GET") != 0)
+        return say(visit, MHD_HTTP_METHOD_NOT_ALLOWED, "/steer takes POST, and the rest GET");
+    if (steers)
+        return steer(visit);
+    if (strcmp(path, "/") == 0)
+        return reply(visit, MHD_HTTP_OK, html, response_of(alloc_string(visit->site->page)));
+    if (strcmp(path, "/glance") == 0)
+        return send_glance(visit);
+    if (strcmp(path, "/report") == 0)
+        return send_report(visit, REPORT_HTML, html);
+    if (strcmp(path, "/tasks.csv") == 0)
+        return send_report(visit, REPORT_CSV, "text/csv; charset=utf-8");
+    if (strcmp(path, "/tasks.json") == 0)
+        return send_report(visit, REPORT_JSON, "application/json");
+    return say(visit, MHD_HTTP_NOT_FOUND, "there is no such page");
+}
+
+void site_tend(struct site *site)
+{
+    pthread_mutex_lock(&site->lock);
+    lens_tend(&site->lens);
+    pthread_mutex_unlock(&site->lock);
+}
+
+void site_close(struct site *site)
+{
+    lens_close(&site->lens);
+    free(site->page);
+    free(site->policy);
+}

@@ -1,0 +1,27 @@
+/* Answers the browser. Each connection has a thread. */
+#pragma once
+
+#include "cli/view/lens.h"
+
+#include <microhttpd.h>
+#include <pthread.h>
+
+enum { SITE_SECRET_BYTES = 16 };
+
+struct site {
+    char token[2 * SITE_SECRET_BYTES + 1];
+    char *page;
+    char *policy; /* which lets no script run but that of the page */
+    pthread_mutex_t lock;
+    struct lens lens; /* under the lock */
+};
+
+/* Fails unless the pool answers. The site needs site_close() even after a failure. */
+bool site_open(struct site *site, struct error *error);
+/* A MHD_AccessHandlerCallback, whose context is the site. */
+enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, const char *path,
+                            const char *method, const char *version, const char *upload,
+                            size_t *upload_size, void **state);
+/* Every second or so. */
+void site_tend(struct site *site);
+void site_close(struct site *site);
