@@ -183,14 +183,32 @@ static void on_message(void *context, const Wire__Message *message)
             shut_out(mesh, message->revoked->nodes[i]);
 }
 
+static void on_dial(void *context, uint64_t id, const char *address)
+{
+    mesh_dial_direct(context, id, address);
+}
+
+static bool on_seek(void *context, const struct blob *blob, uint64_t origin)
+{
+    struct mesh *mesh = context;
+    return !mesh->has_vias && swarm_seek(&mesh->swarm, blob, origin);
+}
+
+static void on_sought(void *context, const struct blob *blob)
+{
+    swarm_end(&((struct mesh *)context)->swarm, blob);
+}
+
 struct mesh *mesh_new(struct node *node, const struct mesh_options *options)
 {
     struct mesh *mesh = alloc_zeroed(1, sizeof *mesh);
     *mesh = (struct mesh){.node = node, .options = *options, .tunnels.node = node};
     uv_timer_init(node_parts(node)->loop, &mesh->note_timer);
-    mesh->note_timer.data = mesh;
-    peers_set_hooks(node_peers(node),
-                    &(struct peers_hooks){mesh, NULL, on_route, on_message, mesh_dial_direct});
+    uv_timer_init(node_parts(node)->loop, &mesh->idle_timer);
+    mesh->note_timer.data = mesh->idle_timer.data = mesh;
+    swarm_init(&mesh->swarm, mesh);
+    peers_set_hooks(node_peers(node), &(struct peers_hooks){mesh, NULL, on_route, on_message,
+                                                            on_dial, on_seek, on_sought});
     return mesh;
 }
 
@@ -223,6 +241,8 @@ void mesh_close(struct mesh *mesh)
         return;
     mesh->closed = true;
     uv_timer_stop(&mesh->note_timer);
+    uv_timer_stop(&mesh->idle_timer);
+    swarm_close(&mesh->swarm);
     tunnel_close_all(&mesh->tunnels);
     mesh_dial_close(mesh);
     gateway_close(mesh->gateway);

@@ -1,11 +1,15 @@
 #include "node/mesh_state.h"
 
+#include "core/overlay/overlay.h"
 #include "link/uplink.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LINES = 1024 }; /* with the direct ones that failed, which are not tried again */
+enum {
+    MAX_LINES = 1024, /* with the direct ones that failed, which are not tried again */
+    IDLE_MS = 30000,
+};
 
 /* A wish for a link. */
 struct line {
@@ -16,6 +20,7 @@ struct line {
     uint64_t id; /* of whoever answered last */
     bool direct;
     bool hopeless;
+    bool used; /* since the last look for idle links */
 };
 
 static void hang_up(struct line *line)
@@ -44,7 +49,8 @@ static void on_up(void *user, struct link *link)
 
 static void on_received(void *user, const void *bytes, size_t size)
 {
-    const struct line *line = user;
+    struct line *line = user;
+    line->used = true;
     mesh_receive(line->mesh, line->link, bytes, size);
 }
 
@@ -123,23 +129,45 @@ bool mesh_dial_start(struct mesh *mesh, struct error *error)
     return started && (mesh->has_vias || dial(add_line(mesh, NULL), error));
 }
 
-void mesh_dial_direct(void *context, uint64_t id, const char *address)
+/* That makes room for others, and spares an idle pool their heartbeats. While the coordinator is
+ * away, they may be all that holds the pool together. */
+static void close_idle_links(uv_timer_t *timer)
 {
-    struct mesh *mesh = context;
+    const struct mesh *mesh = timer->data;
+    const struct overlay *overlay = core_overlay(node_core(mesh->node));
+    bool any = false;
+    for (size_t i = mesh->lines.count; i-- > 0;) {
+        struct line *line = deque_at(&mesh->lines, i);
+        const bool idle = !line->used && overlay->root == COORDINATOR_NODE &&
+                          line->id != overlay->parent && !overlay_is_child(overlay, line->id);
+        any = any || (line->direct && line->uplink);
+        line->used = false;
+        if (line->direct && line->link && idle)
+            link_finish(line->link, "it is idle");
+    }
+    if (!any)
+        uv_timer_stop(timer);
+}
+
+bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
+{
     size_t dialling = 0;
     for (size_t i = 0; i < mesh->lines.count; i++) {
         const struct line *line = deque_at(&mesh->lines, i);
         if (line->direct && line->id == id && strcmp(line->address, address) == 0)
-            return;
+            return !line->hopeless;
         dialling += line->direct && line->uplink;
     }
     if (mesh->has_vias || dialling >= MESH_MAX_DIRECT || mesh->lines.count >= MAX_LINES)
-        return;
+        return false;
     struct line *line = add_line(mesh, address);
     line->direct = true;
     line->id = id;
     struct error error;
     line->hopeless = !dial(line, &error);
+    if (!uv_is_active((uv_handle_t *)&mesh->idle_timer))
+        uv_timer_start(&mesh->idle_timer, close_idle_links, IDLE_MS, IDLE_MS);
+    return !line->hopeless;
 }
 
 void mesh_dial_resume(struct mesh *mesh, uint64_t id)

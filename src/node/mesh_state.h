@@ -3,6 +3,7 @@
 
 #include "link/gateway.h"
 #include "node/mesh.h"
+#include "node/swarm.h"
 #include "node/tunnel.h"
 
 struct mesh {
@@ -10,6 +11,7 @@ struct mesh {
     struct mesh_options options;
     struct gateway *gateway; /* NULL if it is deaf */
     struct tunnels tunnels;
+    struct swarm swarm;
     struct map links;   /* by neighbour */
     struct map revoked; /* a set */
     struct deque lines;
@@ -18,6 +20,7 @@ struct mesh {
     bool closed;
     uint64_t noted_path;
     uv_timer_t note_timer;
+    uv_timer_t idle_timer; /* runs while there are direct links */
 };
 
 void mesh_note(const struct mesh *mesh, const char *format, ...) PRINTF_LIKE(2);
@@ -28,7 +31,8 @@ void mesh_detach(struct mesh *mesh, struct link *link);
 uint64_t mesh_id_of(const struct link *link);
 
 bool mesh_dial_start(struct mesh *mesh, struct error *error);
-void mesh_dial_direct(void *context, uint64_t id, const char *address);
+/* False if no link will come of it. */
+bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address);
 /* The node has no link to that neighbour any more. */
 void mesh_dial_resume(struct mesh *mesh, uint64_t id);
 void mesh_dial_close(struct mesh *mesh);

@@ -288,6 +288,11 @@ const struct core *node_core(const struct node *node)
     return node->core;
 }
 
+struct directory *node_directory(const struct node *node)
+{
+    return core_directory(node->core);
+}
+
 struct peers *node_peers(const struct node *node)
 {
     return node->peers;

@@ -47,6 +47,7 @@ struct node *node_new(const struct node_parts *parts);
 bool node_start(struct node *node, struct error *error);
 const struct node_parts *node_parts(const struct node *node);
 const struct core *node_core(const struct node *node);
+struct directory *node_directory(const struct node *node);
 struct runner *node_runner(const struct node *node);
 /* NULL without a store. */
 struct peers *node_peers(const struct node *node);

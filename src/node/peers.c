@@ -45,6 +45,21 @@ static bool is_member(const struct peer *peer)
     return peer->id == peer->member_id;
 }
 
+uint64_t peers_helper_id(uint64_t member)
+{
+    return ~member;
+}
+
+static const struct peer *find_helper(const struct peers *peers, uint64_t id)
+{
+    return map_get(&peers->by_id, peers_helper_id(id));
+}
+
+static bool may_help(const struct peers *peers, uint64_t member)
+{
+    return peers->self != COORDINATOR_NODE && member != COORDINATOR_NODE;
+}
+
 struct link *peers_link(const struct peers *peers, uint64_t id)
 {
     const struct peer *peer = map_get(&peers->by_id, id);
@@ -81,18 +96,42 @@ void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, 
 static void send_transfer(void *context, uint64_t id, const Wire__Transfer *transfer, bool bulk)
 {
     const struct peers *peers = context;
-    send_as(peers, id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE, id,
-            MESSAGE(TRANSFER, transfer, proto_borrow(transfer)), bulk);
+    const struct peer *helper = find_helper(peers, id);
+    Wire__Message *message = MESSAGE(TRANSFER, transfer, proto_borrow(transfer));
+    message->bulk = bulk;
+    if (helper)
+        overlay_tell(peers->overlay, helper->id, message);
+    else
+        send_as(peers, id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE, id, message, bulk);
 }
 
 static void pass_on(void *context, uint64_t id, const Wire__Transfer *want)
 {
-    send_as(context, id, COORDINATOR_NODE, MESSAGE(TRANSFER, transfer, proto_borrow(want)), false);
+    Wire__Transfer missing = *want;
+    missing.kind = WIRE__TRANSFER__KIND__MISSING;
+    if (find_helper(context, id))
+        send_transfer(context, id, &missing, true);
+    else
+        send_as(context, id, COORDINATOR_NODE, MESSAGE(TRANSFER, transfer, proto_borrow(want)),
+                false);
+}
+
+static bool seek(void *context, const struct blob *blob, uint64_t origin)
+{
+    const struct peers_hooks *hooks = &((struct peers *)context)->hooks;
+    return hooks->seek && hooks->seek(hooks->context, blob, origin);
+}
+
+static void sought(void *context, const struct blob *blob)
+{
+    const struct peers_hooks *hooks = &((struct peers *)context)->hooks;
+    hooks->sought(hooks->context, blob);
 }
 
 static size_t backlog_bytes(void *context, uint64_t id)
 {
-    const struct link *link = peers_link(context, id);
+    const struct peer *helper = find_helper(context, id);
+    const struct link *link = helper ? helper->link : peers_link(context, id);
     return link ? link_bytes_queued(link) : 0;
 }
 
@@ -136,6 +175,8 @@ struct peers *peers_new(struct node *node)
                                                             .send = send_transfer,
                                                             .backlog_bytes = backlog_bytes,
                                                             .pass_on = pass_on,
+                                                            .seek = seek,
+                                                            .sought = sought,
                                                             .source = COORDINATOR_NODE});
     peers->parking = (struct parking){node, peers->courier, peers, .refuse = refuse};
     uv_timer_init(parts->loop, &peers->hold_timer);
@@ -205,6 +246,8 @@ void peers_act(struct peers *peers, const struct effect *effect)
 
 static void drop_id(struct peers *peers, const struct peer *peer, bool for_good)
 {
+    if (may_help(peers, peer->id))
+        courier_peer_down(peers->courier, peers_helper_id(peer->id));
     map_take(&peers->by_id, peer->id);
     if (is_member(peer))
         node_step(peers->node,
@@ -223,6 +266,8 @@ static void become_member(struct peers *peers, struct peer *peer)
     peer->id = peer->member_id;
     map_put(&peers->by_id, peer->id, peer);
     node_step(peers->node, &(struct event){EVENT_LINK_UP, .peer = peer->id});
+    if (may_help(peers, peer->id))
+        courier_helper_up(peers->courier, peers_helper_id(peer->id));
 }
 
 void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, const char *name,
@@ -291,7 +336,10 @@ static void deliver(struct peers *peers, const Wire__Message *message, enum vet_
     struct event event = {EVENT_MESSAGE, .message = message};
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_TRANSFER:
-        courier_receive(peers->courier, message->from, message->transfer);
+        courier_receive(peers->courier,
+                        message->way == WIRE__MESSAGE__WAY__LINK ? peers_helper_id(message->from)
+                                                                 : message->from,
+                        message->transfer);
         break;
     case WIRE__MESSAGE__BODY_HELLO:
         greet(peers, message);

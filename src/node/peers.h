@@ -14,6 +14,9 @@ struct peers_hooks {
     void (*route)(void *context, uint64_t id, bool up);
     void (*received)(void *context, const Wire__Message *message); /* a Tunnel or Revoked */
     void (*dial)(void *context, uint64_t id, const char *address);
+    /* The courier's hooks of these names. */
+    bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
+    void (*sought)(void *context, const struct blob *blob);
 };
 
 struct peers *peers_new(struct node *node);
@@ -36,6 +39,8 @@ uint64_t peers_bytes_sent(const struct peers *peers);
 /* Takes an EFFECT_SEND, EFFECT_ROUTE_UP, EFFECT_ROUTE_DOWN, EFFECT_DIAL or EFFECT_SURVEYED. */
 void peers_act(struct peers *peers, const struct effect *effect);
 struct courier *peers_courier(const struct peers *peers);
+/* To the courier, a neighbour that shares files has another id than as a descendant. */
+uint64_t peers_helper_id(uint64_t member);
 /* Forgets every peer, and closes the courier. */
 void peers_close(struct peers *peers);
 void peers_free(struct peers *peers);

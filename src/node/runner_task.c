@@ -157,6 +157,9 @@ static void fetch_inputs(struct errand *errand)
         list[i] = deque_at(&blobs, i);
     errand->fetch = courier_fetch(errand->job->runner->parts.courier, COORDINATOR_NODE, list,
                                   blobs.count, true, on_fetched, errand);
+    /* Only the coordinator has a block of a stream, but other tasks may share a file. */
+    const Wire__Task *task = errand->task;
+    courier_suggest(errand->fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
     free(list);
     deque_free(&blobs, NULL);
 }

@@ -1,3 +1,4 @@
+#include "store/blob.h"
 #include "store/courier_state.h"
 #include "store/depot.h"
 #include "store/pull.h"
@@ -5,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_TICK_MS = 1000, DEFAULT_STALL_TICKS = 120 };
+enum { DEFAULT_TICK_MS = 1000, DEFAULT_STALL_TICKS = 120, HELPER_STALL_TICKS = 15 };
 
 void courier_queue(struct courier *courier, uv_work_t *job, uv_work_cb work, uv_after_work_cb after)
 {
@@ -40,7 +41,8 @@ static void on_tick(uv_timer_t *timer)
     for (struct peer *peer; (peer = map_next(&courier->peers, &cursor));) {
         service_proceed(peer->service);
         peer->silent_ticks = peer->awaited_count > 0 ? peer->silent_ticks + 1 : 0;
-        if (peer->silent_ticks > courier->options.stall_ticks) {
+        if (peer->silent_ticks >
+            (peer->helps ? HELPER_STALL_TICKS : courier->options.stall_ticks)) {
             peer->silent_ticks = 0;
             pull_give_up_on(courier, peer);
         }
@@ -87,6 +89,7 @@ void courier_close(struct courier *courier)
     /* With no peer left, releasing one fetch cannot make another send. */
     struct map peers = courier->peers;
     courier->peers = (struct map){0};
+    courier->options.seek = NULL;
     pull_review_all(courier);
     map_free(&peers, free_peer);
     depot_close(courier);
@@ -109,6 +112,12 @@ void courier_peer_up(struct courier *courier, uint64_t peer_id)
     free(former);
 }
 
+void courier_helper_up(struct courier *courier, uint64_t peer_id)
+{
+    courier_peer_up(courier, peer_id);
+    ((struct peer *)map_get(&courier->peers, peer_id))->helps = true;
+}
+
 void courier_peer_down(struct courier *courier, uint64_t peer_id)
 {
     struct peer *peer = map_take(&courier->peers, peer_id);
@@ -124,8 +133,11 @@ void courier_receive(struct courier *courier, uint64_t peer_id, const Wire__Tran
     struct blob blob;
     if (!peer || !blob_from_wire(&blob, &(Wire__Blob){.hash = transfer->hash}))
         return;
-    if (transfer->kind == WIRE__TRANSFER__KIND__WANT)
-        service_want(peer->service, &blob, transfer->offset, transfer->size, false);
-    else
+    if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
         pull_receive(courier, peer, &blob, transfer);
+    else if (peer->helps && (blob_map_get(&courier->pulls_by_hash, &blob) ||
+                             blob_map_get(&courier->stocks_by_hash, &blob)))
+        courier_relay(courier, peer_id, transfer);
+    else
+        service_want(peer->service, &blob, transfer->offset, transfer->size, false);
 }

@@ -24,6 +24,11 @@ struct courier_options {
     /* For courier_relay(): sends the peer's request on to the source, as if this node were not
      * there. */
     void (*pass_on)(void *context, uint64_t peer, const Wire__Transfer *want);
+    /* Optional. A blob is wanted of the source: true if courier_guide() will say whom to ask. It is
+     * called again whenever that helper fails. origin is from courier_suggest(). */
+    bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
+    /* The transfer of a blob that was sought has ended, well or not. */
+    void (*sought)(void *context, const struct blob *blob);
     uint64_t source;
     uint64_t tick_ms;     /* 0 means 1000 */
     uint32_t stall_ticks; /* that a peer may let pass without sending a part; 0 means 120 */
@@ -36,11 +41,16 @@ void courier_close(struct courier *courier);
 
 /* A peer is down until it is said to be up. Saying so again repeats the open requests. */
 void courier_peer_up(struct courier *courier, uint64_t peer);
+/* The same for a helper: a peer that may have what the source has, and is served what this node
+ * has so far. Its failure fails no fetch. */
+void courier_helper_up(struct courier *courier, uint64_t peer);
 void courier_peer_down(struct courier *courier, uint64_t peer);
 void courier_receive(struct courier *courier, uint64_t peer, const Wire__Transfer *transfer);
 /* Answers a WANT that was meant for the source. The blob is fetched once for all who ask, and each
  * part goes on as soon as it is written. If this store cannot help, the request is passed on. */
 void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer *want);
+/* Answers the seek hook, with a helper or with the source. */
+void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer);
 
 /* error is NULL on success. It may call the courier. */
 typedef void courier_done(void *context, struct fetch *fetch, const struct error *error);
@@ -54,5 +64,7 @@ NEVER_NULL struct fetch *courier_fetch(struct courier *courier, uint64_t peer,
 NEVER_NULL struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer,
                                              Wire__File *const *files, size_t count, bool patient,
                                              courier_done *done, void *context);
+/* Straight after either: the node that made the blobs. */
+void courier_suggest(struct fetch *fetch, uint64_t origin);
 /* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */
 void courier_release(struct fetch *fetch);

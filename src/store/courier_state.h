@@ -20,6 +20,7 @@ struct peer {
     uint64_t charged_bytes; /* of the window */
     size_t awaited_count;   /* of pulls with an unanswered request */
     uint32_t silent_ticks;
+    bool helps;
     struct service *service;
 };
 

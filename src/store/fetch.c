@@ -146,6 +146,12 @@ struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer, Wire__
     return fetch;
 }
 
+void courier_suggest(struct fetch *fetch, uint64_t origin)
+{
+    for (size_t i = 0; i < fetch->waiter_count; i++)
+        fetch->waiters[i].origin = origin;
+}
+
 void courier_release(struct fetch *fetch)
 {
     if (!fetch)

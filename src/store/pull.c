@@ -19,6 +19,10 @@ struct pull {
     uint64_t sender_id; /* of the last part */
     bool mixed;         /* not all bytes are that sender's, so a wrong hash may not be its fault */
 
+    bool sought;        /* the seek hook has taken it up */
+    bool helped;        /* it asks no waiter's peer, but only */
+    uint64_t helper_id; /* which is 0 until a guide comes */
+
     struct peer *peer;
     TAILQ_ENTRY(pull) turn;
     /* What the peer's counts and turns hold of this pull. */
@@ -123,10 +127,24 @@ static void blame(struct pull *pull, uint64_t peer_id, const char *cause)
     }
 }
 
+static void seek(struct pull *pull, uint64_t origin)
+{
+    const struct courier_options *options = &pull->courier->options;
+    pull->helper_id = 0;
+    pull->helped = options->seek && options->seek(options->context, &pull->key.blob, origin);
+    pull->sought = pull->sought || pull->helped;
+}
+
 /* Takes the waiter's peer if the pull has none, or fails a waiter that cannot wait for its own. */
 static void consider(struct pull *pull, struct waiter *waiter)
 {
     if (pull->resuming || pull->received == pull->key.blob.size)
+        return;
+    if (pull->helper_id && !pull->peer)
+        pull->peer = map_get(&pull->courier->peers, pull->helper_id);
+    if (pull->helper_id && !pull->peer)
+        seek(pull, 0);
+    if (pull->helped)
         return;
     struct peer *peer = map_get(&pull->courier->peers, waiter->peer_id);
     if (!pull->peer && peer)
@@ -145,6 +163,9 @@ static void consider_all(struct pull *pull)
 
 static void destroy(struct pull *pull)
 {
+    const struct courier_options *options = &pull->courier->options;
+    if (pull->sought && options->seek)
+        options->sought(options->context, &pull->key.blob);
     blob_map_remove(&pull->courier->pulls_by_hash, &pull->key);
     TAILQ_REMOVE(&pull->courier->pulls, pull, link);
     intake_end(&pull->intake);
@@ -202,6 +223,8 @@ static void take_wrong_hash(struct pull *pull)
         fail_waiter(pull, TAILQ_FIRST(&pull->waiters), cause);
     if (!pull->mixed)
         blame(pull, pull->sender_id, cause);
+    pull->helped = false; /* any helper may have it from the one that spoilt it */
+    pull->helper_id = 0;
     restart_at(pull, 0);
 }
 
@@ -244,14 +267,28 @@ static struct pull *create(struct courier *courier, const struct blob *blob)
 void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter)
 {
     struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
-    if (!pull)
+    if (!pull) {
         pull = create(courier, blob);
+        if (waiter->peer_id == courier->options.source)
+            seek(pull, waiter->origin);
+    }
     waiter->pull = pull;
     TAILQ_INSERT_TAIL(&pull->waiters, waiter, link);
     if (blob->size == pull->key.blob.size)
         consider(pull, waiter);
     else
         fail_waiter(pull, waiter, "it is named with two different sizes");
+    advance(pull);
+}
+
+void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer_id)
+{
+    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    if (!pull || !pull->helped || pull->helper_id)
+        return;
+    pull->helped = peer_id != courier->options.source;
+    pull->helper_id = pull->helped ? peer_id : 0;
+    consider_all(pull);
     advance(pull);
 }
 
@@ -285,6 +322,8 @@ static void take_part(struct pull *pull, ProtobufCBinaryData data)
 
 static void change_peer(struct pull *pull)
 {
+    if (pull->helper_id && pull->peer && pull->received < pull->key.blob.size)
+        seek(pull, 0);
     leave_peer(pull);
     consider_all(pull);
 }

@@ -6,6 +6,7 @@
 struct waiter {
     struct pull *pull; /* NULL while it waits for nothing */
     uint64_t peer_id;
+    uint64_t origin;
     bool patient;
     /* Called once it has left its pull, with NULL on success. It must not call back in here. */
     void (*ended)(struct waiter *waiter, const struct error *error);

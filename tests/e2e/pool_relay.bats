@@ -36,7 +36,7 @@ at() {
     behind a b
     behind b c
     behind b d --no-listen
-    worker e
+    worker e --via "127.0.0.1:$port" # or it would fetch from a
     same "$(muster nodes | sed -E 's/ +(STATE|ready).*//')" \
         NODE hub '|- a' '|  `- b' '|     |- c' '|     `- d' '`- e'
     tree_is a:hub:1 b:a:2 c:b:3 d:b:3 e:hub:1
