@@ -79,8 +79,7 @@ static uint64_t run_job(struct sim *sim, const struct request *request)
     for (uint64_t i = 0; i < request->tasks; i++)
         user->chores[i].runtime_ms = dice_between(&sim->dice, MIN_TASK_MS, MAX_TASK_MS);
     const uint64_t start_ms = sim->now_ms;
-    const uint64_t deadline_ms =
-        start_ms + MAX_STALL_MS + 10 * MAX_TASK_MS * (request->tasks / request->nodes);
+    const uint64_t deadline_ms = start_ms + MAX_STALL_MS + request->tasks * MAX_TASK_MS;
     user_submit(user);
     for (uint64_t blows = 0;
          !user->record.ended && !sim->audit.failed && sim->now_ms < deadline_ms;) {
