@@ -45,6 +45,18 @@ endfunction()
 muster_library_user(functions)
 muster_library_user(job_api)
 muster_library_user(searcher)
+muster_library_user(messenger Threads::Threads)
+# The same with its own copy of the code that threads share, built for ThreadSanitizer.
+if(NOT MUSTER_SANITIZE)
+  file(GLOB threaded CONFIGURE_DEPENDS ../src/api/post/*.c ../src/core/post/*.c)
+  add_executable(messenger_tsan e2e/messenger.c ${threaded} ../src/host/hall.c
+    ../src/base/buffer.c ../src/base/deque.c ../src/base/map.c)
+  set_target_properties(messenger_tsan PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(messenger_tsan PRIVATE -fsanitize=thread -O1)
+  target_link_options(messenger_tsan PRIVATE -fsanitize=thread)
+  target_link_libraries(messenger_tsan PRIVATE api)
+endif()
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
   muster_library_user(searcher_mpi MPI::MPI_C)

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "sim/chaos.h"
 #include "sim/command.h"
+#include "sim/postal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ struct summary {
     uint64_t starts;
     uint64_t faults;
     uint64_t hash;
+    struct postal_report postal;
     json_t *failures;
 };
 
@@ -50,6 +52,15 @@ static bool parse_seeds(const char *text, struct request *request, struct error 
     return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
 }
 
+static void add_failure(const struct request *request, uint64_t seed, uint64_t at_ms,
+                        const char *what, const struct summary *summary)
+{
+    json_array_append_new(summary->failures, json_pack("{sI sI ss}", "seed", (json_int_t)seed,
+                                                       "at_ms", (json_int_t)at_ms, "what", what));
+    if (!request->json)
+        printf("seed %" PRIu64 ": %s\n", seed, what);
+}
+
 static void play(const struct request *request, uint64_t seed, struct summary *summary)
 {
     struct sim *sim = chaos_play(seed, !request->trace ? NULL : request->json ? stderr : stdout);
@@ -57,14 +68,12 @@ static void play(const struct request *request, uint64_t seed, struct summary *s
     summary->starts += sim->runs.count;
     summary->faults += sim->audit.faults;
     summary->hash = story_mix(summary->hash, &sim->story.hash, sizeof sim->story.hash);
-    if (sim->audit.failed) {
-        json_array_append_new(summary->failures,
-                              json_pack("{sI sI ss}", "seed", (json_int_t)seed, "at_ms",
-                                        (json_int_t)sim->now_ms, "what", sim->audit.error.text));
-        if (!request->json)
-            printf("seed %" PRIu64 ": %s\n", seed, sim->audit.error.text);
-    }
+    if (sim->audit.failed)
+        add_failure(request, seed, sim->now_ms, sim->audit.error.text, summary);
     sim_free(sim);
+    struct error error;
+    if (!postal_play(seed, &summary->postal, &error))
+        add_failure(request, seed, summary->postal.ended_ms, error.text, summary);
 }
 
 static void print_summary(const struct request *request, const struct summary *summary)

@@ -1,8 +1,7 @@
 #include "api/search/channel.h"
-#include "mpi/transport.h"
+#include "api/world.h"
 #include "wire/proto.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 struct ranks {
@@ -55,38 +54,20 @@ static void close_ranks(struct channel *channel)
     free(ranks);
 }
 
-static bool connect_ranks(struct ranks *ranks, const void *communicator, struct error *error)
-{
-    void *module = dlopen(TRANSPORT_FILE, RTLD_NOW | RTLD_GLOBAL);
-    ranks->calls = module ? dlsym(module, TRANSPORT_SYMBOL) : NULL;
-    if (!ranks->calls)
-        return fail(error, "cannot load Muster's MPI module, which is built if mpicc is found: %s",
-                    dlerror());
-    if (ranks->calls->version != TRANSPORT_VERSION)
-        return fail(error, TRANSPORT_FILE " belongs to another version of Muster");
-    ranks->transport =
-        ranks->calls->open(communicator, &ranks->channel.member, &ranks->channel.members);
-    return ranks->transport || fail(error, "MPI has been finalized");
-}
-
 struct channel *channel_open_ranks(const void *communicator, uint32_t size, struct error *error)
 {
-    struct ranks *ranks = alloc_zeroed(1, sizeof *ranks);
-    ranks->channel = (struct channel){.fd = -1,
-                                      .send = send_note,
-                                      .receive = receive_note,
-                                      .pause_us = pause_us,
-                                      .close = close_ranks};
-    if (!connect_ranks(ranks, communicator, error)) {
-        free(ranks);
+    struct world world;
+    if (!world_join(&world, communicator, size, error))
         return NULL;
-    }
-    if (communicator || ranks->channel.members == size)
-        return &ranks->channel;
-    error_format(error,
-                 "the launcher started %u ranks, but MPI sees %u; build Muster with the mpicc that "
-                 "belongs to the launcher",
-                 size, ranks->channel.members);
-    close_ranks(&ranks->channel);
-    return NULL;
+    struct ranks *ranks = alloc_zeroed(1, sizeof *ranks);
+    *ranks = (struct ranks){{.member = world.rank,
+                             .members = world.size,
+                             .fd = -1,
+                             .send = send_note,
+                             .receive = receive_note,
+                             .pause_us = pause_us,
+                             .close = close_ranks},
+                            world.calls,
+                            world.transport};
+    return &ranks->channel;
 }

@@ -1,5 +1,5 @@
 /* An answer is an exit status and parts: the standard output, and each returned file. */
-#include "core/batch/ballot.h"
+#include "core/batch/faction.h"
 
 #include <string.h>
 
@@ -43,17 +43,9 @@ static void try_next_faction(struct ballot *ballot)
     ballot->part = 0;
 }
 
-static void ask(struct batch *batch, struct job *job, const struct ballot *ballot,
-                const Wire__Result *result, const Wire__Output pair[2])
-{
-    job->comparing = ballot->task->id;
-    const char *name = ballot->part ? result->files[ballot->part - 1]->name : "stdout";
-    outbox_emit(batch->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id, .spec = job->spec,
-                                                .pair = {&pair[0], &pair[1]}, .text = name});
-}
-
-/* A vote joins the first faction whose founder it matches, or founds one. */
-bool faction_sort(struct batch *batch, struct job *job, struct ballot *ballot)
+/* A vote joins the first faction whose founder it matches, or founds one. If lenient, it stops at
+ * a pair of parts that differ, and is false. */
+static bool sort(struct ballot *ballot, bool lenient, Wire__Output pair[2])
 {
     while (ballot->sorted < ballot->votes.count) {
         const struct vote *vote = deque_at(&ballot->votes, ballot->sorted);
@@ -67,19 +59,42 @@ bool faction_sort(struct batch *batch, struct job *job, struct ballot *ballot)
             try_next_faction(ballot);
             continue;
         }
-        const Wire__Output pair[] = {part_of(founder->result, ballot->part),
-                                     part_of(vote->result, ballot->part)};
-        if (same_part(&pair[0], &pair[1])) {
+        pair[0] = part_of(founder->result, ballot->part);
+        pair[1] = part_of(vote->result, ballot->part);
+        if (same_part(&pair[0], &pair[1]))
             ballot->part++;
-        } else if (!job->spec->compare[0] || job->spec->agree < 2) {
-            try_next_faction(ballot);
-        } else {
-            if (!job->comparing)
-                ask(batch, job, ballot, vote->result, pair);
+        else if (lenient)
             return false;
-        }
+        else
+            try_next_faction(ballot);
     }
     return true;
+}
+
+bool faction_sort(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    Wire__Output pair[2];
+    if (sort(ballot, job->spec->compare[0] && job->spec->agree > 1, pair))
+        return true;
+    if (job->comparing)
+        return false;
+    job->comparing = ballot->task->id;
+    const struct vote *vote = deque_at(&ballot->votes, ballot->sorted);
+    const char *name = ballot->part ? vote->result->files[ballot->part - 1]->name : "stdout";
+    outbox_emit(batch->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id, .spec = job->spec,
+                                                .pair = {&pair[0], &pair[1]}, .text = name});
+    return false;
+}
+
+size_t faction_join(struct ballot *ballot, struct vote *vote)
+{
+    Wire__Output pair[2];
+    deque_push_back(&ballot->votes, vote);
+    sort(ballot, false, pair);
+    size_t size = 0;
+    for (size_t i = 0; i < ballot->votes.count; i++)
+        size += ((const struct vote *)deque_at(&ballot->votes, i))->faction == vote->faction;
+    return size;
 }
 
 void faction_compared(struct batch *batch, uint64_t id, bool same, const char *trouble)

@@ -1,0 +1,237 @@
+/* A member that is a pool's task. Its frames go through the room at the coordinator, by whatever
+ * relays lead there, until it has a direct link. Either way may fail and return. */
+#include "api/post/carrier.h"
+#include "api/post/parlour.h"
+#include "api/post/wiring.h"
+#include "host/launcher.h"
+#include "link/address.h"
+#include "wire/proto.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 64 << 10, MAX_TURNS = 4 };
+
+struct guest {
+    struct carrier carrier;
+    struct session session;
+    struct wiring wiring;
+    struct post *post; /* while it is pumped */
+    uint64_t room;
+    uint64_t life;
+    char host[HOST_NAME_MAX + 1];
+    Wire__GroupRoll *roll;
+    bool roll_is_new;
+    bool relay;
+    uv_timer_t retry;
+    uint32_t refusals;
+};
+
+static bool is_loopback(const char *address)
+{
+    return strncmp(address, "127.", 4) == 0 || strncmp(address, "[::1]", 5) == 0;
+}
+
+static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
+{
+    struct guest *guest = context;
+    Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
+    note.from = guest->carrier.plan.self;
+    note.to = to;
+    note.frame = (ProtobufCBinaryData){size, proto_borrow(bytes)};
+    const Wire__GroupSeat *seat = guest->roll->seats[to];
+    const bool near = !is_loopback(seat->address) || strcmp(seat->host, guest->host) == 0;
+    struct link *link = wiring_link(&guest->wiring, to, near ? seat->address : "");
+    if (link)
+        link_send(link, &note, false);
+    else if (seat->seat)
+        parlour_say(&guest->session, seat->seat, &note);
+}
+
+/* The group is over for this process, whatever its program is doing. */
+static _Noreturn void quit(const char *why)
+{
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, why);
+    _exit(EXIT_FAILURE);
+}
+
+static void take_roll(struct guest *guest, Wire__GroupRoll **roll)
+{
+    const struct post_plan *plan = &guest->carrier.plan;
+    if ((*roll)->n_seats != plan->members ||
+        (!guest->roll && !guest->relay && !wiring_start(&guest->wiring, *roll)))
+        quit("the group's processes are of different versions");
+    const Wire__GroupSeat *own = (*roll)->seats[plan->self];
+    if (own->life != guest->life || own->dead)
+        quit("the group has given this member up");
+    proto_free(guest->roll);
+    guest->roll = *roll;
+    *roll = NULL;
+    guest->roll_is_new = true;
+}
+
+static void hear(struct guest *guest, const void *bytes, size_t size, bool from_convener)
+{
+    Wire__GroupNote *note = proto_unpack(&wire__group_note__descriptor, bytes, size);
+    if (note && note->roll && from_convener)
+        take_roll(guest, &note->roll);
+    else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->post)
+        post_receive(guest->post, note->from, note->frame.data, note->frame.len);
+    proto_free(note);
+}
+
+static void on_direct_note(void *guest, const void *bytes, size_t size)
+{
+    hear(guest, bytes, size, false);
+}
+
+static void on_route_changed(void *context, uint32_t member)
+{
+    const struct guest *guest = context;
+    if (guest->post)
+        post_reroute(guest->post, member);
+}
+
+static void knock(void *context)
+{
+    struct guest *guest = context;
+    Wire__GroupSeat hello = WIRE__GROUP_SEAT__INIT;
+    hello.life = guest->life;
+    hello.host = guest->host;
+    hello.address = guest->wiring.address;
+    Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
+    note.from = guest->carrier.plan.self;
+    note.hello = &hello;
+    parlour_knock(&guest->session, WIRE__ROOM__KIND__ENTER, guest->room);
+    parlour_say(&guest->session, 0, &note);
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    knock(timer->data);
+}
+
+static void on_received(void *context, Wire__Message *message)
+{
+    struct guest *guest = context;
+    const Wire__Room *news = parlour_news(message);
+    if (news && news->kind == WIRE__ROOM__KIND__SAY) {
+        guest->refusals = 0;
+        hear(guest, news->data.data, news->data.len, news->member == 0);
+    } else if (++guest->refusals > PARLOUR_PATIENCE_TICKS) {
+        quit("the process that started the group has gone");
+    } else {
+        uv_timer_start(&guest->retry, on_retry, PARLOUR_TICK_MS, 0);
+    }
+    proto_free(message);
+}
+
+static void on_warning(void *context, const char *text)
+{
+    (void)context, (void)text;
+}
+
+static uint64_t pump(struct carrier *carrier, struct post *post)
+{
+    struct guest *guest = (struct guest *)carrier;
+    uv_loop_t *loop = &guest->session.loop;
+    guest->post = post;
+    int timeout_ms = 0;
+    for (int turn = 0; turn < MAX_TURNS && !timeout_ms; turn++) {
+        uv_run(loop, UV_RUN_NOWAIT);
+        for (uint32_t member = 0; guest->roll_is_new && member < carrier->plan.members; member++) {
+            if (guest->roll->seats[member]->dead)
+                post_lose(post, member);
+            else if (!wiring_link(&guest->wiring, member, ""))
+                post_reroute(post, member);
+        }
+        guest->roll_is_new = false;
+        timeout_ms = uv_backend_timeout(loop);
+    }
+    guest->post = NULL;
+    if (guest->session.failed)
+        quit(guest->session.error.text);
+    return timeout_ms < 0 ? POST_NEVER : (uint64_t)timeout_ms * 1000;
+}
+
+static void leave(struct carrier *carrier)
+{
+    struct guest *guest = (struct guest *)carrier;
+    struct session *session = &guest->session;
+    session->hooks = (struct session_hooks){.warn = on_warning};
+    if (guest->retry.data)
+        uv_timer_stop(&guest->retry);
+    wiring_close(&guest->wiring);
+    /* Closing restores these, and the program may have changed them. */
+    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
+    sigaction(SIGHUP, NULL, &session->old_hangup);
+    session_close(session);
+    wiring_free(&guest->wiring);
+    proto_free(guest->roll);
+    free(guest);
+}
+
+static bool read_variable(struct guest *guest, const char *text, struct error *error)
+{
+    char *rest;
+    struct post_plan *plan = &guest->carrier.plan;
+    guest->room = strtoull(text, &rest, 10);
+    plan->members = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    guest->carrier.attempt = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    plan->self = launcher_number("MUSTER_SEQ") - 1;
+    return (!*rest && plan->self < plan->members && plan->members <= CARRIER_MAX_MEMBERS) ||
+           fail(error, CARRIER_VARIABLE " is set, but this process is no task of a group");
+}
+
+static bool enter(struct guest *guest, struct error *error)
+{
+    struct session *session = &guest->session;
+    const bool opened = session_open(session, error);
+    /* The signals stay the program's. */
+    sigaction(SIGHUP, &session->old_hangup, NULL);
+    pthread_sigmask(SIG_SETMASK, &session->old_mask, NULL);
+    if (!opened)
+        return false;
+    uv_poll_stop(&session->signal_poll);
+    session->patient = true;
+    session->hooks = (struct session_hooks){guest, knock, on_received, on_warning, NULL};
+    guest->carrier.fd = uv_backend_fd(&session->loop);
+    guest->wiring = (struct wiring){&session->loop,
+                                    {guest, on_direct_note, on_route_changed},
+                                    guest->carrier.plan.self,
+                                    .members = guest->carrier.plan.members};
+    if (!guest->relay)
+        wiring_listen(&guest->wiring,
+                      session->local ? "127.0.0.1" : link_local_address(session->link).host);
+    uv_timer_init(&session->loop, &guest->retry);
+    guest->retry.data = guest;
+    knock(guest);
+    while (!guest->roll && !session->failed)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    return !session->failed || fail(error, "%s", session->error.text);
+}
+
+struct carrier *carrier_enter(const struct group_options *options, const char *variable,
+                              struct error *error)
+{
+    struct guest *guest = alloc_zeroed(1, sizeof *guest);
+    guest->carrier = (struct carrier){
+        .plan = {{guest, send_frame, NULL}, .chunk_bytes = CHUNK_BYTES, .lossy = true},
+        .pump = pump,
+        .close = leave};
+    guest->life = certificate_random_id();
+    guest->relay = options->relay;
+    gethostname(guest->host, sizeof guest->host - 1);
+    if (!read_variable(guest, variable, error)) {
+        free(guest);
+        return NULL;
+    }
+    unsetenv(CARRIER_VARIABLE);
+    if (enter(guest, error))
+        return &guest->carrier;
+    leave(&guest->carrier);
+    return NULL;
+}

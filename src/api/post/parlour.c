@@ -1,0 +1,35 @@
+#include "api/post/parlour.h"
+
+#include "wire/proto.h"
+
+static void send_word(struct session *session, Wire__Room *word)
+{
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.room = word;
+    session_send(session, MESSAGE(REQUEST, request, &request));
+}
+
+void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room)
+{
+    Wire__Room word = WIRE__ROOM__INIT;
+    word.kind = kind;
+    word.id = room;
+    send_word(session, &word);
+}
+
+void parlour_say(struct session *session, uint32_t seat, const Wire__GroupNote *note)
+{
+    struct buffer bytes = {0};
+    proto_pack(note, &bytes);
+    Wire__Room word = WIRE__ROOM__INIT;
+    word.kind = WIRE__ROOM__KIND__SAY;
+    word.member = seat;
+    word.data = (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
+    send_word(session, &word);
+    buffer_free(&bytes);
+}
+
+const Wire__Room *parlour_news(const Wire__Message *message)
+{
+    return message->body_case == WIRE__MESSAGE__BODY_RESPONSE ? message->response->room : NULL;
+}

@@ -1,0 +1,42 @@
+/* Direct TLS links between the members of a group in a pool. Both ends show the group's own
+ * certificate, which lasts for one attempt and reaches them through the pool. */
+#pragma once
+
+#include "base/deque.h"
+#include "link/credentials.h"
+#include "wire/group.pb-c.h"
+
+struct wiring_hooks {
+    void *context;
+    void (*received)(void *context, const void *note, size_t size);
+    /* The member's link has come up or gone down. */
+    void (*changed)(void *context, uint32_t member);
+};
+
+/* Zeroed but for the first four fields, it is ready. */
+struct wiring {
+    uv_loop_t *loop;
+    struct wiring_hooks hooks;
+    uint32_t self;
+    uint32_t members;
+    char address[LINK_MAX_ADDRESS_BYTES + 1]; /* empty unless it listens */
+
+    int fd; /* if it has an address, and no listener yet */
+    struct listener *listener;
+    struct digest pin;
+    SSL_CTX *server, *client;
+    struct deque links;
+    struct wiring_peer *peers;
+};
+
+/* For the convener: gives the roll a new key and certificate, from malloc. */
+void wiring_make_secret(Wire__GroupRoll *roll);
+/* A member that cannot listen is reached through the pool, or by the links that it dials. */
+void wiring_listen(struct wiring *wiring, const char *host);
+/* False if the roll has no sound key. */
+bool wiring_start(struct wiring *wiring, const Wire__GroupRoll *roll);
+/* NULL if there is none. A member that is asked for often enough is dialled, if address is one. */
+struct link *wiring_link(struct wiring *wiring, uint32_t member, const char *address);
+/* The loop must run between these two. */
+void wiring_close(struct wiring *wiring);
+void wiring_free(struct wiring *wiring);

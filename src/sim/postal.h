@@ -1,0 +1,17 @@
+/* One seed's trial of a group's messages: calls, moves and voted requests, on lines that lose,
+ * repeat and reorder frames, among members that freeze and die. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct postal_report {
+    uint64_t answered; /* calls and requests */
+    uint64_t failed;
+    uint64_t faults;
+    uint64_t ended_ms;
+};
+
+/* False if a promise broke. It adds to the report's counts. */
+bool postal_play(uint64_t seed, struct postal_report *report, struct error *error);
