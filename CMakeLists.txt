@@ -37,6 +37,7 @@ endforeach()
 
 add_subdirectory(src)
 add_subdirectory(examples)
+add_subdirectory(packaging)
 
 enable_testing()
 add_subdirectory(tests)

@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test sanitize bench lint install clean
+.PHONY: all demo test sanitize bench lint install deb static clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +34,16 @@ lint:
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
+
+deb:
+	@scripts/packages install build release
+	@scripts/build build
+	@scripts/build-deb build
+
+static:
+	@scripts/packages install build
+	@scripts/build build
+	@ls build/bin/muster-static
 
 clean:
 	rm -rf build build-sanitize

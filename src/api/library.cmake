@@ -15,6 +15,7 @@ endforeach()
 list(REMOVE_DUPLICATES packages)
 foreach(package ${packages})
   list(PREPEND needed ${${package}_LINK_LIBRARIES})
+  list(APPEND private_flags ${${package}_LDFLAGS})
 endforeach()
 
 # One object, so that the static library can hide its inner names as the shared one does.
@@ -47,7 +48,8 @@ set_target_properties(libmuster-shared PROPERTIES VERSION ${PROJECT_VERSION} SOV
   INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-list(JOIN packages " " packages_text)
+# With Requires.private, users of the shared library would need those packages' headers too.
+list(JOIN private_flags " " private_flags)
 configure_file(api/muster.pc.in muster.pc @ONLY)
 configure_file(api/muster-config.cmake.in muster-config.cmake @ONLY)
 include(CMakePackageConfigHelpers)

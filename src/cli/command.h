@@ -41,6 +41,7 @@ int command_revoke(size_t count, char *const *argv);
 int command_serve(size_t count, char *const *argv);
 int command_join(size_t count, char *const *argv);
 int command_owner(size_t count, char *const *argv);
+int command_autostart(size_t count, char *const *argv);
 int command_agent(size_t count, char *const *argv);
 int command_up(size_t count, char *const *argv);
 int command_down(size_t count, char *const *argv);

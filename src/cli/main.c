@@ -43,6 +43,7 @@ static const struct command commands[] = {
     {"each", command_each, "run a command once on every node"},
     {"drain", command_drain, "give a node no more tasks"},
     {"owner", command_owner, "pause or resume the pool's work on this machine"},
+    {"autostart", command_autostart, "bring this machine's serve and join back after a reboot"},
     {"revoke", command_revoke, "put a member out of the pool"},
     {"sim", command_sim, "simulate pools under faults, and algorithms on any graph"},
     {"up", command_up, "make a pool of SSH hosts that have nothing installed"},
@@ -57,7 +58,7 @@ static void describe(struct buffer *text)
                           "Usage: muster COMMAND [OPTION]...\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (commands[i].summary)
-            buffer_format(text, "  %-8s %s\n", commands[i].name, commands[i].summary);
+            buffer_format(text, "  %-9s %s\n", commands[i].name, commands[i].summary);
     buffer_add_text(text, "\nExample: muster run gzip -9 {} ::: *.log\nEach command has --help.\n");
 }
 

@@ -23,13 +23,13 @@ launch_worker() {
     MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start muster join "$token" --slots 1 --name "$@" 2>>"$1.log"
 }
 
-# node_is NAME STATE
+# node_is NAME STATE. Without -n and input, jq 1.6 would succeed when muster prints nothing.
 node_is() {
-    muster nodes --json | jq -e --arg name "$1" --arg state "$2" \
-        'any(.name == $name and .state == $state)' >/dev/null
+    muster nodes --json | jq -en --arg name "$1" --arg state "$2" \
+        'input | any(.name == $name and .state == $state)' >/dev/null
 }
 
 # job_has JOB JQ-CONDITION
 job_has() {
-    muster status "$1" --json | jq -e "$2" >/dev/null
+    muster status "$1" --json | jq -en "input | ($2)" >/dev/null
 }

@@ -1,0 +1,18 @@
+/* Has the user's own cron or systemd run a script whenever this host starts. */
+#pragma once
+
+#include "base/error.h"
+
+struct reboot_keeper {
+    const char *name;
+    /* Each may be repeated. The script gets --detach if nothing watches over it. */
+    bool (*add)(const char *script, struct error *error);
+    bool (*remove)(const char *script, struct error *error);
+};
+
+extern const struct reboot_keeper reboot_cron;
+extern const struct reboot_keeper reboot_systemd;
+
+/* Whether both can take this path between single quotes. */
+bool reboot_check_path(const char *script, struct error *error);
+bool reboot_write_file(const char *path, const char *text, struct error *error);
