@@ -110,6 +110,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
     if (!daemon_start(&joiner->daemon, area, "a worker", joiner->detach, error) ||
         !identify(joiner, credentials, token, error))
         return false;
+    joiner->options.passing = joiner->leave_after;
     unsetenv("MUSTER_TOKEN"); /* which tasks have no business with */
     const struct node_parts parts = {
         .id = joiner->identity.self.id,

@@ -41,6 +41,8 @@ static const struct command commands[] = {
     {"login", command_login, "store a user's credentials for a pool"},
     {"nodes", command_nodes, "list a pool's members"},
     {"each", command_each, "run a command once on every node"},
+    {"lock", command_lock, "run a command while it holds a lock of the pool, or of this machine"},
+    {"value", command_value, "read or write a small value that the pool keeps"},
     {"drain", command_drain, "give a node no more tasks"},
     {"owner", command_owner, "pause or resume the pool's work on this machine"},
     {"autostart", command_autostart, "bring this machine's serve and join back after a reboot"},

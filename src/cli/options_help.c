@@ -56,6 +56,7 @@ static const char *const sections[] = {
     "  --load N, --memfree SIZE   start tasks only below this load, or with this memory free\n"
     "  --function PROGRAM:NAME    call a C function in a lasting process, with the words\n"
     "                             of the command as its arguments\n"
+    "  --lock NAME [--seats N]    each task holds this lock, as under `muster lock`\n"
     "  --agree N [--compare CMD]  accept a result once N nodes give it; CMD judges two files\n"
     "  --copies N                 run each task on N nodes, and deliver every result\n"
     "  --speculate                idle slots duplicate the last tasks; the first success wins\n"

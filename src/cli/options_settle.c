@@ -1,7 +1,9 @@
 /* From the options as typed to what they mean together. */
 #include "cli/options_storage.h"
 
+#include "base/units.h"
 #include "client/results_table.h"
+#include "wire/plea.h"
 #include "wire/quorum.h"
 #include "wire/vet.h"
 
@@ -206,6 +208,20 @@ static bool settle_duplicates(struct options *options, struct error *error)
     return true;
 }
 
+static bool settle_lock(struct options_storage *storage, struct error *error)
+{
+    Wire__Job *job = &storage->options.job;
+    if (!job->lock[0])
+        return !storage->seats || fail(error, "--seats needs --lock");
+    uint64_t seats = 1;
+    if (storage->seats && (!units_count(storage->seats, PLEA_MAX_SEATS, &seats, error) || !seats))
+        return fail(error, "--seats %s: use a number from 1 to %d", storage->seats, PLEA_MAX_SEATS);
+    job->seats = (uint32_t)seats;
+    if (storage->function)
+        return fail(error, "--lock is for commands; a function can call muster_lock_take()");
+    return plea_check_name(job->lock, error);
+}
+
 static void settle_resources(struct options_storage *storage)
 {
     Wire__Job *job = &storage->options.job;
@@ -242,5 +258,6 @@ bool options_settle(struct options_storage *storage, struct error *error)
     if (storage->options.action != OPTIONS_RUN)
         return true;
     return settle_input(storage, error) && settle_output(storage, error) &&
-           settle_resume(storage, error) && settle_duplicates(&storage->options, error);
+           settle_resume(storage, error) && settle_lock(storage, error) &&
+           settle_duplicates(&storage->options, error);
 }

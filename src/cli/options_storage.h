@@ -18,6 +18,7 @@ struct options_storage {
     struct words profiles;
     bool plain;
     const char *function;
+    const char *seats;
     struct words arg_files;
     const char *arg_sep;
     const char *arg_file_sep;

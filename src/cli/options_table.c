@@ -30,6 +30,8 @@ static const struct options_row own_rows[] = {
     {"mem", VALUE(mem, needs)},
     {"gpus", VALUE(gpus, needs)},
     {"need", VALUE(amount, needs)},
+    {"lock", VALUE(name, options.job.lock)},
+    {"seats", VALUE(name, seats)},
     {"agree", VALUE(count, options.job.agree)},
     {"compare", VALUE(name, options.job.compare)},
     {"copies", VALUE(count, options.job.copies)},

@@ -152,13 +152,23 @@ static bool open_outputs(struct plan *plan, struct error *error)
     return !options->joblog || presenter->joblog;
 }
 
+static bool find_lock(struct plan *plan, struct error *error)
+{
+    if (!plan->options->job.lock[0] || plan->options->pool)
+        return true;
+    if (plan->has_hosts)
+        return fail(error,
+                    "--lock needs a lasting pool to reach other hosts; `muster up` makes one");
+    return court_find(&plan->court, false, error) && plan_keep(plan, plan->court.directory);
+}
+
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
 {
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
     if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
         !describe_surroundings(plan, error) || !plan_programs(plan, error) ||
-        !open_input(plan, error))
+        !find_lock(plan, error) || !open_input(plan, error))
         return false;
     /* The templates are checked before any file is touched, unless a past run supplies them. */
     if (options->resume == OPTIONS_RETRY_FAILED)

@@ -1,6 +1,7 @@
 /* A run, made ready from its options: its job, its tasks, its record and its outputs. */
 #pragma once
 
+#include "cli/court.h"
 #include "cli/options.h"
 #include "client/presenter.h"
 #include "client/source.h"
@@ -17,6 +18,7 @@ struct plan {
     uint32_t cpus;
     Wire__Hello *capacity;
     struct words gpus;
+    struct court court; /* of --lock */
 
     struct ranks *ranks;     /* NULL unless this is rank 0 of several */
     uint64_t stop_before_ms; /* the margin of a curfew */

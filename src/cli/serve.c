@@ -19,6 +19,7 @@ static const char usage[] =
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
     "  --advertise HOST    the address that tokens name\n" STATION_USAGE
     "                      --slots 0 runs no tasks here\n"
+    "  --voters N          at most N members vote on locks and values (default 13)\n"
     "  --detach            go to the background once it is ready\n" IDLE_USAGE RECRUITER_USAGE "\n"
     "Example: muster serve --listen 0.0.0.0:7070\n";
 
@@ -160,13 +161,15 @@ int command_serve(size_t count, char *const *argv)
 {
     struct server server = {.daemon.lock = -1};
     struct flags flags = {"serve", usage,
-                          .list = (const struct flag[]){{"--listen", .value = &server.listen},
-                                                        {"--advertise", .value = &server.advertise},
-                                                        {"--detach", .given = &server.detach},
-                                                        STATION_FLAGS(&server.options),
-                                                        RECRUITER_FLAGS(&server.slurm),
-                                                        IDLE_FLAGS(&server.options.idle),
-                                                        {0}}};
+                          .list =
+                              (const struct flag[]){{"--listen", .value = &server.listen},
+                                                    {"--advertise", .value = &server.advertise},
+                                                    {"--voters", .value = &server.options.voters},
+                                                    {"--detach", .given = &server.detach},
+                                                    STATION_FLAGS(&server.options),
+                                                    RECRUITER_FLAGS(&server.slurm),
+                                                    IDLE_FLAGS(&server.options.idle),
+                                                    {0}}};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
         if (start(&server, &error)) {

@@ -50,6 +50,11 @@ static char *find_pool(bool users_only, bool *local)
     return credentials ? credentials : existing(HOME_POOL, "gate");
 }
 
+char *session_find_pool(bool *local)
+{
+    return find_pool(false, local);
+}
+
 bool session_is_possible(void)
 {
     bool local;

@@ -44,6 +44,8 @@ struct session {
 
 /* Whether this home has a pool whose jobs it may read, running or not. */
 bool session_is_possible(void);
+/* The directory to dial by, for the caller to free; or NULL. If local, it is the gateway's. */
+char *session_find_pool(bool *local);
 /* Returns once the link is up. The session needs session_close() even after a failure. */
 bool session_open(struct session *session, struct error *error);
 /* The same, but it waits for a coordinator that is away, now or later. */

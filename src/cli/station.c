@@ -15,6 +15,9 @@
 
 #define DEFAULT_CACHE_BYTES (UINT64_C(4) << 30)
 
+/* A grid of more could hold more values than one message can hand over. */
+enum { MAX_VOTERS = 200 };
+
 void station_log(void *station, const char *text)
 {
     (void)station;
@@ -89,6 +92,11 @@ static bool describe(struct station *station, const struct station_options *opti
     else if (!options_slots(options->slots, capacity->slots, &capacity->slots, error))
         return fail(error, "--slots %s: use a number, or +N, -N or N%% of the cores",
                     options->slots);
+    uint64_t voters = 0;
+    if (options->voters && (!units_count(options->voters, MAX_VOTERS, &voters, error) || !voters))
+        return fail(error, "--voters %s: use a number from 1 to %d", options->voters, MAX_VOTERS);
+    capacity->max_voters = (uint32_t)voters;
+    capacity->passing = options->passing;
     station->cache_bytes = DEFAULT_CACHE_BYTES;
     return !options->cache_size ||
            units_size(options->cache_size, UNITS_BINARY, &station->cache_bytes, error);
@@ -151,6 +159,8 @@ bool station_start(struct station *station, struct node_parts parts, const char 
     parts.hooks.dismissed = on_dismissed;
     parts.hooks.reporting = check_signals;
     station->node = node_new(&parts);
+    runner_set_court(node_runner(station->node),
+                     (struct court){COURT_HATCH, proto_borrow(parts.hatch)});
     const bool has_owner = store_directory && station->capacity->slots;
     if (!node_start(station->node, error) || (has_owner && !watch_for_owner(station, error)))
         return false;

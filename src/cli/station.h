@@ -10,6 +10,8 @@ struct station_options {
     const char *name;
     const char *slots;
     const char *cache_size;
+    const char *voters;
+    bool passing; /* it will leave for good */
     struct words have;
     const struct allotment *allotment; /* of a rank */
     struct idle_options idle;

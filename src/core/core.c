@@ -7,6 +7,7 @@
 #include "core/inspect.h"
 #include "core/inspect_stages.h"
 #include "core/match/directory.h"
+#include "core/match/senate.h"
 #include "core/overlay/overlay.h"
 #include "core/work/work.h"
 #include "wire/proto.h"
@@ -21,6 +22,7 @@ struct core {
     struct work work;
     struct canvasses canvasses;
     struct directory directory;
+    struct senate senate;
     uint64_t timer_ms;
     bool stepping;
 };
@@ -60,12 +62,15 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context)
     core->canvasses = (struct canvasses){
         .outbox = &core->outbox, .overlay = &core->overlay, .batch = &core->batch};
     directory_init(&core->directory, &core->outbox, &core->batch);
+    senate_init(&core->senate, &core->outbox, &core->batch);
     core->timer_ms = NEVER;
     return core;
 }
 
 static void route(struct core *core, const Wire__Message *message)
 {
+    if (senate_receive(&core->senate, message))
+        return;
     if (directory_receive(&core->directory, message))
         return;
     if (canvasses_receive(&core->canvasses, message))
@@ -91,8 +96,13 @@ static void handle(struct core *core, const struct event *event)
         overlay_link_down(&core->overlay, event->peer, event->for_good);
         break;
     case EVENT_CLIENT_GONE:
+        senate_client_gone(&core->senate, event->peer);
+        break;
     case EVENT_RECALLED:
+        senate_recall(&core->senate, event->vow);
+        break;
     case EVENT_VOWED:
+        senate_vowed(&core->senate, event->writes);
         break;
     case EVENT_SURVEY:
         survey_start(&core->overlay);
@@ -105,6 +115,7 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_CAPACITY:
         overlay_describe(&core->overlay, event->capacity);
+        senate_describe(&core->senate, event->capacity);
         work_set_capacity(&core->work, event->capacity);
         break;
     case EVENT_PREPARED:
@@ -115,6 +126,9 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_EXITED:
         attempt_exited(&core->work, event);
+        break;
+    case EVENT_SEATED:
+        attempt_seated(&core->work, event->slot);
         break;
     case EVENT_PROBED:
         gate_probed(&core->work, event->load, event->free_bytes);
@@ -152,6 +166,7 @@ static void settle(struct core *core)
         overlay_advance(&core->overlay);
         canvasses_advance(&core->canvasses);
         batch_advance(&core->batch);
+        senate_advance(&core->senate);
         directory_advance(&core->directory);
         if (inbox->count == 0)
             work_advance(&core->work);
@@ -220,6 +235,7 @@ void core_free(struct core *core)
         return;
     canvasses_free(&core->canvasses);
     directory_free(&core->directory);
+    senate_free(&core->senate);
     batch_free(&core->batch);
     work_free(&core->work);
     overlay_free(&core->overlay);

@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_PREPARED, /* job, and trouble if it failed */
     EVENT_CHUNK,    /* slot, lane, chunk */
     EVENT_EXITED,   /* slot, lane, result, killed */
+    EVENT_SEATED,   /* slot, which has got its job's lock */
     EVENT_PROBED,   /* load, free_bytes */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
     EVENT_OWNER,    /* owner */

@@ -27,10 +27,19 @@ static void tell_revoked(const struct lobby *lobby, uint64_t member, uint64_t *i
     peers_send(node_peers(lobby->node), member, MESSAGE(REVOKED, revoked, &revoked), false);
 }
 
+static void note_revoked(struct lobby *lobby, uint64_t id)
+{
+    buffer_add(&lobby->revoked, &id, sizeof id);
+    Wire__Poll news = WIRE__POLL__INIT;
+    news.kind = WIRE__POLL__KIND__WRITE_OFF;
+    news.ticket = id;
+    node_post(lobby->node, MESSAGE(POLL, poll, &news));
+}
+
 static void on_revoked(void *context, uint64_t id)
 {
     struct lobby *lobby = context;
-    buffer_add(&lobby->revoked, &id, sizeof id);
+    note_revoked(lobby, id);
     const struct map *routes = &core_overlay(node_core(lobby->node))->routes;
     size_t cursor = 0;
     for (const struct route *route; (route = map_next(routes, &cursor));)
@@ -66,7 +75,7 @@ struct lobby *lobby_open(struct node *node, struct gateway *gateway)
     const struct gateway_node *enrolled;
     for (size_t i = 0; (enrolled = gateway_node_at(gateway, i)); i++)
         if (enrolled->revoked)
-            buffer_add(&lobby->revoked, &enrolled->id, sizeof enrolled->id);
+            note_revoked(lobby, enrolled->id);
     gateway_watch_revocations(gateway, on_revoked, lobby);
     peers_set_hooks(node_peers(node),
                     &(struct peers_hooks){lobby, name_of, on_route, .received = on_received});

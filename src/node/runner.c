@@ -175,6 +175,7 @@ void runner_stop(struct runner *runner)
 {
     runner->stopped = true;
     uv_timer_stop(&runner->nap);
+    runner_lock_drop_all(runner);
     watch_guardian(runner);
 }
 

@@ -4,6 +4,7 @@
 #include "core/event.h"
 #include "host/guardian.h"
 #include "node/order.h"
+#include "node/petition.h"
 #include "store/courier.h"
 
 #include <uv.h>
@@ -34,6 +35,8 @@ struct runner_parts {
 };
 
 struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
+/* Where tasks get their locks. The directory must outlive the runner. */
+void runner_set_court(struct runner *runner, struct court court);
 /* It raises no more events, and leaves the courier alone. */
 void runner_stop(struct runner *runner);
 /* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET, ASK, UNASK and PROBE. */

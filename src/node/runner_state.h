@@ -14,6 +14,7 @@ struct runner {
     struct runner_parts parts;
     struct runner_hooks hooks;
     struct order_site site;
+    struct court court;
     uv_poll_t poll;
     uv_timer_t nap;
     uint32_t slots;
@@ -46,7 +47,13 @@ struct runner_job {
     struct error error;
 };
 
-enum errand_phase { ERRAND_FETCHING, ERRAND_SETTING, ERRAND_ORDERED, ERRAND_STRIKING };
+enum errand_phase {
+    ERRAND_FETCHING,
+    ERRAND_SETTING,
+    ERRAND_LOCKING,
+    ERRAND_ORDERED,
+    ERRAND_STRIKING
+};
 
 /* An attempt, or a run of a compiler or of --setup. */
 struct errand {
@@ -61,6 +68,10 @@ struct errand {
     struct stage stage;
     uv_work_t work;
     Wire__Result *result;
+    struct petition *petition; /* for its job's lock */
+    uint64_t fence;
+    uint32_t seat; /* 0 until it holds that */
+    bool stalled;
     uint32_t lane;
     bool killed;
 };
@@ -89,6 +100,13 @@ void runner_ask(struct runner *runner, uint64_t canvass, const char *command);
 void runner_unask(struct runner *runner, uint64_t canvass);
 void runner_ask_report(struct runner *runner, const Wire__Report *report);
 
+/* runner_lock.c. It ends in runner_task_proceed(), unless the errand is freed first. */
+void runner_lock_take(struct errand *errand);
+void runner_lock_describe(const struct errand *errand, struct order *order);
+void runner_lock_drop_all(struct runner *runner);
+
+/* trouble is NULL if the errand has its lock. */
+void runner_task_proceed(struct errand *errand, const char *trouble);
 NEVER_NULL struct errand *runner_task_open(struct runner_job *job, uint32_t slot);
 void runner_task_start(struct runner *runner, const struct effect *start);
 void runner_task_kill(struct errand *errand, Wire__Order__Kind kind);

@@ -26,6 +26,7 @@ void runner_task_free(void *pointer)
     struct errand *errand = pointer;
     if (errand->fetch && !errand->job->runner->stopped)
         courier_release(errand->fetch);
+    petition_close(errand->petition);
     runner_job_let_go(errand->job);
     stage_free(&errand->stage);
     proto_free(errand->task);
@@ -83,11 +84,16 @@ static Wire__Result *unstarted(bool broken, const char *trouble)
 
 static void launch(struct errand *errand)
 {
+    if (errand->job->lodging.spec->lock[0] && !errand->seat) {
+        runner_lock_take(errand);
+        return;
+    }
     struct runner *runner = errand->job->runner;
     struct order order;
     struct error error;
     const bool worded = order_for_task(&order, &runner->site, &errand->job->lodging, &errand->stage,
                                        &errand->start, &error);
+    runner_lock_describe(errand, &order);
     if (worded && runner->hooks.starting)
         runner->hooks.starting(runner->hooks.context, &order.values);
     const bool sent = worded && runner_send(errand, &order, &error);
@@ -95,6 +101,16 @@ static void launch(struct errand *errand)
     if (sent)
         return;
     errand->result = unstarted(false, error.text);
+    conclude(errand);
+}
+
+void runner_task_proceed(struct errand *errand, const char *trouble)
+{
+    if (!trouble) {
+        launch(errand);
+        return;
+    }
+    errand->result = unstarted(true, trouble);
     conclude(errand);
 }
 
@@ -195,7 +211,7 @@ void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
         return;
     }
     errand->killed = true;
-    if (errand->phase == ERRAND_FETCHING) {
+    if (errand->phase == ERRAND_FETCHING || errand->phase == ERRAND_LOCKING) {
         errand->result = unstarted(false, "");
         conclude(errand);
     }

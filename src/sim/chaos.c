@@ -14,6 +14,9 @@ enum {
     MAX_BLOWS = 40,
     MAX_OUTAGE_MS = 200000,
     MAX_JOIN_MS = 5000,
+    SEEDS_FOR_EACH_WITH_LOCKS = 4,
+    MAX_SEATS = 5,
+    PLANE_NODES = 13,
     /* Enough for one slot to run everything, and for the longest quarantine to end. */
     REST_MS = 48 * 3600 * 1000,
 };
@@ -182,6 +185,21 @@ static void draw_pool(struct sim *sim)
         any_worker(sim)->lacks_program = true;
 }
 
+/* Some pools have enough nodes for the quorums of the plane and the grid. */
+static void draw_senate(struct sim *sim, uint64_t max_gap_ms)
+{
+    struct dice *dice = &sim->dice;
+    sim->suitors.shared_seats = (uint32_t)dice_between(dice, 2, MAX_SEATS);
+    const uint64_t nodes =
+        dice_one_in(dice, 3) ? dice_between(dice, PLANE_NODES, PLANE_NODES + 3) : 0;
+    while (sim->nodes.count < nodes) {
+        struct computer *worker = computer_add(sim, 1);
+        draw_vias(sim, worker);
+        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+    }
+    suitors_draw(sim, max_gap_ms);
+}
+
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
@@ -198,7 +216,9 @@ static void storm(struct sim *sim, uint64_t max_gap_ms)
         if (dice_one_in(dice, one_in))
             chosen[count++] = kinds[i];
     for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {
-        sim_run(sim, dice_scale(dice, max_gap_ms));
+        const uint64_t gap_ms = dice_scale(dice, max_gap_ms);
+        suitors_draw(sim, 2 * gap_ms);
+        sim_run(sim, gap_ms);
         if (!sim->audit.failed)
             chosen[dice_between(dice, 0, count - 1)](sim);
     }
@@ -207,7 +227,9 @@ static void storm(struct sim *sim, uint64_t max_gap_ms)
 static void heal(struct sim *sim)
 {
     sim->clerk.trap = CLERK_NO_TRAP;
+    suitors_draw(sim, MAX_OUTAGE_MS);
     sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
+    suitors_expect_calm(sim);
     for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
         user_steer(user, WIRE__STEER__ACTION__RESUME, NULL);
@@ -225,6 +247,8 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         return sim;
     const uint64_t max_gap_ms = max_gaps_ms[dice_between(&sim->dice, 0, COUNT_OF(max_gaps_ms) - 1)];
     draw_pool(sim);
+    if (seed % SEEDS_FOR_EACH_WITH_LOCKS == 0 && !sim->one_run)
+        draw_senate(sim, max_gap_ms);
     workload_draw(sim, 4 * max_gap_ms);
     storm(sim, max_gap_ms);
     heal(sim);

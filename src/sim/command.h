@@ -35,6 +35,7 @@ int sim_command_balance(int argc, char **argv);
 int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
+int sim_command_lock(int argc, char **argv);
 int sim_command_pool(int argc, char **argv);
 int sim_command_match(int argc, char **argv);
 int sim_command_vote(int argc, char **argv);

@@ -144,7 +144,12 @@ static void on_effect(void *context, const struct effect *effect)
     struct computer *computer = context;
     struct sim *sim = computer->sim;
     switch (effect->kind) {
+    case EFFECT_VOW:
+        archive_record(computer, effect->vow);
+        break;
     case EFFECT_SEND:
+        if (effect->message->body_case == WIRE__MESSAGE__BODY_REPLY)
+            suitors_receive(sim, effect->peer, effect->message->reply);
         if (effect->message->from == computer->node)
             audit_message(sim, effect->message);
         cable_send(computer, effect->peer, effect->message);
@@ -216,6 +221,7 @@ void computer_boot(void *subject)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
     if (computer == sim->hub && !sim->one_run)
         clerk_recover(sim);
+    archive_boot(computer);
     landlord_boot(computer);
     announce_capacity(computer);
     if (computer != sim->hub)
@@ -282,6 +288,7 @@ void computer_release(void *pointer)
     struct computer *computer = pointer;
     run_abandon(computer);
     map_free(&computer->pocket, kept_free);
+    archive_free(&computer->archive);
     deque_free(&computer->lines, NULL);
     deque_free(&computer->ends, NULL);
     map_free(&computer->peers, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/core.h"
+#include "sim/archive.h"
 #include "sim/landlord.h"
 #include "sim/sim.h"
 
@@ -46,6 +47,7 @@ struct computer {
     bool paused; /* its tasks are */
     uint64_t paused_since_ms;
     struct landlord landlord;
+    struct archive archive;
 
     struct audit_view view;
 };

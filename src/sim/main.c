@@ -17,6 +17,7 @@ static const struct subcommand {
     {"match", sim_command_match, "count the messages of match-making, against its lower bound"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
+    {"lock", sim_command_lock, "count the messages of a lock, and of a value's reads and writes"},
     {"pool", sim_command_pool, "run a job on thousands of nodes that come and go"},
     {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
 };

@@ -65,6 +65,7 @@ void sim_free(struct sim *sim)
         computer_release(&user->computer);
     deque_free(&sim->users, NULL);
     deque_free(&sim->runs, NULL);
+    suitors_free(&sim->suitors);
     clerk_close(&sim->clerk);
     audit_free(&sim->audit);
     agenda_free(&sim->agenda);

@@ -7,6 +7,7 @@
 #include "sim/clerk.h"
 #include "sim/dice.h"
 #include "sim/story.h"
+#include "sim/suitor.h"
 
 struct sim {
     uint64_t now_ms;
@@ -20,6 +21,7 @@ struct sim {
     struct story story;
     struct audit audit;
     struct clerk clerk;
+    struct suitors suitors;
     struct computer *hub;
     struct deque nodes; /* computers: the hub, then the workers */
     struct deque users;

@@ -1,11 +1,17 @@
 #include "wire/vet.h"
 
 #include "base/units.h"
+#include "wire/plea.h"
 #include "wire/result.h"
 
 #include <string.h>
 
-enum { WORKER = 1 << VET_WORKER, USER = 1 << VET_USER, COORDINATOR = 1 << VET_COORDINATOR };
+enum {
+    WORKER = 1 << VET_WORKER,
+    USER = 1 << VET_USER,
+    COORDINATOR = 1 << VET_COORDINATOR,
+    LOCAL = 1 << VET_LOCAL
+};
 
 static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_SUBMIT] = USER,
@@ -23,6 +29,8 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_THEFT] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_DIRECTORY] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_POLL] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_PLEA] = USER | WORKER | LOCAL,
     [WIRE__MESSAGE__BODY_CANVASS] = USER,
     [WIRE__MESSAGE__BODY_RIPPLE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_FINDINGS] = COORDINATOR,
@@ -190,6 +198,10 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
         if (message->theft->crew_count > VET_MAX_CLAIMS || message->theft->n_tasks > VET_MAX_CLAIMS)
             return fail(error, "a theft names too many workers or tasks");
         return vet_tasks(message->theft->tasks, message->theft->n_tasks, error);
+    case WIRE__MESSAGE__BODY_POLL:
+        return plea_vet_poll(message->poll, error);
+    case WIRE__MESSAGE__BODY_PLEA:
+        return plea_vet(message->plea, error);
     case WIRE__MESSAGE__BODY_CANVASS:
         return vet_canvass(message->canvass, error);
     case WIRE__MESSAGE__BODY_RIPPLE:

@@ -109,6 +109,14 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
     introduce_if_busy(overlay, channel, message);
 }
 
+void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message)
+{
+    if (member == overlay->outbox->node)
+        outbox_send(overlay->outbox, member, message);
+    else
+        transmit(overlay, channel_to(overlay, member), message, 0);
+}
+
 void overlay_watch(struct overlay *overlay, uint64_t member, bool watched)
 {
     if (member == overlay->outbox->node || (!watched && !map_get(&overlay->channels, member)))
@@ -198,6 +206,8 @@ bool channel_receive(struct overlay *overlay, const Wire__Message *message)
     take_acknowledgement(channel, message->thread->received);
     if (receipt_of(message))
         take_receipt(overlay, channel, receipt_of(message));
+    else if (!message->thread->number)
+        return false; /* it was tossed */
     if (message->thread->number != channel->received + 1)
         return true;
     channel->received++;

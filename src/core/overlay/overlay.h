@@ -91,6 +91,8 @@ struct overlay {
 /* These three copy the message, and set its addresses. A tell is lost if there is no such link. */
 void overlay_tell(const struct overlay *overlay, uint64_t neighbour, Wire__Message *message);
 void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *message);
+/* On the channel, but out of its order, and only once: it may be lost, and costs no receipt. */
+void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* To every node below this one. */
 void overlay_flood(const struct overlay *overlay, Wire__Message *message);
 /* A member is found lost only while it owes an acknowledgement, or is watched. */

@@ -57,6 +57,7 @@ void attempt_start(struct work *work, struct guest *guest, bool queued)
                                 .task = deque_pop_front(&guest->queue),
                                 .start_ms = work->outbox->now_ms,
                                 .queued = queued,
+                                .awaits_lock = guest->spec->lock[0] != '\0',
                                 .gpus = take_gpus(work, need_of(guest->spec, AMOUNT_GPUS))};
     work->running++;
     guest->attempts++;
@@ -87,6 +88,14 @@ static struct attempt *attempt_in(const struct work *work, uint32_t slot)
 {
     assert(slot >= 1 && slot <= work->slot_count && work->slots[slot - 1].guest);
     return &work->slots[slot - 1];
+}
+
+void attempt_seated(struct work *work, uint32_t slot)
+{
+    struct attempt *attempt = attempt_in(work, slot);
+    attempt->awaits_lock = false;
+    attempt->start_ms = work->outbox->now_ms;
+    attempt->paused_ms = 0;
 }
 
 void attempt_chunk(struct work *work, const struct event *event)
@@ -174,6 +183,7 @@ void attempt_enforce_timeouts(struct work *work)
             continue;
         seen++;
         if (attempt->fate == ATTEMPT_RUNNING && attempt->guest->timeout_ms &&
+            !attempt->awaits_lock &&
             outbox_is_due(work->outbox, attempt->start_ms + attempt->guest->timeout_ms))
             attempt_kill(work, attempt, ATTEMPT_TIMED_OUT);
     }

@@ -38,6 +38,7 @@ struct attempt {
     uint64_t gpus;
     enum attempt_fate fate;
     bool queued;
+    bool awaits_lock; /* which no timeout counts */
 };
 
 /* What holds back a start when a slot is free. */
@@ -103,6 +104,7 @@ bool attempt_fits(const struct work *work, const Wire__Job *spec);
 void attempt_start(struct work *work, struct guest *guest, bool queued);
 void attempt_withdraw(struct work *work, const struct attempt *attempt);
 void attempt_kill(struct work *work, struct attempt *attempt, enum attempt_fate fate);
+void attempt_seated(struct work *work, uint32_t slot);
 void attempt_chunk(struct work *work, const struct event *event);
 void attempt_exited(struct work *work, const struct event *event);
 void attempt_enforce_timeouts(struct work *work);

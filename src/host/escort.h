@@ -1,0 +1,15 @@
+/* Runs a command so that it can be stopped whole, and never outlives the process that was asked to
+ * run it. That one stays behind as a stand-in, and each of the two cleans up if the other dies. */
+#pragma once
+
+#include "base/error.h"
+
+enum { ESCORT_STOPPED = -1 };
+
+/* Forks, before any thread, and returns in the child, which is the escort. The stand-in passes
+ * signals on, and ends as the escort does. */
+bool escort_split(struct error *error);
+/* Gives the status that a shell would, or ESCORT_STOPPED once no process of it is left. */
+int escort_run(char *const *argv, char *const *environment);
+/* From another thread, which blocks every signal. Before escort_run(), it ends the process. */
+void escort_stop(void);
