@@ -44,6 +44,7 @@ function(muster_library_user name)
 endfunction()
 muster_library_user(functions)
 muster_library_user(job_api)
+muster_library_user(locker)
 muster_library_user(searcher)
 muster_library_user(messenger Threads::Threads)
 # The same with its own copy of the code that threads share, built for ThreadSanitizer.
