@@ -58,7 +58,8 @@ static void inherit(Wire__Job *spec, const Wire__Job *parent)
     syntax->columns = parent->syntax->columns;
     syntax->n_columns = parent->syntax->n_columns;
     syntax->context = syntax->context || parent->syntax->context;
-    syntax->stream = syntax->stream || parent->syntax->stream;
+    if (!recipe_has_values(parent))
+        syntax->stream = syntax->no_values = true;
     /* So that on another machine it has a directory of its own, with those files in it. */
     spec->transfers = parent->returns;
     spec->n_transfers = parent->n_returns;
@@ -71,8 +72,16 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
     struct options *options = stage->options;
     Wire__Job *spec = &options->job;
     Wire__Stage *place = stage->text->place;
-    if (place->feed == WIRE__STAGE__FEED__EACH)
-        inherit(spec, &pipeline->stages[place->parent].options->job);
+    if (place->feed == WIRE__STAGE__FEED__EACH) {
+        const Wire__Job *parent = &pipeline->stages[place->parent].options->job;
+        if (parent->copies > 1) {
+            error_format(error, "each hands on one answer, but '%s' has copies; use after or agree",
+                         parent->stage->name);
+            return document_blame(pipeline->file.path, jobfile_key(stage->text, "each")->line,
+                                  error);
+        }
+        inherit(spec, parent);
+    }
     spec->stage = place;
     options->pool = where != PIPELINE_HERE;
     options->submit = where == PIPELINE_SUBMIT;
@@ -82,7 +91,7 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
         return pipeline_blame(pipeline, index, error);
     stage->plan.presenter.trace = options->trace;
     place->slots = stage->plan.capacity->slots;
-    place->transient = place->transient && !options->results && !options->files && spec->copies < 2;
+    place->transient = place->transient && !options->results && !options->files;
     place->cutting = alloc_zeroed(stage->cutting.count, sizeof(char *));
     while (place->n_cutting < stage->cutting.count) {
         place->cutting[place->n_cutting] = alloc_string(stage->cutting.items[place->n_cutting]);

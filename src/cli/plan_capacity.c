@@ -44,9 +44,9 @@ bool plan_capacity(struct plan *plan, struct error *error)
     const size_t nodes = ranks ? ranks->launcher.size : plan->has_hosts ? plan->logins.count : 1;
     if (nodes < quorum_of(spec) && !options->dry_run)
         return fail(error,
-                    "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; "
-                    "-S and --pool bring more",
-                    quorum_option(spec), quorum_of(spec), nodes);
+                    "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; %s more",
+                    quorum_option(spec), quorum_of(spec), nodes,
+                    spec->stage ? "--pool brings" : "-S and --pool bring");
     if (plan->has_hosts)
         return true;
     plan->options->job.balance = 0; /* with nobody to steal from, it would only slow each start */

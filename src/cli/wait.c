@@ -1,14 +1,19 @@
 /* muster wait */
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
+#include "cli/status_stages.h"
 #include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static const char usage[] =
     "Usage: muster wait JOB\n"
     "\n"
-    "Waits for a pool's job to end, and exits as `muster run` would. It rides out a lost link,\n"
-    "and Ctrl-C leaves the job running.\n"
+    "Waits for a pool's job to end, and exits as `muster run` would, naming the first tasks that\n"
+    "failed. It rides out a lost link, and Ctrl-C leaves the job running.\n"
     "\n"
     "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\"\n";
 
@@ -29,6 +34,24 @@ static Wire__Response *await_end(struct session *session, uint64_t job, struct e
     return response;
 }
 
+/* It prints no task's output, so nothing else would say what went wrong. */
+static void list_failures(struct session *session, const Wire__JobView *job)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__OUTPUT, job->id);
+    request.failed_only = request.every_stage = true;
+    struct error error;
+    Wire__Response *page = session_ask(session, &request, &error);
+    if (!page)
+        return;
+    struct buffer text = {0};
+    status_stages_list_failures(page, &text);
+    command_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
+                job->failed, job->total, text_plural(job->total), job->id);
+    fputs(buffer_text(&text), stderr);
+    buffer_free(&text);
+    proto_free(page);
+}
+
 int command_wait(size_t count, char *const *argv)
 {
     struct flags flags = {.command = "wait", .usage = usage};
@@ -39,8 +62,10 @@ int command_wait(size_t count, char *const *argv)
     struct error error;
     Wire__Response *end =
         session_open_patiently(&session, &error) ? await_end(&session, job, &error) : NULL;
+    if (end && end->jobs[0]->failed && end->jobs[0]->cause != WIRE__ENDED__CAUSE__CANCELLED)
+        list_failures(&session, end->jobs[0]);
     session_close(&session);
-    const int status = end ? pool_job_conclude(end->jobs[0], false) : command_fail(&error);
+    const int status = end ? pool_job_conclude(end->jobs[0], true) : command_fail(&error);
     proto_free(end);
     return status;
 }

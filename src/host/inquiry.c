@@ -17,8 +17,27 @@ static void conclude(struct inquiry *inquiry, enum sight_command answer, int sta
     inquiry->status = status;
 }
 
+/* When one end of a pipe closes, the kernel signals the owner of the other. So even a node that is
+ * killed takes the run's process group with it. */
+static void arm(const struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < COUNT_OF(inquiry->tripwire); i++) {
+        fcntl(inquiry->tripwire[i], F_SETOWN, -inquiry->spawn.pid);
+        fcntl(inquiry->tripwire[i], F_SETSIG, SIGKILL);
+        fcntl(inquiry->tripwire[i], F_SETFL, O_ASYNC);
+    }
+}
+
+static void close_tripwire(const struct inquiry *inquiry)
+{
+    close(inquiry->tripwire[0]);
+    close(inquiry->tripwire[1]);
+}
+
 static bool begin(struct inquiry *inquiry)
 {
+    if (pipe2(inquiry->tripwire, O_CLOEXEC) != 0)
+        return false;
     Wire__Order order = WIRE__ORDER__INIT;
     order.shell = "/bin/sh";
     order.command = proto_borrow(inquiry->command);
@@ -29,6 +48,10 @@ static bool begin(struct inquiry *inquiry)
     close(nothing);
     inquiry->spawn = (struct spawn){.pid = started ? spawn.pid : 0, .pidfd = spawn.pidfd};
     inquiry->started_ms = clock_steady_ms();
+    if (started)
+        arm(inquiry);
+    else
+        close_tripwire(inquiry);
     return started;
 }
 
@@ -43,6 +66,7 @@ static int reap(struct inquiry *inquiry)
     while (waitpid(-pid, NULL, 0) > 0) {
     }
     close(inquiry->spawn.pidfd);
+    close_tripwire(inquiry);
     inquiry->spawn.pid = 0;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

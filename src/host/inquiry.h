@@ -9,6 +9,7 @@ struct inquiry {
     const char *command;
     uint64_t patience_ms;
     struct spawn spawn; /* its pid is 0 between runs */
+    int tripwire[2];    /* a pipe, whose closing kills the run */
     uint64_t started_ms;
     bool answered;
     enum sight_command answer; /* of the last run that ended, or was ended */

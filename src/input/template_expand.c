@@ -162,16 +162,16 @@ static void quote_words(enum quote_dialect dialect, struct buffer *text, size_t 
 static const char *expand(const struct template *template, const struct template_values *values,
                           struct buffer *text)
 {
-    const char *usual[USUAL_VALUE_COUNT] = {""}; /* a stream has this one value */
+    const char *usual[USUAL_VALUE_COUNT] = {""}; /* a block has this one value */
     if (values->block_path)
         usual[0] = values->block_path;
-    struct args rest = template->no_values || template->stream ? (struct args){0} : values->args;
+    struct args rest = template->no_values ? (struct args){0} : values->args;
     const size_t count = args_count_values(rest);
     const char **index = count > COUNT_OF(usual) ? alloc_zeroed(count, sizeof *index) : usual;
     for (size_t i = 0; i < count; i++)
         index[i] = args_next_value(&rest);
 
-    struct expansion expansion = {template, values, index, template->stream ? 1 : count,
+    struct expansion expansion = {template, values, index, template->stream && !count ? 1 : count,
                                   text,     NULL};
     buffer_reserve(text, 0);
     add_parts(&expansion);

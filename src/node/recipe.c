@@ -45,11 +45,16 @@ unsigned recipe_uses(const struct recipe *recipe)
            (recipe->output ? template_uses(recipe->output) : 0);
 }
 
+bool recipe_has_values(const Wire__Job *spec)
+{
+    const bool inherited = spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
+    return !spec->syntax->stream || (inherited && !spec->syntax->no_values);
+}
+
 struct template_values recipe_values(const struct recipe *recipe, const Wire__Task *task)
 {
     struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1};
-    /* A block's arguments are only its identity. */
-    if (!recipe->spec->syntax->stream)
+    if (recipe_has_values(recipe->spec))
         values.args = (struct args){(const char *)task->args.data, task->args.len};
     return values;
 }

@@ -17,6 +17,8 @@ struct recipe {
 /* The spec must outlive the recipe. */
 bool recipe_compile(struct recipe *recipe, const Wire__Job *spec, struct error *error);
 unsigned recipe_uses(const struct recipe *recipe);
+/* A block's arguments are only its identity. A filter under `each` has those of its predecessor. */
+bool recipe_has_values(const Wire__Job *spec);
 /* Without the slot, the total and {out}. */
 struct template_values recipe_values(const struct recipe *recipe, const Wire__Task *task);
 /* Appends the command as people should see it, with the output's final name for {out}. */

@@ -71,6 +71,16 @@ END
     gone "${hung[@]}"
 }
 
+@test "29: a hung probe and its children die with a node that is killed" {
+    serve
+    launch_worker w1 "${blind[@]}" --probe-timeout 100 --busy-if 'sleep 100 & printf "%s\n" $$ $! >hung; wait'
+    eventually has_lines 2 hung
+    mapfile -t hung <hung
+    eventually node_is w1 owner-busy
+    stop KILL
+    eventually gone "${hung[@]}"
+}
+
 @test "tasks run at idle CPU and I/O priority, in a session of the least weight" {
     serve
     borrower w1

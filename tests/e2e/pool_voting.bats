@@ -47,9 +47,11 @@ three_workers() {
     mentions "$(muster why 1)" 'too few nodes'
     worker b
     run -1 muster wait 1
-    run muster output 1
-    mentions "$output" 'no agreement: no 2 of a, b gave the same answer'
+    mentions "$output" 'task 1 .*no agreement: no 2 of a, b gave the same answer'
+    mentions "$(muster output 1 2>&1)" 'no agreement'
     same "$(<ran)" a b
+    run -1 muster run --pool --agree 2 '[ $MUSTER_NODE = a ] || exit' ::: 3
+    mentions "$output" 'no agreement: .* b \(status 3\)'
 }
 
 @test "a failure that nodes agree on is retried, and a missing program is outvoted" {
@@ -103,6 +105,9 @@ END
     muster fetch 1 again
     diff -r copy-2 again/copy-2
     run -1 muster run --pool --copies 3 '[ $MUSTER_NODE != liar ] #' ::: 1
+    printf '%s\n' stages: '- {name: a, run: echo, items: [1], copies: 2}' '- {name: b, run: cat, each: a}' >job.yaml
+    run -255 muster job --pool job.yaml
+    mentions "$output" "line 3: each hands on one answer, but 'a' has copies"
 }
 
 @test "--speculate finishes past a frozen node, and kills the copy that lost" {

@@ -46,6 +46,19 @@ END
     has_lines 3 log
 }
 
+@test "a filter under each has its predecessor's arguments, and hands them on" {
+    cat >job.yaml <<'END'
+stages:
+  - {name: count, run: seq, items: [2, 3]}
+  - {name: turn, run: tac, each: count, pipe: true}
+  - {name: keep, run: "tee {}.txt", each: turn, pipe: true}
+  - {name: show, run: "echo $(cat) from", each: keep}
+END
+    run -0 muster job job.yaml
+    same "$output" '2 1 from 2' '3 2 1 from 3'
+    same "$(<2.txt)" 2 1
+}
+
 @test "a barrier holds until its stages are complete, and the longest path goes first" {
     cat >job.yaml <<'END'
 stages:

@@ -158,9 +158,10 @@ bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
         return false;
     explain_steering(batch, job, reasons);
     explain_workers(batch, job, reasons);
-    const bool too_few = explain_ballots(batch, job, reasons);
+    const bool hopeless = share_is_hopeless(batch, job);
+    const bool too_few = !hopeless && explain_ballots(batch, job, reasons);
     if (reasons->count == 0)
         say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
     /* A pool may gain a node, but a run cannot. */
-    return share_is_hopeless(batch, job) || (too_few && job->attached && job->copies_wanted);
+    return hopeless || (too_few && job->attached && job->copies_wanted);
 }

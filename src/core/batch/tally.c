@@ -141,12 +141,23 @@ static void declare(struct batch *batch, struct job *job, struct ballot *ballot,
     words_free(&voters);
 }
 
+static void name_voter(const Wire__Result *result, struct buffer *text)
+{
+    buffer_add_text(text, result->host);
+    if (result->exit_code == RESULT_TIMED_OUT)
+        buffer_add_text(text, " (timed out)");
+    else if (result_failed(result))
+        buffer_format(text, " (status %" PRIu32 ")", result_status(result));
+}
+
 static void give_up(struct batch *batch, struct job *job, struct ballot *ballot)
 {
     struct buffer why = {0};
     buffer_format(&why, "no agreement: no %" PRIu32 " of", quorum_of(job->spec));
-    for (size_t i = 0; i < ballot->votes.count; i++)
-        buffer_format(&why, "%s %s", i ? "," : "", vote_at(ballot, i)->result->host);
+    for (size_t i = 0; i < ballot->votes.count; i++) {
+        buffer_add_text(&why, i ? ", " : " ");
+        name_voter(vote_at(ballot, i)->result, &why);
+    }
     buffer_add_text(&why, " gave the same answer");
     verdict_refuse(batch, job, take_task(ballot), buffer_text(&why));
     buffer_free(&why);
