@@ -49,8 +49,9 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
 @test "a submitted job is read in input order, retried and removed" {
     serve --slots 2
     job=$(muster submit 'echo out {}; echo err {} >&2; [ {} != b ] || [ -e mended ]' ::: a b c)
-    run -1 muster wait "$job"
+    run -1 --separate-stderr muster wait "$job"
     same "$output" ''
+    mentions "$stderr" 'task [0-9]+ .*: exit status'
     same "$(muster output "$job")" 'out a' 'out b' 'out c'
     same "$(muster output "$job" 3)" 'out c'
     same "$(muster output "$job" --failed --stderr)" 'err b'
