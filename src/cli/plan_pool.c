@@ -48,7 +48,8 @@ static bool check_options(const struct options *options, struct error *error)
                           : options->tag              ? "--tag"
                                                       : NULL;
     return !options->submit || !unheard ||
-           fail(error, "submit leaves before any output comes, so %s needs `run --pool`", unheard);
+           fail(error, "submit leaves before any output comes, so %s needs `%s --pool`", unheard,
+                options->job.stage ? "job" : "run");
 }
 
 static bool check_quorum(const struct options *options, uint64_t nodes, struct error *error)

@@ -162,6 +162,9 @@ load code
     worker a
     muster wait "$job"
     same "$(muster output "$job")" 1 a 4 a 9 a
+    job=$(muster submit --agree 2 --source square.c ./square ::: 1)
+    mentions "$(muster why "$job")" 'bare lacks a C compiler'
+    muster cancel "$job"
     worker b
     same "$(muster run --pool -k --copies 2 --source square.c ./square ::: 5 6)" 25 25 36 36
     compiled 2

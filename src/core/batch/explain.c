@@ -134,11 +134,25 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
             job->picky.count);
 }
 
+static void name_the_unable(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        if (member->state == MEMBER_LOST || !member->hello->slots)
+            continue;
+        for (size_t k = 0; k < job->spec->n_abilities; k++)
+            if (!member_has_ability(member, job->spec->abilities[k]))
+                say(reasons, "%s lacks %s", member->hello->name, job->spec->abilities[k]);
+    }
+}
+
 /* Returns whether the pool has too few nodes. */
 static bool explain_ballots(const struct batch *batch, const struct job *job, struct words *reasons)
 {
     const uint32_t quorum = quorum_of(job->spec);
     const size_t electors = quorum > 1 ? tally_count_electors(batch, job, NULL) : quorum;
+    if (electors && electors < quorum)
+        name_the_unable(batch, job, reasons);
     if (electors < quorum)
         say(reasons,
             "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
