@@ -46,7 +46,7 @@ static void no_split_has_a_quorum_on_each_side(void **state)
 static void any_two_may_be_down(void **state)
 {
     (void)state;
-    for (size_t count = 5; count <= 13; count += count == 5 ? 2 : 6) {
+    for (size_t count = 5; count <= 30; count = count == 7 ? 13 : count == 5 ? 7 : count + 1) {
         struct electorate electorate = electorate_of(count);
         for (size_t one = 0; one < count; one++) {
             for (size_t other = 0; other < one; other++) {

@@ -2,10 +2,15 @@
 
 #include "wire/proto.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-/* A read is one round to a read quorum. A write is that, and then one to a write quorum. */
-enum { READ_ROUNDS_PER_WRITE = 2 };
+enum {
+    /* A read is one round to a read quorum. A write is that, and then one to a write quorum. */
+    READ_ROUNDS_PER_WRITE = 2,
+    MIN_ROW = 3, /* so that two deaths leave a whole column */
+};
 
 void electorate_adopt(struct electorate *electorate, const Wire__Roster *roster)
 {
@@ -25,9 +30,14 @@ static void lay_out(struct electorate *electorate, uint32_t voters)
         return;
     strategy_init(&electorate->plane,
                   &(struct strategy_spec){STRATEGY_PROJECTIVE, voters, .ways = 2});
-    strategy_init(&electorate->grid,
-                  &(struct strategy_spec){STRATEGY_WEIGHTED_GRID, voters, 2,
-                                          .weights[QUORUM_READ] = READ_ROUNDS_PER_WRITE});
+    /* The few voters past the last whole row are left out: one folded into two columns would take
+     * both with it. */
+    const uint32_t row = MAX((uint32_t)sqrt((double)voters / READ_ROUNDS_PER_WRITE), MIN_ROW);
+    const uint32_t column = voters / row;
+    strategy_init(
+        &electorate->grid,
+        &(struct strategy_spec){STRATEGY_WEIGHTED_GRID, row * column, 2,
+                                .weights = {[QUORUM_WRITE] = row, [QUORUM_READ] = column}});
 }
 
 static uint32_t favourite_of(const char *name, uint32_t voters)
@@ -55,12 +65,10 @@ static uint32_t find_majority(struct electorate *electorate, uint32_t first,
 static uint32_t find_line(struct electorate *electorate, enum quorum_kind kind, uint32_t first,
                           electorate_test *passes, const void *context)
 {
-    const uint32_t voters = (uint32_t)electorate->roster->n_voters;
-    for (uint32_t i = 0; i < voters; i++) {
-        const uint32_t node = (first + i) % voters;
-        const uint32_t size = kind == QUORUM_LOCK
-                                  ? strategy_set(&electorate->plane, 0, node, electorate->set)
-                                  : strategy_set(&electorate->grid, kind, node, electorate->set);
+    const struct strategy *strategy = kind == QUORUM_LOCK ? &electorate->plane : &electorate->grid;
+    for (uint32_t i = 0; i < strategy->spec.nodes; i++) {
+        const uint32_t size = strategy_set(strategy, kind == QUORUM_READ,
+                                           (first + i) % strategy->spec.nodes, electorate->set);
         uint32_t passed = 0;
         while (passed < size &&
                passes(context, electorate->roster->voters[electorate->set[passed]]))
