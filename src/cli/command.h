@@ -38,6 +38,7 @@ int command_nodes(size_t count, char *const *argv);
 int command_each(size_t count, char *const *argv);
 int command_lock(size_t count, char *const *argv);
 int command_value(size_t count, char *const *argv);
+int command_service(size_t count, char *const *argv);
 int command_drain(size_t count, char *const *argv);
 int command_revoke(size_t count, char *const *argv);
 int command_serve(size_t count, char *const *argv);

@@ -43,6 +43,7 @@ static const struct command commands[] = {
     {"each", command_each, "run a command once on every node"},
     {"lock", command_lock, "run a command while it holds a lock of the pool, or of this machine"},
     {"value", command_value, "read or write a small value that the pool keeps"},
+    {"service", command_service, "offer a service under a name, or find where it runs"},
     {"drain", command_drain, "give a node no more tasks"},
     {"owner", command_owner, "pause or resume the pool's work on this machine"},
     {"autostart", command_autostart, "bring this machine's serve and join back after a reboot"},

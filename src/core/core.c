@@ -97,6 +97,7 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_CLIENT_GONE:
         senate_client_gone(&core->senate, event->peer);
+        concierge_client_gone(&core->directory, event->peer);
         break;
     case EVENT_RECALLED:
         senate_recall(&core->senate, event->vow);

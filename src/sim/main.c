@@ -15,6 +15,7 @@ static const struct subcommand {
     {"elect", sim_command_graph, "elect a leader in a graph"},
     {"balance", sim_command_balance, "compare the policies of work stealing"},
     {"match", sim_command_match, "count the messages of match-making, against its lower bound"},
+    {"lookup", sim_command_lookup, "count the messages of the pool's directory"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
     {"lock", sim_command_lock, "count the messages of a lock, and of a value's reads and writes"},

@@ -27,7 +27,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_OVERLAY] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TUNNEL] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_THEFT] = USER | WORKER | COORDINATOR,
-    [WIRE__MESSAGE__BODY_DIRECTORY] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_DIRECTORY] = USER | WORKER | COORDINATOR | LOCAL,
     [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_POLL] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_PLEA] = USER | WORKER | LOCAL,
@@ -206,6 +206,10 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
         return vet_canvass(message->canvass, error);
     case WIRE__MESSAGE__BODY_RIPPLE:
         return !message->ripple->canvass || vet_canvass(message->ripple->canvass, error);
+    case WIRE__MESSAGE__BODY_DIRECTORY:
+        return (sender == VET_LOCAL) == (message->directory->kind == WIRE__DIRECTORY__KIND__OFFER ||
+                                         message->directory->kind == WIRE__DIRECTORY__KIND__FIND) ||
+               fail(error, "a program may only offer and find services, and only at its own node");
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:

@@ -205,7 +205,7 @@ static void bad_words_are_refused_or_ignored(void **state)
     Wire__Layout ragged = WIRE__LAYOUT__INIT;
     ragged.nodes = (uint64_t[]){7};
     ragged.n_nodes = 1;
-    for (uint32_t kind = 0; kind < 16; kind++) {
+    for (uint32_t kind = 0; kind < 2 * WIRE__DIRECTORY__KIND__OFFER; kind++) {
         Wire__Directory word = WIRE__DIRECTORY__INIT;
         word.kind = kind / 2;
         word.layout = kind % 2 ? &ragged : NULL;

@@ -170,6 +170,9 @@ bool directory_receive(struct directory *directory, const Wire__Message *message
         }
     } else if (word->kind == WIRE__DIRECTORY__KIND__USAGE) {
         herald_hear_usage(&directory->herald, message->from, word);
+    } else if (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
+               word->kind == WIRE__DIRECTORY__KIND__FIND) {
+        concierge_hear(directory, message->from, word);
     } else if (message->way != WIRE__MESSAGE__WAY__CHANNEL && message->from != self) {
         return true; /* a client, which is no member */
     } else if (word->kind == WIRE__DIRECTORY__KIND__POST) {
@@ -217,6 +220,7 @@ void directory_advance(struct directory *directory)
 
 void directory_free(struct directory *directory)
 {
+    map_free(&directory->callers, concierge_free);
     layout_free(&directory->layout);
     board_free(&directory->herald.queues);
     board_free(&directory->own);

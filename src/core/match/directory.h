@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/match/board.h"
+#include "core/match/concierge.h"
 #include "core/match/herald.h"
 #include "core/match/layout.h"
 
@@ -27,6 +28,7 @@ struct directory {
     struct board kept;    /* what its row has */
     struct deque news;    /* notices that are yet to be sent */
     struct deque lookups;
+    struct map callers; /* of concierge.c, by client */
     uint64_t last_lookup;
     uint64_t renew_ms;
     uint32_t posts, queries; /* since the last report of usage */

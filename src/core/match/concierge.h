@@ -1,0 +1,13 @@
+/* Named services: the directory as the programs of this machine see it. An offer stands for as long
+ * as its program keeps the link. */
+#pragma once
+
+#include "wire/message.h"
+
+struct directory;
+
+/* Takes an OFFER or a FIND. A client's word replaces its last. */
+void concierge_hear(struct directory *directory, uint64_t client, const Wire__Directory *word);
+void concierge_client_gone(struct directory *directory, uint64_t client);
+/* Of one value in directory.callers. */
+void concierge_free(void *pointer);
