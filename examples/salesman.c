@@ -1,7 +1,7 @@
 /* The shortest round trip through N cities, by branch and bound:
  *
- *     muster-example-salesman 30 --pool            all processes prune by the best trip so far
- *     muster-example-salesman 30 --pool alone      each knows only the trips that it has found
+ *     muster-example-salesman 32 --pool            all processes prune by the best trip so far
+ *     muster-example-salesman 32 --pool alone      each knows only the trips that it has found
  *
  * It prints how many partial trips were tried, which shows the work that sharing saves. */
 #include <muster/search.h>

@@ -182,6 +182,9 @@ static bool start_node(struct here *here, struct error *error)
                                                          .failed = on_failed,
                                                          .reporting = check_signals,
                                                          .committed = on_committed}});
+    for (size_t i = 0; i < here->pipeline->count; i++)
+        if (here->pipeline->stages[i].plan.court.directory)
+            runner_set_court(node_runner(here->node), here->pipeline->stages[i].plan.court);
     Wire__Recovery *recovery = recover_pool(ledger, error);
     const bool started = recovery && node_start(here->node, error);
     if (started) {

@@ -39,6 +39,10 @@ has_voters() {
     done
     muster run -j4 --lock db --seats 2 "$sit; :" ::: {1..6}
     log_is_sound 6 2
+    printf '%s\n' 'stages:' '  - name: only' '    items: [1, 2, 3]' '    lock: db' \
+        "    run: 'echo \$MUSTER_SEAT \$MUSTER_FENCE >>log; :'" >job.yaml
+    muster job job.yaml
+    log_is_sound 3 1
     run -7 muster lock db -- sh -c 'exit 7'
     run -127 muster lock db -- ./missing
     same "$(echo in | muster lock db -- cat)" in
@@ -109,6 +113,7 @@ END
 @test "values and a held lock outlast new voters, and the coordinator" {
     serve
     run -1 muster value get model
+    same "$output" 'muster: model was never set'
     muster value set model -- '-v1 é'
     hold first db
     holder=$started

@@ -125,6 +125,7 @@ bool senate_receive(struct senate *senate, const Wire__Message *message)
 {
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_POLL:
+        voter_keep_early(&senate->voter, message);
         take_poll(senate, message->from, message->poll);
         return true;
     case WIRE__MESSAGE__BODY_PLEA:

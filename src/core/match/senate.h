@@ -23,6 +23,7 @@ struct copies {
 struct voter {
     Wire__Office office; /* without its roster */
     uint64_t wary_until_ms;
+    struct deque early; /* messages that have overtaken its installation */
     struct names dockets;
     size_t stakes;
     uint64_t sweep_ms;

@@ -36,6 +36,8 @@ void copies_free(struct copies *copies);
 bool voter_serves(const struct senate *senate);
 void voter_vow_office(struct senate *senate);
 void voter_recall_office(struct senate *senate, const Wire__Office *office);
+/* Keeps a request of an epoch in which it has yet to serve, until it does. */
+void voter_keep_early(struct voter *voter, const Wire__Message *message);
 void voter_receive(struct senate *senate, uint64_t from, const Wire__Poll *poll);
 void voter_advance(struct senate *senate);
 void voter_free(struct voter *voter);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { SWEEP_MS = 500 };
+enum { SWEEP_MS = 500, MAX_EARLY = 1000 };
 
 bool voter_serves(const struct senate *senate)
 {
@@ -116,12 +116,37 @@ static void serve(struct senate *senate, uint64_t from, const Wire__Poll *poll)
         senate_send_when_vowed(senate, from, POLL(COPY, .ticket = poll->ticket));
 }
 
+static bool is_request(Wire__Poll__Kind kind)
+{
+    return kind == WIRE__POLL__KIND__ASK || kind == WIRE__POLL__KIND__RELEASE ||
+           kind == WIRE__POLL__KIND__QUERY || kind == WIRE__POLL__KIND__STORE;
+}
+
+void voter_keep_early(struct voter *voter, const Wire__Message *message)
+{
+    if (!is_request(message->poll->kind) || message->poll->epoch <= voter->office.epoch)
+        return;
+    if (voter->early.count == MAX_EARLY)
+        proto_free(deque_pop_front(&voter->early));
+    Wire__Message *bare = MESSAGE(POLL, poll, message->poll);
+    bare->from = message->from;
+    deque_push_back(&voter->early, proto_copy(bare));
+}
+
+static void serve_early(struct senate *senate)
+{
+    for (Wire__Message *early; (early = deque_pop_front(&senate->voter.early)); proto_free(early))
+        if (voter_serves(senate) && early->poll->epoch == senate->voter.office.epoch)
+            serve(senate, early->from, early->poll);
+}
+
 void voter_receive(struct senate *senate, uint64_t from, const Wire__Poll *poll)
 {
     const bool is_order = from == COORDINATOR_NODE && senate->electorate.roster;
     if (is_order && poll->kind == WIRE__POLL__KIND__INSTALL) {
         install(senate, poll);
         senate_send_when_vowed(senate, from, POLL(INSTALLED, .ticket = 0));
+        serve_early(senate);
     } else if (is_order && poll->kind == WIRE__POLL__KIND__SEAL) {
         install(senate, poll);
         seal(senate);
@@ -147,6 +172,7 @@ void voter_advance(struct senate *senate)
 void voter_free(struct voter *voter)
 {
     names_free(&voter->dockets, docket_free);
+    deque_free(&voter->early, proto_free);
     copies_free(&voter->copies);
     map_free(&voter->settled, NULL);
 }
