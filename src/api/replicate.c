@@ -23,7 +23,7 @@ bool replicate_stage(const struct words *arguments, const struct session *sessio
 }
 
 static void submit(const struct words *arguments, const struct tree *files, char *variable,
-                   struct shipper *shipper)
+                   uint32_t together, struct shipper *shipper)
 {
     char *command = alloc_format("./%s", files->files[0]->name);
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
@@ -35,6 +35,7 @@ static void submit(const struct words *arguments, const struct tree *files, char
     spec.syntax = &syntax;
     spec.directory = "/";
     spec.tries = 1;
+    spec.together = together;
     spec.token = certificate_random_id();
     spec.variables = &variable;
     spec.n_variables = 1;
@@ -48,9 +49,9 @@ static void submit(const struct words *arguments, const struct tree *files, char
 }
 
 void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
-                    uint32_t tasks, struct shipper *shipper)
+                    uint32_t tasks, bool together, struct shipper *shipper)
 {
-    submit(arguments, files, variable, shipper);
+    submit(arguments, files, variable, together ? tasks : 0, shipper);
     struct buffer args = {0};
     for (size_t i = 1; i < arguments->count; i++)
         args_add(&args, arguments->items[i], strlen(arguments->items[i]), i == 1);

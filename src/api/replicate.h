@@ -11,4 +11,4 @@ bool replicate_stage(const struct words *arguments, const struct session *sessio
                      struct tree *files, struct error *error);
 /* variable is NAME=value. */
 void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
-                    uint32_t tasks, struct shipper *shipper);
+                    uint32_t tasks, bool together, struct shipper *shipper);

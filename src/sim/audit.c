@@ -128,7 +128,8 @@ static bool is_any_slot_wanted(const struct sim *sim)
     bool wanted = false;
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
-        if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance)
+        if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance ||
+            user->spec.together)
             return false; /* its tasks hold their slots while they wait */
         wanted = wanted || wants_any_slot(user);
     }

@@ -46,7 +46,7 @@ static void send_frame(void *context, uint32_t to, const void *bytes, size_t siz
     const bool near = !is_loopback(seat->address) || strcmp(seat->host, guest->host) == 0;
     struct link *link = wiring_link(&guest->wiring, to, near ? seat->address : "");
     if (link)
-        link_send(link, &note, false);
+        link_send(link, &note, true);
     else if (seat->seat)
         parlour_say(&guest->session, seat->seat, &note);
 }

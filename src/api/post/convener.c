@@ -16,14 +16,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    /* Two groups could each hold a part of the slots for ever. So one that is incomplete for this
-     * long, and up to as long again, gives them back and queues anew. */
-    GATHER_TICKS = 20000 / PARLOUR_TICK_MS,
-    SIGNALLED = 128,
-};
+enum { SIGNALLED = 128 };
 
-enum verdict { RUNNING, FINISHED, FAILED, QUEUES_ANEW, RESTARTS };
+enum verdict { RUNNING, FINISHED, FAILED, RESTARTS };
 
 struct convener {
     const struct group_options *options;
@@ -43,7 +38,6 @@ struct convener {
     bool room_refused;
     Wire__GroupRoll *roll;
     uint32_t arrivals;
-    uint32_t gather_ticks;
     uint32_t away_ticks[CARRIER_MAX_MEMBERS];
     Wire__Result *results[CARRIER_MAX_MEMBERS];
 };
@@ -183,9 +177,6 @@ static void on_tick(uv_timer_t *timer)
     }
     if (!convener->session.link)
         return;
-    if (!has_started(convener) && convener->arrivals &&
-        ++convener->gather_ticks > GATHER_TICKS + convener->room % GATHER_TICKS)
-        call_off(convener, QUEUES_ANEW);
     for (uint32_t member = 0; has_started(convener) && member < convener->roll->n_seats; member++)
         if (!convener->roll->seats[member]->seat &&
             ++convener->away_ticks[member] > PARLOUR_PATIENCE_TICKS)
@@ -317,7 +308,7 @@ static bool convene(struct convener *convener, struct error *error)
     parlour_knock(session, WIRE__ROOM__KIND__HOST, convener->room);
     char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u", convener->room, members,
                                   convener->attempt);
-    replicate_post(&convener->options->arguments, &convener->files, variable, members,
+    replicate_post(&convener->options->arguments, &convener->files, variable, members, true,
                    &convener->shipper);
     free(variable);
     while (!convener->job_ended && !session->failed)
@@ -377,11 +368,10 @@ static int run_attempt(struct convener *convener, struct error *error)
 
 int convener_run(const struct group_options *options, struct error *error)
 {
-    for (uint32_t attempt = 1;;) {
+    for (uint32_t attempt = 1;; attempt++) {
         struct convener convener = {.options = options, .attempt = attempt};
         const int status = run_attempt(&convener, error);
-        if (status < 0 || convener.verdict < QUEUES_ANEW)
+        if (status < 0 || convener.verdict != RESTARTS)
             return status;
-        attempt += convener.verdict == RESTARTS;
     }
 }

@@ -14,6 +14,8 @@ enum {
     SPIN_US = 100,
     MAX_SPIN_US = 1000,
     BYTES_A_US = 4096,
+    /* After so many waits that outlasted it, as on a busy host, only one in so many spins. */
+    MAX_MISSES = 8,
     LOOKS = 256, /* at the bell, between two at the clock */
     NAP_US = 2000,
     SLACK_US = 1500, /* timers count in milliseconds, so they seem to move by less than this */
@@ -121,8 +123,9 @@ bool team_wait(struct team *team, team_test *test, const void *subject, uint64_t
 {
     if (test(subject))
         return true;
-    const uint64_t spin_us =
-        team->carrier->crowded ? 0 : MIN(SPIN_US + bytes / BYTES_A_US, MAX_SPIN_US);
+    const bool spins =
+        !team->carrier->crowded && (team->misses < MAX_MISSES || team->misses % MAX_MISSES == 0);
+    const uint64_t spin_us = spins ? MIN(SPIN_US + bytes / BYTES_A_US, MAX_SPIN_US) : 0;
     uint64_t heard = team->post.heard, spin_until_us = team->now_us + spin_us;
     team->waiters++;
     for (;; read_clock(team)) {
@@ -143,6 +146,8 @@ bool team_wait(struct team *team, team_test *test, const void *subject, uint64_t
         }
     }
     team->waiters--;
+    if (spins || team->now_us > spin_until_us)
+        team->misses = team->now_us > spin_until_us ? team->misses + 1 : 0;
     hand_over(team);
     return test(subject);
 }

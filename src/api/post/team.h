@@ -26,6 +26,7 @@ struct team {
     uint64_t entries;
     uint64_t watched_until_us;
     uint32_t waiters, sleepers;
+    uint32_t misses;
     enum { TEAM_AWAKE, TEAM_NAPPING, TEAM_PARKED } repose;
     bool watched;
     bool closing;

@@ -33,6 +33,6 @@ void hire_post(const muster_search *search, const struct tree *files, uint64_t r
                struct shipper *shipper)
 {
     char *variable = alloc_format(CHANNEL_VARIABLE "=%" PRIu64, room);
-    replicate_post(&search->arguments, files, variable, tasks, shipper);
+    replicate_post(&search->arguments, files, variable, tasks, false, shipper);
     free(variable);
 }

@@ -126,6 +126,11 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
         say(reasons, "no worker with a slot is in the pool");
     else if (fitting == 0)
         explain_needs(batch, job, reasons);
+    else if (job->stands_back && job->spec->together)
+        say(reasons, "its %" PRIu32 " tasks start together, when each has a free slot of the %zu",
+            job->spec->together, usable);
+    else if (job->stands_back)
+        say(reasons, "free slots are kept for a job whose tasks start together");
     else if (usable && job->window.count)
         say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
             usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");

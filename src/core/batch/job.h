@@ -27,6 +27,7 @@ struct job {
     bool sealed;
     bool loading;
     bool roll_closed;
+    bool stands_back; /* see gang.h */
 
     uint64_t last_task;   /* offered */
     uint64_t last_loaded; /* later ones are only in the ledger */

@@ -2,6 +2,7 @@
 
 #include "core/batch/crew.h"
 #include "core/batch/flow.h"
+#include "core/batch/gang.h"
 #include "core/steal/theft.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
@@ -58,14 +59,14 @@ static bool has_resources(const struct batch *batch, const struct member *member
 /* After a restart, holders report before anything is lent again. */
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
-    return job_may_start(job) && !batch_awaits_reports(batch, job) &&
+    return job_may_start(job) && !job->stands_back && !batch_awaits_reports(batch, job) &&
            (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(batch, job)));
 }
 
 static bool is_speculating(const struct batch *batch, const struct job *job)
 {
-    return job->spec->speculate && job_may_start(job) && job_is_all_lent(job) &&
-           !batch_awaits_reports(batch, job);
+    return job->spec->speculate && job_may_start(job) && !job->stands_back &&
+           job_is_all_lent(job) && !batch_awaits_reports(batch, job);
 }
 
 /* A recall resets the pace, so that what came back is not lent ahead again at once. */
@@ -280,13 +281,28 @@ static size_t count_jobs(const struct batch *batch,
     return count;
 }
 
+/* After the jobs that go before them have taken what they can. */
+static void start_gangs(struct batch *batch)
+{
+    for (struct job *gang; (gang = gang_arrange(batch));) {
+        gang->stands_back = false;
+        deal(batch, FOR_SLOTS);
+        if (!gang->loans.count)
+            return;
+        gang_arrange(batch);
+        deal(batch, FOR_SLOTS);
+    }
+}
+
 void lend_all(struct batch *batch)
 {
+    gang_arrange(batch);
     if (flow_go_home(batch, true))
         deal(batch, FOR_SLOTS);
     flow_go_home(batch, false);
     if (count_jobs(batch, is_lending))
         deal(batch, FOR_SLOTS);
+    start_gangs(batch);
     if (count_jobs(batch, is_speculating))
         deal(batch, FOR_IDLE_SLOTS);
     if (count_jobs(batch, is_lending) == 1 && count_jobs(batch, is_brisk))

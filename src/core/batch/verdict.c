@@ -177,7 +177,7 @@ void verdict_judge_run(struct batch *batch, struct job *job, struct share *share
                        Wire__Result *result)
 {
     const bool failed = result_failed(result);
-    if (failed && is_provisional(batch, job, share, task, result)) {
+    if (failed && !job->spec->together && is_provisional(batch, job, share, task, result)) {
         doubt(batch, job, share, task, result);
         supersede(batch, job, task, result);
         return;

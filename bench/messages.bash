@@ -1,0 +1,65 @@
+# shellcheck shell=bash disable=SC2154
+# The figures of the library's messages, for bench/run. Bulk is a stream of 1 MiB messages.
+
+figures+=(messages_host messages_tls messages_overlap messages_copy)
+
+# message_rows WHERE RIVAL ROUND-TRIP-OPERATOR ITS-TARGET BULK-TARGET OPTION COMMAND...
+message_rows() {
+    local round_trip bulk
+    for _ in $(seq "$REPEATS"); do
+        muster-example-pingpong 0.3 "$6" | cut -d' ' -f2 >>round_trip.series
+        message_loop bulk 0.3 "$6" >>bulk.series
+        read -r round_trip bulk < <("${@:7}" </dev/null)
+        echo "$round_trip" >>their_round_trip.series
+        echo "$bulk" >>their_bulk.series
+    done
+    row "Round trip of 64 bytes, $1" µs "$(median round_trip)" \
+        "$2" "$(median their_round_trip)" "$3" "$4"
+    row "Bulk moves, $1" MB/s "$(median bulk)" "$2" "$(median their_bulk)" '>=' "$5"
+}
+
+messages_host() {
+    message_rows 'shared memory' 'Open MPI' '<=' 4 0.7 --members=2 \
+        mpirun --allow-run-as-root -n 2 --host localhost:2 --mca pml ob1 --mca btl self,vader \
+        --mca oob_tcp_if_include lo mpi_loop
+}
+
+messages_tls() {
+    start_pool
+    start_worker 1
+    start_worker 2
+    await has_workers 2
+    message_rows 'TLS on loopback' 'ZeroMQ with CURVE' '<' 1 1 --pool zeromq_loop
+    stop_pool
+}
+
+# The share of the time of a swap that is gone when as much computing goes on during it. Each worker
+# is 2 ms from the coordinator, which relays.
+messages_overlap() {
+    local port n
+    start_pool
+    read -r port < <(exec python3 "$here/delay_line.py" \
+        "$(sed -n 's/.*serving on port \([0-9]*\).*/\1/p' serve.log)" 2)
+    local line=$!
+    for n in 1 2; do
+        MUSTER_HOME=$scratch/workers/$n muster join "$token" --name "w$n" --slots 1 --no-listen \
+            --via "127.0.0.1:$port" 2>>workers.log &
+        nodes+=($!)
+    done
+    await has_workers 2
+    for _ in $(seq "$REPEATS"); do
+        message_loop overlap 0 --pool --relay >>overlap.series
+    done
+    stop_pool
+    kill "$line"
+    row 'Communication hidden by no-wait sends, 8 KiB halos, 4 ms apart' % "$(median overlap)" \
+        '' '' '>=' 80
+}
+
+messages_copy() {
+    local size copying handing
+    message_loop copy 0.1 | while read -r size copying handing; do
+        row "No-wait send of $size bytes from one buffer, copied" µs "$copying" \
+            'handed over' "$handing"
+    done
+}
