@@ -17,7 +17,8 @@ on_small_disk() {
 @test "2 GB of output is exact, in flat memory" {
     require /usr/bin/time
     set -o pipefail
-    print='seq 100000; head -c 2000000000 /dev/zero; echo'
+    # Under the sanitizers memory is not judged, so less will do.
+    print="seq 100000; head -c $((${MUSTER_SANITIZE:-0} ? 200 : 2000))MB /dev/zero; echo"
     muster_in_flat_memory run "$print" ::: end | cksum >actual
     bash -c "$print end" | cksum | cmp - actual
 }

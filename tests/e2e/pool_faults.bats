@@ -24,11 +24,13 @@ held='echo "$MUSTER_NODE" >>starts.{}; until [ -e go ]; do sleep 0.02; done; ech
         case $((mark / 700 % 4)) in
         0)
             kill -9 "${pid[$name]}"
+            eventually gone "${pid[$name]}"
             launch_worker "$name" --slots 2
             pid[$name]=$started
             ;;
         1)
             kill -9 "$coordinator"
+            eventually gone "$coordinator"
             serve
             ;;
         2)
@@ -39,6 +41,7 @@ held='echo "$MUSTER_NODE" >>starts.{}; until [ -e go ]; do sleep 0.02; done; ech
         3)
             kill -STOP "$coordinator"
             kill -9 "${pid[$name]}"
+            eventually gone "${pid[$name]}"
             launch_worker "$name" --slots 2
             pid[$name]=$started
             kill -CONT "$coordinator"

@@ -71,9 +71,10 @@ relayed() {
     serve
     echo -1d >offset
     token=$(muster invite)
+    # ASan's allocator must not read the clock, since libfaketime allocates.
     MUSTER_HOME=$BATS_TEST_TMPDIR/a start env LD_PRELOAD="$library" FAKETIME_NO_CACHE=1 \
         FAKETIME_TIMESTAMP_FILE="$PWD/offset" FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
-        ASAN_OPTIONS="${ASAN_OPTIONS-}:verify_asan_link_order=0" \
+        ASAN_OPTIONS="${ASAN_OPTIONS-}:verify_asan_link_order=0:allocator_release_to_os_interval_ms=-1" \
         muster join "$token" --name a --slots 1 2>a.log
     job=$(muster submit --timeout 1h 'echo {} >new; mv new offset; date +%s' '#' ::: +30d -30d +0)
     muster wait "$job"

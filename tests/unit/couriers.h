@@ -31,6 +31,7 @@ struct net {
     uv_loop_t loop;
     struct site sites[SITE_COUNT];
     struct deque letters;
+    uint32_t tick_ms;
     uint32_t stall_ticks;
     uint64_t delivered_bytes;
 };
@@ -72,9 +73,12 @@ static inline void net_start(struct net *net)
         struct site *site = &net->sites[id];
         *site = (struct site){.net = net, .id = id};
         site->store = blobs_open(names[id], id == SPARE ? STORE_DURABLE : STORE_CACHE, UINT32_MAX);
-        const struct courier_options options = {
-            site,           net_send, net_backlog, .tick_ms = 1, .stall_ticks = net->stall_ticks,
-            .source = GIVER};
+        const struct courier_options options = {site,
+                                                net_send,
+                                                net_backlog,
+                                                .tick_ms = net->tick_ms,
+                                                .stall_ticks = net->stall_ticks,
+                                                .source = GIVER};
         site->courier = courier_open(&net->loop, site->store, &options);
         for (uint64_t peer = 0; peer < SITE_COUNT; peer++)
             courier_peer_up(site->courier, peer);
@@ -95,6 +99,7 @@ static inline void net_stop(struct net *net)
 static inline int net_set_up(void **state)
 {
     struct net *net = *state = alloc_zeroed(1, sizeof *net);
+    net->tick_ms = 1;
     net->stall_ticks = UINT32_MAX;
     assert_int_equal(workspace_enter(&net->workspace), 0);
     net_start(net);

@@ -186,6 +186,9 @@ static void a_flood_grows_neither_disk_nor_backlog(void **state)
 static void a_relay_passes_parts_on_before_it_has_them_all(void **state)
 {
     struct net *net = *state;
+    net_stop(net);
+    net->tick_ms = 10000; /* a relay lets go of a blob that nobody asks for in a few ticks */
+    net_start(net);
     const struct blob blob = offer(net, 1, LARGE_BYTES);
     net->sites[SPARE].relays = true;
     struct outcome outcome;
