@@ -6,10 +6,11 @@ _muster_commands() {
     "$@" --help 2>/dev/null | sed -n 's/^  \([a-z][a-z-]*\)  *[a-z].*/\1/p'
 }
 
-# Examples and quoted commands may name the options of other programs.
+# Without examples, quotations and what is said of each option, which may name those of others.
 _muster_help() {
     # shellcheck disable=SC2016
-    "$@" --help 2>/dev/null | sed '/^Example/,$d; /^  [^ ]*\( .* |\)\? *muster /d; s/`[^`]*`//g'
+    "$@" --help 2>/dev/null | sed -E '/^Example/,$d; /^  (.* \| )?muster /d; /^ {12}/d
+        s/`[^`]*`//g; s/^( +-.*[^ ])  +[^ -][^;]*/\1/'
 }
 
 # _muster_choices WORD: from a help text's "WORD one|two".

@@ -28,6 +28,8 @@ struct pocket *pocket_open(uv_loop_t *loop, const char *path, struct error *erro
     else
         sql_script(sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                         "PRAGMA cache_size = -128; PRAGMA user_version = 1;"
+                        /* The log would creep up to 4 MB, and stay as large as it ever was. */
+                        "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 262144;"
                         "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB)");
     if (newer || !sql_check(sql, error)) {
         pocket_free(pocket);

@@ -1,0 +1,193 @@
+#!/usr/bin/env bats
+# The examples of docs/*.md, taken from the pages and typed into a shell. Each test supplies the
+# files and programs that its page imagines, and says what it changes or leaves out.
+# shellcheck disable=SC2016,SC2154
+
+load helper
+load pool
+
+root=$BATS_TEST_DIRNAME/../..
+
+# examples PAGE: its sh blocks and indented blocks. Of a transcript, only what follows each prompt.
+examples() {
+    awk '/^```/ { fenced = !fenced; shell = /^```sh$/; next }
+        fenced { if (shell) print; next }
+        !sub(/^    /, "") { transcript = 0; next }
+        sub(/^\$ /, "") { transcript = 1; print; next }
+        !transcript' "$root/docs/$1.md"
+}
+
+# listing PAGE LANGUAGE: its first block in that language.
+listing() {
+    awk -v fence="\`\`\`$2" '/^```/ { shown = $0 == fence && !seen++; next } shown' "$root/docs/$1.md"
+}
+
+# follow PAGE [SED-SCRIPT]: every line must succeed.
+follow() {
+    examples "$1" | sed -E "${2-}" >typed
+    grep -q '^[^#]' typed
+    run -0 bounded bash -e -o pipefail -c "${prelude-}"$'\nset -v\n'"$(<typed)" </dev/null
+}
+
+# program NAME SHELL-CODE
+program() {
+    printf '#!/bin/sh\n%s\n' "$2" >"$1"
+    chmod +x "$1"
+}
+
+# Every SSH host is this machine, with a home of its own.
+pretend_hosts() {
+    program ssh 'while [ $# -gt 2 ]; do shift; done; mkdir -p "$HOME/$1"; cd "$HOME/$1"
+        MUSTER_HOME=$PWD exec sh -c "$2"'
+    export PARALLEL_SSH=$PWD/ssh
+}
+
+# The library of this build, which may need the sanitizers.
+offer_library() {
+    cmake --install "$MUSTER_BUILD" --prefix "$PWD/prefix" --component library
+    PKG_CONFIG_PATH=$(dirname "$(find "$PWD/prefix" -name muster.pc)")
+    export PKG_CONFIG_PATH LD_LIBRARY_PATH=$PKG_CONFIG_PATH/..
+    [[ ${MUSTER_SANITIZE-} != 1 ]] || prelude='cc() { command cc -fsanitize=address,undefined "$@"; }'
+}
+
+# A node that a page starts goes to the background, in the home $HOME/N for the Nth.
+detach_nodes() {
+    token=$(muster invite) user_token=$(muster invite --role user)
+    export token user_token
+    prelude='muster() {
+        case $1 in
+        join) export MUSTER_HOME=$HOME/$((++n)) MUSTER_TOKEN=$token; command muster "$@" --name "n$n" --detach ;;
+        login) MUSTER_HOME=$HOME/user command muster "$@" --name user ;;
+        *) command muster "$@" ;;
+        esac
+    }'
+}
+
+# What was detached is nobody's child, and is known by its directory.
+teardown() {
+    cd "$BATS_TEST_TMPDIR/work" || return
+    pgrep -x muster >>pids || true
+    kill_started
+}
+
+@test "balance.md and simulator.md, at small sizes" {
+    follow balance 's/--svg/--runs 1 &/; s/100,1000/10,20/; s/:1000/:10/; s/16,256/4/
+        s/uts:T1,uts:T3 --runs 3/uts:T3 --runs 1 --policy rp/'
+    grep -q '<svg' chart.svg
+    follow simulator 's/1\.\.1000/1..3/; s/10000/30/'
+    mentions "$output" trace_hash\"
+}
+
+@test "code.md" {
+    serve --slots 1
+    worker w1
+    ln -s "$MUSTER_BUILD" build
+    mkdir examples
+    cp -r "$root/examples/rsa" examples
+    cp build/examples/matrix/{matrix.so,tile.c,numbers.h} .
+    echo 5 | tee a.txt >b.txt
+    printf '#include <stdio.h>\nint main(int c, char **v) { printf("found %%s\\n", v[c - 1]); }\n' >search.c
+    follow code 's/149 30/21 2/'
+    mentions "$output" '^found 3$'
+    mentions "$output" '^25$'
+    mentions "$output" '^15 22$'
+}
+
+@test "files.md, jobs.md and stages.md" {
+    serve --slots 2
+    mkdir model scans logs archive
+    echo read >model/words
+    echo page >scans/1.png
+    program ocr 'cat "$1/words" "$2"'
+    follow files
+    same "$(<scans/1.txt)" read page
+
+    program simulate '[ "$1" != 2 ] || ! mkdir tried 2>/dev/null || { echo unlucky >&2; exit 1; }; echo "$1"'
+    follow jobs
+    mentions "$output" '^unlucky$'
+    same "$(<results)" 1 2 3
+
+    seq 3 | gzip >logs/a.gz
+    listing stages yaml >job.yaml
+    same "$(muster job job.yaml)" 'logs/a.gz 3'
+}
+
+@test "functions.md, without the debugger" {
+    offer_library
+    pretend_hosts
+    listing functions c >maths.c
+    follow functions 's/1000000/12/; s/^gdb --args //'
+    same "$(grep -cx 144 <<<"$output") $(grep -cx 9 <<<"$output")" '2 4'
+}
+
+@test "library.md and messages.md, without MPI" {
+    offer_library
+    serve --slots 2
+    listing library c >queens.c
+    follow library 's/queens 16/queens 6/; s/^mpirun -n 64 (.*) 20/\1 6/
+        s/\$\(pkg-config --cflags --libs muster\)/& -Wl,-rpath,$LD_LIBRARY_PATH/'
+    same "$(grep -cx 'solutions 4' <<<"$output")" 3
+    listing messages c >square.c
+    follow messages '/^mpirun/d; 1i cc square.c $(pkg-config --cflags --libs muster) -Wl,-rpath,$LD_LIBRARY_PATH -o square'
+    same "$(grep -cx 144 <<<"$output")" 2
+}
+
+@test "cluster.md, as far as it needs no Slurm" {
+    require mpirun.openmpi
+    program simulate 'echo "seed $1"'
+    seq 3 >seeds.txt
+    follow cluster '/^mpirun -n|sample\.db/!d; s/^mpirun/&.openmpi --allow-run-as-root --oversubscribe/'
+    same "$(grep -cx 'seed 3' <<<"$output")" 2
+}
+
+@test "ssh.md's single run, and voting.md" {
+    pretend_hosts
+    echo text >a.log
+    follow ssh '/^muster (up|down)/d'
+    same "$(zcat a.log.gz)" text
+
+    serve --slots 1
+    worker w1
+    for name in simulate solve measure render; do program "$name" "echo $name \$1"; done
+    program numdiff 'cmp "$3" "$4"'
+    touch a.in
+    program ssh 'while [ $# -gt 2 ]; do shift; done; MUSTER_HOME=$HOME/$1 exec sh -c "$2"'
+    PATH=$PWD:$PATH follow voting 's/\.\.[0-9]+\}/..4}/'
+    same "$(grep -cxE 'simulate 4|solve a.in|measure y|render 4' <<<"$output")" 6
+}
+
+@test "idle.md and install.md, with a stand-in for crontab" {
+    serve
+    detach_nodes
+    program crontab '[ "$1" != - ] || cat >>tables'
+    follow idle '/^muster up/d; s/TOKEN/$token/'
+    eventually node_is n1 owner-busy
+    PATH=$PWD:$PATH follow install '1i n=10'
+    grep -q '^@reboot' tables
+}
+
+@test "relays.md and topologies.md, on loopback" {
+    serve
+    detach_nodes
+    prelude+=$'\n''relay() { MUSTER_HOME=$hub muster nodes --json | jq -er ".[] | select(.name == \"n1\").address"; }
+        hub=$MUSTER_HOME; export -f relay; export hub'
+    follow relays 's/0\.0\.0\.0:7070.*/127.0.0.1:0 --slots 0; eventually relay/; s/login[12]:7070/$(relay)/g'
+    eventually node_is n2 ready
+    mentions "$(muster nodes)" '^ +`- n2'
+    prelude='' follow topologies
+    mentions "$output" "^$((3 * $(nproc)))\$"
+    grep -q '<svg' tree.svg
+}
+
+@test "locks.md and match.md" {
+    serve --slots 2
+    for name in migrate.sh matlab fit; do program "$name" "echo ran $name"; done
+    touch a.mat
+    PATH=$PWD:$PATH follow locks 's/salesman 40/salesman 8/'
+    same "$(grep -cxE 'ran (migrate.sh|matlab|fit)|v7' <<<"$output")" 4
+
+    mkfifo ending
+    program redis-server 'cat ending'
+    PATH=$PWD:$PATH follow match 's/-- redis-server/& \&/; $a : >ending; wait $!'
+    mentions "$output" "^$(hostname):6379\$"
+}
