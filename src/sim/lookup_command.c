@@ -117,7 +117,7 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
     free(network.sites);
     return json_pack("{ss sI sf sI sI}", "grid", weighted ? "weighted" : "square", "post",
                      (json_int_t)post, "lookup", (double)lookups / (double)queries, "messages",
-                     (json_int_t)(post + lookups), "found", (json_int_t)network.found);
+                     (json_int_t)post + (json_int_t)lookups, "found", (json_int_t)network.found);
 }
 
 int sim_command_lookup(int argc, char **argv)

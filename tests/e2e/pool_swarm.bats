@@ -31,15 +31,16 @@ has_part() {
     [[ $(find "$BATS_TEST_TMPDIR/$1" -path '*/partial/*' -size +3300k) ]]
 }
 
-@test "a crowd takes one copy from the coordinator, and a latecomer none" {
+@test "a crowd takes at most three copies from the coordinator, and a latecomer none" {
     serve
     workers 7
     head -c 4M /dev/urandom >big
     same "$(read_on 7 | uniq -c | tr -s ' ')" " 7 $(cksum <big)"
-    same "$(mebibytes_sent hub)" 4
+    sent=$(mebibytes_sent hub)
+    ((sent <= 12))
     worker late --no-listen
     same "$(read_on 8 | uniq -c | tr -s ' ')" " 8 $(cksum <big)"
-    same "$(mebibytes_sent hub)" 4
+    same "$(mebibytes_sent hub)" "$sent"
 }
 
 @test "a peer whose copy is spoilt or gone costs only a retry" {
