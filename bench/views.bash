@@ -5,7 +5,7 @@
 figures+=(views)
 
 views() {
-    local calls=$((1000000 / SHRINK)) count=$((200 / SHRINK + 2)) job n figure view
+    local calls=$((1000000 / SHRINK)) count=$((198 / SHRINK + 2)) job n figure view
     start_pool
     start_worker 1
     start_worker 2

@@ -64,8 +64,8 @@ void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task)
             " WHERE job = ?1 AND kind = cause.kind AND name = cause.name AND task = ?2)",
             id);
     sql_run(sql,
-            "DELETE FROM mishap WHERE (job, kind, name, task) IN"
-            " (SELECT job, kind, name, ?2 FROM cause WHERE job = ?1)",
+            "DELETE FROM mishap WHERE job = ?1 AND kind IN (0, 1, 2) AND task = ?2"
+            " AND name IN (SELECT name FROM cause WHERE job = ?1)",
             id);
 }
 

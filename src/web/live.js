@@ -160,7 +160,8 @@ function nodeRow(node) {
   /** @type {Record<string, string>} */
   const limbs = { "|- ": "i.on.arm", "`- ": "i.arm", "|  ": "i.on", "   ": "i" };
   const state = node.linked || node.state === "lost" ? node.state : "waiting";
-  const note = [state !== node.state && "out of touch", node.reason].filter(Boolean).join("; ");
+  const note = [node.state !== "ready" && node.state, state !== node.state && "out of touch", node.reason]
+    .filter(Boolean).join(": ");
   const colour = state === "owner-busy" ? "c2" : "c0";
   return h("div.node", { "data-key": node.name },
     h("span.branches", {}, (node.branches.match(/.../g) ?? []).slice(-8).map((limb) => h(limbs[limb]))),
@@ -169,7 +170,6 @@ function nodeRow(node) {
         h("i.dot", { "data-state": state, title: node.state }),
         h("span.name.clip", { title: node.name }, node.name),
         h("span.grow.clip.muted", {}, node.account),
-        node.state !== "ready" && pill(node.state),
         node.slots > 0 && state !== "lost" && [
           node.slots > MAX_DRAWN_SLOTS ? bar(node.slots, { [colour]: node.running })
             : h(`span.slots.${colour}`, {}, Array.from({ length: node.slots }, (_, i) => h(i < node.running ? "i.on" : "i"))),
@@ -194,7 +194,7 @@ function exampleBox(example, disputed) {
   /** @type {("stderr" | "stdout")[]} */
   const streams = disputed ? [] : ["stderr", "stdout"];
   return h("div.example", { "data-key": example.seq },
-    h("p.muted", {}, `task ${count(example.seq)} (`, h("code", {}, example.args), `)${where} ${example.trouble}`),
+    h("p.muted", {}, `task ${example.seq} (`, h("code", {}, example.args), `)${where} ${example.trouble}`),
     streams.filter((name) => example[name]).map((name) => h("pre", { "data-stream": name }, example[name])));
 }
 

@@ -30,12 +30,12 @@ status_of() {
 
 @test "failures are grouped by cause with the end of their output, and a retry clears them" {
     USER=ada serve --slots 2
-    ended --timeout 0.3 '[ -e mended ] || case {} in
-        slow) sleep 30 ;; big) seq 30000; exit 4 ;; *) printf "\033[2J%s \377\n" {} >&2; exit 3 ;; esac' \
-        ::: a b c d big slow
+    ended '[ -e mended ] || case {} in
+        dies) kill -9 $$ ;; big) seq 30000; exit 4 ;; *) printf "\033[2J%s \377\n" {} >&2; exit 3 ;; esac' \
+        ::: a b c d big dies
     muster top --json >glance
     same "$(jq -r '.detail.failures[] | "\(.count) \(.cause) \(.examples | map(.args) | join(""))"' glance)" \
-        '4 exit status 3 abc' '1 exit status 4 big' '1 the task timed out slow'
+        '4 exit status 3 abc' '1 exit status 4 big' '1 killed by signal 9 dies'
     same "$(jq -r '.detail.failures[0].examples[0].stderr' glance)" '\x1b[2Ja \xff'
     same "$(jq -r '.detail.failures[1].examples[0].stdout' glance | sed -n '1p; /30000/p')" \
         '[166,896 bytes left out]' 30000
@@ -56,7 +56,7 @@ status_of() {
     worker a
     worker b
     worker liar
-    ended --agree 2 'case {}-$MUSTER_NODE in 1-*) echo $MUSTER_NODE ;; *-liar) echo lie ;; esac' ::: {1..6}
+    ended --agree 2 'case {}-$MUSTER_NODE in 1-*) echo $MUSTER_NODE ;; *-liar) echo lie ;; esac' ::: {1..30}
     view_has '.jobs[0].disputes > 1 and .detail.failures == [] and (.detail.disputes |
         any(.cause == "no agreement" and .count == 1) and
         any(.cause == "liar was outvoted" and (.examples[0].voters | sort) == ["a", "b"]))'

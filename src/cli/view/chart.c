@@ -133,25 +133,25 @@ static void draw_runs(struct buffer *page, const struct timeline *line)
     }
 }
 
-/* From 0, for idle, to SHADES; one more marks a failure. */
-static int shade_of(const struct timeline *line, size_t row, size_t bin)
+/* Shades count from 1. The layer above them marks failures. */
+static bool is_in_layer(const struct timeline *line, int layer, size_t row, size_t bin)
 {
     const size_t lanes =
         MIN(line->lanes_per_row, line->profile->lane_count - row * line->lanes_per_row);
-    return line->failed[row][bin]
-               ? SHADES + 1
-               : (int)ceil(MIN(line->load[row][bin] / (double)lanes, 1) * SHADES);
+    return layer > SHADES
+               ? line->failed[row][bin]
+               : layer == (int)ceil(MIN(line->load[row][bin] / (double)lanes, 1) * SHADES);
 }
 
 static void draw_shades(struct buffer *page, const struct timeline *line)
 {
     for (int shade = 1; shade <= SHADES + 1; shade++) {
         buffer_format(page, "<path class='%s band' stroke-width=%.1f opacity=%.2f d='",
-                      shade > SHADES ? "bad" : "c0", bar_height(line),
+                      shade > SHADES ? "bad" : "c0", bar_height(line) / (shade > SHADES ? 4 : 1),
                       MIN((double)shade / SHADES, 1));
         for (size_t row = 0; row < line->rows; row++) {
             for (size_t bin = 0, end = 0; bin < BINS; bin = end = MAX(end, bin + 1)) {
-                while (end < BINS && shade_of(line, row, end) == shade)
+                while (end < BINS && is_in_layer(line, shade, row, end))
                     end++;
                 if (end > bin)
                     buffer_format(page, "M%zu %.1fh%zu", LEFT + bin * (WIDTH / BINS),

@@ -1,4 +1,4 @@
-/* All that the live views show, as JSON in which every string is legible. docs/views.md has its
+/* All that the live views show, as JSON in which every string is legible. src/web/live.js has its
  * shape. The caller releases each result. */
 #pragma once
 

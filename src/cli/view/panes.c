@@ -42,13 +42,14 @@ void panes_draw_summary(struct screen *screen, const json_t *glance, struct word
     const json_t *totals = json_object_get(glance, "totals");
     const uint64_t nodes = legible_count_at(totals, "nodes");
     const uint64_t jobs = legible_count_at(totals, "open_jobs");
+    const uint64_t left = legible_count_at(totals, "tasks_left");
     screen_say(screen, INK_BOLD, "muster");
     screen_say(screen, INK_PLAIN,
                "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
-               " open job%s, %s tasks left",
+               " open job%s, %s task%s left",
                nodes, text_plural(nodes), legible_count_at(totals, "running"),
-               legible_count_at(totals, "slots"), jobs, text_plural(jobs),
-               legible_count(legible_count_at(totals, "tasks_left")).text);
+               legible_count_at(totals, "slots"), jobs, text_plural(jobs), legible_count(left).text,
+               text_plural(left));
     screen_end_row(screen, rows);
 
     screen_say(screen, INK_BOLD, "%.1f tasks/s  ",

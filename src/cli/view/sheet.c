@@ -195,8 +195,9 @@ static void add_example(struct buffer *page, const json_t *example)
     static const char *const streams[] = {"stderr", "stdout"};
     const char *node = legible_text_at(example, "node");
     const json_t *voters = json_object_get(example, "voters");
-    html_add(page, "<div class=example><p class=muted>task $ (<code>$</code>)",
-             COUNT(legible_count_at(example, "seq")), legible_text_at(example, "args"));
+    buffer_format(page, "<div class=example><p class=muted>task %" PRIu64,
+                  legible_count_at(example, "seq"));
+    html_add(page, " (<code>$</code>)", legible_text_at(example, "args"));
     for (size_t i = 0; i < json_array_size(voters); i++)
         html_add(page, i ? ", $" : " accepted from $",
                  json_string_value(json_array_get(voters, i)));
