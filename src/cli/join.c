@@ -71,7 +71,7 @@ static bool identify(struct joiner *joiner, const char *directory, const char *t
                      struct error *error)
 {
     const char *name = joiner->options.name;
-    if (!uplink_enrol_via(directory, token && *token ? token : NULL, name, &joiner->vias, error))
+    if (!uplink_rejoin(directory, token && *token ? token : NULL, name, &joiner->vias, error))
         return false;
     if (!uplink_identify(directory, &joiner->identity, error))
         return fail(error,

@@ -20,6 +20,8 @@ struct application {
     const char *directory;
     struct token token;
     bool via;
+    bool patient; /* a member stays one while its pool is out of reach */
+    bool unreached;
     Wire__Knock knock;
     EVP_PKEY *key;
     struct dial *dial;
@@ -63,8 +65,8 @@ static void on_answered(void *user, struct link *link, const Wire__Verdict *verd
 
 static void on_failed(void *user, const char *why, bool hopeless)
 {
-    (void)hopeless;
     struct application *application = user;
+    application->unreached = !hopeless;
     error_format(application->error, "%s", why);
     dial_close(application->dial);
 }
@@ -103,7 +105,7 @@ static enum outcome apply_as_member(struct application *application)
     const bool same_pool = memcmp(&pin, &application->token.pin, sizeof pin) == 0;
     const enum outcome outcome = same_pool ? apply_with(application, &current) : NEEDS_NEW_KEY;
     credentials_free(&current);
-    return outcome;
+    return application->patient && application->unreached ? ENROLLED : outcome;
 }
 
 static enum outcome apply_as_newcomer(struct application *application)
@@ -166,20 +168,18 @@ static bool store_vias(const char *directory, const struct words *vias, struct e
     return stored;
 }
 
-bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
-{
-    return uplink_enrol_via(directory, token, name, &(struct words){0}, error);
-}
-
-bool uplink_enrol_via(const char *directory, const char *token, const char *name,
-                      const struct words *vias, struct error *error)
+static bool enrol(const char *directory, const char *token, const char *name,
+                  const struct words *vias, bool patient, struct error *error)
 {
     if (!check_vias(vias, error))
         return false;
     if (!token)
         return !vias->count || store_vias(directory, vias, error);
-    struct application application = {
-        .directory = directory, .via = vias->count, .knock = WIRE__KNOCK__INIT, .error = error};
+    struct application application = {.directory = directory,
+                                      .via = vias->count,
+                                      .patient = patient,
+                                      .knock = WIRE__KNOCK__INIT,
+                                      .error = error};
     if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
         return false;
     if (vias->count)
@@ -192,5 +192,23 @@ bool uplink_enrol_via(const char *directory, const char *token, const char *name
         (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = application.token.secret};
     const bool enrolled = apply(&application);
     words_free(&application.token.addresses);
-    return enrolled;
+    return enrolled &&
+           (!application.unreached || !vias->count || store_vias(directory, vias, error));
+}
+
+bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
+{
+    return enrol(directory, token, name, &(struct words){0}, false, error);
+}
+
+bool uplink_enrol_via(const char *directory, const char *token, const char *name,
+                      const struct words *vias, struct error *error)
+{
+    return enrol(directory, token, name, vias, false, error);
+}
+
+bool uplink_rejoin(const char *directory, const char *token, const char *name,
+                   const struct words *vias, struct error *error)
+{
+    return enrol(directory, token, name, vias, true, error);
 }

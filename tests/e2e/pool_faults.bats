@@ -131,3 +131,16 @@ has_kept_result() {
     same "$(sort starts.*)" a b
     run ! grep 'is lost' serve.log
 }
+
+@test "a worker that is started again with its token waits for a coordinator that is away" {
+    serve
+    worker a
+    stop TERM
+    kill "$coordinator"
+    eventually gone "$coordinator"
+    : >a.log
+    launch_worker a
+    eventually test -s a.log
+    serve
+    same "$(muster run --pool echo ::: back)" back
+}
