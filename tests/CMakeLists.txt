@@ -57,6 +57,13 @@ if(NOT MUSTER_SANITIZE)
   target_compile_options(messenger_tsan PRIVATE -fsanitize=thread -O1)
   target_link_options(messenger_tsan PRIVATE -fsanitize=thread)
   target_link_libraries(messenger_tsan PRIVATE api)
+  foreach(members 1 2)
+    # Wide address randomization can keep ThreadSanitizer from starting.
+    add_test(NAME races_${members} COMMAND setarch -R $<TARGET_FILE:messenger_tsan> --check
+      --members ${members} regions deadline posts background threads service moving collectives)
+    set_tests_properties(races_${members} PROPERTIES TIMEOUT 120
+      FAIL_REGULAR_EXPRESSION "ThreadSanitizer|member")
+  endforeach()
 endif()
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)

@@ -123,7 +123,7 @@ static void place_order(struct trial *trial, struct member *member, uint32_t to)
         return;
     }
     order->call = (struct call){.to = {to, 1}, .regions = order->regions, .count = 2};
-    call_start(&member->post, &order->call, order->deadline_ms);
+    call_begin(&member->post, &order->call, order->deadline_ms);
 }
 
 static void judge(struct trial *trial, uint32_t number)

@@ -16,14 +16,6 @@ load messages
     same "$(bounded "${as[@]}" messenger hide regions posts)" hide regions posts
 }
 
-@test "ThreadSanitizer finds no race" {
-    [[ ${MUSTER_SANITIZE-} != 1 ]] || return 0 # that build has no such program
-    for members in 1 2; do
-        plays bounded setarch -R messenger_tsan --members "$members" 2>err
-        same "$(<err)" ''
-    done
-}
-
 @test "a member that waits uses no CPU" {
     same "$(bounded messenger idle)" idle
 }

@@ -38,7 +38,7 @@ static void no_frame_writes_outside_an_open_region(void **state)
         struct post_region regions[] = {{memory[1], 16, POST_READ, 0},
                                         {memory[2], 16, POST_WRITE, 0}};
         struct call call = {.to = {1, 1}, .regions = regions, .count = 2};
-        call_start(&post, &call, 1000);
+        call_begin(&post, &call, 1000);
         for (uint64_t number = 1; number <= 3; number++) {
             struct {
                 struct post_frame frame;

@@ -13,7 +13,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 64 << 10, MAX_TURNS = 4 };
+enum {
+    CHUNK_BYTES = (128 << 10) - 256, /* with its headers, it fills whole TLS records */
+    MAX_TURNS = 4,
+};
 
 struct guest {
     struct carrier carrier;
@@ -44,10 +47,7 @@ static void send_frame(void *context, uint32_t to, const void *bytes, size_t siz
     note.frame = (ProtobufCBinaryData){size, proto_borrow(bytes)};
     const Wire__GroupSeat *seat = guest->roll->seats[to];
     const bool near = !is_loopback(seat->address) || strcmp(seat->host, guest->host) == 0;
-    struct link *link = wiring_link(&guest->wiring, to, near ? seat->address : "");
-    if (link)
-        link_send(link, &note, true);
-    else if (seat->seat)
+    if (!wiring_send(&guest->wiring, to, near ? seat->address : "", bytes, size) && seat->seat)
         parlour_say(&guest->session, seat->seat, &note);
 }
 
@@ -83,9 +83,11 @@ static void hear(struct guest *guest, const void *bytes, size_t size, bool from_
     proto_free(note);
 }
 
-static void on_direct_note(void *guest, const void *bytes, size_t size)
+static void on_frame(void *context, uint32_t member, const void *frame, size_t size)
 {
-    hear(guest, bytes, size, false);
+    const struct guest *guest = context;
+    if (guest->post)
+        post_receive(guest->post, member, frame, size);
 }
 
 static void on_route_changed(void *context, uint32_t member)
@@ -145,7 +147,7 @@ static uint64_t pump(struct carrier *carrier, struct post *post)
         for (uint32_t member = 0; guest->roll_is_new && member < carrier->plan.members; member++) {
             if (guest->roll->seats[member]->dead)
                 post_lose(post, member);
-            else if (!wiring_link(&guest->wiring, member, ""))
+            else if (!wiring_has_link(&guest->wiring, member))
                 post_reroute(post, member);
         }
         guest->roll_is_new = false;
@@ -200,7 +202,7 @@ static bool enter(struct guest *guest, struct error *error)
     session->hooks = (struct session_hooks){guest, knock, on_received, on_warning, NULL};
     guest->carrier.fd = uv_backend_fd(&session->loop);
     guest->wiring = (struct wiring){&session->loop,
-                                    {guest, on_direct_note, on_route_changed},
+                                    {guest, on_frame, on_route_changed},
                                     guest->carrier.plan.self,
                                     .members = guest->carrier.plan.members};
     if (!guest->relay)

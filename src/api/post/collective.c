@@ -42,7 +42,7 @@ static void start_swap(const struct part *part, struct swap *swap)
     if (swap->takes)
         wish_start(post, &swap->wish, part->deadline_ms);
     if (swap->gives)
-        call_start(post, &swap->call, part->deadline_ms);
+        call_begin(post, &swap->call, part->deadline_ms);
 }
 
 /* That a dead member misses what it was given spoils nobody's result. */

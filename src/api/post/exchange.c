@@ -35,7 +35,7 @@ enum muster_status muster_send(muster_group *group, struct muster_address to,
     for (size_t i = 0; i < count; i++)
         bytes += regions[i].size;
     struct call call = {.to = {to.member, to.port}, .regions = copies, .count = count};
-    call_start(&group->team.post, &call, team_enter(&group->team, timeout_ms));
+    call_begin(&group->team.post, &call, team_enter(&group->team, timeout_ms));
     const enum post_status status = team_finish(&group->team, &call.errand, bytes);
     team_leave(&group->team);
     for (size_t i = 0; i < count; i++)

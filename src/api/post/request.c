@@ -58,7 +58,7 @@ static muster_request *start_posting(muster_request fields, struct muster_addres
     muster_request *request = enlist(fields);
     request->call =
         (struct call){.to = {to.member, to.port}, .regions = &request->region, .count = 1};
-    call_start(&team->post, &request->call, deadline_ms);
+    call_begin(&team->post, &request->call, deadline_ms);
     team_wait(team, has_departed, &request->call, POST_NEVER, 0);
     team_leave(team);
     return request;

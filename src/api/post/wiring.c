@@ -68,11 +68,24 @@ static void on_opened(struct link *link)
     adopt(wiring, link, greeting.to);
 }
 
+/* A note on a link has no other field, so its frame follows a tag and a length. To unpack it would
+ * copy every byte of a move once more. */
+static size_t find_frame(const uint8_t *note, size_t size)
+{
+    size_t last = 1;
+    while (last < size && note[last] & 0x80)
+        last++;
+    return last < size ? last + 1 : size;
+}
+
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
     struct wiring *wiring = link->owner;
-    if (link_user(link)) {
-        wiring->hooks.received(wiring->hooks.context, bytes, size);
+    const struct wiring_peer *peer = link_user(link);
+    if (peer) {
+        const size_t start = find_frame(bytes, size);
+        wiring->hooks.received(wiring->hooks.context, (uint32_t)(peer - wiring->peers),
+                               (const char *)bytes + start, size - start);
         return;
     }
     Wire__GroupNote *greeting = proto_unpack(&wire__group_note__descriptor, bytes, size);
@@ -171,13 +184,23 @@ static void dial(struct wiring *wiring, struct wiring_peer *peer, const char *te
         open_link(wiring, fd, peer);
 }
 
-struct link *wiring_link(struct wiring *wiring, uint32_t member, const char *address)
+bool wiring_has_link(const struct wiring *wiring, uint32_t member)
+{
+    return wiring->peers && wiring->peers[member].link;
+}
+
+bool wiring_send(struct wiring *wiring, uint32_t member, const char *address, const void *frame,
+                 size_t size)
 {
     if (!wiring->peers)
-        return NULL;
+        return false;
     struct wiring_peer *peer = &wiring->peers[member];
-    if (!peer->link && *address && ++peer->frames >= BUSY_FRAMES &&
-        uv_now(wiring->loop) >= peer->next_dial_ms)
+    Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
+    note.frame = (ProtobufCBinaryData){size, proto_borrow(frame)};
+    if (peer->link)
+        link_send(peer->link, &note, true);
+    else if (*address && ++peer->frames >= BUSY_FRAMES &&
+             uv_now(wiring->loop) >= peer->next_dial_ms)
         dial(wiring, peer, address);
     return peer->link;
 }

@@ -8,7 +8,7 @@
 
 struct wiring_hooks {
     void *context;
-    void (*received)(void *context, const void *note, size_t size);
+    void (*received)(void *context, uint32_t member, const void *frame, size_t size);
     /* The member's link has come up or gone down. */
     void (*changed)(void *context, uint32_t member);
 };
@@ -35,8 +35,10 @@ void wiring_make_secret(Wire__GroupRoll *roll);
 void wiring_listen(struct wiring *wiring, const char *host);
 /* False if the roll has no sound key. */
 bool wiring_start(struct wiring *wiring, const Wire__GroupRoll *roll);
-/* NULL if there is none. A member that is asked for often enough is dialled, if address is one. */
-struct link *wiring_link(struct wiring *wiring, uint32_t member, const char *address);
+bool wiring_has_link(const struct wiring *wiring, uint32_t member);
+/* False if there is no link. A member that is sent enough is dialled, unless address is empty. */
+bool wiring_send(struct wiring *wiring, uint32_t member, const char *address, const void *frame,
+                 size_t size);
 /* The loop must run between these two. */
 void wiring_close(struct wiring *wiring);
 void wiring_free(struct wiring *wiring);

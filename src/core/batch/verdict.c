@@ -139,6 +139,8 @@ static bool is_provisional(const struct batch *batch, const struct job *job,
                            const Wire__Result *result)
 {
     const bool missing = result_lacks_program(result);
+    if (job->spec->together)
+        return false;
     if (share->proven && !share->quarantine && (!missing || task->n_failed_on))
         return false;
     /* It is known to lack the program, so the task waits for a worker that has it. */
@@ -177,7 +179,7 @@ void verdict_judge_run(struct batch *batch, struct job *job, struct share *share
                        Wire__Result *result)
 {
     const bool failed = result_failed(result);
-    if (failed && !job->spec->together && is_provisional(batch, job, share, task, result)) {
+    if (failed && is_provisional(batch, job, share, task, result)) {
         doubt(batch, job, share, task, result);
         supersede(batch, job, task, result);
         return;

@@ -70,7 +70,7 @@ struct call *call_find(const struct post *post, uint64_t id, uint32_t peer)
     return errand_find(post, id, peer, undo);
 }
 
-void call_start(struct post *post, struct call *call, uint64_t deadline_ms)
+void call_begin(struct post *post, struct call *call, uint64_t deadline_ms)
 {
     errand_start(post, &call->errand, call->to.member, deadline_ms, undo);
     if (post_is_lost(post, call->to.member)) {

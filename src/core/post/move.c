@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { WINDOW_CHUNKS = 32 }; /* with one member */
+enum { WINDOW_CHUNKS = 16 }; /* with one member */
 
 static bool allows(uint64_t room, unsigned rights, bool writes, uint64_t offset, uint64_t size)
 {

@@ -197,7 +197,7 @@ size_t port_find(const struct post *post, const char *name, struct post_address 
                  size_t room);
 
 /* Each takes a struct that is zeroed but for its first group of fields. It may end at once. */
-void call_start(struct post *post, struct call *call, uint64_t deadline_ms);
+void call_begin(struct post *post, struct call *call, uint64_t deadline_ms);
 void wish_start(struct post *post, struct wish *wish, uint64_t deadline_ms);
 void move_start(struct post *post, struct move *move, struct letter *letter, uint64_t deadline_ms);
 

@@ -124,7 +124,7 @@ struct service *service_start(struct post *post, const struct post_address *repl
                                       .to = replicas[i],
                                       .regions = replica->regions,
                                       .count = count};
-        call_start(post, &replica->call, deadline_ms);
+        call_begin(post, &replica->call, deadline_ms);
     }
     return service;
 }
