@@ -38,6 +38,39 @@ static void every_policy_spreads_one_queue_over_latecomers(void **state)
     }
 }
 
+static void slots_that_the_job_may_not_use_hold_no_task_back(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 8);
+    struct user *user = user_add(sim, 3, TASK_MS);
+    user->chores[0].runtime_ms = 1;
+    user->spec.balance = VICTIM_RP;
+    user->spec.max_slots = 1;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    const struct computer *thief = pool_join(sim, 8);
+    sim_run(sim, HOUR_MS);
+    assert_ptr_equal(user->chores[2].last_run->computer, thief);
+    pool_end(sim);
+}
+
+static void nothing_starts_after_the_failure_that_halts(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    struct user *user = user_add(sim, 10, TASK_MS);
+    user->chores[2].nature = CHORE_FAILS;
+    user->spec.balance = VICTIM_RP;
+    user->halt.when = WIRE__HALT__WHEN__SOON;
+    user->halt.count = 1;
+    user_submit(user);
+    sim_run(sim, HOUR_MS);
+    assert_int_equal(sim->runs.count, 3);
+    pool_end(sim);
+}
+
 static void a_worker_without_the_resources_steals_nothing(void **state)
 {
     (void)state;
@@ -77,6 +110,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_policy_spreads_one_queue_over_latecomers),
+        cmocka_unit_test(slots_that_the_job_may_not_use_hold_no_task_back),
+        cmocka_unit_test(nothing_starts_after_the_failure_that_halts),
         cmocka_unit_test(a_worker_without_the_resources_steals_nothing),
         cmocka_unit_test(stolen_tasks_run_once_through_a_restart_of_the_coordinator),
     };

@@ -11,9 +11,11 @@
 
 enum { THEFT_CLAIM_MS = 30000 };
 
-/* Under auto the coordinator deals to all at once, and idle workers sleep. */
+/* Under auto the coordinator deals to all at once, and idle workers sleep. It does so for --halt
+ * too, since a worker with a queue would start the next task before it heard of the halt. */
 static inline bool theft_applies(const Wire__Job *spec)
 {
-    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES &&
+    const bool may_halt = spec->halt && spec->halt->when != WIRE__HALT__WHEN__NEVER;
+    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES && !may_halt &&
            !quorum_duplicates(spec);
 }

@@ -105,7 +105,10 @@ static bool may_travel(const Wire__Task *task, uint64_t thief)
 /* Half of those that no free slot here is about to take. */
 static size_t count_spare(const struct work *work, const struct guest *guest)
 {
-    const size_t vacant = work->capacity->slots - MIN(work->running, work->capacity->slots);
+    const uint32_t limit = guest->spec->max_slots;
+    size_t vacant = work->capacity->slots - MIN(work->running, work->capacity->slots);
+    if (limit)
+        vacant = MIN(vacant, limit - MIN(guest->attempts, limit));
     return (guest->queue.count - MIN(guest->queue.count, vacant) + 1) / 2;
 }
 
