@@ -42,7 +42,8 @@ struct offer {
     const struct muster_function *functions;
     size_t count;
     struct tally *tally;
-    int pipes[2]; /* copies of standard output and error, which a function may redirect */
+    int directory; /* the last call's, which it may have left */
+    int pipes[2];  /* copies of standard output and error, which a function may redirect */
     /* A packet's variables stay in the environment until the next packet's replace them. */
     char texts[2][CALL_MAX_BYTES];
     char *words[CALL_MAX_BYTES + 1];
@@ -107,15 +108,26 @@ static uint64_t now_us(void)
     return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
+/* An empty name means that of the last call, or at first the one that main() left. */
+static void enter(struct offer *offer, const char *directory)
+{
+    if (!*directory && offer->directory >= 0 && fchdir(offer->directory) == 0)
+        return;
+    if (*directory && chdir(directory) != 0) {
+        fprintf(stderr, "muster: cannot enter %s: %s\n", directory, strerror(errno));
+        exit(NOT_RUN);
+    }
+    if (*directory && offer->directory >= 0)
+        close(offer->directory);
+    offer->directory = open(".", O_PATH | O_CLOEXEC);
+}
+
 static struct reply answer(struct offer *offer, char *text, const char *end)
 {
     const char *directory = text;
     for (text += strlen(text) + 1; *text; text += strlen(text) + 1)
         putenv(text);
-    if (*directory && chdir(directory) != 0) {
-        fprintf(stderr, "muster: cannot enter %s: %s\n", directory, strerror(errno));
-        exit(NOT_RUN);
-    }
+    enter(offer, directory);
     int count = 0;
     for (text++; text < end; text += strlen(text) + 1)
         offer->words[count++] = text;
@@ -202,6 +214,7 @@ int muster_offer(const struct muster_function *functions, size_t count, int argc
     static struct offer offer; /* the environment points into it */
     offer.functions = functions;
     offer.count = count;
+    offer.directory = -1;
     for (int i = 0; i < 2; i++)
         offer.pipes[i] = fcntl(STDOUT_FILENO + i, F_DUPFD_CLOEXEC, SOCKET + 1);
     return serve(&offer);

@@ -33,6 +33,8 @@ mixed_list() {
         "3 hi in-3 [show] [\$x;] [it's] [it's]"
     same "$(wc -l <starts)" 1
     none_left
+    run -0 muster run -j1 --function ./f:show ::: a b
+    same "$output" '1 - work [show] [a]' '2 - work [show] [b]'
     run -0 env MUSTER_SEQ=0 ./f show 'a b'
     same "$output" '0 - work [show] [a b]'
 }

@@ -62,7 +62,7 @@ static int show(int argc, char **argv)
     for (int i = 0; i < argc; i++)
         printf(" [%s]", argv[i]);
     putchar('\n');
-    return 0;
+    return chdir("/"); /* which the next call must not notice */
 }
 
 static int first_line(int argc, char **argv)
