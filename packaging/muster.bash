@@ -9,11 +9,16 @@ _muster_commands() {
 # Without examples, quotations and what is said of each option, which may name those of others.
 _muster_help() {
     # shellcheck disable=SC2016
-    "$@" --help 2>/dev/null | sed -E '/^Example/,$d; /^  (.* \| )?muster /d; /^ {12}/d
-        s/`[^`]*`//g; s/^( +-.*[^ ])  +[^ -][^;]*/\1/'
+    "$@" --help 2>/dev/null | sed -E '/^Example/,$d; /^ +(.* \| )?muster /d; /^ {12}/d
+        s/`[^`]*`//g; s/^( +-.*[^ ])  +[^ -][^;]*/\1 /'
 }
 
-# _muster_choices WORD: from a help text's "WORD one|two".
+# The words that follow the command in its lines of usage.
+_muster_actions() {
+    "$@" --help 2>/dev/null | sed -nE '/^$/q; s/^(Usage:)? +muster [a-z]+ ([a-z|]+)( .*)?$/\2/p' | tr '|' '\n'
+}
+
+# _muster_choices OPTION: from a help text's "OPTION one|two".
 _muster_choices() {
     grep -oE -- " $1 [a-z-]+(\|[a-z-]+)+( |$)" | cut -d ' ' -f 3 | tr '|' '\n'
 }
@@ -28,10 +33,12 @@ _muster() {
     else
         [[ ${path[0]} != sim ]] || path+=("${COMP_WORDS[2]}")
         help=$(_muster_help "$program" "${path[@]}")
-        [[ ${path[0]} != submit ]] || help+=$(_muster_help "$program" run)
+        [[ ${path[0]} != submit ]] || help+=" --job $(_muster_help "$program" run)"
         if [[ $word == -* ]]; then
             words="$(grep -oE -- '--[a-z][a-z0-9-]*' <<<"$help") --help"
-        elif [[ $previous =~ ^[a-z-]+$ ]]; then
+        elif ((COMP_CWORD == 2)); then
+            words=$(_muster_actions "$program" "${path[0]}")
+        elif [[ $previous =~ ^--[a-z-]+$ ]]; then
             words=$(_muster_choices "$previous" <<<"$help")
         fi
     fi

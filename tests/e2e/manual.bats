@@ -22,8 +22,11 @@ listing() {
     awk -v fence="\`\`\`$2" '/^```/ { shown = $0 == fence && !seen++; next } shown' "$root/docs/$1.md"
 }
 
-# follow PAGE [SED-SCRIPT]: every line must succeed.
+# follow PAGE [SED-SCRIPT]: every line must succeed, and none gets the real ssh.
 follow() {
+    mkdir -p guards
+    ln -sf /bin/false guards/ssh
+    local PATH=$PWD/guards:$PATH
     examples "$1" | sed -E "${2-}" >typed
     grep -q '^[^#]' typed
     run -0 bounded bash -e -o pipefail -c "${prelude-}"$'\nset -v\n'"$(<typed)" </dev/null
@@ -190,4 +193,22 @@ teardown() {
     program redis-server 'cat ending'
     PATH=$PWD:$PATH follow match 's/-- redis-server/& \&/; $a : >ending; wait $!'
     mentions "$output" "^$(hostname):6379\$"
+}
+
+@test "views.md, without the tunnel" {
+    serve --slots 1
+    muster run --pool echo ::: shown
+    follow views '/^ssh /d; s/ 12 / 1 /; s/^muster web.*/muster web >address \& eventually has_lines 1 address; kill $!/'
+    grep -q 'http://127.0.0.1:' address
+    grep -q '<svg' report.html
+    grep -q shown tasks.csv
+}
+
+@test "the README's local runs" {
+    for name in convert xz simulate train; do program "$name" "echo $name \$*"; done
+    touch a.log a.png a.csv
+    echo 7 >seeds.txt
+    PATH=$PWD:$PATH follow ../README '/^(find .*)?muster run/!d; / -S | --pool /d; s/--gpus/--have gpus=1 --have mem=8G &/'
+    [[ -e a.log.gz && -s a.csv.xz ]]
+    same "$(grep -cxE 'simulate 3 7|train 0.01' <<<"$output")" 2
 }

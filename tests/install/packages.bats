@@ -104,7 +104,7 @@ load_completion() {
 
 @test "Tab completes commands, simulations, options and their choices, and otherwise file names" {
     load_completion
-    same "$(offered ser)" serve
+    same "$(offered subm)" submit
     same "$(offered autos)" autostart
     same "$(offered sim cha)" chaos
     same "$(offered sim chaos --s)" --seeds
@@ -112,6 +112,7 @@ load_completion() {
     same "$(offered submit --resume-f)" '--resume-failed --resume-from'
     same "$(offered invite --role '')" 'user worker'
     same "$(offered owner '')" 'pause resume'
+    same "$(offered service '')" 'find offer'
     same "$(offered run gzip ::: '')" ''
 }
 
