@@ -48,6 +48,11 @@ set_target_properties(libmuster-shared PROPERTIES VERSION ${PROJECT_VERSION} SOV
   INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+# libuv's archive has a name of its own.
+find_library(uv_a_ARCHIVE libuv_a.a)
+if(uv_a_ARCHIVE)
+  list(TRANSFORM private_flags REPLACE "^-luv$" -luv_a)
+endif()
 # With Requires.private, users of the shared library would need those packages' headers too.
 list(JOIN private_flags " " private_flags)
 configure_file(api/muster.pc.in muster.pc @ONLY)

@@ -139,7 +139,12 @@ load search
     cp "$BATS_TEST_DIRNAME/../../examples/queens.c" .
     read -ra words < <(PKG_CONFIG_PATH=$lib/pkgconfig pkg-config --cflags --libs muster)
     cc "${flags[@]}" queens.c "${words[@]}" -o queens
-    same "$(LD_LIBRARY_PATH=$lib bounded ./queens 6)" 'solutions 4'
+    same "$(bounded ./queens 6)" 'solutions 4'
+    if [[ -e $MUSTER_BUILD/bin/muster-static ]]; then
+        read -ra words < <(PKG_CONFIG_PATH=$lib/pkgconfig pkg-config --static --cflags --libs muster)
+        cc -static queens.c "${words[@]}" -o queens
+        same "$(bounded ./queens 6)" 'solutions 4'
+    fi
 
     cat >CMakeLists.txt <<'END'
 cmake_minimum_required(VERSION 3.18)
