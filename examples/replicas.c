@@ -20,8 +20,9 @@ struct account {
 static int deposit(void *context, const void *amount, size_t size, void *balance, size_t *room)
 {
     struct account *account = context;
-    if (size != sizeof(uint64_t) || *room != sizeof(uint64_t))
+    if (size != sizeof(uint64_t) || *room < sizeof(uint64_t))
         return 1;
+    *room = sizeof(uint64_t);
     account->balance += *(const uint64_t *)amount;
     const bool faulty = ++account->deposits >= FAULTY_FROM;
     if (faulty && strcmp(account->fault, "dead") == 0)

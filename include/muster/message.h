@@ -166,9 +166,9 @@ enum muster_status muster_collect(muster_request *request);
 /* The first two give MUSTER_GONE to those whose result depends on a dead member. */
 enum muster_status muster_broadcast(muster_group *group, uint32_t root, void *bytes, size_t size,
                                     uint32_t timeout_ms);
-/* Replaces each member's part by the total, which is the same to the bit on all. */
+/* total comes with this member's part, and gets that of all, the same to the bit on each. */
 enum muster_status muster_reduce(muster_group *group, const struct muster_reduction *reduction,
-                                 void *part, uint32_t timeout_ms);
+                                 void *total, uint32_t timeout_ms);
 /* The living member with the lowest bid, and of those the first. If one dies meanwhile, some may
  * name it and others not. */
 enum muster_status muster_elect(muster_group *group, uint64_t bid, uint32_t *leader,

@@ -20,6 +20,10 @@ load messages
     same "$(bounded messenger idle)" idle
 }
 
+@test "a frozen member holds up no deadline, and gets nothing stale when it thaws" {
+    same "$(bounded messenger frozen)" frozen
+}
+
 @test "a death is an error for those that need the member, and the others go on" {
     run -0 --separate-stderr bounded messenger --members 5 death survivors
     same "$output" death survivors

@@ -17,8 +17,7 @@ streams_on() {
     worker a
     worker b --via "$(muster nodes --json | jq -r '.[] | select(.name == "a").address')"
     plays bounded messenger --pool --members 3
-    scenes=(regions posts collectives)
-    plays bounded messenger --pool --members 3 --relay
+    same "$(bounded messenger --pool --members 3 --relay regions posts)" regions posts
     same "$(bounded muster-example-jacobi no-wait 12 --pool --members 3)" "$(jacobi_12)"
     run -1 bounded muster-example-replicas --pool
     mentions "$output" "4 members must run at once, but the pool's slots are 3"

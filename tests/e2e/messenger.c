@@ -238,7 +238,8 @@ static void background_server(const struct side *side)
 
 static int twice(void *context, const void *question, size_t size, void *answer, size_t *room)
 {
-    (void)context, (void)size, (void)room;
+    (void)context, (void)size;
+    *room = sizeof(long);
     *(long *)answer = 2 * *(const long *)question;
     return 0;
 }
@@ -329,6 +330,34 @@ static void death_server(const struct side *side)
     struct muster_message message;
     scribble(side, &message);
     raise(SIGKILL);
+}
+
+static void frozen_client(const struct side *side)
+{
+    pid_t server;
+    OK(muster_take(side->port, &server, &(size_t){sizeof server}, LONG_MS));
+    CHECK(kill(server, SIGSTOP) == 0);
+    char *bytes = pattern(4000, 0);
+    for (int i = 0; i < 2 * WINDOW; i++)
+        CHECK(muster_give(group, side->other, bytes, 4000, 0) == MUSTER_TIMEOUT);
+    ask_in_vain(side, 10, MUSTER_TIMEOUT);
+    free(bytes);
+    CHECK(kill(server, SIGCONT) == 0);
+    struct muster_address thawed;
+    OK(muster_find(group, "thawed", &thawed, 1, LONG_MS));
+    OK(muster_give(group, thawed, "", 0, LONG_MS));
+    OK(muster_give(group, side->other, "fresh", 6, LONG_MS));
+}
+
+/* What timed out while it was frozen is gone by the time that it looks. */
+static void frozen_server(const struct side *side)
+{
+    muster_port *thawed = muster_port_open(group, "thawed");
+    OK(muster_give(group, side->other, &(pid_t){getpid()}, sizeof(pid_t), LONG_MS));
+    OK(muster_take(thawed, NULL, &(size_t){0}, LONG_MS));
+    char text[6];
+    OK(muster_take(side->port, text, &(size_t){sizeof text}, LONG_MS));
+    CHECK(!strcmp(text, "fresh"));
 }
 
 /* Numbered messages, until the test makes a file. It sees them go on by another. */
@@ -464,6 +493,7 @@ static const struct scene {
     {"threads", threads_client, threads_server, NULL},
     {"service", service_client, service_server, NULL},
     {"death", death_client, death_server, NULL},
+    {"frozen", frozen_client, frozen_server, NULL},
     {"stream", stream_client, stream_server, NULL},
     {"moving", moving_client, moving_server, NULL},
     {"idle", idle, idle, NULL},

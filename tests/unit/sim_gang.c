@@ -23,7 +23,7 @@ static void a_gang_gathers_slots_and_starts_at_once(void **state)
     submit_gang(sim, 2);
     submit_gang(sim, 3);
     pool_skip(sim, 100);
-    expect_story(sim, 5 * SECOND_MS,
+    expect_story(sim, 5000,
                  "0.548 hub: task 1.1 is done on w1\n"
                  "2.008 w1: starts task 3.1\n"
                  "2.008 w1: starts task 3.2\n"

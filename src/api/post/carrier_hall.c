@@ -102,7 +102,10 @@ static struct carrier *move_in(struct hall *hall, uint32_t self, uint32_t member
     cpu_set_t cpus;
     struct resident *resident = alloc_zeroed(1, sizeof *resident);
     *resident = (struct resident){
-        .carrier = {.plan = {{resident, send_frame, read_memory}, self, members, CHUNK_BYTES},
+        .carrier = {.plan = {{resident, send_frame, read_memory},
+                             self,
+                             members,
+                             .chunk_bytes = CHUNK_BYTES},
                     .attempt = attempt,
                     .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
                                (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),

@@ -43,11 +43,12 @@ struct carrier *carrier_open_ranks(uint32_t size, struct error *error)
     if (!world_join(&world, NULL, size, error))
         return NULL;
     struct rank *rank = alloc_zeroed(1, sizeof *rank);
-    *rank = (struct rank){{.plan = {{rank, send_frame, NULL}, world.rank, size, CHUNK_BYTES},
-                           .attempt = 1,
-                           .fd = -1,
-                           .pump = pump,
-                           .close = leave},
-                          world};
+    *rank = (struct rank){
+        {.plan = {{rank, send_frame, NULL}, world.rank, size, .chunk_bytes = CHUNK_BYTES},
+         .attempt = 1,
+         .fd = -1,
+         .pump = pump,
+         .close = leave},
+        world};
     return &rank->carrier;
 }

@@ -227,7 +227,7 @@ enum muster_status muster_call(muster_group *group, struct muster_address to, co
 enum muster_status muster_serve(muster_port *port, muster_procedure *procedure, void *context,
                                 uint32_t timeout_ms)
 {
-    struct muster_message message;
+    struct muster_message message = {0};
     enum muster_status status = muster_receive(port, &message, NULL, 0, timeout_ms);
     if (status != MUSTER_OK)
         return status;

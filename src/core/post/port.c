@@ -43,15 +43,15 @@ bool port_hear_name(struct post *post, uint32_t from, const struct post_frame *f
     return false;
 }
 
-size_t port_find(const struct post *post, const char *text, struct post_address *found, size_t room)
+size_t port_find(const struct post *post, const char *name, struct post_address *found, size_t room)
 {
     size_t count = 0;
     for (uint32_t member = 0; member < post->plan.members; member++) {
         const struct deque *names = &post->peers[member].names;
         for (size_t i = 0; i < names->count && count < room; i++) {
-            const struct name *name = deque_at(names, i);
-            if (strcmp(name->text, text) == 0)
-                found[count++] = (struct post_address){member, name->port};
+            const struct name *known = deque_at(names, i);
+            if (strcmp(known->text, name) == 0)
+                found[count++] = (struct post_address){member, known->port};
         }
     }
     return count;
