@@ -51,10 +51,12 @@ static muster_bound *shared_bound(const struct atlas *atlas)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static muster_bound *_Atomic bound;
-    if (bound || !atlas->bound_name[0])
+    if (bound != NULL || !atlas->bound_name[0])
         return bound;
     pthread_mutex_lock(&mutex);
-    if (!bound && !(bound = muster_bound_open(atlas->bound_name, MUSTER_FALLING, PATIENCE_S))) {
+    if (bound == NULL)
+        bound = muster_bound_open(atlas->bound_name, MUSTER_FALLING, PATIENCE_S);
+    if (bound == NULL) {
         fprintf(stderr, "%s\n", muster_error());
         _exit(1);
     }

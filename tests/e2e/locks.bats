@@ -123,6 +123,7 @@ END
     eventually has_voters 3
     same "$(at a value get model)" '-v1 é'
     same "$(at b value get model)" '-v1 é'
+    at a lock --wait 12s unrelated -- true
     started=$coordinator stop KILL
     at a value set model v2
     same "$(at b value get model --json | jq -c .)" '{"name":"model","value":"v2"}'

@@ -7,10 +7,12 @@
 #include "core/match/senate_parts.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
     MAX_STAKES = 10000, /* a voter does not answer more bids than this */
+    MAX_BUSY = 100,
     MAX_DOCKETS = 4096, /* past this, an idle one is folded into the voter's floor */
 };
 
@@ -113,13 +115,23 @@ static bool is_before(const struct stake *one, const struct stake *other)
                                       : one->ticket < other->ticket;
 }
 
+static bool is_wary(const struct senate *senate, const struct docket *docket)
+{
+    const Wire__Roster *roster = senate->electorate.roster;
+    for (size_t i = 0; senate->voter.office.wary && i < roster->n_busy; i++)
+        if (strcmp(roster->busy[i], docket->name) == 0 ||
+            strcmp(roster->busy[i], DOCKET_EVERY_LOCK) == 0)
+            return true;
+    return false;
+}
+
 static struct stake *first_in_queue(const struct senate *senate, const struct docket *docket)
 {
+    const bool wary = is_wary(senate, docket);
     struct stake *first = NULL;
     for (size_t i = 0; i < docket->stakes.count; i++) {
         struct stake *stake = deque_at(&docket->stakes, i);
-        if (!stake->seat && (stake->holding || !senate->voter.office.wary) &&
-            (!first || is_before(stake, first)))
+        if (!stake->seat && (stake->holding || !wary) && (!first || is_before(stake, first)))
             first = stake;
     }
     return first;
@@ -262,13 +274,23 @@ void docket_sweep_all(struct senate *senate)
     }
 }
 
-void docket_report_all(const struct senate *senate, Wire__Poll *report)
+void docket_note_busy(struct words *busy, const char *name)
 {
+    if (!words_contain(busy, name) && !words_contain(busy, DOCKET_EVERY_LOCK))
+        words_add(busy, busy->count < MAX_BUSY ? name : DOCKET_EVERY_LOCK);
+}
+
+void docket_report_all(const struct senate *senate, uint64_t *fence, struct words *busy)
+{
+    const Wire__Roster *roster = senate->electorate.roster;
+    for (size_t i = 0; senate->voter.office.wary && i < roster->n_busy; i++)
+        docket_note_busy(busy, roster->busy[i]);
     for (size_t i = 0; i < senate->voter.dockets.count; i++) {
         const struct docket *docket = senate->voter.dockets.entries[i].item;
-        report->fence = MAX(report->fence, docket->fence);
+        *fence = MAX(*fence, docket->fence);
+        if (docket->stakes.count)
+            docket_note_busy(busy, docket->name);
     }
-    report->wary = report->wary || senate->voter.stakes;
 }
 
 void docket_erase_all(struct senate *senate)

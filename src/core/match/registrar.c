@@ -1,7 +1,7 @@
 /* The coordinator's issue of rosters. To replace one, it seals enough of its voters to meet every
- * quorum. They report their values, their highest fencing number, and whether a lease may still
- * run. The next roster begins with those values and above that number, and if need be lets in no
- * new holder for the length of a lease. */
+ * quorum. They report their values, their highest fencing number, and the locks that are in use.
+ * The next roster begins with those values and above that number, and lets no new holder into those
+ * locks for the length of a lease. */
 #include "core/match/senate_parts.h"
 
 #include "wire/proto.h"
@@ -19,9 +19,11 @@ enum {
 
 void registrar_stir(struct senate *senate)
 {
-    if (senate->outbox->node == COORDINATOR_NODE && senate->electorate.roster &&
-        !senate->registrar.review_ms)
-        senate->registrar.review_ms = senate->outbox->now_ms + CALM_MS;
+    if (senate->outbox->node != COORDINATOR_NODE || !senate->electorate.roster)
+        return;
+    const uint64_t soon_ms = senate->outbox->now_ms + CALM_MS;
+    if (!senate->registrar.review_ms || senate->registrar.review_ms > soon_ms)
+        senate->registrar.review_ms = soon_ms;
 }
 
 void registrar_recall(struct senate *senate, const Wire__Handover *handover)
@@ -35,7 +37,7 @@ static void begin_phase(struct senate *senate, bool sealing)
 {
     struct registrar *registrar = &senate->registrar;
     registrar->sealing = sealing;
-    registrar->wary = false;
+    words_free(&registrar->busy);
     map_free(&registrar->answered, NULL);
     Wire__Handover handover = WIRE__HANDOVER__INIT;
     handover.values = copies_list(&registrar->copies);
@@ -119,6 +121,8 @@ static Wire__Roster *choose(const struct senate *senate)
     if (count && count < ELECTORATE_GRID_VOTERS)
         count = MIN(count - (count % 2 == 0), ELECTORATE_PLANE_VOTERS);
     roster.n_voters = roster.n_names = count;
+    roster.busy = senate->registrar.busy.items;
+    roster.n_busy = senate->registrar.busy.count;
     Wire__Roster *chosen = proto_copy(&roster);
     map_free(&nominated, NULL);
     free(roster.voters);
@@ -131,7 +135,6 @@ static void issue(struct senate *senate)
     Wire__Roster *roster = choose(senate);
     roster->epoch = electorate_epoch(&senate->electorate) + 1;
     roster->floor = senate->registrar.floor;
-    roster->wary = senate->registrar.wary;
     if (roster->n_voters) {
         outbox_note(senate->outbox, "roster %" PRIu64 " has %zu of the members as voters",
                     roster->epoch, roster->n_voters);
@@ -151,7 +154,7 @@ static void end_epoch_if_sealed(struct senate *senate)
     } else if (are_all_that_remain(senate, has_answered)) {
         outbox_warn(senate->outbox, "so many voters were revoked that values may be out of date");
         registrar->floor += BLIND_FENCE_LEAP;
-        registrar->wary = true;
+        docket_note_busy(&registrar->busy, DOCKET_EVERY_LOCK);
         issue(senate);
     }
 }
@@ -162,7 +165,8 @@ static void take_report(struct senate *senate, const Wire__Poll *report)
     for (size_t i = 0; i < report->n_values; i++)
         copies_merge(&registrar->copies, report->values[i]);
     registrar->floor = MAX(registrar->floor, report->fence);
-    registrar->wary = registrar->wary || report->wary;
+    for (size_t i = 0; i < report->n_busy; i++)
+        docket_note_busy(&registrar->busy, report->busy[i]);
     end_epoch_if_sealed(senate);
 }
 
@@ -214,6 +218,7 @@ void registrar_advance(struct senate *senate)
 
 void registrar_free(struct registrar *registrar)
 {
+    words_free(&registrar->busy);
     copies_free(&registrar->copies);
     map_free(&registrar->answered, NULL);
     map_free(&registrar->written_off, NULL);

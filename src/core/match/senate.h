@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/names.h"
+#include "base/words.h"
 #include "core/batch/batch.h"
 #include "core/match/electorate.h"
 #include "wire/plea.h"
@@ -38,7 +39,7 @@ struct registrar {
     struct map answered;    /* the voters that are sealed, or else installed */
     struct map written_off; /* nodes that were revoked */
     uint64_t floor;
-    bool wary;
+    struct words busy;
     size_t seen_absent;
     uint64_t review_ms; /* 0 for never */
 };

@@ -10,6 +10,8 @@
     (&(Wire__Vow){PROTOBUF_C_MESSAGE_INIT(&wire__vow__descriptor),                                 \
                   .body_case = WIRE__VOW__BODY_##KIND, .field = (body)})
 
+#define DOCKET_EVERY_LOCK ""
+
 enum {
     SENATE_EVERYONE = 0,
     SENATE_MAX_DEFERRED = 20000, /* answers that wait for a disk; more are lost */
@@ -48,8 +50,10 @@ void docket_ask(struct senate *senate, uint64_t from, const Wire__Poll *ask);
 void docket_release(struct senate *senate, const Wire__Poll *release);
 /* Ends the leases that have run out, and grants what can be granted. */
 void docket_sweep_all(struct senate *senate);
-/* Raises the report's fence to the highest given, and makes it wary if a lease may be running. */
-void docket_report_all(const struct senate *senate, Wire__Poll *report);
+/* Raises the fence to the highest given, and adds the locks of which a lease may be running. */
+void docket_report_all(const struct senate *senate, uint64_t *fence, struct words *busy);
+/* A long list ends with DOCKET_EVERY_LOCK. */
+void docket_note_busy(struct words *busy, const char *name);
 void docket_erase_all(struct senate *senate);
 void docket_free(void *pointer);
 

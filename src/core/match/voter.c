@@ -84,7 +84,7 @@ static void install(struct senate *senate, const Wire__Poll *order)
         keep(senate, order->values[i]);
         settle(senate, order->values[i]);
     }
-    take_office(senate, roster->epoch, roster->wary, roster->floor);
+    take_office(senate, roster->epoch, roster->n_busy > 0, roster->floor);
     voter_vow_office(senate);
 }
 
@@ -93,12 +93,15 @@ static void seal(struct senate *senate)
     struct voter *voter = &senate->voter;
     voter->office.sealed = true;
     voter_vow_office(senate);
+    uint64_t fence = voter->office.floor;
+    struct words busy = {0};
+    docket_report_all(senate, &fence, &busy);
     Wire__Poll *report =
         POLL(SEALED, .values = copies_list(&voter->copies), .n_values = voter->copies.values.count,
-             .fence = voter->office.floor, .wary = voter->office.wary);
-    docket_report_all(senate, report);
+             .fence = fence, .busy = busy.items, .n_busy = busy.count);
     senate_send_when_vowed(senate, COORDINATOR_NODE, report);
     free(report->values);
+    words_free(&busy);
 }
 
 static void serve(struct senate *senate, uint64_t from, const Wire__Poll *poll)
