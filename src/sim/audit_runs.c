@@ -41,12 +41,25 @@ static bool was_upset(const struct run *run)
     return run->computer->view.upset_step >= run->chore->first_lent_step;
 }
 
+/* A lost worker may have had the task before it was stolen. */
+static bool was_victim_upset(const struct run *run)
+{
+    const struct deque *nodes = &run->computer->sim->nodes;
+    for (size_t i = 0; run->user->spec.balance && i < nodes->count; i++) {
+        const struct computer *node = deque_at(nodes, i);
+        if (node->slots && node->view.upset_step >= run->chore->first_lent_step)
+            return true;
+    }
+    return false;
+}
+
 /* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is. */
 static bool may_follow(const struct run *earlier, const struct run *run)
 {
     const struct chore *chore = run->chore;
     return chore->may_repeat || chore->failed_runs || earlier->broken ||
-           run->user->record.ever_killed || was_upset(earlier) || was_upset(run);
+           run->user->record.ever_killed || was_upset(earlier) || was_upset(run) ||
+           was_victim_upset(run);
 }
 
 /* Copies go to distinct nodes, so only a node's own earlier run counts against it. */

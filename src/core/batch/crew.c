@@ -65,7 +65,14 @@ void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft)
         return;
     for (size_t i = 0; i < theft->n_tasks; i++) {
         const Wire__Task *task = theft->tasks[i];
-        if (loan_follow(batch, job, member, task->lease, task->hops))
+        const Wire__Claim claim = {.job = job->id,
+                                   .task = task->id,
+                                   .lease = task->lease,
+                                   .attempt = task->attempt,
+                                   .hops = task->hops};
+        /* After a restart, the victim's report may be still to come. */
+        if (report_uphold(batch, member, &claim) || map_get(&job->loans, task->lease) ||
+            batch_awaits_reports(batch, job))
             continue;
         Wire__Recall recall = WIRE__RECALL__INIT;
         recall.job = job->id;

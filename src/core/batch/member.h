@@ -53,3 +53,5 @@ void member_free(void *pointer);
 
 /* report.c: welcomes the member, unless its claims cannot be judged yet. */
 void report_judge(struct batch *batch, struct member *member);
+/* Whether the loan is the member's, or has just become so. */
+bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim);

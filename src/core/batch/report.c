@@ -26,7 +26,7 @@ static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim
     return true;
 }
 
-static bool uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
+bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
 {
     struct job *job = batch_job(batch, claim->job);
     if (!job)
@@ -84,7 +84,7 @@ void report_judge(struct batch *batch, struct member *member)
     struct map upheld = {0};
     for (size_t i = 0; i < report->n_claims; i++) {
         const Wire__Claim *claim = report->claims[i];
-        if (uphold(batch, member, claim))
+        if (report_uphold(batch, member, claim))
             map_put(&upheld, claim->lease, member);
         else if (!claim->finished) /* a result stays until it is settled: it may not be durable */
             welcome.void_leases[welcome.n_void_leases++] = claim->lease;

@@ -209,6 +209,8 @@ void thief_report(struct work *work, struct guest *guest)
             continue;
         Wire__Task *name = theft.tasks[theft.n_tasks++] = &names[i];
         wire__task__init(name);
+        name->id = task->id;
+        name->attempt = task->attempt;
         name->lease = task->lease;
         name->hops = task->hops;
     }
