@@ -172,7 +172,7 @@ static void assemble(struct local *local)
         .guardian = local->guardian,
         .name = plan->capacity->name,
         .gpus = &plan->gpus,
-        .hooks = {local, tell, warn, on_node_failure, announce, check_signals}});
+        .hooks = {local, tell, warn, on_node_failure, announce, .reporting = check_signals}});
     runner_set_court(node_runner(local->node), plan->court);
     local->client = client_new(&(struct client_options){.loop = &local->loop,
                                                         .submit = plan->submit,

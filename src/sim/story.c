@@ -1,6 +1,7 @@
 #include "sim/story.h"
 
 #include "sim/sim.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -37,23 +38,6 @@ void story_tell(struct sim *sim, const char *who, const char *format, ...)
         fputs(story->text.data + start, story->trace);
 }
 
-static size_t width_of(ProtobufCType type)
-{
-    switch (type) {
-    case PROTOBUF_C_TYPE_UINT64:
-    case PROTOBUF_C_TYPE_FIXED64:
-    case PROTOBUF_C_TYPE_DOUBLE:
-        return sizeof(uint64_t);
-    case PROTOBUF_C_TYPE_STRING:
-    case PROTOBUF_C_TYPE_MESSAGE:
-        return sizeof(void *);
-    case PROTOBUF_C_TYPE_BYTES:
-        return sizeof(ProtobufCBinaryData);
-    default:
-        return sizeof(int32_t);
-    }
-}
-
 static void add_fields(struct buffer *line, const ProtobufCMessage *message);
 
 /* Defaults are left out, as on the wire. */
@@ -61,7 +45,7 @@ static void add_fields(struct buffer *line, const ProtobufCMessage *message);
 static void add_value(struct buffer *line, const ProtobufCFieldDescriptor *field, const void *value)
 {
     static const char zeros[sizeof(ProtobufCBinaryData)];
-    const size_t width = width_of(field->type);
+    const size_t width = proto_value_size(field->type);
     if (memcmp(value, zeros, width) == 0 || field->type == PROTOBUF_C_TYPE_BYTES)
         return;
     if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
@@ -89,7 +73,7 @@ static void add_fields(struct buffer *line, const ProtobufCMessage *message)
         const void *quantifier = (const char *)message + field->quantifier_offset;
         if (field->label == PROTOBUF_C_LABEL_REPEATED) {
             for (size_t k = 0; k < *(const size_t *)quantifier; k++)
-                add_value(line, field, *(char *const *)value + k * width_of(field->type));
+                add_value(line, field, *(char *const *)value + k * proto_value_size(field->type));
         } else if (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
                    *(const uint32_t *)quantifier == field->id) {
             add_value(line, field, value);

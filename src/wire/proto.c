@@ -49,7 +49,7 @@ void *proto_new(const ProtobufCMessageDescriptor *kind)
     return message;
 }
 
-static size_t size_of_value(ProtobufCType type)
+size_t proto_value_size(ProtobufCType type)
 {
     switch (type) {
     case PROTOBUF_C_TYPE_INT64:
@@ -95,7 +95,7 @@ static void detach(const ProtobufCFieldDescriptor *field, void *value)
 
 static void detach_list(const ProtobufCFieldDescriptor *field, char **list, size_t count)
 {
-    const size_t size = size_of_value(field->type);
+    const size_t size = proto_value_size(field->type);
     *list = duplicate(*list, count * size);
     ProtobufCFieldDescriptor item = *field;
     item.default_value = NULL; /* protobuf-c frees every string of a list */

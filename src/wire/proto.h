@@ -18,6 +18,9 @@ NEVER_NULL void *proto_copy(const void *message);
 /* For what the three functions above return, and whatever was hung on that from malloc. */
 void proto_free(void *message);
 
+/* Of one value of a field, in a generated struct. */
+size_t proto_value_size(ProtobufCType type);
+
 /* Appends the encoding behind its length, which is four bytes, little-endian. */
 void proto_pack_frame(const void *message, struct buffer *bytes);
 enum { PROTO_FRAME_HEADER_BYTES = 4 };
