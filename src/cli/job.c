@@ -21,6 +21,8 @@ static const char usage[] =
     "  --priority N    in a pool, a higher one goes first\n"
     "\n"
     "A stage takes the options of `muster run` as keys, and items-from: FILE.\n"
+    "Items are appended to a command without {}, also under each. For a filter such as\n"
+    "sort to read the earlier task's output, add pipe: true.\n"
     "\n"
     "Example: muster job count.yaml, where that file holds\n"
     "  stages:\n"

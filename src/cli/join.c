@@ -1,4 +1,5 @@
 /* muster join */
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/home.h"
@@ -52,9 +53,10 @@ static void on_dialled(void *context, const struct link *link)
 {
     struct joiner *joiner = context;
     if (link) {
+        const uint32_t slots = joiner->station.capacity->slots;
         char *text =
-            alloc_format("joined %s as %s, with %" PRIu32 " slots", link_peer(link)->address,
-                         joiner->identity.self.name, joiner->station.capacity->slots);
+            alloc_format("joined %s as %s, with %" PRIu32 " slot%s", link_peer(link)->address,
+                         joiner->identity.self.name, slots, text_plural(slots));
         station_log(joiner, text);
         free(text);
     }

@@ -15,6 +15,7 @@ static const char usage[] =
     "Usage: muster serve [OPTION]...\n"
     "\n"
     "Runs the coordinator of this home's pool, which keeps the jobs and their results.\n"
+    "`muster down` stops it. Started again with the same options, it goes on with its jobs.\n"
     "\n"
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
     "  --advertise HOST    the address that tokens name\n" STATION_USAGE

@@ -5,11 +5,19 @@
 #include "core/inspect_stages.h"
 #include "wire/proto.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 uint64_t flow_job_id(const struct job *job)
 {
     return job->id - (job->spec->stage ? job->spec->stage->index : 0);
+}
+
+char *flow_job_title(const struct job *job)
+{
+    const Wire__Stage *stage = job->spec->stage;
+    return alloc_format("job %" PRIu64 "%s%s", flow_job_id(job), stage ? ", stage " : "",
+                        stage ? stage->name : "");
 }
 
 bool flow_is_derived(const struct job *job)

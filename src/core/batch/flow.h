@@ -47,6 +47,8 @@ void flow_advance(struct batch *batch);
 void flow_free(void *pointer);
 /* The number by which users know the job. */
 uint64_t flow_job_id(const struct job *job);
+/* As "job 7", or "job 7, stage count". The caller frees it. */
+char *flow_job_title(const struct job *job);
 /* Whether its tasks come from other stages. */
 bool flow_is_derived(const struct job *job);
 /* Whether a stage that it comes after has yet to end, durably. */

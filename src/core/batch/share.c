@@ -1,6 +1,7 @@
 #include "core/batch/share.h"
 
-#include <inttypes.h>
+#include "core/batch/flow.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -37,12 +38,13 @@ void share_quarantine(struct batch *batch, const struct job *job, struct share *
     if (share->quarantine && now_ms < share->probe_ms)
         return;
     const struct member *alike = share_first_quarantined(batch, job, why);
+    char *title = flow_job_title(job);
     if (!share->quarantine && alike)
-        outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": the same as %s",
-                    member->hello->name, job->id, alike->hello->name);
+        outbox_warn(batch->outbox, "%s is quarantined from %s: the same as %s", member->hello->name,
+                    title, alike->hello->name);
     else if (!share->quarantine && batch->members.count > 1)
-        outbox_warn(batch->outbox, "%s is quarantined from job %" PRIu64 ": %s",
-                    member->hello->name, job->id, why);
+        outbox_warn(batch->outbox, "%s is quarantined from %s: %s", member->hello->name, title,
+                    why);
     share->quarantine_ms = share->quarantine
                                ? MIN(share->quarantine_ms * 2, SHARE_MAX_QUARANTINE_MS)
                                : SHARE_FIRST_QUARANTINE_MS;
@@ -50,7 +52,8 @@ void share_quarantine(struct batch *batch, const struct job *job, struct share *
     free(share->quarantine);
     free(member->quarantine);
     share->quarantine = reason;
-    member->quarantine = alloc_format("job %" PRIu64 ": %s", job->id, reason);
+    member->quarantine = alloc_format("%s: %s", title, reason);
+    free(title);
     member->quarantine_end_ms = share->probe_ms = now_ms + share->quarantine_ms;
     member->quarantine_end_ms += share->quarantine_ms; /* it shows until after the probe */
     share->has_spec = false;                           /* which makes the worker prepare afresh */

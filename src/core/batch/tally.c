@@ -1,6 +1,7 @@
 #include "core/batch/ballot.h"
 
 #include "base/words.h"
+#include "core/batch/flow.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
@@ -73,8 +74,9 @@ static void credit(struct share *share, const Wire__Result *result)
 static void blame(struct batch *batch, const struct job *job, struct share *share, uint64_t seq,
                   const Wire__Result *result)
 {
-    outbox_note(batch->outbox, "%s dissents on task %" PRIu64 " of job %" PRIu64, result->host, seq,
-                job->id);
+    char *title = flow_job_title(job);
+    outbox_note(batch->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq, title);
+    free(title);
     share->dissent = MIN(share->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
     if (share->dissent < MAX_DISSENT)
         return;
