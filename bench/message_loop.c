@@ -71,44 +71,42 @@ static double produce(size_t size, int copies, double seconds)
     return (stopwatch_s() - start_s) / (double)count;
 }
 
-static void compute(long amount)
+static double cpu_s(void)
 {
-    for (volatile long i = 0; i < amount; i++) {
-    }
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* By this thread's own time, since the speed of a loop varies too much to calibrate one. */
+static void compute(double seconds)
+{
+    for (const double end_s = cpu_s() + seconds; cpu_s() < end_s;)
+        for (volatile int i = 0; i < 10000; i++) {
+        }
 }
 
 /* Seconds for a step in which the members swap halos, and compute meanwhile. */
-static double swap_halos(long amount)
+static double swap_halos(double computing_s)
 {
     const double start_s = stopwatch_s();
     for (int step = 0; step < STEPS; step++) {
         size_t size = HALO_BYTES;
         muster_request *in = muster_expect(port, &buffers[0], &size, TIMEOUT_MS);
         muster_request *out = muster_post(group, other, &buffers[1], HALO_BYTES, TIMEOUT_MS);
-        compute(amount);
+        compute(computing_s);
         insist(muster_collect(in));
         insist(muster_collect(out));
     }
     return (stopwatch_s() - start_s) / STEPS;
 }
 
-static double time_computing(long amount)
-{
-    const double start_s = stopwatch_s();
-    for (int step = 0; step < STEPS; step++)
-        compute(amount);
-    return (stopwatch_s() - start_s) / STEPS;
-}
-
 static void overlap(void)
 {
     swap_halos(0);
-    const double talking_s = swap_halos(0);
-    long amount = (long)(1e6 * talking_s / time_computing(1000000));
-    insist(muster_broadcast(group, 0, &amount, sizeof amount, TIMEOUT_MS));
-    const double computing_s = time_computing(amount), both_s = swap_halos(amount);
+    const double talking_s = swap_halos(0), both_s = swap_halos(talking_s);
     if (muster_member(group) == 0)
-        printf("%.1f\n", 100 * (talking_s + computing_s - both_s) / talking_s);
+        printf("%.1f\n", 100 * (2 * talking_s - both_s) / talking_s);
 }
 
 int main(int argc, char **argv)

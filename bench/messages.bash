@@ -34,26 +34,33 @@ messages_tls() {
 }
 
 # The share of the time of a swap that is gone when as much computing goes on during it. Each worker
-# is 2 ms from the coordinator, which relays.
-messages_overlap() {
+# is 2 ms from the coordinator, which relays. overlap_row NICENESS WORDS
+overlap_row() {
     local port n
     start_pool
     read -r port < <(exec python3 "$here/delay_line.py" \
         "$(sed -n 's/.*serving on port \([0-9]*\).*/\1/p' serve.log)" 2)
     local line=$!
     for n in 1 2; do
-        MUSTER_HOME=$scratch/workers/$n muster join "$token" --name "w$n" --slots 1 --no-listen \
-            --via "127.0.0.1:$port" 2>>workers.log &
+        MUSTER_HOME=$scratch/workers/$n nice -n "$1" muster join "$token" --name "w$n" --slots 1 \
+            --no-listen --via "127.0.0.1:$port" 2>>workers.log &
         nodes+=($!)
     done
     await has_workers 2
     for _ in $(seq "$REPEATS"); do
-        message_loop overlap 0 --pool --relay >>overlap.series
+        message_loop overlap 0 --pool --relay >>"overlap$1.series"
     done
     stop_pool
     kill "$line"
-    row 'Communication hidden by no-wait sends, 8 KiB halos, 4 ms apart' % "$(median overlap)" \
-        '' '' '>=' 80
+    row "Communication hidden by no-wait sends, 8 KiB halos, 4 ms apart, $2" % \
+        "$(median "overlap$1")" '' '' '>=' 80
+}
+
+# A real network does not wait for a core, as the delay line and the coordinator do here when every
+# core computes. Nice workers let them go first.
+messages_overlap() {
+    overlap_row 19 'the network goes first'
+    overlap_row 0 'the network competes for the cores'
 }
 
 messages_copy() {
