@@ -52,6 +52,21 @@ static void list_failures(struct session *session, const Wire__JobView *job)
     proto_free(page);
 }
 
+static void name_dissenters(struct session *session, uint64_t job)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__MISHAPS, job);
+    struct error error;
+    Wire__Response *page = session_ask(session, &request, &error);
+    for (size_t i = 0; page && i < page->n_mishaps; i++) {
+        const Wire__Mishap *mishap = page->mishaps[i];
+        if (mishap->kind == WIRE__MISHAP__KIND__DISSENT)
+            command_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
+                        text_plural(mishap->count), mishap->stage[0] ? " of stage " : "",
+                        mishap->stage);
+    }
+    proto_free(page);
+}
+
 int command_wait(size_t count, char *const *argv)
 {
     struct flags flags = {.command = "wait", .usage = usage};
@@ -64,6 +79,8 @@ int command_wait(size_t count, char *const *argv)
         session_open_patiently(&session, &error) ? await_end(&session, job, &error) : NULL;
     if (end && end->jobs[0]->failed && end->jobs[0]->cause != WIRE__ENDED__CAUSE__CANCELLED)
         list_failures(&session, end->jobs[0]);
+    if (end)
+        name_dissenters(&session, job);
     session_close(&session);
     const int status = end ? pool_job_conclude(end->jobs[0], true) : command_fail(&error);
     proto_free(end);

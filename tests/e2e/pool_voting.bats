@@ -22,6 +22,7 @@ three_workers() {
     node_is liar quarantined
     same "$(sort ran | uniq -d)" ""
     mentions "$(muster output 1 2>&1 >/dev/null)" 'liar dissented'
+    mentions "$(muster wait 1 2>&1)" 'liar was outvoted on [0-9]+ tasks'
 }
 
 @test "status, large output and returned files are compared, and standard error is not" {

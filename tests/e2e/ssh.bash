@@ -8,8 +8,9 @@
 # test's own path in their command lines.
 teardown() {
     local pid
-    [[ ${hosts-} ]] || return 0
-    for pid in $(ssh_processes) $(pgrep -f "sshd -D -f $hosts/"); do kill -9 "$pid" || true; done
+    if [[ ${hosts-} ]]; then
+        for pid in $(ssh_processes) $(pgrep -f "sshd -D -f $hosts/"); do kill -9 "$pid" || true; done
+    fi
     kill_started
 }
 
