@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+enum { BATCH_PARTS = COURIER_WINDOW_BYTES / COURIER_PART_BYTES / 4 };
+
 struct pull {
     struct blob_key key;
     struct courier *courier;
@@ -198,9 +200,9 @@ static void advance(struct pull *pull)
         return;
     if (pull->parts.count > 0 ||
         (wanted && (pull->resuming || pull->received == pull->key.blob.size))) {
-        const struct deque empty = pull->batch;
-        pull->batch = pull->parts;
-        pull->parts = empty;
+        /* A part of the window, so that the rest is asked for again meanwhile. */
+        while (pull->parts.count && pull->batch.count < BATCH_PARTS)
+            deque_push_back(&pull->batch, deque_pop_front(&pull->parts));
         pull->busy = true;
         courier_queue(pull->courier, &pull->job, work, after_work);
     } else if (!wanted) {

@@ -146,7 +146,8 @@ static void streams_and_outputs_have_their_own_rules(void **state)
     EXPECT(&syntax, "x {out} {out/.}", LIST("a"), "x 'tmp/o ut.x' 'o ut' a");
     syntax.stream = true;
     EXPECT(&syntax, "x", LIST("a"), "x");
-    EXPECT(&syntax, "x {}", LIST("a"), "x ''");
+    EXPECT(&syntax, "x {}", LIST("a"), "x a"); /* a filter in a pipeline */
+    EXPECT(&syntax, "x {}", (char *const[]){NULL}, "x ''");
 }
 
 static void plus_adds_edits(void **state)
