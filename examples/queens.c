@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A bit for each square of the next row: whether it is attacked, and how. */
 struct board {
@@ -30,10 +31,11 @@ int main(int argc, char **argv)
     char *rest = "";
     const long size = argc == 2 ? strtol(argv[1], &rest, 10) : 0;
     if (search && (size < 1 || size > 31 || *rest)) {
-        fprintf(stderr, "Usage: %s N [OPTION]..., N from 1 to 31\n%s", *argv,
+        const int help = argc == 2 && strcmp(argv[1], "--help") == 0;
+        fprintf(help ? stdout : stderr, "Usage: %s N [OPTION]..., N from 1 to 31\n%s", *argv,
                 muster_search_usage());
         muster_search_close(search);
-        return 2;
+        return help ? 0 : 2;
     }
     const uint32_t row = (UINT32_C(1) << (size & 31)) - 1;
     muster_search_share(search, &row, sizeof row);

@@ -146,10 +146,13 @@ int main(int argc, char **argv)
     char *rest = "";
     const long cities = argc == 2 || alone ? strtol(argv[1], &rest, 10) : 0;
     if (!search || cities < 2 || cities > MAX_CITIES || *rest) {
-        fprintf(stderr, "%s\nUsage: %s N [alone] [OPTION]..., N from 2 to %d\n%s",
-                search ? "" : muster_error(), *argv, MAX_CITIES, muster_search_usage());
+        const bool help = search && argc == 2 && strcmp(argv[1], "--help") == 0;
+        if (!search)
+            fprintf(stderr, "%s\n", muster_error());
+        fprintf(help ? stdout : stderr, "Usage: %s N [alone] [OPTION]..., N from 2 to %d\n%s",
+                *argv, MAX_CITIES, muster_search_usage());
         muster_search_close(search);
-        return 2;
+        return help ? 0 : 2;
     }
     static struct atlas atlas;
     atlas.cities = (int)cities;

@@ -10,9 +10,10 @@
 int main(int argc, char **argv)
 {
     const int pool = argc == 3 && strcmp(argv[1], "--pool") == 0;
-    if (argc != 2 + pool) {
-        fprintf(stderr, "usage: %s [--pool] DIRECTORY\n", argv[0]);
-        return 2;
+    const int help = argc == 2 && strcmp(argv[1], "--help") == 0;
+    if (help || argc != 2 + pool) {
+        fprintf(help ? stdout : stderr, "Usage: %s [--pool] DIRECTORY\n", argv[0]);
+        return help ? 0 : 2;
     }
     const char *arguments[] = {
         "--pool", "find {} -mindepth 1 -maxdepth 1 -type d -printf 'd%p\\0' -o -printf 'f%s\\0'",

@@ -38,6 +38,14 @@ load search
     same "$(bounded muster-example-queens --slots=3 3)" 'solutions 0'
 }
 
+@test "the examples answer --help, and refuse a mistake" {
+    for name in queens salesman submit uts; do
+        bounded "muster-example-$name" --help >usage
+        mentions "$(<usage)" "^Usage: .*muster-example-$name"
+        run -2 bounded "muster-example-$name"
+    done
+}
+
 @test "a search with nothing to add gives the identity, and a search can be repeated" {
     same "$(bounded searcher 0)" 'complete 0 0 -1'
     same "$(ROUNDS=2 bounded searcher 50)" "$(complete_to 50)" "$(complete_to 100)"
