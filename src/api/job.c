@@ -124,9 +124,7 @@ static int write_list(const char *const *values, size_t count)
     int fd = memfd_create("tasks", MFD_CLOEXEC);
     if (fd < 0 || !file_write_all(fd, list.data, list.size) || lseek(fd, 0, SEEK_SET) != 0) {
         error_format_errno(api_error(), "cannot keep the list of tasks");
-        if (fd >= 0)
-            close(fd);
-        fd = -1;
+        file_close(&fd);
     }
     buffer_free(&list);
     return fd;

@@ -1,6 +1,8 @@
 #include "api/job_child.h"
 
 #include "api/api.h"
+#include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +22,6 @@ enum {
     REMARKS_BYTES = 4096,
     ERROR_STATUS = 255,
 };
-
-static void close_end(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
 
 /* Above the standard descriptors, which a program may have closed. */
 static int raised(int fd)
@@ -82,9 +77,9 @@ bool job_child_start(struct job_child *child, struct words *argv, int input, FIL
         code = spawn(child, argv->items, far, input);
     words_free(argv);
     for (size_t i = 0; i < 3; i++) {
-        close_end(&far[i]);
+        file_close(&far[i]);
         if (code != 0)
-            close_end(&child->fds[i]);
+            file_close(&child->fds[i]);
     }
     errno = code;
     return code == 0 || fail_errno(api_error(), "cannot start muster, which must be on PATH");
@@ -107,7 +102,7 @@ static void send_input(struct job_child *child)
     const ssize_t sent = send(child->fds[0], child->input.data + child->sent_bytes,
                               next_part_bytes(child), MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
-        close_end(&child->fds[0]);
+        file_close(&child->fds[0]);
     child->sent_bytes += (size_t)MAX(sent, 0);
     if (child->sent_bytes >= child->input.size / 2) {
         buffer_drop_front(&child->input, child->sent_bytes);
@@ -119,7 +114,7 @@ static size_t receive(int *fd, struct buffer *bytes)
 {
     const ssize_t got = recv(*fd, buffer_reserve(bytes, READ_BYTES), READ_BYTES, MSG_DONTWAIT);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        close_end(fd);
+        file_close(fd);
     buffer_resize(bytes, bytes->size + (size_t)MAX(got, 0));
     return (size_t)MAX(got, 0);
 }
@@ -138,7 +133,7 @@ static void pump(struct job_child *child)
 {
     const bool sending = child->input.size > 0;
     if (!sending && child->sealed)
-        close_end(&child->fds[0]);
+        file_close(&child->fds[0]);
     struct pollfd watched[] = {{sending ? child->fds[0] : -1, POLLOUT, 0},
                                {child->fds[1], POLLIN, 0},
                                {child->fds[2], POLLIN, 0}};
@@ -179,7 +174,7 @@ static void blame_last_remark(struct buffer *remarks)
         buffer_resize(remarks, remarks->size - 1);
     const char *line = strrchr(buffer_text(remarks), '\n');
     line = line ? line + 1 : remarks->data;
-    if (strncmp(line, prefix, strlen(prefix)) == 0)
+    if (text_begins(line, prefix))
         line += strlen(prefix);
     error_format(api_error(), "%s", line);
 }
@@ -190,7 +185,7 @@ int job_child_finish(struct job_child *child)
         buffer_clear(&child->output);
         pump(child);
     }
-    close_end(&child->fds[0]);
+    file_close(&child->fds[0]);
     int status, result = -1;
     if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0)
         error_format_errno(api_error(), "cannot learn how muster ended, if SIGCHLD is ignored");

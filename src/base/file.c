@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
+#include <fts.h>
 #include <libgen.h>
 #include <poll.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16384, WALK_DESCRIPTORS = 8 };
+enum { READ_BYTES = 16384 };
 
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
@@ -37,6 +37,22 @@ static bool close_keeping_errno(int fd, bool succeeded)
     close(fd);
     errno = code;
     return succeeded;
+}
+
+void file_close(int *fd)
+{
+    if (*fd >= 0)
+        close_keeping_errno(*fd, true);
+    *fd = -1;
+}
+
+bool file_create(const char *path, int flags, mode_t mode, const void *bytes, size_t size)
+{
+    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode);
+    if (fd < 0)
+        return false;
+    /* NFS may report a full disk only at the close. */
+    return file_write_all(fd, bytes, size) ? close(fd) == 0 : close_keeping_errno(fd, false);
 }
 
 bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents)
@@ -74,15 +90,30 @@ bool file_make_directories(const char *path, mode_t mode)
     return made;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+/* Returns an errno. A directory comes twice: before its entries, and after them. */
+static int remove_entry(const FTSENT *entry)
 {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
+    if (entry->fts_info != FTS_D)
+        return remove(entry->fts_accpath) == 0 || errno == ENOENT ? 0 : errno;
+    if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU)
+        chmod(entry->fts_accpath, S_IRWXU);
+    return 0;
 }
 
 bool file_remove_tree(const char *path)
 {
-    return nftw(path, remove_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT;
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return errno == ENOENT;
+    int first_failure = 0;
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        const int failure = remove_entry(entry);
+        first_failure = first_failure ? first_failure : failure;
+    }
+    first_failure = first_failure ? first_failure : errno; /* 0 after a whole walk */
+    fts_close(walk);
+    errno = first_failure;
+    return !first_failure;
 }
 
 bool file_sync(const char *path)

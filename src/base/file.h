@@ -8,11 +8,16 @@
 
 /* Waits as long as it takes, also on a descriptor that its owner made non-blocking. */
 bool file_write_all(int fd, const void *bytes, size_t size);
+/* Unless *fd is -1, as it is afterwards. It keeps errno. */
+void file_close(int *fd);
+/* Opens, writes and closes. flags has O_EXCL or O_TRUNC, and any others for open(). */
+bool file_create(const char *path, int flags, mode_t mode, const void *bytes, size_t size);
 /* Appends the whole file; fails with EFBIG past max_bytes. */
 bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents);
 /* As mkdir -p. */
 bool file_make_directories(const char *path, mode_t mode);
-/* As rm -rf; it follows no link. */
+/* As rm -rf, but it also empties read-only directories, which tasks leave behind. It follows no
+ * link, and goes on past what it cannot remove. */
 bool file_remove_tree(const char *path);
 /* Makes a file's contents, or a directory's entries, survive power loss. */
 bool file_sync(const char *path);

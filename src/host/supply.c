@@ -1,18 +1,13 @@
 #include "host/supply.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 /* A whole block of the default size then goes in one call. */
 enum { PIPE_BYTES = 1 << 20 };
-
-static void close_once(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
 
 struct supply supply_of(Wire__Range *const *ranges, size_t count)
 {
@@ -21,7 +16,7 @@ struct supply supply_of(Wire__Range *const *ranges, size_t count)
 
 static bool open_range(struct supply *supply, struct error *error)
 {
-    close_once(&supply->file);
+    file_close(&supply->file);
     supply->sent_bytes = 0;
     if (supply->ranges[0]->data.len)
         return true;
@@ -42,7 +37,7 @@ bool supply_open(struct supply *supply, struct error *error)
 
 void supply_hand_over(struct supply *supply)
 {
-    close_once(&supply->pipe[0]);
+    file_close(&supply->pipe[0]);
 }
 
 static bool send_range(struct supply *supply, struct error *error)
@@ -80,7 +75,7 @@ bool supply_more(struct supply *supply, struct error *error)
 
 void supply_close(struct supply *supply)
 {
-    close_once(&supply->file);
-    close_once(&supply->pipe[0]);
-    close_once(&supply->pipe[1]);
+    file_close(&supply->file);
+    file_close(&supply->pipe[0]);
+    file_close(&supply->pipe[1]);
 }

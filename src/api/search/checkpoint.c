@@ -79,15 +79,6 @@ bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search,
     return opened;
 }
 
-static bool write_draft(const char *draft, const struct buffer *bytes)
-{
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (fd < 0)
-        return false;
-    const bool written = file_write_all(fd, bytes->data, bytes->size);
-    return close(fd) == 0 && written;
-}
-
 bool checkpoint_save(const struct checkpoint *checkpoint, const struct lot *lot,
                      struct error *error)
 {
@@ -102,7 +93,7 @@ bool checkpoint_save(const struct checkpoint *checkpoint, const struct lot *lot,
     memcpy(bytes.data + LINE_BYTES, &sum, sizeof sum);
 
     char *draft = draft_name(checkpoint->path, "checkpoint");
-    const bool saved = write_draft(draft, &bytes)
+    const bool saved = file_create(draft, O_TRUNC | O_NOFOLLOW, 0666, bytes.data, bytes.size)
                            ? draft_publish(draft, checkpoint->path, error)
                            : fail_errno(error, "cannot write the checkpoint %s", checkpoint->path);
     if (!saved)

@@ -6,17 +6,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static bool stage_shared(const muster_search *search, const struct session *session,
                          struct tree *files, struct error *error)
 {
     char *path = alloc_format("%s/" ROOM_SHARED_FILE, session->store_directory);
-    const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    const bool written = (fd >= 0 && file_write_all(fd, search->shared, search->shared_size)) ||
+    const bool written = file_create(path, O_EXCL, 0600, search->shared, search->shared_size) ||
                          fail_errno(error, "cannot write %s", path);
-    if (fd >= 0)
-        close(fd);
     free(path);
     return written && tree_pack(session->store, session->store_directory, ROOM_SHARED_FILE,
                                 TREE_INPUT_REFERENCE, files, error);
