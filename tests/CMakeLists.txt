@@ -51,7 +51,7 @@ muster_library_user(messenger Threads::Threads)
 if(NOT MUSTER_SANITIZE)
   file(GLOB threaded CONFIGURE_DEPENDS ../src/api/post/*.c ../src/core/post/*.c)
   add_executable(messenger_tsan e2e/messenger.c ${threaded} ../src/host/hall.c
-    ../src/base/buffer.c ../src/base/deque.c ../src/base/map.c)
+    ../src/host/bell.c ../src/base/buffer.c ../src/base/deque.c ../src/base/map.c)
   set_target_properties(messenger_tsan PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(messenger_tsan PRIVATE -fsanitize=thread -O1)

@@ -103,8 +103,7 @@ static bool plan(const struct simulation *simulation, const struct request *requ
         return fail(error, "--timing takes sync, async or worst, not %s", request->timing);
     if (prints_svg(request) && request->json)
         return fail(error, "with --json, --svg needs the name of a file");
-    return units_count(request->seed, UNITS_MAX, &trial->seed, error) ||
-           fail(error, "--seed takes a whole number, not %s", request->seed);
+    return sim_command_count("seed", request->seed, 0, UNITS_MAX, &trial->seed, error);
 }
 
 static void trace_flight(void *context, const struct flight *flight)

@@ -27,9 +27,15 @@ static inline uint64_t clock_unix_us(void)
     return clock_read_us(CLOCK_REALTIME);
 }
 
+static inline struct timespec clock_timespec(uint64_t us)
+{
+    return (struct timespec){(time_t)(us / 1000000), (long)(us % 1000000) * 1000};
+}
+
 static inline void clock_sleep_ms(uint32_t ms)
 {
-    nanosleep(&(struct timespec){ms / 1000, (long)(ms % 1000) * 1000000}, NULL);
+    const struct timespec duration = clock_timespec(ms * UINT64_C(1000));
+    nanosleep(&duration, NULL);
 }
 
 /* A deadline for pthread_cond_clockwait() on CLOCK_MONOTONIC. */

@@ -2,17 +2,14 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <signal.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -46,22 +43,6 @@ struct hall {
     struct box boxes[HALL_MAX_MEMBERS];
     struct ring rings[];
 };
-
-void bell_ring(struct bell *bell)
-{
-    bell->rings++;
-    if (bell->sleepers)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
-void bell_sleep(struct bell *bell, uint32_t rings, uint64_t timeout_us)
-{
-    const struct timespec timeout = {(time_t)(timeout_us / 1000000),
-                                     (long)(timeout_us % 1000000) * 1000};
-    bell->sleepers++;
-    syscall(SYS_futex, &bell->rings, FUTEX_WAIT, rings, &timeout, NULL, 0);
-    bell->sleepers--;
-}
 
 static size_t size_of(uint32_t members)
 {

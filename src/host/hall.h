@@ -4,24 +4,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "host/bell.h"
 
-#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 enum { HALL_MAX_MEMBERS = 256, HALL_MAX_RECORD_BYTES = 24 << 10 };
 
 struct hall;
-
-struct bell {
-    _Atomic uint32_t rings;
-    _Atomic uint32_t sleepers;
-};
-
-/* It makes a system call only if somebody sleeps. */
-void bell_ring(struct bell *bell);
-/* Returns at once unless the bell has rung exactly so often. */
-void bell_sleep(struct bell *bell, uint32_t rings, uint64_t timeout_us);
 
 struct hall *hall_open(uint32_t members, struct error *error);
 void hall_close(struct hall *hall);

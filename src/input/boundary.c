@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void open_literal(struct boundary *boundary, const char *recend, const char *recstart)
 {

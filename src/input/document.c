@@ -7,8 +7,7 @@
 
 bool document_blame(const char *path, size_t line, struct error *error)
 {
-    const struct error cause = *error;
-    return fail(error, "%s, line %zu: %s", path, line, cause.text);
+    return fail(error, "%s, line %zu: %s", path, line, error->text);
 }
 
 static void open_parser(yaml_parser_t *parser, struct buffer *text)

@@ -1,17 +1,11 @@
 #include "input/shuffle.h"
 
+#include "base/hash.h"
+
 #include <assert.h>
 
 /* Narrower halves, or fewer rounds, favour some orders of a short list. */
 enum { MIN_HALF_BITS = 4, MAX_HALF_BITS = 32, ROUNDS = 8 };
-
-/* The finaliser of SplitMix64: each bit of the input flips about half of the output. */
-static uint64_t mix(uint64_t bits)
-{
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
-    return bits ^ (bits >> 31);
-}
 
 /* A Feistel network is a permutation whatever its round function is. */
 static uint64_t permute(uint64_t index, unsigned half_bits, uint64_t key)
@@ -20,7 +14,7 @@ static uint64_t permute(uint64_t index, unsigned half_bits, uint64_t key)
     uint64_t left = index >> half_bits;
     uint64_t right = index & mask;
     for (uint64_t round = 0; round < ROUNDS; round++) {
-        const uint64_t mixed = left ^ (mix(key + (round << MAX_HALF_BITS) + right) & mask);
+        const uint64_t mixed = left ^ (hash_mix(key + (round << MAX_HALF_BITS) + right) & mask);
         left = right;
         right = mixed;
     }
@@ -35,7 +29,7 @@ uint64_t shuffle_index(uint64_t index, uint64_t count, uint64_t seed)
         half_bits++;
     /* The cycle through index comes back below count, at the latest at index itself. */
     do
-        index = permute(index, half_bits, mix(seed));
+        index = permute(index, half_bits, hash_mix(seed));
     while (index >= count);
     return index;
 }

@@ -64,7 +64,7 @@ static char *doubt(const Wire__Syntax *syntax, const char *inside, size_t size,
 {
     if (mark->kind != MARK_NONE)
         return whole_word ? alloc_format("the input has %u column%s", syntax->width,
-                                         syntax->width == 1 ? "" : "s")
+                                         text_plural(syntax->width))
                           : NULL;
     while (size > 0 && strchr("/.", inside[size - 1]))
         size--;

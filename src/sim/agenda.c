@@ -6,7 +6,8 @@
 
 static bool is_before(const struct call *left, const struct call *right)
 {
-    return left->at_ms != right->at_ms ? left->at_ms < right->at_ms : left->order < right->order;
+    return left->at_tick != right->at_tick ? left->at_tick < right->at_tick
+                                           : left->order < right->order;
 }
 
 void agenda_add(struct agenda *agenda, struct call call)
@@ -22,10 +23,10 @@ void agenda_add(struct agenda *agenda, struct call call)
     agenda->calls[hole] = call;
 }
 
-bool agenda_take(struct agenda *agenda, uint64_t until_ms, struct call *call)
+bool agenda_take(struct agenda *agenda, uint64_t until_tick, struct call *call)
 {
     struct call *calls = agenda->calls;
-    if (agenda->count == 0 || calls[0].at_ms > until_ms)
+    if (agenda->count == 0 || calls[0].at_tick > until_tick)
         return false;
     *call = calls[0];
     const struct call last = calls[--agenda->count];

@@ -1,4 +1,5 @@
-/* What is still to happen, soonest first, and in the order of adding within one millisecond. */
+/* What is still to happen, soonest first, and in the order of adding within one tick. The driver
+ * chooses how long a tick is. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +9,7 @@
 typedef void action(void *subject);
 
 struct call {
-    uint64_t at_ms;
+    uint64_t at_tick;
     uint64_t order;
     action *act;
     void *subject;
@@ -26,5 +27,5 @@ struct agenda {
 
 void agenda_add(struct agenda *agenda, struct call call);
 /* False if nothing is due by then. */
-bool agenda_take(struct agenda *agenda, uint64_t until_ms, struct call *call);
+bool agenda_take(struct agenda *agenda, uint64_t until_tick, struct call *call);
 void agenda_free(struct agenda *agenda);

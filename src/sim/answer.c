@@ -6,12 +6,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { ANSWER_TRUE = 0 };
+
 struct comparison {
     struct user *user;
     bool same;
 };
 
-uint32_t answer_of(const struct run *run)
+static uint32_t answer_of(const struct run *run)
 {
     const uint32_t worker = (uint32_t)(run->computer->node - COORDINATOR_NODE);
     if (worker == 0 || worker > run->user->liars)

@@ -3,9 +3,8 @@
 
 #include "sim/run.h"
 
-enum { ANSWER_BYTES = 8, ANSWER_TRUE = 0 };
+enum { ANSWER_BYTES = 8 };
 
-uint32_t answer_of(const struct run *run);
 /* The answer, and under --compare a rounding error that differs from node to node. */
 void answer_print(const struct run *run, uint8_t bytes[ANSWER_BYTES]);
 /* For EFFECT_COMPARE. */

@@ -11,7 +11,7 @@
 struct world {
     const struct balance_trial *trial;
     struct stealer_terms terms;
-    struct agenda agenda; /* whose unit is here a nanosecond */
+    struct agenda agenda; /* in nanoseconds */
     struct dice dice;
     uint64_t now_ns;
     struct worker *workers;
@@ -43,7 +43,7 @@ struct letter {
 
 static void schedule(struct world *world, uint64_t at_ns, action *act, void *subject)
 {
-    agenda_add(&world->agenda, (struct call){.at_ms = at_ns, .act = act, .subject = subject});
+    agenda_add(&world->agenda, (struct call){.at_tick = at_ns, .act = act, .subject = subject});
 }
 
 static uint64_t own_time_ns(const struct worker *worker)
@@ -218,7 +218,7 @@ struct balance_result balance_play(const struct balance_trial *trial, uint64_t s
                           .dice = {seed}};
     populate(&world);
     for (struct call call; !world.over && agenda_take(&world.agenda, UINT64_MAX, &call);) {
-        world.now_ns = call.at_ms;
+        world.now_ns = call.at_tick;
         call.act(call.subject);
     }
     assert(world.over && world.result.tasks == world.ran);

@@ -3,7 +3,6 @@
 #include "sim/balance_report.h"
 #include "sim/command.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,9 +54,9 @@ typedef bool item_parser(const char *text, struct request *request, size_t index
 static bool parse_size(const char *text, struct request *request, size_t index, struct error *error)
 {
     uint64_t nodes = 0;
-    const bool sound = units_count(text, MAX_NODES, &nodes, error) && nodes;
+    const bool sound = sim_command_count("nodes", text, 1, MAX_NODES, &nodes, error);
     request->sizes[index] = (uint32_t)nodes;
-    return sound || fail(error, "--nodes takes numbers from 1 to %d", MAX_NODES);
+    return sound;
 }
 
 static bool parse_load(const char *text, struct request *request, size_t index, struct error *error)
@@ -110,11 +109,9 @@ static bool parse(const struct texts *texts, struct request *request, struct err
     for (size_t i = 0; texts->task && i < report->loads; i++)
         if (!parse_time("task-us", texts->task, &request->loads[i].task_ns, error))
             return false;
-    if (!units_count(texts->runs, MAX_RUNS, &request->runs, error) || !request->runs)
-        return fail(error, "--runs takes a number from 1 to %d", MAX_RUNS);
-    if (!units_count(texts->seed, UNITS_MAX, &request->seed, error))
-        return fail(error, "--seed takes a whole number");
-    return parse_time("link-us", texts->link, &request->model.link_ns, error) &&
+    return sim_command_count("runs", texts->runs, 1, MAX_RUNS, &request->runs, error) &&
+           sim_command_count("seed", texts->seed, 0, UNITS_MAX, &request->seed, error) &&
+           parse_time("link-us", texts->link, &request->model.link_ns, error) &&
            parse_time("message-us", texts->message, &request->model.message_ns, error);
 }
 

@@ -37,13 +37,6 @@ struct recording {
     uint64_t delay_ms;
 };
 
-static bool read_number(const char *name, const char *text, uint64_t min, uint64_t max,
-                        uint64_t *number, struct error *error)
-{
-    return (units_count(text, max, number, error) && *number >= min) ||
-           fail(error, "--%s takes a whole number from %" PRIu64 " to %" PRIu64, name, min, max);
-}
-
 /* The tries of one task count as one long task. */
 static bool read_runtimes(struct sql *sql, uint64_t job, struct recording *recording,
                           struct error *error)
@@ -135,7 +128,7 @@ static void print(const struct replay_plan *plan, const struct recording *record
 
 int sim_command_batch(int argc, char **argv)
 {
-    const char *path = NULL, *nodes = NULL, *slots = "1", *job = NULL, *latency = "100";
+    const char *path = NULL, *nodes = NULL, *slots = NULL, *job = NULL, *latency = NULL;
     bool json = false;
     const struct sim_option options[] = {{"replay", .value = &path},
                                          {"nodes", .value = &nodes},
@@ -148,12 +141,12 @@ int sim_command_batch(int argc, char **argv)
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
     struct error error;
-    uint64_t node_count, slot_count, job_id = 0, latency_us;
+    uint64_t node_count = 0, slot_count = 1, job_id = 0, latency_us = 100;
     if (!((path && nodes) || fail(&error, "sim batch needs --replay and --nodes")) ||
-        !read_number("nodes", nodes, 1, MAX_NODES, &node_count, &error) ||
-        !read_number("slots", slots, 1, VET_MAX_SLOTS, &slot_count, &error) ||
-        !read_number("latency", latency, 0, MAX_LATENCY_US, &latency_us, &error) ||
-        (job && !read_number("job", job, 1, UNITS_MAX, &job_id, &error)))
+        !sim_command_count("nodes", nodes, 1, MAX_NODES, &node_count, &error) ||
+        !sim_command_count("slots", slots, 1, VET_MAX_SLOTS, &slot_count, &error) ||
+        !sim_command_count("latency", latency, 0, MAX_LATENCY_US, &latency_us, &error) ||
+        !sim_command_count("job", job, 1, UNITS_MAX, &job_id, &error))
         return sim_command_misused(argv[0], &error);
 
     struct recording recording = {0};

@@ -1,7 +1,6 @@
 #include "sim/cable.h"
 
 #include "core/overlay/overlay.h"
-#include "sim/user.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>

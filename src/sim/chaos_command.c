@@ -1,4 +1,5 @@
 /* muster sim chaos */
+#include "base/hash.h"
 #include "base/units.h"
 #include "sim/chaos.h"
 #include "sim/command.h"
@@ -7,8 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { BROKEN_PROMISE = 1 };
 
 static const char usage[] =
     "Usage: muster sim chaos --seeds A..B [--trace] [--json]\n"
@@ -67,7 +66,7 @@ static void play(const struct request *request, uint64_t seed, struct summary *s
     summary->steps += sim->steps;
     summary->starts += sim->runs.count;
     summary->faults += sim->audit.faults;
-    summary->hash = story_mix(summary->hash, &sim->story.hash, sizeof sim->story.hash);
+    summary->hash = hash_add(summary->hash, &sim->story.hash, sizeof sim->story.hash);
     if (sim->audit.failed)
         add_failure(request, seed, sim->now_ms, sim->audit.error.text, summary);
     sim_free(sim);
@@ -102,7 +101,7 @@ static int chaos(const struct request *request)
     print_summary(request, &summary);
     const bool broken = json_array_size(summary.failures) > 0;
     json_decref(summary.failures);
-    return broken ? BROKEN_PROMISE : 0;
+    return broken ? SIM_COMMAND_BROKEN_PROMISE : 0;
 }
 
 int sim_command_chaos(int argc, char **argv)

@@ -49,8 +49,8 @@ bool sim_command_count(const char *name, const char *text, uint64_t least, uint6
                        uint64_t *count, struct error *error)
 {
     return !text || (units_count(text, most, count, error) && *count >= least) ||
-           fail(error, "--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
-                most, text);
+           fail(error, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name,
+                least, most, text);
 }
 
 int sim_command_misused(const char *name, const struct error *error)

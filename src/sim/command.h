@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum { SIM_COMMAND_FAILED = 255 };
+enum { SIM_COMMAND_BROKEN_PROMISE = 1, SIM_COMMAND_FAILED = 255 };
 
 /* Each sets one of given and value. */
 struct sim_option {

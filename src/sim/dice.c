@@ -1,11 +1,10 @@
 #include "sim/dice.h"
 
+#include "base/hash.h"
+
 static uint64_t roll(struct dice *dice)
 {
-    uint64_t bits = dice->state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
+    return hash_mix(dice->state += UINT64_C(0x9e3779b97f4a7c15));
 }
 
 uint64_t dice_between(struct dice *dice, uint64_t low, uint64_t high)

@@ -1,6 +1,6 @@
 #include "sim/landlord.h"
 
-#include "sim/run.h"
+#include "sim/computer.h"
 
 enum { LOOK_MS = 500, PATIENCE_MS = 1500, STOP_MS = 2000, MAX_WAIT_MS = 100000 };
 

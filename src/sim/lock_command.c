@@ -1,5 +1,4 @@
 /* muster sim lock */
-#include "base/units.h"
 #include "core/core.h"
 #include "core/match/pleader.h"
 #include "core/match/senate_parts.h"
@@ -163,16 +162,9 @@ static uint64_t try_pleas(uint32_t voters, uint32_t seats, uint64_t counts[3])
     return quorum;
 }
 
-static bool parse_count(const char *option, const char *text, uint64_t most, uint64_t *count,
-                        struct error *error)
-{
-    return (text && units_count(text, most, count, error) && *count) ||
-           fail(error, "%s takes a number from 1 to %" PRIu64, option, most);
-}
-
 int sim_command_lock(int argc, char **argv)
 {
-    const char *voters_text = NULL, *seats_text = "1";
+    const char *voters_text = NULL, *seats_text = NULL;
     bool json = false;
     const struct sim_option options[] = {{"voters", .value = &voters_text},
                                          {"seats", .value = &seats_text},
@@ -181,10 +173,11 @@ int sim_command_lock(int argc, char **argv)
     int status;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    uint64_t voters, seats, counts[3];
+    uint64_t voters = 0, seats = 1, counts[3];
     struct error error;
-    if (!parse_count("--voters", voters_text, PLEA_MAX_VOTERS, &voters, &error) ||
-        !parse_count("--seats", seats_text, PLEA_MAX_SEATS, &seats, &error))
+    if (!(voters_text || fail(&error, "sim lock needs --voters")) ||
+        !sim_command_count("voters", voters_text, 1, PLEA_MAX_VOTERS, &voters, &error) ||
+        !sim_command_count("seats", seats_text, 1, PLEA_MAX_SEATS, &seats, &error))
         return sim_command_misused(argv[0], &error);
     const uint64_t quorum = try_pleas((uint32_t)voters, (uint32_t)seats, counts);
     if (!counts[0] || !counts[1] || !counts[2]) {

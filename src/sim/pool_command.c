@@ -9,7 +9,6 @@
 #include <sys/param.h>
 
 enum {
-    BROKEN_PROMISE = 1,
     MAX_NODES = 100000,
     MAX_TASKS = 10000000,
     GATEWAYS = 16,
@@ -138,14 +137,7 @@ static int play(const struct request *request)
     report(sim, request, job_ms);
     const bool broken = sim->audit.failed;
     sim_free(sim);
-    return broken ? BROKEN_PROMISE : 0;
-}
-
-static bool read_count(const char *name, const char *text, uint64_t least, uint64_t most,
-                       uint64_t *count, struct error *error)
-{
-    return !text || (units_count(text, most, count, error) && *count >= least) ||
-           fail(error, "--%s takes a whole number from %" PRIu64 " to %" PRIu64, name, least, most);
+    return broken ? SIM_COMMAND_BROKEN_PROMISE : 0;
 }
 
 int sim_command_pool(int argc, char **argv)
@@ -159,10 +151,10 @@ int sim_command_pool(int argc, char **argv)
     struct error error;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    if (!read_count("nodes", nodes, 1, MAX_NODES, &request.nodes, &error) ||
-        !read_count("tasks", tasks, 1, MAX_TASKS, &request.tasks, &error) ||
-        !read_count("churn", churn, 0, 100, &request.churn, &error) ||
-        !read_count("seed", seed, 0, UNITS_MAX, &request.seed, &error))
+    if (!sim_command_count("nodes", nodes, 1, MAX_NODES, &request.nodes, &error) ||
+        !sim_command_count("tasks", tasks, 1, MAX_TASKS, &request.tasks, &error) ||
+        !sim_command_count("churn", churn, 0, 100, &request.churn, &error) ||
+        !sim_command_count("seed", seed, 0, UNITS_MAX, &request.seed, &error))
         return sim_command_misused(argv[0], &error);
     if (!tasks)
         request.tasks = 3 * request.nodes;

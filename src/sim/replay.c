@@ -3,6 +3,7 @@
 #include "core/core.h"
 #include "ledger/apply.h"
 #include "sim/agenda.h"
+#include "sim/offer.h"
 #include "wire/proto.h"
 
 #include <stdio.h>
@@ -38,7 +39,7 @@ struct parcel {
 struct replay {
     const struct replay_plan *plan;
     struct replay_outcome outcome;
-    struct agenda agenda; /* its milliseconds are microseconds here */
+    struct agenda agenda; /* in microseconds */
     uint64_t now_us;
     struct machine *machines;
     uint64_t hub_free_us;
@@ -176,21 +177,9 @@ static void post(struct replay *replay, Wire__Message *message)
 
 static void offer_after(struct replay *replay, uint64_t last_task)
 {
-    Wire__Offer offer = WIRE__OFFER__INIT;
-    offer.job = JOB;
-    offer.n_tasks = MIN(OFFER_TASKS, replay->plan->task_count - last_task);
-    offer.seal = last_task + offer.n_tasks == replay->plan->task_count;
-    offer.total = offer.seal ? replay->plan->task_count : 0;
-    offer.tasks = alloc_zeroed(offer.n_tasks, sizeof(Wire__Task *));
-    for (size_t i = 0; i < offer.n_tasks; i++) {
-        Wire__Task *task = offer.tasks[i] = proto_new(&wire__task__descriptor);
-        task->id = task->seq = last_task + 1 + i;
-        task->attempt = 1;
-    }
-    post(replay, MESSAGE(OFFER, offer, &offer));
-    for (size_t i = 0; i < offer.n_tasks; i++)
-        proto_free(offer.tasks[i]);
-    free(offer.tasks);
+    Wire__Offer *offer = offer_new(JOB, last_task, OFFER_TASKS, replay->plan->task_count);
+    post(replay, MESSAGE(OFFER, offer, offer));
+    proto_free(offer);
 }
 
 /* As the client of a run would. */
@@ -276,7 +265,7 @@ bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, 
     submit(&replay);
     for (struct call call;
          !replay.ended && !replay.failed && agenda_take(&replay.agenda, NEVER, &call);) {
-        replay.now_us = call.at_ms;
+        replay.now_us = call.at_tick;
         call.act(call.subject);
     }
     *outcome = replay.outcome;

@@ -1,7 +1,6 @@
 #include "sim/run.h"
 
 #include "sim/answer.h"
-#include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 

@@ -38,11 +38,11 @@ void sim_run(struct sim *sim, uint64_t duration_ms)
 {
     const uint64_t until_ms = sim->now_ms + duration_ms;
     for (struct call call; !sim->audit.failed && agenda_take(&sim->agenda, until_ms, &call);) {
-        sim->now_ms = call.at_ms;
+        sim->now_ms = call.at_tick;
         if (call.computer && call.computer->life != call.life)
             continue;
         if (call.computer && call.computer->thaw_ms > sim->now_ms) {
-            call.at_ms = call.computer->thaw_ms;
+            call.at_tick = call.computer->thaw_ms;
             agenda_add(&sim->agenda, call);
             continue;
         }

@@ -17,7 +17,7 @@ struct sim {
     bool vast;    /* too large for the checks that look at every node after every step */
     bool has_relays;
     struct dice dice;
-    struct agenda agenda;
+    struct agenda agenda; /* in milliseconds */
     struct story story;
     struct audit audit;
     struct clerk clerk;

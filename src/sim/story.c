@@ -1,19 +1,12 @@
 #include "sim/story.h"
 
+#include "base/hash.h"
 #include "sim/sim.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
-
-/* FNV-1a. */
-uint64_t story_mix(uint64_t hash, const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
 
 static void add_heading(const struct sim *sim, const char *who, struct buffer *line)
 {
@@ -33,7 +26,7 @@ void story_tell(struct sim *sim, const char *who, const char *format, ...)
     add_heading(sim, who, &story->text);
     buffer_add_text(&story->text, text);
     buffer_add_byte(&story->text, '\n');
-    story->hash = story_mix(story->hash, story->text.data + start, story->text.size - start);
+    story->hash = hash_add(story->hash, story->text.data + start, story->text.size - start);
     if (story->trace)
         fputs(story->text.data + start, story->trace);
 }
@@ -85,7 +78,7 @@ void story_trace(struct sim *sim, const char *who, const char *verb, const void 
                  const void *bytes, size_t size)
 {
     struct story *story = &sim->story;
-    story->hash = story_mix(story->hash ^ sim->now_ms, bytes, size);
+    story->hash = hash_add(story->hash ^ sim->now_ms, bytes, size);
     if (!story->trace)
         return;
     struct buffer line = {0};

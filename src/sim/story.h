@@ -18,4 +18,3 @@ void story_tell(struct sim *sim, const char *who, const char *format, ...) PRINT
 /* bytes is the encoding of the protobuf message. */
 void story_trace(struct sim *sim, const char *who, const char *verb, const void *message,
                  const void *bytes, size_t size);
-uint64_t story_mix(uint64_t hash, const void *bytes, size_t size);

@@ -1,11 +1,10 @@
 #include "sim/user.h"
 
 #include "sim/cable.h"
+#include "sim/offer.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms)
@@ -67,21 +66,10 @@ void user_submit(void *subject)
 
 static void offer_more(struct user *user)
 {
-    Wire__Offer offer = WIRE__OFFER__INIT;
-    offer.job = user->job;
-    offer.n_tasks = MIN(user->offer_size, user->chore_count - user->last_stored);
-    offer.seal = user->last_stored + offer.n_tasks == user->chore_count;
-    offer.total = offer.seal ? user->chore_count : 0;
-    offer.tasks = alloc_zeroed(offer.n_tasks, sizeof(Wire__Task *));
-    Wire__Task *tasks = alloc_zeroed(offer.n_tasks, sizeof *tasks);
-    for (size_t i = 0; i < offer.n_tasks; i++) {
-        wire__task__init(offer.tasks[i] = &tasks[i]);
-        tasks[i].id = tasks[i].seq = user->last_stored + 1 + i;
-        tasks[i].attempt = 1;
-    }
-    send(user, MESSAGE(OFFER, offer, &offer));
-    free(tasks);
-    free(offer.tasks);
+    Wire__Offer *offer =
+        offer_new(user->job, user->last_stored, user->offer_size, user->chore_count);
+    send(user, MESSAGE(OFFER, offer, offer));
+    proto_free(offer);
 }
 
 void user_linked(struct user *user)

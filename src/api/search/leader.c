@@ -12,7 +12,6 @@
 #include "wire/proto.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 /* In a pool, an audit bounds what a lost helper takes with it. */

@@ -48,7 +48,7 @@ static muster_search *create(int *argc, char **argv, muster_visit *visit, size_t
     if (reduction->identity)
         memcpy(search->identity, reduction->identity, reduction->size);
     for (int i = 0; argc && i < *argc; i++)
-        words_adopt(&search->arguments, alloc_string(argv[i]));
+        words_add(&search->arguments, argv[i]);
     return unless_failed(search,
                          !argc || search_take_options(&search->options, argc, argv, api_error()));
 }

@@ -119,8 +119,7 @@ static void run_slice(struct slot *slot, char *argument)
 
 static void idle(struct slot *slot)
 {
-    const struct timespec until = {(time_t)(slot->wake_us / 1000000),
-                                   (long)(slot->wake_us % 1000000) * 1000};
+    const struct timespec until = clock_timespec(slot->wake_us);
     if (!slot->wake_us) {
         pthread_cond_wait(&slot->changed, &slot->lock);
     } else if (pthread_cond_clockwait(&slot->changed, &slot->lock, CLOCK_MONOTONIC, &until)) {

@@ -1,0 +1,15 @@
+/* A count that threads, or processes that share its memory, sleep on until it changes. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct bell {
+    _Atomic uint32_t rings;
+    _Atomic uint32_t sleepers;
+};
+
+/* It makes a system call only if somebody sleeps. */
+void bell_ring(struct bell *bell);
+/* Returns at once unless the bell has rung exactly so often. */
+void bell_sleep(struct bell *bell, uint32_t rings, uint64_t timeout_us);
