@@ -12,6 +12,7 @@ struct sim *sim_new(uint64_t seed, uint32_t hub_slots)
 {
     struct sim *sim = alloc_zeroed(1, sizeof *sim);
     sim->dice.state = seed;
+    sim->max_calls = MAX_CALLS;
     clerk_open(sim);
     sim->hub = computer_add(sim, hub_slots);
     return sim;
@@ -48,7 +49,7 @@ void sim_run(struct sim *sim, uint64_t duration_ms)
         }
         call.act(call.subject);
         audit_watch(sim);
-        audit_demand(sim, sim->vast || sim->agenda.added < MAX_CALLS,
+        audit_demand(sim, sim->vast || sim->agenda.added < sim->max_calls,
                      "promise 5: the pool never comes to rest");
     }
     if (!sim->audit.failed)

@@ -13,6 +13,7 @@ struct sim {
     uint64_t now_ms;
     uint64_t steps;     /* of all cores */
     uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
+    uint64_t max_calls; /* of the agenda; past them, a pool that is not vast counts as restless */
     bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
     bool vast;    /* too large for the checks that look at every node after every step */
     bool has_relays;

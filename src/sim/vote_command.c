@@ -12,6 +12,7 @@ enum {
     DEFAULT_MOST_AGREE = 4,
     MEAN_TASK_MS = 10000,
     JOIN_MS = 1000,
+    MAX_CALLS_PER_ATTEMPT = 50,
     HOUR_MS = 3600 * 1000,
 };
 
@@ -43,6 +44,7 @@ static bool play(const struct experiment *experiment, uint32_t agree, bool collu
                  struct score *score, struct error *error)
 {
     struct sim *sim = sim_new(seed, 0);
+    sim->max_calls += MAX_CALLS_PER_ATTEMPT * experiment->tasks * experiment->nodes;
     computer_boot(sim->hub);
     /* In any order, since neighbours in the coordinator's list tend to share a task. */
     for (uint64_t i = 0; i < experiment->nodes; i++)
