@@ -22,8 +22,7 @@ static bool copy_output(int fd, struct store *store, const Wire__Output *output,
 {
     if (!output)
         return true;
-    struct blob blob;
-    char *stored = blob_from_wire(&blob, output->blob) ? store_path(store, &blob) : NULL;
+    char *stored = store_locate(store, output->blob);
     const struct record_output source = {.data = (const char *)output->data.data,
                                          .path = stored ? stored : output->path,
                                          .size = output->size};

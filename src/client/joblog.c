@@ -1,5 +1,6 @@
 #include "client/joblog.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "client/rowfile.h"
 
@@ -110,8 +111,7 @@ static char *clean_line(struct reader *reader)
     swap_bytes(text, line->size, '\0', '\n');
     if (line->size > 0 && text[line->size - 1] == '\r')
         buffer_resize(line, line->size - 1);
-    const size_t mark_size = strlen(byte_order_mark);
-    return strncmp(text, byte_order_mark, mark_size) == 0 ? text + mark_size : text;
+    return text_begins(text, byte_order_mark) ? text + strlen(byte_order_mark) : text;
 }
 
 static bool parse_entry(char *line, struct joblog_entry *entry)
@@ -168,8 +168,7 @@ static bool read_chunk(void *context, const char *bytes, size_t size, struct err
 static bool check_cut_line(struct reader *reader, struct error *error)
 {
     const char *line = clean_line(reader);
-    return reader->whole_lines > 0 ||
-           strncmp(line, buffer_text(&reader->header), strlen(line)) == 0 ||
+    return reader->whole_lines > 0 || text_begins(buffer_text(&reader->header), line) ||
            refuse_line(reader, error);
 }
 

@@ -69,9 +69,7 @@ static char *command_line_of(const struct presenter *presenter,
 /* NULL unless the output is in the store. The caller frees it. */
 static char *stored_path_of(const struct presenter *presenter, const Wire__Output *output)
 {
-    struct blob blob;
-    return output && blob_from_wire(&blob, output->blob) ? store_path(presenter->store, &blob)
-                                                         : NULL;
+    return output ? store_locate(presenter->store, output->blob) : NULL;
 }
 
 static struct record_output output_of(const Wire__Output *output, const char *stored_path,

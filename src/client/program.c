@@ -1,6 +1,7 @@
 #include "client/program.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "node/toolchain.h"
 #include "store/blob.h"
 #include "store/name.h"
@@ -52,7 +53,7 @@ static const char *included_by(char *line)
     if (*line++ != '#')
         return NULL;
     line += strspn(line, " \t");
-    if (strncmp(line, "include", strlen("include")) != 0)
+    if (!text_begins(line, "include"))
         return NULL;
     line += strlen("include");
     line += strspn(line, " \t");
@@ -90,7 +91,7 @@ static bool read_source(Wire__Program *program, struct words *origins, struct wo
     bool valid = file_read_all(path, PROGRAM_MAX_SOURCE_BYTES, &text) ||
                  fail_errno(error, "--source: cannot read %s", path);
     char *code = buffer_text(&text);
-    if (valid && (!strncmp(code, "\xFF\xFE", 2) || !strncmp(code, "\xFE\xFF", 2)))
+    if (valid && (text_begins(code, "\xFF\xFE") || text_begins(code, "\xFE\xFF")))
         valid = fail(error, "--source: %s is in UTF-16; save it as UTF-8", path);
     if (valid) {
         const struct blob blob = blob_of_bytes(code, text.size);

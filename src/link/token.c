@@ -1,6 +1,7 @@
 #include "link/token.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "link/address.h"
 
 #include <openssl/evp.h>
@@ -82,7 +83,7 @@ bool token_parse(const char *text, struct token *token, struct error *error)
 {
     *token = (struct token){0};
     text += strspn(text, BLANKS);
-    if (strncmp(text, PREFIX, PREFIX_BYTES) != 0)
+    if (!text_begins(text, PREFIX))
         return fail(error, "that is not a token of muster " MUSTER_VERSION
                            ": one from `muster invite` begins with " PREFIX);
     uint8_t bytes[TOKEN_MAX_BYTES];

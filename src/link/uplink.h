@@ -50,6 +50,5 @@ struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char 
 struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, const char *address,
                                      const struct uplink_hooks *hooks, void *user,
                                      struct error *error);
-/* No hook follows. The loop runs on until what is queued has been delivered, as by link_finish().
- */
+/* No hook follows. The loop runs on until what is queued is delivered, as by link_finish(). */
 void uplink_close(struct uplink *uplink);

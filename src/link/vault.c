@@ -25,9 +25,7 @@ static bool make_private(const char *directory)
 
 int vault_lock(const char *directory, bool wait, struct error *error)
 {
-    char *path = alloc_format("%s/lock", directory);
-    const int fd = make_private(directory) ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-    free(path);
+    const int fd = make_private(directory) ? file_open_lock(directory) : -1;
     if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB))) == 0)
         return fd;
     if (errno == EWOULDBLOCK)

@@ -1,5 +1,6 @@
 #include "node/alias.h"
 
+#include "base/text.h"
 #include "store/tree.h"
 
 #include <stdlib.h>
@@ -99,7 +100,7 @@ static void add_program(struct buffer *text, const void *context, const char *to
     const Wire__Program *program = forge->program;
     const bool as_typed = program->kind == WIRE__PROGRAM__KIND__EXECUTABLE && strchr(token, '/') &&
                           strcmp(token, program->typed) == 0;
-    if (as_typed || (strncmp(token, "./", 2) == 0 && strcmp(token + 2, program->name) == 0))
+    if (as_typed || (text_begins(token, "./") && strcmp(token + 2, program->name) == 0))
         buffer_format(text, "%s/%s", forge->bin, program->name);
     else
         buffer_add_text(text, token);

@@ -89,8 +89,7 @@ static void overview(struct desk *desk, Wire__Response *response)
 
 static char *locate_blob(void *context, const Wire__Blob *wire)
 {
-    struct blob blob;
-    return blob_from_wire(&blob, wire) ? store_path(context, &blob) : NULL;
+    return store_locate(context, wire);
 }
 
 static bool invite(struct desk *desk, const Wire__Request *request, Wire__Response *response)

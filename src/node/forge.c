@@ -163,12 +163,8 @@ static bool copy_checked(const char *from, const char *to, const struct blob *ex
                         ? open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700)
                         : -1;
     struct blob found = {0};
-    EVP_MD_CTX *digest = blob_digest_start();
-    const bool copied =
-        (out >= 0 && blob_digest_file(digest, in, out, expected->size, &found.size)) ||
-        fail_errno(error, "cannot copy %s to the cache of programs", from);
-    blob_digest_finish(digest, &found);
-    EVP_MD_CTX_free(digest);
+    const bool copied = (out >= 0 && blob_of_copy(in, out, expected->size, &found)) ||
+                        fail_errno(error, "cannot copy %s to the cache of programs", from);
     if (in >= 0)
         close(in);
     if (out >= 0)
@@ -287,7 +283,7 @@ void forge_blame(const struct forge *forge, char *output, struct error *error)
             continue;
         }
         buffer_add_text(&text, text.size ? " | " : "");
-        text_add_printable(&text, line + (strncmp(line, "./", 2) ? 0 : 2), BLAME_MAX_BYTES);
+        text_add_printable(&text, line + (text_begins(line, "./") ? 2 : 0), BLAME_MAX_BYTES);
     }
     if (!text.size)
         text_add_printable(&text, first, BLAME_MAX_BYTES);

@@ -1,6 +1,7 @@
 #include "node/lodging.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "node/alias.h"
 #include "store/tree.h"
 #include "wire/proto.h"
@@ -22,18 +23,24 @@ bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, str
     return recipe_compile(&lodging->recipe, lodging->spec, error);
 }
 
-/* For scripts, whose ./NAME is not rewritten. A staged file of that name stays. */
+bool lodging_link(const char *directory, const char *name, const char *room, struct error *error)
+{
+    char *target = alloc_format("%s/%s", directory, name);
+    char *path = alloc_format("%s/%s", room, name);
+    const bool linked =
+        symlink(target, path) == 0 || errno == EEXIST || fail_errno(error, "cannot make %s", path);
+    free(path);
+    free(target);
+    return linked;
+}
+
+/* For scripts, whose ./NAME is not rewritten. */
 static bool link_programs(const struct lodging *lodging, const char *room, struct error *error)
 {
     bool linked = true;
     for (size_t i = 0; linked && i < lodging->forges.count; i++) {
         const struct forge *forge = deque_at(&lodging->forges, i);
-        char *target = alloc_format("%s/%s", forge->bin, forge->program->name);
-        char *path = alloc_format("%s/%s", room, forge->program->name);
-        linked = symlink(target, path) == 0 || errno == EEXIST ||
-                 fail_errno(error, "cannot make %s", path);
-        free(path);
-        free(target);
+        linked = lodging_link(forge->bin, forge->program->name, room, error);
     }
     return linked;
 }
@@ -65,7 +72,7 @@ static bool is_overridden(const Wire__Job *spec, const char *variable)
 static void add_variable(const struct lodging *lodging, const char *variable, struct buffer *text)
 {
     static const char path[] = "PATH=";
-    if (strncmp(variable, path, strlen(path)) == 0) {
+    if (text_begins(variable, path)) {
         buffer_add_text(text, path);
         variable += strlen(path);
         for (size_t i = 0; i < lodging->forges.count; i++)

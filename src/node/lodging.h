@@ -30,6 +30,7 @@ bool lodging_settle(struct lodging *lodging, struct error *error);
 void lodging_vacate(const struct lodging *lodging);
 void lodging_free(struct lodging *lodging);
 
-/* Blocks. A new directory with the basefiles in it, or NULL. The caller frees it, and removes it.
- */
+/* Blocks. A new directory with the basefiles in it, or NULL. The caller frees and removes it. */
 char *lodging_make_room(const struct lodging *lodging, struct store *store, struct error *error);
+/* Blocks. Makes DIRECTORY/NAME appear in a room, unless a staged file has that name. */
+bool lodging_link(const char *directory, const char *name, const char *room, struct error *error);

@@ -1,6 +1,5 @@
 #include "node/node.h"
 
-#include "base/deque.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/recover.h"
@@ -36,45 +35,10 @@ struct node {
     uv_timer_t backlog_timer;
     uint64_t writes;
     uint64_t committed;
-    struct deque pinned;
+    struct pins pins;
     unsigned depth; /* of calls to node_step() */
     bool finished;
 };
-
-/* Blobs that a sweep must spare until the ledger refers to them. */
-struct pinned {
-    uint64_t writes;
-    struct fetch *fetch; /* or else */
-    Wire__Result *result;
-};
-
-static void pinned_free(void *pointer)
-{
-    struct pinned *pinned = pointer;
-    proto_free(pinned->result);
-    free(pinned);
-}
-
-static void unpin_durable(struct node *node)
-{
-    while (node->pinned.count) {
-        struct pinned *oldest = deque_at(&node->pinned, 0);
-        if (oldest->writes > node->committed)
-            return;
-        if (oldest->fetch)
-            courier_release(oldest->fetch);
-        else
-            pins_release(node->parts.store, oldest->result);
-        pinned_free(deque_pop_front(&node->pinned));
-    }
-}
-
-static void unpin_when_durable(struct node *node, struct fetch *fetch, Wire__Result *result)
-{
-    struct pinned *pinned = alloc_zeroed(1, sizeof *pinned);
-    *pinned = (struct pinned){node->writes, fetch, result};
-    deque_push_back(&node->pinned, pinned);
-}
 
 void node_step(struct node *node, struct event *event)
 {
@@ -164,7 +128,7 @@ static void on_effect(void *context, const struct effect *effect)
         pins_take(node->parts.store, effect->result);
         break;
     case EFFECT_UNPIN:
-        unpin_when_durable(node, NULL, proto_copy(effect->result));
+        pins_defer_result(&node->pins, node->writes, effect->result);
         break;
     case EFFECT_COMPARE:
         referee_act(node->referee, effect);
@@ -194,8 +158,8 @@ static void on_loaded(void *context, const Wire__Loaded *tasks)
 
 void node_pin_until_durable(struct node *node, struct fetch *fetch)
 {
-    unpin_when_durable(node, fetch, NULL);
-    unpin_durable(node);
+    pins_defer_fetch(&node->pins, node->writes, fetch);
+    pins_expire(&node->pins, node->committed);
 }
 
 static void on_committed(void *context, uint64_t writes)
@@ -205,7 +169,7 @@ static void on_committed(void *context, uint64_t writes)
         return;
     node->committed = writes;
     node_step(node, &(struct event){EVENT_COMMITTED, .writes = writes});
-    unpin_durable(node);
+    pins_expire(&node->pins, node->committed);
     if (node->parts.hooks.committed)
         node->parts.hooks.committed(node->parts.hooks.context);
 }
@@ -220,6 +184,7 @@ struct node *node_new(const struct node_parts *parts)
 {
     struct node *node = alloc_zeroed(1, sizeof *node);
     node->parts = *parts;
+    node->pins.store = parts->store;
     node->core = core_new(parts->id, on_effect, node);
     if (parts->store)
         node->peers = peers_new(node);
@@ -331,7 +296,7 @@ bool node_finish(struct node *node, struct error *error)
     runner_stop(node->runner);
     hatch_close(node->hatch);
     notary_stop(node->notary);
-    deque_free(&node->pinned, pinned_free); /* the courier releases the fetches */
+    pins_free(&node->pins);
     if (node->peers)
         peers_close(node->peers);
     if (node->pocket)

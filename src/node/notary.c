@@ -2,12 +2,13 @@
 
 #include "base/deque.h"
 #include "ledger/recover.h"
+#include "node/notebook.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { FORMAT = 1, RETRY_MS = 1000 };
+enum { RETRY_MS = 1000 };
 
 struct notary {
     struct node *node;
@@ -28,16 +29,9 @@ struct notary {
 
 static bool open_file(struct notary *notary, struct error *error)
 {
-    struct sql *sql = &notary->sql;
-    sql_open(sql, notary->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-    /* With one user the log needs no shared memory, so this is safe on NFS. */
-    sql_script(sql, "PRAGMA locking_mode = EXCLUSIVE");
-    if (sql_number(sql, "PRAGMA user_version", NULL) > FORMAT)
-        return fail(error, "%s is from a newer version of Muster", notary->path);
-    sql_script(sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                    "PRAGMA cache_size = -128; PRAGMA user_version = 1;"
-                    "CREATE TABLE IF NOT EXISTS vows (key TEXT PRIMARY KEY, vow BLOB)");
-    return sql_check(sql, error);
+    static const char script[] = "PRAGMA synchronous = FULL;"
+                                 "CREATE TABLE IF NOT EXISTS vows (key TEXT PRIMARY KEY, vow BLOB)";
+    return notebook_open(&notary->sql, notary->path, script, error);
 }
 
 static void write_all(uv_work_t *work)

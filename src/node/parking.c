@@ -82,11 +82,13 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     }
 }
 
-static void park(struct lot *lot, Wire__Message *message, size_t size, const struct deque *blobs)
+/* Frees the list. */
+static void park(struct lot *lot, Wire__Message *message, size_t size, struct deque *blobs)
 {
     const struct parking *parking = lot->parking;
     if (lot->parked.count >= MAX_PARKED_MESSAGES || lot->bytes + size > MAX_PARKED_BYTES) {
         parking->refuse(parking->context, message->from, "too many of its messages wait for files");
+        deque_free(blobs, NULL);
         proto_free(message);
         return;
     }
@@ -94,12 +96,8 @@ static void park(struct lot *lot, Wire__Message *message, size_t size, const str
     *parked = (struct parked){.lot = lot, .message = message, .size = size};
     deque_push_back(&lot->parked, parked);
     lot->bytes += size;
-    Wire__Blob **list = alloc_zeroed(blobs->count, sizeof(Wire__Blob *));
-    for (size_t i = 0; i < blobs->count; i++)
-        list[i] = deque_at(blobs, i);
-    parked->fetch = courier_fetch(parking->courier, message->from, list, blobs->count, false,
-                                  on_fetched, parked);
-    free(list);
+    parked->fetch =
+        courier_fetch_list(parking->courier, message->from, blobs, false, on_fetched, parked);
 }
 
 bool parking_take(struct parking *parking, Wire__Message *message, size_t size)
@@ -116,7 +114,6 @@ bool parking_take(struct parking *parking, Wire__Message *message, size_t size)
         map_put(&parking->lots, message->from, lot);
     }
     park(lot, message, size, &blobs);
-    deque_free(&blobs, NULL);
     return true;
 }
 

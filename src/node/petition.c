@@ -3,16 +3,16 @@
 #include "base/file.h"
 #include "host/clock.h"
 #include "host/turnstile.h"
-#include "link/digest.h"
 #include "link/uplink.h"
 #include "node/hatch.h"
+#include "store/blob.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { REDIAL_MS = 200, TURNSTILE_MS = 10, FILE_NAME_BYTES = 16 };
+enum { REDIAL_MS = 200, TURNSTILE_MS = 10, FILE_NAME_DIGITS = 32 };
 
 struct petition {
     struct court court;
@@ -168,13 +168,11 @@ static bool join_turnstile(struct petition *petition, struct error *error)
                            "`muster login TOKEN`");
     if (!file_make_directories(petition->court.directory, 0700))
         return fail_errno(error, "cannot create %s", petition->court.directory);
-    const struct digest digest = digest_of(plea->name, strlen(plea->name));
-    struct buffer path = {0};
-    buffer_format(&path, "%s/", petition->court.directory);
-    for (size_t i = 0; i < FILE_NAME_BYTES; i++)
-        buffer_format(&path, "%02x", digest.bytes[i]);
-    const bool joined = turnstile_join(&petition->turnstile, path.data, plea->seats, error);
-    buffer_free(&path);
+    const struct blob hash = blob_of_bytes(plea->name, strlen(plea->name));
+    char *path =
+        alloc_format("%s/%.*s", petition->court.directory, FILE_NAME_DIGITS, blob_name(&hash).text);
+    const bool joined = turnstile_join(&petition->turnstile, path, plea->seats, error);
+    free(path);
     return joined;
 }
 

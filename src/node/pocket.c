@@ -1,11 +1,12 @@
 #include "node/pocket.h"
 
 #include "ledger/recover.h"
+#include "node/notebook.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 
-enum { FORMAT = 1, FLUSH_MS = 100 };
+enum { FLUSH_MS = 100 };
 
 struct pocket {
     struct sql sql;
@@ -17,21 +18,13 @@ struct pocket {
 
 struct pocket *pocket_open(uv_loop_t *loop, const char *path, struct error *error)
 {
+    static const char script[] =
+        "PRAGMA synchronous = NORMAL;"
+        /* The log would creep up to 4 MB, and stay as large as it ever was. */
+        "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 262144;"
+        "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB)";
     struct pocket *pocket = alloc_zeroed(1, sizeof *pocket);
-    struct sql *sql = &pocket->sql;
-    sql_open(sql, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-    /* With one user the log needs no shared memory, so this is safe on NFS. */
-    sql_script(sql, "PRAGMA locking_mode = EXCLUSIVE");
-    const bool newer = sql_number(sql, "PRAGMA user_version", NULL) > FORMAT;
-    if (newer)
-        error_format(error, "%s is from a newer version of Muster", path);
-    else
-        sql_script(sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                        "PRAGMA cache_size = -128; PRAGMA user_version = 1;"
-                        /* The log would creep up to 4 MB, and stay as large as it ever was. */
-                        "PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 262144;"
-                        "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB)");
-    if (newer || !sql_check(sql, error)) {
+    if (!notebook_open(&pocket->sql, path, script, error)) {
         pocket_free(pocket);
         return NULL;
     }

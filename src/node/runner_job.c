@@ -118,13 +118,8 @@ static void fetch_files(struct runner_job *job)
 {
     struct deque blobs = {0};
     blobs_of_job(job->lodging.spec, &blobs);
-    Wire__Blob **list = alloc_zeroed(blobs.count + 1, sizeof(Wire__Blob *));
-    for (size_t i = 0; i < blobs.count; i++)
-        list[i] = deque_at(&blobs, i);
-    job->fetch = courier_fetch(job->runner->parts.courier, COORDINATOR_NODE, list, blobs.count,
-                               true, on_fetched, job);
-    free(list);
-    deque_free(&blobs, NULL);
+    job->fetch = courier_fetch_list(job->runner->parts.courier, COORDINATOR_NODE, &blobs, true,
+                                    on_fetched, job);
 }
 
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)

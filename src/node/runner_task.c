@@ -168,16 +168,11 @@ static void fetch_inputs(struct errand *errand)
         if (spec->basefiles[i]->blob && spec->basefiles[i]->blob->size >= EXPORT_SHARE_BYTES)
             deque_push_back(&blobs, spec->basefiles[i]->blob);
     blobs_of_task(errand->task, &blobs);
-    Wire__Blob **list = alloc_zeroed(blobs.count, sizeof(Wire__Blob *));
-    for (size_t i = 0; i < blobs.count; i++)
-        list[i] = deque_at(&blobs, i);
-    errand->fetch = courier_fetch(errand->job->runner->parts.courier, COORDINATOR_NODE, list,
-                                  blobs.count, true, on_fetched, errand);
+    errand->fetch = courier_fetch_list(errand->job->runner->parts.courier, COORDINATOR_NODE, &blobs,
+                                       true, on_fetched, errand);
     /* Only the coordinator has a block of a stream, but other tasks may share a file. */
     const Wire__Task *task = errand->task;
     courier_suggest(errand->fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
-    free(list);
-    deque_free(&blobs, NULL);
 }
 
 /* A queued start keeps its lanes through staging, so the guardian still caps what runs. */

@@ -47,14 +47,8 @@ static bool link_what_setup_made(const struct stage *stage, const struct lodging
                                  struct error *error)
 {
     bool linked = true;
-    for (size_t i = 0; linked && i < lodging->made.count; i++) {
-        char *target = alloc_format("%s/%s", lodging->base, lodging->made.items[i]);
-        char *path = alloc_format("%s/%s", stage->room, lodging->made.items[i]);
-        linked = symlink(target, path) == 0 || errno == EEXIST ||
-                 fail_errno(error, "cannot make %s", path);
-        free(path);
-        free(target);
-    }
+    for (size_t i = 0; linked && i < lodging->made.count; i++)
+        linked = lodging_link(lodging->base, lodging->made.items[i], stage->room, error);
     return linked;
 }
 
@@ -71,9 +65,7 @@ bool stage_set(struct stage *stage, const struct lodging *lodging, struct store 
                const Wire__Task *task, const struct template_values *values, bool *broken,
                struct error *error)
 {
-    struct blob input;
-    if (blob_from_wire(&input, task->input_blob))
-        stage->input_path = store_path(store, &input);
+    stage->input_path = store_locate(store, task->input_blob);
     *broken = false;
     if (!needs_room(lodging))
         return true;

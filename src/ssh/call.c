@@ -165,7 +165,7 @@ static void add_last_lines(struct buffer *words, char *text)
             lines[count++ % WORDS_LINES] = line;
     for (size_t i = count > WORDS_LINES ? count - WORDS_LINES : 0; i < count; i++) {
         const char *line = lines[i % WORDS_LINES];
-        if (strncmp(line, own_prefix, strlen(own_prefix)) == 0)
+        if (text_begins(line, own_prefix))
             line += strlen(own_prefix);
         buffer_add_text(words, words->size ? "; " : "");
         text_add_printable(words, line, WORDS_LINE_BYTES);

@@ -1,6 +1,7 @@
 #include "ssh/login.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <ctype.h>
@@ -188,7 +189,7 @@ static bool add_file(struct logins *logins, const char *name, const char *ssh, s
     const char *line = buffer_text(&text);
     if (valid && strlen(line) != text.size)
         valid = fail(error, "%s holds a NUL byte, so it is no list of hosts", path);
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+    if (text_begins(line, byte_order_mark))
         line += strlen(byte_order_mark);
     for (size_t number = 1; valid && *line; number++) {
         const size_t size = strcspn(line, "\n");

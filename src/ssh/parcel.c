@@ -81,11 +81,7 @@ bool parcel_open(struct parcel *parcel, struct error *error)
     free(path);
     if (!found)
         return false;
-    struct blob blob;
-    EVP_MD_CTX *digest = blob_digest_start();
-    blob_digest_add(digest, parcel->program.data, parcel->program.size);
-    blob_digest_finish(digest, &blob);
-    EVP_MD_CTX_free(digest);
+    const struct blob blob = blob_of_bytes(parcel->program.data, parcel->program.size);
     parcel->hash = blob_name(&blob);
     return true;
 }

@@ -108,13 +108,20 @@ struct blob blob_of_bytes(const void *bytes, size_t size)
     return blob;
 }
 
-bool blob_of_file(int fd, struct blob *blob)
+bool blob_of_copy(int fd, int copy_fd, uint64_t max_bytes, struct blob *blob)
 {
     EVP_MD_CTX *digest = blob_digest_start();
-    const bool read = blob_digest_file(digest, fd, -1, STORE_MAX_BLOB_BYTES, &blob->size);
+    const bool read = blob_digest_file(digest, fd, copy_fd, max_bytes, &blob->size);
+    const int code = errno;
     blob_digest_finish(digest, blob);
     EVP_MD_CTX_free(digest);
+    errno = code;
     return read;
+}
+
+bool blob_of_file(int fd, struct blob *blob)
+{
+    return blob_of_copy(fd, -1, STORE_MAX_BLOB_BYTES, blob);
 }
 
 static uint64_t prefix_of(const struct blob *blob)

@@ -25,6 +25,8 @@ void blob_digest_finish(EVP_MD_CTX *digest, struct blob *blob);
 struct blob blob_of_bytes(const void *bytes, size_t size);
 /* Of the rest of a file. False with errno set. */
 bool blob_of_file(int fd, struct blob *blob);
+/* The same, with copy_fd and max_bytes as for blob_digest_file(). */
+bool blob_of_copy(int fd, int copy_fd, uint64_t max_bytes, struct blob *blob);
 
 /* The first member of whatever a map holds by hash. */
 struct blob_key {

@@ -136,6 +136,12 @@ char *store_path(struct store *store, const struct blob *blob)
     return path;
 }
 
+char *store_locate(struct store *store, const Wire__Blob *wire)
+{
+    struct blob blob;
+    return blob_from_wire(&blob, wire) ? store_path(store, &blob) : NULL;
+}
+
 void store_pin(struct store *store, const struct blob *blob)
 {
     struct entry *entry = lock_entry(store, blob);

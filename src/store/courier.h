@@ -2,6 +2,7 @@
  * Everything here is called on the loop's thread; the disk is left to libuv's pool. */
 #pragma once
 
+#include "base/deque.h"
 #include "store/store.h"
 
 #include <uv.h>
@@ -60,10 +61,10 @@ typedef void courier_done(void *context, struct fetch *fetch, const struct error
 NEVER_NULL struct fetch *courier_fetch(struct courier *courier, uint64_t peer,
                                        Wire__Blob *const *blobs, size_t count, bool patient,
                                        courier_done *done, void *context);
-/* The same, for the blobs of a tree's entries. */
-NEVER_NULL struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer,
-                                             Wire__File *const *files, size_t count, bool patient,
-                                             courier_done *done, void *context);
+/* The same, for a list from wire/blobs.h, which it frees. */
+NEVER_NULL struct fetch *courier_fetch_list(struct courier *courier, uint64_t peer,
+                                            struct deque *blobs, bool patient, courier_done *done,
+                                            void *context);
 /* Straight after either: the node that made the blobs. */
 void courier_suggest(struct fetch *fetch, uint64_t origin);
 /* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */

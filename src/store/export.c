@@ -44,14 +44,11 @@ static bool copy_trusted(int fd, const struct blob *blob, int to_fd)
 
 static bool copy_checked(int fd, const struct blob *blob, int to_fd)
 {
-    EVP_MD_CTX *digest = blob_digest_start();
     struct blob got;
-    const bool copied = blob_digest_file(digest, fd, to_fd, blob->size, &got.size);
-    const int code = copied ? ESTALE : errno;
-    blob_digest_finish(digest, &got);
-    EVP_MD_CTX_free(digest);
-    errno = code;
-    return copied && blob_equal(&got, blob);
+    if (!blob_of_copy(fd, to_fd, blob->size, &got))
+        return false;
+    errno = ESTALE;
+    return blob_equal(&got, blob);
 }
 
 static bool copy_blob(struct store *store, const struct blob *blob, int to_fd)

@@ -136,13 +136,13 @@ struct fetch *courier_fetch(struct courier *courier, uint64_t peer, Wire__Blob *
     return fetch;
 }
 
-struct fetch *courier_fetch_files(struct courier *courier, uint64_t peer, Wire__File *const *files,
-                                  size_t count, bool patient, courier_done *done, void *context)
+struct fetch *courier_fetch_list(struct courier *courier, uint64_t peer, struct deque *blobs,
+                                 bool patient, courier_done *done, void *context)
 {
-    struct fetch *fetch = create(courier, peer, count, patient, done, context);
-    for (size_t i = 0; i < count; i++)
-        if (files[i]->kind == WIRE__FILE__KIND__REGULAR)
-            add_blob(fetch, files[i]->blob);
+    struct fetch *fetch = create(courier, peer, blobs->count, patient, done, context);
+    for (size_t i = 0; i < blobs->count; i++)
+        add_blob(fetch, deque_at(blobs, i));
+    deque_free(blobs, NULL);
     return fetch;
 }
 

@@ -80,18 +80,14 @@ static bool digest_file(const struct import *import, int copy_fd, struct blob *b
 {
     const uint64_t size = (uint64_t)import->status.st_size;
     const bool settled = has_settled(&import->status);
-    EVP_MD_CTX *digest = blob_digest_start();
     struct stat after;
-    bool ok = blob_digest_file(digest, import->fd, copy_fd, size, &blob->size) &&
-              fstat(import->fd, &after) == 0;
+    bool ok = blob_of_copy(import->fd, copy_fd, size, blob) && fstat(import->fd, &after) == 0;
     if (!ok && copy_fd < 0)
         error_format_errno(error, "cannot read %s", import->path);
     else if (!ok)
         error_format_errno(error, "cannot copy %s to %s", import->path, import->store->directory);
     else if (blob->size != size || !same_time(after.st_mtim, import->status.st_mtim))
         ok = fail(error, "%s changed while it was being read", import->path);
-    blob_digest_finish(digest, blob);
-    EVP_MD_CTX_free(digest);
     if (ok && settled && import->method != STORE_MOVE)
         remember(import->store, &import->status, blob);
     return ok;

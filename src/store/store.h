@@ -54,6 +54,8 @@ bool store_has(struct store *store, const struct blob *blob);
 char *store_path(struct store *store, const struct blob *blob);
 void store_pin(struct store *store, const struct blob *blob);
 void store_unpin(struct store *store, const struct blob *blob);
+/* As store_path(); NULL too if wire is NULL or malformed, and then store may be NULL. */
+char *store_locate(struct store *store, const Wire__Blob *wire);
 
 /* Blocks. Removes each blob, whole or partial, that is not wanted, unless it is pinned or becomes
  * so during the sweep. The predicate may call the store. */

@@ -1,0 +1,7 @@
+/* A small SQLite file that one node keeps for itself. */
+#pragma once
+
+#include "ledger/sql.h"
+
+/* Makes it if need be, and runs the script. Needs sql_close() even after a failure. */
+bool notebook_open(struct sql *sql, const char *path, const char *script, struct error *error);
