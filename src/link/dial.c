@@ -25,6 +25,8 @@ struct route {
     const struct addrinfo *next_target;
     struct link *link;
     uint64_t pause_ms;
+    uint32_t excused;
+    bool cut_short; /* in this try */
     bool exhausted; /* in this outage */
     bool foreign;
     struct error why;
@@ -107,7 +109,10 @@ static void report_if_exhausted(struct dial *dial)
 
 static void give_up_for_now(struct route *route)
 {
-    route->exhausted = true;
+    if (route->cut_short && route->excused < route->dial->plan.excuses)
+        route->excused++;
+    else
+        route->exhausted = true;
     uv_timer_start(&route->timer, on_due, next_pause_ms(route), 0);
     report_if_exhausted(route->dial);
 }
@@ -176,6 +181,7 @@ static void lose_link(struct route *route, enum link_cause cause, const char *wh
         if (!route->foreign)
             error_format(&route->why, "%s", why);
         route->foreign |= cause == LINK_FOREIGN;
+        route->cut_short |= cause == LINK_TIMED_OUT || cause == LINK_HUNG_UP;
         try_targets(route);
     }
 }
@@ -248,7 +254,7 @@ static void on_due(uv_timer_t *timer)
     struct route *route = timer->data;
     if (route->looking_up)
         return;
-    route->foreign = false;
+    route->foreign = route->cut_short = false;
     const char *directory = route->dial->plan.directory;
     struct address address;
     if (!directory && address_parse(route->address, &address, &route->why))

@@ -20,6 +20,9 @@ struct dial_plan {
     const struct words *addresses;
     SSL_CTX *tls;
     bool may_block; /* to look up names, which then needs no thread */
+    /* An address does not count as failed for this many handshakes that time out or are hung up
+     * on, as happens at a busy gateway. */
+    uint32_t excuses;
     const Wire__Knock *knock;
     struct dial_hooks hooks;
     void *user;

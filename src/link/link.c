@@ -113,7 +113,9 @@ static void on_tick(uv_timer_t *tick)
         error_format(&why, "the peer %s for %u seconds",
                      link->admitted ? "was silent" : "left the handshake unfinished",
                      patience_ticks * LINK_TICK_MS / 1000);
-        link_close(link, link->unwritable ? "the peer closed the connection" : why.text);
+        link_blame(link, LINK_TIMED_OUT,
+                   link->unwritable ? "the peer closed the connection" : why.text);
+        link_close(link, link->why);
         return;
     }
     if (link->state == LINK_OPEN && !link->unwritable &&

@@ -16,7 +16,7 @@ enum link_state {
     LINK_CLOSED,
 };
 
-enum link_cause { LINK_OTHER_CAUSE, LINK_HUNG_UP, LINK_FOREIGN, LINK_INCOMPATIBLE };
+enum link_cause { LINK_OTHER_CAUSE, LINK_HUNG_UP, LINK_TIMED_OUT, LINK_FOREIGN, LINK_INCOMPATIBLE };
 
 struct link_watch {
     uv_poll_t poll;

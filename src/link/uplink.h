@@ -21,7 +21,8 @@ bool uplink_enrol(const char *directory, const char *token, const char *name, st
  * no token, an enrolled directory only takes their addresses. With no vias it is uplink_enrol(). */
 bool uplink_enrol_via(const char *directory, const char *token, const char *name,
                       const struct words *vias, struct error *error);
-/* The same, but a member of the token's pool succeeds also when that pool is out of reach. */
+/* The same, but a member of the token's pool succeeds also when that pool is out of reach, and a
+ * newcomer tries again when its handshake is cut short. */
 bool uplink_rejoin(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error);
 /* Appends none if the directory dials the coordinator. */

@@ -14,6 +14,9 @@
 /* A key is stored before it is shown, so that a retry after a lost answer spends no second use. */
 #define PENDING_KEY "pending-key"
 
+/* With LINK_SILENT_TICKS for each try, a new worker waits about a minute. */
+enum { EXCUSES = 5 };
+
 enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
 
 struct application {
@@ -22,6 +25,7 @@ struct application {
     bool via;
     bool patient; /* a member stays one while its pool is out of reach */
     bool unreached;
+    uint32_t excuses;
     Wire__Knock knock;
     EVP_PKEY *key;
     struct dial *dial;
@@ -83,6 +87,7 @@ static enum outcome apply_with(struct application *application,
     const struct dial_plan plan = {.addresses = &application->token.addresses,
                                    .tls = credentials_context(credentials, &application->token.pin),
                                    .may_block = true,
+                                   .excuses = application->excuses,
                                    .knock = &application->knock,
                                    .hooks = {.answered = on_answered, .failed = on_failed},
                                    .user = application};
@@ -114,6 +119,7 @@ static enum outcome apply_as_newcomer(struct application *application)
     if (!credentials_load_or_make(&pending, application->directory, PENDING_KEY, LINK_WORKER,
                                   application->error))
         return FAILED;
+    application->excuses = application->patient ? EXCUSES : 0;
     const enum outcome outcome = apply_with(application, &pending);
     credentials_free(&pending);
     if (outcome != FAILED)

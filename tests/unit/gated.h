@@ -69,14 +69,16 @@ static inline void hub_await_log(struct hub *hub, const char *text)
 
 struct enrolment {
     const char *directory, *token, *name;
-    bool enrolled, ended;
+    bool rejoins, enrolled, ended;
     struct error error;
 };
 
 static inline void enrolment_work(uv_work_t *work)
 {
     struct enrolment *it = work->data;
-    it->enrolled = uplink_enrol(it->directory, it->token, it->name, &it->error);
+    it->enrolled = it->rejoins ? uplink_rejoin(it->directory, it->token, it->name,
+                                               &(struct words){0}, &it->error)
+                               : uplink_enrol(it->directory, it->token, it->name, &it->error);
 }
 
 static inline void enrolment_end(uv_work_t *work, int status)

@@ -3,6 +3,7 @@
 #include "link/address.h"
 #include "link/token.h"
 
+#include <poll.h>
 #include <sys/stat.h>
 
 static void a_member_talks_and_rides_out_a_restart(void **state)
@@ -222,6 +223,41 @@ static void bad_addresses_hide_no_good_one(void **state)
     free(token);
 }
 
+/* The gateway is reached through a door that hangs up on one caller, and leaves the next waiting.
+ */
+static void a_new_worker_outlasts_a_busy_gateway(void **state)
+{
+    (void)state;
+    struct hub hub;
+    struct error error;
+    struct address door;
+    struct pollfd caller = {address_listen(uv_default_loop(), "127.0.0.1:0", &door, &error),
+                            .events = POLLIN};
+    char *advertised = alloc_format("127.0.0.1:%hu", door.port);
+    assert_non_null(hub_try(&hub, "hub", &error));
+    assert_true(gateway_listen(hub.gateway, "127.0.0.1:0", advertised, &error));
+    char *token = hub_invite(&hub, LINK_WORKER, 1);
+    struct enrolment it = {.directory = "w1", .token = token, .rejoins = true};
+    uv_work_t work = {.data = &it};
+    uv_queue_work(uv_default_loop(), &work, enrolment_work, enrolment_end);
+    int calls[3];
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        assert_int_equal(poll(&caller, 1, 3 * LINK_SILENT_TICKS * LINK_TICK_MS), 1);
+        calls[i] = accept4(caller.fd, NULL, NULL, SOCK_NONBLOCK);
+        if (i == 0)
+            close(calls[i]);
+    }
+    gateway_adopt(hub.gateway, calls[2], "the door");
+    RUN_UNTIL(it.ended);
+    assert_true(it.enrolled);
+    close(calls[1]);
+    close(caller.fd);
+    hub_close(&hub);
+    run_out();
+    free(token);
+    free(advertised);
+}
+
 static void listening_explains_itself_and_advertises(void **state)
 {
     (void)state;
@@ -276,6 +312,7 @@ int main(void)
         WORKSPACE_TEST(revoking_lasts),
         WORKSPACE_TEST(another_pool_at_the_address_hears_no_secret),
         WORKSPACE_TEST(bad_addresses_hide_no_good_one),
+        WORKSPACE_TEST(a_new_worker_outlasts_a_busy_gateway),
         WORKSPACE_TEST(listening_explains_itself_and_advertises),
         WORKSPACE_TEST(ipv6_works),
     };
