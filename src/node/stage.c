@@ -163,7 +163,7 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
     *place = NULL;
     struct blob blob;
     struct error error;
-    if (wanted && store_add(store, spooled->path, STORE_COPY, &blob, &error)) {
+    if (wanted && store_add(store, spooled->path, STORE_COPY_ONCE, &blob, &error)) {
         Wire__Blob wire = blob_to_wire(&blob);
         Wire__Output stored = WIRE__OUTPUT__INIT;
         stored.blob = &wire;

@@ -88,7 +88,7 @@ static bool digest_file(const struct import *import, int copy_fd, struct blob *b
         error_format_errno(error, "cannot copy %s to %s", import->path, import->store->directory);
     else if (blob->size != size || !same_time(after.st_mtim, import->status.st_mtim))
         ok = fail(error, "%s changed while it was being read", import->path);
-    if (ok && settled && import->method != STORE_MOVE)
+    if (ok && settled && (import->method == STORE_COPY || import->method == STORE_REFERENCE))
         remember(import->store, &import->status, blob);
     return ok;
 }
@@ -171,8 +171,8 @@ bool import_file(struct store *store, int fd, const char *path, enum store_metho
         return add_spool(&import, blob, error);
     pthread_mutex_t *lane = &store->lanes[key_of(&import.status) % CATALOG_LANES];
     pthread_mutex_lock(lane);
-    const bool ok =
-        method == STORE_COPY ? add_copy(&import, blob, error) : add_reference(&import, blob, error);
+    const bool ok = method == STORE_REFERENCE ? add_reference(&import, blob, error)
+                                              : add_copy(&import, blob, error);
     pthread_mutex_unlock(lane);
     return ok;
 }

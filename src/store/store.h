@@ -22,6 +22,7 @@ enum store_method {
     STORE_COPY,
     STORE_MOVE,      /* a spool file that nobody writes any more, on the store's file system */
     STORE_REFERENCE, /* the file stays where it is; a receiver notices if it changes */
+    STORE_COPY_ONCE, /* a file that is about to be removed, so no memo of it is kept */
 };
 
 /* A Wire__Blob that owns its hash. */

@@ -71,11 +71,13 @@ static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
     const int fd = openat(parent_fd, leaf, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | follow);
     if (fd < 0)
         return refuse(packing, place->typed, NULL);
-    const enum store_method method =
-        packing->source == TREE_INPUT_REFERENCE ? STORE_REFERENCE : STORE_COPY;
+    static const enum store_method methods[] = {[TREE_INPUT] = STORE_COPY,
+                                                [TREE_INPUT_REFERENCE] = STORE_REFERENCE,
+                                                [TREE_RETURNED] = STORE_COPY_ONCE};
     char *path = join(packing->base, place->typed);
     struct blob blob;
-    const bool ok = import_file(packing->store, fd, path, method, &blob, packing->error);
+    const bool ok =
+        import_file(packing->store, fd, path, methods[packing->source], &blob, packing->error);
     if (ok)
         append(packing->tree, place->staged, mode, &blob);
     free(path);

@@ -1,5 +1,6 @@
 #include "blobs.h"
 
+#include "store/catalog.h"
 #include "store/export.h"
 #include "wire/proto.h"
 
@@ -202,6 +203,20 @@ static void tasks_share_a_large_input_but_cannot_poison_it(void **state)
     blobs_expect("three/data", 1, EXPORT_SHARE_BYTES);
 }
 
+/* A worker would otherwise grow with every task that returns a file. */
+static void returned_files_leave_no_memo(void **state)
+{
+    struct fixture *f = *state;
+    assert_true(file_make_directories("in", 0700));
+    workspace_write("in/input", "one");
+    workspace_write("in/returned", "two");
+    workspace_write("in/later", "three");
+    while (!f->store->memos.count) /* until all three dates are safely in the past */
+        assert_true(pack(f, "later", TREE_INPUT));
+    assert_true(pack(f, "returned", TREE_RETURNED) && pack(f, "input", TREE_INPUT));
+    assert_int_equal(f->store->memos.count, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +227,7 @@ int main(void)
         TREE_TEST(a_file_is_replaced_whole_or_not_at_all),
         TREE_TEST(a_changed_reference_is_never_unpacked),
         TREE_TEST(tasks_share_a_large_input_but_cannot_poison_it),
+        TREE_TEST(returned_files_leave_no_memo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
