@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    MAX_LINES = 1024, /* with the direct ones that failed, which are not tried again */
+    MAX_LINES =
+        1024, /* with the direct ones that failed, which are remembered so as not to try again */
     IDLE_MS = 30000,
 };
 
@@ -149,6 +150,19 @@ static void close_idle_links(uv_timer_t *timer)
         uv_timer_stop(timer);
 }
 
+/* The oldest goes, which is likely to be of a worker that has left since. */
+static void forget_a_failure(struct mesh *mesh)
+{
+    for (size_t i = 0; i < mesh->lines.count; i++) {
+        struct line *line = deque_at(&mesh->lines, i);
+        if (line->direct && line->hopeless) {
+            deque_remove(&mesh->lines, line);
+            line_free(line);
+            return;
+        }
+    }
+}
+
 bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
 {
     size_t dialling = 0;
@@ -158,8 +172,10 @@ bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
             return !line->hopeless;
         dialling += line->direct && line->uplink;
     }
-    if (mesh->has_vias || dialling >= MESH_MAX_DIRECT || mesh->lines.count >= MAX_LINES)
+    if (mesh->has_vias || dialling >= MESH_MAX_DIRECT)
         return false;
+    if (mesh->lines.count >= MAX_LINES)
+        forget_a_failure(mesh);
     struct line *line = add_line(mesh, address);
     line->direct = true;
     line->id = id;

@@ -14,6 +14,12 @@ struct worker {
     struct node *node;
     struct mesh *mesh;
     char *address;
+    struct error warning;
+};
+
+struct pool {
+    struct hub hub;
+    struct worker workers[WORKERS];
 };
 
 static void ignore_text(void *context, const char *text)
@@ -25,6 +31,11 @@ static void on_failed(void *context, const char *why)
 {
     (void)context;
     assert_string_equal(why, "");
+}
+
+static void on_warning(void *context, const char *text)
+{
+    error_format(&((struct worker *)context)->warning, "%s", text);
 }
 
 static void on_listening(void *context, const char *address)
@@ -48,7 +59,8 @@ static void start(struct worker *worker)
     parts->id = identity_of(worker->name).self.id;
     parts->name = worker->name;
     parts->gpus = &worker->gpus;
-    parts->hooks = (struct node_hooks){.warn = on_failed, .failed = on_failed, .note = ignore_text};
+    parts->hooks = (struct node_hooks){
+        .context = worker, .warn = on_warning, .failed = on_failed, .note = ignore_text};
     worker->node = node_new(parts);
     assert_true(node_start(worker->node, &error));
     worker->mesh = mesh_new(worker->node, &(struct mesh_options){.directory = worker->name,
@@ -81,42 +93,37 @@ static void on_hub_received(struct link *link, const void *bytes, size_t size)
     (void)link, (void)bytes, (void)size;
 }
 
-static void workers_link_on_demand_and_then_share_a_root_without_the_hub(void **state)
+/* a and b dial the hub, and c has a as its via. */
+static void open_pool(struct pool *pool)
 {
-    (void)state;
     struct error error;
-    struct worker workers[WORKERS] = {{.name = "a"}, {.name = "b"}, {.name = "c"}};
-    struct worker *a = &workers[0], *b = &workers[1], *c = &workers[2];
+    *pool = (struct pool){.workers = {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
+    struct worker *workers = pool->workers, *a = &workers[0], *b = &workers[1], *c = &workers[2];
     for (size_t i = 0; i < WORKERS; i++)
         assert_non_null(workers[i].parts.guardian = guardian_start("/tmp", false, &error));
-    struct hub hub = {0};
-    hub.gateway =
+    struct hub *hub = &pool->hub;
+    hub->gateway =
         gateway_open(uv_default_loop(),
                      &(struct gateway_options){.directory = "hub",
                                                .hooks = {end_opened, on_hub_received, end_closed},
                                                .notice = hub_notice,
-                                               .user = &hub},
+                                               .user = hub},
                      &error);
-    assert_true(gateway_listen(hub.gateway, "127.0.0.1:0", NULL, &error));
+    assert_true(gateway_listen(hub->gateway, "127.0.0.1:0", NULL, &error));
     for (size_t i = 0; i < WORKERS; i++)
-        hub_enrol(&hub, workers[i].name);
+        hub_enrol(hub, workers[i].name);
     start(a);
     start(b);
     assert_true(
         uplink_enrol_via("c", NULL, NULL, &(struct words){&a->address, .count = 1}, &error));
     start(c);
+}
 
-    wish(c, b); /* which it may not, having a via */
-    wish(a, b);
-    wish(b, a);
-    RUN_UNTIL(are_linked(a, b));
-    hub_close(&hub);
-    RUN_UNTIL(overlay_of(a)->root != COORDINATOR_NODE &&
-              overlay_of(a)->root == overlay_of(b)->root &&
-              overlay_of(a)->root == overlay_of(c)->root);
-    assert_false(are_linked(b, c));
-
+static void stop_workers(struct worker *workers)
+{
+    struct error error;
     for (size_t i = 0; i < WORKERS; i++) {
+        assert_string_equal(workers[i].warning.text, "");
         assert_true(node_finish(workers[i].node, &error));
         mesh_close(workers[i].mesh);
     }
@@ -130,11 +137,47 @@ static void workers_link_on_demand_and_then_share_a_root_without_the_hub(void **
     }
 }
 
+static void workers_link_on_demand_and_then_share_a_root_without_the_hub(void **state)
+{
+    (void)state;
+    struct pool pool;
+    open_pool(&pool);
+    struct worker *a = &pool.workers[0], *b = &pool.workers[1], *c = &pool.workers[2];
+    wish(c, b); /* which it may not, having a via */
+    wish(a, b);
+    wish(b, a);
+    RUN_UNTIL(are_linked(a, b));
+    hub_close(&pool.hub);
+    RUN_UNTIL(overlay_of(a)->root != COORDINATOR_NODE &&
+              overlay_of(a)->root == overlay_of(b)->root &&
+              overlay_of(a)->root == overlay_of(c)->root);
+    assert_false(are_linked(b, c));
+    stop_workers(pool.workers);
+}
+
+static void any_number_of_failed_dials_leaves_room_for_the_next(void **state)
+{
+    (void)state;
+    struct pool pool;
+    open_pool(&pool);
+    struct worker *a = &pool.workers[0], *b = &pool.workers[1];
+    for (uint64_t gone = 100; gone < 1200; gone++) {
+        peers_act(node_peers(a->node),
+                  &(struct effect){EFFECT_DIAL, .peer = gone, .text = "no address"});
+        run_turns(2);
+    }
+    wish(a, b);
+    RUN_UNTIL(are_linked(a, b));
+    hub_close(&pool.hub);
+    stop_workers(pool.workers);
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(workers_link_on_demand_and_then_share_a_root_without_the_hub),
+        WORKSPACE_TEST(any_number_of_failed_dials_leaves_room_for_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
