@@ -100,6 +100,24 @@ static void relay(struct peers *peers, struct peer *from, Wire__Message *message
     }
 }
 
+/* Only a circuit proves who sent a message and tells when that sender has gone. These kinds are
+ * answered along one, or leave state that lasts as long. */
+static bool needs_circuit(const Wire__Message *message)
+{
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_HELLO:
+    case WIRE__MESSAGE__BODY_REQUEST:
+    case WIRE__MESSAGE__BODY_SUBMIT:
+    case WIRE__MESSAGE__BODY_OFFER:
+    case WIRE__MESSAGE__BODY_RESULT:
+    case WIRE__MESSAGE__BODY_TUNNEL:
+    case WIRE__MESSAGE__BODY_REVOKED:
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* False if the message is still the caller's. */
 static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *message, size_t size)
 {
@@ -113,6 +131,10 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     if (!peer_is_member(peer)) {
         message->from = peer->id;
         message->way = WIRE__MESSAGE__WAY__CIRCUIT;
+    }
+    if (message->way != WIRE__MESSAGE__WAY__CIRCUIT && needs_circuit(message)) {
+        peers_refuse(peers, peer->id, "a message has left its circuit");
+        return false;
     }
     const enum passage passage =
         peer_is_member(peer) ? forward_admit(peers->overlay, peer->id, message) : PASSAGE_HERE;

@@ -172,12 +172,42 @@ static void any_number_of_failed_dials_leaves_room_for_the_next(void **state)
     stop_workers(pool.workers);
 }
 
+static void a_message_off_its_circuit_is_refused(void **state)
+{
+    (void)state;
+    struct pool pool;
+    open_pool(&pool);
+    struct worker *a = &pool.workers[0], *b = &pool.workers[1];
+    Wire__Request request = WIRE__REQUEST__INIT;
+    Wire__Tunnel tunnel = WIRE__TUNNEL__INIT;
+    tunnel.address = proto_borrow("a client");
+    Wire__Message strays[] = {*MESSAGE(REQUEST, request, &request),
+                              *MESSAGE(TUNNEL, tunnel, &tunnel)};
+    strays[0].way = WIRE__MESSAGE__WAY__CHANNEL;
+    strays[0].from = 77; /* which no route leads back to */
+    strays[0].to = b->parts.id;
+    strays[1].way = WIRE__MESSAGE__WAY__LINK;
+    strays[1].from = a->parts.id;
+    strays[1].to = COORDINATOR_NODE;
+    for (size_t i = 0; i < COUNT_OF(strays); i++) {
+        wish(a, b);
+        RUN_UNTIL(are_linked(a, b));
+        link_send(peers_link(node_peers(a->node), b->parts.id), &strays[i], false);
+        RUN_UNTIL(!map_get(&overlay_of(a)->neighbours, b->parts.id));
+        assert_contains(b->warning.text, "has left its circuit");
+        b->warning.text[0] = '\0';
+    }
+    hub_close(&pool.hub);
+    stop_workers(pool.workers);
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(workers_link_on_demand_and_then_share_a_root_without_the_hub),
         WORKSPACE_TEST(any_number_of_failed_dials_leaves_room_for_the_next),
+        WORKSPACE_TEST(a_message_off_its_circuit_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
