@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 EMBED(kit_header, "include/muster/function.h");
 EMBED(kit_code, "src/api/function.c");
@@ -28,13 +27,9 @@ static bool write_file(const char *directory, const char *name, const char *text
 {
     char *path = alloc_format("%s/kit/muster/%s", directory, name);
     char *parent = file_parent(path);
-    const int fd = file_make_directories(parent, 0700)
-                       ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)
-                       : -1;
-    const bool written = (fd >= 0 && file_write_all(fd, text, strlen(text))) ||
+    const bool written = (file_make_directories(parent, 0700) &&
+                          file_create(path, O_EXCL, 0600, text, strlen(text))) ||
                          fail_errno(error, "cannot write %s", path);
-    if (fd >= 0)
-        close(fd);
     free(parent);
     free(path);
     return written;

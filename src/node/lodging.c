@@ -91,11 +91,9 @@ static bool write_environment(const struct lodging *lodging, struct error *error
     for (char **variable = environ; *variable; variable++)
         if (!is_overridden(spec, *variable))
             add_variable(lodging, *variable, &text);
-    const int fd = open(lodging->environment_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const bool written = (fd >= 0 && file_write_all(fd, text.data, text.size)) ||
-                         fail_errno(error, "cannot write %s", lodging->environment_path);
-    if (fd >= 0)
-        close(fd);
+    const bool written =
+        file_create(lodging->environment_path, O_TRUNC, 0600, text.data, text.size) ||
+        fail_errno(error, "cannot write %s", lodging->environment_path);
     buffer_free(&text);
     return written;
 }

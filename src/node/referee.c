@@ -148,11 +148,9 @@ static struct hearing *open_hearing(struct referee *referee, uint64_t job, const
 static bool put_out(struct store *store, const Wire__Output *output, const char *path)
 {
     char *stored = store_locate(store, output->blob);
-    const int fd = output->blob ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     const bool put = stored ? symlink(stored, path) == 0
-                            : fd >= 0 && file_write_all(fd, output->data.data, output->data.len);
-    if (fd >= 0)
-        close(fd);
+                            : !output->blob && file_create(path, O_EXCL, 0600, output->data.data,
+                                                           output->data.len);
     free(stored);
     return put;
 }

@@ -144,16 +144,6 @@ static bool demote_blobs(const struct store *store, enum area area, struct error
     return ok;
 }
 
-static bool write_line(const char *path, const struct buffer *line, struct error *error)
-{
-    const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const bool ok = (fd >= 0 && file_write_all(fd, line->data, line->size)) ||
-                    fail_errno(error, "cannot write %s", path);
-    if (fd >= 0)
-        close(fd);
-    return ok;
-}
-
 /* A cache syncs nothing, so after a reboot any blob may be torn. They all become partial files:
  * the next fetch of one hashes it, and moves no byte if it is sound. */
 static bool distrust_earlier_boots(const struct store *store, struct error *error)
@@ -165,7 +155,9 @@ static bool distrust_earlier_boots(const struct store *store, struct error *erro
               fail_errno(error, "cannot read %s", BOOT_ID_PATH);
     if (ok && (!file_read_all(path, LINE_BYTES, &before) ||
                strcmp(buffer_text(&now), buffer_text(&before)) != 0))
-        ok = demote_blobs(store, AREA_WHOLE, error) && write_line(path, &now, error);
+        ok = demote_blobs(store, AREA_WHOLE, error) &&
+             (file_create(path, O_TRUNC, 0600, now.data, now.size) ||
+              fail_errno(error, "cannot write %s", path));
     free(path);
     buffer_free(&before);
     buffer_free(&now);
