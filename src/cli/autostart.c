@@ -2,7 +2,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/daemon.h"
 #include "cli/flags.h"
 #include "cli/home.h"
 #include "cli/reboot.h"
@@ -135,10 +134,8 @@ static bool forget(const struct places *places, const struct role *role,
 static bool remember(const struct places *places, const struct role *role,
                      const struct reboot_keeper *keeper, size_t *count, struct error *error)
 {
-    char *area = home_path(role->area, "", error);
-    const pid_t pid = area ? daemon_find(area) : 0;
-    free(area);
-    if (pid <= 0)
+    const pid_t pid = home_find_daemon(role->area);
+    if (!pid)
         return true;
     char *path = script_path(places, role, keeper);
     const bool first = access(path, F_OK) != 0;

@@ -24,15 +24,31 @@ void command_say(const char *format, ...)
     buffer_free(&line);
 }
 
+void command_say_each(const struct words *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        command_say("%s", lines->items[i]);
+}
+
 int command_print(struct buffer *text)
 {
     struct error error;
     const bool written = file_write_all(STDOUT_FILENO, text->data, text->size) ||
                          fail_errno(&error, "cannot write to standard output");
-    if (!written)
-        command_say("%s", error.text);
     buffer_free(text);
-    return written ? 0 : COMMAND_FAILED;
+    return written ? 0 : command_fail(&error);
+}
+
+int command_print_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (size < 0)
+        abort();
+    return command_print(&(struct buffer){text, (size_t)size, (size_t)size + 1});
 }
 
 int command_fail(const struct error *error)

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/words.h"
 
 #include <stdbool.h>
 
@@ -53,7 +54,9 @@ int command_sim(size_t count, char *const *argv);
 
 /* Writes "muster: ", the message and a newline to standard error. */
 void command_say(const char *format, ...) PRINTF_LIKE(1);
+void command_say_each(const struct words *lines);
 /* Writes and frees text. Returns the exit status. */
 int command_print(struct buffer *text);
+int command_print_format(const char *format, ...) PRINTF_LIKE(1);
 /* Says the error, and returns COMMAND_FAILED. */
 int command_fail(const struct error *error);

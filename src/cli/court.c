@@ -1,7 +1,6 @@
 #include "cli/court.h"
 
 #include "cli/home.h"
-#include "cli/session.h"
 
 #include <stdlib.h>
 
@@ -9,7 +8,7 @@ bool court_find(struct court *court, bool local, struct error *error)
 {
     *court = (struct court){COURT_HATCH, local ? NULL : home_find_hatch()};
     bool coordinates = false;
-    char *pool = local || court->directory ? NULL : session_find_pool(&coordinates);
+    char *pool = local || court->directory ? NULL : home_find_pool(&coordinates);
     if (pool && !coordinates) {
         *court = (struct court){COURT_POOL, pool};
     } else if (pool) {

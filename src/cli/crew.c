@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/home.h"
+#include "cli/loop.h"
 #include "input/quote.h"
 #include "link/vault.h"
 
@@ -100,11 +101,9 @@ bool crew_open(struct crew *crew, struct error *error)
     crew->lock = vault_lock(crew->directory, true, error);
     if (crew->lock < 0 || !load(crew, error))
         return false;
-    const int code = uv_loop_init(&crew->loop);
-    if (code != 0)
-        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
-    crew->loop_open = true;
-    crew->convoy = convoy_open(&crew->loop, error);
+    crew->loop_open = loop_init(&crew->loop, error);
+    if (crew->loop_open)
+        crew->convoy = convoy_open(&crew->loop, error);
     return crew->convoy;
 }
 

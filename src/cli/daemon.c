@@ -1,5 +1,6 @@
 #include "cli/daemon.h"
 
+#include "base/file.h"
 #include "cli/command.h"
 #include "host/clock.h"
 
@@ -13,17 +14,11 @@
 
 enum { LOCK_WAIT_MS = 1000, LOCK_RETRY_MS = 20, LOG_MAX_BYTES = 8 << 20 };
 
-static int open_lock(const char *directory, int flags)
-{
-    char *path = alloc_format("%s/lock", directory);
-    const int fd = open(path, flags | O_CLOEXEC, 0600);
-    free(path);
-    return fd;
-}
-
 pid_t daemon_find(const char *directory)
 {
-    const int fd = open_lock(directory, O_RDONLY);
+    char *path = alloc_format("%s/lock", directory);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
     if (fd < 0)
         return 0;
     struct flock lock = {.l_type = F_WRLCK};
@@ -57,7 +52,7 @@ bool daemon_start(struct daemon *daemon, const char *directory, const char *what
     *daemon = (struct daemon){.lock = -1, .ready = -1, .log = alloc_format("%s/log", directory)};
     if (detach && !go_to_background(daemon, error))
         return false;
-    daemon->lock = open_lock(directory, O_RDWR | O_CREAT);
+    daemon->lock = file_open_lock(directory);
     if (daemon->lock < 0)
         return fail_errno(error, "cannot lock %s", directory);
     for (int waited_ms = 0; fcntl(daemon->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0;
@@ -74,21 +69,36 @@ bool daemon_start(struct daemon *daemon, const char *directory, const char *what
     return true;
 }
 
+static void open_log(const struct daemon *daemon)
+{
+    const int log = open(daemon->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (log < 0)
+        return;
+    dup2(log, STDERR_FILENO);
+    close(log);
+}
+
+void daemon_turn_log(const struct daemon *daemon)
+{
+    struct stat status;
+    if (!daemon->logs || fstat(STDERR_FILENO, &status) != 0 || status.st_size <= LOG_MAX_BYTES)
+        return;
+    char *old = alloc_format("%s.old", daemon->log);
+    rename(daemon->log, old);
+    free(old);
+    open_log(daemon);
+}
+
 void daemon_ready(struct daemon *daemon)
 {
     if (daemon->ready < 0)
         return;
-    struct stat status;
-    const bool full = stat(daemon->log, &status) == 0 && status.st_size > LOG_MAX_BYTES;
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const int log =
-        open(daemon->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (full ? O_TRUNC : 0), 0600);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    dup2(log < 0 ? nothing : log, STDERR_FILENO);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(nothing, fd);
     close(nothing);
-    if (log >= 0)
-        close(log);
+    open_log(daemon);
+    daemon->logs = true;
     send(daemon->ready, "", 1, MSG_NOSIGNAL);
     close(daemon->ready);
     daemon->ready = -1;

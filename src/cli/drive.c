@@ -43,38 +43,48 @@ static const char usage[] =
 static const struct {
     const char *name;
     enum { SWITCH, VALUE, TERM } kind; /* a term can change a result */
+    char letter;
 } passed[] = {
-    {"--pool", SWITCH}, {"--speculate", SWITCH}, {"--bar", SWITCH},     {"--progress", SWITCH},
-    {"--copies", TERM}, {"--agree", TERM},       {"--compare", TERM},   {"--cflags", TERM},
-    {"--setup", TERM},  {"--env", TERM},         {"--jobs", VALUE},     {"--sshlogin", VALUE},
-    {"--ssh", VALUE},   {"--retries", VALUE},    {"--timeout", VALUE},  {"--halt", VALUE},
-    {"--cpus", VALUE},  {"--mem", VALUE},        {"--gpus", VALUE},     {"--need", VALUE},
-    {"--have", VALUE},  {"--nice", VALUE},       {"--priority", VALUE}, {"--sshloginfile", VALUE},
+    {"--pool", .kind = SWITCH},
+    {"--speculate", .kind = SWITCH},
+    {"--bar", .kind = SWITCH},
+    {"--progress", .kind = SWITCH},
+    {"--copies", .kind = TERM},
+    {"--agree", .kind = TERM},
+    {"--compare", .kind = TERM},
+    {"--cflags", .kind = TERM},
+    {"--setup", .kind = TERM},
+    {"--env", .kind = TERM},
+    {"--jobs", .kind = VALUE, .letter = 'j'},
+    {"--sshlogin", .kind = VALUE, .letter = 'S'},
+    {"--ssh", .kind = VALUE},
+    {"--retries", .kind = VALUE},
+    {"--timeout", .kind = VALUE},
+    {"--halt", .kind = VALUE},
+    {"--cpus", .kind = VALUE},
+    {"--mem", .kind = VALUE},
+    {"--gpus", .kind = VALUE},
+    {"--need", .kind = VALUE},
+    {"--have", .kind = VALUE},
+    {"--nice", .kind = VALUE},
+    {"--priority", .kind = VALUE},
+    {"--sshloginfile", .kind = VALUE},
 };
-
-static char *spell_out(const char *word)
-{
-    if (word[0] != '-' || (word[1] != 'j' && word[1] != 'S'))
-        return alloc_string(word);
-    return alloc_format("--%s%s%s", word[1] == 'j' ? "jobs" : "sshlogin", word[2] ? "=" : "",
-                        word + 2);
-}
 
 /* Adds the library and its arguments to plugin. False when the command is over, with *status. */
 static bool read_flags(struct drive *drive, size_t count, char *const *argv, struct words *plugin,
                        int *status)
 {
-    struct words own = {0};
-    while (own.count < count && strcmp(argv[own.count], "--") != 0)
-        words_adopt(&own, spell_out(argv[own.count]));
+    const size_t own = flags_count_own(count, argv);
     bool given[COUNT_OF(passed)] = {0};
     struct words values[COUNT_OF(passed)] = {0};
     struct flag list[COUNT_OF(passed) + 2] = {{"--fresh", .given = &drive->fresh}};
     for (size_t i = 0; i < COUNT_OF(passed); i++)
-        list[i + 1] = (struct flag){passed[i].name, .values = &values[i],
-                                    .given = passed[i].kind == SWITCH ? &given[i] : NULL};
+        list[i + 1] =
+            (struct flag){passed[i].name, .values = &values[i], .letter = passed[i].letter,
+                          .given = passed[i].kind == SWITCH ? &given[i] : NULL};
     struct flags flags = {"drive", usage, list, .min_operands = 1, .max_operands = 1};
-    const bool read = flags_parse(&flags, own.count, own.items);
+    const bool read = flags_parse(&flags, own, argv);
     *status = flags.status;
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
         if (given[i])
@@ -89,9 +99,8 @@ static bool read_flags(struct drive *drive, size_t count, char *const *argv, str
     }
     if (read)
         words_add(plugin, flags.operands[0]);
-    for (size_t i = own.count + 1; i < count; i++)
+    for (size_t i = own + 1; i < count; i++)
         words_add(plugin, argv[i]);
-    words_free(&own);
     return read;
 }
 

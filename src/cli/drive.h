@@ -12,8 +12,6 @@
 #include "base/words.h"
 #include "store/blob.h"
 
-enum { DRIVE_VERSION = 1, DRIVE_KEEP_DAYS = 30 };
-
 struct drive {
     struct words options; /* for `muster run` */
     struct words terms;   /* those that can change a result */

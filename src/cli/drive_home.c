@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 enum {
+    DRIVE_VERSION = 1,
+    DRIVE_KEEP_DAYS = 30,
     DAY_SECONDS = 86400,
     /* The tasks of a killed drive keep its lock until they are gone. */
     LOCK_TRIES = 100,

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/pool_job.h"
 #include "cli/session.h"
 #include "client/harvest.h"
 #include "wire/blobs.h"
@@ -110,14 +109,10 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     struct deque blobs = {0};
     for (size_t i = 0; i < page->n_outcomes; i++)
         blobs_of_result(page->outcomes[i]->result, &blobs);
-    struct fetch *fetch = NULL;
-    if (blobs.count && !(fetch = session_fetch(&collection->session, &blobs, error)))
-        return false;
     collection->page = page;
     collection->error = error;
-    session_work(&collection->session, keep_page, collection);
-    courier_release(fetch);
-    return collection->kept;
+    return session_work_on_blobs(&collection->session, &blobs, keep_page, collection, error) &&
+           collection->kept;
 }
 
 static bool collect(struct collection *collection, struct error *error)

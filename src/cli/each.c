@@ -100,31 +100,21 @@ static int print_groups(const Wire__Findings *findings)
     return 0;
 }
 
-static json_t *output_as_json(ProtobufCBinaryData bytes)
-{
-    char *text = alloc_bytes(bytes.len ? (const char *)bytes.data : "", bytes.len);
-    for (size_t i = 0; i < bytes.len; i++)
-        if (!text[i])
-            text[i] = '?';
-    json_t *value = json_of_bytes(text);
-    free(text);
-    return value;
-}
-
 static json_t *as_json(const Wire__Findings *findings)
 {
     json_t *groups = json_array();
     for (size_t i = 0; i < findings->n_answers; i++) {
         const Wire__Answer *answer = findings->answers[i];
         json_array_append_new(
-            groups, json_pack("{so so so sI so}", "nodes",
-                              inquire_names_as_json(answer->names, answer->n_names), "stdout",
-                              output_as_json(answer->out), "stderr", output_as_json(answer->err),
-                              "status", (json_int_t)answer->status, "trouble",
-                              answer->trouble[0] ? json_of_bytes(answer->trouble) : json_null()));
+            groups,
+            json_pack("{so so so sI so}", "nodes", json_of_list(answer->names, answer->n_names),
+                      "stdout", json_of_data(answer->out.data, answer->out.len), "stderr",
+                      json_of_data(answer->err.data, answer->err.len), "status",
+                      (json_int_t)answer->status, "trouble",
+                      answer->trouble[0] ? json_of_bytes(answer->trouble) : json_null()));
     }
     return json_pack("{so so}", "groups", groups, "silent",
-                     inquire_names_as_json(findings->silent, findings->n_silent));
+                     json_of_list(findings->silent, findings->n_silent));
 }
 
 /* Null if no node gave a number. An answer that is none gets a trouble that says so. */
@@ -192,19 +182,6 @@ static int present(const struct request *request, const Wire__Findings *findings
     return status ? status : (int)MIN(failures, MAX_STATUS);
 }
 
-/* Options end at the command's first word. */
-static size_t count_options(size_t count, char *const *argv)
-{
-    size_t taken = 0;
-    while (taken < count && argv[taken][0] == '-') {
-        const char *word = argv[taken++];
-        if (strcmp(word, "--") == 0)
-            break;
-        taken += strcmp(word, "--reduce") == 0 || strcmp(word, "--timeout") == 0;
-    }
-    return MIN(taken, count);
-}
-
 static bool check(struct request *request, const char *timeout, Wire__Canvass *canvass,
                   struct error *error)
 {
@@ -222,17 +199,16 @@ int command_each(size_t count, char *const *argv)
 {
     struct request request = {0};
     const char *timeout = "60s";
-    struct flags flags = {"each", usage,
+    struct flags flags = {"each", usage, .ends_at_operand = true,
                           .list = (const struct flag[]){{"--reduce", .value = &request.reduce},
                                                         {"--timeout", .value = &timeout},
                                                         {"--json", .given = &request.json},
                                                         {0}}};
-    const size_t options = count_options(count, argv);
-    if (!flags_parse(&flags, options, argv))
+    if (!flags_parse(&flags, count, argv))
         return flags.status;
     struct buffer command = {0};
-    for (size_t i = options; i < count; i++)
-        buffer_format(&command, "%s%s", i > options ? " " : "", argv[i]);
+    for (size_t i = flags.taken; i < count; i++)
+        buffer_format(&command, "%s%s", i > flags.taken ? " " : "", argv[i]);
     Wire__Canvass canvass = WIRE__CANVASS__INIT;
     canvass.command = buffer_text(&command);
     struct error error;

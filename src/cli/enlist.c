@@ -1,7 +1,6 @@
 #include "cli/enlist.h"
 
 #include "cli/command.h"
-#include "cli/daemon.h"
 #include "cli/home.h"
 #include "link/certificate.h"
 #include "link/credentials.h"
@@ -26,19 +25,9 @@ static const char usage[] =
     "\n"
     "Example: muster up -S host1,host2\n";
 
-/* 0 also if it runs on another host that shares the home. */
-static pid_t find_daemon(enum home_area area)
-{
-    struct error no_home;
-    char *directory = home_path(area, "", &no_home);
-    const pid_t pid = directory ? daemon_find(directory) : 0;
-    free(directory);
-    return pid > 0 ? pid : 0;
-}
-
 static bool stop_daemon(enum home_area area, bool *stopped, struct error *error)
 {
-    const pid_t pid = find_daemon(area);
+    const pid_t pid = home_find_daemon(area);
     if (!pid)
         return true;
     *stopped = true;
@@ -82,13 +71,6 @@ static enum kinship compare(enum home_area area, const struct token *token)
     return moved ? OLD_ADDRESS : SAME_POOL;
 }
 
-static int answer(const char *line)
-{
-    struct buffer text = {0};
-    buffer_add_text(&text, line);
-    return command_print(&text);
-}
-
 static int join(size_t count, char *const *argv)
 {
     const char *text = getenv("MUSTER_TOKEN");
@@ -96,14 +78,15 @@ static int join(size_t count, char *const *argv)
     struct error error;
     if (!token_parse(text ? text : "", &token, &error))
         return command_fail(&error);
-    const bool coordinating = find_daemon(HOME_POOL) && compare(HOME_POOL, &token) != OTHER_POOL;
+    const bool coordinating =
+        home_find_daemon(HOME_POOL) && compare(HOME_POOL, &token) != OTHER_POOL;
     const enum kinship kinship = compare(HOME_HOST, &token);
     words_free(&token.addresses);
-    const bool working = find_daemon(HOME_HOST);
+    const bool working = home_find_daemon(HOME_HOST);
     if (working && kinship == SAME_POOL)
-        return answer(ENLIST_RUNNING);
+        return command_print_format(ENLIST_RUNNING);
     if (coordinating)
-        return answer(ENLIST_COORDINATING);
+        return command_print_format(ENLIST_COORDINATING);
     if (working && kinship == OTHER_POOL) {
         command_say("it works for another pool, until `muster down -S` stops that worker");
         return COMMAND_FAILED;
@@ -116,17 +99,18 @@ int command_enlist(size_t count, char *const *argv)
 {
     const char *action = count ? argv[0] : "";
     if (strcmp(action, "serve") == 0)
-        return find_daemon(HOME_POOL) ? answer(ENLIST_RUNNING) : command_serve(count - 1, argv + 1);
+        return home_find_daemon(HOME_POOL) ? command_print_format(ENLIST_RUNNING)
+                                           : command_serve(count - 1, argv + 1);
     if (strcmp(action, "join") == 0)
         return join(count - 1, argv + 1);
     const bool all = strcmp(action, "leave-all") == 0;
     if (!all && strcmp(action, "leave") != 0) {
-        const int status = answer(usage);
+        const int status = command_print_format("%s", usage);
         return strcmp(action, "--help") == 0 ? status : COMMAND_FAILED;
     }
     bool stopped;
     struct error error;
     if (!enlist_leave(all, &stopped, &error))
         return command_fail(&error);
-    return answer(stopped ? "" : ENLIST_IDLE);
+    return command_print_format("%s", stopped ? "" : ENLIST_IDLE);
 }

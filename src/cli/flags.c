@@ -11,12 +11,20 @@ static bool refuse(struct flags *flags, const char *what, const char *word)
     return false;
 }
 
-static const struct flag *find(const struct flags *flags, const char *word)
+/* *attached gets the value that came in the same word, or NULL. */
+static const struct flag *find(const struct flags *flags, const char *word, const char **attached)
 {
     const size_t length = strcspn(word, "=");
-    for (const struct flag *flag = flags->list; flag && flag->name; flag++)
-        if (strlen(flag->name) == length && strncmp(flag->name, word, length) == 0)
+    for (const struct flag *flag = flags->list; flag && flag->name; flag++) {
+        if (flag->letter == word[1]) {
+            *attached = word[2] ? word + 2 : NULL;
             return flag;
+        }
+        if (strlen(flag->name) == length && strncmp(flag->name, word, length) == 0) {
+            *attached = word[length] ? word + length + 1 : NULL;
+            return flag;
+        }
+    }
     return NULL;
 }
 
@@ -24,15 +32,15 @@ static const struct flag *find(const struct flags *flags, const char *word)
 static bool take_flag(struct flags *flags, size_t count, char *const *argv, size_t *index)
 {
     const char *word = argv[*index];
-    const struct flag *flag = find(flags, word);
-    const char *equals = strchr(word, '=');
-    if (!flag || (flag->given && equals))
+    const char *attached = NULL;
+    const struct flag *flag = find(flags, word, &attached);
+    if (!flag || (flag->given && attached))
         return refuse(flags, "does not take ", word);
     if (flag->given)
         return *flag->given = true;
-    if (!equals && *index + 1 == count)
+    if (!attached && *index + 1 == count)
         return refuse(flags, "needs a value after ", word);
-    const char *value = equals ? equals + 1 : argv[++*index];
+    const char *value = attached ? attached : argv[++*index];
     if (flag->values)
         words_add(flag->values, value);
     else
@@ -44,16 +52,19 @@ bool flags_parse(struct flags *flags, size_t count, char *const *argv)
 {
     size_t operands = 0;
     bool options_ended = false;
+    flags->taken = count;
     for (size_t i = 0; i < count; i++) {
         const char *word = argv[i];
         if (options_ended || word[0] != '-' || !word[1]) {
+            if (flags->ends_at_operand) {
+                flags->taken = i;
+                break;
+            }
             if (operands == flags->max_operands)
                 return refuse(flags, "does not take ", word);
             flags->operands[operands++] = word;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            struct buffer text = {0};
-            buffer_add_text(&text, flags->usage);
-            flags->status = command_print(&text);
+            flags->status = command_print_format("%s", flags->usage);
             return false;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
@@ -62,4 +73,12 @@ bool flags_parse(struct flags *flags, size_t count, char *const *argv)
         }
     }
     return operands >= flags->min_operands || refuse(flags, "needs another argument", "");
+}
+
+size_t flags_count_own(size_t count, char *const *argv)
+{
+    size_t own = 0;
+    while (own < count && strcmp(argv[own], "--") != 0)
+        own++;
+    return own;
 }

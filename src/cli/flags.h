@@ -9,6 +9,7 @@ struct flag {
     bool *given;
     const char **value;
     struct words *values; /* for one that may be repeated */
+    char letter;          /* if it is also spelled as in `muster run`: -j 4 or -j4 */
 };
 
 enum { FLAGS_MAX_OPERANDS = 4 };
@@ -19,9 +20,13 @@ struct flags {
     const struct flag *list; /* ends with a zeroed one; may be NULL */
     size_t min_operands;
     size_t max_operands;
+    bool ends_at_operand; /* which begins a command, whose options are its own */
     const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
+    size_t taken;                             /* out: the words before that command */
     int status;                               /* out: what to exit with, after false */
 };
 
 /* False when the command is over: the help was printed, or a mistake was named. */
 bool flags_parse(struct flags *flags, size_t count, char *const *argv);
+/* The words before the first "--", or all. */
+size_t flags_count_own(size_t count, char *const *argv);

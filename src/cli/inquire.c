@@ -1,10 +1,10 @@
 #include "cli/inquire.h"
 
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/json.h"
 #include "cli/session.h"
+#include "wire/vet.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -47,12 +47,13 @@ char *inquire_list(char *const *names, size_t count)
     return buffer_take(&text);
 }
 
-json_t *inquire_names_as_json(char *const *names, size_t count)
+void inquire_add_cell(struct buffer *text, const char *name, size_t columns)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_of_bytes(names[i]));
-    return list;
+    const size_t end = text->size + columns;
+    text_add_printable(text, name, VET_MAX_NAME_BYTES);
+    do
+        buffer_add_byte(text, ' ');
+    while (text->size < end);
 }
 
 void inquire_say_silent(const Wire__Findings *findings)

@@ -1,16 +1,16 @@
-/* What `muster each` and `muster nodes --probe` share. */
+/* What `muster each` and `muster nodes` share. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "wire/message.h"
-
-#include <jansson.h>
 
 /* Asks this home's pool, and waits. A refusal is a failure. The caller frees the result. */
 Wire__Findings *inquire(Wire__Canvass *canvass, struct error *error);
 /* The names, safe for a terminal, with commas between. The caller frees the result. */
 NEVER_NULL char *inquire_list(char *const *names, size_t count);
-json_t *inquire_names_as_json(char *const *names, size_t count);
+/* Appends the name, and at least one space, to fill a column of a table. */
+void inquire_add_cell(struct buffer *text, const char *name, size_t columns);
 /* Names the silent nodes on standard error, if there are any. */
 void inquire_say_silent(const Wire__Findings *findings);
 

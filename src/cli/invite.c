@@ -1,14 +1,13 @@
-/* muster invite, and muster login */
+/* muster invite */
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/flags.h"
-#include "cli/home.h"
 #include "cli/session.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char invite_usage[] =
+static const char usage[] =
     "Usage: muster invite [OPTION]...\n"
     "\n"
     "Prints a token for `muster join` or `muster login`. Keep it as you would a password.\n"
@@ -18,17 +17,6 @@ static const char invite_usage[] =
     "  --expires DURATION  how long it can be used, or `never` (default 1d)\n"
     "\n"
     "Example: muster invite --role user --uses 1 --expires 1h\n";
-
-static const char login_usage[] =
-    "Usage: muster login [TOKEN] [OPTION]...\n"
-    "\n"
-    "Stores a user's credentials for a pool in this home. The token comes from\n"
-    "`muster invite --role user`, and may be given in MUSTER_TOKEN.\n"
-    "\n"
-    "  --name NAME      what the pool calls this user (default: the host's name)\n"
-    "  --via HOST:PORT  reach the coordinator through this member; may be repeated\n"
-    "\n"
-    "Example: muster login \"$(ssh hub muster invite --role user)\"\n";
 
 static char *invite(const char *role, const char *uses, const char *expires, struct error *error)
 {
@@ -51,7 +39,7 @@ static char *invite(const char *role, const char *uses, const char *expires, str
 int command_invite(size_t count, char *const *argv)
 {
     const char *role = "worker", *uses = NULL, *expires = "1d";
-    struct flags flags = {"invite", invite_usage,
+    struct flags flags = {"invite", usage,
                           .list = (const struct flag[]){{"--role", .value = &role},
                                                         {"--uses", .value = &uses},
                                                         {"--expires", .value = &expires},
@@ -62,44 +50,7 @@ int command_invite(size_t count, char *const *argv)
     char *token = invite(role, uses, expires, &error);
     if (!token)
         return command_fail(&error);
-    struct buffer text = {0};
-    buffer_format(&text, "%s\n", token);
+    const int status = command_print_format("%s\n", token);
     free(token);
-    return command_print(&text);
-}
-
-static bool log_in(const char *token, const char *name, const struct words *vias,
-                   struct error *error)
-{
-    if (!token || !*token)
-        return fail(error, "login needs a token from `muster invite --role user`");
-    char *directory = home_make(HOME_USER, error);
-    struct uplink_identity identity;
-    const bool enrolled = directory && uplink_enrol_via(directory, token, name, vias, error) &&
-                          uplink_identify(directory, &identity, error);
-    free(directory);
-    if (!enrolled)
-        return false;
-    if (identity.self.role != LINK_USER)
-        return fail(error, "that token is a worker's, which may not submit or read jobs; "
-                           "`muster invite --role user` prints a user's");
-    command_say("logged in to %s as %s", identity.self.address, identity.self.name);
-    return true;
-}
-
-int command_login(size_t count, char *const *argv)
-{
-    const char *name = NULL;
-    struct words vias = {0};
-    struct flags flags = {
-        "login", login_usage, .max_operands = 1,
-        .list = (const struct flag[]){{"--name", .value = &name}, {"--via", .values = &vias}, {0}}};
-    if (flags_parse(&flags, count, argv)) {
-        signal(SIGPIPE, SIG_IGN);
-        struct error error;
-        const char *token = flags.operands[0] ? flags.operands[0] : getenv("MUSTER_TOKEN");
-        flags.status = log_in(token, name, &vias, &error) ? 0 : command_fail(&error);
-    }
-    words_free(&vias);
-    return flags.status;
+    return status;
 }

@@ -83,17 +83,6 @@ static int run(const struct request *request)
     return status;
 }
 
-/* Users of `muster run` write -j4. */
-static struct words spell_out(size_t count, char *const *argv)
-{
-    struct words words = {0};
-    for (size_t i = 0; i < count; i++)
-        words_adopt(&words, strncmp(argv[i], "-j", 2) == 0
-                                ? alloc_format("--jobs%s%s", argv[i][2] ? "=" : "", argv[i] + 2)
-                                : alloc_string(argv[i]));
-    return words;
-}
-
 static int parse_and_run(size_t count, char *const *argv, bool submit)
 {
     struct request request = {0};
@@ -103,18 +92,16 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
         .list = (const struct flag[]){{"--pool", .given = &pool},
                                       {"--resume", .given = &request.resume},
                                       {"--resume-failed", .given = &request.resume},
-                                      {"--jobs", .value = &request.jobs},
+                                      {"--jobs", .value = &request.jobs, .letter = 'j'},
                                       {"--priority", .value = &request.priority},
                                       {"--have", .values = &request.have},
                                       {submit ? "--job" : NULL, .value = &request.path},
                                       {0}}};
-    struct words words = spell_out(count, argv);
-    if (flags_parse(&flags, words.count, words.items)) {
+    if (flags_parse(&flags, count, argv)) {
         request.path = submit ? request.path : flags.operands[0];
         request.place = submit ? PIPELINE_SUBMIT : pool ? PIPELINE_POOL : PIPELINE_HERE;
         flags.status = run(&request);
     }
-    words_free(&words);
     words_free(&request.have);
     return flags.status;
 }

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/conductor.h"
 #include "cli/job.h"
+#include "cli/loop.h"
 #include "core/inspect.h"
 #include "host/signals.h"
 #include "ledger/browse.h"
@@ -30,8 +31,7 @@ struct here {
     uv_loop_t loop;
     bool loop_open;
     uv_timer_t ticker;
-    int signals;
-    uv_poll_t signal_poll;
+    struct loop_signals signals;
     bool has_news;
     bool failed;
     struct error error;
@@ -68,7 +68,7 @@ static void on_tick(uv_timer_t *ticker)
 static void check_signals(void *context)
 {
     struct here *here = context;
-    for (int number; (number = signals_next(here->signals));) {
+    for (int number; (number = signals_next(here->signals.fd));) {
         if (number == SIGTSTP)
             node_suspend(here->node);
         if (number == SIGTSTP || number == SIGUSR1)
@@ -81,12 +81,6 @@ static void check_signals(void *context)
         signals_raise(number);
         _exit(128 + number);
     }
-}
-
-static void on_signal(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    check_signals(poll->data);
 }
 
 static void add_reasons_if_hopeless(const struct here *here, uint64_t job, Wire__Response *page)
@@ -150,19 +144,13 @@ static bool count_slots(struct pipeline *pipeline, const char *jobs, struct erro
 
 static bool open_loop(struct here *here, struct error *error)
 {
-    here->signals = signals_open();
-    if (here->signals < 0)
-        return fail_errno(error, "cannot watch for signals");
-    const int code = uv_loop_init(&here->loop);
-    if (code != 0)
-        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
-    here->loop_open = true;
-    uv_poll_init(&here->loop, &here->signal_poll, here->signals);
+    here->loop_open = loop_init(&here->loop, error);
+    if (!here->loop_open)
+        return false;
     uv_timer_init(&here->loop, &here->ticker);
-    here->signal_poll.data = here->ticker.data = here;
-    uv_poll_start(&here->signal_poll, UV_READABLE, on_signal);
+    here->ticker.data = here;
     uv_timer_start(&here->ticker, on_tick, TICK_MS, TICK_MS);
-    return true;
+    return loop_signals_start(&here->signals, &here->loop, check_signals, here, error);
 }
 
 static bool start_node(struct here *here, struct error *error)
@@ -213,16 +201,14 @@ static bool stop(struct here *here, bool ran, struct error *error)
         ran = node_finish(here->node, ran ? error : &later) && ran;
     if (here->loop_open) {
         uv_timer_stop(&here->ticker);
-        uv_poll_stop(&here->signal_poll);
+        loop_signals_stop(&here->signals);
         node_close_loop(&here->loop);
     }
     guardian_end(here->guardian, ran);
     node_free(here->node);
     sql_close(&here->sql);
-    if (here->store)
-        store_close(here->store);
-    if (here->signals >= 0)
-        close(here->signals);
+    store_close(here->store);
+    loop_signals_close(&here->signals);
     return ran;
 }
 
@@ -239,7 +225,7 @@ static int conclude(const struct here *here, const Wire__JobView *job)
 
 int job_run_here(struct pipeline *pipeline, const char *jobs, bool resume)
 {
-    struct here here = {.pipeline = pipeline, .signals = -1, .has_news = true};
+    struct here here = {.pipeline = pipeline, .has_news = true};
     struct audience audience = {.pipeline = pipeline};
     struct error error;
     bool ran = count_slots(pipeline, jobs, &error) &&

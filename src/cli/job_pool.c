@@ -26,8 +26,7 @@ static void cancel(uint64_t job)
     steer.job = job;
     steer.action = WIRE__STEER__ACTION__CANCEL;
     if (!session_open(&session, &error) || !session_steer(&session, &steer, &error))
-        command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it",
-                    job, job);
+        pool_job_say_left(job);
     session_close(&session);
 }
 
@@ -99,14 +98,7 @@ static Wire__Response *ask(void *context, const Wire__Request *request, struct e
 static bool work_with_blobs(void *context, struct deque *blobs, void (*work)(void *errand),
                             void *errand, struct error *error)
 {
-    struct session *session = &((struct visit *)context)->session;
-    struct fetch *fetch = NULL;
-    if (blobs->count && !(fetch = session_fetch(session, blobs, error)))
-        return false;
-    session_work(session, work, errand);
-    if (fetch)
-        courier_release(fetch);
-    return true;
+    return session_work_on_blobs(&((struct visit *)context)->session, blobs, work, errand, error);
 }
 
 static int conclude(const Wire__JobView *job)
@@ -131,11 +123,8 @@ int job_run_in_pool(struct pipeline *pipeline, bool detach)
         cancel(pipeline->submit.job);
     if (audience.reader_gone)
         signals_raise(SIGPIPE);
-    struct buffer number = {0};
-    if (succeeded && detach)
-        buffer_format(&number, "%" PRIu64 "\n", pipeline->submit.job);
     const int status = !succeeded ? command_fail(&error)
-                       : detach   ? command_print(&number)
+                       : detach   ? command_print_format("%" PRIu64 "\n", pipeline->submit.job)
                                   : conclude(audience.end);
     proto_free(audience.end);
     return status;

@@ -28,11 +28,9 @@ static uint64_t key_of(const struct pipeline *pipeline)
 bool job_record_open(struct job_record *record, const struct pipeline *pipeline, bool resume,
                      struct error *error)
 {
-    char *home = home_directory();
-    if (!home)
+    home_read_shelf(&record->shelf);
+    if (!record->shelf.directory)
         return fail(error, "a job's stages need a ledger, and neither MUSTER_HOME nor HOME is set");
-    shelf_read(&record->shelf, home);
-    free(home);
     const uint64_t key = key_of(pipeline), now_us = pipeline->submit.started_unix_us;
     const struct shelf_run *latest = shelf_latest(&record->shelf, key);
     if (resume && latest && !latest->open) {

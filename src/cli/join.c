@@ -1,7 +1,6 @@
 /* muster join */
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/station.h"
 #include "cli/tenure.h"
@@ -29,7 +28,6 @@ static const char usage[] =
 
 struct joiner {
     struct station station;
-    struct daemon daemon;
     struct station_options options;
     bool detach;
     const char *leave_after;
@@ -60,7 +58,7 @@ static void on_dialled(void *context, const struct link *link)
         station_log(joiner, text);
         free(text);
     }
-    daemon_ready(&joiner->daemon);
+    daemon_ready(&joiner->station.daemon);
 }
 
 static const char *keep_path(struct joiner *joiner, char *path)
@@ -109,7 +107,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         return false;
     keep_path(joiner, area);
     const char *credentials = keep_path(joiner, alloc_format("%s/identity", area));
-    if (!daemon_start(&joiner->daemon, area, "a worker", joiner->detach, error) ||
+    if (!daemon_start(&joiner->station.daemon, area, "a worker", joiner->detach, error) ||
         !identify(joiner, credentials, token, error))
         return false;
     joiner->options.passing = joiner->leave_after;
@@ -134,7 +132,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
 int command_join(size_t count, char *const *argv)
 {
     struct joiner joiner = {
-        .daemon.lock = -1,
+        .station.daemon.lock = -1,
         .links = {.context = &joiner, .listening = on_listening, .dialled = on_dialled}};
     struct flags flags = {
         "join", usage, .max_operands = 1,
@@ -163,7 +161,7 @@ int command_join(size_t count, char *const *argv)
     }
     mesh_free(joiner.mesh);
     words_free(&joiner.vias);
-    daemon_free(&joiner.daemon);
+    daemon_free(&joiner.station.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);
     return flags.status;

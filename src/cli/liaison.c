@@ -1,5 +1,6 @@
 #include "cli/liaison.h"
 
+#include "cli/loop.h"
 #include "host/clock.h"
 #include "node/node.h"
 #include "wire/proto.h"
@@ -86,9 +87,8 @@ bool liaison_start_thread(pthread_t *thread, void *(*body)(void *), void *contex
 
 static bool start(struct liaison *liaison, const struct court *court, struct error *error)
 {
-    const int code = uv_loop_init(&liaison->loop);
-    if (code != 0)
-        return fail(error, "cannot start an event loop: %s", uv_strerror(code));
+    if (!loop_init(&liaison->loop, error))
+        return false;
     uv_async_init(&liaison->loop, &liaison->bell, on_bell);
     liaison->bell.data = liaison;
     liaison->petition = petition_open(&liaison->loop, court, on_news, liaison);

@@ -96,19 +96,13 @@ static void obey_signal(struct local *local, int number)
 static void check_signals(void *context)
 {
     struct local *local = context;
-    for (int number; (number = signals_next(local->signals));)
+    for (int number; (number = signals_next(local->signals.fd));)
         obey_signal(local, number);
     /* Ungrouped tasks meet a closed pipe before we do. */
     struct pollfd output = {.fd = STDOUT_FILENO};
     if (local->plan->submit.spec->capture == WIRE__JOB__CAPTURE__INHERIT &&
         poll(&output, 1, 0) > 0 && (output.revents & POLLERR))
         client_fail(local->client, NULL);
-}
-
-static void on_signal(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    check_signals(poll->data);
 }
 
 /* -j may name a file, which can change while the run goes on. */
@@ -188,10 +182,8 @@ static void assemble(struct local *local)
                                                         .hold = hold,
                                                         .sealed = say_skipped,
                                                         .finished = on_finished});
-    uv_poll_init(&local->loop, &local->signal_poll, local->signals);
     uv_timer_init(&local->loop, &local->ticker);
-    local->signal_poll.data = local->ticker.data = local;
-    uv_poll_start(&local->signal_poll, UV_READABLE, on_signal);
+    local->ticker.data = local;
     uv_timer_start(&local->ticker, on_tick, METER_TICK_MS, METER_TICK_MS);
 }
 
@@ -216,17 +208,11 @@ static bool start_hosts(struct local *local, struct error *error)
 static bool start(struct local *local, struct error *error)
 {
     local->guardian = guardian_start(local->plan->tmpdir, true, error);
-    if (!local->guardian)
+    local->loop_open = local->guardian && loop_init(&local->loop, error);
+    if (!local->loop_open ||
+        !loop_signals_start(&local->signals, &local->loop, check_signals, local, error) ||
+        (local->plan->has_hosts && !open_store(local, error)))
         return false;
-    local->signals = signals_open();
-    if (local->signals < 0)
-        return fail_errno(error, "cannot watch for signals");
-    if (local->plan->has_hosts && !open_store(local, error))
-        return false;
-    const int code = uv_loop_init(&local->loop);
-    if (code != 0)
-        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
-    local->loop_open = true;
     assemble(local);
     if (!node_start(local->node, error) || (local->plan->has_hosts && !start_hosts(local, error)))
         return false;
@@ -236,15 +222,15 @@ static bool start(struct local *local, struct error *error)
 
 bool local_run(struct local *local, struct plan *plan, struct error *error)
 {
-    *local = (struct local){.plan = plan, .signals = -1, .meter = meter_of(plan)};
+    *local = (struct local){.plan = plan, .meter = meter_of(plan)};
     curfew_open(&local->curfew, plan->stop_before_ms);
     bool ran = start(local, error);
     if (ran)
         uv_run(&local->loop, UV_RUN_DEFAULT);
     curfew_close(&local->curfew);
+    loop_signals_stop(&local->signals);
     if (local->client) {
         uv_timer_stop(&local->ticker);
-        uv_poll_stop(&local->signal_poll);
         local->stuck = !client_stop(local->client);
         ran = node_finish(local->node, error) && ran;
         fleet_close(local->fleet);
@@ -265,8 +251,6 @@ void local_free(struct local *local)
 {
     client_free(local->client);
     node_free(local->node);
-    if (local->store)
-        store_close(local->store);
-    if (local->signals >= 0)
-        close(local->signals);
+    store_close(local->store);
+    loop_signals_close(&local->signals);
 }

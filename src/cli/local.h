@@ -1,6 +1,7 @@
 /* A planned run on this machine: one node, which is client, coordinator and worker at once. */
 #pragma once
 
+#include "cli/loop.h"
 #include "cli/meter.h"
 #include "host/curfew.h"
 #include "node/node.h"
@@ -14,8 +15,7 @@ struct local {
     struct client *client;
     struct store *store; /* NULL without SSH hosts or ranks, as is fleet */
     struct fleet *fleet;
-    int signals;
-    uv_poll_t signal_poll;
+    struct loop_signals signals;
     uv_timer_t ticker;
     struct meter meter;
     uint64_t give_up_ms; /* after a cancel; else 0 */

@@ -5,6 +5,7 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/liaison.h"
+#include "cli/view/legible.h"
 #include "host/escort.h"
 #include "wire/proto.h"
 
@@ -93,9 +94,7 @@ static int run_holding(const Wire__Reply *held, char *const *argv)
 
 int command_lock(size_t count, char *const *argv)
 {
-    size_t own = 0;
-    while (own < count && strcmp(argv[own], "--") != 0)
-        own++;
+    const size_t own = flags_count_own(count, argv);
     const char *seats_text = "1", *wait = NULL;
     bool local = false;
     struct flags flags = {"lock", lock_usage,
@@ -136,7 +135,7 @@ static int print_value(const char *name, const Wire__Value *value, bool json)
     if (value)
         buffer_add(&text, value->data.data, value->data.len);
     if (json) {
-        json_t *shown = value ? json_of_bytes(buffer_text(&text)) : json_null();
+        json_t *shown = value ? json_of_data(text.data, text.size) : json_null();
         buffer_clear(&text);
         json_add_line(json_pack("{so so}", "name", json_of_bytes(name), "value", shown), &text);
         const int status = command_print(&text);
@@ -148,7 +147,7 @@ static int print_value(const char *name, const Wire__Value *value, bool json)
     }
     struct buffer line = {0};
     if (isatty(STDOUT_FILENO))
-        text_add_printable(&line, buffer_text(&text), SIZE_MAX);
+        legible_add(&line, text.data, text.size, false);
     else
         buffer_add(&line, text.data, text.size);
     buffer_add_byte(&line, '\n');

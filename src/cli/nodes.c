@@ -33,10 +33,12 @@ static json_t *resources_of(const Wire__NodeView *node)
     json_t *resources = json_object();
     for (size_t i = 0; i < node->n_resources; i++) {
         const Wire__Amount *have = node->resources[i];
-        json_object_set_new(resources, have->name,
+        json_t *name = json_of_bytes(have->name);
+        json_object_set_new(resources, json_string_value(name),
                             strcmp(have->name, AMOUNT_CPUS) == 0
                                 ? json_real(amount_as_typed(have->name, have->amount))
                                 : json_integer((json_int_t)have->amount));
+        json_decref(name);
     }
     return resources;
 }
@@ -54,15 +56,6 @@ static json_t *as_json(const Wire__NodeView *node)
                      json_of_bytes(node->architecture), "resources", resources_of(node));
 }
 
-static void add_cell(struct buffer *text, const char *value, size_t columns)
-{
-    const size_t end = text->size + columns;
-    text_add_printable(text, value, SHOWN_BYTES);
-    do
-        buffer_add_byte(text, ' ');
-    while (text->size < end);
-}
-
 struct table {
     struct buffer *text;
     size_t name_columns;
@@ -73,8 +66,8 @@ static void add_row(void *context, const Wire__NodeView *node, const char *branc
     const struct table *table = context;
     struct buffer *text = table->text;
     buffer_add_text(text, branches);
-    add_cell(text, node->name, table->name_columns - strlen(branches));
-    add_cell(text, node->state, STATE_COLUMNS);
+    inquire_add_cell(text, node->name, table->name_columns - strlen(branches));
+    inquire_add_cell(text, node->state, STATE_COLUMNS);
     buffer_format(text, "%5" PRIu32 " %8" PRIu64 "  ", node->slots, node->running);
     text_add_printable(text, node->architecture, SHOWN_BYTES);
     for (size_t i = 0; i < node->n_resources; i++) {

@@ -3,13 +3,14 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "wire/amount.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHARE_FILE_MAX_BYTES = 4096, CPUS_MAX = 1000000, CPU_THOUSANDTHS = 1000 };
+enum { SHARE_FILE_MAX_BYTES = 4096, CPUS_MAX = 1000000 };
 
 /* What GNU parallel takes --load 0 to mean. */
 static const double idle_load = 0.01;
@@ -118,16 +119,16 @@ bool options_read_load(const char *text, void *field, struct error *error)
 
 static bool parse_amount(const char *name, const char *text, uint64_t *amount, struct error *error)
 {
-    if (strcmp(name, "mem") == 0)
+    if (strcmp(name, AMOUNT_MEMORY) == 0)
         return units_size(text, UNITS_BINARY, amount, error);
-    if (strcmp(name, "cpus") != 0)
+    if (strcmp(name, AMOUNT_CPUS) != 0)
         return units_count(text, UINT32_MAX, amount, error);
     const char *rest = text;
     double cpus = 0;
     if (!units_take_number(&rest, &cpus) || *rest != '\0' || cpus > CPUS_MAX ||
-        round(cpus * CPU_THOUSANDTHS) < 1)
+        round(cpus * AMOUNT_PER_CPU) < 1)
         return fail(error, "'%s' is not a number of cores from 0.001 to %d", text, CPUS_MAX);
-    *amount = (uint64_t)llround(cpus * CPU_THOUSANDTHS);
+    *amount = (uint64_t)llround(cpus * AMOUNT_PER_CPU);
     return true;
 }
 
@@ -162,17 +163,17 @@ bool options_read_amount(const char *text, void *field, struct error *error)
 
 bool options_read_cpus(const char *text, void *field, struct error *error)
 {
-    return set_amount(field, "cpus", text, error);
+    return set_amount(field, AMOUNT_CPUS, text, error);
 }
 
 bool options_read_mem(const char *text, void *field, struct error *error)
 {
-    return set_amount(field, "mem", text, error);
+    return set_amount(field, AMOUNT_MEMORY, text, error);
 }
 
 bool options_read_gpus(const char *text, void *field, struct error *error)
 {
-    return set_amount(field, "gpus", text, error);
+    return set_amount(field, AMOUNT_GPUS, text, error);
 }
 
 void options_amounts_free(struct options_amounts *amounts)

@@ -1,7 +1,6 @@
 #include "cli/outline.h"
 
 #include "base/alloc.h"
-#include "base/buffer.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -164,7 +164,6 @@ static void write_page(void *context)
 static bool visit_page(void *context, const Wire__Response *page, struct error *error)
 {
     struct walk *walk = context;
-    struct session *session = &walk->session;
     if (walk->request.seq && !page->n_outcomes && !walk->page)
         return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
                     walk->request.seq);
@@ -173,15 +172,9 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     for (size_t i = 0; i < page->n_outcomes; i++)
         for (size_t copy = 0; copy <= page->outcomes[i]->result->n_copies; copy++)
             list_blobs(walk, result_copy(page->outcomes[i]->result, copy), &blobs);
-    struct fetch *fetch = NULL;
-    if (blobs.count && !(fetch = session_fetch(session, &blobs, error)))
-        return false;
     walk->page = page;
     walk->error = error;
-    session_work(session, write_page, walk);
-    if (fetch)
-        courier_release(fetch);
-    return walk->written;
+    return session_work_on_blobs(&walk->session, &blobs, write_page, walk, error) && walk->written;
 }
 
 static int walk_job(struct walk *walk)

@@ -1,6 +1,5 @@
 /* muster owner */
 #include "cli/command.h"
-#include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/idle.h"
 
@@ -24,11 +23,8 @@ static int signal_nodes(int number)
     static const enum home_area areas[] = {HOME_HOST, HOME_POOL};
     int count = 0;
     for (size_t i = 0; i < COUNT_OF(areas); i++) {
-        struct error no_home;
-        char *directory = home_path(areas[i], "", &no_home);
-        const pid_t pid = directory ? daemon_find(directory) : 0;
-        count += pid > 0 && kill(pid, number) == 0;
-        free(directory);
+        const pid_t pid = home_find_daemon(areas[i]);
+        count += pid && kill(pid, number) == 0;
     }
     return count;
 }

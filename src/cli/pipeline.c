@@ -146,8 +146,7 @@ static void read_offer(void *context)
     struct words *warnings = &reading->source->warnings;
     reading->offer =
         portion_read(reading->source, &reading->packer, reading->job, 0, reading->error);
-    for (size_t i = 0; i < warnings->count; i++)
-        command_say("%s", warnings->items[i]);
+    command_say_each(warnings);
     words_free(warnings);
 }
 

@@ -1,13 +1,13 @@
 #include "cli/plan.h"
 
 #include "cli/command.h"
+#include "cli/home.h"
 #include "client/results_table.h"
 #include "host/clock.h"
 #include "host/machine.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 char *plan_keep(struct plan *plan, char *text)
@@ -19,8 +19,7 @@ char *plan_keep(struct plan *plan, char *text)
 static bool choose_tmpdir(struct plan *plan, struct error *error)
 {
     const char *chosen = plan->options->tmpdir;
-    const char *usual = getenv("TMPDIR");
-    plan->tmpdir = chosen ? chosen : usual && *usual ? usual : "/tmp";
+    plan->tmpdir = chosen ? chosen : home_tmpdir();
     if (access(plan->tmpdir, W_OK | X_OK) != 0)
         return fail_errno(error, "cannot use %s for temporary files (see --tmpdir)", plan->tmpdir);
     if (chosen)
@@ -84,9 +83,8 @@ static bool open_input(struct plan *plan, struct error *error)
 
 static void say_warnings(const struct template *template)
 {
-    const struct words *warnings = template ? template_warnings(template) : NULL;
-    for (size_t i = 0; warnings && i < warnings->count; i++)
-        command_say("%s", warnings->items[i]);
+    if (template)
+        command_say_each(template_warnings(template));
 }
 
 static bool compile(struct plan *plan, struct error *error)

@@ -72,3 +72,5 @@ bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct erro
  * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
  * login_directory first; any other job takes this process's PATH along. */
 bool plan_stage(struct plan *plan, struct store *store, struct error *error);
+/* plan_rehearse.c: prints the commands, in place of running them. */
+bool plan_rehearse(struct plan *plan, struct error *error);

@@ -244,10 +244,8 @@ bool plan_ledger(struct plan *plan, struct error *error)
     if (options->pool)
         return true;
     const uint64_t key = key_of(plan->submit.spec);
-    char *home = options->no_ledger ? NULL : home_directory();
-    if (home)
-        shelf_read(&plan->shelf, home);
-    free(home);
+    if (!options->no_ledger)
+        home_read_shelf(&plan->shelf);
     if (options->resume != OPTIONS_AFRESH && !options->no_ledger &&
         (options->resume_from || !options->joblog)) {
         if (!resume(plan, key, error))

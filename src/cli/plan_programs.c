@@ -4,7 +4,6 @@
 #include "client/program.h"
 #include "input/quote.h"
 #include "store/blob.h"
-#include "wire/proto.h"
 
 #include <string.h>
 

@@ -57,6 +57,12 @@ void pool_job_add_stall(const Wire__Response *response, struct buffer *text)
     }
 }
 
+void pool_job_say_left(uint64_t job)
+{
+    command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it", job,
+                job);
+}
+
 int pool_job_conclude(const Wire__JobView *job, bool quiet)
 {
     if (job->trouble[0]) {

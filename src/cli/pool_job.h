@@ -12,5 +12,7 @@ bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, 
 const char *pool_job_state(const Wire__JobView *job);
 /* Appends the response's reasons, as one sentence about its job. */
 void pool_job_add_stall(const Wire__Response *response, struct buffer *text);
+/* For a command that ends without having cancelled its job. */
+void pool_job_say_left(uint64_t job);
 /* Says what went wrong with an ended job, if anything, and returns the exit status. */
 int pool_job_conclude(const Wire__JobView *job, bool quiet);

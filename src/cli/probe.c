@@ -83,15 +83,8 @@ static void add_json(const struct outcome *outcome, struct buffer *text)
                   "depth_sum", (json_int_t)outcome->depth_sum, "messages",
                   (json_int_t)outcome->messages, "time", (json_int_t)outcome->hops, "elapsed_ms",
                   (json_int_t)findings->elapsed_ms, "tree", tree, "silent",
-                  inquire_names_as_json(findings->silent, findings->n_silent)),
+                  json_of_list(findings->silent, findings->n_silent)),
         text);
-}
-
-static void add_name(struct buffer *text, const char *name, size_t columns)
-{
-    const size_t end = text->size + columns;
-    text_add_printable(text, name, VET_MAX_NAME_BYTES);
-    buffer_format(text, " %*s", (int)(end - MIN(end, text->size + 1)), "");
 }
 
 static void add_table(const struct outcome *outcome, struct buffer *text)
@@ -109,8 +102,8 @@ static void add_table(const struct outcome *outcome, struct buffer *text)
     for (size_t i = 0; i < findings->n_standings; i++) {
         const Wire__Standing *node = findings->standings[i];
         const char *parent = name_of(outcome, node->parent);
-        add_name(text, node->name, NAME_COLUMNS);
-        add_name(text, parent ? parent : "-", NAME_COLUMNS);
+        inquire_add_cell(text, node->name, NAME_COLUMNS);
+        inquire_add_cell(text, parent ? parent : "-", NAME_COLUMNS);
         buffer_format(text, "%5" PRIu32 " %6" PRIu32 " %9" PRIu64 "\n", node->depth, node->degree,
                       node->messages);
     }

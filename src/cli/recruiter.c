@@ -6,7 +6,6 @@
 #include "core/inspect.h"
 #include "host/clock.h"
 #include "input/quote.h"
-#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -252,9 +252,7 @@ static int conclude_submission(const struct remote *remote)
         command_say("job %" PRIu64 " ended before it had all its tasks", job);
         return COMMAND_FAILED;
     }
-    struct buffer text = {0};
-    buffer_format(&text, "%" PRIu64 "\n", job);
-    return command_print(&text);
+    return command_print_format("%" PRIu64 "\n", job);
 }
 
 static int conclude(const struct remote *remote)
@@ -266,8 +264,7 @@ static int conclude(const struct remote *remote)
     if (remote->session.failed)
         command_say("%s", remote->session.error.text);
     if (shipper->job && !remote->end && (shipper->steering || remote->session.failed))
-        command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it",
-                    shipper->job, shipper->job);
+        pool_job_say_left(shipper->job);
     if (outcome->trouble || remote->session.failed || remote->give_up_ms)
         return COMMAND_FAILED;
     if (detaches(remote))

@@ -31,8 +31,7 @@ static int answer(const struct options *options, bool as_parallel)
         buffer_add_text(&text, submit_usage);
     else if (options->action == OPTIONS_HELP)
         options_describe(&text);
-    else if (options->action ==
-             OPTIONS_VERSION) /* scripts look for GNU's name before they use it */
+    else if (options->action == OPTIONS_VERSION) /* scripts look for GNU's name */
         buffer_format(&text, "muster %s%s\n", MUSTER_VERSION,
                       as_parallel ? ", in place of GNU parallel 20221122" : "");
     else if (options->action == OPTIONS_COUNT_CPUS)
@@ -43,53 +42,6 @@ static int answer(const struct options *options, bool as_parallel)
         buffer_format(&text, "%d\n", OPTIONS_GNU_VERSION);
     const int status = command_print(&text);
     return options->min_version > OPTIONS_GNU_VERSION ? COMMAND_FAILED : status;
-}
-
-static void say_input_warnings(struct source *source)
-{
-    for (size_t i = 0; i < source->warnings.count; i++)
-        command_say("%s", source->warnings.items[i]);
-    words_free(&source->warnings);
-}
-
-/* {##} needs the last task before the first is shown, so the tasks wait in a history. */
-static enum feed_status read_everything(struct source *source, struct source *stored,
-                                        struct error *error)
-{
-    stored->history = history_new();
-    struct source_task task = {0};
-    enum feed_status status;
-    while ((status = source_next(source, &task, error)) == FEED_MORE)
-        history_add_redo(stored->history, task.seq, task.seq, task.args.data, task.args.size);
-    buffer_free(&task.args);
-    return status;
-}
-
-static bool rehearse(struct plan *plan, struct error *error)
-{
-    struct source stored = {0};
-    struct source *source = plan->submit.spec->needs_total ? &stored : &plan->source;
-    enum feed_status status = FEED_MORE;
-    if (source == &stored && read_everything(&plan->source, &stored, error) == FEED_FAILED)
-        status = FEED_FAILED;
-    struct source_task task = {0};
-    const uint32_t slots = plan->capacity->slots;
-    for (uint64_t shown = 0; status == FEED_MORE; shown++) {
-        status = source_next(source, &task, error);
-        say_input_warnings(&plan->source);
-        const struct template_values values = {.args = plan->source.blocks ? (struct args){0}
-                                                                           : args_of(&task.args),
-                                               .seq = task.seq,
-                                               .total = plan->source.seq,
-                                               .slot = (uint32_t)(shown % slots) + 1,
-                                               .slots = slots};
-        if (status == FEED_MORE &&
-            !presenter_announce(&plan->presenter, STDOUT_FILENO, &values, error))
-            status = FEED_FAILED;
-    }
-    buffer_free(&task.args);
-    source_free(&stored);
-    return status == FEED_END;
 }
 
 static void mark_if_succeeded(struct plan *plan)
@@ -144,12 +96,10 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
     struct error error;
     int status = 0;
     if (!plan_make(&plan, options, as_parallel, &error) ||
-        (options->dry_run && !rehearse(&plan, &error))) {
-        command_say("%s", error.text);
-        status = COMMAND_FAILED;
-    } else if (!options->dry_run) {
+        (options->dry_run && !plan_rehearse(&plan, &error)))
+        status = command_fail(&error);
+    else if (!options->dry_run)
         status = options->pool ? remote_run(&plan) : run_here(&plan, count, argv);
-    }
     plan_free(&plan);
     return status;
 }
@@ -182,10 +132,8 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
     struct error error;
     struct options *options = options_parse(count, argv, &error);
-    if (!options) {
-        command_say("%s", error.text);
-        return COMMAND_FAILED;
-    }
+    if (!options)
+        return command_fail(&error);
     options->submit = submit;
     options->pool = options->pool || submit;
     const struct launcher launcher = launcher_read();

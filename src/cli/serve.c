@@ -1,7 +1,6 @@
 /* muster serve */
 #include "cli/command.h"
 #include "cli/conductor.h"
-#include "cli/daemon.h"
 #include "cli/home.h"
 #include "cli/recruiter.h"
 #include "cli/station.h"
@@ -26,7 +25,6 @@ static const char usage[] =
 
 struct server {
     struct station station;
-    struct daemon daemon;
     struct station_options options;
     const char *listen;
     const char *advertise;
@@ -141,7 +139,7 @@ static bool start(struct server *server, struct error *error)
     if (!directory)
         return false;
     words_adopt(&server->paths, directory);
-    if (!daemon_start(&server->daemon, directory, "a coordinator", server->detach, error))
+    if (!daemon_start(&server->station.daemon, directory, "a coordinator", server->detach, error))
         return false;
     /* Before the guardian, which holds the lock until the tasks are gone. */
     server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
@@ -160,7 +158,7 @@ static bool start(struct server *server, struct error *error)
 
 int command_serve(size_t count, char *const *argv)
 {
-    struct server server = {.daemon.lock = -1};
+    struct server server = {.station.daemon.lock = -1};
     struct flags flags = {"serve", usage,
                           .list =
                               (const struct flag[]){{"--listen", .value = &server.listen},
@@ -175,7 +173,7 @@ int command_serve(size_t count, char *const *argv)
         struct error error;
         if (start(&server, &error)) {
             conductor_start(&server.conductor, server.station.node);
-            daemon_ready(&server.daemon);
+            daemon_ready(&server.station.daemon);
             station_run(&server.station);
         } else {
             station_stop(&server.station, error.text);
@@ -185,15 +183,14 @@ int command_serve(size_t count, char *const *argv)
         desk_stop(server.desk);
         station_finish(&server.station);
         lobby_close(server.lobby);
-        if (server.gateway)
-            gateway_close(server.gateway);
+        gateway_close(server.gateway);
         flags.status = station_end(&server.station);
     }
     recruiter_free(server.recruiter);
     desk_free(server.desk);
     switchboard_free(&server.switchboard);
     ledger_close(server.ledger);
-    daemon_free(&server.daemon);
+    daemon_free(&server.station.daemon);
     words_free(&server.paths);
     words_free(&server.options.have);
     return flags.status;

@@ -5,6 +5,7 @@
 #include "cli/flags.h"
 #include "cli/home.h"
 #include "cli/json.h"
+#include "cli/loop.h"
 #include "core/match/directory.h"
 #include "node/hatch.h"
 #include "wire/proto.h"
@@ -180,7 +181,9 @@ static void ask(uv_timer_t *timer)
 static int conduct(struct service *service, uint64_t wait_ms)
 {
     signal(SIGPIPE, SIG_IGN);
-    uv_loop_init(&service->loop);
+    struct error error;
+    if (!loop_init(&service->loop, &error))
+        return command_fail(&error);
     service->loop.data = service;
     service->deadline_ms = uv_now(&service->loop) + wait_ms;
     uv_timer_init(&service->loop, &service->timer);
@@ -208,9 +211,7 @@ static bool check(const char *name, const char *text, struct error *error)
 
 int command_service(size_t count, char *const *argv)
 {
-    size_t own = 0;
-    while (own < count && strcmp(argv[own], "--") != 0)
-        own++;
+    const size_t own = flags_count_own(count, argv);
     struct service service = {.word = WIRE__DIRECTORY__INIT,
                               .command = own + 1 < count ? argv + own + 1 : NULL};
     const char *wait = NULL;

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/daemon.h"
 #include "cli/home.h"
+#include "cli/loop.h"
 #include "host/signals.h"
 #include "node/node.h"
 #include "wire/proto.h"
@@ -12,57 +12,6 @@
 #include <unistd.h>
 
 enum { CACHE_BYTES = 64 << 20 };
-
-/* NULL unless it exists. */
-static char *existing(enum home_area area, const char *name)
-{
-    struct error no_home;
-    char *path = home_path(area, name, &no_home);
-    if (path && access(path, F_OK) == 0)
-        return path;
-    free(path);
-    return NULL;
-}
-
-/* NULL unless it holds credentials. */
-static char *enrolled(enum home_area area, const char *name, bool users_only)
-{
-    char *path = existing(area, name);
-    struct uplink_identity identity;
-    struct error not_enrolled;
-    if (path && uplink_identify(path, &identity, &not_enrolled) &&
-        (!users_only || identity.self.role == LINK_USER))
-        return path;
-    free(path);
-    return NULL;
-}
-
-/* The directory to dial by, or NULL. */
-static char *find_pool(bool users_only, bool *local)
-{
-    char *pool = existing(HOME_POOL, "");
-    const bool serving = pool && daemon_find(pool) > 0;
-    free(pool);
-    char *credentials = serving ? NULL : enrolled(HOME_USER, "", users_only);
-    if (!serving && !credentials)
-        credentials = enrolled(HOME_HOST, "identity", users_only);
-    *local = !credentials;
-    return credentials ? credentials : existing(HOME_POOL, "gate");
-}
-
-char *session_find_pool(bool *local)
-{
-    return find_pool(false, local);
-}
-
-bool session_is_possible(void)
-{
-    bool local;
-    char *directory = find_pool(true, &local);
-    const bool found = directory;
-    free(directory);
-    return found;
-}
 
 void session_fail(struct session *session, const char *why)
 {
@@ -180,16 +129,13 @@ static void on_signal(uv_poll_t *poll, int status, int events)
     }
 }
 
-static bool open_loop(struct session *session, bool deaf, struct error *error)
+static bool open_loop(struct session *session, struct error *error)
 {
-    if (!deaf && (session->signals = signals_open()) < 0)
+    if (!session->deaf && (session->signals = signals_open()) < 0)
         return fail_errno(error, "cannot watch for signals");
-    const int code = uv_loop_init(&session->loop);
-    if (code != 0)
-        return fail(error, "cannot start the event loop: %s", uv_strerror(code));
-    session->loop_open = true;
-    if (deaf)
-        return true;
+    session->loop_open = loop_init(&session->loop, error);
+    if (!session->loop_open || session->deaf)
+        return session->loop_open;
     uv_poll_init(&session->loop, &session->signal_poll, session->signals);
     session->signal_poll.data = session;
     uv_poll_start(&session->signal_poll, UV_READABLE, on_signal);
@@ -199,14 +145,14 @@ static bool open_loop(struct session *session, bool deaf, struct error *error)
 static bool open_session(struct session *session, bool patient, bool deaf, struct error *error)
 {
     static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
-    *session = (struct session){.signals = -1, .patient = patient};
+    *session = (struct session){.signals = -1, .patient = patient, .deaf = deaf};
     pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
     sigaction(SIGHUP, NULL, &session->old_hangup);
-    char *directory = find_pool(false, &session->local);
+    char *directory = home_find_pool(&session->local);
     if (!directory)
         return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
                            "with `muster login TOKEN`");
-    if (open_loop(session, deaf, error))
+    if (open_loop(session, error))
         session->uplink = uplink_open(&session->loop, session->local ? UPLINK_LOCAL : UPLINK_TLS,
                                       directory, &hooks, session, error);
     free(directory);
@@ -249,9 +195,7 @@ static size_t backlog_bytes(void *context, uint64_t peer)
 
 bool session_open_store(struct session *session, const char *tmpdir, struct error *error)
 {
-    if (!tmpdir)
-        tmpdir = getenv("TMPDIR");
-    char *directory = alloc_format("%s/muster-XXXXXX", tmpdir && *tmpdir ? tmpdir : "/tmp");
+    char *directory = alloc_format("%s/muster-XXXXXX", tmpdir ? tmpdir : home_tmpdir());
     if (!mkdtemp(directory)) {
         error_format_errno(error, "cannot create %s", directory);
         free(directory);
@@ -301,11 +245,12 @@ void session_hang_up(struct session *session)
 void session_close(struct session *session)
 {
     session_hang_up(session);
-    if (session->store)
-        store_close(session->store);
+    store_close(session->store);
     session_abandon(session);
     free(session->store_directory);
     proto_free(session->answer);
+    if (session->deaf)
+        return;
     if (session->signals >= 0)
         close(session->signals);
     sigaction(SIGHUP, &session->old_hangup, NULL);

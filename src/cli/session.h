@@ -36,16 +36,13 @@ struct session {
     const Wire__Message *question; /* that waits for its answer */
     Wire__Message *answer;
     bool waiting;
+    bool deaf; /* else closing restores the mask and SIGHUP */
     int signals;
     uv_poll_t signal_poll;
     sigset_t old_mask;
     struct sigaction old_hangup;
 };
 
-/* Whether this home has a pool whose jobs it may read, running or not. */
-bool session_is_possible(void);
-/* The directory to dial by, for the caller to free; or NULL. If local, it is the gateway's. */
-char *session_find_pool(bool *local);
 /* Returns once the link is up. The session needs session_close() even after a failure. */
 bool session_open(struct session *session, struct error *error);
 /* The same, but it waits for a coordinator that is away, now or later. */
@@ -82,9 +79,11 @@ bool session_steer(struct session *session, const Wire__Steer *steer, struct err
 /* Sends a Submit or an Offer, and waits until it is durable. */
 bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
                    struct error *error);
-struct fetch *session_fetch(struct session *session, struct deque *blobs, struct error *error);
 /* Calls work on another thread, so that the link lives however long that blocks. */
 void session_work(struct session *session, void (*work)(void *context), void *context);
+/* The same, once the blobs are in the store. Leaves the list empty. */
+bool session_work_on_blobs(struct session *session, struct deque *blobs,
+                           void (*work)(void *context), void *context, struct error *error);
 
 /* Visits each page of the answer. False from the visitor is a failure. */
 typedef bool session_visitor(void *context, const Wire__Response *page, struct error *error);

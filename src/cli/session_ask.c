@@ -89,18 +89,21 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
         session->waiting = false;
 }
 
-struct fetch *session_fetch(struct session *session, struct deque *blobs, struct error *error)
-{
-    struct fetch *fetch = session_start_fetch(session, blobs, on_fetched, session);
-    if (await(session, error))
-        return fetch;
-    courier_release(fetch);
-    return NULL;
-}
-
 void session_work(struct session *session, void (*work)(void *context), void *context)
 {
     thread_run_aside(&session->loop, work, context);
+}
+
+bool session_work_on_blobs(struct session *session, struct deque *blobs,
+                           void (*work)(void *context), void *context, struct error *error)
+{
+    struct fetch *fetch =
+        blobs->count ? session_start_fetch(session, blobs, on_fetched, session) : NULL;
+    const bool fetched = !fetch || await(session, error);
+    if (fetched)
+        session_work(session, work, context);
+    courier_release(fetch);
+    return fetched;
 }
 
 bool session_browse(struct session *session, Wire__Request request, session_visitor *visit,

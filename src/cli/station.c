@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "cli/capacity.h"
 #include "cli/command.h"
+#include "cli/home.h"
 #include "cli/options.h"
 #include "host/signals.h"
 #include "wire/proto.h"
@@ -11,7 +12,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
-#include <unistd.h>
 
 #define DEFAULT_CACHE_BYTES (UINT64_C(4) << 30)
 
@@ -20,7 +20,7 @@ enum { MAX_VOTERS = 200 };
 
 void station_log(void *station, const char *text)
 {
-    (void)station;
+    daemon_turn_log(&((struct station *)station)->daemon);
     char stamp[32];
     const time_t now = time(NULL);
     struct tm parts;
@@ -54,7 +54,7 @@ static void on_dismissed(void *context, const char *why)
 static void check_signals(void *context)
 {
     struct station *station = context;
-    for (int number; (number = signals_next(station->signals));) {
+    for (int number; (number = signals_next(station->signals.fd));) {
         if (number == SIGTSTP) {
             node_suspend(station->node);
         } else if (number != SIGUSR1) {
@@ -62,12 +62,6 @@ static void check_signals(void *context)
             station_stop(station, NULL);
         }
     }
-}
-
-static void on_signal(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    check_signals(poll->data);
 }
 
 static bool describe(struct station *station, const struct station_options *options,
@@ -107,8 +101,7 @@ bool station_open(struct station *station, const struct station_options *options
 {
     if (!describe(station, options, error) || !idle_read(&options->idle, &station->idle, error))
         return false;
-    const char *tmpdir = getenv("TMPDIR");
-    station->guardian = guardian_start(tmpdir && *tmpdir ? tmpdir : "/tmp", false, error);
+    station->guardian = guardian_start(home_tmpdir(), false, error);
     if (!station->guardian)
         return false;
     /* After the fork, so that tasks keep the limit that they would have had. */
@@ -116,9 +109,8 @@ bool station_open(struct station *station, const struct station_options *options
     getrlimit(RLIMIT_NOFILE, &open_files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
     signal(SIGXFSZ, SIG_IGN);
-    const int code = uv_loop_init(&station->loop);
-    station->loop_open = code == 0;
-    return station->loop_open || fail(error, "cannot start the event loop: %s", uv_strerror(code));
+    station->loop_open = loop_init(&station->loop, error);
+    return station->loop_open;
 }
 
 static bool watch_for_owner(struct station *station, struct error *error)
@@ -134,12 +126,8 @@ static bool watch_for_owner(struct station *station, struct error *error)
 bool station_start(struct station *station, struct node_parts parts, const char *store_directory,
                    struct error *error)
 {
-    station->signals = signals_open();
-    if (station->signals < 0)
-        return fail_errno(error, "cannot watch for signals");
-    uv_poll_init(&station->loop, &station->signal_poll, station->signals);
-    station->signal_poll.data = station;
-    uv_poll_start(&station->signal_poll, UV_READABLE, on_signal);
+    if (!loop_signals_start(&station->signals, &station->loop, check_signals, station, error))
+        return false;
 
     char *temporary = alloc_format("%s/store", guardian_spool(station->guardian));
     station->store =
@@ -190,8 +178,7 @@ void station_finish(struct station *station)
     lookout_stop(station->lookout);
     if (station->node && !node_finish(station->node, &error))
         station_stop(station, error.text);
-    if (station->signal_poll.data)
-        uv_poll_stop(&station->signal_poll);
+    loop_signals_stop(&station->signals);
 }
 
 int station_end(struct station *station)
@@ -200,11 +187,9 @@ int station_end(struct station *station)
         node_close_loop(&station->loop);
     lookout_free(station->lookout);
     node_free(station->node);
-    if (station->store)
-        store_close(station->store);
+    store_close(station->store);
     guardian_end(station->guardian, false);
-    if (station->signal_poll.data)
-        close(station->signals);
+    loop_signals_close(&station->signals);
     proto_free(station->capacity);
     words_free(&station->gpus);
     return station->failed ? command_fail(&station->error) : 0;

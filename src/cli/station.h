@@ -1,7 +1,9 @@
 /* What serve, join and agent share: a node with slots that runs until it is told to stop. */
 #pragma once
 
+#include "cli/daemon.h"
 #include "cli/idle.h"
+#include "cli/loop.h"
 #include "host/allotment.h"
 #include "node/peers.h"
 
@@ -29,6 +31,7 @@ struct station_options {
     "  --have NAME=N       a resource that tasks can --need, or cpus, mem or gpus\n"
 
 struct station {
+    struct daemon daemon; /* of serve and join, which start and free it */
     Wire__Hello *capacity;
     struct words gpus;
     uint64_t cache_bytes;
@@ -40,8 +43,7 @@ struct station {
     uv_loop_t loop;
     bool loop_open;
     bool running;
-    int signals;
-    uv_poll_t signal_poll;
+    struct loop_signals signals;
     bool failed;
     struct error error;
 };

@@ -1,14 +1,15 @@
 /* muster status */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/failures.h"
 #include "cli/home.h"
 #include "cli/json.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
 #include "cli/status_stages.h"
-#include "cli/summary.h"
 #include "ledger/browse.h"
 #include "ledger/query.h"
+#include "ledger/shelf.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -192,23 +193,15 @@ static void add_details(struct status *status, struct buffer *text)
     status_stages_describe(status->view, text);
 }
 
-/* Its first page has those of one stage. */
-static Wire__Request request_failures(uint64_t job)
-{
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__OUTPUT, job);
-    request.failed_only = request.every_stage = true;
-    return request;
-}
-
 static void list_failures(struct status *status, struct buffer *text)
 {
     if (!status->view) {
-        summary_list_failures(status->ledger, status->job.id, status->job.failed, text);
+        failures_list_run(status->ledger, status->job.id, status->job.failed, text);
         return;
     }
-    const Wire__Request request = request_failures(status->view->id);
+    const Wire__Request request = failures_request(status->view->id);
     browse_output(&status->ledger->sql, &request, status->page);
-    status_stages_list_failures(status->page, text);
+    failures_list_page(status->page, text);
 }
 
 static int show_run(const struct shelf *shelf, const char *name, bool json)
@@ -252,11 +245,11 @@ static bool describe_job(struct session *session, uint64_t id, bool json, struct
     proto_free(response);
     if (json || !status.job.failed)
         return true;
-    request = request_failures(id);
+    request = failures_request(id);
     response = session_ask(session, &request, error);
     if (!response)
         return false;
-    status_stages_list_failures(response, text);
+    failures_list_page(response, text);
     proto_free(response);
     return true;
 }
@@ -313,7 +306,7 @@ static int show_all(const struct shelf *shelf, bool json)
 {
     struct listing listing = {.json = json, .objects = json_array()};
     struct error error;
-    if (session_is_possible() &&
+    if (home_has_pool() &&
         !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error))
         command_say("the pool's jobs are not listed: %s", error.text);
     list_runs(&listing, shelf);
@@ -334,10 +327,7 @@ int command_status(size_t count, char *const *argv)
         return flags.status;
     const char *name = flags.operands[0];
     struct shelf shelf = {0};
-    char *home = home_directory();
-    if (home)
-        shelf_read(&shelf, home);
-    free(home);
+    home_read_shelf(&shelf);
     uint64_t job;
     if (!name)
         flags.status = show_all(&shelf, json);

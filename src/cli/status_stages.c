@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "cli/json.h"
 #include "cli/pool_job.h"
-#include "cli/summary.h"
 
 #include <inttypes.h>
 
@@ -41,16 +40,4 @@ void status_stages_describe(const Wire__JobView *view, struct buffer *text)
                       pool_job_state(stage), stage->done, stage->failed, stage->running,
                       waiting_of(stage));
     }
-}
-
-void status_stages_list_failures(const Wire__Response *page, struct buffer *text)
-{
-    const Wire__JobView *view = page->jobs[0];
-    const uint64_t index = page->n_outcomes ? page->outcomes[0]->job - view->id : UINT64_MAX;
-    if (index < view->n_stages) {
-        buffer_add_text(text, "failed in  ");
-        text_add_printable(text, view->stages[index]->stage, SIZE_MAX);
-        buffer_add_byte(text, '\n');
-    }
-    summary_list_outcomes(page, text);
 }

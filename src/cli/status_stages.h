@@ -9,5 +9,3 @@
 /* NULL without stages. */
 json_t *status_stages_json(const Wire__JobView *view);
 void status_stages_describe(const Wire__JobView *view, struct buffer *text);
-/* As summary_list_outcomes(), under the name of their stage. */
-void status_stages_list_failures(const Wire__Response *page, struct buffer *text);

@@ -3,61 +3,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/failures.h"
 #include "input/quote.h"
 #include "ledger/query.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-enum { LISTED_FAILURES = 10, SHOWN_ARGS_BYTES = 100, SHOWN_COMMAND_BYTES = 400 };
-
-static void list_failure(void *context, const struct query_task *task)
-{
-    struct buffer *text = context;
-    struct buffer args = {0};
-    args_join((struct args){task->args, task->args_size}, &args);
-    buffer_format(text, "  task %" PRIu64 " (", task->seq);
-    text_add_printable(text, buffer_text(&args), SHOWN_ARGS_BYTES);
-    buffer_add_text(text, "): ");
-    if (task->trouble[0])
-        text_add_printable(text, task->trouble, SHOWN_COMMAND_BYTES);
-    else if (task->signal)
-        buffer_format(text, "killed by signal %d", task->signal);
-    else
-        buffer_format(text, "exit status %d", task->exit_code);
-    buffer_add_byte(text, '\n');
-    buffer_free(&args);
-}
-
-static void count_unlisted(uint64_t count, uint64_t listed, struct buffer *text)
-{
-    if (count > listed)
-        buffer_format(text, "  and %" PRIu64 " more\n", count - listed);
-}
-
-void summary_list_outcomes(const Wire__Response *page, struct buffer *text)
-{
-    const size_t listed = MIN(page->n_outcomes, LISTED_FAILURES);
-    for (size_t i = 0; i < listed; i++) {
-        const Wire__Task *task = page->outcomes[i]->task;
-        const Wire__Result *result = page->outcomes[i]->result;
-        list_failure(text, &(struct query_task){.seq = task->seq,
-                                                .args = (const char *)task->args.data,
-                                                .args_size = task->args.len,
-                                                .exit_code = result->exit_code,
-                                                .signal = result->signal,
-                                                .trouble = result->trouble});
-    }
-    count_unlisted(page->jobs[0]->failed, listed, text);
-}
-
-void summary_list_failures(struct ledger *ledger, uint64_t job, uint64_t count, struct buffer *text)
-{
-    query_failed_tasks(ledger, job, LISTED_FAILURES, list_failure, text);
-    count_unlisted(count, LISTED_FAILURES, text);
-}
+enum { SHOWN_COMMAND_BYTES = 400 };
 
 static bool is_one_of(const char *word, const char *const *words, size_t count)
 {
@@ -156,7 +111,7 @@ void summary_print(struct plan *plan, const struct client_outcome *outcome, size
     if (job.failed) {
         buffer_format(&text, "muster: %" PRIu64 " of %" PRIu64 " task%s failed:\n", job.failed,
                       job.total, text_plural(job.total));
-        summary_list_failures(plan->ledger, job.id, job.failed, &text);
+        failures_list_run(plan->ledger, job.id, job.failed, &text);
         if (resumable)
             add_rerun(plan, count, argv, &text);
     }
@@ -166,5 +121,5 @@ void summary_print(struct plan *plan, const struct client_outcome *outcome, size
                       job.done, text_plural(job.done));
     file_write_all(STDERR_FILENO, text.data, text.size);
     buffer_free(&text);
-    wire__job__free_unpacked(job.spec, NULL);
+    proto_free(job.spec);
 }

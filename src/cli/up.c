@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/crew.h"
 #include "cli/enlist.h"
+#include "cli/home.h"
 #include "cli/idle.h"
 #include "cli/session.h"
 #include "input/quote.h"
@@ -114,7 +115,7 @@ static bool start_pool(struct up *up, struct error *error)
 
 static bool pool_answers(void)
 {
-    if (!session_is_possible())
+    if (!home_has_pool())
         return false;
     struct session session;
     struct error error;

@@ -1,9 +1,9 @@
 /* muster wait */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/failures.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
-#include "cli/status_stages.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -37,14 +37,13 @@ static Wire__Response *await_end(struct session *session, uint64_t job, struct e
 /* It prints no task's output, so nothing else would say what went wrong. */
 static void list_failures(struct session *session, const Wire__JobView *job)
 {
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__OUTPUT, job->id);
-    request.failed_only = request.every_stage = true;
+    const Wire__Request request = failures_request(job->id);
     struct error error;
     Wire__Response *page = session_ask(session, &request, &error);
     if (!page)
         return;
     struct buffer text = {0};
-    status_stages_list_failures(page, &text);
+    failures_list_page(page, &text);
     command_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
                 job->failed, job->total, text_plural(job->total), job->id);
     fputs(buffer_text(&text), stderr);

@@ -29,8 +29,7 @@ void watch_start(struct watch *watch, uint64_t job)
 
 static void release_blobs(struct watch *watch)
 {
-    if (watch->fetch)
-        courier_release(watch->fetch);
+    courier_release(watch->fetch);
     watch->fetch = NULL;
     watch->fetching = false;
 }

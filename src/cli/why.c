@@ -16,11 +16,9 @@ static const char usage[] = "Usage: muster why JOB [--json]\n"
 
 static json_t *as_json(const char *id, const Wire__Response *response)
 {
-    json_t *reasons = json_array();
-    for (size_t i = 0; i < response->n_reasons; i++)
-        json_array_append_new(reasons, json_of_bytes(response->reasons[i]));
     return json_pack("{ss ss sb so}", "id", id, "state", pool_job_state(response->jobs[0]),
-                     "hopeless", response->hopeless, "reasons", reasons);
+                     "hopeless", response->hopeless, "reasons",
+                     json_of_list(response->reasons, response->n_reasons));
 }
 
 static void add_lines(const Wire__Response *response, struct buffer *text)

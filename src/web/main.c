@@ -54,9 +54,8 @@ static int serve(struct site *site, uint64_t port)
         command_say("cannot start the web server");
         return COMMAND_FAILED;
     }
-    struct buffer address = {0};
-    buffer_format(&address, "http://127.0.0.1:%u/?token=%s\n", (unsigned)port, site->token);
-    const int status = command_print(&address);
+    const int status =
+        command_print_format("http://127.0.0.1:%u/?token=%s\n", (unsigned)port, site->token);
     if (status) {
         MHD_stop_daemon(daemon);
         return status;

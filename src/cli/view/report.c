@@ -43,10 +43,7 @@ bool report_write(struct lens *lens, uint64_t job, enum report_format format, in
 static bool find(struct lens *lens, const char *name, uint64_t *job, struct error *error)
 {
     struct shelf shelf = {0};
-    char *home = home_directory();
-    if (home)
-        shelf_read(&shelf, home);
-    free(home);
+    home_read_shelf(&shelf);
     const struct shelf_run *run = name ? shelf_find(&shelf, name) : shelf.count ? shelf.runs : NULL;
     char *path = run ? shelf_path(&shelf, run) : NULL;
     shelf_free(&shelf);

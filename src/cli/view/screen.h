@@ -12,7 +12,6 @@
 #define INK_RED "31"
 #define INK_GREEN "32"
 #define INK_YELLOW "33"
-#define INK_BLUE "34"
 #define INK_MAGENTA "35"
 #define INK_CYAN "36"
 

@@ -1,7 +1,6 @@
 #include "cli/view/sheet.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/view/chart.h"
 #include "cli/view/glance.h"
 #include "cli/view/html.h"
@@ -9,6 +8,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
