@@ -11,8 +11,8 @@ enum { COORDINATOR_NODE = 1 };
 
 enum event_kind {
     EVENT_TIMER,
-    EVENT_MESSAGE,     /* message; a peer's has passed forward_admit() and vet_message().
-   With a Survey, bytes_sent by this node */
+    /* A peer's message has passed forward_admit() and vet_message(). */
+    EVENT_MESSAGE,     /* message; with a Survey, bytes_sent by this node */
     EVENT_LINK_UP,     /* peer, a member. Messages on a link arrive in order, until it is down */
     EVENT_LINK_DOWN,   /* peer, and for_good if it cannot come back */
     EVENT_CLIENT_GONE, /* peer, a program of this machine */

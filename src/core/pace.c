@@ -1,6 +1,7 @@
 #include "core/pace.h"
 
 #include "core/steal/theft.h"
+#include "wire/ending.h"
 
 #include <sys/param.h>
 
@@ -21,9 +22,8 @@ size_t pace_ahead(const struct pace *pace, size_t slots)
 
 bool pace_may_queue(const Wire__Job *spec)
 {
-    const bool may_halt = spec->halt && spec->halt->when != WIRE__HALT__WHEN__NEVER;
     const bool timed = spec->timeout_ms || spec->timeout_percent > 0 || spec->delay_ms;
     const bool gated = spec->max_load > 0 || spec->min_free_bytes || spec->n_needs || spec->lock[0];
-    return !spec->needs_slot && spec->tries == 1 && !may_halt && !timed && !gated &&
+    return !spec->needs_slot && spec->tries == 1 && !ending_may_halt(spec->halt) && !timed && !gated &&
            !theft_applies(spec);
 }

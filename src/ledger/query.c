@@ -1,6 +1,6 @@
 #include "ledger/query.h"
 
-#include "wire/proto.h"
+#include "ledger/recover.h"
 
 bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *job)
 {
@@ -16,10 +16,8 @@ bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *
                  SQL_INT(before > INT64_MAX ? INT64_MAX : before)));
     if (!sql_row(sql, row))
         return false;
-    size_t size;
-    const char *spec = sql_column_bytes(row, 9, &size);
     *job = (struct query_job){.id = sql_column(row, 0),
-                              .spec = proto_unpack(&wire__job__descriptor, spec, size),
+                              .spec = recover_column(sql, row, 9, &wire__job__descriptor),
                               .started_unix_us = sql_column(row, 1),
                               .last_task = sql_column(row, 2),
                               .sealed = sql_column(row, 3),
@@ -29,10 +27,7 @@ bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *
                               .failed = sql_column(row, 7),
                               .running = sql_column(row, 8)};
     sqlite3_reset(row);
-    if (job->spec)
-        return true;
-    sql->failed = true;
-    return fail(&sql->error, "%s is damaged: a job cannot be read", sql->name);
+    return job->spec;
 }
 
 bool query_job_is_finished(const struct query_job *job)

@@ -102,9 +102,7 @@ Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
         task->attempt = (uint32_t)sql_column(rows, 3) + 1;
         task->failures = (uint32_t)sql_column(rows, 4);
         task->losses = (uint32_t)sql_column(rows, 5);
-        size_t size;
-        const char *args = sql_column_bytes(rows, 6, &size);
-        task->args = (ProtobufCBinaryData){size, (uint8_t *)alloc_bytes(args, size)};
+        task->args.data = (uint8_t *)sql_column_copy(rows, 6, &task->args.len);
         loaded->tasks[loaded->n_tasks++] = task;
         bytes += wire__task__get_packed_size(task);
         if (loaded->n_tasks == load->max_tasks || bytes >= load->max_bytes) {

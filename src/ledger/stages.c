@@ -1,14 +1,12 @@
 #include "ledger/stages.h"
 
 #include "ledger/recover.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/vet.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-/* As for one stage: the status counts failed tasks up to this. */
-enum { MAX_COUNTED_FAILURES = 101 };
 
 uint64_t stages_head(struct sql *sql, uint64_t job)
 {
@@ -30,23 +28,18 @@ Wire__Job *stages_spec(struct sql *sql, uint64_t job)
     return spec;
 }
 
-static bool is_halt(uint64_t cause)
-{
-    return cause == WIRE__ENDED__CAUSE__HALTED_SOON || cause == WIRE__ENDED__CAUSE__HALTED_NOW;
-}
-
 void stages_find_incomplete(struct sql *sql, uint64_t job, size_t count, bool *incomplete)
 {
     /* For an heir that ran all that it was given, whose fate is its parent's. */
     size_t follows[VET_MAX_STAGES];
     for (size_t i = 0; i < count; i++) {
         const struct sql_value *id = SQL_WITH(SQL_INT(job + i));
-        const uint64_t cause = sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
+        const Wire__Ended__Cause cause = (Wire__Ended__Cause)sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
         Wire__Job *spec = stages_spec(sql, job + i);
         const bool heir = spec && spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
-        follows[i] = heir && !is_halt(cause) ? spec->stage->parent % count : i;
+        follows[i] = heir && !ending_is_halt(cause) ? spec->stage->parent % count : i;
         incomplete[i] =
-            (cause && !is_halt(cause)) ||
+            (cause && !ending_is_halt(cause)) ||
             sql_number(sql, "SELECT exit_status OR NOT ended FROM job WHERE id = ?", id);
         proto_free(spec);
     }
@@ -60,7 +53,7 @@ static int rank_of(const Wire__JobView *stage)
 {
     if (stage->trouble[0])
         return 5;
-    if (is_halt(stage->cause))
+    if (ending_is_halt(stage->cause))
         return stage->exit_status ? 4 : 0;
     if (stage->cause == WIRE__ENDED__CAUSE__CANCELLED)
         return 3;
@@ -82,12 +75,12 @@ void stages_sum(Wire__JobView *view)
         view->done += stage->done;
         view->failed += stage->failed;
         view->running += stage->running;
-        view->exit_status = MIN(view->exit_status + stage->exit_status, MAX_COUNTED_FAILURES);
+        view->exit_status = MIN(view->exit_status + stage->exit_status, ENDING_MAX_COUNTED_FAILURES);
         if (rank_of(stage) > rank_of(decider))
             decider = stage;
     }
     view->cause = rank_of(decider) ? decider->cause : WIRE__ENDED__CAUSE__COMPLETE;
-    if (is_halt(view->cause))
+    if (ending_is_halt(view->cause))
         view->exit_status = decider->exit_status;
     free(view->trouble);
     view->trouble = decider->trouble[0]

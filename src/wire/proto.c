@@ -49,6 +49,11 @@ void *proto_new(const ProtobufCMessageDescriptor *kind)
     return message;
 }
 
+bool proto_same_bytes(ProtobufCBinaryData one, ProtobufCBinaryData other)
+{
+    return one.len == other.len && (!one.len || memcmp(one.data, other.data, one.len) == 0);
+}
+
 size_t proto_value_size(ProtobufCType type)
 {
     switch (type) {

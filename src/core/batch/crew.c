@@ -71,12 +71,8 @@ void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft)
                                    .attempt = task->attempt,
                                    .hops = task->hops};
         /* After a restart, the victim's report may be still to come. */
-        if (report_uphold(batch, member, &claim) || map_get(&job->loans, task->lease) ||
-            batch_awaits_reports(batch, job))
-            continue;
-        Wire__Recall recall = WIRE__RECALL__INIT;
-        recall.job = job->id;
-        recall.lease = task->lease;
-        outbox_send(batch->outbox, from, MESSAGE(RECALL, recall, &recall));
+        if (!report_uphold(batch, member, &claim) && !map_get(&job->loans, task->lease) &&
+            !batch_awaits_reports(batch, job))
+            loan_recall_lease(batch, from, job->id, task->lease);
     }
 }

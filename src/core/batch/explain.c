@@ -161,7 +161,7 @@ static bool explain_ballots(const struct batch *batch, const struct job *job, st
     if (electors < quorum)
         say(reasons,
             "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
-            job->spec->agree > 1 ? "--agree" : "--copies", quorum, electors);
+            quorum_option(job->spec), quorum, electors);
     else if (job->copies_wanted && job_may_start(job))
         say(reasons, "%zu more cop%s must run, each on a worker that has not had that task",
             job->copies_wanted, job->copies_wanted == 1 ? "y" : "ies");

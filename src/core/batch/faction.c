@@ -1,12 +1,9 @@
 /* An answer is an exit status and parts: the standard output, and each returned file. */
 #include "core/batch/faction.h"
 
-#include <string.h>
+#include "wire/proto.h"
 
-static bool same_bytes(ProtobufCBinaryData first, ProtobufCBinaryData second)
-{
-    return first.len == second.len && (!first.len || !memcmp(first.data, second.data, first.len));
-}
+#include <string.h>
 
 static Wire__Output part_of(const Wire__Result *result, size_t part)
 {
@@ -20,8 +17,8 @@ static Wire__Output part_of(const Wire__Result *result, size_t part)
 static bool same_part(const Wire__Output *first, const Wire__Output *second)
 {
     if (first->blob && second->blob)
-        return same_bytes(first->blob->hash, second->blob->hash);
-    return !first->blob && !second->blob && same_bytes(first->data, second->data);
+        return proto_same_bytes(first->blob->hash, second->blob->hash);
+    return !first->blob && !second->blob && proto_same_bytes(first->data, second->data);
 }
 
 static bool same_shape(const Wire__Result *first, const Wire__Result *second)

@@ -3,6 +3,7 @@
 #include "core/batch/batch.h"
 #include "core/batch/explain.h"
 #include "core/inspect_stages.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -62,12 +63,6 @@ bool flow_is_barred(const struct job *job)
     return find_barrier(job);
 }
 
-static bool is_halted(const struct job *job)
-{
-    return job->cause == WIRE__ENDED__CAUSE__HALTED_SOON ||
-           job->cause == WIRE__ENDED__CAUSE__HALTED_NOW;
-}
-
 static bool is_going(const struct job *job)
 {
     return job && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
@@ -78,7 +73,7 @@ static void spread_halt(struct batch *batch, const struct job *job)
 {
     const struct flow *flow = job->flow;
     const Wire__Stage *stage = job->spec->stage;
-    if (!is_halted(job))
+    if (!ending_is_halt(job->cause))
         return;
     if (job_exit_status(job) != 0) {
         for (size_t i = 0; i < flow->count; i++)
@@ -124,7 +119,7 @@ void flow_stop_dependents(struct batch *batch, const struct job *job)
     if (!job->flow)
         return;
     spread_halt(batch, job);
-    if (job_exit_status(job) == 0 && (is_going(job) || is_halted(job)))
+    if (job_exit_status(job) == 0 && (is_going(job) || ending_is_halt(job->cause)))
         return;
     for (size_t i = 0; i < job->flow->count; i++) {
         struct job *other = job->flow->stages[i].job;

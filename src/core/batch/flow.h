@@ -65,12 +65,12 @@ void flow_place_late(struct flow_stage *stage);
 
 /* flow_lend.c: which task goes where. */
 /* Whether the job may lend nothing for now. */
-bool flow_holds_back(const struct batch *batch, const struct job *job);
+bool flow_holds_back(const struct job *job);
 /* The heir that has fallen too far behind the job, or NULL. */
 const struct job *flow_laggard(const struct job *job);
-/* Positive if the first job should have the worker's next slot, negative if the second should.
+/* Positive if the first job should have the next slot, negative if the second should.
  * They have one priority. */
-int flow_compare(const struct job *first, const struct job *second, const struct member *member);
+int flow_compare(const struct job *first, const struct job *second);
 /* While it is on, a task that prefers a worker suits no other. False if no such task waits. */
 bool flow_go_home(struct batch *batch, bool on);
 bool flow_suits(const struct job *job, const struct member *member);

@@ -40,9 +40,8 @@ static bool longer_path_is_loading(const struct job *job)
 }
 
 /* Nothing starts until all has arrived, or a failure could end a stage that lacks its items. */
-bool flow_holds_back(const struct batch *batch, const struct job *job)
+bool flow_holds_back(const struct job *job)
 {
-    (void)batch;
     return job->flow && (job->flow->arriving || flow_is_barred(job) || flow_laggard(job) ||
                          longer_path_is_loading(job));
 }
@@ -62,9 +61,8 @@ static int compare(size_t first, size_t second)
     return (first > second) - (first < second);
 }
 
-int flow_compare(const struct job *first, const struct job *second, const struct member *member)
+int flow_compare(const struct job *first, const struct job *second)
 {
-    (void)member;
     if (!first->flow || first->flow != second->flow)
         return compare(count_loans(second), count_loans(first));
     const int longer = compare(first->spec->stage->path, second->spec->stage->path);

@@ -1,13 +1,9 @@
 #include "core/batch/halt.h"
 
+#include "wire/ending.h"
 #include "wire/result.h"
 
 #include <sys/param.h>
-
-static bool is_set(const Wire__Halt *policy)
-{
-    return policy && policy->when != WIRE__HALT__WHEN__NEVER;
-}
 
 static uint64_t counted(const struct halt *halt, Wire__Halt__Why why)
 {
@@ -20,9 +16,9 @@ static uint32_t status_from_failures(const struct halt *halt, const Wire__Halt *
 {
     const uint64_t failed = halt->failed + halt->earlier_failures;
     const uint64_t tasks = halt->tasks + halt->earlier_failures;
-    if (is_set(policy) && policy->count == 0 && failed)
+    if (ending_may_halt(policy) && policy->count == 0 && failed)
         return (uint32_t)((failed * 100 + tasks - 1) / tasks);
-    return (uint32_t)MIN(failed, HALT_MAX_COUNTED_FAILURES);
+    return (uint32_t)MIN(failed, ENDING_MAX_COUNTED_FAILURES);
 }
 
 static uint32_t status_on_halting(const struct halt *halt, const Wire__Halt *policy,
@@ -34,14 +30,14 @@ static uint32_t status_on_halting(const struct halt *halt, const Wire__Halt *pol
         return result_status(result);
     const uint32_t status = status_from_failures(halt, policy);
     /* In GNU parallel, reaching done=2 or more is never a success. */
-    return status == 0 && policy->count > 1 ? HALT_MAX_COUNTED_FAILURES : status;
+    return status == 0 && policy->count > 1 ? ENDING_MAX_COUNTED_FAILURES : status;
 }
 
 Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
                               const Wire__Result *result)
 {
     *(result_failed(result) ? &halt->failed : &halt->succeeded) += 1;
-    if (!is_set(policy) || halt->reached)
+    if (!ending_may_halt(policy) || halt->reached)
         return WIRE__ENDED__CAUSE__COMPLETE;
     const uint64_t count = counted(halt, policy->why);
     halt->reached = policy->count

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-enum { HALT_MAX_COUNTED_FAILURES = 101, HALT_ERROR_STATUS = 255 };
+enum { HALT_ERROR_STATUS = 255 };
 
 struct halt {
     uint64_t tasks;

@@ -1,6 +1,7 @@
 #include "core/batch/job.h"
 
 #include "core/batch/ballot.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -27,9 +28,7 @@ struct job *job_revive(const Wire__Unfinished *state)
     job->halt = (struct halt){.tasks = state->tasks,
                               .succeeded = state->done,
                               .failed = state->failed,
-                              .reached = state->spec->halt &&
-                                         (mark->cause == WIRE__ENDED__CAUSE__HALTED_SOON ||
-                                          mark->cause == WIRE__ENDED__CAUSE__HALTED_NOW),
+                              .reached = state->spec->halt && ending_is_halt(mark->cause),
                               .deciding_status = mark->exit_status};
     return job;
 }

@@ -60,7 +60,7 @@ static bool has_resources(const struct batch *batch, const struct member *member
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
     return job_may_start(job) && !job->stands_back && !batch_awaits_reports(batch, job) &&
-           (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(batch, job)));
+           (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(job)));
 }
 
 static bool is_speculating(const struct batch *batch, const struct job *job)
@@ -123,7 +123,7 @@ static bool suits(struct batch *batch, const struct job *job, const struct membe
     if (ballot_choose(batch, job, member, spare))
         return true;
     if (spare || job->ballots.count >= BALLOT_MAX_WAITING + job->loans.count ||
-        (job->copies_wanted && flow_holds_back(batch, job)) || !flow_suits(job, member))
+        (job->copies_wanted && flow_holds_back(job)) || !flow_suits(job, member))
         return false;
     const bool doubted = share && share_is_doubted(share);
     return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
@@ -137,7 +137,7 @@ static struct job *choose_job(struct batch *batch, const struct member *member, 
         struct job *job = deque_at(&batch->jobs, i);
         const bool better =
             !best || job->spec->priority > best->spec->priority ||
-            (job->spec->priority == best->spec->priority && flow_compare(job, best, member) > 0);
+            (job->spec->priority == best->spec->priority && flow_compare(job, best) > 0);
         if (better && suits(batch, job, member, round))
             best = job;
     }

@@ -60,10 +60,7 @@ struct loan *loan_follow(struct batch *batch, struct job *job, struct member *me
 void loan_cancel(struct batch *batch, struct job *job, struct loan *loan)
 {
     const uint64_t node = loan->share->member->node;
-    Wire__Recall recall = WIRE__RECALL__INIT;
-    recall.job = job->id;
-    recall.lease = loan->task->lease;
-    outbox_send(batch->outbox, node, MESSAGE(RECALL, recall, &recall));
+    loan_recall_lease(batch, node, job->id, loan->task->lease);
     deque_remove(&loan->ballot->loans, loan);
     loan->ballot = NULL;
     loan->cancelled = true;
@@ -90,6 +87,13 @@ void loan_recall_from(struct batch *batch, const struct member *member, uint64_t
 {
     Wire__Recall recall = recall_of(job, kill, forget);
     outbox_send(batch->outbox, member->node, MESSAGE(RECALL, recall, &recall));
+}
+
+void loan_recall_lease(struct batch *batch, uint64_t node, uint64_t job, uint64_t lease)
+{
+    Wire__Recall recall = recall_of(job, false, false);
+    recall.lease = lease;
+    outbox_send(batch->outbox, node, MESSAGE(RECALL, recall, &recall));
 }
 
 void loan_recall(struct batch *batch, const struct job *job, bool kill, bool forget)

@@ -30,6 +30,7 @@ void loan_take_back(struct batch *batch, struct member *member, const struct map
 void loan_recall(struct batch *batch, const struct job *job, bool kill, bool forget);
 void loan_recall_from(struct batch *batch, const struct member *member, uint64_t job, bool kill,
                       bool forget);
+void loan_recall_lease(struct batch *batch, uint64_t node, uint64_t job, uint64_t lease);
 /* Loans beyond a worker's slots are waiting there. */
 uint64_t loan_count_running(const struct job *job);
 void loan_free(void *pointer);

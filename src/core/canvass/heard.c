@@ -1,8 +1,7 @@
-#include "core/batch/explain.h"
 #include "core/canvass/canvass.h"
-#include "wire/proto.h"
 
 #include "base/hash.h"
+#include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,28 +9,18 @@
 /* So that the findings fit in a frame, with every member's name. */
 enum { MAX_OUTPUT_BYTES = 4 << 20, MAX_BYTES = 8 << 20 };
 
-static uint64_t hash_of(const struct buffer *bytes)
-{
-    return hash_add(HASH_START, bytes->data, bytes->size);
-}
-
-static bool same_bytes(ProtobufCBinaryData left, ProtobufCBinaryData right)
-{
-    return left.len == right.len && (!left.len || memcmp(left.data, right.data, left.len) == 0);
-}
-
 /* The group that says the same as an answer with no nodes. NULL if there is no room for a new one.
  */
 static Wire__Answer *group_for(struct heard *heard, const Wire__Answer *bare, size_t max_bytes)
 {
     struct buffer bytes = {0};
     proto_pack(bare, &bytes);
-    const uint64_t hash = hash_of(&bytes);
+    const uint64_t hash = hash_add(HASH_START, bytes.data, bytes.size);
     const size_t size = bytes.size;
     buffer_free(&bytes);
     Wire__Answer *group = map_get(&heard->by_hash, hash);
-    if (group && group->status == bare->status && same_bytes(group->out, bare->out) &&
-        same_bytes(group->err, bare->err) && strcmp(group->trouble, bare->trouble) == 0)
+    if (group && group->status == bare->status && proto_same_bytes(group->out, bare->out) &&
+        proto_same_bytes(group->err, bare->err) && strcmp(group->trouble, bare->trouble) == 0)
         return group;
     if (heard->bytes + size > max_bytes)
         return NULL;
@@ -101,9 +90,10 @@ static void name_nodes(Wire__Answer *answer, struct map *names)
 Wire__Findings *heard_as_findings(struct heard *heard, const struct batch *batch)
 {
     struct map names = {0};
-    struct inspect_member member;
-    for (size_t i = 0; explain_member(batch, i, &member); i++)
-        map_put(&names, member.node, member.hello->name);
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        map_put(&names, member->node, member->hello->name);
+    }
     Wire__Ripple *ripple = heard_as_ripple(heard);
     Wire__Findings *findings = proto_new(&wire__findings__descriptor);
     findings->answers = alloc_zeroed(ripple->n_answers + 1, sizeof(Wire__Answer *));
@@ -120,9 +110,11 @@ Wire__Findings *heard_as_findings(struct heard *heard, const struct batch *batch
         findings->standings[findings->n_standings++] = proto_copy(&standing);
     }
     findings->silent = alloc_zeroed(names.count + 1, sizeof(char *));
-    for (size_t i = 0; explain_member(batch, i, &member); i++)
-        if (map_get(&names, member.node))
-            findings->silent[findings->n_silent++] = alloc_string(member.hello->name);
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        if (map_get(&names, member->node))
+            findings->silent[findings->n_silent++] = alloc_string(member->hello->name);
+    }
     map_free(&names, NULL);
     proto_free(ripple);
     return findings;

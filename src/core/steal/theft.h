@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/steal/victim.h"
+#include "wire/ending.h"
 #include "wire/quorum.h"
 
 enum { THEFT_CLAIM_MS = 30000 };
@@ -15,7 +16,6 @@ enum { THEFT_CLAIM_MS = 30000 };
  * too, since a worker with a queue would start the next task before it heard of the halt. */
 static inline bool theft_applies(const Wire__Job *spec)
 {
-    const bool may_halt = spec->halt && spec->halt->when != WIRE__HALT__WHEN__NEVER;
-    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES && !may_halt &&
+    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES && !ending_may_halt(spec->halt) &&
            !quorum_duplicates(spec);
 }
