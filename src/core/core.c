@@ -45,17 +45,12 @@ static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
         member_unlink(&core->batch, node, for_good);
 }
 
-static void on_lost(void *context, uint64_t node)
-{
-    (void)context, (void)node;
-}
-
 struct core *core_new(uint64_t node, effect_handler *handler, void *context)
 {
     struct core *core = alloc_zeroed(1, sizeof *core);
     core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
     overlay_init(&core->overlay, &core->outbox,
-                 (struct overlay_hooks){core, on_neighbour, on_circuit, on_lost});
+                 (struct overlay_hooks){core, on_neighbour, on_circuit});
     core->batch.outbox = &core->outbox;
     core->work.outbox = &core->outbox;
     core->work.welcomed = node == COORDINATOR_NODE;

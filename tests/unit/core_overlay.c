@@ -16,7 +16,7 @@ struct site {
     bool linked[NODES + 1];
     struct deque inbound[NODES + 1];            /* a message without a body is the end of a link */
     uint64_t sent[NODES + 1], heard[NODES + 1]; /* on channels */
-    uint64_t losses, dials, surveys, floods;
+    uint64_t dials, surveys, floods;
 };
 
 struct world {
@@ -52,12 +52,6 @@ static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
     (void)context, (void)node, (void)up, (void)for_good;
 }
 
-static void on_lost(void *context, uint64_t node)
-{
-    (void)node;
-    ((struct site *)context)->losses++;
-}
-
 static void boot(struct world *world, uint64_t id)
 {
     struct site *site = &world->sites[id];
@@ -65,7 +59,7 @@ static void boot(struct world *world, uint64_t id)
     site->outbox =
         (struct outbox){.node = id, .now_ms = world->now_ms, .handler = on_effect, .context = site};
     overlay_init(&site->overlay, &site->outbox,
-                 (struct overlay_hooks){site, on_neighbour, on_circuit, on_lost});
+                 (struct overlay_hooks){site, on_neighbour, on_circuit});
     overlay_describe(&site->overlay,
                      &(Wire__Hello){.incarnation = ++world->chance, .address = "here:1"});
 }
@@ -272,38 +266,36 @@ static void channels_deliver_in_order_and_once_whatever_the_routes_do(void **sta
         }
         drain(world);
         join_in_line(world, 1);
-        for (uint64_t from = 1; from <= NODES; from++) {
-            assert_int_equal(world->sites[from].losses, 0);
+        for (uint64_t from = 1; from <= NODES; from++)
             for (uint64_t to = 1; to <= NODES; to++)
                 assert_int_equal(world->sites[to].heard[from], world->sites[from].sent[to]);
-        }
         world_free(world);
     }
 }
 
-static void a_watched_member_is_lost_when_it_is_silent_or_restarts(void **state)
+static void a_channel_ends_when_its_member_is_silent_or_restarts(void **state)
 {
     (void)state;
     struct world *world = world_new(1);
-    struct site *watcher = &world->sites[2];
+    const struct map *channels = &world->sites[2].overlay.channels;
     join_in_line(world, 2);
-    overlay_watch(&watcher->overlay, NODES, true);
-    for (uint32_t i = 0; i < 30; i++)
-        pass_second(world);
-    assert_int_equal(watcher->losses, 0);
+    send_next(world, 2, NODES);
+    rest(world);
+    assert_int_equal(channels->count, 1);
 
     restart(world, NODES);
     drain(world);
     join(world, NODES - 1, NODES);
-    pass_second(world);
-    pass_second(world);
-    assert_int_equal(watcher->losses, 1);
+    rest(world);
+    send_next(world, 2, NODES);
+    drain(world);
+    assert_int_equal(channels->count, 0);
 
-    overlay_watch(&watcher->overlay, NODES, true);
     isolate(world, NODES);
+    send_next(world, 2, NODES);
     const uint64_t cut_ms = world->now_ms;
     rest(world);
-    assert_int_equal(watcher->losses, 2);
+    assert_int_equal(channels->count, 0);
     assert_int_equal(world->now_ms - cut_ms, 11000);
     world_free(world);
 }
@@ -353,7 +345,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_part_settles_on_shortest_paths_to_its_smallest_id),
         cmocka_unit_test(channels_deliver_in_order_and_once_whatever_the_routes_do),
-        cmocka_unit_test(a_watched_member_is_lost_when_it_is_silent_or_restarts),
+        cmocka_unit_test(a_channel_ends_when_its_member_is_silent_or_restarts),
         cmocka_unit_test(a_busy_channel_asks_for_a_direct_link),
         cmocka_unit_test(a_flood_and_a_survey_cross_each_link_of_the_tree_once),
     };

@@ -28,7 +28,6 @@ struct channel {
     size_t owed_bytes; /* received since the last acknowledgement */
     uint64_t round;    /* of sending again */
     uint32_t silent_ticks;
-    bool watched;
 };
 
 static size_t weight_of(const Wire__Message *message)
@@ -117,21 +116,9 @@ void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *messa
         transmit(overlay, channel_to(overlay, member), message, 0);
 }
 
-void overlay_watch(struct overlay *overlay, uint64_t member, bool watched)
-{
-    if (member == overlay->outbox->node || (!watched && !map_get(&overlay->channels, member)))
-        return;
-    channel_to(overlay, member)->watched = watched;
-    start_ticking(overlay);
-}
-
 void channel_lose(struct overlay *overlay, uint64_t node)
 {
-    struct channel *channel = map_take(&overlay->channels, node);
-    if (!channel)
-        return;
-    channel_free(channel);
-    overlay->hooks.lost(overlay->hooks.context, node);
+    channel_free(map_take(&overlay->channels, node));
 }
 
 static void take_acknowledgement(struct channel *channel, uint64_t received)
@@ -182,7 +169,7 @@ static struct channel *recognise(struct overlay *overlay, const Wire__Message *m
     if (known && (!thread->yours || thread->yours == known->mine) &&
         (disowned || (known->yours && known->yours != thread->mine))) {
         channel_lose(overlay, message->from);
-        known = map_get(&overlay->channels, message->from);
+        known = NULL;
     }
     if (disowned)
         return NULL;
@@ -226,7 +213,7 @@ void channel_advance(struct overlay *overlay)
     uint64_t *lost = alloc_zeroed(overlay->channels.count, sizeof *lost);
     size_t lost_count = 0, cursor = 0;
     for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
-        if (!channel->kept.count && !channel->watched) {
+        if (!channel->kept.count) {
             channel->silent_ticks = 0;
         } else if (++channel->silent_ticks > SILENT_TICKS || channel->kept_bytes > MAX_KEPT_BYTES) {
             lost[lost_count++] = channel->node;
@@ -242,6 +229,8 @@ void channel_advance(struct overlay *overlay)
 
 void channel_free(void *pointer)
 {
-    deque_free(&((struct channel *)pointer)->kept, proto_free);
-    free(pointer);
+    struct channel *channel = pointer;
+    if (channel)
+        deque_free(&channel->kept, proto_free);
+    free(channel);
 }

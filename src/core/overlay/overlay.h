@@ -7,6 +7,9 @@
  *   channel  between any two members; in order and once, whatever the path does, until one is lost
  *   flood    from the root to every node, in order with their circuits
  *
+ * A channel ends when the other member restarts, or owes an acknowledgement and stays silent. What it
+ * had not acknowledged may or may not have arrived, and sending again opens another.
+ *
  * Relays forward a body without looking at it. A pool at rest sends nothing and sets no timer. */
 #pragma once
 
@@ -55,9 +58,6 @@ struct overlay_hooks {
     void (*neighbour)(void *context, uint64_t node, bool up);
     /* A worker hears of its circuit, with COORDINATOR_NODE; the coordinator of every worker's. */
     void (*circuit)(void *context, uint64_t node, bool up, bool for_good);
-    /* The channel has ended: the member was silent, has restarted, or has given this node up.
-     * What it had not acknowledged may or may not have arrived. Sending again opens another. */
-    void (*lost)(void *context, uint64_t node);
 };
 
 struct overlay {
@@ -95,8 +95,6 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
 void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* To every node below this one. */
 void overlay_flood(const struct overlay *overlay, Wire__Message *message);
-/* A member is found lost only while it owes an acknowledgement, or is watched. */
-void overlay_watch(struct overlay *overlay, uint64_t member, bool watched);
 bool overlay_is_child(const struct overlay *overlay, uint64_t neighbour);
 
 /* For core.c and outbox.c. */
