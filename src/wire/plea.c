@@ -4,6 +4,12 @@
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
+/* What a node keeps is measured whole, since a copy includes the fields that it does not know. */
+enum {
+    MAX_PACKED_VALUE_BYTES = PLEA_MAX_NAME_BYTES + PLEA_MAX_VALUE_BYTES + 256,
+    MAX_PACKED_BYTES = 64 << 10, /* of a plea or its polls; a vote may list 10,000 seats */
+};
+
 bool plea_check_name(const char *name, struct error *error)
 {
     return (*name && strlen(name) <= PLEA_MAX_NAME_BYTES) ||
@@ -13,11 +19,13 @@ bool plea_check_name(const char *name, struct error *error)
 
 static bool vet_value(const Wire__Value *value, struct error *error)
 {
-    if (value->data.len > PLEA_MAX_VALUE_BYTES)
+    if (!plea_check_name(value->name, error))
+        return false;
+    if (value->data.len > PLEA_MAX_VALUE_BYTES ||
+        wire__value__get_packed_size(value) > MAX_PACKED_VALUE_BYTES)
         return fail(error, "a value may have at most %d bytes", PLEA_MAX_VALUE_BYTES);
-    if ((uint32_t)value->kind > WIRE__VALUE__KIND__RISING)
-        return fail(error, "a value is of an unknown kind");
-    return plea_check_name(value->name, error);
+    return (uint32_t)value->kind <= WIRE__VALUE__KIND__RISING ||
+           fail(error, "a value is of an unknown kind");
 }
 
 bool plea_vet(const Wire__Plea *plea, struct error *error)
@@ -29,7 +37,9 @@ bool plea_vet(const Wire__Plea *plea, struct error *error)
     if (plea->kind == WIRE__PLEA__KIND__PUT &&
         (!plea->value || strcmp(plea->value->name, plea->name) != 0))
         return fail(error, "a write lacks its value");
-    return plea_check_name(plea->name, error) && (!plea->value || vet_value(plea->value, error));
+    return plea_check_name(plea->name, error) && (!plea->value || vet_value(plea->value, error)) &&
+           (wire__plea__get_packed_size(plea) <= MAX_PACKED_BYTES ||
+            fail(error, "a plea is too long"));
 }
 
 bool plea_vet_poll(const Wire__Poll *poll, struct error *error)
@@ -38,6 +48,9 @@ bool plea_vet_poll(const Wire__Poll *poll, struct error *error)
     if (roster && (!roster->n_voters || roster->n_voters > PLEA_MAX_VOTERS ||
                    roster->n_names != roster->n_voters))
         return fail(error, "a roster of voters is malformed");
+    if (poll->kind <= WIRE__POLL__KIND__SETTLE &&
+        wire__poll__get_packed_size(poll) > MAX_PACKED_BYTES)
+        return fail(error, "a poll about one lock or value is too long");
     for (size_t i = 0; i < poll->n_values; i++)
         if (!vet_value(poll->values[i], error))
             return false;

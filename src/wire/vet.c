@@ -103,11 +103,21 @@ static bool vet_tasks(Wire__Task *const *tasks, size_t count, struct error *erro
     for (size_t i = 0; i < count; i++) {
         if (tasks[i]->n_input)
             return fail(error, "a task names a file of another machine as its input");
+        if (tasks[i]->input_data.len > VET_MAX_INLINE_BYTES)
+            return fail(error, "a task's input passes %d bytes, and is no blob",
+                        VET_MAX_INLINE_BYTES);
         if (wire__task__get_packed_size(tasks[i]) > VET_MAX_TASK_BYTES)
             return fail(error, "a task's arguments and list of files pass %d bytes",
                         VET_MAX_TASK_BYTES);
     }
     return true;
+}
+
+static bool vet_offer(const Wire__Offer *offer, struct error *error)
+{
+    if (offer->earlier_failures > UNITS_MAX)
+        return fail(error, "an offer counts too many earlier failures");
+    return vet_tasks(offer->tasks, offer->n_tasks, error);
 }
 
 static bool vet_output(const Wire__Output *output, bool may_be_blob, struct error *error)
@@ -162,7 +172,10 @@ static bool vet_response(const Wire__Response *response, struct error *error)
 
 static bool vet_hello(const Wire__Hello *hello, struct error *error)
 {
-    return (hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
+    Wire__Hello kept = *hello;
+    kept.n_claims = kept.n_jobs = 0;
+    return (wire__hello__get_packed_size(&kept) <= VET_MAX_HELLO_BYTES &&
+            hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
             hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
             strlen(hello->name) <= VET_MAX_NAME_BYTES &&
             strlen(hello->account) <= VET_MAX_NAME_BYTES &&
@@ -175,6 +188,16 @@ static bool vet_canvass(const Wire__Canvass *canvass, struct error *error)
     if (strlen(canvass->command) > VET_MAX_COMMAND_BYTES)
         return fail(error, "the command passes the limit of %d bytes", VET_MAX_COMMAND_BYTES);
     return canvass->timeout_ms <= UNITS_MAX || fail(error, "the timeout is too long");
+}
+
+static bool vet_directory(const Wire__Directory *word, enum vet_sender sender, struct error *error)
+{
+    for (size_t i = 0; i < word->n_notices; i++)
+        if (wire__notice__get_packed_size(word->notices[i]) > VET_MAX_NOTICE_BYTES)
+            return fail(error, "a notice passes %d bytes", VET_MAX_NOTICE_BYTES);
+    return (sender == VET_LOCAL) == (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
+                                     word->kind == WIRE__DIRECTORY__KIND__FIND) ||
+           fail(error, "a program may only offer and find services, and only at its own node");
 }
 
 bool vet_message(const Wire__Message *message, enum vet_sender sender, struct error *error)
@@ -190,7 +213,7 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_SUBMIT:
         return vet_submit(message->submit, error);
     case WIRE__MESSAGE__BODY_OFFER:
-        return vet_tasks(message->offer->tasks, message->offer->n_tasks, error);
+        return vet_offer(message->offer, error);
     case WIRE__MESSAGE__BODY_LOAN:
         return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
                vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
@@ -207,9 +230,7 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
     case WIRE__MESSAGE__BODY_RIPPLE:
         return !message->ripple->canvass || vet_canvass(message->ripple->canvass, error);
     case WIRE__MESSAGE__BODY_DIRECTORY:
-        return (sender == VET_LOCAL) == (message->directory->kind == WIRE__DIRECTORY__KIND__OFFER ||
-                                         message->directory->kind == WIRE__DIRECTORY__KIND__FIND) ||
-               fail(error, "a program may only offer and find services, and only at its own node");
+        return vet_directory(message->directory, sender, error);
     case WIRE__MESSAGE__BODY_HELLO:
         return vet_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:

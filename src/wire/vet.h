@@ -14,8 +14,10 @@ enum {
     VET_MAX_STAGES = 100,
     VET_MAX_COMMAND_BYTES = 100000, /* of `muster each`; Linux takes 128 KiB in one argument */
     VET_MAX_CLAIMS = 65536,
-    VET_MAX_INLINE_BYTES = 65536, /* of one output */
-    VET_MAX_TASK_BYTES = 8 << 20, /* so that a loan of it fits in a frame */
+    VET_MAX_INLINE_BYTES = 65536, /* of one output or input */
+    VET_MAX_NOTICE_BYTES = 4096,
+    VET_MAX_HELLO_BYTES = 256 << 10, /* without its claims and jobs */
+    VET_MAX_TASK_BYTES = 8 << 20,    /* so that a loan of it fits in a frame */
     VET_MAX_JOB_BYTES = 4 << 20,
 };
 
