@@ -24,6 +24,6 @@ bool pace_may_queue(const Wire__Job *spec)
 {
     const bool timed = spec->timeout_ms || spec->timeout_percent > 0 || spec->delay_ms;
     const bool gated = spec->max_load > 0 || spec->min_free_bytes || spec->n_needs || spec->lock[0];
-    return !spec->needs_slot && spec->tries == 1 && !ending_may_halt(spec->halt) && !timed && !gated &&
-           !theft_applies(spec);
+    return !spec->needs_slot && spec->tries == 1 && !ending_may_halt(spec->halt) && !timed &&
+           !gated && !theft_applies(spec);
 }

@@ -34,7 +34,8 @@ void stages_find_incomplete(struct sql *sql, uint64_t job, size_t count, bool *i
     size_t follows[VET_MAX_STAGES];
     for (size_t i = 0; i < count; i++) {
         const struct sql_value *id = SQL_WITH(SQL_INT(job + i));
-        const Wire__Ended__Cause cause = (Wire__Ended__Cause)sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
+        const Wire__Ended__Cause cause =
+            (Wire__Ended__Cause)sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
         Wire__Job *spec = stages_spec(sql, job + i);
         const bool heir = spec && spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
         follows[i] = heir && !ending_is_halt(cause) ? spec->stage->parent % count : i;
@@ -75,7 +76,8 @@ void stages_sum(Wire__JobView *view)
         view->done += stage->done;
         view->failed += stage->failed;
         view->running += stage->running;
-        view->exit_status = MIN(view->exit_status + stage->exit_status, ENDING_MAX_COUNTED_FAILURES);
+        view->exit_status =
+            MIN(view->exit_status + stage->exit_status, ENDING_MAX_COUNTED_FAILURES);
         if (rank_of(stage) > rank_of(decider))
             decider = stage;
     }

@@ -3,6 +3,7 @@
 #include "transcript.h"
 
 #include "core/match/directory.h"
+#include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
 struct finding {
@@ -142,6 +143,24 @@ static void entries_follow_the_members(void **state)
     sim_free(sim);
 }
 
+static void channels_to_members_that_have_left_are_freed(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_of(1, false);
+    struct computer *stayer = worker_at(sim, 1);
+    post(stayer, "stays", 0);
+    for (int i = 0; i < 40; i++) {
+        struct computer *guest = pool_join(sim, 1);
+        pool_skip(sim, SECOND_MS);
+        assert_int_equal(query(guest, "stays").count, 1);
+        pool_skip(sim, 3ULL * SECOND_MS); /* so that nothing is owed on the channel */
+        computer_stop(guest, COMPUTER_QUITS);
+        pool_skip(sim, 30ULL * SECOND_MS);
+    }
+    assert_in_range(core_overlay(stayer->core)->channels.count, 0, 4);
+    sim_free(sim);
+}
+
 static void a_service_that_moves_is_found_with_the_coordinator_down(void **state)
 {
     (void)state;
@@ -224,6 +243,7 @@ int main(void)
         cmocka_unit_test(every_node_finds_every_other),
         cmocka_unit_test(entries_end_when_withdrawn_or_expired_and_then_all_is_quiet),
         cmocka_unit_test(entries_follow_the_members),
+        cmocka_unit_test(channels_to_members_that_have_left_are_freed),
         cmocka_unit_test(a_service_that_moves_is_found_with_the_coordinator_down),
         cmocka_unit_test(the_grid_follows_the_ratio_of_queries_to_posts),
         cmocka_unit_test(bad_words_are_refused_or_ignored),

@@ -1,6 +1,7 @@
 #include "core/batch/loan.h"
 
 #include "base/text.h"
+#include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -105,6 +106,7 @@ void member_forget(struct batch *batch, struct member *member)
     for (size_t i = 0; i < batch->jobs.count; i++)
         share_free(map_take(&((struct job *)deque_at(&batch->jobs, i))->shares, member->node));
     outbox_write(batch->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node), true);
+    overlay_forget(batch->outbox->overlay, member->node);
     map_take(&batch->members_by_node, member->node);
     deque_remove(&batch->members, member);
     buffer_resize(&batch->vacancies, batch->members.count);
@@ -131,6 +133,8 @@ void member_lose(struct batch *batch, struct member *member, bool crashed)
 void member_unlink(struct batch *batch, uint64_t node, bool for_good)
 {
     struct member *member = member_find(batch, node);
+    if (!member)
+        overlay_forget(batch->outbox->overlay, node);
     if (!member || member->state == MEMBER_LOST)
         return;
     if (for_good)

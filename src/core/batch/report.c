@@ -29,7 +29,8 @@ static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim
 bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
 {
     struct job *job = batch_job(batch, claim->job);
-    if (!job)
+    /* A lease that was never issued would meet a later loan of the same number. */
+    if (!job || !claim->lease || claim->lease > batch->last_lease)
         return false;
     const struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
     if (loan)

@@ -23,7 +23,8 @@ const struct member *share_first_quarantined(const struct batch *batch, const st
     for (size_t i = 0; i < batch->members.count; i++) {
         const struct member *member = deque_at(&batch->members, i);
         const struct share *share = map_get(&job->shares, member->node);
-        if (share && share->quarantine && member_takes_work(member) && strcmp(share->quarantine, why) == 0)
+        if (share && share->quarantine && member_takes_work(member) &&
+            strcmp(share->quarantine, why) == 0)
             return member;
     }
     return NULL;

@@ -167,6 +167,7 @@ bool directory_receive(struct directory *directory, const Wire__Message *message
             follow_layout(directory, &directory->kept, GRACE_MS);
             follow_layout(directory, &directory->herald.queues, DIRECTORY_EXPIRY_MS);
             post_all_again(directory);
+            overlay_prune(directory->outbox->overlay, &directory->layout.places);
         }
     } else if (word->kind == WIRE__DIRECTORY__KIND__USAGE) {
         herald_hear_usage(&directory->herald, message->from, word);

@@ -16,6 +16,8 @@ enum {
     MESSAGE_OVERHEAD_BYTES = 256,
     /* A channel that has carried this many is worth a link of its own. */
     BUSY_MESSAGES = 16,
+    /* A member whose link only dropped is back by then. A later one loses its first messages. */
+    MISSING_MS = 60000,
 };
 
 struct channel {
@@ -27,6 +29,7 @@ struct channel {
     size_t kept_bytes;
     size_t owed_bytes; /* received since the last acknowledgement */
     uint64_t round;    /* of sending again */
+    uint64_t prune_ms; /* 0 unless it was missing from the members, and has not been used since */
     uint32_t silent_ticks;
 };
 
@@ -50,6 +53,7 @@ static struct channel *channel_to(struct overlay *overlay, uint64_t node)
         *channel = (struct channel){.node = node, .mine = ++overlay->serial};
         map_put(&overlay->channels, node, channel);
     }
+    channel->prune_ms = 0;
     return channel;
 }
 
@@ -119,6 +123,24 @@ void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *messa
 void channel_lose(struct overlay *overlay, uint64_t node)
 {
     channel_free(map_take(&overlay->channels, node));
+}
+
+void overlay_prune(struct overlay *overlay, const struct map *members)
+{
+    const uint64_t now_ms = overlay->outbox->now_ms;
+    struct deque stale = {0};
+    size_t cursor = 0;
+    for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
+        if (channel->node == COORDINATOR_NODE || map_get(members, channel->node))
+            channel->prune_ms = 0;
+        else if (!channel->prune_ms)
+            channel->prune_ms = now_ms + MISSING_MS;
+        else if (channel->prune_ms <= now_ms)
+            deque_push_back(&stale, channel);
+    }
+    for (const struct channel *channel; (channel = deque_pop_front(&stale));)
+        channel_lose(overlay, channel->node);
+    deque_free(&stale, NULL);
 }
 
 static void take_acknowledgement(struct channel *channel, uint64_t received)

@@ -48,6 +48,14 @@ void overlay_link_down(struct overlay *overlay, uint64_t node, bool for_good)
         channel_lose(overlay, node);
 }
 
+void overlay_forget(struct overlay *overlay, uint64_t node)
+{
+    if (route_via(overlay, node))
+        return;
+    free(map_take(&overlay->routes, node));
+    channel_lose(overlay, node);
+}
+
 bool overlay_is_child(const struct overlay *overlay, uint64_t neighbour)
 {
     const struct neighbour *via = route_via(overlay, neighbour);

@@ -7,8 +7,8 @@
  *   channel  between any two members; in order and once, whatever the path does, until one is lost
  *   flood    from the root to every node, in order with their circuits
  *
- * A channel ends when the other member restarts, or owes an acknowledgement and stays silent. What it
- * had not acknowledged may or may not have arrived, and sending again opens another.
+ * A channel ends when the other member restarts, or owes an acknowledgement and stays silent. What
+ * it had not acknowledged may or may not have arrived, and sending again opens another.
  *
  * Relays forward a body without looking at it. A pool at rest sends nothing and sets no timer. */
 #pragma once
@@ -30,7 +30,8 @@ struct neighbour {
     struct map below; /* the routes that lead through it */
 };
 
-/* How to reach a descendant. The coordinator also keeps the last place of one that has gone. */
+/* How to reach a descendant. The coordinator also keeps the last place of a member that has gone.
+ */
 struct route {
     Wire__Place place;
     struct neighbour *via; /* NULL if it has gone */
@@ -95,6 +96,11 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
 void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* To every node below this one. */
 void overlay_flood(const struct overlay *overlay, Wire__Message *message);
+/* The node is no member. Frees its channel and its last place, unless it is still in the tree. */
+void overlay_forget(struct overlay *overlay, uint64_t node);
+/* members is keyed by node. Frees the idle channels to those that have long been missing from it.
+ */
+void overlay_prune(struct overlay *overlay, const struct map *members);
 bool overlay_is_child(const struct overlay *overlay, uint64_t neighbour);
 
 /* For core.c and outbox.c. */

@@ -16,6 +16,6 @@ enum { THEFT_CLAIM_MS = 30000 };
  * too, since a worker with a queue would start the next task before it heard of the halt. */
 static inline bool theft_applies(const Wire__Job *spec)
 {
-    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES && !ending_may_halt(spec->halt) &&
-           !quorum_duplicates(spec);
+    return spec->balance != VICTIM_AUTO && spec->balance < VICTIM_POLICIES &&
+           !ending_may_halt(spec->halt) && !quorum_duplicates(spec);
 }

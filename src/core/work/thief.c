@@ -11,6 +11,7 @@ enum {
     LONGEST_REST_MS = 500,
     GRANT_BYTES = 1 << 20,
     MAX_CEDED = 4096,
+    MAX_QUEUED = 4096,
 };
 
 static uint32_t place_of(const struct thief *thief, uint64_t node)
@@ -142,6 +143,9 @@ static void grant(struct work *work, struct guest *guest, uint64_t job, uint64_t
 
 static void take_grant(struct work *work, struct guest *guest, const Wire__Theft *theft)
 {
+    /* It asks only when it has none (promise 7). The victim gives back what nobody reports. */
+    if (guest->queue.count + theft->n_tasks > MAX_QUEUED)
+        return;
     if (theft->n_tasks)
         cheer_up(&guest->thief);
     else

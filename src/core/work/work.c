@@ -128,7 +128,7 @@ static void recall(struct work *work, const Wire__Recall *recall)
     if (!guest || recall->lease)
         return;
     guest->recalled = true;
-    guest->forgotten = recall->forget;
+    guest->forgotten = guest->forgotten || recall->forget;
     give_back_queue(work, guest);
     for (uint32_t i = 0; i < work->slot_count; i++) {
         if (work->slots[i].guest == guest && recall->kill)
