@@ -1,4 +1,5 @@
 /* muster owner */
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/home.h"
 #include "cli/idle.h"
@@ -38,8 +39,7 @@ static bool mark_paused(const char *path, struct error *error)
     if (!area)
         return false;
     free(area);
-    const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    return (fd >= 0 && close(fd) == 0) || fail_errno(error, "cannot create %s", path);
+    return file_create(path, O_TRUNC, 0600, "", 0) || fail_errno(error, "cannot create %s", path);
 }
 
 static bool unmark_paused(const char *path, struct error *error)

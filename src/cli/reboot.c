@@ -28,15 +28,10 @@ bool reboot_check_path(const char *script, struct error *error)
 bool reboot_write_file(const char *path, const char *text, struct error *error)
 {
     char *draft = draft_name(path, "new");
-    bool written = draft_prepare(draft, error);
-    if (written) {
-        const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-        written = (fd >= 0 && file_write_all(fd, text, strlen(text))) ||
-                  fail_errno(error, "cannot write %s", draft);
-        if (fd >= 0)
-            close(fd);
-    }
-    written = written && draft_publish(draft, path, error);
+    const bool written = draft_prepare(draft, error) &&
+                         (file_create(draft, O_TRUNC, 0600, text, strlen(text)) ||
+                          fail_errno(error, "cannot write %s", draft)) &&
+                         draft_publish(draft, path, error);
     free(draft);
     return written;
 }

@@ -79,9 +79,7 @@ void rendezvous_call_off(struct rendezvous *rendezvous)
         if (!rendezvous_welcome(rendezvous, rank))
             continue;
         char *path = note_path(rendezvous, rank);
-        const int note = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-        if (note >= 0)
-            close(note);
+        file_create(path, O_TRUNC, 0600, "", 0);
         free(path);
     }
 }
