@@ -1,7 +1,9 @@
 /* Messages between the members of a group, and between the threads of each.
  *
  * A group is several copies of one program: on this host, on a pool (--pool) or on the ranks of
- * mpirun. A sender opens regions of its memory to a port, and waits. The receiver moves bytes from
+ * mpirun. The tasks of `muster submit --together` are one too, and may be different programs.
+ *
+ * A sender opens regions of its memory to a port, and waits. The receiver moves bytes from
  * and to them, and its reply closes them. All else here is made of that.
  *
  *     muster_group *group = muster_group_open(&argc, argv, 2);
@@ -57,8 +59,8 @@ struct muster_address {
 /* Groups */
 
 /* Call it first in main(), before any thread starts. It returns in each member, once all have
- * started. The process that the user started is no member, except under MPI: it waits for them,
- * and exits as member 0 did. members is the number that --members overrides.
+ * started. The process that the user started is no member, except under MPI and --together: it
+ * waits for them, and exits as member 0 did. members is the number that --members overrides.
  *
  * It takes its options, which muster_group_usage() lists, out of argv. If argc is NULL, this
  * process is a group of one. Returns NULL on failure. */

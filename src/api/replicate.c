@@ -23,7 +23,7 @@ bool replicate_stage(const struct words *arguments, const struct session *sessio
 }
 
 static void submit(const struct words *arguments, const struct tree *files, char *variable,
-                   uint32_t together, struct shipper *shipper)
+                   bool together, struct shipper *shipper)
 {
     char *command = alloc_format("./%s", files->files[0]->name);
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
@@ -51,7 +51,7 @@ static void submit(const struct words *arguments, const struct tree *files, char
 void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
                     uint32_t tasks, bool together, struct shipper *shipper)
 {
-    submit(arguments, files, variable, together ? tasks : 0, shipper);
+    submit(arguments, files, variable, together, shipper);
     struct buffer args = {0};
     for (size_t i = 1; i < arguments->count; i++)
         args_add(&args, arguments->items[i], strlen(arguments->items[i]), i == 1);

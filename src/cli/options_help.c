@@ -60,6 +60,7 @@ static const char *const sections[] = {
     "  --agree N [--compare CMD]  accept a result once N nodes give it; CMD judges two files\n"
     "  --copies N                 run each task on N nodes, and deliver every result\n"
     "  --speculate                idle slots duplicate the last tasks; the first success wins\n"
+    "  --together                 in a pool, all tasks start, restart and end as one\n"
     "  --source FILE              C, LLVM IR or an executable; each node makes it ./NAME\n"
     "  --cflags FLAGS             for the compiler of --source\n"
     "  --balance auto|arr|grr|rp|nn|nn-graph|sb    whom an idle node asks for tasks\n"

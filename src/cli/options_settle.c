@@ -222,6 +222,33 @@ static bool settle_lock(struct options_storage *storage, struct error *error)
     return plea_check_name(job->lock, error);
 }
 
+static bool settle_together(struct options *options, struct error *error)
+{
+    Wire__Job *job = &options->job;
+    job->together = job->as_one;
+    if (!job->together)
+        return true;
+    const struct {
+        bool given;
+        const char *option;
+    } clashes[] = {
+        {quorum_of(job) > 1, quorum_option(job)},
+        {job->speculate, "--speculate"},
+        {job->balance, "--balance"},
+        {job->function, "--function"},
+        {job->lock[0], "--lock"},
+        {job->delay_ms, "--delay"},
+        {job->max_load > 0, "--load"},
+        {job->min_free_bytes, "--memfree"},
+        {job->halt->when != WIRE__HALT__WHEN__NEVER, "--halt"},
+        {options->resume != OPTIONS_AFRESH, "--resume and its kin"},
+    };
+    for (size_t i = 0; i < COUNT_OF(clashes); i++)
+        if (clashes[i].given)
+            return fail(error, "--together cannot be combined with %s", clashes[i].option);
+    return true;
+}
+
 static void settle_resources(struct options_storage *storage)
 {
     Wire__Job *job = &storage->options.job;
@@ -259,5 +286,5 @@ bool options_settle(struct options_storage *storage, struct error *error)
         return true;
     return settle_input(storage, error) && settle_output(storage, error) &&
            settle_resume(storage, error) && settle_lock(storage, error) &&
-           settle_duplicates(&storage->options, error);
+           settle_duplicates(&storage->options, error) && settle_together(&storage->options, error);
 }

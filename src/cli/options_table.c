@@ -37,6 +37,7 @@ static const struct options_row own_rows[] = {
     {"copies", VALUE(count, options.job.copies)},
     {"balance", VALUE(balance, options.job.balance)},
     {"speculate", SET(options.job.speculate, true)},
+    {"together", SET(options.job.as_one, true)},
     {"stop-before", VALUE(name, options.stop_before)},
     {"have", VALUE(amount, have)},
 };

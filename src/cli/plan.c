@@ -108,11 +108,15 @@ static bool compile(struct plan *plan, struct error *error)
     }
     spec->needs_slot = (uses & TEMPLATE_SLOT) || spec->slot_variable[0] || options->trace ||
                        (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
-    spec->needs_total = (uses & TEMPLATE_TOTAL) ||
+    if (spec->together && !options->pool)
+        return fail(error, "--together is for `run --pool` and `submit`; `muster serve --detach` "
+                           "makes a pool of this machine");
+    spec->needs_total = (uses & TEMPLATE_TOTAL) || spec->together ||
                         (spec->halt->when != WIRE__HALT__WHEN__NEVER && spec->halt->count == 0);
     if (spec->needs_total && spec->syntax->stream && !options->blocks.in_place)
-        return fail(error, "{##} and --halt with a percentage need the number of tasks, "
-                           "which --pipe cannot know; --pipepart can");
+        return fail(error,
+                    "{##}, --together and --halt with a percentage need the number of tasks, "
+                    "which --pipe cannot know; --pipepart can");
     say_warnings(plan->recipe.command);
     say_warnings(plan->recipe.output);
     say_warnings(plan->recipe.workdir);

@@ -71,7 +71,7 @@ enum effect_kind {
     EFFECT_DIAL,       /* peer, at the address in text, is worth a link */
     EFFECT_SURVEYED,
     EFFECT_TELL,     /* message, for the client on this node */
-    EFFECT_WRITE,    /* write; urgent if something waits for it */
+    EFFECT_WRITE,    /* write; urgent if something waits for it; tied to the next in one commit */
     EFFECT_VOW,      /* vow; those of one step reach the disk together or not at all */
     EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
     EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
@@ -103,6 +103,7 @@ struct effect {
     uint32_t slot; /* from 1 */
     uint32_t slots;
     bool urgent;
+    bool tied;
     bool queued; /* it starts when fewer than slots attempts run */
     const Wire__Message *message;
     uint64_t peer;

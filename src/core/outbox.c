@@ -83,7 +83,13 @@ void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message 
 void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent)
 {
     outbox->writes++;
-    outbox_emit(outbox, &(struct effect){EFFECT_WRITE, .write = write, .urgent = urgent});
+    outbox_emit(outbox, &(struct effect){EFFECT_WRITE, .write = write, .urgent = urgent,
+                                         .tied = outbox->writes < outbox->tied_until});
+}
+
+void outbox_tie_writes(struct outbox *outbox, size_t count)
+{
+    outbox->tied_until = outbox->writes + count;
 }
 
 static void deferred_free(void *pointer)

@@ -14,6 +14,7 @@ struct outbox {
     uint64_t wake_ms;
     uint64_t writes;
     uint64_t committed;
+    uint64_t tied_until;   /* no commit may end before this write */
     struct deque inbox;    /* messages between this node's own roles */
     struct deque deferred; /* messages that wait for a commit */
     effect_handler *handler;
@@ -28,6 +29,8 @@ void outbox_answer(const struct outbox *outbox, uint64_t client, Wire__Message *
 /* Sends it once every write so far is durable (promise 1). */
 void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message);
 void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent);
+/* The next count writes, all in this step, reach the disk together or not at all. */
+void outbox_tie_writes(struct outbox *outbox, size_t count);
 void outbox_committed(struct outbox *outbox, uint64_t writes);
 void outbox_discard(const struct outbox *outbox, const Wire__Result *result);
 /* kind is EFFECT_WARN or EFFECT_NOTE. */

@@ -87,7 +87,7 @@ static void on_effect(void *context, const struct effect *effect)
         break;
     case EFFECT_WRITE:
         node->writes++;
-        scribe_write(node->scribe, effect->write, effect->urgent);
+        scribe_write(node->scribe, effect->write, effect->urgent, effect->tied);
         break;
     case EFFECT_VOW:
         if (node->notary)

@@ -161,6 +161,11 @@ static void set_variables(struct order *order, const Wire__Job *spec, const stru
         words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
         words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
     }
+    /* The leases of one start differ as its tasks' ids do, which gives that start a room. */
+    if (spec->as_one)
+        words_adopt(variables, alloc_format("MUSTER_GROUP=%" PRIu64 ",%" PRIu64 ",%" PRIu32 ",0",
+                                            spec->token ^ (start->task->lease - start->task->id),
+                                            start->total, start->task->attempt));
     if (spec->slot_variable[0])
         words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
 }

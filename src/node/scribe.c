@@ -19,6 +19,7 @@ struct scribe {
     uint64_t writes;
     uint64_t committed;
     struct deque loaded;
+    bool tied; /* the last write needs the next in its commit */
     bool finishing;
     bool failed;
     struct error error;
@@ -57,7 +58,7 @@ static void *work(void *context)
     pthread_mutex_lock(&thread->lock);
     while (!scribe->failed && (scribe->pending.size || !scribe->finishing)) {
         const struct timespec due = clock_deadline(scribe->due_ms);
-        if (!scribe->pending.size)
+        if (!scribe->pending.size || scribe->tied)
             pthread_cond_wait(&thread->wake, &thread->lock);
         else if (!scribe->finishing && clock_steady_ms() < scribe->due_ms)
             pthread_cond_clockwait(&thread->wake, &thread->lock, CLOCK_MONOTONIC, &due);
@@ -92,13 +93,16 @@ bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error)
     return thread_start(&scribe->thread, loop, work, on_news, scribe, error);
 }
 
-void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent)
+void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied)
 {
     pthread_mutex_lock(&scribe->thread.lock);
     if (urgent || scribe->pending.size == 0) {
         scribe->due_ms = urgent ? 0 : clock_steady_ms() + GATHER_MS;
         pthread_cond_signal(&scribe->thread.wake);
     }
+    if (scribe->tied && !tied)
+        pthread_cond_signal(&scribe->thread.wake);
+    scribe->tied = tied;
     if (!scribe->failed)
         proto_pack_frame(write, &scribe->pending);
     scribe->writes++;

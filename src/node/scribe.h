@@ -19,7 +19,7 @@ struct scribe;
 /* The ledger is the scribe's alone until scribe_finish(). */
 struct scribe *scribe_new(struct ledger *ledger, const struct scribe_hooks *hooks);
 bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error);
-void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent);
+void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied);
 /* Commits what is left and ends the thread. */
 bool scribe_finish(struct scribe *scribe, struct error *error);
 void scribe_free(struct scribe *scribe);

@@ -11,6 +11,7 @@ struct room {
     uint64_t id;
     struct map seats; /* by member */
     uint32_t entries;
+    bool hosted;
 };
 
 struct seat {
@@ -42,22 +43,49 @@ static void notify_host(const struct switchboard *switchboard, const struct seat
     notify(switchboard, host->peer, kind, guest->member);
 }
 
-static void admit(struct switchboard *switchboard, uint64_t peer, uint64_t id, bool hosts)
+static struct room *open_room(struct switchboard *switchboard, uint64_t id, bool hosted)
 {
-    struct room *room = map_get(&switchboard->rooms, id);
-    if (hosts ? room != NULL : !room || room->entries == MAX_ENTRIES) {
+    struct room *room = alloc_zeroed(1, sizeof *room);
+    *room = (struct room){.id = id, .hosted = hosted};
+    map_put(&switchboard->rooms, id, room);
+    return room;
+}
+
+static const struct seat *take_seat(struct switchboard *switchboard, struct seat wanted)
+{
+    struct seat *seat = alloc_zeroed(1, sizeof *seat);
+    *seat = wanted;
+    map_put(&seat->room->seats, seat->member, seat);
+    map_put(&switchboard->seats, seat->peer, seat);
+    return seat;
+}
+
+/* The seat may still be held by the member's last link. */
+static void meet(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message)
+{
+    struct room *room = map_get(&switchboard->rooms, message->id);
+    if (room && room->hosted) {
         notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
         return;
     }
-    if (hosts) {
-        room = alloc_zeroed(1, sizeof *room);
-        room->id = id;
-        map_put(&switchboard->rooms, id, room);
+    if (!room)
+        room = open_room(switchboard, message->id, false);
+    const struct seat *former = map_take(&room->seats, message->member);
+    if (former)
+        free(map_take(&switchboard->seats, former->peer));
+    take_seat(switchboard, (struct seat){room, peer, message->member});
+}
+
+static void admit(struct switchboard *switchboard, uint64_t peer, uint64_t id, bool hosts)
+{
+    struct room *room = map_get(&switchboard->rooms, id);
+    if (hosts ? room != NULL : !room || !room->hosted || room->entries == MAX_ENTRIES) {
+        notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
+        return;
     }
-    struct seat *seat = alloc_zeroed(1, sizeof *seat);
-    *seat = (struct seat){room, peer, room->entries++};
-    map_put(&room->seats, seat->member, seat);
-    map_put(&switchboard->seats, peer, seat);
+    if (hosts)
+        room = open_room(switchboard, id, true);
+    const struct seat *seat = take_seat(switchboard, (struct seat){room, peer, room->entries++});
     if (!hosts)
         notify_host(switchboard, seat, WIRE__ROOM__KIND__ENTERED);
 }
@@ -69,6 +97,8 @@ void switchboard_receive(struct switchboard *switchboard, uint64_t peer, const W
     if (!seat &&
         (message->kind == WIRE__ROOM__KIND__HOST || message->kind == WIRE__ROOM__KIND__ENTER)) {
         admit(switchboard, peer, message->id, message->kind == WIRE__ROOM__KIND__HOST);
+    } else if (!seat && message->kind == WIRE__ROOM__KIND__MEET) {
+        meet(switchboard, peer, message);
     } else if (hearer && message->kind == WIRE__ROOM__KIND__SAY) {
         Wire__Room said = *message;
         said.member = seat->member;
@@ -89,8 +119,9 @@ void switchboard_peer_gone(struct switchboard *switchboard, uint64_t peer)
     if (!seat)
         return;
     struct room *room = seat->room;
-    if (seat->member) {
+    if (room->hosted && seat->member)
         notify_host(switchboard, seat, WIRE__ROOM__KIND__LEFT);
+    if (room->hosted ? seat->member != 0 : room->seats.count > 1) {
         free(map_take(&room->seats, seat->member));
         return;
     }

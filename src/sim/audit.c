@@ -161,9 +161,10 @@ static bool can_be_placed(const struct sim *sim, const struct user *user)
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
         const bool lies = i > 0 && i <= user->liars && user->spec.agree > 1;
-        able += node->core && !node->lacks_program && !lies && user_fit(user, node);
+        const uint64_t fit = node->core && !node->lacks_program && !lies ? user_fit(user, node) : 0;
+        able += user->spec.together ? fit : MIN(fit, 1);
     }
-    return able >= quorum_of(&user->spec);
+    return able >= (user->spec.together ? user->chore_count : quorum_of(&user->spec));
 }
 
 static void demand_reason(struct sim *sim, const struct user *user)

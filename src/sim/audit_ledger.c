@@ -90,10 +90,19 @@ void audit_write(struct sim *sim, const Wire__Write *write)
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms &&
-                        quorum_of(&run->user->spec) == 1;
+                        quorum_of(&run->user->spec) == 1 && !run->user->spec.together;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
                  "blame: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
                  run->computer->name);
+}
+
+/* Tasks that run as one share their tries. */
+static uint64_t count_failed_runs(const struct user *user, const struct chore *chore)
+{
+    uint64_t count = user->spec.as_one ? 0 : chore->failed_runs;
+    for (uint64_t i = 0; user->spec.as_one && i < user->chore_count; i++)
+        count += user->chores[i].failed_runs;
+    return count;
 }
 
 static void check_outcome(struct sim *sim, const struct run *run, const Wire__Result *result)
@@ -107,7 +116,8 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
         "promise 3: " TASK " gets a result that it did not earn", result->job, result->task);
     audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
                  "promise 8: " TASK " times out early", result->job, result->task);
-    audit_demand(sim, !result_failed(result) || run->chore->failed_runs >= user->spec.tries,
+    audit_demand(sim,
+                 !result_failed(result) || count_failed_runs(user, run->chore) >= user->spec.tries,
                  "promise 4: " TASK " fails with tries to spare", result->job, result->task);
     answer_audit(run, result);
 }
@@ -138,7 +148,11 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
                result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
                run ? run->computer->name : result->trouble);
-    if (run)
+    if (strstr(result->trouble, "of its group failed"))
+        audit_demand(sim, count_failed_runs(user, chore) >= user->spec.tries,
+                     "promise 4: " TASK " fails with its group's tries to spare", piece->job,
+                     chore->id);
+    else if (run)
         check_outcome(sim, run, result);
     else if (strstr(result->trouble, "no agreement"))
         audit_demand(sim, user->liars || chore->failed_runs,
@@ -146,9 +160,11 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     else
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&
-                         (chore->nature == CHORE_KILLS_WORKER || audit->faults > audit->murders),
+                         (chore->nature == CHORE_KILLS_WORKER || user->spec.as_one ||
+                          audit->faults > audit->murders),
                      "promise 4: " TASK " is blamed for losses", piece->job, chore->id);
     set_state(user, chore, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
+    chore->done_run = result_failed(result) ? NULL : run;
 }
 
 static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
@@ -229,10 +245,25 @@ static bool rows_agree(struct sql *sql, const struct user *user)
                                SQL_INT(user->computer.sim->one_run ? 0 : results)));
 }
 
+static bool is_all_alike(const struct user *user)
+{
+    const struct chore *first = user->chores;
+    for (uint64_t i = 1; i < user->record.last_task; i++) {
+        const struct chore *chore = &user->chores[i];
+        if (chore->state != first->state ||
+            (chore->done_run && chore->done_run->lease - i != first->done_run->lease))
+            return false;
+    }
+    return true;
+}
+
 void audit_ledger(struct sim *sim)
 {
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
+        audit_demand(sim, !user->spec.as_one || is_all_alike(user),
+                     "together: the results of job %" PRIu64 " are not those of one whole start",
+                     user->job);
         audit_demand(sim,
                      !user->job || user->record.removed ||
                          (is_durable(sim, user->job, user->last_stored, user->sealed) &&

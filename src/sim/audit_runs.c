@@ -57,6 +57,10 @@ static bool was_victim_upset(const struct run *run)
 static bool may_follow(const struct run *earlier, const struct run *run)
 {
     const struct chore *chore = run->chore;
+    const struct sim *sim = run->computer->sim;
+    if (run->user->spec.as_one &&
+        (run->user->record.ever_failed || sim->audit.faults || sim->audit.steered))
+        return true;
     return chore->may_repeat || chore->failed_runs || earlier->broken ||
            run->user->record.ever_killed || was_upset(earlier) || was_upset(run) ||
            was_victim_upset(run);
@@ -130,7 +134,9 @@ void audit_end(const struct user *user)
         audit_demand(sim, run->state != RUN_RUNNING,
                      "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,
                      chore->id);
-        audit_demand(sim, chore->state == LEDGER_DONE || run->broken || user->record.ever_killed,
+        audit_demand(sim,
+                     chore->state == LEDGER_DONE || run->broken || user->record.ever_killed ||
+                         user->spec.as_one,
                      "promise 3: job %" PRIu64 " ends without the result of task %" PRIu64,
                      user->job, chore->id);
     }

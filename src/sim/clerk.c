@@ -105,7 +105,7 @@ static bool cuts_commit(struct sim *sim, const Wire__Write *write)
     return sim->clerk.trap && dice_one_in(&sim->dice, 2);
 }
 
-void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent)
+void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent, bool tied)
 {
     struct clerk *clerk = &sim->clerk;
     if (urgent || clerk->pending.size == 0) {
@@ -116,7 +116,7 @@ void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent)
     proto_pack_frame(write, &clerk->pending);
     clerk->writes++;
 
-    if (cuts_commit(sim, write)) {
+    if (!tied && cuts_commit(sim, write)) {
         clerk->trap = clerk->trap == CLERK_AFTER_HALT ? CLERK_AFTER_COMMIT : clerk->trap;
         clerk->due_ms = sim->now_ms;
         begin_commit(sim);

@@ -30,7 +30,7 @@ struct clerk {
 void clerk_open(struct sim *sim);
 /* The hub is booting. */
 void clerk_recover(struct sim *sim);
-void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent);
+void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent, bool tied);
 /* The hub is stopping. Without flush, what is not yet committed is lost. */
 void clerk_stop(struct sim *sim, bool flush);
 void clerk_close(struct clerk *clerk);

@@ -159,7 +159,7 @@ static void on_effect(void *context, const struct effect *effect)
         port_route(computer, effect);
         break;
     case EFFECT_WRITE:
-        clerk_write(sim, effect->write, effect->urgent);
+        clerk_write(sim, effect->write, effect->urgent, effect->tied);
         break;
     case EFFECT_KEEP:
         keep(computer, effect->result);

@@ -21,6 +21,7 @@ struct chore {
     /* The audit's notes. */
     uint64_t first_lent_step;
     const struct run *last_run;
+    const struct run *done_run;
     uint32_t failed_runs;
     bool may_repeat;
     enum ledger_task_state state;

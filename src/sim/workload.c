@@ -4,7 +4,7 @@
 #include "sim/chaos.h"
 #include "sim/user.h"
 
-enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4 };
+enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4, MAX_TOGETHER = 6 };
 
 static void draw_spec(struct dice *dice, struct user *user, uint64_t runtime_ms)
 {
@@ -46,6 +46,14 @@ static void draw_duplicates(struct dice *dice, struct user *user)
     user->liars = (uint32_t)dice_between(dice, 0, 2);
 }
 
+static void draw_together(struct user *user)
+{
+    user->spec.together = user->spec.as_one = user->spec.needs_total = true;
+    user->spec.delay_ms = 0;
+    user->spec.max_load = 0;
+    user->halt.when = WIRE__HALT__WHEN__NEVER;
+}
+
 static void draw_chores(struct dice *dice, struct user *user, uint64_t runtime_ms)
 {
     const uint64_t failing_one_in = dice_one_in(dice, 2) ? 1 + dice_scale(dice, 50) : NEVER;
@@ -66,15 +74,22 @@ static struct user *draw_user(struct sim *sim)
     struct dice *dice = &sim->dice;
     const bool long_list = dice_one_in(dice, 60);
     const bool short_tasks = long_list || dice_one_in(dice, 3);
+    const bool together = !sim->one_run && !long_list && dice_one_in(dice, 8);
     const uint64_t count = long_list
                                ? JOB_WINDOW_TASKS + dice_between(dice, 1, JOB_WINDOW_TASKS / 2)
-                               : dice_between(dice, 0, short_tasks ? 150 : 25);
+                               : dice_between(dice, 0,
+                                              together      ? MAX_TOGETHER
+                                              : short_tasks ? 150
+                                                            : 25);
     const uint64_t runtime_ms =
         short_tasks ? SHORT_MS : 1 + dice_scale(dice, MAX_RUNTIME_MS / 2) + 50;
     struct user *user = user_add(sim, count, runtime_ms);
     user->offer_size = 1 + count / dice_between(dice, 1, 6);
     draw_spec(dice, user, runtime_ms);
-    draw_duplicates(dice, user);
+    if (together)
+        draw_together(user);
+    else
+        draw_duplicates(dice, user);
     draw_chores(dice, user, runtime_ms);
     return user;
 }

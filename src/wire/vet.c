@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "wire/plea.h"
+#include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <string.h>
@@ -49,6 +50,9 @@ static bool vet_job(const Wire__Job *spec, struct error *error)
         return fail(error, "a job lacks its command");
     if (spec->agree > VET_MAX_COPIES || spec->copies > VET_MAX_COPIES)
         return fail(error, "a job asks for more than %d copies of a task", VET_MAX_COPIES);
+    if (spec->as_one && (!spec->together || !spec->needs_total || spec->stage || spec->balance ||
+                         quorum_duplicates(spec)))
+        return fail(error, "a job's tasks cannot run together on its terms");
     return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||
            fail(error, "a job's command, variables and list of files pass %d bytes",
                 VET_MAX_JOB_BYTES);

@@ -50,7 +50,9 @@ offer_library() {
     cmake --install "$MUSTER_BUILD" --prefix "$PWD/prefix" --component library
     PKG_CONFIG_PATH=$(dirname "$(find "$PWD/prefix" -name muster.pc)")
     export PKG_CONFIG_PATH LD_LIBRARY_PATH=$PKG_CONFIG_PATH/..
-    [[ ${MUSTER_SANITIZE-} != 1 ]] || prelude='cc() { command cc -fsanitize=address,undefined "$@"; }'
+    [[ ${MUSTER_SANITIZE-} != 1 ]] || prelude='cc() {
+        [[ $1 == -static ]] || command cc -fsanitize=address,undefined "$@" # ASan has no such form
+    }'
 }
 
 # A node that a page starts goes to the background, in the home $HOME/N for the Nth.
@@ -125,14 +127,16 @@ teardown() {
 
 @test "library.md and messages.md, without MPI" {
     offer_library
-    serve --slots 2
+    serve --slots 3
     listing library c >queens.c
     follow library 's/queens 16/queens 6/; s/^mpirun -n 64 (.*) 20/\1 6/
         s/\$\(pkg-config --cflags --libs muster\)/& -Wl,-rpath,$LD_LIBRARY_PATH/'
     same "$(grep -cx 'solutions 4' <<<"$output")" 3
     listing messages c >square.c
-    follow messages '/^mpirun/d; 1i cc square.c $(pkg-config --cflags --libs muster) -Wl,-rpath,$LD_LIBRARY_PATH -o square'
-    same "$(grep -cx 144 <<<"$output")" 2
+    for name in lookup-server client; do program "$name" 'exec ./square'; done
+    follow messages '/^mpirun/d; s/muster submit/muster run --pool/
+        1i cc square.c $(pkg-config --cflags --libs muster) -Wl,-rpath,$LD_LIBRARY_PATH -o square'
+    same "$(grep -cx 144 <<<"$output")" 4
 }
 
 @test "cluster.md, as far as it needs no Slurm" {
@@ -193,6 +197,13 @@ teardown() {
     program redis-server 'cat ending'
     PATH=$PWD:$PATH follow match 's/-- redis-server/& \&/; $a : >ending; wait $!'
     mentions "$output" "^$(hostname):6379\$"
+}
+
+@test "pool.md" {
+    serve --slots 4
+    program solver 'echo "$*"'
+    follow pool '$a muster wait 1; muster output 1'
+    mentions "$output" '^--rank 4 --of 4 west$'
 }
 
 @test "views.md, without the tunnel" {

@@ -6,7 +6,7 @@
 static void submit_gang(struct sim *sim, uint32_t size)
 {
     struct user *user = user_add(sim, size, 1000);
-    user->spec.together = size;
+    user->spec.together = true;
     user_submit(user);
 }
 
@@ -44,8 +44,81 @@ static void a_gang_gathers_slots_and_starts_at_once(void **state)
     pool_end(sim);
 }
 
+/* Two tasks with one try between them, of which the first fails once, and soon. */
+static void submit_cohort(struct sim *sim)
+{
+    struct user *user = user_add(sim, 2, 2000);
+    user->spec.together = user->spec.as_one = user->spec.needs_total = true;
+    user->chores[0].nature = CHORE_FAILS_ONCE;
+    user->chores[0].runtime_ms = 500;
+    user_submit(user);
+}
+
+static void a_failure_stops_and_fails_its_cohort(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 2);
+    submit_cohort(sim);
+    pool_skip(sim, 100);
+    expect_story(sim, 5000,
+                 "0.509 w1: kills task 1.2\n"
+                 "0.512 hub: task 1.1 has failed on w1\n"
+                 "0.512 hub: task 1.2 has failed: task 1 of its group failed\n"
+                 "0.512 hub: job 1 ends as COMPLETE, with status 2\n");
+    pool_end(sim);
+}
+
+static void a_failure_that_a_lost_partner_may_have_caused_spends_no_try(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *workers[] = {pool_join(sim, 1), pool_join(sim, 1)};
+    pool_skip(sim, 100);
+    submit_cohort(sim);
+    pool_skip(sim, 100);
+    cable_partition(workers[1], HOUR_MS / 2);
+    pool_join(sim, 1);
+    pool_skip(sim, 100);
+    expect_story(sim, 30000,
+                 "20.200 hub: w2 is lost, taking back 1 task\n"
+                 "20.201 w1: starts task 1.2\n"
+                 "20.201 w3: starts task 1.1\n"
+                 "22.203 hub: task 1.1 is done on w3\n"
+                 "22.203 hub: task 1.2 is done on w1\n"
+                 "22.203 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
+static void a_gang_waits_for_the_resources_of_other_jobs(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = computer_add(sim, 4);
+    worker->gpus = 2;
+    computer_boot(worker);
+    for (uint64_t size = 1; size <= 2; size++) {
+        struct user *user = user_add(sim, size, 1000);
+        user->gpus.amount = 1;
+        user->spec.together = size > 1;
+        user_submit(user);
+        pool_skip(sim, 100);
+    }
+    expect_story(sim, 1000,
+                 "1.008 hub: task 1.1 is done on w1\n"
+                 "1.008 hub: job 1 ends as COMPLETE, with status 0\n"
+                 "1.008 w1: starts task 2.1\n"
+                 "1.008 w1: starts task 2.2\n");
+    pool_end(sim);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_gang_gathers_slots_and_starts_at_once)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_gang_gathers_slots_and_starts_at_once),
+        cmocka_unit_test(a_failure_stops_and_fails_its_cohort),
+        cmocka_unit_test(a_failure_that_a_lost_partner_may_have_caused_spends_no_try),
+        cmocka_unit_test(a_gang_waits_for_the_resources_of_other_jobs),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@
 #include "core/post/post.h"
 #include "host/hall.h"
 
-/* In a pool's task: ROOM,MEMBERS,ATTEMPT. */
+/* In a pool's task: ROOM,MEMBERS,ATTEMPT,CONVENED. The last is 0 under --together. */
 #define CARRIER_VARIABLE "MUSTER_GROUP"
 
 enum { CARRIER_MAX_MEMBERS = HALL_MAX_MEMBERS }; /* but under MPI */

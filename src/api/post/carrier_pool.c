@@ -2,6 +2,7 @@
  * relays lead there, until it has a direct link. Either way may fail and return. */
 #include "api/post/carrier.h"
 #include "api/post/parlour.h"
+#include "api/post/usher.h"
 #include "api/post/wiring.h"
 #include "host/launcher.h"
 #include "link/address.h"
@@ -16,6 +17,7 @@
 enum {
     CHUNK_BYTES = (128 << 10) - 256, /* with its headers, it fills whole TLS records */
     MAX_TURNS = 4,
+    ROLL_CALL_MS = 600000, /* another member's files may be slow to arrive */
 };
 
 struct guest {
@@ -25,6 +27,8 @@ struct guest {
     struct post *post; /* while it is pumped */
     uint64_t room;
     uint64_t life;
+    bool convened;
+    struct usher usher; /* of member 0, if not */
     char host[HOST_NAME_MAX + 1];
     Wire__GroupRoll *roll;
     bool roll_is_new;
@@ -73,11 +77,20 @@ static void take_roll(struct guest *guest, Wire__GroupRoll **roll)
     guest->roll_is_new = true;
 }
 
-static void hear(struct guest *guest, const void *bytes, size_t size, bool from_convener)
+/* Of whoever calls the roll. */
+static uint32_t seat_of_caller(const struct guest *guest)
+{
+    return guest->convened ? 0 : USHER_SEAT;
+}
+
+static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t seat)
 {
     Wire__GroupNote *note = proto_unpack(&wire__group_note__descriptor, bytes, size);
-    if (note && note->roll && from_convener)
+    if (note && note->roll && seat == seat_of_caller(guest))
         take_roll(guest, &note->roll);
+    else if (note && note->hello && note->hello->life && guest->usher.roll &&
+             note->from < guest->carrier.plan.members)
+        usher_welcome(&guest->usher, &guest->session, note->from, note->hello);
     else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->post)
         post_receive(guest->post, note->from, note->frame.data, note->frame.len);
     proto_free(note);
@@ -107,8 +120,10 @@ static void knock(void *context)
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
     note.from = guest->carrier.plan.self;
     note.hello = &hello;
-    parlour_knock(&guest->session, WIRE__ROOM__KIND__ENTER, guest->room);
-    parlour_say(&guest->session, 0, &note);
+    parlour_knock(&guest->session,
+                  guest->convened ? WIRE__ROOM__KIND__ENTER : WIRE__ROOM__KIND__MEET, guest->room,
+                  USHER_SEAT + note.from);
+    parlour_say(&guest->session, seat_of_caller(guest), &note);
 }
 
 static void on_retry(uv_timer_t *timer)
@@ -122,7 +137,7 @@ static void on_received(void *context, Wire__Message *message)
     const Wire__Room *news = parlour_news(message);
     if (news && news->kind == WIRE__ROOM__KIND__SAY) {
         guest->refusals = 0;
-        hear(guest, news->data.data, news->data.len, news->member == 0);
+        hear(guest, news->data.data, news->data.len, news->member);
     } else if (++guest->refusals > PARLOUR_PATIENCE_TICKS) {
         quit("the process that started the group has gone");
     } else {
@@ -173,6 +188,7 @@ static void leave(struct carrier *carrier)
     session_close(session);
     wiring_free(&guest->wiring);
     proto_free(guest->roll);
+    proto_free(guest->usher.roll);
     free(guest);
 }
 
@@ -183,9 +199,34 @@ static bool read_variable(struct guest *guest, const char *text, struct error *e
     guest->room = strtoull(text, &rest, 10);
     plan->members = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
     guest->carrier.attempt = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    guest->convened = *rest == ',' && strtoul(rest + 1, &rest, 10);
     plan->self = launcher_number("MUSTER_SEQ") - 1;
-    return (!*rest && plan->self < plan->members && plan->members <= CARRIER_MAX_MEMBERS) ||
+    if (plan->members > CARRIER_MAX_MEMBERS)
+        return fail(error, "a group has at most %d members", CARRIER_MAX_MEMBERS);
+    return (!*rest && plan->self < plan->members) ||
            fail(error, CARRIER_VARIABLE " is set, but this process is no task of a group");
+}
+
+static bool await_roll(struct guest *guest, struct error *error)
+{
+    struct session *session = &guest->session;
+    uv_timer_init(&session->loop, &guest->retry);
+    guest->retry.data = guest;
+    if (!guest->convened && guest->carrier.plan.self == 0)
+        guest->usher.roll = parlour_new_roll(guest->carrier.plan.members);
+    /* Nobody hears a hello that comes before the usher. */
+    if (!guest->convened)
+        uv_timer_start(&guest->retry, on_retry, PARLOUR_TICK_MS, PARLOUR_TICK_MS);
+    knock(guest);
+    const uint64_t deadline_ms = uv_now(&session->loop) + ROLL_CALL_MS;
+    while (!guest->roll && !session->failed && uv_now(&session->loop) < deadline_ms)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    if (!guest->convened)
+        uv_timer_stop(&guest->retry);
+    if (session->failed)
+        return fail(error, "%s", session->error.text);
+    return guest->roll || fail(error, "after %d minutes, some task has not opened the group",
+                               ROLL_CALL_MS / 60000);
 }
 
 static bool enter(struct guest *guest, struct error *error)
@@ -208,12 +249,7 @@ static bool enter(struct guest *guest, struct error *error)
     if (!guest->relay)
         wiring_listen(&guest->wiring,
                       session->local ? "127.0.0.1" : link_local_address(session->link).host);
-    uv_timer_init(&session->loop, &guest->retry);
-    guest->retry.data = guest;
-    knock(guest);
-    while (!guest->roll && !session->failed)
-        uv_run(&session->loop, UV_RUN_ONCE);
-    return !session->failed || fail(error, "%s", session->error.text);
+    return await_roll(guest, error);
 }
 
 struct carrier *carrier_enter(const struct group_options *options, const char *variable,

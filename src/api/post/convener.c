@@ -2,7 +2,6 @@
  * all have come, and tells them who has died. Each attempt has a job, a room and a session. */
 #include "api/post/carrier.h"
 #include "api/post/parlour.h"
-#include "api/post/wiring.h"
 #include "api/replicate.h"
 #include "base/file.h"
 #include "cli/command.h"
@@ -10,6 +9,7 @@
 #include "cli/watch.h"
 #include "client/record.h"
 #include "host/signals.h"
+#include "link/certificate.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -162,7 +162,7 @@ static void on_up(void *context)
 {
     struct convener *convener = context;
     unseat(convener, 0);
-    parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room);
+    parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room, 0);
     shipper_relink(&convener->shipper);
     watch_relink(&convener->watch);
 }
@@ -172,7 +172,7 @@ static void on_tick(uv_timer_t *timer)
     struct convener *convener = timer->data;
     if (convener->room_refused) { /* the coordinator has yet to miss our last link */
         convener->room_refused = false;
-        parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room);
+        parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room, 0);
         return;
     }
     if (!convener->session.link)
@@ -292,11 +292,7 @@ static bool convene(struct convener *convener, struct error *error)
     struct session *session = &convener->session;
     const uint32_t members = convener->options->members;
     convener->room = certificate_random_id();
-    convener->roll = proto_new(&wire__group_roll__descriptor);
-    convener->roll->seats = alloc_zeroed(members, sizeof(Wire__GroupSeat *));
-    while (convener->roll->n_seats < members)
-        convener->roll->seats[convener->roll->n_seats++] = proto_new(&wire__group_seat__descriptor);
-    wiring_make_secret(convener->roll);
+    convener->roll = parlour_new_roll(members);
     session->patient = true;
     session->hooks = (struct session_hooks){convener, on_up, on_received, NULL, on_signal};
     convener->shipper = (struct shipper){.context = session, .send = ship};
@@ -305,8 +301,8 @@ static bool convene(struct convener *convener, struct error *error)
     uv_timer_init(&session->loop, &convener->tick);
     convener->tick.data = convener;
     uv_timer_start(&convener->tick, on_tick, PARLOUR_TICK_MS, PARLOUR_TICK_MS);
-    parlour_knock(session, WIRE__ROOM__KIND__HOST, convener->room);
-    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u", convener->room, members,
+    parlour_knock(session, WIRE__ROOM__KIND__HOST, convener->room, 0);
+    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", convener->room, members,
                                   convener->attempt);
     replicate_post(&convener->options->arguments, &convener->files, variable, members, true,
                    &convener->shipper);

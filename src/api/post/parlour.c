@@ -1,6 +1,17 @@
 #include "api/post/parlour.h"
 
+#include "api/post/wiring.h"
 #include "wire/proto.h"
+
+Wire__GroupRoll *parlour_new_roll(uint32_t members)
+{
+    Wire__GroupRoll *roll = proto_new(&wire__group_roll__descriptor);
+    roll->seats = alloc_zeroed(members, sizeof(Wire__GroupSeat *));
+    while (roll->n_seats < members)
+        roll->seats[roll->n_seats++] = proto_new(&wire__group_seat__descriptor);
+    wiring_make_secret(roll);
+    return roll;
+}
 
 static void send_word(struct session *session, Wire__Room *word)
 {
@@ -9,11 +20,12 @@ static void send_word(struct session *session, Wire__Room *word)
     session_send(session, MESSAGE(REQUEST, request, &request));
 }
 
-void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room)
+void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room, uint32_t seat)
 {
     Wire__Room word = WIRE__ROOM__INIT;
     word.kind = kind;
     word.id = room;
+    word.member = seat;
     send_word(session, &word);
 }
 

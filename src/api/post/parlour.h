@@ -10,8 +10,10 @@ enum {
     PARLOUR_PATIENCE_TICKS = 15000 / PARLOUR_TICK_MS,
 };
 
-/* HOST or ENTER. */
-void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room);
+/* With empty seats and a new secret. */
+Wire__GroupRoll *parlour_new_roll(uint32_t members);
+/* HOST, ENTER or MEET. Only the last has a choice of seat. */
+void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room, uint32_t seat);
 void parlour_say(struct session *session, uint32_t seat, const Wire__GroupNote *note);
 /* NULL unless the message is about the room. */
 const Wire__Room *parlour_news(const Wire__Message *message);

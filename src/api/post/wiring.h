@@ -29,7 +29,7 @@ struct wiring {
     struct wiring_peer *peers;
 };
 
-/* For the convener: gives the roll a new key and certificate, from malloc. */
+/* Gives the roll a new key and certificate, from malloc. */
 void wiring_make_secret(Wire__GroupRoll *roll);
 /* A member that cannot listen is reached through the pool, or by the links that it dials. */
 void wiring_listen(struct wiring *wiring, const char *host);

@@ -123,6 +123,7 @@ static void record_running(struct batch *batch, struct job *job)
 static void end(struct batch *batch, struct job *job)
 {
     tally_abandon(batch, job);
+    cohort_abandon(batch, job);
     loan_recall(batch, job, true, true);
     flow_stop_dependents(batch, job);
     job_mark(job, batch->outbox, true);
@@ -150,8 +151,10 @@ static bool is_over(const struct batch *batch, const struct job *job)
 void batch_advance(struct batch *batch)
 {
     member_advance(batch);
-    for (size_t i = 0; i < batch->jobs.count; i++)
+    for (size_t i = 0; i < batch->jobs.count; i++) {
         tally_advance(batch, deque_at(&batch->jobs, i));
+        cohort_advance(batch, deque_at(&batch->jobs, i));
+    }
     flow_advance(batch);
     lend_all(batch);
     for (size_t i = 0; i < batch->jobs.count;) {

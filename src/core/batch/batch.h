@@ -50,3 +50,6 @@ void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer)
 void lend_all(struct batch *batch);
 /* How many tasks of the job the worker could run at once, if it ran nothing else. */
 size_t lend_fit(const struct member *member, const Wire__Job *spec);
+/* Whether that many more tasks fit beside all that the worker has borrowed. */
+bool lend_has_resources(const struct batch *batch, const struct member *member,
+                        const Wire__Job *spec, size_t tasks);

@@ -126,9 +126,13 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
         say(reasons, "no worker with a slot is in the pool");
     else if (fitting == 0)
         explain_needs(batch, job, reasons);
+    else if (cohort_is_stopping(&job->cohort))
+        say(reasons, "a task has failed or is lost, so the workers are stopping the others");
     else if (job->stands_back && job->spec->together)
-        say(reasons, "its %" PRIu32 " tasks start together, when each has a free slot of the %zu",
-            job->spec->together, usable);
+        say(reasons,
+            "its %" PRIu64
+            " tasks start together, when each has a free slot; workers have %zu that it can use",
+            job->last_task, usable);
     else if (job->stands_back)
         say(reasons, "free slots are kept for a job whose tasks start together");
     else if (usable && job->window.count)

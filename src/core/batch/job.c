@@ -40,7 +40,7 @@ static size_t bytes_of(const Wire__Task *task)
 
 static void place(struct job *job, Wire__Task *task, bool first)
 {
-    if (task->n_failed_on || task->losses >= JOB_SUSPECT_LOSSES) {
+    if (!job->spec->together && (task->n_failed_on || task->losses >= JOB_SUSPECT_LOSSES)) {
         deque_push_back(&job->picky, task);
         return;
     }
@@ -180,6 +180,7 @@ void job_free(void *pointer)
     proto_free(job->spec);
     deque_free(&job->window, proto_free);
     deque_free(&job->picky, proto_free);
+    cohort_free(&job->cohort);
     buffer_free(&job->crew);
     deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);

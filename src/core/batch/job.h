@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "core/batch/cohort.h"
 #include "core/batch/halt.h"
 #include "core/outbox.h"
 #include "core/pace.h"
@@ -40,6 +41,8 @@ struct job {
     struct deque ballots; /* oldest first */
     size_t copies_wanted; /* by all of them */
     uint64_t comparing;   /* the task whose answers --compare has, or 0 */
+
+    struct cohort cohort;
 
     struct buffer crew; /* ids: see crew.h */
     uint64_t crew_version;

@@ -38,12 +38,12 @@ size_t lend_fit(const struct member *member, const Wire__Job *spec)
     return tasks;
 }
 
-static bool has_resources(const struct batch *batch, const struct member *member,
-                          const Wire__Job *spec)
+bool lend_has_resources(const struct batch *batch, const struct member *member,
+                        const Wire__Job *spec, size_t tasks)
 {
     for (size_t i = 0; i < spec->n_needs; i++) {
         const char *name = spec->needs[i]->name;
-        uint64_t wanted = spec->needs[i]->amount;
+        uint64_t wanted = tasks * spec->needs[i]->amount;
         for (size_t k = 0; k < batch->jobs.count; k++) {
             const struct job *job = deque_at(&batch->jobs, k);
             const struct share *share = map_get(&job->shares, member->node);
@@ -115,10 +115,12 @@ static bool suits(struct batch *batch, const struct job *job, const struct membe
     const struct share *share = map_get(&job->shares, member->node);
     const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
     if (!(spare ? is_speculating : is_lending)(batch, job) ||
-        !has_room(member, job, share, ahead) || !has_resources(batch, member, job->spec))
+        !has_room(member, job, share, ahead) || !lend_has_resources(batch, member, job->spec, 1))
         return false;
+    /* A gang cannot probe with a single task. */
     if (share && share->quarantine &&
-        (share->borrowed || !outbox_is_due(batch->outbox, share->probe_ms)))
+        ((share->borrowed && !job->spec->together) ||
+         !outbox_is_due(batch->outbox, share->probe_ms)))
         return false;
     if (ballot_choose(batch, job, member, spare))
         return true;
@@ -169,7 +171,7 @@ static bool lend_one(struct batch *batch, struct member *member, enum round roun
     }
     struct share *share = share_of(job, member);
     if (task && !quorum_duplicates(job->spec)) {
-        task->lease = ++batch->last_lease;
+        task->lease = job->spec->as_one ? cohort_lease(batch, job, task) : ++batch->last_lease;
         task->hops = 0;
         loan_open(job, share, task, NULL);
     } else {

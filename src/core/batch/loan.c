@@ -145,7 +145,7 @@ void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result)
     } else {
         outbox_discard(batch->outbox, result);
     }
-    if (!ballot_holds(job, result))
+    if (!ballot_holds(job, result) && !cohort_holds(job, result))
         loan_settle(batch, from, result);
 }
 

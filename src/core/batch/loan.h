@@ -45,5 +45,13 @@ void verdict_judge_run(struct batch *batch, struct job *job, struct share *share
                        Wire__Result *result);
 /* For a result that is believed: the task is done, has failed, or gets another try. */
 void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result);
+/* The result is final. */
+void verdict_accept(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result);
+/* The result is recorded, and the task waits for its next attempt. */
+void verdict_supersede(struct batch *batch, struct job *job, Wire__Task *task,
+                       const Wire__Result *result);
 /* Fails a task that no worker need be asked to run. */
 void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, const char *why);
+/* Records an attempt that settles nothing. This alone leaves the task with the caller. */
+void verdict_record(struct batch *batch, const struct job *job, const Wire__Task *task,
+                    const Wire__Result *result);

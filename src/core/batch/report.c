@@ -33,14 +33,20 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
     if (!job || !claim->lease || claim->lease > batch->last_lease)
         return false;
     const struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
+    /* A cohort's order to kill may have been lost with the link. */
     if (loan)
-        return loan->share->member == member && loan->task->id == claim->task;
+        return loan->share->member == member && loan->task->id == claim->task &&
+               !cohort_is_stopping(&job->cohort);
     if (quorum_duplicates(job->spec))
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
     Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
     if (!task)
         return false;
+    if (job->spec->as_one && !cohort_adopt(job, claim)) {
+        job_put_back(job, task);
+        return false;
+    }
     task->lease = claim->lease;
     task->hops = claim->hops;
     loan_open(job, share_of(job, member), task, NULL);

@@ -28,8 +28,7 @@ static Wire__Piece piece_of(const struct job *job, Wire__Task *task, Wire__Resul
     return piece;
 }
 
-static void accept_result(struct batch *batch, struct job *job, Wire__Task *task,
-                          Wire__Result *result)
+void verdict_accept(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result)
 {
     Wire__Piece piece = piece_of(job, task, result);
     const Wire__Ended__Cause cause = halt_count(&job->halt, job->spec->halt, result);
@@ -48,9 +47,8 @@ static void accept_result(struct batch *batch, struct job *job, Wire__Task *task
         batch_stop(batch, job, cause);
 }
 
-/* Records an attempt that settles nothing. */
-static void record_attempt(struct batch *batch, const struct job *job, const Wire__Task *task,
-                           const Wire__Result *result)
+void verdict_record(struct batch *batch, const struct job *job, const Wire__Task *task,
+                    const Wire__Result *result)
 {
     Wire__Result bare = *result;
     bare.out = bare.err = NULL;
@@ -65,10 +63,10 @@ static void record_attempt(struct batch *batch, const struct job *job, const Wir
     outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
 }
 
-static void supersede(struct batch *batch, struct job *job, Wire__Task *task,
-                      const Wire__Result *result)
+void verdict_supersede(struct batch *batch, struct job *job, Wire__Task *task,
+                       const Wire__Result *result)
 {
-    record_attempt(batch, job, task, result);
+    verdict_record(batch, job, task, result);
     outbox_discard(batch->outbox, result);
     task->attempt++;
     job_put_back(job, task);
@@ -79,7 +77,7 @@ void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, cons
     Wire__Result result = WIRE__RESULT__INIT;
     result.exit_code = RESULT_NOT_RUN;
     result.trouble = proto_borrow(why);
-    accept_result(batch, job, task, &result);
+    verdict_accept(batch, job, task, &result);
 }
 
 /* The ballot of a copy still has the task. */
@@ -101,10 +99,11 @@ void verdict_lost(struct batch *batch, struct job *job, const struct loan *close
     result.kind = WIRE__RESULT__KIND__RETURNED;
     /* The copies of a race are one try between them. */
     const bool outlived = ballot && ballot->loans.count && quorum_of(job->spec) == 1;
+    cohort_excuse(job);
     if (!crashed || closed->cancelled || outlived) {
         put_back(job, closed);
-    } else if (++task->losses < JOB_MAX_LOSSES) {
-        record_attempt(batch, job, task, &result);
+    } else if (++task->losses < JOB_MAX_LOSSES || job->spec->as_one) {
+        verdict_record(batch, job, task, &result);
         put_back(job, closed);
     } else if (ballot) {
         free(ballot->trouble);
@@ -170,9 +169,9 @@ void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wi
     const bool failed = result_failed(result);
     task->failures += failed;
     if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
-        supersede(batch, job, task, result);
+        verdict_supersede(batch, job, task, result);
     else
-        accept_result(batch, job, task, result);
+        verdict_accept(batch, job, task, result);
 }
 
 void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
@@ -181,7 +180,7 @@ void verdict_judge_run(struct batch *batch, struct job *job, struct share *share
     const bool failed = result_failed(result);
     if (failed && is_provisional(batch, job, share, task, result)) {
         doubt(batch, job, share, task, result);
-        supersede(batch, job, task, result);
+        verdict_supersede(batch, job, task, result);
         return;
     }
     pace_learn(&job->pace, result->runtime_us);
@@ -218,6 +217,13 @@ void verdict_judge(struct batch *batch, struct job *job, const struct loan *clos
         job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
     named.node = share->member->node;
     named.attempt = closed->task->attempt;
+    if (ran && job->spec->as_one) {
+        share_release(share);
+        cohort_hold(batch, job, closed->task, &named);
+        return;
+    }
+    if (result->kind == WIRE__RESULT__KIND__BROKEN || share->member->hello->owner_busy[0])
+        cohort_excuse(job);
     if (ran && !closed->ballot) {
         verdict_judge_run(batch, job, share, closed->task, &named);
         return;
