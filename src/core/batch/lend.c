@@ -317,7 +317,7 @@ void lend_all(struct batch *batch)
                 send_loan(batch, job, share);
         if (theft_applies(job->spec) && lending == (size_t)is_lending(batch, job))
             crew_announce(batch, job);
-        if (job->loans.count)
+        if (job->loans.count && !job->spec->together)
             reclaim_surplus(batch, job, lending);
     }
 }
