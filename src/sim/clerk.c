@@ -2,7 +2,7 @@
 
 #include "ledger/apply.h"
 #include "ledger/recover.h"
-#include "sim/computer.h"
+#include "sim/user.h"
 #include "wire/proto.h"
 
 enum { GATHER_MS = 40, RESTART_MS = 100 };
@@ -100,9 +100,12 @@ static void begin_commit(void *subject)
 /* The real one is a thread, which may wake between any two writes of one step. */
 static bool cuts_commit(struct sim *sim, const Wire__Write *write)
 {
-    if (sim->clerk.trap == CLERK_AFTER_HALT)
-        return write->body_case == WIRE__WRITE__BODY_RESULT && write->result->halts;
-    return sim->clerk.trap && dice_one_in(&sim->dice, 2);
+    if (sim->clerk.trap != CLERK_AFTER_HALT)
+        return sim->clerk.trap && dice_one_in(&sim->dice, 2);
+    if (write->body_case != WIRE__WRITE__BODY_RESULT || write->result->superseded)
+        return false;
+    const struct user *user = map_get(&sim->audit.users, write->result->job);
+    return write->result->halts || user->spec.as_one;
 }
 
 void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent, bool tied)

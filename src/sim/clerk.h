@@ -12,7 +12,7 @@ enum clerk_trap {
     CLERK_NO_TRAP,
     CLERK_BEFORE_COMMIT,
     CLERK_AFTER_COMMIT,
-    CLERK_AFTER_HALT, /* it waits for a result that meets --halt, and commits nothing later */
+    CLERK_AFTER_HALT, /* it commits nothing after a result that meets --halt, or is --together */
 };
 
 struct clerk {
