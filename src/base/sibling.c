@@ -6,19 +6,28 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void sibling_exec(const char *name, size_t count, char *const *argv, struct error *error)
+char *sibling_path(const char *name, struct error *error)
 {
     char *self = realpath("/proc/self/exe", NULL);
     if (!self) {
         error_format_errno(error, "cannot tell where this program is");
-        return;
+        return NULL;
     }
+    char *path = alloc_format("%s/%s", dirname(self), name);
+    free(self);
+    return path;
+}
+
+void sibling_exec(const char *name, size_t count, char *const *argv, struct error *error)
+{
+    char *path = sibling_path(name, error);
+    if (!path)
+        return;
     struct words words = {0};
-    words_adopt(&words, alloc_format("%s/%s", dirname(self), name));
+    words_adopt(&words, path);
     for (size_t i = 0; i < count; i++)
         words_add(&words, argv[i]);
-    execv(words.items[0], words.items);
-    error_format_errno(error, "cannot run %s", words.items[0]);
+    execv(path, words.items);
+    error_format_errno(error, "cannot run %s", path);
     words_free(&words);
-    free(self);
 }

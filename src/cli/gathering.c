@@ -33,9 +33,7 @@ static bool join_output(struct joining *joining, const Wire__Output *output, str
 {
     if (!output || !output->size)
         return true;
-    struct blob blob;
-    char *path =
-        blob_from_wire(&blob, output->blob) ? store_path(joining->gathering->store, &blob) : NULL;
+    char *path = store_locate(joining->gathering->store, output->blob);
     if (output->blob && !path)
         return fail(error, "a task's output is missing from the store");
     const struct record_output whole = {

@@ -83,8 +83,7 @@ static bool locate(struct walk *walk, const Wire__Output *output, struct record_
 {
     if (!output)
         return true;
-    struct blob blob;
-    *path = blob_from_wire(&blob, output->blob) ? store_path(walk->session.store, &blob) : NULL;
+    *path = store_locate(walk->session.store, output->blob);
     *place = (struct record_output){
         .data = (const char *)output->data.data, .path = *path, .size = output->size};
     return !output->blob || *path ||

@@ -39,6 +39,8 @@ static bool check_options(const struct options *options, struct error *error)
         return fail(error, "-S cannot be combined with a pool; `muster up` adds SSH hosts to one");
     if (options->ledger)
         return fail(error, "--ledger is for a local run; a pool keeps its own");
+    if (options->stop_before)
+        return fail(error, "--stop-before is for a run in an allocation; a pool outlasts those");
     if (options->have_count)
         return fail(error, "in a pool, --have is an option of `muster join`");
     const bool resumes = options->resume != OPTIONS_AFRESH;

@@ -1,4 +1,5 @@
 /* Ranks that are linked by MPI, through the helper that mpi/bridge.h describes. */
+#include "base/sibling.h"
 #include "cli/ranks.h"
 #include "host/clock.h"
 #include "mpi/bridge.h"
@@ -6,7 +7,6 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +19,10 @@ enum { CANNOT_RUN = 127, END_PATIENCE_MS = 30000, END_POLL_MS = 2, SHARES = 3 };
 
 static bool find_bridge(struct words *argv, struct error *error)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        return fail_errno(error, "cannot tell where this program is");
-    words_adopt(argv, alloc_format("%s/" BRIDGE_PROGRAM, dirname(self)));
-    free(self);
+    char *path = sibling_path(BRIDGE_PROGRAM, error);
+    if (!path)
+        return false;
+    words_adopt(argv, path);
     return access(argv->items[0], X_OK) == 0 ||
            fail_errno(error, "ranks need %s, which is built where there is an mpicc",
                       argv->items[0]);

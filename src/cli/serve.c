@@ -133,6 +133,8 @@ static bool open_desk(struct server *server, struct error *error)
 
 static bool start(struct server *server, struct error *error)
 {
+    if (server->advertise && !server->listen)
+        return fail(error, "--advertise needs --listen");
     if (!recruiter_new(&server->recruiter, &server->slurm, server->listen, error))
         return false;
     char *directory = home_make(HOME_POOL, error);

@@ -217,15 +217,7 @@ bool session_open_store(struct session *session, const char *tmpdir, struct erro
 struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
                                   void *context)
 {
-    const size_t count = blobs->count;
-    Wire__Blob **list = alloc_zeroed(count, sizeof(Wire__Blob *));
-    for (size_t i = 0; i < count; i++)
-        list[i] = deque_at(blobs, i);
-    struct fetch *fetch =
-        courier_fetch(session->courier, COORDINATOR_NODE, list, count, true, done, context);
-    free(list);
-    deque_free(blobs, NULL);
-    return fetch;
+    return courier_fetch_list(session->courier, COORDINATOR_NODE, blobs, true, done, context);
 }
 
 void session_hang_up(struct session *session)

@@ -126,8 +126,10 @@ void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,
     if (role != VET_USER && request->kind != WIRE__REQUEST__KIND__NODES) {
         const char *why = "a worker may only list the nodes; the rest takes `muster login` with a "
                           "token from `muster invite --role user`";
-        const struct link_peer *who = link_peer(peers_link(node_peers(desk->node), peer));
-        desk_warn(desk, alloc_format("refused %s (%s): %s", who->name, who->address, why));
+        const struct link *link = peers_link(node_peers(desk->node), peer);
+        if (link)
+            desk_warn(desk, alloc_format("refused %s (%s): %s", link_peer(link)->name,
+                                         link_peer(link)->address, why));
         send_refusal(desk, peer, why);
         return;
     }

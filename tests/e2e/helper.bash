@@ -67,13 +67,14 @@ finish() {
 
 # Retries a command until it succeeds. Tasks use it too, to wait for the test.
 eventually() {
-    local deadline_s=$((SECONDS + 40))
+    local deadline_s=$((SECONDS + 40)) pauses=(0.02 0.05 0.1) tries=0
     until "$@"; do
         if ((SECONDS > deadline_s)); then
             echo "never happened: $*" >&2
             return 1
         fi
-        sleep 0.02
+        # A try can cost a tenth of a core's second, which a long wait should not take from others.
+        sleep "${pauses[tries++ / 4]-0.2}"
     done
 }
 

@@ -24,3 +24,11 @@ load pool
     same "$(muster value get bytes --json | jq -r .value)" 'a?b'
     mentions "$(on_terminal 'muster value get bytes')" '^a\\x00b'
 }
+
+@test "an option that would do nothing in a pool is refused" {
+    run -255 muster serve --advertise example.org
+    mentions "$output" 'advertise needs --listen'
+    serve
+    run -255 muster submit --stop-before 1m true ::: 1
+    mentions "$output" 'stop-before is for a run in an allocation'
+}

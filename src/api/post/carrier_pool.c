@@ -182,9 +182,6 @@ static void leave(struct carrier *carrier)
     if (guest->retry.data)
         uv_timer_stop(&guest->retry);
     wiring_close(&guest->wiring);
-    /* Closing restores these, and the program may have changed them. */
-    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
-    sigaction(SIGHUP, NULL, &session->old_hangup);
     session_close(session);
     wiring_free(&guest->wiring);
     proto_free(guest->roll);
@@ -232,13 +229,9 @@ static bool await_roll(struct guest *guest, struct error *error)
 static bool enter(struct guest *guest, struct error *error)
 {
     struct session *session = &guest->session;
-    const bool opened = session_open(session, error);
-    /* The signals stay the program's. */
-    sigaction(SIGHUP, &session->old_hangup, NULL);
-    pthread_sigmask(SIG_SETMASK, &session->old_mask, NULL);
-    if (!opened)
+    signal(SIGPIPE, SIG_IGN);
+    if (!session_open_deaf(session, error))
         return false;
-    uv_poll_stop(&session->signal_poll);
     session->patient = true;
     session->hooks = (struct session_hooks){guest, knock, on_received, on_warning, NULL};
     guest->carrier.fd = uv_backend_fd(&session->loop);

@@ -325,9 +325,7 @@ static bool print(const struct convener *convener, const Wire__Output *output, i
 {
     if (!output)
         return true;
-    struct blob blob;
-    char *path =
-        blob_from_wire(&blob, output->blob) ? store_path(convener->session.store, &blob) : NULL;
+    char *path = store_locate(convener->session.store, output->blob);
     const struct record_output place = {
         .data = (const char *)output->data.data, .path = path, .size = output->size};
     const bool printed = output->blob && !path ? fail(error, "a member's output is missing")
