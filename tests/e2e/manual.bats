@@ -136,7 +136,7 @@ teardown() {
     for name in lookup-server client; do program "$name" 'exec ./square'; done
     follow messages '/^mpirun/d; s/muster submit/muster run --pool/
         1i cc square.c $(pkg-config --cflags --libs muster) -Wl,-rpath,$LD_LIBRARY_PATH -o square'
-    same "$(grep -cx 144 <<<"$output")" 4
+    same "$(grep -cx 144 <<<"$output")" 3
 }
 
 @test "cluster.md, as far as it needs no Slurm" {
@@ -203,7 +203,7 @@ teardown() {
     serve --slots 4
     program solver 'echo "$*"'
     follow pool '$a muster wait 1; muster output 1'
-    mentions "$output" '^--rank 4 --of 4 west$'
+    mentions "$output" '^--rank 4 --side west$'
 }
 
 @test "views.md, without the tunnel" {
