@@ -81,6 +81,10 @@ if(BATS)
     file(SIZE ${source} size)
     set_tests_properties(e2e_${name} PROPERTIES TIMEOUT 600 COST ${size} ENVIRONMENT
       "MUSTER_BUILD=${CMAKE_BINARY_DIR};MUSTER_SANITIZE=$<BOOL:${MUSTER_SANITIZE}>")
+    # CI sanitizes only the suites that feed the program the most foreign bytes.
+    if(NOT name MATCHES "^(hard_input|messages|pool_network|pool_staging)$")
+      set_tests_properties(e2e_${name} PROPERTIES LABELS thorough)
+    endif()
   endforeach()
 else()
   muster_skip(e2e "bats is missing")
