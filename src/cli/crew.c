@@ -18,7 +18,7 @@
 enum { RECORD_WORDS = 3, RECORD_MAX_BYTES = 64 << 20 };
 
 static const char *const role_names[] = {
-    [CREW_WORKER] = "worker", [CREW_COORDINATOR] = "coordinator"};
+    [CREW_WORKER] = "worker", [CREW_COORDINATOR] = "coordinator", [CREW_RETIRED] = "retired"};
 
 struct visit {
     struct crew *crew;
@@ -45,16 +45,21 @@ static bool add(struct crew *crew, const char *program, const char *name, enum c
     return true;
 }
 
+static enum crew_role role_named(const char *name)
+{
+    return strcmp(name, role_names[CREW_COORDINATOR]) == 0 ? CREW_COORDINATOR
+           : strcmp(name, role_names[CREW_RETIRED]) == 0   ? CREW_RETIRED
+                                                           : CREW_WORKER;
+}
+
 static bool parse(struct crew *crew, const char *text, struct error *error)
 {
     struct words words = {0};
     bool valid = quote_split(text, &words, error) &&
                  (words.count % RECORD_WORDS == 0 || fail(error, "a line is incomplete"));
-    for (size_t i = 0; valid && i < words.count; i += RECORD_WORDS) {
-        const bool leads = strcmp(words.items[i], role_names[CREW_COORDINATOR]) == 0;
-        valid = add(crew, words.items[i + 1], words.items[i + 2],
-                    leads ? CREW_COORDINATOR : CREW_WORKER, error);
-    }
+    for (size_t i = 0; valid && i < words.count; i += RECORD_WORDS)
+        valid =
+            add(crew, words.items[i + 1], words.items[i + 2], role_named(words.items[i]), error);
     words_free(&words);
     return valid;
 }
@@ -117,6 +122,9 @@ void crew_record(struct crew *crew, const struct login *login, enum crew_role ro
 {
     if (crew_role_of(crew, login) == role)
         return;
+    for (size_t i = 0; role == CREW_RETIRED && i < crew->recorded.count; i++)
+        if (crew->roles[i] == CREW_RETIRED)
+            crew->roles[i] = CREW_UNKNOWN;
     const size_t index = find(crew, login);
     const bool known = index < crew->recorded.count;
     if (known)

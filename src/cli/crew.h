@@ -16,13 +16,18 @@
     "  --sshloginfile FILE hosts, one a line\n"                                                    \
     "  --ssh COMMAND       what to run in place of ssh\n"
 
-enum crew_role { CREW_UNKNOWN, CREW_WORKER, CREW_COORDINATOR };
+enum crew_role {
+    CREW_UNKNOWN,
+    CREW_WORKER,
+    CREW_COORDINATOR,
+    CREW_RETIRED, /* the coordinator that down stopped last, which still has the ledger */
+};
 
 struct crew {
     char *directory;
     int lock; /* so that one up or down runs at a time */
     struct logins recorded;
-    enum crew_role *roles; /* of each; CREW_UNKNOWN once it is down */
+    enum crew_role *roles; /* of each; a worker is CREW_UNKNOWN once it is down */
     uv_loop_t loop;
     bool loop_open;
     struct convoy *convoy;

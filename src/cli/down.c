@@ -21,7 +21,9 @@ static void on_left(void *context, const struct login *login, const char *output
 {
     command_say("%s: %s", login->name,
                 strstr(output, ENLIST_IDLE) ? "nothing was running" : "stopped");
-    crew_record(context, login, CREW_UNKNOWN);
+    const enum crew_role role = crew_role_of(context, login);
+    crew_record(context, login,
+                role == CREW_COORDINATOR || role == CREW_RETIRED ? CREW_RETIRED : CREW_UNKNOWN);
 }
 
 /* A recorded worker's home may have a coordinator too, which is not ours to stop. */
@@ -29,8 +31,12 @@ static void stop_hosts(struct crew *crew, const struct logins *logins)
 {
     static const enum crew_role order[] = {CREW_WORKER, CREW_UNKNOWN, CREW_COORDINATOR};
     enum crew_role *roles = alloc_zeroed(logins->count, sizeof *roles);
-    for (size_t i = 0; i < logins->count; i++)
+    for (size_t i = 0; i < logins->count; i++) {
         roles[i] = crew_role_of(crew, &logins->items[i]);
+        /* A retired host is visited only if the user names it. */
+        if (roles[i] == CREW_RETIRED && logins != &crew->recorded)
+            roles[i] = CREW_UNKNOWN;
+    }
     for (size_t step = 0; step < COUNT_OF(order); step++) {
         for (size_t i = 0; i < logins->count; i++)
             if (roles[i] == order[step])
@@ -41,6 +47,14 @@ static void stop_hosts(struct crew *crew, const struct logins *logins)
         crew_wait(crew);
     }
     free(roles);
+}
+
+static bool any_is_up(const struct crew *crew)
+{
+    for (size_t i = 0; i < crew->recorded.count; i++)
+        if (crew->roles[i] != CREW_RETIRED)
+            return true;
+    return false;
 }
 
 static bool stop_here(struct error *error)
@@ -59,7 +73,7 @@ static int down(const struct login_options *options)
     struct error error;
     bool done = (!login_options_given(options) || logins_read(&named, options, &error)) &&
                 crew_open(&crew, &error);
-    if (done && (named.count || crew.recorded.count))
+    if (done && (named.count || any_is_up(&crew)))
         stop_hosts(&crew, named.count ? &named : &crew.recorded);
     else if (done)
         done = stop_here(&error);

@@ -88,10 +88,15 @@ static void on_serving(void *context, const struct login *login, const char *out
 /* One that was the coordinator has the ledger, wherever it now stands in the list. */
 static const struct login *choose_coordinator(const struct up *up)
 {
-    for (size_t i = 0; i < up->logins.count; i++)
-        if (crew_role_of(&up->crew, &up->logins.items[i]) == CREW_COORDINATOR)
+    const struct login *chosen = &up->logins.items[0];
+    for (size_t i = 0; i < up->logins.count; i++) {
+        const enum crew_role role = crew_role_of(&up->crew, &up->logins.items[i]);
+        if (role == CREW_COORDINATOR)
             return &up->logins.items[i];
-    return &up->logins.items[0];
+        if (role == CREW_RETIRED)
+            chosen = &up->logins.items[i];
+    }
+    return chosen;
 }
 
 static bool start_pool(struct up *up, struct error *error)
@@ -144,7 +149,7 @@ static void on_joined(void *context, const struct login *login, const char *outp
     }
     command_say("%s: %s", login->name,
                 strstr(output, ENLIST_RUNNING) ? "is already a worker" : "joined");
-    if (crew_role_of(&up->crew, login) == CREW_UNKNOWN)
+    if (crew_role_of(&up->crew, login) != CREW_COORDINATOR)
         crew_record(&up->crew, login, CREW_WORKER);
 }
 

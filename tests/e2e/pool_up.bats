@@ -33,7 +33,11 @@ ready_slots() {
     no_ssh_processes
     same "$(find "$hosts" -name 'keep.*')" ""
 
-    muster up -S a,b --slots 1 --listen 127.0.0.1:0
+    same "$(muster down 2>&1)" 'muster: nothing was running'
+    same "$(muster down -S a 2>&1)" 'muster: a: nothing was running'
+
+    # The ledger is a's, wherever it stands in the list.
+    muster up -S b,a --slots 1 --listen 127.0.0.1:0
     eventually ready_slots 2
     same "$(muster output "$job")" 1 2
     muster down
