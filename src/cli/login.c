@@ -25,14 +25,11 @@ static bool log_in(const char *token, const char *name, const struct words *vias
         return fail(error, "login needs a token from `muster invite --role user`");
     char *directory = home_make(HOME_USER, error);
     struct uplink_identity identity;
-    const bool enrolled = directory && uplink_enrol_via(directory, token, name, vias, error) &&
+    const bool enrolled = directory && uplink_log_in(directory, token, name, vias, error) &&
                           uplink_identify(directory, &identity, error);
     free(directory);
     if (!enrolled)
         return false;
-    if (identity.self.role != LINK_USER)
-        return fail(error, "that token is a worker's, which may not submit or read jobs; "
-                           "`muster invite --role user` prints a user's");
     command_say("logged in to %s as %s", identity.self.address, identity.self.name);
     return true;
 }

@@ -78,7 +78,8 @@ static void enrol(struct gateway *gateway, struct link *link, const X509 *certif
                                                digest_of(knock->secret.data, knock->secret.len),
                                            .key_hash = certificate_key_hash(certificate),
                                            .name = knock->name,
-                                           .name_is_default = knock->name_is_default};
+                                           .name_is_default = knock->name_is_default,
+                                           .as_user = knock->as_user};
     const size_t known = gateway->roster.nodes.count;
     bool needs_new_key;
     struct error news;

@@ -210,6 +210,11 @@ const struct gateway_node *roster_enrol(struct roster *roster, const struct rost
         error_format(error, "this pool did not issue the token");
         return NULL;
     }
+    if (request->as_user && invitation->role != LINK_USER) {
+        error_format(error, "that token is a worker's, which may not submit or read jobs; "
+                            "`muster invite --role user` prints a user's");
+        return NULL;
+    }
     if (!peer_check_name(request->name, error))
         return NULL;
     const struct gateway_node *node = find_key(roster, &request->key_hash);

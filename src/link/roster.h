@@ -22,6 +22,7 @@ struct roster_request {
     struct digest key_hash;
     const char *name;
     bool name_is_default;
+    bool as_user;
 };
 
 /* Close it after a failure too. */

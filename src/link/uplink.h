@@ -17,12 +17,13 @@ struct uplink_identity {
  * Enrolling again in the same pool and role keeps the identity, spends no use, and takes the
  * token's addresses; a revoked node needs a usable token, and becomes a new node. */
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error);
-/* The same, through these members, whom the directory then dials in place of the coordinator. With
- * no token, an enrolled directory only takes their addresses. With no vias it is uplink_enrol(). */
-bool uplink_enrol_via(const char *directory, const char *token, const char *name,
-                      const struct words *vias, struct error *error);
-/* The same, but a member of the token's pool succeeds also when that pool is out of reach, and a
- * newcomer tries again when its handshake is cut short. */
+/* The same, but a worker's token is refused and changes nothing. If there are vias, it goes through
+ * those members, whom the directory then dials in place of the coordinator. */
+bool uplink_log_in(const char *directory, const char *token, const char *name,
+                   const struct words *vias, struct error *error);
+/* The same for either role. A member of the token's pool succeeds also when that pool is out of
+ * reach, and a newcomer tries again when its handshake is cut short. With no token, an enrolled
+ * directory only takes the vias' addresses. */
 bool uplink_rejoin(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error);
 /* Appends none if the directory dials the coordinator. */

@@ -18,6 +18,7 @@
 enum { EXCUSES = 5 };
 
 enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
+enum purpose { ENROLLING, LOGGING_IN, REJOINING };
 
 struct application {
     const char *directory;
@@ -175,7 +176,7 @@ static bool store_vias(const char *directory, const struct words *vias, struct e
 }
 
 static bool enrol(const char *directory, const char *token, const char *name,
-                  const struct words *vias, bool patient, struct error *error)
+                  const struct words *vias, enum purpose purpose, struct error *error)
 {
     if (!check_vias(vias, error))
         return false;
@@ -183,7 +184,7 @@ static bool enrol(const char *directory, const char *token, const char *name,
         return !vias->count || store_vias(directory, vias, error);
     struct application application = {.directory = directory,
                                       .via = vias->count,
-                                      .patient = patient,
+                                      .patient = purpose == REJOINING,
                                       .knock = WIRE__KNOCK__INIT,
                                       .error = error};
     if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
@@ -194,6 +195,7 @@ static bool enrol(const char *directory, const char *token, const char *name,
     peer_default_name(default_name);
     application.knock.name = name ? proto_borrow(name) : default_name;
     application.knock.name_is_default = !name;
+    application.knock.as_user = purpose == LOGGING_IN;
     application.knock.secret =
         (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = application.token.secret};
     const bool enrolled = apply(&application);
@@ -204,17 +206,17 @@ static bool enrol(const char *directory, const char *token, const char *name,
 
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
 {
-    return enrol(directory, token, name, &(struct words){0}, false, error);
+    return enrol(directory, token, name, &(struct words){0}, ENROLLING, error);
 }
 
-bool uplink_enrol_via(const char *directory, const char *token, const char *name,
-                      const struct words *vias, struct error *error)
+bool uplink_log_in(const char *directory, const char *token, const char *name,
+                   const struct words *vias, struct error *error)
 {
-    return enrol(directory, token, name, vias, false, error);
+    return enrol(directory, token, name, vias, LOGGING_IN, error);
 }
 
 bool uplink_rejoin(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error)
 {
-    return enrol(directory, token, name, vias, true, error);
+    return enrol(directory, token, name, vias, REJOINING, error);
 }

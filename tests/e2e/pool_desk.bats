@@ -188,8 +188,10 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
         mentions "$output" 'a worker may'
     done
     same "$(grep -c 'refused w' serve.log)" 5
-    run -255 as other login "$token"
+    run -255 as laptop login "$token"
     mentions "$output" "a worker's"
+    as laptop status 1
+    same "$(grep -c 'enrolled .* as a worker' serve.log)" 1
     muster revoke ada
     run -255 as laptop status 1
     mentions "$output" revoked

@@ -114,8 +114,7 @@ static void open_pool(struct pool *pool)
         hub_enrol(hub, workers[i].name);
     start(a);
     start(b);
-    assert_true(
-        uplink_enrol_via("c", NULL, NULL, &(struct words){&a->address, .count = 1}, &error));
+    assert_true(uplink_rejoin("c", NULL, NULL, &(struct words){&a->address, .count = 1}, &error));
     start(c);
 }
 
