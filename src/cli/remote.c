@@ -233,6 +233,7 @@ static bool start(struct remote *remote, struct error *error)
                                             .store = session->store,
                                             .slots = tasks_ahead(remote, plan->capacity->slots),
                                             .keep_order = plan->options->keep_order,
+                                            .detaches = detaches(remote),
                                             .wants_total = remote->meter.shows,
                                             .context = remote,
                                             .send = on_post,

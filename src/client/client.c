@@ -190,6 +190,7 @@ struct client *client_new(const struct client_options *options)
     struct feeder_options feeding = {.source = options->source,
                                      .store = options->store,
                                      .beside_coordinator = options->beside_coordinator,
+                                     .unpacks = !options->detaches,
                                      .last_task = submit->last_task,
                                      .slots = options->slots,
                                      .context = client,

@@ -15,6 +15,7 @@ struct client_options {
     bool beside_coordinator; /* in one process with it, and with its store */
     uint32_t slots;
     bool keep_order;
+    bool detaches;    /* before the results come */
     bool wants_total; /* read far ahead, for an estimate */
     void *context;
     void (*send)(void *context, Wire__Message *message);

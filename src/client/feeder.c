@@ -171,7 +171,8 @@ struct feeder *feeder_new(const struct feeder_options *options)
 {
     struct feeder *feeder = alloc_zeroed(1, sizeof *feeder);
     feeder->options = *options;
-    feeder->packer = (struct packer){.recipe = options->source->recipe, .store = options->store};
+    feeder->packer = (struct packer){
+        .recipe = options->source->recipe, .store = options->store, .unpacks = options->unpacks};
     return feeder;
 }
 

@@ -10,6 +10,7 @@ struct feeder_options {
     struct source *source;
     struct store *store;     /* or NULL */
     bool beside_coordinator; /* which shares the store, and may run tasks itself */
+    bool unpacks;            /* see struct packer */
     uint64_t last_task;      /* ids go on from here */
     uint32_t slots;
     enum { FEEDER_NEAR, FEEDER_FAR, FEEDER_TO_THE_END } reach;

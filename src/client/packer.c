@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "node/manifest.h"
+#include "store/name.h"
 #include "store/tree.h"
 #include "wire/proto.h"
 #include "wire/vet.h"
@@ -10,6 +11,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -63,15 +65,38 @@ static bool claim_returns(struct packer *packer, const struct words *homes, uint
     return claimed;
 }
 
+/* Found only when the file comes back, this would stop the whole run. */
+static bool check_way_home(const char *directory, const char *home, struct error *trouble)
+{
+    const char *slash = strrchr(home, '/');
+    const int base_fd = slash ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (base_fd < 0)
+        return true;
+    char *parent = alloc_bytes(home, (size_t)(slash - home));
+    const int fd = name_open_directory(base_fd, parent, NAME_FIND, 0);
+    const int code = fd < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    close(base_fd);
+    free(parent);
+    return (code != ELOOP && code != ENOTDIR) ||
+           name_fail(trouble, "return", home,
+                     code == ELOOP ? "a symbolic link is in the way" : "a file is in the way");
+}
+
 static bool pack_files(struct packer *packer, Wire__Task *task,
                        const struct template_values *values, struct error *trouble)
 {
     struct manifest manifest;
     struct tree tree = {0};
     bool packed = manifest_make(&manifest, packer->recipe, values, trouble);
+    const Wire__Job *spec = packer->recipe->spec;
+    for (size_t i = 0; packed && packer->unpacks && spec->copies < 2 && i < manifest.homes.count;
+         i++)
+        packed = check_way_home(spec->directory, manifest.homes.items[i], trouble);
     for (size_t i = 0; packed && i < manifest.transfers.count; i++)
-        packed = tree_pack(packer->store, packer->recipe->spec->directory,
-                           manifest.transfers.items[i], TREE_INPUT_REFERENCE, &tree, trouble);
+        packed = tree_pack(packer->store, spec->directory, manifest.transfers.items[i],
+                           TREE_INPUT_REFERENCE, &tree, trouble);
     Wire__Task laden = *task;
     laden.files = tree.files;
     laden.n_files = tree.count;

@@ -11,6 +11,7 @@
 struct packer {
     const struct recipe *recipe;
     struct store *store; /* NULL in a local run */
+    bool unpacks;        /* returned files go to the job's directory, and not where fetch says */
     struct sql claims;   /* the names that tasks will write, in flat memory */
 };
 

@@ -2,12 +2,15 @@
  * furnished, and --setup runs. */
 #include "node/runner_state.h"
 
+#include "base/text.h"
 #include "wire/blobs.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { SHOWN_COMPLAINT_BYTES = 200 };
 
 static void vacate(uv_work_t *work)
 {
@@ -157,6 +160,24 @@ static void repeat_setup_output(struct runner *runner, const Wire__Output *outpu
     free(text);
 }
 
+/* The user of a job from elsewhere does not see this node's log, so is told the last line. */
+static void blame_setup(struct runner_job *job, const Wire__Result *result)
+{
+    struct buffer shown = {0};
+    if (job->lodging.away && result->err && result->err->data.len) {
+        char *text = alloc_bytes(result->err->data.data, result->err->data.len);
+        size_t size = strlen(text);
+        while (size && text[size - 1] == '\n')
+            text[--size] = '\0';
+        const char *newline = strrchr(text, '\n');
+        text_add_printable(&shown, newline ? newline + 1 : text, SHOWN_COMPLAINT_BYTES);
+        free(text);
+    }
+    error_format(&job->error, "--setup failed with status %" PRIu32 "%s%s", result_status(result),
+                 shown.size ? ": " : "", buffer_text(&shown));
+    buffer_free(&shown);
+}
+
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
 {
     if (job->forged == FORGE_COMPILE) {
@@ -172,7 +193,7 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
     if (result->trouble[0])
         error_format(&job->error, "--setup failed: %s", result->trouble);
     else if (result_failed(result))
-        error_format(&job->error, "--setup failed with status %" PRIu32, result_status(result));
+        blame_setup(job, result);
     else
         ready = lodging_settle(&job->lodging, &job->error);
     runner_job_answer(job, ready);

@@ -98,6 +98,29 @@ no_rooms_left() {
     same "$(find .. -name '*.out')" ../job/good.out
 }
 
+@test "case 28: a link or a file in the way on the client fails only its task" {
+    serve
+    worker w
+    mkdir elsewhere job && cd job
+    ln -s ../elsewhere link && touch file
+    run -2 muster run --pool --return {}/x 'echo ok >{}/x' ::: link file good
+    mentions "$output" 'task 1 failed: cannot return link/x: a symbolic link is in the way'
+    mentions "$output" 'task 2 failed: cannot return file/x: a file is in the way'
+    same "$(find .. -name x)" ../job/good/x
+
+    job=$(muster submit --return {}/x 'echo ok >{}/x' ::: link)
+    muster wait "$job"
+    muster fetch "$job" fresh
+    same "$(<fresh/link/x)" ok
+}
+
+@test "a --setup that fails on another machine gives its last words" {
+    serve
+    worker w
+    run -255 muster run --pool --setup 'printf "one\nno conda\n" >&2; exit 3' echo ::: a
+    mentions "$output" 'setup failed with status 3: no conda$'
+}
+
 @test "--output appears on the client, and only on success" {
     stranger
     run -1 muster run --pool --output out/{}.txt 'echo {} >{out}; [ {} = a ]' ::: a b
