@@ -474,6 +474,28 @@ static void restart(void)
     collectives();
 }
 
+/* Member 0 cannot say again what it says as the group starts, until the test thaws it. */
+static void early(void)
+{
+    if (self == 0) {
+        CHECK(muster_port_open(group, "early"));
+        raise(SIGSTOP);
+        return;
+    }
+    OK(muster_find(group, "early", &(struct muster_address){0}, 1, LONG_MS));
+    exists("found", true);
+}
+
+/* The last member ends without closing the group. */
+static void desertion(void)
+{
+    collectives();
+    if (self == members - 1)
+        exit(0);
+    while (muster_alive(group, members - 1))
+        nap();
+}
+
 /* Nobody may read this process's memory, unless the test runs as root. */
 static void hide(void)
 {
@@ -500,6 +522,8 @@ static const struct scene {
     {"collectives", NULL, NULL, collectives},
     {"survivors", NULL, NULL, survivors},
     {"restart", NULL, NULL, restart},
+    {"early", NULL, NULL, early},
+    {"desertion", NULL, NULL, desertion},
     {"hide", NULL, NULL, hide},
 };
 

@@ -82,6 +82,21 @@ meet='touch came.$MUSTER_ATTEMPT.{}; until [ $(ls came.$MUSTER_ATTEMPT.* | wc -l
     same "$(muster run --pool --together --retries 3 -N0 messenger restart ::: 1 2 3)" restart
 }
 
+@test "what is sent as the group starts need not be sent again" {
+    serve --slots 6
+    job=$(muster submit --together "[ {} = 1 ] && echo \$\$ >first; exec messenger $PWD early" ::: {1..6})
+    eventually has_lines 5 found
+    eventually grep -q '^State:.T' "/proc/$(<first)/status"
+    kill -CONT "$(<first)"
+    muster wait "$job"
+}
+
+@test "a task that succeeds without closing its group has left it" {
+    serve --slots 1
+    worker a --slots 2
+    same "$(muster run --pool --together -N0 messenger desertion survivors ::: 1 2 3)" desertion survivors
+}
+
 @test "a group of tasks loses no message when the coordinator restarts under it" {
     serve
     worker a

@@ -25,6 +25,7 @@ struct carrier {
     struct post_plan plan; /* whose hooks get the carrier */
     uint32_t attempt;
     bool crowded;      /* there are more members than cores, so spinning only delays the others */
+    bool unsupervised; /* nobody tells the others if this process exits with success */
     struct bell *bell; /* rings when something comes; or else NULL, and */
     int fd;            /* is readable then; or else -1 */
     /* Never blocks. Returns how soon it must be called again, in microseconds, or POST_NEVER. */

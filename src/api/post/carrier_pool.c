@@ -17,14 +17,16 @@
 enum {
     CHUNK_BYTES = (128 << 10) - 256, /* with its headers, it fills whole TLS records */
     MAX_TURNS = 4,
-    ROLL_CALL_MS = 600000, /* another member's files may be slow to arrive */
+    MAX_EARLY_FRAMES = 1024, /* the rest are sent again a second later */
+    ROLL_CALL_MS = 600000,   /* another member's files may be slow to arrive */
 };
 
 struct guest {
     struct carrier carrier;
     struct session session;
     struct wiring wiring;
-    struct post *post; /* while it is pumped */
+    struct post *post;  /* while it is pumped */
+    struct deque early; /* notes whose frames came before there was a post */
     uint64_t room;
     uint64_t life;
     bool convened;
@@ -93,6 +95,9 @@ static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t s
         usher_welcome(&guest->usher, &guest->session, note->from, note->hello);
     else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->post)
         post_receive(guest->post, note->from, note->frame.data, note->frame.len);
+    else if (note && note->frame.len && note->to == guest->carrier.plan.self &&
+             guest->early.count < MAX_EARLY_FRAMES)
+        deque_push_back(&guest->early, proto_copy(note));
     proto_free(note);
 }
 
@@ -156,6 +161,8 @@ static uint64_t pump(struct carrier *carrier, struct post *post)
     struct guest *guest = (struct guest *)carrier;
     uv_loop_t *loop = &guest->session.loop;
     guest->post = post;
+    for (Wire__GroupNote *note; (note = deque_pop_front(&guest->early)); proto_free(note))
+        post_receive(post, note->from, note->frame.data, note->frame.len);
     int timeout_ms = 0;
     for (int turn = 0; turn < MAX_TURNS && !timeout_ms; turn++) {
         uv_run(loop, UV_RUN_NOWAIT);
@@ -186,6 +193,7 @@ static void leave(struct carrier *carrier)
     wiring_free(&guest->wiring);
     proto_free(guest->roll);
     proto_free(guest->usher.roll);
+    deque_free(&guest->early, proto_free);
     free(guest);
 }
 
@@ -260,6 +268,7 @@ struct carrier *carrier_enter(const struct group_options *options, const char *v
         free(guest);
         return NULL;
     }
+    guest->carrier.unsupervised = !guest->convened;
     unsetenv(CARRIER_VARIABLE);
     if (enter(guest, error))
         return &guest->carrier;

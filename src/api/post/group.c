@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static_assert((int)MUSTER_INVALID == POST_INVALID && (int)MUSTER_TIMEOUT == POST_TIMEOUT &&
                   (int)MUSTER_GONE == POST_GONE && (int)MUSTER_REFUSED == POST_REFUSED &&
@@ -19,8 +20,12 @@ enum { MAX_RESTARTS = 1000 };
 
 /* A process is in at most one group that has other processes. */
 static bool joined;
-/* MPI ends only when every rank has closed its group. */
-static muster_group *ranks_holder;
+/* The group that exit() must attend to. A child that the member forks has no part in it. */
+static struct {
+    muster_group *group;
+    pid_t process;
+    bool ranks;
+} unclosed;
 
 enum muster_status group_report(enum post_status status, const char *doing, uint32_t member)
 {
@@ -128,11 +133,16 @@ static struct carrier *find_carrier(const struct group_options *options, bool *r
     return NULL;
 }
 
-static void release_ranks(int status, void *unused)
+/* After a failure, MPI or the coordinator stops the others. */
+static void leave_at_exit(int status, void *unused)
 {
     (void)unused;
-    if (status == 0)
-        muster_group_close(ranks_holder);
+    if (status != 0 || !unclosed.group || unclosed.process != getpid())
+        return;
+    if (unclosed.ranks) /* MPI ends only when every rank has closed its group */
+        muster_group_close(unclosed.group);
+    else
+        team_exit(&unclosed.group->team);
 }
 
 muster_group *muster_group_open(int *argc, char **argv, uint32_t members)
@@ -152,9 +162,11 @@ muster_group *muster_group_open(int *argc, char **argv, uint32_t members)
         free(group);
         return NULL;
     }
-    if (ranks) {
-        ranks_holder = group;
-        on_exit(release_ranks, NULL);
+    if (ranks || carrier->unsupervised) {
+        unclosed.group = group;
+        unclosed.process = getpid();
+        unclosed.ranks = ranks;
+        on_exit(leave_at_exit, NULL);
     }
     return group;
 }
@@ -163,8 +175,8 @@ void muster_group_close(muster_group *group)
 {
     if (!group)
         return;
-    if (group == ranks_holder)
-        ranks_holder = NULL;
+    if (group == unclosed.group)
+        unclosed.group = NULL;
     team_close(&group->team);
     map_free(&group->requests, request_free);
     map_free(&group->ports, free);

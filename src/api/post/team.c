@@ -21,6 +21,7 @@ enum {
     SLACK_US = 1500, /* timers count in milliseconds, so they seem to move by less than this */
     MAX_SLEEP_US = 1000 * 1000 * 1000,
     FAREWELL_MS = 20000,
+    EXIT_MS = 3000, /* enough to send a lost farewell again */
 };
 
 static struct timespec timespec_of(uint64_t us)
@@ -248,6 +249,20 @@ static bool is_settled(const void *subject)
     const struct team *team = subject;
     return post_is_settled(&team->post) &&
            !(team->carrier->is_behind && team->carrier->is_behind(team->carrier));
+}
+
+void team_exit(struct team *team)
+{
+    /* A signal's handler may call exit() while its thread has the lock. */
+    const struct timespec until = timespec_of(clock_unix_us() + us_of(EXIT_MS));
+    if (pthread_mutex_timedlock(&team->lock, &until) != 0)
+        return;
+    read_clock(team);
+    /* A request's buffer may have been on main()'s stack, but a thread whose wait failed might
+     * turn this success into a failure. */
+    (team->waiters ? post_say_farewell : post_leave)(&team->post);
+    team_wait(team, is_settled, team, team->post.now_ms + EXIT_MS, 0);
+    team_leave(team);
 }
 
 void team_close(struct team *team)

@@ -35,6 +35,8 @@ struct team {
 /* Takes the carrier, even on failure. */
 bool team_open(struct team *team, struct carrier *carrier, struct error *error);
 void team_close(struct team *team);
+/* From exit(). It tells the others and frees nothing, since other threads may still run. */
+void team_exit(struct team *team);
 
 /* The post may be used between these two. The first returns the deadline for a timeout. */
 uint64_t team_enter(struct team *team, uint32_t timeout_ms);

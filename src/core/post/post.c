@@ -164,13 +164,18 @@ void post_advance(struct post *post)
         post->wake_ms = MIN(post->wake_ms, errand->deadline_ms);
 }
 
-void post_leave(struct post *post)
+void post_say_farewell(struct post *post)
 {
-    cancel_where(post, POST_ANYONE, POST_NEVER, POST_GONE);
     for (uint32_t member = 0; member < post->plan.members; member++)
         if (member != post->plan.self)
             line_send(post, member, (struct post_frame){.kind = POST_FAREWELL},
                       (struct post_body){0});
+}
+
+void post_leave(struct post *post)
+{
+    cancel_where(post, POST_ANYONE, POST_NEVER, POST_GONE);
+    post_say_farewell(post);
 }
 
 bool post_is_settled(const struct post *post)

@@ -177,6 +177,7 @@ void post_advance(struct post *post);
 void post_reroute(struct post *post, uint32_t member);
 void post_lose(struct post *post, uint32_t member);
 bool post_is_lost(const struct post *post, uint32_t member);
+void post_say_farewell(struct post *post);
 /* Ends every errand, and tells the others. */
 void post_leave(struct post *post);
 /* Whether all that was sent has arrived, or never will. */
