@@ -53,13 +53,23 @@ static bool was_victim_upset(const struct run *run)
     return false;
 }
 
+/* A loan that is under way when its path changes is lost, and the rest cannot go on without it. */
+static bool lost_a_partner_on_the_way(const struct run *run)
+{
+    const struct sim *sim = run->computer->sim;
+    for (uint64_t id = 1; sim->has_relays && id <= run->user->chore_count; id++)
+        if (!map_get(&sim->audit.runs, run->lease - run->chore->id + id))
+            return true;
+    return false;
+}
+
 /* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is. */
 static bool may_follow(const struct run *earlier, const struct run *run)
 {
     const struct chore *chore = run->chore;
     const struct sim *sim = run->computer->sim;
-    if (run->user->spec.as_one &&
-        (run->user->record.ever_failed || sim->audit.faults || sim->audit.steered))
+    if (run->user->spec.as_one && (run->user->record.ever_failed || sim->audit.faults ||
+                                   sim->audit.steered || lost_a_partner_on_the_way(earlier)))
         return true;
     return chore->may_repeat || chore->failed_runs || earlier->broken ||
            run->user->record.ever_killed || was_upset(earlier) || was_upset(run) ||

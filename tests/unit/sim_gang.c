@@ -45,13 +45,14 @@ static void a_gang_gathers_slots_and_starts_at_once(void **state)
 }
 
 /* Two tasks with one try between them, of which the first fails once, and soon. */
-static void submit_cohort(struct sim *sim)
+static struct user *submit_cohort(struct sim *sim)
 {
     struct user *user = user_add(sim, 2, 2000);
     user->spec.together = user->spec.as_one = user->spec.needs_total = true;
     user->chores[0].nature = CHORE_FAILS_ONCE;
     user->chores[0].runtime_ms = 500;
     user_submit(user);
+    return user;
 }
 
 static void a_failure_stops_and_fails_its_cohort(void **state)
@@ -90,6 +91,26 @@ static void a_failure_that_a_lost_partner_may_have_caused_spends_no_try(void **s
     pool_end(sim);
 }
 
+static void a_cohort_ends_only_when_a_task_that_missed_its_kill_is_gone(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *workers[] = {pool_join(sim, 1), pool_join(sim, 1)};
+    pool_skip(sim, 100);
+    struct user *user = submit_cohort(sim);
+    user->chores[1].runtime_ms = HOUR_MS;
+    pool_skip(sim, 100);
+    cable_partition(workers[1], 2000);
+    cable_cut(workers[1], 1, 1);
+    pool_skip(sim, 100);
+    expect_story(sim, 9000,
+                 "2.654 w2: kills task 1.2\n"
+                 "2.657 hub: task 1.1 has failed on w1\n"
+                 "2.657 hub: task 1.2 has failed: task 1 of its group failed\n"
+                 "2.657 hub: job 1 ends as COMPLETE, with status 2\n");
+    pool_end(sim);
+}
+
 static void a_gang_waits_for_the_resources_of_other_jobs(void **state)
 {
     (void)state;
@@ -118,6 +139,7 @@ int main(void)
         cmocka_unit_test(a_gang_gathers_slots_and_starts_at_once),
         cmocka_unit_test(a_failure_stops_and_fails_its_cohort),
         cmocka_unit_test(a_failure_that_a_lost_partner_may_have_caused_spends_no_try),
+        cmocka_unit_test(a_cohort_ends_only_when_a_task_that_missed_its_kill_is_gone),
         cmocka_unit_test(a_gang_waits_for_the_resources_of_other_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

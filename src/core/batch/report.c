@@ -33,10 +33,11 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
     if (!job || !claim->lease || claim->lease > batch->last_lease)
         return false;
     const struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
-    /* A cohort's order to kill may have been lost with the link. */
+    /* The order to kill it may have been lost with the link. */
+    if (loan && cohort_is_stopping(&job->cohort))
+        loan_recall_lease(batch, member->node, job->id, claim->lease);
     if (loan)
-        return loan->share->member == member && loan->task->id == claim->task &&
-               !cohort_is_stopping(&job->cohort);
+        return loan->share->member == member && loan->task->id == claim->task;
     if (quorum_duplicates(job->spec))
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
