@@ -44,6 +44,7 @@ static bool fork_guardian(struct guardian *guardian, bool shares_output, struct 
 
 struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct error *error)
 {
+    unsetenv("MUSTER_GROUP"); /* this node may be a member of one, but its tasks are not */
     struct guardian *guardian = alloc_zeroed(1, sizeof *guardian);
     char *parent = realpath(tmpdir, NULL);
     guardian->spool = alloc_format("%s/muster-XXXXXX", parent ? parent : tmpdir);

@@ -112,6 +112,12 @@ meet='touch came.$MUSTER_ATTEMPT.{}; until [ $(ls came.$MUSTER_ATTEMPT.* | wc -l
     same "$(muster output "$job")" stream
 }
 
+@test "the tasks of a nested run open groups of their own" {
+    serve --slots 2
+    run -0 muster run --pool --together 'muster run --no-ledger messenger ::: {}' ::: regions posts
+    same "$(sort <<<"$output")" posts regions
+}
+
 @test "what cannot run together is refused by name" {
     run -255 muster run --together true ::: 1
     mentions "$output" 'is for `run --pool` and `submit`'
@@ -121,6 +127,9 @@ meet='touch came.$MUSTER_ATTEMPT.{}; until [ $(ls came.$MUSTER_ATTEMPT.* | wc -l
         run -255 muster run --pool --together $option true ::: 1
         mentions "$output" "together cannot be combined with ${option%% *}"
     done
-    run -255 muster run --pool --together true ::: {1..1025}
-    mentions "$output" 'at most 1024 tasks'
+    for command in submit 'run --pool'; do
+        # shellcheck disable=SC2086
+        run -255 muster $command --together true ::: {1..1025}
+        mentions "$output" 'at most 1024 tasks'
+    done
 }

@@ -183,13 +183,9 @@ static void check_waiting(struct batch *batch, struct job *job)
 }
 
 /* Whether all its tasks are in memory. */
-static bool gather(struct batch *batch, struct job *job)
+static bool gather(struct job *job)
 {
-    if (job->last_task > COHORT_MAX_TASKS && job->cause == WIRE__ENDED__CAUSE__COMPLETE) {
-        job->trouble = alloc_format("at most %d tasks can start together", COHORT_MAX_TASKS);
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
-    }
-    if (job->last_loaded < job->last_task && job->last_task <= COHORT_MAX_TASKS)
+    if (job->last_loaded < job->last_task)
         job->stretch_to = job->last_task;
     return job->last_loaded == job->last_task;
 }
@@ -197,7 +193,7 @@ static bool gather(struct batch *batch, struct job *job)
 void cohort_advance(struct batch *batch, struct job *job)
 {
     struct cohort *cohort = &job->cohort;
-    if (!job->spec->as_one || !gather(batch, job))
+    if (!job->spec->as_one || !gather(job))
         return;
     const bool whole = !job->window.count;
     if (!whole && batch_awaits_reports(batch, job))

@@ -129,10 +129,9 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
     else if (cohort_is_stopping(&job->cohort))
         say(reasons, "a task has failed or is lost, so the workers are stopping the others");
     else if (job->stands_back && job->spec->together)
-        say(reasons,
-            "its %" PRIu64
-            " tasks start together, when each has a free slot; workers have %zu that it can use",
-            job->last_task, usable);
+        say(reasons, "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
+            job->last_task, usable, text_plural(usable),
+            others ? ", and are busy with other jobs" : "");
     else if (job->stands_back)
         say(reasons, "free slots are kept for a job whose tasks start together");
     else if (usable && job->window.count)

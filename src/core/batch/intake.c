@@ -87,6 +87,13 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
             return;
         }
     }
+    if (job->spec->as_one && job->last_task + fresh.n_tasks > COHORT_MAX_TASKS) {
+        if (!job->trouble)
+            job->trouble = alloc_format("at most %d tasks can start together", COHORT_MAX_TASKS);
+        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+        answer(batch, from, job->id, job, job->trouble);
+        return;
+    }
     for (size_t i = 0; i < fresh.n_tasks; i++)
         job_add(job, fresh.tasks[i]);
     job->halt.earlier_failures = offer->earlier_failures;
