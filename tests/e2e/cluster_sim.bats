@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154
-# muster sim batch, on ledgers whose times are set by hand.
+# muster sim batch, on ledgers whose times the tests set.
 
 load helper
 
@@ -17,7 +17,7 @@ record() {
 # takes SECONDS OPTION...: that long, and up to 1% more.
 takes() {
     muster sim batch --replay ledger --json "${@:2}" | tee /dev/stderr |
-        jq -e --argjson least "$1" '.time >= $least and .time < $least * 1.01'
+        holds ".time >= $1 and .time < $1 * 1.01"
 }
 
 @test "the time follows the machines, their slots and the order of the list" {

@@ -64,10 +64,6 @@ ran() {
 }
 
 @test "a wrong library, option or code is refused by name" {
-    refused() {
-        run -255 muster drive "${@:2}"
-        mentions "$output" "$1"
-    }
     library() {
         cc -shared -fPIC -x c -o "$1" - <<<"$2"
     }
@@ -75,16 +71,16 @@ ran() {
     library other.so 'int other;'
     library later.so 'int muster_plugin = 2;'
     library bare.so 'int muster_plugin[64] = {1};'
-    refused 'absent.so: No such file' absent.so
-    refused 'cannot load the plug-in.*code10' code10
-    refused 'does not define muster_plugin' other.so
-    refused 'version 2 of the plug-in interface' later.so
-    refused 'lacks next_job_part' bare.so
-    refused 'does not take --pipe' probe.so --pipe
-    refused 'retries' probe.so --retries many
-    refused 'copies' probe.so --copies 2 -- a
+    refused 'absent.so: No such file' drive absent.so
+    refused 'cannot load the plug-in.*code10' drive code10
+    refused 'does not define muster_plugin' drive other.so
+    refused 'version 2 of the plug-in interface' drive later.so
+    refused 'lacks next_job_part' drive bare.so
+    refused 'does not take --pipe' drive probe.so --pipe
+    refused 'retries' drive probe.so --retries many
+    refused 'copies' drive probe.so --copies 2 -- a
     rm code10
-    refused 'job-part 10: .*code10: No such file' probe.so -- a
+    refused 'job-part 10: .*code10: No such file' drive probe.so -- a
 }
 
 @test "a drive has its job alone, and a signal ends its tasks" {

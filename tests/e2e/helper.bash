@@ -105,6 +105,18 @@ mentions() {
     }
 }
 
+# holds JQ-CONDITION [JQ-OPTION]...: of standard input. jq 1.6's -e alone passes when that is empty.
+holds() {
+    jq -en "${@:2}" "[input | ($1)] == [true]" >/dev/null
+}
+
+# refused PATTERN ARGUMENT...: muster fails, and says that.
+# shellcheck disable=SC2154
+refused() {
+    run -255 muster "${@:2}"
+    mentions "$output" "$1"
+}
+
 # Runs a program as a user whom permissions and process limits bind, as they do not bind root.
 unprivileged() {
     if ((EUID != 0)); then

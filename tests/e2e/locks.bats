@@ -5,11 +5,6 @@
 load helper
 load pool
 
-# at NAME ARGUMENT...: muster, in that worker's home.
-at() {
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster "${@:2}"
-}
-
 # hold FILE OPTION...: a holder, as $started, which writes its pid and fence there and stays.
 hold() {
     start muster lock "${@:2}" -- sh -c 'echo $$ $MUSTER_FENCE >"$0"; exec sleep 600' "$1" 2>>lock.log
@@ -179,6 +174,6 @@ END
 @test "an uncontended lock takes at most 4 sqrt(n) + 3 messages" {
     for voters in 1 3 7 13 14 32 58 200 10000; do
         muster sim lock --voters "$voters" --json | tee /dev/stderr |
-            jq -e '.lock <= 4 * (.voters | sqrt) + 3 and .lock == 3 * .quorum + 3 and .read < .write'
+            holds '.lock <= 4 * (.voters | sqrt) + 3 and .lock == 3 * .quorum + 3 and .read < .write'
     done
 }

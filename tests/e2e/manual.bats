@@ -176,7 +176,7 @@ teardown() {
 @test "relays.md and topologies.md, on loopback" {
     serve
     detach_nodes
-    prelude+=$'\n''relay() { MUSTER_HOME=$hub muster nodes --json | jq -er ".[] | select(.name == \"n1\").address"; }
+    prelude+=$'\n''relay() { MUSTER_HOME=$hub muster nodes --json | jq -ner "input | INDEX(.name).n1.address"; }
         hub=$MUSTER_HOME; export -f relay; export hub'
     follow relays 's/0\.0\.0\.0:7070.*/127.0.0.1:0 --slots 0; eventually relay/; s/login[12]:7070/$(relay)/g'
     eventually node_is n2 ready

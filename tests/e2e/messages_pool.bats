@@ -15,7 +15,7 @@ streams_on() {
 @test "every scene plays over direct links, and through a relay" {
     serve --slots 1
     worker a
-    worker b --via "$(muster nodes --json | jq -r '.[] | select(.name == "a").address')"
+    worker b --via "$(address_of a)"
     plays bounded messenger --pool --members 3
     same "$(bounded messenger --pool --members 3 --relay regions posts)" regions posts
     same "$(bounded muster-example-jacobi no-wait 12 --pool --members 3)" "$(jacobi_12)"

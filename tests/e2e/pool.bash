@@ -23,13 +23,26 @@ launch_worker() {
     MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start muster join "$token" --slots 1 --name "$@" 2>>"$1.log"
 }
 
-# node_is NAME STATE. Without -n and input, jq 1.6 would succeed when muster prints nothing.
+# at NAME ARGUMENT...: muster, in that member's home.
+at() {
+    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster "${@:2}"
+}
+
+# node_field NAME JQ-FILTER
+node_field() {
+    muster nodes --json | jq -enr --arg name "$1" "input | INDEX(.name)[\$name] | $2"
+}
+
+address_of() {
+    node_field "$1" .address
+}
+
+# node_is NAME STATE
 node_is() {
-    muster nodes --json | jq -en --arg name "$1" --arg state "$2" \
-        'input | any(.name == $name and .state == $state)' >/dev/null
+    [[ $(node_field "$1" .state) == "$2" ]]
 }
 
 # job_has JOB JQ-CONDITION
 job_has() {
-    muster status "$1" --json | jq -en "input | ($2)" >/dev/null
+    muster status "$1" --json | holds "$2"
 }

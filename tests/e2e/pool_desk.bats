@@ -166,11 +166,11 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     mentions "$(muster why "$job")" 'w is draining'
     muster pause "$job"
     muster drain w --undo
-    muster why "$job" --json | jq -e '.state == "paused" and any(.reasons[]; test("paused"))'
+    muster why "$job" --json | holds '.state == "paused" and any(.reasons[]; test("paused"))'
     run -255 muster remove "$job"
     muster resume "$job"
     muster wait "$job"
-    muster nodes --json | jq -e 'map([.name, .parent, .depth, .slots, .bytes_sent > 0]) ==
+    muster nodes --json | holds 'map([.name, .parent, .depth, .slots, .bytes_sent > 0]) ==
         [["hub", null, 0, 0, true], ["w", "hub", 1, 1, true]]'
     run -255 muster drain nobody
 }
@@ -178,22 +178,21 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
 @test "a user logs in and submits until revoked, and a worker may only list the nodes" {
     serve
     worker w
-    as() { MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster "${@:2}"; }
-    as laptop login "$(muster invite --role user --uses 1 --expires 1h)" --name ada
-    same "$(as laptop run --pool echo ::: a)" a
-    mentions "$(as w nodes)" hub
+    at laptop login "$(muster invite --role user --uses 1 --expires 1h)" --name ada
+    same "$(at laptop run --pool echo ::: a)" a
+    mentions "$(at w nodes)" hub
     for line in 'output 1' 'status 1' invite 'revoke ada' 'cancel 1'; do
         read -ra words <<<"$line"
-        run -255 as w "${words[@]}"
+        run -255 at w "${words[@]}"
         mentions "$output" 'a worker may'
     done
     same "$(grep -c 'refused w' serve.log)" 5
-    run -255 as laptop login "$token"
+    run -255 at laptop login "$token"
     mentions "$output" "a worker's"
-    as laptop status 1
+    at laptop status 1
     same "$(grep -c 'enrolled .* as a worker' serve.log)" 1
     muster revoke ada
-    run -255 as laptop status 1
+    run -255 at laptop status 1
     mentions "$output" revoked
     muster revoke w
     finish

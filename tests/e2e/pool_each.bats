@@ -21,12 +21,12 @@ diamond() {
 # relay NAME [OPTION]...: starts a worker that listens at $address.
 relay() {
     worker "$@" --listen 127.0.0.1:0
-    address=$(muster nodes --json | jq -r --arg name "$1" '.[] | select(.name == $name).address')
+    address=$(address_of "$1")
 }
 
 # probe_shows ALGORITHM JQ-CONDITION
 probe_shows() {
-    muster nodes --probe "$1" --json | tee report | jq -e "$2" >/dev/null
+    muster nodes --probe "$1" --json | tee report | holds "$2"
 }
 
 @test "each runs once on every node, groups equal outputs and reduces numbers" {
@@ -39,7 +39,7 @@ probe_shows() {
         left | right) printf side ;; tail) echo sad >&2; exit 3 ;; *) echo middle ;; esac'
     same "$output" '==> far, hub <==' middle '==> left, right <==' side '==> tail: exit status 3 <=='
     same "$stderr" sad
-    muster each --json printf "'a\0b'" | jq -e '.silent == [] and .groups[0].stdout == "a?b"'
+    muster each --json printf "'a\0b'" | holds '.silent == [] and .groups[0].stdout == "a?b"'
 
     local how expected numbers='case $MUSTER_NODE in
         hub) echo -1.5 ;; tail) echo " 100" ;; far) echo 7 ;; *) echo 2 ;; esac'
@@ -52,7 +52,7 @@ probe_shows() {
     mentions "$stderr" "left out left: .* not one number: '1,5"
 
     run -5 muster each --json seq 100000
-    jq -e '.groups | length == 1 and (.[0].stdout | length) == 65536 and (.[0].trouble | test("cut"))' <<<"$output"
+    holds '.groups | length == 1 and (.[0].stdout | length) == 65536 and (.[0].trouble | test("cut"))' <<<"$output"
 }
 
 @test "each names a frozen node and those behind it, and kills what outlasts the timeout" {

@@ -9,7 +9,7 @@ load helper
 in_private_network() {
     require ip
     require_namespaces
-    export -f "${1?}" host wire on member pool_is gone same
+    export -f "${1?}" host wire on member pool_is gone same holds
     bounded unshare -rnmpf --kill-child --mount-proc bash -ec "mount -t tmpfs none /run; $1"
 }
 
@@ -41,7 +41,7 @@ member() {
 
 # pool_is JQ-CONDITION, of the nodes by name.
 pool_is() {
-    on hub nodes --json | jq -e "INDEX(.name) | $1" >/dev/null
+    on hub nodes --json | holds "INDEX(.name) | $1"
 }
 
 chain() {

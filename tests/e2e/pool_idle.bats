@@ -19,12 +19,9 @@ all_stopped() {
 }
 
 yields_for() {
-    muster nodes --json | jq -e --arg name "$1" --arg why "$2" \
-        'any(.name == $name and .state == "owner-busy" and (.reason | test($why)))' >/dev/null
-}
-
-as_owner_of() {
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster owner "$2"
+    muster nodes --json |
+        holds 'any(.name == $name and .state == "owner-busy" and (.reason | test($why)))' \
+            --arg name "$1" --arg why "$2"
 }
 
 @test "29: the whole tree stops for the owner, and the pause spends no timeout or retry" {
@@ -114,7 +111,7 @@ END
     first=$started
     job=$(muster submit '[ $MUSTER_NODE = w2 ] || { echo $$ >held; sleep 100; }; echo $MUSTER_ATTEMPT {}' ::: a)
     eventually has_lines 1 held
-    as_owner_of w1 pause
+    at w1 owner pause
     worker w2
     muster wait "$job"
     same "$(muster output "$job")" '1 a'
@@ -124,7 +121,7 @@ END
     eventually node_is w1 lost
     launch_worker w1
     eventually yields_for w1 'muster owner resume'
-    as_owner_of w1 resume
+    at w1 owner resume
     eventually node_is w1 ready
 }
 
@@ -150,12 +147,12 @@ END
     serve
     worker w1
     worker w2
-    as_owner_of w2 pause
+    at w2 owner pause
     eventually node_is w2 owner-busy
     job=$(muster submit --setup '[ $MUSTER_NODE = w2 ]' echo ::: a)
     eventually node_is w1 quarantined
-    muster why "$job" --json | jq -e '.hopeless == false'
-    as_owner_of w2 resume
+    muster why "$job" --json | holds '.hopeless == false'
+    at w2 owner resume
     muster wait "$job"
 }
 
@@ -190,17 +187,13 @@ END
     muster up -S a,b --slots 1 --listen 127.0.0.1:0 --when-idle "${blind[@]}" \
         --probe-timeout 30 --busy-if "[ 'a b' ] && exit 0"
     both_yield() {
-        muster nodes --json | jq -e 'length == 2 and all(.reason | test("said busy"))' >/dev/null
+        muster nodes --json | holds 'length == 2 and all(.reason | test("said busy"))'
     }
     eventually both_yield
     muster down
 }
 
 @test "mistakes in the options are named" {
-    refused() {
-        run -255 muster "${@:2}"
-        mentions "$output" "$1"
-    }
     refused 'idle-after' join token --when-idle --idle-after soon
     refused 'number of cores' serve --busy-cpu 50%
     refused 'share' serve --busy-memory 101%

@@ -5,11 +5,6 @@
 load helper
 load pool
 
-# address_of NAME
-address_of() {
-    muster nodes --json | jq -er --arg name "$1" '.[] | select(.name == $name).address'
-}
-
 # behind RELAY NAME [OPTION]...
 behind() {
     worker "${@:2}" --via "$(address_of "$1")"
@@ -19,15 +14,6 @@ behind() {
 tree_is() {
     [[ $(muster nodes --json |
         jq -r 'map(select(.parent and .linked) | "\(.name):\(.parent):\(.depth)") | sort | join(" ")') == "$*" ]]
-}
-
-bytes_sent() {
-    muster nodes --json | jq -e --arg name "$1" '.[] | select(.name == $name).bytes_sent'
-}
-
-# at NAME ARGUMENT...: muster, in that home.
-at() {
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster "${@:2}"
 }
 
 @test "nodes draws the tree, and a file that all need crosses each of its links once" {
@@ -47,7 +33,7 @@ at() {
         'echo >>$met; until [ $(wc -l <$met) = 5 ]; do sleep 0.02; done; cksum <big #' ::: 1 2 3 4 5
     same "$(uniq -c <<<"$output" | tr -s ' ')" " 5 $(cksum <big)"
     for expected in hub:2 a:1 b:2 c:0; do
-        same "${expected%:*}:$(($(bytes_sent "${expected%:*}") / (8 << 20)))" "$expected"
+        same "${expected%:*}:$(($(node_field "${expected%:*}" .bytes_sent) / (8 << 20)))" "$expected"
     done
 }
 
@@ -148,14 +134,14 @@ at() {
 @test "mistakes in --via and --listen are named, and spend no token" {
     serve
     token=$(muster invite --uses 1)
-    refused() {
+    join_refused() {
         run -255 at a join "$token" "${@:2}"
         mentions "$output" "$1"
     }
-    refused 'HOST:PORT' --via relay
-    refused 'HOST:PORT' --via 'a b:1'
-    refused 'HOST:PORT' --listen 127.0.0.1
-    refused 'cannot go with' --listen :0 --no-listen
-    refused 'cannot reach the pool at 127.0.0.1:1:' --via 127.0.0.1:1
+    join_refused 'HOST:PORT' --via relay
+    join_refused 'HOST:PORT' --via 'a b:1'
+    join_refused 'HOST:PORT' --listen 127.0.0.1
+    join_refused 'cannot go with' --listen :0 --no-listen
+    join_refused 'cannot reach the pool at 127.0.0.1:1:' --via 127.0.0.1:1
     worker a
 }

@@ -5,11 +5,6 @@
 load helper
 load pool
 
-# on NODE ARGUMENT...
-on() {
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 muster service "${@:2}"
-}
-
 # offer NODE TEXT: as $started.
 offer() {
     MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start muster service offer db "$2" -- sleep 100
@@ -17,7 +12,7 @@ offer() {
 
 # finds NODE TEXT...
 finds() {
-    [[ $(on "$1" find db --all 2>/dev/null) == "$(printf '%s\n' "${@:2}")" ]]
+    [[ $(at "$1" service find db --all 2>/dev/null) == "$(printf '%s\n' "${@:2}")" ]]
 }
 
 @test "a service is found again after it moves, with the coordinator down" {
@@ -25,13 +20,13 @@ finds() {
     for name in a b c d e; do worker "$name"; done
     offer a a:1
     first=$started
-    same "$(on d find db --wait 30)" a:1
+    same "$(at d service find db --wait 30)" a:1
     same "$(muster service find db --wait 30 --json | jq -r '.[].text')" a:1
     kill -9 "$coordinator"
     eventually finds e a:1
     offer c c:2
     eventually finds b c:2 a:1
-    same "$(on b find db)" c:2
+    same "$(at b service find db)" c:2
     started=$first
     stop TERM
     same "$status" 143

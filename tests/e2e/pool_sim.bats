@@ -16,7 +16,7 @@ load helper
     muster sim chaos --seeds 1 --json --trace >one 2>trace
     muster sim chaos --seeds 2..2 --json >two
     [[ -s trace ]]
-    jq -e '.seeds == 1 and .failures == [] and .steps > 0' one
+    holds '.seeds == 1 and .failures == [] and .steps > 0' <one
     [[ $(jq .trace_hash one) != "$(jq .trace_hash two)" ]]
 }
 
@@ -37,16 +37,16 @@ load helper
 
 @test "sim vote: --agree 2 lets no wrong answer through unless faulty nodes give the same" {
     run -0 muster sim vote --nodes 10 --faulty 3 --tasks 100 --runs 3 --json
-    jq -e 'map(select(.wrong_answers == "differ")) | .[0].wrong > 0 and (.[1:] | all(.wrong == 0))' <<<"$output"
-    jq -e 'map(select(.wrong_answers == "alike")) | .[1].wrong > 0 and .[3].wrong == 0' <<<"$output"
-    jq -e 'all(.attempts_per_task >= .agree and .attempts_per_task < .agree + 1)' <<<"$output"
+    holds 'map(select(.wrong_answers == "differ")) | .[0].wrong > 0 and (.[1:] | all(.wrong == 0))' <<<"$output"
+    holds 'map(select(.wrong_answers == "alike")) | .[1].wrong > 0 and .[3].wrong == 0' <<<"$output"
+    holds 'all(.attempts_per_task >= .agree and .attempts_per_task < .agree + 1)' <<<"$output"
     run -255 muster sim vote --nodes 2 --agree 3
     mentions "$output" 'from 1 to 2'
 }
 
 @test "a simulated pool behind relays completes a job under churn" {
     muster sim pool --nodes 200 --churn 50 --json |
-        jq -e '.done == 600 and .faults > 20 and .depth > 2 and .failure == null'
+        holds '.done == 600 and .faults > 20 and .depth > 2 and .failure == null'
     run -255 muster sim pool --nodes 0
     mentions "$output" 'nodes takes a whole number'
 }

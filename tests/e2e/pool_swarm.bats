@@ -7,7 +7,7 @@ load pool
 
 # mebibytes_sent NAME
 mebibytes_sent() {
-    muster nodes --json | jq -e --arg name "$1" '.[] | select(.name == $name).bytes_sent / 1048576 | floor'
+    node_field "$1" '.bytes_sent / 1048576 | floor'
 }
 
 # workers COUNT

@@ -75,7 +75,7 @@ meet='touch came.$MUSTER_ATTEMPT.{}; until [ $(ls came.$MUSTER_ATTEMPT.* | wc -l
 @test "the tasks are a group of libmuster, which needs no submitter" {
     serve --slots 1
     worker a
-    worker b --via "$(muster nodes --json | jq -r '.[] | select(.name == "a").address')"
+    worker b --via "$(address_of a)"
     job=$(muster submit --together -N0 messenger --check "$PWD" "${scenes[@]}" ::: 1 2 3)
     muster wait "$job"
     same "$(muster output "$job")" "${scenes[@]}"

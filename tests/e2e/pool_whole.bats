@@ -8,7 +8,7 @@ load pool
 @test "a count of words is right through all of it, and the liar is named with its stage" {
     serve
     worker gate --slots 0
-    via=$(muster nodes --json | jq -er '.[] | select(.name == "gate").address')
+    via=$(address_of gate)
     worker desk --via "$via" --busy-if "test -e '$PWD/owner'" --idle-after 0.1 \
         --probe-timeout 30 --ignore cpu,terminal,desktop,battery,memory
     worker good --via "$via"

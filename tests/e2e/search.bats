@@ -94,23 +94,23 @@ load search
 }
 
 @test "a file that is not this search's checkpoint is refused and kept" {
-    refused() {
+    checkpoint_refused() {
         cp "$1" before
         run -1 bounded searcher "${3-10}" --checkpoint "$1"
         mentions "$output" "$2"
         cmp "$1" before
     }
     bounded searcher 10 --checkpoint saved
-    refused saved 'another search' 11
-    STOP_AT=3 refused saved 'another search'
+    checkpoint_refused saved 'another search' 11
+    STOP_AT=3 checkpoint_refused saved 'another search'
     echo precious >notes
-    refused notes 'not a checkpoint'
+    checkpoint_refused notes 'not a checkpoint'
     head -c -1 saved >short
-    refused short damaged
+    checkpoint_refused short damaged
     head -c 22 saved >shorter
-    refused shorter damaged
+    checkpoint_refused shorter damaged
     sed '1s/ 1$/ 2/' saved >newer
-    refused newer 'another version'
+    checkpoint_refused newer 'another version'
     run -1 bounded searcher 10 --checkpoint missing/saved
     mentions "$output" 'cannot write the checkpoint missing/saved'
 }

@@ -47,7 +47,7 @@ finish_search() {
     worker c
     eventually met 3 1
     kill -9 "$a"
-    worker d --via "$(muster nodes --json | jq -r '.[] | select(.name == "c").address')"
+    worker d --via "$(address_of c)"
     eventually met 4 1
     kill -9 "$b"
     finish_search

@@ -2,30 +2,26 @@
 
 load helper
 
-holds() {
-    jq -e "$1" report.json >/dev/null
-}
-
 @test "sim balance runs every task once under every policy, and the same way each time" {
     muster sim balance --nodes 1,11 --workload 300,uneven:20 --runs 3 --json >report.json
-    holds '.results | length == 28 and all(.best_s <= .mean_s * 1.000001 and .mean_s <= .worst_s * 1.000001)'
-    holds '.results | all(.tasks == if .workload == "300" then 300 else 20 * .nodes end)'
-    holds '.results | map(select(.nodes == 1)) | all(.efficiency == 1 and .messages == 0)'
-    holds '.results | map(select(.nodes == 11)) | all(.efficiency > 0.5 and .efficiency < 1 and .requests > 0)'
+    holds '.results | length == 28 and all(.best_s <= .mean_s * 1.000001 and .mean_s <= .worst_s * 1.000001)' <report.json
+    holds '.results | all(.tasks == if .workload == "300" then 300 else 20 * .nodes end)' <report.json
+    holds '.results | map(select(.nodes == 1)) | all(.efficiency == 1 and .messages == 0)' <report.json
+    holds '.results | map(select(.nodes == 11)) | all(.efficiency > 0.5 and .efficiency < 1 and .requests > 0)' <report.json
     muster sim balance --nodes 1,11 --workload 300,uneven:20 --runs 3 --json | cmp - report.json
 }
 
 @test "auto is the first to reach every node, and slow answers hurt the others" {
     muster sim balance --nodes 23 --workload 500 --json >report.json
-    holds '.results | min_by(.all_busy_s).policy == "auto" and max_by(.efficiency).policy == "auto"'
+    holds '.results | min_by(.all_busy_s).policy == "auto" and max_by(.efficiency).policy == "auto"' <report.json
     prompt=$(jq '.results[] | select(.policy == "rp").efficiency' report.json)
     muster sim balance --nodes 23 --workload 500 --policy rp --between-tasks --json >report.json
-    holds ".results[0].efficiency < $prompt - 0.05"
+    holds ".results[0].efficiency < $prompt - 0.05" <report.json
 }
 
 @test "sim balance counts a tree of UTS" {
     muster sim balance --nodes 8 --workload uts:T3 --policy auto --runs 1 --json >report.json
-    holds '.results[0] | .tasks == 4112897 and .efficiency > 0.8'
+    holds '.results[0] | .tasks == 4112897 and .efficiency > 0.8' <report.json
 }
 
 @test "sim balance prints a table and draws a chart" {

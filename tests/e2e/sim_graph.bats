@@ -8,14 +8,13 @@ shows() {
     require muster-sim-graph
     local report
     report=$(muster sim "${@:2}" --json)
-    jq -e "$1" <<<"$report" >/dev/null || { echo "not $1: $report" && false; }
+    holds "$1" <<<"$report" || { echo "not $1: $report" && false; }
 }
 
 # refuses PATTERN SIMULATION OPTION...
 refuses() {
     require muster-sim-graph
-    run -255 muster sim "${@:2}"
-    mentions "$output" "$1"
+    refused "$1" sim "${@:2}"
 }
 
 @test "each generator makes its graph" {

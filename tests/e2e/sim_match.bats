@@ -5,7 +5,7 @@ load helper
 
 # match_has JQ-CONDITION OPTION...
 match_has() {
-    muster sim match --json "${@:2}" | jq -e "$1"
+    muster sim match --json "${@:2}" | holds "$1"
 }
 
 @test "each strategy's cost, load and bound" {

@@ -97,7 +97,7 @@ load code
 }
 
 @test "what cannot be run is refused by name" {
-    refused() {
+    source_refused() {
         run -255 muster run "${@:2}" true ::: 1
         mentions "$output" "$1"
     }
@@ -108,17 +108,17 @@ load code
     touch empty 'a b.c' square.ll
     mkfifo pipe.c
     foreign far
-    refused 'absent.c: No such file' --source absent.c
-    refused 'not a regular file' --source pipe.c
-    refused 'empty is not C' --source empty
-    refused 'object file' --source square.o
-    refused UTF-16 --source wide.c
-    refused 'CR LF' --source dos.sh
-    refused 'only letters' --source 'a b.c'
-    refused 'both be ./square' --source square.c --source square.ll
-    refused 'the s390x architecture, which this machine lacks' --source far
-    refused 'is for the compiler' --cflags -O3
-    CC=/no/such/cc refused 'a C compiler, which this machine lacks' --source square.c
+    source_refused 'absent.c: No such file' --source absent.c
+    source_refused 'not a regular file' --source pipe.c
+    source_refused 'empty is not C' --source empty
+    source_refused 'object file' --source square.o
+    source_refused UTF-16 --source wide.c
+    source_refused 'CR LF' --source dos.sh
+    source_refused 'only letters' --source 'a b.c'
+    source_refused 'both be ./square' --source square.c --source square.ll
+    source_refused 'the s390x architecture, which this machine lacks' --source far
+    source_refused 'is for the compiler' --cflags -O3
+    CC=/no/such/cc source_refused 'a C compiler, which this machine lacks' --source square.c
 }
 
 @test "an interrupt kills the compiler, and leaves no entry behind" {

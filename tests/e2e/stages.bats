@@ -27,7 +27,7 @@ END
         '4 007b / checked 007b' '5 $(touch X) / checked $(touch X)' '6 ::: / checked :::'
     same "$(sort <<<"$stderr")" '$(touch X)' ':::'
     [[ ! -e X ]]
-    muster status --json | jq -e '.[0] | .state == "done" and .done == 17 and .command == "job job.yaml"'
+    muster status --json | holds '.[0] | .state == "done" and .done == 17 and .command == "job job.yaml"'
 }
 
 @test "a stage takes the options of run, also for cutting the output before it" {
@@ -124,7 +124,7 @@ END
         echo "$1" >>log
         if [[ -e hold-$1 ]]; then eventually test ! -e "hold-$1"; fi
     }
-    is_done() { muster status --json | jq -e ".[0].done == $1" >/dev/null; }
+    is_done() { muster status --json | holds ".[0].done == $1"; }
     export -f step
     touch hold-a3 hold-b2 hold-cx2
     for point in a3:2:KILL b2:4:INT cx2:9:KILL; do
@@ -174,8 +174,8 @@ END
     for file in job bom wide; do same "$(muster job $file.yaml)" 'é 1'; done
 }
 
-# refused LINE PATTERN TEXT...: the lines of text follow a stage on lines 2 to 4.
-refused() {
+# job_refused LINE PATTERN TEXT...: the lines of text follow a stage on lines 2 to 4.
+job_refused() {
     printf '%s\n' stages: '  - name: a' '    run: touch ran' '    items: [1]' "${@:3}" >job.yaml
     run -255 muster job job.yaml
     mentions "$output" "^muster: job.yaml, line $1: .*$2"
@@ -184,38 +184,38 @@ refused() {
 
 @test "each mistake is reported with its line, and nothing runs" {
     local b=('  - name: b' '    run: echo')
-    refused 7 "unknown key 'afer'" "${b[@]}" '    afer: a'
-    refused 5 "unknown key 'retr'" '    retr: 2'
-    refused 7 "no stage named 'c'" "${b[@]}" '    after: [a, c]'
-    refused '(5|8)' cycle '    after: b' "${b[@]}" '    each: a'
-    refused 5 'line 2 is named' '  - name: a'
-    refused 5 'no name' '  - run: echo'
-    refused 5 'no run' '  - name: b' '    after: a'
-    refused 5 'no items' "${b[@]}"
-    refused 5 'line 3 too' '    run: echo'
-    refused 5 'both items and each' '    each: a'
-    refused 6 'timeout' '    retries: 2' '    timeout: soon'
-    refused 5 'true or false' '    tag: 3'
-    refused 5 'one value' '    retries: [1, 2]'
-    refused 5 'cannot have' '    sshlogin: host'
-    refused 5 'not supported' '    tmux: true'
-    refused 5 'lacks a value' '    after:'
-    refused 5 'compare needs' '    compare: cmp'
-    refused 7 'cannot open missing' "${b[@]}" '    items-from: missing'
-    refused 7 'takes a list' "${b[@]}" '    items: 1 2'
-    refused 8 'each gives' "${b[@]}" '    each: a' '    colsep: x'
-    refused 6 'Perl' '  - name: b' '    run: echo {= 1 =}' '    after: a'
-    refused 6 'quotes' '  - name: b' '    run: {}'
-    refused 6 'quotes' '  - name: b' '    run: ! false'
-    refused 5 'not with tabs' $'\tafter: b'
-    refused 6 'no-break space' $'  - name:\xc2\xa0b' '    run: echo'
-    refused 5 'UTF-8' $'    setup: \xff'
-    refused 5 'NUL' '    setup: "\0"'
-    refused 5 "version is '2'" 'version: 2'
-    refused 5 "unexpected key 'stage'" 'stage: x'
-    refused 5 'second document' '---' 'x'
-    refused 5 'limit of 8' "    need: $(printf '[%.0s' {1..9000})"
-    refused 104 'limit of 100' "$(printf '  - name: s%s\n' {1..100})"
+    job_refused 7 "unknown key 'afer'" "${b[@]}" '    afer: a'
+    job_refused 5 "unknown key 'retr'" '    retr: 2'
+    job_refused 7 "no stage named 'c'" "${b[@]}" '    after: [a, c]'
+    job_refused '(5|8)' cycle '    after: b' "${b[@]}" '    each: a'
+    job_refused 5 'line 2 is named' '  - name: a'
+    job_refused 5 'no name' '  - run: echo'
+    job_refused 5 'no run' '  - name: b' '    after: a'
+    job_refused 5 'no items' "${b[@]}"
+    job_refused 5 'line 3 too' '    run: echo'
+    job_refused 5 'both items and each' '    each: a'
+    job_refused 6 'timeout' '    retries: 2' '    timeout: soon'
+    job_refused 5 'true or false' '    tag: 3'
+    job_refused 5 'one value' '    retries: [1, 2]'
+    job_refused 5 'cannot have' '    sshlogin: host'
+    job_refused 5 'not supported' '    tmux: true'
+    job_refused 5 'lacks a value' '    after:'
+    job_refused 5 'compare needs' '    compare: cmp'
+    job_refused 7 'cannot open missing' "${b[@]}" '    items-from: missing'
+    job_refused 7 'takes a list' "${b[@]}" '    items: 1 2'
+    job_refused 8 'each gives' "${b[@]}" '    each: a' '    colsep: x'
+    job_refused 6 'Perl' '  - name: b' '    run: echo {= 1 =}' '    after: a'
+    job_refused 6 'quotes' '  - name: b' '    run: {}'
+    job_refused 6 'quotes' '  - name: b' '    run: ! false'
+    job_refused 5 'not with tabs' $'\tafter: b'
+    job_refused 6 'no-break space' $'  - name:\xc2\xa0b' '    run: echo'
+    job_refused 5 'UTF-8' $'    setup: \xff'
+    job_refused 5 'NUL' '    setup: "\0"'
+    job_refused 5 "version is '2'" 'version: 2'
+    job_refused 5 "unexpected key 'stage'" 'stage: x'
+    job_refused 5 'second document' '---' 'x'
+    job_refused 5 'limit of 8' "    need: $(printf '[%.0s' {1..9000})"
+    job_refused 104 'limit of 100' "$(printf '  - name: s%s\n' {1..100})"
     run -255 muster job /dev/zero
     mentions "$output" 'limit of 8 MiB'
 }

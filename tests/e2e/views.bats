@@ -8,7 +8,7 @@ load browser
 
 # view_has JQ-CONDITION [JOB]
 view_has() {
-    muster top --json "${@:2}" | jq -e "$1" >/dev/null
+    muster top --json "${@:2}" | holds "$1"
 }
 
 # ended ARGUMENT...: submits a job, and waits for its end.
