@@ -1,16 +1,11 @@
-add_executable(spawn_loop spawn_loop.c)
-set_target_properties(spawn_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
-target_link_libraries(spawn_loop PRIVATE Threads::Threads)
-
-add_executable(subtask_loop subtask_loop.c)
-set_target_properties(subtask_loop PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
-target_link_libraries(subtask_loop PRIVATE libmuster)
-
 function(muster_benchmark name)
   add_executable(${name} ${name}.c)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
+
+muster_benchmark(spawn_loop Threads::Threads)
+muster_benchmark(subtask_loop libmuster)
 muster_benchmark(message_loop libmuster)
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)

@@ -4,8 +4,7 @@
 figures+=(rank_rate rank_rest replay)
 
 on_ranks() {
-    mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,vader \
-        --mca oob_tcp_if_include lo -n "$@" </dev/null
+    local_mpirun --oversubscribe --bind-to none -n "$@" </dev/null
 }
 
 rank_rate() {

@@ -20,8 +20,7 @@ message_rows() {
 
 messages_host() {
     message_rows 'shared memory' 'Open MPI' '<=' 4 0.7 --members=2 \
-        mpirun --allow-run-as-root -n 2 --host localhost:2 --mca pml ob1 --mca btl self,vader \
-        --mca oob_tcp_if_include lo mpi_loop
+        local_mpirun -n 2 --host localhost:2 mpi_loop
 }
 
 messages_tls() {

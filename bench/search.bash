@@ -32,8 +32,7 @@ uts_speed() {
         for _ in $(seq "$REPEATS"); do
             timed "serial$tree" counts "$tree" muster-example-uts "$tree" --serial
             timed "threads$tree" counts "$tree" muster-example-uts "$tree" --slots 2
-            timed "ranks$tree" counts "$tree" mpirun --allow-run-as-root --oversubscribe -n 2 \
-                --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo \
+            timed "ranks$tree" counts "$tree" local_mpirun --oversubscribe -n 2 \
                 muster-example-uts "$tree"
         done
         for way in threads ranks; do
