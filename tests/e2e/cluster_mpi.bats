@@ -36,7 +36,10 @@ mpirun() {
 }
 
 @test "waiting ranks sleep, a dead rank ends the job, and another size resumes it" {
-    local task='echo {} >>started; [ {} -le 4 ] || [ -e go ] || exec sleep 60; echo {}' rank helper
+    # Ranks start their tasks in no fixed order, so whichever four come first are the quick ones.
+    local rank helper task='echo {} >>started
+        { mkdir 1 || mkdir 2 || mkdir 3 || mkdir 4 || [ -e go ]; } 2>/dev/null || exec sleep 60
+        echo {}'
     start isolated mpirun.openmpi -n 3 muster run -j1 --ledger ledger "$task" ::: {1..9} >first
     eventually has_lines 7 started
     eventually ledger_has_done 4
