@@ -4,7 +4,8 @@
 figures+=(relay_chain vast_pool)
 
 last_address() {
-    muster nodes --json | jq -er 'max_by(.depth) | select(.depth == $ARGS.positional[0]).address' --jsonargs "$1"
+    muster nodes --json |
+        jq -ner 'input | max_by(.depth) | select(.depth == $ARGS.positional[0]).address' --jsonargs "$1"
 }
 
 # Three relays, and two one-slot workers behind the last.

@@ -135,8 +135,7 @@ tree_is() {
     serve
     token=$(muster invite --uses 1)
     join_refused() {
-        run -255 at a join "$token" "${@:2}"
-        mentions "$output" "$1"
+        MUSTER_HOME=$BATS_TEST_TMPDIR/a refused "$1" join "$token" "${@:2}"
     }
     join_refused 'HOST:PORT' --via relay
     join_refused 'HOST:PORT' --via 'a b:1'

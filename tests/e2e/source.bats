@@ -98,8 +98,7 @@ load code
 
 @test "what cannot be run is refused by name" {
     source_refused() {
-        run -255 muster run "${@:2}" true ::: 1
-        mentions "$output" "$1"
+        refused "$1" run "${@:2}" true ::: 1
     }
     write_square
     cc -c square.c
