@@ -114,6 +114,8 @@ queue_is() {
     job=$(muster submit 'until [ -e go ]; do sleep 0.1; done; echo $MUSTER_NODE #' ::: {1..8})
     eventually queue_is 'PD R R'
     eventually job_has "$job" '.running == 2'
+    # Slurm lists a job before the coordinator has logged it.
+    eventually awk '/submitted/ { count++ } END { exit count < 3 }' serve.log
     stop KILL
     serve_with_slurm --slurm 3 --sbatch '--gpus=1 --time=5'
     eventually job_has "$job" '.running == 2'
