@@ -53,7 +53,14 @@ void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer 
 /* Answers the seek hook, with a helper or with the source. */
 void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer);
 
-/* error is NULL on success. It may call the courier. */
+/* Why a fetch failed, which decides whether trying again can help. */
+enum fetch_cause {
+    FETCH_SOURCE, /* the peer lacks the blob, sends other bytes, or named it wrongly */
+    FETCH_LINK,   /* the peer is not connected, or has stopped sending */
+    FETCH_DISK,   /* this node cannot store the blob */
+};
+
+/* error is NULL on success; otherwise courier_cause() has its kind. It may call the courier. */
 typedef void courier_done(void *context, struct fetch *fetch, const struct error *error);
 
 /* Pins the blobs, pulls those that the store lacks, and calls done once, from a later turn of the
@@ -67,5 +74,7 @@ NEVER_NULL struct fetch *courier_fetch_list(struct courier *courier, uint64_t pe
                                             void *context);
 /* Straight after either: the node that made the blobs. */
 void courier_suggest(struct fetch *fetch, uint64_t origin);
+/* For a fetch that has failed. */
+enum fetch_cause courier_cause(const struct fetch *fetch);
 /* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */
 void courier_release(struct fetch *fetch);

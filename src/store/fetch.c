@@ -2,6 +2,7 @@
  * the caller never runs while a pull is half changed. */
 #include "store/pull.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* The blobs that one fetch pulls at once. A long list then takes turns with other fetches. */
@@ -16,7 +17,7 @@ struct fetch {
     struct blob *blobs; /* pinned */
     size_t blob_count;
     size_t started_count;
-    struct error *error;
+    struct pull_failure *failure;
     bool woken;
     size_t waiting_count;
     size_t waiter_count;
@@ -32,7 +33,7 @@ static void leave_pulls(struct fetch *fetch)
 static void start_pulls(struct fetch *fetch)
 {
     size_t slot = 0;
-    while (!fetch->error && fetch->started_count < fetch->blob_count &&
+    while (!fetch->failure && fetch->started_count < fetch->blob_count &&
            fetch->waiting_count < fetch->waiter_count) {
         const struct blob *blob = &fetch->blobs[fetch->started_count++];
         if (store_has(fetch->courier->store, blob))
@@ -47,14 +48,14 @@ static void start_pulls(struct fetch *fetch)
 static void step(struct fetch *fetch)
 {
     start_pulls(fetch);
-    if (!fetch->done || (!fetch->error && fetch->waiting_count > 0))
+    if (!fetch->done || (!fetch->failure && fetch->waiting_count > 0))
         return;
     leave_pulls(fetch);
     courier_done *done = fetch->done;
     fetch->done = NULL;
     /* A copy, as the caller may release the fetch and then read the error. */
-    const struct error error = fetch->error ? *fetch->error : (struct error){0};
-    done(fetch->context, fetch, fetch->error ? &error : NULL);
+    const struct error error = fetch->failure ? fetch->failure->error : (struct error){0};
+    done(fetch->context, fetch, fetch->failure ? &error : NULL);
 }
 
 static void put_to_sleep(struct fetch *fetch)
@@ -85,19 +86,19 @@ static void wake(struct fetch *fetch)
     uv_idle_start(&fetch->courier->idle, on_idle);
 }
 
-static void note_error(struct fetch *fetch, const struct error *error)
+static void note_failure(struct fetch *fetch, const struct pull_failure *failure)
 {
-    if (error && !fetch->error) {
-        fetch->error = alloc_zeroed(1, sizeof *error);
-        *fetch->error = *error;
+    if (failure && !fetch->failure) {
+        fetch->failure = alloc_zeroed(1, sizeof *failure);
+        *fetch->failure = *failure;
     }
 }
 
-static void on_ended(struct waiter *waiter, const struct error *error)
+static void on_ended(struct waiter *waiter, const struct pull_failure *failure)
 {
     struct fetch *fetch = waiter->owner;
     fetch->waiting_count--;
-    note_error(fetch, error);
+    note_failure(fetch, failure);
     wake(fetch);
 }
 
@@ -124,7 +125,9 @@ static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
     if (blob_from_wire(&fetch->blobs[fetch->blob_count], wire))
         store_pin(fetch->courier->store, &fetch->blobs[fetch->blob_count++]);
     else
-        note_error(fetch, &(struct error){"cannot fetch a file: its hash or size is malformed"});
+        note_failure(
+            fetch, &(struct pull_failure){FETCH_SOURCE,
+                                          {"cannot fetch a file: its hash or size is malformed"}});
 }
 
 struct fetch *courier_fetch(struct courier *courier, uint64_t peer, Wire__Blob *const *blobs,
@@ -152,6 +155,12 @@ void courier_suggest(struct fetch *fetch, uint64_t origin)
         fetch->waiters[i].origin = origin;
 }
 
+enum fetch_cause courier_cause(const struct fetch *fetch)
+{
+    assert(fetch->failure);
+    return fetch->failure->cause;
+}
+
 void courier_release(struct fetch *fetch)
 {
     if (!fetch)
@@ -162,6 +171,6 @@ void courier_release(struct fetch *fetch)
     for (size_t i = 0; i < fetch->blob_count; i++)
         store_unpin(fetch->courier->store, &fetch->blobs[i]);
     free(fetch->blobs);
-    free(fetch->error);
+    free(fetch->failure);
     free(fetch);
 }

@@ -37,7 +37,7 @@ struct pull {
     struct intake intake;
     struct deque batch;
     enum intake_result result;
-    struct error error;
+    struct pull_failure failure;
 };
 
 static uint64_t part_size_at(const struct pull *pull, uint64_t offset)
@@ -99,33 +99,34 @@ static void leave_peer(struct pull *pull)
     fill_window(pull->courier, peer);
 }
 
-static void end_waiter(struct pull *pull, struct waiter *waiter, const struct error *error)
+static void end_waiter(struct pull *pull, struct waiter *waiter, const struct pull_failure *failure)
 {
     TAILQ_REMOVE(&pull->waiters, waiter, link);
     waiter->pull = NULL;
-    waiter->ended(waiter, error);
+    waiter->ended(waiter, failure);
 }
 
-static void end_all(struct pull *pull, const struct error *error)
+static void end_all(struct pull *pull, const struct pull_failure *failure)
 {
     while (!TAILQ_EMPTY(&pull->waiters))
-        end_waiter(pull, TAILQ_FIRST(&pull->waiters), error);
+        end_waiter(pull, TAILQ_FIRST(&pull->waiters), failure);
 }
 
-static void fail_waiter(struct pull *pull, struct waiter *waiter, const char *cause)
+static void fail_waiter(struct pull *pull, struct waiter *waiter, enum fetch_cause cause,
+                        const char *why)
 {
     const struct blob_name name = blob_name(&pull->key.blob);
-    struct error error;
-    error_format(&error, "cannot fetch file %.12s: %s", name.text, cause);
-    end_waiter(pull, waiter, &error);
+    struct pull_failure failure = {.cause = cause};
+    error_format(&failure.error, "cannot fetch file %.12s: %s", name.text, why);
+    end_waiter(pull, waiter, &failure);
 }
 
-static void blame(struct pull *pull, uint64_t peer_id, const char *cause)
+static void blame(struct pull *pull, uint64_t peer_id, enum fetch_cause cause, const char *why)
 {
     for (struct waiter *waiter = TAILQ_FIRST(&pull->waiters), *next; waiter; waiter = next) {
         next = TAILQ_NEXT(waiter, link);
         if (waiter->peer_id == peer_id)
-            fail_waiter(pull, waiter, cause);
+            fail_waiter(pull, waiter, cause, why);
     }
 }
 
@@ -152,7 +153,7 @@ static void consider(struct pull *pull, struct waiter *waiter)
     if (!pull->peer && peer)
         pull->peer = peer;
     else if (!peer && !waiter->patient)
-        fail_waiter(pull, waiter, "the node that has it is not connected");
+        fail_waiter(pull, waiter, FETCH_LINK, "the node that has it is not connected");
 }
 
 static void consider_all(struct pull *pull)
@@ -183,7 +184,7 @@ static void work(uv_work_t *job)
     if (pull->resuming)
         intake_resume(&pull->intake);
     else
-        pull->result = intake_append(&pull->intake, &pull->batch, &pull->error);
+        pull->result = intake_append(&pull->intake, &pull->batch, &pull->failure.error);
 }
 
 static void after_work(uv_work_t *job, int status);
@@ -220,11 +221,11 @@ static void restart_at(struct pull *pull, uint64_t offset)
 
 static void take_wrong_hash(struct pull *pull)
 {
-    static const char cause[] = "it has changed since it was named, or was damaged on the way";
+    static const char why[] = "it has changed since it was named, or was damaged on the way";
     while (pull->key.blob.size == 0 && !TAILQ_EMPTY(&pull->waiters))
-        fail_waiter(pull, TAILQ_FIRST(&pull->waiters), cause);
+        fail_waiter(pull, TAILQ_FIRST(&pull->waiters), FETCH_SOURCE, why);
     if (!pull->mixed)
-        blame(pull, pull->sender_id, cause);
+        blame(pull, pull->sender_id, FETCH_SOURCE, why);
     pull->helped = false; /* any helper may have it from the one that spoilt it */
     pull->helper_id = 0;
     restart_at(pull, 0);
@@ -246,7 +247,8 @@ static void after_work(uv_work_t *job, int status)
         take_wrong_hash(pull);
     } else {
         deque_free(&pull->parts, free);
-        end_all(pull, pull->result == INTAKE_FAILED ? &pull->error : NULL);
+        pull->failure.cause = FETCH_DISK;
+        end_all(pull, pull->result == INTAKE_FAILED ? &pull->failure : NULL);
     }
     depot_progress(courier, &pull->key.blob);
     advance(pull);
@@ -279,7 +281,7 @@ void pull_join(struct courier *courier, const struct blob *blob, struct waiter *
     if (blob->size == pull->key.blob.size)
         consider(pull, waiter);
     else
-        fail_waiter(pull, waiter, "it is named with two different sizes");
+        fail_waiter(pull, waiter, FETCH_SOURCE, "it is named with two different sizes");
     advance(pull);
 }
 
@@ -337,7 +339,8 @@ void pull_receive(struct courier *courier, struct peer *peer, const struct blob 
     if (!pull || pull->peer != peer || !pull->awaited || transfer->offset != pull->received)
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__MISSING) {
-        blame(pull, peer->id, "the node that named it no longer has it, or cannot read it");
+        blame(pull, peer->id, FETCH_SOURCE,
+              "the node that named it no longer has it, or cannot read it");
         change_peer(pull);
     } else if (transfer->kind == WIRE__TRANSFER__KIND__PART &&
                transfer->data.len == part_size_at(pull, pull->received)) {
@@ -362,7 +365,7 @@ void pull_give_up_on(struct courier *courier, struct peer *peer)
     for (struct pull *pull = TAILQ_FIRST(&courier->pulls), *next; pull; pull = next) {
         next = TAILQ_NEXT(pull, link);
         if (pull->peer == peer && pull->received < pull->key.blob.size) {
-            blame(pull, peer->id, "the node that has it has stopped sending");
+            blame(pull, peer->id, FETCH_LINK, "the node that has it has stopped sending");
             change_peer(pull);
             advance(pull);
         }

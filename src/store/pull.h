@@ -3,13 +3,18 @@
 
 #include "store/courier_state.h"
 
+struct pull_failure {
+    enum fetch_cause cause;
+    struct error error;
+};
+
 struct waiter {
     struct pull *pull; /* NULL while it waits for nothing */
     uint64_t peer_id;
     uint64_t origin;
     bool patient;
     /* Called once it has left its pull, with NULL on success. It must not call back in here. */
-    void (*ended)(struct waiter *waiter, const struct error *error);
+    void (*ended)(struct waiter *waiter, const struct pull_failure *failure);
     void *owner;
     TAILQ_ENTRY(waiter) link;
 };
