@@ -98,6 +98,17 @@ static void deferred_free(void *pointer)
     free(pointer);
 }
 
+void outbox_withdraw(struct outbox *outbox, uint64_t to)
+{
+    for (size_t left = outbox->deferred.count; left > 0; left--) {
+        struct deferred *deferred = deque_pop_front(&outbox->deferred);
+        if (deferred->message->to == to)
+            deferred_free(deferred);
+        else
+            deque_push_back(&outbox->deferred, deferred);
+    }
+}
+
 void outbox_committed(struct outbox *outbox, uint64_t writes)
 {
     outbox->committed = writes;

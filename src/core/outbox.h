@@ -28,6 +28,8 @@ void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message);
 void outbox_answer(const struct outbox *outbox, uint64_t client, Wire__Message *message);
 /* Sends it once every write so far is durable (promise 1). */
 void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message);
+/* Drops the messages to that node which still wait for a commit. */
+void outbox_withdraw(struct outbox *outbox, uint64_t to);
 void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent);
 /* The next count writes, all in this step, reach the disk together or not at all. */
 void outbox_tie_writes(struct outbox *outbox, size_t count);

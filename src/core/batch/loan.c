@@ -15,7 +15,8 @@ static void recount(struct job *job, struct share *share)
     share->running = running;
 }
 
-void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot)
+struct loan *loan_open(struct job *job, struct share *share, Wire__Task *task,
+                       struct ballot *ballot)
 {
     struct loan *loan = alloc_zeroed(1, sizeof *loan);
     *loan = (struct loan){share, task, ballot, .suspect = task->losses >= JOB_SUSPECT_LOSSES};
@@ -26,6 +27,7 @@ void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ba
     recount(job, share);
     share->member->borrowed++;
     share->member->suspects += loan->suspect;
+    return loan;
 }
 
 /* Returns what it was; its task is now the caller's. */
@@ -52,8 +54,16 @@ struct loan *loan_follow(struct batch *batch, struct job *job, struct member *me
         return loan;
     Wire__Task *task = close_loan(batch, job, loan).task;
     task->hops = hops;
-    loan_open(job, share_of(job, member), task, NULL);
-    return map_get(&job->loans, lease);
+    return loan_open(job, share_of(job, member), task, NULL);
+}
+
+Wire__Task *loan_take_hearsay(struct batch *batch, struct job *job, uint64_t id, uint32_t attempt)
+{
+    size_t cursor = 0;
+    for (struct loan *loan; theft_applies(job->spec) && (loan = map_next(&job->loans, &cursor));)
+        if (loan->hearsay && loan->task->id == id && loan->task->attempt == attempt)
+            return close_loan(batch, job, loan).task;
+    return NULL;
 }
 
 /* A straggler may be frozen, so only a copy on this node is waited for (promise 6). */

@@ -10,14 +10,18 @@ struct loan {
     struct ballot *ballot; /* if the task is a copy of that one's */
     bool suspect;
     bool cancelled; /* it is being killed, and no result of it counts */
+    bool hearsay;   /* it is known only from a worker that has ceded it */
 };
 
 /* Takes the task, which has its lease. */
-void loan_open(struct job *job, struct share *share, Wire__Task *task, struct ballot *ballot);
+struct loan *loan_open(struct job *job, struct share *share, Wire__Task *task,
+                       struct ballot *ballot);
 /* The member has the loan after that many thefts. It moves there, unless a later theft is known.
  * NULL if there is no such loan. */
 struct loan *loan_follow(struct batch *batch, struct job *job, struct member *member,
                          uint64_t lease, uint32_t hops);
+/* Closes the task's loan if that is hearsay, and returns the task; else NULL. */
+Wire__Task *loan_take_hearsay(struct batch *batch, struct job *job, uint64_t id, uint32_t attempt);
 /* Of a copy that is no longer needed. */
 void loan_cancel(struct batch *batch, struct job *job, struct loan *loan);
 /* Lets the worker forget the result, once the writes so far are durable. */

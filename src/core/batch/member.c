@@ -93,6 +93,9 @@ void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
         if (member->state == MEMBER_LOST && node != COORDINATOR_NODE)
             outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
                         hello->slots, text_plural(hello->slots));
+        /* A result that was turned down may count this time, so the old answer must not reach it.
+         */
+        outbox_withdraw(batch->outbox, node);
         member_set_state(batch, member, MEMBER_REPORTING);
         proto_free(member->report);
         member->report = proto_copy(hello);

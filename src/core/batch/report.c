@@ -32,7 +32,11 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
     /* A lease that was never issued would meet a later loan of the same number. */
     if (!job || !claim->lease || claim->lease > batch->last_lease)
         return false;
-    const struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
+    const struct loan *known = map_get(&job->loans, claim->lease);
+    const bool hearsay = claim->ceded && (!known || known->hearsay);
+    struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
+    if (loan && loan->share->member == member && loan->task->hops == claim->hops)
+        loan->hearsay = hearsay;
     /* The order to kill it may have been lost with the link. */
     if (loan && cohort_is_stopping(&job->cohort))
         loan_recall_lease(batch, member->node, job->id, claim->lease);
@@ -42,6 +46,9 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
     Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
+    if (!task && !claim->ceded)
+        task = loan_take_hearsay(batch, job, claim->task, claim->attempt);
     if (!task)
         return false;
     if (job->spec->as_one && !cohort_adopt(job, claim)) {
@@ -50,7 +57,7 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
     }
     task->lease = claim->lease;
     task->hops = claim->hops;
-    loan_open(job, share_of(job, member), task, NULL);
+    loan_open(job, share_of(job, member), task, NULL)->hearsay = hearsay;
     return true;
 }
 

@@ -48,6 +48,7 @@ void tie_announce(struct work *work, bool update)
             const struct ceded *ceded = deque_at(&guest->thief.ceded, k);
             Wire__Claim claim = claim_of(guest, ceded->task);
             claim.finished = true; /* so it is not voided, in case it has been stolen back */
+            claim.ceded = true;
             add_claim(&hello, claims, claim);
         }
     }
