@@ -1,9 +1,12 @@
 #include "base/file.h"
 
+#include "base/lock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <libgen.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -131,10 +134,18 @@ char *file_parent(const char *path)
     return parent;
 }
 
+char *file_path_of(int fd)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    const ssize_t size = readlink(link, path, sizeof path);
+    return size > 0 ? alloc_bytes(path, (size_t)size) : alloc_string(link);
+}
+
 int file_open_lock(const char *directory)
 {
     char *path = alloc_format("%s/lock", directory);
-    const int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const int fd = lock_open(path, O_RDWR | O_CREAT);
     free(path);
     return fd;
 }

@@ -23,6 +23,8 @@ bool file_remove_tree(const char *path);
 bool file_sync(const char *path);
 /* The directory that holds path. The caller frees it. */
 NEVER_NULL char *file_parent(const char *path);
-/* Opens or creates DIRECTORY/lock, for flock(). -1 on failure. */
+/* The absolute name of an open file, with no link in it. The caller frees it. */
+NEVER_NULL char *file_path_of(int fd);
+/* Opens or creates DIRECTORY/lock, as lock_open() does. -1 on failure. */
 int file_open_lock(const char *directory);
 bool file_remove_unless_locked(const char *directory);

@@ -1,5 +1,8 @@
 #include "host/turnstile.h"
 
+#include "base/file.h"
+#include "base/lock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -18,32 +21,34 @@ static bool set_range(int fd, int command, short type, int64_t start, int64_t le
     return TEMP_FAILURE_RETRY(fcntl(fd, command, &range)) == 0;
 }
 
-static bool draw_ticket(struct turnstile *turnstile, const char *path, struct error *error)
+static bool draw_ticket(struct turnstile *turnstile, int counter, const char *path,
+                        struct error *error)
 {
     const int fd = turnstile->fd;
     char text[64] = {0};
-    if (!set_range(fd, F_OFD_SETLKW, F_WRLCK, 0, 1) || pread(fd, text, sizeof text - 1, 0) < 0)
+    if (!set_range(fd, F_OFD_SETLKW, F_WRLCK, 0, 1) || pread(counter, text, sizeof text - 1, 0) < 0)
         return fail_errno(error, "cannot lock %s", path);
     if (text[0] && strncmp(text, FORMAT, strlen(FORMAT)) != 0)
         return fail(error, "%s is damaged, or is from a newer version of Muster", path);
     turnstile->ticket = (strtoull(text + strlen(FORMAT), NULL, 10) & (UINT64_MAX >> 2)) + 1;
     const int size = snprintf(text, sizeof text, FORMAT "%" PRIu64 "\n", turnstile->ticket);
-    return (pwrite(fd, text, (size_t)size, 0) == size &&
+    return (pwrite(counter, text, (size_t)size, 0) == size &&
             set_range(fd, F_OFD_SETLK, F_WRLCK, QUEUE_START + (int64_t)turnstile->ticket, 1) &&
-            set_range(fd, F_OFD_SETLK, F_UNLCK, 0, 1) && fdatasync(fd) == 0) ||
+            set_range(fd, F_OFD_SETLK, F_UNLCK, 0, 1) && fdatasync(counter) == 0) ||
            fail_errno(error, "cannot write %s", path);
 }
 
 bool turnstile_join(struct turnstile *turnstile, const char *path, uint32_t seats,
                     struct error *error)
 {
-    *turnstile = (struct turnstile){open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), .seats = seats};
-    if (turnstile->fd < 0)
-        return fail_errno(error, "cannot open %s", path);
-    if (draw_ticket(turnstile, path, error))
-        return true;
-    turnstile_leave(turnstile);
-    return false;
+    *turnstile = (struct turnstile){lock_open(path, O_RDWR | O_CREAT), .seats = seats};
+    int counter = turnstile->fd < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    const bool joined = counter < 0 ? fail_errno(error, "cannot open %s", path)
+                                    : draw_ticket(turnstile, counter, path, error);
+    file_close(&counter);
+    if (!joined)
+        turnstile_leave(turnstile);
+    return joined;
 }
 
 bool turnstile_try(struct turnstile *turnstile)

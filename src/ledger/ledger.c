@@ -1,19 +1,14 @@
 #include "ledger/ledger.h"
 
-#include <errno.h>
+#include "ledger/owner.h"
+#include "ledger/snapshot.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-enum {
-    APPLICATION_ID = 0x4d535452, /* "MSTR" */
-    /* After kill -9, the guardian holds the lock until the tasks are gone. */
-    LOCK_WAIT_MS = 3000,
-    LOCK_RETRY_MS = 10,
-};
+enum { APPLICATION_ID = 0x4d535452 /* "MSTR" */ };
 
 /* Entry N takes a ledger from format N to N + 1. A released entry never changes. */
 static const char *const migrations[LEDGER_FORMAT] = {
@@ -78,46 +73,9 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "PRAGMA user_version = 1;",
 };
 
-/* On the first byte, which SQLite's own locks leave alone. */
-static struct flock owner_lock(void)
-{
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_len = 1};
-}
-
 bool ledger_is_owned(int fd)
 {
-    struct flock lock = owner_lock();
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
-static bool take_ownership(int fd, const char *path, struct error *error)
-{
-    struct flock lock = owner_lock();
-    for (int waited_ms = 0; fcntl(fd, F_OFD_SETLK, &lock) != 0; waited_ms += LOCK_RETRY_MS) {
-        if (errno != EAGAIN && errno != EACCES)
-            return fail_errno(error, "cannot lock %s", path);
-        if (waited_ms >= LOCK_WAIT_MS)
-            return fail(error, "%s is in use by a run that has not ended", path);
-        sqlite3_sleep(LOCK_RETRY_MS);
-    }
-    return true;
-}
-
-/* A write-ahead log needs memory that all its users share, which other hosts cannot. */
-static bool is_on_network(int fd)
-{
-    static const uint32_t kinds[] = {
-        0x6969 /* NFS */,        0xff534d42 /* CIFS */,  0xfe534d42 /* SMB2 */,
-        0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */,  0x00c36400 /* Ceph */,
-        0x19830326 /* BeeGFS */, 0x5346414f /* AFS */,   0x6b414653 /* kAFS */,
-        0x01021997 /* 9P */,     0xaad7aaea /* PanFS */, 0x65735546 /* FUSE */};
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if ((uint32_t)system.f_type == kinds[i])
-            return true;
-    return false;
+    return owner_exists(fd);
 }
 
 static bool check_format(struct sql *sql, bool thorough, struct error *error)
@@ -147,6 +105,36 @@ static void migrate(struct sql *sql)
     }
 }
 
+static int refuse_commit_if_ousted(void *context)
+{
+    struct ledger *ledger = context;
+    if (owner_holds(ledger->owner))
+        return 0;
+    ledger->sql.failed = true;
+    error_format(&ledger->sql.error,
+                 "another host took over %s while this process was stopped or cut off",
+                 ledger->sql.name);
+    return 1;
+}
+
+/* Other hosts cannot share the index of a write-ahead log, so on a shared file system the owner
+ * keeps it in its own memory. The owner's other connections find it there. */
+static void open_database(struct ledger *ledger, const char *path)
+{
+    struct sql *sql = &ledger->sql;
+    if (!owner_is_shared(ledger->fd)) {
+        sql_open(sql, path, SQLITE_OPEN_READWRITE);
+    } else if (!ledger->owner) {
+        snapshot_open(sql, ledger->fd, path);
+    } else {
+        sql_open_as(sql, path, path, "vfs=unix-excl");
+        if (sql->failed)
+            return;
+        snapshot_pace_log(sql, &ledger->fd);
+        sqlite3_commit_hook(sql->handle, refuse_commit_if_ousted, ledger);
+    }
+}
+
 static bool attach(struct ledger *ledger, const char *path, bool owning, struct error *error)
 {
     struct stat status;
@@ -156,7 +144,7 @@ static bool attach(struct ledger *ledger, const char *path, bool owning, struct 
     if (status.st_size == 1)
         return fail(error, "%s is damaged, or is no ledger", path);
     struct sql *sql = &ledger->sql;
-    sql_open(sql, path, SQLITE_OPEN_READWRITE);
+    open_database(ledger, path);
     if (!sql_check(sql, error))
         return false;
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
@@ -172,8 +160,7 @@ static bool attach(struct ledger *ledger, const char *path, bool owning, struct 
         sql_script(sql, "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL");
         migrate(sql);
     }
-    sql_script(sql, is_on_network(ledger->fd) ? "PRAGMA journal_mode = TRUNCATE"
-                                              : "PRAGMA journal_mode = WAL");
+    sql_script(sql, "PRAGMA journal_mode = WAL");
     /* A cache that small runs fill too keeps memory level as a run grows. */
     sql_script(sql, "PRAGMA synchronous = FULL; PRAGMA cache_size = -512");
     migrate(sql);
@@ -188,7 +175,7 @@ struct ledger *ledger_open(const char *path, enum ledger_access access, struct e
     ledger->fd = open(path, (owning ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC | O_NONBLOCK, 0600);
     if (ledger->fd < 0)
         error_format_errno(error, "cannot open the ledger %s", path);
-    else if ((!owning || take_ownership(ledger->fd, path, error)) &&
+    else if ((!owning || (ledger->owner = owner_take(ledger->fd, path, error))) &&
              attach(ledger, path, owning, error))
         return ledger;
     ledger_close(ledger);
@@ -211,8 +198,11 @@ void ledger_close(struct ledger *ledger)
 {
     if (!ledger)
         return;
+    if (ledger->owner && ledger->sql.handle && !owner_holds(ledger->owner))
+        sqlite3_db_config(ledger->sql.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     /* In this order: closing any descriptor of a file drops SQLite's locks on it. */
     sql_close(&ledger->sql);
+    owner_release(ledger->owner);
     if (ledger->fd >= 0)
         close(ledger->fd);
     free(ledger);

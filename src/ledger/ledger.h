@@ -15,7 +15,8 @@ enum ledger_task_state { LEDGER_WAITING = 0, LEDGER_DONE = 1, LEDGER_FAILED = 2 
 
 struct ledger {
     struct sql sql;
-    int fd; /* holds the owner's lock */
+    int fd;
+    struct owner *owner; /* NULL unless this process is that */
 };
 
 /* A file that is damaged, or from a later version, is refused and left untouched. */

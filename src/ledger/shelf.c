@@ -151,7 +151,8 @@ void shelf_mark(const struct shelf *shelf, const struct shelf_run *run, bool ope
 
 void shelf_remove(const struct shelf *shelf, const struct shelf_run *run)
 {
-    static const char *const suffixes[] = {".open", ".db-wal", ".db-shm", ".db-journal", ".db"};
+    static const char *const suffixes[] = {".open",       ".db-wal",   ".db-shm",
+                                           ".db-journal", ".db-owner", ".db"};
     char *store = shelf_store(shelf, run);
     file_remove_tree(store);
     free(store);

@@ -1,7 +1,12 @@
 #include "ledger/sql.h"
 
 #include "base/buffer.h"
+#include "base/lock.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,15 +26,56 @@ static bool expect(struct sql *sql, int code, int wanted)
                 from_system ? strerror(cause) : sqlite3_errmsg(sql->handle));
 }
 
-void sql_open(struct sql *sql, const char *path, int flags)
+/* Where the file system has no locks, each of our databases is guarded by another: that of its
+ * owner, or of the directory that holds it. */
+static int control_file(int fd, int command, ...)
 {
-    *sql = (struct sql){.name = alloc_string(*path ? path : "a temporary file")};
-    /* SQLite gives names such as ":memory:" and "file:x" a meaning of their own. */
-    char *plain = alloc_format("%s%s", *path && *path != '/' ? "./" : "", path);
-    if (expect(sql, sqlite3_open_v2(plain, &sql->handle, flags | SQLITE_OPEN_NOMUTEX, NULL),
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    const int result = fcntl(fd, command, argument);
+    if (result >= 0 || (command != F_SETLK && command != F_GETLK) || !lock_is_unsupported(errno))
+        return result;
+    if (command == F_GETLK)
+        ((struct flock *)argument)->l_type = F_UNLCK;
+    return 0;
+}
+
+static void excuse_missing_locks(void)
+{
+    sqlite3_vfs *system = sqlite3_vfs_find("unix");
+    system->xSetSystemCall(system, "fcntl", (sqlite3_syscall_ptr)control_file);
+}
+
+static void open_named(struct sql *sql, const char *name, const char *location, int flags)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (*location)
+        pthread_once(&once, excuse_missing_locks);
+    *sql = (struct sql){.name = alloc_string(name)};
+    if (expect(sql, sqlite3_open_v2(location, &sql->handle, flags | SQLITE_OPEN_NOMUTEX, NULL),
                SQLITE_OK))
         sqlite3_busy_timeout(sql->handle, BUSY_TIMEOUT_MS);
+}
+
+void sql_open(struct sql *sql, const char *path, int flags)
+{
+    /* SQLite gives names such as ":memory:" and "file:x" a meaning of their own. */
+    char *plain = alloc_format("%s%s", *path && *path != '/' ? "./" : "", path);
+    open_named(sql, *path ? path : "a temporary file", plain, flags);
     free(plain);
+}
+
+void sql_open_as(struct sql *sql, const char *name, const char *path, const char *parameters)
+{
+    struct buffer uri = {0};
+    buffer_add_text(&uri, *path == '/' ? "file:" : "file:./");
+    for (; *path; path++)
+        buffer_format(&uri, "%%%02x", (unsigned char)*path);
+    buffer_format(&uri, "?%s", parameters);
+    open_named(sql, name, uri.data, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI);
+    buffer_free(&uri);
 }
 
 void sql_open_scratch(struct sql *sql)

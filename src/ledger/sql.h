@@ -38,6 +38,8 @@ struct sql_value {
 #define SQL_WITH(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
 
 void sql_open(struct sql *sql, const char *path, int flags);
+/* Opens an existing file with the parameters of a URI. Messages call it name. */
+void sql_open_as(struct sql *sql, const char *name, const char *path, const char *parameters);
 /* A database that is gone when closed, and in a file only past a few megabytes. */
 void sql_open_scratch(struct sql *sql);
 void sql_script(struct sql *sql, const char *text);

@@ -1,6 +1,7 @@
 #include "link/vault.h"
 
 #include "base/file.h"
+#include "base/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +27,8 @@ static bool make_private(const char *directory)
 int vault_lock(const char *directory, bool wait, struct error *error)
 {
     const int fd = make_private(directory) ? file_open_lock(directory) : -1;
-    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB))) == 0)
+    if (fd >= 0 && (TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB))) == 0 ||
+                    lock_is_unsupported(errno)))
         return fd;
     if (errno == EWOULDBLOCK)
         error_format(error, "a coordinator is already running in %s", directory);
