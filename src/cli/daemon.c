@@ -1,6 +1,7 @@
 #include "cli/daemon.h"
 
 #include "base/file.h"
+#include "base/lock.h"
 #include "cli/command.h"
 #include "host/clock.h"
 
@@ -17,7 +18,7 @@ enum { LOCK_WAIT_MS = 1000, LOCK_RETRY_MS = 20, LOG_MAX_BYTES = 8 << 20 };
 pid_t daemon_find(const char *directory)
 {
     char *path = alloc_format("%s/lock", directory);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const int fd = lock_open(path, O_RDONLY);
     free(path);
     if (fd < 0)
         return 0;
@@ -57,6 +58,8 @@ bool daemon_start(struct daemon *daemon, const char *directory, const char *what
         return fail_errno(error, "cannot lock %s", directory);
     for (int waited_ms = 0; fcntl(daemon->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0;
          waited_ms += LOCK_RETRY_MS) {
+        if (lock_is_unsupported(errno))
+            break;
         if (errno != EAGAIN && errno != EACCES)
             return fail_errno(error, "cannot lock %s", directory);
         if (waited_ms >= LOCK_WAIT_MS)

@@ -38,6 +38,10 @@ static void split_operands(struct options_storage *storage)
     bool linked = false;
     for (size_t i = 0; i < storage->operands.count; i++) {
         const char *word = storage->operands.items[i];
+        /* As in GNU parallel, the only separator, with nothing after it, leaves standard input. */
+        if (i + 1 == storage->operands.count && list == &storage->command &&
+            is_separator(word, storage->arg_sep, &linked))
+            break;
         if (is_separator(word, storage->arg_sep, &linked))
             list = &add_source(feed, NULL, linked)->items;
         else if (is_separator(word, storage->arg_file_sep, &linked))

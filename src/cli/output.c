@@ -7,6 +7,7 @@
 #include "client/results_table.h"
 #include "client/unpacker.h"
 #include "host/signals.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -167,6 +168,10 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
         return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
                     walk->request.seq);
     walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
+    const Wire__JobView *job = page->jobs[0];
+    const bool halted_on_success = ending_is_halt(job->cause) && !job->exit_status;
+    if (!page->more && !walk->request.seq && job->lacks_items && !halted_on_success)
+        pool_job_say_missing(job);
     struct deque blobs = {0};
     for (size_t i = 0; i < page->n_outcomes; i++)
         for (size_t copy = 0; copy <= page->outcomes[i]->result->n_copies; copy++)

@@ -34,6 +34,7 @@ struct plan {
     struct presenter presenter;
     struct tree basefiles;
     struct words variables;
+    Wire__ProcessSettings *settings;
     struct words abilities;
     Wire__Program **programs; /* a NULL follows the last */
 
@@ -70,7 +71,7 @@ bool plan_programs(struct plan *plan, struct error *error);
 bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct error *error);
 /* plan_stage.c: for tasks on other machines, adds the basefiles and variables to the spec. It
  * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
- * login_directory first; any other job takes this process's PATH along. */
+ * login_directory first; any other job takes this process's environment and settings along. */
 bool plan_stage(struct plan *plan, struct store *store, struct error *error);
 /* plan_rehearse.c: prints the commands, in place of running them. */
 bool plan_rehearse(struct plan *plan, struct error *error);

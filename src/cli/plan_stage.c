@@ -1,10 +1,15 @@
-/* What a job takes along to other machines: --basefile and --env. */
+/* What a job takes along to other machines: --basefile, --env, and in a pool what a local task
+ * would inherit. */
 #include "cli/plan.h"
 
+#include "cli/environment.h"
+#include "host/settings.h"
 #include "wire/vet.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 /* Takes the name. One that is not set here is left as the other machine has it. */
 static void add_variable(struct words *variables, char *name)
@@ -32,23 +37,38 @@ static bool add_variables(struct words *variables, const char *names, struct err
     return true;
 }
 
+static void add_surroundings(struct plan *plan)
+{
+    Wire__Job *spec = plan->submit.spec;
+    struct words unset = {0};
+    environment_choose(spec, &plan->variables);
+    environment_list_unset(&unset);
+    spec->settings = plan->settings = settings_read();
+    spec->settings->unset_variables = unset.items;
+    spec->settings->n_unset_variables = unset.count;
+    if (!spec->nice)
+        spec->nice = MAX(getpriority(PRIO_PROCESS, 0), 0);
+}
+
 bool plan_stage(struct plan *plan, struct store *store, struct error *error)
 {
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
     if (!plan_programs_stage(spec, store, error))
         return false;
-    if (!spec->login_directory)
-        add_variable(&plan->variables, alloc_string("PATH"));
     for (size_t i = 0; i < options->variables.count; i++)
         if (!add_variables(&plan->variables, options->variables.items[i], error))
             return false;
+    if (!spec->login_directory)
+        add_surroundings(plan);
     for (size_t i = 0; i < options->basefiles.count; i++)
         if (!tree_pack(store, spec->directory, options->basefiles.items[i], TREE_INPUT_REFERENCE,
                        &plan->basefiles, error))
             return false;
     spec->variables = plan->variables.items;
     spec->n_variables = plan->variables.count;
+    spec->basefile_names = options->basefiles.items;
+    spec->n_basefile_names = options->basefiles.count;
     spec->basefiles = plan->basefiles.files;
     spec->n_basefiles = plan->basefiles.count;
     return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||

@@ -28,12 +28,33 @@ bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, 
     return false;
 }
 
+bool pool_job_lacks_list(const Wire__JobView *job)
+{
+    return job->ended && job->lacks_items && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+}
+
+void pool_job_say_missing(const Wire__JobView *job)
+{
+    const uint64_t tasks = job->received;
+    struct buffer text = {0};
+    buffer_format(&text, "job %" PRIu64 " is incomplete: it has only %" PRIu64 " task%s", job->id,
+                  tasks, text_plural(tasks));
+    if (job->total > tasks)
+        buffer_format(&text, " of %" PRIu64, job->total);
+    command_say("%s, and the rest of its list is missing because its submitter never sent it; to "
+                "supply that, repeat the command that submitted it, with --resume",
+                text.data);
+    buffer_free(&text);
+}
+
 const char *pool_job_state(const Wire__JobView *job)
 {
     if (!job->ended && job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         return "stopping";
     if (!job->ended)
         return job->paused ? "paused" : job->running ? "running" : "waiting";
+    if (pool_job_lacks_list(job))
+        return "incomplete";
     switch (job->cause) {
     case WIRE__ENDED__CAUSE__HALTED_SOON:
     case WIRE__ENDED__CAUSE__HALTED_NOW:
@@ -65,6 +86,10 @@ void pool_job_say_left(uint64_t job)
 
 int pool_job_conclude(const Wire__JobView *job, bool quiet)
 {
+    if (pool_job_lacks_list(job)) {
+        pool_job_say_missing(job);
+        return COMMAND_FAILED;
+    }
     if (job->trouble[0]) {
         command_say("%s", job->trouble);
         return COMMAND_FAILED;

@@ -128,7 +128,8 @@ static void on_up(void *context)
 {
     struct remote *remote = context;
     shipper_relink(&remote->shipper);
-    watch_relink(&remote->watch);
+    if (!remote->shipper.rejoining)
+        watch_relink(&remote->watch);
 }
 
 static bool note_number(const struct remote *remote, const Wire__Message *message,
@@ -149,6 +150,7 @@ static void on_received(void *context, Wire__Message *message)
         watch_receive(&remote->watch, message);
         return;
     }
+    const bool was_rejoining = shipper->rejoining;
     struct error error;
     if (!note_number(remote, message, &error) ||
         !shipper_receive(&remote->shipper, message, &error))
@@ -156,6 +158,8 @@ static void on_received(void *context, Wire__Message *message)
     else if (message->body_case == WIRE__MESSAGE__BODY_STORED)
         client_receive(remote->client, message);
     proto_free(message);
+    if (was_rejoining && !shipper->rejoining)
+        watch_relink(&remote->watch);
     if (shipper->job && !remote->watch.request.job)
         watch_start(&remote->watch, shipper->job);
     if (detaches(remote) && shipper->sealed && !remote->give_up_ms)
@@ -250,9 +254,14 @@ static int conclude_submission(const struct remote *remote)
 {
     const uint64_t job = remote->shipper.job;
     if (!remote->shipper.sealed && !(remote->end && remote->end->sealed)) {
-        command_say("job %" PRIu64 " ended before it had all its tasks", job);
+        command_say("job %" PRIu64 " ended before it had all its tasks; --resume sends the rest",
+                    job);
         return COMMAND_FAILED;
     }
+    if (!client_outcome(remote->client)->progress.total)
+        command_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
+                    "add -N0 and ::: 1",
+                    job);
     return command_print_format("%" PRIu64 "\n", job);
 }
 

@@ -46,6 +46,7 @@ struct status {
 
 struct listing {
     bool json;
+    bool incomplete; /* a ledger or the pool could not be read */
     json_t *objects;
     struct buffer rows;
 };
@@ -190,6 +191,8 @@ static void add_details(struct status *status, struct buffer *text)
                   " running, %" PRIu64 " waiting\n",
                   job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
                   waiting_of(job));
+    if (status->view && status->view->lacks_items && !status->page)
+        add_field("missing", "the rest of its list; repeat its command with --resume", text);
     status_stages_describe(status->view, text);
 }
 
@@ -293,10 +296,12 @@ static void list_runs(struct listing *listing, const struct shelf *shelf)
         char *path = shelf_path(shelf, &shelf->runs[i]);
         struct status status = {.id = shelf->runs[i].id, .path = path};
         struct error error;
-        if (!read_status(&status, &error))
+        if (!read_status(&status, &error)) {
             command_say("%s", error.text);
-        else if (status.state)
+            listing->incomplete = true;
+        } else if (status.state) {
             list(listing, &status);
+        }
         free_status(&status);
         free(path);
     }
@@ -307,12 +312,14 @@ static int show_all(const struct shelf *shelf, bool json)
     struct listing listing = {.json = json, .objects = json_array()};
     struct error error;
     if (home_has_pool() &&
-        !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error))
+        !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error)) {
         command_say("the pool's jobs are not listed: %s", error.text);
+        listing.incomplete = true;
+    }
     list_runs(&listing, shelf);
     if (json)
         json_add_line(json_incref(listing.objects), &listing.rows);
-    else if (listing.rows.size == 0)
+    else if (listing.rows.size == 0 && !listing.incomplete)
         command_say("there are no runs yet");
     json_decref(listing.objects);
     return command_print(&listing.rows);

@@ -10,26 +10,37 @@ enum {
     WINDOW_BYTES = 16 << 20, /* sent and not yet stored */
 };
 
+static void send_steer(struct shipper *shipper, Wire__Steer__Action action)
+{
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.job = shipper->job;
+    steer.action = action;
+    steer.cursor = shipper->printed;
+    shipper->unanswered_steers++;
+    shipper->send(shipper->context, MESSAGE(STEER, steer, &steer));
+}
+
 static void send_offers(struct shipper *shipper)
 {
-    while (shipper->job && shipper->sent_count < shipper->offers.count &&
-           shipper->sent_bytes < WINDOW_BYTES) {
+    if (!shipper->job || shipper->rejoining)
+        return;
+    while (shipper->sent_count < shipper->offers.count && shipper->sent_bytes < WINDOW_BYTES) {
         Wire__Offer *offer = deque_at(&shipper->offers, shipper->sent_count++);
         offer->job = shipper->job;
         shipper->sent_bytes += wire__offer__get_packed_size(offer);
         shipper->send(shipper->context, MESSAGE(OFFER, offer, offer));
     }
+    /* It would overtake an offer that waits for its files. */
+    if (shipper->draining && !shipper->drain_sent && !shipper->offers.count) {
+        shipper->drain_sent = true;
+        send_steer(shipper, WIRE__STEER__ACTION__DRAIN);
+    }
 }
 
-static void send_steer(struct shipper *shipper)
+static void send_stop(struct shipper *shipper)
 {
-    if (!shipper->job || !shipper->steering)
-        return;
-    Wire__Steer steer = WIRE__STEER__INIT;
-    steer.job = shipper->job;
-    steer.action = shipper->action;
-    shipper->unanswered_steers++;
-    shipper->send(shipper->context, MESSAGE(STEER, steer, &steer));
+    if (shipper->job && shipper->steering)
+        send_steer(shipper, shipper->action);
 }
 
 /* A task that no frame can carry fails alone, and keeps no arguments. */
@@ -57,7 +68,7 @@ static void keep_offer(struct shipper *shipper, const Wire__Offer *offer)
             bytes += wire__task__get_packed_size(task);
         }
         part->seal = offer->seal && next == offer->n_tasks;
-        part->total = shipper->last_seq = offer->total;
+        part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;
         deque_push_back(&shipper->offers, part);
     } while (next < offer->n_tasks);
@@ -67,15 +78,12 @@ static void keep_offer(struct shipper *shipper, const Wire__Offer *offer)
 static void keep_steer(struct shipper *shipper, Wire__Steer__Action action)
 {
     if (action == WIRE__STEER__ACTION__DRAIN) {
-        /* A seal is durable, and cannot overtake the offers that wait for their files. */
-        Wire__Offer seal = WIRE__OFFER__INIT;
-        seal.seal = true;
-        seal.total = shipper->last_seq;
-        keep_offer(shipper, &seal);
+        shipper->draining = true;
+        send_offers(shipper);
     } else if (!shipper->steering || shipper->action != WIRE__STEER__ACTION__CANCEL) {
         shipper->steering = true;
         shipper->action = action;
-        send_steer(shipper);
+        send_stop(shipper);
     }
 }
 
@@ -84,7 +92,8 @@ void shipper_post(struct shipper *shipper, const Wire__Message *message)
     if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
         shipper->submit = proto_copy(message->submit);
         shipper->submit->job = 0;
-        shipper_relink(shipper);
+        if (!shipper->job)
+            shipper_relink(shipper);
     } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER && !shipper->ended) {
         keep_offer(shipper, message->offer);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
@@ -104,7 +113,7 @@ static void take_stored(struct shipper *shipper, const Wire__Stored *stored)
 {
     if (!shipper->job) {
         shipper->job = stored->job;
-        send_steer(shipper);
+        send_stop(shipper);
     }
     shipper->sealed = shipper->sealed || stored->sealed;
     shipper->ended = shipper->ended || stored->ended;
@@ -126,18 +135,34 @@ bool shipper_receive(struct shipper *shipper, const Wire__Message *message, stru
             return fail(error, "the pool has refused the job: %s", message->stored->refusal);
         take_stored(shipper, message->stored);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && shipper->unanswered_steers) {
-        shipper->steering = --shipper->unanswered_steers > 0;
+        shipper->steering = --shipper->unanswered_steers > 0 && shipper->steering;
+        shipper->rejoining = false;
+        send_offers(shipper);
     }
     return true;
+}
+
+void shipper_report_printed(struct shipper *shipper, uint64_t cursor)
+{
+    if (cursor <= shipper->printed)
+        return;
+    shipper->printed = cursor;
+    send_steer(shipper, WIRE__STEER__ACTION__PRINTED);
 }
 
 void shipper_relink(struct shipper *shipper)
 {
     shipper->sent_count = shipper->sent_bytes = shipper->unanswered_steers = 0;
+    shipper->drain_sent = false;
     /* Not once it has a number: the token of a job that has ended would make a new one. */
     if (!shipper->job && shipper->submit)
         shipper->send(shipper->context, MESSAGE(SUBMIT, submit, shipper->submit));
-    send_steer(shipper);
+    shipper->rejoining = shipper->job && !shipper->sealed && !shipper->ended;
+    if (shipper->rejoining)
+        send_steer(shipper, WIRE__STEER__ACTION__REJOIN);
+    if (shipper->printed)
+        send_steer(shipper, WIRE__STEER__ACTION__PRINTED);
+    send_stop(shipper);
     send_offers(shipper);
 }
 

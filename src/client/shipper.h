@@ -11,7 +11,7 @@ struct shipper {
     void *context;
     void (*send)(void *context, const Wire__Message *message);
 
-    uint64_t job; /* 0 until the coordinator has numbered it */
+    uint64_t job; /* 0 until the coordinator has numbered it; set it for a job that exists */
     bool sealed;  /* durably */
     bool ended;   /* the job takes no more offers */
 
@@ -19,7 +19,10 @@ struct shipper {
     struct deque offers;
     size_t sent_count; /* of the first offers, on this link */
     size_t sent_bytes;
-    uint64_t last_seq;
+    bool rejoining; /* the job may have ended in our absence, until the next Steered says not */
+    bool draining;  /* the list will never be whole */
+    bool drain_sent;
+    uint64_t printed;
     bool steering; /* action has had no answer */
     Wire__Steer__Action action;
     size_t unanswered_steers;
@@ -29,5 +32,7 @@ struct shipper {
 void shipper_post(struct shipper *shipper, const Wire__Message *message);
 /* Takes a Stored or a Steered. False if the job or its tasks were refused. */
 bool shipper_receive(struct shipper *shipper, const Wire__Message *message, struct error *error);
+/* Tells the coordinator that the outcomes up to a watcher's cursor have been written. */
+void shipper_report_printed(struct shipper *shipper, uint64_t cursor);
 void shipper_relink(struct shipper *shipper);
 void shipper_free(struct shipper *shipper);

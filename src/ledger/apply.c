@@ -1,12 +1,10 @@
 #include "ledger/apply.h"
 
 #include "ledger/apply_state.h"
-#include "ledger/mishap.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
-#include "wire/vet.h"
 
 #include <stdlib.h>
 
@@ -58,60 +56,6 @@ static void record_member(struct transaction *transaction, const Wire__Member *m
                      SQL_BLOB(record->data, record->size)));
 }
 
-static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool seals)
-{
-    const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
-    mishap_forget_failed(sql, job);
-    sql_run(
-        sql,
-        "DELETE FROM outcome WHERE id IN (SELECT outcome FROM task WHERE job = ? AND state = ?)",
-        failures);
-    sql_run(sql,
-            "UPDATE task SET state = 0, failures = 0, losses = 0, outcome = NULL WHERE job = ? AND "
-            "state = ?",
-            failures);
-    sql_run(sql,
-            "UPDATE job SET failed = 0, sealed = ?, cause = 0, ended = 0, exit_status = 0, trouble "
-            "= '' WHERE id = ?",
-            SQL_WITH(SQL_INT(seals), SQL_INT(job)));
-    return recover_job(sql, job);
-}
-
-static void reopen_stages(struct sql *sql, size_t count, Wire__Loaded *loaded)
-{
-    bool incomplete[VET_MAX_STAGES];
-    stages_find_incomplete(sql, loaded->job, count, incomplete);
-    loaded->stages = alloc_zeroed(count, sizeof(Wire__Unfinished *));
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t job = loaded->job + i;
-        Wire__Job *spec = incomplete[i] ? stages_spec(sql, job) : NULL;
-        if (!spec)
-            continue;
-        const Wire__Stage__Feed feed = spec->stage->feed;
-        proto_free(spec);
-        const bool seals =
-            feed == WIRE__STAGE__FEED__ITEMS ||
-            (feed == WIRE__STAGE__FEED__LINES &&
-             sql_number(sql, "SELECT sealed FROM job WHERE id = ?", SQL_WITH(SQL_INT(job))));
-        Wire__Unfinished *stage = reopen(sql, job, seals);
-        if (stage)
-            loaded->stages[loaded->n_stages++] = stage;
-    }
-}
-
-static void retry(struct transaction *transaction, uint64_t job)
-{
-    struct sql *sql = transaction->sql;
-    apply_tally(transaction, 0);
-    Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
-    loaded->job = job;
-    if (stages_head(sql, job) == job)
-        reopen_stages(sql, stages_count(sql, job), loaded);
-    else if (!stages_head(sql, job))
-        loaded->revived = reopen(sql, job, true);
-    deque_push_back(transaction->loaded, loaded);
-}
-
 static void remove_job(struct sql *sql, uint64_t job)
 {
     static const char *const statements[] = {
@@ -133,7 +77,7 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         submit(transaction, write->submit);
         break;
     case WIRE__WRITE__BODY_OFFER:
-        apply_offer(transaction, write->offer);
+        (write->offer->amendment ? apply_amendment : apply_offer)(transaction, write->offer);
         break;
     case WIRE__WRITE__BODY_RESULT:
         apply_supersede(sql, write->result);
@@ -155,7 +99,14 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         sql_run(sql, "DELETE FROM member WHERE node = ?", SQL_WITH(SQL_INT(write->forget_member)));
         break;
     case WIRE__WRITE__BODY_RETRY:
-        retry(transaction, write->retry);
+        apply_retry(transaction, write->retry);
+        break;
+    case WIRE__WRITE__BODY_REOPEN:
+        apply_reopen(transaction, write->reopen);
+        break;
+    case WIRE__WRITE__BODY_PRINTED:
+        sql_run(sql, "UPDATE job SET printed = max(printed, ?) WHERE id = ?",
+                SQL_WITH(SQL_INT(write->printed->cursor), SQL_INT(write->printed->job)));
         break;
     case WIRE__WRITE__BODY_REMOVE:
         remove_job(sql, write->remove);

@@ -31,3 +31,10 @@ void apply_offer(struct transaction *transaction, const Wire__Offer *offer);
 void apply_supersede(struct sql *sql, const Wire__Piece *piece);
 /* Writes and frees the finished. */
 void apply_finished(struct transaction *transaction);
+/* Gives a task that is not done the number and the files of this one. */
+void apply_replace_task(struct transaction *transaction, uint64_t job, const Wire__Task *task);
+
+/* apply_reopen.c */
+void apply_amendment(struct transaction *transaction, const Wire__Offer *offer);
+void apply_retry(struct transaction *transaction, uint64_t job);
+void apply_reopen(struct transaction *transaction, const Wire__Reopen *request);

@@ -62,6 +62,29 @@ static struct sql_value pack_next(struct transaction *transaction, const void *m
     return (struct sql_value)SQL_BLOB(NULL, transaction->scratch.size - start);
 }
 
+/* What no column holds. */
+static Wire__Task rest_of(const Wire__Task *task)
+{
+    Wire__Task rest = *task;
+    rest.id = rest.seq = rest.replaces = rest.attempt = 0;
+    rest.args.len = 0;
+    return rest;
+}
+
+void apply_replace_task(struct transaction *transaction, uint64_t job, const Wire__Task *task)
+{
+    const Wire__Task rest = rest_of(task);
+    struct buffer *bytes = &transaction->scratch;
+    buffer_clear(bytes);
+    proto_pack(&rest, bytes);
+    sql_run(transaction->sql,
+            "UPDATE task SET seq = ?, rest = ? WHERE job = ? AND id = ? AND state != ?",
+            SQL_WITH(SQL_INT(task->seq), SQL_BLOB(buffer_text(bytes), bytes->size), SQL_INT(job),
+                     SQL_INT(task->id), SQL_INT(LEDGER_DONE)));
+    blobs_of_task(task, &transaction->blobs);
+    apply_refer_to_blobs(transaction, job);
+}
+
 /* At most SQL_BATCH_ROWS. OR FAIL, here and below, spares SQLite a journal for the statement:
  * after any failure the transaction is never committed. */
 static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task *const *tasks,
@@ -72,9 +95,7 @@ static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task 
     buffer_clear(&transaction->scratch);
     for (size_t i = 0; i < count; i++) {
         const Wire__Task *task = tasks[i];
-        Wire__Task others = *task;
-        others.id = others.seq = others.replaces = others.attempt = 0;
-        others.args.len = 0;
+        const Wire__Task others = rest_of(task);
         const struct sql_value row[WIDTH] = {SQL_INT(job), SQL_INT(task->id), SQL_INT(task->seq),
                                              SQL_BLOB(task->args.data, task->args.len),
                                              pack_next(transaction, &others)};

@@ -9,7 +9,7 @@
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
     " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
-    " min(running, tasks - done - failed), head, name FROM job LEFT JOIN stage ON job = id"
+    " min(running, tasks - done - failed), head, name, tasks FROM job LEFT JOIN stage ON job = id"
 #define NO_LATER_STAGE " coalesce(head, id) = id"
 
 static Wire__JobView *read_job(sqlite3_stmt *row)
@@ -27,7 +27,17 @@ static Wire__JobView *read_job(sqlite3_stmt *row)
     view->done = sql_column(row, 9);
     view->failed = sql_column(row, 10);
     view->running = sql_column(row, 11);
+    view->received = sql_column(row, 14);
+    view->lacks_items = view->ended && !view->sealed;
     return view;
+}
+
+static bool has_own_items(struct sql *sql, uint64_t job)
+{
+    Wire__Job *spec = stages_spec(sql, job);
+    const bool own = spec && spec->stage->feed == WIRE__STAGE__FEED__ITEMS;
+    proto_free(spec);
+    return own;
 }
 
 static void add_stages(struct sql *sql, Wire__JobView *view)
@@ -39,6 +49,7 @@ static void add_stages(struct sql *sql, Wire__JobView *view)
     while (sql_row(sql, rows)) {
         Wire__JobView *stage = view->stages[view->n_stages++] = read_job(rows);
         stage->stage = sql_column_copy(rows, 13, NULL);
+        stage->lacks_items = stage->ended && !stage->sealed && has_own_items(sql, stage->id);
     }
     if (view->n_stages)
         stages_sum(view);
@@ -63,18 +74,25 @@ Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page)
     return view;
 }
 
-void browse_command(struct sql *sql, Wire__JobView *view)
+char *browse_describe(const Wire__Job *spec)
 {
-    Wire__Job *spec = stages_spec(sql, view->id);
-    if (!spec)
-        return;
     struct buffer command = {0};
     if (spec->stage)
         buffer_format(&command, "job %s", spec->stage->file);
     for (size_t i = 0; !spec->stage && i < spec->n_command; i++)
         buffer_format(&command, "%s%s", i ? " " : "", spec->command[i]);
-    view->command = buffer_take(&command);
+    return buffer_take(&command);
+}
+
+void browse_command(struct sql *sql, Wire__JobView *view)
+{
+    Wire__Job *spec = stages_spec(sql, view->id);
+    if (!spec)
+        return;
+    view->command = browse_describe(spec);
+    view->joblog = alloc_string(spec->joblog);
     view->directory = alloc_string(spec->directory);
+    view->element = alloc_string(spec->element);
     proto_free(spec);
 }
 

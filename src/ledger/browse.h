@@ -16,12 +16,16 @@ enum {
 
 /* NULL if there is no such job. The view belongs to the response, and lacks its command. */
 Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page);
+/* The command of a job as its view has it. The caller frees it. */
+char *browse_describe(const Wire__Job *spec);
 void browse_command(struct sql *sql, Wire__JobView *view);
 void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page);
 /* The open jobs, with those that run preferred, and the last that have ended. Newest first. */
 void browse_overview(struct sql *sql, Wire__Response *page);
 /* Of one stage, by task. The next page follows the cursor and the number of the last attempt. */
 void browse_attempts(struct sql *sql, const Wire__Request *request, Wire__Response *page);
+/* Of one stage: first a page with its specification, and then its tasks by id. */
+void browse_tasks(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* Outcomes in the order of acceptance. */
 void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page);
 /* Outcomes in input order. A page may be empty and yet have more behind it. For a job in stages,

@@ -94,21 +94,13 @@ void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Respo
                  page);
 }
 
-/* A pool's ids have no gaps, and seqs rise with them, so bisection needs no index. */
-static uint64_t first_task_from(struct sql *sql, uint64_t job, uint64_t seq)
+/* A task's id is its number unless the job was resumed, so the search through all is rare. */
+static uint64_t task_numbered(struct sql *sql, uint64_t job, uint64_t seq)
 {
-    uint64_t low = 1;
-    uint64_t high =
-        sql_number(sql, "SELECT last_task FROM job WHERE id = ?", SQL_WITH(SQL_INT(job)));
-    while (low < high) {
-        const uint64_t middle = low + (high - low) / 2;
-        if (sql_number(sql, "SELECT seq FROM task WHERE job = ? AND id = ?",
-                       SQL_WITH(SQL_INT(job), SQL_INT(middle))) < seq)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(seq));
+    if (sql_number(sql, "SELECT 1 FROM task WHERE job = ?1 AND id = ?2 AND seq = ?2", key))
+        return seq;
+    return sql_number(sql, "SELECT max(id) FROM task WHERE job = ? AND seq = ?", key);
 }
 
 static void add_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
@@ -122,8 +114,7 @@ static void add_output(struct sql *sql, const Wire__Request *request, Wire__Resp
         " WHERE task.job = ? AND task.id > ? AND state = 2 ORDER BY task.id";
     const uint64_t job = request->job;
     if (request->seq) {
-        const uint64_t task =
-            stages_head(sql, job) ? request->seq : first_task_from(sql, job, request->seq);
+        const uint64_t task = task_numbered(sql, job, request->seq);
         add_outcomes(
             sql, sql_query(sql, one, SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(request->seq))),
             page);

@@ -18,10 +18,11 @@ void *recover_column(struct sql *sql, sqlite3_stmt *row, int column,
 
 Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
 {
-    sqlite3_stmt *row = sql_query(sql,
-                                  "SELECT spec, paused, cause, exit_status, last_task, sealed,"
-                                  " tasks, done, failed FROM job WHERE id = ? AND NOT ended",
-                                  SQL_WITH(SQL_INT(job)));
+    sqlite3_stmt *row =
+        sql_query(sql,
+                  "SELECT spec, paused, cause, exit_status, last_task, sealed,"
+                  " tasks, done, failed, trouble FROM job WHERE id = ? AND NOT ended",
+                  SQL_WITH(SQL_INT(job)));
     Wire__Job *spec =
         sql_row(sql, row) ? recover_column(sql, row, 0, &wire__job__descriptor) : NULL;
     if (!spec)
@@ -38,6 +39,7 @@ Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
     state->tasks = sql_column(row, 6);
     state->done = sql_column(row, 7);
     state->failed = sql_column(row, 8);
+    state->mark->trouble = sql_column_copy(row, 9, NULL);
     sqlite3_reset(row);
     return state;
 }

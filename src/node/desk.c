@@ -114,6 +114,7 @@ static void unpark(struct desk *desk, uint64_t peer)
 void desk_peer_gone(struct desk *desk, uint64_t peer)
 {
     unpark(desk, peer);
+    node_step(desk->node, &(struct event){EVENT_CLIENT_GONE, .peer = peer});
     Wire__Canvass withdrawal = WIRE__CANVASS__INIT;
     Wire__Message *message = MESSAGE(CANVASS, canvass, &withdrawal);
     message->from = peer;

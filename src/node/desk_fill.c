@@ -148,6 +148,10 @@ bool desk_fill(struct desk *desk, struct parked *parked, bool tick, Wire__Respon
         if (find_job(desk, request->job, response))
             browse_attempts(&desk->sql, request, response);
         return true;
+    case WIRE__REQUEST__KIND__TASKS:
+        if (find_job(desk, request->job, response))
+            browse_tasks(&desk->sql, request, response);
+        return true;
     case WIRE__REQUEST__KIND__INVITE:
         return invite(desk, request, response);
     case WIRE__REQUEST__KIND__REVOKE:

@@ -46,6 +46,8 @@ void blobs_of_message(const Wire__Message *message, struct deque *blobs)
     } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT) {
         blobs_of_result(message->result, blobs);
     } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER) {
+        if (message->offer->amendment && message->offer->amendment->spec)
+            blobs_of_job(message->offer->amendment->spec, blobs);
         for (size_t i = 0; i < message->offer->n_tasks; i++)
             blobs_of_task(message->offer->tasks[i], blobs);
     }

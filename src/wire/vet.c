@@ -121,6 +121,8 @@ static bool vet_offer(const Wire__Offer *offer, struct error *error)
 {
     if (offer->earlier_failures > UNITS_MAX)
         return fail(error, "an offer counts too many earlier failures");
+    if (offer->amendment && offer->amendment->spec && !vet_job(offer->amendment->spec, error))
+        return false;
     return vet_tasks(offer->tasks, offer->n_tasks, error);
 }
 
@@ -171,7 +173,13 @@ static bool vet_response(const Wire__Response *response, struct error *error)
         if (!vet_tasks(&outcome->task, 1, error) || !vet_result(outcome->result, error))
             return false;
     }
-    return true;
+    for (size_t i = 0; i < response->n_tasks; i++) {
+        if (!response->tasks[i]->task)
+            return fail(error, "a row of a job's list lacks its task");
+        if (!vet_tasks(&response->tasks[i]->task, 1, error))
+            return false;
+    }
+    return !response->spec || vet_job(response->spec, error);
 }
 
 static bool vet_hello(const Wire__Hello *hello, struct error *error)

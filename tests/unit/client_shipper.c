@@ -20,7 +20,10 @@ static void record(void *context, const Wire__Message *message)
     if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
         buffer_add_text(story, "submit; ");
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
-        buffer_format(story, "steer %d; ", message->steer->action);
+        buffer_format(story, "%s; ",
+                      protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor,
+                                                           (int)message->steer->action)
+                          ->name);
     } else {
         const Wire__Offer *offer = message->offer;
         buffer_format(story, "job %" PRIu64 ":", offer->job);
@@ -89,6 +92,13 @@ static void steer(struct bench *bench, Wire__Steer__Action action)
     shipper_post(&bench->shipper, MESSAGE(STEER, steer, &order));
 }
 
+static void answer_steer(struct bench *bench)
+{
+    Wire__Steered steered = WIRE__STEERED__INIT;
+    struct error error;
+    assert_true(shipper_receive(&bench->shipper, MESSAGE(STEERED, steered, &steered), &error));
+}
+
 static void repeats_only_what_is_not_stored(void **state)
 {
     (void)state;
@@ -98,15 +108,33 @@ static void repeats_only_what_is_not_stored(void **state)
     shipper_relink(&bench.shipper);
     expect(&bench, "submit; ");
     store(&bench, 0, false);
-    offer_pair(&bench, 3, 1, false);
-    steer(&bench, WIRE__STEER__ACTION__DRAIN);
-    expect(&bench, "job 7: 1 2; job 7: 3 4; job 7: seal; ");
+    offer_pair(&bench, 3, 1, true);
+    expect(&bench, "job 7: 1 2; job 7: 3 4 seal; ");
     store(&bench, 2, false);
     shipper_relink(&bench.shipper);
-    expect(&bench, "job 7: 3 4; job 7: seal; ");
+    expect(&bench, "REJOIN; ");
+    answer_steer(&bench);
+    expect(&bench, "job 7: 3 4 seal; ");
     store(&bench, 4, true);
     shipper_relink(&bench.shipper);
     expect(&bench, "");
+    end(&bench);
+}
+
+static void a_faulty_list_is_drained_after_its_tasks_and_never_sealed(void **state)
+{
+    (void)state;
+    struct bench bench;
+    begin(&bench);
+    store(&bench, 0, false);
+    offer_pair(&bench, 1, 1, false);
+    steer(&bench, WIRE__STEER__ACTION__DRAIN);
+    expect(&bench, "job 7: 1 2; ");
+    store(&bench, 2, false);
+    expect(&bench, "DRAIN; ");
+    shipper_relink(&bench.shipper);
+    answer_steer(&bench);
+    expect(&bench, "REJOIN; DRAIN; ");
     end(&bench);
 }
 
@@ -136,12 +164,11 @@ static void a_cancel_waits_for_the_number_and_outlasts_a_link(void **state)
     expect(&bench, "");
     store(&bench, 0, false);
     shipper_relink(&bench.shipper);
-    expect(&bench, "steer 0; steer 0; ");
-    Wire__Steered steered = WIRE__STEERED__INIT;
-    struct error error;
-    assert_true(shipper_receive(&bench.shipper, MESSAGE(STEERED, steered, &steered), &error));
+    expect(&bench, "CANCEL; REJOIN; CANCEL; ");
+    answer_steer(&bench);
+    answer_steer(&bench);
     shipper_relink(&bench.shipper);
-    expect(&bench, "");
+    expect(&bench, "REJOIN; ");
     end(&bench);
 }
 
@@ -149,6 +176,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeats_only_what_is_not_stored),
+        cmocka_unit_test(a_faulty_list_is_drained_after_its_tasks_and_never_sealed),
         cmocka_unit_test(bounds_its_frames_and_its_window),
         cmocka_unit_test(a_cancel_waits_for_the_number_and_outlasts_a_link),
     };

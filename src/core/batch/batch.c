@@ -4,6 +4,7 @@
 
 #include "core/batch/crew.h"
 #include "core/batch/flow.h"
+#include "core/batch/submitter.h"
 
 /* Leases of different starts never meet. */
 enum { LEASE_EPOCH_SHIFT = 40 };
@@ -96,6 +97,13 @@ void batch_receive(struct batch *batch, const Wire__Message *message)
     }
 }
 
+static void revive(struct batch *batch, const Wire__Unfinished *state, const Wire__Reopen *reopen)
+{
+    struct job *job = job_revive(state);
+    batch_add(batch, job);
+    submitter_revived(batch, job, reopen);
+}
+
 void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
 {
     struct job *job = batch_job(batch, loaded->job);
@@ -103,9 +111,9 @@ void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
         job_loaded(job, loaded);
     } else if (map_take(&batch->reviving, loaded->job)) {
         if (loaded->revived)
-            batch_add(batch, job_revive(loaded->revived));
+            revive(batch, loaded->revived, loaded->reopen);
         for (size_t i = 0; i < loaded->n_stages; i++)
-            batch_add(batch, job_revive(loaded->stages[i]));
+            revive(batch, loaded->stages[i], loaded->reopen);
     }
 }
 
@@ -152,6 +160,7 @@ void batch_advance(struct batch *batch)
 {
     member_advance(batch);
     for (size_t i = 0; i < batch->jobs.count; i++) {
+        submitter_advance(batch, deque_at(&batch->jobs, i));
         tally_advance(batch, deque_at(&batch->jobs, i));
         cohort_advance(batch, deque_at(&batch->jobs, i));
     }

@@ -40,7 +40,9 @@ static void explain_steering(const struct batch *batch, const struct job *job,
         say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
     if (job->paused)
         say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", flow_job_id(job));
-    if (!job->sealed && !flow_is_derived(job))
+    if (job_is_cut_short(job))
+        say(reasons, "it lacks the end of its list, and ends with the tasks that it has");
+    else if (!job->sealed && !flow_is_derived(job))
         say(reasons, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
     if (batch_awaits_reports(batch, job))

@@ -2,9 +2,11 @@
 #include "core/batch/batch.h"
 
 #include "core/batch/flow.h"
+#include "core/batch/submitter.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static void answer(struct batch *batch, uint64_t to, uint64_t id, const struct job *job,
                    const char *refusal)
@@ -53,6 +55,8 @@ void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submi
             batch_add(batch, job_new(++batch->last_job, submit->later_stages[i]));
         outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
+    for (size_t i = 0; i <= submit->n_later_stages; i++)
+        submitter_arrive(batch, batch_job(batch, job->id + i), from);
     answer(batch, from, job->id, job, NULL);
 }
 
@@ -62,8 +66,23 @@ static bool is_fresh(const Wire__Task *task, uint64_t id)
            !task->n_failed_on;
 }
 
+/* The tasks of a job that has ended are only in the ledger, so that alone has to change. */
+static void amend(struct batch *batch, uint64_t from, const Wire__Offer *offer)
+{
+    if (batch_job(batch, offer->job) || map_get(&batch->reviving, offer->job)) {
+        answer(batch, from, offer->job, NULL, "the job has not ended; wait for it, or cancel it");
+        return;
+    }
+    outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), true);
+    answer(batch, from, offer->job, NULL, NULL);
+}
+
 void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
 {
+    if (offer->amendment) {
+        amend(batch, from, offer);
+        return;
+    }
     struct job *job = batch_job(batch, offer->job);
     if (!job || job->sealed) {
         answer(batch, from, offer->job, job, NULL);
@@ -73,6 +92,7 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
         answer(batch, from, job->id, job, "the stage gets its tasks from other stages");
         return;
     }
+    submitter_arrive(batch, job, from);
     if (offer->trouble[0] && !job->trouble) {
         job->trouble = alloc_string(offer->trouble);
         batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
@@ -96,7 +116,7 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
     }
     for (size_t i = 0; i < fresh.n_tasks; i++)
         job_add(job, fresh.tasks[i]);
-    job->halt.earlier_failures = offer->earlier_failures;
+    job->halt.earlier_failures = MAX(job->halt.earlier_failures, offer->earlier_failures);
     job->sealed = offer->seal;
     job->total = offer->total;
     /* A client waits for this commit when it is far ahead of the workers, or about to leave.

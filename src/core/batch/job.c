@@ -23,6 +23,7 @@ struct job *job_revive(const Wire__Unfinished *state)
     struct job *job = job_new(mark->job, state->spec);
     job->paused = mark->paused;
     job->cause = mark->cause;
+    job->trouble = mark->trouble[0] ? alloc_string(mark->trouble) : NULL;
     job->sealed = state->sealed;
     job->total = job->last_task = state->last_task;
     job->halt = (struct halt){.tasks = state->tasks,
@@ -108,6 +109,20 @@ void job_mark(const struct job *job, struct outbox *outbox, bool ended)
     outbox_write(outbox, LEDGER_WRITE(MARK, mark, &mark), !job->attached);
 }
 
+void job_cut_short(struct job *job, struct outbox *outbox)
+{
+    if (job->sealed || job->trouble || job->cause != WIRE__ENDED__CAUSE__COMPLETE)
+        return;
+    job->trouble = alloc_string("the end of the list never came");
+    job_mark(job, outbox, false);
+}
+
+/* Any other trouble stops the job, and so comes with a cause. */
+bool job_is_cut_short(const struct job *job)
+{
+    return job->trouble && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+}
+
 bool job_may_start(const struct job *job)
 {
     return job->cause == WIRE__ENDED__CAUSE__COMPLETE && !job->paused &&
@@ -121,7 +136,8 @@ bool job_has_waiting(const struct job *job)
 
 bool job_is_all_lent(const struct job *job)
 {
-    return job->sealed && !job_has_waiting(job) && job->last_loaded == job->last_task;
+    return (job->sealed || job_is_cut_short(job)) && !job_has_waiting(job) &&
+           job->last_loaded == job->last_task;
 }
 
 bool job_cause_kills(Wire__Ended__Cause cause)
@@ -166,7 +182,8 @@ void job_put_back(struct job *job, Wire__Task *task)
 
 bool job_is_over(const struct job *job)
 {
-    const bool exhausted = job_is_all_lent(job) && job->ballots.count == 0;
+    const bool exhausted = (job_is_all_lent(job) && job->ballots.count == 0) ||
+                           (job_is_cut_short(job) && job->spec->needs_total);
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.count == 0 && !job->loading &&
            (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);

@@ -30,6 +30,9 @@ struct job {
     bool roll_closed;
     bool stands_back; /* see gang.h */
 
+    uint64_t submitter;    /* the client that sends its list, while that is linked; else 0 */
+    uint64_t cut_short_ms; /* when the wait for an absent submitter ends; else 0 */
+
     uint64_t last_task;   /* offered */
     uint64_t last_loaded; /* later ones are only in the ledger */
     uint64_t stretch_to;
@@ -68,6 +71,10 @@ void job_loaded(struct job *job, const Wire__Loaded *loaded);
 /* Writes how it has been steered, or with ended, how it ended. */
 void job_mark(const struct job *job, struct outbox *outbox, bool ended);
 uint32_t job_exit_status(const struct job *job);
+
+/* Gives up on the rest of an unsealed list, durably. The job runs what it has, and then fails. */
+void job_cut_short(struct job *job, struct outbox *outbox);
+bool job_is_cut_short(const struct job *job);
 
 bool job_may_start(const struct job *job);
 bool job_has_waiting(const struct job *job);

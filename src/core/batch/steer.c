@@ -2,13 +2,20 @@
 #include "core/batch/loan.h"
 
 #include "core/batch/flow.h"
+#include "core/batch/submitter.h"
 #include "wire/proto.h"
 
 #include <string.h>
 
+static bool names_submitter(Wire__Steer__Action action)
+{
+    return action == WIRE__STEER__ACTION__REJOIN || action == WIRE__STEER__ACTION__REOPEN ||
+           action == WIRE__STEER__ACTION__REOPEN_FAILED;
+}
+
 /* Each returns why it refuses, or NULL. */
 
-static const char *steer_ended_job(struct batch *batch, const Wire__Steer *steer)
+static const char *steer_ended_job(struct batch *batch, uint64_t from, const Wire__Steer *steer)
 {
     if (steer->job == 0 || steer->job > batch->last_job)
         return "there is no such job";
@@ -19,13 +26,21 @@ static const char *steer_ended_job(struct batch *batch, const Wire__Steer *steer
     } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
         map_put(&batch->reviving, steer->job, batch);
         outbox_write(batch->outbox, LEDGER_WRITE(RETRY, retry, steer->job), true);
+    } else if (names_submitter(steer->action)) {
+        Wire__Reopen reopen = WIRE__REOPEN__INIT;
+        reopen.job = steer->job;
+        reopen.action = steer->action;
+        reopen.submitter = from;
+        map_put(&batch->reviving, steer->job, batch);
+        outbox_write(batch->outbox, LEDGER_WRITE(REOPEN, reopen, &reopen), true);
     } else if (steer->action != WIRE__STEER__ACTION__CANCEL) {
         return "the job has ended";
     }
     return NULL;
 }
 
-static const char *steer_live_job(struct batch *batch, struct job *job, const Wire__Steer *steer)
+static const char *steer_live_job(struct batch *batch, struct job *job, uint64_t from,
+                                  const Wire__Steer *steer)
 {
     switch (steer->action) {
     case WIRE__STEER__ACTION__CANCEL:
@@ -35,8 +50,15 @@ static const char *steer_live_job(struct batch *batch, struct job *job, const Wi
         batch_stop(batch, job, WIRE__ENDED__CAUSE__STOPPED);
         return NULL;
     case WIRE__STEER__ACTION__DRAIN:
-        job->sealed = true;
+        if (!flow_is_derived(job))
+            job_cut_short(job, batch->outbox);
         return NULL;
+    case WIRE__STEER__ACTION__REJOIN:
+        submitter_arrive(batch, job, from);
+        return NULL;
+    case WIRE__STEER__ACTION__REOPEN:
+    case WIRE__STEER__ACTION__REOPEN_FAILED:
+        return submitter_take_over(batch, job, from);
     case WIRE__STEER__ACTION__CLOSE_ROLL:
         job->roll_closed = true;
         return NULL;
@@ -52,16 +74,20 @@ static const char *steer_live_job(struct batch *batch, struct job *job, const Wi
     }
 }
 
-static const char *steer_job(struct batch *batch, const Wire__Steer *steer)
+static const char *steer_job(struct batch *batch, uint64_t from, const Wire__Steer *steer)
 {
+    if (steer->action == WIRE__STEER__ACTION__PRINTED) {
+        outbox_write(batch->outbox, LEDGER_WRITE(PRINTED, printed, proto_borrow(steer)), true);
+        return NULL;
+    }
     const struct flow *flow = map_get(&batch->flows, steer->job);
     struct job *job = batch_job(batch, steer->job);
     if (!flow)
-        return job ? steer_live_job(batch, job, steer) : steer_ended_job(batch, steer);
+        return job ? steer_live_job(batch, job, from, steer) : steer_ended_job(batch, from, steer);
     const char *refusal = NULL;
     for (size_t i = 0; i < flow->count; i++)
         if (flow->stages[i].job)
-            refusal = steer_live_job(batch, flow->stages[i].job, steer);
+            refusal = steer_live_job(batch, flow->stages[i].job, from, steer);
     return refusal;
 }
 
@@ -101,7 +127,7 @@ void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer)
     const bool about_node = steer->action == WIRE__STEER__ACTION__DRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__UNDRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__DISMISS_NODE;
-    const char *refusal = about_node ? steer_node(batch, steer) : steer_job(batch, steer);
+    const char *refusal = about_node ? steer_node(batch, steer) : steer_job(batch, from, steer);
     Wire__Steered steered = WIRE__STEERED__INIT;
     if (refusal)
         steered.refusal = proto_borrow(refusal);
