@@ -1,5 +1,7 @@
 #include "input/armor.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,13 +18,35 @@ bool armor_is_unquoted(const struct armor *armor)
     return armor->count == 1 && armor->layers[0].kind == ARMOR_WORD;
 }
 
-bool armor_allows_nothing(const struct armor *armor)
+bool armor_has(const struct armor *armor, enum armor_kind kind)
 {
     for (size_t i = 0; i < armor->count; i++) {
-        if (armor->layers[i].kind == ARMOR_PLAIN_ONLY)
+        if (armor->layers[i].kind == kind)
+            return true;
+    }
+    return false;
+}
+
+bool armor_allows_nothing(const struct armor *armor)
+{
+    return !armor_has(armor, ARMOR_PLAIN_ONLY);
+}
+
+/* Whether the layer is one of ARMOR_BARE_*, and lets this value through. */
+static bool leaves_bare(enum armor_kind kind, const char *value)
+{
+    if (kind != ARMOR_BARE_IF_WORD && kind != ARMOR_BARE_IF_PATTERN && kind != ARMOR_BARE_IF_PHRASE)
+        return false;
+    for (const char *at = value; *at; at++) {
+        const unsigned char byte = (unsigned char)*at;
+        const bool is_word = byte > SCHAR_MAX || isalnum(byte) || strchr("+-./_:=,@%^", byte);
+        const bool is_pattern =
+            strchr("*?[]{}~#!", byte) || (byte == '$' && strchr(" +./:=,%^]~", at[1]));
+        if (!is_word && !(is_pattern && kind != ARMOR_BARE_IF_WORD) &&
+            !(isblank(byte) && kind == ARMOR_BARE_IF_PHRASE))
             return false;
     }
-    return true;
+    return *value || kind != ARMOR_BARE_IF_WORD;
 }
 
 static void add_replacing(struct buffer *text, const char *value, char byte, const char *instead)
@@ -82,12 +106,17 @@ static void add_escaped(const struct armor_layer *layer, const char *value, stru
     }
 }
 
-static bool apply_layer(const struct armor_layer *layer, struct buffer *text, size_t offset)
+static bool apply_layer(const struct armor_layer *layer, bool is_off, struct buffer *text,
+                        size_t offset)
 {
     const char *value = buffer_text(text) + offset;
     switch (layer->kind) {
+    case ARMOR_BARE_IF_WORD:
+    case ARMOR_BARE_IF_PATTERN:
+    case ARMOR_BARE_IF_PHRASE:
+        return true;
     case ARMOR_PLAIN_ONLY:
-        return *value && quote_is_plain(value);
+        return is_off || (*value && quote_is_plain(value));
     case ARMOR_ONE_LINE:
         return !strchr(value, '\n');
     case ARMOR_NOT_DELIMITER:
@@ -97,7 +126,7 @@ static bool apply_layer(const struct armor_layer *layer, struct buffer *text, si
     default:
         break;
     }
-    if (*value && quote_is_plain(value))
+    if (is_off || (*value && quote_is_plain(value)))
         return true;
     char *copy = alloc_string(value);
     buffer_resize(text, offset);
@@ -108,8 +137,12 @@ static bool apply_layer(const struct armor_layer *layer, struct buffer *text, si
 
 bool armor_apply(const struct armor *armor, struct buffer *text, size_t offset)
 {
+    size_t active = 0;
+    while (active < armor->count &&
+           !leaves_bare(armor->layers[active].kind, buffer_text(text) + offset))
+        active++;
     for (size_t i = armor->count; i > 0; i--) {
-        if (!apply_layer(&armor->layers[i - 1], text, offset))
+        if (!apply_layer(&armor->layers[i - 1], i > active, text, offset))
             return false;
     }
     return true;

@@ -14,6 +14,11 @@ enum armor_kind {
     ARMOR_BACKTICKS,
     ARMOR_COMMENT,
     ARMOR_DOCUMENT, /* a here-document that is expanded */
+    /* These three stand around the layers for a shell that might read a string. They turn those
+     * layers off for a value in which that shell would find nothing to run. */
+    ARMOR_BARE_IF_WORD,    /* it is one word as it stands: rate=1, al@lab, or with an accent */
+    ARMOR_BARE_IF_PATTERN, /* or it is empty, or at worst expands to file names: 2*3 */
+    ARMOR_BARE_IF_PHRASE,  /* or it is several such words */
     /* The rest change nothing. They refuse the values that no quoting would make safe. */
     ARMOR_PLAIN_ONLY,
     ARMOR_ONE_LINE,
@@ -36,6 +41,7 @@ struct armor {
 /* Adds an innermost layer. The delimiter, which may be NULL, is copied. */
 void armor_add(struct armor *armor, enum armor_kind kind, enum quote_dialect dialect,
                const char *delimiter);
+bool armor_has(const struct armor *armor, enum armor_kind kind);
 bool armor_is_unquoted(const struct armor *armor);
 /* False if putting nothing in this place would change how the rest is read. */
 bool armor_allows_nothing(const struct armor *armor);

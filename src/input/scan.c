@@ -1,4 +1,4 @@
-#include "input/scan_cursor.h"
+#include "input/role.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -12,6 +12,14 @@ struct document {
     struct buffer delimiter;
     bool quoted;
     bool strips_tabs;
+    enum role role;
+};
+
+/* A word of a command, with its text as the program gets it. That lacks expansions, and the values
+ * that are data whatever the program does. */
+struct word {
+    enum role role;
+    struct scan_source text;
 };
 
 static void scan_commands(struct scan *scan, int closer);
@@ -21,7 +29,7 @@ static void scan_nested(struct scan *scan, struct scan_source *source, int close
 {
     const struct scan outer = scan_enter(scan);
     scan->source = source;
-    scan->plain_only = false;
+    scan->plain_only = scan->quoted = false;
     scan_commands(scan, closer);
     scan_leave(scan, &outer);
 }
@@ -35,13 +43,38 @@ static bool is_one_word(const struct scan_source *content)
     return true;
 }
 
-/* Quotes the values of a longer string once more, for the shell that may be given it. */
-static void protect_for_nested_shell(struct scan *scan, struct scan_source *content)
+/* Quotes the values of a text once more, for the shell that is, or might be, given it. */
+static void protect_for_nested_shell(struct scan *scan, struct scan_source *text, enum role role)
 {
-    if (scan->starts_shell)
-        scan_nested(scan, content, SCAN_END);
-    else
-        scan_protect_all(content, ARMOR_WORD, NULL);
+    const bool is_script = role == ROLE_SCRIPT || role == ROLE_FRAGMENT;
+    const enum armor_kind bare = is_script              ? ARMOR_BARE_IF_WORD
+                                 : role == ROLE_PRINTED ? ARMOR_BARE_IF_PHRASE
+                                                        : ARMOR_BARE_IF_PATTERN;
+    const bool one_word = is_one_word(text);
+    bool has_values = false;
+    for (size_t i = 0; i < text->count; i++) {
+        struct armor *armor = text->cells[i]->armor;
+        has_values |= armor != NULL;
+        /* GNU parallel's quotes reach the program, except where they cancel single ones. */
+        if (armor &&
+            (one_word || armor_has(armor, ARMOR_SINGLE) || armor_has(armor, ARMOR_DOLLAR_SINGLE)))
+            armor_add(armor, bare, QUOTE_POSIX, NULL);
+    }
+    if (!has_values)
+        return;
+    const struct scan outer = *scan;
+    scan->guessing |= !is_script;
+    scan->in_script_word = false;
+    scan_nested(scan, text, SCAN_END);
+    scan_leave(scan, &outer);
+}
+
+static void finish_word(struct scan *scan, struct word *word)
+{
+    if (word->role == ROLE_FRAGMENT || (word->role != ROLE_DATA && !is_one_word(&word->text)))
+        protect_for_nested_shell(scan, &word->text, word->role);
+    free(word->text.cells);
+    word->text = (struct scan_source){0};
 }
 
 /* Takes one character, which a backslash escapes if it is among escapable. */
@@ -72,9 +105,10 @@ static const char *escapable_in(enum armor_kind kind, enum quote_dialect dialect
 }
 
 /* From just after the opening quote. */
-static void scan_string(struct scan *scan, enum armor_kind kind)
+static void scan_string(struct scan *scan, enum armor_kind kind, struct word *word)
 {
     const struct scan outer = scan_enter(scan);
+    scan->quoted = true;
     const int closer = kind == ARMOR_DOUBLE ? '"' : '\'';
     const char *escapable = escapable_in(kind, scan->source->dialect);
     struct scan_source content = {0};
@@ -82,8 +116,11 @@ static void scan_string(struct scan *scan, enum armor_kind kind)
         if (kind != ARMOR_DOUBLE || !scan_expansion(scan, true))
             take_escaped(scan, escapable, kind, &content);
     }
-    if (!is_one_word(&content))
-        protect_for_nested_shell(scan, &content);
+    const bool keeps_values =
+        word->role == ROLE_SCRIPT || word->role == ROLE_FRAGMENT || !is_one_word(&content);
+    for (size_t i = 0; i < content.count; i++)
+        if (keeps_values || !content.cells[i]->armor)
+            scan_append(&word->text, content.cells[i]);
     free(content.cells);
     scan_leave(scan, &outer);
     scan_take(scan, NULL);
@@ -103,23 +140,21 @@ static void scan_backticks(struct scan *scan, bool quoted)
 }
 
 /* Takes the next string, expansion, escape, value or byte of a word. */
-static void scan_word_part(struct scan *scan, bool quoted)
+static void scan_word_part(struct scan *scan, bool quoted, struct word *word)
 {
     if (scan_expansion(scan, quoted))
         return;
     if (scan_skip(scan, "\"")) {
-        scan_string(scan, ARMOR_DOUBLE);
+        scan_string(scan, ARMOR_DOUBLE, word);
     } else if (!quoted && scan_skip(scan, "'")) {
-        scan_string(scan, ARMOR_SINGLE);
+        scan_string(scan, ARMOR_SINGLE, word);
     } else if (!quoted && scan->source->dialect == QUOTE_POSIX && scan_skip(scan, "$'")) {
-        scan_string(scan, ARMOR_DOLLAR_SINGLE);
-    } else if (scan_skip(scan, "\\") ||
-               (scan_peek(scan, 1) == SCAN_VALUE && scan_skip(scan, "$"))) {
-        scan_protect(scan, ARMOR_PLAIN_ONLY);
-        scan_take(scan, NULL);
+        scan_string(scan, ARMOR_DOLLAR_SINGLE, word);
     } else {
-        scan_protect(scan, ARMOR_WORD);
-        scan_take(scan, NULL);
+        const bool joins_next =
+            scan_skip(scan, "\\") || (scan_peek(scan, 1) == SCAN_VALUE && scan_skip(scan, "$"));
+        scan_protect(scan, joins_next ? ARMOR_PLAIN_ONLY : ARMOR_WORD);
+        scan_take(scan, scan_peek(scan, 0) == SCAN_VALUE ? NULL : &word->text);
     }
 }
 
@@ -131,20 +166,24 @@ static void scan_brackets(struct scan *scan, const char *pair, bool quoted, bool
     for (size_t open = 1; open > 0 && scan_peek(scan, 0) != SCAN_END;) {
         open += pair[0] != '{' && scan_peek(scan, 0) == pair[0];
         open -= scan_peek(scan, 0) == pair[1];
-        scan_word_part(scan, quoted);
+        struct word part = {.role = ROLE_UNKNOWN};
+        scan_word_part(scan, quoted, &part);
+        finish_word(scan, &part);
     }
     scan_leave(scan, &outer);
 }
 
-/* True for what follows the brace in ${name:-word} or ${name%word}, where quotes work. */
-static bool sees_parameter_with_word(const struct scan *scan)
+/* From just after the brace. Quotes work in the pattern of ${name%word} anywhere, but in the word
+ * of ${name:-word} only outside double quotes. */
+static void scan_parameter(struct scan *scan, bool quoted)
 {
     size_t size = 0;
     while (isalnum(scan_peek(scan, size)) || scan_peek(scan, size) == '_')
         size++;
-    if (scan_peek(scan, size) == ':')
-        return scan_is_among(scan_peek(scan, size + 1), "-=+?");
-    return size > 0 && scan_is_among(scan_peek(scan, size), "-=+?#%/");
+    const int sign = scan_peek(scan, size);
+    const bool has_pattern = size > 0 && scan_is_among(sign, "#%/") && !scan->in_document;
+    const bool has_word = size > 0 && scan_is_among(scan_peek(scan, size + (sign == ':')), "-=+?");
+    scan_brackets(scan, "{}", quoted && !has_pattern, !has_pattern && (quoted || !has_word));
 }
 
 /* Takes an expansion that has an inside; false if none is next. */
@@ -159,7 +198,7 @@ static bool scan_expansion(struct scan *scan, bool quoted)
     else if (scan_skip(scan, "$("))
         scan_nested(scan, scan->source, ')');
     else if (scan_skip(scan, "${"))
-        scan_brackets(scan, "{}", quoted, quoted || !sees_parameter_with_word(scan));
+        scan_parameter(scan, quoted);
     else
         return scan_skip(scan, "$$");
     return true;
@@ -168,6 +207,7 @@ static bool scan_expansion(struct scan *scan, bool quoted)
 static void scan_comment(struct scan *scan)
 {
     const struct scan outer = scan_enter(scan);
+    scan->quoted = true;
     while (scan_peek(scan, 0) != SCAN_END && scan_peek(scan, 0) != '\n') {
         scan_protect(scan, ARMOR_COMMENT);
         scan_protect(scan, ARMOR_WORD);
@@ -237,13 +277,14 @@ static void scan_document(struct scan *scan, struct document *document)
     struct scan_source body = take_body(scan, document);
     struct scan_source content = {0};
     scan->source = &body;
+    scan->quoted = scan->in_document = true;
     while (scan_peek(scan, 0) != SCAN_END) {
         if (document->quoted)
             scan_take(scan, &content);
         else if (!scan_expansion(scan, true))
             take_escaped(scan, "\\$`\n", ARMOR_DOCUMENT, &content);
     }
-    protect_for_nested_shell(scan, &content);
+    protect_for_nested_shell(scan, &content, document->role);
     free(content.cells);
     free(body.cells);
     scan_leave(scan, &outer);
@@ -257,11 +298,10 @@ struct position {
     size_t open_cases;
 };
 
-static void advance(struct position *position, const struct scan *scan)
+static void advance(struct position *position, const struct scan *scan, bool is_separator)
 {
     static const char *const lead_ins[] = {"do", "then", "else", "elif", "if", "while", "{", "!"};
     const int next = scan_peek(scan, 0);
-    const bool is_separator = scan_is_among(next, " \t\n;&|<>()");
     if (scan_is_among(next, "\n;&|()")) {
         position->in_command = false;
     } else if (!is_separator && !position->in_word && !position->in_command) {
@@ -281,20 +321,39 @@ static void scan_commands(struct scan *scan, int closer)
     struct document documents[MAX_DOCUMENTS];
     size_t document_count = 0;
     struct position position = {0};
+    struct role_state roles = {0};
+    struct word word = {0};
+    const bool in_script_word = scan->in_script_word;
     for (int next; (next = scan_peek(scan, 0)) != SCAN_END;) {
         if (next == closer && position.open_parentheses == 0 && position.open_cases == 0)
             break;
-        if (scan_skip(scan, "\\\n") || scan_skip(scan, "<<<"))
+        if (scan_skip(scan, "\\\n"))
             continue;
+        const bool is_separator = scan_is_among(next, " \t\n;&|<>()");
+        if (is_separator) {
+            finish_word(scan, &word);
+            scan->in_script_word = in_script_word;
+            role_note_separator(&roles, scan);
+        } else if (!position.in_word) {
+            word.role = role_of_next_word(&roles, scan);
+            role_note_word(&roles, scan);
+            scan->in_script_word |= word.role == ROLE_SCRIPT || word.role == ROLE_FRAGMENT;
+        }
         if (next == '#' && !position.in_word) {
             scan_comment(scan);
         } else if (scan_sees(scan, "((") && scan_skip(scan, "(")) {
             scan_brackets(scan, "()", false, true);
+        } else if (scan_skip(scan, "<<<")) {
+            position.in_word = false;
         } else if (document_count < MAX_DOCUMENTS && scan_skip(scan, "<<")) {
-            documents[document_count++] = scan_delimiter(scan);
+            documents[document_count] = scan_delimiter(scan);
+            documents[document_count++].role = role_of_document(&roles, scan);
         } else {
-            advance(&position, scan);
-            scan_word_part(scan, false);
+            advance(&position, scan, is_separator);
+            if (is_separator)
+                scan_take(scan, NULL);
+            else
+                scan_word_part(scan, false, &word);
         }
         for (size_t i = 0; next == '\n' && i < document_count; i++) {
             scan_document(scan, &documents[i]);
@@ -303,29 +362,13 @@ static void scan_commands(struct scan *scan, int closer)
         if (next == '\n')
             document_count = 0;
     }
+    finish_word(scan, &word);
     while (document_count > 0)
         buffer_free(&documents[--document_count].delimiter);
     scan_take(scan, NULL);
 }
 
 /* NOLINTEND(misc-no-recursion) */
-
-static bool names_a_shell(struct scan scan)
-{
-    static const char *const names[] = {"sh",   "bash",  "dash",  "ash",  "ksh",    "zsh",
-                                        "ssh",  "su",    "eval",  "trap", "SHELL",  "BASH",
-                                        "tmux", "watch", "flock", "sg",   "sbatch", "runuser"};
-    struct scan_source source = *scan.source;
-    scan.source = &source;
-    for (bool at_start = true; source.next < source.count; source.next++) {
-        for (size_t i = 0; at_start && i < COUNT_OF(names); i++) {
-            if (scan_sees_word(&scan, names[i]))
-                return true;
-        }
-        at_start = scan_is_among(scan_peek(&scan, 0), " \t\n;&|(`\"'/${");
-    }
-    return false;
-}
 
 bool scan_command(struct scan_cell *cells, size_t count, enum quote_dialect dialect,
                   struct error *error)
@@ -334,7 +377,6 @@ bool scan_command(struct scan_cell *cells, size_t count, enum quote_dialect dial
     for (size_t i = 0; i < count; i++)
         source.cells[i] = &cells[i];
     struct scan scan = {.source = &source};
-    scan.starts_shell = names_a_shell(scan);
     scan_commands(&scan, SCAN_END);
     free(source.cells);
     if (scan.too_deep)

@@ -11,6 +11,7 @@ enum { SCAN_MAX_DEPTH = 32 }; /* of quotes and substitutions inside one another 
 struct scan_cell {
     struct armor *armor; /* for the place of a value, and otherwise NULL */
     uint32_t scope;      /* set by the scan: equal for blanks in one construct, 0 outside all */
+    bool quoted;         /* set by the scan: it is in a string, a here-document or a comment */
     char byte;
 };
 

@@ -30,17 +30,22 @@ bool scan_sees_word(const struct scan *scan, const char *word)
     return scan_sees(scan, word) && (after == SCAN_END || scan_is_among(after, " \t\n;&|()\"'}"));
 }
 
+void scan_append(struct scan_source *content, struct scan_cell *cell)
+{
+    if ((content->count & (content->count - 1)) == 0)
+        content->cells = alloc_resize(content->cells, 2 * content->count + 1, sizeof(void *));
+    content->cells[content->count++] = cell;
+}
+
 void scan_take(struct scan *scan, struct scan_source *content)
 {
     if (scan_peek(scan, 0) == SCAN_END)
         return;
     struct scan_cell *cell = scan->source->cells[scan->source->next++];
     cell->scope = scan->scope;
-    if (!content)
-        return;
-    if ((content->count & (content->count - 1)) == 0)
-        content->cells = alloc_resize(content->cells, 2 * content->count + 1, sizeof(void *));
-    content->cells[content->count++] = cell;
+    cell->quoted |= scan->quoted;
+    if (content)
+        scan_append(content, cell);
 }
 
 bool scan_skip(struct scan *scan, const char *text)
@@ -55,9 +60,13 @@ bool scan_skip(struct scan *scan, const char *text)
 void scan_protect(struct scan *scan, enum armor_kind kind)
 {
     const struct scan_source *source = scan->source;
-    if (scan_peek(scan, 0) == SCAN_VALUE)
-        armor_add(source->cells[source->next]->armor, scan->plain_only ? ARMOR_PLAIN_ONLY : kind,
-                  source->dialect, NULL);
+    if (scan_peek(scan, 0) != SCAN_VALUE)
+        return;
+    if (!scan->guessing && scan->plain_only)
+        kind = ARMOR_PLAIN_ONLY;
+    else if (scan->guessing && kind == ARMOR_PLAIN_ONLY)
+        kind = ARMOR_WORD;
+    armor_add(source->cells[source->next]->armor, kind, source->dialect, NULL);
 }
 
 void scan_protect_all(const struct scan_source *content, enum armor_kind kind,
@@ -81,6 +90,10 @@ void scan_leave(struct scan *scan, const struct scan *outer)
 {
     scan->source = outer->source;
     scan->plain_only = outer->plain_only;
+    scan->in_script_word = outer->in_script_word;
+    scan->guessing = outer->guessing;
+    scan->quoted = outer->quoted;
+    scan->in_document = outer->in_document;
     scan->depth = outer->depth;
     scan->scope = outer->scope;
 }

@@ -15,7 +15,10 @@ struct scan_source {
 
 struct scan {
     struct scan_source *source;
-    bool starts_shell; /* so its strings are likely to be read as commands in turn */
+    bool in_script_word; /* what a substitution prints here is read by a shell */
+    bool guessing;       /* in a string that may be no script, and so refuses no value */
+    bool quoted;
+    bool in_document;
     bool too_deep;
     bool plain_only; /* in arithmetic, where even quoted text is evaluated */
     unsigned depth;
@@ -27,6 +30,7 @@ int scan_peek(const struct scan *scan, size_t ahead);
 bool scan_is_among(int symbol, const char *bytes);
 bool scan_sees(const struct scan *scan, const char *text);
 bool scan_sees_word(const struct scan *scan, const char *word);
+void scan_append(struct scan_source *content, struct scan_cell *cell);
 /* Moves on by one cell, which joins content unless that is NULL. */
 void scan_take(struct scan *scan, struct scan_source *content);
 bool scan_skip(struct scan *scan, const char *text);
