@@ -49,7 +49,7 @@ static bool explain(const yaml_parser_t *parser, const struct buffer *text, cons
 
 struct census {
     size_t depth;
-    size_t anchors;
+    struct document *document;
     size_t documents;
 };
 
@@ -59,15 +59,19 @@ static bool count(struct census *census, const yaml_event_t *event, struct error
     census->documents += type == YAML_DOCUMENT_START_EVENT;
     census->depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
     census->depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
-    census->anchors += (type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
-                       (type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
-                       (type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
+    const bool anchored =
+        (type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
+        (type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
+        (type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
     if (census->documents > 1)
         return fail(error, "a second document begins, and the file may hold only one");
     if (census->depth > DOCUMENT_MAX_DEPTH)
         return fail(error, "lists and mappings nest past the limit of %d", DOCUMENT_MAX_DEPTH);
-    if (census->anchors > DOCUMENT_MAX_ANCHORS)
+    struct document *document = census->document;
+    if (anchored && document->anchor_count == DOCUMENT_MAX_ANCHORS)
         return fail(error, "the anchors pass the limit of %d", DOCUMENT_MAX_ANCHORS);
+    if (anchored)
+        document->anchors[document->anchor_count++] = event->start_mark.index;
     /* libyaml would drop it, and with it the ! that negates a command. */
     if (type == YAML_SCALAR_EVENT && event->data.scalar.tag && event->data.scalar.tag[0] == '!')
         return fail(error, "to YAML, a leading ! is a tag; put the text in quotes");
@@ -77,11 +81,12 @@ static bool count(struct census *census, const yaml_event_t *event, struct error
 }
 
 /* Before loading, which takes quadratic time in depth and in anchors. */
-static bool survey(struct buffer *text, const char *path, struct error *error)
+static bool survey(struct document *document, struct buffer *text, const char *path,
+                   struct error *error)
 {
     yaml_parser_t parser;
     open_parser(&parser, text);
-    struct census census = {0};
+    struct census census = {.document = document};
     bool valid = true;
     for (bool ended = false; valid && !ended;) {
         yaml_event_t event;
@@ -98,20 +103,30 @@ static bool survey(struct buffer *text, const char *path, struct error *error)
     return valid && (census.documents || fail_at(error, path, 1, "the file is empty"));
 }
 
-bool document_load(yaml_document_t *document, const char *path, struct error *error)
+bool document_load(struct document *document, const char *path, struct error *error)
 {
+    document->anchor_count = 0;
     struct buffer text = {0};
     bool loaded = file_read_all(path, DOCUMENT_MAX_BYTES, &text) ||
                   (errno == EFBIG ? fail(error, "%s is larger than the limit of %d MiB", path,
                                          DOCUMENT_MAX_BYTES >> 20)
                                   : fail_errno(error, "cannot read %s", path));
-    loaded = loaded && survey(&text, path, error);
+    loaded = loaded && survey(document, &text, path, error);
     if (loaded) {
         yaml_parser_t parser;
         open_parser(&parser, &text);
-        loaded = yaml_parser_load(&parser, document) || explain(&parser, &text, path, error);
+        loaded = yaml_parser_load(&parser, &document->tree) || explain(&parser, &text, path, error);
         yaml_parser_delete(&parser);
     }
     buffer_free(&text);
     return loaded;
+}
+
+bool document_has_anchor(const struct document *document, const yaml_node_t *node)
+{
+    for (size_t i = 0; i < document->anchor_count; i++)
+        if (document->anchors[i] >= node->start_mark.index &&
+            document->anchors[i] < node->end_mark.index)
+            return true;
+    return false;
 }

@@ -8,8 +8,9 @@
 
 struct reading {
     struct jobfile *file;
-    yaml_document_t document;
-    size_t bytes; /* of values, which aliases can multiply */
+    struct document document;
+    size_t bytes;  /* of values, which aliases can multiply */
+    size_t merges; /* into the stage that is being read */
     struct error *error;
 };
 
@@ -18,7 +19,7 @@ struct reading {
 
 static const yaml_node_t *node_at(struct reading *reading, int index)
 {
-    return yaml_document_get_node(&reading->document, index);
+    return yaml_document_get_node(&reading->document.tree, index);
 }
 
 /* Whatever YAML would make of it, a scalar is the text as written: 007 and no stay so. */
@@ -54,13 +55,16 @@ static bool add_value(struct reading *reading, struct jobfile_key *key, const ya
     return true;
 }
 
-static bool read_key(struct reading *reading, struct jobfile_stage *stage,
+/* The stage's keys before first_own come from a mapping that overrides this one. */
+static bool read_key(struct reading *reading, struct jobfile_stage *stage, size_t first_own,
                      const yaml_node_pair_t *pair)
 {
     const yaml_node_t *name = node_at(reading, pair->key), *value = node_at(reading, pair->value);
     if (!text_of(name))
         return refuse(reading, name, "a key must be a word");
     const struct jobfile_key *twin = jobfile_key(stage, text_of(name));
+    if (twin && twin < stage->keys + first_own)
+        return true;
     if (twin)
         return refuse(reading, name, "%s is given on line %zu too; each stage begins with a dash",
                       twin->name, twin->line);
@@ -80,6 +84,43 @@ static bool read_key(struct reading *reading, struct jobfile_stage *stage,
     return true;
 }
 
+static bool is_merge(const yaml_node_t *key)
+{
+    return text_of(key) && strcmp(text_of(key), "<<") == 0 &&
+           key->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+}
+
+/* A mapping's own keys override those that it merges, and an earlier merge overrides a later. */
+/* NOLINTNEXTLINE(misc-no-recursion): JOBFILE_MAX_MERGES bounds it. */
+static bool read_mapping(struct reading *reading, struct jobfile_stage *stage,
+                         const yaml_node_t *mapping)
+{
+    const yaml_node_pair_t *start = mapping->data.mapping.pairs.start,
+                           *end = mapping->data.mapping.pairs.top;
+    const size_t first_own = stage->key_count;
+    for (const yaml_node_pair_t *pair = start; pair < end; pair++)
+        if (!is_merge(node_at(reading, pair->key)) && !read_key(reading, stage, first_own, pair))
+            return false;
+    for (const yaml_node_pair_t *pair = start; pair < end; pair++) {
+        const yaml_node_t *key = node_at(reading, pair->key),
+                          *value = node_at(reading, pair->value);
+        const bool is_list = value->type == YAML_SEQUENCE_NODE;
+        const int *item = is_list ? value->data.sequence.items.start : &pair->value;
+        const int *last = is_list ? value->data.sequence.items.top : item + 1;
+        for (; is_merge(key) && item < last; item++) {
+            if (node_at(reading, *item)->type != YAML_MAPPING_NODE)
+                return refuse(reading, key, "<< takes keys to merge, as in <<: *defaults");
+            if (++reading->merges > JOBFILE_MAX_MERGES)
+                return refuse(reading, key,
+                              "a stage merges itself, or passes the limit of %d merges",
+                              JOBFILE_MAX_MERGES);
+            if (!read_mapping(reading, stage, node_at(reading, *item)))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool read_stages(struct reading *reading, const yaml_node_t *list)
 {
     struct jobfile *file = reading->file;
@@ -96,17 +137,24 @@ static bool read_stages(struct reading *reading, const yaml_node_t *list)
             return refuse(reading, node, "a stage must have keys, such as name: and run:");
         struct jobfile_stage *stage = &file->stages[file->count++];
         stage->line = document_line(node);
-        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
-             pair < node->data.mapping.pairs.top; pair++)
-            if (!read_key(reading, stage, pair))
-                return false;
+        reading->merges = 0;
+        if (!read_mapping(reading, stage, node))
+            return false;
     }
     return true;
 }
 
+/* Whether a key of the file is only a place for what the stages refer to, as defaults: &name is. */
+static bool holds_anchors(struct reading *reading, const yaml_node_pair_t *pair)
+{
+    const yaml_node_t *key = node_at(reading, pair->key);
+    return text_of(key) && strcmp(text_of(key), "stages") != 0 &&
+           document_has_anchor(&reading->document, node_at(reading, pair->value));
+}
+
 static bool read_root(struct reading *reading)
 {
-    const yaml_node_t *root = yaml_document_get_root_node(&reading->document);
+    const yaml_node_t *root = yaml_document_get_root_node(&reading->document.tree);
     const yaml_node_t *stages = NULL, *stray = NULL;
     if (root->type != YAML_MAPPING_NODE)
         return refuse(reading, root, "a job file begins with stages:");
@@ -119,16 +167,18 @@ static bool read_root(struct reading *reading)
         if (strcmp(name, "stages") == 0 && !stages)
             stages = value;
         else if (strcmp(name, "version") != 0)
-            stray = stray ? stray : key;
+            stray = stray || holds_anchors(reading, pair) ? stray : key;
         else if (text[0] != '0' + JOBFILE_VERSION || text[1])
             return refuse(reading, key, "the file's version is '%s', and this Muster reads only %d",
                           text, JOBFILE_VERSION);
     }
     /* After the version, since a later one may have more keys. */
     if (stray)
-        return refuse(reading, stray,
-                      "unexpected key '%s': a job file has stages, once, and version",
-                      text_of(stray) ? text_of(stray) : "");
+        return refuse(
+            reading, stray,
+            "unexpected key '%s': a job file has stages, once, and version; any other key "
+            "must define an anchor, as in defaults: &defaults",
+            text_of(stray) ? text_of(stray) : "");
     return stages ? read_stages(reading, stages) : refuse(reading, root, "the file has no stages");
 }
 
@@ -139,7 +189,7 @@ bool jobfile_read(struct jobfile *file, const char *path, struct error *error)
     if (!document_load(&reading.document, path, error))
         return false;
     const bool valid = read_root(&reading);
-    yaml_document_delete(&reading.document);
+    yaml_document_delete(&reading.document.tree);
     return valid && jobfile_order(file, error);
 }
 

@@ -5,7 +5,7 @@
 #include "input/document.h"
 #include "wire/stage.pb-c.h"
 
-enum { JOBFILE_VERSION = 1, JOBFILE_MAX_KEYS = 200 };
+enum { JOBFILE_VERSION = 1, JOBFILE_MAX_KEYS = 200, JOBFILE_MAX_MERGES = 100 };
 
 struct jobfile_key {
     char *name;
