@@ -39,6 +39,8 @@ void options_free(struct options *options)
     for (size_t i = 0; i < options->feed.source_count; i++)
         words_free(&options->feed.sources[i].items);
     free(options->feed.sources);
+    words_free(&options->feed.names);
+    words_free(&options->feed.needed_names);
     words_free(&options->blocks.paths);
     login_options_free(&options->logins);
     options_amounts_free(&storage->needs);
@@ -118,11 +120,10 @@ static bool scan_profile(struct options_storage *storage, const char *path, stru
     return valid;
 }
 
-/* Adds $variable/folder/name if it is there. */
-static void add_existing(struct words *paths, const char *variable, const char *folder,
+/* Adds root/folder/name if it is there. */
+static void add_existing(struct words *paths, const char *root, const char *folder,
                          const char *name)
 {
-    const char *root = variable ? getenv(variable) : "/etc";
     if (!root || *root == '\0')
         return;
     char *path = alloc_format("%s/%s%s", root, folder, name);
@@ -134,9 +135,15 @@ static void add_existing(struct words *paths, const char *variable, const char *
 /* The most specific comes last. */
 static void add_user_files(struct words *paths, const char *name)
 {
-    add_existing(paths, "HOME", ".parallel/", name);
-    add_existing(paths, "XDG_CONFIG_HOME", "parallel/", name);
-    add_existing(paths, "PARALLEL_HOME", "", name);
+    const char *shared = getenv("XDG_CONFIG_DIRS");
+    char *roots = alloc_string(shared ? shared : "");
+    for (char *colon; (colon = strrchr(roots, ':')); *colon = '\0')
+        add_existing(paths, colon + 1, "parallel/", name);
+    add_existing(paths, roots, "parallel/", name);
+    free(roots);
+    add_existing(paths, getenv("HOME"), ".parallel/", name);
+    add_existing(paths, getenv("XDG_CONFIG_HOME"), "parallel/", name);
+    add_existing(paths, getenv("PARALLEL_HOME"), "", name);
 }
 
 static bool add_named_profile(struct words *paths, const char *name, struct error *error)
@@ -157,9 +164,9 @@ static bool find_profiles(const struct words *names, struct words *paths, struct
         if (!add_named_profile(paths, names->items[i], error))
             return false;
     if (names->count == 0) {
-        add_existing(paths, NULL, "parallel/", "config");
+        add_existing(paths, "/etc", "parallel/", "config");
         add_user_files(paths, "config");
-        add_existing(paths, "HOME", "", ".parallelrc");
+        add_existing(paths, getenv("HOME"), "", ".parallelrc");
     }
     return true;
 }

@@ -54,7 +54,8 @@ struct options {
     const char *tag; /* a template, with escapes resolved; --tag alone is "" */
     const char *joblog;
     const char *results;
-    bool files; /* --files */
+    bool files;    /* --files */
+    bool compress; /* it has no effect, and so is refused where the files would show that */
     bool dry_run;
     bool shell_quote; /* implies dry_run */
     bool verbose;     /* -v */

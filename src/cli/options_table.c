@@ -93,6 +93,7 @@ static const struct options_row gnu_rows[] = {
     {"tagstring tag-string", VALUE(escaped, tag_string)},
     {"results result res", VALUE(name, options.results)},
     {"files output-as-files outputasfiles", SET(options.files, true)},
+    {"compress", SET(options.compress, true)},
     {"joblog jl", VALUE(name, options.joblog)},
     {"dry-run dryrun dr", SET(options.dry_run, true)},
     {"shell-quote shellquote shell_quote", SET(options.shell_quote, true)},
@@ -165,7 +166,6 @@ static const struct options_row gnu_rows[] = {
     {"will-cite willcite nn nonotice no-notice", IGNORED},
     {"gnu", IGNORED},
     {"exit x", IGNORED},
-    {"compress", IGNORED},
 
     /* Not supported */
     {"ssh-delay sshdelay", REFUSED},

@@ -2,12 +2,15 @@
 
 #include "cli/command.h"
 #include "cli/home.h"
+#include "cli/plan_names.h"
 #include "client/results_table.h"
 #include "host/clock.h"
 #include "host/machine.h"
+#include "input/prelude.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 char *plan_keep(struct plan *plan, char *text)
@@ -28,6 +31,19 @@ static bool choose_tmpdir(struct plan *plan, struct error *error)
     return true;
 }
 
+/* GNU parallel sets these to the usual values for its own tasks, of which this run may be one. */
+static bool refuse_variables(const struct plan *plan, struct error *error)
+{
+    static const char *const usual[][2] = {{"PARALLEL_RSYNC_OPTS", "-rlDzR"},
+                                           {"PARALLEL_REMOTE_TMPDIR", "/tmp"}};
+    for (size_t i = 0; plan->logins.count > 0 && i < COUNT_OF(usual); i++) {
+        const char *value = getenv(usual[i][0]);
+        if (value && *value && strcmp(value, usual[i][1]) != 0)
+            return fail(error, "GNU parallel's $%s is not supported; unset it", usual[i][0]);
+    }
+    return true;
+}
+
 static bool describe_surroundings(struct plan *plan, struct error *error)
 {
     Wire__Job *spec = &plan->options->job;
@@ -41,7 +57,11 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
     plan->submit.started_unix_us = clock_unix_us();
     spec->token = plan->submit.started_unix_us ^ (uint64_t)getpid() << 40;
     setenv("PARALLEL_PID", plan_keep(plan, alloc_format("%d", getpid())), 1);
-    return choose_tmpdir(plan, error) &&
+    if (!prelude_prepare(spec, error))
+        return false;
+    if (spec->syntax->prelude)
+        words_add(&plan->options->variables, PRELUDE_VARIABLE);
+    return refuse_variables(plan, error) && choose_tmpdir(plan, error) &&
            options_load(plan->options->load, plan->cpus, &spec->max_load, error);
 }
 
@@ -60,6 +80,7 @@ static bool open_input(struct plan *plan, struct error *error)
         return !options->job.syntax->stream ||
                fail(error, "--retry-failed cannot bring a stream back; use --resume-failed");
     if (options->job.syntax->stream) {
+        options->blocks.csv = options->feed.csv;
         options->blocks.slots = plan->capacity->slots;
         source->blocks = blocks_open(&options->blocks, &source->hooks, error);
         return source->blocks;
@@ -70,6 +91,8 @@ static bool open_input(struct plan *plan, struct error *error)
     options->feed.shuffle_seed = options->job.token;
     options->feed.spread = options->spread ? plan->capacity->slots : 0;
     options->feed.tmpdir = plan->tmpdir;
+    if (options->feed.header && !plan_names_gather(options, error))
+        return false;
     source->feed = feed_open(&options->feed, &source->hooks, error);
     if (!source->feed)
         return false;
@@ -81,16 +104,12 @@ static bool open_input(struct plan *plan, struct error *error)
     return true;
 }
 
-static void say_warnings(const struct template *template)
-{
-    if (template)
-        command_say_each(template_warnings(template));
-}
-
 static bool compile(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
+    if (options->compress && (options->results || options->files))
+        return fail(error, "GNU parallel's --compress is not supported with --results or --files");
     if (options->results || options->files)
         spec->capture = WIRE__JOB__CAPTURE__GROUP;
     if (!recipe_compile(&plan->recipe, spec, error))
@@ -117,11 +136,15 @@ static bool compile(struct plan *plan, struct error *error)
         return fail(error,
                     "{##}, --together and --halt with a percentage need the number of tasks, "
                     "which --pipe cannot know; --pipepart can");
-    say_warnings(plan->recipe.command);
-    say_warnings(plan->recipe.output);
-    say_warnings(plan->recipe.workdir);
-    say_warnings(plan->presenter.tag);
-    return true;
+    if (uses & TEMPLATE_FILTER) {
+        const bool has_list = !spec->syntax->stream && !plan->source.fill &&
+                              (!spec->stage || spec->stage->feed != WIRE__STAGE__FEED__EACH);
+        if (!has_list || !(template_uses(plan->recipe.command) & TEMPLATE_FILTER))
+            return fail(error, "{choose_k} and {uniq} work only in the command, and not with "
+                               "--pipe, -X, -m, --xargs or each");
+        plan->submit.expected = 0;
+    }
+    return plan_names_check(plan, error);
 }
 
 static bool open_outputs(struct plan *plan, struct error *error)

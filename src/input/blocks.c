@@ -203,26 +203,59 @@ static bool cut_by_size(struct blocks *blocks, uint64_t group, size_t *cut, stru
     return true;
 }
 
+static bool cut_csv(struct blocks *blocks, uint64_t group, size_t *cut, struct error *error)
+{
+    struct stream *stream = &blocks->stream;
+    const uint64_t wanted = group * blocks->options->records;
+    uint64_t count = 0;
+    bool quoted = false;
+    *cut = 0;
+    for (size_t at = 0; wanted ? count < wanted : *cut == 0 || at < blocks->block_bytes; at++) {
+        if (at == stream_size(stream) &&
+            !(boundary_check_held(stream, at, error) && stream_fill(stream, at + 1, error)))
+            return false;
+        if (at == stream_size(stream)) {
+            *cut = at;
+            break;
+        }
+        const char byte = stream_data(stream)[at];
+        quoted ^= byte == '"';
+        if (byte == '\n' && !quoted && ++count % group == 0)
+            *cut = at + 1;
+    }
+    return true;
+}
+
+static bool cut_block(struct blocks *blocks, size_t *cut, struct error *error)
+{
+    const struct blocks_options *options = blocks->options;
+    const uint64_t group = options->lines ? options->lines : 1;
+    if (options->csv && !options->recstart && !options->recend)
+        return cut_csv(blocks, group, cut, error);
+    return options->records ? boundary_await(counted_boundary(blocks), &blocks->stream,
+                                             group * options->records, cut, error)
+                            : cut_by_size(blocks, group, cut, error);
+}
+
+/* A block that --rrs empties makes no task, since the task would have no input. */
 static enum feed_status next_from_stream(struct blocks *blocks, struct block *block,
                                          struct error *error)
 {
-    const struct blocks_options *options = blocks->options;
     struct stream *stream = &blocks->stream;
-    const uint64_t group = options->lines ? options->lines : 1;
-    size_t size = 0;
-    if (!(options->records ? boundary_await(counted_boundary(blocks), stream,
-                                            group * options->records, &size, error)
-                           : cut_by_size(blocks, group, &size, error)))
-        return FEED_FAILED;
-    if (size == 0)
-        return FEED_END;
-    *block = (struct block){.data = stream_data(stream), .size = size};
-    stream->used_bytes += size;
-    if (options->remove_separators) {
-        if (!boundary_strip(&blocks->records, block->data, size, &blocks->bare, error))
+    do {
+        size_t size = 0;
+        if (!cut_block(blocks, &size, error))
             return FEED_FAILED;
-        *block = (struct block){.data = blocks->bare.data, .size = blocks->bare.size};
-    }
+        if (size == 0)
+            return FEED_END;
+        *block = (struct block){.data = stream_data(stream), .size = size};
+        stream->used_bytes += size;
+        if (blocks->options->remove_separators) {
+            if (!boundary_strip(&blocks->records, block->data, size, &blocks->bare, error))
+                return FEED_FAILED;
+            *block = (struct block){.data = blocks->bare.data, .size = blocks->bare.size};
+        }
+    } while (block->size == 0 && blocks->head.size == 0);
     return FEED_MORE;
 }
 

@@ -9,14 +9,14 @@ bool columns_open(struct columns *columns, const struct feed_options *options, s
 {
     const char *colsep = options->colsep;
     *columns = (struct columns){.options = options, .trim = options->trim};
+    if (colsep && options->trim == FEED_TRIM_DEFAULT)
+        columns->trim = FEED_TRIM_BOTH;
     if (options->csv) {
         columns->csv_separator = colsep && *colsep ? colsep : ",";
         if (strcmp(columns->csv_separator, "\\t") == 0)
             columns->csv_separator = "\t";
         return true;
     }
-    if (colsep && options->trim == FEED_TRIM_DEFAULT)
-        columns->trim = FEED_TRIM_BOTH;
     if (!colsep && !options->header)
         return true;
     columns->separator = pattern_compile(colsep ? colsep : "\t", "--colsep", error);
@@ -33,6 +33,14 @@ static size_t count_leading_spaces(const char *text, size_t size)
     size_t count = 0;
     while (count < size && isspace((unsigned char)text[count]))
         count++;
+    return count;
+}
+
+size_t columns_count_filled(struct args record)
+{
+    size_t count = 0;
+    for (const char *value; (value = args_next_value(&record));)
+        count += value[count_leading_spaces(value, SIZE_MAX)] != '\0';
     return count;
 }
 
@@ -189,7 +197,7 @@ enum feed_status columns_read(struct columns *columns, struct reader *reader, st
         add_value(columns, item.data, item.size, record);
         return FEED_MORE;
     }
-    if (options->csv)
+    if (columns->csv_separator)
         return split_csv(columns, reader, item, record, error);
     return split(columns, item, record, error) ? FEED_MORE : reader_blame(reader, error);
 }

@@ -6,7 +6,7 @@
 struct columns {
     const struct feed_options *options;
     struct pattern *separator; /* NULL with --csv, or when an item is one value */
-    const char *csv_separator;
+    const char *csv_separator; /* if set, it is used in place of separator */
     enum feed_trim trim;
     struct buffer text; /* a continued line, or a quoted cell, while it is put together */
 };
@@ -17,6 +17,8 @@ bool columns_are_split(const struct columns *columns);
 /* Replaces record with the reader's next one. */
 enum feed_status columns_read(struct columns *columns, struct reader *reader, struct buffer *record,
                               struct error *error);
+/* The number of values that hold more than blanks. */
+size_t columns_count_filled(struct args record);
 /* Whether -r leaves out this record. */
 bool columns_are_blank(struct args record);
 void columns_close(struct columns *columns);

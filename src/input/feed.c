@@ -9,7 +9,6 @@
 struct feed {
     const struct feed_options *options;
     const struct feed_hooks *hooks;
-    struct columns columns;
     struct list *lists; /* one for each source */
     struct product product;
     struct bundle bundle;
@@ -28,7 +27,7 @@ static bool open_lists(struct feed *feed, struct error *error)
                 return fail(error, "standard input can be only one of the input sources");
             reads_standard_input = true;
         }
-        if (!list_open(&feed->lists[i], source, &feed->columns, feed->hooks, error))
+        if (!list_open(&feed->lists[i], source, feed->options, error))
             return false;
     }
     return true;
@@ -37,11 +36,10 @@ static bool open_lists(struct feed *feed, struct error *error)
 /* Reads as much of a list as it takes to learn its names and its width. */
 static bool start_list(struct feed *feed, struct list *list, struct error *error)
 {
-    const size_t earlier_names = feed->names.count;
-    if (feed->options->header && !list_read_header(list, &feed->names, error))
+    if (!list_start(list, &feed->names, error))
         return false;
-    size_t width = feed->options->header ? feed->names.count - earlier_names : 1;
-    if (columns_are_split(&feed->columns)) {
+    size_t width = feed->options->header ? list->width : 1;
+    if (columns_are_split(&list->columns) && !feed->options->header) {
         if (list_seek(list, 0, error) == FEED_FAILED)
             return false;
         const size_t widest = list_preview_width(list);
@@ -79,7 +77,7 @@ static bool count_tasks(struct feed *feed, struct error *error)
 
 static bool start(struct feed *feed, struct error *error)
 {
-    if (!columns_open(&feed->columns, feed->options, error) || !open_lists(feed, error))
+    if (!open_lists(feed, error))
         return false;
     if (feed->options->skip_first_line && !list_skip_line(&feed->lists[0], error))
         return false;
@@ -109,6 +107,24 @@ const struct words *feed_columns(const struct feed *feed)
     return &feed->names;
 }
 
+bool feed_blame_start(const struct feed *feed, struct error *error)
+{
+    const struct list *list = &feed->lists[0];
+    struct reader start = list->reader;
+    start.item_number = list->first_line;
+    if (feed->options->source_count == 1)
+        reader_blame(&start, error);
+    return false;
+}
+
+bool feed_is_void(const struct feed *feed)
+{
+    for (size_t i = 0; i < feed->options->source_count; i++)
+        if (!feed->lists[i].ended || feed->lists[i].count > 0 || feed->lists[i].header.size > 0)
+            return false;
+    return true;
+}
+
 uint32_t feed_width(const struct feed *feed)
 {
     const uint64_t width = feed->record_width * records_in_task(feed->options);
@@ -136,7 +152,6 @@ void feed_close(struct feed *feed)
     for (size_t i = 0; i < feed->options->source_count; i++)
         list_close(&feed->lists[i]);
     free(feed->lists);
-    columns_close(&feed->columns);
     words_free(&feed->names);
     free(feed);
 }

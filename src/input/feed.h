@@ -31,6 +31,9 @@ struct feed_options {
     bool link;             /* --link */
     bool csv;
     bool header;
+    struct words names;        /* that the command has in braces, by which a header is found */
+    struct words needed_names; /* those of them without which it cannot run */
+    bool splits_arguments;     /* a newline separates items after :::, as in GNU parallel */
     bool skip_first_line;
     bool skip_empty; /* -r */
     enum feed_trim trim;
@@ -59,12 +62,16 @@ enum feed_status { FEED_MORE, FEED_END, FEED_FAILED };
 
 struct feed;
 
-/* Opens the sources and reads the header; with columns, it also waits for the first record.
+/* Opens the sources and reads the header; with columns and no header, it waits for a record.
  * options and hooks must outlive the feed. measure and skip are called only by feed_next(). */
 struct feed *feed_open(const struct feed_options *options, const struct feed_hooks *hooks,
                        struct error *error);
 /* The names from --header, one for each value of a record. */
 const struct words *feed_columns(const struct feed *feed);
+/* Puts the place of the header, or else of the first row, in front of the error. Returns false. */
+bool feed_blame_start(const struct feed *feed, struct error *error);
+/* Whether every source is known to have no row, not even a header. */
+bool feed_is_void(const struct feed *feed);
 /* How many values a full task has, as far as the start of the input shows; 0 with fill. */
 uint32_t feed_width(const struct feed *feed);
 /* The number of tasks; stated_total when only reading the input would tell. */

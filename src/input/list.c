@@ -1,22 +1,25 @@
 #include "input/list.h"
 
 #include "base/text.h"
+#include "input/heading.h"
+#include "input/label.h"
+
+#include <inttypes.h>
 
 struct extent {
     uint64_t offset;
     uint64_t size;
 };
 
-bool list_open(struct list *list, const struct feed_source *source, struct columns *columns,
-               const struct feed_hooks *hooks, struct error *error)
+bool list_open(struct list *list, const struct feed_source *source,
+               const struct feed_options *options, struct error *error)
 {
-    const char *tmpdir = columns->options->tmpdir;
-    *list = (struct list){.columns = columns,
-                          .hooks = hooks,
+    *list = (struct list){.is_sheet = options->header && source->path,
                           .keeps = true,
-                          .records.directory = tmpdir,
-                          .extents.directory = tmpdir};
-    return reader_open(&list->reader, source, columns->options, error);
+                          .records.directory = options->tmpdir,
+                          .extents.directory = options->tmpdir};
+    return columns_open(&list->columns, options, error) &&
+           reader_open(&list->reader, source, options, error);
 }
 
 bool list_skip_line(struct list *list, struct error *error)
@@ -30,43 +33,120 @@ static enum feed_status read_record(struct list *list, struct error *error)
     if (list->ended)
         return FEED_END;
     const enum feed_status status =
-        columns_read(list->columns, &list->reader, &list->record, error);
+        columns_read(&list->columns, &list->reader, &list->record, error);
     list->ended = status == FEED_END;
     return status;
 }
 
-bool list_read_header(struct list *list, struct words *names, struct error *error)
+/* A header comes again where sheets were joined. In one column, it could as well be a value. */
+static bool is_left_out(const struct list *list, struct args row)
 {
-    const enum feed_status status = read_record(list, error);
-    if (status == FEED_END)
-        words_add(names, "");
-    if (status != FEED_MORE)
-        return status == FEED_END;
-    struct args rest = args_of(&list->record);
-    for (const char *name; (name = args_next_value(&rest));)
-        words_add(names, name);
-    list->header_width = args_count_values(args_of(&list->record));
-    buffer_clear(&list->record);
-    return true;
+    const bool repeats_header = list->width > 1 && row.size == list->header.size &&
+                                memcmp(row.data, list->header.data, row.size) == 0;
+    return list->is_sheet && (repeats_header || columns_count_filled(row) == 0);
 }
 
-/* Such a row still runs, as in GNU parallel. */
-static void warn_of_ragged_row(struct list *list)
+/* Checks a row against the header, and drops the empty cells that the header does not name. */
+static bool fit_to_header(const struct list *list, const struct reader *reader, struct buffer *row,
+                          struct error *error)
 {
-    const struct args record = args_of(&list->record);
-    const size_t width = args_count_values(record);
-    const bool blank = columns_are_blank(record);
-    if (width == list->header_width || (blank && list->columns->options->skip_empty))
-        return;
-    struct error warning;
-    if (blank)
-        error_format(&warning, "a blank row makes a task with empty values; -r leaves it out");
+    const size_t width = args_count_values(args_of(row));
+    const size_t header_width = args_count_values(args_of(&list->header));
+    struct args rest = args_of(row);
+    for (size_t i = 0; i < list->width; i++)
+        args_next_value(&rest);
+    if (width == header_width && columns_count_filled(rest) == 0) {
+        buffer_resize(row, row->size - rest.size);
+        return true;
+    }
+    const char *unit = reader->text ? "line" : "item";
+    if (width != header_width)
+        error_format(error, "the row has %zu column%s, and the header on %s %" PRIu64 " has %zu",
+                     width, text_plural(width), unit, list->first_line, header_width);
     else
-        error_format(&warning, "the row has %zu column%s, and the header has %zu", width,
-                     text_plural(width), list->header_width);
-    reader_blame(&list->reader, &warning);
-    list->hooks->warn(list->hooks->context, warning.text);
-    list->header_width = 0;
+        error_format(error, "the row has a value under no name of the header on %s %" PRIu64, unit,
+                     list->first_line);
+    if (list->is_sheet && list->width == 1)
+        error_format(error, "%s; if that is a title, remove it, or use the columns by their names",
+                     error->text);
+    else if (width > header_width && list->is_sheet)
+        error_format(error, "%s; a cell that holds the separator needs quotes, and --csv",
+                     error->text);
+    reader_blame(reader, error);
+    return false;
+}
+
+static enum feed_status read_row(struct list *list, struct error *error)
+{
+    enum feed_status status = read_record(list, error);
+    if (list->header.size == 0)
+        return status;
+    while (status == FEED_MORE && is_left_out(list, args_of(&list->record)))
+        status = read_record(list, error);
+    if (status != FEED_MORE ||
+        (list->columns.options->skip_empty && columns_are_blank(args_of(&list->record))))
+        return status;
+    if (!fit_to_header(list, &list->reader, &list->record, error))
+        return FEED_FAILED;
+    return !list->is_sheet || annotation_check(&list->annotation, args_of(&list->record), error)
+               ? FEED_MORE
+               : reader_blame(&list->reader, error);
+}
+
+/* A header of one name may be a title, and the rows after it more of that title. */
+static bool check_rows_at_hand(struct list *list, struct error *error)
+{
+    struct reader preview = reader_preview(&list->reader);
+    struct buffer row = {0};
+    struct error ignored; /* it is met again when the row is really read */
+    bool fits = true;
+    for (size_t i = 0; fits && i < HEADING_MAX_LINES &&
+                       columns_read(&list->columns, &preview, &row, &ignored) == FEED_MORE;
+         i++)
+        fits =
+            columns_count_filled(args_of(&row)) <= 1 || fit_to_header(list, &preview, &row, error);
+    buffer_free(&row);
+    return fits;
+}
+
+/* Spreadsheets add unnamed columns on the right. One on the left holds the rows' labels. */
+static void take_names(struct list *list, struct words *names)
+{
+    struct args rest = args_of(&list->header);
+    bool is_padded = true;
+    do {
+        const char *cell = args_next_value(&rest);
+        size_t size = 0;
+        const char *name = label_trim(cell, &size);
+        words_adopt(names, alloc_bytes(name, size));
+        is_padded &= list->width++ == 0 || *cell == ' ';
+    } while (columns_count_filled(rest) > 0);
+    /* Whoever typed "a, b" there did so in the rows too. */
+    if (is_padded && list->width > 1 && list->is_sheet && list->columns.trim == FEED_TRIM_DEFAULT)
+        list->columns.trim = FEED_TRIM_BOTH;
+}
+
+bool list_start(struct list *list, struct words *names, struct error *error)
+{
+    const struct feed_options *options = list->columns.options;
+    if ((list->is_sheet || (options->csv && list->reader.text)) &&
+        !heading_read_separator(&list->columns, &list->reader, error))
+        return false;
+    if (list->is_sheet && !heading_find(&list->columns, &list->reader, error))
+        return false;
+    list->first_line = list->reader.item_number + 1;
+    if (!options->header)
+        return true;
+    const enum feed_status status = read_record(list, error);
+    if (status != FEED_MORE) {
+        words_add(names, "");
+        list->width = 1;
+        return status == FEED_END;
+    }
+    buffer_add(&list->header, list->record.data, list->record.size);
+    buffer_clear(&list->record);
+    take_names(list, names);
+    return !list->is_sheet || list->width > 1 || check_rows_at_hand(list, error);
 }
 
 static bool keep_record(struct list *list, struct error *error)
@@ -93,12 +173,10 @@ static bool recall_record(struct list *list, uint64_t index, struct error *error
 enum feed_status list_seek(struct list *list, uint64_t index, struct error *error)
 {
     while (list->count <= index) {
-        const enum feed_status status = read_record(list, error);
+        const enum feed_status status = read_row(list, error);
         if (status != FEED_MORE)
             return status;
         list->record_index = list->count++;
-        if (list->header_width && list->hooks->warn)
-            warn_of_ragged_row(list);
         list->has_blank |= columns_are_blank(args_of(&list->record));
         if (list->keeps && !keep_record(list, error))
             return FEED_FAILED;
@@ -113,7 +191,7 @@ size_t list_preview_width(struct list *list)
     struct reader preview = reader_preview(&list->reader);
     struct buffer record = {0};
     struct error ignored; /* it is met again when the record is really read */
-    while (!list->ended && columns_read(list->columns, &preview, &record, &ignored) == FEED_MORE) {
+    while (!list->ended && columns_read(&list->columns, &preview, &record, &ignored) == FEED_MORE) {
         const size_t width = args_count_values(args_of(&record));
         widest = width > widest ? width : widest;
     }
@@ -124,6 +202,9 @@ size_t list_preview_width(struct list *list)
 void list_close(struct list *list)
 {
     reader_close(&list->reader);
+    columns_close(&list->columns);
+    annotation_free(&list->annotation);
+    buffer_free(&list->header);
     buffer_free(&list->record);
     spill_free(&list->records);
     spill_free(&list->extents);

@@ -1,15 +1,19 @@
 /* One source's records by index, read only as far as they are asked for. */
 #pragma once
 
+#include "input/annotation.h"
 #include "input/columns.h"
 #include "input/spill.h"
 
 struct list {
     struct reader reader;
-    struct columns *columns;
-    const struct feed_hooks *hooks;
-    size_t header_width; /* 0 with no header, and once a row of another width has been reported */
-    bool keeps;          /* else only the newest record, and later ones, can be asked for */
+    struct columns columns;
+    bool is_sheet;        /* a file with a header, in which rows without values are left out */
+    struct buffer header; /* as it was read; empty if there is none */
+    size_t width;         /* with a header, the values that each record has */
+    uint64_t first_line;  /* the number of the header, or else of the first row */
+    struct annotation annotation;
+    bool keeps; /* else only the newest record, and later ones, can be asked for */
     bool ended;
     bool has_blank;
     uint64_t count;       /* the records read so far */
@@ -19,11 +23,12 @@ struct list {
     struct spill extents;
 };
 
-bool list_open(struct list *list, const struct feed_source *source, struct columns *columns,
-               const struct feed_hooks *hooks, struct error *error);
+bool list_open(struct list *list, const struct feed_source *source,
+               const struct feed_options *options, struct error *error);
 /* These two come before any list_seek(). */
 bool list_skip_line(struct list *list, struct error *error);
-bool list_read_header(struct list *list, struct words *names, struct error *error);
+/* Reads what comes before the records, and appends the names of the header, if there is one. */
+bool list_start(struct list *list, struct words *names, struct error *error);
 /* Puts the record at index in list->record; FEED_END when the list is shorter. */
 enum feed_status list_seek(struct list *list, uint64_t index, struct error *error);
 /* The most values in list->record, or in a later record that has already arrived. */

@@ -1,5 +1,7 @@
 #include "input/mark.h"
 
+#include "input/label.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +25,7 @@ static const struct mark_form plus_forms[] = {
     {"slot", MARK_SLOT_VARIABLE, ""},
 };
 
-static const char *const unsupported[] = {"choose_k", "uniq", "sshlogin", "host", "agrp", "hgrp"};
+static const char *const unsupported[] = {"sshlogin", "host", "agrp", "hgrp"};
 
 static struct mark_forms respellable_forms(const Wire__Syntax *syntax)
 {
@@ -84,22 +86,25 @@ static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum ma
     return true;
 }
 
-/* The longest name that fits wins, so that a column "a." is not column "a" with an edit. */
+/* The longest name that fits wins, so that a column "a." is not column "a" with an edit. Among
+ * those of one length, an exact spelling wins. */
 static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct mark *mark,
                         struct error *error)
 {
-    size_t best_size = 0;
+    size_t best_rank = 0;
     for (size_t i = 0; i < syntax->n_columns; i++) {
-        const size_t size = strlen(syntax->columns[i]);
-        if (size <= best_size || strncmp(inside, syntax->columns[i], size) != 0)
+        const char *name = syntax->columns[i];
+        const size_t size = strlen(name);
+        const size_t rank = 2 * size + (strncmp(inside, name, size) == 0);
+        if (size == 0 || rank < best_rank || !label_matches(name, inside, size))
             continue;
-        struct mark named = {.column = i + 1};
+        struct mark named = {.column = i + 1, .ambiguous = rank == best_rank};
         if (!parse_edit(syntax, inside + size, MARK_COLUMN, &named, error))
             return false;
         if (named.kind != MARK_NONE) {
             edit_free(mark->edit);
             *mark = named;
-            best_size = size;
+            best_rank = rank;
         }
     }
     return true;
@@ -107,8 +112,9 @@ static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct m
 
 /* An optional position, and then an edit. */
 static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *forms,
-                           const char *inside, struct mark *mark, struct error *error)
+                           const char *spelling, struct mark *mark, struct error *error)
 {
+    const char *inside = spelling;
     mark->from_end = inside[0] == '-';
     if (isdigit((unsigned char)inside[mark->from_end])) {
         char *end;
@@ -119,11 +125,24 @@ static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *
     const struct mark_form *form = find_form(forms->items, RESPELLABLE_COUNT, inside);
     if (form && is_respelled(form))
         return true;
-    if (form && form->kind != MARK_VALUES) {
-        mark->kind = mark->column ? MARK_NONE : form->kind;
+    bool is_refused = false;
+    if (syntax->plus) {
+        form = form ? form : find_form(plus_forms, COUNT_OF(plus_forms), inside);
+        for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+            is_refused |= strcmp(inside, unsupported[i]) == 0;
+        mark->filter = strcmp(inside, "choose_k") == 0 ? MARK_ASCENDING
+                       : strcmp(inside, "uniq") == 0   ? MARK_DISTINCT
+                                                       : MARK_ANY;
+    }
+    const bool is_counter = form && form->kind != MARK_VALUES;
+    if (is_refused || (is_counter && mark->column))
+        return fail(error, "the replacement string {%s} is not supported", spelling);
+    if (is_counter) {
+        mark->kind = form->kind;
         return true;
     }
-    return parse_edit(syntax, inside, mark->column ? MARK_COLUMN : MARK_VALUES, mark, error);
+    return parse_edit(syntax, mark->filter ? "" : inside, mark->column ? MARK_COLUMN : MARK_VALUES,
+                      mark, error);
 }
 
 static bool parse_inside(const Wire__Syntax *syntax, const struct mark_forms *forms,
@@ -136,18 +155,12 @@ static bool parse_inside(const Wire__Syntax *syntax, const struct mark_forms *fo
         return false;
     if (mark->kind != MARK_NONE)
         return true;
-    if (syntax->plus) {
-        const struct mark_form *form = find_form(plus_forms, COUNT_OF(plus_forms), inside);
-        if (form) {
-            mark->kind = form->kind;
-            return true;
-        }
-        for (size_t i = 0; i < COUNT_OF(unsupported); i++) {
-            if (strcmp(inside, unsupported[i]) == 0)
-                return fail(error, "the replacement string {%s} is not supported", inside);
-        }
-    }
-    return parse_numbered(syntax, forms, inside, mark, error);
+    /* The 0 of {0#} is no position. */
+    const struct mark_form *form =
+        syntax->plus ? find_form(plus_forms, COUNT_OF(plus_forms), inside) : NULL;
+    if (form)
+        mark->kind = form->kind;
+    return form || parse_numbered(syntax, forms, inside, mark, error);
 }
 
 /* ${VAR}, ${1} and ${#list} belong to the shell, which has no use for ${} or ${.}. */

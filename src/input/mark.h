@@ -17,12 +17,21 @@ enum mark_kind {
     MARK_SLOT_VARIABLE,
 };
 
+/* Which combinations of values make a task. */
+enum mark_filter {
+    MARK_ANY = 0,
+    MARK_ASCENDING = 1, /* {choose_k} */
+    MARK_DISTINCT = 2,  /* {uniq} */
+};
+
 struct mark {
     enum mark_kind kind;
     size_t size;       /* of its spelling */
     size_t column;     /* from 1 */
     bool from_end;     /* {-1} */
     bool beyond_width; /* it stays as written unless the task has such a column */
+    bool ambiguous;    /* several columns have its name */
+    enum mark_filter filter;
     struct edit *edit; /* owned; set for values, columns and {out} */
 };
 

@@ -1,5 +1,6 @@
 #include "input/reader.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
@@ -13,14 +14,15 @@ static void set_delimiter(struct reader *reader, const char *delimiter, size_t s
     reader->delimiter_size = size;
 }
 
-/* Arguments are split by -d like any list, but a newline in one is always part of it. */
+/* Arguments are split by -d like any list, but at a newline only on request. */
 static void open_arguments(struct reader *reader, const struct words *items,
                            const struct feed_options *options)
 {
     reader->stream = (struct stream){.name = "the arguments", .ended = true};
-    if (options->delimiter && options->delimiter_size > 0 &&
-        !memchr(options->delimiter, '\n', options->delimiter_size))
-        set_delimiter(reader, options->delimiter, options->delimiter_size);
+    const char *delimiter = options->delimiter ? options->delimiter : "\n";
+    const size_t size = options->delimiter ? options->delimiter_size : 1;
+    if (size > 0 && (options->splits_arguments || !memchr(delimiter, '\n', size)))
+        set_delimiter(reader, delimiter, size);
     else
         set_delimiter(reader, "", 1);
     buffer_reserve(&reader->stream.bytes, 0);
@@ -126,6 +128,31 @@ enum feed_status reader_next(struct reader *reader, struct reader_item *item, st
     if (reader->paragraphs)
         drop_last(item, '\n');
     return FEED_MORE;
+}
+
+void reader_put_back(struct reader *reader, struct reader_item item)
+{
+    assert(reader->item_number > 0);
+    reader->stream.used_bytes = (size_t)(item.data - reader->stream.bytes.data);
+    reader->item_number--;
+}
+
+bool reader_await(struct reader *reader, size_t count, struct error *error)
+{
+    struct stream *stream = &reader->stream;
+    for (size_t at = 0;
+         count > 0 && !stream->ended && stream_size(stream) <= READER_MAX_ITEM_BYTES;) {
+        const char *data = stream_data(stream);
+        const char *end =
+            memmem(data + at, stream_size(stream) - at, reader->delimiter, reader->delimiter_size);
+        if (end) {
+            at = (size_t)(end - data) + reader->delimiter_size;
+            count--;
+        } else if (!stream_read_more(stream, STREAM_READ_BYTES, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool reader_is_waiting(const struct reader *reader)

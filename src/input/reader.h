@@ -24,6 +24,10 @@ bool reader_open(struct reader *reader, const struct feed_source *source,
                  const struct feed_options *options, struct error *error);
 /* The item holds no NUL, and is valid until the next call. */
 enum feed_status reader_next(struct reader *reader, struct reader_item *item, struct error *error);
+/* Undoes the reader_next() that has just given this item. */
+void reader_put_back(struct reader *reader, struct reader_item item);
+/* Reads until so many items have arrived, or the input has ended, and takes none of them. */
+bool reader_await(struct reader *reader, size_t count, struct error *error);
 /* Whether no whole item is at hand, and the writer stays silent for a moment. */
 bool reader_is_waiting(const struct reader *reader);
 /* A reader of only the bytes that have already arrived. It borrows them, and is not closed. */

@@ -1,6 +1,5 @@
 #include "input/scan.h"
 #include "input/template_parts.h"
-#include "input/typo.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +58,8 @@ static unsigned uses_of(enum mark_kind kind)
 
 static void add_mark(struct template *template, const struct mark *mark, const char *spelling)
 {
-    template->uses |= uses_of(mark->kind);
+    template->uses |= uses_of(mark->kind) | (mark->filter ? TEMPLATE_FILTER : 0);
+    template->filters |= mark->filter;
     const size_t needed_values = mark->beyond_width ? mark->column : 0;
     if (mark->kind != MARK_OUT && needed_values < template->append_below)
         template->append_below = needed_values;
@@ -83,7 +83,6 @@ static bool add_word(struct template *template, const Wire__Syntax *syntax, cons
             edit_free(mark.edit);
             return false;
         }
-        typo_check(syntax, word, at, &mark, &template->warnings);
         if (mark.kind == MARK_NONE) {
             add_byte(template, word[at++]);
         } else {
@@ -119,10 +118,11 @@ static bool values_are_the_command(const struct template *template)
     return false;
 }
 
-/* Sets each part's armor, and its entry in scopes. */
-static bool protect_values(struct template *template, uint32_t *scopes, struct error *error)
+/* Sets each part's armor, and its entry in scopes. A part has a cell for each byte of plain text,
+ * or one for its replacement string. */
+static bool protect_values(struct template *template, struct scan_cell *cells, uint32_t *scopes,
+                           struct error *error)
 {
-    struct scan_cell *cells = alloc_zeroed(template->text.size + 1, sizeof *cells);
     size_t count = 0;
     for (size_t i = 0; i < template->count; i++) {
         struct template_part *part = &template->parts[i];
@@ -140,7 +140,6 @@ static bool protect_values(struct template *template, uint32_t *scopes, struct e
         if (are_code && part->mark.kind != MARK_OUT && armor_is_unquoted(&part->armor))
             armor_free(&part->armor);
     }
-    free(cells);
     return scanned;
 }
 
@@ -156,13 +155,35 @@ static void find_repeated_words(struct template *template, const uint32_t *scope
     }
 }
 
+static void find_typos(struct template *template, const Wire__Syntax *syntax,
+                       const struct scan_cell *cell)
+{
+    const char *word = template->text.data;
+    for (size_t i = 0; i < template->own_count; i++) {
+        const struct template_part *part = &template->parts[i];
+        for (size_t k = 0; k < (part->mark.kind == MARK_NONE ? part->size : 1); k++, cell++) {
+            const char *at = template->text.data + part->offset + k;
+            const enum typo_place place = template->separator == '\0' ? TYPO_DOUBTFUL
+                                          : cell->quoted              ? TYPO_QUOTED
+                                                                      : TYPO_UNQUOTED;
+            if (*at == '\0')
+                word = at + 1;
+            else
+                typo_check(syntax, word, (size_t)(at - word), &part->mark, place, &template->typos);
+        }
+    }
+}
+
 static bool finish(struct template *template, const Wire__Syntax *syntax, struct error *error)
 {
     uint32_t *scopes = alloc_zeroed(template->count + 1, sizeof *scopes);
+    struct scan_cell *cells = alloc_zeroed(template->text.size + 1, sizeof *cells);
     const bool finished =
-        !template->is_command || syntax->quote || protect_values(template, scopes, error);
+        !template->is_command || syntax->quote || protect_values(template, cells, scopes, error);
     if (syntax->context)
         find_repeated_words(template, scopes);
+    find_typos(template, syntax, cells);
+    free(cells);
     free(scopes);
     return finished;
 }
@@ -209,10 +230,10 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
 struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error)
 {
     struct template *template = template_new(syntax, false);
-    if (mark_refuse_perl(text, error) && add_word(template, syntax, text, error) &&
-        finish(template, syntax, error)) {
+    if (mark_refuse_perl(text, error) && add_word(template, syntax, text, error)) {
         template->own_count = template->count;
-        return template;
+        if (finish(template, syntax, error))
+            return template;
     }
     template_free(template);
     return NULL;
@@ -223,9 +244,9 @@ unsigned template_uses(const struct template *template)
     return template->uses;
 }
 
-const struct words *template_warnings(const struct template *template)
+const struct typos *template_typos(const struct template *template)
 {
-    return &template->warnings;
+    return &template->typos;
 }
 
 void template_free(struct template *template)
@@ -238,6 +259,6 @@ void template_free(struct template *template)
     }
     free(template->parts);
     buffer_free(&template->text);
-    words_free(&template->warnings);
+    typos_free(&template->typos);
     free(template);
 }

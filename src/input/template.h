@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/words.h"
 #include "input/args.h"
+#include "input/typo.h"
 #include "wire/job.pb-c.h"
 
 #include <stdint.h>
@@ -23,7 +24,8 @@ enum template_use {
     TEMPLATE_TOTAL = 2,
     TEMPLATE_OUT = 4,
     TEMPLATE_SLOT = 8,
-    TEMPLATE_SEQ = 16
+    TEMPLATE_SEQ = 16,
+    TEMPLATE_FILTER = 32 /* see template_admits() */
 };
 
 struct template;
@@ -46,6 +48,8 @@ bool template_expand_words(const struct template *template, const struct templat
 unsigned template_uses(const struct template *template);
 /* Whether it picks values by position, as {2} does. */
 bool template_has_columns(const struct template *template);
-/* One sentence for each pair of braces that was left alone but looks like a mistake. */
-const struct words *template_warnings(const struct template *template);
+/* False for a combination of values that {choose_k} or {uniq} leaves out. */
+bool template_admits(const struct template *template, struct args args);
+/* The braces that were left alone, but look like a mistake. */
+const struct typos *template_typos(const struct template *template);
 void template_free(struct template *template);

@@ -208,3 +208,16 @@ bool template_has_columns(const struct template *template)
             return true;
     return false;
 }
+
+bool template_admits(const struct template *template, struct args args)
+{
+    for (const char *value; template->filters && (value = args_next_value(&args));) {
+        struct args rest = args;
+        for (const char *later; (later = args_next_value(&rest));) {
+            const int order = strcmp(value, later);
+            if (order == 0 || (order > 0 && (template->filters & MARK_ASCENDING)))
+                return false;
+        }
+    }
+    return true;
+}

@@ -29,5 +29,6 @@ struct template
     bool stream;
     bool names_block; /* --cat, --fifo */
     unsigned uses;
-    struct words warnings;
+    unsigned filters; /* the mark_filter bits of its replacement strings */
+    struct typos typos;
 };

@@ -66,6 +66,14 @@ compare_section() {
     compare_section surroundings
 }
 
+@test "an item inside a quoted string arrives as GNU parallel hands it over" {
+    compare_section quoting
+}
+
+@test "env_parallel hands over variables, functions and aliases" {
+    compare_section env_parallel
+}
+
 @test "bats --jobs 2 runs two files at once" {
     printf '@test "%s" { touch %s; eventually test -e %s; }\n' ping ping pong >ping.bats
     printf '@test "%s" { touch %s; eventually test -e %s; }\n' pong pong ping >pong.bats
@@ -84,6 +92,23 @@ compare_section() {
     [[ ! -e ran ]]
 }
 
+@test "what would otherwise be ignored is refused by name" {
+    refused '\{1host\}' run --plus touch '{1host}' ::: ran
+    refused '\{1#\}' run touch '{1#}' ::: ran
+    refused 'uniq' run --plus -X touch '{uniq}' ::: ran
+    refused '--compress' run --compress --results out touch ::: ran
+    PARALLEL_ENV='set x 1' PARALLEL_SHELL=fish refused PARALLEL_ENV run touch ::: ran
+    PARALLEL_RSYNC_OPTS=-L refused PARALLEL_RSYNC_OPTS run -S 127.0.0.1 --ssh false touch ::: ran
+    same "$(ls)" ''
+}
+
+@test "the code in PARALLEL_ENV stays out of the ledger" {
+    PARALLEL_ENV='word=hunter2' run -0 muster run --ledger run.db 'echo $word' ::: a
+    same "$output" 'hunter2 a'
+    grep -q 'echo $word' run.db*
+    run -1 grep -r hunter2 . "$MUSTER_HOME"
+}
+
 @test "--citation succeeds, silently" {
     run -0 stand_in bounded parallel --citation
     same "$output" ''
@@ -93,18 +118,6 @@ compare_section() {
     seq 3 >list
     run -0 muster run -j1 --cat -N1 'echo {} >>names; xargs ls -d <names 2>/dev/null | wc -l' :::: list
     same "$output" 1 1 1
-}
-
-@test "the first row that does not fit the header gets a warning, and still runs" {
-    printf '%s\n' a,b 1,2 3 4,5,6 >ragged.csv
-    muster run -k --csv --header : echo '{a}' :::: ragged.csv >out 2>err
-    same "$(cat out)" 1 3 4
-    same "$(cat err)" 'muster: line 3 of ragged.csv: the row has 1 column, and the header has 2'
-    printf '%s\n' a,b 1,2 '' >blank.csv
-    run -0 muster run --csv --header : echo '{a}' :::: blank.csv
-    mentions "$output" 'line 3 of blank.csv: a blank row'
-    run -0 muster run -r --csv --header : echo '{a}' :::: blank.csv
-    same "$output" 1
 }
 
 @test "a profile whose lines end in CR alone is refused" {

@@ -22,8 +22,8 @@ load helper
     same "$output" 'a{3} value x'
 }
 
-@test "a mistyped column name gets a warning" {
-    run -0 --separate-stderr muster run --header : 'echo {sample} {smaple}' ::: sample x
+@test "a mistyped column name in quotes gets a warning" {
+    run -0 --separate-stderr muster run --header : 'echo {sample} "{smaple}"' ::: sample x
     same "$output" 'x {smaple}'
     mentions "$stderr" smaple
 }
@@ -42,6 +42,24 @@ load helper
     items=('a  b' "it's" '$(touch X)' '`touch X`' '; touch X' '"; touch X; "')
     run -0 muster run -k 'bash -c "echo {}"' ::: "${items[@]}"
     same "$output" "${items[@]}"
+    [[ ! -e X ]]
+}
+
+@test "{} in a longer string is the bare item for a program that takes names" {
+    items=(rate=1 'a  b' "it's" 'R&D (2)' '$(touch X)')
+    muster run "mkdir 'one {}' \"two {}\"; echo >'one {}/log {#}'" ::: "${items[@]}"
+    for item in "${items[@]}"; do rm "one $item/log "? && rmdir "one $item" "two $item"; done
+    same "$(ls)" ''
+}
+
+@test "an item is not run by a shell that the command does not name" {
+    printf '#!/bin/sh\nexec sh -c "$1"\n' >wrapper
+    chmod +x wrapper
+    items=(rate=1 'x touch X' '$(touch X)' "'; touch X; '" '"; touch X; "')
+    for script in "'A={} printenv A'" "'A=\"{}\" printenv A'" "\"A='{}' printenv A\""; do
+        run -0 muster run -k "./wrapper $script" ::: "${items[@]}"
+        same "$output" "${items[@]}"
+    done
     [[ ! -e X ]]
 }
 

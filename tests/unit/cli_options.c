@@ -101,7 +101,8 @@ static void operands_split_into_a_command_and_sources(void **state)
     expect_operands("echo -k --x", "echo|-k|--x| <-");
     expect_operands("-k -- -v ::: -a", "-v| [-a]");
     expect_operands("e ::: a b :::+ c :::: f g ::::+ h i", "e| [a,b] +[c] <f <g +<h +<i");
-    expect_operands("-a f --arg-file=g e :::", "e| <f <g []");
+    expect_operands("-a f --arg-file=g e :::", "e| <f <g");
+    expect_operands("e ::: a :::", "e| [a] []");
     expect_operands("e :::+ a", "e| [a]");
     expect_operands("--arg-sep ,, --arg-file-sep // e ::: ,, a ,,+ b // f", "e|:::| [a] +[b] <f");
 }

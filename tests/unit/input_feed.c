@@ -126,6 +126,9 @@ static void items_arrive_byte_for_byte(void **state)
     expect_file(PLAIN, "", "");
     expect_arguments(PLAIN, "a\nb c\r", "[a\nb][c\r]");
     expect_arguments(OPTIONS(.delimiter = "\n", .delimiter_size = 1), "a\nb", "[a\nb]");
+    expect_arguments(OPTIONS(.splits_arguments = true), "a\nb c\r", "[a][b][c\r]");
+    expect_arguments(OPTIONS(.splits_arguments = true, .delimiter = "", .delimiter_size = 1),
+                     "a\nb", "[a\nb]");
     expect_arguments(OPTIONS(.delimiter = "_", .delimiter_size = 1), "a_b c", "[a][b][c]");
     expect_file(OPTIONS(.delimiter = ""), "\na\n\n\nb\nc\n\nd\n", "[a][b\nc][d]");
 }
@@ -163,7 +166,7 @@ static void lines_split_into_columns(void **state)
     expect_file(OPTIONS(.colsep = ":", .trim = FEED_TRIM_LEFT), " a : b\n", "[a ,b]");
     expect_file(OPTIONS(.colsep = "(-)+"), "a--b\n", "[a,-,b]");
     expect_file(OPTIONS(.colsep = ""), "ab\n", "[a,b,]");
-    expect_file(OPTIONS(.csv = true, .colsep = "|"), "\"a|\"\"b\"| c|\n", "[a|\"b, c,]");
+    expect_file(OPTIONS(.csv = true, .colsep = "|"), "\"a|\"\"b\"| c|\n", "[a|\"b,c,]");
     expect_arguments(OPTIONS(.colsep = ":"), "a:b ::: c:d", "[a,b,c,d]");
 }
 
@@ -190,12 +193,12 @@ static void the_start_of_the_input_gives_its_shape(void **state)
 {
     (void)state;
     struct feed_options options = {.header = true, .max_records = 2};
-    add_arguments(&options, "x\ty 1\t2 3\t4\t5 6 ::: z a b c");
+    add_arguments(&options, "x\ty 1\t2 3\t4 5\t6 ::: z a b c");
     struct error error;
     struct feed *feed = feed_open(&options, &echo_hooks, &error);
     assert_int_equal(feed_columns(feed)->count, 3);
     assert_string_equal(feed_columns(feed)->items[2], "z");
-    assert_int_equal(feed_width(feed), (3 + 1) * 2);
+    assert_int_equal(feed_width(feed), (2 + 1) * 2);
     assert_int_equal(feed_total(feed), 5);
     expect_next(feed, "[1,2,a;1,2,b]");
     feed_close(feed);

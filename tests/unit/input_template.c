@@ -80,20 +80,31 @@ static void other_braces_are_left_alone(void **state)
     EXPECT(&syntax, "x a{2}", LIST("a"), "x a");
 }
 
-static void columns_have_names_and_typos_get_warnings(void **state)
+static void columns_have_names_and_typos_are_noticed(void **state)
 {
     (void)state;
     Wire__Syntax syntax = usual;
     syntax.columns = LIST("name", "name.x");
     syntax.n_columns = syntax.width = 2;
     EXPECT(&syntax, "x {name/.} {name.x}", LIST("a/b.c", "d"), "x b d");
+    EXPECT(&syntax, "x {NAME}", LIST("a", "b"), "x a");
 
     struct error error;
     struct template *template = parse(&syntax, LIST("x p{nmae.} {3} {3} a{4} ${nam}"), &error);
-    const struct words *warnings = template_warnings(template);
-    assert_int_equal(warnings->count, 2);
-    assert_string_equal(warnings->items[0], "{nmae.} is left as it is: did you mean {name}?");
-    assert_string_equal(warnings->items[1], "{3} is left as it is: the input has 2 columns");
+    const struct typos *typos = template_typos(template);
+    assert_int_equal(typos->mistakes.count, 2);
+    assert_string_equal(typos->mistakes.items[0],
+                        "{nmae.} cannot be filled in: did you mean {name}?");
+    assert_string_equal(typos->mistakes.items[1],
+                        "{3} cannot be filled in: the input has 2 columns");
+    assert_int_equal(typos->warnings.count, 0);
+    template_free(template);
+
+    template =
+        parse(&syntax, LIST("awk '{print}' {name} {a,b} {a..c} @{u} \\{x} {fd}>f # {y}"), &error);
+    typos = template_typos(template);
+    assert_int_equal(typos->mistakes.count, 0);
+    assert_int_equal(typos->warnings.count, 3);
     template_free(template);
 }
 
@@ -105,9 +116,9 @@ static void a_header_with_another_separator_is_pointed_out(void **state)
     syntax.n_columns = syntax.width = 1;
     struct error error;
     struct template *template = parse(&syntax, LIST("curl -w %{http_code} d/{size}.txt"), &error);
-    const struct words *warnings = template_warnings(template);
-    assert_int_equal(warnings->count, 1);
-    assert_string_equal(warnings->items[0], "{size} is left as it is: the header names only "
+    const struct words *mistakes = &template_typos(template)->mistakes;
+    assert_int_equal(mistakes->count, 1);
+    assert_string_equal(mistakes->items[0], "{size} cannot be filled in: the header names only "
                                             "{name;size}; give the separator with --colsep");
     template_free(template);
 }
@@ -178,7 +189,8 @@ static void what_is_not_supported_is_named(void **state)
     (void)state;
     expect_refusal(LIST("x", "{=", "s/a/b/", "=}"), "not supported: {= s/a/b/ =}");
     expect_refusal(LIST("x {2=uq=}"), "Perl");
-    expect_refusal(LIST("x {choose_k}"), "{choose_k}");
+    expect_refusal(LIST("x {1host}"), "{1host}");
+    expect_refusal(LIST("x {2#}"), "{2#}");
     expect_refusal(LIST("x {#(}"), "bad pattern in {#(}");
     struct buffer deep = {0};
     for (int i = 0; i < 1000; i++)
@@ -257,6 +269,17 @@ static void real_shells_deliver_any_item_intact(void **state)
         "sh -c 'printf %s. \"{}\"'",
         "sh -c \"printf %s. '{}'\"",
         "sh -c 'bash -c \"printf %s. {}\"'",
+        "sh -c 'printf %s. '\\''{}'\\'",
+        "sh -c 'printf %s. '\"{}\"",
+        "nice /bin/sh -ec 'printf %s. {}' 2>&1",
+        "eval printf %s. \"{}\"",
+        "eval \"$(printf %s 'printf %s. {}')\"",
+        "printf %s 'printf %s. {}' | sh",
+        "f() { sh -c \"$1\"; }; f 'printf %s. \"{}\"'",
+        "f() { sh -c \"$1\"; }; f \"printf %s. '{}'\"",
+        "grep() { printf %s. \"${1#a }\"; }; grep 'a {}'",
+        "grep() { printf %s. \"${1#a }\"; }; grep \"a {}\"",
+        "v={}{}.; printf %s \"${v#{}}\"",
     };
     unsigned seed = 1;
     for (size_t round = 0; round < 20 * COUNT_OF(commands); round++) {
@@ -312,7 +335,7 @@ int main(void)
         cmocka_unit_test(paths_are_taken_apart),
         cmocka_unit_test(values_are_placed_or_appended),
         cmocka_unit_test(other_braces_are_left_alone),
-        cmocka_unit_test(columns_have_names_and_typos_get_warnings),
+        cmocka_unit_test(columns_have_names_and_typos_are_noticed),
         cmocka_unit_test(a_header_with_another_separator_is_pointed_out),
         cmocka_unit_test(marks_can_be_respelled),
         cmocka_unit_test(words_are_repeated_and_quoted_on_request),
