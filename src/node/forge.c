@@ -22,7 +22,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum { LAYOUT_VERSION = 1, BLAME_MAX_BYTES = 700 };
+enum { LAYOUT_VERSION = 2, BLAME_MAX_BYTES = 700 };
 
 struct forge *forge_new(const Wire__Program *program)
 {
@@ -105,6 +105,7 @@ static bool locate(struct forge *forge, const char *spare, struct error *error)
         return fail_errno(error, "cannot make a cache of programs in %s", spare);
     forge->entry = alloc_format("%s/%s", cache, key_of(forge).text);
     forge->build = alloc_format("%s/build", forge->entry);
+    forge->digest = alloc_format("%s/sha256", forge->entry);
     char *code = alloc_format("%s/code/%s", forge->build, forge->program->files[0]->name);
     forge->build_directory = file_parent(code);
     if (forge->command.count) {
@@ -194,19 +195,48 @@ static bool lay_out(const struct forge *forge, struct store *store, struct error
     return copied;
 }
 
+static bool hash_program(const char *path, struct blob *blob)
+{
+    int fd = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    const bool read = fd >= 0 && blob_of_file(fd, blob);
+    file_close(&fd);
+    return read;
+}
+
+static bool is_sound(const struct forge *forge)
+{
+    char *path = alloc_format("%s/bin/%s", forge->entry, forge->program->name);
+    struct buffer expected = {0};
+    struct blob found;
+    const bool sound = file_read_all(forge->digest, sizeof(struct blob_name), &expected) &&
+                       hash_program(path, &found) &&
+                       strcmp(buffer_text(&expected), blob_name(&found).text) == 0;
+    buffer_free(&expected);
+    free(path);
+    return sound;
+}
+
+/* Those that use a damaged program would hold off its rebuilding for as long as their jobs last, so
+ * the lock is replaced, by the one process that manages to remove the digest. */
+static void condemn(const struct forge *forge)
+{
+    char *lock = alloc_format("%s/lock", forge->entry);
+    if (unlink(forge->digest) == 0)
+        unlink(lock);
+    free(lock);
+}
+
 /* The path goes into commands at any depth of quoting, and into PATH. */
 static bool find_bin(struct forge *forge)
 {
     char *bin = alloc_format("%s/bin", forge->entry);
-    char *path = alloc_format("%s/%s", bin, forge->program->name);
-    const bool built = access(path, F_OK) == 0;
+    const bool built = is_sound(forge);
     if (built && quote_is_plain(bin) && !strchr(bin, ':'))
         forge->bin = alloc_string(bin);
     else if (built && (forge->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
         forge->bin = alloc_format("/proc/%d/fd/%d", getpid(), forge->bin_fd);
     if (built)
         utimensat(AT_FDCWD, forge->entry, NULL, 0);
-    free(path);
     free(bin);
     return forge->bin;
 }
@@ -222,8 +252,11 @@ enum forge_state forge_claim(struct forge *forge, struct store *store, const cha
         error_format_errno(error, "cannot make %s", forge->entry);
         return errno == ENOENT ? FORGE_BUSY : FORGE_FAILED;
     }
-    if (take_lock(forge->lock, LOCK_SH) && find_bin(forge))
-        return FORGE_READY;
+    if (take_lock(forge->lock, LOCK_SH)) {
+        if (find_bin(forge))
+            return FORGE_READY;
+        condemn(forge);
+    }
     const bool mine = take_lock(forge->lock, LOCK_EX);
     if (!mine) {
         close(forge->lock);
@@ -248,9 +281,12 @@ bool forge_publish(struct forge *forge, struct error *error)
     char *draft = alloc_format("%s/program", forge->build);
     char *path = alloc_format("%s/bin/%s", forge->entry, forge->program->name);
     char *bin = file_parent(path);
+    struct blob blob;
     const bool published =
-        (access(draft, X_OK) == 0 && file_sync(draft) && file_make_directories(bin, 0700) &&
-         rename(draft, path) == 0 && find_bin(forge)) ||
+        (hash_program(draft, &blob) && file_make_directories(bin, 0700) &&
+         rename(draft, path) == 0 &&
+         file_create(forge->digest, O_TRUNC, 0600, blob_name(&blob).text, 2 * sizeof blob.hash) &&
+         find_bin(forge)) ||
         fail_errno(error, "cannot make an executable of %s in %s", forge->program->typed,
                    forge->entry);
     if (published) {
@@ -304,6 +340,7 @@ void forge_free(void *pointer)
         close(forge->bin_fd);
     words_free(&forge->command);
     free(forge->entry);
+    free(forge->digest);
     free(forge->build);
     free(forge->build_directory);
     free(forge->bin);

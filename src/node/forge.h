@@ -4,6 +4,7 @@
  *     programs/HOST/KEY/lock       shared by those who use it, exclusive while it is built
  *                       build/     the code, while it is built
  *                       bin/NAME
+ *                       sha256     of that, which is checked whenever a job claims it
  *
  * Every call blocks. */
 #pragma once
@@ -19,6 +20,7 @@ struct forge {
     const Wire__Program *program;
     struct words command; /* compiles it; empty for an executable */
     char *entry;
+    char *digest;
     char *build;
     char *build_directory; /* where the command runs */
     char *bin;             /* once it is ready: its directory, spelled so that it needs no quotes */

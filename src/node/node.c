@@ -125,7 +125,7 @@ static void on_effect(void *context, const struct effect *effect)
         pins_release(node->parts.store, effect->result);
         break;
     case EFFECT_PIN:
-        pins_take(node->parts.store, effect->result);
+        pins_hold(node->parts.store, effect->result);
         break;
     case EFFECT_UNPIN:
         pins_defer_result(&node->pins, node->writes, effect->result);
@@ -228,7 +228,8 @@ bool node_start(struct node *node, struct error *error)
 {
     const struct node_parts *parts = &node->parts;
     if (parts->pocket) {
-        node->pocket = pocket_open(parts->loop, parts->pocket, error);
+        node->pocket =
+            pocket_open(parts->loop, parts->pocket, parts->hooks.warn, parts->hooks.context, error);
         if (!node->pocket)
             return false;
         pocket_replay(node->pocket, restore, node);

@@ -90,7 +90,8 @@ static void on_hold_timer(uv_timer_t *timer)
 static void relay(struct peers *peers, struct peer *from, Wire__Message *message)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER && message->to == COORDINATOR_NODE &&
-        message->transfer->kind == WIRE__TRANSFER__KIND__WANT)
+        (message->transfer->kind == WIRE__TRANSFER__KIND__WANT ||
+         message->transfer->kind == WIRE__TRANSFER__KIND__WRONG))
         courier_relay(peers->courier, message->from, message->transfer);
     else
         forward_message(peers->overlay, message);

@@ -11,20 +11,16 @@ struct deferred {
     Wire__Result *result;
 };
 
-/* Takes the list. Returns whether the store has them all. */
-static bool visit(struct store *store, struct deque blobs,
+/* Takes the list. */
+static void visit(struct store *store, struct deque blobs,
                   void (*action)(struct store *, const struct blob *))
 {
-    bool present = true;
     for (const Wire__Blob *wire; (wire = deque_pop_front(&blobs));) {
         struct blob blob;
-        const bool valid = blob_from_wire(&blob, wire);
-        if (valid)
+        if (blob_from_wire(&blob, wire))
             action(store, &blob);
-        present = present && valid && store_has(store, &blob);
     }
     deque_free(&blobs, NULL);
-    return present;
 }
 
 static struct deque list_of(const Wire__Result *result)
@@ -34,12 +30,24 @@ static struct deque list_of(const Wire__Result *result)
     return blobs;
 }
 
+void pins_hold(struct store *store, const Wire__Result *result)
+{
+    visit(store, list_of(result), store_pin);
+}
+
 bool pins_take(struct store *store, const Wire__Result *result)
 {
-    if (visit(store, list_of(result), store_pin))
-        return true;
-    pins_release(store, result);
-    return false;
+    pins_hold(store, result);
+    struct deque blobs = list_of(result);
+    bool present = true;
+    for (size_t i = 0; present && i < blobs.count; i++) {
+        struct blob blob;
+        present = blob_from_wire(&blob, deque_at(&blobs, i)) && store_has(store, &blob);
+    }
+    deque_free(&blobs, NULL);
+    if (!present)
+        pins_release(store, result);
+    return present;
 }
 
 void pins_release(struct store *store, const Wire__Result *result)

@@ -6,6 +6,8 @@
 
 /* False, and nothing is pinned, unless the store has them all. */
 bool pins_take(struct store *store, const Wire__Result *result);
+/* Pins them whether or not they are present. */
+void pins_hold(struct store *store, const Wire__Result *result);
 /* store may be NULL if the result has no blobs. */
 void pins_release(struct store *store, const Wire__Result *result);
 void pins_release_task(struct store *store, const Wire__Task *task);

@@ -14,7 +14,8 @@ enum { SHOWN_COMPLAINT_BYTES = 200 };
 
 static void vacate(uv_work_t *work)
 {
-    lodging_vacate(&((struct runner_job *)work->data)->lodging);
+    struct runner_job *job = work->data;
+    lodging_vacate(&job->lodging, job->runner->parts.store);
 }
 
 static void on_vacated(uv_work_t *work, int status)
@@ -33,11 +34,11 @@ void runner_job_let_go(void *pointer)
         return;
     if (job->fetch && !runner->stopped)
         courier_release(job->fetch);
-    if (job->lodging.base && !runner->stopped) {
+    if (job->lodging.away && !runner->stopped) {
         uv_queue_work(runner->parts.loop, &job->work, vacate, on_vacated);
         return;
     }
-    vacate(&job->work);
+    lodging_vacate(&job->lodging, NULL);
     on_vacated(&job->work, 0);
 }
 
@@ -68,7 +69,7 @@ bool runner_job_order(struct runner_job *job, struct order *order)
 static void run_setup(struct runner_job *job)
 {
     if (!job->lodging.spec->setup[0]) {
-        runner_job_answer(job, lodging_settle(&job->lodging, &job->error));
+        runner_job_answer(job, lodging_settle(&job->lodging, NULL, &job->error));
         return;
     }
     struct order order;
@@ -106,10 +107,9 @@ void runner_job_furnish(struct runner_job *job)
 
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
-    (void)fetch;
     struct runner_job *job = context;
     if (error) {
-        error_format(&job->error, "cannot fetch the job's files: %s", error->text);
+        lodging_explain_fetch(&job->lodging, NULL, fetch, error, &job->error);
         runner_job_answer(job, false);
         runner_settle(job->runner);
         return;
@@ -136,7 +136,7 @@ void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spe
         runner_job_answer(job, false);
         return;
     }
-    if (away || spec->setup[0] || spec->n_programs)
+    if (!away && (spec->setup[0] || spec->n_programs))
         job->lodging.environment_path =
             alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
     if (away)
@@ -178,6 +178,23 @@ static void blame_setup(struct runner_job *job, const Wire__Result *result)
     buffer_free(&shown);
 }
 
+static void settle(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    job->furnished = lodging_settle(&job->lodging, job->runner->parts.store, &job->error);
+}
+
+static void on_settled(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    struct runner *runner = job->runner;
+    if (runner_job_is_wanted(job))
+        runner_job_answer(job, job->furnished);
+    runner_job_let_go(job);
+    runner_settle(runner);
+}
+
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
 {
     if (job->forged == FORGE_COMPILE) {
@@ -189,14 +206,16 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
     runner_discard(result->out, result->err);
     if (!runner_job_is_wanted(job))
         return;
-    bool ready = false;
+    if (!result->trouble[0] && !result_failed(result)) {
+        job->holders++;
+        uv_queue_work(job->runner->parts.loop, &job->work, settle, on_settled);
+        return;
+    }
     if (result->trouble[0])
         error_format(&job->error, "--setup failed: %s", result->trouble);
-    else if (result_failed(result))
-        blame_setup(job, result);
     else
-        ready = lodging_settle(&job->lodging, &job->error);
-    runner_job_answer(job, ready);
+        blame_setup(job, result);
+    runner_job_answer(job, false);
 }
 
 /* The core forgets a job only once its attempts have ended, but --setup may still run. */

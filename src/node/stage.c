@@ -8,6 +8,7 @@
 #include "wire/result.h"
 #include "wire/vet.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,16 +43,6 @@ static void make_parents(const struct stage *stage)
     }
 }
 
-/* So that a task finds a program that --setup compiled. */
-static bool link_what_setup_made(const struct stage *stage, const struct lodging *lodging,
-                                 struct error *error)
-{
-    bool linked = true;
-    for (size_t i = 0; linked && i < lodging->made.count; i++)
-        linked = lodging_link(lodging->base, lodging->made.items[i], stage->room, error);
-    return linked;
-}
-
 static void name_draft(struct stage *stage)
 {
     const char *slash = strrchr(stage->manifest.output_name, '/');
@@ -61,31 +52,75 @@ static void name_draft(struct stage *stage)
     free(path);
 }
 
-bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
-               const Wire__Task *task, const struct template_values *values, bool *broken,
-               struct error *error)
+static enum stage_fault fault_of(int code, enum stage_fault otherwise)
 {
-    stage->input_path = store_locate(store, task->input_blob);
-    *broken = false;
-    if (!needs_room(lodging))
-        return true;
-    if (!manifest_make(&stage->manifest, &lodging->recipe, values, error))
-        return false;
-    stage->room = lodging_make_room(lodging, store, error);
-    *broken = !stage->room;
-    if (!stage->room)
-        return false;
-    errno = 0;
-    if (!tree_unpack(store, task->files, task->n_files, stage->room, TREE_PRIVATE, error)) {
-        *broken = is_disk_fault(errno);
-        return false;
+    if (code == ESTALE || code == ENOENT)
+        return STAGE_LOST;
+    if (code == ENOSPC || code == EDQUOT)
+        return STAGE_NO_ROOM;
+    return is_disk_fault(code) ? STAGE_NODE : otherwise;
+}
+
+static enum stage_fault put_out(struct stage *stage, const struct lodging *lodging,
+                                struct store *store, const Wire__Task *task,
+                                const struct template_values *values, struct error *error)
+{
+    stage->input_path = store_keep(store, task->input_blob);
+    if (task->input_blob && !stage->input_path) {
+        error_format(error, "a task's standard input keeps disappearing from the cache");
+        return STAGE_LOST;
     }
+    if (!needs_room(lodging))
+        return STAGE_READY;
+    if (!manifest_make(&stage->manifest, &lodging->recipe, values, error))
+        return STAGE_TASK;
+    errno = 0;
+    stage->room = lodging_make_room(lodging, store, error);
+    if (!stage->room)
+        return fault_of(errno, STAGE_NODE);
+    errno = 0;
+    if (!tree_unpack(store, task->files, task->n_files, stage->room, TREE_PRIVATE, error))
+        return fault_of(errno, STAGE_TASK);
     make_parents(stage);
     if (stage->manifest.output_name)
         name_draft(stage);
     alias_arguments(values->args, &stage->manifest, stage->room, &stage->args);
-    *broken = !link_what_setup_made(stage, lodging, error);
-    return !*broken;
+    return lodging_link_made(lodging, stage->room, error) ? STAGE_READY : STAGE_NODE;
+}
+
+void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error)
+{
+    const uint32_t failed_tries = stage->failed_tries;
+    assert(!stage->room);
+    stage_free(stage);
+    *stage = (struct stage){
+        .fault = fault, .error = alloc_zeroed(1, sizeof *error), .failed_tries = failed_tries};
+    *stage->error = *error;
+}
+
+void stage_try(struct stage *stage, const struct lodging *lodging, struct store *store,
+               const Wire__Task *task, const struct template_values *values)
+{
+    struct error error;
+    stage->fault = put_out(stage, lodging, store, task, values, &error);
+    if (stage->fault == STAGE_READY)
+        return;
+    if (stage->room)
+        store_reclaim(store, stage->room);
+    free(stage->room);
+    stage->room = NULL;
+    if (stage->fault == STAGE_NO_ROOM)
+        store_mend(store, ENOSPC);
+    stage_fail(stage, stage->fault, &error);
+}
+
+bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
+               const Wire__Task *task, const struct template_values *values, bool *broken,
+               struct error *error)
+{
+    stage_try(stage, lodging, store, task, values);
+    *broken = stage->fault != STAGE_TASK;
+    return stage->fault == STAGE_READY || fail(error, "%s", stage->error->text);
 }
 
 static bool pack_as(const struct stage *stage, struct store *store, const char *name,
@@ -163,7 +198,12 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
     *place = NULL;
     struct blob blob;
     struct error error;
-    if (wanted && store_add(store, spooled->path, STORE_COPY_ONCE, &blob, &error)) {
+    const bool added = wanted && store_add(store, spooled->path, STORE_COPY_ONCE, &blob, &error);
+    if (added && blob.size != spooled->size) {
+        store_unpin(store, &blob);
+        error_format(&error, "a task's output in %s has been changed", spooled->path);
+        blame(result, true, &error);
+    } else if (added) {
         Wire__Blob wire = blob_to_wire(&blob);
         Wire__Output stored = WIRE__OUTPUT__INIT;
         stored.blob = &wire;
@@ -190,7 +230,7 @@ void stage_strike(const struct stage *stage, struct store *store, Wire__Result *
         return;
     if (result->kind == WIRE__RESULT__KIND__RAN && !killed && !result_failed(result))
         return_files(stage, store, result);
-    file_remove_tree(stage->room);
+    store_reclaim(store, stage->room);
 }
 
 void stage_free(struct stage *stage)
@@ -200,4 +240,5 @@ void stage_free(struct stage *stage)
     free(stage->draft);
     buffer_free(&stage->args);
     free(stage->input_path);
+    free(stage->error);
 }

@@ -5,19 +5,36 @@
 #include "node/lodging.h"
 #include "node/manifest.h"
 
+enum stage_fault {
+    STAGE_READY,
+    STAGE_TASK,    /* the task would fail on any node */
+    STAGE_NODE,    /* this node is at fault */
+    STAGE_LOST,    /* a file has gone from the cache, or was damaged there */
+    STAGE_NO_ROOM, /* the disk cannot take its files, perhaps until another attempt ends */
+};
+
 struct stage {
     struct manifest manifest;
     char *room;         /* its private directory, or NULL */
     char *draft;        /* {out}, or NULL */
     struct buffer args; /* as the task sees them, if it has a room */
     char *input_path;   /* the file of its input_blob, or NULL */
+    /* Of the latest try at getting it ready. */
+    enum stage_fault fault;
+    struct error *error; /* unless it is ready */
+    uint32_t failed_tries;
+    bool waiting; /* for another attempt to end */
 };
 
 bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task);
-/* The task's blobs are pinned. On failure *broken says whether this node is at fault. */
+/* The task's blobs are pinned. It sets the stage's fault, and after a failure it leaves no files,
+ * and may be called again. */
+void stage_try(struct stage *stage, const struct lodging *lodging, struct store *store,
+               const Wire__Task *task, const struct template_values *values);
 bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
                const Wire__Task *task, const struct template_values *values, bool *broken,
                struct error *error);
+void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error);
 /* Whether there is anything for stage_strike() to do. */
 bool stage_needs_strike(const struct stage *stage, const Wire__Result *result);
 /* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its

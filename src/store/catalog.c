@@ -1,27 +1,14 @@
-#include "store/catalog.h"
+#include "store/entry.h"
 
-#include "base/file.h"
+#include "base/buffer.h"
 
 #include <assert.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-struct entry {
-    struct blob_key key; /* its size counts once the blob is present */
-    bool holds[AREA_COUNT];
-    uint64_t bytes[AREA_COUNT];
-    char *reference;
-    bool fetched;
-    bool lent;
-    size_t pin_count;
-    uint64_t released_at; /* the store's release_count when the last pin went */
-    TAILQ_ENTRY(entry) link;
-};
-
-static const char *const AREA_NAMES[AREA_COUNT] = {"blobs", "partial", "shared", "shared-programs"};
+static const char *const AREA_NAMES[AREA_COUNT] = {"blobs", "partial"};
 
 char *catalog_area(const struct store *store, enum area area)
 {
@@ -34,28 +21,22 @@ char *catalog_path(const struct store *store, enum area area, const struct blob 
     return alloc_format("%s/%s/%s", store->directory, AREA_NAMES[area], name.text);
 }
 
-static struct entry *lock_entry(struct store *store, const struct blob *blob)
+struct entry *entry_lock(struct store *store, const struct blob *blob)
 {
     pthread_mutex_lock(&store->lock);
     return blob_map_get(&store->entries, blob);
 }
 
-static struct entry *lock_pinned(struct store *store, const struct blob *blob)
+struct entry *entry_lock_pinned(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = lock_entry(store, blob);
+    struct entry *entry = entry_lock(store, blob);
     assert(entry && entry->pin_count > 0);
     return entry;
 }
 
-static void unlock(struct store *store)
+void entry_unlock(struct store *store)
 {
     pthread_mutex_unlock(&store->lock);
-}
-
-static bool is_present(const struct entry *entry, const struct blob *blob)
-{
-    return entry && (entry->holds[AREA_WHOLE] || entry->reference) &&
-           entry->key.blob.size == blob->size;
 }
 
 static bool is_empty(const struct entry *entry)
@@ -69,82 +50,36 @@ static bool is_empty(const struct entry *entry)
 static void drop(struct store *store, struct entry *entry)
 {
     blob_map_remove(&store->entries, &entry->key);
+    assert(!entry->lent_path);
     free(entry->reference);
     free(entry);
 }
 
-static void account(struct store *store, struct entry *entry, enum area area, bool holds,
-                    uint64_t size)
+void entry_account(struct store *store, struct entry *entry, enum area area, bool holds,
+                   uint64_t size)
 {
     store->bytes = store->bytes - entry->bytes[area] + size;
     entry->bytes[area] = size;
     entry->holds[area] = holds;
 }
 
-static struct entry *lock_unharmed(struct store *store, const struct blob *blob)
-{
-    struct entry *entry = lock_entry(store, blob);
-    if (!entry || !entry->lent)
-        return entry;
-    char *path = catalog_path(store, AREA_WHOLE, blob);
-    struct stat status;
-    if (stat(path, &status) != 0 || status.st_mtim.tv_sec != catalog_shared_date(store).tv_sec) {
-        unlink(path);
-        account(store, entry, AREA_WHOLE, false, 0);
-        entry->lent = false;
-    }
-    free(path);
-    return entry;
-}
-
 void catalog_note_fetched(struct store *store, const struct blob *blob)
 {
-    lock_pinned(store, blob)->fetched = true;
-    unlock(store);
+    entry_lock_pinned(store, blob)->fetched = true;
+    entry_unlock(store);
 }
 
-bool catalog_lend(struct store *store, const struct blob *blob, mode_t mode)
+size_t catalog_count_pins(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = lock_pinned(store, blob);
-    char *path = catalog_path(store, AREA_WHOLE, blob);
-    const struct timespec dates[] = {{.tv_nsec = UTIME_OMIT}, catalog_shared_date(store)};
-    const bool lent = store->kind == STORE_CACHE && entry->fetched && entry->holds[AREA_WHOLE] &&
-                      !entry->lent && chmod(path, mode) == 0 &&
-                      utimensat(AT_FDCWD, path, dates, 0) == 0;
-    entry->lent = entry->lent || lent;
-    unlock(store);
-    free(path);
-    return lent;
-}
-
-bool store_has(struct store *store, const struct blob *blob)
-{
-    const bool present = is_present(lock_unharmed(store, blob), blob);
-    unlock(store);
-    return present;
-}
-
-char *store_path(struct store *store, const struct blob *blob)
-{
-    const struct entry *entry = lock_unharmed(store, blob);
-    char *path = NULL;
-    if (entry && entry->holds[AREA_WHOLE])
-        path = catalog_path(store, AREA_WHOLE, blob);
-    else if (entry && entry->reference)
-        path = alloc_string(entry->reference);
-    unlock(store);
-    return path;
-}
-
-char *store_locate(struct store *store, const Wire__Blob *wire)
-{
-    struct blob blob;
-    return blob_from_wire(&blob, wire) ? store_path(store, &blob) : NULL;
+    const struct entry *entry = entry_lock(store, blob);
+    const size_t count = entry ? entry->pin_count : 0;
+    entry_unlock(store);
+    return count;
 }
 
 void store_pin(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = lock_entry(store, blob);
+    struct entry *entry = entry_lock(store, blob);
     if (!entry) {
         entry = alloc_zeroed(1, sizeof *entry);
         entry->key.blob = *blob;
@@ -153,12 +88,12 @@ void store_pin(struct store *store, const struct blob *blob)
         TAILQ_REMOVE(&store->unpinned, entry, link);
     }
     entry->pin_count++;
-    unlock(store);
+    entry_unlock(store);
 }
 
 void store_unpin(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = lock_pinned(store, blob);
+    struct entry *entry = entry_lock_pinned(store, blob);
     entry->released_at = ++store->release_count;
     if (--entry->pin_count == 0) {
         if (is_empty(entry))
@@ -166,57 +101,38 @@ void store_unpin(struct store *store, const struct blob *blob)
         else
             TAILQ_INSERT_TAIL(&store->unpinned, entry, link);
     }
-    unlock(store);
+    entry_unlock(store);
 }
 
 bool catalog_holds(struct store *store, enum area area, const struct blob *blob)
 {
-    const bool holds = lock_pinned(store, blob)->holds[area];
-    unlock(store);
+    const bool holds = entry_lock_pinned(store, blob)->holds[area];
+    entry_unlock(store);
     return holds;
 }
 
 void catalog_note(struct store *store, enum area area, const struct blob *blob, uint64_t size)
 {
-    struct entry *entry = lock_pinned(store, blob);
-    account(store, entry, area, true, size);
+    struct entry *entry = entry_lock_pinned(store, blob);
+    entry_account(store, entry, area, true, size);
     if (area == AREA_WHOLE)
         entry->key.blob.size = size;
-    unlock(store);
+    entry_unlock(store);
 }
 
 void catalog_forget(struct store *store, enum area area, const struct blob *blob)
 {
-    account(store, lock_pinned(store, blob), area, false, 0);
-    unlock(store);
+    entry_account(store, entry_lock_pinned(store, blob), area, false, 0);
+    entry_unlock(store);
 }
 
 void catalog_refer(struct store *store, const struct blob *blob, const char *path)
 {
-    struct entry *entry = lock_pinned(store, blob);
+    struct entry *entry = entry_lock_pinned(store, blob);
     free(entry->reference);
     entry->reference = alloc_string(path);
     entry->key.blob.size = blob->size;
-    unlock(store);
-}
-
-bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
-                    struct error *error)
-{
-    if (catalog_holds(store, AREA_WHOLE, blob))
-        return unlink(path) == 0 || fail_errno(error, "cannot remove %s", path);
-    const bool durable = store->kind == STORE_DURABLE;
-    char *area = catalog_area(store, AREA_WHOLE);
-    char *whole = catalog_path(store, AREA_WHOLE, blob);
-    const bool ok =
-        (!durable || file_sync(path)) && rename(path, whole) == 0 && (!durable || file_sync(area));
-    if (ok)
-        catalog_note(store, AREA_WHOLE, blob, blob->size);
-    else
-        error_format_errno(error, "cannot keep %s in %s", path, area);
-    free(whole);
-    free(area);
-    return ok;
+    entry_unlock(store);
 }
 
 /* Freeing a large file takes long, so descriptors keep the files until the lock is released. */
@@ -231,27 +147,58 @@ static void evict_and_unlock(struct store *store, struct entry *entry)
         fds[count++] = open(path, O_PATH | O_CLOEXEC);
         unlink(path);
         free(path);
-        account(store, entry, area, false, 0);
+        entry_account(store, entry, area, false, 0);
     }
     TAILQ_REMOVE(&store->unpinned, entry, link);
     drop(store, entry);
-    unlock(store);
+    entry_unlock(store);
     while (count > 0)
         if (fds[--count] >= 0)
             close(fds[count]);
 }
 
+/* Tasks need the disk too, so a cache that could shrink takes no more of it than it leaves free. */
+static bool crowds_disk(const struct store *store, uint64_t held_bytes, uint64_t extra_bytes)
+{
+    struct statvfs disk;
+    return fstatvfs(store->format_fd, &disk) == 0 && disk.f_blocks > 0 &&
+           (uint64_t)disk.f_bavail * disk.f_frsize < held_bytes + 2 * extra_bytes;
+}
+
+static bool evict_oldest(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    struct entry *oldest = store->kind == STORE_CACHE ? TAILQ_FIRST(&store->unpinned) : NULL;
+    const bool found = oldest != NULL;
+    if (found)
+        evict_and_unlock(store, oldest);
+    else
+        entry_unlock(store);
+    return found;
+}
+
+static bool needs_eviction(struct store *store, uint64_t extra_bytes)
+{
+    pthread_mutex_lock(&store->lock);
+    const uint64_t held_bytes = store->bytes;
+    const bool possible = store->kind == STORE_CACHE && !TAILQ_EMPTY(&store->unpinned);
+    entry_unlock(store);
+    return possible && (held_bytes + extra_bytes > store->max_bytes ||
+                        crowds_disk(store, held_bytes, extra_bytes));
+}
+
 void catalog_make_room(struct store *store, uint64_t extra_bytes)
 {
-    while (store->kind == STORE_CACHE) {
-        pthread_mutex_lock(&store->lock);
-        struct entry *oldest = TAILQ_FIRST(&store->unpinned);
-        if (!oldest || store->bytes + extra_bytes <= store->max_bytes) {
-            unlock(store);
-            return;
-        }
-        evict_and_unlock(store, oldest);
-    }
+    while (needs_eviction(store, extra_bytes))
+        evict_oldest(store);
+}
+
+bool catalog_evict_all(struct store *store)
+{
+    bool any = false;
+    while (evict_oldest(store))
+        any = true;
+    return any;
 }
 
 void store_sweep(struct store *store, store_wanted *wanted, void *context)
@@ -262,18 +209,18 @@ void store_sweep(struct store *store, store_wanted *wanted, void *context)
     for (struct entry *entry = TAILQ_FIRST(&store->unpinned); entry;
          entry = TAILQ_NEXT(entry, link))
         buffer_add(&candidates, &entry->key.blob, sizeof entry->key.blob);
-    unlock(store);
+    entry_unlock(store);
 
     const struct blob *blobs = (const struct blob *)candidates.data;
     for (size_t i = 0; i < candidates.size / sizeof *blobs; i++) {
         if (wanted(context, blobs[i].hash))
             continue;
         /* Whoever pinned it meanwhile may have recorded it after the predicate looked. */
-        struct entry *entry = lock_entry(store, &blobs[i]);
+        struct entry *entry = entry_lock(store, &blobs[i]);
         if (entry && entry->pin_count == 0 && entry->released_at <= began_at)
             evict_and_unlock(store, entry);
         else
-            unlock(store);
+            entry_unlock(store);
     }
     buffer_free(&candidates);
 }

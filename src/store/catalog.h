@@ -1,6 +1,10 @@
-/* What a store holds, in memory. An entry lasts while it has a pin or a file. */
+/* What a store holds, in memory. An entry lasts while it has a pin or a file.
+ *
+ * A whole blob is trusted only while the seal holds that it got when it was last hashed. One that
+ * an earlier process left, or whose seal is broken, is hashed again before it is used. */
 #pragma once
 
+#include "base/deque.h"
 #include "store/blob.h"
 
 #include <pthread.h>
@@ -8,13 +12,7 @@
 #include <sys/types.h>
 
 /* A blob has at most one file in each of these directories. */
-enum area {
-    AREA_WHOLE,
-    AREA_PARTIAL,
-    AREA_SHARED, /* what tasks link to: a copy, or in a cache the blob itself, on loan */
-    AREA_SHARED_PROGRAM,
-    AREA_COUNT,
-};
+enum area { AREA_WHOLE, AREA_PARTIAL, AREA_COUNT };
 
 enum { CATALOG_LANES = 61 };
 
@@ -23,40 +21,69 @@ struct store {
     enum store_kind kind;
     uint64_t max_bytes;
     int format_fd;
-    time_t opened_s;
+    int lock_fd;
+    bool exact_seals;
     /* Work on one file takes one lane, so that threads wait for it instead of repeating it. */
     pthread_mutex_t lanes[CATALOG_LANES];
+    pthread_mutex_t check_lanes[CATALOG_LANES]; /* the same for hashing a blob again */
 
     pthread_mutex_t lock; /* guards the rest */
     struct map entries;
     TAILQ_HEAD(, entry) unpinned; /* least recently used first */
     uint64_t bytes;
     uint64_t release_count;
+    uint64_t edition_count;
     struct map memos; /* by inode, what store_add() has read */
-};
 
-/* A shared file is dated before the store opened, so any write to it shows. */
-static inline struct timespec catalog_shared_date(const struct store *store)
-{
-    return (struct timespec){.tv_sec = store->opened_s - 2};
-}
+    pthread_mutex_t loan_lock; /* taken before the other lock */
+    struct deque loans;        /* see loan.h */
+};
 
 NEVER_NULL char *catalog_area(const struct store *store, enum area area);
 NEVER_NULL char *catalog_path(const struct store *store, enum area area, const struct blob *blob);
 
+/* Whether the blob is present, as far as is known without reading it. It is quick. */
+bool catalog_is_trusted(struct store *store, const struct blob *blob);
+size_t catalog_count_pins(struct store *store, const struct blob *blob);
+
+/* An open blob. Its bytes were right only if catalog_end_reading() says so afterwards. */
+struct reading {
+    int fd;
+    bool is_reference; /* to a user's file, of which nothing is known */
+    uint64_t edition;
+};
+
+/* Blocks. Only the blob's hash counts. A reader whose bytes are hashed by their receiver is spared
+ * the wait for a file that an earlier process left. False with errno set. */
+bool catalog_start_reading(struct store *store, const struct blob *blob, bool receiver_checks,
+                           struct reading *reading);
+bool catalog_end_reading(struct store *store, const struct blob *blob, struct reading *reading);
+/* Has the blob hashed again before its next use. Only its hash counts. */
+void catalog_doubt(struct store *store, const struct blob *blob);
+
 /* These take a pinned blob. */
 bool catalog_holds(struct store *store, enum area area, const struct blob *blob);
+/* A whole file that is noted so has not been hashed. */
 void catalog_note(struct store *store, enum area area, const struct blob *blob, uint64_t size);
 void catalog_forget(struct store *store, enum area area, const struct blob *blob);
+/* Another node has it too, so a cache can get it again. */
 void catalog_note_fetched(struct store *store, const struct blob *blob);
-/* From now on tasks can write to the blob's own file, and it counts as absent once one has.
- * False unless a cache fetched it, and so can again; and if it is on loan already. */
-bool catalog_lend(struct store *store, const struct blob *blob, mode_t mode);
 void catalog_refer(struct store *store, const struct blob *blob, const char *path);
 /* Blocks. Moves the file at path, whose hash has been checked, into place. */
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
                     struct error *error);
 
-/* Blocks. Evicts from a cache until extra_bytes more would fit, or all that is left is pinned. */
+/* Moves the blob's own file to path, where it goes on serving readers until a task changes it.
+ * False unless the blob can be fetched again, and no task has changed it before. */
+bool catalog_lend(struct store *store, const struct blob *blob, const char *path, mode_t mode);
+/* Ends that, and moves the file back if it is there to be had. False if path is not that file. */
+bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable);
+/* The blob's own file is lent no more. If a task has it now, the blob becomes absent. */
+void catalog_withhold(struct store *store, const struct blob *blob);
+
+/* Blocks. Evicts from a cache until extra_bytes more would fit both it and its disk, or all that is
+ * left is pinned. */
 void catalog_make_room(struct store *store, uint64_t extra_bytes);
+/* Blocks. Evicts every blob of a cache that is not pinned. True if there was one. */
+bool catalog_evict_all(struct store *store);
 void catalog_free(struct store *store);

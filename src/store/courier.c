@@ -1,4 +1,4 @@
-#include "store/blob.h"
+#include "store/catalog.h"
 #include "store/courier_state.h"
 #include "store/depot.h"
 #include "store/pull.h"
@@ -133,7 +133,9 @@ void courier_receive(struct courier *courier, uint64_t peer_id, const Wire__Tran
     struct blob blob;
     if (!peer || !blob_from_wire(&blob, &(Wire__Blob){.hash = transfer->hash}))
         return;
-    if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
+    if (transfer->kind == WIRE__TRANSFER__KIND__WRONG)
+        catalog_doubt(courier->store, &blob);
+    else if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
         pull_receive(courier, peer, &blob, transfer);
     else if (peer->helps && (blob_map_get(&courier->pulls_by_hash, &blob) ||
                              blob_map_get(&courier->stocks_by_hash, &blob)))

@@ -47,8 +47,9 @@ void courier_peer_up(struct courier *courier, uint64_t peer);
 void courier_helper_up(struct courier *courier, uint64_t peer);
 void courier_peer_down(struct courier *courier, uint64_t peer);
 void courier_receive(struct courier *courier, uint64_t peer, const Wire__Transfer *transfer);
-/* Answers a WANT that was meant for the source. The blob is fetched once for all who ask, and each
- * part goes on as soon as it is written. If this store cannot help, the request is passed on. */
+/* Answers a WANT or a WRONG that was meant for the source. The blob is fetched once for all who
+ * ask, and each part goes on as soon as it is written. If this store cannot help, the request is
+ * passed on. */
 void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer *want);
 /* Answers the seek hook, with a helper or with the source. */
 void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer);
@@ -76,5 +77,6 @@ NEVER_NULL struct fetch *courier_fetch_list(struct courier *courier, uint64_t pe
 void courier_suggest(struct fetch *fetch, uint64_t origin);
 /* For a fetch that has failed. */
 enum fetch_cause courier_cause(const struct fetch *fetch);
+const struct blob *courier_failed_blob(const struct fetch *fetch);
 /* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */
 void courier_release(struct fetch *fetch);

@@ -1,6 +1,6 @@
 #include "store/depot.h"
 
-#include "store/blob.h"
+#include "store/catalog.h"
 #include "store/pull.h"
 #include "store/service.h"
 
@@ -70,7 +70,10 @@ void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer 
     if (!blob_from_wire(&blob, &(Wire__Blob){.hash = want->hash, .size = want->blob_size}))
         return;
     struct stock *stock = blob_map_get(&courier->stocks_by_hash, &blob);
-    if (stock ? stock->waiting.count >= MAX_WAITING : courier->stocks.count >= MAX_STOCKS) {
+    if (want->kind == WIRE__TRANSFER__KIND__WRONG)
+        catalog_doubt(courier->store, &blob);
+    if (want->kind == WIRE__TRANSFER__KIND__WRONG ||
+        (stock ? stock->waiting.count >= MAX_WAITING : courier->stocks.count >= MAX_STOCKS)) {
         courier->options.pass_on(courier->options.context, peer, want);
         return;
     }

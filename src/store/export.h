@@ -5,10 +5,14 @@
 
 #include <sys/types.h>
 
-/* A task gets its own copy of anything smaller, which takes a few milliseconds at most. */
-enum { EXPORT_SHARE_BYTES = 4 * 1024 * 1024 };
+/* A task gets a new copy of anything smaller, which takes a few milliseconds at most. A larger file
+ * shares the blob's blocks where the file system can, and is otherwise lent: see loan.h. */
+enum { EXPORT_LEND_BYTES = 4 * 1024 * 1024 };
+enum { EXPORT_SHARE_BYTES = EXPORT_LEND_BYTES };
 
-/* Blocks. Replaces name in a directory, in one step, with a pinned blob. False with errno set,
- * to ESTALE if the blob is a reference to a file that has changed. */
-bool export_file(struct store *store, const struct blob *blob, mode_t mode, enum tree_target target,
-                 int directory_fd, const char *name);
+/* Blocks. Replaces name in a directory, in one step, with a file of its own that has the bytes of a
+ * pinned blob. task_path is the whole path of that name if the file is for a task; otherwise it is
+ * NULL, and the file is synced. False with errno set, to ESTALE if the blob is absent or has
+ * changed. */
+bool export_file(struct store *store, const struct blob *blob, mode_t mode, int directory_fd,
+                 const char *name, const char *task_path);

@@ -2,6 +2,8 @@
  * the caller never runs while a pull is half changed. */
 #include "store/pull.h"
 
+#include "store/catalog.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -36,7 +38,7 @@ static void start_pulls(struct fetch *fetch)
     while (!fetch->failure && fetch->started_count < fetch->blob_count &&
            fetch->waiting_count < fetch->waiter_count) {
         const struct blob *blob = &fetch->blobs[fetch->started_count++];
-        if (store_has(fetch->courier->store, blob))
+        if (catalog_is_trusted(fetch->courier->store, blob))
             continue;
         while (fetch->waiters[slot].pull)
             slot++;
@@ -125,9 +127,9 @@ static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
     if (blob_from_wire(&fetch->blobs[fetch->blob_count], wire))
         store_pin(fetch->courier->store, &fetch->blobs[fetch->blob_count++]);
     else
-        note_failure(
-            fetch, &(struct pull_failure){FETCH_SOURCE,
-                                          {"cannot fetch a file: its hash or size is malformed"}});
+        note_failure(fetch, &(struct pull_failure){
+                                .cause = FETCH_SOURCE,
+                                .error = {"cannot fetch a file: its hash or size is malformed"}});
 }
 
 struct fetch *courier_fetch(struct courier *courier, uint64_t peer, Wire__Blob *const *blobs,
@@ -159,6 +161,12 @@ enum fetch_cause courier_cause(const struct fetch *fetch)
 {
     assert(fetch->failure);
     return fetch->failure->cause;
+}
+
+const struct blob *courier_failed_blob(const struct fetch *fetch)
+{
+    assert(fetch->failure);
+    return &fetch->failure->blob;
 }
 
 void courier_release(struct fetch *fetch)

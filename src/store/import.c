@@ -1,7 +1,9 @@
 #include "store/import.h"
 
 #include "store/catalog.h"
+#include "store/seal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -13,10 +15,7 @@ enum { MAX_MEMOS = 1 << 20 };
 enum { FINE_GRAIN_MS = 20, COARSE_GRAIN_MS = 2000 };
 
 struct memo {
-    dev_t device;
-    ino_t inode;
-    struct timespec modified;
-    struct timespec changed;
+    struct seal seal;
     struct blob blob;
 };
 
@@ -27,11 +26,6 @@ struct import {
     enum store_method method;
     struct stat status; /* before the first read */
 };
-
-static bool same_time(struct timespec one, struct timespec other)
-{
-    return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
-}
 
 static uint64_t key_of(const struct stat *status)
 {
@@ -52,7 +46,7 @@ static bool has_settled(const struct stat *status)
 static void remember(struct store *store, const struct stat *status, const struct blob *blob)
 {
     struct memo *memo = alloc_zeroed(1, sizeof *memo);
-    *memo = (struct memo){status->st_dev, status->st_ino, status->st_mtim, status->st_ctim, *blob};
+    *memo = (struct memo){seal_of(status), *blob};
     pthread_mutex_lock(&store->lock);
     if (store->memos.count >= MAX_MEMOS)
         map_free(&store->memos, free);
@@ -65,10 +59,8 @@ static bool recall(struct store *store, const struct stat *status, struct blob *
 {
     pthread_mutex_lock(&store->lock);
     const struct memo *memo = map_get(&store->memos, key_of(status));
-    const bool known = memo && memo->device == status->st_dev && memo->inode == status->st_ino &&
-                       memo->blob.size == (uint64_t)status->st_size &&
-                       same_time(memo->modified, status->st_mtim) &&
-                       same_time(memo->changed, status->st_ctim);
+    const struct seal seal = seal_of(status);
+    const bool known = memo && seal_equal(&memo->seal, &seal);
     if (known)
         *blob = memo->blob;
     pthread_mutex_unlock(&store->lock);
@@ -86,7 +78,8 @@ static bool digest_file(const struct import *import, int copy_fd, struct blob *b
         error_format_errno(error, "cannot read %s", import->path);
     else if (!ok)
         error_format_errno(error, "cannot copy %s to %s", import->path, import->store->directory);
-    else if (blob->size != size || !same_time(after.st_mtim, import->status.st_mtim))
+    else if (blob->size != size || after.st_mtim.tv_sec != import->status.st_mtim.tv_sec ||
+             after.st_mtim.tv_nsec != import->status.st_mtim.tv_nsec)
         ok = fail(error, "%s changed while it was being read", import->path);
     if (ok && settled && (import->method == STORE_COPY || import->method == STORE_REFERENCE))
         remember(import->store, &import->status, blob);
@@ -97,7 +90,9 @@ static bool commit_pinned(struct store *store, const struct blob *blob, const ch
                           struct error *error)
 {
     store_pin(store, blob);
-    if (catalog_commit(store, blob, path, error))
+    catalog_withhold(store, blob); /* this node may be the only one to have it */
+    if (catalog_commit(store, blob, path, error) ||
+        (store_mend(store, errno) && catalog_commit(store, blob, path, error)))
         return true;
     store_unpin(store, blob);
     return false;
@@ -108,7 +103,8 @@ static bool pin_earlier_copy(const struct import *import, struct blob *blob)
     if (!recall(import->store, &import->status, blob))
         return false;
     store_pin(import->store, blob);
-    if (catalog_holds(import->store, AREA_WHOLE, blob))
+    catalog_withhold(import->store, blob);
+    if (catalog_holds(import->store, AREA_WHOLE, blob) && store_has(import->store, blob))
         return true;
     store_unpin(import->store, blob);
     return false;
@@ -171,8 +167,12 @@ bool import_file(struct store *store, int fd, const char *path, enum store_metho
         return add_spool(&import, blob, error);
     pthread_mutex_t *lane = &store->lanes[key_of(&import.status) % CATALOG_LANES];
     pthread_mutex_lock(lane);
-    const bool ok = method == STORE_REFERENCE ? add_reference(&import, blob, error)
-                                              : add_copy(&import, blob, error);
+    errno = 0;
+    const bool ok = method == STORE_REFERENCE
+                        ? add_reference(&import, blob, error)
+                        : add_copy(&import, blob, error) ||
+                              (store_mend(store, errno) && lseek(fd, 0, SEEK_SET) == 0 &&
+                               add_copy(&import, blob, error));
     pthread_mutex_unlock(lane);
     return ok;
 }

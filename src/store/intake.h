@@ -4,13 +4,16 @@
 
 #include "base/deque.h"
 #include "store/blob.h"
+#include "store/seal.h"
 
 struct intake {
     struct store *store;
     struct blob blob;
     char *path;
     EVP_MD_CTX *digest;
-    uint64_t offset; /* of the first byte that is neither written nor hashed */
+    uint64_t offset;  /* of the first byte that is neither written nor hashed */
+    struct seal seal; /* of the partial file, unless offset is 0 */
+    bool disturbed;   /* another process has changed that file, so a wrong hash may be its fault */
 };
 
 struct part {
@@ -18,12 +21,18 @@ struct part {
     uint8_t bytes[];
 };
 
-enum intake_result { INTAKE_OPEN, INTAKE_PRESENT, INTAKE_WRONG_HASH, INTAKE_FAILED };
+enum intake_result {
+    INTAKE_OPEN,
+    INTAKE_PRESENT,
+    INTAKE_WRONG_HASH,
+    INTAKE_MOVED, /* the partial file was cut or removed, and the intake goes on from its end */
+    INTAKE_FAILED,
+};
 
-/* Pins the blob. True if there is a partial file, for intake_resume(). */
+/* Pins the blob. True if there is a file of it, for intake_resume(). */
 bool intake_start(struct intake *intake, struct store *store, const struct blob *blob);
-/* Blocks. Hashes the partial file, or starts over if that cannot be done. */
-void intake_resume(struct intake *intake);
+/* Blocks. Hashes the whole file, which may prove sound, or else the partial one. */
+enum intake_result intake_resume(struct intake *intake);
 /* Blocks. Appends the parts, and commits the blob if it is whole. A wrong hash starts it over. */
 enum intake_result intake_append(struct intake *intake, const struct deque *parts,
                                  struct error *error);

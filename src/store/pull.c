@@ -21,6 +21,8 @@ struct pull {
     uint64_t sender_id; /* of the last part */
     bool mixed;         /* not all bytes are that sender's, so a wrong hash may not be its fault */
 
+    bool doubted; /* a sender has been told that its bytes were wrong */
+
     bool sought;        /* the seek hook has taken it up */
     bool helped;        /* it asks no waiter's peer, but only */
     uint64_t helper_id; /* which is 0 until a guide comes */
@@ -116,7 +118,7 @@ static void fail_waiter(struct pull *pull, struct waiter *waiter, enum fetch_cau
                         const char *why)
 {
     const struct blob_name name = blob_name(&pull->key.blob);
-    struct pull_failure failure = {.cause = cause};
+    struct pull_failure failure = {.cause = cause, .blob = pull->key.blob};
     error_format(&failure.error, "cannot fetch file %.12s: %s", name.text, why);
     end_waiter(pull, waiter, &failure);
 }
@@ -180,11 +182,9 @@ static void destroy(struct pull *pull)
 static void work(uv_work_t *job)
 {
     struct pull *pull = job->data;
-    pull->result = INTAKE_OPEN;
-    if (pull->resuming)
-        intake_resume(&pull->intake);
-    else
-        pull->result = intake_append(&pull->intake, &pull->batch, &pull->failure.error);
+    pull->result = pull->resuming
+                       ? intake_resume(&pull->intake)
+                       : intake_append(&pull->intake, &pull->batch, &pull->failure.error);
 }
 
 static void after_work(uv_work_t *job, int status);
@@ -224,8 +224,18 @@ static void take_wrong_hash(struct pull *pull)
     static const char why[] = "it has changed since it was named, or was damaged on the way";
     while (pull->key.blob.size == 0 && !TAILQ_EMPTY(&pull->waiters))
         fail_waiter(pull, TAILQ_FIRST(&pull->waiters), FETCH_SOURCE, why);
-    if (!pull->mixed)
-        blame(pull, pull->sender_id, FETCH_SOURCE, why);
+    if (!pull->mixed && !pull->intake.disturbed) {
+        const struct courier_options *options = &pull->courier->options;
+        const Wire__Transfer wrong =
+            courier_message(WIRE__TRANSFER__KIND__WRONG, &pull->key.blob, 0);
+        if (map_get(&pull->courier->peers, pull->sender_id))
+            options->send(options->context, pull->sender_id, &wrong, false);
+        /* A relay answers in the source's name, and may now find that its own copy is at fault. */
+        if (pull->doubted)
+            blame(pull, pull->sender_id, FETCH_SOURCE, why);
+        pull->doubted = true;
+    }
+    pull->intake.disturbed = false;
     pull->helped = false; /* any helper may have it from the one that spoilt it */
     pull->helper_id = 0;
     restart_at(pull, 0);
@@ -238,8 +248,9 @@ static void after_work(uv_work_t *job, int status)
     struct courier *courier = pull->courier;
     pull->busy = false;
     deque_free(&pull->batch, free);
-    if (pull->resuming) {
+    if ((pull->resuming && pull->result == INTAKE_OPEN) || pull->result == INTAKE_MOVED) {
         pull->resuming = false;
+        deque_free(&pull->parts, free);
         restart_at(pull, pull->intake.offset);
     } else if (pull->result == INTAKE_OPEN) {
         pull->written = pull->intake.offset;
@@ -248,6 +259,7 @@ static void after_work(uv_work_t *job, int status)
     } else {
         deque_free(&pull->parts, free);
         pull->failure.cause = FETCH_DISK;
+        pull->failure.blob = pull->key.blob;
         end_all(pull, pull->result == INTAKE_FAILED ? &pull->failure : NULL);
     }
     depot_progress(courier, &pull->key.blob);
@@ -340,7 +352,8 @@ void pull_receive(struct courier *courier, struct peer *peer, const struct blob 
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__MISSING) {
         blame(pull, peer->id, FETCH_SOURCE,
-              "the node that named it no longer has it, or cannot read it");
+              "at the node that stored it, it is unreadable, deleted or damaged; submit the task "
+              "again");
         change_peer(pull);
     } else if (transfer->kind == WIRE__TRANSFER__KIND__PART &&
                transfer->data.len == part_size_at(pull, pull->received)) {

@@ -6,6 +6,7 @@
 struct pull_failure {
     enum fetch_cause cause;
     struct error error;
+    struct blob blob;
 };
 
 struct waiter {

@@ -1,6 +1,7 @@
 #include "store/service.h"
 
 #include "base/deque.h"
+#include "base/file.h"
 #include "store/catalog.h"
 
 #include <errno.h>
@@ -39,31 +40,40 @@ static void free_want(void *item)
     free(want);
 }
 
-/* Frees the path. */
-static int open_path(char *path)
+static bool read_part(int fd, struct want *want)
 {
-    const int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    return TEMP_FAILURE_RETRY(pread(fd, want->bytes, want->size, (off_t)want->offset)) ==
+           (ssize_t)want->size;
+}
+
+static bool read_whole(struct store *store, struct want *want)
+{
+    struct reading reading;
+    if (!catalog_start_reading(store, &want->blob, true, &reading))
+        return false;
+    const bool read = read_part(reading.fd, want);
+    return catalog_end_reading(store, &want->blob, &reading) && read;
+}
+
+static bool read_arriving(struct store *store, struct want *want)
+{
+    char *path = catalog_path(store, AREA_PARTIAL, &want->blob);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     free(path);
-    return fd;
+    const bool read = fd >= 0 && read_part(fd, want);
+    file_close(&fd);
+    return read;
 }
 
 static void read_want(struct store *store, struct want *want)
 {
-    int fd = open_path(store_path(store, &want->blob));
+    want->bytes = alloc_resize(NULL, want->size, 1);
     /* In this order, since the one is renamed to the other at any moment. */
-    if (fd < 0 && want->relayed)
-        fd = open_path(catalog_path(store, AREA_PARTIAL, &want->blob));
-    if (fd < 0 && want->relayed)
-        fd = open_path(catalog_path(store, AREA_WHOLE, &want->blob));
-    if (fd < 0)
+    if (read_whole(store, want) ||
+        (want->relayed && (read_arriving(store, want) || read_whole(store, want))))
         return;
-    uint8_t *bytes = alloc_resize(NULL, want->size, 1);
-    if (TEMP_FAILURE_RETRY(pread(fd, bytes, want->size, (off_t)want->offset)) ==
-        (ssize_t)want->size)
-        want->bytes = bytes;
-    else
-        free(bytes);
-    close(fd);
+    free(want->bytes);
+    want->bytes = NULL;
 }
 
 static void read_batch(uv_work_t *job)

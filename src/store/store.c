@@ -1,11 +1,14 @@
 /* Opening a store: its format, its lock, and what earlier runs left in it. */
 #include "base/file.h"
+#include "base/lock.h"
+#include "base/private_directory.h"
 #include "store/catalog.h"
+#include "store/loan.h"
+#include "store/seal.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,7 +19,6 @@ static const char *const FORMATS[] = {
     [STORE_DURABLE] = "muster store 1\n",
     [STORE_CACHE] = "muster cache 1\n",
 };
-static const char BOOT_ID_PATH[] = "/proc/sys/kernel/random/boot_id";
 
 struct found {
     struct blob blob;
@@ -28,10 +30,11 @@ static bool claim(struct store *store, struct error *error)
 {
     char *path = alloc_format("%s/format", store->directory);
     const int fd = store->format_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    store->lock_fd = fd < 0 ? -1 : lock_open(path, O_RDWR);
     free(path);
-    if (fd < 0)
+    if (store->lock_fd < 0)
         return fail_errno(error, "cannot open %s/format", store->directory);
-    if (lockf(fd, F_TLOCK, 0) != 0)
+    if (lockf(store->lock_fd, F_TLOCK, 0) != 0 && !lock_is_unsupported(errno))
         return errno == EAGAIN || errno == EACCES
                    ? fail(error, "%s is in use by another process", store->directory)
                    : fail_errno(error, "cannot lock %s/format", store->directory);
@@ -47,8 +50,9 @@ static bool claim(struct store *store, struct error *error)
 static bool make_areas(const struct store *store, struct error *error)
 {
     bool ok = true;
-    for (enum area area = 0; ok && area < AREA_COUNT; area++) {
-        char *path = catalog_area(store, area);
+    for (enum area area = 0; ok && area <= AREA_COUNT; area++) {
+        char *path = area < AREA_COUNT ? catalog_area(store, area)
+                                       : alloc_format("%s/work", store->directory);
         ok = file_make_directories(path, 0700) || fail_errno(error, "cannot make %s", path);
         free(path);
     }
@@ -59,19 +63,47 @@ static bool make_areas(const struct store *store, struct error *error)
     return ok;
 }
 
-static bool renew_scratch(const struct store *store, struct error *error)
+/* Work in progress, and what earlier versions kept for tasks to link to. What cannot be removed is
+ * in nobody's way, since every name there is new. */
+static void remove_leftovers(const struct store *store)
 {
-    char *path = alloc_format("%s/work", store->directory);
-    /* What cannot be removed is in nobody's way, since every name there is new. */
-    file_remove_tree(path);
-    const bool ok = file_make_directories(path, 0700) || fail_errno(error, "cannot make %s", path);
-    free(path);
-    return ok;
+    static const char *const names[] = {"work", "shared", "shared-programs", "boot"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char *path = alloc_format("%s/%s", store->directory, names[i]);
+        file_remove_tree(path);
+        free(path);
+    }
 }
 
-char *store_scratch_pattern(const struct store *store)
+/* A temporary store is in a directory of TMPDIR, which may have gone too. */
+static bool restore(const struct store *store)
 {
-    return alloc_format("%s/work/XXXXXX", store->directory);
+    char *parent = file_parent(store->directory);
+    const bool restored =
+        private_directory_restore(parent) && make_areas(store, &(struct error){0});
+    free(parent);
+    return restored;
+}
+
+char *store_scratch_pattern(struct store *store)
+{
+    char *work = alloc_format("%s/work", store->directory);
+    if (access(work, F_OK) != 0)
+        restore(store);
+    char *pattern = alloc_format("%s/XXXXXX", work);
+    free(work);
+    return pattern;
+}
+
+bool store_mend(struct store *store, int code)
+{
+    const bool is_full = code == ENOSPC || code == EDQUOT;
+    /* Spare files go first, since they pin their blobs. */
+    const bool dropped = is_full && loan_drop_spares(store, true);
+    const bool mended =
+        is_full ? catalog_evict_all(store) || dropped : code == ENOENT && restore(store);
+    errno = code;
+    return mended;
 }
 
 /* Appends a struct found for each blob, and removes the drafts that a crash left. */
@@ -126,55 +158,6 @@ static bool load(struct store *store, struct error *error)
     return ok;
 }
 
-/* Those that have a file in the area become partial. */
-static bool demote_blobs(const struct store *store, enum area area, struct error *error)
-{
-    struct buffer list = {0};
-    bool ok = list_area(store, area, &list, error);
-    const struct found *found = (const struct found *)list.data;
-    for (size_t i = 0; ok && i < list.size / sizeof *found; i++) {
-        char *whole = catalog_path(store, AREA_WHOLE, &found[i].blob);
-        char *partial = catalog_path(store, AREA_PARTIAL, &found[i].blob);
-        ok = (chmod(whole, 0600) == 0 && rename(whole, partial) == 0) || errno == ENOENT ||
-             fail_errno(error, "cannot move %s", whole);
-        free(partial);
-        free(whole);
-    }
-    buffer_free(&list);
-    return ok;
-}
-
-/* A cache syncs nothing, so after a reboot any blob may be torn. They all become partial files:
- * the next fetch of one hashes it, and moves no byte if it is sound. */
-static bool distrust_earlier_boots(const struct store *store, struct error *error)
-{
-    struct buffer now = {0};
-    struct buffer before = {0};
-    char *path = alloc_format("%s/boot", store->directory);
-    bool ok = file_read_all(BOOT_ID_PATH, LINE_BYTES, &now) ||
-              fail_errno(error, "cannot read %s", BOOT_ID_PATH);
-    if (ok && (!file_read_all(path, LINE_BYTES, &before) ||
-               strcmp(buffer_text(&now), buffer_text(&before)) != 0))
-        ok = demote_blobs(store, AREA_WHOLE, error) &&
-             (file_create(path, O_TRUNC, 0600, now.data, now.size) ||
-              fail_errno(error, "cannot write %s", path));
-    free(path);
-    buffer_free(&before);
-    buffer_free(&now);
-    return ok;
-}
-
-/* A task of an earlier run may have written to a blob that it had on loan. */
-static bool end_sharing(const struct store *store, enum area area, struct error *error)
-{
-    char *path = catalog_area(store, area);
-    const bool ok = (store->kind == STORE_DURABLE || demote_blobs(store, area, error)) &&
-                    ((file_remove_tree(path) && file_make_directories(path, 0700)) ||
-                     fail_errno(error, "cannot make %s", path));
-    free(path);
-    return ok;
-}
-
 struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
                          struct error *error)
 {
@@ -187,15 +170,19 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     store->directory = absolute;
     store->kind = kind;
     store->max_bytes = max_bytes;
-    store->opened_s = time(NULL);
     TAILQ_INIT(&store->unpinned);
     pthread_mutex_init(&store->lock, NULL);
-    for (size_t i = 0; i < CATALOG_LANES; i++)
+    pthread_mutex_init(&store->loan_lock, NULL);
+    for (size_t i = 0; i < CATALOG_LANES; i++) {
         pthread_mutex_init(&store->lanes[i], NULL);
-    if (claim(store, error) && make_areas(store, error) && renew_scratch(store, error) &&
-        end_sharing(store, AREA_SHARED, error) && end_sharing(store, AREA_SHARED_PROGRAM, error) &&
-        (kind == STORE_DURABLE || distrust_earlier_boots(store, error)) && load(store, error))
-        return store;
+        pthread_mutex_init(&store->check_lanes[i], NULL);
+    }
+    if (claim(store, error)) {
+        store->exact_seals = seal_is_exact(store->format_fd);
+        remove_leftovers(store);
+        if (make_areas(store, error) && load(store, error))
+            return store;
+    }
     store_close(store);
     return NULL;
 }
@@ -204,12 +191,16 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
+    loan_end_all(store);
     catalog_free(store);
-    for (size_t i = 0; i < CATALOG_LANES; i++)
+    for (size_t i = 0; i < CATALOG_LANES; i++) {
         pthread_mutex_destroy(&store->lanes[i]);
+        pthread_mutex_destroy(&store->check_lanes[i]);
+    }
+    pthread_mutex_destroy(&store->loan_lock);
     pthread_mutex_destroy(&store->lock);
-    if (store->format_fd >= 0)
-        close(store->format_fd);
+    file_close(&store->format_fd);
+    file_close(&store->lock_fd);
     free(store->directory);
     free(store);
 }

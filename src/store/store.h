@@ -1,5 +1,8 @@
 /* Blobs by the SHA-256 of their contents, in a private directory. Any thread may call.
  *
+ * The store hands out a blob only if its file has not changed since this process hashed it. A file
+ * that was deleted or damaged counts as absent, so that it is fetched or added again.
+ *
  * A pin keeps a blob from eviction and from sweeps. Pins count, and end with the process. */
 #pragma once
 
@@ -43,20 +46,35 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
 void store_close(struct store *store);
 /* A path for work in progress on the store's file system, in a directory that store_open()
  * empties. It ends in XXXXXX, for mkdtemp() or mkostemp(). The caller frees it. */
-NEVER_NULL char *store_scratch_pattern(const struct store *store);
+NEVER_NULL char *store_scratch_pattern(struct store *store);
+/* Blocks. After a write in the store has failed with this errno, which it preserves: makes room on
+ * a full disk, or restores directories that were removed. True if another try may succeed. */
+bool store_mend(struct store *store, int code);
+/* Blocks. Removes a directory that tree_unpack() filled for a task, once the task has ended. Its
+ * large files are kept for the next task if they are unchanged. */
+void store_reclaim(struct store *store, const char *directory);
+/* Blocks. Removes those kept files whose blobs are no longer pinned. */
+void store_drop_spares(struct store *store);
+/* Whether any process has the file open for writing, where the file system can tell. */
+bool store_file_has_writer(int fd);
 
 /* Blocks. On success the blob is present and pinned. An unchanged file is read only once. */
 bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,
                struct error *error);
 
-/* These four are quick enough for the loop. A blob can be pinned before it is present. */
+/* Both are quick. A blob can be pinned before it is present. */
+void store_pin(struct store *store, const struct blob *blob);
+void store_unpin(struct store *store, const struct blob *blob);
+
+/* These are quick for a blob that was just added or fetched. They block to hash one that an earlier
+ * process left, or that has been touched since. */
 bool store_has(struct store *store, const struct blob *blob);
 /* A file to read while the blob is pinned, or NULL if it is absent. The caller frees it. */
 char *store_path(struct store *store, const struct blob *blob);
-void store_pin(struct store *store, const struct blob *blob);
-void store_unpin(struct store *store, const struct blob *blob);
 /* As store_path(); NULL too if wire is NULL or malformed, and then store may be NULL. */
 char *store_locate(struct store *store, const Wire__Blob *wire);
+/* As store_locate(), for a pinned blob whose file no task may be given from now on. */
+char *store_keep(struct store *store, const Wire__Blob *wire);
 
 /* Blocks. Removes each blob, whole or partial, that is not wanted, unless it is pinned or becomes
  * so during the sweep. The predicate may call the store. */

@@ -20,7 +20,8 @@ enum tree_source {
 };
 
 enum tree_target {
-    /* A task's own directory. Nothing is synced, and a large file is a read-only hard link. */
+    /* A task's own directory. Nothing is synced, and it ends in store_reclaim(). The path
+     * must be a real one. */
     TREE_PRIVATE,
     /* The user's directory: independent, synced copies. */
     TREE_USER,
@@ -46,6 +47,7 @@ void tree_release(struct store *store, struct tree *tree);
 void tree_free(struct tree *tree);
 
 /* Recreates entries, which may be hostile, in a directory that it makes if need be. Their blobs
- * must be pinned. Each file appears whole or not at all; those before a failure stay. */
+ * must be pinned. Each file appears whole or not at all; those before a failure stay. errno is then
+ * ESTALE if a blob is absent or has changed. */
 bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
                  enum tree_target target, struct error *error);

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "store/export.h"
+#include "store/loan.h"
 #include "store/name.h"
 
 #include <errno.h>
@@ -24,7 +25,7 @@ static const char *leaf_of(const char *name)
     return slash ? slash + 1 : name;
 }
 
-static bool check_entry(struct store *store, const Wire__File *file, struct error *error)
+static bool check_entry(const Wire__File *file, struct error *error)
 {
     if (!name_check(file->name, error))
         return false;
@@ -35,14 +36,13 @@ static bool check_entry(struct store *store, const Wire__File *file, struct erro
     if (file->kind != WIRE__FILE__KIND__REGULAR || !blob_from_wire(&blob, file->blob) || !*leaf ||
         strcmp(leaf, ".") == 0)
         return name_fail(error, "write", file->name, "its entry is malformed");
-    return store_has(store, &blob) ||
-           name_fail(error, "write", file->name, "its contents are not in the store");
+    return true;
 }
 
 static bool refuse(const struct unpacking *unpacking, const char *name)
 {
     const char *cause = errno == ELOOP    ? "a symbolic link is in the way"
-                        : errno == ESTALE ? "its source has changed or gone"
+                        : errno == ESTALE ? "its stored copy has changed or gone"
                                           : strerror(errno);
     char *path = alloc_format("%s/%s", unpacking->directory, name);
     name_fail(unpacking->error, "write", path, cause);
@@ -92,9 +92,13 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
     if (!enter_folder(unpacking, file->name, (size_t)(leaf - file->name), 0777))
         return false;
     store_pin(unpacking->store, &blob);
+    char *task_path = unpacking->target == TREE_PRIVATE
+                          ? alloc_format("%s/%s", unpacking->directory, file->name)
+                          : NULL;
     const bool ok =
-        export_file(unpacking->store, &blob, mode, unpacking->target, unpacking->folder_fd, leaf) ||
+        export_file(unpacking->store, &blob, mode, unpacking->folder_fd, leaf, task_path) ||
         refuse(unpacking, file->name);
+    free(task_path);
     store_unpin(unpacking->store, &blob);
     return ok;
 }
@@ -117,7 +121,7 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     if (count > TREE_MAX_ENTRIES)
         return fail(error, "a task has at most %d files, not %zu", TREE_MAX_ENTRIES, count);
     for (size_t i = 0; i < count; i++)
-        if (!check_entry(store, files[i], error))
+        if (!check_entry(files[i], error))
             return false;
     if (!make_base(directory, target))
         return fail_errno(error, "cannot make %s", directory);
@@ -130,6 +134,8 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     for (size_t i = 0; ok && i < count; i++)
         ok = unpack_entry(&unpacking, files[i]);
     ok = leave_folder(&unpacking) && ok;
-    close(unpacking.base_fd);
+    file_close(&unpacking.base_fd);
+    if (ok && target == TREE_PRIVATE && count)
+        loan_await_seals(store, directory);
     return ok;
 }

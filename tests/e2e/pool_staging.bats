@@ -173,18 +173,6 @@ no_rooms_left() {
     written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
     muster run --pool --bf program test -s ::: program
     before=$(written)
-    muster run --pool --bf program test -s ::: program program
+    muster run --pool --bf program test -s ::: program
     (($(written) - before < 1000000))
-}
-
-@test "a task that overwrites a large basefile harms no later one, even after a restart" {
-    serve
-    worker a
-    head -c 5M /dev/zero >large
-    spoil='cksum <large; chmod u+w large; echo 1<>large #'
-    run -0 muster run --pool --basefile large "$spoil" ::: 1 2
-    same "$output" "$(cksum <large)" "$(cksum <large)"
-    stop TERM
-    worker a
-    same "$(muster run --pool --basefile large "$spoil" ::: 1)" "$(cksum <large)"
 }

@@ -45,7 +45,8 @@ struct outcome {
 static inline void net_send(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)
 {
     struct site *site = context;
-    assert_int_equal(bulk, transfer->kind != WIRE__TRANSFER__KIND__WANT);
+    assert_int_equal(bulk, transfer->kind == WIRE__TRANSFER__KIND__PART ||
+                               transfer->kind == WIRE__TRANSFER__KIND__MISSING);
     site->sent_bytes += transfer->data.len;
     struct letter *letter = alloc_zeroed(1, sizeof *letter);
     *letter = (struct letter){site->id, peer, proto_copy(transfer)};

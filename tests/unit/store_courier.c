@@ -1,5 +1,10 @@
 #include "couriers.h"
 
+#include "store/blob.h"
+#include "store/seal.h"
+
+#include <fcntl.h>
+
 enum {
     LARGE_BYTES = 3 * COURIER_WINDOW_BYTES + 17,
     SOME_BYTES = 5 * COURIER_PART_BYTES,
@@ -18,11 +23,13 @@ static void expect_fetched(struct net *net, const struct blob *blob, uint32_t se
     blobs_expect_held(net->sites[TAKER].store, blob, seed);
 }
 
-static void expect_failure(struct net *net, const struct blob *blob, const char *cause)
+static void expect_failure(struct net *net, const struct blob *blob, enum fetch_cause cause,
+                           const char *why)
 {
     struct outcome outcome;
     net_fetch(net, GIVER, blob, false, &outcome);
-    assert_contains(net_await(net, &outcome), cause);
+    assert_contains(net_await(net, &outcome), why);
+    assert_int_equal(courier_cause(outcome.fetch), cause);
     assert_false(store_has(net->sites[TAKER].store, blob));
     courier_release(outcome.fetch);
 }
@@ -106,7 +113,7 @@ static void a_transfer_resumes_after_cuts_and_a_restart(void **state)
     assert_int_equal(net->delivered_bytes, LARGE_BYTES);
 }
 
-static void after_a_reboot_only_torn_blobs_travel_again(void **state)
+static void after_a_restart_only_damaged_blobs_travel_again(void **state)
 {
     struct net *net = *state;
     const struct blob sound = blobs_add(net->sites[TAKER].store, 1, 1000);
@@ -116,7 +123,6 @@ static void after_a_reboot_only_torn_blobs_travel_again(void **state)
     net_stop(net);
     blobs_write(path, 3, 2000);
     free(path);
-    workspace_write("taker/boot", "an earlier one\n");
     net_start(net);
     assert_false(store_has(net->sites[TAKER].store, &torn));
     expect_fetched(net, &sound, 1);
@@ -127,23 +133,57 @@ static void after_a_reboot_only_torn_blobs_travel_again(void **state)
 static void failures_name_their_cause(void **state)
 {
     struct net *net = *state;
-    expect_failure(net, &(struct blob){.size = 5}, "no longer has it");
-    expect_failure(net, &(struct blob){.size = 0}, "damaged");
-    expect_failure(net, &(struct blob){.size = UINT64_MAX}, "malformed");
+    expect_failure(net, &(struct blob){.size = 5}, FETCH_SOURCE, "deleted or damaged");
+    expect_failure(net, &(struct blob){.size = 0}, FETCH_SOURCE, "damaged");
+    expect_failure(net, &(struct blob){.size = UINT64_MAX}, FETCH_SOURCE, "malformed");
 
     struct blob blob;
     struct error error;
     workspace_write("input", "one");
     assert_true(store_add(net->sites[GIVER].store, "input", STORE_REFERENCE, &blob, &error));
     workspace_write("input", "two");
-    expect_failure(net, &blob, "has changed");
+    expect_failure(net, &blob, FETCH_SOURCE, "has changed");
 
     blob = offer(net, 1, SOME_BYTES);
     workspace_limit_files(COURIER_PART_BYTES);
-    expect_failure(net, &blob, "/taker/partial/");
+    expect_failure(net, &blob, FETCH_DISK, "/taker/partial/");
     workspace_limit_files(RLIM_INFINITY);
     assert_int_equal(blobs_count_files("taker/partial"), 0);
     expect_fetched(net, &blob, 1);
+}
+
+static void a_partial_file_that_is_harmed_meanwhile_is_not_kept(void **state)
+{
+    struct net *net = *state;
+    for (uint32_t removes = 0; removes < 2; removes++) {
+        const struct blob blob = offer(net, removes, LARGE_BYTES);
+        char *path = alloc_format("taker/partial/%s", blob_name(&blob).text);
+        struct outcome outcome;
+        net_fetch(net, GIVER, &blob, false, &outcome);
+        net_deliver(net, net->delivered_bytes + SOME_BYTES);
+        while (net->loop.active_reqs.count) /* until no thread writes */
+            uv_run(&net->loop, UV_RUN_ONCE);
+        const int fd = open(path, O_WRONLY | O_CLOEXEC);
+        assert_true(seal_await_tick(fd) && write(fd, "!", 1) == 1 && close(fd) == 0);
+        assert_true(!removes || unlink(path) == 0);
+        assert_string_equal(net_await(net, &outcome), "");
+        blobs_expect_held(net->sites[TAKER].store, &blob, removes);
+        free(path);
+    }
+}
+
+/* A store serves what it found at its start without reading it through first. */
+static void a_sender_learns_that_its_copy_is_damaged(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, 1000);
+    char *path = store_path(net->sites[GIVER].store, &blob);
+    net_stop(net);
+    blobs_write(path, 2, 1000);
+    net_start(net);
+    expect_failure(net, &blob, FETCH_SOURCE, "deleted or damaged");
+    assert_int_equal(access(path, F_OK), -1);
+    free(path);
 }
 
 static void only_a_silent_peer_that_is_up_times_out(void **state)
@@ -158,7 +198,7 @@ static void only_a_silent_peer_that_is_up_times_out(void **state)
     net_fetch(net, SPARE, &(struct blob){.size = 1}, true, &patient);
     net->sites[GIVER].deaf = true;
     for (int i = 0; i < 3; i++)
-        expect_failure(net, &blob, "stopped sending");
+        expect_failure(net, &blob, FETCH_LINK, "stopped sending");
     assert_int_equal(patient.call_count, 0);
 }
 
@@ -209,8 +249,10 @@ int main(void)
         COURIER_TEST(a_small_blob_overtakes_a_large_one),
         COURIER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
         COURIER_TEST(a_transfer_resumes_after_cuts_and_a_restart),
-        COURIER_TEST(after_a_reboot_only_torn_blobs_travel_again),
+        COURIER_TEST(after_a_restart_only_damaged_blobs_travel_again),
         COURIER_TEST(failures_name_their_cause),
+        COURIER_TEST(a_partial_file_that_is_harmed_meanwhile_is_not_kept),
+        COURIER_TEST(a_sender_learns_that_its_copy_is_damaged),
         COURIER_TEST(only_a_silent_peer_that_is_up_times_out),
         COURIER_TEST(a_flood_grows_neither_disk_nor_backlog),
     };

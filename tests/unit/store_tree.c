@@ -5,6 +5,7 @@
 #include "wire/proto.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define TREE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -182,25 +183,73 @@ static void a_changed_reference_is_never_unpacked(void **state)
     assert_int_equal(blobs_count_files("out"), 0);
 }
 
-static void tasks_share_a_large_input_but_cannot_poison_it(void **state)
+/* A task's directory, which the caller frees. */
+static char *start_task(struct fixture *f)
+{
+    char *room = store_scratch_pattern(f->store);
+    assert_true(mkdtemp(room) && unpack(f, room, TREE_PRIVATE));
+    assert_int_equal(chdir(room), 0);
+    blobs_expect("data", 1, EXPORT_LEND_BYTES);
+    assert_int_equal(status_of("data").st_nlink, 1);
+    return room;
+}
+
+static void end_task(struct fixture *f, char *room)
+{
+    assert_int_equal(chdir(f->workspace), 0);
+    store_reclaim(f->store, room);
+    assert_int_equal(access(room, F_OK), -1);
+    free(room);
+}
+
+/* At once, and with no trace but the time of the last change. */
+static void spoil_by_writing(void)
+{
+    const struct stat before = status_of("data");
+    const int fd = open("data", O_WRONLY | O_CLOEXEC);
+    assert_int_equal(write(fd, "!", 1), 1);
+    assert_int_equal(futimens(fd, (struct timespec[]){before.st_atim, before.st_mtim}), 0);
+    close(fd);
+}
+
+static void spoil_by_mapping(void)
+{
+    const int fd = open("data", O_RDWR | O_CLOEXEC);
+    volatile char *bytes = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    assert_ptr_not_equal(bytes, MAP_FAILED);
+    bytes[0] = (char)(bytes[0] + 1);
+    munmap((void *)bytes, 1);
+    close(fd);
+}
+
+static void no_task_reads_what_another_wrote_to_a_large_input(void **state)
 {
     struct fixture *f = *state;
-    blobs_write("in/data", 1, EXPORT_SHARE_BYTES);
-    blobs_write("in/program", 1, EXPORT_SHARE_BYTES);
-    assert_int_equal(chmod("in/program", 0700), 0);
+    blobs_write("in/data", 1, EXPORT_LEND_BYTES);
     assert_true(pack(f, ".", TREE_INPUT));
-    assert_true(unpack(f, "one", TREE_PRIVATE) && unpack(f, "two", TREE_PRIVATE));
-    assert_true(unpack(f, "two", TREE_PRIVATE));
-    assert_int_equal(blobs_count_files("two"), 2);
-    assert_int_equal(status_of("one/data").st_ino, status_of("two/data").st_ino);
-    assert_int_equal(status_of("one/data").st_mode, S_IFREG | 0444);
-    assert_int_equal(status_of("one/program").st_mode, S_IFREG | 0555);
+    char *running = start_task(f);
+    for (int i = 0; i < 6; i++) {
+        char *room = start_task(f);
+        (i % 2 ? spoil_by_mapping : spoil_by_writing)();
+        end_task(f, room);
+    }
+    assert_int_equal(chdir(running), 0);
+    blobs_expect("data", 1, EXPORT_LEND_BYTES);
+    end_task(f, running);
+}
 
-    assert_int_equal(chmod("one/data", 0644), 0);
-    blobs_write("one/data", 2, EXPORT_SHARE_BYTES);
-    assert_int_equal(chmod("one/data", 0444), 0);
-    assert_true(unpack(f, "three", TREE_PRIVATE));
-    blobs_expect("three/data", 1, EXPORT_SHARE_BYTES);
+static void a_blob_that_this_node_added_is_never_lent_itself(void **state)
+{
+    struct fixture *f = *state;
+    blobs_write("in/data", 1, EXPORT_LEND_BYTES);
+    assert_true(pack(f, "data", TREE_INPUT));
+    struct blob blob;
+    assert_true(blob_from_wire(&blob, f->tree.files[0]->blob));
+    catalog_note_fetched(f->store, &blob);
+    char *room = start_task(f);
+    spoil_by_writing();
+    end_task(f, room);
+    blobs_expect_held(f->store, &blob, 1);
 }
 
 /* A worker would otherwise grow with every task that returns a file. */
@@ -226,7 +275,8 @@ int main(void)
         TREE_TEST(nothing_is_written_outside),
         TREE_TEST(a_file_is_replaced_whole_or_not_at_all),
         TREE_TEST(a_changed_reference_is_never_unpacked),
-        TREE_TEST(tasks_share_a_large_input_but_cannot_poison_it),
+        TREE_TEST(no_task_reads_what_another_wrote_to_a_large_input),
+        TREE_TEST(a_blob_that_this_node_added_is_never_lent_itself),
         TREE_TEST(returned_files_leave_no_memo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,8 @@
+/* A directory of this user's that a cleaner of temporary files may remove at any time. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Makes it again, with its parents, if it has gone. Its name is no secret any more, so this fails
+ * with EPERM if another user has made it in the meantime. False with errno set. */
+bool private_directory_restore(const char *path);

@@ -1,0 +1,82 @@
+#include "store/seal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <uv.h>
+
+/* The coarsest dates are FAT's, and the kernel's longest tick is 10 ms. */
+enum { BACKDATE_S = 2, MAX_TICK_MS = 50 };
+
+static bool same_time(struct timespec one, struct timespec other)
+{
+    return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
+}
+
+struct seal seal_of(const struct stat *status)
+{
+    return (struct seal){status->st_dev,   status->st_ino,  status->st_size,
+                         status->st_nlink, status->st_mtim, status->st_ctim};
+}
+
+bool seal_equal(const struct seal *one, const struct seal *other)
+{
+    return one->device == other->device && one->inode == other->inode && one->size == other->size &&
+           one->link_count == other->link_count && same_time(one->modified, other->modified) &&
+           same_time(one->changed, other->changed);
+}
+
+bool seal_read(struct seal *seal, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *seal = seal_of(&status);
+    if (!S_ISREG(status.st_mode))
+        errno = EINVAL;
+    return S_ISREG(status.st_mode);
+}
+
+bool seal_make(struct seal *seal, const char *path)
+{
+    const struct timespec dates[] = {{.tv_nsec = UTIME_NOW}, {.tv_sec = time(NULL) - BACKDATE_S}};
+    utimensat(AT_FDCWD, path, dates, 0);
+    return seal_read(seal, path);
+}
+
+bool seal_holds(const struct seal *seal, const char *path)
+{
+    struct seal now;
+    return seal_read(&now, path) && seal_equal(&now, seal);
+}
+
+/* In memory, a write through a mapping changes no date if the page was read first. */
+bool seal_is_exact(int fd)
+{
+    struct statfs system;
+    struct stat status;
+    return fstatfs(fd, &system) == 0 && system.f_type != TMPFS_MAGIC &&
+           (unsigned)system.f_type != RAMFS_MAGIC && fstat(fd, &status) == 0 &&
+           status.st_ctim.tv_nsec != 0;
+}
+
+static bool touch(int fd, struct stat *status)
+{
+    return futimens(fd, NULL) == 0 && fstat(fd, status) == 0;
+}
+
+/* It asks the file system, whose clock may be a server's. */
+bool seal_await_tick(int fd)
+{
+    struct stat first, now;
+    if (!touch(fd, &first))
+        return false;
+    for (int ms = 0; ms < MAX_TICK_MS && touch(fd, &now); ms++) {
+        if (!same_time(now.st_ctim, first.st_ctim))
+            return true;
+        uv_sleep(1);
+    }
+    return false;
+}

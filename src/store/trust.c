@@ -1,0 +1,292 @@
+/* Whether a blob's whole file still has the right bytes: sealing it, hashing it again, reading it,
+ * and following it while a task has it. */
+#include "store/entry.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *path_of(const struct store *store, const struct entry *entry)
+{
+    return entry->lent_path ? alloc_string(entry->lent_path)
+                            : catalog_path(store, AREA_WHOLE, &entry->key.blob);
+}
+
+static void set_trust(struct store *store, struct entry *entry, enum trust trust)
+{
+    entry->trust = trust;
+    entry->edition = ++store->edition_count;
+}
+
+/* The file is the task's from now on. The next one stays here, so the blob is fetched again once.
+ */
+static void give_up_lent(struct store *store, struct entry *entry)
+{
+    free(entry->lent_path);
+    entry->lent_path = NULL;
+    entry->withheld = true;
+    entry_account(store, entry, AREA_WHOLE, false, 0);
+    set_trust(store, entry, TRUST_DOUBTED);
+}
+
+static struct entry *inspect(struct store *store, struct entry *entry)
+{
+    if (!entry || !entry->holds[AREA_WHOLE] ||
+        (entry->trust != TRUST_SEALED && entry->trust != TRUST_DAMAGED))
+        return entry;
+    char *path = path_of(store, entry);
+    const bool holds = seal_holds(&entry->seal, path);
+    free(path);
+    if (!holds && entry->lent_path)
+        give_up_lent(store, entry);
+    else if (!holds)
+        set_trust(store, entry, TRUST_DOUBTED);
+    return entry;
+}
+
+static bool is_in(const struct entry *entry, enum trust trust)
+{
+    return entry && entry->holds[AREA_WHOLE] && entry->trust == trust;
+}
+
+static bool is_present(const struct entry *entry, const struct blob *blob)
+{
+    return entry && (is_in(entry, TRUST_SEALED) || entry->reference) &&
+           entry->key.blob.size == blob->size;
+}
+
+static bool needs_check(const struct entry *entry, bool receiver_checks)
+{
+    return is_in(entry, TRUST_DOUBTED) || (is_in(entry, TRUST_INHERITED) && !receiver_checks);
+}
+
+/* False if the file is unreadable or changes meanwhile, which says nothing of its bytes. */
+static bool hash_file(const char *path, struct seal *seal, struct blob *found)
+{
+    const int fd = seal_read(seal, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return false;
+    const bool read = blob_of_file(fd, found);
+    close(fd);
+    return read && seal_holds(seal, path);
+}
+
+/* A durable store keeps a damaged file, since its owner may have nothing better. */
+static void judge(struct store *store, struct entry *entry, const char *path,
+                  const struct blob *found)
+{
+    const bool sound = memcmp(found->hash, entry->key.blob.hash, STORE_HASH_BYTES) == 0;
+    const bool kept = sound || store->kind == STORE_DURABLE || unlink(path) != 0;
+    set_trust(store, entry, sound ? TRUST_SEALED : TRUST_DAMAGED);
+    entry_account(store, entry, AREA_WHOLE, kept, kept ? found->size : 0);
+    if (sound)
+        entry->key.blob.size = found->size;
+}
+
+static void check(struct store *store, const struct blob *blob)
+{
+    pthread_mutex_t *lane = &store->check_lanes[blob->hash[0] % CATALOG_LANES];
+    char *path = catalog_path(store, AREA_WHOLE, blob);
+    pthread_mutex_lock(lane);
+    struct entry *entry = entry_lock(store, blob);
+    const bool needed = needs_check(entry, false);
+    const uint64_t edition = needed ? entry->edition : 0;
+    entry_unlock(store);
+    struct seal seal;
+    struct blob found;
+    if (needed && hash_file(path, &seal, &found)) {
+        entry = entry_lock(store, blob);
+        if (needs_check(entry, false) && entry->edition == edition) {
+            entry->seal = seal;
+            judge(store, entry, path, &found);
+        }
+        entry_unlock(store);
+    }
+    pthread_mutex_unlock(lane);
+    free(path);
+}
+
+static struct entry *lock_checked(struct store *store, const struct blob *blob,
+                                  bool receiver_checks)
+{
+    struct entry *entry = inspect(store, entry_lock(store, blob));
+    if (!needs_check(entry, receiver_checks))
+        return entry;
+    entry_unlock(store);
+    check(store, blob);
+    return entry_lock(store, blob);
+}
+
+bool catalog_is_trusted(struct store *store, const struct blob *blob)
+{
+    const bool present = is_present(inspect(store, entry_lock(store, blob)), blob);
+    entry_unlock(store);
+    return present;
+}
+
+bool store_has(struct store *store, const struct blob *blob)
+{
+    const bool present = is_present(lock_checked(store, blob, false), blob);
+    entry_unlock(store);
+    return present;
+}
+
+char *store_path(struct store *store, const struct blob *blob)
+{
+    const struct entry *entry = lock_checked(store, blob, false);
+    char *path = NULL;
+    if (is_in(entry, TRUST_SEALED))
+        path = path_of(store, entry);
+    else if (entry && entry->reference)
+        path = alloc_string(entry->reference);
+    entry_unlock(store);
+    return path;
+}
+
+char *store_locate(struct store *store, const Wire__Blob *wire)
+{
+    struct blob blob;
+    return blob_from_wire(&blob, wire) ? store_path(store, &blob) : NULL;
+}
+
+bool catalog_start_reading(struct store *store, const struct blob *blob, bool receiver_checks,
+                           struct reading *reading)
+{
+    const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    const struct entry *entry = lock_checked(store, blob, receiver_checks);
+    const bool is_ours =
+        is_in(entry, TRUST_SEALED) || (receiver_checks && is_in(entry, TRUST_INHERITED));
+    *reading = (struct reading){.fd = -1, .is_reference = !is_ours && entry && entry->reference};
+    char *path = reading->is_reference ? alloc_string(entry->reference) : NULL;
+    errno = ESTALE;
+    /* Under the lock, since lending moves the file. */
+    if (is_ours) {
+        path = path_of(store, entry);
+        reading->fd = open(path, flags);
+        reading->edition = entry->edition;
+    }
+    entry_unlock(store);
+    if (reading->is_reference)
+        reading->fd = open(path, flags);
+    free(path);
+    return reading->fd >= 0;
+}
+
+bool catalog_end_reading(struct store *store, const struct blob *blob, struct reading *reading)
+{
+    const int code = errno;
+    close(reading->fd);
+    const struct entry *entry = inspect(store, entry_lock(store, blob));
+    const bool unchanged = reading->is_reference || (entry && entry->edition == reading->edition);
+    entry_unlock(store);
+    errno = code;
+    return unchanged;
+}
+
+void catalog_doubt(struct store *store, const struct blob *blob)
+{
+    struct entry *entry = entry_lock(store, blob);
+    if (entry && entry->lent_path)
+        give_up_lent(store, entry);
+    else if (is_in(entry, TRUST_SEALED) || is_in(entry, TRUST_INHERITED))
+        set_trust(store, entry, TRUST_DOUBTED);
+    entry_unlock(store);
+}
+
+static bool move_in(struct store *store, const struct blob *blob, const char *path)
+{
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    int former = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
+    struct entry *entry = entry_lock_pinned(store, blob);
+    const bool moved = rename(path, whole) == 0 && seal_make(&entry->seal, whole);
+    if (moved) {
+        if (entry->lent_path)
+            give_up_lent(store, entry);
+        entry->key.blob.size = blob->size;
+        entry_account(store, entry, AREA_WHOLE, true, blob->size);
+        set_trust(store, entry, TRUST_SEALED);
+    }
+    entry_unlock(store);
+    file_close(&former);
+    free(whole);
+    return moved;
+}
+
+bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
+                    struct error *error)
+{
+    const bool durable = store->kind == STORE_DURABLE;
+    char *area = catalog_area(store, AREA_WHOLE);
+    /* Two threads that bring the same bytes would break each other's seal. */
+    pthread_mutex_t *lane = &store->check_lanes[blob->hash[0] % CATALOG_LANES];
+    pthread_mutex_lock(lane);
+    const bool needless = is_in(inspect(store, entry_lock_pinned(store, blob)), TRUST_SEALED);
+    entry_unlock(store);
+    const bool kept = needless ? unlink(path) == 0
+                               : (!durable || file_sync(path)) && move_in(store, blob, path) &&
+                                     (!durable || file_sync(area));
+    if (!kept)
+        error_format_errno(error, "cannot keep %s in %s", path, area);
+    if (!kept && !needless && durable) /* it may be in place, but not for certain */
+        catalog_forget(store, AREA_WHOLE, blob);
+    pthread_mutex_unlock(lane);
+    free(area);
+    return kept;
+}
+
+bool catalog_lend(struct store *store, const struct blob *blob, const char *path, mode_t mode)
+{
+    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    const bool lent = store->kind == STORE_CACHE && store->exact_seals && entry->fetched &&
+                      !entry->withheld && !entry->lent_path && is_in(entry, TRUST_SEALED) &&
+                      entry->seal.link_count == 1 && chmod(whole, mode) == 0 &&
+                      rename(whole, path) == 0;
+    if (lent) {
+        entry->lent_path = alloc_string(path);
+        seal_make(&entry->seal, path);
+    }
+    entry_unlock(store);
+    free(whole);
+    return lent;
+}
+
+bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable)
+{
+    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    const bool is_own = entry->lent_path && strcmp(entry->lent_path, path) == 0;
+    if (is_own && usable && rename(path, whole) == 0) {
+        free(entry->lent_path);
+        entry->lent_path = NULL;
+        seal_read(&entry->seal, whole);
+    } else if (is_own) {
+        give_up_lent(store, entry);
+    }
+    entry_unlock(store);
+    free(whole);
+    return is_own;
+}
+
+void catalog_withhold(struct store *store, const struct blob *blob)
+{
+    struct entry *entry = entry_lock_pinned(store, blob);
+    if (entry->lent_path)
+        give_up_lent(store, entry);
+    entry->withheld = true;
+    entry_unlock(store);
+}
+
+char *store_keep(struct store *store, const Wire__Blob *wire)
+{
+    struct blob blob;
+    if (!blob_from_wire(&blob, wire))
+        return NULL;
+    catalog_withhold(store, &blob);
+    return store_path(store, &blob);
+}
