@@ -6,9 +6,11 @@
 #include "cli/job.h"
 #include "cli/loop.h"
 #include "core/inspect.h"
+#include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/browse.h"
 #include "ledger/recover.h"
+#include "link/certificate.h"
 #include "node/thread.h"
 #include "wire/proto.h"
 
@@ -173,7 +175,8 @@ static bool start_node(struct here *here, struct error *error)
     for (size_t i = 0; i < here->pipeline->count; i++)
         if (here->pipeline->stages[i].plan.court.directory)
             runner_set_court(node_runner(here->node), here->pipeline->stages[i].plan.court);
-    Wire__Recovery *recovery = recover_pool(ledger, error);
+    Wire__Recovery *recovery =
+        recover_pool(ledger, certificate_random_id(), clock_unix_us(), error);
     const bool started = recovery && node_start(here->node, error);
     if (started) {
         node_step(here->node, &(struct event){EVENT_RECOVERED, .recovery = recovery});

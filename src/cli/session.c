@@ -24,8 +24,11 @@ void session_fail(struct session *session, const char *why)
 
 void session_send(struct session *session, const Wire__Message *message)
 {
+    Wire__Message placed = *message;
+    placed.start = session->seen_start;
+    placed.writes = session->seen_writes;
     if (session->link)
-        link_send(session->link, message, false);
+        link_send(session->link, &placed, false);
 }
 
 static void on_up(void *user, struct link *link)
@@ -76,6 +79,11 @@ static void on_refused(void *user, const char *why)
 /* False if the message is still the caller's. */
 static bool dispatch(struct session *session, Wire__Message *message)
 {
+    /* A transfer may be answered before the coordinator has checked the position. */
+    if (message->start && message->body_case != WIRE__MESSAGE__BODY_TRANSFER) {
+        session->seen_start = message->start;
+        session->seen_writes = message->writes;
+    }
     if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
         session_fail(session, message->goodbye->refusal);
     } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {

@@ -31,6 +31,7 @@ struct session {
     struct uplink *uplink;
     struct link *link; /* NULL while it is down */
     bool local;
+    uint64_t seen_start, seen_writes; /* the position of core/timeline.h */
     char *store_directory;
     struct courier *courier;
     const Wire__Message *question; /* that waits for its answer */

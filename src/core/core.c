@@ -109,6 +109,7 @@ static void handle(struct core *core, const struct event *event)
         tie_restore(&core->work, event->result);
         break;
     case EVENT_RECOVERED:
+        timeline_recover(&core->outbox.timeline, event->recovery);
         batch_recover(&core->batch, event->recovery);
         break;
     case EVENT_CAPACITY:
@@ -200,6 +201,11 @@ const char *inspect_name(const struct core *core, uint64_t node)
 {
     const struct member *member = member_find(&core->batch, node);
     return member ? member->hello->name : NULL;
+}
+
+bool core_admits(const struct core *core, const Wire__Message *message)
+{
+    return timeline_includes(&core->outbox.timeline, message);
 }
 
 const struct overlay *core_overlay(const struct core *core)

@@ -10,6 +10,8 @@ struct core;
 struct core *core_new(uint64_t node, effect_handler *handler, void *context);
 /* The handler may call this only with EVENT_MESSAGE, which is then queued. */
 void core_step(struct core *core, const struct event *event);
+/* Whether a client's message rests on nothing that a restore has undone (core/timeline.h). */
+bool core_admits(const struct core *core, const Wire__Message *message);
 /* For a driver to route by (core/overlay/overlay.h). */
 const struct overlay *core_overlay(const struct core *core);
 /* For a driver to post and query (core/match/directory.h). */

@@ -149,4 +149,5 @@ void outbox_free(struct outbox *outbox)
 {
     deque_free(&outbox->inbox, proto_free);
     deque_free(&outbox->deferred, deferred_free);
+    timeline_free(&outbox->timeline);
 }

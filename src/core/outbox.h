@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/deque.h"
 #include "core/event.h"
+#include "core/timeline.h"
 
 struct overlay;
 
@@ -14,6 +15,7 @@ struct outbox {
     uint64_t wake_ms;
     uint64_t writes;
     uint64_t committed;
+    struct timeline timeline;
     uint64_t tied_until;   /* no commit may end before this write */
     struct deque inbox;    /* messages between this node's own roles */
     struct deque deferred; /* messages that wait for a commit */

@@ -136,7 +136,8 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
 {
     struct transaction transaction = {.sql = &ledger->sql, .loaded = loaded};
     sql_run(&ledger->sql, "BEGIN IMMEDIATE", NULL);
-    for (size_t at = 0; at < frames->size && !ledger->sql.failed;) {
+    uint64_t count = 0;
+    for (size_t at = 0; at < frames->size && !ledger->sql.failed; count++) {
         const size_t size = proto_frame_size(frames->data + at);
         at += PROTO_FRAME_HEADER_BYTES;
         take(&transaction, proto_unpack(&wire__write__descriptor, frames->data + at, size));
@@ -144,6 +145,9 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
     }
     apply_finished(&transaction);
     apply_tally(&transaction, 0);
+    sql_run(&ledger->sql,
+            "UPDATE start SET writes = writes + ? WHERE number = (SELECT max(number) FROM start)",
+            SQL_WITH(SQL_INT(count)));
     sql_run(&ledger->sql, "COMMIT", NULL);
     if (transaction.removed) /* only a checkpoint shrinks the files */
         sql_script(&ledger->sql, "PRAGMA wal_checkpoint(TRUNCATE)");

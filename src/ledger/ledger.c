@@ -71,6 +71,15 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "CREATE TABLE pool (epoch INTEGER NOT NULL);"
     "INSERT INTO pool VALUES (0);"
     "PRAGMA user_version = 1;",
+
+    /* Each start of a pool's coordinator, with its random id and the writes that it committed. */
+    "CREATE TABLE start (number INTEGER PRIMARY KEY, id INTEGER NOT NULL,"
+    "  writes INTEGER NOT NULL DEFAULT 0);"
+    "INSERT INTO start (number, id) SELECT epoch, 0 FROM pool WHERE epoch;"
+    "DROP TABLE pool;"
+    /* The last outcome that `run --pool` has printed. */
+    "ALTER TABLE job ADD COLUMN printed INTEGER NOT NULL DEFAULT 0;"
+    "PRAGMA user_version = 2;",
 };
 
 bool ledger_is_owned(int fd)

@@ -3,7 +3,7 @@
 
 #include "ledger/sql.h"
 
-enum { LEDGER_FORMAT = 1 };
+enum { LEDGER_FORMAT = 2 };
 
 enum ledger_access {
     LEDGER_READ,

@@ -2,6 +2,9 @@
 
 #include "wire/proto.h"
 
+/* A client that was away for more restarts than this is treated as after a restore. */
+enum { MAX_STARTS = 1000 };
+
 void *recover_column(struct sql *sql, sqlite3_stmt *row, int column,
                      const ProtobufCMessageDescriptor *kind)
 {
@@ -67,13 +70,31 @@ static void add_members(struct sql *sql, Wire__Recovery *recovery)
     }
 }
 
-Wire__Recovery *recover_pool(struct ledger *ledger, struct error *error)
+static void add_starts(struct sql *sql, Wire__Recovery *recovery)
+{
+    recovery->starts = alloc_zeroed(MAX_STARTS, sizeof(Wire__Start *));
+    sqlite3_stmt *rows = sql_query(sql, "SELECT id, writes FROM start ORDER BY number", NULL);
+    while (sql_row(sql, rows) && recovery->n_starts < MAX_STARTS) {
+        Wire__Start *start = recovery->starts[recovery->n_starts++] =
+            proto_new(&wire__start__descriptor);
+        start->id = sql_column(rows, 0);
+        start->writes = sql_column(rows, 1);
+    }
+    sqlite3_reset(rows);
+}
+
+Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t unix_us,
+                             struct error *error)
 {
     struct sql *sql = &ledger->sql;
-    sql_script(sql, "BEGIN; UPDATE pool SET epoch = epoch + 1;"
-                    " UPDATE job SET running = 0 WHERE running; COMMIT");
+    sql_script(sql, "BEGIN; UPDATE job SET running = 0 WHERE running");
+    sql_run(sql, "INSERT INTO start (id) VALUES (?)", SQL_WITH(SQL_INT(start)));
+    sql_run(sql, "DELETE FROM start WHERE number <= last_insert_rowid() - ?",
+            SQL_WITH(SQL_INT(MAX_STARTS)));
+    sql_script(sql, "COMMIT");
     Wire__Recovery *recovery = proto_new(&wire__recovery__descriptor);
-    recovery->epoch = sql_number(sql, "SELECT epoch FROM pool", NULL);
+    recovery->unix_us = unix_us;
+    add_starts(sql, recovery);
     recovery->last_job =
         sql_number(sql, "SELECT seq FROM sqlite_sequence WHERE name = 'job'", NULL);
     add_jobs(sql, recovery);

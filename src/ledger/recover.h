@@ -4,8 +4,9 @@
 #include "ledger/ledger.h"
 #include "wire/message.h"
 
-/* Counts a new start, durably. The caller frees the result. */
-Wire__Recovery *recover_pool(struct ledger *ledger, struct error *error);
+/* Records a new start durably, under that random id. The caller frees the result. */
+Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t unix_us,
+                             struct error *error);
 /* NULL unless the job exists and has not ended. The caller frees it. */
 Wire__Unfinished *recover_job(struct sql *sql, uint64_t job);
 /* The caller frees it. */

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    FRAME_PROTOCOL = 1, /* raise it when two versions can no longer work together */
+    FRAME_PROTOCOL = 2, /* raise it when two versions can no longer work together */
     FRAME_VERSION_BYTES = 20,
 };
 

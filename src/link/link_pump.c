@@ -48,8 +48,9 @@ static void take_preamble(struct link *link, const struct frame *frame)
     struct error why;
     error_format(&why,
                  "the versions differ: the peer is muster %s (protocol %" PRIu32
-                 "), and this is muster %s (protocol %d)",
-                 frame->version, frame->protocol, MUSTER_VERSION, FRAME_PROTOCOL);
+                 "), and this is muster %s (protocol %d); upgrade %s",
+                 frame->version, frame->protocol, MUSTER_VERSION, FRAME_PROTOCOL,
+                 frame->protocol < FRAME_PROTOCOL ? "the peer" : "this one");
     link_blame(link, LINK_INCOMPATIBLE, why.text);
     link_finish(link, why.text); /* our preamble tells the peer the same */
 }

@@ -3,6 +3,7 @@
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/recover.h"
+#include "link/certificate.h"
 #include "node/hatch.h"
 #include "node/notary.h"
 #include "node/peers.h"
@@ -234,7 +235,9 @@ bool node_start(struct node *node, struct error *error)
             return false;
         pocket_replay(node->pocket, restore, node);
     }
-    Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, error) : NULL;
+    Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, certificate_random_id(),
+                                                             clock_unix_us(), error)
+                                              : NULL;
     const bool started = (recovery || !parts->lasting) &&
                          (!node->scribe || scribe_start(node->scribe, parts->loop, error));
     if (started && recovery)

@@ -1,6 +1,7 @@
 /* A message's way from a link: on to another node, or through vetting to whatever takes it here. */
 #include "node/peers_state.h"
 
+#include "core/core.h"
 #include "wire/proto.h"
 
 enum {
@@ -125,6 +126,9 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     const char *refusal = !peer_is_member(peer) && message->body_case == WIRE__MESSAGE__BODY_HELLO
                               ? peers_promote(peers, peer, message)
                               : NULL;
+    if (!core_admits(node_core(peers->node), message))
+        refusal = "the coordinator was restored from an older copy, and what it told this command "
+                  "before no longer holds; `muster status` lists the jobs that it has";
     if (refusal) {
         peers_refuse(peers, peer->id, refusal);
         return false;

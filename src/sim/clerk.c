@@ -1,11 +1,13 @@
 #include "sim/clerk.h"
 
+#include "base/hash.h"
 #include "ledger/apply.h"
 #include "ledger/recover.h"
 #include "sim/user.h"
 #include "wire/proto.h"
 
 enum { GATHER_MS = 40, RESTART_MS = 100 };
+#define UNIX_US UINT64_C(1700000000000000) /* the wall clock as a seed begins */
 
 void clerk_open(struct sim *sim)
 {
@@ -17,7 +19,9 @@ void clerk_open(struct sim *sim)
 void clerk_recover(struct sim *sim)
 {
     struct error error;
-    Wire__Recovery *recovery = recover_pool(sim->clerk.ledger, &error);
+    const uint64_t start = hash_mix(sim->hub->clock_offset_ms + (sim->hub->life << 32) + 1);
+    Wire__Recovery *recovery =
+        recover_pool(sim->clerk.ledger, start, UNIX_US + sim->now_ms * 1000, &error);
     audit_demand(sim, recovery, "promise 1: %s", error.text);
     audit_ledger(sim);
     if (recovery)

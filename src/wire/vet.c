@@ -185,11 +185,11 @@ static bool vet_response(const Wire__Response *response, struct error *error)
 static bool vet_hello(const Wire__Hello *hello, struct error *error)
 {
     Wire__Hello kept = *hello;
-    kept.n_claims = kept.n_jobs = 0;
+    kept.n_claims = kept.n_jobs = kept.n_job_digests = 0;
     return (wire__hello__get_packed_size(&kept) <= VET_MAX_HELLO_BYTES &&
             hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
             hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
-            strlen(hello->name) <= VET_MAX_NAME_BYTES &&
+            hello->n_job_digests == hello->n_jobs && strlen(hello->name) <= VET_MAX_NAME_BYTES &&
             strlen(hello->account) <= VET_MAX_NAME_BYTES &&
             strlen(hello->address) <= VET_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");
@@ -230,7 +230,8 @@ bool vet_message(const Wire__Message *message, enum vet_sender sender, struct er
         return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
                vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
     case WIRE__MESSAGE__BODY_THEFT:
-        if (message->theft->crew_count > VET_MAX_CLAIMS || message->theft->n_tasks > VET_MAX_CLAIMS)
+        if (message->theft->crew_count > VET_MAX_CLAIMS ||
+            message->theft->n_tasks > VET_MAX_CLAIMS || message->theft->n_claims > VET_MAX_CLAIMS)
             return fail(error, "a theft names too many workers or tasks");
         return vet_tasks(message->theft->tasks, message->theft->n_tasks, error);
     case WIRE__MESSAGE__BODY_POLL:

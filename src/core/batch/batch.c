@@ -6,9 +6,6 @@
 #include "core/batch/flow.h"
 #include "core/batch/submitter.h"
 
-/* Leases of different starts never meet. */
-enum { LEASE_EPOCH_SHIFT = 40 };
-
 struct job *batch_job(const struct batch *batch, uint64_t id)
 {
     for (size_t i = 0; i < batch->jobs.count; i++) {
@@ -28,7 +25,8 @@ void batch_add(struct batch *batch, struct job *job)
 void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
 {
     batch->last_job = recovery->last_job;
-    batch->last_lease = recovery->epoch << LEASE_EPOCH_SHIFT;
+    /* From a random place, so that no two starts issue the same lease, even across a restore. */
+    batch->last_lease = UINT64_C(1) << 62 | batch->outbox->timeline.start >> 3;
     for (size_t i = 0; i < recovery->n_members; i++)
         member_restore(batch, recovery->members[i]);
     for (size_t i = 0; i < recovery->n_jobs; i++) {
@@ -41,6 +39,11 @@ void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
 bool batch_awaits_reports(const struct batch *batch, const struct job *job)
 {
     return job->recovered && batch->awaited;
+}
+
+bool batch_is_future_lease(const struct batch *batch, uint64_t lease)
+{
+    return lease - batch->last_lease - 1 < UINT64_C(1) << 40;
 }
 
 void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause)

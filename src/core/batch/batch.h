@@ -38,6 +38,8 @@ void batch_add(struct batch *batch, struct job *job);
 struct job *batch_job(const struct batch *batch, uint64_t id);
 /* Whether workers may hold loans of it from before a restart. */
 bool batch_awaits_reports(const struct batch *batch, const struct job *job);
+/* Whether this start may yet issue it. */
+bool batch_is_future_lease(const struct batch *batch, uint64_t lease);
 /* Starts no more of the job, and unless the cause lets them finish, kills what runs. */
 void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause);
 

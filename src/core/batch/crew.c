@@ -49,6 +49,7 @@ void crew_announce(struct batch *batch, struct job *job)
         loan.job = job->id;
         loan.total = job->total;
         loan.spec = share->has_spec ? NULL : job->spec;
+        loan.digest = loan.spec ? job->digest : 0;
         loan.crew = (uint64_t *)(void *)job->crew.data;
         loan.n_crew = job->crew.size / sizeof *loan.crew;
         share->has_spec = true;
@@ -63,16 +64,11 @@ void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft)
     struct job *job = batch_job(batch, theft->job);
     if (!member || member->state != MEMBER_READY || !job)
         return;
-    for (size_t i = 0; i < theft->n_tasks; i++) {
-        const Wire__Task *task = theft->tasks[i];
-        const Wire__Claim claim = {.job = job->id,
-                                   .task = task->id,
-                                   .lease = task->lease,
-                                   .attempt = task->attempt,
-                                   .hops = task->hops};
+    for (size_t i = 0; i < theft->n_claims; i++) {
+        const Wire__Claim *claim = theft->claims[i];
         /* After a restart, the victim's report may be still to come. */
-        if (!report_uphold(batch, member, &claim) && !map_get(&job->loans, task->lease) &&
+        if (!report_uphold(batch, member, claim) && !map_get(&job->loans, claim->lease) &&
             !batch_awaits_reports(batch, job))
-            loan_recall_lease(batch, from, job->id, task->lease);
+            loan_recall_lease(batch, from, job->id, claim->lease);
     }
 }

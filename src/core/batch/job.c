@@ -1,6 +1,7 @@
 #include "core/batch/job.h"
 
 #include "core/batch/ballot.h"
+#include "wire/digest.h"
 #include "wire/ending.h"
 #include "wire/proto.h"
 
@@ -14,6 +15,7 @@ struct job *job_new(uint64_t id, const Wire__Job *spec)
     struct job *job = alloc_zeroed(1, sizeof *job);
     job->id = id;
     job->spec = proto_copy(spec);
+    job->digest = digest_of_job(spec);
     return job;
 }
 

@@ -21,6 +21,7 @@ enum {
 struct job {
     uint64_t id;
     Wire__Job *spec;
+    uint64_t digest;   /* of the spec */
     struct flow *flow; /* NULL unless it is a stage */
     bool attached;     /* its client is on this node and takes the output; else the ledger does */
     bool recovered;    /* from before a restart */

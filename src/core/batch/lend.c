@@ -218,6 +218,7 @@ static void send_loan(struct batch *batch, const struct job *job, struct share *
     loan.job = job->id;
     loan.total = job->total;
     loan.spec = share->has_spec ? NULL : job->spec;
+    loan.digest = loan.spec ? job->digest : 0;
     loan.tasks = alloc_zeroed(share->unsent.count, sizeof(Wire__Task *));
     Wire__Task *copies = alloc_zeroed(share->unsent.count, sizeof *copies);
     for (size_t bytes = 0; share->unsent.count && bytes < LOAN_BYTES;) {

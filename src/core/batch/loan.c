@@ -175,12 +175,13 @@ void loan_chunk(struct batch *batch, uint64_t from, const Wire__Chunk *chunk)
 struct held {
     struct job *job;
     struct loan *loan;
+    uint64_t age; /* in leases; one from an earlier start is older than any from this */
 };
 
-static int compare_leases(const void *left, const void *right)
+static int compare_ages(const void *left, const void *right)
 {
-    const uint64_t first = ((const struct held *)left)->loan->task->lease;
-    const uint64_t second = ((const struct held *)right)->loan->task->lease;
+    const uint64_t first = ((const struct held *)right)->age;
+    const uint64_t second = ((const struct held *)left)->age;
     return (first > second) - (first < second);
 }
 
@@ -194,10 +195,10 @@ void loan_take_back(struct batch *batch, struct member *member, const struct map
         size_t cursor = 0;
         for (struct loan *loan; (loan = map_next(&job->loans, &cursor));)
             if (loan->share->member == member && !(upheld && map_get(upheld, loan->task->lease)))
-                held[count++] = (struct held){job, loan};
+                held[count++] = (struct held){job, loan, batch->last_lease - loan->task->lease};
     }
     /* Loans start in order, so the oldest are those that were running. */
-    qsort(held, count, sizeof *held, compare_leases);
+    qsort(held, count, sizeof *held, compare_ages);
     while (count-- > 0) {
         struct job *job = held[count].job;
         const struct loan closed = close_loan(batch, job, held[count].loan);

@@ -27,7 +27,7 @@ static struct member *add(struct batch *batch, uint64_t node)
 static void describe(struct member *member, const Wire__Hello *hello)
 {
     Wire__Hello plain = *hello;
-    plain.n_claims = plain.n_jobs = 0;
+    plain.n_claims = plain.n_jobs = plain.n_job_digests = 0;
     proto_free(member->hello);
     member->hello = proto_copy(&plain);
 }

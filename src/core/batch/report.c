@@ -1,6 +1,7 @@
 /* A worker opens each link by saying what it holds. Its word settles which loans stand. */
 #include "core/batch/ballot.h"
 #include "core/steal/theft.h"
+#include "wire/digest.h"
 #include "wire/quorum.h"
 
 #include <stdlib.h>
@@ -16,11 +17,26 @@ static bool must_wait_for(struct job *job, uint64_t task)
     return true;
 }
 
+static bool is_claimed(const struct job *job, const Wire__Task *task, const Wire__Claim *claim)
+{
+    return task->attempt == claim->attempt &&
+           (!claim->digest || claim->digest == digest_of_task(job->digest, task));
+}
+
+/* Takes the task, and returns it unless the claim is for something else under its number. */
+static Wire__Task *check_claimed(struct job *job, Wire__Task *task, const Wire__Claim *claim)
+{
+    if (!task || is_claimed(job, task, claim))
+        return task;
+    job_put_back(job, task);
+    return NULL;
+}
+
 static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim *claim)
 {
-    Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    Wire__Task *task = check_claimed(job, job_take_by_id(job, claim->task, claim->attempt), claim);
     struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
-    if (!ballot || ballot->task->attempt != claim->attempt || ballot_involves(ballot, member->node))
+    if (!ballot || !is_claimed(job, ballot->task, claim) || ballot_involves(ballot, member->node))
         return false;
     ballot_lend(job, ballot, share_of(job, member), claim->lease, false);
     return true;
@@ -30,7 +46,7 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
 {
     struct job *job = batch_job(batch, claim->job);
     /* A lease that was never issued would meet a later loan of the same number. */
-    if (!job || !claim->lease || claim->lease > batch->last_lease)
+    if (!job || !claim->lease || batch_is_future_lease(batch, claim->lease))
         return false;
     const struct loan *known = map_get(&job->loans, claim->lease);
     const bool hearsay = claim->ceded && (!known || known->hearsay);
@@ -49,6 +65,7 @@ bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim
     /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
     if (!task && !claim->ceded)
         task = loan_take_hearsay(batch, job, claim->task, claim->attempt);
+    task = check_claimed(job, task, claim);
     if (!task)
         return false;
     if (job->spec->as_one && !cohort_adopt(job, claim)) {
@@ -65,7 +82,7 @@ static void resume_orders(struct batch *batch, struct member *member)
 {
     for (size_t i = 0; i < member->report->n_jobs; i++) {
         struct job *job = batch_job(batch, member->report->jobs[i]);
-        if (job)
+        if (job && job->digest == member->report->job_digests[i])
             share_of(job, member); /* so that it hears when the job ends */
         else
             loan_recall_from(batch, member, member->report->jobs[i], true, true);

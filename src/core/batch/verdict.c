@@ -217,6 +217,7 @@ void verdict_judge(struct batch *batch, struct job *job, const struct loan *clos
         job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
     named.node = share->member->node;
     named.attempt = closed->task->attempt;
+    named.digest = 0;
     if (ran && job->spec->as_one) {
         share_release(share);
         cohort_hold(batch, job, closed->task, &named);

@@ -77,7 +77,10 @@ static void send_on_circuit(const struct overlay *overlay, Wire__Message *messag
         emit(overlay, is_upward(message) ? overlay->parent : route->via->id, message);
     } else if (overlay->outbox->node == COORDINATOR_NODE &&
                !map_get(&overlay->routes, message->to)) {
-        emit(overlay, message->to, message); /* a client, whom only the driver knows */
+        /* A client, whom only the driver knows. */
+        message->start = overlay->outbox->timeline.start;
+        message->writes = overlay->outbox->committed;
+        emit(overlay, message->to, message);
     }
 }
 

@@ -28,6 +28,7 @@ static Wire__Theft theft_of(const struct work *work, const struct guest *guest,
     Wire__Theft theft = WIRE__THEFT__INIT;
     theft.kind = kind;
     theft.job = guest->job;
+    theft.digest = guest->digest;
     theft.place = place_of(&guest->thief, work->outbox->node);
     theft.crew_count = guest->thief.crew_count;
     return theft;
@@ -113,7 +114,7 @@ static size_t count_spare(const struct work *work, const struct guest *guest)
     return (guest->queue.count - MIN(guest->queue.count, vacant) + 1) / 2;
 }
 
-static void grant(struct work *work, struct guest *guest, uint64_t job, uint64_t thief)
+static void grant(struct work *work, struct guest *guest, const Wire__Theft *ask, uint64_t thief)
 {
     const bool willing = guest && place_of(&guest->thief, thief) != VICTIM_NONE &&
                          guest->thief.ceded.count < MAX_CEDED;
@@ -121,7 +122,8 @@ static void grant(struct work *work, struct guest *guest, uint64_t job, uint64_t
     Wire__Task *copies = alloc_zeroed(spare, sizeof *copies);
     Wire__Theft theft = WIRE__THEFT__INIT;
     theft.kind = WIRE__THEFT__KIND__GRANT;
-    theft.job = job;
+    theft.job = ask->job;
+    theft.digest = ask->digest;
     theft.tasks = alloc_zeroed(spare, sizeof(Wire__Task *));
     for (size_t bytes = 0; theft.n_tasks < spare && bytes < GRANT_BYTES; theft.n_tasks++) {
         if (!may_travel(deque_at(&guest->queue, guest->queue.count - 1), thief))
@@ -176,6 +178,7 @@ static void broker(struct work *work, uint64_t from, const Wire__Theft *theft)
     Wire__Theft advice = WIRE__THEFT__INIT;
     advice.kind = WIRE__THEFT__KIND__ADVISE;
     advice.job = theft->job;
+    advice.digest = theft->digest;
     advice.place = victim_broker_choose(&brokerage->broker, theft->place, theft->crew_count);
     post(work, from, advice);
 }
@@ -183,12 +186,12 @@ static void broker(struct work *work, uint64_t from, const Wire__Theft *theft)
 void thief_receive(struct work *work, uint64_t from, const Wire__Theft *theft)
 {
     struct guest *guest = work_find_guest(work, theft->job);
-    if (guest && !guest->thief.crew_count)
+    if (guest && (!guest->thief.crew_count || guest->digest != theft->digest))
         guest = NULL;
     if (theft->kind == WIRE__THEFT__KIND__CONSULT || theft->kind == WIRE__THEFT__KIND__TIP)
         broker(work, from, theft);
     else if (theft->kind == WIRE__THEFT__KIND__ASK)
-        grant(work, guest, theft->job, from);
+        grant(work, guest, theft, from);
     else if (guest && theft->kind == WIRE__THEFT__KIND__ADVISE)
         ask(work, guest, theft->place);
     else if (guest && theft->kind == WIRE__THEFT__KIND__GRANT)
@@ -202,8 +205,8 @@ void thief_report(struct work *work, struct guest *guest)
     guest->thief.unreported = false;
     Wire__Theft theft = theft_of(work, guest, WIRE__THEFT__KIND__TAKEN);
     const size_t most = guest->queue.count + work->slot_count;
-    Wire__Task *names = alloc_zeroed(most, sizeof *names);
-    theft.tasks = alloc_zeroed(most, sizeof(Wire__Task *));
+    Wire__Claim *claims = alloc_zeroed(most, sizeof *claims);
+    theft.claims = alloc_zeroed(most, sizeof(Wire__Claim *));
     for (size_t i = 0; i < most; i++) {
         const Wire__Task *task = i >= work->slot_count
                                      ? deque_at(&guest->queue, i - work->slot_count)
@@ -211,16 +214,12 @@ void thief_report(struct work *work, struct guest *guest)
                                                                  : NULL;
         if (!task || !task->hops)
             continue;
-        Wire__Task *name = theft.tasks[theft.n_tasks++] = &names[i];
-        wire__task__init(name);
-        name->id = task->id;
-        name->attempt = task->attempt;
-        name->lease = task->lease;
-        name->hops = task->hops;
+        claims[i] = work_claim(guest, task);
+        theft.claims[theft.n_claims++] = &claims[i];
     }
     outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(THEFT, theft, &theft));
-    free(theft.tasks);
-    free(names);
+    free(theft.claims);
+    free(claims);
 }
 
 /* The time counts only while the coordinator is there to hear from the thief. */

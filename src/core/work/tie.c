@@ -12,17 +12,7 @@ static void add_claim(Wire__Hello *hello, Wire__Claim *claims, Wire__Claim claim
 {
     Wire__Claim *place = &claims[hello->n_claims];
     *place = claim;
-    place->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor);
     hello->claims[hello->n_claims++] = place;
-}
-
-static Wire__Claim claim_of(const struct guest *guest, const Wire__Task *task)
-{
-    return (Wire__Claim){.job = guest->job,
-                         .task = task->id,
-                         .lease = task->lease,
-                         .attempt = task->attempt,
-                         .hops = task->hops};
 }
 
 void tie_announce(struct work *work, bool update)
@@ -38,15 +28,19 @@ void tie_announce(struct work *work, bool update)
     Wire__Claim *claims = alloc_zeroed(most, sizeof *claims);
     hello.claims = alloc_zeroed(most, sizeof(Wire__Claim *));
     hello.jobs = alloc_zeroed(work->guests.count, sizeof *hello.jobs);
+    hello.job_digests = alloc_zeroed(work->guests.count, sizeof *hello.job_digests);
 
     for (size_t i = 0; i < work->guests.count; i++) {
         const struct guest *guest = deque_at(&work->guests, i);
+        if (guest->replaced)
+            continue;
         hello.jobs[hello.n_jobs++] = guest->job;
+        hello.job_digests[hello.n_job_digests++] = guest->digest;
         for (size_t k = 0; k < guest->queue.count; k++)
-            add_claim(&hello, claims, claim_of(guest, deque_at(&guest->queue, k)));
+            add_claim(&hello, claims, work_claim(guest, deque_at(&guest->queue, k)));
         for (size_t k = 0; k < guest->thief.ceded.count; k++) {
             const struct ceded *ceded = deque_at(&guest->thief.ceded, k);
-            Wire__Claim claim = claim_of(guest, ceded->task);
+            Wire__Claim claim = work_claim(guest, ceded->task);
             claim.finished = true; /* so it is not voided, in case it has been stolen back */
             claim.ceded = true;
             add_claim(&hello, claims, claim);
@@ -54,21 +48,20 @@ void tie_announce(struct work *work, bool update)
     }
     for (uint32_t i = 0; i < work->slot_count; i++)
         if (work->slots[i].guest && work->slots[i].fate != ATTEMPT_CANCELLED)
-            add_claim(&hello, claims, claim_of(work->slots[i].guest, work->slots[i].task));
+            add_claim(&hello, claims, work_claim(work->slots[i].guest, work->slots[i].task));
     /* A task that was given back is not claimed, or it might displace a later loan of itself. */
     size_t cursor = 0;
     for (const Wire__Result *kept; (kept = map_next(&work->kept, &cursor));)
         if (kept->kind == WIRE__RESULT__KIND__RAN)
             add_claim(&hello, claims,
-                      (Wire__Claim){.job = kept->job,
-                                    .task = kept->task,
-                                    .lease = kept->lease,
-                                    .attempt = kept->attempt,
-                                    .hops = kept->hops,
-                                    .finished = true});
+                      (Wire__Claim){PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor),
+                                    .job = kept->job, .task = kept->task, .lease = kept->lease,
+                                    .attempt = kept->attempt, .hops = kept->hops,
+                                    .digest = kept->digest, .finished = true});
 
     outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(HELLO, hello, &hello));
     free(hello.jobs);
+    free(hello.job_digests);
     free(hello.claims);
     free(claims);
 }

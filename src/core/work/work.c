@@ -1,6 +1,7 @@
 #include "core/work/work.h"
 
 #include "core/pace.h"
+#include "wire/digest.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -10,10 +11,32 @@ struct guest *work_find_guest(const struct work *work, uint64_t job)
 {
     for (size_t i = 0; i < work->guests.count; i++) {
         struct guest *guest = deque_at(&work->guests, i);
+        if (guest->job == job && !guest->replaced)
+            return guest;
+    }
+    return NULL;
+}
+
+/* The driver has room for one job of each number, so the oldest has it until it is gone. */
+static struct guest *find_oldest_guest(const struct work *work, uint64_t job)
+{
+    for (size_t i = 0; i < work->guests.count; i++) {
+        struct guest *guest = deque_at(&work->guests, i);
         if (guest->job == job)
             return guest;
     }
     return NULL;
+}
+
+Wire__Claim work_claim(const struct guest *guest, const Wire__Task *task)
+{
+    return (Wire__Claim){PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor),
+                         .job = guest->job,
+                         .task = task->id,
+                         .lease = task->lease,
+                         .attempt = task->attempt,
+                         .hops = task->hops,
+                         .digest = digest_of_task(guest->digest, task)};
 }
 
 static void guest_free(void *pointer)
@@ -50,6 +73,8 @@ void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
     result->attempt = task->attempt;
     result->lease = task->lease;
     result->hops = task->hops;
+    if (work->outbox->node != COORDINATOR_NODE)
+        result->digest = digest_of_task(guest->digest, task);
     tie_send_result(work, result);
     proto_free(task);
 }
@@ -72,21 +97,42 @@ static void give_back_queue(struct work *work, struct guest *guest)
 
 static void prepare(struct work *work, struct guest *guest)
 {
-    outbox_emit(work->outbox,
-                &(struct effect){EFFECT_PREPARE, .job = guest->job, .spec = guest->spec});
+    guest->preparing = find_oldest_guest(work, guest->job) == guest;
+    if (guest->preparing)
+        outbox_emit(work->outbox,
+                    &(struct effect){EFFECT_PREPARE, .job = guest->job, .spec = guest->spec});
 }
 
 static void forget(const struct work *work, const struct guest *guest)
 {
-    outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
+    if (guest->preparing)
+        outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
+}
+
+static void recall_all(struct work *work, struct guest *guest, bool kill)
+{
+    guest->recalled = true;
+    give_back_queue(work, guest);
+    for (uint32_t i = 0; i < work->slot_count; i++) {
+        if (work->slots[i].guest == guest && kill)
+            attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
+        else if (work->slots[i].guest == guest)
+            attempt_withdraw(work, &work->slots[i]);
+    }
 }
 
 static void borrow(struct work *work, const Wire__Loan *loan)
 {
     struct guest *guest = work_find_guest(work, loan->job);
+    if (guest && loan->spec && guest->digest != loan->digest) {
+        guest->replaced = guest->forgotten = true;
+        recall_all(work, guest, true);
+        guest = NULL;
+    }
     if (!guest && loan->spec) {
         guest = alloc_zeroed(1, sizeof *guest);
         guest->job = loan->job;
+        guest->digest = loan->digest;
         guest->spec = proto_copy(loan->spec);
         guest->timeout_ms = loan->spec->timeout_ms;
         deque_push_back(&work->guests, guest);
@@ -127,15 +173,8 @@ static void recall(struct work *work, const Wire__Recall *recall)
         recall_one(work, guest, recall->lease);
     if (!guest || recall->lease)
         return;
-    guest->recalled = true;
     guest->forgotten = guest->forgotten || recall->forget;
-    give_back_queue(work, guest);
-    for (uint32_t i = 0; i < work->slot_count; i++) {
-        if (work->slots[i].guest == guest && recall->kill)
-            attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
-        else if (work->slots[i].guest == guest)
-            attempt_withdraw(work, &work->slots[i]);
-    }
+    recall_all(work, guest, recall->kill);
 }
 
 bool work_receive(struct work *work, const Wire__Message *message)
@@ -172,7 +211,7 @@ bool work_receive(struct work *work, const Wire__Message *message)
 
 void work_prepared(struct work *work, uint64_t job, const char *trouble)
 {
-    struct guest *guest = work_find_guest(work, job);
+    struct guest *guest = find_oldest_guest(work, job);
     if (!guest)
         return;
     guest->prepared = !trouble;
@@ -201,6 +240,8 @@ void work_advance(struct work *work)
     owner_advance(work);
     for (size_t i = 0; i < work->guests.count; i++) {
         struct guest *guest = deque_at(&work->guests, i);
+        if (!guest->preparing)
+            prepare(work, guest);
         if (guest->trouble || work->owner.yielding)
             give_back_queue(work, guest);
         thief_report(work, guest);

@@ -12,8 +12,11 @@ enum { WORK_RUNTIME_SAMPLES = 101 };
 /* A job, as a worker knows it. */
 struct guest {
     uint64_t job;
+    uint64_t digest;
     Wire__Job *spec;
     uint64_t total;
+    bool replaced;  /* another job has its number now */
+    bool preparing; /* or prepared: the driver knows the number as this one's */
     bool prepared;
     char *trouble; /* why it could not be prepared */
     bool recalled;
@@ -82,7 +85,9 @@ void work_prepared(struct work *work, uint64_t job, const char *trouble);
 /* Does whatever has become possible. */
 void work_advance(struct work *work);
 void work_free(struct work *work);
+/* The latest of that number. */
 struct guest *work_find_guest(const struct work *work, uint64_t job);
+Wire__Claim work_claim(const struct guest *guest, const Wire__Task *task);
 bool work_is_at_limit(const struct work *work, const struct guest *guest);
 /* Sends the result for the task, which it frees. */
 void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
