@@ -3,7 +3,6 @@
 #include "core/batch/ballot.h"
 #include "core/batch/explain.h"
 #include "core/batch/flow.h"
-#include "core/batch/submitter.h"
 #include "core/canvass/canvasses.h"
 #include "core/inspect.h"
 #include "core/inspect_stages.h"
@@ -92,7 +91,6 @@ static void handle(struct core *core, const struct event *event)
         overlay_link_down(&core->overlay, event->peer, event->for_good);
         break;
     case EVENT_CLIENT_GONE:
-        submitter_gone(&core->batch, event->peer);
         senate_client_gone(&core->senate, event->peer);
         concierge_client_gone(&core->directory, event->peer);
         break;

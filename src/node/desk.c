@@ -111,14 +111,21 @@ static void unpark(struct desk *desk, uint64_t peer)
     }
 }
 
+static void post_as(struct desk *desk, uint64_t peer, Wire__Message *message)
+{
+    message->from = peer;
+    node_step(desk->node, &(struct event){EVENT_MESSAGE, .message = message});
+}
+
 void desk_peer_gone(struct desk *desk, uint64_t peer)
 {
     unpark(desk, peer);
-    node_step(desk->node, &(struct event){EVENT_CLIENT_GONE, .peer = peer});
+    /* The core may be in the middle of a step, when it takes only messages. */
+    Wire__Steer gone = WIRE__STEER__INIT;
+    gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
+    post_as(desk, peer, MESSAGE(STEER, steer, &gone));
     Wire__Canvass withdrawal = WIRE__CANVASS__INIT;
-    Wire__Message *message = MESSAGE(CANVASS, canvass, &withdrawal);
-    message->from = peer;
-    node_step(desk->node, &(struct event){EVENT_MESSAGE, .message = message});
+    post_as(desk, peer, MESSAGE(CANVASS, canvass, &withdrawal));
 }
 
 void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,

@@ -124,6 +124,10 @@ static const char *steer_node(struct batch *batch, const Wire__Steer *steer)
 
 void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer)
 {
+    if (steer->action == WIRE__STEER__ACTION__CLIENT_GONE) {
+        submitter_gone(batch, from);
+        return;
+    }
     const bool about_node = steer->action == WIRE__STEER__ACTION__DRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__UNDRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__DISMISS_NODE;
