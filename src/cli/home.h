@@ -5,6 +5,7 @@
  *     programs/HOST/   what --source has built; see node/forge.h
  *     drives/          the results of `muster drive`; see cli/drive.h
  *     steps/           where srun's ranks meet; see cli/rendezvous.h
+ *     tmp/             nodes' temporary files, where $TMPDIR does not let programs run
  *     up/              the hosts that `muster up` has started
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/,
  *                      vows.db, hatch/, lock, log, log.old
@@ -20,7 +21,7 @@
 
 #define HOME_HATCH "hatch"
 
-enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS };
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS, HOME_SPOOLS };
 
 /* name is "" for the area itself. Nothing is created. */
 char *home_path(enum home_area area, const char *name, struct error *error);

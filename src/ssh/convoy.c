@@ -14,6 +14,7 @@ enum {
     /* After this a silent host no longer keeps others waiting. */
     DIALLING_COUNTS_MS = 2000,
     MAX_REFUSALS = 10, /* in a row, with no other call getting through meanwhile */
+    MAX_DROPS = 2,
     FIRST_DELAY_MS = 100,
     MAX_DELAY_MS = 2000,
     FAREWELL_MS = 3000,
@@ -21,6 +22,8 @@ enum {
 };
 
 enum errand_state { ERRAND_WAITING, ERRAND_DIALLING, ERRAND_CONNECTED, ERRAND_OVER };
+
+enum refusal { REFUSAL_FINAL, REFUSAL_BUSY, REFUSAL_DROPPED };
 
 struct errand {
     struct convoy *convoy;
@@ -31,6 +34,7 @@ struct errand {
     enum errand_state state;
     uint64_t due_ms; /* when it may dial, or stops counting as dialling */
     unsigned refusals;
+    unsigned drops;
     size_t answers_seen; /* the convoy's, at its last refusal */
     struct call *call;
     struct child abandoned; /* its pid is 0 unless it was */
@@ -64,18 +68,25 @@ static void on_ready(void *user, int read_fd, int write_fd)
     errand->hooks->ready(errand->user, read_fd, write_fd);
 }
 
-/* A wrong password is never tried again, since that gets users banned. */
-static bool was_turned_away(const struct call_end *end)
+static bool mentions_any(const char *text, const char *const *signs)
 {
-    static const char *const signs[] = {
-        "exchange_identification", "banner exchange",      "MaxStartups",
-        "Connection reset",        "Connection closed by", "Session open refused"};
+    while (*signs && !strstr(text, *signs))
+        signs++;
+    return *signs;
+}
+
+/* A busy sshd drops a connection before it has greeted. A later drop may be the account's refusal,
+ * which like a wrong password gets users banned if it is repeated. */
+static enum refusal judge_refusal(const struct call_end *end)
+{
+    static const char *const busy[] = {"exchange_identification", "banner exchange", "MaxStartups",
+                                       "Session open refused", NULL};
+    static const char *const dropped[] = {"Connection reset", "Connection closed by", NULL};
     if (end->answered || end->status != SSH_FAILED || strstr(end->words, "Permission denied"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(end->words, signs[i]))
-            return true;
-    return false;
+        return REFUSAL_FINAL;
+    return mentions_any(end->words, busy)      ? REFUSAL_BUSY
+           : mentions_any(end->words, dropped) ? REFUSAL_DROPPED
+                                               : REFUSAL_FINAL;
 }
 
 static void on_ended(void *user, const struct call_end *end)
@@ -87,7 +98,9 @@ static void on_ended(void *user, const struct call_end *end)
     if (errand->answers_seen != convoy->answers)
         errand->refusals = MIN(errand->refusals, MAX_REFUSALS / 2);
     errand->answers_seen = convoy->answers;
-    if (was_turned_away(end) && errand->refusals < MAX_REFUSALS) {
+    const enum refusal refusal = judge_refusal(end);
+    if ((refusal == REFUSAL_BUSY && errand->refusals < MAX_REFUSALS) ||
+        (refusal == REFUSAL_DROPPED && ++errand->drops < MAX_DROPS)) {
         const uint32_t delay_ms = MIN((uint32_t)FIRST_DELAY_MS << errand->refusals, MAX_DELAY_MS);
         errand->refusals++;
         errand->state = ERRAND_WAITING;
@@ -95,7 +108,15 @@ static void on_ended(void *user, const struct call_end *end)
         return;
     }
     errand->state = ERRAND_OVER;
-    errand->hooks->ended(errand->user, end);
+    char *words =
+        alloc_format("%s%s", end->words,
+                     refusal != REFUSAL_DROPPED
+                         ? ""
+                         : "; the host may refuse this account, as PAM does outside a Slurm job");
+    struct call_end explained = *end;
+    explained.words = words;
+    errand->hooks->ended(errand->user, &explained);
+    free(words);
 }
 
 static void dial(struct errand *errand)

@@ -2,8 +2,6 @@
 # A real sshd on loopback. Each of the hosts a, b and c is a key with a home of its own, which has
 # no Muster on its PATH. What a test writes to NAME/login runs there before each command.
 
-
-
 # sshd leaves the test's directory, and what up starts is nobody's child. Both are known by the
 # test's own path in their command lines.
 teardown() {
@@ -14,7 +12,7 @@ teardown() {
     kill_started
 }
 
-# start_sshd [LINE OF ITS CONFIGURATION]...
+# start_sshd [LINE OF ITS CONFIGURATION]... The words of the array sshd_wrapper come before sshd.
 start_sshd() {
     require ssh
     require /usr/sbin/sshd
@@ -64,7 +62,7 @@ END
 try_port() {
     ssh_port=$((20000 + SRANDOM % 10000))
     : >"$hosts/log"
-    start /usr/sbin/sshd -D -f "$hosts/sshd_config" -p "$ssh_port" -E "$hosts/log"
+    start "${sshd_wrapper[@]}" /usr/sbin/sshd -D -f "$hosts/sshd_config" -p "$ssh_port" -E "$hosts/log"
     disown "$started"
     eventually grep -qE 'Server listening|Cannot bind' "$hosts/log"
     grep -q 'Server listening' "$hosts/log"
