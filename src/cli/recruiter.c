@@ -52,7 +52,8 @@ struct recruiter {
     uv_timer_t ticker;
     struct slurm_call call;
     enum errand errand;
-    char *token; /* until a job has taken it */
+    size_t cluster; /* which the call is about; listing and cancelling visit each in turn */
+    char *token;    /* until a job has taken it */
 
     struct map allocations;
     struct demand demand;
@@ -192,11 +193,20 @@ static void retire(struct recruiter *recruiter, const struct allocation *allocat
     free(log);
 }
 
-static void take_list(struct recruiter *recruiter, const char *text)
+/* Returns whether the cluster has any of our jobs. */
+static bool take_list(struct recruiter *recruiter, char *text)
 {
-    char *end;
-    for (uint64_t id; (id = strtoull(text, &end, 10)); text = end)
-        allocation_of(recruiter, id)->listed = true;
+    bool has_jobs = false;
+    for (const char *line; (line = strsep(&text, "\n"));) {
+        const uint64_t id = strtoull(line, NULL, 10);
+        if (id)
+            allocation_of(recruiter, id)->listed = has_jobs = true;
+    }
+    return has_jobs;
+}
+
+static void retire_unlisted(struct recruiter *recruiter)
+{
     struct map live = {0};
     size_t cursor = 0;
     for (struct allocation *allocation;
@@ -224,31 +234,48 @@ static void give_pause(struct recruiter *recruiter, const char *why, uint64_t no
 
 static void take_submission(struct recruiter *recruiter, const char *text, uint64_t now_ms)
 {
-    const uint64_t id = strtoull(text, NULL, 10);
+    uint64_t id = 0;
+    struct error error;
+    if (!sbatch_take_answer(&recruiter->sbatch, text, &id, &error))
+        give_pause(recruiter, error.text, now_ms);
     free(recruiter->token);
     recruiter->token = NULL;
     recruiter->left--;
-    if (!id) {
-        give_pause(recruiter, "sbatch named no job", now_ms);
+    if (!id)
         return;
-    }
     allocation_of(recruiter, id);
     say(recruiter, alloc_format("submitted Slurm job %" PRIu64 "%s", id,
                                 recruiter->left ? "" : ", the last that --slurm-total allows"));
 }
 
+static void call_cluster(struct recruiter *recruiter, enum errand errand, size_t cluster)
+{
+    recruiter->errand = errand;
+    recruiter->cluster = cluster;
+    (errand == LISTING ? sbatch_list : sbatch_cancel_queued)(&recruiter->sbatch, cluster,
+                                                             &recruiter->call);
+}
+
 static void take_answer(struct recruiter *recruiter, uint64_t now_ms)
 {
-    const char *text = buffer_text(&recruiter->call.output);
-    if (recruiter->call.state == SLURM_CALL_FAILED)
+    char *text = buffer_text(&recruiter->call.output);
+    const bool failed = recruiter->call.state == SLURM_CALL_FAILED;
+    size_t next = recruiter->cluster + 1;
+    if (failed)
         give_pause(recruiter, recruiter->call.error.text, now_ms);
-    else if (recruiter->errand == LISTING)
-        take_list(recruiter, text);
     else if (recruiter->errand == SUBMITTING)
         take_submission(recruiter, text, now_ms);
-    else
+    else if (recruiter->errand == CANCELLING)
         recruiter->in_step = false;
+    else if (!take_list(recruiter, text) && recruiter->cluster)
+        sbatch_forget_cluster(&recruiter->sbatch, --next);
     slurm_call_end(&recruiter->call);
+    if (failed || recruiter->errand == SUBMITTING)
+        return;
+    if (next <= recruiter->sbatch.clusters.count)
+        call_cluster(recruiter, recruiter->errand, next);
+    else if (recruiter->errand == LISTING)
+        retire_unlisted(recruiter);
 }
 
 static void submit(struct recruiter *recruiter, uint64_t now_ms)
@@ -283,12 +310,10 @@ static void decide(struct recruiter *recruiter, bool one_idles, uint64_t now_ms)
     const size_t count = recruiter->allocations.count;
     const uint64_t waiting = recruiter->demand.waiting;
     if (!recruiter->in_step || (count && now_ms >= recruiter->list_ms)) {
-        recruiter->errand = LISTING;
         recruiter->list_ms = now_ms + LIST_EVERY_MS;
-        sbatch_list(&recruiter->sbatch, &recruiter->call);
+        call_cluster(recruiter, LISTING, 0);
     } else if (!waiting && count_coming(recruiter, true)) {
-        recruiter->errand = CANCELLING;
-        sbatch_cancel_queued(&recruiter->sbatch, &recruiter->call);
+        call_cluster(recruiter, CANCELLING, 0);
     } else if (waiting > count_coming(recruiter, false) * recruiter->slots_each && !one_idles &&
                count < recruiter->at_once && recruiter->left && recruiter->in_vain < MAX_IN_VAIN) {
         submit(recruiter, now_ms);
@@ -310,7 +335,7 @@ static void on_tick(uv_timer_t *ticker)
         return;
     if (state != SLURM_CALL_IDLE)
         take_answer(recruiter, now_ms);
-    if (now_ms >= recruiter->retry_ms)
+    if (recruiter->call.state == SLURM_CALL_IDLE && now_ms >= recruiter->retry_ms)
         decide(recruiter, one_idles, now_ms);
 }
 
@@ -325,6 +350,7 @@ bool recruiter_start(struct recruiter *recruiter, struct station *station, struc
     char *whole = realpath(directory, NULL);
     recruiter->sbatch.directory = alloc_format("%s/slurm", whole ? whole : directory);
     free(whole);
+    sbatch_load_clusters(&recruiter->sbatch);
     recruiter->sbatch.name = alloc_format("muster-%016" PRIx64, gateway_pool(gateway));
     recruiter->station = station;
     recruiter->gateway = gateway;
@@ -340,6 +366,8 @@ static void await_call(struct recruiter *recruiter)
     for (int ms = 0; ms < PATIENCE_MS && slurm_call_poll(&recruiter->call) == SLURM_CALL_RUNNING;
          ms += POLL_MS)
         clock_sleep_ms(POLL_MS);
+    if (recruiter->errand == SUBMITTING && recruiter->call.state == SLURM_CALL_ANSWERED)
+        take_submission(recruiter, buffer_text(&recruiter->call.output), clock_steady_ms());
     slurm_call_end(&recruiter->call);
 }
 
@@ -349,9 +377,12 @@ void recruiter_stop(struct recruiter *recruiter)
         return;
     uv_timer_stop(&recruiter->ticker);
     await_call(recruiter);
-    if (recruiter->allocations.count || recruiter->errand == SUBMITTING)
-        sbatch_cancel_queued(&recruiter->sbatch, &recruiter->call);
-    await_call(recruiter);
+    if (!recruiter->allocations.count && recruiter->errand != SUBMITTING)
+        return;
+    for (size_t cluster = 0; cluster <= recruiter->sbatch.clusters.count; cluster++) {
+        call_cluster(recruiter, CANCELLING, cluster);
+        await_call(recruiter);
+    }
 }
 
 void recruiter_free(struct recruiter *recruiter)

@@ -4,11 +4,16 @@
 #include "input/quote.h"
 #include "link/vault.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define SCRIPT "worker.sh"
+#define CLUSTERS "clusters"
+
+enum { CLUSTERS_MAX_BYTES = 65536 };
 
 /* The worker has a home of its own, since two jobs may share a node. The shell outlives SIGTERM
  * to remove it. */
@@ -45,6 +50,9 @@ bool sbatch_submit(const struct sbatch *sbatch, const char *token, struct slurm_
     words_add(&argv, "sbatch");
     words_adopt(&argv, alloc_format("--chdir=%s", sbatch->directory));
     words_add(&argv, "--output=%j.log");
+    const char *clusters = getenv("SLURM_CLUSTERS"); /* which a call does not pass on */
+    if (clusters && *clusters)
+        words_adopt(&argv, alloc_format("--clusters=%s", clusters));
     for (size_t i = 0; i < sbatch->options.count; i++)
         words_add(&argv, sbatch->options.items[i]);
     /* After the user's, so that these hold. */
@@ -58,17 +66,78 @@ bool sbatch_submit(const struct sbatch *sbatch, const char *token, struct slurm_
     return true;
 }
 
-void sbatch_list(const struct sbatch *sbatch, struct slurm_call *call)
+static bool save_clusters(const struct sbatch *sbatch, struct error *error)
 {
-    slurm_call_start(call, (const char *[]){"squeue", "--me", "--all", "--noheader", "--name",
-                                            sbatch->name, "--format=%A", NULL});
+    struct buffer text = {0};
+    for (size_t i = 0; i < sbatch->clusters.count; i++)
+        buffer_format(&text, "%s\n", sbatch->clusters.items[i]);
+    const bool saved = vault_write(sbatch->directory, CLUSTERS, &text, error);
+    buffer_free(&text);
+    return saved;
 }
 
-void sbatch_cancel_queued(const struct sbatch *sbatch, struct slurm_call *call)
+/* The answer is ID, or ID;CLUSTER. */
+bool sbatch_take_answer(struct sbatch *sbatch, const char *text, uint64_t *id, struct error *error)
+{
+    char *end;
+    *id = strtoull(text, &end, 10);
+    if (!*id || *end != ';')
+        return *id || fail(error, "sbatch named no job");
+    char *cluster = alloc_bytes(end + 1, strcspn(end + 1, "\n"));
+    const bool known = words_contain(&sbatch->clusters, cluster);
+    if (!known)
+        words_add(&sbatch->clusters, cluster);
+    free(cluster);
+    return known || save_clusters(sbatch, error);
+}
+
+void sbatch_load_clusters(struct sbatch *sbatch)
+{
+    char *path = alloc_format("%s/" CLUSTERS, sbatch->directory);
+    struct buffer text = {0};
+    file_read_all(path, CLUSTERS_MAX_BYTES, &text);
+    char *rest = buffer_text(&text);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            words_add(&sbatch->clusters, line);
+    buffer_free(&text);
+    free(path);
+}
+
+void sbatch_forget_cluster(struct sbatch *sbatch, size_t cluster)
+{
+    struct words *clusters = &sbatch->clusters;
+    assert(cluster >= 1 && cluster <= clusters->count);
+    free(clusters->items[cluster - 1]);
+    memmove(&clusters->items[cluster - 1], &clusters->items[cluster],
+            (clusters->count - cluster + 1) * sizeof *clusters->items);
+    clusters->count--;
+    struct error only_asked_again;
+    save_clusters(sbatch, &only_asked_again);
+}
+
+/* NULL for the default cluster, which so ends a command's words. The caller frees it. */
+static char *cluster_option(const struct sbatch *sbatch, size_t cluster)
+{
+    assert(cluster <= sbatch->clusters.count);
+    return cluster ? alloc_format("--clusters=%s", sbatch->clusters.items[cluster - 1]) : NULL;
+}
+
+void sbatch_list(const struct sbatch *sbatch, size_t cluster, struct slurm_call *call)
+{
+    char *where = cluster_option(sbatch, cluster);
+    slurm_call_start(call, (const char *[]){"squeue", "--me", "--all", "--noheader", "--name",
+                                            sbatch->name, "--format=%A", where, NULL});
+    free(where);
+}
+
+void sbatch_cancel_queued(const struct sbatch *sbatch, size_t cluster, struct slurm_call *call)
 {
     char *user = alloc_format("--user=%u", getuid());
-    slurm_call_start(
-        call, (const char *[]){"scancel", user, "--name", sbatch->name, "--state=PENDING", NULL});
+    char *where = cluster_option(sbatch, cluster);
+    slurm_call_start(call, (const char *[]){"scancel", user, "--name", sbatch->name,
+                                            "--state=PENDING", where, NULL});
+    free(where);
     free(user);
 }
 
@@ -82,4 +151,5 @@ void sbatch_free(struct sbatch *sbatch)
     free(sbatch->name);
     free(sbatch->directory);
     words_free(&sbatch->options);
+    words_free(&sbatch->clusters);
 }
