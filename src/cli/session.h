@@ -91,6 +91,15 @@ typedef bool session_visitor(void *context, const Wire__Response *page, struct e
 bool session_browse(struct session *session, Wire__Request request, session_visitor *visit,
                     void *context, struct error *error);
 
+/* What the pool's nodes offer, apart from those that are lost. */
+struct session_supply {
+    uint64_t nodes; /* with a slot */
+    uint64_t slots;
+    uint32_t most_slots; /* of one node */
+};
+/* For a request of nodes: adds them to a struct session_supply. */
+session_visitor session_count_supply;
+
 /* Each of these has a session of its own. */
 Wire__Response *session_ask_once(const Wire__Request *request, struct error *error);
 bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void *context,

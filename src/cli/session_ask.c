@@ -4,6 +4,9 @@
 #include "node/thread.h"
 #include "wire/proto.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 static bool await(struct session *session, struct error *error)
 {
     for (session->waiting = true; session->waiting && !session->failed;)
@@ -160,4 +163,19 @@ Wire__Request session_request(Wire__Request__Kind kind, uint64_t job)
     request.kind = kind;
     request.job = job;
     return request;
+}
+
+bool session_count_supply(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    struct session_supply *supply = context;
+    for (size_t i = 0; i < page->n_nodes; i++) {
+        const Wire__NodeView *node = page->nodes[i];
+        if (strcmp(node->state, "lost") == 0)
+            continue;
+        supply->nodes += node->slots > 0;
+        supply->slots += node->slots;
+        supply->most_slots = MAX(supply->most_slots, node->slots);
+    }
+    return true;
 }

@@ -29,7 +29,6 @@ struct convener {
     struct tree files;
     bool staged;
     struct error staging_error;
-    uint64_t slots;
     struct shipper shipper;
     struct watch watch;
     bool job_ended;
@@ -251,14 +250,6 @@ static void on_ended(void *context, const Wire__JobView *job)
         command_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
 }
 
-static bool count_slots(void *context, const Wire__Response *page, struct error *error)
-{
-    (void)error;
-    for (size_t i = 0; i < page->n_nodes; i++)
-        ((struct convener *)context)->slots += page->nodes[i]->slots;
-    return true;
-}
-
 static void stage(void *context)
 {
     struct convener *convener = context;
@@ -269,14 +260,15 @@ static void stage(void *context)
 static bool prepare(struct convener *convener, struct error *error)
 {
     struct session *session = &convener->session;
+    struct session_supply supply = {0};
     if (!(convener->attempt > 1 ? session_open_patiently : session_open)(session, error) ||
         !session_open_store(session, NULL, error) ||
-        !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0), count_slots,
-                        convener, error))
+        !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0),
+                        session_count_supply, &supply, error))
         return false;
-    if (convener->attempt == 1 && convener->slots < convener->options->members)
+    if (convener->attempt == 1 && supply.slots < convener->options->members)
         return fail(error, "%u members must run at once, but the pool's slots are %" PRIu64,
-                    convener->options->members, convener->slots);
+                    convener->options->members, supply.slots);
     session_work(session, stage, convener);
     return (convener->staged && !session->failed) ||
            fail(error, "%s", (convener->staged ? &session->error : &convener->staging_error)->text);

@@ -28,7 +28,7 @@ struct host {
     struct tree files;
     bool staged;
     struct error staging_error;
-    uint64_t pool_slots;
+    struct session_supply supply;
     struct shipper shipper;
     struct watch watch;
     bool job_ended;
@@ -49,7 +49,7 @@ static void hire(struct host *host)
     host->shipper = (struct shipper){.context = host, .send = ship};
     host->job_ended = host->entered = false;
     const uint32_t wanted = host->search->options.slots;
-    const uint32_t slots = (uint32_t)MIN(host->pool_slots, UINT16_MAX);
+    const uint32_t slots = (uint32_t)MIN(host->supply.slots, UINT16_MAX);
     hire_post(host->search, &host->files, host->room.id,
               wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS), &host->shipper);
 }
@@ -189,14 +189,6 @@ static Wire__SearchNote *receive_note(struct channel *channel)
     return room_receive(channel);
 }
 
-static bool count_slots(void *context, const Wire__Response *page, struct error *error)
-{
-    (void)error;
-    for (size_t i = 0; i < page->n_nodes; i++)
-        ((struct host *)context)->pool_slots += page->nodes[i]->slots;
-    return true;
-}
-
 static void stage(void *context)
 {
     struct host *host = context;
@@ -226,8 +218,8 @@ static bool open_host(struct host *host, struct error *error)
 {
     struct session *session = &host->room.session;
     if (!room_open(&host->room, error) || !session_open_store(session, NULL, error) ||
-        !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0), count_slots, host,
-                        error))
+        !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0),
+                        session_count_supply, &host->supply, error))
         return false;
     session_work(session, stage, host);
     if (!host->staged || session->failed)
