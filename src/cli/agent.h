@@ -8,4 +8,4 @@
 int agent_run(const struct station_options *options, uint64_t id, int read_fd, int write_fd);
 /* It dials rank 0 over TLS. */
 int agent_run_dialling(const struct station_options *options, uint64_t id,
-                       const struct rendezvous *rendezvous);
+                       const struct rendezvous *rendezvous, uint64_t patience_ms);

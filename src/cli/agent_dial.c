@@ -1,8 +1,10 @@
 /* A rank that reaches rank 0 over TLS. */
 #include "cli/agent.h"
+#include "cli/ranks.h"
 #include "host/clock.h"
 #include "link/uplink.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -11,6 +13,7 @@ enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
 struct dialler {
     struct station station;
     const struct rendezvous *rendezvous;
+    uint64_t patience_ms;
     struct uplink *uplink;
     struct link *link;
     bool over;
@@ -45,12 +48,13 @@ static void on_down(void *user, const char *why)
 /* It sets over, and succeeds, if the run has ended without this rank. */
 static bool enrol(struct dialler *dialler, const char *directory, struct error *error)
 {
-    const uint64_t deadline_ms = clock_steady_ms() + RENDEZVOUS_PATIENCE_MS;
+    const uint64_t deadline_ms = clock_steady_ms() + dialler->patience_ms;
     const char *name = dialler->station.capacity->name;
     error_format(error,
-                 "%s has no word from rank 0 after %d s; without MPI, all ranks need the same "
-                 "command line and directory, and must share %s",
-                 name, RENDEZVOUS_PATIENCE_MS / 1000, rendezvous_directory(dialler->rendezvous));
+                 "%s has no word from rank 0 after %" PRIu64 " s (see " RANKS_WAIT_VARIABLE
+                 "). All ranks need the same "
+                 "command line and directory, and must share %s; " LAUNCHER_ADVICE,
+                 name, dialler->patience_ms / 1000, rendezvous_directory(dialler->rendezvous));
     for (uint32_t pause_ms = FIRST_PAUSE_MS; clock_steady_ms() < deadline_ms;
          pause_ms = MIN(pause_ms * 3 / 2, LONGEST_PAUSE_MS)) {
         dialler->over = rendezvous_is_called_off(dialler->rendezvous);
@@ -79,9 +83,9 @@ static bool start(struct dialler *dialler, uint64_t id, struct error *error)
 }
 
 int agent_run_dialling(const struct station_options *options, uint64_t id,
-                       const struct rendezvous *rendezvous)
+                       const struct rendezvous *rendezvous, uint64_t patience_ms)
 {
-    struct dialler dialler = {.rendezvous = rendezvous};
+    struct dialler dialler = {.rendezvous = rendezvous, .patience_ms = patience_ms};
     struct error error;
     if (!station_open(&dialler.station, options, &error) || !start(&dialler, id, &error))
         station_stop(&dialler.station, error.text);

@@ -1,12 +1,15 @@
 #include "cli/capacity.h"
 
+#include "cli/command.h"
 #include "host/clock.h"
+#include "host/gpus.h"
 #include "host/machine.h"
 #include "node/toolchain.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 #include "wire/vet.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -26,14 +29,13 @@ static Wire__Amount *resource(Wire__Hello *hello, const char *name, uint64_t unl
 
 static void count_gpus(Wire__Hello *hello, const struct allotment *allotment, struct words *names)
 {
-    allotment_gpus(allotment, names);
+    const uint64_t declared = amount_of(hello->resources, hello->n_resources, AMOUNT_GPUS);
+    allotment_gpus(allotment, MIN(declared, AMOUNT_MAX_GPUS), names);
+    if (declared > names->count && names->count < AMOUNT_MAX_GPUS)
+        command_say("--have gpus=%" PRIu64 ": %s may use only %zu, going by %s", declared,
+                    hello->name, names->count, gpus_variable() ? gpus_variable() : "/dev");
     Wire__Amount *gpus = resource(hello, AMOUNT_GPUS, names->count);
-    gpus->amount = MIN(gpus->amount, AMOUNT_MAX_GPUS);
-    if (gpus->amount <= names->count)
-        return;
-    words_free(names);
-    while (names->count < gpus->amount)
-        words_adopt(names, alloc_format("%zu", names->count));
+    gpus->amount = MIN(MIN(gpus->amount, names->count), AMOUNT_MAX_GPUS);
 }
 
 Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size_t have_count,

@@ -5,7 +5,8 @@
 #include "host/allotment.h"
 #include "wire/message.pb-c.h"
 
-/* Its cpus, mem and gpus, and whatever else have declares; have overrides what is found.
+/* Its cpus, mem and gpus, and whatever else have declares; have overrides what is found,
+ * except that it adds no GPUs to those that are allowed.
  * It has a slot for each core, and with no name the host's.
  * With no allotment, it offers what Slurm allows, or all.
  * gpus gets their names. The caller frees the result. */

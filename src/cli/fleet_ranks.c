@@ -16,7 +16,8 @@ static void on_closed(struct link *link, const char *why)
         return;
     const struct ranks *ranks = host->fleet->plan->ranks;
     if (ranks->sockets)
-        shutdown(ranks->sockets[host - host->fleet->hosts], SHUT_RDWR);
+        shutdown(ranks_socket(ranks, (uint32_t)(host - host->fleet->hosts) + 1, BRIDGE_LINK),
+                 SHUT_RDWR);
     fleet_lose(host, why);
 }
 
@@ -25,7 +26,7 @@ static bool open_sockets(struct fleet *fleet, struct error *error)
     static const struct link_hooks hooks = {fleet_attach, fleet_receive, on_closed};
     for (size_t i = 0; i < fleet->count; i++) {
         struct host *host = &fleet->hosts[i];
-        const int socket = fleet->plan->ranks->sockets[i];
+        const int socket = ranks_socket(fleet->plan->ranks, (uint32_t)i + 1, BRIDGE_LINK);
         host->link =
             link_open_pipes(node_parts(fleet->node)->loop, fcntl(socket, F_DUPFD_CLOEXEC, 3),
                             fcntl(socket, F_DUPFD_CLOEXEC, 3), &host->peer, &hooks, host, error);
@@ -99,7 +100,7 @@ bool fleet_link_ranks(struct fleet *fleet, struct error *error)
 
 void fleet_await_ranks(struct fleet *fleet)
 {
-    if (!fleet->gateway || clock_steady_ms() - fleet->started_ms < RENDEZVOUS_PATIENCE_MS)
+    if (!fleet->gateway || clock_steady_ms() - fleet->started_ms < fleet->plan->ranks->patience_ms)
         return;
     for (size_t i = 0; i < fleet->count; i++)
         if (!fleet->hosts[i].opened && !fleet->hosts[i].ended)

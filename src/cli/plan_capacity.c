@@ -3,6 +3,7 @@
 #include "cli/plan.h"
 #include "cli/ranks.h"
 #include "host/curfew.h"
+#include "host/gpus.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -13,6 +14,11 @@
 static bool check_fit(const Wire__Amount *need, uint64_t supply, struct error *error)
 {
     const char *name = need->name;
+    if (supply < need->amount && strcmp(name, AMOUNT_GPUS) == 0 && gpus_variable())
+        return fail(error,
+                    "a task needs gpus=%" PRIu64 ", but this machine has %" PRIu64
+                    " that %s and --have allow",
+                    need->amount, supply, gpus_variable());
     return supply >= need->amount ||
            fail(error,
                 "a task needs %s=%.15g%s, but this machine has %.15g%s; --have %s=N declares more",
@@ -37,6 +43,7 @@ bool plan_capacity(struct plan *plan, struct error *error)
         capacity_describe(ranks ? ranks->name : NULL, options->have, options->have_count,
                           ranks ? &ranks->allotment : NULL, &plan->gpus);
     plan->cpus = capacity->slots;
+    launcher_claim();
     if (!read_margin(plan, error) || (ranks && !plan_ranks(plan, error)))
         return false;
     if (login_options_given(&options->logins) && !plan_hosts(plan, error))

@@ -1,27 +1,34 @@
 #include "cli/ranks.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/agent.h"
 #include "cli/command.h"
+#include "cli/input_check.h"
 #include "cli/plan.h"
 #include "cli/rendezvous.h"
+#include "host/gpus.h"
 #include "host/machine.h"
 #include "link/peer.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
 #define NAME_PREFIX "rank"
 
-enum { MAX_CPUS = 8192, DESCRIPTORS_PER_RANK = 4 };
+enum {
+    MAX_CPUS = 8192,
+    DESCRIPTORS_PER_RANK = 5,
+    /* MPI takes longer to start on more ranks. */
+    PATIENCE_MS = 30000,
+    PATIENCE_PER_RANK_MS = 250,
+};
 
 void ranks_name(uint32_t rank, const char *host, char name[LINK_MAX_NAME_BYTES + 1])
 {
@@ -60,26 +67,13 @@ static void write_card(struct rank_card *card, size_t count, char *const *argv)
     cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = {0};
     sched_getaffinity(0, sizeof mask, mask);
     char *machine = machine_name();
+    const char *gpus = gpus_variable();
     *card = (struct rank_card){.command = digest_command(count, argv),
                                .machine = digest_of_text(machine),
                                .cpus = digest_of(mask, sizeof mask),
-                               .gpus = digest_of_text(getenv("CUDA_VISIBLE_DEVICES"))};
+                               .gpus = digest_of_text(gpus ? getenv(gpus) : NULL)};
     peer_default_name(card->host);
     free(machine);
-}
-
-/* srun copies its input to every rank, and stalls on one that does not read it, or closes it. */
-static void drain_input(void)
-{
-    const pid_t parent = getpid();
-    if (fork() != 0)
-        return;
-    close_range(STDOUT_FILENO, UINT_MAX, 0);
-    char ignored[1 << 16];
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        while (read(STDIN_FILENO, ignored, sizeof ignored) > 0) {
-        }
-    _exit(0);
 }
 
 /* By no more than the links take, since this rank's tasks inherit the limit. */
@@ -102,13 +96,19 @@ bool ranks_forbid(const char *command, struct error *error)
                 command);
 }
 
-bool ranks_meet(struct ranks *ranks, size_t count, char *const *argv, struct error *error)
+static bool read_patience(struct ranks *ranks, struct error *error)
+{
+    const char *text = getenv(RANKS_WAIT_VARIABLE);
+    ranks->patience_ms = PATIENCE_MS + (uint64_t)PATIENCE_PER_RANK_MS * ranks->launcher.size;
+    return !text || units_duration_ms(text, &ranks->patience_ms, error) ||
+           fail(error, RANKS_WAIT_VARIABLE "=%s: use a duration such as 90s or 5m", text);
+}
+
+static bool link_ranks(struct ranks *ranks, size_t count, char *const *argv, struct error *error)
 {
     const struct launcher *launcher = &ranks->launcher;
     if (launcher->rank == 0)
         allow_descriptors(launcher->size);
-    else if (launcher->kind == LAUNCHER_SRUN)
-        drain_input();
     ranks->allotment = allotment_read();
     write_card(&ranks->card, count, argv);
     ranks_name(launcher->rank, ranks->card.host, ranks->name);
@@ -125,6 +125,13 @@ bool ranks_meet(struct ranks *ranks, size_t count, char *const *argv, struct err
     return ranks->rendezvous;
 }
 
+bool ranks_meet(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
+                struct error *error)
+{
+    return read_patience(ranks, error) && link_ranks(ranks, count, argv, error) &&
+           ((!ranks->rendezvous && !ranks->sockets) || input_check_start(ranks, options, error));
+}
+
 int ranks_work(struct ranks *ranks, const struct options *options)
 {
     if (!ranks->rendezvous && !ranks->sockets)
@@ -134,19 +141,55 @@ int ranks_work(struct ranks *ranks, const struct options *options)
         .name = ranks->name, .slots = slots, .allotment = &ranks->allotment};
     plan_describe_have(options, &station.have);
     const uint64_t id = COORDINATOR_NODE + ranks->launcher.rank;
+    const int socket = ranks->sockets ? ranks_socket(ranks, 0, BRIDGE_LINK) : -1;
     const int status = ranks->rendezvous
-                           ? agent_run_dialling(&station, id, ranks->rendezvous)
-                           : agent_run(&station, id, ranks->sockets[0], ranks->sockets[0]);
+                           ? agent_run_dialling(&station, id, ranks->rendezvous, ranks->patience_ms)
+                           : agent_run(&station, id, socket, socket);
     words_free(&station.have);
     free(slots);
     return status;
 }
 
-void ranks_part(struct ranks *ranks)
+void ranks_release(struct ranks *ranks)
+{
+    if (ranks->rendezvous)
+        rendezvous_call_off(ranks->rendezvous);
+    for (uint32_t rank = 1; ranks->sockets && rank < ranks->launcher.size; rank++)
+        shutdown(ranks_socket(ranks, rank, BRIDGE_LINK), SHUT_RDWR);
+}
+
+int ranks_part(struct ranks *ranks, int status)
 {
     if (!ranks)
-        return;
-    ranks_end_bridge(ranks);
+        return status;
+    if (!input_check_end(ranks, status != 0))
+        status = COMMAND_FAILED;
+    ranks_end_bridge(ranks, ranks->launcher.rank && status != 0);
     rendezvous_close(ranks->rendezvous);
     ranks->rendezvous = NULL;
+    return status;
+}
+
+bool ranks_announce(const struct ranks *ranks, const struct buffer *text, struct error *error)
+{
+    if (ranks->rendezvous)
+        return rendezvous_announce(ranks->rendezvous, text, error);
+    for (uint32_t rank = 1; rank < ranks->launcher.size; rank++) {
+        const int socket = ranks_socket(ranks, rank, BRIDGE_ANNOUNCEMENT);
+        send(socket, text->data, text->size, MSG_NOSIGNAL);
+        shutdown(socket, SHUT_WR);
+    }
+    return true;
+}
+
+bool ranks_hear(const struct ranks *ranks, struct buffer *text)
+{
+    if (ranks->rendezvous)
+        return rendezvous_hear(ranks->rendezvous, text);
+    const int socket = ranks_socket(ranks, 0, BRIDGE_ANNOUNCEMENT);
+    char chunk[BUFSIZ];
+    ssize_t size;
+    while ((size = recv(socket, chunk, sizeof chunk, MSG_DONTWAIT)) > 0)
+        buffer_add(text, chunk, (size_t)size);
+    return size == 0 || errno != EAGAIN;
 }

@@ -7,6 +7,10 @@
 #include "host/launcher.h"
 #include "link/digest.h"
 #include "link/link.h"
+#include "mpi/bridge.h"
+
+/* How long a rank waits for the others, as a duration. */
+#define RANKS_WAIT_VARIABLE "MUSTER_RANKS_WAIT"
 
 /* What each rank tells rank 0 of itself. It is all bytes, so any two machines read it alike. */
 struct rank_card {
@@ -22,9 +26,11 @@ struct ranks {
     struct allotment allotment;
     struct rank_card card;
     char name[LINK_MAX_NAME_BYTES + 1];
+    uint64_t patience_ms; /* for the others to come */
+    pid_t checker;        /* see cli/input_check.h; or 0 */
     /* Over MPI. */
     pid_t bridge;
-    int *sockets; /* rank 0 has one to each other rank, in order; the others, one to rank 0 */
+    int *sockets; /* in the helper's order; see ranks_socket() */
     size_t socket_count;
     struct rank_card *cards; /* at rank 0, everyone's */
     /* Over TLS; else NULL. */
@@ -33,11 +39,20 @@ struct ranks {
 
 /* Links the ranks. It forks, so it comes before any thread. A rank but 0 is left with no link if
  * rank 0 has refused the run. They need ranks_part() even after a failure. */
-bool ranks_meet(struct ranks *ranks, size_t count, char *const *argv, struct error *error);
+bool ranks_meet(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
+                struct error *error);
 /* The life of any rank but 0. Returns its exit status. */
 int ranks_work(struct ranks *ranks, const struct options *options);
-/* Lets the other ranks go, and waits for MPI to end. It takes NULL. */
-void ranks_part(struct ranks *ranks);
+/* For a rank 0 that has no work for the others. */
+void ranks_release(struct ranks *ranks);
+/* Lets the other ranks go, and waits for MPI to end. It takes this rank's exit status, and returns
+ * it, or a failure if the ranks' input differed. It takes NULL. */
+int ranks_part(struct ranks *ranks, int status);
+
+/* Rank 0 tells all the others something, once, apart from their links. */
+bool ranks_announce(const struct ranks *ranks, const struct buffer *text, struct error *error);
+/* Appends what has come of that, without waiting. True once it is whole. */
+bool ranks_hear(const struct ranks *ranks, struct buffer *text);
 
 /* For a command that cannot share itself among ranks: false if it is one of several. */
 bool ranks_forbid(const char *command, struct error *error);
@@ -50,5 +65,8 @@ uint32_t ranks_rank_of(const char *name);
 /* ranks_mpi.c: starts the helper, and shares out each host among its ranks. */
 enum ranks_bridging { RANKS_BRIDGED, RANKS_NO_MPI, RANKS_REFUSED };
 enum ranks_bridging ranks_bridge(struct ranks *ranks, struct error *error);
-/* Returns the helper's status, as from waitpid(). */
-int ranks_end_bridge(struct ranks *ranks);
+/* The socket to that rank. */
+int ranks_socket(const struct ranks *ranks, uint32_t rank, enum bridge_lane lane);
+/* Returns the helper's status, as from waitpid(). The helper of a rank that has failed is killed,
+ * since it would wait for the others. */
+int ranks_end_bridge(struct ranks *ranks, bool failed);

@@ -1,21 +1,34 @@
 /* Ranks that are linked by MPI, through the helper that mpi/bridge.h describes. */
 #include "base/sibling.h"
+#include "cli/command.h"
 #include "cli/ranks.h"
 #include "host/clock.h"
-#include "mpi/bridge.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 127, END_PATIENCE_MS = 30000, END_POLL_MS = 2, SHARES = 3 };
+#define REBUILD_ADVICE "the helper must be built with the mpicc that goes with this launcher"
+
+enum {
+    CANNOT_RUN = 127,
+    END_PATIENCE_MS = 30000,
+    END_POLL_MS = 2,
+    SHARES = 3,
+    ADVICE_AFTER_DIVISOR = 6
+};
 
 static bool find_bridge(struct words *argv, struct error *error)
 {
@@ -43,7 +56,8 @@ static _Noreturn void become_bridge(pid_t parent, char *const *argv)
 
 static bool start_bridge(struct ranks *ranks, struct words *argv, struct error *error)
 {
-    const size_t count = ranks->launcher.rank ? 1 : ranks->launcher.size - 1;
+    const size_t count =
+        (size_t)BRIDGE_LANES * (ranks->launcher.rank ? 1 : ranks->launcher.size - 1);
     words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.rank));
     words_adopt(argv, alloc_format("%" PRIu32, ranks->launcher.size));
     ranks->sockets = alloc_zeroed(count, sizeof(int));
@@ -59,17 +73,53 @@ static bool start_bridge(struct ranks *ranks, struct words *argv, struct error *
     ranks->bridge = ranks->socket_count == count ? fork() : -1;
     if (ranks->bridge == 0)
         become_bridge(parent, argv->items);
-    const bool started =
-        ranks->bridge > 0 || fail_errno(error, "cannot start links to %zu ranks", count);
+    const bool started = ranks->bridge > 0 ||
+                         fail_errno(error, "cannot start links to %zu ranks", count / BRIDGE_LANES);
     for (size_t i = 0; i < ranks->socket_count; i++)
         close(twins[i]);
     free(twins);
     return started;
 }
 
-static bool receive(int socket, void *bytes, size_t size)
+int ranks_socket(const struct ranks *ranks, uint32_t rank, enum bridge_lane lane)
 {
-    return recv(socket, bytes, size, MSG_WAITALL) == (ssize_t)size;
+    assert((rank == 0) != (ranks->launcher.rank == 0));
+    return ranks->sockets[(size_t)(rank ? rank - 1 : 0) * BRIDGE_LANES + lane];
+}
+
+/* MPI starts only when every rank starts it, and the first bytes come after that. Open MPI stops
+ * the ranks that wait if it finds that another has left. */
+static bool await_mpi(const struct ranks *ranks, struct error *error)
+{
+    const uint32_t own = ranks->launcher.rank;
+    sigset_t stop, before;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigprocmask(SIG_BLOCK, &stop, &before);
+    struct pollfd events[] = {{ranks_socket(ranks, own ? 0 : 1, BRIDGE_LINK), POLLIN, 0},
+                              {signalfd(-1, &stop, SFD_CLOEXEC), POLLIN, 0}};
+    const int patience_ms = (int)MIN(ranks->patience_ms, INT_MAX);
+    poll(events, COUNT_OF(events), patience_ms / ADVICE_AFTER_DIVISOR);
+    if (!events[0].revents) {
+        command_say("rank %" PRIu32 " is waiting for the other ranks; " LAUNCHER_ADVICE, own);
+        poll(events, COUNT_OF(events), patience_ms - patience_ms / ADVICE_AFTER_DIVISOR);
+    }
+    close(events[1].fd);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return events[0].revents || fail(error,
+                                     "not all ranks have come after %d s (see " RANKS_WAIT_VARIABLE
+                                     "); " LAUNCHER_ADVICE,
+                                     patience_ms / 1000);
+}
+
+static bool receive(const struct ranks *ranks, uint32_t rank, void *bytes, size_t size)
+{
+    return recv(ranks_socket(ranks, rank, BRIDGE_LINK), bytes, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+static void tell(const struct ranks *ranks, uint32_t rank, const void *bytes, size_t size)
+{
+    send(ranks_socket(ranks, rank, BRIDGE_LINK), bytes, size, MSG_NOSIGNAL);
 }
 
 static bool same(const struct digest *one, const struct digest *other)
@@ -121,7 +171,7 @@ static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error
     ranks->cards[0] = ranks->card;
     for (uint32_t rank = 1; rank < size; rank++) {
         struct rank_card *card = &ranks->cards[rank];
-        if (!receive(ranks->sockets[rank - 1], card, sizeof *card))
+        if (!receive(ranks, rank, card, sizeof *card))
             return RANKS_NO_MPI;
         card->host[LINK_MAX_NAME_BYTES] = '\0';
         if (!same(&card->command, &ranks->card.command)) {
@@ -136,16 +186,15 @@ static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error
     take_allotment(ranks, allotment_of(ranks, 0));
     for (uint32_t rank = 1; rank < size; rank++) {
         const struct allotment allotment = swapped(allotment_of(ranks, rank));
-        send(ranks->sockets[rank - 1], &allotment, sizeof allotment, MSG_NOSIGNAL);
+        tell(ranks, rank, &allotment, sizeof allotment);
     }
     return RANKS_BRIDGED;
 }
 
-static enum ranks_bridging show_card(struct ranks *ranks)
+static enum ranks_bridging learn_allotment(struct ranks *ranks)
 {
     struct allotment allotment;
-    send(ranks->sockets[0], &ranks->card, sizeof ranks->card, MSG_NOSIGNAL);
-    if (!receive(ranks->sockets[0], &allotment, sizeof allotment))
+    if (!receive(ranks, 0, &allotment, sizeof allotment))
         return RANKS_NO_MPI;
     take_allotment(ranks, swapped(allotment));
     return RANKS_BRIDGED;
@@ -156,23 +205,29 @@ enum ranks_bridging ranks_bridge(struct ranks *ranks, struct error *error)
     struct words argv = {0};
     const bool started = find_bridge(&argv, error) && start_bridge(ranks, &argv, error);
     words_free(&argv);
-    const enum ranks_bridging bridging = !started               ? RANKS_NO_MPI
-                                         : ranks->launcher.rank ? show_card(ranks)
+    if (started && ranks->launcher.rank)
+        tell(ranks, 0, &ranks->card, sizeof ranks->card);
+    const bool answered = started && await_mpi(ranks, error);
+    const enum ranks_bridging bridging = !answered              ? RANKS_NO_MPI
+                                         : ranks->launcher.rank ? learn_allotment(ranks)
                                                                 : gather_cards(ranks, error);
     if (bridging == RANKS_BRIDGED)
         return bridging;
-    const int status = ranks_end_bridge(ranks);
-    if (!started || bridging == RANKS_REFUSED)
+    const int status = ranks_end_bridge(ranks, !answered);
+    if (!answered || bridging == RANKS_REFUSED)
         return bridging;
-    const bool mismatched = WIFEXITED(status) && WEXITSTATUS(status) == BRIDGE_MISMATCHED;
-    error_format(error,
-                 BRIDGE_PROGRAM " %s; it must be built with the mpicc that goes with this launcher",
-                 mismatched ? "does not find the other ranks" : "has failed");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == BRIDGE_MISMATCHED)
+        error_format(error, BRIDGE_PROGRAM " does not find the other ranks; " REBUILD_ADVICE);
+    else
+        error_format(error, BRIDGE_PROGRAM
+                     " cannot start MPI. A rank can start it only once, so inside an MPI "
+                     "program, or after one, set " LAUNCHER_VARIABLE
+                     "=apart. Otherwise " REBUILD_ADVICE);
     /* A helper that ended well had a link, and rank 0 closed it. */
     return status == 0 ? RANKS_REFUSED : RANKS_NO_MPI;
 }
 
-int ranks_end_bridge(struct ranks *ranks)
+int ranks_end_bridge(struct ranks *ranks, bool failed)
 {
     /* Closing would not do, since the guardian has copies. */
     for (size_t i = 0; i < ranks->socket_count; i++) {
@@ -182,7 +237,7 @@ int ranks_end_bridge(struct ranks *ranks)
     int status = 0;
     const uint64_t deadline_ms = clock_steady_ms() + END_PATIENCE_MS;
     while (ranks->bridge > 0 && waitpid(ranks->bridge, &status, WNOHANG) == 0) {
-        if (clock_steady_ms() > deadline_ms)
+        if (failed || clock_steady_ms() > deadline_ms)
             kill(ranks->bridge, SIGKILL);
         clock_sleep_ms(END_POLL_MS);
     }

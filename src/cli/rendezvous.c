@@ -1,18 +1,22 @@
 #include "cli/rendezvous.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/home.h"
+#include "host/clock.h"
 #include "link/token.h"
 #include "link/vault.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { DIGEST_BYTES_IN_KEY = 8 };
+enum { DIGEST_BYTES_IN_KEY = 8, NOTE_MAX_BYTES = 16 << 20 };
 
 struct rendezvous {
     struct launcher launcher;
@@ -20,6 +24,7 @@ struct rendezvous {
     char *key;     /* the token's file; a note's adds the rank */
     bool *settled; /* for each rank: it has come, or has its note */
     uint32_t awaited;
+    uint64_t opened_ms; /* orders rank 0's notes */
 };
 
 struct rendezvous *rendezvous_open(const struct launcher *launcher, const struct digest *command,
@@ -35,9 +40,12 @@ struct rendezvous *rendezvous_open(const struct launcher *launcher, const struct
     for (size_t i = 0; i < DIGEST_BYTES_IN_KEY; i++)
         buffer_format(&key, "%02x", command->bytes[i]);
     struct rendezvous *rendezvous = alloc_zeroed(1, sizeof *rendezvous);
-    *rendezvous = (struct rendezvous){*launcher, directory, buffer_take(&key),
+    *rendezvous = (struct rendezvous){*launcher,
+                                      directory,
+                                      buffer_take(&key),
                                       alloc_zeroed(launcher->size, sizeof(bool)),
-                                      launcher->rank ? 0 : launcher->size - 1};
+                                      launcher->rank ? 0 : launcher->size - 1,
+                                      clock_steady_ms()};
     return rendezvous;
 }
 
@@ -68,20 +76,60 @@ bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank)
     return true;
 }
 
-static char *note_path(const struct rendezvous *rendezvous, uint32_t rank)
+static char *note_prefix(const struct rendezvous *rendezvous, const char *kind, uint32_t rank)
 {
-    return alloc_format("%s/%s.over.%" PRIu32, rendezvous->directory, rendezvous->key, rank);
+    return alloc_format("%s.%s.%" PRIu32 ".", rendezvous->key, kind, rank);
+}
+
+/* It gets its name only when it is whole. */
+static bool leave_note(const struct rendezvous *rendezvous, const char *kind, uint32_t rank,
+                       const struct buffer *text)
+{
+    char *prefix = note_prefix(rendezvous, kind, rank);
+    char *draft = alloc_format("%s/.%s", rendezvous->directory, prefix);
+    char *path =
+        alloc_format("%s/%s%020" PRIu64, rendezvous->directory, prefix, rendezvous->opened_ms);
+    const bool left =
+        file_create(draft, O_TRUNC, 0600, text->data, text->size) && rename(draft, path) == 0;
+    free(path);
+    free(draft);
+    free(prefix);
+    return left;
+}
+
+static bool take_note(const struct rendezvous *rendezvous, const char *kind, struct buffer *text)
+{
+    char *prefix = note_prefix(rendezvous, kind, rendezvous->launcher.rank);
+    char oldest[NAME_MAX + 1] = "";
+    DIR *directory = opendir(rendezvous->directory);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (text_begins(entry->d_name, prefix) && (!*oldest || strcmp(entry->d_name, oldest) < 0))
+            snprintf(oldest, sizeof oldest, "%s", entry->d_name);
+    if (directory)
+        closedir(directory);
+    char *path = alloc_format("%s/%s", rendezvous->directory, oldest);
+    const bool taken = *oldest && file_read_all(path, NOTE_MAX_BYTES, text);
+    if (taken)
+        unlink(path);
+    free(path);
+    free(prefix);
+    return taken;
 }
 
 void rendezvous_call_off(struct rendezvous *rendezvous)
 {
-    for (uint32_t rank = 1; rendezvous->awaited; rank++) {
-        if (!rendezvous_welcome(rendezvous, rank))
-            continue;
-        char *path = note_path(rendezvous, rank);
-        file_create(path, O_TRUNC, 0600, "", 0);
-        free(path);
-    }
+    for (uint32_t rank = 1; rendezvous->awaited; rank++)
+        if (rendezvous_welcome(rendezvous, rank))
+            leave_note(rendezvous, "over", rank, &(struct buffer){0});
+}
+
+bool rendezvous_announce(const struct rendezvous *rendezvous, const struct buffer *text,
+                         struct error *error)
+{
+    for (uint32_t rank = 1; rank < rendezvous->launcher.size; rank++)
+        if (!leave_note(rendezvous, "input", rank, text))
+            return fail_errno(error, "cannot write to %s", rendezvous->directory);
+    return true;
 }
 
 /* NFS remembers that a name was missing until its directory is opened again. */
@@ -105,11 +153,15 @@ char *rendezvous_token(const struct rendezvous *rendezvous)
 
 bool rendezvous_is_called_off(const struct rendezvous *rendezvous)
 {
-    refresh(rendezvous);
-    char *path = note_path(rendezvous, rendezvous->launcher.rank);
-    const bool noted = unlink(path) == 0;
-    free(path);
+    struct buffer empty = {0};
+    const bool noted = take_note(rendezvous, "over", &empty);
+    buffer_free(&empty);
     return noted;
+}
+
+bool rendezvous_hear(const struct rendezvous *rendezvous, struct buffer *text)
+{
+    return take_note(rendezvous, "input", text);
 }
 
 const char *rendezvous_directory(const struct rendezvous *rendezvous)

@@ -81,7 +81,7 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
     }
     if (fatal_signal || local.stuck) {
         ledger_close(plan->ledger);
-        ranks_part(plan->ranks);
+        status = ranks_part(plan->ranks, status);
         if (fatal_signal)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
@@ -114,17 +114,20 @@ int command_run_quietly(struct options *options)
 static int run_as_rank(struct launcher launcher, struct options *options, size_t count,
                        char *const *argv)
 {
-    if (options->dry_run || options->pool)
+    if (options->dry_run)
         return launcher.rank ? 0 : run(options, count, argv, false);
     struct ranks ranks = {.launcher = launcher};
     struct error error;
-    options->ranks = &ranks;
-    const int status = !ranks_meet(&ranks, count, argv, &error) ? command_fail(&error)
-                       : launcher.rank                          ? ranks_work(&ranks, options)
-                                                                : run(options, count, argv, false);
-    ranks_part(&ranks);
+    if (!ranks_meet(&ranks, options, count, argv, &error))
+        return ranks_part(&ranks, command_fail(&error));
+    if (launcher.rank)
+        return ranks_part(&ranks, ranks_work(&ranks, options));
+    if (options->pool)
+        ranks_release(&ranks);
+    options->ranks = options->pool ? NULL : &ranks;
+    const int status = run(options, count, argv, false);
     options->ranks = NULL;
-    return status;
+    return ranks_part(&ranks, status);
 }
 
 static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)

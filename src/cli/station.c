@@ -5,12 +5,14 @@
 #include "cli/command.h"
 #include "cli/home.h"
 #include "cli/options.h"
+#include "host/launcher.h"
 #include "host/signals.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <time.h>
 
 #define DEFAULT_CACHE_BYTES (UINT64_C(4) << 30)
@@ -96,12 +98,24 @@ static bool describe(struct station *station, const struct station_options *opti
            units_size(options->cache_size, UNITS_BINARY, &station->cache_bytes, error);
 }
 
+/* Programs that are sent here run from the spool, so it avoids a file system that forbids that. */
+static struct guardian *start_guardian(struct error *error)
+{
+    struct statvfs system;
+    const bool forbids = statvfs(home_tmpdir(), &system) == 0 && (system.f_flag & ST_NOEXEC);
+    char *instead = forbids ? home_make(HOME_SPOOLS, error) : NULL;
+    struct guardian *guardian = guardian_start(instead ? instead : home_tmpdir(), false, error);
+    free(instead);
+    return guardian;
+}
+
 bool station_open(struct station *station, const struct station_options *options,
                   struct error *error)
 {
     if (!describe(station, options, error) || !idle_read(&options->idle, &station->idle, error))
         return false;
-    station->guardian = guardian_start(home_tmpdir(), false, error);
+    launcher_claim();
+    station->guardian = start_guardian(error);
     if (!station->guardian)
         return false;
     /* After the fork, so that tasks keep the limit that they would have had. */

@@ -1,5 +1,7 @@
 #include "host/allotment.h"
 
+#include "base/alloc.h"
+#include "host/gpus.h"
 #include "host/launcher.h"
 #include "host/machine.h"
 
@@ -25,7 +27,7 @@ struct allotment allotment_read(void)
 {
     struct allotment allotment = {{0, 1}, {0, 1}, {0, 1}};
     const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
-    if (!list || getenv("SLURM_PTY_PORT"))
+    if (!list || !launcher_is_in_step())
         return allotment;
     const struct allotment_share host = {launcher_number("SLURM_LOCALID"),
                                          tasks_on_node(list, launcher_number("SLURM_NODEID"))};
@@ -34,7 +36,7 @@ struct allotment allotment_read(void)
     allotment.host = host;
     /* With --gpus-per-task and its kin, Slurm has dealt them out already. */
     struct words visible = {0};
-    machine_gpus(&visible);
+    gpus_list(&visible);
     if (visible.count >= launcher_number("SLURM_GPUS_ON_NODE"))
         allotment.gpus = host;
     words_free(&visible);
@@ -60,7 +62,7 @@ uint32_t allotment_cpus(const struct allotment *allotment)
     if (allocated)
         cpus = MIN(cpus, divide(allocated, allotment->host));
     /* A batch script is no task: it has the CPUs of all the tasks on its node. */
-    if (getenv("SLURM_STEP_NUM_TASKS"))
+    if (launcher_is_in_step())
         cpus = limited(cpus, launcher_number("SLURM_CPUS_PER_TASK"));
     return (uint32_t)MAX(cpus, 1);
 }
@@ -74,13 +76,15 @@ uint64_t allotment_memory_bytes(const struct allotment *allotment)
     return limited(machine_memory_bytes(), allocated_bytes) / allotment->host.count;
 }
 
-void allotment_gpus(const struct allotment *allotment, struct words *names)
+void allotment_gpus(const struct allotment *allotment, uint64_t declared, struct words *names)
 {
-    /* Slurm names the GPUs that it allocates. Any others belong to other jobs. */
-    if (getenv("SLURM_JOB_ID") && !getenv("CUDA_VISIBLE_DEVICES"))
-        return;
     struct words all = {0};
-    machine_gpus(&all);
+    /* Slurm names the GPUs that it allocates. Any others belong to other jobs. */
+    if (gpus_variable() || !getenv("SLURM_JOB_ID"))
+        gpus_list(&all);
+    if (!gpus_variable() && !all.count)
+        while (all.count < declared * allotment->gpus.count)
+            words_adopt(&all, alloc_format("%zu", all.count));
     for (size_t i = allotment->gpus.place; i < all.count; i += allotment->gpus.count)
         words_add(names, all.items[i]);
     words_free(&all);

@@ -22,5 +22,6 @@ struct allotment allotment_read(void);
 /* At least one. */
 uint32_t allotment_cpus(const struct allotment *allotment);
 uint64_t allotment_memory_bytes(const struct allotment *allotment);
-/* As machine_gpus(). */
-void allotment_gpus(const struct allotment *allotment, struct words *names);
+/* Appends this process's share of gpus_list(). Where nothing is known of the GPUs, each rank is
+ * taken to have as many as the user has declared. */
+void allotment_gpus(const struct allotment *allotment, uint64_t declared, struct words *names);

@@ -1,12 +1,19 @@
 #include "host/launcher.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/process.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define CLAIM_VARIABLE "MUSTER_LAUNCH"
+
+enum { COMMAND_MAX_BYTES = 65536 };
 
 /* In this order, since an mpirun inside an allocation starts its daemons with srun. */
 static const struct {
@@ -35,10 +42,90 @@ static bool is_chosen(const char *choice)
     return chosen && strcmp(chosen, choice) == 0;
 }
 
+/* Its words, each with a NUL after it. */
+static bool read_command(pid_t pid, struct buffer *command)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
+    return file_read_all(path, COMMAND_MAX_BYTES, command) && command->size;
+}
+
+/* sbatch copies its caller's variables, and no new one says that the old step's are void. But
+ * slurmstepd, the parent of a task or script, has the step's name in its title. */
+static bool is_batch_script(pid_t task)
+{
+    struct process process;
+    struct buffer title = {0};
+    const bool is_script = process_read(task, &process) && read_command(process.parent, &title) &&
+                           strstr(buffer_text(&title), ".batch]");
+    buffer_free(&title);
+    return is_script;
+}
+
+/* Such as `bash -l`, which has no script to run. */
+static bool lacks_operands(pid_t pid)
+{
+    struct buffer command = {0};
+    bool lacks = read_command(pid, &command);
+    for (size_t at = 0; lacks && (at += strlen(command.data + at) + 1) < command.size;)
+        lacks = command.data[at] == '-';
+    buffer_free(&command);
+    return lacks;
+}
+
+/* Of the tasks of `srun --pty bash`, only the first has a terminal. SLURM_PTY_PORT alone shows
+ * nothing, since every step that is started from that shell inherits it. A shell that takes typed
+ * commands either gives them a process group of their own, or shows by its arguments. */
+static bool is_typed(pid_t task)
+{
+    struct process own;
+    return getenv("SLURM_PTY_PORT") && process_read(getpid(), &own) && own.terminal &&
+           own.pid != task && (own.group != task || lacks_operands(task));
+}
+
+bool launcher_is_in_step(void)
+{
+    const pid_t task = (pid_t)launcher_number("SLURM_TASK_PID");
+    return getenv("SLURM_STEP_NUM_TASKS") && !is_batch_script(task) && !is_typed(task);
+}
+
+/* A text that any new launch changes; NULL if there is no launcher. The caller frees it. */
+static char *name_launch(void)
+{
+    static const char *const ids[] = {"SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"};
+    struct buffer name = {0};
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (getenv(launchers[i].sign))
+            buffer_format(&name, "%zu:%u/%u,", i, launcher_number(launchers[i].rank),
+                          launcher_number(launchers[i].size));
+    for (size_t i = 0; name.size && i < COUNT_OF(ids); i++) {
+        const char *id = getenv(ids[i]);
+        buffer_format(&name, "%s,", id ? id : "");
+    }
+    return name.size ? buffer_take(&name) : NULL;
+}
+
+void launcher_claim(void)
+{
+    char *name = name_launch();
+    if (name)
+        setenv(CLAIM_VARIABLE, name, 1);
+    free(name);
+}
+
+static bool is_claimed(void)
+{
+    const char *claim = getenv(CLAIM_VARIABLE);
+    char *name = claim ? name_launch() : NULL;
+    const bool claimed = name && strcmp(name, claim) == 0;
+    free(name);
+    return claimed;
+}
+
 struct launcher launcher_read(void)
 {
     const struct launcher none = {.size = 1};
-    if (getenv("MUSTER_SEQ") || is_chosen("apart"))
+    if (is_claimed() || is_chosen("apart"))
         return none;
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
         if (!getenv(launchers[i].sign))
@@ -50,9 +137,8 @@ struct launcher launcher_read(void)
             .size = launcher_number(launchers[i].size),
             .offers_mpi =
                 !is_srun || (!is_chosen("tls") && (getenv("PMIX_RANK") || getenv("PMI_RANK")))};
-        /* Of the tasks of `srun --pty bash`, only the first has a shell to type into. */
-        const bool is_typed = is_srun && getenv("SLURM_PTY_PORT");
-        return launcher.size > 1 && launcher.rank < launcher.size && !is_typed ? launcher : none;
+        const bool is_one_of_several = launcher.size > 1 && launcher.rank < launcher.size;
+        return is_one_of_several && (!is_srun || launcher_is_in_step()) ? launcher : none;
     }
     return none;
 }

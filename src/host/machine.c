@@ -4,7 +4,6 @@
 #include "host/cgroup.h"
 #include "host/process.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -54,24 +53,6 @@ uint32_t machine_load(void)
     return runnable ? runnable - 1 : 0;
 }
 
-void machine_gpus(struct words *names)
-{
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    /* CUDA ignores a negative index and all that follow it. */
-    while (visible && *visible && *visible != '-') {
-        const size_t length = strcspn(visible, ", ");
-        if (length)
-            words_adopt(names, alloc_bytes(visible, length));
-        visible += length + (visible[length] != '\0');
-    }
-    glob_t devices;
-    if (visible || glob("/dev/nvidia[0-9]*", 0, NULL, &devices) != 0)
-        return;
-    for (size_t i = 0; i < devices.gl_pathc; i++)
-        words_adopt(names, alloc_format("%zu", i));
-    globfree(&devices);
-}
-
 static bool is_shell(const char *path)
 {
     static const char *const shells[] = {"ash",   "bash", "csh",  "dash",  "fish", "ksh",
@@ -100,6 +81,13 @@ char *machine_calling_shell(void)
     }
     chosen = getenv("SHELL");
     return alloc_string(chosen && *chosen ? chosen : "/bin/sh");
+}
+
+const char *machine_shell_by_name(const char *path)
+{
+    const char *name = basename(path);
+    const bool is_plain = !strcmp(name, "dash") || !strcmp(name, "ash") || !strcmp(name, "posh");
+    return is_plain ? "/bin/sh" : name;
 }
 
 char *machine_name(void)

@@ -27,6 +27,7 @@ struct bridge {
     struct pollfd *polls;
     /* Nothing else is received until its socket has taken it, which slows the senders. */
     struct transport_message undelivered;
+    size_t addressee; /* its stream */
 };
 
 #ifdef __SANITIZE_ADDRESS__
@@ -38,18 +39,31 @@ int __lsan_is_turned_off(void)
 }
 #endif
 
-static int socket_of(const struct bridge *bridge, uint32_t rank)
+static uint32_t peer_of(const struct bridge *bridge, size_t index)
 {
-    return bridge->streams[rank - bridge->first_peer].socket;
+    return bridge->first_peer + (uint32_t)(index / BRIDGE_LANES);
+}
+
+/* A message is the number of its lane, and then the stream's bytes. */
+static bool receive(struct bridge *bridge)
+{
+    struct transport_message *message = &bridge->undelivered;
+    if (!mpi->receive(bridge->transport, message))
+        return false;
+    const unsigned char *bytes = message->bytes;
+    bridge->addressee = (size_t)(message->from - bridge->first_peer) * BRIDGE_LANES + bytes[0];
+    message->bytes = bytes + 1;
+    message->size--;
+    return true;
 }
 
 static void deliver(struct bridge *bridge)
 {
     struct transport_message *message = &bridge->undelivered;
     for (int turn = 0; turn < RECEIVES_IN_A_TURN; turn++) {
-        if (!message->size && !mpi->receive(bridge->transport, message))
+        if (!message->size && !receive(bridge))
             return;
-        const int socket = socket_of(bridge, message->from);
+        const int socket = bridge->streams[bridge->addressee].socket;
         if (!message->size) {
             shutdown(socket, SHUT_WR);
             continue;
@@ -64,16 +78,16 @@ static void deliver(struct bridge *bridge)
     }
 }
 
-/* An empty message stands for the end of the stream. */
+/* A message with no bytes stands for the end of the stream. */
 static void forward(struct bridge *bridge, size_t index)
 {
     char chunk[CHUNK_BYTES];
     struct stream *stream = &bridge->streams[index];
-    const ssize_t size = recv(stream->socket, chunk, sizeof chunk, MSG_DONTWAIT);
+    const ssize_t size = recv(stream->socket, chunk + 1, sizeof chunk - 1, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN)
         return;
-    mpi->send(bridge->transport, bridge->first_peer + (uint32_t)index, chunk,
-              size > 0 ? (size_t)size : 0);
+    chunk[0] = (char)(index % BRIDGE_LANES);
+    mpi->send(bridge->transport, peer_of(bridge, index), chunk, 1 + (size > 0 ? (size_t)size : 0));
     if (size <= 0) {
         stream->ended = true;
         bridge->open--;
@@ -84,10 +98,10 @@ static void await_sockets(struct bridge *bridge)
 {
     const struct timespec pause = {.tv_nsec = mpi->pause_us(bridge->transport) * 1000L};
     for (size_t i = 0; i < bridge->count; i++) {
-        const uint32_t peer = bridge->first_peer + (uint32_t)i;
+        const uint32_t peer = peer_of(bridge, i);
         const bool reads =
             !bridge->streams[i].ended && mpi->queued(bridge->transport, peer) < WINDOW_BYTES;
-        const bool writes = bridge->undelivered.size && bridge->undelivered.from == peer;
+        const bool writes = bridge->undelivered.size && bridge->addressee == i;
         bridge->polls[i] =
             (struct pollfd){.fd = reads || writes ? bridge->streams[i].socket : -1,
                             .events = (short)((reads ? POLLIN : 0) | (writes ? POLLOUT : 0))};
@@ -115,7 +129,7 @@ int main(int argc, char **argv)
 {
     enum { FIRST_SOCKET = 3 };
     const size_t count = argc > FIRST_SOCKET ? (size_t)argc - FIRST_SOCKET : 0;
-    if (!count || count != (number(argv[1]) ? 1 : number(argv[2]) - 1)) {
+    if (!count || count != (size_t)BRIDGE_LANES * (number(argv[1]) ? 1 : number(argv[2]) - 1)) {
         fputs("muster-mpi is started by `mpirun -n 4 muster run ...`, and not by hand\n", stderr);
         return BRIDGE_MISUSED;
     }

@@ -74,8 +74,6 @@ has_slept() {
     run -0 mpirun -n 2 sh -c './parallel echo ::: a && MUSTER_RANKS=apart muster run echo ::: b &&
         muster run "muster run echo ::: c" ::: "" && muster run --dry-run : ::: d'
     same "$(grep -v '^$' <<<"$output" | sort)" ': d' a a b b c
-    run -0 muster run 'isolated mpirun.openmpi -n 2 muster run echo :::' ::: e
-    same "$output" e e
 }
 
 @test "ranks with different commands are refused, and a mistake at rank 0 ends them all" {

@@ -16,13 +16,7 @@ teardown_file() {
 }
 
 teardown() {
-    kill_started
-    isolated scancel --me
-    eventually queue_is_empty
-}
-
-srun() {
-    PARALLEL_SHELL=$BASH bounded isolated srun --quiet "$@"
+    clear_queue
 }
 
 @test "without MPI, ranks on two nodes run a piped list once, and leave nothing behind" {
@@ -96,12 +90,6 @@ srun() {
 
 muster() {
     bounded isolated muster "$@"
-}
-
-serve_with_slurm() {
-    start isolated muster serve --listen 127.0.0.1:7070 --slots 0 --slurm-idle "${idle-2}" "$@" \
-        2>>serve.log
-    eventually muster nodes >/dev/null 2>&1
 }
 
 queue_is() {

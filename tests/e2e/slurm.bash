@@ -66,6 +66,7 @@ END
     echo 'NodeName=n1 Name=gpu File=/dev/null,/dev/zero' >"$cluster/gres.conf"
 }
 
+# start_slurm [LINE OF ITS CONFIGURATION]...
 start_slurm() {
     require srun
     require /usr/sbin/slurmctld
@@ -75,6 +76,7 @@ start_slurm() {
     unset "${!SLURM@}"
     export SLURM_CONF=$cluster/slurm.conf
     write_slurm_conf
+    printf '%s\n' "$@" >>"$SLURM_CONF"
     mkdir "$cluster"/{state,n1,n2}
     (umask 077 && head -c 128 /dev/urandom >"$cluster/munge.key")
     # Forced, since it dislikes a socket in a private directory.
@@ -95,6 +97,23 @@ nodes_are_idle() {
 
 queue_is_empty() {
     [[ -z $(isolated squeue -h) ]]
+}
+
+# The teardown of a test that uses Slurm.
+clear_queue() {
+    kill_started
+    isolated scancel --me
+    eventually queue_is_empty
+}
+
+srun() {
+    PARALLEL_SHELL=$BASH bounded isolated srun --quiet "$@"
+}
+
+serve_with_slurm() {
+    start isolated muster serve --listen 127.0.0.1:7070 --slots 0 --slurm-idle "${idle-2}" "$@" \
+        2>>serve.log
+    eventually muster nodes >/dev/null 2>&1
 }
 
 # meeting COUNT: the text of a command that ends once that many nodes have begun it.

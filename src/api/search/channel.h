@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/search/search.h"
+#include "base/buffer.h"
 
 /* In a pool's task: the room of the search that it helps. */
 #define CHANNEL_VARIABLE "MUSTER_SEARCH"
@@ -9,6 +10,7 @@
 struct channel {
     uint32_t member;  /* 0 leads. A pool's helper learns its number from the start */
     uint32_t members; /* 0 in a pool, where they come and go */
+    bool skips_main;  /* in all but the leader, as a launcher's ranks do */
     int fd;           /* readable when a note may have come; -1 if there is none */
     void (*send)(struct channel *channel, uint32_t to, const Wire__SearchNote *note);
     /* Never blocks. The caller frees the note. A failure comes as one too. */
@@ -29,3 +31,5 @@ struct channel *channel_enter(muster_search *search, const char *name, struct er
 void channel_pass_down(struct channel *channel, const Wire__SearchNote *note);
 /* Never NULL: bytes that are no note give one of trouble. */
 Wire__SearchNote *channel_unpack(const void *bytes, size_t size);
+/* Appends the program's arguments, each with a NUL after it, if only the leader's take effect. */
+void channel_list_arguments(const muster_search *search, struct buffer *text);

@@ -3,6 +3,7 @@
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct ranks {
     struct channel channel;
@@ -21,6 +22,13 @@ void channel_pass_down(struct channel *channel, const Wire__SearchNote *note)
     const uint64_t first = 2 * (uint64_t)channel->member + 1;
     for (uint64_t child = first; child < first + 2 && child < channel->members; child++)
         channel->send(channel, (uint32_t)child, note);
+}
+
+void channel_list_arguments(const muster_search *search, struct buffer *text)
+{
+    const struct words *arguments = &search->arguments;
+    for (size_t i = 1; search->ranks && search->ranks->skips_main && i < arguments->count; i++)
+        buffer_add(text, arguments->items[i], strlen(arguments->items[i]) + 1);
 }
 
 static void send_note(struct channel *channel, uint32_t to, const Wire__SearchNote *note)
@@ -62,6 +70,7 @@ struct channel *channel_open_ranks(const void *communicator, uint32_t size, stru
     struct ranks *ranks = alloc_zeroed(1, sizeof *ranks);
     *ranks = (struct ranks){{.member = world.rank,
                              .members = world.size,
+                             .skips_main = !communicator,
                              .fd = -1,
                              .send = send_note,
                              .receive = receive_note,

@@ -1,7 +1,12 @@
 /* Any process of a search but its leader. */
 #include "api/search/interruption.h"
 #include "api/search/squad.h"
+#include "cli/command.h"
+#include "host/launcher.h"
 #include "wire/proto.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct helper {
     struct squad squad;
@@ -17,12 +22,29 @@ static bool lists(const Wire__SearchRoster *roster, uint32_t member)
                          member) != VICTIM_NONE;
 }
 
+/* It exits, which ends the MPI job, since the leader might finish before any note reached it. */
+static void check_arguments(const struct squad *squad, ProtobufCBinaryData leaders)
+{
+    struct buffer own = {0};
+    channel_list_arguments(squad->search, &own);
+    const bool same =
+        own.size == leaders.len && (!own.size || memcmp(own.data, leaders.data, own.size) == 0);
+    buffer_free(&own);
+    if (same)
+        return;
+    command_say("rank %u has other arguments than rank 0, so they cannot share one "
+                "search; " LAUNCHER_VARIABLE "=apart gives each its own",
+                squad->channel->member);
+    exit(EXIT_FAILURE);
+}
+
 static void begin(struct helper *helper, Wire__SearchNote *note)
 {
     struct squad *squad = &helper->squad;
     const Wire__SearchStart *start = note->start;
     const bool pool = !squad->channel->members;
     helper->start = note;
+    check_arguments(squad, start->arguments);
     if (start->policy >= VICTIM_POLICIES || start->slots < 1 || start->slots > SEARCH_MAX_SLOTS ||
         (pool && (start->slots != 1 || !lists(note->roster, start->member)))) {
         squad_post(squad, search_trouble_note("the processes are of different versions"));

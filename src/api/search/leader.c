@@ -179,10 +179,15 @@ static void begin(struct leader *leader)
     start->slots = options->slots ? options->slots : usual_slots(search);
     start->checkpointed = options->checkpoint != NULL;
     start->shared = (ProtobufCBinaryData){search->shared_size, proto_borrow(search->shared)};
-    Wire__SearchNote note = *SEARCH_NOTE(START, start, start);
+    struct buffer arguments = {0};
+    channel_list_arguments(search, &arguments);
+    Wire__SearchStart told = *start;
+    told.arguments = (ProtobufCBinaryData){arguments.size, (uint8_t *)arguments.data};
+    Wire__SearchNote note = *SEARCH_NOTE(START, start, &told);
     note.run = search->run;
     if (search->ranks)
         channel_pass_down(search->ranks, &note);
+    buffer_free(&arguments);
     squad_start(&leader->squad, start, NULL);
 }
 
