@@ -75,6 +75,8 @@ static bool scan_and_keep(struct options_storage *storage, struct words *words, 
 
 static bool scan_environment(struct options_storage *storage, struct error *error)
 {
+    if (getenv("PARALLEL_CSH"))
+        return fail(error, "$PARALLEL_CSH (env_parallel for csh) is not supported; use bash");
     const char *text = getenv("PARALLEL");
     if (!text)
         return true;

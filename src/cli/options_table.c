@@ -218,6 +218,7 @@ static const struct options_row gnu_rows[] = {
     {"bin", REFUSED},
     {"group-by groupby", REFUSED},
     {"shebang hashbang", REFUSED},
+    {"_parset", REFUSED},
     {"embed", REFUSED},
     {"shell-completion shellcompletion", REFUSED},
     {"show-limits showlimits", REFUSED},

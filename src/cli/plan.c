@@ -80,6 +80,7 @@ static bool open_input(struct plan *plan, struct error *error)
         return !options->job.syntax->stream ||
                fail(error, "--retry-failed cannot bring a stream back; use --resume-failed");
     if (options->job.syntax->stream) {
+        options->blocks.drops_blank_lines = options->feed.skip_empty;
         options->blocks.csv = options->feed.csv;
         options->blocks.slots = plan->capacity->slots;
         source->blocks = blocks_open(&options->blocks, &source->hooks, error);

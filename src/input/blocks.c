@@ -144,8 +144,10 @@ static bool open_input(struct blocks *blocks, const char *path, struct error *er
     if (blocks->options->in_place && !measure_file(path, &blocks->file_bytes, error))
         return false;
     size_t skipped_bytes = 0;
-    if (!stream_open(stream, path, error) ||
-        !boundary_await(&blocks->lines, stream, blocks->options->skip_first_line, &skipped_bytes,
+    if (!stream_open(stream, path, error))
+        return false;
+    stream->drops_blank_lines = blocks->options->drops_blank_lines && !blocks->options->in_place;
+    if (!boundary_await(&blocks->lines, stream, blocks->options->skip_first_line, &skipped_bytes,
                         error))
         return false;
     stream->used_bytes += skipped_bytes;
@@ -255,7 +257,7 @@ static enum feed_status next_from_stream(struct blocks *blocks, struct block *bl
                 return FEED_FAILED;
             *block = (struct block){.data = blocks->bare.data, .size = blocks->bare.size};
         }
-    } while (block->size == 0 && blocks->head.size == 0);
+    } while (block->size == 0);
     return FEED_MORE;
 }
 

@@ -11,6 +11,7 @@ struct blocks_options {
     const char *recstart; /* as typed, or NULL */
     const char *recend;   /* as typed, or NULL */
     bool regexp;
+    bool drops_blank_lines; /* -r */
     bool csv;               /* a newline between double quotes ends no record */
     bool remove_separators; /* --rrs */
     const char *header;     /* as typed, or NULL */

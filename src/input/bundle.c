@@ -114,9 +114,8 @@ static size_t count_fitting(const struct bundle *bundle, size_t count)
     return fitting;
 }
 
-enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct error *error)
+static enum feed_status take_task(struct bundle *bundle, struct buffer *args, struct error *error)
 {
-    buffer_clear(args);
     if (!bundle->options->fill && bundle->max_records == 1)
         return product_next(bundle->product, args, error);
     size_t count = 0;
@@ -133,6 +132,18 @@ enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct 
     buffer_add(args, task.data, task.size);
     buffer_drop_front(&bundle->pending, task.size);
     return FEED_MORE;
+}
+
+enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct error *error)
+{
+    buffer_clear(args);
+    const enum feed_status status = take_task(bundle, args, error);
+    const size_t limit = bundle->options->max_chars;
+    if (status != FEED_MORE || limit == 0 || measure(bundle, args_of(args)) < limit)
+        return status;
+    error_format(error, "the command for the item '%.40s' does not fit in the %zu bytes of -s",
+                 args->data + 1, limit);
+    return FEED_FAILED;
 }
 
 void bundle_close(struct bundle *bundle)

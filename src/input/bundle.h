@@ -15,6 +15,7 @@ struct bundle {
 };
 
 void bundle_open(struct bundle *bundle, struct product *product, const struct feed_hooks *hooks);
-/* Replaces args with the next task's. A record too long for a command is a task alone. */
+/* Replaces args with the next task's. A record too long for a command is a task alone,
+ * unless it passes the user's own -s, which is an error. */
 enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct error *error);
 void bundle_close(struct bundle *bundle);

@@ -122,8 +122,17 @@ static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *
         mark->beyond_width = syntax->width > 0 && mark->column > syntax->width;
         inside = end + strspn(end, " ");
     }
-    const struct mark_form *form = find_form(forms->items, RESPELLABLE_COUNT, inside);
-    if (form && is_respelled(form))
+    /* A position also goes inside the braces of the user's own spelling: {2x} under -I {x}. */
+    char *braced = alloc_format("{%s}", inside);
+    const struct mark_form *form = mark->column ? find_respelled(forms, braced) : NULL;
+    if (form && strcmp(form->other, braced) == 0) {
+        inside = form->inside;
+    } else {
+        form = find_form(forms->items, RESPELLABLE_COUNT, inside);
+        inside = form && is_respelled(form) ? NULL : inside;
+    }
+    free(braced);
+    if (!inside)
         return true;
     bool is_refused = false;
     if (syntax->plus) {

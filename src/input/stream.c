@@ -1,5 +1,6 @@
 #include "input/stream.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -21,6 +22,24 @@ bool stream_open(struct stream *stream, const char *path, struct error *error)
     return stream->owns_fd || fail_errno(error, "cannot open %s", path);
 }
 
+/* Takes the bytes that were read just past the buffer's end, less their blank lines. */
+static void add_lines_with_text(struct stream *stream, size_t count)
+{
+    char *data = stream->bytes.data;
+    size_t size = stream->bytes.size;
+    for (size_t at = size, end = size + count; at < end; at++) {
+        const char byte = data[at];
+        if (byte != '\n' || stream->line_has_text)
+            data[size++] = byte;
+        else
+            while (size > 0 && data[size - 1] != '\n')
+                size--;
+        stream->line_has_text =
+            byte != '\n' && (stream->line_has_text || !isspace((unsigned char)byte));
+    }
+    buffer_resize(&stream->bytes, size);
+}
+
 bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error)
 {
     if (wanted_bytes < STREAM_READ_BYTES)
@@ -33,7 +52,10 @@ bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *
     for (;;) {
         const ssize_t got = read(stream->fd, room, wanted_bytes);
         if (got >= 0) {
-            buffer_resize(&stream->bytes, stream->bytes.size + (size_t)got);
+            if (stream->drops_blank_lines)
+                add_lines_with_text(stream, (size_t)got);
+            else
+                buffer_resize(&stream->bytes, stream->bytes.size + (size_t)got);
             stream->ended = got == 0;
             return true;
         }

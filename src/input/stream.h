@@ -14,6 +14,8 @@ struct stream {
     int fd;
     bool owns_fd;
     bool ended; /* the buffer holds all that is left */
+    bool drops_blank_lines;
+    bool line_has_text; /* with drops_blank_lines, the unfinished line is not blank */
     struct buffer bytes;
     size_t used_bytes;
 };

@@ -97,6 +97,9 @@ compare_section() {
     refused '\{1#\}' run touch '{1#}' ::: ran
     refused 'uniq' run --plus -X touch '{uniq}' ::: ran
     refused '--compress' run --compress --results out touch ::: ran
+    refused '--shellquote' run --shellquote --shellquote touch ::: ran
+    refused 'bytes of -s' run -s 8 touch ::: ran
+    PARALLEL_CSH=-k refused PARALLEL_CSH run touch ::: ran
     PARALLEL_ENV='set x 1' PARALLEL_SHELL=fish refused PARALLEL_ENV run touch ::: ran
     PARALLEL_RSYNC_OPTS=-L refused PARALLEL_RSYNC_OPTS run -S 127.0.0.1 --ssh false touch ::: ran
     same "$(ls)" ''

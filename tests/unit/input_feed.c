@@ -285,8 +285,9 @@ static void batches_break_where_gnu_parallel_breaks_them(void **state)
     expect_arguments(OPTIONS(.fill = true, .spread = 2, .max_records = 4), eight,
                      "[1;2;3;4][5;6][7;8]");
     expect_arguments(OPTIONS(.fill = true, .max_chars = 14), eight, "[1;2;3;4][5;6;7;8]");
-    expect_arguments(OPTIONS(.fill = true, .max_chars = 10), "a much-too-long b c",
-                     "[a][much-too-long][b;c]");
+    expect_arguments(
+        OPTIONS(.fill = true, .max_chars = 10), "a much-too-long b c",
+        "[a]the command for the item 'much-too-long' does not fit in the 10 bytes of -s");
 }
 
 static void filling_measures_each_record_a_few_times(void **state)
