@@ -214,6 +214,7 @@ void plan_free(struct plan *plan)
     proto_free(plan->past_spec);
     logins_free(&plan->logins);
     proto_free(plan->capacity);
+    proto_free(plan->settings);
     words_free(&plan->gpus);
     words_free(&plan->variables);
     words_free(&plan->abilities);

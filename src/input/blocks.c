@@ -213,11 +213,11 @@ static bool cut_csv(struct blocks *blocks, uint64_t group, size_t *cut, struct e
     bool quoted = false;
     *cut = 0;
     for (size_t at = 0; wanted ? count < wanted : *cut == 0 || at < blocks->block_bytes; at++) {
-        if (at == stream_size(stream) &&
+        if (at >= stream_size(stream) &&
             !(boundary_check_held(stream, at, error) && stream_fill(stream, at + 1, error)))
             return false;
-        if (at == stream_size(stream)) {
-            *cut = at;
+        if (at >= stream_size(stream)) {
+            *cut = stream_size(stream);
             break;
         }
         const char byte = stream_data(stream)[at];
