@@ -35,7 +35,8 @@ static bool join_output(struct joining *joining, const Wire__Output *output, str
         return true;
     char *path = store_locate(joining->gathering->store, output->blob);
     if (output->blob && !path)
-        return fail(error, "a task's output is missing from the store");
+        return fail(error,
+                    "a task's stored output has been deleted or damaged; submit the job again");
     const struct record_output whole = {
         .data = (const char *)output->data.data, .path = path, .size = output->size};
     const bool joined =

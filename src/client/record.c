@@ -38,8 +38,10 @@ static bool walk_untagged(const struct record_output *output, record_visitor *vi
     if (output->size == 0)
         return true;
     if (!output->path || *output->path == '\0')
-        return output->data ? visit(context, output->data, output->size, error)
-                            : fail(error, "a task's stored output has been deleted or damaged");
+        return output->data
+                   ? visit(context, output->data, output->size, error)
+                   : fail(error,
+                          "a task's stored output has been deleted or damaged; run the job anew");
     const int fd = open(output->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "cannot read %s", output->path);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/settings.h"
 #include "node/alias.h"
 #include "store/blob.h"
 #include "store/name.h"
@@ -21,6 +22,7 @@ enum { ENVIRONMENT_MAX_BYTES = 8 << 20 };
 bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, struct error *error)
 {
     *lodging = (struct lodging){.spec = proto_copy(spec), .away = away, .environment_fd = -1};
+    settings_fit(lodging->spec->settings);
     if (away)
         alias_command(lodging->spec);
     return recipe_compile(&lodging->recipe, lodging->spec, error);
@@ -106,6 +108,11 @@ static bool is_overridden(const Wire__Job *spec, const char *variable)
     for (size_t i = 0; i < spec->n_variables; i++)
         if (strncmp(spec->variables[i], variable, size) == 0)
             return true;
+    for (size_t i = 0; spec->settings && i < spec->settings->n_unset_variables; i++) {
+        const char *name = spec->settings->unset_variables[i];
+        if (strlen(name) + 1 == size && text_begins(variable, name))
+            return true;
+    }
     return false;
 }
 

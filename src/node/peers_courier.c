@@ -67,5 +67,6 @@ struct courier *peers_open_courier(struct peers *peers)
                                                   .pass_on = pass_on,
                                                   .seek = seek,
                                                   .sought = sought,
-                                                  .source = COORDINATOR_NODE});
+                                                  .source = COORDINATOR_NODE,
+                                                  .is_source = parts->id == COORDINATOR_NODE});
 }

@@ -31,7 +31,8 @@ struct courier_options {
     /* The transfer of a blob that was sought has ended, well or not. */
     void (*sought)(void *context, const struct blob *blob);
     uint64_t source;
-    uint64_t tick_ms;     /* 0 means 1000 */
+    bool is_source;   /* this node is, so a fetch from the source fails if the store lacks a blob */
+    uint64_t tick_ms; /* 0 means 1000 */
     uint32_t stall_ticks; /* that a peer may let pass without sending a part; 0 means 120 */
 };
 

@@ -8,6 +8,8 @@
 #include <sys/param.h>
 
 enum { BATCH_PARTS = COURIER_WINDOW_BYTES / COURIER_PART_BYTES / 4 };
+static const char LOST[] =
+    "the stored copy is unreadable, deleted or damaged; submit the task again";
 
 struct pull {
     struct blob_key key;
@@ -151,9 +153,12 @@ static void consider(struct pull *pull, struct waiter *waiter)
         seek(pull, 0);
     if (pull->helped)
         return;
+    const struct courier_options *options = &pull->courier->options;
     struct peer *peer = map_get(&pull->courier->peers, waiter->peer_id);
     if (!pull->peer && peer)
         pull->peer = peer;
+    else if (options->is_source && waiter->peer_id == options->source)
+        fail_waiter(pull, waiter, FETCH_SOURCE, LOST);
     else if (!peer && !waiter->patient)
         fail_waiter(pull, waiter, FETCH_LINK, "the node that has it is not connected");
 }
@@ -285,7 +290,7 @@ void pull_join(struct courier *courier, const struct blob *blob, struct waiter *
     struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
     if (!pull) {
         pull = create(courier, blob);
-        if (waiter->peer_id == courier->options.source)
+        if (waiter->peer_id == courier->options.source && !courier->options.is_source)
             seek(pull, waiter->origin);
     }
     waiter->pull = pull;
@@ -351,9 +356,7 @@ void pull_receive(struct courier *courier, struct peer *peer, const struct blob 
     if (!pull || pull->peer != peer || !pull->awaited || transfer->offset != pull->received)
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__MISSING) {
-        blame(pull, peer->id, FETCH_SOURCE,
-              "at the node that stored it, it is unreadable, deleted or damaged; submit the task "
-              "again");
+        blame(pull, peer->id, FETCH_SOURCE, LOST);
         change_peer(pull);
     } else if (transfer->kind == WIRE__TRANSFER__KIND__PART &&
                transfer->data.len == part_size_at(pull, pull->received)) {

@@ -54,7 +54,7 @@ has_part() {
     muster drain a
     worker b
     same "$(read_on 1)" "$(cksum <big)"
-    same "$(mebibytes_sent a) $(mebibytes_sent hub)" "2 4"
+    same "$(mebibytes_sent a) $(mebibytes_sent hub)" "0 4"
     muster drain b
     find ../a ../b -name "${copy##*/}" -delete
     worker c
