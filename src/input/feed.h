@@ -24,16 +24,16 @@ enum feed_trim {
 struct feed_options {
     struct feed_source *sources; /* at least one */
     size_t source_count;
-    const char *delimiter; /* -0, -d, with escapes resolved; NULL for lines of text */
-    size_t delimiter_size; /* 0 with a delimiter means paragraphs */
-    const char *colsep;    /* a regular expression, or NULL */
-    const char *end_mark;  /* -E, or NULL */
-    bool link;             /* --link */
-    bool csv;
-    bool header;
+    const char *delimiter;     /* -0, -d, with escapes resolved; NULL for lines of text */
+    size_t delimiter_size;     /* 0 with a delimiter means paragraphs */
+    const char *colsep;        /* a regular expression, or NULL */
+    const char *end_mark;      /* -E, or NULL */
     struct words names;        /* that the command has in braces, by which a header is found */
     struct words needed_names; /* those of them without which it cannot run */
-    bool splits_arguments;     /* a newline separates items after :::, as in GNU parallel */
+    bool link;                 /* --link */
+    bool csv;
+    bool header;
+    bool splits_arguments; /* a newline separates items after :::, as in GNU parallel */
     bool skip_first_line;
     bool skip_empty; /* -r */
     enum feed_trim trim;

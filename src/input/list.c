@@ -55,7 +55,7 @@ static bool fit_to_header(const struct list *list, const struct reader *reader, 
     struct args rest = args_of(row);
     for (size_t i = 0; i < list->width; i++)
         args_next_value(&rest);
-    if (width == header_width && columns_count_filled(rest) == 0) {
+    if (width >= list->width && width <= header_width && columns_count_filled(rest) == 0) {
         buffer_resize(row, row->size - rest.size);
         return true;
     }

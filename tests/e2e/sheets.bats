@@ -55,8 +55,8 @@ stops_at() {
 }
 
 @test "unnamed columns are dropped on the right, and kept on the left" {
-    printf ',x,,\nrow,1,,\n' >sheet
-    same "$(muster run --csv --header : 'printf "[%s]"' :::: sheet)" '[row][1]'
+    printf ',x,,\nrow,1,,\nnext,2\n' >sheet
+    same "$(muster run -k --csv --header : 'printf "[%s]"' :::: sheet)" '[row][1][next][2]'
 }
 
 @test "a name that no column has is an error, and nothing runs" {
