@@ -84,7 +84,9 @@ enum muster_search_outcome {
  * call, which may be repeated.
  *
  * A checkpoint is resumed only if root and the shared data have the same bytes as before, padding
- * included. The second call keeps its checkpoint in FILE.2, and so on. */
+ * included, and the program has the same build and arguments. A program that sets the option
+ * "checkpoint-version" is known by that text instead of its build. The second call keeps its
+ * checkpoint in FILE.2, and so on. */
 enum muster_search_outcome muster_search_run(muster_search *search, const void *root, void *total);
 
 void muster_search_close(muster_search *search);

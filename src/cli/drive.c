@@ -71,6 +71,21 @@ static const struct {
     {"--sshloginfile", .kind = VALUE},
 };
 
+/* Each variable, and each function of Bash, that --env names. */
+static void add_values(struct words *terms, const char *names)
+{
+    for (int size; (size = (int)strcspn(names += strspn(names, ","), ",")); names += size) {
+        char *spellings[] = {alloc_format("%.*s", size, names),
+                             alloc_format("BASH_FUNC_%.*s%%%%", size, names)};
+        for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+            const char *value = getenv(spellings[i]);
+            if (value)
+                words_adopt(terms, alloc_format("%s=%s", spellings[i], value));
+            free(spellings[i]);
+        }
+    }
+}
+
 /* Adds the library and its arguments to plugin. False when the command is over, with *status. */
 static bool read_flags(struct drive *drive, size_t count, char *const *argv, struct words *plugin,
                        int *status)
@@ -94,6 +109,8 @@ static bool read_flags(struct drive *drive, size_t count, char *const *argv, str
             words_adopt(&drive->options, option);
             if (passed[i].kind == TERM)
                 words_add(&drive->terms, option);
+            if (strcmp(passed[i].name, "--env") == 0)
+                add_values(&drive->terms, values[i].items[k]);
         }
         words_free(&values[i]);
     }

@@ -15,7 +15,7 @@ static const char usage[] =
     "Runs a job of several stages, and prints the last stage's output in input order.\n"
     "\n"
     "  --pool          run on this home's pool\n"
-    "  --resume        continue the last local run of this file, failed tasks included\n"
+    "  --resume        continue the last run of this file, failed tasks included\n"
     "  -j, --jobs N    tasks at once on this machine; in a pool, of a stage on each node\n"
     "  --have NAME=N   a resource of this machine\n"
     "  --priority N    in a pool, a higher one goes first\n"
@@ -54,14 +54,21 @@ static bool list_defaults(const struct request *request, struct words *words, st
         words_adopt(words, alloc_format("--priority=%s", request->priority));
     for (size_t i = 0; i < request->have.count; i++)
         words_adopt(words, alloc_format("--have=%s", request->have.items[i]));
-    if (request->place != PIPELINE_HERE && (request->resume || request->have.count))
-        return fail(error, request->resume ? "a pool resumes a job with `muster retry JOB`"
-                                           : "in a pool, --have is an option of `muster join`");
+    if (request->place != PIPELINE_HERE && request->have.count)
+        return fail(error, "in a pool, --have is an option of `muster join`");
     /* So that a mistake here is not laid to the file. */
     struct options *options = options_parse(words->count, words->items, error);
     const bool valid = options;
     options_free(options);
     return valid;
+}
+
+static int run_planned(struct pipeline *pipeline, const struct request *request)
+{
+    pipeline->resumes = request->resume;
+    return request->place == PIPELINE_HERE
+               ? job_run_here(pipeline, request->jobs)
+               : job_run_in_pool(pipeline, request->place == PIPELINE_SUBMIT);
 }
 
 static int run(const struct request *request)
@@ -74,10 +81,8 @@ static int run(const struct request *request)
     if (!ranks_forbid("job", &error) || !list_defaults(request, &defaults, &error) ||
         !pipeline_plan(&pipeline, request->path, &defaults, request->place, &error))
         status = command_fail(&error);
-    else if (request->place == PIPELINE_HERE)
-        status = job_run_here(&pipeline, request->jobs, request->resume);
     else
-        status = job_run_in_pool(&pipeline, request->place == PIPELINE_SUBMIT);
+        status = run_planned(&pipeline, request);
     pipeline_free(&pipeline);
     words_free(&defaults);
     return status;

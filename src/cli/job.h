@@ -4,7 +4,7 @@
 #include "cli/pipeline.h"
 
 /* job_here.c. jobs is -j as typed, or NULL. */
-int job_run_here(struct pipeline *pipeline, const char *jobs, bool resume);
+int job_run_here(struct pipeline *pipeline, const char *jobs);
 /* job_pool.c */
 int job_run_in_pool(struct pipeline *pipeline, bool detach);
 
@@ -12,14 +12,14 @@ int job_run_in_pool(struct pipeline *pipeline, bool detach);
 struct job_record {
     struct shelf shelf;
     struct shelf_run run;
-    struct ledger *ledger; /* NULL if there is nothing left to resume */
+    struct ledger *ledger;
     char *store_directory;
 };
 
 /* The record needs job_record_close() even after a failure. */
-bool job_record_open(struct job_record *record, const struct pipeline *pipeline, bool resume,
+bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
                      struct error *error);
-/* Writes the stages and their tasks, or brings those of an earlier run up to date with the file. */
-bool job_record_fill(struct job_record *record, struct pipeline *pipeline, struct store *store,
-                     struct error *error);
+/* job_fill.c: writes the stages and their tasks, or brings those of an earlier run up to date. */
+bool job_fill(struct job_record *record, struct pipeline *pipeline, struct store *store,
+              struct error *error);
 void job_record_close(struct job_record *record, bool succeeded);

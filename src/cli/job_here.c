@@ -192,7 +192,7 @@ static bool start(struct here *here, struct error *error)
     here->guardian = guardian_start(here->pipeline->stages[0].plan.tmpdir, true, error);
     if (here->guardian)
         here->store = store_open(here->record.store_directory, STORE_DURABLE, 0, error);
-    return here->store && job_record_fill(&here->record, here->pipeline, here->store, error) &&
+    return here->store && job_fill(&here->record, here->pipeline, here->store, error) &&
            open_loop(here, error) && start_node(here, error);
 }
 
@@ -226,22 +226,21 @@ static int conclude(const struct here *here, const Wire__JobView *job)
     return job->trouble[0] ? COMMAND_FAILED : (int)(job->exit_status & 255);
 }
 
-int job_run_here(struct pipeline *pipeline, const char *jobs, bool resume)
+int job_run_here(struct pipeline *pipeline, const char *jobs)
 {
     struct here here = {.pipeline = pipeline, .has_news = true};
     struct audience audience = {.pipeline = pipeline};
     struct error error;
-    bool ran = count_slots(pipeline, jobs, &error) &&
-               job_record_open(&here.record, pipeline, resume, &error);
-    if (ran && here.record.ledger) {
+    bool ran =
+        count_slots(pipeline, jobs, &error) && job_record_open(&here.record, pipeline, &error);
+    if (ran) {
         ran = start(&here, &error);
         audience.venue = (struct venue){&here, ask, work_aside, .store = here.store};
         ran = stop(&here, ran && audience_follow(&audience, &error), &error);
     }
     const int status = audience.reader_gone ? COMMAND_FAILED
                        : !ran               ? command_fail(&error)
-                       : audience.end       ? conclude(&here, audience.end)
-                                            : 0;
+                                            : conclude(&here, audience.end);
     job_record_close(&here.record, status == 0);
     proto_free(audience.end);
     if (audience.reader_gone)

@@ -19,6 +19,7 @@ struct pipeline {
     struct pipeline_stage *stages;
     size_t count;
     Wire__Submit submit;
+    bool resumes; /* it takes up the last run of this file */
 };
 
 enum pipeline_place { PIPELINE_HERE, PIPELINE_POOL, PIPELINE_SUBMIT };

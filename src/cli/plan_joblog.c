@@ -1,13 +1,12 @@
-#include "cli/plan.h"
+#include "cli/plan_recall.h"
 
 #include <string.h>
 
 static void note_finished(void *context, const struct joblog_entry *entry)
 {
     struct plan *plan = context;
-    /* As in GNU parallel, a logged failure does not count in this run's status. */
     if (!entry->failed || plan->options->resume == OPTIONS_RESUME)
-        source_remember(&plan->source, entry->seq, (struct args){0}, false);
+        source_remember_logged(&plan->source, entry);
 }
 
 static void note_failure(void *context, const struct joblog_entry *entry)
@@ -40,8 +39,10 @@ bool plan_joblog(struct plan *plan, struct error *error)
     const bool retry = options->resume == OPTIONS_RETRY_FAILED;
     if (retry)
         run_items_as_commands(&options->job);
-    plan->source.history = history_new();
-    plan->source.key = SOURCE_BY_SEQ;
+    if (!plan_recall(plan, error))
+        return false;
+    plan->source.key = SOURCE_BY_LOG;
+    plan->source.log_name = options->joblog;
     plan->past_name = plan->quiet ? NULL : options->joblog;
     return joblog_read(options->joblog, retry ? note_failure : note_finished, plan, error) &&
            history_check(plan->source.history, error);

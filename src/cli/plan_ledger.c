@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/home.h"
-#include "cli/plan.h"
+#include "cli/plan_recall.h"
+#include "host/element.h"
 #include "ledger/carry.h"
 #include "ledger/query.h"
 #include "wire/proto.h"
@@ -20,15 +21,17 @@ struct past {
     const char *name; /* as users know it */
     struct query_job job;
     bool found;
+    struct buffer lapsed; /* the ids of finished tasks that lack a file */
 };
 
-/* Runs with one key are the same command in the same directory. Ledgers are named by it. */
+/* Runs with one key are the same command in the same directory, and the same element of any job
+ * array. Ledgers are named by it. */
 static uint64_t key_of(const Wire__Job *spec)
 {
     XXH64_hash_t key = XXH3_64bits(spec->directory, strlen(spec->directory));
     for (size_t i = 0; i < spec->n_command; i++)
         key = XXH3_64bits_withSeed(spec->command[i], strlen(spec->command[i]) + 1, key);
-    return key;
+    return spec->element[0] ? XXH3_64bits_withSeed(spec->element, strlen(spec->element), key) : key;
 }
 
 /* Finds the newest job with that key, or with no key the newest of all. */
@@ -57,12 +60,19 @@ static void close_past(struct past *past)
 {
     ledger_close(past->ledger);
     proto_free(past->job.spec);
+    buffer_free(&past->lapsed);
     *past = (struct past){0};
 }
 
+struct recollection {
+    struct plan *plan;
+    struct past *past;
+};
+
 static void note_task(void *context, const struct query_task *task)
 {
-    struct plan *plan = context;
+    const struct recollection *recollection = context;
+    struct plan *plan = recollection->plan;
     struct source *source = &plan->source;
     const enum options_resume resume = plan->options->resume;
     /* Batches are cut afresh, so their numbers go on from the last, and {#} never repeats. */
@@ -70,16 +80,18 @@ static void note_task(void *context, const struct query_task *task)
         source->seq = MAX(source->seq, task->seq);
     if (resume == OPTIONS_RETRY_FAILED && task->failed)
         history_add_redo(source->history, task->id, task->seq, task->args, task->args_size);
-    else if (resume == OPTIONS_RESUME || (resume == OPTIONS_RESUME_FAILED && !task->failed))
-        source_remember(source, task->seq, (struct args){task->args, task->args_size},
-                        task->failed);
+    else if ((resume == OPTIONS_RESUME || (resume == OPTIONS_RESUME_FAILED && !task->failed)) &&
+             !source_remember(source, task->seq, (struct args){task->args, task->args_size},
+                              task->failed))
+        buffer_add(&recollection->past->lapsed, &task->id, sizeof task->id);
 }
 
 static bool recall(struct plan *plan, struct past *past, struct error *error)
 {
-    plan->source.history = history_new();
+    if (!plan_recall(plan, error))
+        return false;
     plan->source.replaces = true;
-    query_finished_tasks(past->ledger, past->job.id, note_task, plan);
+    query_finished_tasks(past->ledger, past->job.id, note_task, &(struct recollection){plan, past});
     plan->past_name = plan_keep(plan, alloc_format("run %s", past->name));
     plan->past_spec = proto_copy(past->job.spec);
     plan->submit.last_task = past->job.last_task;
@@ -213,8 +225,9 @@ static bool continue_past(struct plan *plan, uint64_t key, struct past *past, st
     /* With no list to bring them again, tasks that never ran stay, and the run stays unfinished. */
     if (options->resume == OPTIONS_RETRY_FAILED)
         return true;
-    return !plan->ledger || carry_reopen(plan->ledger, plan->submit.job,
-                                         options->resume == OPTIONS_RESUME_FAILED, error);
+    return !plan->ledger ||
+           carry_reopen(plan->ledger, plan->submit.job, options->resume == OPTIONS_RESUME_FAILED,
+                        &past->lapsed, error);
 }
 
 static bool resume(struct plan *plan, uint64_t key, struct error *error)
@@ -228,11 +241,16 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
     } else if (ready && options->resume == OPTIONS_RETRY_FAILED) {
         ready = fail(error, "--retry-failed: no earlier run of this command in this directory");
     } else if (ready) {
+        const char *element = plan->submit.spec->element;
         if (!options->results)
-            command_say("nothing to resume: no earlier run of this command in this directory, so "
-                        "every task runs");
+            command_say(
+                "nothing to resume: no earlier run of this command in this directory%s%s, so "
+                "every task runs",
+                *element ? " by " : "", element);
         close_past(&past);
-        ready = options->dry_run || open_new(plan, key, error);
+        /* Files of --results may still say what is finished. */
+        ready = (!options->results || plan_recall(plan, error)) &&
+                (options->dry_run || open_new(plan, key, error));
     }
     close_past(&past);
     return ready;
@@ -241,6 +259,7 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
 bool plan_ledger(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
+    plan->submit.spec->element = plan_keep(plan, element_name());
     if (options->pool)
         return true;
     const uint64_t key = key_of(plan->submit.spec);

@@ -5,6 +5,7 @@
 #include "client/rowfile.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -191,4 +192,42 @@ bool joblog_read(const char *name, void (*visit)(void *context, const struct job
     buffer_free(&reader.header);
     buffer_free(&reader.line);
     return valid;
+}
+
+/* Stands for the slot and the total, which may have been any number. */
+#define ANY_NUMBER 3999999991
+#define ANY_NUMBER_TEXT "3999999991"
+
+/* GNU parallel and other releases quote in other ways, and {0#} pads to the total's width. */
+static void add_essence(const char *command, bool pads, bool as_pattern, struct buffer *essence)
+{
+    for (const char *at = command; *at; at++) {
+        if (as_pattern && text_begins(at, ANY_NUMBER_TEXT)) {
+            buffer_add_text(essence, "*([0-9])");
+            at += strlen(ANY_NUMBER_TEXT) - 1;
+        } else if (!strchr(pads ? "'\"\\0" : "'\"\\", *at)) {
+            if (as_pattern && strchr("*?[+@!", *at))
+                buffer_add_byte(essence, '\\');
+            buffer_add_byte(essence, *at);
+        }
+    }
+}
+
+bool joblog_matches(const char *logged, const struct recipe *recipe,
+                    const struct template_values *values)
+{
+    const unsigned uses = recipe_uses(recipe);
+    const bool varies = uses & (TEMPLATE_SLOT | TEMPLATE_TOTAL);
+    struct template_values any = *values;
+    any.total = any.slot = any.slots = ANY_NUMBER;
+    struct buffer command = {0}, ours = {0}, theirs = {0};
+    recipe_show(recipe, &any, &command);
+    add_essence(buffer_text(&command), uses & TEMPLATE_TOTAL, varies, &ours);
+    add_essence(logged, uses & TEMPLATE_TOTAL, false, &theirs);
+    const bool matches = (varies ? fnmatch(buffer_text(&ours), buffer_text(&theirs), FNM_EXTMATCH)
+                                 : strcmp(buffer_text(&ours), buffer_text(&theirs))) == 0;
+    buffer_free(&theirs);
+    buffer_free(&ours);
+    buffer_free(&command);
+    return matches;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/record.h"
+#include "node/recipe.h"
 
 struct joblog;
 
@@ -20,3 +21,6 @@ struct joblog_entry {
 /* Visits each line in order, in flat memory. A missing log has no lines. */
 bool joblog_read(const char *name, void (*visit)(void *context, const struct joblog_entry *entry),
                  void *context, struct error *error);
+/* Whether a logged command is this task's, in any slot and of any total, however it was quoted. */
+bool joblog_matches(const char *logged, const struct recipe *recipe,
+                    const struct template_values *values);

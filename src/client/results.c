@@ -233,15 +233,34 @@ bool results_write(struct results *results, const struct record *record, struct 
                           : write_files(results, record, error);
 }
 
+/* The blocks of --pipe have no values, so in a tree they all share one name. */
+static bool has_own_files(const struct results *results, const struct template_values *values)
+{
+    return !results->table && (results->template || values->args.size);
+}
+
+char *results_find_missing(const struct results *results, const struct template_values *values)
+{
+    for (enum part part = PART_STDOUT; has_own_files(results, values) && part <= PART_SEQ; part++) {
+        char *path = path_of(results, values, part);
+        if (access(path, F_OK) != 0)
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
 bool results_exist(const struct results *results, const struct template_values *values)
 {
-    /* The blocks of --pipe have no values, so in a tree they all share one name. */
-    if (results->table || (!results->template && values->args.size == 0))
-        return false;
-    char *mark = path_of(results, values, PART_SEQ);
-    const bool exists = access(mark, F_OK) == 0;
-    free(mark);
-    return exists;
+    char *missing = results_find_missing(results, values);
+    const bool exist = !missing && has_own_files(results, values);
+    free(missing);
+    return exist;
+}
+
+unsigned results_uses(const struct results *results)
+{
+    return results->template ? template_uses(results->template) : 0;
 }
 
 char *results_stdout_path(const struct results *results, const struct template_values *values)

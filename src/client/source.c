@@ -1,12 +1,16 @@
 #include "client/source.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 /* Room for the hidden name that {out} has while the task runs. */
-enum { DRAFT_ALLOWANCE_BYTES = 64 };
+enum { DRAFT_ALLOWANCE_BYTES = 64, SHOWN_COMMAND_BYTES = 200 };
 
 static size_t measure(void *context, struct args args)
 {
@@ -21,9 +25,8 @@ static size_t measure(void *context, struct args args)
            (recipe->output ? DRAFT_ALLOWANCE_BYTES + strlen(recipe->spec->directory) : 0);
 }
 
-static bool claim(struct source *source, const void *key, size_t size)
+static bool skip_if(struct source *source, enum history_match match)
 {
-    const enum history_match match = history_claim(source->history, key, size);
     source->skipped += match != HISTORY_NEW;
     source->skipped_failures += match == HISTORY_FAILED;
     return match != HISTORY_NEW;
@@ -33,7 +36,7 @@ static bool skip_record(void *context, struct args record)
 {
     struct source *source = context;
     return source->history && source->key == SOURCE_BY_RECORD &&
-           claim(source, record.data, record.size);
+           skip_if(source, history_claim(source->history, record.data, record.size));
 }
 
 static void note_warning(void *context, const char *message)
@@ -46,15 +49,45 @@ void source_init(struct source *source)
     *source = (struct source){.hooks = {source, measure, skip_record, note_warning}};
 }
 
-void source_remember(struct source *source, uint64_t seq, struct args args, bool failed)
+static struct template_values values_of(const struct source *source, uint64_t seq, struct args args)
 {
-    if (source->key == SOURCE_BY_SEQ)
-        history_add(source->history, &seq, sizeof seq, failed);
+    return (struct template_values){.args = source->blocks ? (struct args){0} : args, .seq = seq};
+}
+
+static bool has_files(struct source *source, const struct template_values *values, bool failed)
+{
+    char *missing =
+        source->declared.recipe ? declared_find_missing(&source->declared, values, failed) : NULL;
+    if (!missing)
+        return true;
+    if (!source->told_missing)
+        words_adopt(&source->warnings, alloc_format(DECLARED_MISSING, missing));
+    source->told_missing = true;
+    free(missing);
+    return false;
+}
+
+bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed)
+{
+    const struct template_values values = values_of(source, seq, args);
+    if (!has_files(source, &values, failed))
+        return false;
+    if (source->key == SOURCE_BY_PLACE)
+        history_put_place(source->history, seq, args.data, args.size, failed);
     else if (source->key == SOURCE_BY_TASK)
         history_add(source->history, args.data, args.size, failed);
     else /* a failed batch counts once */
         for (struct args record; args_next_record(&args, &record); failed = false)
             history_add(source->history, record.data, record.size, failed);
+    return true;
+}
+
+void source_remember_logged(struct source *source, const struct joblog_entry *entry)
+{
+    history_put_place(source->history, entry->seq, entry->command, strlen(entry->command),
+                      entry->failed);
+    if (source->feed)
+        source->last_logged = MAX(source->last_logged, entry->seq);
 }
 
 /* A block of a stream is known by its bytes, and a part of a file by its place. */
@@ -76,31 +109,75 @@ static void name_block(const struct block *block, struct buffer *args)
 
 static bool is_finished(struct source *source, const struct source_task *task)
 {
-    if (source->results) {
-        const struct template_values values = {
-            .args = source->feed ? args_of(&task->args) : (struct args){0}, .seq = task->seq};
-        const bool stored = results_exist(source->results, &values);
-        source->skipped += stored;
-        return stored;
-    }
-    if (!source->history || (source->key == SOURCE_BY_RECORD && source->fill))
+    const struct template_values values = values_of(source, task->seq, args_of(&task->args));
+    struct buffer *past = &source->scratch;
+    const enum history_match at_place = source->key == SOURCE_BY_PLACE
+                                            ? history_get_place(source->history, task->seq, past)
+                                            : HISTORY_NEW;
+    /* The files of this number are another task's. */
+    if (at_place != HISTORY_NEW &&
+        (past->size != task->args.size || memcmp(past->data, task->args.data, past->size) != 0))
         return false;
-    if (source->key == SOURCE_BY_SEQ)
-        return claim(source, &task->seq, sizeof task->seq);
-    return claim(source, task->args.data, task->args.size);
+    enum history_match match = at_place;
+    if (source->key != SOURCE_BY_PLACE && source->history &&
+        !(source->key == SOURCE_BY_RECORD && source->fill))
+        match = history_claim(source->history, task->args.data, task->args.size);
+    if (source->results)
+        match = results_exist(source->results, &values) &&
+                        has_files(source, &values, match == HISTORY_FAILED)
+                    ? HISTORY_DONE
+                    : HISTORY_NEW;
+    return skip_if(source, match);
+}
+
+static bool refuse_log(struct source *source, const struct template_values *values,
+                       struct error *error)
+{
+    struct buffer command = {0}, now = {0}, then = {0};
+    recipe_show(source->recipe, values, &command);
+    text_add_printable(&now, buffer_text(&command), SHOWN_COMMAND_BYTES);
+    text_add_printable(&then, buffer_text(&source->scratch), SHOWN_COMMAND_BYTES);
+    error_format(error,
+                 "the job log %s is of another list or command: task %" PRIu64
+                 " was `%s`, and is now `%s`. A log knows tasks by number, so new items go at the "
+                 "end; --resume without --joblog knows them by their arguments",
+                 source->log_name, values->seq, buffer_text(&then), buffer_text(&now));
+    buffer_free(&then);
+    buffer_free(&now);
+    buffer_free(&command);
+    return false;
+}
+
+/* As in GNU parallel, a logged failure does not count in this run's status. The command of a block
+ * says nothing of its bytes. */
+static bool check_log(struct source *source, const struct source_task *task, bool *finished,
+                      struct error *error)
+{
+    const struct template_values values = values_of(source, task->seq, args_of(&task->args));
+    const enum history_match match =
+        history_get_place(source->history, task->seq, &source->scratch);
+    if (match != HISTORY_NEW && source->feed &&
+        !joblog_matches(buffer_text(&source->scratch), source->recipe, &values))
+        return refuse_log(source, &values, error);
+    *finished = match != HISTORY_NEW && has_files(source, &values, match == HISTORY_FAILED) &&
+                skip_if(source, HISTORY_DONE);
+    return true;
 }
 
 static enum feed_status read_next(struct source *source, struct source_task *task,
                                   struct error *error)
 {
-    const enum feed_status status = source->feed ? feed_next(source->feed, &task->args, error)
-                                                 : blocks_next(source->blocks, &task->block, error);
-    if (status != FEED_MORE)
-        return status;
-    task->seq = ++source->seq;
+    do {
+        const enum feed_status status = source->feed
+                                            ? feed_next(source->feed, &task->args, error)
+                                            : blocks_next(source->blocks, &task->block, error);
+        if (status != FEED_MORE)
+            return status;
+        task->seq = ++source->seq;
+    } while (source->feed && !template_admits(source->recipe->command, args_of(&task->args)));
     if (!source->feed)
         name_block(&task->block, &task->args);
-    return status;
+    return FEED_MORE;
 }
 
 static enum feed_status redo_next(struct source *source, struct source_task *task)
@@ -111,18 +188,45 @@ static enum feed_status redo_next(struct source *source, struct source_task *tas
     return FEED_MORE;
 }
 
-enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
+static enum feed_status read_unfinished(struct source *source, struct source_task *task,
+                                        struct error *error)
 {
-    const bool redo = !source->feed && !source->blocks;
-    for (;;) {
-        const enum feed_status status =
-            redo ? redo_next(source, task) : read_next(source, task, error);
-        const bool skipped = !redo && status == FEED_MORE && is_finished(source, task);
+    for (bool finished = true; finished;) {
+        const enum feed_status status = read_next(source, task, error);
+        if (status != FEED_MORE)
+            return status;
+        if (source->key != SOURCE_BY_LOG)
+            finished = is_finished(source, task);
+        else if (!check_log(source, task, &finished, error))
+            return FEED_FAILED;
         if (source->history && !history_check(source->history, error))
             return FEED_FAILED;
-        if (!skipped)
+    }
+    return FEED_MORE;
+}
+
+enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
+{
+    while (!source->ended && source->seq < source->last_logged) {
+        const enum feed_status status = read_unfinished(source, task, error);
+        if (status == FEED_FAILED)
+            return status;
+        source->ended = status == FEED_END;
+        source->holding = true;
+        if (!source->ended)
+            history_add_redo(source->history, task->seq, task->seq, task->args.data,
+                             task->args.size);
+    }
+    const bool has_list = (source->feed || source->blocks) && !source->ended;
+    if (source->holding || !has_list) {
+        const enum feed_status status = redo_next(source, task);
+        if (!history_check(source->history, error))
+            return FEED_FAILED;
+        source->holding = status == FEED_MORE;
+        if (source->holding || !has_list)
             return status;
     }
+    return read_unfinished(source, task, error);
 }
 
 void source_free(struct source *source)
@@ -130,6 +234,7 @@ void source_free(struct source *source)
     feed_close(source->feed);
     blocks_close(source->blocks);
     history_free(source->history);
+    results_close(source->declared.results);
     words_free(&source->warnings);
     buffer_free(&source->scratch);
 }

@@ -1,7 +1,8 @@
 /* A run's tasks, one at a time: its list or its stream, less what a past run finished. */
 #pragma once
 
-#include "client/results.h"
+#include "client/declared.h"
+#include "client/joblog.h"
 #include "input/blocks.h"
 #include "ledger/history.h"
 #include "node/recipe.h"
@@ -10,7 +11,8 @@
 enum source_key {
     SOURCE_BY_RECORD, /* so batches may be cut differently */
     SOURCE_BY_TASK,
-    SOURCE_BY_SEQ, /* the job log's way */
+    SOURCE_BY_PLACE, /* its arguments and its number, which names its files */
+    SOURCE_BY_LOG,   /* its number, at which a job log must have its command */
 };
 
 struct source {
@@ -26,6 +28,13 @@ struct source {
     bool replaces;                 /* the redo list's ids are those of the ledger */
     const struct results *results; /* or NULL; what it holds is skipped */
     uint64_t redo_id;
+    struct declared declared; /* its recipe is NULL unless the run is resumed */
+    bool told_missing;
+    const char *log_name;
+    /* No task is given until the list is checked this far. Meanwhile they wait as the redo list. */
+    uint64_t last_logged;
+    bool holding;
+    bool ended;
 
     uint64_t seq; /* the last one given */
     uint64_t skipped;
@@ -43,6 +52,9 @@ struct source_task {
 
 void source_init(struct source *source);
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error);
-/* Notes a finished task in the history, under the source's kind of key. */
-void source_remember(struct source *source, uint64_t seq, struct args args, bool failed);
+/* Notes a finished task in the history, under the source's kind of key. False if it has to run
+ * again instead, because a file of it is missing. */
+bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed);
+/* The same for a line of a job log, whose files are looked for when the list brings its task. */
+void source_remember_logged(struct source *source, const struct joblog_entry *entry);
 void source_free(struct source *source);

@@ -2,6 +2,8 @@
 
 #include "ledger/mishap.h"
 
+#include <string.h>
+
 bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
                 struct error *error)
 {
@@ -33,10 +35,28 @@ bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, ui
     return sql_check(sql, error);
 }
 
-bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures, struct error *error)
+static void drop_finished(struct sql *sql, uint64_t job, uint64_t task)
+{
+    const struct sql_value *id = SQL_WITH(SQL_INT(job), SQL_INT(task));
+    const bool failed =
+        sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", id) == LEDGER_FAILED;
+    if (failed)
+        mishap_forget_task(sql, job, task);
+    sql_run(sql, "DELETE FROM task WHERE job = ? AND id = ?", id);
+    sql_run(sql, "UPDATE job SET done = done - 1 + ?2, failed = failed - ?2 WHERE id = ?1",
+            SQL_WITH(SQL_INT(job), SQL_INT(failed)));
+}
+
+bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
+                  const struct buffer *lapsed, struct error *error)
 {
     struct sql *sql = &ledger->sql;
     sql_script(sql, "BEGIN");
+    for (size_t at = 0; at < lapsed->size; at += sizeof(uint64_t)) {
+        uint64_t task;
+        memcpy(&task, lapsed->data + at, sizeof task);
+        drop_finished(sql, job, task);
+    }
     if (drop_failures)
         mishap_forget_failed(sql, job);
     sql_run(sql, "DELETE FROM task WHERE job = ?1 AND (state = ?2 OR (?3 AND state = ?4))",

@@ -14,6 +14,7 @@ struct history *history_new(void)
     sql_open_scratch(&history->sql);
     sql_script(&history->sql,
                "CREATE TABLE past (key BLOB PRIMARY KEY, done, failed) WITHOUT ROWID;"
+               "CREATE TABLE place (seq INTEGER PRIMARY KEY, text, failed);"
                "CREATE TABLE redo (id INTEGER PRIMARY KEY, seq, args);"
                "BEGIN");
     return history;
@@ -38,6 +39,33 @@ enum history_match history_claim(struct history *history, const void *key, size_
     return sqlite3_changes(sql->handle) ? HISTORY_FAILED : HISTORY_NEW;
 }
 
+void history_put_place(struct history *history, uint64_t seq, const void *text, size_t size,
+                       bool failed)
+{
+    sql_run(&history->sql, "REPLACE INTO place VALUES (?, ?, ?)",
+            SQL_WITH(SQL_INT(seq), SQL_BLOB(text, size), SQL_INT(failed)));
+}
+
+static void read_bytes(sqlite3_stmt *row, int column, struct buffer *buffer)
+{
+    size_t size;
+    const char *bytes = sql_column_bytes(row, column, &size);
+    buffer_clear(buffer);
+    buffer_add(buffer, bytes, size);
+}
+
+enum history_match history_get_place(struct history *history, uint64_t seq, struct buffer *text)
+{
+    sqlite3_stmt *row = sql_query(&history->sql, "SELECT text, failed FROM place WHERE seq = ?",
+                                  SQL_WITH(SQL_INT(seq)));
+    if (!sql_row(&history->sql, row))
+        return HISTORY_NEW;
+    read_bytes(row, 0, text);
+    const bool failed = sql_column(row, 1);
+    sqlite3_reset(row);
+    return failed ? HISTORY_FAILED : HISTORY_DONE;
+}
+
 void history_add_redo(struct history *history, uint64_t id, uint64_t seq, const void *args,
                       size_t size)
 {
@@ -58,10 +86,7 @@ bool history_next_redo(struct history *history, uint64_t *id, uint64_t *seq, str
         return false;
     *id = sql_column(row, 0);
     *seq = sql_column(row, 1);
-    size_t size;
-    const char *bytes = sql_column_bytes(row, 2, &size);
-    buffer_clear(args);
-    buffer_add(args, bytes, size);
+    read_bytes(row, 2, args);
     sqlite3_reset(row);
     return true;
 }

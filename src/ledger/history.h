@@ -15,6 +15,12 @@ struct history *history_new(void);
 void history_add(struct history *history, const void *key, size_t size, bool failed);
 enum history_match history_claim(struct history *history, const void *key, size_t size);
 
+/* What ran at a place in the list. A later one replaces that of the same place. */
+void history_put_place(struct history *history, uint64_t seq, const void *text, size_t size,
+                       bool failed);
+/* Replaces text, unless nothing ran there. */
+enum history_match history_get_place(struct history *history, uint64_t seq, struct buffer *text);
+
 /* Tasks to run again with no list to bring them. A later one replaces that of the same id. */
 void history_add_redo(struct history *history, uint64_t id, uint64_t seq, const void *args,
                       size_t size);

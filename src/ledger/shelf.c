@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -149,13 +150,18 @@ void shelf_mark(const struct shelf *shelf, const struct shelf_run *run, bool ope
         erase(shelf, run, ".open");
 }
 
+static void remove_store(const struct shelf *shelf, const struct shelf_run *run)
+{
+    char *store = shelf_store(shelf, run);
+    file_remove_tree(store);
+    free(store);
+}
+
 void shelf_remove(const struct shelf *shelf, const struct shelf_run *run)
 {
     static const char *const suffixes[] = {".open",       ".db-wal",   ".db-shm",
                                            ".db-journal", ".db-owner", ".db"};
-    char *store = shelf_store(shelf, run);
-    file_remove_tree(store);
-    free(store);
+    remove_store(shelf, run);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         erase(shelf, run, suffixes[i]);
 }
@@ -168,6 +174,32 @@ static bool is_in_use(const char *path)
     const bool owned = ledger_is_owned(fd);
     close(fd);
     return owned;
+}
+
+void shelf_drop_stores(const struct shelf *shelf, uint64_t key)
+{
+    for (const struct shelf_run *run = shelf->runs; run && run < shelf->runs + shelf->count;
+         run++) {
+        if (run->key != key || run->open)
+            continue;
+        char *path = shelf_path(shelf, run);
+        if (!is_in_use(path))
+            remove_store(shelf, run);
+        free(path);
+    }
+}
+
+static uint64_t measure_store(const struct shelf *shelf, const struct shelf_run *run)
+{
+    char *store = shelf_store(shelf, run);
+    FTS *walk = fts_open((char *[]){store, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    uint64_t bytes = 0;
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
+        bytes += entry->fts_info == FTS_F ? (uint64_t)entry->fts_statp->st_size : 0;
+    if (walk)
+        fts_close(walk);
+    free(store);
+    return bytes;
 }
 
 /* Returns the bytes that are kept, counting from kept_bytes. */
@@ -184,7 +216,8 @@ static uint64_t prune_kind(const struct shelf *shelf, bool open, time_t now, uin
         char *path = shelf_path(shelf, run);
         struct stat status = {0};
         stat(path, &status);
-        const uint64_t bytes = kept_bytes + (uint64_t)status.st_size;
+        const uint64_t bytes =
+            kept_bytes + (uint64_t)status.st_size + (open ? 0 : measure_store(shelf, run));
         /* One place is left for the run that is starting. */
         const bool within = kept + 1 < max_runs && now - status.st_mtime <= max_seconds &&
                             bytes >> 20 < SHELF_MAX_MEGABYTES;

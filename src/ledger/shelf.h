@@ -42,6 +42,9 @@ bool shelf_add(const struct shelf *shelf, uint64_t key, uint64_t now_unix_us, st
                struct error *error);
 void shelf_mark(const struct shelf *shelf, const struct shelf_run *run, bool open);
 void shelf_remove(const struct shelf *shelf, const struct shelf_run *run);
-/* Removes the oldest runs past the limits above. The newest, and any in use, always stay. */
+/* Removes the stores of the runs with this key that succeeded, which a new run supersedes. */
+void shelf_drop_stores(const struct shelf *shelf, uint64_t key);
+/* Removes the oldest runs past the limits above, in which the store of a run that succeeded counts.
+ * The newest, and any in use, always stay. */
 void shelf_prune(const struct shelf *shelf, uint64_t now_unix_us);
 void shelf_free(struct shelf *shelf);

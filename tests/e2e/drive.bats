@@ -141,3 +141,16 @@ ran() {
     mentions "$output" 'cancelling job 1'
     mentions "$output" '20 0 0 3 a\+\+'
 }
+
+@test "a kept result that is gone or altered is computed again, as are those of another --env" {
+    prepare
+    first=$(MODE=1 muster drive probe.so --env MODE -- a b c)
+    : >ran
+    rm "$(grep -rlx 'a+' "$MUSTER_HOME"/drives/*/results)"
+    printf 'x+' >"$(grep -rlx 'b+' "$MUSTER_HOME"/drives/*/results)"
+    same "$(MODE=1 muster drive probe.so --env MODE -- a b c)" "$first"
+    ran a b
+    : >ran
+    MODE=2 muster drive probe.so --env MODE -- a b c
+    ran a a+ b b+ c c+
+}

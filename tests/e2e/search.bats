@@ -109,7 +109,7 @@ load search
     checkpoint_refused short damaged
     head -c 22 saved >shorter
     checkpoint_refused shorter damaged
-    sed '1s/ 1$/ 2/' saved >newer
+    sed '1s/ 2$/ 3/' saved >newer
     checkpoint_refused newer 'another version'
     run -1 bounded searcher 10 --checkpoint missing/saved
     mentions "$output" 'cannot write the checkpoint missing/saved'

@@ -102,15 +102,10 @@ END
     mentions "$stderr" 'stage a: 1 of 3 tasks failed'
     mentions "$stderr" 'stage c did not start'
     mentions "$(muster status "$(muster status --json | jq -r '.[0].id')")" 'task 2 \(2\): exit status 1'
-    sed -i 's/test {} != 2/true/; s/3]/3, 4]/' job.yaml
-    run -255 muster job --resume job.yaml
-    mentions "$output" "line 2: the tasks of the stage 'a' have changed"
-    sed -i 's/3, 4]/3]/' job.yaml
+    sed -i 's/test {} != 2/true/' job.yaml
     run -0 --separate-stderr muster job --resume job.yaml
     same "$output" '1 2 3'
     same "$(sort log)" a1 a2 a2 a3 b1 b2 b3
-    run -0 muster job --resume job.yaml
-    mentions "$output" 'has finished'
 }
 
 @test "a job that is killed in any stage resumes, and repeats no finished task" {

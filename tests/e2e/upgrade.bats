@@ -187,3 +187,27 @@ finish_unheard() {
     same "$output" '10000 10000' '20000 20000' '30000 30000'
     ran_once count-{1,2,3}0000 make-{1,2,3}0000
 }
+
+@test "a checkpoint resumes once the user vouches for it" {
+    export SLOW=$PWD
+    released start searcher 20000 --slots 2 --checkpoint saved >out
+    eventually met 2 2
+    stop TERM
+    mentions "$(<out)" '^suspended [1-9]'
+    touch go
+    run -1 bounded searcher 20000 --checkpoint saved
+    mentions "$output" 'does not say which build.*--checkpoint-trust'
+    same "$(bounded searcher 20000 --checkpoint saved --checkpoint-trust)" "$(complete_to 20000)"
+
+    # No number is met now, so the total can only come from the file.
+    released bounded searcher 10 --checkpoint whole
+    rm go met
+    same "$(bounded searcher 10 --checkpoint whole --checkpoint-trust)" "$(complete_to 10)"
+    [[ ! -e met ]]
+}
+
+@test "a job that has finished is run again, since its output was not kept" {
+    printf '%s\n' stages: '- {name: a, run: seq, items: [20000]}' >job.yaml
+    released muster job job.yaml >first
+    muster job --resume job.yaml | cmp - first
+}

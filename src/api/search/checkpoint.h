@@ -1,16 +1,27 @@
-/* A search on disk: a line with the format's version, a checksum, and a Wire__Checkpoint. It names
- * no thread or rank, so any number of them can take it up. */
+/* A search on disk: a line with the format's version, a checksum of the rest, its origin (from
+ * format 2 on), and a Wire__Checkpoint. It names no thread or rank, so any number of them can take
+ * it up. */
 #pragma once
 
 #include "api/search/search.h"
+
+#include <xxhash.h>
+
+/* Digests of what may change a search's answer, besides its root and shared data. */
+struct checkpoint_origin {
+    XXH64_canonical_t code; /* the build, or --checkpoint-version */
+    XXH64_canonical_t arguments;
+};
 
 struct checkpoint {
     char *path;
     const struct lot_kind *kind;
     uint64_t fingerprint;
+    struct checkpoint_origin origin;
 };
 
-/* If the file exists, what it holds replaces lot. The caller frees the path. */
+/* If the file exists, what it holds replaces lot. One of another origin is refused, without
+ * --checkpoint-trust. The caller frees the path. */
 bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search, const void *root,
                      struct lot *lot, struct error *error);
 /* A crash leaves the old file or the new one. */

@@ -4,10 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum option { BALANCE, SLOTS, POOL, CHECKPOINT, CHECKPOINT_EVERY, TIME_LIMIT, OPTIONS };
+enum option {
+    BALANCE,
+    SLOTS,
+    POOL,
+    CHECKPOINT,
+    CHECKPOINT_EVERY,
+    CHECKPOINT_TRUST,
+    CHECKPOINT_VERSION,
+    TIME_LIMIT,
+    OPTIONS
+};
 
-static const char *const names[] = {"balance",          "slots",     "pool", "checkpoint",
-                                    "checkpoint-every", "time-limit"};
+static const char *const names[] = {"balance",
+                                    "slots",
+                                    "pool",
+                                    "checkpoint",
+                                    "checkpoint-every",
+                                    "checkpoint-trust",
+                                    "checkpoint-version",
+                                    "time-limit"};
 
 const char *muster_search_usage(void)
 {
@@ -18,6 +34,9 @@ const char *muster_search_usage(void)
            "  --pool                run on this home's pool\n"
            "  --checkpoint FILE     save the search there, and resume it from there\n"
            "  --checkpoint-every T  how often to save it (default: 60s)\n"
+           "  --checkpoint-trust    resume it though the program's build or arguments differ\n"
+           "  --checkpoint-version TEXT\n"
+           "                        builds that give the same text resume each other's\n"
            "  --time-limit T        suspend the search after this long\n";
 }
 
@@ -28,6 +47,11 @@ static enum option find(const char *name, size_t size)
            (strlen(names[option]) != size || memcmp(names[option], name, size) != 0))
         option++;
     return option;
+}
+
+static bool is_switch(enum option option)
+{
+    return option == POOL || option == CHECKPOINT_TRUST;
 }
 
 static bool take_duration(const char *value, uint64_t *duration_ms, struct error *error)
@@ -49,9 +73,12 @@ static bool take_value(struct search_options *options, enum option option, const
         options->slots = (uint32_t)slots;
         return true;
     case CHECKPOINT:
-        free(options->checkpoint);
-        options->checkpoint = alloc_string(value);
+    case CHECKPOINT_VERSION: {
+        char **text = option == CHECKPOINT ? &options->checkpoint : &options->checkpoint_version;
+        free(*text);
+        *text = alloc_string(value);
         return true;
+    }
     default:
         return take_duration(
             value, option == TIME_LIMIT ? &options->limit_ms : &options->checkpoint_ms, error);
@@ -64,9 +91,9 @@ bool search_set_option(struct search_options *options, const char *name, const c
     const enum option option = find(name, strlen(name));
     if (option == OPTIONS)
         return fail(error, "a search has no option --%s", name);
-    if (option == POOL) {
-        options->pool = true;
-        return !value || fail(error, "--pool takes no value");
+    if (is_switch(option)) {
+        *(option == POOL ? &options->pool : &options->checkpoint_trust) = true;
+        return !value || fail(error, "--%s takes no value", name);
     }
     if (!value || !*value)
         return fail(error, "--%s needs a value", name);
@@ -89,7 +116,7 @@ bool search_take_options(struct search_options *options, int *argc, char **argv,
             continue;
         }
         const char *value = name[size] ? name + size + 1 : NULL;
-        if (!value && option != POOL && i + 1 < *argc)
+        if (!value && !is_switch(option) && i + 1 < *argc)
             value = argv[++i];
         if (!search_set_option(options, names[option], value, error))
             return false;

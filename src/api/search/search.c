@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { CHECKPOINT_MS = 60000 };
 
@@ -49,8 +50,10 @@ static muster_search *create(int *argc, char **argv, muster_visit *visit, size_t
         memcpy(search->identity, reduction->identity, reduction->size);
     for (int i = 0; argc && i < *argc; i++)
         words_add(&search->arguments, argv[i]);
-    return unless_failed(search,
-                         !argc || search_take_options(&search->options, argc, argv, api_error()));
+    const bool taken = !argc || search_take_options(&search->options, argc, argv, api_error());
+    for (int i = 1; taken && argc && i < *argc; i++)
+        search->own_arguments = XXH64(argv[i], strlen(argv[i]), search->own_arguments);
+    return unless_failed(search, taken);
 }
 
 static _Noreturn void help_and_exit(muster_search *search, struct channel *channel)
@@ -182,6 +185,7 @@ void muster_search_close(muster_search *search)
     deque_free(&search->early, proto_free);
     words_free(&search->arguments);
     free(search->options.checkpoint);
+    free(search->options.checkpoint_version);
     free(search->identity);
     free(search->mistake);
     free(search);

@@ -25,6 +25,8 @@ struct search_options {
     uint32_t slots; /* 0 if not given */
     bool pool;
     char *checkpoint;
+    char *checkpoint_version;
+    bool checkpoint_trust;
     uint64_t checkpoint_ms;
     uint64_t limit_ms; /* 0 for none */
 };
@@ -37,6 +39,7 @@ struct muster_search {
     size_t shared_size;
     struct search_options options;
     struct words arguments; /* as the program got them; none if it must stay in this process */
+    uint64_t own_arguments; /* a digest of those that are left to the program */
     struct channel *ranks;  /* NULL unless it is under MPI */
     uint32_t run;           /* from 1 */
     struct deque early;     /* notes that came before their search had started here */
