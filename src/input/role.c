@@ -51,14 +51,6 @@ static bool shell_follows(const struct scan *scan)
     return false;
 }
 
-static bool sees_assignment(const struct scan *scan)
-{
-    size_t size = 0;
-    while (isalnum(scan_peek(scan, size)) || scan_peek(scan, size) == '_')
-        size++;
-    return size > 0 && scan_peek(scan, size) == '=';
-}
-
 /* True for -c, alone or among other letters. */
 static bool sees_script_option(const struct scan *scan)
 {
@@ -102,7 +94,7 @@ void role_note_word(struct role_state *state, const struct scan *scan)
         state->awaits_file = false;
         return;
     }
-    if (!state->has_program && (sees_assignment(scan) || is_listed(scan, 0, lead_ins)))
+    if (!state->has_program && (scan_sees_assignment(scan) || is_listed(scan, 0, lead_ins)))
         return;
     if (!state->has_program)
         note_program(state, scan);

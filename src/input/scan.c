@@ -1,6 +1,5 @@
 #include "input/role.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -71,7 +70,11 @@ static void protect_for_nested_shell(struct scan *scan, struct scan_source *text
 
 static void finish_word(struct scan *scan, struct word *word)
 {
-    if (word->role == ROLE_FRAGMENT || (word->role != ROLE_DATA && !is_one_word(&word->text)))
+    /* A script of one word is a command's name, which a value may supply, or an assignment. */
+    const bool assigns =
+        word->role == ROLE_SCRIPT && scan_sees_assignment(&(struct scan){.source = &word->text});
+    if (assigns || word->role == ROLE_FRAGMENT ||
+        (word->role != ROLE_DATA && !is_one_word(&word->text)))
         protect_for_nested_shell(scan, &word->text, word->role);
     free(word->text.cells);
     word->text = (struct scan_source){0};
@@ -177,9 +180,7 @@ static void scan_brackets(struct scan *scan, const char *pair, bool quoted, bool
  * of ${name:-word} only outside double quotes. */
 static void scan_parameter(struct scan *scan, bool quoted)
 {
-    size_t size = 0;
-    while (isalnum(scan_peek(scan, size)) || scan_peek(scan, size) == '_')
-        size++;
+    const size_t size = scan_measure_name(scan);
     const int sign = scan_peek(scan, size);
     const bool has_pattern = size > 0 && scan_is_among(sign, "#%/") && !scan->in_document;
     const bool has_word = size > 0 && scan_is_among(scan_peek(scan, size + (sign == ':')), "-=+?");

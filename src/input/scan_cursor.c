@@ -1,5 +1,6 @@
 #include "input/scan_cursor.h"
 
+#include <ctype.h>
 #include <string.h>
 
 int scan_peek(const struct scan *scan, size_t ahead)
@@ -28,6 +29,20 @@ bool scan_sees_word(const struct scan *scan, const char *word)
 {
     const int after = scan_peek(scan, strlen(word));
     return scan_sees(scan, word) && (after == SCAN_END || scan_is_among(after, " \t\n;&|()\"'}"));
+}
+
+size_t scan_measure_name(const struct scan *scan)
+{
+    size_t size = 0;
+    while (isalnum(scan_peek(scan, size)) || scan_peek(scan, size) == '_')
+        size++;
+    return size;
+}
+
+bool scan_sees_assignment(const struct scan *scan)
+{
+    const size_t size = scan_measure_name(scan);
+    return size > 0 && scan_peek(scan, size) == '=';
 }
 
 void scan_append(struct scan_source *content, struct scan_cell *cell)

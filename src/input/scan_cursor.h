@@ -30,6 +30,9 @@ int scan_peek(const struct scan *scan, size_t ahead);
 bool scan_is_among(int symbol, const char *bytes);
 bool scan_sees(const struct scan *scan, const char *text);
 bool scan_sees_word(const struct scan *scan, const char *word);
+/* The length of the name of a variable that is next, which is 0 if none is. */
+size_t scan_measure_name(const struct scan *scan);
+bool scan_sees_assignment(const struct scan *scan);
 void scan_append(struct scan_source *content, struct scan_cell *cell);
 /* Moves on by one cell, which joins content unless that is NULL. */
 void scan_take(struct scan *scan, struct scan_source *content);

@@ -272,6 +272,7 @@ static void real_shells_deliver_any_item_intact(void **state)
         "sh -c 'printf %s. '\\''{}'\\'",
         "sh -c 'printf %s. '\"{}\"",
         "nice /bin/sh -ec 'printf %s. {}' 2>&1",
+        "eval \"v={}\"; printf %s. \"$v\"",
         "eval printf %s. \"{}\"",
         "eval \"$(printf %s 'printf %s. {}')\"",
         "printf %s 'printf %s. {}' | sh",
