@@ -31,9 +31,9 @@ static int answer(const struct options *options, bool as_parallel)
         buffer_add_text(&text, submit_usage);
     else if (options->action == OPTIONS_HELP)
         options_describe(&text);
-    else if (options->action == OPTIONS_VERSION) /* scripts look for GNU's name */
-        buffer_format(&text, "muster %s%s\n", MUSTER_VERSION,
-                      as_parallel ? ", in place of GNU parallel 20221122" : "");
+    else if (options->action == OPTIONS_VERSION) /* scripts look for GNU's name and third word */
+        buffer_format(&text, "%smuster %s\n", as_parallel ? "GNU parallel 20221122 stand-in: " : "",
+                      MUSTER_VERSION);
     else if (options->action == OPTIONS_COUNT_CPUS)
         buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
     else if (options->action == OPTIONS_MAX_CHARS)
@@ -138,6 +138,7 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
     if (!options)
         return command_fail(&error);
     options->submit = submit;
+    options->feed.splits_arguments = as_parallel;
     options->pool = options->pool || submit;
     const struct launcher launcher = launcher_read();
     const int status = options->action != OPTIONS_RUN ? answer(options, as_parallel)
