@@ -14,7 +14,7 @@ enum { PROGRAM_MAX_BYTES = 256 << 20, HASH_DIGITS = 32 };
  * is only for file systems without links. */
 static const char functions[] =
     "say() { printf '\\n%s' \"$1\"; }\n"
-    "whole() { [ -f \"$1\" ] && [ $(wc -c <\"$1\") -eq $size ]; }\n"
+    "whole() { [ -f \"$1\" ] && [ \"$(sha256sum <\"$1\" | head -c ${#hash})\" = $hash ]; }\n"
     "prune() {\n"
     "  for old in \"$builds\"/*/; do\n"
     "    set -- \"$old\"keep*\n"
@@ -40,6 +40,8 @@ static const char functions[] =
     "ours() {\n"
     "  why=\"it is $(uname -sm), and this build is for $system\"\n"
     "  [ \"$(uname -sm)\" = \"$system\" ] || return\n"
+    "  why='it lacks sha256sum, which checks our build'\n"
+    "  command -v sha256sum >/dev/null || return\n"
     "  touch -c \"$build\" 2>/dev/null\n"
     "  whole \"$muster\" || receive || return\n"
     "  why=$(\"$muster\" --version 2>&1 </dev/null) || {\n"

@@ -88,11 +88,16 @@ meet() {
     same "$(find "$builds" -type f -printf '%f\n' | sort)" keep.host muster
 }
 
-@test "a copy that was cut short is replaced" {
+@test "a copy that was cut short or altered is replaced" {
     start_sshd
     muster run -S a true ::: 1
     truncate -s 1000 "$hosts"/a/.local/state/muster/builds/*/muster
     same "$(muster run -S a echo ::: 1)" 1
+    eventually no_ssh_processes
+    cp "$hosts"/a/.local/state/muster/builds/*/muster whole
+    printf X | dd of="$(echo "$hosts"/a/.local/state/muster/builds/*/muster)" bs=1 seek=9 conv=notrunc
+    same "$(muster run -S a echo ::: 1)" 1
+    cmp whole "$hosts"/a/.local/state/muster/builds/*/muster
 }
 
 @test "another architecture uses the Muster installed there, or says what is wrong" {

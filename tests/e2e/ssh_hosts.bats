@@ -16,7 +16,7 @@ mount_at_login() {
     start_sshd
     mkdir shells tools
     cp "$(command -v dash)" shells/dash
-    ln -s /usr/bin/{sh,unshare,mount,uname,wc,head,mkdir,chmod,ln,rm,touch,find} tools
+    ln -s /usr/bin/{sh,unshare,mount,uname,sha256sum,head,mkdir,chmod,ln,rm,touch,find} tools
     echo "PATH=$PWD/tools" >"$hosts/a/login"
     mount_at_login a -t tmpfs none "$PWD/shells"
     run -0 bounded shells/dash -c 'muster run -k -S a "echo {} && ! command -v dash" ::: 1 "a  b"; exit'
