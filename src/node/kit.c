@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,7 +20,15 @@ void kit_add_text(struct buffer *text)
 void kit_add_words(const char *directory, struct words *command)
 {
     words_adopt(command, alloc_format("-I%s/kit", directory));
-    words_adopt(command, alloc_format("%s/kit/muster/function.c", directory));
+    char *code = alloc_format("%s/kit/muster/function.c", directory);
+    words_adopt(command, code);
+    /* It goes before the program's own source, since only the last one's headers are listed. */
+    size_t place = 1;
+    while (command->items[place] != code && !text_begins(command->items[place], "./"))
+        place++;
+    memmove(&command->items[place + 1], &command->items[place],
+            (command->count - place - 1) * sizeof *command->items);
+    command->items[place] = code;
 }
 
 static bool write_file(const char *directory, const char *name, const char *text,

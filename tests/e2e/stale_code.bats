@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# A compiled program is not reused once a file that went into it has changed.
+# shellcheck disable=SC2016,SC2154
+
+load helper
+load code
+
+@test "a source is compiled again when a header or a static library of the node changes" {
+    count_compiles
+    mkdir 'my include' lib
+    cat >sum.c <<'END'
+#include <muster/function.h>
+#include <stdio.h>
+#include <term.h>
+int other(void);
+static int sum(int argc, char **argv) { return printf("%d\n", TERM + other()) < 0; }
+int main(int argc, char **argv)
+{
+    return muster_offer(&(struct muster_function){"sum", sum}, 1, argc, argv);
+}
+END
+    archive() {
+        cc -c -x c -o other.o - <<<"int other(void) { return $1; }"
+        ar rcs lib/libother.a other.o
+    }
+    sum() {
+        muster run --source sum.c --cflags "'-I$PWD/my include' -L $PWD/lib -lother" --function ./sum:sum ::: 1
+    }
+    echo '#define TERM 1' >'my include/term.h'
+    archive 10
+    same "$(sum; sum)" 11 11
+    compiled 1
+    echo '#define TERM 200' >'my include/term.h'
+    same "$(sum)" 210
+    archive 30
+    same "$(sum; sum)" 230 230
+    compiled 3
+}
