@@ -97,6 +97,8 @@ has_slept() {
     run -0 --separate-stderr bounded isolated mpirun.mpich -n 3 ./muster run -k -j1 \
         "$(meeting 3); echo {} \${PMI_RANK-}" ::: {1..9} </dev/null
     same "$output" {1..9}
+    run -0 --separate-stderr bounded isolated mpirun.mpich -n 3 ./muster run -k echo < <(seq 3)
+    same "$output" 1 2 3
     run -255 mpirun -n 2 ./muster run echo ::: a
     mentions "$output" 'must be built with the mpicc that goes with this launcher'
 }

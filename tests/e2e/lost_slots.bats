@@ -11,6 +11,6 @@ load messages
     worker a
     stop TERM
     eventually node_is a lost
-    run -1 bounded messenger --pool --members 2
+    run -9 bounded messenger --pool --members 2
     mentions "$output" "2 members must run at once, but the pool's slots are 1"
 }

@@ -69,6 +69,24 @@ END
     mentions "$output" 'rank 1 has another list'
 }
 
+@test "a script that gives one command several lists in turn runs them all" {
+    run -0 srun -n 3 bash -ec 'for list in {1..6}; do echo $list | muster run echo; done'
+    same "$output" {1..6}
+    same "$(ls -A "$MUSTER_HOME/steps")" ''
+}
+
+@test "a run that is cancelled before its piped list ends is not finished" {
+    mkfifo list
+    exec 7<>list
+    start isolated sh -c 'exec srun -n 2 muster run --ledger ledger touch <list'
+    echo began >&7
+    eventually test -e began
+    isolated scancel --me
+    finish
+    ((status != 0))
+    same "$(muster status ./ledger --json | jq -r .state)" interrupted
+}
+
 @test "ranks whose input stays open and empty hold nothing up" {
     seq 3 | srun -n 2 --input=0 muster run -k echo >out
     same "$(<out)" 1 2 3
