@@ -92,7 +92,7 @@ static bool place(struct order *order, const struct order_site *site, const stru
         return fail(error, "--output gives this task an empty name");
     /* The same on a resume, which so removes what a power cut left. */
     char owner[64];
-    snprintf(owner, sizeof owner, "%" PRIx64 "-%" PRIu64 "-%" PRIu32, spec->token, task->seq,
+    snprintf(owner, sizeof owner, "%" PRIx64 "-%" PRIu64 "+%" PRIu32, spec->token, task->seq,
              task->attempt);
     order->wire.output_path = output;
     order->values.out = order->wire.draft_path = keep_path(order, draft_name(output, owner));
