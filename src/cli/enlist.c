@@ -2,16 +2,16 @@
 
 #include "cli/command.h"
 #include "cli/home.h"
+#include "host/clock.h"
+#include "host/process.h"
 #include "link/certificate.h"
 #include "link/credentials.h"
 #include "link/token.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 enum { STOP_WAIT_MS = 30000 };
@@ -31,14 +31,10 @@ static bool stop_daemon(enum home_area area, bool *stopped, struct error *error)
     if (!pid)
         return true;
     *stopped = true;
-    struct pollfd end = {.fd = pidfd_open(pid, 0), .events = POLLIN};
-    if (end.fd < 0)
-        return errno == ESRCH || fail_errno(error, "cannot watch process %d", pid);
-    pidfd_send_signal(end.fd, SIGTERM, NULL, 0);
-    pidfd_send_signal(end.fd, SIGCONT, NULL, 0);
-    const bool ended = poll(&end, 1, STOP_WAIT_MS) > 0;
-    close(end.fd);
-    return ended ||
+    if (kill(pid, SIGTERM) != 0)
+        return errno == ESRCH || fail_errno(error, "cannot stop process %d", pid);
+    kill(pid, SIGCONT);
+    return process_await(pid, clock_steady_ms() + STOP_WAIT_MS) ||
            fail(error, "process %d has not stopped after %d seconds", pid, STOP_WAIT_MS / 1000);
 }
 

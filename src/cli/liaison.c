@@ -35,6 +35,8 @@ static void on_news(void *context, enum pleader_news news, const Wire__Reply *re
     const bool was_held = liaison->deadline_ms;
     if (news != PLEADER_STALLED)
         liaison->deadline_ms = news == PLEADER_HELD ? petition_deadline_ms(liaison->petition) : 0;
+    if (news == PLEADER_HELD && hooks->leased)
+        hooks->leased(liaison->deadline_ms);
     if (was_held && !liaison->deadline_ms && hooks->lost)
         hooks->lost(hooks->context, reply->why);
     pthread_mutex_lock(&liaison->mutex);

@@ -6,9 +6,10 @@
 
 struct liaison_hooks {
     void *context;
-    /* Both may be NULL, and run on the liaison's thread. */
+    /* Each may be NULL, and runs on the liaison's thread. */
     void (*stalled)(void *context, const char *why); /* once for each plea */
     void (*lost)(void *context, const char *why);    /* the lease */
+    void (*leased)(uint64_t until_ms); /* for the first time or for longer, on clock_boot_ms() */
 };
 
 #define LIAISON_FOR_EVER (UINT64_MAX / 2) /* which leaves room to add the time */

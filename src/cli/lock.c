@@ -69,8 +69,9 @@ static Wire__Reply *ask(struct liaison **liaison, const Wire__Plea *plea, const 
     if (wait && (!units_duration_ms(wait, &timeout_ms, &error) || !timeout_ms))
         error_format(&error, "--wait %s: give a time above zero, such as 500ms or 10m", wait);
     else
-        *liaison =
-            liaison_open(local, &(struct liaison_hooks){plea->name, on_stalled, on_lost}, &error);
+        *liaison = liaison_open(
+            local, &(struct liaison_hooks){plea->name, on_stalled, on_lost, escort_wake_at},
+            &error);
     Wire__Reply *reply = *liaison ? liaison_ask(*liaison, plea, timeout_ms, &late, &error) : NULL;
     if (!reply) {
         command_say("%s", error.text);

@@ -1,9 +1,9 @@
 #include "host/callee.h"
 
 #include "host/clock.h"
+#include "host/process.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,9 +33,8 @@ struct callee *callee_new(const Wire__Order *order, int *far_socket)
                               .program = alloc_bytes(call->words.data, program_size(call)),
                               .directory = alloc_string(order->directory),
                               .marker = order->id,
-                              .pidfd = -1,
                               .socket = sockets[0],
-                              .pipes = {{-1, -1}, {-1, -1}}};
+                              .pipes = {-1, -1}};
     *far_socket = sockets[1];
     return callee;
 }
@@ -150,24 +149,17 @@ enum callee_news callee_listen(struct callee *callee, struct callee_reply *reply
     return CALLEE_RETURNED;
 }
 
-static bool exits_by(const struct callee *callee, uint64_t deadline_ms)
-{
-    const uint64_t now_ms = clock_steady_ms();
-    return poll(&(struct pollfd){callee->pidfd, POLLIN, 0}, 1,
-                now_ms < deadline_ms ? (int)(deadline_ms - now_ms) : 0) > 0;
-}
-
 void callee_end_all(struct deque *callees)
 {
     for (size_t i = 0; i < callees->count; i++)
         shutdown(((struct callee *)deque_at(callees, i))->socket, SHUT_RDWR);
     const uint64_t deadline_ms = clock_steady_ms() + GRACE_MS;
     for (struct callee *callee; (callee = deque_pop_front(callees)); callee_free(callee)) {
-        if (!exits_by(callee, deadline_ms)) {
+        if (!process_await(callee->pid, deadline_ms)) {
             kill(-callee->pid, SIGKILL);
             kill(callee->pid, SIGKILL);
             /* One that sleeps in the kernel must not hold up the killing of others. */
-            exits_by(callee, deadline_ms + GRACE_MS);
+            process_await(callee->pid, deadline_ms + GRACE_MS);
         }
         waitpid(callee->pid, NULL, WNOHANG);
     }
@@ -178,8 +170,7 @@ void callee_free(struct callee *callee)
 {
     if (!callee)
         return;
-    const int descriptors[] = {callee->socket,      callee->pidfd,       callee->pipes[0][0],
-                               callee->pipes[0][1], callee->pipes[1][0], callee->pipes[1][1]};
+    const int descriptors[] = {callee->socket, callee->pipes[0], callee->pipes[1]};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);

@@ -44,9 +44,8 @@ struct callee {
     char *directory;
     uint64_t marker; /* the order that started it */
     pid_t pid;       /* 0 until it has started */
-    int pidfd;
     int socket;
-    int pipes[2][2]; /* of its output and its errors; -1 if it has the guardian's */
+    int pipes[2]; /* of its output and its errors; -1 if it has the guardian's */
     bool greeted;
     bool brisk; /* its last call was short, and wrote little */
     struct callee_tally *tally;

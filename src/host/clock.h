@@ -21,6 +21,12 @@ static inline uint64_t clock_steady_ms(void)
     return clock_steady_us() / 1000;
 }
 
+/* For leases, which run on while the machine is suspended. */
+static inline uint64_t clock_boot_ms(void)
+{
+    return clock_read_us(CLOCK_BOOTTIME) / 1000;
+}
+
 /* Only for people to read: no decision rests on it (promise 8). */
 static inline uint64_t clock_unix_us(void)
 {

@@ -1,5 +1,6 @@
 #include "host/escort.h"
 
+#include "host/clock.h"
 #include "host/process.h"
 #include "host/signals.h"
 
@@ -14,6 +15,8 @@
 enum { CANNOT_RUN = 126, NOT_FOUND = 127, BY_SIGNAL = 128 };
 
 #define STOP_SIGNAL SIGRTMIN
+
+static timer_t wake_timer;
 
 static void block_signals(sigset_t *set, sigset_t *old)
 {
@@ -61,8 +64,13 @@ bool escort_split(struct error *error)
     signal(SIGCHLD, SIG_DFL);
     block_signals(&set, &old);
     const pid_t escort = fork_bound(STOP_SIGNAL, &old);
-    if (escort <= 0)
-        return escort == 0 || fail_errno(error, "cannot start a process");
+    if (escort < 0)
+        return fail_errno(error, "cannot start a process");
+    if (escort == 0) {
+        struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+        return timer_create(CLOCK_BOOTTIME, &wake, &wake_timer) == 0 ||
+               fail_errno(error, "cannot make a timer");
+    }
     int status;
     while (!await_child(escort, &set, &status))
         kill(escort, STOP_SIGNAL);
@@ -92,6 +100,12 @@ int escort_run(char *const *argv, char *const *environment)
         return WIFSIGNALED(status) ? BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
     process_end_descendants();
     return ESCORT_STOPPED;
+}
+
+void escort_wake_at(uint64_t boot_ms)
+{
+    timer_settime(wake_timer, TIMER_ABSTIME,
+                  &(struct itimerspec){.it_value = clock_deadline(boot_ms)}, NULL);
 }
 
 void escort_stop(void)

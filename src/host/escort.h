@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 enum { ESCORT_STOPPED = -1 };
 
 /* Forks, before any thread, and returns in the child, which is the escort. The stand-in passes
@@ -11,5 +13,8 @@ enum { ESCORT_STOPPED = -1 };
 bool escort_split(struct error *error);
 /* Gives the status that a shell would, or ESCORT_STOPPED once no process of it is left. */
 int escort_run(char *const *argv, char *const *environment);
+/* Has the kernel continue the escort at this time on clock_boot_ms(), should it then be stopped, so
+ * that it can stop the command. Each call replaces the last. */
+void escort_wake_at(uint64_t boot_ms);
 /* From another thread, which blocks every signal. Before escort_run(), it ends the process. */
 void escort_stop(void);

@@ -1,17 +1,22 @@
 #include "host/guardian.h"
 
 #include "base/file.h"
+#include "host/clock.h"
 #include "host/priority.h"
 #include "host/ward.h"
 #include "wire/proto.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* The guardian itself gives up on a process after 5 s. */
+enum { END_HOLDERS_MS = 7000, FLUSH_AGAIN_MS = 100 };
 
 struct guardian {
     pid_t pid;
@@ -113,6 +118,26 @@ bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *di
         frame += frame_size;
     }
     return size > 0;
+}
+
+void guardian_end_holders(struct guardian *guardian)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__EXPIRE;
+    guardian_order(guardian, &order);
+    const uint64_t give_up_ms = clock_steady_ms() + END_HOLDERS_MS;
+    struct deque reports = {0};
+    bool ended = false, died = false;
+    while (!ended && !died && clock_steady_ms() < give_up_ms) {
+        guardian_flush(guardian);
+        poll(&(struct pollfd){.fd = guardian->socket, .events = POLLIN}, 1, FLUSH_AGAIN_MS);
+        guardian_receive(guardian, &reports, &died);
+        for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report))
+            ended = ended || report->id == 0;
+    }
+    deque_free(&reports, NULL);
+    if (!ended)
+        process_end_descendants();
 }
 
 void guardian_end(struct guardian *guardian, bool spare_leftovers)

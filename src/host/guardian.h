@@ -24,5 +24,8 @@ bool guardian_order(struct guardian *guardian, const Wire__Order *order);
 bool guardian_flush(struct guardian *guardian);
 /* Appends the next reports. False when there is none yet or, with *died, never will be. */
 bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *died);
+/* Ends the tasks that hold locks, and returns when they are gone. Reports are dropped meanwhile, so
+ * it is for a node that is stopping. */
+void guardian_end_holders(struct guardian *guardian);
 /* Waits for it to end. With spare_leftovers, what tasks put in the background lives on. */
 void guardian_end(struct guardian *guardian, bool spare_leftovers);

@@ -1,11 +1,11 @@
 #include "host/inquiry.h"
 
 #include "host/clock.h"
+#include "host/process.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,7 +46,7 @@ static bool begin(struct inquiry *inquiry)
     struct error error;
     const bool started = spawn_start(&spawn, &error);
     close(nothing);
-    inquiry->spawn = (struct spawn){.pid = started ? spawn.pid : 0, .pidfd = spawn.pidfd};
+    inquiry->spawn = (struct spawn){.pid = started ? spawn.pid : 0};
     inquiry->started_ms = clock_steady_ms();
     if (started)
         arm(inquiry);
@@ -65,7 +65,6 @@ static int reap(struct inquiry *inquiry)
     waitpid(pid, &status, 0);
     while (waitpid(-pid, NULL, 0) > 0) {
     }
-    close(inquiry->spawn.pidfd);
     close_tripwire(inquiry);
     inquiry->spawn.pid = 0;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -75,7 +74,7 @@ void inquiry_advance(struct inquiry *inquiry, int wait_ms)
 {
     if (!inquiry->spawn.pid && !begin(inquiry)) {
         conclude(inquiry, SIGHT_FAILS, RESULT_NOT_RUN);
-    } else if (poll(&(struct pollfd){inquiry->spawn.pidfd, POLLIN, 0}, 1, wait_ms) > 0) {
+    } else if (process_await(inquiry->spawn.pid, clock_steady_ms() + (uint64_t)wait_ms)) {
         const int status = reap(inquiry);
         conclude(inquiry,
                  status == 0   ? SIGHT_SAYS_BUSY

@@ -6,10 +6,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,6 +21,7 @@ enum {
     /* A process in uninterruptible sleep outlives SIGKILL, and must not hold us for ever. */
     GIVE_UP_MS = 5000,
     CHECK_MS = 5,
+    LONGEST_PAUSE_MS = 20,
 };
 
 /* Fields of /proc/PID/stat, counted from the state, which follows the name. */
@@ -28,7 +32,8 @@ enum {
     FIELD_FIRST_TIME = 11,
     FIELD_LAST_TIME = 14,
     FIELD_THREADS = 17,
-    FIELD_START = 19
+    FIELD_START = 19,
+    FIELD_IGNORED = 30
 };
 
 bool process_read(pid_t pid, struct process *process)
@@ -50,8 +55,8 @@ bool process_read(pid_t pid, struct process *process)
     snprintf(process->name, sizeof process->name, "%.*s", (int)(cursor - name - 1), name + 1);
     const char state = cursor[2];
     cursor += 3;
-    long long fields[FIELD_START + 1] = {0};
-    for (size_t i = 1; i <= FIELD_START; i++)
+    long long fields[FIELD_IGNORED + 1] = {0};
+    for (size_t i = 1; i <= FIELD_IGNORED; i++)
         fields[i] = strtoll(cursor, &cursor, 10);
     process->parent = (pid_t)fields[FIELD_PARENT];
     process->group = (pid_t)fields[FIELD_GROUP];
@@ -59,6 +64,7 @@ bool process_read(pid_t pid, struct process *process)
     process->terminal = (uint32_t)fields[FIELD_TERMINAL];
     for (size_t i = FIELD_FIRST_TIME; i <= FIELD_LAST_TIME; i++)
         process->cpu_ticks += (uint64_t)fields[i];
+    process->ignored_signals = (uint32_t)fields[FIELD_IGNORED];
     process->stopped = state == 'T';
     /* A process whose first thread has ended looks dead while the others run. */
     process->zombie = state == 'Z' && fields[FIELD_THREADS] <= 1;
@@ -73,6 +79,53 @@ bool process_has_variable(pid_t pid, const char *variable)
     const bool found = file_read_all(path, ENVIRONMENT_MAX_BYTES, &text) &&
                        memmem(text.data, text.size, variable, strlen(variable) + 1);
     buffer_free(&text);
+    return found;
+}
+
+bool process_await(pid_t pid, uint64_t deadline_ms)
+{
+    for (uint32_t pause_ms = 1;; pause_ms = MIN(pause_ms + 1, LONGEST_PAUSE_MS)) {
+        struct process process;
+        if (process_read(pid, &process) ? process.zombie : errno == ENOENT || errno == ESRCH)
+            return true;
+        if (clock_steady_ms() >= deadline_ms)
+            return false;
+        clock_sleep_ms(pause_ms);
+    }
+}
+
+static bool reads_ended_pipe(pid_t pid, ino_t excepted)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/0", pid);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode) || status.st_ino == excepted)
+        return false;
+    struct pollfd input = {.fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    const bool ended = poll(&input, 1, 0) > 0 && (input.revents & POLLHUP);
+    file_close(&input.fd);
+    return ended;
+}
+
+static bool skip_other_groups(const void *group, pid_t pid, struct process *process)
+{
+    *process = (struct process){.pid = pid};
+    return getpgid(pid) != *(const pid_t *)group;
+}
+
+bool process_group_has_filter(pid_t group, ino_t excepted)
+{
+    /* POSIX has a shell without job control ignore both in what it starts with &. */
+    const uint32_t background = 1U << (SIGINT - 1) | 1U << (SIGQUIT - 1);
+    struct process_table table;
+    process_table_reread(&table, skip_other_groups, &group);
+    bool found = false;
+    for (size_t i = 0; i < table.count && !found; i++) {
+        const struct process *process = &table.items[i];
+        found = process->group == group && (process->ignored_signals & background) != background &&
+                reads_ended_pipe(process->pid, excepted);
+    }
+    process_table_free(&table);
     return found;
 }
 

@@ -15,6 +15,7 @@ struct process {
     dev_t terminal;       /* that controls it, or 0 */
     bool stopped;
     bool zombie;
+    uint32_t ignored_signals; /* bit N - 1 is for signal N */
     char name[16];
     uint64_t mark; /* the caller's; 0 in a fresh table */
 };
@@ -27,6 +28,13 @@ struct process_table {
 bool process_read(pid_t pid, struct process *process);
 /* Whether the process began with this NAME=value in its environment. */
 bool process_has_variable(pid_t pid, const char *variable);
+/* Waits until the process, which need not be a child, has ended. It reaps nothing, and returns
+ * false if the deadline on clock_steady_ms() comes first. */
+bool process_await(pid_t pid, uint64_t deadline_ms);
+/* Whether the group has a filter that is finishing its input, as `>(sort)` is after its shell has
+ * gone: a process that reads a pipe which nobody can write to any more. One that a shell started
+ * with & does not count, nor does a reader of the pipe with the excepted inode. */
+bool process_group_has_filter(pid_t group, ino_t excepted);
 
 /* False when it could not see every process, for want of a descriptor. */
 bool process_table_read(struct process_table *table);

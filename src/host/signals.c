@@ -14,7 +14,7 @@ int signals_open(void)
 {
     /* It would kill us before the ledger is closed. */
     signal(SIGPIPE, SIG_IGN);
-    static const int handled[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGUSR1};
+    static const int handled[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2, SIGXCPU};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(handled); i++)
@@ -33,6 +33,10 @@ int signals_next(int fd)
 {
     struct signalfd_siginfo information;
     while (read(fd, &information, sizeof information) == (ssize_t)sizeof information) {
+        /* A scheduler's warning is for the tasks, but a limit on our own CPU time is not. */
+        if (information.ssi_signo == SIGUSR2 ||
+            (information.ssi_signo == SIGXCPU && information.ssi_code != SI_KERNEL))
+            continue;
         if (information.ssi_signo != SIGCONT)
             return (int)information.ssi_signo;
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, HERALD_MS);

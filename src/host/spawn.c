@@ -100,6 +100,20 @@ static bool find_program(struct launch *launch, const char *name)
     return false;
 }
 
+/* A job's mark is kept in the limit on file locks, which Linux has not enforced since 2.4. Unlike a
+ * variable, a process group or a session, that stays with a daemon whatever it does to detach. */
+static rlim_t limit_of_job_mark(uint64_t job_mark)
+{
+    return (RLIM_INFINITY >> 1) - job_mark;
+}
+
+bool spawn_has_job_mark(pid_t pid, uint64_t job_mark)
+{
+    struct rlimit limit;
+    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 &&
+           limit.rlim_cur == limit_of_job_mark(job_mark);
+}
+
 struct child {
     struct launch *launch;
     char **argv; /* NULL to use the shell */
@@ -137,6 +151,9 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (spawn->open_files)
         setrlimit(RLIMIT_NOFILE, spawn->open_files);
+    if (order->job_mark)
+        setrlimit(RLIMIT_LOCKS,
+                  &(struct rlimit){limit_of_job_mark(order->job_mark), RLIM_INFINITY});
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -159,17 +176,15 @@ static bool start_child(struct spawn *spawn, struct launch *launch, struct error
         child.argv = alloc_zeroed(order->n_argv + 1, sizeof *child.argv);
         memcpy(child.argv, order->argv, order->n_argv * sizeof *child.argv);
     }
-    /* Unlike posix_spawn, this gives a pidfd, sets the priority, and resets no signals. */
+    /* Unlike posix_spawn, this sets the priority and the limits, and resets no signals. */
     _Alignas(16) char stack[CHILD_STACK_BYTES];
-    spawn->pid = clone(child_main, stack + sizeof stack,
-                       CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, &child, &spawn->pidfd);
+    spawn->pid = clone(child_main, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
     free(child.argv);
     if (spawn->pid < 0)
         return fail_errno(error, "cannot start a process");
     if (!launch->failure)
         return true;
     waitpid(spawn->pid, NULL, 0);
-    close(spawn->pidfd);
     errno = launch->failure;
     return fail_errno(error, "cannot %s %s",
                       launch->failed_step == order->directory ? "enter" : "execute",

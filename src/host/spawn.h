@@ -15,8 +15,10 @@ struct spawn {
     int descriptors[4];              /* -1 to keep the guardian's */
     const struct rlimit *open_files; /* NULL to keep the guardian's */
     pid_t pid;                       /* out; also its process group */
-    int pidfd;                       /* out */
 };
 
-/* The calling thread has every signal blocked. On failure errno holds the cause. */
+/* The calling thread blocks every signal whose handler does anything. On failure errno holds the
+ * cause. */
 bool spawn_start(struct spawn *spawn, struct error *error);
+/* Whether the process descends from one that was started with this job_mark. */
+bool spawn_has_job_mark(pid_t pid, uint64_t job_mark);

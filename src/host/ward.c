@@ -33,8 +33,7 @@ void ward_send_mail(const struct wards *wards, struct ward_mail *mail)
     buffer_free(&mail->frames);
 }
 
-void ward_report(const struct wards *wards, const struct ward *ward, struct ward_mail *mail,
-                 Wire__Report *report)
+static void post(const struct ward *ward, struct ward_mail *mail, Wire__Report *report)
 {
     report->id = ward->order->id;
     report->slot = ward->order->slot;
@@ -42,8 +41,41 @@ void ward_report(const struct wards *wards, const struct ward *ward, struct ward
     if (!mail->frames.size)
         mail->due_ms = clock_steady_ms() + MAIL_MS;
     proto_pack_frame(report, &mail->frames);
+}
+
+void ward_report(const struct wards *wards, const struct ward *ward, struct ward_mail *mail,
+                 Wire__Report *report)
+{
+    post(ward, mail, report);
     if (!ward->order->call || !report->result || mail->frames.size >= MAIL_BYTES)
         ward_send_mail(wards, mail);
+}
+
+void ward_report_unstarted(struct wards *wards, const struct ward *ward, const char *why)
+{
+    Wire__Result result = WIRE__RESULT__INIT;
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.result = &result;
+    report.killed = !why;
+    if (why) {
+        result.kind = WIRE__RESULT__KIND__RETURNED;
+        result.trouble = proto_borrow(why);
+    }
+    post(ward, &wards->unstarted, &report);
+}
+
+void ward_unlock(struct wards *wards)
+{
+    struct ward_mail mail = wards->unstarted;
+    wards->unstarted = (struct ward_mail){0};
+    pthread_mutex_unlock(&wards->lock);
+    ward_send_mail(wards, &mail);
+}
+
+bool ward_wait_until(struct wards *wards, pthread_cond_t *condition, uint64_t steady_ms)
+{
+    const struct timespec deadline = clock_deadline(steady_ms);
+    return pthread_cond_clockwait(condition, &wards->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 bool ward_start_thread(struct wards *wards, void *(*body)(void *))
@@ -80,6 +112,13 @@ static void obey(struct wards *wards, Wire__Order *order)
         return;
     case WIRE__ORDER__KIND__DISMISS:
         dismiss(wards, order->call->job);
+        ward_end_leftovers(wards, order);
+        return;
+    case WIRE__ORDER__KIND__RENEW:
+        ward_lease_renew(wards, order);
+        break;
+    case WIRE__ORDER__KIND__EXPIRE:
+        ward_lease_expire_all(wards);
         break;
     case WIRE__ORDER__KIND__PAUSE:
         ward_pause(wards);
@@ -114,12 +153,13 @@ static void *listen_for_orders(void *argument)
             obey(wards, order);
             if (frame == bytes + size)
                 ward_admit(wards);
-            pthread_mutex_unlock(&wards->lock);
+            ward_unlock(wards);
         }
     }
     free(bytes);
     pthread_mutex_lock(&wards->lock);
     wards->ending = true;
+    ward_lease_kill_holders(wards);
     pthread_cond_signal(&wards->work_for_reaper);
     pthread_mutex_unlock(&wards->lock);
     return NULL;
@@ -153,6 +193,7 @@ void ward_main(int socket, const char *spool, bool shares_output)
     leave_the_node(shares_output);
     struct wards wards = {.socket = socket,
                           .spool = spool,
+                          .in_slurm = getenv("SLURM_JOB_ID"),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .work_for_keepers = PTHREAD_COND_INITIALIZER,
                           .work_for_reaper = PTHREAD_COND_INITIALIZER,
@@ -164,7 +205,8 @@ void ward_main(int socket, const char *spool, bool shares_output)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
         wards.open_files = &open_files;
     }
-    const bool listening = ward_start_thread(&wards, listen_for_orders);
+    const bool listening = ward_start_thread(&wards, ward_signal_listen) &&
+                           ward_start_thread(&wards, listen_for_orders);
     if (listening)
         ward_reap(&wards);
     file_remove_tree(spool);

@@ -1,5 +1,6 @@
-/* What ward_run.c, which sees an attempt through, shares with ward_call.c, which lends it a
- * lasting process if it is a call. */
+/* One attempt on a thread of the guardian. ward_run.c starts it and reports its end, ward_watch.c
+ * moves its input and output in between, and ward_call.c lends it a lasting process if it is a
+ * call. */
 #pragma once
 
 #include "host/callee.h"
@@ -8,11 +9,8 @@
 #include "host/supply.h"
 #include "host/ward.h"
 
-#include <poll.h>
-
 struct stream {
-    /* The guardian keeps the writing end open too, so that an exit wakes it once, not thrice. */
-    int pipe[2];
+    int pipe; /* the reading end, or -1 */
     struct capture capture;
     uint64_t streamed_bytes;
 };
@@ -21,25 +19,30 @@ struct attempt {
     struct wards *wards;
     const Wire__Order *order;
     struct ward *ward;
-    struct ward_mail *mail;
+    struct keeper *keeper;
     struct spawn spawn;
-    struct callee *callee; /* of a call; it owns the pidfd and the pipes */
+    struct callee *callee; /* of a call; it owns the pipes */
     struct supply supply;
+    ino_t input_inode; /* of the supply's pipe, or 0 */
     struct stream streams[2];
     uint64_t start_us;
     Wire__Result result;
     struct error trouble;
     bool killed;
-    bool returned; /* the call has, and its process can take another */
+    int interrupted_by; /* a signal from outside, or 0 */
+    bool returned;      /* the call has, and its process can take another */
 };
 
 /* Opens the pipes, and starts the process. On failure errno holds the cause. */
 bool ward_run_spawn(struct attempt *attempt);
+/* Returns once the call has returned, or else once the first process has exited and the output is
+ * complete. That process is left unreaped, and its status is the result's. */
+void ward_watch(struct attempt *attempt);
 
 /* Hands the call to an idle process or a new one. On failure errno holds the cause. */
 bool ward_call_place(struct attempt *attempt);
-/* watched has just been polled, and begins with the pidfd and a call's socket. */
-bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched);
+/* Takes one message from the call's socket, which is readable. False if that has closed. */
+bool ward_call_listen(struct attempt *attempt);
 /* Leaves the process for the next call. False if the call did not return, or is being killed. */
 bool ward_call_park(struct attempt *attempt);
 /* Sends the call to a brisk process together with the queued calls that follow it, and reports all

@@ -6,6 +6,7 @@
 #include "host/ward_attempt.h"
 #include "wire/proto.h"
 
+#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -80,7 +81,7 @@ static void alight(struct burst *burst, struct attempt *attempt)
     if (burst->started > 1)
         hand_over(burst, attempt);
     ward_admit(wards);
-    pthread_mutex_unlock(&wards->lock);
+    ward_unlock(wards);
 }
 
 /* A function's stray write may have spoilt the tally, so every figure of it is bounded. */
@@ -102,7 +103,7 @@ static void report_ended(const struct burst *burst, struct attempt *attempt,
     uint8_t bytes[2][CALLEE_BURST_OUTPUT_BYTES];
     size_t sizes[2], taken[2] = {0};
     for (size_t k = 0; k < 2; k++)
-        sizes[k] = read_piped(callee->pipes[k][0], lines[count - 1].piped_bytes[k], bytes[k]);
+        sizes[k] = read_piped(callee->pipes[k], lines[count - 1].piped_bytes[k], bytes[k]);
     for (size_t i = 0; i < count; i++) {
         const struct callee_line line = lines[i];
         Wire__Output outputs[2] = {WIRE__OUTPUT__INIT, WIRE__OUTPUT__INIT};
@@ -122,7 +123,7 @@ static void report_ended(const struct burst *burst, struct attempt *attempt,
         Wire__Report report = WIRE__REPORT__INIT;
         report.result = &result;
         burst->wards[i]->lane = attempt->ward->lane;
-        ward_report(attempt->wards, burst->wards[i], attempt->mail, &report);
+        ward_report(attempt->wards, burst->wards[i], &attempt->keeper->mail, &report);
         ward_free(burst->wards[i]);
     }
 }
@@ -142,8 +143,7 @@ bool ward_burst(struct attempt *attempt, struct callee *callee)
     if (new_tally >= 0)
         close(new_tally);
     if (sent && callee->tally) {
-        poll((struct pollfd[]){{callee->pidfd, POLLIN, 0}, {callee->socket, POLLIN, 0}}, 2,
-             BURST_MS);
+        poll(&(struct pollfd){callee->socket, POLLIN, 0}, 1, BURST_MS);
         const size_t started = atomic_exchange(&callee->tally->started, 0);
         burst.started = MAX(MIN(started, burst.count), 1);
     }

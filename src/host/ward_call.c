@@ -3,7 +3,6 @@
 #include "wire/result.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -38,9 +37,8 @@ static bool call_idle_process(struct attempt *attempt)
         if (place_call(attempt, callee)) {
             attempt->callee = callee;
             attempt->spawn.pid = callee->pid;
-            attempt->spawn.pidfd = callee->pidfd;
             for (size_t i = 0; i < 2; i++)
-                memcpy(attempt->streams[i].pipe, callee->pipes[i], sizeof callee->pipes[i]);
+                attempt->streams[i].pipe = callee->pipes[i];
             return true;
         }
         spent = callee;
@@ -63,12 +61,11 @@ static bool call_new_process(struct attempt *attempt)
         errno = cause;
         return false;
     }
-    attempt->mail->has_called = true;
+    attempt->keeper->has_called = true;
     attempt->callee = callee;
     callee->pid = attempt->spawn.pid;
-    callee->pidfd = attempt->spawn.pidfd;
     for (size_t i = 0; i < 2; i++)
-        memcpy(callee->pipes[i], attempt->streams[i].pipe, sizeof callee->pipes[i]);
+        callee->pipes[i] = attempt->streams[i].pipe;
     return true;
 }
 
@@ -77,18 +74,10 @@ bool ward_call_place(struct attempt *attempt)
     return call_idle_process(attempt) || call_new_process(attempt);
 }
 
-bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched)
+bool ward_call_listen(struct attempt *attempt)
 {
-    enum callee_news news = watched[1].revents ? CALLEE_GREETED : CALLEE_SILENT;
     struct callee_reply reply = {0};
-    while (news == CALLEE_GREETED) {
-        news = callee_listen(attempt->callee, &reply);
-        /* A reply that came after the poll may follow output that the poll did not see. */
-        if (!watched[0].revents)
-            break;
-    }
-    if (news == CALLEE_HUNG_UP)
-        watched[1].fd = -1;
+    const enum callee_news news = callee_listen(attempt->callee, &reply);
     attempt->returned = news == CALLEE_RETURNED;
     if (attempt->returned) {
         attempt->result.exit_code = (int32_t)reply.status;
@@ -96,7 +85,7 @@ bool ward_call_has_ended(struct attempt *attempt, struct pollfd *watched)
         const uint64_t now_us = clock_steady_us();
         attempt->start_us = now_us - MIN(reply.runtime_us, now_us - attempt->start_us);
     }
-    return watched[0].revents || attempt->returned;
+    return news != CALLEE_HUNG_UP;
 }
 
 bool ward_call_park(struct attempt *attempt)

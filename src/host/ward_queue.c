@@ -22,21 +22,6 @@ static void retire(struct wards *wards, struct ward *ward)
     pthread_cond_broadcast(&wards->progress);
 }
 
-void ward_report_unstarted(const struct wards *wards, const struct ward *ward, const char *why)
-{
-    Wire__Result result = WIRE__RESULT__INIT;
-    Wire__Report report = WIRE__REPORT__INIT;
-    report.result = &result;
-    report.killed = !why;
-    if (why) {
-        result.kind = WIRE__RESULT__KIND__RETURNED;
-        result.trouble = proto_borrow(why);
-    }
-    struct ward_mail mail = {0};
-    ward_report(wards, ward, &mail, &report);
-    ward_send_mail(wards, &mail);
-}
-
 /* The next queued ward, if it has a lane now. */
 static struct ward *take_queued(struct wards *wards)
 {
@@ -52,12 +37,12 @@ static struct ward *take_queued(struct wards *wards)
     return ward;
 }
 
-static void run_lane(struct wards *wards, struct ward *ward, struct ward_mail *mail)
+static void run_lane(struct wards *wards, struct ward *ward, struct keeper *keeper)
 {
     wards->idle_keepers--;
     for (; ward; ward = take_queued(wards)) {
         pthread_mutex_unlock(&wards->lock);
-        const bool had_room = ward_run(wards, ward, mail);
+        const bool had_room = ward_run(wards, ward, keeper);
         pthread_mutex_lock(&wards->lock);
         retire(wards, ward);
         if (!had_room) {
@@ -66,10 +51,10 @@ static void run_lane(struct wards *wards, struct ward *ward, struct ward_mail *m
         }
     }
     wards->idle_keepers++;
-    if (!mail->frames.size)
+    if (!keeper->mail.frames.size)
         return;
     pthread_mutex_unlock(&wards->lock);
-    ward_send_mail(wards, mail);
+    ward_send_mail(wards, &keeper->mail);
     pthread_mutex_lock(&wards->lock);
 }
 
@@ -80,15 +65,16 @@ static void *keep(void *argument)
     struct wards *wards = argument;
     pthread_mutex_lock(&wards->lock);
     const uint64_t earlier_refusals = wards->refusals;
-    struct ward_mail mail = {0};
-    while (wards->admitted.count || wards->refusals == earlier_refusals || mail.has_called) {
+    struct keeper keeper = {0};
+    while (wards->admitted.count || wards->refusals == earlier_refusals || keeper.has_called) {
         if (wards->admitted.count)
-            run_lane(wards, deque_pop_front(&wards->admitted), &mail);
+            run_lane(wards, deque_pop_front(&wards->admitted), &keeper);
         else
             pthread_cond_wait(&wards->work_for_keepers, &wards->lock);
     }
     wards->idle_keepers--;
     pthread_mutex_unlock(&wards->lock);
+    alarm_close(&keeper.alarm);
     return NULL;
 }
 
@@ -117,6 +103,7 @@ void ward_accept(struct wards *wards, Wire__Order *order)
 {
     struct ward *ward = alloc_zeroed(1, sizeof *ward);
     ward->order = order;
+    ward->lease_end_ms = order->lease_end_ms;
     if (order->lanes) {
         deque_push_back(&wards->queued, ward);
     } else {

@@ -3,14 +3,26 @@
 #include "base/alloc.h"
 #include "host/callee.h"
 #include "host/clock.h"
+#include "host/spawn.h"
 #include "host/ward.h"
+#include "wire/proto.h"
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { KILLING_TICK_MS = 10, IDLE_TICK_MS = 2000, GIVE_UP_MS = 5000, MAX_SWEEPS = 8 };
+enum {
+    KILLING_TICK_MS = 10,
+    WAITING_TICK_MS = 100,
+    IDLE_TICK_MS = 2000,
+    GIVE_UP_MS = 5000,
+    MAX_SWEEPS = 8,
+    TERMINATE_GRACE_MS = 200,
+    /* What the last tasks of a job left behind may be about to finish. */
+    LEFTOVER_GRACE_MS = 1000,
+};
 
 /* Orphans become children of this thread alone, so the other threads' tasks are not touched. */
 static void reap_orphans(void)
@@ -30,9 +42,11 @@ static void mark_roots(struct process_table *table, const struct ward *ward)
         /* Other tasks lead a group of this session, and need no asking. */
         const bool suspect = process->parent == guardian && !process->mark &&
                              (process->group != process->pid || getsid(process->pid) != getsid(0));
-        if (process->pid == ward->pid || process->group == ward->pid ||
-            (seen && seen->start_ticks == process->start_ticks) ||
-            (suspect && process_has_variable(process->pid, marker)))
+        if ((seen && seen->start_ticks == process->start_ticks) ||
+            (ward->pid ? process->pid == ward->pid || process->group == ward->pid ||
+                             (suspect && process_has_variable(process->pid, marker))
+                       : process->parent == guardian &&
+                             spawn_has_job_mark(process->pid, ward->order->job_mark)))
             process->mark = ward->order->id;
     }
 }
@@ -51,9 +65,10 @@ static void remember_survivors(struct ward *ward, const struct process_table *ta
 
 static void signal_survivors(const struct ward *ward, int signal)
 {
-    kill(-ward->pid, signal);
+    if (ward->pid)
+        kill(-ward->pid, signal);
     for (size_t i = 0; i < ward->seen.count; i++)
-        if (ward->seen.items[i].group != ward->pid)
+        if (!ward->pid || ward->seen.items[i].group != ward->pid)
             kill(ward->seen.items[i].pid, signal);
 }
 
@@ -75,6 +90,52 @@ static void take_step(struct ward *ward, uint64_t now_ms)
     ward->cleared = now_ms - ward->next_step_ms > GIVE_UP_MS;
 }
 
+void ward_terminate(struct wards *wards, struct ward *ward)
+{
+    Wire__KillStep step = WIRE__KILL_STEP__INIT;
+    step.signal = SIGTERM;
+    step.wait_ms = TERMINATE_GRACE_MS;
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__KILL;
+    order.kill_steps = (Wire__KillStep *[]){&step};
+    order.n_kill_steps = 1;
+    proto_free(ward->kill);
+    ward->kill = proto_copy(&order);
+    ward->steps_taken = 0;
+    ward->next_step_ms = MIN(ward->next_step_ms, clock_steady_ms());
+    ward->spared = false;
+    pthread_cond_signal(&wards->work_for_reaper);
+}
+
+void ward_end_leftovers(struct wards *wards, Wire__Order *order)
+{
+    if (!order->job_mark) {
+        proto_free(order);
+        return;
+    }
+    struct ward *ward = alloc_zeroed(1, sizeof *ward);
+    ward->order = order;
+    ward_terminate(wards, ward);
+    ward->next_step_ms = clock_steady_ms() + LEFTOVER_GRACE_MS;
+    deque_push_back(&wards->leftovers, ward);
+}
+
+/* Adds those whose grace is over, and frees those that are gone. */
+static void list_leftovers(struct wards *wards, struct deque *doomed)
+{
+    for (size_t left = wards->leftovers.count; left > 0; left--) {
+        struct ward *ward = deque_pop_front(&wards->leftovers);
+        if (ward->cleared) {
+            process_table_free(&ward->seen);
+            ward_free(ward);
+            continue;
+        }
+        deque_push_back(&wards->leftovers, ward);
+        if (ward->steps_taken || clock_steady_ms() >= ward->next_step_ms)
+            deque_push_back(doomed, ward);
+    }
+}
+
 /* Returns whether any ward is still dying. */
 static bool kill_doomed(struct wards *wards)
 {
@@ -83,6 +144,7 @@ static bool kill_doomed(struct wards *wards)
     for (struct ward *ward; (ward = map_next(&wards->active, &cursor));)
         if (ward_is_doomed(ward) && !ward->cleared)
             deque_push_back(&doomed, ward);
+    list_leftovers(wards, &doomed);
     if (doomed.count == 0)
         return false;
     struct process_table table;
@@ -147,12 +209,6 @@ static bool stop_strays(struct wards *wards)
     return wards->sweeps;
 }
 
-static bool wait_until(struct wards *wards, pthread_cond_t *condition, uint64_t steady_ms)
-{
-    const struct timespec deadline = clock_deadline(steady_ms);
-    return pthread_cond_clockwait(condition, &wards->lock, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
 static void end_callees(struct wards *wards, struct deque *list)
 {
     while (list->count) {
@@ -168,11 +224,14 @@ void ward_reap(struct wards *wards)
 {
     pthread_mutex_lock(&wards->lock);
     while (!wards->ending) {
+        const bool waiting = ward_lease_enforce(wards) || wards->leftovers.count;
         const bool stopping = stop_strays(wards);
         const bool killing = kill_doomed(wards);
         reap_orphans();
-        wait_until(wards, &wards->work_for_reaper,
-                   clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS : IDLE_TICK_MS));
+        ward_wait_until(wards, &wards->work_for_reaper,
+                        clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS
+                                             : waiting           ? WAITING_TICK_MS
+                                                                 : IDLE_TICK_MS));
         end_callees(wards, &wards->dismissed);
     }
     end_callees(wards, &wards->dismissed);
@@ -189,7 +248,7 @@ void ward_reap(struct wards *wards)
         wards->swept = true;
         pthread_cond_broadcast(&wards->progress);
         if (wards->active.count)
-            wait_until(wards, &wards->progress, clock_steady_ms() + KILLING_TICK_MS);
+            ward_wait_until(wards, &wards->progress, clock_steady_ms() + KILLING_TICK_MS);
     }
     pthread_mutex_unlock(&wards->lock);
     reap_orphans();

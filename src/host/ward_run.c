@@ -7,133 +7,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Kept free at each start, for spool files and for reading /proc. */
 enum { SPARE_DESCRIPTORS = 12 };
 
-static void report(const struct attempt *attempt, Wire__Chunk *chunk, Wire__Result *result)
-{
-    Wire__Report report = WIRE__REPORT__INIT;
-    report.chunk = chunk;
-    report.result = result;
-    report.killed = attempt->killed;
-    ward_report(attempt->wards, attempt->ward, attempt->mail, &report);
-}
-
-static void send_lines(struct attempt *attempt, struct stream *stream)
-{
-    Wire__Output output = capture_output(&stream->capture);
-    Wire__Chunk chunk = WIRE__CHUNK__INIT;
-    chunk.first = attempt->streams[0].streamed_bytes + attempt->streams[1].streamed_bytes == 0;
-    *(stream == &attempt->streams[0] ? &chunk.out : &chunk.err) = &output;
-    report(attempt, &chunk, NULL);
-    stream->streamed_bytes += output.size;
-    capture_release(&stream->capture);
-}
-
-static size_t whole_lines(const char *bytes, size_t size)
-{
-    while (size > 0 && bytes[size - 1] != '\n' && bytes[size - 1] != '\r')
-        size--;
-    return size;
-}
-
-/* The attempt goes on, unseen, until the signal lands. */
-static void break_off(struct attempt *attempt)
-{
-    attempt->result.kind = WIRE__RESULT__KIND__BROKEN;
-    kill(-attempt->spawn.pid, SIGKILL);
-}
-
-static void keep(struct attempt *attempt, struct stream *stream, const char *bytes, size_t size)
-{
-    if (attempt->result.kind != WIRE__RESULT__KIND__BROKEN &&
-        !capture_add(&stream->capture, bytes, size, &attempt->trouble))
-        break_off(attempt);
-}
-
-static size_t collect(struct attempt *attempt, struct stream *stream, bool streaming)
-{
-    char bytes[CAPTURE_READ_BYTES];
-    const ssize_t got =
-        read(stream->pipe[0], bytes, streaming ? CAPTURE_MEMORY_BYTES / 2 : sizeof bytes);
-    const size_t size = got > 0 ? (size_t)got : 0;
-    const size_t lines = streaming ? whole_lines(bytes, size) : 0;
-    keep(attempt, stream, bytes, lines);
-    if (lines && attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
-        send_lines(attempt, stream);
-    keep(attempt, stream, bytes + lines, size - lines);
-    const uint32_t most = attempt->order->max_line_bytes;
-    if (streaming && most && stream->capture.size >= most &&
-        attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
-        send_lines(attempt, stream);
-    return size;
-}
-
-/* Takes only what is there now: a process in the background could write for ever. */
-static void drain(struct attempt *attempt, struct stream *stream)
-{
-    int left = 0;
-    ioctl(stream->pipe[0], FIONREAD, &left);
-    for (size_t got = 1; left > 0 && got > 0; left -= (int)got)
-        got = collect(attempt, stream, false);
-}
-
-/* Sends the mail once it is due, and returns how long to wait for the task. */
-static int patience_ms(struct attempt *attempt, uint64_t hold_until_ms)
-{
-    struct ward_mail *mail = attempt->mail;
-    const uint64_t now_ms = clock_steady_ms();
-    if (now_ms >= mail->due_ms || now_ms < hold_until_ms)
-        ward_send_mail(attempt->wards, mail);
-    if (now_ms < hold_until_ms)
-        return (int)(hold_until_ms - now_ms);
-    return mail->frames.size ? (int)(mail->due_ms - now_ms) : -1;
-}
-
-static void watch(struct attempt *attempt)
-{
-    const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
-    const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
-    /* The end is polled first, so the pipes' states are from no earlier than it. */
-    struct pollfd watched[] = {{attempt->spawn.pidfd, POLLIN, 0},
-                               {attempt->callee ? attempt->callee->socket : -1, POLLIN, 0},
-                               {attempt->streams[0].pipe[0], POLLIN, 0},
-                               {attempt->streams[1].pipe[0], POLLIN, 0},
-                               {-1, POLLOUT, 0}};
-    while (attempt->order->hold_ms && clock_steady_ms() < hold_until_ms &&
-           poll(watched, 2, patience_ms(attempt, hold_until_ms)) > 0 && !watched[0].revents &&
-           attempt->callee && !attempt->callee->greeted && watched[1].fd >= 0)
-        ward_call_has_ended(attempt, watched);
-    for (bool exited = false; !exited;) {
-        watched[4].fd = attempt->supply.pipe[1];
-        if (poll(watched, COUNT_OF(watched), patience_ms(attempt, 0)) <= 0)
-            continue;
-        exited = ward_call_has_ended(attempt, watched);
-        for (size_t i = 0; i < 2; i++) {
-            if (watched[i + 2].revents && exited)
-                drain(attempt, &attempt->streams[i]);
-            else if (watched[i + 2].revents)
-                collect(attempt, &attempt->streams[i], streaming);
-        }
-        if (!exited && watched[4].revents && !supply_more(&attempt->supply, &attempt->trouble))
-            break_off(attempt);
-    }
-}
-
 static bool open_pipes(struct attempt *attempt)
 {
     const struct wards *wards = attempt->wards;
     int highest = 0;
     for (size_t i = 0; i < 2 && attempt->order->capture != WIRE__JOB__CAPTURE__INHERIT; i++) {
-        if (pipe2(attempt->streams[i].pipe, O_CLOEXEC) != 0)
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
             return fail_errno(&attempt->trouble, "cannot make a pipe");
-        highest = attempt->spawn.descriptors[i + 1] = attempt->streams[i].pipe[1];
+        attempt->streams[i].pipe = ends[0];
+        highest = attempt->spawn.descriptors[i + 1] = ends[1];
     }
     errno = EMFILE;
     return (rlim_t)highest + SPARE_DESCRIPTORS <= wards->max_descriptors ||
@@ -147,6 +37,10 @@ bool ward_run_spawn(struct attempt *attempt)
     attempt->spawn.marker = marker;
     const bool started = open_pipes(attempt) && spawn_start(&attempt->spawn, &attempt->trouble);
     attempt->spawn.marker = NULL;
+    const int cause = errno;
+    file_close(&attempt->spawn.descriptors[STDOUT_FILENO]);
+    file_close(&attempt->spawn.descriptors[STDERR_FILENO]);
+    errno = cause;
     return started;
 }
 
@@ -159,6 +53,9 @@ static bool launch(struct attempt *attempt)
         return false;
     if (!supply_open(&attempt->supply, &attempt->trouble))
         return false;
+    struct stat input;
+    if (order->n_input && fstat(attempt->supply.pipe[0], &input) == 0)
+        attempt->input_inode = input.st_ino;
     if (order->call)
         return ward_call_place(attempt);
     attempt->spawn.descriptors[0] = attempt->supply.pipe[0];
@@ -184,7 +81,7 @@ static void enrol(struct attempt *attempt)
     attempt->ward->marker = attempt->callee ? attempt->callee->marker : attempt->order->id;
     if (wards->paused)
         ward_pause(wards);
-    if (ward_is_doomed(attempt->ward))
+    if (ward_is_doomed(attempt->ward) || attempt->ward->lease_end_ms)
         pthread_cond_signal(&wards->work_for_reaper);
     pthread_mutex_unlock(&wards->lock);
 }
@@ -195,21 +92,23 @@ static void discharge(struct attempt *attempt)
     struct wards *wards = attempt->wards;
     struct ward *ward = attempt->ward;
     pthread_mutex_lock(&wards->lock);
+    if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !ward_is_doomed(ward)) {
+        ward->spared = true;
+        attempt->interrupted_by = ward_signal_blame(wards, &attempt->result, attempt->start_us);
+    }
+    if (attempt->interrupted_by)
+        ward_terminate(wards, ward);
     while (wards->ending ? !wards->swept : ward_is_doomed(ward) && !ward->cleared)
         pthread_cond_wait(&wards->progress, &wards->lock);
-    attempt->killed = wards->ending || (ward_is_doomed(ward) && ward->next_step_ms);
+    attempt->killed =
+        wards->ending || attempt->interrupted_by || (ward_is_doomed(ward) && ward->next_step_ms);
     ward->pid = 0;
     process_table_free(&ward->seen);
     pthread_mutex_unlock(&wards->lock);
 
-    int status = 0;
-    waitpid(attempt->spawn.pid, &status, 0);
-    attempt->result.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    attempt->result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    waitpid(attempt->spawn.pid, NULL, 0);
     if (attempt->callee)
         ward_call_bury(attempt);
-    else
-        close(attempt->spawn.pidfd);
 }
 
 static void settle_draft(struct attempt *attempt)
@@ -230,10 +129,8 @@ static void conclude(struct attempt *attempt)
     Wire__Output outputs[2];
     for (size_t i = 0; i < 2; i++) {
         struct stream *stream = &attempt->streams[i];
-        if (stream->pipe[0] >= 0 && !attempt->callee) {
-            close(stream->pipe[0]);
-            close(stream->pipe[1]);
-        }
+        if (!attempt->callee)
+            file_close(&stream->pipe);
         if (attempt->result.kind != WIRE__RESULT__KIND__RAN)
             capture_discard(&stream->capture);
         outputs[i] = capture_output(&stream->capture);
@@ -246,19 +143,23 @@ static void conclude(struct attempt *attempt)
     result.err = outputs[1].size ? &outputs[1] : NULL;
     result.streamed_out_bytes = attempt->streams[0].streamed_bytes;
     result.streamed_err_bytes = attempt->streams[1].streamed_bytes;
-    report(attempt, NULL, &result);
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.result = &result;
+    report.killed = attempt->killed;
+    report.interrupted_by = attempt->interrupted_by;
+    ward_report(attempt->wards, attempt->ward, &attempt->keeper->mail, &report);
     capture_release(&attempt->streams[0].capture);
     capture_release(&attempt->streams[1].capture);
 }
 
-bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail)
+bool ward_run(struct wards *wards, struct ward *ward, struct keeper *keeper)
 {
     const Wire__Order *order = ward->order;
-    const struct stream unopened = {.pipe = {-1, -1}, .capture.spool = wards->spool};
+    const struct stream unopened = {.pipe = -1, .capture.spool = wards->spool};
     struct attempt attempt = {.wards = wards,
                               .order = order,
                               .ward = ward,
-                              .mail = mail,
+                              .keeper = keeper,
                               .spawn = {.order = order,
                                         .slot = ward->lane ? ward->lane : order->slot,
                                         .descriptors = {-1, -1, -1, -1},
@@ -269,10 +170,12 @@ bool ward_run(struct wards *wards, struct ward *ward, struct ward_mail *mail)
                               .start_us = clock_steady_us(),
                               .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();
-    if (launch(&attempt)) {
+    if (ward_lease_is_over(ward)) {
+        attempt.killed = true;
+    } else if (launch(&attempt)) {
         enrol(&attempt);
         supply_hand_over(&attempt.supply);
-        watch(&attempt);
+        ward_watch(&attempt);
         if (!ward_call_park(&attempt))
             discharge(&attempt);
         attempt.result.runtime_us = clock_steady_us() - attempt.start_us;

@@ -28,7 +28,7 @@ struct petition {
 
 uint64_t petition_clock_ms(void)
 {
-    return clock_read_us(CLOCK_BOOTTIME) / 1000;
+    return clock_boot_ms();
 }
 
 uint64_t petition_deadline_ms(const struct petition *petition)

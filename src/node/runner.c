@@ -44,6 +44,10 @@ bool runner_send(struct errand *errand, struct order *order, struct error *error
     struct runner *runner = errand->job->runner;
     order->wire.id = ++runner->orders;
     order->wire.slot = errand->start.slot;
+    /* On the user's own machine, what a task puts in the background lives on, as from a shell. */
+    if (!runner->parts.beside_client && !errand->job->mark)
+        errand->job->mark = order->wire.id;
+    order->wire.job_mark = errand->job->mark;
     if (!guardian_order(runner->parts.guardian, &order->wire))
         return fail(error, "the command and its paths pass the limit of %d bytes",
                     GUARDIAN_MESSAGE_MAX_BYTES);
@@ -52,6 +56,20 @@ bool runner_send(struct errand *errand, struct order *order, struct error *error
     errand->command = buffer_take(&order->command);
     runner->ordered++;
     return true;
+}
+
+/* Ends the job's lasting processes, and whatever else carries its mark. */
+static void forget(struct runner *runner, uint64_t id)
+{
+    const struct runner_job *job = map_get(&runner->jobs, id);
+    Wire__Call call = WIRE__CALL__INIT;
+    call.job = id;
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__DISMISS;
+    order.call = &call;
+    order.id = order.job_mark = job->mark;
+    guardian_order(runner->parts.guardian, &order);
+    runner_job_forget(runner, id);
 }
 
 static void yield(struct runner *runner, bool yielding)
@@ -77,7 +95,7 @@ void runner_act(struct runner *runner, const struct effect *effect)
     else if (effect->kind == EFFECT_UNASK)
         runner_unask(runner, effect->job);
     else if (effect->kind == EFFECT_FORGET)
-        runner_job_forget(runner, effect->job);
+        forget(runner, effect->job);
     else
         runner_answer(runner,
                       (struct event){EVENT_PROBED, .load = machine_load(),

@@ -1,4 +1,6 @@
-/* --lock: an attempt waits for its job's lock, and holds it until its errand is freed. */
+/* --lock: an attempt waits for its job's lock, and holds it until its errand is freed. The
+ * guardian is told when each lease ends, so the task stops in time even if this process cannot act.
+ */
 #include "node/runner_state.h"
 
 #include "wire/proto.h"
@@ -19,6 +21,15 @@ static void warn(const struct errand *errand, const char *what, const char *why)
     hooks->warn(hooks->context, news.text);
 }
 
+static void renew(const struct errand *errand)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__RENEW;
+    order.id = errand->order;
+    order.lease_end_ms = petition_deadline_ms(errand->petition);
+    guardian_order(errand->job->runner->parts.guardian, &order);
+}
+
 static void on_news(void *context, enum pleader_news news, const Wire__Reply *reply)
 {
     struct errand *errand = context;
@@ -35,7 +46,9 @@ static void on_news(void *context, enum pleader_news news, const Wire__Reply *re
         runner_task_proceed(errand, NULL);
     } else if (waits) {
         runner_task_proceed(errand, reply->why);
-    } else if (errand->phase == ERRAND_ORDERED && news != PLEADER_HELD && news != PLEADER_STALLED) {
+    } else if (errand->phase == ERRAND_ORDERED && news == PLEADER_HELD) {
+        renew(errand);
+    } else if (errand->phase == ERRAND_ORDERED && news != PLEADER_STALLED) {
         /* The core runs again what was killed without its asking, and counts no try. */
         warn(errand, "will run again, as it has lost", reply->why);
         runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
@@ -66,11 +79,18 @@ void runner_lock_describe(const struct errand *errand, struct order *order)
     words_adopt(&order->variables, alloc_format("MUSTER_SEAT=%" PRIu32, errand->seat));
     order->wire.variables = order->variables.items;
     order->wire.n_variables = order->variables.count;
+    order->wire.lease_end_ms = petition_deadline_ms(errand->petition);
 }
 
 void runner_lock_drop_all(struct runner *runner)
 {
+    bool held = false;
     size_t cursor = 0;
+    for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
+        held = held || (errand->petition && errand->phase == ERRAND_ORDERED);
+    if (held)
+        guardian_end_holders(runner->parts.guardian);
+    cursor = 0;
     for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));
          errand->petition = NULL)
         petition_close(errand->petition);

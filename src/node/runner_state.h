@@ -39,6 +39,7 @@ struct runner_job {
     struct runner *runner;
     uint64_t id;
     size_t holders;
+    uint64_t mark; /* on its processes, if they are to end with it; else 0 */
     struct lodging lodging;
     struct fetch *fetch; /* pins the basefiles and the code */
     uv_work_t work;
@@ -60,6 +61,7 @@ struct errand {
     struct runner_job *job;
     enum errand_phase phase;
     struct effect start;
+    uint64_t seq; /* of the task, which start may outlive */
     uint64_t order;
     char *command;
     /* For a job from elsewhere. */
@@ -74,6 +76,7 @@ struct errand {
     bool stalled;
     uint32_t lane;
     bool killed;
+    char *lost_output; /* why, once some of its streamed output could not be read */
 };
 
 /* Raises the event once the core's step has ended. Takes the result, which may be NULL. */

@@ -2,14 +2,18 @@
  * and skips those that it has no files for. */
 #include "node/runner_state.h"
 
+#include "base/file.h"
 #include "store/export.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/vet.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 struct errand *runner_task_open(struct runner_job *job, uint32_t slot)
@@ -32,6 +36,7 @@ void runner_task_free(void *pointer)
     proto_free(errand->task);
     proto_free(errand->result);
     free(errand->command);
+    free(errand->lost_output);
     free(errand);
 }
 
@@ -182,6 +187,7 @@ void runner_task_start(struct runner *runner, const struct effect *start)
         runner->slots = start->slots;
     struct errand *errand = runner_task_open(map_get(&runner->jobs, start->job), start->slot);
     errand->start = *start;
+    errand->seq = start->task->seq;
     if (!stage_is_needed(&errand->job->lodging, start->task)) {
         launch(errand);
         return;
@@ -223,24 +229,52 @@ static void raise_report(const struct runner *runner, const Wire__Report *report
 }
 
 /* The file is small, and was written a moment ago. */
-static void raise_inline(const struct runner *runner, const Wire__Report *report, const char *path)
+static bool raise_inline(const struct runner *runner, const Wire__Report *report,
+                         const Wire__Output *output, struct error *error)
 {
-    uint8_t bytes[VET_MAX_INLINE_BYTES];
+    struct buffer bytes = {0};
+    const bool whole = (file_read_all(output->path, output->size, &bytes) ||
+                        fail_errno(error, "cannot read a task's output from %s", output->path)) &&
+                       (bytes.size == output->size ||
+                        fail(error, "a task's output in %s has been cut short", output->path));
     Wire__Output part = WIRE__OUTPUT__INIT;
     Wire__Chunk chunk = *report->chunk;
     *(chunk.out ? &chunk.out : &chunk.err) = &part;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = -1;
-    for (; fd >= 0 && (got = read(fd, bytes, sizeof bytes)) > 0; chunk.first = false) {
-        part.data = (ProtobufCBinaryData){(size_t)got, bytes};
-        part.size = (size_t)got;
+    for (size_t at = 0; whole && at < bytes.size; at += part.size, chunk.first = false) {
+        part.size = MIN(bytes.size - at, VET_MAX_INLINE_BYTES);
+        part.data = (ProtobufCBinaryData){part.size, (uint8_t *)bytes.data + at};
         raise_report(runner, report, &chunk, false);
     }
-    if (got < 0)
-        runner->hooks.warn(runner->hooks.context, "a long line of a task's output was lost");
-    if (fd >= 0)
-        close(fd);
-    unlink(path);
+    buffer_free(&bytes);
+    unlink(output->path);
+    return whole;
+}
+
+static void take_chunk(struct errand *errand, const Wire__Report *report)
+{
+    const struct runner *runner = errand->job->runner;
+    const Wire__Output *output = report->chunk->out ? report->chunk->out : report->chunk->err;
+    struct error error;
+    if (errand->lost_output) {
+        runner_discard(output, NULL);
+    } else if (!errand->job->lodging.away || !output->path[0]) {
+        raise_report(runner, report, report->chunk, false);
+    } else if (!raise_inline(runner, report, output, &error)) {
+        errand->lost_output = alloc_string(error.text);
+        runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+    }
+}
+
+/* The other signals end the run, which says so itself. */
+static void tell_of_interruption(const struct errand *errand, int signal)
+{
+    if (!signal || signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
+        return;
+    const struct runner_hooks *hooks = &errand->job->runner->hooks;
+    struct error news;
+    error_format(&news, "SIG%s interrupted task %" PRIu64 ", which is not done",
+                 sigabbrev_np(signal), errand->seq);
+    hooks->warn(hooks->context, news.text);
 }
 
 void runner_task_report(struct errand *errand, const Wire__Report *report)
@@ -248,17 +282,21 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
     struct runner *runner = errand->job->runner;
     const bool away = errand->job->lodging.away;
     if (!report->result) {
-        const Wire__Output *output = report->chunk->out ? report->chunk->out : report->chunk->err;
-        if (away && output->path[0])
-            raise_inline(runner, report, output->path);
-        else
-            raise_report(runner, report, report->chunk, false);
+        take_chunk(errand, report);
         return;
     }
     runner->ordered--;
     if (report->slot >= RUNNER_FIRST_SETUP_SLOT) {
         runner_job_end_setup(errand->job, report->result);
         runner_task_free(map_take(&runner->errands, report->slot));
+        return;
+    }
+    tell_of_interruption(errand, report->interrupted_by);
+    if (errand->lost_output) {
+        runner_discard(report->result->out, report->result->err);
+        errand->result = unstarted(true, errand->lost_output);
+        errand->lane = report->lane;
+        conclude(errand);
     } else if ((away || errand->job->lodging.spec->stage) &&
                stage_needs_strike(&errand->stage, report->result)) {
         errand->result = proto_copy(report->result);
