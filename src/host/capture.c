@@ -1,6 +1,7 @@
 #include "host/capture.h"
 
 #include "base/file.h"
+#include "base/private_directory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@ static bool spill(struct capture *capture, const char *bytes, size_t size, struc
         fd = open(capture->path, O_WRONLY | O_APPEND | O_CLOEXEC);
     } else {
         capture->path = alloc_format("%s/output-XXXXXX", capture->spool);
-        fd = mkostemp(capture->path, O_CLOEXEC);
+        /* A cleaner of TMPDIR may have removed the spool. */
+        fd = private_directory_restore(capture->spool) ? mkostemp(capture->path, O_CLOEXEC) : -1;
     }
     bool written = fd >= 0 && file_write_all(fd, capture->memory.data, capture->memory.size) &&
                    file_write_all(fd, bytes, size);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "host/callee.h"
 #include "host/priority.h"
+#include "host/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -149,7 +150,9 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
         priority_lower_thread();
     if (order->adopt_orphans)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (spawn->open_files)
+    if (order->settings)
+        settings_apply(order->settings);
+    else if (spawn->open_files)
         setrlimit(RLIMIT_NOFILE, spawn->open_files);
     if (order->job_mark)
         setrlimit(RLIMIT_LOCKS,

@@ -1,7 +1,11 @@
 #include "node/order.h"
 
+#include "base/private_directory.h"
 #include "host/draft.h"
+#include "host/gpus.h"
+#include "host/machine.h"
 #include "input/handover.h"
+#include "input/prelude.h"
 #include "input/quote.h"
 #include "wire/proto.h"
 
@@ -23,9 +27,14 @@ static void begin(struct order *order, const struct order_site *site, const stru
     const Wire__Job *spec = job->spec;
     char *shell = spec->syntax->shell;
     *order = (struct order){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
-    order->wire.shell = job->shell_missing ? proto_borrow(quote_shell_name(shell)) : shell;
+    order->wire.shell = job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
     order->wire.nice = spec->nice;
+    order->wire.settings = spec->settings;
     words_adopt(&order->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
+    const char *login = job->away ? site->node_name : ":";
+    const char *at = strrchr(login, '@');
+    words_adopt(&order->variables, alloc_format("PARALLEL_SSHLOGIN=%s", login));
+    words_adopt(&order->variables, alloc_format("PARALLEL_SSHHOST=%s", at ? at + 1 : login));
 }
 
 static void finish(struct order *order)
@@ -103,14 +112,17 @@ static void write_command(struct order *order, const struct order_site *site,
                           const struct lodging *job, const Wire__Task *task)
 {
     const Wire__Syntax__Handover handover = job->spec->syntax->handover;
+    /* Without --cat or --fifo, it is a name that the task may use for a scratch file. */
+    const char *path = keep_path(order, handover_path(job->spec, site->spool, task->id));
+    words_adopt(&order->variables, alloc_format(HANDOVER_VARIABLE "=%s", path));
     if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
-        order->values.block_path =
-            keep_path(order, handover_path(job->spec, site->spool, task->id));
+        order->values.block_path = path;
     template_expand(job->recipe.command, &order->values, &order->command);
-    if (!order->values.block_path)
-        return;
-    handover_wrap(handover, &order->command);
-    words_adopt(&order->variables, alloc_format(HANDOVER_VARIABLE "=%s", order->values.block_path));
+    if (order->values.block_path) {
+        private_directory_restore(site->spool); /* a failure shows when the block is written */
+        handover_wrap(handover, &order->command);
+    }
+    prelude_wrap(job->spec->syntax, &order->command);
 }
 
 /* The order's command is then only for people to read. */
@@ -140,17 +152,6 @@ static bool write_call(struct order *order, const struct lodging *job, const str
     if (job->recipe.workdir && !order->wire.directory[0])
         order->wire.directory = job->spec->directory;
     return true;
-}
-
-static void name_gpus(struct order *order, const struct words *names, uint64_t gpus)
-{
-    struct buffer variable = {0};
-    for (size_t i = 0; i < names->count && gpus; i++, gpus >>= 1)
-        if (gpus & 1)
-            buffer_format(&variable, "%s%s",
-                          variable.size ? "," : "CUDA_VISIBLE_DEVICES=", names->items[i]);
-    if (variable.size)
-        words_adopt(&order->variables, buffer_take(&variable));
 }
 
 static void set_variables(struct order *order, const Wire__Job *spec, const struct effect *start)
@@ -227,7 +228,7 @@ bool order_for_task(struct order *order, const struct order_site *site, const st
         !shortcut_split(job->shortcut, buffer_text(&order->command), &order->argv))
         words_free(&order->argv);
     set_variables(order, spec, start);
-    name_gpus(order, site->gpus, start->gpus);
+    gpus_confine(site->gpus, start->gpus, &order->variables);
 
     Wire__Order *wire = &order->wire;
     connect_streams(order, job, stage, task);

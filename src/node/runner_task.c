@@ -3,8 +3,7 @@
 #include "node/runner_state.h"
 
 #include "base/file.h"
-#include "store/export.h"
-#include "wire/blobs.h"
+#include "node/runner_stage.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/vet.h"
@@ -50,6 +49,7 @@ static void finish(struct errand *errand)
         errand->result, NULL);
     errand->result = NULL;
     runner_task_free(map_take(&runner->errands, slot));
+    runner_stage_wake(runner);
 }
 
 static void strike(uv_work_t *work)
@@ -77,16 +77,6 @@ static void conclude(struct errand *errand)
         finish(errand);
 }
 
-/* The result of an attempt that never started. */
-static Wire__Result *unstarted(bool broken, const char *trouble)
-{
-    Wire__Result result = WIRE__RESULT__INIT;
-    result.kind = broken ? WIRE__RESULT__KIND__BROKEN : WIRE__RESULT__KIND__RAN;
-    result.exit_code = RESULT_NOT_RUN;
-    result.trouble = proto_borrow(trouble);
-    return proto_copy(&result);
-}
-
 static void launch(struct errand *errand)
 {
     if (errand->job->lodging.spec->lock[0] && !errand->seat) {
@@ -105,79 +95,18 @@ static void launch(struct errand *errand)
     order_free(&order);
     if (sent)
         return;
-    errand->result = unstarted(false, error.text);
+    errand->result = runner_unstarted(false, error.text);
     conclude(errand);
 }
 
 void runner_task_proceed(struct errand *errand, const char *trouble)
 {
-    if (!trouble) {
-        launch(errand);
-        return;
-    }
-    errand->result = unstarted(true, trouble);
-    conclude(errand);
-}
-
-static void set(uv_work_t *work)
-{
-    struct errand *errand = work->data;
-    const struct runner_job *job = errand->job;
-    const struct template_values values = order_values(&job->lodging, &errand->start);
-    struct error error;
-    bool broken;
-    if (!stage_set(&errand->stage, &job->lodging, job->runner->parts.store, errand->task, &values,
-                   &broken, &error))
-        errand->result = unstarted(broken, error.text);
-}
-
-static void on_set(uv_work_t *work, int status)
-{
-    (void)status;
-    struct errand *errand = work->data;
-    struct runner *runner = errand->job->runner;
-    if (runner->stopped)
-        return;
-    if (errand->killed && !errand->result)
-        errand->result = unstarted(false, "");
+    if (trouble)
+        errand->result = runner_unstarted(true, trouble);
     if (errand->result)
         conclude(errand);
     else
         launch(errand);
-    runner_settle(runner);
-}
-
-static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
-{
-    (void)fetch;
-    struct errand *errand = context;
-    struct runner *runner = errand->job->runner;
-    if (!error) {
-        errand->phase = ERRAND_SETTING;
-        uv_queue_work(runner->parts.loop, &errand->work, set, on_set);
-        return;
-    }
-    struct error why;
-    error_format(&why, "cannot fetch a task's input: %s", error->text);
-    errand->result = unstarted(true, why.text);
-    conclude(errand);
-    runner_settle(runner);
-}
-
-static void fetch_inputs(struct errand *errand)
-{
-    struct deque blobs = {0};
-    /* An earlier task may have written to one that it was lent. */
-    const Wire__Job *spec = errand->job->lodging.spec;
-    for (size_t i = 0; i < spec->n_basefiles; i++)
-        if (spec->basefiles[i]->blob && spec->basefiles[i]->blob->size >= EXPORT_SHARE_BYTES)
-            deque_push_back(&blobs, spec->basefiles[i]->blob);
-    blobs_of_task(errand->task, &blobs);
-    errand->fetch = courier_fetch_list(errand->job->runner->parts.courier, COORDINATOR_NODE, &blobs,
-                                       true, on_fetched, errand);
-    /* Only the coordinator has a block of a stream, but other tasks may share a file. */
-    const Wire__Task *task = errand->task;
-    courier_suggest(errand->fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
 }
 
 /* A queued start keeps its lanes through staging, so the guardian still caps what runs. */
@@ -193,7 +122,7 @@ void runner_task_start(struct runner *runner, const struct effect *start)
         return;
     }
     errand->start.task = errand->task = proto_copy(start->task);
-    fetch_inputs(errand);
+    runner_stage_begin(errand);
 }
 
 void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
@@ -213,7 +142,7 @@ void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
     }
     errand->killed = true;
     if (errand->phase == ERRAND_FETCHING || errand->phase == ERRAND_LOCKING) {
-        errand->result = unstarted(false, "");
+        errand->result = runner_unstarted(false, "");
         conclude(errand);
     }
 }
@@ -294,7 +223,7 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
     tell_of_interruption(errand, report->interrupted_by);
     if (errand->lost_output) {
         runner_discard(report->result->out, report->result->err);
-        errand->result = unstarted(true, errand->lost_output);
+        errand->result = runner_unstarted(true, errand->lost_output);
         errand->lane = report->lane;
         conclude(errand);
     } else if ((away || errand->job->lodging.spec->stage) &&
