@@ -161,7 +161,7 @@ Wire__Reply *liaison_ask(struct liaison *liaison, const Wire__Plea *plea, uint64
 
 bool liaison_holds(const struct liaison *liaison)
 {
-    return petition_clock_ms() < liaison->deadline_ms;
+    return clock_boot_ms() < liaison->deadline_ms;
 }
 
 void liaison_close(struct liaison *liaison)

@@ -122,7 +122,7 @@ void ward_lease_expire_all(struct wards *wards);
 void ward_lease_kill_holders(struct wards *wards);
 
 /* ward_signal.c. The body of the thread that notes signals from outside. */
-void *ward_signal_listen(void *wards);
+void *ward_signal_listen(void *argument);
 /* With the lock held: whether a task that started then may still be acting on such a signal. */
 bool ward_signal_is_recent(const struct wards *wards, uint64_t start_us);
 /* With the lock held, which it may release for a moment: the signal from outside that interrupted

@@ -166,14 +166,14 @@ static void discard_later_output(const struct attempt *attempt)
 {
     Wire__Order order = WIRE__ORDER__INIT;
     order.shell = "/bin/sh";
-    order.command = "exec 4<&0; cat <&3 & cat <&4 &";
+    order.command = "exec 4<&0; command -p cat <&3 & command -p cat <&4 &";
     order.directory = "/";
     order.job_mark = attempt->order->job_mark;
     const int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (nothing < 0)
         return;
     struct spawn spawn = {
-        &order, "PATH=/usr/bin:/bin",
+        &order, "MUSTER_DISCARD=1",
         .descriptors = {attempt->streams[0].pipe, nothing, nothing, attempt->streams[1].pipe}};
     struct error error;
     if (spawn_start(&spawn, &error))

@@ -26,11 +26,6 @@ struct petition {
     struct turnstile turnstile;
 };
 
-uint64_t petition_clock_ms(void)
-{
-    return clock_boot_ms();
-}
-
 uint64_t petition_deadline_ms(const struct petition *petition)
 {
     return pleader_deadline_ms(&petition->pleader);
@@ -81,7 +76,7 @@ static void on_received(void *user, const void *bytes, size_t size)
     struct petition *petition = user;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     if (message && message->body_case == WIRE__MESSAGE__BODY_REPLY)
-        report(petition, pleader_hear(&petition->pleader, message->reply, petition_clock_ms()),
+        report(petition, pleader_hear(&petition->pleader, message->reply, clock_boot_ms()),
                message->reply);
     else if (message && message->body_case == WIRE__MESSAGE__BODY_GOODBYE)
         explain(petition, PLEADER_REFUSED, message->goodbye->refusal);
@@ -144,7 +139,7 @@ static bool dial(struct petition *petition)
 
 static void tend_link(struct petition *petition)
 {
-    const uint64_t now_ms = petition_clock_ms();
+    const uint64_t now_ms = clock_boot_ms();
     const uint64_t deadline_ms = petition_deadline_ms(petition);
     if (now_ms >= deadline_ms) {
         explain(petition, PLEADER_LOST, "no quorum of voters renewed it in time");

@@ -24,9 +24,8 @@ NEVER_NULL struct petition *petition_open(uv_loop_t *loop, const struct court *c
 /* It replaces any other. */
 void petition_plead(struct petition *petition, const Wire__Plea *plea);
 void petition_lock(struct petition *petition, const char *name, uint32_t seats);
-/* As pleader_deadline_ms(), on petition_clock_ms(). */
+/* As pleader_deadline_ms(), on clock_boot_ms(). */
 uint64_t petition_deadline_ms(const struct petition *petition);
-uint64_t petition_clock_ms(void);
 /* Gives up the plea, and the lock if it is held. The loop must run on to deliver that. Takes NULL.
  */
 void petition_close(struct petition *petition);

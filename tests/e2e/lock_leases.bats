@@ -26,13 +26,13 @@ takes_over() {
     worker stopped
     stopped=("$started")
     muster submit --lock task --term-seq TERM,60000 "$PWD/holder" ::: task
-    start muster lock command -- ./holder command
+    start muster lock alone -- ./holder alone
     eventually has_lines 1 task
-    eventually has_lines 1 command
-    stopped+=("$started" "$(ps -o ppid= "$(<command)" | xargs)")
+    eventually has_lines 1 alone
+    stopped+=("$started" "$(ps -o ppid= "$(<alone)" | xargs)")
     kill -STOP "${stopped[@]}"
     takes_over task
-    takes_over command
+    takes_over alone
     run ! gone "$(<kept)"
     same "$(wc -l <kept)" 1
     kill -CONT "$started"

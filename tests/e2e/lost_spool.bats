@@ -17,7 +17,7 @@ spoil() {
         "cd $PWD; ps -o ppid= \$PPID >agent; until [ -e gate ]; do sleep 0.05; done
         printf '%050000d\n' {}" ::: 7 >out 2>err
     eventually has_lines 1 agent
-    read -r agent <agent
+    agent=$(xargs <agent)
     kill -STOP "$agent"
     touch gate
     eventually spool_is_whole
