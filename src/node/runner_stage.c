@@ -5,8 +5,9 @@
 #include "wire/proto.h"
 #include "wire/result.h"
 
-/* Each try fetches what the one before found missing, so more are needed only if files keep going.
- */
+#include <stdlib.h>
+
+/* Each try fetches what the one before missed, so a third is rare. */
 enum { MAX_TRIES = 4 };
 
 Wire__Result *runner_unstarted(bool broken, const char *trouble)
@@ -51,7 +52,10 @@ static void recover(struct errand *errand)
                ++stage->failed_tries < MAX_TRIES) {
         runner_stage_begin(errand);
     } else {
-        errand->result = runner_unstarted(stage->fault != STAGE_TASK, stage->error->text);
+        const bool broken = stage->fault != STAGE_TASK && stage->fault != STAGE_SOURCE;
+        errand->result = runner_unstarted(broken, stage->error->text);
+        if (stage->fault == STAGE_SOURCE) /* or it would seem that this host lacks the program */
+            errand->result->exit_code = EXIT_FAILURE;
         runner_task_proceed(errand, NULL);
     }
 }
@@ -103,7 +107,7 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     struct runner *runner = errand->job->runner;
     if (error) {
         static const enum stage_fault faults[] = {
-            [FETCH_SOURCE] = STAGE_TASK, [FETCH_LINK] = STAGE_NODE, [FETCH_DISK] = STAGE_NO_ROOM};
+            [FETCH_SOURCE] = STAGE_SOURCE, [FETCH_LINK] = STAGE_NODE, [FETCH_DISK] = STAGE_NO_ROOM};
         struct error why;
         lodging_explain_fetch(&errand->job->lodging, errand->task, fetch, error, &why);
         stage_fail(&errand->stage, faults[courier_cause(fetch)], &why);
@@ -121,8 +125,7 @@ void runner_stage_begin(struct errand *errand)
 {
     const Wire__Task *task = errand->task;
     struct deque blobs = {0};
-    /* The job's files were fetched when it came, and are asked for again only once one is missed.
-     */
+    /* The job's files were fetched when it came, and are asked for again only after a miss. */
     if (errand->stage.failed_tries && errand->job->lodging.away)
         blobs_of_job(errand->job->lodging.spec, &blobs);
     blobs_of_task(task, &blobs);

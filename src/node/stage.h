@@ -8,6 +8,7 @@
 enum stage_fault {
     STAGE_READY,
     STAGE_TASK,    /* the task would fail on any node */
+    STAGE_SOURCE,  /* the coordinator has lost one of its files */
     STAGE_NODE,    /* this node is at fault */
     STAGE_LOST,    /* a file has gone from the cache, or was damaged there */
     STAGE_NO_ROOM, /* the disk cannot take its files, perhaps until another attempt ends */

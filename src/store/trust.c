@@ -23,8 +23,7 @@ static void set_trust(struct store *store, struct entry *entry, enum trust trust
     entry->edition = ++store->edition_count;
 }
 
-/* The file is the task's from now on. The next one stays here, so the blob is fetched again once.
- */
+/* The file is the task's from now on. The next is not lent, so that this happens once. */
 static void give_up_lent(struct store *store, struct entry *entry)
 {
     free(entry->lent_path);
