@@ -5,6 +5,7 @@
 #include "host/home.h"
 #include "host/machine.h"
 #include "input/quote.h"
+#include "node/build_inputs.h"
 #include "node/kit.h"
 #include "node/toolchain.h"
 #include "store/blob.h"
@@ -76,10 +77,7 @@ static struct blob_name key_of(const struct forge *forge)
         buffer_add(&text, forge->command.items[i], strlen(forge->command.items[i]) + 1);
     if (program->offers)
         kit_add_text(&text);
-    struct stat compiler;
-    if (forge->command.count && stat(forge->command.items[0], &compiler) == 0)
-        buffer_format(&text, "%jd %jd.%ld", (intmax_t)compiler.st_size,
-                      (intmax_t)compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec);
+    build_inputs_describe(&forge->command, &text);
     const struct blob key = blob_of_bytes(text.data, text.size);
     buffer_free(&text);
     return blob_name(&key);
@@ -111,6 +109,8 @@ static bool locate(struct forge *forge, const char *spare, struct error *error)
     if (forge->command.count) {
         if (forge->program->offers)
             kit_add_words(forge->build, &forge->command);
+        if (forge->program->kind != WIRE__PROGRAM__KIND__LLVM_IR)
+            build_inputs_add_words(forge->build, &forge->command);
         words_add(&forge->command, "-o");
         words_adopt(&forge->command, alloc_format("%s/program", forge->build));
     }
@@ -209,7 +209,7 @@ static bool is_sound(const struct forge *forge)
     struct buffer expected = {0};
     struct blob found;
     const bool sound = file_read_all(forge->digest, sizeof(struct blob_name), &expected) &&
-                       hash_program(path, &found) &&
+                       build_inputs_are_unchanged(forge->entry) && hash_program(path, &found) &&
                        strcmp(buffer_text(&expected), blob_name(&found).text) == 0;
     buffer_free(&expected);
     free(path);
@@ -284,7 +284,7 @@ bool forge_publish(struct forge *forge, struct error *error)
     struct blob blob;
     const bool published =
         (hash_program(draft, &blob) && file_make_directories(bin, 0700) &&
-         rename(draft, path) == 0 &&
+         rename(draft, path) == 0 && build_inputs_record(forge->build, forge->entry) &&
          file_create(forge->digest, O_TRUNC, 0600, blob_name(&blob).text, 2 * sizeof blob.hash) &&
          find_bin(forge)) ||
         fail_errno(error, "cannot make an executable of %s in %s", forge->program->typed,

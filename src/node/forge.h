@@ -4,6 +4,7 @@
  *     programs/HOST/KEY/lock       shared by those who use it, exclusive while it is built
  *                       build/     the code, while it is built
  *                       bin/NAME
+ *                       headers    see node/build_inputs.h
  *                       sha256     of that, which is checked whenever a job claims it
  *
  * Every call blocks. */

@@ -226,13 +226,5 @@ void runner_job_forget(struct runner *runner, uint64_t id)
     for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
         if (errand->job == job && errand->phase == ERRAND_ORDERED)
             runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
-    if (job->lodging.spec->function) {
-        Wire__Call call = WIRE__CALL__INIT;
-        call.job = id;
-        Wire__Order order = WIRE__ORDER__INIT;
-        order.kind = WIRE__ORDER__KIND__DISMISS;
-        order.call = &call;
-        guardian_order(runner->parts.guardian, &order);
-    }
     runner_job_let_go(job);
 }

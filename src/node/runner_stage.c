@@ -65,7 +65,7 @@ static void set(uv_work_t *work)
     struct errand *errand = work->data;
     const struct runner_job *job = errand->job;
     const struct template_values values = order_values(&job->lodging, &errand->start);
-    stage_try(&errand->stage, &job->lodging, job->runner->parts.store, errand->task, &values);
+    stage_set(&errand->stage, &job->lodging, job->runner->parts.store, errand->task, &values);
 }
 
 static void on_set(uv_work_t *work, int status)

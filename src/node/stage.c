@@ -98,7 +98,7 @@ void stage_fail(struct stage *stage, enum stage_fault fault, const struct error 
     *stage->error = *error;
 }
 
-void stage_try(struct stage *stage, const struct lodging *lodging, struct store *store,
+void stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
                const Wire__Task *task, const struct template_values *values)
 {
     struct error error;
@@ -112,15 +112,6 @@ void stage_try(struct stage *stage, const struct lodging *lodging, struct store 
     if (stage->fault == STAGE_NO_ROOM)
         store_mend(store, ENOSPC);
     stage_fail(stage, stage->fault, &error);
-}
-
-bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
-               const Wire__Task *task, const struct template_values *values, bool *broken,
-               struct error *error)
-{
-    stage_try(stage, lodging, store, task, values);
-    *broken = stage->fault != STAGE_TASK;
-    return stage->fault == STAGE_READY || fail(error, "%s", stage->error->text);
 }
 
 static bool pack_as(const struct stage *stage, struct store *store, const char *name,

@@ -30,11 +30,8 @@ struct stage {
 bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task);
 /* The task's blobs are pinned. It sets the stage's fault, and after a failure it leaves no files,
  * and may be called again. */
-void stage_try(struct stage *stage, const struct lodging *lodging, struct store *store,
+void stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
                const Wire__Task *task, const struct template_values *values);
-bool stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
-               const Wire__Task *task, const struct template_values *values, bool *broken,
-               struct error *error);
 void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error);
 /* Whether there is anything for stage_strike() to do. */
 bool stage_needs_strike(const struct stage *stage, const Wire__Result *result);

@@ -8,7 +8,6 @@
 /* A task gets a new copy of anything smaller, which takes a few milliseconds at most. A larger file
  * shares the blob's blocks where the file system can, and is otherwise lent: see loan.h. */
 enum { EXPORT_LEND_BYTES = 4 * 1024 * 1024 };
-enum { EXPORT_SHARE_BYTES = EXPORT_LEND_BYTES };
 
 /* Blocks. Replaces name in a directory, in one step, with a file of its own that has the bytes of a
  * pinned blob. task_path is the whole path of that name if the file is for a task; otherwise it is
