@@ -24,8 +24,6 @@ newest_has() {
 @test "a deleted --output is made again, by each way of resuming" {
     for way in '--resume' '--resume-failed' '--resume --joblog log' '--resume --results tree'; do
         read -ra options <<<"$way"
-        mkdir "way $way"
-        cd "way $way"
         muster run "${options[@]}" --output {}.out "$write" ::: a b c
         ran a b c
         rm b.out
@@ -35,7 +33,7 @@ newest_has() {
         ran b
         muster run "${options[@]}" --output {}.out "$write" ::: a b c
         ran ''
-        cd ..
+        rm -r ./* "$MUSTER_HOME"
     done
 }
 
