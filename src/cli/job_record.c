@@ -18,8 +18,7 @@ static uint64_t key_of(const struct pipeline *pipeline)
     uint64_t key =
         XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(directory, strlen(directory)));
     char *element = element_name();
-    if (*element)
-        key = XXH3_64bits_withSeed(element, strlen(element), key);
+    key = shelf_element_key(key, element);
     free(element);
     free(real);
     return key;

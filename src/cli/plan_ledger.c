@@ -31,7 +31,7 @@ static uint64_t key_of(const Wire__Job *spec)
     XXH64_hash_t key = XXH3_64bits(spec->directory, strlen(spec->directory));
     for (size_t i = 0; i < spec->n_command; i++)
         key = XXH3_64bits_withSeed(spec->command[i], strlen(spec->command[i]) + 1, key);
-    return spec->element[0] ? XXH3_64bits_withSeed(spec->element, strlen(spec->element), key) : key;
+    return shelf_element_key(key, spec->element);
 }
 
 /* Finds the newest job with that key, or with no key the newest of all. */

@@ -140,7 +140,8 @@ static bool refuse_log(struct source *source, const struct template_values *valu
     error_format(error,
                  "the job log %s is of another list or command: task %" PRIu64
                  " was `%s`, and is now `%s`. A log knows tasks by number, so new items go at the "
-                 "end; --resume without --joblog knows them by their arguments",
+                 "end; --resume without --joblog knows them by their arguments, and --resume-from "
+                 "RUN allows an edited command",
                  source->log_name, values->seq, buffer_text(&then), buffer_text(&now));
     buffer_free(&then);
     buffer_free(&now);

@@ -1,6 +1,7 @@
 #include "ledger/shelf.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "ledger/ledger.h"
 
 #include <dirent.h>
@@ -13,13 +14,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { KEY_LENGTH = 16, ID_BASE = 36, DAY_SECONDS = 86400 };
+enum { KEY_LENGTH = 16, ID_BASE = 36, DAY_SECONDS = 86400, IDS_PER_SECOND = 100000 };
+
+/* The key of an element begins with these bits, so that pruning knows it by its name. */
+enum { ELEMENT_PREFIX = 0xe1e1, ELEMENT_SHIFT = 48 };
 
 static const char id_digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
 
 static char *path_of(const struct shelf *shelf, const struct shelf_run *run, const char *suffix)
 {
     return alloc_format("%s/%s-%016" PRIx64 "%s", shelf->directory, run->id, run->key, suffix);
+}
+
+uint64_t shelf_element_key(uint64_t key, const char *element)
+{
+    const uint64_t hash = hash_mix(hash_add(key, element, strlen(element)));
+    return *element ? (uint64_t)ELEMENT_PREFIX << ELEMENT_SHIFT | hash >> (64 - ELEMENT_SHIFT)
+                    : key;
 }
 
 char *shelf_path(const struct shelf *shelf, const struct shelf_run *run)
@@ -202,16 +213,24 @@ static uint64_t measure_store(const struct shelf *shelf, const struct shelf_run 
     return bytes;
 }
 
+/* By name alone, so that the elements of an array need not each look at all the others' files. */
+static bool is_young_element(const struct shelf_run *run, time_t now)
+{
+    const time_t started = (time_t)(strtoull(run->id, NULL, ID_BASE) / IDS_PER_SECOND);
+    return run->key >> ELEMENT_SHIFT == ELEMENT_PREFIX &&
+           now - started <= (time_t)SHELF_ELEMENT_DAYS * DAY_SECONDS;
+}
+
 /* Returns the bytes that are kept, counting from kept_bytes. */
 static uint64_t prune_kind(const struct shelf *shelf, bool open, time_t now, uint64_t kept_bytes)
 {
     const size_t max_runs = open ? SHELF_OPEN_RUNS : SHELF_SUCCEEDED_RUNS;
     const time_t max_seconds =
         (time_t)(open ? SHELF_OPEN_DAYS : SHELF_SUCCEEDED_DAYS) * DAY_SECONDS;
-    size_t kept = 0;
+    size_t kept = 0, elements = 0;
     for (size_t i = 0; i < shelf->count; i++) {
         const struct shelf_run *run = &shelf->runs[i];
-        if (run->open != open)
+        if ((is_young_element(run, now) && ++elements <= SHELF_ELEMENT_RUNS) || run->open != open)
             continue;
         char *path = shelf_path(shelf, run);
         struct stat status = {0};

@@ -15,6 +15,9 @@ enum {
     SHELF_OPEN_RUNS = 500,
     SHELF_OPEN_DAYS = 90,
     SHELF_MAX_MEGABYTES = 1024,
+    /* So many young runs of job arrays are kept besides, since one array may have thousands. */
+    SHELF_ELEMENT_RUNS = 20000,
+    SHELF_ELEMENT_DAYS = 30,
 };
 
 struct shelf_run {
@@ -29,6 +32,8 @@ struct shelf {
     size_t count;
 };
 
+/* The key of one element of a job array, as host/element.h names it. With "" it is key itself. */
+uint64_t shelf_element_key(uint64_t key, const char *element);
 /* A missing directory holds no runs. */
 void shelf_read(struct shelf *shelf, const char *home);
 const struct shelf_run *shelf_latest(const struct shelf *shelf, uint64_t key);

@@ -29,7 +29,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     expected=$output expected_errors=$stderr
     run -1 --separate-stderr muster run --pool -k --tag --joblog log "$task" ::: 3 40000 2 0
     [[ $output == "$expected" && $stderr == "$expected_errors" ]]
-    same "$(muster run --pool --joblog log --resume-failed echo ::: 3 40000 2 0)" 2
+    same "$(muster run --pool --joblog log --resume-failed "$task" ::: 3 40000 2 0)" 1 2
     same "$(seq 3000 | muster run --pool -k --pipe --block 1k cat | cksum)" "$(seq 3000 | cksum)"
     same "$(muster run --pool echo </dev/null)" ''
     same "$(muster run --pool -t true ::: a 2>&1)" 'true a'

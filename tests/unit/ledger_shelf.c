@@ -77,6 +77,28 @@ static void each_kind_is_counted_alone_and_leaves_room_for_one_more(void **state
     shelf_free(&shelf);
 }
 
+static void a_large_array_keeps_all_its_runs_until_they_are_old(void **state)
+{
+    (void)state;
+    enum { ELEMENTS = SHELF_SUCCEEDED_RUNS + 50 };
+    struct shelf shelf = {.directory = "runs"};
+    for (uint64_t i = 0; i < ELEMENTS; i++) {
+        char *element = alloc_format("element %d", (int)i);
+        struct shelf_run run;
+        struct error error;
+        assert_true(
+            shelf_add(&shelf, shelf_element_key(1, element), now_us + i * 10, &run, &error));
+        free(element);
+    }
+    shelf = prune();
+    assert_int_equal(shelf.count, ELEMENTS);
+    shelf_prune(&shelf, now_us + UINT64_C(1000000) * DAY_S * (SHELF_ELEMENT_DAYS + 1));
+    shelf_free(&shelf);
+    shelf_read(&shelf, ".");
+    assert_in_range(shelf.count, 1, SHELF_SUCCEEDED_RUNS);
+    shelf_free(&shelf);
+}
+
 static void runs_that_can_be_resumed_get_the_space_first(void **state)
 {
     (void)state;
@@ -146,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(each_kind_of_run_has_its_own_age),
         WORKSPACE_TEST(each_kind_is_counted_alone_and_leaves_room_for_one_more),
+        WORKSPACE_TEST(a_large_array_keeps_all_its_runs_until_they_are_old),
         WORKSPACE_TEST(runs_that_can_be_resumed_get_the_space_first),
         WORKSPACE_TEST(the_newest_run_and_one_in_use_always_stay),
         WORKSPACE_TEST(a_run_goes_with_its_side_files_and_no_others),
