@@ -236,7 +236,8 @@ static int compare(struct input_check *check)
                     "=apart for each to run its own",
                     check->ranks->launcher.rank,
                     source->fd == STDIN_FILENO ? "standard input" : source->path);
-        kill(getppid(), SIGTERM);
+        if (check->ranks->sockets) /* only under MPI does the end of a rank stop the others */
+            kill(getppid(), SIGTERM);
         return COMMAND_FAILED;
     }
     return 0;

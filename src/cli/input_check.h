@@ -3,8 +3,8 @@
  * Each rank has a child process that takes a fingerprint of every source of the run: files,
  * standard input, and the pipes of <(...). At rank 0 the child passes each pipe on to the run, and
  * sends the fingerprints to the other ranks when the last pipe ends. A source of any other rank
- * must be missing, empty, or the same as rank 0's. Otherwise its child says so, and ends that rank.
- * If the run ends before rank 0's input does, nothing is compared. */
+ * must be missing, empty, or the same as rank 0's. Otherwise its child says so, and that rank
+ * fails. If the run ends before rank 0's input does, nothing is compared. */
 #pragma once
 
 #include "cli/ranks.h"

@@ -62,7 +62,7 @@ END
 }
 
 @test "ranks with lists of their own are refused, also one that comes after the end" {
-    run ! srun -n 2 bash -c 'echo $SLURM_PROCID | muster run echo'
+    run -255 srun -n 2 bash -c 'echo $SLURM_PROCID | muster run echo'
     mentions "$output" 'rank 1 has another list.*MUSTER_RANKS=apart'
     run ! srun -n 2 bash -c '[ "$SLURM_PROCID" = 0 ] || eventually test -e over
         awk "NR % 2 == $SLURM_PROCID" | muster run echo && touch over' < <(seq 4)
