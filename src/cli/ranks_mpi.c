@@ -45,7 +45,8 @@ static bool find_bridge(struct words *argv, struct error *error)
  * the last words, and what its MPI prints is no task's output. */
 static _Noreturn void become_bridge(pid_t parent, char *const *argv)
 {
-    static const int ignored[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGPIPE};
+    static const int ignored[] = {SIGINT,  SIGTERM, SIGQUIT, SIGHUP,
+                                  SIGUSR1, SIGUSR2, SIGXCPU, SIGPIPE};
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     dup2(STDERR_FILENO, STDOUT_FILENO);

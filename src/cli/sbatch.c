@@ -27,7 +27,7 @@ static bool write_script(const struct sbatch *sbatch, const char *token, struct 
                            "MUSTER_HOME=$(mktemp -d) || exit\n"
                            "export MUSTER_HOME\n"
                            "trap 'rm -rf \"$MUSTER_HOME\"' EXIT\n"
-                           "trap : TERM\n");
+                           "trap : TERM USR1 USR2 XCPU\n");
     buffer_format(&text, "MUSTER_TOKEN=%s ", token);
     quote_word(&text, self);
     buffer_format(

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -27,7 +28,7 @@ struct call {
     void *user;
     enum call_state state;
     uv_pipe_t streams[3];
-    uv_poll_t exit;
+    uv_signal_t exit;
     uv_timer_t tick;
     int open_handles;
     uv_write_t writes[2]; /* of the script and the program */
@@ -172,10 +173,15 @@ static void add_last_lines(struct buffer *words, char *text)
     }
 }
 
-static void on_exit_seen(uv_poll_t *poll, int status, int events)
+/* The signal may be about any child. */
+static void on_exit_seen(uv_signal_t *exit, int number)
 {
-    (void)status, (void)events;
-    struct call *call = poll->data;
+    (void)number;
+    struct call *call = exit->data;
+    siginfo_t ended = {0};
+    waitid(P_PID, (id_t)call->child.pid, &ended, WEXITED | WNOHANG | WNOWAIT);
+    if (!ended.si_pid)
+        return;
     /* A short command may have ended before its script's lines were read. */
     for (char byte; call->state != CALL_RUNNING && !call->hooks.ready &&
                     call->output.size < OUTPUT_MAX_BYTES &&
@@ -241,11 +247,16 @@ struct call *call_start(uv_loop_t *loop, const struct login *login, const struct
         if (i != STDIN_FILENO)
             uv_read_start((uv_stream_t *)&call->streams[i], on_allocate, on_read);
     }
-    uv_poll_init(loop, &call->exit, child.pidfd);
+    uv_signal_init(loop, &call->exit);
     uv_timer_init(loop, &call->tick);
     call->exit.data = call->tick.data = call;
     call->open_handles = COUNT_OF(call->streams) + 2;
-    uv_poll_start(&call->exit, UV_READABLE, on_exit_seen);
+    uv_signal_start(&call->exit, on_exit_seen, SIGCHLD);
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    pthread_sigmask(SIG_UNBLOCK, &exits, NULL);
+    raise(SIGCHLD); /* since it may have ended already */
     uv_timer_start(&call->tick, on_tick, TICK_MS, TICK_MS);
     parcel_write_script(parcel, command, &call->script);
     send_bytes(call, &call->writes[0], &call->script);

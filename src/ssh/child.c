@@ -1,13 +1,11 @@
 #include "ssh/child.h"
 
-#include "host/clock.h"
+#include "host/process.h"
 #include "ssh/prompt.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,6 +40,9 @@ static _Noreturn void become_ssh(pid_t parent, const int ends[STREAMS], char *co
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
+    signal(SIGXCPU, SIG_IGN);
     signal(SIGPIPE, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     sigset_t none;
@@ -69,14 +70,7 @@ static bool fork_ssh(struct child *child, const struct login *login, const int e
     if (child->pid == 0)
         become_ssh(parent, ends, argv.items);
     words_free(&argv);
-    if (child->pid < 0)
-        return false;
-    child->pidfd = pidfd_open(child->pid, 0);
-    if (child->pidfd >= 0)
-        return true;
-    kill(child->pid, SIGKILL);
-    waitpid(child->pid, NULL, 0);
-    return false;
+    return child->pid > 0;
 }
 
 bool child_start(struct child *child, const struct login *login, struct error *error)
@@ -97,12 +91,9 @@ bool child_start(struct child *child, const struct login *login, struct error *e
 
 int child_reap(const struct child *child, uint64_t deadline_ms)
 {
-    const uint64_t now_ms = clock_steady_ms();
-    struct pollfd end = {.fd = child->pidfd, .events = POLLIN};
-    if (poll(&end, 1, deadline_ms > now_ms ? (int)(deadline_ms - now_ms) : 0) <= 0)
+    if (!process_await(child->pid, deadline_ms))
         kill(child->pid, SIGKILL);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
-    close(child->pidfd);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

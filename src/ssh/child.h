@@ -7,7 +7,6 @@
 
 struct child {
     pid_t pid;
-    int pidfd;
     int pipes[3]; /* our ends of its standard streams, for the caller to close */
 };
 
