@@ -90,12 +90,13 @@ static enum stage_fault put_out(struct stage *stage, const struct lodging *lodgi
 
 void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error)
 {
-    const uint32_t failed_tries = stage->failed_tries;
     assert(!stage->room);
+    const struct stage failed = {.fault = fault,
+                                 .error = alloc_zeroed(1, sizeof *error),
+                                 .failed_tries = stage->failed_tries};
+    *failed.error = *error;
     stage_free(stage);
-    *stage = (struct stage){
-        .fault = fault, .error = alloc_zeroed(1, sizeof *error), .failed_tries = failed_tries};
-    *stage->error = *error;
+    *stage = failed;
 }
 
 void stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
