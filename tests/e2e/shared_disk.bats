@@ -5,14 +5,12 @@
 load helper
 load pool
 
-setup_file() {
-    require cc
-    require jq
-    cc -shared -fPIC -D_GNU_SOURCE -o "$BATS_FILE_TMPDIR/disk.so" "$BATS_TEST_DIRNAME/shared_disk.c"
-}
-
 # on_disk SETTING...: from here on, all of the test's files are on such a disk.
 on_disk() {
+    require cc
+    require jq
+    [[ -e $BATS_FILE_TMPDIR/disk.so ]] ||
+        cc -shared -fPIC -D_GNU_SOURCE -o "$BATS_FILE_TMPDIR/disk.so" "$BATS_TEST_DIRNAME/shared_disk.c"
     export LD_PRELOAD=$BATS_FILE_TMPDIR/disk.so DISK=$BATS_TEST_TMPDIR "${@?}"
     export ASAN_OPTIONS=${ASAN_OPTIONS-}:verify_asan_link_order=0
 }
@@ -110,7 +108,7 @@ hold_ledger() {
     require sqlite3
     mkfifo orders
     start sh -c 'exec sqlite3 "$0" <>orders' "$1" 2>/dev/null
-    printf '%s\n' 'BEGIN; SELECT count(*) FROM task;' '.shell touch holding' >orders
+    printf '%s\n' '.timeout 1000' 'BEGIN; SELECT count(*) FROM task;' '.shell touch holding' >orders
     eventually test -e holding
 }
 

@@ -10,13 +10,13 @@ release=e52704c
 release_directory=$MUSTER_BUILD/release-$release
 
 setup_file() {
-    git -C "$BATS_TEST_DIRNAME" cat-file -e "$release^{commit}" ||
-        skip "the history of the repository is missing"
+    git -C "$BATS_TEST_DIRNAME" cat-file -e "$release^{commit}" || return 0
     "$BATS_TEST_DIRNAME/../../scripts/build-release" "$release" "$release_directory"
 }
 
 # released COMMAND...: with the release's programs in place of today's.
 released() {
+    [[ -d $release_directory ]] || skip "the history of the repository is missing"
     PATH=$release_directory/build/bin:$release_directory/build/tests:$PATH "$@"
 }
 
