@@ -19,12 +19,14 @@ Wire__Result *runner_unstarted(bool broken, const char *trouble)
     return proto_copy(&result);
 }
 
-static size_t count_others_with_files(const struct errand *errand)
+/* Of the other errands whose files are in place, and perhaps of those whose files are arriving. */
+static size_t count_others(const struct errand *errand, bool or_arriving)
 {
     size_t count = 0;
     size_t cursor = 0;
     for (const struct errand *other; (other = map_next(&errand->job->runner->errands, &cursor));)
-        count += other != errand && other->task && other->phase != ERRAND_FETCHING;
+        count += other != errand && other->task &&
+                 (other->phase != ERRAND_FETCHING || (or_arriving && !other->stage.waiting));
     return count;
 }
 
@@ -45,7 +47,7 @@ static void recover(struct errand *errand)
 {
     struct stage *stage = &errand->stage;
     /* The members of a group would wait for each other for ever. */
-    const bool can_wait = !errand->job->lodging.spec->together && count_others_with_files(errand);
+    const bool can_wait = !errand->job->lodging.spec->together && count_others(errand, true);
     if (stage->fault == STAGE_NO_ROOM && can_wait) {
         wait_for_room(errand);
     } else if ((stage->fault == STAGE_NO_ROOM || stage->fault == STAGE_LOST) &&
@@ -96,7 +98,7 @@ static bool has_large_file(Wire__File *const *files, size_t count)
 static bool is_too_early(const struct errand *errand)
 {
     const struct lodging *lodging = &errand->job->lodging;
-    return errand->start.queued && count_others_with_files(errand) >= errand->start.slots &&
+    return errand->start.queued && count_others(errand, false) >= errand->start.slots &&
            (has_large_file(lodging->spec->basefiles, lodging->spec->n_basefiles) ||
             has_large_file(lodging->made_files.files, lodging->made_files.count));
 }

@@ -255,20 +255,26 @@ bool catalog_lend(struct store *store, const struct blob *blob, const char *path
     return lent;
 }
 
-bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable)
+static bool move_back(const struct store *store, struct entry *entry)
 {
-    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
-    char *whole = catalog_path(store, AREA_WHOLE, blob);
-    const bool is_own = entry->lent_path && strcmp(entry->lent_path, path) == 0;
-    if (is_own && usable && rename(path, whole) == 0) {
+    char *whole = catalog_path(store, AREA_WHOLE, &entry->key.blob);
+    const bool moved = rename(entry->lent_path, whole) == 0;
+    if (moved) {
         free(entry->lent_path);
         entry->lent_path = NULL;
         seal_read(&entry->seal, whole);
-    } else if (is_own) {
-        give_up_lent(store, entry);
     }
-    entry_unlock(store);
     free(whole);
+    return moved;
+}
+
+bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable)
+{
+    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
+    const bool is_own = entry->lent_path && strcmp(entry->lent_path, path) == 0;
+    if (is_own && !(usable && move_back(store, entry)))
+        give_up_lent(store, entry);
+    entry_unlock(store);
     return is_own;
 }
 

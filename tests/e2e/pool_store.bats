@@ -268,8 +268,8 @@ has_saved_result() {
 
 @test "tasks take turns at a disk that cannot hold the inputs of all" {
     serve
-    worker_on_disk 16m --slots 4
-    for n in 1 2 3 4 5 6; do head -c 5M /dev/urandom >"in$n"; done
+    worker_on_disk 16m --slots 8
+    for n in {1..8}; do head -c 5M /dev/urandom >"in$n"; done
     run -0 muster run --pool -k --tf {} 'cksum {}' ::: in?
     same "$output" "$(cksum in?)"
     head -c 20M /dev/urandom >huge
