@@ -138,11 +138,11 @@ static bool compile(struct plan *plan, struct error *error)
                     "{##}, --together and --halt with a percentage need the number of tasks, "
                     "which --pipe cannot know; --pipepart can");
     if (uses & TEMPLATE_FILTER) {
-        const bool has_list = !spec->syntax->stream && !plan->source.fill &&
-                              (!spec->stage || spec->stage->feed != WIRE__STAGE__FEED__EACH);
-        if (!has_list || !(template_uses(plan->recipe.command) & TEMPLATE_FILTER))
+        /* A stage or a group numbers its tasks without gaps. */
+        if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
+            !(template_uses(plan->recipe.command) & TEMPLATE_FILTER))
             return fail(error, "{choose_k} and {uniq} work only in the command, and not with "
-                               "--pipe, -X, -m, --xargs or each");
+                               "--pipe, -X, -m, --xargs or --together, or in a job file");
         plan->submit.expected = 0;
     }
     return plan_names_check(plan, error);

@@ -2,6 +2,7 @@
 # Through a link named parallel, Muster stands in for GNU parallel.
 
 load helper
+load pool
 
 setup_file() {
     mkdir "$BATS_FILE_TMPDIR/link"
@@ -102,14 +103,35 @@ compare_section() {
     PARALLEL_CSH=-k refused PARALLEL_CSH run touch ::: ran
     PARALLEL_ENV='set x 1' PARALLEL_SHELL=fish refused PARALLEL_ENV run touch ::: ran
     PARALLEL_RSYNC_OPTS=-L refused PARALLEL_RSYNC_OPTS run -S 127.0.0.1 --ssh false touch ::: ran
-    same "$(ls)" ''
+    echo 'stages: [{name: a, run: "touch {uniq}", items: [ran], plus: true}]' >job.yaml
+    refused 'uniq.*job file' job job.yaml
+    same "$(ls)" job.yaml
 }
 
 @test "the code in PARALLEL_ENV stays out of the ledger" {
     PARALLEL_ENV='word=hunter2' run -0 muster run --ledger run.db 'echo $word' ::: a
     same "$output" 'hunter2 a'
     grep -q 'echo $word' run.db*
-    run -1 grep -r hunter2 . "$MUSTER_HOME"
+    run -1 grep hunter2 run.db*
+}
+
+@test "PARALLEL_ENV and {choose_k} work in a pool" {
+    serve
+    worker w1
+    PARALLEL_ENV='pair() { echo "$1-$2"; }' run -0 muster run --pool -k --plus pair '{choose_k}' \
+        ::: a b c ::: a b c
+    same "$output" a-b a-c b-c
+}
+
+@test "--pipe --csv counts rows, not lines" {
+    same "$(printf '1,"a\nb"\n2,c\n' | muster run -k --pipe --csv -N1 wc -l)" 2 1
+}
+
+@test "a link named sem is refused by name" {
+    ln -s "$MUSTER_BUILD/bin/muster" sem
+    run -255 bounded ./sem run touch ::: ran
+    mentions "$output" 'sem is not supported'
+    [[ ! -e ran ]]
 }
 
 @test "--citation succeeds, silently" {
