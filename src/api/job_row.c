@@ -11,6 +11,20 @@ static char *skip_punctuation(char *at)
     return at + strspn(at, " ,:{");
 }
 
+/* Writes the bytes that an escape of base/json_text.h stands for, and returns their end. */
+static char *put_code(char *end, unsigned long code)
+{
+    if (code < 0x80 || code >> 8 == 0xdc) {
+        *end++ = (char)code;
+        return end;
+    }
+    if (code >= 0x800)
+        *end++ = (char)(0xe0 | code >> 12);
+    *end++ = (char)((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 0x3f));
+    *end++ = (char)(0x80 | (code & 0x3f));
+    return end;
+}
+
 /* Undoes the escapes in place. NULL if *cursor is at no whole string. */
 static const char *take_string(char **cursor, size_t *size)
 {
@@ -18,8 +32,8 @@ static const char *take_string(char **cursor, size_t *size)
     if (*at++ != '"')
         return NULL;
     for (; *at != '"'; at++) {
-        if (strncmp(at, "\\u00", 4) == 0 && isxdigit((unsigned char)at[4]) && at[5]) {
-            *end++ = (char)strtol((char[]){at[4], at[5], '\0'}, NULL, 16);
+        if (strncmp(at, "\\u", 2) == 0 && strspn(at + 2, "0123456789abcdef") >= 4) {
+            end = put_code(end, strtoul((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16));
             at += 5;
             continue;
         }

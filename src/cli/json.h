@@ -1,14 +1,15 @@
-/* What --json needs beyond Jansson. */
+/* What --json needs beyond Jansson. The strings made here hold any bytes, which Jansson's own
+ * writer refuses, so only the two functions at the end may write a value that has them. */
 #pragma once
 
 #include "base/buffer.h"
 
 #include <jansson.h>
 
-/* JSON holds only Unicode, so in text that is not UTF-8 each high byte becomes '?'. */
 json_t *json_of_bytes(const char *text);
-/* The same, and so does each NUL, which many readers refuse. */
 json_t *json_of_data(const void *bytes, size_t size);
 json_t *json_of_list(char *const *texts, size_t count);
-/* Appends the value and a newline, and releases the value. */
+/* Appends the value on one line, and releases it. Strings are as base/json_text.h describes. */
+void json_add_compact(json_t *value, struct buffer *text);
+/* The same, but indented, and with a newline at the end. */
 void json_add_line(json_t *value, struct buffer *text);

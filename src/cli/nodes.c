@@ -33,12 +33,10 @@ static json_t *resources_of(const Wire__NodeView *node)
     json_t *resources = json_object();
     for (size_t i = 0; i < node->n_resources; i++) {
         const Wire__Amount *have = node->resources[i];
-        json_t *name = json_of_bytes(have->name);
-        json_object_set_new(resources, json_string_value(name),
-                            strcmp(have->name, AMOUNT_CPUS) == 0
-                                ? json_real(amount_as_typed(have->name, have->amount))
-                                : json_integer((json_int_t)have->amount));
-        json_decref(name);
+        json_object_set_new_nocheck(resources, have->name,
+                                    strcmp(have->name, AMOUNT_CPUS) == 0
+                                        ? json_real(amount_as_typed(have->name, have->amount))
+                                        : json_integer((json_int_t)have->amount));
     }
     return resources;
 }

@@ -1,6 +1,7 @@
 /* Jansson is of no use here: outputs can be gigabytes, and need not be UTF-8. */
 #include "client/results_table.h"
 
+#include "base/json_text.h"
 #include "client/rowfile.h"
 
 #include <assert.h>
@@ -19,6 +20,7 @@ struct results_table {
     char separator;
     bool needs_quotes; /* of the cell being written */
     struct buffer cell;
+    struct json_text json;
 };
 
 static const struct format *format_of(const char *name)
@@ -48,7 +50,8 @@ struct results_table *results_table_open(const char *name, const struct words *c
     if (!file)
         return NULL;
     struct results_table *table = alloc_zeroed(1, sizeof *table);
-    *table = (struct results_table){file, columns, format->separator, false, {0}};
+    *table =
+        (struct results_table){.file = file, .columns = columns, .separator = format->separator};
     return table;
 }
 
@@ -70,28 +73,25 @@ static bool look_for_special(void *context, const char *bytes, size_t size, stru
     return !table->needs_quotes;
 }
 
-static bool add_escaped(void *context, const char *bytes, size_t size, struct error *error)
+static void add_doubling_quotes(struct buffer *row, const char *bytes, size_t size)
 {
-    const struct results_table *table = context;
-    struct buffer *row = &table->file->row;
-    const bool json = table->separator == '\0';
     size_t start = 0;
     for (size_t i = 0; i < size; i++) {
-        const unsigned char byte = (unsigned char)bytes[i];
-        if (byte != '"' && !(json && (byte == '\\' || byte < ' ')))
+        if (bytes[i] != '"')
             continue;
-        buffer_add(row, bytes + start, i - start);
-        if (byte < ' ') {
-            static const char hex[] = "0123456789abcdef";
-            const char code[] = {'\\', 'u', '0', '0', hex[byte / 16], hex[byte % 16]};
-            buffer_add(row, code, sizeof code);
-            start = i + 1;
-        } else {
-            buffer_add_byte(row, json ? '\\' : '"');
-            start = i;
-        }
+        buffer_add(row, bytes + start, i + 1 - start);
+        start = i;
     }
     buffer_add(row, bytes + start, size - start);
+}
+
+static bool add_escaped(void *context, const char *bytes, size_t size, struct error *error)
+{
+    struct results_table *table = context;
+    if (table->separator)
+        add_doubling_quotes(&table->file->row, bytes, size);
+    else
+        json_text_add(&table->json, bytes, size, &table->file->row);
     return rowfile_spill(table->file, error);
 }
 
@@ -103,10 +103,10 @@ static bool add_string(struct results_table *table, struct record_output value, 
         return false;
     const char *quote = table->needs_quotes ? "\"" : "";
     buffer_add_text(&table->file->row, quote);
-    if (!record_output_walk(&value, add_escaped, table, error))
-        return false;
+    const bool added = record_output_walk(&value, add_escaped, table, error);
+    json_text_end(&table->json, &table->file->row);
     buffer_add_text(&table->file->row, quote);
-    return true;
+    return added;
 }
 
 /* A cell that is not the last of its row. */

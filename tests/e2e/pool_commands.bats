@@ -15,13 +15,14 @@ load pool
     (($(stat -c %s "$log") < 1000 && $(stat -c %s "$log.old") == 9 << 20))
 }
 
-@test "JSON shows a NUL, and text that is not UTF-8, with question marks" {
+@test "JSON escapes a NUL, and each byte that is not UTF-8" {
     serve --slots 1 --have $'caf\xe9=2'
-    same "$(muster nodes --json | jq '.[0].resources["caf?"]')" 2
-    same "$(muster each --json 'printf "a\0b\351"; printf "\303\251" >&2' |
-        jq -r '.groups[0] | .stdout, .stderr')" 'a?b?' $'\xc3\xa9'
+    muster nodes --json | grep -qF '"caf\udce9": 2'
+    muster each --json 'printf "a\0b\351"; printf "\303\251" >&2' >each.json
+    grep -qF '"stdout": "a\u0000b\udce9"' each.json
+    same "$(jq -r '.groups[0].stderr' each.json)" $'\xc3\xa9'
     bounded "$MUSTER_BUILD/tests/locker" values
-    same "$(muster value get bytes --json | jq -r .value)" 'a?b'
+    muster value get bytes --json | holds '.value == "a\u0000b"'
     mentions "$(on_terminal 'muster value get bytes')" '^a\\x00b'
 }
 

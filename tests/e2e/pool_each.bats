@@ -39,7 +39,7 @@ probe_shows() {
         left | right) printf side ;; tail) echo sad >&2; exit 3 ;; *) echo middle ;; esac'
     same "$output" '==> far, hub <==' middle '==> left, right <==' side '==> tail: exit status 3 <=='
     same "$stderr" sad
-    muster each --json printf "'a\0b'" | holds '.silent == [] and .groups[0].stdout == "a?b"'
+    muster each --json printf "'a\0b'" | holds '.silent == [] and .groups[0].stdout == "a\u0000b"'
 
     local how expected numbers='case $MUSTER_NODE in
         hub) echo -1.5 ;; tail) echo " 100" ;; far) echo 7 ;; *) echo 2 ;; esac'

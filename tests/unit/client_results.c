@@ -141,7 +141,7 @@ static void tables_have_gnu_parallels_bytes(void **state)
     workspace_expect("t.json",
                      "{ \"Seq\": 7, \"Host\": \":\", \"Starttime\": 1.000, \"JobRuntime\": 0.002, "
                      "\"Send\": 0, \"Receive\": 4, \"Exitval\": 0, \"Signal\": 0, "
-                     "\"Command\": \"echo x\", \"V\": [ \"a,b\",\"\",\"\\\"\\\\\xFF\" ], "
+                     "\"Command\": \"echo x\", \"V\": [ \"a,b\",\"\",\"\\\"\\\\\\udcff\" ], "
                      "\"Stdout\": \"out\\u000a\", \"Stderr\": \"\" }\n");
 }
 

@@ -102,12 +102,6 @@ static void add_csv_row(struct table *table, const char *stage, const Wire__Atte
     buffer_add_byte(text, '\n');
 }
 
-static int append(const char *bytes, size_t size, void *text)
-{
-    buffer_add(text, bytes, size);
-    return 0;
-}
-
 static void add_json_row(struct table *table, const char *stage, const Wire__AttemptView *attempt)
 {
     json_t *values = json_array();
@@ -125,8 +119,7 @@ static void add_json_row(struct table *table, const char *stage, const Wire__Att
         tried ? json_integer(attempt->exit_code) : NULL, "signal",
         tried ? json_integer(attempt->signal) : NULL, "trouble", json_of_bytes(attempt->trouble));
     buffer_add_text(&table->text, table->rows++ ? ",\n" : "\n");
-    json_dump_callback(row, append, &table->text, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    json_decref(row);
+    json_add_compact(row, &table->text);
 }
 
 static bool add_row(void *context, size_t stage, const Wire__AttemptView *attempt,
