@@ -78,15 +78,18 @@ static bool add_link(struct buffer *script, const char *before, pid_t pid, const
     return found;
 }
 
-/* A home that has joined needs no token, and the script should hold no secret. */
+/* Stars are what is left of a token, which a home that has joined does not need. A node that was
+ * started before an upgrade still shows its token, and the script should hold no secret. */
 static bool is_kept(const char *argument)
 {
     struct token token;
     struct error not_one;
-    if (!token_parse(argument, &token, &not_one))
-        return strcmp(argument, "--detach") != 0 && strcmp(argument, "--") != 0;
-    words_free(&token.addresses);
-    return false;
+    if (token_parse(argument, &token, &not_one)) {
+        words_free(&token.addresses);
+        return false;
+    }
+    const bool hidden = text_begins(argument, "**") && !argument[strspn(argument, "*")];
+    return !hidden && strcmp(argument, "--detach") != 0 && strcmp(argument, "--") != 0;
 }
 
 static bool compose(struct buffer *script, const struct places *places, pid_t pid,

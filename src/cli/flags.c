@@ -1,7 +1,9 @@
 #include "cli/flags.h"
 
+#include "base/alloc.h"
 #include "cli/command.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool refuse(struct flags *flags, const char *what, const char *word)
@@ -73,6 +75,17 @@ bool flags_parse(struct flags *flags, size_t count, char *const *argv)
         }
     }
     return operands >= flags->min_operands || refuse(flags, "needs another argument", "");
+}
+
+char *flags_take_token(const struct flags *flags)
+{
+    char *typed = (char *)flags->operands[0];
+    const char *text = typed ? typed : getenv("MUSTER_TOKEN");
+    char *token = text && *text ? alloc_string(text) : NULL;
+    if (typed)
+        memset(typed, '*', strlen(typed));
+    unsetenv("MUSTER_TOKEN"); /* which tasks have no business with */
+    return token;
 }
 
 size_t flags_count_own(size_t count, char *const *argv)

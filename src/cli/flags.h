@@ -10,6 +10,7 @@ struct flag {
     const char **value;
     struct words *values; /* for one that may be repeated */
     char letter;          /* if it is also spelled as in `muster run`: -j 4 or -j4 */
+    bool once;            /* a node does not keep it for its next start; see saved_options.h */
 };
 
 enum { FLAGS_MAX_OPERANDS = 4 };
@@ -28,5 +29,8 @@ struct flags {
 
 /* False when the command is over: the help was printed, or a mistake was named. */
 bool flags_parse(struct flags *flags, size_t count, char *const *argv);
+/* Returns a copy of the first operand, or else of MUSTER_TOKEN, or NULL; the caller frees it. The
+ * operand itself is overwritten with stars, since every user can read a command line. */
+char *flags_take_token(const struct flags *flags);
 /* The words before the first "--", or all. */
 size_t flags_count_own(size_t count, char *const *argv);

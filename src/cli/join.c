@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/home.h"
+#include "cli/saved_options.h"
 #include "cli/station.h"
 #include "cli/tenure.h"
 #include "link/address.h"
@@ -17,19 +18,22 @@ static const char usage[] =
     "Usage: muster join [TOKEN] [OPTION]...\n"
     "\n"
     "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
-    "in MUSTER_TOKEN. A home that has joined needs none again.\n"
+    "in MUSTER_TOKEN. A home that has joined needs none again, and keeps its options.\n"
     "\n" STATION_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
     "  --via HOST:PORT     dial this member, and not the coordinator; may be repeated\n"
     "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
     "  --no-listen         take no links\n"
     "  --advertise HOST    the address that other members are told\n"
-    "  --detach            go to the background once it has joined\n" TENURE_USAGE IDLE_USAGE "\n"
+    "  --detach            go to the background once it has joined\n" SAVED_OPTIONS_USAGE
+        TENURE_USAGE IDLE_USAGE "\n"
     "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
 
 struct joiner {
     struct station station;
     struct station_options options;
     bool detach;
+    bool forget;
+    struct words saved;
     const char *leave_after;
     struct tenure tenure;
     struct words paths;
@@ -71,7 +75,7 @@ static bool identify(struct joiner *joiner, const char *directory, const char *t
                      struct error *error)
 {
     const char *name = joiner->options.name;
-    if (!uplink_rejoin(directory, token && *token ? token : NULL, name, &joiner->vias, error))
+    if (!uplink_rejoin(directory, token, name, &joiner->vias, error))
         return false;
     if (!uplink_identify(directory, &joiner->identity, error))
         return fail(error,
@@ -95,6 +99,30 @@ static bool check_listening(const struct mesh_options *links, struct error *erro
            fail(error, "--listen %s: give HOST:PORT", links->listen);
 }
 
+/* A worker that leaves by itself is a visitor, whose options say nothing of the home's own. */
+static bool recall_options(struct joiner *joiner, struct flags *flags, struct error *error)
+{
+    struct mesh_options *links = &joiner->links;
+    const struct mesh_options typed = *links;
+    if (!joiner->forget && !joiner->leave_after &&
+        !saved_options_recall(flags, HOME_HOST, &joiner->saved, error))
+        return false;
+    /* Of options that exclude each other, the one that was typed holds. */
+    if (typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
+        *links = typed;
+    return true;
+}
+
+/* The worker's identity has its name, which may change with the pool. */
+static bool store_options(struct joiner *joiner, const struct flags *flags, struct error *error)
+{
+    const char *name = joiner->options.name;
+    joiner->options.name = NULL;
+    const bool stored = joiner->leave_after || saved_options_store(flags, HOME_HOST, error);
+    joiner->options.name = name;
+    return stored;
+}
+
 static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
     /* A mistake should not spend the token. */
@@ -111,7 +139,6 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         !identify(joiner, credentials, token, error))
         return false;
     joiner->options.passing = joiner->leave_after;
-    unsetenv("MUSTER_TOKEN"); /* which tasks have no business with */
     const struct node_parts parts = {
         .id = joiner->identity.self.id,
         .hatch = keep_path(joiner, alloc_format("%s/" HOME_HATCH, area)),
@@ -137,11 +164,12 @@ int command_join(size_t count, char *const *argv)
     struct flags flags = {
         "join", usage, .max_operands = 1,
         .list = (const struct flag[]){{"--cache-size", .value = &joiner.options.cache_size},
-                                      {"--via", .values = &joiner.vias},
+                                      {"--via", .values = &joiner.vias, .once = true},
                                       {"--listen", .value = &joiner.links.listen},
                                       {"--no-listen", .given = &joiner.links.deaf},
                                       {"--advertise", .value = &joiner.links.advertise},
-                                      {"--detach", .given = &joiner.detach},
+                                      {"--detach", .given = &joiner.detach, .once = true},
+                                      {"--forget-options", .given = &joiner.forget, .once = true},
                                       {"--leave-after", .value = &joiner.leave_after},
                                       STATION_FLAGS(&joiner.options),
                                       IDLE_FLAGS(&joiner.options.idle),
@@ -149,7 +177,12 @@ int command_join(size_t count, char *const *argv)
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);
         struct error error;
-        if (start(&joiner, flags.operands[0] ? flags.operands[0] : getenv("MUSTER_TOKEN"), &error))
+        char *token = flags_take_token(&flags);
+        const bool started = recall_options(&joiner, &flags, &error) &&
+                             start(&joiner, token, &error) &&
+                             store_options(&joiner, &flags, &error);
+        free(token);
+        if (started)
             station_run(&joiner.station);
         else
             station_stop(&joiner.station, error.text);
@@ -161,6 +194,7 @@ int command_join(size_t count, char *const *argv)
     }
     mesh_free(joiner.mesh);
     words_free(&joiner.vias);
+    words_free(&joiner.saved);
     daemon_free(&joiner.station.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);

@@ -21,7 +21,7 @@ static const char usage[] =
 static bool log_in(const char *token, const char *name, const struct words *vias,
                    struct error *error)
 {
-    if (!token || !*token)
+    if (!token)
         return fail(error, "login needs a token from `muster invite --role user`");
     char *directory = home_make(HOME_USER, error);
     struct uplink_identity identity;
@@ -44,8 +44,9 @@ int command_login(size_t count, char *const *argv)
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);
         struct error error;
-        const char *token = flags.operands[0] ? flags.operands[0] : getenv("MUSTER_TOKEN");
+        char *token = flags_take_token(&flags);
         flags.status = log_in(token, name, &vias, &error) ? 0 : command_fail(&error);
+        free(token);
     }
     words_free(&vias);
     return flags.status;

@@ -3,24 +3,27 @@
 #include "cli/conductor.h"
 #include "cli/home.h"
 #include "cli/recruiter.h"
+#include "cli/saved_options.h"
 #include "cli/station.h"
 #include "node/desk.h"
 #include "node/lobby.h"
 #include "node/switchboard.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char usage[] =
     "Usage: muster serve [OPTION]...\n"
     "\n"
     "Runs the coordinator of this home's pool, which keeps the jobs and their results.\n"
-    "`muster down` stops it. Started again with the same options, it goes on with its jobs.\n"
+    "`muster down` stops it. Started again, it keeps its options and goes on with its jobs.\n"
     "\n"
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
     "  --advertise HOST    the address that tokens name\n" STATION_USAGE
     "                      --slots 0 runs no tasks here\n"
     "  --voters N          at most N members vote on locks and values (default 13)\n"
-    "  --detach            go to the background once it is ready\n" IDLE_USAGE RECRUITER_USAGE "\n"
+    "  --detach            go to the background once it is ready\n" SAVED_OPTIONS_USAGE IDLE_USAGE
+        RECRUITER_USAGE "\n"
     "Example: muster serve --listen 0.0.0.0:7070\n";
 
 struct server {
@@ -29,6 +32,8 @@ struct server {
     const char *listen;
     const char *advertise;
     bool detach;
+    bool forget;
+    struct words saved;
     struct words paths;
     struct ledger *ledger;
     struct gateway *gateway;
@@ -158,22 +163,37 @@ static bool start(struct server *server, struct error *error)
            recruiter_start(server->recruiter, &server->station, server->gateway, directory, error);
 }
 
+/* With the port that it got for port 0, since that is where its workers will look for it. */
+static bool store_options(struct server *server, const struct flags *flags, struct error *error)
+{
+    const char *colon = server->listen ? strrchr(server->listen, ':') : NULL;
+    if (colon) {
+        char *fixed = alloc_format("%.*s:%u", (int)(colon - server->listen), server->listen,
+                                   gateway_port(server->gateway));
+        words_adopt(&server->saved, fixed);
+        server->listen = fixed;
+    }
+    return saved_options_store(flags, HOME_POOL, error);
+}
+
 int command_serve(size_t count, char *const *argv)
 {
     struct server server = {.station.daemon.lock = -1};
-    struct flags flags = {"serve", usage,
-                          .list =
-                              (const struct flag[]){{"--listen", .value = &server.listen},
-                                                    {"--advertise", .value = &server.advertise},
-                                                    {"--voters", .value = &server.options.voters},
-                                                    {"--detach", .given = &server.detach},
-                                                    STATION_FLAGS(&server.options),
-                                                    RECRUITER_FLAGS(&server.slurm),
-                                                    IDLE_FLAGS(&server.options.idle),
-                                                    {0}}};
+    struct flags flags = {
+        "serve", usage,
+        .list = (const struct flag[]){{"--listen", .value = &server.listen},
+                                      {"--advertise", .value = &server.advertise},
+                                      {"--voters", .value = &server.options.voters},
+                                      {"--detach", .given = &server.detach, .once = true},
+                                      {"--forget-options", .given = &server.forget, .once = true},
+                                      STATION_FLAGS(&server.options),
+                                      RECRUITER_FLAGS(&server.slurm),
+                                      IDLE_FLAGS(&server.options.idle),
+                                      {0}}};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
-        if (start(&server, &error)) {
+        if ((server.forget || saved_options_recall(&flags, HOME_POOL, &server.saved, &error)) &&
+            start(&server, &error) && store_options(&server, &flags, &error)) {
             conductor_start(&server.conductor, server.station.node);
             daemon_ready(&server.station.daemon);
             station_run(&server.station);
@@ -194,6 +214,7 @@ int command_serve(size_t count, char *const *argv)
     ledger_close(server.ledger);
     daemon_free(&server.station.daemon);
     words_free(&server.paths);
+    words_free(&server.saved);
     words_free(&server.options.have);
     return flags.status;
 }
