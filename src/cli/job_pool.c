@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/pool_job.h"
+#include "cli/pool_resume.h"
 #include "cli/session.h"
 #include "host/signals.h"
 #include "link/certificate.h"
@@ -80,6 +81,14 @@ static bool submit(struct visit *visit, struct error *error)
     if (wire__submit__get_packed_size(&pipeline->submit) > VET_MAX_TASK_BYTES)
         return fail(error, "the stages' commands, variables and lists of files pass %d bytes",
                     VET_MAX_TASK_BYTES);
+    /* Until a job is the pipeline's own, neither a failure nor a signal may cancel it. */
+    uint64_t resumed = 0;
+    if (pipeline->resumes && !pool_resume_stages(session, pipeline, &resumed, error))
+        return false;
+    if (resumed) {
+        pipeline->submit.job = resumed;
+        return true;
+    }
     if (!session_store(session, MESSAGE(SUBMIT, submit, &pipeline->submit), &pipeline->submit.job,
                        error))
         return false;

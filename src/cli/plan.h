@@ -42,6 +42,7 @@ struct plan {
     bool recorded;         /* else the ledger is only a scratch one */
     struct shelf shelf;
     struct shelf_run entry; /* on the shelf; its id is empty when there is none */
+    bool starts_joblog;     /* in a pool: the log is new, so no earlier job belongs to it */
     const char *past_name;  /* what the skipped tasks are known from */
 };
 

@@ -7,34 +7,17 @@
 #include "wire/vet.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
-
-struct supply {
-    uint64_t nodes; /* with a slot */
-    uint64_t slots;
-    uint32_t most_slots; /* of one node */
-};
-
-static bool count_slots(void *context, const Wire__Response *page, struct error *error)
-{
-    (void)error;
-    struct supply *supply = context;
-    for (size_t i = 0; i < page->n_nodes; i++) {
-        if (strcmp(page->nodes[i]->state, "lost") == 0)
-            continue;
-        supply->nodes += page->nodes[i]->slots > 0;
-        supply->slots += page->nodes[i]->slots;
-        supply->most_slots = MAX(supply->most_slots, page->nodes[i]->slots);
-    }
-    return true;
-}
+#include <sys/stat.h>
 
 static bool check_options(const struct options *options, struct error *error)
 {
-    if (options->resume_from || (options->resume != OPTIONS_AFRESH && !options->joblog))
-        return fail(error, "a pool resumes a job with `muster retry JOB`; --resume and its kin "
-                           "work there only with --joblog");
+    if (options->resume_from || (options->resume == OPTIONS_RETRY_FAILED && !options->joblog))
+        return fail(error, "a pool runs a job's failed tasks again with `muster retry JOB`, and "
+                           "--resume takes up the last job of the same command");
+    if (options->resume != OPTIONS_AFRESH && options->dry_run && !options->joblog)
+        return fail(error, "--dry-run does not ask the pool what --resume would skip; `muster "
+                           "report JOB --csv` has the state of each task");
     if (login_options_given(&options->logins))
         return fail(error, "-S cannot be combined with a pool; `muster up` adds SSH hosts to one");
     if (options->ledger)
@@ -71,15 +54,20 @@ static bool check_quorum(const struct options *options, uint64_t nodes, struct e
 bool plan_pool(struct plan *plan, struct error *error)
 {
     struct options *options = plan->options;
-    struct supply supply = {0};
+    struct session_supply supply = {0};
     if (!check_options(options, error) ||
         (!options->dry_run &&
-         !session_browse_once(WIRE__REQUEST__KIND__NODES, count_slots, &supply, error)) ||
+         !session_browse_once(WIRE__REQUEST__KIND__NODES, session_count_supply, &supply, error)) ||
         !check_quorum(options, supply.nodes, error))
         return false;
     plan->cpus = supply.most_slots ? supply.most_slots : machine_cpus();
     if (options->jobs && !options_slots(options->jobs, plan->cpus, &options->job.max_slots, error))
         return false;
+    if (options->joblog) {
+        struct stat log;
+        plan->starts_joblog = stat(options->joblog, &log) != 0 || log.st_size == 0;
+        options->job.joblog = proto_borrow(options->joblog);
+    }
     options->job.capture = WIRE__JOB__CAPTURE__GROUP;
     /* For -X and --pipepart, which cut their input to suit the slots. */
     plan->capacity = proto_new(&wire__hello__descriptor);

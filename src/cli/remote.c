@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/meter.h"
 #include "cli/pool_job.h"
+#include "cli/pool_resume.h"
 #include "cli/summary.h"
 #include "cli/watch.h"
 #include "client/shipper.h"
@@ -30,6 +31,9 @@ struct remote {
     struct shipper shipper;
     struct watch watch;
     struct meter meter;
+    struct pool_resume resume;
+    uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
+    bool finished;
     struct client *client;
     uv_timer_t ticker;
     Wire__JobView *end;
@@ -57,15 +61,30 @@ static void ship(void *context, const Wire__Message *message)
     session_send(&((struct remote *)context)->session, message);
 }
 
+/* So that --resume, after a kill, prints what this run has not. */
+static void report_printed(struct remote *remote)
+{
+    if (!remote->unwritten && remote->watch.request.wants_outcomes && !remote->shipper.rejoining)
+        shipper_report_printed(&remote->shipper, remote->watch.request.cursor);
+}
+
+static void stop_if_finished(struct remote *remote)
+{
+    if (remote->finished && (!remote->shipper.unanswered_steers || !remote->session.link))
+        uv_stop(&remote->session.loop);
+}
+
 static void on_post(void *context, Wire__Message *message)
 {
     struct remote *remote = context;
+    remote->unwritten -= message->body_case == WIRE__MESSAGE__BODY_DELIVERED;
     if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
         /* Nobody would learn the number of a job that was submitted only in part. */
         if (detaches(remote))
             message->steer->action = WIRE__STEER__ACTION__CANCEL;
         if (message->steer->action == WIRE__STEER__ACTION__CANCEL && !remote->give_up_ms) {
             remote->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
+            report_printed(remote);
             watch_skip_outcomes(&remote->watch);
         }
     }
@@ -86,9 +105,12 @@ static void on_sealed(void *context)
 static void on_finished(void *context)
 {
     struct remote *remote = context;
+    if (remote->finished)
+        return;
     meter_show(&remote->meter, remote->client, true);
-    if (printer_is_idle(client_printer(remote->client)))
-        uv_stop(&remote->session.loop);
+    remote->finished = printer_is_idle(client_printer(remote->client));
+    report_printed(remote);
+    stop_if_finished(remote);
 }
 
 static void on_news(void *context, const Wire__Response *response)
@@ -107,9 +129,17 @@ static void on_news(void *context, const Wire__Response *response)
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
     struct remote *remote = context;
+    Wire__Task task = *outcome->task;
+    if (!pool_resume_renumber(&remote->resume, &task)) {
+        struct error error;
+        if (!sql_check(&remote->resume.sql, &error))
+            client_fail(remote->client, error.text);
+        return;
+    }
+    remote->unwritten++;
     Wire__Piece piece = WIRE__PIECE__INIT;
     piece.job = remote->shipper.job;
-    piece.task = outcome->task;
+    piece.task = &task;
     piece.result = outcome->result;
     piece.halts = outcome->halts && !client_outcome(remote->client)->deciding_task;
     client_receive(remote->client, MESSAGE(PIECE, piece, &piece));
@@ -164,6 +194,7 @@ static void on_received(void *context, Wire__Message *message)
         watch_start(&remote->watch, shipper->job);
     if (detaches(remote) && shipper->sealed && !remote->give_up_ms)
         uv_stop(&remote->session.loop);
+    stop_if_finished(remote);
 }
 
 static void on_warning(void *context, const char *text)
@@ -191,7 +222,10 @@ static void on_signal(void *context, int number)
 static void on_tick(uv_timer_t *ticker)
 {
     struct remote *remote = ticker->data;
-    meter_show(&remote->meter, remote->client, false);
+    if (!remote->finished)
+        meter_show(&remote->meter, remote->client, false);
+    report_printed(remote);
+    stop_if_finished(remote);
     if (remote->give_up_ms && clock_steady_ms() >= remote->give_up_ms)
         uv_stop(&remote->session.loop);
 }
@@ -219,12 +253,14 @@ static bool start(struct remote *remote, struct error *error)
     struct plan *plan = remote->plan;
     struct session *session = &remote->session;
     plan->submit.spec->token = certificate_random_id();
-    if (!open_session(remote, error))
+    if (!open_session(remote, error) || !pool_resume_run(&remote->resume, session, plan, error))
         return false;
+    plan->submit.last_task = remote->resume.last_task;
     session->hooks = (struct session_hooks){remote, on_up, on_received, on_warning, on_signal};
-    remote->shipper = (struct shipper){.context = remote, .send = ship};
+    remote->shipper = (struct shipper){.context = remote, .send = ship, .job = remote->resume.job};
     watch_init(&remote->watch, session,
                &(struct watch_hooks){remote, on_news, on_outcome, on_ended});
+    remote->watch.request.cursor = remote->resume.printed;
     if (detaches(remote)) {
         watch_skip_outcomes(&remote->watch);
         remote->meter.shows = false;
@@ -236,6 +272,7 @@ static bool start(struct remote *remote, struct error *error)
                                             .presenter = &plan->presenter,
                                             .store = session->store,
                                             .slots = tasks_ahead(remote, plan->capacity->slots),
+                                            .adopted = remote->resume.awaited,
                                             .keep_order = plan->options->keep_order,
                                             .detaches = detaches(remote),
                                             .wants_total = remote->meter.shows,
@@ -247,6 +284,8 @@ static bool start(struct remote *remote, struct error *error)
     uv_timer_init(&session->loop, &remote->ticker);
     remote->ticker.data = remote;
     uv_timer_start(&remote->ticker, on_tick, METER_TICK_MS, METER_TICK_MS);
+    if (remote->resume.job)
+        watch_start(&remote->watch, remote->resume.job);
     return client_start(remote->client, error);
 }
 
@@ -316,6 +355,7 @@ int remote_run(struct plan *plan)
     client_free(remote.client);
     session_close(&remote.session);
     shipper_free(&remote.shipper);
+    pool_resume_free(&remote.resume);
     proto_free(remote.end);
     return status;
 }

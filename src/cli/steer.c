@@ -1,6 +1,7 @@
 /* muster cancel, pause, resume, retry, remove, drain and revoke */
 #include "cli/command.h"
 #include "cli/pool_job.h"
+#include "cli/retry.h"
 #include "cli/session.h"
 #include "wire/proto.h"
 
@@ -12,8 +13,23 @@ static bool ask(struct session *session, Wire__Request request, struct error *er
     return answered;
 }
 
+static bool retry(struct session *session, uint64_t job, struct error *error)
+{
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, job);
+    Wire__Response *response = session_ask(session, &request, error);
+    struct file_notes notes = {0};
+    const bool retried = response && retry_job(session, response->jobs[0], &notes, error);
+    file_notes_say(&notes);
+    if (retried && response->jobs[0]->lacks_items)
+        pool_job_say_missing(response->jobs[0]);
+    proto_free(response);
+    return retried;
+}
+
 static bool steer(struct session *session, const Wire__Steer *order, struct error *error)
 {
+    if (order->action == WIRE__STEER__ACTION__RETRY)
+        return retry(session, order->job, error);
     /* Only the ledger knows that a job has been removed. */
     if (order->job && !ask(session, session_request(WIRE__REQUEST__KIND__JOB, order->job), error))
         return false;
@@ -70,7 +86,9 @@ int command_resume(size_t count, char *const *argv)
 
 int command_retry(size_t count, char *const *argv)
 {
-    return steer_job("retry", "Runs an ended job's failed and unfinished tasks again.",
+    return steer_job("retry",
+                     "Runs an ended job's failed and unfinished tasks again, with their input\n"
+                     "files as they are now.",
                      WIRE__STEER__ACTION__RETRY, count, argv);
 }
 

@@ -143,7 +143,8 @@ static void count(struct client *client, const Wire__Piece *piece)
         outcome->deciding_task = proto_copy(piece->task);
         outcome->deciding_slot = piece->result->slot;
     }
-    feeder_ended(client->feeder, piece->task);
+    if (piece->task->id > client->options.submit.last_task)
+        feeder_ended(client->feeder, piece->task);
 }
 
 static void take_piece(struct client *client, const Wire__Piece *piece)
@@ -183,7 +184,8 @@ struct client *client_new(const struct client_options *options)
     const Wire__Submit *submit = &options->submit;
     client->options = *options;
     options->presenter->store = options->store;
-    client->holding.next_task = submit->last_task + 1;
+    client->holding.next_task = submit->last_task + 1 - options->adopted;
+    client->offered = options->adopted;
     client->start_ms = clock_steady_ms();
     client->outcome.progress.total = submit->expected;
     client->outcome.progress.total_known = submit->expected;

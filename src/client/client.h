@@ -14,6 +14,7 @@ struct client_options {
     struct store *store;     /* NULL if no task can run on another machine */
     bool beside_coordinator; /* in one process with it, and with its store */
     uint32_t slots;
+    uint64_t adopted; /* tasks that the job already has; their ids end with submit.last_task */
     bool keep_order;
     bool detaches;    /* before the results come */
     bool wants_total; /* read far ahead, for an estimate */

@@ -158,7 +158,8 @@ bool packer_pack(struct packer *packer, Wire__Task *task, const struct block *bl
     if (!claim_output(packer, &values, &trouble) ||
         (packer->store && !pack_files(packer, task, &values, &trouble)))
         task->trouble = alloc_string(trouble.text);
-    else if (packer->store && block && !pack_block(packer->store, task, block, error))
+    /* Also after a trouble, which a retry may find mended. */
+    if (packer->store && block && !pack_block(packer->store, task, block, error))
         return false;
     return sql_check(&packer->claims, error);
 }

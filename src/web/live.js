@@ -274,7 +274,7 @@ async function refresh() {
 /** @type {(action: string, target: string) => Promise<void>} */
 async function steer(action, target) {
   const notice = await ask(address("/steer", { action, target }), "POST").then(
-    () => "",
+    (text) => text.replace(/^done(; )?/, "").trim(),
     (error) => `Cannot ${action} ${target}: ${error.message}`);
   patch(byId("notice"), notice);
   clearTimeout(noticeTimer);

@@ -148,11 +148,15 @@ static enum MHD_Result send_glance(const struct visit *visit)
 static enum MHD_Result steer(const struct visit *visit)
 {
     struct error error;
+    struct buffer note = {0};
     pthread_mutex_lock(&visit->site->lock);
     const bool steered = lens_steer(&visit->site->lens, argument(visit, "action"),
-                                    argument(visit, "target"), &error);
+                                    argument(visit, "target"), &note, &error);
     pthread_mutex_unlock(&visit->site->lock);
-    return steered ? say(visit, MHD_HTTP_OK, "done") : say(visit, MHD_HTTP_CONFLICT, error.text);
+    const enum MHD_Result result =
+        steered ? say(visit, MHD_HTTP_OK, note.data) : say(visit, MHD_HTTP_CONFLICT, error.text);
+    buffer_free(&note);
+    return result;
 }
 
 /* With a link of its own, so that a long one holds up no glance. */

@@ -49,6 +49,18 @@ void *proto_new(const ProtobufCMessageDescriptor *kind)
     return message;
 }
 
+bool proto_same(const void *one, const void *other)
+{
+    struct buffer first = {0}, second = {0};
+    proto_pack(one, &first);
+    proto_pack(other, &second);
+    const bool same = first.size == second.size &&
+                      memcmp(buffer_text(&first), buffer_text(&second), first.size) == 0;
+    buffer_free(&first);
+    buffer_free(&second);
+    return same;
+}
+
 bool proto_same_bytes(ProtobufCBinaryData one, ProtobufCBinaryData other)
 {
     return one.len == other.len && (!one.len || memcmp(one.data, other.data, one.len) == 0);

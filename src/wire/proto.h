@@ -18,6 +18,8 @@ NEVER_NULL void *proto_copy(const void *message);
 /* For what the three functions above return, and whatever was hung on that from malloc. */
 void proto_free(void *message);
 
+/* Whether two messages of one kind have the same encoding. */
+bool proto_same(const void *one, const void *other);
 bool proto_same_bytes(ProtobufCBinaryData one, ProtobufCBinaryData other);
 
 /* Of one value of a field, in a generated struct. */

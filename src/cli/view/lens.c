@@ -1,6 +1,8 @@
 #include "cli/view/lens.h"
 
+#include "base/text.h"
 #include "cli/pool_job.h"
+#include "cli/retry.h"
 #include "ledger/browse.h"
 #include "ledger/mishap.h"
 #include "ledger/query.h"
@@ -70,7 +72,8 @@ const char *lens_state(const struct lens *lens, const Wire__JobView *job)
     return ledger_is_owned(lens->ledger->fd) ? "running" : "interrupted";
 }
 
-bool lens_steer(struct lens *lens, const char *action, const char *target, struct error *error)
+bool lens_steer(struct lens *lens, const char *action, const char *target, struct buffer *note,
+                struct error *error)
 {
     static const struct {
         const char *name;
@@ -97,7 +100,17 @@ bool lens_steer(struct lens *lens, const char *action, const char *target, struc
     const Wire__Request request = session_request(
         order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
     Wire__Response *response = lens_ask(lens, &request, error);
-    const bool steered = response && session_steer(&lens->session, &order, error);
+    struct file_notes notes = {0};
+    const bool steered =
+        response && (order.action == WIRE__STEER__ACTION__RETRY
+                         ? retry_job(&lens->session, response->jobs[0], &notes, error)
+                         : session_steer(&lens->session, &order, error));
+    buffer_add_text(note, "done");
+    for (size_t k = 0; k < notes.lines.count; k++) {
+        buffer_add_text(note, "; ");
+        text_add_printable(note, notes.lines.items[k], SIZE_MAX);
+    }
+    words_free(&notes.lines);
     proto_free(response);
     return steered;
 }

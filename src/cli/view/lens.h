@@ -3,6 +3,7 @@
  * The program must ignore SIGPIPE. */
 #pragma once
 
+#include "base/buffer.h"
 #include "cli/session.h"
 #include "ledger/ledger.h"
 
@@ -18,8 +19,10 @@ bool lens_open_ledger(struct lens *lens, const char *path, uint64_t *job, struct
 Wire__Response *lens_ask(struct lens *lens, const Wire__Request *request, struct error *error);
 /* As `muster status` says it. */
 const char *lens_state(const struct lens *lens, const Wire__JobView *job);
-/* The action is cancel, pause, resume or retry for a job, and drain or undrain for a node. */
-bool lens_steer(struct lens *lens, const char *action, const char *target, struct error *error);
+/* The action is cancel, pause, resume or retry for a job, and drain or undrain for a node. After
+ * a success, note has what to tell the user. */
+bool lens_steer(struct lens *lens, const char *action, const char *target, struct buffer *note,
+                struct error *error);
 /* Keeps an unused link alive, if called every second or so. */
 void lens_tend(struct lens *lens);
 void lens_close(struct lens *lens);

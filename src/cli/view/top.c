@@ -97,10 +97,12 @@ static void move(struct top *top, long steps)
 static void steer(struct top *top, const char *action, const char *target)
 {
     struct error error;
-    if (lens_steer(&top->lens, action, target, &error))
-        error_format(&top->notice, "%s %s: done", action, target);
+    struct buffer note = {0};
+    if (lens_steer(&top->lens, action, target, &note, &error))
+        error_format(&top->notice, "%s %s: %s", action, target, note.data);
     else
         error_format(&top->notice, "cannot %s %s: %s", action, target, error.text);
+    buffer_free(&note);
     top->due_ms = 0;
 }
 

@@ -74,7 +74,9 @@ static void amend(struct batch *batch, uint64_t from, const Wire__Offer *offer)
         return;
     }
     outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), true);
-    answer(batch, from, offer->job, NULL, NULL);
+    Wire__Stored stored = WIRE__STORED__INIT;
+    stored.job = offer->job;
+    outbox_send_when_durable(batch->outbox, from, MESSAGE(STORED, stored, &stored));
 }
 
 void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
