@@ -66,6 +66,7 @@ bool process_read(pid_t pid, struct process *process)
         process->cpu_ticks += (uint64_t)fields[i];
     process->ignored_signals = (uint32_t)fields[FIELD_IGNORED];
     process->stopped = state == 'T';
+    process->busy = state == 'R' || state == 'D';
     /* A process whose first thread has ended looks dead while the others run. */
     process->zombie = state == 'Z' && fields[FIELD_THREADS] <= 1;
     return true;
@@ -80,6 +81,23 @@ bool process_has_variable(pid_t pid, const char *variable)
                        memmem(text.data, text.size, variable, strlen(variable) + 1);
     buffer_free(&text);
     return found;
+}
+
+bool process_is_busy(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return false;
+    bool busy = false;
+    struct process thread;
+    for (const struct dirent *entry; !busy && (entry = readdir(threads));) {
+        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        busy = id > 0 && process_read(id, &thread) && thread.busy;
+    }
+    closedir(threads);
+    return busy;
 }
 
 bool process_await(pid_t pid, uint64_t deadline_ms)

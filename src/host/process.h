@@ -14,6 +14,7 @@ struct process {
     uint64_t cpu_ticks;   /* with those of the children that it has waited for */
     dev_t terminal;       /* that controls it, or 0 */
     bool stopped;
+    bool busy; /* it runs, waits for a CPU or waits briefly in the kernel */
     bool zombie;
     uint32_t ignored_signals; /* bit N - 1 is for signal N */
     char name[16];
@@ -28,6 +29,8 @@ struct process_table {
 bool process_read(pid_t pid, struct process *process);
 /* Whether the process began with this NAME=value in its environment. */
 bool process_has_variable(pid_t pid, const char *variable);
+/* Whether any of its threads is busy. */
+bool process_is_busy(pid_t pid);
 /* Waits until the process, which need not be a child, has ended. It reaps nothing, and returns
  * false if the deadline on clock_steady_ms() comes first. */
 bool process_await(pid_t pid, uint64_t deadline_ms);

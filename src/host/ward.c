@@ -193,7 +193,6 @@ void ward_main(int socket, const char *spool, bool shares_output)
     leave_the_node(shares_output);
     struct wards wards = {.socket = socket,
                           .spool = spool,
-                          .in_slurm = getenv("SLURM_JOB_ID"),
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .work_for_keepers = PTHREAD_COND_INITIALIZER,
                           .work_for_reaper = PTHREAD_COND_INITIALIZER,
@@ -205,8 +204,8 @@ void ward_main(int socket, const char *spool, bool shares_output)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
         wards.open_files = &open_files;
     }
-    const bool listening = ward_start_thread(&wards, ward_signal_listen) &&
-                           ward_start_thread(&wards, listen_for_orders);
+    const bool listening =
+        ward_signal_start(&wards) && ward_start_thread(&wards, listen_for_orders);
     if (listening)
         ward_reap(&wards);
     file_remove_tree(spool);

@@ -69,7 +69,8 @@ struct wards {
     struct deque leftovers;     /* a ward with no first process for each job that has just ended */
     struct ward_mail unstarted; /* reports that ward_unlock() is to send */
     struct outside_signal signal;
-    bool in_slurm;
+    int signals;       /* a descriptor that they are read from, with the lock held */
+    pid_t step_daemon; /* the slurmstepd above this process, or 0 */
     size_t idle_keepers;
     uint64_t refusals; /* starts for which the machine had no room */
     bool paused;
@@ -121,8 +122,8 @@ void ward_lease_expire_all(struct wards *wards);
 /* With the lock held, once the node has gone: kills the holders of locks with no grace. */
 void ward_lease_kill_holders(struct wards *wards);
 
-/* ward_signal.c. The body of the thread that notes signals from outside. */
-void *ward_signal_listen(void *argument);
+/* ward_signal.c. Starts the thread that notes signals from outside. */
+bool ward_signal_start(struct wards *wards);
 /* With the lock held: whether a task that started then may still be acting on such a signal. */
 bool ward_signal_is_recent(const struct wards *wards, uint64_t start_us);
 /* With the lock held, which it may release for a moment: the signal from outside that interrupted

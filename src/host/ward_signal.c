@@ -7,8 +7,12 @@
 #include "host/ward.h"
 #include "wire/result.h"
 
+#include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 enum {
@@ -18,10 +22,10 @@ enum {
     LATE_TURN_US = 1000000,
     /* It may also have it earlier, and so a suspect result waits this long for ours. */
     EARLY_TURN_MS = 200,
-    /* In a Slurm job every result is suspect, but waits for at most this share of its task's time.
-     */
-    SLURM_WAIT_DIVISOR = 50,
-    SLURM_SHORTEST_WAIT_MS = 2,
+    /* A result that shows no signal waits this long at most, while Slurm's daemon is at work. */
+    BUSY_DAEMON_MS = 1000,
+    /* A success that is quicker than this is not worth the system calls of that care. */
+    SHORT_TASK_US = 10000,
     SHELL_SIGNAL_STATUS = 128,
 };
 
@@ -47,22 +51,49 @@ static pid_t find_guardian_above(pid_t pid)
     return pid;
 }
 
-void *ward_signal_listen(void *argument)
+/* With the lock held. */
+static void take_signals(struct wards *wards)
+{
+    struct signalfd_siginfo signal;
+    while (read(wards->signals, &signal, sizeof signal) == (ssize_t)sizeof signal) {
+        /* A task that signals its parent would otherwise run again for ever. */
+        const pid_t above = find_guardian_above((pid_t)signal.ssi_pid);
+        if (above > 0 || signal.ssi_code == SI_KERNEL)
+            continue;
+        wards->signal =
+            (struct outside_signal){(int)signal.ssi_signo, clock_steady_us(), above == 0};
+        pthread_cond_broadcast(&wards->progress);
+    }
+}
+
+static void *listen_for_signals(void *argument)
 {
     struct wards *wards = argument;
-    const sigset_t set = scheduler_signals();
-    for (siginfo_t signal;;) {
-        if (sigwaitinfo(&set, &signal) < 0 || signal.si_code == SI_KERNEL)
-            continue;
-        /* A task that signals its parent would otherwise run again for ever. */
-        const pid_t above = find_guardian_above(signal.si_pid);
-        if (above > 0)
-            continue;
+    for (;;) {
+        poll(&(struct pollfd){.fd = wards->signals, .events = POLLIN}, 1, -1);
         pthread_mutex_lock(&wards->lock);
-        wards->signal = (struct outside_signal){signal.si_signo, clock_steady_us(), above == 0};
-        pthread_cond_broadcast(&wards->progress);
+        take_signals(wards);
         pthread_mutex_unlock(&wards->lock);
     }
+    return NULL;
+}
+
+static pid_t find_step_daemon(void)
+{
+    struct process process;
+    for (pid_t pid = getppid(); getenv("SLURM_JOB_ID") && process_read(pid, &process);
+         pid = process.parent)
+        if (strcmp(process.name, "slurmstepd") == 0)
+            return pid;
+    return 0;
+}
+
+bool ward_signal_start(struct wards *wards)
+{
+    const sigset_t set = scheduler_signals();
+    wards->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    wards->step_daemon = find_step_daemon();
+    return wards->signals >= 0 && ward_start_thread(wards, listen_for_signals);
 }
 
 static bool came_during(const struct outside_signal *signal, uint64_t start_us)
@@ -92,22 +123,28 @@ static bool was_interrupted(const struct wards *wards, const Wire__Result *resul
                                  : ward_signal_is_recent(wards, start_us);
 }
 
-static uint64_t wait_ms(const struct wards *wards, const Wire__Result *result, uint64_t start_us)
+/* A task may end before the daemon has got round to us, but the daemon does not sleep in between.
+ */
+static void await_step_daemon(struct wards *wards)
 {
-    if (fatal_signal(result)) {
-        const sigset_t set = scheduler_signals();
-        if (sigismember(&set, fatal_signal(result)) == 1)
-            return EARLY_TURN_MS;
-    }
-    const uint64_t share_ms = (clock_steady_us() - start_us) / 1000 / SLURM_WAIT_DIVISOR;
-    return wards->in_slurm && share_ms >= SLURM_SHORTEST_WAIT_MS ? MIN(share_ms, EARLY_TURN_MS) : 0;
+    pthread_mutex_unlock(&wards->lock);
+    const uint64_t deadline_ms = clock_steady_ms() + BUSY_DAEMON_MS;
+    while (process_is_busy(wards->step_daemon) && clock_steady_ms() < deadline_ms)
+        clock_sleep_ms(1);
+    pthread_mutex_lock(&wards->lock);
 }
 
 int ward_signal_blame(struct wards *wards, const Wire__Result *result, uint64_t start_us)
 {
-    const uint64_t patience_ms = wait_ms(wards, result, start_us);
-    const uint64_t deadline_ms = clock_steady_ms() + patience_ms;
-    while (patience_ms && !wards->ending && !was_interrupted(wards, result, start_us) &&
+    if (result_failed(result) || clock_steady_us() - start_us >= SHORT_TASK_US) {
+        if (wards->step_daemon)
+            await_step_daemon(wards);
+        take_signals(wards);
+    }
+    const sigset_t set = scheduler_signals();
+    const bool suspect = fatal_signal(result) && sigismember(&set, fatal_signal(result)) == 1;
+    const uint64_t deadline_ms = clock_steady_ms() + EARLY_TURN_MS;
+    while (suspect && !wards->ending && !was_interrupted(wards, result, start_us) &&
            ward_wait_until(wards, &wards->progress, deadline_ms)) {
     }
     return was_interrupted(wards, result, start_us) ? wards->signal.number : 0;
