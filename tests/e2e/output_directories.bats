@@ -4,11 +4,16 @@
 
 load helper
 
+is_recorded() {
+    muster status --json 2>/dev/null | holds '.[0].total == 2'
+}
+
 @test "a task that runs again after a crash replaces its own directory, and no other" {
     # With -k the second task is not done while its output waits behind the first one's.
     task='[ {} = b ] || eventually test -e gate; mkdir {out}; mktemp -p {out} >/dev/null; echo {}'
     start muster run -k -j2 --output 'out/{}' "$task" ::: a b
     eventually test -d out/b
+    eventually is_recorded
     before=$(ls out/b)
     stop KILL
     touch gate
