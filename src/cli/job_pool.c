@@ -60,11 +60,40 @@ static void work_aside(void *context, void (*work)(void *errand), void *errand)
     session_work(&((struct visit *)context)->session, work, errand);
 }
 
-static bool send_offer(void *context, Wire__Offer *offer, struct error *error)
+/* Sets *missed if the offer has found its stage ended. */
+static bool try_offer(struct session *session, Wire__Offer *offer, bool *missed,
+                      struct error *error)
 {
     uint64_t job;
-    return session_store(&((struct visit *)context)->session, MESSAGE(OFFER, offer, offer), &job,
-                         error);
+    const bool stored = session_store(session, MESSAGE(OFFER, offer, offer), &job, error);
+    *missed = !session->failed && session->answer &&
+              session->answer->body_case == WIRE__MESSAGE__BODY_STORED &&
+              session->answer->stored->ended;
+    return stored;
+}
+
+/* The job may have been cut short while the link was down. */
+static bool send_offer(void *context, Wire__Offer *offer, struct error *error)
+{
+    struct visit *visit = context;
+    bool missed;
+    const bool stored = try_offer(&visit->session, offer, &missed, error);
+    if (!missed)
+        return stored;
+    Wire__Steer rejoin = WIRE__STEER__INIT;
+    rejoin.job = visit->pipeline->submit.job;
+    rejoin.action = WIRE__STEER__ACTION__REJOIN;
+    if (!session_steer(&visit->session, &rejoin, error) ||
+        !try_offer(&visit->session, offer, &missed, error))
+        return false;
+    if (!missed)
+        return true;
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, rejoin.job);
+    Wire__Response *response = session_ask(&visit->session, &request, error);
+    const bool whole = response && (!response->jobs[0]->lacks_items ||
+                                    fail(error, "the job ended before it had all its tasks"));
+    proto_free(response);
+    return whole;
 }
 
 static bool submit(struct visit *visit, struct error *error)

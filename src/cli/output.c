@@ -170,8 +170,8 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
     const Wire__JobView *job = page->jobs[0];
     const bool halted_on_success = ending_is_halt(job->cause) && !job->exit_status;
-    if (!page->more && !walk->request.seq && job->lacks_items && !halted_on_success)
-        pool_job_say_missing(job);
+    if (!page->more && !walk->request.seq && job->ended && !halted_on_success)
+        pool_job_say_unfinished(job);
     struct deque blobs = {0};
     for (size_t i = 0; i < page->n_outcomes; i++)
         for (size_t copy = 0; copy <= page->outcomes[i]->result->n_copies; copy++)

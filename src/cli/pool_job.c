@@ -28,7 +28,8 @@ bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, 
     return false;
 }
 
-bool pool_job_lacks_list(const Wire__JobView *job)
+/* Whether it has run out of tasks without ever getting the end of its list. */
+static bool lacks_list(const Wire__JobView *job)
 {
     return job->ended && job->lacks_items && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
 }
@@ -47,13 +48,26 @@ void pool_job_say_missing(const Wire__JobView *job)
     buffer_free(&text);
 }
 
+bool pool_job_say_unfinished(const Wire__JobView *job)
+{
+    const uint64_t left = job->received - job->done - job->failed;
+    if (job->lacks_items)
+        pool_job_say_missing(job);
+    else if (left || !job->sealed)
+        command_say("job %" PRIu64
+                    " ended as %s before all its tasks had run; `muster retry %" PRIu64
+                    "` runs the rest",
+                    job->id, pool_job_state(job), job->id);
+    return left || !job->sealed;
+}
+
 const char *pool_job_state(const Wire__JobView *job)
 {
     if (!job->ended && job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         return "stopping";
     if (!job->ended)
         return job->paused ? "paused" : job->running ? "running" : "waiting";
-    if (pool_job_lacks_list(job))
+    if (lacks_list(job))
         return "incomplete";
     switch (job->cause) {
     case WIRE__ENDED__CAUSE__HALTED_SOON:
@@ -86,7 +100,7 @@ void pool_job_say_left(uint64_t job)
 
 int pool_job_conclude(const Wire__JobView *job, bool quiet)
 {
-    if (pool_job_lacks_list(job)) {
+    if (lacks_list(job)) {
         pool_job_say_missing(job);
         return COMMAND_FAILED;
     }

@@ -9,10 +9,10 @@
 bool pool_job_parse_id(const char *text, uint64_t *id);
 /* As flags_parse(), for a command whose first operand is a job. */
 bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, uint64_t *id);
-/* Whether it has run out of tasks without ever getting the end of its list. */
-bool pool_job_lacks_list(const Wire__JobView *job);
 /* For a job that lacks items: says how much it has, and how to supply the rest. */
 void pool_job_say_missing(const Wire__JobView *job);
+/* For an ended job: if it has work left, says so with the cure, and returns true. */
+bool pool_job_say_unfinished(const Wire__JobView *job);
 const char *pool_job_state(const Wire__JobView *job);
 /* Appends the response's reasons, as one sentence about its job. */
 void pool_job_add_stall(const Wire__Response *response, struct buffer *text);

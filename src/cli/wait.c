@@ -66,6 +66,15 @@ static void name_dissenters(struct session *session, uint64_t job)
     proto_free(page);
 }
 
+/* Whoever stopped the job knows that it is not whole, but a script that waits for it does not. */
+static int conclude(const Wire__JobView *job)
+{
+    const int status = pool_job_conclude(job, true);
+    if (status || job->cause != WIRE__ENDED__CAUSE__STOPPED || !pool_job_say_unfinished(job))
+        return status;
+    return COMMAND_FAILED;
+}
+
 int command_wait(size_t count, char *const *argv)
 {
     struct flags flags = {.command = "wait", .usage = usage};
@@ -81,7 +90,7 @@ int command_wait(size_t count, char *const *argv)
     if (end)
         name_dissenters(&session, job);
     session_close(&session);
-    const int status = end ? pool_job_conclude(end->jobs[0], true) : command_fail(&error);
+    const int status = end ? conclude(end->jobs[0]) : command_fail(&error);
     proto_free(end);
     return status;
 }

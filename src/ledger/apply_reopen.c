@@ -72,14 +72,20 @@ void apply_retry(struct transaction *transaction, uint64_t job)
     go_on(transaction->sql, answer(transaction, job), true, false);
 }
 
+static bool was_cut_short(struct sql *sql, uint64_t job)
+{
+    return sql_number(sql,
+                      "SELECT 1 FROM job WHERE id >= ?1 AND id < ?1 + max(?2, 1)"
+                      " AND NOT sealed AND NOT cause",
+                      SQL_WITH(SQL_INT(job), SQL_INT(stages_count(sql, job))));
+}
+
 void apply_reopen(struct transaction *transaction, const Wire__Reopen *request)
 {
     struct sql *sql = transaction->sql;
     Wire__Loaded *loaded = answer(transaction, request->job);
     loaded->reopen = proto_copy(request);
-    if (request->action != WIRE__STEER__ACTION__REJOIN ||
-        sql_number(sql, "SELECT NOT sealed AND NOT cause FROM job WHERE id = ?",
-                   SQL_WITH(SQL_INT(request->job))))
+    if (request->action != WIRE__STEER__ACTION__REJOIN || was_cut_short(sql, request->job))
         go_on(sql, loaded, request->action == WIRE__STEER__ACTION__REOPEN_FAILED, true);
 }
 

@@ -65,13 +65,24 @@ job_count() {
     local client=$started
     echo a >&4
     eventually has_lines 1 out
-    kill -STOP "$client"
+    mkfifo items
+    exec 5<>items
+    printf '%s\n' 'stages:' '- {name: a, run: echo, items: [x]}' \
+        '- {name: b, run: echo, items-from: items}' >job.yaml
+    MUSTER_HOME=$muster_user start muster job --pool job.yaml >staged 4>&- 5>&-
+    local staged=$started
+    echo y >&5
+    eventually job_has 2 '.total == 1'
+    kill -STOP "$client" "$staged"
     kill -9 "$coordinator"
-    serve 4>&-
+    serve 4>&- 5>&-
     eventually job_has 1 '.state == "incomplete"'
-    kill -CONT "$client"
+    eventually job_has 2 '.state == "incomplete"'
+    kill -CONT "$client" "$staged"
     echo b >&4
-    exec 4>&-
+    exec 4>&- 5>&-
+    started=$staged finish
+    same "$status $(<staged)" '0 y'
     started=$client finish
     same "$status" 0
     same "$(<out)" a b
@@ -90,6 +101,17 @@ job_count() {
     mentions "$(muster why 1)" 'lacks the end of its list'
     touch go
     refused 'incomplete.*only 2 tasks' wait 1
+}
+
+@test "a stopped job with tasks left fails its wait, and its output says that it is partial" {
+    serve --slots 1
+    start muster run --pool 'touch {}; until test -e go; do sleep 0.05; done' ::: a b c
+    eventually test -e a
+    kill -HUP "$started"
+    eventually job_has 1 '.state == "stopping"'
+    touch go
+    refused 'before all its tasks had run.*muster retry 1' wait 1
+    mentions "$(muster output 1 2>&1)" 'before all its tasks had run'
 }
 
 @test "submit says when its list is empty" {

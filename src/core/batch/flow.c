@@ -177,8 +177,7 @@ void flow_advance(struct batch *batch)
             if (!stage->job)
                 continue;
             flow->arriving =
-                flow->arriving || (!stage->job->sealed && !flow_is_derived(stage->job) &&
-                                   !job_is_cut_short(stage->job));
+                flow->arriving || (!stage->job->sealed && !flow_is_derived(stage->job));
             spread_halt(batch, stage->job);
             if (stage->job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
                 advance_heir(batch, stage);

@@ -55,8 +55,7 @@ void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submi
             batch_add(batch, job_new(++batch->last_job, submit->later_stages[i]));
         outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
-    for (size_t i = 0; i <= submit->n_later_stages; i++)
-        submitter_arrive(batch, batch_job(batch, job->id + i), from);
+    submitter_arrive(batch, job, from);
     answer(batch, from, job->id, job, NULL);
 }
 
@@ -94,7 +93,8 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
         answer(batch, from, job->id, job, "the stage gets its tasks from other stages");
         return;
     }
-    submitter_arrive(batch, job, from);
+    if (from) /* and not the driver */
+        submitter_arrive(batch, job, from);
     if (offer->trouble[0] && !job->trouble) {
         job->trouble = alloc_string(offer->trouble);
         batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);

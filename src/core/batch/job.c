@@ -185,7 +185,7 @@ void job_put_back(struct job *job, Wire__Task *task)
 bool job_is_over(const struct job *job)
 {
     const bool exhausted = (job_is_all_lent(job) && job->ballots.count == 0) ||
-                           (job_is_cut_short(job) && job->spec->needs_total);
+                           (job_is_cut_short(job) && (job->spec->needs_total || job->flow));
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.count == 0 && !job->loading &&
            (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);

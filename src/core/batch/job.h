@@ -73,7 +73,8 @@ void job_loaded(struct job *job, const Wire__Loaded *loaded);
 void job_mark(const struct job *job, struct outbox *outbox, bool ended);
 uint32_t job_exit_status(const struct job *job);
 
-/* Gives up on the rest of an unsealed list, durably. The job runs what it has, and then fails. */
+/* Gives up on the rest of an unsealed list, durably. The job runs what it has, unless it
+ * needs the whole list to start, and then fails. */
 void job_cut_short(struct job *job, struct outbox *outbox);
 bool job_is_cut_short(const struct job *job);
 

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-void submitter_arrive(struct batch *batch, struct job *job, uint64_t client)
+static void attend(struct batch *batch, struct job *job, uint64_t client)
 {
     if (!job || job->attached || flow_is_derived(job))
         return;
@@ -16,6 +16,14 @@ void submitter_arrive(struct batch *batch, struct job *job, uint64_t client)
     free(job->trouble);
     job->trouble = NULL;
     job_mark(job, batch->outbox, false);
+}
+
+void submitter_arrive(struct batch *batch, struct job *job, uint64_t client)
+{
+    if (!job->flow)
+        attend(batch, job, client);
+    for (size_t i = 0; job->flow && i < job->flow->count; i++)
+        attend(batch, job->flow->stages[i].job, client);
 }
 
 const char *submitter_take_over(struct batch *batch, struct job *job, uint64_t client)
@@ -57,13 +65,32 @@ void submitter_gone(struct batch *batch, uint64_t client)
     }
 }
 
+static bool awaits_list(const struct job *job)
+{
+    return !job->sealed && !job->attached && !job->trouble && !flow_is_derived(job) &&
+           job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+}
+
+/* No stage starts before every list has come, so all of them end together. */
+static void end_other_stages(struct batch *batch, const struct flow *flow)
+{
+    for (size_t i = 0; i < flow->count; i++) {
+        struct job *stage = flow->stages[i].job;
+        if (stage && awaits_list(stage))
+            job_cut_short(stage, batch->outbox);
+        else if (stage && !stage->trouble && stage->cause == WIRE__ENDED__CAUSE__COMPLETE)
+            batch_stop(batch, stage, WIRE__ENDED__CAUSE__STOPPED);
+    }
+}
+
 void submitter_advance(struct batch *batch, struct job *job)
 {
-    if (job->sealed || job->submitter || job->attached || job->trouble || flow_is_derived(job) ||
-        job->cause != WIRE__ENDED__CAUSE__COMPLETE)
-        return;
-    if (!job->cut_short_ms)
-        job->cut_short_ms = batch->outbox->now_ms + SUBMITTER_GRACE_MS;
-    if (outbox_is_due(batch->outbox, job->cut_short_ms))
-        job_cut_short(job, batch->outbox);
+    if (!job->submitter && awaits_list(job)) {
+        if (!job->cut_short_ms)
+            job->cut_short_ms = batch->outbox->now_ms + SUBMITTER_GRACE_MS;
+        if (outbox_is_due(batch->outbox, job->cut_short_ms))
+            job_cut_short(job, batch->outbox);
+    }
+    if (job->flow && job_is_cut_short(job))
+        end_other_stages(batch, job->flow);
 }

@@ -7,7 +7,7 @@
 
 enum { SUBMITTER_GRACE_MS = 10000 };
 
-/* The client, which had the job before, is linked. job may be NULL. */
+/* The client, which had the job before, is linked. This holds for all of its stages. */
 void submitter_arrive(struct batch *batch, struct job *job, uint64_t client);
 /* Gives a live job to another client, and unseals its list. Returns why it refuses, or NULL. */
 const char *submitter_take_over(struct batch *batch, struct job *job, uint64_t client);
