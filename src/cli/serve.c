@@ -7,10 +7,13 @@
 #include "cli/station.h"
 #include "node/desk.h"
 #include "node/lobby.h"
+#include "node/reserve.h"
 #include "node/switchboard.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: muster serve [OPTION]...\n"
@@ -136,6 +139,21 @@ static bool open_desk(struct server *server, struct error *error)
     return server->desk;
 }
 
+/* The ledger is made before the pool's authority. An empty one would have every stored file swept
+ * away, and every job's number given out again. */
+static bool check_ledger(struct server *server, struct error *error)
+{
+    const char *ledger = path_of(server, "ledger.db");
+    struct stat status;
+    const bool found = stat(ledger, &status) == 0;
+    if ((found && status.st_size > 0) || access(path_of(server, "gate"), F_OK) != 0)
+        return true;
+    return fail(error,
+                "this pool's ledger, %s, is %s; put it back from a copy, or move %s aside to begin "
+                "a new pool",
+                ledger, found ? "empty" : "missing", server->paths.items[0]);
+}
+
 static bool start(struct server *server, struct error *error)
 {
     if (server->advertise && !server->listen)
@@ -146,14 +164,18 @@ static bool start(struct server *server, struct error *error)
     if (!directory)
         return false;
     words_adopt(&server->paths, directory);
-    if (!daemon_start(&server->station.daemon, directory, "a coordinator", server->detach, error))
+    if (!check_ledger(server, error) ||
+        !daemon_start(&server->station.daemon, directory, "a coordinator", server->detach, error))
         return false;
+    const char *reserve = path_of(server, "reserve");
+    reserve_make_room(reserve);
     /* Before the guardian, which holds the lock until the tasks are gone. */
     server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
     const struct node_parts parts = {
         .id = COORDINATOR_NODE,
         .ledger = server->ledger,
         .lasting = true,
+        .reserve = reserve,
         .vows = path_of(server, "vows.db"),
         .hatch = path_of(server, HOME_HATCH),
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};

@@ -51,7 +51,7 @@ static void list_failures(struct session *session, const Wire__JobView *job)
     proto_free(page);
 }
 
-static void name_dissenters(struct session *session, uint64_t job)
+static void name_faulty_nodes(struct session *session, uint64_t job)
 {
     Wire__Request request = session_request(WIRE__REQUEST__KIND__MISHAPS, job);
     struct error error;
@@ -62,6 +62,10 @@ static void name_dissenters(struct session *session, uint64_t job)
             command_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
                         text_plural(mishap->count), mishap->stage[0] ? " of stage " : "",
                         mishap->stage);
+        else if (mishap->kind == WIRE__MISHAP__KIND__REPEAT)
+            command_say("%" PRIu64 " task%s%s%s ran again, since %s seemed unable to run the job",
+                        mishap->count, text_plural(mishap->count),
+                        mishap->stage[0] ? " of stage " : "", mishap->stage, mishap->cause);
     }
     proto_free(page);
 }
@@ -88,7 +92,7 @@ int command_wait(size_t count, char *const *argv)
     if (end && end->jobs[0]->failed && end->jobs[0]->cause != WIRE__ENDED__CAUSE__CANCELLED)
         list_failures(&session, end->jobs[0]);
     if (end)
-        name_dissenters(&session, job);
+        name_faulty_nodes(&session, job);
     session_close(&session);
     const int status = end ? conclude(end->jobs[0]) : command_fail(&error);
     proto_free(end);

@@ -14,6 +14,11 @@ static void add_names(struct buffer *text, char *const *names, size_t count)
 
 void dissent_describe(const Wire__Result *result, uint64_t seq, struct buffer *text)
 {
+    if (result->n_broken_hosts) {
+        buffer_format(text, "muster: task %" PRIu64 " ran again, since ", seq);
+        add_names(text, result->broken_hosts, result->n_broken_hosts);
+        buffer_add_text(text, " seemed unable to run the job\n");
+    }
     if (!result->n_dissenters)
         return;
     buffer_format(text, "muster: task %" PRIu64 ": ", seq);

@@ -1,8 +1,8 @@
-/* What a user is told of the nodes that lost a vote. */
+/* What a user is told of the nodes whose answer to a task was set aside. */
 #pragma once
 
 #include "base/buffer.h"
 #include "wire/task.pb-c.h"
 
-/* Appends a line, if any node dissented. */
+/* Appends a line, if any node dissented or was taken for broken. */
 void dissent_describe(const Wire__Result *result, uint64_t seq, struct buffer *text);

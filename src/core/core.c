@@ -43,6 +43,8 @@ static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
         tie_changed(&core->work, up);
     else if (!up)
         member_unlink(&core->batch, node, for_good);
+    if (node == COORDINATOR_NODE && up)
+        senate_linked(&core->senate);
 }
 
 struct core *core_new(uint64_t node, effect_handler *handler, void *context)
@@ -109,6 +111,7 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_RECOVERED:
         timeline_recover(&core->outbox.timeline, event->recovery);
         batch_recover(&core->batch, event->recovery);
+        senate_recover(&core->senate, event->recovery);
         break;
     case EVENT_CAPACITY:
         overlay_describe(&core->overlay, event->capacity);
@@ -145,6 +148,13 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_COMPARED:
         faction_compared(&core->batch, event->job, event->same, event->trouble);
+        break;
+    case EVENT_UNFETCHED:
+        unstored_receive(&core->batch, event->message->from, event->message->result,
+                         event->own_fault, event->trouble);
+        break;
+    case EVENT_DISK:
+        batch_set_disk_trouble(&core->batch, event->trouble);
         break;
     case EVENT_LOADED:
         batch_loaded(&core->batch, event->loaded);

@@ -35,6 +35,8 @@ enum event_kind {
     EVENT_COMPARED,  /* job, same; or trouble, if the command could not say */
     EVENT_SURVEY,    /* asks for every node's statistics: answered by EFFECT_SURVEYED */
     EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
+    EVENT_UNFETCHED, /* message, a result whose files did not come; trouble, and own_fault */
+    EVENT_DISK,      /* trouble, if the ledger is short of room; else it has room again */
 };
 
 struct event {
@@ -61,7 +63,8 @@ struct event {
     bool killed;
     bool same;
     bool for_good;
-    bool more; /* another event follows at once, so the core may put off its decisions */
+    bool own_fault; /* of this node's disk, and not of the sender */
+    bool more;      /* another event follows at once, so the core may put off its decisions */
 };
 
 enum effect_kind {

@@ -149,8 +149,9 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
             "UPDATE start SET writes = writes + ? WHERE number = (SELECT max(number) FROM start)",
             SQL_WITH(SQL_INT(count)));
     sql_run(&ledger->sql, "COMMIT", NULL);
-    if (transaction.removed) /* only a checkpoint shrinks the files */
-        sql_script(&ledger->sql, "PRAGMA wal_checkpoint(TRUNCATE)");
+    /* Only a checkpoint shrinks the files. The commit stands if that fails. */
+    if (transaction.removed && !ledger->sql.failed)
+        sqlite3_wal_checkpoint_v2(ledger->sql.handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     buffer_free(&transaction.scratch);
     deque_free(&transaction.blobs, NULL);
     return sql_check(&ledger->sql, error);

@@ -46,6 +46,8 @@ void mishap_record(struct sql *sql, uint64_t job, const Wire__Result *result)
     static const char deadlock[] = "no agreement";
     for (size_t i = 0; i < result->n_dissenters; i++)
         add(sql, job, result->task, WIRE__MISHAP__KIND__DISSENT, result->dissenters[i], true);
+    for (size_t i = 0; i < result->n_broken_hosts; i++)
+        add(sql, job, result->task, WIRE__MISHAP__KIND__REPEAT, result->broken_hosts[i], true);
     if (!result_failed(result))
         return;
     char *cause = cause_of(result);
@@ -64,7 +66,7 @@ void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task)
             " WHERE job = ?1 AND kind = cause.kind AND name = cause.name AND task = ?2)",
             id);
     sql_run(sql,
-            "DELETE FROM mishap WHERE job = ?1 AND kind IN (0, 1, 2) AND task = ?2"
+            "DELETE FROM mishap WHERE job = ?1 AND kind IN (0, 1, 2, 3) AND task = ?2"
             " AND name IN (SELECT name FROM cause WHERE job = ?1)",
             id);
 }
@@ -73,7 +75,7 @@ void mishap_forget_failed(struct sql *sql, uint64_t job)
 {
     const struct sql_value *id = SQL_WITH(SQL_INT(job));
     sql_run(sql,
-            "DELETE FROM mishap WHERE job = ?1 AND (kind != 1 OR"
+            "DELETE FROM mishap WHERE job = ?1 AND (kind NOT IN (1, 3) OR"
             " (SELECT state FROM task WHERE job = ?1 AND id = mishap.task) = 2)",
             id);
     sql_run(sql, "DELETE FROM cause WHERE job = ?", id);
@@ -90,7 +92,8 @@ static uint64_t last_stage_of(const Wire__JobView *job)
 
 uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job)
 {
-    return sql_number(sql, "SELECT sum(count) FROM cause WHERE job BETWEEN ? AND ? AND kind",
+    return sql_number(sql,
+                      "SELECT sum(count) FROM cause WHERE job BETWEEN ? AND ? AND kind IN (1, 2)",
                       SQL_WITH(SQL_INT(job->id), SQL_INT(last_stage_of(job))));
 }
 

@@ -18,6 +18,8 @@ static bool expect(struct sql *sql, int code, int wanted)
         return !sql->failed;
     sql->failed = true;
     const int cause = sqlite3_system_errno(sql->handle);
+    sql->out_of_room =
+        code == SQLITE_FULL || (code == SQLITE_IOERR && (cause == ENOSPC || cause == EDQUOT));
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return fail(&sql->error, "%s is damaged, or is no ledger: %s", sql->name,
                     sqlite3_errstr(code));
@@ -193,6 +195,14 @@ char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size)
     size = size ? size : &unwanted;
     const char *bytes = sql_column_bytes(query, index, size);
     return alloc_bytes(bytes, *size);
+}
+
+void sql_recover(struct sql *sql)
+{
+    for (sqlite3_stmt *query = NULL; (query = sqlite3_next_stmt(sql->handle, query));)
+        sqlite3_reset(query);
+    sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
+    sql->failed = sql->out_of_room = false;
 }
 
 bool sql_check(const struct sql *sql, struct error *error)

@@ -12,6 +12,7 @@ struct sql {
     char *name; /* for messages */
     struct map statements;
     bool failed;
+    bool out_of_room; /* that failure was a full disk or quota */
     struct error error;
 };
 
@@ -60,5 +61,7 @@ uint64_t sql_column(sqlite3_stmt *query, int index);
 const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size);
 /* The caller frees it. A NUL follows the bytes. size may be NULL. */
 NEVER_NULL char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size);
+/* Ends any transaction, and forgets the failure. */
+void sql_recover(struct sql *sql);
 bool sql_check(const struct sql *sql, struct error *error);
 void sql_close(struct sql *sql);

@@ -175,6 +175,11 @@ static void on_committed(void *context, uint64_t writes)
         node->parts.hooks.committed(node->parts.hooks.context);
 }
 
+static void on_disk(void *context, const char *trouble)
+{
+    node_step(context, &(struct event){EVENT_DISK, .trouble = trouble});
+}
+
 static void on_failed(void *context, const char *why)
 {
     const struct node_hooks *hooks = &((struct node *)context)->parts.hooks;
@@ -192,8 +197,9 @@ struct node *node_new(const struct node_parts *parts)
     if (parts->ledger && parts->store)
         node->referee = referee_new(node);
     if (parts->ledger)
-        node->scribe = scribe_new(parts->ledger,
-                                  &(struct scribe_hooks){node, on_loaded, on_committed, on_failed});
+        node->scribe =
+            scribe_new(parts->ledger, parts->reserve,
+                       &(struct scribe_hooks){node, on_loaded, on_committed, on_disk, on_failed});
     const struct node_hooks *hooks = &parts->hooks;
     node->runner = runner_new(
         &(struct runner_parts){.loop = parts->loop,

@@ -34,6 +34,7 @@ struct node_parts {
     struct store *store;   /* NULL on a node that will have no links */
     const char *pocket;    /* where a worker keeps its results, or NULL */
     const char *vows;      /* a lasting node's file for them, or NULL */
+    const char *reserve;   /* a pool's coordinator's file of node/reserve.h, or NULL */
     const char *hatch;     /* its directory for that socket, or NULL */
     struct guardian *guardian;
     const char *name;

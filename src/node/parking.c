@@ -30,13 +30,19 @@ static void parked_free(void *pointer)
     free(parked);
 }
 
-static void deliver(struct parked *parked)
+/* error is NULL if its blobs have come. */
+static void deliver(struct parked *parked, const struct error *error)
 {
     struct lot *lot = parked->lot;
     struct node *node = lot->parking->node;
     deque_remove(&lot->parked, parked);
     lot->bytes -= parked->size;
-    node_step(node, &(struct event){EVENT_MESSAGE, .message = parked->message});
+    if (error)
+        node_step(node, &(struct event){EVENT_UNFETCHED, .message = parked->message,
+                                        .trouble = error->text,
+                                        .own_fault = courier_cause(parked->fetch) == FETCH_DISK});
+    else
+        node_step(node, &(struct event){EVENT_MESSAGE, .message = parked->message});
     node_pin_until_durable(node, parked->fetch);
     parked->fetch = NULL;
     parked_free(parked);
@@ -47,38 +53,20 @@ static bool is_result(const Wire__Message *message)
     return message->body_case == WIRE__MESSAGE__BODY_RESULT;
 }
 
-/* A result whose files cannot be had is no result (promise 3), so its task runs again. */
-static void void_result(Wire__Result *result, const char *why)
-{
-    Wire__Result *broken = proto_new(&wire__result__descriptor);
-    broken->kind = WIRE__RESULT__KIND__BROKEN;
-    broken->job = result->job;
-    broken->task = result->task;
-    broken->lease = result->lease;
-    broken->kept = result->kept;
-    broken->trouble = alloc_format("cannot fetch a task's output: %s", why);
-    const Wire__Result old = *result;
-    *result = *broken;
-    *broken = old;
-    proto_free(broken);
-}
-
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
     (void)fetch;
     struct parked *parked = context;
     const struct lot *lot = parked->lot;
     if (is_result(parked->message)) {
-        if (error)
-            void_result(parked->message->result, error->text);
-        deliver(parked);
+        deliver(parked, error);
     } else if (error) {
         lot->parking->refuse(lot->parking->context, parked->message->from, error->text);
     } else {
         /* Offers keep their order. Results need not, so a large one holds up no other. */
         parked->ready = true;
         while (lot->parked.count && ((struct parked *)deque_at(&lot->parked, 0))->ready)
-            deliver(deque_at(&lot->parked, 0));
+            deliver(deque_at(&lot->parked, 0), NULL);
     }
 }
 

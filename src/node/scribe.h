@@ -10,14 +10,18 @@ struct scribe_hooks {
     void *context;
     void (*loaded)(void *context, const Wire__Loaded *tasks);
     void (*committed)(void *context, uint64_t writes);
+    /* The disk is full; or with NULL, it has room again. Only with a reserve. */
+    void (*disk)(void *context, const char *trouble);
     /* Nothing is written after this. */
     void (*failed)(void *context, const char *why);
 };
 
 struct scribe;
 
-/* The ledger is the scribe's alone until scribe_finish(). */
-struct scribe *scribe_new(struct ledger *ledger, const struct scribe_hooks *hooks);
+/* The ledger is the scribe's alone until scribe_finish(). With a reserve (node/reserve.h), a
+ * commit that finds the disk full waits for room. Without, it fails. */
+struct scribe *scribe_new(struct ledger *ledger, const char *reserve,
+                          const struct scribe_hooks *hooks);
 bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error);
 void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied);
 /* Commits what is left and ends the thread. */

@@ -192,7 +192,7 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         mark->exit_status);
     /* The last deliveries of a run may follow its end: one for each vote that was still open. */
     const uint64_t late = !sim->one_run ? 0 : quorum_duplicates(&user->spec) ? record->started : 1;
-    audit_demand(sim, mark->cause || record->counts[LEDGER_WAITING] <= late,
+    audit_demand(sim, mark->cause || mark->trouble[0] || record->counts[LEDGER_WAITING] <= late,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
     const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,

@@ -60,13 +60,6 @@ void port_route(struct computer *computer, const struct effect *effect)
         computer->routed_ms = effect->kind == EFFECT_ROUTE_UP ? sim->now_ms : NEVER;
 }
 
-static void void_result(const struct sim *sim, Wire__Result *result)
-{
-    run_behind(sim, result)->chore->may_repeat = true;
-    result->kind = WIRE__RESULT__KIND__BROKEN;
-    result->trouble = alloc_string("cannot fetch a task's output");
-}
-
 static void unpark(void *subject)
 {
     struct computer *worker = subject;
@@ -77,9 +70,17 @@ static void unpark(void *subject)
     Wire__Message *message =
         deque_at(&worker->parked, dice_between(&sim->dice, 0, worker->parked.count - 1));
     deque_remove(&worker->parked, message);
-    if (computer_disk_is_full(sim->hub) || computer_disk_is_full(worker))
-        void_result(sim, message->result);
-    computer_step(sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+    struct event event = {EVENT_MESSAGE, .message = message};
+    const bool has_blob = message->result->out->blob;
+    if (has_blob && computer_disk_is_full(sim->hub)) {
+        event = (struct event){EVENT_UNFETCHED, .message = message, .own_fault = true,
+                               .trouble = "no space is left on the disk"};
+    } else if (has_blob && computer_disk_is_full(worker)) {
+        event = (struct event){EVENT_UNFETCHED, .message = message,
+                               .trouble = "the worker has lost the file"};
+        run_behind(sim, message->result)->chore->may_repeat = true;
+    }
+    computer_step(sim->hub, &event);
     proto_free(message);
 }
 

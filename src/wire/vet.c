@@ -42,6 +42,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_LOAN] = COORDINATOR,
     [WIRE__MESSAGE__BODY_RECALL] = COORDINATOR,
     [WIRE__MESSAGE__BODY_SETTLED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_RESEND] = COORDINATOR,
 };
 
 static bool vet_job(const Wire__Job *spec, struct error *error)
@@ -148,7 +149,7 @@ static bool vet_result(const Wire__Result *result, struct error *error)
 
 static bool vet_own_result(const Wire__Result *result, struct error *error)
 {
-    if (result->n_copies || result->n_voters || result->n_dissenters)
+    if (result->n_copies || result->n_voters || result->n_dissenters || result->n_broken_hosts)
         return fail(error, "a worker's result speaks for other nodes");
     return vet_result(result, error);
 }

@@ -65,9 +65,10 @@ json_t *glance_detail(struct lens *lens, uint64_t job, struct error *error)
         return NULL;
     json_t *failures = json_array(), *disputes = json_array();
     for (size_t i = 0; i < page->n_mishaps; i++)
-        json_array_append_new(page->mishaps[i]->kind == WIRE__MISHAP__KIND__FAILURE ? failures
-                                                                                    : disputes,
-                              mishap_json(page->mishaps[i]));
+        if (page->mishaps[i]->kind != WIRE__MISHAP__KIND__REPEAT)
+            json_array_append_new(page->mishaps[i]->kind == WIRE__MISHAP__KIND__FAILURE ? failures
+                                                                                        : disputes,
+                                  mishap_json(page->mishaps[i]));
     proto_free(page);
     return json_pack("{so so so}", "job", count_json(job), "failures", failures, "disputes",
                      disputes);

@@ -117,7 +117,8 @@ void ballot_close(struct batch *batch, struct job *job, struct ballot *ballot)
     for (size_t i = 0; i < ballot->votes.count; i++) {
         const Wire__Result *result = ((const struct vote *)deque_at(&ballot->votes, i))->result;
         outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
-        loan_settle(batch, result->node, result);
+        if (!loan_result_is_on_probation(job, result->node, result))
+            loan_settle(batch, result->node, result);
     }
     job->copies_wanted -= ballot->wanted;
     deque_remove(&job->ballots, ballot);

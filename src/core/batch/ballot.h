@@ -9,6 +9,7 @@
 enum {
     BALLOT_MAX_WAITING = 256, /* of a job, with no copy on loan; then no fresh task starts */
     BALLOT_SPARE_COPIES = 2,  /* --speculate */
+    BALLOT_RETURN_MS = 60000, /* for which an undecided vote waits for a worker that has left */
 };
 
 struct vote {

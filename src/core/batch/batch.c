@@ -4,7 +4,10 @@
 
 #include "core/batch/crew.h"
 #include "core/batch/flow.h"
+#include "core/batch/probation.h"
 #include "core/batch/submitter.h"
+
+#include <stdlib.h>
 
 struct job *batch_job(const struct batch *batch, uint64_t id)
 {
@@ -57,7 +60,7 @@ void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause)
 static void take_leave(struct batch *batch, uint64_t node)
 {
     struct member *member = member_find(batch, node);
-    if (member)
+    if (member && !member->rivals.on_circuit)
         member_lose(batch, member, false);
 }
 
@@ -120,6 +123,20 @@ void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
     }
 }
 
+void batch_set_disk_trouble(struct batch *batch, const char *trouble)
+{
+    if (trouble && !batch->disk_trouble)
+        outbox_warn(batch->outbox, "taking no new work until there is room: %s", trouble);
+    else if (!trouble && batch->disk_trouble)
+        outbox_note(batch->outbox, "there is room on the disk again");
+    free(batch->disk_trouble);
+    batch->disk_trouble =
+        trouble ? alloc_format("the coordinator's disk is full (%s); `muster remove JOB` frees "
+                               "what a job has stored",
+                               trouble)
+                : NULL;
+}
+
 static void record_running(struct batch *batch, struct job *job)
 {
     const uint64_t count = loan_count_running(job);
@@ -164,10 +181,13 @@ void batch_advance(struct batch *batch)
     member_advance(batch);
     for (size_t i = 0; i < batch->jobs.count; i++) {
         submitter_advance(batch, deque_at(&batch->jobs, i));
+        unstored_advance(batch, deque_at(&batch->jobs, i));
         tally_advance(batch, deque_at(&batch->jobs, i));
         cohort_advance(batch, deque_at(&batch->jobs, i));
     }
     flow_advance(batch);
+    for (size_t i = 0; i < batch->jobs.count; i++)
+        probation_advance(batch, deque_at(&batch->jobs, i));
     lend_all(batch);
     for (size_t i = 0; i < batch->jobs.count;) {
         struct job *job = deque_at(&batch->jobs, i);
@@ -189,4 +209,5 @@ void batch_free(struct batch *batch)
     map_free(&batch->members_by_node, NULL);
     map_free(&batch->flows, flow_free);
     map_free(&batch->reviving, NULL);
+    free(batch->disk_trouble);
 }

@@ -19,6 +19,7 @@ struct batch {
     uint64_t spent_bytes; /* of blobs that stages have handed on and used */
     uint64_t last_job;
     uint64_t last_lease;
+    char *disk_trouble; /* why the ledger has no room for new work, or NULL */
     size_t awaited; /* members that may hold loans from before a restart, and have not reported */
     size_t absent;  /* members that are away, or whose report is not yet judged */
     size_t reporting;
@@ -29,6 +30,8 @@ struct batch {
 void batch_recover(struct batch *batch, const Wire__Recovery *recovery);
 void batch_receive(struct batch *batch, const Wire__Message *message);
 void batch_loaded(struct batch *batch, const Wire__Loaded *loaded);
+/* trouble is NULL once there is room again. */
+void batch_set_disk_trouble(struct batch *batch, const char *trouble);
 /* Does whatever has become possible. */
 void batch_advance(struct batch *batch);
 void batch_free(struct batch *batch);

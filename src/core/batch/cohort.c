@@ -1,24 +1,12 @@
 #include "core/batch/cohort.h"
 
+#include "core/batch/held_result.h"
 #include "core/batch/loan.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-struct answer {
-    Wire__Task *task;
-    Wire__Result *result;
-};
-
-static void answer_free(void *pointer)
-{
-    struct answer *answer = pointer;
-    proto_free(answer->task);
-    proto_free(answer->result);
-    free(answer);
-}
 
 uint64_t cohort_lease(struct batch *batch, struct job *job, const Wire__Task *task)
 {
@@ -39,34 +27,16 @@ bool cohort_adopt(struct job *job, const Wire__Claim *claim)
     return job->cohort.state == COHORT_RUNNING && job->cohort.base + claim->task == claim->lease;
 }
 
-void cohort_hold(struct batch *batch, struct job *job, Wire__Task *task, const Wire__Result *result)
-{
-    struct answer *answer = alloc_zeroed(1, sizeof *answer);
-    *answer = (struct answer){task, proto_copy(result)};
-    deque_push_back(&job->cohort.answers, answer);
-    outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
-}
-
-bool cohort_holds(const struct job *job, const Wire__Result *result)
-{
-    for (size_t i = 0; job && i < job->cohort.answers.count; i++) {
-        const struct answer *answer = deque_at(&job->cohort.answers, i);
-        if (answer->result->lease == result->lease)
-            return true;
-    }
-    return false;
-}
-
 void cohort_excuse(struct job *job)
 {
     if (job->cohort.state == COHORT_FAILING)
         job->cohort.state = COHORT_EXCUSED;
 }
 
-static struct answer *find_culprit(const struct cohort *cohort)
+static struct held_result *find_culprit(const struct cohort *cohort)
 {
     for (size_t i = 0; i < cohort->answers.count; i++) {
-        struct answer *answer = deque_at(&cohort->answers, i);
+        struct held_result *answer = deque_at(&cohort->answers, i);
         if (result_failed(answer->result))
             return answer;
     }
@@ -87,22 +57,15 @@ static uint64_t count_failures(const struct job *job)
     for (size_t i = 0; i < job->window.count; i++)
         failures += ((const Wire__Task *)deque_at(&job->window, i))->failures;
     for (size_t i = 0; i < job->cohort.answers.count; i++)
-        failures += ((const struct answer *)deque_at(&job->cohort.answers, i))->task->failures;
+        failures += ((const struct held_result *)deque_at(&job->cohort.answers, i))->task->failures;
     return failures;
-}
-
-static Wire__Task *take_task(struct answer *answer)
-{
-    Wire__Task *task = answer->task;
-    answer->task = NULL;
-    return task;
 }
 
 static void accept_all(struct batch *batch, struct job *job)
 {
     for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct answer *answer = deque_at(&job->cohort.answers, i);
-        verdict_accept(batch, job, take_task(answer), answer->result);
+        struct held_result *answer = deque_at(&job->cohort.answers, i);
+        verdict_accept(batch, job, held_result_take_task(answer), answer->result);
     }
 }
 
@@ -110,14 +73,14 @@ static void accept_all(struct batch *batch, struct job *job)
 static void fail_all(struct batch *batch, struct job *job, const char *why)
 {
     for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct answer *answer = deque_at(&job->cohort.answers, i);
+        struct held_result *answer = deque_at(&job->cohort.answers, i);
         Wire__Result result = *answer->result;
         if (!result_failed(&result)) {
             result.exit_code = RESULT_NOT_RUN;
             result.trouble = proto_borrow(why);
             result.n_files = 0;
         }
-        verdict_accept(batch, job, take_task(answer), &result);
+        verdict_accept(batch, job, held_result_take_task(answer), &result);
     }
     for (Wire__Task *task; (task = job_take(job));)
         verdict_refuse(batch, job, task, task->trouble[0] ? task->trouble : why);
@@ -134,15 +97,15 @@ static void restart_all(struct batch *batch, struct job *job)
         verdict_record(batch, job, task, &unfinished);
     }
     for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct answer *answer = deque_at(&job->cohort.answers, i);
-        verdict_supersede(batch, job, take_task(answer), answer->result);
+        struct held_result *answer = deque_at(&job->cohort.answers, i);
+        verdict_supersede(batch, job, held_result_take_task(answer), answer->result);
     }
 }
 
 static void conclude(struct batch *batch, struct job *job)
 {
     const struct cohort *cohort = &job->cohort;
-    struct answer *culprit = find_culprit(cohort);
+    struct held_result *culprit = find_culprit(cohort);
     const bool blamed = culprit && cohort->state != COHORT_EXCUSED;
     if (blamed)
         culprit->task->failures++;
@@ -214,14 +177,10 @@ void cohort_advance(struct batch *batch, struct job *job)
 void cohort_abandon(struct batch *batch, struct job *job)
 {
     job->cohort.state = COHORT_WAITING;
-    for (struct answer *answer; (answer = deque_pop_front(&job->cohort.answers));) {
-        outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = answer->result});
-        loan_settle(batch, answer->result->node, answer->result);
-        answer_free(answer);
-    }
+    held_result_release_all(batch, &job->cohort.answers);
 }
 
 void cohort_free(struct cohort *cohort)
 {
-    deque_free(&cohort->answers, answer_free);
+    deque_free(&cohort->answers, held_result_free);
 }

@@ -24,7 +24,7 @@ struct cohort {
         COHORT_EXCUSED, /* the same after a machine's fault, which spends no try (promise 4) */
     } state;
     uint64_t base;
-    struct deque answers;
+    struct deque answers; /* held results */
 };
 
 /* Its loans are being killed. */
@@ -37,10 +37,6 @@ static inline bool cohort_is_stopping(const struct cohort *cohort)
 uint64_t cohort_lease(struct batch *batch, struct job *job, const Wire__Task *task);
 /* Whether a claim for a waiting task can be of the present start, which it then is. */
 bool cohort_adopt(struct job *job, const Wire__Claim *claim);
-/* Takes the task. */
-void cohort_hold(struct batch *batch, struct job *job, Wire__Task *task,
-                 const Wire__Result *result);
-bool cohort_holds(const struct job *job, const Wire__Result *result);
 /* A machine has let a task down. The failure of another may be no more than a sign of that. */
 void cohort_excuse(struct job *job);
 void cohort_advance(struct batch *batch, struct job *job);

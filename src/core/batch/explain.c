@@ -48,6 +48,16 @@ static void explain_steering(const struct batch *batch, const struct job *job,
     if (batch_awaits_reports(batch, job))
         say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
             batch->awaited, text_plural(batch->awaited));
+    if (batch->disk_trouble)
+        words_add(reasons, batch->disk_trouble);
+    if (job->unstored.loans.count)
+        say(reasons,
+            "the coordinator's disk has no room for %zu result%s, which the workers keep: %s",
+            job->unstored.loans.count, text_plural(job->unstored.loans.count),
+            job->unstored.trouble);
+    for (size_t i = 0; i < job->on_probation.count; i++)
+        say(reasons, "%s has only failed so far, and is being compared with the other workers",
+            ((const struct share *)deque_at(&job->on_probation, i))->member->hello->name);
     if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
         say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
 }
@@ -122,7 +132,8 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
             others += member->borrowed - (share ? share->borrowed : 0);
         }
     }
-    if (!job_may_start(job) || !job_has_waiting(job))
+    if (!job_may_start(job) || !job_has_waiting(job) || batch->disk_trouble ||
+        job->unstored.loans.count >= UNSTORED_MAX)
         return;
     if (slots == 0)
         say(reasons, "no worker with a slot is in the pool");

@@ -37,6 +37,10 @@ void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submi
 {
     const bool attached = from == COORDINATOR_NODE;
     struct job *job = find_by_token(batch, submit->spec->token);
+    if (!job && batch->disk_trouble) {
+        answer(batch, from, 0, NULL, batch->disk_trouble);
+        return;
+    }
     if (!job && batch->jobs.count + submit->n_later_stages >= BATCH_MAX_JOBS) {
         char *refusal =
             alloc_format("the pool has %d unfinished jobs, which is its limit", BATCH_MAX_JOBS);
@@ -80,6 +84,10 @@ static void amend(struct batch *batch, uint64_t from, const Wire__Offer *offer)
 
 void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
 {
+    if (batch->disk_trouble && from && (offer->n_tasks || offer->amendment)) {
+        answer(batch, from, offer->job, NULL, batch->disk_trouble);
+        return;
+    }
     if (offer->amendment) {
         amend(batch, from, offer);
         return;

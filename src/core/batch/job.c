@@ -187,7 +187,7 @@ bool job_is_over(const struct job *job)
     const bool exhausted = (job_is_all_lent(job) && job->ballots.count == 0) ||
                            (job_is_cut_short(job) && (job->spec->needs_total || job->flow));
     /* An answer that came after its end could be taken for that of a retry. */
-    return job->loans.count == 0 && !job->loading &&
+    return job->loans.count == 0 && !job->on_probation.count && !job->loading &&
            (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
 }
 
@@ -204,6 +204,8 @@ void job_free(void *pointer)
     deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);
     deque_free(&job->mailing, NULL);
+    deque_free(&job->on_probation, NULL);
+    unstored_free(&job->unstored);
     map_free(&job->shares, share_free);
     free(job->trouble);
     free(job);

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "core/batch/cohort.h"
 #include "core/batch/halt.h"
+#include "core/batch/unstored.h"
 #include "core/outbox.h"
 #include "core/pace.h"
 
@@ -51,9 +52,11 @@ struct job {
     struct buffer crew; /* ids: see crew.h */
     uint64_t crew_version;
 
-    struct map loans;     /* by lease */
-    struct map shares;    /* by node */
-    struct deque mailing; /* the shares with unsent tasks */
+    struct map loans;          /* by lease */
+    struct map shares;         /* by node */
+    struct deque mailing;      /* the shares with unsent tasks */
+    struct deque on_probation; /* the shares with held failures */
+    struct unstored unstored;
     uint64_t running;
     uint64_t recorded_running;
 

@@ -60,13 +60,14 @@ bool lend_has_resources(const struct batch *batch, const struct member *member,
 static bool is_lending(const struct batch *batch, const struct job *job)
 {
     return job_may_start(job) && !job->stands_back && !batch_awaits_reports(batch, job) &&
+           !batch->disk_trouble && job->unstored.loans.count < UNSTORED_MAX &&
            (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(job)));
 }
 
 static bool is_speculating(const struct batch *batch, const struct job *job)
 {
-    return job->spec->speculate && job_may_start(job) && !job->stands_back &&
-           job_is_all_lent(job) && !batch_awaits_reports(batch, job);
+    return job->spec->speculate && !batch->disk_trouble && job_may_start(job) &&
+           !job->stands_back && job_is_all_lent(job) && !batch_awaits_reports(batch, job);
 }
 
 /* A recall resets the pace, so that what came back is not lent ahead again at once. */
@@ -99,7 +100,7 @@ static bool has_room(const struct member *member, const struct job *job, const s
 {
     const size_t fits = lend_fit(member, job->spec);
     size_t extra = 0;
-    const bool trusted = ahead && share && share->proven && !share->quarantine;
+    const bool trusted = ahead && share && share->successes && !share->quarantine;
     if (trusted && fits && is_for_thieves(job))
         extra = PACE_MAX_AHEAD;
     else if (trusted && pace_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
@@ -246,7 +247,8 @@ static bool someone_is_idle(const struct batch *batch, const struct job *job)
     for (const struct member *member;
          (member = member_next_vacant(batch, &index, batch->members.count));) {
         const struct share *share = map_get(&job->shares, member->node);
-        const bool trusted = !share || (!share->quarantine && (share->proven || !share->doubts));
+        const bool trusted = !share || (!share->quarantine &&
+                                        (share->successes || !(share->doubts + share->held.count)));
         if (member_takes_work(member) && trusted && has_room(member, job, share, false))
             return true;
     }

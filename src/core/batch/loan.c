@@ -1,5 +1,6 @@
 #include "core/batch/ballot.h"
 
+#include "core/batch/held_result.h"
 #include "core/overlay/overlay.h"
 #include "core/steal/theft.h"
 #include "wire/proto.h"
@@ -30,6 +31,23 @@ struct loan *loan_open(struct job *job, struct share *share, Wire__Task *task,
     return loan;
 }
 
+static void free_slot(struct batch *batch, struct job *job, const struct loan *loan)
+{
+    loan->share->borrowed--;
+    recount(job, loan->share);
+    member_vacate(batch, loan->share->member);
+    loan->share->member->borrowed--;
+    loan->share->member->suspects -= loan->suspect;
+}
+
+void loan_set_aside(struct batch *batch, struct job *job, struct loan *loan)
+{
+    free_slot(batch, job, loan);
+    loan->unstored = true;
+    loan->share->member->unstored++;
+    deque_push_back(&job->unstored.loans, loan);
+}
+
 /* Returns what it was; its task is now the caller's. */
 static struct loan close_loan(struct batch *batch, struct job *job, struct loan *loan)
 {
@@ -37,11 +55,13 @@ static struct loan close_loan(struct batch *batch, struct job *job, struct loan 
     map_take(&job->loans, loan->task->lease);
     if (loan->ballot)
         deque_remove(&loan->ballot->loans, loan);
-    loan->share->borrowed--;
-    recount(job, loan->share);
-    member_vacate(batch, loan->share->member);
-    loan->share->member->borrowed--;
-    loan->share->member->suspects -= loan->suspect;
+    if (loan->unstored) {
+        loan->share->member->unstored--;
+        deque_remove(&job->unstored.loans, loan);
+        job->unstored.ask_ms = job->unstored.pause_ms = 0; /* there may be room for the next */
+    } else {
+        free_slot(batch, job, loan);
+    }
     free(loan);
     return closed;
 }
@@ -138,24 +158,50 @@ static struct loan *held_by(const struct job *job, uint64_t lease, uint64_t node
     return loan && loan->share->member->node == node ? loan : NULL;
 }
 
+/* Until its report is judged there is no telling, and it will send its results again. */
+static struct member *find_ready(const struct batch *batch, uint64_t node)
+{
+    struct member *member = member_find(batch, node);
+    return member && member->state == MEMBER_READY ? member : NULL;
+}
+
+/* Only the holder of the lease can repay it, and only once (promise 2). */
+struct loan *loan_repaid_by(struct batch *batch, struct job *job, uint64_t from,
+                            const Wire__Result *result)
+{
+    struct member *member = find_ready(batch, from);
+    if (member && job && result->hops)
+        loan_follow(batch, job, member, result->lease, result->hops);
+    struct loan *loan = member ? held_by(job, result->lease, from) : NULL;
+    return loan && loan->task->id == result->task && loan->task->hops == result->hops ? loan : NULL;
+}
+
+bool loan_result_is_on_probation(const struct job *job, uint64_t node, const Wire__Result *result)
+{
+    const struct share *share = job->on_probation.count ? map_get(&job->shares, node) : NULL;
+    return share && held_result_is_listed(&share->held, result->lease);
+}
+
+static bool is_unjudged(const struct job *job, uint64_t node, const Wire__Result *result)
+{
+    return ballot_holds(job, result) ||
+           held_result_is_listed(&job->cohort.answers, result->lease) ||
+           loan_result_is_on_probation(job, node, result);
+}
+
 void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result)
 {
-    /* Until its report is judged there is no telling, and it will send the result again. */
-    struct member *member = member_find(batch, from);
-    if (!member || member->state != MEMBER_READY)
-        return;
-    /* Only the holder of the lease can repay it, and only once (promise 2). */
     struct job *job = batch_job(batch, result->job);
-    if (job && result->hops)
-        loan_follow(batch, job, member, result->lease, result->hops);
-    struct loan *loan = held_by(job, result->lease, from);
-    if (loan && loan->task->id == result->task && loan->task->hops == result->hops) {
+    struct loan *loan = loan_repaid_by(batch, job, from, result);
+    if (loan) {
         const struct loan closed = close_loan(batch, job, loan);
         verdict_judge(batch, job, &closed, result);
-    } else {
+    } else if (find_ready(batch, from)) {
         outbox_discard(batch->outbox, result);
+    } else {
+        return;
     }
-    if (!ballot_holds(job, result) && !cohort_holds(job, result))
+    if (!job || !is_unjudged(job, from, result))
         loan_settle(batch, from, result);
 }
 
@@ -175,7 +221,7 @@ void loan_chunk(struct batch *batch, uint64_t from, const Wire__Chunk *chunk)
 struct held {
     struct job *job;
     struct loan *loan;
-    uint64_t age; /* in leases; one from an earlier start is older than any from this */
+    uint64_t age; /* in leases, or 0 if it has ended; those of earlier starts are the oldest */
 };
 
 static int compare_ages(const void *left, const void *right)
@@ -188,21 +234,24 @@ static int compare_ages(const void *left, const void *right)
 void loan_take_back(struct batch *batch, struct member *member, const struct map *upheld,
                     bool crashed)
 {
-    struct held *held = alloc_zeroed(member->borrowed, sizeof *held);
+    const size_t most = member->borrowed + member->unstored;
+    struct held *held = alloc_zeroed(most, sizeof *held);
     size_t count = 0;
-    for (size_t i = 0; member->borrowed && i < batch->jobs.count; i++) {
+    for (size_t i = 0; most && i < batch->jobs.count; i++) {
         struct job *job = deque_at(&batch->jobs, i);
         size_t cursor = 0;
         for (struct loan *loan; (loan = map_next(&job->loans, &cursor));)
             if (loan->share->member == member && !(upheld && map_get(upheld, loan->task->lease)))
-                held[count++] = (struct held){job, loan, batch->last_lease - loan->task->lease};
+                held[count++] = (struct held){
+                    job, loan, loan->unstored ? 0 : batch->last_lease - loan->task->lease + 1};
     }
     /* Loans start in order, so the oldest are those that were running. */
     qsort(held, count, sizeof *held, compare_ages);
     while (count-- > 0) {
         struct job *job = held[count].job;
         const struct loan closed = close_loan(batch, job, held[count].loan);
-        verdict_lost(batch, job, &closed, crashed && count < member->hello->slots);
+        verdict_lost(batch, job, &closed,
+                     crashed && !closed.unstored && count < member->hello->slots);
     }
     free(held);
 }

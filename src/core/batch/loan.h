@@ -11,6 +11,7 @@ struct loan {
     bool suspect;
     bool cancelled; /* it is being killed, and no result of it counts */
     bool hearsay;   /* it is known only from a worker that has ceded it */
+    bool unstored;  /* its result waits at the worker, so it holds no slot */
 };
 
 /* Takes the task, which has its lease. */
@@ -26,6 +27,12 @@ Wire__Task *loan_take_hearsay(struct batch *batch, struct job *job, uint64_t id,
 void loan_cancel(struct batch *batch, struct job *job, struct loan *loan);
 /* Lets the worker forget the result, once the writes so far are durable. */
 void loan_settle(struct batch *batch, uint64_t node, const Wire__Result *result);
+/* The loan that the result would repay, or NULL. job may be NULL. */
+struct loan *loan_repaid_by(struct batch *batch, struct job *job, uint64_t from,
+                            const Wire__Result *result);
+/* Frees its slot, and lists it as unstored. */
+void loan_set_aside(struct batch *batch, struct job *job, struct loan *loan);
+bool loan_result_is_on_probation(const struct job *job, uint64_t node, const Wire__Result *result);
 void loan_repay(struct batch *batch, uint64_t from, const Wire__Result *result);
 void loan_chunk(struct batch *batch, uint64_t from, const Wire__Chunk *chunk);
 /* Ends the member's loans but for those whose leases are in upheld, which may be NULL. */
@@ -47,6 +54,11 @@ void verdict_lost(struct batch *batch, struct job *job, const struct loan *close
 /* For a task that ran, whose failure may be that of its host. */
 void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
                        Wire__Result *result);
+/* The two ends of that: the task runs again elsewhere at no cost, or the result is its own. */
+void verdict_repeat(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                    Wire__Result *result);
+void verdict_believe(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                     Wire__Result *result);
 /* For a result that is believed: the task is done, has failed, or gets another try. */
 void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result);
 /* The result is final. */

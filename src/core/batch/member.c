@@ -1,6 +1,7 @@
 #include "core/batch/loan.h"
 
 #include "base/text.h"
+#include "core/batch/probation.h"
 #include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
@@ -17,6 +18,7 @@ static struct member *add(struct batch *batch, uint64_t node)
 {
     struct member *member = alloc_zeroed(1, sizeof *member);
     member->node = node;
+    member->lost_ms = batch->outbox->now_ms;
     member->index = batch->members.count;
     deque_push_back(&batch->members, member);
     buffer_add_byte(&batch->vacancies, 0);
@@ -44,6 +46,8 @@ void member_set_state(struct batch *batch, struct member *member, enum member_st
     batch->absent += (size_t)is_absent(state) - (size_t)is_absent(member->state);
     batch->reporting +=
         (size_t)(state == MEMBER_REPORTING) - (size_t)(member->state == MEMBER_REPORTING);
+    if (state == MEMBER_LOST && member->state != MEMBER_LOST)
+        member->lost_ms = batch->outbox->now_ms;
     member->state = state;
     member_vacate(batch, member);
     member->away_ticks = 0;
@@ -79,35 +83,66 @@ void member_restore(struct batch *batch, const Wire__Member *record)
     }
 }
 
-void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
+static void take_hello(struct batch *batch, struct member *member, const Wire__Hello *hello)
 {
-    struct member *member = member_find(batch, node);
-    if (hello->update && (!member || member->state == MEMBER_LOST))
-        return;
-    if (!member)
-        member = add(batch, node);
     const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
     describe(member, hello);
     member_vacate(batch, member);
     if (!hello->update) {
-        if (member->state == MEMBER_LOST && node != COORDINATOR_NODE)
+        if (member->state == MEMBER_LOST && member->node != COORDINATOR_NODE)
             outbox_note(batch->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
                         hello->slots, text_plural(hello->slots));
-        /* A result that was turned down may count this time, so the old answer must not reach it.
-         */
-        outbox_withdraw(batch->outbox, node);
+        /* A result that was turned down may count this time, so that answer must not arrive. */
+        outbox_withdraw(batch->outbox, member->node);
         member_set_state(batch, member, MEMBER_REPORTING);
         proto_free(member->report);
         member->report = proto_copy(hello);
         member->restarted = member->restarted || restarted;
     }
     member_record(batch, member, false);
+    if (restarted)
+        rivals_clear(&member->rivals);
+}
+
+static void refuse_copy(struct batch *batch, const struct member *member)
+{
+    char *why =
+        alloc_format("another worker is running as %s, so one's home is a copy of the "
+                     "other's; in the copy, delete the folder `hosts`, and join with a token",
+                     member->hello->name);
+    outbox_warn(batch->outbox, "refused a worker: %s", why);
+    Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+    goodbye.refusal = why;
+    outbox_send(batch->outbox, member->node, MESSAGE(GOODBYE, goodbye, &goodbye));
+    free(why);
+}
+
+void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello)
+{
+    struct member *member = member_find(batch, node);
+    const bool present = member && member->state != MEMBER_LOST;
+    if (present && member->hello->incarnation != hello->incarnation) {
+        if (hello->update)
+            rivals_update(&member->rivals, hello);
+        else if (!rivals_hear(&member->rivals, hello))
+            refuse_copy(batch, member);
+        return;
+    }
+    if (present && !hello->update)
+        rivals_hear_incumbent(&member->rivals);
+    if (present || !hello->update)
+        take_hello(batch, member ? member : add(batch, node), hello);
 }
 
 void member_forget(struct batch *batch, struct member *member)
 {
-    for (size_t i = 0; i < batch->jobs.count; i++)
-        share_free(map_take(&((struct job *)deque_at(&batch->jobs, i))->shares, member->node));
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        struct job *job = deque_at(&batch->jobs, i);
+        struct share *share = map_take(&job->shares, member->node);
+        if (share)
+            probation_end(batch, job, share);
+        share_free(share);
+    }
     outbox_write(batch->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node), true);
     overlay_forget(batch->outbox->overlay, member->node);
     map_take(&batch->members_by_node, member->node);
@@ -128,6 +163,7 @@ void member_lose(struct batch *batch, struct member *member, bool crashed)
                    "%s %s, taking back %zu task%s", member->hello->name,
                    crashed ? "is lost" : "has left", member->borrowed,
                    text_plural(member->borrowed));
+    rivals_clear(&member->rivals);
     member_set_state(batch, member, MEMBER_LOST);
     loan_take_back(batch, member, NULL, crashed);
     member_record(batch, member, false);
@@ -140,6 +176,7 @@ void member_unlink(struct batch *batch, uint64_t node, bool for_good)
         overlay_forget(batch->outbox->overlay, node);
     if (!member || member->state == MEMBER_LOST)
         return;
+    rivals_unlink(&member->rivals);
     if (for_good)
         member_lose(batch, member, true);
     else if (member->state != MEMBER_AWAY)
@@ -155,9 +192,12 @@ void member_advance(struct batch *batch)
         batch->next_tick_ms = batch->outbox->now_ms + MEMBER_TICK_MS;
     for (size_t i = 0; (tick || batch->reporting) && i < batch->members.count; i++) {
         struct member *member = deque_at(&batch->members, i);
+        member->away_ticks += member->state == MEMBER_AWAY && tick;
+        if (member->rivals.waiting && member->away_ticks >= RIVALS_WAIT_TICKS)
+            take_hello(batch, member, member->rivals.waiting);
         if (member->state == MEMBER_REPORTING)
             report_judge(batch, member);
-        else if (member->state == MEMBER_AWAY && tick && ++member->away_ticks >= MEMBER_GRACE_TICKS)
+        else if (member->away_ticks >= MEMBER_GRACE_TICKS)
             member_lose(batch, member, true);
     }
     if (batch->absent)
@@ -201,5 +241,6 @@ void member_free(void *pointer)
     proto_free(member->hello);
     proto_free(member->report);
     free(member->quarantine);
+    rivals_clear(&member->rivals);
     free(member);
 }

@@ -1,6 +1,7 @@
 /* A worker, as the coordinator sees it. */
 #pragma once
 
+#include "core/batch/rivals.h"
 #include "core/outbox.h"
 
 /* The grace is counted in ticks, so a coordinator that was frozen blames nobody for it. */
@@ -20,11 +21,14 @@ struct member {
     Wire__Hello *report; /* while it is reporting */
     enum member_state state;
     uint32_t away_ticks;
+    uint64_t lost_ms; /* since when, as far as this start knows */
+    struct rivals rivals;
     bool awaited;
     bool restarted; /* since its last report was judged */
     bool draining;
     size_t borrowed;  /* tasks, of all jobs */
     size_t suspects;  /* of those, the ones that may bring a machine down */
+    size_t unstored;  /* loans besides those, whose results wait there */
     char *quarantine; /* why a job last shut it out, until it succeeds; or NULL */
     uint64_t quarantine_end_ms;
 };

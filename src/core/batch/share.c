@@ -1,6 +1,7 @@
 #include "core/batch/share.h"
 
 #include "core/batch/flow.h"
+#include "core/batch/held_result.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,8 +71,9 @@ void share_release(struct share *share)
 
 bool share_is_doubted(const struct share *share)
 {
-    return !share->quarantine &&
-           share->doubts >= (share->proven ? SHARE_MAX_PROVEN_DOUBTS : SHARE_MAX_DOUBTS);
+    return share->held.count >= SHARE_MAX_HELD ||
+           (!share->quarantine &&
+            share->doubts >= (share->successes ? SHARE_MAX_PROVEN_DOUBTS : SHARE_MAX_DOUBTS));
 }
 
 bool share_has_failed(const Wire__Task *task, const struct member *member)
@@ -111,6 +113,7 @@ void share_free(void *pointer)
     if (!share)
         return;
     deque_free(&share->unsent, NULL);
+    deque_free(&share->held, held_result_free);
     free(share->quarantine);
     free(share);
 }

@@ -1,5 +1,5 @@
 /* One worker's part in one job: what it holds, and how far its failures are believed.
- * A failure is provisional until its host has succeeded at the job or another host repeats it. */
+ * A task that a broken host has failed runs again on another, and is a doubt until then. */
 #pragma once
 
 #include "core/batch/batch.h"
@@ -7,6 +7,7 @@
 enum {
     SHARE_MAX_DOUBTS = 3,         /* an unproven worker with this many gets no fresh task */
     SHARE_MAX_PROVEN_DOUBTS = 32, /* nor does a proven one, which may have lost the program since */
+    SHARE_MAX_HELD = 8,           /* nor one with this many failures on probation */
     SHARE_FIRST_QUARANTINE_MS = 15000,
     SHARE_MAX_QUARANTINE_MS = 600000,
 };
@@ -19,7 +20,10 @@ struct share {
     uint64_t crew_version; /* that it was told */
     bool has_spec;
     bool recalling;
-    bool proven;
+    uint64_t successes; /* with any, the worker is proven */
+    uint64_t failures;  /* of tasks that it could start */
+    struct deque held;  /* see probation.h */
+    uint64_t held_until_ms;
     bool broken;      /* the worker itself says that it cannot run the job */
     uint32_t doubts;  /* failures that await a second opinion */
     uint32_t strikes; /* tasks in a row that failed here and succeeded elsewhere */
@@ -34,7 +38,7 @@ struct share *share_of(struct job *job, struct member *member);
 void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
                       const char *why);
 void share_release(struct share *share);
-/* Too many of its failures await a second opinion. */
+/* Too many of its failures await a verdict or a second opinion. */
 bool share_is_doubted(const struct share *share);
 bool share_has_failed(const Wire__Task *task, const struct member *member);
 /* Whether a worker other than this one, in good standing, could take the task (or any, if NULL). */

@@ -22,18 +22,36 @@ static const struct vote *vote_at(const struct ballot *ballot, size_t index)
     return deque_at(&ballot->votes, index);
 }
 
+static bool is_elector(const struct job *job, const struct member *member,
+                       const struct ballot *except)
+{
+    const struct share *share = map_get(&job->shares, member->node);
+    return !member->draining && !(share && share->quarantine) && lend_fit(member, job->spec) &&
+           !(except && ballot_involves(except, member->node));
+}
+
 size_t tally_count_electors(const struct batch *batch, const struct job *job,
                             const struct ballot *except)
 {
     size_t count = 0;
     for (size_t i = 0; i < batch->members.count; i++) {
         const struct member *member = deque_at(&batch->members, i);
-        const struct share *share = map_get(&job->shares, member->node);
-        const bool barred = share && share->quarantine;
-        count += member->state != MEMBER_LOST && !member->draining && !barred &&
-                 lend_fit(member, job->spec) && !(except && ballot_involves(except, member->node));
+        count += member->state != MEMBER_LOST && is_elector(job, member, except);
     }
     return count;
+}
+
+/* A worker that is restarting should not cost a task its vote. A run's hosts never come back. */
+static bool elector_may_return(const struct batch *batch, const struct job *job,
+                               const struct ballot *ballot)
+{
+    for (size_t i = 0; !job->attached && i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        if (member->state == MEMBER_LOST && is_elector(job, member, ballot) &&
+            !outbox_is_due(batch->outbox, member->lost_ms + BALLOT_RETURN_MS))
+            return true;
+    }
+    return false;
 }
 
 /* Whether the vote would be delivered with that one. A missing program says more of the node than
@@ -66,7 +84,7 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
 static void credit(struct share *share, const Wire__Result *result)
 {
     share->dissent -= share->dissent > 0;
-    share->proven = share->proven || !result_failed(result);
+    share->successes += !result_failed(result);
     if (share->quarantine)
         share_release(share);
 }
@@ -182,7 +200,8 @@ static size_t count_votes(struct batch *batch, struct job *job, struct ballot *b
     }
     const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->roll_closed;
     if (ballot->loans.count || asked < quorum ||
-        (left && (more_may_come || tally_count_electors(batch, job, ballot))))
+        (left && (more_may_come || tally_count_electors(batch, job, ballot) ||
+                  elector_may_return(batch, job, ballot))))
         return MIN(left, quorum - MIN(quorum, lead + ballot->loans.count));
     if (find_leader(job, ballot, true, &leader) >= quorum)
         declare(batch, job, ballot, leader);

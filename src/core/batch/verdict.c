@@ -1,6 +1,9 @@
 #include "core/batch/ballot.h"
 
+#include "base/words.h"
 #include "core/batch/flow.h"
+#include "core/batch/held_result.h"
+#include "core/batch/probation.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
@@ -9,10 +12,7 @@
 #include <stdlib.h>
 
 enum {
-    /* Hosts that must agree on a failure. More are asked when the program seems to be missing,
-     * or when some host is known to work. */
-    OPINIONS = 2,
-    OPINIONS_IN_DOUBT = 8,
+    MAX_OPINIONS = 8, /* hosts that are asked to run a task whose program seems to be missing */
     MAX_STRIKES = 2,
 };
 
@@ -133,24 +133,23 @@ static void resolve_doubts(struct batch *batch, struct job *job, Wire__Task *tas
     task->n_failed_on = 0;
 }
 
-static bool is_provisional(const struct batch *batch, const struct job *job,
-                           const struct share *share, const Wire__Task *task,
-                           const Wire__Result *result)
+/* Whether the host has shown itself broken, and another may do better. */
+static bool is_host_to_blame(const struct batch *batch, const struct job *job,
+                             const struct share *share, const Wire__Task *task,
+                             const Wire__Result *result)
 {
-    const bool missing = result_lacks_program(result);
-    if (job->spec->together)
+    const bool known = share->quarantine && !share->broken;
+    if (!result_lacks_program(result))
+        return known && share_has_alternative(batch, job, task, share->member);
+    if (share->successes && !share->quarantine && task->n_failed_on)
         return false;
-    if (share->proven && !share->quarantine && (!missing || task->n_failed_on))
-        return false;
-    /* It is known to lack the program, so the task waits for a worker that has it. */
-    if (share->quarantine && missing && !share->broken)
-        return true;
-    const size_t wanted = missing || job->halt.succeeded ? OPINIONS_IN_DOUBT : OPINIONS;
-    return task->n_failed_on + 1 < wanted && share_has_alternative(batch, job, task, share->member);
+    /* Where it is known to lack the program, the task waits for a worker that has it. */
+    return known || (task->n_failed_on + 1 < MAX_OPINIONS &&
+                     share_has_alternative(batch, job, task, share->member));
 }
 
-static void doubt(struct batch *batch, const struct job *job, struct share *share, Wire__Task *task,
-                  const Wire__Result *result)
+void verdict_repeat(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                    Wire__Result *result)
 {
     if (!share_has_failed(task, share->member)) {
         task->failed_on =
@@ -158,10 +157,11 @@ static void doubt(struct batch *batch, const struct job *job, struct share *shar
         task->failed_on[task->n_failed_on++] = share->member->node;
         share->doubts++;
     }
-    if (result_lacks_program(result) && !share->proven)
+    if (result_lacks_program(result) && !share->successes)
         share->strikes = MAX_STRIKES - 1;
     if (share->quarantine)
         share_quarantine(batch, job, share, share->quarantine);
+    verdict_supersede(batch, job, task, result);
 }
 
 void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result)
@@ -174,21 +174,38 @@ void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wi
         verdict_accept(batch, job, task, result);
 }
 
+void verdict_believe(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
+                     Wire__Result *result)
+{
+    const bool failed = result_failed(result);
+    struct words hosts = {0};
+    for (size_t i = 0; i < task->n_failed_on; i++) {
+        const struct member *member = member_find(batch, task->failed_on[i]);
+        words_add(&hosts, member ? member->hello->name : "a former worker");
+    }
+    Wire__Result told = *result;
+    told.broken_hosts = hosts.items;
+    told.n_broken_hosts = hosts.count;
+
+    pace_learn(&job->pace, result->runtime_us);
+    resolve_doubts(batch, job, task, share, !failed);
+    share->successes += !failed;
+    if (!failed || share->quarantine)
+        share_release(share);
+    verdict_conclude(batch, job, task, &told);
+    words_free(&hosts);
+}
+
 void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
                        Wire__Result *result)
 {
-    const bool failed = result_failed(result);
-    if (failed && is_provisional(batch, job, share, task, result)) {
-        doubt(batch, job, share, task, result);
-        verdict_supersede(batch, job, task, result);
-        return;
-    }
-    pace_learn(&job->pace, result->runtime_us);
-    resolve_doubts(batch, job, task, share, !failed);
-    share->proven = share->proven || !failed;
-    if (!failed || share->quarantine)
-        share_release(share);
-    verdict_conclude(batch, job, task, result);
+    const bool doubtful = result_failed(result) && !job->spec->together;
+    const bool started = !result_lacks_program(result);
+    share->failures += doubtful && started;
+    if (doubtful && is_host_to_blame(batch, job, share, task, result))
+        verdict_repeat(batch, job, share, task, result);
+    else if (!doubtful || !started || !probation_hold(batch, job, share, task, result))
+        verdict_believe(batch, job, share, task, result);
 }
 
 static void judge_breakdown(struct batch *batch, struct job *job, struct share *share,
@@ -220,7 +237,7 @@ void verdict_judge(struct batch *batch, struct job *job, const struct loan *clos
     named.digest = 0;
     if (ran && job->spec->as_one) {
         share_release(share);
-        cohort_hold(batch, job, closed->task, &named);
+        held_result_add(batch, &job->cohort.answers, closed->task, &named);
         return;
     }
     if (result->kind == WIRE__RESULT__KIND__BROKEN || share->member->hello->owner_busy[0])

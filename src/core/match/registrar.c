@@ -1,7 +1,12 @@
 /* The coordinator's issue of rosters. To replace one, it seals enough of its voters to meet every
  * quorum. They report their values, their highest fencing number, and the locks that are in use.
  * The next roster begins with those values and above that number, and lets no new holder into those
- * locks for the length of a lease. */
+ * locks for the length of a lease.
+ *
+ * A restart may be a restore from an older copy, which has undone some of what the coordinator
+ * promised as a voter and issued as the registrar. So it ends the epoch. The next one takes its
+ * number and its lowest fence from the wall clock, the one thing that a restore does not turn back,
+ * and lets no new holder into any lock until the leases from before have run out. */
 #include "core/match/senate_parts.h"
 
 #include "wire/proto.h"
@@ -45,6 +50,26 @@ static void begin_phase(struct senate *senate, bool sealing)
     handover.sealing = sealing;
     senate_vow(senate, "handover", "", VOW(HANDOVER, handover, &handover));
     free(handover.values);
+}
+
+void registrar_restart(struct senate *senate)
+{
+    struct registrar *registrar = &senate->registrar;
+    if (!registrar->restart_unix_us || registrar->least_epoch)
+        return;
+    registrar->least_epoch =
+        MAX(registrar->restart_unix_us / 1000, electorate_epoch(&senate->electorate) + 1);
+    registrar->floor = MAX(registrar->floor, registrar->restart_unix_us);
+    registrar->wary_until_ms = senate->outbox->now_ms + PLEA_LEASE_MS;
+    registrar_stir(senate);
+}
+
+void registrar_catch_up(struct senate *senate)
+{
+    struct registrar *registrar = &senate->registrar;
+    registrar->least_epoch = MAX(registrar->least_epoch, electorate_epoch(&senate->electorate) + 1);
+    map_free(&registrar->answered, NULL);
+    registrar_stir(senate);
 }
 
 static bool is_linked(const void *context, uint64_t node)
@@ -132,12 +157,14 @@ static Wire__Roster *choose(const struct senate *senate)
 
 static void issue(struct senate *senate)
 {
+    if (senate->outbox->now_ms < senate->registrar.wary_until_ms)
+        docket_note_busy(&senate->registrar.busy, DOCKET_EVERY_LOCK);
     Wire__Roster *roster = choose(senate);
-    roster->epoch = electorate_epoch(&senate->electorate) + 1;
+    roster->epoch = MAX(electorate_epoch(&senate->electorate) + 1, senate->registrar.least_epoch);
     roster->floor = senate->registrar.floor;
     if (roster->n_voters) {
-        outbox_note(senate->outbox, "roster %" PRIu64 " has %zu of the members as voters",
-                    roster->epoch, roster->n_voters);
+        outbox_note(senate->outbox, "%zu of the members now vote%s on locks and values",
+                    roster->n_voters, roster->n_voters == 1 ? "s" : "");
         senate_adopt(senate, roster);
         begin_phase(senate, false);
         order_voters(senate);
@@ -190,7 +217,8 @@ static bool wants_change(struct senate *senate)
 {
     const Wire__Roster *roster = senate->electorate.roster;
     Wire__Roster *chosen = choose(senate);
-    bool differs = chosen->n_voters != roster->n_voters;
+    bool differs =
+        chosen->n_voters != roster->n_voters || roster->epoch < senate->registrar.least_epoch;
     for (size_t i = 0; !differs && i < roster->n_voters; i++)
         differs = chosen->voters[i] != roster->voters[i];
     proto_free(chosen);

@@ -16,6 +16,11 @@ void senate_init(struct senate *senate, struct outbox *outbox, const struct batc
     *senate = (struct senate){.outbox = outbox, .batch = batch, .voter.office = WIRE__OFFICE__INIT};
 }
 
+void senate_recover(struct senate *senate, const Wire__Recovery *recovery)
+{
+    senate->registrar.restart_unix_us = recovery->n_starts > 1 ? recovery->unix_us : 0;
+}
+
 void senate_describe(struct senate *senate, const Wire__Hello *capacity)
 {
     /* Spread out, so that the tickets of two nodes or of two starts never meet. */
@@ -23,6 +28,7 @@ void senate_describe(struct senate *senate, const Wire__Hello *capacity)
         senate->last_ticket = senate->outbox->node * UINT64_C(0xd1342543de82ef95) +
                               capacity->incarnation * UINT64_C(0x9e3779b97f4a7c15);
     senate->registrar.max_voters = capacity->max_voters;
+    registrar_restart(senate);
 }
 
 static void transmit(const struct senate *senate, uint64_t to, Wire__Poll *poll)
@@ -58,6 +64,12 @@ void senate_send_roster(struct senate *senate, uint64_t to)
 {
     if (senate->electorate.roster && to != senate->outbox->node)
         senate_send_when_vowed(senate, to, POLL(ROSTER, .roster = senate->electorate.roster));
+}
+
+/* A restored coordinator may know of no roster. */
+void senate_linked(struct senate *senate)
+{
+    senate_send_roster(senate, COORDINATOR_NODE);
 }
 
 void senate_vow(struct senate *senate, const char *shelf, const char *name, Wire__Vow *vow)
@@ -108,9 +120,12 @@ void senate_recall(struct senate *senate, const Wire__Vow *vow)
 
 static void take_poll(struct senate *senate, uint64_t from, const Wire__Poll *poll)
 {
+    const uint64_t former = electorate_epoch(&senate->electorate);
     if (poll->roster)
         senate_adopt(senate, poll->roster);
     const uint64_t epoch = electorate_epoch(&senate->electorate);
+    if (epoch != former && senate->outbox->node == COORDINATOR_NODE)
+        registrar_catch_up(senate);
     if (poll->kind == WIRE__POLL__KIND__WRITE_OFF || poll->epoch == epoch) {
         voter_receive(senate, from, poll);
         suit_hear(senate, from, poll);

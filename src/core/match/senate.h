@@ -34,6 +34,10 @@ struct voter {
 
 struct registrar {
     uint32_t max_voters;
+    /* After a restart, which may be a restore: see registrar.c. */
+    uint64_t restart_unix_us; /* else 0 */
+    uint64_t least_epoch;
+    uint64_t wary_until_ms;
     bool sealing;
     struct copies copies;   /* that the epoch began with; while sealing, also those found since */
     struct map answered;    /* the voters that are sealed, or else installed */
@@ -61,11 +65,15 @@ struct senate {
 };
 
 void senate_init(struct senate *senate, struct outbox *outbox, const struct batch *batch);
+/* At the coordinator, before its vows are recalled. */
+void senate_recover(struct senate *senate, const Wire__Recovery *recovery);
 void senate_describe(struct senate *senate, const Wire__Hello *capacity);
 void senate_recall(struct senate *senate, const Wire__Vow *vow);
 void senate_vowed(struct senate *senate, uint64_t count);
 /* It sees every message. False if that is for another part of the core. */
 bool senate_receive(struct senate *senate, const Wire__Message *message);
 void senate_client_gone(struct senate *senate, uint64_t client);
+/* A worker has reached the coordinator. */
+void senate_linked(struct senate *senate);
 void senate_advance(struct senate *senate);
 void senate_free(struct senate *senate);

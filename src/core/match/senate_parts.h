@@ -59,6 +59,10 @@ void docket_free(void *pointer);
 
 /* registrar.c */
 void registrar_recall(struct senate *senate, const Wire__Handover *handover);
+/* Once its vows are recalled. */
+void registrar_restart(struct senate *senate);
+/* A member has brought a roster that the coordinator issued, and a restore made it forget. */
+void registrar_catch_up(struct senate *senate);
 /* The members may have changed. */
 void registrar_stir(struct senate *senate);
 void registrar_receive(struct senate *senate, uint64_t from, const Wire__Poll *poll);

@@ -11,7 +11,7 @@ bool voter_serves(const struct senate *senate)
 {
     const Wire__Office *office = &senate->voter.office;
     return office->epoch && office->epoch == electorate_epoch(&senate->electorate) &&
-           !office->sealed;
+           !office->sealed && office->epoch >= senate->registrar.least_epoch;
 }
 
 void voter_vow_office(struct senate *senate)

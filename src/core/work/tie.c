@@ -125,6 +125,13 @@ void tie_welcome(struct work *work, const Wire__Welcome *welcome)
         outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, kept));
 }
 
+void tie_resend(struct work *work, uint64_t lease)
+{
+    Wire__Result *kept = map_get(&work->kept, lease);
+    if (kept && work->welcomed)
+        outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, kept));
+}
+
 void tie_restore(struct work *work, const Wire__Result *result)
 {
     tie_settle(work, result->lease);

@@ -200,6 +200,9 @@ bool work_receive(struct work *work, const Wire__Message *message)
         for (size_t i = 0; i < message->settled->n_leases; i++)
             tie_settle(work, message->settled->leases[i]);
         return true;
+    case WIRE__MESSAGE__BODY_RESEND:
+        tie_resend(work, message->resend->lease);
+        return true;
     case WIRE__MESSAGE__BODY_GOODBYE:
         outbox_emit(work->outbox,
                     &(struct effect){EFFECT_LEAVE, .text = message->goodbye->refusal});

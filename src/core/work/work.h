@@ -103,6 +103,7 @@ void tie_gather(struct work *work, bool more);
 void tie_send_result(struct work *work, Wire__Result *result);
 void tie_restore(struct work *work, const Wire__Result *result);
 void tie_settle(struct work *work, uint64_t lease);
+void tie_resend(struct work *work, uint64_t lease);
 
 /* attempt.c: the life of one slot. */
 bool attempt_fits(const struct work *work, const Wire__Job *spec);

@@ -1,0 +1,31 @@
+/* Tells a worker that has restarted from a second process with a copy of its home.
+ *
+ * Either way a new incarnation says Hello under the member's certificate, and its link displaces
+ * the old one. So that Hello waits a few ticks. A dead predecessor stays silent, and the newcomer
+ * takes its place. A live one dials again, and the newcomer is refused. Meanwhile the member's
+ * loans stand, so a copy costs no task. */
+#pragma once
+
+#include "base/buffer.h"
+#include "wire/message.h"
+
+#include <stdbool.h>
+
+enum { RIVALS_WAIT_TICKS = 3, RIVALS_MAX = 256 };
+
+/* Of one member. Zeroed, it is ready. */
+struct rivals {
+    struct buffer known;
+    bool on_circuit;      /* the process that spoke last is a rival */
+    Wire__Hello *waiting; /* its report, unless it was refused */
+};
+
+/* Takes a Hello of another incarnation than the member's. False if that must be refused. */
+bool rivals_hear(struct rivals *rivals, const Wire__Hello *hello);
+/* The same, for one that only says what has changed. */
+void rivals_update(struct rivals *rivals, const Wire__Hello *hello);
+/* The member's own incarnation has said Hello again. */
+void rivals_hear_incumbent(struct rivals *rivals);
+/* The circuit has ended. */
+void rivals_unlink(struct rivals *rivals);
+void rivals_clear(struct rivals *rivals);
