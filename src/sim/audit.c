@@ -35,6 +35,11 @@ uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
     return !holds ? 0 : earlier_ms ? earlier_ms : sim->now_ms;
 }
 
+bool audit_links_are_quick(const struct sim *sim)
+{
+    return sim->jitter_ms * (sim->has_relays ? sim->nodes.count : 1) <= MAX_BRISK_JITTER_MS;
+}
+
 static uint64_t hub_awake_ms(const struct sim *sim)
 {
     return MAX(sim->now_ms, sim->hub->thaw_ms) - sim->hub->frozen_total_ms;
@@ -49,12 +54,17 @@ static void update_view(struct computer *computer, const struct inspect_member *
         sim->audit.losses++;
         /* One that has ever stopped may have said goodbye. */
         audit_demand(sim,
-                     computer->life || sim->one_run ||
+                     computer->life || computer->cloned_until_ms || sim->one_run ||
                          hub_awake_ms(sim) - view->last_heard_ms >= MIN_GRACE_MS,
                      "patience: the hub gives %s up without waiting for it", computer->name);
     }
-    if (!present)
+    const bool succeeded = member && view->incarnation != member->hello->incarnation;
+    audit_demand(sim, !succeeded || !view->present || sim->audit.faults > sim->audit.clones,
+                 "identity: a copy takes the place of %s", computer->name);
+    if (!present || succeeded)
         view->upset_step = sim->steps;
+    if (member)
+        view->incarnation = member->hello->incarnation;
     if (!view->present || (member && member->linked))
         view->last_heard_ms = hub_awake_ms(sim);
     view->present = present;
@@ -99,8 +109,8 @@ static void forget_hub(struct sim *sim)
     /* Tasks that were lent before they were durable are new when they are offered again. */
     for (size_t i = 0; i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
-        for (uint64_t k = user->record.last_task; k < user->chore_count; k++)
-            user->chores[k].may_repeat = user->chores[k].first_lent_step > 0;
+        for (struct chore *chore = user->chores; chore < user->chores + user->chore_count; chore++)
+            chore->may_repeat |= !chore->stored && chore->first_lent_step;
     }
 }
 
@@ -129,7 +139,7 @@ static bool is_any_slot_wanted(const struct sim *sim)
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
         if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance ||
-            user->spec.together)
+            user->spec.together || user->spec.stage)
             return false; /* its tasks hold their slots while they wait */
         wanted = wanted || wants_any_slot(user);
     }
@@ -138,9 +148,7 @@ static bool is_any_slot_wanted(const struct sim *sim)
 
 void audit_watch(struct sim *sim)
 {
-    const uint64_t hops = sim->has_relays ? sim->nodes.count : 1;
-    if (sim->audit.faults || sim->audit.steered || sim->vast ||
-        sim->jitter_ms * hops > MAX_BRISK_JITTER_MS)
+    if (sim->audit.faults || sim->audit.steered || sim->vast || !audit_links_are_quick(sim))
         return;
     const bool wanted = is_any_slot_wanted(sim);
     for (size_t i = 0; i < sim->nodes.count; i++) {
@@ -151,7 +159,7 @@ void audit_watch(struct sim *sim)
         audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
                      "balance: %s has an idle slot while tasks wait", node->name);
         view->wasting = wanted && node->core && (!sim->has_relays || cable_in_touch_ms(node)) &&
-                        !node->lacks_program && node->running.count < node->slots;
+                        !node->failure_status && node->running.count < node->slots;
     }
 }
 
@@ -161,7 +169,8 @@ static bool can_be_placed(const struct sim *sim, const struct user *user)
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
         const bool lies = i > 0 && i <= user->liars && user->spec.agree > 1;
-        const uint64_t fit = node->core && !node->lacks_program && !lies ? user_fit(user, node) : 0;
+        const uint64_t fit =
+            node->core && !node->failure_status && !lies ? user_fit(user, node) : 0;
         able += user->spec.together ? fit : MIN(fit, 1);
     }
     return able >= (user->spec.together ? user->chore_count : quorum_of(&user->spec));
@@ -178,8 +187,10 @@ static void demand_reason(struct sim *sim, const struct user *user)
                     strstr(reasons.items[i], "quarantined");
     }
     words_free(&reasons);
-    audit_demand(sim, !can_be_placed(sim, user), "promise 5: job %" PRIu64 " never ends",
-                 user->job);
+    bool placeable = true;
+    for (const struct user *stage = user; stage; stage = stage->next)
+        placeable = placeable && can_be_placed(sim, stage);
+    audit_demand(sim, !placeable, "promise 5: job %" PRIu64 " never ends", user->job);
     audit_demand(sim, explained, "promise 5: job %" PRIu64 " waits, and does not say why",
                  user->job);
 }
@@ -198,10 +209,15 @@ void audit_rest(struct sim *sim)
     bool all_ended = true;
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
+        if (user->orphaned)
+            continue;
         audit_demand(sim, user->done_offering, "promise 5: the job of %s is never taken",
                      user->computer.name);
         if (!user->record.ended)
-            demand_reason(sim, user);
+            demand_reason(sim, user->head);
+        else
+            audit_demand(sim, !user->record.exhausted || !user->record.counts[LEDGER_WAITING],
+                         "promise 3: job %" PRIu64 " is complete while tasks wait", user->job);
         all_ended = all_ended && user->record.ended;
     }
     for (size_t i = 0; i < sim->nodes.count; i++) {

@@ -19,6 +19,7 @@ struct audit {
     struct error error;
     uint64_t faults;
     uint64_t murders; /* those of the faults that a task caused */
+    uint64_t clones;  /* and those that were a copy of a worker */
     uint64_t losses;  /* times that a worker stopped, or was given up */
     bool steered;
     struct map users; /* by job */
@@ -29,6 +30,7 @@ struct audit {
 struct audit_view {
     bool present;
     bool usable;
+    uint64_t incarnation;
     uint64_t draining_ms;    /* since when, or 0 */
     bool wasting;            /* it has an idle slot that a task could have */
     uint64_t last_thrift_ms; /* when it last had none, or started a task */
@@ -38,15 +40,18 @@ struct audit_view {
 
 /* What the ledger should hold of a job. */
 struct audit_job {
-    uint64_t last_task;
+    uint64_t job;
+    uint64_t tasks;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
     uint64_t wrong;     /* accepted answers */
     bool ended;
+    bool exhausted; /* it ended because every task had a result */
     bool removed;
     bool ever_stopped;
     bool ever_killed;
     bool ever_failed;
+    bool ever_complete; /* every task has succeeded, and it has ended */
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
     uint64_t doomed_ms; /* since when nothing of it may run, or 0 */
 };
@@ -55,6 +60,8 @@ void audit_fail(struct sim *sim, const char *format, ...) PRINTF_LIKE(2);
 #define audit_demand(sim, condition, ...) ((condition) ? (void)0 : audit_fail(sim, __VA_ARGS__))
 /* Keeps track of when a condition began to hold; 0 while it does not. */
 uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms);
+/* Whether news crosses the pool in much less than a second. */
+bool audit_links_are_quick(const struct sim *sim);
 void audit_free(struct audit *audit);
 
 /* audit.c: nodes, and the pool as a whole. */
@@ -80,4 +87,5 @@ void audit_end(const struct user *user);
 void audit_message(struct sim *sim, const Wire__Message *message);
 void audit_write(struct sim *sim, const Wire__Write *write);
 void audit_commit(struct sim *sim, const Wire__Write *write);
+void audit_loaded(struct sim *sim, const Wire__Loaded *loaded);
 void audit_ledger(struct sim *sim);

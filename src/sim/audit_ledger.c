@@ -46,7 +46,7 @@ static void note_loan(const struct sim *sim, const Wire__Loan *loan)
 
 void audit_message(struct sim *sim, const Wire__Message *message)
 {
-    if (message->body_case == WIRE__MESSAGE__BODY_STORED)
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0])
         check_stored(sim, message->stored);
     else if (message->body_case == WIRE__MESSAGE__BODY_SETTLED)
         check_settled(sim, message->settled);
@@ -58,7 +58,7 @@ static bool has_sound_worker(const struct sim *sim, const struct user *user)
 {
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
-        if (node->view.usable && !node->lacks_program && user_fit(user, node))
+        if (node->view.usable && !node->failure_status && user_fit(user, node))
             return true;
     }
     return false;
@@ -76,8 +76,11 @@ static void note_mark(struct user *user, const Wire__Mark *mark)
 
 void audit_write(struct sim *sim, const Wire__Write *write)
 {
-    if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
-        map_put(&sim->audit.users, write->submit->job, user_of_spec(sim, write->submit->spec));
+    for (struct user *stage = write->body_case == WIRE__WRITE__BODY_SUBMIT
+                                  ? user_of_spec(sim, write->submit->spec)
+                                  : NULL;
+         stage; stage = stage->next)
+        map_put(&sim->audit.users, write->submit->job + stage->stage.index, stage);
     if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->vast)
         audit_member(sim, write->member);
     if (write->body_case == WIRE__WRITE__BODY_MARK)
@@ -109,16 +112,20 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
 {
     const struct user *user = run->user;
     const bool timed_out = result->exit_code == RESULT_TIMED_OUT;
-    audit_demand(
-        sim,
-        user->job == result->job && run->chore->id == result->task && run->state == RUN_EXITED &&
-            !run->broken && (timed_out || (!run->killed && run->exit_code == result->exit_code)),
-        "promise 3: " TASK " gets a result that it did not earn", result->job, result->task);
+    audit_demand(sim,
+                 run->chore->id == result->task && run->state == RUN_EXITED && !run->broken &&
+                     (timed_out || (!run->killed && run->exit_code == result->exit_code)),
+                 "promise 3: " TASK " gets a result that it did not earn", result->job,
+                 result->task);
     audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
                  "promise 8: " TASK " times out early", result->job, result->task);
     audit_demand(sim,
                  !result_failed(result) || count_failed_runs(user, run->chore) >= user->spec.tries,
                  "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+    audit_demand(sim,
+                 user == map_get(&sim->audit.users, result->job) && run->input == run->chore->input,
+                 "identity: " TASK " gets the result of another job, or of other input",
+                 result->job, result->task);
     answer_audit(run, result);
 }
 
@@ -127,6 +134,17 @@ static void set_state(struct user *user, struct chore *chore, enum ledger_task_s
     user->record.counts[chore->state]--;
     user->record.counts[state]++;
     chore->state = state;
+}
+
+static void commit_task(struct user *user, const Wire__Task *task)
+{
+    struct chore *chore = &user->chores[task->id - 1];
+    audit_demand(user->computer.sim, !chore->stored, "promise 2: " TASK " is stored twice",
+                 user->job, task->id);
+    chore->stored = true;
+    chore->input = user_input_of(task);
+    user->record.tasks++;
+    user->record.counts[LEDGER_WAITING]++;
 }
 
 static void commit_result(struct sim *sim, const Wire__Piece *piece)
@@ -165,19 +183,36 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
                      "promise 4: " TASK " is blamed for losses", piece->job, chore->id);
     set_state(user, chore, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
     chore->done_run = result_failed(result) ? NULL : run;
+    const bool hands_on = chore->done_run && user->stage.n_heirs;
+    audit_demand(sim, hands_on == (piece->handoff && piece->handoff->sequel),
+                 "stages: " TASK " hands on what it should not, or nothing", piece->job, chore->id);
+    if (hands_on && !sim->audit.failed)
+        commit_task(user->next, piece->handoff->sequel);
 }
 
 static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
 {
     struct user *user = map_get(&sim->audit.users, offer->job);
-    user->record.last_task += offer->n_tasks;
-    user->record.counts[LEDGER_WAITING] += offer->n_tasks;
+    for (size_t i = 0; i < offer->n_tasks; i++)
+        commit_task(user, offer->tasks[i]);
+}
+
+/* A job whose number was never heard of is submitted again, once the first has been cut short. */
+static void commit_submit(const struct sim *sim, const Wire__Submit *submit)
+{
+    for (struct user *stage = user_of_spec(sim, submit->spec); stage; stage = stage->next) {
+        stage->record.job = submit->job + stage->stage.index;
+        stage->record.ended = false;
+        stage->record.held_ms = stage->record.doomed_ms = 0;
+    }
 }
 
 static void commit_mark(struct sim *sim, const Wire__Mark *mark)
 {
     struct user *user = map_get(&sim->audit.users, mark->job);
     struct audit_job *record = &user->record;
+    if (mark->job != record->job)
+        return;
     record->ended = mark->ended;
     record->held_ms =
         audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
@@ -190,23 +225,29 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
             ->name,
         mark->exit_status);
-    /* The last deliveries of a run may follow its end: one for each vote that was still open. */
-    const uint64_t late = !sim->one_run ? 0 : quorum_duplicates(&user->spec) ? record->started : 1;
-    audit_demand(sim, mark->cause || mark->trouble[0] || record->counts[LEDGER_WAITING] <= late,
+    /* The last deliveries of a run may follow its end: one for each result that was still held. */
+    const bool holds = quorum_duplicates(&user->spec) || record->ever_failed;
+    const uint64_t late = !sim->one_run ? 0 : holds ? record->started : 1;
+    record->exhausted = !mark->cause && !mark->trouble[0];
+    audit_demand(sim, !record->exhausted || record->counts[LEDGER_WAITING] <= late,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
     const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
                  "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
+    record->ever_complete |= record->counts[LEDGER_DONE] == user->chore_count;
+    const bool whole =
+        user->stage.feed == WIRE__STAGE__FEED__EACH || record->tasks == user->chore_count;
+    audit_demand(sim, whole || mark->cause || mark->exit_status,
+                 "promise 3: job %" PRIu64 " is done, though it lacks part of its list", mark->job);
     audit_end(user);
 }
 
-static void commit_retry(struct user *user)
+static void revive(const struct sim *sim, const Wire__Unfinished *state, bool redoes_failed)
 {
-    if (user->record.removed)
-        return;
+    struct user *user = map_get(&sim->audit.users, state->mark->job);
     user->record.ended = false;
     user->record.held_ms = user->record.doomed_ms = 0;
-    for (uint64_t i = 0; i < user->chore_count; i++) {
+    for (uint64_t i = 0; redoes_failed && i < user->chore_count; i++) {
         if (user->chores[i].state == LEDGER_FAILED) {
             set_state(user, &user->chores[i], LEDGER_WAITING);
             user->chores[i].may_repeat = true;
@@ -214,19 +255,33 @@ static void commit_retry(struct user *user)
     }
 }
 
+void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
+{
+    if (loaded->revived)
+        revive(sim, loaded->revived, !loaded->reopen);
+    for (size_t i = 0; i < loaded->n_stages; i++)
+        revive(sim, loaded->stages[i], true);
+    const struct user *stage = map_get(&sim->audit.users, loaded->job);
+    for (const bool is_retry = !loaded->last_task && !loaded->reopen; is_retry && stage;
+         stage = stage->next)
+        audit_demand(sim, stage->record.removed || !stage->record.counts[LEDGER_FAILED],
+                     "steering: a retry of job %" PRIu64 " leaves a failed task", loaded->job);
+}
+
 void audit_commit(struct sim *sim, const Wire__Write *write)
 {
-    const struct map *users = &sim->audit.users;
-    if (write->body_case == WIRE__WRITE__BODY_OFFER)
+    if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
+        commit_submit(sim, write->submit);
+    else if (write->body_case == WIRE__WRITE__BODY_OFFER)
         commit_offer(sim, write->offer);
     else if (write->body_case == WIRE__WRITE__BODY_RESULT)
         commit_result(sim, write->result);
     else if (write->body_case == WIRE__WRITE__BODY_MARK)
         commit_mark(sim, write->mark);
-    else if (write->body_case == WIRE__WRITE__BODY_RETRY)
-        commit_retry(map_get(users, write->retry));
     else if (write->body_case == WIRE__WRITE__BODY_REMOVE)
-        ((struct user *)map_get(users, write->remove))->record.removed = true;
+        for (struct user *stage = map_get(&sim->audit.users, write->remove); stage;
+             stage = stage->next)
+            stage->record.removed = true;
 }
 
 static bool rows_agree(struct sql *sql, const struct user *user)
@@ -238,7 +293,7 @@ static bool rows_agree(struct sql *sql, const struct user *user)
                       " AND ended = ?5 AND ?8 = (SELECT count(*) FROM outcome WHERE job = ?1)"
                       " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
                       "  FROM task WHERE job = ?1)",
-                      SQL_WITH(SQL_INT(user->job), SQL_INT(record->last_task),
+                      SQL_WITH(SQL_INT(user->job), SQL_INT(record->tasks),
                                SQL_INT(record->counts[LEDGER_DONE]),
                                SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
                                SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED),
@@ -248,7 +303,7 @@ static bool rows_agree(struct sql *sql, const struct user *user)
 static bool is_all_alike(const struct user *user)
 {
     const struct chore *first = user->chores;
-    for (uint64_t i = 1; i < user->record.last_task; i++) {
+    for (uint64_t i = 1; i < user->record.tasks; i++) {
         const struct chore *chore = &user->chores[i];
         if (chore->state != first->state ||
             (chore->done_run && chore->done_run->lease - i != first->done_run->lease))
@@ -265,7 +320,7 @@ void audit_ledger(struct sim *sim)
                      "together: the results of job %" PRIu64 " are not those of one whole start",
                      user->job);
         audit_demand(sim,
-                     !user->job || user->record.removed ||
+                     !user->job || user->record.removed || user->orphaned ||
                          (is_durable(sim, user->job, user->last_stored, user->sealed) &&
                           rows_agree(&sim->clerk.ledger->sql, user)),
                      "promise 1: the ledger's rows of job %" PRIu64 " are not what was committed",

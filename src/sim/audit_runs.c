@@ -1,7 +1,9 @@
+#include "core/batch/probation.h"
 #include "core/pace.h"
 #include "sim/cable.h"
 #include "sim/run.h"
 #include "wire/quorum.h"
+#include "wire/result.h"
 
 #include <inttypes.h>
 
@@ -88,6 +90,42 @@ static const struct run *find_precedent(const struct run *run)
     return earlier;
 }
 
+static bool has_shown_itself_broken(const struct run *failed)
+{
+    const struct deque *runs = &failed->computer->sim->runs;
+    size_t failures = 0;
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run *run = deque_at(runs, i);
+        failures += run->user == failed->user && run->computer == failed->computer &&
+                    (run->exit_code || run->killed);
+    }
+    return failed->exit_code == RESULT_NOT_FOUND || failures >= PROBATION_SEVERAL;
+}
+
+/* Where nothing else goes wrong, only a broken host's failure is free. */
+static void demand_tries_left(const struct run *run)
+{
+    struct sim *sim = run->computer->sim;
+    const Wire__Job *spec = &run->user->spec;
+    if (sim->audit.faults || sim->audit.steered || spec->as_one || quorum_duplicates(spec))
+        return;
+    uint32_t spent = 0;
+    for (const struct run *earlier = run->chore->last_run; earlier; earlier = earlier->earlier)
+        spent += !has_shown_itself_broken(earlier);
+    audit_demand(sim, spent < spec->tries,
+                 "blame: task %" PRIu64 ".%" PRIu64 " starts with no try left", run->user->job,
+                 run->chore->id);
+}
+
+/* A stage's end counts once it is durable, which it stays until a retry or a restore. */
+static void demand_barrier_lifted(const struct run *run)
+{
+    const struct user *user = run->user;
+    audit_demand(run->computer->sim, !user->stage.n_after || user->previous->record.ever_complete,
+                 "stages: job %" PRIu64 " starts before the one that it comes after is complete",
+                 user->job);
+}
+
 static bool has_had_news(const struct run *run, uint64_t since_ms)
 {
     return since_ms && run->computer->sim->now_ms - since_ms > AUDIT_NEWS_MS &&
@@ -101,6 +139,8 @@ void audit_start(struct run *run)
     if (run->computer == sim->hub)
         audit_members(sim); /* it may have given a worker up in this very step */
     demand_room(run);
+    demand_tries_left(run);
+    demand_barrier_lifted(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
                  run->computer->name);
     const struct run *precedent = find_precedent(run);
@@ -135,11 +175,11 @@ void audit_exit(const struct run *run)
 void audit_end(const struct user *user)
 {
     struct sim *sim = user->computer.sim;
-    for (uint64_t i = 0; i < user->record.last_task; i++) {
+    for (uint64_t i = 0; i < user->chore_count; i++) {
         const struct chore *chore = &user->chores[i];
         const struct run *run = chore->last_run;
-        if (!run || quorum_duplicates(&user->spec) || chore->may_repeat || chore->failed_runs ||
-            was_upset(run))
+        if (!run || !chore->stored || quorum_duplicates(&user->spec) || chore->may_repeat ||
+            chore->failed_runs || was_upset(run))
             continue;
         audit_demand(sim, run->state != RUN_RUNNING,
                      "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,

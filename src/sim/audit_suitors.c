@@ -76,6 +76,9 @@ void audit_answer(struct suitor *suitor, const Wire__Value *value)
         memcpy(&suitor->writer, value->data.data, sizeof suitor->writer);
     story_tell(sim, suitor->computer->name, "program %" PRIu32 " sees the write of %" PRIu32,
                suitor->number, suitor->writer);
+    /* Values that only the hub had go back with it. */
+    if (sim->backup.restores)
+        return;
     if (suitor->subject == SUITOR_FALLING) {
         suitor->seen = value ? plea_number_of(value) : INFINITY;
         audit_falling(sim, suitor);

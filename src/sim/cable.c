@@ -188,6 +188,7 @@ uint64_t cable_in_touch_ms(const struct computer *computer)
         if (!end || end->cable->cut || !cable_opposite(end)->open || hops > sim->nodes.count)
             return 0;
         since_ms = MAX(since_ms, MAX(computer->thaw_ms, computer->routed_ms));
+        since_ms = MAX(since_ms, computer->cloned_until_ms);
         computer = cable_opposite(end)->computer;
     }
     return sim->now_ms - MIN(since_ms, sim->now_ms);

@@ -1,7 +1,9 @@
 #include "sim/chaos.h"
 
 #include "sim/cable.h"
+#include "sim/clone.h"
 #include "sim/user.h"
+#include "wire/result.h"
 
 #include <inttypes.h>
 
@@ -14,6 +16,8 @@ enum {
     MAX_BLOWS = 40,
     MAX_OUTAGE_MS = 200000,
     MAX_JOIN_MS = 5000,
+    RESTORE_MS = 1000,
+    MAX_RESTORES = 3,
     SEEDS_FOR_EACH_WITH_LOCKS = 4,
     MAX_SEATS = 5,
     PLANE_NODES = 13,
@@ -139,11 +143,17 @@ static void dismiss(struct sim *sim)
     user_steer(user, WIRE__STEER__ACTION__DISMISS_NODE, any_worker(sim));
 }
 
+/* It lacks the program, or has one that fails. */
+static int32_t any_failure_status(struct sim *sim)
+{
+    return dice_one_in(&sim->dice, 2) ? RESULT_NOT_FOUND : 1;
+}
+
 static void toggle_program(struct sim *sim)
 {
     struct computer *worker = any_worker(sim);
-    worker->lacks_program = !worker->lacks_program;
-    story_tell(sim, worker->name, "%s the program", worker->lacks_program ? "loses" : "gets");
+    worker->failure_status = worker->failure_status ? 0 : any_failure_status(sim);
+    story_tell(sim, worker->name, "%s", worker->failure_status ? "breaks" : "is mended");
     sim->audit.faults++;
 }
 
@@ -159,10 +169,43 @@ static void bring_owner(struct sim *sim)
 static void draw_vias(struct sim *sim, struct computer *worker)
 {
     struct dice *dice = &sim->dice;
-    const size_t latest = sim->nodes.count - 2;
+    const size_t latest = worker->node - COORDINATOR_NODE - 1;
     for (uint64_t left = dice_between(dice, 1, MAX_VIAS); left > 0; left--)
         cable_plan(worker, deque_at(&sim->nodes,
                                     dice_one_in(dice, 2) ? latest : dice_between(dice, 0, latest)));
+}
+
+/* A voter's copy would give out its promises a second time, so pools with locks have no clones. */
+static void clone_worker(struct sim *sim)
+{
+    struct computer *original = any_worker(sim);
+    if (sim->suitors.shared_seats)
+        return;
+    struct computer *clone = clone_add(original);
+    if (sim->has_relays)
+        draw_vias(sim, clone);
+    clone_start(clone, outage_ms(sim));
+}
+
+/* A new job then gets a number that may have been used. */
+static void finish_restore(void *subject)
+{
+    struct sim *sim = subject;
+    if (!sim->hub->core && sim->now_ms - sim->hub->stopped_ms >= RESTORE_MS) {
+        backup_restore(sim);
+        workload_add(sim, RESTORE_MS);
+    }
+    computer_boot(sim->hub);
+}
+
+static void copy_or_restore_hub(struct sim *sim)
+{
+    if (!sim->backup.ledger || sim->backup.restores >= MAX_RESTORES || dice_one_in(&sim->dice, 3)) {
+        backup_take(sim);
+        return;
+    }
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    sim_after(sim, RESTORE_MS + dice_scale(&sim->dice, MAX_OUTAGE_MS), finish_restore, sim);
 }
 
 static void draw_pool(struct sim *sim)
@@ -181,8 +224,9 @@ static void draw_pool(struct sim *sim)
             draw_vias(sim, worker);
         sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
     }
-    if (dice_one_in(dice, 4))
-        any_worker(sim)->lacks_program = true;
+    struct computer *broken = dice_one_in(dice, 3) ? any_worker(sim) : NULL;
+    if (broken)
+        broken->failure_status = any_failure_status(sim);
 }
 
 /* Some pools have enough nodes for the quorums of the plane and the grid. */
@@ -203,16 +247,16 @@ static void draw_senate(struct sim *sim, uint64_t max_gap_ms)
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
-    static blow *const kinds[] = {cut_link,          partition,      freeze,         fill_disk,
-                                  exhaust_processes, toggle_program, restart_worker, steer_job,
-                                  steer_node,        dismiss,        bring_owner,    restart_hub,
-                                  trap_commit};
-    enum { HUB_CRASHES = 2 }; /* the last ones, which would simply end a run */
+    static blow *const kinds[] = {
+        cut_link,       partition,      freeze,      fill_disk,           exhaust_processes,
+        toggle_program, restart_worker, steer_job,   steer_node,          dismiss,
+        bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub, clone_worker};
+    enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];
     size_t count = 0;
     const uint64_t one_in = dice_between(dice, 2, 9);
-    for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? HUB_CRASHES : 0); i++)
+    for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? POOL_ONLY : 0); i++)
         if (dice_one_in(dice, one_in))
             chosen[count++] = kinds[i];
     for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {
@@ -230,11 +274,15 @@ static void heal(struct sim *sim)
     suitors_draw(sim, MAX_OUTAGE_MS);
     sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
     suitors_expect_calm(sim);
+    size_t undrained = 0;
     for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
+        if (user->orphaned || user != user->head)
+            continue;
+        user->seen_start = user->seen_writes = 0; /* these are new commands */
         user_steer(user, WIRE__STEER__ACTION__RESUME, NULL);
-        for (size_t k = 0; i == 0 && k < sim->nodes.count; k++)
-            user_steer(user, WIRE__STEER__ACTION__UNDRAIN_NODE, deque_at(&sim->nodes, k));
+        for (; undrained < sim->nodes.count; undrained++)
+            user_steer(user, WIRE__STEER__ACTION__UNDRAIN_NODE, deque_at(&sim->nodes, undrained));
     }
 }
 

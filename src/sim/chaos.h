@@ -8,3 +8,5 @@ struct sim *chaos_play(uint64_t seed, FILE *trace);
 
 /* workload.c: adds users, who submit within that time. */
 void workload_draw(struct sim *sim, uint64_t within_ms);
+/* One more. */
+void workload_add(struct sim *sim, uint64_t within_ms);

@@ -6,7 +6,7 @@
 #include "sim/user.h"
 #include "wire/proto.h"
 
-enum { GATHER_MS = 40, RESTART_MS = 100 };
+enum { GATHER_MS = 40, RESTART_MS = 100, RESERVE_COMMITS = 8 };
 #define UNIX_US UINT64_C(1700000000000000) /* the wall clock as a seed begins */
 
 void clerk_open(struct sim *sim)
@@ -41,8 +41,11 @@ static void apply(struct sim *sim, const struct buffer *frames)
         proto_free(write);
         at += size;
     }
+    const size_t answered = sim->clerk.loaded.count;
     audit_demand(sim, apply_writes(sim->clerk.ledger, frames, &sim->clerk.loaded, &error),
                  "promise 1: the ledger refuses a write: %s", error.text);
+    for (size_t i = answered; i < sim->clerk.loaded.count; i++)
+        audit_loaded(sim, deque_at(&sim->clerk.loaded, i));
 }
 
 static void stop_hub(struct sim *sim, const char *why, uint64_t down_ms)
@@ -76,11 +79,27 @@ static void report_commit(void *subject)
     begin_commit(sim);
 }
 
+static void check_disk(void *subject)
+{
+    struct sim *sim = subject;
+    struct clerk *clerk = &sim->clerk;
+    const bool full = computer_disk_is_full(sim->hub);
+    if (full)
+        computer_after(sim->hub, sim->hub->disk_mends_ms - sim->now_ms, check_disk, sim);
+    if (full == clerk->told_full)
+        return;
+    clerk->told_full = full;
+    clerk->was_ever_full = true;
+    computer_step(sim->hub, &(struct event){EVENT_DISK, .trouble = full ? "no space" : NULL});
+}
+
 static void commit(void *subject)
 {
     struct sim *sim = subject;
-    if (computer_disk_is_full(sim->hub)) {
-        stop_hub(sim, "cannot commit", sim->hub->disk_mends_ms - sim->now_ms);
+    check_disk(sim);
+    /* The reserve has room for some commits, and the others wait. */
+    if (sim->clerk.told_full && dice_one_in(&sim->dice, RESERVE_COMMITS)) {
+        computer_after(sim->hub, sim->hub->disk_mends_ms - sim->now_ms, commit, sim);
     } else if (!springs(sim, CLERK_BEFORE_COMMIT, "will not make this commit")) {
         apply(sim, &sim->clerk.committing);
         sim->clerk.applied = true;
@@ -136,6 +155,7 @@ static void forget_writes(struct clerk *clerk)
     buffer_free(&clerk->committing);
     deque_free(&clerk->loaded, proto_free);
     clerk->writes = 0;
+    clerk->told_full = false;
 }
 
 void clerk_stop(struct sim *sim, bool flush)

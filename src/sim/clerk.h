@@ -24,6 +24,8 @@ struct clerk {
     uint64_t writes;
     uint64_t committing_writes;
     bool applied;
+    bool was_ever_full;
+    bool told_full;       /* the hub's present process */
     enum clerk_trap trap; /* where the next commit kills the hub, which starts again at once */
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/overlay/overlay.h"
 #include "sim/cable.h"
+#include "sim/clone.h"
 #include "sim/run.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
@@ -175,6 +176,8 @@ static void on_effect(void *context, const struct effect *effect)
         wake_at(computer, effect->at_ms);
         break;
     case EFFECT_LEAVE:
+        if (effect->text[0])
+            clone_audit_refusal(computer);
         computer_after(computer, 0, leave, computer);
         break;
     case EFFECT_TELL:
@@ -198,7 +201,8 @@ static void announce_capacity(struct computer *computer)
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = computer->name;
     capacity.slots = computer->slots;
-    capacity.incarnation = computer->life + 1;
+    capacity.incarnation =
+        computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
     capacity.resources = (Wire__Amount *[]){&gpus};
     capacity.n_resources = 1;
     computer_step(computer, &(struct event){EVENT_CAPACITY, .capacity = &capacity});
@@ -208,8 +212,9 @@ void computer_boot(void *subject)
 {
     struct computer *computer = subject;
     struct sim *sim = computer->sim;
-    if (computer->core)
+    if (computer->core || (computer->original && computer->life))
         return;
+    computer->booted_ms = sim->now_ms;
     if (computer->life)
         story_tell(sim, computer->name, "starts again");
     /* No two clocks agree, nor one with itself across a restart (promise 8). */
@@ -243,17 +248,29 @@ void computer_stop(struct computer *computer, enum computer_stop how)
         forward_message(core_overlay(computer->core), last_word);
     if (computer == sim->hub)
         clerk_stop(sim, how == COMPUTER_QUITS);
-    audit_stop(computer);
+    if (computer->original)
+        clone_stopped(computer);
+    else
+        audit_stop(computer);
     cable_abandon(computer, how == COMPUTER_LOSES_POWER);
     run_abandon(computer);
     sift_pocket(computer, sim->now_ms + (how == COMPUTER_QUITS ? POCKET_FLUSH_MS : 0));
     core_free(computer->core);
     computer->core = NULL;
     computer->life++;
+    computer->stopped_ms = sim->now_ms;
     if (computer->thaw_ms > sim->now_ms) {
         computer->frozen_total_ms -= computer->thaw_ms - sim->now_ms;
         computer->thaw_ms = sim->now_ms;
     }
+}
+
+void computer_copy_kept(struct computer *copy, const struct computer *original)
+{
+    size_t cursor = 0;
+    for (const struct kept *kept; (kept = map_next(&original->pocket, &cursor));)
+        if (kept->erased_ms == NEVER)
+            keep(copy, kept->result);
 }
 
 void computer_wipe(struct computer *computer)

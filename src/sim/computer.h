@@ -18,12 +18,17 @@ struct computer {
     uint64_t node;
     uint32_t slots;
     uint64_t gpus;
-    bool lacks_program;
-    struct user *user; /* then it has no core */
+    int32_t failure_status;    /* with which every task fails at once, if not 0 */
+    struct user *user;         /* then it has no core */
+    struct computer *original; /* if this is a clone, which never starts again */
+    uint64_t cloned_until_ms;  /* the end of its last clone; NEVER while one runs */
+    uint32_t live_clones;
 
     struct core *core; /* NULL while it is down */
     uint64_t life;     /* counts its stops */
     uint64_t clock_offset_ms;
+    uint64_t booted_ms;
+    uint64_t stopped_ms;
     uint64_t wake_ms;
     uint64_t thaw_ms;
     uint64_t frozen_total_ms;
@@ -60,6 +65,7 @@ void computer_boot(void *subject);
 void computer_stop(struct computer *computer, enum computer_stop how);
 /* Of one that is down: the results that it kept are gone. */
 void computer_wipe(struct computer *computer);
+void computer_copy_kept(struct computer *copy, const struct computer *original);
 void computer_freeze(struct computer *computer, uint64_t duration_ms);
 void computer_fill_disk(struct computer *computer, uint64_t duration_ms);
 

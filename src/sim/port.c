@@ -37,6 +37,15 @@ void port_attach(struct cable_end *end)
         user_linked(computer->user);
 }
 
+static void tell_client_gone(struct computer *hub, uint64_t client)
+{
+    Wire__Steer gone = WIRE__STEER__INIT;
+    gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
+    Wire__Message *message = MESSAGE(STEER, steer, &gone);
+    message->from = client;
+    computer_step(hub, &(struct event){EVENT_MESSAGE, .message = message});
+}
+
 void port_detach(struct cable_end *end)
 {
     struct computer *computer = end->computer;
@@ -44,6 +53,8 @@ void port_detach(struct cable_end *end)
     if (is_member(end))
         computer_step(computer, &(struct event){EVENT_LINK_DOWN, .peer = end->peer,
                                                 .for_good = computer->sim->one_run});
+    else if (sender_to(end)->user)
+        tell_client_gone(computer, end->peer);
 }
 
 static struct computer *computer_of(const struct sim *sim, uint64_t node)
@@ -119,7 +130,15 @@ static bool deliver(struct computer *computer, Wire__Message *message, enum vet_
 static bool dispatch(struct cable_end *end, Wire__Message *message)
 {
     struct computer *computer = end->computer;
+    if (sender_to(end)->user && !core_admits(computer->core, message)) {
+        cable_send(computer, end->peer,
+                   MESSAGE(GOODBYE, goodbye, &(Wire__Goodbye)WIRE__GOODBYE__INIT));
+        return false;
+    }
     if (sender_to(end)->user) {
+        audit_demand(computer->sim, !sender_to(end)->user->orphaned,
+                     "identity: the hub heeds %s, whose job a restore has undone",
+                     sender_to(end)->name);
         message->from = end->peer;
         return deliver(computer, message, VET_USER);
     }

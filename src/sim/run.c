@@ -5,6 +5,7 @@
 #include "wire/result.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { REBOOT_MS = 3000, BLOB_BYTES = 1 << 20, HASH_BYTES = 32 };
@@ -50,6 +51,10 @@ static void report(void *subject)
     struct run *run = subject;
     uint8_t hash[HASH_BYTES] = {0};
     answer_print(run, hash);
+    /* What goes to the next stage differs each time. */
+    const bool hands_on = run->user->stage.n_heirs;
+    if (hands_on)
+        memcpy(hash, &run->id, sizeof run->id);
     Wire__Blob blob = WIRE__BLOB__INIT;
     blob.hash = (ProtobufCBinaryData){sizeof hash, hash};
     Wire__Output output = WIRE__OUTPUT__INIT;
@@ -67,7 +72,7 @@ static void report(void *subject)
         result.trouble = DISK_IS_FULL;
     } else if (run->chore->prints_much && !run->killed) {
         result.out = &output;
-    } else if (quorum_of(&run->user->spec) > 1 && !run->killed) {
+    } else if ((hands_on || quorum_of(&run->user->spec) > 1) && !run->killed) {
         output.blob = NULL;
         output.data = (ProtobufCBinaryData){output.size = ANSWER_BYTES, hash};
         result.out = &output;
@@ -82,8 +87,8 @@ static int32_t exit_code_of(const struct run *run)
     const struct chore *chore = run->chore;
     if (run->killed)
         return 0; /* as from a handler of SIGTERM, the worst that it could say */
-    if (run->computer->lacks_program)
-        return RESULT_NOT_FOUND;
+    if (run->computer->failure_status)
+        return run->computer->failure_status;
     return chore->nature == CHORE_FAILS || chore->nature == CHORE_KILLS_WORKER ||
            (chore->nature == CHORE_FAILS_ONCE && chore->failed_runs == 0);
 }
@@ -99,7 +104,7 @@ static void finish(void *subject)
         (!run->killed && (computer->paused || sim->now_ms < run->due_ms)))
         return;
     if (run->chore->nature == CHORE_KILLS_WORKER && computer != sim->hub && !run->killed &&
-        !computer->lacks_program) {
+        !computer->failure_status) {
         sim->audit.murders++;
         computer_stop(computer, COMPUTER_IS_KILLED);
         sim_after(sim, REBOOT_MS, computer_boot, computer);
@@ -130,7 +135,7 @@ static void launch(struct run *run)
     run->start_ms = computer->sim->now_ms;
     deque_push_back(&computer->running, run);
     audit_start(run);
-    run->due_ms = run->start_ms + (computer->lacks_program ? 1 : run->chore->runtime_ms);
+    run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->chore->runtime_ms);
     computer_after(computer, run->due_ms - run->start_ms, finish, run);
 }
 
@@ -160,6 +165,7 @@ static void start(struct computer *computer, const struct effect *effect)
                         .user = preparation->user,
                         .chore = &preparation->user->chores[effect->task->id - 1],
                         .lease = effect->task->lease,
+                        .input = user_input_of(effect->task),
                         .slot = effect->slot,
                         .gpus = effect->gpus};
     map_put(&computer->runs, run->slot, run);

@@ -12,6 +12,7 @@ struct run {
     struct chore *chore;
     const struct run *earlier; /* of the chore */
     uint64_t lease;
+    uint64_t input;
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */
     uint64_t gpus;

@@ -61,6 +61,8 @@ void sim_free(struct sim *sim)
     if (!sim)
         return;
     deque_free(&sim->nodes, computer_release);
+    deque_free(&sim->clones, computer_release);
+    backup_free(&sim->backup);
     deque_free(&sim->cables, cable_release);
     for (struct user *user; (user = deque_pop_front(&sim->users));)
         computer_release(&user->computer);

@@ -4,6 +4,7 @@
 
 #include "sim/agenda.h"
 #include "sim/audit.h"
+#include "sim/backup.h"
 #include "sim/clerk.h"
 #include "sim/dice.h"
 #include "sim/story.h"
@@ -22,10 +23,12 @@ struct sim {
     struct story story;
     struct audit audit;
     struct clerk clerk;
+    struct backup backup;
     struct suitors suitors;
     struct computer *hub;
     struct deque nodes; /* computers: the hub, then the workers */
     struct deque users;
+    struct deque clones; /* computers that are no nodes of their own */
     struct deque cables;
     struct deque runs;
     struct deque memory;

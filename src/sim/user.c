@@ -1,11 +1,15 @@
 #include "sim/user.h"
 
+#include "base/hash.h"
 #include "sim/cable.h"
 #include "sim/offer.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
+#include "wire/vet.h"
 
 #include <sys/param.h>
+
+enum { REFUSED_PAUSE_MS = 5000 };
 
 struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms)
 {
@@ -17,6 +21,8 @@ struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms
                           .halt = WIRE__HALT__INIT,
                           .gpus = WIRE__AMOUNT__INIT,
                           .needs = {&user->gpus},
+                          .stage = WIRE__STAGE__INIT,
+                          .head = user,
                           .chores = sim_alloc(sim, chore_count, sizeof(struct chore)),
                           .chore_count = chore_count,
                           .offer_size = chore_count};
@@ -30,6 +36,38 @@ struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms
     for (uint64_t i = 0; i < chore_count; i++)
         user->chores[i] = (struct chore){.id = i + 1, .runtime_ms = runtime_ms};
     return user;
+}
+
+void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed)
+{
+    earlier->next = later;
+    later->previous = earlier;
+    later->head = earlier->head;
+    later->stage.index = earlier->stage.index + 1;
+    later->stage.feed = feed;
+    if (feed == WIRE__STAGE__FEED__EACH) {
+        later->stage.parent = earlier->stage.index;
+        later->done_offering = true;
+        earlier->neighbours[0] = later->stage.index;
+        earlier->stage.heirs = &earlier->neighbours[0];
+        earlier->stage.n_heirs = 1;
+    } else {
+        later->neighbours[1] = earlier->stage.index;
+        later->stage.after = &later->neighbours[1];
+        later->stage.n_after = 1;
+    }
+    for (struct user *stage = later->head; stage; stage = stage->next) {
+        stage->spec.stage = &stage->stage;
+        stage->stage.name = stage->computer.name;
+        stage->stage.count = later->stage.index + 1;
+        stage->stage.path = stage->stage.count - stage->stage.index;
+    }
+}
+
+uint64_t user_input_of(const Wire__Task *task)
+{
+    const ProtobufCBinaryData input = task->input_blob ? task->input_blob->hash : task->input_data;
+    return hash_add(hash_add(HASH_START, task->args.data, task->args.len), input.data, input.len);
 }
 
 struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec)
@@ -47,6 +85,8 @@ uint64_t user_fit(const struct user *user, const struct computer *computer)
 static void send(struct user *user, Wire__Message *message)
 {
     if (!user->computer.sim->one_run) {
+        message->start = user->seen_start;
+        message->writes = user->seen_writes;
         cable_send(&user->computer, COORDINATOR_NODE, message);
         return;
     }
@@ -57,52 +97,123 @@ static void send(struct user *user, Wire__Message *message)
 void user_submit(void *subject)
 {
     struct user *user = subject;
-    user->spec.n_needs = user->gpus.amount > 0;
+    for (struct user *stage = user; stage; stage = stage->next)
+        stage->spec.n_needs = stage->gpus.amount > 0;
     if (user->computer.sim->one_run)
         user_linked(user);
     else
         cable_dial(&user->computer);
 }
 
-static void offer_more(struct user *user)
+static struct user *find_unoffered(struct user *head)
 {
+    struct user *stage = head;
+    while (stage && stage->done_offering)
+        stage = stage->next;
+    return stage;
+}
+
+/* What was lost in a crash comes again with other arguments, as after --resume with a new list. */
+static void offer_more(struct user *head)
+{
+    const struct user *stage = find_unoffered(head);
+    if (!stage)
+        return;
     Wire__Offer *offer =
-        offer_new(user->job, user->last_stored, user->offer_size, user->chore_count);
-    send(user, MESSAGE(OFFER, offer, offer));
+        offer_new(stage->job, stage->last_stored, stage->offer_size, stage->chore_count);
+    const uint8_t edition = (uint8_t)head->computer.sim->hub->life;
+    for (size_t i = 0; edition && i < offer->n_tasks; i++)
+        offer->tasks[i]->args = (ProtobufCBinaryData){1, (uint8_t *)alloc_bytes(&edition, 1)};
+    send(head, MESSAGE(OFFER, offer, offer));
     proto_free(offer);
+}
+
+static void submit(struct user *head)
+{
+    Wire__Job *later[VET_MAX_STAGES];
+    Wire__Submit submit = WIRE__SUBMIT__INIT;
+    submit.spec = &head->spec;
+    submit.job = head->computer.sim->one_run;
+    submit.later_stages = later;
+    for (struct user *stage = head->next; stage; stage = stage->next)
+        later[submit.n_later_stages++] = &stage->spec;
+    send(head, MESSAGE(SUBMIT, submit, &submit));
 }
 
 void user_linked(struct user *user)
 {
-    Wire__Submit submit = WIRE__SUBMIT__INIT;
-    submit.spec = &user->spec;
-    submit.job = user->computer.sim->one_run;
+    Wire__Steer rejoin = WIRE__STEER__INIT;
+    rejoin.job = user->job;
+    rejoin.action = WIRE__STEER__ACTION__REJOIN;
+    user->rejoining = user->job && find_unoffered(user);
     if (!user->job)
-        send(user, MESSAGE(SUBMIT, submit, &submit));
-    else if (!user->done_offering)
-        offer_more(user);
+        submit(user);
+    else if (user->rejoining)
+        send(user, MESSAGE(STEER, steer, &rejoin));
+}
+
+static void hang_up(void *subject)
+{
+    struct computer *computer = subject;
+    if (computer->ends.count)
+        cable_close(deque_at(&computer->ends, 0));
+}
+
+/* Its command has failed. One whose job is gone gives up, and any other runs it again. */
+static void take_goodbye(struct user *user)
+{
+    story_tell(user->computer.sim, user->computer.name, "hears that the hub was restored");
+    for (struct user *stage = user; stage && user->orphaned; stage = stage->next)
+        stage->done_offering = true;
+    if (!user->orphaned) {
+        user->seen_start = user->seen_writes = 0;
+        hang_up(&user->computer);
+    }
+}
+
+static void take_stored(struct user *user, const Wire__Stored *stored)
+{
+    struct sim *sim = user->computer.sim;
+    if (stored->refusal[0]) {
+        audit_demand(sim, sim->clerk.was_ever_full, "promise 1: %s is refused: %s",
+                     user->computer.name, stored->refusal);
+        sim_after(sim, REFUSED_PAUSE_MS, hang_up, &user->computer);
+        return;
+    }
+    const uint64_t first = user->job ? user->job : stored->job;
+    for (struct user *stage = user; stage; stage = stage->next) {
+        stage->job = first + stage->stage.index;
+        if (stage->job != stored->job)
+            continue;
+        stage->last_stored = MAX(stage->last_stored, stored->last_task);
+        stage->sealed = stored->sealed;
+        stage->done_offering = stored->sealed || stored->ended;
+    }
+    offer_more(user);
 }
 
 void user_receive(struct user *user, const Wire__Message *message)
 {
-    if (message->body_case == WIRE__MESSAGE__BODY_PIECE)
-        send(user, MESSAGE(DELIVERED, delivered, message->piece));
-    if (message->body_case != WIRE__MESSAGE__BODY_STORED)
+    if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
+        take_goodbye(user);
         return;
-    const Wire__Stored *stored = message->stored;
-    audit_demand(user->computer.sim, !stored->refusal[0], "promise 1: %s is refused: %s",
-                 user->computer.name, stored->refusal);
-    user->job = stored->job;
-    user->last_stored = MAX(user->last_stored, stored->last_task);
-    user->sealed = stored->sealed;
-    user->done_offering = stored->sealed || stored->ended;
-    if (!user->done_offering)
+    }
+    user->seen_start = message->start;
+    user->seen_writes = message->writes;
+    if (message->body_case == WIRE__MESSAGE__BODY_PIECE) {
+        send(user, MESSAGE(DELIVERED, delivered, message->piece));
+    } else if (message->body_case == WIRE__MESSAGE__BODY_STORED) {
+        take_stored(user, message->stored);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && user->rejoining) {
+        user->rejoining = false;
         offer_more(user);
+    }
 }
 
 void user_steer(struct user *user, Wire__Steer__Action verb, const struct computer *node)
 {
     struct sim *sim = user->computer.sim;
+    user = user->head;
     if (!user->job)
         return;
     story_tell(

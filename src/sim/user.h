@@ -24,6 +24,8 @@ struct chore {
     const struct run *done_run;
     uint32_t failed_runs;
     bool may_repeat;
+    bool stored; /* the ledger has it, with that input */
+    uint64_t input;
     enum ledger_task_state state;
 };
 
@@ -41,16 +43,29 @@ struct user {
     bool liars_collude;
     struct comparison *comparison; /* that the hub waits for */
 
+    /* A job in stages is a user for each. The first has the link, and sends the lists of all. */
+    Wire__Stage stage;
+    uint32_t neighbours[2]; /* its heir, and the stage that it comes after */
+    struct user *head;      /* the first stage; for a plain job, itself */
+    struct user *next;
+    struct user *previous;
+
     uint64_t job; /* this and the next two are what the hub has acknowledged */
     uint64_t last_stored;
     bool sealed;
     bool done_offering;
+    bool rejoining;
+    uint64_t seen_start, seen_writes; /* core/timeline.h */
+    bool orphaned;                    /* a restore has undone its job, and it does not know */
 
     struct audit_job record;
 };
 
 /* Its tasks all succeed, until the caller changes them or the spec. */
 struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms);
+/* Makes the later user the next stage of the earlier one's job. With feed EACH, both must have as
+ * many tasks; with ITEMS, it starts when the earlier one is complete. */
+void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed);
 /* An action. */
 void user_submit(void *subject);
 /* Once, and only if there is a link. node is NULL for an action on the user's job. */
@@ -58,6 +73,8 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
 /* How many of its tasks that computer can run at once. */
 uint64_t user_fit(const struct user *user, const struct computer *computer);
 struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec);
+/* Stands for the arguments and the input of a task. */
+uint64_t user_input_of(const Wire__Task *task);
 
 void user_linked(struct user *user);
 void user_receive(struct user *user, const Wire__Message *message);

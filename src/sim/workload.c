@@ -4,7 +4,7 @@
 #include "sim/chaos.h"
 #include "sim/user.h"
 
-enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4, MAX_TOGETHER = 6 };
+enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4, MAX_TOGETHER = 6, MAX_STAGES = 4 };
 
 static void draw_spec(struct dice *dice, struct user *user, uint64_t runtime_ms)
 {
@@ -69,6 +69,34 @@ static void draw_chores(struct dice *dice, struct user *user, uint64_t runtime_m
     }
 }
 
+/* A stage's --halt on success would end the others too, which the audit does not follow. */
+static void draw_stage(struct dice *dice, struct user *user, uint64_t runtime_ms)
+{
+    draw_spec(dice, user, runtime_ms);
+    user->halt.why = WIRE__HALT__WHY__FAIL;
+    user->spec.priority = 0;
+    if (dice_one_in(dice, 4))
+        user->spec.balance = (uint32_t)dice_between(dice, 0, VICTIM_POLICIES - 1);
+    user->stage.transient = dice_one_in(dice, 2);
+    draw_chores(dice, user, runtime_ms);
+}
+
+static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
+{
+    struct dice *dice = &sim->dice;
+    draw_stage(dice, user, runtime_ms);
+    for (uint64_t left = dice_between(dice, 1, MAX_STAGES - 1); left > 0; left--) {
+        struct user *later = user_add(sim, user->chore_count, runtime_ms);
+        later->offer_size = user->offer_size;
+        draw_stage(dice, later, runtime_ms);
+        user_chain(user, later,
+                   dice_one_in(dice, 4) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH);
+        user->stage.transient &= user->stage.n_heirs > 0;
+        user = later;
+    }
+    user->stage.transient = false;
+}
+
 static struct user *draw_user(struct sim *sim)
 {
     struct dice *dice = &sim->dice;
@@ -85,6 +113,10 @@ static struct user *draw_user(struct sim *sim)
         short_tasks ? SHORT_MS : 1 + dice_scale(dice, MAX_RUNTIME_MS / 2) + 50;
     struct user *user = user_add(sim, count, runtime_ms);
     user->offer_size = 1 + count / dice_between(dice, 1, 6);
+    if (!sim->one_run && !together && dice_one_in(dice, long_list ? 20 : 5)) {
+        draw_stages(sim, user, runtime_ms);
+        return user;
+    }
     draw_spec(dice, user, runtime_ms);
     if (together)
         draw_together(user);
@@ -94,13 +126,17 @@ static struct user *draw_user(struct sim *sim)
     return user;
 }
 
+void workload_add(struct sim *sim, uint64_t within_ms)
+{
+    struct user *user = draw_user(sim);
+    sim_after(sim, dice_scale(&sim->dice, within_ms), user_submit, user);
+}
+
 void workload_draw(struct sim *sim, uint64_t within_ms)
 {
     struct dice *dice = &sim->dice;
-    for (uint64_t left = dice_between(dice, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--) {
-        struct user *user = draw_user(sim);
-        sim_after(sim, dice_scale(dice, within_ms), user_submit, user);
-    }
+    for (uint64_t left = dice_between(dice, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--)
+        workload_add(sim, within_ms);
     struct user *first = deque_at(&sim->users, 0);
     if (first->chore_count && dice_one_in(dice, 8))
         first->chores[dice_between(dice, 0, first->chore_count - 1)].nature = CHORE_KILLS_WORKER;

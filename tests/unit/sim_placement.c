@@ -4,6 +4,7 @@
 #include "core/batch/share.h"
 #include "sim/run.h"
 #include "transcript.h"
+#include "wire/result.h"
 
 static size_t count_runs_on(const struct computer *computer)
 {
@@ -53,7 +54,7 @@ static void a_host_without_the_program_fails_no_task(void **state)
     (void)state;
     struct sim *sim = pool_new();
     struct computer *lacking = pool_join(sim, 2);
-    lacking->lacks_program = true;
+    lacking->failure_status = RESULT_NOT_FOUND;
     pool_join(sim, 2);
     struct user *user = user_add(sim, 50, 500);
     user->chores[30].nature = CHORE_FAILS;
@@ -75,7 +76,7 @@ static void a_host_that_loses_the_program_does_not_eat_the_backlog(void **state)
     struct user *user = user_add(sim, 200, 10000);
     user_submit(user);
     sim_run(sim, 11000);
-    worker->lacks_program = true;
+    worker->failure_status = RESULT_NOT_FOUND;
     sim_run(sim, 15000);
     assert_in_range(count_runs_on(worker), 2, 2 + SHARE_MAX_PROVEN_DOUBTS);
     sim_run(sim, HOUR_MS);

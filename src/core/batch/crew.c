@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { REST_AFTER_MS = 10000 };
+
 /* Placement binds a thief too. One that is out of touch may still reach its peers. */
 static bool may_steal(const struct job *job, const struct member *member)
 {
@@ -26,10 +28,23 @@ static void renew(const struct batch *batch, struct job *job)
     job->crew = crew;
 }
 
+bool crew_rests(struct batch *batch, struct job *job)
+{
+    if (job->loans.count)
+        job->crew_rest_ms = NEVER;
+    else if (job->crew_rest_ms == NEVER)
+        job->crew_rest_ms = batch->outbox->now_ms + REST_AFTER_MS;
+    if (job->crew_rest_ms && outbox_is_due(batch->outbox, job->crew_rest_ms)) {
+        job->crew_rest_ms = 0;
+        job->crew_version++;
+        loan_recall(batch, job, false, false);
+    }
+    return !job->crew_rest_ms;
+}
+
 void crew_announce(struct batch *batch, struct job *job)
 {
-    /* Until it has a task it may not be durable, and a crash could give its id to another. */
-    if (!job->last_task || !job_may_start(job) || batch_awaits_reports(batch, job)) {
+    if (!job_may_start(job) || batch_awaits_reports(batch, job)) {
         job->crew_version++; /* a recall has put them to sleep */
         return;
     }

@@ -51,6 +51,7 @@ struct job {
 
     struct buffer crew; /* ids: see crew.h */
     uint64_t crew_version;
+    uint64_t crew_rest_ms; /* when they are told to stop asking; 0 once they have been */
 
     struct map loans;          /* by lease */
     struct map shares;         /* by node */

@@ -318,7 +318,8 @@ void lend_all(struct batch *batch)
         for (struct share *share; (share = deque_pop_front(&job->mailing));)
             while (share->unsent.count)
                 send_loan(batch, job, share);
-        if (theft_applies(job->spec) && lending == (size_t)is_lending(batch, job))
+        if (theft_applies(job->spec) && !crew_rests(batch, job) &&
+            lending == (size_t)is_lending(batch, job))
             crew_announce(batch, job);
         if (job->loans.count && !job->spec->together)
             reclaim_surplus(batch, job, lending);

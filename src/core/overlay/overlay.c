@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { CONTESTED_MS = 2000, CONTESTED_PAUSE_MS = 250 };
+
 void overlay_init(struct overlay *overlay, struct outbox *outbox, struct overlay_hooks hooks)
 {
     *overlay = (struct overlay){.outbox = outbox, .hooks = hooks, .root = outbox->node};
@@ -86,8 +88,15 @@ static void take_word(struct overlay *overlay, struct neighbour *from, const Wir
 static void take_ruling(struct overlay *overlay, const Wire__Ruling *ruling)
 {
     route_set_open(overlay, ruling->open && overlay->root == COORDINATOR_NODE);
-    if (!ruling->open)
+    if (ruling->open)
+        return;
+    /* Two processes with one id would displace each other before either could be heard. */
+    const uint64_t now_ms = overlay->outbox->now_ms;
+    if (now_ms < overlay->contested_until_ms)
+        overlay->announce_ms = now_ms + CONTESTED_PAUSE_MS;
+    else
         route_announce(overlay);
+    overlay->contested_until_ms = now_ms + CONTESTED_MS;
 }
 
 bool overlay_receive(struct overlay *overlay, const Wire__Message *message, uint64_t bytes_sent)
@@ -113,6 +122,8 @@ bool overlay_receive(struct overlay *overlay, const Wire__Message *message, uint
 void overlay_advance(struct overlay *overlay)
 {
     tree_advance(overlay);
+    if (overlay->announce_ms && outbox_is_due(overlay->outbox, overlay->announce_ms))
+        route_announce(overlay);
     channel_advance(overlay);
     survey_advance(overlay);
 }

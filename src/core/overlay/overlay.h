@@ -82,6 +82,8 @@ struct overlay {
     struct mark marks[OVERLAY_MARKS];
 
     uint64_t circuit;
+    uint64_t contested_until_ms; /* its circuit was displaced of late */
+    uint64_t announce_ms;        /* of the next circuit, if that is put off; else 0 */
 
     struct map channels;
     uint64_t next_tick_ms; /* 0 while no channel needs one */

@@ -146,7 +146,7 @@ void route_reset(struct overlay *overlay)
     for (struct neighbour *each; (each = map_next(&overlay->neighbours, &cursor));)
         if (each->below.count)
             free(drop_all(overlay, each, 0, false, &count));
-    overlay->circuit = 0;
+    overlay->circuit = overlay->announce_ms = 0;
     route_set_open(overlay, overlay->parent == COORDINATOR_NODE);
 }
 
@@ -157,6 +157,7 @@ void route_announce(struct overlay *overlay)
     place.circuit = overlay->circuit = ++overlay->serial;
     place.parent = overlay->parent;
     place.depth = overlay->depth;
+    overlay->announce_ms = 0;
     Wire__Roll roll = WIRE__ROLL__INIT;
     roll.arrived = (Wire__Place *[]){&place};
     roll.n_arrived = 1;
