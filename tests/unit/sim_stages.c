@@ -33,7 +33,7 @@ struct world {
     struct core *core;
     struct buffer frames;
     uint64_t writes;
-    uint64_t starts;
+    uint64_t boots;
     uint64_t now_ms;
     struct deque runs;
     uint64_t preparing[STAGES];
@@ -134,7 +134,7 @@ static void boot(struct world *world)
     world->writes = 0;
     world->core = core_new(COORDINATOR_NODE, on_effect, world);
     struct error error;
-    Wire__Recovery *recovery = recover_pool(world->ledger, ++world->starts << 48, 0, &error);
+    Wire__Recovery *recovery = recover_pool(world->ledger, ++world->boots << 48, 0, &error);
     step(world, (struct event){EVENT_RECOVERED, .recovery = recovery});
     proto_free(recovery);
     Wire__Hello capacity = WIRE__HELLO__INIT;
