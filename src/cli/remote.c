@@ -312,7 +312,8 @@ static int conclude(const struct remote *remote)
         command_say("%s", outcome->trouble);
     if (remote->session.failed)
         command_say("%s", remote->session.error.text);
-    if (shipper->job && !remote->end && (shipper->steering || remote->session.failed))
+    if (shipper->job && !remote->end && (shipper->steering || remote->session.failed) &&
+        !remote->session.refused)
         pool_job_say_left(shipper->job);
     if (outcome->trouble || remote->session.failed || remote->give_up_ms)
         return COMMAND_FAILED;

@@ -85,6 +85,7 @@ static bool dispatch(struct session *session, Wire__Message *message)
         session->seen_writes = message->writes;
     }
     if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
+        session->refused = true;
         session_fail(session, message->goodbye->refusal);
     } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {
         if (session->courier)

@@ -24,6 +24,7 @@ struct session {
     struct session_hooks hooks;
     bool patient; /* a lost link is awaited, so requests must be safe to repeat */
     bool failed;  /* for good, which also stops the loop */
+    bool refused; /* by the coordinator, so what it said before may not hold */
     struct error error;
     struct store *store;
 

@@ -4,5 +4,12 @@
 #include "base/buffer.h"
 #include "wire/task.pb-c.h"
 
+#include <stdbool.h>
+
+static inline bool dissent_is_due(const Wire__Result *result)
+{
+    return result->n_dissenters || result->n_broken_hosts;
+}
+
 /* Appends a line, if any node dissented or was taken for broken. */
 void dissent_describe(const Wire__Result *result, uint64_t seq, struct buffer *text);

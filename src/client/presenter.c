@@ -202,7 +202,7 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
         (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe, &record->values,
                                              piece->result, copy, error)) &&
         write_outputs(presenter, record, error);
-    if (written && (result->trouble[0] || result->n_dissenters))
+    if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
     /* Last, since the log says that the output is out (promise 3). */
     if (written && presenter->joblog && result == piece->result)
@@ -259,7 +259,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 {
     const Wire__Result *result = piece->result;
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
-           !result->n_copies && !result->n_dissenters && !presenter->joblog &&
+           !result->n_copies && !dissent_is_due(result) && !presenter->joblog &&
            !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
            !presenter->harvest;
 }

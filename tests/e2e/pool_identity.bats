@@ -6,14 +6,14 @@ load helper
 load pool
 
 stop_coordinator() {
-    kill -s "$1" "$coordinator"
+    gone "$coordinator" || kill -s "$1" "$coordinator"
     eventually gone "$coordinator"
 }
 
 copy_home() {
-    stop_coordinator TERM
+    kill -STOP "$coordinator"
     cp -a "$MUSTER_HOME/pool" copy
-    serve
+    kill -CONT "$coordinator"
 }
 
 restore_home() {
@@ -141,7 +141,7 @@ restore_home() {
 @test "a task of each does not count when its input came from a result that was lost" {
     cat >job.yaml <<'END'
 stages:
-  - {name: a, run: ": >began; until [ -e go ]; do sleep .02; done; cat word", items: [1], need: first}
+  - {name: a, run: ": >began; until [ -e go ]; do sleep .02; done; cat word; :", items: [1], need: first}
   - {name: b, run: "echo got $(cat); : >ended", each: a, need: second}
 END
     echo lost >word
