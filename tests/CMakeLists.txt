@@ -36,6 +36,8 @@ if(NOT MUSTER_SANITIZE)
 endif()
 
 muster_example_plugin(probe e2e/probe_plugin.c)
+# e2e/shared_disk.bats compiles its own copy, without sanitizers. This one is for warnings and lint.
+add_library(shared_disk OBJECT e2e/shared_disk.c)
 
 function(muster_library_user name)
   add_executable(${name} e2e/${name}.c)
