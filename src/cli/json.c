@@ -36,6 +36,7 @@ static void start_line(int depth, struct buffer *text)
         buffer_format(text, "\n%*s", depth * INDENT_COLUMNS, "");
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): only Muster makes these values, a few levels deep. */
 static void add_value(json_t *value, int depth, struct buffer *text)
 {
     const bool keyed = json_is_object(value);

@@ -12,6 +12,7 @@
 struct plan {
     struct options *options;
     bool quiet;
+    bool starts_joblog;   /* in a pool: the log is new, so no earlier job belongs to it */
     struct words strings; /* owns what the spec points to, where the options do not */
     const char *tmpdir;
 
@@ -42,7 +43,6 @@ struct plan {
     bool recorded;         /* else the ledger is only a scratch one */
     struct shelf shelf;
     struct shelf_run entry; /* on the shelf; its id is empty when there is none */
-    bool starts_joblog;     /* in a pool: the log is new, so no earlier job belongs to it */
     const char *past_name;  /* what the skipped tasks are known from */
 };
 

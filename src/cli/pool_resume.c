@@ -359,9 +359,16 @@ static void matching_free(struct matching *matching)
     buffer_free(&matching->item.args);
 }
 
+static void say_resuming(const Wire__JobView *job)
+{
+    command_say("resuming job %" PRIu64 ", in which %" PRIu64 " task%s succeeded and %" PRIu64
+                " failed",
+                job->id, job->done, text_plural(job->done), job->failed);
+}
+
 /* A run */
 
-static bool continue_run(struct matching *matching, const Wire__Job *old)
+static bool continue_run(struct matching *matching, const Wire__JobView *view, const Wire__Job *old)
 {
     struct claim *claim = matching->claim;
     struct plan *plan = matching->plan;
@@ -369,9 +376,7 @@ static bool continue_run(struct matching *matching, const Wire__Job *old)
     const bool redoes = matching->has_failed && redoes_failures(plan);
     matching->resume->job = claim->job;
     if (!plan->quiet)
-        command_say("resuming job %" PRIu64, claim->job);
-    if (!plan->past_name && !plan->quiet)
-        plan->past_name = plan_keep(plan, alloc_format("job %" PRIu64, claim->job));
+        say_resuming(view);
     matching->must_end = amender_compare_spec(&matching->amender, old, plan->submit.spec);
     return (!redoes || let_end(claim, error)) && send_changes(matching) && match_list(matching) &&
            send_changes(matching) &&
@@ -404,7 +409,7 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
     /* A record of the run's own then has all that the job could give. */
     const bool spent =
         has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;
-    const bool ready = first && (spent || continue_run(&matching, first->spec));
+    const bool ready = first && (spent || continue_run(&matching, view, first->spec));
     if (spent)
         pool_resume_free(resume);
     matching_free(&matching);
@@ -490,8 +495,7 @@ bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint
     for (uint32_t i = 0; ready && i < pipeline->count; i++)
         ready = check_place(session, pipeline, view->id, i, error);
     if (ready)
-        command_say("resuming job %" PRIu64 ", which has %" PRIu64 " result%s", view->id,
-                    view->done, text_plural(view->done));
+        say_resuming(view);
     struct claim claim = {.session = session};
     ready = ready && take_over(&claim, view, error) && (!view->failed || let_end(&claim, error));
     for (uint32_t i = 0; ready && i < pipeline->count; i++)

@@ -13,7 +13,7 @@
 enum { STATUS_MAX_BYTES = 1 << 20, ALL_PERMISSIONS = 0777 };
 
 /* The numbers of resources differ between architectures. */
-static const int resources[] = {
+static const unsigned resources[] = {
     [WIRE__LIMIT__KIND__OPEN_FILES] = RLIMIT_NOFILE, [WIRE__LIMIT__KIND__STACK] = RLIMIT_STACK,
     [WIRE__LIMIT__KIND__CORE] = RLIMIT_CORE,         [WIRE__LIMIT__KIND__FILE_SIZE] = RLIMIT_FSIZE,
     [WIRE__LIMIT__KIND__CPU_TIME] = RLIMIT_CPU,      [WIRE__LIMIT__KIND__DATA] = RLIMIT_DATA,

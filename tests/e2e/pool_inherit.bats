@@ -22,7 +22,7 @@ load pool
     serve
     worker w
     export API_TOKEN=hush1 FLAVOUR=hush2 AWS_SECRET=/hush3/K7MDENG+bPxR CONDA_TOKEN=hush4
-    export DATABASE=postgres://me:hush5@db/x LC_SECRET=hush6 QUERY=/tmp/x?key=hush7 KEY=/hush8
+    export DATABASE=postgres://me:hush5@db/x LC_SECRET=hush6 QUERY='/tmp/x?key=hush7' KEY=/hush8
     run -0 muster run --pool -N0 'env; echo $API_TOKEN' ::: 1
     mentions "$output" MUSTER_SEQ=1
     run -1 grep -r hush - "$MUSTER_HOME/pool" <<<"$output"
