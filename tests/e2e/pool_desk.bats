@@ -201,7 +201,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
 
 @test "options that a pool cannot honour are refused before anything is submitted" {
     serve
-    run -255 muster run --pool --resume echo ::: a
+    run -255 muster run --pool --retry-failed echo ::: a
     mentions "$output" 'muster retry'
     run -255 muster submit --results out echo ::: a
     mentions "$output" 'run --pool'
