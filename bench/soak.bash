@@ -51,7 +51,7 @@ soak_sample() {
     for n in "${!soak_stayers[@]}"; do
         descriptors=("/proc/${nodes[n]}/fd/"*)
         memory_kb=$(awk '/^RssAnon/ { print $2 }' "/proc/${nodes[n]}/status")
-        disk_kb=$(du -sk "${homes[n]}" 2>/dev/null | cut -f 1) || true
+        disk_kb=$(du -sk --exclude=reserve "${homes[n]}" 2>/dev/null | cut -f 1) || true
         echo "$memory_kb" >>"memory-$n-$1.series"
         echo "${#descriptors[@]}" >>"descriptors-$n-$1.series"
         echo "$disk_kb" >>"disk-$n-$1.series"

@@ -58,7 +58,7 @@ list(JOIN private_flags " " private_flags)
 configure_file(api/muster.pc.in muster.pc @ONLY)
 configure_file(api/muster-config.cmake.in muster-config.cmake @ONLY)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(muster-config-version.cmake COMPATIBILITY SameMajorVersion)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 install(TARGETS libmuster libmuster-shared)

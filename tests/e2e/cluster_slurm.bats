@@ -133,6 +133,6 @@ queue_is() {
     muster submit true ::: 1
     eventually grep -q 'invalid partition.*trying again' serve.log
     stop TERM
-    run -255 muster serve --sbatch -t5
+    run -255 muster serve --forget-options --sbatch -t5
     mentions "$output" 'give --slurm N too'
 }

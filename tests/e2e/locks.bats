@@ -23,7 +23,7 @@ log_is_sound() {
 }
 
 has_voters() {
-    [[ $(grep -o 'has [0-9]* of the members' serve.log | tail -1) == "has $1 "* ]]
+    [[ $(grep -o '[0-9]* of the members' serve.log | tail -1) == "$1 "* ]]
 }
 
 @test "with no pool, a lock is this machine's semaphore" {

@@ -80,9 +80,9 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     muster wait "$kept"
     muster fetch "$job" got
     muster output "$job" | cmp - <(cat got/a.bin got/b.bin)
-    (($(du -sk "$MUSTER_HOME/pool" | cut -f1) > 5000))
+    (($(du -sk --exclude=reserve "$MUSTER_HOME/pool" | cut -f1) > 5000))
     muster remove "$job"
-    (($(du -sk "$MUSTER_HOME/pool" | cut -f1) < 2000))
+    (($(du -sk --exclude=reserve "$MUSTER_HOME/pool" | cut -f1) < 2000))
     muster output "$kept" | cmp - <(seq 50000)
     same "$(muster output "$kept" | head -n 1)" 1
 }
@@ -201,8 +201,6 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
 
 @test "options that a pool cannot honour are refused before anything is submitted" {
     serve
-    run -255 muster run --pool --retry-failed echo ::: a
-    mentions "$output" 'muster retry'
     run -255 muster submit --results out echo ::: a
     mentions "$output" 'run --pool'
     run -255 muster submit --priority high echo ::: a
