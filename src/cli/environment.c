@@ -36,12 +36,18 @@ static const char harmless[] =
     "TEXINPUTS LOADEDMODULES MODULEPATH *_NUM_THREADS OMP_STACKSIZE OMP_SCHEDULE OMP_DYNAMIC "
     "MKL_INTERFACE_LAYER MKL_THREADING_LAYER ";
 
-/* Paths that mean something only on this machine, in this login or in this allocation. */
+/* What means something only on this machine, in this login or in this allocation. */
 static const char local[] =
     "_ HOME PWD OLDPWD SHELL MAIL HISTFILE TMP TEMP TEMPDIR *TMPDIR *DISPLAY XAUTHORITY "
     "ICEAUTHORITY XDG_* DBUS_* GNOME_* KDE_* SSH_* GPG_* KRB5* TMUX* VSCODE_* *_ASKPASS "
     "*_DIRECTORY *_SOCK *_SOCKET *_TTY *_VISIBLE_DEVICES CUDA_MPS_* SLURM* SRUN_* SBATCH_* PBS_* "
-    "SGE_* LSB_* LSF_* FLUX_* _CONDOR_* OMPI_* PMI* HYDRA_* HYDI_* MPI_LOCAL* MUSTER_* PARALLEL* ";
+    "SGE_* LSB_* LSF_* FLUX_* _CONDOR_* OMPI_* PMI* HYDRA_* HYDI_* MPI_LOCAL* MUSTER_* PARALLEL* "
+    "USER USERNAME LOGNAME UID EUID GROUP HOST HOSTNAME HOSTTYPE MACHTYPE OSTYPE SHLVL PPID TERM "
+    "COLORTERM COLUMNS LINES TTY STY JOB_ID NSLOTS NCPUS GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK ";
+
+/* These are matched against a name in capitals. */
+static const char secret[] = "*TOKEN* *KEY* *SECRET* *PASS* *PWD *_PW *CREDENTIAL* *CREDS* *AUTH "
+                             "*AUTH_* *AUTHORIZATION* *COOKIE* *_PAT ";
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -96,44 +102,92 @@ static bool has_word(const char *text, const char *word)
     return false;
 }
 
+/* As $NAME, ${NAME...}, ${#NAME} or ${!NAME}, or as a word in $((...)). */
+static bool has_expansion(const char *text, const char *name)
+{
+    const size_t size = strlen(name);
+    bool found = false;
+    for (const char *at = text; size && !found && (at = strchr(at, '$'));) {
+        at++;
+        const char *end = text_begins(at, "((") ? strstr(at, "))") : NULL;
+        char *arithmetic = alloc_bytes(at, end ? (size_t)(end - at) : 0);
+        if (*at == '{')
+            at += 1 + strspn(at + 1, "#!");
+        found = (text_begins(at, name) && !is_name_byte(at[size])) || has_word(arithmetic, name);
+        free(arithmetic);
+    }
+    return found;
+}
+
+/* Searches the command, the setup and the functions that go. */
+static bool code_has(bool (*has)(const char *text, const char *name), const char *name,
+                     const Wire__Job *spec, const struct words *variables)
+{
+    bool found = has(spec->setup, name);
+    for (size_t i = 0; !found && i < spec->n_command; i++)
+        found = has(spec->command[i], name);
+    for (size_t i = 0; !found && i < variables->count; i++)
+        found = text_begins(variables->items[i], FUNCTION_PREFIX) && has(variables->items[i], name);
+    return found;
+}
+
 /* Takes the name of a function's variable, and cuts it down to that of the function. */
 static bool is_called(char *name, const Wire__Job *spec, const struct words *variables)
 {
     name += strlen(FUNCTION_PREFIX);
     name[strcspn(name, "%(")] = '\0';
     /* Without a command, or with one that begins with the item, the items say what is called. */
-    bool called = !spec->n_command || spec->command[0][0] == '{' || has_word(spec->setup, name);
-    for (size_t i = 0; !called && i < spec->n_command; i++)
-        called = has_word(spec->command[i], name);
-    for (size_t i = 0; !called && i < variables->count; i++)
-        called = text_begins(variables->items[i], FUNCTION_PREFIX) &&
-                 has_word(variables->items[i], name);
-    return called;
+    return !spec->n_command || spec->command[0][0] == '{' ||
+           code_has(has_word, name, spec, variables);
 }
 
-static bool goes(const char *variable, const Wire__Job *spec, const struct words *variables)
+static bool looks_secret(const char *name)
+{
+    char *capitals = alloc_string(name);
+    for (char *at = capitals; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    const bool listed = is_listed(secret, capitals);
+    free(capitals);
+    return listed;
+}
+
+static bool consider(const char *variable, const Wire__Job *spec, struct words *variables,
+                     struct error *error)
 {
     const char *equals = strchr(variable, '=');
-    if (!equals)
-        return false;
+    if (!equals || words_contain(variables, variable))
+        return true;
     char *name = alloc_bytes(variable, (size_t)(equals - variable));
-    const bool chosen = text_begins(name, FUNCTION_PREFIX)
-                            ? is_called(name, spec, variables)
-                            : is_listed(mirrored, name) || is_listed(harmless, name) ||
-                                  (!is_listed(local, name) && is_plainly_paths(equals + 1));
+    bool goes = false, allowed = true;
+    if (text_begins(name, FUNCTION_PREFIX)) {
+        goes = is_called(name, spec, variables);
+    } else if (!is_listed(local, name)) {
+        goes =
+            is_listed(mirrored, name) || is_listed(harmless, name) || is_plainly_paths(equals + 1);
+        if (!goes && code_has(has_expansion, name, spec, variables))
+            goes = allowed =
+                !looks_secret(name) ||
+                fail(error,
+                     "the job uses $%s, which looks like a secret, and the pool stores what is "
+                     "sent; add --env %s to send it, or unset it here to use each worker's own",
+                     name, name);
+    }
+    if (goes)
+        words_add(variables, variable);
     free(name);
-    return chosen;
+    return allowed;
 }
 
-void environment_choose(const Wire__Job *spec, struct words *variables)
+bool environment_choose(const Wire__Job *spec, struct words *variables, struct error *error)
 {
-    /* A function that has been added may call one that was passed over. */
+    /* A function that has been added may use what was passed over. */
     for (size_t before = SIZE_MAX; before != variables->count;) {
         before = variables->count;
         for (char **variable = environ; *variable; variable++)
-            if (!words_contain(variables, *variable) && goes(*variable, spec, variables))
-                words_add(variables, *variable);
+            if (!consider(*variable, spec, variables, error))
+                return false;
     }
+    return true;
 }
 
 void environment_list_unset(struct words *names)

@@ -37,17 +37,19 @@ static bool add_variables(struct words *variables, const char *names, struct err
     return true;
 }
 
-static void add_surroundings(struct plan *plan)
+static bool add_surroundings(struct plan *plan, struct error *error)
 {
     Wire__Job *spec = plan->submit.spec;
     struct words unset = {0};
-    environment_choose(spec, &plan->variables);
+    if (!environment_choose(spec, &plan->variables, error))
+        return false;
     environment_list_unset(&unset);
     spec->settings = plan->settings = settings_read();
     spec->settings->unset_variables = unset.items;
     spec->settings->n_unset_variables = unset.count;
     if (!spec->nice)
         spec->nice = MAX(getpriority(PRIO_PROCESS, 0), 0);
+    return true;
 }
 
 bool plan_stage(struct plan *plan, struct store *store, struct error *error)
@@ -59,8 +61,8 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     for (size_t i = 0; i < options->variables.count; i++)
         if (!add_variables(&plan->variables, options->variables.items[i], error))
             return false;
-    if (!spec->login_directory)
-        add_surroundings(plan);
+    if (!spec->login_directory && !add_surroundings(plan, error))
+        return false;
     for (size_t i = 0; i < options->basefiles.count; i++)
         if (!tree_pack(store, spec->directory, options->basefiles.items[i], TREE_INPUT_REFERENCE,
                        &plan->basefiles, error))

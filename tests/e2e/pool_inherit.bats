@@ -23,10 +23,29 @@ load pool
     worker w
     export API_TOKEN=hush1 FLAVOUR=hush2 AWS_SECRET=/hush3/K7MDENG+bPxR CONDA_TOKEN=hush4
     export DATABASE=postgres://me:hush5@db/x LC_SECRET=hush6 QUERY='/tmp/x?key=hush7' KEY=/hush8
-    run -0 muster run --pool -N0 'env; echo $API_TOKEN' ::: 1
+    run -0 muster run --pool -N0 env ::: 1
     mentions "$output" MUSTER_SEQ=1
     run -1 grep -r hush - "$MUSTER_HOME/pool" <<<"$output"
     same "$(muster run --pool --env FLAVOUR -N0 'echo $FLAVOUR' ::: 1)" hush2
+}
+
+@test "a variable that the job expands goes along, unless its name is a secret's" {
+    serve
+    USER=theirs HOSTNAME=there API_TOKEN=own worker w
+    export MODE=fast MOD=unused LEVEL=2 STAGE=early INNER=deep API_TOKEN=hush
+    # shellcheck disable=SC2317
+    inner() { echo "$INNER"; }
+    export -f inner
+    same "$(USER=mine HOSTNAME=here muster run --pool --setup 'echo ${STAGE:-none} >stage' -N0 \
+        'echo $MODE $((LEVEL + 1)) $(inner) $USER $HOSTNAME $(env | grep -c =unused)' ::: 1)" \
+        'fast 3 deep theirs there 0'
+    same "$(<stage)" early
+    run -255 muster run --pool 'echo $API_TOKEN >{}' ::: ran
+    mentions "$output" 'add --env API_TOKEN'
+    [[ ! -e ran ]]
+    same "$(muster run --pool --env API_TOKEN -N0 'echo $API_TOKEN' ::: 1)" hush
+    unset API_TOKEN
+    same "$(muster run --pool -N0 'echo $API_TOKEN' ::: 1)" own
 }
 
 @test "the variables of a machine or a session stay the worker's" {
