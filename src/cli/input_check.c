@@ -24,13 +24,17 @@
 
 /* Launchers and users send the others. */
 #define END_SIGNAL SIGRTMIN
+#define FAILURE_SIGNAL (SIGRTMIN + 1) /* it also ends the hashing of a file */
 
 enum {
-    /* A fingerprint is a source's size and a hash of this much, so a vast file costs little. */
-    HASHED_BYTES = 16 << 20,
     CHUNK_BYTES = 64 << 10,
     FIRST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 1000,
+};
+
+struct fingerprint {
+    struct blob content;
+    struct blob inode; /* of a file, so that ranks that share it need not all read it */
 };
 
 struct checked_source {
@@ -38,6 +42,9 @@ struct checked_source {
     int fd;   /* by which the run inherits it, or -1 */
     int from; /* the pipe that the child reads; -1 for a file, and after the end */
     int to;   /* at rank 0, the pipe that the run reads in its place; else -1 */
+    int file; /* a regular file that is yet to be hashed, or -1 */
+    off_t start;
+    struct blob inode;
     struct buffer unsent;
     EVP_MD_CTX *digest;
     struct blob
@@ -62,8 +69,7 @@ static int descriptor_named(const char *path)
 
 static void absorb(struct checked_source *source, const char *bytes, size_t size)
 {
-    if (source->print.size < HASHED_BYTES)
-        blob_digest_add(source->digest, bytes, MIN(size, HASHED_BYTES - source->print.size));
+    blob_digest_add(source->digest, bytes, size);
     source->print.size += size;
 }
 
@@ -74,20 +80,37 @@ static void examine_file(struct checked_source *source)
     if ((source->fd < 0 ? stat(source->path, &status) : fstat(source->fd, &status)) != 0 ||
         !S_ISREG(status.st_mode))
         return;
-    int fd = source->fd < 0 ? open(source->path, O_RDONLY | O_CLOEXEC) : dup(source->fd);
-    const off_t start = lseek(fd, 0, SEEK_CUR);
+    file_close(&source->file);
+    source->file = source->fd < 0 ? open(source->path, O_RDONLY | O_CLOEXEC) : dup(source->fd);
+    source->start = lseek(source->file, 0, SEEK_CUR);
+    source->print.size = source->file < 0 ? 0 : (uint64_t)MAX(status.st_size - source->start, 0);
+    const uint64_t facts[] = {status.st_ino, source->print.size, (uint64_t)status.st_ctim.tv_sec,
+                              (uint64_t)status.st_ctim.tv_nsec};
+    source->inode = blob_of_bytes(facts, sizeof facts);
+}
+
+/* Hashes as much as the file had when it was examined. False if the run has failed meanwhile. */
+static bool hash_file(struct checked_source *source)
+{
+    if (source->file < 0)
+        return true;
+    const uint64_t size = source->print.size;
     char chunk[CHUNK_BYTES];
+    EVP_MD_CTX_free(source->digest);
     source->digest = blob_digest_start();
     source->print.size = 0;
     for (ssize_t got;
-         source->print.size < HASHED_BYTES &&
-         (got = pread(fd, chunk, sizeof chunk, start + (off_t)source->print.size)) > 0;)
+         (got = pread(source->file, chunk, MIN(sizeof chunk, size - source->print.size),
+                      source->start + (off_t)source->print.size)) > 0;) {
+        sigset_t pending;
+        if (source->print.size && sigpending(&pending) == 0 &&
+            sigismember(&pending, FAILURE_SIGNAL))
+            return false;
         absorb(source, chunk, (size_t)got);
-    if (source->print.size >= HASHED_BYTES)
-        source->print.size = (uint64_t)(status.st_size - start);
+    }
     blob_digest_finish(source->digest, &source->print);
-    EVP_MD_CTX_free(source->digest);
-    file_close(&fd);
+    file_close(&source->file);
+    return true;
 }
 
 static bool open_source(struct checked_source *source, bool passes_on)
@@ -168,9 +191,10 @@ static int pass_on(struct input_check *check)
         if (!pump(check, -1))
             break;
     }
-    for (size_t i = 0; !has_open_pipe(check) && i < check->count; i++) {
-        struct blob print = check->sources[i].print;
-        print.size = htole64(print.size);
+    for (size_t i = 0; !has_open_pipe(check) && i < check->count && hash_file(&check->sources[i]);
+         i++) {
+        struct fingerprint print = {check->sources[i].print, check->sources[i].inode};
+        print.content.size = htole64(print.content.size);
         buffer_add(&prints, &print, sizeof print);
     }
     struct error error;
@@ -193,10 +217,13 @@ static bool has_writer(int fd)
     return found;
 }
 
-static bool agrees(const struct checked_source *source, const struct blob *expected)
+/* A hash that was broken off finds no fault, since the rank has failed already. */
+static bool agrees(struct checked_source *source, const struct fingerprint *expected)
 {
-    return !source->print.size ||
-           (source->from < 0 && memcmp(&source->print, expected, sizeof *expected) == 0);
+    if (!source->print.size || (source->file >= 0 && blob_equal(&source->inode, &expected->inode)))
+        return true;
+    return source->from < 0 && source->print.size == expected->content.size &&
+           (!hash_file(source) || blob_equal(&source->print, &expected->content));
 }
 
 static bool may_go_on(const struct checked_source *source, const struct blob *expected)
@@ -218,12 +245,13 @@ static int compare(struct input_check *check)
             if (!pump(check, pause_ms))
                 return 0;
     }
-    for (size_t i = 0; prints.size == check->count * sizeof(struct blob) && i < check->count; i++) {
+    for (size_t i = 0; prints.size == check->count * sizeof(struct fingerprint) && i < check->count;
+         i++) {
         struct checked_source *source = &check->sources[i];
-        struct blob expected;
+        struct fingerprint expected;
         memcpy(&expected, prints.data + i * sizeof expected, sizeof expected);
-        expected.size = le64toh(expected.size);
-        while (may_go_on(source, &expected))
+        expected.content.size = le64toh(expected.content.size);
+        while (may_go_on(source, &expected.content))
             if (!pump(check, LONGEST_PAUSE_MS))
                 return 0;
         if (!agrees(source, &expected))
@@ -251,14 +279,15 @@ static _Noreturn void become_child(struct input_check *check, pid_t parent)
     sigset_t ends;
     sigemptyset(&ends);
     sigaddset(&ends, END_SIGNAL);
+    sigaddset(&ends, FAILURE_SIGNAL);
     if (rank) {
         sigaddset(&ends, SIGTERM);
         sigaddset(&ends, SIGINT);
     }
     check->polls = alloc_zeroed(check->count + 1, sizeof *check->polls);
     check->polls[check->count] = (struct pollfd){signalfd(-1, &ends, 0), POLLIN, 0};
-    if (prctl(PR_SET_PDEATHSIG, END_SIGNAL) != 0 || getppid() != parent)
-        raise(END_SIGNAL);
+    if (prctl(PR_SET_PDEATHSIG, FAILURE_SIGNAL) != 0 || getppid() != parent)
+        raise(FAILURE_SIGNAL);
     close(STDOUT_FILENO);
     for (size_t i = 0; i < check->count; i++)
         check->sources[i].digest = blob_digest_start();
@@ -303,7 +332,8 @@ bool input_check_start(struct ranks *ranks, const struct options *options, struc
     while (started && check.count < paths.count) {
         const char *path = paths.items[check.count];
         struct checked_source *source = &check.sources[check.count++];
-        *source = (struct checked_source){path, descriptor_named(path), .from = -1, .to = -1};
+        *source =
+            (struct checked_source){path, descriptor_named(path), .from = -1, .to = -1, .file = -1};
         started = open_source(source, ranks->launcher.rank == 0);
     }
     started = (started && start_child(&check)) ||
@@ -311,6 +341,7 @@ bool input_check_start(struct ranks *ranks, const struct options *options, struc
     for (size_t i = 0; i < check.count; i++) {
         file_close(&check.sources[i].from);
         file_close(&check.sources[i].to);
+        file_close(&check.sources[i].file);
     }
     free(check.sources);
     words_free(&paths);
@@ -322,7 +353,7 @@ bool input_check_end(struct ranks *ranks, bool failed)
     if (!ranks->checker)
         return true;
     if (failed || ranks->launcher.rank == 0)
-        kill(ranks->checker, END_SIGNAL);
+        kill(ranks->checker, failed ? FAILURE_SIGNAL : END_SIGNAL);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(ranks->checker, &status, 0));
     ranks->checker = 0;

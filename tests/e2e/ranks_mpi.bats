@@ -37,6 +37,21 @@ each_rank() {
     same "$(sort <<<"$output")" a b
 }
 
+@test "long lists are compared to their last byte" {
+    local script
+    mkdir 0 1
+    truncate -s 17M 0/list 1/list
+    echo a | tee -a 0/list >>1/list
+    run -0 each_rank 'muster run --pipe --recend "" true <$rank/list'
+    echo b >>0/list
+    echo c >>1/list
+    for script in 'muster run --pipe --recend "" true <$rank/list' \
+        'cat $rank/list | muster run --pipe --recend "" true'; do
+        run ! each_rank "$script"
+        mentions "$output" 'rank 1 has another list'
+    done
+}
+
 @test "a share that comes after rank 0's has run is noticed" {
     run ! each_rank '{ ((rank == 0)) || eventually test -e 0; echo $rank; } | muster run touch'
     mentions "$output" 'rank 1 has another list'
