@@ -1,6 +1,7 @@
 #include "host/callee.h"
 
 #include "host/clock.h"
+#include "host/packet.h"
 #include "host/process.h"
 
 #include <errno.h>
@@ -98,21 +99,8 @@ void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
 
 bool callee_send(struct callee *callee, int attached)
 {
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof attached)];
-    } control = {.bytes = {0}};
-    struct iovec part = {callee->packet.data, callee->packet.size};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    if (attached >= 0) {
-        control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof attached),
-                                          .cmsg_level = SOL_SOCKET,
-                                          .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA(&control.header), &attached, sizeof attached);
-        message.msg_control = &control;
-        message.msg_controllen = sizeof control;
-    }
-    const bool sent = sendmsg(callee->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
+    const bool sent =
+        packet_send(callee->socket, callee->packet.data, callee->packet.size, attached);
     buffer_clear(&callee->packet);
     return sent;
 }

@@ -2,11 +2,13 @@
 
 #include "base/file.h"
 #include "host/clock.h"
+#include "host/packet.h"
 #include "host/priority.h"
 #include "host/ward.h"
 #include "wire/proto.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,11 +20,17 @@
 /* The guardian itself gives up on a process after 5 s. */
 enum { END_HOLDERS_MS = 7000, FLUSH_AGAIN_MS = 100 };
 
+struct shared_lock {
+    uint32_t slot;
+    int fd;
+};
+
 struct guardian {
     pid_t pid;
     int socket;
     char *spool;
     struct buffer unsent; /* frames */
+    struct deque unsent_locks;
     char received[GUARDIAN_MESSAGE_MAX_BYTES];
 };
 
@@ -86,8 +94,33 @@ bool guardian_order(struct guardian *guardian, const Wire__Order *order)
     return true;
 }
 
+bool guardian_share_lock(struct guardian *guardian, uint32_t slot, int fd)
+{
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return false;
+    struct shared_lock *lock = alloc_zeroed(1, sizeof *lock);
+    *lock = (struct shared_lock){slot, copy};
+    deque_push_back(&guardian->unsent_locks, lock);
+    return true;
+}
+
+static void free_lock(void *lock)
+{
+    close(((struct shared_lock *)lock)->fd);
+    free(lock);
+}
+
 bool guardian_flush(struct guardian *guardian)
 {
+    for (struct shared_lock *lock; (lock = deque_pop_front(&guardian->unsent_locks));
+         free_lock(lock)) {
+        if (!packet_send(guardian->socket, &lock->slot, sizeof lock->slot, lock->fd) &&
+            errno != EPIPE) {
+            deque_push_front(&guardian->unsent_locks, lock);
+            return false;
+        }
+    }
     struct buffer *unsent = &guardian->unsent;
     while (unsent->size) {
         /* As many whole orders as fit in one message, which wakes the guardian once. */
@@ -159,6 +192,7 @@ void guardian_end(struct guardian *guardian, bool spare_leftovers)
     }
     close(guardian->socket);
     buffer_free(&guardian->unsent);
+    deque_free(&guardian->unsent_locks, free_lock);
     free(guardian->spool);
     free(guardian);
 }

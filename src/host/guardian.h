@@ -20,6 +20,10 @@ const char *guardian_spool(const struct guardian *guardian);
 int guardian_descriptor(const struct guardian *guardian);
 /* It is sent by guardian_flush(). False if the order is too large. */
 bool guardian_order(struct guardian *guardian, const Wire__Order *order);
+/* The guardian gets a copy of the descriptor before any later order, so that a lock on it outlasts
+ * a killed node until the tasks are gone. It keeps the last one of each slot, so the node must
+ * unlock it, and not merely close it. False with errno set. */
+bool guardian_share_lock(struct guardian *guardian, uint32_t slot, int fd);
 /* Never blocks; true when nothing is left. */
 bool guardian_flush(struct guardian *guardian);
 /* Appends the next reports. False when there is none yet or, with *died, never will be. */

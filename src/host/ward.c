@@ -5,6 +5,7 @@
 #include "host/callee.h"
 #include "host/clock.h"
 #include "host/guardian.h"
+#include "host/packet.h"
 #include "host/priority.h"
 #include "wire/proto.h"
 
@@ -13,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -139,11 +141,30 @@ static void obey(struct wards *wards, Wire__Order *order)
     proto_free(order);
 }
 
+/* The message is a slot's number alone. The descriptor stays open until the slot's next comes. */
+static void keep_lock(struct wards *wards, const char *message, int fd)
+{
+    uint32_t slot;
+    memcpy(&slot, message, sizeof slot);
+    int *kept = map_get(&wards->shared_locks, slot + UINT64_C(1));
+    if (kept)
+        file_close(kept);
+    else
+        map_put(&wards->shared_locks, slot + UINT64_C(1), kept = alloc_zeroed(1, sizeof *kept));
+    *kept = fd;
+}
+
 static void *listen_for_orders(void *argument)
 {
     struct wards *wards = argument;
     char *bytes = alloc_resize(NULL, GUARDIAN_MESSAGE_MAX_BYTES, 1);
-    for (ssize_t size; (size = recv(wards->socket, bytes, GUARDIAN_MESSAGE_MAX_BYTES, 0)) > 0;) {
+    int lock;
+    for (ssize_t size;
+         (size = packet_receive(wards->socket, bytes, GUARDIAN_MESSAGE_MAX_BYTES, &lock)) > 0;) {
+        if (size == sizeof(uint32_t)) { /* shorter than any order */
+            keep_lock(wards, bytes, lock);
+            continue;
+        }
         for (const char *frame = bytes; frame < bytes + size;) {
             const size_t frame_size = proto_frame_size(frame);
             frame += PROTO_FRAME_HEADER_BYTES;

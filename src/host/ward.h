@@ -54,7 +54,8 @@ struct wards {
     const char *spool;
     const struct rlimit *open_files; /* the limit that tasks get, if the guardian's differs */
     rlim_t max_descriptors;
-    pthread_mutex_t lock; /* over all below */
+    struct map shared_locks; /* descriptors by slot, for the listening thread alone */
+    pthread_mutex_t lock;    /* over all below */
     pthread_cond_t work_for_keepers;
     pthread_cond_t work_for_reaper;
     pthread_cond_t progress;    /* a ward was cleared, or has ended */

@@ -51,7 +51,7 @@ void ward_lease_expire_all(struct wards *wards)
     proto_pack_frame(&(Wire__Report)WIRE__REPORT__INIT, &wards->unstarted.frames);
 }
 
-/* A lock of this machine alone is free from the moment that the node dies. */
+/* They get no grace, since others wait for their locks. */
 void ward_lease_kill_holders(struct wards *wards)
 {
     size_t cursor = 0;

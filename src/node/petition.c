@@ -31,6 +31,11 @@ uint64_t petition_deadline_ms(const struct petition *petition)
     return pleader_deadline_ms(&petition->pleader);
 }
 
+int petition_descriptor(const struct petition *petition)
+{
+    return petition->turnstile.fd;
+}
+
 static void on_timer(uv_timer_t *timer);
 
 static void wake_in(struct petition *petition, uint64_t delay_ms)

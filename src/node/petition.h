@@ -26,6 +26,8 @@ void petition_plead(struct petition *petition, const Wire__Plea *plea);
 void petition_lock(struct petition *petition, const char *name, uint32_t seats);
 /* As pleader_deadline_ms(), on clock_boot_ms(). */
 uint64_t petition_deadline_ms(const struct petition *petition);
+/* The descriptor that holds a lock of this machine alone, or -1. */
+int petition_descriptor(const struct petition *petition);
 /* Gives up the plea, and the lock if it is held. The loop must run on to deliver that. Takes NULL.
  */
 void petition_close(struct petition *petition);

@@ -43,7 +43,10 @@ static void on_news(void *context, enum pleader_news news, const Wire__Reply *re
         errand->fence = reply->fence;
         errand->seat = reply->seat;
         runner_answer(runner, (struct event){EVENT_SEATED, .slot = errand->start.slot}, NULL, NULL);
-        runner_task_proceed(errand, NULL);
+        const int fd = petition_descriptor(errand->petition);
+        const bool shared =
+            fd < 0 || guardian_share_lock(runner->parts.guardian, errand->start.slot, fd);
+        runner_task_proceed(errand, shared ? NULL : "too many files are open to hold the lock");
     } else if (waits) {
         runner_task_proceed(errand, reply->why);
     } else if (errand->phase == ERRAND_ORDERED && news == PLEADER_HELD) {

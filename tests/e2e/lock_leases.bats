@@ -50,6 +50,14 @@ takes_over() {
     takes_over db
 }
 
+@test "a killed run's lock is not free before a descendant in another session is gone" {
+    echo 'trap "" TERM; echo $$ >pid; exec sleep 600' >stubborn
+    start muster run --lock db 'setsid sh stubborn & wait; :' ::: 1
+    eventually has_lines 1 pid
+    stop KILL
+    muster lock db -- sh -c '! kill -0 "$(cat pid)"'
+}
+
 @test "a run that is killed takes the holder of this machine's lock with it at once" {
     write_holder
     start muster run --lock db ./holder ::: db

@@ -1,0 +1,10 @@
+/* Packets on a Unix socket, each of which may carry one descriptor. -1 stands for none. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* It never blocks. False with errno set. */
+bool packet_send(int socket, void *bytes, size_t size, int attached);
+/* As recv(). The caller closes the descriptor. */
+ssize_t packet_receive(int socket, void *bytes, size_t size, int *attached);
