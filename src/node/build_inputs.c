@@ -11,9 +11,10 @@
 #include <sys/stat.h>
 
 #define RULE_FILE "headers.d"
+#define MAP_FILE "link.map"
 #define RECORD_FILE "headers"
 
-enum { LIST_MAX_BYTES = 16 << 20 };
+enum { LIST_MAX_BYTES = 256 << 20 };
 
 /* Appends the path and the file's state, each with a NUL after it. */
 static void add_stamp(const char *path, struct buffer *text)
@@ -61,8 +62,12 @@ void build_inputs_describe(const struct words *command, struct buffer *text)
     words_free(&libraries);
 }
 
-void build_inputs_add_words(const char *build, struct words *command)
+void build_inputs_add_words(const char *build, bool has_headers, struct words *command)
 {
+    words_add(command, "-Xlinker");
+    words_adopt(command, alloc_format("-Map=%s/" MAP_FILE, build));
+    if (!has_headers)
+        return;
     words_add(command, "-MD");
     words_add(command, "-MF");
     words_adopt(command, alloc_format("%s/" RULE_FILE, build));
@@ -86,10 +91,33 @@ static bool read_list(const char *directory, const char *name, struct buffer *te
     return read;
 }
 
+/* Every linker's map names what it took from a static library as /PATH/NAME.a(MEMBER). */
+static bool stamp_libraries(const char *build, struct buffer *stamps)
+{
+    struct buffer map = {0};
+    struct words seen = {0};
+    const bool read = read_list(build, MAP_FILE, &map);
+    char *rest = buffer_text(&map);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        char *path = strchr(line, '/');
+        char *end = path ? strstr(path, ".a(") : NULL;
+        if (!end)
+            continue;
+        end[strlen(".a")] = '\0';
+        if (!words_contain(&seen, path) && !text_begins(path, build)) {
+            words_add(&seen, path);
+            add_stamp(path, stamps);
+        }
+    }
+    words_free(&seen);
+    buffer_free(&map);
+    return read;
+}
+
 bool build_inputs_record(const char *build, const char *entry)
 {
     struct buffer rule = {0}, name = {0}, stamps = {0};
-    bool recorded = read_list(build, RULE_FILE, &rule);
+    bool recorded = read_list(build, RULE_FILE, &rule) && stamp_libraries(build, &stamps);
     for (const char *at = buffer_text(&rule); *at; buffer_clear(&name)) {
         at = read_name(at, &name);
         if (buffer_text(&name)[0] == '/' && !text_begins(name.data, build))

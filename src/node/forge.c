@@ -23,7 +23,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum { LAYOUT_VERSION = 2, BLAME_MAX_BYTES = 700 };
+enum { LAYOUT_VERSION = 3, BLAME_MAX_BYTES = 700 };
 
 struct forge *forge_new(const Wire__Program *program)
 {
@@ -109,8 +109,8 @@ static bool locate(struct forge *forge, const char *spare, struct error *error)
     if (forge->command.count) {
         if (forge->program->offers)
             kit_add_words(forge->build, &forge->command);
-        if (forge->program->kind != WIRE__PROGRAM__KIND__LLVM_IR)
-            build_inputs_add_words(forge->build, &forge->command);
+        build_inputs_add_words(forge->build, forge->program->kind != WIRE__PROGRAM__KIND__LLVM_IR,
+                               &forge->command);
         words_add(&forge->command, "-o");
         words_adopt(&forge->command, alloc_format("%s/program", forge->build));
     }

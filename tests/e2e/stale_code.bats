@@ -36,3 +36,18 @@ END
     same "$(sum; sum)" 230 230
     compiled 3
 }
+
+@test "a static library that the linker finds by itself is watched" {
+    count_compiles
+    mkdir 'own lib'
+    echo 'int other(void); int main(void) { return other(); }' >status.c
+    local value
+    for value in 1 0; do
+        cc -c -x c -o other.o - <<<"int other(void) { return $value; }"
+        ar rcs 'own lib/libother.a' other.o
+        for _ in 1 2; do
+            LIBRARY_PATH="$PWD/own lib" run "-$value" muster run --source status.c --cflags -lother ./status ::: 1
+        done
+    done
+    compiled 2
+}
