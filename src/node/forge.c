@@ -28,7 +28,7 @@ enum { LAYOUT_VERSION = 3, BLAME_MAX_BYTES = 700 };
 struct forge *forge_new(const Wire__Program *program)
 {
     struct forge *forge = alloc_zeroed(1, sizeof *forge);
-    *forge = (struct forge){.program = program, .lock = -1, .bin_fd = -1};
+    *forge = (struct forge){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
     return forge;
 }
 
@@ -135,21 +135,48 @@ static int compare_use(const void *one, const void *other)
     return (first.st_mtime < second.st_mtime) - (first.st_mtime > second.st_mtime);
 }
 
+static void list_hashed(const char *path, struct words *entries)
+{
+    struct blob key;
+    DIR *directory = opendir(path);
+    for (const struct dirent *item; directory && (item = readdir(directory));)
+        if (blob_parse_name(&key, item->d_name))
+            words_adopt(entries, alloc_format("%s/%s", path, item->d_name));
+    if (directory)
+        closedir(directory);
+}
+
+/* Returns whether none of the entry's builds is in use. */
+static bool remove_builds(const char *entry)
+{
+    struct words builds = {0};
+    list_hashed(entry, &builds);
+    bool removed = true;
+    for (size_t i = 0; i < builds.count; i++)
+        removed = file_remove_unless_locked(builds.items[i]) && removed;
+    words_free(&builds);
+    return removed;
+}
+
+/* The users of an earlier build hold no lock of its entry any more; see condemn(). */
+static void remove_entry(const char *entry)
+{
+    int lock = file_open_lock(entry);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 && remove_builds(entry))
+        file_remove_tree(entry);
+    file_close(&lock);
+}
+
 static void prune(const struct forge *forge)
 {
     char *cache = file_parent(forge->entry);
     struct words entries = {0};
-    struct blob key;
-    DIR *directory = opendir(cache);
-    for (const struct dirent *item; directory && (item = readdir(directory));)
-        if (blob_parse_name(&key, item->d_name))
-            words_adopt(&entries, alloc_format("%s/%s", cache, item->d_name));
-    if (directory)
-        closedir(directory);
+    list_hashed(cache, &entries);
+    remove_builds(forge->entry);
     if (entries.count > FORGE_MAX_ENTRIES)
         qsort(entries.items, entries.count, sizeof *entries.items, compare_use);
     for (size_t i = FORGE_MAX_ENTRIES; i < entries.count; i++)
-        file_remove_unless_locked(entries.items[i]);
+        remove_entry(entries.items[i]);
     words_free(&entries);
     free(cache);
 }
@@ -203,17 +230,20 @@ static bool hash_program(const char *path, struct blob *blob)
     return read;
 }
 
-static bool is_sound(const struct forge *forge)
+/* Returns the directory of the last build if that is sound and current, or NULL. */
+static char *find_build(const struct forge *forge)
 {
-    char *path = alloc_format("%s/bin/%s", forge->entry, forge->program->name);
-    struct buffer expected = {0};
+    struct buffer hash = {0};
+    const bool named = file_read_all(forge->digest, sizeof(struct blob_name), &hash);
+    char *path =
+        alloc_format("%s/%s/bin/%s", forge->entry, buffer_text(&hash), forge->program->name);
     struct blob found;
-    const bool sound = file_read_all(forge->digest, sizeof(struct blob_name), &expected) &&
-                       build_inputs_are_unchanged(forge->entry) && hash_program(path, &found) &&
-                       strcmp(buffer_text(&expected), blob_name(&found).text) == 0;
-    buffer_free(&expected);
+    const bool sound = named && build_inputs_are_unchanged(forge->entry) &&
+                       hash_program(path, &found) &&
+                       strcmp(buffer_text(&hash), blob_name(&found).text) == 0;
+    buffer_free(&hash);
     free(path);
-    return sound;
+    return sound ? alloc_format("%s/%s", forge->entry, blob_name(&found).text) : NULL;
 }
 
 /* Those that use a damaged program would hold off its rebuilding for as long as their jobs last, so
@@ -229,8 +259,14 @@ static void condemn(const struct forge *forge)
 /* The path goes into commands at any depth of quoting, and into PATH. */
 static bool find_bin(struct forge *forge)
 {
-    char *bin = alloc_format("%s/bin", forge->entry);
-    const bool built = is_sound(forge);
+    char *build = find_build(forge);
+    if (!build)
+        return false;
+    char *bin = alloc_format("%s/bin", build);
+    file_close(&forge->bin_lock);
+    forge->bin_lock = file_open_lock(build);
+    const bool built = forge->bin_lock >= 0 && take_lock(forge->bin_lock, LOCK_SH);
+    free(build);
     if (built && quote_is_plain(bin) && !strchr(bin, ':'))
         forge->bin = alloc_string(bin);
     else if (built && (forge->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
@@ -279,12 +315,14 @@ enum forge_state forge_claim(struct forge *forge, struct store *store, const cha
 bool forge_publish(struct forge *forge, struct error *error)
 {
     char *draft = alloc_format("%s/program", forge->build);
-    char *path = alloc_format("%s/bin/%s", forge->entry, forge->program->name);
+    struct blob blob = {0};
+    const bool hashed = hash_program(draft, &blob);
+    char *path =
+        alloc_format("%s/%s/bin/%s", forge->entry, blob_name(&blob).text, forge->program->name);
     char *bin = file_parent(path);
-    struct blob blob;
     const bool published =
-        (hash_program(draft, &blob) && file_make_directories(bin, 0700) &&
-         rename(draft, path) == 0 && build_inputs_record(forge->build, forge->entry) &&
+        (hashed && file_make_directories(bin, 0700) && rename(draft, path) == 0 &&
+         build_inputs_record(forge->build, forge->entry) &&
          file_create(forge->digest, O_TRUNC, 0600, blob_name(&blob).text, 2 * sizeof blob.hash) &&
          find_bin(forge)) ||
         fail_errno(error, "cannot make an executable of %s in %s", forge->program->typed,
@@ -332,8 +370,9 @@ void forge_blame(const struct forge *forge, char *output, struct error *error)
 void forge_free(void *pointer)
 {
     struct forge *forge = pointer;
+    file_close(&forge->bin_lock);
     if (forge->building)
-        file_remove_tree(forge->entry);
+        file_remove_tree(remove_builds(forge->entry) ? forge->entry : forge->build);
     if (forge->lock >= 0)
         close(forge->lock);
     if (forge->bin_fd >= 0)

@@ -3,9 +3,10 @@
  *
  *     programs/HOST/KEY/lock       shared by those who use it, exclusive while it is built
  *                       build/     the code, while it is built
- *                       bin/NAME
+ *                       HASH/bin/NAME  by its hash, so that a new build replaces none in use
+ *                       HASH/lock  shared by those who use that build
  *                       headers    see node/build_inputs.h
- *                       sha256     of that, which is checked whenever a job claims it
+ *                       sha256     of the last build, which is checked whenever a job claims it
  *
  * Every call blocks. */
 #pragma once
@@ -26,6 +27,7 @@ struct forge {
     char *build_directory; /* where the command runs */
     char *bin;             /* once it is ready: its directory, spelled so that it needs no quotes */
     int lock;
+    int bin_lock;
     int bin_fd;
     bool building;
 };

@@ -51,3 +51,19 @@ END
     done
     compiled 2
 }
+
+@test "a running job keeps its build when another compiles the source again, or fails to" {
+    mkdir include
+    printf '%s\n' '#include <stdio.h>' '#include <word.h>' 'int main(void) { puts(WORD); }' >say.c
+    local options=(--source say.c --cflags "-I$PWD/include")
+    echo '#define WORD "old"' >include/word.h
+    start muster run -j1 "${options[@]}" './say; touch begun; until [ -e go ]; do sleep 0.02; done; :' ::: 1 2 >out
+    eventually test -e begun
+    echo '#error broken' >include/word.h
+    run -255 muster run "${options[@]}" ./say ::: 1
+    echo '#define WORD "newer"' >include/word.h
+    same "$(muster run "${options[@]}" ./say ::: 1)" newer
+    touch go
+    finish
+    same "$(<out)" old old
+}
