@@ -23,7 +23,7 @@ enum {
     TOKEN_LIFETIME_S = 30 * 24 * 3600, /* a job may be queued for weeks */
 };
 
-enum errand { LISTING, SUBMITTING, CANCELLING };
+enum errand { LISTING, SUBMITTING, CANCELLING, CANCELLING_DUPLICATE };
 
 struct allocation {
     uint64_t id;
@@ -54,6 +54,9 @@ struct recruiter {
     enum errand errand;
     size_t cluster; /* which the call is about; listing and cancelling visit each in turn */
     char *token;    /* until a job has taken it */
+
+    uint64_t duplicate; /* a new job that is yet to be cancelled, or 0 */
+    size_t duplicate_cluster;
 
     struct map allocations;
     struct demand demand;
@@ -236,13 +239,22 @@ static void take_submission(struct recruiter *recruiter, const char *text, uint6
 {
     uint64_t id = 0;
     struct error error;
-    if (!sbatch_take_answer(&recruiter->sbatch, text, &id, &error))
+    if (!sbatch_take_answer(&recruiter->sbatch, text, &id, &recruiter->duplicate_cluster, &error))
         give_pause(recruiter, error.text, now_ms);
     free(recruiter->token);
     recruiter->token = NULL;
     recruiter->left--;
     if (!id)
         return;
+    /* A job's number names its worker and its log, so no two may share one. */
+    if (map_get(&recruiter->allocations, id)) {
+        recruiter->duplicate = id;
+        say(recruiter,
+            alloc_format(
+                "cancelling a new Slurm job, as one on another cluster has its number, %" PRIu64,
+                id));
+        return;
+    }
     allocation_of(recruiter, id);
     say(recruiter, alloc_format("submitted Slurm job %" PRIu64 "%s", id,
                                 recruiter->left ? "" : ", the last that --slurm-total allows"));
@@ -267,10 +279,10 @@ static void take_answer(struct recruiter *recruiter, uint64_t now_ms)
         take_submission(recruiter, text, now_ms);
     else if (recruiter->errand == CANCELLING)
         recruiter->in_step = false;
-    else if (!take_list(recruiter, text) && recruiter->cluster)
+    else if (recruiter->errand == LISTING && !take_list(recruiter, text) && recruiter->cluster)
         sbatch_forget_cluster(&recruiter->sbatch, --next);
     slurm_call_end(&recruiter->call);
-    if (failed || recruiter->errand == SUBMITTING)
+    if (failed || recruiter->errand == SUBMITTING || recruiter->errand == CANCELLING_DUPLICATE)
         return;
     if (next <= recruiter->sbatch.clusters.count)
         call_cluster(recruiter, recruiter->errand, next);
@@ -309,7 +321,12 @@ static void decide(struct recruiter *recruiter, bool one_idles, uint64_t now_ms)
 {
     const size_t count = recruiter->allocations.count;
     const uint64_t waiting = recruiter->demand.waiting;
-    if (!recruiter->in_step || (count && now_ms >= recruiter->list_ms)) {
+    if (recruiter->duplicate) {
+        recruiter->errand = CANCELLING_DUPLICATE;
+        sbatch_cancel(&recruiter->sbatch, recruiter->duplicate_cluster, recruiter->duplicate,
+                      &recruiter->call);
+        recruiter->duplicate = 0;
+    } else if (!recruiter->in_step || (count && now_ms >= recruiter->list_ms)) {
         recruiter->list_ms = now_ms + LIST_EVERY_MS;
         call_cluster(recruiter, LISTING, 0);
     } else if (!waiting && count_coming(recruiter, true)) {

@@ -77,17 +77,21 @@ static bool save_clusters(const struct sbatch *sbatch, struct error *error)
 }
 
 /* The answer is ID, or ID;CLUSTER. */
-bool sbatch_take_answer(struct sbatch *sbatch, const char *text, uint64_t *id, struct error *error)
+bool sbatch_take_answer(struct sbatch *sbatch, const char *text, uint64_t *id, size_t *cluster,
+                        struct error *error)
 {
     char *end;
     *id = strtoull(text, &end, 10);
+    *cluster = 0;
     if (!*id || *end != ';')
         return *id || fail(error, "sbatch named no job");
-    char *cluster = alloc_bytes(end + 1, strcspn(end + 1, "\n"));
-    const bool known = words_contain(&sbatch->clusters, cluster);
+    char *name = alloc_bytes(end + 1, strcspn(end + 1, "\n"));
+    const bool known = words_contain(&sbatch->clusters, name);
     if (!known)
-        words_add(&sbatch->clusters, cluster);
-    free(cluster);
+        words_add(&sbatch->clusters, name);
+    for (*cluster = 1; strcmp(sbatch->clusters.items[*cluster - 1], name) != 0;)
+        ++*cluster;
+    free(name);
     return known || save_clusters(sbatch, error);
 }
 
@@ -139,6 +143,16 @@ void sbatch_cancel_queued(const struct sbatch *sbatch, size_t cluster, struct sl
                                             "--state=PENDING", where, NULL});
     free(where);
     free(user);
+}
+
+void sbatch_cancel(const struct sbatch *sbatch, size_t cluster, uint64_t id,
+                   struct slurm_call *call)
+{
+    char *job = alloc_format("%" PRIu64, id);
+    char *where = cluster_option(sbatch, cluster);
+    slurm_call_start(call, (const char *[]){"scancel", job, where, NULL});
+    free(where);
+    free(job);
 }
 
 char *sbatch_log_path(const struct sbatch *sbatch, uint64_t id)

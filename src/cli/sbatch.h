@@ -19,8 +19,9 @@ struct sbatch {
 /* Writes the script, which holds the token, and starts sbatch. It answers with the job's id. */
 bool sbatch_submit(const struct sbatch *sbatch, const char *token, struct slurm_call *call,
                    struct error *error);
-/* Takes the job's id from that answer, and records its cluster. */
-bool sbatch_take_answer(struct sbatch *sbatch, const char *text, uint64_t *id, struct error *error);
+/* Takes the job's id from that answer, and the number of its cluster, which it records. */
+bool sbatch_take_answer(struct sbatch *sbatch, const char *text, uint64_t *id, size_t *cluster,
+                        struct error *error);
 
 /* Reads the recorded clusters. A cluster's number is 0 for the default one, and at most their
  * count. */
@@ -31,6 +32,8 @@ void sbatch_forget_cluster(struct sbatch *sbatch, size_t cluster);
  * between them. */
 void sbatch_list(const struct sbatch *sbatch, size_t cluster, struct slurm_call *call);
 void sbatch_cancel_queued(const struct sbatch *sbatch, size_t cluster, struct slurm_call *call);
+void sbatch_cancel(const struct sbatch *sbatch, size_t cluster, uint64_t id,
+                   struct slurm_call *call);
 /* The caller frees it. */
 char *sbatch_log_path(const struct sbatch *sbatch, uint64_t id);
 void sbatch_free(struct sbatch *sbatch);

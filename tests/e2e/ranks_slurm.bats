@@ -144,3 +144,16 @@ END
     run ! grep 'without' serve.log
     mentions "$(isolated squeue -h -t all -o '%j %T')" 'muster-.* CANCELLED'
 }
+
+@test "serve replaces a job whose number another cluster's job has" {
+    mkdir bin
+    printf '%s\n' '7;a' '7;b' '8;b' >answers
+    printf '#!/bin/sh\ncd "%s" && head -n 1 answers && sed -i 1d answers\n' "$PWD" >bin/sbatch
+    printf '#!/bin/sh\necho "$*" >>"%s/cancelled"\n' "$PWD" >bin/scancel
+    printf '#!/bin/sh\n' >bin/squeue
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH serve_with_slurm --slurm 2 --sbatch --clusters=a,b
+    muster submit true ::: 1 2 3
+    eventually grep -q 'submitted Slurm job 8' serve.log
+    same "$(<cancelled)" '7 --clusters=b'
+}
