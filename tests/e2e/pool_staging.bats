@@ -30,7 +30,7 @@ no_rooms_left() {
     export -f greet
     export ONE='a b' TWO=$'c\nd' UNSENT=x PATH=$PATH:/extra
     run -0 muster run --pool --env ONE,TWO --env greet \
-        'greet {}; echo "$PWD|$ONE|$TWO|$UNSENT|${PATH##*:}"' ::: you
+        'greet {}; echo "$PWD|$ONE|$TWO|$(printenv UNSENT)|${PATH##*:}"' ::: you
     same "$output" 'hello you' "$PWD|a b|c" 'd||/extra'
 }
 
