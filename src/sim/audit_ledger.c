@@ -34,13 +34,18 @@ static void check_settled(struct sim *sim, const Wire__Settled *settled)
     }
 }
 
-static void note_loan(const struct sim *sim, const Wire__Loan *loan)
+static void note_loan(struct sim *sim, const Wire__Loan *loan)
 {
     const struct user *user = map_get(&sim->audit.users, loan->job);
     for (size_t i = 0; i < loan->n_tasks; i++) {
         struct chore *chore = &user->chores[loan->tasks[i]->id - 1];
         if (!chore->first_lent_step)
             chore->first_lent_step = sim->steps;
+        if (!chore->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
+            sim->clerk.trap == CLERK_BEFORE_HANDOFF) {
+            sim->clerk.trap = CLERK_BEFORE_COMMIT;
+            sim->clerk.trapped_stage = user;
+        }
     }
 }
 

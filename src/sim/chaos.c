@@ -71,6 +71,14 @@ static void partition(struct sim *sim)
             cable_partition(deque_at(&sim->nodes, i), duration_ms);
 }
 
+/* Each is away for its own time, and most for long enough to be given up. */
+static void scatter(struct sim *sim)
+{
+    for (size_t i = 1; i < sim->nodes.count; i++)
+        if (!dice_one_in(&sim->dice, 3))
+            cable_partition(deque_at(&sim->nodes, i), CABLE_SILENCE_MS + outage_ms(sim) / 8);
+}
+
 static void freeze(struct sim *sim)
 {
     struct computer *node = any_node(sim);
@@ -81,6 +89,15 @@ static void fill_disk(struct sim *sim)
 {
     struct computer *node = sim->one_run ? any_worker(sim) : any_node(sim);
     computer_fill_disk(node, outage_ms(sim));
+}
+
+static void lose_files(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    story_tell(sim, worker->name, "loses its files for %" PRIu64 " ms", duration_ms);
+    worker->keeps_files_ms = sim->now_ms + duration_ms;
+    sim->audit.faults++;
 }
 
 static void exhaust_processes(struct sim *sim)
@@ -111,8 +128,24 @@ static void restart_hub(struct sim *sim)
     restart(sim, sim->hub);
 }
 
+/* The stage's task waits for the workers that can run it, while the others make its input anew. */
+static void strand_stage(struct sim *sim)
+{
+    for (size_t i = 1; i < sim->nodes.count; i++) {
+        struct computer *worker = deque_at(&sim->nodes, i);
+        if (user_fit(sim->clerk.trapped_stage, worker)) {
+            cable_partition(worker, MAX_OUTAGE_MS / 2);
+        } else {
+            computer_stop(worker, COMPUTER_LOSES_POWER);
+            sim_after(sim, sim_latency_ms(sim), computer_boot, worker);
+        }
+    }
+}
+
+/* Workers that are away at a restart report late, when their tasks may have been made anew. */
 static void trap_commit(struct sim *sim)
 {
+    sim->clerk.on_trap = dice_one_in(&sim->dice, 2) ? scatter : NULL;
     sim->clerk.trap =
         (enum clerk_trap)dice_between(&sim->dice, CLERK_BEFORE_COMMIT, CLERK_AFTER_HALT);
 }
@@ -204,6 +237,8 @@ static void copy_or_restore_hub(struct sim *sim)
         backup_take(sim);
         return;
     }
+    if (dice_one_in(&sim->dice, 2))
+        scatter(sim);
     computer_stop(sim->hub, COMPUTER_IS_KILLED);
     sim_after(sim, RESTORE_MS + dice_scale(&sim->dice, MAX_OUTAGE_MS), finish_restore, sim);
 }
@@ -248,9 +283,10 @@ static void draw_senate(struct sim *sim, uint64_t max_gap_ms)
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
     static blow *const kinds[] = {
-        cut_link,       partition,      freeze,      fill_disk,           exhaust_processes,
-        toggle_program, restart_worker, steer_job,   steer_node,          dismiss,
-        bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub, clone_worker};
+        lose_files,        cut_link,       partition,      freeze,      fill_disk,
+        exhaust_processes, toggle_program, restart_worker, steer_job,   steer_node,
+        dismiss,           bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub,
+        clone_worker};
     enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
     struct dice *dice = &sim->dice;
     blow *chosen[COUNT_OF(kinds)];
@@ -297,6 +333,10 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     draw_pool(sim);
     if (seed % SEEDS_FOR_EACH_WITH_LOCKS == 0 && !sim->one_run)
         draw_senate(sim, max_gap_ms);
+    if (!sim->one_run && dice_one_in(&sim->dice, 8)) {
+        sim->clerk.trap = CLERK_BEFORE_HANDOFF;
+        sim->clerk.on_trap = strand_stage;
+    }
     workload_draw(sim, 4 * max_gap_ms);
     storm(sim, max_gap_ms);
     heal(sim);

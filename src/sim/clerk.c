@@ -61,6 +61,8 @@ static bool springs(struct sim *sim, enum clerk_trap trap, const char *why)
         return false;
     sim->clerk.trap = CLERK_NO_TRAP;
     stop_hub(sim, why, RESTART_MS);
+    if (sim->clerk.on_trap)
+        sim->clerk.on_trap(sim);
     return true;
 }
 
@@ -124,7 +126,8 @@ static void begin_commit(void *subject)
 static bool cuts_commit(struct sim *sim, const Wire__Write *write)
 {
     if (sim->clerk.trap != CLERK_AFTER_HALT)
-        return sim->clerk.trap && dice_one_in(&sim->dice, 2);
+        return sim->clerk.trap && sim->clerk.trap != CLERK_BEFORE_HANDOFF &&
+               dice_one_in(&sim->dice, 2);
     if (write->body_case != WIRE__WRITE__BODY_RESULT || write->result->superseded)
         return false;
     const struct user *user = map_get(&sim->audit.users, write->result->job);

@@ -7,11 +7,13 @@
 #include "wire/message.h"
 
 struct sim;
+struct user;
 
 enum clerk_trap {
     CLERK_NO_TRAP,
     CLERK_BEFORE_COMMIT,
     CLERK_AFTER_COMMIT,
+    CLERK_BEFORE_HANDOFF, /* it waits for a task to be lent whose input is not yet durable */
     CLERK_AFTER_HALT, /* it commits nothing after a result that meets --halt, or is --together */
 };
 
@@ -27,6 +29,8 @@ struct clerk {
     bool was_ever_full;
     bool told_full;       /* the hub's present process */
     enum clerk_trap trap; /* where the next commit kills the hub, which starts again at once */
+    void (*on_trap)(struct sim *sim); /* another fault at that moment, or NULL */
+    const struct user *trapped_stage; /* of that task */
 };
 
 void clerk_open(struct sim *sim);

@@ -33,6 +33,7 @@ struct computer {
     uint64_t thaw_ms;
     uint64_t frozen_total_ms;
     uint64_t disk_mends_ms;
+    uint64_t keeps_files_ms; /* until then it loses the files of its results */
     uint64_t forks_again_ms; /* until then it is out of processes */
 
     struct deque lines;

@@ -86,7 +86,7 @@ static void unpark(void *subject)
     if (has_blob && computer_disk_is_full(sim->hub)) {
         event = (struct event){EVENT_UNFETCHED, .message = message, .own_fault = true,
                                .trouble = "no space is left on the disk"};
-    } else if (has_blob && computer_disk_is_full(worker)) {
+    } else if (has_blob && worker->keeps_files_ms > sim->now_ms) {
         event = (struct event){EVENT_UNFETCHED, .message = message,
                                .trouble = "the worker has lost the file"};
         run_behind(sim, message->result)->chore->may_repeat = true;

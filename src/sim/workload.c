@@ -89,6 +89,8 @@ static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
         struct user *later = user_add(sim, user->chore_count, runtime_ms);
         later->offer_size = user->offer_size;
         draw_stage(dice, later, runtime_ms);
+        if (dice_one_in(dice, 3))
+            later->gpus.amount = dice_between(dice, 2, 4);
         user_chain(user, later,
                    dice_one_in(dice, 4) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH);
         user->stage.transient &= user->stage.n_heirs > 0;

@@ -91,6 +91,8 @@ void loan_cancel(struct batch *batch, struct job *job, struct loan *loan)
 {
     const uint64_t node = loan->share->member->node;
     loan_recall_lease(batch, node, job->id, loan->task->lease);
+    if (loan->unstored)
+        loan_settle(batch, node, &(Wire__Result){.lease = loan->task->lease, .kept = true});
     deque_remove(&loan->ballot->loans, loan);
     loan->ballot = NULL;
     loan->cancelled = true;
