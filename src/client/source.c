@@ -90,14 +90,16 @@ void source_remember_logged(struct source *source, const struct joblog_entry *en
         source->last_logged = MAX(source->last_logged, entry->seq);
 }
 
-/* A block of a stream is known by its bytes, and a part of a file by its place. */
+/* A block of a stream is known by its bytes, and a part of a file by its place and the file's
+ * version. */
 static void name_block(const struct block *block, struct buffer *args)
 {
     char name[96];
     const XXH64_hash_t head = XXH3_64bits(block->head, block->head_size);
     buffer_clear(args);
     if (block->path) {
-        snprintf(name, sizeof name, "%" PRIu64 "+%" PRIu64, block->offset, block->size);
+        snprintf(name, sizeof name, "%" PRIu64 "+%" PRIu64 "@%016" PRIx64, block->offset,
+                 block->size, block->version);
     } else {
         const XXH128_hash_t hash = XXH3_128bits_withSeed(block->data, block->size, head);
         snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);

@@ -28,6 +28,7 @@ struct block {
     const char *path; /* else the file, and where in it the body starts */
     uint64_t offset;
     uint64_t size;
+    uint64_t version; /* of the file: a hash of its size and modification time */
 };
 
 struct blocks;
