@@ -198,7 +198,9 @@ static bool open_store(struct local *local, struct error *error)
 
 static bool start_hosts(struct local *local, struct error *error)
 {
-    if (!plan_stage(local->plan, local->store, error))
+    const struct plan *plan = local->plan;
+    if (!plan_stage(local->plan, local->store, error) ||
+        (plan->has_past_results && !plan_check_versions(plan, plan->past_spec, error)))
         return false;
     local->plan->capacity->slots = local->plan->own_slots;
     local->fleet = fleet_new(local->plan, local->node, local->client);

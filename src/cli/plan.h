@@ -29,7 +29,8 @@ struct plan {
     uint32_t own_slots;     /* 0, as is cpus, unless -S names this machine or it is a rank */
 
     Wire__Submit submit;
-    Wire__Job *past_spec; /* of the run that this one continues, or NULL */
+    Wire__Job *past_spec;  /* of the run that this one continues, or NULL */
+    bool has_past_results; /* tasks of that run have succeeded */
     struct recipe recipe;
     struct source source;
     struct presenter presenter;
@@ -74,5 +75,8 @@ bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct erro
  * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
  * login_directory first; any other job takes this process's environment and settings along. */
 bool plan_stage(struct plan *plan, struct store *store, struct error *error);
+/* plan_versions.c: for a resume that keeps results which were made under old.
+ * When a program or a staged basefile differs, a plain --resume fails, and a repair says so. */
+bool plan_check_versions(const struct plan *plan, const Wire__Job *old, struct error *error);
 /* plan_rehearse.c: prints the commands, in place of running them. */
 bool plan_rehearse(struct plan *plan, struct error *error);

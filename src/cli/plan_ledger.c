@@ -86,14 +86,21 @@ static void note_task(void *context, const struct query_task *task)
         buffer_add(&recollection->past->lapsed, &task->id, sizeof task->id);
 }
 
+/* With other hosts, the check waits until the basefiles have been read. */
+static bool adopt_spec(struct plan *plan, const struct query_job *job, struct error *error)
+{
+    plan->past_spec = proto_copy(job->spec);
+    plan->has_past_results = job->done;
+    return !job->done || plan->has_hosts || plan_check_versions(plan, job->spec, error);
+}
+
 static bool recall(struct plan *plan, struct past *past, struct error *error)
 {
-    if (!plan_recall(plan, error))
+    if (!adopt_spec(plan, &past->job, error) || !plan_recall(plan, error))
         return false;
     plan->source.replaces = true;
     query_finished_tasks(past->ledger, past->job.id, note_task, &(struct recollection){plan, past});
     plan->past_name = plan_keep(plan, alloc_format("run %s", past->name));
-    plan->past_spec = proto_copy(past->job.spec);
     plan->submit.last_task = past->job.last_task;
     Wire__Job *spec = plan->submit.spec;
     spec->token = past->job.spec->token;

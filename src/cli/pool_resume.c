@@ -384,6 +384,18 @@ static bool continue_run(struct matching *matching, const Wire__JobView *view, c
                  error);
 }
 
+static bool check_versions(struct session *session, const struct plan *plan,
+                           const Wire__JobView *view, struct error *error)
+{
+    if (!view->done)
+        return true;
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, view->id);
+    Wire__Response *first = session_ask(session, &request, error);
+    const bool allowed = first && plan_check_versions(plan, first->spec, error);
+    proto_free(first);
+    return allowed;
+}
+
 bool pool_resume_run(struct pool_resume *resume, struct session *session, struct plan *plan,
                      struct error *error)
 {
@@ -401,7 +413,8 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
         return true;
     }
     struct claim claim = {.session = session};
-    const bool claimed = (has_own_record(plan) || plan_recall(plan, error)) &&
+    const bool claimed = check_versions(session, plan, view, error) &&
+                         (has_own_record(plan) || plan_recall(plan, error)) &&
                          take_over(&claim, view, error) &&
                          (!is_cut_afresh(plan) || let_end(&claim, error));
     struct matching matching = matching_of(&claim, resume, plan, 0, error);

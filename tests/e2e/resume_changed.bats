@@ -15,3 +15,42 @@ load pool
     same "$(muster run --resume "${words[@]}")" a b x d
     same "$(muster run --resume "${words[@]}")" ''
 }
+
+write_program() {
+    printf '#include <stdio.h>\nint main(int n, char **v) { printf("%s %%s\\n", v[n - 1]); }\n' "$1" >tool.c
+}
+
+# refuses_new_program OPTION...
+refuses_new_program() {
+    local words=("$@" --source tool.c ./tool :::)
+    write_program old
+    muster run "${words[@]}" a
+    same "$(muster run --resume "${words[@]}" a b)" 'old b'
+    write_program new
+    refused 'tool.c has changed.*--resume-failed' run --resume "${words[@]}" a b c
+    refused 'tool.c has changed' run --resume "${words[@]}" a b c
+    run -0 --separate-stderr muster run --resume-failed "${words[@]}" a b c
+    same "$output" 'new c'
+    mentions "$stderr" 'tool.c has changed'
+    same "$(muster run --resume "${words[@]}" a b c d)" 'new d'
+}
+
+@test "--resume refuses a changed program, and --resume-failed takes it as a repair" {
+    require cc
+    refuses_new_program
+    serve --slots 1
+    refuses_new_program --pool
+}
+
+@test "--resume refuses a changed basefile, unless no task has succeeded" {
+    serve --slots 1
+    local words=(--pool --bf base 'grep {} base' :::)
+    echo none >base
+    run -1 muster run "${words[@]}" a
+    echo b >base
+    run -1 --separate-stderr muster run --resume "${words[@]}" a b
+    same "$output" b
+    echo abc >base
+    refused 'base has changed' run --resume "${words[@]}" a b c
+    same "$(muster run --resume-failed "${words[@]}" a b c)" abc abc
+}
