@@ -263,6 +263,80 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
     return ready;
 }
 
+/* A job log's lines are found in ledgers by their numbers and their times of start. */
+struct log_search {
+    struct source *source;
+    struct history *starts;
+    struct buffer start;
+    bool found;
+};
+
+static void note_start(void *context, const struct joblog_entry *entry)
+{
+    const struct log_search *search = context;
+    history_put_place(search->starts, entry->seq, &entry->start_unix_ms,
+                      sizeof entry->start_unix_ms, false);
+}
+
+static void note_if_logged(void *context, const struct query_task *task)
+{
+    struct log_search *search = context;
+    if (history_get_place(search->starts, task->seq, &search->start) == HISTORY_NEW)
+        return;
+    uint64_t logged_ms;
+    memcpy(&logged_ms, search->start.data, sizeof logged_ms);
+    /* The log rounds. */
+    if (logged_ms - task->start_unix_us / 1000 > 1)
+        return;
+    search->found = search->found || !task->failed;
+    if (search->source->blocks)
+        source_remember_block(search->source, task->seq,
+                              (struct args){task->args, task->args_size});
+}
+
+/* The newest job that wrote a result to the log counts as the one that is continued. A ledger that
+ * cannot be read is like one that was pruned. */
+static bool search_ledger(struct plan *plan, const char *path, uint64_t key,
+                          struct log_search *search, struct error *error)
+{
+    struct past past = {.path = path};
+    struct error unimportant;
+    bool allowed = true;
+    if (access(path, F_OK) == 0)
+        past.ledger = ledger_open(path, LEDGER_READ, &unimportant);
+    for (uint64_t before = UINT64_MAX;
+         allowed && past.ledger && query_job_before(past.ledger, before, &past.job);
+         before = past.job.id) {
+        if (key_of(past.job.spec) == key)
+            query_finished_tasks(past.ledger, past.job.id, note_if_logged, search);
+        allowed = !search->found || plan->past_spec || adopt_spec(plan, &past.job, error);
+        proto_free(past.job.spec);
+    }
+    ledger_close(past.ledger);
+    return allowed;
+}
+
+/* A job log says nothing of a block's bytes, or of the versions of programs and basefiles. */
+static bool recall_logged(struct plan *plan, uint64_t key, struct error *error)
+{
+    const struct options *options = plan->options;
+    if (plan->source.key != SOURCE_BY_LOG ||
+        !(plan->source.blocks || options->sources.count || options->basefiles.count))
+        return true;
+    struct log_search search = {.source = &plan->source, .starts = history_new()};
+    bool ready = joblog_read(options->joblog, note_start, &search, error) &&
+                 (!options->ledger || search_ledger(plan, options->ledger, key, &search, error));
+    for (size_t i = 0; ready && i < plan->shelf.count; i++)
+        if (plan->shelf.runs[i].key == key)
+            ready =
+                search_ledger(plan, plan_keep(plan, shelf_path(&plan->shelf, &plan->shelf.runs[i])),
+                              key, &search, error);
+    ready = ready && history_check(search.starts, error);
+    history_free(search.starts);
+    buffer_free(&search.start);
+    return ready;
+}
+
 bool plan_ledger(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
@@ -272,6 +346,8 @@ bool plan_ledger(struct plan *plan, struct error *error)
     const uint64_t key = key_of(plan->submit.spec);
     if (!options->no_ledger)
         home_read_shelf(&plan->shelf);
+    if (!recall_logged(plan, key, error))
+        return false;
     if (options->resume != OPTIONS_AFRESH && !options->no_ledger &&
         (options->resume_from || !options->joblog)) {
         if (!resume(plan, key, error))

@@ -178,6 +178,9 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
     const bool settled = !runs && !unwritten && !plan->submit.spec->stage;
     matching->has_failed = matching->has_failed || failed;
     matching->has_unwritten = matching->has_unwritten || unwritten;
+    if (settled && plan->source.key == SOURCE_BY_LOG && plan->source.blocks)
+        source_remember_block(&plan->source, task->seq,
+                              (struct args){(const char *)task->args.data, task->args.len});
     if (settled && has_own_record(plan))
         return;
     if (is_cut_afresh(plan) ? !runs : settled && !failed) {

@@ -132,6 +132,9 @@ static bool parse_entry(char *line, struct joblog_entry *entry)
         !units_count(cells[RECORD_SIGNAL], UNITS_MAX, &signal_number, &ignored))
         return false;
     entry->failed = exit_code != 0 || signal_number != 0;
+    char *rest;
+    entry->start_unix_ms = strtoull(cells[RECORD_START], &rest, 10) * 1000;
+    entry->start_unix_ms += *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;
     entry->command = line;
     return true;
 }

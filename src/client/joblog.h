@@ -14,6 +14,7 @@ void joblog_close(struct joblog *joblog);
 
 struct joblog_entry {
     uint64_t seq;
+    uint64_t start_unix_ms;
     bool failed;
     const char *command; /* holds only during the call */
 };

@@ -90,6 +90,13 @@ void source_remember_logged(struct source *source, const struct joblog_entry *en
         source->last_logged = MAX(source->last_logged, entry->seq);
 }
 
+void source_remember_block(struct source *source, uint64_t seq, struct args args)
+{
+    if (!source->logged_blocks)
+        source->logged_blocks = history_new();
+    history_put_place(source->logged_blocks, seq, args.data, args.size, false);
+}
+
 /* A block of a stream is known by its bytes, and a part of a file by its place and the file's
  * version. */
 static void name_block(const struct block *block, struct buffer *args)
@@ -109,6 +116,11 @@ static void name_block(const struct block *block, struct buffer *args)
         args_add(args, block->path, strlen(block->path), false);
 }
 
+static bool has_args(const struct source_task *task, const struct buffer *args)
+{
+    return args->size == task->args.size && memcmp(args->data, task->args.data, args->size) == 0;
+}
+
 static bool is_finished(struct source *source, const struct source_task *task)
 {
     const struct template_values values = values_of(source, task->seq, args_of(&task->args));
@@ -117,8 +129,7 @@ static bool is_finished(struct source *source, const struct source_task *task)
                                             ? history_get_place(source->history, task->seq, past)
                                             : HISTORY_NEW;
     /* The files of this number are another task's. */
-    if (at_place != HISTORY_NEW &&
-        (past->size != task->args.size || memcmp(past->data, task->args.data, past->size) != 0))
+    if (at_place != HISTORY_NEW && !has_args(task, past))
         return false;
     enum history_match match = at_place;
     if (source->key != SOURCE_BY_PLACE && source->history &&
@@ -152,7 +163,7 @@ static bool refuse_log(struct source *source, const struct template_values *valu
 }
 
 /* As in GNU parallel, a logged failure does not count in this run's status. The command of a block
- * says nothing of its bytes. */
+ * says nothing of its bytes, so a ledger has to. */
 static bool check_log(struct source *source, const struct source_task *task, bool *finished,
                       struct error *error)
 {
@@ -162,9 +173,14 @@ static bool check_log(struct source *source, const struct source_task *task, boo
     if (match != HISTORY_NEW && source->feed &&
         !joblog_matches(buffer_text(&source->scratch), source->recipe, &values))
         return refuse_log(source, &values, error);
-    *finished = match != HISTORY_NEW && has_files(source, &values, match == HISTORY_FAILED) &&
+    struct history *blocks = source->logged_blocks;
+    const bool changed = blocks &&
+                         history_get_place(blocks, task->seq, &source->scratch) != HISTORY_NEW &&
+                         !has_args(task, &source->scratch);
+    *finished = match != HISTORY_NEW && !changed &&
+                has_files(source, &values, match == HISTORY_FAILED) &&
                 skip_if(source, HISTORY_DONE);
-    return true;
+    return !blocks || history_check(blocks, error);
 }
 
 static enum feed_status read_next(struct source *source, struct source_task *task,
@@ -237,6 +253,7 @@ void source_free(struct source *source)
     feed_close(source->feed);
     blocks_close(source->blocks);
     history_free(source->history);
+    history_free(source->logged_blocks);
     results_close(source->declared.results);
     words_free(&source->warnings);
     buffer_free(&source->scratch);

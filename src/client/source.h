@@ -31,6 +31,7 @@ struct source {
     struct declared declared; /* its recipe is NULL unless the run is resumed */
     bool told_missing;
     const char *log_name;
+    struct history *logged_blocks; /* or NULL; by number, those that a ledger knows */
     /* No task is given until the list is checked this far. Meanwhile they wait as the redo list. */
     uint64_t last_logged;
     bool holding;
@@ -57,4 +58,6 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
 bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed);
 /* The same for a line of a job log, whose files are looked for when the list brings its task. */
 void source_remember_logged(struct source *source, const struct joblog_entry *entry);
+/* Notes which block a line of the job log stands for. */
+void source_remember_block(struct source *source, uint64_t seq, struct args args);
 void source_free(struct source *source);

@@ -44,6 +44,7 @@ static void visit_tasks(struct sql *sql, sqlite3_stmt *rows, query_visitor *visi
                                   .failed = sql_column(rows, 3) == LEDGER_FAILED,
                                   .exit_code = sqlite3_column_int(rows, 4),
                                   .signal = sqlite3_column_int(rows, 5),
+                                  .start_unix_us = sql_column(rows, 7),
                                   .trouble = trouble ? trouble : ""};
         task.args = sql_column_bytes(rows, 2, &task.args_size);
         visit(context, &task);
@@ -51,7 +52,8 @@ static void visit_tasks(struct sql *sql, sqlite3_stmt *rows, query_visitor *visi
 }
 
 #define SELECT_TASKS                                                                               \
-    "SELECT id, seq, args, state, exit_code, signal, trouble FROM task LEFT JOIN attempt"          \
+    "SELECT id, seq, args, state, exit_code, signal, trouble, start_unix_us"                       \
+    " FROM task LEFT JOIN attempt"                                                                 \
     " ON attempt.job = task.job AND attempt.task = id AND number = attempts WHERE task.job = ?"
 
 void query_finished_tasks(struct ledger *ledger, uint64_t job, query_visitor *visit, void *context)

@@ -29,6 +29,7 @@ struct query_task {
     const char *args; /* holds only during the visit */
     size_t args_size;
     bool failed;
+    uint64_t start_unix_us;
     int32_t exit_code;
     int32_t signal;
     const char *trouble;

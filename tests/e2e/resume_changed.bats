@@ -54,3 +54,20 @@ refuses_new_program() {
     refused 'base has changed' run --resume "${words[@]}" a b c
     same "$(muster run --resume-failed "${words[@]}" a b c)" abc abc
 }
+
+@test "with a job log, a block runs again when its bytes have changed" {
+    local words=(-k --resume --joblog log --pipe -N1 cat)
+    same "$(printf '%s\n' a b | muster run "${words[@]}")" a b
+    same "$(printf '%s\n' a x c | muster run "${words[@]}")" x c
+    same "$(printf '%s\n' a x c | muster run "${words[@]}")" ''
+    same "$(printf '%s\n' y b c | muster run "${words[@]}")" y b
+    rm log
+    serve --slots 1
+    same "$(printf '%s\n' a b | muster run --pool "${words[@]}")" a b
+    same "$(printf '%s\n' a x c | muster run --pool "${words[@]}")" x c
+}
+
+@test "with a job log too, --resume refuses a changed program" {
+    require cc
+    refuses_new_program --joblog log
+}
