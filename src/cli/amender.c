@@ -64,7 +64,7 @@ static Wire__Offer *offer_of(struct amender *amender)
 bool amender_compare_spec(struct amender *amender, const Wire__Job *old, Wire__Job *spec)
 {
     spec->token = old->token;
-    if (proto_same(old, spec))
+    if (!(amender->offers_all && (spec->n_basefiles || spec->n_programs)) && proto_same(old, spec))
         return false;
     note_files(amender->notes, old->basefiles, old->n_basefiles, spec->basefiles,
                spec->n_basefiles);
@@ -81,7 +81,7 @@ bool amender_compare_task(struct amender *amender, const Wire__Task *old, Wire__
     if (old) {
         Wire__Task comparable = *task;
         comparable.attempt = old->attempt;
-        if (proto_same(old, &comparable)) {
+        if (!(amender->offers_all && task->n_files) && proto_same(old, &comparable)) {
             pins_release_task(amender->session->store, task);
             proto_free(task);
             return false;

@@ -17,6 +17,7 @@ struct amender {
     struct session *session; /* with a store */
     uint64_t job;
     struct file_notes *notes;
+    bool offers_all;    /* unchanged files too, which the coordinator takes if it has lost them */
     Wire__Offer *offer; /* NULL while there is nothing to send */
     size_t bytes;
 };

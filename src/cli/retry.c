@@ -168,10 +168,11 @@ static bool refresh_stage(struct session *session, uint64_t job, uint32_t index,
     if (!first)
         return false;
     Wire__Job *spec = first->spec;
-    struct refresh refresh = {.amender = {.session = session, .job = job + index, .notes = notes},
-                              .spec = spec,
-                              .error = error,
-                              .packed = true};
+    struct refresh refresh = {
+        .amender = {.session = session, .job = job + index, .notes = notes, .offers_all = true},
+        .spec = spec,
+        .error = error,
+        .packed = true};
     bool sent = true;
     if (spec->n_basefiles || spec->n_programs || has_transfers(spec)) {
         sent = session->store || session_open_store(session, NULL, error);

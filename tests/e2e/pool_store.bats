@@ -152,6 +152,10 @@ worker_on_disk() {
     run -2 muster wait 1
     mentions "$output" "small: the coordinator's copy .* has changed or gone"
     same "$(muster output 1)" "$(cksum <fine)"
+    muster retry 1
+    muster wait 1
+    same "$(muster output 1)" "$(cksum <small)" "$(cksum <large)" "$(cksum <fine)"
+    rm "$(stored state large)"
     run -0 muster run --pool -k --tf {} 'cksum <{}' ::: small large
     same "$output" "$(cksum <small)" "$(cksum <large)"
 }
@@ -162,6 +166,8 @@ worker_on_disk() {
     muster submit --bf small "cksum <small; rm -f $MUSTER_HOME/pool/*/blobs/*; : {}" ::: 1 2
     run -1 muster wait 1
     mentions "$output" "small: the coordinator's copy .* has changed or gone"
+    muster retry 1
+    muster wait 1
     same "$(muster run --pool --bf small 'cksum <{}' ::: small)" "$(cksum <small)"
 }
 
