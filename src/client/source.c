@@ -105,8 +105,8 @@ static void name_block(const struct block *block, struct buffer *args)
     const XXH64_hash_t head = XXH3_64bits(block->head, block->head_size);
     buffer_clear(args);
     if (block->path) {
-        snprintf(name, sizeof name, "%" PRIu64 "+%" PRIu64 "@%016" PRIx64, block->offset,
-                 block->size, block->version);
+        snprintf(name, sizeof name, "%" PRIu64 "+%" PRIu64 "/%" PRIu64 "@%" PRIu64, block->offset,
+                 block->size, block->file_bytes, block->modified_ns);
     } else {
         const XXH128_hash_t hash = XXH3_128bits_withSeed(block->data, block->size, head);
         snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 enum { DEFAULT_BLOCK_BYTES = 1 << 20, DEFAULT_BLOCKS_PER_SLOT = 10, MAX_STREAM_BLOCK_GIB = 4 };
 
@@ -26,7 +25,7 @@ struct blocks {
     struct buffer bare; /* the body after --rrs */
     uint64_t offset;    /* with --pipepart, where the next block starts */
     uint64_t file_bytes;
-    uint64_t file_version;
+    uint64_t modified_ns;
 };
 
 static bool parse_header(struct blocks *blocks, struct error *error)
@@ -45,7 +44,8 @@ static bool parse_header(struct blocks *blocks, struct error *error)
     return true;
 }
 
-static bool measure_file(const char *path, uint64_t *size, uint64_t *version, struct error *error)
+static bool measure_file(const char *path, uint64_t *size, uint64_t *modified_ns,
+                         struct error *error)
 {
     struct stat status;
     const bool is_standard_input = strcmp(path, "-") == 0;
@@ -62,8 +62,7 @@ static bool measure_file(const char *path, uint64_t *size, uint64_t *version, st
     const bool measured = end >= 0 || fail_errno(error, "--pipepart cannot seek in %s", path);
     close(fd);
     *size = (uint64_t)end;
-    const int64_t facts[] = {end, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    *version = XXH3_64bits(facts, sizeof facts);
+    *modified_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     return measured;
 }
 
@@ -76,8 +75,8 @@ static bool plan_parts(struct blocks *blocks, struct error *error)
         return fail(error, "--pipepart does not count records; use --pipe with -N, -n and -L");
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < options->paths.count; i++) {
-        uint64_t size = 0, version = 0;
-        if (!measure_file(options->paths.items[i], &size, &version, error))
+        uint64_t size = 0, modified_ns = 0;
+        if (!measure_file(options->paths.items[i], &size, &modified_ns, error))
             return false;
         total_bytes += size;
     }
@@ -146,7 +145,7 @@ static bool open_input(struct blocks *blocks, const char *path, struct error *er
     struct stream *stream = &blocks->stream;
     stream_free(stream);
     if (blocks->options->in_place &&
-        !measure_file(path, &blocks->file_bytes, &blocks->file_version, error))
+        !measure_file(path, &blocks->file_bytes, &blocks->modified_ns, error))
         return false;
     size_t skipped_bytes = 0;
     if (!stream_open(stream, path, error))
@@ -283,7 +282,8 @@ static enum feed_status next_part(struct blocks *blocks, struct block *block, st
     *block = (struct block){.path = blocks->stream.name,
                             .offset = blocks->offset,
                             .size = size < left_bytes ? size : left_bytes,
-                            .version = blocks->file_version};
+                            .file_bytes = blocks->file_bytes,
+                            .modified_ns = blocks->modified_ns};
     blocks->offset += block->size;
     return FEED_MORE;
 }

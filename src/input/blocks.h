@@ -28,7 +28,8 @@ struct block {
     const char *path; /* else the file, and where in it the body starts */
     uint64_t offset;
     uint64_t size;
-    uint64_t version; /* of the file: a hash of its size and modification time */
+    uint64_t file_bytes; /* with modified_ns, the version of that file */
+    uint64_t modified_ns;
 };
 
 struct blocks;
