@@ -7,6 +7,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -154,6 +155,23 @@ static void on_finished(void *context)
         uv_stop(&local->loop);
 }
 
+static void add_if_regular(struct scribe_outputs *outputs, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        outputs->fds[outputs->count++] = fd;
+}
+
+static struct scribe_outputs outputs_of(const struct plan *plan)
+{
+    struct scribe_outputs outputs = {0};
+    if (plan->recorded)
+        add_if_regular(&outputs, STDOUT_FILENO);
+    if (plan->recorded && plan->presenter.joblog)
+        add_if_regular(&outputs, joblog_fd(plan->presenter.joblog));
+    return outputs;
+}
+
 static void assemble(struct local *local)
 {
     struct plan *plan = local->plan;
@@ -162,6 +180,7 @@ static void assemble(struct local *local)
         .loop = &local->loop,
         .id = COORDINATOR_NODE,
         .ledger = plan->ledger,
+        .outputs = outputs_of(plan),
         .store = local->store,
         .guardian = local->guardian,
         .name = plan->capacity->name,

@@ -79,6 +79,11 @@ bool joblog_write(struct joblog *joblog, const struct record *record, struct err
     return rowfile_end_row(joblog->file, error);
 }
 
+int joblog_fd(const struct joblog *joblog)
+{
+    return joblog->file->fd;
+}
+
 void joblog_close(struct joblog *joblog)
 {
     if (!joblog)

@@ -10,6 +10,7 @@ struct joblog;
  * after dropping a last line that a crash cut short. */
 struct joblog *joblog_open(const char *name, bool resume, struct error *error);
 bool joblog_write(struct joblog *joblog, const struct record *record, struct error *error);
+int joblog_fd(const struct joblog *joblog);
 void joblog_close(struct joblog *joblog);
 
 struct joblog_entry {

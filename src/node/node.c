@@ -198,7 +198,7 @@ struct node *node_new(const struct node_parts *parts)
         node->referee = referee_new(node);
     if (parts->ledger)
         node->scribe =
-            scribe_new(parts->ledger, parts->reserve,
+            scribe_new(parts->ledger, parts->reserve, parts->outputs,
                        &(struct scribe_hooks){node, on_loaded, on_committed, on_disk, on_failed});
     const struct node_hooks *hooks = &parts->hooks;
     node->runner = runner_new(

@@ -4,6 +4,7 @@
 #include "core/core.h"
 #include "ledger/ledger.h"
 #include "node/runner.h"
+#include "node/scribe.h"
 #include "wire/vet.h"
 
 /* All but warn and failed may be NULL. */
@@ -36,6 +37,7 @@ struct node_parts {
     const char *vows;      /* a lasting node's file for them, or NULL */
     const char *reserve;   /* a pool's coordinator's file of node/reserve.h, or NULL */
     const char *hatch;     /* its directory for that socket, or NULL */
+    struct scribe_outputs outputs;
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;

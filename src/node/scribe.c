@@ -5,7 +5,9 @@
 #include "node/reserve.h"
 #include "wire/proto.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* With the commit itself, this stays well within the 100 ms of work that a crash may redo. */
 enum { GATHER_MS = 40 };
@@ -16,6 +18,7 @@ struct scribe {
     struct ledger *ledger;
     struct scribe_hooks hooks;
     const char *reserve;
+    struct scribe_outputs outputs;
     bool told_full; /* the loop's */
     /* Under the lock. */
     struct buffer pending;
@@ -31,12 +34,13 @@ struct scribe {
     struct error disk_error;
 };
 
-struct scribe *scribe_new(struct ledger *ledger, const char *reserve,
+struct scribe *scribe_new(struct ledger *ledger, const char *reserve, struct scribe_outputs outputs,
                           const struct scribe_hooks *hooks)
 {
     struct scribe *scribe = alloc_zeroed(1, sizeof *scribe);
     scribe->ledger = ledger;
     scribe->reserve = reserve;
+    scribe->outputs = outputs;
     scribe->hooks = *hooks;
     return scribe;
 }
@@ -84,6 +88,17 @@ static void check_room(struct scribe *scribe)
     note_disk(scribe, filled ? NULL : &error);
 }
 
+/* EINVAL is from a file that has nothing to sync, as in /proc. */
+static bool sync_outputs(struct scribe *scribe)
+{
+    for (size_t i = 0; i < scribe->outputs.count; i++)
+        if (fdatasync(scribe->outputs.fds[i]) != 0 && errno != EINVAL)
+            return fail_errno(&scribe->error, "cannot write %s to the disk",
+                              scribe->outputs.fds[i] == STDOUT_FILENO ? "standard output"
+                                                                      : "the job log");
+    return true;
+}
+
 static void commit_pending(struct scribe *scribe)
 {
     struct buffer frames = scribe->pending;
@@ -91,8 +106,10 @@ static void commit_pending(struct scribe *scribe)
     const uint64_t writes = scribe->writes;
     pthread_mutex_unlock(&scribe->thread.lock);
     struct deque loaded = {0};
-    bool committed;
-    while (!(committed = apply_writes(scribe->ledger, &frames, &loaded, &scribe->error)) &&
+    const bool synced = sync_outputs(scribe);
+    bool committed = false;
+    while (synced &&
+           !(committed = apply_writes(scribe->ledger, &frames, &loaded, &scribe->error)) &&
            find_room(scribe, &scribe->error))
         deque_free(&loaded, proto_free);
     buffer_free(&frames);

@@ -16,11 +16,17 @@ struct scribe_hooks {
     void (*failed)(void *context, const char *why);
 };
 
+/* Regular files that a commit speaks for, and which are synced before it. */
+struct scribe_outputs {
+    int fds[2];
+    size_t count;
+};
+
 struct scribe;
 
 /* The ledger is the scribe's alone until scribe_finish(). With a reserve (node/reserve.h), a
  * commit that finds the disk full waits for room. Without, it fails. */
-struct scribe *scribe_new(struct ledger *ledger, const char *reserve,
+struct scribe *scribe_new(struct ledger *ledger, const char *reserve, struct scribe_outputs outputs,
                           const struct scribe_hooks *hooks);
 bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error);
 void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied);

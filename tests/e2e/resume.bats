@@ -246,3 +246,27 @@ resumes() {
     resumes "$first"
     same "$(find "$MUSTER_HOME/runs" -name '*.store' | wc -l)" 1
 }
+
+@test "a task is not done until the file of its output, and the job log, are synced" {
+    require cc
+    cat >failing.c <<'END'
+#include <errno.h>
+#include <sys/stat.h>
+int fdatasync(int fd)
+{
+    struct stat synced, bad;
+    errno = EIO;
+    return -(!fstat(fd, &synced) && !stat("bad", &bad) && synced.st_ino == bad.st_ino && bad.st_size);
+}
+END
+    cc -shared -fPIC -o failing.so failing.c
+    failing() {
+        LD_PRELOAD=$PWD/failing.so ASAN_OPTIONS=verify_asan_link_order=0 muster run "$@" 2>errors
+    }
+    failing echo ::: a >bad || echo $? >status
+    same "$(cat status)" 255
+    mentions "$(cat errors)" 'cannot write standard output to the disk'
+    same "$(muster run --resume echo ::: a)" a
+    run -255 failing --joblog bad echo ::: a
+    mentions "$(cat errors)" 'cannot write the job log to the disk'
+}

@@ -4,6 +4,7 @@
 
 load helper
 load pool
+load ssh
 
 @test "the parts of a file run again when the file has changed" {
     local words=(-k --pipepart -a data --block 2 cat)
@@ -70,4 +71,15 @@ refuses_new_program() {
 @test "with a job log too, --resume refuses a changed program" {
     require cc
     refuses_new_program --joblog log
+}
+
+@test "--resume refuses a changed basefile that goes to other hosts" {
+    start_sshd
+    local words=(-S a --bf base 'cat base; : {}' :::)
+    echo old >base
+    muster run "${words[@]}" a
+    same "$(muster run --resume "${words[@]}" a b)" old
+    echo new >base
+    refused 'base has changed' run --resume "${words[@]}" a b c
+    same "$(muster run --resume-failed "${words[@]}" a b c)" new
 }
