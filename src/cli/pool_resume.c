@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { LEFT_OUT_PER_MESSAGE = 4096 };
+
 /* The job that is being taken up. */
 struct claim {
     struct session *session;
@@ -30,7 +32,8 @@ struct matching {
     struct packer packer;
     struct source_task item;
     uint64_t unmatched;
-    bool has_unwritten; /* outcomes that no run has printed */
+    uint64_t first_unprinted; /* the oldest outcome that an earlier resume left out, or 0 */
+    bool has_unwritten;       /* outcomes that no run has printed */
     bool has_failed;
     bool must_end;     /* what the amender holds cannot be done to a live job */
     bool list_changed; /* tasks were added or withdrawn */
@@ -174,7 +177,10 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
     const bool failed = view->state == WIRE__TASK_VIEW__STATE__FAILED;
     const bool runs =
         view->state == WIRE__TASK_VIEW__STATE__WAITING || (failed && redoes_failures(plan));
-    const bool unwritten = view->outcome > matching->resume->printed;
+    const bool unwritten = view->outcome > matching->resume->printed || view->unprinted;
+    if (view->unprinted &&
+        (!matching->first_unprinted || view->outcome < matching->first_unprinted))
+        matching->first_unprinted = view->outcome;
     const bool settled = !runs && !unwritten && !plan->submit.spec->stage;
     matching->has_failed = matching->has_failed || failed;
     matching->has_unwritten = matching->has_unwritten || unwritten;
@@ -194,8 +200,8 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
     sql_run(&matching->resume->sql, "INSERT INTO past VALUES (?, ?, ?, ?, ?, ?, ?)",
             SQL_WITH(SQL_INT(task->id),
                      SQL_BLOB(task->args.len ? task->args.data : (void *)"", task->args.len),
-                     SQL_INT(task->seq), SQL_INT(runs), SQL_INT(unwritten), SQL_INT(intrudes),
-                     SQL_BLOB(bytes.data, bytes.size)));
+                     SQL_INT(task->seq), SQL_INT(runs), SQL_INT(unwritten ? view->outcome : 0),
+                     SQL_INT(intrudes), SQL_BLOB(bytes.data, bytes.size)));
     buffer_free(&bytes);
     matching->unmatched++;
 }
@@ -371,6 +377,34 @@ static void say_resuming(const Wire__JobView *job)
 
 /* A run */
 
+/* The mark of what is printed will pass the outcomes that this list lacks, so the ledger notes them
+ * for a list that has them again. The watch goes back to those that it has noted before. */
+static bool leave_out_unmatched(struct matching *matching)
+{
+    struct pool_resume *resume = matching->resume;
+    if (matching->first_unprinted && matching->first_unprinted <= resume->printed)
+        resume->printed = matching->first_unprinted - 1;
+    if (!matching->has_unwritten || has_own_record(matching->plan))
+        return true;
+    uint64_t outcomes[LEFT_OUT_PER_MESSAGE];
+    Wire__Steer order = WIRE__STEER__INIT;
+    order.job = resume->job;
+    order.action = WIRE__STEER__ACTION__PRINTED;
+    order.new_list = true;
+    order.left_out = outcomes;
+    sqlite3_stmt *rows = sql_query(
+        &resume->sql, "SELECT unwritten FROM past WHERE unwritten AND NOT intrudes", NULL);
+    bool sent = true;
+    for (bool more = true; sent && more; order.new_list = false) {
+        for (order.n_left_out = 0;
+             order.n_left_out < COUNT_OF(outcomes) && (more = sql_row(&resume->sql, rows));)
+            outcomes[order.n_left_out++] = sql_column(rows, 0);
+        sent = session_steer(matching->claim->session, &order, matching->error);
+    }
+    sqlite3_reset(rows);
+    return sent && sql_check(&resume->sql, matching->error);
+}
+
 static bool continue_run(struct matching *matching, const Wire__JobView *view, const Wire__Job *old)
 {
     struct claim *claim = matching->claim;
@@ -382,7 +416,7 @@ static bool continue_run(struct matching *matching, const Wire__JobView *view, c
         say_resuming(view);
     matching->must_end = amender_compare_spec(&matching->amender, old, plan->submit.spec);
     return (!redoes || let_end(claim, error)) && send_changes(matching) && match_list(matching) &&
-           send_changes(matching) &&
+           send_changes(matching) && leave_out_unmatched(matching) &&
            steer(claim, redoes ? WIRE__STEER__ACTION__REOPEN_FAILED : WIRE__STEER__ACTION__REOPEN,
                  error);
 }

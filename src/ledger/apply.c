@@ -48,6 +48,18 @@ static void mark(struct sql *sql, const Wire__Mark *mark)
                      SQL_INT(mark->exit_status), SQL_TEXT(mark->trouble), SQL_INT(mark->job)));
 }
 
+static void mark_printed(struct sql *sql, const Wire__Steer *steer)
+{
+    const struct sql_value *place = SQL_WITH(SQL_INT(steer->cursor), SQL_INT(steer->job));
+    sql_run(sql, "UPDATE job SET printed = max(printed, ?) WHERE id = ?", place);
+    sql_run(sql, "DELETE FROM unprinted WHERE outcome <= ? AND job = ? AND due", place);
+    if (steer->new_list)
+        sql_run(sql, "UPDATE unprinted SET due = 1 WHERE job = ?", SQL_WITH(SQL_INT(steer->job)));
+    for (size_t i = 0; i < steer->n_left_out; i++)
+        sql_run(sql, "REPLACE INTO unprinted VALUES (?, ?, 0)",
+                SQL_WITH(SQL_INT(steer->job), SQL_INT(steer->left_out[i])));
+}
+
 static void record_member(struct transaction *transaction, const Wire__Member *member)
 {
     const struct buffer *record = packed(transaction, member);
@@ -63,7 +75,7 @@ static void remove_job(struct sql *sql, uint64_t job)
         "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
         "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
         "DELETE FROM handoff WHERE job = ?", "DELETE FROM cause WHERE job = ?",
-        "DELETE FROM mishap WHERE job = ?"};
+        "DELETE FROM mishap WHERE job = ?",  "DELETE FROM unprinted WHERE job = ?"};
     for (uint64_t left = stages_head(sql, job) ? stages_count(sql, job) : 1; left; left--, job++)
         for (size_t i = 0; i < COUNT_OF(statements); i++)
             sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));
@@ -105,8 +117,7 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         apply_reopen(transaction, write->reopen);
         break;
     case WIRE__WRITE__BODY_PRINTED:
-        sql_run(sql, "UPDATE job SET printed = max(printed, ?) WHERE id = ?",
-                SQL_WITH(SQL_INT(write->printed->cursor), SQL_INT(write->printed->job)));
+        mark_printed(sql, write->printed);
         break;
     case WIRE__WRITE__BODY_REMOVE:
         remove_job(sql, write->remove);

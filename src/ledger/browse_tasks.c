@@ -10,8 +10,9 @@ static void add_tasks(struct sql *sql, uint64_t job, const Wire__Request *reques
 {
     sqlite3_stmt *rows =
         sql_query(sql,
-                  "SELECT rest, id, seq, args, state, outcome FROM task WHERE job = ? AND id >= ?"
-                  " ORDER BY id",
+                  "SELECT rest, id, seq, args, state, outcome, EXISTS (SELECT 1 FROM unprinted"
+                  " WHERE job = task.job AND outcome = task.outcome)"
+                  " FROM task WHERE job = ? AND id >= ? ORDER BY id",
                   SQL_WITH(SQL_INT(job), SQL_INT(request->cursor)));
     page->tasks = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__TaskView *));
     for (size_t count = 1, bytes = 0; !page->more && sql_row(sql, rows); count++) {
@@ -24,6 +25,7 @@ static void add_tasks(struct sql *sql, uint64_t job, const Wire__Request *reques
             view->task = task;
             view->state = (Wire__TaskView__State)sql_column(rows, 4);
             view->outcome = sql_column(rows, 5);
+            view->unprinted = sql_column(rows, 6) != 0;
             page->tasks[page->n_tasks++] = view;
             bytes += wire__task__get_packed_size(task);
         }

@@ -79,6 +79,10 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "DROP TABLE pool;"
     /* The last outcome that `run --pool` has printed. */
     "ALTER TABLE job ADD COLUMN printed INTEGER NOT NULL DEFAULT 0;"
+    /* Outcomes that `printed` may pass while a list leaves them out. The latest list has those that
+       are due. */
+    "CREATE TABLE unprinted (job INTEGER, outcome INTEGER, due INTEGER NOT NULL,"
+    "  PRIMARY KEY (job, outcome)) WITHOUT ROWID;"
     "PRAGMA user_version = 2;",
 };
 

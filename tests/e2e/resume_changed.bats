@@ -83,3 +83,14 @@ refuses_new_program() {
     refused 'base has changed' run --resume "${words[@]}" a b c
     same "$(muster run --resume-failed "${words[@]}" a b c)" new
 }
+
+@test "a result that one list leaves out is printed, once, when a later list has it" {
+    serve --slots 1
+    local task='echo {} | tee -a starts'
+    muster wait "$(muster submit "$task" ::: a b c d)"
+    same "$(muster run --pool --resume -k "$task" ::: b d e)" b d e
+    same "$(muster run --pool --resume -k "$task" ::: b c d e f)" c f
+    same "$(muster run --pool --resume -k "$task" ::: a b c d e f)" a
+    same "$(muster run --pool --resume -k "$task" ::: a b c d e f)" ''
+    same "$(sort starts)" a b c d e f
+}
