@@ -12,8 +12,9 @@
 struct plan {
     struct options *options;
     bool quiet;
-    bool starts_joblog;   /* in a pool: the log is new, so no earlier job belongs to it */
-    struct words strings; /* owns what the spec points to, where the options do not */
+    bool starts_joblog;    /* in a pool: the log is new, so no earlier job belongs to it */
+    bool has_past_results; /* tasks of the run that this one continues have succeeded */
+    struct words strings;  /* owns what the spec points to, where the options do not */
     const char *tmpdir;
 
     uint32_t cpus;
@@ -29,8 +30,7 @@ struct plan {
     uint32_t own_slots;     /* 0, as is cpus, unless -S names this machine or it is a rank */
 
     Wire__Submit submit;
-    Wire__Job *past_spec;  /* of the run that this one continues, or NULL */
-    bool has_past_results; /* tasks of that run have succeeded */
+    Wire__Job *past_spec; /* of the run that this one continues, or NULL */
     struct recipe recipe;
     struct source source;
     struct presenter presenter;
