@@ -1,7 +1,7 @@
 #include "cli/amender.h"
 
+#include "base/console.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "client/portion.h"
 #include "node/pins.h"
 #include "wire/proto.h"
@@ -27,11 +27,11 @@ void file_notes_say(struct file_notes *notes)
     for (size_t i = 0; i < notes->lines.count; i++) {
         struct buffer line = {0};
         text_add_printable(&line, notes->lines.items[i], SIZE_MAX);
-        command_say("%s", line.data);
+        console_say("%s", line.data);
         buffer_free(&line);
     }
     if (notes->cut)
-        command_say("more files are not listed here");
+        console_say("more files are not listed here");
     words_free(&notes->lines);
     notes->cut = false;
 }

@@ -1,8 +1,8 @@
 #include "cli/audience.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
 #include "host/clock.h"
@@ -189,7 +189,7 @@ static bool take_news(struct audience *audience, const Wire__Response *page, str
     if (page->hopeless)
         error_format(error, "%s", audience->venue.is_pool ? text.data : strchr(text.data, ':') + 2);
     else
-        command_say("%s", text.data);
+        console_say("%s", text.data);
     buffer_free(&text);
     return !page->hopeless;
 }
@@ -218,10 +218,10 @@ bool audience_say_failures(const Wire__JobView *job)
     for (size_t i = 0; i < job->n_stages; i++) {
         const Wire__JobView *stage = job->stages[i];
         if (stage->failed && stage->exit_status)
-            command_say("stage %s: %" PRIu64 " of %" PRIu64 " task%s failed", stage->stage,
+            console_say("stage %s: %" PRIu64 " of %" PRIu64 " task%s failed", stage->stage,
                         stage->failed, stage->total, text_plural(stage->total));
         else if (stage->cause == WIRE__ENDED__CAUSE__STOPPED)
-            command_say("stage %s %s", stage->stage, stage->done ? "was stopped" : "did not start");
+            console_say("stage %s %s", stage->stage, stage->done ? "was stopped" : "did not start");
         else
             continue;
         failed = true;

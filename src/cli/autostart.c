@@ -1,4 +1,5 @@
 /* muster autostart. It copies the command line of a running node, which is thus known to work. */
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -146,7 +147,7 @@ static bool remember(const struct places *places, const struct role *role,
     const bool added = reboot_check_path(path, error) && compose(&script, places, pid, error) &&
                        reboot_write_file(path, script.data, error) && keeper->add(path, error);
     if (added)
-        command_say("after a reboot, %s starts `%s` by %s", keeper->name, role->command, path);
+        console_say("after a reboot, %s starts `%s` by %s", keeper->name, role->command, path);
     else if (first)
         unlink(path);
     buffer_free(&script);
@@ -178,8 +179,8 @@ int command_autostart(size_t count, char *const *argv)
         return flags.status;
     const bool on = strcmp(flags.operands[0], "on") == 0;
     if (!on && strcmp(flags.operands[0], "off") != 0) {
-        command_say("autostart takes on or off, not %s", flags.operands[0]);
-        return COMMAND_FAILED;
+        console_say("autostart takes on or off, not %s", flags.operands[0]);
+        return CONSOLE_FAILED;
     }
     const struct reboot_keeper *keeper = systemd ? &reboot_systemd : &reboot_cron;
     struct places places = {0};
@@ -194,6 +195,6 @@ int command_autostart(size_t count, char *const *argv)
     if (done && !changes && on)
         done = fail(&error, "no `serve` or `join` of this home runs here; start one first");
     else if (done && !changes)
-        command_say("autostart was not on");
-    return done ? 0 : command_fail(&error);
+        console_say("autostart was not on");
+    return done ? 0 : console_fail(&error);
 }

@@ -1,6 +1,6 @@
 #include "cli/capacity.h"
 
-#include "cli/command.h"
+#include "base/console.h"
 #include "host/clock.h"
 #include "host/gpus.h"
 #include "host/machine.h"
@@ -32,7 +32,7 @@ static void count_gpus(Wire__Hello *hello, const struct allotment *allotment, st
     const uint64_t declared = amount_of(hello->resources, hello->n_resources, AMOUNT_GPUS);
     allotment_gpus(allotment, MIN(declared, AMOUNT_MAX_GPUS), names);
     if (declared > names->count && names->count < AMOUNT_MAX_GPUS)
-        command_say("--have gpus=%" PRIu64 ": %s may use only %zu, going by %s", declared,
+        console_say("--have gpus=%" PRIu64 ": %s may use only %zu, going by %s", declared,
                     hello->name, names->count, gpus_variable() ? gpus_variable() : "/dev");
     Wire__Amount *gpus = resource(hello, AMOUNT_GPUS, names->count);
     gpus->amount = MIN(MIN(gpus->amount, names->count), AMOUNT_MAX_GPUS);

@@ -1,4 +1,4 @@
-/* The commands of the program, and what they share. */
+/* The commands of the program. Each takes the words after its name, and returns the exit status. */
 #pragma once
 
 #include "base/alloc.h"
@@ -7,8 +7,6 @@
 #include "base/words.h"
 
 #include <stdbool.h>
-
-enum { COMMAND_FAILED = 255 };
 
 /* Under the name `parallel`, nothing is printed unasked. */
 int command_run(size_t count, char *const *argv, bool as_parallel);
@@ -51,12 +49,3 @@ int command_up(size_t count, char *const *argv);
 int command_down(size_t count, char *const *argv);
 int command_enlist(size_t count, char *const *argv);
 int command_sim(size_t count, char *const *argv);
-
-/* Writes "muster: ", the message and a newline to standard error. */
-void command_say(const char *format, ...) PRINTF_LIKE(1);
-void command_say_each(const struct words *lines);
-/* Writes and frees text. Returns the exit status. */
-int command_print(struct buffer *text);
-int command_print_format(const char *format, ...) PRINTF_LIKE(1);
-/* Says the error, and returns COMMAND_FAILED. */
-int command_fail(const struct error *error);

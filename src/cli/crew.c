@@ -1,7 +1,7 @@
 #include "cli/crew.h"
 
+#include "base/console.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "cli/home.h"
 #include "cli/loop.h"
 #include "input/quote.h"
@@ -131,7 +131,7 @@ void crew_record(struct crew *crew, const struct login *login, enum crew_role ro
         crew->roles[index] = role;
     struct error error;
     if ((!known && !add(crew, login->program, login->name, role, &error)) || !save(crew, &error)) {
-        command_say("cannot record %s: %s", login->name, error.text);
+        console_say("cannot record %s: %s", login->name, error.text);
         crew->failures++;
     }
 }
@@ -142,7 +142,7 @@ static void on_ended(void *user, const struct call_end *end)
     if (end->status == 0) {
         visit->done(visit->context, visit->login, end->output);
     } else {
-        command_say("%s: %s", visit->login->name, end->words);
+        console_say("%s: %s", visit->login->name, end->words);
         visit->crew->failures++;
     }
 }

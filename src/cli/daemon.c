@@ -1,8 +1,8 @@
 #include "cli/daemon.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/lock.h"
-#include "cli/command.h"
 #include "host/clock.h"
 
 #include <errno.h>
@@ -39,7 +39,7 @@ static bool go_to_background(struct daemon *daemon, struct error *error)
     close(ends[child == 0 ? 0 : 1]);
     char byte;
     if (child > 0)
-        _exit(read(ends[0], &byte, 1) == 1 ? 0 : COMMAND_FAILED);
+        _exit(read(ends[0], &byte, 1) == 1 ? 0 : CONSOLE_FAILED);
     setsid();
     /* Whoever waits for the end of an inherited pipe, as ssh does, must not wait for us. */
     daemon->ready = dup3(ends[1], STDERR_FILENO + 1, O_CLOEXEC) < 0 ? ends[1] : STDERR_FILENO + 1;

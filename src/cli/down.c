@@ -1,4 +1,5 @@
 /* muster down */
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/crew.h"
 #include "cli/enlist.h"
@@ -19,7 +20,7 @@ static const char usage[] =
 
 static void on_left(void *context, const struct login *login, const char *output)
 {
-    command_say("%s: %s", login->name,
+    console_say("%s: %s", login->name,
                 strstr(output, ENLIST_IDLE) ? "nothing was running" : "stopped");
     const enum crew_role role = crew_role_of(context, login);
     crew_record(context, login,
@@ -62,7 +63,7 @@ static bool stop_here(struct error *error)
     bool stopped;
     if (!enlist_leave(true, &stopped, error))
         return false;
-    command_say(stopped ? "stopped what ran in this home" : "nothing was running");
+    console_say(stopped ? "stopped what ran in this home" : "nothing was running");
     return true;
 }
 
@@ -77,7 +78,7 @@ static int down(const struct login_options *options)
         stop_hosts(&crew, named.count ? &named : &crew.recorded);
     else if (done)
         done = stop_here(&error);
-    const int status = !done ? command_fail(&error) : crew.failures ? COMMAND_FAILED : 0;
+    const int status = !done ? console_fail(&error) : crew.failures ? CONSOLE_FAILED : 0;
     crew_close(&crew);
     logins_free(&named);
     return status;

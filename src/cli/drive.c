@@ -2,6 +2,7 @@
 #include "cli/drive.h"
 #include "cli/ranks.h"
 
+#include "base/console.h"
 #include "base/sibling.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -180,9 +181,9 @@ static int obey(struct drive_part *part, const char *word, int socket)
     } else if (word[0] == PLUGIN_SUCCEEDED) {
         return 0;
     } else {
-        command_say("%s",
+        console_say("%s",
                     word[0] == PLUGIN_FAILED ? word + 1 : "the plug-in wrote to descriptor 3");
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     return UNDECIDED;
 }
@@ -209,13 +210,13 @@ static int conclude(int status, int helper_end)
     if (WIFSIGNALED(helper_end) && WTERMSIG(helper_end) == SIGPIPE)
         signals_raise(SIGPIPE);
     if (WIFSIGNALED(helper_end))
-        command_say("the plug-in has died (%s); driving it again repeats no finished part",
+        console_say("the plug-in has died (%s); driving it again repeats no finished part",
                     strsignal(WTERMSIG(helper_end)));
     else
-        command_say("the plug-in has exited with status %d; driving it again repeats no finished "
+        console_say("the plug-in has exited with status %d; driving it again repeats no finished "
                     "part",
                     WEXITSTATUS(helper_end));
-    return COMMAND_FAILED;
+    return CONSOLE_FAILED;
 }
 
 static int run(const struct drive *drive, const struct words *plugin)
@@ -227,7 +228,7 @@ static int run(const struct drive *drive, const struct words *plugin)
     if (helper < 0) {
         struct error error;
         error_format_errno(&error, "cannot start a process");
-        return command_fail(&error);
+        return console_fail(&error);
     }
     if (helper == 0)
         become_helper(drive, plugin, sockets[1]);
@@ -248,7 +249,7 @@ int command_drive(size_t count, char *const *argv)
         status = ranks_forbid("drive", &error) && check_options(&drive, &error) &&
                          drive_home_open(&drive, plugin.items, &error)
                      ? run(&drive, &plugin)
-                     : command_fail(&error);
+                     : console_fail(&error);
     drive_home_close(&drive);
     words_free(&drive.options);
     words_free(&drive.terms);

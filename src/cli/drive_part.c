@@ -1,6 +1,7 @@
 /* A job-part is a `muster run` of those data-parts whose results are not stored. */
 #include "cli/drive.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -101,7 +102,7 @@ static int run_missing(struct drive_part *part)
     const struct drive *drive = part->drive;
     struct error error;
     if (drive->pool && !drive_pool_collect(part, &error))
-        return command_fail(&error);
+        return console_fail(&error);
     size_t first;
     if (!count_missing(part, &first))
         return 0;
@@ -118,7 +119,7 @@ static int run_missing(struct drive_part *part)
         write_list(part, list, &error) ? options_parse(argv.count, argv.items, &error) : NULL;
     if (options)
         options->drive = (struct options_drive){drive->results, drive_pool_note, part};
-    const int status = options ? command_run_quietly(options) : command_fail(&error);
+    const int status = options ? command_run_quietly(options) : console_fail(&error);
     options_free(options);
     words_free(&argv);
     free(list);
@@ -135,7 +136,7 @@ static int await_child(pid_t child, const sigset_t *awaited)
             kill(child, cause.si_signo);
     if (WIFSIGNALED(status))
         signals_raise(WTERMSIG(status));
-    return WIFEXITED(status) ? WEXITSTATUS(status) : COMMAND_FAILED;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : CONSOLE_FAILED;
 }
 
 /* A run takes over its process: the signals, the orphans and the way it exits. */
@@ -152,12 +153,12 @@ static int run_in_child(struct drive_part *part)
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &old, NULL);
-        _exit(getppid() == parent ? run_missing(part) : COMMAND_FAILED);
+        _exit(getppid() == parent ? run_missing(part) : CONSOLE_FAILED);
     }
     struct error error;
     if (child < 0)
         error_format_errno(&error, "cannot start a process");
-    const int status = child < 0 ? command_fail(&error) : await_child(child, &awaited);
+    const int status = child < 0 ? console_fail(&error) : await_child(child, &awaited);
     sigprocmask(SIG_SETMASK, &old, NULL);
     return status;
 }
@@ -166,14 +167,14 @@ int drive_part_run(struct drive_part *part)
 {
     struct error error;
     if (!name_data(part, &error)) {
-        command_say("job-part %s: %s", part->id, error.text);
-        return COMMAND_FAILED;
+        console_say("job-part %s: %s", part->id, error.text);
+        return CONSOLE_FAILED;
     }
     const size_t total = part->names.count;
     size_t first = 0;
     size_t missing = count_missing(part, &first);
     if (missing < total)
-        command_say("job-part %s: skipping %zu finished data-part%s of %zu", part->id,
+        console_say("job-part %s: skipping %zu finished data-part%s of %zu", part->id,
                     total - missing, text_plural(total - missing), total);
     const int status = missing ? run_in_child(part) : 0;
     file_remove_tree(part->drive->data);
@@ -181,10 +182,10 @@ int drive_part_run(struct drive_part *part)
     missing = count_missing(part, &first);
     if (!missing)
         return 0;
-    command_say("job-part %s: no result for %zu data-part%s of %zu, the first being %s; driving "
+    console_say("job-part %s: no result for %zu data-part%s of %zu, the first being %s; driving "
                 "again runs only those",
                 part->id, missing, text_plural(missing), total, part->data_ids.items[first]);
-    return status ? status : COMMAND_FAILED;
+    return status ? status : CONSOLE_FAILED;
 }
 
 void drive_part_free(struct drive_part *part)

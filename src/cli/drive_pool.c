@@ -1,8 +1,8 @@
 /* A pool's job goes on when its drive dies, so the next drive fetches what it finished. */
 #include "cli/drive.h"
 
+#include "base/console.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "cli/session.h"
 #include "client/harvest.h"
 #include "wire/blobs.h"
@@ -75,7 +75,7 @@ static bool await_end(struct collection *collection, struct error *error)
                collection->current ? WIRE__STEER__ACTION__DRAIN : WIRE__STEER__ACTION__CANCEL,
                error))
         return false;
-    command_say("%s job %" PRIu64 ", which an earlier drive left in the pool",
+    console_say("%s job %" PRIu64 ", which an earlier drive left in the pool",
                 collection->current ? "waiting for" : "cancelling", collection->job);
     Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, collection->job);
     request.wants_hopeless = true;

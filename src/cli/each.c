@@ -1,4 +1,5 @@
 /* muster each */
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -93,8 +94,8 @@ static int print_groups(const Wire__Findings *findings)
         buffer_format(&text, "==> %s <==\n", heading);
         free(heading);
         add_lines(&text, findings->answers[i]->out);
-        if (command_print(&text))
-            return COMMAND_FAILED;
+        if (console_print(&text))
+            return CONSOLE_FAILED;
         repeat_errors(findings->answers[i]);
     }
     return 0;
@@ -147,7 +148,7 @@ static int print_value(const json_t *value, const Wire__Findings *findings)
     for (size_t i = 0; i < findings->n_answers; i++) {
         char *heading = heading_of(findings->answers[i]);
         if (has_failed(findings->answers[i]))
-            command_say("left out %s", heading);
+            console_say("left out %s", heading);
         free(heading);
         repeat_errors(findings->answers[i]);
     }
@@ -155,7 +156,7 @@ static int print_value(const json_t *value, const Wire__Findings *findings)
         buffer_format(&text, "%lld\n", json_integer_value(value));
     else if (json_is_real(value))
         buffer_format(&text, "%.15g\n", json_real_value(value));
-    return command_print(&text);
+    return console_print(&text);
 }
 
 static int present(const struct request *request, const Wire__Findings *findings)
@@ -170,7 +171,7 @@ static int present(const struct request *request, const Wire__Findings *findings
         if (value)
             json_object_set(report, "value", value);
         json_add_line(report, &text);
-        status = command_print(&text);
+        status = console_print(&text);
     } else {
         status = value ? print_value(value, findings) : print_groups(findings);
     }
@@ -214,7 +215,7 @@ int command_each(size_t count, char *const *argv)
     struct error error;
     Wire__Findings *findings =
         check(&request, timeout, &canvass, &error) ? inquire(&canvass, &error) : NULL;
-    const int status = findings ? present(&request, findings) : command_fail(&error);
+    const int status = findings ? present(&request, findings) : console_fail(&error);
     proto_free(findings);
     buffer_free(&command);
     return status;

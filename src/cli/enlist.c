@@ -1,5 +1,6 @@
 #include "cli/enlist.h"
 
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/home.h"
 #include "host/clock.h"
@@ -73,40 +74,40 @@ static int join(size_t count, char *const *argv)
     struct token token;
     struct error error;
     if (!token_parse(text ? text : "", &token, &error))
-        return command_fail(&error);
+        return console_fail(&error);
     const bool coordinating =
         home_find_daemon(HOME_POOL) && compare(HOME_POOL, &token) != OTHER_POOL;
     const enum kinship kinship = compare(HOME_HOST, &token);
     words_free(&token.addresses);
     const bool working = home_find_daemon(HOME_HOST);
     if (working && kinship == SAME_POOL)
-        return command_print_format(ENLIST_RUNNING);
+        return console_print_format(ENLIST_RUNNING);
     if (coordinating)
-        return command_print_format(ENLIST_COORDINATING);
+        return console_print_format(ENLIST_COORDINATING);
     if (working && kinship == OTHER_POOL) {
-        command_say("it works for another pool, until `muster down -S` stops that worker");
-        return COMMAND_FAILED;
+        console_say("it works for another pool, until `muster down -S` stops that worker");
+        return CONSOLE_FAILED;
     }
     bool stopped;
-    return enlist_leave(false, &stopped, &error) ? command_join(count, argv) : command_fail(&error);
+    return enlist_leave(false, &stopped, &error) ? command_join(count, argv) : console_fail(&error);
 }
 
 int command_enlist(size_t count, char *const *argv)
 {
     const char *action = count ? argv[0] : "";
     if (strcmp(action, "serve") == 0)
-        return home_find_daemon(HOME_POOL) ? command_print_format(ENLIST_RUNNING)
+        return home_find_daemon(HOME_POOL) ? console_print_format(ENLIST_RUNNING)
                                            : command_serve(count - 1, argv + 1);
     if (strcmp(action, "join") == 0)
         return join(count - 1, argv + 1);
     const bool all = strcmp(action, "leave-all") == 0;
     if (!all && strcmp(action, "leave") != 0) {
-        const int status = command_print_format("%s", usage);
-        return strcmp(action, "--help") == 0 ? status : COMMAND_FAILED;
+        const int status = console_print_format("%s", usage);
+        return strcmp(action, "--help") == 0 ? status : CONSOLE_FAILED;
     }
     bool stopped;
     struct error error;
     if (!enlist_leave(all, &stopped, &error))
-        return command_fail(&error);
-    return command_print_format("%s", stopped ? "" : ENLIST_IDLE);
+        return console_fail(&error);
+    return console_print_format("%s", stopped ? "" : ENLIST_IDLE);
 }

@@ -1,15 +1,15 @@
 #include "cli/flags.h"
 
 #include "base/alloc.h"
-#include "cli/command.h"
+#include "base/console.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static bool refuse(struct flags *flags, const char *what, const char *word)
 {
-    command_say("%s %s%s; see `muster %s --help`", flags->command, what, word, flags->command);
-    flags->status = COMMAND_FAILED;
+    console_say("%s %s%s; see `muster %s --help`", flags->command, what, word, flags->command);
+    flags->status = CONSOLE_FAILED;
     return false;
 }
 
@@ -66,7 +66,7 @@ bool flags_parse(struct flags *flags, size_t count, char *const *argv)
                 return refuse(flags, "does not take ", word);
             flags->operands[operands++] = word;
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            flags->status = command_print_format("%s", flags->usage);
+            flags->status = console_print_format("%s", flags->usage);
             return false;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;

@@ -19,5 +19,5 @@ void fleet_check(struct fleet *fleet);
 void fleet_hold(struct fleet *fleet, bool held);
 /* After node_finish(). The agents end with their links. */
 void fleet_close(struct fleet *fleet);
-/* After node_close_loop(). Returns when no ssh is left. */
+/* After loop_close(). Returns when no ssh is left. */
 void fleet_free(struct fleet *fleet);

@@ -1,8 +1,8 @@
 #include "cli/input_check.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "host/clock.h"
 #include "store/blob.h"
 
@@ -198,7 +198,7 @@ static int pass_on(struct input_check *check)
         buffer_add(&prints, &print, sizeof print);
     }
     struct error error;
-    return ranks_announce(check->ranks, &prints, &error) ? 0 : command_fail(&error);
+    return ranks_announce(check->ranks, &prints, &error) ? 0 : console_fail(&error);
 }
 
 /* A launcher may leave a rank's input open and empty for ever. A command that has yet to print its
@@ -258,7 +258,7 @@ static int compare(struct input_check *check)
             examine_file(source); /* rank 0 may have written it since this rank began */
         if (agrees(source, &expected))
             continue;
-        command_say("rank %" PRIu32
+        console_say("rank %" PRIu32
                     " has another list than rank 0 in %s, and only rank 0's is run; "
                     "give every rank the whole list, or set " LAUNCHER_VARIABLE
                     "=apart for each to run its own",
@@ -266,7 +266,7 @@ static int compare(struct input_check *check)
                     source->fd == STDIN_FILENO ? "standard input" : source->path);
         if (check->ranks->sockets) /* only under MPI does the end of a rank stop the others */
             kill(getppid(), SIGTERM);
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     return 0;
 }
@@ -357,9 +357,9 @@ bool input_check_end(struct ranks *ranks, bool failed)
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(ranks->checker, &status, 0));
     ranks->checker = 0;
-    if (status == 0 || (WIFEXITED(status) && WEXITSTATUS(status) == COMMAND_FAILED))
+    if (status == 0 || (WIFEXITED(status) && WEXITSTATUS(status) == CONSOLE_FAILED))
         return status == 0;
-    command_say("the process that reads rank %" PRIu32
+    console_say("the process that reads rank %" PRIu32
                 "'s input has failed, so items may be missing",
                 ranks->launcher.rank);
     struct error said_enough;

@@ -59,7 +59,7 @@ void inquire_add_cell(struct buffer *text, const char *name, size_t columns)
 void inquire_say_silent(const Wire__Findings *findings)
 {
     char *names = inquire_list(findings->silent, findings->n_silent);
-    if (findings->n_silent) /* command_say() would cut a long list */
+    if (findings->n_silent) /* console_say() would cut a long list */
         fprintf(stderr, "muster: %s did not answer\n", names);
     free(names);
 }

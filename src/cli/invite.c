@@ -1,4 +1,5 @@
 /* muster invite */
+#include "base/console.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -49,8 +50,8 @@ int command_invite(size_t count, char *const *argv)
     struct error error;
     char *token = invite(role, uses, expires, &error);
     if (!token)
-        return command_fail(&error);
-    const int status = command_print_format("%s\n", token);
+        return console_fail(&error);
+    const int status = console_print_format("%s\n", token);
     free(token);
     return status;
 }

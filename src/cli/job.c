@@ -2,6 +2,7 @@
 #include "cli/job.h"
 #include "cli/ranks.h"
 
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 
@@ -80,7 +81,7 @@ static int run(const struct request *request)
     int status;
     if (!ranks_forbid("job", &error) || !list_defaults(request, &defaults, &error) ||
         !pipeline_plan(&pipeline, request->path, &defaults, request->place, &error))
-        status = command_fail(&error);
+        status = console_fail(&error);
     else
         status = run_planned(&pipeline, request);
     pipeline_free(&pipeline);

@@ -1,6 +1,6 @@
 /* Writes a job file's tasks into its ledger. For --resume, it keeps each past result that is still
  * right. It all happens in one transaction, so a refusal leaves the ledger as it was. */
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/job.h"
 #include "client/declared.h"
 #include "ledger/apply.h"
@@ -324,8 +324,8 @@ bool job_fill(struct job_record *record, struct pipeline *pipeline, struct store
         (!resumed || apply(record->ledger, LEDGER_WRITE(RETRY, retry, FIRST_JOB), error));
     if (filled && resumed) {
         shelf_mark(&record->shelf, &record->run, true);
-        command_say_each(&filling.news);
-        command_say("keeping the %" PRIu64 " results of run %s",
+        console_say_each(&filling.news);
+        console_say("keeping the %" PRIu64 " results of run %s",
                     sql_number(filling.sql, "SELECT sum(done) FROM job", NULL), record->run.id);
     }
     for (size_t i = 0; i < pipeline->count; i++)

@@ -1,7 +1,7 @@
 /* A job in stages on this machine: a coordinator that keeps its results as a pool's does, but has
  * no links, and whose tasks run as those of `muster run`. */
+#include "base/console.h"
 #include "cli/audience.h"
-#include "cli/command.h"
 #include "cli/conductor.h"
 #include "cli/job.h"
 #include "cli/loop.h"
@@ -42,7 +42,7 @@ struct here {
 static void on_warning(void *context, const char *text)
 {
     (void)context;
-    command_say("%s", text);
+    console_say("%s", text);
 }
 
 static void on_failed(void *context, const char *why)
@@ -76,10 +76,10 @@ static void check_signals(void *context)
         if (number == SIGTSTP || number == SIGUSR1)
             continue;
         if (!node_finish(here->node, &here->error))
-            command_fail(&here->error);
+            console_fail(&here->error);
         guardian_end(here->guardian, false);
         if (isatty(STDERR_FILENO))
-            command_say("stopped; add --resume to go on");
+            console_say("stopped; add --resume to go on");
         signals_raise(number);
         _exit(128 + number);
     }
@@ -205,7 +205,7 @@ static bool stop(struct here *here, bool ran, struct error *error)
     if (here->loop_open) {
         uv_timer_stop(&here->ticker);
         loop_signals_stop(&here->signals);
-        node_close_loop(&here->loop);
+        loop_close(&here->loop);
     }
     guardian_end(here->guardian, ran);
     node_free(here->node);
@@ -218,12 +218,12 @@ static bool stop(struct here *here, bool ran, struct error *error)
 static int conclude(const struct here *here, const Wire__JobView *job)
 {
     if (audience_say_failures(job))
-        command_say("`muster status %s` lists the failed tasks, and --resume runs them again and "
+        console_say("`muster status %s` lists the failed tasks, and --resume runs them again and "
                     "goes on",
                     here->record.run.id);
     if (job->trouble[0])
-        command_say("%s", job->trouble);
-    return job->trouble[0] ? COMMAND_FAILED : (int)(job->exit_status & 255);
+        console_say("%s", job->trouble);
+    return job->trouble[0] ? CONSOLE_FAILED : (int)(job->exit_status & 255);
 }
 
 int job_run_here(struct pipeline *pipeline, const char *jobs)
@@ -238,8 +238,8 @@ int job_run_here(struct pipeline *pipeline, const char *jobs)
         audience.venue = (struct venue){&here, ask, work_aside, .store = here.store};
         ran = stop(&here, ran && audience_follow(&audience, &error), &error);
     }
-    const int status = audience.reader_gone ? COMMAND_FAILED
-                       : !ran               ? command_fail(&error)
+    const int status = audience.reader_gone ? CONSOLE_FAILED
+                       : !ran               ? console_fail(&error)
                                             : conclude(&here, audience.end);
     job_record_close(&here.record, status == 0);
     proto_free(audience.end);

@@ -1,5 +1,5 @@
+#include "base/console.h"
 #include "cli/audience.h"
-#include "cli/command.h"
 #include "cli/job.h"
 #include "cli/pool_job.h"
 #include "cli/pool_resume.h"
@@ -142,7 +142,7 @@ static bool work_with_blobs(void *context, struct deque *blobs, void (*work)(voi
 static int conclude(const Wire__JobView *job)
 {
     if (audience_say_failures(job))
-        command_say("`muster status %" PRIu64 "` lists the failed tasks, and `muster retry %" PRIu64
+        console_say("`muster status %" PRIu64 "` lists the failed tasks, and `muster retry %" PRIu64
                     "` runs them again and goes on",
                     job->id, job->id);
     return pool_job_conclude(job, true);
@@ -161,8 +161,8 @@ int job_run_in_pool(struct pipeline *pipeline, bool detach)
         cancel(pipeline->submit.job);
     if (audience.reader_gone)
         signals_raise(SIGPIPE);
-    const int status = !succeeded ? command_fail(&error)
-                       : detach   ? command_print_format("%" PRIu64 "\n", pipeline->submit.job)
+    const int status = !succeeded ? console_fail(&error)
+                       : detach   ? console_print_format("%" PRIu64 "\n", pipeline->submit.job)
                                   : conclude(audience.end);
     proto_free(audience.end);
     return status;

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/home.h"
 #include "cli/job.h"
 #include "host/element.h"
@@ -42,16 +42,16 @@ bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
     const struct shelf_run *latest = shelf_latest(&record->shelf, key);
     bool resume = pipeline->resumes;
     if (resume && latest && !latest->open && !has_store(&record->shelf, latest)) {
-        command_say("run %s of this file has finished and its output is not kept, so every task "
+        console_say("run %s of this file has finished and its output is not kept, so every task "
                     "runs",
                     latest->id);
         resume = false;
     }
     if (resume && !latest)
-        command_say("nothing to resume: no earlier run of this file in this directory, so every "
+        console_say("nothing to resume: no earlier run of this file in this directory, so every "
                     "task runs");
     if (!resume && latest && latest->open)
-        command_say(
+        console_say(
             "starting afresh, though run %s of this file is unfinished; --resume would have "
             "continued it",
             latest->id);

@@ -2,7 +2,6 @@
 
 #include "cli/loop.h"
 #include "host/clock.h"
-#include "node/node.h"
 #include "wire/proto.h"
 
 #include <pthread.h>
@@ -72,7 +71,7 @@ static void *run(void *context)
     uv_run(&liaison->loop, UV_RUN_DEFAULT);
     petition_close(liaison->petition);
     uv_close((uv_handle_t *)&liaison->bell, NULL);
-    node_close_loop(&liaison->loop);
+    loop_close(&liaison->loop);
     return NULL;
 }
 

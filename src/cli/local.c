@@ -1,6 +1,7 @@
 #include "cli/local.h"
 
 #include "cli/fleet.h"
+#include "cli/loop.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ssh/prompt.h"
@@ -258,7 +259,7 @@ bool local_run(struct local *local, struct plan *plan, struct error *error)
     }
     const struct client_outcome *outcome = ran ? client_outcome(local->client) : NULL;
     if (local->loop_open && !local->stuck) {
-        node_close_loop(&local->loop);
+        loop_close(&local->loop);
         fleet_free(local->fleet);
         local->fleet = NULL;
     }

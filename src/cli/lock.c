@@ -1,4 +1,5 @@
 /* muster lock, and muster value */
+#include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
@@ -49,12 +50,12 @@ static const char value_usage[] =
 
 static void on_stalled(void *context, const char *why)
 {
-    command_say("waiting for %s: %s", (const char *)context, why);
+    console_say("waiting for %s: %s", (const char *)context, why);
 }
 
 static void on_lost(void *context, const char *why)
 {
-    command_say("lost the lock %s, so the command is stopped%s%s", (const char *)context,
+    console_say("lost the lock %s, so the command is stopped%s%s", (const char *)context,
                 *why ? ": " : "", why);
     escort_stop();
 }
@@ -74,8 +75,8 @@ static Wire__Reply *ask(struct liaison **liaison, const Wire__Plea *plea, const 
             &error);
     Wire__Reply *reply = *liaison ? liaison_ask(*liaison, plea, timeout_ms, &late, &error) : NULL;
     if (!reply) {
-        command_say("%s", error.text);
-        *status = late ? GAVE_UP : COMMAND_FAILED;
+        console_say("%s", error.text);
+        *status = late ? GAVE_UP : CONSOLE_FAILED;
     }
     return reply;
 }
@@ -113,7 +114,7 @@ int command_lock(size_t count, char *const *argv)
     else if (!units_count(seats_text, PLEA_MAX_SEATS, &seats, &error) || !seats)
         error_format(&error, "--seats %s: use a number from 1 to %d", seats_text, PLEA_MAX_SEATS);
     if (!seats || seats > PLEA_MAX_SEATS || !escort_split(&error))
-        return command_fail(&error);
+        return console_fail(&error);
     const Wire__Plea plea = liaison_lock_plea(flags.operands[0], (uint32_t)seats);
     struct liaison *liaison = NULL;
     int status;
@@ -122,7 +123,7 @@ int command_lock(size_t count, char *const *argv)
         status = run_holding(held, argv + own + 1);
     /* A command may end by itself on waking from a stop that was longer than its lease. */
     if (held && status != ESCORT_STOPPED && !liaison_holds(liaison)) {
-        command_say("the lease of %s ran out before the command ended", plea.name);
+        console_say("the lease of %s ran out before the command ended", plea.name);
         status = ESCORT_STOPPED;
     }
     liaison_close(liaison);
@@ -139,11 +140,11 @@ static int print_value(const char *name, const Wire__Value *value, bool json)
         json_t *shown = value ? json_of_data(text.data, text.size) : json_null();
         buffer_clear(&text);
         json_add_line(json_pack("{so so}", "name", json_of_bytes(name), "value", shown), &text);
-        const int status = command_print(&text);
+        const int status = console_print(&text);
         return status || value ? status : NEVER_SET;
     }
     if (!value) {
-        command_say("%s was never set", name);
+        console_say("%s was never set", name);
         return NEVER_SET;
     }
     struct buffer line = {0};
@@ -153,7 +154,7 @@ static int print_value(const char *name, const Wire__Value *value, bool json)
         buffer_add(&line, text.data, text.size);
     buffer_add_byte(&line, '\n');
     buffer_free(&text);
-    return command_print(&line);
+    return console_print(&line);
 }
 
 int command_value(size_t count, char *const *argv)
@@ -168,8 +169,8 @@ int command_value(size_t count, char *const *argv)
         return flags.status;
     const char *text = flags.operands[2];
     if (strcmp(flags.operands[0], text ? "set" : "get") != 0) {
-        command_say("value takes get NAME, or set NAME TEXT; see `muster value --help`");
-        return COMMAND_FAILED;
+        console_say("value takes get NAME, or set NAME TEXT; see `muster value --help`");
+        return CONSOLE_FAILED;
     }
     Wire__Value value = WIRE__VALUE__INIT;
     value.data = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};

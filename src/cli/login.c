@@ -1,4 +1,5 @@
 /* muster login */
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/flags.h"
 #include "cli/home.h"
@@ -30,7 +31,7 @@ static bool log_in(const char *token, const char *name, const struct words *vias
     free(directory);
     if (!enrolled)
         return false;
-    command_say("logged in to %s as %s", identity.self.address, identity.self.name);
+    console_say("logged in to %s as %s", identity.self.address, identity.self.name);
     return true;
 }
 
@@ -45,7 +46,7 @@ int command_login(size_t count, char *const *argv)
         signal(SIGPIPE, SIG_IGN);
         struct error error;
         char *token = flags_take_token(&flags);
-        flags.status = log_in(token, name, &vias, &error) ? 0 : command_fail(&error);
+        flags.status = log_in(token, name, &vias, &error) ? 0 : console_fail(&error);
         free(token);
     }
     words_free(&vias);

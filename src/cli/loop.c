@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+enum { FLUSH_MS = 2000 };
+
 bool loop_init(uv_loop_t *loop, struct error *error)
 {
     const int code = uv_loop_init(loop);
@@ -41,4 +43,31 @@ void loop_signals_close(struct loop_signals *signals)
     if (signals->check)
         close(signals->fd);
     signals->check = NULL;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void on_patience_over(uv_timer_t *timer)
+{
+    *(bool *)timer->data = true;
+}
+
+void loop_close(uv_loop_t *loop)
+{
+    uv_timer_t patience;
+    bool expired = false;
+    uv_timer_init(loop, &patience);
+    patience.data = &expired;
+    uv_timer_start(&patience, on_patience_over, FLUSH_MS, 0);
+    uv_unref((uv_handle_t *)&patience);
+    while (!expired && uv_run(loop, UV_RUN_ONCE)) {
+    }
+    uv_walk(loop, close_handle, NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_loop_close(loop);
 }

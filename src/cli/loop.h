@@ -6,6 +6,8 @@
 #include <uv.h>
 
 bool loop_init(uv_loop_t *loop, struct error *error);
+/* Waits briefly for closing links to deliver, then closes every handle, and the loop. */
+void loop_close(uv_loop_t *loop);
 
 /* Zeroed, it watches nothing, and may be stopped and closed. */
 struct loop_signals {

@@ -1,3 +1,4 @@
+#include "base/console.h"
 #include "cli/command.h"
 #include "ssh/prompt.h"
 
@@ -85,9 +86,9 @@ int main(int argc, char **argv)
     if (argc > 0 && strcmp(basename(argv[0]), "parallel") == 0)
         return command_run((size_t)argc - 1, argv + 1, true);
     if (argc > 0 && strcmp(basename(argv[0]), "sem") == 0) {
-        command_say(
+        console_say(
             "GNU parallel's sem is not supported; `muster lock` runs a command under a lock");
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     const char *name = argc > 1 ? argv[1] : "--help";
     for (size_t i = 0; i < COUNT_OF(commands); i++)
@@ -101,8 +102,8 @@ int main(int argc, char **argv)
                strcmp(name, "help") == 0) {
         describe(&text);
     } else {
-        command_say("there is no command '%s'; `muster --help` lists them", name);
-        return COMMAND_FAILED;
+        console_say("there is no command '%s'; `muster --help` lists them", name);
+        return CONSOLE_FAILED;
     }
-    return command_print(&text);
+    return console_print(&text);
 }

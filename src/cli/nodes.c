@@ -1,4 +1,5 @@
 /* muster nodes */
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/flags.h"
@@ -131,7 +132,7 @@ int command_nodes(size_t count, char *const *argv)
     const bool listed = session_browse_once(WIRE__REQUEST__KIND__NODES, add_views, &views, &error);
     (json ? add_array : add_table)(&views, &text);
     deque_free(&views, proto_free);
-    const int status = listed ? command_print(&text) : command_fail(&error);
+    const int status = listed ? console_print(&text) : console_fail(&error);
     buffer_free(&text);
     return status;
 }

@@ -63,7 +63,10 @@ struct options {
     enum options_progress progress;
 
     struct login_options logins;
-    struct ranks *ranks;     /* set by `run`, if it is one of several */
+    struct ranks *ranks;   /* set by `run`, if it is one of several */
+    const char *rank_name; /* these three come with ranks */
+    const struct allotment *rank_allotment;
+    uint32_t rank_count;
     const char *stop_before; /* as typed */
 
     enum options_resume resume;

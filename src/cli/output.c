@@ -1,6 +1,9 @@
 /* muster output, and muster fetch: both walk a job's outcomes in input order. */
+#include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/flags.h"
+#include "cli/job_operand.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
 #include "client/dissent.h"
@@ -133,10 +136,10 @@ static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t c
         return false;
     if (!walk->directory && !walk->wants_stderr && !result->out && result->streamed_out_bytes &&
         walk->page->jobs[0]->n_stages)
-        command_say("the output of task %" PRIu64 " went to the next stage, and was dropped",
+        console_say("the output of task %" PRIu64 " went to the next stage, and was dropped",
                     outcome->task->seq);
     if (result->trouble[0])
-        command_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
+        console_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
     return !walk->directory || unpacker_unpack_below(walk->session.store, outcome->result, copy,
                                                      walk->directory, walk->error);
 }
@@ -192,8 +195,8 @@ static int walk_job(struct walk *walk)
     if (walk->reader_gone)
         signals_raise(SIGPIPE);
     if (walked && walk->unfinished)
-        command_say("job %" PRIu64 " has not ended, so more may come", walk->request.job);
-    return walked ? 0 : command_fail(&error);
+        console_say("job %" PRIu64 " has not ended, so more may come", walk->request.job);
+    return walked ? 0 : console_fail(&error);
 }
 
 int command_output(size_t count, char *const *argv)
@@ -207,11 +210,11 @@ int command_output(size_t count, char *const *argv)
                                                         {"--json", .given = &json},
                                                         {"--stage", .value = &stage},
                                                         {0}}};
-    if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
+    if (!job_operand_parse(&flags, count, argv, &walk.request.job))
         return flags.status;
     if (flags.operands[1] && !pool_job_parse_id(flags.operands[1], &walk.request.seq)) {
-        command_say("'%s' is no task's number; they count from 1", flags.operands[1]);
-        return COMMAND_FAILED;
+        console_say("'%s' is no task's number; they count from 1", flags.operands[1]);
+        return CONSOLE_FAILED;
     }
     walk.request.failed_only = walk.request.every_stage = failed_only;
     walk.request.stage = proto_borrow(stage);
@@ -228,7 +231,7 @@ int command_fetch(size_t count, char *const *argv)
 {
     struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
     struct flags flags = {"fetch", fetch_usage, .max_operands = 2};
-    if (!pool_job_parse_flags(&flags, count, argv, &walk.request.job))
+    if (!job_operand_parse(&flags, count, argv, &walk.request.job))
         return flags.status;
     walk.request.every_stage = true;
     walk.directory = flags.operands[1] ? flags.operands[1] : ".";

@@ -1,4 +1,5 @@
 /* muster owner */
+#include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/home.h"
@@ -48,7 +49,7 @@ static bool unmark_paused(const char *path, struct error *error)
         return true;
     if (errno != ENOENT)
         return fail_errno(error, "cannot remove %s", path);
-    command_say("this machine was not paused");
+    console_say("this machine was not paused");
     return true;
 }
 
@@ -59,15 +60,15 @@ int command_owner(size_t count, char *const *argv)
         return flags.status;
     const bool pausing = strcmp(flags.operands[0], "pause") == 0;
     if (!pausing && strcmp(flags.operands[0], "resume") != 0) {
-        command_say("owner takes pause or resume, not %s", flags.operands[0]);
-        return COMMAND_FAILED;
+        console_say("owner takes pause or resume, not %s", flags.operands[0]);
+        return CONSOLE_FAILED;
     }
     struct error error;
     char *path = idle_pause_path(&error);
     const bool done = path && (pausing ? mark_paused(path, &error) : unmark_paused(path, &error));
     free(path);
     if (!done)
-        return command_fail(&error);
+        return console_fail(&error);
     signal_nodes(LOOKOUT_SIGNAL);
     return 0;
 }

@@ -1,6 +1,6 @@
 #include "cli/pipeline.h"
 
-#include "cli/command.h"
+#include "base/console.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -146,7 +146,7 @@ static void read_offer(void *context)
     struct words *warnings = &reading->source->warnings;
     reading->offer =
         portion_read(reading->source, &reading->packer, reading->job, 0, reading->error);
-    command_say_each(warnings);
+    console_say_each(warnings);
     words_free(warnings);
 }
 

@@ -1,6 +1,6 @@
 #include "cli/plan.h"
 
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/home.h"
 #include "cli/plan_names.h"
 #include "client/results_table.h"
@@ -88,7 +88,7 @@ static bool open_input(struct plan *plan, struct error *error)
     }
     const char *first = options->feed.sources[0].path;
     if (!plan->quiet && first && first[0] == '-' && !first[1] && isatty(STDIN_FILENO))
-        command_say("reading items from the terminal; Ctrl-D ends the list");
+        console_say("reading items from the terminal; Ctrl-D ends the list");
     options->feed.shuffle_seed = options->job.token;
     options->feed.spread = options->spread ? plan->capacity->slots : 0;
     options->feed.tmpdir = plan->tmpdir;

@@ -1,9 +1,9 @@
 #include "base/units.h"
 #include "cli/capacity.h"
 #include "cli/plan.h"
-#include "cli/ranks.h"
 #include "host/curfew.h"
 #include "host/gpus.h"
+#include "host/launcher.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -40,15 +40,15 @@ bool plan_capacity(struct plan *plan, struct error *error)
     const Wire__Job *spec = &options->job;
     const struct ranks *ranks = plan->ranks = options->ranks;
     Wire__Hello *capacity = plan->capacity =
-        capacity_describe(ranks ? ranks->name : NULL, options->have, options->have_count,
-                          ranks ? &ranks->allotment : NULL, &plan->gpus);
+        capacity_describe(ranks ? options->rank_name : NULL, options->have, options->have_count,
+                          ranks ? options->rank_allotment : NULL, &plan->gpus);
     plan->cpus = capacity->slots;
     launcher_claim();
     if (!read_margin(plan, error) || (ranks && !plan_ranks(plan, error)))
         return false;
     if (login_options_given(&options->logins) && !plan_hosts(plan, error))
         return false;
-    const size_t nodes = ranks ? ranks->launcher.size : plan->has_hosts ? plan->logins.count : 1;
+    const size_t nodes = ranks ? options->rank_count : plan->has_hosts ? plan->logins.count : 1;
     if (nodes < quorum_of(spec) && !options->dry_run)
         return fail(error,
                     "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; %s more",

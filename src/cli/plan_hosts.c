@@ -1,5 +1,4 @@
 #include "cli/plan.h"
-#include "cli/ranks.h"
 #include "wire/amount.h"
 
 #include <inttypes.h>
@@ -100,6 +99,6 @@ bool plan_ranks(struct plan *plan, struct error *error)
     if (!options_slots(plan->host_slots, plan->cpus, &plan->own_slots, error))
         return false;
     plan->capacity->slots =
-        (uint32_t)MIN((uint64_t)plan->own_slots * plan->ranks->launcher.size, UINT32_MAX);
+        (uint32_t)MIN((uint64_t)plan->own_slots * plan->options->rank_count, UINT32_MAX);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/home.h"
 #include "cli/plan_recall.h"
 #include "host/element.h"
@@ -123,7 +123,7 @@ static void warn_if_unfinished(const struct plan *plan, const struct past *past)
 {
     const struct query_job *job = &past->job;
     if (!plan->quiet && past->found && !query_job_is_finished(job))
-        command_say("starting afresh, though run %s of this command is unfinished (%" PRIu64
+        console_say("starting afresh, though run %s of this command is unfinished (%" PRIu64
                     " done); --resume-from %s continues it",
                     past->name, job->done, past->name);
 }
@@ -159,7 +159,7 @@ static bool open_on_shelf(struct plan *plan, uint64_t key, struct error *error)
     }
     plan->entry = (struct shelf_run){0};
     if (!plan->quiet)
-        command_say("%s; this run is not recorded, so it cannot be resumed", error->text);
+        console_say("%s; this run is not recorded, so it cannot be resumed", error->text);
     return true;
 }
 
@@ -250,7 +250,7 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
     } else if (ready) {
         const char *element = plan->submit.spec->element;
         if (!options->results)
-            command_say(
+            console_say(
                 "nothing to resume: no earlier run of this command in this directory%s%s, so "
                 "every task runs",
                 *element ? " by " : "", element);

@@ -1,6 +1,6 @@
 #include "cli/plan_names.h"
 
-#include "cli/command.h"
+#include "base/console.h"
 
 /* Adds the typos of every template of the run to all. */
 static bool find_typos(const struct options *options, const Wire__Job *spec, struct typos *all,
@@ -53,7 +53,7 @@ static bool judge(const struct plan *plan, const struct typos *typos, struct err
         error_format(error, "the command uses several columns, but the input has 1; give its "
                             "separator with --colsep");
     } else {
-        command_say_each(&typos->warnings);
+        console_say_each(&typos->warnings);
         return true;
     }
     return feed && feed_blame_start(feed, error);

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/plan.h"
 #include "cli/session.h"
 #include "host/machine.h"
@@ -47,7 +47,7 @@ static bool check_quorum(const struct options *options, uint64_t nodes, struct e
         quorum_option(&options->job), quorum, nodes,
         options->submit ? "the job waits for more" : "`muster submit` would wait for more");
     if (options->submit)
-        command_say("%s", error->text);
+        console_say("%s", error->text);
     return options->submit;
 }
 

@@ -1,5 +1,5 @@
 /* --dry-run */
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/plan.h"
 
 #include <unistd.h>
@@ -28,7 +28,7 @@ bool plan_rehearse(struct plan *plan, struct error *error)
     const uint32_t slots = plan->capacity->slots;
     for (uint64_t shown = 0; status == FEED_MORE; shown++) {
         status = source_next(source, &task, error);
-        command_say_each(&plan->source.warnings);
+        console_say_each(&plan->source.warnings);
         words_free(&plan->source.warnings);
         const struct template_values values = {.args = plan->source.blocks ? (struct args){0}
                                                                            : args_of(&task.args),

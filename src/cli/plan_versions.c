@@ -1,6 +1,6 @@
 /* Keeps a resume from mixing the results of two versions of a --source program or a --basefile. */
+#include "base/console.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/plan.h"
 #include "wire/proto.h"
 
@@ -59,7 +59,7 @@ bool plan_check_versions(const struct plan *plan, const Wire__Job *old, struct e
     text_add_printable(&shown, name, SIZE_MAX);
     const bool repairs = options->resume != OPTIONS_RESUME || options->resume_from;
     if (repairs)
-        command_say("%s has changed; finished tasks keep their results from before",
+        console_say("%s has changed; finished tasks keep their results from before",
                     buffer_text(&shown));
     else
         error_format(error,

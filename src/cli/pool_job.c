@@ -1,8 +1,9 @@
 #include "cli/pool_job.h"
 
+#include "base/console.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/command.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -11,21 +12,6 @@ bool pool_job_parse_id(const char *text, uint64_t *id)
 {
     struct error no_number;
     return units_count(text, UNITS_MAX, id, &no_number) && *id > 0;
-}
-
-bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, uint64_t *id)
-{
-    flags->min_operands = 1;
-    if (!flags->max_operands)
-        flags->max_operands = 1;
-    if (!flags_parse(flags, count, argv))
-        return false;
-    if (pool_job_parse_id(flags->operands[0], id))
-        return true;
-    command_say("there is no job '%s': a pool's jobs have numbers, which `muster status` lists",
-                flags->operands[0]);
-    flags->status = COMMAND_FAILED;
-    return false;
 }
 
 /* Whether it has run out of tasks without ever getting the end of its list. */
@@ -42,7 +28,7 @@ void pool_job_say_missing(const Wire__JobView *job)
                   tasks, text_plural(tasks));
     if (job->total > tasks)
         buffer_format(&text, " of %" PRIu64, job->total);
-    command_say("%s, and the rest of its list is missing because its submitter never sent it; to "
+    console_say("%s, and the rest of its list is missing because its submitter never sent it; to "
                 "supply that, repeat the command that submitted it, with --resume",
                 text.data);
     buffer_free(&text);
@@ -54,7 +40,7 @@ bool pool_job_say_unfinished(const Wire__JobView *job)
     if (job->lacks_items)
         pool_job_say_missing(job);
     else if (left || !job->sealed)
-        command_say("job %" PRIu64
+        console_say("job %" PRIu64
                     " ended as %s before all its tasks had run; `muster retry %" PRIu64
                     "` runs the rest",
                     job->id, pool_job_state(job), job->id);
@@ -94,7 +80,7 @@ void pool_job_add_stall(const Wire__Response *response, struct buffer *text)
 
 void pool_job_say_left(uint64_t job)
 {
-    command_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it", job,
+    console_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it", job,
                 job);
 }
 
@@ -102,18 +88,18 @@ int pool_job_conclude(const Wire__JobView *job, bool quiet)
 {
     if (lacks_list(job)) {
         pool_job_say_missing(job);
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     if (job->trouble[0]) {
-        command_say("%s", job->trouble);
-        return COMMAND_FAILED;
+        console_say("%s", job->trouble);
+        return CONSOLE_FAILED;
     }
     if (job->cause == WIRE__ENDED__CAUSE__CANCELLED) {
-        command_say("job %" PRIu64 " was cancelled", job->id);
-        return COMMAND_FAILED;
+        console_say("job %" PRIu64 " was cancelled", job->id);
+        return CONSOLE_FAILED;
     }
     if (job->failed && !quiet && isatty(STDERR_FILENO))
-        command_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster status %" PRIu64
+        console_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster status %" PRIu64
                     "` lists them, and `muster retry %" PRIu64 "` runs them again",
                     job->failed, job->total, text_plural(job->total), job->id, job->id);
     return (int)(job->exit_status & 255);

@@ -2,13 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "cli/flags.h"
 #include "wire/message.h"
+
+#include <stdbool.h>
 
 /* False unless text is a number from 1. */
 bool pool_job_parse_id(const char *text, uint64_t *id);
-/* As flags_parse(), for a command whose first operand is a job. */
-bool pool_job_parse_flags(struct flags *flags, size_t count, char *const *argv, uint64_t *id);
 /* For a job that lacks items: says how much it has, and how to supply the rest. */
 void pool_job_say_missing(const Wire__JobView *job);
 /* For an ended job: if it has work left, says so with the cure, and returns true. */

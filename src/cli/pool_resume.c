@@ -1,8 +1,8 @@
 #include "cli/pool_resume.h"
 
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/amender.h"
-#include "cli/command.h"
 #include "cli/plan_recall.h"
 #include "client/packer.h"
 #include "ledger/browse.h"
@@ -95,7 +95,7 @@ static bool let_end(struct claim *claim, struct error *error)
     /* A refusal means that it has just ended. */
     if (!steer(claim, WIRE__STEER__ACTION__STOP_SOON, error) && claim->session->failed)
         return false;
-    command_say("job %" PRIu64 " has to change, so its running tasks finish first", claim->job);
+    console_say("job %" PRIu64 " has to change, so its running tasks finish first", claim->job);
     const Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, claim->job);
     Wire__Response *end = session_ask(claim->session, &request, error);
     claim->live = !end;
@@ -317,7 +317,7 @@ static void match_items(void *context)
         if (matching->status == FEED_MORE && !match_item(matching))
             matching->status = FEED_FAILED;
     }
-    command_say_each(&source->warnings);
+    console_say_each(&source->warnings);
     words_free(&source->warnings);
 }
 
@@ -370,7 +370,7 @@ static void matching_free(struct matching *matching)
 
 static void say_resuming(const Wire__JobView *job)
 {
-    command_say("resuming job %" PRIu64 ", in which %" PRIu64 " task%s succeeded and %" PRIu64
+    console_say("resuming job %" PRIu64 ", in which %" PRIu64 " task%s succeeded and %" PRIu64
                 " failed",
                 job->id, job->done, text_plural(job->done), job->failed);
 }
@@ -445,7 +445,7 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
         return false;
     if (!view) {
         if (!has_own_record(plan))
-            command_say("nothing to resume: the pool has no job of this command in this "
+            console_say("nothing to resume: the pool has no job of this command in this "
                         "directory, so every task runs");
         return true;
     }
@@ -537,7 +537,7 @@ bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint
     if (!find_job(session, pipeline->submit.spec, &view, error))
         return false;
     if (!view) {
-        command_say("nothing to resume: the pool has no job of this file in this directory, so "
+        console_say("nothing to resume: the pool has no job of this file in this directory, so "
                     "every task runs");
         return true;
     }

@@ -1,7 +1,7 @@
 /* muster nodes --probe */
+#include "base/console.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/inquire.h"
 #include "cli/json.h"
 #include "core/wave/wave.h"
@@ -114,9 +114,9 @@ static int refuse(const char *name)
     struct buffer known = {0};
     for (size_t i = 0; wave_algorithm_at(i); i++)
         buffer_format(&known, "%s%s", i ? ", " : "", wave_algorithm_at(i)->name);
-    command_say("there is no algorithm '%s'; --probe takes one of %s", name, buffer_text(&known));
+    console_say("there is no algorithm '%s'; --probe takes one of %s", name, buffer_text(&known));
     buffer_free(&known);
-    return COMMAND_FAILED;
+    return CONSOLE_FAILED;
 }
 
 int inquire_probe(const char *algorithm, bool json)
@@ -131,13 +131,13 @@ int inquire_probe(const char *algorithm, bool json)
     Wire__Findings *findings = inquire(&canvass, &error);
     if (!findings || !findings->n_standings) {
         proto_free(findings);
-        return command_fail(&error);
+        return console_fail(&error);
     }
     outcome.findings = findings;
     add_up(&outcome);
     struct buffer text = {0};
     (json ? add_json : add_table)(&outcome, &text);
-    const int status = command_print(&text);
+    const int status = console_print(&text);
     inquire_say_silent(findings);
     map_free(&outcome.by_node, NULL);
     proto_free(findings);

@@ -1,9 +1,9 @@
 #include "cli/ranks.h"
 
+#include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/agent.h"
-#include "cli/command.h"
 #include "cli/input_check.h"
 #include "cli/plan.h"
 #include "cli/rendezvous.h"
@@ -120,7 +120,7 @@ static bool link_ranks(struct ranks *ranks, size_t count, char *const *argv, str
     if (bridging == RANKS_BRIDGED || launcher->kind != LAUNCHER_SRUN)
         return bridging == RANKS_BRIDGED;
     if (launcher->offers_mpi && launcher->rank == 0)
-        command_say("%s; linking the ranks by TLS instead", error->text);
+        console_say("%s; linking the ranks by TLS instead", error->text);
     ranks->rendezvous = rendezvous_open(launcher, &ranks->card.command, error);
     return ranks->rendezvous;
 }
@@ -163,7 +163,7 @@ int ranks_part(struct ranks *ranks, int status)
     if (!ranks)
         return status;
     if (!input_check_end(ranks, status != 0))
-        status = COMMAND_FAILED;
+        status = CONSOLE_FAILED;
     ranks_end_bridge(ranks, ranks->launcher.rank && status != 0);
     rendezvous_close(ranks->rendezvous);
     ranks->rendezvous = NULL;

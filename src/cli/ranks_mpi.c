@@ -1,6 +1,6 @@
 /* Ranks that are linked by MPI, through the helper that mpi/bridge.h describes. */
+#include "base/console.h"
 #include "base/sibling.h"
-#include "cli/command.h"
 #include "cli/ranks.h"
 #include "host/clock.h"
 
@@ -102,7 +102,7 @@ static bool await_mpi(const struct ranks *ranks, struct error *error)
     const int patience_ms = (int)MIN(ranks->patience_ms, INT_MAX);
     poll(events, COUNT_OF(events), patience_ms / ADVICE_AFTER_DIVISOR);
     if (!events[0].revents) {
-        command_say("rank %" PRIu32 " is waiting for the other ranks; " LAUNCHER_ADVICE, own);
+        console_say("rank %" PRIu32 " is waiting for the other ranks; " LAUNCHER_ADVICE, own);
         poll(events, COUNT_OF(events), patience_ms - patience_ms / ADVICE_AFTER_DIVISOR);
     }
     close(events[1].fd);

@@ -1,6 +1,6 @@
 #include "cli/remote.h"
 
-#include "cli/command.h"
+#include "base/console.h"
 #include "cli/meter.h"
 #include "cli/pool_job.h"
 #include "cli/pool_resume.h"
@@ -293,15 +293,15 @@ static int conclude_submission(const struct remote *remote)
 {
     const uint64_t job = remote->shipper.job;
     if (!remote->shipper.sealed && !(remote->end && remote->end->sealed)) {
-        command_say("job %" PRIu64 " ended before it had all its tasks; --resume sends the rest",
+        console_say("job %" PRIu64 " ended before it had all its tasks; --resume sends the rest",
                     job);
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     if (!client_outcome(remote->client)->progress.total)
-        command_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
+        console_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
                     "add -N0 and ::: 1",
                     job);
-    return command_print_format("%" PRIu64 "\n", job);
+    return console_print_format("%" PRIu64 "\n", job);
 }
 
 static int conclude(const struct remote *remote)
@@ -309,14 +309,14 @@ static int conclude(const struct remote *remote)
     const struct client_outcome *outcome = client_outcome(remote->client);
     const struct shipper *shipper = &remote->shipper;
     if (outcome->trouble)
-        command_say("%s", outcome->trouble);
+        console_say("%s", outcome->trouble);
     if (remote->session.failed)
-        command_say("%s", remote->session.error.text);
+        console_say("%s", remote->session.error.text);
     if (shipper->job && !remote->end && (shipper->steering || remote->session.failed) &&
         !remote->session.refused)
         pool_job_say_left(shipper->job);
     if (outcome->trouble || remote->session.failed || remote->give_up_ms)
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     if (detaches(remote))
         return conclude_submission(remote);
     if (outcome->deciding_task)
@@ -343,7 +343,7 @@ int remote_run(struct plan *plan)
     if (started)
         uv_run(&remote.session.loop, UV_RUN_DEFAULT);
     const bool stuck = !stop(&remote);
-    const int status = started ? conclude(&remote) : command_fail(&error);
+    const int status = started ? conclude(&remote) : console_fail(&error);
     const int fatal_signal =
         started && client_outcome(remote.client)->reader_gone ? SIGPIPE : remote.fatal_signal;
     if (fatal_signal || stuck) {

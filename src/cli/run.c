@@ -1,4 +1,5 @@
 /* muster run, and muster submit */
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/local.h"
 #include "cli/ranks.h"
@@ -40,8 +41,8 @@ static int answer(const struct options *options, bool as_parallel)
         buffer_format(&text, "%d\n", ORDER_COMMAND_MAX_BYTES);
     else if (options->action == OPTIONS_MIN_VERSION)
         buffer_format(&text, "%d\n", OPTIONS_GNU_VERSION);
-    const int status = command_print(&text);
-    return options->min_version > OPTIONS_GNU_VERSION ? COMMAND_FAILED : status;
+    const int status = console_print(&text);
+    return options->min_version > OPTIONS_GNU_VERSION ? CONSOLE_FAILED : status;
 }
 
 static void mark_if_succeeded(struct plan *plan)
@@ -58,26 +59,26 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
 {
     struct local local;
     struct error error;
-    int status = COMMAND_FAILED;
+    int status = CONSOLE_FAILED;
     int fatal_signal = 0;
     if (local_run(&local, plan, &error)) {
         const struct client_outcome *outcome = client_outcome(local.client);
         fatal_signal = outcome->reader_gone ? SIGPIPE : local.fatal_signal;
         mark_if_succeeded(plan);
         if (outcome->trouble)
-            command_say("%s", outcome->trouble);
+            console_say("%s", outcome->trouble);
         else
             status = (int)outcome->exit_status;
         if (local.out_of_time && outcome->cause == WIRE__ENDED__CAUSE__CANCELLED &&
             !outcome->trouble) {
-            command_say("stopped before Slurm's time limit%s",
+            console_say("stopped before Slurm's time limit%s",
                         plan->recorded || plan->options->joblog ? "; --resume goes on from here"
                                                                 : "");
             status = OUT_OF_TIME;
         }
         summary_print(plan, outcome, count, argv);
     } else {
-        command_say("%s", error.text);
+        console_say("%s", error.text);
     }
     if (fatal_signal || local.stuck) {
         ledger_close(plan->ledger);
@@ -97,7 +98,7 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
     int status = 0;
     if (!plan_make(&plan, options, as_parallel, &error) ||
         (options->dry_run && !plan_rehearse(&plan, &error)))
-        status = command_fail(&error);
+        status = console_fail(&error);
     else if (!options->dry_run)
         status = options->pool ? remote_run(&plan) : run_here(&plan, count, argv);
     plan_free(&plan);
@@ -119,12 +120,15 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
     struct ranks ranks = {.launcher = launcher};
     struct error error;
     if (!ranks_meet(&ranks, options, count, argv, &error))
-        return ranks_part(&ranks, command_fail(&error));
+        return ranks_part(&ranks, console_fail(&error));
     if (launcher.rank)
         return ranks_part(&ranks, ranks_work(&ranks, options));
     if (options->pool)
         ranks_release(&ranks);
     options->ranks = options->pool ? NULL : &ranks;
+    options->rank_name = ranks.name;
+    options->rank_allotment = &ranks.allotment;
+    options->rank_count = ranks.launcher.size;
     const int status = run(options, count, argv, false);
     options->ranks = NULL;
     return ranks_part(&ranks, status);
@@ -136,7 +140,7 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
     struct error error;
     struct options *options = options_parse(count, argv, &error);
     if (!options)
-        return command_fail(&error);
+        return console_fail(&error);
     options->submit = submit;
     options->feed.splits_arguments = as_parallel;
     options->pool = options->pool || submit;

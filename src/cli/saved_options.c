@@ -1,7 +1,7 @@
 #include "cli/saved_options.h"
 
+#include "base/console.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "cli/reboot.h"
 #include "input/quote.h"
 
@@ -56,7 +56,7 @@ bool saved_options_recall(struct flags *flags, enum home_area area, struct words
         if (!flag->once && !is_set(flag))
             recall_flag(flag, words, &line);
     if (line.size)
-        command_say("keeping%s from the last start, unless you add --forget-options", line.data);
+        console_say("keeping%s from the last start, unless you add --forget-options", line.data);
     buffer_free(&line);
     buffer_free(&text);
     free(path);

@@ -1,4 +1,5 @@
 /* muster service */
+#include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
@@ -7,7 +8,7 @@
 #include "cli/json.h"
 #include "cli/loop.h"
 #include "core/match/directory.h"
-#include "node/hatch.h"
+#include "link/local_link.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -82,7 +83,7 @@ static void run_command(struct service *service)
                                                       proto_borrow(service->command),
                                                       .stdio_count = 3, .stdio = streams});
     if (code) {
-        command_say("cannot run %s: %s", service->command[0], uv_strerror(code));
+        console_say("cannot run %s: %s", service->command[0], uv_strerror(code));
         end(service, CANNOT_RUN);
     }
 }
@@ -105,10 +106,10 @@ static void print_offers(struct service *service, const Wire__Directory *answer)
         buffer_clear(&text);
         json_add_line(json_incref(offers), &text);
     } else if (!answer->n_notices) {
-        command_say("no node offers %s", service->word.name);
+        console_say("no node offers %s", service->word.name);
     }
     json_decref(offers);
-    const int status = command_print(&text);
+    const int status = console_print(&text);
     end(service, status || answer->n_notices ? status : NOT_FOUND);
 }
 
@@ -117,9 +118,9 @@ static void ask(uv_timer_t *timer);
 static void hear(struct service *service, const Wire__Directory *answer)
 {
     if (answer->refusal[0]) {
-        command_say("cannot offer %s: %s", service->word.name, answer->refusal);
+        console_say("cannot offer %s: %s", service->word.name, answer->refusal);
         if (!service->answered)
-            end(service, COMMAND_FAILED);
+            end(service, CONSOLE_FAILED);
     } else if (service->command) {
         if (!service->answered)
             run_command(service);
@@ -145,8 +146,8 @@ static void bear_absence(struct service *service, const char *why)
     if (service->command ? service->answered : uv_now(&service->loop) < service->deadline_ms) {
         uv_timer_start(&service->timer, ask, AGAIN_MS, 0);
     } else {
-        command_say("cannot reach this machine's node: %s", why);
-        end(service, COMMAND_FAILED);
+        console_say("cannot reach this machine's node: %s", why);
+        end(service, CONSOLE_FAILED);
     }
 }
 
@@ -170,7 +171,7 @@ static void ask(uv_timer_t *timer)
     struct error error = {"no `muster serve` or `muster join` runs here, in this home"};
     char *hatch = service->link ? NULL : home_find_hatch();
     if (hatch)
-        service->link = hatch_dial(&service->loop, hatch, &hooks, service, &error);
+        service->link = local_link_dial(&service->loop, hatch, &hooks, service, &error);
     free(hatch);
     if (service->link)
         link_send(service->link, MESSAGE(DIRECTORY, directory, &service->word), false);
@@ -183,7 +184,7 @@ static int conduct(struct service *service, uint64_t wait_ms)
     signal(SIGPIPE, SIG_IGN);
     struct error error;
     if (!loop_init(&service->loop, &error))
-        return command_fail(&error);
+        return console_fail(&error);
     service->loop.data = service;
     service->deadline_ms = uv_now(&service->loop) + wait_ms;
     uv_timer_init(&service->loop, &service->timer);
@@ -194,7 +195,7 @@ static int conduct(struct service *service, uint64_t wait_ms)
         link_close(service->link, "it is over");
     for (size_t i = 0; service->process.data && i < COUNT_OF(passed_signals); i++)
         uv_signal_stop(&service->signals[i]);
-    node_close_loop(&service->loop);
+    loop_close(&service->loop);
     return service->status;
 }
 
@@ -226,15 +227,15 @@ int command_service(size_t count, char *const *argv)
     const char *text = flags.operands[2];
     if (strcmp(flags.operands[0], text ? "offer" : "find") != 0 || !text != !service.command ||
         flags.operands[3] || (text && (wait || service.all || service.json))) {
-        command_say("service takes offer NAME TEXT -- COMMAND, or find NAME [OPTION]...; see "
+        console_say("service takes offer NAME TEXT -- COMMAND, or find NAME [OPTION]...; see "
                     "`muster service --help`");
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
     struct error error;
     uint64_t wait_ms = 0;
     if (!check(flags.operands[1], text ? text : "", &error) ||
         (wait && !units_duration_ms(wait, &wait_ms, &error)))
-        return command_fail(&error);
+        return console_fail(&error);
     service.word.kind = text ? WIRE__DIRECTORY__KIND__OFFER : WIRE__DIRECTORY__KIND__FIND;
     service.word.name = proto_borrow(flags.operands[1]);
     service.word.value = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};

@@ -1,12 +1,12 @@
 #include "cli/session.h"
 
+#include "base/console.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "cli/home.h"
 #include "cli/loop.h"
 #include "host/signals.h"
-#include "node/node.h"
 #include "wire/proto.h"
+#include "wire/vet.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -65,7 +65,7 @@ static void on_down(void *user, const char *why)
     else if (session->hooks.warn)
         session->hooks.warn(session->hooks.context, text);
     else
-        command_say("%s", text);
+        console_say("%s", text);
     free(text);
 }
 
@@ -240,7 +240,7 @@ void session_hang_up(struct session *session)
     session->link = NULL;
     if (session->signals >= 0)
         uv_poll_stop(&session->signal_poll);
-    node_close_loop(&session->loop);
+    loop_close(&session->loop);
 }
 
 void session_close(struct session *session)

@@ -1,4 +1,5 @@
 /* muster sim: the simulator is a program of its own, so that `muster` stays small. */
+#include "base/console.h"
 #include "base/sibling.h"
 #include "cli/command.h"
 
@@ -6,5 +7,5 @@ int command_sim(size_t count, char *const *argv)
 {
     struct error error;
     sibling_exec("muster-sim", count, argv, &error);
-    return command_fail(&error);
+    return console_fail(&error);
 }

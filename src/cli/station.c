@@ -1,9 +1,10 @@
 #include "cli/station.h"
 
+#include "base/console.h"
 #include "base/units.h"
 #include "cli/capacity.h"
-#include "cli/command.h"
 #include "cli/home.h"
+#include "cli/loop.h"
 #include "cli/options.h"
 #include "host/launcher.h"
 #include "host/signals.h"
@@ -27,7 +28,7 @@ void station_log(void *station, const char *text)
     const time_t now = time(NULL);
     struct tm parts;
     strftime(stamp, sizeof stamp, "%Y-%m-%d %H:%M:%S", localtime_r(&now, &parts));
-    command_say("%s %s", stamp, text);
+    console_say("%s %s", stamp, text);
 }
 
 void station_stop(struct station *station, const char *why)
@@ -198,7 +199,7 @@ void station_finish(struct station *station)
 int station_end(struct station *station)
 {
     if (station->loop_open)
-        node_close_loop(&station->loop);
+        loop_close(&station->loop);
     lookout_free(station->lookout);
     node_free(station->node);
     store_close(station->store);
@@ -206,5 +207,5 @@ int station_end(struct station *station)
     loop_signals_close(&station->signals);
     proto_free(station->capacity);
     words_free(&station->gpus);
-    return station->failed ? command_fail(&station->error) : 0;
+    return station->failed ? console_fail(&station->error) : 0;
 }

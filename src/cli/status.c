@@ -1,7 +1,9 @@
 /* muster status */
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/failures.h"
+#include "cli/flags.h"
 #include "cli/home.h"
 #include "cli/json.h"
 #include "cli/pool_job.h"
@@ -219,7 +221,7 @@ static int show_run(const struct shelf *shelf, const char *name, bool json)
                                  (status.state || fail(&error, "%s holds no run yet", path))
                            : fail(&error, "there is no run %s; `muster status` lists them", name);
     if (!found) {
-        command_say("%s", error.text);
+        console_say("%s", error.text);
     } else if (json) {
         json_add_line(as_json(&status), &text);
     } else {
@@ -228,7 +230,7 @@ static int show_run(const struct shelf *shelf, const char *name, bool json)
     }
     free_status(&status);
     free(path);
-    return found ? command_print(&text) : COMMAND_FAILED;
+    return found ? console_print(&text) : CONSOLE_FAILED;
 }
 
 static bool describe_job(struct session *session, uint64_t id, bool json, struct buffer *text,
@@ -265,7 +267,7 @@ static int show_job(uint64_t id, bool json)
     const bool found =
         session_open(&session, &error) && describe_job(&session, id, json, &text, &error);
     session_close(&session);
-    const int status = found ? command_print(&text) : command_fail(&error);
+    const int status = found ? console_print(&text) : console_fail(&error);
     buffer_free(&text);
     return status;
 }
@@ -297,7 +299,7 @@ static void list_runs(struct listing *listing, const struct shelf *shelf)
         struct status status = {.id = shelf->runs[i].id, .path = path};
         struct error error;
         if (!read_status(&status, &error)) {
-            command_say("%s", error.text);
+            console_say("%s", error.text);
             listing->incomplete = true;
         } else if (status.state) {
             list(listing, &status);
@@ -313,16 +315,16 @@ static int show_all(const struct shelf *shelf, bool json)
     struct error error;
     if (home_has_pool() &&
         !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error)) {
-        command_say("the pool's jobs are not listed: %s", error.text);
+        console_say("the pool's jobs are not listed: %s", error.text);
         listing.incomplete = true;
     }
     list_runs(&listing, shelf);
     if (json)
         json_add_line(json_incref(listing.objects), &listing.rows);
     else if (listing.rows.size == 0 && !listing.incomplete)
-        command_say("there are no runs yet");
+        console_say("there are no runs yet");
     json_decref(listing.objects);
-    return command_print(&listing.rows);
+    return console_print(&listing.rows);
 }
 
 int command_status(size_t count, char *const *argv)

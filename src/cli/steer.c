@@ -1,5 +1,8 @@
 /* muster cancel, pause, resume, retry, remove, drain and revoke */
+#include "base/console.h"
 #include "cli/command.h"
+#include "cli/flags.h"
+#include "cli/job_operand.h"
 #include "cli/pool_job.h"
 #include "cli/retry.h"
 #include "cli/session.h"
@@ -47,8 +50,8 @@ static int send_order(const struct flags *flags, const Wire__Steer *order)
     const bool steered = session_open(&session, &error) && steer(&session, order, &error);
     session_close(&session);
     if (!steered)
-        command_say("cannot %s %s: %s", flags->command, flags->operands[0], error.text);
-    return steered ? 0 : COMMAND_FAILED;
+        console_say("cannot %s %s: %s", flags->command, flags->operands[0], error.text);
+    return steered ? 0 : CONSOLE_FAILED;
 }
 
 static int steer_job(const char *name, const char *meaning, Wire__Steer__Action action,
@@ -60,7 +63,7 @@ static int steer_job(const char *name, const char *meaning, Wire__Steer__Action 
     struct flags flags = {.command = name, .usage = usage.data};
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = action;
-    if (pool_job_parse_flags(&flags, count, argv, &order.job))
+    if (job_operand_parse(&flags, count, argv, &order.job))
         flags.status = send_order(&flags, &order);
     buffer_free(&usage);
     return flags.status;
@@ -134,7 +137,7 @@ int command_revoke(size_t count, char *const *argv)
     request.node = proto_borrow(flags.operands[0]);
     struct error error;
     Wire__Response *response = session_ask_once(&request, &error);
-    const int status = response ? 0 : command_fail(&error);
+    const int status = response ? 0 : console_fail(&error);
     proto_free(response);
     return status;
 }

@@ -1,8 +1,8 @@
 #include "cli/summary.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/failures.h"
 #include "input/quote.h"
 #include "ledger/query.h"
@@ -92,7 +92,7 @@ void summary_say_halt(const struct plan *plan, const struct client_outcome *outc
     static const char *const verbs[] = {[WIRE__HALT__WHY__FAIL] = "failed",
                                         [WIRE__HALT__WHY__SUCCESS] = "succeeded",
                                         [WIRE__HALT__WHY__DONE] = "finished"};
-    command_say("halted, because this task %s: %.*s", verbs[plan->submit.spec->halt->why],
+    console_say("halted, because this task %s: %.*s", verbs[plan->submit.spec->halt->why],
                 SHOWN_COMMAND_BYTES, buffer_text(&command));
     buffer_free(&command);
 }

@@ -1,4 +1,5 @@
 /* muster up */
+#include "base/console.h"
 #include "cli/command.h"
 #include "cli/crew.h"
 #include "cli/enlist.h"
@@ -78,7 +79,7 @@ static char *take_token(const char **output)
 static void on_serving(void *context, const struct login *login, const char *output)
 {
     struct up *up = context;
-    command_say("%s: %s the coordinator", login->name,
+    console_say("%s: %s the coordinator", login->name,
                 strstr(output, ENLIST_RUNNING) ? "is already" : "started");
     crew_record(&up->crew, login, CREW_COORDINATOR);
     up->worker_token = take_token(&output);
@@ -127,7 +128,7 @@ static bool pool_answers(void)
     const bool answers = session_open(&session, &error);
     session_close(&session);
     if (!answers)
-        command_say("starting a coordinator, since none answers: %s", error.text);
+        console_say("starting a coordinator, since none answers: %s", error.text);
     return answers;
 }
 
@@ -144,10 +145,10 @@ static void on_joined(void *context, const struct login *login, const char *outp
 {
     struct up *up = context;
     if (strstr(output, ENLIST_COORDINATING)) {
-        command_say("%s: is already the coordinator", login->name);
+        console_say("%s: is already the coordinator", login->name);
         return;
     }
-    command_say("%s: %s", login->name,
+    console_say("%s: %s", login->name,
                 strstr(output, ENLIST_RUNNING) ? "is already a worker" : "joined");
     if (crew_role_of(&up->crew, login) != CREW_COORDINATOR)
         crew_record(&up->crew, login, CREW_WORKER);
@@ -170,25 +171,25 @@ static int raise_pool(struct up *up)
 {
     struct error error;
     if (!login_options_given(&up->options)) {
-        command_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
-        return COMMAND_FAILED;
+        console_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
+        return CONSOLE_FAILED;
     }
     struct lookout_options checked;
     if (!idle_read(&up->idle, &checked, &error) ||
         !logins_read(&up->logins, &up->options, &error) || !crew_open(&up->crew, &error) ||
         !find_pool(up, &error))
-        return command_fail(&error);
+        return console_fail(&error);
     for (size_t i = 0; i < up->logins.count; i++)
         if (&up->logins.items[i] != up->coordinator)
             join_host(up, &up->logins.items[i]);
     crew_wait(&up->crew);
     /* The coordinator's own home needs no login. */
     if (up->coordinator && up->coordinator->program && command_login(1, &up->user_token) != 0) {
-        command_say("the pool is up, but this machine cannot reach its port; after `muster down`, "
+        console_say("the pool is up, but this machine cannot reach its port; after `muster down`, "
                     "--listen and --advertise can name another address");
-        return COMMAND_FAILED;
+        return CONSOLE_FAILED;
     }
-    return up->crew.failures ? COMMAND_FAILED : 0;
+    return up->crew.failures ? CONSOLE_FAILED : 0;
 }
 
 int command_up(size_t count, char *const *argv)

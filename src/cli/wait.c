@@ -1,7 +1,10 @@
 /* muster wait */
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/failures.h"
+#include "cli/flags.h"
+#include "cli/job_operand.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
 #include "wire/proto.h"
@@ -25,7 +28,7 @@ static Wire__Response *await_end(struct session *session, uint64_t job, struct e
     while ((response = session_ask(session, &request, error)) && !response->jobs[0]->ended) {
         struct buffer text = {0};
         pool_job_add_stall(response, &text);
-        command_say("%s", text.data);
+        console_say("%s", text.data);
         buffer_free(&text);
         request.wants_stall = false;
         request.wants_hopeless = request.wants_hopeless && !response->hopeless;
@@ -44,7 +47,7 @@ static void list_failures(struct session *session, const Wire__JobView *job)
         return;
     struct buffer text = {0};
     failures_list_page(page, &text);
-    command_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
+    console_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
                 job->failed, job->total, text_plural(job->total), job->id);
     fputs(buffer_text(&text), stderr);
     buffer_free(&text);
@@ -59,11 +62,11 @@ static void name_faulty_nodes(struct session *session, uint64_t job)
     for (size_t i = 0; page && i < page->n_mishaps; i++) {
         const Wire__Mishap *mishap = page->mishaps[i];
         if (mishap->kind == WIRE__MISHAP__KIND__DISSENT)
-            command_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
+            console_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
                         text_plural(mishap->count), mishap->stage[0] ? " of stage " : "",
                         mishap->stage);
         else if (mishap->kind == WIRE__MISHAP__KIND__REPEAT)
-            command_say("%" PRIu64 " task%s%s%s ran again, since %s seemed unable to run the job",
+            console_say("%" PRIu64 " task%s%s%s ran again, since %s seemed unable to run the job",
                         mishap->count, text_plural(mishap->count),
                         mishap->stage[0] ? " of stage " : "", mishap->stage, mishap->cause);
     }
@@ -76,14 +79,14 @@ static int conclude(const Wire__JobView *job)
     const int status = pool_job_conclude(job, true);
     if (status || job->cause != WIRE__ENDED__CAUSE__STOPPED || !pool_job_say_unfinished(job))
         return status;
-    return COMMAND_FAILED;
+    return CONSOLE_FAILED;
 }
 
 int command_wait(size_t count, char *const *argv)
 {
     struct flags flags = {.command = "wait", .usage = usage};
     uint64_t job;
-    if (!pool_job_parse_flags(&flags, count, argv, &job))
+    if (!job_operand_parse(&flags, count, argv, &job))
         return flags.status;
     struct session session;
     struct error error;
@@ -94,7 +97,7 @@ int command_wait(size_t count, char *const *argv)
     if (end)
         name_faulty_nodes(&session, job);
     session_close(&session);
-    const int status = end ? conclude(end->jobs[0]) : command_fail(&error);
+    const int status = end ? conclude(end->jobs[0]) : console_fail(&error);
     proto_free(end);
     return status;
 }

@@ -1,6 +1,9 @@
 /* muster why */
+#include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/flags.h"
+#include "cli/job_operand.h"
 #include "cli/json.h"
 #include "cli/pool_job.h"
 #include "cli/session.h"
@@ -38,17 +41,17 @@ int command_why(size_t count, char *const *argv)
     struct flags flags = {"why", usage,
                           .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
     Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    if (!pool_job_parse_flags(&flags, count, argv, &request.job))
+    if (!job_operand_parse(&flags, count, argv, &request.job))
         return flags.status;
     struct error error;
     Wire__Response *response = session_ask_once(&request, &error);
     if (!response)
-        return command_fail(&error);
+        return console_fail(&error);
     struct buffer text = {0};
     if (json)
         json_add_line(as_json(flags.operands[0], response), &text);
     else
         add_lines(response, &text);
     proto_free(response);
-    return command_print(&text);
+    return console_print(&text);
 }

@@ -5,8 +5,8 @@
 #include "client/dissent.h"
 #include "client/harvest.h"
 #include "client/unpacker.h"
+#include "host/capture.h"
 #include "input/quote.h"
-#include "node/runner.h"
 #include "wire/result.h"
 
 #include <errno.h>
@@ -241,7 +241,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     free(out_path);
     free(lead);
     free(tag);
-    runner_discard(out, err);
+    capture_remove_spools(out, err);
     return written;
 }
 

@@ -6,9 +6,6 @@
 
 #include <stdbool.h>
 
-/* The coordinator's address, whichever machine it is on. */
-enum { COORDINATOR_NODE = 1 };
-
 enum event_kind {
     EVENT_TIMER,
     /* A peer's message has passed forward_admit() and vet_message(). */

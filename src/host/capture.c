@@ -60,3 +60,11 @@ void capture_discard(struct capture *capture)
         unlink(capture->path);
     capture_release(capture);
 }
+
+void capture_remove_spools(const Wire__Output *out, const Wire__Output *err)
+{
+    if (out && out->path[0])
+        unlink(out->path);
+    if (err && err->path[0])
+        unlink(err->path);
+}

@@ -20,3 +20,6 @@ Wire__Output capture_output(const struct capture *capture);
 /* Empties it, after its output was passed on together with the duty to remove the file. */
 void capture_release(struct capture *capture);
 void capture_discard(struct capture *capture);
+
+/* Removes the spool files of output that nobody will read again. */
+void capture_remove_spools(const Wire__Output *out, const Wire__Output *err);

@@ -94,21 +94,26 @@ void alias_command(Wire__Job *spec)
     rewrite_commands(spec, add_staged, spec);
 }
 
+struct built_program {
+    const Wire__Program *program;
+    const char *directory;
+};
+
 static void add_program(struct buffer *text, const void *context, const char *token)
 {
-    const struct forge *forge = context;
-    const Wire__Program *program = forge->program;
+    const struct built_program *built = context;
+    const Wire__Program *program = built->program;
     const bool as_typed = program->kind == WIRE__PROGRAM__KIND__EXECUTABLE && strchr(token, '/') &&
                           strcmp(token, program->typed) == 0;
     if (as_typed || (text_begins(token, "./") && strcmp(token + 2, program->name) == 0))
-        buffer_format(text, "%s/%s", forge->bin, program->name);
+        buffer_format(text, "%s/%s", built->directory, program->name);
     else
         buffer_add_text(text, token);
 }
 
-void alias_program(Wire__Job *spec, const struct forge *forge)
+void alias_program(Wire__Job *spec, const Wire__Program *program, const char *directory)
 {
-    rewrite_commands(spec, add_program, forge);
+    rewrite_commands(spec, add_program, &(struct built_program){program, directory});
 }
 
 /* As /a/b.txt is for /a/b.out. */

@@ -2,14 +2,13 @@
  * task is told that name instead. */
 #pragma once
 
-#include "node/forge.h"
 #include "node/manifest.h"
 
 /* Rewrites the paths in the command and in --setup that name the job's staged files. The spec is
  * one from proto_copy(). */
 void alias_command(Wire__Job *spec);
-/* The same for ./NAME, which means a program that is ready in the cache. */
-void alias_program(Wire__Job *spec, const struct forge *forge);
+/* The same for ./NAME, which means a program that is ready in that directory. */
+void alias_program(Wire__Job *spec, const Wire__Program *program, const char *directory);
 /* Appends the arguments, with those rewritten that name something staged in directory, or that
  * the manifest's names are made from. */
 void alias_arguments(struct args args, const struct manifest *manifest, const char *directory,

@@ -17,5 +17,5 @@ void desk_committed(struct desk *desk);
 void desk_peer_gone(struct desk *desk, uint64_t peer);
 /* Before node_finish(). */
 void desk_stop(struct desk *desk);
-/* After node_close_loop(). */
+/* After loop_close(). */
 void desk_free(struct desk *desk);

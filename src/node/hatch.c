@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "link/listener.h"
+#include "link/local_link.h"
 #include "link/vault.h"
 #include "wire/proto.h"
 
@@ -18,16 +19,6 @@ struct hatch {
     struct map links;          /* by client */
     uint64_t accepted;
 };
-
-static struct link *open_link(uv_loop_t *loop, int fd, uint64_t id, const struct link_hooks *hooks,
-                              void *user, struct error *error)
-{
-    const struct link_peer peer = {.id = id, .role = LINK_USER, .address = "local"};
-    struct link *link = link_open_pipes(loop, fd, fd, &peer, hooks, user, error);
-    if (link)
-        link_bear_silence(link); /* a process that is stopped has not gone */
-    return link;
-}
 
 static void on_opened(struct link *link)
 {
@@ -70,7 +61,7 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
     const uint64_t client = FIRST_CLIENT_ID + hatch->accepted++;
     struct error seen_by_client;
     struct link *link =
-        open_link(node_parts(hatch->node)->loop, fd, client, &hooks, hatch, &seen_by_client);
+        local_link_open(node_parts(hatch->node)->loop, fd, client, &hooks, hatch, &seen_by_client);
     if (link)
         map_put(&hatch->links, client, link);
 }
@@ -123,11 +114,4 @@ void hatch_free(struct hatch *hatch)
     map_free(&hatch->links, NULL);
     free(hatch->directory);
     free(hatch);
-}
-
-struct link *hatch_dial(uv_loop_t *loop, const char *directory, const struct link_hooks *hooks,
-                        void *user, struct error *error)
-{
-    const int fd = vault_connect(directory, error);
-    return fd < 0 ? NULL : open_link(loop, fd, 0, hooks, user, error);
 }

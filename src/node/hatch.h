@@ -13,7 +13,3 @@ bool hatch_send(const struct hatch *hatch, uint64_t client, const Wire__Message 
 /* Both take NULL. The core hears of no more clients. The second comes after the loop's end. */
 void hatch_close(struct hatch *hatch);
 void hatch_free(struct hatch *hatch);
-
-/* A client's end. NULL if no node listens in that directory. */
-struct link *hatch_dial(uv_loop_t *loop, const char *directory, const struct link_hooks *hooks,
-                        void *user, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/settings.h"
 #include "node/alias.h"
+#include "node/forge.h"
 #include "store/blob.h"
 #include "store/name.h"
 #include "wire/proto.h"
@@ -173,8 +174,10 @@ static bool name_programs(struct lodging *lodging, struct error *error)
     if (!lodging->forges.count)
         return true;
     recipe_free(&lodging->recipe);
-    for (size_t i = 0; i < lodging->forges.count; i++)
-        alias_program(lodging->spec, deque_at(&lodging->forges, i));
+    for (size_t i = 0; i < lodging->forges.count; i++) {
+        const struct forge *built = deque_at(&lodging->forges, i);
+        alias_program(lodging->spec, built->program, built->bin);
+    }
     return recipe_compile(&lodging->recipe, lodging->spec, error);
 }
 

@@ -23,5 +23,5 @@ struct lookout *lookout_new(struct node *node, const struct lookout_options *opt
                             const char *pause_path);
 bool lookout_start(struct lookout *lookout, struct error *error);
 void lookout_stop(struct lookout *lookout);
-/* After node_close_loop(). */
+/* After loop_close(). */
 void lookout_free(struct lookout *lookout);

@@ -25,5 +25,5 @@ NEVER_NULL struct mesh *mesh_new(struct node *node, const struct mesh_options *o
 bool mesh_start(struct mesh *mesh, struct error *error);
 /* After node_finish(). The links deliver what is queued. */
 void mesh_close(struct mesh *mesh);
-/* After node_close_loop(). */
+/* After loop_close(). */
 void mesh_free(struct mesh *mesh);

@@ -1,5 +1,6 @@
 #include "node/node.h"
 
+#include "host/capture.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/recover.h"
@@ -16,7 +17,6 @@
 #include <stdlib.h>
 
 enum {
-    FLUSH_MS = 2000,
     /* Streamed output waits in its tasks while this much waits for the link. */
     STREAM_BACKLOG_BYTES = 8 << 20,
     STREAM_CHECK_MS = 5,
@@ -95,7 +95,7 @@ static void on_effect(void *context, const struct effect *effect)
             notary_record(node->notary, effect->vow);
         break;
     case EFFECT_DISCARD:
-        runner_discard(effect->result->out, effect->result->err);
+        capture_remove_spools(effect->result->out, effect->result->err);
         break;
     case EFFECT_WARN:
         hooks->warn(hooks->context, effect->text);
@@ -327,31 +327,4 @@ void node_free(struct node *node)
     notary_free(node->notary);
     core_free(node->core);
     free(node);
-}
-
-static void close_handle(uv_handle_t *handle, void *unused)
-{
-    (void)unused;
-    if (!uv_is_closing(handle))
-        uv_close(handle, NULL);
-}
-
-static void on_patience_over(uv_timer_t *timer)
-{
-    *(bool *)timer->data = true;
-}
-
-void node_close_loop(uv_loop_t *loop)
-{
-    uv_timer_t patience;
-    bool expired = false;
-    uv_timer_init(loop, &patience);
-    patience.data = &expired;
-    uv_timer_start(&patience, on_patience_over, FLUSH_MS, 0);
-    uv_unref((uv_handle_t *)&patience);
-    while (!expired && uv_run(loop, UV_RUN_ONCE)) {
-    }
-    uv_walk(loop, close_handle, NULL);
-    uv_run(loop, UV_RUN_DEFAULT);
-    uv_loop_close(loop);
 }

@@ -64,7 +64,5 @@ void node_pin_until_durable(struct node *node, struct fetch *fetch);
 void node_suspend(struct node *node);
 /* Commits what is left and gives the ledger back. The node then ignores every event. */
 bool node_finish(struct node *node, struct error *error);
-/* After node_close_loop(). */
+/* After loop_close(). */
 void node_free(struct node *node);
-/* Waits briefly for closing links to deliver, then closes every handle, and the loop. */
-void node_close_loop(uv_loop_t *loop);

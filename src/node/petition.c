@@ -3,9 +3,10 @@
 #include "base/file.h"
 #include "host/clock.h"
 #include "host/turnstile.h"
+#include "link/local_link.h"
 #include "link/uplink.h"
-#include "node/hatch.h"
 #include "store/blob.h"
+#include "wire/message.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -129,7 +130,7 @@ static bool dial(struct petition *petition)
     const char *directory = petition->court.directory;
     struct error error;
     if (petition->court.kind == COURT_HATCH) {
-        petition->link = hatch_dial(loop, directory, &hatch, petition, &error);
+        petition->link = local_link_dial(loop, directory, &hatch, petition, &error);
         if (petition->link)
             return true;
         explain(petition, PLEADER_STALLED, "this home's `muster serve` or `join` is not running");

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "host/capture.h"
 #include "host/clock.h"
 #include "input/args.h"
 #include "node/pins.h"
@@ -219,7 +220,7 @@ bool referee_hear(struct referee *referee, const struct event *event)
     while ((hearing = map_next(&referee->hearings, &cursor)) && hearing->serial != serial) {
     }
     if (exited) {
-        runner_discard(event->result->out, event->result->err);
+        capture_remove_spools(event->result->out, event->result->err);
         pins_release(node_parts(referee->node)->store, event->result);
     }
     if (!hearing)

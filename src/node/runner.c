@@ -239,14 +239,6 @@ void runner_list(const struct runner *runner, struct buffer *text)
     }
 }
 
-void runner_discard(const Wire__Output *out, const Wire__Output *err)
-{
-    if (out && out->path[0])
-        unlink(out->path);
-    if (err && err->path[0])
-        unlink(err->path);
-}
-
 void runner_free(struct runner *runner)
 {
     if (!runner)

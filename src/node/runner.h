@@ -51,6 +51,4 @@ bool runner_is_busy(const struct runner *runner);
 uint64_t runner_count_orders(const struct runner *runner);
 /* Appends each running command, on a line. */
 void runner_list(const struct runner *runner, struct buffer *text);
-/* Removes the spool files of output that nobody will read again. */
-void runner_discard(const Wire__Output *out, const Wire__Output *err);
 void runner_free(struct runner *runner);

@@ -2,6 +2,7 @@
  * takes none of the node's slots. */
 #include "node/runner_state.h"
 
+#include "host/capture.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/vet.h"
@@ -81,7 +82,7 @@ void runner_ask_report(struct runner *runner, const Wire__Report *report)
     struct question *question = map_take(&runner->questions, report->slot);
     Wire__Result result = *report->result;
     const bool whole_out = load(result.out), whole_err = load(result.err);
-    runner_discard(result.out, result.err);
+    capture_remove_spools(result.out, result.err);
     if (!result.trouble[0] && !(whole_out && whole_err))
         result.trouble = proto_borrow("output cut after 64 KiB");
     answer(runner, question->canvass, &result);

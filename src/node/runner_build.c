@@ -3,6 +3,7 @@
 #include "node/runner_state.h"
 
 #include "base/file.h"
+#include "host/capture.h"
 #include "input/quote.h"
 #include "wire/result.h"
 
@@ -121,5 +122,5 @@ void runner_build_end_compiler(struct runner_job *job, const Wire__Result *resul
         blame(job, result);
         give_up(job);
     }
-    runner_discard(result->out, result->err);
+    capture_remove_spools(result->out, result->err);
 }

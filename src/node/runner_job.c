@@ -3,6 +3,7 @@
 #include "node/runner_state.h"
 
 #include "base/text.h"
+#include "host/capture.h"
 #include "wire/blobs.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
@@ -203,7 +204,7 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
     }
     repeat_setup_output(job->runner, result->out);
     repeat_setup_output(job->runner, result->err);
-    runner_discard(result->out, result->err);
+    capture_remove_spools(result->out, result->err);
     if (!runner_job_is_wanted(job))
         return;
     if (!result->trouble[0] && !result_failed(result)) {

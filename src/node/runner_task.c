@@ -3,6 +3,7 @@
 #include "node/runner_state.h"
 
 #include "base/file.h"
+#include "host/capture.h"
 #include "node/runner_stage.h"
 #include "wire/proto.h"
 #include "wire/result.h"
@@ -185,7 +186,7 @@ static void take_chunk(struct errand *errand, const Wire__Report *report)
     const Wire__Output *output = report->chunk->out ? report->chunk->out : report->chunk->err;
     struct error error;
     if (errand->lost_output) {
-        runner_discard(output, NULL);
+        capture_remove_spools(output, NULL);
     } else if (!errand->job->lodging.away || !output->path[0]) {
         raise_report(runner, report, report->chunk, false);
     } else if (!raise_inline(runner, report, output, &error)) {
@@ -222,7 +223,7 @@ void runner_task_report(struct errand *errand, const Wire__Report *report)
     }
     tell_of_interruption(errand, report->interrupted_by);
     if (errand->lost_output) {
-        runner_discard(report->result->out, report->result->err);
+        capture_remove_spools(report->result->out, report->result->err);
         errand->result = runner_unstarted(true, errand->lost_output);
         errand->lane = report->lane;
         conclude(errand);

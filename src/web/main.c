@@ -1,6 +1,6 @@
 /* muster web */
+#include "base/console.h"
 #include "base/units.h"
-#include "cli/command.h"
 #include "cli/flags.h"
 #include "web/site.h"
 
@@ -45,17 +45,17 @@ static int serve(struct site *site, uint64_t port)
     struct error error;
     const int fd = listen_on_loopback(&port, &error);
     if (fd < 0)
-        return command_fail(&error);
+        return console_fail(&error);
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION, 0, NULL, NULL, site_answer,
         site, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_END);
     if (!daemon) {
-        command_say("cannot start the web server");
-        return COMMAND_FAILED;
+        console_say("cannot start the web server");
+        return CONSOLE_FAILED;
     }
     const int status =
-        command_print_format("http://127.0.0.1:%u/?token=%s\n", (unsigned)port, site->token);
+        console_print_format("http://127.0.0.1:%u/?token=%s\n", (unsigned)port, site->token);
     if (status) {
         MHD_stop_daemon(daemon);
         return status;
@@ -75,12 +75,12 @@ int main(int argc, char **argv)
     struct error error;
     uint64_t port;
     if (!units_count(port_text, UINT16_MAX, &port, &error)) {
-        command_say("--port: %s", error.text);
-        return COMMAND_FAILED;
+        console_say("--port: %s", error.text);
+        return CONSOLE_FAILED;
     }
     signal(SIGPIPE, SIG_IGN);
     struct site site;
-    const int status = site_open(&site, &error) ? serve(&site, port) : command_fail(&error);
+    const int status = site_open(&site, &error) ? serve(&site, port) : console_fail(&error);
     site_close(&site);
     return status;
 }

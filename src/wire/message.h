@@ -3,6 +3,9 @@
 #include "wire/message.pb-c.h"
 #include "wire/write.pb-c.h"
 
+/* The coordinator's address, whichever machine it is on. */
+enum { COORDINATOR_NODE = 1 };
+
 /* A message with one body, as in MESSAGE(LOAN, loan, &loan). */
 #define MESSAGE(KIND, field, body)                                                                 \
     (&(Wire__Message){PROTOBUF_C_MESSAGE_INIT(&wire__message__descriptor),                         \

@@ -1,6 +1,7 @@
 /* Workers' links on loopback. The hub is a bare gateway, which enrols them and says nothing. */
 #include "gated.h"
 
+#include "cli/loop.h"
 #include "core/overlay/overlay.h"
 #include "node/mesh.h"
 #include "node/peers.h"
@@ -126,7 +127,7 @@ static void stop_workers(struct worker *workers)
         assert_true(node_finish(workers[i].node, &error));
         mesh_close(workers[i].mesh);
     }
-    node_close_loop(uv_default_loop());
+    loop_close(uv_default_loop());
     for (size_t i = WORKERS; i-- > 0;) {
         mesh_free(workers[i].mesh);
         node_free(workers[i].node);

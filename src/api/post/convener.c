@@ -3,8 +3,8 @@
 #include "api/post/carrier.h"
 #include "api/post/parlour.h"
 #include "api/replicate.h"
+#include "base/console.h"
 #include "base/file.h"
-#include "cli/command.h"
 #include "cli/pool_job.h"
 #include "cli/watch.h"
 #include "client/record.h"
@@ -209,7 +209,7 @@ static void on_news(void *context, const Wire__Response *response)
         return;
     struct buffer text = {0};
     pool_job_add_stall(response, &text);
-    command_say("%s", text.data);
+    console_say("%s", text.data);
     buffer_free(&text);
     convener->watch.request.wants_stall = convener->watch.request.wants_hopeless = false;
     if (response->hopeless)
@@ -235,7 +235,7 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     pin(convener, result->out);
     pin(convener, result->err);
     if (result->trouble[0])
-        command_say("%s", result->trouble);
+        console_say("%s", result->trouble);
     bury(convener, (uint32_t)member, result->exit_code, (int)result->signal);
 }
 
@@ -247,7 +247,7 @@ static void on_ended(void *context, const Wire__JobView *job)
         return;
     convener->verdict = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
     if (convener->verdict == FAILED)
-        command_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
+        console_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
 }
 
 static void stage(void *context)

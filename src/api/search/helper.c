@@ -1,7 +1,7 @@
 /* Any process of a search but its leader. */
 #include "api/search/interruption.h"
 #include "api/search/squad.h"
-#include "cli/command.h"
+#include "base/console.h"
 #include "host/launcher.h"
 #include "wire/proto.h"
 
@@ -32,7 +32,7 @@ static void check_arguments(const struct squad *squad, ProtobufCBinaryData leade
     buffer_free(&own);
     if (same)
         return;
-    command_say("rank %u has other arguments than rank 0, so they cannot share one "
+    console_say("rank %u has other arguments than rank 0, so they cannot share one "
                 "search; " LAUNCHER_VARIABLE "=apart gives each its own",
                 squad->channel->member);
     exit(EXIT_FAILURE);

@@ -4,7 +4,7 @@
 #include "api/search/interruption.h"
 #include "api/search/roll.h"
 #include "api/search/squad.h"
-#include "cli/command.h"
+#include "base/console.h"
 #include "host/clock.h"
 #include "host/curfew.h"
 #include "host/launcher.h"
@@ -127,7 +127,7 @@ static bool is_curfew(struct curfew *curfew)
 {
     const enum curfew_state state = curfew_check(curfew);
     if (state == CURFEW_UNKNOWN)
-        command_say("%s", curfew->trouble.text);
+        console_say("%s", curfew->trouble.text);
     return state == CURFEW_DUE;
 }
 

@@ -2,9 +2,9 @@
  * a new room and hires anew. */
 #include "api/search/hire.h"
 #include "api/search/interruption.h"
+#include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/command.h"
 #include "cli/pool_job.h"
 #include "cli/watch.h"
 #include "link/certificate.h"
@@ -70,7 +70,7 @@ static void on_up(void *context)
 static void on_down(void *context, const char *text)
 {
     struct host *host = context;
-    command_say("%s", text);
+    console_say("%s", text);
     room_forget_all(&host->room);
     arrive(host, SEARCH_NOTE(LEFT, left, 0));
 }
@@ -118,7 +118,7 @@ static void on_news(void *context, const Wire__Response *response)
     if (response->hopeless)
         session_fail(&host->room.session, text.data);
     else
-        command_say("%s", text.data);
+        console_say("%s", text.data);
     buffer_free(&text);
     host->watch.request.wants_stall = false;
 }
@@ -149,7 +149,7 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     struct buffer text = {0};
     add_failure(outcome->result, &text);
     if (++host->failures < MAX_FAILED_HELPERS) {
-        command_say("%s", text.data);
+        console_say("%s", text.data);
     } else {
         buffer_format(&text, "; %d have failed, so the search ends", MAX_FAILED_HELPERS);
         session_fail(&host->room.session, text.data);

@@ -1,5 +1,7 @@
 /* muster top */
+#include "base/console.h"
 #include "cli/command.h"
+#include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/pool_job.h"
 #include "cli/view/glance.h"
@@ -253,7 +255,7 @@ static int print_once(struct top *top, bool json)
         buffer_format(&text, "%s\n", rows.items[i]);
     words_free(&rows);
     signal(SIGPIPE, SIG_DFL);
-    const int status = command_print(&text);
+    const int status = console_print(&text);
     signal(SIGPIPE, SIG_IGN);
     return status;
 }
@@ -273,11 +275,11 @@ int command_top(size_t count, char *const *argv)
     const bool named = !name || pool_job_parse_id(name, &top.job);
     int status = 0;
     if (named && !refresh(&top)) {
-        status = command_fail(&top.outage);
+        status = console_fail(&top.outage);
     } else if (!named ||
                top.job != legible_count_at(json_object_get(top.glance, "detail"), "job")) {
-        command_say("the pool has no job '%s'; `muster status` lists them", name);
-        status = COMMAND_FAILED;
+        console_say("the pool has no job '%s'; `muster status` lists them", name);
+        status = CONSOLE_FAILED;
     } else if (once || json || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !kind ||
                strcmp(kind, "dumb") == 0) {
         status = print_once(&top, json);

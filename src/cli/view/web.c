@@ -1,4 +1,5 @@
 /* muster web: a program of its own, so that `muster` needs no HTTP library. */
+#include "base/console.h"
 #include "base/sibling.h"
 #include "cli/command.h"
 
@@ -6,7 +7,7 @@ int command_web(size_t count, char *const *argv)
 {
     struct error error;
     sibling_exec("muster-web", count, argv, &error);
-    command_say("%s; it is built where libmicrohttpd is installed, and `muster top` shows the same",
+    console_say("%s; it is built where libmicrohttpd is installed, and `muster top` shows the same",
                 error.text);
-    return COMMAND_FAILED;
+    return CONSOLE_FAILED;
 }

@@ -26,8 +26,8 @@ struct ballot *ballot_of(const struct job *job, uint64_t task)
 
 static const Wire__Result *vote_by(const struct ballot *ballot, uint64_t node)
 {
-    for (size_t i = 0; i < ballot->votes.count; i++) {
-        const struct vote *vote = deque_at(&ballot->votes, i);
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const struct vote *vote = deque_at(&ballot->factions.votes, i);
         if (vote->result->node == node)
             return vote->result;
     }
@@ -45,8 +45,9 @@ bool ballot_involves(const struct ballot *ballot, uint64_t node)
 bool ballot_holds(const struct job *job, const Wire__Result *result)
 {
     const struct ballot *ballot = job ? ballot_of(job, result->task) : NULL;
-    for (size_t i = 0; ballot && i < ballot->votes.count; i++)
-        if (((const struct vote *)deque_at(&ballot->votes, i))->result->lease == result->lease)
+    for (size_t i = 0; ballot && i < ballot->factions.votes.count; i++)
+        if (((const struct vote *)deque_at(&ballot->factions.votes, i))->result->lease ==
+            result->lease)
             return true;
     return false;
 }
@@ -101,7 +102,7 @@ void ballot_cast(struct batch *batch, const struct job *job, struct ballot *ball
 {
     struct vote *vote = alloc_zeroed(1, sizeof *vote);
     vote->result = proto_copy(result);
-    deque_push_back(&ballot->votes, vote);
+    deque_push_back(&ballot->factions.votes, vote);
     outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
     /* That was its probe. A dissenter gets no other while the outcome is open. */
     if (share->broken)
@@ -114,8 +115,9 @@ void ballot_close(struct batch *batch, struct job *job, struct ballot *ballot)
 {
     while (ballot->loans.count)
         loan_cancel(batch, job, deque_at(&ballot->loans, 0));
-    for (size_t i = 0; i < ballot->votes.count; i++) {
-        const Wire__Result *result = ((const struct vote *)deque_at(&ballot->votes, i))->result;
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const Wire__Result *result =
+            ((const struct vote *)deque_at(&ballot->factions.votes, i))->result;
         outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
         if (!loan_result_is_on_probation(job, result->node, result))
             loan_settle(batch, result->node, result);
@@ -137,7 +139,7 @@ void ballot_free(void *pointer)
     struct ballot *ballot = pointer;
     proto_free(ballot->task);
     deque_free(&ballot->loans, NULL);
-    deque_free(&ballot->votes, vote_free);
+    deque_free(&ballot->factions.votes, vote_free);
     free(ballot->trouble);
     free(ballot);
 }

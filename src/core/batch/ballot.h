@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/batch/loan.h"
+#include "core/factions.h"
 
 enum {
     BALLOT_MAX_WAITING = 256, /* of a job, with no copy on loan; then no fresh task starts */
@@ -12,17 +13,10 @@ enum {
     BALLOT_RETURN_MS = 60000, /* for which an undecided vote waits for a worker that has left */
 };
 
-struct vote {
-    Wire__Result *result; /* with its node and its host */
-    size_t faction;       /* the index of the first vote that says the same */
-};
-
 struct ballot {
     Wire__Task *task;
     struct deque loans;
-    struct deque votes;
-    size_t sorted; /* votes that have their faction */
-    size_t part;   /* of the next one's answer, which is being compared with that of its faction */
+    struct factions factions;
     uint32_t spares;
     uint32_t wanted; /* copies that should be lent now */
     char *trouble;   /* why it can have no outcome */

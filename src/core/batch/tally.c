@@ -19,7 +19,7 @@ enum {
 
 static const struct vote *vote_at(const struct ballot *ballot, size_t index)
 {
-    return deque_at(&ballot->votes, index);
+    return deque_at(&ballot->factions.votes, index);
 }
 
 static bool is_elector(const struct job *job, const struct member *member,
@@ -68,10 +68,10 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
                           const struct vote **leader)
 {
     size_t most = 0;
-    for (size_t i = 0; i < ballot->votes.count; i++) {
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
         const struct vote *vote = vote_at(ballot, i);
         size_t size = 0;
-        for (size_t k = 0; k < ballot->votes.count; k++)
+        for (size_t k = 0; k < ballot->factions.votes.count; k++)
             size += sides_with(job, vote_at(ballot, k), vote);
         if (result_lacks_program(vote->result) == lacking && size > most) {
             most = size;
@@ -117,7 +117,7 @@ static Wire__Result gather(const struct job *job, const struct ballot *ballot,
                            const struct vote *leader, Wire__Result **copies)
 {
     size_t count = 0;
-    for (size_t i = 0; i < ballot->votes.count && count < job->spec->copies; i++)
+    for (size_t i = 0; i < ballot->factions.votes.count && count < job->spec->copies; i++)
         if (sides_with(job, vote_at(ballot, i), leader))
             copies[count++] = vote_at(ballot, i)->result;
     for (size_t i = 0; i + 1 < count; i++) {
@@ -139,7 +139,7 @@ static void declare(struct batch *batch, struct job *job, struct ballot *ballot,
     Wire__Result *copies[VET_MAX_COPIES];
     Wire__Result outcome = gather(job, ballot, leader, copies);
     struct words voters = {0}, dissenters = {0};
-    for (size_t i = 0; i < ballot->votes.count; i++) {
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
         const Wire__Result *result = vote_at(ballot, i)->result;
         struct share *share = map_get(&job->shares, result->node);
         const bool agrees = sides_with(job, vote_at(ballot, i), leader);
@@ -174,7 +174,7 @@ static void give_up(struct batch *batch, struct job *job, struct ballot *ballot)
 {
     struct buffer why = {0};
     buffer_format(&why, "no agreement: no %" PRIu32 " of", quorum_of(job->spec));
-    for (size_t i = 0; i < ballot->votes.count; i++) {
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
         buffer_add_text(&why, i ? ", " : " ");
         name_voter(vote_at(ballot, i)->result, &why);
     }
@@ -190,7 +190,7 @@ static size_t count_votes(struct batch *batch, struct job *job, struct ballot *b
     if (!faction_sort(batch, job, ballot))
         return 0;
     const size_t quorum = quorum_of(job->spec);
-    const size_t asked = ballot->votes.count + ballot->loans.count;
+    const size_t asked = ballot->factions.votes.count + ballot->loans.count;
     const size_t left = 2 * quorum + EXTRA_VOTES - MIN(asked, 2 * quorum + EXTRA_VOTES);
     const struct vote *leader = NULL;
     const size_t lead = find_leader(job, ballot, false, &leader);
@@ -214,7 +214,7 @@ static size_t count_votes(struct batch *batch, struct job *job, struct ballot *b
 static size_t time_race(struct batch *batch, struct job *job, struct ballot *ballot)
 {
     Wire__Result *best = NULL;
-    for (size_t i = 0; i < ballot->votes.count; i++) {
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
         Wire__Result *result = vote_at(ballot, i)->result;
         if (!best || result_lacks_program(best) || (result_failed(best) && !result_failed(result)))
             best = result;
@@ -222,7 +222,7 @@ static size_t time_race(struct batch *batch, struct job *job, struct ballot *bal
     if (ballot->loans.count && (!best || result_failed(best)))
         return 0;
     struct share *share = best ? map_get(&job->shares, best->node) : NULL;
-    for (size_t i = 0; i < ballot->votes.count; i++)
+    for (size_t i = 0; i < ballot->factions.votes.count; i++)
         if (!share || vote_at(ballot, i)->result != best)
             outbox_discard(batch->outbox, vote_at(ballot, i)->result);
     if (share) {

@@ -1,6 +1,6 @@
 #include "core/post/service.h"
 
-#include "core/batch/faction.h"
+#include "core/factions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ struct replica {
 struct service {
     enum post_status status;
     struct buffer inputs; /* the regions that no replica may write */
-    struct ballot ballot;
+    struct factions factions;
     const struct replica *winner;
     size_t lead;
     size_t failures;
@@ -35,7 +35,7 @@ static void free_if_over(struct service *service)
     for (size_t i = 0; i < service->count; i++)
         buffer_free(&service->replicas[i].stage);
     buffer_free(&service->inputs);
-    deque_free(&service->ballot.votes, NULL);
+    deque_free(&service->factions.votes, NULL);
     free(service);
 }
 
@@ -52,7 +52,7 @@ static void cast(struct service *service, struct replica *replica)
     replica->answer.exit_code = replica->call.errand.status;
     replica->answer.out = replica->call.errand.status == POST_OK ? &replica->output : NULL;
     replica->vote.result = &replica->answer;
-    const size_t size = faction_join(&service->ballot, &replica->vote);
+    const size_t size = faction_join(&service->factions, &replica->vote);
     if (size > service->lead) {
         service->lead = size;
         service->winner = replica;

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "base/console.h"
 
 #include "base/error.h"
 #include "base/file.h"
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void command_say(const char *format, ...)
+void console_say(const char *format, ...)
 {
     char text[4096];
     va_list arguments;
@@ -24,22 +24,22 @@ void command_say(const char *format, ...)
     buffer_free(&line);
 }
 
-void command_say_each(const struct words *lines)
+void console_say_each(const struct words *lines)
 {
     for (size_t i = 0; i < lines->count; i++)
-        command_say("%s", lines->items[i]);
+        console_say("%s", lines->items[i]);
 }
 
-int command_print(struct buffer *text)
+int console_print(struct buffer *text)
 {
     struct error error;
     const bool written = file_write_all(STDOUT_FILENO, text->data, text->size) ||
                          fail_errno(&error, "cannot write to standard output");
     buffer_free(text);
-    return written ? 0 : command_fail(&error);
+    return written ? 0 : console_fail(&error);
 }
 
-int command_print_format(const char *format, ...)
+int console_print_format(const char *format, ...)
 {
     char *text;
     va_list arguments;
@@ -48,11 +48,11 @@ int command_print_format(const char *format, ...)
     va_end(arguments);
     if (size < 0)
         abort();
-    return command_print(&(struct buffer){text, (size_t)size, (size_t)size + 1});
+    return console_print(&(struct buffer){text, (size_t)size, (size_t)size + 1});
 }
 
-int command_fail(const struct error *error)
+int console_fail(const struct error *error)
 {
-    command_say("%s", error->text);
-    return COMMAND_FAILED;
+    console_say("%s", error->text);
+    return CONSOLE_FAILED;
 }

@@ -1,0 +1,9 @@
+/* The command line of a command whose first operand is the number of a pool's job. */
+#pragma once
+
+#include "cli/flags.h"
+
+#include <stdint.h>
+
+/* As flags_parse(). */
+bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uint64_t *id);

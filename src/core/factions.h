@@ -1,0 +1,30 @@
+/* Sorts the votes on one question into groups that give the same answer. The coordinator uses it
+ * for --agree, and the library for a request that goes to several replicas.
+ *
+ * An answer is an exit status and parts: the standard output, and each returned file. */
+#pragma once
+
+#include "base/deque.h"
+#include "wire/task.pb-c.h"
+
+#include <stdbool.h>
+
+struct vote {
+    Wire__Result *result; /* with its node and its host */
+    size_t faction;       /* the index of the first vote that says the same */
+};
+
+/* Zeroed, it is empty. The votes belong to the caller. */
+struct factions {
+    struct deque votes;
+    size_t sorted; /* votes that have their faction */
+    size_t part;   /* of the next one's answer, which is being compared with that of its faction */
+};
+
+/* Each vote joins the first faction whose founder it matches, or founds one. If lenient, it stops
+ * at a pair of parts that differ, and is false: the caller then judges them. */
+bool factions_sort(struct factions *factions, bool lenient, Wire__Output pair[2]);
+/* That pair differs indeed. For a pair that counts as the same, the caller raises part. */
+void factions_differ(struct factions *factions);
+/* Adds the vote. Returns how many say the same, byte for byte. */
+size_t faction_join(struct factions *factions, struct vote *vote);
