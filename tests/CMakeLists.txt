@@ -53,9 +53,9 @@ muster_library_user(searcher)
 muster_library_user(messenger Threads::Threads)
 # The same with its own copy of the code that threads share, built for ThreadSanitizer.
 if(NOT MUSTER_SANITIZE)
-  file(GLOB threaded CONFIGURE_DEPENDS ../src/api/post/*.c ../src/core/post/*.c)
-  add_executable(messenger_tsan e2e/messenger.c ${threaded} ../src/host/hall.c
-    ../src/host/bell.c ../src/base/buffer.c ../src/base/deque.c ../src/base/map.c)
+  file(GLOB threaded CONFIGURE_DEPENDS ../src/api/message/*.c ../src/protocol/message/*.c)
+  add_executable(messenger_tsan e2e/messenger.c ${threaded} ../src/host/shm_rings.c
+    ../src/host/futex.c ../src/base/buffer.c ../src/base/deque.c ../src/base/map.c)
   set_target_properties(messenger_tsan PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(messenger_tsan PRIVATE -fsanitize=thread -O1)

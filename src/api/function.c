@@ -1,5 +1,6 @@
-/* The program's end of function tasks; host/callee.h has the other, and the protocol.
- * It needs only the C library, since --source compiles it on nodes that have no libmuster. */
+/* The program's end of function tasks; host/guardian/function_process.h has the other, and the
+ * protocol. It needs only the C library, since --source compiles it on nodes that have no
+ * libmuster. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

@@ -1,9 +1,9 @@
 # libmuster: all of api/, and whatever that uses of the other layers, with only muster_* exported.
-muster_layer(api cli ${CMAKE_DL_LIBS})
+muster_layer(api spec ${CMAKE_DL_LIBS})
 target_include_directories(api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 get_directory_property(layers MUSTER_LAYERS)
-list(REMOVE_ITEM layers api sim)
+list(REMOVE_ITEM layers api sim cli launch daemon view node core)
 set(packages "")
 set(needed pthread m dl)
 foreach(layer ${layers})

@@ -1,5 +1,5 @@
 #include "api/api.h"
-#include "cli/liaison.h"
+#include "client/lock/lock_thread.h"
 #include "wire/proto.h"
 
 #include <muster/lock.h>

@@ -1,8 +1,8 @@
 #include "cli/job_operand.h"
 
 #include "base/console.h"
-#include "cli/flags.h"
-#include "cli/pool_job.h"
+#include "client/pool/pool_job.h"
+#include "spec/options/flags.h"
 
 bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uint64_t *id)
 {

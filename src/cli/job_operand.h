@@ -1,7 +1,7 @@
 /* The command line of a command whose first operand is the number of a pool's job. */
 #pragma once
 
-#include "cli/flags.h"
+#include "spec/options/flags.h"
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
 #include "cli/status_stages.h"
 
 #include "base/text.h"
-#include "cli/json.h"
-#include "cli/pool_job.h"
+#include "client/output/json.h"
+#include "client/pool/pool_job.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 #include "client/client.h"
 
 #include "base/text.h"
-#include "client/holding.h"
+#include "client/output/reorder_buffer.h"
 #include "host/clock.h"
-#include "node/pins.h"
+#include "store/pins.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 

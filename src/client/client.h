@@ -1,9 +1,9 @@
 /* A job as its submitter sees it: tasks go to the coordinator, and output comes back. */
 #pragma once
 
-#include "client/feeder.h"
-#include "client/printer.h"
-#include "client/progress.h"
+#include "client/input/feeder.h"
+#include "client/output/printer.h"
+#include "client/output/progress.h"
 #include "store/store.h"
 
 struct client_options {

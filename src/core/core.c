@@ -1,15 +1,15 @@
 #include "core/core.h"
 
-#include "core/batch/ballot.h"
-#include "core/batch/explain.h"
-#include "core/batch/flow.h"
-#include "core/canvass/canvasses.h"
+#include "core/broadcast/broadcasts.h"
+#include "core/coordinator/explain.h"
+#include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/vote/ballot.h"
+#include "core/directory/directory.h"
 #include "core/inspect.h"
 #include "core/inspect_stages.h"
-#include "core/match/directory.h"
-#include "core/match/senate.h"
+#include "core/locks/locks.h"
 #include "core/overlay/overlay.h"
-#include "core/work/work.h"
+#include "core/worker/worker.h"
 #include "wire/proto.h"
 
 #include <assert.h>

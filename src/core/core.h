@@ -14,6 +14,6 @@ void core_step(struct core *core, const struct event *event);
 bool core_admits(const struct core *core, const Wire__Message *message);
 /* For a driver to route by (core/overlay/overlay.h). */
 const struct overlay *core_overlay(const struct core *core);
-/* For a driver to post and query (core/match/directory.h). */
+/* For a driver to post and query (core/directory/directory.h). */
 struct directory *core_directory(struct core *core);
 void core_free(struct core *core);

@@ -1,8 +1,8 @@
 /* What goes into the core, and what comes out. All pointers are borrowed for one call. */
 #pragma once
 
+#include "wire/locks.pb-c.h"
 #include "wire/message.h"
-#include "wire/senate.pb-c.h"
 
 #include <stdbool.h>
 

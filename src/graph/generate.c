@@ -1,6 +1,6 @@
 /* Graphs named as ring:100 or grid:8x8. */
 #include "graph/graph.h"
-#include "sim/dice.h"
+#include "sim/rng.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/words.h"
-#include "sim/waves/topology.h"
+#include "sim/graph/topology.h"
 
 #include <igraph.h>
 

@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "graph/picture.h"
 #include "graph/report.h"
-#include "sim/command.h"
+#include "sim/commands/command.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "sim/waves/trial.h"
+#include "sim/graph/trial.h"
 
 enum { PICTURE_MAX_NODES = 5000 };
 

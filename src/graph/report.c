@@ -1,7 +1,7 @@
 #include "graph/report.h"
 
-#include "sim/command.h"
-#include "sim/waves/bound.h"
+#include "sim/commands/command.h"
+#include "sim/graph/bound.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "sim/waves/trial.h"
+#include "sim/graph/trial.h"
 
 void report_print(const struct graph *graph, const struct trial *trial);
 void report_print_json(const struct graph *graph, const struct trial *trial);

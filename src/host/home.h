@@ -1,4 +1,4 @@
-/* MUSTER_HOME, whose layout is in cli/home.h. */
+/* MUSTER_HOME, whose layout is in client/home.h. */
 #pragma once
 
 /* NULL if the user has no home. The caller frees it. */

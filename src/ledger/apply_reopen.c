@@ -1,13 +1,13 @@
 /* The writes that change a job after it has ended, and that let it go on. */
 #include "ledger/apply_state.h"
 
+#include "ledger/failure_index.h"
 #include "ledger/ledger.h"
-#include "ledger/mishap.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
-#include "wire/vet.h"
+#include "wire/validate.h"
 
 #include <stdlib.h>
 

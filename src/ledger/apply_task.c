@@ -1,7 +1,7 @@
 /* The rows of tasks, attempts and outcomes, which come by the thousand. */
 #include "ledger/apply_state.h"
 
-#include "ledger/mishap.h"
+#include "ledger/failure_index.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"

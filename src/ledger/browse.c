@@ -1,6 +1,6 @@
 #include "ledger/browse.h"
 
-#include "ledger/mishap.h"
+#include "ledger/failure_index.h"
 #include "ledger/stages.h"
 #include "wire/proto.h"
 

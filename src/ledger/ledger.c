@@ -1,6 +1,6 @@
 #include "ledger/ledger.h"
 
-#include "ledger/owner.h"
+#include "ledger/ledger_lock.h"
 #include "ledger/snapshot.h"
 
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 
 #include "ledger/sql.h"
 #include "wire/message.h"
-#include "wire/vet.h"
+#include "wire/validate.h"
 
 struct relist_family {
     struct sql *sql;

@@ -1,7 +1,7 @@
 #include "ledger/snapshot.h"
 
 #include "base/file.h"
-#include "ledger/owner.h"
+#include "ledger/ledger_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

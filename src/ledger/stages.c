@@ -3,7 +3,7 @@
 #include "ledger/recover.h"
 #include "wire/ending.h"
 #include "wire/proto.h"
-#include "wire/vet.h"
+#include "wire/validate.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

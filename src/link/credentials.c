@@ -1,7 +1,7 @@
 #include "link/credentials.h"
 
 #include "base/file.h"
-#include "link/vault.h"
+#include "link/socket_dir.h"
 #include "wire/link.pb-c.h"
 #include "wire/proto.h"
 

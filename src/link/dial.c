@@ -2,7 +2,7 @@
 
 #include "link/address.h"
 #include "link/certificate.h"
-#include "link/vault.h"
+#include "link/socket_dir.h"
 #include "wire/proto.h"
 
 #include <stdio.h>

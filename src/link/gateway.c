@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "link/listener.h"
 #include "link/peer.h"
+#include "link/socket_dir.h"
 #include "link/token.h"
-#include "link/vault.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "link/address.h"
 #include "link/credentials.h"
 #include "link/link_private.h"
-#include "link/porch.h"
 #include "link/roster.h"
+#include "link/tls_sniffer.h"
 
 struct gateway {
     uv_loop_t *loop;

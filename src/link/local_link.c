@@ -1,6 +1,6 @@
 #include "link/local_link.h"
 
-#include "link/vault.h"
+#include "link/socket_dir.h"
 
 struct link *local_link_open(uv_loop_t *loop, int fd, uint64_t id, const struct link_hooks *hooks,
                              void *user, struct error *error)

@@ -2,7 +2,7 @@
 
 #include "link/credentials.h"
 #include "link/dial.h"
-#include "link/porch.h"
+#include "link/tls_sniffer.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "link/credentials.h"
 #include "link/dial.h"
 #include "link/peer.h"
+#include "link/socket_dir.h"
 #include "link/token.h"
-#include "link/vault.h"
 #include "wire/proto.h"
 
 #include <string.h>

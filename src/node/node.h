@@ -3,9 +3,9 @@
 
 #include "core/core.h"
 #include "ledger/ledger.h"
-#include "node/runner.h"
-#include "node/scribe.h"
-#include "wire/vet.h"
+#include "node/coordinator/ledger_writer.h"
+#include "node/worker/runner.h"
+#include "wire/validate.h"
 
 /* All but warn and failed may be NULL. */
 struct node_hooks {
@@ -35,7 +35,7 @@ struct node_parts {
     struct store *store;   /* NULL on a node that will have no links */
     const char *pocket;    /* where a worker keeps its results, or NULL */
     const char *vows;      /* a lasting node's file for them, or NULL */
-    const char *reserve;   /* a pool's coordinator's file of node/reserve.h, or NULL */
+    const char *reserve;   /* a pool's coordinator's file of node/coordinator/reserve.h, or NULL */
     const char *hatch;     /* its directory for that socket, or NULL */
     struct scribe_outputs outputs;
     struct guardian *guardian;

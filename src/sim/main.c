@@ -1,5 +1,5 @@
 /* muster-sim, which `muster sim` executes. */
-#include "sim/command.h"
+#include "sim/commands/command.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* One ssh connection: it brings the program to a host, and runs a command with it. */
 #pragma once
 
+#include "ssh/bootstrap.h"
 #include "ssh/child.h"
-#include "ssh/parcel.h"
 
 #include <uv.h>
 

@@ -1,7 +1,7 @@
 #include "store/export.h"
 
 #include "store/catalog.h"
-#include "store/loan.h"
+#include "store/task_copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "store/pull.h"
 
-#include "store/depot.h"
-#include "store/intake.h"
+#include "store/partial_blob.h"
+#include "store/relay_cache.h"
 
 #include <stdlib.h>
 #include <string.h>

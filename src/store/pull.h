@@ -1,7 +1,7 @@
 /* The one transfer of a blob, shared by all who wait for it. */
 #pragma once
 
-#include "store/courier_state.h"
+#include "store/blob_transfer_state.h"
 
 struct pull_failure {
     enum fetch_cause cause;

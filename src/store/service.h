@@ -1,7 +1,7 @@
 /* Answers one peer's requests for parts, in order. */
 #pragma once
 
-#include "store/courier_state.h"
+#include "store/blob_transfer_state.h"
 
 NEVER_NULL struct service *service_open(struct courier *courier, uint64_t peer_id);
 void service_close(struct service *service);

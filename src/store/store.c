@@ -3,8 +3,8 @@
 #include "base/lock.h"
 #include "base/private_directory.h"
 #include "store/catalog.h"
-#include "store/loan.h"
 #include "store/seal.h"
+#include "store/task_copy.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "store/export.h"
-#include "store/loan.h"
 #include "store/name.h"
+#include "store/task_copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* muster web */
 #include "base/console.h"
 #include "base/units.h"
-#include "cli/flags.h"
+#include "spec/options/flags.h"
 #include "web/site.h"
 
 #include <arpa/inet.h>

@@ -2,11 +2,11 @@
 
 #include "base/embed.h"
 #include "base/text.h"
-#include "cli/pool_job.h"
-#include "cli/view/glance.h"
-#include "cli/view/html.h"
-#include "cli/view/legible.h"
-#include "cli/view/report.h"
+#include "client/pool/pool_job.h"
+#include "view/html.h"
+#include "view/live_view.h"
+#include "view/report.h"
+#include "view/sanitize.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>

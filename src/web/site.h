@@ -1,7 +1,7 @@
 /* Answers the browser. Each connection has a thread. */
 #pragma once
 
-#include "cli/view/lens.h"
+#include "view/view_source.h"
 
 #include <microhttpd.h>
 #include <pthread.h>

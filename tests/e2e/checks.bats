@@ -17,6 +17,7 @@ library() {
 check_core() {
     library base $'#include <unistd.h>\nint file_flush(void) { return fsync(1); }'
     library wire 'int wire_version(void) { return 1; }'
+    library protocol 'int protocol_version(void) { return 1; }'
     library core "$1"
     "$scripts/check-core" .
 }

@@ -2,7 +2,7 @@
 
 #include "workspace.h"
 
-#include "client/joblog.h"
+#include "client/output/joblog.h"
 
 #define HEADER "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand"
 #define MIDDLE "\t:\t1700000000.123\t     2.500\t0\t6\t"

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "client/progress.h"
+#include "client/output/progress.h"
 
 /* One task has ended every ten seconds. */
 static const struct progress halfway = {

@@ -2,7 +2,7 @@
 
 #include "workspace.h"
 
-#include "client/results.h"
+#include "client/output/results.h"
 
 #include <glob.h>
 

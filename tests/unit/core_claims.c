@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "core/core.h"
-#include "core/steal/theft.h"
+#include "core/theft.h"
 #include "wire/digest.h"
 #include "wire/proto.h"
 

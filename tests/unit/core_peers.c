@@ -3,7 +3,7 @@
 
 #include "core/core.h"
 #include "core/overlay/overlay.h"
-#include "core/steal/victim.h"
+#include "protocol/search/victim.h"
 #include "wire/proto.h"
 
 enum { WORKER = 2, OTHER = 3, CLIENT = 99, JOB = 1 };

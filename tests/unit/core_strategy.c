@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "core/match/strategy.h"
+#include "core/quorum/strategy.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -2,9 +2,9 @@
 #include "unit.h"
 
 #include "core/core.h"
-#include "core/match/pleader.h"
-#include "core/match/senate_parts.h"
+#include "core/locks/locks_parts.h"
 #include "core/overlay/parts.h"
+#include "protocol/lease_client.h"
 #include "wire/proto.h"
 
 enum { FIRST_VOTER = 2, VOTERS = 3, READER = FIRST_VOTER + VOTERS, WRITER, CLIENT = 1 << 30 };

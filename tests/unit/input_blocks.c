@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "input/blocks.h"
+#include "input/sources/blocks.h"
 #include "source.h"
 
 #include <stdlib.h>

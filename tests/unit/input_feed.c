@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "input/feed.h"
-#include "input/reader.h"
-#include "input/shuffle.h"
+#include "input/sources/feed.h"
+#include "input/sources/reader.h"
+#include "input/sources/shuffle.h"
 #include "source.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "input/quote.h"
+#include "input/template/quote.h"
 
 static void expect_quoted(enum quote_dialect dialect, const char *value, const char *expected)
 {

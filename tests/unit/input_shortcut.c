@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/alloc.h"
-#include "input/shortcut.h"
+#include "input/template/shortcut.h"
 
 static bool is_direct(const char *shell, char *variable, const char *command)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "input/quote.h"
-#include "input/template.h"
+#include "input/template/quote.h"
+#include "input/template/template.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "link/frame.h"
 #include "link/gateway_private.h"
-#include "link/vault.h"
+#include "link/socket_dir.h"
 
 static int connect_to(const struct hub *hub)
 {

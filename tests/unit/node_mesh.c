@@ -1,10 +1,10 @@
 /* Workers' links on loopback. The hub is a bare gateway, which enrols them and says nothing. */
 #include "gated.h"
 
-#include "cli/loop.h"
 #include "core/overlay/overlay.h"
-#include "node/mesh.h"
-#include "node/peers.h"
+#include "loop/loop.h"
+#include "node/net/mesh.h"
+#include "node/net/peers.h"
 
 enum { WORKERS = 3 };
 

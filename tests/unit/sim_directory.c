@@ -2,7 +2,7 @@
 
 #include "transcript.h"
 
-#include "core/match/directory.h"
+#include "core/directory/directory.h"
 #include "core/overlay/overlay.h"
 #include "wire/proto.h"
 

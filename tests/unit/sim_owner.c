@@ -1,7 +1,7 @@
 /* When a worker yields to its owner, and when it goes on. */
 #include "unit.h"
 
-#include "sim/run.h"
+#include "sim/cluster/run.h"
 #include "transcript.h"
 
 static const struct owner_policy policy = {.when_idle = true,

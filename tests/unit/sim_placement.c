@@ -1,8 +1,8 @@
 /* Which worker gets which task, when workers come late or cannot run the job. */
 #include "unit.h"
 
-#include "core/batch/share.h"
-#include "sim/run.h"
+#include "core/coordinator/job_worker.h"
+#include "sim/cluster/run.h"
 #include "transcript.h"
 #include "wire/result.h"
 

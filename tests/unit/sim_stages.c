@@ -3,12 +3,12 @@
 #include "unit.h"
 
 #include "base/deque.h"
-#include "core/batch/flow.h"
-#include "core/batch/job.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/stage/staged_job.h"
 #include "core/core.h"
 #include "ledger/apply.h"
 #include "ledger/recover.h"
-#include "sim/dice.h"
+#include "sim/rng.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Workers that steal commands from each other. */
 #include "unit.h"
 
-#include "core/steal/theft.h"
-#include "sim/run.h"
+#include "core/theft.h"
+#include "sim/cluster/run.h"
 #include "transcript.h"
 
 enum { WORKERS = 6, TASKS = 61, TASK_MS = 10 * SECOND_MS };

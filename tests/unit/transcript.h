@@ -1,8 +1,8 @@
 /* For tests that read as transcripts on virtual time. The audit watches them as it does a seed. */
 #pragma once
 
-#include "sim/cable.h"
-#include "sim/user.h"
+#include "sim/cluster/sim_link.h"
+#include "sim/cluster/user.h"
 
 #include <string.h>
 

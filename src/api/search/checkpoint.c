@@ -3,7 +3,7 @@
 #include "api/search/build.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "host/draft.h"
+#include "host/atomic_file.h"
 #include "wire/proto.h"
 
 #include <errno.h>

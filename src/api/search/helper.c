@@ -1,8 +1,8 @@
 /* Any process of a search but its leader. */
 #include "api/search/interruption.h"
-#include "api/search/squad.h"
+#include "api/search/thread_pool.h"
 #include "base/console.h"
-#include "host/launcher.h"
+#include "host/slurm/launcher.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>

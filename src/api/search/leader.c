@@ -1,14 +1,14 @@
 /* The patron. It lends the whole search to the first peer, and keeps the latest statement of it,
  * which is both the checkpoint and what it lends again if that peer is lost. */
 #include "api/search/checkpoint.h"
+#include "api/search/helper_list.h"
 #include "api/search/interruption.h"
-#include "api/search/roll.h"
-#include "api/search/squad.h"
+#include "api/search/thread_pool.h"
 #include "base/console.h"
 #include "host/clock.h"
-#include "host/curfew.h"
-#include "host/launcher.h"
 #include "host/machine.h"
+#include "host/slurm/launcher.h"
+#include "host/slurm/slurm_deadline.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>

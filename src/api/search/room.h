@@ -3,7 +3,7 @@
 
 #include "api/search/channel.h"
 #include "base/map.h"
-#include "cli/session.h"
+#include "client/pool/session.h"
 
 struct room {
     struct channel channel;

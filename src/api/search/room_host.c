@@ -1,12 +1,12 @@
 /* The leader's end of a search in a pool. A room ends with its host's link, so each new link opens
  * a new room and hires anew. */
-#include "api/search/hire.h"
+#include "api/search/helper_job.h"
 #include "api/search/interruption.h"
 #include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/pool_job.h"
-#include "cli/watch.h"
+#include "client/pool/pool_job.h"
+#include "client/pool/watch.h"
 #include "link/certificate.h"
 #include "wire/proto.h"
 #include "wire/result.h"

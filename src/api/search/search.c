@@ -1,6 +1,6 @@
 #include "api/api.h"
 #include "api/search/channel.h"
-#include "host/launcher.h"
+#include "host/slurm/launcher.h"
 #include "wire/proto.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 
 #include "base/deque.h"
 #include "base/words.h"
-#include "core/steal/stealer.h"
+#include "protocol/search/stealer.h"
 #include "wire/search.pb-c.h"
 
 #include <muster/search.h>

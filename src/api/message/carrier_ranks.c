@@ -1,0 +1,54 @@
+/* A group whose members are the ranks of an MPI job. */
+#include "api/message/carrier.h"
+#include "api/world.h"
+
+#include <stdlib.h>
+
+enum { CHUNK_BYTES = 256 << 10, MAX_FRAMES_A_TURN = 64 };
+
+struct rank {
+    struct carrier carrier;
+    struct world world;
+};
+
+static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
+{
+    const struct world *world = &((struct rank *)context)->world;
+    world->calls->send(world->transport, to, bytes, size);
+}
+
+static uint64_t pump(struct carrier *carrier, struct post *post)
+{
+    const struct world *world = &((struct rank *)carrier)->world;
+    struct transport_message message;
+    for (int i = 0; i < MAX_FRAMES_A_TURN && world->calls->receive(world->transport, &message); i++)
+        post_receive(post, message.from, message.bytes, message.size);
+    return world->calls->pause_us(world->transport);
+}
+
+static void leave(struct carrier *carrier)
+{
+    const struct world *world = &((struct rank *)carrier)->world;
+    world->calls->close(world->transport);
+    free(carrier);
+}
+
+struct carrier *carrier_open_ranks(uint32_t size, struct error *error)
+{
+    struct world world;
+    if (size > POST_MAX_MEMBERS) {
+        error_format(error, "a group has at most %d ranks", POST_MAX_MEMBERS);
+        return NULL;
+    }
+    if (!world_join(&world, NULL, size, error))
+        return NULL;
+    struct rank *rank = alloc_zeroed(1, sizeof *rank);
+    *rank = (struct rank){
+        {.plan = {{rank, send_frame, NULL}, world.rank, size, .chunk_bytes = CHUNK_BYTES},
+         .attempt = 1,
+         .fd = -1,
+         .pump = pump,
+         .close = leave},
+        world};
+    return &rank->carrier;
+}

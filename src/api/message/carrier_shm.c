@@ -1,0 +1,210 @@
+/* A group on one host. The process that the user started forks the members, and reports their
+ * deaths. */
+#include "api/message/carrier.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 16 << 10, SIGNALLED = 128 };
+
+struct resident {
+    struct carrier carrier;
+    struct hall *hall;
+    uint32_t rings;        /* of the bell, at the last look */
+    struct deque *backlog; /* for each member, buffers for which its ring had no room */
+    size_t behind;
+};
+
+static void free_frame(void *frame)
+{
+    buffer_free(frame);
+    free(frame);
+}
+
+static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
+{
+    struct resident *resident = context;
+    if (!resident->backlog[to].count &&
+        hall_write(resident->hall, resident->carrier.plan.self, to, bytes, size))
+        return;
+    struct buffer *frame = alloc_zeroed(1, sizeof *frame);
+    buffer_add(frame, bytes, size);
+    deque_push_back(&resident->backlog[to], frame);
+    resident->behind++;
+}
+
+static void catch_up(struct resident *resident, uint32_t to, bool dead)
+{
+    for (struct deque *backlog = &resident->backlog[to]; backlog->count; resident->behind--) {
+        const struct buffer *frame = deque_at(backlog, 0);
+        if (!dead &&
+            !hall_write(resident->hall, resident->carrier.plan.self, to, frame->data, frame->size))
+            return;
+        free_frame(deque_pop_front(backlog));
+    }
+}
+
+static enum post_status read_memory(void *context, uint32_t from, const struct post_source *source,
+                                    void *bytes, size_t size)
+{
+    uint64_t ticket = 0;
+    if (hall_peek(((struct resident *)context)->hall, from, source->at, bytes, size,
+                  source->ticket_at, &ticket))
+        return ticket == source->ticket ? POST_OK : POST_REVOKED;
+    return errno == EFAULT || errno == ESRCH ? POST_REVOKED : POST_REFUSED;
+}
+
+static void on_record(void *post, uint32_t from, const void *bytes, size_t size)
+{
+    post_receive(post, from, bytes, size);
+}
+
+static uint64_t pump(struct carrier *carrier, struct post *post)
+{
+    struct resident *resident = (struct resident *)carrier;
+    const uint32_t rings = carrier->bell->rings;
+    for (uint32_t member = 0; rings != resident->rings && member < carrier->plan.members;
+         member++) {
+        const bool dead = hall_is_dead(resident->hall, member); /* before its last words */
+        hall_read(resident->hall, member, carrier->plan.self, on_record, post);
+        catch_up(resident, member, dead);
+        if (dead)
+            post_lose(post, member);
+    }
+    resident->rings = rings;
+    return POST_NEVER;
+}
+
+static bool is_behind(const struct carrier *carrier)
+{
+    return ((const struct resident *)carrier)->behind;
+}
+
+static void leave(struct carrier *carrier)
+{
+    struct resident *resident = (struct resident *)carrier;
+    for (uint32_t member = 0; member < carrier->plan.members; member++)
+        deque_free(&resident->backlog[member], free_frame);
+    free(resident->backlog);
+    hall_mark_dead(resident->hall, carrier->plan.self);
+    hall_close(resident->hall);
+    free(resident);
+}
+
+static struct carrier *move_in(struct hall *hall, uint32_t self, uint32_t members, uint32_t attempt)
+{
+    cpu_set_t cpus;
+    struct resident *resident = alloc_zeroed(1, sizeof *resident);
+    *resident = (struct resident){
+        .carrier = {.plan = {{resident, send_frame, read_memory},
+                             self,
+                             members,
+                             .chunk_bytes = CHUNK_BYTES},
+                    .attempt = attempt,
+                    .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
+                               (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),
+                    .bell = hall_bell(hall, self),
+                    .fd = -1,
+                    .pump = pump,
+                    .is_behind = is_behind,
+                    .close = leave},
+        .hall = hall,
+        .backlog = alloc_zeroed(members, sizeof(struct deque))};
+    return &resident->carrier;
+}
+
+struct carrier *carrier_open_alone(struct error *error)
+{
+    struct hall *hall = hall_open(1, error);
+    return hall ? move_in(hall, 0, 1, 1) : NULL;
+}
+
+void carrier_say_failure(uint32_t member, int exit_code, int signal, bool restarts)
+{
+    char *how = signal          ? alloc_format("died of signal %d", signal)
+                : exit_code < 0 ? alloc_string("was lost")
+                                : alloc_format("exited with status %d", exit_code);
+    if (member || restarts || signal || exit_code < 0)
+        fprintf(stderr, "%s: member %u %s%s\n", program_invocation_short_name, member, how,
+                restarts ? "; all start again" : "");
+    free(how);
+}
+
+static void kill_all(const pid_t *pids, uint32_t count)
+{
+    for (uint32_t member = 0; member < count; member++)
+        if (pids[member] > 0)
+            kill(pids[member], SIGKILL);
+    for (uint32_t member = 0; member < count; member++)
+        if (pids[member] > 0)
+            TEMP_FAILURE_RETRY(waitpid(pids[member], NULL, 0));
+}
+
+/* The status of member 0, or -1 if all must start again. */
+static int supervise(struct hall *hall, pid_t *pids, uint32_t count, bool restarts)
+{
+    int outcome = EXIT_FAILURE;
+    for (uint32_t running = count; running;) {
+        int status = 0;
+        const pid_t pid = (pid_t)TEMP_FAILURE_RETRY(wait(&status));
+        if (pid < 0)
+            break;
+        uint32_t member = 0;
+        while (member < count && pids[member] != pid)
+            member++;
+        if (member == count)
+            continue;
+        pids[member] = 0;
+        running--;
+        const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        if (status)
+            carrier_say_failure(member, WEXITSTATUS(status), signal, restarts);
+        if (status && restarts) {
+            kill_all(pids, count);
+            return -1;
+        }
+        hall_mark_dead(hall, member);
+        if (!member)
+            outcome = signal ? SIGNALLED + signal : WEXITSTATUS(status);
+    }
+    return outcome;
+}
+
+struct carrier *carrier_fork(const struct group_options *options, struct error *error)
+{
+    fflush(NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, wait() learns nothing */
+    for (uint32_t attempt = 1;; attempt++) {
+        struct hall *hall = hall_open(options->members, error);
+        if (!hall)
+            return NULL;
+        struct bell *start = hall_start(hall);
+        pid_t pids[CARRIER_MAX_MEMBERS] = {0};
+        for (uint32_t member = 0; member < options->members; member++) {
+            pids[member] = fork();
+            if (pids[member] < 0) {
+                error_format_errno(error, "cannot start member %u", member);
+                kill_all(pids, member);
+                hall_close(hall);
+                return NULL;
+            }
+            if (pids[member])
+                continue;
+            hall_enter(hall, member);
+            while (!start->rings)
+                bell_sleep(start, 0, UINT32_MAX);
+            return move_in(hall, member, options->members, attempt);
+        }
+        bell_ring(start);
+        const int status = supervise(hall, pids, options->members, attempt <= options->restarts);
+        hall_close(hall);
+        if (status >= 0)
+            exit(status);
+    }
+}

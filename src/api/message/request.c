@@ -1,0 +1,228 @@
+/* What goes on while the program computes: no-wait sends and receives, and service requests. */
+#include "api/message/group.h"
+#include "protocol/message/service.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+struct muster_request {
+    muster_group *group;
+    enum { POSTING, EXPECTING, ASKING } kind;
+    void **holder; /* gets the buffer back; NULL for a copy */
+    struct post_region region;
+    uint64_t hash; /* of a posted buffer, under --check */
+    struct call call;
+    struct wish wish;
+    size_t *size;
+    struct service *service;
+    struct muster_region *parameters;
+    size_t count;
+};
+
+void request_free(void *pointer)
+{
+    muster_request *request = pointer;
+    if (request->service)
+        service_release(request->service);
+    if (!request->holder)
+        free(request->region.bytes);
+    free(request);
+}
+
+static enum post_status status_of(const muster_request *request)
+{
+    return request->kind == POSTING     ? request->call.errand.status
+           : request->kind == EXPECTING ? request->wish.errand.status
+                                        : service_status(request->service);
+}
+
+static muster_request *enlist(muster_request fields)
+{
+    muster_request *request = alloc_resize(NULL, 1, sizeof *request);
+    *request = fields;
+    map_put(&request->group->requests, (uintptr_t)request, request);
+    return request;
+}
+
+static bool has_departed(const void *subject)
+{
+    const struct call *call = subject;
+    return call->departed || call->errand.status != POST_PENDING;
+}
+
+static muster_request *start_posting(muster_request fields, struct muster_address to,
+                                     uint32_t timeout_ms)
+{
+    struct team *team = &fields.group->team;
+    const uint64_t deadline_ms = team_enter(team, timeout_ms);
+    muster_request *request = enlist(fields);
+    request->call =
+        (struct call){.to = {to.member, to.port}, .regions = &request->region, .count = 1};
+    call_begin(&team->post, &request->call, deadline_ms);
+    team_wait(team, has_departed, &request->call, POST_NEVER, 0);
+    team_leave(team);
+    return request;
+}
+
+static bool check_buffer(void *const *buffer)
+{
+    return (buffer && *buffer) ||
+           fail(api_error(), "there is no buffer: it may still be with an earlier request");
+}
+
+muster_request *muster_post(muster_group *group, struct muster_address to, void **buffer,
+                            size_t size, uint32_t timeout_ms)
+{
+    if (!group_check_address(group, to) || !check_buffer(buffer))
+        return NULL;
+    const muster_request fields = {.group = group,
+                                   .holder = buffer,
+                                   .region = {*buffer, size, POST_READ, 0},
+                                   .hash = group->check ? XXH3_64bits(*buffer, size) : 0};
+    *buffer = NULL;
+    return start_posting(fields, to, timeout_ms);
+}
+
+muster_request *muster_post_copy(muster_group *group, struct muster_address to, const void *bytes,
+                                 size_t size, uint32_t timeout_ms)
+{
+    struct post_region region;
+    if (!group_check_address(group, to) ||
+        !group_copy_regions(&(struct muster_region){(void *)bytes, size, MUSTER_READ, 0}, 1,
+                            &region))
+        return NULL;
+    region.bytes = alloc_bytes(size ? bytes : "", size);
+    return start_posting((muster_request){.group = group, .region = region}, to, timeout_ms);
+}
+
+muster_request *muster_expect(muster_port *port, void **buffer, size_t *size, uint32_t timeout_ms)
+{
+    if (!check_buffer(buffer))
+        return NULL;
+    struct team *team = &port->group->team;
+    const uint64_t deadline_ms = team_enter(team, timeout_ms);
+    muster_request *request = enlist((muster_request){
+        .group = port->group, .kind = EXPECTING, .holder = buffer, .region.bytes = *buffer});
+    request->size = size;
+    request->wish = (struct wish){
+        .port = port->port, .from = POST_ANYONE, .pulls = true, .bytes = *buffer, .size = *size};
+    *buffer = NULL;
+    wish_start(&team->post, &request->wish, deadline_ms);
+    team_leave(team);
+    return request;
+}
+
+static bool check_replicas(const muster_group *group, const struct muster_address *replicas,
+                           size_t count, struct post_address *copies)
+{
+    if (count < 1 || count > MUSTER_MAX_REPLICAS)
+        return fail(api_error(), "a request goes to from 1 to %d replicas", MUSTER_MAX_REPLICAS);
+    for (size_t i = 0; i < count; i++) {
+        if (!group_check_address(group, replicas[i]))
+            return false;
+        for (size_t k = 0; k < i; k++)
+            if (replicas[k].member == replicas[i].member && replicas[k].port == replicas[i].port)
+                return fail(api_error(), "a replica is listed twice, and would vote twice");
+        copies[i] = (struct post_address){replicas[i].member, replicas[i].port};
+    }
+    return true;
+}
+
+muster_request *muster_ask(muster_group *group, const struct muster_address *replicas,
+                           size_t replica_count, struct muster_region *regions, size_t count,
+                           uint32_t timeout_ms)
+{
+    struct post_address addresses[MUSTER_MAX_REPLICAS];
+    struct post_region copies[POST_MAX_REGIONS];
+    if (!check_replicas(group, replicas, replica_count, addresses) ||
+        !group_copy_regions(regions, count, copies))
+        return NULL;
+    const uint64_t deadline_ms = team_enter(&group->team, timeout_ms);
+    muster_request *request = enlist(
+        (muster_request){.group = group, .kind = ASKING, .parameters = regions, .count = count});
+    request->service =
+        service_start(&group->team.post, addresses, replica_count, copies, count, deadline_ms);
+    team_leave(&group->team);
+    return request;
+}
+
+struct choice {
+    muster_request *const *requests;
+    size_t count;
+};
+
+static size_t first_ended(const struct choice *choice)
+{
+    size_t i = 0;
+    while (i < choice->count &&
+           (!choice->requests[i] || status_of(choice->requests[i]) == POST_PENDING))
+        i++;
+    return i;
+}
+
+static bool any_has_ended(const void *subject)
+{
+    return first_ended(subject) < ((const struct choice *)subject)->count;
+}
+
+int muster_wait_any(muster_request *const *requests, size_t count, uint32_t timeout_ms)
+{
+    muster_group *group = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (requests[i] && group && requests[i]->group != group)
+            return group_reject("the requests belong to different groups");
+        group = requests[i] ? requests[i]->group : group;
+    }
+    if (!group)
+        return group_reject("there is no request to wait for");
+    const struct choice choice = {requests, count};
+    team_wait(&group->team, any_has_ended, &choice, team_enter(&group->team, timeout_ms), 0);
+    const size_t index = first_ended(&choice);
+    team_leave(&group->team);
+    return index < count ? (int)index : group_report(POST_TIMEOUT, "wait", POST_ANYONE);
+}
+
+static void commit(const muster_request *request)
+{
+    struct post_region regions[POST_MAX_REGIONS];
+    group_copy_regions(request->parameters, request->count, regions);
+    service_commit(request->service, regions);
+    for (size_t i = 0; i < request->count; i++)
+        request->parameters[i].moved = regions[i].moved;
+}
+
+static enum muster_status conclude(const muster_request *request, enum post_status status)
+{
+    if (request->holder)
+        *request->holder = request->region.bytes;
+    if (request->kind == EXPECTING) {
+        *request->size = status == POST_OK ? request->wish.size : 0;
+        return group_report(status, "take a message", POST_ANYONE);
+    }
+    if (request->kind == ASKING) {
+        if (status == POST_OK)
+            commit(request);
+        return group_report(status, "get the service's answer", POST_ANYONE);
+    }
+    if (!request->holder || !request->group->check ||
+        request->hash == XXH3_64bits(request->region.bytes, request->region.size))
+        return group_report(status, "send to", request->call.to.member);
+    error_format(api_error(),
+                 "the %zu bytes for member %u were written while they were handed over",
+                 request->region.size, request->call.to.member);
+    return MUSTER_OVERWRITTEN;
+}
+
+enum muster_status muster_collect(muster_request *request)
+{
+    if (!request)
+        return MUSTER_INVALID;
+    muster_group *group = request->group;
+    team_enter(&group->team, 0);
+    team_wait(&group->team, any_has_ended, &(struct choice){&request, 1}, POST_NEVER,
+              request->region.size);
+    const enum muster_status status = conclude(request, status_of(request));
+    request_free(map_take(&group->requests, (uintptr_t)request));
+    team_leave(&group->team);
+    return status;
+}

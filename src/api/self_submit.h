@@ -1,0 +1,14 @@
+/* A pool's job whose every task runs this very program, with these arguments. */
+#pragma once
+
+#include "base/words.h"
+#include "client/pool/job_sender.h"
+#include "client/pool/session.h"
+#include "store/tree.h"
+
+/* Puts the program in the session's store, as the first of the files. It blocks. */
+bool replicate_stage(const struct words *arguments, const struct session *session,
+                     struct tree *files, struct error *error);
+/* variable is NAME=value. */
+void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
+                    uint32_t tasks, bool together, struct shipper *shipper);

@@ -1,0 +1,37 @@
+/* muster agent */
+#include "launch/agent.h"
+#include "base/console.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "core/event.h"
+
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: muster agent [OPTION]...\n"
+    "\n"
+    "A worker that talks over its standard input and output, and ends with them.\n"
+    "`muster run -S` starts it on each host.\n"
+    "\n" STATION_USAGE "  --id N              its number in the run, from 2 (the default)\n"
+    "\n"
+    "Example: muster run -S host1,host2 hostname ::: 1 2\n";
+
+int command_agent(size_t count, char *const *argv)
+{
+    struct station_options options = {0};
+    const char *id_text = "2";
+    struct flags flags = {
+        "agent", usage,
+        .list = (const struct flag[]){{"--id", .value = &id_text}, STATION_FLAGS(&options), {0}}};
+    if (flags_parse(&flags, count, argv)) {
+        uint64_t id = 0;
+        struct error error;
+        const bool valid =
+            (units_count(id_text, UINT32_MAX, &id, &error) && id > COORDINATOR_NODE) ||
+            fail(&error, "--id %s: use a number from 2", id_text);
+        flags.status =
+            valid ? agent_run(&options, id, STDIN_FILENO, STDOUT_FILENO) : console_fail(&error);
+    }
+    words_free(&options.have);
+    return flags.status;
+}

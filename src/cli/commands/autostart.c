@@ -1,0 +1,200 @@
+/* muster autostart. It copies the command line of a running node, which is thus known to work. */
+#include "base/console.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "client/home.h"
+#include "daemon/reboot.h"
+#include "input/template/quote.h"
+#include "link/token.h"
+#include "spec/options/flags.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: muster autostart on|off [--systemd]\n"
+    "\n"
+    "Makes this home's running `serve` and `join` come back after a reboot, with the options that\n"
+    "they have now, through a line in your crontab. It needs no root, and starts and stops "
+    "nothing.\n"
+    "\n"
+    "  --systemd   use a systemd user unit instead, which also restarts a node that fails\n"
+    "\n"
+    "Example: muster join \"$token\" --when-idle --detach && muster autostart on\n";
+
+enum { PROC_MAX_BYTES = 16 << 20 };
+
+static const struct role {
+    const char *command;
+    enum home_area area;
+} roles[] = {{"serve", HOME_POOL}, {"join", HOME_HOST}};
+
+static const struct reboot_keeper *const keepers[] = {&reboot_cron, &reboot_systemd};
+
+struct places {
+    char *home; /* absolute */
+    char *host; /* this host's directory in it, also absolute */
+};
+
+/* The file's presence records that the keeper has been asked to run it. */
+static char *script_path(const struct places *places, const struct role *role,
+                         const struct reboot_keeper *keeper)
+{
+    return alloc_format("%s/%s-by-%s.sh", places->host, role->command, keeper->name);
+}
+
+static bool read_list(pid_t pid, const char *name, struct words *list, struct error *error)
+{
+    char *path = alloc_format("/proc/%d/%s", pid, name);
+    struct buffer text = {0};
+    const bool found =
+        file_read_all(path, PROC_MAX_BYTES, &text) || fail_errno(error, "cannot read %s", path);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        words_add(list, text.data + at);
+    buffer_free(&text);
+    free(path);
+    return found;
+}
+
+static void add_word(struct buffer *script, const char *before, const char *word)
+{
+    buffer_add_text(script, before);
+    quote_word(script, word);
+}
+
+static bool add_link(struct buffer *script, const char *before, pid_t pid, const char *name,
+                     struct error *error)
+{
+    char *path = alloc_format("/proc/%d/%s", pid, name);
+    char target[PATH_MAX] = "";
+    const bool found =
+        readlink(path, target, sizeof target - 1) > 0 || fail_errno(error, "cannot read %s", path);
+    char *replaced = strstr(target, " (deleted)"); /* as a program is by an upgrade */
+    if (replaced)
+        *replaced = '\0';
+    add_word(script, before, target);
+    free(path);
+    return found;
+}
+
+/* Stars are what is left of a token, which a home that has joined does not need. A node that was
+ * started before an upgrade still shows its token, and the script should hold no secret. */
+static bool is_kept(const char *argument)
+{
+    struct token token;
+    struct error not_one;
+    if (token_parse(argument, &token, &not_one)) {
+        words_free(&token.addresses);
+        return false;
+    }
+    const bool hidden = text_begins(argument, "**") && !argument[strspn(argument, "*")];
+    return !hidden && strcmp(argument, "--detach") != 0 && strcmp(argument, "--") != 0;
+}
+
+static bool compose(struct buffer *script, const struct places *places, pid_t pid,
+                    struct error *error)
+{
+    static const char *const kept[] = {"PATH=", "LD_LIBRARY_PATH=", "TMPDIR=", "LANG=", "SHELL="};
+    struct words arguments = {0};
+    struct words variables = {0};
+    bool composed = read_list(pid, "cmdline", &arguments, error) &&
+                    read_list(pid, "environ", &variables, error);
+    add_word(script, "# Written by `muster autostart on`.\nexport MUSTER_HOME=", places->home);
+    for (size_t i = 0; i < variables.count; i++)
+        for (size_t k = 0; k < COUNT_OF(kept); k++)
+            if (text_begins(variables.items[i], kept[k]))
+                add_word(script, "\nexport ", variables.items[i]);
+    composed = composed && add_link(script, "\ncd ", pid, "cwd", error) &&
+               add_link(script, " || cd /\nexec ", pid, "exe", error);
+    const bool enlisted = arguments.count > 1 && strcmp(arguments.items[1], "enlist") == 0;
+    for (size_t i = enlisted ? 2 : 1; i < arguments.count; i++)
+        if (is_kept(arguments.items[i]))
+            add_word(script, " ", arguments.items[i]);
+    buffer_add_text(script, " \"$@\"\n");
+    words_free(&variables);
+    words_free(&arguments);
+    return composed;
+}
+
+/* spared may be NULL. */
+static bool forget(const struct places *places, const struct role *role,
+                   const struct reboot_keeper *spared, size_t *count, struct error *error)
+{
+    bool forgotten = true;
+    for (size_t i = 0; forgotten && i < COUNT_OF(keepers); i++) {
+        char *path = script_path(places, role, keepers[i]);
+        if (keepers[i] != spared && access(path, F_OK) == 0) {
+            forgotten = keepers[i]->remove(path, error) &&
+                        (unlink(path) == 0 || fail_errno(error, "cannot remove %s", path));
+            ++*count;
+        }
+        free(path);
+    }
+    return forgotten;
+}
+
+static bool remember(const struct places *places, const struct role *role,
+                     const struct reboot_keeper *keeper, size_t *count, struct error *error)
+{
+    const pid_t pid = home_find_daemon(role->area);
+    if (!pid)
+        return true;
+    char *path = script_path(places, role, keeper);
+    const bool first = access(path, F_OK) != 0;
+    struct buffer script = {0};
+    const bool added = reboot_check_path(path, error) && compose(&script, places, pid, error) &&
+                       reboot_write_file(path, script.data, error) && keeper->add(path, error);
+    if (added)
+        console_say("after a reboot, %s starts `%s` by %s", keeper->name, role->command, path);
+    else if (first)
+        unlink(path);
+    buffer_free(&script);
+    free(path);
+    ++*count;
+    return added && forget(places, role, keeper, count, error);
+}
+
+static bool find_places(struct places *places, struct error *error)
+{
+    char *host = home_make(HOME_HOST, error);
+    if (!host)
+        return false;
+    char *home = home_directory();
+    places->home = realpath(home, NULL);
+    places->host = realpath(host, NULL);
+    const bool found = (places->home && places->host) || fail_errno(error, "cannot find %s", host);
+    free(home);
+    free(host);
+    return found;
+}
+
+int command_autostart(size_t count, char *const *argv)
+{
+    bool systemd = false;
+    struct flags flags = {"autostart", usage, .min_operands = 1, .max_operands = 1,
+                          .list = (const struct flag[]){{"--systemd", .given = &systemd}, {0}}};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    const bool on = strcmp(flags.operands[0], "on") == 0;
+    if (!on && strcmp(flags.operands[0], "off") != 0) {
+        console_say("autostart takes on or off, not %s", flags.operands[0]);
+        return CONSOLE_FAILED;
+    }
+    const struct reboot_keeper *keeper = systemd ? &reboot_systemd : &reboot_cron;
+    struct places places = {0};
+    struct error error;
+    size_t changes = 0;
+    bool done = find_places(&places, &error);
+    for (size_t i = 0; done && i < COUNT_OF(roles); i++)
+        done = on ? remember(&places, &roles[i], keeper, &changes, &error)
+                  : forget(&places, &roles[i], NULL, &changes, &error);
+    free(places.home);
+    free(places.host);
+    if (done && !changes && on)
+        done = fail(&error, "no `serve` or `join` of this home runs here; start one first");
+    else if (done && !changes)
+        console_say("autostart was not on");
+    return done ? 0 : console_fail(&error);
+}

@@ -1,0 +1,134 @@
+/* muster job, and muster submit --job */
+#include "cli/run/job_run.h"
+#include "launch/ranks.h"
+
+#include "base/console.h"
+#include "cli/command.h"
+#include "spec/options/flags.h"
+
+#include <signal.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: muster job FILE.yaml [OPTION]...\n"
+    "       muster submit --job FILE.yaml [-j N] [--priority N]\n"
+    "\n"
+    "Runs a job of several stages, and prints the last stage's output in input order.\n"
+    "\n"
+    "  --pool          run on this home's pool\n"
+    "  --resume        continue the last run of this file, failed tasks included\n"
+    "  -j, --jobs N    tasks at once on this machine; in a pool, of a stage on each node\n"
+    "  --have NAME=N   a resource of this machine\n"
+    "  --priority N    in a pool, a higher one goes first\n"
+    "\n"
+    "A stage takes the options of `muster run` as keys, and items-from: FILE.\n"
+    "Items are appended to a command without {}, also under each. For a filter such as\n"
+    "sort to read the earlier task's output, add pipe: true.\n"
+    "\n"
+    "Example: muster job count.yaml, where that file holds\n"
+    "  stages:\n"
+    "    - name: list\n"
+    "      run: find {} -name '*.gz'\n"
+    "      items: [logs, archive]\n"
+    "    - name: unpack\n"
+    "      run: zcat {}\n"
+    "      after: list    # when list is complete, a task for each line of its output\n"
+    "    - name: count\n"
+    "      run: echo {} $(wc -l)\n"
+    "      each: unpack   # a task for each of unpack's, which reads that one's output\n";
+
+struct request {
+    const char *path;
+    const char *jobs;
+    const char *priority;
+    struct words have;
+    enum pipeline_place place;
+    bool resume;
+};
+
+static bool list_defaults(const struct request *request, struct words *words, struct error *error)
+{
+    words_add(words, "--plain");
+    if (request->jobs)
+        words_adopt(words, alloc_format("--jobs=%s", request->jobs));
+    if (request->priority)
+        words_adopt(words, alloc_format("--priority=%s", request->priority));
+    for (size_t i = 0; i < request->have.count; i++)
+        words_adopt(words, alloc_format("--have=%s", request->have.items[i]));
+    if (request->place != PIPELINE_HERE && request->have.count)
+        return fail(error, "in a pool, --have is an option of `muster join`");
+    /* So that a mistake here is not laid to the file. */
+    struct options *options = options_parse(words->count, words->items, error);
+    const bool valid = options;
+    options_free(options);
+    return valid;
+}
+
+static int run_planned(struct pipeline *pipeline, const struct request *request)
+{
+    pipeline->resumes = request->resume;
+    return request->place == PIPELINE_HERE
+               ? job_run_here(pipeline, request->jobs)
+               : job_run_in_pool(pipeline, request->place == PIPELINE_SUBMIT);
+}
+
+static int run(const struct request *request)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    struct words defaults = {0};
+    struct pipeline pipeline = {0};
+    struct error error;
+    int status;
+    if (!ranks_forbid("job", &error) || !list_defaults(request, &defaults, &error) ||
+        !pipeline_plan(&pipeline, request->path, &defaults, request->place, &error))
+        status = console_fail(&error);
+    else
+        status = run_planned(&pipeline, request);
+    pipeline_free(&pipeline);
+    words_free(&defaults);
+    return status;
+}
+
+static int parse_and_run(size_t count, char *const *argv, bool submit)
+{
+    struct request request = {0};
+    bool pool = false;
+    struct flags flags = {
+        submit ? "submit" : "job", usage, .min_operands = !submit, .max_operands = !submit,
+        .list = (const struct flag[]){{"--pool", .given = &pool},
+                                      {"--resume", .given = &request.resume},
+                                      {"--resume-failed", .given = &request.resume},
+                                      {"--jobs", .value = &request.jobs, .letter = 'j'},
+                                      {"--priority", .value = &request.priority},
+                                      {"--have", .values = &request.have},
+                                      {submit ? "--job" : NULL, .value = &request.path},
+                                      {0}}};
+    if (flags_parse(&flags, count, argv)) {
+        request.path = submit ? request.path : flags.operands[0];
+        request.place = submit ? PIPELINE_SUBMIT : pool ? PIPELINE_POOL : PIPELINE_HERE;
+        flags.status = run(&request);
+    }
+    words_free(&request.have);
+    return flags.status;
+}
+
+int command_job(size_t count, char *const *argv)
+{
+    return parse_and_run(count, argv, false);
+}
+
+bool command_submits_job(size_t count, char *const *argv)
+{
+    for (size_t i = 0; i < count && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "--job") == 0 || strncmp(argv[i], "--job=", strlen("--job=")) == 0)
+            return true;
+        i += strcmp(argv[i], "--priority") == 0 || strcmp(argv[i], "--jobs") == 0 ||
+             strcmp(argv[i], "-j") == 0;
+    }
+    return false;
+}
+
+int command_submit_job(size_t count, char *const *argv)
+{
+    return parse_and_run(count, argv, true);
+}

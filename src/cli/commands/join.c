@@ -1,0 +1,202 @@
+/* muster join */
+#include "base/text.h"
+#include "cli/command.h"
+#include "client/home.h"
+#include "daemon/idle_exit.h"
+#include "daemon/node_host.h"
+#include "daemon/saved_options.h"
+#include "link/address.h"
+#include "link/uplink.h"
+#include "node/net/mesh.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: muster join [TOKEN] [OPTION]...\n"
+    "\n"
+    "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
+    "in MUSTER_TOKEN. A home that has joined needs none again, and keeps its options.\n"
+    "\n" STATION_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
+    "  --via HOST:PORT     dial this member, and not the coordinator; may be repeated\n"
+    "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
+    "  --no-listen         take no links\n"
+    "  --advertise HOST    the address that other members are told\n"
+    "  --detach            go to the background once it has joined\n" SAVED_OPTIONS_USAGE
+        TENURE_USAGE IDLE_USAGE "\n"
+    "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
+
+struct joiner {
+    struct station station;
+    struct station_options options;
+    bool detach;
+    bool forget;
+    struct words saved;
+    const char *leave_after;
+    struct tenure tenure;
+    struct words paths;
+    struct uplink_identity identity;
+    struct words vias;
+    struct mesh_options links;
+    struct mesh *mesh;
+};
+
+static void on_listening(void *context, const char *address)
+{
+    struct station *station = context;
+    Wire__Hello capacity = *station->capacity;
+    capacity.address = proto_borrow(address);
+    node_set_capacity(station->node, &capacity);
+}
+
+static void on_dialled(void *context, const struct link *link)
+{
+    struct joiner *joiner = context;
+    if (link) {
+        const uint32_t slots = joiner->station.capacity->slots;
+        char *text =
+            alloc_format("joined %s as %s, with %" PRIu32 " slot%s", link_peer(link)->address,
+                         joiner->identity.self.name, slots, text_plural(slots));
+        station_log(joiner, text);
+        free(text);
+    }
+    daemon_ready(&joiner->station.daemon);
+}
+
+static const char *keep_path(struct joiner *joiner, char *path)
+{
+    words_adopt(&joiner->paths, path);
+    return path;
+}
+
+static bool identify(struct joiner *joiner, const char *directory, const char *token,
+                     struct error *error)
+{
+    const char *name = joiner->options.name;
+    if (!uplink_rejoin(directory, token, name, &joiner->vias, error))
+        return false;
+    if (!uplink_identify(directory, &joiner->identity, error))
+        return fail(error,
+                    "this home has not joined a pool; give a token from `muster invite` (%s)",
+                    error->text);
+    if (name && strcmp(name, joiner->identity.self.name) != 0)
+        return fail(error, "this home has joined as %s, and cannot become %s",
+                    joiner->identity.self.name, name);
+    joiner->options.name = joiner->identity.self.name;
+    return true;
+}
+
+static bool check_listening(const struct mesh_options *links, struct error *error)
+{
+    struct address address;
+    if (links->deaf && (links->listen || links->advertise))
+        return fail(error, "--no-listen cannot go with --listen or --advertise");
+    if (links->advertise && !address_parse(links->advertise, &address, error))
+        return fail(error, "--advertise: %s", error->text);
+    return !links->listen || (address_parse(links->listen, &address, error) && address.has_port) ||
+           fail(error, "--listen %s: give HOST:PORT", links->listen);
+}
+
+/* A worker that leaves by itself is a visitor, whose options say nothing of the home's own. */
+static bool recall_options(struct joiner *joiner, struct flags *flags, struct error *error)
+{
+    struct mesh_options *links = &joiner->links;
+    const struct mesh_options typed = *links;
+    if (!joiner->forget && !joiner->leave_after &&
+        !saved_options_recall(flags, HOME_HOST, &joiner->saved, error))
+        return false;
+    /* Of options that exclude each other, the one that was typed holds. */
+    if (typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
+        *links = typed;
+    return true;
+}
+
+/* The worker's identity has its name, which may change with the pool. */
+static bool store_options(struct joiner *joiner, const struct flags *flags, struct error *error)
+{
+    const char *name = joiner->options.name;
+    joiner->options.name = NULL;
+    const bool stored = joiner->leave_after || saved_options_store(flags, HOME_HOST, error);
+    joiner->options.name = name;
+    return stored;
+}
+
+static bool start(struct joiner *joiner, const char *token, struct error *error)
+{
+    /* A mistake should not spend the token. */
+    if (!idle_read(&joiner->options.idle, &joiner->station.idle, error) ||
+        !check_listening(&joiner->links, error) ||
+        !tenure_read(&joiner->tenure, joiner->leave_after, error))
+        return false;
+    char *area = home_make(HOME_HOST, error);
+    if (!area)
+        return false;
+    keep_path(joiner, area);
+    const char *credentials = keep_path(joiner, alloc_format("%s/identity", area));
+    if (!daemon_start(&joiner->station.daemon, area, "a worker", joiner->detach, error) ||
+        !identify(joiner, credentials, token, error))
+        return false;
+    joiner->options.passing = joiner->leave_after;
+    const struct node_parts parts = {
+        .id = joiner->identity.self.id,
+        .hatch = keep_path(joiner, alloc_format("%s/" HOME_HATCH, area)),
+        .vows = keep_path(joiner,
+                          alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
+        .pocket = keep_path(
+            joiner, alloc_format("%s/pocket-%016" PRIx64 ".db", area, joiner->identity.pool))};
+    if (!station_open(&joiner->station, &joiner->options, error) ||
+        !station_start(&joiner->station, parts, keep_path(joiner, alloc_format("%s/cache", area)),
+                       error))
+        return false;
+    tenure_start(&joiner->tenure, &joiner->station);
+    joiner->links.directory = credentials;
+    joiner->mesh = mesh_new(joiner->station.node, &joiner->links);
+    return mesh_start(joiner->mesh, error);
+}
+
+int command_join(size_t count, char *const *argv)
+{
+    struct joiner joiner = {
+        .station.daemon.lock = -1,
+        .links = {.context = &joiner, .listening = on_listening, .dialled = on_dialled}};
+    struct flags flags = {
+        "join", usage, .max_operands = 1,
+        .list = (const struct flag[]){{"--cache-size", .value = &joiner.options.cache_size},
+                                      {"--via", .values = &joiner.vias, .once = true},
+                                      {"--listen", .value = &joiner.links.listen},
+                                      {"--no-listen", .given = &joiner.links.deaf},
+                                      {"--advertise", .value = &joiner.links.advertise},
+                                      {"--detach", .given = &joiner.detach, .once = true},
+                                      {"--forget-options", .given = &joiner.forget, .once = true},
+                                      {"--leave-after", .value = &joiner.leave_after},
+                                      STATION_FLAGS(&joiner.options),
+                                      IDLE_FLAGS(&joiner.options.idle),
+                                      {0}}};
+    if (flags_parse(&flags, count, argv)) {
+        signal(SIGPIPE, SIG_IGN);
+        struct error error;
+        char *token = flags_take_token(&flags);
+        const bool started = recall_options(&joiner, &flags, &error) &&
+                             start(&joiner, token, &error) &&
+                             store_options(&joiner, &flags, &error);
+        free(token);
+        if (started)
+            station_run(&joiner.station);
+        else
+            station_stop(&joiner.station, error.text);
+        tenure_stop(&joiner.tenure);
+        station_say_goodbye(&joiner.station);
+        station_finish(&joiner.station);
+        mesh_close(joiner.mesh);
+        flags.status = station_end(&joiner.station);
+    }
+    mesh_free(joiner.mesh);
+    words_free(&joiner.vias);
+    words_free(&joiner.saved);
+    daemon_free(&joiner.station.daemon);
+    words_free(&joiner.paths);
+    words_free(&joiner.options.have);
+    return flags.status;
+}

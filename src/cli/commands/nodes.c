@@ -1,0 +1,138 @@
+/* muster nodes */
+#include "base/console.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/node_query.h"
+#include "client/output/json.h"
+#include "client/pool/session.h"
+#include "spec/options/flags.h"
+#include "view/outline.h"
+#include "wire/amount.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, SHOWN_BYTES = 300 };
+
+static const char usage[] =
+    "Usage: muster nodes [--probe ALGORITHM] [--json]\n"
+    "\n"
+    "Draws the pool's members as the tree that links them, with their states and hardware.\n"
+    "\n"
+    "  --probe ALGORITHM   run one over the pool's links, and print its tree, messages and time:\n"
+    "                      flood, convergecast, echo, dijkstra, bellman-ford, synchronizer,\n"
+    "                      or the elections min-id, extinction and merge\n"
+    "  --json              print JSON\n"
+    "\n"
+    "Example, which counts the slots that are ready:\n"
+    "  muster nodes --json | jq 'map(select(.state == \"ready\").slots) | add'\n";
+
+static json_t *resources_of(const Wire__NodeView *node)
+{
+    json_t *resources = json_object();
+    for (size_t i = 0; i < node->n_resources; i++) {
+        const Wire__Amount *have = node->resources[i];
+        json_object_set_new_nocheck(resources, have->name,
+                                    strcmp(have->name, AMOUNT_CPUS) == 0
+                                        ? json_real(amount_as_typed(have->name, have->amount))
+                                        : json_integer((json_int_t)have->amount));
+    }
+    return resources;
+}
+
+static json_t *as_json(const Wire__NodeView *node)
+{
+    const bool is_root = !node->parent[0];
+    return json_pack("{so so so sb sI sI so si sI so so so}", "name", json_of_bytes(node->name),
+                     "state", json_of_bytes(node->state), "reason", json_of_bytes(node->reason),
+                     "linked", node->linked, "slots", (json_int_t)node->slots, "running",
+                     (json_int_t)node->running, "parent",
+                     is_root ? json_null() : json_of_bytes(node->parent), "depth", (int)node->depth,
+                     "bytes_sent", (json_int_t)node->bytes_sent, "address",
+                     node->address[0] ? json_of_bytes(node->address) : json_null(), "architecture",
+                     json_of_bytes(node->architecture), "resources", resources_of(node));
+}
+
+struct table {
+    struct buffer *text;
+    size_t name_columns;
+};
+
+static void add_row(void *context, const Wire__NodeView *node, const char *branches)
+{
+    const struct table *table = context;
+    struct buffer *text = table->text;
+    buffer_add_text(text, branches);
+    inquire_add_cell(text, node->name, table->name_columns - strlen(branches));
+    inquire_add_cell(text, node->state, STATE_COLUMNS);
+    buffer_format(text, "%5" PRIu32 " %8" PRIu64 "  ", node->slots, node->running);
+    text_add_printable(text, node->architecture, SHOWN_BYTES);
+    for (size_t i = 0; i < node->n_resources; i++) {
+        const Wire__Amount *have = node->resources[i];
+        buffer_add_byte(text, ' ');
+        text_add_printable(text, have->name, SHOWN_BYTES);
+        buffer_format(text, "=%.15g%s", amount_as_typed(have->name, have->amount),
+                      amount_unit(have->name));
+    }
+    if (!node->linked && strcmp(node->state, "lost") != 0)
+        buffer_add_text(text, "; out of touch");
+    if (node->reason[0])
+        buffer_add_text(text, "; ");
+    text_add_printable(text, node->reason, SHOWN_BYTES);
+    buffer_add_byte(text, '\n');
+}
+
+static bool add_views(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < page->n_nodes; i++)
+        deque_push_back(context, proto_copy(page->nodes[i]));
+    return true;
+}
+
+static void measure_row(void *context, const Wire__NodeView *node, const char *branches)
+{
+    struct table *table = context;
+    table->name_columns = MAX(table->name_columns, strlen(branches) + strlen(node->name) + 2);
+}
+
+static void add_table(const struct deque *views, struct buffer *text)
+{
+    struct table table = {text, NAME_COLUMNS};
+    outline_walk(views, measure_row, &table);
+    buffer_format(text, "%-*s%-*s%5s %8s  %s\n", (int)table.name_columns, "NODE", STATE_COLUMNS,
+                  "STATE", "SLOTS", "RUNNING", "HARDWARE");
+    outline_walk(views, add_row, &table);
+}
+
+static void add_array(const struct deque *views, struct buffer *text)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < views->count; i++)
+        json_array_append_new(list, as_json(deque_at(views, i)));
+    json_add_line(list, text);
+}
+
+int command_nodes(size_t count, char *const *argv)
+{
+    bool json = false;
+    const char *probe = NULL;
+    struct flags flags = {"nodes", usage,
+                          .list = (const struct flag[]){
+                              {"--json", .given = &json}, {"--probe", .value = &probe}, {0}}};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    if (probe)
+        return inquire_probe(probe, json);
+    struct error error;
+    struct buffer text = {0};
+    struct deque views = {0};
+    const bool listed = session_browse_once(WIRE__REQUEST__KIND__NODES, add_views, &views, &error);
+    (json ? add_array : add_table)(&views, &text);
+    deque_free(&views, proto_free);
+    const int status = listed ? console_print(&text) : console_fail(&error);
+    buffer_free(&text);
+    return status;
+}

@@ -1,0 +1,239 @@
+/* muster output, and muster fetch: both walk a job's outcomes in input order. */
+#include "base/console.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "cli/job_operand.h"
+#include "client/output/dissent.h"
+#include "client/output/results_table.h"
+#include "client/output/unpacker.h"
+#include "client/pool/pool_job.h"
+#include "client/pool/session.h"
+#include "host/signals.h"
+#include "spec/options/flags.h"
+#include "wire/ending.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char output_usage[] =
+    "Usage: muster output JOB [SEQ] [OPTION]...\n"
+    "\n"
+    "Prints the accepted output of a pool's job, in input order, or that of task number SEQ.\n"
+    "\n"
+    "  --failed       only of the tasks that failed\n"
+    "  --stderr       their standard error, in place of their standard output\n"
+    "  --stage NAME   of that stage, in place of the last; --failed covers them all\n"
+    "  --json         a line for each task, with its values, exit status and both outputs\n"
+    "\n"
+    "Example: muster output 12 --failed --stderr\n";
+
+static const char fetch_usage[] =
+    "Usage: muster fetch JOB [DIR]\n"
+    "\n"
+    "Writes the files that a job's tasks returned into DIR, or the current directory.\n"
+    "\n"
+    "Example: muster fetch 12 results\n";
+
+struct walk {
+    struct session session;
+    Wire__Request request;
+    const char *directory;       /* for fetch; NULL for output */
+    struct results_table *table; /* --json */
+    bool wants_stderr;
+    bool unfinished;
+    bool reader_gone;
+    /* The page at hand. */
+    const Wire__Response *page;
+    struct error *error;
+    bool written;
+};
+
+/* NULL if nothing of the result is to be printed. */
+static const Wire__Output *output_of(const struct walk *walk, const Wire__Result *result)
+{
+    if (walk->directory || (walk->request.failed_only && !result_failed(result)))
+        return NULL;
+    return walk->wants_stderr ? result->err : result->out;
+}
+
+static void list_blobs(const struct walk *walk, const Wire__Result *result, struct deque *blobs)
+{
+    const Wire__Output *output = output_of(walk, result);
+    if (output && output->blob)
+        deque_push_back(blobs, output->blob);
+    if (walk->table && result->err && result->err->blob)
+        deque_push_back(blobs, result->err->blob);
+    for (size_t i = 0; walk->directory && i < result->n_files; i++)
+        if (result->files[i]->blob)
+            deque_push_back(blobs, result->files[i]->blob);
+}
+
+static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+{
+    if (file_write_all(STDOUT_FILENO, bytes, size))
+        return true;
+    ((struct walk *)context)->reader_gone = errno == EPIPE;
+    return fail_errno(error, "cannot write to standard output");
+}
+
+/* The caller frees *path. */
+static bool locate(struct walk *walk, const Wire__Output *output, struct record_output *place,
+                   char **path)
+{
+    if (!output)
+        return true;
+    *path = store_locate(walk->session.store, output->blob);
+    *place = (struct record_output){
+        .data = (const char *)output->data.data, .path = *path, .size = output->size};
+    return !output->blob || *path ||
+           fail(walk->error, "a task's output is missing from the temporary store");
+}
+
+static bool print(struct walk *walk, const Wire__Output *output)
+{
+    struct record_output place = {0};
+    char *path = NULL;
+    const bool printed =
+        locate(walk, output, &place, &path) && record_output_walk(&place, pour, walk, walk->error);
+    free(path);
+    return printed;
+}
+
+/* As --results writes it, but for the command, which the coordinator does not expand. */
+static bool print_row(struct walk *walk, const Wire__Task *task, const Wire__Result *result)
+{
+    if (walk->request.failed_only && !result_failed(result))
+        return true;
+    struct record record = {
+        .values = {.args = {(const char *)task->args.data, task->args.len}, .seq = task->seq},
+        .command = "",
+        .host = result->host,
+        .start_unix_us = result->start_unix_us,
+        .runtime_us = result->runtime_us,
+        .exit_code = result->exit_code,
+        .signal = result->signal,
+        .received_bytes = result->out ? result->out->size : 0};
+    char *paths[2] = {NULL, NULL};
+    const bool printed = locate(walk, result->out, &record.out, &paths[0]) &&
+                         locate(walk, result->err, &record.err, &paths[1]) &&
+                         results_table_write(walk->table, &record, walk->error);
+    walk->reader_gone = !printed && errno == EPIPE;
+    free(paths[0]);
+    free(paths[1]);
+    return printed;
+}
+
+static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t copy)
+{
+    const Wire__Result *result = result_copy(outcome->result, copy);
+    const Wire__Output *output = output_of(walk, result);
+    if (walk->table ? !print_row(walk, outcome->task, result) : output && !print(walk, output))
+        return false;
+    if (!walk->directory && !walk->wants_stderr && !result->out && result->streamed_out_bytes &&
+        walk->page->jobs[0]->n_stages)
+        console_say("the output of task %" PRIu64 " went to the next stage, and was dropped",
+                    outcome->task->seq);
+    if (result->trouble[0])
+        console_say("task %" PRIu64 " failed: %s", outcome->task->seq, result->trouble);
+    return !walk->directory || unpacker_unpack_below(walk->session.store, outcome->result, copy,
+                                                     walk->directory, walk->error);
+}
+
+static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
+{
+    for (size_t copy = 0; copy <= outcome->result->n_copies; copy++)
+        if (!write_copy(walk, outcome, copy))
+            return false;
+    struct buffer line = {0};
+    dissent_describe(outcome->result, outcome->task->seq, &line);
+    fputs(buffer_text(&line), stderr);
+    buffer_free(&line);
+    return true;
+}
+
+static void write_page(void *context)
+{
+    struct walk *walk = context;
+    walk->written = true;
+    for (size_t i = 0; walk->written && i < walk->page->n_outcomes; i++)
+        walk->written = write_outcome(walk, walk->page->outcomes[i]);
+}
+
+static bool visit_page(void *context, const Wire__Response *page, struct error *error)
+{
+    struct walk *walk = context;
+    if (walk->request.seq && !page->n_outcomes && !walk->page)
+        return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
+                    walk->request.seq);
+    walk->unfinished = walk->unfinished || (!page->jobs[0]->ended && !walk->request.seq);
+    const Wire__JobView *job = page->jobs[0];
+    const bool halted_on_success = ending_is_halt(job->cause) && !job->exit_status;
+    if (!page->more && !walk->request.seq && job->ended && !halted_on_success)
+        pool_job_say_unfinished(job);
+    struct deque blobs = {0};
+    for (size_t i = 0; i < page->n_outcomes; i++)
+        for (size_t copy = 0; copy <= page->outcomes[i]->result->n_copies; copy++)
+            list_blobs(walk, result_copy(page->outcomes[i]->result, copy), &blobs);
+    walk->page = page;
+    walk->error = error;
+    return session_work_on_blobs(&walk->session, &blobs, write_page, walk, error) && walk->written;
+}
+
+static int walk_job(struct walk *walk)
+{
+    struct session *session = &walk->session;
+    struct error error;
+    bool walked = session_open(session, &error) && session_open_store(session, NULL, &error);
+    session->patient = true;
+    walked = walked && session_browse(session, walk->request, visit_page, walk, &error);
+    session_close(session);
+    if (walk->reader_gone)
+        signals_raise(SIGPIPE);
+    if (walked && walk->unfinished)
+        console_say("job %" PRIu64 " has not ended, so more may come", walk->request.job);
+    return walked ? 0 : console_fail(&error);
+}
+
+int command_output(size_t count, char *const *argv)
+{
+    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    bool failed_only = false, json = false;
+    const char *stage = "";
+    struct flags flags = {"output", output_usage, .max_operands = 2,
+                          .list = (const struct flag[]){{"--failed", .given = &failed_only},
+                                                        {"--stderr", .given = &walk.wants_stderr},
+                                                        {"--json", .given = &json},
+                                                        {"--stage", .value = &stage},
+                                                        {0}}};
+    if (!job_operand_parse(&flags, count, argv, &walk.request.job))
+        return flags.status;
+    if (flags.operands[1] && !pool_job_parse_id(flags.operands[1], &walk.request.seq)) {
+        console_say("'%s' is no task's number; they count from 1", flags.operands[1]);
+        return CONSOLE_FAILED;
+    }
+    walk.request.failed_only = walk.request.every_stage = failed_only;
+    walk.request.stage = proto_borrow(stage);
+    walk.wants_stderr = walk.wants_stderr && !json;
+    const struct words no_columns = {0};
+    struct error cannot_fail;
+    walk.table = json ? results_table_open("-.json", &no_columns, false, &cannot_fail) : NULL;
+    const int status = walk_job(&walk);
+    results_table_close(walk.table);
+    return status;
+}
+
+int command_fetch(size_t count, char *const *argv)
+{
+    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    struct flags flags = {"fetch", fetch_usage, .max_operands = 2};
+    if (!job_operand_parse(&flags, count, argv, &walk.request.job))
+        return flags.status;
+    walk.request.every_stage = true;
+    walk.directory = flags.operands[1] ? flags.operands[1] : ".";
+    return walk_job(&walk);
+}

@@ -1,0 +1,87 @@
+/* muster report */
+#include "view/report.h"
+#include "base/console.h"
+#include "cli/command.h"
+#include "client/home.h"
+#include "client/pool/pool_job.h"
+#include "host/signals.h"
+#include "ledger/run_catalog.h"
+#include "spec/options/flags.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: muster report [JOB | RUN | --ledger FILE] [--csv | --json]\n"
+    "\n"
+    "Prints one HTML page about a pool's job or a local run, by default the newest run: a\n"
+    "timeline by slot, where the time went, task times, nodes, stragglers and failures.\n"
+    "`muster status` lists the jobs and runs.\n"
+    "\n"
+    "  --ledger FILE   the run that had that ledger\n"
+    "  --csv           print the table of tasks instead, safe to open in a spreadsheet\n"
+    "  --json          print that table as JSON\n"
+    "\n"
+    "Example: muster report 12 >report.html\n";
+
+/* As for `muster status`, a name is a run's, or else a job's, or else a ledger's. */
+static bool find(struct lens *lens, const char *name, uint64_t *job, struct error *error)
+{
+    struct shelf shelf = {0};
+    home_read_shelf(&shelf);
+    const struct shelf_run *run = name ? shelf_find(&shelf, name) : shelf.count ? shelf.runs : NULL;
+    char *path = run ? shelf_path(&shelf, run) : NULL;
+    shelf_free(&shelf);
+    if (path) {
+        const bool opened = lens_open_ledger(lens, path, job, error);
+        free(path);
+        return opened;
+    }
+    if (!name)
+        return fail(error, "there are no local runs yet; for a pool's job, give its number");
+    if (pool_job_parse_id(name, job))
+        return true;
+    return access(name, F_OK) == 0
+               ? lens_open_ledger(lens, name, job, error)
+               : fail(error, "there is no run %s; `muster status` lists them", name);
+}
+
+static bool reader_is_gone(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && (output.revents & POLLERR);
+}
+
+int command_report(size_t count, char *const *argv)
+{
+    bool csv = false, json = false;
+    const char *ledger = NULL;
+    struct flags flags = {"report", usage, .max_operands = 1,
+                          .list = (const struct flag[]){{"--ledger", .value = &ledger},
+                                                        {"--csv", .given = &csv},
+                                                        {"--json", .given = &json},
+                                                        {0}}};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    if ((csv && json) || (ledger && flags.operands[0])) {
+        console_say("report takes one job or ledger, and one format; see `muster report --help`");
+        return CONSOLE_FAILED;
+    }
+    if (!csv && !json && isatty(STDOUT_FILENO)) {
+        console_say("the report is a web page; add `>report.html`, and open that in a browser");
+        return CONSOLE_FAILED;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    struct lens lens = {0};
+    struct error error;
+    uint64_t job = 0;
+    const enum report_format format = csv ? REPORT_CSV : json ? REPORT_JSON : REPORT_HTML;
+    const bool written = (ledger ? lens_open_ledger(&lens, ledger, &job, &error)
+                                 : find(&lens, flags.operands[0], &job, &error)) &&
+                         report_write(&lens, job, format, STDOUT_FILENO, &error);
+    lens_close(&lens);
+    if (!written && reader_is_gone())
+        signals_raise(SIGPIPE);
+    return written ? 0 : console_fail(&error);
+}

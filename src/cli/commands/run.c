@@ -1,0 +1,165 @@
+/* muster run, and muster submit */
+#include "base/console.h"
+#include "cli/command.h"
+#include "cli/run/local_run.h"
+#include "cli/run/pool_run.h"
+#include "cli/run/summary.h"
+#include "host/machine.h"
+#include "host/signals.h"
+#include "launch/ranks.h"
+#include "ledger/query.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
+
+static const char submit_usage[] =
+    "Usage: muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
+    "       muster submit --job FILE.yaml    (see `muster job --help`)\n"
+    "\n"
+    "Gives a job to this home's pool, and prints its number once the job and its inputs are\n"
+    "durable. It takes the options of `muster run`. `muster wait`, `output` and `fetch` follow.\n"
+    "\n"
+    "Example: muster submit --priority 5 ./simulate ::: 1 2 3\n";
+
+static int answer(const struct options *options, bool as_parallel)
+{
+    struct buffer text = {0};
+    if (options->action == OPTIONS_HELP && options->submit)
+        buffer_add_text(&text, submit_usage);
+    else if (options->action == OPTIONS_HELP)
+        options_describe(&text);
+    else if (options->action == OPTIONS_VERSION) /* scripts look for GNU's name and third word */
+        buffer_format(&text, "%smuster %s\n", as_parallel ? "GNU parallel 20221122 stand-in: " : "",
+                      MUSTER_VERSION);
+    else if (options->action == OPTIONS_COUNT_CPUS)
+        buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
+    else if (options->action == OPTIONS_MAX_CHARS)
+        buffer_format(&text, "%d\n", ORDER_COMMAND_MAX_BYTES);
+    else if (options->action == OPTIONS_MIN_VERSION)
+        buffer_format(&text, "%d\n", OPTIONS_GNU_VERSION);
+    const int status = console_print(&text);
+    return options->min_version > OPTIONS_GNU_VERSION ? CONSOLE_FAILED : status;
+}
+
+static void mark_if_succeeded(struct plan *plan)
+{
+    struct query_job job;
+    if (!plan->entry.id[0] || !query_job_before(plan->ledger, plan->submit.job + 1, &job))
+        return;
+    if (query_job_is_finished(&job) && job.failed == 0)
+        shelf_mark(&plan->shelf, &plan->entry, false);
+    proto_free(job.spec);
+}
+
+static int run_here(struct plan *plan, size_t count, char *const *argv)
+{
+    struct local local;
+    struct error error;
+    int status = CONSOLE_FAILED;
+    int fatal_signal = 0;
+    if (local_run(&local, plan, &error)) {
+        const struct client_outcome *outcome = client_outcome(local.client);
+        fatal_signal = outcome->reader_gone ? SIGPIPE : local.fatal_signal;
+        mark_if_succeeded(plan);
+        if (outcome->trouble)
+            console_say("%s", outcome->trouble);
+        else
+            status = (int)outcome->exit_status;
+        if (local.out_of_time && outcome->cause == WIRE__ENDED__CAUSE__CANCELLED &&
+            !outcome->trouble) {
+            console_say("stopped before Slurm's time limit%s",
+                        plan->recorded || plan->options->joblog ? "; --resume goes on from here"
+                                                                : "");
+            status = OUT_OF_TIME;
+        }
+        summary_print(plan, outcome, count, argv);
+    } else {
+        console_say("%s", error.text);
+    }
+    if (fatal_signal || local.stuck) {
+        ledger_close(plan->ledger);
+        status = ranks_part(plan->ranks, status);
+        if (fatal_signal)
+            signals_raise(fatal_signal);
+        _exit(fatal_signal ? 128 + fatal_signal : status);
+    }
+    local_free(&local);
+    return status;
+}
+
+static int run(struct options *options, size_t count, char *const *argv, bool as_parallel)
+{
+    struct plan plan;
+    struct error error;
+    int status = 0;
+    if (!plan_make(&plan, options, as_parallel, &error) ||
+        (options->dry_run && !plan_rehearse(&plan, &error)))
+        status = console_fail(&error);
+    else if (!options->dry_run)
+        status = options->pool ? remote_run(&plan) : run_here(&plan, count, argv);
+    plan_free(&plan);
+    return status;
+}
+
+int command_run_quietly(struct options *options)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    return run(options, 0, NULL, true);
+}
+
+/* Under mpirun or srun, whatever the command does happens once. */
+static int run_as_rank(struct launcher launcher, struct options *options, size_t count,
+                       char *const *argv)
+{
+    if (options->dry_run)
+        return launcher.rank ? 0 : run(options, count, argv, false);
+    struct ranks ranks = {.launcher = launcher};
+    struct error error;
+    if (!ranks_meet(&ranks, options, count, argv, &error))
+        return ranks_part(&ranks, console_fail(&error));
+    if (launcher.rank)
+        return ranks_part(&ranks, ranks_work(&ranks, options));
+    if (options->pool)
+        ranks_release(&ranks);
+    options->ranks = options->pool ? NULL : &ranks;
+    options->rank_name = ranks.name;
+    options->rank_allotment = &ranks.allotment;
+    options->rank_count = ranks.launcher.size;
+    const int status = run(options, count, argv, false);
+    options->ranks = NULL;
+    return ranks_part(&ranks, status);
+}
+
+static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
+{
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
+    struct error error;
+    struct options *options = options_parse(count, argv, &error);
+    if (!options)
+        return console_fail(&error);
+    options->submit = submit;
+    options->feed.splits_arguments = as_parallel;
+    options->pool = options->pool || submit;
+    const struct launcher launcher = launcher_read();
+    const int status = options->action != OPTIONS_RUN ? answer(options, as_parallel)
+                       : launcher.kind != LAUNCHER_NONE && !as_parallel
+                           ? run_as_rank(launcher, options, count, argv)
+                           : run(options, count, argv, as_parallel);
+    options_free(options);
+    return status;
+}
+
+int command_run(size_t count, char *const *argv, bool as_parallel)
+{
+    return parse_and_run(count, argv, as_parallel, false);
+}
+
+int command_submit(size_t count, char *const *argv)
+{
+    return command_submits_job(count, argv) ? command_submit_job(count, argv)
+                                            : parse_and_run(count, argv, false, true);
+}

@@ -1,0 +1,349 @@
+/* muster status */
+#include "base/console.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/failures.h"
+#include "cli/status_stages.h"
+#include "client/home.h"
+#include "client/output/json.h"
+#include "client/pool/pool_job.h"
+#include "client/pool/session.h"
+#include "ledger/browse.h"
+#include "ledger/query.h"
+#include "ledger/run_catalog.h"
+#include "spec/options/flags.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SHOWN_COMMAND_BYTES = 60 };
+
+static const char usage[] =
+    "Usage: muster status [JOB | RUN] [--json]\n"
+    "\n"
+    "Lists the pool's jobs, then the local runs, each newest first. Given an id from that list,\n"
+    "or the path of a ledger, it shows that one and its failed tasks.\n"
+    "\n"
+    "  --json   print JSON\n"
+    "\n"
+    "Example, which prints the id of the newest run:\n"
+    "  muster status --json | jq -r '.[0].id'\n";
+
+struct status {
+    const char *id;
+    const char *path;
+    struct ledger *ledger;
+    struct query_job job; /* a pool's has no spec */
+    const char *directory;
+    const char *state;
+    struct buffer command;
+    const Wire__JobView *view; /* of a pool's job, or of a run in stages; else NULL */
+    Wire__Response *page;      /* holds that of a run */
+    char number[24];           /* the id of a pool's job */
+};
+
+struct listing {
+    bool json;
+    bool incomplete; /* a ledger or the pool could not be read */
+    json_t *objects;
+    struct buffer rows;
+};
+
+static const char *state_of(const struct query_job *job, bool live)
+{
+    if (query_job_is_finished(job))
+        return job->failed ? "failed" : "done";
+    if (live)
+        return "running";
+    return job->halted ? "halted" : "interrupted";
+}
+
+static struct query_job counts_of(const Wire__JobView *view)
+{
+    return (struct query_job){.started_unix_us = view->started_unix_us,
+                              .sealed = view->sealed,
+                              .total = view->total,
+                              .done = view->done,
+                              .failed = view->failed,
+                              .running = view->running};
+}
+
+static bool read_stages(struct status *status, bool live, struct error *error)
+{
+    struct sql *sql = &status->ledger->sql;
+    Wire__Job *spec = status->job.spec;
+    status->page = proto_new(&wire__response__descriptor);
+    Wire__JobView *view = browse_job(sql, status->job.id - spec->stage->index, status->page);
+    if (!view)
+        return sql_check(sql, error);
+    for (size_t i = 0; !live && i < view->n_stages; i++)
+        view->running = view->stages[i]->running = 0;
+    status->view = view;
+    status->job = counts_of(view);
+    status->job.spec = spec;
+    status->state = view->ended ? pool_job_state(view) : live ? "running" : "interrupted";
+    buffer_format(&status->command, "job %s", spec->stage->file);
+    return true;
+}
+
+static bool read_status(struct status *status, struct error *error)
+{
+    status->ledger = ledger_open(status->path, LEDGER_READ, error);
+    if (!status->ledger)
+        return false;
+    struct query_job *job = &status->job;
+    if (!query_job_before(status->ledger, UINT64_MAX, job))
+        return sql_check(&status->ledger->sql, error);
+    const bool live = ledger_is_owned(status->ledger->fd);
+    status->directory = job->spec->directory;
+    if (job->spec->stage)
+        return read_stages(status, live, error);
+    status->state = state_of(job, live);
+    const uint64_t open = job->total - job->done - job->failed;
+    job->running = !live ? 0 : job->running < open ? job->running : open;
+    for (size_t i = 0; i < job->spec->n_command; i++)
+        buffer_format(&status->command, "%s%s", i ? " " : "", job->spec->command[i]);
+    return true;
+}
+
+static void take_job(struct status *status, const Wire__Response *page, const Wire__JobView *view)
+{
+    *status = (struct status){.id = status->number,
+                              .path = page->ledger,
+                              .directory = view->directory,
+                              .state = pool_job_state(view),
+                              .view = view,
+                              .job = counts_of(view)};
+    snprintf(status->number, sizeof status->number, "%" PRIu64, view->id);
+    buffer_add_text(&status->command, view->command);
+}
+
+struct stamp {
+    char text[32];
+};
+
+static struct stamp start_of(const struct query_job *job)
+{
+    const time_t started = (time_t)(job->started_unix_us / 1000000);
+    struct tm parts;
+    struct stamp stamp;
+    strftime(stamp.text, sizeof stamp.text, "%Y-%m-%d %H:%M", localtime_r(&started, &parts));
+    return stamp;
+}
+
+static void free_status(struct status *status)
+{
+    ledger_close(status->ledger);
+    proto_free(status->job.spec);
+    proto_free(status->page);
+    buffer_free(&status->command);
+}
+
+static uint64_t waiting_of(const struct query_job *job)
+{
+    return job->total - job->done - job->failed - job->running;
+}
+
+static json_t *as_json(struct status *status)
+{
+    const struct query_job *job = &status->job;
+    return json_pack("{so so so so ss sI sI sI sI sI sI so*}", "id", json_of_bytes(status->id),
+                     "command", json_of_bytes(buffer_text(&status->command)), "directory",
+                     json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
+                     "state", status->state, "started",
+                     (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
+                     "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
+                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "stages",
+                     status_stages_json(status->view));
+}
+
+static void add_row(struct status *status, struct buffer *text)
+{
+    const struct query_job *job = &status->job;
+    if (text->size == 0)
+        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s  %s\n", "RUN", "STARTED", "STATE",
+                      "TASKS", "DONE", "FAILED", "COMMAND");
+    buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "  ", status->id,
+                  start_of(job).text, status->state, job->total, job->done, job->failed);
+    text_add_printable(text, buffer_text(&status->command), SHOWN_COMMAND_BYTES);
+    buffer_add_byte(text, '\n');
+}
+
+static void add_field(const char *name, const char *value, struct buffer *text)
+{
+    buffer_format(text, "%-11s", name);
+    text_add_printable(text, value, SIZE_MAX);
+    buffer_add_byte(text, '\n');
+}
+
+static void add_details(struct status *status, struct buffer *text)
+{
+    const struct query_job *job = &status->job;
+    add_field("command", buffer_text(&status->command), text);
+    add_field("directory", status->directory, text);
+    add_field("ledger", status->path, text);
+    add_field("started", start_of(job).text, text);
+    add_field("state", status->state, text);
+    buffer_format(text,
+                  "tasks      %" PRIu64 "%s: %" PRIu64 " done, %" PRIu64 " failed, %" PRIu64
+                  " running, %" PRIu64 " waiting\n",
+                  job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
+                  waiting_of(job));
+    if (status->view && status->view->lacks_items && !status->page)
+        add_field("missing", "the rest of its list; repeat its command with --resume", text);
+    status_stages_describe(status->view, text);
+}
+
+static void list_failures(struct status *status, struct buffer *text)
+{
+    if (!status->view) {
+        failures_list_run(status->ledger, status->job.id, status->job.failed, text);
+        return;
+    }
+    const Wire__Request request = failures_request(status->view->id);
+    browse_output(&status->ledger->sql, &request, status->page);
+    failures_list_page(status->page, text);
+}
+
+static int show_run(const struct shelf *shelf, const char *name, bool json)
+{
+    const struct shelf_run *run = shelf_find(shelf, name);
+    char *path = run ? shelf_path(shelf, run) : alloc_string(name);
+    struct status status = {.id = name, .path = path};
+    struct buffer text = {0};
+    struct error error;
+    const bool found = access(path, F_OK) == 0
+                           ? read_status(&status, &error) &&
+                                 (status.state || fail(&error, "%s holds no run yet", path))
+                           : fail(&error, "there is no run %s; `muster status` lists them", name);
+    if (!found) {
+        console_say("%s", error.text);
+    } else if (json) {
+        json_add_line(as_json(&status), &text);
+    } else {
+        add_details(&status, &text);
+        list_failures(&status, &text);
+    }
+    free_status(&status);
+    free(path);
+    return found ? console_print(&text) : CONSOLE_FAILED;
+}
+
+static bool describe_job(struct session *session, uint64_t id, bool json, struct buffer *text,
+                         struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, id);
+    Wire__Response *response = session_ask(session, &request, error);
+    if (!response)
+        return false;
+    struct status status;
+    take_job(&status, response, response->jobs[0]);
+    if (json)
+        json_add_line(as_json(&status), text);
+    else
+        add_details(&status, text);
+    free_status(&status);
+    proto_free(response);
+    if (json || !status.job.failed)
+        return true;
+    request = failures_request(id);
+    response = session_ask(session, &request, error);
+    if (!response)
+        return false;
+    failures_list_page(response, text);
+    proto_free(response);
+    return true;
+}
+
+static int show_job(uint64_t id, bool json)
+{
+    struct session session;
+    struct buffer text = {0};
+    struct error error;
+    const bool found =
+        session_open(&session, &error) && describe_job(&session, id, json, &text, &error);
+    session_close(&session);
+    const int status = found ? console_print(&text) : console_fail(&error);
+    buffer_free(&text);
+    return status;
+}
+
+static void list(struct listing *listing, struct status *status)
+{
+    if (listing->json)
+        json_array_append_new(listing->objects, as_json(status));
+    else
+        add_row(status, &listing->rows);
+}
+
+static bool list_jobs(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < page->n_jobs; i++) {
+        struct status status;
+        take_job(&status, page, page->jobs[i]);
+        list(context, &status);
+        free_status(&status);
+    }
+    return true;
+}
+
+static void list_runs(struct listing *listing, const struct shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->count; i++) {
+        char *path = shelf_path(shelf, &shelf->runs[i]);
+        struct status status = {.id = shelf->runs[i].id, .path = path};
+        struct error error;
+        if (!read_status(&status, &error)) {
+            console_say("%s", error.text);
+            listing->incomplete = true;
+        } else if (status.state) {
+            list(listing, &status);
+        }
+        free_status(&status);
+        free(path);
+    }
+}
+
+static int show_all(const struct shelf *shelf, bool json)
+{
+    struct listing listing = {.json = json, .objects = json_array()};
+    struct error error;
+    if (home_has_pool() &&
+        !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error)) {
+        console_say("the pool's jobs are not listed: %s", error.text);
+        listing.incomplete = true;
+    }
+    list_runs(&listing, shelf);
+    if (json)
+        json_add_line(json_incref(listing.objects), &listing.rows);
+    else if (listing.rows.size == 0 && !listing.incomplete)
+        console_say("there are no runs yet");
+    json_decref(listing.objects);
+    return console_print(&listing.rows);
+}
+
+int command_status(size_t count, char *const *argv)
+{
+    bool json = false;
+    struct flags flags = {"status", usage, .max_operands = 1,
+                          .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
+    if (!flags_parse(&flags, count, argv))
+        return flags.status;
+    const char *name = flags.operands[0];
+    struct shelf shelf = {0};
+    home_read_shelf(&shelf);
+    uint64_t job;
+    if (!name)
+        flags.status = show_all(&shelf, json);
+    else if (!shelf_find(&shelf, name) && pool_job_parse_id(name, &job))
+        flags.status = show_job(job, json);
+    else
+        flags.status = show_run(&shelf, name, json);
+    shelf_free(&shelf);
+    return flags.status;
+}

@@ -1,0 +1,215 @@
+/* muster up */
+#include "base/console.h"
+#include "cli/command.h"
+#include "cli/commands/enlist.h"
+#include "client/home.h"
+#include "client/pool/session.h"
+#include "daemon/idle_options.h"
+#include "input/template/quote.h"
+#include "launch/up_hosts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: muster up -S HOSTS [OPTION]...\n"
+    "\n"
+    "Makes SSH hosts, which need nothing installed, members of this home's pool. If it has none\n"
+    "that answers, the first host becomes the coordinator and this home logs in to it.\n"
+    "`muster down` undoes it.\n"
+    "\n" CREW_USAGE
+    "  --slots N           tasks at once on each host (default: one for each core)\n"
+    "  --have NAME=N       a resource that each host has\n"
+    "  --listen HOST:PORT  for a new coordinator (default :7070)\n"
+    "  --advertise HOST    the address by which the others reach it\n" IDLE_USAGE "\n"
+    "Example: muster up -S host1,host2,host3 && muster submit ./simulate ::: 1 2 3\n";
+
+enum { TOKEN_LIFETIME_S = 3600 };
+
+#define TOKEN_PREFIX "muster1-"
+#define KEEP_BUILD " && { touch \"$build/keep.$(uname -n)\" 2>/dev/null || :; }"
+
+struct up {
+    struct login_options options;
+    const char *slots;
+    struct words have;
+    const char *listen;
+    const char *advertise;
+    struct idle_options idle;
+
+    struct logins logins;
+    struct crew crew;
+    const struct login *coordinator; /* NULL if the pool is there already */
+    char *worker_token;
+    char *user_token;
+};
+
+static void add_option(struct buffer *command, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    buffer_format(command, " %s=", name);
+    quote_word(command, value);
+}
+
+static void add_station_options(const struct up *up, const struct login *login,
+                                struct buffer *command)
+{
+    buffer_add_text(command, " --detach");
+    add_option(command, "--slots", up->slots);
+    for (size_t i = 0; i < up->have.count; i++)
+        add_option(command, "--have", up->have.items[i]);
+    if (up->idle.when_idle)
+        buffer_add_text(command, " --when-idle");
+    for (size_t i = 0; i < IDLE_VALUES; i++)
+        add_option(command, idle_names[i], up->idle.values[i]);
+    if (login->cpus)
+        buffer_format(command, " --have=cpus=%u", login->cpus);
+}
+
+static char *take_token(const char **output)
+{
+    const char *token = strstr(*output, TOKEN_PREFIX);
+    if (!token)
+        return NULL;
+    *output = strchrnul(token, '\n');
+    return alloc_bytes(token, (size_t)(*output - token));
+}
+
+static void on_serving(void *context, const struct login *login, const char *output)
+{
+    struct up *up = context;
+    console_say("%s: %s the coordinator", login->name,
+                strstr(output, ENLIST_RUNNING) ? "is already" : "started");
+    crew_record(&up->crew, login, CREW_COORDINATOR);
+    up->worker_token = take_token(&output);
+    up->user_token = take_token(&output);
+}
+
+/* One that was the coordinator has the ledger, wherever it now stands in the list. */
+static const struct login *choose_coordinator(const struct up *up)
+{
+    const struct login *chosen = &up->logins.items[0];
+    for (size_t i = 0; i < up->logins.count; i++) {
+        const enum crew_role role = crew_role_of(&up->crew, &up->logins.items[i]);
+        if (role == CREW_COORDINATOR)
+            return &up->logins.items[i];
+        if (role == CREW_RETIRED)
+            chosen = &up->logins.items[i];
+    }
+    return chosen;
+}
+
+static bool start_pool(struct up *up, struct error *error)
+{
+    up->coordinator = choose_coordinator(up);
+    struct buffer command = {0};
+    buffer_add_text(&command, "\"$muster\" enlist serve");
+    add_station_options(up, up->coordinator, &command);
+    add_option(&command, "--listen", up->listen);
+    add_option(&command, "--advertise", up->advertise);
+    buffer_format(&command,
+                  KEEP_BUILD " && \"$muster\" invite --uses %zu --expires %d"
+                             " && \"$muster\" invite --role user --uses 1 --expires %d",
+                  up->logins.count, TOKEN_LIFETIME_S, TOKEN_LIFETIME_S);
+    crew_visit(&up->crew, up->coordinator, command.data, on_serving, up);
+    buffer_free(&command);
+    crew_wait(&up->crew);
+    return up->user_token ||
+           fail(error, "there is no pool, since %s could not coordinate it", up->coordinator->name);
+}
+
+static bool pool_answers(void)
+{
+    if (!home_has_pool())
+        return false;
+    struct session session;
+    struct error error;
+    const bool answers = session_open(&session, &error);
+    session_close(&session);
+    if (!answers)
+        console_say("starting a coordinator, since none answers: %s", error.text);
+    return answers;
+}
+
+static bool find_pool(struct up *up, struct error *error)
+{
+    if (!pool_answers())
+        return start_pool(up, error);
+    up->worker_token =
+        session_invite(LINK_WORKER, (uint32_t)up->logins.count, TOKEN_LIFETIME_S, error);
+    return up->worker_token;
+}
+
+static void on_joined(void *context, const struct login *login, const char *output)
+{
+    struct up *up = context;
+    if (strstr(output, ENLIST_COORDINATING)) {
+        console_say("%s: is already the coordinator", login->name);
+        return;
+    }
+    console_say("%s: %s", login->name,
+                strstr(output, ENLIST_RUNNING) ? "is already a worker" : "joined");
+    if (crew_role_of(&up->crew, login) != CREW_COORDINATOR)
+        crew_record(&up->crew, login, CREW_WORKER);
+}
+
+/* The script reaches the host's sh through its standard input, so no command line has the token. */
+static void join_host(struct up *up, const struct login *login)
+{
+    struct buffer command = {0};
+    buffer_add_text(&command, "MUSTER_TOKEN=");
+    quote_word(&command, up->worker_token);
+    buffer_add_text(&command, " \"$muster\" enlist join");
+    add_station_options(up, login, &command);
+    buffer_add_text(&command, KEEP_BUILD);
+    crew_visit(&up->crew, login, command.data, on_joined, up);
+    buffer_free(&command);
+}
+
+static int raise_pool(struct up *up)
+{
+    struct error error;
+    if (!login_options_given(&up->options)) {
+        console_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
+        return CONSOLE_FAILED;
+    }
+    struct lookout_options checked;
+    if (!idle_read(&up->idle, &checked, &error) ||
+        !logins_read(&up->logins, &up->options, &error) || !crew_open(&up->crew, &error) ||
+        !find_pool(up, &error))
+        return console_fail(&error);
+    for (size_t i = 0; i < up->logins.count; i++)
+        if (&up->logins.items[i] != up->coordinator)
+            join_host(up, &up->logins.items[i]);
+    crew_wait(&up->crew);
+    /* The coordinator's own home needs no login. */
+    if (up->coordinator && up->coordinator->program && command_login(1, &up->user_token) != 0) {
+        console_say("the pool is up, but this machine cannot reach its port; after `muster down`, "
+                    "--listen and --advertise can name another address");
+        return CONSOLE_FAILED;
+    }
+    return up->crew.failures ? CONSOLE_FAILED : 0;
+}
+
+int command_up(size_t count, char *const *argv)
+{
+    struct up up = {.listen = ":7070"};
+    struct flags flags = {"up", usage,
+                          .list = (const struct flag[]){CREW_FLAGS(&up.options),
+                                                        {"--slots", .value = &up.slots},
+                                                        {"--have", .values = &up.have},
+                                                        {"--listen", .value = &up.listen},
+                                                        {"--advertise", .value = &up.advertise},
+                                                        IDLE_FLAGS(&up.idle),
+                                                        {0}}};
+    if (flags_parse(&flags, count, argv))
+        flags.status = raise_pool(&up);
+    crew_close(&up.crew);
+    logins_free(&up.logins);
+    login_options_free(&up.options);
+    words_free(&up.have);
+    free(up.worker_token);
+    free(up.user_token);
+    return flags.status;
+}

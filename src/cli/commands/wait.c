@@ -1,0 +1,103 @@
+/* muster wait */
+#include "base/console.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/failures.h"
+#include "cli/job_operand.h"
+#include "client/pool/pool_job.h"
+#include "client/pool/session.h"
+#include "spec/options/flags.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char usage[] =
+    "Usage: muster wait JOB\n"
+    "\n"
+    "Waits for a pool's job to end, and exits as `muster run` would, naming the first tasks that\n"
+    "failed. It rides out a lost link, and Ctrl-C leaves the job running.\n"
+    "\n"
+    "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\"\n";
+
+static Wire__Response *await_end(struct session *session, uint64_t job, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, job);
+    request.wants_stall = request.wants_hopeless = true;
+    Wire__Response *response;
+    while ((response = session_ask(session, &request, error)) && !response->jobs[0]->ended) {
+        struct buffer text = {0};
+        pool_job_add_stall(response, &text);
+        console_say("%s", text.data);
+        buffer_free(&text);
+        request.wants_stall = false;
+        request.wants_hopeless = request.wants_hopeless && !response->hopeless;
+        proto_free(response);
+    }
+    return response;
+}
+
+/* It prints no task's output, so nothing else would say what went wrong. */
+static void list_failures(struct session *session, const Wire__JobView *job)
+{
+    const Wire__Request request = failures_request(job->id);
+    struct error error;
+    Wire__Response *page = session_ask(session, &request, &error);
+    if (!page)
+        return;
+    struct buffer text = {0};
+    failures_list_page(page, &text);
+    console_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
+                job->failed, job->total, text_plural(job->total), job->id);
+    fputs(buffer_text(&text), stderr);
+    buffer_free(&text);
+    proto_free(page);
+}
+
+static void name_faulty_nodes(struct session *session, uint64_t job)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__MISHAPS, job);
+    struct error error;
+    Wire__Response *page = session_ask(session, &request, &error);
+    for (size_t i = 0; page && i < page->n_mishaps; i++) {
+        const Wire__Mishap *mishap = page->mishaps[i];
+        if (mishap->kind == WIRE__MISHAP__KIND__DISSENT)
+            console_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
+                        text_plural(mishap->count), mishap->stage[0] ? " of stage " : "",
+                        mishap->stage);
+        else if (mishap->kind == WIRE__MISHAP__KIND__REPEAT)
+            console_say("%" PRIu64 " task%s%s%s ran again, since %s seemed unable to run the job",
+                        mishap->count, text_plural(mishap->count),
+                        mishap->stage[0] ? " of stage " : "", mishap->stage, mishap->cause);
+    }
+    proto_free(page);
+}
+
+/* Whoever stopped the job knows that it is not whole, but a script that waits for it does not. */
+static int conclude(const Wire__JobView *job)
+{
+    const int status = pool_job_conclude(job, true);
+    if (status || job->cause != WIRE__ENDED__CAUSE__STOPPED || !pool_job_say_unfinished(job))
+        return status;
+    return CONSOLE_FAILED;
+}
+
+int command_wait(size_t count, char *const *argv)
+{
+    struct flags flags = {.command = "wait", .usage = usage};
+    uint64_t job;
+    if (!job_operand_parse(&flags, count, argv, &job))
+        return flags.status;
+    struct session session;
+    struct error error;
+    Wire__Response *end =
+        session_open_patiently(&session, &error) ? await_end(&session, job, &error) : NULL;
+    if (end && end->jobs[0]->failed && end->jobs[0]->cause != WIRE__ENDED__CAUSE__CANCELLED)
+        list_failures(&session, end->jobs[0]);
+    if (end)
+        name_faulty_nodes(&session, job);
+    session_close(&session);
+    const int status = end ? conclude(end->jobs[0]) : console_fail(&error);
+    proto_free(end);
+    return status;
+}

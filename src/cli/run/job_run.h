@@ -1,0 +1,25 @@
+/* The places where `muster job` runs a file. Each returns the exit status. */
+#pragma once
+
+#include "spec/plan/pipeline.h"
+
+/* job_local.c. jobs is -j as typed, or NULL. */
+int job_run_here(struct pipeline *pipeline, const char *jobs);
+/* job_pool.c */
+int job_run_in_pool(struct pipeline *pipeline, bool detach);
+
+/* job_record.c: the ledger of a job on this machine. It is a pool's, with a store beside it. */
+struct job_record {
+    struct shelf shelf;
+    struct shelf_run run;
+    struct ledger *ledger;
+    char *store_directory;
+};
+
+/* The record needs job_record_close() even after a failure. */
+bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
+                     struct error *error);
+/* job_fill.c: writes the stages and their tasks, or brings those of an earlier run up to date. */
+bool job_fill(struct job_record *record, struct pipeline *pipeline, struct store *store,
+              struct error *error);
+void job_record_close(struct job_record *record, bool succeeded);

@@ -1,0 +1,559 @@
+#include "cli/run/pool_resume.h"
+
+#include "base/console.h"
+#include "base/text.h"
+#include "client/input/packer.h"
+#include "client/pool/amender.h"
+#include "ledger/browse.h"
+#include "ledger/recover.h"
+#include "spec/plan/plan_recall.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LEFT_OUT_PER_MESSAGE = 4096 };
+
+/* The job that is being taken up. */
+struct claim {
+    struct session *session;
+    uint64_t job;
+    bool live;
+    struct file_notes notes;
+};
+
+/* One list, as it is matched with the tasks of the job or of a stage. */
+struct matching {
+    struct claim *claim;
+    struct pool_resume *resume;
+    struct plan *plan;
+    struct amender amender;
+    struct packer packer;
+    struct source_task item;
+    uint64_t unmatched;
+    uint64_t first_unprinted; /* the oldest outcome that an earlier resume left out, or 0 */
+    bool has_unwritten;       /* outcomes that no run has printed */
+    bool has_failed;
+    bool must_end;     /* what the amender holds cannot be done to a live job */
+    bool list_changed; /* tasks were added or withdrawn */
+    enum feed_status status;
+    struct error *error;
+};
+
+/* Finding the job */
+
+struct search {
+    const Wire__Job *spec;
+    char *command;
+    Wire__JobView *found;
+};
+
+static bool look_for_job(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    struct search *search = context;
+    const Wire__Job *spec = search->spec;
+    for (size_t i = 0; !search->found && i < page->n_jobs; i++) {
+        const Wire__JobView *view = page->jobs[i];
+        if (!view->n_stages == !spec->stage && strcmp(view->command, search->command) == 0 &&
+            strcmp(view->directory, spec->directory) == 0 &&
+            strcmp(view->element, spec->element) == 0 &&
+            (!spec->joblog[0] || strcmp(view->joblog, spec->joblog) == 0))
+            search->found = proto_copy(view);
+    }
+    return !search->found;
+}
+
+/* The newest job of this command in this directory, or NULL. */
+static bool find_job(struct session *session, const Wire__Job *spec, Wire__JobView **job,
+                     struct error *error)
+{
+    struct search search = {spec, browse_describe(spec), NULL};
+    const bool browsed = session_browse(session, session_request(WIRE__REQUEST__KIND__JOBS, 0),
+                                        look_for_job, &search, error);
+    free(search.command);
+    *job = search.found;
+    return browsed || *job;
+}
+
+/* Steering it */
+
+static bool steer(struct claim *claim, Wire__Steer__Action action, struct error *error)
+{
+    Wire__Steer order = WIRE__STEER__INIT;
+    order.job = claim->job;
+    order.action = action;
+    return session_steer(claim->session, &order, error) ||
+           fail(error, "cannot resume job %" PRIu64 ": %s", claim->job, error->text);
+}
+
+static bool let_end(struct claim *claim, struct error *error)
+{
+    if (!claim->live)
+        return true;
+    /* A refusal means that it has just ended. */
+    if (!steer(claim, WIRE__STEER__ACTION__STOP_SOON, error) && claim->session->failed)
+        return false;
+    console_say("job %" PRIu64 " has to change, so its running tasks finish first", claim->job);
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, claim->job);
+    Wire__Response *end = session_ask(claim->session, &request, error);
+    claim->live = !end;
+    proto_free(end);
+    return !claim->live;
+}
+
+static bool take_over(struct claim *claim, const Wire__JobView *view, struct error *error)
+{
+    claim->job = view->id;
+    claim->live = !view->ended;
+    return !claim->live || (steer(claim, WIRE__STEER__ACTION__REOPEN, error) &&
+                            (!view->cause || let_end(claim, error)));
+}
+
+static bool send_changes(struct matching *matching)
+{
+    Wire__Offer *offer = matching->amender.offer;
+    if (!offer)
+        return true;
+    if (matching->must_end || matching->plan->submit.spec->stage) {
+        if (!let_end(matching->claim, matching->error))
+            return false;
+    } else if (matching->claim->live) { /* which takes more tasks in the ordinary way */
+        proto_free(offer->amendment);
+        offer->amendment = NULL;
+    }
+    return amender_send(&matching->amender, matching->error);
+}
+
+/* Reading its tasks */
+
+/* A job log or a tree of results, which then says what earlier runs have written. */
+static bool has_own_record(const struct plan *plan)
+{
+    return !plan->submit.spec->stage && (plan->options->joblog || plan->source.results);
+}
+
+static bool redoes_failures(const struct plan *plan)
+{
+    return plan->options->resume == OPTIONS_RESUME_FAILED || plan->submit.spec->stage;
+}
+
+/* Batches that are cut to fit may be cut differently now, so their items are matched singly. */
+static bool is_cut_afresh(const struct plan *plan)
+{
+    return plan->source.fill && !plan->submit.spec->stage && !has_own_record(plan);
+}
+
+static void await_task(struct pool_resume *resume, uint64_t id, uint64_t seq)
+{
+    sql_run(&resume->sql, "INSERT INTO awaited VALUES (?, ?, ?)",
+            SQL_WITH(SQL_INT(id), SQL_INT(++resume->awaited), SQL_INT(seq)));
+}
+
+/* Has the source skip a finished task. One that has lost a file leaves the job, so that it comes
+ * from the list as a new one; an outcome that is still to be written brings its files along. */
+static void remember(struct matching *matching, const Wire__Task *task, bool unwritten)
+{
+    struct source *source = &matching->plan->source;
+    const struct declared declared = source->declared;
+    if (unwritten) {
+        source->declared = (struct declared){0};
+        await_task(matching->resume, task->id, task->seq);
+    }
+    if (!source_remember(source, task->seq,
+                         (struct args){(const char *)task->args.data, task->args.len}, false))
+        sql_run(&matching->resume->sql, "INSERT INTO past (id, intrudes) VALUES (?, 1)",
+                SQL_WITH(SQL_INT(task->id)));
+    source->declared = declared;
+    if (source->fill && task->seq > source->seq)
+        source->seq = task->seq;
+}
+
+static void note_task(struct matching *matching, const Wire__TaskView *view)
+{
+    struct plan *plan = matching->plan;
+    const Wire__Task *task = view->task;
+    const bool failed = view->state == WIRE__TASK_VIEW__STATE__FAILED;
+    const bool runs =
+        view->state == WIRE__TASK_VIEW__STATE__WAITING || (failed && redoes_failures(plan));
+    const bool unwritten = view->outcome > matching->resume->printed || view->unprinted;
+    if (view->unprinted &&
+        (!matching->first_unprinted || view->outcome < matching->first_unprinted))
+        matching->first_unprinted = view->outcome;
+    const bool settled = !runs && !unwritten && !plan->submit.spec->stage;
+    matching->has_failed = matching->has_failed || failed;
+    matching->has_unwritten = matching->has_unwritten || unwritten;
+    if (settled && plan->source.key == SOURCE_BY_LOG && plan->source.blocks)
+        source_remember_block(&plan->source, task->seq,
+                              (struct args){(const char *)task->args.data, task->args.len});
+    if (settled && has_own_record(plan))
+        return;
+    if (is_cut_afresh(plan) ? !runs : settled && !failed) {
+        remember(matching, task, unwritten);
+        return;
+    }
+    /* Left in the job, it would run unasked, or count in the outcome of a list that lacks it. */
+    const bool intrudes = runs || (failed && !has_own_record(plan)) || plan->submit.spec->stage;
+    struct buffer bytes = {0};
+    proto_pack(task, &bytes);
+    sql_run(&matching->resume->sql, "INSERT INTO past VALUES (?, ?, ?, ?, ?, ?, ?)",
+            SQL_WITH(SQL_INT(task->id),
+                     SQL_BLOB(task->args.len ? task->args.data : (void *)"", task->args.len),
+                     SQL_INT(task->seq), SQL_INT(runs), SQL_INT(unwritten ? view->outcome : 0),
+                     SQL_INT(intrudes), SQL_BLOB(bytes.data, bytes.size)));
+    buffer_free(&bytes);
+    matching->unmatched++;
+}
+
+static bool note_page(void *context, const Wire__Response *page, struct error *error)
+{
+    struct matching *matching = context;
+    for (size_t i = 0; i < page->n_tasks; i++)
+        note_task(matching, page->tasks[i]);
+    return sql_check(&matching->resume->sql, error);
+}
+
+/* Returns the page with the specification, which the caller frees. */
+static Wire__Response *read_tasks(struct matching *matching, uint32_t stage)
+{
+    struct pool_resume *resume = matching->resume;
+    struct session *session = matching->claim->session;
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, matching->claim->job);
+    request.stage_index = stage;
+    Wire__Response *first = session_ask(session, &request, matching->error);
+    if (!first)
+        return NULL;
+    resume->printed = first->printed;
+    resume->last_task = first->last_task;
+    sql_open_scratch(&resume->sql);
+    sql_script(&resume->sql,
+               "CREATE TABLE past (id INTEGER PRIMARY KEY, args, seq, runs, unwritten, intrudes,"
+               " task); CREATE INDEX past_by_args ON past (args, seq);"
+               "CREATE TABLE awaited (id INTEGER PRIMARY KEY, rank, seq); BEGIN");
+    request.cursor = first->cursor;
+    const Wire__Stage *place = matching->plan->submit.spec->stage;
+    if ((place && place->feed != WIRE__STAGE__FEED__ITEMS) ||
+        session_browse(session, request, note_page, matching, matching->error))
+        return first;
+    proto_free(first);
+    return NULL;
+}
+
+/* Matching the list */
+
+/* The id of the task that the item stands for, or 0. A job log, and a name with {#}, know a task by
+ * its number too. */
+static uint64_t find_task(struct matching *matching)
+{
+    struct sql *sql = &matching->resume->sql;
+    struct source_task *item = &matching->item;
+    const struct sql_value args = SQL_BLOB(buffer_text(&item->args), item->args.size);
+    const uint64_t id = sql_number(sql, "SELECT id FROM past WHERE args = ? AND seq = ?",
+                                   SQL_WITH(args, SQL_INT(item->seq)));
+    const enum source_key key = matching->plan->source.key;
+    if (id || key == SOURCE_BY_LOG || key == SOURCE_BY_PLACE)
+        return id;
+    return sql_number(sql, "SELECT id FROM past WHERE args = ? ORDER BY seq", SQL_WITH(args));
+}
+
+/* Gives the item its files as they are now. old is NULL if the job does not have it. */
+static bool offer_item(struct matching *matching, uint64_t id, const Wire__Task *old)
+{
+    const struct source_task *item = &matching->item;
+    const struct plan *plan = matching->plan;
+    Wire__Task bare = WIRE__TASK__INIT;
+    bare.id = id;
+    bare.seq = plan->submit.spec->stage ? id : item->seq;
+    bare.attempt = 1;
+    bare.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
+    Wire__Task *task = proto_copy(&bare);
+    const bool packed = packer_pack(&matching->packer, task,
+                                    plan->source.blocks ? &item->block : NULL, matching->error);
+    if (amender_compare_task(&matching->amender, old, task) && old)
+        matching->must_end = true;
+    matching->list_changed = matching->list_changed || !old;
+    await_task(matching->resume, id, item->seq);
+    return packed;
+}
+
+static bool match_item(struct matching *matching)
+{
+    struct pool_resume *resume = matching->resume;
+    const uint64_t id = find_task(matching);
+    if (!id)
+        return offer_item(matching, ++resume->last_task, NULL);
+    matching->unmatched--;
+    const struct sql_value *key = SQL_WITH(SQL_INT(id));
+    sqlite3_stmt *row =
+        sql_query(&resume->sql, "SELECT runs, unwritten, task FROM past WHERE id = ?", key);
+    if (!sql_row(&resume->sql, row))
+        return sql_check(&resume->sql, matching->error);
+    const bool unwritten = sql_column(row, 1);
+    Wire__Task *old =
+        sql_column(row, 0) ? recover_column(&resume->sql, row, 2, &wire__task__descriptor) : NULL;
+    sqlite3_reset(row);
+    sql_run(&resume->sql, "DELETE FROM past WHERE id = ?", key);
+    if (!old && unwritten)
+        await_task(resume, id, matching->item.seq);
+    matching->plan->source.skipped += !old && !unwritten;
+    const bool matched = !old || offer_item(matching, id, old);
+    proto_free(old);
+    return matched;
+}
+
+static bool wants_items(const struct matching *matching)
+{
+    return matching->status == FEED_MORE &&
+           (matching->unmatched || matching->plan->submit.spec->stage);
+}
+
+static void match_items(void *context)
+{
+    struct matching *matching = context;
+    struct source *source = &matching->plan->source;
+    while (wants_items(matching) && !amender_is_full(&matching->amender)) {
+        matching->status = source_next(source, &matching->item, matching->error);
+        if (matching->status == FEED_MORE && !match_item(matching))
+            matching->status = FEED_FAILED;
+    }
+    console_say_each(&source->warnings);
+    words_free(&source->warnings);
+}
+
+static bool withdraw_unmatched(struct matching *matching)
+{
+    struct sql *sql = &matching->resume->sql;
+    sqlite3_stmt *rows = sql_query(sql, "SELECT id FROM past WHERE intrudes", NULL);
+    bool sent = true;
+    while (sent && sql_row(sql, rows)) {
+        matching->must_end = matching->list_changed = true;
+        amender_withdraw(&matching->amender, sql_column(rows, 0));
+        sent = !amender_is_full(&matching->amender) || send_changes(matching);
+    }
+    sqlite3_reset(rows);
+    return sent && sql_check(sql, matching->error);
+}
+
+static bool match_list(struct matching *matching)
+{
+    while (wants_items(matching)) {
+        session_work(matching->claim->session, match_items, matching);
+        if (matching->status == FEED_FAILED || !send_changes(matching))
+            return false;
+    }
+    return withdraw_unmatched(matching);
+}
+
+static struct matching matching_of(struct claim *claim, struct pool_resume *resume,
+                                   struct plan *plan, uint32_t stage, struct error *error)
+{
+    return (struct matching){
+        .claim = claim,
+        .resume = resume,
+        .plan = plan,
+        .amender = {.session = claim->session, .job = claim->job + stage, .notes = &claim->notes},
+        .packer = {.recipe = &plan->recipe,
+                   .store = claim->session->store,
+                   .unpacks = !plan->options->submit},
+        .status = FEED_MORE,
+        .error = error};
+}
+
+static void matching_free(struct matching *matching)
+{
+    file_notes_say(&matching->claim->notes);
+    amender_free(&matching->amender);
+    packer_free(&matching->packer);
+    buffer_free(&matching->item.args);
+}
+
+static void say_resuming(const Wire__JobView *job)
+{
+    console_say("resuming job %" PRIu64 ", in which %" PRIu64 " task%s succeeded and %" PRIu64
+                " failed",
+                job->id, job->done, text_plural(job->done), job->failed);
+}
+
+/* A run */
+
+/* The mark of what is printed will pass the outcomes that this list lacks, so the ledger notes them
+ * for a list that has them again. The watch goes back to those that it has noted before. */
+static bool leave_out_unmatched(struct matching *matching)
+{
+    struct pool_resume *resume = matching->resume;
+    if (matching->first_unprinted && matching->first_unprinted <= resume->printed)
+        resume->printed = matching->first_unprinted - 1;
+    if (!matching->has_unwritten || has_own_record(matching->plan))
+        return true;
+    uint64_t outcomes[LEFT_OUT_PER_MESSAGE];
+    Wire__Steer order = WIRE__STEER__INIT;
+    order.job = resume->job;
+    order.action = WIRE__STEER__ACTION__PRINTED;
+    order.new_list = true;
+    order.left_out = outcomes;
+    sqlite3_stmt *rows = sql_query(
+        &resume->sql, "SELECT unwritten FROM past WHERE unwritten AND NOT intrudes", NULL);
+    bool sent = true;
+    for (bool more = true; sent && more; order.new_list = false) {
+        for (order.n_left_out = 0;
+             order.n_left_out < COUNT_OF(outcomes) && (more = sql_row(&resume->sql, rows));)
+            outcomes[order.n_left_out++] = sql_column(rows, 0);
+        sent = session_steer(matching->claim->session, &order, matching->error);
+    }
+    sqlite3_reset(rows);
+    return sent && sql_check(&resume->sql, matching->error);
+}
+
+static bool continue_run(struct matching *matching, const Wire__JobView *view, const Wire__Job *old)
+{
+    struct claim *claim = matching->claim;
+    struct plan *plan = matching->plan;
+    struct error *error = matching->error;
+    const bool redoes = matching->has_failed && redoes_failures(plan);
+    matching->resume->job = claim->job;
+    if (!plan->quiet)
+        say_resuming(view);
+    matching->must_end = amender_compare_spec(&matching->amender, old, plan->submit.spec);
+    return (!redoes || let_end(claim, error)) && send_changes(matching) && match_list(matching) &&
+           send_changes(matching) && leave_out_unmatched(matching) &&
+           steer(claim, redoes ? WIRE__STEER__ACTION__REOPEN_FAILED : WIRE__STEER__ACTION__REOPEN,
+                 error);
+}
+
+static bool check_versions(struct session *session, const struct plan *plan,
+                           const Wire__JobView *view, struct error *error)
+{
+    if (!view->done)
+        return true;
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, view->id);
+    Wire__Response *first = session_ask(session, &request, error);
+    const bool allowed = first && plan_check_versions(plan, first->spec, error);
+    proto_free(first);
+    return allowed;
+}
+
+bool pool_resume_run(struct pool_resume *resume, struct session *session, struct plan *plan,
+                     struct error *error)
+{
+    const struct options *options = plan->options;
+    if (options->resume == OPTIONS_AFRESH || options->resume == OPTIONS_RETRY_FAILED ||
+        plan->starts_joblog)
+        return true;
+    Wire__JobView *view;
+    if (!find_job(session, plan->submit.spec, &view, error))
+        return false;
+    if (!view) {
+        if (!has_own_record(plan))
+            console_say("nothing to resume: the pool has no job of this command in this "
+                        "directory, so every task runs");
+        return true;
+    }
+    struct claim claim = {.session = session};
+    const bool claimed = check_versions(session, plan, view, error) &&
+                         (has_own_record(plan) || plan_recall(plan, error)) &&
+                         take_over(&claim, view, error) &&
+                         (!is_cut_afresh(plan) || let_end(&claim, error));
+    struct matching matching = matching_of(&claim, resume, plan, 0, error);
+    Wire__Response *first = claimed ? read_tasks(&matching, 0) : NULL;
+    /* A record of the run's own then has all that the job could give. */
+    const bool spent =
+        has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;
+    const bool ready = first && (spent || continue_run(&matching, view, first->spec));
+    if (spent)
+        pool_resume_free(resume);
+    matching_free(&matching);
+    proto_free(first);
+    proto_free(view);
+    return ready;
+}
+
+bool pool_resume_renumber(struct pool_resume *resume, Wire__Task *task)
+{
+    if (task->id > resume->last_task)
+        return true;
+    sqlite3_stmt *row = sql_query(&resume->sql, "SELECT rank, seq FROM awaited WHERE id = ?",
+                                  SQL_WITH(SQL_INT(task->id)));
+    if (!sql_row(&resume->sql, row))
+        return false;
+    task->id = resume->last_task - resume->awaited + sql_column(row, 0);
+    task->seq = sql_column(row, 1);
+    sqlite3_reset(row);
+    return true;
+}
+
+void pool_resume_free(struct pool_resume *resume)
+{
+    sql_close(&resume->sql);
+    *resume = (struct pool_resume){0};
+}
+
+/* A job file */
+
+/* What was cut from the output of other stages was cut for the slots of that time. */
+static bool check_place(struct session *session, struct pipeline *pipeline, uint64_t job,
+                        uint32_t index, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, job);
+    request.stage_index = index;
+    Wire__Response *first = session_ask(session, &request, error);
+    if (!first)
+        return false;
+    const Wire__Stage *old = first->spec->stage;
+    Wire__Stage *place = pipeline->stages[index].options->job.stage;
+    place->slots = old ? old->slots : 0;
+    const bool same = old && proto_same(old, place);
+    proto_free(first);
+    return same || fail_at(error, pipeline->file.path, pipeline->stages[index].text->line,
+                           "the stages, their order or the way that they cut their input have "
+                           "changed since job %" PRIu64
+                           "; change them back, or start afresh without --resume",
+                           job);
+}
+
+static bool continue_stage(struct claim *claim, struct plan *plan, uint32_t index, bool sealed,
+                           struct error *error)
+{
+    struct pool_resume resume = {0};
+    struct matching matching = matching_of(claim, &resume, plan, index, error);
+    Wire__Response *first = read_tasks(&matching, index);
+    const bool has_list = plan->submit.spec->stage->feed == WIRE__STAGE__FEED__ITEMS;
+    if (first)
+        amender_compare_spec(&matching.amender, first->spec, plan->submit.spec);
+    bool continued = first && send_changes(&matching) && (!has_list || match_list(&matching));
+    if (continued && has_list && (matching.list_changed || !sealed))
+        amender_seal(&matching.amender);
+    continued = continued && send_changes(&matching);
+    matching_free(&matching);
+    pool_resume_free(&resume);
+    proto_free(first);
+    return continued;
+}
+
+bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint64_t *job,
+                        struct error *error)
+{
+    Wire__JobView *view;
+    if (!find_job(session, pipeline->submit.spec, &view, error))
+        return false;
+    if (!view) {
+        console_say("nothing to resume: the pool has no job of this file in this directory, so "
+                    "every task runs");
+        return true;
+    }
+    bool ready = true;
+    for (uint32_t i = 0; ready && i < pipeline->count; i++)
+        ready = check_place(session, pipeline, view->id, i, error);
+    if (ready)
+        say_resuming(view);
+    struct claim claim = {.session = session};
+    ready = ready && take_over(&claim, view, error) && (!view->failed || let_end(&claim, error));
+    for (uint32_t i = 0; ready && i < pipeline->count; i++)
+        ready =
+            continue_stage(&claim, &pipeline->stages[i].plan, i, view->stages[i]->sealed, error) ||
+            pipeline_blame(pipeline, i, error);
+    ready = ready && steer(&claim, WIRE__STEER__ACTION__REOPEN_FAILED, error);
+    *job = ready ? view->id : 0;
+    proto_free(view);
+    return ready;
+}

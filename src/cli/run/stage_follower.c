@@ -1,0 +1,230 @@
+#include "cli/run/stage_follower.h"
+
+#include "base/console.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "client/pool/pool_job.h"
+#include "client/pool/session.h"
+#include "host/clock.h"
+#include "wire/blobs.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { LONG_RUN_MS = 1000, PLAIN_COLUMNS = 80 };
+
+struct showing {
+    struct audience *audience;
+    const Wire__JobView *job;
+    struct deque outcomes;
+    bool written;
+    struct error *error;
+};
+
+static size_t stage_of(const struct audience *audience, const Wire__Outcome *outcome)
+{
+    return outcome->job - audience->pipeline->submit.job;
+}
+
+static bool is_last(const struct audience *audience, const Wire__Outcome *outcome)
+{
+    return stage_of(audience, outcome) + 1 == audience->pipeline->count;
+}
+
+static void clear_progress(struct audience *audience)
+{
+    if (audience->shows_progress)
+        file_write_all(STDERR_FILENO, "\r\33[K", strlen("\r\33[K"));
+    audience->shows_progress = false;
+}
+
+static void show_progress(struct audience *audience, const Wire__JobView *job)
+{
+    struct winsize window;
+    if (clock_steady_ms() - audience->start_ms < LONG_RUN_MS ||
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    for (size_t i = 0; i < audience->pipeline->count; i++)
+        if (audience->pipeline->stages[i].plan.presenter.mid_line)
+            return;
+    struct buffer counts = {0}, line = {0};
+    for (size_t i = 0; i < job->n_stages; i++) {
+        const Wire__JobView *stage = job->stages[i];
+        if (!stage->ended && stage->total)
+            buffer_format(&counts, "%s %" PRIu64 "/%" PRIu64 "  ", stage->stage,
+                          stage->done + stage->failed, stage->total);
+    }
+    buffer_add_text(&line, "\r\33[K");
+    text_add_printable(&line, buffer_text(&counts),
+                       (window.ws_col > 8 ? window.ws_col : PLAIN_COLUMNS) - 4U);
+    audience->shows_progress = file_write_all(STDERR_FILENO, line.data, line.size);
+    buffer_free(&counts);
+    buffer_free(&line);
+}
+
+/* Drops what is not for the user, so that it is not fetched. */
+static void trim(const struct audience *audience, const Wire__Outcome *outcome)
+{
+    const struct presenter *presenter =
+        &audience->pipeline->stages[stage_of(audience, outcome)].plan.presenter;
+    if (is_last(audience, outcome) || presenter->results || presenter->files)
+        return;
+    for (size_t i = 0; i <= outcome->result->n_copies; i++) {
+        Wire__Result *copy = proto_borrow(result_copy(outcome->result, i));
+        copy->streamed_out_bytes += copy->out ? copy->out->size : 0;
+        proto_free(copy->out);
+        copy->out = NULL;
+    }
+}
+
+static void write_outcomes(void *context)
+{
+    struct showing *showing = context;
+    struct audience *audience = showing->audience;
+    for (size_t i = 0; showing->written && i < showing->outcomes.count; i++) {
+        const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
+        const size_t index = stage_of(audience, outcome);
+        struct presenter *presenter = &audience->pipeline->stages[index].plan.presenter;
+        Wire__Piece piece = WIRE__PIECE__INIT;
+        piece.task = outcome->task;
+        piece.result = outcome->result;
+        if (presenter_is_silent(presenter, &piece))
+            continue;
+        clear_progress(audience);
+        presenter->store = audience->venue.store;
+        showing->written =
+            presenter_write(presenter, &piece, showing->job->stages[index]->total, showing->error);
+        audience->reader_gone = presenter->reader_gone;
+    }
+}
+
+static bool show(struct showing *showing)
+{
+    const struct venue *venue = &showing->audience->venue;
+    struct deque blobs = {0};
+    for (size_t i = 0; i < showing->outcomes.count; i++) {
+        const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
+        trim(showing->audience, outcome);
+        blobs_of_result(outcome->result, &blobs);
+    }
+    showing->written = true;
+    const bool worked =
+        !showing->outcomes.count ||
+        venue->work(venue->context, &blobs, write_outcomes, showing, showing->error);
+    deque_free(&blobs, NULL);
+    deque_free(&showing->outcomes, NULL);
+    return worked && showing->written;
+}
+
+static Wire__Response *ask(struct audience *audience, const Wire__Request *request,
+                           struct error *error)
+{
+    Wire__Response *page = audience->venue.ask(audience->venue.context, request, error);
+    bool fits = page && page->jobs[0]->n_stages == audience->pipeline->count;
+    for (size_t i = 0; fits && i < page->n_outcomes; i++)
+        fits = stage_of(audience, page->outcomes[i]) < audience->pipeline->count;
+    if (!page || fits)
+        return page;
+    proto_free(page);
+    error_format(error, "the coordinator's answer is about other stages");
+    return NULL;
+}
+
+/* Up to the first task that has no result, unless none will come. */
+static bool print_output(struct audience *audience, bool ended, struct error *error)
+{
+    Wire__Request request =
+        session_request(WIRE__REQUEST__KIND__OUTPUT, audience->pipeline->submit.job);
+    request.cursor = audience->printed;
+    for (bool more = true; more;) {
+        Wire__Response *page = ask(audience, &request, error);
+        if (!page)
+            return false;
+        struct showing showing = {audience, page->jobs[0], .error = error};
+        size_t count = 0;
+        for (; count < page->n_outcomes; count++) {
+            if (!ended && page->outcomes[count]->task->id != audience->printed + 1)
+                break;
+            audience->printed = page->outcomes[count]->task->id;
+            deque_push_back(&showing.outcomes, page->outcomes[count]);
+        }
+        more = page->more && (ended || (count && count == page->n_outcomes));
+        request.cursor = page->cursor;
+        const bool shown = show(&showing);
+        proto_free(page);
+        if (!shown)
+            return false;
+    }
+    return true;
+}
+
+static bool take_news(struct audience *audience, const Wire__Response *page, struct error *error)
+{
+    const bool ended = page->jobs[0]->ended && !page->more;
+    struct showing showing = {audience, page->jobs[0], .error = error};
+    bool has_next = false;
+    for (size_t i = 0; i < page->n_outcomes; i++) {
+        Wire__Outcome *outcome = page->outcomes[i];
+        if (is_last(audience, outcome))
+            has_next = has_next || outcome->task->id == audience->printed + 1;
+        else
+            deque_push_back(&showing.outcomes, outcome);
+    }
+    if (!show(&showing) || ((has_next || ended) && !print_output(audience, ended, error)))
+        return false;
+    if (ended)
+        audience->end = proto_copy(page->jobs[0]);
+    else
+        show_progress(audience, page->jobs[0]);
+    if (!page->n_reasons)
+        return true;
+    struct buffer text = {0};
+    pool_job_add_stall(page, &text);
+    clear_progress(audience);
+    if (page->hopeless)
+        error_format(error, "%s", audience->venue.is_pool ? text.data : strchr(text.data, ':') + 2);
+    else
+        console_say("%s", text.data);
+    buffer_free(&text);
+    return !page->hopeless;
+}
+
+bool audience_follow(struct audience *audience, struct error *error)
+{
+    Wire__Request request =
+        session_request(WIRE__REQUEST__KIND__WATCH, audience->pipeline->submit.job);
+    request.wants_outcomes = request.wants_stall = request.wants_hopeless = true;
+    audience->start_ms = clock_steady_ms();
+    bool going = true;
+    while (going && !audience->end) {
+        Wire__Response *page = ask(audience, &request, error);
+        going = page && take_news(audience, page, error);
+        request.cursor = page ? page->cursor : 0;
+        request.wants_stall = request.wants_stall && page && !page->n_reasons;
+        proto_free(page);
+    }
+    clear_progress(audience);
+    return going;
+}
+
+bool audience_say_failures(const Wire__JobView *job)
+{
+    bool failed = false;
+    for (size_t i = 0; i < job->n_stages; i++) {
+        const Wire__JobView *stage = job->stages[i];
+        if (stage->failed && stage->exit_status)
+            console_say("stage %s: %" PRIu64 " of %" PRIu64 " task%s failed", stage->stage,
+                        stage->failed, stage->total, text_plural(stage->total));
+        else if (stage->cause == WIRE__ENDED__CAUSE__STOPPED)
+            console_say("stage %s %s", stage->stage, stage->done ? "was stopped" : "did not start");
+        else
+            continue;
+        failed = true;
+    }
+    return failed;
+}

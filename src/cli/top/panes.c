@@ -1,0 +1,266 @@
+#include "cli/top/panes.h"
+
+#include "base/text.h"
+#include "view/sanitize.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { WIDE_COLUMNS = 110, OUTPUT_ROWS = 6, MAX_NAME_COLUMNS = 40, SLOT_COLUMNS = 8 };
+
+static const char *ink_of(const char *state)
+{
+    static const char *const inks[][2] = {
+        {"running", INK_CYAN},       {"done", INK_GREEN},     {"ready", INK_GREEN},
+        {"failed", INK_RED},         {"halted", INK_RED},     {"lost", INK_RED},
+        {"quarantined", INK_RED},    {"waiting", INK_YELLOW}, {"paused", INK_YELLOW},
+        {"owner-busy", INK_MAGENTA}, {"draining", INK_YELLOW}};
+    for (size_t i = 0; i < COUNT_OF(inks); i++)
+        if (strcmp(state, inks[i][0]) == 0)
+            return inks[i][1];
+    return INK_DIM;
+}
+
+static void draw_bar(struct screen *screen, const char *ink, uint64_t good, uint64_t bad,
+                     uint64_t total, size_t columns)
+{
+    const double each = (double)columns / (double)MAX(MAX(total, good + bad), 1);
+    const size_t red = MIN((size_t)ceil((double)bad * each), columns);
+    const size_t full = MIN(MAX((size_t)((double)(good + bad) * each + 1e-9), red), columns);
+    const bool unicode = screen_is_unicode();
+    screen_repeat(screen, ink, unicode ? "━" : "#", full - red);
+    screen_repeat(screen, INK_RED, unicode ? "━" : "x", red);
+    screen_repeat(screen, INK_DIM, unicode ? "─" : ".", columns - full);
+}
+
+void panes_draw_summary(struct screen *screen, const json_t *glance, struct words *rows)
+{
+    static const char *const levels[][8] = {{"_", ".", "-", "-", "=", "=", "#", "#"},
+                                            {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
+    const json_t *totals = json_object_get(glance, "totals");
+    const uint64_t nodes = legible_count_at(totals, "nodes");
+    const uint64_t jobs = legible_count_at(totals, "open_jobs");
+    const uint64_t left = legible_count_at(totals, "tasks_left");
+    screen_say(screen, INK_BOLD, "muster");
+    screen_say(screen, INK_PLAIN,
+               "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
+               " open job%s, %s task%s left",
+               nodes, text_plural(nodes), legible_count_at(totals, "running"),
+               legible_count_at(totals, "slots"), jobs, text_plural(jobs), legible_count(left).text,
+               text_plural(left));
+    screen_end_row(screen, rows);
+
+    screen_say(screen, INK_BOLD, "%.1f tasks/s  ",
+               json_number_value(json_object_get(totals, "rate")));
+    const json_t *seconds = json_object_get(glance, "throughput");
+    const size_t end = json_array_size(seconds);
+    const size_t first = end - MIN(MIN(screen->columns - screen->used, 60), end);
+    double most = 1;
+    for (size_t i = first; i < end; i++)
+        most = MAX(most, json_number_value(json_array_get(seconds, i)));
+    for (size_t i = first; i < end; i++) {
+        const double count = MAX(json_number_value(json_array_get(seconds, i)), 0);
+        screen_repeat(screen, count > 0 ? INK_CYAN : INK_DIM,
+                      levels[screen_is_unicode()][(size_t)ceil(count / most * 7)], 1);
+    }
+    screen_end_row(screen, rows);
+}
+
+static size_t bar_columns(const struct screen *screen)
+{
+    return screen->columns < WIDE_COLUMNS ? 8 : 20;
+}
+
+static void begin_item(struct screen *screen, struct pane *pane, size_t index)
+{
+    if (index == pane->chosen) {
+        pane->chosen_row = pane->rows.count;
+        pane->chosen_rows = 1;
+    }
+    screen_cell(screen, "1;36", index == pane->chosen && pane->focused ? ">" : "", 2);
+}
+
+static void draw_progress(struct screen *screen, const json_t *job)
+{
+    const char *state = legible_text_at(job, "state");
+    const uint64_t done = legible_count_at(job, "done"), failed = legible_count_at(job, "failed");
+    const uint64_t total = legible_count_at(job, "total");
+    const char *more = json_is_true(json_object_get(job, "sealed")) ? "" : "+";
+    screen_cell(screen, ink_of(state), state, 10);
+    draw_bar(screen, INK_GREEN, done, failed, total, bar_columns(screen));
+    char *counts = alloc_format("%" PRIu64 "/%" PRIu64 "%s", done + failed, total, more);
+    screen_say(screen, INK_PLAIN, " %15s", counts);
+    free(counts);
+    screen_say(screen, failed ? INK_RED : INK_DIM, " %6" PRIu64, failed);
+    screen_say(screen, INK_PLAIN, " %4" PRIu64, legible_count_at(job, "running"));
+    if (screen->columns >= WIDE_COLUMNS)
+        screen_say(screen, INK_PLAIN, " %8.1f", json_number_value(json_object_get(job, "rate")));
+    struct buffer left = {0};
+    if (legible_count_at(job, "estimate_s")) {
+        text_add_duration(&left, legible_count_at(job, "estimate_s"));
+        buffer_add_text(&left, more);
+    }
+    screen_say(screen, INK_PLAIN, " %7s  ", left.size ? left.data : "-");
+    buffer_free(&left);
+}
+
+static void draw_note(struct screen *screen, struct pane *pane, const char *ink, const char *text)
+{
+    screen_say(screen, ink, "%8s%s", "", text);
+    screen_end_row(screen, &pane->rows);
+}
+
+static void draw_job(struct screen *screen, const json_t *job, struct pane *pane)
+{
+    screen_say(screen, INK_BOLD, "%-5" PRIu64 " ", legible_count_at(job, "id"));
+    draw_progress(screen, job);
+    screen_say(screen, INK_PLAIN, "%s", legible_text_at(job, "command"));
+    screen_end_row(screen, &pane->rows);
+    const json_t *stages = json_object_get(job, "stages"),
+                 *reasons = json_object_get(job, "reasons");
+    for (size_t i = 0; !json_is_true(json_object_get(job, "ended")) && i < json_array_size(stages);
+         i++) {
+        screen_cell(screen, INK_PLAIN, "", 8);
+        draw_progress(screen, json_array_get(stages, i));
+        screen_say(screen, INK_DIM, "stage %s", legible_text_at(json_array_get(stages, i), "name"));
+        screen_end_row(screen, &pane->rows);
+    }
+    const char *ink = json_is_true(json_object_get(job, "hopeless")) ? INK_RED
+                      : legible_count_at(job, "running")             ? INK_DIM
+                                                                     : INK_YELLOW;
+    for (size_t i = 0; i < json_array_size(reasons); i++)
+        draw_note(screen, pane, ink, json_string_value(json_array_get(reasons, i)));
+    if (*legible_text_at(job, "trouble"))
+        draw_note(screen, pane, INK_RED, legible_text_at(job, "trouble"));
+}
+
+static const char *heading_ink(const struct pane *pane)
+{
+    return pane->focused ? "1;36" : INK_BOLD;
+}
+
+static void draw_jobs(struct screen *screen, const json_t *jobs, struct pane *pane)
+{
+    screen_say(screen, heading_ink(pane), "  %-6s%-10s%-*s %15s %6s %4s%s %7s  %s", "JOB", "STATE",
+               (int)bar_columns(screen), "PROGRESS", "TASKS", "FAILED", "RUN",
+               screen->columns < WIDE_COLUMNS ? "" : "  TASKS/S", "LEFT", "COMMAND");
+    screen_end_row(screen, &pane->rows);
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        begin_item(screen, pane, i);
+        draw_job(screen, json_array_get(jobs, i), pane);
+        if (i == pane->chosen)
+            pane->chosen_rows = pane->rows.count - pane->chosen_row;
+    }
+    if (!json_array_size(jobs))
+        draw_note(screen, pane, INK_DIM, "no jobs yet; `muster submit` gives the pool one");
+}
+
+static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *pane)
+{
+    size_t columns = 16;
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        columns = MAX(columns, strlen(legible_text_at(node, "branches")) +
+                                   strlen(legible_text_at(node, "name")) + 2);
+    }
+    columns = MIN(columns, MAX_NAME_COLUMNS);
+    screen_say(screen, heading_ink(pane), "  %-*s%-13s%-*s%s", (int)columns, "NODE", "STATE",
+               SLOT_COLUMNS + 10, "SLOTS", "OWNER");
+    screen_end_row(screen, &pane->rows);
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        const char *state = legible_text_at(node, "state"),
+                   *branches = legible_text_at(node, "branches");
+        const uint64_t running = legible_count_at(node, "running");
+        const uint64_t slots = legible_count_at(node, "slots");
+        const size_t indent = MIN(strlen(branches), columns / 2);
+        begin_item(screen, pane, i);
+        screen_say(screen, INK_DIM, "%s", branches + strlen(branches) - indent);
+        screen_cell(screen, INK_PLAIN, legible_text_at(node, "name"), columns - indent - 1);
+        screen_say(screen, ink_of(state), " %-13s", state);
+        draw_bar(screen, INK_CYAN, running, 0, slots, SLOT_COLUMNS);
+        screen_say(screen, INK_PLAIN, " %3" PRIu64 "/%-4" PRIu64 " %-8s ", running, slots,
+                   legible_text_at(node, "account"));
+        if (json_is_false(json_object_get(node, "linked")) && strcmp(state, "lost") != 0)
+            screen_say(screen, INK_YELLOW, "out of touch ");
+        screen_say(screen, ink_of(state), "%s", legible_text_at(node, "reason"));
+        screen_end_row(screen, &pane->rows);
+    }
+}
+
+static void draw_output(struct screen *screen, const char *text, struct pane *pane)
+{
+    size_t lines = 0;
+    for (const char *at = text; *at; at++)
+        lines += *at == '\n' || !at[1];
+    for (; lines; lines--) {
+        const size_t size = strcspn(text, "\n");
+        if (lines <= OUTPUT_ROWS) {
+            screen_say(screen, INK_DIM, "      | ");
+            screen_say(screen, INK_PLAIN, "%.*s", (int)size, text);
+            screen_end_row(screen, &pane->rows);
+        }
+        text += size + 1;
+    }
+}
+
+static void draw_example(struct screen *screen, const json_t *example, bool is_dispute,
+                         struct pane *pane)
+{
+    const json_t *voters = json_object_get(example, "voters");
+    screen_say(screen, INK_DIM, "    task %" PRIu64 " (%s)", legible_count_at(example, "seq"),
+               legible_text_at(example, "args"));
+    if (!is_dispute && *legible_text_at(example, "node"))
+        screen_say(screen, INK_DIM, " on %s", legible_text_at(example, "node"));
+    for (size_t i = 0; is_dispute && i < json_array_size(voters); i++)
+        screen_say(screen, INK_DIM, "%s%s", i ? ", " : ": accepted from ",
+                   json_string_value(json_array_get(voters, i)));
+    if (*legible_text_at(example, "trouble"))
+        screen_say(screen, INK_DIM, ": %s", legible_text_at(example, "trouble"));
+    screen_end_row(screen, &pane->rows);
+    const char *err = legible_text_at(example, "stderr");
+    if (!is_dispute)
+        draw_output(screen, *err ? err : legible_text_at(example, "stdout"), pane);
+}
+
+/* Out of focus, each group has one example, so that more groups fit. */
+static void draw_groups(struct screen *screen, const json_t *groups, bool are_disputes,
+                        struct pane *pane)
+{
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        const json_t *examples = json_object_get(group, "examples");
+        const uint64_t count = legible_count_at(group, "count");
+        screen_say(screen, are_disputes ? INK_MAGENTA : INK_RED, "  %s task%s: %s",
+                   legible_count(count).text, text_plural(count), legible_text_at(group, "cause"));
+        if (*legible_text_at(group, "stage"))
+            screen_say(screen, INK_DIM, "  in stage %s", legible_text_at(group, "stage"));
+        screen_end_row(screen, &pane->rows);
+        for (size_t k = 0; k < json_array_size(examples) && (!k || pane->focused); k++)
+            draw_example(screen, json_array_get(examples, k), are_disputes, pane);
+    }
+}
+
+static void draw_detail(struct screen *screen, const json_t *detail, struct pane *pane)
+{
+    if (!json_is_object(detail))
+        return;
+    screen_say(screen, heading_ink(pane), "  FAILURES AND DISPUTED VOTES OF JOB %" PRIu64,
+               legible_count_at(detail, "job"));
+    screen_end_row(screen, &pane->rows);
+    draw_groups(screen, json_object_get(detail, "failures"), false, pane);
+    draw_groups(screen, json_object_get(detail, "disputes"), true, pane);
+    if (pane->rows.count == 1) {
+        screen_say(screen, INK_DIM, "  none");
+        screen_end_row(screen, &pane->rows);
+    }
+}
+
+void panes_draw(struct screen *screen, const json_t *glance, struct pane panes[PANE_COUNT])
+{
+    draw_jobs(screen, json_object_get(glance, "jobs"), &panes[PANE_JOBS]);
+    draw_nodes(screen, json_object_get(glance, "nodes"), &panes[PANE_NODES]);
+    draw_detail(screen, json_object_get(glance, "detail"), &panes[PANE_DETAIL]);
+}

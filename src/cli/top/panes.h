@@ -1,0 +1,20 @@
+/* A glance, as the rows of `muster top`. */
+#pragma once
+
+#include "cli/top/screen.h"
+
+#include <jansson.h>
+
+enum pane_kind { PANE_JOBS, PANE_NODES, PANE_DETAIL, PANE_COUNT };
+
+struct pane {
+    size_t chosen;     /* in: the index of a job or a node */
+    bool focused;      /* in */
+    struct words rows; /* the first is its heading */
+    size_t chosen_row;
+    size_t chosen_rows;
+};
+
+void panes_draw_summary(struct screen *screen, const json_t *glance, struct words *rows);
+/* The caller frees the rows of each. */
+void panes_draw(struct screen *screen, const json_t *glance, struct pane panes[PANE_COUNT]);

@@ -1,9 +1,0 @@
-/* muster report, for the live page too. */
-#pragma once
-
-#include "cli/view/lens.h"
-
-enum report_format { REPORT_HTML, REPORT_CSV, REPORT_JSON };
-
-bool report_write(struct lens *lens, uint64_t job, enum report_format format, int fd,
-                  struct error *error);

@@ -1,7 +1,0 @@
-/* A job's tasks as a table, with a row for each and its last attempt. */
-#pragma once
-
-#include "cli/view/lens.h"
-
-bool table_write(struct lens *lens, const Wire__JobView *job, bool json, int fd,
-                 struct error *error);

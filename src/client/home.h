@@ -1,0 +1,45 @@
+/* Where things live under MUSTER_HOME. The caller frees each path.
+ *
+ *     runs/            the ledgers of local runs
+ *     builds/HASH/     programs that arrived over SSH
+ *     programs/HOST/   what --source has built; see node/worker/build_cache.h
+ *     drives/          the results of `muster drive`; see cli/drive/drive.h
+ *     steps/           where srun's ranks meet; see launch/rendezvous.h
+ *     tmp/             nodes' temporary files, where $TMPDIR does not let programs run
+ *     up/              the hosts that `muster up` has started
+ *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/,
+ *                      vows.db, hatch/, lock, log, log.old
+ *     user/            credentials from `muster login`
+ *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
+ *                      pocket-POOL.db, vows-POOL.db, hatch/, seats/, paused, lock, log, log.old */
+#pragma once
+
+#include "base/error.h"
+#include "host/home.h"
+
+#include <sys/types.h>
+
+#define HOME_HATCH "hatch"
+
+enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS, HOME_SPOOLS };
+
+/* name is "" for the area itself. Nothing is created. */
+char *home_path(enum home_area area, const char *name, struct error *error);
+/* The area's path, once it exists and is private. */
+char *home_make(enum home_area area, struct error *error);
+struct shelf;
+/* The ledgers of local runs. With no home, the shelf stays zeroed. */
+void home_read_shelf(struct shelf *shelf);
+/* $TMPDIR or /tmp, which is not the caller's to free. */
+const char *home_tmpdir(void);
+
+/* The `serve` of HOME_POOL or the `join` of HOME_HOST. 0 if none runs, and also if it runs on
+ * another host that shares the home. */
+pid_t home_find_daemon(enum home_area area);
+/* The hatch (node/net/local_socket.h) of this home's `serve` or `join`, if one runs on this host;
+ * or NULL. */
+char *home_find_hatch(void);
+/* The directory to dial this home's pool by, or NULL. If local, it is the gateway's. */
+char *home_find_pool(bool *local);
+/* Whether this home has a pool whose jobs it may read, running or not. */
+bool home_has_pool(void);

@@ -1,0 +1,34 @@
+/* Reads a source on a thread of its own, a bounded way ahead of the tasks that have ended. */
+#pragma once
+
+#include "client/input/source.h"
+#include "loop/thread.h"
+#include "store/store.h"
+#include "wire/message.h"
+
+struct feeder_options {
+    struct source *source;
+    struct store *store;     /* or NULL */
+    bool beside_coordinator; /* which shares the store, and may run tasks itself */
+    bool unpacks;            /* see struct packer */
+    uint64_t last_task;      /* ids go on from here */
+    uint32_t slots;
+    enum { FEEDER_NEAR, FEEDER_FAR, FEEDER_TO_THE_END } reach;
+    void *context;
+    /* On the loop. The offer lacks its job. */
+    void (*offer)(void *context, Wire__Offer *offer, uint64_t skipped);
+    void (*warn)(void *context, const char *text);
+    void (*failed)(void *context, const char *why);
+};
+
+struct feeder;
+
+struct feeder *feeder_new(const struct feeder_options *options);
+bool feeder_start(struct feeder *feeder, uv_loop_t *loop, struct error *error);
+void feeder_stored(struct feeder *feeder, uint64_t last_task);
+/* The task has its final result. */
+void feeder_ended(struct feeder *feeder, const Wire__Task *task);
+void feeder_set_slots(struct feeder *feeder, uint32_t slots);
+/* False if the thread is stuck in a read, so that nothing it uses may be freed. */
+bool feeder_stop(struct feeder *feeder);
+void feeder_free(struct feeder *feeder);

@@ -1,0 +1,260 @@
+#include "client/input/source.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+/* Room for the hidden name that {out} has while the task runs. */
+enum { DRAFT_ALLOWANCE_BYTES = 64, SHOWN_COMMAND_BYTES = 200 };
+
+static size_t measure(void *context, struct args args)
+{
+    struct source *source = context;
+    const struct recipe *recipe = source->recipe;
+    buffer_clear(&source->scratch);
+    recipe_show(
+        recipe,
+        &(struct template_values){.args = args, .seq = source->seq + 1, .slot = 1, .slots = 1},
+        &source->scratch);
+    return source->scratch.size +
+           (recipe->output ? DRAFT_ALLOWANCE_BYTES + strlen(recipe->spec->directory) : 0);
+}
+
+static bool skip_if(struct source *source, enum history_match match)
+{
+    source->skipped += match != HISTORY_NEW;
+    source->skipped_failures += match == HISTORY_FAILED;
+    return match != HISTORY_NEW;
+}
+
+static bool skip_record(void *context, struct args record)
+{
+    struct source *source = context;
+    return source->history && source->key == SOURCE_BY_RECORD &&
+           skip_if(source, history_claim(source->history, record.data, record.size));
+}
+
+static void note_warning(void *context, const char *message)
+{
+    words_add(&((struct source *)context)->warnings, message);
+}
+
+void source_init(struct source *source)
+{
+    *source = (struct source){.hooks = {source, measure, skip_record, note_warning}};
+}
+
+static struct template_values values_of(const struct source *source, uint64_t seq, struct args args)
+{
+    return (struct template_values){.args = source->blocks ? (struct args){0} : args, .seq = seq};
+}
+
+static bool has_files(struct source *source, const struct template_values *values, bool failed)
+{
+    char *missing =
+        source->declared.recipe ? declared_find_missing(&source->declared, values, failed) : NULL;
+    if (!missing)
+        return true;
+    if (!source->told_missing)
+        words_adopt(&source->warnings, alloc_format(DECLARED_MISSING, missing));
+    source->told_missing = true;
+    free(missing);
+    return false;
+}
+
+bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed)
+{
+    const struct template_values values = values_of(source, seq, args);
+    if (!has_files(source, &values, failed))
+        return false;
+    if (source->key == SOURCE_BY_PLACE)
+        history_put_place(source->history, seq, args.data, args.size, failed);
+    else if (source->key == SOURCE_BY_TASK)
+        history_add(source->history, args.data, args.size, failed);
+    else /* a failed batch counts once */
+        for (struct args record; args_next_record(&args, &record); failed = false)
+            history_add(source->history, record.data, record.size, failed);
+    return true;
+}
+
+void source_remember_logged(struct source *source, const struct joblog_entry *entry)
+{
+    history_put_place(source->history, entry->seq, entry->command, strlen(entry->command),
+                      entry->failed);
+    if (source->feed)
+        source->last_logged = MAX(source->last_logged, entry->seq);
+}
+
+void source_remember_block(struct source *source, uint64_t seq, struct args args)
+{
+    if (!source->logged_blocks)
+        source->logged_blocks = history_new();
+    history_put_place(source->logged_blocks, seq, args.data, args.size, false);
+}
+
+/* A block of a stream is known by its bytes, and a part of a file by its place and the file's
+ * version. */
+static void name_block(const struct block *block, struct buffer *args)
+{
+    char name[96];
+    const XXH64_hash_t head = XXH3_64bits(block->head, block->head_size);
+    buffer_clear(args);
+    if (block->path) {
+        snprintf(name, sizeof name, "%" PRIu64 "+%" PRIu64 "/%" PRIu64 "@%" PRIu64, block->offset,
+                 block->size, block->file_bytes, block->modified_ns);
+    } else {
+        const XXH128_hash_t hash = XXH3_128bits_withSeed(block->data, block->size, head);
+        snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    }
+    args_add(args, name, strlen(name), true);
+    if (block->path)
+        args_add(args, block->path, strlen(block->path), false);
+}
+
+static bool has_args(const struct source_task *task, const struct buffer *args)
+{
+    return args->size == task->args.size && memcmp(args->data, task->args.data, args->size) == 0;
+}
+
+static bool is_finished(struct source *source, const struct source_task *task)
+{
+    const struct template_values values = values_of(source, task->seq, args_of(&task->args));
+    struct buffer *past = &source->scratch;
+    const enum history_match at_place = source->key == SOURCE_BY_PLACE
+                                            ? history_get_place(source->history, task->seq, past)
+                                            : HISTORY_NEW;
+    /* The files of this number are another task's. */
+    if (at_place != HISTORY_NEW && !has_args(task, past))
+        return false;
+    enum history_match match = at_place;
+    if (source->key != SOURCE_BY_PLACE && source->history &&
+        !(source->key == SOURCE_BY_RECORD && source->fill))
+        match = history_claim(source->history, task->args.data, task->args.size);
+    if (source->results)
+        match = results_exist(source->results, &values) &&
+                        has_files(source, &values, match == HISTORY_FAILED)
+                    ? HISTORY_DONE
+                    : HISTORY_NEW;
+    return skip_if(source, match);
+}
+
+static bool refuse_log(struct source *source, const struct template_values *values,
+                       struct error *error)
+{
+    struct buffer command = {0}, now = {0}, then = {0};
+    recipe_show(source->recipe, values, &command);
+    text_add_printable(&now, buffer_text(&command), SHOWN_COMMAND_BYTES);
+    text_add_printable(&then, buffer_text(&source->scratch), SHOWN_COMMAND_BYTES);
+    error_format(error,
+                 "the job log %s is of another list or command: task %" PRIu64
+                 " was `%s`, and is now `%s`. A log knows tasks by number, so new items go at the "
+                 "end; --resume without --joblog knows them by their arguments, and --resume-from "
+                 "RUN allows an edited command",
+                 source->log_name, values->seq, buffer_text(&then), buffer_text(&now));
+    buffer_free(&then);
+    buffer_free(&now);
+    buffer_free(&command);
+    return false;
+}
+
+/* As in GNU parallel, a logged failure does not count in this run's status. The command of a block
+ * says nothing of its bytes, so a ledger has to. */
+static bool check_log(struct source *source, const struct source_task *task, bool *finished,
+                      struct error *error)
+{
+    const struct template_values values = values_of(source, task->seq, args_of(&task->args));
+    const enum history_match match =
+        history_get_place(source->history, task->seq, &source->scratch);
+    if (match != HISTORY_NEW && source->feed &&
+        !joblog_matches(buffer_text(&source->scratch), source->recipe, &values))
+        return refuse_log(source, &values, error);
+    struct history *blocks = source->logged_blocks;
+    const bool changed = blocks &&
+                         history_get_place(blocks, task->seq, &source->scratch) != HISTORY_NEW &&
+                         !has_args(task, &source->scratch);
+    *finished = match != HISTORY_NEW && !changed &&
+                has_files(source, &values, match == HISTORY_FAILED) &&
+                skip_if(source, HISTORY_DONE);
+    return !blocks || history_check(blocks, error);
+}
+
+static enum feed_status read_next(struct source *source, struct source_task *task,
+                                  struct error *error)
+{
+    do {
+        const enum feed_status status = source->feed
+                                            ? feed_next(source->feed, &task->args, error)
+                                            : blocks_next(source->blocks, &task->block, error);
+        if (status != FEED_MORE)
+            return status;
+        task->seq = ++source->seq;
+    } while (source->feed && !template_admits(source->recipe->command, args_of(&task->args)));
+    if (!source->feed)
+        name_block(&task->block, &task->args);
+    return FEED_MORE;
+}
+
+static enum feed_status redo_next(struct source *source, struct source_task *task)
+{
+    if (!history_next_redo(source->history, &source->redo_id, &task->seq, &task->args))
+        return FEED_END;
+    task->replaces = source->replaces ? source->redo_id : 0;
+    return FEED_MORE;
+}
+
+static enum feed_status read_unfinished(struct source *source, struct source_task *task,
+                                        struct error *error)
+{
+    for (bool finished = true; finished;) {
+        const enum feed_status status = read_next(source, task, error);
+        if (status != FEED_MORE)
+            return status;
+        if (source->key != SOURCE_BY_LOG)
+            finished = is_finished(source, task);
+        else if (!check_log(source, task, &finished, error))
+            return FEED_FAILED;
+        if (source->history && !history_check(source->history, error))
+            return FEED_FAILED;
+    }
+    return FEED_MORE;
+}
+
+enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
+{
+    while (!source->ended && source->seq < source->last_logged) {
+        const enum feed_status status = read_unfinished(source, task, error);
+        if (status == FEED_FAILED)
+            return status;
+        source->ended = status == FEED_END;
+        source->holding = true;
+        if (!source->ended)
+            history_add_redo(source->history, task->seq, task->seq, task->args.data,
+                             task->args.size);
+    }
+    const bool has_list = (source->feed || source->blocks) && !source->ended;
+    if (source->holding || !has_list) {
+        const enum feed_status status = redo_next(source, task);
+        if (!history_check(source->history, error))
+            return FEED_FAILED;
+        source->holding = status == FEED_MORE;
+        if (source->holding || !has_list)
+            return status;
+    }
+    return read_unfinished(source, task, error);
+}
+
+void source_free(struct source *source)
+{
+    feed_close(source->feed);
+    blocks_close(source->blocks);
+    history_free(source->history);
+    history_free(source->logged_blocks);
+    results_close(source->declared.results);
+    words_free(&source->warnings);
+    buffer_free(&source->scratch);
+}

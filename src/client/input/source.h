@@ -1,0 +1,63 @@
+/* A run's tasks, one at a time: its list or its stream, less what a past run finished. */
+#pragma once
+
+#include "client/input/declared.h"
+#include "client/output/joblog.h"
+#include "input/sources/blocks.h"
+#include "job/job_templates.h"
+#include "ledger/history.h"
+
+/* How a task is known in the history. */
+enum source_key {
+    SOURCE_BY_RECORD, /* so batches may be cut differently */
+    SOURCE_BY_TASK,
+    SOURCE_BY_PLACE, /* its arguments and its number, which names its files */
+    SOURCE_BY_LOG,   /* its number, at which a job log must have its command */
+};
+
+struct source {
+    /* With neither, the tasks are the history's redo list. */
+    struct feed *feed;
+    struct blocks *blocks;
+    struct feed_hooks hooks;
+    bool fill;
+    const struct recipe *recipe;
+
+    struct history *history; /* or NULL */
+    enum source_key key;
+    bool replaces;                 /* the redo list's ids are those of the ledger */
+    const struct results *results; /* or NULL; what it holds is skipped */
+    uint64_t redo_id;
+    struct declared declared; /* its recipe is NULL unless the run is resumed */
+    bool told_missing;
+    const char *log_name;
+    struct history *logged_blocks; /* or NULL; by number, those that a ledger knows */
+    /* No task is given until the list is checked this far. Meanwhile they wait as the redo list. */
+    uint64_t last_logged;
+    bool holding;
+    bool ended;
+
+    uint64_t seq; /* the last one given */
+    uint64_t skipped;
+    uint64_t skipped_failures;
+    struct words warnings; /* for the reader to take */
+    struct buffer scratch;
+};
+
+struct source_task {
+    uint64_t seq;
+    uint64_t replaces;
+    struct buffer args;
+    struct block block; /* of a stream */
+};
+
+void source_init(struct source *source);
+enum feed_status source_next(struct source *source, struct source_task *task, struct error *error);
+/* Notes a finished task in the history, under the source's kind of key. False if it has to run
+ * again instead, because a file of it is missing. */
+bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed);
+/* The same for a line of a job log, whose files are looked for when the list brings its task. */
+void source_remember_logged(struct source *source, const struct joblog_entry *entry);
+/* Notes which block a line of the job log stands for. */
+void source_remember_block(struct source *source, uint64_t seq, struct args args);
+void source_free(struct source *source);

@@ -1,0 +1,272 @@
+#include "client/output/presenter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "client/output/dissent.h"
+#include "client/output/drive_results.h"
+#include "client/output/unpacker.h"
+#include "host/guardian/capture.h"
+#include "input/template/quote.h"
+#include "wire/result.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SHOWN_COMMAND_BYTES = 200 };
+
+struct outlet {
+    int fd;
+    const char *name;
+    bool mid_line;
+    bool reader_gone;
+};
+
+static struct outlet standard_outlet(int fd)
+{
+    return (struct outlet){.fd = fd,
+                           .name = fd == STDOUT_FILENO ? "standard output" : "standard error"};
+}
+
+static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+{
+    struct outlet *outlet = context;
+    outlet->mid_line = bytes[size - 1] != '\n';
+    if (file_write_all(outlet->fd, bytes, size))
+        return true;
+    outlet->reader_gone = errno == EPIPE;
+    return fail_errno(error, "cannot write to %s", outlet->name);
+}
+
+/* NULL without --tag. */
+static char *tag_of(const struct presenter *presenter, const struct template_values *values)
+{
+    if (!presenter->tag)
+        return NULL;
+    struct buffer tag = {0};
+    template_expand(presenter->tag, values, &tag);
+    buffer_add_byte(&tag, '\t');
+    return buffer_take(&tag);
+}
+
+static char *command_line_of(const struct presenter *presenter,
+                             const struct template_values *values)
+{
+    struct buffer line = {0};
+    recipe_show(presenter->recipe, values, &line);
+    if (presenter->shell_quote) {
+        char *command = buffer_take(&line);
+        quote_word_in(quote_dialect_of(presenter->recipe->spec->syntax->shell), &line, command);
+        free(command);
+    }
+    buffer_add_byte(&line, '\n');
+    return buffer_take(&line);
+}
+
+/* NULL unless the output is in the store. The caller frees it. */
+static char *stored_path_of(const struct presenter *presenter, const Wire__Output *output)
+{
+    return output ? store_locate(presenter->store, output->blob) : NULL;
+}
+
+static struct record_output output_of(const Wire__Output *output, const char *stored_path,
+                                      const char *tag)
+{
+    if (!output)
+        return (struct record_output){.tag = tag};
+    return (struct record_output){.data = (const char *)output->data.data,
+                                  .path = stored_path ? stored_path : output->path,
+                                  .size = output->size,
+                                  .tag = tag};
+}
+
+static bool print(struct presenter *presenter, int fd, const struct record_output *output,
+                  struct error *error)
+{
+    if (output->size == 0 && !output->lead)
+        return true;
+    struct outlet outlet = standard_outlet(fd);
+    const bool printed = record_output_walk(output, pour, &outlet, error);
+    presenter->mid_line = outlet.mid_line;
+    presenter->reader_gone = outlet.reader_gone;
+    return printed;
+}
+
+static bool print_path(struct presenter *presenter, const struct record *record, const char *path,
+                       struct error *error)
+{
+    char *line = alloc_format("%s\n", path);
+    const struct record_output output = {.lead = line, .tag = record->out.tag};
+    const bool printed = print(presenter, STDOUT_FILENO, &output, error);
+    free(line);
+    return printed;
+}
+
+bool presenter_announce(const struct presenter *presenter, int fd,
+                        const struct template_values *values, struct error *error)
+{
+    struct outlet outlet = standard_outlet(fd);
+    char *line = command_line_of(presenter, values);
+    char *tag = fd == STDOUT_FILENO ? tag_of(presenter, values) : NULL;
+    const bool written =
+        record_output_walk(&(struct record_output){.lead = line, .tag = tag}, pour, &outlet, error);
+    free(tag);
+    free(line);
+    return written;
+}
+
+static bool save_as_file(struct presenter *presenter, const struct record *record,
+                         struct error *error)
+{
+    char *path = alloc_format("%s/parXXXXXX.par", presenter->files);
+    struct outlet outlet = {.fd = mkostemps(path, (int)strlen(".par"), O_CLOEXEC), .name = path};
+    struct record_output untagged = record->out;
+    untagged.tag = NULL;
+    bool saved = outlet.fd >= 0 ? record_output_walk(&untagged, pour, &outlet, error)
+                                : fail_errno(error, "cannot create %s", path);
+    if (outlet.fd >= 0 && close(outlet.fd) != 0 && saved)
+        saved = fail_errno(error, "cannot write to %s", path);
+    if (!saved)
+        unlink(path);
+    saved = saved && print_path(presenter, record, path, error);
+    free(path);
+    return saved;
+}
+
+static bool save_as_results(struct presenter *presenter, const struct record *record,
+                            struct error *error)
+{
+    if (!results_write(presenter->results, record, error))
+        return false;
+    char *path = presenter->files ? results_stdout_path(presenter->results, &record->values) : NULL;
+    const bool named = !path || print_path(presenter, record, path, error);
+    free(path);
+    return named;
+}
+
+static bool write_outputs(struct presenter *presenter, const struct record *record,
+                          struct error *error)
+{
+    if (presenter->results)
+        return save_as_results(presenter, record, error);
+    if (presenter->harvest)
+        return print(presenter, STDERR_FILENO, &record->err, error);
+    return (presenter->files ? save_as_file(presenter, record, error)
+                             : print(presenter, STDOUT_FILENO, &record->out, error)) &&
+           print(presenter, STDERR_FILENO, &record->err, error);
+}
+
+static void tell_trouble(struct presenter *presenter, const struct record *record,
+                         const Wire__Result *result)
+{
+    struct buffer line = {0};
+    dissent_describe(result, record->values.seq, &line);
+    if (result->trouble[0]) {
+        buffer_format(&line, "muster: task %" PRIu64 " failed: ", record->values.seq);
+        text_add_printable(&line, result->trouble, SIZE_MAX);
+        if (record->command[0])
+            buffer_add_text(&line, ": ");
+        text_add_printable(&line, record->command, SHOWN_COMMAND_BYTES);
+        buffer_add_byte(&line, '\n');
+    }
+    file_write_all(STDERR_FILENO, line.data, line.size);
+    presenter->mid_line = false;
+    buffer_free(&line);
+}
+
+static bool write_result(struct presenter *presenter, const Wire__Piece *piece, size_t copy,
+                         struct record *record, struct error *error)
+{
+    const Wire__Result *result = result_copy(piece->result, copy);
+    struct buffer command = {0};
+    if (presenter->joblog || presenter->results || result->trouble[0])
+        recipe_show(presenter->recipe, &record->values, &command);
+    record->command = buffer_text(&command);
+    record->host = result->host[0] ? result->host : ":";
+    record->start_unix_us = result->start_unix_us;
+    record->runtime_us = result->runtime_us;
+    record->exit_code = result->exit_code;
+    record->signal = result->signal;
+    /* GNU parallel counts the line of -v as received, and no part of a file as sent. */
+    if (!presenter->in_place && !piece->task->n_input && piece->task->input_blob)
+        record->sent_bytes = piece->task->input_blob->size;
+    for (size_t i = 0; !presenter->in_place && i < piece->task->n_input; i++)
+        record->sent_bytes += piece->task->input[i]->size;
+    record->received_bytes =
+        (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
+
+    bool written =
+        (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe, &record->values,
+                                             piece->result, copy, error)) &&
+        write_outputs(presenter, record, error);
+    if (written && (result->trouble[0] || dissent_is_due(result)))
+        tell_trouble(presenter, record, result);
+    /* Last, since the log says that the output is out (promise 3). */
+    if (written && presenter->joblog && result == piece->result)
+        written = joblog_write(presenter->joblog, record, error);
+    record->command = NULL;
+    buffer_free(&command);
+    return written;
+}
+
+static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, size_t copy,
+                       uint64_t total, struct error *error)
+{
+    const Wire__Result *result = piece->result ? result_copy(piece->result, copy) : NULL;
+    const Wire__Chunk *chunk = piece->chunk;
+    const Wire__Output *out = result ? result->out : chunk->out;
+    const Wire__Output *err = result ? result->err : chunk->err;
+    struct record record = {.values = recipe_values(presenter->recipe, piece->task)};
+    record.values.slot = result ? result->slot : chunk->slot;
+    record.values.slots = result ? result->slots : chunk->slots;
+    record.values.total = total;
+    char *tag = tag_of(presenter, &record.values);
+    const bool first =
+        result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
+    struct error unimportant;
+    if (first && presenter->trace)
+        presenter_announce(presenter, STDERR_FILENO, &record.values, &unimportant);
+    char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
+    char *out_path = stored_path_of(presenter, out);
+    char *err_path = stored_path_of(presenter, err);
+    record.out = output_of(out, out_path, tag);
+    record.out.lead = lead;
+    record.err = output_of(err, err_path, tag);
+    const bool written = result ? write_result(presenter, piece, copy, &record, error)
+                                : write_outputs(presenter, &record, error);
+    free(err_path);
+    free(out_path);
+    free(lead);
+    free(tag);
+    capture_remove_spools(out, err);
+    return written;
+}
+
+bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                     struct error *error)
+{
+    bool written = !presenter->harvest || harvest_keep(presenter->harvest, presenter->store,
+                                                       piece->task, piece->result, error);
+    for (size_t copy = 0; written && copy <= (piece->result ? piece->result->n_copies : 0); copy++)
+        written = write_copy(presenter, piece, copy, total, error);
+    return written;
+}
+
+bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece)
+{
+    const Wire__Result *result = piece->result;
+    return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
+           !result->n_copies && !dissent_is_due(result) && !presenter->joblog &&
+           !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
+           !presenter->harvest;
+}
+
+void presenter_free(struct presenter *presenter)
+{
+    template_free(presenter->tag);
+    joblog_close(presenter->joblog);
+    results_close(presenter->results);
+}

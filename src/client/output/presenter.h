@@ -1,0 +1,34 @@
+/* Writes one piece of a task's output wherever the user asked for it. Every call may block. */
+#pragma once
+
+#include "client/output/joblog.h"
+#include "client/output/results.h"
+#include "job/job_templates.h"
+#include "store/store.h"
+#include "wire/message.h"
+
+struct presenter {
+    const struct recipe *recipe;
+    struct store *store;     /* has the blobs of each piece; NULL if none can have any */
+    struct template *tag;    /* or NULL */
+    struct joblog *joblog;   /* or NULL */
+    struct results *results; /* or NULL */
+    const char *files;       /* --files: the directory, or NULL */
+    const char *harvest; /* takes the standard output: see client/output/drive_results.h; or NULL */
+    bool verbose;
+    bool trace;       /* -t, for tasks whose start is not seen here */
+    bool shell_quote; /* commands are shown as one quoted word */
+    bool in_place;    /* --pipepart */
+    bool mid_line;    /* the last thing written did not end its line */
+    bool reader_gone; /* a write failed with EPIPE */
+};
+
+/* True if the piece would write nothing. */
+bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece);
+/* Removes the piece's spool files, whatever happens. */
+bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                     struct error *error);
+/* Writes the task's command on a line; on standard output, behind its tag. */
+bool presenter_announce(const struct presenter *presenter, int fd,
+                        const struct template_values *values, struct error *error);
+void presenter_free(struct presenter *presenter);

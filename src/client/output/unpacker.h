@@ -1,0 +1,14 @@
+/* Puts the files that a task returned where its job asked for them. */
+#pragma once
+
+#include "job/job_templates.h"
+#include "store/store.h"
+
+/* Blocks. The result's blobs are pinned. A file that the job did not ask for is an error, and then
+ * none is written. Each is whole and synced, or absent. */
+bool unpacker_unpack(struct store *store, const struct recipe *recipe,
+                     const struct template_values *values, const Wire__Result *outcome, size_t copy,
+                     struct error *error);
+/* Writes them under their own names. Under --copies, each copy's go into a folder copy-N. */
+bool unpacker_unpack_below(struct store *store, const Wire__Result *outcome, size_t copy,
+                           const char *directory, struct error *error);

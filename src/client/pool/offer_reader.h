@@ -1,0 +1,12 @@
+/* The tasks of a stage, an offer at a time. A task's id is its number. It may block. */
+#pragma once
+
+#include "client/input/packer.h"
+#include "client/input/source.h"
+#include "wire/message.h"
+
+/* The next tasks, less those up to skip. The last offer has the seal. NULL after a failure. */
+Wire__Offer *portion_read(struct source *source, struct packer *packer, uint64_t job, uint64_t skip,
+                          struct error *error);
+/* Unpins its blobs too. Takes NULL. */
+void portion_free(Wire__Offer *offer, struct store *store);

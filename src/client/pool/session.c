@@ -1,0 +1,259 @@
+#include "client/pool/session.h"
+
+#include "base/console.h"
+#include "base/file.h"
+#include "client/home.h"
+#include "host/signals.h"
+#include "loop/loop.h"
+#include "wire/proto.h"
+#include "wire/validate.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CACHE_BYTES = 64 << 20 };
+
+void session_fail(struct session *session, const char *why)
+{
+    if (session->failed)
+        return;
+    session->failed = true;
+    error_format(&session->error, "%s", why);
+    uv_stop(&session->loop);
+}
+
+void session_send(struct session *session, const Wire__Message *message)
+{
+    Wire__Message placed = *message;
+    placed.start = session->seen_start;
+    placed.writes = session->seen_writes;
+    if (session->link)
+        link_send(session->link, &placed, false);
+}
+
+static void on_up(void *user, struct link *link)
+{
+    struct session *session = user;
+    session->link = link;
+    if (session->courier)
+        courier_peer_up(session->courier, COORDINATOR_NODE);
+    if (session->question)
+        session_send(session, session->question);
+    if (session->hooks.up)
+        session->hooks.up(session->hooks.context);
+}
+
+static void on_down(void *user, const char *why)
+{
+    struct session *session = user;
+    char *text = session->link ? alloc_format("lost the link to the coordinator (%s)", why)
+                 : session->local
+                     ? alloc_format("this home's coordinator is not running on this host; "
+                                    "`muster serve` starts it (%s)",
+                                    why)
+                     : alloc_string(why);
+    if (session->patient) {
+        char *longer = alloc_format("%s; trying again", text);
+        free(text);
+        text = longer;
+    }
+    session->link = NULL;
+    if (session->courier)
+        courier_peer_down(session->courier, COORDINATOR_NODE);
+    if (!session->patient)
+        session_fail(session, text);
+    else if (session->hooks.warn)
+        session->hooks.warn(session->hooks.context, text);
+    else
+        console_say("%s", text);
+    free(text);
+}
+
+static void on_refused(void *user, const char *why)
+{
+    struct session *session = user;
+    session->link = NULL;
+    session_fail(session, why);
+}
+
+/* False if the message is still the caller's. */
+static bool dispatch(struct session *session, Wire__Message *message)
+{
+    /* A transfer may be answered before the coordinator has checked the position. */
+    if (message->start && message->body_case != WIRE__MESSAGE__BODY_TRANSFER) {
+        session->seen_start = message->start;
+        session->seen_writes = message->writes;
+    }
+    if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
+        session->refused = true;
+        session_fail(session, message->goodbye->refusal);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {
+        if (session->courier)
+            courier_receive(session->courier, COORDINATOR_NODE, message->transfer);
+    } else if (session->hooks.received) {
+        session->hooks.received(session->hooks.context, message);
+        return true;
+    } else if (session->question) {
+        session->question = NULL;
+        session->answer = message;
+        session->waiting = false;
+        return true;
+    }
+    return false;
+}
+
+static void on_received(void *user, const void *bytes, size_t size)
+{
+    struct session *session = user;
+    Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
+    struct error error;
+    if (!message)
+        session_fail(session, "a message of the coordinator cannot be read");
+    else if (!vet_message(message, VET_COORDINATOR, &error))
+        session_fail(session, error.text);
+    else if (!session->failed && dispatch(session, message))
+        return;
+    proto_free(message);
+}
+
+void session_abandon(struct session *session)
+{
+    if (session->store_directory)
+        file_remove_tree(session->store_directory);
+}
+
+static void on_signal(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct session *session = poll->data;
+    for (int number; (number = signals_next(session->signals));) {
+        if (number == SIGTSTP) {
+            signals_raise(number);
+        } else if (session->hooks.signalled) {
+            session->hooks.signalled(session->hooks.context, number);
+        } else if (number != SIGUSR1) {
+            session_abandon(session);
+            signals_raise(number);
+        }
+    }
+}
+
+static bool open_loop(struct session *session, struct error *error)
+{
+    if (!session->deaf && (session->signals = signals_open()) < 0)
+        return fail_errno(error, "cannot watch for signals");
+    session->loop_open = loop_init(&session->loop, error);
+    if (!session->loop_open || session->deaf)
+        return session->loop_open;
+    uv_poll_init(&session->loop, &session->signal_poll, session->signals);
+    session->signal_poll.data = session;
+    uv_poll_start(&session->signal_poll, UV_READABLE, on_signal);
+    return true;
+}
+
+static bool open_session(struct session *session, bool patient, bool deaf, struct error *error)
+{
+    static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
+    *session = (struct session){.signals = -1, .patient = patient, .deaf = deaf};
+    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
+    sigaction(SIGHUP, NULL, &session->old_hangup);
+    char *directory = home_find_pool(&session->local);
+    if (!directory)
+        return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
+                           "with `muster login TOKEN`");
+    if (open_loop(session, error))
+        session->uplink = uplink_open(&session->loop, session->local ? UPLINK_LOCAL : UPLINK_TLS,
+                                      directory, &hooks, session, error);
+    free(directory);
+    if (!session->uplink)
+        return false;
+    while (!session->link && !session->failed)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    return !session->failed || fail(error, "%s", session->error.text);
+}
+
+bool session_open(struct session *session, struct error *error)
+{
+    return open_session(session, false, false, error);
+}
+
+bool session_open_deaf(struct session *session, struct error *error)
+{
+    return open_session(session, false, true, error);
+}
+
+bool session_open_patiently(struct session *session, struct error *error)
+{
+    return open_session(session, true, false, error);
+}
+
+static void send_transfer(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)
+{
+    (void)peer;
+    const struct session *session = context;
+    if (session->link)
+        link_send(session->link, MESSAGE(TRANSFER, transfer, proto_borrow(transfer)), bulk);
+}
+
+static size_t backlog_bytes(void *context, uint64_t peer)
+{
+    (void)peer;
+    const struct session *session = context;
+    return session->link ? link_bytes_queued(session->link) : 0;
+}
+
+bool session_open_store(struct session *session, const char *tmpdir, struct error *error)
+{
+    char *directory = alloc_format("%s/muster-XXXXXX", tmpdir ? tmpdir : home_tmpdir());
+    if (!mkdtemp(directory)) {
+        error_format_errno(error, "cannot create %s", directory);
+        free(directory);
+        return false;
+    }
+    session->store_directory = directory;
+    session->store = store_open(directory, STORE_CACHE, CACHE_BYTES, error);
+    if (!session->store)
+        return false;
+    session->courier = courier_open(&session->loop, session->store,
+                                    &(struct courier_options){.context = session,
+                                                              .send = send_transfer,
+                                                              .backlog_bytes = backlog_bytes});
+    if (session->link)
+        courier_peer_up(session->courier, COORDINATOR_NODE);
+    return true;
+}
+
+struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
+                                  void *context)
+{
+    return courier_fetch_list(session->courier, COORDINATOR_NODE, blobs, true, done, context);
+}
+
+void session_hang_up(struct session *session)
+{
+    if (!session->loop_open)
+        return;
+    session->loop_open = false;
+    if (session->courier)
+        courier_close(session->courier);
+    uplink_close(session->uplink);
+    session->link = NULL;
+    if (session->signals >= 0)
+        uv_poll_stop(&session->signal_poll);
+    loop_close(&session->loop);
+}
+
+void session_close(struct session *session)
+{
+    session_hang_up(session);
+    store_close(session->store);
+    session_abandon(session);
+    free(session->store_directory);
+    proto_free(session->answer);
+    if (session->deaf)
+        return;
+    if (session->signals >= 0)
+        close(session->signals);
+    sigaction(SIGHUP, &session->old_hangup, NULL);
+    pthread_sigmask(SIG_SETMASK, &session->old_mask, NULL);
+}

@@ -1,0 +1,109 @@
+/* A command's link to this home's pool: through the coordinator's socket if that runs on this
+ * host, else with the credentials of `muster login`, else with this host's as a worker. */
+#pragma once
+
+#include "base/deque.h"
+#include "link/uplink.h"
+#include "store/blob_transfer.h"
+#include "wire/message.h"
+
+#include <signal.h>
+
+/* For a command that runs the loop itself. Without them, the session_ask() family waits. */
+struct session_hooks {
+    void *context;
+    void (*up)(void *context); /* again: whatever had no answer must be repeated */
+    /* Takes the message, which has been vetted. */
+    void (*received)(void *context, Wire__Message *message);
+    void (*warn)(void *context, const char *text);
+    void (*signalled)(void *context, int number);
+};
+
+struct session {
+    uv_loop_t loop;
+    struct session_hooks hooks;
+    bool patient; /* a lost link is awaited, so requests must be safe to repeat */
+    bool failed;  /* for good, which also stops the loop */
+    bool refused; /* by the coordinator, so what it said before may not hold */
+    struct error error;
+    struct store *store;
+
+    bool loop_open;
+    struct uplink *uplink;
+    struct link *link; /* NULL while it is down */
+    bool local;
+    uint64_t seen_start, seen_writes; /* the position of core/timeline.h */
+    char *store_directory;
+    struct courier *courier;
+    const Wire__Message *question; /* that waits for its answer */
+    Wire__Message *answer;
+    bool waiting;
+    bool deaf; /* else closing restores the mask and SIGHUP */
+    int signals;
+    uv_poll_t signal_poll;
+    sigset_t old_mask;
+    struct sigaction old_hangup;
+};
+
+/* Returns once the link is up. The session needs session_close() even after a failure. */
+bool session_open(struct session *session, struct error *error);
+/* The same, but it waits for a coordinator that is away, now or later. */
+bool session_open_patiently(struct session *session, struct error *error);
+/* As session_open(), for a program that handles its own signals, and ignores SIGPIPE. */
+bool session_open_deaf(struct session *session, struct error *error);
+/* Gives it a temporary store, and a courier. tmpdir may be NULL. */
+bool session_open_store(struct session *session, const char *tmpdir, struct error *error);
+/* The first half of closing: it ends the loop and releases every fetch, but leaves the store. */
+void session_hang_up(struct session *session);
+void session_close(struct session *session);
+/* Removes the temporary store, for a process that is about to die. */
+void session_abandon(struct session *session);
+
+/* Lost if the link is down. */
+void session_send(struct session *session, const Wire__Message *message);
+/* Keeps the first reason. */
+void session_fail(struct session *session, const char *why);
+/* Patiently. Leaves the list empty. */
+struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
+                                  void *context);
+
+Wire__Request session_request(Wire__Request__Kind kind, uint64_t job);
+/* False for a refusal, or an answer that lacks the job that was asked about. */
+bool session_check(const Wire__Request *request, const Wire__Response *response,
+                   struct error *error);
+
+/* These run the loop until they are done. A refusal is a failure. The caller frees the result. */
+Wire__Response *session_ask(struct session *session, const Wire__Request *request,
+                            struct error *error);
+Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
+                                struct error *error);
+bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error);
+/* Sends a Submit or an Offer, and waits until it is durable. */
+bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
+                   struct error *error);
+/* Calls work on another thread, so that the link lives however long that blocks. */
+void session_work(struct session *session, void (*work)(void *context), void *context);
+/* The same, once the blobs are in the store. Leaves the list empty. */
+bool session_work_on_blobs(struct session *session, struct deque *blobs,
+                           void (*work)(void *context), void *context, struct error *error);
+
+/* Visits each page of the answer. False from the visitor is a failure. */
+typedef bool session_visitor(void *context, const Wire__Response *page, struct error *error);
+bool session_browse(struct session *session, Wire__Request request, session_visitor *visit,
+                    void *context, struct error *error);
+
+/* What the pool's nodes offer, apart from those that are lost. */
+struct session_supply {
+    uint64_t nodes; /* with a slot */
+    uint64_t slots;
+    uint32_t most_slots; /* of one node */
+};
+/* For a request of nodes: adds them to a struct session_supply. */
+session_visitor session_count_supply;
+
+/* Each of these has a session of its own. */
+Wire__Response *session_ask_once(const Wire__Request *request, struct error *error);
+bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void *context,
+                         struct error *error);
+/* A token, as from gateway_invite(). */
+char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error);

@@ -1,0 +1,181 @@
+/* The calls of a session that wait for their answer. */
+#include "client/pool/session.h"
+
+#include "loop/thread.h"
+#include "wire/proto.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static bool await(struct session *session, struct error *error)
+{
+    for (session->waiting = true; session->waiting && !session->failed;)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    return !session->waiting || fail(error, "%s", session->error.text);
+}
+
+/* The answer is then in the session. */
+static bool exchange(struct session *session, const Wire__Message *question,
+                     Wire__Message__BodyCase expected, struct error *error)
+{
+    proto_free(session->answer);
+    session->answer = NULL;
+    session->question = question;
+    session_send(session, question);
+    const bool answered = await(session, error);
+    session->question = NULL;
+    return answered && ((session->answer && session->answer->body_case == expected) ||
+                        fail(error, "the coordinator has answered another question"));
+}
+
+Wire__Response *session_ask(struct session *session, const Wire__Request *request,
+                            struct error *error)
+{
+    if (!exchange(session, MESSAGE(REQUEST, request, proto_borrow(request)),
+                  WIRE__MESSAGE__BODY_RESPONSE, error) ||
+        !session_check(request, session->answer->response, error))
+        return NULL;
+    Wire__Response *response = session->answer->response;
+    session->answer->response = NULL;
+    return response;
+}
+
+bool session_check(const Wire__Request *request, const Wire__Response *response,
+                   struct error *error)
+{
+    if (response->refusal[0])
+        return fail(error, "%s", response->refusal);
+    return !request->job || response->n_jobs == 1 ||
+           fail(error, "the coordinator's answer lacks its job");
+}
+
+bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error)
+{
+    return exchange(session, MESSAGE(STEER, steer, proto_borrow(steer)),
+                    WIRE__MESSAGE__BODY_STEERED, error) &&
+           (!session->answer->steered->refusal[0] ||
+            fail(error, "%s", session->answer->steered->refusal));
+}
+
+bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
+                   struct error *error)
+{
+    if (!exchange(session, message, WIRE__MESSAGE__BODY_STORED, error))
+        return false;
+    const Wire__Stored *stored = session->answer->stored;
+    if (stored->refusal[0])
+        return fail(error, "the pool has refused the job: %s", stored->refusal);
+    /* A seal that is repeated may find its job over, and rightly so. */
+    if (stored->ended && !(message->body_case == WIRE__MESSAGE__BODY_OFFER && message->offer->seal))
+        return fail(error, "the job ended before it had all its tasks");
+    *job = stored->job;
+    return true;
+}
+
+Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
+                                struct error *error)
+{
+    const bool found = exchange(session, MESSAGE(CANVASS, canvass, proto_borrow(canvass)),
+                                WIRE__MESSAGE__BODY_FINDINGS, error) &&
+                       (!session->answer->findings->refusal[0] ||
+                        fail(error, "%s", session->answer->findings->refusal));
+    return found ? proto_copy(session->answer->findings) : NULL;
+}
+
+static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
+{
+    (void)fetch;
+    struct session *session = context;
+    if (error)
+        session_fail(session, error->text);
+    else
+        session->waiting = false;
+}
+
+void session_work(struct session *session, void (*work)(void *context), void *context)
+{
+    thread_run_aside(&session->loop, work, context);
+}
+
+bool session_work_on_blobs(struct session *session, struct deque *blobs,
+                           void (*work)(void *context), void *context, struct error *error)
+{
+    struct fetch *fetch =
+        blobs->count ? session_start_fetch(session, blobs, on_fetched, session) : NULL;
+    const bool fetched = !fetch || await(session, error);
+    if (fetched)
+        session_work(session, work, context);
+    courier_release(fetch);
+    return fetched;
+}
+
+bool session_browse(struct session *session, Wire__Request request, session_visitor *visit,
+                    void *context, struct error *error)
+{
+    for (bool more = true; more;) {
+        Wire__Response *page = session_ask(session, &request, error);
+        if (!page)
+            return false;
+        const bool visited = visit(context, page, error);
+        more = page->more;
+        request.cursor = page->cursor;
+        proto_free(page);
+        if (!visited)
+            return false;
+    }
+    return true;
+}
+
+Wire__Response *session_ask_once(const Wire__Request *request, struct error *error)
+{
+    struct session session;
+    Wire__Response *response =
+        session_open(&session, error) ? session_ask(&session, request, error) : NULL;
+    session_close(&session);
+    return response;
+}
+
+bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void *context,
+                         struct error *error)
+{
+    struct session session;
+    const bool browsed = session_open(&session, error) &&
+                         session_browse(&session, session_request(kind, 0), visit, context, error);
+    session_close(&session);
+    return browsed;
+}
+
+char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
+    request.for_user = role == LINK_USER;
+    request.uses = uses;
+    request.lifetime_s = lifetime_s;
+    Wire__Response *response = session_ask_once(&request, error);
+    char *token = response ? alloc_string(response->token) : NULL;
+    proto_free(response);
+    return token;
+}
+
+Wire__Request session_request(Wire__Request__Kind kind, uint64_t job)
+{
+    Wire__Request request = WIRE__REQUEST__INIT;
+    request.kind = kind;
+    request.job = job;
+    return request;
+}
+
+bool session_count_supply(void *context, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    struct session_supply *supply = context;
+    for (size_t i = 0; i < page->n_nodes; i++) {
+        const Wire__NodeView *node = page->nodes[i];
+        if (strcmp(node->state, "lost") == 0)
+            continue;
+        supply->nodes += node->slots > 0;
+        supply->slots += node->slots;
+        supply->most_slots = MAX(supply->most_slots, node->slots);
+    }
+    return true;
+}

@@ -1,8 +1,0 @@
-/* The coordinator's state in words, for core/inspect.h. */
-#pragma once
-
-#include "core/batch/batch.h"
-#include "core/inspect.h"
-
-bool explain_member(const struct batch *batch, size_t index, struct inspect_member *view);
-bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons);

@@ -1,0 +1,202 @@
+#include "core/coordinator/explain.h"
+
+#include "base/text.h"
+#include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/vote/ballot.h"
+#include "wire/amount.h"
+#include "wire/quorum.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#define say(reasons, ...) words_adopt(reasons, alloc_format(__VA_ARGS__))
+
+bool explain_member(const struct batch *batch, size_t index, struct inspect_member *view)
+{
+    if (index >= batch->members.count)
+        return false;
+    const struct member *member = deque_at(&batch->members, index);
+    const bool quarantined =
+        member->quarantine && batch->outbox->now_ms < member->quarantine_end_ms;
+    const bool busy = member->hello->owner_busy[0];
+    *view = (struct inspect_member){.node = member->node,
+                                    .hello = member->hello,
+                                    .state = member->state == MEMBER_LOST ? "lost"
+                                             : member->draining           ? "draining"
+                                             : busy                       ? "owner-busy"
+                                             : quarantined                ? "quarantined"
+                                                                          : "ready",
+                                    .reason = quarantined && !busy ? member->quarantine
+                                                                   : member->hello->owner_busy,
+                                    .linked = member->state >= MEMBER_REPORTING,
+                                    .running = MIN(member->borrowed, member->hello->slots)};
+    return true;
+}
+
+static void explain_steering(const struct batch *batch, const struct job *job,
+                             struct words *reasons)
+{
+    if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
+        say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
+    if (job->paused)
+        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", flow_job_id(job));
+    if (job_is_cut_short(job))
+        say(reasons, "it lacks the end of its list, and ends with the tasks that it has");
+    else if (!job->sealed && !flow_is_derived(job))
+        say(reasons, "its submitter has not sent the end of its list%s",
+            job->spec->needs_total ? ", and no task starts before that" : "");
+    if (batch_awaits_reports(batch, job))
+        say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
+            batch->awaited, text_plural(batch->awaited));
+    if (batch->disk_trouble)
+        words_add(reasons, batch->disk_trouble);
+    if (job->unstored.loans.count)
+        say(reasons,
+            "the coordinator's disk has no room for %zu result%s, which the workers keep: %s",
+            job->unstored.loans.count, text_plural(job->unstored.loans.count),
+            job->unstored.trouble);
+    for (size_t i = 0; i < job->on_probation.count; i++)
+        say(reasons, "%s has only failed so far, and is being compared with the other workers",
+            ((const struct share *)deque_at(&job->on_probation, i))->member->hello->name);
+    if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
+        say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
+}
+
+static void explain_needs(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    const size_t before = reasons->count;
+    for (size_t i = 0; i < job->spec->n_needs; i++) {
+        const Wire__Amount *need = job->spec->needs[i];
+        uint64_t most = 0;
+        for (size_t k = 0; k < batch->members.count; k++) {
+            const struct member *member = deque_at(&batch->members, k);
+            if (member->state != MEMBER_LOST && member->hello->slots)
+                most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
+                                           need->name));
+        }
+        if (most < need->amount)
+            say(reasons, "a task needs %s=%.15g%s, and no worker has more than %.15g%s", need->name,
+                amount_as_typed(need->name, need->amount), amount_unit(need->name),
+                amount_as_typed(need->name, most), amount_unit(need->name));
+    }
+    for (size_t i = 0; i < job->spec->n_abilities; i++) {
+        bool found = false;
+        for (size_t k = 0; k < batch->members.count && !found; k++) {
+            const struct member *member = deque_at(&batch->members, k);
+            found = member->state != MEMBER_LOST && member->hello->slots &&
+                    member_has_ability(member, job->spec->abilities[i]);
+        }
+        if (!found)
+            say(reasons, "a task needs %s, which no worker has", job->spec->abilities[i]);
+    }
+    if (reasons->count == before)
+        say(reasons, "no one worker has all that a task needs");
+}
+
+static void explain_quarantine(const struct batch *batch, const struct job *job,
+                               const struct share *share, struct words *reasons)
+{
+    const char *name = share->member->hello->name;
+    const struct member *first = share_first_quarantined(batch, job, share->quarantine);
+    if (first && first != share->member)
+        say(reasons, "%s is quarantined: the same as %s", name, first->hello->name);
+    else
+        say(reasons, "%s is quarantined: %s", name, share->quarantine);
+}
+
+static void explain_workers(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    size_t slots = 0, fitting = 0, usable = 0, others = 0;
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        const struct share *share = map_get(&job->shares, member->node);
+        const size_t fits = lend_fit(member, job->spec);
+        const char *name = member->hello->name;
+        if (member->state == MEMBER_LOST)
+            continue;
+        slots += member->hello->slots;
+        fitting += fits;
+        if (fits == 0)
+            continue;
+        if (member->state == MEMBER_AWAY) {
+            say(reasons, "%s is out of touch; its tasks go elsewhere in %" PRIu32 " s", name,
+                MEMBER_GRACE_TICKS - member->away_ticks);
+        } else if (member->draining) {
+            say(reasons, "%s is draining", name);
+        } else if (member->hello->owner_busy[0]) {
+            say(reasons, "%s yields to its owner: %s", name, member->hello->owner_busy);
+        } else if (share && share->quarantine) {
+            explain_quarantine(batch, job, share, reasons);
+        } else {
+            usable += fits;
+            others += member->borrowed - (share ? share->borrowed : 0);
+        }
+    }
+    if (!job_may_start(job) || !job_has_waiting(job) || batch->disk_trouble ||
+        job->unstored.loans.count >= UNSTORED_MAX)
+        return;
+    if (slots == 0)
+        say(reasons, "no worker with a slot is in the pool");
+    else if (fitting == 0)
+        explain_needs(batch, job, reasons);
+    else if (cohort_is_stopping(&job->cohort))
+        say(reasons, "a task has failed or is lost, so the workers are stopping the others");
+    else if (job->stands_back && job->spec->together)
+        say(reasons, "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
+            job->last_task, usable, text_plural(usable),
+            others ? ", and are busy with other jobs" : "");
+    else if (job->stands_back)
+        say(reasons, "free slots are kept for a job whose tasks start together");
+    else if (usable && job->window.count)
+        say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
+            usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");
+    if (job->picky.count)
+        say(reasons, "%zu of its tasks failed or were lost on one worker, and wait for another",
+            job->picky.count);
+}
+
+static void name_the_unable(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        if (member->state == MEMBER_LOST || !member->hello->slots)
+            continue;
+        for (size_t k = 0; k < job->spec->n_abilities; k++)
+            if (!member_has_ability(member, job->spec->abilities[k]))
+                say(reasons, "%s lacks %s", member->hello->name, job->spec->abilities[k]);
+    }
+}
+
+/* Returns whether the pool has too few nodes. */
+static bool explain_ballots(const struct batch *batch, const struct job *job, struct words *reasons)
+{
+    const uint32_t quorum = quorum_of(job->spec);
+    const size_t electors = quorum > 1 ? tally_count_electors(batch, job, NULL) : quorum;
+    if (electors && electors < quorum)
+        name_the_unable(batch, job, reasons);
+    if (electors < quorum)
+        say(reasons,
+            "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
+            quorum_option(job->spec), quorum, electors);
+    else if (job->copies_wanted && job_may_start(job))
+        say(reasons, "%zu more cop%s must run, each on a worker that has not had that task",
+            job->copies_wanted, job->copies_wanted == 1 ? "y" : "ies");
+    if (job->comparing)
+        say(reasons, "--compare is weighing two answers");
+    return electors < quorum;
+}
+
+bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
+{
+    const struct job *job = batch_job(batch, id);
+    if (!job)
+        return false;
+    explain_steering(batch, job, reasons);
+    explain_workers(batch, job, reasons);
+    const bool hopeless = share_is_hopeless(batch, job);
+    const bool too_few = !hopeless && explain_ballots(batch, job, reasons);
+    if (reasons->count == 0)
+        say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
+    /* A pool may gain a node, but a run cannot. */
+    return hopeless || (too_few && job->attached && job->copies_wanted);
+}

@@ -1,0 +1,46 @@
+#include "core/coordinator/held_result.h"
+
+#include "core/coordinator/loan.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+
+void held_result_add(struct batch *batch, struct deque *list, Wire__Task *task,
+                     const Wire__Result *result)
+{
+    struct held_result *held = alloc_zeroed(1, sizeof *held);
+    *held = (struct held_result){task, proto_copy(result)};
+    deque_push_back(list, held);
+    outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
+}
+
+bool held_result_is_listed(const struct deque *list, uint64_t lease)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (((const struct held_result *)deque_at(list, i))->result->lease == lease)
+            return true;
+    return false;
+}
+
+Wire__Task *held_result_take_task(struct held_result *held)
+{
+    Wire__Task *task = held->task;
+    held->task = NULL;
+    return task;
+}
+
+void held_result_release_all(struct batch *batch, struct deque *list)
+{
+    for (struct held_result *held; (held = deque_pop_front(list)); held_result_free(held)) {
+        outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = held->result});
+        loan_settle(batch, held->result->node, held->result);
+    }
+}
+
+void held_result_free(void *pointer)
+{
+    struct held_result *held = pointer;
+    proto_free(held->task);
+    proto_free(held->result);
+    free(held);
+}

@@ -1,0 +1,131 @@
+/* A worker opens each link by saying what it holds. Its word settles which loans stand. */
+#include "core/coordinator/vote/ballot.h"
+#include "core/theft.h"
+#include "wire/digest.h"
+#include "wire/quorum.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* After a restart, a claim may lie beyond the window, which then stretches to reach it. */
+static bool must_wait_for(struct job *job, uint64_t task)
+{
+    if (task <= job->last_loaded || task > job->last_task ||
+        job->window.count >= JOB_STRETCHED_TASKS)
+        return false;
+    job->stretch_to = MAX(job->stretch_to, task);
+    return true;
+}
+
+static bool is_claimed(const struct job *job, const Wire__Task *task, const Wire__Claim *claim)
+{
+    return task->attempt == claim->attempt &&
+           (!claim->digest || claim->digest == digest_of_task(job->digest, task));
+}
+
+/* Takes the task, and returns it unless the claim is for something else under its number. */
+static Wire__Task *check_claimed(struct job *job, Wire__Task *task, const Wire__Claim *claim)
+{
+    if (!task || is_claimed(job, task, claim))
+        return task;
+    job_put_back(job, task);
+    return NULL;
+}
+
+static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim *claim)
+{
+    Wire__Task *task = check_claimed(job, job_take_by_id(job, claim->task, claim->attempt), claim);
+    struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
+    if (!ballot || !is_claimed(job, ballot->task, claim) || ballot_involves(ballot, member->node))
+        return false;
+    ballot_lend(job, ballot, share_of(job, member), claim->lease, false);
+    return true;
+}
+
+bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
+{
+    struct job *job = batch_job(batch, claim->job);
+    /* A lease that was never issued would meet a later loan of the same number. */
+    if (!job || !claim->lease || batch_is_future_lease(batch, claim->lease))
+        return false;
+    const struct loan *known = map_get(&job->loans, claim->lease);
+    const bool hearsay = claim->ceded && (!known || known->hearsay);
+    struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
+    if (loan && loan->share->member == member && loan->task->hops == claim->hops)
+        loan->hearsay = hearsay;
+    /* The order to kill it may have been lost with the link. */
+    if (loan && cohort_is_stopping(&job->cohort))
+        loan_recall_lease(batch, member->node, job->id, claim->lease);
+    if (loan)
+        return loan->share->member == member && loan->task->id == claim->task;
+    if (quorum_duplicates(job->spec))
+        return adopt_copy(job, member, claim);
+    /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
+    Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
+    if (!task && !claim->ceded)
+        task = loan_take_hearsay(batch, job, claim->task, claim->attempt);
+    task = check_claimed(job, task, claim);
+    if (!task)
+        return false;
+    if (job->spec->as_one && !cohort_adopt(job, claim)) {
+        job_put_back(job, task);
+        return false;
+    }
+    task->lease = claim->lease;
+    task->hops = claim->hops;
+    loan_open(job, share_of(job, member), task, NULL)->hearsay = hearsay;
+    return true;
+}
+
+static void resume_orders(struct batch *batch, struct member *member)
+{
+    for (size_t i = 0; i < member->report->n_jobs; i++) {
+        struct job *job = batch_job(batch, member->report->jobs[i]);
+        if (job && job->digest == member->report->job_digests[i])
+            share_of(job, member); /* so that it hears when the job ends */
+        else
+            loan_recall_from(batch, member, member->report->jobs[i], true, true);
+    }
+    for (size_t i = 0; i < batch->jobs.count; i++) {
+        const struct job *job = deque_at(&batch->jobs, i);
+        struct share *share = map_get(&job->shares, member->node);
+        if (!share)
+            continue;
+        share->has_spec = share->recalling = false;
+        share->crew_version = 0;
+        if ((share->borrowed || theft_applies(job->spec)) &&
+            (member->draining || !job_may_start(job)))
+            loan_recall_from(batch, member, job->id, job_cause_kills(job->cause), false);
+    }
+}
+
+void report_judge(struct batch *batch, struct member *member)
+{
+    const Wire__Hello *report = member->report;
+    bool waiting = false;
+    for (size_t i = 0; i < report->n_claims; i++) {
+        struct job *job = batch_job(batch, report->claims[i]->job);
+        waiting = (job && must_wait_for(job, report->claims[i]->task)) || waiting;
+    }
+    if (waiting)
+        return;
+
+    Wire__Welcome welcome = WIRE__WELCOME__INIT;
+    welcome.void_leases = alloc_zeroed(report->n_claims, sizeof *welcome.void_leases);
+    struct map upheld = {0};
+    for (size_t i = 0; i < report->n_claims; i++) {
+        const Wire__Claim *claim = report->claims[i];
+        if (report_uphold(batch, member, claim))
+            map_put(&upheld, claim->lease, member);
+        else if (!claim->finished) /* a result stays until it is settled: it may not be durable */
+            welcome.void_leases[welcome.n_void_leases++] = claim->lease;
+    }
+    loan_take_back(batch, member, &upheld, member->restarted);
+    outbox_send(batch->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
+    resume_orders(batch, member);
+    member->restarted = false;
+    member_set_state(batch, member, MEMBER_READY);
+    map_free(&upheld, NULL);
+    free(welcome.void_leases);
+}

@@ -1,0 +1,17 @@
+/* The client that sends a pool's job its list. Only a submitter can seal the list, so only it can
+ * make the job whole. When it has been away for SUBMITTER_GRACE_MS, an unsealed job is cut short:
+ * it runs the tasks that it has, and then fails. A submitter that comes back undoes that. */
+#pragma once
+
+#include "core/coordinator/coordinator.h"
+
+enum { SUBMITTER_GRACE_MS = 10000 };
+
+/* The client, which had the job before, is linked. This holds for all of its stages. */
+void submitter_arrive(struct batch *batch, struct job *job, uint64_t client);
+/* Gives a live job to another client, and unseals its list. Returns why it refuses, or NULL. */
+const char *submitter_take_over(struct batch *batch, struct job *job, uint64_t client);
+/* The job has come back from the ledger. reopen is NULL after a retry, which has no submitter. */
+void submitter_revived(struct batch *batch, struct job *job, const Wire__Reopen *reopen);
+void submitter_gone(struct batch *batch, uint64_t client);
+void submitter_advance(struct batch *batch, struct job *job);

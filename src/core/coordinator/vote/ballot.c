@@ -1,0 +1,145 @@
+#include "core/coordinator/vote/ballot.h"
+
+#include "wire/proto.h"
+#include "wire/quorum.h"
+
+#include <stdlib.h>
+
+struct ballot *ballot_open(struct job *job, Wire__Task *task)
+{
+    struct ballot *ballot = alloc_zeroed(1, sizeof *ballot);
+    *ballot = (struct ballot){.task = task, .wanted = quorum_of(job->spec)};
+    job->copies_wanted += ballot->wanted;
+    deque_push_back(&job->ballots, ballot);
+    return ballot;
+}
+
+struct ballot *ballot_of(const struct job *job, uint64_t task)
+{
+    for (size_t i = 0; i < job->ballots.count; i++) {
+        struct ballot *ballot = deque_at(&job->ballots, i);
+        if (ballot->task->id == task)
+            return ballot;
+    }
+    return NULL;
+}
+
+static const Wire__Result *vote_by(const struct ballot *ballot, uint64_t node)
+{
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const struct vote *vote = deque_at(&ballot->factions.votes, i);
+        if (vote->result->node == node)
+            return vote->result;
+    }
+    return NULL;
+}
+
+bool ballot_involves(const struct ballot *ballot, uint64_t node)
+{
+    for (size_t i = 0; i < ballot->loans.count; i++)
+        if (((const struct loan *)deque_at(&ballot->loans, i))->share->member->node == node)
+            return true;
+    return vote_by(ballot, node);
+}
+
+bool ballot_holds(const struct job *job, const Wire__Result *result)
+{
+    const struct ballot *ballot = job ? ballot_of(job, result->task) : NULL;
+    for (size_t i = 0; ballot && i < ballot->factions.votes.count; i++)
+        if (((const struct vote *)deque_at(&ballot->factions.votes, i))->result->lease ==
+            result->lease)
+            return true;
+    return false;
+}
+
+/* A node races against itself only where there is no other, as in a local run. */
+static bool could_use(const struct batch *batch, const struct job *job, const struct ballot *ballot,
+                      const struct member *member)
+{
+    if (!ballot->loans.count || ballot->task->losses >= JOB_SUSPECT_LOSSES ||
+        ballot->spares >= BALLOT_SPARE_COPIES || share_has_failed(ballot->task, member))
+        return false;
+    return !ballot_involves(ballot, member->node) ||
+           (quorum_of(job->spec) == 1 && ballot->spares == 0 &&
+            !share_has_alternative(batch, job, NULL, member));
+}
+
+struct ballot *ballot_choose(const struct batch *batch, const struct job *job,
+                             const struct member *member, bool spare)
+{
+    struct ballot *best = NULL;
+    for (size_t i = 0; i < job->ballots.count && (spare || job->copies_wanted); i++) {
+        struct ballot *ballot = deque_at(&job->ballots, i);
+        const bool risky = ballot->task->losses >= JOB_SUSPECT_LOSSES && member->suspects;
+        if (!spare && ballot->wanted && !risky && !ballot_involves(ballot, member->node))
+            return ballot;
+        if (spare && (!best || ballot->spares < best->spares) &&
+            could_use(batch, job, ballot, member))
+            best = ballot;
+    }
+    return best;
+}
+
+Wire__Task *ballot_lend(struct job *job, struct ballot *ballot, struct share *share, uint64_t lease,
+                        bool spare)
+{
+    Wire__Task *copy = proto_copy(ballot->task);
+    copy->lease = lease;
+    ballot->spares += spare;
+    /* Voters must see the same task. Rivals may share a disk, so each needs its own drafts. */
+    if (spare && quorum_of(job->spec) == 1)
+        copy->attempt += ballot->spares;
+    if (ballot->wanted) {
+        ballot->wanted--;
+        job->copies_wanted--;
+    }
+    loan_open(job, share, copy, ballot);
+    return copy;
+}
+
+void ballot_cast(struct batch *batch, const struct job *job, struct ballot *ballot,
+                 struct share *share, const Wire__Result *result)
+{
+    struct vote *vote = alloc_zeroed(1, sizeof *vote);
+    vote->result = proto_copy(result);
+    deque_push_back(&ballot->factions.votes, vote);
+    outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
+    /* That was its probe. A dissenter gets no other while the outcome is open. */
+    if (share->broken)
+        share_release(share);
+    else if (share->quarantine && quorum_of(job->spec) > 1)
+        share_quarantine(batch, job, share, share->quarantine);
+}
+
+void ballot_close(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    while (ballot->loans.count)
+        loan_cancel(batch, job, deque_at(&ballot->loans, 0));
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const Wire__Result *result =
+            ((const struct vote *)deque_at(&ballot->factions.votes, i))->result;
+        outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
+        if (!loan_result_is_on_probation(job, result->node, result))
+            loan_settle(batch, result->node, result);
+    }
+    job->copies_wanted -= ballot->wanted;
+    deque_remove(&job->ballots, ballot);
+    ballot_free(ballot);
+}
+
+static void vote_free(void *pointer)
+{
+    struct vote *vote = pointer;
+    proto_free(vote->result);
+    free(vote);
+}
+
+void ballot_free(void *pointer)
+{
+    struct ballot *ballot = pointer;
+    proto_free(ballot->task);
+    deque_free(&ballot->loans, NULL);
+    deque_free(&ballot->factions.votes, vote_free);
+    free(ballot->trouble);
+    free(ballot);
+}

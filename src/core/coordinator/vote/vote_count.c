@@ -1,0 +1,262 @@
+#include "core/coordinator/vote/ballot.h"
+
+#include "base/words.h"
+#include "core/coordinator/stage/staged_job.h"
+#include "wire/proto.h"
+#include "wire/quorum.h"
+#include "wire/result.h"
+#include "wire/validate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    EXTRA_VOTES = 3, /* beyond twice the quorum */
+    /* An agreeing vote takes 1 off, so three dissents count unless they are rare. */
+    DISSENT_COST = 10,
+    MAX_DISSENT = 25,
+};
+
+static const struct vote *vote_at(const struct ballot *ballot, size_t index)
+{
+    return deque_at(&ballot->factions.votes, index);
+}
+
+static bool is_elector(const struct job *job, const struct member *member,
+                       const struct ballot *except)
+{
+    const struct share *share = map_get(&job->shares, member->node);
+    return !member->draining && !(share && share->quarantine) && lend_fit(member, job->spec) &&
+           !(except && ballot_involves(except, member->node));
+}
+
+size_t tally_count_electors(const struct batch *batch, const struct job *job,
+                            const struct ballot *except)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        count += member->state != MEMBER_LOST && is_elector(job, member, except);
+    }
+    return count;
+}
+
+/* A worker that is restarting should not cost a task its vote. A run's hosts never come back. */
+static bool elector_may_return(const struct batch *batch, const struct job *job,
+                               const struct ballot *ballot)
+{
+    for (size_t i = 0; !job->attached && i < batch->members.count; i++) {
+        const struct member *member = deque_at(&batch->members, i);
+        if (member->state == MEMBER_LOST && is_elector(job, member, ballot) &&
+            !outbox_is_due(batch->outbox, member->lost_ms + BALLOT_RETURN_MS))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the vote would be delivered with that one. A missing program says more of the node than
+ * of the task, so under --copies another node is asked. */
+static bool sides_with(const struct job *job, const struct vote *vote, const struct vote *leader)
+{
+    if (job->spec->agree > 1)
+        return vote->faction == leader->faction;
+    return result_lacks_program(leader->result) || !result_lacks_program(vote->result);
+}
+
+/* The size of the largest side, among those that have or that lack the program. */
+static size_t find_leader(const struct job *job, const struct ballot *ballot, bool lacking,
+                          const struct vote **leader)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const struct vote *vote = vote_at(ballot, i);
+        size_t size = 0;
+        for (size_t k = 0; k < ballot->factions.votes.count; k++)
+            size += sides_with(job, vote_at(ballot, k), vote);
+        if (result_lacks_program(vote->result) == lacking && size > most) {
+            most = size;
+            *leader = vote;
+        }
+    }
+    return most;
+}
+
+static void credit(struct share *share, const Wire__Result *result)
+{
+    share->dissent -= share->dissent > 0;
+    share->successes += !result_failed(result);
+    if (share->quarantine)
+        share_release(share);
+}
+
+static void blame(struct batch *batch, const struct job *job, struct share *share, uint64_t seq,
+                  const Wire__Result *result)
+{
+    char *title = flow_job_title(job);
+    outbox_note(batch->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq, title);
+    free(title);
+    share->dissent = MIN(share->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
+    if (share->dissent < MAX_DISSENT)
+        return;
+    char *why = alloc_format("its answers keep differing from those of other nodes, "
+                             "as on task %" PRIu64,
+                             seq);
+    share_quarantine(batch, job, share, why);
+    free(why);
+}
+
+static Wire__Task *take_task(struct ballot *ballot)
+{
+    Wire__Task *task = ballot->task;
+    ballot->task = NULL;
+    return task;
+}
+
+/* Under --copies, a task has failed if any copy has, so that one stands for the rest. */
+static Wire__Result gather(const struct job *job, const struct ballot *ballot,
+                           const struct vote *leader, Wire__Result **copies)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < ballot->factions.votes.count && count < job->spec->copies; i++)
+        if (sides_with(job, vote_at(ballot, i), leader))
+            copies[count++] = vote_at(ballot, i)->result;
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (result_failed(copies[i]) && !result_failed(copies[count - 1])) {
+            Wire__Result *failed = copies[i];
+            copies[i] = copies[count - 1];
+            copies[count - 1] = failed;
+        }
+    }
+    Wire__Result outcome = count ? *copies[count - 1] : *leader->result;
+    outcome.copies = copies;
+    outcome.n_copies = count ? count - 1 : 0;
+    return outcome;
+}
+
+static void declare(struct batch *batch, struct job *job, struct ballot *ballot,
+                    const struct vote *leader)
+{
+    Wire__Result *copies[VET_MAX_COPIES];
+    Wire__Result outcome = gather(job, ballot, leader, copies);
+    struct words voters = {0}, dissenters = {0};
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        const Wire__Result *result = vote_at(ballot, i)->result;
+        struct share *share = map_get(&job->shares, result->node);
+        const bool agrees = sides_with(job, vote_at(ballot, i), leader);
+        words_add(agrees ? &voters : &dissenters, result->host);
+        if (share && agrees)
+            credit(share, result);
+        else if (share)
+            blame(batch, job, share, ballot->task->seq, result);
+    }
+    outcome.voters = voters.items;
+    outcome.n_voters = voters.count;
+    outcome.dissenters = dissenters.items;
+    outcome.n_dissenters = dissenters.count;
+    if (outcome.n_copies && wire__result__get_packed_size(&outcome) > VET_MAX_TASK_BYTES)
+        verdict_refuse(batch, job, take_task(ballot), "its copies return too many files");
+    else
+        verdict_conclude(batch, job, take_task(ballot), &outcome);
+    words_free(&dissenters);
+    words_free(&voters);
+}
+
+static void name_voter(const Wire__Result *result, struct buffer *text)
+{
+    buffer_add_text(text, result->host);
+    if (result->exit_code == RESULT_TIMED_OUT)
+        buffer_add_text(text, " (timed out)");
+    else if (result_failed(result))
+        buffer_format(text, " (status %" PRIu32 ")", result_status(result));
+}
+
+static void give_up(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    struct buffer why = {0};
+    buffer_format(&why, "no agreement: no %" PRIu32 " of", quorum_of(job->spec));
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        buffer_add_text(&why, i ? ", " : " ");
+        name_voter(vote_at(ballot, i)->result, &why);
+    }
+    buffer_add_text(&why, " gave the same answer");
+    verdict_refuse(batch, job, take_task(ballot), buffer_text(&why));
+    buffer_free(&why);
+}
+
+/* Each of these returns how many more copies the ballot wants, or takes its task. */
+
+static size_t count_votes(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    if (!faction_sort(batch, job, ballot))
+        return 0;
+    const size_t quorum = quorum_of(job->spec);
+    const size_t asked = ballot->factions.votes.count + ballot->loans.count;
+    const size_t left = 2 * quorum + EXTRA_VOTES - MIN(asked, 2 * quorum + EXTRA_VOTES);
+    const struct vote *leader = NULL;
+    const size_t lead = find_leader(job, ballot, false, &leader);
+    if (lead >= quorum) {
+        declare(batch, job, ballot, leader);
+        return 0;
+    }
+    const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->roll_closed;
+    if (ballot->loans.count || asked < quorum ||
+        (left && (more_may_come || tally_count_electors(batch, job, ballot) ||
+                  elector_may_return(batch, job, ballot))))
+        return MIN(left, quorum - MIN(quorum, lead + ballot->loans.count));
+    if (find_leader(job, ballot, true, &leader) >= quorum)
+        declare(batch, job, ballot, leader);
+    else
+        give_up(batch, job, ballot);
+    return 0;
+}
+
+/* The first success wins. A failure stands only once no other copy runs. */
+static size_t time_race(struct batch *batch, struct job *job, struct ballot *ballot)
+{
+    Wire__Result *best = NULL;
+    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        Wire__Result *result = vote_at(ballot, i)->result;
+        if (!best || result_lacks_program(best) || (result_failed(best) && !result_failed(result)))
+            best = result;
+    }
+    if (ballot->loans.count && (!best || result_failed(best)))
+        return 0;
+    struct share *share = best ? map_get(&job->shares, best->node) : NULL;
+    for (size_t i = 0; i < ballot->factions.votes.count; i++)
+        if (!share || vote_at(ballot, i)->result != best)
+            outbox_discard(batch->outbox, vote_at(ballot, i)->result);
+    if (share) {
+        ballot->task->attempt =
+            result_failed(best) ? ballot->task->attempt + ballot->spares : best->attempt;
+        verdict_judge_run(batch, job, share, take_task(ballot), best);
+    } else {
+        job_put_back(job, take_task(ballot));
+    }
+    return 0;
+}
+
+void tally_advance(struct batch *batch, struct job *job)
+{
+    for (size_t i = 0; i < job->ballots.count;) {
+        struct ballot *ballot = deque_at(&job->ballots, i);
+        size_t wanted = 0;
+        if (ballot->trouble)
+            verdict_refuse(batch, job, take_task(ballot), ballot->trouble);
+        else
+            wanted = (quorum_of(job->spec) > 1 ? count_votes : time_race)(batch, job, ballot);
+        job->copies_wanted += wanted - ballot->wanted;
+        ballot->wanted = (uint32_t)wanted;
+        if (ballot->task)
+            i++;
+        else
+            ballot_close(batch, job, ballot);
+    }
+}
+
+void tally_abandon(struct batch *batch, struct job *job)
+{
+    while (job->ballots.count)
+        ballot_close(batch, job, deque_at(&job->ballots, 0));
+    if (job->spec->agree > 1 && job->spec->compare[0])
+        outbox_emit(batch->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id});
+}

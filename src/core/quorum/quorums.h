@@ -1,0 +1,40 @@
+/* The quorums of one roster. Any two for a lock meet, and so do any one to read and one to write.
+ *
+ * Those for locks are the lines of a projective plane, and those for values the rows and columns of
+ * a grid that favours reads. With too few voters for either to survive two deaths, they are
+ * majorities. */
+#pragma once
+
+#include "core/quorum/strategy.h"
+#include "wire/locks.pb-c.h"
+
+#include <stdbool.h>
+
+enum { ELECTORATE_PLANE_VOTERS = 7, ELECTORATE_GRID_VOTERS = 13 };
+
+enum quorum_kind { QUORUM_WRITE, QUORUM_READ, QUORUM_LOCK, QUORUM_KINDS };
+
+struct quorum {
+    uint64_t *voters;
+    size_t count;
+};
+
+struct electorate {
+    Wire__Roster *roster; /* NULL until one is known */
+    uint32_t *set;        /* NULL until the strategies are laid out */
+    struct strategy plane, grid;
+};
+
+typedef bool electorate_test(const void *context, uint64_t voter);
+
+void electorate_adopt(struct electorate *electorate, const Wire__Roster *roster);
+/* 0 without a roster. */
+uint64_t electorate_epoch(const struct electorate *electorate);
+/* Finds a quorum whose voters all pass. Each name has its own favourite, which spreads the load.
+ * On success it replaces *quorum, unless that is NULL. */
+bool electorate_pick(struct electorate *electorate, enum quorum_kind kind, const char *name,
+                     electorate_test *passes, const void *context, struct quorum *quorum);
+/* Whether those that pass hold a quorum of each kind, and so meet every quorum. */
+bool electorate_is_covered(struct electorate *electorate, electorate_test *passes,
+                           const void *context);
+void electorate_free(struct electorate *electorate);

@@ -1,0 +1,163 @@
+#include "core/worker/worker.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define BUSY_STALLED 0.2
+#define IDLE_STALLED 0.05
+
+static void note(struct work *work, enum owner_sign sign, bool present)
+{
+    struct owner_trace *trace = &work->owner.traces[sign];
+    if (trace->present && !present && sign != OWNER_PAUSE)
+        trace->fades_ms = work->outbox->now_ms + work->owner.policy.idle_after_ms;
+    trace->present = present;
+}
+
+/* A spike, as from cron, neither stops the tasks nor begins the wait again. */
+static void note_load(struct work *work, enum owner_sign sign, bool high, uint64_t span_ms)
+{
+    struct owner *owner = &work->owner;
+    struct owner_trace *trace = &owner->traces[sign];
+    trace->lasted_ms = high ? trace->lasted_ms + span_ms : 0;
+    trace->rising = high && owner->wary;
+    /* To the nearest look, or a millisecond of jitter would cost a whole one. */
+    note(work, sign, high && trace->lasted_ms + span_ms / 2 > owner->policy.busy_after_ms);
+}
+
+static void judge(struct work *work, const struct sight *sight)
+{
+    struct owner *owner = &work->owner;
+    const struct owner_policy *policy = &owner->policy;
+    const bool wary = owner->wary;
+    owner->sighted = true;
+    owner->overdue_ms = sight->good_for_ms ? work->outbox->now_ms + sight->good_for_ms : 0;
+    owner->needs_memory = sight->memory_used > policy->busy_memory;
+    if (sight->command == SIGHT_FAILS)
+        owner->command_status = sight->command_status;
+    note(work, OWNER_COMMAND_HANGS, sight->command == SIGHT_HANGS);
+    note(work, OWNER_COMMAND_FAILS, sight->command == SIGHT_FAILS);
+    note(work, OWNER_COMMAND, sight->command == SIGHT_SAYS_BUSY);
+    note(work, OWNER_BATTERY, sight->battery);
+    note(work, OWNER_DESKTOP, sight->desktop);
+    note(work, OWNER_TERMINAL, sight->terminal);
+    note(work, OWNER_MEMORY,
+         sight->memory_used > (wary ? policy->idle_memory : policy->busy_memory));
+    note_load(work, OWNER_THRASHING, sight->memory_stalled > (wary ? IDLE_STALLED : BUSY_STALLED),
+              sight->span_ms);
+    note_load(work, OWNER_CPU,
+              sight->others_cores > (wary ? policy->idle_cores : policy->busy_cores),
+              sight->span_ms);
+}
+
+void owner_hear(struct work *work, const struct owner_news *news)
+{
+    struct owner *owner = &work->owner;
+    owner->policy = news->policy;
+    note(work, OWNER_PAUSE, news->paused);
+    if (news->sight)
+        judge(work, news->sight);
+    note(work, OWNER_UNSEEN, owner->policy.when_idle && !owner->sighted);
+}
+
+/* OWNER_SIGNS if none holds. */
+static enum owner_sign first_sign(struct work *work)
+{
+    struct owner *owner = &work->owner;
+    note(work, OWNER_SILENCE, owner->overdue_ms && outbox_is_due(work->outbox, owner->overdue_ms));
+    enum owner_sign sign = OWNER_PAUSE + 1;
+    for (; sign < OWNER_SIGNS; sign++) {
+        const struct owner_trace *trace = &owner->traces[sign];
+        if (trace->present || trace->rising || !outbox_is_due(work->outbox, trace->fades_ms))
+            break;
+    }
+    owner->wary = sign < OWNER_SIGNS;
+    return owner->traces[OWNER_PAUSE].present ? OWNER_PAUSE : sign;
+}
+
+static void word_reason(struct owner *owner)
+{
+    static const char *const phrases[] = {
+        [OWNER_PAUSE] = "paused until `muster owner resume`",
+        [OWNER_SILENCE] = "a probe of the machine hung",
+        [OWNER_COMMAND_HANGS] = "--busy-if hung",
+        [OWNER_COMMAND_FAILS] = "--busy-if failed with status",
+        [OWNER_COMMAND] = "--busy-if said busy",
+        [OWNER_BATTERY] = "it ran on battery",
+        [OWNER_MEMORY] = "memory was short",
+        [OWNER_THRASHING] = "programs waited for memory",
+        [OWNER_DESKTOP] = "the keyboard or mouse was used",
+        [OWNER_TERMINAL] = "a terminal was used",
+        [OWNER_CPU] = "other programs used the CPU",
+        [OWNER_UNSEEN] = "it began to watch for its owner",
+    };
+    struct buffer text = {0};
+    buffer_add_text(&text, phrases[owner->sign]);
+    if (owner->sign == OWNER_COMMAND_FAILS)
+        buffer_format(&text, " %d", owner->command_status);
+    if (owner->sign != OWNER_PAUSE && owner->policy.idle_after_ms >= 1000) {
+        buffer_add_text(&text, " in the last ");
+        text_add_duration(&text, owner->policy.idle_after_ms / 1000);
+    }
+    snprintf(owner->why, sizeof owner->why, "%s", text.data);
+    buffer_free(&text);
+}
+
+static void step_aside(struct work *work)
+{
+    work->owner.since_ms = work->outbox->now_ms;
+    outbox_note(work->outbox, "yielding to the owner: %s", work->owner.why);
+    outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_PAUSE});
+    /* Only the driver knows which are still queued, or waiting for their files. */
+    for (uint32_t i = 0; i < work->slot_count; i++)
+        if (work->slots[i].guest)
+            outbox_emit(work->outbox, &(struct effect){EFFECT_WITHDRAW, .slot = i + 1});
+}
+
+static void carry_on(struct work *work)
+{
+    const uint64_t paused_ms = work->outbox->now_ms - work->owner.since_ms;
+    work->owner.why[0] = '\0';
+    outbox_note(work->outbox, "no longer yielding to the owner");
+    outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_RESUME});
+    attempt_forgive_pause(work, paused_ms);
+    for (uint32_t i = 0; i < work->slot_count; i++)
+        work->slots[i].paused_ms += paused_ms;
+}
+
+/* A stopped task keeps its memory, so it cannot wait when that is what the owner lacks. */
+static void evict(struct work *work)
+{
+    const struct owner *owner = &work->owner;
+    if (!owner->needs_memory &&
+        !outbox_is_due(work->outbox, owner->since_ms + owner->policy.evict_after_ms))
+        return;
+    for (uint32_t i = 0; i < work->slot_count; i++)
+        if (work->slots[i].guest)
+            attempt_kill(work, &work->slots[i], ATTEMPT_EVICTED);
+}
+
+void owner_advance(struct work *work)
+{
+    struct owner *owner = &work->owner;
+    if (!owner->policy.when_idle && !owner->yielding && !owner->traces[OWNER_PAUSE].present)
+        return;
+    const enum owner_sign sign = first_sign(work);
+    const bool was_yielding = owner->yielding;
+    if (sign != (was_yielding ? owner->sign : OWNER_SIGNS)) {
+        owner->sign = sign;
+        owner->yielding = sign < OWNER_SIGNS;
+        if (owner->yielding)
+            word_reason(owner);
+        else
+            carry_on(work);
+        if (!was_yielding)
+            step_aside(work);
+        /* Before any task goes back, or it would be lent to this worker again. */
+        if (work->capacity && (work->linked || work->outbox->node == COORDINATOR_NODE))
+            tie_announce(work, true);
+    }
+    if (owner->yielding && work->running)
+        evict(work);
+}

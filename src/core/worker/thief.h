@@ -1,0 +1,43 @@
+/* A worker's side of core/theft.h. */
+#pragma once
+
+#include "base/deque.h"
+#include "core/theft.h"
+#include "wire/message.h"
+
+/* For one job. */
+struct thief {
+    uint64_t *crew; /* the workers that may run it, in the coordinator's order */
+    uint32_t crew_count;
+    struct victim victim;
+    uint32_t refusals;
+    uint64_t rest_ms;
+    uint64_t next_ms; /* when it may ask, or stops waiting for an answer */
+    bool unreported;  /* the coordinator has yet to hear of something that it stole */
+    bool is_donor;    /* as the broker believes */
+    struct deque ceded;
+};
+
+/* A task that was stolen from this worker. */
+struct ceded {
+    Wire__Task *task;
+    uint64_t until_ms;
+};
+
+/* At the root: one job's at a time. */
+struct brokerage {
+    uint64_t job;
+    uint32_t crew_count;
+    struct victim_broker broker;
+};
+
+struct guest;
+struct work;
+
+void thief_take_crew(struct work *work, struct guest *guest, const Wire__Loan *loan);
+void thief_receive(struct work *work, uint64_t from, const Wire__Theft *theft);
+/* Before the guest starts a task. */
+void thief_report(struct work *work, struct guest *guest);
+/* After it has started what it can. */
+void thief_advance(struct work *work, struct guest *guest);
+void thief_free(struct thief *thief);

@@ -1,0 +1,17 @@
+/* The options that a lasting node of this home was last started with. `serve` and `join` take each
+ * option that their command line lacks from there, so that a restart needs none. */
+#pragma once
+
+#include "base/error.h"
+#include "client/home.h"
+#include "spec/options/flags.h"
+
+#define SAVED_OPTIONS_USAGE                                                                        \
+    "  --forget-options    drop the options of the last start, which otherwise still hold\n"
+
+/* Sets the flags that are not set, and says which. The flags point into words, which the caller
+ * frees. */
+bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,
+                          struct error *error);
+/* Saves every flag that is set and is not marked as once. */
+bool saved_options_store(const struct flags *flags, enum home_area area, struct error *error);

@@ -1,0 +1,259 @@
+/* Moves an attempt's input and output until it is over.
+ *
+ * An exit closes the attempt's pipes, so their hanging up is what wakes its thread. That works on
+ * any kernel, and also waits for a helper such as `>(tee log)`. A descendant may keep the pipes
+ * open for ever, though, so the thread also looks now and then whether the first process has
+ * exited. */
+#include "host/clock.h"
+#include "host/guardian/task_attempt.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* The time between two looks is this share of the attempt's age, within these bounds. */
+    LOOK_DIVISOR = 32,
+    SHORTEST_LOOK_MS = 10,
+    LONGEST_LOOK_MS = 1000,
+    /* How long the output may stay open after the exit, unless there is a reason to wait on. */
+    OUTPUT_GRACE_MS = 1000,
+    /* A task that fills its pipe after so many that did not loses the time until one look. */
+    QUIET_STREAK = 32,
+    STREAM_READ_BYTES = CAPTURE_MEMORY_BYTES / 2,
+};
+
+/* The socket is polled first, so the pipes' states are from no earlier than a call's reply. */
+enum { SOCKET, OUT, ERR, INPUT, POLLED_COUNT };
+
+static void send_lines(struct attempt *attempt, struct stream *stream)
+{
+    Wire__Output output = capture_output(&stream->capture);
+    Wire__Chunk chunk = WIRE__CHUNK__INIT;
+    chunk.first = attempt->streams[0].streamed_bytes + attempt->streams[1].streamed_bytes == 0;
+    *(stream == &attempt->streams[0] ? &chunk.out : &chunk.err) = &output;
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.chunk = &chunk;
+    ward_report(attempt->wards, attempt->ward, &attempt->keeper->mail, &report);
+    stream->streamed_bytes += output.size;
+    capture_release(&stream->capture);
+}
+
+static size_t whole_lines(const char *bytes, size_t size)
+{
+    while (size > 0 && bytes[size - 1] != '\n' && bytes[size - 1] != '\r')
+        size--;
+    return size;
+}
+
+/* The attempt goes on, unseen, until the signal lands. */
+static void break_off(struct attempt *attempt)
+{
+    attempt->result.kind = WIRE__RESULT__KIND__BROKEN;
+    kill(-attempt->spawn.pid, SIGKILL);
+}
+
+static void keep(struct attempt *attempt, struct stream *stream, const char *bytes, size_t size)
+{
+    if (attempt->result.kind != WIRE__RESULT__KIND__BROKEN &&
+        !capture_add(&stream->capture, bytes, size, &attempt->trouble))
+        break_off(attempt);
+}
+
+static size_t collect(struct attempt *attempt, struct stream *stream, bool streaming)
+{
+    char bytes[CAPTURE_READ_BYTES];
+    const ssize_t got = read(stream->pipe, bytes, streaming ? STREAM_READ_BYTES : sizeof bytes);
+    const size_t size = got > 0 ? (size_t)got : 0;
+    const size_t lines = streaming ? whole_lines(bytes, size) : 0;
+    keep(attempt, stream, bytes, lines);
+    if (lines && attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
+        send_lines(attempt, stream);
+    keep(attempt, stream, bytes + lines, size - lines);
+    const uint32_t most = attempt->order->max_line_bytes;
+    if (streaming && most && stream->capture.size >= most &&
+        attempt->result.kind != WIRE__RESULT__KIND__BROKEN)
+        send_lines(attempt, stream);
+    return size;
+}
+
+/* Takes only what is there now: a process in the background could write for ever. */
+static void drain(struct attempt *attempt, struct stream *stream)
+{
+    int left = 0;
+    ioctl(stream->pipe, FIONREAD, &left);
+    for (size_t got = 1; left > 0 && got > 0; left -= (int)got)
+        got = collect(attempt, stream, false);
+}
+
+/* Polls once, until the deadline at most, and serves what is ready. What has closed becomes -1. */
+static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadline_ms)
+{
+    struct ward_mail *mail = &attempt->keeper->mail;
+    const uint64_t now_ms = clock_steady_ms();
+    const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
+    const bool holding = now_ms < hold_until_ms;
+    const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
+    if (now_ms >= mail->due_ms)
+        ward_send_mail(attempt->wards, mail);
+    if (mail->frames.size)
+        deadline_ms = MIN(deadline_ms, mail->due_ms);
+    if (holding)
+        deadline_ms = MIN(deadline_ms, hold_until_ms);
+    polled[OUT].events = polled[ERR].events = holding ? 0 : POLLIN;
+    if (poll(polled, POLLED_COUNT, (int)(deadline_ms - MIN(now_ms, deadline_ms))) <= 0)
+        return;
+    if (polled[SOCKET].revents && !ward_call_listen(attempt))
+        polled[SOCKET].fd = -1;
+    for (size_t i = OUT; i <= ERR; i++) {
+        struct stream *stream = &attempt->streams[i - OUT];
+        const short seen = polled[i].revents;
+        bool emptied = true;
+        if (attempt->returned ? seen || holding : seen && holding)
+            drain(attempt, stream);
+        else if (seen & POLLIN)
+            emptied = collect(attempt, stream, streaming) < STREAM_READ_BYTES;
+        if ((seen & POLLHUP) && emptied)
+            polled[i].fd = -1;
+    }
+    if (polled[INPUT].revents && !attempt->returned &&
+        !supply_more(&attempt->supply, &attempt->trouble))
+        break_off(attempt);
+    polled[INPUT].fd = attempt->supply.pipe[1];
+}
+
+static bool has_output_open(const struct pollfd *polled)
+{
+    return polled[OUT].fd >= 0 || polled[ERR].fd >= 0;
+}
+
+/* options is 0 or WNOHANG. */
+static bool note_exit(struct attempt *attempt, int options)
+{
+    siginfo_t end = {0};
+    waitid(P_PID, (id_t)attempt->spawn.pid, &end, WEXITED | WNOWAIT | options);
+    if (!end.si_pid)
+        return false;
+    attempt->result.exit_code = end.si_code == CLD_EXITED ? end.si_status : 0;
+    attempt->result.signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+    return true;
+}
+
+/* Whether an attempt whose first process has exited is still at work. If so, it can be killed. */
+static bool is_finishing(struct attempt *attempt)
+{
+    struct wards *wards = attempt->wards;
+    const bool filtering = process_group_has_filter(attempt->spawn.pid, attempt->input_inode);
+    pthread_mutex_lock(&wards->lock);
+    const bool finishing =
+        !attempt->ward->cleared && !wards->ending &&
+        (filtering || wards->paused || ward_signal_is_recent(wards, attempt->start_us));
+    if (finishing) {
+        attempt->ward->spared = false;
+        pthread_cond_signal(&wards->work_for_reaper);
+    }
+    pthread_mutex_unlock(&wards->lock);
+    return finishing;
+}
+
+/* Closing the pipes would kill their writers with SIGPIPE. These readers last just as long as the
+ * writers do, which may be longer than the guardian. */
+static void discard_later_output(const struct attempt *attempt)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.shell = "/bin/sh";
+    order.command = "exec 4<&0; command -p cat <&3 & command -p cat <&4 &";
+    order.directory = "/";
+    order.job_mark = attempt->order->job_mark;
+    const int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nothing < 0)
+        return;
+    struct spawn spawn = {
+        &order, "MUSTER_DISCARD=1",
+        .descriptors = {attempt->streams[0].pipe, nothing, nothing, attempt->streams[1].pipe}};
+    struct error error;
+    if (spawn_start(&spawn, &error))
+        waitpid(spawn.pid, NULL, 0);
+    close(nothing);
+}
+
+/* The first process has exited, but others can still write output. */
+static void await_output(struct attempt *attempt, struct pollfd *polled)
+{
+    supply_close(&attempt->supply);
+    polled[SOCKET].fd = polled[INPUT].fd = -1;
+    pthread_mutex_lock(&attempt->wards->lock);
+    attempt->ward->spared = !attempt->ward->kill;
+    pthread_mutex_unlock(&attempt->wards->lock);
+    do {
+        const uint64_t deadline_ms = clock_steady_ms() + OUTPUT_GRACE_MS;
+        while (has_output_open(polled) && clock_steady_ms() < deadline_ms)
+            pump(attempt, polled, deadline_ms);
+    } while (has_output_open(polled) && is_finishing(attempt));
+    if (!has_output_open(polled))
+        return;
+    drain(attempt, &attempt->streams[0]);
+    drain(attempt, &attempt->streams[1]);
+    discard_later_output(attempt);
+}
+
+/* An exit wakes a polling thread three times: for each pipe, and for the status. So where the pipes
+ * can be expected to hold all the output, the thread first waits briefly for the status alone. */
+static bool await_quiet_exit(struct attempt *attempt)
+{
+    struct keeper *keeper = attempt->keeper;
+    if (keeper->quiet_attempts < QUIET_STREAK || attempt->callee || attempt->order->n_input ||
+        attempt->streams[0].pipe < 0 || (!keeper->alarm.open && !alarm_open(&keeper->alarm)))
+        return false;
+    ward_send_mail(attempt->wards, &keeper->mail);
+    alarm_set(&keeper->alarm, SHORTEST_LOOK_MS);
+    const bool exited = note_exit(attempt, 0);
+    alarm_set(&keeper->alarm, 0);
+    return exited;
+}
+
+static void follow(struct attempt *attempt)
+{
+    struct pollfd polled[POLLED_COUNT] = {
+        [SOCKET] = {attempt->callee ? attempt->callee->socket : -1, POLLIN, 0},
+        [OUT] = {.fd = attempt->streams[0].pipe},
+        [ERR] = {.fd = attempt->streams[1].pipe},
+        [INPUT] = {attempt->supply.pipe[1], POLLOUT, 0}};
+    if (await_quiet_exit(attempt)) {
+        await_output(attempt, polled);
+        return;
+    }
+    const uint64_t start_ms = attempt->start_us / 1000;
+    uint64_t look_ms = start_ms + SHORTEST_LOOK_MS;
+    while (has_output_open(polled) || polled[SOCKET].fd >= 0 || polled[INPUT].fd >= 0) {
+        const uint64_t now_ms = clock_steady_ms();
+        const bool exited = now_ms >= look_ms && note_exit(attempt, WNOHANG);
+        if (now_ms >= look_ms && !exited)
+            look_ms = now_ms + MIN(MAX((now_ms - start_ms) / LOOK_DIVISOR, SHORTEST_LOOK_MS),
+                                   LONGEST_LOOK_MS);
+        pump(attempt, polled, look_ms);
+        if (attempt->returned)
+            return;
+        if (exited && !polled[SOCKET].revents) {
+            await_output(attempt, polled);
+            return;
+        }
+    }
+    ward_send_mail(attempt->wards, &attempt->keeper->mail);
+    note_exit(attempt, 0);
+}
+
+void ward_watch(struct attempt *attempt)
+{
+    follow(attempt);
+    bool quiet = true;
+    for (size_t i = 0; i < COUNT_OF(attempt->streams); i++) {
+        const struct stream *stream = &attempt->streams[i];
+        quiet = quiet && stream->streamed_bytes + stream->capture.size < CAPTURE_READ_BYTES;
+    }
+    attempt->keeper->quiet_attempts = quiet ? attempt->keeper->quiet_attempts + 1 : 0;
+}

@@ -1,0 +1,22 @@
+/* Runs the owner's --busy-if command again and again, one at a time. */
+#pragma once
+
+#include "host/guardian/spawn.h"
+#include "wire/sight.h"
+
+/* Zeroed but for the first two, it is ready. Its thread has every signal blocked. */
+struct inquiry {
+    const char *command;
+    uint64_t patience_ms;
+    struct spawn spawn; /* its pid is 0 between runs */
+    int tripwire[2];    /* a pipe, whose closing kills the run */
+    uint64_t started_ms;
+    bool answered;
+    enum sight_command answer; /* of the last run that ended, or was ended */
+    int status;
+};
+
+/* Starts a run unless one is under way, and waits up to wait_ms for it. */
+void inquiry_advance(struct inquiry *inquiry, int wait_ms);
+/* Ends a run that is under way. */
+void inquiry_end(struct inquiry *inquiry);

@@ -1,0 +1,135 @@
+#include "input/sources/heading.h"
+
+#include "input/sources/label.h"
+
+#include <string.h>
+
+static const char *const separators[] = {",", ";", "\t", "|"};
+
+/* One way to read the sheet. */
+struct candidate {
+    const char *separator; /* of CSV cells; NULL for the one that the options give */
+    size_t skipped_lines;
+    size_t known_names; /* of those that the command uses */
+    size_t width;
+};
+
+bool heading_read_separator(struct columns *columns, struct reader *reader, struct error *error)
+{
+    struct reader_item line;
+    const enum feed_status status = reader_next(reader, &line, error);
+    if (status != FEED_MORE)
+        return status == FEED_END;
+    const size_t prefix_size = strlen("sep=");
+    const bool announces =
+        line.size == prefix_size + 1 && memcmp(line.data, "sep=", prefix_size) == 0;
+    for (size_t i = 0; announces && i < COUNT_OF(separators); i++) {
+        if (line.data[prefix_size] == separators[i][0]) {
+            columns->csv_separator = separators[i];
+            return true;
+        }
+    }
+    reader_put_back(reader, line);
+    return true;
+}
+
+static size_t count_known(struct args row, const struct words *names)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        bool known = false;
+        struct args rest = row;
+        for (const char *cell; !known && (cell = args_next_value(&rest));)
+            known = label_matches(cell, names->items[i], strlen(names->items[i]));
+        count += known;
+    }
+    return count;
+}
+
+/* The best header under one separator, among the lines that have arrived. */
+static struct candidate try_separator(struct columns *columns, const struct reader *reader,
+                                      const char *separator)
+{
+    const struct feed_options *options = columns->options;
+    const char *usual = columns->csv_separator;
+    columns->csv_separator = separator ? separator : usual;
+    struct candidate best = {.separator = separator};
+    struct reader lines = reader_preview(reader);
+    struct buffer row = {0};
+    struct error ignored; /* a title need not be valid CSV */
+    size_t most_filled = 0;
+    for (size_t line = 0; line < HEADING_MAX_LINES; line++) {
+        struct reader cells = lines;
+        struct reader_item skipped;
+        if (reader_next(&lines, &skipped, &ignored) != FEED_MORE)
+            break;
+        if (columns_read(columns, &cells, &row, &ignored) != FEED_MORE)
+            buffer_clear(&row);
+        const struct args cells_read = args_of(&row);
+        const size_t filled = columns_count_filled(cells_read);
+        const size_t known = count_known(cells_read, &options->names);
+        /* A row of data may hold a word that the command has in braces, as in awk '{print}'. */
+        const bool is_plausible =
+            filled > most_filled ||
+            (options->source_count == 1 && count_known(cells_read, &options->needed_names) > 0);
+        if (line == 0 || (known > best.known_names && is_plausible))
+            best = (struct candidate){separator, line, known, args_count_values(cells_read)};
+        most_filled = filled > most_filled ? filled : most_filled;
+    }
+    buffer_free(&row);
+    columns->csv_separator = usual;
+    return best;
+}
+
+static struct candidate choose(struct columns *columns, const struct reader *reader)
+{
+    const struct feed_options *options = columns->options;
+    struct candidate best = try_separator(columns, reader, NULL);
+    /* With no name to go by, --csv alone still means that the header has several cells. */
+    const bool seeks_cells = options->csv && !options->colsep && best.width <= 1;
+    for (size_t i = 0; i < COUNT_OF(separators); i++) {
+        const struct candidate other = try_separator(columns, reader, separators[i]);
+        if (other.known_names > best.known_names ||
+            (seeks_cells && best.known_names == 0 && other.width > 1 && other.width > best.width))
+            best = other;
+    }
+    return best;
+}
+
+static enum feed_status skip_empty_lines(struct reader *reader, struct error *error)
+{
+    struct reader_item line;
+    enum feed_status status;
+    while ((status = reader_next(reader, &line, error)) == FEED_MORE) {
+        for (size_t i = 0; i < line.size; i++) {
+            if (!strchr(" \t,;|\"", line.data[i])) {
+                reader_put_back(reader, line);
+                return status;
+            }
+        }
+    }
+    return status;
+}
+
+bool heading_find(struct columns *columns, struct reader *reader, struct error *error)
+{
+    const struct feed_options *options = columns->options;
+    const enum feed_status status = skip_empty_lines(reader, error);
+    if (status != FEED_MORE)
+        return status == FEED_END;
+    struct candidate best = choose(columns, reader);
+    /* Without these names no task could run, so waiting for a slow writer delays none. */
+    const size_t needed = options->source_count == 1 ? options->needed_names.count : 0;
+    for (size_t lines = 2; best.known_names < needed && lines <= HEADING_MAX_LINES; lines++) {
+        if (!reader_await(reader, lines, error))
+            return false;
+        best = choose(columns, reader);
+    }
+    if (best.separator)
+        columns->csv_separator = best.separator;
+    struct reader_item skipped;
+    for (size_t i = 0; i < best.skipped_lines; i++)
+        if (reader_next(reader, &skipped, error) == FEED_FAILED)
+            return false;
+    return true;
+}

@@ -1,0 +1,217 @@
+#include "input/template/placeholder.h"
+
+#include "input/sources/label.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct mark_form {
+    const char *inside; /* the usual spelling, without its braces */
+    enum mark_kind kind;
+    const char *other; /* the spelling that the user chose in its place */
+};
+
+enum { RESPELLABLE_COUNT = 7 };
+
+struct mark_forms {
+    struct mark_form items[RESPELLABLE_COUNT];
+};
+
+static const struct mark_form plus_forms[] = {
+    {"##", MARK_TOTAL, ""},
+    {"0#", MARK_PADDED_SEQ, ""},
+    {"0%", MARK_PADDED_SLOT, ""},
+    {"slot", MARK_SLOT_VARIABLE, ""},
+};
+
+static const char *const unsupported[] = {"sshlogin", "host", "agrp", "hgrp"};
+
+static struct mark_forms respellable_forms(const Wire__Syntax *syntax)
+{
+    return (struct mark_forms){{
+        {"", MARK_VALUES, syntax->mark_item},
+        {".", MARK_VALUES, syntax->mark_no_extension},
+        {"/", MARK_VALUES, syntax->mark_base},
+        {"//", MARK_VALUES, syntax->mark_directory},
+        {"/.", MARK_VALUES, syntax->mark_stem},
+        {"#", MARK_SEQ, syntax->mark_seq},
+        {"%", MARK_SLOT, syntax->mark_slot},
+    }};
+}
+
+static const struct mark_form *find_form(const struct mark_form *forms, size_t count,
+                                         const char *inside)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(forms[i].inside, inside) == 0)
+            return &forms[i];
+    }
+    return NULL;
+}
+
+/* True if the usual spelling has lost its meaning, which -I {} does not bring about. */
+static bool is_respelled(const struct mark_form *form)
+{
+    const size_t size = strlen(form->inside);
+    const char *other = form->other;
+    return other[0] && !(other[0] == '{' && strncmp(other + 1, form->inside, size) == 0 &&
+                         strcmp(other + 1 + size, "}") == 0);
+}
+
+/* The longest of the user's own spellings that text begins with. */
+static const struct mark_form *find_respelled(const struct mark_forms *forms, const char *text)
+{
+    const struct mark_form *best = NULL;
+    size_t best_size = 0;
+    for (size_t i = 0; i < RESPELLABLE_COUNT; i++) {
+        const struct mark_form *form = &forms->items[i];
+        const size_t size = strlen(form->other);
+        if (size > best_size && strncmp(text, form->other, size) == 0) {
+            best = form;
+            best_size = size;
+        }
+    }
+    return best;
+}
+
+/* Gives the mark this kind if spelling is an edit. */
+static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum mark_kind kind,
+                       struct mark *mark, struct error *error)
+{
+    if (!edit_parse(spelling, syntax->plus, &mark->edit, error))
+        return false;
+    if (mark->edit)
+        mark->kind = kind;
+    return true;
+}
+
+/* The longest name that fits wins, so that a column "a." is not column "a" with an edit. Among
+ * those of one length, an exact spelling wins. */
+static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct mark *mark,
+                        struct error *error)
+{
+    size_t best_rank = 0;
+    for (size_t i = 0; i < syntax->n_columns; i++) {
+        const char *name = syntax->columns[i];
+        const size_t size = strlen(name);
+        const size_t rank = 2 * size + (strncmp(inside, name, size) == 0);
+        if (size == 0 || rank < best_rank || !label_matches(name, inside, size))
+            continue;
+        struct mark named = {.column = i + 1, .ambiguous = rank == best_rank};
+        if (!parse_edit(syntax, inside + size, MARK_COLUMN, &named, error))
+            return false;
+        if (named.kind != MARK_NONE) {
+            edit_free(mark->edit);
+            *mark = named;
+            best_rank = rank;
+        }
+    }
+    return true;
+}
+
+/* An optional position, and then an edit. */
+static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *forms,
+                           const char *spelling, struct mark *mark, struct error *error)
+{
+    const char *inside = spelling;
+    mark->from_end = inside[0] == '-';
+    if (isdigit((unsigned char)inside[mark->from_end])) {
+        char *end;
+        mark->column = strtoul(inside + mark->from_end, &end, 10);
+        mark->beyond_width = syntax->width > 0 && mark->column > syntax->width;
+        inside = end + strspn(end, " ");
+    }
+    /* A position also goes inside the braces of the user's own spelling: {2x} under -I {x}. */
+    char *braced = alloc_format("{%s}", inside);
+    const struct mark_form *form = mark->column ? find_respelled(forms, braced) : NULL;
+    if (form && strcmp(form->other, braced) == 0) {
+        inside = form->inside;
+    } else {
+        form = find_form(forms->items, RESPELLABLE_COUNT, inside);
+        inside = form && is_respelled(form) ? NULL : inside;
+    }
+    free(braced);
+    if (!inside)
+        return true;
+    bool is_refused = false;
+    if (syntax->plus) {
+        form = form ? form : find_form(plus_forms, COUNT_OF(plus_forms), inside);
+        for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+            is_refused |= strcmp(inside, unsupported[i]) == 0;
+        mark->filter = strcmp(inside, "choose_k") == 0 ? MARK_ASCENDING
+                       : strcmp(inside, "uniq") == 0   ? MARK_DISTINCT
+                                                       : MARK_ANY;
+    }
+    const bool is_counter = form && form->kind != MARK_VALUES;
+    if (is_refused || (is_counter && mark->column))
+        return fail(error, "the replacement string {%s} is not supported", spelling);
+    if (is_counter) {
+        mark->kind = form->kind;
+        return true;
+    }
+    return parse_edit(syntax, mark->filter ? "" : inside, mark->column ? MARK_COLUMN : MARK_VALUES,
+                      mark, error);
+}
+
+static bool parse_inside(const Wire__Syntax *syntax, const struct mark_forms *forms,
+                         const char *inside, struct mark *mark, struct error *error)
+{
+    if (syntax->has_output && strncmp(inside, "out", 3) == 0 &&
+        !parse_edit(syntax, inside + 3, MARK_OUT, mark, error))
+        return false;
+    if (mark->kind == MARK_NONE && !parse_named(syntax, inside, mark, error))
+        return false;
+    if (mark->kind != MARK_NONE)
+        return true;
+    /* The 0 of {0#} is no position. */
+    const struct mark_form *form =
+        syntax->plus ? find_form(plus_forms, COUNT_OF(plus_forms), inside) : NULL;
+    if (form)
+        mark->kind = form->kind;
+    return form || parse_numbered(syntax, forms, inside, mark, error);
+}
+
+/* ${VAR}, ${1} and ${#list} belong to the shell, which has no use for ${} or ${.}. */
+static bool is_shell_parameter(const char *word, size_t offset)
+{
+    const char first = word[offset + 1];
+    return offset > 0 && word[offset - 1] == '$' &&
+           (isalnum((unsigned char)first) || first == '_' || first == '#');
+}
+
+bool mark_parse(const Wire__Syntax *syntax, const char *word, size_t offset, struct mark *mark,
+                struct error *error)
+{
+    *mark = (struct mark){0};
+    const char *at = word + offset;
+    const struct mark_forms forms = respellable_forms(syntax);
+    const struct mark_form *form = find_respelled(&forms, at);
+    if (form) {
+        *mark = (struct mark){.kind = form->kind, .size = strlen(form->other)};
+        return edit_parse(form->inside, false, &mark->edit, error);
+    }
+    if (*at != '{' || is_shell_parameter(word, offset))
+        return true;
+    const size_t size = strcspn(at + 1, "{}");
+    if (at[size + 1] != '}')
+        return true;
+    char *inside = alloc_bytes(at + 1, size);
+    const bool parsed = parse_inside(syntax, &forms, inside, mark, error);
+    free(inside);
+    mark->size = size + 2;
+    return parsed;
+}
+
+bool mark_refuse_perl(const char *text, struct error *error)
+{
+    for (const char *start = text; (start = strchr(start, '{')); start++) {
+        const char *sign = start + 1 + strspn(start + 1, "-0123456789");
+        if (*sign != '=')
+            continue;
+        const char *end = strstr(sign + 1, "=}");
+        return !end || fail(error, "Perl expressions are not supported: %.*s",
+                            (int)(end + 2 - start), start);
+    }
+    return true;
+}

@@ -1,0 +1,264 @@
+#include "input/template/scan.h"
+#include "input/template/template_parts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct template *template_new(const Wire__Syntax *syntax, bool is_command)
+{
+    struct template *template = alloc_zeroed(1, sizeof *template);
+    template->separator = is_command && syntax->quote ? '\0' : ' ';
+    template->dialect = quote_dialect_of(syntax->shell);
+    template->is_command = is_command;
+    template->no_values = syntax->no_values;
+    template->stream = syntax->stream;
+    template->names_block = is_command && syntax->handover != WIRE__SYNTAX__HANDOVER__STDIN;
+    return template;
+}
+
+static struct template_part *add_part(struct template *template)
+{
+    const size_t count = template->count++;
+    if (!template->parts || (count & (count - 1)) == 0)
+        template->parts = alloc_resize(template->parts, 2 * count + 1, sizeof *template->parts);
+    template->parts[count] = (struct template_part){.offset = template->text.size};
+    return &template->parts[count];
+}
+
+static void add_byte(struct template *template, char byte)
+{
+    const bool is_blank = strchr(" \t\n", byte) != NULL;
+    struct template_part *part = template->count ? &template->parts[template->count - 1] : NULL;
+    if (!part || part->mark.kind != MARK_NONE || part->is_blank != is_blank ||
+        template->count == template->own_count)
+        part = add_part(template);
+    part->is_blank = is_blank;
+    part->size++;
+    buffer_add_byte(&template->text, byte);
+}
+
+static unsigned uses_of(enum mark_kind kind)
+{
+    switch (kind) {
+    case MARK_OUT:
+        return TEMPLATE_OUT;
+    case MARK_TOTAL:
+    case MARK_PADDED_SEQ:
+        return TEMPLATE_TOTAL;
+    case MARK_SLOT:
+    case MARK_PADDED_SLOT:
+    case MARK_SLOT_VARIABLE:
+        return TEMPLATE_SLOT;
+    case MARK_SEQ:
+        return TEMPLATE_SEQ;
+    default:
+        return TEMPLATE_VALUES;
+    }
+}
+
+static void add_mark(struct template *template, const struct mark *mark, const char *spelling)
+{
+    template->uses |= uses_of(mark->kind) | (mark->filter ? TEMPLATE_FILTER : 0);
+    template->filters |= mark->filter;
+    const size_t needed_values = mark->beyond_width ? mark->column : 0;
+    if (mark->kind != MARK_OUT && needed_values < template->append_below)
+        template->append_below = needed_values;
+    if (mark->kind == MARK_SLOT_VARIABLE && template->is_command) {
+        for (const char *at = "${PARALLEL_JOBSLOT}"; *at; at++)
+            add_byte(template, *at);
+        return;
+    }
+    struct template_part *part = add_part(template);
+    part->mark = *mark;
+    part->size = mark->size;
+    buffer_add(&template->text, spelling, mark->size);
+}
+
+static bool add_word(struct template *template, const Wire__Syntax *syntax, const char *word,
+                     struct error *error)
+{
+    for (size_t at = 0; word[at];) {
+        struct mark mark;
+        if (!mark_parse(syntax, word, at, &mark, error)) {
+            edit_free(mark.edit);
+            return false;
+        }
+        if (mark.kind == MARK_NONE) {
+            add_byte(template, word[at++]);
+        } else {
+            add_mark(template, &mark, word + at);
+            at += mark.size;
+        }
+    }
+    return true;
+}
+
+static bool append_values(struct template *template, bool after_word, struct error *error)
+{
+    struct mark mark = {.kind = MARK_VALUES};
+    if (!edit_parse("", false, &mark.edit, error))
+        return false;
+    if (after_word)
+        add_byte(template, template->separator);
+    add_part(template)->mark = mark;
+    template->uses |= TEMPLATE_VALUES;
+    return true;
+}
+
+/* GNU parallel quotes nothing when a replacement string is part of the command's name. */
+static bool values_are_the_command(const struct template *template)
+{
+    for (size_t i = 0; i < template->count; i++) {
+        const struct template_part *part = &template->parts[i];
+        if (part->mark.kind != MARK_NONE && part->mark.kind != MARK_OUT && !part->mark.beyond_width)
+            return armor_is_unquoted(&part->armor);
+        if (part->is_blank || memchr(template->text.data + part->offset, '=', part->size))
+            break;
+    }
+    return false;
+}
+
+/* Sets each part's armor, and its entry in scopes. A part has a cell for each byte of plain text,
+ * or one for its replacement string. */
+static bool protect_values(struct template *template, struct scan_cell *cells, uint32_t *scopes,
+                           struct error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < template->count; i++) {
+        struct template_part *part = &template->parts[i];
+        scopes[i] = (uint32_t)count;
+        if (part->mark.kind != MARK_NONE)
+            cells[count++].armor = &part->armor;
+        for (size_t at = 0; part->mark.kind == MARK_NONE && at < part->size; at++)
+            cells[count++].byte = template->text.data[part->offset + at];
+    }
+    const bool scanned = scan_command(cells, count, template->dialect, error);
+    const bool are_code = values_are_the_command(template);
+    for (size_t i = 0; i < template->count; i++) {
+        struct template_part *part = &template->parts[i];
+        scopes[i] = cells[scopes[i]].scope;
+        if (are_code && part->mark.kind != MARK_OUT && armor_is_unquoted(&part->armor))
+            armor_free(&part->armor);
+    }
+    return scanned;
+}
+
+/* A word that opens or closes a quote is not repeated: its copies would be read differently. */
+static void find_repeated_words(struct template *template, const uint32_t *scopes)
+{
+    for (size_t start = 0, end = 0; start < template->count; start = ++end) {
+        bool has_values = false;
+        for (; end < template->count && !template->parts[end].is_blank; end++)
+            has_values |= template->parts[end].mark.kind == MARK_VALUES;
+        if (has_values && scopes[end] == (start ? scopes[start - 1] : 0))
+            template->parts[start].repeated_parts = end - start;
+    }
+}
+
+static void find_typos(struct template *template, const Wire__Syntax *syntax,
+                       const struct scan_cell *cell)
+{
+    const char *word = template->text.data;
+    for (size_t i = 0; i < template->own_count; i++) {
+        const struct template_part *part = &template->parts[i];
+        for (size_t k = 0; k < (part->mark.kind == MARK_NONE ? part->size : 1); k++, cell++) {
+            const char *at = template->text.data + part->offset + k;
+            const enum typo_place place = template->separator == '\0' ? TYPO_DOUBTFUL
+                                          : cell->quoted              ? TYPO_QUOTED
+                                                                      : TYPO_UNQUOTED;
+            if (*at == '\0')
+                word = at + 1;
+            else
+                typo_check(syntax, word, (size_t)(at - word), &part->mark, place, &template->typos);
+        }
+    }
+}
+
+static bool finish(struct template *template, const Wire__Syntax *syntax, struct error *error)
+{
+    uint32_t *scopes = alloc_zeroed(template->count + 1, sizeof *scopes);
+    struct scan_cell *cells = alloc_zeroed(template->text.size + 1, sizeof *cells);
+    const bool finished =
+        !template->is_command || syntax->quote || protect_values(template, cells, scopes, error);
+    if (syntax->context)
+        find_repeated_words(template, scopes);
+    find_typos(template, syntax, cells);
+    free(cells);
+    free(scopes);
+    return finished;
+}
+
+/* An expression may be spread over several words. */
+static bool refuse_perl(char *const *words, size_t count, struct error *error)
+{
+    struct buffer line = {0};
+    for (size_t i = 0; i < count; i++)
+        buffer_format(&line, "%s ", words[i]);
+    const bool accepted = mark_refuse_perl(buffer_text(&line), error);
+    buffer_free(&line);
+    return accepted;
+}
+
+static bool add_command(struct template *template, const Wire__Syntax *syntax, char *const *words,
+                        size_t count, struct error *error)
+{
+    if (template->names_block && template->dialect != QUOTE_POSIX)
+        return fail(error, "--cat and --fifo need a POSIX shell, not %s; set PARALLEL_SHELL=bash",
+                    syntax->shell);
+    template->append_below = syntax->stream && !template->names_block ? 0 : SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0)
+            add_byte(template, template->separator);
+        if (!add_word(template, syntax, words[i], error))
+            return false;
+    }
+    template->own_count = template->count;
+    return template->append_below == 0 || append_values(template, count > 0, error);
+}
+
+struct template *template_command(const Wire__Syntax *syntax, char *const *words, size_t count,
+                                  struct error *error)
+{
+    struct template *template = template_new(syntax, true);
+    if (refuse_perl(words, count, error) && add_command(template, syntax, words, count, error) &&
+        finish(template, syntax, error))
+        return template;
+    template_free(template);
+    return NULL;
+}
+
+struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error)
+{
+    struct template *template = template_new(syntax, false);
+    if (mark_refuse_perl(text, error) && add_word(template, syntax, text, error)) {
+        template->own_count = template->count;
+        if (finish(template, syntax, error))
+            return template;
+    }
+    template_free(template);
+    return NULL;
+}
+
+unsigned template_uses(const struct template *template)
+{
+    return template->uses;
+}
+
+const struct typos *template_typos(const struct template *template)
+{
+    return &template->typos;
+}
+
+void template_free(struct template *template)
+{
+    if (!template)
+        return;
+    for (size_t i = 0; i < template->count; i++) {
+        edit_free(template->parts[i].mark.edit);
+        armor_free(&template->parts[i].armor);
+    }
+    free(template->parts);
+    buffer_free(&template->text);
+    typos_free(&template->typos);
+    free(template);
+}

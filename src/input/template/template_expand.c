@@ -1,0 +1,223 @@
+#include "input/template/template_parts.h"
+
+#include "input/template/handover.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { USUAL_VALUE_COUNT = 16 }; /* up to this many are indexed without allocating */
+
+/* Commands that stand in for a task that cannot be written out. Every shell reads them alike. */
+#define FAILING_COMMAND(reason) "/bin/sh -c 'echo \"muster: " reason "\" >&2; exit 1'"
+static const char unsafe_value[] = FAILING_COMMAND(
+    "this value cannot be quoted in arithmetic, in a parameter, after a backslash or in a "
+    "here-document: assign it to a variable first");
+static const char costly_pattern[] =
+    FAILING_COMMAND("a --plus pattern takes too many steps on this value");
+
+struct expansion {
+    const struct template *template;
+    const struct template_values *task;
+    const char **values;
+    size_t count;
+    struct buffer *text;
+    const char *failure;
+};
+
+static void add_value(struct expansion *expansion, const struct template_part *part,
+                      const char *value)
+{
+    const size_t offset = expansion->text->size;
+    if (expansion->template->names_block && !expansion->task->block_path &&
+        part->mark.kind != MARK_OUT) {
+        buffer_add_text(expansion->text, "$" HANDOVER_VARIABLE);
+    } else if (!value) {
+        if (!armor_allows_nothing(&part->armor))
+            expansion->failure = unsafe_value;
+    } else if (!edit_apply(part->mark.edit, value, expansion->text)) {
+        expansion->failure = costly_pattern;
+    } else if (!armor_apply(&part->armor, expansion->text, offset)) {
+        expansion->failure = unsafe_value;
+    }
+}
+
+static void add_spelling(const struct expansion *expansion, const struct template_part *part)
+{
+    buffer_add(expansion->text, expansion->template->text.data + part->offset, part->size);
+}
+
+static void add_column(struct expansion *expansion, const struct template_part *part)
+{
+    const struct mark *mark = &part->mark;
+    const size_t index = mark->from_end ? expansion->count - mark->column : mark->column - 1;
+    if (mark->column <= expansion->count)
+        add_value(expansion, part, expansion->values[index]);
+    else if (mark->beyond_width)
+        add_spelling(expansion, part);
+    else
+        add_value(expansion, part, NULL);
+}
+
+/* Pads number with zeros to the width of largest. */
+static void add_number(struct buffer *text, uint64_t number, uint64_t largest)
+{
+    int digits = 1;
+    for (; largest >= 10; largest /= 10)
+        digits++;
+    buffer_format(text, "%0*" PRIu64, digits, number);
+}
+
+/* Here {} stands for count values, starting at first. */
+static void add_part(struct expansion *expansion, const struct template_part *part, size_t first,
+                     size_t count)
+{
+    const struct template_values *task = expansion->task;
+    const enum mark_kind kind = part->mark.kind;
+    switch (kind) {
+    case MARK_NONE:
+        add_spelling(expansion, part);
+        break;
+    case MARK_VALUES:
+        add_value(expansion, part, count ? expansion->values[first] : NULL);
+        for (size_t i = 1; i < count; i++) {
+            buffer_add_byte(expansion->text, expansion->template->separator);
+            add_value(expansion, part, expansion->values[first + i]);
+        }
+        break;
+    case MARK_COLUMN:
+        add_column(expansion, part);
+        break;
+    case MARK_OUT:
+        add_value(expansion, part, task->out);
+        break;
+    case MARK_SEQ:
+    case MARK_PADDED_SEQ:
+        add_number(expansion->text, task->seq, kind == MARK_PADDED_SEQ ? task->total : 0);
+        break;
+    case MARK_TOTAL:
+        add_number(expansion->text, task->total, 0);
+        break;
+    case MARK_SLOT:
+    case MARK_PADDED_SLOT:
+    case MARK_SLOT_VARIABLE:
+        add_number(expansion->text, task->slot, kind == MARK_PADDED_SLOT ? task->slots : 0);
+        break;
+    }
+}
+
+static void add_repeated(struct expansion *expansion, const struct template_part *parts)
+{
+    for (size_t value = 0; value < expansion->count; value++) {
+        if (value > 0)
+            buffer_add_byte(expansion->text, expansion->template->separator);
+        for (size_t i = 0; i < parts->repeated_parts; i++)
+            add_part(expansion, &parts[i], value, 1);
+    }
+}
+
+/* With -q and no values, a {} that is a whole word gives no word, rather than an empty one. */
+static bool is_vanishing_word(const struct expansion *expansion, size_t index)
+{
+    const struct template *template = expansion->template;
+    const struct template_part *part = &template->parts[index];
+    return expansion->count == 0 && template->separator == '\0' && index > 0 &&
+           part->mark.kind == MARK_VALUES && template->text.data[part->offset - 1] == '\0' &&
+           template->text.data[part->offset + part->size] == '\0';
+}
+
+static void add_parts(struct expansion *expansion)
+{
+    const struct template *template = expansion->template;
+    const size_t count =
+        expansion->count < template->append_below ? template->count : template->own_count;
+    for (size_t i = 0; i < count; i++) {
+        const struct template_part *part = &template->parts[i];
+        if (part->repeated_parts > 0 && expansion->count > 1) {
+            add_repeated(expansion, part);
+            i += part->repeated_parts - 1;
+        } else if (is_vanishing_word(expansion, i)) {
+            buffer_resize(expansion->text, expansion->text->size - 1);
+        } else {
+            add_part(expansion, part, 0, expansion->count);
+        }
+    }
+}
+
+/* For -q: quotes each of the NUL-separated words from offset on. */
+static void quote_words(enum quote_dialect dialect, struct buffer *text, size_t offset)
+{
+    const size_t size = text->size - offset;
+    char *words = alloc_bytes(buffer_text(text) + offset, size);
+    buffer_resize(text, offset);
+    for (size_t at = 0; at <= size; at += strlen(words + at) + 1) {
+        if (at > 0)
+            buffer_add_byte(text, ' ');
+        quote_word_in(dialect, text, words + at);
+    }
+    free(words);
+}
+
+/* Returns the command to run in its place, or NULL. */
+static const char *expand(const struct template *template, const struct template_values *values,
+                          struct buffer *text)
+{
+    const char *usual[USUAL_VALUE_COUNT] = {""}; /* a block has this one value */
+    if (values->block_path)
+        usual[0] = values->block_path;
+    struct args rest = template->no_values ? (struct args){0} : values->args;
+    const size_t count = args_count_values(rest);
+    const char **index = count > COUNT_OF(usual) ? alloc_zeroed(count, sizeof *index) : usual;
+    for (size_t i = 0; i < count; i++)
+        index[i] = args_next_value(&rest);
+
+    struct expansion expansion = {template, values, index, template->stream && !count ? 1 : count,
+                                  text,     NULL};
+    buffer_reserve(text, 0);
+    add_parts(&expansion);
+    if (index != usual)
+        free(index);
+    return expansion.failure;
+}
+
+void template_expand(const struct template *template, const struct template_values *values,
+                     struct buffer *text)
+{
+    const size_t offset = text->size;
+    const char *failure = expand(template, values, text);
+    if (failure && template->is_command) {
+        buffer_resize(text, offset);
+        buffer_add_text(text, failure);
+    } else if (template->separator == '\0') {
+        quote_words(template->dialect, text, offset);
+    }
+}
+
+bool template_expand_words(const struct template *template, const struct template_values *values,
+                           struct buffer *words)
+{
+    const bool expanded = !expand(template, values, words);
+    buffer_add_byte(words, '\0');
+    return expanded;
+}
+
+bool template_has_columns(const struct template *template)
+{
+    for (size_t i = 0; i < template->count; i++)
+        if (template->parts[i].mark.kind == MARK_COLUMN)
+            return true;
+    return false;
+}
+
+bool template_admits(const struct template *template, struct args args)
+{
+    for (const char *value; template->filters && (value = args_next_value(&args));) {
+        struct args rest = args;
+        for (const char *later; (later = args_next_value(&rest));) {
+            const int order = strcmp(value, later);
+            if (order == 0 || (order > 0 && (template->filters & MARK_ASCENDING)))
+                return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,11 @@
+/* A worker for one run, which ends with its link. Both return an exit status. */
+#pragma once
+
+#include "daemon/node_host.h"
+#include "launch/rendezvous.h"
+
+/* id is the one that the run knows it by. The descriptors stay the caller's, and may be one. */
+int agent_run(const struct station_options *options, uint64_t id, int read_fd, int write_fd);
+/* It dials rank 0 over TLS. */
+int agent_run_dialling(const struct station_options *options, uint64_t id,
+                       const struct rendezvous *rendezvous, uint64_t patience_ms);

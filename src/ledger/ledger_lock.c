@@ -1,0 +1,231 @@
+#include "ledger/ledger_lock.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    /* After kill -9, the guardian holds the lock until the tasks are gone. */
+    WAIT_MS = 3000,
+    RETRY_MS = 10,
+    HEARTBEAT_MS = 1000,
+    HEARTBEAT_RETRY_MS = 250,
+    IDENTITY_BYTES = HOST_NAME_MAX + 32,
+};
+
+struct owner {
+    int ledger;        /* borrowed */
+    int lock;          /* the ledger, a local substitute, or -1 if nothing can be locked */
+    struct flock byte; /* of lock */
+    /* The rest is for a shared ledger. */
+    char *heartbeat_path;
+    char identity[IDENTITY_BYTES]; /* whoever has the same contends for the same lock */
+    int heartbeat;
+    int stop; /* an eventfd that ends the thread */
+    pthread_t thread;
+    bool beating;
+};
+
+/* What a LEDGER-owner file shows. */
+struct heartbeat {
+    char identity[IDENTITY_BYTES];
+    time_t touched;
+};
+
+/* An unknown kind counts as shared, which costs a little speed and risks nothing. */
+bool owner_is_shared(int fd)
+{
+    static const uint32_t local_kinds[] = {
+        0xef53 /* ext2 to ext4 */, 0x58465342 /* XFS */,     0x9123683e /* Btrfs */,
+        0x2fc12fc1 /* ZFS */,      0xf2f52010 /* F2FS */,    0xca451a4e /* bcachefs */,
+        0x01021994 /* tmpfs */,    0x794c7630 /* overlay */, 0x858458f6 /* ramfs */};
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(local_kinds); i++)
+        if ((uint32_t)system.f_type == local_kinds[i])
+            return !lock_is_possible(fd);
+    return true;
+}
+
+/* The ledger's first byte is one that SQLite's own locks leave alone. All ledgers share one
+ * substitute, in which each has the byte that its name hashes to. */
+static struct owner *locate(int fd)
+{
+    struct owner *owner = alloc_zeroed(1, sizeof *owner);
+    *owner = (struct owner){fd, fd, {.l_type = F_WRLCK, .l_len = 1}, .heartbeat = -1, .stop = -1};
+    if (!owner_is_shared(fd))
+        return owner;
+    char *path = file_path_of(fd);
+    owner->heartbeat_path = alloc_format("%s-owner", path);
+    if (!lock_is_possible(fd)) {
+        owner->lock = lock_open_substitute("ledgers");
+        owner->byte.l_start = (off_t)(hash_add(HASH_START, path, strlen(path)) >> 2);
+        if (owner->lock >= 0 && !lock_is_possible(owner->lock))
+            file_close(&owner->lock);
+    }
+    free(path);
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat status = {0};
+    gethostname(host, sizeof host - 1);
+    fstat(owner->lock, &status);
+    snprintf(owner->identity, sizeof owner->identity, "%s %ju\n", host, (uintmax_t)status.st_ino);
+    return owner;
+}
+
+/* By the clock that dates the file, which on NFS is the server's. */
+static time_t now_beside(const char *path)
+{
+    char *directory = file_parent(path);
+    struct stat status;
+    const bool touched =
+        utimensat(AT_FDCWD, directory, NULL, 0) == 0 && stat(directory, &status) == 0;
+    free(directory);
+    return touched ? status.st_mtime : time(NULL);
+}
+
+/* Whether the file shows a live owner whom our lock would not meet. */
+static bool hears_other(const struct owner *owner, struct heartbeat *heard)
+{
+    int fd = owner->heartbeat_path ? open(owner->heartbeat_path, O_RDONLY | O_CLOEXEC) : -1;
+    struct stat status;
+    *heard = (struct heartbeat){0};
+    const bool found = fd >= 0 && fstat(fd, &status) == 0 &&
+                       read(fd, heard->identity, sizeof heard->identity - 1) >= 0;
+    file_close(&fd);
+    if (!found || (owner->lock >= 0 && strcmp(heard->identity, owner->identity) == 0))
+        return false;
+    heard->touched = status.st_mtime;
+    return now_beside(owner->heartbeat_path) - heard->touched <= OWNER_SILENCE_S;
+}
+
+bool owner_exists(int fd)
+{
+    struct owner *probe = locate(fd);
+    struct heartbeat heard;
+    const bool exists =
+        (fcntl(probe->lock, F_OFD_GETLK, &probe->byte) == 0 && probe->byte.l_type != F_UNLCK) ||
+        hears_other(probe, &heard);
+    owner_release(probe);
+    return exists;
+}
+
+static bool take_lock(const struct owner *owner, const char *path, struct error *error)
+{
+    for (int waited_ms = 0; owner->lock >= 0 && fcntl(owner->lock, F_OFD_SETLK, &owner->byte) != 0;
+         waited_ms += RETRY_MS) {
+        if (errno != EAGAIN && errno != EACCES)
+            return fail_errno(error, "cannot lock %s", path);
+        if (waited_ms >= WAIT_MS)
+            return fail(error, "%s is in use by a run that has not ended", path);
+        poll(NULL, 0, RETRY_MS);
+    }
+    return true;
+}
+
+/* A file that stands still for long enough is a dead owner's, whatever its date. */
+static bool await_silence(const struct owner *owner, const char *path, struct error *error)
+{
+    struct heartbeat first, heard;
+    bool live = hears_other(owner, &first);
+    for (int waited_ms = 0; live && waited_ms <= OWNER_SILENCE_S * 1000;
+         waited_ms += HEARTBEAT_RETRY_MS) {
+        poll(NULL, 0, HEARTBEAT_RETRY_MS);
+        live = hears_other(owner, &heard);
+        if (live && heard.touched != first.touched && waited_ms >= WAIT_MS)
+            return fail(error, "%s is in use on %.*s, by a run that has not ended", path,
+                        (int)strcspn(heard.identity, " "), heard.identity);
+    }
+    return true;
+}
+
+static void *beat(void *context)
+{
+    const struct owner *owner = context;
+    while (poll(&(struct pollfd){.fd = owner->stop, .events = POLLIN}, 1, HEARTBEAT_MS) <= 0)
+        futimens(owner->heartbeat, NULL);
+    return NULL;
+}
+
+/* The file is a new one, so that its former owner can tell. */
+static bool start_heartbeat(struct owner *owner, struct error *error)
+{
+    const char *path = owner->heartbeat_path;
+    unlink(path);
+    owner->heartbeat = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (owner->heartbeat < 0)
+        return fail_errno(error, "cannot create %s", path);
+    /* On a full disk the file stays empty, and others wait for its silence. */
+    if (file_write_all(owner->heartbeat, owner->identity, strlen(owner->identity)))
+        fdatasync(owner->heartbeat);
+    owner->stop = eventfd(0, EFD_CLOEXEC);
+    if (owner->stop < 0)
+        return fail_errno(error, "cannot start a thread");
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    errno = pthread_create(&owner->thread, NULL, beat, owner);
+    owner->beating = errno == 0;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return owner->beating || fail_errno(error, "cannot start a thread");
+}
+
+struct owner *owner_take(int fd, const char *path, struct error *error)
+{
+    struct owner *owner = locate(fd);
+    if (take_lock(owner, path, error) &&
+        (!owner->heartbeat_path ||
+         (await_silence(owner, path, error) && start_heartbeat(owner, error))))
+        return owner;
+    owner_release(owner);
+    return NULL;
+}
+
+bool owner_holds(const struct owner *owner)
+{
+    if (owner->heartbeat < 0)
+        return true;
+    /* NFS may answer stat() from its cache, but not open(). */
+    int fd = open(owner->heartbeat_path, O_RDONLY | O_CLOEXEC);
+    struct stat named, ours;
+    const bool holds = fd < 0 ? errno != ENOENT
+                              : fstat(fd, &named) == 0 && fstat(owner->heartbeat, &ours) == 0 &&
+                                    named.st_ino == ours.st_ino;
+    file_close(&fd);
+    return holds;
+}
+
+void owner_release(struct owner *owner)
+{
+    if (!owner)
+        return;
+    if (owner->beating) {
+        eventfd_write(owner->stop, 1);
+        pthread_join(owner->thread, NULL);
+    }
+    const bool ours = owner->heartbeat >= 0 && owner_holds(owner);
+    file_close(&owner->heartbeat);
+    if (ours)
+        unlink(owner->heartbeat_path);
+    file_close(&owner->stop);
+    if (owner->lock != owner->ledger)
+        file_close(&owner->lock);
+    free(owner->heartbeat_path);
+    free(owner);
+}

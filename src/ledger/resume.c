@@ -1,0 +1,71 @@
+#include "ledger/resume.h"
+
+#include "ledger/failure_index.h"
+
+#include <string.h>
+
+bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
+                struct error *error)
+{
+    struct sql *sql = &ledger->sql;
+    const struct sql_value *jobs = SQL_WITH(SQL_INT(job), SQL_INT(source_job));
+    sql_run(sql, "ATTACH ? AS source", SQL_WITH(SQL_TEXT(source_path)));
+    sql_script(sql, "BEGIN");
+    sql_run(sql,
+            "INSERT INTO main.job (id, spec, started_unix_us, last_task, tasks, done, failed)"
+            " SELECT ?, spec, started_unix_us, last_task, tasks, done, failed"
+            " FROM source.job WHERE id = ?",
+            jobs);
+    sql_run(
+        sql,
+        "INSERT INTO main.task SELECT ?, id, seq, state, attempts, failures, losses, NULL, args,"
+        " rest FROM source.task WHERE job = ?",
+        jobs);
+    sql_run(sql,
+            "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us,"
+            " exit_code, signal, trouble, host FROM source.attempt WHERE job = ?",
+            jobs);
+    sql_run(sql,
+            "INSERT INTO main.cause SELECT ?, kind, name, count FROM source.cause WHERE job = ?",
+            jobs);
+    sql_run(sql,
+            "INSERT INTO main.mishap SELECT ?, kind, name, task FROM source.mishap WHERE job = ?",
+            jobs);
+    sql_script(sql, "COMMIT; DETACH source");
+    return sql_check(sql, error);
+}
+
+static void drop_finished(struct sql *sql, uint64_t job, uint64_t task)
+{
+    const struct sql_value *id = SQL_WITH(SQL_INT(job), SQL_INT(task));
+    const bool failed =
+        sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", id) == LEDGER_FAILED;
+    if (failed)
+        mishap_forget_task(sql, job, task);
+    sql_run(sql, "DELETE FROM task WHERE job = ? AND id = ?", id);
+    sql_run(sql, "UPDATE job SET done = done - 1 + ?2, failed = failed - ?2 WHERE id = ?1",
+            SQL_WITH(SQL_INT(job), SQL_INT(failed)));
+}
+
+bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
+                  const struct buffer *lapsed, struct error *error)
+{
+    struct sql *sql = &ledger->sql;
+    sql_script(sql, "BEGIN");
+    for (size_t at = 0; at < lapsed->size; at += sizeof(uint64_t)) {
+        uint64_t task;
+        memcpy(&task, lapsed->data + at, sizeof task);
+        drop_finished(sql, job, task);
+    }
+    if (drop_failures)
+        mishap_forget_failed(sql, job);
+    sql_run(sql, "DELETE FROM task WHERE job = ?1 AND (state = ?2 OR (?3 AND state = ?4))",
+            SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_WAITING), SQL_INT(drop_failures),
+                     SQL_INT(LEDGER_FAILED)));
+    sql_run(sql,
+            "UPDATE job SET failed = iif(?2, 0, failed), tasks = done + iif(?2, 0, failed),"
+            " expected = max(expected, tasks), sealed = 0, running = 0 WHERE id = ?1",
+            SQL_WITH(SQL_INT(job), SQL_INT(drop_failures)));
+    sql_script(sql, "COMMIT");
+    return sql_check(sql, error);
+}

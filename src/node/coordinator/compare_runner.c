@@ -1,0 +1,255 @@
+#include "node/coordinator/compare_runner.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "host/clock.h"
+#include "host/guardian/capture.h"
+#include "input/args.h"
+#include "store/pins.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Between the slots of tasks and those of --setup. */
+enum { FIRST_SLOT = 1 << 19, SLOT_COUNT = 1 << 19, SHOWN_BYTES = 200, CHECK_MS = 1000 };
+
+#define FIRST_JOB (UINT64_C(1) << 63)
+
+/* One job's comparisons, of which the core asks for one at a time. */
+struct hearing {
+    uint64_t job;
+    uint32_t serial; /* gives it a job and a slot in the runner */
+    bool prepared;
+    char *room; /* holds the two files; NULL between comparisons */
+    struct buffer args;
+    struct error error; /* empty unless the comparison cannot be made */
+    uint64_t deadline_ms;
+};
+
+struct referee {
+    struct node *node;
+    struct map hearings; /* by job */
+    uint32_t serials;
+    uv_timer_t timer;
+};
+
+static void order(const struct referee *referee, const struct hearing *hearing,
+                  struct effect effect)
+{
+    effect.job = FIRST_JOB + hearing->serial;
+    effect.slot = FIRST_SLOT + hearing->serial;
+    runner_act(node_runner(referee->node), &effect);
+}
+
+static void clear_room(struct hearing *hearing)
+{
+    if (hearing->room)
+        file_remove_tree(hearing->room);
+    free(hearing->room);
+    hearing->room = NULL;
+    hearing->deadline_ms = NEVER;
+    buffer_free(&hearing->args);
+}
+
+static void hearing_free(void *pointer)
+{
+    clear_room(pointer);
+    free(pointer);
+}
+
+static void dismiss(struct referee *referee, struct hearing *hearing)
+{
+    order(referee, hearing, (struct effect){.kind = EFFECT_KILL});
+    order(referee, hearing, (struct effect){.kind = EFFECT_FORGET});
+    hearing_free(map_take(&referee->hearings, hearing->job));
+}
+
+static void rule(struct referee *referee, struct hearing *hearing, bool same)
+{
+    const struct error error = hearing->error;
+    struct event event = {EVENT_COMPARED, .job = hearing->job, .same = same,
+                          .trouble = error.text[0] ? error.text : NULL};
+    if (event.trouble)
+        dismiss(referee, hearing);
+    else
+        clear_room(hearing);
+    node_step(referee->node, &event);
+}
+
+static struct hearing *find_overdue(const struct referee *referee)
+{
+    size_t cursor = 0;
+    struct hearing *hearing;
+    while ((hearing = map_next(&referee->hearings, &cursor)) &&
+           hearing->deadline_ms > clock_steady_ms()) {
+    }
+    return hearing;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct referee *referee = timer->data;
+    for (struct hearing *hearing; (hearing = find_overdue(referee));) {
+        if (!hearing->error.text[0])
+            error_format(&hearing->error, "it ran for %d s", REFEREE_TIMEOUT_S);
+        rule(referee, hearing, false);
+    }
+    if (referee->hearings.count == 0)
+        uv_timer_stop(timer);
+}
+
+static void start(struct referee *referee, struct hearing *hearing)
+{
+    Wire__Task task = WIRE__TASK__INIT;
+    task.id = task.seq = task.attempt = 1;
+    task.args = (ProtobufCBinaryData){hearing->args.size, (uint8_t *)hearing->args.data};
+    hearing->deadline_ms = clock_steady_ms() + REFEREE_TIMEOUT_S * UINT64_C(1000);
+    order(referee, hearing, (struct effect){EFFECT_START, .task = &task});
+}
+
+/* The command has the job's basefiles and environment, and its directory if that is here. */
+static struct hearing *open_hearing(struct referee *referee, uint64_t job, const Wire__Job *spec)
+{
+    struct hearing *hearing = alloc_zeroed(1, sizeof *hearing);
+    *hearing = (struct hearing){
+        .job = job, .serial = referee->serials++ % SLOT_COUNT, .deadline_ms = NEVER};
+    map_put(&referee->hearings, job, hearing);
+    Wire__Syntax syntax = WIRE__SYNTAX__INIT;
+    syntax.shell = spec->syntax->shell;
+    syntax.width = 2;
+    Wire__Job own = WIRE__JOB__INIT;
+    own.syntax = &syntax;
+    own.command = proto_borrow(&spec->compare);
+    own.n_command = own.tries = 1;
+    own.directory = spec->directory;
+    own.login_directory = access(spec->directory, X_OK) != 0;
+    own.setup = spec->setup;
+    own.variables = spec->variables;
+    own.n_variables = spec->n_variables;
+    own.basefiles = spec->basefiles;
+    own.n_basefiles = spec->n_basefiles;
+    /* Only the programs that it names, since this node may have no compiler. */
+    own.programs = alloc_zeroed(spec->n_programs + 1, sizeof(Wire__Program *));
+    for (size_t i = 0; i < spec->n_programs; i++)
+        if (strstr(spec->compare, spec->programs[i]->name) ||
+            strstr(spec->setup, spec->programs[i]->name))
+            own.programs[own.n_programs++] = spec->programs[i];
+    order(referee, hearing, (struct effect){EFFECT_PREPARE, .spec = &own});
+    free(own.programs);
+    uv_timer_start(&referee->timer, on_timer, CHECK_MS, CHECK_MS);
+    return hearing;
+}
+
+static bool put_out(struct store *store, const Wire__Output *output, const char *path)
+{
+    char *stored = store_locate(store, output->blob);
+    const bool put = stored ? symlink(stored, path) == 0
+                            : !output->blob && file_create(path, O_EXCL, 0600, output->data.data,
+                                                           output->data.len);
+    free(stored);
+    return put;
+}
+
+/* Each file keeps the last part of its name, by which a program may tell its format. */
+static bool set_room(struct hearing *hearing, struct store *store, const struct effect *effect)
+{
+    hearing->room = store_scratch_pattern(store);
+    bool set = mkdtemp(hearing->room);
+    for (size_t i = 0; set && i < COUNT_OF(effect->pair); i++) {
+        char *path = alloc_format("%s/%zu-%.200s", hearing->room, i + 1, basename(effect->text));
+        set = put_out(store, effect->pair[i], path);
+        args_add(&hearing->args, path, strlen(path), i == 0);
+        free(path);
+    }
+    return set || fail_errno(&hearing->error, "cannot write to %s", hearing->room);
+}
+
+void referee_act(struct referee *referee, const struct effect *effect)
+{
+    struct hearing *hearing = map_get(&referee->hearings, effect->job);
+    if (!effect->spec) {
+        if (hearing)
+            dismiss(referee, hearing);
+        return;
+    }
+    if (!hearing)
+        hearing = open_hearing(referee, effect->job, effect->spec);
+    if (!set_room(hearing, node_parts(referee->node)->store, effect))
+        hearing->deadline_ms = 0;
+    else if (hearing->prepared)
+        start(referee, hearing);
+}
+
+static void note_trouble(struct hearing *hearing, const Wire__Result *result)
+{
+    struct buffer said = {0};
+    if (result->err && result->err->data.len) {
+        char *line = alloc_format("%.*s", (int)result->err->data.len, result->err->data.data);
+        line[strcspn(line, "\n")] = '\0';
+        text_add_printable(&said, line, SHOWN_BYTES);
+        free(line);
+    }
+    error_format(&hearing->error, "%s",
+                 result->trouble[0] ? result->trouble
+                 : said.size        ? said.data
+                                    : "it cannot be run");
+    buffer_free(&said);
+}
+
+static void hear_exit(struct referee *referee, struct hearing *hearing, const Wire__Result *result)
+{
+    if (result->kind != WIRE__RESULT__KIND__RAN || result_lacks_program(result))
+        note_trouble(hearing, result);
+    rule(referee, hearing, !result_failed(result));
+}
+
+bool referee_hear(struct referee *referee, const struct event *event)
+{
+    const bool exited = event->kind == EVENT_EXITED && event->slot >= FIRST_SLOT;
+    if (!exited && !(event->kind == EVENT_PREPARED && event->job >= FIRST_JOB))
+        return false;
+    const uint64_t serial = exited ? event->slot - FIRST_SLOT : event->job - FIRST_JOB;
+    size_t cursor = 0;
+    struct hearing *hearing;
+    while ((hearing = map_next(&referee->hearings, &cursor)) && hearing->serial != serial) {
+    }
+    if (exited) {
+        capture_remove_spools(event->result->out, event->result->err);
+        pins_release(node_parts(referee->node)->store, event->result);
+    }
+    if (!hearing)
+        return true;
+    if (exited) {
+        hear_exit(referee, hearing, event->result);
+    } else if (event->trouble) {
+        error_format(&hearing->error, "%s", event->trouble);
+        rule(referee, hearing, false);
+    } else if (!hearing->error.text[0]) {
+        hearing->prepared = true;
+        start(referee, hearing);
+    }
+    return true;
+}
+
+struct referee *referee_new(struct node *node)
+{
+    struct referee *referee = alloc_zeroed(1, sizeof *referee);
+    referee->node = node;
+    uv_timer_init(node_parts(node)->loop, &referee->timer);
+    uv_unref((uv_handle_t *)&referee->timer);
+    referee->timer.data = referee;
+    return referee;
+}
+
+void referee_free(struct referee *referee)
+{
+    if (referee)
+        map_free(&referee->hearings, hearing_free);
+    free(referee);
+}

@@ -1,0 +1,64 @@
+#include "node/coordinator/node_list.h"
+
+#include "core/inspect.h"
+#include "core/overlay/overlay.h"
+#include "ledger/browse.h"
+#include "node/net/peers.h"
+#include "wire/proto.h"
+
+#include <string.h>
+
+/* One that has not been seen since the coordinator started hangs from the root. */
+static void place(const struct node *node, uint64_t id, Wire__NodeView *view)
+{
+    if (id == COORDINATOR_NODE) {
+        view->bytes_sent = peers_bytes_sent(node_peers(node));
+        return;
+    }
+    const struct route *route = map_get(&core_overlay(node_core(node))->routes, id);
+    const char *parent = route ? inspect_name(node_core(node), route->place.parent) : NULL;
+    view->parent = proto_borrow(parent ? parent : node_parts(node)->name);
+    view->depth = parent ? route->place.depth : 1;
+    view->bytes_sent = route ? route->place.bytes_sent : 0;
+}
+
+static Wire__NodeView *view_of(const struct node *node, const struct inspect_member *member)
+{
+    const Wire__Hello *hello = member->hello;
+    Wire__NodeView view = WIRE__NODE_VIEW__INIT;
+    view.name = hello->name;
+    view.state = proto_borrow(member->state);
+    view.reason = proto_borrow(member->reason);
+    view.linked = member->linked;
+    place(node, member->node, &view);
+    view.address = hello->address;
+    view.account = hello->account;
+    view.slots = hello->slots;
+    view.running = member->running;
+    view.architecture = hello->architecture;
+    view.resources = hello->resources;
+    view.n_resources = hello->n_resources;
+    return proto_copy(&view);
+}
+
+void census_list(const struct node *node, uint64_t cursor, Wire__Response *page)
+{
+    page->nodes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__NodeView *));
+    struct inspect_member member;
+    for (size_t bytes = 0; !page->more && inspect_member(node_core(node), cursor, &member);) {
+        Wire__NodeView *view = page->nodes[page->n_nodes++] = view_of(node, &member);
+        bytes += wire__node_view__get_packed_size(view);
+        page->cursor = ++cursor;
+        page->more = page->n_nodes == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES;
+    }
+}
+
+uint64_t census_slots(const struct node *node)
+{
+    uint64_t slots = 0;
+    struct inspect_member member;
+    for (size_t i = 0; inspect_member(node_core(node), i, &member); i++)
+        if (strcmp(member.state, "lost") != 0)
+            slots += member.hello->slots;
+    return slots;
+}

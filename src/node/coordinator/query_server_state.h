@@ -1,0 +1,31 @@
+/* Shared by query_server.c, which keeps each request until it can be answered, and
+ * query_server_fill.c, which knows what each kind asks for. */
+#pragma once
+
+#include "base/deque.h"
+#include "node/coordinator/query_server.h"
+#include "node/coordinator/rate_sampler.h"
+#include "node/coordinator/sweeper.h"
+
+/* A request that has no answer yet. */
+struct parked {
+    uint64_t peer;
+    Wire__Request *request;
+    uint64_t sweep;
+    uint32_t idle_ticks;
+};
+
+struct desk {
+    struct node *node;
+    struct gateway *gateway;
+    struct sql sql;
+    struct sweeper sweeper;
+    struct pulse pulse;
+    struct deque parked;
+    uv_timer_t timer;
+};
+
+/* Takes the text. */
+void desk_warn(const struct desk *desk, char *text);
+/* False if the request must wait. tick says that the desk's timer is asking. */
+bool desk_fill(struct desk *desk, struct parked *parked, bool tick, Wire__Response *response);

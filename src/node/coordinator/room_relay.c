@@ -1,0 +1,138 @@
+#include "node/coordinator/room_relay.h"
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum { MAX_ENTRIES = 1 << 24 };
+
+struct room {
+    uint64_t id;
+    struct map seats; /* by member */
+    uint32_t entries;
+    bool hosted;
+};
+
+struct seat {
+    struct room *room;
+    uint64_t peer;
+    uint32_t member;
+};
+
+static void pass(const struct switchboard *switchboard, uint64_t peer, Wire__Room *message)
+{
+    Wire__Response response = WIRE__RESPONSE__INIT;
+    response.room = message;
+    switchboard->send(switchboard->context, peer, MESSAGE(RESPONSE, response, &response));
+}
+
+static void notify(const struct switchboard *switchboard, uint64_t peer, Wire__Room__Kind kind,
+                   uint32_t member)
+{
+    Wire__Room message = WIRE__ROOM__INIT;
+    message.kind = kind;
+    message.member = member;
+    pass(switchboard, peer, &message);
+}
+
+static void notify_host(const struct switchboard *switchboard, const struct seat *guest,
+                        Wire__Room__Kind kind)
+{
+    const struct seat *host = map_get(&guest->room->seats, 0);
+    notify(switchboard, host->peer, kind, guest->member);
+}
+
+static struct room *open_room(struct switchboard *switchboard, uint64_t id, bool hosted)
+{
+    struct room *room = alloc_zeroed(1, sizeof *room);
+    *room = (struct room){.id = id, .hosted = hosted};
+    map_put(&switchboard->rooms, id, room);
+    return room;
+}
+
+static const struct seat *take_seat(struct switchboard *switchboard, struct seat wanted)
+{
+    struct seat *seat = alloc_zeroed(1, sizeof *seat);
+    *seat = wanted;
+    map_put(&seat->room->seats, seat->member, seat);
+    map_put(&switchboard->seats, seat->peer, seat);
+    return seat;
+}
+
+/* The seat may still be held by the member's last link. */
+static void meet(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message)
+{
+    struct room *room = map_get(&switchboard->rooms, message->id);
+    if (room && room->hosted) {
+        notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
+        return;
+    }
+    if (!room)
+        room = open_room(switchboard, message->id, false);
+    const struct seat *former = map_take(&room->seats, message->member);
+    if (former)
+        free(map_take(&switchboard->seats, former->peer));
+    take_seat(switchboard, (struct seat){room, peer, message->member});
+}
+
+static void admit(struct switchboard *switchboard, uint64_t peer, uint64_t id, bool hosts)
+{
+    struct room *room = map_get(&switchboard->rooms, id);
+    if (hosts ? room != NULL : !room || !room->hosted || room->entries == MAX_ENTRIES) {
+        notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
+        return;
+    }
+    if (hosts)
+        room = open_room(switchboard, id, true);
+    const struct seat *seat = take_seat(switchboard, (struct seat){room, peer, room->entries++});
+    if (!hosts)
+        notify_host(switchboard, seat, WIRE__ROOM__KIND__ENTERED);
+}
+
+void switchboard_receive(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message)
+{
+    const struct seat *seat = map_get(&switchboard->seats, peer);
+    const struct seat *hearer = seat ? map_get(&seat->room->seats, message->member) : NULL;
+    if (!seat &&
+        (message->kind == WIRE__ROOM__KIND__HOST || message->kind == WIRE__ROOM__KIND__ENTER)) {
+        admit(switchboard, peer, message->id, message->kind == WIRE__ROOM__KIND__HOST);
+    } else if (!seat && message->kind == WIRE__ROOM__KIND__MEET) {
+        meet(switchboard, peer, message);
+    } else if (hearer && message->kind == WIRE__ROOM__KIND__SAY) {
+        Wire__Room said = *message;
+        said.member = seat->member;
+        pass(switchboard, hearer->peer, &said);
+    }
+}
+
+static void room_free(void *pointer)
+{
+    struct room *room = pointer;
+    map_free(&room->seats, free);
+    free(room);
+}
+
+void switchboard_peer_gone(struct switchboard *switchboard, uint64_t peer)
+{
+    const struct seat *seat = map_take(&switchboard->seats, peer);
+    if (!seat)
+        return;
+    struct room *room = seat->room;
+    if (room->hosted && seat->member)
+        notify_host(switchboard, seat, WIRE__ROOM__KIND__LEFT);
+    if (room->hosted ? seat->member != 0 : room->seats.count > 1) {
+        free(map_take(&room->seats, seat->member));
+        return;
+    }
+    for (size_t cursor = 0; (seat = map_next(&room->seats, &cursor));)
+        if (map_take(&switchboard->seats, seat->peer))
+            notify(switchboard, seat->peer, WIRE__ROOM__KIND__CLOSED, 0);
+    room_free(map_take(&switchboard->rooms, room->id));
+}
+
+void switchboard_free(struct switchboard *switchboard)
+{
+    map_free(&switchboard->seats, NULL);
+    map_free(&switchboard->rooms, room_free);
+}

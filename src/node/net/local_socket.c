@@ -1,0 +1,117 @@
+#include "node/net/local_socket.h"
+
+#include "base/file.h"
+#include "base/map.h"
+#include "link/listener.h"
+#include "link/local_link.h"
+#include "link/socket_dir.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+
+/* Above the ids of a coordinator's other clients. */
+#define FIRST_CLIENT_ID (UINT64_C(3) << 61)
+
+struct hatch {
+    struct node *node;
+    char *directory;
+    struct listener *listener; /* NULL once it is closed */
+    struct map links;          /* by client */
+    uint64_t accepted;
+};
+
+static void on_opened(struct link *link)
+{
+    (void)link;
+}
+
+static void on_received(struct link *link, const void *bytes, size_t size)
+{
+    const struct hatch *hatch = link_user(link);
+    Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
+    struct error error = {"a message cannot be read"};
+    if (message && vet_message(message, VET_LOCAL, &error)) {
+        message->from = link_peer(link)->id;
+        message->way = WIRE__MESSAGE__WAY__CIRCUIT;
+        node_step(hatch->node, &(struct event){EVENT_MESSAGE, .message = message});
+    } else {
+        Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+        goodbye.refusal = error.text;
+        link_send(link, MESSAGE(GOODBYE, goodbye, &goodbye), false);
+        link_finish(link, error.text);
+    }
+    proto_free(message);
+}
+
+static void on_closed(struct link *link, const char *why)
+{
+    (void)why;
+    struct hatch *hatch = link_user(link);
+    const uint64_t client = link_peer(link)->id;
+    map_take(&hatch->links, client);
+    if (hatch->listener)
+        node_step(hatch->node, &(struct event){EVENT_CLIENT_GONE, .peer = client});
+}
+
+static void on_accepted(void *user, int fd, const struct sockaddr *peer)
+{
+    (void)peer;
+    static const struct link_hooks hooks = {on_opened, on_received, on_closed};
+    struct hatch *hatch = user;
+    const uint64_t client = FIRST_CLIENT_ID + hatch->accepted++;
+    struct error seen_by_client;
+    struct link *link =
+        local_link_open(node_parts(hatch->node)->loop, fd, client, &hooks, hatch, &seen_by_client);
+    if (link)
+        map_put(&hatch->links, client, link);
+}
+
+static void on_starved(void *user, int code)
+{
+    (void)user, (void)code; /* they wait their turn */
+}
+
+struct hatch *hatch_open(struct node *node, const char *directory, struct error *error)
+{
+    static const struct listener_hooks hooks = {on_accepted, on_starved};
+    if (!file_make_directories(directory, 0700)) {
+        error_format_errno(error, "cannot create %s", directory);
+        return NULL;
+    }
+    const int fd = vault_listen(directory, error);
+    if (fd < 0)
+        return NULL;
+    struct hatch *hatch = alloc_zeroed(1, sizeof *hatch);
+    *hatch = (struct hatch){.node = node, .directory = alloc_string(directory)};
+    hatch->listener = listener_open(node_parts(node)->loop, fd, &hooks, hatch);
+    return hatch;
+}
+
+bool hatch_send(const struct hatch *hatch, uint64_t client, const Wire__Message *message)
+{
+    struct link *link = hatch ? map_get(&hatch->links, client) : NULL;
+    if (link)
+        link_send(link, message, message->bulk);
+    return link;
+}
+
+void hatch_close(struct hatch *hatch)
+{
+    if (!hatch)
+        return;
+    vault_remove_socket(hatch->directory);
+    listener_close(hatch->listener);
+    hatch->listener = NULL;
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&hatch->links, &cursor));)
+        link_close(link, "this node is stopping");
+}
+
+void hatch_free(struct hatch *hatch)
+{
+    if (!hatch)
+        return;
+    map_free(&hatch->links, NULL);
+    free(hatch->directory);
+    free(hatch);
+}

@@ -1,0 +1,48 @@
+/* Shared by peers.c, which knows who is on each link, peers_receive.c, which vets and relays what
+ * arrives, and peers_transfer.c, which carries the courier's messages. */
+#pragma once
+
+#include "core/overlay/overlay.h"
+#include "node/net/blob_wait.h"
+#include "node/net/peers.h"
+
+struct peer {
+    struct link *link;
+    uint64_t id;
+    uint64_t member_id;
+    uint64_t serial; /* in the order of attaching */
+    char *name;
+    enum vet_sender role;
+    bool held;
+    bool awaits_survey;
+};
+
+struct peers {
+    struct node *node;
+    uint64_t self;
+    const struct overlay *overlay;
+    struct peers_hooks hooks;
+    struct courier *courier;
+    struct parking parking;
+    struct map by_link;
+    struct map by_id;
+    uint64_t attached;
+    uint64_t former_bytes; /* sent on links that are gone */
+    uv_timer_t hold_timer;
+};
+
+static inline bool peer_is_member(const struct peer *peer)
+{
+    return peer->id == peer->member_id;
+}
+
+void peers_send_as(const struct peers *peers, uint64_t from, uint64_t to,
+                   const Wire__Message *message, bool bulk);
+/* NULL for a node that is no member. */
+const char *peers_name_of(const struct peers *peers, uint64_t id, const char *claimed);
+/* Takes a struct peers. A neighbour's link is finished, and its closed hook then detaches it. */
+void peers_refuse(void *context, uint64_t id, const char *why);
+/* Turns a client into a worker, or says why not. */
+const char *peers_promote(struct peers *peers, struct peer *peer, const Wire__Message *hello);
+
+NEVER_NULL struct courier *peers_open_courier(struct peers *peers);

@@ -1,0 +1,46 @@
+/* A job as it is kept on this node: its templates, its directory and its environment. */
+#pragma once
+
+#include "input/template/shortcut.h"
+#include "job/job_templates.h"
+#include "store/blob_transfer.h"
+#include "store/tree.h"
+
+struct lodging {
+    Wire__Job *spec;
+    struct recipe recipe;
+    struct shortcut *shortcut;
+    char *environment_path; /* NULL while tasks have this process's environment */
+    struct deque forges;    /* of its programs, as far as they are made */
+    /* The rest is only for a job from elsewhere. */
+    bool away;
+    bool shell_missing;      /* so it is looked for on PATH */
+    char *directory;         /* of its tasks; NULL if each has a private one */
+    char *base;              /* the private directory of --setup, or NULL */
+    struct tree made_files;  /* what --setup left in base, of which each task gets a copy */
+    struct words made_links; /* the names of the rest, which tasks share */
+    int environment_fd;      /* or -1 */
+};
+
+/* The lodging needs lodging_free() even after a failure. */
+bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, struct error *error);
+/* Blocks. For a job from elsewhere or with programs, once its basefiles are pinned and its programs
+ * are ready. For a job of this node's own, its environment_path must be set. */
+bool lodging_furnish(struct lodging *lodging, struct store *store, struct error *error);
+/* Takes up the environment, and what --setup has left. It blocks if there is a base. */
+bool lodging_settle(struct lodging *lodging, struct store *store, struct error *error);
+/* Blocks. Removes its files. store is NULL if it is about to be closed. */
+void lodging_vacate(struct lodging *lodging, struct store *store);
+void lodging_free(struct lodging *lodging);
+
+/* Blocks. A new directory with the basefiles in it, and the files that --setup made. The caller
+ * frees it, after store_reclaim(). NULL with errno set as by tree_unpack(). */
+char *lodging_make_room(const struct lodging *lodging, struct store *store, struct error *error);
+/* Blocks. Makes the rest of what --setup left appear in a room, unless a staged file has its name.
+ */
+bool lodging_link_made(const struct lodging *lodging, const char *room, struct error *error);
+
+/* Words the failure of a fetch of the job's files, or of a task's unless that is NULL. */
+void lodging_explain_fetch(const struct lodging *lodging, const Wire__Task *task,
+                           const struct fetch *fetch, const struct error *cause,
+                           struct error *error);

@@ -1,0 +1,252 @@
+/* The runner's line to the guardian, and its answers to the core. */
+#include "node/worker/runner_state.h"
+
+#include "host/machine.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    /* With this many tasks queued, reports are read in bursts, well within PACE_HORIZON_US. */
+    NAP_MIN_QUEUED = 4,
+    NAP_MS = 8,
+    BURST_REPORTS = 64,
+};
+
+/* An event that waits for the core's step to end. */
+struct answer {
+    struct event event;
+    Wire__Result *result;
+    char *trouble;
+};
+
+static void answer_free(void *pointer)
+{
+    struct answer *answer = pointer;
+    proto_free(answer->result);
+    free(answer->trouble);
+    free(answer);
+}
+
+void runner_answer(struct runner *runner, struct event event, Wire__Result *result,
+                   const char *trouble)
+{
+    struct answer *answer = alloc_zeroed(1, sizeof *answer);
+    answer->event = event;
+    answer->event.result = answer->result = result;
+    answer->event.trouble = answer->trouble = trouble ? alloc_string(trouble) : NULL;
+    deque_push_back(&runner->answers, answer);
+}
+
+bool runner_send(struct errand *errand, struct order *order, struct error *error)
+{
+    struct runner *runner = errand->job->runner;
+    order->wire.id = ++runner->orders;
+    order->wire.slot = errand->start.slot;
+    /* On the user's own machine, what a task puts in the background lives on, as from a shell. */
+    if (!runner->parts.beside_client && !errand->job->mark)
+        errand->job->mark = order->wire.id;
+    order->wire.job_mark = errand->job->mark;
+    if (!guardian_order(runner->parts.guardian, &order->wire))
+        return fail(error, "the command and its paths pass the limit of %d bytes",
+                    GUARDIAN_MESSAGE_MAX_BYTES);
+    errand->phase = ERRAND_ORDERED;
+    errand->order = order->wire.id;
+    errand->command = buffer_take(&order->command);
+    runner->ordered++;
+    return true;
+}
+
+/* Ends the job's lasting processes, and whatever else carries its mark. */
+static void forget(struct runner *runner, uint64_t id)
+{
+    const struct runner_job *job = map_get(&runner->jobs, id);
+    Wire__Call call = WIRE__CALL__INIT;
+    call.job = id;
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__DISMISS;
+    order.call = &call;
+    order.id = order.job_mark = job->mark;
+    guardian_order(runner->parts.guardian, &order);
+    runner_job_forget(runner, id);
+}
+
+static void yield(struct runner *runner, bool yielding)
+{
+    runner->yielding = yielding;
+    runner_pause(runner, yielding);
+}
+
+void runner_act(struct runner *runner, const struct effect *effect)
+{
+    if (effect->kind == EFFECT_PREPARE)
+        runner_job_prepare(runner, effect->job, effect->spec);
+    else if (effect->kind == EFFECT_START)
+        runner_task_start(runner, effect);
+    else if (effect->kind == EFFECT_KILL)
+        runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__KILL);
+    else if (effect->kind == EFFECT_WITHDRAW)
+        runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__WITHDRAW);
+    else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
+        yield(runner, effect->kind == EFFECT_PAUSE);
+    else if (effect->kind == EFFECT_ASK)
+        runner_ask(runner, effect->job, effect->text);
+    else if (effect->kind == EFFECT_UNASK)
+        runner_unask(runner, effect->job);
+    else if (effect->kind == EFFECT_FORGET)
+        forget(runner, effect->job);
+    else
+        runner_answer(runner,
+                      (struct event){EVENT_PROBED, .load = machine_load(),
+                                     .free_bytes = machine_free_bytes()},
+                      NULL, NULL);
+}
+
+static void on_nap_over(uv_timer_t *nap);
+
+static void read_reports(struct runner *runner)
+{
+    struct deque reports = {0};
+    while (!runner->held && reports.count < BURST_REPORTS &&
+           guardian_receive(runner->parts.guardian, &reports, &runner->dead)) {
+    }
+    const bool trickles = reports.count > 0 && reports.count < BURST_REPORTS;
+    bool has_calls = false;
+    runner->reading = true;
+    if (runner->hooks.reporting)
+        runner->hooks.reporting(runner->hooks.context);
+    for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report)) {
+        if (runner->stopped)
+            continue;
+        if (report->slot >= RUNNER_FIRST_QUESTION_SLOT) {
+            runner_ask_report(runner, report);
+            continue;
+        }
+        struct errand *errand = map_get(&runner->errands, report->slot);
+        has_calls = has_calls || errand->job->lodging.spec->function;
+        runner_task_report(errand, report);
+    }
+    deque_free(&reports, NULL);
+    if (has_calls && !runner->stopped) /* their events said that more would follow */
+        runner->hooks.event(runner->hooks.node, &(struct event){.kind = EVENT_TIMER});
+    runner->reading = false;
+    /* Calls are reported in bursts already, and would empty their queue during a nap. */
+    runner->napping = !runner->stopped && trickles && !has_calls &&
+                      runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
+    if (runner->napping)
+        uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
+    runner_settle(runner);
+    if (runner->dead)
+        runner->hooks.failed(runner->hooks.context, "the guardian of the tasks has died");
+}
+
+static void on_nap_over(uv_timer_t *nap)
+{
+    read_reports(nap->data);
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    struct runner *runner = poll->data;
+    runner->dead = status < 0;
+    read_reports(runner);
+}
+
+static void watch_guardian(struct runner *runner)
+{
+    if (runner->reading)
+        return;
+    const int writing = guardian_flush(runner->parts.guardian) ? 0 : UV_WRITABLE;
+    const int reading = runner->held || runner->napping ? 0 : UV_READABLE;
+    const int wanted = runner->dead || runner->stopped ? 0 : reading | writing;
+    if (wanted != runner->polled)
+        uv_poll_start(&runner->poll, wanted, on_poll);
+    runner->polled = wanted;
+}
+
+void runner_settle(struct runner *runner)
+{
+    for (struct answer *answer; (answer = deque_pop_front(&runner->answers)); answer_free(answer))
+        if (!runner->stopped)
+            runner->hooks.event(runner->hooks.node, &answer->event);
+    watch_guardian(runner);
+}
+
+struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks)
+{
+    uv_loop_t *loop = parts->loop;
+    struct guardian *guardian = parts->guardian;
+    struct runner *runner = alloc_zeroed(1, sizeof *runner);
+    runner->hooks = *hooks;
+    runner->parts = *parts;
+    runner->site = (struct order_site){parts->node_name, parts->gpus, guardian_spool(guardian)};
+    uv_poll_init(loop, &runner->poll, guardian_descriptor(guardian));
+    uv_timer_init(loop, &runner->nap);
+    runner->poll.data = runner->nap.data = runner;
+    watch_guardian(runner);
+    return runner;
+}
+
+void runner_stop(struct runner *runner)
+{
+    runner->stopped = true;
+    uv_timer_stop(&runner->nap);
+    runner_lock_drop_all(runner);
+    watch_guardian(runner);
+}
+
+void runner_hold(struct runner *runner, bool held)
+{
+    runner->held = held;
+    watch_guardian(runner);
+}
+
+void runner_pause(struct runner *runner, bool paused)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
+    guardian_order(runner->parts.guardian, &order);
+    guardian_flush(runner->parts.guardian);
+    watch_guardian(runner);
+}
+
+bool runner_is_busy(const struct runner *runner)
+{
+    return runner->errands.count > 0;
+}
+
+uint64_t runner_count_orders(const struct runner *runner)
+{
+    return runner->orders;
+}
+
+void runner_list(const struct runner *runner, struct buffer *text)
+{
+    /* Tasks start in order, so those that are only queued are the latest. */
+    uint64_t after = 0;
+    for (uint32_t listed = 0; listed < runner->slots; listed++) {
+        const struct errand *oldest = NULL;
+        size_t cursor = 0;
+        for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
+            if (errand->order > after && (!oldest || errand->order < oldest->order))
+                oldest = errand;
+        if (!oldest)
+            return;
+        buffer_format(text, "%s\n", oldest->command);
+        after = oldest->order;
+    }
+}
+
+void runner_free(struct runner *runner)
+{
+    if (!runner)
+        return;
+    runner->stopped = true;
+    map_free(&runner->errands, runner_task_free);
+    map_free(&runner->questions, free);
+    map_free(&runner->jobs, runner_job_let_go);
+    deque_free(&runner->answers, answer_free);
+    free(runner);
+}

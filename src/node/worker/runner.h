@@ -1,0 +1,54 @@
+/* Carries out the worker's effects through the guardian, and turns its reports into events. */
+#pragma once
+
+#include "core/event.h"
+#include "host/guardian/guardian.h"
+#include "lock/lock_client.h"
+#include "node/worker/spawn_request.h"
+#include "store/blob_transfer.h"
+
+#include <uv.h>
+
+struct runner_hooks {
+    void *node;
+    /* Never called from within an effect. */
+    void (*event)(void *node, struct event *event);
+    void *context; /* for the rest */
+    void (*warn)(void *context, const char *text);
+    void (*failed)(void *context, const char *why);
+    /* Just before a task starts. May be NULL. */
+    void (*starting)(void *context, const struct template_values *values);
+    /* Just before a report is believed. May be NULL. */
+    void (*reporting)(void *context);
+};
+
+struct runner;
+
+struct runner_parts {
+    uv_loop_t *loop;
+    struct guardian *guardian;
+    const char *node_name;
+    const struct words *gpus;
+    struct store *store; /* NULL on a node with no links */
+    struct courier *courier;
+    bool beside_client; /* the job's files and environment are this process's own */
+};
+
+struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
+/* Where tasks get their locks. The directory must outlive the runner. */
+void runner_set_court(struct runner *runner, struct court court);
+/* It raises no more events, and leaves the courier alone. */
+void runner_stop(struct runner *runner);
+/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET, ASK, UNASK and PROBE. */
+void runner_act(struct runner *runner, const struct effect *effect);
+/* After a step of the core: sends the orders, and gives the answers that needed no guardian. */
+void runner_settle(struct runner *runner);
+/* While it is held it reads no reports, so tasks wait for their output to be taken. */
+void runner_hold(struct runner *runner, bool held);
+void runner_pause(struct runner *runner, bool paused);
+bool runner_is_busy(const struct runner *runner);
+/* It grows with every attempt. */
+uint64_t runner_count_orders(const struct runner *runner);
+/* Appends each running command, on a line. */
+void runner_list(const struct runner *runner, struct buffer *text);
+void runner_free(struct runner *runner);

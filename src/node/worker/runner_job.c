@@ -1,0 +1,231 @@
+/* From EFFECT_PREPARE to EVENT_PREPARED: files are fetched, programs are made, the lodging is
+ * furnished, and --setup runs. */
+#include "node/worker/runner_state.h"
+
+#include "base/text.h"
+#include "host/guardian/capture.h"
+#include "wire/blobs.h"
+#include "wire/quorum.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SHOWN_COMPLAINT_BYTES = 200 };
+
+static void vacate(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    lodging_vacate(&job->lodging, job->runner->parts.store);
+}
+
+static void on_vacated(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    lodging_free(&job->lodging);
+    free(job);
+}
+
+void runner_job_let_go(void *pointer)
+{
+    struct runner_job *job = pointer;
+    const struct runner *runner = job->runner;
+    if (--job->holders > 0)
+        return;
+    if (job->fetch && !runner->stopped)
+        courier_release(job->fetch);
+    if (job->lodging.away && !runner->stopped) {
+        uv_queue_work(runner->parts.loop, &job->work, vacate, on_vacated);
+        return;
+    }
+    lodging_vacate(&job->lodging, NULL);
+    on_vacated(&job->work, 0);
+}
+
+bool runner_job_is_wanted(const struct runner_job *job)
+{
+    return !job->runner->stopped && map_get(&job->runner->jobs, job->id) == job;
+}
+
+void runner_job_answer(const struct runner_job *job, bool ready)
+{
+    runner_answer(job->runner, (struct event){EVENT_PREPARED, .job = job->id}, NULL,
+                  ready ? NULL : job->error.text);
+}
+
+bool runner_job_order(struct runner_job *job, struct order *order)
+{
+    struct runner *runner = job->runner;
+    uint32_t slot = RUNNER_FIRST_SETUP_SLOT;
+    while (map_get(&runner->errands, slot))
+        slot++;
+    const bool sent = runner_send(runner_task_open(job, slot), order, &job->error);
+    if (!sent)
+        runner_task_free(map_take(&runner->errands, slot));
+    order_free(order);
+    return sent;
+}
+
+static void run_setup(struct runner_job *job)
+{
+    if (!job->lodging.spec->setup[0]) {
+        runner_job_answer(job, lodging_settle(&job->lodging, NULL, &job->error));
+        return;
+    }
+    struct order order;
+    order_for_setup(&order, &job->runner->site, &job->lodging);
+    if (job->furnished)
+        order.wire.environment_path = job->lodging.environment_path;
+    if (!runner_job_order(job, &order))
+        runner_job_answer(job, false);
+}
+
+static void furnish(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    job->furnished = lodging_furnish(&job->lodging, job->runner->parts.store, &job->error);
+}
+
+static void on_furnished(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    struct runner *runner = job->runner;
+    if (runner_job_is_wanted(job) && job->furnished)
+        run_setup(job);
+    else if (runner_job_is_wanted(job))
+        runner_job_answer(job, false);
+    runner_job_let_go(job);
+    runner_settle(runner);
+}
+
+void runner_job_furnish(struct runner_job *job)
+{
+    job->holders++;
+    uv_queue_work(job->runner->parts.loop, &job->work, furnish, on_furnished);
+}
+
+static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
+{
+    struct runner_job *job = context;
+    if (error) {
+        lodging_explain_fetch(&job->lodging, NULL, fetch, error, &job->error);
+        runner_job_answer(job, false);
+        runner_settle(job->runner);
+        return;
+    }
+    runner_build_next(job);
+}
+
+static void fetch_files(struct runner_job *job)
+{
+    struct deque blobs = {0};
+    blobs_of_job(job->lodging.spec, &blobs);
+    job->fetch = courier_fetch_list(job->runner->parts.courier, COORDINATOR_NODE, &blobs, true,
+                                    on_fetched, job);
+}
+
+void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
+{
+    /* An answer that is still to be weighed must not touch the user's files. */
+    const bool away = !runner->parts.beside_client || quorum_of(spec) > 1;
+    struct runner_job *job = alloc_zeroed(1, sizeof *job);
+    *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
+    map_put(&runner->jobs, id, job);
+    if (!lodging_open(&job->lodging, spec, away, &job->error)) {
+        runner_job_answer(job, false);
+        return;
+    }
+    if (!away && (spec->setup[0] || spec->n_programs))
+        job->lodging.environment_path =
+            alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
+    if (away)
+        fetch_files(job);
+    else if (spec->n_programs)
+        runner_build_next(job);
+    else
+        run_setup(job);
+}
+
+static void repeat_setup_output(struct runner *runner, const Wire__Output *output)
+{
+    if (!output)
+        return;
+    const int size = (int)output->data.len;
+    const char *bytes = (const char *)output->data.data;
+    char *text =
+        size ? alloc_format("--setup: %.*s", size - (bytes[size - 1] == '\n'), bytes)
+             : alloc_format("--setup wrote %" PRIu64 " bytes, too many to show", output->size);
+    runner->hooks.warn(runner->hooks.context, text);
+    free(text);
+}
+
+/* The user of a job from elsewhere does not see this node's log, so is told the last line. */
+static void blame_setup(struct runner_job *job, const Wire__Result *result)
+{
+    struct buffer shown = {0};
+    if (job->lodging.away && result->err && result->err->data.len) {
+        char *text = alloc_bytes(result->err->data.data, result->err->data.len);
+        size_t size = strlen(text);
+        while (size && text[size - 1] == '\n')
+            text[--size] = '\0';
+        const char *newline = strrchr(text, '\n');
+        text_add_printable(&shown, newline ? newline + 1 : text, SHOWN_COMPLAINT_BYTES);
+        free(text);
+    }
+    error_format(&job->error, "--setup failed with status %" PRIu32 "%s%s", result_status(result),
+                 shown.size ? ": " : "", buffer_text(&shown));
+    buffer_free(&shown);
+}
+
+static void settle(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    job->furnished = lodging_settle(&job->lodging, job->runner->parts.store, &job->error);
+}
+
+static void on_settled(uv_work_t *work, int status)
+{
+    (void)status;
+    struct runner_job *job = work->data;
+    struct runner *runner = job->runner;
+    if (runner_job_is_wanted(job))
+        runner_job_answer(job, job->furnished);
+    runner_job_let_go(job);
+    runner_settle(runner);
+}
+
+void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
+{
+    if (job->forged == FORGE_COMPILE) {
+        runner_build_end_compiler(job, result);
+        return;
+    }
+    repeat_setup_output(job->runner, result->out);
+    repeat_setup_output(job->runner, result->err);
+    capture_remove_spools(result->out, result->err);
+    if (!runner_job_is_wanted(job))
+        return;
+    if (!result->trouble[0] && !result_failed(result)) {
+        job->holders++;
+        uv_queue_work(job->runner->parts.loop, &job->work, settle, on_settled);
+        return;
+    }
+    if (result->trouble[0])
+        error_format(&job->error, "--setup failed: %s", result->trouble);
+    else
+        blame_setup(job, result);
+    runner_job_answer(job, false);
+}
+
+/* The core forgets a job only once its attempts have ended, but --setup may still run. */
+void runner_job_forget(struct runner *runner, uint64_t id)
+{
+    struct runner_job *job = map_take(&runner->jobs, id);
+    size_t cursor = 0;
+    for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
+        if (errand->job == job && errand->phase == ERRAND_ORDERED)
+            runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+    runner_job_let_go(job);
+}

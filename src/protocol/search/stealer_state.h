@@ -1,0 +1,81 @@
+/* What the files of a stealer share. */
+#pragma once
+
+#include "base/deque.h"
+#include "base/map.h"
+#include "protocol/search/stealer.h"
+
+/* A loan, as its borrower has it. */
+struct debt {
+    uint64_t id;
+    uint32_t lender;
+    struct lot lot;
+    struct deque credits; /* made from it */
+    size_t unaudited;     /* of those */
+    bool audited;         /* the lender waits for a statement */
+    bool recalled;
+    bool alarmed;
+    bool stocked;
+};
+
+/* A loan, as its lender has it. */
+struct credit {
+    uint64_t id;
+    uint32_t borrower;
+    struct debt *debt;
+    struct lot lot; /* as lent, or as last stated */
+    bool unaudited;
+};
+
+struct sleeper {
+    uint32_t id;
+    uint32_t weight; /* how many peers it will feed, counting itself */
+};
+
+struct stealer {
+    const struct stealer_terms *terms;
+    void *context;
+    uint32_t id;
+    struct stealer_roster roster;
+    struct victim_view view;
+
+    struct debt *running;
+    struct lot slice; /* as it began */
+    uint64_t budget;
+
+    struct map debts;
+    struct map credits;
+    struct deque stock; /* the debts that have subtasks to run, oldest first */
+    uint32_t loans_made;
+
+    struct victim victim;
+    uint32_t asked; /* whose answer it awaits, or VICTIM_NONE */
+    uint32_t refusals;
+    uint32_t rest_us;
+    bool resting;
+    bool listed; /* as a donor, with the broker */
+    struct victim_broker broker;
+    uint32_t sleeps_at; /* a bit for each lifeline that owes it a gift */
+    struct sleeper *sleepers;
+    uint32_t sleeper_count;
+};
+
+void stealer_send(const struct stealer *stealer, uint32_t to, struct chit chit);
+
+/* search_loan.c: loans. */
+void debt_receive(struct stealer *stealer, const struct chit *chit);
+/* Acts on any change to the debt, which may be repaid and freed. */
+void debt_review(struct stealer *stealer, struct debt *debt);
+void debt_lend(struct stealer *stealer, struct debt *debt, size_t count, enum chit_kind kind,
+               uint32_t borrower);
+/* Settles with the peers that have left the roster. */
+void debt_write_off(struct stealer *stealer);
+void debt_free(void *pointer);
+
+/* steal_policy.c: the policies, which bring thieves and work together. */
+void hunt_begin(struct stealer *stealer);
+void hunt_regroup(struct stealer *stealer);
+void hunt_receive(struct stealer *stealer, const struct chit *chit);
+/* For an idle peer, and for a busy one. */
+void hunt_seek(struct stealer *stealer);
+void hunt_offer(struct stealer *stealer);

@@ -1,0 +1,334 @@
+#include "core/coordinator/job.h"
+#include "sim/cluster/answer.h"
+#include "wire/quorum.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define TASK "task %" PRIu64 ".%" PRIu64
+
+static bool is_durable(const struct sim *sim, uint64_t job, uint64_t last_task, bool sealed)
+{
+    return sql_number(&sim->clerk.ledger->sql,
+                      "SELECT 1 FROM job WHERE id = ? AND last_task >= ? AND sealed >= ?",
+                      SQL_WITH(SQL_INT(job), SQL_INT(last_task), SQL_INT(sealed)));
+}
+
+static void check_stored(struct sim *sim, const Wire__Stored *stored)
+{
+    const struct user *user = map_get(&sim->audit.users, stored->job);
+    audit_demand(sim,
+                 user && (user->record.removed ||
+                          is_durable(sim, stored->job, stored->last_task, stored->sealed)),
+                 "promise 1: job %" PRIu64 " is acknowledged before it is durable", stored->job);
+}
+
+static void check_settled(struct sim *sim, const Wire__Settled *settled)
+{
+    for (size_t i = 0; i < settled->n_leases; i++) {
+        const struct run *run = map_get(&sim->audit.runs, settled->leases[i]);
+        audit_demand(sim, !run || !run->awaits_commit,
+                     "promise 1: " TASK " is settled before it is durable", run->user->job,
+                     run->chore->id);
+    }
+}
+
+static void note_loan(struct sim *sim, const Wire__Loan *loan)
+{
+    const struct user *user = map_get(&sim->audit.users, loan->job);
+    for (size_t i = 0; i < loan->n_tasks; i++) {
+        struct chore *chore = &user->chores[loan->tasks[i]->id - 1];
+        if (!chore->first_lent_step)
+            chore->first_lent_step = sim->steps;
+        if (!chore->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
+            sim->clerk.trap == CLERK_BEFORE_HANDOFF) {
+            sim->clerk.trap = CLERK_BEFORE_COMMIT;
+            sim->clerk.trapped_stage = user;
+        }
+    }
+}
+
+void audit_message(struct sim *sim, const Wire__Message *message)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0])
+        check_stored(sim, message->stored);
+    else if (message->body_case == WIRE__MESSAGE__BODY_SETTLED)
+        check_settled(sim, message->settled);
+    else if (message->body_case == WIRE__MESSAGE__BODY_LOAN)
+        note_loan(sim, message->loan);
+}
+
+static bool has_sound_worker(const struct sim *sim, const struct user *user)
+{
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        const struct computer *node = deque_at(&sim->nodes, i);
+        if (node->view.usable && !node->failure_status && user_fit(user, node))
+            return true;
+    }
+    return false;
+}
+
+/* The hub acts on a mark at once, without waiting for its commit. */
+static void note_mark(struct user *user, const Wire__Mark *mark)
+{
+    user->record.ever_killed = user->record.ever_killed || job_cause_kills(mark->cause);
+    if (mark->cause)
+        user->record.ever_stopped = true;
+    else if (!mark->paused && !mark->ended)
+        user->record.held_ms = 0;
+}
+
+void audit_write(struct sim *sim, const Wire__Write *write)
+{
+    for (struct user *stage = write->body_case == WIRE__WRITE__BODY_SUBMIT
+                                  ? user_of_spec(sim, write->submit->spec)
+                                  : NULL;
+         stage; stage = stage->next)
+        map_put(&sim->audit.users, write->submit->job + stage->stage.index, stage);
+    if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->vast)
+        audit_member(sim, write->member);
+    if (write->body_case == WIRE__WRITE__BODY_MARK)
+        note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
+    struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
+                          ? run_behind(sim, write->result->result)
+                          : NULL;
+    if (!run)
+        return;
+    run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
+    const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
+                        run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms &&
+                        quorum_of(&run->user->spec) == 1 && !run->user->spec.together;
+    audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
+                 "blame: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
+                 run->computer->name);
+}
+
+/* Tasks that run as one share their tries. */
+static uint64_t count_failed_runs(const struct user *user, const struct chore *chore)
+{
+    uint64_t count = user->spec.as_one ? 0 : chore->failed_runs;
+    for (uint64_t i = 0; user->spec.as_one && i < user->chore_count; i++)
+        count += user->chores[i].failed_runs;
+    return count;
+}
+
+static void check_outcome(struct sim *sim, const struct run *run, const Wire__Result *result)
+{
+    const struct user *user = run->user;
+    const bool timed_out = result->exit_code == RESULT_TIMED_OUT;
+    audit_demand(sim,
+                 run->chore->id == result->task && run->state == RUN_EXITED && !run->broken &&
+                     (timed_out || (!run->killed && run->exit_code == result->exit_code)),
+                 "promise 3: " TASK " gets a result that it did not earn", result->job,
+                 result->task);
+    audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
+                 "promise 8: " TASK " times out early", result->job, result->task);
+    audit_demand(sim,
+                 !result_failed(result) || count_failed_runs(user, run->chore) >= user->spec.tries,
+                 "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+    audit_demand(sim,
+                 user == map_get(&sim->audit.users, result->job) && run->input == run->chore->input,
+                 "identity: " TASK " gets the result of another job, or of other input",
+                 result->job, result->task);
+    answer_audit(run, result);
+}
+
+static void set_state(struct user *user, struct chore *chore, enum ledger_task_state state)
+{
+    user->record.counts[chore->state]--;
+    user->record.counts[state]++;
+    chore->state = state;
+}
+
+static void commit_task(struct user *user, const Wire__Task *task)
+{
+    struct chore *chore = &user->chores[task->id - 1];
+    audit_demand(user->computer.sim, !chore->stored, "promise 2: " TASK " is stored twice",
+                 user->job, task->id);
+    chore->stored = true;
+    chore->input = user_input_of(task);
+    user->record.tasks++;
+    user->record.counts[LEDGER_WAITING]++;
+}
+
+static void commit_result(struct sim *sim, const Wire__Piece *piece)
+{
+    const Wire__Result *result = piece->result;
+    struct audit *audit = &sim->audit;
+    struct user *user = map_get(&audit->users, piece->job);
+    struct chore *chore = &user->chores[result->task - 1];
+    struct run *run = run_behind(sim, result);
+    if (run)
+        run->awaits_commit = false;
+    audit_demand(sim, chore->state == LEDGER_WAITING, "promise 2: " TASK " gets a second result",
+                 piece->job, chore->id);
+    if (piece->superseded) {
+        audit_demand(sim, piece->task->failures <= chore->failed_runs,
+                     "promise 4: " TASK " spends a try without failing", piece->job, chore->id);
+        return;
+    }
+    story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
+               result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
+               run ? run->computer->name : result->trouble);
+    if (strstr(result->trouble, "of its group failed"))
+        audit_demand(sim, count_failed_runs(user, chore) >= user->spec.tries,
+                     "promise 4: " TASK " fails with its group's tries to spare", piece->job,
+                     chore->id);
+    else if (run)
+        check_outcome(sim, run, result);
+    else if (strstr(result->trouble, "no agreement"))
+        audit_demand(sim, user->liars || chore->failed_runs,
+                     "votes: " TASK " finds no agreement among sound nodes", piece->job, chore->id);
+    else
+        audit_demand(sim,
+                     audit->losses >= JOB_MAX_LOSSES &&
+                         (chore->nature == CHORE_KILLS_WORKER || user->spec.as_one ||
+                          audit->faults > audit->murders),
+                     "promise 4: " TASK " is blamed for losses", piece->job, chore->id);
+    set_state(user, chore, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
+    chore->done_run = result_failed(result) ? NULL : run;
+    const bool hands_on = chore->done_run && user->stage.n_heirs;
+    audit_demand(sim, hands_on == (piece->handoff && piece->handoff->sequel),
+                 "stages: " TASK " hands on what it should not, or nothing", piece->job, chore->id);
+    if (hands_on && !sim->audit.failed)
+        commit_task(user->next, piece->handoff->sequel);
+}
+
+static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
+{
+    struct user *user = map_get(&sim->audit.users, offer->job);
+    for (size_t i = 0; i < offer->n_tasks; i++)
+        commit_task(user, offer->tasks[i]);
+}
+
+/* A job whose number was never heard of is submitted again, once the first has been cut short. */
+static void commit_submit(const struct sim *sim, const Wire__Submit *submit)
+{
+    for (struct user *stage = user_of_spec(sim, submit->spec); stage; stage = stage->next) {
+        stage->record.job = submit->job + stage->stage.index;
+        stage->record.ended = false;
+        stage->record.held_ms = stage->record.doomed_ms = 0;
+    }
+}
+
+static void commit_mark(struct sim *sim, const Wire__Mark *mark)
+{
+    struct user *user = map_get(&sim->audit.users, mark->job);
+    struct audit_job *record = &user->record;
+    if (mark->job != record->job)
+        return;
+    record->ended = mark->ended;
+    record->held_ms =
+        audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
+    record->doomed_ms =
+        audit_since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
+    if (!mark->ended)
+        return;
+    story_tell(
+        sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
+        protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
+            ->name,
+        mark->exit_status);
+    /* The last deliveries of a run may follow its end: one for each result that was still held. */
+    const bool holds = quorum_duplicates(&user->spec) || record->ever_failed;
+    const uint64_t late = !sim->one_run ? 0 : holds ? record->started : 1;
+    record->exhausted = !mark->cause && !mark->trouble[0];
+    audit_demand(sim, !record->exhausted || record->counts[LEDGER_WAITING] <= late,
+                 "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
+    const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
+    audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
+                 "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
+    record->ever_complete |= record->counts[LEDGER_DONE] == user->chore_count;
+    const bool whole =
+        user->stage.feed == WIRE__STAGE__FEED__EACH || record->tasks == user->chore_count;
+    audit_demand(sim, whole || mark->cause || mark->exit_status,
+                 "promise 3: job %" PRIu64 " is done, though it lacks part of its list", mark->job);
+    audit_end(user);
+}
+
+static void revive(const struct sim *sim, const Wire__Unfinished *state, bool redoes_failed)
+{
+    struct user *user = map_get(&sim->audit.users, state->mark->job);
+    user->record.ended = false;
+    user->record.held_ms = user->record.doomed_ms = 0;
+    for (uint64_t i = 0; redoes_failed && i < user->chore_count; i++) {
+        if (user->chores[i].state == LEDGER_FAILED) {
+            set_state(user, &user->chores[i], LEDGER_WAITING);
+            user->chores[i].may_repeat = true;
+        }
+    }
+}
+
+void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
+{
+    if (loaded->revived)
+        revive(sim, loaded->revived, !loaded->reopen);
+    for (size_t i = 0; i < loaded->n_stages; i++)
+        revive(sim, loaded->stages[i], true);
+    const struct user *stage = map_get(&sim->audit.users, loaded->job);
+    for (const bool is_retry = !loaded->last_task && !loaded->reopen; is_retry && stage;
+         stage = stage->next)
+        audit_demand(sim, stage->record.removed || !stage->record.counts[LEDGER_FAILED],
+                     "steering: a retry of job %" PRIu64 " leaves a failed task", loaded->job);
+}
+
+void audit_commit(struct sim *sim, const Wire__Write *write)
+{
+    if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
+        commit_submit(sim, write->submit);
+    else if (write->body_case == WIRE__WRITE__BODY_OFFER)
+        commit_offer(sim, write->offer);
+    else if (write->body_case == WIRE__WRITE__BODY_RESULT)
+        commit_result(sim, write->result);
+    else if (write->body_case == WIRE__WRITE__BODY_MARK)
+        commit_mark(sim, write->mark);
+    else if (write->body_case == WIRE__WRITE__BODY_REMOVE)
+        for (struct user *stage = map_get(&sim->audit.users, write->remove); stage;
+             stage = stage->next)
+            stage->record.removed = true;
+}
+
+static bool rows_agree(struct sql *sql, const struct user *user)
+{
+    const struct audit_job *record = &user->record;
+    const uint64_t results = record->counts[LEDGER_DONE] + record->counts[LEDGER_FAILED];
+    return sql_number(sql,
+                      "SELECT 1 FROM job WHERE id = ?1 AND tasks = ?2 AND done = ?3 AND failed = ?4"
+                      " AND ended = ?5 AND ?8 = (SELECT count(*) FROM outcome WHERE job = ?1)"
+                      " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
+                      "  FROM task WHERE job = ?1)",
+                      SQL_WITH(SQL_INT(user->job), SQL_INT(record->tasks),
+                               SQL_INT(record->counts[LEDGER_DONE]),
+                               SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
+                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED),
+                               SQL_INT(user->computer.sim->one_run ? 0 : results)));
+}
+
+static bool is_all_alike(const struct user *user)
+{
+    const struct chore *first = user->chores;
+    for (uint64_t i = 1; i < user->record.tasks; i++) {
+        const struct chore *chore = &user->chores[i];
+        if (chore->state != first->state ||
+            (chore->done_run && chore->done_run->lease - i != first->done_run->lease))
+            return false;
+    }
+    return true;
+}
+
+void audit_ledger(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        audit_demand(sim, !user->spec.as_one || is_all_alike(user),
+                     "together: the results of job %" PRIu64 " are not those of one whole start",
+                     user->job);
+        audit_demand(sim,
+                     !user->job || user->record.removed || user->orphaned ||
+                         (is_durable(sim, user->job, user->last_stored, user->sealed) &&
+                          rows_agree(&sim->clerk.ledger->sql, user)),
+                     "promise 1: the ledger's rows of job %" PRIu64 " are not what was committed",
+                     user->job);
+    }
+}

@@ -1,0 +1,105 @@
+#include "sim/cluster/backup.h"
+
+#include "sim/cluster/user.h"
+#include "wire/proto.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct saved_job {
+    struct audit_job record;
+    struct chore chores[];
+};
+
+static void copy_ledger(struct sim *sim, struct ledger *to, const struct ledger *from)
+{
+    sqlite3_backup *copy = sqlite3_backup_init(to->sql.handle, "main", from->sql.handle, "main");
+    const bool copied = copy && sqlite3_backup_step(copy, -1) == SQLITE_DONE;
+    sqlite3_backup_finish(copy);
+    audit_demand(sim, copied, "the ledger cannot be copied: %s", sqlite3_errmsg(to->sql.handle));
+}
+
+static void copy_vows(struct names *to, const struct names *from)
+{
+    names_free(to, proto_free);
+    for (size_t i = 0; i < from->count; i++) {
+        Wire__Vow *vow = proto_copy(from->entries[i].item);
+        names_put(to, vow->key, vow);
+    }
+}
+
+void backup_take(struct sim *sim)
+{
+    struct backup *backup = &sim->backup;
+    struct error error;
+    backup_free(backup);
+    backup->ledger = ledger_open_scratch(&error);
+    audit_demand(sim, backup->ledger, "%s", error.text);
+    if (!backup->ledger)
+        return;
+    story_tell(sim, sim->hub->name, "is copied");
+    copy_ledger(sim, backup->ledger, sim->clerk.ledger);
+    copy_vows(&backup->vows, &sim->hub->archive.durable);
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        const size_t bytes = user->chore_count * sizeof *user->chores;
+        struct saved_job *saved = alloc_zeroed(1, sizeof *saved + bytes);
+        saved->record = user->record;
+        memcpy(saved->chores, user->chores, bytes);
+        deque_push_back(&backup->jobs, saved);
+    }
+}
+
+/* saved is NULL if the user is younger than the copy. */
+static void turn_back(struct user *user, const struct saved_job *saved)
+{
+    struct sim *sim = user->computer.sim;
+    const struct audit_job old = saved ? saved->record : (struct audit_job){0};
+    struct audit_job *record = &user->record;
+    user->orphaned |= user->job && user->job != old.job;
+    record->job = old.job;
+    record->tasks = old.tasks;
+    memcpy(record->counts, old.counts, sizeof record->counts);
+    record->ended = old.ended;
+    record->exhausted = old.exhausted;
+    record->removed = old.removed;
+    record->held_ms = audit_since_ms(sim, old.held_ms || user->orphaned, 0);
+    record->doomed_ms = audit_since_ms(sim, old.doomed_ms || user->orphaned, 0);
+    for (uint64_t i = 0; i < user->chore_count; i++) {
+        struct chore *chore = &user->chores[i];
+        const struct chore past = saved ? saved->chores[i] : (struct chore){0};
+        chore->stored = past.stored;
+        chore->input = past.input;
+        chore->state = past.state;
+        chore->done_run = past.done_run;
+        chore->may_repeat = true;
+    }
+    if (old.job)
+        map_put(&sim->audit.users, old.job, user);
+    if (user->orphaned || user->stage.feed == WIRE__STAGE__FEED__EACH)
+        return;
+    user->last_stored = MIN(user->last_stored, old.tasks);
+    user->sealed = user->done_offering = false;
+}
+
+void backup_restore(struct sim *sim)
+{
+    struct backup *backup = &sim->backup;
+    assert(backup->ledger && !sim->hub->core);
+    story_tell(sim, sim->hub->name, "is put back from its copy");
+    backup->restores++;
+    copy_ledger(sim, sim->clerk.ledger, backup->ledger);
+    copy_vows(&sim->hub->archive.durable, &backup->vows);
+    for (size_t i = 0; i < sim->users.count; i++)
+        turn_back(deque_at(&sim->users, i),
+                  i < backup->jobs.count ? deque_at(&backup->jobs, i) : NULL);
+}
+
+void backup_free(struct backup *backup)
+{
+    ledger_close(backup->ledger);
+    names_free(&backup->vows, proto_free);
+    deque_free(&backup->jobs, free);
+}

@@ -1,0 +1,347 @@
+#include "sim/cluster/chaos.h"
+
+#include "sim/cluster/clone.h"
+#include "sim/cluster/sim_link.h"
+#include "sim/cluster/user.h"
+#include "wire/result.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_WORKERS = 5,
+    MAX_MESH_WORKERS = 8,
+    MAX_VIAS = 3,
+    MAX_SLOTS = 4,
+    MAX_JITTER_MS = 200,
+    MAX_BLOWS = 40,
+    MAX_OUTAGE_MS = 200000,
+    MAX_JOIN_MS = 5000,
+    RESTORE_MS = 1000,
+    MAX_RESTORES = 3,
+    SEEDS_FOR_EACH_WITH_LOCKS = 4,
+    MAX_SEATS = 5,
+    PLANE_NODES = 13,
+    /* Enough for one slot to run everything, and for the longest quarantine to end. */
+    REST_MS = 48 * 3600 * 1000,
+};
+
+typedef void blow(struct sim *sim);
+
+static void *any_of(struct sim *sim, const struct deque *items, size_t first)
+{
+    return deque_at(items, dice_between(&sim->dice, first, items->count - 1));
+}
+
+static struct computer *any_node(struct sim *sim)
+{
+    return any_of(sim, &sim->nodes, 0);
+}
+
+static struct computer *any_worker(struct sim *sim)
+{
+    return any_of(sim, &sim->nodes, 1);
+}
+
+static struct user *any_user(struct sim *sim)
+{
+    return any_of(sim, &sim->users, 0);
+}
+
+static uint64_t outage_ms(struct sim *sim)
+{
+    return dice_one_in(&sim->dice, 3) ? dice_between(&sim->dice, 0, MAX_OUTAGE_MS)
+                                      : dice_scale(&sim->dice, MAX_OUTAGE_MS);
+}
+
+static void cut_link(struct sim *sim)
+{
+    struct computer *computer =
+        dice_one_in(&sim->dice, 4) ? &any_user(sim)->computer : any_worker(sim);
+    const uint64_t peer_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+    const uint64_t it_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+    if (computer->ends.count)
+        cable_sever(any_of(sim, &computer->ends, 0), peer_notices_ms, it_notices_ms);
+}
+
+static void partition(struct sim *sim)
+{
+    const uint64_t duration_ms = outage_ms(sim);
+    for (size_t i = 1; i < sim->nodes.count; i++)
+        if (dice_one_in(&sim->dice, 2))
+            cable_partition(deque_at(&sim->nodes, i), duration_ms);
+}
+
+/* Each is away for its own time, and most for long enough to be given up. */
+static void scatter(struct sim *sim)
+{
+    for (size_t i = 1; i < sim->nodes.count; i++)
+        if (!dice_one_in(&sim->dice, 3))
+            cable_partition(deque_at(&sim->nodes, i), CABLE_SILENCE_MS + outage_ms(sim) / 8);
+}
+
+static void freeze(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    computer_freeze(node, outage_ms(sim));
+}
+
+static void fill_disk(struct sim *sim)
+{
+    struct computer *node = sim->one_run ? any_worker(sim) : any_node(sim);
+    computer_fill_disk(node, outage_ms(sim));
+}
+
+static void lose_files(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    story_tell(sim, worker->name, "loses its files for %" PRIu64 " ms", duration_ms);
+    worker->keeps_files_ms = sim->now_ms + duration_ms;
+    sim->audit.faults++;
+}
+
+static void exhaust_processes(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    story_tell(sim, node->name, "is out of processes for %" PRIu64 " ms", duration_ms);
+    node->forks_again_ms = sim->now_ms + duration_ms;
+    sim->audit.faults++;
+}
+
+static void restart(struct sim *sim, struct computer *node)
+{
+    computer_stop(node, (enum computer_stop)dice_between(&sim->dice, 0, COMPUTER_LOSES_POWER));
+    sim_after(sim, outage_ms(sim), computer_boot, node);
+}
+
+static void restart_worker(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    restart(sim, worker);
+    if (dice_one_in(&sim->dice, 3))
+        computer_wipe(worker);
+}
+
+static void restart_hub(struct sim *sim)
+{
+    restart(sim, sim->hub);
+}
+
+/* The stage's task waits for the workers that can run it, while the others make its input anew. */
+static void strand_stage(struct sim *sim)
+{
+    for (size_t i = 1; i < sim->nodes.count; i++) {
+        struct computer *worker = deque_at(&sim->nodes, i);
+        if (user_fit(sim->clerk.trapped_stage, worker)) {
+            cable_partition(worker, MAX_OUTAGE_MS / 2);
+        } else {
+            computer_stop(worker, COMPUTER_LOSES_POWER);
+            sim_after(sim, sim_latency_ms(sim), computer_boot, worker);
+        }
+    }
+}
+
+/* Workers that are away at a restart report late, when their tasks may have been made anew. */
+static void trap_commit(struct sim *sim)
+{
+    sim->clerk.on_trap = dice_one_in(&sim->dice, 2) ? scatter : NULL;
+    sim->clerk.trap =
+        (enum clerk_trap)dice_between(&sim->dice, CLERK_BEFORE_COMMIT, CLERK_AFTER_HALT);
+}
+
+static void steer_job(struct sim *sim)
+{
+    static const Wire__Steer__Action verbs[] = {
+        WIRE__STEER__ACTION__PAUSE,  WIRE__STEER__ACTION__RESUME,    WIRE__STEER__ACTION__RESUME,
+        WIRE__STEER__ACTION__CANCEL, WIRE__STEER__ACTION__STOP_SOON, WIRE__STEER__ACTION__RETRY,
+        WIRE__STEER__ACTION__RETRY,  WIRE__STEER__ACTION__RETRY,     WIRE__STEER__ACTION__REMOVE};
+    struct user *user = any_user(sim);
+    user_steer(user, verbs[dice_between(&sim->dice, 0, COUNT_OF(verbs) - 1)], NULL);
+}
+
+static void steer_node(struct sim *sim)
+{
+    struct user *user = any_user(sim);
+    const struct computer *node = any_node(sim);
+    user_steer(user,
+               dice_one_in(&sim->dice, 2) ? WIRE__STEER__ACTION__DRAIN_NODE
+                                          : WIRE__STEER__ACTION__UNDRAIN_NODE,
+               node);
+}
+
+static void dismiss(struct sim *sim)
+{
+    struct user *user = any_user(sim);
+    user_steer(user, WIRE__STEER__ACTION__DISMISS_NODE, any_worker(sim));
+}
+
+/* It lacks the program, or has one that fails. */
+static int32_t any_failure_status(struct sim *sim)
+{
+    return dice_one_in(&sim->dice, 2) ? RESULT_NOT_FOUND : 1;
+}
+
+static void toggle_program(struct sim *sim)
+{
+    struct computer *worker = any_worker(sim);
+    worker->failure_status = worker->failure_status ? 0 : any_failure_status(sim);
+    story_tell(sim, worker->name, "%s", worker->failure_status ? "breaks" : "is mended");
+    sim->audit.faults++;
+}
+
+static void bring_owner(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    landlord_visit(node, (enum landlord_way)dice_between(&sim->dice, 0, LANDLORD_PAUSES),
+                   duration_ms);
+}
+
+/* Each dials earlier nodes, so the graph is connected. Dialling the latest makes it deep. */
+static void draw_vias(struct sim *sim, struct computer *worker)
+{
+    struct dice *dice = &sim->dice;
+    const size_t latest = worker->node - COORDINATOR_NODE - 1;
+    for (uint64_t left = dice_between(dice, 1, MAX_VIAS); left > 0; left--)
+        cable_plan(worker, deque_at(&sim->nodes,
+                                    dice_one_in(dice, 2) ? latest : dice_between(dice, 0, latest)));
+}
+
+/* A voter's copy would give out its promises a second time, so pools with locks have no clones. */
+static void clone_worker(struct sim *sim)
+{
+    struct computer *original = any_worker(sim);
+    if (sim->suitors.shared_seats)
+        return;
+    struct computer *clone = clone_add(original);
+    if (sim->has_relays)
+        draw_vias(sim, clone);
+    clone_start(clone, outage_ms(sim));
+}
+
+/* A new job then gets a number that may have been used. */
+static void finish_restore(void *subject)
+{
+    struct sim *sim = subject;
+    if (!sim->hub->core && sim->now_ms - sim->hub->stopped_ms >= RESTORE_MS) {
+        backup_restore(sim);
+        workload_add(sim, RESTORE_MS);
+    }
+    computer_boot(sim->hub);
+}
+
+static void copy_or_restore_hub(struct sim *sim)
+{
+    if (!sim->backup.ledger || sim->backup.restores >= MAX_RESTORES || dice_one_in(&sim->dice, 3)) {
+        backup_take(sim);
+        return;
+    }
+    if (dice_one_in(&sim->dice, 2))
+        scatter(sim);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    sim_after(sim, RESTORE_MS + dice_scale(&sim->dice, MAX_OUTAGE_MS), finish_restore, sim);
+}
+
+static void draw_pool(struct sim *sim)
+{
+    struct dice *dice = &sim->dice;
+    sim->one_run = dice_one_in(dice, 6);
+    sim->jitter_ms = dice_scale(dice, MAX_JITTER_MS);
+    sim->hub->slots = dice_one_in(dice, 3) ? (uint32_t)dice_between(dice, 1, MAX_SLOTS) : 0;
+    computer_boot(sim->hub);
+    const bool mesh = !sim->one_run && !dice_one_in(dice, 3);
+    for (uint64_t left = dice_between(dice, 1, mesh ? MAX_MESH_WORKERS : MAX_WORKERS); left > 0;
+         left--) {
+        struct computer *worker = computer_add(sim, (uint32_t)dice_between(dice, 1, MAX_SLOTS));
+        worker->gpus = dice_between(dice, 0, 4);
+        if (mesh)
+            draw_vias(sim, worker);
+        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+    }
+    struct computer *broken = dice_one_in(dice, 3) ? any_worker(sim) : NULL;
+    if (broken)
+        broken->failure_status = any_failure_status(sim);
+}
+
+/* Some pools have enough nodes for the quorums of the plane and the grid. */
+static void draw_senate(struct sim *sim, uint64_t max_gap_ms)
+{
+    struct dice *dice = &sim->dice;
+    sim->suitors.shared_seats = (uint32_t)dice_between(dice, 2, MAX_SEATS);
+    const uint64_t nodes =
+        dice_one_in(dice, 3) ? dice_between(dice, PLANE_NODES, PLANE_NODES + 3) : 0;
+    while (sim->nodes.count < nodes) {
+        struct computer *worker = computer_add(sim, 1);
+        draw_vias(sim, worker);
+        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+    }
+    suitors_draw(sim, max_gap_ms);
+}
+
+/* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
+static void storm(struct sim *sim, uint64_t max_gap_ms)
+{
+    static blow *const kinds[] = {
+        lose_files,        cut_link,       partition,      freeze,      fill_disk,
+        exhaust_processes, toggle_program, restart_worker, steer_job,   steer_node,
+        dismiss,           bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub,
+        clone_worker};
+    enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
+    struct dice *dice = &sim->dice;
+    blow *chosen[COUNT_OF(kinds)];
+    size_t count = 0;
+    const uint64_t one_in = dice_between(dice, 2, 9);
+    for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? POOL_ONLY : 0); i++)
+        if (dice_one_in(dice, one_in))
+            chosen[count++] = kinds[i];
+    for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {
+        const uint64_t gap_ms = dice_scale(dice, max_gap_ms);
+        suitors_draw(sim, 2 * gap_ms);
+        sim_run(sim, gap_ms);
+        if (!sim->audit.failed)
+            chosen[dice_between(dice, 0, count - 1)](sim);
+    }
+}
+
+static void heal(struct sim *sim)
+{
+    sim->clerk.trap = CLERK_NO_TRAP;
+    suitors_draw(sim, MAX_OUTAGE_MS);
+    sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
+    suitors_expect_calm(sim);
+    size_t undrained = 0;
+    for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
+        struct user *user = deque_at(&sim->users, i);
+        if (user->orphaned || user != user->head)
+            continue;
+        user->seen_start = user->seen_writes = 0; /* these are new commands */
+        user_steer(user, WIRE__STEER__ACTION__RESUME, NULL);
+        for (; undrained < sim->nodes.count; undrained++)
+            user_steer(user, WIRE__STEER__ACTION__UNDRAIN_NODE, deque_at(&sim->nodes, undrained));
+    }
+}
+
+struct sim *chaos_play(uint64_t seed, FILE *trace)
+{
+    static const uint64_t max_gaps_ms[] = {100, 2000, 30000};
+    struct sim *sim = sim_new(seed, 0);
+    sim->story.trace = trace;
+    if (sim->audit.failed)
+        return sim;
+    const uint64_t max_gap_ms = max_gaps_ms[dice_between(&sim->dice, 0, COUNT_OF(max_gaps_ms) - 1)];
+    draw_pool(sim);
+    if (seed % SEEDS_FOR_EACH_WITH_LOCKS == 0 && !sim->one_run)
+        draw_senate(sim, max_gap_ms);
+    if (!sim->one_run && dice_one_in(&sim->dice, 8)) {
+        sim->clerk.trap = CLERK_BEFORE_HANDOFF;
+        sim->clerk.on_trap = strand_stage;
+    }
+    workload_draw(sim, 4 * max_gap_ms);
+    storm(sim, max_gap_ms);
+    heal(sim);
+    sim_run(sim, REST_MS);
+    if (!sim->audit.failed)
+        audit_rest(sim);
+    return sim;
+}

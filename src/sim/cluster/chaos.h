@@ -1,0 +1,12 @@
+/* One seed's trial: a pool, some jobs, a storm of faults, and then calm. */
+#pragma once
+
+#include "sim/cluster/sim.h"
+
+/* trace may be NULL. The caller reads the verdict in the audit, and frees the simulator. */
+struct sim *chaos_play(uint64_t seed, FILE *trace);
+
+/* workload.c: adds users, who submit within that time. */
+void workload_draw(struct sim *sim, uint64_t within_ms);
+/* One more. */
+void workload_add(struct sim *sim, uint64_t within_ms);

@@ -1,0 +1,314 @@
+#include "sim/cluster/computer.h"
+
+#include "core/overlay/overlay.h"
+#include "sim/cluster/clone.h"
+#include "sim/cluster/run.h"
+#include "sim/cluster/sim_link.h"
+#include "wire/amount.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    POCKET_FLUSH_MS = 100,
+    REJOIN_MS = 5000, /* after a dismissal */
+};
+
+#define MONTH_MS (UINT64_C(30) * 24 * 3600 * 1000)
+
+/* Keeping it and dropping it each reach the disk a little later. */
+struct kept {
+    Wire__Result *result;
+    uint64_t written_ms;
+    uint64_t erased_ms;
+};
+
+static void kept_free(void *pointer)
+{
+    struct kept *kept = pointer;
+    if (kept)
+        proto_free(kept->result);
+    free(kept);
+}
+
+struct computer *computer_add(struct sim *sim, uint32_t slots)
+{
+    struct computer *computer = sim_alloc(sim, 1, sizeof *computer);
+    const size_t index = sim->nodes.count;
+    *computer = (struct computer){.sim = sim,
+                                  .name = "hub",
+                                  .node = COORDINATOR_NODE + index,
+                                  .slots = slots,
+                                  .routed_ms = NEVER};
+    if (index)
+        snprintf(computer->name, sizeof computer->name, "w%zu", index);
+    deque_push_back(&sim->nodes, computer);
+    return computer;
+}
+
+void computer_after(struct computer *computer, uint64_t delay_ms, action *act, void *subject)
+{
+    struct sim *sim = computer->sim;
+    agenda_add(&sim->agenda, (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject,
+                                           .computer = computer, .life = computer->life});
+}
+
+bool computer_is_awake(const struct computer *computer)
+{
+    return computer->core && computer->thaw_ms <= computer->sim->now_ms;
+}
+
+bool computer_disk_is_full(const struct computer *computer)
+{
+    return computer->disk_mends_ms > computer->sim->now_ms;
+}
+
+void computer_step(struct computer *computer, struct event *event)
+{
+    struct sim *sim = computer->sim;
+    sim->steps++;
+    event->now_ms = sim->now_ms + computer->clock_offset_ms;
+    core_step(computer->core, event);
+    if (computer == sim->hub)
+        audit_members(sim);
+}
+
+static void on_timer(void *subject)
+{
+    struct computer *computer = subject;
+    if (computer->wake_ms > computer->sim->now_ms)
+        return;
+    computer->wake_ms = NEVER;
+    computer_step(computer, &(struct event){.kind = EVENT_TIMER});
+}
+
+static void wake_at(struct computer *computer, uint64_t at_ms)
+{
+    computer->wake_ms = at_ms == NEVER ? NEVER : at_ms - computer->clock_offset_ms;
+    if (at_ms != NEVER)
+        computer_after(computer, computer->wake_ms - computer->sim->now_ms, on_timer, computer);
+}
+
+static void keep(struct computer *computer, const Wire__Result *result)
+{
+    const uint64_t now_ms = computer->sim->now_ms;
+    struct kept *kept = alloc_zeroed(1, sizeof *kept);
+    *kept =
+        (struct kept){proto_copy(result),
+                      computer_disk_is_full(computer) ? NEVER : now_ms + POCKET_FLUSH_MS, NEVER};
+    kept_free(map_take(&computer->pocket, result->lease));
+    map_put(&computer->pocket, result->lease, kept);
+}
+
+static void drop(struct computer *computer, const Wire__Result *result)
+{
+    struct kept *kept = result->kept ? map_get(&computer->pocket, result->lease) : NULL;
+    if (kept)
+        kept->erased_ms = computer->sim->now_ms + POCKET_FLUSH_MS;
+}
+
+size_t computer_count_kept(const struct computer *computer)
+{
+    size_t count = 0, cursor = 0;
+    for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
+        count += kept->erased_ms == NEVER;
+    return count;
+}
+
+/* Leaves what was on the disk at that time. */
+static void sift_pocket(struct computer *computer, uint64_t at_ms)
+{
+    struct map sifted = {0};
+    size_t cursor = 0;
+    for (struct kept *kept; (kept = map_next(&computer->pocket, &cursor));) {
+        if (kept->written_ms <= at_ms && kept->erased_ms > at_ms) {
+            kept->erased_ms = NEVER;
+            map_put(&sifted, kept->result->lease, kept);
+        } else {
+            kept_free(kept);
+        }
+    }
+    map_free(&computer->pocket, NULL);
+    computer->pocket = sifted;
+}
+
+static void leave(void *subject)
+{
+    struct computer *computer = subject;
+    computer_stop(computer, COMPUTER_QUITS);
+    sim_after(computer->sim, REJOIN_MS, computer_boot, computer);
+}
+
+static void on_effect(void *context, const struct effect *effect)
+{
+    struct computer *computer = context;
+    struct sim *sim = computer->sim;
+    switch (effect->kind) {
+    case EFFECT_VOW:
+        archive_record(computer, effect->vow);
+        break;
+    case EFFECT_SEND:
+        if (effect->message->body_case == WIRE__MESSAGE__BODY_REPLY)
+            suitors_receive(sim, effect->peer, effect->message->reply);
+        if (effect->message->from == computer->node)
+            audit_message(sim, effect->message);
+        cable_send(computer, effect->peer, effect->message);
+        break;
+    case EFFECT_ROUTE_UP:
+    case EFFECT_ROUTE_DOWN:
+        port_route(computer, effect);
+        break;
+    case EFFECT_WRITE:
+        clerk_write(sim, effect->write, effect->urgent, effect->tied);
+        break;
+    case EFFECT_KEEP:
+        keep(computer, effect->result);
+        break;
+    case EFFECT_RELEASE:
+        drop(computer, effect->result);
+        break;
+    case EFFECT_WARN:
+    case EFFECT_NOTE:
+        story_tell(sim, computer->name, "%s", effect->text);
+        break;
+    case EFFECT_WAKE:
+        wake_at(computer, effect->at_ms);
+        break;
+    case EFFECT_LEAVE:
+        if (effect->text[0])
+            clone_audit_refusal(computer);
+        computer_after(computer, 0, leave, computer);
+        break;
+    case EFFECT_TELL:
+        audit_message(sim, effect->message);
+        user_receive(deque_at(&sim->users, 0), effect->message);
+        break;
+    case EFFECT_DISCARD:
+    case EFFECT_DIAL:
+    case EFFECT_SURVEYED:
+        break;
+    default:
+        run_act(computer, effect);
+    }
+}
+
+static void announce_capacity(struct computer *computer)
+{
+    Wire__Amount gpus = WIRE__AMOUNT__INIT;
+    gpus.name = AMOUNT_GPUS;
+    gpus.amount = computer->gpus;
+    Wire__Hello capacity = WIRE__HELLO__INIT;
+    capacity.name = computer->name;
+    capacity.slots = computer->slots;
+    capacity.incarnation =
+        computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
+    capacity.resources = (Wire__Amount *[]){&gpus};
+    capacity.n_resources = 1;
+    computer_step(computer, &(struct event){EVENT_CAPACITY, .capacity = &capacity});
+}
+
+void computer_boot(void *subject)
+{
+    struct computer *computer = subject;
+    struct sim *sim = computer->sim;
+    if (computer->core || (computer->original && computer->life))
+        return;
+    computer->booted_ms = sim->now_ms;
+    if (computer->life)
+        story_tell(sim, computer->name, "starts again");
+    /* No two clocks agree, nor one with itself across a restart (promise 8). */
+    computer->clock_offset_ms = dice_between(&sim->dice, 0, MONTH_MS);
+    computer->wake_ms = NEVER;
+    computer->core = core_new(computer->node, on_effect, computer);
+    size_t cursor = 0;
+    for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
+        computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
+    if (computer == sim->hub && !sim->one_run)
+        clerk_recover(sim);
+    archive_boot(computer);
+    landlord_boot(computer);
+    announce_capacity(computer);
+    if (computer != sim->hub)
+        cable_dial(computer);
+}
+
+void computer_stop(struct computer *computer, enum computer_stop how)
+{
+    static const char *const words[] = {"quits", "is killed", "loses power"};
+    struct sim *sim = computer->sim;
+    if (!computer->core)
+        return;
+    story_tell(sim, computer->name, "%s", words[how]);
+    Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
+    Wire__Message *last_word = MESSAGE(GOODBYE, goodbye, &goodbye);
+    last_word->from = computer->node;
+    last_word->to = COORDINATOR_NODE;
+    if (how == COMPUTER_QUITS && computer != sim->hub)
+        forward_message(core_overlay(computer->core), last_word);
+    if (computer == sim->hub)
+        clerk_stop(sim, how == COMPUTER_QUITS);
+    if (computer->original)
+        clone_stopped(computer);
+    else
+        audit_stop(computer);
+    cable_abandon(computer, how == COMPUTER_LOSES_POWER);
+    run_abandon(computer);
+    sift_pocket(computer, sim->now_ms + (how == COMPUTER_QUITS ? POCKET_FLUSH_MS : 0));
+    core_free(computer->core);
+    computer->core = NULL;
+    computer->life++;
+    computer->stopped_ms = sim->now_ms;
+    if (computer->thaw_ms > sim->now_ms) {
+        computer->frozen_total_ms -= computer->thaw_ms - sim->now_ms;
+        computer->thaw_ms = sim->now_ms;
+    }
+}
+
+void computer_copy_kept(struct computer *copy, const struct computer *original)
+{
+    size_t cursor = 0;
+    for (const struct kept *kept; (kept = map_next(&original->pocket, &cursor));)
+        if (kept->erased_ms == NEVER)
+            keep(copy, kept->result);
+}
+
+void computer_wipe(struct computer *computer)
+{
+    story_tell(computer->sim, computer->name, "loses the results that it kept");
+    map_free(&computer->pocket, kept_free);
+}
+
+void computer_freeze(struct computer *computer, uint64_t duration_ms)
+{
+    struct sim *sim = computer->sim;
+    if (!computer_is_awake(computer))
+        return;
+    story_tell(sim, computer->name, "freezes for %" PRIu64 " ms", duration_ms);
+    sim->audit.faults++;
+    computer->thaw_ms = sim->now_ms + duration_ms;
+    computer->frozen_total_ms += duration_ms;
+    if (duration_ms > CABLE_SILENCE_MS)
+        cable_fall_silent(computer);
+}
+
+void computer_fill_disk(struct computer *computer, uint64_t duration_ms)
+{
+    struct sim *sim = computer->sim;
+    story_tell(sim, computer->name, "has a full disk for %" PRIu64 " ms", duration_ms);
+    sim->audit.faults++;
+    computer->disk_mends_ms = sim->now_ms + duration_ms;
+}
+
+void computer_release(void *pointer)
+{
+    struct computer *computer = pointer;
+    run_abandon(computer);
+    map_free(&computer->pocket, kept_free);
+    archive_free(&computer->archive);
+    deque_free(&computer->lines, NULL);
+    deque_free(&computer->ends, NULL);
+    map_free(&computer->peers, NULL);
+    deque_free(&computer->parked, proto_free);
+    core_free(computer->core);
+}

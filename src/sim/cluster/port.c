@@ -1,0 +1,168 @@
+#include "sim/cluster/sim_link.h"
+
+#include "core/overlay/overlay.h"
+#include "sim/cluster/run.h"
+#include "wire/proto.h"
+#include "wire/validate.h"
+
+#define FIRST_CLIENT_ID (UINT64_C(1) << 62)
+
+static struct computer *sender_to(const struct cable_end *end)
+{
+    return cable_opposite(end)->computer;
+}
+
+static bool is_member(const struct cable_end *end)
+{
+    return end->peer == sender_to(end)->node && !end->computer->user;
+}
+
+static void take_id(struct cable_end *end, uint64_t id)
+{
+    struct cable_end *older = map_get(&end->computer->peers, id);
+    if (older)
+        cable_close(older);
+    end->peer = id;
+    map_put(&end->computer->peers, id, end);
+    if (is_member(end))
+        computer_step(end->computer, &(struct event){EVENT_LINK_UP, .peer = id});
+}
+
+void port_attach(struct cable_end *end)
+{
+    struct computer *computer = end->computer;
+    take_id(end, computer == computer->sim->hub ? FIRST_CLIENT_ID + end->cable->serial
+                                                : sender_to(end)->node);
+    if (computer->user)
+        user_linked(computer->user);
+}
+
+static void tell_client_gone(struct computer *hub, uint64_t client)
+{
+    Wire__Steer gone = WIRE__STEER__INIT;
+    gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
+    Wire__Message *message = MESSAGE(STEER, steer, &gone);
+    message->from = client;
+    computer_step(hub, &(struct event){EVENT_MESSAGE, .message = message});
+}
+
+void port_detach(struct cable_end *end)
+{
+    struct computer *computer = end->computer;
+    map_take(&computer->peers, end->peer);
+    if (is_member(end))
+        computer_step(computer, &(struct event){EVENT_LINK_DOWN, .peer = end->peer,
+                                                .for_good = computer->sim->one_run});
+    else if (sender_to(end)->user)
+        tell_client_gone(computer, end->peer);
+}
+
+static struct computer *computer_of(const struct sim *sim, uint64_t node)
+{
+    return deque_at(&sim->nodes, node - COORDINATOR_NODE);
+}
+
+void port_route(struct computer *computer, const struct effect *effect)
+{
+    struct sim *sim = computer->sim;
+    if (computer == sim->hub)
+        deque_free(&computer_of(sim, effect->peer)->parked, proto_free);
+    else if (effect->peer == COORDINATOR_NODE)
+        computer->routed_ms = effect->kind == EFFECT_ROUTE_UP ? sim->now_ms : NEVER;
+}
+
+static void unpark(void *subject)
+{
+    struct computer *worker = subject;
+    struct sim *sim = worker->sim;
+    /* Without a way to the worker, its results wait until the hub drops the route. */
+    if (!worker->parked.count || worker->routed_ms == NEVER)
+        return;
+    Wire__Message *message =
+        deque_at(&worker->parked, dice_between(&sim->dice, 0, worker->parked.count - 1));
+    deque_remove(&worker->parked, message);
+    struct event event = {EVENT_MESSAGE, .message = message};
+    const bool has_blob = message->result->out->blob;
+    if (has_blob && computer_disk_is_full(sim->hub)) {
+        event = (struct event){EVENT_UNFETCHED, .message = message, .own_fault = true,
+                               .trouble = "no space is left on the disk"};
+    } else if (has_blob && worker->keeps_files_ms > sim->now_ms) {
+        event = (struct event){EVENT_UNFETCHED, .message = message,
+                               .trouble = "the worker has lost the file"};
+        run_behind(sim, message->result)->chore->may_repeat = true;
+    }
+    computer_step(sim->hub, &event);
+    proto_free(message);
+}
+
+static void promote(struct cable_end *end)
+{
+    const struct cable_end *holder = map_get(&end->computer->peers, sender_to(end)->node);
+    if (holder && holder->cable->serial > end->cable->serial) {
+        cable_close(end);
+        return;
+    }
+    port_detach(end);
+    take_id(end, sender_to(end)->node);
+}
+
+/* False if the message is still the caller's. */
+static bool deliver(struct computer *computer, Wire__Message *message, enum vet_sender role)
+{
+    struct sim *sim = computer->sim;
+    struct error error;
+    audit_demand(sim, vet_message(message, role, &error), "promise 7: %s refuses a message: %s",
+                 computer->name, error.text);
+    if (computer->user) {
+        user_receive(computer->user, message);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT && message->result->out) {
+        struct computer *worker = computer_of(sim, message->from);
+        deque_push_back(&worker->parked, message);
+        computer_after(computer, 2 * sim_latency_ms(sim), unpark, worker);
+        return true;
+    } else {
+        computer_step(computer, &(struct event){EVENT_MESSAGE, .message = message,
+                                                .bytes_sent = computer->bytes_sent});
+    }
+    return false;
+}
+
+static bool dispatch(struct cable_end *end, Wire__Message *message)
+{
+    struct computer *computer = end->computer;
+    if (sender_to(end)->user && !core_admits(computer->core, message)) {
+        cable_send(computer, end->peer,
+                   MESSAGE(GOODBYE, goodbye, &(Wire__Goodbye)WIRE__GOODBYE__INIT));
+        return false;
+    }
+    if (sender_to(end)->user) {
+        audit_demand(computer->sim, !sender_to(end)->user->orphaned,
+                     "identity: the hub heeds %s, whose job a restore has undone",
+                     sender_to(end)->name);
+        message->from = end->peer;
+        return deliver(computer, message, VET_USER);
+    }
+    if (computer->user)
+        return deliver(computer, message, VET_COORDINATOR);
+    if (!is_member(end) && message->body_case == WIRE__MESSAGE__BODY_HELLO)
+        promote(end);
+    if (!is_member(end))
+        return false;
+    const struct overlay *overlay = core_overlay(computer->core);
+    const enum passage passage = forward_admit(overlay, end->peer, message);
+    if (passage == PASSAGE_ONWARD)
+        forward_message(overlay, message);
+    return passage == PASSAGE_HERE &&
+           deliver(computer, message,
+                   message->from == COORDINATOR_NODE ? VET_COORDINATOR : VET_WORKER);
+}
+
+void port_receive(struct cable_end *end, const struct buffer *packet)
+{
+    struct computer *computer = end->computer;
+    Wire__Message *message = proto_unpack(&wire__message__descriptor, packet->data, packet->size);
+    story_trace(computer->sim, computer->name, "receives", message, packet->data, packet->size);
+    computer->received++;
+    if (!dispatch(end, message))
+        proto_free(message);
+}

@@ -1,0 +1,40 @@
+/* One process of a task, and what node/worker/runner.c and the guardian do about it. */
+#pragma once
+
+#include "sim/cluster/user.h"
+
+enum run_state { RUN_QUEUED, RUN_REFUSED, RUN_RUNNING, RUN_EXITED, RUN_VANISHED };
+
+struct run {
+    uint64_t id; /* from 1. A result carries it as its start time, so the audit can trace it */
+    struct computer *computer;
+    struct user *user;
+    struct chore *chore;
+    const struct run *earlier; /* of the chore */
+    uint64_t lease;
+    uint64_t input;
+    uint32_t slot;
+    uint32_t lane; /* once a queued one has started */
+    uint64_t gpus;
+    enum run_state state;
+    uint64_t start_ms;
+    uint64_t end_ms;
+    uint64_t paused_ms;
+    uint64_t due_ms; /* when it will end, if nothing pauses or kills it */
+    bool killed;
+    bool broken; /* its output could not be stored */
+    int32_t exit_code;
+    bool awaits_commit; /* the hub's present process has written its result */
+};
+
+static inline uint64_t run_worked_ms(const struct run *run)
+{
+    return run->end_ms - run->start_ms - run->paused_ms;
+}
+
+/* NULL for a verdict that the hub reached without one. */
+struct run *run_behind(const struct sim *sim, const Wire__Result *result);
+/* For the effects that concern tasks. */
+void run_act(struct computer *computer, const struct effect *effect);
+/* The computer is stopping, and its tasks with it. */
+void run_abandon(struct computer *computer);

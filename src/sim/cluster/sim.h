@@ -1,0 +1,46 @@
+/* The simulated driver: a whole pool in one thread, on virtual time, around the real core and
+ * the real ledger. Everything that is added to it lives until sim_free(). */
+#pragma once
+
+#include "sim/check/audit.h"
+#include "sim/cluster/backup.h"
+#include "sim/cluster/sim_ledger_writer.h"
+#include "sim/cluster/sim_lock_client.h"
+#include "sim/cluster/transcript.h"
+#include "sim/event_queue.h"
+#include "sim/rng.h"
+
+struct sim {
+    uint64_t now_ms;
+    uint64_t steps;     /* of all cores */
+    uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
+    uint64_t max_calls; /* of the agenda; past them, a pool that is not vast counts as restless */
+    bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
+    bool vast;    /* too large for the checks that look at every node after every step */
+    bool has_relays;
+    struct dice dice;
+    struct agenda agenda; /* in milliseconds */
+    struct story story;
+    struct audit audit;
+    struct clerk clerk;
+    struct backup backup;
+    struct suitors suitors;
+    struct computer *hub;
+    struct deque nodes; /* computers: the hub, then the workers */
+    struct deque users;
+    struct deque clones; /* computers that are no nodes of their own */
+    struct deque cables;
+    struct deque runs;
+    struct deque memory;
+};
+
+/* The hub is there, and has not booted. */
+struct sim *sim_new(uint64_t seed, uint32_t hub_slots);
+/* Zeroed, and freed with the simulator. */
+NEVER_NULL void *sim_alloc(struct sim *sim, size_t count, size_t size);
+void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject);
+/* At least a millisecond. */
+uint64_t sim_latency_ms(struct sim *sim);
+/* Stops early at the first broken promise. */
+void sim_run(struct sim *sim, uint64_t duration_ms);
+void sim_free(struct sim *sim);

@@ -1,0 +1,80 @@
+/* Somebody with one job, on a machine of their own. What the hub has not acknowledged, they send
+ * again on the next link. */
+#pragma once
+
+#include "sim/cluster/computer.h"
+
+enum chore_nature {
+    CHORE_SUCCEEDS,
+    CHORE_FAILS,
+    CHORE_FAILS_ONCE,
+    CHORE_KILLS_WORKER, /* on the hub it merely fails */
+};
+
+/* A task, as it truly is. */
+struct chore {
+    uint64_t id;
+    enum chore_nature nature;
+    uint64_t runtime_ms;
+    bool prints_much; /* so its result waits for a blob, and others overtake it */
+
+    /* The audit's notes. */
+    uint64_t first_lent_step;
+    const struct run *last_run;
+    const struct run *done_run;
+    uint32_t failed_runs;
+    bool may_repeat;
+    bool stored; /* the ledger has it, with that input */
+    uint64_t input;
+    enum ledger_task_state state;
+};
+
+struct user {
+    struct computer computer;
+    Wire__Job spec;
+    Wire__Syntax syntax;
+    Wire__Halt halt;
+    Wire__Amount gpus;
+    Wire__Amount *needs[1];
+    struct chore *chores;
+    uint64_t chore_count;
+    uint64_t offer_size;
+    uint32_t liars; /* the first so many workers give its tasks wrong answers */
+    bool liars_collude;
+    struct comparison *comparison; /* that the hub waits for */
+
+    /* A job in stages is a user for each. The first has the link, and sends the lists of all. */
+    Wire__Stage stage;
+    uint32_t neighbours[2]; /* its heir, and the stage that it comes after */
+    struct user *head;      /* the first stage; for a plain job, itself */
+    struct user *next;
+    struct user *previous;
+
+    uint64_t job; /* this and the next two are what the hub has acknowledged */
+    uint64_t last_stored;
+    bool sealed;
+    bool done_offering;
+    bool rejoining;
+    uint64_t seen_start, seen_writes; /* core/timeline.h */
+    bool orphaned;                    /* a restore has undone its job, and it does not know */
+
+    struct audit_job record;
+};
+
+/* Its tasks all succeed, until the caller changes them or the spec. */
+struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms);
+/* Makes the later user the next stage of the earlier one's job. With feed EACH, both must have as
+ * many tasks; with ITEMS, it starts when the earlier one is complete. */
+void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed);
+/* An action. */
+void user_submit(void *subject);
+/* Once, and only if there is a link. node is NULL for an action on the user's job. */
+void user_steer(struct user *user, Wire__Steer__Action verb, const struct computer *node);
+/* How many of its tasks that computer can run at once. */
+uint64_t user_fit(const struct user *user, const struct computer *computer);
+struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec);
+/* Stands for the arguments and the input of a task. */
+uint64_t user_input_of(const Wire__Task *task);
+
+void user_linked(struct user *user);
+void user_receive(struct user *user, const Wire__Message *message);

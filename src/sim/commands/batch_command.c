@@ -1,0 +1,163 @@
+/* muster sim batch */
+#include "base/text.h"
+#include "base/units.h"
+#include "ledger/query.h"
+#include "sim/commands/command.h"
+#include "sim/trials/replay.h"
+#include "wire/proto.h"
+#include "wire/validate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum { MAX_NODES = 10000, MAX_TASKS = 100000000, MAX_LATENCY_US = 1000000 };
+
+static const char usage[] =
+    "Usage: muster sim batch --replay LEDGER --nodes N [OPTION]...\n"
+    "\n"
+    "Says how long a past job would take on N machines. Muster's own scheduler runs the job's\n"
+    "tasks on virtual time, each for as long as the ledger says that it took.\n"
+    "\n"
+    "  --replay LEDGER   the file of `muster run --ledger`, or one that `status --json` names\n"
+    "  --nodes N         machines, up to 10000\n"
+    "  --slots N         tasks at once on each (default 1)\n"
+    "  --job N           which of a pool's jobs (default: the last)\n"
+    "  --latency N       microseconds that a message takes (default 100)\n"
+    "  --json            print the answer as JSON\n"
+    "\n"
+    "Example: muster sim batch --replay sweep.db --nodes 20 --slots 8\n";
+
+struct recording {
+    uint64_t *runtimes_us;
+    uint64_t count;
+    uint64_t unfinished;
+    uint64_t work_us;
+    uint64_t longest_us;
+    uint64_t delay_ms;
+};
+
+/* The tries of one task count as one long task. */
+static bool read_runtimes(struct sql *sql, uint64_t job, struct recording *recording,
+                          struct error *error)
+{
+    sqlite3_stmt *row =
+        sql_query(sql,
+                  "SELECT sum(runtime_us) FROM attempt JOIN task ON task.job = attempt.job AND"
+                  " id = attempt.task WHERE attempt.job = ? AND state GROUP BY attempt.task"
+                  " ORDER BY attempt.task",
+                  SQL_WITH(SQL_INT(job)));
+    for (size_t capacity = 0; sql_row(sql, row);) {
+        const uint64_t runtime_us = sql_column(row, 0);
+        if (recording->count == MAX_TASKS || runtime_us > UNITS_MAX - recording->work_us)
+            return fail(error, "the job has over %d tasks, or over 285 years of work", MAX_TASKS);
+        if (recording->count == capacity) {
+            capacity = 2 * capacity + 1024;
+            recording->runtimes_us =
+                alloc_resize(recording->runtimes_us, capacity, sizeof runtime_us);
+        }
+        recording->runtimes_us[recording->count++] = runtime_us;
+        recording->work_us += runtime_us;
+        recording->longest_us = MAX(recording->longest_us, runtime_us);
+    }
+    return sql_check(sql, error);
+}
+
+/* A wanted job of 0 is the last. */
+static bool read_job(struct ledger *ledger, uint64_t wanted, struct recording *recording,
+                     struct error *error)
+{
+    struct query_job job;
+    if (!query_job_before(ledger, wanted ? wanted + 1 : INT64_MAX, &job))
+        return sql_check(&ledger->sql, error) &&
+               fail(error, "%s has no %sjob", ledger->sql.name, wanted ? "such " : "");
+    recording->delay_ms = job.spec->delay_ms;
+    proto_free(job.spec);
+    if (wanted && job.id != wanted)
+        return fail(error, "%s has no such job", ledger->sql.name);
+    if (!read_runtimes(&ledger->sql, job.id, recording, error))
+        return false;
+    recording->unfinished = job.total - MIN(recording->count, job.total);
+    return recording->count || fail(error, "no task of that job has finished, so it has no times");
+}
+
+static bool load(const char *path, uint64_t job, struct recording *recording, struct error *error)
+{
+    struct ledger *ledger = ledger_open(path, LEDGER_READ, error);
+    const bool loaded = ledger && read_job(ledger, job, recording, error);
+    ledger_close(ledger);
+    return loaded;
+}
+
+static void print_time(const char *label, uint64_t time_us)
+{
+    struct buffer text = {0};
+    if (time_us >= 100000000)
+        text_add_duration(&text, time_us / 1000000);
+    else
+        buffer_format(&text, "%.3fs", (double)time_us / 1e6);
+    printf("%-13s %s\n", label, text.data);
+    buffer_free(&text);
+}
+
+static void print(const struct replay_plan *plan, const struct recording *recording,
+                  const struct replay_outcome *outcome, bool json)
+{
+    const double efficiency =
+        (double)recording->work_us / (double)outcome->time_us / plan->nodes / plan->slots;
+    if (json) {
+        sim_command_print_json(json_pack(
+            "{sI sI sI sI sf sf sf sf sI}", "nodes", (json_int_t)plan->nodes, "slots",
+            (json_int_t)plan->slots, "tasks", (json_int_t)recording->count, "unfinished",
+            (json_int_t)recording->unfinished, "time", (double)outcome->time_us / 1e6, "work",
+            (double)recording->work_us / 1e6, "longest_task", (double)recording->longest_us / 1e6,
+            "efficiency", efficiency, "messages", (json_int_t)outcome->messages));
+        return;
+    }
+    printf("%" PRIu64 " task%s on %" PRIu32 " node%s of %" PRIu32 " slot%s\n", recording->count,
+           text_plural(recording->count), plan->nodes, text_plural(plan->nodes), plan->slots,
+           text_plural(plan->slots));
+    print_time("time", outcome->time_us);
+    print_time("work", recording->work_us);
+    print_time("longest task", recording->longest_us);
+    printf("efficiency    %.1f%%\n", efficiency * 100);
+    if (recording->unfinished)
+        printf("left out      %" PRIu64 " unfinished task%s\n", recording->unfinished,
+               text_plural(recording->unfinished));
+}
+
+int sim_command_batch(int argc, char **argv)
+{
+    const char *path = NULL, *nodes = NULL, *slots = NULL, *job = NULL, *latency = NULL;
+    bool json = false;
+    const struct sim_option options[] = {{"replay", .value = &path},
+                                         {"nodes", .value = &nodes},
+                                         {"slots", .value = &slots},
+                                         {"job", .value = &job},
+                                         {"latency", .value = &latency},
+                                         {"json", .given = &json},
+                                         {0}};
+    int status;
+    if (!sim_command_parse(argc, argv, usage, options, &status))
+        return status;
+    struct error error;
+    uint64_t node_count = 0, slot_count = 1, job_id = 0, latency_us = 100;
+    if (!((path && nodes) || fail(&error, "sim batch needs --replay and --nodes")) ||
+        !sim_command_count("nodes", nodes, 1, MAX_NODES, &node_count, &error) ||
+        !sim_command_count("slots", slots, 1, VET_MAX_SLOTS, &slot_count, &error) ||
+        !sim_command_count("latency", latency, 0, MAX_LATENCY_US, &latency_us, &error) ||
+        !sim_command_count("job", job, 1, UNITS_MAX, &job_id, &error))
+        return sim_command_misused(argv[0], &error);
+
+    struct recording recording = {0};
+    struct replay_outcome outcome;
+    bool replayed = load(path, job_id, &recording, &error);
+    const struct replay_plan plan = {recording.runtimes_us, recording.count,
+                                     recording.delay_ms,    (uint32_t)node_count,
+                                     (uint32_t)slot_count,  latency_us};
+    replayed = replayed && replay_run(&plan, &outcome, &error);
+    if (replayed)
+        print(&plan, &recording, &outcome, json);
+    free(recording.runtimes_us);
+    return replayed ? 0 : sim_command_fail(&error);
+}

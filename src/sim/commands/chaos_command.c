@@ -1,0 +1,123 @@
+/* muster sim chaos */
+#include "base/hash.h"
+#include "base/units.h"
+#include "sim/cluster/chaos.h"
+#include "sim/commands/command.h"
+#include "sim/trials/message_trial.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: muster sim chaos --seeds A..B [--trace] [--json]\n"
+    "\n"
+    "Runs a simulated pool for each seed, under faults that the seed chooses, and checks Muster's\n"
+    "promises at every step. A seed always runs the same way. Exits with 1 if a promise broke.\n"
+    "\n"
+    "  --seeds A..B   the first and the last seed, or a single one\n"
+    "  --trace        print every event, message and ledger write; with --json, to standard error\n"
+    "  --json         print the summary as JSON\n"
+    "\n"
+    "Example: muster sim chaos --seeds 1..1000\n";
+
+struct request {
+    uint64_t first_seed;
+    uint64_t last_seed;
+    bool trace;
+    bool json;
+};
+
+struct summary {
+    uint64_t steps;
+    uint64_t starts;
+    uint64_t faults;
+    uint64_t hash;
+    struct postal_report postal;
+    json_t *failures;
+};
+
+static bool parse_seeds(const char *text, struct request *request, struct error *error)
+{
+    if (!text)
+        return fail(error, "sim chaos needs --seeds");
+    const char *dots = strstr(text, "..");
+    char *first = alloc_bytes(text, dots ? (size_t)(dots - text) : strlen(text));
+    const bool rising =
+        units_count(first, UNITS_MAX, &request->first_seed, error) &&
+        units_count(dots ? dots + 2 : text, UNITS_MAX, &request->last_seed, error) &&
+        request->first_seed <= request->last_seed;
+    free(first);
+    return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
+}
+
+static void add_failure(const struct request *request, uint64_t seed, uint64_t at_ms,
+                        const char *what, const struct summary *summary)
+{
+    json_array_append_new(summary->failures, json_pack("{sI sI ss}", "seed", (json_int_t)seed,
+                                                       "at_ms", (json_int_t)at_ms, "what", what));
+    if (!request->json)
+        printf("seed %" PRIu64 ": %s\n", seed, what);
+}
+
+static void play(const struct request *request, uint64_t seed, struct summary *summary)
+{
+    struct sim *sim = chaos_play(seed, !request->trace ? NULL : request->json ? stderr : stdout);
+    summary->steps += sim->steps;
+    summary->starts += sim->runs.count;
+    summary->faults += sim->audit.faults;
+    summary->hash = hash_add(summary->hash, &sim->story.hash, sizeof sim->story.hash);
+    if (sim->audit.failed)
+        add_failure(request, seed, sim->now_ms, sim->audit.error.text, summary);
+    sim_free(sim);
+    struct error error;
+    if (!postal_play(seed, &summary->postal, &error))
+        add_failure(request, seed, summary->postal.ended_ms, error.text, summary);
+}
+
+static void print_summary(const struct request *request, const struct summary *summary)
+{
+    const uint64_t seeds = request->last_seed - request->first_seed + 1;
+    char hash[17];
+    snprintf(hash, sizeof hash, "%016" PRIx64, summary->hash);
+    if (!request->json) {
+        printf("seeds: %" PRIu64 ", failed: %zu, steps: %" PRIu64 ", attempts: %" PRIu64
+               ", faults: %" PRIu64 ", trace hash: %s\n",
+               seeds, json_array_size(summary->failures), summary->steps, summary->starts,
+               summary->faults, hash);
+        return;
+    }
+    sim_command_print_json(
+        json_pack("{sI sI sI sI ss sO}", "seeds", (json_int_t)seeds, "steps",
+                  (json_int_t)summary->steps, "attempts", (json_int_t)summary->starts, "faults",
+                  (json_int_t)summary->faults, "trace_hash", hash, "failures", summary->failures));
+}
+
+static int chaos(const struct request *request)
+{
+    struct summary summary = {.failures = json_array()};
+    for (uint64_t seed = request->first_seed; seed <= request->last_seed && !ferror(stdout); seed++)
+        play(request, seed, &summary);
+    print_summary(request, &summary);
+    const bool broken = json_array_size(summary.failures) > 0;
+    json_decref(summary.failures);
+    return broken ? SIM_COMMAND_BROKEN_PROMISE : 0;
+}
+
+int sim_command_chaos(int argc, char **argv)
+{
+    /* So that a trace is whole up to a failed assertion. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    struct request request = {0};
+    const char *seeds = NULL;
+    const struct sim_option options[] = {{"seeds", .value = &seeds},
+                                         {"trace", .given = &request.trace},
+                                         {"json", .given = &request.json},
+                                         {0}};
+    int status;
+    struct error error;
+    if (!sim_command_parse(argc, argv, usage, options, &status))
+        return status;
+    return parse_seeds(seeds, &request, &error) ? chaos(&request)
+                                                : sim_command_misused(argv[0], &error);
+}

@@ -1,0 +1,18 @@
+/* The proven limits on a trial's messages and time, with their constants. */
+#pragma once
+
+#include "sim/graph/trial.h"
+
+/* Formulas speak of n nodes, m edges, the radius r from the root, and the tree's depth d. */
+struct bound {
+    const char *formula;
+    const char *order; /* as the textbooks give it, with D for the diameter */
+    double value;
+};
+
+struct bounds {
+    struct bound messages;
+    struct bound time;
+};
+
+struct bounds bounds_of(const struct trial *trial);

@@ -1,0 +1,136 @@
+#include "sim/graph/trial.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct network {
+    struct trial *trial;
+    struct timing timing;
+    struct transit transit;
+};
+
+static void send_note(void *context, const struct wave *from, uint32_t port,
+                      const struct wave_note *note)
+{
+    struct network *network = context;
+    struct trial *trial = network->trial;
+    const uint32_t arc = (uint32_t)(from->ports - trial->ports) + port;
+    const uint64_t now_tick = network->transit.now_tick;
+    const uint64_t at_tick = timing_arrival(&network->timing, (uint32_t)from->id, arc, now_tick);
+    trial->longest_ticks = MAX(trial->longest_ticks, at_tick - now_tick);
+    transit_add(&network->transit, &(struct flight){at_tick, trial->topology->arcs[arc], *note});
+}
+
+static void make_waves(struct trial *trial, const struct wave_plan *plan, const struct trial *tree)
+{
+    const struct topology *topology = trial->topology;
+    trial->waves = alloc_zeroed(topology->nodes, sizeof *trial->waves);
+    trial->ports = alloc_zeroed(2 * (size_t)topology->edges + 1, sizeof *trial->ports);
+    for (uint32_t arc = 0; arc < 2 * topology->edges; arc++)
+        trial->ports[arc].neighbour = topology->arcs[arc].to;
+    for (uint32_t node = 0; node < topology->nodes; node++) {
+        trial->waves[node] = wave_make(plan, node, trial->ports + topology->first_arc[node],
+                                       topology_degree(topology, node), node == trial->source);
+        if (tree)
+            wave_inherit_tree(&trial->waves[node], &tree->waves[node]);
+    }
+}
+
+/* In a large graph each delivery would wait for memory: first for its node, then for the arcs. */
+static void prefetch(const struct network *network)
+{
+    const struct trial *trial = network->trial;
+    const struct flight *near = transit_peek(&network->transit, 4);
+    const struct flight *far = transit_peek(&network->transit, 8);
+    if (!far)
+        return;
+    const struct wave *wave = &trial->waves[far->arc.to];
+    __builtin_prefetch(wave);
+    __builtin_prefetch(&wave->awake);
+    const ptrdiff_t arc = trial->waves[near->arc.to].ports - trial->ports;
+    __builtin_prefetch(&trial->topology->arcs[arc]);
+    __builtin_prefetch(&trial->ports[arc]);
+    if (network->timing.last_ticks)
+        __builtin_prefetch(&network->timing.last_ticks[arc]);
+}
+
+static void deliver_all(struct network *network)
+{
+    struct trial *trial = network->trial;
+    struct transit *transit = &network->transit;
+    uint64_t learned_tick = 0;
+    for (uint32_t node = 0; node < trial->topology->nodes; node++)
+        wave_start(&trial->waves[node]);
+    for (const struct flight *flight;
+         transit->count <= TRIAL_MAX_IN_FLIGHT && (flight = transit_take(transit));) {
+        struct wave *wave = &trial->waves[flight->arc.to];
+        prefetch(network);
+        trial->messages++;
+        trial->messages_of[flight->note.kind]++;
+        if (trial->watch)
+            trial->watch(trial->context, flight);
+        wave->learned = false;
+        wave_receive(wave, flight->arc.far_port, &flight->note);
+        learned_tick = wave->learned ? flight->at_tick : learned_tick;
+    }
+    const double unit = (double)MAX(trial->longest_ticks, 1);
+    trial->time = (double)learned_tick / unit;
+    trial->quiet_time = (double)transit->now_tick / unit;
+}
+
+static void measure_tree(struct trial *trial)
+{
+    trial->root = (uint32_t)trial->waves[trial->source].root;
+    uint32_t *distances = topology_distances(trial->topology, trial->root);
+    trial->shortest_paths = true;
+    for (uint32_t node = 0; node < trial->topology->nodes; node++) {
+        const struct wave *wave = &trial->waves[node];
+        trial->agreeing += wave->root == trial->root;
+        trial->radius = MAX(trial->radius, distances[node]);
+        trial->depth = MAX(trial->depth, wave->depth);
+        trial->depth_sum += wave->depth;
+        trial->shortest_paths = trial->shortest_paths && wave->depth == distances[node];
+    }
+    free(distances);
+}
+
+static bool run_on(struct trial *trial, const struct trial *tree, struct error *error)
+{
+    struct network network = {
+        trial, .timing = timing_make(trial->timing, trial->topology, trial->source, trial->seed)};
+    const struct wave_plan plan = {trial->algorithm, send_note, &network};
+    make_waves(trial, &plan, tree);
+    deliver_all(&network);
+    measure_tree(trial);
+    transit_free(&network.transit);
+    timing_free(&network.timing);
+    return !network.transit.count ||
+           fail(error, "more than %d messages are in flight at once; take a smaller graph",
+                TRIAL_MAX_IN_FLIGHT);
+}
+
+bool trial_run(struct trial *trial, struct error *error)
+{
+    if (!trial->algorithm->needs_tree)
+        return run_on(trial, NULL, error);
+    struct trial tree = *trial;
+    tree.algorithm = &wave_echo;
+    tree.watch = NULL;
+    const bool ran = run_on(&tree, NULL, error) && run_on(trial, &tree, error);
+    trial_free(&tree);
+    return ran;
+}
+
+uint32_t trial_parent(const struct trial *trial, uint32_t node)
+{
+    const struct wave *wave = &trial->waves[node];
+    return wave->parent == WAVE_NO_PORT ? node : (uint32_t)wave->ports[wave->parent].neighbour;
+}
+
+void trial_free(struct trial *trial)
+{
+    for (uint32_t node = 0; trial->waves && node < trial->topology->nodes; node++)
+        wave_free(&trial->waves[node]);
+    free(trial->waves);
+    free(trial->ports);
+}

@@ -1,0 +1,227 @@
+#include "sim/trials/balance.h"
+
+#include "base/deque.h"
+#include "protocol/search/stealer.h"
+#include "sim/event_queue.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct world {
+    const struct balance_trial *trial;
+    struct stealer_terms terms;
+    struct agenda agenda; /* in nanoseconds */
+    struct dice dice;
+    uint64_t now_ns;
+    struct worker *workers;
+    uint32_t fed;
+    uint64_t ran;
+    bool over;
+    struct balance_result result;
+};
+
+struct worker {
+    struct world *world;
+    struct stealer *stealer;
+    struct deque inbox;
+    size_t readable;  /* of the inbox, by a busy node that reads only between tasks */
+    bool reading;     /* a turn at the inbox is on the agenda */
+    uint64_t free_ns; /* when it has dealt with its messages so far */
+    bool fed;
+    bool busy;
+    struct lot rest;
+    uint64_t ran;
+    uint64_t slice_ns;
+    uint64_t delay_ns; /* what messages have taken from the slice */
+};
+
+struct letter {
+    struct worker *to;
+    struct chit chit;
+};
+
+static void schedule(struct world *world, uint64_t at_ns, action *act, void *subject)
+{
+    agenda_add(&world->agenda, (struct call){.at_tick = at_ns, .act = act, .subject = subject});
+}
+
+static uint64_t own_time_ns(const struct worker *worker)
+{
+    return MAX(worker->free_ns, worker->world->now_ns);
+}
+
+static void spend_on_message(struct worker *worker)
+{
+    const uint64_t cost_ns = worker->world->trial->model.message_ns;
+    worker->free_ns = own_time_ns(worker) + cost_ns;
+    worker->delay_ns += cost_ns;
+}
+
+static void letter_free(void *pointer)
+{
+    struct letter *letter = pointer;
+    lot_clear(&letter->chit.lot);
+    free(letter);
+}
+
+static bool can_read(const struct worker *worker)
+{
+    return worker->inbox.count &&
+           (!worker->busy || worker->readable || !worker->world->trial->model.between_tasks);
+}
+
+static void read_inbox(void *subject)
+{
+    struct worker *worker = subject;
+    if (can_read(worker) && worker->free_ns <= worker->world->now_ns) {
+        struct letter *letter = deque_pop_front(&worker->inbox);
+        worker->readable -= worker->readable > 0;
+        spend_on_message(worker);
+        stealer_receive(worker->stealer, &letter->chit);
+        letter_free(letter);
+    }
+    worker->reading = can_read(worker);
+    if (worker->reading)
+        schedule(worker->world, own_time_ns(worker), read_inbox, worker);
+}
+
+static void arrive(void *subject)
+{
+    struct worker *worker = ((struct letter *)subject)->to;
+    deque_push_back(&worker->inbox, subject);
+    if (!worker->reading)
+        read_inbox(worker);
+}
+
+static void on_send(void *context, uint32_t to, const struct chit *chit)
+{
+    struct worker *worker = context;
+    struct world *world = worker->world;
+    if (to == STEALER_PATRON) {
+        world->over = true;
+        world->result.time_ns = own_time_ns(worker);
+        world->result.tasks = *(const uint64_t *)chit->lot.total;
+        return;
+    }
+    world->result.messages++;
+    world->result.requests += chit->kind == CHIT_ASK;
+    spend_on_message(worker);
+    struct letter *letter = alloc_resize(NULL, 1, sizeof *letter);
+    *letter = (struct letter){&world->workers[to], *chit};
+    letter->chit.lot = (struct lot){0};
+    lot_add(&world->terms.kind, &letter->chit.lot, &chit->lot);
+    schedule(world, worker->free_ns + (to == chit->from ? 0 : world->trial->model.link_ns), arrive,
+             letter);
+}
+
+static void end_slice(void *subject)
+{
+    struct worker *worker = subject;
+    struct lot rest = worker->rest;
+    rest.total = &(uint64_t){worker->ran};
+    worker->busy = false;
+    worker->readable = worker->inbox.count;
+    stealer_ran(worker->stealer, &rest, worker->ran, worker->slice_ns / 1000);
+    if (!worker->reading)
+        read_inbox(worker);
+}
+
+/* Messages share the core with the tasks, as two threads do, so they take at most half of it. */
+static void delay_slice(void *subject)
+{
+    struct worker *worker = subject;
+    const uint64_t delay_ns = MIN(worker->delay_ns, worker->slice_ns);
+    if (delay_ns)
+        schedule(worker->world, worker->world->now_ns + delay_ns, end_slice, worker);
+    else
+        end_slice(worker);
+}
+
+static void on_run(void *context, const struct lot *lot, uint64_t budget)
+{
+    struct worker *worker = context;
+    struct world *world = worker->world;
+    if (!worker->fed && ++world->fed == world->trial->nodes) {
+        world->result.spread = true;
+        world->result.spread_ns = own_time_ns(worker);
+    }
+    worker->fed = worker->busy = true;
+    worker->rest.count = worker->slice_ns = worker->delay_ns = 0;
+    lot_add(&world->terms.kind, &worker->rest, lot);
+    for (worker->ran = 0; worker->ran < budget && worker->rest.count; worker->ran++)
+        worker->slice_ns +=
+            balance_load_run(world->trial->load, &world->terms.kind, &worker->rest, &world->dice);
+    world->ran += worker->ran;
+    world->result.work_ns += worker->slice_ns;
+    schedule(world, world->now_ns + worker->slice_ns, delay_slice, worker);
+}
+
+static void wake(void *worker)
+{
+    stealer_wake(((struct worker *)worker)->stealer);
+}
+
+static void on_rest(void *context, uint32_t duration_us)
+{
+    struct worker *worker = context;
+    schedule(worker->world, own_time_ns(worker) + duration_us * UINT64_C(1000), wake, worker);
+}
+
+static void start(void *worker)
+{
+    stealer_start(((struct worker *)worker)->stealer);
+}
+
+static void add_count(void *total, const void *part)
+{
+    *(uint64_t *)total += *(const uint64_t *)part;
+}
+
+/* Nodes start within a round trip of each other, so that runs of a policy without chance differ. */
+static void populate(struct world *world)
+{
+    const struct balance_trial *trial = world->trial;
+    world->workers = alloc_zeroed(trial->nodes, sizeof *world->workers);
+    for (uint32_t id = 0; id < trial->nodes; id++) {
+        struct worker *worker = &world->workers[id];
+        worker->world = world;
+        worker->stealer =
+            stealer_new(&world->terms, (struct stealer_roster){NULL, trial->nodes}, id, worker);
+        schedule(world, dice_between(&world->dice, 0, 2 * trial->model.link_ns), start, worker);
+    }
+    struct chit gift = {CHIT_GIFT, STEALER_PATRON, .loan = UINT64_MAX};
+    balance_load_begin(trial->load, &world->terms.kind, trial->nodes, &gift.lot);
+    stealer_receive(world->workers[0].stealer, &gift);
+    lot_clear(&gift.lot);
+}
+
+static void clear(struct world *world)
+{
+    for (size_t i = 0; i < world->agenda.count; i++)
+        if (world->agenda.calls[i].act == arrive)
+            letter_free(world->agenda.calls[i].subject);
+    agenda_free(&world->agenda);
+    for (uint32_t id = 0; id < world->trial->nodes; id++) {
+        stealer_free(world->workers[id].stealer);
+        deque_free(&world->workers[id].inbox, letter_free);
+        lot_clear(&world->workers[id].rest);
+    }
+    free(world->workers);
+}
+
+struct balance_result balance_play(const struct balance_trial *trial, uint64_t seed)
+{
+    const struct lot_kind kind = {balance_load_bytes(trial->load), sizeof(uint64_t), add_count};
+    struct world world = {.trial = trial,
+                          .terms = {kind, trial->policy, seed, on_send, on_run, on_rest},
+                          .dice = {seed}};
+    populate(&world);
+    for (struct call call; !world.over && agenda_take(&world.agenda, UINT64_MAX, &call);) {
+        world.now_ns = call.at_tick;
+        call.act(call.subject);
+    }
+    assert(world.over && world.result.tasks == world.ran);
+    clear(&world);
+    return world.result;
+}

@@ -1,0 +1,97 @@
+/* The command line of `muster run`, which is GNU parallel's with Muster's own options added. */
+#pragma once
+
+#include "input/sources/blocks.h"
+#include "input/sources/feed.h"
+#include "ssh/login.h"
+#include "wire/job.pb-c.h"
+
+/* The release of GNU parallel that is followed. */
+enum { OPTIONS_GNU_VERSION = 20221122 };
+
+enum options_action {
+    OPTIONS_RUN,
+    OPTIONS_HELP,
+    OPTIONS_VERSION,
+    OPTIONS_COUNT_CPUS,
+    OPTIONS_MAX_CHARS,
+    OPTIONS_MIN_VERSION,
+    OPTIONS_NOTHING
+};
+enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
+enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
+
+/* What `muster drive` adds to a run. */
+struct options_drive {
+    const char *harvest; /* the directory that takes the tasks' standard output */
+    /* A pool has numbered the job, and gets its tasks only after this has returned true. */
+    bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
+    void *context;
+};
+
+/* Strings are NULL when their option was not given. */
+struct options {
+    enum options_action action;
+    uint32_t min_version;
+    /* All but directory and needs_total; its syntax lacks columns, width and shell.
+     * syntax and halt are never NULL, and kill_steps has GNU parallel's default. */
+    Wire__Job job;
+    struct feed_options feed;     /* all but shuffle_seed, spread and tmpdir */
+    struct blocks_options blocks; /* all but slots; used when job.syntax->stream */
+    bool spread;                  /* -X, -m */
+
+    const char *jobs;    /* -j as typed, for options_slots() */
+    const char *load;    /* --load as typed, for options_load() */
+    Wire__Amount **have; /* --have */
+    size_t have_count;
+    const char *tmpdir;
+    struct words sources; /* --source */
+    const char *cflags;
+    struct words basefiles;
+    struct words variables; /* --env: names, perhaps several with commas between them */
+
+    bool keep_order;
+    const char *tag; /* a template, with escapes resolved; --tag alone is "" */
+    const char *joblog;
+    const char *results;
+    bool files;    /* --files */
+    bool compress; /* it has no effect, and so is refused where the files would show that */
+    bool dry_run;
+    bool shell_quote; /* implies dry_run */
+    bool verbose;     /* -v */
+    bool trace;       /* -t */
+    enum options_progress progress;
+
+    struct login_options logins;
+    struct ranks *ranks;   /* set by `run`, if it is one of several */
+    const char *rank_name; /* these three come with ranks */
+    const struct allotment *rank_allotment;
+    uint32_t rank_count;
+    const char *stop_before; /* as typed */
+
+    enum options_resume resume;
+    const char *resume_from;
+    const char *ledger;
+    bool no_ledger;
+
+    bool pool;
+    bool submit; /* set by that command, together with pool */
+    struct options_drive drive;
+
+    struct options_storage *storage; /* owns what the fields point to, where argv does not */
+};
+
+/* Reads the profiles, $PARALLEL and then argv, which holds no program name and must outlive
+ * the result. */
+struct options *options_parse(size_t count, char *const *argv, struct error *error);
+void options_free(struct options *options);
+/* The text of --help. */
+void options_describe(struct buffer *text);
+
+enum { OPTIONS_SLOTS_MAX = 4096 };
+
+/* Any form of -j, NULL included, as 1 to OPTIONS_SLOTS_MAX. A file is read at each call. */
+bool options_slots(const char *jobs, uint32_t cpus, uint32_t *slots, struct error *error);
+/* Appends -j as typed, or what the file that it names holds. */
+bool options_jobs_text(const char *jobs, struct buffer *text, struct error *error);
+bool options_load(const char *load, uint32_t cpus, double *max_load, struct error *error);

@@ -1,0 +1,56 @@
+/* What the files behind options.h share: the options as typed, and the steps that read them. */
+#pragma once
+
+#include "spec/options/options_values.h"
+
+struct options_storage {
+    struct options options;
+    Wire__Syntax syntax;
+    Wire__Halt halt;
+    struct options_kill_steps kill_steps;
+    struct options_amounts needs;
+    struct options_amounts have;
+    struct words texts;    /* values that are not in argv */
+    struct words operands; /* what follows the options: the command, then the sources */
+    struct words command;
+
+    /* These take effect in options_settle(), since their meaning depends on other options. */
+    struct words profiles;
+    bool plain;
+    const char *function;
+    const char *seats;
+    struct words arg_files;
+    const char *arg_sep;
+    const char *arg_file_sep;
+    struct buffer delimiter; /* its data is NULL when none was given */
+    bool null;               /* -0 */
+    struct buffer tag_string;
+    bool tag;
+    const char *header;
+    struct options_batch max_args;          /* -n */
+    struct options_batch max_replace_args;  /* -N */
+    struct options_batch max_lines;         /* -l */
+    struct options_batch max_replace_lines; /* -L */
+    uint64_t max_chars;
+    bool multiple;         /* -m */
+    bool multiple_context; /* -X */
+    bool pipe;
+    bool silent;
+    bool group;
+    bool ungroup;
+    bool line_buffer;
+    bool resume;
+    bool resume_failed;
+    bool retry_failed;
+    bool transfer;
+    struct words transfers;
+    struct words returns;
+    struct words round_trips; /* --trc */
+};
+
+/* Applies the options that start words, and adds the rest to the operands. The words must
+ * outlive storage. */
+bool options_scan(struct options_storage *storage, size_t count, char *const *words,
+                  struct error *error);
+/* Completes storage->options from everything scanned, and refuses contradictions. */
+bool options_settle(struct options_storage *storage, struct error *error);

@@ -1,0 +1,27 @@
+/* Every option of `muster run`, with every one of GNU parallel's that it refuses. */
+#pragma once
+
+#include "spec/options/options_values.h"
+
+enum options_form {
+    OPTIONS_REFUSED,
+    OPTIONS_IGNORED,
+    OPTIONS_SETS_BOOL,      /* stores constant */
+    OPTIONS_SETS_INT,       /* stores constant in an enum or a protobuf_c_boolean */
+    OPTIONS_READS_VALUE,    /* needs a value */
+    OPTIONS_READS_OPTIONAL, /* takes the next word unless it is an option; else preset */
+    OPTIONS_READS_NUMBER,   /* takes what follows if it is a number; else preset */
+};
+
+struct options_row {
+    const char *names; /* with spaces between them; the first is the usual one */
+    size_t offset;     /* of its field in struct options_storage */
+    options_reader *read;
+    const char *preset;
+    enum options_form form;
+    int constant;
+};
+
+/* name is what followed "--". GNU parallel's names may be cut short, and in any case. */
+const struct options_row *options_table_find_long(const char *name, struct error *error);
+const struct options_row *options_table_find_short(char letter, struct error *error);

@@ -1,0 +1,194 @@
+#include "spec/plan/pipeline.h"
+
+#include "base/console.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '-';
+}
+
+/* Where the text first has these words by themselves, or its end. */
+static size_t find_words(const char *text, const char *words)
+{
+    const size_t size = strlen(words);
+    for (const char *at = text; size && (at = strstr(at, words)); at++)
+        if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[size]))
+            return (size_t)(at - text);
+    return strlen(text);
+}
+
+/* The errors are those of `muster run`, which name an option, a file or a replacement string. */
+static size_t find_mention(const char *text, const struct jobfile_key *key)
+{
+    char *option = alloc_format("%s%s", key->name[1] ? "--" : "-", key->name);
+    size_t first = find_words(text, option);
+    free(option);
+    if (strcmp(key->name, "run") == 0)
+        return strcspn(text, "{");
+    if (strcmp(key->name, "name") == 0 || strcmp(key->name, "items") == 0)
+        return strlen(text);
+    for (size_t i = 0; i < key->values.count && !text[first]; i++)
+        if (!isdigit((unsigned char)key->values.items[i][0]))
+            first = find_words(text, key->values.items[i]);
+    return first;
+}
+
+bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error *error)
+{
+    const struct jobfile_stage *text = pipeline->stages[index].text;
+    size_t line = text->line, first = strlen(error->text);
+    for (const struct jobfile_key *key = text->keys; key < text->keys + text->key_count; key++) {
+        const size_t mention = find_mention(error->text, key);
+        if (mention < first) {
+            first = mention;
+            line = key->line;
+        }
+    }
+    return document_blame(pipeline->file.path, line, error);
+}
+
+static void inherit(Wire__Job *spec, const Wire__Job *parent)
+{
+    Wire__Syntax *syntax = spec->syntax;
+    syntax->width = parent->syntax->width;
+    syntax->columns = parent->syntax->columns;
+    syntax->n_columns = parent->syntax->n_columns;
+    syntax->context = syntax->context || parent->syntax->context;
+    if (!recipe_has_values(parent))
+        syntax->stream = syntax->no_values = true;
+    /* So that on another machine it has a directory of its own, with those files in it. */
+    spec->transfers = parent->returns;
+    spec->n_transfers = parent->n_returns;
+}
+
+static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_place where,
+                     struct error *error)
+{
+    struct pipeline_stage *stage = &pipeline->stages[index];
+    struct options *options = stage->options;
+    Wire__Job *spec = &options->job;
+    Wire__Stage *place = stage->text->place;
+    if (place->feed == WIRE__STAGE__FEED__EACH) {
+        const Wire__Job *parent = &pipeline->stages[place->parent].options->job;
+        if (parent->copies > 1) {
+            error_format(error, "each hands on one answer, but '%s' has copies; use after or agree",
+                         parent->stage->name);
+            return document_blame(pipeline->file.path, jobfile_key(stage->text, "each")->line,
+                                  error);
+        }
+        inherit(spec, parent);
+    }
+    spec->stage = place;
+    options->pool = where != PIPELINE_HERE;
+    options->submit = where == PIPELINE_SUBMIT;
+    options->no_ledger = true;
+    stage->planned = true;
+    if (!plan_make(&stage->plan, options, false, error))
+        return pipeline_blame(pipeline, index, error);
+    stage->plan.presenter.trace = options->trace;
+    place->slots = stage->plan.capacity->slots;
+    place->transient = place->transient && !options->results && !options->files;
+    place->cutting = alloc_zeroed(stage->cutting.count, sizeof(char *));
+    while (place->n_cutting < stage->cutting.count) {
+        place->cutting[place->n_cutting] = alloc_string(stage->cutting.items[place->n_cutting]);
+        place->n_cutting++;
+    }
+    return true;
+}
+
+bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct words *defaults,
+                   enum pipeline_place place, struct error *error)
+{
+    *pipeline = (struct pipeline){.submit = WIRE__SUBMIT__INIT};
+    if (!jobfile_read(&pipeline->file, path, error))
+        return false;
+    pipeline->count = pipeline->file.count;
+    pipeline->stages = alloc_zeroed(pipeline->count, sizeof *pipeline->stages);
+    for (size_t i = 0; i < pipeline->count; i++) {
+        struct pipeline_stage *stage = &pipeline->stages[i];
+        stage->text = &pipeline->file.stages[i];
+        words_add(&stage->argv, "--plain");
+        for (size_t k = 0; k < defaults->count; k++)
+            words_add(&stage->argv, defaults->items[k]);
+        if (!pipeline_read_keys(pipeline, i, error))
+            return false;
+    }
+    /* A parent has a longer path than its heirs, so it comes first. */
+    for (size_t length = pipeline->count; length; length--)
+        for (size_t i = 0; i < pipeline->count; i++)
+            if (pipeline->file.stages[i].place->path == length &&
+                !plan_one(pipeline, i, place, error))
+                return false;
+    Wire__Submit *submit = &pipeline->submit;
+    submit->spec = &pipeline->stages[0].options->job;
+    submit->started_unix_us = pipeline->stages[0].plan.submit.started_unix_us;
+    submit->later_stages = alloc_zeroed(pipeline->count, sizeof(Wire__Job *));
+    for (size_t i = 1; i < pipeline->count; i++)
+        submit->later_stages[submit->n_later_stages++] = &pipeline->stages[i].options->job;
+    return true;
+}
+
+struct reading {
+    struct source *source;
+    struct packer packer;
+    uint64_t job;
+    Wire__Offer *offer;
+    struct error *error;
+};
+
+static void read_offer(void *context)
+{
+    struct reading *reading = context;
+    struct words *warnings = &reading->source->warnings;
+    reading->offer =
+        portion_read(reading->source, &reading->packer, reading->job, 0, reading->error);
+    console_say_each(warnings);
+    words_free(warnings);
+}
+
+bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store,
+                    const struct pipeline_taker *taker, struct error *error)
+{
+    struct plan *plan = &pipeline->stages[index].plan;
+    struct source *source = &plan->source;
+    if (plan->submit.spec->stage->feed != WIRE__STAGE__FEED__ITEMS)
+        return true;
+    struct reading reading = {
+        source,
+        {.recipe = &plan->recipe, .store = plan->options->pool || source->blocks ? store : NULL},
+        pipeline->submit.job + index,
+        .error = error};
+    bool taken = true;
+    for (bool sealed = false; taken && !sealed;) {
+        if (taker->aside)
+            taker->aside(taker->context, read_offer, &reading);
+        else
+            read_offer(&reading);
+        Wire__Offer *offer = reading.offer;
+        sealed = offer && offer->seal;
+        taken = offer ? taker->take(taker->context, offer, error)
+                      : pipeline_blame(pipeline, index, error);
+        portion_free(offer, store);
+    }
+    packer_free(&reading.packer);
+    return taken;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->count; i++) {
+        struct pipeline_stage *stage = &pipeline->stages[i];
+        if (stage->planned)
+            plan_free(&stage->plan);
+        options_free(stage->options);
+        words_free(&stage->argv);
+        words_free(&stage->cutting);
+    }
+    free(pipeline->stages);
+    free(pipeline->submit.later_stages);
+    jobfile_free(&pipeline->file);
+}

@@ -1,0 +1,47 @@
+/* A job file, made ready: each stage is planned as a run would be. */
+#pragma once
+
+#include "client/pool/offer_reader.h"
+#include "input/jobfile/jobfile.h"
+#include "spec/plan/plan.h"
+
+struct pipeline_stage {
+    const struct jobfile_stage *text;
+    struct words argv;
+    struct words cutting; /* the part of argv that cuts input into tasks */
+    struct options *options;
+    struct plan plan;
+    bool planned;
+};
+
+struct pipeline {
+    struct jobfile file;
+    struct pipeline_stage *stages;
+    size_t count;
+    Wire__Submit submit;
+    bool resumes; /* it takes up the last run of this file */
+};
+
+enum pipeline_place { PIPELINE_HERE, PIPELINE_POOL, PIPELINE_SUBMIT };
+
+/* defaults are options of `muster run` for every stage. The pipeline needs pipeline_free() even
+ * after a failure. */
+bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct words *defaults,
+                   enum pipeline_place place, struct error *error);
+
+struct pipeline_taker {
+    void *context;
+    bool (*take)(void *context, Wire__Offer *offer, struct error *error);
+    /* Calls work, which may block, on another thread. NULL if this thread may block. */
+    void (*aside)(void *context, void (*work)(void *errand), void *errand);
+};
+
+/* Reads the items of a stage that has its own, and passes on each offer. */
+bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store,
+                    const struct pipeline_taker *taker, struct error *error);
+/* Puts the line of the key that the error is about in front of it. Returns false. */
+bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error *error);
+void pipeline_free(struct pipeline *pipeline);
+
+/* pipeline_keys.c: from a stage's keys to its options. */
+bool pipeline_read_keys(struct pipeline *pipeline, size_t index, struct error *error);

@@ -1,0 +1,226 @@
+#include "spec/plan/plan.h"
+
+#include "base/console.h"
+#include "client/home.h"
+#include "client/output/results_table.h"
+#include "host/clock.h"
+#include "host/machine.h"
+#include "input/template/prelude.h"
+#include "spec/plan/plan_names.h"
+#include "wire/proto.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+char *plan_keep(struct plan *plan, char *text)
+{
+    words_adopt(&plan->strings, text);
+    return text;
+}
+
+static bool choose_tmpdir(struct plan *plan, struct error *error)
+{
+    const char *chosen = plan->options->tmpdir;
+    plan->tmpdir = chosen ? chosen : home_tmpdir();
+    if (access(plan->tmpdir, W_OK | X_OK) != 0)
+        return fail_errno(error, "cannot use %s for temporary files (see --tmpdir)", plan->tmpdir);
+    if (chosen)
+        setenv("TMPDIR", chosen, 1);
+    sqlite3_temp_directory = proto_borrow(plan->tmpdir);
+    return true;
+}
+
+/* GNU parallel sets these to the usual values for its own tasks, of which this run may be one. */
+static bool refuse_variables(const struct plan *plan, struct error *error)
+{
+    static const char *const usual[][2] = {{"PARALLEL_RSYNC_OPTS", "-rlDzR"},
+                                           {"PARALLEL_REMOTE_TMPDIR", "/tmp"}};
+    for (size_t i = 0; plan->logins.count > 0 && i < COUNT_OF(usual); i++) {
+        const char *value = getenv(usual[i][0]);
+        if (value && *value && strcmp(value, usual[i][1]) != 0)
+            return fail(error, "GNU parallel's $%s is not supported; unset it", usual[i][0]);
+    }
+    return true;
+}
+
+static bool describe_surroundings(struct plan *plan, struct error *error)
+{
+    Wire__Job *spec = &plan->options->job;
+    char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return fail_errno(error, "cannot tell the current directory");
+    spec->directory = plan_keep(plan, directory);
+    spec->syntax->shell = plan_keep(plan, machine_calling_shell());
+    plan->submit.spec = spec;
+    plan->submit.job = 1;
+    plan->submit.started_unix_us = clock_unix_us();
+    spec->token = plan->submit.started_unix_us ^ (uint64_t)getpid() << 40;
+    setenv("PARALLEL_PID", plan_keep(plan, alloc_format("%d", getpid())), 1);
+    if (!prelude_prepare(spec, error))
+        return false;
+    if (spec->syntax->prelude)
+        words_add(&plan->options->variables, PRELUDE_VARIABLE);
+    return refuse_variables(plan, error) && choose_tmpdir(plan, error) &&
+           options_load(plan->options->load, plan->cpus, &spec->max_load, error);
+}
+
+static bool open_input(struct plan *plan, struct error *error)
+{
+    struct options *options = plan->options;
+    struct source *source = &plan->source;
+    /* Its tasks are made at the coordinator, from those of other stages. */
+    if (options->job.stage && options->job.stage->feed != WIRE__STAGE__FEED__ITEMS)
+        return true;
+    source->fill = options->feed.fill;
+    source->key = options->job.syntax->stream || (options->feed.max_records > 1 && !source->fill)
+                      ? SOURCE_BY_TASK
+                      : SOURCE_BY_RECORD;
+    if (options->resume == OPTIONS_RETRY_FAILED)
+        return !options->job.syntax->stream ||
+               fail(error, "--retry-failed cannot bring a stream back; use --resume-failed");
+    if (options->job.syntax->stream) {
+        options->blocks.drops_blank_lines = options->feed.skip_empty;
+        options->blocks.csv = options->feed.csv;
+        options->blocks.slots = plan->capacity->slots;
+        source->blocks = blocks_open(&options->blocks, &source->hooks, error);
+        return source->blocks;
+    }
+    const char *first = options->feed.sources[0].path;
+    if (!plan->quiet && first && first[0] == '-' && !first[1] && isatty(STDIN_FILENO))
+        console_say("reading items from the terminal; Ctrl-D ends the list");
+    options->feed.shuffle_seed = options->job.token;
+    options->feed.spread = options->spread ? plan->capacity->slots : 0;
+    options->feed.tmpdir = plan->tmpdir;
+    if (options->feed.header && !plan_names_gather(options, error))
+        return false;
+    source->feed = feed_open(&options->feed, &source->hooks, error);
+    if (!source->feed)
+        return false;
+    Wire__Syntax *syntax = options->job.syntax;
+    syntax->columns = feed_columns(source->feed)->items;
+    syntax->n_columns = feed_columns(source->feed)->count;
+    syntax->width = feed_width(source->feed);
+    plan->submit.expected = feed_total(source->feed);
+    return true;
+}
+
+static bool compile(struct plan *plan, struct error *error)
+{
+    const struct options *options = plan->options;
+    Wire__Job *spec = plan->submit.spec;
+    if (options->compress && (options->results || options->files))
+        return fail(error, "GNU parallel's --compress is not supported with --results or --files");
+    if (options->results || options->files)
+        spec->capture = WIRE__JOB__CAPTURE__GROUP;
+    if (!recipe_compile(&plan->recipe, spec, error))
+        return false;
+    plan->source.recipe = plan->presenter.recipe = &plan->recipe;
+    unsigned uses = recipe_uses(&plan->recipe);
+    if (options->tag && (options->dry_run || spec->capture != WIRE__JOB__CAPTURE__INHERIT)) {
+        const char *item = spec->syntax->mark_item[0] ? spec->syntax->mark_item : "{}";
+        Wire__Syntax syntax = *spec->syntax;
+        syntax.context = syntax.context && options->tag[0];
+        plan->presenter.tag = template_text(&syntax, options->tag[0] ? options->tag : item, error);
+        if (!plan->presenter.tag)
+            return false;
+        uses |= template_uses(plan->presenter.tag);
+    }
+    spec->needs_slot = (uses & TEMPLATE_SLOT) || spec->slot_variable[0] || options->trace ||
+                       (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
+    if (spec->together && !options->pool)
+        return fail(error, "--together is for `run --pool` and `submit`; `muster serve --detach` "
+                           "makes a pool of this machine");
+    spec->needs_total = (uses & TEMPLATE_TOTAL) || spec->together ||
+                        (spec->halt->when != WIRE__HALT__WHEN__NEVER && spec->halt->count == 0);
+    if (spec->needs_total && spec->syntax->stream && !options->blocks.in_place)
+        return fail(error,
+                    "{##}, --together and --halt with a percentage need the number of tasks, "
+                    "which --pipe cannot know; --pipepart can");
+    if (uses & TEMPLATE_FILTER) {
+        /* A stage or a group numbers its tasks without gaps. */
+        if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
+            !(template_uses(plan->recipe.command) & TEMPLATE_FILTER))
+            return fail(error, "{choose_k} and {uniq} work only in the command, and not with "
+                               "--pipe, -X, -m, --xargs or --together, or in a job file");
+        plan->submit.expected = 0;
+    }
+    return plan_names_check(plan, error);
+}
+
+static bool open_outputs(struct plan *plan, struct error *error)
+{
+    const struct options *options = plan->options;
+    struct presenter *presenter = &plan->presenter;
+    const bool resuming = options->resume != OPTIONS_AFRESH;
+    presenter->shell_quote = options->shell_quote;
+    if (options->dry_run)
+        return true;
+    presenter->harvest = options->drive.harvest;
+    presenter->in_place = options->blocks.in_place;
+    presenter->trace = options->trace && (plan->has_hosts || options->pool);
+    presenter->files = options->files ? plan->tmpdir : NULL;
+    presenter->verbose =
+        options->verbose && plan->submit.spec->capture != WIRE__JOB__CAPTURE__INHERIT;
+    if (options->results) {
+        presenter->results = results_open(options->results, options->job.syntax, resuming, error);
+        if (!presenter->results)
+            return false;
+        /* As in GNU parallel, a tree of results says what is done when nothing else does. */
+        if (options->resume == OPTIONS_RESUME && !options->joblog && !options->resume_from &&
+            !results_table_is_named(options->results) && !options->job.syntax->stream) {
+            plan->source.results = presenter->results;
+            plan->past_name = options->results;
+        }
+    }
+    if (options->joblog)
+        presenter->joblog = joblog_open(options->joblog, resuming, error);
+    return !options->joblog || presenter->joblog;
+}
+
+static bool find_lock(struct plan *plan, struct error *error)
+{
+    if (!plan->options->job.lock[0] || plan->options->pool)
+        return true;
+    if (plan->has_hosts)
+        return fail(error,
+                    "--lock needs a lasting pool to reach other hosts; `muster up` makes one");
+    return court_find(&plan->court, false, error) && plan_keep(plan, plan->court.directory);
+}
+
+bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
+{
+    *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
+    source_init(&plan->source);
+    if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
+        !describe_surroundings(plan, error) || !plan_programs(plan, error) ||
+        !find_lock(plan, error) || !open_input(plan, error))
+        return false;
+    /* The templates are checked before any file is touched, unless a past run supplies them. */
+    if (options->resume == OPTIONS_RETRY_FAILED)
+        return plan_ledger(plan, error) && plan_joblog(plan, error) && compile(plan, error) &&
+               open_outputs(plan, error);
+    return compile(plan, error) && plan_joblog(plan, error) && plan_ledger(plan, error) &&
+           open_outputs(plan, error);
+}
+
+void plan_free(struct plan *plan)
+{
+    ledger_close(plan->ledger);
+    presenter_free(&plan->presenter);
+    source_free(&plan->source);
+    recipe_free(&plan->recipe);
+    shelf_free(&plan->shelf);
+    proto_free(plan->past_spec);
+    logins_free(&plan->logins);
+    proto_free(plan->capacity);
+    proto_free(plan->settings);
+    words_free(&plan->gpus);
+    words_free(&plan->variables);
+    words_free(&plan->abilities);
+    for (size_t i = 0; plan->programs && plan->programs[i]; i++)
+        proto_free(plan->programs[i]);
+    free(plan->programs);
+    tree_free(&plan->basefiles);
+    words_free(&plan->strings);
+}

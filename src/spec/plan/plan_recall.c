@@ -1,0 +1,31 @@
+#include "spec/plan/plan_recall.h"
+
+#include "base/text.h"
+#include "client/output/results_table.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+bool plan_recall(struct plan *plan, struct error *error)
+{
+    const struct options *options = plan->options;
+    struct source *source = &plan->source;
+    struct declared *declared = &source->declared;
+    source->history = history_new();
+    if (options->resume == OPTIONS_RETRY_FAILED)
+        return true;
+    *declared = (struct declared){&plan->recipe, .returns = plan->has_hosts || options->pool};
+    const char *results = options->results;
+    if (results && !results_table_is_named(results)) {
+        declared->results = results_open(results, options->job.syntax, true, error);
+        if (!declared->results)
+            return false;
+    } else if (results && !text_begins(results, "-.") && access(results, F_OK) != 0 &&
+               errno == ENOENT) {
+        declared->lost_table = results;
+    }
+    /* Batches are numbered on from the last, so theirs never meet. */
+    if (!source->fill && declared_uses_seq(declared))
+        source->key = SOURCE_BY_PLACE;
+    return true;
+}

@@ -1,0 +1,8 @@
+/* The first step of resuming a run, from a ledger, a job log or a pool. */
+#pragma once
+
+#include "spec/plan/plan.h"
+
+/* Gives the plan's source an empty history for source_remember(), and tells it which files a
+ * finished task must still have. */
+bool plan_recall(struct plan *plan, struct error *error);

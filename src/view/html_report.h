@@ -1,0 +1,6 @@
+/* The report of one job: a page that has no script, and needs no other file. */
+#pragma once
+
+#include "view/view_source.h"
+
+bool sheet_write(struct lens *lens, const Wire__JobView *job, int fd, struct error *error);

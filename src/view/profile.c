@@ -1,0 +1,139 @@
+#include "view/profile.h"
+
+#include "view/sanitize.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+enum { SHOWN_ARGS_BYTES = 300 };
+
+static struct profile_lane *lane_of(struct profile *profile, const Wire__AttemptView *attempt)
+{
+    const uint64_t key = XXH3_64bits(attempt->host, strlen(attempt->host));
+    struct profile_node *node = map_get(&profile->nodes, key);
+    if (!node) {
+        node = alloc_zeroed(1, sizeof *node);
+        node->name = alloc_string(strcmp(attempt->host, ":") == 0 ? "local" : attempt->host);
+        map_put(&profile->nodes, key, node);
+    }
+    struct profile_lane *lane = map_get(&node->slots, attempt->slot);
+    if (!lane) {
+        lane = alloc_zeroed(1, sizeof *lane);
+        *lane = (struct profile_lane){node, attempt->slot, 0, INFINITY, -INFINITY};
+        map_put(&node->slots, attempt->slot, lane);
+        profile->lanes =
+            alloc_resize(profile->lanes, profile->lane_count + 1, sizeof(struct profile_lane *));
+        profile->lanes[profile->lane_count++] = lane;
+    }
+    return lane;
+}
+
+static void rank(struct profile *profile, const struct profile_run *run, ProtobufCBinaryData args)
+{
+    struct profile_straggler *list = profile->stragglers;
+    if (profile->straggler_count == PROFILE_STRAGGLERS) {
+        if (run->length_s <= list[PROFILE_STRAGGLERS - 1].run.length_s)
+            return;
+        json_decref(list[--profile->straggler_count].args);
+    }
+    size_t place = profile->straggler_count++;
+    for (; place && list[place - 1].run.length_s < run->length_s; place--)
+        list[place] = list[place - 1];
+    args.len = MIN(args.len, SHOWN_ARGS_BYTES);
+    list[place] = (struct profile_straggler){*run, legible_json_args(args)};
+}
+
+static bool add_run(void *context, size_t stage, const Wire__AttemptView *attempt,
+                    struct error *error)
+{
+    (void)error;
+    struct profile *profile = context;
+    if (!attempt->start_unix_us)
+        return true;
+    struct profile_lane *lane = lane_of(profile, attempt);
+    const struct profile_run run = {
+        .lane = lane,
+        .start_s = (double)attempt->start_unix_us / 1e6 - profile->submitted_unix_s,
+        .length_s = (double)attempt->runtime_us / 1e6,
+        .seq = attempt->seq,
+        .fate = attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE     ? PROFILE_DONE
+                : attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ? PROFILE_FAILED
+                                                                      : PROFILE_REPEATED,
+        .stage = (uint8_t)stage};
+    if (profile->run_count == profile->run_capacity) {
+        profile->run_capacity = 2 * profile->run_capacity + 1024;
+        profile->runs = alloc_resize(profile->runs, profile->run_capacity, sizeof run);
+    }
+    profile->runs[profile->run_count++] = run;
+    lane->first_s = MIN(lane->first_s, run.start_s);
+    lane->last_s = MAX(lane->last_s, run.start_s + run.length_s);
+    lane->node->runs[run.fate]++;
+    lane->node->busy_s += run.length_s;
+    profile->first_s = MIN(profile->first_s, lane->first_s);
+    profile->last_s = MAX(profile->last_s, lane->last_s);
+    profile->busy_s[run.fate] += run.length_s;
+    rank(profile, &run, attempt->args);
+    return true;
+}
+
+static int by_length(const void *left, const void *right)
+{
+    const struct profile_run *a = left, *b = right;
+    return (a->length_s > b->length_s) - (a->length_s < b->length_s);
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const struct profile_lane *a = *(struct profile_lane *const *)left;
+    const struct profile_lane *b = *(struct profile_lane *const *)right;
+    const int order = strverscmp(a->node->name, b->node->name);
+    return order ? order : (a->slot > b->slot) - (a->slot < b->slot);
+}
+
+bool profile_read(struct profile *profile, struct lens *lens, const Wire__JobView *job,
+                  struct error *error)
+{
+    *profile = (struct profile){.submitted_unix_s = (double)job->started_unix_us / 1e6,
+                                .first_s = INFINITY,
+                                .last_s = -INFINITY};
+    if (!lens_walk(lens, job, add_run, profile, error))
+        return false;
+    if (!profile->run_count)
+        return true;
+    qsort(profile->runs, profile->run_count, sizeof *profile->runs, by_length);
+    qsort(profile->lanes, profile->lane_count, sizeof(struct profile_lane *), by_place);
+    for (size_t i = 0; i < profile->lane_count; i++)
+        profile->lanes[i]->index = i;
+    return true;
+}
+
+double profile_quantile(const struct profile *profile, double share)
+{
+    const size_t place = (size_t)ceil(share * (double)profile->run_count);
+    return profile->runs[MAX(place, 1) - 1].length_s;
+}
+
+double profile_span_s(const struct profile *profile)
+{
+    return MAX(profile->last_s - profile->first_s, 1e-6);
+}
+
+static void free_node(void *pointer)
+{
+    struct profile_node *node = pointer;
+    map_free(&node->slots, free);
+    free(node->name);
+    free(node);
+}
+
+void profile_free(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->straggler_count; i++)
+        json_decref(profile->stragglers[i].args);
+    map_free(&profile->nodes, free_node);
+    free(profile->lanes);
+    free(profile->runs);
+}

@@ -1,0 +1,62 @@
+/* When and where each attempt of a job ran, and the sums of that. Times are seconds from the
+ * job's submission, by the clock of the node that ran the attempt. */
+#pragma once
+
+#include "view/view_source.h"
+
+#include <jansson.h>
+
+enum { PROFILE_STRAGGLERS = 10 };
+
+enum profile_fate { PROFILE_DONE, PROFILE_FAILED, PROFILE_REPEATED, PROFILE_FATES };
+
+struct profile_node {
+    char *name;
+    struct map slots;
+    uint64_t runs[PROFILE_FATES];
+    double busy_s;
+};
+
+/* A slot of a node. */
+struct profile_lane {
+    struct profile_node *node;
+    uint32_t slot;
+    size_t index; /* in the profile */
+    double first_s, last_s;
+};
+
+struct profile_run {
+    struct profile_lane *lane;
+    double start_s;
+    double length_s;
+    uint64_t seq;
+    uint8_t fate;
+    uint8_t stage;
+};
+
+struct profile_straggler {
+    struct profile_run run;
+    json_t *args;
+};
+
+struct profile {
+    double submitted_unix_s;
+    struct profile_run *runs; /* shortest first */
+    size_t run_count, run_capacity;
+    struct map nodes;
+    struct profile_lane **lanes; /* by node, and then slot */
+    size_t lane_count;
+    struct profile_straggler stragglers[PROFILE_STRAGGLERS]; /* longest first */
+    size_t straggler_count;
+    double first_s, last_s;
+    double busy_s[PROFILE_FATES];
+};
+
+/* It needs profile_free() even after a failure. */
+bool profile_read(struct profile *profile, struct lens *lens, const Wire__JobView *job,
+                  struct error *error);
+/* The length that this share of the runs do not pass. There must be some. */
+double profile_quantile(const struct profile *profile, double share);
+/* Never 0. */
+double profile_span_s(const struct profile *profile);
+void profile_free(struct profile *profile);

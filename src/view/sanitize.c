@@ -1,0 +1,127 @@
+#include "view/sanitize.h"
+
+#include "base/text.h"
+#include "input/args.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+/* The length of the character, or 0 if the bytes begin none. */
+static size_t decode(const unsigned char *bytes, size_t size, uint32_t *code)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char lead = bytes[0];
+    *code = lead;
+    if (lead < 0x80)
+        return 1;
+    const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || length > size)
+        return 0;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    const bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool steers(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void legible_add(struct buffer *text, const void *bytes, size_t size, bool lines)
+{
+    const unsigned char *all = bytes;
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        const size_t length = decode(all + at, size - at, &code);
+        if (length && (!steers(code) || (lines && (code == '\n' || code == '\t'))))
+            buffer_add(text, all + at, length);
+        else if (length > 1)
+            buffer_format(text, "\\u%04" PRIx32, code);
+        else if (all[at] == '\n')
+            buffer_add_text(text, "\\n");
+        else
+            buffer_format(text, "\\x%02x", all[at]);
+        at += MAX(length, 1);
+    }
+}
+
+json_t *legible_json(const char *text)
+{
+    struct buffer shown = {0};
+    legible_add(&shown, text, strlen(text), false);
+    json_t *value = json_string(buffer_text(&shown));
+    buffer_free(&shown);
+    return value;
+}
+
+json_t *legible_json_list(char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, legible_json(texts[i]));
+    return list;
+}
+
+json_t *legible_json_args(ProtobufCBinaryData args)
+{
+    /* They may have been cut short, and a last value counts only with its NUL. */
+    struct buffer whole = {0}, joined = {0};
+    buffer_add(&whole, args.data, args.len);
+    if (args.len && args.data[args.len - 1])
+        buffer_add(&whole, "...", sizeof "...");
+    args_join(args_of(&whole), &joined);
+    json_t *value = legible_json(buffer_text(&joined));
+    buffer_free(&whole);
+    buffer_free(&joined);
+    return value;
+}
+
+struct figure legible_count(uint64_t count)
+{
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct figure figure = {{0}};
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from && (length - from) % 3 == 0)
+            figure.text[to++] = ',';
+        figure.text[to++] = digits[from];
+    }
+    return figure;
+}
+
+struct figure legible_time(double seconds)
+{
+    struct figure figure;
+    struct buffer text = {0};
+    if (seconds <= 0)
+        buffer_add_text(&text, "0 s");
+    else if (seconds < 999.5e-6)
+        buffer_format(&text, "%.3g us", seconds * 1e6);
+    else if (seconds < 0.9995)
+        buffer_format(&text, "%.3g ms", seconds * 1e3);
+    else if (seconds < 60)
+        buffer_format(&text, "%.3g s", seconds);
+    else
+        text_add_duration(&text, (uint64_t)MIN(seconds, 1e15));
+    snprintf(figure.text, sizeof figure.text, "%s", buffer_text(&text));
+    buffer_free(&text);
+    return figure;
+}
+
+const char *legible_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+uint64_t legible_count_at(const json_t *object, const char *key)
+{
+    return (uint64_t)json_integer_value(json_object_get(object, key));
+}

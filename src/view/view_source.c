@@ -1,0 +1,149 @@
+#include "view/view_source.h"
+
+#include "base/text.h"
+#include "client/pool/pool_job.h"
+#include "ledger/browse.h"
+#include "ledger/failure_index.h"
+#include "ledger/query.h"
+#include "spec/plan/retry.h"
+#include "wire/proto.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+bool lens_open_ledger(struct lens *lens, const char *path, uint64_t *job, struct error *error)
+{
+    lens->ledger = ledger_open(path, LEDGER_READ, error);
+    if (!lens->ledger)
+        return false;
+    struct query_job newest;
+    if (!query_job_before(lens->ledger, UINT64_MAX, &newest))
+        return sql_check(&lens->ledger->sql, error) && fail(error, "%s holds no run yet", path);
+    *job = newest.id - (newest.spec->stage ? newest.spec->stage->index : 0);
+    proto_free(newest.spec);
+    return true;
+}
+
+static Wire__Response *ask_ledger(struct sql *sql, const Wire__Request *request,
+                                  struct error *error)
+{
+    Wire__Response *page = proto_new(&wire__response__descriptor);
+    Wire__JobView *job = browse_job(sql, request->job, page);
+    if (job && request->kind == WIRE__REQUEST__KIND__JOB)
+        browse_command(sql, job);
+    else if (job && request->kind == WIRE__REQUEST__KIND__MISHAPS)
+        mishap_list(sql, page, NULL, NULL);
+    else if (job)
+        browse_attempts(sql, request, page);
+    if (sql_check(sql, error) && (job || fail(error, "%s has no such job", sql->name)))
+        return page;
+    proto_free(page);
+    return NULL;
+}
+
+static void hang_up(struct lens *lens)
+{
+    if (lens->opened)
+        session_close(&lens->session);
+    lens->opened = false;
+}
+
+Wire__Response *lens_ask(struct lens *lens, const Wire__Request *request, struct error *error)
+{
+    if (lens->ledger)
+        return ask_ledger(&lens->ledger->sql, request, error);
+    Wire__Response *response = lens->opened ? session_ask(&lens->session, request, error) : NULL;
+    if (response || (lens->opened && !lens->session.failed))
+        return response;
+    hang_up(lens);
+    lens->opened = true;
+    if (session_open_deaf(&lens->session, error))
+        return session_ask(&lens->session, request, error);
+    hang_up(lens);
+    return NULL;
+}
+
+const char *lens_state(const struct lens *lens, const Wire__JobView *job)
+{
+    if (!lens->ledger || job->ended)
+        return pool_job_state(job);
+    if (job->sealed && job->done + job->failed == job->total)
+        return job->failed ? "failed" : "done";
+    return ledger_is_owned(lens->ledger->fd) ? "running" : "interrupted";
+}
+
+bool lens_steer(struct lens *lens, const char *action, const char *target, struct buffer *note,
+                struct error *error)
+{
+    static const struct {
+        const char *name;
+        Wire__Steer__Action action;
+        bool of_node;
+    } actions[] = {{"cancel", WIRE__STEER__ACTION__CANCEL, false},
+                   {"pause", WIRE__STEER__ACTION__PAUSE, false},
+                   {"resume", WIRE__STEER__ACTION__RESUME, false},
+                   {"retry", WIRE__STEER__ACTION__RETRY, false},
+                   {"drain", WIRE__STEER__ACTION__DRAIN_NODE, true},
+                   {"undrain", WIRE__STEER__ACTION__UNDRAIN_NODE, true}};
+    size_t i = 0;
+    while (i < COUNT_OF(actions) && strcmp(actions[i].name, action) != 0)
+        i++;
+    if (i == COUNT_OF(actions))
+        return fail(error, "there is no action '%s'", action);
+    Wire__Steer order = WIRE__STEER__INIT;
+    order.action = actions[i].action;
+    if (actions[i].of_node)
+        order.node = proto_borrow(target);
+    else if (!pool_job_parse_id(target, &order.job))
+        return fail(error, "there is no job '%s'", target);
+    /* Asking mends the link, and tells of a job that has been removed. */
+    const Wire__Request request = session_request(
+        order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
+    Wire__Response *response = lens_ask(lens, &request, error);
+    struct file_notes notes = {0};
+    const bool steered =
+        response && (order.action == WIRE__STEER__ACTION__RETRY
+                         ? retry_job(&lens->session, response->jobs[0], &notes, error)
+                         : session_steer(&lens->session, &order, error));
+    buffer_add_text(note, "done");
+    for (size_t k = 0; k < notes.lines.count; k++) {
+        buffer_add_text(note, "; ");
+        text_add_printable(note, notes.lines.items[k], SIZE_MAX);
+    }
+    words_free(&notes.lines);
+    proto_free(response);
+    return steered;
+}
+
+void lens_tend(struct lens *lens)
+{
+    if (lens->opened && !lens->session.failed)
+        uv_run(&lens->session.loop, UV_RUN_NOWAIT);
+}
+
+void lens_close(struct lens *lens)
+{
+    hang_up(lens);
+    ledger_close(lens->ledger);
+}
+
+bool lens_walk(struct lens *lens, const Wire__JobView *job, lens_visitor *visit, void *context,
+               struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__ATTEMPTS, job->id);
+    for (bool visited = true; request.stage_index < MAX(job->n_stages, 1);) {
+        Wire__Response *page = lens_ask(lens, &request, error);
+        if (!page)
+            return false;
+        for (size_t i = 0; visited && i < page->n_attempts; i++) {
+            visited = visit(context, request.stage_index, page->attempts[i], error);
+            request.after_attempt = page->attempts[i]->number;
+        }
+        request.cursor = page->more ? page->cursor : 0;
+        request.stage_index += !page->more;
+        proto_free(page);
+        if (!visited)
+            return false;
+    }
+    return true;
+}

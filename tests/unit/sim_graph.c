@@ -1,0 +1,302 @@
+/* The claims about each algorithm, on random graphs and under every timing. */
+#include "unit.h"
+
+#include "sim/graph/bound.h"
+
+#include <stdlib.h>
+
+enum { SEEDS = 120, MAX_NODES = 40, FAR = 1000 };
+
+static const enum timing_kind timings[] = {TIMING_SYNC, TIMING_RANDOM, TIMING_LONG_WAY_FIRST,
+                                           TIMING_LARGEST_FIRST};
+
+/* What is true of a graph, worked out with none of the code under test. */
+struct sample {
+    struct topology topology;
+    uint32_t nodes;
+    uint32_t edges;
+    uint32_t source;
+    uint32_t distance[MAX_NODES][MAX_NODES];
+};
+
+static void measure(struct sample *sample, const uint32_t *ends, size_t edges)
+{
+    const uint32_t nodes = sample->nodes;
+    uint32_t(*distance)[MAX_NODES] = sample->distance;
+    for (uint32_t i = 0; i < nodes * nodes; i++)
+        distance[i / nodes][i % nodes] = i / nodes == i % nodes ? 0 : FAR;
+    for (size_t i = 0; i < 2 * edges; i += 2) {
+        if (distance[ends[i]][ends[i + 1]] != FAR)
+            continue;
+        distance[ends[i]][ends[i + 1]] = distance[ends[i + 1]][ends[i]] = 1;
+        sample->edges++;
+    }
+    for (uint32_t via = 0; via < nodes; via++)
+        for (uint32_t from = 0; from < nodes; from++)
+            for (uint32_t to = 0; to < nodes; to++)
+                if (distance[from][via] + distance[via][to] < distance[from][to])
+                    distance[from][to] = distance[from][via] + distance[via][to];
+    sample->topology = topology_make(nodes, ends, edges);
+}
+
+/* From paths to dense graphs, with loops and parallel edges, and with the ids in no order. */
+static struct sample draw(uint64_t seed)
+{
+    struct dice dice = {seed};
+    struct sample sample = {.nodes = (uint32_t)dice_between(&dice, 1, MAX_NODES)};
+    uint32_t ends[2 * 9 * MAX_NODES] = {0}, ids[MAX_NODES] = {0};
+    for (uint32_t i = 0; i < sample.nodes; i++) {
+        const uint64_t place = dice_between(&dice, 0, i);
+        ids[i] = ids[place];
+        ids[place] = i;
+    }
+    const uint64_t reach = dice_scale(&dice, MAX_NODES) + 1;
+    const size_t edges = sample.nodes - 1 + dice_scale(&dice, UINT64_C(8) * sample.nodes);
+    for (size_t i = 0; i < edges; i++) {
+        const bool spans = i + 1 < sample.nodes;
+        ends[2 * i] = ids[spans ? i + 1 : dice_between(&dice, 0, sample.nodes - 1)];
+        ends[2 * i + 1] = ids[spans ? dice_between(&dice, i >= reach ? i + 1 - reach : 0, i)
+                                    : dice_between(&dice, 0, sample.nodes - 1)];
+    }
+    sample.source = ids[0];
+    measure(&sample, ends, edges);
+    return sample;
+}
+
+static struct topology complete_graph(uint32_t nodes)
+{
+    uint32_t ends[2 * MAX_NODES * MAX_NODES];
+    for (size_t i = 0; i < (size_t)nodes * nodes; i++) {
+        ends[2 * i] = (uint32_t)(i / nodes);
+        ends[2 * i + 1] = (uint32_t)(i % nodes);
+    }
+    return topology_make(nodes, ends, (size_t)nodes * nodes);
+}
+
+static struct trial play(const struct topology *topology, const struct wave_algorithm *algorithm,
+                         enum timing_kind timing, uint32_t source, uint64_t seed)
+{
+    struct trial trial = {.topology = topology,
+                          .algorithm = algorithm,
+                          .timing = timing,
+                          .source = source,
+                          .seed = seed};
+    struct error error;
+    assert_true(trial_run(&trial, &error));
+    return trial;
+}
+
+static uint32_t radius_of(const struct sample *sample, uint32_t node)
+{
+    uint32_t radius = 0;
+    for (uint32_t other = 0; other < sample->nodes; other++)
+        if (sample->distance[node][other] > radius)
+            radius = sample->distance[node][other];
+    return radius;
+}
+
+static void check_spanning_tree(const struct sample *sample, const struct trial *trial)
+{
+    const uint32_t root = trial->algorithm->elects ? 0 : sample->source;
+    assert_int_equal(trial->topology->edges, sample->edges);
+    assert_int_equal(trial->radius, radius_of(sample, root));
+    for (uint32_t node = 0; node < sample->nodes; node++) {
+        const uint32_t parent = trial_parent(trial, node);
+        assert_int_equal(trial->waves[node].root, root);
+        assert_int_equal(sample->distance[node][parent], node != root);
+        assert_int_equal(trial->waves[node].depth,
+                         node == root ? 0 : trial->waves[parent].depth + 1);
+    }
+}
+
+typedef void claim(const struct sample *sample, const struct trial *trial);
+
+/* Besides the claim: every algorithm leaves a spanning tree, and keeps within its bounds. */
+static void check(const struct wave_algorithm *algorithm, claim *holds)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        struct sample sample = draw(seed);
+        for (size_t i = 0; i < COUNT_OF(timings); i++) {
+            struct trial trial = play(&sample.topology, algorithm, timings[i], sample.source, seed);
+            const struct bounds bounds = bounds_of(&trial);
+            check_spanning_tree(&sample, &trial);
+            assert_true((double)trial.messages <= bounds.messages.value);
+            assert_true(trial.time <= bounds.time.value);
+            holds(&sample, &trial);
+            trial_free(&trial);
+        }
+        topology_free(&sample.topology);
+    }
+}
+
+static void is_breadth_first(const struct sample *sample, const struct trial *trial)
+{
+    for (uint32_t node = 0; node < sample->nodes; node++)
+        assert_int_equal(trial->waves[node].depth, sample->distance[trial->root][node]);
+    assert_true(trial->shortest_paths);
+}
+
+static void floods(const struct sample *sample, const struct trial *trial)
+{
+    assert_int_equal(trial->messages, 2 * sample->edges - sample->nodes + 1);
+    if (trial->timing != TIMING_SYNC)
+        return;
+    assert_true(trial->time == radius_of(sample, sample->source));
+    is_breadth_first(sample, trial);
+}
+
+static void all_know_the_end(const struct sample *sample, const struct trial *trial)
+{
+    for (uint32_t node = 0; node < sample->nodes; node++)
+        assert_true(trial->waves[node].done);
+}
+
+static void counts(const struct sample *sample, const struct trial *trial)
+{
+    const bool alone = trial->algorithm == &wave_convergecast;
+    assert_int_equal(trial->waves[sample->source].sum, sample->nodes);
+    assert_int_equal(trial->messages_of[WAVE_ECHO], sample->nodes - 1);
+    assert_int_equal(trial->messages, alone ? sample->nodes - 1 : 2 * sample->edges);
+    all_know_the_end(sample, trial);
+}
+
+static void grows_by_phases(const struct sample *sample, const struct trial *trial)
+{
+    is_breadth_first(sample, trial);
+    assert_true(trial->waves[sample->source].done);
+    assert_int_equal(trial->messages_of[WAVE_ACCEPT], sample->nodes - 1);
+}
+
+static void all_agree(const struct sample *sample, const struct trial *trial)
+{
+    assert_int_equal(trial->agreeing, sample->nodes);
+}
+
+static void flooding_takes_the_radius_and_one_message_for_each_other_arc(void **state)
+{
+    (void)state;
+    check(&wave_flood, floods);
+}
+
+static void a_convergecast_takes_one_message_for_each_tree_edge(void **state)
+{
+    (void)state;
+    check(&wave_convergecast, counts);
+    check(&wave_echo, counts);
+}
+
+static void breadth_first_trees_are_exact_under_any_timing(void **state)
+{
+    (void)state;
+    check(&wave_dijkstra, grows_by_phases);
+    check(&wave_bellman_ford, is_breadth_first);
+    check(&wave_synchronizer, is_breadth_first);
+}
+
+static void every_election_finds_the_smallest_id(void **state)
+{
+    (void)state;
+    check(&wave_min_id, all_agree);
+    check(&wave_extinction, all_know_the_end);
+    check(&wave_merge, all_know_the_end);
+}
+
+static void follows_its_synchronous_course(const struct sample *sample, const struct trial *trial)
+{
+    struct trial lockstep =
+        play(&sample->topology, trial->algorithm, TIMING_SYNC, sample->source, 0);
+    for (uint32_t node = 0; node < sample->nodes; node++)
+        assert_int_equal(trial_parent(trial, node), trial_parent(&lockstep, node));
+    assert_memory_equal(trial->messages_of, lockstep.messages_of, WAVE_PULSE * sizeof(uint64_t));
+    all_know_the_end(sample, trial);
+    trial_free(&lockstep);
+}
+
+static void under_the_synchronizer_no_delay_changes_an_algorithms_course(void **state)
+{
+    (void)state;
+    struct wave_algorithm halting[] = {wave_flood, wave_echo, wave_extinction, wave_merge};
+    for (uint64_t seed = 0; seed < SEEDS / 2; seed++) {
+        struct wave_algorithm *algorithm = &halting[seed % COUNT_OF(halting)];
+        algorithm->in_rounds = true;
+        struct sample sample = draw(seed);
+        struct trial trial = play(&sample.topology, algorithm, TIMING_RANDOM, sample.source, seed);
+        check_spanning_tree(&sample, &trial);
+        follows_its_synchronous_course(&sample, &trial);
+        trial_free(&trial);
+        topology_free(&sample.topology);
+    }
+}
+
+static struct trial worst_case(const struct topology *topology,
+                               const struct wave_algorithm *algorithm)
+{
+    struct trial trial = play(topology, algorithm, timing_worst_for(algorithm), 0, 0);
+    trial_free(&trial);
+    return trial;
+}
+
+static void the_adversaries_reach_the_worst_cases(void **state)
+{
+    (void)state;
+    const uint32_t n = MAX_NODES;
+    struct topology complete = complete_graph(n);
+    const struct trial flood = worst_case(&complete, &wave_flood);
+    assert_int_equal(flood.depth, n - 1);
+    assert_false(flood.shortest_paths);
+    assert_true(worst_case(&complete, &wave_echo).time >= n - 1);
+    assert_int_equal(worst_case(&complete, &wave_synchronizer).depth, 1);
+    /* Node i takes i distances, or i smaller ids, and passes each to n - 2 others. */
+    const uint64_t relayed = (uint64_t)complete.edges * (n - 2);
+    assert_int_equal(worst_case(&complete, &wave_bellman_ford).messages, n - 1 + relayed);
+    assert_int_equal(worst_case(&complete, &wave_min_id).messages,
+                     UINT64_C(2) * complete.edges + relayed);
+    topology_free(&complete);
+}
+
+static void count_send(void *context, const struct wave *from, uint32_t port,
+                       const struct wave_note *note)
+{
+    assert_in_range(port, 0, from->degree - 1);
+    assert_in_range(note->kind, 0, WAVE_KINDS - 1);
+    ++*(uint64_t *)context;
+}
+
+static void no_note_makes_a_node_leave_its_ports(void **state)
+{
+    (void)state;
+    const struct wave_algorithm *algorithm;
+    struct dice dice = {1};
+    for (size_t i = 0; (algorithm = wave_algorithm_at(i)); i++) {
+        uint64_t sent = 0;
+        const struct wave_plan plan = {algorithm, count_send, &sent};
+        for (int life = 0; life < 300; life++) {
+            struct wave_port ports[] = {{.neighbour = 1}, {.neighbour = 3}, {.neighbour = 4}};
+            struct wave wave = wave_make(&plan, 2, ports, COUNT_OF(ports), dice_one_in(&dice, 2));
+            wave.parent = algorithm->needs_tree ? 0 : wave.parent;
+            for (int step = 0; step < 40; step++) {
+                const struct wave_note note = {
+                    dice_between(&dice, 0, 5) - 1, dice_between(&dice, 0, 5) - 1,
+                    (uint32_t)dice_between(&dice, 0, 3) - 1,
+                    (uint8_t)dice_between(&dice, 0, WAVE_KINDS - 1), dice_one_in(&dice, 2)};
+                wave_receive(&wave, (uint32_t)dice_between(&dice, 0, 2), &note);
+            }
+            wave_free(&wave);
+        }
+        assert_true(sent > 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(flooding_takes_the_radius_and_one_message_for_each_other_arc),
+        cmocka_unit_test(a_convergecast_takes_one_message_for_each_tree_edge),
+        cmocka_unit_test(breadth_first_trees_are_exact_under_any_timing),
+        cmocka_unit_test(every_election_finds_the_smallest_id),
+        cmocka_unit_test(under_the_synchronizer_no_delay_changes_an_algorithms_course),
+        cmocka_unit_test(the_adversaries_reach_the_worst_cases),
+        cmocka_unit_test(no_note_makes_a_node_leave_its_ports),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

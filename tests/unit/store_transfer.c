@@ -1,0 +1,260 @@
+#include "transfers.h"
+
+#include "store/blob.h"
+#include "store/seal.h"
+
+#include <fcntl.h>
+
+enum {
+    LARGE_BYTES = 3 * COURIER_WINDOW_BYTES + 17,
+    SOME_BYTES = 5 * COURIER_PART_BYTES,
+};
+
+static struct blob offer(struct net *net, uint32_t seed, size_t size)
+{
+    return blobs_add(net->sites[GIVER].store, seed, size);
+}
+
+static void expect_fetched(struct net *net, const struct blob *blob, uint32_t seed)
+{
+    struct outcome outcome;
+    net_fetch(net, GIVER, blob, false, &outcome);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, blob, seed);
+}
+
+static void expect_failure(struct net *net, const struct blob *blob, enum fetch_cause cause,
+                           const char *why)
+{
+    struct outcome outcome;
+    net_fetch(net, GIVER, blob, false, &outcome);
+    assert_contains(net_await(net, &outcome), why);
+    assert_int_equal(courier_cause(outcome.fetch), cause);
+    assert_false(store_has(net->sites[TAKER].store, blob));
+    courier_release(outcome.fetch);
+}
+
+static void a_long_list_arrives_in_a_durable_store(void **state)
+{
+    struct net *net = *state;
+    enum { COUNT = 150 };
+    struct blob blobs[COUNT];
+    Wire__Blob wires[COUNT];
+    Wire__Blob *list[COUNT + 1];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        blobs[i] = offer(net, i, i < 3 ? COURIER_PART_BYTES - 1 + i : i - 3);
+        wires[i] = blob_to_wire(&blobs[i]);
+        list[i + 1] = &wires[i];
+    }
+    list[0] = list[1];
+    struct outcome outcome = {0};
+    outcome.fetch =
+        courier_fetch(net->sites[SPARE].courier, GIVER, list, COUNT + 1, false, net_done, &outcome);
+    assert_string_equal(net_await(net, &outcome), "");
+    for (uint32_t i = 0; i < COUNT; i++)
+        blobs_expect_held(net->sites[SPARE].store, &blobs[i], i);
+    assert_int_equal(blobs_count_files("spare/partial"), 0);
+}
+
+static void a_small_blob_overtakes_a_large_one(void **state)
+{
+    struct net *net = *state;
+    const struct blob large = offer(net, 1, LARGE_BYTES);
+    const struct blob small = offer(net, 2, 10);
+    struct outcome outcome;
+    net_fetch(net, GIVER, &large, false, &outcome);
+    net_deliver(net, 1);
+    assert_in_range(net->sites[GIVER].sent_bytes, 1, COURIER_WINDOW_BYTES);
+    struct outcome overtaker;
+    net_fetch(net, GIVER, &small, false, &overtaker);
+    while (net->delivered_bytes % COURIER_PART_BYTES == 0)
+        net_step(net);
+    assert_int_equal(net->delivered_bytes % COURIER_PART_BYTES, small.size);
+    assert_true(net->delivered_bytes < LARGE_BYTES / 2);
+    assert_string_equal(net_await(net, &overtaker), "");
+    assert_string_equal(net_await(net, &outcome), "");
+}
+
+static void fetches_share_a_transfer_and_outlive_its_peer(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, LARGE_BYTES);
+    blobs_add(net->sites[SPARE].store, 1, LARGE_BYTES);
+    struct outcome first, second, cancelled;
+    net_fetch(net, GIVER, &blob, false, &first);
+    net_fetch(net, SPARE, &blob, false, &second);
+    net_fetch(net, SPARE, &blob, false, &cancelled);
+    net_deliver(net, SOME_BYTES);
+    courier_release(cancelled.fetch);
+    net_cut(net, GIVER);
+    assert_contains(net_await(net, &first), "not connected");
+    assert_string_equal(net_await(net, &second), "");
+    assert_int_equal(cancelled.call_count, 0);
+    assert_int_equal(net->delivered_bytes, LARGE_BYTES);
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+}
+
+static void a_transfer_resumes_after_cuts_and_a_restart(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, LARGE_BYTES);
+    struct outcome outcome;
+    net_fetch(net, GIVER, &blob, true, &outcome);
+    for (uint64_t i = 1; i <= 3; i++) {
+        net_deliver(net, i * SOME_BYTES);
+        net_cut(net, GIVER);
+        net_step(net);
+        net_mend(net, GIVER);
+    }
+    net_stop(net);
+    assert_int_equal(outcome.call_count, 0);
+    net_start(net);
+    expect_fetched(net, &blob, 1);
+    assert_int_equal(net->delivered_bytes, LARGE_BYTES);
+}
+
+static void after_a_restart_only_damaged_blobs_travel_again(void **state)
+{
+    struct net *net = *state;
+    const struct blob sound = blobs_add(net->sites[TAKER].store, 1, 1000);
+    const struct blob torn = blobs_add(net->sites[TAKER].store, 2, 2000);
+    offer(net, 2, 2000);
+    char *path = store_path(net->sites[TAKER].store, &torn);
+    net_stop(net);
+    blobs_write(path, 3, 2000);
+    free(path);
+    net_start(net);
+    assert_false(store_has(net->sites[TAKER].store, &torn));
+    expect_fetched(net, &sound, 1);
+    expect_fetched(net, &torn, 2);
+    assert_int_equal(net->delivered_bytes, 2000);
+}
+
+static void failures_name_their_cause(void **state)
+{
+    struct net *net = *state;
+    expect_failure(net, &(struct blob){.size = 5}, FETCH_SOURCE, "deleted or damaged");
+    expect_failure(net, &(struct blob){.size = 0}, FETCH_SOURCE, "damaged");
+    expect_failure(net, &(struct blob){.size = UINT64_MAX}, FETCH_SOURCE, "malformed");
+
+    struct blob blob;
+    struct error error;
+    workspace_write("input", "one");
+    assert_true(store_add(net->sites[GIVER].store, "input", STORE_REFERENCE, &blob, &error));
+    workspace_write("input", "two");
+    expect_failure(net, &blob, FETCH_SOURCE, "has changed");
+
+    blob = offer(net, 1, SOME_BYTES);
+    workspace_limit_files(COURIER_PART_BYTES);
+    expect_failure(net, &blob, FETCH_DISK, "/taker/partial/");
+    workspace_limit_files(RLIM_INFINITY);
+    assert_int_equal(blobs_count_files("taker/partial"), 0);
+    expect_fetched(net, &blob, 1);
+}
+
+static void a_partial_file_that_is_harmed_meanwhile_is_not_kept(void **state)
+{
+    struct net *net = *state;
+    for (uint32_t removes = 0; removes < 2; removes++) {
+        const struct blob blob = offer(net, removes, LARGE_BYTES);
+        char *path = alloc_format("taker/partial/%s", blob_name(&blob).text);
+        struct outcome outcome;
+        net_fetch(net, GIVER, &blob, false, &outcome);
+        net_deliver(net, net->delivered_bytes + SOME_BYTES);
+        while (net->loop.active_reqs.count) /* until no thread writes */
+            uv_run(&net->loop, UV_RUN_ONCE);
+        const int fd = open(path, O_WRONLY | O_CLOEXEC);
+        assert_true(seal_await_tick(fd) && write(fd, "!", 1) == 1 && close(fd) == 0);
+        assert_true(!removes || unlink(path) == 0);
+        assert_string_equal(net_await(net, &outcome), "");
+        blobs_expect_held(net->sites[TAKER].store, &blob, removes);
+        free(path);
+    }
+}
+
+/* A store serves what it found at its start without reading it through first. */
+static void a_sender_learns_that_its_copy_is_damaged(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, 1000);
+    char *path = store_path(net->sites[GIVER].store, &blob);
+    net_stop(net);
+    blobs_write(path, 2, 1000);
+    net_start(net);
+    expect_failure(net, &blob, FETCH_SOURCE, "deleted or damaged");
+    assert_int_equal(access(path, F_OK), -1);
+    free(path);
+}
+
+static void only_a_silent_peer_that_is_up_times_out(void **state)
+{
+    struct net *net = *state;
+    net_stop(net);
+    net->stall_ticks = 3;
+    net_start(net);
+    const struct blob blob = offer(net, 1, 10);
+    struct outcome patient;
+    net_cut(net, SPARE);
+    net_fetch(net, SPARE, &(struct blob){.size = 1}, true, &patient);
+    net->sites[GIVER].deaf = true;
+    for (int i = 0; i < 3; i++)
+        expect_failure(net, &blob, FETCH_LINK, "stopped sending");
+    assert_int_equal(patient.call_count, 0);
+}
+
+static void a_flood_grows_neither_disk_nor_backlog(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = offer(net, 1, COURIER_PART_BYTES);
+    Wire__Transfer transfer = WIRE__TRANSFER__INIT;
+    transfer.hash = blob_to_wire(&blob).hash;
+    transfer.size = COURIER_PART_BYTES;
+    transfer.data = transfer.hash;
+    net->sites[SPARE].deaf = true;
+    for (int i = 0; i < 20000; i++) {
+        transfer.kind = WIRE__TRANSFER__KIND__WANT;
+        courier_receive(net->sites[GIVER].courier, SPARE, &transfer);
+        transfer.kind = WIRE__TRANSFER__KIND__PART;
+        courier_receive(net->sites[TAKER].courier, SPARE, &transfer);
+        uv_run(&net->loop, UV_RUN_NOWAIT);
+    }
+    assert_true(net->sites[GIVER].sent_bytes <= 3 * (uint64_t)COURIER_WINDOW_BYTES);
+    assert_int_equal(blobs_count_files("taker/partial"), 0);
+    expect_fetched(net, &blob, 1);
+}
+
+static void a_relay_passes_parts_on_before_it_has_them_all(void **state)
+{
+    struct net *net = *state;
+    net_stop(net);
+    net->tick_ms = 10000; /* a relay lets go of a blob that nobody asks for in a few ticks */
+    net_start(net);
+    const struct blob blob = offer(net, 1, LARGE_BYTES);
+    net->sites[SPARE].relays = true;
+    struct outcome outcome;
+    net_fetch(net, SPARE, &blob, false, &outcome);
+    while (!net->sites[SPARE].sent_bytes)
+        net_step(net);
+    assert_true(net->sites[GIVER].sent_bytes < LARGE_BYTES);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+    assert_int_equal(net->sites[GIVER].sent_bytes, LARGE_BYTES);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        COURIER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
+        COURIER_TEST(a_long_list_arrives_in_a_durable_store),
+        COURIER_TEST(a_small_blob_overtakes_a_large_one),
+        COURIER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
+        COURIER_TEST(a_transfer_resumes_after_cuts_and_a_restart),
+        COURIER_TEST(after_a_restart_only_damaged_blobs_travel_again),
+        COURIER_TEST(failures_name_their_cause),
+        COURIER_TEST(a_partial_file_that_is_harmed_meanwhile_is_not_kept),
+        COURIER_TEST(a_sender_learns_that_its_copy_is_damaged),
+        COURIER_TEST(only_a_silent_peer_that_is_up_times_out),
+        COURIER_TEST(a_flood_grows_neither_disk_nor_backlog),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
