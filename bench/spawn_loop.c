@@ -9,7 +9,7 @@
 
 enum { SLOTS_MAX = 4096 };
 
-struct share {
+struct job_worker {
     thrd_t thread;
     long count;
     char **argv;
@@ -18,7 +18,7 @@ struct share {
 /* Each slot has a thread, since posix_spawn blocks its caller until the exec. */
 static int run_share(void *argument)
 {
-    const struct share *share = argument;
+    const struct job_worker *share = argument;
     for (long i = 0; i < share->count; i++) {
         pid_t pid;
         int status;
@@ -40,9 +40,10 @@ int main(int argc, char **argv)
         fputs("usage: spawn_loop SLOTS COUNT PROGRAM [ARGUMENT...]\n", stderr);
         return EXIT_FAILURE;
     }
-    struct share shares[SLOTS_MAX];
+    struct job_worker shares[SLOTS_MAX];
     for (long i = 0; i < slots; i++) {
-        shares[i] = (struct share){.count = count / slots + (i < count % slots), .argv = argv + 3};
+        shares[i] =
+            (struct job_worker){.count = count / slots + (i < count % slots), .argv = argv + 3};
         if (thrd_create(&shares[i].thread, run_share, &shares[i]) != thrd_success) {
             fputs("spawn_loop: cannot start a thread\n", stderr);
             exit(EXIT_FAILURE);

@@ -30,10 +30,10 @@ struct reply {
     uint64_t runtime_us;
 };
 
-struct tally {
+struct burst_status {
     uint32_t started;
     uint32_t unused;
-    struct tally_line {
+    struct burst_status_line {
         struct reply reply;
         int32_t piped_bytes[2];
     } lines[BURST_CALLS];
@@ -42,7 +42,7 @@ struct tally {
 struct offer {
     const struct muster_function *functions;
     size_t count;
-    struct tally *tally;
+    struct burst_status *burst_status;
     int directory; /* the last call's, which it may have left */
     int pipes[2];  /* copies of standard output and error, which a function may redirect */
     /* A packet's variables stay in the environment until the next packet's replace them. */
@@ -146,13 +146,13 @@ static struct reply answer(struct offer *offer, char *text, const char *end)
 /* Notes how call number started ended. False unless the next may start. */
 static bool go_on(const struct offer *offer, uint32_t started, struct reply reply)
 {
-    struct tally_line *line = &offer->tally->lines[started - 1];
+    struct burst_status_line *line = &offer->burst_status->lines[started - 1];
     line->reply = reply;
     for (size_t i = 0; i < 2; i++)
         if (ioctl(offer->pipes[i], FIONREAD, &line->piped_bytes[i]) != 0 ||
             line->piped_bytes[i] > BURST_OUTPUT_BYTES)
             return false;
-    return __sync_bool_compare_and_swap(&offer->tally->started, started, started + 1);
+    return __sync_bool_compare_and_swap(&offer->burst_status->started, started, started + 1);
 }
 
 /* Returns the reply to the last call that it makes. Takes the attached descriptor, or -1. */
@@ -170,14 +170,15 @@ static struct reply answer_packet(struct offer *offer, char *text, const char *e
             return reply;
         }
         if (attached >= 0) {
-            void *tally =
-                mmap(NULL, sizeof(struct tally), PROT_READ | PROT_WRITE, MAP_SHARED, attached, 0);
-            offer->tally = tally == MAP_FAILED ? NULL : (struct tally *)tally;
+            void *burst_status = mmap(NULL, sizeof(struct burst_status), PROT_READ | PROT_WRITE,
+                                      MAP_SHARED, attached, 0);
+            offer->burst_status =
+                burst_status == MAP_FAILED ? NULL : (struct burst_status *)burst_status;
             close(attached);
             attached = -1;
         }
         const struct reply reply = answer(offer, call, text);
-        if (text == end || !offer->tally || !go_on(offer, started, reply))
+        if (text == end || !offer->burst_status || !go_on(offer, started, reply))
             return reply;
     }
 }

@@ -6,23 +6,24 @@
 #include <stdlib.h>
 
 struct muster_lock {
-    struct liaison *liaison;
+    struct lock_thread *lock_thread;
     Wire__Reply *held;
 };
 
 muster_lock *muster_lock_take(const char *name, uint32_t seats, double seconds)
 {
-    const Wire__Plea plea = liaison_lock_plea(name, seats);
-    struct liaison *liaison = liaison_open(false, NULL, api_error());
-    Wire__Reply *held =
-        liaison ? liaison_ask(liaison, &plea, liaison_timeout_ms(seconds), NULL, api_error())
-                : NULL;
+    const Wire__LockRequest lock_request = lock_thread_lock_lock_request(name, seats);
+    struct lock_thread *lock_thread = lock_thread_open(false, NULL, api_error());
+    Wire__Reply *held = lock_thread
+                            ? lock_thread_ask(lock_thread, &lock_request,
+                                              lock_thread_timeout_ms(seconds), NULL, api_error())
+                            : NULL;
     if (!held) {
-        liaison_close(liaison);
+        lock_thread_close(lock_thread);
         return NULL;
     }
     muster_lock *lock = alloc_zeroed(1, sizeof *lock);
-    *lock = (muster_lock){liaison, held};
+    *lock = (muster_lock){lock_thread, held};
     return lock;
 }
 
@@ -38,7 +39,7 @@ uint32_t muster_lock_seat(const muster_lock *lock)
 
 bool muster_lock_is_held(const muster_lock *lock)
 {
-    return lock && liaison_holds(lock->liaison);
+    return lock && lock_thread_holds(lock->lock_thread);
 }
 
 int muster_lock_release(muster_lock *lock)
@@ -46,7 +47,7 @@ int muster_lock_release(muster_lock *lock)
     if (!lock)
         return -1;
     const bool held = muster_lock_is_held(lock) || fail(api_error(), "the lease was lost");
-    liaison_close(lock->liaison);
+    lock_thread_close(lock->lock_thread);
     proto_free(lock->held);
     free(lock);
     return held ? 0 : -1;

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool replicate_stage(const struct words *arguments, const struct session *session,
-                     struct tree *files, struct error *error)
+bool self_submit_stage(const struct words *arguments, const struct session *session,
+                       struct tree *files, struct error *error)
 {
     /* A copy, since the file may be rebuilt while the job runs. */
     if (!tree_pack(session->store, "/proc/self", "exe", TREE_INPUT, files, error))
@@ -23,7 +23,7 @@ bool replicate_stage(const struct words *arguments, const struct session *sessio
 }
 
 static void submit(const struct words *arguments, const struct tree *files, char *variable,
-                   bool together, struct shipper *shipper)
+                   bool together, struct job_sender *job_sender)
 {
     char *command = alloc_format("./%s", files->files[0]->name);
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
@@ -44,14 +44,14 @@ static void submit(const struct words *arguments, const struct tree *files, char
     Wire__Submit message = WIRE__SUBMIT__INIT;
     message.spec = &spec;
     message.started_unix_us = clock_unix_us();
-    shipper_post(shipper, MESSAGE(SUBMIT, submit, &message));
+    job_sender_post(job_sender, MESSAGE(SUBMIT, submit, &message));
     free(command);
 }
 
-void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
-                    uint32_t tasks, bool together, struct shipper *shipper)
+void self_submit_post(const struct words *arguments, const struct tree *files, char *variable,
+                      uint32_t tasks, bool together, struct job_sender *job_sender)
 {
-    submit(arguments, files, variable, together, shipper);
+    submit(arguments, files, variable, together, job_sender);
     struct buffer args = {0};
     for (size_t i = 1; i < arguments->count; i++)
         args_add(&args, arguments->items[i], strlen(arguments->items[i]), i == 1);
@@ -66,7 +66,7 @@ void replicate_post(const struct words *arguments, const struct tree *files, cha
     for (task.id = task.seq = 1; task.id <= tasks; task.seq = ++task.id) {
         offer.seal = task.id == tasks;
         offer.total = offer.seal ? tasks : 0;
-        shipper_post(shipper, MESSAGE(OFFER, offer, &offer));
+        job_sender_post(job_sender, MESSAGE(OFFER, offer, &offer));
     }
     buffer_free(&args);
 }

@@ -7,8 +7,8 @@
 #include "store/tree.h"
 
 /* Puts the program in the session's store, as the first of the files. It blocks. */
-bool replicate_stage(const struct words *arguments, const struct session *session,
-                     struct tree *files, struct error *error);
+bool self_submit_stage(const struct words *arguments, const struct session *session,
+                       struct tree *files, struct error *error);
 /* variable is NAME=value. */
-void replicate_post(const struct words *arguments, const struct tree *files, char *variable,
-                    uint32_t tasks, bool together, struct shipper *shipper);
+void self_submit_post(const struct words *arguments, const struct tree *files, char *variable,
+                      uint32_t tasks, bool together, struct job_sender *job_sender);

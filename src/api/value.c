@@ -16,16 +16,17 @@ enum {
     PATIENCE_MS = 5000, /* of one exchange, so that closing never waits for longer */
 };
 
-_Static_assert((int)MUSTER_VALUE_MAX_BYTES == (int)PLEA_MAX_VALUE_BYTES, "one limit");
+_Static_assert((int)MUSTER_VALUE_MAX_BYTES == (int)LOCK_REQUEST_MAX_VALUE_BYTES, "one limit");
 
 static Wire__Reply *ask_once(const char *name, Wire__Value *value, double seconds)
 {
-    const Wire__Plea plea = liaison_value_plea(name, value);
-    struct liaison *liaison = liaison_open(false, NULL, api_error());
-    Wire__Reply *reply =
-        liaison ? liaison_ask(liaison, &plea, liaison_timeout_ms(seconds), NULL, api_error())
-                : NULL;
-    liaison_close(liaison);
+    const Wire__LockRequest lock_request = lock_thread_value_lock_request(name, value);
+    struct lock_thread *lock_thread = lock_thread_open(false, NULL, api_error());
+    Wire__Reply *reply = lock_thread
+                             ? lock_thread_ask(lock_thread, &lock_request,
+                                               lock_thread_timeout_ms(seconds), NULL, api_error())
+                             : NULL;
+    lock_thread_close(lock_thread);
     return reply;
 }
 
@@ -55,7 +56,7 @@ struct muster_bound {
     _Atomic double best;
     char *name;
     Wire__Value__Kind kind;
-    struct liaison *liaison;
+    struct lock_thread *lock_thread;
     pthread_t thread;
 
     pthread_mutex_t mutex; /* for the rest */
@@ -89,13 +90,14 @@ static bool exchange(muster_bound *bound, double *agreed, bool *late, struct err
     char text[32];
     Wire__Value value = WIRE__VALUE__INIT;
     value.kind = bound->kind;
-    value.version = plea_version_of(bound->kind, best);
+    value.version = lock_request_version_of(bound->kind, best);
     value.data.data = (uint8_t *)text;
     value.data.len = (size_t)snprintf(text, sizeof text, "%.17g", best);
-    const Wire__Plea plea = liaison_value_plea(bound->name, &value);
-    Wire__Reply *reply = liaison_ask(bound->liaison, &plea, PATIENCE_MS, late, error);
+    const Wire__LockRequest lock_request = lock_thread_value_lock_request(bound->name, &value);
+    Wire__Reply *reply =
+        lock_thread_ask(bound->lock_thread, &lock_request, PATIENCE_MS, late, error);
     const bool done = reply;
-    *agreed = reply && reply->value ? plea_number_of(reply->value) : best;
+    *agreed = reply && reply->value ? lock_request_number_of(reply->value) : best;
     improve(bound, *agreed);
     proto_free(reply);
     return done;
@@ -148,7 +150,7 @@ void muster_bound_offer(muster_bound *bound, double number)
 int muster_bound_sync(muster_bound *bound, double *best, double seconds)
 {
     const struct timespec deadline =
-        clock_deadline(clock_steady_ms() + liaison_timeout_ms(seconds));
+        clock_deadline(clock_steady_ms() + lock_thread_timeout_ms(seconds));
     pthread_mutex_lock(&bound->mutex);
     const uint64_t earlier = bound->begun;
     bound->hurried = true;
@@ -164,7 +166,7 @@ int muster_bound_sync(muster_bound *bound, double *best, double seconds)
 
 static void bound_free(muster_bound *bound)
 {
-    liaison_close(bound->liaison);
+    lock_thread_close(bound->lock_thread);
     free(bound->name);
     free(bound);
 }
@@ -176,12 +178,12 @@ muster_bound *muster_bound_open(const char *name, enum muster_direction directio
     bound->best = falls ? INFINITY : -INFINITY;
     bound->name = alloc_string(name);
     bound->kind = falls ? WIRE__VALUE__KIND__FALLING : WIRE__VALUE__KIND__RISING;
-    bound->liaison = liaison_open(false, NULL, api_error());
+    bound->lock_thread = lock_thread_open(false, NULL, api_error());
     error_format(&bound->error, "gave up waiting for %s", name);
     pthread_mutex_init(&bound->mutex, NULL);
     pthread_cond_init(&bound->changed, NULL);
-    if (!bound->liaison ||
-        !liaison_start_thread(&bound->thread, keep_exchanging, bound, api_error())) {
+    if (!bound->lock_thread ||
+        !lock_thread_start_thread(&bound->thread, keep_exchanging, bound, api_error())) {
         bound_free(bound);
         return NULL;
     }

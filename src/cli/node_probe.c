@@ -16,7 +16,7 @@
 enum { TIMEOUT_MS = 30000, NAME_COLUMNS = 16 };
 
 struct outcome {
-    const struct wave_algorithm *algorithm;
+    const struct graph_algo_algorithm *algorithm;
     const Wire__Findings *findings;
     struct map by_node;
     const char *root;
@@ -93,7 +93,7 @@ static void add_table(const struct outcome *outcome, struct buffer *text)
     buffer_format(text, "algorithm  %s\nnodes      %zu\nedges      %" PRIu64 "\n%s     ",
                   outcome->algorithm->name, findings->n_standings, outcome->links,
                   outcome->algorithm->elects ? "leader" : "source");
-    text_add_printable(text, outcome->root, VET_MAX_NAME_BYTES);
+    text_add_printable(text, outcome->root, VALIDATE_MAX_NAME_BYTES);
     buffer_format(text,
                   ", named by %" PRIu64 " of the nodes\nmessages   %" PRIu64 "\ntime       %" PRIu32
                   " hop%s, %" PRIu64 " ms\n\n%-*s%-*sDEPTH  LINKS  MESSAGES\n",
@@ -102,8 +102,8 @@ static void add_table(const struct outcome *outcome, struct buffer *text)
     for (size_t i = 0; i < findings->n_standings; i++) {
         const Wire__Standing *node = findings->standings[i];
         const char *parent = name_of(outcome, node->parent);
-        inquire_add_cell(text, node->name, NAME_COLUMNS);
-        inquire_add_cell(text, parent ? parent : "-", NAME_COLUMNS);
+        node_query_add_cell(text, node->name, NAME_COLUMNS);
+        node_query_add_cell(text, parent ? parent : "-", NAME_COLUMNS);
         buffer_format(text, "%5" PRIu32 " %6" PRIu32 " %9" PRIu64 "\n", node->depth, node->degree,
                       node->messages);
     }
@@ -112,23 +112,23 @@ static void add_table(const struct outcome *outcome, struct buffer *text)
 static int refuse(const char *name)
 {
     struct buffer known = {0};
-    for (size_t i = 0; wave_algorithm_at(i); i++)
-        buffer_format(&known, "%s%s", i ? ", " : "", wave_algorithm_at(i)->name);
+    for (size_t i = 0; graph_algo_algorithm_at(i); i++)
+        buffer_format(&known, "%s%s", i ? ", " : "", graph_algo_algorithm_at(i)->name);
     console_say("there is no algorithm '%s'; --probe takes one of %s", name, buffer_text(&known));
     buffer_free(&known);
     return CONSOLE_FAILED;
 }
 
-int inquire_probe(const char *algorithm, bool json)
+int node_query_probe(const char *algorithm, bool json)
 {
-    struct outcome outcome = {.algorithm = wave_algorithm_named(algorithm)};
+    struct outcome outcome = {.algorithm = graph_algo_algorithm_named(algorithm)};
     if (!outcome.algorithm)
         return refuse(algorithm);
-    Wire__Canvass canvass = WIRE__CANVASS__INIT;
-    canvass.algorithm = proto_borrow(algorithm);
-    canvass.timeout_ms = TIMEOUT_MS;
+    Wire__Broadcast broadcast = WIRE__BROADCAST__INIT;
+    broadcast.algorithm = proto_borrow(algorithm);
+    broadcast.timeout_ms = TIMEOUT_MS;
     struct error error = {"the coordinator's answer names no node"};
-    Wire__Findings *findings = inquire(&canvass, &error);
+    Wire__Findings *findings = node_query(&broadcast, &error);
     if (!findings || !findings->n_standings) {
         proto_free(findings);
         return console_fail(&error);
@@ -138,7 +138,7 @@ int inquire_probe(const char *algorithm, bool json)
     struct buffer text = {0};
     (json ? add_json : add_table)(&outcome, &text);
     const int status = console_print(&text);
-    inquire_say_silent(findings);
+    node_query_say_silent(findings);
     map_free(&outcome.by_node, NULL);
     proto_free(findings);
     return status;

@@ -20,15 +20,15 @@ static void sort_names(char **names, size_t count)
         qsort(names, count, sizeof *names, by_name);
 }
 
-Wire__Findings *inquire(Wire__Canvass *canvass, struct error *error)
+Wire__Findings *node_query(Wire__Broadcast *broadcast, struct error *error)
 {
-    if (getentropy(&canvass->id, sizeof canvass->id) != 0) {
+    if (getentropy(&broadcast->id, sizeof broadcast->id) != 0) {
         error_format_errno(error, "cannot draw a random number");
         return NULL;
     }
     struct session session;
     Wire__Findings *findings =
-        session_open(&session, error) ? session_canvass(&session, canvass, error) : NULL;
+        session_open(&session, error) ? session_broadcast(&session, broadcast, error) : NULL;
     session_close(&session);
     for (size_t i = 0; findings && i < findings->n_answers; i++)
         sort_names(findings->answers[i]->names, findings->answers[i]->n_names);
@@ -37,7 +37,7 @@ Wire__Findings *inquire(Wire__Canvass *canvass, struct error *error)
     return findings;
 }
 
-char *inquire_list(char *const *names, size_t count)
+char *node_query_list(char *const *names, size_t count)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < count; i++) {
@@ -47,18 +47,18 @@ char *inquire_list(char *const *names, size_t count)
     return buffer_take(&text);
 }
 
-void inquire_add_cell(struct buffer *text, const char *name, size_t columns)
+void node_query_add_cell(struct buffer *text, const char *name, size_t columns)
 {
     const size_t end = text->size + columns;
-    text_add_printable(text, name, VET_MAX_NAME_BYTES);
+    text_add_printable(text, name, VALIDATE_MAX_NAME_BYTES);
     do
         buffer_add_byte(text, ' ');
     while (text->size < end);
 }
 
-void inquire_say_silent(const Wire__Findings *findings)
+void node_query_say_silent(const Wire__Findings *findings)
 {
-    char *names = inquire_list(findings->silent, findings->n_silent);
+    char *names = node_query_list(findings->silent, findings->n_silent);
     if (findings->n_silent) /* console_say() would cut a long list */
         fprintf(stderr, "muster: %s did not answer\n", names);
     free(names);

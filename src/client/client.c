@@ -13,7 +13,7 @@ struct client {
     struct client_options options;
     struct feeder *feeder;
     struct printer *printer;
-    struct holding holding;
+    struct reorder_buffer reorder_buffer;
     struct client_outcome outcome;
     uint64_t start_ms;
     uint64_t offered;
@@ -122,10 +122,10 @@ static void move_on(void *context)
     const bool skip_gaps = outcome->ended && outcome->cause != WIRE__ENDED__CAUSE__HALTED_NOW &&
                            outcome->cause != WIRE__ENDED__CAUSE__BROKEN;
     for (Wire__Piece *piece; !client->cancelled && !printer_is_full(client->printer) &&
-                             (piece = holding_take(&client->holding, skip_gaps));)
+                             (piece = reorder_buffer_take(&client->reorder_buffer, skip_gaps));)
         print(client, piece);
     struct error error;
-    if (!sql_check(&client->holding.sql, &error))
+    if (!sql_check(&client->reorder_buffer.sql, &error))
         client_fail(client, error.text);
     client->options.hold(client->options.context,
                          !client->cancelled && printer_is_full(client->printer));
@@ -153,7 +153,8 @@ static void take_piece(struct client *client, const Wire__Piece *piece)
         count(client, piece);
     if (piece->result && !client->cancelled && !pins_take(client->options.store, piece->result))
         client_fail(client, "the output or the files of a task have gone from the store");
-    if (client->cancelled || (client->options.keep_order && !holding_pass(&client->holding, piece)))
+    if (client->cancelled ||
+        (client->options.keep_order && !reorder_buffer_pass(&client->reorder_buffer, piece)))
         return;
     if (presenter_is_silent(client->options.presenter, piece))
         on_delivered(client, proto_borrow(piece));
@@ -184,7 +185,7 @@ struct client *client_new(const struct client_options *options)
     const Wire__Submit *submit = &options->submit;
     client->options = *options;
     options->presenter->store = options->store;
-    client->holding.next_task = submit->last_task + 1 - options->adopted;
+    client->reorder_buffer.next_task = submit->last_task + 1 - options->adopted;
     client->offered = options->adopted;
     client->start_ms = clock_steady_ms();
     client->outcome.progress.total = submit->expected;
@@ -245,7 +246,7 @@ void client_free(struct client *client)
         return;
     feeder_free(client->feeder);
     printer_free(client->printer);
-    holding_free(&client->holding);
+    reorder_buffer_free(&client->reorder_buffer);
     free(client->outcome.trouble);
     proto_free(client->outcome.deciding_task);
     free(client);

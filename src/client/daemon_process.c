@@ -15,7 +15,7 @@
 
 enum { LOCK_WAIT_MS = 1000, LOCK_RETRY_MS = 20, LOG_MAX_BYTES = 8 << 20 };
 
-pid_t daemon_find(const char *directory)
+pid_t daemon_process_find(const char *directory)
 {
     char *path = alloc_format("%s/lock", directory);
     const int fd = lock_open(path, O_RDONLY);
@@ -28,7 +28,7 @@ pid_t daemon_find(const char *directory)
     return held ? lock.l_pid : 0;
 }
 
-static bool go_to_background(struct daemon *daemon, struct error *error)
+static bool go_to_background(struct daemon_process *daemon_process, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -42,21 +42,24 @@ static bool go_to_background(struct daemon *daemon, struct error *error)
         _exit(read(ends[0], &byte, 1) == 1 ? 0 : CONSOLE_FAILED);
     setsid();
     /* Whoever waits for the end of an inherited pipe, as ssh does, must not wait for us. */
-    daemon->ready = dup3(ends[1], STDERR_FILENO + 1, O_CLOEXEC) < 0 ? ends[1] : STDERR_FILENO + 1;
-    closefrom(daemon->ready + 1);
+    daemon_process->ready =
+        dup3(ends[1], STDERR_FILENO + 1, O_CLOEXEC) < 0 ? ends[1] : STDERR_FILENO + 1;
+    closefrom(daemon_process->ready + 1);
     return true;
 }
 
-bool daemon_start(struct daemon *daemon, const char *directory, const char *what, bool detach,
-                  struct error *error)
+bool daemon_process_start(struct daemon_process *daemon_process, const char *directory,
+                          const char *what, bool detach, struct error *error)
 {
-    *daemon = (struct daemon){.lock = -1, .ready = -1, .log = alloc_format("%s/log", directory)};
-    if (detach && !go_to_background(daemon, error))
+    *daemon_process =
+        (struct daemon_process){.lock = -1, .ready = -1, .log = alloc_format("%s/log", directory)};
+    if (detach && !go_to_background(daemon_process, error))
         return false;
-    daemon->lock = file_open_lock(directory);
-    if (daemon->lock < 0)
+    daemon_process->lock = file_open_lock(directory);
+    if (daemon_process->lock < 0)
         return fail_errno(error, "cannot lock %s", directory);
-    for (int waited_ms = 0; fcntl(daemon->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0;
+    for (int waited_ms = 0;
+         fcntl(daemon_process->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0;
          waited_ms += LOCK_RETRY_MS) {
         if (lock_is_unsupported(errno))
             break;
@@ -66,50 +69,51 @@ bool daemon_start(struct daemon *daemon, const char *directory, const char *what
             return fail(error,
                         "%s already runs in this home, as process %d; another needs its own "
                         "MUSTER_HOME",
-                        what, daemon_find(directory));
+                        what, daemon_process_find(directory));
         clock_sleep_ms(LOCK_RETRY_MS);
     }
     return true;
 }
 
-static void open_log(const struct daemon *daemon)
+static void open_log(const struct daemon_process *daemon_process)
 {
-    const int log = open(daemon->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    const int log = open(daemon_process->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (log < 0)
         return;
     dup2(log, STDERR_FILENO);
     close(log);
 }
 
-void daemon_turn_log(const struct daemon *daemon)
+void daemon_process_turn_log(const struct daemon_process *daemon_process)
 {
     struct stat status;
-    if (!daemon->logs || fstat(STDERR_FILENO, &status) != 0 || status.st_size <= LOG_MAX_BYTES)
+    if (!daemon_process->logs || fstat(STDERR_FILENO, &status) != 0 ||
+        status.st_size <= LOG_MAX_BYTES)
         return;
-    char *old = alloc_format("%s.old", daemon->log);
-    rename(daemon->log, old);
+    char *old = alloc_format("%s.old", daemon_process->log);
+    rename(daemon_process->log, old);
     free(old);
-    open_log(daemon);
+    open_log(daemon_process);
 }
 
-void daemon_ready(struct daemon *daemon)
+void daemon_process_ready(struct daemon_process *daemon_process)
 {
-    if (daemon->ready < 0)
+    if (daemon_process->ready < 0)
         return;
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
     close(nothing);
-    open_log(daemon);
-    daemon->logs = true;
-    send(daemon->ready, "", 1, MSG_NOSIGNAL);
-    close(daemon->ready);
-    daemon->ready = -1;
+    open_log(daemon_process);
+    daemon_process->logs = true;
+    send(daemon_process->ready, "", 1, MSG_NOSIGNAL);
+    close(daemon_process->ready);
+    daemon_process->ready = -1;
 }
 
-void daemon_free(struct daemon *daemon)
+void daemon_process_free(struct daemon_process *daemon_process)
 {
-    if (daemon->lock >= 0)
-        close(daemon->lock);
-    free(daemon->log);
+    if (daemon_process->lock >= 0)
+        close(daemon_process->lock);
+    free(daemon_process->log);
 }

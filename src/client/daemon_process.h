@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-struct daemon {
+struct daemon_process {
     int lock;
     int ready; /* to the process that waits for us, or -1 */
     char *log;
@@ -14,12 +14,12 @@ struct daemon {
 
 /* With detach, only the background process returns; the other exits once that one is ready or
  * has failed. what names the process in the message when there is one already. */
-bool daemon_start(struct daemon *daemon, const char *directory, const char *what, bool detach,
-                  struct error *error);
+bool daemon_process_start(struct daemon_process *daemon_process, const char *directory,
+                          const char *what, bool detach, struct error *error);
 /* From here on a detached process writes to the directory's log. */
-void daemon_ready(struct daemon *daemon);
+void daemon_process_ready(struct daemon_process *daemon_process);
 /* Before each line. A full log becomes log.old, since strangers can add to it without end. */
-void daemon_turn_log(const struct daemon *daemon);
-void daemon_free(struct daemon *daemon);
+void daemon_process_turn_log(const struct daemon_process *daemon_process);
+void daemon_process_free(struct daemon_process *daemon_process);
 /* The process that holds the directory, or 0. */
-pid_t daemon_find(const char *directory);
+pid_t daemon_process_find(const char *directory);

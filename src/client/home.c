@@ -37,11 +37,11 @@ char *home_make(enum home_area area, struct error *error)
     return NULL;
 }
 
-void home_read_shelf(struct shelf *shelf)
+void home_read_run_catalog(struct run_catalog *run_catalog)
 {
     char *home = home_directory();
     if (home)
-        shelf_read(shelf, home);
+        run_catalog_read(run_catalog, home);
     free(home);
 }
 
@@ -55,18 +55,18 @@ pid_t home_find_daemon(enum home_area area)
 {
     struct error no_home;
     char *directory = home_path(area, "", &no_home);
-    const pid_t pid = directory ? daemon_find(directory) : 0;
+    const pid_t pid = directory ? daemon_process_find(directory) : 0;
     free(directory);
     return pid > 0 ? pid : 0;
 }
 
-char *home_find_hatch(void)
+char *home_find_local_socket(void)
 {
     static const enum home_area areas[] = {HOME_POOL, HOME_HOST};
     struct error no_home;
     for (size_t i = 0; i < COUNT_OF(areas); i++)
         if (home_find_daemon(areas[i]))
-            return home_path(areas[i], HOME_HATCH, &no_home);
+            return home_path(areas[i], HOME_LOCAL_SOCKET, &no_home);
     return NULL;
 }
 

@@ -11,7 +11,8 @@
  *                      vows.db, hatch/, lock, log, log.old
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
- *                      pocket-POOL.db, vows-POOL.db, hatch/, seats/, paused, lock, log, log.old */
+ *                      result spool-POOL.db, voter records-POOL.db, hatch/, seats/, paused, lock,
+ * log, log.old */
 #pragma once
 
 #include "base/error.h"
@@ -19,7 +20,7 @@
 
 #include <sys/types.h>
 
-#define HOME_HATCH "hatch"
+#define HOME_LOCAL_SOCKET "hatch"
 
 enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS, HOME_SPOOLS };
 
@@ -27,18 +28,18 @@ enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STE
 char *home_path(enum home_area area, const char *name, struct error *error);
 /* The area's path, once it exists and is private. */
 char *home_make(enum home_area area, struct error *error);
-struct shelf;
-/* The ledgers of local runs. With no home, the shelf stays zeroed. */
-void home_read_shelf(struct shelf *shelf);
+struct run_catalog;
+/* The ledgers of local runs. With no home, the run catalog stays zeroed. */
+void home_read_run_catalog(struct run_catalog *run_catalog);
 /* $TMPDIR or /tmp, which is not the caller's to free. */
 const char *home_tmpdir(void);
 
 /* The `serve` of HOME_POOL or the `join` of HOME_HOST. 0 if none runs, and also if it runs on
  * another host that shares the home. */
 pid_t home_find_daemon(enum home_area area);
-/* The hatch (node/net/local_socket.h) of this home's `serve` or `join`, if one runs on this host;
- * or NULL. */
-char *home_find_hatch(void);
+/* The local socket (node/net/local_socket.h) of this home's `serve` or `join`, if one runs on this
+ * host; or NULL. */
+char *home_find_local_socket(void);
 /* The directory to dial this home's pool by, or NULL. If local, it is the gateway's. */
 char *home_find_pool(bool *local);
 /* Whether this home has a pool whose jobs it may read, running or not. */

@@ -18,11 +18,11 @@
 struct core {
     struct outbox outbox;
     struct overlay overlay;
-    struct batch batch;
-    struct work work;
-    struct canvasses canvasses;
+    struct coordinator coordinator;
+    struct worker worker;
+    struct broadcasts broadcasts;
     struct directory directory;
-    struct senate senate;
+    struct locks locks;
     uint64_t timer_ms;
     bool stepping;
 };
@@ -31,20 +31,20 @@ static void on_neighbour(void *context, uint64_t node, bool up)
 {
     struct core *core = context;
     if (!up)
-        canvasses_link_down(&core->canvasses, node);
+        broadcasts_link_down(&core->broadcasts, node);
 }
 
 static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
 {
     struct core *core = context;
     if (node != COORDINATOR_NODE)
-        herald_note_change(&core->directory.herald);
+        layout_publisher_note_change(&core->directory.layout_publisher);
     if (node == COORDINATOR_NODE)
-        tie_changed(&core->work, up);
+        coordinator_link_changed(&core->worker, up);
     else if (!up)
-        member_unlink(&core->batch, node, for_good);
+        member_unlink(&core->coordinator, node, for_good);
     if (node == COORDINATOR_NODE && up)
-        senate_linked(&core->senate);
+        locks_linked(&core->locks);
 }
 
 struct core *core_new(uint64_t node, effect_handler *handler, void *context)
@@ -53,27 +53,27 @@ struct core *core_new(uint64_t node, effect_handler *handler, void *context)
     core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
     overlay_init(&core->overlay, &core->outbox,
                  (struct overlay_hooks){core, on_neighbour, on_circuit});
-    core->batch.outbox = &core->outbox;
-    core->work.outbox = &core->outbox;
-    core->work.welcomed = node == COORDINATOR_NODE;
-    core->canvasses = (struct canvasses){
-        .outbox = &core->outbox, .overlay = &core->overlay, .batch = &core->batch};
-    directory_init(&core->directory, &core->outbox, &core->batch);
-    senate_init(&core->senate, &core->outbox, &core->batch);
+    core->coordinator.outbox = &core->outbox;
+    core->worker.outbox = &core->outbox;
+    core->worker.welcomed = node == COORDINATOR_NODE;
+    core->broadcasts = (struct broadcasts){
+        .outbox = &core->outbox, .overlay = &core->overlay, .coordinator = &core->coordinator};
+    directory_init(&core->directory, &core->outbox, &core->coordinator);
+    locks_init(&core->locks, &core->outbox, &core->coordinator);
     core->timer_ms = NEVER;
     return core;
 }
 
 static void route(struct core *core, const Wire__Message *message)
 {
-    if (senate_receive(&core->senate, message))
+    if (locks_receive(&core->locks, message))
         return;
     if (directory_receive(&core->directory, message))
         return;
-    if (canvasses_receive(&core->canvasses, message))
+    if (broadcasts_receive(&core->broadcasts, message))
         return;
-    if (!work_receive(&core->work, message) && core->outbox.node == COORDINATOR_NODE)
-        batch_receive(&core->batch, message);
+    if (!worker_receive(&core->worker, message) && core->outbox.node == COORDINATOR_NODE)
+        coordinator_receive(&core->coordinator, message);
 }
 
 static void handle(struct core *core, const struct event *event)
@@ -93,71 +93,71 @@ static void handle(struct core *core, const struct event *event)
         overlay_link_down(&core->overlay, event->peer, event->for_good);
         break;
     case EVENT_CLIENT_GONE:
-        senate_client_gone(&core->senate, event->peer);
-        concierge_client_gone(&core->directory, event->peer);
+        locks_client_gone(&core->locks, event->peer);
+        services_client_gone(&core->directory, event->peer);
         break;
     case EVENT_RECALLED:
-        senate_recall(&core->senate, event->vow);
+        locks_recall(&core->locks, event->voter_record);
         break;
-    case EVENT_VOWED:
-        senate_vowed(&core->senate, event->writes);
+    case EVENT_RECORDED:
+        locks_recorded(&core->locks, event->writes);
         break;
     case EVENT_SURVEY:
         survey_start(&core->overlay);
         break;
     case EVENT_KEPT:
-        tie_restore(&core->work, event->result);
+        coordinator_link_restore(&core->worker, event->result);
         break;
     case EVENT_RECOVERED:
         timeline_recover(&core->outbox.timeline, event->recovery);
-        batch_recover(&core->batch, event->recovery);
-        senate_recover(&core->senate, event->recovery);
+        coordinator_recover(&core->coordinator, event->recovery);
+        locks_recover(&core->locks, event->recovery);
         break;
     case EVENT_CAPACITY:
         overlay_describe(&core->overlay, event->capacity);
-        senate_describe(&core->senate, event->capacity);
-        work_set_capacity(&core->work, event->capacity);
+        locks_describe(&core->locks, event->capacity);
+        worker_set_capacity(&core->worker, event->capacity);
         break;
     case EVENT_PREPARED:
-        work_prepared(&core->work, event->job, event->trouble);
+        worker_prepared(&core->worker, event->job, event->trouble);
         break;
     case EVENT_CHUNK:
-        attempt_chunk(&core->work, event);
+        attempt_chunk(&core->worker, event);
         break;
     case EVENT_EXITED:
-        attempt_exited(&core->work, event);
+        attempt_exited(&core->worker, event);
         break;
     case EVENT_SEATED:
-        attempt_seated(&core->work, event->slot);
+        attempt_seated(&core->worker, event->slot);
         break;
     case EVENT_PROBED:
-        gate_probed(&core->work, event->load, event->free_bytes);
+        start_gate_probed(&core->worker, event->load, event->free_bytes);
         break;
     case EVENT_UNPAUSED:
-        if (!core->work.owner.yielding) /* or the end of that pause covers this one */
-            attempt_forgive_pause(&core->work, event->paused_ms);
+        if (!core->worker.owner.yielding) /* or the end of that pause covers this one */
+            attempt_forgive_pause(&core->worker, event->paused_ms);
         break;
     case EVENT_OWNER:
-        owner_hear(&core->work, event->owner);
+        owner_hear(&core->worker, event->owner);
         break;
     case EVENT_ANSWERED:
-        canvasses_answered(&core->canvasses, event->job, event->result);
+        broadcasts_answered(&core->broadcasts, event->job, event->result);
         break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
         break;
     case EVENT_COMPARED:
-        faction_compared(&core->batch, event->job, event->same, event->trouble);
+        compare_answered(&core->coordinator, event->job, event->same, event->trouble);
         break;
     case EVENT_UNFETCHED:
-        unstored_receive(&core->batch, event->message->from, event->message->result,
+        unstored_receive(&core->coordinator, event->message->from, event->message->result,
                          event->own_fault, event->trouble);
         break;
     case EVENT_DISK:
-        batch_set_disk_trouble(&core->batch, event->trouble);
+        coordinator_set_disk_trouble(&core->coordinator, event->trouble);
         break;
     case EVENT_LOADED:
-        batch_loaded(&core->batch, event->loaded);
+        coordinator_loaded(&core->coordinator, event->loaded);
         break;
     }
 }
@@ -171,12 +171,12 @@ static void settle(struct core *core)
             route(core, message);
         core->outbox.wake_ms = NEVER;
         overlay_advance(&core->overlay);
-        canvasses_advance(&core->canvasses);
-        batch_advance(&core->batch);
-        senate_advance(&core->senate);
+        broadcasts_advance(&core->broadcasts);
+        coordinator_advance(&core->coordinator);
+        locks_advance(&core->locks);
         directory_advance(&core->directory);
         if (inbox->count == 0)
-            work_advance(&core->work);
+            worker_advance(&core->worker);
     } while (inbox->count > 0);
 }
 
@@ -189,7 +189,7 @@ void core_step(struct core *core, const struct event *event)
     }
     core->stepping = true;
     core->outbox.now_ms = event->now_ms;
-    tie_gather(&core->work, event->more);
+    coordinator_link_gather(&core->worker, event->more);
     handle(core, event);
     if (!event->more)
         settle(core);
@@ -202,12 +202,12 @@ void core_step(struct core *core, const struct event *event)
 
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member)
 {
-    return explain_member(&core->batch, index, member);
+    return explain_member(&core->coordinator, index, member);
 }
 
 const char *inspect_name(const struct core *core, uint64_t node)
 {
-    const struct member *member = member_find(&core->batch, node);
+    const struct member *member = member_find(&core->coordinator, node);
     return member ? member->hello->name : NULL;
 }
 
@@ -228,28 +228,29 @@ struct directory *core_directory(struct core *core)
 
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
 {
-    return flow_explain(&core->batch, job, reasons);
+    return staged_job_explain(&core->coordinator, job, reasons);
 }
 
-bool inspect_hunger(const struct core *core, uint64_t job, struct inspect_hunger *hunger)
+bool inspect_input_need(const struct core *core, uint64_t job,
+                        struct inspect_input_need *input_need)
 {
-    return flow_find_hunger(&core->batch, job, hunger);
+    return staged_job_find_input_need(&core->coordinator, job, input_need);
 }
 
 uint64_t inspect_spent_bytes(const struct core *core)
 {
-    return core->batch.spent_bytes;
+    return core->coordinator.spent_bytes;
 }
 
 void core_free(struct core *core)
 {
     if (!core)
         return;
-    canvasses_free(&core->canvasses);
+    broadcasts_free(&core->broadcasts);
     directory_free(&core->directory);
-    senate_free(&core->senate);
-    batch_free(&core->batch);
-    work_free(&core->work);
+    locks_free(&core->locks);
+    coordinator_free(&core->coordinator);
+    worker_free(&core->worker);
     overlay_free(&core->overlay);
     outbox_free(&core->outbox);
     free(core);

@@ -8,13 +8,13 @@
 
 enum event_kind {
     EVENT_TIMER,
-    /* A peer's message has passed forward_admit() and vet_message(). */
+    /* A peer's message has passed forward_admit() and validate_message(). */
     EVENT_MESSAGE,     /* message; with a Survey, bytes_sent by this node */
     EVENT_LINK_UP,     /* peer, a member. Messages on a link arrive in order, until it is down */
     EVENT_LINK_DOWN,   /* peer, and for_good if it cannot come back */
     EVENT_CLIENT_GONE, /* peer, a program of this machine */
-    EVENT_RECALLED,    /* vow, from the disk, before the first link */
-    EVENT_VOWED,       /* writes: how many vows are durable, of all since the start */
+    EVENT_RECALLED,    /* voter record, from the disk, before the first link */
+    EVENT_RECORDED,    /* writes: how many voter records are durable, of all since the start */
     /* For a worker. */
     EVENT_KEPT,     /* result, from the disk, before the first link */
     EVENT_CAPACITY, /* capacity: this node's name, slots and resources; before the first link */
@@ -25,7 +25,7 @@ enum event_kind {
     EVENT_PROBED,   /* load, free_bytes */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
     EVENT_OWNER,    /* owner */
-    EVENT_ANSWERED, /* job, which is the canvass, and result, with its output in memory */
+    EVENT_ANSWERED, /* job, which is the broadcast, and result, with its output in memory */
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many are durable, of all since the start */
@@ -56,7 +56,7 @@ struct event {
     const Wire__Recovery *recovery;
     uint64_t writes;
     const Wire__Loaded *loaded;
-    const Wire__Vow *vow;
+    const Wire__VoterRecord *voter_record;
     bool killed;
     bool same;
     bool for_good;
@@ -70,24 +70,24 @@ enum effect_kind {
     EFFECT_ROUTE_DOWN, /* peer */
     EFFECT_DIAL,       /* peer, at the address in text, is worth a link */
     EFFECT_SURVEYED,
-    EFFECT_TELL,     /* message, for the client on this node */
-    EFFECT_WRITE,    /* write; urgent if something waits for it; tied to the next in one commit */
-    EFFECT_VOW,      /* vow; those of one step reach the disk together or not at all */
-    EFFECT_PREPARE,  /* job, spec: answered by EVENT_PREPARED */
-    EFFECT_START,    /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
-    EFFECT_KILL,     /* slot */
-    EFFECT_WITHDRAW, /* slot: as a kill, but only if it is still queued */
-    EFFECT_PAUSE,    /* every process of every task stops, and none starts */
-    EFFECT_RESUME,   /* they go on */
-    EFFECT_DISCARD,  /* result, whose spool files nobody will read */
-    EFFECT_KEEP,     /* result, which should outlive this process */
-    EFFECT_RELEASE,  /* result, which ran here: its copy on disk and its blobs may go */
-    EFFECT_PIN,      /* result, whose blobs a vote needs */
-    EFFECT_UNPIN,    /* result, once the writes so far are durable */
-    EFFECT_COMPARE,  /* job, spec, pair, and their name as text: answered by EVENT_COMPARED.
-                        Without a spec, the job has ended and wants no answer */
-    EFFECT_FORGET,   /* job */
-    EFFECT_ASK,   /* job, which is a canvass, and text, its command: answered by EVENT_ANSWERED */
+    EFFECT_TELL,  /* message, for the client on this node */
+    EFFECT_WRITE, /* write; urgent if something waits for it; tied to the next in one commit */
+    EFFECT_VOTER_RECORD, /* voter record; those of one step reach the disk together or not at all */
+    EFFECT_PREPARE,      /* job, spec: answered by EVENT_PREPARED */
+    EFFECT_START,        /* job, task, slot, slots, queued, total, gpus: answered by EVENT_EXITED */
+    EFFECT_KILL,         /* slot */
+    EFFECT_WITHDRAW,     /* slot: as a kill, but only if it is still queued */
+    EFFECT_PAUSE,        /* every process of every task stops, and none starts */
+    EFFECT_RESUME,       /* they go on */
+    EFFECT_DISCARD,      /* result, whose spool files nobody will read */
+    EFFECT_KEEP,         /* result, which should outlive this process */
+    EFFECT_RELEASE,      /* result, which ran here: its copy on disk and its blobs may go */
+    EFFECT_PIN,          /* result, whose blobs a vote needs */
+    EFFECT_UNPIN,        /* result, once the writes so far are durable */
+    EFFECT_COMPARE,      /* job, spec, pair, and their name as text: answered by EVENT_COMPARED.
+                            Without a spec, the job has ended and wants no answer */
+    EFFECT_FORGET,       /* job */
+    EFFECT_ASK,   /* job, which is a broadcast, and text, its command: answered by EVENT_ANSWERED */
     EFFECT_UNASK, /* job: kills that command */
     EFFECT_PROBE, /* answered by EVENT_PROBED */
     EFFECT_LEAVE, /* the coordinator has dismissed this worker; text may say why */
@@ -108,7 +108,7 @@ struct effect {
     const Wire__Message *message;
     uint64_t peer;
     const Wire__Write *write;
-    const Wire__Vow *vow;
+    const Wire__VoterRecord *voter_record;
     uint64_t job;
     const Wire__Job *spec;
     const Wire__Task *task;

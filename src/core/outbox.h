@@ -26,7 +26,7 @@ struct outbox {
 void outbox_emit(const struct outbox *outbox, const struct effect *effect);
 /* Between a worker and the coordinator, or to a client. It is lost if there is no route. */
 void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message);
-/* To a program that has reached this node, by its hatch or as the coordinator's client. */
+/* To a program that has reached this node, by its local socket or as the coordinator's client. */
 void outbox_answer(const struct outbox *outbox, uint64_t client, Wire__Message *message);
 /* Sends it once every write so far is durable (promise 1). */
 void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message *message);

@@ -6,19 +6,19 @@
 #include <stdbool.h>
 
 enum {
-    PACE_HORIZON_US = 20000, /* work that waits ready for each slot */
-    PACE_MAX_AHEAD = 128,    /* of a worker's tasks, those that wait in its guardian */
+    PREFETCH_HORIZON_US = 20000, /* work that waits ready for each slot */
+    PREFETCH_MAX_AHEAD = 128,    /* of a worker's tasks, those that wait in its guardian */
     /* Shorter tasks than this are calls. Many more of them are lent, and wait in its core. */
-    PACE_BRISK_US = 100,
-    PACE_MAX_BRISK = 1024,
+    PREFETCH_SHORT_US = 100,
+    PREFETCH_MAX_SHORT = 1024,
 };
 
-struct pace {
+struct prefetch {
     uint64_t mean_us; /* 0 until a task has ended */
 };
 
-void pace_learn(struct pace *pace, uint64_t runtime_us);
+void prefetch_learn(struct prefetch *prefetch, uint64_t runtime_us);
 /* Tasks beyond those that run: none, unless they are short. */
-size_t pace_ahead(const struct pace *pace, size_t slots);
+size_t prefetch_ahead(const struct prefetch *prefetch, size_t slots);
 /* Whether a task may start without the core deciding on that very moment. */
-bool pace_may_queue(const Wire__Job *spec);
+bool prefetch_may_queue(const Wire__Job *spec);

@@ -7,13 +7,13 @@
 #include "node/node.h"
 
 /* Zeroed, it does nothing. */
-struct conductor {
+struct barrier_feeder {
     struct node *node;
     const char *ledger_path;
     struct sweeper sweeper;
     uint64_t swept_bytes;
 
-    struct gathering gathering; /* one at a time; its job is 0 when there is none */
+    struct barrier_input barrier_input; /* one at a time; its job is 0 when there is none */
     uint64_t last_task;
     Wire__Offer *offer; /* the last, which pins its blobs until it is durable */
     uv_work_t work;
@@ -22,8 +22,8 @@ struct conductor {
 };
 
 /* After node_start(). */
-void conductor_start(struct conductor *conductor, struct node *node);
+void barrier_feeder_start(struct barrier_feeder *barrier_feeder, struct node *node);
 /* The node's hook of the same name. */
-void conductor_committed(struct conductor *conductor);
+void barrier_feeder_committed(struct barrier_feeder *barrier_feeder);
 /* Before node_finish(). What is left is freed as the loop closes. */
-void conductor_stop(struct conductor *conductor);
+void barrier_feeder_stop(struct barrier_feeder *barrier_feeder);

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct joining {
-    struct gathering *gathering;
+    struct barrier_input *barrier_input;
     int fd;
     bool ends_lines; /* so that no task's last line runs into the next task's first */
     char last_byte;
@@ -23,17 +23,17 @@ static bool pour(void *context, const char *bytes, size_t size, struct error *er
 {
     struct joining *joining = context;
     joining->last_byte = bytes[size - 1];
-    if (joining->gathering->stopped)
+    if (joining->barrier_input->stopped)
         return fail(error, "the coordinator is stopping");
     return file_write_all(joining->fd, bytes, size) ||
-           fail_errno(error, "cannot write %s", joining->gathering->path);
+           fail_errno(error, "cannot write %s", joining->barrier_input->path);
 }
 
 static bool join_output(struct joining *joining, const Wire__Output *output, struct error *error)
 {
     if (!output || !output->size)
         return true;
-    char *path = store_locate(joining->gathering->store, output->blob);
+    char *path = store_locate(joining->barrier_input->store, output->blob);
     if (output->blob && !path)
         return fail(error,
                     "a task's stored output has been deleted or damaged; submit the job again");
@@ -67,35 +67,37 @@ static bool join_stage(struct joining *joining, struct sql *sql, uint64_t job, s
     return joined && sql_check(sql, error);
 }
 
-static bool join_stages(struct gathering *gathering, int fd, struct error *error)
+static bool join_stages(struct barrier_input *barrier_input, int fd, struct error *error)
 {
-    const Wire__Stage *stage = gathering->spec->stage;
-    const struct options *options = gathering->options;
-    struct joining joining = {gathering, fd,
+    const Wire__Stage *stage = barrier_input->spec->stage;
+    const struct options *options = barrier_input->options;
+    struct joining joining = {barrier_input, fd,
                               .ends_lines = !options->feed.delimiter && !options->blocks.recend};
     struct sql sql = {0};
-    sql_open(&sql, gathering->ledger_path, SQLITE_OPEN_READONLY);
+    sql_open(&sql, barrier_input->ledger_path, SQLITE_OPEN_READONLY);
     bool joined = true;
     for (size_t i = 0; joined && i < stage->n_after; i++)
-        joined = join_stage(&joining, &sql, gathering->job - stage->index + stage->after[i], error);
+        joined =
+            join_stage(&joining, &sql, barrier_input->job - stage->index + stage->after[i], error);
     sql_close(&sql);
     return joined;
 }
 
-static bool read_options(struct gathering *gathering, struct error *error)
+static bool read_options(struct barrier_input *barrier_input, struct error *error)
 {
-    const Wire__Stage *stage = gathering->spec->stage;
-    struct words *argv = &gathering->argv;
+    const Wire__Stage *stage = barrier_input->spec->stage;
+    struct words *argv = &barrier_input->argv;
     words_add(argv, "--plain");
-    words_adopt(argv, alloc_format("--arg-file=%s", gathering->path));
+    words_adopt(argv, alloc_format("--arg-file=%s", barrier_input->path));
     for (size_t i = 0; i < stage->n_cutting; i++)
         words_add(argv, stage->cutting[i]);
     words_add(argv, "--");
     words_add(argv, "true");
-    struct options *options = gathering->options = options_parse(argv->count, argv->items, error);
+    struct options *options = barrier_input->options =
+        options_parse(argv->count, argv->items, error);
     if (!options)
         return false;
-    options->feed.shuffle_seed = gathering->spec->token;
+    options->feed.shuffle_seed = barrier_input->spec->token;
     options->feed.spread = options->spread ? stage->slots : 0;
     options->feed.tmpdir = sqlite3_temp_directory ? sqlite3_temp_directory : "/tmp";
     options->blocks.slots = stage->slots;
@@ -103,21 +105,23 @@ static bool read_options(struct gathering *gathering, struct error *error)
            fail(error, "the stage is malformed");
 }
 
-static bool open_source(struct gathering *gathering, struct error *error)
+static bool open_source(struct barrier_input *barrier_input, struct error *error)
 {
-    gathering->path = store_scratch_pattern(gathering->store);
-    const int fd = mkostemp(gathering->path, O_CLOEXEC);
+    barrier_input->path = store_scratch_pattern(barrier_input->store);
+    const int fd = mkostemp(barrier_input->path, O_CLOEXEC);
     if (fd < 0)
-        return fail_errno(error, "cannot create %s", gathering->path);
-    const bool joined = read_options(gathering, error) && join_stages(gathering, fd, error);
+        return fail_errno(error, "cannot create %s", barrier_input->path);
+    const bool joined = read_options(barrier_input, error) && join_stages(barrier_input, fd, error);
     close(fd);
-    if (!joined || !recipe_compile(&gathering->recipe, gathering->spec, error))
+    if (!joined ||
+        !job_templates_compile(&barrier_input->job_templates, barrier_input->spec, error))
         return false;
-    struct source *source = &gathering->source;
-    const struct options *options = gathering->options;
+    struct source *source = &barrier_input->source;
+    const struct options *options = barrier_input->options;
     source_init(source);
-    source->recipe = &gathering->recipe;
-    gathering->packer = (struct packer){.recipe = &gathering->recipe, .store = gathering->store};
+    source->job_templates = &barrier_input->job_templates;
+    barrier_input->packer = (struct packer){.job_templates = &barrier_input->job_templates,
+                                            .store = barrier_input->store};
     if (options->job.syntax->stream)
         source->blocks = blocks_open(&options->blocks, &source->hooks, error);
     else
@@ -126,34 +130,37 @@ static bool open_source(struct gathering *gathering, struct error *error)
 }
 
 /* The scratch file's name would mean nothing to the user. */
-static void rename_input(const struct gathering *gathering, struct error *error)
+static void rename_input(const struct barrier_input *barrier_input, struct error *error)
 {
     const struct error cause = *error;
-    const char *name = gathering->source.recipe ? strstr(cause.text, gathering->path) : NULL;
+    const char *name =
+        barrier_input->source.job_templates ? strstr(cause.text, barrier_input->path) : NULL;
     if (name)
         error_format(error, "%.*sthe output before it%s", (int)(name - cause.text), cause.text,
-                     name + strlen(gathering->path));
+                     name + strlen(barrier_input->path));
 }
 
-Wire__Offer *gathering_read(struct gathering *gathering, uint64_t skip, struct error *error)
+Wire__Offer *barrier_input_read(struct barrier_input *barrier_input, uint64_t skip,
+                                struct error *error)
 {
     Wire__Offer *offer = NULL;
-    if (gathering->path || open_source(gathering, error))
-        offer = portion_read(&gathering->source, &gathering->packer, gathering->job, skip, error);
+    if (barrier_input->path || open_source(barrier_input, error))
+        offer = offer_reader_read(&barrier_input->source, &barrier_input->packer,
+                                  barrier_input->job, skip, error);
     if (!offer)
-        rename_input(gathering, error);
+        rename_input(barrier_input, error);
     return offer;
 }
 
-void gathering_free(struct gathering *gathering)
+void barrier_input_free(struct barrier_input *barrier_input)
 {
-    packer_free(&gathering->packer);
-    source_free(&gathering->source);
-    recipe_free(&gathering->recipe);
-    options_free(gathering->options);
-    words_free(&gathering->argv);
-    if (gathering->path)
-        unlink(gathering->path);
-    free(gathering->path);
-    proto_free(gathering->spec);
+    packer_free(&barrier_input->packer);
+    source_free(&barrier_input->source);
+    job_templates_free(&barrier_input->job_templates);
+    options_free(barrier_input->options);
+    words_free(&barrier_input->argv);
+    if (barrier_input->path)
+        unlink(barrier_input->path);
+    free(barrier_input->path);
+    proto_free(barrier_input->spec);
 }

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-struct gathering {
+struct barrier_input {
     uint64_t job;
     Wire__Job *spec; /* its own */
     const char *ledger_path;
@@ -16,11 +16,12 @@ struct gathering {
     char *path; /* of the joined output */
     struct words argv;
     struct options *options;
-    struct recipe recipe;
+    struct job_templates job_templates;
     struct source source;
     struct packer packer;
 };
 
-/* As portion_read(). */
-Wire__Offer *gathering_read(struct gathering *gathering, uint64_t skip, struct error *error);
-void gathering_free(struct gathering *gathering);
+/* As offer_reader_read(). */
+Wire__Offer *barrier_input_read(struct barrier_input *barrier_input, uint64_t skip,
+                                struct error *error);
+void barrier_input_free(struct barrier_input *barrier_input);

@@ -5,51 +5,51 @@
 
 enum { TICK_MS = 250 };
 
-bool tenure_read(struct tenure *tenure, const char *text, struct error *error)
+bool idle_exit_read(struct idle_exit *idle_exit, const char *text, struct error *error)
 {
-    return !text || (units_duration_ms(text, &tenure->idle_ms, error) && tenure->idle_ms) ||
+    return !text || (units_duration_ms(text, &idle_exit->idle_ms, error) && idle_exit->idle_ms) ||
            fail(error, "--leave-after %s: use a duration such as 90s or 5m", text);
 }
 
-static void leave(const struct tenure *tenure, const char *text)
+static void leave(const struct idle_exit *idle_exit, const char *text)
 {
-    station_log(tenure->station, text);
-    runner_stop(node_runner(tenure->station->node));
-    station_stop(tenure->station, NULL);
+    node_host_log(idle_exit->node_host, text);
+    runner_stop(node_runner(idle_exit->node_host->node));
+    node_host_stop(idle_exit->node_host, NULL);
 }
 
 static void on_tick(uv_timer_t *ticker)
 {
-    struct tenure *tenure = ticker->data;
-    const struct runner *runner = node_runner(tenure->station->node);
+    struct idle_exit *idle_exit = ticker->data;
+    const struct runner *runner = node_runner(idle_exit->node_host->node);
     const uint64_t now_ms = clock_steady_ms();
-    if (runner_is_busy(runner) || runner_count_orders(runner) != tenure->orders)
-        tenure->active_ms = now_ms;
-    tenure->orders = runner_count_orders(runner);
-    const enum curfew_state state = curfew_check(&tenure->curfew);
-    if (state == CURFEW_UNKNOWN)
-        station_log(tenure->station, tenure->curfew.trouble.text);
-    if (state == CURFEW_DUE)
-        leave(tenure, "leaving before Slurm's time limit");
-    else if (now_ms - tenure->active_ms >= tenure->idle_ms)
-        leave(tenure, "leaving, since no task has come");
+    if (runner_is_busy(runner) || runner_count_orders(runner) != idle_exit->orders)
+        idle_exit->active_ms = now_ms;
+    idle_exit->orders = runner_count_orders(runner);
+    const enum slurm_deadline_state state = slurm_deadline_check(&idle_exit->slurm_deadline);
+    if (state == SLURM_DEADLINE_UNKNOWN)
+        node_host_log(idle_exit->node_host, idle_exit->slurm_deadline.trouble.text);
+    if (state == SLURM_DEADLINE_DUE)
+        leave(idle_exit, "leaving before Slurm's time limit");
+    else if (now_ms - idle_exit->active_ms >= idle_exit->idle_ms)
+        leave(idle_exit, "leaving, since no task has come");
 }
 
-void tenure_start(struct tenure *tenure, struct station *station)
+void idle_exit_start(struct idle_exit *idle_exit, struct node_host *node_host)
 {
-    if (!tenure->idle_ms)
+    if (!idle_exit->idle_ms)
         return;
-    tenure->station = station;
-    tenure->active_ms = clock_steady_ms();
-    curfew_open(&tenure->curfew, CURFEW_USUAL_MARGIN);
-    uv_timer_init(&station->loop, &tenure->ticker);
-    tenure->ticker.data = tenure;
-    uv_timer_start(&tenure->ticker, on_tick, TICK_MS, TICK_MS);
+    idle_exit->node_host = node_host;
+    idle_exit->active_ms = clock_steady_ms();
+    slurm_deadline_open(&idle_exit->slurm_deadline, SLURM_DEADLINE_USUAL_MARGIN);
+    uv_timer_init(&node_host->loop, &idle_exit->ticker);
+    idle_exit->ticker.data = idle_exit;
+    uv_timer_start(&idle_exit->ticker, on_tick, TICK_MS, TICK_MS);
 }
 
-void tenure_stop(struct tenure *tenure)
+void idle_exit_stop(struct idle_exit *idle_exit)
 {
-    if (tenure->station)
-        uv_timer_stop(&tenure->ticker);
-    curfew_close(&tenure->curfew);
+    if (idle_exit->node_host)
+        uv_timer_stop(&idle_exit->ticker);
+    slurm_deadline_close(&idle_exit->slurm_deadline);
 }

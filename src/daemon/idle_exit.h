@@ -4,22 +4,22 @@
 #include "daemon/node_host.h"
 #include "host/slurm/slurm_deadline.h"
 
-#define TENURE_USAGE                                                                               \
+#define IDLE_EXIT_USAGE                                                                            \
     "  --leave-after TIME  leave after that long with no task, or before a Slurm job's limit\n"
 
 /* A zeroed one never ends. */
-struct tenure {
+struct idle_exit {
     uint64_t idle_ms;
-    struct station *station;
+    struct node_host *node_host;
     uv_timer_t ticker;
-    struct curfew curfew;
+    struct slurm_deadline slurm_deadline;
     uint64_t orders;
     uint64_t active_ms;
 };
 
 /* text may be NULL. */
-bool tenure_read(struct tenure *tenure, const char *text, struct error *error);
-/* After station_start(). It stops the station when the time comes. */
-void tenure_start(struct tenure *tenure, struct station *station);
-/* Before station_finish(). */
-void tenure_stop(struct tenure *tenure);
+bool idle_exit_read(struct idle_exit *idle_exit, const char *text, struct error *error);
+/* After node_host_start(). It stops the node host when the time comes. */
+void idle_exit_start(struct idle_exit *idle_exit, struct node_host *node_host);
+/* Before node_host_finish(). */
+void idle_exit_stop(struct idle_exit *idle_exit);

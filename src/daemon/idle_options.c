@@ -57,12 +57,12 @@ static bool read_ignored(const char *list, unsigned *ignored, struct error *erro
 {
     static const struct {
         const char *name;
-        enum presence_signal signal;
-    } signals[] = {{"cpu", PRESENCE_CPU},
-                   {"terminal", PRESENCE_TERMINAL},
-                   {"desktop", PRESENCE_DESKTOP},
-                   {"battery", PRESENCE_BATTERY},
-                   {"memory", PRESENCE_MEMORY}};
+        enum owner_probe_signal signal;
+    } signals[] = {{"cpu", OWNER_PROBE_CPU},
+                   {"terminal", OWNER_PROBE_TERMINAL},
+                   {"desktop", OWNER_PROBE_DESKTOP},
+                   {"battery", OWNER_PROBE_BATTERY},
+                   {"memory", OWNER_PROBE_MEMORY}};
     for (const char *word = list; word;) {
         const size_t length = strcspn(word, ",");
         size_t i = 0;
@@ -77,15 +77,15 @@ static bool read_ignored(const char *list, unsigned *ignored, struct error *erro
     return true;
 }
 
-bool idle_read(const struct idle_options *typed, struct lookout_options *options,
+bool idle_read(const struct idle_options *typed, struct owner_monitor_options *options,
                struct error *error)
 {
-    *options = (struct lookout_options){.policy = {.when_idle = typed->when_idle,
-                                                   .busy_cores = 0.5,
-                                                   .idle_cores = 0.3,
-                                                   .busy_memory = 0.95,
-                                                   .idle_memory = 0.9},
-                                        .busy_if = typed->values[IDLE_BUSY_IF]};
+    *options = (struct owner_monitor_options){.policy = {.when_idle = typed->when_idle,
+                                                         .busy_cores = 0.5,
+                                                         .idle_cores = 0.3,
+                                                         .busy_memory = 0.95,
+                                                         .idle_memory = 0.9},
+                                              .busy_if = typed->values[IDLE_BUSY_IF]};
     struct owner_policy *policy = &options->policy;
     for (size_t i = IDLE_EVICT_AFTER + 1; i < IDLE_VALUES; i++)
         policy->when_idle = policy->when_idle || typed->values[i];

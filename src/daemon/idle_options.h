@@ -53,7 +53,7 @@ extern const char *const idle_names[IDLE_VALUES];
     "    --probe-timeout TIME  a slower probe counts as busy (default 1s)\n"                       \
     "    --ignore SIGNALS      any of cpu,terminal,desktop,battery,memory\n"
 
-bool idle_read(const struct idle_options *typed, struct lookout_options *options,
+bool idle_read(const struct idle_options *typed, struct owner_monitor_options *options,
                struct error *error);
 /* The file whose presence pauses this home's nodes on this host. The caller frees it. */
 char *idle_pause_path(struct error *error);

@@ -27,11 +27,11 @@ bool reboot_check_path(const char *script, struct error *error)
 
 bool reboot_write_file(const char *path, const char *text, struct error *error)
 {
-    char *draft = draft_name(path, "new");
-    const bool written = draft_prepare(draft, error) &&
+    char *draft = atomic_file_name(path, "new");
+    const bool written = atomic_file_prepare(draft, error) &&
                          (file_create(draft, O_TRUNC, 0600, text, strlen(text)) ||
                           fail_errno(error, "cannot write %s", draft)) &&
-                         draft_publish(draft, path, error);
+                         atomic_file_publish(draft, path, error);
     free(draft);
     return written;
 }
@@ -104,7 +104,7 @@ static bool remove_from_cron(const char *script, struct error *error)
     return edit_crontab(script, false, error);
 }
 
-const struct reboot_keeper reboot_cron = {"cron", add_to_cron, remove_from_cron};
+const struct reboot_task_thread reboot_cron = {"cron", add_to_cron, remove_from_cron};
 
 /* Homes, and hosts that share one, each have their own unit. */
 static char *unit_path(const char *script, struct error *error)
@@ -164,4 +164,4 @@ static bool remove_from_systemd(const char *script, struct error *error)
     return removed;
 }
 
-const struct reboot_keeper reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd};
+const struct reboot_task_thread reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd};

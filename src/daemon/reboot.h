@@ -3,15 +3,15 @@
 
 #include "base/error.h"
 
-struct reboot_keeper {
+struct reboot_task_thread {
     const char *name;
     /* Each may be repeated. The script gets --detach if nothing watches over it. */
     bool (*add)(const char *script, struct error *error);
     bool (*remove)(const char *script, struct error *error);
 };
 
-extern const struct reboot_keeper reboot_cron;
-extern const struct reboot_keeper reboot_systemd;
+extern const struct reboot_task_thread reboot_cron;
+extern const struct reboot_task_thread reboot_systemd;
 
 /* Whether both can take this path between single quotes. */
 bool reboot_check_path(const char *script, struct error *error);

@@ -35,7 +35,7 @@ static bool write_script(const struct sbatch *sbatch, const char *token, struct 
         sbatch->idle_ms);
     const bool written = (file_make_directories(sbatch->directory, 0700) ||
                           fail_errno(error, "cannot create %s", sbatch->directory)) &&
-                         vault_write(sbatch->directory, SCRIPT, &text, error);
+                         socket_dir_write(sbatch->directory, SCRIPT, &text, error);
     buffer_free(&text);
     free(self);
     return written;
@@ -71,7 +71,7 @@ static bool save_clusters(const struct sbatch *sbatch, struct error *error)
     struct buffer text = {0};
     for (size_t i = 0; i < sbatch->clusters.count; i++)
         buffer_format(&text, "%s\n", sbatch->clusters.items[i]);
-    const bool saved = vault_write(sbatch->directory, CLUSTERS, &text, error);
+    const bool saved = socket_dir_write(sbatch->directory, CLUSTERS, &text, error);
     buffer_free(&text);
     return saved;
 }

@@ -6,35 +6,36 @@
 #include "link/gateway.h"
 
 /* As typed; NULL when not given. */
-struct recruiter_options {
+struct slurm_autoscaler_options {
     const char *at_once;
     const char *total;
     const char *idle;
     const char *sbatch;
 };
 
-#define RECRUITER_FLAGS(options)                                                                   \
+#define SLURM_AUTOSCALER_FLAGS(options)                                                            \
     {"--slurm", .value = &(options)->at_once}, {"--slurm-total", .value = &(options)->total},      \
         {"--slurm-idle", .value = &(options)->idle},                                               \
     {                                                                                              \
         "--sbatch", .value = &(options)->sbatch                                                    \
     }
 
-#define RECRUITER_USAGE                                                                            \
+#define SLURM_AUTOSCALER_USAGE                                                                     \
     "  --slurm N           while tasks wait, keep up to N Slurm jobs, of one node each\n"          \
     "  --slurm-total N     submit no more than N in all\n"                                         \
     "  --slurm-idle TIME   how long one stays with no task (default 1m)\n"                         \
     "  --sbatch OPTIONS    their size, as in '--partition=short --time=60 --cpus-per-task=8'\n"
 
-struct recruiter;
+struct slurm_autoscaler;
 
-/* *recruiter stays NULL without --slurm, and the rest then do nothing. */
-bool recruiter_new(struct recruiter **recruiter, const struct recruiter_options *options,
-                   bool listens, struct error *error);
+/* *slurm autoscaler stays NULL without --slurm, and the rest then do nothing. */
+bool slurm_autoscaler_new(struct slurm_autoscaler **slurm_autoscaler,
+                          const struct slurm_autoscaler_options *options, bool listens,
+                          struct error *error);
 /* directory is the pool's. */
-bool recruiter_start(struct recruiter *recruiter, struct station *station, struct gateway *gateway,
-                     const char *directory, struct error *error);
-/* Before station_finish(). It cancels the jobs that are still queued. */
-void recruiter_stop(struct recruiter *recruiter);
-/* After station_end(). */
-void recruiter_free(struct recruiter *recruiter);
+bool slurm_autoscaler_start(struct slurm_autoscaler *slurm_autoscaler, struct node_host *node_host,
+                            struct gateway *gateway, const char *directory, struct error *error);
+/* Before node_host_finish(). It cancels the jobs that are still queued. */
+void slurm_autoscaler_stop(struct slurm_autoscaler *slurm_autoscaler);
+/* After node_host_end(). */
+void slurm_autoscaler_free(struct slurm_autoscaler *slurm_autoscaler);

@@ -15,7 +15,7 @@ static const char *const forms[SHAPES] = {
     [TREE] = "tree:N",   [COMPLETE] = "complete:N", [HYPERCUBE] = "hypercube:D",
     [GRID] = "grid:AxB", [TORUS] = "torus:AxB",     [RANDOM] = "random:N:DEGREE"};
 
-struct recipe {
+struct job_templates {
     enum shape shape;
     igraph_integer_t first;
     igraph_integer_t second;
@@ -29,7 +29,7 @@ static bool take_number(const char **text, char ending, igraph_integer_t *number
     return digits && *(*text)++ == ending;
 }
 
-static bool parse(const char *source, struct recipe *recipe, struct error *error)
+static bool parse(const char *source, struct job_templates *recipe, struct error *error)
 {
     const size_t prefix = strcspn(source, ":") + 1;
     while (recipe->shape < SHAPES && strncmp(source, forms[recipe->shape], prefix) != 0)
@@ -46,7 +46,7 @@ static bool parse(const char *source, struct recipe *recipe, struct error *error
            fail(error, "%s is malformed: the form is %s, with whole numbers", source, form);
 }
 
-static bool check_size(const char *source, const struct recipe *recipe, struct error *error)
+static bool check_size(const char *source, const struct job_templates *recipe, struct error *error)
 {
     const double first = (double)recipe->first, second = (double)recipe->second;
     double nodes = first, degree = 2;
@@ -71,7 +71,7 @@ static bool check_size(const char *source, const struct recipe *recipe, struct e
                 GRAPH_MAX_EDGES);
 }
 
-static igraph_error_t make_lattice(const struct recipe *recipe, igraph_t *made)
+static igraph_error_t make_lattice(const struct job_templates *recipe, igraph_t *made)
 {
     const bool cube = recipe->shape == HYPERCUBE;
     const igraph_integer_t dimensions = cube ? recipe->first : 2;
@@ -96,14 +96,14 @@ static void top_up(struct sketch *sketch, struct sketch *spare, uint64_t seed)
             memmove(&spare->ends[2 * fresh++], &spare->ends[2 * i], 2 * sizeof *spare->ends);
     topology_free(&tree);
     sketch->ends = alloc_resize(sketch->ends, 2 * spare->edges + 1, sizeof *sketch->ends);
-    struct dice dice = {~seed};
+    struct rng rng = {~seed};
     for (size_t i = 0; i < fresh; i++)
-        if (dice_between(&dice, 1, fresh - i) <= spare->edges - sketch->edges)
+        if (rng_between(&rng, 1, fresh - i) <= spare->edges - sketch->edges)
             memcpy(&sketch->ends[2 * sketch->edges++], &spare->ends[2 * i],
                    2 * sizeof *spare->ends);
 }
 
-static igraph_error_t make(const struct recipe *recipe, igraph_t *made)
+static igraph_error_t make(const struct job_templates *recipe, igraph_t *made)
 {
     switch (recipe->shape) {
     case RING:
@@ -124,7 +124,7 @@ static igraph_error_t make(const struct recipe *recipe, igraph_t *made)
 
 bool graph_generate(const char *source, uint64_t seed, struct sketch *sketch, struct error *error)
 {
-    struct recipe recipe = {0};
+    struct job_templates recipe = {0};
     igraph_t made;
     igraph_rng_seed(igraph_rng_default(), seed + 1); /* it takes 0 for another seed */
     if (!parse(source, &recipe, error) || !check_size(source, &recipe, error) ||

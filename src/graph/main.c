@@ -34,31 +34,31 @@ static const struct simulation {
     const char *choices;
     struct choice {
         const char *name;
-        const struct wave_algorithm *algorithm;
+        const struct graph_algo_algorithm *algorithm;
     } algorithms[5];
 } simulations[] = {
     {"flood",
      "Floods a message from one node, which builds a spanning tree.",
      "flood (the default), or synchronizer to flood in rounds",
-     {{"flood", &wave_flood}, {"synchronizer", &wave_synchronizer}}},
+     {{"flood", &graph_algo_flood}, {"synchronizer", &graph_algo_synchronizer}}},
     {"echo",
      "Counts the nodes by a convergecast up the tree of a flood.",
      "echo (the default), or convergecast on a tree that is already there",
-     {{"echo", &wave_echo}, {"convergecast", &wave_convergecast}}},
+     {{"echo", &graph_algo_echo}, {"convergecast", &graph_algo_convergecast}}},
     {"bfs",
      "Builds a breadth-first tree. Plain flooding does so only in synchronous rounds.",
      "bellman-ford (the default), dijkstra, flood or synchronizer",
-     {{"bellman-ford", &wave_bellman_ford},
-      {"dijkstra", &wave_dijkstra},
-      {"flood", &wave_flood},
-      {"synchronizer", &wave_synchronizer}}},
+     {{"bellman-ford", &graph_algo_bellman_ford},
+      {"dijkstra", &graph_algo_dijkstra},
+      {"flood", &graph_algo_flood},
+      {"synchronizer", &graph_algo_synchronizer}}},
     {"elect",
      "Elects the node with the smallest id.",
      "min-id (the default), echo or merge",
-     {{"min-id", &wave_min_id},
-      {"echo", &wave_extinction},
-      {"extinction", &wave_extinction},
-      {"merge", &wave_merge}}},
+     {{"min-id", &graph_algo_min_id},
+      {"echo", &graph_algo_extinction},
+      {"extinction", &graph_algo_extinction},
+      {"merge", &graph_algo_merge}}},
 };
 
 struct request {

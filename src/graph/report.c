@@ -13,7 +13,7 @@ static const char *timing_name(enum timing_kind kind)
 
 static bool counts_nodes(const struct trial *trial)
 {
-    return trial->algorithm == &wave_echo || trial->algorithm == &wave_convergecast;
+    return trial->algorithm == &graph_algo_echo || trial->algorithm == &graph_algo_convergecast;
 }
 
 static void print_bound(const struct bound *bound)
@@ -45,9 +45,9 @@ void report_print(const struct graph *graph, const struct trial *trial)
     print_bound(&bounds.time);
     printf("messages   %-12" PRIu64 " ", trial->messages);
     print_bound(&bounds.messages);
-    for (enum wave_kind kind = 0; kind < WAVE_KINDS; kind++)
+    for (enum graph_algo_kind kind = 0; kind < GRAPH_ALGO_KINDS; kind++)
         if (trial->messages_of[kind] && trial->messages_of[kind] < trial->messages)
-            printf("  %-10s %" PRIu64 "\n", wave_kind_name(kind), trial->messages_of[kind]);
+            printf("  %-10s %" PRIu64 "\n", graph_algo_kind_name(kind), trial->messages_of[kind]);
 }
 
 static json_t *name_as_json(const struct graph *graph, uint32_t node)
@@ -65,9 +65,9 @@ void report_print_json(const struct graph *graph, const struct trial *trial)
 {
     const struct bounds bounds = bounds_of(trial);
     json_t *kinds = json_object();
-    for (enum wave_kind kind = 0; kind < WAVE_KINDS; kind++)
+    for (enum graph_algo_kind kind = 0; kind < GRAPH_ALGO_KINDS; kind++)
         if (trial->messages_of[kind])
-            json_object_set_new(kinds, wave_kind_name(kind),
+            json_object_set_new(kinds, graph_algo_kind_name(kind),
                                 json_integer((json_int_t)trial->messages_of[kind]));
     json_t *report = json_pack(
         "{ss ss ss* sI sI so sI sI sI sI sb sI sI ss so so sI ss so}", "algorithm",
@@ -87,19 +87,20 @@ void report_print_json(const struct graph *graph, const struct trial *trial)
     sim_command_print_json(report);
 }
 
-static void print_contents(const struct graph *graph, const struct wave_note *note, FILE *file)
+static void print_contents(const struct graph *graph, const struct graph_algo_note *note,
+                           FILE *file)
 {
-    const enum wave_kind kind = note->kind;
+    const enum graph_algo_kind kind = note->kind;
     const uint32_t id = (uint32_t)note->id, value = (uint32_t)note->value;
-    if (kind == WAVE_EXPLORE || kind == WAVE_ANNOUNCE)
+    if (kind == GRAPH_ALGO_EXPLORE || kind == GRAPH_ALGO_ANNOUNCE)
         fprintf(file, " root %s depth %" PRIu32, graph_name(graph, id).text, note->level);
-    else if (kind == WAVE_ECHO)
+    else if (kind == GRAPH_ALGO_ECHO)
         fprintf(file, " root %s count %" PRIu32, graph_name(graph, id).text, value);
-    else if (kind == WAVE_PHASE || kind == WAVE_CONNECT)
+    else if (kind == GRAPH_ALGO_PHASE || kind == GRAPH_ALGO_CONNECT)
         fprintf(file, " level %" PRIu32, note->level);
-    else if (kind == WAVE_REPORT && note->id >= graph->topology.nodes)
+    else if (kind == GRAPH_ALGO_REPORT && note->id >= graph->topology.nodes)
         fprintf(file, " smallest %s", graph_name(graph, value).text);
-    else if (kind == WAVE_REPORT || kind == WAVE_INITIATE || kind == WAVE_TEST)
+    else if (kind == GRAPH_ALGO_REPORT || kind == GRAPH_ALGO_INITIATE || kind == GRAPH_ALGO_TEST)
         fprintf(file, " level %" PRIu32 " edge %s %s", note->level, graph_name(graph, id).text,
                 graph_name(graph, value).text);
 }
@@ -112,7 +113,7 @@ void report_flight(const struct graph *graph, const struct flight *flight, uint6
         topology->arcs[topology->first_arc[flight->arc.to] + flight->arc.far_port].to;
     fprintf(file, "%.6f %s -> %s %s", (double)flight->at_tick / (double)unit_ticks,
             graph_name(graph, from).text, graph_name(graph, flight->arc.to).text,
-            wave_kind_name(flight->note.kind));
+            graph_algo_kind_name(flight->note.kind));
     print_contents(graph, &flight->note, file);
     putc('\n', file);
 }

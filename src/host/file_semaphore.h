@@ -6,15 +6,15 @@
 
 #include <stdint.h>
 
-struct turnstile {
+struct file_semaphore {
     int fd;          /* -1 unless it has joined */
     uint64_t ticket; /* higher than any before it, also across power loss */
     uint32_t seats;
     uint32_t seat; /* from 1, once it is in */
 };
 
-bool turnstile_join(struct turnstile *turnstile, const char *path, uint32_t seats,
-                    struct error *error);
+bool file_semaphore_join(struct file_semaphore *file_semaphore, const char *path, uint32_t seats,
+                         struct error *error);
 /* Whether it is in. It never waits. */
-bool turnstile_try(struct turnstile *turnstile);
-void turnstile_leave(struct turnstile *turnstile);
+bool file_semaphore_try(struct file_semaphore *file_semaphore);
+void file_semaphore_leave(struct file_semaphore *file_semaphore);

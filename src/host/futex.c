@@ -7,17 +7,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void bell_ring(struct bell *bell)
+void futex_ring(struct futex *futex)
 {
-    bell->rings++;
-    if (bell->sleepers)
-        syscall(SYS_futex, &bell->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    futex->rings++;
+    if (futex->sleepers)
+        syscall(SYS_futex, &futex->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-void bell_sleep(struct bell *bell, uint32_t rings, uint64_t timeout_us)
+void futex_sleep(struct futex *futex, uint32_t rings, uint64_t timeout_us)
 {
     const struct timespec timeout = clock_timespec(timeout_us);
-    bell->sleepers++;
-    syscall(SYS_futex, &bell->rings, FUTEX_WAIT, rings, &timeout, NULL, 0);
-    bell->sleepers--;
+    futex->sleepers++;
+    syscall(SYS_futex, &futex->rings, FUTEX_WAIT, rings, &timeout, NULL, 0);
+    futex->sleepers--;
 }

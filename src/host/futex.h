@@ -4,12 +4,12 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-struct bell {
+struct futex {
     _Atomic uint32_t rings;
     _Atomic uint32_t sleepers;
 };
 
 /* It makes a system call only if somebody sleeps. */
-void bell_ring(struct bell *bell);
+void futex_ring(struct futex *futex);
 /* Returns at once unless the bell has rung exactly so often. */
-void bell_sleep(struct bell *bell, uint32_t rings, uint64_t timeout_us);
+void futex_sleep(struct futex *futex, uint32_t rings, uint64_t timeout_us);

@@ -22,8 +22,8 @@ enum {
 
 /* One cache line tells a member both that something has come and from whom. */
 struct box {
-    alignas(LINE_BYTES) struct bell bell;
-    _Atomic uint32_t written[HALL_MAX_MEMBERS];
+    alignas(LINE_BYTES) struct futex futex;
+    _Atomic uint32_t written[SHM_RINGS_MAX_MEMBERS];
 };
 
 struct ring {
@@ -34,68 +34,68 @@ struct ring {
     alignas(LINE_BYTES) char bytes[RING_BYTES];
 };
 
-struct hall {
+struct shm_rings {
     uint32_t members;
     pid_t parent;
-    struct bell start;
-    _Atomic pid_t pids[HALL_MAX_MEMBERS];
-    _Atomic bool dead[HALL_MAX_MEMBERS];
-    struct box boxes[HALL_MAX_MEMBERS];
+    struct futex start;
+    _Atomic pid_t pids[SHM_RINGS_MAX_MEMBERS];
+    _Atomic bool dead[SHM_RINGS_MAX_MEMBERS];
+    struct box boxes[SHM_RINGS_MAX_MEMBERS];
     struct ring rings[];
 };
 
 static size_t size_of(uint32_t members)
 {
-    return sizeof(struct hall) + (size_t)members * members * sizeof(struct ring);
+    return sizeof(struct shm_rings) + (size_t)members * members * sizeof(struct ring);
 }
 
-struct hall *hall_open(uint32_t members, struct error *error)
+struct shm_rings *shm_rings_open(uint32_t members, struct error *error)
 {
-    struct hall *hall = mmap(NULL, size_of(members), PROT_READ | PROT_WRITE,
-                             MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (hall == MAP_FAILED) {
+    struct shm_rings *shm_rings = mmap(NULL, size_of(members), PROT_READ | PROT_WRITE,
+                                       MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (shm_rings == MAP_FAILED) {
         error_format_errno(error, "cannot map shared memory for %u members", members);
         return NULL;
     }
-    hall->members = members;
-    hall->parent = getpid();
-    return hall;
+    shm_rings->members = members;
+    shm_rings->parent = getpid();
+    return shm_rings;
 }
 
-void hall_close(struct hall *hall)
+void shm_rings_close(struct shm_rings *shm_rings)
 {
-    munmap(hall, size_of(hall->members));
+    munmap(shm_rings, size_of(shm_rings->members));
 }
 
-void hall_enter(struct hall *hall, uint32_t member)
+void shm_rings_enter(struct shm_rings *shm_rings, uint32_t member)
 {
-    hall->pids[member] = getpid();
-    prctl(PR_SET_PTRACER, hall->parent); /* fails where there is no Yama to ask */
+    shm_rings->pids[member] = getpid();
+    prctl(PR_SET_PTRACER, shm_rings->parent); /* fails where there is no Yama to ask */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != hall->parent)
+    if (getppid() != shm_rings->parent)
         raise(SIGKILL);
 }
 
-void hall_mark_dead(struct hall *hall, uint32_t member)
+void shm_rings_mark_dead(struct shm_rings *shm_rings, uint32_t member)
 {
-    hall->dead[member] = true;
-    for (uint32_t i = 0; i < hall->members; i++)
-        bell_ring(&hall->boxes[i].bell);
+    shm_rings->dead[member] = true;
+    for (uint32_t i = 0; i < shm_rings->members; i++)
+        futex_ring(&shm_rings->boxes[i].futex);
 }
 
-bool hall_is_dead(const struct hall *hall, uint32_t member)
+bool shm_rings_is_dead(const struct shm_rings *shm_rings, uint32_t member)
 {
-    return hall->dead[member];
+    return shm_rings->dead[member];
 }
 
-struct bell *hall_bell(struct hall *hall, uint32_t member)
+struct futex *shm_rings_futex(struct shm_rings *shm_rings, uint32_t member)
 {
-    return &hall->boxes[member].bell;
+    return &shm_rings->boxes[member].futex;
 }
 
-struct bell *hall_start(struct hall *hall)
+struct futex *shm_rings_start(struct shm_rings *shm_rings)
 {
-    return &hall->start;
+    return &shm_rings->start;
 }
 
 static uint32_t span_of(uint64_t size)
@@ -116,10 +116,11 @@ static bool has_room(struct ring *ring, uint32_t needed)
     return ring->head - ring->known_taken + needed <= RING_BYTES;
 }
 
-bool hall_write(struct hall *hall, uint32_t from, uint32_t to, const void *bytes, size_t size)
+bool shm_rings_write(struct shm_rings *shm_rings, uint32_t from, uint32_t to, const void *bytes,
+                     size_t size)
 {
-    assert(size <= HALL_MAX_RECORD_BYTES);
-    struct ring *ring = &hall->rings[to * hall->members + from];
+    assert(size <= SHM_RINGS_MAX_RECORD_BYTES);
+    struct ring *ring = &shm_rings->rings[to * shm_rings->members + from];
     const uint32_t span = span_of(size), left = RING_BYTES - ring->head % RING_BYTES;
     const uint32_t skipped = span > left ? left : 0;
     if (!has_room(ring, skipped + span))
@@ -130,15 +131,16 @@ bool hall_write(struct hall *hall, uint32_t from, uint32_t to, const void *bytes
     memcpy(record, &(uint64_t){size}, sizeof(uint64_t));
     memcpy(record + sizeof(uint64_t), bytes, size);
     ring->head += skipped + span;
-    atomic_store_explicit(&hall->boxes[to].written[from], ring->head, memory_order_release);
-    bell_ring(&hall->boxes[to].bell);
+    atomic_store_explicit(&shm_rings->boxes[to].written[from], ring->head, memory_order_release);
+    futex_ring(&shm_rings->boxes[to].futex);
     return true;
 }
 
-void hall_read(struct hall *hall, uint32_t from, uint32_t to, hall_reader *reader, void *context)
+void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
+                    shm_rings_reader *reader, void *context)
 {
-    const uint32_t written = hall->boxes[to].written[from];
-    struct ring *ring = &hall->rings[to * hall->members + from];
+    const uint32_t written = shm_rings->boxes[to].written[from];
+    struct ring *ring = &shm_rings->rings[to * shm_rings->members + from];
     uint32_t taken = ring->taken;
     if (taken == written)
         return;
@@ -152,7 +154,7 @@ void hall_read(struct hall *hall, uint32_t from, uint32_t to, hall_reader *reade
     }
     ring->taken = taken;
     if (ring->wants_room && atomic_exchange(&ring->wants_room, false))
-        bell_ring(&hall->boxes[from].bell);
+        futex_ring(&shm_rings->boxes[from].futex);
 }
 
 static struct iovec afar(uint64_t at, size_t size)
@@ -160,15 +162,15 @@ static struct iovec afar(uint64_t at, size_t size)
     return (struct iovec){(void *)(uintptr_t)at, size}; // NOLINT(performance-no-int-to-ptr)
 }
 
-bool hall_peek(const struct hall *hall, uint32_t member, uint64_t at, void *bytes, size_t size,
-               uint64_t word_at, uint64_t *word)
+bool shm_rings_peek(const struct shm_rings *shm_rings, uint32_t member, uint64_t at, void *bytes,
+                    size_t size, uint64_t word_at, uint64_t *word)
 {
     for (size_t done = 0; done < size; done += PEEK_BYTES) {
         const size_t part = MIN(size - done, PEEK_BYTES);
         const struct iovec here[] = {{(char *)bytes + done, part}, {word, sizeof *word}};
         const struct iovec there[] = {afar(at + done, part), afar(word_at, sizeof *word)};
         errno = EFAULT; /* for a copy that is cut short */
-        if (process_vm_readv(hall->pids[member], here, 2, there, 2, 0) !=
+        if (process_vm_readv(shm_rings->pids[member], here, 2, there, 2, 0) !=
             (ssize_t)(part + sizeof *word))
             return false;
     }

@@ -9,27 +9,29 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { HALL_MAX_MEMBERS = 256, HALL_MAX_RECORD_BYTES = 24 << 10 };
+enum { SHM_RINGS_MAX_MEMBERS = 256, SHM_RINGS_MAX_RECORD_BYTES = 24 << 10 };
 
-struct hall;
+struct shm_rings;
 
-struct hall *hall_open(uint32_t members, struct error *error);
-void hall_close(struct hall *hall);
+struct shm_rings *shm_rings_open(uint32_t members, struct error *error);
+void shm_rings_close(struct shm_rings *shm_rings);
 /* In a child. It lets its siblings read its memory, and dies with the parent. */
-void hall_enter(struct hall *hall, uint32_t member);
+void shm_rings_enter(struct shm_rings *shm_rings, uint32_t member);
 /* Rings every bell. */
-void hall_mark_dead(struct hall *hall, uint32_t member);
-bool hall_is_dead(const struct hall *hall, uint32_t member);
-struct bell *hall_bell(struct hall *hall, uint32_t member);
+void shm_rings_mark_dead(struct shm_rings *shm_rings, uint32_t member);
+bool shm_rings_is_dead(const struct shm_rings *shm_rings, uint32_t member);
+struct futex *shm_rings_futex(struct shm_rings *shm_rings, uint32_t member);
 /* For the parent to ring once all have been forked. */
-struct bell *hall_start(struct hall *hall);
+struct futex *shm_rings_start(struct shm_rings *shm_rings);
 
 /* False if the ring is full. The writer's bell then rings when there is room. */
-bool hall_write(struct hall *hall, uint32_t from, uint32_t to, const void *bytes, size_t size);
-typedef void hall_reader(void *context, uint32_t from, const void *bytes, size_t size);
-void hall_read(struct hall *hall, uint32_t from, uint32_t to, hall_reader *reader, void *context);
+bool shm_rings_write(struct shm_rings *shm_rings, uint32_t from, uint32_t to, const void *bytes,
+                     size_t size);
+typedef void shm_rings_reader(void *context, uint32_t from, const void *bytes, size_t size);
+void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
+                    shm_rings_reader *reader, void *context);
 
 /* Copies from a member's own memory, and then the word at word_at. False, with errno, if it cannot.
  */
-bool hall_peek(const struct hall *hall, uint32_t member, uint64_t at, void *bytes, size_t size,
-               uint64_t word_at, uint64_t *word);
+bool shm_rings_peek(const struct shm_rings *shm_rings, uint32_t member, uint64_t at, void *bytes,
+                    size_t size, uint64_t word_at, uint64_t *word);

@@ -58,22 +58,22 @@ static pid_t fork_bound(int number, const sigset_t *mask)
     return child;
 }
 
-bool escort_split(struct error *error)
+bool supervised_child_split(struct error *error)
 {
     sigset_t set, old;
     signal(SIGCHLD, SIG_DFL);
     block_signals(&set, &old);
-    const pid_t escort = fork_bound(STOP_SIGNAL, &old);
-    if (escort < 0)
+    const pid_t supervised_child = fork_bound(STOP_SIGNAL, &old);
+    if (supervised_child < 0)
         return fail_errno(error, "cannot start a process");
-    if (escort == 0) {
+    if (supervised_child == 0) {
         struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
         return timer_create(CLOCK_BOOTTIME, &wake, &wake_timer) == 0 ||
                fail_errno(error, "cannot make a timer");
     }
     int status;
-    while (!await_child(escort, &set, &status))
-        kill(escort, STOP_SIGNAL);
+    while (!await_child(supervised_child, &set, &status))
+        kill(supervised_child, STOP_SIGNAL);
     if (WIFSIGNALED(status)) {
         process_end_descendants();
         signals_raise(WTERMSIG(status));
@@ -81,7 +81,7 @@ bool escort_split(struct error *error)
     _exit(WEXITSTATUS(status));
 }
 
-int escort_run(char *const *argv, char *const *environment)
+int supervised_child_run(char *const *argv, char *const *environment)
 {
     sigset_t set, old;
     block_signals(&set, &old);
@@ -99,16 +99,16 @@ int escort_run(char *const *argv, char *const *environment)
     if (await_child(child, &set, &status))
         return WIFSIGNALED(status) ? BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
     process_end_descendants();
-    return ESCORT_STOPPED;
+    return SUPERVISED_CHILD_STOPPED;
 }
 
-void escort_wake_at(uint64_t boot_ms)
+void supervised_child_wake_at(uint64_t boot_ms)
 {
     timer_settime(wake_timer, TIMER_ABSTIME,
                   &(struct itimerspec){.it_value = clock_deadline(boot_ms)}, NULL);
 }
 
-void escort_stop(void)
+void supervised_child_stop(void)
 {
     kill(getpid(), STOP_SIGNAL);
 }

@@ -6,15 +6,17 @@
 
 #include <stdint.h>
 
-enum { ESCORT_STOPPED = -1 };
+enum { SUPERVISED_CHILD_STOPPED = -1 };
 
-/* Forks, before any thread, and returns in the child, which is the escort. The stand-in passes
- * signals on, and ends as the escort does. */
-bool escort_split(struct error *error);
-/* Gives the status that a shell would, or ESCORT_STOPPED once no process of it is left. */
-int escort_run(char *const *argv, char *const *environment);
-/* Has the kernel continue the escort at this time on clock_boot_ms(), should it then be stopped, so
- * that it can stop the command. Each call replaces the last. */
-void escort_wake_at(uint64_t boot_ms);
-/* From another thread, which blocks every signal. Before escort_run(), it ends the process. */
-void escort_stop(void);
+/* Forks, before any thread, and returns in the child, which is the supervised child. The stand-in
+ * passes signals on, and ends as the supervised child does. */
+bool supervised_child_split(struct error *error);
+/* Gives the status that a shell would, or SUPERVISED_CHILD_STOPPED once no process of it is left.
+ */
+int supervised_child_run(char *const *argv, char *const *environment);
+/* Has the kernel continue the supervised child at this time on clock_boot_ms(), should it then be
+ * stopped, so that it can stop the command. Each call replaces the last. */
+void supervised_child_wake_at(uint64_t boot_ms);
+/* From another thread, which blocks every signal. Before supervised_child_run(), it ends the
+ * process. */
+void supervised_child_stop(void);

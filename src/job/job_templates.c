@@ -24,60 +24,64 @@ static void free_template(void *template)
     template_free(template);
 }
 
-bool recipe_compile(struct recipe *recipe, const Wire__Job *spec, struct error *error)
+bool job_templates_compile(struct job_templates *job_templates, const Wire__Job *spec,
+                           struct error *error)
 {
-    *recipe = (struct recipe){.spec = spec};
-    recipe->command = template_command(spec->syntax, spec->command, spec->n_command, error);
-    if (!recipe->command || !compile_text(spec, spec->workdir, &recipe->workdir, error) ||
-        !compile_text(spec, spec->output, &recipe->output, error) ||
-        !compile_list(spec, spec->transfers, spec->n_transfers, &recipe->transfers, error) ||
-        !compile_list(spec, spec->returns, spec->n_returns, &recipe->returns, error))
+    *job_templates = (struct job_templates){.spec = spec};
+    job_templates->command = template_command(spec->syntax, spec->command, spec->n_command, error);
+    if (!job_templates->command ||
+        !compile_text(spec, spec->workdir, &job_templates->workdir, error) ||
+        !compile_text(spec, spec->output, &job_templates->output, error) ||
+        !compile_list(spec, spec->transfers, spec->n_transfers, &job_templates->transfers, error) ||
+        !compile_list(spec, spec->returns, spec->n_returns, &job_templates->returns, error))
         return false;
-    if (recipe->output && !(template_uses(recipe->command) & TEMPLATE_OUT))
+    if (job_templates->output && !(template_uses(job_templates->command) & TEMPLATE_OUT))
         return fail(error,
                     "with --output the command must write to {out}, as in 'sort {} > {out}'");
     return true;
 }
 
-unsigned recipe_uses(const struct recipe *recipe)
+unsigned job_templates_uses(const struct job_templates *job_templates)
 {
-    return template_uses(recipe->command) | (recipe->workdir ? template_uses(recipe->workdir) : 0) |
-           (recipe->output ? template_uses(recipe->output) : 0);
+    return template_uses(job_templates->command) |
+           (job_templates->workdir ? template_uses(job_templates->workdir) : 0) |
+           (job_templates->output ? template_uses(job_templates->output) : 0);
 }
 
-bool recipe_has_values(const Wire__Job *spec)
+bool job_templates_has_values(const Wire__Job *spec)
 {
     const bool inherited = spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
     return !spec->syntax->stream || (inherited && !spec->syntax->no_values);
 }
 
-struct template_values recipe_values(const struct recipe *recipe, const Wire__Task *task)
+struct template_values job_templates_values(const struct job_templates *job_templates,
+                                            const Wire__Task *task)
 {
     struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1};
-    if (recipe_has_values(recipe->spec))
+    if (job_templates_has_values(job_templates->spec))
         values.args = (struct args){(const char *)task->args.data, task->args.len};
     return values;
 }
 
-void recipe_show(const struct recipe *recipe, const struct template_values *values,
-                 struct buffer *text)
+void job_templates_show(const struct job_templates *job_templates,
+                        const struct template_values *values, struct buffer *text)
 {
     struct template_values shown = *values;
     struct buffer name = {0};
-    if (recipe->output) {
-        template_expand(recipe->output, values, &name);
+    if (job_templates->output) {
+        template_expand(job_templates->output, values, &name);
         shown.out = buffer_text(&name);
     }
-    template_expand(recipe->command, &shown, text);
+    template_expand(job_templates->command, &shown, text);
     buffer_free(&name);
 }
 
-void recipe_free(struct recipe *recipe)
+void job_templates_free(struct job_templates *job_templates)
 {
-    template_free(recipe->command);
-    template_free(recipe->workdir);
-    template_free(recipe->output);
-    deque_free(&recipe->transfers, free_template);
-    deque_free(&recipe->returns, free_template);
-    *recipe = (struct recipe){0};
+    template_free(job_templates->command);
+    template_free(job_templates->workdir);
+    template_free(job_templates->output);
+    deque_free(&job_templates->transfers, free_template);
+    deque_free(&job_templates->returns, free_template);
+    *job_templates = (struct job_templates){0};
 }

@@ -5,7 +5,7 @@
 #include "input/template/template.h"
 #include "wire/task.pb-c.h"
 
-struct recipe {
+struct job_templates {
     const Wire__Job *spec;
     struct template *command;
     struct template *workdir; /* or NULL */
@@ -14,14 +14,16 @@ struct recipe {
     struct deque returns;
 };
 
-/* The spec must outlive the recipe. */
-bool recipe_compile(struct recipe *recipe, const Wire__Job *spec, struct error *error);
-unsigned recipe_uses(const struct recipe *recipe);
+/* The spec must outlive the job templates. */
+bool job_templates_compile(struct job_templates *job_templates, const Wire__Job *spec,
+                           struct error *error);
+unsigned job_templates_uses(const struct job_templates *job_templates);
 /* A block's arguments are only its identity. A filter under `each` has those of its predecessor. */
-bool recipe_has_values(const Wire__Job *spec);
+bool job_templates_has_values(const Wire__Job *spec);
 /* Without the slot, the total and {out}. */
-struct template_values recipe_values(const struct recipe *recipe, const Wire__Task *task);
+struct template_values job_templates_values(const struct job_templates *job_templates,
+                                            const Wire__Task *task);
 /* Appends the command as people should see it, with the output's final name for {out}. */
-void recipe_show(const struct recipe *recipe, const struct template_values *values,
-                 struct buffer *text);
-void recipe_free(struct recipe *recipe);
+void job_templates_show(const struct job_templates *job_templates,
+                        const struct template_values *values, struct buffer *text);
+void job_templates_free(struct job_templates *job_templates);

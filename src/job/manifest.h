@@ -14,12 +14,13 @@ struct manifest {
 
 /* False if a name is empty, or would be returned outside the job's directory. The manifest needs
  * manifest_free() even then. */
-bool manifest_make(struct manifest *manifest, const struct recipe *recipe,
+bool manifest_make(struct manifest *manifest, const struct job_templates *job_templates,
                    const struct template_values *values, struct error *error);
 void manifest_free(struct manifest *manifest);
 
 /* The output_path alone, or NULL if its name is empty. The caller frees it. */
-char *manifest_output_path(const struct recipe *recipe, const struct template_values *values);
+char *manifest_output_path(const struct job_templates *job_templates,
+                           const struct template_values *values);
 /* What follows root in name: "" or "/...". NULL unless name is root or lies below it. */
 const char *manifest_below(const char *root, const char *name);
 /* Gives an entry of a tree, which is root or lies below it, another root. */

@@ -16,7 +16,7 @@ static bool moves(const char *name)
            strstr(name, "/./");
 }
 
-static void add_alias(struct buffer *text, const char *name)
+static void add_path_remap(struct buffer *text, const char *name)
 {
     char *staged = tree_staged_name(name);
     buffer_format(text, "./%s%s", staged, name[strlen(name) - 1] == '/' ? "/" : "");
@@ -58,7 +58,7 @@ static void add_staged(struct buffer *text, const void *context, const char *tok
     if (moves(constant) &&
         (is_basefile(spec, constant) || is_listed(spec->transfers, spec->n_transfers, token) ||
          is_listed(spec->returns, spec->n_returns, token))) {
-        add_alias(text, constant);
+        add_path_remap(text, constant);
         token += strlen(constant);
     }
     buffer_add_text(text, token);
@@ -89,7 +89,7 @@ static void rewrite_commands(Wire__Job *spec, token_writer *add_token, const voi
     rewrite(&spec->setup, add_token, context);
 }
 
-void alias_command(Wire__Job *spec)
+void path_remap_command(Wire__Job *spec)
 {
     rewrite_commands(spec, add_staged, spec);
 }
@@ -111,7 +111,7 @@ static void add_program(struct buffer *text, const void *context, const char *to
         buffer_add_text(text, token);
 }
 
-void alias_program(Wire__Job *spec, const Wire__Program *program, const char *directory)
+void path_remap_program(Wire__Job *spec, const Wire__Program *program, const char *directory)
 {
     rewrite_commands(spec, add_program, &(struct built_program){program, directory});
 }
@@ -138,20 +138,20 @@ static bool is_staged(const char *value, const struct manifest *manifest, const 
            is_stem_of_any(value, &manifest->returns);
 }
 
-void alias_arguments(struct args args, const struct manifest *manifest, const char *directory,
-                     struct buffer *rewritten)
+void path_remap_arguments(struct args args, const struct manifest *manifest, const char *directory,
+                          struct buffer *rewritten)
 {
-    struct buffer alias = {0};
+    struct buffer path_remap = {0};
     for (struct args record; args_next_record(&args, &record);) {
         bool first = true;
         for (const char *value; (value = args_next_value(&record)); first = false) {
-            buffer_clear(&alias);
+            buffer_clear(&path_remap);
             if (moves(value) && is_staged(value, manifest, directory))
-                add_alias(&alias, value);
+                add_path_remap(&path_remap, value);
             else
-                buffer_add_text(&alias, value);
-            args_add(rewritten, buffer_text(&alias), alias.size, first);
+                buffer_add_text(&path_remap, value);
+            args_add(rewritten, buffer_text(&path_remap), path_remap.size, first);
         }
     }
-    buffer_free(&alias);
+    buffer_free(&path_remap);
 }

@@ -6,10 +6,10 @@
 
 /* Rewrites the paths in the command and in --setup that name the job's staged files. The spec is
  * one from proto_copy(). */
-void alias_command(Wire__Job *spec);
+void path_remap_command(Wire__Job *spec);
 /* The same for ./NAME, which means a program that is ready in that directory. */
-void alias_program(Wire__Job *spec, const Wire__Program *program, const char *directory);
+void path_remap_program(Wire__Job *spec, const Wire__Program *program, const char *directory);
 /* Appends the arguments, with those rewritten that name something staged in directory, or that
  * the manifest's names are made from. */
-void alias_arguments(struct args args, const struct manifest *manifest, const char *directory,
-                     struct buffer *rewritten);
+void path_remap_arguments(struct args args, const struct manifest *manifest, const char *directory,
+                          struct buffer *rewritten);

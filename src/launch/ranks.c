@@ -109,7 +109,7 @@ static bool link_ranks(struct ranks *ranks, size_t count, char *const *argv, str
     const struct launcher *launcher = &ranks->launcher;
     if (launcher->rank == 0)
         allow_descriptors(launcher->size);
-    ranks->allotment = allotment_read();
+    ranks->slurm_allocation = slurm_allocation_read();
     write_card(&ranks->card, count, argv);
     ranks_name(launcher->rank, ranks->card.host, ranks->name);
     const enum ranks_bridging bridging =
@@ -137,15 +137,15 @@ int ranks_work(struct ranks *ranks, const struct options *options)
     if (!ranks->rendezvous && !ranks->sockets)
         return 0;
     char *slots = plan_describe_slots(options);
-    struct station_options station = {
-        .name = ranks->name, .slots = slots, .allotment = &ranks->allotment};
-    plan_describe_have(options, &station.have);
+    struct node_host_options node_host = {
+        .name = ranks->name, .slots = slots, .slurm_allocation = &ranks->slurm_allocation};
+    plan_describe_have(options, &node_host.have);
     const uint64_t id = COORDINATOR_NODE + ranks->launcher.rank;
     const int socket = ranks->sockets ? ranks_socket(ranks, 0, BRIDGE_LINK) : -1;
-    const int status = ranks->rendezvous
-                           ? agent_run_dialling(&station, id, ranks->rendezvous, ranks->patience_ms)
-                           : agent_run(&station, id, socket, socket);
-    words_free(&station.have);
+    const int status = ranks->rendezvous ? agent_run_dialling(&node_host, id, ranks->rendezvous,
+                                                              ranks->patience_ms)
+                                         : agent_run(&node_host, id, socket, socket);
+    words_free(&node_host.have);
     free(slots);
     return status;
 }

@@ -23,7 +23,7 @@ struct rank_card {
 
 struct ranks {
     struct launcher launcher;
-    struct allotment allotment;
+    struct slurm_allocation slurm_allocation;
     struct rank_card card;
     char name[LINK_MAX_NAME_BYTES + 1];
     uint64_t patience_ms; /* for the others to come */

@@ -128,11 +128,11 @@ static bool same(const struct digest *one, const struct digest *other)
     return memcmp(one, other, sizeof *one) == 0;
 }
 
-static struct allotment allotment_of(const struct ranks *ranks, uint32_t rank)
+static struct slurm_allocation slurm_allocation_of(const struct ranks *ranks, uint32_t rank)
 {
-    struct allotment allotment = {0};
-    struct allotment_share *const shares[SHARES] = {&allotment.host, &allotment.cpus,
-                                                    &allotment.gpus};
+    struct slurm_allocation slurm_allocation = {0};
+    struct slurm_allocation_share *const shares[SHARES] = {
+        &slurm_allocation.host, &slurm_allocation.cpus, &slurm_allocation.gpus};
     const struct rank_card *own = &ranks->cards[rank];
     for (uint32_t other = 0; other < ranks->launcher.size; other++) {
         const struct rank_card *card = &ranks->cards[other];
@@ -145,24 +145,25 @@ static struct allotment allotment_of(const struct ranks *ranks, uint32_t rank)
             shares[i]->place += alike[i] && other < rank;
         }
     }
-    return allotment;
+    return slurm_allocation;
 }
 
 /* To or from the order of bytes in which it travels. */
-static struct allotment swapped(struct allotment allotment)
+static struct slurm_allocation swapped(struct slurm_allocation slurm_allocation)
 {
-    struct allotment_share *const shares[SHARES] = {&allotment.host, &allotment.cpus,
-                                                    &allotment.gpus};
+    struct slurm_allocation_share *const shares[SHARES] = {
+        &slurm_allocation.host, &slurm_allocation.cpus, &slurm_allocation.gpus};
     for (size_t i = 0; i < SHARES; i++)
-        *shares[i] = (struct allotment_share){htole32(shares[i]->place), htole32(shares[i]->count)};
-    return allotment;
+        *shares[i] =
+            (struct slurm_allocation_share){htole32(shares[i]->place), htole32(shares[i]->count)};
+    return slurm_allocation;
 }
 
 /* srun has a better idea of which ranks share a node. */
-static void take_allotment(struct ranks *ranks, struct allotment allotment)
+static void take_slurm_allocation(struct ranks *ranks, struct slurm_allocation slurm_allocation)
 {
     if (ranks->launcher.kind != LAUNCHER_SRUN)
-        ranks->allotment = allotment;
+        ranks->slurm_allocation = slurm_allocation;
 }
 
 static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error)
@@ -184,20 +185,20 @@ static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error
             return RANKS_REFUSED;
         }
     }
-    take_allotment(ranks, allotment_of(ranks, 0));
+    take_slurm_allocation(ranks, slurm_allocation_of(ranks, 0));
     for (uint32_t rank = 1; rank < size; rank++) {
-        const struct allotment allotment = swapped(allotment_of(ranks, rank));
-        tell(ranks, rank, &allotment, sizeof allotment);
+        const struct slurm_allocation slurm_allocation = swapped(slurm_allocation_of(ranks, rank));
+        tell(ranks, rank, &slurm_allocation, sizeof slurm_allocation);
     }
     return RANKS_BRIDGED;
 }
 
-static enum ranks_bridging learn_allotment(struct ranks *ranks)
+static enum ranks_bridging learn_slurm_allocation(struct ranks *ranks)
 {
-    struct allotment allotment;
-    if (!receive(ranks, 0, &allotment, sizeof allotment))
+    struct slurm_allocation slurm_allocation;
+    if (!receive(ranks, 0, &slurm_allocation, sizeof slurm_allocation))
         return RANKS_NO_MPI;
-    take_allotment(ranks, swapped(allotment));
+    take_slurm_allocation(ranks, swapped(slurm_allocation));
     return RANKS_BRIDGED;
 }
 
@@ -210,7 +211,7 @@ enum ranks_bridging ranks_bridge(struct ranks *ranks, struct error *error)
         tell(ranks, 0, &ranks->card, sizeof ranks->card);
     const bool answered = started && await_mpi(ranks, error);
     const enum ranks_bridging bridging = !answered              ? RANKS_NO_MPI
-                                         : ranks->launcher.rank ? learn_allotment(ranks)
+                                         : ranks->launcher.rank ? learn_slurm_allocation(ranks)
                                                                 : gather_cards(ranks, error);
     if (bridging == RANKS_BRIDGED)
         return bridging;

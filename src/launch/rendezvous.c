@@ -61,7 +61,7 @@ bool rendezvous_post(struct rendezvous *rendezvous, const char *token, struct er
 {
     struct buffer text = {0};
     buffer_add_text(&text, token);
-    const bool posted = vault_write(rendezvous->directory, rendezvous->key, &text, error);
+    const bool posted = socket_dir_write(rendezvous->directory, rendezvous->key, &text, error);
     buffer_free(&text);
     return posted;
 }
@@ -72,7 +72,7 @@ bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank)
         return false;
     rendezvous->settled[rank] = true;
     if (--rendezvous->awaited == 0)
-        vault_remove(rendezvous->directory, rendezvous->key);
+        socket_dir_remove(rendezvous->directory, rendezvous->key);
     return true;
 }
 

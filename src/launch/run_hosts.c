@@ -24,7 +24,8 @@ static bool fits(const Wire__Hello *hello, const Wire__Job *spec)
     return hello->slots > 0;
 }
 
-static void give_up(const struct fleet *fleet, const char *what, const struct words *reasons)
+static void give_up(const struct run_hosts *run_hosts, const char *what,
+                    const struct words *reasons)
 {
     struct buffer text = {0};
     buffer_add_text(&text, what);
@@ -32,7 +33,7 @@ static void give_up(const struct fleet *fleet, const char *what, const struct wo
     for (size_t i = 0, shown = 0; reasons && i < reasons->count; i++)
         if (!strstr(reasons->items[i], " is quarantined: "))
             buffer_format(&text, "%s %s", shown++ ? ";" : ":", reasons->items[i]);
-    client_fail(fleet->client, text.data);
+    client_fail(run_hosts->client, text.data);
     buffer_free(&text);
 }
 
@@ -43,133 +44,135 @@ struct census {
     uint64_t slots;
 };
 
-static struct census take_census(const struct fleet *fleet)
+static struct census take_census(const struct run_hosts *run_hosts)
 {
     struct census census = {0};
     struct inspect_member member;
-    for (size_t i = 0; inspect_member(node_core(fleet->node), i, &member); i++) {
+    for (size_t i = 0; inspect_member(node_core(run_hosts->node), i, &member); i++) {
         if (!member.linked || member.hello->slots == 0)
             continue;
         census.present++;
         census.remote += member.node != COORDINATOR_NODE;
-        census.fitting += fits(member.hello, fleet->plan->submit.spec);
+        census.fitting += fits(member.hello, run_hosts->plan->submit.spec);
         census.slots += member.hello->slots;
     }
     return census;
 }
 
-void fleet_check(struct fleet *fleet)
+void run_hosts_check(struct run_hosts *run_hosts)
 {
-    if (!fleet || fleet->closed || client_outcome(fleet->client)->ended)
+    if (!run_hosts || run_hosts->closed || client_outcome(run_hosts->client)->ended)
         return;
-    fleet_await_ranks(fleet);
-    const struct census census = take_census(fleet);
+    run_hosts_await_ranks(run_hosts);
+    const struct census census = take_census(run_hosts);
     const uint32_t slots = (uint32_t)MIN(census.slots, UINT32_MAX);
-    if (slots && slots != fleet->slots)
-        client_set_slots(fleet->client, slots);
-    fleet->slots = slots;
+    if (slots && slots != run_hosts->slots)
+        client_set_slots(run_hosts->client, slots);
+    run_hosts->slots = slots;
     size_t alive = 0;
-    for (size_t i = 0; i < fleet->count; i++)
-        alive += !fleet->hosts[i].ended || fleet->hosts[i].link;
+    for (size_t i = 0; i < run_hosts->count; i++)
+        alive += !run_hosts->hosts[i].ended || run_hosts->hosts[i].link;
     if (alive > census.remote) /* one has yet to arrive, or to say why it left */
         return;
-    client_steer(fleet->client, WIRE__STEER__ACTION__CLOSE_ROLL);
+    client_steer(run_hosts->client, WIRE__STEER__ACTION__CLOSE_ROLL);
     struct words reasons = {0};
-    const bool hopeless = inspect_why(node_core(fleet->node), fleet->plan->submit.job, &reasons);
+    const bool hopeless =
+        inspect_why(node_core(run_hosts->node), run_hosts->plan->submit.job, &reasons);
     if (!census.present)
-        give_up(fleet, "no host is left to run the tasks", NULL);
+        give_up(run_hosts, "no host is left to run the tasks", NULL);
     else if (hopeless || !census.fitting)
-        give_up(fleet, "no host can run the tasks", &reasons);
+        give_up(run_hosts, "no host can run the tasks", &reasons);
     words_free(&reasons);
 }
 
-void fleet_attach(struct link *link)
+void run_hosts_attach(struct link *link)
 {
     struct host *host = link_user(link);
     host->opened = true;
-    peers_attach(node_peers(host->fleet->node), link, host->peer.id, host->peer.name, VET_WORKER);
-    link_hold(link, host->fleet->held);
+    peers_attach(node_peers(host->run_hosts->node), link, host->peer.id, host->peer.name,
+                 VALIDATE_WORKER);
+    link_hold(link, host->run_hosts->held);
 }
 
-void fleet_receive(struct link *link, const void *bytes, size_t size)
+void run_hosts_receive(struct link *link, const void *bytes, size_t size)
 {
     const struct host *host = link_user(link);
-    peers_receive(node_peers(host->fleet->node), link, bytes, size);
+    peers_receive(node_peers(host->run_hosts->node), link, bytes, size);
 }
 
-bool fleet_detach(struct link *link)
+bool run_hosts_detach(struct link *link)
 {
     struct host *host = link_user(link);
     host->link = NULL;
-    if (!host->fleet->closed)
-        peers_detach(node_peers(host->fleet->node), link, true);
-    return !host->fleet->closed;
+    if (!host->run_hosts->closed)
+        peers_detach(node_peers(host->run_hosts->node), link, true);
+    return !host->run_hosts->closed;
 }
 
-void fleet_lose(struct host *host, const char *why)
+void run_hosts_lose(struct host *host, const char *why)
 {
     host->ended = true;
     char *text = alloc_format("%s %s: %s", host->opened ? "lost" : "cannot use",
                               host->login ? host->login->name : host->peer.name, why);
-    client_warn(host->fleet->client, text);
+    client_warn(host->run_hosts->client, text);
     free(text);
-    fleet_check(host->fleet);
+    run_hosts_check(host->run_hosts);
 }
 
-struct host *fleet_add(struct fleet *fleet, const char *name, const char *medium)
+struct host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium)
 {
-    struct host *host = &fleet->hosts[fleet->count++];
-    *host = (struct host){.fleet = fleet,
-                          .peer = {.id = COORDINATOR_NODE + fleet->count, .role = LINK_WORKER}};
+    struct host *host = &run_hosts->hosts[run_hosts->count++];
+    *host = (struct host){.run_hosts = run_hosts,
+                          .peer = {.id = COORDINATOR_NODE + run_hosts->count, .role = LINK_WORKER}};
     snprintf(host->peer.name, sizeof host->peer.name, "%s", name);
     snprintf(host->peer.address, sizeof host->peer.address, "%s", medium);
     return host;
 }
 
-struct fleet *fleet_new(const struct plan *plan, struct node *node, struct client *client)
+struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node, struct client *client)
 {
-    struct fleet *fleet = alloc_zeroed(1, sizeof *fleet);
+    struct run_hosts *run_hosts = alloc_zeroed(1, sizeof *run_hosts);
     const size_t most = plan->ranks ? plan->ranks->launcher.size : plan->logins.count;
-    *fleet = (struct fleet){.plan = plan,
-                            .node = node,
-                            .client = client,
-                            .hosts = alloc_zeroed(most, sizeof(struct host))};
-    return fleet;
+    *run_hosts = (struct run_hosts){.plan = plan,
+                                    .node = node,
+                                    .client = client,
+                                    .hosts = alloc_zeroed(most, sizeof(struct host))};
+    return run_hosts;
 }
 
-bool fleet_start(struct fleet *fleet, struct error *error)
+bool run_hosts_start(struct run_hosts *run_hosts, struct error *error)
 {
-    return (fleet->plan->ranks ? fleet_link_ranks : fleet_call_hosts)(fleet, error);
+    return (run_hosts->plan->ranks ? run_hosts_link_ranks : run_hosts_call_hosts)(run_hosts, error);
 }
 
-void fleet_hold(struct fleet *fleet, bool held)
+void run_hosts_hold(struct run_hosts *run_hosts, bool held)
 {
-    if (!fleet || fleet->held == held)
+    if (!run_hosts || run_hosts->held == held)
         return;
-    fleet->held = held;
-    for (size_t i = 0; i < fleet->count; i++)
-        if (fleet->hosts[i].link && fleet->hosts[i].opened)
-            link_hold(fleet->hosts[i].link, held);
+    run_hosts->held = held;
+    for (size_t i = 0; i < run_hosts->count; i++)
+        if (run_hosts->hosts[i].link && run_hosts->hosts[i].opened)
+            link_hold(run_hosts->hosts[i].link, held);
 }
 
-void fleet_close(struct fleet *fleet)
+void run_hosts_close(struct run_hosts *run_hosts)
 {
-    if (!fleet)
+    if (!run_hosts)
         return;
-    fleet->closed = true;
-    fleet_close_door(fleet);
-    for (size_t i = 0; i < fleet->count; i++)
-        if (fleet->hosts[i].link)
-            link_close(fleet->hosts[i].link, "the run is over");
-    if (fleet->convoy)
-        convoy_close(fleet->convoy);
+    run_hosts->closed = true;
+    run_hosts_close_door(run_hosts);
+    for (size_t i = 0; i < run_hosts->count; i++)
+        if (run_hosts->hosts[i].link)
+            link_close(run_hosts->hosts[i].link, "the run is over");
+    if (run_hosts->ssh_fanout)
+        ssh_fanout_close(run_hosts->ssh_fanout);
 }
 
-void fleet_free(struct fleet *fleet)
+void run_hosts_free(struct run_hosts *run_hosts)
 {
-    if (!fleet)
+    if (!run_hosts)
         return;
-    convoy_free(fleet->convoy);
-    free(fleet->hosts);
-    free(fleet);
+    ssh_fanout_free(run_hosts->ssh_fanout);
+    free(run_hosts->hosts);
+    free(run_hosts);
 }

@@ -5,19 +5,19 @@
 #include "node/node.h"
 #include "spec/plan/plan.h"
 
-/* All three must outlive the fleet. The node has a store. */
-NEVER_NULL struct fleet *fleet_new(const struct plan *plan, struct node *node,
-                                   struct client *client);
-/* It needs fleet_close() even after a failure. */
-bool fleet_start(struct fleet *fleet, struct error *error);
+/* All three must outlive the run hosts. The node has a store. */
+NEVER_NULL struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node,
+                                           struct client *client);
+/* It needs run_hosts_close() even after a failure. */
+bool run_hosts_start(struct run_hosts *run_hosts, struct error *error);
 
 /* The rest do nothing with NULL. */
 
 /* Follows the hosts' slots, and fails the run if no host can go on with it. */
-void fleet_check(struct fleet *fleet);
+void run_hosts_check(struct run_hosts *run_hosts);
 /* Stops or resumes taking the hosts' output. */
-void fleet_hold(struct fleet *fleet, bool held);
+void run_hosts_hold(struct run_hosts *run_hosts, bool held);
 /* After node_finish(). The agents end with their links. */
-void fleet_close(struct fleet *fleet);
+void run_hosts_close(struct run_hosts *run_hosts);
 /* After loop_close(). Returns when no ssh is left. */
-void fleet_free(struct fleet *fleet);
+void run_hosts_free(struct run_hosts *run_hosts);

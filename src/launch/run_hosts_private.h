@@ -1,4 +1,4 @@
-/* What the parts of the fleet share: run_hosts.c follows the hosts, whatever links them, and
+/* What the parts of the run hosts share: run_hosts.c follows the hosts, whatever links them, and
  * run_hosts_ssh.c and run_hosts_ranks.c bring them. */
 #pragma once
 
@@ -6,21 +6,21 @@
 #include "link/link.h"
 
 struct host {
-    struct fleet *fleet;
+    struct run_hosts *run_hosts;
     struct link_peer peer;
     const struct login *login; /* NULL for a rank, as is errand */
-    struct errand *errand;
+    struct connection *connection;
     struct link *link;
     bool opened;
     bool ended; /* no link will come from it */
 };
 
-struct fleet {
+struct run_hosts {
     const struct plan *plan;
     struct node *node;
     struct client *client;
-    struct convoy *convoy;   /* for SSH hosts */
-    struct gateway *gateway; /* for ranks that dial */
+    struct ssh_fanout *ssh_fanout; /* for SSH hosts */
+    struct gateway *gateway;       /* for ranks that dial */
     uint64_t started_ms;
     struct host *hosts;
     size_t count;
@@ -30,16 +30,16 @@ struct fleet {
 };
 
 /* The next host, whose id follows the last one's. */
-struct host *fleet_add(struct fleet *fleet, const char *name, const char *medium);
-/* Hooks for a link whose user is a host. The last is false once the fleet has closed. */
-void fleet_attach(struct link *link);
-void fleet_receive(struct link *link, const void *bytes, size_t size);
-bool fleet_detach(struct link *link);
+struct host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium);
+/* Hooks for a link whose user is a host. The last is false once the run hosts has closed. */
+void run_hosts_attach(struct link *link);
+void run_hosts_receive(struct link *link, const void *bytes, size_t size);
+bool run_hosts_detach(struct link *link);
 /* Tells the user, and gives the host up. */
-void fleet_lose(struct host *host, const char *why);
+void run_hosts_lose(struct host *host, const char *why);
 
-bool fleet_call_hosts(struct fleet *fleet, struct error *error);
-bool fleet_link_ranks(struct fleet *fleet, struct error *error);
+bool run_hosts_call_hosts(struct run_hosts *run_hosts, struct error *error);
+bool run_hosts_link_ranks(struct run_hosts *run_hosts, struct error *error);
 /* Gives up the ranks that are too long in dialling. */
-void fleet_await_ranks(struct fleet *fleet);
-void fleet_close_door(struct fleet *fleet);
+void run_hosts_await_ranks(struct run_hosts *run_hosts);
+void run_hosts_close_door(struct run_hosts *run_hosts);

@@ -10,19 +10,19 @@
 static void on_closed(struct link *link, const char *why)
 {
     const struct host *host = link_user(link);
-    if (fleet_detach(link))
-        convoy_hang_up(host->errand, why);
+    if (run_hosts_detach(link))
+        ssh_fanout_hang_up(host->connection, why);
 }
 
 static void on_ready(void *user, int read_fd, int write_fd)
 {
-    static const struct link_hooks hooks = {fleet_attach, fleet_receive, on_closed};
+    static const struct link_hooks hooks = {run_hosts_attach, run_hosts_receive, on_closed};
     struct host *host = user;
     struct error error;
-    host->link = link_open_pipes(node_parts(host->fleet->node)->loop, read_fd, write_fd,
+    host->link = link_open_pipes(node_parts(host->run_hosts->node)->loop, read_fd, write_fd,
                                  &host->peer, &hooks, host, &error);
     if (!host->link)
-        convoy_hang_up(host->errand, error.text);
+        ssh_fanout_hang_up(host->connection, error.text);
 }
 
 static void on_ended(void *user, const struct call_end *end)
@@ -30,7 +30,7 @@ static void on_ended(void *user, const struct call_end *end)
     struct host *host = user;
     if (host->link && !host->opened)
         link_close(host->link, end->words);
-    fleet_lose(host, end->words[0] ? end->words : "its agent has stopped");
+    run_hosts_lose(host, end->words[0] ? end->words : "its agent has stopped");
 }
 
 static void add_option(struct buffer *command, char *option)
@@ -42,7 +42,7 @@ static void add_option(struct buffer *command, char *option)
 
 static void write_command(const struct host *host, struct buffer *command)
 {
-    const struct plan *plan = host->fleet->plan;
+    const struct plan *plan = host->run_hosts->plan;
     buffer_add_text(command, "exec \"$muster\" agent");
     add_option(command, alloc_format("--name=%s", host->peer.name));
     add_option(command, alloc_format("--id=%" PRIu64, host->peer.id));
@@ -56,23 +56,23 @@ static void write_command(const struct host *host, struct buffer *command)
         add_option(command, alloc_format("--have=" AMOUNT_CPUS "=%u", host->login->cpus));
 }
 
-static void add_host(struct fleet *fleet, const struct login *login)
+static void add_host(struct run_hosts *run_hosts, const struct login *login)
 {
     static const struct call_hooks hooks = {.ready = on_ready, .ended = on_ended};
-    struct host *host = fleet_add(fleet, login->name, "ssh");
+    struct host *host = run_hosts_add(run_hosts, login->name, "ssh");
     host->login = login;
     struct buffer command = {0};
     write_command(host, &command);
-    host->errand = convoy_add(fleet->convoy, login, command.data, &hooks, host);
+    host->connection = ssh_fanout_add(run_hosts->ssh_fanout, login, command.data, &hooks, host);
     buffer_free(&command);
 }
 
-bool fleet_call_hosts(struct fleet *fleet, struct error *error)
+bool run_hosts_call_hosts(struct run_hosts *run_hosts, struct error *error)
 {
-    const struct logins *logins = &fleet->plan->logins;
-    fleet->convoy = convoy_open(node_parts(fleet->node)->loop, error);
-    for (size_t i = 0; fleet->convoy && i < logins->count; i++)
+    const struct logins *logins = &run_hosts->plan->logins;
+    run_hosts->ssh_fanout = ssh_fanout_open(node_parts(run_hosts->node)->loop, error);
+    for (size_t i = 0; run_hosts->ssh_fanout && i < logins->count; i++)
         if (logins->items[i].program)
-            add_host(fleet, &logins->items[i]);
-    return fleet->convoy;
+            add_host(run_hosts, &logins->items[i]);
+    return run_hosts->ssh_fanout;
 }

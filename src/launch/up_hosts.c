@@ -17,122 +17,124 @@
 #define RECORD "hosts"
 enum { RECORD_WORDS = 3, RECORD_MAX_BYTES = 64 << 20 };
 
-static const char *const role_names[] = {
-    [CREW_WORKER] = "worker", [CREW_COORDINATOR] = "coordinator", [CREW_RETIRED] = "retired"};
+static const char *const role_names[] = {[UP_HOSTS_WORKER] = "worker",
+                                         [UP_HOSTS_COORDINATOR] = "coordinator",
+                                         [UP_HOSTS_RETIRED] = "retired"};
 
 struct visit {
-    struct crew *crew;
+    struct up_hosts *up_hosts;
     const struct login *login;
-    crew_done *done;
+    up_hosts_done *done;
     void *context;
 };
 
-static size_t find(const struct crew *crew, const struct login *login)
+static size_t find(const struct up_hosts *up_hosts, const struct login *login)
 {
     size_t i = 0;
-    while (i < crew->recorded.count && !login_equal(login, &crew->recorded.items[i]))
+    while (i < up_hosts->recorded.count && !login_equal(login, &up_hosts->recorded.items[i]))
         i++;
     return i;
 }
 
-static bool add(struct crew *crew, const char *program, const char *name, enum crew_role role,
-                struct error *error)
+static bool add(struct up_hosts *up_hosts, const char *program, const char *name,
+                enum up_hosts_role role, struct error *error)
 {
-    if (!logins_add(&crew->recorded, name, program, error))
+    if (!logins_add(&up_hosts->recorded, name, program, error))
         return false;
-    crew->roles = alloc_resize(crew->roles, crew->recorded.count, sizeof role);
-    crew->roles[crew->recorded.count - 1] = role;
+    up_hosts->roles = alloc_resize(up_hosts->roles, up_hosts->recorded.count, sizeof role);
+    up_hosts->roles[up_hosts->recorded.count - 1] = role;
     return true;
 }
 
-static enum crew_role role_named(const char *name)
+static enum up_hosts_role role_named(const char *name)
 {
-    return strcmp(name, role_names[CREW_COORDINATOR]) == 0 ? CREW_COORDINATOR
-           : strcmp(name, role_names[CREW_RETIRED]) == 0   ? CREW_RETIRED
-                                                           : CREW_WORKER;
+    return strcmp(name, role_names[UP_HOSTS_COORDINATOR]) == 0 ? UP_HOSTS_COORDINATOR
+           : strcmp(name, role_names[UP_HOSTS_RETIRED]) == 0   ? UP_HOSTS_RETIRED
+                                                               : UP_HOSTS_WORKER;
 }
 
-static bool parse(struct crew *crew, const char *text, struct error *error)
+static bool parse(struct up_hosts *up_hosts, const char *text, struct error *error)
 {
     struct words words = {0};
     bool valid = quote_split(text, &words, error) &&
                  (words.count % RECORD_WORDS == 0 || fail(error, "a line is incomplete"));
     for (size_t i = 0; valid && i < words.count; i += RECORD_WORDS)
-        valid =
-            add(crew, words.items[i + 1], words.items[i + 2], role_named(words.items[i]), error);
+        valid = add(up_hosts, words.items[i + 1], words.items[i + 2], role_named(words.items[i]),
+                    error);
     words_free(&words);
     return valid;
 }
 
-static bool load(struct crew *crew, struct error *error)
+static bool load(struct up_hosts *up_hosts, struct error *error)
 {
-    char *path = alloc_format("%s/" RECORD, crew->directory);
+    char *path = alloc_format("%s/" RECORD, up_hosts->directory);
     struct buffer text = {0};
     struct error why;
     const bool loaded =
         file_read_all(path, RECORD_MAX_BYTES, &text)
-            ? parse(crew, buffer_text(&text), &why) || fail(error, "%s: %s", path, why.text)
+            ? parse(up_hosts, buffer_text(&text), &why) || fail(error, "%s: %s", path, why.text)
             : errno == ENOENT || fail_errno(error, "cannot read %s", path);
     buffer_free(&text);
     free(path);
     return loaded;
 }
 
-static bool save(const struct crew *crew, struct error *error)
+static bool save(const struct up_hosts *up_hosts, struct error *error)
 {
     struct buffer text = {0};
-    for (size_t i = 0; i < crew->recorded.count; i++) {
-        const struct login *login = &crew->recorded.items[i];
-        if (crew->roles[i] == CREW_UNKNOWN)
+    for (size_t i = 0; i < up_hosts->recorded.count; i++) {
+        const struct login *login = &up_hosts->recorded.items[i];
+        if (up_hosts->roles[i] == UP_HOSTS_UNKNOWN)
             continue;
-        buffer_format(&text, "%s ", role_names[crew->roles[i]]);
+        buffer_format(&text, "%s ", role_names[up_hosts->roles[i]]);
         quote_word(&text, login->program ? login->program : "");
         buffer_add_byte(&text, ' ');
         quote_word(&text, login->name);
         buffer_add_byte(&text, '\n');
     }
-    const bool saved = vault_write(crew->directory, RECORD, &text, error);
+    const bool saved = socket_dir_write(up_hosts->directory, RECORD, &text, error);
     buffer_free(&text);
     return saved;
 }
 
-bool crew_open(struct crew *crew, struct error *error)
+bool up_hosts_open(struct up_hosts *up_hosts, struct error *error)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    crew->directory = home_make(HOME_UP, error);
-    if (!crew->directory)
+    up_hosts->directory = home_make(HOME_UP, error);
+    if (!up_hosts->directory)
         return false;
-    crew->lock = vault_lock(crew->directory, true, error);
-    if (crew->lock < 0 || !load(crew, error))
+    up_hosts->lock = socket_dir_lock(up_hosts->directory, true, error);
+    if (up_hosts->lock < 0 || !load(up_hosts, error))
         return false;
-    crew->loop_open = loop_init(&crew->loop, error);
-    if (crew->loop_open)
-        crew->convoy = convoy_open(&crew->loop, error);
-    return crew->convoy;
+    up_hosts->loop_open = loop_init(&up_hosts->loop, error);
+    if (up_hosts->loop_open)
+        up_hosts->ssh_fanout = ssh_fanout_open(&up_hosts->loop, error);
+    return up_hosts->ssh_fanout;
 }
 
-enum crew_role crew_role_of(const struct crew *crew, const struct login *login)
+enum up_hosts_role up_hosts_role_of(const struct up_hosts *up_hosts, const struct login *login)
 {
-    const size_t index = find(crew, login);
-    return index < crew->recorded.count ? crew->roles[index] : CREW_UNKNOWN;
+    const size_t index = find(up_hosts, login);
+    return index < up_hosts->recorded.count ? up_hosts->roles[index] : UP_HOSTS_UNKNOWN;
 }
 
-void crew_record(struct crew *crew, const struct login *login, enum crew_role role)
+void up_hosts_record(struct up_hosts *up_hosts, const struct login *login, enum up_hosts_role role)
 {
-    if (crew_role_of(crew, login) == role)
+    if (up_hosts_role_of(up_hosts, login) == role)
         return;
-    for (size_t i = 0; role == CREW_RETIRED && i < crew->recorded.count; i++)
-        if (crew->roles[i] == CREW_RETIRED)
-            crew->roles[i] = CREW_UNKNOWN;
-    const size_t index = find(crew, login);
-    const bool known = index < crew->recorded.count;
+    for (size_t i = 0; role == UP_HOSTS_RETIRED && i < up_hosts->recorded.count; i++)
+        if (up_hosts->roles[i] == UP_HOSTS_RETIRED)
+            up_hosts->roles[i] = UP_HOSTS_UNKNOWN;
+    const size_t index = find(up_hosts, login);
+    const bool known = index < up_hosts->recorded.count;
     if (known)
-        crew->roles[index] = role;
+        up_hosts->roles[index] = role;
     struct error error;
-    if ((!known && !add(crew, login->program, login->name, role, &error)) || !save(crew, &error)) {
+    if ((!known && !add(up_hosts, login->program, login->name, role, &error)) ||
+        !save(up_hosts, &error)) {
         console_say("cannot record %s: %s", login->name, error.text);
-        crew->failures++;
+        up_hosts->failures++;
     }
 }
 
@@ -143,38 +145,38 @@ static void on_ended(void *user, const struct call_end *end)
         visit->done(visit->context, visit->login, end->output);
     } else {
         console_say("%s: %s", visit->login->name, end->words);
-        visit->crew->failures++;
+        visit->up_hosts->failures++;
     }
 }
 
-void crew_visit(struct crew *crew, const struct login *login, const char *command, crew_done *done,
-                void *context)
+void up_hosts_visit(struct up_hosts *up_hosts, const struct login *login, const char *command,
+                    up_hosts_done *done, void *context)
 {
     static const struct call_hooks hooks = {.ended = on_ended};
     struct visit *visit = alloc_zeroed(1, sizeof *visit);
-    *visit = (struct visit){crew, login, done, context};
-    deque_push_back(&crew->visits, visit);
-    convoy_add(crew->convoy, login, command, &hooks, visit);
+    *visit = (struct visit){up_hosts, login, done, context};
+    deque_push_back(&up_hosts->visits, visit);
+    ssh_fanout_add(up_hosts->ssh_fanout, login, command, &hooks, visit);
 }
 
-void crew_wait(struct crew *crew)
+void up_hosts_wait(struct up_hosts *up_hosts)
 {
-    uv_run(&crew->loop, UV_RUN_DEFAULT);
+    uv_run(&up_hosts->loop, UV_RUN_DEFAULT);
 }
 
-void crew_close(struct crew *crew)
+void up_hosts_close(struct up_hosts *up_hosts)
 {
-    if (crew->convoy)
-        convoy_close(crew->convoy);
-    if (crew->loop_open) {
-        crew_wait(crew);
-        uv_loop_close(&crew->loop);
+    if (up_hosts->ssh_fanout)
+        ssh_fanout_close(up_hosts->ssh_fanout);
+    if (up_hosts->loop_open) {
+        up_hosts_wait(up_hosts);
+        uv_loop_close(&up_hosts->loop);
     }
-    convoy_free(crew->convoy);
-    deque_free(&crew->visits, free);
-    logins_free(&crew->recorded);
-    free(crew->roles);
-    if (crew->directory && crew->lock >= 0)
-        close(crew->lock);
-    free(crew->directory);
+    ssh_fanout_free(up_hosts->ssh_fanout);
+    deque_free(&up_hosts->visits, free);
+    logins_free(&up_hosts->recorded);
+    free(up_hosts->roles);
+    if (up_hosts->directory && up_hosts->lock >= 0)
+        close(up_hosts->lock);
+    free(up_hosts->directory);
 }

@@ -4,48 +4,48 @@
 #include "base/deque.h"
 #include "ssh/ssh_fanout.h"
 
-#define CREW_FLAGS(options)                                                                        \
+#define UP_HOSTS_FLAGS(options)                                                                    \
     {"-S", .values = &(options)->lists}, {"--sshlogin", .values = &(options)->lists},              \
         {"--sshloginfile", .values = &(options)->files}, {"--slf", .values = &(options)->files},   \
     {                                                                                              \
         "--ssh", .value = &(options)->ssh                                                          \
     }
 
-#define CREW_USAGE                                                                                 \
+#define UP_HOSTS_USAGE                                                                             \
     "  -S HOSTS            [CORES/][USER@]HOST[:PORT], with commas between; : is this machine\n"   \
     "  --sshloginfile FILE hosts, one a line\n"                                                    \
     "  --ssh COMMAND       what to run in place of ssh\n"
 
-enum crew_role {
-    CREW_UNKNOWN,
-    CREW_WORKER,
-    CREW_COORDINATOR,
-    CREW_RETIRED, /* the coordinator that down stopped last, which still has the ledger */
+enum up_hosts_role {
+    UP_HOSTS_UNKNOWN,
+    UP_HOSTS_WORKER,
+    UP_HOSTS_COORDINATOR,
+    UP_HOSTS_RETIRED, /* the coordinator that down stopped last, which still has the ledger */
 };
 
-struct crew {
+struct up_hosts {
     char *directory;
     int lock; /* so that one up or down runs at a time */
     struct logins recorded;
-    enum crew_role *roles; /* of each; a worker is CREW_UNKNOWN once it is down */
+    enum up_hosts_role *roles; /* of each; a worker is UP_HOSTS_UNKNOWN once it is down */
     uv_loop_t loop;
     bool loop_open;
-    struct convoy *convoy;
+    struct ssh_fanout *ssh_fanout;
     struct deque visits;
     size_t failures;
 };
 
 /* Hears what a command printed, if it succeeded. */
-typedef void crew_done(void *context, const struct login *login, const char *output);
+typedef void up_hosts_done(void *context, const struct login *login, const char *output);
 
-/* The crew starts zeroed, and needs crew_close() even after a failure. */
-bool crew_open(struct crew *crew, struct error *error);
-enum crew_role crew_role_of(const struct crew *crew, const struct login *login);
+/* The crew starts zeroed, and needs up_hosts_close() even after a failure. */
+bool up_hosts_open(struct up_hosts *up_hosts, struct error *error);
+enum up_hosts_role up_hosts_role_of(const struct up_hosts *up_hosts, const struct login *login);
 /* Durable at once. It may move the recorded logins, if this is not one of them. */
-void crew_record(struct crew *crew, const struct login *login, enum crew_role role);
-/* A failure is said and counted. See parcel_write_script() for the command. */
-void crew_visit(struct crew *crew, const struct login *login, const char *command, crew_done *done,
-                void *context);
+void up_hosts_record(struct up_hosts *up_hosts, const struct login *login, enum up_hosts_role role);
+/* A failure is said and counted. See bootstrap_write_script() for the command. */
+void up_hosts_visit(struct up_hosts *up_hosts, const struct login *login, const char *command,
+                    up_hosts_done *done, void *context);
 /* Until every visit is over. */
-void crew_wait(struct crew *crew);
-void crew_close(struct crew *crew);
+void up_hosts_wait(struct up_hosts *up_hosts);
+void up_hosts_close(struct up_hosts *up_hosts);

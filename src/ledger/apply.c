@@ -155,7 +155,7 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
         at += size;
     }
     apply_finished(&transaction);
-    apply_tally(&transaction, 0);
+    apply_job_counts(&transaction, 0);
     sql_run(&ledger->sql,
             "UPDATE start SET writes = writes + ? WHERE number = (SELECT max(number) FROM start)",
             SQL_WITH(SQL_INT(count)));

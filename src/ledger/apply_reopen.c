@@ -15,7 +15,7 @@ static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed,
 {
     const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
     if (redo_failed) {
-        mishap_forget_failed(sql, job);
+        failure_index_forget_failed(sql, job);
         sql_run(sql,
                 "DELETE FROM outcome WHERE id IN"
                 " (SELECT outcome FROM task WHERE job = ? AND state = ?)",
@@ -35,7 +35,7 @@ static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed,
 static void reopen_stages(struct sql *sql, Wire__Loaded *loaded)
 {
     const size_t count = stages_count(sql, loaded->job);
-    bool incomplete[VET_MAX_STAGES];
+    bool incomplete[VALIDATE_MAX_STAGES];
     stages_find_incomplete(sql, loaded->job, count, incomplete);
     loaded->stages = alloc_zeroed(count, sizeof(Wire__Unfinished *));
     for (size_t i = 0; i < count; i++) {
@@ -51,7 +51,7 @@ static void reopen_stages(struct sql *sql, Wire__Loaded *loaded)
 
 static Wire__Loaded *answer(struct transaction *transaction, uint64_t job)
 {
-    apply_tally(transaction, 0);
+    apply_job_counts(transaction, 0);
     Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
     loaded->job = job;
     deque_push_back(transaction->loaded, loaded);
@@ -98,14 +98,14 @@ static void delete_task(struct transaction *transaction, uint64_t job, uint64_t 
         "DELETE FROM task WHERE job = ? AND id = ?"};
     struct sql *sql = transaction->sql;
     const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(task));
-    struct tally *tally = apply_tally(transaction, job);
+    struct job_counts *job_counts = apply_job_counts(transaction, job);
     const uint64_t state = sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", key);
-    mishap_forget_task(sql, job, task);
+    failure_index_forget_task(sql, job, task);
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         sql_run(sql, statements[i], key);
-    tally->tasks -= sqlite3_changes(sql->handle);
-    tally->done -= state == LEDGER_DONE;
-    tally->failed -= state == LEDGER_FAILED;
+    job_counts->tasks -= sqlite3_changes(sql->handle);
+    job_counts->done -= state == LEDGER_DONE;
+    job_counts->failed -= state == LEDGER_FAILED;
 }
 
 static void delete_tasks(struct transaction *transaction, uint64_t job)
@@ -129,8 +129,8 @@ static enum effect effect_on(const Wire__Stage *stage, const enum effect *effect
     return stage->feed == WIRE__STAGE__FEED__EACH ? effects[stage->parent] : UNTOUCHED;
 }
 
-/* A stage whose tasks were cut from changed output starts over, and so do its heirs. One that has
- * its own items only waited for that output, and keeps its results. */
+/* A stage whose tasks were cut from changed output starts over, and so do its child stages. One
+ * that has its own items only waited for that output, and keeps its results. */
 static void find_effects(struct sql *sql, uint64_t head, size_t count, enum effect *effects)
 {
     for (bool spreads = true; spreads;) {
@@ -156,7 +156,7 @@ static void change_list(struct transaction *transaction, const Wire__Offer *offe
     struct sql *sql = transaction->sql;
     const uint64_t head = offer->job - (stage ? stage->index : 0);
     const size_t count = stage ? stage->count : 1;
-    enum effect effects[VET_MAX_STAGES] = {UNTOUCHED};
+    enum effect effects[VALIDATE_MAX_STAGES] = {UNTOUCHED};
     effects[offer->job - head] = SHARES_LIST;
     if (stage)
         find_effects(sql, head, count, effects);

@@ -5,7 +5,7 @@
 #include "wire/message.h"
 
 /* Changes to one job's counts, which are written once a transaction. */
-struct tally {
+struct job_counts {
     uint64_t job;
     int64_t tasks;
     int64_t done;
@@ -14,7 +14,7 @@ struct tally {
 
 struct transaction {
     struct sql *sql;
-    struct tally tally;
+    struct job_counts job_counts;
     struct buffer scratch;
     struct deque blobs;
     struct deque *loaded;
@@ -24,7 +24,7 @@ struct transaction {
 };
 
 /* Writes the counts of the job before, if it is another. */
-struct tally *apply_tally(struct transaction *transaction, uint64_t job);
+struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t job);
 /* The store keeps the gathered blobs for as long as the job is in the ledger. */
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job);
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer);

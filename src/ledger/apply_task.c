@@ -9,19 +9,19 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct tally *apply_tally(struct transaction *transaction, uint64_t job)
+struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t job)
 {
-    struct tally *tally = &transaction->tally;
-    if (tally->job == job)
-        return tally;
-    if (tally->job)
+    struct job_counts *job_counts = &transaction->job_counts;
+    if (job_counts->job == job)
+        return job_counts;
+    if (job_counts->job)
         sql_run(
             transaction->sql,
             "UPDATE job SET tasks = tasks + ?, done = done + ?, failed = failed + ? WHERE id = ?",
-            SQL_WITH(SQL_INT(tally->tasks), SQL_INT(tally->done), SQL_INT(tally->failed),
-                     SQL_INT(tally->job)));
-    *tally = (struct tally){.job = job};
-    return tally;
+            SQL_WITH(SQL_INT(job_counts->tasks), SQL_INT(job_counts->done),
+                     SQL_INT(job_counts->failed), SQL_INT(job_counts->job)));
+    *job_counts = (struct job_counts){.job = job};
+    return job_counts;
 }
 
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job)
@@ -36,10 +36,10 @@ static void forget_failure(struct transaction *transaction, uint64_t job, uint64
     struct sql *sql = transaction->sql;
     sql_run(sql, "DELETE FROM task WHERE job = ? AND id = ? AND state = ?",
             SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(LEDGER_FAILED)));
-    struct tally *tally = &transaction->tally;
-    tally->tasks -= sqlite3_changes(sql->handle);
-    tally->failed -= sqlite3_changes(sql->handle);
-    mishap_forget_task(sql, job, task);
+    struct job_counts *job_counts = &transaction->job_counts;
+    job_counts->tasks -= sqlite3_changes(sql->handle);
+    job_counts->failed -= sqlite3_changes(sql->handle);
+    failure_index_forget_task(sql, job, task);
 }
 
 /* Rows have one value in scratch, whose address is known only once all are there. */
@@ -108,7 +108,7 @@ static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task 
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer)
 {
     struct sql *sql = transaction->sql;
-    apply_tally(transaction, offer->job)->tasks += (int64_t)offer->n_tasks;
+    apply_job_counts(transaction, offer->job)->tasks += (int64_t)offer->n_tasks;
     uint64_t last_task = 0;
     for (size_t i = 0; i < offer->n_tasks; i++) {
         const Wire__Task *task = offer->tasks[i];
@@ -152,27 +152,27 @@ void apply_supersede(struct sql *sql, const Wire__Piece *piece)
         add_attempts(sql, &piece, 1);
 }
 
-/* A sequel's files stay for as long as its parent's result, which lists them too. */
+/* A child task's files stay for as long as its parent's result, which lists them too. */
 static void hand_off(struct transaction *transaction, const Wire__Piece *piece)
 {
     struct sql *sql = transaction->sql;
     const Wire__Handoff *handoff = piece->handoff;
-    const Wire__Task *sequel = handoff->sequel;
+    const Wire__Task *child_task = handoff->child_task;
     if (handoff->input_spent) {
         const struct sql_value *task = SQL_WITH(SQL_INT(piece->job), SQL_INT(piece->result->task));
         sql_run(sql, "DELETE FROM handoff WHERE job = ? AND task = ?", task);
         sql_run(sql, "UPDATE task SET rest = x'' WHERE job = ? AND id = ?", task);
     }
-    for (size_t i = 0; i < handoff->n_heirs; i++) {
-        const uint64_t heir = handoff->heirs[i];
-        add_tasks(transaction, heir, &handoff->sequel, 1);
+    for (size_t i = 0; i < handoff->n_child_stages; i++) {
+        const uint64_t child_stage = handoff->child_stages[i];
+        add_tasks(transaction, child_stage, &handoff->child_task, 1);
         sql_run(sql, "UPDATE job SET last_task = max(last_task, ?), tasks = tasks + 1 WHERE id = ?",
-                SQL_WITH(SQL_INT(sequel->id), SQL_INT(heir)));
-        if (sequel->input_blob)
-            sql_run(
-                sql, "INSERT INTO handoff VALUES (?, ?, ?)",
-                SQL_WITH(SQL_INT(heir), SQL_INT(sequel->id),
-                         SQL_BLOB(sequel->input_blob->hash.data, sequel->input_blob->hash.len)));
+                SQL_WITH(SQL_INT(child_task->id), SQL_INT(child_stage)));
+        if (child_task->input_blob)
+            sql_run(sql, "INSERT INTO handoff VALUES (?, ?, ?)",
+                    SQL_WITH(SQL_INT(child_stage), SQL_INT(child_task->id),
+                             SQL_BLOB(child_task->input_blob->hash.data,
+                                      child_task->input_blob->hash.len)));
     }
 }
 
@@ -181,8 +181,8 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
     struct sql *sql = transaction->sql;
     const Wire__Result *result = piece->result;
     const bool failed = result_failed(result);
-    struct tally *tally = apply_tally(transaction, piece->job);
-    *(failed ? &tally->failed : &tally->done) += 1;
+    struct job_counts *job_counts = apply_job_counts(transaction, piece->job);
+    *(failed ? &job_counts->failed : &job_counts->done) += 1;
     if (piece->stored) {
         blobs_of_result(result, &transaction->blobs);
         apply_refer_to_blobs(transaction, piece->job);
@@ -192,7 +192,7 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
             "AND id = ?",
             SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
                      SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
-    mishap_record(sql, piece->job, result);
+    failure_index_record(sql, piece->job, result);
     if (piece->handoff)
         hand_off(transaction, piece);
     if (piece->halt_cause)

@@ -128,9 +128,9 @@ void browse_overview(struct sql *sql, Wire__Response *page)
         if (!view)
             continue;
         browse_command(sql, view);
-        if (strnlen(view->command, MISHAP_SHOWN_BYTES + 1) > MISHAP_SHOWN_BYTES)
-            view->command[MISHAP_SHOWN_BYTES] = '\0';
-        view->disputes = mishap_count_disputes(sql, view);
+        if (strnlen(view->command, FAILURE_INDEX_SHOWN_BYTES + 1) > FAILURE_INDEX_SHOWN_BYTES)
+            view->command[FAILURE_INDEX_SHOWN_BYTES] = '\0';
+        view->disputes = failure_index_count_disputes(sql, view);
     }
 }
 

@@ -14,7 +14,7 @@
 enum { MAX_CAUSE_BYTES = 200 };
 
 /* False if the group is new and may_begin is not set. */
-static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__Mishap__Kind kind,
+static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__FailureGroup__Kind kind,
                 const char *cause, bool may_begin)
 {
     const struct sql_value *group = SQL_WITH(SQL_INT(job), SQL_INT(kind), SQL_TEXT(cause));
@@ -23,7 +23,7 @@ static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__Mishap__Kind
             group);
     if (!sqlite3_changes(sql->handle)) {
         if (!may_begin && sql_number(sql, "SELECT count(*) FROM cause WHERE job = ? AND kind = 0",
-                                     SQL_WITH(SQL_INT(job))) >= MISHAP_MAX_CAUSES)
+                                     SQL_WITH(SQL_INT(job))) >= FAILURE_INDEX_MAX_CAUSES)
             return false;
         sql_run(sql, "INSERT OR FAIL INTO cause VALUES (?, ?, ?, 1)", group);
     }
@@ -41,24 +41,26 @@ static char *cause_of(const Wire__Result *result)
     return alloc_format("exit status %" PRId32, result->exit_code);
 }
 
-void mishap_record(struct sql *sql, uint64_t job, const Wire__Result *result)
+void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *result)
 {
     static const char deadlock[] = "no agreement";
     for (size_t i = 0; i < result->n_dissenters; i++)
-        add(sql, job, result->task, WIRE__MISHAP__KIND__DISSENT, result->dissenters[i], true);
+        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DISSENT, result->dissenters[i],
+            true);
     for (size_t i = 0; i < result->n_broken_hosts; i++)
-        add(sql, job, result->task, WIRE__MISHAP__KIND__REPEAT, result->broken_hosts[i], true);
+        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__REPEAT, result->broken_hosts[i],
+            true);
     if (!result_failed(result))
         return;
     char *cause = cause_of(result);
     if (text_begins(cause, deadlock))
-        add(sql, job, result->task, WIRE__MISHAP__KIND__DEADLOCK, deadlock, true);
-    else if (!add(sql, job, result->task, WIRE__MISHAP__KIND__FAILURE, cause, false))
-        add(sql, job, result->task, WIRE__MISHAP__KIND__FAILURE, "other causes", true);
+        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DEADLOCK, deadlock, true);
+    else if (!add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, cause, false))
+        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, "other causes", true);
     free(cause);
 }
 
-void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task)
+void failure_index_forget_task(struct sql *sql, uint64_t job, uint64_t task)
 {
     const struct sql_value *id = SQL_WITH(SQL_INT(job), SQL_INT(task));
     sql_run(sql,
@@ -71,7 +73,7 @@ void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task)
             id);
 }
 
-void mishap_forget_failed(struct sql *sql, uint64_t job)
+void failure_index_forget_failed(struct sql *sql, uint64_t job)
 {
     const struct sql_value *id = SQL_WITH(SQL_INT(job));
     sql_run(sql,
@@ -90,7 +92,7 @@ static uint64_t last_stage_of(const Wire__JobView *job)
     return job->id + MAX(job->n_stages, 1) - 1;
 }
 
-uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job)
+uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job)
 {
     return sql_number(sql,
                       "SELECT sum(count) FROM cause WHERE job BETWEEN ? AND ? AND kind IN (1, 2)",
@@ -99,20 +101,20 @@ uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job)
 
 struct lister {
     struct sql *sql;
-    mishap_locator *locate;
+    failure_index_locator *locate;
     void *context;
 };
 
 static ProtobufCBinaryData tail_of(const struct lister *lister, const Wire__Output *output)
 {
-    ProtobufCBinaryData tail = {0, alloc_zeroed(MISHAP_SHOWN_BYTES, 1)};
+    ProtobufCBinaryData tail = {0, alloc_zeroed(FAILURE_INDEX_SHOWN_BYTES, 1)};
     if (output && output->data.len) {
-        tail.len = MIN(output->data.len, MISHAP_SHOWN_BYTES);
+        tail.len = MIN(output->data.len, FAILURE_INDEX_SHOWN_BYTES);
         memcpy(tail.data, output->data.data + output->data.len - tail.len, tail.len);
     } else if (output && output->blob && lister->locate) {
         char *path = lister->locate(lister->context, output->blob);
         const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        const size_t wanted = MIN(output->size, MISHAP_SHOWN_BYTES);
+        const size_t wanted = MIN(output->size, FAILURE_INDEX_SHOWN_BYTES);
         const ssize_t got =
             fd < 0 ? 0 : pread(fd, tail.data, wanted, (off_t)(output->size - wanted));
         tail.len = (size_t)MAX(got, 0);
@@ -137,7 +139,8 @@ static void take_output(const struct lister *lister, Wire__Result *result, Wire_
 }
 
 /* The first, which hold still for a reader while more tasks fail. */
-static void add_examples(const struct lister *lister, uint64_t job, Wire__Mishap *mishap)
+static void add_examples(const struct lister *lister, uint64_t job,
+                         Wire__FailureGroup *failure_group)
 {
     struct sql *sql = lister->sql;
     sqlite3_stmt *rows = sql_query(
@@ -147,12 +150,12 @@ static void add_examples(const struct lister *lister, uint64_t job, Wire__Mishap
         " LEFT JOIN attempt ON attempt.job = ?1 AND attempt.task = task.id AND number = attempts"
         " LEFT JOIN outcome ON outcome.id = task.outcome"
         " WHERE mishap.job = ?1 AND kind = ?2 AND name = ?3 ORDER BY mishap.task LIMIT ?4",
-        SQL_WITH(SQL_INT(job), SQL_INT(mishap->kind), SQL_TEXT(mishap->cause),
-                 SQL_INT(MISHAP_EXAMPLES), SQL_INT(MISHAP_SHOWN_BYTES)));
-    mishap->examples = alloc_zeroed(MISHAP_EXAMPLES, sizeof(Wire__Example *));
+        SQL_WITH(SQL_INT(job), SQL_INT(failure_group->kind), SQL_TEXT(failure_group->cause),
+                 SQL_INT(FAILURE_INDEX_EXAMPLES), SQL_INT(FAILURE_INDEX_SHOWN_BYTES)));
+    failure_group->examples = alloc_zeroed(FAILURE_INDEX_EXAMPLES, sizeof(Wire__Example *));
     while (sql_row(sql, rows)) {
         Wire__Example *example = proto_new(&wire__example__descriptor);
-        mishap->examples[mishap->n_examples++] = example;
+        failure_group->examples[failure_group->n_examples++] = example;
         example->seq = sql_column(rows, 0);
         example->args.data = (uint8_t *)sql_column_copy(rows, 1, &example->args.len);
         example->host = sql_column_copy(rows, 2, NULL);
@@ -174,23 +177,26 @@ static void add_groups(const struct lister *lister, bool disputes, Wire__Respons
                   "SELECT job, kind, name, count FROM cause WHERE job BETWEEN ? AND ? AND count"
                   " AND (kind != 0) = ? ORDER BY count DESC, job, name LIMIT ?",
                   SQL_WITH(SQL_INT(job->id), SQL_INT(last_stage_of(job)), SQL_INT(disputes),
-                           SQL_INT(MISHAP_SHOWN_GROUPS)));
+                           SQL_INT(FAILURE_INDEX_SHOWN_GROUPS)));
     while (sql_row(lister->sql, rows)) {
-        Wire__Mishap *mishap = page->mishaps[page->n_mishaps++] =
-            proto_new(&wire__mishap__descriptor);
+        Wire__FailureGroup *failure_group = page->failure_groups[page->n_failure_groups++] =
+            proto_new(&wire__failure_group__descriptor);
         const uint64_t stage = sql_column(rows, 0);
-        mishap->stage = alloc_string(job->n_stages ? job->stages[stage - job->id]->stage : "");
-        mishap->kind = (Wire__Mishap__Kind)sql_column(rows, 1);
-        mishap->cause = sql_column_copy(rows, 2, NULL);
-        mishap->count = sql_column(rows, 3);
-        add_examples(lister, stage, mishap);
+        failure_group->stage =
+            alloc_string(job->n_stages ? job->stages[stage - job->id]->stage : "");
+        failure_group->kind = (Wire__FailureGroup__Kind)sql_column(rows, 1);
+        failure_group->cause = sql_column_copy(rows, 2, NULL);
+        failure_group->count = sql_column(rows, 3);
+        add_examples(lister, stage, failure_group);
     }
 }
 
-void mishap_list(struct sql *sql, Wire__Response *page, mishap_locator *locate, void *context)
+void failure_index_list(struct sql *sql, Wire__Response *page, failure_index_locator *locate,
+                        void *context)
 {
     const struct lister lister = {sql, locate, context};
-    page->mishaps = alloc_zeroed(2 * (size_t)MISHAP_SHOWN_GROUPS, sizeof(Wire__Mishap *));
+    page->failure_groups =
+        alloc_zeroed(2 * (size_t)FAILURE_INDEX_SHOWN_GROUPS, sizeof(Wire__FailureGroup *));
     add_groups(&lister, false, page);
     add_groups(&lister, true, page);
 }

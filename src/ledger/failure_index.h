@@ -6,21 +6,22 @@
 #include "wire/message.h"
 
 enum {
-    MISHAP_MAX_CAUSES = 200,  /* of one job or stage; the rest share a group */
-    MISHAP_SHOWN_GROUPS = 12, /* of failures, and as many of disputes */
-    MISHAP_EXAMPLES = 3,
-    MISHAP_SHOWN_BYTES = 2000,
+    FAILURE_INDEX_MAX_CAUSES = 200,  /* of one job or stage; the rest share a group */
+    FAILURE_INDEX_SHOWN_GROUPS = 12, /* of failures, and as many of disputes */
+    FAILURE_INDEX_EXAMPLES = 3,
+    FAILURE_INDEX_SHOWN_BYTES = 2000,
 };
 
 /* For each result that is accepted. */
-void mishap_record(struct sql *sql, uint64_t job, const Wire__Result *result);
-void mishap_forget_task(struct sql *sql, uint64_t job, uint64_t task);
+void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *result);
+void failure_index_forget_task(struct sql *sql, uint64_t job, uint64_t task);
 /* Before the job's failed tasks are dropped, or made to wait again. */
-void mishap_forget_failed(struct sql *sql, uint64_t job);
+void failure_index_forget_failed(struct sql *sql, uint64_t job);
 /* Deadlocks and dissents, over all of a job's stages. */
-uint64_t mishap_count_disputes(struct sql *sql, const Wire__JobView *job);
+uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job);
 
 /* The caller frees the result. NULL if the blob is not at hand. */
-typedef char *mishap_locator(void *context, const Wire__Blob *blob);
+typedef char *failure_index_locator(void *context, const Wire__Blob *blob);
 /* Adds the largest groups of the page's job. locate may be NULL. */
-void mishap_list(struct sql *sql, Wire__Response *page, mishap_locator *locate, void *context);
+void failure_index_list(struct sql *sql, Wire__Response *page, failure_index_locator *locate,
+                        void *context);

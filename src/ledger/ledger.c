@@ -45,7 +45,7 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "  slot INTEGER, start_unix_us INTEGER, runtime_us INTEGER,"
     "  exit_code INTEGER, signal INTEGER, trouble TEXT, host TEXT,"
     "  PRIMARY KEY (job, task, number)) WITHOUT ROWID;"
-    /* A kind is a wire.Mishap.Kind. Each cause counts its rows in mishap. */
+    /* A kind is a wire.FailureGroup.Kind. Each cause counts its rows in failure group. */
     "CREATE TABLE cause (job INTEGER, kind INTEGER, name TEXT, count INTEGER NOT NULL,"
     "  PRIMARY KEY (job, kind, name)) WITHOUT ROWID;"
     "CREATE TABLE mishap (job INTEGER, kind INTEGER, name TEXT, task INTEGER,"
@@ -88,7 +88,7 @@ static const char *const migrations[LEDGER_FORMAT] = {
 
 bool ledger_is_owned(int fd)
 {
-    return owner_exists(fd);
+    return ledger_lock_exists(fd);
 }
 
 static bool check_format(struct sql *sql, bool thorough, struct error *error)
@@ -121,7 +121,7 @@ static void migrate(struct sql *sql)
 static int refuse_commit_if_ousted(void *context)
 {
     struct ledger *ledger = context;
-    if (owner_holds(ledger->owner))
+    if (ledger_lock_holds(ledger->ledger_lock))
         return 0;
     ledger->sql.failed = true;
     error_format(&ledger->sql.error,
@@ -135,15 +135,15 @@ static int refuse_commit_if_ousted(void *context)
 static void open_database(struct ledger *ledger, const char *path)
 {
     struct sql *sql = &ledger->sql;
-    if (!owner_is_shared(ledger->fd)) {
+    if (!ledger_lock_is_shared(ledger->fd)) {
         sql_open(sql, path, SQLITE_OPEN_READWRITE);
-    } else if (!ledger->owner) {
+    } else if (!ledger->ledger_lock) {
         snapshot_open(sql, ledger->fd, path);
     } else {
         sql_open_as(sql, path, path, "vfs=unix-excl");
         if (sql->failed)
             return;
-        snapshot_pace_log(sql, &ledger->fd);
+        snapshot_prefetch_log(sql, &ledger->fd);
         sqlite3_commit_hook(sql->handle, refuse_commit_if_ousted, ledger);
     }
 }
@@ -188,7 +188,7 @@ struct ledger *ledger_open(const char *path, enum ledger_access access, struct e
     ledger->fd = open(path, (owning ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC | O_NONBLOCK, 0600);
     if (ledger->fd < 0)
         error_format_errno(error, "cannot open the ledger %s", path);
-    else if ((!owning || (ledger->owner = owner_take(ledger->fd, path, error))) &&
+    else if ((!owning || (ledger->ledger_lock = ledger_lock_take(ledger->fd, path, error))) &&
              attach(ledger, path, owning, error))
         return ledger;
     ledger_close(ledger);
@@ -211,11 +211,11 @@ void ledger_close(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    if (ledger->owner && ledger->sql.handle && !owner_holds(ledger->owner))
+    if (ledger->ledger_lock && ledger->sql.handle && !ledger_lock_holds(ledger->ledger_lock))
         sqlite3_db_config(ledger->sql.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     /* In this order: closing any descriptor of a file drops SQLite's locks on it. */
     sql_close(&ledger->sql);
-    owner_release(ledger->owner);
+    ledger_lock_release(ledger->ledger_lock);
     if (ledger->fd >= 0)
         close(ledger->fd);
     free(ledger);

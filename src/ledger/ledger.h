@@ -16,7 +16,7 @@ enum ledger_task_state { LEDGER_WAITING = 0, LEDGER_DONE = 1, LEDGER_FAILED = 2 
 struct ledger {
     struct sql sql;
     int fd;
-    struct owner *owner; /* NULL unless this process is that */
+    struct ledger_lock *ledger_lock; /* NULL unless this process is that */
 };
 
 /* A file that is damaged, or from a later version, is refused and left untouched. */

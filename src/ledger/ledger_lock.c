@@ -29,7 +29,7 @@ enum {
     IDENTITY_BYTES = HOST_NAME_MAX + 32,
 };
 
-struct owner {
+struct ledger_lock {
     int ledger;        /* borrowed */
     int lock;          /* the ledger, a local substitute, or -1 if nothing can be locked */
     struct flock byte; /* of lock */
@@ -49,7 +49,7 @@ struct heartbeat {
 };
 
 /* An unknown kind counts as shared, which costs a little speed and risks nothing. */
-bool owner_is_shared(int fd)
+bool ledger_lock_is_shared(int fd)
 {
     static const uint32_t local_kinds[] = {
         0xef53 /* ext2 to ext4 */, 0x58465342 /* XFS */,     0x9123683e /* Btrfs */,
@@ -66,27 +66,29 @@ bool owner_is_shared(int fd)
 
 /* The ledger's first byte is one that SQLite's own locks leave alone. All ledgers share one
  * substitute, in which each has the byte that its name hashes to. */
-static struct owner *locate(int fd)
+static struct ledger_lock *locate(int fd)
 {
-    struct owner *owner = alloc_zeroed(1, sizeof *owner);
-    *owner = (struct owner){fd, fd, {.l_type = F_WRLCK, .l_len = 1}, .heartbeat = -1, .stop = -1};
-    if (!owner_is_shared(fd))
-        return owner;
+    struct ledger_lock *ledger_lock = alloc_zeroed(1, sizeof *ledger_lock);
+    *ledger_lock =
+        (struct ledger_lock){fd, fd, {.l_type = F_WRLCK, .l_len = 1}, .heartbeat = -1, .stop = -1};
+    if (!ledger_lock_is_shared(fd))
+        return ledger_lock;
     char *path = file_path_of(fd);
-    owner->heartbeat_path = alloc_format("%s-owner", path);
+    ledger_lock->heartbeat_path = alloc_format("%s-owner", path);
     if (!lock_is_possible(fd)) {
-        owner->lock = lock_open_substitute("ledgers");
-        owner->byte.l_start = (off_t)(hash_add(HASH_START, path, strlen(path)) >> 2);
-        if (owner->lock >= 0 && !lock_is_possible(owner->lock))
-            file_close(&owner->lock);
+        ledger_lock->lock = lock_open_substitute("ledgers");
+        ledger_lock->byte.l_start = (off_t)(hash_add(HASH_START, path, strlen(path)) >> 2);
+        if (ledger_lock->lock >= 0 && !lock_is_possible(ledger_lock->lock))
+            file_close(&ledger_lock->lock);
     }
     free(path);
     char host[HOST_NAME_MAX + 1] = "";
     struct stat status = {0};
     gethostname(host, sizeof host - 1);
-    fstat(owner->lock, &status);
-    snprintf(owner->identity, sizeof owner->identity, "%s %ju\n", host, (uintmax_t)status.st_ino);
-    return owner;
+    fstat(ledger_lock->lock, &status);
+    snprintf(ledger_lock->identity, sizeof ledger_lock->identity, "%s %ju\n", host,
+             (uintmax_t)status.st_ino);
+    return ledger_lock;
 }
 
 /* By the clock that dates the file, which on NFS is the server's. */
@@ -101,34 +103,36 @@ static time_t now_beside(const char *path)
 }
 
 /* Whether the file shows a live owner whom our lock would not meet. */
-static bool hears_other(const struct owner *owner, struct heartbeat *heard)
+static bool hears_other(const struct ledger_lock *ledger_lock, struct heartbeat *heard)
 {
-    int fd = owner->heartbeat_path ? open(owner->heartbeat_path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd =
+        ledger_lock->heartbeat_path ? open(ledger_lock->heartbeat_path, O_RDONLY | O_CLOEXEC) : -1;
     struct stat status;
     *heard = (struct heartbeat){0};
     const bool found = fd >= 0 && fstat(fd, &status) == 0 &&
                        read(fd, heard->identity, sizeof heard->identity - 1) >= 0;
     file_close(&fd);
-    if (!found || (owner->lock >= 0 && strcmp(heard->identity, owner->identity) == 0))
+    if (!found || (ledger_lock->lock >= 0 && strcmp(heard->identity, ledger_lock->identity) == 0))
         return false;
     heard->touched = status.st_mtime;
-    return now_beside(owner->heartbeat_path) - heard->touched <= OWNER_SILENCE_S;
+    return now_beside(ledger_lock->heartbeat_path) - heard->touched <= LEDGER_LOCK_SILENCE_S;
 }
 
-bool owner_exists(int fd)
+bool ledger_lock_exists(int fd)
 {
-    struct owner *probe = locate(fd);
+    struct ledger_lock *probe = locate(fd);
     struct heartbeat heard;
     const bool exists =
         (fcntl(probe->lock, F_OFD_GETLK, &probe->byte) == 0 && probe->byte.l_type != F_UNLCK) ||
         hears_other(probe, &heard);
-    owner_release(probe);
+    ledger_lock_release(probe);
     return exists;
 }
 
-static bool take_lock(const struct owner *owner, const char *path, struct error *error)
+static bool take_lock(const struct ledger_lock *ledger_lock, const char *path, struct error *error)
 {
-    for (int waited_ms = 0; owner->lock >= 0 && fcntl(owner->lock, F_OFD_SETLK, &owner->byte) != 0;
+    for (int waited_ms = 0;
+         ledger_lock->lock >= 0 && fcntl(ledger_lock->lock, F_OFD_SETLK, &ledger_lock->byte) != 0;
          waited_ms += RETRY_MS) {
         if (errno != EAGAIN && errno != EACCES)
             return fail_errno(error, "cannot lock %s", path);
@@ -140,14 +144,15 @@ static bool take_lock(const struct owner *owner, const char *path, struct error 
 }
 
 /* A file that stands still for long enough is a dead owner's, whatever its date. */
-static bool await_silence(const struct owner *owner, const char *path, struct error *error)
+static bool await_silence(const struct ledger_lock *ledger_lock, const char *path,
+                          struct error *error)
 {
     struct heartbeat first, heard;
-    bool live = hears_other(owner, &first);
-    for (int waited_ms = 0; live && waited_ms <= OWNER_SILENCE_S * 1000;
+    bool live = hears_other(ledger_lock, &first);
+    for (int waited_ms = 0; live && waited_ms <= LEDGER_LOCK_SILENCE_S * 1000;
          waited_ms += HEARTBEAT_RETRY_MS) {
         poll(NULL, 0, HEARTBEAT_RETRY_MS);
-        live = hears_other(owner, &heard);
+        live = hears_other(ledger_lock, &heard);
         if (live && heard.touched != first.touched && waited_ms >= WAIT_MS)
             return fail(error, "%s is in use on %.*s, by a run that has not ended", path,
                         (int)strcspn(heard.identity, " "), heard.identity);
@@ -157,75 +162,77 @@ static bool await_silence(const struct owner *owner, const char *path, struct er
 
 static void *beat(void *context)
 {
-    const struct owner *owner = context;
-    while (poll(&(struct pollfd){.fd = owner->stop, .events = POLLIN}, 1, HEARTBEAT_MS) <= 0)
-        futimens(owner->heartbeat, NULL);
+    const struct ledger_lock *ledger_lock = context;
+    while (poll(&(struct pollfd){.fd = ledger_lock->stop, .events = POLLIN}, 1, HEARTBEAT_MS) <= 0)
+        futimens(ledger_lock->heartbeat, NULL);
     return NULL;
 }
 
 /* The file is a new one, so that its former owner can tell. */
-static bool start_heartbeat(struct owner *owner, struct error *error)
+static bool start_heartbeat(struct ledger_lock *ledger_lock, struct error *error)
 {
-    const char *path = owner->heartbeat_path;
+    const char *path = ledger_lock->heartbeat_path;
     unlink(path);
-    owner->heartbeat = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (owner->heartbeat < 0)
+    ledger_lock->heartbeat = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (ledger_lock->heartbeat < 0)
         return fail_errno(error, "cannot create %s", path);
     /* On a full disk the file stays empty, and others wait for its silence. */
-    if (file_write_all(owner->heartbeat, owner->identity, strlen(owner->identity)))
-        fdatasync(owner->heartbeat);
-    owner->stop = eventfd(0, EFD_CLOEXEC);
-    if (owner->stop < 0)
+    if (file_write_all(ledger_lock->heartbeat, ledger_lock->identity,
+                       strlen(ledger_lock->identity)))
+        fdatasync(ledger_lock->heartbeat);
+    ledger_lock->stop = eventfd(0, EFD_CLOEXEC);
+    if (ledger_lock->stop < 0)
         return fail_errno(error, "cannot start a thread");
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    errno = pthread_create(&owner->thread, NULL, beat, owner);
-    owner->beating = errno == 0;
+    errno = pthread_create(&ledger_lock->thread, NULL, beat, ledger_lock);
+    ledger_lock->beating = errno == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return owner->beating || fail_errno(error, "cannot start a thread");
+    return ledger_lock->beating || fail_errno(error, "cannot start a thread");
 }
 
-struct owner *owner_take(int fd, const char *path, struct error *error)
+struct ledger_lock *ledger_lock_take(int fd, const char *path, struct error *error)
 {
-    struct owner *owner = locate(fd);
-    if (take_lock(owner, path, error) &&
-        (!owner->heartbeat_path ||
-         (await_silence(owner, path, error) && start_heartbeat(owner, error))))
-        return owner;
-    owner_release(owner);
+    struct ledger_lock *ledger_lock = locate(fd);
+    if (take_lock(ledger_lock, path, error) &&
+        (!ledger_lock->heartbeat_path ||
+         (await_silence(ledger_lock, path, error) && start_heartbeat(ledger_lock, error))))
+        return ledger_lock;
+    ledger_lock_release(ledger_lock);
     return NULL;
 }
 
-bool owner_holds(const struct owner *owner)
+bool ledger_lock_holds(const struct ledger_lock *ledger_lock)
 {
-    if (owner->heartbeat < 0)
+    if (ledger_lock->heartbeat < 0)
         return true;
     /* NFS may answer stat() from its cache, but not open(). */
-    int fd = open(owner->heartbeat_path, O_RDONLY | O_CLOEXEC);
+    int fd = open(ledger_lock->heartbeat_path, O_RDONLY | O_CLOEXEC);
     struct stat named, ours;
-    const bool holds = fd < 0 ? errno != ENOENT
-                              : fstat(fd, &named) == 0 && fstat(owner->heartbeat, &ours) == 0 &&
-                                    named.st_ino == ours.st_ino;
+    const bool holds = fd < 0
+                           ? errno != ENOENT
+                           : fstat(fd, &named) == 0 && fstat(ledger_lock->heartbeat, &ours) == 0 &&
+                                 named.st_ino == ours.st_ino;
     file_close(&fd);
     return holds;
 }
 
-void owner_release(struct owner *owner)
+void ledger_lock_release(struct ledger_lock *ledger_lock)
 {
-    if (!owner)
+    if (!ledger_lock)
         return;
-    if (owner->beating) {
-        eventfd_write(owner->stop, 1);
-        pthread_join(owner->thread, NULL);
+    if (ledger_lock->beating) {
+        eventfd_write(ledger_lock->stop, 1);
+        pthread_join(ledger_lock->thread, NULL);
     }
-    const bool ours = owner->heartbeat >= 0 && owner_holds(owner);
-    file_close(&owner->heartbeat);
+    const bool ours = ledger_lock->heartbeat >= 0 && ledger_lock_holds(ledger_lock);
+    file_close(&ledger_lock->heartbeat);
     if (ours)
-        unlink(owner->heartbeat_path);
-    file_close(&owner->stop);
-    if (owner->lock != owner->ledger)
-        file_close(&owner->lock);
-    free(owner->heartbeat_path);
-    free(owner);
+        unlink(ledger_lock->heartbeat_path);
+    file_close(&ledger_lock->stop);
+    if (ledger_lock->lock != ledger_lock->ledger)
+        file_close(&ledger_lock->lock);
+    free(ledger_lock->heartbeat_path);
+    free(ledger_lock);
 }

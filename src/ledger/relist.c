@@ -24,14 +24,14 @@ static void follow_moves(const struct relist_family *family)
     static const char *const of_all[] = {
         FOLLOW_MOVES("attempt", "task"), FOLLOW_MOVES("outcome", "task"),
         FOLLOW_MOVES("mishap", "task"), FOLLOW_MOVES("handoff", "task")};
-    static const char *const of_heirs[] = {FOLLOW_MOVES("task", "id"),
-                                           "UPDATE task SET seq = id WHERE job = ? AND seq != id"};
+    static const char *const of_child_stages[] = {
+        FOLLOW_MOVES("task", "id"), "UPDATE task SET seq = id WHERE job = ? AND seq != id"};
     for (size_t i = 0; i < family->count; i++) {
         const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[i]));
         for (size_t k = 0; k < COUNT_OF(of_all); k++)
             sql_run(family->sql, of_all[k], job);
-        for (size_t k = 0; i && k < COUNT_OF(of_heirs); k++)
-            sql_run(family->sql, of_heirs[k], job);
+        for (size_t k = 0; i && k < COUNT_OF(of_child_stages); k++)
+            sql_run(family->sql, of_child_stages[k], job);
     }
     sql_script(family->sql, "DELETE FROM moved");
 }
@@ -51,7 +51,7 @@ void relist_offer(const struct relist_family *family, const Wire__Offer *offer)
 {
     struct transaction transaction = {.sql = family->sql};
     apply_offer(&transaction, offer);
-    apply_tally(&transaction, 0);
+    apply_job_counts(&transaction, 0);
     buffer_free(&transaction.scratch);
     deque_free(&transaction.blobs, NULL);
 }

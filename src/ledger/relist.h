@@ -11,7 +11,7 @@
 
 struct relist_family {
     struct sql *sql;
-    uint64_t jobs[VET_MAX_STAGES];
+    uint64_t jobs[VALIDATE_MAX_STAGES];
     size_t count;
 };
 

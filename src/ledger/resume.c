@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-bool carry_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
-                struct error *error)
+bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
+                 struct error *error)
 {
     struct sql *sql = &ledger->sql;
     const struct sql_value *jobs = SQL_WITH(SQL_INT(job), SQL_INT(source_job));
@@ -41,14 +41,14 @@ static void drop_finished(struct sql *sql, uint64_t job, uint64_t task)
     const bool failed =
         sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", id) == LEDGER_FAILED;
     if (failed)
-        mishap_forget_task(sql, job, task);
+        failure_index_forget_task(sql, job, task);
     sql_run(sql, "DELETE FROM task WHERE job = ? AND id = ?", id);
     sql_run(sql, "UPDATE job SET done = done - 1 + ?2, failed = failed - ?2 WHERE id = ?1",
             SQL_WITH(SQL_INT(job), SQL_INT(failed)));
 }
 
-bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
-                  const struct buffer *lapsed, struct error *error)
+bool resume_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
+                   const struct buffer *lapsed, struct error *error)
 {
     struct sql *sql = &ledger->sql;
     sql_script(sql, "BEGIN");
@@ -58,7 +58,7 @@ bool carry_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
         drop_finished(sql, job, task);
     }
     if (drop_failures)
-        mishap_forget_failed(sql, job);
+        failure_index_forget_failed(sql, job);
     sql_run(sql, "DELETE FROM task WHERE job = ?1 AND (state = ?2 OR (?3 AND state = ?4))",
             SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_WAITING), SQL_INT(drop_failures),
                      SQL_INT(LEDGER_FAILED)));

@@ -21,36 +21,38 @@ enum { ELEMENT_PREFIX = 0xe1e1, ELEMENT_SHIFT = 48 };
 
 static const char id_digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
 
-static char *path_of(const struct shelf *shelf, const struct shelf_run *run, const char *suffix)
+static char *path_of(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+                     const char *suffix)
 {
-    return alloc_format("%s/%s-%016" PRIx64 "%s", shelf->directory, run->id, run->key, suffix);
+    return alloc_format("%s/%s-%016" PRIx64 "%s", run_catalog->directory, run->id, run->key,
+                        suffix);
 }
 
-uint64_t shelf_element_key(uint64_t key, const char *element)
+uint64_t run_catalog_element_key(uint64_t key, const char *element)
 {
     const uint64_t hash = hash_mix(hash_add(key, element, strlen(element)));
     return *element ? (uint64_t)ELEMENT_PREFIX << ELEMENT_SHIFT | hash >> (64 - ELEMENT_SHIFT)
                     : key;
 }
 
-char *shelf_path(const struct shelf *shelf, const struct shelf_run *run)
+char *run_catalog_path(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
 {
-    return path_of(shelf, run, ".db");
+    return path_of(run_catalog, run, ".db");
 }
 
-char *shelf_store(const struct shelf *shelf, const struct shelf_run *run)
+char *run_catalog_store(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
 {
-    return path_of(shelf, run, ".store");
+    return path_of(run_catalog, run, ".store");
 }
 
-static bool parse_name(const char *name, struct shelf_run *run)
+static bool parse_name(const char *name, struct run_catalog_run *run)
 {
-    if (strspn(name, id_digits) != SHELF_ID_LENGTH || name[SHELF_ID_LENGTH] != '-')
+    if (strspn(name, id_digits) != RUN_CATALOG_ID_LENGTH || name[RUN_CATALOG_ID_LENGTH] != '-')
         return false;
-    const char *key = name + SHELF_ID_LENGTH + 1;
+    const char *key = name + RUN_CATALOG_ID_LENGTH + 1;
     char *suffix;
-    *run = (struct shelf_run){.key = strtoull(key, &suffix, 16)};
-    memcpy(run->id, name, SHELF_ID_LENGTH);
+    *run = (struct run_catalog_run){.key = strtoull(key, &suffix, 16)};
+    memcpy(run->id, name, RUN_CATALOG_ID_LENGTH);
     run->open = strcmp(suffix, ".open") == 0;
     return suffix == key + KEY_LENGTH && (run->open || strcmp(suffix, ".db") == 0);
 }
@@ -58,123 +60,130 @@ static bool parse_name(const char *name, struct shelf_run *run)
 /* Newest first, and a ledger just before its mark. */
 static int compare_runs(const void *left, const void *right)
 {
-    const struct shelf_run *first = left, *second = right;
+    const struct run_catalog_run *first = left, *second = right;
     const int age = strcmp(second->id, first->id);
     if (age || first->key != second->key)
         return age ? age : (first->key < second->key ? -1 : 1);
     return first->open - second->open;
 }
 
-static void fold_marks(struct shelf *shelf)
+static void fold_marks(struct run_catalog *run_catalog)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < shelf->count; i++) {
-        const struct shelf_run run = shelf->runs[i];
+    for (size_t i = 0; i < run_catalog->count; i++) {
+        const struct run_catalog_run run = run_catalog->runs[i];
         if (!run.open)
-            shelf->runs[kept++] = run;
-        else if (kept && shelf->runs[kept - 1].key == run.key &&
-                 strcmp(shelf->runs[kept - 1].id, run.id) == 0)
-            shelf->runs[kept - 1].open = true;
+            run_catalog->runs[kept++] = run;
+        else if (kept && run_catalog->runs[kept - 1].key == run.key &&
+                 strcmp(run_catalog->runs[kept - 1].id, run.id) == 0)
+            run_catalog->runs[kept - 1].open = true;
     }
-    shelf->count = kept;
+    run_catalog->count = kept;
 }
 
-void shelf_read(struct shelf *shelf, const char *home)
+void run_catalog_read(struct run_catalog *run_catalog, const char *home)
 {
-    *shelf = (struct shelf){.directory = alloc_format("%s/runs", home)};
-    DIR *directory = opendir(shelf->directory);
+    *run_catalog = (struct run_catalog){.directory = alloc_format("%s/runs", home)};
+    DIR *directory = opendir(run_catalog->directory);
     if (!directory)
         return;
     size_t capacity = 0;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (shelf->count == capacity) {
+        if (run_catalog->count == capacity) {
             capacity = capacity ? capacity * 2 : 64;
-            shelf->runs = alloc_resize(shelf->runs, capacity, sizeof *shelf->runs);
+            run_catalog->runs =
+                alloc_resize(run_catalog->runs, capacity, sizeof *run_catalog->runs);
         }
-        shelf->count += parse_name(entry->d_name, &shelf->runs[shelf->count]);
+        run_catalog->count += parse_name(entry->d_name, &run_catalog->runs[run_catalog->count]);
     }
     closedir(directory);
-    if (!shelf->runs)
+    if (!run_catalog->runs)
         return;
-    qsort(shelf->runs, shelf->count, sizeof *shelf->runs, compare_runs);
-    fold_marks(shelf);
+    qsort(run_catalog->runs, run_catalog->count, sizeof *run_catalog->runs, compare_runs);
+    fold_marks(run_catalog);
 }
 
-const struct shelf_run *shelf_latest(const struct shelf *shelf, uint64_t key)
+const struct run_catalog_run *run_catalog_latest(const struct run_catalog *run_catalog,
+                                                 uint64_t key)
 {
-    for (size_t i = 0; i < shelf->count; i++)
-        if (shelf->runs[i].key == key)
-            return &shelf->runs[i];
+    for (size_t i = 0; i < run_catalog->count; i++)
+        if (run_catalog->runs[i].key == key)
+            return &run_catalog->runs[i];
     return NULL;
 }
 
-const struct shelf_run *shelf_find(const struct shelf *shelf, const char *id)
+const struct run_catalog_run *run_catalog_find(const struct run_catalog *run_catalog,
+                                               const char *id)
 {
-    for (size_t i = 0; i < shelf->count; i++)
-        if (strcmp(shelf->runs[i].id, id) == 0)
-            return &shelf->runs[i];
+    for (size_t i = 0; i < run_catalog->count; i++)
+        if (strcmp(run_catalog->runs[i].id, id) == 0)
+            return &run_catalog->runs[i];
     return NULL;
 }
 
-static bool create(const struct shelf *shelf, const struct shelf_run *run, const char *suffix)
+static bool create(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+                   const char *suffix)
 {
-    char *path = path_of(shelf, run, suffix);
+    char *path = path_of(run_catalog, run, suffix);
     const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     free(path);
     return fd >= 0 && close(fd) == 0;
 }
 
-static void erase(const struct shelf *shelf, const struct shelf_run *run, const char *suffix)
+static void erase(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+                  const char *suffix)
 {
-    char *path = path_of(shelf, run, suffix);
+    char *path = path_of(run_catalog, run, suffix);
     unlink(path);
     free(path);
 }
 
-bool shelf_add(const struct shelf *shelf, uint64_t key, uint64_t now_unix_us, struct shelf_run *run,
-               struct error *error)
+bool run_catalog_add(const struct run_catalog *run_catalog, uint64_t key, uint64_t now_unix_us,
+                     struct run_catalog_run *run, struct error *error)
 {
     /* Ten digits count tens of microseconds for a thousand years. A clock that was set back
      * must not make a new run look old. */
     uint64_t number = now_unix_us / 10;
-    const uint64_t newest = shelf->count ? strtoull(shelf->runs[0].id, NULL, ID_BASE) : 0;
+    const uint64_t newest =
+        run_catalog->count ? strtoull(run_catalog->runs[0].id, NULL, ID_BASE) : 0;
     if (number <= newest)
         number = newest + 1;
-    *run = (struct shelf_run){.key = key};
-    while (file_make_directories(shelf->directory, 0700)) {
+    *run = (struct run_catalog_run){.key = key};
+    while (file_make_directories(run_catalog->directory, 0700)) {
         uint64_t rest = number++;
-        for (size_t i = SHELF_ID_LENGTH; i-- > 0; rest /= ID_BASE)
+        for (size_t i = RUN_CATALOG_ID_LENGTH; i-- > 0; rest /= ID_BASE)
             run->id[i] = id_digits[rest % ID_BASE];
-        if (create(shelf, run, ".db"))
+        if (create(run_catalog, run, ".db"))
             return true;
         if (errno != EEXIST)
             break;
     }
-    return fail_errno(error, "cannot create a ledger in %s", shelf->directory);
+    return fail_errno(error, "cannot create a ledger in %s", run_catalog->directory);
 }
 
-void shelf_mark(const struct shelf *shelf, const struct shelf_run *run, bool open)
+void run_catalog_mark(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+                      bool open)
 {
     if (open)
-        create(shelf, run, ".open");
+        create(run_catalog, run, ".open");
     else
-        erase(shelf, run, ".open");
+        erase(run_catalog, run, ".open");
 }
 
-static void remove_store(const struct shelf *shelf, const struct shelf_run *run)
+static void remove_store(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
 {
-    char *store = shelf_store(shelf, run);
+    char *store = run_catalog_store(run_catalog, run);
     file_remove_tree(store);
     free(store);
 }
 
-void shelf_remove(const struct shelf *shelf, const struct shelf_run *run)
+void run_catalog_remove(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
 {
     static const char *const suffixes[] = {".open",       ".db-wal",   ".db-shm",
                                            ".db-journal", ".db-owner", ".db"};
-    remove_store(shelf, run);
+    remove_store(run_catalog, run);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        erase(shelf, run, suffixes[i]);
+        erase(run_catalog, run, suffixes[i]);
 }
 
 static bool is_in_use(const char *path)
@@ -187,22 +196,23 @@ static bool is_in_use(const char *path)
     return owned;
 }
 
-void shelf_drop_stores(const struct shelf *shelf, uint64_t key)
+void run_catalog_drop_stores(const struct run_catalog *run_catalog, uint64_t key)
 {
-    for (const struct shelf_run *run = shelf->runs; run && run < shelf->runs + shelf->count;
-         run++) {
+    for (const struct run_catalog_run *run = run_catalog->runs;
+         run && run < run_catalog->runs + run_catalog->count; run++) {
         if (run->key != key || run->open)
             continue;
-        char *path = shelf_path(shelf, run);
+        char *path = run_catalog_path(run_catalog, run);
         if (!is_in_use(path))
-            remove_store(shelf, run);
+            remove_store(run_catalog, run);
         free(path);
     }
 }
 
-static uint64_t measure_store(const struct shelf *shelf, const struct shelf_run *run)
+static uint64_t measure_store(const struct run_catalog *run_catalog,
+                              const struct run_catalog_run *run)
 {
-    char *store = shelf_store(shelf, run);
+    char *store = run_catalog_store(run_catalog, run);
     FTS *walk = fts_open((char *[]){store, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     uint64_t bytes = 0;
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
@@ -214,53 +224,55 @@ static uint64_t measure_store(const struct shelf *shelf, const struct shelf_run 
 }
 
 /* By name alone, so that the elements of an array need not each look at all the others' files. */
-static bool is_young_element(const struct shelf_run *run, time_t now)
+static bool is_young_element(const struct run_catalog_run *run, time_t now)
 {
     const time_t started = (time_t)(strtoull(run->id, NULL, ID_BASE) / IDS_PER_SECOND);
     return run->key >> ELEMENT_SHIFT == ELEMENT_PREFIX &&
-           now - started <= (time_t)SHELF_ELEMENT_DAYS * DAY_SECONDS;
+           now - started <= (time_t)RUN_CATALOG_ELEMENT_DAYS * DAY_SECONDS;
 }
 
 /* Returns the bytes that are kept, counting from kept_bytes. */
-static uint64_t prune_kind(const struct shelf *shelf, bool open, time_t now, uint64_t kept_bytes)
+static uint64_t prune_kind(const struct run_catalog *run_catalog, bool open, time_t now,
+                           uint64_t kept_bytes)
 {
-    const size_t max_runs = open ? SHELF_OPEN_RUNS : SHELF_SUCCEEDED_RUNS;
+    const size_t max_runs = open ? RUN_CATALOG_OPEN_RUNS : RUN_CATALOG_SUCCEEDED_RUNS;
     const time_t max_seconds =
-        (time_t)(open ? SHELF_OPEN_DAYS : SHELF_SUCCEEDED_DAYS) * DAY_SECONDS;
+        (time_t)(open ? RUN_CATALOG_OPEN_DAYS : RUN_CATALOG_SUCCEEDED_DAYS) * DAY_SECONDS;
     size_t kept = 0, elements = 0;
-    for (size_t i = 0; i < shelf->count; i++) {
-        const struct shelf_run *run = &shelf->runs[i];
-        if ((is_young_element(run, now) && ++elements <= SHELF_ELEMENT_RUNS) || run->open != open)
+    for (size_t i = 0; i < run_catalog->count; i++) {
+        const struct run_catalog_run *run = &run_catalog->runs[i];
+        if ((is_young_element(run, now) && ++elements <= RUN_CATALOG_ELEMENT_RUNS) ||
+            run->open != open)
             continue;
-        char *path = shelf_path(shelf, run);
+        char *path = run_catalog_path(run_catalog, run);
         struct stat status = {0};
         stat(path, &status);
         const uint64_t bytes =
-            kept_bytes + (uint64_t)status.st_size + (open ? 0 : measure_store(shelf, run));
+            kept_bytes + (uint64_t)status.st_size + (open ? 0 : measure_store(run_catalog, run));
         /* One place is left for the run that is starting. */
         const bool within = kept + 1 < max_runs && now - status.st_mtime <= max_seconds &&
-                            bytes >> 20 < SHELF_MAX_MEGABYTES;
+                            bytes >> 20 < RUN_CATALOG_MAX_MEGABYTES;
         if (within || i == 0 || is_in_use(path)) {
             kept++;
             kept_bytes = bytes;
         } else {
-            shelf_remove(shelf, run);
+            run_catalog_remove(run_catalog, run);
         }
         free(path);
     }
     return kept_bytes;
 }
 
-void shelf_prune(const struct shelf *shelf, uint64_t now_unix_us)
+void run_catalog_prune(const struct run_catalog *run_catalog, uint64_t now_unix_us)
 {
     /* Runs that could be resumed have the first claim on the space. */
     const time_t now = (time_t)(now_unix_us / 1000000);
-    prune_kind(shelf, false, now, prune_kind(shelf, true, now, 0));
+    prune_kind(run_catalog, false, now, prune_kind(run_catalog, true, now, 0));
 }
 
-void shelf_free(struct shelf *shelf)
+void run_catalog_free(struct run_catalog *run_catalog)
 {
-    free(shelf->directory);
-    free(shelf->runs);
-    *shelf = (struct shelf){0};
+    free(run_catalog->directory);
+    free(run_catalog->runs);
+    *run_catalog = (struct run_catalog){0};
 }

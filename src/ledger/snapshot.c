@@ -117,7 +117,8 @@ void snapshot_open(struct sql *sql, int fd, const char *name)
 {
     char *path = file_path_of(fd);
     char head[LOG_HEADER_BYTES];
-    if (owner_exists(fd) || read_head(path, "-wal", head) || read_head(path, "-journal", head))
+    if (ledger_lock_exists(fd) || read_head(path, "-wal", head) ||
+        read_head(path, "-journal", head))
         open_copy(sql, path, name);
     else /* At rest the file is whole by itself, and a listing need not copy hundreds. */
         sql_open_as(sql, name, path, "immutable=1");
@@ -133,7 +134,7 @@ static int checkpoint_if_due(void *fd, sqlite3 *handle, const char *database, in
     return SQLITE_OK;
 }
 
-void snapshot_pace_log(struct sql *sql, int *fd)
+void snapshot_prefetch_log(struct sql *sql, int *fd)
 {
     sqlite3_wal_hook(sql->handle, checkpoint_if_due, fd);
 }

@@ -16,7 +16,7 @@ uint64_t stages_head(struct sql *sql, uint64_t job)
 uint64_t stages_count(struct sql *sql, uint64_t job)
 {
     return sql_number(sql, "SELECT count(*) FROM stage WHERE job BETWEEN ?1 AND ?2 AND head = ?1",
-                      SQL_WITH(SQL_INT(job), SQL_INT(job + VET_MAX_STAGES - 1)));
+                      SQL_WITH(SQL_INT(job), SQL_INT(job + VALIDATE_MAX_STAGES - 1)));
 }
 
 Wire__Job *stages_spec(struct sql *sql, uint64_t job)
@@ -30,15 +30,16 @@ Wire__Job *stages_spec(struct sql *sql, uint64_t job)
 
 void stages_find_incomplete(struct sql *sql, uint64_t job, size_t count, bool *incomplete)
 {
-    /* For an heir that ran all that it was given, whose fate is its parent's. */
-    size_t follows[VET_MAX_STAGES];
+    /* For a child stage that ran all that it was given, whose fate is its parent's. */
+    size_t follows[VALIDATE_MAX_STAGES];
     for (size_t i = 0; i < count; i++) {
         const struct sql_value *id = SQL_WITH(SQL_INT(job + i));
         const Wire__Ended__Cause cause =
             (Wire__Ended__Cause)sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
         Wire__Job *spec = stages_spec(sql, job + i);
-        const bool heir = spec && spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
-        follows[i] = heir && !ending_is_halt(cause) ? spec->stage->parent % count : i;
+        const bool child_stage =
+            spec && spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
+        follows[i] = child_stage && !ending_is_halt(cause) ? spec->stage->parent % count : i;
         incomplete[i] =
             (cause && !ending_is_halt(cause)) ||
             sql_number(sql, "SELECT exit_status OR NOT ended FROM job WHERE id = ?", id);

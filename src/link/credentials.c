@@ -99,7 +99,7 @@ bool credentials_store(const struct credentials *credentials, const char *direct
     stored.via = credentials->via;
     struct buffer bytes = {0};
     proto_pack(&stored, &bytes);
-    const bool written = vault_write(directory, name, &bytes, error);
+    const bool written = socket_dir_write(directory, name, &bytes, error);
     buffer_free(&bytes);
     OPENSSL_free(stored.certificate.data);
     OPENSSL_free(stored.authority.data);

@@ -123,7 +123,7 @@ static void on_greeted(struct link *link)
     route->dial->chosen = route;
     route->next_target = NULL;
     stop_others(route->dial, route);
-    link_send(link, route->dial->plan.knock, false);
+    link_send(link, route->dial->plan.link_request, false);
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
@@ -134,7 +134,7 @@ static void on_received(struct link *link, const void *bytes, size_t size)
         dial->plan.hooks.received(dial->plan.user, bytes, size);
         return;
     }
-    Wire__Verdict *verdict = proto_unpack(&wire__verdict__descriptor, bytes, size);
+    Wire__LinkReply *verdict = proto_unpack(&wire__link_reply__descriptor, bytes, size);
     if (!verdict) {
         link_close(link, "the coordinator's answer is malformed");
         return;
@@ -259,7 +259,7 @@ static void on_due(uv_timer_t *timer)
     struct address address;
     if (!directory && address_parse(route->address, &address, &route->why))
         look_up(route, &address);
-    else if (!directory || !open_link(route, vault_connect(directory, &route->why)))
+    else if (!directory || !open_link(route, socket_dir_connect(directory, &route->why)))
         give_up_for_now(route);
 }
 

@@ -8,7 +8,7 @@
 
 struct dial_hooks {
     /* The gateway's verdict, of whatever kind. What follows it goes to received. */
-    void (*answered)(void *user, struct link *link, const Wire__Verdict *verdict);
+    void (*answered)(void *user, struct link *link, const Wire__LinkReply *verdict);
     void (*received)(void *user, const void *bytes, size_t size);
     /* Once an outage, and again if it proves hopeless. Dialling goes on until dial_close(). */
     void (*failed)(void *user, const char *why, bool hopeless);
@@ -23,7 +23,7 @@ struct dial_plan {
     /* An address does not count as failed for this many handshakes that time out or are hung up
      * on, as happens at a busy gateway. */
     uint32_t excuses;
-    const Wire__Knock *knock;
+    const Wire__LinkRequest *link_request;
     struct dial_hooks hooks;
     void *user;
 };

@@ -133,7 +133,7 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
     char text[LINK_MAX_ADDRESS_BYTES + 1];
     address_format(&address, text);
     if (gateway->relay.client)
-        porch_add(&gateway->porch, fd, text);
+        tls_sniffer_add(&gateway->tls_sniffer, fd, text);
     else
         gateway_adopt(gateway, fd, text);
 }
@@ -165,7 +165,7 @@ static size_t max_strangers(void)
 static bool take_directory(struct gateway *gateway, const char *name, struct error *error)
 {
     const char *directory = gateway->directory;
-    gateway->lock_fd = vault_lock(directory, false, error);
+    gateway->lock_fd = socket_dir_lock(directory, false, error);
     if (gateway->lock_fd < 0 ||
         !credentials_load_or_make(&gateway->credentials, directory, CREDENTIALS_OF_AUTHORITY,
                                   LINK_COORDINATOR, error) ||
@@ -174,21 +174,22 @@ static bool take_directory(struct gateway *gateway, const char *name, struct err
     struct link_peer self;
     certificate_subject(gateway->credentials.certificate, &self);
     gateway->pool = self.id;
-    gateway->local = open_listener(gateway, vault_listen(directory, error));
+    gateway->local = open_listener(gateway, socket_dir_listen(directory, error));
     return gateway->local != NULL;
 }
 
 static struct gateway *create(uv_loop_t *loop, const struct gateway_options *options)
 {
     struct gateway *gateway = alloc_zeroed(1, sizeof *gateway);
-    *gateway = (struct gateway){.loop = loop,
-                                .directory = alloc_string(options->directory),
-                                .lock_fd = -1,
-                                .hooks = options->hooks,
-                                .notice = options->notice,
-                                .user = options->user,
-                                .porch = {loop, max_strangers(), gateway, .sorted = on_sorted},
-                                .max_strangers = max_strangers()};
+    *gateway =
+        (struct gateway){.loop = loop,
+                         .directory = alloc_string(options->directory),
+                         .lock_fd = -1,
+                         .hooks = options->hooks,
+                         .notice = options->notice,
+                         .user = options->user,
+                         .tls_sniffer = {loop, max_strangers(), gateway, .sorted = on_sorted},
+                         .max_strangers = max_strangers()};
     uv_timer_init(loop, &gateway->notice_window);
     gateway->notice_window.data = gateway;
     return gateway;
@@ -249,10 +250,10 @@ void gateway_close(struct gateway *gateway)
         return;
     gateway->closing = true;
     if (gateway->local)
-        vault_remove_socket(gateway->directory);
+        socket_dir_remove_socket(gateway->directory);
     listener_close(gateway->local);
     listener_close(gateway->remote);
-    porch_close(&gateway->porch);
+    tls_sniffer_close(&gateway->tls_sniffer);
     if (gateway->lock_fd >= 0)
         close(gateway->lock_fd);
     size_t cursor = 0;

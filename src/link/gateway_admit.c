@@ -7,7 +7,7 @@
 
 static void admit(struct gateway *gateway, struct link *link, const struct gateway_node *node)
 {
-    Wire__Verdict verdict = WIRE__VERDICT__INIT;
+    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
     verdict.coordinator = gateway->roster.reserved_name;
     link_send(link, &verdict, false);
     deque_remove(&gateway->strangers, link);
@@ -17,7 +17,7 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
 
 static void refuse(struct link *link, const char *why, bool needs_new_key)
 {
-    Wire__Verdict verdict = WIRE__VERDICT__INIT;
+    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
     verdict.refusal = proto_borrow(why);
     verdict.needs_new_key = needs_new_key;
     link_send(link, &verdict, false);
@@ -57,7 +57,7 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
     memcpy(subject.name, node->name, sizeof subject.name);
     X509 *issued = certificate_issue(&subject, key, gateway->credentials.certificate,
                                      gateway->credentials.key);
-    Wire__Verdict verdict = WIRE__VERDICT__INIT;
+    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
     verdict.certificate = credentials_encode(issued);
     link_send(link, &verdict, false);
     OPENSSL_free(verdict.certificate.data);
@@ -67,19 +67,19 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
 }
 
 static void enrol(struct gateway *gateway, struct link *link, const X509 *certificate,
-                  const Wire__Knock *knock)
+                  const Wire__LinkRequest *link_request)
 {
     EVP_PKEY *key = X509_get0_pubkey(certificate);
     if (!key || !EVP_PKEY_is_a(key, "ED25519")) {
         refuse(link, "a node's key must be Ed25519", false);
         return;
     }
-    const struct roster_request request = {.secret_hash =
-                                               digest_of(knock->secret.data, knock->secret.len),
-                                           .key_hash = certificate_key_hash(certificate),
-                                           .name = knock->name,
-                                           .name_is_default = knock->name_is_default,
-                                           .as_user = knock->as_user};
+    const struct roster_request request = {
+        .secret_hash = digest_of(link_request->secret.data, link_request->secret.len),
+        .key_hash = certificate_key_hash(certificate),
+        .name = link_request->name,
+        .name_is_default = link_request->name_is_default,
+        .as_user = link_request->as_user};
     const size_t known = gateway->roster.nodes.count;
     bool needs_new_key;
     struct error news;
@@ -99,18 +99,18 @@ static void enrol(struct gateway *gateway, struct link *link, const X509 *certif
 
 void gateway_judge(struct gateway *gateway, struct link *link, const void *bytes, size_t size)
 {
-    Wire__Knock *knock = proto_unpack(&wire__knock__descriptor, bytes, size);
+    Wire__LinkRequest *link_request = proto_unpack(&wire__link_request__descriptor, bytes, size);
     const SSL *tls = link->stream.tls;
     X509 *certificate = tls ? SSL_get0_peer_certificate(tls) : NULL;
-    if (!knock)
+    if (!link_request)
         refuse(link, "the first message is malformed", false);
     else if (!tls) /* only the directory's owner can reach its socket */
         admit(gateway, link, &(struct gateway_node){.role = LINK_USER, .name = ADDRESS_LOCAL});
     else if (!certificate)
         refuse(link, "no certificate was presented: join with a token from `muster invite`", false);
-    else if (knock->secret.len && !gateway->relay.client)
-        enrol(gateway, link, certificate, knock);
+    else if (link_request->secret.len && !gateway->relay.client)
+        enrol(gateway, link, certificate, link_request);
     else
         check_member(gateway, link, certificate);
-    proto_free(knock);
+    proto_free(link_request);
 }

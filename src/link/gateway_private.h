@@ -21,7 +21,7 @@ struct gateway {
     void (*revoked)(void *context, uint64_t id);
     void *revoked_context;
     struct gateway_relay relay; /* zeroed at the coordinator */
-    struct porch porch;
+    struct tls_sniffer tls_sniffer;
 
     struct listener *local;
     struct listener *remote;

@@ -15,6 +15,6 @@ struct link *local_link_open(uv_loop_t *loop, int fd, uint64_t id, const struct 
 struct link *local_link_dial(uv_loop_t *loop, const char *directory, const struct link_hooks *hooks,
                              void *user, struct error *error)
 {
-    const int fd = vault_connect(directory, error);
+    const int fd = socket_dir_connect(directory, error);
     return fd < 0 ? NULL : local_link_open(loop, fd, 0, hooks, user, error);
 }

@@ -24,7 +24,7 @@ static bool make_private(const char *directory)
     return made;
 }
 
-int vault_lock(const char *directory, bool wait, struct error *error)
+int socket_dir_lock(const char *directory, bool wait, struct error *error)
 {
     const int fd = make_private(directory) ? file_open_lock(directory) : -1;
     if (fd >= 0 && (TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB))) == 0 ||
@@ -39,8 +39,8 @@ int vault_lock(const char *directory, bool wait, struct error *error)
     return -1;
 }
 
-bool vault_write(const char *directory, const char *name, const struct buffer *contents,
-                 struct error *error)
+bool socket_dir_write(const char *directory, const char *name, const struct buffer *contents,
+                      struct error *error)
 {
     char *path = alloc_format("%s/%s", directory, name);
     char *draft = alloc_format("%s.new", path);
@@ -55,16 +55,16 @@ bool vault_write(const char *directory, const char *name, const struct buffer *c
     return written;
 }
 
-void vault_remove(const char *directory, const char *name)
+void socket_dir_remove(const char *directory, const char *name)
 {
     char *path = alloc_format("%s/%s", directory, name);
     unlink(path);
     free(path);
 }
 
-void vault_remove_socket(const char *directory)
+void socket_dir_remove_socket(const char *directory)
 {
-    vault_remove(directory, SOCKET_NAME);
+    socket_dir_remove(directory, SOCKET_NAME);
 }
 
 /* A socket's path has room for 108 bytes, so it goes by way of a descriptor of the directory. */
@@ -88,16 +88,16 @@ static int open_socket(const char *directory, bool listens)
     return opened ? fd : -1;
 }
 
-int vault_listen(const char *directory, struct error *error)
+int socket_dir_listen(const char *directory, struct error *error)
 {
-    vault_remove_socket(directory);
+    socket_dir_remove_socket(directory);
     const int fd = open_socket(directory, true);
     if (fd < 0)
         error_format_errno(error, "cannot listen on %s/" SOCKET_NAME, directory);
     return fd;
 }
 
-int vault_connect(const char *directory, struct error *error)
+int socket_dir_connect(const char *directory, struct error *error)
 {
     const int fd = open_socket(directory, false);
     if (fd < 0 && (errno == ENOENT || errno == ECONNREFUSED))

@@ -5,13 +5,13 @@
 #include "base/error.h"
 
 /* Makes the directory if need be. Returns a descriptor whose closing unlocks it, or -1. */
-int vault_lock(const char *directory, bool wait, struct error *error);
+int socket_dir_lock(const char *directory, bool wait, struct error *error);
 /* Replaces a file whole, and durably. The caller holds the lock. */
-bool vault_write(const char *directory, const char *name, const struct buffer *contents,
-                 struct error *error);
-void vault_remove(const char *directory, const char *name);
+bool socket_dir_write(const char *directory, const char *name, const struct buffer *contents,
+                      struct error *error);
+void socket_dir_remove(const char *directory, const char *name);
 
 /* The directory's Unix socket, however long its path. Both return a descriptor, or -1. */
-int vault_listen(const char *directory, struct error *error);
-int vault_connect(const char *directory, struct error *error);
-void vault_remove_socket(const char *directory);
+int socket_dir_listen(const char *directory, struct error *error);
+int socket_dir_connect(const char *directory, struct error *error);
+void socket_dir_remove_socket(const char *directory);

@@ -12,7 +12,7 @@
 enum { RECORD_HEADER_BYTES = 5, MAX_PEEK_BYTES = 4096, HANDSHAKE_RECORD = 22 };
 
 struct caller {
-    struct porch *porch;
+    struct tls_sniffer *tls_sniffer;
     int fd;
     int awaited_bytes;
     char address[LINK_MAX_ADDRESS_BYTES + 1];
@@ -31,7 +31,7 @@ static void on_handle_closed(uv_handle_t *handle)
 /* The caller lasts until the loop's next turn. Returns its descriptor. */
 static int release(struct caller *caller)
 {
-    deque_remove(&caller->porch->callers, caller);
+    deque_remove(&caller->tls_sniffer->callers, caller);
     uv_close((uv_handle_t *)&caller->poll, on_handle_closed);
     uv_close((uv_handle_t *)&caller->deadline, on_handle_closed);
     return caller->fd;
@@ -59,8 +59,9 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     const int whole = MIN(RECORD_HEADER_BYTES + (bytes[3] << 8 | bytes[4]), MAX_PEEK_BYTES);
     await(caller, size < whole ? whole : 1);
     if (size >= whole)
-        caller->porch->sorted(caller->porch->user, release(caller), caller->address,
-                              memmem(bytes, (size_t)whole, PORCH_PROTOCOL, strlen(PORCH_PROTOCOL)));
+        caller->tls_sniffer->sorted(
+            caller->tls_sniffer->user, release(caller), caller->address,
+            memmem(bytes, (size_t)whole, TLS_SNIFFER_PROTOCOL, strlen(TLS_SNIFFER_PROTOCOL)));
 }
 
 static void on_deadline(uv_timer_t *timer)
@@ -68,25 +69,25 @@ static void on_deadline(uv_timer_t *timer)
     close(release(timer->data));
 }
 
-void porch_add(struct porch *porch, int fd, const char *address)
+void tls_sniffer_add(struct tls_sniffer *tls_sniffer, int fd, const char *address)
 {
-    if (porch->callers.count >= porch->capacity)
-        close(release(deque_at(&porch->callers, 0)));
+    if (tls_sniffer->callers.count >= tls_sniffer->capacity)
+        close(release(deque_at(&tls_sniffer->callers, 0)));
     struct caller *caller = alloc_zeroed(1, sizeof *caller);
-    *caller = (struct caller){.porch = porch, .fd = fd, .open_handles = 2};
+    *caller = (struct caller){.tls_sniffer = tls_sniffer, .fd = fd, .open_handles = 2};
     snprintf(caller->address, sizeof caller->address, "%s", address);
     await(caller, RECORD_HEADER_BYTES);
-    uv_poll_init(porch->loop, &caller->poll, fd);
-    uv_timer_init(porch->loop, &caller->deadline);
+    uv_poll_init(tls_sniffer->loop, &caller->poll, fd);
+    uv_timer_init(tls_sniffer->loop, &caller->deadline);
     caller->poll.data = caller->deadline.data = caller;
     uv_poll_start(&caller->poll, UV_READABLE, on_readable);
     uv_timer_start(&caller->deadline, on_deadline, (uint64_t)LINK_SILENT_TICKS * LINK_TICK_MS, 0);
-    deque_push_back(&porch->callers, caller);
+    deque_push_back(&tls_sniffer->callers, caller);
 }
 
-void porch_close(struct porch *porch)
+void tls_sniffer_close(struct tls_sniffer *tls_sniffer)
 {
-    while (porch->callers.count)
-        close(release(deque_at(&porch->callers, 0)));
-    deque_free(&porch->callers, NULL);
+    while (tls_sniffer->callers.count)
+        close(release(deque_at(&tls_sniffer->callers, 0)));
+    deque_free(&tls_sniffer->callers, NULL);
 }

@@ -1,13 +1,14 @@
 /* Where a relay's new connections wait until their first TLS record shows whom they want: a
- * neighbour names PORCH_PROTOCOL in it. Nothing is consumed, so the rest can be tunnelled whole. */
+ * neighbour names TLS_SNIFFER_PROTOCOL in it. Nothing is consumed, so the rest can be tunnelled
+ * whole. */
 #pragma once
 
 #include "base/deque.h"
 #include "link/link.h"
 
-#define PORCH_PROTOCOL "muster-neighbour"
+#define TLS_SNIFFER_PROTOCOL "muster-neighbour"
 
-struct porch {
+struct tls_sniffer {
     uv_loop_t *loop;
     size_t capacity; /* one too many pushes out the oldest */
     void *user;
@@ -17,5 +18,5 @@ struct porch {
 };
 
 /* Takes the descriptor, and closes it if the record takes LINK_SILENT_TICKS. */
-void porch_add(struct porch *porch, int fd, const char *address);
-void porch_close(struct porch *porch);
+void tls_sniffer_add(struct tls_sniffer *tls_sniffer, int fd, const char *address);
+void tls_sniffer_close(struct tls_sniffer *tls_sniffer);

@@ -16,7 +16,7 @@ struct uplink {
     struct digest pin;
     uint64_t pool;
     SSL_CTX *tls;
-    Wire__Knock knock;
+    Wire__LinkRequest link_request;
     struct dial *dial;
 };
 
@@ -64,7 +64,7 @@ static void on_failed(void *user, const char *why, bool hopeless)
     (hopeless ? uplink->hooks.refused : uplink->hooks.down)(uplink->user, why);
 }
 
-static void on_answered(void *user, struct link *link, const Wire__Verdict *verdict)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *verdict)
 {
     struct uplink *uplink = user;
     if (verdict->refusal[0]) {
@@ -102,7 +102,7 @@ static struct uplink *create(const char *directory, const struct uplink_hooks *h
     *uplink = (struct uplink){.hooks = *hooks,
                               .user = user,
                               .directory = alloc_string(directory),
-                              .knock = WIRE__KNOCK__INIT};
+                              .link_request = WIRE__LINK_REQUEST__INIT};
     return uplink;
 }
 
@@ -111,7 +111,7 @@ static struct uplink *start(uv_loop_t *loop, struct uplink *uplink)
     const struct dial_plan plan = {.directory = uplink->tls ? NULL : uplink->directory,
                                    .addresses = &uplink->credentials.addresses,
                                    .tls = uplink->tls,
-                                   .knock = &uplink->knock,
+                                   .link_request = &uplink->link_request,
                                    .hooks = {on_answered, on_received, on_failed},
                                    .user = uplink};
     uplink->dial = dial_open(loop, &plan);
@@ -142,8 +142,8 @@ struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, con
                                      const struct uplink_hooks *hooks, void *user,
                                      struct error *error)
 {
-    static const unsigned char protocols[] = "\x10" PORCH_PROTOCOL;
-    _Static_assert(sizeof PORCH_PROTOCOL - 1 == 0x10, "a name follows its length");
+    static const unsigned char protocols[] = "\x10" TLS_SNIFFER_PROTOCOL;
+    _Static_assert(sizeof TLS_SNIFFER_PROTOCOL - 1 == 0x10, "a name follows its length");
     struct uplink *uplink = create(directory, hooks, user);
     if (!prepare_tls(uplink, error)) {
         uplink_close(uplink);

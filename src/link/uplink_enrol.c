@@ -27,7 +27,7 @@ struct application {
     bool patient; /* a member stays one while its pool is out of reach */
     bool unreached;
     uint32_t excuses;
-    Wire__Knock knock;
+    Wire__LinkRequest link_request;
     EVP_PKEY *key;
     struct dial *dial;
     enum outcome outcome;
@@ -35,7 +35,7 @@ struct application {
 };
 
 static bool store(const struct application *application, const struct link *link,
-                  const Wire__Verdict *verdict)
+                  const Wire__LinkReply *verdict)
 {
     struct credentials granted = {.key = application->key,
                                   .certificate = credentials_decode(verdict->certificate),
@@ -55,7 +55,7 @@ static bool store(const struct application *application, const struct link *link
     return stored;
 }
 
-static void on_answered(void *user, struct link *link, const Wire__Verdict *verdict)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *verdict)
 {
     struct application *application = user;
     if (verdict->refusal[0]) {
@@ -89,7 +89,7 @@ static enum outcome apply_with(struct application *application,
                                    .tls = credentials_context(credentials, &application->token.pin),
                                    .may_block = true,
                                    .excuses = application->excuses,
-                                   .knock = &application->knock,
+                                   .link_request = &application->link_request,
                                    .hooks = {.answered = on_answered, .failed = on_failed},
                                    .user = application};
     application->key = credentials->key;
@@ -124,13 +124,13 @@ static enum outcome apply_as_newcomer(struct application *application)
     const enum outcome outcome = apply_with(application, &pending);
     credentials_free(&pending);
     if (outcome != FAILED)
-        vault_remove(application->directory, PENDING_KEY);
+        socket_dir_remove(application->directory, PENDING_KEY);
     return outcome;
 }
 
 static bool apply(struct application *application)
 {
-    const int lock_fd = vault_lock(application->directory, true, application->error);
+    const int lock_fd = socket_dir_lock(application->directory, true, application->error);
     if (lock_fd < 0)
         return false;
     enum outcome outcome = apply_as_member(application);
@@ -185,7 +185,7 @@ static bool enrol(const char *directory, const char *token, const char *name,
     struct application application = {.directory = directory,
                                       .via = vias->count,
                                       .patient = purpose == REJOINING,
-                                      .knock = WIRE__KNOCK__INIT,
+                                      .link_request = WIRE__LINK_REQUEST__INIT,
                                       .error = error};
     if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
         return false;
@@ -193,10 +193,10 @@ static bool enrol(const char *directory, const char *token, const char *name,
         replace(&application.token.addresses, vias);
     char default_name[LINK_MAX_NAME_BYTES + 1];
     peer_default_name(default_name);
-    application.knock.name = name ? proto_borrow(name) : default_name;
-    application.knock.name_is_default = !name;
-    application.knock.as_user = purpose == LOGGING_IN;
-    application.knock.secret =
+    application.link_request.name = name ? proto_borrow(name) : default_name;
+    application.link_request.name_is_default = !name;
+    application.link_request.as_user = purpose == LOGGING_IN;
+    application.link_request.secret =
         (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = application.token.secret};
     const bool enrolled = apply(&application);
     words_free(&application.token.addresses);

@@ -13,108 +13,111 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { REDIAL_MS = 200, TURNSTILE_MS = 10, FILE_NAME_DIGITS = 32 };
+enum { REDIAL_MS = 200, FILE_SEMAPHORE_MS = 10, FILE_NAME_DIGITS = 32 };
 
-struct petition {
-    struct court court;
-    petition_hook *hook;
+struct lock_client {
+    struct lock_endpoint lock_endpoint;
+    lock_client_hook *hook;
     void *context;
-    struct pleader pleader;
+    struct lease_client lease_client;
     uv_timer_t timer;
     struct uplink *uplink;
     struct link *link;
     uint64_t next_word_ms;
-    struct turnstile turnstile;
+    struct file_semaphore file_semaphore;
 };
 
-uint64_t petition_deadline_ms(const struct petition *petition)
+uint64_t lock_client_deadline_ms(const struct lock_client *lock_client)
 {
-    return pleader_deadline_ms(&petition->pleader);
+    return lease_client_deadline_ms(&lock_client->lease_client);
 }
 
-int petition_descriptor(const struct petition *petition)
+int lock_client_descriptor(const struct lock_client *lock_client)
 {
-    return petition->turnstile.fd;
+    return lock_client->file_semaphore.fd;
 }
 
 static void on_timer(uv_timer_t *timer);
 
-static void wake_in(struct petition *petition, uint64_t delay_ms)
+static void wake_in(struct lock_client *lock_client, uint64_t delay_ms)
 {
-    uv_update_time(petition->timer.loop);
-    uv_timer_start(&petition->timer, on_timer, delay_ms, 0);
+    uv_update_time(lock_client->timer.loop);
+    uv_timer_start(&lock_client->timer, on_timer, delay_ms, 0);
 }
 
-static void speak_soon(struct petition *petition)
+static void speak_soon(struct lock_client *lock_client)
 {
-    petition->next_word_ms = 0;
-    wake_in(petition, 0);
+    lock_client->next_word_ms = 0;
+    wake_in(lock_client, 0);
 }
 
-static void report(struct petition *petition, enum pleader_news news, const Wire__Reply *reply)
+static void report(struct lock_client *lock_client, enum lease_client_news news,
+                   const Wire__Reply *reply)
 {
     Wire__Reply shown = *reply;
     shown.seat = MAX(shown.seat, 1);
-    if (news == PLEADER_AGAIN)
-        speak_soon(petition);
-    if (!petition->pleader.plea || news == PLEADER_NOTHING || news == PLEADER_AGAIN)
+    if (news == LEASE_CLIENT_AGAIN)
+        speak_soon(lock_client);
+    if (!lock_client->lease_client.lock_request || news == LEASE_CLIENT_NOTHING ||
+        news == LEASE_CLIENT_AGAIN)
         return;
-    if (news != PLEADER_STALLED && news != PLEADER_HELD)
-        pleader_end(&petition->pleader);
-    petition->hook(petition->context, news, &shown);
+    if (news != LEASE_CLIENT_STALLED && news != LEASE_CLIENT_HELD)
+        lease_client_end(&lock_client->lease_client);
+    lock_client->hook(lock_client->context, news, &shown);
 }
 
-static void explain(struct petition *petition, enum pleader_news news, const char *why)
+static void explain(struct lock_client *lock_client, enum lease_client_news news, const char *why)
 {
     Wire__Reply reply = WIRE__REPLY__INIT;
     reply.why = proto_borrow(why);
-    report(petition, news, &reply);
+    report(lock_client, news, &reply);
 }
 
 static void on_up(void *user, struct link *link)
 {
-    ((struct petition *)user)->link = link;
+    ((struct lock_client *)user)->link = link;
     speak_soon(user);
 }
 
 static void on_received(void *user, const void *bytes, size_t size)
 {
-    struct petition *petition = user;
+    struct lock_client *lock_client = user;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     if (message && message->body_case == WIRE__MESSAGE__BODY_REPLY)
-        report(petition, pleader_hear(&petition->pleader, message->reply, clock_boot_ms()),
+        report(lock_client,
+               lease_client_hear(&lock_client->lease_client, message->reply, clock_boot_ms()),
                message->reply);
     else if (message && message->body_case == WIRE__MESSAGE__BODY_GOODBYE)
-        explain(petition, PLEADER_REFUSED, message->goodbye->refusal);
+        explain(lock_client, LEASE_CLIENT_REFUSED, message->goodbye->refusal);
     proto_free(message);
 }
 
 static void on_down(void *user, const char *why)
 {
-    struct petition *petition = user;
-    petition->link = NULL;
-    wake_in(petition, REDIAL_MS);
-    const bool in_doubt = pleader_forgotten(&petition->pleader) == PLEADER_LOST;
-    explain(petition, in_doubt ? PLEADER_LOST : PLEADER_STALLED, why);
+    struct lock_client *lock_client = user;
+    lock_client->link = NULL;
+    wake_in(lock_client, REDIAL_MS);
+    const bool in_doubt = lease_client_forgotten(&lock_client->lease_client) == LEASE_CLIENT_LOST;
+    explain(lock_client, in_doubt ? LEASE_CLIENT_LOST : LEASE_CLIENT_STALLED, why);
 }
 
 static void on_refused(void *user, const char *why)
 {
-    ((struct petition *)user)->link = NULL;
-    explain(user, PLEADER_REFUSED, why);
+    ((struct lock_client *)user)->link = NULL;
+    explain(user, LEASE_CLIENT_REFUSED, why);
 }
 
-static void on_hatch_opened(struct link *link)
+static void on_local_socket_opened(struct link *link)
 {
     (void)link;
 }
 
-static void on_hatch_received(struct link *link, const void *bytes, size_t size)
+static void on_local_socket_received(struct link *link, const void *bytes, size_t size)
 {
     on_received(link_user(link), bytes, size);
 }
 
-static void on_hatch_closed(struct link *link, const char *why)
+static void on_local_socket_closed(struct link *link, const char *why)
 {
     (void)why;
     if (link_user(link))
@@ -122,139 +125,145 @@ static void on_hatch_closed(struct link *link, const char *why)
 }
 
 /* False after a failure, which it has reported. */
-static bool dial(struct petition *petition)
+static bool dial(struct lock_client *lock_client)
 {
     static const struct uplink_hooks pool = {on_up, on_received, on_down, on_refused};
-    static const struct link_hooks hatch = {on_hatch_opened, on_hatch_received, on_hatch_closed};
-    uv_loop_t *loop = petition->timer.loop;
-    const char *directory = petition->court.directory;
+    static const struct link_hooks local_socket = {on_local_socket_opened, on_local_socket_received,
+                                                   on_local_socket_closed};
+    uv_loop_t *loop = lock_client->timer.loop;
+    const char *directory = lock_client->lock_endpoint.directory;
     struct error error;
-    if (petition->court.kind == COURT_HATCH) {
-        petition->link = local_link_dial(loop, directory, &hatch, petition, &error);
-        if (petition->link)
+    if (lock_client->lock_endpoint.kind == LOCK_ENDPOINT_LOCAL_SOCKET) {
+        lock_client->link = local_link_dial(loop, directory, &local_socket, lock_client, &error);
+        if (lock_client->link)
             return true;
-        explain(petition, PLEADER_STALLED, "this home's `muster serve` or `join` is not running");
+        explain(lock_client, LEASE_CLIENT_STALLED,
+                "this home's `muster serve` or `join` is not running");
         return false;
     }
-    petition->uplink = uplink_open(loop, UPLINK_TLS, directory, &pool, petition, &error);
-    if (petition->uplink)
+    lock_client->uplink = uplink_open(loop, UPLINK_TLS, directory, &pool, lock_client, &error);
+    if (lock_client->uplink)
         return true;
-    explain(petition, PLEADER_REFUSED, error.text);
+    explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
     return false;
 }
 
-static void tend_link(struct petition *petition)
+static void tend_link(struct lock_client *lock_client)
 {
     const uint64_t now_ms = clock_boot_ms();
-    const uint64_t deadline_ms = petition_deadline_ms(petition);
+    const uint64_t deadline_ms = lock_client_deadline_ms(lock_client);
     if (now_ms >= deadline_ms) {
-        explain(petition, PLEADER_LOST, "no quorum of voters renewed it in time");
+        explain(lock_client, LEASE_CLIENT_LOST, "no quorum of voters renewed it in time");
         return;
     }
-    wake_in(petition, MIN(REDIAL_MS, deadline_ms - now_ms));
-    if ((!petition->link && !petition->uplink && !dial(petition)) || !petition->link)
+    wake_in(lock_client, MIN(REDIAL_MS, deadline_ms - now_ms));
+    if ((!lock_client->link && !lock_client->uplink && !dial(lock_client)) || !lock_client->link)
         return;
-    if (now_ms >= petition->next_word_ms || !petition->pleader.sent) {
-        Wire__Plea plea = pleader_speak(&petition->pleader, now_ms);
-        link_send(petition->link, MESSAGE(PLEA, plea, &plea), false);
-        petition->next_word_ms = now_ms + PLEA_REPEAT_MS;
+    if (now_ms >= lock_client->next_word_ms || !lock_client->lease_client.sent) {
+        Wire__LockRequest lock_request = lease_client_speak(&lock_client->lease_client, now_ms);
+        link_send(lock_client->link, MESSAGE(LOCK_REQUEST, lock_request, &lock_request), false);
+        lock_client->next_word_ms = now_ms + LOCK_REQUEST_REPEAT_MS;
     }
 }
 
-static bool join_turnstile(struct petition *petition, struct error *error)
+static bool join_file_semaphore(struct lock_client *lock_client, struct error *error)
 {
-    const Wire__Plea *plea = petition->pleader.plea;
-    if (plea->kind != WIRE__PLEA__KIND__LOCK)
+    const Wire__LockRequest *lock_request = lock_client->lease_client.lock_request;
+    if (lock_request->kind != WIRE__LOCK_REQUEST__KIND__LOCK)
         return fail(error, "values need a pool; start one with `muster serve`, or reach one with "
                            "`muster login TOKEN`");
-    if (!file_make_directories(petition->court.directory, 0700))
-        return fail_errno(error, "cannot create %s", petition->court.directory);
-    const struct blob hash = blob_of_bytes(plea->name, strlen(plea->name));
-    char *path =
-        alloc_format("%s/%.*s", petition->court.directory, FILE_NAME_DIGITS, blob_name(&hash).text);
-    const bool joined = turnstile_join(&petition->turnstile, path, plea->seats, error);
+    if (!file_make_directories(lock_client->lock_endpoint.directory, 0700))
+        return fail_errno(error, "cannot create %s", lock_client->lock_endpoint.directory);
+    const struct blob hash = blob_of_bytes(lock_request->name, strlen(lock_request->name));
+    char *path = alloc_format("%s/%.*s", lock_client->lock_endpoint.directory, FILE_NAME_DIGITS,
+                              blob_name(&hash).text);
+    const bool joined =
+        file_semaphore_join(&lock_client->file_semaphore, path, lock_request->seats, error);
     free(path);
     return joined;
 }
 
-static void tend_turnstile(struct petition *petition)
+static void tend_file_semaphore(struct lock_client *lock_client)
 {
-    struct turnstile *turnstile = &petition->turnstile;
+    struct file_semaphore *file_semaphore = &lock_client->file_semaphore;
     struct error error;
-    if (turnstile->fd < 0 && !join_turnstile(petition, &error)) {
-        explain(petition, PLEADER_REFUSED, error.text);
-    } else if (turnstile_try(turnstile)) {
+    if (file_semaphore->fd < 0 && !join_file_semaphore(lock_client, &error)) {
+        explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
+    } else if (file_semaphore_try(file_semaphore)) {
         Wire__Reply held = WIRE__REPLY__INIT;
-        held.fence = turnstile->ticket;
-        held.seat = turnstile->seat;
-        report(petition, PLEADER_HELD, &held);
+        held.fence = file_semaphore->ticket;
+        held.seat = file_semaphore->seat;
+        report(lock_client, LEASE_CLIENT_HELD, &held);
     } else {
-        wake_in(petition, TURNSTILE_MS);
+        wake_in(lock_client, FILE_SEMAPHORE_MS);
     }
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct petition *petition = timer->data;
+    struct lock_client *lock_client = timer->data;
     struct error error;
-    if (!petition->pleader.plea)
+    if (!lock_client->lease_client.lock_request)
         return;
-    if (!plea_vet(petition->pleader.plea, &error))
-        explain(petition, PLEADER_REFUSED, error.text);
-    else if (petition->court.kind == COURT_MACHINE)
-        tend_turnstile(petition);
+    if (!lock_request_validate(lock_client->lease_client.lock_request, &error))
+        explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
+    else if (lock_client->lock_endpoint.kind == LOCK_ENDPOINT_MACHINE)
+        tend_file_semaphore(lock_client);
     else
-        tend_link(petition);
+        tend_link(lock_client);
 }
 
-struct petition *petition_open(uv_loop_t *loop, const struct court *court, petition_hook *hook,
-                               void *context)
+struct lock_client *lock_client_open(uv_loop_t *loop, const struct lock_endpoint *lock_endpoint,
+                                     lock_client_hook *hook, void *context)
 {
-    struct petition *petition = alloc_zeroed(1, sizeof *petition);
-    *petition = (struct petition){
-        {court->kind, alloc_string(court->directory)}, hook, context, .turnstile.fd = -1};
-    uv_timer_init(loop, &petition->timer);
-    petition->timer.data = petition;
-    return petition;
+    struct lock_client *lock_client = alloc_zeroed(1, sizeof *lock_client);
+    *lock_client =
+        (struct lock_client){{lock_endpoint->kind, alloc_string(lock_endpoint->directory)},
+                             hook,
+                             context,
+                             .file_semaphore.fd = -1};
+    uv_timer_init(loop, &lock_client->timer);
+    lock_client->timer.data = lock_client;
+    return lock_client;
 }
 
-void petition_plead(struct petition *petition, const Wire__Plea *plea)
+void lock_client_plead(struct lock_client *lock_client, const Wire__LockRequest *lock_request)
 {
-    turnstile_leave(&petition->turnstile);
-    pleader_start(&petition->pleader, plea);
-    speak_soon(petition);
+    file_semaphore_leave(&lock_client->file_semaphore);
+    lease_client_start(&lock_client->lease_client, lock_request);
+    speak_soon(lock_client);
 }
 
-void petition_lock(struct petition *petition, const char *name, uint32_t seats)
+void lock_client_lock(struct lock_client *lock_client, const char *name, uint32_t seats)
 {
-    Wire__Plea plea = WIRE__PLEA__INIT;
-    plea.name = proto_borrow(name);
-    plea.seats = seats;
-    petition_plead(petition, &plea);
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
+    lock_request.name = proto_borrow(name);
+    lock_request.seats = seats;
+    lock_client_plead(lock_client, &lock_request);
 }
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    struct petition *petition = timer->data;
-    free(petition->court.directory);
-    free(petition);
+    struct lock_client *lock_client = timer->data;
+    free(lock_client->lock_endpoint.directory);
+    free(lock_client);
 }
 
-void petition_close(struct petition *petition)
+void lock_client_close(struct lock_client *lock_client)
 {
-    if (!petition)
+    if (!lock_client)
         return;
-    Wire__Plea drop = WIRE__PLEA__INIT;
-    drop.kind = WIRE__PLEA__KIND__DROP;
-    if (petition->link)
-        link_send(petition->link, MESSAGE(PLEA, plea, &drop), false);
-    if (petition->uplink) {
-        uplink_close(petition->uplink);
-    } else if (petition->link) {
-        link_set_user(petition->link, NULL);
-        link_finish(petition->link, "the plea has ended");
+    Wire__LockRequest drop = WIRE__LOCK_REQUEST__INIT;
+    drop.kind = WIRE__LOCK_REQUEST__KIND__DROP;
+    if (lock_client->link)
+        link_send(lock_client->link, MESSAGE(LOCK_REQUEST, lock_request, &drop), false);
+    if (lock_client->uplink) {
+        uplink_close(lock_client->uplink);
+    } else if (lock_client->link) {
+        link_set_user(lock_client->link, NULL);
+        link_finish(lock_client->link, "the plea has ended");
     }
-    turnstile_leave(&petition->turnstile);
-    pleader_end(&petition->pleader);
-    uv_close((uv_handle_t *)&petition->timer, on_timer_closed);
+    file_semaphore_leave(&lock_client->file_semaphore);
+    lease_client_end(&lock_client->lease_client);
+    uv_close((uv_handle_t *)&lock_client->timer, on_timer_closed);
 }

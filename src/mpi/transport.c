@@ -13,7 +13,7 @@ enum {
     SPIN_US = 30, /* an answer from an awake rank comes sooner than a sleep could end */
 };
 
-struct parcel {
+struct bootstrap {
     void *bytes;
     size_t size;
     uint32_t to;
@@ -25,7 +25,7 @@ struct transport {
     /* The sends in flight, in arrays that MPI_Testsome() can take. */
     MPI_Request *requests;
     MPI_Status *statuses;
-    struct parcel *parcels;
+    struct bootstrap *parcels;
     int *finished;
     int count;
     int capacity;
@@ -59,7 +59,7 @@ static void reap_sends(struct transport *transport)
     transport->active_us = now_us();
     int kept = 0;
     for (int i = 0; i < transport->count; i++) {
-        const struct parcel parcel = transport->parcels[i];
+        const struct bootstrap parcel = transport->parcels[i];
         if (transport->requests[i] == MPI_REQUEST_NULL) {
             transport->queued_bytes[parcel.to] -= parcel.size;
             free(parcel.bytes);
@@ -138,7 +138,7 @@ static void make_room(struct transport *transport)
     const size_t capacity = (size_t)transport->capacity;
     transport->requests = resize(transport->requests, capacity, sizeof(MPI_Request));
     transport->statuses = resize(transport->statuses, capacity, sizeof(MPI_Status));
-    transport->parcels = resize(transport->parcels, capacity, sizeof(struct parcel));
+    transport->parcels = resize(transport->parcels, capacity, sizeof(struct bootstrap));
     transport->finished = resize(transport->finished, capacity, sizeof(int));
 }
 
@@ -150,7 +150,7 @@ static void transport_send(struct transport *transport, uint32_t to, const void 
     void *copy = resize(NULL, size, 1);
     if (size)
         memcpy(copy, bytes, size);
-    transport->parcels[transport->count] = (struct parcel){copy, size, to};
+    transport->parcels[transport->count] = (struct bootstrap){copy, size, to};
     transport->queued_bytes[to] += size;
     /* Synchronous, so that a send counts as queued until it is received. */
     MPI_Issend(copy, (int)size, MPI_BYTE, (int)to, TAG, transport->communicator,

@@ -2,7 +2,7 @@
 
 enum { FORMAT = 1 };
 
-bool notebook_open(struct sql *sql, const char *path, const char *script, struct error *error)
+bool local_db_open(struct sql *sql, const char *path, const char *script, struct error *error)
 {
     sql_open(sql, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     /* With one user the log needs no shared memory, so this is safe on NFS. */

@@ -4,4 +4,4 @@
 #include "ledger/sql.h"
 
 /* Makes it if need be, and runs the script. Needs sql_close() even after a failure. */
-bool notebook_open(struct sql *sql, const char *path, const char *script, struct error *error);
+bool local_db_open(struct sql *sql, const char *path, const char *script, struct error *error);

@@ -26,12 +26,12 @@ struct node {
     struct node_parts parts;
     struct core *core;
     struct runner *runner;
-    struct scribe *scribe;   /* with a ledger */
-    struct peers *peers;     /* with a store */
-    struct referee *referee; /* with both */
-    struct pocket *pocket;   /* or NULL */
-    struct notary *notary;   /* or NULL */
-    struct hatch *hatch;     /* or NULL */
+    struct ledger_writer *ledger_writer;   /* with a ledger */
+    struct peers *peers;                   /* with a store */
+    struct compare_runner *compare_runner; /* with both */
+    struct result_spool *result_spool;     /* or NULL */
+    struct voter_log *voter_log;           /* or NULL */
+    struct local_socket *local_socket;     /* or NULL */
     uv_timer_t timer;
     uv_timer_t backlog_timer;
     uint64_t writes;
@@ -88,11 +88,11 @@ static void on_effect(void *context, const struct effect *effect)
         break;
     case EFFECT_WRITE:
         node->writes++;
-        scribe_write(node->scribe, effect->write, effect->urgent, effect->tied);
+        ledger_writer_write(node->ledger_writer, effect->write, effect->urgent, effect->tied);
         break;
-    case EFFECT_VOW:
-        if (node->notary)
-            notary_record(node->notary, effect->vow);
+    case EFFECT_VOTER_RECORD:
+        if (node->voter_log)
+            voter_log_record(node->voter_log, effect->voter_record);
         break;
     case EFFECT_DISCARD:
         capture_remove_spools(effect->result->out, effect->result->err);
@@ -105,7 +105,7 @@ static void on_effect(void *context, const struct effect *effect)
             hooks->note(hooks->context, effect->text);
         break;
     case EFFECT_SEND:
-        if (!hatch_send(node->hatch, effect->peer, effect->message))
+        if (!local_socket_send(node->local_socket, effect->peer, effect->message))
             peers_act(node->peers, effect);
         if (effect->message->body_case == WIRE__MESSAGE__BODY_CHUNK)
             check_backlog(&node->backlog_timer);
@@ -117,12 +117,12 @@ static void on_effect(void *context, const struct effect *effect)
         peers_act(node->peers, effect);
         break;
     case EFFECT_KEEP:
-        if (node->pocket)
-            pocket_keep(node->pocket, effect->result);
+        if (node->result_spool)
+            result_spool_keep(node->result_spool, effect->result);
         break;
     case EFFECT_RELEASE:
-        if (node->pocket && effect->result->kept)
-            pocket_drop(node->pocket, effect->result->lease);
+        if (node->result_spool && effect->result->kept)
+            result_spool_drop(node->result_spool, effect->result->lease);
         pins_release(node->parts.store, effect->result);
         break;
     case EFFECT_PIN:
@@ -132,7 +132,7 @@ static void on_effect(void *context, const struct effect *effect)
         pins_defer_result(&node->pins, node->writes, effect->result);
         break;
     case EFFECT_COMPARE:
-        referee_act(node->referee, effect);
+        compare_runner_act(node->compare_runner, effect);
         break;
     case EFFECT_LEAVE:
         hooks->dismissed(hooks->context, effect->text);
@@ -148,7 +148,7 @@ static void on_effect(void *context, const struct effect *effect)
 static void on_event(void *context, struct event *event)
 {
     struct node *node = context;
-    if (!node->referee || !referee_hear(node->referee, event))
+    if (!node->compare_runner || !compare_runner_hear(node->compare_runner, event))
         node_step(node, event);
 }
 
@@ -195,27 +195,28 @@ struct node *node_new(const struct node_parts *parts)
     if (parts->store)
         node->peers = peers_new(node);
     if (parts->ledger && parts->store)
-        node->referee = referee_new(node);
+        node->compare_runner = compare_runner_new(node);
     if (parts->ledger)
-        node->scribe =
-            scribe_new(parts->ledger, parts->reserve, parts->outputs,
-                       &(struct scribe_hooks){node, on_loaded, on_committed, on_disk, on_failed});
+        node->ledger_writer = ledger_writer_new(
+            parts->ledger, parts->reserve, parts->outputs,
+            &(struct ledger_writer_hooks){node, on_loaded, on_committed, on_disk, on_failed});
     const struct node_hooks *hooks = &parts->hooks;
-    node->runner = runner_new(
-        &(struct runner_parts){.loop = parts->loop,
-                               .guardian = parts->guardian,
-                               .node_name = parts->name,
-                               .gpus = parts->gpus,
-                               .store = parts->store,
-                               .courier = node->peers ? peers_courier(node->peers) : NULL,
-                               .beside_client = parts->ledger && !parts->lasting},
-        &(struct runner_hooks){.node = node,
-                               .event = on_event,
-                               .context = hooks->context,
-                               .warn = hooks->warn,
-                               .failed = hooks->failed,
-                               .starting = hooks->starting,
-                               .reporting = hooks->reporting});
+    node->runner =
+        runner_new(&(struct runner_parts){.loop = parts->loop,
+                                          .guardian = parts->guardian,
+                                          .node_name = parts->name,
+                                          .gpus = parts->gpus,
+                                          .store = parts->store,
+                                          .blob_transfer =
+                                              node->peers ? peers_blob_transfer(node->peers) : NULL,
+                                          .beside_client = parts->ledger && !parts->lasting},
+                   &(struct runner_hooks){.node = node,
+                                          .event = on_event,
+                                          .context = hooks->context,
+                                          .warn = hooks->warn,
+                                          .failed = hooks->failed,
+                                          .starting = hooks->starting,
+                                          .reporting = hooks->reporting});
     uv_timer_init(parts->loop, &node->timer);
     uv_timer_init(parts->loop, &node->backlog_timer);
     node->timer.data = node->backlog_timer.data = node;
@@ -234,23 +235,27 @@ static bool restore(void *context, const Wire__Result *result)
 bool node_start(struct node *node, struct error *error)
 {
     const struct node_parts *parts = &node->parts;
-    if (parts->pocket) {
-        node->pocket =
-            pocket_open(parts->loop, parts->pocket, parts->hooks.warn, parts->hooks.context, error);
-        if (!node->pocket)
+    if (parts->result_spool) {
+        node->result_spool = result_spool_open(parts->loop, parts->result_spool, parts->hooks.warn,
+                                               parts->hooks.context, error);
+        if (!node->result_spool)
             return false;
-        pocket_replay(node->pocket, restore, node);
+        result_spool_replay(node->result_spool, restore, node);
     }
     Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, certificate_random_id(),
                                                              clock_unix_us(), error)
                                               : NULL;
-    const bool started = (recovery || !parts->lasting) &&
-                         (!node->scribe || scribe_start(node->scribe, parts->loop, error));
+    const bool started =
+        (recovery || !parts->lasting) &&
+        (!node->ledger_writer || ledger_writer_start(node->ledger_writer, parts->loop, error));
     if (started && recovery)
         node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
     proto_free(recovery);
-    return started && (!parts->vows || (node->notary = notary_open(node, parts->vows, error))) &&
-           (!parts->hatch || (node->hatch = hatch_open(node, parts->hatch, error)));
+    return started &&
+           (!parts->voter_records ||
+            (node->voter_log = voter_log_open(node, parts->voter_records, error))) &&
+           (!parts->local_socket ||
+            (node->local_socket = local_socket_open(node, parts->local_socket, error)));
 }
 
 const struct node_parts *node_parts(const struct node *node)
@@ -304,27 +309,27 @@ bool node_finish(struct node *node, struct error *error)
     uv_timer_stop(&node->backlog_timer);
     uv_timer_stop(&node->timer);
     runner_stop(node->runner);
-    hatch_close(node->hatch);
-    notary_stop(node->notary);
+    local_socket_close(node->local_socket);
+    voter_log_stop(node->voter_log);
     pins_free(&node->pins);
     if (node->peers)
         peers_close(node->peers);
-    if (node->pocket)
-        pocket_flush(node->pocket);
-    return !node->scribe || scribe_finish(node->scribe, error);
+    if (node->result_spool)
+        result_spool_flush(node->result_spool);
+    return !node->ledger_writer || ledger_writer_finish(node->ledger_writer, error);
 }
 
 void node_free(struct node *node)
 {
     if (!node)
         return;
-    referee_free(node->referee);
+    compare_runner_free(node->compare_runner);
     runner_free(node->runner);
-    scribe_free(node->scribe);
+    ledger_writer_free(node->ledger_writer);
     peers_free(node->peers);
-    pocket_free(node->pocket);
-    hatch_free(node->hatch);
-    notary_free(node->notary);
+    result_spool_free(node->result_spool);
+    local_socket_free(node->local_socket);
+    voter_log_free(node->voter_log);
     core_free(node->core);
     free(node);
 }

@@ -20,7 +20,7 @@ struct node_hooks {
     void (*note)(void *context, const char *text);
     /* The coordinator has sent this worker away; why may be empty. */
     void (*dismissed)(void *context, const char *why);
-    void (*request)(void *context, uint64_t peer, enum vet_sender role,
+    void (*request)(void *context, uint64_t peer, enum validate_sender role,
                     const Wire__Request *request);
     void (*peer_gone)(void *context, uint64_t peer);
     void (*committed)(void *context);
@@ -29,15 +29,15 @@ struct node_hooks {
 /* All of it must outlive the node. */
 struct node_parts {
     uv_loop_t *loop;
-    uint64_t id;           /* COORDINATOR_NODE if it has the ledger */
-    struct ledger *ledger; /* NULL on a worker */
-    bool lasting;          /* a pool's coordinator, which takes up what its ledger holds */
-    struct store *store;   /* NULL on a node that will have no links */
-    const char *pocket;    /* where a worker keeps its results, or NULL */
-    const char *vows;      /* a lasting node's file for them, or NULL */
-    const char *reserve;   /* a pool's coordinator's file of node/coordinator/reserve.h, or NULL */
-    const char *hatch;     /* its directory for that socket, or NULL */
-    struct scribe_outputs outputs;
+    uint64_t id;               /* COORDINATOR_NODE if it has the ledger */
+    struct ledger *ledger;     /* NULL on a worker */
+    bool lasting;              /* a pool's coordinator, which takes up what its ledger holds */
+    struct store *store;       /* NULL on a node that will have no links */
+    const char *result_spool;  /* where a worker keeps its results, or NULL */
+    const char *voter_records; /* a lasting node's file for them, or NULL */
+    const char *reserve; /* a pool's coordinator's file of node/coordinator/reserve.h, or NULL */
+    const char *local_socket; /* its directory for that socket, or NULL */
+    struct ledger_writer_outputs outputs;
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;

@@ -10,7 +10,7 @@
 
 enum { RETRY_MS = 1000 };
 
-struct notary {
+struct voter_log {
     struct node *node;
     char *path;
     uv_timer_t timer;
@@ -27,34 +27,34 @@ struct notary {
     struct error error;
 };
 
-static bool open_file(struct notary *notary, struct error *error)
+static bool open_file(struct voter_log *voter_log, struct error *error)
 {
     static const char script[] = "PRAGMA synchronous = FULL;"
                                  "CREATE TABLE IF NOT EXISTS vows (key TEXT PRIMARY KEY, vow BLOB)";
-    return notebook_open(&notary->sql, notary->path, script, error);
+    return local_db_open(&voter_log->sql, voter_log->path, script, error);
 }
 
 static void write_all(uv_work_t *work)
 {
-    struct notary *notary = work->data;
-    struct sql *sql = &notary->sql;
-    notary->written = sql->handle || open_file(notary, &notary->error);
+    struct voter_log *voter_log = work->data;
+    struct sql *sql = &voter_log->sql;
+    voter_log->written = sql->handle || open_file(voter_log, &voter_log->error);
     struct buffer bytes = {0};
     sql_run(sql, "BEGIN", NULL);
-    for (size_t i = 0; notary->written && i < notary->writing.count; i++) {
-        const Wire__Vow *vow = deque_at(&notary->writing, i);
+    for (size_t i = 0; voter_log->written && i < voter_log->writing.count; i++) {
+        const Wire__VoterRecord *voter_record = deque_at(&voter_log->writing, i);
         buffer_clear(&bytes);
-        proto_pack(vow, &bytes);
-        if (vow->body_case == WIRE__VOW__BODY__NOT_SET)
-            sql_run(sql, "DELETE FROM vows WHERE key = ?", SQL_WITH(SQL_TEXT(vow->key)));
+        proto_pack(voter_record, &bytes);
+        if (voter_record->body_case == WIRE__VOTER_RECORD__BODY__NOT_SET)
+            sql_run(sql, "DELETE FROM vows WHERE key = ?", SQL_WITH(SQL_TEXT(voter_record->key)));
         else
             sql_run(sql, "REPLACE INTO vows VALUES (?, ?)",
-                    SQL_WITH(SQL_TEXT(vow->key), SQL_BLOB(bytes.data, bytes.size)));
+                    SQL_WITH(SQL_TEXT(voter_record->key), SQL_BLOB(bytes.data, bytes.size)));
     }
     sql_run(sql, "COMMIT", NULL);
     buffer_free(&bytes);
-    notary->written = notary->written && sql_check(sql, &notary->error);
-    if (!notary->written)
+    voter_log->written = voter_log->written && sql_check(sql, &voter_log->error);
+    if (!voter_log->written)
         sql_close(sql);
 }
 
@@ -63,81 +63,84 @@ static void on_timer(uv_timer_t *timer);
 static void on_written(uv_work_t *work, int status)
 {
     (void)status;
-    struct notary *notary = work->data;
-    notary->busy = false;
-    if (notary->stopped)
+    struct voter_log *voter_log = work->data;
+    voter_log->busy = false;
+    if (voter_log->stopped)
         return;
-    if (!notary->written && !notary->failing) {
-        const struct node_hooks *hooks = &node_parts(notary->node)->hooks;
+    if (!voter_log->written && !voter_log->failing) {
+        const struct node_hooks *hooks = &node_parts(voter_log->node)->hooks;
         struct error news;
-        error_format(&news, "this node does not vote until it can write: %s", notary->error.text);
+        error_format(&news, "this node does not vote until it can write: %s",
+                     voter_log->error.text);
         hooks->warn(hooks->context, news.text);
     }
-    notary->failing = !notary->written;
-    if (notary->failing || notary->waiting.count)
-        uv_timer_start(&notary->timer, on_timer, notary->failing ? RETRY_MS : 0, 0);
-    if (notary->failing)
+    voter_log->failing = !voter_log->written;
+    if (voter_log->failing || voter_log->waiting.count)
+        uv_timer_start(&voter_log->timer, on_timer, voter_log->failing ? RETRY_MS : 0, 0);
+    if (voter_log->failing)
         return;
-    notary->committed += notary->writing.count;
-    deque_free(&notary->writing, proto_free);
-    node_step(notary->node, &(struct event){EVENT_VOWED, .writes = notary->committed});
+    voter_log->committed += voter_log->writing.count;
+    deque_free(&voter_log->writing, proto_free);
+    node_step(voter_log->node, &(struct event){EVENT_RECORDED, .writes = voter_log->committed});
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct notary *notary = timer->data;
-    while (notary->waiting.count)
-        deque_push_back(&notary->writing, deque_pop_front(&notary->waiting));
-    notary->busy = true;
-    uv_queue_work(timer->loop, &notary->work, write_all, on_written);
+    struct voter_log *voter_log = timer->data;
+    while (voter_log->waiting.count)
+        deque_push_back(&voter_log->writing, deque_pop_front(&voter_log->waiting));
+    voter_log->busy = true;
+    uv_queue_work(timer->loop, &voter_log->work, write_all, on_written);
 }
 
-void notary_record(struct notary *notary, const Wire__Vow *vow)
+void voter_log_record(struct voter_log *voter_log, const Wire__VoterRecord *voter_record)
 {
-    deque_push_back(&notary->waiting, proto_copy(vow));
-    if (!notary->busy && !uv_is_active((uv_handle_t *)&notary->timer))
-        uv_timer_start(&notary->timer, on_timer, 0, 0);
+    deque_push_back(&voter_log->waiting, proto_copy(voter_record));
+    if (!voter_log->busy && !uv_is_active((uv_handle_t *)&voter_log->timer))
+        uv_timer_start(&voter_log->timer, on_timer, 0, 0);
 }
 
-static bool replay(struct notary *notary, struct error *error)
+static bool replay(struct voter_log *voter_log, struct error *error)
 {
-    struct sql *sql = &notary->sql;
+    struct sql *sql = &voter_log->sql;
     sqlite3_stmt *rows = sql_query(sql, "SELECT vow FROM vows", NULL);
-    for (Wire__Vow *vow;
-         sql_row(sql, rows) && (vow = recover_column(sql, rows, 0, &wire__vow__descriptor));
-         proto_free(vow))
-        node_step(notary->node, &(struct event){EVENT_RECALLED, .vow = vow});
+    for (Wire__VoterRecord *voter_record;
+         sql_row(sql, rows) &&
+         (voter_record = recover_column(sql, rows, 0, &wire__voter_record__descriptor));
+         proto_free(voter_record))
+        node_step(voter_log->node, &(struct event){EVENT_RECALLED, .voter_record = voter_record});
     return sql_check(sql, error);
 }
 
-struct notary *notary_open(struct node *node, const char *path, struct error *error)
+struct voter_log *voter_log_open(struct node *node, const char *path, struct error *error)
 {
-    struct notary *notary = alloc_zeroed(1, sizeof *notary);
-    *notary = (struct notary){.node = node, .path = alloc_string(path), .work.data = notary};
-    if (access(path, F_OK) == 0 && !(open_file(notary, error) && replay(notary, error))) {
-        notary_free(notary);
+    struct voter_log *voter_log = alloc_zeroed(1, sizeof *voter_log);
+    *voter_log =
+        (struct voter_log){.node = node, .path = alloc_string(path), .work.data = voter_log};
+    if (access(path, F_OK) == 0 && !(open_file(voter_log, error) && replay(voter_log, error))) {
+        voter_log_free(voter_log);
         return NULL;
     }
-    uv_timer_init(node_parts(node)->loop, &notary->timer);
-    notary->timer.data = notary;
-    return notary;
+    uv_timer_init(node_parts(node)->loop, &voter_log->timer);
+    voter_log->timer.data = voter_log;
+    return voter_log;
 }
 
-void notary_stop(struct notary *notary)
+void voter_log_stop(struct voter_log *voter_log)
 {
-    if (!notary)
+    if (!voter_log)
         return;
-    notary->stopped = true;
-    uv_timer_stop(&notary->timer);
+    voter_log->stopped = true;
+    uv_timer_stop(&voter_log->timer);
 }
 
-void notary_free(struct notary *notary)
+void voter_log_free(struct voter_log *voter_log)
 {
-    if (!notary)
+    if (!voter_log)
         return;
-    sql_close(&notary->sql);
-    deque_free(&notary->waiting, proto_free);
-    deque_free(&notary->writing, proto_free);
-    free(notary->path);
-    free(notary);
+    sql_close(&voter_log->sql);
+    deque_free(&voter_log->waiting, proto_free);
+    deque_free(&voter_log->writing, proto_free);
+    free(voter_log->path);
+    free(voter_log);
 }

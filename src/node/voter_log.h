@@ -1,12 +1,12 @@
-/* Keeps a node's vows on its disk (wire/locks.proto), and syncs them off the loop. */
+/* Keeps a node's voter records on its disk (wire/locks.proto), and syncs them off the loop. */
 #pragma once
 
 #include "node/node.h"
 
-/* Gives the core those that are there. The file is made with the first vow. */
-struct notary *notary_open(struct node *node, const char *path, struct error *error);
-/* The vows of one step are committed together. A failed commit is tried again. */
-void notary_record(struct notary *notary, const Wire__Vow *vow);
+/* Gives the core those that are there. The file is made with the first voter record. */
+struct voter_log *voter_log_open(struct node *node, const char *path, struct error *error);
+/* The voter records of one step are committed together. A failed commit is tried again. */
+void voter_log_record(struct voter_log *voter_log, const Wire__VoterRecord *voter_record);
 /* Both take NULL. The second comes after the loop's end. */
-void notary_stop(struct notary *notary);
-void notary_free(struct notary *notary);
+void voter_log_stop(struct voter_log *voter_log);
+void voter_log_free(struct voter_log *voter_log);

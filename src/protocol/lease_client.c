@@ -2,80 +2,83 @@
 
 #include "wire/proto.h"
 
-void pleader_start(struct pleader *pleader, const Wire__Plea *plea)
+void lease_client_start(struct lease_client *lease_client, const Wire__LockRequest *lock_request)
 {
-    pleader_end(pleader);
-    pleader->plea = proto_copy(plea);
-    pleader->plea->id = ++pleader->last_id;
+    lease_client_end(lease_client);
+    lease_client->lock_request = proto_copy(lock_request);
+    lease_client->lock_request->id = ++lease_client->last_id;
 }
 
-Wire__Plea pleader_speak(struct pleader *pleader, uint64_t now_ms)
+Wire__LockRequest lease_client_speak(struct lease_client *lease_client, uint64_t now_ms)
 {
-    Wire__Plea plea = *pleader->plea;
-    plea.asked_ms = now_ms;
-    if (pleader->sent && plea.kind != WIRE__PLEA__KIND__LOCK) {
-        plea.kind = WIRE__PLEA__KIND__REMIND;
-        plea.value = NULL;
+    Wire__LockRequest lock_request = *lease_client->lock_request;
+    lock_request.asked_ms = now_ms;
+    if (lease_client->sent && lock_request.kind != WIRE__LOCK_REQUEST__KIND__LOCK) {
+        lock_request.kind = WIRE__LOCK_REQUEST__KIND__REMIND;
+        lock_request.value = NULL;
     }
-    pleader->sent = true;
-    return plea;
+    lease_client->sent = true;
+    return lock_request;
 }
 
-uint64_t pleader_deadline_ms(const struct pleader *pleader)
+uint64_t lease_client_deadline_ms(const struct lease_client *lease_client)
 {
-    const Wire__Reply *held = pleader->plea ? pleader->plea->held : NULL;
-    return held ? held->asked_ms + PLEA_TRUST_MS : UINT64_MAX;
+    const Wire__Reply *held = lease_client->lock_request ? lease_client->lock_request->held : NULL;
+    return held ? held->asked_ms + LOCK_REQUEST_TRUST_MS : UINT64_MAX;
 }
 
 /* A lease must have no gap, since another could have come and gone in it. */
-static enum pleader_news take_lease(struct pleader *pleader, const Wire__Reply *lease,
-                                    uint64_t now_ms)
+static enum lease_client_news take_lease(struct lease_client *lease_client,
+                                         const Wire__Reply *lease, uint64_t now_ms)
 {
-    Wire__Plea *plea = pleader->plea;
-    if (now_ms >= pleader_deadline_ms(pleader))
-        return PLEADER_LOST;
-    if (plea->held &&
-        (lease->ticket != plea->held->ticket || lease->asked_ms <= plea->held->asked_ms))
-        return PLEADER_NOTHING;
-    if (!plea->held && now_ms + PLEA_REPEAT_MS >= lease->asked_ms + PLEA_TRUST_MS) {
-        plea->id = ++pleader->last_id; /* it came too late to be renewed */
-        return PLEADER_AGAIN;
+    Wire__LockRequest *lock_request = lease_client->lock_request;
+    if (now_ms >= lease_client_deadline_ms(lease_client))
+        return LEASE_CLIENT_LOST;
+    if (lock_request->held && (lease->ticket != lock_request->held->ticket ||
+                               lease->asked_ms <= lock_request->held->asked_ms))
+        return LEASE_CLIENT_NOTHING;
+    if (!lock_request->held &&
+        now_ms + LOCK_REQUEST_REPEAT_MS >= lease->asked_ms + LOCK_REQUEST_TRUST_MS) {
+        lock_request->id = ++lease_client->last_id; /* it came too late to be renewed */
+        return LEASE_CLIENT_AGAIN;
     }
-    proto_free(plea->held);
-    plea->held = proto_copy(lease);
-    return PLEADER_HELD;
+    proto_free(lock_request->held);
+    lock_request->held = proto_copy(lease);
+    return LEASE_CLIENT_HELD;
 }
 
-enum pleader_news pleader_hear(struct pleader *pleader, const Wire__Reply *reply, uint64_t now_ms)
+enum lease_client_news lease_client_hear(struct lease_client *lease_client,
+                                         const Wire__Reply *reply, uint64_t now_ms)
 {
-    if (!pleader->plea || reply->id != pleader->plea->id)
-        return PLEADER_NOTHING;
+    if (!lease_client->lock_request || reply->id != lease_client->lock_request->id)
+        return LEASE_CLIENT_NOTHING;
     switch (reply->kind) {
     case WIRE__REPLY__KIND__HELD:
-        return take_lease(pleader, reply, now_ms);
+        return take_lease(lease_client, reply, now_ms);
     case WIRE__REPLY__KIND__VALUE:
-        return PLEADER_ANSWERED;
+        return LEASE_CLIENT_ANSWERED;
     case WIRE__REPLY__KIND__STALLED:
-        return PLEADER_STALLED;
+        return LEASE_CLIENT_STALLED;
     case WIRE__REPLY__KIND__LAPSED:
-        return pleader_forgotten(pleader);
+        return lease_client_forgotten(lease_client);
     default:
-        return PLEADER_REFUSED;
+        return LEASE_CLIENT_REFUSED;
     }
 }
 
 /* A plain write that was made again could take effect twice, on both sides of another's. */
-enum pleader_news pleader_forgotten(struct pleader *pleader)
+enum lease_client_news lease_client_forgotten(struct lease_client *lease_client)
 {
-    const Wire__Value *value = pleader->plea ? pleader->plea->value : NULL;
-    const bool in_doubt = pleader->sent && value && value->kind == WIRE__VALUE__KIND__PLAIN;
-    pleader->sent = false;
-    return in_doubt ? PLEADER_LOST : PLEADER_AGAIN;
+    const Wire__Value *value =
+        lease_client->lock_request ? lease_client->lock_request->value : NULL;
+    const bool in_doubt = lease_client->sent && value && value->kind == WIRE__VALUE__KIND__PLAIN;
+    lease_client->sent = false;
+    return in_doubt ? LEASE_CLIENT_LOST : LEASE_CLIENT_AGAIN;
 }
 
-void pleader_end(struct pleader *pleader)
+void lease_client_end(struct lease_client *lease_client)
 {
-    proto_free(pleader->plea);
-    pleader->plea = NULL;
-    pleader->sent = false;
+    proto_free(lease_client->lock_request);
+    lease_client->lock_request = NULL;
+    lease_client->sent = false;
 }

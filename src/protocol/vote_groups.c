@@ -32,46 +32,47 @@ static bool same_shape(const Wire__Result *first, const Wire__Result *second)
     return true;
 }
 
-void factions_differ(struct factions *factions)
+void vote_groups_differ(struct vote_groups *vote_groups)
 {
-    struct vote *vote = deque_at(&factions->votes, factions->sorted);
-    vote->faction++;
-    factions->part = 0;
+    struct vote *vote = deque_at(&vote_groups->votes, vote_groups->sorted);
+    vote->vote_group++;
+    vote_groups->part = 0;
 }
 
-bool factions_sort(struct factions *factions, bool lenient, Wire__Output pair[2])
+bool vote_groups_sort(struct vote_groups *vote_groups, bool lenient, Wire__Output pair[2])
 {
-    while (factions->sorted < factions->votes.count) {
-        const struct vote *vote = deque_at(&factions->votes, factions->sorted);
-        const struct vote *founder = deque_at(&factions->votes, vote->faction);
-        if (founder == vote || factions->part > vote->result->n_files) {
-            factions->sorted++;
-            factions->part = 0;
+    while (vote_groups->sorted < vote_groups->votes.count) {
+        const struct vote *vote = deque_at(&vote_groups->votes, vote_groups->sorted);
+        const struct vote *founder = deque_at(&vote_groups->votes, vote->vote_group);
+        if (founder == vote || vote_groups->part > vote->result->n_files) {
+            vote_groups->sorted++;
+            vote_groups->part = 0;
             continue;
         }
-        if (founder->faction != vote->faction || !same_shape(founder->result, vote->result)) {
-            factions_differ(factions);
+        if (founder->vote_group != vote->vote_group || !same_shape(founder->result, vote->result)) {
+            vote_groups_differ(vote_groups);
             continue;
         }
-        pair[0] = part_of(founder->result, factions->part);
-        pair[1] = part_of(vote->result, factions->part);
+        pair[0] = part_of(founder->result, vote_groups->part);
+        pair[1] = part_of(vote->result, vote_groups->part);
         if (same_part(&pair[0], &pair[1]))
-            factions->part++;
+            vote_groups->part++;
         else if (lenient)
             return false;
         else
-            factions_differ(factions);
+            vote_groups_differ(vote_groups);
     }
     return true;
 }
 
-size_t faction_join(struct factions *factions, struct vote *vote)
+size_t vote_groups_join(struct vote_groups *vote_groups, struct vote *vote)
 {
     Wire__Output pair[2];
-    deque_push_back(&factions->votes, vote);
-    factions_sort(factions, false, pair);
+    deque_push_back(&vote_groups->votes, vote);
+    vote_groups_sort(vote_groups, false, pair);
     size_t size = 0;
-    for (size_t i = 0; i < factions->votes.count; i++)
-        size += ((const struct vote *)deque_at(&factions->votes, i))->faction == vote->faction;
+    for (size_t i = 0; i < vote_groups->votes.count; i++)
+        size +=
+            ((const struct vote *)deque_at(&vote_groups->votes, i))->vote_group == vote->vote_group;
     return size;
 }

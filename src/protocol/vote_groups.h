@@ -11,20 +11,20 @@
 
 struct vote {
     Wire__Result *result; /* with its node and its host */
-    size_t faction;       /* the index of the first vote that says the same */
+    size_t vote_group;    /* the index of the first vote that says the same */
 };
 
 /* Zeroed, it is empty. The votes belong to the caller. */
-struct factions {
+struct vote_groups {
     struct deque votes;
-    size_t sorted; /* votes that have their faction */
-    size_t part;   /* of the next one's answer, which is being compared with that of its faction */
+    size_t sorted; /* votes that have their vote group */
+    size_t part; /* of the next one's answer, which is being compared with that of its vote group */
 };
 
-/* Each vote joins the first faction whose founder it matches, or founds one. If lenient, it stops
- * at a pair of parts that differ, and is false: the caller then judges them. */
-bool factions_sort(struct factions *factions, bool lenient, Wire__Output pair[2]);
+/* Each vote joins the first vote group whose founder it matches, or founds one. If lenient, it
+ * stops at a pair of parts that differ, and is false: the caller then judges them. */
+bool vote_groups_sort(struct vote_groups *vote_groups, bool lenient, Wire__Output pair[2]);
 /* That pair differs indeed. For a pair that counts as the same, the caller raises part. */
-void factions_differ(struct factions *factions);
+void vote_groups_differ(struct vote_groups *vote_groups);
 /* Adds the vote. Returns how many say the same, byte for byte. */
-size_t faction_join(struct factions *factions, struct vote *vote);
+size_t vote_groups_join(struct vote_groups *vote_groups, struct vote *vote);

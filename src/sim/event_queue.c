@@ -10,29 +10,29 @@ static bool is_before(const struct call *left, const struct call *right)
                                            : left->order < right->order;
 }
 
-void agenda_add(struct agenda *agenda, struct call call)
+void event_queue_add(struct event_queue *event_queue, struct call call)
 {
-    if (agenda->count == agenda->capacity) {
-        agenda->capacity = agenda->capacity * 2 + 64;
-        agenda->calls = alloc_resize(agenda->calls, agenda->capacity, sizeof call);
+    if (event_queue->count == event_queue->capacity) {
+        event_queue->capacity = event_queue->capacity * 2 + 64;
+        event_queue->calls = alloc_resize(event_queue->calls, event_queue->capacity, sizeof call);
     }
-    call.order = agenda->added++;
-    size_t hole = agenda->count++;
-    for (; hole && is_before(&call, &agenda->calls[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        agenda->calls[hole] = agenda->calls[(hole - 1) / 2];
-    agenda->calls[hole] = call;
+    call.order = event_queue->added++;
+    size_t hole = event_queue->count++;
+    for (; hole && is_before(&call, &event_queue->calls[(hole - 1) / 2]); hole = (hole - 1) / 2)
+        event_queue->calls[hole] = event_queue->calls[(hole - 1) / 2];
+    event_queue->calls[hole] = call;
 }
 
-bool agenda_take(struct agenda *agenda, uint64_t until_tick, struct call *call)
+bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, struct call *call)
 {
-    struct call *calls = agenda->calls;
-    if (agenda->count == 0 || calls[0].at_tick > until_tick)
+    struct call *calls = event_queue->calls;
+    if (event_queue->count == 0 || calls[0].at_tick > until_tick)
         return false;
     *call = calls[0];
-    const struct call last = calls[--agenda->count];
+    const struct call last = calls[--event_queue->count];
     size_t hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < agenda->count; hole = child) {
-        child += child + 1 < agenda->count && is_before(&calls[child + 1], &calls[child]);
+    for (size_t child; (child = 2 * hole + 1) < event_queue->count; hole = child) {
+        child += child + 1 < event_queue->count && is_before(&calls[child + 1], &calls[child]);
         if (!is_before(&calls[child], &last))
             break;
         calls[hole] = calls[child];
@@ -41,7 +41,7 @@ bool agenda_take(struct agenda *agenda, uint64_t until_tick, struct call *call)
     return true;
 }
 
-void agenda_free(struct agenda *agenda)
+void event_queue_free(struct event_queue *event_queue)
 {
-    free(agenda->calls);
+    free(event_queue->calls);
 }

@@ -18,14 +18,14 @@ struct call {
 };
 
 /* A binary heap. A zeroed one is empty and ready. */
-struct agenda {
+struct event_queue {
     struct call *calls;
     size_t count;
     size_t capacity;
     uint64_t added;
 };
 
-void agenda_add(struct agenda *agenda, struct call call);
+void event_queue_add(struct event_queue *event_queue, struct call call);
 /* False if nothing is due by then. */
-bool agenda_take(struct agenda *agenda, uint64_t until_tick, struct call *call);
-void agenda_free(struct agenda *agenda);
+bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, struct call *call);
+void event_queue_free(struct event_queue *event_queue);

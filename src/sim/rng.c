@@ -2,23 +2,23 @@
 
 #include "base/hash.h"
 
-static uint64_t roll(struct dice *dice)
+static uint64_t roll(struct rng *rng)
 {
-    return hash_mix(dice->state += UINT64_C(0x9e3779b97f4a7c15));
+    return hash_mix(rng->state += UINT64_C(0x9e3779b97f4a7c15));
 }
 
-uint64_t dice_between(struct dice *dice, uint64_t low, uint64_t high)
+uint64_t rng_between(struct rng *rng, uint64_t low, uint64_t high)
 {
-    return low + roll(dice) % (high - low + 1);
+    return low + roll(rng) % (high - low + 1);
 }
 
-bool dice_one_in(struct dice *dice, uint64_t count)
+bool rng_one_in(struct rng *rng, uint64_t count)
 {
-    return roll(dice) % count == 0;
+    return roll(rng) % count == 0;
 }
 
-uint64_t dice_scale(struct dice *dice, uint64_t high)
+uint64_t rng_scale(struct rng *rng, uint64_t high)
 {
     const uint64_t top_bit = 63 - (uint64_t)__builtin_clzll(high | 1);
-    return dice_between(dice, 0, high >> dice_between(dice, 0, top_bit));
+    return rng_between(rng, 0, high >> rng_between(rng, 0, top_bit));
 }

@@ -4,12 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct dice {
+struct rng {
     uint64_t state;
 };
 
 /* Both bounds are possible. */
-uint64_t dice_between(struct dice *dice, uint64_t low, uint64_t high);
-bool dice_one_in(struct dice *dice, uint64_t count);
+uint64_t rng_between(struct rng *rng, uint64_t low, uint64_t high);
+bool rng_one_in(struct rng *rng, uint64_t count);
 /* Up to high, with each order of magnitude about as likely as any other. */
-uint64_t dice_scale(struct dice *dice, uint64_t high);
+uint64_t rng_scale(struct rng *rng, uint64_t high);

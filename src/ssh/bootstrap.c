@@ -26,7 +26,7 @@ static const char functions[] =
     "  (umask 077; mkdir -p \"$build\") && [ -w \"$build\" ] || return\n"
     "  draft=$build/draft.$(uname -n).$$\n"
     "  trap 'rm -f \"$draft\"; exit 1' HUP PIPE TERM\n"
-    "  say '" PARCEL_SEND "'\n"
+    "  say '" BOOTSTRAP_SEND "'\n"
     "  head -c $size >\"$draft\" && whole \"$draft\" && chmod 700 \"$draft\" || {\n"
     "    rm -f \"$draft\"; echo \"cannot store the program in $build\" >&2; exit 1\n"
     "  }\n"
@@ -51,7 +51,7 @@ static const char functions[] =
 
 /* The same places as home_directory(). */
 static const char steps[] =
-    "say '" PARCEL_HELLO "'\n"
+    "say '" BOOTSTRAP_HELLO "'\n"
     "unset " PROMPT_VARIABLE "\n"
     "builds=${MUSTER_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}/muster}/builds\n"
     "build=$builds/$hash\n"
@@ -59,7 +59,7 @@ static const char steps[] =
     "ours || muster=$(command -v muster) || {\n"
     "  echo \"$why, and no muster is installed on its PATH\" >&2; exit 1\n"
     "}\n"
-    "say '" PARCEL_READY "'\n";
+    "say '" BOOTSTRAP_READY "'\n";
 
 static char *find_program(void)
 {
@@ -75,30 +75,31 @@ static char *find_program(void)
     return alloc_string(self);
 }
 
-bool parcel_open(struct parcel *parcel, struct error *error)
+bool bootstrap_open(struct bootstrap *bootstrap, struct error *error)
 {
     char *path = find_program();
-    const bool found = file_read_all(path, PROGRAM_MAX_BYTES, &parcel->program) ||
+    const bool found = file_read_all(path, PROGRAM_MAX_BYTES, &bootstrap->program) ||
                        fail_errno(error, "cannot read %s", path);
     free(path);
     if (!found)
         return false;
-    const struct blob blob = blob_of_bytes(parcel->program.data, parcel->program.size);
-    parcel->hash = blob_name(&blob);
+    const struct blob blob = blob_of_bytes(bootstrap->program.data, bootstrap->program.size);
+    bootstrap->hash = blob_name(&blob);
     return true;
 }
 
-void parcel_write_script(const struct parcel *parcel, const char *command, struct buffer *script)
+void bootstrap_write_script(const struct bootstrap *bootstrap, const char *command,
+                            struct buffer *script)
 {
     struct utsname system;
     uname(&system);
     /* In braces, all of it is read before any of it runs. */
     buffer_format(script, "{\nsize=%zu hash=%.*s system='%s %s'\n%s%s%s\nexit\n}\n",
-                  parcel->program.size, HASH_DIGITS, parcel->hash.text, system.sysname,
+                  bootstrap->program.size, HASH_DIGITS, bootstrap->hash.text, system.sysname,
                   system.machine, functions, steps, command);
 }
 
-void parcel_free(struct parcel *parcel)
+void bootstrap_free(struct bootstrap *bootstrap)
 {
-    buffer_free(&parcel->program);
+    buffer_free(&bootstrap->program);
 }

@@ -9,18 +9,19 @@
 #include "base/error.h"
 #include "store/blob.h"
 
-#define PARCEL_HELLO "muster-bootstrap: hello\n"
-#define PARCEL_SEND "muster-bootstrap: send\n"
-#define PARCEL_READY "muster-bootstrap: ready\n"
+#define BOOTSTRAP_HELLO "muster-bootstrap: hello\n"
+#define BOOTSTRAP_SEND "muster-bootstrap: send\n"
+#define BOOTSTRAP_READY "muster-bootstrap: ready\n"
 
-struct parcel {
+struct bootstrap {
     struct buffer program;
     struct blob_name hash;
 };
 
 /* Takes muster-static from beside this program, or else this program itself. */
-bool parcel_open(struct parcel *parcel, struct error *error);
+bool bootstrap_open(struct bootstrap *bootstrap, struct error *error);
 /* command is shell text, in which "$muster" is the program and "$build" its directory in the
  * cache. A file there whose name starts with "keep" spares the build from pruning. */
-void parcel_write_script(const struct parcel *parcel, const char *command, struct buffer *script);
-void parcel_free(struct parcel *parcel);
+void bootstrap_write_script(const struct bootstrap *bootstrap, const char *command,
+                            struct buffer *script);
+void bootstrap_free(struct bootstrap *bootstrap);

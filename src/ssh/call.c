@@ -23,7 +23,7 @@ enum call_state { CALL_DIALLING, CALL_INSTALLING, CALL_RUNNING };
 
 struct call {
     struct child child;
-    const struct parcel *parcel;
+    const struct bootstrap *bootstrap;
     struct call_hooks hooks;
     void *user;
     enum call_state state;
@@ -98,16 +98,16 @@ static bool has_heard(const struct call *call, const char *line)
 
 static void follow_script(struct call *call)
 {
-    if (call->state == CALL_DIALLING && has_heard(call, PARCEL_HELLO)) {
+    if (call->state == CALL_DIALLING && has_heard(call, BOOTSTRAP_HELLO)) {
         call->state = CALL_INSTALLING;
         call->idle_ticks = 0;
         buffer_clear(&call->errors);
         call->hooks.answered(call->user);
-    } else if (call->state == CALL_INSTALLING && has_heard(call, PARCEL_READY)) {
+    } else if (call->state == CALL_INSTALLING && has_heard(call, BOOTSTRAP_READY)) {
         begin_command(call);
-    } else if (!call->sent_program && has_heard(call, PARCEL_SEND)) {
+    } else if (!call->sent_program && has_heard(call, BOOTSTRAP_SEND)) {
         call->sent_program = true;
-        send_bytes(call, &call->writes[1], &call->parcel->program);
+        send_bytes(call, &call->writes[1], &call->bootstrap->program);
     }
 }
 
@@ -231,15 +231,15 @@ void call_hang_up(struct call *call, const char *why)
     uv_timer_start(&call->tick, on_tick, TICK_MS, TICK_MS);
 }
 
-struct call *call_start(uv_loop_t *loop, const struct login *login, const struct parcel *parcel,
-                        const char *command, const struct call_hooks *hooks, void *user,
-                        struct error *error)
+struct call *call_start(uv_loop_t *loop, const struct login *login,
+                        const struct bootstrap *bootstrap, const char *command,
+                        const struct call_hooks *hooks, void *user, struct error *error)
 {
     struct child child;
     if (!child_start(&child, login, error))
         return NULL;
     struct call *call = alloc_zeroed(1, sizeof *call);
-    *call = (struct call){.child = child, .parcel = parcel, .hooks = *hooks, .user = user};
+    *call = (struct call){.child = child, .bootstrap = bootstrap, .hooks = *hooks, .user = user};
     for (size_t i = 0; i < COUNT_OF(call->streams); i++) {
         uv_pipe_init(loop, &call->streams[i], false);
         uv_pipe_open(&call->streams[i], child.pipes[i]);
@@ -258,7 +258,7 @@ struct call *call_start(uv_loop_t *loop, const struct login *login, const struct
     pthread_sigmask(SIG_UNBLOCK, &exits, NULL);
     raise(SIGCHLD); /* since it may have ended already */
     uv_timer_start(&call->tick, on_tick, TICK_MS, TICK_MS);
-    parcel_write_script(parcel, command, &call->script);
+    bootstrap_write_script(bootstrap, command, &call->script);
     send_bytes(call, &call->writes[0], &call->script);
     return call;
 }

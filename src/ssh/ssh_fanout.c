@@ -21,51 +21,56 @@ enum {
     SSH_FAILED = 255,
 };
 
-enum errand_state { ERRAND_WAITING, ERRAND_DIALLING, ERRAND_CONNECTED, ERRAND_OVER };
+enum connection_state {
+    CONNECTION_WAITING,
+    CONNECTION_DIALLING,
+    CONNECTION_CONNECTED,
+    CONNECTION_OVER
+};
 
 enum refusal { REFUSAL_FINAL, REFUSAL_BUSY, REFUSAL_DROPPED };
 
-struct errand {
-    struct convoy *convoy;
+struct connection {
+    struct ssh_fanout *ssh_fanout;
     const struct login *login;
     char *command;
     const struct call_hooks *hooks;
     void *user;
-    enum errand_state state;
+    enum connection_state state;
     uint64_t due_ms; /* when it may dial, or stops counting as dialling */
     unsigned refusals;
     unsigned drops;
-    size_t answers_seen; /* the convoy's, at its last refusal */
+    size_t answers_seen; /* the ssh fanout's, at its last refusal */
     struct call *call;
     struct child abandoned; /* its pid is 0 unless it was */
 };
 
-struct convoy {
-    struct parcel parcel;
+struct ssh_fanout {
+    struct bootstrap bootstrap;
     uv_timer_t timer;
-    struct deque errands;
+    struct deque connections;
     size_t answers;
 };
 
 static void on_timer(uv_timer_t *timer);
 
-static void look_again(struct convoy *convoy)
+static void look_again(struct ssh_fanout *ssh_fanout)
 {
-    uv_timer_start(&convoy->timer, on_timer, 0, 0);
+    uv_timer_start(&ssh_fanout->timer, on_timer, 0, 0);
 }
 
 static void on_answered(void *user)
 {
-    struct errand *errand = user;
-    errand->state = ERRAND_CONNECTED;
-    errand->convoy->answers++;
-    look_again(errand->convoy);
+    struct connection *connection = user;
+    connection->state = CONNECTION_CONNECTED;
+    connection->ssh_fanout->answers++;
+    look_again(connection->ssh_fanout);
 }
 
 static void on_ready(void *user, int read_fd, int write_fd)
 {
-    const struct errand *errand = user;
-    errand->hooks->ready(errand->user, read_fd, write_fd);
+    const struct connection *connection = user;
+    connection->hooks->ready(connection->user, read_fd, write_fd);
 }
 
 static bool mentions_any(const char *text, const char *const *signs)
@@ -91,23 +96,25 @@ static enum refusal judge_refusal(const struct call_end *end)
 
 static void on_ended(void *user, const struct call_end *end)
 {
-    struct errand *errand = user;
-    struct convoy *convoy = errand->convoy;
-    errand->call = NULL;
-    look_again(convoy);
-    if (errand->answers_seen != convoy->answers)
-        errand->refusals = MIN(errand->refusals, MAX_REFUSALS / 2);
-    errand->answers_seen = convoy->answers;
+    struct connection *connection = user;
+    struct ssh_fanout *ssh_fanout = connection->ssh_fanout;
+    connection->call = NULL;
+    look_again(ssh_fanout);
+    if (connection->answers_seen != ssh_fanout->answers)
+        connection->refusals = MIN(connection->refusals, MAX_REFUSALS / 2);
+    connection->answers_seen = ssh_fanout->answers;
     const enum refusal refusal = judge_refusal(end);
-    if ((refusal == REFUSAL_BUSY && errand->refusals < MAX_REFUSALS) ||
-        (refusal == REFUSAL_DROPPED && ++errand->drops < MAX_DROPS)) {
-        const uint32_t delay_ms = MIN((uint32_t)FIRST_DELAY_MS << errand->refusals, MAX_DELAY_MS);
-        errand->refusals++;
-        errand->state = ERRAND_WAITING;
-        errand->due_ms = uv_now(convoy->timer.loop) + delay_ms / 2 + arc4random_uniform(delay_ms);
+    if ((refusal == REFUSAL_BUSY && connection->refusals < MAX_REFUSALS) ||
+        (refusal == REFUSAL_DROPPED && ++connection->drops < MAX_DROPS)) {
+        const uint32_t delay_ms =
+            MIN((uint32_t)FIRST_DELAY_MS << connection->refusals, MAX_DELAY_MS);
+        connection->refusals++;
+        connection->state = CONNECTION_WAITING;
+        connection->due_ms =
+            uv_now(ssh_fanout->timer.loop) + delay_ms / 2 + arc4random_uniform(delay_ms);
         return;
     }
-    errand->state = ERRAND_OVER;
+    connection->state = CONNECTION_OVER;
     char *words =
         alloc_format("%s%s", end->words,
                      refusal != REFUSAL_DROPPED
@@ -115,106 +122,107 @@ static void on_ended(void *user, const struct call_end *end)
                          : "; the host may refuse this account, as PAM does outside a Slurm job");
     struct call_end explained = *end;
     explained.words = words;
-    errand->hooks->ended(errand->user, &explained);
+    connection->hooks->ended(connection->user, &explained);
     free(words);
 }
 
-static void dial(struct errand *errand)
+static void dial(struct connection *connection)
 {
-    struct convoy *convoy = errand->convoy;
-    const struct call_hooks hooks = {on_answered, errand->hooks->ready ? on_ready : NULL, on_ended};
+    struct ssh_fanout *ssh_fanout = connection->ssh_fanout;
+    const struct call_hooks hooks = {on_answered, connection->hooks->ready ? on_ready : NULL,
+                                     on_ended};
     struct error error;
-    errand->state = ERRAND_DIALLING;
-    errand->due_ms = uv_now(convoy->timer.loop) + DIALLING_COUNTS_MS;
-    errand->call = call_start(convoy->timer.loop, errand->login, &convoy->parcel, errand->command,
-                              &hooks, errand, &error);
-    if (!errand->call)
-        on_ended(errand,
+    connection->state = CONNECTION_DIALLING;
+    connection->due_ms = uv_now(ssh_fanout->timer.loop) + DIALLING_COUNTS_MS;
+    connection->call = call_start(ssh_fanout->timer.loop, connection->login, &ssh_fanout->bootstrap,
+                                  connection->command, &hooks, connection, &error);
+    if (!connection->call)
+        on_ended(connection,
                  &(struct call_end){.status = EXIT_FAILURE, .words = error.text, .output = ""});
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    const struct convoy *convoy = timer->data;
+    const struct ssh_fanout *ssh_fanout = timer->data;
     const uint64_t now_ms = uv_now(timer->loop);
     size_t dialling = 0;
-    for (size_t i = 0; i < convoy->errands.count; i++) {
-        const struct errand *errand = deque_at(&convoy->errands, i);
-        dialling += errand->state == ERRAND_DIALLING && errand->due_ms > now_ms;
+    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
+        const struct connection *connection = deque_at(&ssh_fanout->connections, i);
+        dialling += connection->state == CONNECTION_DIALLING && connection->due_ms > now_ms;
     }
     uint64_t next_ms = UINT64_MAX;
-    for (size_t i = 0; i < convoy->errands.count; i++) {
-        struct errand *errand = deque_at(&convoy->errands, i);
-        if (errand->state == ERRAND_WAITING && errand->due_ms <= now_ms &&
+    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+        if (connection->state == CONNECTION_WAITING && connection->due_ms <= now_ms &&
             dialling < MAX_DIALLING) {
-            dial(errand);
+            dial(connection);
             dialling++;
         }
-        if (errand->state <= ERRAND_DIALLING && errand->due_ms > now_ms)
-            next_ms = MIN(next_ms, errand->due_ms);
+        if (connection->state <= CONNECTION_DIALLING && connection->due_ms > now_ms)
+            next_ms = MIN(next_ms, connection->due_ms);
     }
     if (next_ms != UINT64_MAX && !uv_is_active((uv_handle_t *)timer))
         uv_timer_start(timer, on_timer, next_ms - now_ms, 0);
 }
 
-struct convoy *convoy_open(uv_loop_t *loop, struct error *error)
+struct ssh_fanout *ssh_fanout_open(uv_loop_t *loop, struct error *error)
 {
-    struct convoy *convoy = alloc_zeroed(1, sizeof *convoy);
-    if (!parcel_open(&convoy->parcel, error)) {
-        convoy_free(convoy);
+    struct ssh_fanout *ssh_fanout = alloc_zeroed(1, sizeof *ssh_fanout);
+    if (!bootstrap_open(&ssh_fanout->bootstrap, error)) {
+        ssh_fanout_free(ssh_fanout);
         return NULL;
     }
     struct rlimit open_files;
     getrlimit(RLIMIT_NOFILE, &open_files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
-    uv_timer_init(loop, &convoy->timer);
-    convoy->timer.data = convoy;
-    return convoy;
+    uv_timer_init(loop, &ssh_fanout->timer);
+    ssh_fanout->timer.data = ssh_fanout;
+    return ssh_fanout;
 }
 
-struct errand *convoy_add(struct convoy *convoy, const struct login *login, const char *command,
-                          const struct call_hooks *hooks, void *user)
+struct connection *ssh_fanout_add(struct ssh_fanout *ssh_fanout, const struct login *login,
+                                  const char *command, const struct call_hooks *hooks, void *user)
 {
-    struct errand *errand = alloc_zeroed(1, sizeof *errand);
-    *errand = (struct errand){.convoy = convoy,
-                              .login = login,
-                              .command = alloc_string(command),
-                              .hooks = hooks,
-                              .user = user};
-    deque_push_back(&convoy->errands, errand);
-    look_again(convoy);
-    return errand;
+    struct connection *connection = alloc_zeroed(1, sizeof *connection);
+    *connection = (struct connection){.ssh_fanout = ssh_fanout,
+                                      .login = login,
+                                      .command = alloc_string(command),
+                                      .hooks = hooks,
+                                      .user = user};
+    deque_push_back(&ssh_fanout->connections, connection);
+    look_again(ssh_fanout);
+    return connection;
 }
 
-void convoy_hang_up(struct errand *errand, const char *why)
+void ssh_fanout_hang_up(struct connection *connection, const char *why)
 {
-    if (errand->call)
-        call_hang_up(errand->call, why);
+    if (connection->call)
+        call_hang_up(connection->call, why);
 }
 
-void convoy_close(struct convoy *convoy)
+void ssh_fanout_close(struct ssh_fanout *ssh_fanout)
 {
-    for (size_t i = 0; i < convoy->errands.count; i++) {
-        struct errand *errand = deque_at(&convoy->errands, i);
-        if (errand->call)
-            errand->abandoned = call_abandon(errand->call);
-        errand->call = NULL;
+    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+        if (connection->call)
+            connection->abandoned = call_abandon(connection->call);
+        connection->call = NULL;
     }
-    uv_close((uv_handle_t *)&convoy->timer, NULL);
+    uv_close((uv_handle_t *)&ssh_fanout->timer, NULL);
 }
 
-void convoy_free(struct convoy *convoy)
+void ssh_fanout_free(struct ssh_fanout *ssh_fanout)
 {
-    if (!convoy)
+    if (!ssh_fanout)
         return;
     const uint64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
-    for (size_t i = 0; i < convoy->errands.count; i++) {
-        struct errand *errand = deque_at(&convoy->errands, i);
-        if (errand->abandoned.pid)
-            child_reap(&errand->abandoned, deadline_ms);
-        free(errand->command);
+    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+        if (connection->abandoned.pid)
+            child_reap(&connection->abandoned, deadline_ms);
+        free(connection->command);
     }
-    deque_free(&convoy->errands, free);
-    parcel_free(&convoy->parcel);
-    free(convoy);
+    deque_free(&ssh_fanout->connections, free);
+    bootstrap_free(&ssh_fanout->bootstrap);
+    free(ssh_fanout);
 }

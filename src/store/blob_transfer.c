@@ -8,21 +8,23 @@
 
 enum { DEFAULT_TICK_MS = 1000, DEFAULT_STALL_TICKS = 120, HELPER_STALL_TICKS = 15 };
 
-void courier_queue(struct courier *courier, uv_work_t *job, uv_work_cb work, uv_after_work_cb after)
+void blob_transfer_queue(struct blob_transfer *blob_transfer, uv_work_t *job, uv_work_cb work,
+                         uv_after_work_cb after)
 {
-    courier->hold_count++;
-    uv_queue_work(courier->loop, job, work, after);
+    blob_transfer->hold_count++;
+    uv_queue_work(blob_transfer->loop, job, work, after);
 }
 
-void courier_let_go(struct courier *courier)
+void blob_transfer_let_go(struct blob_transfer *blob_transfer)
 {
-    if (--courier->hold_count > 0)
+    if (--blob_transfer->hold_count > 0)
         return;
-    map_free(&courier->pulls_by_hash, NULL);
-    free(courier);
+    map_free(&blob_transfer->pulls_by_hash, NULL);
+    free(blob_transfer);
 }
 
-Wire__Transfer courier_message(Wire__Transfer__Kind kind, const struct blob *blob, uint64_t offset)
+Wire__Transfer blob_transfer_message(Wire__Transfer__Kind kind, const struct blob *blob,
+                                     uint64_t offset)
 {
     Wire__Transfer transfer = WIRE__TRANSFER__INIT;
     transfer.kind = kind;
@@ -35,39 +37,39 @@ Wire__Transfer courier_message(Wire__Transfer__Kind kind, const struct blob *blo
 /* Counting ticks, a process that was frozen blames no peer for the time that it missed. */
 static void on_tick(uv_timer_t *timer)
 {
-    struct courier *courier = timer->data;
-    depot_tick(courier);
+    struct blob_transfer *blob_transfer = timer->data;
+    relay_cache_tick(blob_transfer);
     size_t cursor = 0;
-    for (struct peer *peer; (peer = map_next(&courier->peers, &cursor));) {
+    for (struct peer *peer; (peer = map_next(&blob_transfer->peers, &cursor));) {
         service_proceed(peer->service);
         peer->silent_ticks = peer->awaited_count > 0 ? peer->silent_ticks + 1 : 0;
         if (peer->silent_ticks >
-            (peer->helps ? HELPER_STALL_TICKS : courier->options.stall_ticks)) {
+            (peer->helps ? HELPER_STALL_TICKS : blob_transfer->options.stall_ticks)) {
             peer->silent_ticks = 0;
-            pull_give_up_on(courier, peer);
+            pull_give_up_on(blob_transfer, peer);
         }
     }
 }
 
-struct courier *courier_open(uv_loop_t *loop, struct store *store,
-                             const struct courier_options *options)
+struct blob_transfer *blob_transfer_open(uv_loop_t *loop, struct store *store,
+                                         const struct blob_transfer_options *options)
 {
-    struct courier *courier = alloc_zeroed(1, sizeof *courier);
-    courier->loop = loop;
-    courier->store = store;
-    courier->options = *options;
+    struct blob_transfer *blob_transfer = alloc_zeroed(1, sizeof *blob_transfer);
+    blob_transfer->loop = loop;
+    blob_transfer->store = store;
+    blob_transfer->options = *options;
     if (!options->stall_ticks)
-        courier->options.stall_ticks = DEFAULT_STALL_TICKS;
-    TAILQ_INIT(&courier->pulls);
-    TAILQ_INIT(&courier->fetches);
-    TAILQ_INIT(&courier->woken);
-    uv_idle_init(loop, &courier->idle);
-    uv_timer_init(loop, &courier->timer);
-    courier->idle.data = courier->timer.data = courier;
-    courier->hold_count = 2;
+        blob_transfer->options.stall_ticks = DEFAULT_STALL_TICKS;
+    TAILQ_INIT(&blob_transfer->pulls);
+    TAILQ_INIT(&blob_transfer->fetches);
+    TAILQ_INIT(&blob_transfer->woken);
+    uv_idle_init(loop, &blob_transfer->idle);
+    uv_timer_init(loop, &blob_transfer->timer);
+    blob_transfer->idle.data = blob_transfer->timer.data = blob_transfer;
+    blob_transfer->hold_count = 2;
     const uint64_t tick_ms = options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS;
-    uv_timer_start(&courier->timer, on_tick, tick_ms, tick_ms);
-    return courier;
+    uv_timer_start(&blob_transfer->timer, on_tick, tick_ms, tick_ms);
+    return blob_transfer;
 }
 
 static void free_peer(void *item)
@@ -79,67 +81,68 @@ static void free_peer(void *item)
 
 static void on_closed(uv_handle_t *handle)
 {
-    courier_let_go(handle->data);
+    blob_transfer_let_go(handle->data);
 }
 
-void courier_close(struct courier *courier)
+void blob_transfer_close(struct blob_transfer *blob_transfer)
 {
-    if (!courier)
+    if (!blob_transfer)
         return;
     /* With no peer left, releasing one fetch cannot make another send. */
-    struct map peers = courier->peers;
-    courier->peers = (struct map){0};
-    courier->options.seek = NULL;
-    pull_review_all(courier);
+    struct map peers = blob_transfer->peers;
+    blob_transfer->peers = (struct map){0};
+    blob_transfer->options.seek = NULL;
+    pull_review_all(blob_transfer);
     map_free(&peers, free_peer);
-    depot_close(courier);
-    while (!TAILQ_EMPTY(&courier->fetches))
-        courier_release(TAILQ_FIRST(&courier->fetches));
-    uv_close((uv_handle_t *)&courier->timer, on_closed);
-    uv_close((uv_handle_t *)&courier->idle, on_closed);
+    relay_cache_close(blob_transfer);
+    while (!TAILQ_EMPTY(&blob_transfer->fetches))
+        blob_transfer_release(TAILQ_FIRST(&blob_transfer->fetches));
+    uv_close((uv_handle_t *)&blob_transfer->timer, on_closed);
+    uv_close((uv_handle_t *)&blob_transfer->idle, on_closed);
 }
 
-void courier_peer_up(struct courier *courier, uint64_t peer_id)
+void blob_transfer_peer_up(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    struct peer *former = map_get(&courier->peers, peer_id);
+    struct peer *former = map_get(&blob_transfer->peers, peer_id);
     struct peer *peer = alloc_zeroed(1, sizeof *peer);
     peer->id = peer_id;
     TAILQ_INIT(&peer->turns);
     /* The peer may know nothing of this, and still await its answers. */
-    peer->service = former ? former->service : service_open(courier, peer_id);
-    map_put(&courier->peers, peer_id, peer);
-    pull_review_all(courier);
+    peer->service = former ? former->service : service_open(blob_transfer, peer_id);
+    map_put(&blob_transfer->peers, peer_id, peer);
+    pull_review_all(blob_transfer);
     free(former);
 }
 
-void courier_helper_up(struct courier *courier, uint64_t peer_id)
+void blob_transfer_helper_up(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    courier_peer_up(courier, peer_id);
-    ((struct peer *)map_get(&courier->peers, peer_id))->helps = true;
+    blob_transfer_peer_up(blob_transfer, peer_id);
+    ((struct peer *)map_get(&blob_transfer->peers, peer_id))->helps = true;
 }
 
-void courier_peer_down(struct courier *courier, uint64_t peer_id)
+void blob_transfer_peer_down(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    struct peer *peer = map_take(&courier->peers, peer_id);
+    struct peer *peer = map_take(&blob_transfer->peers, peer_id);
     if (!peer)
         return;
-    pull_review_all(courier);
+    pull_review_all(blob_transfer);
     free_peer(peer);
 }
 
-void courier_receive(struct courier *courier, uint64_t peer_id, const Wire__Transfer *transfer)
+void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer_id,
+                           const Wire__Transfer *transfer)
 {
-    struct peer *peer = map_get(&courier->peers, peer_id);
+    struct peer *peer = map_get(&blob_transfer->peers, peer_id);
     struct blob blob;
     if (!peer || !blob_from_wire(&blob, &(Wire__Blob){.hash = transfer->hash}))
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__WRONG)
-        catalog_doubt(courier->store, &blob);
+        catalog_doubt(blob_transfer->store, &blob);
     else if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
-        pull_receive(courier, peer, &blob, transfer);
-    else if (peer->helps && (blob_map_get(&courier->pulls_by_hash, &blob) ||
-                             blob_map_get(&courier->stocks_by_hash, &blob)))
-        courier_relay(courier, peer_id, transfer);
+        pull_receive(blob_transfer, peer, &blob, transfer);
+    else if (peer->helps && (blob_map_get(&blob_transfer->pulls_by_hash, &blob) ||
+                             blob_map_get(&blob_transfer->stocks_by_hash, &blob)))
+        blob_transfer_relay(blob_transfer, peer_id, transfer);
     else
         service_want(peer->service, &blob, transfer->offset, transfer->size, false);
 }

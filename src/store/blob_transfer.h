@@ -8,25 +8,26 @@
 #include <uv.h>
 
 enum {
-    COURIER_PART_BYTES = 256 * 1024,
-    COURIER_WINDOW_BYTES = 16 * COURIER_PART_BYTES, /* asked of one peer and not yet written */
+    BLOB_TRANSFER_PART_BYTES = 256 * 1024,
+    BLOB_TRANSFER_WINDOW_BYTES =
+        16 * BLOB_TRANSFER_PART_BYTES, /* asked of one peer and not yet written */
 };
 
-struct courier;
+struct blob_transfer;
 struct fetch;
 
-/* The hooks must not call the courier. */
-struct courier_options {
+/* The hooks must not call the blob transfer. */
+struct blob_transfer_options {
     void *context;
     /* Copies or encodes the transfer before it returns. */
     void (*send)(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk);
     /* The bytes that wait to be sent to a peer. One that does not read is served no more. */
     size_t (*backlog_bytes)(void *context, uint64_t peer);
-    /* For courier_relay(): sends the peer's request on to the source, as if this node were not
-     * there. */
+    /* For blob_transfer_relay(): sends the peer's request on to the source, as if this node were
+     * not there. */
     void (*pass_on)(void *context, uint64_t peer, const Wire__Transfer *want);
-    /* Optional. A blob is wanted of the source: true if courier_guide() will say whom to ask. It is
-     * called again whenever that helper fails. origin is from courier_suggest(). */
+    /* Optional. A blob is wanted of the source: true if blob_transfer_guide() will say whom to ask.
+     * It is called again whenever that helper fails. origin is from blob_transfer_suggest(). */
     bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
     /* The transfer of a blob that was sought has ended, well or not. */
     void (*sought)(void *context, const struct blob *blob);
@@ -36,24 +37,27 @@ struct courier_options {
     uint32_t stall_ticks; /* that a peer may let pass without sending a part; 0 means 120 */
 };
 
-NEVER_NULL struct courier *courier_open(uv_loop_t *loop, struct store *store,
-                                        const struct courier_options *options);
+NEVER_NULL struct blob_transfer *blob_transfer_open(uv_loop_t *loop, struct store *store,
+                                                    const struct blob_transfer_options *options);
 /* Releases every fetch, and calls nothing any more. Close the store once the loop has ended. */
-void courier_close(struct courier *courier);
+void blob_transfer_close(struct blob_transfer *blob_transfer);
 
 /* A peer is down until it is said to be up. Saying so again repeats the open requests. */
-void courier_peer_up(struct courier *courier, uint64_t peer);
+void blob_transfer_peer_up(struct blob_transfer *blob_transfer, uint64_t peer);
 /* The same for a helper: a peer that may have what the source has, and is served what this node
  * has so far. Its failure fails no fetch. */
-void courier_helper_up(struct courier *courier, uint64_t peer);
-void courier_peer_down(struct courier *courier, uint64_t peer);
-void courier_receive(struct courier *courier, uint64_t peer, const Wire__Transfer *transfer);
+void blob_transfer_helper_up(struct blob_transfer *blob_transfer, uint64_t peer);
+void blob_transfer_peer_down(struct blob_transfer *blob_transfer, uint64_t peer);
+void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer,
+                           const Wire__Transfer *transfer);
 /* Answers a WANT or a WRONG that was meant for the source. The blob is fetched once for all who
  * ask, and each part goes on as soon as it is written. If this store cannot help, the request is
  * passed on. */
-void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer *want);
+void blob_transfer_relay(struct blob_transfer *blob_transfer, uint64_t peer,
+                         const Wire__Transfer *want);
 /* Answers the seek hook, with a helper or with the source. */
-void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer);
+void blob_transfer_guide(struct blob_transfer *blob_transfer, const struct blob *blob,
+                         uint64_t peer);
 
 /* Why a fetch failed, which decides whether trying again can help. */
 enum fetch_cause {
@@ -62,22 +66,23 @@ enum fetch_cause {
     FETCH_DISK,   /* this node cannot store the blob */
 };
 
-/* error is NULL on success; otherwise courier_cause() has its kind. It may call the courier. */
-typedef void courier_done(void *context, struct fetch *fetch, const struct error *error);
+/* error is NULL on success; otherwise blob_transfer_cause() has its kind. It may call the blob
+ * transfer. */
+typedef void blob_transfer_done(void *context, struct fetch *fetch, const struct error *error);
 
 /* Pins the blobs, pulls those that the store lacks, and calls done once, from a later turn of the
  * loop. A patient fetch waits while its peer is down; any other fails. */
-NEVER_NULL struct fetch *courier_fetch(struct courier *courier, uint64_t peer,
-                                       Wire__Blob *const *blobs, size_t count, bool patient,
-                                       courier_done *done, void *context);
+NEVER_NULL struct fetch *blob_transfer_fetch(struct blob_transfer *blob_transfer, uint64_t peer,
+                                             Wire__Blob *const *blobs, size_t count, bool patient,
+                                             blob_transfer_done *done, void *context);
 /* The same, for a list from wire/blobs.h, which it frees. */
-NEVER_NULL struct fetch *courier_fetch_list(struct courier *courier, uint64_t peer,
-                                            struct deque *blobs, bool patient, courier_done *done,
-                                            void *context);
+NEVER_NULL struct fetch *blob_transfer_fetch_list(struct blob_transfer *blob_transfer,
+                                                  uint64_t peer, struct deque *blobs, bool patient,
+                                                  blob_transfer_done *done, void *context);
 /* Straight after either: the node that made the blobs. */
-void courier_suggest(struct fetch *fetch, uint64_t origin);
+void blob_transfer_suggest(struct fetch *fetch, uint64_t origin);
 /* For a fetch that has failed. */
-enum fetch_cause courier_cause(const struct fetch *fetch);
-const struct blob *courier_failed_blob(const struct fetch *fetch);
+enum fetch_cause blob_transfer_cause(const struct fetch *fetch);
+const struct blob *blob_transfer_failed_blob(const struct fetch *fetch);
 /* Ends every fetch, failed or not, and unpins its blobs. Before done is called, it cancels. */
-void courier_release(struct fetch *fetch);
+void blob_transfer_release(struct fetch *fetch);

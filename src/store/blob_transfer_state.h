@@ -1,4 +1,4 @@
-/* What the parts of the courier share: fetches wait on pulls, and a pull asks one peer. */
+/* What the parts of the blob transfer share: fetches wait on pulls, and a pull asks one peer. */
 #pragma once
 
 #include "base/deque.h"
@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 /* The least that a request takes of the window, so that at most 128 are open. */
-enum { COURIER_MIN_CHARGE_BYTES = COURIER_WINDOW_BYTES / 128 };
+enum { BLOB_TRANSFER_MIN_CHARGE_BYTES = BLOB_TRANSFER_WINDOW_BYTES / 128 };
 
 TAILQ_HEAD(pull_list, pull);
 TAILQ_HEAD(fetch_list, fetch);
@@ -24,10 +24,10 @@ struct peer {
     struct service *service;
 };
 
-struct courier {
+struct blob_transfer {
     uv_loop_t *loop;
     struct store *store;
-    struct courier_options options;
+    struct blob_transfer_options options;
     struct map peers;
     struct map pulls_by_hash;
     struct map stocks_by_hash;
@@ -37,12 +37,13 @@ struct courier {
     struct fetch_list woken;
     uv_timer_t timer;
     uv_idle_t idle;    /* runs while a fetch is woken */
-    size_t hold_count; /* of handles and pool jobs; the last frees the courier */
+    size_t hold_count; /* of handles and pool jobs; the last frees the blob transfer */
 };
 
-/* Runs work on the pool, and then after, which must call courier_let_go(). */
-void courier_queue(struct courier *courier, uv_work_t *job, uv_work_cb work,
-                   uv_after_work_cb after);
-void courier_let_go(struct courier *courier);
+/* Runs work on the pool, and then after, which must call blob_transfer_let_go(). */
+void blob_transfer_queue(struct blob_transfer *blob_transfer, uv_work_t *job, uv_work_cb work,
+                         uv_after_work_cb after);
+void blob_transfer_let_go(struct blob_transfer *blob_transfer);
 /* A transfer about blob's hash, which it points to. */
-Wire__Transfer courier_message(Wire__Transfer__Kind kind, const struct blob *blob, uint64_t offset);
+Wire__Transfer blob_transfer_message(Wire__Transfer__Kind kind, const struct blob *blob,
+                                     uint64_t offset);

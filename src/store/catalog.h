@@ -35,8 +35,8 @@ struct store {
     uint64_t edition_count;
     struct map memos; /* by inode, what store_add() has read */
 
-    pthread_mutex_t loan_lock; /* taken before the other lock */
-    struct deque loans;        /* see loan.h */
+    pthread_mutex_t task_copy_lock; /* taken before the other lock */
+    struct deque task_copies;       /* see loan.h */
 };
 
 NEVER_NULL char *catalog_area(const struct store *store, enum area area);

@@ -137,7 +137,7 @@ bool export_file(struct store *store, const struct blob *blob, mode_t mode, int 
         return write_file(&export, METHOD_COPY);
     if (write_file(&export, METHOD_REFLINK))
         return true;
-    if (loan_make(store, blob, task_path, mode)) {
+    if (task_copy_make(store, blob, task_path, mode)) {
         if (mode & 0111)
             await_forked_writers(directory_fd, name);
         return true;
@@ -146,6 +146,6 @@ bool export_file(struct store *store, const struct blob *blob, mode_t mode, int 
     catalog_make_room(store, 0);
     if (!write_file(&export, METHOD_COPY))
         return false;
-    loan_note_copy(store, blob, task_path);
+    task_copy_note_copy(store, blob, task_path);
     return true;
 }

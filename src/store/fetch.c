@@ -11,10 +11,10 @@
 enum { MAX_WAITERS = 64 };
 
 struct fetch {
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     TAILQ_ENTRY(fetch) link;
     TAILQ_ENTRY(fetch) wake_link;
-    courier_done *done; /* NULL once called */
+    blob_transfer_done *done; /* NULL once called */
     void *context;
     struct blob *blobs; /* pinned */
     size_t blob_count;
@@ -38,12 +38,12 @@ static void start_pulls(struct fetch *fetch)
     while (!fetch->failure && fetch->started_count < fetch->blob_count &&
            fetch->waiting_count < fetch->waiter_count) {
         const struct blob *blob = &fetch->blobs[fetch->started_count++];
-        if (catalog_is_trusted(fetch->courier->store, blob))
+        if (catalog_is_trusted(fetch->blob_transfer->store, blob))
             continue;
         while (fetch->waiters[slot].pull)
             slot++;
         fetch->waiting_count++;
-        pull_join(fetch->courier, blob, &fetch->waiters[slot]);
+        pull_join(fetch->blob_transfer, blob, &fetch->waiters[slot]);
     }
 }
 
@@ -53,7 +53,7 @@ static void step(struct fetch *fetch)
     if (!fetch->done || (!fetch->failure && fetch->waiting_count > 0))
         return;
     leave_pulls(fetch);
-    courier_done *done = fetch->done;
+    blob_transfer_done *done = fetch->done;
     fetch->done = NULL;
     /* A copy, as the caller may release the fetch and then read the error. */
     const struct error error = fetch->failure ? fetch->failure->error : (struct error){0};
@@ -63,29 +63,29 @@ static void step(struct fetch *fetch)
 static void put_to_sleep(struct fetch *fetch)
 {
     if (fetch->woken)
-        TAILQ_REMOVE(&fetch->courier->woken, fetch, wake_link);
+        TAILQ_REMOVE(&fetch->blob_transfer->woken, fetch, wake_link);
     fetch->woken = false;
 }
 
 static void on_idle(uv_idle_t *idle)
 {
-    struct courier *courier = idle->data;
+    struct blob_transfer *blob_transfer = idle->data;
     /* Bounded, as a caller may answer each failure with a new fetch. */
-    for (int i = 0; i < MAX_WAITERS && !TAILQ_EMPTY(&courier->woken); i++) {
-        struct fetch *fetch = TAILQ_FIRST(&courier->woken);
+    for (int i = 0; i < MAX_WAITERS && !TAILQ_EMPTY(&blob_transfer->woken); i++) {
+        struct fetch *fetch = TAILQ_FIRST(&blob_transfer->woken);
         put_to_sleep(fetch);
         step(fetch);
     }
-    if (TAILQ_EMPTY(&courier->woken))
+    if (TAILQ_EMPTY(&blob_transfer->woken))
         uv_idle_stop(idle);
 }
 
 static void wake(struct fetch *fetch)
 {
     if (!fetch->woken)
-        TAILQ_INSERT_TAIL(&fetch->courier->woken, fetch, wake_link);
+        TAILQ_INSERT_TAIL(&fetch->blob_transfer->woken, fetch, wake_link);
     fetch->woken = true;
-    uv_idle_start(&fetch->courier->idle, on_idle);
+    uv_idle_start(&fetch->blob_transfer->idle, on_idle);
 }
 
 static void note_failure(struct fetch *fetch, const struct pull_failure *failure)
@@ -104,12 +104,12 @@ static void on_ended(struct waiter *waiter, const struct pull_failure *failure)
     wake(fetch);
 }
 
-static struct fetch *create(struct courier *courier, uint64_t peer, size_t count, bool patient,
-                            courier_done *done, void *context)
+static struct fetch *create(struct blob_transfer *blob_transfer, uint64_t peer, size_t count,
+                            bool patient, blob_transfer_done *done, void *context)
 {
     const size_t waiter_count = count < MAX_WAITERS ? count : MAX_WAITERS;
     struct fetch *fetch = alloc_zeroed(1, sizeof *fetch + waiter_count * sizeof(struct waiter));
-    fetch->courier = courier;
+    fetch->blob_transfer = blob_transfer;
     fetch->done = done;
     fetch->context = context;
     fetch->blobs = alloc_zeroed(count + 1, sizeof *fetch->blobs);
@@ -117,7 +117,7 @@ static struct fetch *create(struct courier *courier, uint64_t peer, size_t count
     for (size_t i = 0; i < waiter_count; i++)
         fetch->waiters[i] =
             (struct waiter){.peer_id = peer, .patient = patient, .ended = on_ended, .owner = fetch};
-    TAILQ_INSERT_TAIL(&courier->fetches, fetch, link);
+    TAILQ_INSERT_TAIL(&blob_transfer->fetches, fetch, link);
     wake(fetch);
     return fetch;
 }
@@ -125,59 +125,61 @@ static struct fetch *create(struct courier *courier, uint64_t peer, size_t count
 static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
 {
     if (blob_from_wire(&fetch->blobs[fetch->blob_count], wire))
-        store_pin(fetch->courier->store, &fetch->blobs[fetch->blob_count++]);
+        store_pin(fetch->blob_transfer->store, &fetch->blobs[fetch->blob_count++]);
     else
         note_failure(fetch, &(struct pull_failure){
                                 .cause = FETCH_SOURCE,
                                 .error = {"cannot fetch a file: its hash or size is malformed"}});
 }
 
-struct fetch *courier_fetch(struct courier *courier, uint64_t peer, Wire__Blob *const *blobs,
-                            size_t count, bool patient, courier_done *done, void *context)
+struct fetch *blob_transfer_fetch(struct blob_transfer *blob_transfer, uint64_t peer,
+                                  Wire__Blob *const *blobs, size_t count, bool patient,
+                                  blob_transfer_done *done, void *context)
 {
-    struct fetch *fetch = create(courier, peer, count, patient, done, context);
+    struct fetch *fetch = create(blob_transfer, peer, count, patient, done, context);
     for (size_t i = 0; i < count; i++)
         add_blob(fetch, blobs[i]);
     return fetch;
 }
 
-struct fetch *courier_fetch_list(struct courier *courier, uint64_t peer, struct deque *blobs,
-                                 bool patient, courier_done *done, void *context)
+struct fetch *blob_transfer_fetch_list(struct blob_transfer *blob_transfer, uint64_t peer,
+                                       struct deque *blobs, bool patient, blob_transfer_done *done,
+                                       void *context)
 {
-    struct fetch *fetch = create(courier, peer, blobs->count, patient, done, context);
+    struct fetch *fetch = create(blob_transfer, peer, blobs->count, patient, done, context);
     for (size_t i = 0; i < blobs->count; i++)
         add_blob(fetch, deque_at(blobs, i));
     deque_free(blobs, NULL);
     return fetch;
 }
 
-void courier_suggest(struct fetch *fetch, uint64_t origin)
+void blob_transfer_suggest(struct fetch *fetch, uint64_t origin)
 {
     for (size_t i = 0; i < fetch->waiter_count; i++)
         fetch->waiters[i].origin = origin;
 }
 
-enum fetch_cause courier_cause(const struct fetch *fetch)
+enum fetch_cause blob_transfer_cause(const struct fetch *fetch)
 {
     assert(fetch->failure);
     return fetch->failure->cause;
 }
 
-const struct blob *courier_failed_blob(const struct fetch *fetch)
+const struct blob *blob_transfer_failed_blob(const struct fetch *fetch)
 {
     assert(fetch->failure);
     return &fetch->failure->blob;
 }
 
-void courier_release(struct fetch *fetch)
+void blob_transfer_release(struct fetch *fetch)
 {
     if (!fetch)
         return;
     leave_pulls(fetch);
     put_to_sleep(fetch);
-    TAILQ_REMOVE(&fetch->courier->fetches, fetch, link);
+    TAILQ_REMOVE(&fetch->blob_transfer->fetches, fetch, link);
     for (size_t i = 0; i < fetch->blob_count; i++)
-        store_unpin(fetch->courier->store, &fetch->blobs[i]);
+        store_unpin(fetch->blob_transfer->store, &fetch->blobs[i]);
     free(fetch->blobs);
     free(fetch->failure);
     free(fetch);

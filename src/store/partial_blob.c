@@ -10,46 +10,51 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-bool intake_start(struct intake *intake, struct store *store, const struct blob *blob)
+bool partial_blob_start(struct partial_blob *partial_blob, struct store *store,
+                        const struct blob *blob)
 {
-    *intake = (struct intake){.store = store,
-                              .blob = *blob,
-                              .path = catalog_path(store, AREA_PARTIAL, blob),
-                              .digest = blob_digest_start()};
+    *partial_blob = (struct partial_blob){.store = store,
+                                          .blob = *blob,
+                                          .path = catalog_path(store, AREA_PARTIAL, blob),
+                                          .digest = blob_digest_start()};
     store_pin(store, blob);
     return catalog_holds(store, AREA_WHOLE, blob) || catalog_holds(store, AREA_PARTIAL, blob);
 }
 
-static void start_over(struct intake *intake)
+static void start_over(struct partial_blob *partial_blob)
 {
-    unlink(intake->path);
-    catalog_forget(intake->store, AREA_PARTIAL, &intake->blob);
-    blob_digest_finish(intake->digest, &(struct blob){0});
-    intake->offset = 0;
+    unlink(partial_blob->path);
+    catalog_forget(partial_blob->store, AREA_PARTIAL, &partial_blob->blob);
+    blob_digest_finish(partial_blob->digest, &(struct blob){0});
+    partial_blob->offset = 0;
 }
 
-static void hash_partial(struct intake *intake)
+static void hash_partial(struct partial_blob *partial_blob)
 {
-    int fd = seal_read(&intake->seal, intake->path) ? open(intake->path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0 || !blob_digest_file(intake->digest, fd, -1, intake->blob.size, &intake->offset) ||
-        intake->offset > intake->blob.size)
-        start_over(intake);
+    int fd = seal_read(&partial_blob->seal, partial_blob->path)
+                 ? open(partial_blob->path, O_RDONLY | O_CLOEXEC)
+                 : -1;
+    if (fd < 0 ||
+        !blob_digest_file(partial_blob->digest, fd, -1, partial_blob->blob.size,
+                          &partial_blob->offset) ||
+        partial_blob->offset > partial_blob->blob.size)
+        start_over(partial_blob);
     file_close(&fd);
 }
 
-enum intake_result intake_resume(struct intake *intake)
+enum partial_blob_result partial_blob_resume(struct partial_blob *partial_blob)
 {
-    if (store_has(intake->store, &intake->blob)) {
-        catalog_note_fetched(intake->store, &intake->blob);
-        return INTAKE_PRESENT;
+    if (store_has(partial_blob->store, &partial_blob->blob)) {
+        catalog_note_fetched(partial_blob->store, &partial_blob->blob);
+        return PARTIAL_BLOB_PRESENT;
     }
-    hash_partial(intake);
-    return INTAKE_OPEN;
+    hash_partial(partial_blob);
+    return PARTIAL_BLOB_OPEN;
 }
 
-static bool write_parts(const struct intake *intake, int fd, const struct deque *parts)
+static bool write_parts(const struct partial_blob *partial_blob, int fd, const struct deque *parts)
 {
-    const off_t start = (off_t)intake->offset;
+    const off_t start = (off_t)partial_blob->offset;
     if (lseek(fd, start, SEEK_SET) < 0)
         return false;
     for (size_t i = 0; i < parts->count; i++) {
@@ -58,85 +63,87 @@ static bool write_parts(const struct intake *intake, int fd, const struct deque 
             return false;
     }
     /* The disk works while the rest arrives, which leaves little for the final sync. */
-    if (intake->store->kind == STORE_DURABLE)
+    if (partial_blob->store->kind == STORE_DURABLE)
         sync_file_range(fd, start, 0, SYNC_FILE_RANGE_WRITE);
     return true;
 }
 
 /* The file is open only for this long, so thousands of intakes need few descriptors. */
-static bool write_file(struct intake *intake, const struct deque *parts)
+static bool write_file(struct partial_blob *partial_blob, const struct deque *parts)
 {
-    int fd =
-        open(intake->path, O_WRONLY | O_CLOEXEC | (intake->offset ? 0 : O_CREAT | O_TRUNC), 0600);
+    int fd = open(partial_blob->path,
+                  O_WRONLY | O_CLOEXEC | (partial_blob->offset ? 0 : O_CREAT | O_TRUNC), 0600);
     if (fd < 0)
         return false;
     /* It may be a program: see await_forked_writers(). */
     flock(fd, LOCK_EX | LOCK_NB);
-    if (write_parts(intake, fd, parts))
-        return close(fd) == 0 && seal_read(&intake->seal, intake->path);
+    if (write_parts(partial_blob, fd, parts))
+        return close(fd) == 0 && seal_read(&partial_blob->seal, partial_blob->path);
     file_close(&fd);
     return false;
 }
 
-static bool take_parts(struct intake *intake, const struct deque *parts, struct error *error)
+static bool take_parts(struct partial_blob *partial_blob, const struct deque *parts,
+                       struct error *error)
 {
-    uint64_t end = intake->offset;
+    uint64_t end = partial_blob->offset;
     for (size_t i = 0; i < parts->count; i++) {
         const struct part *part = deque_at(parts, i);
-        blob_digest_add(intake->digest, part->bytes, part->size);
+        blob_digest_add(partial_blob->digest, part->bytes, part->size);
         end += part->size;
     }
-    if (!intake->offset && intake->blob.size >= EXPORT_LEND_BYTES)
-        store_drop_spares(intake->store);
-    catalog_note(intake->store, AREA_PARTIAL, &intake->blob, end);
-    catalog_make_room(intake->store, 0);
-    if (!write_file(intake, parts) &&
-        !(store_mend(intake->store, errno) && write_file(intake, parts)))
-        return fail_errno(error, "cannot write %s", intake->path);
-    intake->offset = end;
+    if (!partial_blob->offset && partial_blob->blob.size >= EXPORT_LEND_BYTES)
+        store_drop_spares(partial_blob->store);
+    catalog_note(partial_blob->store, AREA_PARTIAL, &partial_blob->blob, end);
+    catalog_make_room(partial_blob->store, 0);
+    if (!write_file(partial_blob, parts) &&
+        !(store_mend(partial_blob->store, errno) && write_file(partial_blob, parts)))
+        return fail_errno(error, "cannot write %s", partial_blob->path);
+    partial_blob->offset = end;
     return true;
 }
 
-static enum intake_result finish(struct intake *intake, struct error *error)
+static enum partial_blob_result finish(struct partial_blob *partial_blob, struct error *error)
 {
-    struct blob got = {.size = intake->offset};
-    blob_digest_finish(intake->digest, &got);
-    if (!blob_equal(&got, &intake->blob))
-        return INTAKE_WRONG_HASH;
-    if (!catalog_commit(intake->store, &intake->blob, intake->path, error) &&
-        !(store_mend(intake->store, errno) &&
-          catalog_commit(intake->store, &intake->blob, intake->path, error)))
-        return INTAKE_FAILED;
-    catalog_forget(intake->store, AREA_PARTIAL, &intake->blob);
-    catalog_note_fetched(intake->store, &intake->blob);
-    return INTAKE_PRESENT;
+    struct blob got = {.size = partial_blob->offset};
+    blob_digest_finish(partial_blob->digest, &got);
+    if (!blob_equal(&got, &partial_blob->blob))
+        return PARTIAL_BLOB_WRONG_HASH;
+    if (!catalog_commit(partial_blob->store, &partial_blob->blob, partial_blob->path, error) &&
+        !(store_mend(partial_blob->store, errno) &&
+          catalog_commit(partial_blob->store, &partial_blob->blob, partial_blob->path, error)))
+        return PARTIAL_BLOB_FAILED;
+    catalog_forget(partial_blob->store, AREA_PARTIAL, &partial_blob->blob);
+    catalog_note_fetched(partial_blob->store, &partial_blob->blob);
+    return PARTIAL_BLOB_PRESENT;
 }
 
-enum intake_result intake_append(struct intake *intake, const struct deque *parts,
-                                 struct error *error)
+enum partial_blob_result partial_blob_append(struct partial_blob *partial_blob,
+                                             const struct deque *parts, struct error *error)
 {
     /* The digest has only seen what arrived. So after another's change the file is hashed afresh.
      */
-    if (intake->offset && !seal_holds(&intake->seal, intake->path)) {
-        const uint64_t offset = intake->offset;
-        blob_digest_finish(intake->digest, &(struct blob){0});
-        hash_partial(intake);
-        intake->disturbed = true;
-        if (intake->offset != offset)
-            return INTAKE_MOVED;
+    if (partial_blob->offset && !seal_holds(&partial_blob->seal, partial_blob->path)) {
+        const uint64_t offset = partial_blob->offset;
+        blob_digest_finish(partial_blob->digest, &(struct blob){0});
+        hash_partial(partial_blob);
+        partial_blob->disturbed = true;
+        if (partial_blob->offset != offset)
+            return PARTIAL_BLOB_MOVED;
     }
-    enum intake_result result = take_parts(intake, parts, error) ? INTAKE_OPEN : INTAKE_FAILED;
-    if (result == INTAKE_OPEN && intake->offset == intake->blob.size)
-        result = finish(intake, error);
+    enum partial_blob_result result =
+        take_parts(partial_blob, parts, error) ? PARTIAL_BLOB_OPEN : PARTIAL_BLOB_FAILED;
+    if (result == PARTIAL_BLOB_OPEN && partial_blob->offset == partial_blob->blob.size)
+        result = finish(partial_blob, error);
     /* A disk that is full gets its room back. */
-    if (result == INTAKE_WRONG_HASH || result == INTAKE_FAILED)
-        start_over(intake);
+    if (result == PARTIAL_BLOB_WRONG_HASH || result == PARTIAL_BLOB_FAILED)
+        start_over(partial_blob);
     return result;
 }
 
-void intake_end(struct intake *intake)
+void partial_blob_end(struct partial_blob *partial_blob)
 {
-    store_unpin(intake->store, &intake->blob);
-    EVP_MD_CTX_free(intake->digest);
-    free(intake->path);
+    store_unpin(partial_blob->store, &partial_blob->blob);
+    EVP_MD_CTX_free(partial_blob->digest);
+    free(partial_blob->path);
 }

@@ -1,12 +1,12 @@
 /* A blob that arrives in order, kept in a partial file and hashed on the way. One thread at a
- * time uses an intake, and a store has at most one for a blob. */
+ * time uses a partial blob, and a store has at most one for a blob. */
 #pragma once
 
 #include "base/deque.h"
 #include "store/blob.h"
 #include "store/seal.h"
 
-struct intake {
+struct partial_blob {
     struct store *store;
     struct blob blob;
     char *path;
@@ -21,20 +21,22 @@ struct part {
     uint8_t bytes[];
 };
 
-enum intake_result {
-    INTAKE_OPEN,
-    INTAKE_PRESENT,
-    INTAKE_WRONG_HASH,
-    INTAKE_MOVED, /* the partial file was cut or removed, and the intake goes on from its end */
-    INTAKE_FAILED,
+enum partial_blob_result {
+    PARTIAL_BLOB_OPEN,
+    PARTIAL_BLOB_PRESENT,
+    PARTIAL_BLOB_WRONG_HASH,
+    PARTIAL_BLOB_MOVED, /* the partial file was cut or removed, and the partial blob goes on from
+                           its end */
+    PARTIAL_BLOB_FAILED,
 };
 
-/* Pins the blob. True if there is a file of it, for intake_resume(). */
-bool intake_start(struct intake *intake, struct store *store, const struct blob *blob);
+/* Pins the blob. True if there is a file of it, for partial_blob_resume(). */
+bool partial_blob_start(struct partial_blob *partial_blob, struct store *store,
+                        const struct blob *blob);
 /* Blocks. Hashes the whole file, which may prove sound, or else the partial one. */
-enum intake_result intake_resume(struct intake *intake);
+enum partial_blob_result partial_blob_resume(struct partial_blob *partial_blob);
 /* Blocks. Appends the parts, and commits the blob if it is whole. A wrong hash starts it over. */
-enum intake_result intake_append(struct intake *intake, const struct deque *parts,
-                                 struct error *error);
-/* Leaves the partial file for a later intake. */
-void intake_end(struct intake *intake);
+enum partial_blob_result partial_blob_append(struct partial_blob *partial_blob,
+                                             const struct deque *parts, struct error *error);
+/* Leaves the partial file for a later partial blob. */
+void partial_blob_end(struct partial_blob *partial_blob);

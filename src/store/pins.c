@@ -92,7 +92,7 @@ void pins_expire(struct pins *pins, uint64_t committed)
         if (oldest->writes > committed)
             return;
         if (oldest->fetch)
-            courier_release(oldest->fetch);
+            blob_transfer_release(oldest->fetch);
         else
             pins_release(pins->store, oldest->result);
         deferred_free(deque_pop_front(&pins->deferred));

@@ -23,5 +23,5 @@ struct pins {
 void pins_defer_result(struct pins *pins, uint64_t writes, const Wire__Result *result);
 void pins_defer_fetch(struct pins *pins, uint64_t writes, struct fetch *fetch);
 void pins_expire(struct pins *pins, uint64_t committed);
-/* Leaves the fetches to courier_close(). */
+/* Leaves the fetches to blob_transfer_close(). */
 void pins_free(struct pins *pins);

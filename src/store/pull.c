@@ -7,13 +7,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { BATCH_PARTS = COURIER_WINDOW_BYTES / COURIER_PART_BYTES / 4 };
+enum { BATCH_PARTS = BLOB_TRANSFER_WINDOW_BYTES / BLOB_TRANSFER_PART_BYTES / 4 };
 static const char LOST[] =
     "the stored copy is unreadable, deleted or damaged; submit the task again";
 
 struct pull {
     struct blob_key key;
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     TAILQ_ENTRY(pull) link;
     TAILQ_HEAD(, waiter) waiters;
 
@@ -38,15 +38,15 @@ struct pull {
     bool busy; /* then the fields below are the pool's */
     bool resuming;
     uv_work_t job;
-    struct intake intake;
+    struct partial_blob partial_blob;
     struct deque batch;
-    enum intake_result result;
+    enum partial_blob_result result;
     struct pull_failure failure;
 };
 
 static uint64_t part_size_at(const struct pull *pull, uint64_t offset)
 {
-    return MIN(pull->key.blob.size - offset, (uint64_t)COURIER_PART_BYTES);
+    return MIN(pull->key.blob.size - offset, (uint64_t)BLOB_TRANSFER_PART_BYTES);
 }
 
 /* Brings the peer's window and turns up to date with the pull, or takes the pull out of them. */
@@ -56,7 +56,8 @@ static void account(struct pull *pull, bool leaving)
     if (!peer)
         return;
     const uint64_t open_bytes = leaving ? 0 : pull->asked - pull->written;
-    const uint64_t charge = open_bytes ? MAX(open_bytes, (uint64_t)COURIER_MIN_CHARGE_BYTES) : 0;
+    const uint64_t charge =
+        open_bytes ? MAX(open_bytes, (uint64_t)BLOB_TRANSFER_MIN_CHARGE_BYTES) : 0;
     peer->charged_bytes = peer->charged_bytes - pull->charged_bytes + charge;
     pull->charged_bytes = charge;
 
@@ -72,25 +73,25 @@ static void account(struct pull *pull, bool leaving)
     pull->has_turn = has_turn;
 }
 
-static bool is_up(const struct courier *courier, const struct peer *peer)
+static bool is_up(const struct blob_transfer *blob_transfer, const struct peer *peer)
 {
-    return peer && map_get(&courier->peers, peer->id) == peer;
+    return peer && map_get(&blob_transfer->peers, peer->id) == peer;
 }
 
-static void fill_window(struct courier *courier, struct peer *peer)
+static void fill_window(struct blob_transfer *blob_transfer, struct peer *peer)
 {
-    if (!is_up(courier, peer))
+    if (!is_up(blob_transfer, peer))
         return;
     while (!TAILQ_EMPTY(&peer->turns) &&
-           peer->charged_bytes + COURIER_PART_BYTES <= COURIER_WINDOW_BYTES) {
+           peer->charged_bytes + BLOB_TRANSFER_PART_BYTES <= BLOB_TRANSFER_WINDOW_BYTES) {
         struct pull *pull = TAILQ_FIRST(&peer->turns);
         Wire__Transfer want =
-            courier_message(WIRE__TRANSFER__KIND__WANT, &pull->key.blob, pull->asked);
+            blob_transfer_message(WIRE__TRANSFER__KIND__WANT, &pull->key.blob, pull->asked);
         want.size = part_size_at(pull, pull->asked);
         pull->asked += want.size;
         account(pull, true); /* to the back of the line */
         account(pull, false);
-        courier->options.send(courier->options.context, peer->id, &want, false);
+        blob_transfer->options.send(blob_transfer->options.context, peer->id, &want, false);
     }
 }
 
@@ -100,7 +101,7 @@ static void leave_peer(struct pull *pull)
     account(pull, true);
     pull->peer = NULL;
     pull->asked = pull->received;
-    fill_window(pull->courier, peer);
+    fill_window(pull->blob_transfer, peer);
 }
 
 static void end_waiter(struct pull *pull, struct waiter *waiter, const struct pull_failure *failure)
@@ -136,7 +137,7 @@ static void blame(struct pull *pull, uint64_t peer_id, enum fetch_cause cause, c
 
 static void seek(struct pull *pull, uint64_t origin)
 {
-    const struct courier_options *options = &pull->courier->options;
+    const struct blob_transfer_options *options = &pull->blob_transfer->options;
     pull->helper_id = 0;
     pull->helped = options->seek && options->seek(options->context, &pull->key.blob, origin);
     pull->sought = pull->sought || pull->helped;
@@ -148,13 +149,13 @@ static void consider(struct pull *pull, struct waiter *waiter)
     if (pull->resuming || pull->received == pull->key.blob.size)
         return;
     if (pull->helper_id && !pull->peer)
-        pull->peer = map_get(&pull->courier->peers, pull->helper_id);
+        pull->peer = map_get(&pull->blob_transfer->peers, pull->helper_id);
     if (pull->helper_id && !pull->peer)
         seek(pull, 0);
     if (pull->helped)
         return;
-    const struct courier_options *options = &pull->courier->options;
-    struct peer *peer = map_get(&pull->courier->peers, waiter->peer_id);
+    const struct blob_transfer_options *options = &pull->blob_transfer->options;
+    struct peer *peer = map_get(&pull->blob_transfer->peers, waiter->peer_id);
     if (!pull->peer && peer)
         pull->peer = peer;
     else if (options->is_source && waiter->peer_id == options->source)
@@ -173,12 +174,12 @@ static void consider_all(struct pull *pull)
 
 static void destroy(struct pull *pull)
 {
-    const struct courier_options *options = &pull->courier->options;
+    const struct blob_transfer_options *options = &pull->blob_transfer->options;
     if (pull->sought && options->seek)
         options->sought(options->context, &pull->key.blob);
-    blob_map_remove(&pull->courier->pulls_by_hash, &pull->key);
-    TAILQ_REMOVE(&pull->courier->pulls, pull, link);
-    intake_end(&pull->intake);
+    blob_map_remove(&pull->blob_transfer->pulls_by_hash, &pull->key);
+    TAILQ_REMOVE(&pull->blob_transfer->pulls, pull, link);
+    partial_blob_end(&pull->partial_blob);
     deque_free(&pull->parts, free);
     deque_free(&pull->batch, free);
     free(pull);
@@ -187,9 +188,9 @@ static void destroy(struct pull *pull)
 static void work(uv_work_t *job)
 {
     struct pull *pull = job->data;
-    pull->result = pull->resuming
-                       ? intake_resume(&pull->intake)
-                       : intake_append(&pull->intake, &pull->batch, &pull->failure.error);
+    pull->result = pull->resuming ? partial_blob_resume(&pull->partial_blob)
+                                  : partial_blob_append(&pull->partial_blob, &pull->batch,
+                                                        &pull->failure.error);
 }
 
 static void after_work(uv_work_t *job, int status);
@@ -201,7 +202,7 @@ static void advance(struct pull *pull)
     if (!wanted)
         leave_peer(pull);
     account(pull, false);
-    fill_window(pull->courier, pull->peer);
+    fill_window(pull->blob_transfer, pull->peer);
     if (pull->busy)
         return;
     if (pull->parts.count > 0 ||
@@ -210,7 +211,7 @@ static void advance(struct pull *pull)
         while (pull->parts.count && pull->batch.count < BATCH_PARTS)
             deque_push_back(&pull->batch, deque_pop_front(&pull->parts));
         pull->busy = true;
-        courier_queue(pull->courier, &pull->job, work, after_work);
+        blob_transfer_queue(pull->blob_transfer, &pull->job, work, after_work);
     } else if (!wanted) {
         destroy(pull);
     }
@@ -229,18 +230,18 @@ static void take_wrong_hash(struct pull *pull)
     static const char why[] = "it has changed since it was named, or was damaged on the way";
     while (pull->key.blob.size == 0 && !TAILQ_EMPTY(&pull->waiters))
         fail_waiter(pull, TAILQ_FIRST(&pull->waiters), FETCH_SOURCE, why);
-    if (!pull->mixed && !pull->intake.disturbed) {
-        const struct courier_options *options = &pull->courier->options;
+    if (!pull->mixed && !pull->partial_blob.disturbed) {
+        const struct blob_transfer_options *options = &pull->blob_transfer->options;
         const Wire__Transfer wrong =
-            courier_message(WIRE__TRANSFER__KIND__WRONG, &pull->key.blob, 0);
-        if (map_get(&pull->courier->peers, pull->sender_id))
+            blob_transfer_message(WIRE__TRANSFER__KIND__WRONG, &pull->key.blob, 0);
+        if (map_get(&pull->blob_transfer->peers, pull->sender_id))
             options->send(options->context, pull->sender_id, &wrong, false);
         /* A relay answers in the source's name, and may now find that its own copy is at fault. */
         if (pull->doubted)
             blame(pull, pull->sender_id, FETCH_SOURCE, why);
         pull->doubted = true;
     }
-    pull->intake.disturbed = false;
+    pull->partial_blob.disturbed = false;
     pull->helped = false; /* any helper may have it from the one that spoilt it */
     pull->helper_id = 0;
     restart_at(pull, 0);
@@ -250,47 +251,48 @@ static void after_work(uv_work_t *job, int status)
 {
     (void)status;
     struct pull *pull = job->data;
-    struct courier *courier = pull->courier;
+    struct blob_transfer *blob_transfer = pull->blob_transfer;
     pull->busy = false;
     deque_free(&pull->batch, free);
-    if ((pull->resuming && pull->result == INTAKE_OPEN) || pull->result == INTAKE_MOVED) {
+    if ((pull->resuming && pull->result == PARTIAL_BLOB_OPEN) ||
+        pull->result == PARTIAL_BLOB_MOVED) {
         pull->resuming = false;
         deque_free(&pull->parts, free);
-        restart_at(pull, pull->intake.offset);
-    } else if (pull->result == INTAKE_OPEN) {
-        pull->written = pull->intake.offset;
-    } else if (pull->result == INTAKE_WRONG_HASH) {
+        restart_at(pull, pull->partial_blob.offset);
+    } else if (pull->result == PARTIAL_BLOB_OPEN) {
+        pull->written = pull->partial_blob.offset;
+    } else if (pull->result == PARTIAL_BLOB_WRONG_HASH) {
         take_wrong_hash(pull);
     } else {
         deque_free(&pull->parts, free);
         pull->failure.cause = FETCH_DISK;
         pull->failure.blob = pull->key.blob;
-        end_all(pull, pull->result == INTAKE_FAILED ? &pull->failure : NULL);
+        end_all(pull, pull->result == PARTIAL_BLOB_FAILED ? &pull->failure : NULL);
     }
-    depot_progress(courier, &pull->key.blob);
+    relay_cache_progress(blob_transfer, &pull->key.blob);
     advance(pull);
-    courier_let_go(courier);
+    blob_transfer_let_go(blob_transfer);
 }
 
-static struct pull *create(struct courier *courier, const struct blob *blob)
+static struct pull *create(struct blob_transfer *blob_transfer, const struct blob *blob)
 {
     struct pull *pull = alloc_zeroed(1, sizeof *pull);
     pull->key.blob = *blob;
-    pull->courier = courier;
+    pull->blob_transfer = blob_transfer;
     pull->job.data = pull;
-    pull->resuming = intake_start(&pull->intake, courier->store, blob);
+    pull->resuming = partial_blob_start(&pull->partial_blob, blob_transfer->store, blob);
     TAILQ_INIT(&pull->waiters);
-    TAILQ_INSERT_TAIL(&courier->pulls, pull, link);
-    blob_map_put(&courier->pulls_by_hash, &pull->key);
+    TAILQ_INSERT_TAIL(&blob_transfer->pulls, pull, link);
+    blob_map_put(&blob_transfer->pulls_by_hash, &pull->key);
     return pull;
 }
 
-void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter)
+void pull_join(struct blob_transfer *blob_transfer, const struct blob *blob, struct waiter *waiter)
 {
-    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    struct pull *pull = blob_map_get(&blob_transfer->pulls_by_hash, blob);
     if (!pull) {
-        pull = create(courier, blob);
-        if (waiter->peer_id == courier->options.source && !courier->options.is_source)
+        pull = create(blob_transfer, blob);
+        if (waiter->peer_id == blob_transfer->options.source && !blob_transfer->options.is_source)
             seek(pull, waiter->origin);
     }
     waiter->pull = pull;
@@ -302,20 +304,21 @@ void pull_join(struct courier *courier, const struct blob *blob, struct waiter *
     advance(pull);
 }
 
-void courier_guide(struct courier *courier, const struct blob *blob, uint64_t peer_id)
+void blob_transfer_guide(struct blob_transfer *blob_transfer, const struct blob *blob,
+                         uint64_t peer_id)
 {
-    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    struct pull *pull = blob_map_get(&blob_transfer->pulls_by_hash, blob);
     if (!pull || !pull->helped || pull->helper_id)
         return;
-    pull->helped = peer_id != courier->options.source;
+    pull->helped = peer_id != blob_transfer->options.source;
     pull->helper_id = pull->helped ? peer_id : 0;
     consider_all(pull);
     advance(pull);
 }
 
-uint64_t pull_written(const struct courier *courier, const struct blob *blob)
+uint64_t pull_written(const struct blob_transfer *blob_transfer, const struct blob *blob)
 {
-    const struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    const struct pull *pull = blob_map_get(&blob_transfer->pulls_by_hash, blob);
     return pull ? pull->written : 0;
 }
 
@@ -349,10 +352,10 @@ static void change_peer(struct pull *pull)
     consider_all(pull);
 }
 
-void pull_receive(struct courier *courier, struct peer *peer, const struct blob *blob,
+void pull_receive(struct blob_transfer *blob_transfer, struct peer *peer, const struct blob *blob,
                   const Wire__Transfer *transfer)
 {
-    struct pull *pull = blob_map_get(&courier->pulls_by_hash, blob);
+    struct pull *pull = blob_map_get(&blob_transfer->pulls_by_hash, blob);
     if (!pull || pull->peer != peer || !pull->awaited || transfer->offset != pull->received)
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__MISSING) {
@@ -365,20 +368,20 @@ void pull_receive(struct courier *courier, struct peer *peer, const struct blob 
     advance(pull);
 }
 
-void pull_review_all(struct courier *courier)
+void pull_review_all(struct blob_transfer *blob_transfer)
 {
-    for (struct pull *pull = TAILQ_FIRST(&courier->pulls), *next; pull; pull = next) {
+    for (struct pull *pull = TAILQ_FIRST(&blob_transfer->pulls), *next; pull; pull = next) {
         next = TAILQ_NEXT(pull, link);
-        if (!is_up(courier, pull->peer)) {
+        if (!is_up(blob_transfer, pull->peer)) {
             change_peer(pull);
             advance(pull);
         }
     }
 }
 
-void pull_give_up_on(struct courier *courier, struct peer *peer)
+void pull_give_up_on(struct blob_transfer *blob_transfer, struct peer *peer)
 {
-    for (struct pull *pull = TAILQ_FIRST(&courier->pulls), *next; pull; pull = next) {
+    for (struct pull *pull = TAILQ_FIRST(&blob_transfer->pulls), *next; pull; pull = next) {
         next = TAILQ_NEXT(pull, link);
         if (pull->peer == peer && pull->received < pull->key.blob.size) {
             blame(pull, peer->id, FETCH_LINK, "the node that has it has stopped sending");

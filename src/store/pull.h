@@ -21,15 +21,15 @@ struct waiter {
 };
 
 /* The waiter may end before this returns. */
-void pull_join(struct courier *courier, const struct blob *blob, struct waiter *waiter);
+void pull_join(struct blob_transfer *blob_transfer, const struct blob *blob, struct waiter *waiter);
 void pull_leave(struct waiter *waiter);
 /* How much of the blob is in its partial file. */
-uint64_t pull_written(const struct courier *courier, const struct blob *blob);
+uint64_t pull_written(const struct blob_transfer *blob_transfer, const struct blob *blob);
 
 /* Takes a PART or a MISSING. Only the blob's hash counts. */
-void pull_receive(struct courier *courier, struct peer *peer, const struct blob *blob,
+void pull_receive(struct blob_transfer *blob_transfer, struct peer *peer, const struct blob *blob,
                   const Wire__Transfer *transfer);
-/* After the courier's peers have changed, and before a former one is freed. */
-void pull_review_all(struct courier *courier);
+/* After the blob transfer's peers have changed, and before a former one is freed. */
+void pull_review_all(struct blob_transfer *blob_transfer);
 /* Fails whoever waits for a peer that sends nothing. */
-void pull_give_up_on(struct courier *courier, struct peer *peer);
+void pull_give_up_on(struct blob_transfer *blob_transfer, struct peer *peer);

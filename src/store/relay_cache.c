@@ -15,7 +15,7 @@ enum {
 /* A blob that descendants ask for. Its fetch pins it. */
 struct stock {
     struct blob_key key;
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     struct fetch *fetch;
     bool ended; /* the fetch has, well or badly */
     uint32_t idle_ticks;
@@ -30,10 +30,10 @@ struct order {
 /* A peer asks in the order of offsets, so it is answered in that order too. */
 static void serve(struct stock *stock)
 {
-    const uint64_t written = pull_written(stock->courier, &stock->key.blob);
+    const uint64_t written = pull_written(stock->blob_transfer, &stock->key.blob);
     for (size_t left = stock->waiting.count; left > 0; left--) {
         struct order *order = deque_pop_front(&stock->waiting);
-        const struct peer *peer = map_get(&stock->courier->peers, order->peer);
+        const struct peer *peer = map_get(&stock->blob_transfer->peers, order->peer);
         if (peer && !stock->ended && order->offset + order->size > written) {
             deque_push_back(&stock->waiting, order);
             continue;
@@ -52,33 +52,34 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     serve(stock);
 }
 
-static struct stock *add_stock(struct courier *courier, const struct blob *blob)
+static struct stock *add_stock(struct blob_transfer *blob_transfer, const struct blob *blob)
 {
     struct stock *stock = alloc_zeroed(1, sizeof *stock);
-    *stock = (struct stock){.key.blob = *blob, .courier = courier};
+    *stock = (struct stock){.key.blob = *blob, .blob_transfer = blob_transfer};
     Wire__Blob wire = blob_to_wire(blob);
-    stock->fetch = courier_fetch(courier, courier->options.source, (Wire__Blob *[]){&wire}, 1, true,
-                                 on_fetched, stock);
-    blob_map_put(&courier->stocks_by_hash, &stock->key);
-    deque_push_back(&courier->stocks, stock);
+    stock->fetch = blob_transfer_fetch(blob_transfer, blob_transfer->options.source,
+                                       (Wire__Blob *[]){&wire}, 1, true, on_fetched, stock);
+    blob_map_put(&blob_transfer->stocks_by_hash, &stock->key);
+    deque_push_back(&blob_transfer->stocks, stock);
     return stock;
 }
 
-void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer *want)
+void blob_transfer_relay(struct blob_transfer *blob_transfer, uint64_t peer,
+                         const Wire__Transfer *want)
 {
     struct blob blob;
     if (!blob_from_wire(&blob, &(Wire__Blob){.hash = want->hash, .size = want->blob_size}))
         return;
-    struct stock *stock = blob_map_get(&courier->stocks_by_hash, &blob);
+    struct stock *stock = blob_map_get(&blob_transfer->stocks_by_hash, &blob);
     if (want->kind == WIRE__TRANSFER__KIND__WRONG)
-        catalog_doubt(courier->store, &blob);
+        catalog_doubt(blob_transfer->store, &blob);
     if (want->kind == WIRE__TRANSFER__KIND__WRONG ||
-        (stock ? stock->waiting.count >= MAX_WAITING : courier->stocks.count >= MAX_STOCKS)) {
-        courier->options.pass_on(courier->options.context, peer, want);
+        (stock ? stock->waiting.count >= MAX_WAITING : blob_transfer->stocks.count >= MAX_STOCKS)) {
+        blob_transfer->options.pass_on(blob_transfer->options.context, peer, want);
         return;
     }
     if (!stock)
-        stock = add_stock(courier, &blob);
+        stock = add_stock(blob_transfer, &blob);
     struct order *order = alloc_zeroed(1, sizeof *order);
     *order = (struct order){peer, want->offset, want->size};
     deque_push_back(&stock->waiting, order);
@@ -86,9 +87,9 @@ void courier_relay(struct courier *courier, uint64_t peer, const Wire__Transfer 
     serve(stock);
 }
 
-void depot_progress(struct courier *courier, const struct blob *blob)
+void relay_cache_progress(struct blob_transfer *blob_transfer, const struct blob *blob)
 {
-    struct stock *stock = blob_map_get(&courier->stocks_by_hash, blob);
+    struct stock *stock = blob_map_get(&blob_transfer->stocks_by_hash, blob);
     if (stock)
         serve(stock);
 }
@@ -96,26 +97,26 @@ void depot_progress(struct courier *courier, const struct blob *blob)
 static void stock_free(void *pointer)
 {
     struct stock *stock = pointer;
-    blob_map_remove(&stock->courier->stocks_by_hash, &stock->key);
-    courier_release(stock->fetch);
+    blob_map_remove(&stock->blob_transfer->stocks_by_hash, &stock->key);
+    blob_transfer_release(stock->fetch);
     deque_free(&stock->waiting, free);
     free(stock);
 }
 
-void depot_tick(struct courier *courier)
+void relay_cache_tick(struct blob_transfer *blob_transfer)
 {
-    for (size_t left = courier->stocks.count; left > 0; left--) {
-        struct stock *stock = deque_pop_front(&courier->stocks);
+    for (size_t left = blob_transfer->stocks.count; left > 0; left--) {
+        struct stock *stock = deque_pop_front(&blob_transfer->stocks);
         serve(stock);
         if (stock->waiting.count || ++stock->idle_ticks <= IDLE_TICKS)
-            deque_push_back(&courier->stocks, stock);
+            deque_push_back(&blob_transfer->stocks, stock);
         else
             stock_free(stock);
     }
 }
 
-void depot_close(struct courier *courier)
+void relay_cache_close(struct blob_transfer *blob_transfer)
 {
-    deque_free(&courier->stocks, stock_free);
-    map_free(&courier->stocks_by_hash, NULL);
+    deque_free(&blob_transfer->stocks, stock_free);
+    map_free(&blob_transfer->stocks_by_hash, NULL);
 }

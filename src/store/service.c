@@ -12,8 +12,8 @@
 enum {
     /* A peer has 128 requests open, and perhaps some that it has cancelled. More are dropped. */
     MAX_WANTS = 4096,
-    MAX_BACKLOG_BYTES = 2 * COURIER_WINDOW_BYTES,
-    BATCH_BYTES = COURIER_WINDOW_BYTES / 4,
+    MAX_BACKLOG_BYTES = 2 * BLOB_TRANSFER_WINDOW_BYTES,
+    BATCH_BYTES = BLOB_TRANSFER_WINDOW_BYTES / 4,
 };
 
 struct want {
@@ -25,7 +25,7 @@ struct want {
 };
 
 struct service {
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     uint64_t peer_id;
     struct deque wants;
     struct deque batch; /* the pool's, while it is not empty */
@@ -80,22 +80,22 @@ static void read_batch(uv_work_t *job)
 {
     const struct service *service = job->data;
     for (size_t i = 0; i < service->batch.count; i++)
-        read_want(service->courier->store, deque_at(&service->batch, i));
+        read_want(service->blob_transfer->store, deque_at(&service->batch, i));
 }
 
 static void answer(const struct service *service, const struct want *want)
 {
-    const struct courier_options *options = &service->courier->options;
+    const struct blob_transfer_options *options = &service->blob_transfer->options;
     if (want->relayed && !want->bytes) {
         Wire__Transfer onward =
-            courier_message(WIRE__TRANSFER__KIND__WANT, &want->blob, want->offset);
+            blob_transfer_message(WIRE__TRANSFER__KIND__WANT, &want->blob, want->offset);
         onward.size = want->size;
         options->pass_on(options->context, service->peer_id, &onward);
         return;
     }
-    Wire__Transfer transfer =
-        courier_message(want->bytes ? WIRE__TRANSFER__KIND__PART : WIRE__TRANSFER__KIND__MISSING,
-                        &want->blob, want->offset);
+    Wire__Transfer transfer = blob_transfer_message(want->bytes ? WIRE__TRANSFER__KIND__PART
+                                                                : WIRE__TRANSFER__KIND__MISSING,
+                                                    &want->blob, want->offset);
     if (want->bytes)
         transfer.data = (ProtobufCBinaryData){want->size, want->bytes};
     /* MISSING is bulk too, so that it does not overtake the parts before it. */
@@ -106,7 +106,7 @@ static void send_batch(uv_work_t *job, int status)
 {
     (void)status;
     struct service *service = job->data;
-    struct courier *courier = service->courier;
+    struct blob_transfer *blob_transfer = service->blob_transfer;
     for (struct want *want; (want = deque_pop_front(&service->batch)); free_want(want))
         if (!service->closed)
             answer(service, want);
@@ -114,27 +114,28 @@ static void send_batch(uv_work_t *job, int status)
         service_close(service);
     else
         service_proceed(service);
-    courier_let_go(courier);
+    blob_transfer_let_go(blob_transfer);
 }
 
 void service_proceed(struct service *service)
 {
-    const struct courier_options *options = &service->courier->options;
+    const struct blob_transfer_options *options = &service->blob_transfer->options;
     if (service->batch.count > 0 || service->wants.count == 0 ||
         options->backlog_bytes(options->context, service->peer_id) > MAX_BACKLOG_BYTES)
         return;
     for (size_t bytes = 0; bytes < BATCH_BYTES && service->wants.count > 0;) {
         struct want *want = deque_pop_front(&service->wants);
         deque_push_back(&service->batch, want);
-        bytes += want->size > COURIER_MIN_CHARGE_BYTES ? want->size : COURIER_MIN_CHARGE_BYTES;
+        bytes += want->size > BLOB_TRANSFER_MIN_CHARGE_BYTES ? want->size
+                                                             : BLOB_TRANSFER_MIN_CHARGE_BYTES;
     }
-    courier_queue(service->courier, &service->job, read_batch, send_batch);
+    blob_transfer_queue(service->blob_transfer, &service->job, read_batch, send_batch);
 }
 
 void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size,
                   bool relayed)
 {
-    if (size == 0 || size > COURIER_PART_BYTES || offset > STORE_MAX_BLOB_BYTES ||
+    if (size == 0 || size > BLOB_TRANSFER_PART_BYTES || offset > STORE_MAX_BLOB_BYTES ||
         service->wants.count >= MAX_WANTS)
         return;
     struct want *want = alloc_zeroed(1, sizeof *want);
@@ -143,10 +144,10 @@ void service_want(struct service *service, const struct blob *blob, uint64_t off
     service_proceed(service);
 }
 
-struct service *service_open(struct courier *courier, uint64_t peer_id)
+struct service *service_open(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
     struct service *service = alloc_zeroed(1, sizeof *service);
-    service->courier = courier;
+    service->blob_transfer = blob_transfer;
     service->peer_id = peer_id;
     service->job.data = service;
     return service;

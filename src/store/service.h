@@ -3,7 +3,7 @@
 
 #include "store/blob_transfer_state.h"
 
-NEVER_NULL struct service *service_open(struct courier *courier, uint64_t peer_id);
+NEVER_NULL struct service *service_open(struct blob_transfer *blob_transfer, uint64_t peer_id);
 void service_close(struct service *service);
 /* Only the blob's hash counts. A relayed request may be for a blob that is still arriving. */
 void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size,

@@ -99,7 +99,7 @@ bool store_mend(struct store *store, int code)
 {
     const bool is_full = code == ENOSPC || code == EDQUOT;
     /* Spare files go first, since they pin their blobs. */
-    const bool dropped = is_full && loan_drop_spares(store, true);
+    const bool dropped = is_full && task_copy_drop_spares(store, true);
     const bool mended =
         is_full ? catalog_evict_all(store) || dropped : code == ENOENT && restore(store);
     errno = code;
@@ -172,7 +172,7 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     store->max_bytes = max_bytes;
     TAILQ_INIT(&store->unpinned);
     pthread_mutex_init(&store->lock, NULL);
-    pthread_mutex_init(&store->loan_lock, NULL);
+    pthread_mutex_init(&store->task_copy_lock, NULL);
     for (size_t i = 0; i < CATALOG_LANES; i++) {
         pthread_mutex_init(&store->lanes[i], NULL);
         pthread_mutex_init(&store->check_lanes[i], NULL);
@@ -191,13 +191,13 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    loan_end_all(store);
+    task_copy_end_all(store);
     catalog_free(store);
     for (size_t i = 0; i < CATALOG_LANES; i++) {
         pthread_mutex_destroy(&store->lanes[i]);
         pthread_mutex_destroy(&store->check_lanes[i]);
     }
-    pthread_mutex_destroy(&store->loan_lock);
+    pthread_mutex_destroy(&store->task_copy_lock);
     pthread_mutex_destroy(&store->lock);
     file_close(&store->format_fd);
     file_close(&store->lock_fd);

@@ -10,13 +10,13 @@
 /* These two take a pinned blob and a path for a task, which ends in store_reclaim(). */
 
 /* Moves a spare file, or the blob's own, to path. False if there is none to be had. */
-bool loan_make(struct store *store, const struct blob *blob, const char *path, mode_t mode);
+bool task_copy_make(struct store *store, const struct blob *blob, const char *path, mode_t mode);
 /* The file at path is a new copy of the blob. */
-void loan_note_copy(struct store *store, const struct blob *blob, const char *path);
+void task_copy_note_copy(struct store *store, const struct blob *blob, const char *path);
 
 /* Before a task starts in the directory. */
-void loan_await_seals(struct store *store, const char *directory);
+void task_copy_await_seals(struct store *store, const char *directory);
 /* Removes the spare files of blobs that nobody has pinned, or all. True if there was one. */
-bool loan_drop_spares(struct store *store, bool all);
+bool task_copy_drop_spares(struct store *store, bool all);
 /* Takes back what can be had, for the store's next owner. */
-void loan_end_all(struct store *store);
+void task_copy_end_all(struct store *store);

@@ -136,6 +136,6 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     ok = leave_folder(&unpacking) && ok;
     file_close(&unpacking.base_fd);
     if (ok && target == TREE_PRIVATE && count)
-        loan_await_seals(store, directory);
+        task_copy_await_seals(store, directory);
     return ok;
 }

@@ -71,7 +71,7 @@ static void draw_axis(struct buffer *page, double span_s, double bottom)
         buffer_format(page,
                       "<path class=grid d='M%.1f 0V%.0f'/><text x=%.1f y=%.0f text-anchor=middle>"
                       "%s</text>",
-                      x, bottom + 4, x, bottom + 17, legible_time(i * step_s).text);
+                      x, bottom + 4, x, bottom + 17, sanitize_time(i * step_s).text);
     }
 }
 
@@ -128,8 +128,8 @@ static void draw_runs(struct buffer *page, const struct timeline *line)
                       TOP + (double)row * line->row_height,
                       width > 2.5 ? width - 0.8 : MAX(width, 0.5), bar_height(line));
         html_add(page, "<title>task $ took $ in slot $ of $</title></rect>",
-                 legible_count(run->seq).text, legible_time(run->length_s).text,
-                 legible_count(run->lane->slot).text, run->lane->node->name);
+                 sanitize_count(run->seq).text, sanitize_time(run->length_s).text,
+                 sanitize_count(run->lane->slot).text, run->lane->node->name);
     }
 }
 
@@ -203,7 +203,7 @@ void chart_spread(struct buffer *page, const struct profile *profile)
             buffer_format(
                 page, "<path class=grid d='M%d 0V%d'/><text x=%d y=%d text-anchor=middle>%s</text>",
                 MARGIN + i * BAR, HEIGHT + 4, MARGIN + i * BAR, HEIGHT + 17,
-                legible_time(from_s).text);
+                sanitize_time(from_s).text);
         if (i == SPREAD_BINS || !counts[i])
             continue;
         const double height = MAX((double)counts[i] / (double)most * HEIGHT, 2);
@@ -211,8 +211,8 @@ void chart_spread(struct buffer *page, const struct profile *profile)
                       "<rect class=c0 x=%d y=%.1f width=%d height=%.1f rx=2>"
                       "<title>%s from %s to %s</title></rect>",
                       MARGIN + i * BAR + 1, HEIGHT - height, BAR - 2, height,
-                      legible_count(counts[i]).text, legible_time(from_s).text,
-                      legible_time(from_s * factor).text);
+                      sanitize_count(counts[i]).text, sanitize_time(from_s).text,
+                      sanitize_time(from_s * factor).text);
     }
     buffer_add_text(page, "</svg>");
 }

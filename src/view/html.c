@@ -16,7 +16,7 @@ const char *html_style(void)
 static void add_text(struct buffer *page, const char *text)
 {
     struct buffer shown = {0};
-    legible_add(&shown, text, strlen(text), true);
+    sanitize_add(&shown, text, strlen(text), true);
     for (const char *at = buffer_text(&shown); *at; at++) {
         if (strchr("<>&\"'", *at))
             buffer_format(page, "&#%d;", *at);

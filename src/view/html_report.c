@@ -12,10 +12,10 @@
 #include <sys/param.h>
 #include <time.h>
 
-#define COUNT(count) legible_count(count).text
-#define TIME(seconds) legible_time(seconds).text
+#define COUNT(count) sanitize_count(count).text
+#define TIME(seconds) sanitize_time(seconds).text
 
-struct sheet {
+struct html_report {
     struct buffer page;
     const Wire__JobView *job;
     struct profile profile;
@@ -39,77 +39,79 @@ static double busy_s(const struct profile *profile)
            profile->busy_s[PROFILE_REPEATED];
 }
 
-static void add_head(struct sheet *sheet, const struct lens *lens)
+static void add_head(struct html_report *html_report, const struct view_source *view_source)
 {
-    const Wire__JobView *job = sheet->job;
+    const Wire__JobView *job = html_report->job;
     const time_t started = (time_t)(job->started_unix_us / 1000000);
     struct tm parts;
     char stamp[64];
     strftime(stamp, sizeof stamp, "%F %R %Z", localtime_r(&started, &parts));
-    char *name = lens->ledger ? alloc_string("Local run") : alloc_format("Job %" PRIu64, job->id);
-    html_add(&sheet->page,
+    char *name =
+        view_source->ledger ? alloc_string("Local run") : alloc_format("Job %" PRIu64, job->id);
+    html_add(&html_report->page,
              "<!doctype html>\n<html lang=en><meta charset=utf-8>"
              "<meta http-equiv=Content-Security-Policy"
              " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
              "<meta name=viewport content='width=device-width'><title>$: Muster report</title>",
              name);
-    buffer_format(&sheet->page, "<style>%s</style>\n", html_style());
-    html_add(&sheet->page,
+    buffer_format(&html_report->page, "<style>%s</style>\n", html_style());
+    html_add(&html_report->page,
              "<body class=report><header><h1>muster</h1><span class=muted>report</span></header>"
              "<main><section class=wide><h2>$ <span class=pill data-state=$>$</span></h2>"
              "<pre>$</pre><p class=muted>Started $ in $</p><p class=bad>$</p></section>\n",
-             name, lens_state(lens, job), lens_state(lens, job), job->command, stamp,
-             job->directory, job->trouble);
+             name, view_source_state(view_source, job), view_source_state(view_source, job),
+             job->command, stamp, job->directory, job->trouble);
     free(name);
 }
 
-static void add_tile(struct sheet *sheet, const char *name, const char *value, const char *note,
-                     const char *unit)
+static void add_tile(struct html_report *html_report, const char *name, const char *value,
+                     const char *note, const char *unit)
 {
-    html_add(&sheet->page, "<section class=tile><h3>$</h3><b>$</b><p class=muted>$ $</p></section>",
-             name, value, note, unit);
+    html_add(&html_report->page,
+             "<section class=tile><h3>$</h3><b>$</b><p class=muted>$ $</p></section>", name, value,
+             note, unit);
 }
 
-static void add_tiles(struct sheet *sheet)
+static void add_tiles(struct html_report *html_report)
 {
-    const Wire__JobView *job = sheet->job;
-    const struct profile *profile = &sheet->profile;
-    html_add(&sheet->page, "<div class='tiles wide'>");
-    add_tile(sheet, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
-    add_tile(sheet, "Failed", COUNT(job->failed), COUNT(job->total - job->done - job->failed),
+    const Wire__JobView *job = html_report->job;
+    const struct profile *profile = &html_report->profile;
+    html_add(&html_report->page, "<div class='tiles wide'>");
+    add_tile(html_report, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
+    add_tile(html_report, "Failed", COUNT(job->failed), COUNT(job->total - job->done - job->failed),
              "unfinished");
     if (profile->run_count) {
-        add_tile(sheet, "Elapsed", TIME(profile_span_s(profile)), "after a wait of",
+        add_tile(html_report, "Elapsed", TIME(profile_span_s(profile)), "after a wait of",
                  TIME(profile->first_s));
-        add_tile(sheet, "Work", TIME(busy_s(profile)), COUNT(profile->run_count),
+        add_tile(html_report, "Work", TIME(busy_s(profile)), COUNT(profile->run_count),
                  profile->run_count == 1 ? "attempt" : "attempts");
-        add_tile(sheet, "Use of slots", percent(busy_s(profile), slot_time_s(profile)).text,
+        add_tile(html_report, "Use of slots", percent(busy_s(profile), slot_time_s(profile)).text,
                  COUNT(profile->lane_count), profile->lane_count == 1 ? "slot" : "slots");
     }
-    html_add(&sheet->page, "</div>\n");
+    html_add(&html_report->page, "</div>\n");
 }
 
-static void add_timeline(struct sheet *sheet)
+static void add_timeline(struct html_report *html_report)
 {
     static const char key[] = "<span><i class='swatch $'></i>$</span>";
-    struct buffer *page = &sheet->page;
-    const bool shaded = sheet->profile.run_count > CHART_MAX_DRAWN_RUNS;
+    struct buffer *page = &html_report->page;
+    const bool shaded = html_report->profile.run_count > CHART_MAX_DRAWN_RUNS;
     html_add(page, "<section class=wide><h2>Timeline by slot</h2>");
-    chart_timeline(page, &sheet->profile);
+    chart_timeline(page, &html_report->profile);
     html_add(page, "<p class='legend muted'>");
-    if (shaded || !sheet->job->n_stages)
+    if (shaded || !html_report->job->n_stages)
         html_add(page, key, "c0", shaded ? "busy; paler for part of the time" : "done");
-    for (size_t i = 0; !shaded && i < sheet->job->n_stages; i++)
-        html_add(page, key, chart_colour(PROFILE_DONE, i), sheet->job->stages[i]->stage);
+    for (size_t i = 0; !shaded && i < html_report->job->n_stages; i++)
+        html_add(page, key, chart_colour(PROFILE_DONE, i), html_report->job->stages[i]->stage);
     html_add(page, key, "bad", "failed");
     if (!shaded)
         html_add(page, key, "warn", "to be tried again");
     html_add(page, "</p></section>\n");
 }
 
-static void add_budget(struct sheet *sheet)
+static void add_budget(struct html_report *html_report)
 {
-    const struct profile *profile = &sheet->profile;
+    const struct profile *profile = &html_report->profile;
     double early_s = 0, late_s = 0;
     for (size_t i = 0; i < profile->lane_count; i++) {
         early_s += profile->lanes[i]->first_s - profile->first_s;
@@ -125,35 +127,36 @@ static void add_budget(struct sheet *sheet)
                  {"c1", "Before a slot's first task", early_s},
                  {"muted", "Between tasks", whole_s - busy_s(profile) - early_s - late_s},
                  {"c2", "Waiting for the last tasks", late_s}};
-    html_add(&sheet->page, "<section><h2>Where the time went</h2><div class='bar thick'>");
+    html_add(&html_report->page, "<section><h2>Where the time went</h2><div class='bar thick'>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        html_add(&sheet->page, "<i class=$ style='width:$'></i>", parts[i].colour,
+        html_add(&html_report->page, "<i class=$ style='width:$'></i>", parts[i].colour,
                  percent(MAX(parts[i].seconds, 0), whole_s).text);
-    html_add(&sheet->page, "</div><table>");
+    html_add(&html_report->page, "</div><table>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        html_add(&sheet->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
+        html_add(&html_report->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
                  parts[i].colour, parts[i].name,
                  TIME(parts[i].seconds < 1e-6 ? 0 : parts[i].seconds),
                  percent(MAX(parts[i].seconds, 0), whole_s).text);
-    html_add(&sheet->page, "</table></section>\n");
+    html_add(&html_report->page, "</table></section>\n");
 }
 
-static void add_spread(struct sheet *sheet)
+static void add_spread(struct html_report *html_report)
 {
     static const double shares[] = {0, 0.5, 0.9, 0.99, 1};
-    html_add(&sheet->page, "<section><h2>Spread of task times</h2>");
-    chart_spread(&sheet->page, &sheet->profile);
-    html_add(&sheet->page, "<table><tr><th class=n>Shortest<th class=n>Median<th class=n>90%"
-                           "<th class=n>99%<th class=n>Longest<tr>");
+    html_add(&html_report->page, "<section><h2>Spread of task times</h2>");
+    chart_spread(&html_report->page, &html_report->profile);
+    html_add(&html_report->page, "<table><tr><th class=n>Shortest<th class=n>Median<th class=n>90%"
+                                 "<th class=n>99%<th class=n>Longest<tr>");
     for (size_t i = 0; i < COUNT_OF(shares); i++)
-        html_add(&sheet->page, "<td class=n>$", TIME(profile_quantile(&sheet->profile, shares[i])));
-    html_add(&sheet->page, "</table></section>\n");
+        html_add(&html_report->page, "<td class=n>$",
+                 TIME(profile_quantile(&html_report->profile, shares[i])));
+    html_add(&html_report->page, "</table></section>\n");
 }
 
-static void add_nodes(struct sheet *sheet)
+static void add_nodes(struct html_report *html_report)
 {
-    const struct profile *profile = &sheet->profile;
-    html_add(&sheet->page,
+    const struct profile *profile = &html_report->profile;
+    html_add(&html_report->page,
              "<section><h2>Use of each node</h2><div class=scroll><table><tr><th>Node<th class=n>"
              "Slots<th class=n>Done<th class=n>Failed<th class=n>Mean<th class=n colspan=2>Busy");
     for (size_t i = 0; i < profile->lane_count; i += profile->lanes[i]->node->slots.count) {
@@ -161,53 +164,54 @@ static void add_nodes(struct sheet *sheet)
         const uint64_t failed = node->runs[PROFILE_FAILED] + node->runs[PROFILE_REPEATED];
         const struct figure use =
             percent(node->busy_s, (double)node->slots.count * profile_span_s(profile));
-        html_add(&sheet->page,
+        html_add(&html_report->page,
                  "<tr><td>$<td class=n>$<td class=n>$<td class=n>$<td class=n>$<td class=gauge>"
                  "<div class=bar><i class=c0 style='width:$'></i></div><td class=n>$",
                  node->name, COUNT(node->slots.count), COUNT(node->runs[PROFILE_DONE]),
                  COUNT(failed), TIME(node->busy_s / (double)(node->runs[PROFILE_DONE] + failed)),
                  use.text, use.text);
     }
-    html_add(&sheet->page, "</table></div></section>\n");
+    html_add(&html_report->page, "</table></div></section>\n");
 }
 
-static void add_stragglers(struct sheet *sheet)
+static void add_stragglers(struct html_report *html_report)
 {
-    const struct profile *profile = &sheet->profile;
+    const struct profile *profile = &html_report->profile;
     const double median_s = MAX(profile_quantile(profile, 0.5), 1e-6);
-    html_add(&sheet->page, "<section><h2>Stragglers</h2><table><tr><th>Task<th>Arguments<th>Node"
-                           "<th class=n>Time<th class=n>Of median");
+    html_add(&html_report->page,
+             "<section><h2>Stragglers</h2><table><tr><th>Task<th>Arguments<th>Node"
+             "<th class=n>Time<th class=n>Of median");
     for (size_t i = 0; i < profile->straggler_count; i++) {
         const struct profile_run *run = &profile->stragglers[i].run;
-        html_add(&sheet->page,
+        html_add(&html_report->page,
                  "<tr><td><i class='swatch $'></i>$ $<td><code>$</code><td>$<td class=n>$",
                  chart_colour(run->fate, run->stage),
-                 sheet->job->n_stages ? sheet->job->stages[run->stage]->stage : "", COUNT(run->seq),
-                 json_string_value(profile->stragglers[i].args), run->lane->node->name,
-                 TIME(run->length_s));
-        buffer_format(&sheet->page, "<td class=n>%.1f&times;", run->length_s / median_s);
+                 html_report->job->n_stages ? html_report->job->stages[run->stage]->stage : "",
+                 COUNT(run->seq), json_string_value(profile->stragglers[i].args),
+                 run->lane->node->name, TIME(run->length_s));
+        buffer_format(&html_report->page, "<td class=n>%.1f&times;", run->length_s / median_s);
     }
-    html_add(&sheet->page, "</table></section>\n");
+    html_add(&html_report->page, "</table></section>\n");
 }
 
 static void add_example(struct buffer *page, const json_t *example)
 {
     static const char *const streams[] = {"stderr", "stdout"};
-    const char *node = legible_text_at(example, "node");
+    const char *node = sanitize_text_at(example, "node");
     const json_t *voters = json_object_get(example, "voters");
     buffer_format(page, "<div class=example><p class=muted>task %" PRIu64,
-                  legible_count_at(example, "seq"));
-    html_add(page, " (<code>$</code>)", legible_text_at(example, "args"));
+                  sanitize_count_at(example, "seq"));
+    html_add(page, " (<code>$</code>)", sanitize_text_at(example, "args"));
     for (size_t i = 0; i < json_array_size(voters); i++)
         html_add(page, i ? ", $" : " accepted from $",
                  json_string_value(json_array_get(voters, i)));
     if (!json_array_size(voters) && *node && strcmp(node, ":") != 0)
         html_add(page, " on $", node);
-    html_add(page, " $</p>", legible_text_at(example, "trouble"));
+    html_add(page, " $</p>", sanitize_text_at(example, "trouble"));
     for (size_t i = 0; i < COUNT_OF(streams); i++)
-        if (*legible_text_at(example, streams[i]))
+        if (*sanitize_text_at(example, streams[i]))
             html_add(page, "<pre data-stream=$>$</pre>", streams[i],
-                     legible_text_at(example, streams[i]));
+                     sanitize_text_at(example, streams[i]));
     html_add(page, "</div>");
 }
 
@@ -221,8 +225,8 @@ static void add_groups(struct buffer *page, const char *title, const json_t *gro
         const json_t *examples = json_object_get(group, "examples");
         html_add(page,
                  "<details $><summary><b class=bad>$</b>$ <span class=muted>$</span></summary>",
-                 i < 3 ? "open" : "", COUNT(legible_count_at(group, "count")),
-                 legible_text_at(group, "cause"), legible_text_at(group, "stage"));
+                 i < 3 ? "open" : "", COUNT(sanitize_count_at(group, "count")),
+                 sanitize_text_at(group, "cause"), sanitize_text_at(group, "stage"));
         for (size_t k = 0; k < json_array_size(examples); k++)
             add_example(page, json_array_get(examples, k));
         html_add(page, "</details>");
@@ -230,30 +234,32 @@ static void add_groups(struct buffer *page, const char *title, const json_t *gro
     html_add(page, "</section>\n");
 }
 
-bool sheet_write(struct lens *lens, const Wire__JobView *job, int fd, struct error *error)
+bool html_report_write(struct view_source *view_source, const Wire__JobView *job, int fd,
+                       struct error *error)
 {
-    struct sheet sheet = {.job = job};
-    json_t *detail =
-        profile_read(&sheet.profile, lens, job, error) ? glance_detail(lens, job->id, error) : NULL;
+    struct html_report html_report = {.job = job};
+    json_t *detail = profile_read(&html_report.profile, view_source, job, error)
+                         ? live_view_detail(view_source, job->id, error)
+                         : NULL;
     bool written = false;
     if (detail) {
-        add_head(&sheet, lens);
-        add_tiles(&sheet);
-        if (sheet.profile.run_count) {
-            add_timeline(&sheet);
-            add_budget(&sheet);
-            add_spread(&sheet);
-            add_nodes(&sheet);
-            add_stragglers(&sheet);
+        add_head(&html_report, view_source);
+        add_tiles(&html_report);
+        if (html_report.profile.run_count) {
+            add_timeline(&html_report);
+            add_budget(&html_report);
+            add_spread(&html_report);
+            add_nodes(&html_report);
+            add_stragglers(&html_report);
         }
-        add_groups(&sheet.page, "Failures", json_object_get(detail, "failures"));
-        add_groups(&sheet.page, "Disputed votes", json_object_get(detail, "disputes"));
-        html_add(&sheet.page, "</main></html>\n");
-        written = file_write_all(fd, sheet.page.data, sheet.page.size) ||
+        add_groups(&html_report.page, "Failures", json_object_get(detail, "failures"));
+        add_groups(&html_report.page, "Disputed votes", json_object_get(detail, "disputes"));
+        html_add(&html_report.page, "</main></html>\n");
+        written = file_write_all(fd, html_report.page.data, html_report.page.size) ||
                   fail_errno(error, "cannot write the report");
     }
     json_decref(detail);
-    profile_free(&sheet.profile);
-    buffer_free(&sheet.page);
+    profile_free(&html_report.profile);
+    buffer_free(&html_report.page);
     return written;
 }

@@ -3,4 +3,5 @@
 
 #include "view/view_source.h"
 
-bool sheet_write(struct lens *lens, const Wire__JobView *job, int fd, struct error *error);
+bool html_report_write(struct view_source *view_source, const Wire__JobView *job, int fd,
+                       struct error *error);

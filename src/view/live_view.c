@@ -22,10 +22,10 @@ static json_t *output_json(ProtobufCBinaryData tail, uint64_t size)
         const uint8_t *end = tail.len ? memchr(tail.data, '\n', tail.len - 1) : NULL;
         skipped = end ? (size_t)(end - tail.data) + 1 : 0;
         buffer_format(&text, "[%s bytes left out]\n",
-                      legible_count(size - tail.len + skipped).text);
+                      sanitize_count(size - tail.len + skipped).text);
     }
     if (tail.len)
-        legible_add(&text, tail.data + skipped, tail.len - skipped, true);
+        sanitize_add(&text, tail.data + skipped, tail.len - skipped, true);
     json_t *value = json_string(buffer_text(&text));
     buffer_free(&text);
     return value;
@@ -35,40 +35,41 @@ static json_t *example_json(const Wire__Example *example)
 {
     const bool kept = example->has_output;
     return json_pack("{so so so so so so? so?}", "seq", count_json(example->seq), "args",
-                     legible_json_args(example->args), "node", legible_json(example->host),
-                     "trouble", legible_json(example->trouble), "voters",
-                     legible_json_list(example->voters, example->n_voters), "stdout",
+                     sanitize_json_args(example->args), "node", sanitize_json(example->host),
+                     "trouble", sanitize_json(example->trouble), "voters",
+                     sanitize_json_list(example->voters, example->n_voters), "stdout",
                      kept ? output_json(example->out, example->out_size) : NULL, "stderr",
                      kept ? output_json(example->err, example->err_size) : NULL);
 }
 
-static json_t *mishap_json(const Wire__Mishap *mishap)
+static json_t *failure_index_json(const Wire__FailureGroup *failure_group)
 {
     json_t *examples = json_array();
-    for (size_t i = 0; i < mishap->n_examples; i++)
-        json_array_append_new(examples, example_json(mishap->examples[i]));
+    for (size_t i = 0; i < failure_group->n_examples; i++)
+        json_array_append_new(examples, example_json(failure_group->examples[i]));
     struct buffer cause = {0};
-    buffer_format(&cause, "%s%s", mishap->cause,
-                  mishap->kind == WIRE__MISHAP__KIND__DISSENT ? " was outvoted" : "");
-    json_t *group = json_pack("{so so so so}", "stage", legible_json(mishap->stage), "cause",
-                              legible_json(cause.data), "count", count_json(mishap->count),
-                              "examples", examples);
+    buffer_format(&cause, "%s%s", failure_group->cause,
+                  failure_group->kind == WIRE__FAILURE_GROUP__KIND__DISSENT ? " was outvoted" : "");
+    json_t *group = json_pack("{so so so so}", "stage", sanitize_json(failure_group->stage),
+                              "cause", sanitize_json(cause.data), "count",
+                              count_json(failure_group->count), "examples", examples);
     buffer_free(&cause);
     return group;
 }
 
-json_t *glance_detail(struct lens *lens, uint64_t job, struct error *error)
+json_t *live_view_detail(struct view_source *view_source, uint64_t job, struct error *error)
 {
-    const Wire__Request request = session_request(WIRE__REQUEST__KIND__MISHAPS, job);
-    Wire__Response *page = lens_ask(lens, &request, error);
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__FAILURE_GROUPS, job);
+    Wire__Response *page = view_source_ask(view_source, &request, error);
     if (!page)
         return NULL;
     json_t *failures = json_array(), *disputes = json_array();
-    for (size_t i = 0; i < page->n_mishaps; i++)
-        if (page->mishaps[i]->kind != WIRE__MISHAP__KIND__REPEAT)
-            json_array_append_new(page->mishaps[i]->kind == WIRE__MISHAP__KIND__FAILURE ? failures
-                                                                                        : disputes,
-                                  mishap_json(page->mishaps[i]));
+    for (size_t i = 0; i < page->n_failure_groups; i++)
+        if (page->failure_groups[i]->kind != WIRE__FAILURE_GROUP__KIND__REPEAT)
+            json_array_append_new(
+                page->failure_groups[i]->kind == WIRE__FAILURE_GROUP__KIND__FAILURE ? failures
+                                                                                    : disputes,
+                failure_index_json(page->failure_groups[i]));
     proto_free(page);
     return json_pack("{so so so}", "job", count_json(job), "failures", failures, "disputes",
                      disputes);
@@ -88,16 +89,16 @@ static json_t *job_json(const Wire__JobView *view)
     json_t *stages = json_array();
     for (size_t i = 0; i < view->n_stages; i++) {
         json_t *stage = progress_json(view->stages[i]);
-        json_object_set_new(stage, "name", legible_json(view->stages[i]->stage));
+        json_object_set_new(stage, "name", sanitize_json(view->stages[i]->stage));
         json_array_append_new(stages, stage);
     }
     json_t *job =
         json_pack("{so so so so sb so so sb so so}", "id", count_json(view->id), "command",
-                  legible_json(view->command), "directory", legible_json(view->directory),
+                  sanitize_json(view->command), "directory", sanitize_json(view->directory),
                   "started", count_json(view->started_unix_us / 1000000), "ended", view->ended,
-                  "trouble", legible_json(view->trouble), "disputes", count_json(view->disputes),
+                  "trouble", sanitize_json(view->trouble), "disputes", count_json(view->disputes),
                   "hopeless", view->hopeless, "reasons",
-                  legible_json_list(view->reasons, view->n_reasons), "stages", stages);
+                  sanitize_json_list(view->reasons, view->n_reasons), "stages", stages);
     json_object_update_new(job, progress_json(view));
     return job;
 }
@@ -106,10 +107,10 @@ static void add_node(void *context, const Wire__NodeView *node, const char *bran
 {
     json_array_append_new(
         context,
-        json_pack("{so so? ss so so so sb so so}", "name", legible_json(node->name), "parent",
-                  node->parent[0] ? legible_json(node->parent) : NULL, "branches", branches,
-                  "state", legible_json(node->state), "reason", legible_json(node->reason),
-                  "account", legible_json(node->account), "linked", node->linked, "slots",
+        json_pack("{so so? ss so so so sb so so}", "name", sanitize_json(node->name), "parent",
+                  node->parent[0] ? sanitize_json(node->parent) : NULL, "branches", branches,
+                  "state", sanitize_json(node->state), "reason", sanitize_json(node->reason),
+                  "account", sanitize_json(node->account), "linked", node->linked, "slots",
                   count_json(node->slots), "running", count_json(node->running)));
 }
 
@@ -119,12 +120,12 @@ static int by_name(const void *left, const void *right)
                       (*(Wire__NodeView *const *)right)->name);
 }
 
-static json_t *nodes_json(struct lens *lens, struct error *error)
+static json_t *nodes_json(struct view_source *view_source, struct error *error)
 {
     Wire__Request request = session_request(WIRE__REQUEST__KIND__NODES, 0);
     struct deque pages = {0}, views = {0};
     Wire__Response *page;
-    while ((page = lens_ask(lens, &request, error))) {
+    while ((page = view_source_ask(view_source, &request, error))) {
         deque_push_back(&pages, page);
         if (page->n_nodes)
             qsort(page->nodes, page->n_nodes, sizeof(Wire__NodeView *), by_name);
@@ -148,11 +149,11 @@ static json_t *totals_json(const json_t *nodes, const Wire__Response *overview)
     uint64_t present = 0, slots = 0, running = 0, left = 0, recent = 0;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
-        if (strcmp(legible_text_at(node, "state"), "lost") == 0)
+        if (strcmp(sanitize_text_at(node, "state"), "lost") == 0)
             continue;
         present++;
-        slots += legible_count_at(node, "slots");
-        running += legible_count_at(node, "running");
+        slots += sanitize_count_at(node, "slots");
+        running += sanitize_count_at(node, "running");
     }
     for (size_t i = 0; i < overview->n_jobs; i++) {
         const Wire__JobView *job = overview->jobs[i];
@@ -170,17 +171,17 @@ static uint64_t most_telling(const json_t *jobs)
 {
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
-        if (legible_count_at(job, "failed") || legible_count_at(job, "disputes"))
-            return legible_count_at(job, "id");
+        if (sanitize_count_at(job, "failed") || sanitize_count_at(job, "disputes"))
+            return sanitize_count_at(job, "id");
     }
-    return legible_count_at(json_array_get(jobs, 0), "id");
+    return sanitize_count_at(json_array_get(jobs, 0), "id");
 }
 
-json_t *glance_take(struct lens *lens, uint64_t job, struct error *error)
+json_t *live_view_take(struct view_source *view_source, uint64_t job, struct error *error)
 {
     const Wire__Request request = session_request(WIRE__REQUEST__KIND__OVERVIEW, 0);
-    Wire__Response *overview = lens_ask(lens, &request, error);
-    json_t *nodes = overview ? nodes_json(lens, error) : NULL;
+    Wire__Response *overview = view_source_ask(view_source, &request, error);
+    json_t *nodes = overview ? nodes_json(view_source, error) : NULL;
     if (!nodes) {
         proto_free(overview);
         return NULL;
@@ -193,11 +194,12 @@ json_t *glance_take(struct lens *lens, uint64_t job, struct error *error)
     for (size_t i = 0; i < overview->n_throughput; i++)
         json_array_append_new(throughput, count_json(overview->throughput[i]));
     struct error removed;
-    json_t *detail = job ? glance_detail(lens, job, &removed) : NULL;
+    json_t *detail = job ? live_view_detail(view_source, job, &removed) : NULL;
     if (!detail && json_array_size(jobs))
-        detail = glance_detail(lens, most_telling(jobs), &removed);
-    json_t *glance = json_pack("{so so so so? so}", "totals", totals_json(nodes, overview), "jobs",
-                               jobs, "nodes", nodes, "detail", detail, "throughput", throughput);
+        detail = live_view_detail(view_source, most_telling(jobs), &removed);
+    json_t *live_view =
+        json_pack("{so so so so? so}", "totals", totals_json(nodes, overview), "jobs", jobs,
+                  "nodes", nodes, "detail", detail, "throughput", throughput);
     proto_free(overview);
-    return glance;
+    return live_view;
 }

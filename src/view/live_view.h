@@ -6,7 +6,8 @@
 
 #include <jansson.h>
 
-/* Its detail is of that job or, if there is none such, of the first that has had a mishap. */
-json_t *glance_take(struct lens *lens, uint64_t job, struct error *error);
+/* Its detail is of that job or, if there is none such, of the first that has had a failure group.
+ */
+json_t *live_view_take(struct view_source *view_source, uint64_t job, struct error *error);
 /* The detail alone: a job's failures and disputes. */
-json_t *glance_detail(struct lens *lens, uint64_t job, struct error *error);
+json_t *live_view_detail(struct view_source *view_source, uint64_t job, struct error *error);

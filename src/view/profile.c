@@ -43,7 +43,7 @@ static void rank(struct profile *profile, const struct profile_run *run, Protobu
     for (; place && list[place - 1].run.length_s < run->length_s; place--)
         list[place] = list[place - 1];
     args.len = MIN(args.len, SHOWN_ARGS_BYTES);
-    list[place] = (struct profile_straggler){*run, legible_json_args(args)};
+    list[place] = (struct profile_straggler){*run, sanitize_json_args(args)};
 }
 
 static bool add_run(void *context, size_t stage, const Wire__AttemptView *attempt,
@@ -93,13 +93,13 @@ static int by_place(const void *left, const void *right)
     return order ? order : (a->slot > b->slot) - (a->slot < b->slot);
 }
 
-bool profile_read(struct profile *profile, struct lens *lens, const Wire__JobView *job,
-                  struct error *error)
+bool profile_read(struct profile *profile, struct view_source *view_source,
+                  const Wire__JobView *job, struct error *error)
 {
     *profile = (struct profile){.submitted_unix_s = (double)job->started_unix_us / 1e6,
                                 .first_s = INFINITY,
                                 .last_s = -INFINITY};
-    if (!lens_walk(lens, job, add_run, profile, error))
+    if (!view_source_walk(view_source, job, add_run, profile, error))
         return false;
     if (!profile->run_count)
         return true;

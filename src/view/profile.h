@@ -53,8 +53,8 @@ struct profile {
 };
 
 /* It needs profile_free() even after a failure. */
-bool profile_read(struct profile *profile, struct lens *lens, const Wire__JobView *job,
-                  struct error *error);
+bool profile_read(struct profile *profile, struct view_source *view_source,
+                  const Wire__JobView *job, struct error *error);
 /* The length that this share of the runs do not pass. There must be some. */
 double profile_quantile(const struct profile *profile, double share);
 /* Never 0. */

@@ -5,5 +5,5 @@
 
 enum report_format { REPORT_HTML, REPORT_CSV, REPORT_JSON };
 
-bool report_write(struct lens *lens, uint64_t job, enum report_format format, int fd,
+bool report_write(struct view_source *view_source, uint64_t job, enum report_format format, int fd,
                   struct error *error);

@@ -34,7 +34,7 @@ static bool steers(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-void legible_add(struct buffer *text, const void *bytes, size_t size, bool lines)
+void sanitize_add(struct buffer *text, const void *bytes, size_t size, bool lines)
 {
     const unsigned char *all = bytes;
     for (size_t at = 0; at < size;) {
@@ -52,24 +52,24 @@ void legible_add(struct buffer *text, const void *bytes, size_t size, bool lines
     }
 }
 
-json_t *legible_json(const char *text)
+json_t *sanitize_json(const char *text)
 {
     struct buffer shown = {0};
-    legible_add(&shown, text, strlen(text), false);
+    sanitize_add(&shown, text, strlen(text), false);
     json_t *value = json_string(buffer_text(&shown));
     buffer_free(&shown);
     return value;
 }
 
-json_t *legible_json_list(char *const *texts, size_t count)
+json_t *sanitize_json_list(char *const *texts, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, legible_json(texts[i]));
+        json_array_append_new(list, sanitize_json(texts[i]));
     return list;
 }
 
-json_t *legible_json_args(ProtobufCBinaryData args)
+json_t *sanitize_json_args(ProtobufCBinaryData args)
 {
     /* They may have been cut short, and a last value counts only with its NUL. */
     struct buffer whole = {0}, joined = {0};
@@ -77,13 +77,13 @@ json_t *legible_json_args(ProtobufCBinaryData args)
     if (args.len && args.data[args.len - 1])
         buffer_add(&whole, "...", sizeof "...");
     args_join(args_of(&whole), &joined);
-    json_t *value = legible_json(buffer_text(&joined));
+    json_t *value = sanitize_json(buffer_text(&joined));
     buffer_free(&whole);
     buffer_free(&joined);
     return value;
 }
 
-struct figure legible_count(uint64_t count)
+struct figure sanitize_count(uint64_t count)
 {
     char digits[24];
     const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
@@ -96,7 +96,7 @@ struct figure legible_count(uint64_t count)
     return figure;
 }
 
-struct figure legible_time(double seconds)
+struct figure sanitize_time(double seconds)
 {
     struct figure figure;
     struct buffer text = {0};
@@ -115,13 +115,13 @@ struct figure legible_time(double seconds)
     return figure;
 }
 
-const char *legible_text_at(const json_t *object, const char *key)
+const char *sanitize_text_at(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
 }
 
-uint64_t legible_count_at(const json_t *object, const char *key)
+uint64_t sanitize_count_at(const json_t *object, const char *key)
 {
     return (uint64_t)json_integer_value(json_object_get(object, key));
 }

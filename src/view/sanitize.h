@@ -9,21 +9,21 @@
 
 /* Appends valid UTF-8. Stray bytes, controls and marks that turn text around are spelled out;
  * with lines, newlines and tabs stay. */
-void legible_add(struct buffer *text, const void *bytes, size_t size, bool lines);
-json_t *legible_json(const char *text);
-json_t *legible_json_list(char *const *texts, size_t count);
+void sanitize_add(struct buffer *text, const void *bytes, size_t size, bool lines);
+json_t *sanitize_json(const char *text);
+json_t *sanitize_json_list(char *const *texts, size_t count);
 /* The values of a task, with spaces between. */
-json_t *legible_json_args(ProtobufCBinaryData args);
+json_t *sanitize_json_args(ProtobufCBinaryData args);
 
 /* Each holds until the end of the statement that made it. */
 struct figure {
     char text[40];
 };
 /* As 1,234,567. */
-struct figure legible_count(uint64_t count);
+struct figure sanitize_count(uint64_t count);
 /* As 850 us, 12.3 ms, 4.56 s or 3m20s. */
-struct figure legible_time(double seconds);
+struct figure sanitize_time(double seconds);
 
 /* A member of an object, or "" or 0. */
-const char *legible_text_at(const json_t *object, const char *key);
-uint64_t legible_count_at(const json_t *object, const char *key);
+const char *sanitize_text_at(const json_t *object, const char *key);
+uint64_t sanitize_count_at(const json_t *object, const char *key);

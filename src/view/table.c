@@ -40,7 +40,7 @@ static bool is_formula(const char *text)
 static void add_csv_text(struct table *table, const char *text)
 {
     buffer_clear(&table->cell);
-    legible_add(&table->cell, text, strlen(text), false);
+    sanitize_add(&table->cell, text, strlen(text), false);
     const char *cell = buffer_text(&table->cell);
     const char *quote = cell[strcspn(cell, ",;\" ")] ? "\"" : "";
     buffer_add_text(&table->text, quote);
@@ -132,14 +132,14 @@ static bool add_row(void *context, size_t stage, const Wire__AttemptView *attemp
     return table->text.size < FLUSH_BYTES || flush(table, error);
 }
 
-bool table_write(struct lens *lens, const Wire__JobView *job, bool json, int fd,
+bool table_write(struct view_source *view_source, const Wire__JobView *job, bool json, int fd,
                  struct error *error)
 {
     struct table table = {.job = job, .json = json, .fd = fd};
     buffer_add_text(&table.text, json ? "["
                                       : "stage,seq,state,args,attempts,node,slot,started,"
                                         "runtime_s,exit_code,signal,trouble\n");
-    bool written = lens_walk(lens, job, add_row, &table, error);
+    bool written = view_source_walk(view_source, job, add_row, &table, error);
     buffer_add_text(&table.text, json ? "\n]\n" : "");
     written = written && flush(&table, error);
     buffer_free(&table.text);

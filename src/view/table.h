@@ -3,5 +3,5 @@
 
 #include "view/view_source.h"
 
-bool table_write(struct lens *lens, const Wire__JobView *job, bool json, int fd,
+bool table_write(struct view_source *view_source, const Wire__JobView *job, bool json, int fd,
                  struct error *error);

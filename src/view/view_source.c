@@ -11,14 +11,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-bool lens_open_ledger(struct lens *lens, const char *path, uint64_t *job, struct error *error)
+bool view_source_open_ledger(struct view_source *view_source, const char *path, uint64_t *job,
+                             struct error *error)
 {
-    lens->ledger = ledger_open(path, LEDGER_READ, error);
-    if (!lens->ledger)
+    view_source->ledger = ledger_open(path, LEDGER_READ, error);
+    if (!view_source->ledger)
         return false;
     struct query_job newest;
-    if (!query_job_before(lens->ledger, UINT64_MAX, &newest))
-        return sql_check(&lens->ledger->sql, error) && fail(error, "%s holds no run yet", path);
+    if (!query_job_before(view_source->ledger, UINT64_MAX, &newest))
+        return sql_check(&view_source->ledger->sql, error) &&
+               fail(error, "%s holds no run yet", path);
     *job = newest.id - (newest.spec->stage ? newest.spec->stage->index : 0);
     proto_free(newest.spec);
     return true;
@@ -31,8 +33,8 @@ static Wire__Response *ask_ledger(struct sql *sql, const Wire__Request *request,
     Wire__JobView *job = browse_job(sql, request->job, page);
     if (job && request->kind == WIRE__REQUEST__KIND__JOB)
         browse_command(sql, job);
-    else if (job && request->kind == WIRE__REQUEST__KIND__MISHAPS)
-        mishap_list(sql, page, NULL, NULL);
+    else if (job && request->kind == WIRE__REQUEST__KIND__FAILURE_GROUPS)
+        failure_index_list(sql, page, NULL, NULL);
     else if (job)
         browse_attempts(sql, request, page);
     if (sql_check(sql, error) && (job || fail(error, "%s has no such job", sql->name)))
@@ -41,39 +43,41 @@ static Wire__Response *ask_ledger(struct sql *sql, const Wire__Request *request,
     return NULL;
 }
 
-static void hang_up(struct lens *lens)
+static void hang_up(struct view_source *view_source)
 {
-    if (lens->opened)
-        session_close(&lens->session);
-    lens->opened = false;
+    if (view_source->opened)
+        session_close(&view_source->session);
+    view_source->opened = false;
 }
 
-Wire__Response *lens_ask(struct lens *lens, const Wire__Request *request, struct error *error)
+Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Request *request,
+                                struct error *error)
 {
-    if (lens->ledger)
-        return ask_ledger(&lens->ledger->sql, request, error);
-    Wire__Response *response = lens->opened ? session_ask(&lens->session, request, error) : NULL;
-    if (response || (lens->opened && !lens->session.failed))
+    if (view_source->ledger)
+        return ask_ledger(&view_source->ledger->sql, request, error);
+    Wire__Response *response =
+        view_source->opened ? session_ask(&view_source->session, request, error) : NULL;
+    if (response || (view_source->opened && !view_source->session.failed))
         return response;
-    hang_up(lens);
-    lens->opened = true;
-    if (session_open_deaf(&lens->session, error))
-        return session_ask(&lens->session, request, error);
-    hang_up(lens);
+    hang_up(view_source);
+    view_source->opened = true;
+    if (session_open_deaf(&view_source->session, error))
+        return session_ask(&view_source->session, request, error);
+    hang_up(view_source);
     return NULL;
 }
 
-const char *lens_state(const struct lens *lens, const Wire__JobView *job)
+const char *view_source_state(const struct view_source *view_source, const Wire__JobView *job)
 {
-    if (!lens->ledger || job->ended)
+    if (!view_source->ledger || job->ended)
         return pool_job_state(job);
     if (job->sealed && job->done + job->failed == job->total)
         return job->failed ? "failed" : "done";
-    return ledger_is_owned(lens->ledger->fd) ? "running" : "interrupted";
+    return ledger_is_owned(view_source->ledger->fd) ? "running" : "interrupted";
 }
 
-bool lens_steer(struct lens *lens, const char *action, const char *target, struct buffer *note,
-                struct error *error)
+bool view_source_steer(struct view_source *view_source, const char *action, const char *target,
+                       struct buffer *note, struct error *error)
 {
     static const struct {
         const char *name;
@@ -99,12 +103,12 @@ bool lens_steer(struct lens *lens, const char *action, const char *target, struc
     /* Asking mends the link, and tells of a job that has been removed. */
     const Wire__Request request = session_request(
         order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
-    Wire__Response *response = lens_ask(lens, &request, error);
+    Wire__Response *response = view_source_ask(view_source, &request, error);
     struct file_notes notes = {0};
     const bool steered =
         response && (order.action == WIRE__STEER__ACTION__RETRY
-                         ? retry_job(&lens->session, response->jobs[0], &notes, error)
-                         : session_steer(&lens->session, &order, error));
+                         ? retry_job(&view_source->session, response->jobs[0], &notes, error)
+                         : session_steer(&view_source->session, &order, error));
     buffer_add_text(note, "done");
     for (size_t k = 0; k < notes.lines.count; k++) {
         buffer_add_text(note, "; ");
@@ -115,24 +119,24 @@ bool lens_steer(struct lens *lens, const char *action, const char *target, struc
     return steered;
 }
 
-void lens_tend(struct lens *lens)
+void view_source_tend(struct view_source *view_source)
 {
-    if (lens->opened && !lens->session.failed)
-        uv_run(&lens->session.loop, UV_RUN_NOWAIT);
+    if (view_source->opened && !view_source->session.failed)
+        uv_run(&view_source->session.loop, UV_RUN_NOWAIT);
 }
 
-void lens_close(struct lens *lens)
+void view_source_close(struct view_source *view_source)
 {
-    hang_up(lens);
-    ledger_close(lens->ledger);
+    hang_up(view_source);
+    ledger_close(view_source->ledger);
 }
 
-bool lens_walk(struct lens *lens, const Wire__JobView *job, lens_visitor *visit, void *context,
-               struct error *error)
+bool view_source_walk(struct view_source *view_source, const Wire__JobView *job,
+                      view_source_visitor *visit, void *context, struct error *error)
 {
     Wire__Request request = session_request(WIRE__REQUEST__KIND__ATTEMPTS, job->id);
     for (bool visited = true; request.stage_index < MAX(job->n_stages, 1);) {
-        Wire__Response *page = lens_ask(lens, &request, error);
+        Wire__Response *page = view_source_ask(view_source, &request, error);
         if (!page)
             return false;
         for (size_t i = 0; visited && i < page->n_attempts; i++) {

@@ -1,5 +1,5 @@
 /* What the views look through: this home's pool, or the ledger of a local run. Both answer the
- * same requests. A zeroed lens looks at the pool, and links again whenever it has to.
+ * same requests. A zeroed view source looks at the pool, and links again whenever it has to.
  * The program must ignore SIGPIPE. */
 #pragma once
 
@@ -7,28 +7,31 @@
 #include "client/pool/session.h"
 #include "ledger/ledger.h"
 
-struct lens {
+struct view_source {
     struct ledger *ledger;
     struct session session;
     bool opened; /* the session */
 };
 
-/* Sets *job to the ledger's newest. The lens needs lens_close() even after a failure. */
-bool lens_open_ledger(struct lens *lens, const char *path, uint64_t *job, struct error *error);
-/* A ledger answers JOB, MISHAPS and ATTEMPTS. The caller frees the result. */
-Wire__Response *lens_ask(struct lens *lens, const Wire__Request *request, struct error *error);
+/* Sets *job to the ledger's newest. The view source needs view_source_close() even after a failure.
+ */
+bool view_source_open_ledger(struct view_source *view_source, const char *path, uint64_t *job,
+                             struct error *error);
+/* A ledger answers JOB, FAILURE_GROUPS and ATTEMPTS. The caller frees the result. */
+Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Request *request,
+                                struct error *error);
 /* As `muster status` says it. */
-const char *lens_state(const struct lens *lens, const Wire__JobView *job);
+const char *view_source_state(const struct view_source *view_source, const Wire__JobView *job);
 /* The action is cancel, pause, resume or retry for a job, and drain or undrain for a node. After
  * a success, note has what to tell the user. */
-bool lens_steer(struct lens *lens, const char *action, const char *target, struct buffer *note,
-                struct error *error);
+bool view_source_steer(struct view_source *view_source, const char *action, const char *target,
+                       struct buffer *note, struct error *error);
 /* Keeps an unused link alive, if called every second or so. */
-void lens_tend(struct lens *lens);
-void lens_close(struct lens *lens);
+void view_source_tend(struct view_source *view_source);
+void view_source_close(struct view_source *view_source);
 
-typedef bool lens_visitor(void *context, size_t stage, const Wire__AttemptView *attempt,
-                          struct error *error);
+typedef bool view_source_visitor(void *context, size_t stage, const Wire__AttemptView *attempt,
+                                 struct error *error);
 /* Visits every attempt of every stage, in the order of the tasks. */
-bool lens_walk(struct lens *lens, const Wire__JobView *job, lens_visitor *visit, void *context,
-               struct error *error);
+bool view_source_walk(struct view_source *view_source, const Wire__JobView *job,
+                      view_source_visitor *visit, void *context, struct error *error);

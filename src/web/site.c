@@ -47,9 +47,9 @@ bool site_open(struct site *site, struct error *error)
                                 "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
                                 "form-action 'none'; frame-ancestors 'none'",
                                 nonce);
-    json_t *glance = glance_take(&site->lens, 0, error);
-    const bool answered = glance;
-    json_decref(glance);
+    json_t *live_view = live_view_take(&site->view_source, 0, error);
+    const bool answered = live_view;
+    json_decref(live_view);
     return answered;
 }
 
@@ -81,7 +81,7 @@ static struct MHD_Response *response_of(char *text)
 static enum MHD_Result say(const struct visit *visit, unsigned status, const char *sentence)
 {
     struct buffer text = {0};
-    legible_add(&text, sentence, strlen(sentence), false);
+    sanitize_add(&text, sentence, strlen(sentence), false);
     buffer_add_byte(&text, '\n');
     return reply(visit, status, "text/plain; charset=utf-8", response_of(buffer_take(&text)));
 }
@@ -132,16 +132,16 @@ static uint64_t job_of(const struct visit *visit)
     return pool_job_parse_id(argument(visit, "job"), &job) ? job : 0;
 }
 
-static enum MHD_Result send_glance(const struct visit *visit)
+static enum MHD_Result send_live_view(const struct visit *visit)
 {
     struct error error;
     pthread_mutex_lock(&visit->site->lock);
-    json_t *glance = glance_take(&visit->site->lens, job_of(visit), &error);
+    json_t *live_view = live_view_take(&visit->site->view_source, job_of(visit), &error);
     pthread_mutex_unlock(&visit->site->lock);
-    if (!glance)
+    if (!live_view)
         return say(visit, MHD_HTTP_BAD_GATEWAY, error.text);
-    char *text = json_dumps(glance, JSON_COMPACT);
-    json_decref(glance);
+    char *text = json_dumps(live_view, JSON_COMPACT);
+    json_decref(live_view);
     return reply(visit, MHD_HTTP_OK, "application/json", response_of(text));
 }
 
@@ -150,8 +150,8 @@ static enum MHD_Result steer(const struct visit *visit)
     struct error error;
     struct buffer note = {0};
     pthread_mutex_lock(&visit->site->lock);
-    const bool steered = lens_steer(&visit->site->lens, argument(visit, "action"),
-                                    argument(visit, "target"), &note, &error);
+    const bool steered = view_source_steer(&visit->site->view_source, argument(visit, "action"),
+                                           argument(visit, "target"), &note, &error);
     pthread_mutex_unlock(&visit->site->lock);
     const enum MHD_Result result =
         steered ? say(visit, MHD_HTTP_OK, note.data) : say(visit, MHD_HTTP_CONFLICT, error.text);
@@ -159,18 +159,19 @@ static enum MHD_Result steer(const struct visit *visit)
     return result;
 }
 
-/* With a link of its own, so that a long one holds up no glance. */
+/* With a link of its own, so that a long one holds up no live view. */
 static enum MHD_Result send_report(const struct visit *visit, enum report_format format,
                                    const char *type)
 {
     if (!job_of(visit))
         return say(visit, MHD_HTTP_BAD_REQUEST, "a report needs the number of a job");
-    struct lens lens = {0};
+    struct view_source view_source = {0};
     struct error error;
     FILE *file = tmpfile();
-    const bool written = file ? report_write(&lens, job_of(visit), format, fileno(file), &error)
-                              : fail_errno(&error, "cannot make a temporary file");
-    lens_close(&lens);
+    const bool written =
+        file ? report_write(&view_source, job_of(visit), format, fileno(file), &error)
+             : fail_errno(&error, "cannot make a temporary file");
+    view_source_close(&view_source);
     const int fd = written ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
     if (file)
         fclose(file);
@@ -205,7 +206,7 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
     if (strcmp(path, "/") == 0)
         return reply(visit, MHD_HTTP_OK, html, response_of(alloc_string(visit->site->page)));
     if (strcmp(path, "/glance") == 0)
-        return send_glance(visit);
+        return send_live_view(visit);
     if (strcmp(path, "/report") == 0)
         return send_report(visit, REPORT_HTML, html);
     if (strcmp(path, "/tasks.csv") == 0)
@@ -218,13 +219,13 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
 void site_tend(struct site *site)
 {
     pthread_mutex_lock(&site->lock);
-    lens_tend(&site->lens);
+    view_source_tend(&site->view_source);
     pthread_mutex_unlock(&site->lock);
 }
 
 void site_close(struct site *site)
 {
-    lens_close(&site->lens);
+    view_source_close(&site->view_source);
     free(site->page);
     free(site->policy);
 }

@@ -13,7 +13,7 @@ struct site {
     char *page;
     char *policy; /* which lets no script run but that of the page */
     pthread_mutex_t lock;
-    struct lens lens; /* under the lock */
+    struct view_source view_source; /* under the lock */
 };
 
 /* Fails unless the pool answers. The site needs site_close() even after a failure. */

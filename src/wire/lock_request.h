@@ -5,23 +5,24 @@
 #include "wire/locks.pb-c.h"
 
 enum {
-    PLEA_REPEAT_MS = 2000,
-    /* Voters count a lease from when they hear a plea, and its holder from when it spoke. */
-    PLEA_LEASE_MS = 15000,
+    LOCK_REQUEST_REPEAT_MS = 2000,
+    /* Voters count a lease from when they hear a lock request, and its holder from when it spoke.
+     */
+    LOCK_REQUEST_LEASE_MS = 15000,
     /* The holder gives up sooner, which leaves time to stop and room for its clock to drift. */
-    PLEA_TRUST_MS = 12000,
-    PLEA_MAX_NAME_BYTES = 200,
-    PLEA_MAX_VALUE_BYTES = 4096,
-    PLEA_MAX_SEATS = 1000000,
-    PLEA_MAX_VOTERS = 1 << 16,
+    LOCK_REQUEST_TRUST_MS = 12000,
+    LOCK_REQUEST_MAX_NAME_BYTES = 200,
+    LOCK_REQUEST_MAX_VALUE_BYTES = 4096,
+    LOCK_REQUEST_MAX_SEATS = 1000000,
+    LOCK_REQUEST_MAX_VOTERS = 1 << 16,
 };
 
-bool plea_check_name(const char *name, struct error *error);
-bool plea_vet(const Wire__Plea *plea, struct error *error);
-bool plea_vet_poll(const Wire__Poll *poll, struct error *error);
+bool lock_request_check_name(const char *name, struct error *error);
+bool lock_request_validate(const Wire__LockRequest *lock_request, struct error *error);
+bool lock_request_validate_poll(const Wire__Poll *poll, struct error *error);
 
 /* Negative if one is the earlier. NULL is before all. */
-int plea_compare_values(const Wire__Value *one, const Wire__Value *other);
+int lock_request_compare_values(const Wire__Value *one, const Wire__Value *other);
 /* A version that is higher for a better number, and the way back. The number is no NaN. */
-uint64_t plea_version_of(Wire__Value__Kind kind, double number);
-double plea_number_of(const Wire__Value *value);
+uint64_t lock_request_version_of(Wire__Value__Kind kind, double number);
+double lock_request_number_of(const Wire__Value *value);

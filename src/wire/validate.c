@@ -8,10 +8,10 @@
 #include <string.h>
 
 enum {
-    WORKER = 1 << VET_WORKER,
-    USER = 1 << VET_USER,
-    COORDINATOR = 1 << VET_COORDINATOR,
-    LOCAL = 1 << VET_LOCAL
+    WORKER = 1 << VALIDATE_WORKER,
+    USER = 1 << VALIDATE_USER,
+    COORDINATOR = 1 << VALIDATE_COORDINATOR,
+    LOCAL = 1 << VALIDATE_LOCAL
 };
 
 static const unsigned char senders_of[] = {
@@ -31,9 +31,9 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_DIRECTORY] = USER | WORKER | COORDINATOR | LOCAL,
     [WIRE__MESSAGE__BODY_REVOKED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_POLL] = USER | WORKER | COORDINATOR,
-    [WIRE__MESSAGE__BODY_PLEA] = USER | WORKER | LOCAL,
-    [WIRE__MESSAGE__BODY_CANVASS] = USER,
-    [WIRE__MESSAGE__BODY_RIPPLE] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_LOCK_REQUEST] = USER | WORKER | LOCAL,
+    [WIRE__MESSAGE__BODY_BROADCAST] = USER,
+    [WIRE__MESSAGE__BODY_BROADCAST_STEP] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_FINDINGS] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STORED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_STEERED] = COORDINATOR,
@@ -45,18 +45,18 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_RESEND] = COORDINATOR,
 };
 
-static bool vet_job(const Wire__Job *spec, struct error *error)
+static bool validate_job(const Wire__Job *spec, struct error *error)
 {
     if (!spec || !spec->syntax)
         return fail(error, "a job lacks its command");
-    if (spec->agree > VET_MAX_COPIES || spec->copies > VET_MAX_COPIES)
-        return fail(error, "a job asks for more than %d copies of a task", VET_MAX_COPIES);
+    if (spec->agree > VALIDATE_MAX_COPIES || spec->copies > VALIDATE_MAX_COPIES)
+        return fail(error, "a job asks for more than %d copies of a task", VALIDATE_MAX_COPIES);
     if (spec->as_one && (!spec->together || !spec->needs_total || spec->stage || spec->balance ||
                          quorum_duplicates(spec)))
         return fail(error, "a job's tasks cannot run together on its terms");
-    return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||
+    return wire__job__get_packed_size(spec) <= VALIDATE_MAX_JOB_BYTES ||
            fail(error, "a job's command, variables and list of files pass %d bytes",
-                VET_MAX_JOB_BYTES);
+                VALIDATE_MAX_JOB_BYTES);
 }
 
 static bool are_other_stages(const Wire__Stage *stage, const uint32_t *indices, size_t count)
@@ -80,22 +80,24 @@ static bool is_in_place(const Wire__Submit *submit, size_t index)
 {
     const Wire__Stage *stage = stage_at(submit, index)->stage;
     if (!stage || stage->index != index || stage->count != submit->n_later_stages + 1 ||
-        stage->count > VET_MAX_STAGES || !are_other_stages(stage, stage->after, stage->n_after) ||
-        !are_other_stages(stage, stage->heirs, stage->n_heirs) ||
+        stage->count > VALIDATE_MAX_STAGES ||
+        !are_other_stages(stage, stage->after, stage->n_after) ||
+        !are_other_stages(stage, stage->child_stages, stage->n_child_stages) ||
         !are_other_stages(stage, &stage->parent, stage->feed == WIRE__STAGE__FEED__EACH))
         return false;
-    for (size_t i = 0; i < stage->n_heirs; i++) {
-        const Wire__Stage *heir = stage_at(submit, stage->heirs[i])->stage;
-        if (!heir || heir->feed != WIRE__STAGE__FEED__EACH || heir->parent != index)
+    for (size_t i = 0; i < stage->n_child_stages; i++) {
+        const Wire__Stage *child_stage = stage_at(submit, stage->child_stages[i])->stage;
+        if (!child_stage || child_stage->feed != WIRE__STAGE__FEED__EACH ||
+            child_stage->parent != index)
             return false;
     }
     return true;
 }
 
-static bool vet_submit(const Wire__Submit *submit, struct error *error)
+static bool validate_submit(const Wire__Submit *submit, struct error *error)
 {
     for (size_t i = 0; i <= submit->n_later_stages; i++) {
-        if (!vet_job(stage_at(submit, i), error))
+        if (!validate_job(stage_at(submit, i), error))
             return false;
         if ((submit->spec->stage || submit->n_later_stages) && !is_in_place(submit, i))
             return fail(error, "a job's stages do not fit together");
@@ -103,61 +105,61 @@ static bool vet_submit(const Wire__Submit *submit, struct error *error)
     return true;
 }
 
-static bool vet_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
+static bool validate_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
         if (tasks[i]->n_input)
             return fail(error, "a task names a file of another machine as its input");
-        if (tasks[i]->input_data.len > VET_MAX_INLINE_BYTES)
+        if (tasks[i]->input_data.len > VALIDATE_MAX_INLINE_BYTES)
             return fail(error, "a task's input passes %d bytes, and is no blob",
-                        VET_MAX_INLINE_BYTES);
-        if (wire__task__get_packed_size(tasks[i]) > VET_MAX_TASK_BYTES)
+                        VALIDATE_MAX_INLINE_BYTES);
+        if (wire__task__get_packed_size(tasks[i]) > VALIDATE_MAX_TASK_BYTES)
             return fail(error, "a task's arguments and list of files pass %d bytes",
-                        VET_MAX_TASK_BYTES);
+                        VALIDATE_MAX_TASK_BYTES);
     }
     return true;
 }
 
-static bool vet_offer(const Wire__Offer *offer, struct error *error)
+static bool validate_offer(const Wire__Offer *offer, struct error *error)
 {
     if (offer->earlier_failures > UNITS_MAX)
         return fail(error, "an offer counts too many earlier failures");
-    if (offer->amendment && offer->amendment->spec && !vet_job(offer->amendment->spec, error))
+    if (offer->amendment && offer->amendment->spec && !validate_job(offer->amendment->spec, error))
         return false;
-    return vet_tasks(offer->tasks, offer->n_tasks, error);
+    return validate_tasks(offer->tasks, offer->n_tasks, error);
 }
 
-static bool vet_output(const Wire__Output *output, bool may_be_blob, struct error *error)
+static bool validate_output(const Wire__Output *output, bool may_be_blob, struct error *error)
 {
     if (!output)
         return true;
     const bool whole = output->blob ? may_be_blob && output->blob->size == output->size
                                     : output->data.len == output->size;
-    return (whole && !output->path[0] && output->data.len <= VET_MAX_INLINE_BYTES) ||
+    return (whole && !output->path[0] && output->data.len <= VALIDATE_MAX_INLINE_BYTES) ||
            fail(error, "a task's output is malformed");
 }
 
-static bool vet_result(const Wire__Result *result, struct error *error)
+static bool validate_result(const Wire__Result *result, struct error *error)
 {
     for (size_t i = 0; i <= result->n_copies; i++) {
         const Wire__Result *copy = result_copy(result, i);
-        if (!vet_output(copy->out, true, error) || !vet_output(copy->err, true, error))
+        if (!validate_output(copy->out, true, error) || !validate_output(copy->err, true, error))
             return false;
     }
     return true;
 }
 
-static bool vet_own_result(const Wire__Result *result, struct error *error)
+static bool validate_own_result(const Wire__Result *result, struct error *error)
 {
     if (result->n_copies || result->n_voters || result->n_dissenters || result->n_broken_hosts)
         return fail(error, "a worker's result speaks for other nodes");
-    return vet_result(result, error);
+    return validate_result(result, error);
 }
 
-static bool vet_results(const Wire__Results *batch, struct error *error)
+static bool validate_results(const Wire__Results *batch, struct error *error)
 {
     for (size_t i = 0; i < batch->n_results; i++) {
-        if (!vet_own_result(batch->results[i], error))
+        if (!validate_own_result(batch->results[i], error))
             return false;
         if (!result_is_inline(batch->results[i]))
             return fail(error, "a result in a batch has files");
@@ -165,97 +167,102 @@ static bool vet_results(const Wire__Results *batch, struct error *error)
     return true;
 }
 
-static bool vet_response(const Wire__Response *response, struct error *error)
+static bool validate_response(const Wire__Response *response, struct error *error)
 {
     for (size_t i = 0; i < response->n_outcomes; i++) {
         const Wire__Outcome *outcome = response->outcomes[i];
         if (!outcome->task || !outcome->result)
             return fail(error, "an outcome lacks its task or its result");
-        if (!vet_tasks(&outcome->task, 1, error) || !vet_result(outcome->result, error))
+        if (!validate_tasks(&outcome->task, 1, error) || !validate_result(outcome->result, error))
             return false;
     }
     for (size_t i = 0; i < response->n_tasks; i++) {
         if (!response->tasks[i]->task)
             return fail(error, "a row of a job's list lacks its task");
-        if (!vet_tasks(&response->tasks[i]->task, 1, error))
+        if (!validate_tasks(&response->tasks[i]->task, 1, error))
             return false;
     }
-    return !response->spec || vet_job(response->spec, error);
+    return !response->spec || validate_job(response->spec, error);
 }
 
-static bool vet_hello(const Wire__Hello *hello, struct error *error)
+static bool validate_hello(const Wire__Hello *hello, struct error *error)
 {
     Wire__Hello kept = *hello;
     kept.n_claims = kept.n_jobs = kept.n_job_digests = 0;
-    return (wire__hello__get_packed_size(&kept) <= VET_MAX_HELLO_BYTES &&
-            hello->slots <= VET_MAX_SLOTS && hello->n_resources <= VET_MAX_RESOURCES &&
-            hello->n_claims <= VET_MAX_CLAIMS && hello->n_jobs <= VET_MAX_CLAIMS &&
-            hello->n_job_digests == hello->n_jobs && strlen(hello->name) <= VET_MAX_NAME_BYTES &&
-            strlen(hello->account) <= VET_MAX_NAME_BYTES &&
-            strlen(hello->address) <= VET_MAX_NAME_BYTES) ||
+    return (wire__hello__get_packed_size(&kept) <= VALIDATE_MAX_HELLO_BYTES &&
+            hello->slots <= VALIDATE_MAX_SLOTS && hello->n_resources <= VALIDATE_MAX_RESOURCES &&
+            hello->n_claims <= VALIDATE_MAX_CLAIMS && hello->n_jobs <= VALIDATE_MAX_CLAIMS &&
+            hello->n_job_digests == hello->n_jobs &&
+            strlen(hello->name) <= VALIDATE_MAX_NAME_BYTES &&
+            strlen(hello->account) <= VALIDATE_MAX_NAME_BYTES &&
+            strlen(hello->address) <= VALIDATE_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");
 }
 
-static bool vet_canvass(const Wire__Canvass *canvass, struct error *error)
+static bool validate_broadcast(const Wire__Broadcast *broadcast, struct error *error)
 {
-    if (strlen(canvass->command) > VET_MAX_COMMAND_BYTES)
-        return fail(error, "the command passes the limit of %d bytes", VET_MAX_COMMAND_BYTES);
-    return canvass->timeout_ms <= UNITS_MAX || fail(error, "the timeout is too long");
+    if (strlen(broadcast->command) > VALIDATE_MAX_COMMAND_BYTES)
+        return fail(error, "the command passes the limit of %d bytes", VALIDATE_MAX_COMMAND_BYTES);
+    return broadcast->timeout_ms <= UNITS_MAX || fail(error, "the timeout is too long");
 }
 
-static bool vet_directory(const Wire__Directory *word, enum vet_sender sender, struct error *error)
+static bool validate_directory(const Wire__Directory *word, enum validate_sender sender,
+                               struct error *error)
 {
     for (size_t i = 0; i < word->n_notices; i++)
-        if (wire__notice__get_packed_size(word->notices[i]) > VET_MAX_NOTICE_BYTES)
-            return fail(error, "a notice passes %d bytes", VET_MAX_NOTICE_BYTES);
-    return (sender == VET_LOCAL) == (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
-                                     word->kind == WIRE__DIRECTORY__KIND__FIND) ||
+        if (wire__notice__get_packed_size(word->notices[i]) > VALIDATE_MAX_NOTICE_BYTES)
+            return fail(error, "a notice passes %d bytes", VALIDATE_MAX_NOTICE_BYTES);
+    return (sender == VALIDATE_LOCAL) == (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
+                                          word->kind == WIRE__DIRECTORY__KIND__FIND) ||
            fail(error, "a program may only offer and find services, and only at its own node");
 }
 
-bool vet_message(const Wire__Message *message, enum vet_sender sender, struct error *error)
+bool validate_message(const Wire__Message *message, enum validate_sender sender,
+                      struct error *error)
 {
     const size_t kind = message->body_case;
     const unsigned senders = kind < COUNT_OF(senders_of) ? senders_of[kind] : 0;
-    if (sender == VET_WORKER && senders == USER)
+    if (sender == VALIDATE_WORKER && senders == USER)
         return fail(error, "a worker may not submit or steer jobs, nor run each or --probe; that "
                            "takes a user's token");
     if (!(senders & 1U << sender))
         return fail(error, "a message of kind %zu is not this peer's to send", kind);
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_SUBMIT:
-        return vet_submit(message->submit, error);
+        return validate_submit(message->submit, error);
     case WIRE__MESSAGE__BODY_OFFER:
-        return vet_offer(message->offer, error);
+        return validate_offer(message->offer, error);
     case WIRE__MESSAGE__BODY_LOAN:
-        return (!message->loan->spec || vet_job(message->loan->spec, error)) &&
-               vet_tasks(message->loan->tasks, message->loan->n_tasks, error);
+        return (!message->loan->spec || validate_job(message->loan->spec, error)) &&
+               validate_tasks(message->loan->tasks, message->loan->n_tasks, error);
     case WIRE__MESSAGE__BODY_THEFT:
-        if (message->theft->crew_count > VET_MAX_CLAIMS ||
-            message->theft->n_tasks > VET_MAX_CLAIMS || message->theft->n_claims > VET_MAX_CLAIMS)
+        if (message->theft->steal_peers_count > VALIDATE_MAX_CLAIMS ||
+            message->theft->n_tasks > VALIDATE_MAX_CLAIMS ||
+            message->theft->n_claims > VALIDATE_MAX_CLAIMS)
             return fail(error, "a theft names too many workers or tasks");
-        return vet_tasks(message->theft->tasks, message->theft->n_tasks, error);
+        return validate_tasks(message->theft->tasks, message->theft->n_tasks, error);
     case WIRE__MESSAGE__BODY_POLL:
-        return plea_vet_poll(message->poll, error);
-    case WIRE__MESSAGE__BODY_PLEA:
-        return plea_vet(message->plea, error);
-    case WIRE__MESSAGE__BODY_CANVASS:
-        return vet_canvass(message->canvass, error);
-    case WIRE__MESSAGE__BODY_RIPPLE:
-        return !message->ripple->canvass || vet_canvass(message->ripple->canvass, error);
+        return lock_request_validate_poll(message->poll, error);
+    case WIRE__MESSAGE__BODY_LOCK_REQUEST:
+        return lock_request_validate(message->lock_request, error);
+    case WIRE__MESSAGE__BODY_BROADCAST:
+        return validate_broadcast(message->broadcast, error);
+    case WIRE__MESSAGE__BODY_BROADCAST_STEP:
+        return !message->broadcast_step->broadcast ||
+               validate_broadcast(message->broadcast_step->broadcast, error);
     case WIRE__MESSAGE__BODY_DIRECTORY:
-        return vet_directory(message->directory, sender, error);
+        return validate_directory(message->directory, sender, error);
     case WIRE__MESSAGE__BODY_HELLO:
-        return vet_hello(message->hello, error);
+        return validate_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:
-        return vet_own_result(message->result, error);
+        return validate_own_result(message->result, error);
     case WIRE__MESSAGE__BODY_RESULTS:
-        return vet_results(message->results, error);
+        return validate_results(message->results, error);
     case WIRE__MESSAGE__BODY_RESPONSE:
-        return vet_response(message->response, error);
+        return validate_response(message->response, error);
     case WIRE__MESSAGE__BODY_CHUNK:
-        return vet_output(message->chunk->out, false, error) &&
-               vet_output(message->chunk->err, false, error);
+        return validate_output(message->chunk->out, false, error) &&
+               validate_output(message->chunk->err, false, error);
     default:
         return true;
     }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct bench {
-    struct shipper shipper;
+    struct job_sender job_sender;
     struct buffer story;
 };
 
@@ -16,7 +16,7 @@ static void record(void *context, const Wire__Message *message)
 {
     struct buffer *story = context;
     struct error error;
-    assert_true(vet_message(message, VET_USER, &error));
+    assert_true(validate_message(message, VALIDATE_USER, &error));
     if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
         buffer_add_text(story, "submit; ");
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
@@ -42,19 +42,19 @@ static void expect(struct bench *bench, const char *story)
 
 static void begin(struct bench *bench)
 {
-    *bench = (struct bench){.shipper = {.context = &bench->story, .send = record}};
+    *bench = (struct bench){.job_sender = {.context = &bench->story, .send = record}};
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
     Wire__Job spec = WIRE__JOB__INIT;
     spec.syntax = &syntax;
     Wire__Submit submit = WIRE__SUBMIT__INIT;
     submit.spec = &spec;
-    shipper_post(&bench->shipper, MESSAGE(SUBMIT, submit, &submit));
+    job_sender_post(&bench->job_sender, MESSAGE(SUBMIT, submit, &submit));
     expect(bench, "submit; ");
 }
 
 static void end(struct bench *bench)
 {
-    shipper_free(&bench->shipper);
+    job_sender_free(&bench->job_sender);
     buffer_free(&bench->story);
 }
 
@@ -71,7 +71,7 @@ static void offer_pair(struct bench *bench, uint64_t first, size_t bytes, bool s
     offer.tasks = (Wire__Task *[]){&tasks[0], &tasks[1]};
     offer.n_tasks = COUNT_OF(tasks);
     offer.seal = seal;
-    shipper_post(&bench->shipper, MESSAGE(OFFER, offer, &offer));
+    job_sender_post(&bench->job_sender, MESSAGE(OFFER, offer, &offer));
     free(args);
 }
 
@@ -82,21 +82,22 @@ static void store(struct bench *bench, uint64_t last_task, bool sealed)
     stored.last_task = last_task;
     stored.sealed = sealed;
     struct error error;
-    assert_true(shipper_receive(&bench->shipper, MESSAGE(STORED, stored, &stored), &error));
+    assert_true(job_sender_receive(&bench->job_sender, MESSAGE(STORED, stored, &stored), &error));
 }
 
 static void steer(struct bench *bench, Wire__Steer__Action action)
 {
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = action;
-    shipper_post(&bench->shipper, MESSAGE(STEER, steer, &order));
+    job_sender_post(&bench->job_sender, MESSAGE(STEER, steer, &order));
 }
 
 static void answer_steer(struct bench *bench)
 {
     Wire__Steered steered = WIRE__STEERED__INIT;
     struct error error;
-    assert_true(shipper_receive(&bench->shipper, MESSAGE(STEERED, steered, &steered), &error));
+    assert_true(
+        job_sender_receive(&bench->job_sender, MESSAGE(STEERED, steered, &steered), &error));
 }
 
 static void repeats_only_what_is_not_stored(void **state)
@@ -105,18 +106,18 @@ static void repeats_only_what_is_not_stored(void **state)
     struct bench bench;
     begin(&bench);
     offer_pair(&bench, 1, 1, false);
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     expect(&bench, "submit; ");
     store(&bench, 0, false);
     offer_pair(&bench, 3, 1, true);
     expect(&bench, "job 7: 1 2; job 7: 3 4 seal; ");
     store(&bench, 2, false);
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     expect(&bench, "REJOIN; ");
     answer_steer(&bench);
     expect(&bench, "job 7: 3 4 seal; ");
     store(&bench, 4, true);
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     expect(&bench, "");
     end(&bench);
 }
@@ -132,7 +133,7 @@ static void a_faulty_list_is_drained_after_its_tasks_and_never_sealed(void **sta
     expect(&bench, "job 7: 1 2; ");
     store(&bench, 2, false);
     expect(&bench, "DRAIN; ");
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     answer_steer(&bench);
     expect(&bench, "REJOIN; DRAIN; ");
     end(&bench);
@@ -144,7 +145,7 @@ static void bounds_its_frames_and_its_window(void **state)
     struct bench bench;
     begin(&bench);
     store(&bench, 0, false);
-    offer_pair(&bench, 1, VET_MAX_TASK_BYTES, false);
+    offer_pair(&bench, 1, VALIDATE_MAX_TASK_BYTES, false);
     expect(&bench, "job 7: 1 cut 2 cut; ");
     offer_pair(&bench, 3, 6 << 20, false);
     offer_pair(&bench, 5, 6 << 20, true);
@@ -163,11 +164,11 @@ static void a_cancel_waits_for_the_number_and_outlasts_a_link(void **state)
     steer(&bench, WIRE__STEER__ACTION__STOP_SOON);
     expect(&bench, "");
     store(&bench, 0, false);
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     expect(&bench, "CANCEL; REJOIN; CANCEL; ");
     answer_steer(&bench);
     answer_steer(&bench);
-    shipper_relink(&bench.shipper);
+    job_sender_relink(&bench.job_sender);
     expect(&bench, "REJOIN; ");
     end(&bench);
 }

@@ -114,8 +114,8 @@ static void start_worker(struct bench *bench)
     loan.spec = &spec;
     loan.tasks = (Wire__Task *[]){&task};
     loan.n_tasks = 1;
-    loan.crew = (uint64_t[]){WORKER, OTHER};
-    loan.n_crew = 2;
+    loan.steal_peers = (uint64_t[]){WORKER, OTHER};
+    loan.n_steal_peers = 2;
     hear(bench, COORDINATOR_NODE, MESSAGE(LOAN, loan, &loan));
     core_step(bench->core, &(struct event){EVENT_PREPARED, .job = JOB});
 }

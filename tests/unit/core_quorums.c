@@ -4,7 +4,7 @@
 
 enum { MAX_VOTERS = 64 };
 
-static struct electorate electorate_of(size_t count)
+static struct quorums quorums_of(size_t count)
 {
     uint64_t voters[MAX_VOTERS];
     char *names[MAX_VOTERS];
@@ -16,9 +16,9 @@ static struct electorate electorate_of(size_t count)
     roster.voters = voters;
     roster.names = names;
     roster.n_voters = roster.n_names = count;
-    struct electorate electorate = {0};
-    electorate_adopt(&electorate, &roster);
-    return electorate;
+    struct quorums quorums = {0};
+    quorums_adopt(&quorums, &roster);
+    return quorums;
 }
 
 static bool is_in(const void *set, uint64_t voter)
@@ -31,15 +31,15 @@ static void no_split_has_a_quorum_on_each_side(void **state)
 {
     (void)state;
     for (size_t count = 1; count <= 15; count++) {
-        struct electorate electorate = electorate_of(count);
+        struct quorums quorums = quorums_of(count);
         for (uint64_t side = 0; side < UINT64_C(1) << count; side++) {
             const uint64_t other = ~side;
-            assert_false(electorate_pick(&electorate, QUORUM_LOCK, "a", is_in, &side, NULL) &&
-                         electorate_pick(&electorate, QUORUM_LOCK, "b", is_in, &other, NULL));
-            assert_false(electorate_pick(&electorate, QUORUM_READ, "a", is_in, &side, NULL) &&
-                         electorate_pick(&electorate, QUORUM_WRITE, "b", is_in, &other, NULL));
+            assert_false(quorums_pick(&quorums, QUORUM_LOCK, "a", is_in, &side, NULL) &&
+                         quorums_pick(&quorums, QUORUM_LOCK, "b", is_in, &other, NULL));
+            assert_false(quorums_pick(&quorums, QUORUM_READ, "a", is_in, &side, NULL) &&
+                         quorums_pick(&quorums, QUORUM_WRITE, "b", is_in, &other, NULL));
         }
-        electorate_free(&electorate);
+        quorums_free(&quorums);
     }
 }
 
@@ -47,14 +47,14 @@ static void any_two_may_be_down(void **state)
 {
     (void)state;
     for (size_t count = 5; count <= 30; count = count == 7 ? 13 : count == 5 ? 7 : count + 1) {
-        struct electorate electorate = electorate_of(count);
+        struct quorums quorums = quorums_of(count);
         for (size_t one = 0; one < count; one++) {
             for (size_t other = 0; other < one; other++) {
                 const uint64_t alive = ~(UINT64_C(1) << one | UINT64_C(1) << other);
-                assert_true(electorate_is_covered(&electorate, is_in, &alive));
+                assert_true(quorums_is_covered(&quorums, is_in, &alive));
             }
         }
-        electorate_free(&electorate);
+        quorums_free(&quorums);
     }
 }
 

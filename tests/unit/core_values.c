@@ -14,18 +14,18 @@ struct pool {
     struct node {
         struct pool *pool;
         struct core *core;
-        uint64_t vows;
+        uint64_t voter_records;
         bool dead;
     } nodes[WRITER]; /* by id */
     struct deque underway;
-    struct pleader pleader;
+    struct lease_client lease_client;
     uint64_t now_ms;
 };
 
 static void on_effect(void *context, const struct effect *effect)
 {
     struct node *node = context;
-    node->vows += effect->kind == EFFECT_VOW;
+    node->voter_records += effect->kind == EFFECT_VOTER_RECORD;
     if (effect->kind == EFFECT_SEND)
         deque_push_back(&node->pool->underway, proto_copy(effect->message));
 }
@@ -35,7 +35,8 @@ static void tell(struct node *node, uint64_t from, Wire__Message *message)
     const uint64_t now_ms = node->pool->now_ms;
     message->from = from;
     core_step(node->core, &(struct event){EVENT_MESSAGE, .now_ms = now_ms, .message = message});
-    core_step(node->core, &(struct event){EVENT_VOWED, .now_ms = now_ms, .writes = node->vows});
+    core_step(node->core,
+              &(struct event){EVENT_RECORDED, .now_ms = now_ms, .writes = node->voter_records});
 }
 
 static void pool_init(struct pool *pool)
@@ -67,7 +68,7 @@ static void pool_free(struct pool *pool)
     for (uint64_t id = FIRST_VOTER; id <= READER; id++)
         core_free(pool->nodes[id].core);
     deque_free(&pool->underway, proto_free);
-    pleader_end(&pool->pleader);
+    lease_client_end(&pool->lease_client);
 }
 
 static void store_at(struct node *voter, uint64_t version)
@@ -96,15 +97,15 @@ static uint64_t deliver_all(struct pool *pool)
 
 static uint64_t read_version(struct pool *pool)
 {
-    Wire__Plea plea = WIRE__PLEA__INIT;
-    plea.kind = WIRE__PLEA__KIND__GET;
-    plea.name = "model";
-    pleader_start(&pool->pleader, &plea);
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
+    lock_request.kind = WIRE__LOCK_REQUEST__KIND__GET;
+    lock_request.name = "model";
+    lease_client_start(&pool->lease_client, &lock_request);
     uint64_t version = 0;
-    for (int tries = 0; !version; tries++, pool->now_ms += PLEA_REPEAT_MS) {
+    for (int tries = 0; !version; tries++, pool->now_ms += LOCK_REQUEST_REPEAT_MS) {
         assert_true(tries < 5);
-        plea = pleader_speak(&pool->pleader, pool->now_ms);
-        tell(&pool->nodes[READER], CLIENT, MESSAGE(PLEA, plea, &plea));
+        lock_request = lease_client_speak(&pool->lease_client, pool->now_ms);
+        tell(&pool->nodes[READER], CLIENT, MESSAGE(LOCK_REQUEST, lock_request, &lock_request));
         version = deliver_all(pool);
     }
     return version;

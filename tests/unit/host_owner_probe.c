@@ -7,22 +7,22 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-static struct presence presence;
+static struct owner_probe owner_probe;
 
 static struct sight look(void)
 {
-    return presence_look(&presence, presence.looked_ms + 1000);
+    return owner_probe_look(&owner_probe, owner_probe.looked_ms + 1000);
 }
 
 static int enter(void **state)
 {
-    presence = (struct presence){.root = "."};
+    owner_probe = (struct owner_probe){.root = "."};
     return workspace_enter(state);
 }
 
 static int leave(void **state)
 {
-    presence_free(&presence);
+    owner_probe_free(&owner_probe);
     return workspace_leave(state);
 }
 
@@ -66,9 +66,9 @@ static void a_terminal_counts_if_it_was_read_lately(void **state)
     workspace_write("dev/pts/ptmx", "");
     workspace_write("dev/tty2", "");
     assert_true(look().terminal);
-    presence.ignored = PRESENCE_TERMINAL;
+    owner_probe.ignored = OWNER_PROBE_TERMINAL;
     assert_false(look().terminal);
-    presence.ignored = 0;
+    owner_probe.ignored = 0;
     const struct timespec only_written[] = {{time(NULL) - 60, 0}, {0, UTIME_NOW}};
     assert_int_equal(utimensat(AT_FDCWD, "dev/tty2", only_written, 0), 0);
     assert_false(look().terminal);
@@ -166,19 +166,19 @@ static void memory_has_a_level_and_a_pressure(void **state)
     assert_true(sight.memory_used == 0.75 && sight.memory_stalled == 0.25);
 }
 
-#define PRESENCE_TEST(test) cmocka_unit_test_setup_teardown(test, enter, leave)
+#define OWNER_PROBE_TEST(test) cmocka_unit_test_setup_teardown(test, enter, leave)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PRESENCE_TEST(others_use_leaves_out_ended_tasks_interrupts_and_theft),
-        PRESENCE_TEST(a_bare_machine_is_idle),
-        PRESENCE_TEST(a_terminal_counts_if_it_was_read_lately),
-        PRESENCE_TEST(a_terminal_that_a_task_made_is_ours),
-        PRESENCE_TEST(built_in_keyboards_and_touchpads_count),
-        PRESENCE_TEST(a_usb_mouse_counts_and_a_power_supply_does_not),
-        PRESENCE_TEST(only_the_machine_s_own_battery_counts),
-        PRESENCE_TEST(memory_has_a_level_and_a_pressure),
+        OWNER_PROBE_TEST(others_use_leaves_out_ended_tasks_interrupts_and_theft),
+        OWNER_PROBE_TEST(a_bare_machine_is_idle),
+        OWNER_PROBE_TEST(a_terminal_counts_if_it_was_read_lately),
+        OWNER_PROBE_TEST(a_terminal_that_a_task_made_is_ours),
+        OWNER_PROBE_TEST(built_in_keyboards_and_touchpads_count),
+        OWNER_PROBE_TEST(a_usb_mouse_counts_and_a_power_supply_does_not),
+        OWNER_PROBE_TEST(only_the_machine_s_own_battery_counts),
+        OWNER_PROBE_TEST(memory_has_a_level_and_a_pressure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,46 +18,46 @@ struct past {
 
 static void add(struct past past)
 {
-    const struct shelf shelf = {.directory = "runs"};
-    struct shelf_run run;
+    const struct run_catalog run_catalog = {.directory = "runs"};
+    struct run_catalog_run run;
     struct error error;
-    assert_true(shelf_add(&shelf, past.key, now_us + past.key * 1000, &run, &error));
-    shelf_mark(&shelf, &run, past.open);
-    char *path = shelf_path(&shelf, &run);
+    assert_true(run_catalog_add(&run_catalog, past.key, now_us + past.key * 1000, &run, &error));
+    run_catalog_mark(&run_catalog, &run, past.open);
+    char *path = run_catalog_path(&run_catalog, &run);
     const time_t written = NOW_S - past.idle_days * DAY_S;
     assert_int_equal(truncate(path, past.megabytes << 20), 0);
     assert_int_equal(utime(path, &(struct utimbuf){written, written}), 0);
     free(path);
 }
 
-static struct shelf prune(void)
+static struct run_catalog prune(void)
 {
-    struct shelf shelf;
-    shelf_read(&shelf, ".");
-    shelf_prune(&shelf, now_us);
-    shelf_free(&shelf);
-    shelf_read(&shelf, ".");
-    return shelf;
+    struct run_catalog run_catalog;
+    run_catalog_read(&run_catalog, ".");
+    run_catalog_prune(&run_catalog, now_us);
+    run_catalog_free(&run_catalog);
+    run_catalog_read(&run_catalog, ".");
+    return run_catalog;
 }
 
 static void expect_pruning_to_leave(const char *keys)
 {
-    struct shelf shelf = prune();
+    struct run_catalog run_catalog = prune();
     struct buffer left = {0};
-    for (size_t i = 0; i < shelf.count; i++)
-        buffer_format(&left, "%s%d", i ? " " : "", (int)shelf.runs[i].key);
+    for (size_t i = 0; i < run_catalog.count; i++)
+        buffer_format(&left, "%s%d", i ? " " : "", (int)run_catalog.runs[i].key);
     assert_string_equal(buffer_text(&left), keys);
     buffer_free(&left);
-    shelf_free(&shelf);
+    run_catalog_free(&run_catalog);
 }
 
 static void each_kind_of_run_has_its_own_age(void **state)
 {
     (void)state;
-    add((struct past){.key = 1, .open = true, .idle_days = SHELF_OPEN_DAYS + 1});
-    add((struct past){.key = 2, .open = true, .idle_days = SHELF_OPEN_DAYS});
-    add((struct past){.key = 3, .idle_days = SHELF_SUCCEEDED_DAYS + 1});
-    add((struct past){.key = 4, .idle_days = SHELF_SUCCEEDED_DAYS});
+    add((struct past){.key = 1, .open = true, .idle_days = RUN_CATALOG_OPEN_DAYS + 1});
+    add((struct past){.key = 2, .open = true, .idle_days = RUN_CATALOG_OPEN_DAYS});
+    add((struct past){.key = 3, .idle_days = RUN_CATALOG_SUCCEEDED_DAYS + 1});
+    add((struct past){.key = 4, .idle_days = RUN_CATALOG_SUCCEEDED_DAYS});
     add((struct past){.key = 5});
     expect_pruning_to_leave("5 4 2");
 }
@@ -65,44 +65,45 @@ static void each_kind_of_run_has_its_own_age(void **state)
 static void each_kind_is_counted_alone_and_leaves_room_for_one_more(void **state)
 {
     (void)state;
-    const uint64_t each = SHELF_OPEN_RUNS + 5;
+    const uint64_t each = RUN_CATALOG_OPEN_RUNS + 5;
     for (uint64_t key = 1; key <= 2 * each; key++)
         add((struct past){.key = key, .open = key <= each});
-    struct shelf shelf = prune();
-    assert_int_equal(shelf.count, SHELF_SUCCEEDED_RUNS - 1 + SHELF_OPEN_RUNS - 1);
-    for (size_t i = 0; i < SHELF_SUCCEEDED_RUNS - 1; i++)
-        assert_int_equal(shelf.runs[i].key, 2 * each - i);
-    for (size_t i = 0; i < SHELF_OPEN_RUNS - 1; i++)
-        assert_int_equal(shelf.runs[SHELF_SUCCEEDED_RUNS - 1 + i].key, each - i);
-    shelf_free(&shelf);
+    struct run_catalog run_catalog = prune();
+    assert_int_equal(run_catalog.count, RUN_CATALOG_SUCCEEDED_RUNS - 1 + RUN_CATALOG_OPEN_RUNS - 1);
+    for (size_t i = 0; i < RUN_CATALOG_SUCCEEDED_RUNS - 1; i++)
+        assert_int_equal(run_catalog.runs[i].key, 2 * each - i);
+    for (size_t i = 0; i < RUN_CATALOG_OPEN_RUNS - 1; i++)
+        assert_int_equal(run_catalog.runs[RUN_CATALOG_SUCCEEDED_RUNS - 1 + i].key, each - i);
+    run_catalog_free(&run_catalog);
 }
 
 static void a_large_array_keeps_all_its_runs_until_they_are_old(void **state)
 {
     (void)state;
-    enum { ELEMENTS = SHELF_SUCCEEDED_RUNS + 50 };
-    struct shelf shelf = {.directory = "runs"};
+    enum { ELEMENTS = RUN_CATALOG_SUCCEEDED_RUNS + 50 };
+    struct run_catalog run_catalog = {.directory = "runs"};
     for (uint64_t i = 0; i < ELEMENTS; i++) {
         char *element = alloc_format("element %d", (int)i);
-        struct shelf_run run;
+        struct run_catalog_run run;
         struct error error;
-        assert_true(
-            shelf_add(&shelf, shelf_element_key(1, element), now_us + i * 10, &run, &error));
+        assert_true(run_catalog_add(&run_catalog, run_catalog_element_key(1, element),
+                                    now_us + i * 10, &run, &error));
         free(element);
     }
-    shelf = prune();
-    assert_int_equal(shelf.count, ELEMENTS);
-    shelf_prune(&shelf, now_us + UINT64_C(1000000) * DAY_S * (SHELF_ELEMENT_DAYS + 1));
-    shelf_free(&shelf);
-    shelf_read(&shelf, ".");
-    assert_in_range(shelf.count, 1, SHELF_SUCCEEDED_RUNS);
-    shelf_free(&shelf);
+    run_catalog = prune();
+    assert_int_equal(run_catalog.count, ELEMENTS);
+    run_catalog_prune(&run_catalog,
+                      now_us + UINT64_C(1000000) * DAY_S * (RUN_CATALOG_ELEMENT_DAYS + 1));
+    run_catalog_free(&run_catalog);
+    run_catalog_read(&run_catalog, ".");
+    assert_in_range(run_catalog.count, 1, RUN_CATALOG_SUCCEEDED_RUNS);
+    run_catalog_free(&run_catalog);
 }
 
 static void runs_that_can_be_resumed_get_the_space_first(void **state)
 {
     (void)state;
-    const off_t over_half = SHELF_MAX_MEGABYTES / 2 + 1;
+    const off_t over_half = RUN_CATALOG_MAX_MEGABYTES / 2 + 1;
     add((struct past){.key = 1, .open = true, .megabytes = over_half});
     add((struct past){.key = 2, .open = true, .megabytes = over_half});
     add((struct past){.key = 3, .megabytes = over_half});
@@ -114,11 +115,11 @@ static void the_newest_run_and_one_in_use_always_stay(void **state)
 {
     (void)state;
     for (uint64_t key = 1; key <= 3; key++)
-        add((struct past){.key = key, .idle_days = SHELF_OPEN_DAYS + 1});
-    struct shelf shelf;
+        add((struct past){.key = key, .idle_days = RUN_CATALOG_OPEN_DAYS + 1});
+    struct run_catalog run_catalog;
     struct error error;
-    shelf_read(&shelf, ".");
-    char *path = shelf_path(&shelf, shelf_latest(&shelf, 1));
+    run_catalog_read(&run_catalog, ".");
+    char *path = run_catalog_path(&run_catalog, run_catalog_latest(&run_catalog, 1));
     struct ledger *ledger = ledger_open(path, LEDGER_OWN, &error);
     assert_non_null(ledger);
     assert_int_equal(utime(path, &(struct utimbuf){0}), 0);
@@ -127,7 +128,7 @@ static void the_newest_run_and_one_in_use_always_stay(void **state)
     assert_int_equal(utime(path, &(struct utimbuf){0}), 0);
     expect_pruning_to_leave("3");
     free(path);
-    shelf_free(&shelf);
+    run_catalog_free(&run_catalog);
 }
 
 static void a_run_goes_with_its_side_files_and_no_others(void **state)
@@ -154,13 +155,13 @@ static void a_new_run_is_the_newest_though_the_clock_went_back(void **state)
 {
     (void)state;
     add((struct past){.key = 1});
-    struct shelf shelf;
-    struct shelf_run run;
+    struct run_catalog run_catalog;
+    struct run_catalog_run run;
     struct error error;
-    shelf_read(&shelf, ".");
-    assert_true(shelf_add(&shelf, 2, now_us / 2, &run, &error));
-    assert_true(strcmp(run.id, shelf.runs[0].id) > 0);
-    shelf_free(&shelf);
+    run_catalog_read(&run_catalog, ".");
+    assert_true(run_catalog_add(&run_catalog, 2, now_us / 2, &run, &error));
+    assert_true(strcmp(run.id, run_catalog.runs[0].id) > 0);
+    run_catalog_free(&run_catalog);
 }
 
 int main(void)

@@ -16,7 +16,7 @@ static int connect_to(const struct hub *hub)
 
 static void take_verdict(struct link *link, const void *bytes, size_t size)
 {
-    Wire__Verdict *verdict = proto_unpack(&wire__verdict__descriptor, bytes, size);
+    Wire__LinkReply *verdict = proto_unpack(&wire__link_reply__descriptor, bytes, size);
     link_close(link, verdict->refusal);
     proto_free(verdict);
 }
@@ -167,7 +167,7 @@ static void another_version_is_not_dialled_again(void **state)
     (void)state;
     struct error error;
     struct member member;
-    const int listener = vault_listen(".", &error);
+    const int listener = socket_dir_listen(".", &error);
     member_open(&member, UPLINK_LOCAL, ".");
     run_turns(1);
     const int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);

@@ -44,14 +44,14 @@ static void the_socket_is_private_at_any_depth(void **state)
 {
     (void)state;
     char *deep = alloc_format("%0200d/%0200d", 1, 2);
-    struct hub hub, rival;
+    struct hub hub, duplicate;
     struct member member;
     struct error error;
     member_open(&member, UPLINK_LOCAL, deep);
     RUN_UNTIL(member.end.closed);
     assert_contains(member.end.why.text, "no coordinator is running");
     assert_non_null(hub_try(&hub, deep, &error));
-    assert_null(hub_try(&rival, deep, &error));
+    assert_null(hub_try(&duplicate, deep, &error));
     assert_contains(error.text, "already running");
     RUN_UNTIL(member.end.opened);
     assert_int_equal(hub.end.peer.role, LINK_USER);

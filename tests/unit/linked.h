@@ -32,7 +32,7 @@ static inline void end_opened(struct link *link)
 static inline void end_take(void *user, const void *bytes, size_t size)
 {
     struct end *end = user;
-    Wire__Knock *message = proto_unpack(&wire__knock__descriptor, bytes, size);
+    Wire__LinkRequest *message = proto_unpack(&wire__link_request__descriptor, bytes, size);
     assert_non_null(message);
     buffer_add_text(&end->names, message->name);
     end->received++;
@@ -61,7 +61,7 @@ static const struct link_hooks END_HOOKS = {end_opened, end_received, end_closed
 /* Any message would do; a knock has a name and room for bytes. */
 static inline void end_send(const struct end *end, const char *name, size_t size, bool bulk)
 {
-    Wire__Knock message = WIRE__KNOCK__INIT;
+    Wire__LinkRequest message = WIRE__LINK_REQUEST__INIT;
     message.name = proto_borrow(name);
     message.secret = (ProtobufCBinaryData){.len = size, .data = alloc_zeroed(size + 1, 1)};
     link_send(end->link, &message, bulk);

@@ -9,7 +9,7 @@
 
 /* A subtask is a range of numbers. The total is their count and the sum of their cubes, so a lost
  * one cannot make up for a repeated one. */
-enum { MAX_PEERS = 12, PATRON = MAX_PEERS, NUMBERS = 150, MAX_STEPS = 1000000, NOTHING = -1 };
+enum { MAX_PEERS = 12, ROOT_LENDER = MAX_PEERS, NUMBERS = 150, MAX_STEPS = 1000000, NOTHING = -1 };
 
 struct range {
     uint32_t low, high;
@@ -24,7 +24,7 @@ struct peer {
     struct stealer *stealer;
     uint32_t ids[MAX_PEERS];
     uint32_t roster_age;
-    const struct lot *slice;
+    const struct work_set *slice;
     uint64_t budget;
     bool resting;
     struct deque lines[MAX_PEERS + 1];
@@ -39,8 +39,8 @@ struct net {
     uint32_t borrower;
     uint64_t loan;
     bool auditing;
-    struct deque mail; /* the patron's */
-    struct lot stated;
+    struct deque mail; /* the root lender's */
+    struct work_set stated;
     uint64_t runs, loans, statements;
 };
 
@@ -57,32 +57,32 @@ static void add_tally(void *total, const void *part)
                           sum->wanted + more->wanted};
 }
 
-static void chit_free(void *chit)
+static void steal_msg_free(void *steal_msg)
 {
-    lot_clear(&((struct chit *)chit)->lot);
-    free(chit);
+    work_set_clear(&((struct steal_msg *)steal_msg)->work_set);
+    free(steal_msg);
 }
 
-static void post(struct net *net, uint32_t to, const struct chit *chit)
+static void post(struct net *net, uint32_t to, const struct steal_msg *steal_msg)
 {
-    struct chit *copy = (void *)alloc_bytes(chit, sizeof *chit);
-    copy->lot = (struct lot){0};
-    lot_add(&net->terms.kind, &copy->lot, &chit->lot);
-    net->loans += chit->kind == CHIT_LEND || chit->kind == CHIT_GIFT;
-    const uint32_t from = chit->from == STEALER_PATRON ? PATRON : chit->from;
-    deque_push_back(to == STEALER_PATRON ? &net->mail : &net->peers[to].lines[from], copy);
+    struct steal_msg *copy = (void *)alloc_bytes(steal_msg, sizeof *steal_msg);
+    copy->work_set = (struct work_set){0};
+    work_set_add(&net->terms.kind, &copy->work_set, &steal_msg->work_set);
+    net->loans += steal_msg->kind == STEAL_MSG_LEND || steal_msg->kind == STEAL_MSG_GIFT;
+    const uint32_t from = steal_msg->from == STEALER_ROOT_LENDER ? ROOT_LENDER : steal_msg->from;
+    deque_push_back(to == STEALER_ROOT_LENDER ? &net->mail : &net->peers[to].lines[from], copy);
 }
 
-static void on_send(void *peer, uint32_t to, const struct chit *chit)
+static void on_send(void *peer, uint32_t to, const struct steal_msg *steal_msg)
 {
-    post(((struct peer *)peer)->net, to, chit);
+    post(((struct peer *)peer)->net, to, steal_msg);
 }
 
-static void on_run(void *context, const struct lot *lot, uint64_t budget)
+static void on_run(void *context, const struct work_set *work_set, uint64_t budget)
 {
     struct peer *peer = context;
     assert_null(peer->slice);
-    peer->slice = lot;
+    peer->slice = work_set;
     peer->budget = budget;
 }
 
@@ -92,15 +92,15 @@ static void on_rest(void *peer, uint32_t duration_us)
     ((struct peer *)peer)->resting = true;
 }
 
-static void push(struct net *net, struct lot *lot, struct range range)
+static void push(struct net *net, struct work_set *work_set, struct range range)
 {
-    lot_add(&net->terms.kind, lot, &(struct lot){(char *)&range, .count = 1});
+    work_set_add(&net->terms.kind, work_set, &(struct work_set){(char *)&range, .count = 1});
 }
 
 static void run_slice(struct net *net, struct peer *peer)
 {
-    struct lot rest = {.total = alloc_zeroed(1, sizeof(struct tally))};
-    lot_add(&net->terms.kind, &rest, peer->slice);
+    struct work_set rest = {.total = alloc_zeroed(1, sizeof(struct tally))};
+    work_set_add(&net->terms.kind, &rest, peer->slice);
     peer->slice = NULL;
     uint64_t ran = 0;
     for (; ran < peer->budget && rest.count && !rest.stopped; ran++) {
@@ -116,7 +116,7 @@ static void run_slice(struct net *net, struct peer *peer)
     }
     net->runs += ran;
     stealer_ran(peer->stealer, &rest, ran, draw(net, 600));
-    lot_clear(&rest);
+    work_set_clear(&rest);
 }
 
 static struct stealer_roster list_living(const struct net *net, uint32_t *ids)
@@ -165,9 +165,9 @@ static void step_peer(struct net *net, struct peer *peer)
 {
     struct deque *line = &peer->lines[draw(net, MAX_PEERS + 1)];
     if (line->count) {
-        struct chit *chit = deque_pop_front(line);
-        stealer_receive(peer->stealer, chit);
-        chit_free(chit);
+        struct steal_msg *steal_msg = deque_pop_front(line);
+        stealer_receive(peer->stealer, steal_msg);
+        steal_msg_free(steal_msg);
     } else if (draw(net, 20)) {
         return;
     } else if (peer->roster_age != net->roster_age && draw(net, 2)) {
@@ -180,12 +180,12 @@ static void step_peer(struct net *net, struct peer *peer)
     }
 }
 
-static void assert_whole(const struct lot *lot)
+static void assert_whole(const struct work_set *work_set)
 {
-    struct tally tally = lot->total ? *(struct tally *)lot->total : (struct tally){0};
-    assert_int_equal(lot->stopped, tally.wanted);
-    for (size_t i = 0; i < lot->count; i++) {
-        const struct range range = ((const struct range *)lot->subtasks)[i];
+    struct tally tally = work_set->total ? *(struct tally *)work_set->total : (struct tally){0};
+    assert_int_equal(work_set->stopped, tally.wanted);
+    for (size_t i = 0; i < work_set->count; i++) {
+        const struct range range = ((const struct range *)work_set->subtasks)[i];
         for (uint64_t number = range.low; number < range.high; number++)
             add_tally(&tally, &(struct tally){1, number * number * number, 0});
     }
@@ -194,22 +194,24 @@ static void assert_whole(const struct lot *lot)
     assert_int_equal(tally.cubes, sum * sum);
 }
 
-static void tell_borrower(struct net *net, enum chit_kind kind, struct lot lot)
+static void tell_borrower(struct net *net, enum steal_msg_kind kind, struct work_set work_set)
 {
-    post(net, net->borrower, &(struct chit){kind, STEALER_PATRON, .loan = net->loan, .lot = lot});
+    post(net, net->borrower,
+         &(struct steal_msg){kind, STEALER_ROOT_LENDER, .loan = net->loan, .work_set = work_set});
 }
 
-static void step_patron(struct net *net)
+static void step_root_lender(struct net *net)
 {
-    for (struct chit *chit; (chit = deque_pop_front(&net->mail)); chit_free(chit)) {
-        if (chit->from != net->borrower || chit->kind == CHIT_ALARM)
+    for (struct steal_msg *steal_msg; (steal_msg = deque_pop_front(&net->mail));
+         steal_msg_free(steal_msg)) {
+        if (steal_msg->from != net->borrower || steal_msg->kind == STEAL_MSG_ALARM)
             continue;
-        assert_whole(&chit->lot);
-        lot_clear(&net->stated);
-        lot_add(&net->terms.kind, &net->stated, &chit->lot);
+        assert_whole(&steal_msg->work_set);
+        work_set_clear(&net->stated);
+        work_set_add(&net->terms.kind, &net->stated, &steal_msg->work_set);
         net->auditing = false;
-        net->statements += chit->kind == CHIT_STATEMENT;
-        if (chit->kind == CHIT_REPAY)
+        net->statements += steal_msg->kind == STEAL_MSG_STATEMENT;
+        if (steal_msg->kind == STEAL_MSG_REPAY)
             net->borrower = VICTIM_NONE;
     }
     if (net->borrower == VICTIM_NONE && net->stated.count && !net->stated.stopped) {
@@ -217,7 +219,7 @@ static void step_patron(struct net *net)
         net->borrower = list_living(net, ids).ids[0];
         net->loan--;
         net->auditing = false;
-        tell_borrower(net, CHIT_GIFT, net->stated);
+        tell_borrower(net, STEAL_MSG_GIFT, net->stated);
     }
 }
 
@@ -229,10 +231,10 @@ static void meddle(struct net *net)
     } else if (event < 4 && net->born < MAX_PEERS) {
         start_peers(net, 1);
     } else if (event == 4 && net->borrower != VICTIM_NONE) {
-        tell_borrower(net, CHIT_RECALL, (struct lot){0});
+        tell_borrower(net, STEAL_MSG_RECALL, (struct work_set){0});
     } else if (event < 20 && net->borrower != VICTIM_NONE && !net->auditing) {
         net->auditing = true;
-        tell_borrower(net, CHIT_AUDIT, (struct lot){0});
+        tell_borrower(net, STEAL_MSG_AUDIT, (struct work_set){0});
     }
 }
 
@@ -250,7 +252,7 @@ static struct net play(enum victim_policy policy, unsigned seed, bool faults, in
                       .borrower = VICTIM_NONE};
     push(&net, &net.stated, (struct range){0, NUMBERS});
     start_peers(&net, 1 + seed % 8);
-    step_patron(&net);
+    step_root_lender(&net);
     for (unsigned step = 0; net.borrower != VICTIM_NONE; step++) {
         assert_true(step < MAX_STEPS);
         struct peer *peer = &net.peers[draw(&net, net.born)];
@@ -258,17 +260,17 @@ static struct net play(enum victim_policy policy, unsigned seed, bool faults, in
             step_peer(&net, peer);
         if (faults)
             meddle(&net);
-        step_patron(&net);
+        step_root_lender(&net);
     }
     assert_whole(&net.stated);
     assert_true(wanted == NOTHING ? !net.stated.count : net.stated.stopped);
     for (uint32_t id = 0; id < net.born; id++) {
         stealer_free(net.peers[id].stealer);
         for (size_t line = 0; line <= MAX_PEERS; line++)
-            deque_free(&net.peers[id].lines[line], chit_free);
+            deque_free(&net.peers[id].lines[line], steal_msg_free);
     }
-    deque_free(&net.mail, chit_free);
-    lot_clear(&net.stated);
+    deque_free(&net.mail, steal_msg_free);
+    work_set_clear(&net.stated);
     return net;
 }
 

@@ -1,4 +1,4 @@
-/* Canvasses on random graphs, with the links' messages interleaved at random, and some links cut.
+/* Broadcasts on random graphs, with the links' messages interleaved at random, and some links cut.
  */
 #include "unit.h"
 
@@ -13,12 +13,12 @@ enum { NODES = 9, CLIENT = 1000, TIMEOUT_MS = 5000, SEEDS = 30 };
 
 /* Node i has the id i + 1, so the first is the coordinator. */
 struct pool {
-    struct dice dice;
-    struct post {
+    struct rng rng;
+    struct messaging {
         struct pool *pool;
         struct outbox outbox;
         struct overlay overlay;
-        struct canvasses canvasses;
+        struct broadcasts broadcasts;
         struct neighbour neighbour; /* as the others know it */
         struct member member;
         Wire__Hello hello;
@@ -28,7 +28,7 @@ struct pool {
         bool running;
         bool frozen;
     } posts[NODES];
-    struct batch batch;
+    struct coordinator coordinator;
     uint64_t edges;
     uint64_t notes;
     Wire__Findings *findings;
@@ -36,7 +36,7 @@ struct pool {
 
 static void on_effect(void *context, const struct effect *effect)
 {
-    struct post *post = context;
+    struct messaging *post = context;
     struct pool *pool = post->pool;
     if (effect->kind == EFFECT_ASK) {
         post->runs++;
@@ -45,7 +45,7 @@ static void on_effect(void *context, const struct effect *effect)
         assert_null(pool->findings);
         pool->findings = proto_copy(effect->message->findings);
     } else if (effect->kind == EFFECT_SEND) {
-        pool->notes += effect->message->ripple->step == WIRE__RIPPLE__STEP__NOTE;
+        pool->notes += effect->message->broadcast_step->step == WIRE__BROADCAST_STEP__STEP__NOTE;
         deque_push_back(&pool->posts[effect->peer - 1].from[post->outbox.node - 1],
                         proto_copy(effect->message));
     }
@@ -60,44 +60,44 @@ static void link_up(struct pool *pool, size_t left, size_t right)
     pool->edges++;
 }
 
-static void lose_link(struct post *post, size_t other)
+static void lose_link(struct messaging *post, size_t other)
 {
     deque_free(&post->from[other], proto_free);
     map_take(&post->overlay.neighbours, other + 1);
-    canvasses_link_down(&post->canvasses, other + 1);
+    broadcasts_link_down(&post->broadcasts, other + 1);
 }
 
 static size_t any_node(struct pool *pool)
 {
-    return dice_between(&pool->dice, 0, NODES - 1);
+    return rng_between(&pool->rng, 0, NODES - 1);
 }
 
 static struct pool *pool_new(uint64_t seed)
 {
     struct pool *pool = alloc_zeroed(1, sizeof *pool);
-    pool->dice.state = seed;
-    pool->batch.outbox = &pool->posts[0].outbox;
+    pool->rng.state = seed;
+    pool->coordinator.outbox = &pool->posts[0].outbox;
     for (size_t i = 0; i < NODES; i++) {
-        struct post *post = &pool->posts[i];
-        *post = (struct post){
+        struct messaging *post = &pool->posts[i];
+        *post = (struct messaging){
             pool,
             .outbox = {.node = i + 1,
                        .handler = on_effect,
                        .context = post,
                        .overlay = &post->overlay},
             .overlay.outbox = &post->outbox,
-            .canvasses = {.outbox = &post->outbox,
-                          .overlay = &post->overlay,
-                          .batch = &pool->batch},
+            .broadcasts = {.outbox = &post->outbox,
+                           .overlay = &post->overlay,
+                           .coordinator = &pool->coordinator},
             .neighbour.id = i + 1,
             /* As lost, so that only the echo brings answers. e2e/pool_each.bats tests the chase. */
             .member = {.node = i + 1, .hello = &post->hello, .state = MEMBER_LOST},
             .hello = WIRE__HELLO__INIT, .name = {(char)('a' + i)}};
         post->hello.name = post->name;
-        deque_push_back(&pool->batch.members, &post->member);
-        link_up(pool, i, i ? dice_between(&pool->dice, 0, i - 1) : 0);
+        deque_push_back(&pool->coordinator.members, &post->member);
+        link_up(pool, i, i ? rng_between(&pool->rng, 0, i - 1) : 0);
     }
-    for (uint64_t extra = dice_scale(&pool->dice, 30); extra; extra--) {
+    for (uint64_t extra = rng_scale(&pool->rng, 30); extra; extra--) {
         const size_t left = any_node(pool);
         link_up(pool, left, any_node(pool));
     }
@@ -106,47 +106,47 @@ static struct pool *pool_new(uint64_t seed)
 
 static void pool_free(struct pool *pool)
 {
-    for (struct post *post = pool->posts; post < pool->posts + NODES; post++) {
-        canvasses_free(&post->canvasses);
+    for (struct messaging *post = pool->posts; post < pool->posts + NODES; post++) {
+        broadcasts_free(&post->broadcasts);
         map_free(&post->overlay.neighbours, NULL);
         for (size_t i = 0; i < NODES; i++)
             deque_free(&post->from[i], proto_free);
     }
-    deque_free(&pool->batch.members, NULL);
+    deque_free(&pool->coordinator.members, NULL);
     proto_free(pool->findings);
     free(pool);
 }
 
 static void ask(struct pool *pool, const char *command, const char *algorithm)
 {
-    Wire__Canvass canvass = WIRE__CANVASS__INIT;
-    canvass.id = 7;
-    canvass.command = proto_borrow(command);
-    canvass.algorithm = proto_borrow(algorithm);
-    canvass.timeout_ms = TIMEOUT_MS;
-    Wire__Message *message = MESSAGE(CANVASS, canvass, &canvass);
+    Wire__Broadcast broadcast = WIRE__BROADCAST__INIT;
+    broadcast.id = 7;
+    broadcast.command = proto_borrow(command);
+    broadcast.algorithm = proto_borrow(algorithm);
+    broadcast.timeout_ms = TIMEOUT_MS;
+    Wire__Message *message = MESSAGE(BROADCAST, broadcast, &broadcast);
     message->from = CLIENT;
-    assert_true(canvasses_receive(&pool->posts[0].canvasses, message));
+    assert_true(broadcasts_receive(&pool->posts[0].broadcasts, message));
 }
 
 /* One node takes a message, or sees its command end with the parity of its id. */
 static void step(struct pool *pool, uint64_t now_ms)
 {
-    struct post *post = &pool->posts[any_node(pool)];
+    struct messaging *post = &pool->posts[any_node(pool)];
     if (post->frozen)
         return;
     post->outbox.now_ms = now_ms;
     Wire__Message *message = deque_pop_front(&post->from[any_node(pool)]);
     if (message) {
-        canvasses_receive(&post->canvasses, message);
-    } else if (post->running && dice_one_in(&pool->dice, 10)) {
+        broadcasts_receive(&post->broadcasts, message);
+    } else if (post->running && rng_one_in(&pool->rng, 10)) {
         Wire__Result result = WIRE__RESULT__INIT;
         result.exit_code = (int32_t)(post->outbox.node % 2);
         post->running = false;
-        canvasses_answered(&post->canvasses, 7, &result);
+        broadcasts_answered(&post->broadcasts, 7, &result);
     }
     proto_free(message);
-    canvasses_advance(&post->canvasses);
+    broadcasts_advance(&post->broadcasts);
 }
 
 /* Time stands still unless it is told to run, so no timeout hides a wait that would never end. */
@@ -161,8 +161,8 @@ static void finish(struct pool *pool, bool time_runs)
 static void a_probe_ends_only_when_its_algorithm_has(void **state)
 {
     (void)state;
-    const struct wave_algorithm *algorithm;
-    for (size_t i = 0; (algorithm = wave_algorithm_at(i)); i++) {
+    const struct graph_algo_algorithm *algorithm;
+    for (size_t i = 0; (algorithm = graph_algo_algorithm_at(i)); i++) {
         for (uint64_t seed = 0; seed < SEEDS; seed++) {
             struct pool *pool = pool_new(seed);
             ask(pool, "", algorithm->name);
@@ -172,10 +172,10 @@ static void a_probe_ends_only_when_its_algorithm_has(void **state)
             for (size_t node = 0; node < NODES; node++) {
                 received += pool->findings->standings[node]->messages;
                 assert_int_equal(pool->findings->standings[node]->root, COORDINATOR_NODE);
-                assert_int_equal(pool->posts[node].canvasses.open.count, 0);
+                assert_int_equal(pool->posts[node].broadcasts.open.count, 0);
             }
             assert_int_equal(received, pool->notes);
-            if (algorithm == &wave_flood)
+            if (algorithm == &graph_algo_flood)
                 assert_int_equal(received, 2 * pool->edges - NODES + 1);
             pool_free(pool);
         }
@@ -210,7 +210,7 @@ static void every_node_answers_once(void **state)
     }
 }
 
-static void links_that_come_and_go_neither_stall_a_canvass_nor_repeat_a_command(void **state)
+static void links_that_come_and_go_neither_stall_a_broadcast_nor_repeat_a_command(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < UINT64_C(10) * SEEDS; seed++) {
@@ -218,12 +218,12 @@ static void links_that_come_and_go_neither_stall_a_canvass_nor_repeat_a_command(
         const bool probes = seed % 3 == 0;
         ask(pool, probes ? "" : "true", "merge");
         for (int change = 0; change < 4; change++) {
-            for (uint64_t steps = dice_scale(&pool->dice, 1000); steps; steps--)
+            for (uint64_t steps = rng_scale(&pool->rng, 1000); steps; steps--)
                 step(pool, 0);
             const size_t left = any_node(pool), right = any_node(pool);
             lose_link(&pool->posts[left], right);
             lose_link(&pool->posts[right], left);
-            if (dice_one_in(&pool->dice, 2))
+            if (rng_one_in(&pool->rng, 2))
                 link_up(pool, left, right);
         }
         finish(pool, false);
@@ -253,21 +253,21 @@ static void past_the_limit_a_node_loses_its_output_but_is_still_named(void **sta
 {
     (void)state;
     enum { COUNT = 100, BYTES = 65536, KEPT = (4 << 20) / BYTES - 1 };
-    struct heard heard = {0};
+    struct replies heard = {0};
     Wire__Answer answer = WIRE__ANSWER__INIT;
     answer.out = (ProtobufCBinaryData){BYTES, alloc_zeroed(BYTES, 1)};
     answer.n_nodes = 1;
     for (uint64_t node = 0; node <= COUNT; node++) {
         answer.nodes = &node;
         answer.out.data[0] = (uint8_t)(node % COUNT);
-        heard_add_answer(&heard, &answer);
+        replies_add_answer(&heard, &answer);
     }
-    Wire__Ripple *ripple = heard_as_ripple(&heard);
-    assert_int_equal(ripple->n_answers, KEPT + 1);
-    assert_int_equal(ripple->answers[0]->n_nodes, 2);
-    assert_int_equal(ripple->answers[KEPT]->n_nodes, COUNT - KEPT);
-    assert_non_null(strstr(ripple->answers[KEPT]->trouble, "dropped"));
-    proto_free(ripple);
+    Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(&heard);
+    assert_int_equal(broadcast_step->n_answers, KEPT + 1);
+    assert_int_equal(broadcast_step->answers[0]->n_nodes, 2);
+    assert_int_equal(broadcast_step->answers[KEPT]->n_nodes, COUNT - KEPT);
+    assert_non_null(strstr(broadcast_step->answers[KEPT]->trouble, "dropped"));
+    proto_free(broadcast_step);
     free(answer.out.data);
 }
 
@@ -276,7 +276,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_probe_ends_only_when_its_algorithm_has),
         cmocka_unit_test(every_node_answers_once),
-        cmocka_unit_test(links_that_come_and_go_neither_stall_a_canvass_nor_repeat_a_command),
+        cmocka_unit_test(links_that_come_and_go_neither_stall_a_broadcast_nor_repeat_a_command),
         cmocka_unit_test(a_frozen_node_hides_no_other),
         cmocka_unit_test(past_the_limit_a_node_loses_its_output_but_is_still_named),
     };

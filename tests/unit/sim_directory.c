@@ -64,9 +64,9 @@ static struct sim *pool_of(size_t workers, bool ring)
     for (size_t i = 0; i < workers; i++)
         computer_add(sim, 1);
     for (size_t i = 1; i <= workers; i++) {
-        cable_plan(worker_at(sim, i), sim->hub);
+        sim_link_plan(worker_at(sim, i), sim->hub);
         for (size_t step = 0; ring && step < 2; step++)
-            cable_plan(worker_at(sim, i), worker_at(sim, (i + step) % workers + 1));
+            sim_link_plan(worker_at(sim, i), worker_at(sim, (i + step) % workers + 1));
         computer_boot(worker_at(sim, i));
     }
     pool_skip(sim, SECOND_MS);

@@ -10,11 +10,11 @@ static void a_cut_link_repeats_nothing(void **state)
     struct computer *worker = pool_join(sim, 1);
     user_submit(user_add(sim, 1, 3000));
     pool_skip(sim, SECOND_MS);
-    cable_cut(worker, 0, 5000);
-    expect_story(sim, HOUR_MS,
-                 "1.000 w1: its link is cut\n"
-                 "6.029 hub: task 1.1 is done on w1\n"
-                 "6.029 hub: job 1 ends as COMPLETE, with status 0\n");
+    sim_link_cut(worker, 0, 5000);
+    expect_transcript(sim, HOUR_MS,
+                      "1.000 w1: its link is cut\n"
+                      "6.029 hub: task 1.1 is done on w1\n"
+                      "6.029 hub: job 1 ends as COMPLETE, with status 0\n");
     pool_end(sim);
 }
 
@@ -26,12 +26,12 @@ static void a_frozen_worker_rejoins_and_delivers(void **state)
     user_submit(user_add(sim, 1, 3000));
     pool_skip(sim, SECOND_MS);
     computer_freeze(worker, 300000);
-    expect_story(sim, HOUR_MS,
-                 "1.000 w1: freezes for 300000 ms\n"
-                 "21.000 hub: w1 is lost, taking back 1 task\n"
-                 "301.026 hub: w1 has joined, with 1 slot\n"
-                 "301.029 hub: task 1.1 is done on w1\n"
-                 "301.029 hub: job 1 ends as COMPLETE, with status 0\n");
+    expect_transcript(sim, HOUR_MS,
+                      "1.000 w1: freezes for 300000 ms\n"
+                      "21.000 hub: w1 is lost, taking back 1 task\n"
+                      "301.026 hub: w1 has joined, with 1 slot\n"
+                      "301.029 hub: task 1.1 is done on w1\n"
+                      "301.029 hub: job 1 ends as COMPLETE, with status 0\n");
     pool_end(sim);
 }
 
@@ -42,14 +42,14 @@ static void a_woken_hub_gives_nobody_up(void **state)
     struct computer *worker = pool_join(sim, 1);
     user_submit(user_add(sim, 1, 3000));
     pool_skip(sim, SECOND_MS);
-    cable_cut(worker, 0, 500);
+    sim_link_cut(worker, 0, 500);
     sim_run(sim, 100);
     computer_freeze(sim->hub, 300000);
-    expect_story(sim, HOUR_MS,
-                 "1.000 w1: its link is cut\n"
-                 "1.100 hub: freezes for 300000 ms\n"
-                 "301.954 hub: task 1.1 is done on w1\n"
-                 "301.954 hub: job 1 ends as COMPLETE, with status 0\n");
+    expect_transcript(sim, HOUR_MS,
+                      "1.000 w1: its link is cut\n"
+                      "1.100 hub: freezes for 300000 ms\n"
+                      "301.954 hub: task 1.1 is done on w1\n"
+                      "301.954 hub: job 1 ends as COMPLETE, with status 0\n");
     pool_end(sim);
 }
 
@@ -65,11 +65,11 @@ static void a_stopping_job_waits_for_its_tasks_after_a_restart(void **state)
     pool_skip(sim, SECOND_MS);
     computer_stop(sim->hub, COMPUTER_IS_KILLED);
     computer_boot(sim->hub);
-    expect_story(sim, HOUR_MS,
-                 "2.000 hub: is killed\n"
-                 "2.000 hub: starts again\n"
-                 "5.008 hub: task 1.1 is done on w1\n"
-                 "5.008 hub: job 1 ends as STOPPED, with status 0\n");
+    expect_transcript(sim, HOUR_MS,
+                      "2.000 hub: is killed\n"
+                      "2.000 hub: starts again\n"
+                      "5.008 hub: task 1.1 is done on w1\n"
+                      "5.008 hub: job 1 ends as STOPPED, with status 0\n");
     pool_end(sim);
 }
 
@@ -81,16 +81,16 @@ static void a_halt_is_as_durable_as_the_result_that_met_it(void **state)
     struct user *user = user_add(sim, 3, 2000);
     user->halt.when = WIRE__HALT__WHEN__SOON;
     user->halt.count = 1;
-    user->chores[0].nature = CHORE_FAILS;
+    user->sim_tasks[0].nature = SIM_TASK_FAILS;
     user_submit(user);
     pool_skip(sim, SECOND_MS);
-    sim->clerk.trap = CLERK_AFTER_HALT;
-    expect_story(sim, HOUR_MS,
-                 "2.008 hub: task 1.1 has failed on w1\n"
-                 "2.009 hub: will not hear of this commit\n"
-                 "2.009 hub: is killed\n"
-                 "2.109 hub: starts again\n"
-                 "2.137 hub: job 1 ends as HALTED_SOON, with status 1\n");
+    sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_AFTER_HALT;
+    expect_transcript(sim, HOUR_MS,
+                      "2.008 hub: task 1.1 has failed on w1\n"
+                      "2.009 hub: will not hear of this commit\n"
+                      "2.009 hub: is killed\n"
+                      "2.109 hub: starts again\n"
+                      "2.137 hub: job 1 ends as HALTED_SOON, with status 1\n");
     pool_end(sim);
 }
 
@@ -103,14 +103,14 @@ static void a_voided_attempt_counts_against_the_limit_until_it_is_gone(void **st
     user->spec.max_slots = 1;
     user_submit(user);
     sim_run(sim, SECOND_MS);
-    cable_partition(worker, 30000);
+    sim_link_partition(worker, 30000);
     sim_run(sim, 25000);
     pool_join(sim, 2);
     pool_skip(sim, SECOND_MS);
-    expect_story(sim, 10000,
-                 "31.451 hub: w1 has joined, with 2 slots\n"
-                 "31.453 w1: kills task 1.1\n"
-                 "31.454 w1: starts task 1.2\n");
+    expect_transcript(sim, 10000,
+                      "31.451 hub: w1 has joined, with 2 slots\n"
+                      "31.453 w1: kills task 1.1\n"
+                      "31.454 w1: starts task 1.2\n");
     pool_end(sim);
 }
 
@@ -145,12 +145,12 @@ static void a_task_that_kills_workers_is_stopped(void **state)
     pool_join(sim, 2);
     pool_join(sim, 2);
     struct user *user = user_add(sim, 10, 2000);
-    user->chores[0].nature = CHORE_KILLS_WORKER;
+    user->sim_tasks[0].nature = SIM_TASK_KILLS_WORKER;
     user_submit(user);
     pool_skip(sim, HOUR_MS);
     assert_int_equal(sim->audit.murders, 8);
     assert_int_equal(user->record.counts[LEDGER_DONE], 9);
-    assert_int_equal(user->chores[0].state, LEDGER_FAILED);
+    assert_int_equal(user->sim_tasks[0].state, LEDGER_FAILED);
     pool_end(sim);
 }
 
@@ -160,7 +160,7 @@ static void a_dead_workers_late_hello_displaces_nothing(void **state)
     struct sim *sim = pool_new();
     sim->jitter_ms = 2000;
     struct computer *worker = pool_join(sim, 1);
-    const struct cable_end *hubs_end = cable_opposite(deque_at(&worker->ends, 0));
+    const struct sim_link_end *hubs_end = sim_link_opposite(deque_at(&worker->ends, 0));
     assert_in_range(hubs_end->last_arrival_ms, 20, 2001);
     sim->jitter_ms = 0;
     computer_stop(worker, COMPUTER_IS_KILLED);
@@ -168,7 +168,7 @@ static void a_dead_workers_late_hello_displaces_nothing(void **state)
     user_submit(user_add(sim, 1, 3000));
     pool_skip(sim, HOUR_MS);
     assert_int_equal(sim->runs.count, 1);
-    assert_int_equal(sim->cables.count, 3);
+    assert_int_equal(sim->sim_links.count, 3);
     pool_end(sim);
 }
 
@@ -178,18 +178,18 @@ static void a_relay_dies_and_nothing_behind_it_restarts(void **state)
     struct sim *sim = pool_new();
     struct computer *near = pool_join(sim, 0), *spare = pool_join(sim, 0);
     struct computer *detour = computer_add(sim, 0), *far = computer_add(sim, 1);
-    cable_plan(detour, spare);
-    cable_plan(far, near);
-    cable_plan(far, detour);
+    sim_link_plan(detour, spare);
+    sim_link_plan(far, near);
+    sim_link_plan(far, detour);
     computer_boot(detour);
     computer_boot(far);
     user_submit(user_add(sim, 1, 3000));
     pool_skip(sim, SECOND_MS);
     computer_stop(near, COMPUTER_IS_KILLED);
-    expect_story(sim, 5000,
-                 "1.000 w1: is killed\n"
-                 "3.013 hub: task 1.1 is done on w4\n"
-                 "3.013 hub: job 1 ends as COMPLETE, with status 0\n");
+    expect_transcript(sim, 5000,
+                      "1.000 w1: is killed\n"
+                      "3.013 hub: task 1.1 is done on w4\n"
+                      "3.013 hub: job 1 ends as COMPLETE, with status 0\n");
     pool_end(sim);
 }
 

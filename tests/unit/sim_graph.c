@@ -42,21 +42,21 @@ static void measure(struct sample *sample, const uint32_t *ends, size_t edges)
 /* From paths to dense graphs, with loops and parallel edges, and with the ids in no order. */
 static struct sample draw(uint64_t seed)
 {
-    struct dice dice = {seed};
-    struct sample sample = {.nodes = (uint32_t)dice_between(&dice, 1, MAX_NODES)};
+    struct rng rng = {seed};
+    struct sample sample = {.nodes = (uint32_t)rng_between(&rng, 1, MAX_NODES)};
     uint32_t ends[2 * 9 * MAX_NODES] = {0}, ids[MAX_NODES] = {0};
     for (uint32_t i = 0; i < sample.nodes; i++) {
-        const uint64_t place = dice_between(&dice, 0, i);
+        const uint64_t place = rng_between(&rng, 0, i);
         ids[i] = ids[place];
         ids[place] = i;
     }
-    const uint64_t reach = dice_scale(&dice, MAX_NODES) + 1;
-    const size_t edges = sample.nodes - 1 + dice_scale(&dice, UINT64_C(8) * sample.nodes);
+    const uint64_t reach = rng_scale(&rng, MAX_NODES) + 1;
+    const size_t edges = sample.nodes - 1 + rng_scale(&rng, UINT64_C(8) * sample.nodes);
     for (size_t i = 0; i < edges; i++) {
         const bool spans = i + 1 < sample.nodes;
-        ends[2 * i] = ids[spans ? i + 1 : dice_between(&dice, 0, sample.nodes - 1)];
-        ends[2 * i + 1] = ids[spans ? dice_between(&dice, i >= reach ? i + 1 - reach : 0, i)
-                                    : dice_between(&dice, 0, sample.nodes - 1)];
+        ends[2 * i] = ids[spans ? i + 1 : rng_between(&rng, 0, sample.nodes - 1)];
+        ends[2 * i + 1] = ids[spans ? rng_between(&rng, i >= reach ? i + 1 - reach : 0, i)
+                                    : rng_between(&rng, 0, sample.nodes - 1)];
     }
     sample.source = ids[0];
     measure(&sample, ends, edges);
@@ -73,8 +73,9 @@ static struct topology complete_graph(uint32_t nodes)
     return topology_make(nodes, ends, (size_t)nodes * nodes);
 }
 
-static struct trial play(const struct topology *topology, const struct wave_algorithm *algorithm,
-                         enum timing_kind timing, uint32_t source, uint64_t seed)
+static struct trial play(const struct topology *topology,
+                         const struct graph_algo_algorithm *algorithm, enum timing_kind timing,
+                         uint32_t source, uint64_t seed)
 {
     struct trial trial = {.topology = topology,
                           .algorithm = algorithm,
@@ -112,7 +113,7 @@ static void check_spanning_tree(const struct sample *sample, const struct trial 
 typedef void claim(const struct sample *sample, const struct trial *trial);
 
 /* Besides the claim: every algorithm leaves a spanning tree, and keeps within its bounds. */
-static void check(const struct wave_algorithm *algorithm, claim *holds)
+static void check(const struct graph_algo_algorithm *algorithm, claim *holds)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         struct sample sample = draw(seed);
@@ -153,9 +154,9 @@ static void all_know_the_end(const struct sample *sample, const struct trial *tr
 
 static void counts(const struct sample *sample, const struct trial *trial)
 {
-    const bool alone = trial->algorithm == &wave_convergecast;
+    const bool alone = trial->algorithm == &graph_algo_convergecast;
     assert_int_equal(trial->waves[sample->source].sum, sample->nodes);
-    assert_int_equal(trial->messages_of[WAVE_ECHO], sample->nodes - 1);
+    assert_int_equal(trial->messages_of[GRAPH_ALGO_ECHO], sample->nodes - 1);
     assert_int_equal(trial->messages, alone ? sample->nodes - 1 : 2 * sample->edges);
     all_know_the_end(sample, trial);
 }
@@ -164,7 +165,7 @@ static void grows_by_phases(const struct sample *sample, const struct trial *tri
 {
     is_breadth_first(sample, trial);
     assert_true(trial->waves[sample->source].done);
-    assert_int_equal(trial->messages_of[WAVE_ACCEPT], sample->nodes - 1);
+    assert_int_equal(trial->messages_of[GRAPH_ALGO_ACCEPT], sample->nodes - 1);
 }
 
 static void all_agree(const struct sample *sample, const struct trial *trial)
@@ -175,30 +176,30 @@ static void all_agree(const struct sample *sample, const struct trial *trial)
 static void flooding_takes_the_radius_and_one_message_for_each_other_arc(void **state)
 {
     (void)state;
-    check(&wave_flood, floods);
+    check(&graph_algo_flood, floods);
 }
 
 static void a_convergecast_takes_one_message_for_each_tree_edge(void **state)
 {
     (void)state;
-    check(&wave_convergecast, counts);
-    check(&wave_echo, counts);
+    check(&graph_algo_convergecast, counts);
+    check(&graph_algo_echo, counts);
 }
 
 static void breadth_first_trees_are_exact_under_any_timing(void **state)
 {
     (void)state;
-    check(&wave_dijkstra, grows_by_phases);
-    check(&wave_bellman_ford, is_breadth_first);
-    check(&wave_synchronizer, is_breadth_first);
+    check(&graph_algo_dijkstra, grows_by_phases);
+    check(&graph_algo_bellman_ford, is_breadth_first);
+    check(&graph_algo_synchronizer, is_breadth_first);
 }
 
 static void every_election_finds_the_smallest_id(void **state)
 {
     (void)state;
-    check(&wave_min_id, all_agree);
-    check(&wave_extinction, all_know_the_end);
-    check(&wave_merge, all_know_the_end);
+    check(&graph_algo_min_id, all_agree);
+    check(&graph_algo_extinction, all_know_the_end);
+    check(&graph_algo_merge, all_know_the_end);
 }
 
 static void follows_its_synchronous_course(const struct sample *sample, const struct trial *trial)
@@ -207,7 +208,8 @@ static void follows_its_synchronous_course(const struct sample *sample, const st
         play(&sample->topology, trial->algorithm, TIMING_SYNC, sample->source, 0);
     for (uint32_t node = 0; node < sample->nodes; node++)
         assert_int_equal(trial_parent(trial, node), trial_parent(&lockstep, node));
-    assert_memory_equal(trial->messages_of, lockstep.messages_of, WAVE_PULSE * sizeof(uint64_t));
+    assert_memory_equal(trial->messages_of, lockstep.messages_of,
+                        GRAPH_ALGO_PULSE * sizeof(uint64_t));
     all_know_the_end(sample, trial);
     trial_free(&lockstep);
 }
@@ -215,9 +217,10 @@ static void follows_its_synchronous_course(const struct sample *sample, const st
 static void under_the_synchronizer_no_delay_changes_an_algorithms_course(void **state)
 {
     (void)state;
-    struct wave_algorithm halting[] = {wave_flood, wave_echo, wave_extinction, wave_merge};
+    struct graph_algo_algorithm halting[] = {graph_algo_flood, graph_algo_echo,
+                                             graph_algo_extinction, graph_algo_merge};
     for (uint64_t seed = 0; seed < SEEDS / 2; seed++) {
-        struct wave_algorithm *algorithm = &halting[seed % COUNT_OF(halting)];
+        struct graph_algo_algorithm *algorithm = &halting[seed % COUNT_OF(halting)];
         algorithm->in_rounds = true;
         struct sample sample = draw(seed);
         struct trial trial = play(&sample.topology, algorithm, TIMING_RANDOM, sample.source, seed);
@@ -229,7 +232,7 @@ static void under_the_synchronizer_no_delay_changes_an_algorithms_course(void **
 }
 
 static struct trial worst_case(const struct topology *topology,
-                               const struct wave_algorithm *algorithm)
+                               const struct graph_algo_algorithm *algorithm)
 {
     struct trial trial = play(topology, algorithm, timing_worst_for(algorithm), 0, 0);
     trial_free(&trial);
@@ -241,47 +244,48 @@ static void the_adversaries_reach_the_worst_cases(void **state)
     (void)state;
     const uint32_t n = MAX_NODES;
     struct topology complete = complete_graph(n);
-    const struct trial flood = worst_case(&complete, &wave_flood);
+    const struct trial flood = worst_case(&complete, &graph_algo_flood);
     assert_int_equal(flood.depth, n - 1);
     assert_false(flood.shortest_paths);
-    assert_true(worst_case(&complete, &wave_echo).time >= n - 1);
-    assert_int_equal(worst_case(&complete, &wave_synchronizer).depth, 1);
+    assert_true(worst_case(&complete, &graph_algo_echo).time >= n - 1);
+    assert_int_equal(worst_case(&complete, &graph_algo_synchronizer).depth, 1);
     /* Node i takes i distances, or i smaller ids, and passes each to n - 2 others. */
     const uint64_t relayed = (uint64_t)complete.edges * (n - 2);
-    assert_int_equal(worst_case(&complete, &wave_bellman_ford).messages, n - 1 + relayed);
-    assert_int_equal(worst_case(&complete, &wave_min_id).messages,
+    assert_int_equal(worst_case(&complete, &graph_algo_bellman_ford).messages, n - 1 + relayed);
+    assert_int_equal(worst_case(&complete, &graph_algo_min_id).messages,
                      UINT64_C(2) * complete.edges + relayed);
     topology_free(&complete);
 }
 
-static void count_send(void *context, const struct wave *from, uint32_t port,
-                       const struct wave_note *note)
+static void count_send(void *context, const struct graph_algo *from, uint32_t port,
+                       const struct graph_algo_note *note)
 {
     assert_in_range(port, 0, from->degree - 1);
-    assert_in_range(note->kind, 0, WAVE_KINDS - 1);
+    assert_in_range(note->kind, 0, GRAPH_ALGO_KINDS - 1);
     ++*(uint64_t *)context;
 }
 
 static void no_note_makes_a_node_leave_its_ports(void **state)
 {
     (void)state;
-    const struct wave_algorithm *algorithm;
-    struct dice dice = {1};
-    for (size_t i = 0; (algorithm = wave_algorithm_at(i)); i++) {
+    const struct graph_algo_algorithm *algorithm;
+    struct rng rng = {1};
+    for (size_t i = 0; (algorithm = graph_algo_algorithm_at(i)); i++) {
         uint64_t sent = 0;
-        const struct wave_plan plan = {algorithm, count_send, &sent};
+        const struct graph_algo_plan plan = {algorithm, count_send, &sent};
         for (int life = 0; life < 300; life++) {
-            struct wave_port ports[] = {{.neighbour = 1}, {.neighbour = 3}, {.neighbour = 4}};
-            struct wave wave = wave_make(&plan, 2, ports, COUNT_OF(ports), dice_one_in(&dice, 2));
-            wave.parent = algorithm->needs_tree ? 0 : wave.parent;
+            struct graph_algo_port ports[] = {{.neighbour = 1}, {.neighbour = 3}, {.neighbour = 4}};
+            struct graph_algo graph_algo =
+                graph_algo_make(&plan, 2, ports, COUNT_OF(ports), rng_one_in(&rng, 2));
+            graph_algo.parent = algorithm->needs_tree ? 0 : graph_algo.parent;
             for (int step = 0; step < 40; step++) {
-                const struct wave_note note = {
-                    dice_between(&dice, 0, 5) - 1, dice_between(&dice, 0, 5) - 1,
-                    (uint32_t)dice_between(&dice, 0, 3) - 1,
-                    (uint8_t)dice_between(&dice, 0, WAVE_KINDS - 1), dice_one_in(&dice, 2)};
-                wave_receive(&wave, (uint32_t)dice_between(&dice, 0, 2), &note);
+                const struct graph_algo_note note = {
+                    rng_between(&rng, 0, 5) - 1, rng_between(&rng, 0, 5) - 1,
+                    (uint32_t)rng_between(&rng, 0, 3) - 1,
+                    (uint8_t)rng_between(&rng, 0, GRAPH_ALGO_KINDS - 1), rng_one_in(&rng, 2)};
+                graph_algo_receive(&graph_algo, (uint32_t)rng_between(&rng, 0, 2), &note);
             }
-            wave_free(&wave);
+            graph_algo_free(&graph_algo);
         }
         assert_true(sent > 0);
     }

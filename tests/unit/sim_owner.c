@@ -16,7 +16,7 @@ static const struct owner_policy policy = {.when_idle = true,
 static struct computer *borrowed_worker(void)
 {
     struct computer *worker = computer_add(pool_new(), 1);
-    worker->landlord.policy = policy;
+    worker->sim_owner.policy = policy;
     computer_boot(worker);
     sim_run(worker->sim, policy.idle_after_ms - 1);
     assert_true(worker->paused);
@@ -88,22 +88,22 @@ static void a_hung_probe_pauses_a_task_whose_timeout_waits(void **state)
     (void)state;
     struct computer *worker = borrowed_worker();
     const struct user *user = start_task(worker);
-    landlord_visit(worker, LANDLORD_HANGS_PROBE, 30000);
+    sim_owner_visit(worker, SIM_OWNER_HANGS_PROBE, 30000);
     sim_run(worker->sim, 2000);
-    assert_non_null(strstr(worker->sim->story.text.data, "a probe of the machine hung"));
+    assert_non_null(strstr(worker->sim->transcript.text.data, "a probe of the machine hung"));
     sim_run(worker->sim, 60000);
     assert_int_equal(user->record.counts[LEDGER_DONE], 1);
     assert_int_equal(worker->sim->runs.count, 1);
     pool_end(worker->sim);
 }
 
-static void expect_move(enum landlord_way way, uint64_t after_ms)
+static void expect_move(enum sim_owner_way way, uint64_t after_ms)
 {
     struct computer *worker = borrowed_worker();
     struct sim *sim = worker->sim;
     const struct user *user = start_task(worker);
     const struct computer *other = pool_join(sim, 1);
-    landlord_visit(worker, way, HOUR_MS / 2);
+    sim_owner_visit(worker, way, HOUR_MS / 2);
     sim_run(sim, after_ms);
     assert_int_equal(other->running.count, 0);
     sim_run(sim, SECOND_MS);
@@ -116,8 +116,8 @@ static void expect_move(enum landlord_way way, uint64_t after_ms)
 static void a_paused_task_moves_in_time_or_at_once_for_memory(void **state)
 {
     (void)state;
-    expect_move(LANDLORD_TYPES, policy.evict_after_ms);
-    expect_move(LANDLORD_FILLS_MEMORY, 0);
+    expect_move(SIM_OWNER_TYPES, policy.evict_after_ms);
+    expect_move(SIM_OWNER_FILLS_MEMORY, 0);
 }
 
 int main(void)

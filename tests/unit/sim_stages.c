@@ -14,7 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* USE is MAKE's heir, and KEEP is USE's, but KEEP also comes after MAKE, so its backlog grows. */
+/* USE is MAKE's child stage, and KEEP is USE's, but KEEP also comes after MAKE, so its backlog
+ * grows. */
 enum { MAKE, USE, KEEP, STAGES };
 enum { TASKS = JOB_WINDOW_TASKS + 300, SLOTS = 4, ENDS_PER_LOAD = 12, MAX_STEPS = 200000 };
 
@@ -28,7 +29,7 @@ struct run {
 };
 
 struct world {
-    struct dice dice;
+    struct rng rng;
     struct ledger *ledger;
     struct core *core;
     struct buffer frames;
@@ -59,7 +60,7 @@ static void check_start(struct world *world, uint64_t stage, const Wire__Task *t
     world->started[stage]++;
     if (world->weather == CALM)
         assert_true(world->started[MAKE] <=
-                    world->started[USE] + (FLOW_BACKLOG_PER_SLOT + 1) * SLOTS);
+                    world->started[USE] + (STAGED_JOB_BACKLOG_PER_SLOT + 1) * SLOTS);
 }
 
 static void on_effect(void *context, const struct effect *effect)
@@ -94,7 +95,7 @@ static void end_a_run(struct world *world)
     }
     if (!world->runs.count)
         return;
-    struct run *run = deque_at(&world->runs, dice_between(&world->dice, 0, world->runs.count - 1));
+    struct run *run = deque_at(&world->runs, rng_between(&world->rng, 0, world->runs.count - 1));
     deque_remove(&world->runs, run);
     uint64_t said[] = {run->stage, run->task};
     Wire__Output out = WIRE__OUTPUT__INIT;
@@ -103,12 +104,12 @@ static void end_a_run(struct world *world)
     result.out = &out;
     result.runtime_us = 1000000;
     result.exit_code = world->weather == CRASHES_AND_FAILURES &&
-                       world->starts[run->stage][run->task] == 1 && dice_one_in(&world->dice, 20);
+                       world->starts[run->stage][run->task] == 1 && rng_one_in(&world->rng, 20);
     step(world, (struct event){EVENT_EXITED, .slot = run->slot, .result = &result});
     free(run);
 }
 
-/* Tasks end between a Load and its answer, as they do beside the scribe's thread. */
+/* Tasks end between a Load and its answer, as they do beside the ledger writer's thread. */
 static void commit(struct world *world)
 {
     struct deque loaded = {0};
@@ -163,8 +164,8 @@ static void submit(struct world *world)
         stages[i].path = STAGES - i;
         stages[i].feed = i == MAKE ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH;
         stages[i].parent = i - 1;
-        stages[i].heirs = &indices[i] + 1;
-        stages[i].n_heirs = i != KEEP;
+        stages[i].child_stages = &indices[i] + 1;
+        stages[i].n_child_stages = i != KEEP;
         stages[i].after = indices;
         stages[i].n_after = i == KEEP;
     }
@@ -191,9 +192,9 @@ static void advance(struct world *world)
     end_a_run(world);
     const bool early = world->started[MAKE] < JOB_WINDOW_TASKS / 2;
     if ((world->weather == CRASHES_AND_FAILURES || (world->weather == EARLY_CRASHES && early)) &&
-        dice_one_in(&world->dice, 300))
+        rng_one_in(&world->rng, 300))
         boot(world);
-    else if (!world->runs.count || dice_one_in(&world->dice, 30))
+    else if (!world->runs.count || rng_one_in(&world->rng, 30))
         commit(world);
 }
 
@@ -202,7 +203,7 @@ static void run_job(uint64_t seed, enum weather weather)
     struct world *world = alloc_zeroed(1, sizeof *world);
     struct error error;
     *world =
-        (struct world){.dice = {seed}, .ledger = ledger_open_scratch(&error), .weather = weather};
+        (struct world){.rng = {seed}, .ledger = ledger_open_scratch(&error), .weather = weather};
     boot(world);
     submit(world);
     unsigned retries = 0;

@@ -11,7 +11,7 @@ enum { WORKERS = 6, TASKS = 61, TASK_MS = 10 * SECOND_MS };
 static struct user *hoard(struct sim *sim, enum victim_policy policy)
 {
     struct user *user = user_add(sim, TASKS, TASK_MS);
-    user->chores[0].runtime_ms = 1;
+    user->sim_tasks[0].runtime_ms = 1;
     user->spec.balance = policy;
     user_submit(user);
     pool_skip(sim, SECOND_MS);
@@ -31,9 +31,10 @@ static void every_policy_spreads_one_queue_over_latecomers(void **state)
         assert_int_equal(user->record.counts[LEDGER_DONE], TASKS);
         assert_int_equal(sim->runs.count, TASKS);
         /* A stolen task keeps its lease, so the coordinator lent each only once. */
-        const uint64_t first_lease = user->chores[0].last_run->lease;
+        const uint64_t first_lease = user->sim_tasks[0].last_run->lease;
         for (size_t i = 0; i < TASKS; i++)
-            assert_in_range(user->chores[i].last_run->lease, first_lease, first_lease + TASKS - 1);
+            assert_in_range(user->sim_tasks[i].last_run->lease, first_lease,
+                            first_lease + TASKS - 1);
         pool_end(sim);
     }
 }
@@ -44,14 +45,14 @@ static void slots_that_the_job_may_not_use_hold_no_task_back(void **state)
     struct sim *sim = pool_new();
     pool_join(sim, 8);
     struct user *user = user_add(sim, 3, TASK_MS);
-    user->chores[0].runtime_ms = 1;
+    user->sim_tasks[0].runtime_ms = 1;
     user->spec.balance = VICTIM_RP;
     user->spec.max_slots = 1;
     user_submit(user);
     pool_skip(sim, SECOND_MS);
     const struct computer *thief = pool_join(sim, 8);
     sim_run(sim, HOUR_MS);
-    assert_ptr_equal(user->chores[2].last_run->computer, thief);
+    assert_ptr_equal(user->sim_tasks[2].last_run->computer, thief);
     pool_end(sim);
 }
 
@@ -61,7 +62,7 @@ static void nothing_starts_after_the_failure_that_halts(void **state)
     struct sim *sim = pool_new();
     pool_join(sim, 1);
     struct user *user = user_add(sim, 10, TASK_MS);
-    user->chores[2].nature = CHORE_FAILS;
+    user->sim_tasks[2].nature = SIM_TASK_FAILS;
     user->spec.balance = VICTIM_RP;
     user->halt.when = WIRE__HALT__WHEN__SOON;
     user->halt.count = 1;

@@ -6,8 +6,8 @@
 #include <fcntl.h>
 
 enum {
-    LARGE_BYTES = 3 * COURIER_WINDOW_BYTES + 17,
-    SOME_BYTES = 5 * COURIER_PART_BYTES,
+    LARGE_BYTES = 3 * BLOB_TRANSFER_WINDOW_BYTES + 17,
+    SOME_BYTES = 5 * BLOB_TRANSFER_PART_BYTES,
 };
 
 static struct blob offer(struct net *net, uint32_t seed, size_t size)
@@ -29,9 +29,9 @@ static void expect_failure(struct net *net, const struct blob *blob, enum fetch_
     struct outcome outcome;
     net_fetch(net, GIVER, blob, false, &outcome);
     assert_contains(net_await(net, &outcome), why);
-    assert_int_equal(courier_cause(outcome.fetch), cause);
+    assert_int_equal(blob_transfer_cause(outcome.fetch), cause);
     assert_false(store_has(net->sites[TAKER].store, blob));
-    courier_release(outcome.fetch);
+    blob_transfer_release(outcome.fetch);
 }
 
 static void a_long_list_arrives_in_a_durable_store(void **state)
@@ -42,14 +42,14 @@ static void a_long_list_arrives_in_a_durable_store(void **state)
     Wire__Blob wires[COUNT];
     Wire__Blob *list[COUNT + 1];
     for (uint32_t i = 0; i < COUNT; i++) {
-        blobs[i] = offer(net, i, i < 3 ? COURIER_PART_BYTES - 1 + i : i - 3);
+        blobs[i] = offer(net, i, i < 3 ? BLOB_TRANSFER_PART_BYTES - 1 + i : i - 3);
         wires[i] = blob_to_wire(&blobs[i]);
         list[i + 1] = &wires[i];
     }
     list[0] = list[1];
     struct outcome outcome = {0};
-    outcome.fetch =
-        courier_fetch(net->sites[SPARE].courier, GIVER, list, COUNT + 1, false, net_done, &outcome);
+    outcome.fetch = blob_transfer_fetch(net->sites[SPARE].blob_transfer, GIVER, list, COUNT + 1,
+                                        false, net_done, &outcome);
     assert_string_equal(net_await(net, &outcome), "");
     for (uint32_t i = 0; i < COUNT; i++)
         blobs_expect_held(net->sites[SPARE].store, &blobs[i], i);
@@ -64,12 +64,12 @@ static void a_small_blob_overtakes_a_large_one(void **state)
     struct outcome outcome;
     net_fetch(net, GIVER, &large, false, &outcome);
     net_deliver(net, 1);
-    assert_in_range(net->sites[GIVER].sent_bytes, 1, COURIER_WINDOW_BYTES);
+    assert_in_range(net->sites[GIVER].sent_bytes, 1, BLOB_TRANSFER_WINDOW_BYTES);
     struct outcome overtaker;
     net_fetch(net, GIVER, &small, false, &overtaker);
-    while (net->delivered_bytes % COURIER_PART_BYTES == 0)
+    while (net->delivered_bytes % BLOB_TRANSFER_PART_BYTES == 0)
         net_step(net);
-    assert_int_equal(net->delivered_bytes % COURIER_PART_BYTES, small.size);
+    assert_int_equal(net->delivered_bytes % BLOB_TRANSFER_PART_BYTES, small.size);
     assert_true(net->delivered_bytes < LARGE_BYTES / 2);
     assert_string_equal(net_await(net, &overtaker), "");
     assert_string_equal(net_await(net, &outcome), "");
@@ -85,7 +85,7 @@ static void fetches_share_a_transfer_and_outlive_its_peer(void **state)
     net_fetch(net, SPARE, &blob, false, &second);
     net_fetch(net, SPARE, &blob, false, &cancelled);
     net_deliver(net, SOME_BYTES);
-    courier_release(cancelled.fetch);
+    blob_transfer_release(cancelled.fetch);
     net_cut(net, GIVER);
     assert_contains(net_await(net, &first), "not connected");
     assert_string_equal(net_await(net, &second), "");
@@ -145,7 +145,7 @@ static void failures_name_their_cause(void **state)
     expect_failure(net, &blob, FETCH_SOURCE, "has changed");
 
     blob = offer(net, 1, SOME_BYTES);
-    workspace_limit_files(COURIER_PART_BYTES);
+    workspace_limit_files(BLOB_TRANSFER_PART_BYTES);
     expect_failure(net, &blob, FETCH_DISK, "/taker/partial/");
     workspace_limit_files(RLIM_INFINITY);
     assert_int_equal(blobs_count_files("taker/partial"), 0);
@@ -205,20 +205,20 @@ static void only_a_silent_peer_that_is_up_times_out(void **state)
 static void a_flood_grows_neither_disk_nor_backlog(void **state)
 {
     struct net *net = *state;
-    const struct blob blob = offer(net, 1, COURIER_PART_BYTES);
+    const struct blob blob = offer(net, 1, BLOB_TRANSFER_PART_BYTES);
     Wire__Transfer transfer = WIRE__TRANSFER__INIT;
     transfer.hash = blob_to_wire(&blob).hash;
-    transfer.size = COURIER_PART_BYTES;
+    transfer.size = BLOB_TRANSFER_PART_BYTES;
     transfer.data = transfer.hash;
     net->sites[SPARE].deaf = true;
     for (int i = 0; i < 20000; i++) {
         transfer.kind = WIRE__TRANSFER__KIND__WANT;
-        courier_receive(net->sites[GIVER].courier, SPARE, &transfer);
+        blob_transfer_receive(net->sites[GIVER].blob_transfer, SPARE, &transfer);
         transfer.kind = WIRE__TRANSFER__KIND__PART;
-        courier_receive(net->sites[TAKER].courier, SPARE, &transfer);
+        blob_transfer_receive(net->sites[TAKER].blob_transfer, SPARE, &transfer);
         uv_run(&net->loop, UV_RUN_NOWAIT);
     }
-    assert_true(net->sites[GIVER].sent_bytes <= 3 * (uint64_t)COURIER_WINDOW_BYTES);
+    assert_true(net->sites[GIVER].sent_bytes <= 3 * (uint64_t)BLOB_TRANSFER_WINDOW_BYTES);
     assert_int_equal(blobs_count_files("taker/partial"), 0);
     expect_fetched(net, &blob, 1);
 }
@@ -244,17 +244,17 @@ static void a_relay_passes_parts_on_before_it_has_them_all(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        COURIER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
-        COURIER_TEST(a_long_list_arrives_in_a_durable_store),
-        COURIER_TEST(a_small_blob_overtakes_a_large_one),
-        COURIER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
-        COURIER_TEST(a_transfer_resumes_after_cuts_and_a_restart),
-        COURIER_TEST(after_a_restart_only_damaged_blobs_travel_again),
-        COURIER_TEST(failures_name_their_cause),
-        COURIER_TEST(a_partial_file_that_is_harmed_meanwhile_is_not_kept),
-        COURIER_TEST(a_sender_learns_that_its_copy_is_damaged),
-        COURIER_TEST(only_a_silent_peer_that_is_up_times_out),
-        COURIER_TEST(a_flood_grows_neither_disk_nor_backlog),
+        BLOB_TRANSFER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
+        BLOB_TRANSFER_TEST(a_long_list_arrives_in_a_durable_store),
+        BLOB_TRANSFER_TEST(a_small_blob_overtakes_a_large_one),
+        BLOB_TRANSFER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
+        BLOB_TRANSFER_TEST(a_transfer_resumes_after_cuts_and_a_restart),
+        BLOB_TRANSFER_TEST(after_a_restart_only_damaged_blobs_travel_again),
+        BLOB_TRANSFER_TEST(failures_name_their_cause),
+        BLOB_TRANSFER_TEST(a_partial_file_that_is_harmed_meanwhile_is_not_kept),
+        BLOB_TRANSFER_TEST(a_sender_learns_that_its_copy_is_damaged),
+        BLOB_TRANSFER_TEST(only_a_silent_peer_that_is_up_times_out),
+        BLOB_TRANSFER_TEST(a_flood_grows_neither_disk_nor_backlog),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

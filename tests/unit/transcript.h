@@ -27,14 +27,14 @@ static inline void pool_skip(struct sim *sim, uint64_t duration_ms)
 {
     sim_run(sim, duration_ms);
     assert_string_equal(sim->audit.error.text, "");
-    buffer_clear(&sim->story.text);
+    buffer_clear(&sim->transcript.text);
 }
 
-static inline void expect_story(struct sim *sim, uint64_t duration_ms, const char *story)
+static inline void expect_transcript(struct sim *sim, uint64_t duration_ms, const char *transcript)
 {
     sim_run(sim, duration_ms);
-    assert_string_equal(buffer_text(&sim->story.text), story);
-    buffer_clear(&sim->story.text);
+    assert_string_equal(buffer_text(&sim->transcript.text), transcript);
+    buffer_clear(&sim->transcript.text);
 }
 
 /* Every job must end, or say why not. */

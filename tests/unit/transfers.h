@@ -1,4 +1,5 @@
-/* A fixture: couriers on one loop, whose messages pass through a queue that the test controls. */
+/* A fixture: blob transfers on one loop, whose messages pass through a queue that the test
+ * controls. */
 #pragma once
 
 #include "blobs.h"
@@ -7,7 +8,7 @@
 #include "store/blob_transfer.h"
 #include "wire/proto.h"
 
-#define COURIER_TEST(test) cmocka_unit_test_setup_teardown(test, net_set_up, net_tear_down)
+#define BLOB_TRANSFER_TEST(test) cmocka_unit_test_setup_teardown(test, net_set_up, net_tear_down)
 
 enum { TAKER, GIVER, SPARE, SITE_COUNT };
 
@@ -15,7 +16,7 @@ struct site {
     struct net *net;
     uint64_t id;
     struct store *store;
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     bool deaf;
     bool relays; /* between the taker and the giver */
     uint64_t sent_bytes;
@@ -74,22 +75,22 @@ static inline void net_start(struct net *net)
         struct site *site = &net->sites[id];
         *site = (struct site){.net = net, .id = id};
         site->store = blobs_open(names[id], id == SPARE ? STORE_DURABLE : STORE_CACHE, UINT32_MAX);
-        const struct courier_options options = {site,
-                                                net_send,
-                                                net_backlog,
-                                                .tick_ms = net->tick_ms,
-                                                .stall_ticks = net->stall_ticks,
-                                                .source = GIVER};
-        site->courier = courier_open(&net->loop, site->store, &options);
+        const struct blob_transfer_options options = {site,
+                                                      net_send,
+                                                      net_backlog,
+                                                      .tick_ms = net->tick_ms,
+                                                      .stall_ticks = net->stall_ticks,
+                                                      .source = GIVER};
+        site->blob_transfer = blob_transfer_open(&net->loop, site->store, &options);
         for (uint64_t peer = 0; peer < SITE_COUNT; peer++)
-            courier_peer_up(site->courier, peer);
+            blob_transfer_peer_up(site->blob_transfer, peer);
     }
 }
 
 static inline void net_stop(struct net *net)
 {
     for (size_t id = 0; id < SITE_COUNT; id++)
-        courier_close(net->sites[id].courier);
+        blob_transfer_close(net->sites[id].blob_transfer);
     uv_run(&net->loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&net->loop), 0);
     for (size_t id = 0; id < SITE_COUNT; id++)
@@ -125,8 +126,9 @@ static inline void net_step(struct net *net)
         return;
     if (!net->sites[letter->to].deaf) {
         net->delivered_bytes += letter->transfer->data.len;
-        (net->sites[letter->to].relays && letter->from == TAKER ? courier_relay : courier_receive)(
-            net->sites[letter->to].courier, letter->from, letter->transfer);
+        (net->sites[letter->to].relays && letter->from == TAKER ? blob_transfer_relay
+                                                                : blob_transfer_receive)(
+            net->sites[letter->to].blob_transfer, letter->from, letter->transfer);
     }
     net_free_letter(letter);
 }
@@ -160,20 +162,20 @@ static inline void net_fetch(struct net *net, uint64_t peer, const struct blob *
 {
     Wire__Blob wire = blob_to_wire(blob);
     *outcome = (struct outcome){0};
-    outcome->fetch = courier_fetch(net->sites[TAKER].courier, peer, (Wire__Blob *[]){&wire}, 1,
-                                   patient, net_done, outcome);
+    outcome->fetch = blob_transfer_fetch(net->sites[TAKER].blob_transfer, peer,
+                                         (Wire__Blob *[]){&wire}, 1, patient, net_done, outcome);
 }
 
 /* Cuts the taker's link to a peer, and loses whatever is on its way. */
 static inline void net_cut(struct net *net, uint64_t peer)
 {
     deque_free(&net->letters, net_free_letter);
-    courier_peer_down(net->sites[peer].courier, TAKER);
-    courier_peer_down(net->sites[TAKER].courier, peer);
+    blob_transfer_peer_down(net->sites[peer].blob_transfer, TAKER);
+    blob_transfer_peer_down(net->sites[TAKER].blob_transfer, peer);
 }
 
 static inline void net_mend(struct net *net, uint64_t peer)
 {
-    courier_peer_up(net->sites[peer].courier, TAKER);
-    courier_peer_up(net->sites[TAKER].courier, peer);
+    blob_transfer_peer_up(net->sites[peer].blob_transfer, TAKER);
+    blob_transfer_peer_up(net->sites[TAKER].blob_transfer, peer);
 }

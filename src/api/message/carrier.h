@@ -10,7 +10,7 @@
 /* In a pool's task: ROOM,MEMBERS,ATTEMPT,CONVENED. The last is 0 under --together. */
 #define CARRIER_VARIABLE "MUSTER_GROUP"
 
-enum { CARRIER_MAX_MEMBERS = HALL_MAX_MEMBERS }; /* but under MPI */
+enum { CARRIER_MAX_MEMBERS = SHM_RINGS_MAX_MEMBERS }; /* but under MPI */
 
 struct group_options {
     uint32_t members;
@@ -22,14 +22,15 @@ struct group_options {
 };
 
 struct carrier {
-    struct post_plan plan; /* whose hooks get the carrier */
+    struct messaging_plan plan; /* whose hooks get the carrier */
     uint32_t attempt;
-    bool crowded;      /* there are more members than cores, so spinning only delays the others */
-    bool unsupervised; /* nobody tells the others if this process exits with success */
-    struct bell *bell; /* rings when something comes; or else NULL, and */
-    int fd;            /* is readable then; or else -1 */
-    /* Never blocks. Returns how soon it must be called again, in microseconds, or POST_NEVER. */
-    uint64_t (*pump)(struct carrier *carrier, struct post *post);
+    bool crowded;        /* there are more members than cores, so spinning only delays the others */
+    bool unsupervised;   /* nobody tells the others if this process exits with success */
+    struct futex *futex; /* rings when something comes; or else NULL, and */
+    int fd;              /* is readable then; or else -1 */
+    /* Never blocks. Returns how soon it must be called again, in microseconds, or MESSAGING_NEVER.
+     */
+    uint64_t (*pump)(struct carrier *carrier, struct messaging *messaging);
     /* Optional: frames of a carrier that loses none have yet to leave. */
     bool (*is_behind)(const struct carrier *carrier);
     void (*close)(struct carrier *carrier);
@@ -43,7 +44,7 @@ struct carrier *carrier_open_ranks(uint32_t size, struct error *error);
 struct carrier *carrier_enter(const struct group_options *options, const char *variable,
                               struct error *error);
 /* Runs the group on this home's pool. Returns the exit status, or -1. */
-int convener_run(const struct group_options *options, struct error *error);
+int group_launcher_run(const struct group_options *options, struct error *error);
 
 /* Says on standard error how a member has failed, and whether all start again. */
 void carrier_say_failure(uint32_t member, int exit_code, int signal, bool restarts);

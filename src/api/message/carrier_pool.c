@@ -24,13 +24,13 @@ enum {
 struct guest {
     struct carrier carrier;
     struct session session;
-    struct wiring wiring;
-    struct post *post;  /* while it is pumped */
-    struct deque early; /* notes whose frames came before there was a post */
+    struct direct_links direct_links;
+    struct messaging *messaging; /* while it is pumped */
+    struct deque early;          /* notes whose frames came before there was a post */
     uint64_t room;
     uint64_t life;
     bool convened;
-    struct usher usher; /* of member 0, if not */
+    struct roll_call roll_call; /* of member 0, if not */
     char host[HOST_NAME_MAX + 1];
     Wire__GroupRoll *roll;
     bool roll_is_new;
@@ -53,8 +53,9 @@ static void send_frame(void *context, uint32_t to, const void *bytes, size_t siz
     note.frame = (ProtobufCBinaryData){size, proto_borrow(bytes)};
     const Wire__GroupSeat *seat = guest->roll->seats[to];
     const bool near = !is_loopback(seat->address) || strcmp(seat->host, guest->host) == 0;
-    if (!wiring_send(&guest->wiring, to, near ? seat->address : "", bytes, size) && seat->seat)
-        parlour_say(&guest->session, seat->seat, &note);
+    if (!direct_links_send(&guest->direct_links, to, near ? seat->address : "", bytes, size) &&
+        seat->seat)
+        group_room_say(&guest->session, seat->seat, &note);
 }
 
 /* The group is over for this process, whatever its program is doing. */
@@ -66,9 +67,9 @@ static _Noreturn void quit(const char *why)
 
 static void take_roll(struct guest *guest, Wire__GroupRoll **roll)
 {
-    const struct post_plan *plan = &guest->carrier.plan;
+    const struct messaging_plan *plan = &guest->carrier.plan;
     if ((*roll)->n_seats != plan->members ||
-        (!guest->roll && !guest->relay && !wiring_start(&guest->wiring, *roll)))
+        (!guest->roll && !guest->relay && !direct_links_start(&guest->direct_links, *roll)))
         quit("the group's processes are of different versions");
     const Wire__GroupSeat *own = (*roll)->seats[plan->self];
     if (own->life != guest->life || own->dead)
@@ -82,7 +83,7 @@ static void take_roll(struct guest *guest, Wire__GroupRoll **roll)
 /* Of whoever calls the roll. */
 static uint32_t seat_of_caller(const struct guest *guest)
 {
-    return guest->convened ? 0 : USHER_SEAT;
+    return guest->convened ? 0 : ROLL_CALL_SEAT;
 }
 
 static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t seat)
@@ -90,11 +91,11 @@ static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t s
     Wire__GroupNote *note = proto_unpack(&wire__group_note__descriptor, bytes, size);
     if (note && note->roll && seat == seat_of_caller(guest))
         take_roll(guest, &note->roll);
-    else if (note && note->hello && note->hello->life && guest->usher.roll &&
+    else if (note && note->hello && note->hello->life && guest->roll_call.roll &&
              note->from < guest->carrier.plan.members)
-        usher_welcome(&guest->usher, &guest->session, note->from, note->hello);
-    else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->post)
-        post_receive(guest->post, note->from, note->frame.data, note->frame.len);
+        roll_call_welcome(&guest->roll_call, &guest->session, note->from, note->hello);
+    else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->messaging)
+        messaging_receive(guest->messaging, note->from, note->frame.data, note->frame.len);
     else if (note && note->frame.len && note->to == guest->carrier.plan.self &&
              guest->early.count < MAX_EARLY_FRAMES)
         deque_push_back(&guest->early, proto_copy(note));
@@ -104,49 +105,49 @@ static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t s
 static void on_frame(void *context, uint32_t member, const void *frame, size_t size)
 {
     const struct guest *guest = context;
-    if (guest->post)
-        post_receive(guest->post, member, frame, size);
+    if (guest->messaging)
+        messaging_receive(guest->messaging, member, frame, size);
 }
 
 static void on_route_changed(void *context, uint32_t member)
 {
     const struct guest *guest = context;
-    if (guest->post)
-        post_reroute(guest->post, member);
+    if (guest->messaging)
+        messaging_reroute(guest->messaging, member);
 }
 
-static void knock(void *context)
+static void link_request(void *context)
 {
     struct guest *guest = context;
     Wire__GroupSeat hello = WIRE__GROUP_SEAT__INIT;
     hello.life = guest->life;
     hello.host = guest->host;
-    hello.address = guest->wiring.address;
+    hello.address = guest->direct_links.address;
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
     note.from = guest->carrier.plan.self;
     note.hello = &hello;
-    parlour_knock(&guest->session,
-                  guest->convened ? WIRE__ROOM__KIND__ENTER : WIRE__ROOM__KIND__MEET, guest->room,
-                  USHER_SEAT + note.from);
-    parlour_say(&guest->session, seat_of_caller(guest), &note);
+    group_room_link_request(&guest->session,
+                            guest->convened ? WIRE__ROOM__KIND__ENTER : WIRE__ROOM__KIND__MEET,
+                            guest->room, ROLL_CALL_SEAT + note.from);
+    group_room_say(&guest->session, seat_of_caller(guest), &note);
 }
 
 static void on_retry(uv_timer_t *timer)
 {
-    knock(timer->data);
+    link_request(timer->data);
 }
 
 static void on_received(void *context, Wire__Message *message)
 {
     struct guest *guest = context;
-    const Wire__Room *news = parlour_news(message);
+    const Wire__Room *news = group_room_news(message);
     if (news && news->kind == WIRE__ROOM__KIND__SAY) {
         guest->refusals = 0;
         hear(guest, news->data.data, news->data.len, news->member);
-    } else if (++guest->refusals > PARLOUR_PATIENCE_TICKS) {
+    } else if (++guest->refusals > GROUP_ROOM_PATIENCE_TICKS) {
         quit("the process that started the group has gone");
     } else {
-        uv_timer_start(&guest->retry, on_retry, PARLOUR_TICK_MS, 0);
+        uv_timer_start(&guest->retry, on_retry, GROUP_ROOM_TICK_MS, 0);
     }
     proto_free(message);
 }
@@ -156,29 +157,29 @@ static void on_warning(void *context, const char *text)
     (void)context, (void)text;
 }
 
-static uint64_t pump(struct carrier *carrier, struct post *post)
+static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
     struct guest *guest = (struct guest *)carrier;
     uv_loop_t *loop = &guest->session.loop;
-    guest->post = post;
+    guest->messaging = messaging;
     for (Wire__GroupNote *note; (note = deque_pop_front(&guest->early)); proto_free(note))
-        post_receive(post, note->from, note->frame.data, note->frame.len);
+        messaging_receive(messaging, note->from, note->frame.data, note->frame.len);
     int timeout_ms = 0;
     for (int turn = 0; turn < MAX_TURNS && !timeout_ms; turn++) {
         uv_run(loop, UV_RUN_NOWAIT);
         for (uint32_t member = 0; guest->roll_is_new && member < carrier->plan.members; member++) {
             if (guest->roll->seats[member]->dead)
-                post_lose(post, member);
-            else if (!wiring_has_link(&guest->wiring, member))
-                post_reroute(post, member);
+                messaging_lose(messaging, member);
+            else if (!direct_links_has_link(&guest->direct_links, member))
+                messaging_reroute(messaging, member);
         }
         guest->roll_is_new = false;
         timeout_ms = uv_backend_timeout(loop);
     }
-    guest->post = NULL;
+    guest->messaging = NULL;
     if (guest->session.failed)
         quit(guest->session.error.text);
-    return timeout_ms < 0 ? POST_NEVER : (uint64_t)timeout_ms * 1000;
+    return timeout_ms < 0 ? MESSAGING_NEVER : (uint64_t)timeout_ms * 1000;
 }
 
 static void leave(struct carrier *carrier)
@@ -188,11 +189,11 @@ static void leave(struct carrier *carrier)
     session->hooks = (struct session_hooks){.warn = on_warning};
     if (guest->retry.data)
         uv_timer_stop(&guest->retry);
-    wiring_close(&guest->wiring);
+    direct_links_close(&guest->direct_links);
     session_close(session);
-    wiring_free(&guest->wiring);
+    direct_links_free(&guest->direct_links);
     proto_free(guest->roll);
-    proto_free(guest->usher.roll);
+    proto_free(guest->roll_call.roll);
     deque_free(&guest->early, proto_free);
     free(guest);
 }
@@ -200,7 +201,7 @@ static void leave(struct carrier *carrier)
 static bool read_variable(struct guest *guest, const char *text, struct error *error)
 {
     char *rest;
-    struct post_plan *plan = &guest->carrier.plan;
+    struct messaging_plan *plan = &guest->carrier.plan;
     guest->room = strtoull(text, &rest, 10);
     plan->members = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
     guest->carrier.attempt = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
@@ -218,11 +219,11 @@ static bool await_roll(struct guest *guest, struct error *error)
     uv_timer_init(&session->loop, &guest->retry);
     guest->retry.data = guest;
     if (!guest->convened && guest->carrier.plan.self == 0)
-        guest->usher.roll = parlour_new_roll(guest->carrier.plan.members);
-    /* Nobody hears a hello that comes before the usher. */
+        guest->roll_call.roll = group_room_new_roll(guest->carrier.plan.members);
+    /* Nobody hears a hello that comes before the roll call. */
     if (!guest->convened)
-        uv_timer_start(&guest->retry, on_retry, PARLOUR_TICK_MS, PARLOUR_TICK_MS);
-    knock(guest);
+        uv_timer_start(&guest->retry, on_retry, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
+    link_request(guest);
     const uint64_t deadline_ms = uv_now(&session->loop) + ROLL_CALL_MS;
     while (!guest->roll && !session->failed && uv_now(&session->loop) < deadline_ms)
         uv_run(&session->loop, UV_RUN_ONCE);
@@ -241,15 +242,15 @@ static bool enter(struct guest *guest, struct error *error)
     if (!session_open_deaf(session, error))
         return false;
     session->patient = true;
-    session->hooks = (struct session_hooks){guest, knock, on_received, on_warning, NULL};
+    session->hooks = (struct session_hooks){guest, link_request, on_received, on_warning, NULL};
     guest->carrier.fd = uv_backend_fd(&session->loop);
-    guest->wiring = (struct wiring){&session->loop,
-                                    {guest, on_frame, on_route_changed},
-                                    guest->carrier.plan.self,
-                                    .members = guest->carrier.plan.members};
+    guest->direct_links = (struct direct_links){&session->loop,
+                                                {guest, on_frame, on_route_changed},
+                                                guest->carrier.plan.self,
+                                                .members = guest->carrier.plan.members};
     if (!guest->relay)
-        wiring_listen(&guest->wiring,
-                      session->local ? "127.0.0.1" : link_local_address(session->link).host);
+        direct_links_listen(&guest->direct_links,
+                            session->local ? "127.0.0.1" : link_local_address(session->link).host);
     return await_roll(guest, error);
 }
 

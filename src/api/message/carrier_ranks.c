@@ -17,12 +17,12 @@ static void send_frame(void *context, uint32_t to, const void *bytes, size_t siz
     world->calls->send(world->transport, to, bytes, size);
 }
 
-static uint64_t pump(struct carrier *carrier, struct post *post)
+static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
     const struct world *world = &((struct rank *)carrier)->world;
     struct transport_message message;
     for (int i = 0; i < MAX_FRAMES_A_TURN && world->calls->receive(world->transport, &message); i++)
-        post_receive(post, message.from, message.bytes, message.size);
+        messaging_receive(messaging, message.from, message.bytes, message.size);
     return world->calls->pause_us(world->transport);
 }
 
@@ -36,8 +36,8 @@ static void leave(struct carrier *carrier)
 struct carrier *carrier_open_ranks(uint32_t size, struct error *error)
 {
     struct world world;
-    if (size > POST_MAX_MEMBERS) {
-        error_format(error, "a group has at most %d ranks", POST_MAX_MEMBERS);
+    if (size > MESSAGING_MAX_MEMBERS) {
+        error_format(error, "a group has at most %d ranks", MESSAGING_MAX_MEMBERS);
         return NULL;
     }
     if (!world_join(&world, NULL, size, error))

@@ -15,7 +15,7 @@ enum { CHUNK_BYTES = 16 << 10, SIGNALLED = 128 };
 
 struct resident {
     struct carrier carrier;
-    struct hall *hall;
+    struct shm_rings *shm_rings;
     uint32_t rings;        /* of the bell, at the last look */
     struct deque *backlog; /* for each member, buffers for which its ring had no room */
     size_t behind;
@@ -31,7 +31,7 @@ static void send_frame(void *context, uint32_t to, const void *bytes, size_t siz
 {
     struct resident *resident = context;
     if (!resident->backlog[to].count &&
-        hall_write(resident->hall, resident->carrier.plan.self, to, bytes, size))
+        shm_rings_write(resident->shm_rings, resident->carrier.plan.self, to, bytes, size))
         return;
     struct buffer *frame = alloc_zeroed(1, sizeof *frame);
     buffer_add(frame, bytes, size);
@@ -43,42 +43,44 @@ static void catch_up(struct resident *resident, uint32_t to, bool dead)
 {
     for (struct deque *backlog = &resident->backlog[to]; backlog->count; resident->behind--) {
         const struct buffer *frame = deque_at(backlog, 0);
-        if (!dead &&
-            !hall_write(resident->hall, resident->carrier.plan.self, to, frame->data, frame->size))
+        if (!dead && !shm_rings_write(resident->shm_rings, resident->carrier.plan.self, to,
+                                      frame->data, frame->size))
             return;
         free_frame(deque_pop_front(backlog));
     }
 }
 
-static enum post_status read_memory(void *context, uint32_t from, const struct post_source *source,
-                                    void *bytes, size_t size)
+static enum messaging_status read_memory(void *context, uint32_t from,
+                                         const struct messaging_source *source, void *bytes,
+                                         size_t size)
 {
     uint64_t ticket = 0;
-    if (hall_peek(((struct resident *)context)->hall, from, source->at, bytes, size,
-                  source->ticket_at, &ticket))
-        return ticket == source->ticket ? POST_OK : POST_REVOKED;
-    return errno == EFAULT || errno == ESRCH ? POST_REVOKED : POST_REFUSED;
+    if (shm_rings_peek(((struct resident *)context)->shm_rings, from, source->at, bytes, size,
+                       source->ticket_at, &ticket))
+        return ticket == source->ticket ? MESSAGING_OK : MESSAGING_REVOKED;
+    return errno == EFAULT || errno == ESRCH ? MESSAGING_REVOKED : MESSAGING_REFUSED;
 }
 
-static void on_record(void *post, uint32_t from, const void *bytes, size_t size)
+static void on_record(void *messaging, uint32_t from, const void *bytes, size_t size)
 {
-    post_receive(post, from, bytes, size);
+    messaging_receive(messaging, from, bytes, size);
 }
 
-static uint64_t pump(struct carrier *carrier, struct post *post)
+static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
     struct resident *resident = (struct resident *)carrier;
-    const uint32_t rings = carrier->bell->rings;
+    const uint32_t rings = carrier->futex->rings;
     for (uint32_t member = 0; rings != resident->rings && member < carrier->plan.members;
          member++) {
-        const bool dead = hall_is_dead(resident->hall, member); /* before its last words */
-        hall_read(resident->hall, member, carrier->plan.self, on_record, post);
+        const bool dead =
+            shm_rings_is_dead(resident->shm_rings, member); /* before its last words */
+        shm_rings_read(resident->shm_rings, member, carrier->plan.self, on_record, messaging);
         catch_up(resident, member, dead);
         if (dead)
-            post_lose(post, member);
+            messaging_lose(messaging, member);
     }
     resident->rings = rings;
-    return POST_NEVER;
+    return MESSAGING_NEVER;
 }
 
 static bool is_behind(const struct carrier *carrier)
@@ -92,12 +94,13 @@ static void leave(struct carrier *carrier)
     for (uint32_t member = 0; member < carrier->plan.members; member++)
         deque_free(&resident->backlog[member], free_frame);
     free(resident->backlog);
-    hall_mark_dead(resident->hall, carrier->plan.self);
-    hall_close(resident->hall);
+    shm_rings_mark_dead(resident->shm_rings, carrier->plan.self);
+    shm_rings_close(resident->shm_rings);
     free(resident);
 }
 
-static struct carrier *move_in(struct hall *hall, uint32_t self, uint32_t members, uint32_t attempt)
+static struct carrier *move_in(struct shm_rings *shm_rings, uint32_t self, uint32_t members,
+                               uint32_t attempt)
 {
     cpu_set_t cpus;
     struct resident *resident = alloc_zeroed(1, sizeof *resident);
@@ -109,20 +112,20 @@ static struct carrier *move_in(struct hall *hall, uint32_t self, uint32_t member
                     .attempt = attempt,
                     .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
                                (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),
-                    .bell = hall_bell(hall, self),
+                    .futex = shm_rings_futex(shm_rings, self),
                     .fd = -1,
                     .pump = pump,
                     .is_behind = is_behind,
                     .close = leave},
-        .hall = hall,
+        .shm_rings = shm_rings,
         .backlog = alloc_zeroed(members, sizeof(struct deque))};
     return &resident->carrier;
 }
 
 struct carrier *carrier_open_alone(struct error *error)
 {
-    struct hall *hall = hall_open(1, error);
-    return hall ? move_in(hall, 0, 1, 1) : NULL;
+    struct shm_rings *shm_rings = shm_rings_open(1, error);
+    return shm_rings ? move_in(shm_rings, 0, 1, 1) : NULL;
 }
 
 void carrier_say_failure(uint32_t member, int exit_code, int signal, bool restarts)
@@ -147,7 +150,7 @@ static void kill_all(const pid_t *pids, uint32_t count)
 }
 
 /* The status of member 0, or -1 if all must start again. */
-static int supervise(struct hall *hall, pid_t *pids, uint32_t count, bool restarts)
+static int supervise(struct shm_rings *shm_rings, pid_t *pids, uint32_t count, bool restarts)
 {
     int outcome = EXIT_FAILURE;
     for (uint32_t running = count; running;) {
@@ -169,7 +172,7 @@ static int supervise(struct hall *hall, pid_t *pids, uint32_t count, bool restar
             kill_all(pids, count);
             return -1;
         }
-        hall_mark_dead(hall, member);
+        shm_rings_mark_dead(shm_rings, member);
         if (!member)
             outcome = signal ? SIGNALLED + signal : WEXITSTATUS(status);
     }
@@ -181,29 +184,30 @@ struct carrier *carrier_fork(const struct group_options *options, struct error *
     fflush(NULL);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, wait() learns nothing */
     for (uint32_t attempt = 1;; attempt++) {
-        struct hall *hall = hall_open(options->members, error);
-        if (!hall)
+        struct shm_rings *shm_rings = shm_rings_open(options->members, error);
+        if (!shm_rings)
             return NULL;
-        struct bell *start = hall_start(hall);
+        struct futex *start = shm_rings_start(shm_rings);
         pid_t pids[CARRIER_MAX_MEMBERS] = {0};
         for (uint32_t member = 0; member < options->members; member++) {
             pids[member] = fork();
             if (pids[member] < 0) {
                 error_format_errno(error, "cannot start member %u", member);
                 kill_all(pids, member);
-                hall_close(hall);
+                shm_rings_close(shm_rings);
                 return NULL;
             }
             if (pids[member])
                 continue;
-            hall_enter(hall, member);
+            shm_rings_enter(shm_rings, member);
             while (!start->rings)
-                bell_sleep(start, 0, UINT32_MAX);
-            return move_in(hall, member, options->members, attempt);
+                futex_sleep(start, 0, UINT32_MAX);
+            return move_in(shm_rings, member, options->members, attempt);
         }
-        bell_ring(start);
-        const int status = supervise(hall, pids, options->members, attempt <= options->restarts);
-        hall_close(hall);
+        futex_ring(start);
+        const int status =
+            supervise(shm_rings, pids, options->members, attempt <= options->restarts);
+        shm_rings_close(shm_rings);
         if (status >= 0)
             exit(status);
     }

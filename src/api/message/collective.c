@@ -11,7 +11,7 @@ struct part {
     muster_group *group;
     uint64_t deadline_ms;
     size_t size;
-    enum post_status status; /* the first failure */
+    enum messaging_status status; /* the first failure */
 };
 
 /* What passes between this member and another. */
@@ -20,44 +20,45 @@ struct swap {
     bool gives, takes;
     const void *out;
     void *in;
-    enum post_status status;
+    enum messaging_status status;
 
-    struct post_region region;
+    struct messaging_region region;
     struct call call;
-    struct wish wish;
+    struct receive_op receive_op;
 };
 
 static void start_swap(const struct part *part, struct swap *swap)
 {
-    struct post *post = &part->group->team.post;
-    swap->region = (struct post_region){(void *)swap->out, part->size, POST_READ, 0};
-    swap->call = (struct call){.to = {swap->member, POST_GROUP_PORT},
+    struct messaging *messaging = &part->group->member_threads.messaging;
+    swap->region = (struct messaging_region){(void *)swap->out, part->size, MESSAGING_READ, 0};
+    swap->call = (struct call){.to = {swap->member, MESSAGING_GROUP_PORT},
                                .regions = &swap->region,
-                               .count = part->status == POST_OK};
-    swap->wish = (struct wish){.port = port_get(post, POST_GROUP_PORT),
-                               .from = swap->member,
-                               .pulls = true,
-                               .bytes = swap->in,
-                               .size = part->size};
+                               .count = part->status == MESSAGING_OK};
+    swap->receive_op = (struct receive_op){.port = port_get(messaging, MESSAGING_GROUP_PORT),
+                                           .from = swap->member,
+                                           .pulls = true,
+                                           .bytes = swap->in,
+                                           .size = part->size};
     if (swap->takes)
-        wish_start(post, &swap->wish, part->deadline_ms);
+        receive_op_start(messaging, &swap->receive_op, part->deadline_ms);
     if (swap->gives)
-        call_begin(post, &swap->call, part->deadline_ms);
+        call_begin(messaging, &swap->call, part->deadline_ms);
 }
 
 /* That a dead member misses what it was given spoils nobody's result. */
 static void finish_swap(const struct part *part, struct swap *swap)
 {
-    struct team *team = &part->group->team;
-    const enum post_status given = team_finish(team, &swap->call.errand, part->size);
-    swap->status = team_finish(team, &swap->wish.errand, part->size);
-    if (swap->status == POST_REVOKED || swap->wish.empty)
-        swap->status = POST_GONE;
-    else if (swap->status == POST_OK && swap->wish.size != part->size)
-        swap->status = POST_INVALID;
-    else if (swap->status == POST_OK && given != POST_GONE)
+    struct member_threads *member_threads = &part->group->member_threads;
+    const enum messaging_status given =
+        member_threads_finish(member_threads, &swap->call.op, part->size);
+    swap->status = member_threads_finish(member_threads, &swap->receive_op.op, part->size);
+    if (swap->status == MESSAGING_REVOKED || swap->receive_op.empty)
+        swap->status = MESSAGING_GONE;
+    else if (swap->status == MESSAGING_OK && swap->receive_op.size != part->size)
+        swap->status = MESSAGING_INVALID;
+    else if (swap->status == MESSAGING_OK && given != MESSAGING_GONE)
         swap->status = given;
-    part->group->out_of_step |= given == POST_TIMEOUT || swap->status == POST_TIMEOUT;
+    part->group->out_of_step |= given == MESSAGING_TIMEOUT || swap->status == MESSAGING_TIMEOUT;
 }
 
 static void run_swaps(struct part *part, struct swap *swaps, size_t count)
@@ -66,7 +67,7 @@ static void run_swaps(struct part *part, struct swap *swaps, size_t count)
         start_swap(part, &swaps[i]);
     for (size_t i = 0; i < count; i++) {
         finish_swap(part, &swaps[i]);
-        if (part->status == POST_OK)
+        if (part->status == MESSAGING_OK)
             part->status = swaps[i].status;
     }
 }
@@ -75,16 +76,17 @@ static bool begin(struct part *part, muster_group *group, size_t size, uint32_t 
 {
     if (group->out_of_step)
         return fail(api_error(), "an earlier collective timed out, so the members are out of step");
-    *part = (struct part){group, team_enter(&group->team, timeout_ms), size, POST_OK};
+    *part = (struct part){group, member_threads_enter(&group->member_threads, timeout_ms), size,
+                          MESSAGING_OK};
     return true;
 }
 
 static enum muster_status end(const struct part *part, const char *doing)
 {
-    team_leave(&part->group->team);
-    if (part->status == POST_INVALID)
+    member_threads_leave(&part->group->member_threads);
+    if (part->status == MESSAGING_INVALID)
         return group_reject("cannot %s: the members gave different sizes", doing);
-    return group_report(part->status, doing, POST_ANYONE);
+    return group_report(part->status, doing, MESSAGING_ANYONE);
 }
 
 /* This member's relatives in the tree with this root. Both return how many it has. */
@@ -139,12 +141,12 @@ enum muster_status muster_reduce(muster_group *group, const struct muster_reduct
                               {.takes = true, .in = alloc_zeroed(1, part.size)}};
     const size_t count = find_children(group, 0, children);
     run_swaps(&part, children, count);
-    team_leave(&group->team); /* the program's code runs outside the lock */
-    for (size_t i = 0; i < count && part.status == POST_OK; i++)
+    member_threads_leave(&group->member_threads); /* the program's code runs outside the lock */
+    for (size_t i = 0; i < count && part.status == MESSAGING_OK; i++)
         reduction->combine(total, children[i].in);
     free(children[0].in);
     free(children[1].in);
-    team_enter(&group->team, 0);
+    member_threads_enter(&group->member_threads, 0);
     run_swaps(&part, &parent, find_parent(group, 0, &parent));
     flood(&part, 0, total);
     return end(&part, "reduce");
@@ -162,12 +164,12 @@ enum muster_status muster_elect(muster_group *group, uint64_t bid, uint32_t *lea
     for (uint32_t member = 0; member < count; member++)
         swaps[member] = (struct swap){member, true, true, &bid, .in = &bids[member]};
     run_swaps(&part, swaps, count);
-    part.status = POST_OK;
+    part.status = MESSAGING_OK;
     *leader = muster_member(group);
     for (uint32_t member = count; member-- > 0;) {
-        if (swaps[member].status != POST_OK && swaps[member].status != POST_GONE)
+        if (swaps[member].status != MESSAGING_OK && swaps[member].status != MESSAGING_GONE)
             part.status = swaps[member].status;
-        else if (swaps[member].status == POST_OK && bids[member] <= bids[*leader] &&
+        else if (swaps[member].status == MESSAGING_OK && bids[member] <= bids[*leader] &&
                  (bids[member] < bids[*leader] || member < *leader))
             *leader = member;
     }

@@ -16,13 +16,13 @@ enum {
     MAX_SPARE_LINKS = 64,
 };
 
-struct wiring_peer {
+struct direct_links_peer {
     struct link *link;
     uint32_t frames;
     uint64_t next_dial_ms;
 };
 
-void wiring_make_secret(Wire__GroupRoll *roll)
+void direct_links_make_secret(Wire__GroupRoll *roll)
 {
     roll->private_key = (ProtobufCBinaryData){KEY_BYTES, alloc_zeroed(1, KEY_BYTES)};
     certificate_random(roll->private_key.data, KEY_BYTES);
@@ -39,33 +39,33 @@ void wiring_make_secret(Wire__GroupRoll *roll)
 }
 
 /* If both have dialled, both links stay, and each end writes to the first that it has. */
-static void adopt(struct wiring *wiring, struct link *link, uint32_t member)
+static void adopt(struct direct_links *direct_links, struct link *link, uint32_t member)
 {
-    link_set_user(link, &wiring->peers[member]);
-    if (wiring->peers[member].link)
+    link_set_user(link, &direct_links->peers[member]);
+    if (direct_links->peers[member].link)
         return;
-    wiring->peers[member].link = link;
-    wiring->hooks.changed(wiring->hooks.context, member);
+    direct_links->peers[member].link = link;
+    direct_links->hooks.changed(direct_links->hooks.context, member);
 }
 
 static void on_opened(struct link *link)
 {
-    struct wiring *wiring = link->owner;
+    struct direct_links *direct_links = link->owner;
     const X509 *certificate = SSL_get0_peer_certificate(link->stream.tls);
     const struct digest shown = certificate ? certificate_pin(certificate) : (struct digest){0};
-    if (memcmp(&shown, &wiring->pin, sizeof shown) != 0) {
+    if (memcmp(&shown, &direct_links->pin, sizeof shown) != 0) {
         link_close(link, "the peer is not of this group");
         return;
     }
-    struct wiring_peer *dialled = link_user(link);
+    struct direct_links_peer *dialled = link_user(link);
     link_admit(link, 0, LINK_WORKER, "", dialled);
     if (!dialled)
         return;
     Wire__GroupNote greeting = WIRE__GROUP_NOTE__INIT;
-    greeting.from = wiring->self;
-    greeting.to = (uint32_t)(dialled - wiring->peers);
+    greeting.from = direct_links->self;
+    greeting.to = (uint32_t)(dialled - direct_links->peers);
     link_send(link, &greeting, false);
-    adopt(wiring, link, greeting.to);
+    adopt(direct_links, link, greeting.to);
 }
 
 /* A note on a link has no other field, so its frame follows a tag and a length. To unpack it would
@@ -80,17 +80,18 @@ static size_t find_frame(const uint8_t *note, size_t size)
 
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    struct wiring *wiring = link->owner;
-    const struct wiring_peer *peer = link_user(link);
+    struct direct_links *direct_links = link->owner;
+    const struct direct_links_peer *peer = link_user(link);
     if (peer) {
         const size_t start = find_frame(bytes, size);
-        wiring->hooks.received(wiring->hooks.context, (uint32_t)(peer - wiring->peers),
-                               (const char *)bytes + start, size - start);
+        direct_links->hooks.received(direct_links->hooks.context,
+                                     (uint32_t)(peer - direct_links->peers),
+                                     (const char *)bytes + start, size - start);
         return;
     }
     Wire__GroupNote *greeting = proto_unpack(&wire__group_note__descriptor, bytes, size);
-    if (greeting && greeting->from < wiring->members && greeting->to == wiring->self)
-        adopt(wiring, link, greeting->from);
+    if (greeting && greeting->from < direct_links->members && greeting->to == direct_links->self)
+        adopt(direct_links, link, greeting->from);
     else
         link_close(link, "the peer wants another member");
     proto_free(greeting);
@@ -99,34 +100,36 @@ static void on_received(struct link *link, const void *bytes, size_t size)
 static void on_closed(struct link *link, const char *why)
 {
     (void)why;
-    struct wiring *wiring = link->owner;
-    struct wiring_peer *peer = link_user(link);
-    deque_remove(&wiring->links, link);
+    struct direct_links *direct_links = link->owner;
+    struct direct_links_peer *peer = link_user(link);
+    deque_remove(&direct_links->links, link);
     if (!peer || peer->link != link)
         return;
     peer->link = NULL;
-    wiring->hooks.changed(wiring->hooks.context, (uint32_t)(peer - wiring->peers));
+    direct_links->hooks.changed(direct_links->hooks.context,
+                                (uint32_t)(peer - direct_links->peers));
 }
 
-static void open_link(struct wiring *wiring, int fd, struct wiring_peer *dialled)
+static void open_link(struct direct_links *direct_links, int fd, struct direct_links_peer *dialled)
 {
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct error ignored;
     struct link *link =
-        link_open(wiring->loop, stream_of_socket(fd, dialled ? wiring->client : wiring->server),
-                  &hooks, wiring, &ignored);
+        link_open(direct_links->loop,
+                  stream_of_socket(fd, dialled ? direct_links->client : direct_links->server),
+                  &hooks, direct_links, &ignored);
     if (!link)
         return;
     link_set_user(link, dialled);
-    deque_push_back(&wiring->links, link);
+    deque_push_back(&direct_links->links, link);
 }
 
 static void on_accepted(void *user, int fd, const struct sockaddr *peer)
 {
     (void)peer;
-    struct wiring *wiring = user;
-    if (wiring->links.count < 2 * wiring->members + MAX_SPARE_LINKS)
-        open_link(wiring, fd, NULL);
+    struct direct_links *direct_links = user;
+    if (direct_links->links.count < 2 * direct_links->members + MAX_SPARE_LINKS)
+        open_link(direct_links, fd, NULL);
     else
         close(fd);
 }
@@ -136,19 +139,19 @@ static void on_starved(void *user, int code)
     (void)user, (void)code;
 }
 
-void wiring_listen(struct wiring *wiring, const char *host)
+void direct_links_listen(struct direct_links *direct_links, const char *host)
 {
     struct address wanted = {.has_port = true}, bound;
     snprintf(wanted.host, sizeof wanted.host, "%s", host);
     char text[LINK_MAX_ADDRESS_BYTES + 1];
     address_format(&wanted, text);
     struct error ignored;
-    wiring->fd = address_listen(wiring->loop, text, &bound, &ignored);
-    if (wiring->fd >= 0)
-        address_format(&bound, wiring->address);
+    direct_links->fd = address_listen(direct_links->loop, text, &bound, &ignored);
+    if (direct_links->fd >= 0)
+        address_format(&bound, direct_links->address);
 }
 
-bool wiring_start(struct wiring *wiring, const Wire__GroupRoll *roll)
+bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll *roll)
 {
     static const struct listener_hooks hooks = {on_accepted, on_starved};
     struct credentials credentials = {.key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL,
@@ -158,67 +161,69 @@ bool wiring_start(struct wiring *wiring, const Wire__GroupRoll *roll)
     const bool sound = credentials.key && credentials.certificate &&
                        X509_check_private_key(credentials.certificate, credentials.key);
     if (sound) {
-        wiring->pin = certificate_pin(credentials.certificate);
-        wiring->server = credentials_context(&credentials, NULL);
-        wiring->client = credentials_context(&credentials, &wiring->pin);
-        wiring->peers = alloc_zeroed(wiring->members, sizeof *wiring->peers);
-        if (wiring->address[0])
-            wiring->listener = listener_open(wiring->loop, wiring->fd, &hooks, wiring);
+        direct_links->pin = certificate_pin(credentials.certificate);
+        direct_links->server = credentials_context(&credentials, NULL);
+        direct_links->client = credentials_context(&credentials, &direct_links->pin);
+        direct_links->peers = alloc_zeroed(direct_links->members, sizeof *direct_links->peers);
+        if (direct_links->address[0])
+            direct_links->listener =
+                listener_open(direct_links->loop, direct_links->fd, &hooks, direct_links);
     }
     credentials_free(&credentials);
     return sound;
 }
 
-static void dial(struct wiring *wiring, struct wiring_peer *peer, const char *text)
+static void dial(struct direct_links *direct_links, struct direct_links_peer *peer,
+                 const char *text)
 {
     struct address address;
     struct error ignored;
     uv_getaddrinfo_t request;
-    peer->next_dial_ms = uv_now(wiring->loop) + REDIAL_MS;
+    peer->next_dial_ms = uv_now(direct_links->loop) + REDIAL_MS;
     if (!address_parse(text, &address, &ignored) ||
-        address_resolve(wiring->loop, &request, &address, NULL) != 0)
+        address_resolve(direct_links->loop, &request, &address, NULL) != 0)
         return;
     const int fd = address_connect(request.addrinfo, &ignored);
     uv_freeaddrinfo(request.addrinfo);
     if (fd >= 0)
-        open_link(wiring, fd, peer);
+        open_link(direct_links, fd, peer);
 }
 
-bool wiring_has_link(const struct wiring *wiring, uint32_t member)
+bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member)
 {
-    return wiring->peers && wiring->peers[member].link;
+    return direct_links->peers && direct_links->peers[member].link;
 }
 
-bool wiring_send(struct wiring *wiring, uint32_t member, const char *address, const void *frame,
-                 size_t size)
+bool direct_links_send(struct direct_links *direct_links, uint32_t member, const char *address,
+                       const void *frame, size_t size)
 {
-    if (!wiring->peers)
+    if (!direct_links->peers)
         return false;
-    struct wiring_peer *peer = &wiring->peers[member];
+    struct direct_links_peer *peer = &direct_links->peers[member];
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
     note.frame = (ProtobufCBinaryData){size, proto_borrow(frame)};
     if (peer->link)
         link_send(peer->link, &note, true);
     else if (*address && ++peer->frames >= BUSY_FRAMES &&
-             uv_now(wiring->loop) >= peer->next_dial_ms)
-        dial(wiring, peer, address);
+             uv_now(direct_links->loop) >= peer->next_dial_ms)
+        dial(direct_links, peer, address);
     return peer->link;
 }
 
-void wiring_close(struct wiring *wiring)
+void direct_links_close(struct direct_links *direct_links)
 {
-    if (wiring->listener)
-        listener_close(wiring->listener);
-    else if (wiring->address[0])
-        close(wiring->fd);
-    for (size_t i = 0; i < wiring->links.count; i++)
-        link_close(deque_at(&wiring->links, i), "the member has left");
+    if (direct_links->listener)
+        listener_close(direct_links->listener);
+    else if (direct_links->address[0])
+        close(direct_links->fd);
+    for (size_t i = 0; i < direct_links->links.count; i++)
+        link_close(deque_at(&direct_links->links, i), "the member has left");
 }
 
-void wiring_free(struct wiring *wiring)
+void direct_links_free(struct direct_links *direct_links)
 {
-    SSL_CTX_free(wiring->server);
-    SSL_CTX_free(wiring->client);
-    deque_free(&wiring->links, NULL);
-    free(wiring->peers);
+    SSL_CTX_free(direct_links->server);
+    SSL_CTX_free(direct_links->client);
+    deque_free(&direct_links->links, NULL);
+    free(direct_links->peers);
 }

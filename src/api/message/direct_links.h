@@ -6,7 +6,7 @@
 #include "link/credentials.h"
 #include "wire/group.pb-c.h"
 
-struct wiring_hooks {
+struct direct_links_hooks {
     void *context;
     void (*received)(void *context, uint32_t member, const void *frame, size_t size);
     /* The member's link has come up or gone down. */
@@ -14,9 +14,9 @@ struct wiring_hooks {
 };
 
 /* Zeroed but for the first four fields, it is ready. */
-struct wiring {
+struct direct_links {
     uv_loop_t *loop;
-    struct wiring_hooks hooks;
+    struct direct_links_hooks hooks;
     uint32_t self;
     uint32_t members;
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* empty unless it listens */
@@ -26,19 +26,19 @@ struct wiring {
     struct digest pin;
     SSL_CTX *server, *client;
     struct deque links;
-    struct wiring_peer *peers;
+    struct direct_links_peer *peers;
 };
 
 /* Gives the roll a new key and certificate, from malloc. */
-void wiring_make_secret(Wire__GroupRoll *roll);
+void direct_links_make_secret(Wire__GroupRoll *roll);
 /* A member that cannot listen is reached through the pool, or by the links that it dials. */
-void wiring_listen(struct wiring *wiring, const char *host);
+void direct_links_listen(struct direct_links *direct_links, const char *host);
 /* False if the roll has no sound key. */
-bool wiring_start(struct wiring *wiring, const Wire__GroupRoll *roll);
-bool wiring_has_link(const struct wiring *wiring, uint32_t member);
+bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll *roll);
+bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member);
 /* False if there is no link. A member that is sent enough is dialled, unless address is empty. */
-bool wiring_send(struct wiring *wiring, uint32_t member, const char *address, const void *frame,
-                 size_t size);
+bool direct_links_send(struct direct_links *direct_links, uint32_t member, const char *address,
+                       const void *frame, size_t size);
 /* The loop must run between these two. */
-void wiring_close(struct wiring *wiring);
-void wiring_free(struct wiring *wiring);
+void direct_links_close(struct direct_links *direct_links);
+void direct_links_free(struct direct_links *direct_links);

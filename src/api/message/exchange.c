@@ -8,19 +8,20 @@ enum { MAX_PROCEDURE_BYTES = 256 << 20 };
 
 bool group_check_address(const muster_group *group, struct muster_address address)
 {
-    return (address.member < muster_members(group) && address.port != POST_GROUP_PORT) ||
+    return (address.member < muster_members(group) && address.port != MESSAGING_GROUP_PORT) ||
            fail(api_error(), "that address has not come from muster_find()");
 }
 
 bool group_copy_regions(const struct muster_region *regions, size_t count,
-                        struct post_region *copies)
+                        struct messaging_region *copies)
 {
-    if (count > POST_MAX_REGIONS)
-        return fail(api_error(), "a message has at most %d regions", POST_MAX_REGIONS);
+    if (count > MESSAGING_MAX_REGIONS)
+        return fail(api_error(), "a message has at most %d regions", MESSAGING_MAX_REGIONS);
     for (size_t i = 0; i < count; i++) {
         if ((regions[i].size && !regions[i].bytes) || regions[i].size > PTRDIFF_MAX)
             return fail(api_error(), "region %zu has a size that its bytes cannot have", i);
-        copies[i] = (struct post_region){regions[i].bytes, regions[i].size, regions[i].rights, 0};
+        copies[i] =
+            (struct messaging_region){regions[i].bytes, regions[i].size, regions[i].rights, 0};
     }
     return true;
 }
@@ -28,96 +29,103 @@ bool group_copy_regions(const struct muster_region *regions, size_t count,
 enum muster_status muster_send(muster_group *group, struct muster_address to,
                                struct muster_region *regions, size_t count, uint32_t timeout_ms)
 {
-    struct post_region copies[POST_MAX_REGIONS];
+    struct messaging_region copies[MESSAGING_MAX_REGIONS];
     if (!group_check_address(group, to) || !group_copy_regions(regions, count, copies))
         return MUSTER_INVALID;
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += regions[i].size;
     struct call call = {.to = {to.member, to.port}, .regions = copies, .count = count};
-    call_begin(&group->team.post, &call, team_enter(&group->team, timeout_ms));
-    const enum post_status status = team_finish(&group->team, &call.errand, bytes);
-    team_leave(&group->team);
+    call_begin(&group->member_threads.messaging, &call,
+               member_threads_enter(&group->member_threads, timeout_ms));
+    const enum messaging_status status =
+        member_threads_finish(&group->member_threads, &call.op, bytes);
+    member_threads_leave(&group->member_threads);
     for (size_t i = 0; i < count; i++)
         regions[i].moved = copies[i].moved;
     return group_report(status, "send to", to.member);
 }
 
-static enum post_status run_move(struct team *team, struct move move, struct letter *letter,
-                                 uint64_t deadline_ms)
+static enum messaging_status run_move(struct member_threads *member_threads, struct move move,
+                                      struct incoming_call *incoming_call, uint64_t deadline_ms)
 {
-    move_start(&team->post, &move, letter, deadline_ms);
-    return team_finish(team, &move.errand, move.size);
+    move_start(&member_threads->messaging, &move, incoming_call, deadline_ms);
+    return member_threads_finish(member_threads, &move.op, move.size);
 }
 
 /* The first region with this right from index on, or else the count. */
-static uint32_t next_with(const struct letter *letter, unsigned right, uint32_t index)
+static uint32_t next_with(const struct incoming_call *incoming_call, unsigned right, uint32_t index)
 {
-    while (index < letter->count && !(letter->regions[index].rights & right))
+    while (index < incoming_call->count && !(incoming_call->regions[index].rights & right))
         index++;
     return index;
 }
 
-static enum post_status scatter(struct team *team, struct letter *letter,
-                                struct muster_region *regions, size_t count, uint64_t deadline_ms)
+static enum messaging_status scatter(struct member_threads *member_threads,
+                                     struct incoming_call *incoming_call,
+                                     struct muster_region *regions, size_t count,
+                                     uint64_t deadline_ms)
 {
-    enum post_status status = POST_OK;
+    enum messaging_status status = MESSAGING_OK;
     uint32_t index = 0;
-    for (size_t i = 0; i < count && status == POST_OK; i++) {
-        index = next_with(letter, POST_READ, index);
+    for (size_t i = 0; i < count && status == MESSAGING_OK; i++) {
+        index = next_with(incoming_call, MESSAGING_READ, index);
         regions[i].moved = 0;
-        if (index == letter->count)
+        if (index == incoming_call->count)
             continue;
-        regions[i].moved = MIN(regions[i].size, letter->regions[index].size);
+        regions[i].moved = MIN(regions[i].size, incoming_call->regions[index].size);
         const struct move move = {
             .region = index++, .bytes = regions[i].bytes, .size = regions[i].moved};
-        status = run_move(team, move, letter, deadline_ms);
+        status = run_move(member_threads, move, incoming_call, deadline_ms);
     }
     return status;
 }
 
 /* A message whose sender gives up meanwhile is passed over. */
-static enum post_status receive(struct team *team, uint32_t number, struct muster_region *regions,
-                                size_t count, uint64_t deadline_ms, struct letter **letter)
+static enum messaging_status receive(struct member_threads *member_threads, uint32_t number,
+                                     struct muster_region *regions, size_t count,
+                                     uint64_t deadline_ms, struct incoming_call **incoming_call)
 {
-    for (struct port *port; (port = port_get(&team->post, number));) {
-        struct wish wish = {.port = port, .from = POST_ANYONE};
-        wish_start(&team->post, &wish, deadline_ms);
-        if (team_finish(team, &wish.errand, 0) != POST_OK)
-            return wish.errand.status;
-        const enum post_status status = scatter(team, wish.letter, regions, count, deadline_ms);
-        if (status == POST_OK) {
-            *letter = wish.letter;
-            return POST_OK;
+    for (struct port *port; (port = port_get(&member_threads->messaging, number));) {
+        struct receive_op receive_op = {.port = port, .from = MESSAGING_ANYONE};
+        receive_op_start(&member_threads->messaging, &receive_op, deadline_ms);
+        if (member_threads_finish(member_threads, &receive_op.op, 0) != MESSAGING_OK)
+            return receive_op.op.status;
+        const enum messaging_status status =
+            scatter(member_threads, receive_op.incoming_call, regions, count, deadline_ms);
+        if (status == MESSAGING_OK) {
+            *incoming_call = receive_op.incoming_call;
+            return MESSAGING_OK;
         }
-        letter_reply(&team->post, wish.letter, POST_REFUSED, NULL);
-        if (status == POST_TIMEOUT)
+        incoming_call_reply(&member_threads->messaging, receive_op.incoming_call, MESSAGING_REFUSED,
+                            NULL);
+        if (status == MESSAGING_TIMEOUT)
             return status;
     }
-    return POST_GONE;
+    return MESSAGING_GONE;
 }
 
 enum muster_status muster_receive(muster_port *port, struct muster_message *message,
                                   struct muster_region *regions, size_t count, uint32_t timeout_ms)
 {
-    struct post_region checked[POST_MAX_REGIONS];
+    struct messaging_region checked[MESSAGING_MAX_REGIONS];
     muster_group *group = message->group = port->group;
     message->letter = NULL;
     if (!group_copy_regions(regions, count, checked))
         return MUSTER_INVALID;
-    struct letter *letter = NULL;
-    const uint64_t deadline_ms = team_enter(&group->team, timeout_ms);
-    const enum post_status status =
-        receive(&group->team, port->port->number, regions, count, deadline_ms, &letter);
-    team_leave(&group->team);
-    if (!letter)
-        return group_report(status, "receive", POST_ANYONE);
-    message->letter = letter;
-    message->from = letter->from;
-    message->count = letter->count;
-    for (size_t i = 0; i < letter->count; i++) {
-        message->regions[i].size = letter->regions[i].size;
-        message->regions[i].rights = letter->regions[i].rights;
+    struct incoming_call *incoming_call = NULL;
+    const uint64_t deadline_ms = member_threads_enter(&group->member_threads, timeout_ms);
+    const enum messaging_status status = receive(&group->member_threads, port->port->number,
+                                                 regions, count, deadline_ms, &incoming_call);
+    member_threads_leave(&group->member_threads);
+    if (!incoming_call)
+        return group_report(status, "receive", MESSAGING_ANYONE);
+    message->letter = incoming_call;
+    message->from = incoming_call->from;
+    message->count = incoming_call->count;
+    for (size_t i = 0; i < incoming_call->count; i++) {
+        message->regions[i].size = incoming_call->regions[i].size;
+        message->regions[i].rights = incoming_call->regions[i].rights;
     }
     return MUSTER_OK;
 }
@@ -129,11 +137,11 @@ static enum muster_status move_bytes(const struct muster_message *message, size_
         return group_reject("the message has had its reply, which closed its regions");
     if (move.size && !move.bytes)
         return group_reject("a move needs its bytes");
-    struct team *team = &message->group->team;
-    move.region = (uint32_t)MIN(region, POST_MAX_REGIONS);
-    const enum post_status status =
-        run_move(team, move, message->letter, team_enter(team, timeout_ms));
-    team_leave(team);
+    struct member_threads *member_threads = &message->group->member_threads;
+    move.region = (uint32_t)MIN(region, MESSAGING_MAX_REGIONS);
+    const enum messaging_status status = run_move(member_threads, move, message->letter,
+                                                  member_threads_enter(member_threads, timeout_ms));
+    member_threads_leave(member_threads);
     return group_report(status, move.writes ? "move to" : "move from", message->from);
 }
 
@@ -154,29 +162,31 @@ enum muster_status muster_moveto(struct muster_message *message, size_t region, 
 }
 
 /* Moves the large regions, and leaves the small ones in answers. Nothing moves unless all fit. */
-static enum post_status gather(struct team *team, struct letter *letter,
-                               const struct muster_region *regions, size_t count,
-                               struct post_region *answers, uint64_t deadline_ms)
+static enum messaging_status gather(struct member_threads *member_threads,
+                                    struct incoming_call *incoming_call,
+                                    const struct muster_region *regions, size_t count,
+                                    struct messaging_region *answers, uint64_t deadline_ms)
 {
     uint32_t index = 0;
     for (size_t i = 0; i < count; i++, index++) {
-        index = next_with(letter, POST_WRITE, index);
-        if (index == letter->count || regions[i].size > letter->regions[index].size ||
+        index = next_with(incoming_call, MESSAGING_WRITE, index);
+        if (index == incoming_call->count || regions[i].size > incoming_call->regions[index].size ||
             (regions[i].size && !regions[i].bytes))
-            return POST_INVALID;
-        answers[index] = (struct post_region){.bytes = regions[i].bytes, .size = regions[i].size};
+            return MESSAGING_INVALID;
+        answers[index] =
+            (struct messaging_region){.bytes = regions[i].bytes, .size = regions[i].size};
     }
-    enum post_status status = POST_OK;
-    size_t room = POST_INLINE_BYTES;
-    for (index = 0; index < letter->count && status == POST_OK; index++) {
-        struct post_region *answer = &answers[index];
+    enum messaging_status status = MESSAGING_OK;
+    size_t room = MESSAGING_INLINE_BYTES;
+    for (index = 0; index < incoming_call->count && status == MESSAGING_OK; index++) {
+        struct messaging_region *answer = &answers[index];
         if (answer->size <= room) {
             room -= answer->size;
             continue;
         }
         const struct move move = {
             .writes = true, .region = index, .bytes = answer->bytes, .size = answer->size};
-        status = run_move(team, move, letter, deadline_ms);
+        status = run_move(member_threads, move, incoming_call, deadline_ms);
         answer->size = 0;
     }
     return status;
@@ -185,21 +195,22 @@ static enum post_status gather(struct team *team, struct letter *letter,
 enum muster_status muster_reply(struct muster_message *message, const struct muster_region *regions,
                                 size_t count, uint32_t timeout_ms)
 {
-    struct letter *letter = message->letter;
-    if (!letter)
+    struct incoming_call *incoming_call = message->letter;
+    if (!incoming_call)
         return group_reject("the message has had its reply");
     message->letter = NULL;
-    struct team *team = &message->group->team;
-    struct post_region answers[POST_MAX_REGIONS];
-    for (size_t i = 0; i < letter->count; i++)
-        answers[i] = (struct post_region){0};
-    enum post_status status =
-        gather(team, letter, regions, count, answers, team_enter(team, timeout_ms));
-    if (status == POST_OK)
-        status = letter_reply(&team->post, letter, POST_OK, count ? answers : NULL);
+    struct member_threads *member_threads = &message->group->member_threads;
+    struct messaging_region answers[MESSAGING_MAX_REGIONS];
+    for (size_t i = 0; i < incoming_call->count; i++)
+        answers[i] = (struct messaging_region){0};
+    enum messaging_status status = gather(member_threads, incoming_call, regions, count, answers,
+                                          member_threads_enter(member_threads, timeout_ms));
+    if (status == MESSAGING_OK)
+        status = incoming_call_reply(&member_threads->messaging, incoming_call, MESSAGING_OK,
+                                     count ? answers : NULL);
     else
-        letter_reply(&team->post, letter, POST_REFUSED, NULL);
-    team_leave(team);
+        incoming_call_reply(&member_threads->messaging, incoming_call, MESSAGING_REFUSED, NULL);
+    member_threads_leave(member_threads);
     return group_report(status, "reply to", message->from);
 }
 
@@ -207,10 +218,10 @@ void muster_refuse(struct muster_message *message)
 {
     if (!message->letter)
         return;
-    struct team *team = &message->group->team;
-    team_enter(team, 0);
-    letter_reply(&team->post, message->letter, POST_REFUSED, NULL);
-    team_leave(team);
+    struct member_threads *member_threads = &message->group->member_threads;
+    member_threads_enter(member_threads, 0);
+    incoming_call_reply(&member_threads->messaging, message->letter, MESSAGING_REFUSED, NULL);
+    member_threads_leave(member_threads);
     message->letter = NULL;
 }
 
@@ -261,13 +272,13 @@ enum muster_status muster_take(muster_port *port, void *bytes, size_t *size, uin
 {
     if (*size && !bytes)
         return group_reject("muster_take() needs room for the bytes");
-    struct team *team = &port->group->team;
-    const uint64_t deadline_ms = team_enter(team, timeout_ms);
-    struct wish wish = {
-        .port = port->port, .from = POST_ANYONE, .pulls = true, .bytes = bytes, .size = *size};
-    wish_start(&team->post, &wish, deadline_ms);
-    const enum post_status status = team_finish(team, &wish.errand, 0);
-    team_leave(team);
-    *size = status == POST_OK ? wish.size : 0;
-    return group_report(status, "take a message", POST_ANYONE);
+    struct member_threads *member_threads = &port->group->member_threads;
+    const uint64_t deadline_ms = member_threads_enter(member_threads, timeout_ms);
+    struct receive_op receive_op = {
+        .port = port->port, .from = MESSAGING_ANYONE, .pulls = true, .bytes = bytes, .size = *size};
+    receive_op_start(&member_threads->messaging, &receive_op, deadline_ms);
+    const enum messaging_status status = member_threads_finish(member_threads, &receive_op.op, 0);
+    member_threads_leave(member_threads);
+    *size = status == MESSAGING_OK ? receive_op.size : 0;
+    return group_report(status, "take a message", MESSAGING_ANYONE);
 }

@@ -9,11 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static_assert((int)MUSTER_INVALID == POST_INVALID && (int)MUSTER_TIMEOUT == POST_TIMEOUT &&
-                  (int)MUSTER_GONE == POST_GONE && (int)MUSTER_REFUSED == POST_REFUSED &&
-                  (int)MUSTER_REVOKED == POST_REVOKED && (int)MUSTER_SPLIT == POST_SPLIT &&
-                  (int)MUSTER_READ == POST_READ && (int)MUSTER_WRITE == POST_WRITE &&
-                  (int)MUSTER_MAX_REGIONS == POST_MAX_REGIONS,
+static_assert((int)MUSTER_INVALID == MESSAGING_INVALID &&
+                  (int)MUSTER_TIMEOUT == MESSAGING_TIMEOUT && (int)MUSTER_GONE == MESSAGING_GONE &&
+                  (int)MUSTER_REFUSED == MESSAGING_REFUSED &&
+                  (int)MUSTER_REVOKED == MESSAGING_REVOKED &&
+                  (int)MUSTER_SPLIT == MESSAGING_SPLIT && (int)MUSTER_READ == MESSAGING_READ &&
+                  (int)MUSTER_WRITE == MESSAGING_WRITE &&
+                  (int)MUSTER_MAX_REGIONS == MESSAGING_MAX_REGIONS,
               "the library passes these on as they are");
 
 enum { MAX_RESTARTS = 1000 };
@@ -27,18 +29,18 @@ static struct {
     bool ranks;
 } unclosed;
 
-enum muster_status group_report(enum post_status status, const char *doing, uint32_t member)
+enum muster_status group_report(enum messaging_status status, const char *doing, uint32_t member)
 {
     static const char *const causes[] = {
-        [-POST_INVALID] = "the bytes lie beyond a region's bounds or rights",
-        [-POST_TIMEOUT] = "the time is up",
-        [-POST_GONE] = "a member has died or left, or the port is closed",
-        [-POST_REFUSED] = "the receiver has refused",
-        [-POST_REVOKED] = "the sender no longer waits",
-        [-POST_SPLIT] = "no majority of the replicas gave one answer"};
-    if (status != POST_OK && member == POST_ANYONE)
+        [-MESSAGING_INVALID] = "the bytes lie beyond a region's bounds or rights",
+        [-MESSAGING_TIMEOUT] = "the time is up",
+        [-MESSAGING_GONE] = "a member has died or left, or the port is closed",
+        [-MESSAGING_REFUSED] = "the receiver has refused",
+        [-MESSAGING_REVOKED] = "the sender no longer waits",
+        [-MESSAGING_SPLIT] = "no majority of the replicas gave one answer"};
+    if (status != MESSAGING_OK && member == MESSAGING_ANYONE)
         error_format(api_error(), "cannot %s: %s", doing, causes[-status]);
-    else if (status != POST_OK)
+    else if (status != MESSAGING_OK)
         error_format(api_error(), "cannot %s member %u: %s", doing, member, causes[-status]);
     return (enum muster_status)status;
 }
@@ -127,7 +129,7 @@ static struct carrier *find_carrier(const struct group_options *options, bool *r
         return carrier_open_ranks(launcher.size, api_error());
     if (!options->pool)
         return carrier_fork(options, api_error());
-    const int status = convener_run(options, api_error());
+    const int status = group_launcher_run(options, api_error());
     if (status >= 0)
         exit(status);
     return NULL;
@@ -142,7 +144,7 @@ static void leave_at_exit(int status, void *unused)
     if (unclosed.ranks) /* MPI ends only when every rank has closed its group */
         muster_group_close(unclosed.group);
     else
-        team_exit(&unclosed.group->team);
+        member_threads_exit(&unclosed.group->member_threads);
 }
 
 muster_group *muster_group_open(int *argc, char **argv, uint32_t members)
@@ -158,7 +160,7 @@ muster_group *muster_group_open(int *argc, char **argv, uint32_t members)
     muster_group *group = alloc_zeroed(1, sizeof *group);
     group->attempt = carrier->attempt;
     group->check = options.check;
-    if (!team_open(&group->team, carrier, api_error())) {
+    if (!member_threads_open(&group->member_threads, carrier, api_error())) {
         free(group);
         return NULL;
     }
@@ -177,7 +179,7 @@ void muster_group_close(muster_group *group)
         return;
     if (group == unclosed.group)
         unclosed.group = NULL;
-    team_close(&group->team);
+    member_threads_close(&group->member_threads);
     map_free(&group->requests, request_free);
     map_free(&group->ports, free);
     free(group);
@@ -185,12 +187,12 @@ void muster_group_close(muster_group *group)
 
 uint32_t muster_member(const muster_group *group)
 {
-    return group->team.post.plan.self;
+    return group->member_threads.messaging.plan.self;
 }
 
 uint32_t muster_members(const muster_group *group)
 {
-    return group->team.post.plan.members;
+    return group->member_threads.messaging.plan.members;
 }
 
 uint32_t muster_attempt(const muster_group *group)
@@ -200,28 +202,29 @@ uint32_t muster_attempt(const muster_group *group)
 
 int muster_alive(muster_group *group, uint32_t member)
 {
-    team_enter(&group->team, 0);
-    const bool alive = member < muster_members(group) && !post_is_lost(&group->team.post, member);
-    team_leave(&group->team);
+    member_threads_enter(&group->member_threads, 0);
+    const bool alive = member < muster_members(group) &&
+                       !messaging_is_lost(&group->member_threads.messaging, member);
+    member_threads_leave(&group->member_threads);
     return alive;
 }
 
 muster_port *muster_port_open(muster_group *group, const char *name)
 {
-    if (!name || !*name || strlen(name) > POST_MAX_NAME_BYTES) {
-        error_format(api_error(), "a port's name has from 1 to %d bytes", POST_MAX_NAME_BYTES);
+    if (!name || !*name || strlen(name) > MESSAGING_MAX_NAME_BYTES) {
+        error_format(api_error(), "a port's name has from 1 to %d bytes", MESSAGING_MAX_NAME_BYTES);
         return NULL;
     }
-    team_enter(&group->team, 0);
-    struct port *opened = port_open(&group->team.post, name);
+    member_threads_enter(&group->member_threads, 0);
+    struct port *opened = port_open(&group->member_threads.messaging, name);
     muster_port *port = opened ? alloc_zeroed(1, sizeof *port) : NULL;
     if (port) {
         *port = (muster_port){group, opened};
         map_put(&group->ports, (uintptr_t)port, port);
     } else {
-        error_format(api_error(), "a member has at most %d open ports", POST_MAX_PORTS);
+        error_format(api_error(), "a member has at most %d open ports", MESSAGING_MAX_PORTS);
     }
-    team_leave(&group->team);
+    member_threads_leave(&group->member_threads);
     return port;
 }
 
@@ -230,10 +233,10 @@ void muster_port_close(muster_port *port)
     if (!port)
         return;
     muster_group *group = port->group;
-    team_enter(&group->team, 0);
-    port_close(&group->team.post, port->port);
+    member_threads_enter(&group->member_threads, 0);
+    port_close(&group->member_threads.messaging, port->port);
     free(map_take(&group->ports, (uintptr_t)port));
-    team_leave(&group->team);
+    member_threads_leave(&group->member_threads);
 }
 
 size_t muster_check(const muster_port *port)
@@ -242,28 +245,30 @@ size_t muster_check(const muster_port *port)
 }
 
 struct quest {
-    const struct post *post;
+    const struct messaging *messaging;
     const char *name;
-    struct post_address *found;
+    struct messaging_address *found;
     size_t count;
 };
 
 static bool is_found(const void *subject)
 {
     const struct quest *quest = subject;
-    return port_find(quest->post, quest->name, quest->found, quest->count) == quest->count;
+    return port_find(quest->messaging, quest->name, quest->found, quest->count) == quest->count;
 }
 
 enum muster_status muster_find(muster_group *group, const char *name, struct muster_address *found,
                                size_t count, uint32_t timeout_ms)
 {
-    if (!name || count > POST_MAX_MEMBERS)
-        return group_reject("muster_find() needs a name, and finds up to %d", POST_MAX_MEMBERS);
-    const struct quest quest = {&group->team.post, name,
-                                alloc_zeroed(count, sizeof(struct post_address)), count};
-    team_wait(&group->team, is_found, &quest, team_enter(&group->team, timeout_ms), 0);
-    const size_t known = port_find(quest.post, name, quest.found, count);
-    team_leave(&group->team);
+    if (!name || count > MESSAGING_MAX_MEMBERS)
+        return group_reject("muster_find() needs a name, and finds up to %d",
+                            MESSAGING_MAX_MEMBERS);
+    const struct quest quest = {&group->member_threads.messaging, name,
+                                alloc_zeroed(count, sizeof(struct messaging_address)), count};
+    member_threads_wait(&group->member_threads, is_found, &quest,
+                        member_threads_enter(&group->member_threads, timeout_ms), 0);
+    const size_t known = port_find(quest.messaging, name, quest.found, count);
+    member_threads_leave(&group->member_threads);
     for (size_t i = 0; i < known; i++)
         found[i] = (struct muster_address){quest.found[i].member, quest.found[i].port};
     free(quest.found);

@@ -7,7 +7,7 @@
 #include <muster/message.h>
 
 struct muster_group {
-    struct team team;
+    struct member_threads member_threads;
     uint32_t attempt;
     bool check;
     bool out_of_step;    /* a collective has timed out */
@@ -20,13 +20,13 @@ struct muster_port {
     struct port *port;
 };
 
-/* Gives muster_error() its sentence unless the status is OK. member may be POST_ANYONE. */
-enum muster_status group_report(enum post_status status, const char *doing, uint32_t member);
+/* Gives muster_error() its sentence unless the status is OK. member may be MESSAGING_ANYONE. */
+enum muster_status group_report(enum messaging_status status, const char *doing, uint32_t member);
 #define group_reject(...) (error_format(api_error(), __VA_ARGS__), MUSTER_INVALID)
 
 /* Checks what a sender is given, and copies the regions. */
 bool group_check_address(const muster_group *group, struct muster_address address);
 bool group_copy_regions(const struct muster_region *regions, size_t count,
-                        struct post_region *copies);
+                        struct messaging_region *copies);
 
 void request_free(void *pointer);

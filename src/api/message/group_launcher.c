@@ -20,7 +20,7 @@ enum { SIGNALLED = 128 };
 
 enum verdict { RUNNING, FINISHED, FAILED, RESTARTS };
 
-struct convener {
+struct group_launcher {
     const struct group_options *options;
     uint32_t attempt;
     enum verdict verdict;
@@ -29,7 +29,7 @@ struct convener {
     struct tree files;
     bool staged;
     struct error staging_error;
-    struct shipper shipper;
+    struct job_sender job_sender;
     struct watch watch;
     bool job_ended;
     uv_timer_t tick;
@@ -41,237 +41,243 @@ struct convener {
     Wire__Result *results[CARRIER_MAX_MEMBERS];
 };
 
-static bool has_started(const struct convener *convener)
+static bool has_started(const struct group_launcher *group_launcher)
 {
-    return convener->arrivals == convener->options->members;
+    return group_launcher->arrivals == group_launcher->options->members;
 }
 
-static void tell(struct convener *convener, uint32_t seat)
+static void tell(struct group_launcher *group_launcher, uint32_t seat)
 {
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
-    note.roll = convener->roll;
-    parlour_say(&convener->session, seat, &note);
+    note.roll = group_launcher->roll;
+    group_room_say(&group_launcher->session, seat, &note);
 }
 
-static void tell_all(struct convener *convener)
+static void tell_all(struct group_launcher *group_launcher)
 {
-    for (size_t i = 0; has_started(convener) && i < convener->roll->n_seats; i++)
-        if (convener->roll->seats[i]->seat)
-            tell(convener, convener->roll->seats[i]->seat);
+    for (size_t i = 0; has_started(group_launcher) && i < group_launcher->roll->n_seats; i++)
+        if (group_launcher->roll->seats[i]->seat)
+            tell(group_launcher, group_launcher->roll->seats[i]->seat);
 }
 
-static void cancel_job(struct convener *convener)
+static void cancel_job(struct group_launcher *group_launcher)
 {
     Wire__Steer cancel = WIRE__STEER__INIT;
-    if (!convener->job_ended)
-        shipper_post(&convener->shipper, MESSAGE(STEER, steer, &cancel));
+    if (!group_launcher->job_ended)
+        job_sender_post(&group_launcher->job_sender, MESSAGE(STEER, steer, &cancel));
 }
 
-static void call_off(struct convener *convener, enum verdict verdict)
+static void call_off(struct group_launcher *group_launcher, enum verdict verdict)
 {
-    if (convener->verdict != RUNNING)
+    if (group_launcher->verdict != RUNNING)
         return;
-    convener->verdict = verdict;
-    cancel_job(convener);
+    group_launcher->verdict = verdict;
+    cancel_job(group_launcher);
 }
 
 /* An exit code of -1 means that it was lost. */
-static void bury(struct convener *convener, uint32_t member, int exit_code, int signal)
+static void bury(struct group_launcher *group_launcher, uint32_t member, int exit_code, int signal)
 {
-    Wire__GroupSeat *seat = convener->roll->seats[member];
-    if (seat->dead || convener->verdict != RUNNING)
+    Wire__GroupSeat *seat = group_launcher->roll->seats[member];
+    if (seat->dead || group_launcher->verdict != RUNNING)
         return;
     seat->dead = true;
-    const bool failed = exit_code || signal || !has_started(convener);
-    const bool restarts = failed && convener->attempt <= convener->options->restarts;
+    const bool failed = exit_code || signal || !has_started(group_launcher);
+    const bool restarts = failed && group_launcher->attempt <= group_launcher->options->restarts;
     if (failed)
         carrier_say_failure(member, exit_code, signal, restarts);
-    if (restarts || !has_started(convener))
-        call_off(convener, restarts ? RESTARTS : FAILED);
+    if (restarts || !has_started(group_launcher))
+        call_off(group_launcher, restarts ? RESTARTS : FAILED);
     else
-        tell_all(convener);
+        tell_all(group_launcher);
 }
 
 /* The pool runs a lost worker's task again, but a member cannot be replaced once all have begun. */
-static void welcome(struct convener *convener, uint32_t member, uint32_t number,
+static void welcome(struct group_launcher *group_launcher, uint32_t member, uint32_t number,
                     const Wire__GroupSeat *hello)
 {
-    Wire__GroupSeat **seat = &convener->roll->seats[member];
-    if (has_started(convener) && ((*seat)->life != hello->life || (*seat)->dead)) {
-        bury(convener, member, -1, 0);
-        tell(convener, number);
+    Wire__GroupSeat **seat = &group_launcher->roll->seats[member];
+    if (has_started(group_launcher) && ((*seat)->life != hello->life || (*seat)->dead)) {
+        bury(group_launcher, member, -1, 0);
+        tell(group_launcher, number);
         return;
     }
-    convener->arrivals += !(*seat)->life;
-    convener->away_ticks[member] = 0;
+    group_launcher->arrivals += !(*seat)->life;
+    group_launcher->away_ticks[member] = 0;
     proto_free(*seat);
     *seat = proto_copy(hello);
     (*seat)->seat = number;
-    tell_all(convener);
+    tell_all(group_launcher);
 }
 
 /* A number of 0 stands for all. */
-static void unseat(struct convener *convener, uint32_t number)
+static void unseat(struct group_launcher *group_launcher, uint32_t number)
 {
-    const bool started = has_started(convener);
-    for (size_t i = 0; i < convener->roll->n_seats; i++) {
-        Wire__GroupSeat *seat = convener->roll->seats[i];
+    const bool started = has_started(group_launcher);
+    for (size_t i = 0; i < group_launcher->roll->n_seats; i++) {
+        Wire__GroupSeat *seat = group_launcher->roll->seats[i];
         if (!seat->seat || (number && seat->seat != number))
             continue;
         seat->seat = 0;
         if (!started) {
             seat->life = 0;
-            convener->arrivals--;
+            group_launcher->arrivals--;
         }
     }
 }
 
-static void hear_room(struct convener *convener, const Wire__Room *news)
+static void hear_room(struct group_launcher *group_launcher, const Wire__Room *news)
 {
     if (news->kind == WIRE__ROOM__KIND__LEFT)
-        unseat(convener, news->member);
-    convener->room_refused = news->kind == WIRE__ROOM__KIND__CLOSED;
-    if (news->kind != WIRE__ROOM__KIND__SAY || convener->verdict != RUNNING)
+        unseat(group_launcher, news->member);
+    group_launcher->room_refused = news->kind == WIRE__ROOM__KIND__CLOSED;
+    if (news->kind != WIRE__ROOM__KIND__SAY || group_launcher->verdict != RUNNING)
         return;
     Wire__GroupNote *note =
         proto_unpack(&wire__group_note__descriptor, news->data.data, news->data.len);
-    if (note && note->hello && note->hello->life && note->from < convener->roll->n_seats)
-        welcome(convener, note->from, news->member, note->hello);
+    if (note && note->hello && note->hello->life && note->from < group_launcher->roll->n_seats)
+        welcome(group_launcher, note->from, news->member, note->hello);
     proto_free(note);
 }
 
 static void on_received(void *context, Wire__Message *message)
 {
-    struct convener *convener = context;
+    struct group_launcher *group_launcher = context;
     struct error error;
-    if (parlour_news(message)) {
-        hear_room(convener, parlour_news(message));
+    if (group_room_news(message)) {
+        hear_room(group_launcher, group_room_news(message));
     } else if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE) {
-        watch_receive(&convener->watch, message);
+        watch_receive(&group_launcher->watch, message);
         return;
-    } else if (!shipper_receive(&convener->shipper, message, &error)) {
-        session_fail(&convener->session, error.text);
-    } else if (convener->shipper.job && !convener->watch.request.job) {
-        watch_start(&convener->watch, convener->shipper.job);
+    } else if (!job_sender_receive(&group_launcher->job_sender, message, &error)) {
+        session_fail(&group_launcher->session, error.text);
+    } else if (group_launcher->job_sender.job && !group_launcher->watch.request.job) {
+        watch_start(&group_launcher->watch, group_launcher->job_sender.job);
     }
     proto_free(message);
 }
 
 static void on_up(void *context)
 {
-    struct convener *convener = context;
-    unseat(convener, 0);
-    parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room, 0);
-    shipper_relink(&convener->shipper);
-    watch_relink(&convener->watch);
+    struct group_launcher *group_launcher = context;
+    unseat(group_launcher, 0);
+    group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST, group_launcher->room,
+                            0);
+    job_sender_relink(&group_launcher->job_sender);
+    watch_relink(&group_launcher->watch);
 }
 
 static void on_tick(uv_timer_t *timer)
 {
-    struct convener *convener = timer->data;
-    if (convener->room_refused) { /* the coordinator has yet to miss our last link */
-        convener->room_refused = false;
-        parlour_knock(&convener->session, WIRE__ROOM__KIND__HOST, convener->room, 0);
+    struct group_launcher *group_launcher = timer->data;
+    if (group_launcher->room_refused) { /* the coordinator has yet to miss our last link */
+        group_launcher->room_refused = false;
+        group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST,
+                                group_launcher->room, 0);
         return;
     }
-    if (!convener->session.link)
+    if (!group_launcher->session.link)
         return;
-    for (uint32_t member = 0; has_started(convener) && member < convener->roll->n_seats; member++)
-        if (!convener->roll->seats[member]->seat &&
-            ++convener->away_ticks[member] > PARLOUR_PATIENCE_TICKS)
-            bury(convener, member, -1, 0);
+    for (uint32_t member = 0; has_started(group_launcher) && member < group_launcher->roll->n_seats;
+         member++)
+        if (!group_launcher->roll->seats[member]->seat &&
+            ++group_launcher->away_ticks[member] > GROUP_ROOM_PATIENCE_TICKS)
+            bury(group_launcher, member, -1, 0);
     /* A lost member's task would wait for a slot, only to be turned away. */
     size_t dead = 0, reported = 0;
-    for (size_t i = 0; i < convener->roll->n_seats; i++) {
-        dead += convener->roll->seats[i]->dead != 0;
-        reported += convener->results[i] != NULL;
+    for (size_t i = 0; i < group_launcher->roll->n_seats; i++) {
+        dead += group_launcher->roll->seats[i]->dead != 0;
+        reported += group_launcher->results[i] != NULL;
     }
-    if (dead == convener->roll->n_seats && reported < dead)
-        call_off(convener, FINISHED);
+    if (dead == group_launcher->roll->n_seats && reported < dead)
+        call_off(group_launcher, FINISHED);
 }
 
 static void on_signal(void *context, int number)
 {
-    struct convener *convener = context;
+    struct group_launcher *group_launcher = context;
     if (number == SIGUSR1)
         return;
-    convener->signal = number;
-    convener->session.hooks.signalled = NULL;
-    call_off(convener, FAILED);
-    if (!convener->session.link)
-        session_fail(&convener->session, "interrupted");
+    group_launcher->signal = number;
+    group_launcher->session.hooks.signalled = NULL;
+    call_off(group_launcher, FAILED);
+    if (!group_launcher->session.link)
+        session_fail(&group_launcher->session, "interrupted");
 }
 
 static void on_news(void *context, const Wire__Response *response)
 {
-    struct convener *convener = context;
+    struct group_launcher *group_launcher = context;
     if (!response->n_reasons)
         return;
     struct buffer text = {0};
     pool_job_add_stall(response, &text);
     console_say("%s", text.data);
     buffer_free(&text);
-    convener->watch.request.wants_stall = convener->watch.request.wants_hopeless = false;
+    group_launcher->watch.request.wants_stall = group_launcher->watch.request.wants_hopeless =
+        false;
     if (response->hopeless)
-        call_off(convener, FAILED);
+        call_off(group_launcher, FAILED);
 }
 
-static void pin(const struct convener *convener, const Wire__Output *output)
+static void pin(const struct group_launcher *group_launcher, const Wire__Output *output)
 {
     struct blob blob;
     if (output && blob_from_wire(&blob, output->blob))
-        store_pin(convener->session.store, &blob);
+        store_pin(group_launcher->session.store, &blob);
 }
 
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
-    struct convener *convener = context;
+    struct group_launcher *group_launcher = context;
     const uint64_t member = outcome->task->seq - 1;
     const Wire__Result *result = outcome->result;
-    if (member >= convener->roll->n_seats || convener->roll->seats[member]->dead ||
-        convener->verdict != RUNNING)
+    if (member >= group_launcher->roll->n_seats || group_launcher->roll->seats[member]->dead ||
+        group_launcher->verdict != RUNNING)
         return;
-    convener->results[member] = proto_copy(result);
-    pin(convener, result->out);
-    pin(convener, result->err);
+    group_launcher->results[member] = proto_copy(result);
+    pin(group_launcher, result->out);
+    pin(group_launcher, result->err);
     if (result->trouble[0])
         console_say("%s", result->trouble);
-    bury(convener, (uint32_t)member, result->exit_code, (int)result->signal);
+    bury(group_launcher, (uint32_t)member, result->exit_code, (int)result->signal);
 }
 
 static void on_ended(void *context, const Wire__JobView *job)
 {
-    struct convener *convener = context;
-    convener->job_ended = true;
-    if (convener->verdict != RUNNING)
+    struct group_launcher *group_launcher = context;
+    group_launcher->job_ended = true;
+    if (group_launcher->verdict != RUNNING)
         return;
-    convener->verdict = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
-    if (convener->verdict == FAILED)
+    group_launcher->verdict = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
+    if (group_launcher->verdict == FAILED)
         console_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
 }
 
 static void stage(void *context)
 {
-    struct convener *convener = context;
-    convener->staged = replicate_stage(&convener->options->arguments, &convener->session,
-                                       &convener->files, &convener->staging_error);
+    struct group_launcher *group_launcher = context;
+    group_launcher->staged =
+        self_submit_stage(&group_launcher->options->arguments, &group_launcher->session,
+                          &group_launcher->files, &group_launcher->staging_error);
 }
 
-static bool prepare(struct convener *convener, struct error *error)
+static bool prepare(struct group_launcher *group_launcher, struct error *error)
 {
-    struct session *session = &convener->session;
+    struct session *session = &group_launcher->session;
     struct session_supply supply = {0};
-    if (!(convener->attempt > 1 ? session_open_patiently : session_open)(session, error) ||
+    if (!(group_launcher->attempt > 1 ? session_open_patiently : session_open)(session, error) ||
         !session_open_store(session, NULL, error) ||
         !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0),
                         session_count_supply, &supply, error))
         return false;
-    if (convener->attempt == 1 && supply.slots < convener->options->members)
+    if (group_launcher->attempt == 1 && supply.slots < group_launcher->options->members)
         return fail(error, "%u members must run at once, but the pool's slots are %" PRIu64,
-                    convener->options->members, supply.slots);
-    session_work(session, stage, convener);
-    return (convener->staged && !session->failed) ||
-           fail(error, "%s", (convener->staged ? &session->error : &convener->staging_error)->text);
+                    group_launcher->options->members, supply.slots);
+    session_work(session, stage, group_launcher);
+    return (group_launcher->staged && !session->failed) ||
+           fail(error, "%s",
+                (group_launcher->staged ? &session->error : &group_launcher->staging_error)->text);
 }
 
 static void ship(void *session, const Wire__Message *message)
@@ -279,30 +285,30 @@ static void ship(void *session, const Wire__Message *message)
     session_send(session, message);
 }
 
-static bool convene(struct convener *convener, struct error *error)
+static bool convene(struct group_launcher *group_launcher, struct error *error)
 {
-    struct session *session = &convener->session;
-    const uint32_t members = convener->options->members;
-    convener->room = certificate_random_id();
-    convener->roll = parlour_new_roll(members);
+    struct session *session = &group_launcher->session;
+    const uint32_t members = group_launcher->options->members;
+    group_launcher->room = certificate_random_id();
+    group_launcher->roll = group_room_new_roll(members);
     session->patient = true;
-    session->hooks = (struct session_hooks){convener, on_up, on_received, NULL, on_signal};
-    convener->shipper = (struct shipper){.context = session, .send = ship};
-    watch_init(&convener->watch, session,
-               &(struct watch_hooks){convener, on_news, on_outcome, on_ended});
-    uv_timer_init(&session->loop, &convener->tick);
-    convener->tick.data = convener;
-    uv_timer_start(&convener->tick, on_tick, PARLOUR_TICK_MS, PARLOUR_TICK_MS);
-    parlour_knock(session, WIRE__ROOM__KIND__HOST, convener->room, 0);
-    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", convener->room, members,
-                                  convener->attempt);
-    replicate_post(&convener->options->arguments, &convener->files, variable, members, true,
-                   &convener->shipper);
+    session->hooks = (struct session_hooks){group_launcher, on_up, on_received, NULL, on_signal};
+    group_launcher->job_sender = (struct job_sender){.context = session, .send = ship};
+    watch_init(&group_launcher->watch, session,
+               &(struct watch_hooks){group_launcher, on_news, on_outcome, on_ended});
+    uv_timer_init(&session->loop, &group_launcher->tick);
+    group_launcher->tick.data = group_launcher;
+    uv_timer_start(&group_launcher->tick, on_tick, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
+    group_room_link_request(session, WIRE__ROOM__KIND__HOST, group_launcher->room, 0);
+    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", group_launcher->room,
+                                  members, group_launcher->attempt);
+    self_submit_post(&group_launcher->options->arguments, &group_launcher->files, variable, members,
+                     true, &group_launcher->job_sender);
     free(variable);
-    while (!convener->job_ended && !session->failed)
+    while (!group_launcher->job_ended && !session->failed)
         uv_run(&session->loop, UV_RUN_ONCE);
-    uv_timer_stop(&convener->tick);
-    watch_stop(&convener->watch);
+    uv_timer_stop(&group_launcher->tick);
+    watch_stop(&group_launcher->watch);
     return !session->failed || fail(error, "%s", session->error.text);
 }
 
@@ -312,12 +318,12 @@ static bool pour(void *fd, const char *bytes, size_t size, struct error *error)
            fail_errno(error, "cannot write a member's output");
 }
 
-static bool print(const struct convener *convener, const Wire__Output *output, int fd,
+static bool print(const struct group_launcher *group_launcher, const Wire__Output *output, int fd,
                   struct error *error)
 {
     if (!output)
         return true;
-    char *path = store_locate(convener->session.store, output->blob);
+    char *path = store_locate(group_launcher->session.store, output->blob);
     const struct record_output place = {
         .data = (const char *)output->data.data, .path = path, .size = output->size};
     const bool printed = output->blob && !path ? fail(error, "a member's output is missing")
@@ -327,37 +333,37 @@ static bool print(const struct convener *convener, const Wire__Output *output, i
 }
 
 /* The exit status, or -1. */
-static int run_attempt(struct convener *convener, struct error *error)
+static int run_attempt(struct group_launcher *group_launcher, struct error *error)
 {
-    bool sound = prepare(convener, error) && convene(convener, error);
-    session_hang_up(&convener->session);
-    const Wire__Result *first = convener->results[0];
+    bool sound = prepare(group_launcher, error) && convene(group_launcher, error);
+    session_hang_up(&group_launcher->session);
+    const Wire__Result *first = group_launcher->results[0];
     int status = !first          ? EXIT_FAILURE
                  : first->signal ? SIGNALLED + (int)first->signal
                                  : first->exit_code & 0xff;
-    if (!status && convener->verdict != FINISHED)
+    if (!status && group_launcher->verdict != FINISHED)
         status = EXIT_FAILURE;
-    for (uint32_t member = 0; member < convener->options->members; member++) {
-        Wire__Result *result = convener->results[member];
-        sound = sound && (!result || (print(convener, result->out, STDOUT_FILENO, error) &&
-                                      print(convener, result->err, STDERR_FILENO, error)));
+    for (uint32_t member = 0; member < group_launcher->options->members; member++) {
+        Wire__Result *result = group_launcher->results[member];
+        sound = sound && (!result || (print(group_launcher, result->out, STDOUT_FILENO, error) &&
+                                      print(group_launcher, result->err, STDERR_FILENO, error)));
         proto_free(result);
     }
-    session_close(&convener->session);
-    tree_free(&convener->files);
-    shipper_free(&convener->shipper);
-    proto_free(convener->roll);
-    if (convener->signal)
-        signals_raise(convener->signal);
+    session_close(&group_launcher->session);
+    tree_free(&group_launcher->files);
+    job_sender_free(&group_launcher->job_sender);
+    proto_free(group_launcher->roll);
+    if (group_launcher->signal)
+        signals_raise(group_launcher->signal);
     return sound ? status : -1;
 }
 
-int convener_run(const struct group_options *options, struct error *error)
+int group_launcher_run(const struct group_options *options, struct error *error)
 {
     for (uint32_t attempt = 1;; attempt++) {
-        struct convener convener = {.options = options, .attempt = attempt};
-        const int status = run_attempt(&convener, error);
-        if (status < 0 || convener.verdict != RESTARTS)
+        struct group_launcher group_launcher = {.options = options, .attempt = attempt};
+        const int status = run_attempt(&group_launcher, error);
+        if (status < 0 || group_launcher.verdict != RESTARTS)
             return status;
     }
 }

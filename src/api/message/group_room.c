@@ -3,13 +3,13 @@
 #include "api/message/direct_links.h"
 #include "wire/proto.h"
 
-Wire__GroupRoll *parlour_new_roll(uint32_t members)
+Wire__GroupRoll *group_room_new_roll(uint32_t members)
 {
     Wire__GroupRoll *roll = proto_new(&wire__group_roll__descriptor);
     roll->seats = alloc_zeroed(members, sizeof(Wire__GroupSeat *));
     while (roll->n_seats < members)
         roll->seats[roll->n_seats++] = proto_new(&wire__group_seat__descriptor);
-    wiring_make_secret(roll);
+    direct_links_make_secret(roll);
     return roll;
 }
 
@@ -20,7 +20,8 @@ static void send_word(struct session *session, Wire__Room *word)
     session_send(session, MESSAGE(REQUEST, request, &request));
 }
 
-void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room, uint32_t seat)
+void group_room_link_request(struct session *session, Wire__Room__Kind kind, uint64_t room,
+                             uint32_t seat)
 {
     Wire__Room word = WIRE__ROOM__INIT;
     word.kind = kind;
@@ -29,7 +30,7 @@ void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room
     send_word(session, &word);
 }
 
-void parlour_say(struct session *session, uint32_t seat, const Wire__GroupNote *note)
+void group_room_say(struct session *session, uint32_t seat, const Wire__GroupNote *note)
 {
     struct buffer bytes = {0};
     proto_pack(note, &bytes);
@@ -41,7 +42,7 @@ void parlour_say(struct session *session, uint32_t seat, const Wire__GroupNote *
     buffer_free(&bytes);
 }
 
-const Wire__Room *parlour_news(const Wire__Message *message)
+const Wire__Room *group_room_news(const Wire__Message *message)
 {
     return message->body_case == WIRE__MESSAGE__BODY_RESPONSE ? message->response->room : NULL;
 }

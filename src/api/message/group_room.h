@@ -1,19 +1,20 @@
-/* The room at the coordinator in which a group's members meet their convener. */
+/* The room at the coordinator in which a group's members meet their group launcher. */
 #pragma once
 
 #include "client/pool/session.h"
 #include "wire/group.pb-c.h"
 
 enum {
-    PARLOUR_TICK_MS = 250,
+    GROUP_ROOM_TICK_MS = 250,
     /* For which a member may be out of the room, or the room shut, while the coordinator is up. */
-    PARLOUR_PATIENCE_TICKS = 15000 / PARLOUR_TICK_MS,
+    GROUP_ROOM_PATIENCE_TICKS = 15000 / GROUP_ROOM_TICK_MS,
 };
 
 /* With empty seats and a new secret. */
-Wire__GroupRoll *parlour_new_roll(uint32_t members);
+Wire__GroupRoll *group_room_new_roll(uint32_t members);
 /* HOST, ENTER or MEET. Only the last has a choice of seat. */
-void parlour_knock(struct session *session, Wire__Room__Kind kind, uint64_t room, uint32_t seat);
-void parlour_say(struct session *session, uint32_t seat, const Wire__GroupNote *note);
+void group_room_link_request(struct session *session, Wire__Room__Kind kind, uint64_t room,
+                             uint32_t seat);
+void group_room_say(struct session *session, uint32_t seat, const Wire__GroupNote *note);
 /* NULL unless the message is about the room. */
-const Wire__Room *parlour_news(const Wire__Message *message);
+const Wire__Room *group_room_news(const Wire__Message *message);

@@ -31,249 +31,264 @@ static struct timespec timespec_of(uint64_t us)
 
 static uint64_t us_of(uint64_t ms)
 {
-    return ms == POST_NEVER ? POST_NEVER : ms * 1000;
+    return ms == MESSAGING_NEVER ? MESSAGING_NEVER : ms * 1000;
 }
 
-static void read_clock(struct team *team)
+static void read_clock(struct member_threads *member_threads)
 {
-    team->now_us = clock_steady_us();
-    team->post.now_ms = team->now_us / 1000;
+    member_threads->now_us = clock_steady_us();
+    member_threads->messaging.now_ms = member_threads->now_us / 1000;
 }
 
-static void rouse(struct team *team)
+static void rouse(struct member_threads *member_threads)
 {
-    if (team->carrier->bell)
-        bell_ring(team->carrier->bell);
-    else if (team->watched)
-        eventfd_write(team->alarm, 1);
-    team->watched_until_us = 0;
+    if (member_threads->carrier->futex)
+        futex_ring(member_threads->carrier->futex);
+    else if (member_threads->watched)
+        eventfd_write(member_threads->alarm, 1);
+    member_threads->watched_until_us = 0;
 }
 
 /* Lets the carrier and the post do what is due, and tells the other threads. Returns how often the
  * bell had rung before. */
-static uint32_t turn(struct team *team, bool as_waiter)
+static uint32_t turn(struct member_threads *member_threads, bool as_waiter)
 {
-    struct carrier *carrier = team->carrier;
-    const uint32_t rings = carrier->bell ? carrier->bell->rings : 0;
-    uint64_t pause_us = carrier->pump(carrier, &team->post);
-    const bool timed = team->post.now_ms >= team->post.wake_ms;
-    const uint64_t news = team->post.news;
-    post_advance(&team->post);
-    if (timed || news != team->post.news) /* it may have sent */
-        pause_us = carrier->pump(carrier, &team->post);
-    team->due_us = MIN(us_of(team->post.wake_ms),
-                       pause_us == POST_NEVER ? POST_NEVER : team->now_us + pause_us);
-    const bool tells = team->told != team->post.news && team->waiters > as_waiter;
-    team->told = team->post.news;
-    if (tells && team->sleepers)
-        pthread_cond_broadcast(&team->news);
-    const uint64_t left_us = team->watched_until_us - MIN(team->watched_until_us, team->now_us);
-    if (tells || (team->watched && left_us &&
-                  team->due_us < team->watched_until_us - MIN(SLACK_US, left_us / 2)))
-        rouse(team);
+    struct carrier *carrier = member_threads->carrier;
+    const uint32_t rings = carrier->futex ? carrier->futex->rings : 0;
+    uint64_t pause_us = carrier->pump(carrier, &member_threads->messaging);
+    const bool timed = member_threads->messaging.now_ms >= member_threads->messaging.wake_ms;
+    const uint64_t news = member_threads->messaging.news;
+    messaging_advance(&member_threads->messaging);
+    if (timed || news != member_threads->messaging.news) /* it may have sent */
+        pause_us = carrier->pump(carrier, &member_threads->messaging);
+    member_threads->due_us =
+        MIN(us_of(member_threads->messaging.wake_ms),
+            pause_us == MESSAGING_NEVER ? MESSAGING_NEVER : member_threads->now_us + pause_us);
+    const bool tells = member_threads->told != member_threads->messaging.news &&
+                       member_threads->waiters > as_waiter;
+    member_threads->told = member_threads->messaging.news;
+    if (tells && member_threads->sleepers)
+        pthread_cond_broadcast(&member_threads->news);
+    const uint64_t left_us = member_threads->watched_until_us -
+                             MIN(member_threads->watched_until_us, member_threads->now_us);
+    if (tells ||
+        (member_threads->watched && left_us &&
+         member_threads->due_us < member_threads->watched_until_us - MIN(SLACK_US, left_us / 2)))
+        rouse(member_threads);
     return rings;
 }
 
-static void watch(struct team *team, uint32_t rings, uint64_t until_us)
+static void watch(struct member_threads *member_threads, uint32_t rings, uint64_t until_us)
 {
-    const struct carrier *carrier = team->carrier;
-    team->watched = true;
-    team->watched_until_us = until_us = MIN(until_us, team->due_us);
-    const uint64_t timeout_us = MIN(until_us - MIN(until_us, team->now_us), MAX_SLEEP_US);
-    pthread_mutex_unlock(&team->lock);
-    if (carrier->bell) {
-        bell_sleep(carrier->bell, rings, timeout_us);
+    const struct carrier *carrier = member_threads->carrier;
+    member_threads->watched = true;
+    member_threads->watched_until_us = until_us = MIN(until_us, member_threads->due_us);
+    const uint64_t timeout_us = MIN(until_us - MIN(until_us, member_threads->now_us), MAX_SLEEP_US);
+    pthread_mutex_unlock(&member_threads->lock);
+    if (carrier->futex) {
+        futex_sleep(carrier->futex, rings, timeout_us);
     } else {
-        struct pollfd fds[] = {{team->alarm, POLLIN, 0}, {carrier->fd, POLLIN, 0}};
+        struct pollfd fds[] = {{member_threads->alarm, POLLIN, 0}, {carrier->fd, POLLIN, 0}};
         const struct timespec timeout = timespec_of(timeout_us);
         eventfd_t count;
         if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
-            eventfd_read(team->alarm, &count);
+            eventfd_read(member_threads->alarm, &count);
     }
-    pthread_mutex_lock(&team->lock);
-    team->watched = false;
+    pthread_mutex_lock(&member_threads->lock);
+    member_threads->watched = false;
 }
 
-static void sleep_on(struct team *team, pthread_cond_t *condition, uint64_t until_us)
+static void sleep_on(struct member_threads *member_threads, pthread_cond_t *condition,
+                     uint64_t until_us)
 {
-    const struct timespec until = timespec_of(MIN(until_us, team->now_us + MAX_SLEEP_US));
-    pthread_cond_timedwait(condition, &team->lock, &until);
+    const struct timespec until = timespec_of(MIN(until_us, member_threads->now_us + MAX_SLEEP_US));
+    pthread_cond_timedwait(condition, &member_threads->lock, &until);
 }
 
-static void spin(struct team *team, uint32_t rings)
+static void spin(struct member_threads *member_threads, uint32_t rings)
 {
-    const struct bell *bell = team->carrier->bell;
-    pthread_mutex_unlock(&team->lock);
-    for (int look = 0; bell && look < LOOKS && bell->rings == rings; look++) {
+    const struct futex *futex = member_threads->carrier->futex;
+    pthread_mutex_unlock(&member_threads->lock);
+    for (int look = 0; futex && look < LOOKS && futex->rings == rings; look++) {
 #ifdef __x86_64__
         __builtin_ia32_pause();
 #endif
     }
-    pthread_mutex_lock(&team->lock);
+    pthread_mutex_lock(&member_threads->lock);
 }
 
 /* If nobody watches, one of the sleepers must. */
-static void hand_over(struct team *team)
+static void hand_over(struct member_threads *member_threads)
 {
-    if (team->sleepers && !team->watched)
-        pthread_cond_signal(&team->news);
+    if (member_threads->sleepers && !member_threads->watched)
+        pthread_cond_signal(&member_threads->news);
 }
 
-bool team_wait(struct team *team, team_test *test, const void *subject, uint64_t deadline_ms,
-               size_t bytes)
+bool member_threads_wait(struct member_threads *member_threads, member_threads_test *test,
+                         const void *subject, uint64_t deadline_ms, size_t bytes)
 {
     if (test(subject))
         return true;
     const bool spins =
-        !team->carrier->crowded && (team->misses < MAX_MISSES || team->misses % MAX_MISSES == 0);
+        !member_threads->carrier->crowded &&
+        (member_threads->misses < MAX_MISSES || member_threads->misses % MAX_MISSES == 0);
     const uint64_t spin_us = spins ? MIN(SPIN_US + bytes / BYTES_A_US, MAX_SPIN_US) : 0;
-    uint64_t heard = team->post.heard, spin_until_us = team->now_us + spin_us;
-    team->waiters++;
-    for (;; read_clock(team)) {
-        const uint32_t rings = turn(team, true);
-        if (test(subject) || team->post.now_ms >= deadline_ms)
+    uint64_t heard = member_threads->messaging.heard,
+             spin_until_us = member_threads->now_us + spin_us;
+    member_threads->waiters++;
+    for (;; read_clock(member_threads)) {
+        const uint32_t rings = turn(member_threads, true);
+        if (test(subject) || member_threads->messaging.now_ms >= deadline_ms)
             break;
-        if (heard != team->post.heard)
-            spin_until_us = team->now_us + spin_us;
-        heard = team->post.heard;
-        if (team->now_us < spin_until_us) {
-            spin(team, rings);
-        } else if (!team->watched) {
-            watch(team, rings, us_of(deadline_ms));
+        if (heard != member_threads->messaging.heard)
+            spin_until_us = member_threads->now_us + spin_us;
+        heard = member_threads->messaging.heard;
+        if (member_threads->now_us < spin_until_us) {
+            spin(member_threads, rings);
+        } else if (!member_threads->watched) {
+            watch(member_threads, rings, us_of(deadline_ms));
         } else {
-            team->sleepers++;
-            sleep_on(team, &team->news, us_of(deadline_ms));
-            team->sleepers--;
+            member_threads->sleepers++;
+            sleep_on(member_threads, &member_threads->news, us_of(deadline_ms));
+            member_threads->sleepers--;
         }
     }
-    team->waiters--;
-    if (spins || team->now_us > spin_until_us)
-        team->misses = team->now_us > spin_until_us ? team->misses + 1 : 0;
-    hand_over(team);
+    member_threads->waiters--;
+    if (spins || member_threads->now_us > spin_until_us)
+        member_threads->misses =
+            member_threads->now_us > spin_until_us ? member_threads->misses + 1 : 0;
+    hand_over(member_threads);
     return test(subject);
 }
 
-static bool has_ended(const void *errand)
+static bool has_ended(const void *op)
 {
-    return ((const struct errand *)errand)->status != POST_PENDING;
+    return ((const struct op *)op)->status != MESSAGING_PENDING;
 }
 
-enum post_status team_finish(struct team *team, const struct errand *errand, size_t bytes)
+enum messaging_status member_threads_finish(struct member_threads *member_threads,
+                                            const struct op *op, size_t bytes)
 {
-    team_wait(team, has_ended, errand, POST_NEVER, bytes);
-    return errand->status;
+    member_threads_wait(member_threads, has_ended, op, MESSAGING_NEVER, bytes);
+    return op->status;
 }
 
-uint64_t team_enter(struct team *team, uint32_t timeout_ms)
+uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms)
 {
-    pthread_mutex_lock(&team->lock);
-    read_clock(team);
-    team->entries++;
+    pthread_mutex_lock(&member_threads->lock);
+    read_clock(member_threads);
+    member_threads->entries++;
     /* The present millisecond has partly passed. */
-    return team->post.now_ms + timeout_ms + (timeout_ms > 0);
+    return member_threads->messaging.now_ms + timeout_ms + (timeout_ms > 0);
 }
 
-void team_leave(struct team *team)
+void member_threads_leave(struct member_threads *member_threads)
 {
-    turn(team, false);
-    if (!team->waiters && (team->repose == TEAM_PARKED ||
-                           (team->repose == TEAM_NAPPING && team->post.errands.count))) {
-        team->repose = TEAM_AWAKE;
-        pthread_cond_signal(&team->rest);
+    turn(member_threads, false);
+    if (!member_threads->waiters && (member_threads->repose == MEMBER_THREADS_PARKED ||
+                                     (member_threads->repose == MEMBER_THREADS_NAPPING &&
+                                      member_threads->messaging.ops.count))) {
+        member_threads->repose = MEMBER_THREADS_AWAKE;
+        pthread_cond_signal(&member_threads->rest);
     }
-    pthread_mutex_unlock(&team->lock);
+    pthread_mutex_unlock(&member_threads->lock);
 }
 
 static void *stand_in(void *context)
 {
-    struct team *team = context;
-    pthread_mutex_lock(&team->lock);
-    for (uint64_t entries = 0; !team->closing;) {
-        read_clock(team);
-        const bool lively = entries != team->entries;
-        entries = team->entries;
-        if (team->waiters || (lively && !team->post.errands.count)) {
-            hand_over(team);
-            team->repose = lively ? TEAM_NAPPING : TEAM_PARKED;
-            sleep_on(team, &team->rest, lively ? team->now_us + NAP_US : POST_NEVER);
-            team->repose = TEAM_AWAKE;
+    struct member_threads *member_threads = context;
+    pthread_mutex_lock(&member_threads->lock);
+    for (uint64_t entries = 0; !member_threads->closing;) {
+        read_clock(member_threads);
+        const bool lively = entries != member_threads->entries;
+        entries = member_threads->entries;
+        if (member_threads->waiters || (lively && !member_threads->messaging.ops.count)) {
+            hand_over(member_threads);
+            member_threads->repose = lively ? MEMBER_THREADS_NAPPING : MEMBER_THREADS_PARKED;
+            sleep_on(member_threads, &member_threads->rest,
+                     lively ? member_threads->now_us + NAP_US : MESSAGING_NEVER);
+            member_threads->repose = MEMBER_THREADS_AWAKE;
         } else {
-            watch(team, turn(team, false), POST_NEVER);
+            watch(member_threads, turn(member_threads, false), MESSAGING_NEVER);
         }
     }
-    hand_over(team);
-    pthread_mutex_unlock(&team->lock);
+    hand_over(member_threads);
+    pthread_mutex_unlock(&member_threads->lock);
     return NULL;
 }
 
-static void dismantle(struct team *team)
+static void dismantle(struct member_threads *member_threads)
 {
-    team->carrier->close(team->carrier);
-    post_free(&team->post);
-    if (team->alarm >= 0)
-        close(team->alarm);
-    pthread_cond_destroy(&team->rest);
-    pthread_cond_destroy(&team->news);
-    pthread_mutex_destroy(&team->lock);
+    member_threads->carrier->close(member_threads->carrier);
+    messaging_free(&member_threads->messaging);
+    if (member_threads->alarm >= 0)
+        close(member_threads->alarm);
+    pthread_cond_destroy(&member_threads->rest);
+    pthread_cond_destroy(&member_threads->news);
+    pthread_mutex_destroy(&member_threads->lock);
 }
 
-bool team_open(struct team *team, struct carrier *carrier, struct error *error)
+bool member_threads_open(struct member_threads *member_threads, struct carrier *carrier,
+                         struct error *error)
 {
-    *team = (struct team){.carrier = carrier,
-                          .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                          .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *member_threads = (struct member_threads){.carrier = carrier,
+                                              .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                                              .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     carrier->plan.seed = clock_unix_us() * UINT64_C(0x9e3779b97f4a7c15);
-    post_init(&team->post, &carrier->plan);
+    messaging_init(&member_threads->messaging, &carrier->plan);
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&team->news, &steady);
-    pthread_cond_init(&team->rest, &steady);
+    pthread_cond_init(&member_threads->news, &steady);
+    pthread_cond_init(&member_threads->rest, &steady);
     pthread_condattr_destroy(&steady);
-    if (team->alarm >= 0) {
+    if (member_threads->alarm >= 0) {
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        errno = pthread_create(&team->thread, NULL, stand_in, team);
+        errno = pthread_create(&member_threads->thread, NULL, stand_in, member_threads);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
         if (!errno)
             return true;
     }
     error_format_errno(error, "cannot start the group's I/O thread");
-    dismantle(team);
+    dismantle(member_threads);
     return false;
 }
 
 static bool is_settled(const void *subject)
 {
-    const struct team *team = subject;
-    return post_is_settled(&team->post) &&
-           !(team->carrier->is_behind && team->carrier->is_behind(team->carrier));
+    const struct member_threads *member_threads = subject;
+    return messaging_is_settled(&member_threads->messaging) &&
+           !(member_threads->carrier->is_behind &&
+             member_threads->carrier->is_behind(member_threads->carrier));
 }
 
-void team_exit(struct team *team)
+void member_threads_exit(struct member_threads *member_threads)
 {
     /* A signal's handler may call exit() while its thread has the lock. */
     const struct timespec until = timespec_of(clock_unix_us() + us_of(EXIT_MS));
-    if (pthread_mutex_timedlock(&team->lock, &until) != 0)
+    if (pthread_mutex_timedlock(&member_threads->lock, &until) != 0)
         return;
-    read_clock(team);
+    read_clock(member_threads);
     /* A request's buffer may have been on main()'s stack, but a thread whose wait failed might
      * turn this success into a failure. */
-    (team->waiters ? post_say_farewell : post_leave)(&team->post);
-    team_wait(team, is_settled, team, team->post.now_ms + EXIT_MS, 0);
-    team_leave(team);
+    (member_threads->waiters ? messaging_say_farewell
+                             : messaging_leave)(&member_threads->messaging);
+    member_threads_wait(member_threads, is_settled, member_threads,
+                        member_threads->messaging.now_ms + EXIT_MS, 0);
+    member_threads_leave(member_threads);
 }
 
-void team_close(struct team *team)
+void member_threads_close(struct member_threads *member_threads)
 {
-    const uint64_t deadline_ms = team_enter(team, FAREWELL_MS);
-    team->closing = true;
-    pthread_cond_signal(&team->rest);
-    rouse(team);
-    post_leave(&team->post);
-    team_wait(team, is_settled, team, deadline_ms, 0);
-    pthread_mutex_unlock(&team->lock);
-    pthread_join(team->thread, NULL);
-    dismantle(team);
+    const uint64_t deadline_ms = member_threads_enter(member_threads, FAREWELL_MS);
+    member_threads->closing = true;
+    pthread_cond_signal(&member_threads->rest);
+    rouse(member_threads);
+    messaging_leave(&member_threads->messaging);
+    member_threads_wait(member_threads, is_settled, member_threads, deadline_ms, 0);
+    pthread_mutex_unlock(&member_threads->lock);
+    pthread_join(member_threads->thread, NULL);
+    dismantle(member_threads);
 }

@@ -10,8 +10,8 @@
 
 #include <pthread.h>
 
-struct team {
-    struct post post;
+struct member_threads {
+    struct messaging messaging;
     struct carrier *carrier;
 
     /* The rest is private. */
@@ -27,23 +27,25 @@ struct team {
     uint64_t watched_until_us;
     uint32_t waiters, sleepers;
     uint32_t misses;
-    enum { TEAM_AWAKE, TEAM_NAPPING, TEAM_PARKED } repose;
+    enum { MEMBER_THREADS_AWAKE, MEMBER_THREADS_NAPPING, MEMBER_THREADS_PARKED } repose;
     bool watched;
     bool closing;
 };
 
 /* Takes the carrier, even on failure. */
-bool team_open(struct team *team, struct carrier *carrier, struct error *error);
-void team_close(struct team *team);
+bool member_threads_open(struct member_threads *member_threads, struct carrier *carrier,
+                         struct error *error);
+void member_threads_close(struct member_threads *member_threads);
 /* From exit(). It tells the others and frees nothing, since other threads may still run. */
-void team_exit(struct team *team);
+void member_threads_exit(struct member_threads *member_threads);
 
 /* The post may be used between these two. The first returns the deadline for a timeout. */
-uint64_t team_enter(struct team *team, uint32_t timeout_ms);
-void team_leave(struct team *team);
+uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms);
+void member_threads_leave(struct member_threads *member_threads);
 
 /* Between those. False at the deadline. It spins longer if the other side has bytes to move. */
-typedef bool team_test(const void *subject);
-bool team_wait(struct team *team, team_test *test, const void *subject, uint64_t deadline_ms,
-               size_t bytes);
-enum post_status team_finish(struct team *team, const struct errand *errand, size_t bytes);
+typedef bool member_threads_test(const void *subject);
+bool member_threads_wait(struct member_threads *member_threads, member_threads_test *test,
+                         const void *subject, uint64_t deadline_ms, size_t bytes);
+enum messaging_status member_threads_finish(struct member_threads *member_threads,
+                                            const struct op *op, size_t bytes);

@@ -9,10 +9,10 @@ struct muster_request {
     muster_group *group;
     enum { POSTING, EXPECTING, ASKING } kind;
     void **holder; /* gets the buffer back; NULL for a copy */
-    struct post_region region;
+    struct messaging_region region;
     uint64_t hash; /* of a posted buffer, under --check */
     struct call call;
-    struct wish wish;
+    struct receive_op receive_op;
     size_t *size;
     struct service *service;
     struct muster_region *parameters;
@@ -29,10 +29,10 @@ void request_free(void *pointer)
     free(request);
 }
 
-static enum post_status status_of(const muster_request *request)
+static enum messaging_status status_of(const muster_request *request)
 {
-    return request->kind == POSTING     ? request->call.errand.status
-           : request->kind == EXPECTING ? request->wish.errand.status
+    return request->kind == POSTING     ? request->call.op.status
+           : request->kind == EXPECTING ? request->receive_op.op.status
                                         : service_status(request->service);
 }
 
@@ -47,20 +47,20 @@ static muster_request *enlist(muster_request fields)
 static bool has_departed(const void *subject)
 {
     const struct call *call = subject;
-    return call->departed || call->errand.status != POST_PENDING;
+    return call->departed || call->op.status != MESSAGING_PENDING;
 }
 
 static muster_request *start_posting(muster_request fields, struct muster_address to,
                                      uint32_t timeout_ms)
 {
-    struct team *team = &fields.group->team;
-    const uint64_t deadline_ms = team_enter(team, timeout_ms);
+    struct member_threads *member_threads = &fields.group->member_threads;
+    const uint64_t deadline_ms = member_threads_enter(member_threads, timeout_ms);
     muster_request *request = enlist(fields);
     request->call =
         (struct call){.to = {to.member, to.port}, .regions = &request->region, .count = 1};
-    call_begin(&team->post, &request->call, deadline_ms);
-    team_wait(team, has_departed, &request->call, POST_NEVER, 0);
-    team_leave(team);
+    call_begin(&member_threads->messaging, &request->call, deadline_ms);
+    member_threads_wait(member_threads, has_departed, &request->call, MESSAGING_NEVER, 0);
+    member_threads_leave(member_threads);
     return request;
 }
 
@@ -77,7 +77,7 @@ muster_request *muster_post(muster_group *group, struct muster_address to, void 
         return NULL;
     const muster_request fields = {.group = group,
                                    .holder = buffer,
-                                   .region = {*buffer, size, POST_READ, 0},
+                                   .region = {*buffer, size, MESSAGING_READ, 0},
                                    .hash = group->check ? XXH3_64bits(*buffer, size) : 0};
     *buffer = NULL;
     return start_posting(fields, to, timeout_ms);
@@ -86,7 +86,7 @@ muster_request *muster_post(muster_group *group, struct muster_address to, void 
 muster_request *muster_post_copy(muster_group *group, struct muster_address to, const void *bytes,
                                  size_t size, uint32_t timeout_ms)
 {
-    struct post_region region;
+    struct messaging_region region;
     if (!group_check_address(group, to) ||
         !group_copy_regions(&(struct muster_region){(void *)bytes, size, MUSTER_READ, 0}, 1,
                             &region))
@@ -99,21 +99,24 @@ muster_request *muster_expect(muster_port *port, void **buffer, size_t *size, ui
 {
     if (!check_buffer(buffer))
         return NULL;
-    struct team *team = &port->group->team;
-    const uint64_t deadline_ms = team_enter(team, timeout_ms);
+    struct member_threads *member_threads = &port->group->member_threads;
+    const uint64_t deadline_ms = member_threads_enter(member_threads, timeout_ms);
     muster_request *request = enlist((muster_request){
         .group = port->group, .kind = EXPECTING, .holder = buffer, .region.bytes = *buffer});
     request->size = size;
-    request->wish = (struct wish){
-        .port = port->port, .from = POST_ANYONE, .pulls = true, .bytes = *buffer, .size = *size};
+    request->receive_op = (struct receive_op){.port = port->port,
+                                              .from = MESSAGING_ANYONE,
+                                              .pulls = true,
+                                              .bytes = *buffer,
+                                              .size = *size};
     *buffer = NULL;
-    wish_start(&team->post, &request->wish, deadline_ms);
-    team_leave(team);
+    receive_op_start(&member_threads->messaging, &request->receive_op, deadline_ms);
+    member_threads_leave(member_threads);
     return request;
 }
 
 static bool check_replicas(const muster_group *group, const struct muster_address *replicas,
-                           size_t count, struct post_address *copies)
+                           size_t count, struct messaging_address *copies)
 {
     if (count < 1 || count > MUSTER_MAX_REPLICAS)
         return fail(api_error(), "a request goes to from 1 to %d replicas", MUSTER_MAX_REPLICAS);
@@ -123,7 +126,7 @@ static bool check_replicas(const muster_group *group, const struct muster_addres
         for (size_t k = 0; k < i; k++)
             if (replicas[k].member == replicas[i].member && replicas[k].port == replicas[i].port)
                 return fail(api_error(), "a replica is listed twice, and would vote twice");
-        copies[i] = (struct post_address){replicas[i].member, replicas[i].port};
+        copies[i] = (struct messaging_address){replicas[i].member, replicas[i].port};
     }
     return true;
 }
@@ -132,17 +135,17 @@ muster_request *muster_ask(muster_group *group, const struct muster_address *rep
                            size_t replica_count, struct muster_region *regions, size_t count,
                            uint32_t timeout_ms)
 {
-    struct post_address addresses[MUSTER_MAX_REPLICAS];
-    struct post_region copies[POST_MAX_REGIONS];
+    struct messaging_address addresses[MUSTER_MAX_REPLICAS];
+    struct messaging_region copies[MESSAGING_MAX_REGIONS];
     if (!check_replicas(group, replicas, replica_count, addresses) ||
         !group_copy_regions(regions, count, copies))
         return NULL;
-    const uint64_t deadline_ms = team_enter(&group->team, timeout_ms);
+    const uint64_t deadline_ms = member_threads_enter(&group->member_threads, timeout_ms);
     muster_request *request = enlist(
         (muster_request){.group = group, .kind = ASKING, .parameters = regions, .count = count});
-    request->service =
-        service_start(&group->team.post, addresses, replica_count, copies, count, deadline_ms);
-    team_leave(&group->team);
+    request->service = service_start(&group->member_threads.messaging, addresses, replica_count,
+                                     copies, count, deadline_ms);
+    member_threads_leave(&group->member_threads);
     return request;
 }
 
@@ -155,7 +158,7 @@ static size_t first_ended(const struct choice *choice)
 {
     size_t i = 0;
     while (i < choice->count &&
-           (!choice->requests[i] || status_of(choice->requests[i]) == POST_PENDING))
+           (!choice->requests[i] || status_of(choice->requests[i]) == MESSAGING_PENDING))
         i++;
     return i;
 }
@@ -176,33 +179,34 @@ int muster_wait_any(muster_request *const *requests, size_t count, uint32_t time
     if (!group)
         return group_reject("there is no request to wait for");
     const struct choice choice = {requests, count};
-    team_wait(&group->team, any_has_ended, &choice, team_enter(&group->team, timeout_ms), 0);
+    member_threads_wait(&group->member_threads, any_has_ended, &choice,
+                        member_threads_enter(&group->member_threads, timeout_ms), 0);
     const size_t index = first_ended(&choice);
-    team_leave(&group->team);
-    return index < count ? (int)index : group_report(POST_TIMEOUT, "wait", POST_ANYONE);
+    member_threads_leave(&group->member_threads);
+    return index < count ? (int)index : group_report(MESSAGING_TIMEOUT, "wait", MESSAGING_ANYONE);
 }
 
 static void commit(const muster_request *request)
 {
-    struct post_region regions[POST_MAX_REGIONS];
+    struct messaging_region regions[MESSAGING_MAX_REGIONS];
     group_copy_regions(request->parameters, request->count, regions);
     service_commit(request->service, regions);
     for (size_t i = 0; i < request->count; i++)
         request->parameters[i].moved = regions[i].moved;
 }
 
-static enum muster_status conclude(const muster_request *request, enum post_status status)
+static enum muster_status conclude(const muster_request *request, enum messaging_status status)
 {
     if (request->holder)
         *request->holder = request->region.bytes;
     if (request->kind == EXPECTING) {
-        *request->size = status == POST_OK ? request->wish.size : 0;
-        return group_report(status, "take a message", POST_ANYONE);
+        *request->size = status == MESSAGING_OK ? request->receive_op.size : 0;
+        return group_report(status, "take a message", MESSAGING_ANYONE);
     }
     if (request->kind == ASKING) {
-        if (status == POST_OK)
+        if (status == MESSAGING_OK)
             commit(request);
-        return group_report(status, "get the service's answer", POST_ANYONE);
+        return group_report(status, "get the service's answer", MESSAGING_ANYONE);
     }
     if (!request->holder || !request->group->check ||
         request->hash == XXH3_64bits(request->region.bytes, request->region.size))
@@ -218,11 +222,11 @@ enum muster_status muster_collect(muster_request *request)
     if (!request)
         return MUSTER_INVALID;
     muster_group *group = request->group;
-    team_enter(&group->team, 0);
-    team_wait(&group->team, any_has_ended, &(struct choice){&request, 1}, POST_NEVER,
-              request->region.size);
+    member_threads_enter(&group->member_threads, 0);
+    member_threads_wait(&group->member_threads, any_has_ended, &(struct choice){&request, 1},
+                        MESSAGING_NEVER, request->region.size);
     const enum muster_status status = conclude(request, status_of(request));
     request_free(map_take(&group->requests, (uintptr_t)request));
-    team_leave(&group->team);
+    member_threads_leave(&group->member_threads);
     return status;
 }

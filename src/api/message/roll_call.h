@@ -1,17 +1,17 @@
-/* The tasks of a --together job have no convener, so member 0 calls the roll. It tells of no
+/* The tasks of a --together job have no group launcher, so member 0 calls the roll. It tells of no
  * deaths, since the coordinator stops all when one fails. */
 #pragma once
 
 #include "api/message/group_room.h"
 
-/* In such a room, member N has seat USHER_SEAT + N. */
-enum { USHER_SEAT = 1 };
+/* In such a room, member N has seat ROLL_CALL_SEAT + N. */
+enum { ROLL_CALL_SEAT = 1 };
 
-struct usher {
-    Wire__GroupRoll *roll; /* from parlour_new_roll() */
+struct roll_call {
+    Wire__GroupRoll *roll; /* from group_room_new_roll() */
     uint32_t arrivals;
 };
 
 /* Once all have come it sends each the roll, and later whoever says hello again. */
-void usher_welcome(struct usher *usher, struct session *session, uint32_t member,
-                   const Wire__GroupSeat *hello);
+void roll_call_welcome(struct roll_call *roll_call, struct session *session, uint32_t member,
+                       const Wire__GroupSeat *hello);

@@ -63,7 +63,7 @@ static bool check_origin(const struct checkpoint *checkpoint, const struct check
 }
 
 static bool take_up(const struct checkpoint *checkpoint, const struct buffer *bytes, bool trusted,
-                    struct lot *lot, struct error *error)
+                    struct work_set *work_set, struct error *error)
 {
     const struct checkpoint_origin *origin = NULL;
     size_t start = HEADER_BYTES;
@@ -73,16 +73,16 @@ static bool take_up(const struct checkpoint *checkpoint, const struct buffer *by
     }
     Wire__Checkpoint *wire =
         proto_unpack(&wire__checkpoint__descriptor, bytes->data + start, bytes->size - start);
-    struct lot saved;
+    struct work_set saved;
     const bool ours = wire && wire->fingerprint == checkpoint->fingerprint &&
-                      search_unpack_lot(checkpoint->kind, wire->lot, &saved);
+                      search_unpack_work_set(checkpoint->kind, wire->work_set, &saved);
     const bool taken =
         ours ? trusted || check_origin(checkpoint, origin, error)
              : fail(error, "the checkpoint %s is of another search; remove it, or name another",
                     checkpoint->path);
     if (taken) {
-        lot_clear(lot);
-        lot_add(checkpoint->kind, lot, &saved);
+        work_set_clear(work_set);
+        work_set_add(checkpoint->kind, work_set, &saved);
     }
     proto_free(wire);
     return taken;
@@ -101,10 +101,10 @@ static bool find_origin(const muster_search *search, struct checkpoint_origin *o
 }
 
 bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search, const void *root,
-                     struct lot *lot, struct error *error)
+                     struct work_set *work_set, struct error *error)
 {
     const char *name = search->options.checkpoint;
-    const struct lot_kind *kind = &search->kind;
+    const struct work_set_kind *kind = &search->kind;
     *checkpoint = (struct checkpoint){
         search->run > 1 ? alloc_format("%s.%u", name, search->run) : alloc_string(name), kind,
         .fingerprint =
@@ -120,18 +120,18 @@ bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search,
     else /* An empty one is as mktemp leaves it. */
         opened = !bytes.size ||
                  (check(checkpoint->path, &bytes, error) &&
-                  take_up(checkpoint, &bytes, search->options.checkpoint_trust, lot, error));
+                  take_up(checkpoint, &bytes, search->options.checkpoint_trust, work_set, error));
     buffer_free(&bytes);
     return opened;
 }
 
-bool checkpoint_save(const struct checkpoint *checkpoint, const struct lot *lot,
+bool checkpoint_save(const struct checkpoint *checkpoint, const struct work_set *work_set,
                      struct error *error)
 {
-    Wire__Lot packed = search_pack_lot(checkpoint->kind, lot);
+    Wire__WorkSet packed = search_pack_work_set(checkpoint->kind, work_set);
     Wire__Checkpoint wire = WIRE__CHECKPOINT__INIT;
     wire.fingerprint = checkpoint->fingerprint;
-    wire.lot = &packed;
+    wire.work_set = &packed;
     struct buffer bytes = {0};
     buffer_add(&bytes, (char[HEADER_BYTES]){FIRST_LINE}, HEADER_BYTES);
     buffer_add(&bytes, &checkpoint->origin, sizeof checkpoint->origin);
@@ -139,9 +139,9 @@ bool checkpoint_save(const struct checkpoint *checkpoint, const struct lot *lot,
     const XXH64_canonical_t sum = checksum(&bytes);
     memcpy(bytes.data + LINE_BYTES, &sum, sizeof sum);
 
-    char *draft = draft_name(checkpoint->path, "checkpoint");
+    char *draft = atomic_file_name(checkpoint->path, "checkpoint");
     const bool saved = file_create(draft, O_TRUNC | O_NOFOLLOW, 0666, bytes.data, bytes.size)
-                           ? draft_publish(draft, checkpoint->path, error)
+                           ? atomic_file_publish(draft, checkpoint->path, error)
                            : fail_errno(error, "cannot write the checkpoint %s", checkpoint->path);
     if (!saved)
         unlink(draft);

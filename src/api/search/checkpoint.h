@@ -15,7 +15,7 @@ struct checkpoint_origin {
 
 struct checkpoint {
     char *path;
-    const struct lot_kind *kind;
+    const struct work_set_kind *kind;
     uint64_t fingerprint;
     struct checkpoint_origin origin;
 };
@@ -23,7 +23,7 @@ struct checkpoint {
 /* If the file exists, what it holds replaces lot. One of another origin is refused, without
  * --checkpoint-trust. The caller frees the path. */
 bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search, const void *root,
-                     struct lot *lot, struct error *error);
+                     struct work_set *work_set, struct error *error);
 /* A crash leaves the old file or the new one. */
-bool checkpoint_save(const struct checkpoint *checkpoint, const struct lot *lot,
+bool checkpoint_save(const struct checkpoint *checkpoint, const struct work_set *work_set,
                      struct error *error);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct helper {
-    struct squad squad;
+    struct thread_pool thread_pool;
     struct interruption interruption;
     Wire__SearchNote *start; /* kept for its shared data */
     Wire__SearchEnd *end;
@@ -23,10 +23,10 @@ static bool lists(const Wire__SearchRoster *roster, uint32_t member)
 }
 
 /* It exits, which ends the MPI job, since the leader might finish before any note reached it. */
-static void check_arguments(const struct squad *squad, ProtobufCBinaryData leaders)
+static void check_arguments(const struct thread_pool *thread_pool, ProtobufCBinaryData leaders)
 {
     struct buffer own = {0};
-    channel_list_arguments(squad->search, &own);
+    channel_list_arguments(thread_pool->search, &own);
     const bool same =
         own.size == leaders.len && (!own.size || memcmp(own.data, leaders.data, own.size) == 0);
     buffer_free(&own);
@@ -34,36 +34,37 @@ static void check_arguments(const struct squad *squad, ProtobufCBinaryData leade
         return;
     console_say("rank %u has other arguments than rank 0, so they cannot share one "
                 "search; " LAUNCHER_VARIABLE "=apart gives each its own",
-                squad->channel->member);
+                thread_pool->channel->member);
     exit(EXIT_FAILURE);
 }
 
 static void begin(struct helper *helper, Wire__SearchNote *note)
 {
-    struct squad *squad = &helper->squad;
+    struct thread_pool *thread_pool = &helper->thread_pool;
     const Wire__SearchStart *start = note->start;
-    const bool pool = !squad->channel->members;
+    const bool pool = !thread_pool->channel->members;
     helper->start = note;
-    check_arguments(squad, start->arguments);
+    check_arguments(thread_pool, start->arguments);
     if (start->policy >= VICTIM_POLICIES || start->slots < 1 || start->slots > SEARCH_MAX_SLOTS ||
         (pool && (start->slots != 1 || !lists(note->roster, start->member)))) {
-        squad_post(squad, search_trouble_note("the processes are of different versions"));
+        thread_pool_post(thread_pool,
+                         search_trouble_note("the processes are of different versions"));
         return;
     }
     if (pool)
-        squad->channel->member = start->member;
+        thread_pool->channel->member = start->member;
     else
-        muster_search_share(squad->search, start->shared.data, start->shared.len);
+        muster_search_share(thread_pool->search, start->shared.data, start->shared.len);
     /* A launcher signals every rank, and the leader needs this one's part. */
     if (start->checkpointed)
         interruption_watch(&helper->interruption);
-    squad_start(squad, start, pool ? note->roster : NULL);
+    thread_pool_start(thread_pool, start, pool ? note->roster : NULL);
 }
 
 /* Takes the note. */
 static void hear(struct helper *helper, Wire__SearchNote *note)
 {
-    struct channel *channel = helper->squad.channel;
+    struct channel *channel = helper->thread_pool.channel;
     if (note->body_case == WIRE__SEARCH_NOTE__BODY_START && !helper->start) {
         channel_pass_down(channel, note);
         begin(helper, note);
@@ -75,7 +76,7 @@ static void hear(struct helper *helper, Wire__SearchNote *note)
     } else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE) {
         channel->send(channel, 0, note);
     } else if (lists(note->roster, channel->member)) {
-        squad_set_roster(&helper->squad, note->roster);
+        thread_pool_set_roster(&helper->thread_pool, note->roster);
     }
     proto_free(note);
 }
@@ -84,14 +85,14 @@ Wire__SearchEnd *search_help(muster_search *search, struct channel *channel)
 {
     struct helper helper = {0};
     struct error error;
-    if (!squad_open(&helper.squad, search, channel, &error))
-        squad_post(&helper.squad, search_trouble_note(error.text));
+    if (!thread_pool_open(&helper.thread_pool, search, channel, &error))
+        thread_pool_post(&helper.thread_pool, search_trouble_note(error.text));
     while (!helper.end) {
-        Wire__SearchNote *note = squad_next(&helper.squad);
+        Wire__SearchNote *note = thread_pool_next(&helper.thread_pool);
         if (note)
             hear(&helper, note);
     }
-    squad_close(&helper.squad);
+    thread_pool_close(&helper.thread_pool);
     interruption_end(&helper.interruption);
     proto_free(helper.start);
     return helper.end;

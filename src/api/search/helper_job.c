@@ -18,17 +18,17 @@ static bool stage_shared(const muster_search *search, const struct session *sess
                                 TREE_INPUT_REFERENCE, files, error);
 }
 
-bool hire_stage(const muster_search *search, const struct session *session, struct tree *files,
-                struct error *error)
+bool helper_job_stage(const muster_search *search, const struct session *session,
+                      struct tree *files, struct error *error)
 {
-    return replicate_stage(&search->arguments, session, files, error) &&
+    return self_submit_stage(&search->arguments, session, files, error) &&
            stage_shared(search, session, files, error);
 }
 
-void hire_post(const muster_search *search, const struct tree *files, uint64_t room, uint32_t tasks,
-               struct shipper *shipper)
+void helper_job_post(const muster_search *search, const struct tree *files, uint64_t room,
+                     uint32_t tasks, struct job_sender *job_sender)
 {
     char *variable = alloc_format(CHANNEL_VARIABLE "=%" PRIu64, room);
-    replicate_post(&search->arguments, files, variable, tasks, false, shipper);
+    self_submit_post(&search->arguments, files, variable, tasks, false, job_sender);
     free(variable);
 }

@@ -6,7 +6,7 @@
 #include "store/tree.h"
 
 /* Puts the program and the shared data in the session's store. It blocks. */
-bool hire_stage(const muster_search *search, const struct session *session, struct tree *files,
-                struct error *error);
-void hire_post(const muster_search *search, const struct tree *files, uint64_t room, uint32_t tasks,
-               struct shipper *shipper);
+bool helper_job_stage(const muster_search *search, const struct session *session,
+                      struct tree *files, struct error *error);
+void helper_job_post(const muster_search *search, const struct tree *files, uint64_t room,
+                     uint32_t tasks, struct job_sender *job_sender);

@@ -2,46 +2,48 @@
 
 #include "host/clock.h"
 
-void roll_add(struct roll *roll, uint32_t member)
+void helper_list_add(struct helper_list *helper_list, uint32_t member)
 {
-    roll->members = alloc_resize(roll->members, roll->count + 1, sizeof member);
-    roll->members[roll->count++] = member;
-    roll->changed = true;
+    helper_list->members =
+        alloc_resize(helper_list->members, helper_list->count + 1, sizeof member);
+    helper_list->members[helper_list->count++] = member;
+    helper_list->changed = true;
 }
 
-void roll_remove(struct roll *roll, uint32_t member)
+void helper_list_remove(struct helper_list *helper_list, uint32_t member)
 {
     size_t kept = 0, started = 0;
-    for (size_t i = 0; member && i < roll->count; i++) {
-        if (roll->members[i] != member) {
-            started += i < roll->started;
-            roll->members[kept++] = roll->members[i];
+    for (size_t i = 0; member && i < helper_list->count; i++) {
+        if (helper_list->members[i] != member) {
+            started += i < helper_list->started;
+            helper_list->members[kept++] = helper_list->members[i];
         }
     }
-    roll->count = kept;
-    roll->started = started;
-    roll->changed = true;
+    helper_list->count = kept;
+    helper_list->started = started;
+    helper_list->changed = true;
 }
 
 /* The old members hear first, so none hears from a newcomer before it hears of it. */
-void roll_announce(struct roll *roll, struct channel *channel, const Wire__SearchStart *start)
+void helper_list_announce(struct helper_list *helper_list, struct channel *channel,
+                          const Wire__SearchStart *start)
 {
-    if (!roll->changed || clock_steady_ms() < roll->next_ms)
+    if (!helper_list->changed || clock_steady_ms() < helper_list->next_ms)
         return;
     Wire__SearchRoster roster = WIRE__SEARCH_ROSTER__INIT;
-    roster.members = roll->members;
-    roster.n_members = roll->count;
+    roster.members = helper_list->members;
+    roster.n_members = helper_list->count;
     Wire__SearchStart own = *start;
     Wire__SearchNote note = WIRE__SEARCH_NOTE__INIT;
     note.roster = &roster;
     note.start = &own;
-    for (size_t i = 0; i < roll->count; i++) {
-        if (i == roll->started)
+    for (size_t i = 0; i < helper_list->count; i++) {
+        if (i == helper_list->started)
             note.body_case = WIRE__SEARCH_NOTE__BODY_START;
-        own.member = roll->members[i];
+        own.member = helper_list->members[i];
         channel->send(channel, own.member, &note);
     }
-    roll->started = roll->count;
-    roll->changed = false;
-    roll->next_ms = clock_steady_ms() + roll->count;
+    helper_list->started = helper_list->count;
+    helper_list->changed = false;
+    helper_list->next_ms = clock_steady_ms() + helper_list->count;
 }

@@ -4,7 +4,7 @@
 #include "api/search/channel.h"
 
 /* A zeroed one is empty and ready. The caller frees members. */
-struct roll {
+struct helper_list {
     uint32_t *members; /* rising */
     size_t count;
     size_t started; /* the first so many have been sent the start */
@@ -12,8 +12,9 @@ struct roll {
     uint64_t next_ms;
 };
 
-void roll_add(struct roll *roll, uint32_t member);
+void helper_list_add(struct helper_list *helper_list, uint32_t member);
 /* Member 0 is the leader, who has then lost them all. */
-void roll_remove(struct roll *roll, uint32_t member);
+void helper_list_remove(struct helper_list *helper_list, uint32_t member);
 /* Tells everyone of any change, and starts the newcomers. Changes in a long roll are gathered. */
-void roll_announce(struct roll *roll, struct channel *channel, const Wire__SearchStart *start);
+void helper_list_announce(struct helper_list *helper_list, struct channel *channel,
+                          const Wire__SearchStart *start);

@@ -1,5 +1,5 @@
-/* The patron. It lends the whole search to the first peer, and keeps the latest statement of it,
- * which is both the checkpoint and what it lends again if that peer is lost. */
+/* The root lender. It lends the whole search to the first peer, and keeps the latest statement of
+ * it, which is both the checkpoint and what it lends again if that peer is lost. */
 #include "api/search/checkpoint.h"
 #include "api/search/helper_list.h"
 #include "api/search/interruption.h"
@@ -21,13 +21,13 @@ enum { POOL_AUDIT_MS = 1000 };
 
 struct leader {
     muster_search *search;
-    struct squad squad;
+    struct thread_pool thread_pool;
     struct checkpoint checkpoint; /* its path is NULL if there is none */
     struct interruption interruption;
-    struct curfew curfew;
+    struct slurm_deadline slurm_deadline;
     Wire__SearchStart start;
-    struct roll roll; /* in a pool */
-    struct lot lot;
+    struct helper_list helper_list; /* in a pool */
+    struct work_set work_set;
     uint64_t loan;
     uint32_t borrower; /* VICTIM_NONE while the lot is not lent */
     bool auditing;
@@ -39,16 +39,17 @@ struct leader {
     struct error error;
 };
 
-static void tell_borrower(struct leader *leader, struct chit chit)
+static void tell_borrower(struct leader *leader, struct steal_msg steal_msg)
 {
-    chit.from = STEALER_PATRON;
-    chit.loan = leader->loan;
-    squad_post(&leader->squad, search_chit_note(&leader->search->kind, leader->borrower, &chit));
+    steal_msg.from = STEALER_ROOT_LENDER;
+    steal_msg.loan = leader->loan;
+    thread_pool_post(&leader->thread_pool,
+                     search_steal_msg_note(&leader->search->kind, leader->borrower, &steal_msg));
 }
 
 static bool is_finished(const struct leader *leader)
 {
-    return !leader->lot.count || leader->lot.stopped;
+    return !leader->work_set.count || leader->work_set.stopped;
 }
 
 static bool is_over(const struct leader *leader)
@@ -60,36 +61,37 @@ static bool is_over(const struct leader *leader)
 static void lend(struct leader *leader)
 {
     const bool pool = leader->search->options.pool;
-    if (leader->borrower != VICTIM_NONE || (pool && !leader->roll.started))
+    if (leader->borrower != VICTIM_NONE || (pool && !leader->helper_list.started))
         return;
-    leader->borrower = pool ? leader->roll.members[0] : 0;
-    leader->loan = (uint64_t)STEALER_PATRON << 32 | (uint32_t)(leader->loan + 1);
+    leader->borrower = pool ? leader->helper_list.members[0] : 0;
+    leader->loan = (uint64_t)STEALER_ROOT_LENDER << 32 | (uint32_t)(leader->loan + 1);
     leader->auditing = false;
-    tell_borrower(leader, (struct chit){CHIT_GIFT, .lot = leader->lot});
+    tell_borrower(leader, (struct steal_msg){STEAL_MSG_GIFT, .work_set = leader->work_set});
 }
 
 static void save(struct leader *leader)
 {
     struct error later;
-    if (leader->checkpoint.path && !checkpoint_save(&leader->checkpoint, &leader->lot,
+    if (leader->checkpoint.path && !checkpoint_save(&leader->checkpoint, &leader->work_set,
                                                     leader->failed ? &later : &leader->error))
         leader->failed = true;
 }
 
-static void hear_borrower(struct leader *leader, const Wire__Chit *wire)
+static void hear_borrower(struct leader *leader, const Wire__StealMsg *wire)
 {
-    struct chit chit;
-    if (!search_unpack_chit(&leader->search->kind, wire, &chit)) {
+    struct steal_msg steal_msg;
+    if (!search_unpack_steal_msg(&leader->search->kind, wire, &steal_msg)) {
         leader->failed = !fail(&leader->error, "the processes differ in their subtasks or totals");
         return;
     }
-    if (chit.from != leader->borrower || chit.loan != leader->loan || chit.kind == CHIT_ALARM)
+    if (steal_msg.from != leader->borrower || steal_msg.loan != leader->loan ||
+        steal_msg.kind == STEAL_MSG_ALARM)
         return;
-    lot_clear(&leader->lot);
-    lot_add(&leader->search->kind, &leader->lot, &chit.lot);
+    work_set_clear(&leader->work_set);
+    work_set_add(&leader->search->kind, &leader->work_set, &steal_msg.work_set);
     leader->auditing = false;
     const uint64_t now_ms = clock_steady_ms();
-    if (chit.kind == CHIT_REPAY) {
+    if (steal_msg.kind == STEAL_MSG_REPAY) {
         leader->borrower = VICTIM_NONE;
     } else if (now_ms >= leader->save_ms || leader->suspension) {
         save(leader);
@@ -99,17 +101,17 @@ static void hear_borrower(struct leader *leader, const Wire__Chit *wire)
 
 static void strike_off(struct leader *leader, uint32_t member)
 {
-    roll_remove(&leader->roll, member);
+    helper_list_remove(&leader->helper_list, member);
     if (!member || member == leader->borrower)
         leader->borrower = VICTIM_NONE;
 }
 
 static void hear(struct leader *leader, const Wire__SearchNote *note)
 {
-    if (note->body_case == WIRE__SEARCH_NOTE__BODY_CHIT)
-        hear_borrower(leader, note->chit);
+    if (note->body_case == WIRE__SEARCH_NOTE__BODY_STEAL_MSG)
+        hear_borrower(leader, note->steal_msg);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_ENTERED)
-        roll_add(&leader->roll, note->entered);
+        helper_list_add(&leader->helper_list, note->entered);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_LEFT)
         strike_off(leader, note->left);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE)
@@ -119,16 +121,16 @@ static void hear(struct leader *leader, const Wire__SearchNote *note)
 static void audit(struct leader *leader)
 {
     if (!leader->auditing)
-        tell_borrower(leader, (struct chit){.kind = CHIT_AUDIT});
+        tell_borrower(leader, (struct steal_msg){.kind = STEAL_MSG_AUDIT});
     leader->auditing = true;
 }
 
-static bool is_curfew(struct curfew *curfew)
+static bool is_slurm_deadline(struct slurm_deadline *slurm_deadline)
 {
-    const enum curfew_state state = curfew_check(curfew);
-    if (state == CURFEW_UNKNOWN)
-        console_say("%s", curfew->trouble.text);
-    return state == CURFEW_DUE;
+    const enum slurm_deadline_state state = slurm_deadline_check(slurm_deadline);
+    if (state == SLURM_DEADLINE_UNKNOWN)
+        console_say("%s", slurm_deadline->trouble.text);
+    return state == SLURM_DEADLINE_DUE;
 }
 
 static void watch_clock(struct leader *leader)
@@ -141,14 +143,14 @@ static void watch_clock(struct leader *leader)
         leader->suspension = "at its time limit";
     else if (leader->checkpoint.path && interruption_has_come())
         leader->suspension = "by a signal";
-    else if (is_curfew(&leader->curfew))
+    else if (is_slurm_deadline(&leader->slurm_deadline))
         leader->suspension = "before Slurm's time limit";
     if (lent && leader->suspension) {
         /* A recall waits for the running subtasks, and the process may be killed before they end.
          */
         if (leader->checkpoint.path)
             audit(leader);
-        tell_borrower(leader, (struct chit){.kind = CHIT_RECALL});
+        tell_borrower(leader, (struct steal_msg){.kind = STEAL_MSG_RECALL});
     } else if (lent && now_ms >= MIN(leader->audit_ms, leader->save_ms)) {
         audit(leader);
         if (leader->audit_ms != NO_DEADLINE)
@@ -188,18 +190,19 @@ static void begin(struct leader *leader)
     if (search->ranks)
         channel_pass_down(search->ranks, &note);
     buffer_free(&arguments);
-    squad_start(&leader->squad, start, NULL);
+    thread_pool_start(&leader->thread_pool, start, NULL);
 }
 
 static void conduct(struct leader *leader, struct channel *channel)
 {
-    leader->failed = !squad_open(&leader->squad, leader->search, channel, &leader->error);
+    leader->failed =
+        !thread_pool_open(&leader->thread_pool, leader->search, channel, &leader->error);
     if (!leader->failed)
         begin(leader);
     while (!is_over(leader)) {
-        roll_announce(&leader->roll, channel, &leader->start);
+        helper_list_announce(&leader->helper_list, channel, &leader->start);
         lend(leader);
-        Wire__SearchNote *note = squad_next(&leader->squad);
+        Wire__SearchNote *note = thread_pool_next(&leader->thread_pool);
         if (note)
             hear(leader, note);
         else
@@ -207,7 +210,7 @@ static void conduct(struct leader *leader, struct channel *channel)
         proto_free(note);
     }
     save(leader);
-    squad_close(&leader->squad);
+    thread_pool_close(&leader->thread_pool);
 }
 
 static bool prepare(struct leader *leader, const void *root, struct error *error)
@@ -219,13 +222,14 @@ static bool prepare(struct leader *leader, const void *root, struct error *error
         return fail(error, "the shared data passes the limit of 512 MiB");
     if (search->options.pool && search->ranks)
         return fail(error, "a search runs either under MPI or with --pool, not both");
-    lot_add(&search->kind, &leader->lot, &(struct lot){proto_borrow(root), .count = 1});
+    work_set_add(&search->kind, &leader->work_set,
+                 &(struct work_set){proto_borrow(root), .count = 1});
     if (!search->options.checkpoint)
         return true;
     interruption_watch(&leader->interruption);
-    curfew_open(&leader->curfew, CURFEW_USUAL_MARGIN);
-    return checkpoint_open(&leader->checkpoint, search, root, &leader->lot, error) &&
-           checkpoint_save(&leader->checkpoint, &leader->lot, error);
+    slurm_deadline_open(&leader->slurm_deadline, SLURM_DEADLINE_USUAL_MARGIN);
+    return checkpoint_open(&leader->checkpoint, search, root, &leader->work_set, error) &&
+           checkpoint_save(&leader->checkpoint, &leader->work_set, error);
 }
 
 static Wire__SearchEnd *conclude(struct leader *leader)
@@ -235,10 +239,10 @@ static Wire__SearchEnd *conclude(struct leader *leader)
     const char *path = leader->checkpoint.path;
     struct error *reason = &leader->error;
     enum muster_search_outcome outcome = MUSTER_SEARCH_COMPLETE;
-    if (leader->lot.stopped) {
+    if (leader->work_set.stopped) {
         outcome = MUSTER_SEARCH_STOPPED;
         error_format(reason, "a subtask stopped the search");
-    } else if (leader->lot.count) {
+    } else if (leader->work_set.count) {
         outcome = MUSTER_SEARCH_SUSPENDED;
         error_format(reason, "the search was suspended %s; %s%s", leader->suspension,
                      path ? "run it again to resume from " : "it had no --checkpoint",
@@ -246,7 +250,7 @@ static Wire__SearchEnd *conclude(struct leader *leader)
     }
     Wire__SearchEnd *end = search_new_end(outcome, reason->text);
     const size_t size = leader->search->kind.total_bytes;
-    const void *total = leader->lot.total ? leader->lot.total : leader->search->identity;
+    const void *total = leader->work_set.total ? leader->work_set.total : leader->search->identity;
     end->total = (ProtobufCBinaryData){size, (void *)alloc_bytes(total, size)};
     return end;
 }
@@ -271,9 +275,9 @@ Wire__SearchEnd *search_lead(muster_search *search, const void *root)
     if (search->ranks)
         channel_pass_down(search->ranks, &note);
     interruption_end(&leader.interruption);
-    curfew_close(&leader.curfew);
-    lot_clear(&leader.lot);
-    free(leader.roll.members);
+    slurm_deadline_close(&leader.slurm_deadline);
+    work_set_clear(&leader.work_set);
+    free(leader.helper_list.members);
     free(leader.checkpoint.path);
     return note.end;
 }

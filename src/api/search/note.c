@@ -1,49 +1,54 @@
 #include "api/search/search.h"
 #include "wire/proto.h"
 
-Wire__Lot search_pack_lot(const struct lot_kind *kind, const struct lot *lot)
+Wire__WorkSet search_pack_work_set(const struct work_set_kind *kind,
+                                   const struct work_set *work_set)
 {
-    Wire__Lot wire = WIRE__LOT__INIT;
-    wire.count = lot->count;
-    wire.subtasks = (ProtobufCBinaryData){lot->count * kind->subtask_bytes, (void *)lot->subtasks};
-    wire.total = (ProtobufCBinaryData){lot->total ? kind->total_bytes : 0, lot->total};
-    wire.stopped = lot->stopped;
+    Wire__WorkSet wire = WIRE__WORK_SET__INIT;
+    wire.count = work_set->count;
+    wire.subtasks =
+        (ProtobufCBinaryData){work_set->count * kind->subtask_bytes, (void *)work_set->subtasks};
+    wire.total = (ProtobufCBinaryData){work_set->total ? kind->total_bytes : 0, work_set->total};
+    wire.stopped = work_set->stopped;
     return wire;
 }
 
-bool search_unpack_lot(const struct lot_kind *kind, const Wire__Lot *wire, struct lot *lot)
+bool search_unpack_work_set(const struct work_set_kind *kind, const Wire__WorkSet *wire,
+                            struct work_set *work_set)
 {
     if (!wire || wire->count > wire->subtasks.len ||
         wire->count * kind->subtask_bytes != wire->subtasks.len ||
         (wire->total.len && wire->total.len != kind->total_bytes))
         return false;
-    *lot = (struct lot){.subtasks = (char *)wire->subtasks.data,
-                        .count = wire->count,
-                        .total = wire->total.len ? wire->total.data : NULL,
-                        .stopped = wire->stopped};
+    *work_set = (struct work_set){.subtasks = (char *)wire->subtasks.data,
+                                  .count = wire->count,
+                                  .total = wire->total.len ? wire->total.data : NULL,
+                                  .stopped = wire->stopped};
     return true;
 }
 
-bool search_unpack_chit(const struct lot_kind *kind, const Wire__Chit *wire, struct chit *chit)
+bool search_unpack_steal_msg(const struct work_set_kind *kind, const Wire__StealMsg *wire,
+                             struct steal_msg *steal_msg)
 {
-    *chit = (struct chit){wire->kind, wire->from, wire->victim, .loan = wire->loan};
-    return wire->kind < CHIT_KINDS && search_unpack_lot(kind, wire->lot, &chit->lot);
+    *steal_msg = (struct steal_msg){wire->kind, wire->from, wire->victim, .loan = wire->loan};
+    return wire->kind < STEAL_MSG_KINDS &&
+           search_unpack_work_set(kind, wire->work_set, &steal_msg->work_set);
 }
 
-Wire__SearchNote *search_chit_note(const struct lot_kind *kind, uint32_t to,
-                                   const struct chit *chit)
+Wire__SearchNote *search_steal_msg_note(const struct work_set_kind *kind, uint32_t to,
+                                        const struct steal_msg *steal_msg)
 {
-    Wire__Lot lot = search_pack_lot(kind, &chit->lot);
-    if (lot.subtasks.len > SEARCH_MAX_WAITING_BYTES)
+    Wire__WorkSet work_set = search_pack_work_set(kind, &steal_msg->work_set);
+    if (work_set.subtasks.len > SEARCH_MAX_WAITING_BYTES)
         return search_trouble_note(SEARCH_TOO_WIDE);
-    Wire__Chit wire = WIRE__CHIT__INIT;
-    wire.kind = chit->kind;
-    wire.from = chit->from;
+    Wire__StealMsg wire = WIRE__STEAL_MSG__INIT;
+    wire.kind = steal_msg->kind;
+    wire.from = steal_msg->from;
     wire.to = to;
-    wire.victim = chit->victim;
-    wire.loan = chit->loan;
-    wire.lot = &lot;
-    return proto_copy(SEARCH_NOTE(CHIT, chit, &wire));
+    wire.victim = steal_msg->victim;
+    wire.loan = steal_msg->loan;
+    wire.work_set = &work_set;
+    return proto_copy(SEARCH_NOTE(STEAL_MSG, steal_msg, &wire));
 }
 
 Wire__SearchNote *search_trouble_note(const char *trouble)

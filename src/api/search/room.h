@@ -17,7 +17,7 @@ struct room {
 /* It needs room_close() even after a failure. */
 bool room_open(struct room *room, struct error *error);
 /* HOST or ENTER. */
-void room_knock(struct room *room, Wire__Room__Kind kind);
+void room_link_request(struct room *room, Wire__Room__Kind kind);
 /* Takes what a member has said. */
 void room_hear(struct room *room, const Wire__Room *said);
 /* Drop what was half said. */

@@ -29,7 +29,7 @@ struct host {
     bool staged;
     struct error staging_error;
     struct session_supply supply;
-    struct shipper shipper;
+    struct job_sender job_sender;
     struct watch watch;
     bool job_ended;
     bool entered; /* some helper has, since the last hiring */
@@ -41,17 +41,17 @@ static void ship(void *context, const Wire__Message *message)
     session_send(&((struct host *)context)->room.session, message);
 }
 
-static void hire(struct host *host)
+static void helper_job(struct host *host)
 {
     watch_stop(&host->watch);
     host->watch.request.job = host->watch.request.cursor = 0;
-    shipper_free(&host->shipper);
-    host->shipper = (struct shipper){.context = host, .send = ship};
+    job_sender_free(&host->job_sender);
+    host->job_sender = (struct job_sender){.context = host, .send = ship};
     host->job_ended = host->entered = false;
     const uint32_t wanted = host->search->options.slots;
     const uint32_t slots = (uint32_t)MIN(host->supply.slots, UINT16_MAX);
-    hire_post(host->search, &host->files, host->room.id,
-              wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS), &host->shipper);
+    helper_job_post(host->search, &host->files, host->room.id,
+                    wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS), &host->job_sender);
 }
 
 static void arrive(struct host *host, const Wire__SearchNote *note)
@@ -63,8 +63,8 @@ static void on_up(void *context)
 {
     struct host *host = context;
     host->room.id = certificate_random_id() % UNITS_MAX;
-    room_knock(&host->room, WIRE__ROOM__KIND__HOST);
-    hire(host);
+    room_link_request(&host->room, WIRE__ROOM__KIND__HOST);
+    helper_job(host);
 }
 
 static void on_down(void *context, const char *text)
@@ -101,10 +101,10 @@ static void on_received(void *context, Wire__Message *message)
     }
     if (response)
         hear_room(host, message->response->room);
-    else if (!shipper_receive(&host->shipper, message, &error))
+    else if (!job_sender_receive(&host->job_sender, message, &error))
         session_fail(&host->room.session, error.text);
-    else if (host->shipper.job && !host->watch.request.job)
-        watch_start(&host->watch, host->shipper.job);
+    else if (host->job_sender.job && !host->watch.request.job)
+        watch_start(&host->watch, host->job_sender.job);
     proto_free(message);
 }
 
@@ -185,7 +185,7 @@ static Wire__SearchNote *receive_note(struct channel *channel)
 {
     struct host *host = (struct host *)channel;
     if (host->job_ended && !host->room.session.failed)
-        hire(host);
+        helper_job(host);
     return room_receive(channel);
 }
 
@@ -193,7 +193,7 @@ static void stage(void *context)
 {
     struct host *host = context;
     host->staged =
-        hire_stage(host->search, &host->room.session, &host->files, &host->staging_error);
+        helper_job_stage(host->search, &host->room.session, &host->files, &host->staging_error);
 }
 
 /* Spare tasks that start later find no room, and exit at once. So a job that has run at all ends
@@ -203,14 +203,14 @@ static void close_host(struct channel *channel)
     struct host *host = (struct host *)channel;
     struct session *session = &host->room.session;
     Wire__Steer cancel = WIRE__STEER__INIT;
-    cancel.job = host->shipper.job;
+    cancel.job = host->job_sender.job;
     if (cancel.job && !host->job_ended && (!host->entered || session->failed))
         session_send(session, MESSAGE(STEER, steer, &cancel));
     if (host->watch.session)
         watch_stop(&host->watch);
     room_close(&host->room);
     tree_free(&host->files);
-    shipper_free(&host->shipper);
+    job_sender_free(&host->job_sender);
     free(host);
 }
 

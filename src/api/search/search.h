@@ -1,4 +1,4 @@
-/* A search of the public library. The process that runs main() leads: it is the patron of the
+/* A search of the public library. The process that runs main() leads: it is the root lender of the
  * search's one loan, and keeps the checkpoint. Every process but a pool's leader has slots, each a
  * thread with a stealer, and the calling thread carries their messages. */
 #pragma once
@@ -33,7 +33,7 @@ struct search_options {
 
 struct muster_search {
     muster_visit *visit;
-    struct lot_kind kind;
+    struct work_set_kind kind;
     void *identity;
     const void *shared;
     size_t shared_size;
@@ -63,11 +63,14 @@ Wire__SearchEnd *search_help(muster_search *search, struct channel *channel);
                          .body_case = WIRE__SEARCH_NOTE__BODY_##KIND, .field = (body)})
 
 /* These borrow their bytes from each other. The second is false if the sizes are not kind's. */
-Wire__Lot search_pack_lot(const struct lot_kind *kind, const struct lot *lot);
-bool search_unpack_lot(const struct lot_kind *kind, const Wire__Lot *wire, struct lot *lot);
-bool search_unpack_chit(const struct lot_kind *kind, const Wire__Chit *wire, struct chit *chit);
+Wire__WorkSet search_pack_work_set(const struct work_set_kind *kind,
+                                   const struct work_set *work_set);
+bool search_unpack_work_set(const struct work_set_kind *kind, const Wire__WorkSet *wire,
+                            struct work_set *work_set);
+bool search_unpack_steal_msg(const struct work_set_kind *kind, const Wire__StealMsg *wire,
+                             struct steal_msg *steal_msg);
 /* The caller frees each. */
-Wire__SearchNote *search_chit_note(const struct lot_kind *kind, uint32_t to,
-                                   const struct chit *chit);
+Wire__SearchNote *search_steal_msg_note(const struct work_set_kind *kind, uint32_t to,
+                                        const struct steal_msg *steal_msg);
 Wire__SearchNote *search_trouble_note(const char *trouble);
 Wire__SearchEnd *search_new_end(enum muster_search_outcome outcome, const char *reason);

@@ -39,7 +39,7 @@ __attribute__((noinline)) static void grow_and_push(muster_subtask *self, const 
         atomic_store(&self->overdue, true);
         return;
     }
-    lot_reserve(&self->search->kind, &self->stack, 1);
+    work_set_reserve(&self->search->kind, &self->stack, 1);
     self->room = MIN(self->stack.capacity, self->most_waiting);
     push(self, argument);
 }
@@ -79,7 +79,7 @@ static uint64_t run_subtasks(muster_subtask *self, uint64_t budget, char *argume
 {
     muster_visit *const visit = self->search->visit;
     const size_t size = self->subtask_bytes;
-    struct lot *stack = &self->stack;
+    struct work_set *stack = &self->stack;
     uint64_t ran = 0;
     do {
         copy_subtask(argument, stack->subtasks + --stack->count * size, size);
@@ -93,14 +93,14 @@ static uint64_t run_subtasks(muster_subtask *self, uint64_t budget, char *argume
 static void run_slice(struct slot *slot, char *argument)
 {
     muster_subtask *self = &slot->subtask;
-    const struct lot_kind *kind = &self->search->kind;
+    const struct work_set_kind *kind = &self->search->kind;
     const size_t most = SEARCH_MAX_WAITING_BYTES / kind->subtask_bytes;
     self->most_waiting = most - MIN(stealer_waiting(slot->stealer), most);
     self->stack.count = 0;
     self->stack.stopped = false;
     atomic_store_explicit(&self->overdue, false, memory_order_relaxed);
     memcpy(self->stack.total, self->search->identity, kind->total_bytes);
-    lot_add(kind, &self->stack, slot->slice);
+    work_set_add(kind, &self->stack, slot->slice);
     self->room = MIN(self->stack.capacity, self->most_waiting);
     slot->slice = NULL;
     const uint64_t budget = slot->budget;
@@ -143,21 +143,21 @@ static void *work(void *context)
             idle(slot);
     }
     pthread_mutex_unlock(&slot->lock);
-    lot_clear(&self->stack);
+    work_set_clear(&self->stack);
     free(argument);
     return NULL;
 }
 
-static void on_send(void *context, uint32_t to, const struct chit *chit)
+static void on_send(void *context, uint32_t to, const struct steal_msg *steal_msg)
 {
     const struct slot *slot = context;
-    slot->post(slot->context, search_chit_note(&slot->subtask.search->kind, to, chit));
+    slot->post(slot->context, search_steal_msg_note(&slot->subtask.search->kind, to, steal_msg));
 }
 
-static void on_run(void *context, const struct lot *lot, uint64_t budget)
+static void on_run(void *context, const struct work_set *work_set, uint64_t budget)
 {
     struct slot *slot = context;
-    slot->slice = lot;
+    slot->slice = work_set;
     slot->budget = budget;
     pthread_cond_signal(&slot->changed);
 }
@@ -194,10 +194,10 @@ bool slot_start(struct slot *slot, struct error *error)
     return slot->started || fail(error, "cannot start a thread: %s", strerror(code));
 }
 
-void slot_receive(struct slot *slot, const struct chit *chit)
+void slot_receive(struct slot *slot, const struct steal_msg *steal_msg)
 {
     pthread_mutex_lock(&slot->lock);
-    stealer_receive(slot->stealer, chit);
+    stealer_receive(slot->stealer, steal_msg);
     pthread_mutex_unlock(&slot->lock);
 }
 

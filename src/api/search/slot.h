@@ -10,7 +10,7 @@ enum { SLOT_CACHE_LINE = 128 };
 
 /* All that a subtask touches. Only overdue is another thread's to write. */
 struct muster_subtask {
-    struct lot stack;
+    struct work_set stack;
     size_t subtask_bytes;
     size_t most_waiting;
     size_t room; /* the lesser of that and the stack's capacity */
@@ -30,7 +30,7 @@ struct slot {
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
     struct stealer *stealer;
-    const struct lot *slice; /* that waits to be run */
+    const struct work_set *slice; /* that waits to be run */
     uint64_t budget;
     uint64_t wake_us; /* 0 unless it rests */
     bool closing;
@@ -40,7 +40,7 @@ struct slot {
 struct stealer_terms slot_terms(const muster_search *search, enum victim_policy policy);
 /* It needs its search, context, post and stealer, and slot_close() even after a failure. */
 bool slot_start(struct slot *slot, struct error *error);
-void slot_receive(struct slot *slot, const struct chit *chit);
+void slot_receive(struct slot *slot, const struct steal_msg *steal_msg);
 void slot_set_roster(struct slot *slot, struct stealer_roster roster);
 /* Ends the slice once the running subtask returns. */
 void slot_interrupt(struct slot *slot);

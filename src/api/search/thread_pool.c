@@ -16,188 +16,192 @@ enum {
     MAX_PAUSE_US = 1000,
 };
 
-bool squad_open(struct squad *squad, muster_search *search, struct channel *channel,
-                struct error *error)
+bool thread_pool_open(struct thread_pool *thread_pool, muster_search *search,
+                      struct channel *channel, struct error *error)
 {
-    *squad = (struct squad){.search = search,
-                            .channel = channel,
-                            .slots_each = 1,
-                            .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    pthread_mutex_init(&squad->lock, NULL);
-    return squad->bell >= 0 || fail_errno(error, "cannot start the search");
+    *thread_pool = (struct thread_pool){.search = search,
+                                        .channel = channel,
+                                        .slots_each = 1,
+                                        .futex = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    pthread_mutex_init(&thread_pool->lock, NULL);
+    return thread_pool->futex >= 0 || fail_errno(error, "cannot start the search");
 }
 
-void squad_post(struct squad *squad, Wire__SearchNote *note)
+void thread_pool_post(struct thread_pool *thread_pool, Wire__SearchNote *note)
 {
-    note->run = squad->search->run;
-    pthread_mutex_lock(&squad->lock);
-    const bool first = !squad->outbox.count;
-    deque_push_back(&squad->outbox, note);
-    pthread_mutex_unlock(&squad->lock);
+    note->run = thread_pool->search->run;
+    pthread_mutex_lock(&thread_pool->lock);
+    const bool first = !thread_pool->outbox.count;
+    deque_push_back(&thread_pool->outbox, note);
+    pthread_mutex_unlock(&thread_pool->lock);
     if (first)
-        eventfd_write(squad->bell, 1);
+        eventfd_write(thread_pool->futex, 1);
 }
 
-static void on_post(void *squad, Wire__SearchNote *note)
+static void on_post(void *thread_pool, Wire__SearchNote *note)
 {
-    squad_post(squad, note);
+    thread_pool_post(thread_pool, note);
 }
 
-static uint32_t own_member(const struct squad *squad)
+static uint32_t own_member(const struct thread_pool *thread_pool)
 {
-    return squad->channel ? squad->channel->member : 0;
+    return thread_pool->channel ? thread_pool->channel->member : 0;
 }
 
-void squad_set_roster(struct squad *squad, const Wire__SearchRoster *roster)
+void thread_pool_set_roster(struct thread_pool *thread_pool, const Wire__SearchRoster *roster)
 {
-    uint32_t *old = squad->roster;
-    squad->roster = (void *)alloc_bytes(roster->members, roster->n_members * sizeof *old);
-    for (uint32_t i = 0; i < squad->slot_count; i++)
-        slot_set_roster(&squad->slots[i],
-                        (struct stealer_roster){squad->roster, (uint32_t)roster->n_members});
+    uint32_t *old = thread_pool->roster;
+    thread_pool->roster = (void *)alloc_bytes(roster->members, roster->n_members * sizeof *old);
+    for (uint32_t i = 0; i < thread_pool->slot_count; i++)
+        slot_set_roster(&thread_pool->slots[i],
+                        (struct stealer_roster){thread_pool->roster, (uint32_t)roster->n_members});
     free(old);
 }
 
-void squad_start(struct squad *squad, const Wire__SearchStart *start,
-                 const Wire__SearchRoster *roster)
+void thread_pool_start(struct thread_pool *thread_pool, const Wire__SearchStart *start,
+                       const Wire__SearchRoster *roster)
 {
-    const uint32_t count = squad->slots_each = start->slots;
-    const uint32_t first = own_member(squad) * count;
+    const uint32_t count = thread_pool->slots_each = start->slots;
+    const uint32_t first = own_member(thread_pool) * count;
     const struct stealer_roster peers =
-        roster
-            ? (struct stealer_roster){roster->members, (uint32_t)roster->n_members}
-            : (struct stealer_roster){NULL, (squad->channel ? squad->channel->members : 1) * count};
-    squad->terms = slot_terms(squad->search, start->policy);
-    squad->slots = aligned_alloc(_Alignof(struct slot), count * sizeof(struct slot));
-    if (!squad->slots)
+        roster ? (struct stealer_roster){roster->members, (uint32_t)roster->n_members}
+               : (struct stealer_roster){
+                     NULL, (thread_pool->channel ? thread_pool->channel->members : 1) * count};
+    thread_pool->terms = slot_terms(thread_pool->search, start->policy);
+    thread_pool->slots = aligned_alloc(_Alignof(struct slot), count * sizeof(struct slot));
+    if (!thread_pool->slots)
         abort();
     struct error error;
-    for (bool started = true; started && squad->slot_count < count; squad->slot_count++) {
-        struct slot *slot = &squad->slots[squad->slot_count];
-        *slot = (struct slot){
-            .subtask.search = squad->search,
-            .context = squad,
-            .post = on_post,
-            .stealer = stealer_new(&squad->terms, peers, first + squad->slot_count, slot)};
+    for (bool started = true; started && thread_pool->slot_count < count;
+         thread_pool->slot_count++) {
+        struct slot *slot = &thread_pool->slots[thread_pool->slot_count];
+        *slot = (struct slot){.subtask.search = thread_pool->search,
+                              .context = thread_pool,
+                              .post = on_post,
+                              .stealer = stealer_new(&thread_pool->terms, peers,
+                                                     first + thread_pool->slot_count, slot)};
         started = slot_start(slot, &error);
         if (!started)
-            squad_post(squad, search_trouble_note(error.text));
+            thread_pool_post(thread_pool, search_trouble_note(error.text));
     }
     if (roster)
-        squad_set_roster(squad, roster);
+        thread_pool_set_roster(thread_pool, roster);
 }
 
 static bool is_for_slot(const Wire__SearchNote *note)
 {
-    return note->body_case == WIRE__SEARCH_NOTE__BODY_CHIT && note->chit->to != STEALER_PATRON;
+    return note->body_case == WIRE__SEARCH_NOTE__BODY_STEAL_MSG &&
+           note->steal_msg->to != STEALER_ROOT_LENDER;
 }
 
 /* Returns the note if it is for no slot. */
-static Wire__SearchNote *deliver(struct squad *squad, Wire__SearchNote *note)
+static Wire__SearchNote *deliver(struct thread_pool *thread_pool, Wire__SearchNote *note)
 {
     if (!is_for_slot(note))
         return note;
-    const uint32_t index = note->chit->to % squad->slots_each;
-    struct chit chit;
-    if (!search_unpack_chit(&squad->search->kind, note->chit, &chit))
-        squad_post(squad, search_trouble_note("the processes differ in their subtasks or totals"));
-    else if (index < squad->slot_count)
-        slot_receive(&squad->slots[index], &chit);
+    const uint32_t index = note->steal_msg->to % thread_pool->slots_each;
+    struct steal_msg steal_msg;
+    if (!search_unpack_steal_msg(&thread_pool->search->kind, note->steal_msg, &steal_msg))
+        thread_pool_post(thread_pool,
+                         search_trouble_note("the processes differ in their subtasks or totals"));
+    else if (index < thread_pool->slot_count)
+        slot_receive(&thread_pool->slots[index], &steal_msg);
     proto_free(note);
     return NULL;
 }
 
-static Wire__SearchNote *route(struct squad *squad, Wire__SearchNote *note)
+static Wire__SearchNote *route(struct thread_pool *thread_pool, Wire__SearchNote *note)
 {
-    const uint32_t member = is_for_slot(note) ? note->chit->to / squad->slots_each : 0;
-    if (member == own_member(squad))
-        return deliver(squad, note);
-    squad->channel->send(squad->channel, member, note);
+    const uint32_t member = is_for_slot(note) ? note->steal_msg->to / thread_pool->slots_each : 0;
+    if (member == own_member(thread_pool))
+        return deliver(thread_pool, note);
+    thread_pool->channel->send(thread_pool->channel, member, note);
     proto_free(note);
     return NULL;
 }
 
 /* Ranks begin and end a search at different moments. A note of no search is the channel's own. */
-static bool is_early(const struct squad *squad, const Wire__SearchNote *note)
+static bool is_early(const struct thread_pool *thread_pool, const Wire__SearchNote *note)
 {
-    const uint32_t run = squad->search->run;
-    return note->run > run || (note->run == run && is_for_slot(note) && !squad->slot_count);
+    const uint32_t run = thread_pool->search->run;
+    return note->run > run || (note->run == run && is_for_slot(note) && !thread_pool->slot_count);
 }
 
-static Wire__SearchNote *receive(struct squad *squad)
+static Wire__SearchNote *receive(struct thread_pool *thread_pool)
 {
-    struct deque *early = &squad->search->early;
+    struct deque *early = &thread_pool->search->early;
     for (size_t i = 0; i < early->count; i++) {
         Wire__SearchNote *note = deque_at(early, i);
-        if (!is_early(squad, note)) {
+        if (!is_early(thread_pool, note)) {
             deque_remove(early, note);
             return note;
         }
     }
-    return squad->channel ? squad->channel->receive(squad->channel) : NULL;
+    return thread_pool->channel ? thread_pool->channel->receive(thread_pool->channel) : NULL;
 }
 
-static Wire__SearchNote *admit(struct squad *squad, Wire__SearchNote *note)
+static Wire__SearchNote *admit(struct thread_pool *thread_pool, Wire__SearchNote *note)
 {
-    if (is_early(squad, note))
-        deque_push_back(&squad->search->early, note);
-    else if (note->run && note->run < squad->search->run)
+    if (is_early(thread_pool, note))
+        deque_push_back(&thread_pool->search->early, note);
+    else if (note->run && note->run < thread_pool->search->run)
         proto_free(note);
     else
-        return deliver(squad, note);
+        return deliver(thread_pool, note);
     return NULL;
 }
 
-static Wire__SearchNote *take_posted(struct squad *squad)
+static Wire__SearchNote *take_posted(struct thread_pool *thread_pool)
 {
-    pthread_mutex_lock(&squad->lock);
-    Wire__SearchNote *note = deque_pop_front(&squad->outbox);
-    pthread_mutex_unlock(&squad->lock);
+    pthread_mutex_lock(&thread_pool->lock);
+    Wire__SearchNote *note = deque_pop_front(&thread_pool->outbox);
+    pthread_mutex_unlock(&thread_pool->lock);
     return note;
 }
 
-static void await(struct squad *squad, uint64_t duration_us)
+static void await(struct thread_pool *thread_pool, uint64_t duration_us)
 {
-    struct channel *channel = squad->channel;
+    struct channel *channel = thread_pool->channel;
     if (channel)
         duration_us = MIN(duration_us, channel->pause_us(channel));
-    if (channel && channel->fd < 0 && squad->slot_count)
+    if (channel && channel->fd < 0 && thread_pool->slot_count)
         duration_us = MIN(duration_us, MAX_PAUSE_US);
-    struct pollfd fds[] = {{squad->bell, POLLIN, 0}, {channel ? channel->fd : -1, POLLIN, 0}};
+    struct pollfd fds[] = {{thread_pool->futex, POLLIN, 0},
+                           {channel ? channel->fd : -1, POLLIN, 0}};
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)duration_us * 1000}, NULL);
     eventfd_t rings;
     if (fds[0].revents)
-        eventfd_read(squad->bell, &rings);
+        eventfd_read(thread_pool->futex, &rings);
 }
 
-Wire__SearchNote *squad_next(struct squad *squad)
+Wire__SearchNote *thread_pool_next(struct thread_pool *thread_pool)
 {
-    for (uint64_t now_us; (now_us = clock_steady_us()) < squad->tick_us;) {
-        Wire__SearchNote *posted = take_posted(squad);
-        if (posted && route(squad, posted))
+    for (uint64_t now_us; (now_us = clock_steady_us()) < thread_pool->tick_us;) {
+        Wire__SearchNote *posted = take_posted(thread_pool);
+        if (posted && route(thread_pool, posted))
             return posted;
-        Wire__SearchNote *received = receive(squad);
-        if (received && admit(squad, received))
+        Wire__SearchNote *received = receive(thread_pool);
+        if (received && admit(thread_pool, received))
             return received;
         if (!posted && !received)
-            await(squad, squad->tick_us - now_us);
+            await(thread_pool, thread_pool->tick_us - now_us);
     }
-    squad->tick_us = clock_steady_us() + TICK_US;
-    for (uint32_t i = 0; i < squad->slot_count; i++)
-        slot_interrupt(&squad->slots[i]);
+    thread_pool->tick_us = clock_steady_us() + TICK_US;
+    for (uint32_t i = 0; i < thread_pool->slot_count; i++)
+        slot_interrupt(&thread_pool->slots[i]);
     return NULL;
 }
 
-void squad_close(struct squad *squad)
+void thread_pool_close(struct thread_pool *thread_pool)
 {
-    for (uint32_t i = 0; i < squad->slot_count; i++)
-        slot_dismiss(&squad->slots[i]);
-    for (uint32_t i = 0; i < squad->slot_count; i++)
-        slot_close(&squad->slots[i]);
-    free(squad->slots);
-    free(squad->roster);
-    deque_free(&squad->outbox, proto_free);
-    pthread_mutex_destroy(&squad->lock);
-    if (squad->bell >= 0)
-        close(squad->bell);
+    for (uint32_t i = 0; i < thread_pool->slot_count; i++)
+        slot_dismiss(&thread_pool->slots[i]);
+    for (uint32_t i = 0; i < thread_pool->slot_count; i++)
+        slot_close(&thread_pool->slots[i]);
+    free(thread_pool->slots);
+    free(thread_pool->roster);
+    deque_free(&thread_pool->outbox, proto_free);
+    pthread_mutex_destroy(&thread_pool->lock);
+    if (thread_pool->futex >= 0)
+        close(thread_pool->futex);
 }

@@ -12,17 +12,17 @@ static const char usage[] =
     "\n"
     "A worker that talks over its standard input and output, and ends with them.\n"
     "`muster run -S` starts it on each host.\n"
-    "\n" STATION_USAGE "  --id N              its number in the run, from 2 (the default)\n"
+    "\n" NODE_HOST_USAGE "  --id N              its number in the run, from 2 (the default)\n"
     "\n"
     "Example: muster run -S host1,host2 hostname ::: 1 2\n";
 
 int command_agent(size_t count, char *const *argv)
 {
-    struct station_options options = {0};
+    struct node_host_options options = {0};
     const char *id_text = "2";
     struct flags flags = {
         "agent", usage,
-        .list = (const struct flag[]){{"--id", .value = &id_text}, STATION_FLAGS(&options), {0}}};
+        .list = (const struct flag[]){{"--id", .value = &id_text}, NODE_HOST_FLAGS(&options), {0}}};
     if (flags_parse(&flags, count, argv)) {
         uint64_t id = 0;
         struct error error;

@@ -31,18 +31,18 @@ static const struct role {
     enum home_area area;
 } roles[] = {{"serve", HOME_POOL}, {"join", HOME_HOST}};
 
-static const struct reboot_keeper *const keepers[] = {&reboot_cron, &reboot_systemd};
+static const struct reboot_task_thread *const task_threads[] = {&reboot_cron, &reboot_systemd};
 
 struct places {
     char *home; /* absolute */
     char *host; /* this host's directory in it, also absolute */
 };
 
-/* The file's presence records that the keeper has been asked to run it. */
+/* The file's presence records that the task thread has been asked to run it. */
 static char *script_path(const struct places *places, const struct role *role,
-                         const struct reboot_keeper *keeper)
+                         const struct reboot_task_thread *task_thread)
 {
-    return alloc_format("%s/%s-by-%s.sh", places->host, role->command, keeper->name);
+    return alloc_format("%s/%s-by-%s.sh", places->host, role->command, task_thread->name);
 }
 
 static bool read_list(pid_t pid, const char *name, struct words *list, struct error *error)
@@ -120,13 +120,13 @@ static bool compose(struct buffer *script, const struct places *places, pid_t pi
 
 /* spared may be NULL. */
 static bool forget(const struct places *places, const struct role *role,
-                   const struct reboot_keeper *spared, size_t *count, struct error *error)
+                   const struct reboot_task_thread *spared, size_t *count, struct error *error)
 {
     bool forgotten = true;
-    for (size_t i = 0; forgotten && i < COUNT_OF(keepers); i++) {
-        char *path = script_path(places, role, keepers[i]);
-        if (keepers[i] != spared && access(path, F_OK) == 0) {
-            forgotten = keepers[i]->remove(path, error) &&
+    for (size_t i = 0; forgotten && i < COUNT_OF(task_threads); i++) {
+        char *path = script_path(places, role, task_threads[i]);
+        if (task_threads[i] != spared && access(path, F_OK) == 0) {
+            forgotten = task_threads[i]->remove(path, error) &&
                         (unlink(path) == 0 || fail_errno(error, "cannot remove %s", path));
             ++*count;
         }
@@ -136,24 +136,25 @@ static bool forget(const struct places *places, const struct role *role,
 }
 
 static bool remember(const struct places *places, const struct role *role,
-                     const struct reboot_keeper *keeper, size_t *count, struct error *error)
+                     const struct reboot_task_thread *task_thread, size_t *count,
+                     struct error *error)
 {
     const pid_t pid = home_find_daemon(role->area);
     if (!pid)
         return true;
-    char *path = script_path(places, role, keeper);
+    char *path = script_path(places, role, task_thread);
     const bool first = access(path, F_OK) != 0;
     struct buffer script = {0};
     const bool added = reboot_check_path(path, error) && compose(&script, places, pid, error) &&
-                       reboot_write_file(path, script.data, error) && keeper->add(path, error);
+                       reboot_write_file(path, script.data, error) && task_thread->add(path, error);
     if (added)
-        console_say("after a reboot, %s starts `%s` by %s", keeper->name, role->command, path);
+        console_say("after a reboot, %s starts `%s` by %s", task_thread->name, role->command, path);
     else if (first)
         unlink(path);
     buffer_free(&script);
     free(path);
     ++*count;
-    return added && forget(places, role, keeper, count, error);
+    return added && forget(places, role, task_thread, count, error);
 }
 
 static bool find_places(struct places *places, struct error *error)
@@ -182,13 +183,13 @@ int command_autostart(size_t count, char *const *argv)
         console_say("autostart takes on or off, not %s", flags.operands[0]);
         return CONSOLE_FAILED;
     }
-    const struct reboot_keeper *keeper = systemd ? &reboot_systemd : &reboot_cron;
+    const struct reboot_task_thread *task_thread = systemd ? &reboot_systemd : &reboot_cron;
     struct places places = {0};
     struct error error;
     size_t changes = 0;
     bool done = find_places(&places, &error);
     for (size_t i = 0; done && i < COUNT_OF(roles); i++)
-        done = on ? remember(&places, &roles[i], keeper, &changes, &error)
+        done = on ? remember(&places, &roles[i], task_thread, &changes, &error)
                   : forget(&places, &roles[i], NULL, &changes, &error);
     free(places.home);
     free(places.host);

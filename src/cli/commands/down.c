@@ -13,7 +13,7 @@ static const char usage[] =
     "\n"
     "Stops what `muster up` started, the coordinator last. Its ledger stays, so the next `up`\n"
     "goes on with the jobs. With no such hosts, stops this home's own worker and coordinator.\n"
-    "\n" CREW_USAGE "\n"
+    "\n" UP_HOSTS_USAGE "\n"
     "Example: muster down -S host3\n";
 
 #define RELEASE_BUILDS " && rm -f \"$builds\"/*/\"keep.$(uname -n)\""
@@ -22,38 +22,41 @@ static void on_left(void *context, const struct login *login, const char *output
 {
     console_say("%s: %s", login->name,
                 strstr(output, ENLIST_IDLE) ? "nothing was running" : "stopped");
-    const enum crew_role role = crew_role_of(context, login);
-    crew_record(context, login,
-                role == CREW_COORDINATOR || role == CREW_RETIRED ? CREW_RETIRED : CREW_UNKNOWN);
+    const enum up_hosts_role role = up_hosts_role_of(context, login);
+    up_hosts_record(context, login,
+                    role == UP_HOSTS_COORDINATOR || role == UP_HOSTS_RETIRED ? UP_HOSTS_RETIRED
+                                                                             : UP_HOSTS_UNKNOWN);
 }
 
 /* A recorded worker's home may have a coordinator too, which is not ours to stop. */
-static void stop_hosts(struct crew *crew, const struct logins *logins)
+static void stop_hosts(struct up_hosts *up_hosts, const struct logins *logins)
 {
-    static const enum crew_role order[] = {CREW_WORKER, CREW_UNKNOWN, CREW_COORDINATOR};
-    enum crew_role *roles = alloc_zeroed(logins->count, sizeof *roles);
+    static const enum up_hosts_role order[] = {UP_HOSTS_WORKER, UP_HOSTS_UNKNOWN,
+                                               UP_HOSTS_COORDINATOR};
+    enum up_hosts_role *roles = alloc_zeroed(logins->count, sizeof *roles);
     for (size_t i = 0; i < logins->count; i++) {
-        roles[i] = crew_role_of(crew, &logins->items[i]);
+        roles[i] = up_hosts_role_of(up_hosts, &logins->items[i]);
         /* A retired host is visited only if the user names it. */
-        if (roles[i] == CREW_RETIRED && logins != &crew->recorded)
-            roles[i] = CREW_UNKNOWN;
+        if (roles[i] == UP_HOSTS_RETIRED && logins != &up_hosts->recorded)
+            roles[i] = UP_HOSTS_UNKNOWN;
     }
     for (size_t step = 0; step < COUNT_OF(order); step++) {
         for (size_t i = 0; i < logins->count; i++)
             if (roles[i] == order[step])
-                crew_visit(crew, &logins->items[i],
-                           roles[i] == CREW_WORKER ? "\"$muster\" enlist leave" RELEASE_BUILDS
-                                                   : "\"$muster\" enlist leave-all" RELEASE_BUILDS,
-                           on_left, crew);
-        crew_wait(crew);
+                up_hosts_visit(up_hosts, &logins->items[i],
+                               roles[i] == UP_HOSTS_WORKER
+                                   ? "\"$muster\" enlist leave" RELEASE_BUILDS
+                                   : "\"$muster\" enlist leave-all" RELEASE_BUILDS,
+                               on_left, up_hosts);
+        up_hosts_wait(up_hosts);
     }
     free(roles);
 }
 
-static bool any_is_up(const struct crew *crew)
+static bool any_is_up(const struct up_hosts *up_hosts)
 {
-    for (size_t i = 0; i < crew->recorded.count; i++)
-        if (crew->roles[i] != CREW_RETIRED)
+    for (size_t i = 0; i < up_hosts->recorded.count; i++)
+        if (up_hosts->roles[i] != UP_HOSTS_RETIRED)
             return true;
     return false;
 }
@@ -69,17 +72,17 @@ static bool stop_here(struct error *error)
 
 static int down(const struct login_options *options)
 {
-    struct crew crew = {0};
+    struct up_hosts up_hosts = {0};
     struct logins named = {0};
     struct error error;
     bool done = (!login_options_given(options) || logins_read(&named, options, &error)) &&
-                crew_open(&crew, &error);
-    if (done && (named.count || any_is_up(&crew)))
-        stop_hosts(&crew, named.count ? &named : &crew.recorded);
+                up_hosts_open(&up_hosts, &error);
+    if (done && (named.count || any_is_up(&up_hosts)))
+        stop_hosts(&up_hosts, named.count ? &named : &up_hosts.recorded);
     else if (done)
         done = stop_here(&error);
-    const int status = !done ? console_fail(&error) : crew.failures ? CONSOLE_FAILED : 0;
-    crew_close(&crew);
+    const int status = !done ? console_fail(&error) : up_hosts.failures ? CONSOLE_FAILED : 0;
+    up_hosts_close(&up_hosts);
     logins_free(&named);
     return status;
 }
@@ -87,7 +90,8 @@ static int down(const struct login_options *options)
 int command_down(size_t count, char *const *argv)
 {
     struct login_options options = {0};
-    struct flags flags = {"down", usage, .list = (const struct flag[]){CREW_FLAGS(&options), {0}}};
+    struct flags flags = {"down", usage,
+                          .list = (const struct flag[]){UP_HOSTS_FLAGS(&options), {0}}};
     if (flags_parse(&flags, count, argv))
         flags.status = down(&options);
     login_options_free(&options);

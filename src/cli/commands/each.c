@@ -60,7 +60,7 @@ static bool has_failed(const Wire__Answer *answer)
 static char *heading_of(const Wire__Answer *answer)
 {
     struct buffer text = {0};
-    char *names = inquire_list(answer->names, answer->n_names);
+    char *names = node_query_list(answer->names, answer->n_names);
     buffer_format(&text, "%s%s", names, has_failed(answer) ? ": " : "");
     free(names);
     text_add_printable(&text, answer->trouble, SHOWN_BYTES);
@@ -176,24 +176,24 @@ static int present(const struct request *request, const Wire__Findings *findings
         status = value ? print_value(value, findings) : print_groups(findings);
     }
     json_decref(value);
-    inquire_say_silent(findings);
+    node_query_say_silent(findings);
     size_t failures = findings->n_silent;
     for (size_t i = 0; i < findings->n_answers; i++)
         failures += has_failed(findings->answers[i]) ? findings->answers[i]->n_names : 0;
     return status ? status : (int)MIN(failures, MAX_STATUS);
 }
 
-static bool check(struct request *request, const char *timeout, Wire__Canvass *canvass,
+static bool check(struct request *request, const char *timeout, Wire__Broadcast *broadcast,
                   struct error *error)
 {
-    if (!canvass->command[0])
+    if (!broadcast->command[0])
         return fail(error, "each needs a command; see `muster each --help`");
     if (request->reduce && !reduction_named(request->reduce, &request->reduction))
         return fail(error, "--reduce takes min, max, sum, mean or median, not '%s'",
                     request->reduce);
-    if (!units_duration_ms(timeout, &canvass->timeout_ms, error) || !canvass->timeout_ms)
+    if (!units_duration_ms(timeout, &broadcast->timeout_ms, error) || !broadcast->timeout_ms)
         return fail(error, "--timeout takes a duration such as 90s or 5m, not '%s'", timeout);
-    return vet_message(MESSAGE(CANVASS, canvass, canvass), VET_USER, error);
+    return validate_message(MESSAGE(BROADCAST, broadcast, broadcast), VALIDATE_USER, error);
 }
 
 int command_each(size_t count, char *const *argv)
@@ -210,11 +210,11 @@ int command_each(size_t count, char *const *argv)
     struct buffer command = {0};
     for (size_t i = flags.taken; i < count; i++)
         buffer_format(&command, "%s%s", i > flags.taken ? " " : "", argv[i]);
-    Wire__Canvass canvass = WIRE__CANVASS__INIT;
-    canvass.command = buffer_text(&command);
+    Wire__Broadcast broadcast = WIRE__BROADCAST__INIT;
+    broadcast.command = buffer_text(&command);
     struct error error;
     Wire__Findings *findings =
-        check(&request, timeout, &canvass, &error) ? inquire(&canvass, &error) : NULL;
+        check(&request, timeout, &broadcast, &error) ? node_query(&broadcast, &error) : NULL;
     const int status = findings ? present(&request, findings) : console_fail(&error);
     proto_free(findings);
     buffer_free(&command);

@@ -19,23 +19,23 @@ static const char usage[] =
     "\n"
     "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
     "in MUSTER_TOKEN. A home that has joined needs none again, and keeps its options.\n"
-    "\n" STATION_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
+    "\n" NODE_HOST_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
     "  --via HOST:PORT     dial this member, and not the coordinator; may be repeated\n"
     "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
     "  --no-listen         take no links\n"
     "  --advertise HOST    the address that other members are told\n"
     "  --detach            go to the background once it has joined\n" SAVED_OPTIONS_USAGE
-        TENURE_USAGE IDLE_USAGE "\n"
+        IDLE_EXIT_USAGE IDLE_USAGE "\n"
     "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
 
 struct joiner {
-    struct station station;
-    struct station_options options;
+    struct node_host node_host;
+    struct node_host_options options;
     bool detach;
     bool forget;
     struct words saved;
     const char *leave_after;
-    struct tenure tenure;
+    struct idle_exit idle_exit;
     struct words paths;
     struct uplink_identity identity;
     struct words vias;
@@ -45,24 +45,24 @@ struct joiner {
 
 static void on_listening(void *context, const char *address)
 {
-    struct station *station = context;
-    Wire__Hello capacity = *station->capacity;
+    struct node_host *node_host = context;
+    Wire__Hello capacity = *node_host->capacity;
     capacity.address = proto_borrow(address);
-    node_set_capacity(station->node, &capacity);
+    node_set_capacity(node_host->node, &capacity);
 }
 
 static void on_dialled(void *context, const struct link *link)
 {
     struct joiner *joiner = context;
     if (link) {
-        const uint32_t slots = joiner->station.capacity->slots;
+        const uint32_t slots = joiner->node_host.capacity->slots;
         char *text =
             alloc_format("joined %s as %s, with %" PRIu32 " slot%s", link_peer(link)->address,
                          joiner->identity.self.name, slots, text_plural(slots));
-        station_log(joiner, text);
+        node_host_log(joiner, text);
         free(text);
     }
-    daemon_ready(&joiner->station.daemon);
+    daemon_process_ready(&joiner->node_host.daemon);
 }
 
 static const char *keep_path(struct joiner *joiner, char *path)
@@ -126,40 +126,40 @@ static bool store_options(struct joiner *joiner, const struct flags *flags, stru
 static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
     /* A mistake should not spend the token. */
-    if (!idle_read(&joiner->options.idle, &joiner->station.idle, error) ||
+    if (!idle_read(&joiner->options.idle, &joiner->node_host.idle, error) ||
         !check_listening(&joiner->links, error) ||
-        !tenure_read(&joiner->tenure, joiner->leave_after, error))
+        !idle_exit_read(&joiner->idle_exit, joiner->leave_after, error))
         return false;
     char *area = home_make(HOME_HOST, error);
     if (!area)
         return false;
     keep_path(joiner, area);
     const char *credentials = keep_path(joiner, alloc_format("%s/identity", area));
-    if (!daemon_start(&joiner->station.daemon, area, "a worker", joiner->detach, error) ||
+    if (!daemon_process_start(&joiner->node_host.daemon, area, "a worker", joiner->detach, error) ||
         !identify(joiner, credentials, token, error))
         return false;
     joiner->options.passing = joiner->leave_after;
     const struct node_parts parts = {
         .id = joiner->identity.self.id,
-        .hatch = keep_path(joiner, alloc_format("%s/" HOME_HATCH, area)),
-        .vows = keep_path(joiner,
-                          alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
-        .pocket = keep_path(
+        .local_socket = keep_path(joiner, alloc_format("%s/" HOME_LOCAL_SOCKET, area)),
+        .voter_records = keep_path(
+            joiner, alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
+        .result_spool = keep_path(
             joiner, alloc_format("%s/pocket-%016" PRIx64 ".db", area, joiner->identity.pool))};
-    if (!station_open(&joiner->station, &joiner->options, error) ||
-        !station_start(&joiner->station, parts, keep_path(joiner, alloc_format("%s/cache", area)),
-                       error))
+    if (!node_host_open(&joiner->node_host, &joiner->options, error) ||
+        !node_host_start(&joiner->node_host, parts,
+                         keep_path(joiner, alloc_format("%s/cache", area)), error))
         return false;
-    tenure_start(&joiner->tenure, &joiner->station);
+    idle_exit_start(&joiner->idle_exit, &joiner->node_host);
     joiner->links.directory = credentials;
-    joiner->mesh = mesh_new(joiner->station.node, &joiner->links);
+    joiner->mesh = mesh_new(joiner->node_host.node, &joiner->links);
     return mesh_start(joiner->mesh, error);
 }
 
 int command_join(size_t count, char *const *argv)
 {
     struct joiner joiner = {
-        .station.daemon.lock = -1,
+        .node_host.daemon.lock = -1,
         .links = {.context = &joiner, .listening = on_listening, .dialled = on_dialled}};
     struct flags flags = {
         "join", usage, .max_operands = 1,
@@ -171,7 +171,7 @@ int command_join(size_t count, char *const *argv)
                                       {"--detach", .given = &joiner.detach, .once = true},
                                       {"--forget-options", .given = &joiner.forget, .once = true},
                                       {"--leave-after", .value = &joiner.leave_after},
-                                      STATION_FLAGS(&joiner.options),
+                                      NODE_HOST_FLAGS(&joiner.options),
                                       IDLE_FLAGS(&joiner.options.idle),
                                       {0}}};
     if (flags_parse(&flags, count, argv)) {
@@ -183,19 +183,19 @@ int command_join(size_t count, char *const *argv)
                              store_options(&joiner, &flags, &error);
         free(token);
         if (started)
-            station_run(&joiner.station);
+            node_host_run(&joiner.node_host);
         else
-            station_stop(&joiner.station, error.text);
-        tenure_stop(&joiner.tenure);
-        station_say_goodbye(&joiner.station);
-        station_finish(&joiner.station);
+            node_host_stop(&joiner.node_host, error.text);
+        idle_exit_stop(&joiner.idle_exit);
+        node_host_say_goodbye(&joiner.node_host);
+        node_host_finish(&joiner.node_host);
         mesh_close(joiner.mesh);
-        flags.status = station_end(&joiner.station);
+        flags.status = node_host_end(&joiner.node_host);
     }
     mesh_free(joiner.mesh);
     words_free(&joiner.vias);
     words_free(&joiner.saved);
-    daemon_free(&joiner.station.daemon);
+    daemon_process_free(&joiner.node_host.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);
     return flags.status;

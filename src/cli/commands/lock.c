@@ -57,23 +57,27 @@ static void on_lost(void *context, const char *why)
 {
     console_say("lost the lock %s, so the command is stopped%s%s", (const char *)context,
                 *why ? ": " : "", why);
-    escort_stop();
+    supervised_child_stop();
 }
 
-/* On NULL it has said why, and set the status. The caller closes the liaison in any case. */
-static Wire__Reply *ask(struct liaison **liaison, const Wire__Plea *plea, const char *wait,
-                        bool local, int *status)
+/* On NULL it has said why, and set the status. The caller closes the lock thread in any case. */
+static Wire__Reply *ask(struct lock_thread **lock_thread, const Wire__LockRequest *lock_request,
+                        const char *wait, bool local, int *status)
 {
     struct error error;
-    uint64_t timeout_ms = LIAISON_FOR_EVER;
+    uint64_t timeout_ms = LOCK_THREAD_FOR_EVER;
     bool late = false;
     if (wait && (!units_duration_ms(wait, &timeout_ms, &error) || !timeout_ms))
         error_format(&error, "--wait %s: give a time above zero, such as 500ms or 10m", wait);
     else
-        *liaison = liaison_open(
-            local, &(struct liaison_hooks){plea->name, on_stalled, on_lost, escort_wake_at},
-            &error);
-    Wire__Reply *reply = *liaison ? liaison_ask(*liaison, plea, timeout_ms, &late, &error) : NULL;
+        *lock_thread =
+            lock_thread_open(local,
+                             &(struct lock_thread_hooks){lock_request->name, on_stalled, on_lost,
+                                                         supervised_child_wake_at},
+                             &error);
+    Wire__Reply *reply =
+        *lock_thread ? lock_thread_ask(*lock_thread, lock_request, timeout_ms, &late, &error)
+                     : NULL;
     if (!reply) {
         console_say("%s", error.text);
         *status = late ? GAVE_UP : CONSOLE_FAILED;
@@ -89,7 +93,7 @@ static int run_holding(const Wire__Reply *held, char *const *argv)
             words_add(&environment, *variable);
     words_adopt(&environment, alloc_format("MUSTER_FENCE=%" PRIu64, held->fence));
     words_adopt(&environment, alloc_format("MUSTER_SEAT=%" PRIu32, held->seat));
-    const int status = escort_run(argv, environment.items);
+    const int status = supervised_child_run(argv, environment.items);
     words_free(&environment);
     return status;
 }
@@ -111,24 +115,26 @@ int command_lock(size_t count, char *const *argv)
     uint64_t seats = 0;
     if (own + 1 >= count)
         error_format(&error, "lock needs -- and then a command; see `muster lock --help`");
-    else if (!units_count(seats_text, PLEA_MAX_SEATS, &seats, &error) || !seats)
-        error_format(&error, "--seats %s: use a number from 1 to %d", seats_text, PLEA_MAX_SEATS);
-    if (!seats || seats > PLEA_MAX_SEATS || !escort_split(&error))
+    else if (!units_count(seats_text, LOCK_REQUEST_MAX_SEATS, &seats, &error) || !seats)
+        error_format(&error, "--seats %s: use a number from 1 to %d", seats_text,
+                     LOCK_REQUEST_MAX_SEATS);
+    if (!seats || seats > LOCK_REQUEST_MAX_SEATS || !supervised_child_split(&error))
         return console_fail(&error);
-    const Wire__Plea plea = liaison_lock_plea(flags.operands[0], (uint32_t)seats);
-    struct liaison *liaison = NULL;
+    const Wire__LockRequest lock_request =
+        lock_thread_lock_lock_request(flags.operands[0], (uint32_t)seats);
+    struct lock_thread *lock_thread = NULL;
     int status;
-    Wire__Reply *held = ask(&liaison, &plea, wait, local, &status);
+    Wire__Reply *held = ask(&lock_thread, &lock_request, wait, local, &status);
     if (held)
         status = run_holding(held, argv + own + 1);
     /* A command may end by itself on waking from a stop that was longer than its lease. */
-    if (held && status != ESCORT_STOPPED && !liaison_holds(liaison)) {
-        console_say("the lease of %s ran out before the command ended", plea.name);
-        status = ESCORT_STOPPED;
+    if (held && status != SUPERVISED_CHILD_STOPPED && !lock_thread_holds(lock_thread)) {
+        console_say("the lease of %s ran out before the command ended", lock_request.name);
+        status = SUPERVISED_CHILD_STOPPED;
     }
-    liaison_close(liaison);
+    lock_thread_close(lock_thread);
     proto_free(held);
-    return status == ESCORT_STOPPED ? LEASE_LOST : status;
+    return status == SUPERVISED_CHILD_STOPPED ? LEASE_LOST : status;
 }
 
 static int print_value(const char *name, const Wire__Value *value, bool json)
@@ -149,7 +155,7 @@ static int print_value(const char *name, const Wire__Value *value, bool json)
     }
     struct buffer line = {0};
     if (isatty(STDOUT_FILENO))
-        legible_add(&line, text.data, text.size, false);
+        sanitize_add(&line, text.data, text.size, false);
     else
         buffer_add(&line, text.data, text.size);
     buffer_add_byte(&line, '\n');
@@ -174,13 +180,14 @@ int command_value(size_t count, char *const *argv)
     }
     Wire__Value value = WIRE__VALUE__INIT;
     value.data = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};
-    const Wire__Plea plea = liaison_value_plea(flags.operands[1], text ? &value : NULL);
-    struct liaison *liaison = NULL;
+    const Wire__LockRequest lock_request =
+        lock_thread_value_lock_request(flags.operands[1], text ? &value : NULL);
+    struct lock_thread *lock_thread = NULL;
     int status = 0;
-    Wire__Reply *reply = ask(&liaison, &plea, wait, false, &status);
-    liaison_close(liaison);
+    Wire__Reply *reply = ask(&lock_thread, &lock_request, wait, false, &status);
+    lock_thread_close(lock_thread);
     if (reply && (json || !text))
-        status = print_value(plea.name, reply->value, json);
+        status = print_value(lock_request.name, reply->value, json);
     proto_free(reply);
     return status;
 }

@@ -65,8 +65,8 @@ static void add_row(void *context, const Wire__NodeView *node, const char *branc
     const struct table *table = context;
     struct buffer *text = table->text;
     buffer_add_text(text, branches);
-    inquire_add_cell(text, node->name, table->name_columns - strlen(branches));
-    inquire_add_cell(text, node->state, STATE_COLUMNS);
+    node_query_add_cell(text, node->name, table->name_columns - strlen(branches));
+    node_query_add_cell(text, node->state, STATE_COLUMNS);
     buffer_format(text, "%5" PRIu32 " %8" PRIu64 "  ", node->slots, node->running);
     text_add_printable(text, node->architecture, SHOWN_BYTES);
     for (size_t i = 0; i < node->n_resources; i++) {
@@ -125,7 +125,7 @@ int command_nodes(size_t count, char *const *argv)
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     if (probe)
-        return inquire_probe(probe, json);
+        return node_query_probe(probe, json);
     struct error error;
     struct buffer text = {0};
     struct deque views = {0};

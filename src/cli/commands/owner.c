@@ -69,6 +69,6 @@ int command_owner(size_t count, char *const *argv)
     free(path);
     if (!done)
         return console_fail(&error);
-    signal_nodes(LOOKOUT_SIGNAL);
+    signal_nodes(OWNER_MONITOR_SIGNAL);
     return 0;
 }

@@ -26,15 +26,18 @@ static const char usage[] =
     "Example: muster report 12 >report.html\n";
 
 /* As for `muster status`, a name is a run's, or else a job's, or else a ledger's. */
-static bool find(struct lens *lens, const char *name, uint64_t *job, struct error *error)
+static bool find(struct view_source *view_source, const char *name, uint64_t *job,
+                 struct error *error)
 {
-    struct shelf shelf = {0};
-    home_read_shelf(&shelf);
-    const struct shelf_run *run = name ? shelf_find(&shelf, name) : shelf.count ? shelf.runs : NULL;
-    char *path = run ? shelf_path(&shelf, run) : NULL;
-    shelf_free(&shelf);
+    struct run_catalog run_catalog = {0};
+    home_read_run_catalog(&run_catalog);
+    const struct run_catalog_run *run = name                ? run_catalog_find(&run_catalog, name)
+                                        : run_catalog.count ? run_catalog.runs
+                                                            : NULL;
+    char *path = run ? run_catalog_path(&run_catalog, run) : NULL;
+    run_catalog_free(&run_catalog);
     if (path) {
-        const bool opened = lens_open_ledger(lens, path, job, error);
+        const bool opened = view_source_open_ledger(view_source, path, job, error);
         free(path);
         return opened;
     }
@@ -43,7 +46,7 @@ static bool find(struct lens *lens, const char *name, uint64_t *job, struct erro
     if (pool_job_parse_id(name, job))
         return true;
     return access(name, F_OK) == 0
-               ? lens_open_ledger(lens, name, job, error)
+               ? view_source_open_ledger(view_source, name, job, error)
                : fail(error, "there is no run %s; `muster status` lists them", name);
 }
 
@@ -73,14 +76,14 @@ int command_report(size_t count, char *const *argv)
         return CONSOLE_FAILED;
     }
     signal(SIGPIPE, SIG_IGN);
-    struct lens lens = {0};
+    struct view_source view_source = {0};
     struct error error;
     uint64_t job = 0;
     const enum report_format format = csv ? REPORT_CSV : json ? REPORT_JSON : REPORT_HTML;
-    const bool written = (ledger ? lens_open_ledger(&lens, ledger, &job, &error)
-                                 : find(&lens, flags.operands[0], &job, &error)) &&
-                         report_write(&lens, job, format, STDOUT_FILENO, &error);
-    lens_close(&lens);
+    const bool written = (ledger ? view_source_open_ledger(&view_source, ledger, &job, &error)
+                                 : find(&view_source, flags.operands[0], &job, &error)) &&
+                         report_write(&view_source, job, format, STDOUT_FILENO, &error);
+    view_source_close(&view_source);
     if (!written && reader_is_gone())
         signals_raise(SIGPIPE);
     return written ? 0 : console_fail(&error);

@@ -38,7 +38,7 @@ static int answer(const struct options *options, bool as_parallel)
     else if (options->action == OPTIONS_COUNT_CPUS)
         buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
     else if (options->action == OPTIONS_MAX_CHARS)
-        buffer_format(&text, "%d\n", ORDER_COMMAND_MAX_BYTES);
+        buffer_format(&text, "%d\n", SPAWN_REQUEST_COMMAND_MAX_BYTES);
     else if (options->action == OPTIONS_MIN_VERSION)
         buffer_format(&text, "%d\n", OPTIONS_GNU_VERSION);
     const int status = console_print(&text);
@@ -51,7 +51,7 @@ static void mark_if_succeeded(struct plan *plan)
     if (!plan->entry.id[0] || !query_job_before(plan->ledger, plan->submit.job + 1, &job))
         return;
     if (query_job_is_finished(&job) && job.failed == 0)
-        shelf_mark(&plan->shelf, &plan->entry, false);
+        run_catalog_mark(&plan->run_catalog, &plan->entry, false);
     proto_free(job.spec);
 }
 
@@ -100,7 +100,7 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
         (options->dry_run && !plan_rehearse(&plan, &error)))
         status = console_fail(&error);
     else if (!options->dry_run)
-        status = options->pool ? remote_run(&plan) : run_here(&plan, count, argv);
+        status = options->pool ? pool_run_run(&plan) : run_here(&plan, count, argv);
     plan_free(&plan);
     return status;
 }
@@ -127,7 +127,7 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
         ranks_release(&ranks);
     options->ranks = options->pool ? NULL : &ranks;
     options->rank_name = ranks.name;
-    options->rank_allotment = &ranks.allotment;
+    options->rank_slurm_allocation = &ranks.slurm_allocation;
     options->rank_count = ranks.launcher.size;
     const int status = run(options, count, argv, false);
     options->ranks = NULL;

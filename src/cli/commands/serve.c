@@ -22,16 +22,16 @@ static const char usage[] =
     "`muster down` stops it. Started again, it keeps its options and goes on with its jobs.\n"
     "\n"
     "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
-    "  --advertise HOST    the address that tokens name\n" STATION_USAGE
+    "  --advertise HOST    the address that tokens name\n" NODE_HOST_USAGE
     "                      --slots 0 runs no tasks here\n"
     "  --voters N          at most N members vote on locks and values (default 13)\n"
     "  --detach            go to the background once it is ready\n" SAVED_OPTIONS_USAGE IDLE_USAGE
-        RECRUITER_USAGE "\n"
+        SLURM_AUTOSCALER_USAGE "\n"
     "Example: muster serve --listen 0.0.0.0:7070\n";
 
 struct server {
-    struct station station;
-    struct station_options options;
+    struct node_host node_host;
+    struct node_host_options options;
     const char *listen;
     const char *advertise;
     bool detach;
@@ -40,24 +40,24 @@ struct server {
     struct words paths;
     struct ledger *ledger;
     struct gateway *gateway;
-    struct lobby *lobby;
-    struct desk *desk;
-    struct recruiter_options slurm;
-    struct recruiter *recruiter;
-    struct conductor conductor;
-    struct switchboard switchboard;
+    struct tunnel_acceptor *tunnel_acceptor;
+    struct query_server *query_server;
+    struct slurm_autoscaler_options slurm;
+    struct slurm_autoscaler *slurm_autoscaler;
+    struct barrier_feeder barrier_feeder;
+    struct room_relay room_relay;
 };
 
 static struct peers *peers_of(const struct link *link)
 {
-    return node_peers(((const struct server *)link_user(link))->station.node);
+    return node_peers(((const struct server *)link_user(link))->node_host.node);
 }
 
 static void on_opened(struct link *link)
 {
     const struct link_peer *peer = link_peer(link);
     peers_attach(peers_of(link), link, peer->id, peer->name,
-                 peer->role == LINK_USER ? VET_USER : VET_WORKER);
+                 peer->role == LINK_USER ? VALIDATE_USER : VALIDATE_WORKER);
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
@@ -73,30 +73,30 @@ static void on_closed(struct link *link, const char *why)
 
 static void send_to_peer(void *server, uint64_t peer, const Wire__Message *message)
 {
-    peers_send(node_peers(((struct server *)server)->station.node), peer, message, false);
+    peers_send(node_peers(((struct server *)server)->node_host.node), peer, message, false);
 }
 
-static void on_request(void *context, uint64_t peer, enum vet_sender role,
+static void on_request(void *context, uint64_t peer, enum validate_sender role,
                        const Wire__Request *request)
 {
     struct server *server = context;
     if (request->room)
-        switchboard_receive(&server->switchboard, peer, request->room);
+        room_relay_receive(&server->room_relay, peer, request->room);
     else
-        desk_request(server->desk, peer, role, request);
+        query_server_request(server->query_server, peer, role, request);
 }
 
 static void on_peer_gone(void *context, uint64_t peer)
 {
     struct server *server = context;
-    desk_peer_gone(server->desk, peer);
-    switchboard_peer_gone(&server->switchboard, peer);
+    query_server_peer_gone(server->query_server, peer);
+    room_relay_peer_gone(&server->room_relay, peer);
 }
 
 static void on_committed(void *context)
 {
-    conductor_committed(&((struct server *)context)->conductor);
-    desk_committed(((struct server *)context)->desk);
+    barrier_feeder_committed(&((struct server *)context)->barrier_feeder);
+    query_server_committed(((struct server *)context)->query_server);
 }
 
 static const char *path_of(struct server *server, const char *name)
@@ -108,35 +108,35 @@ static const char *path_of(struct server *server, const char *name)
 
 static bool open_gateway(struct server *server, struct error *error)
 {
-    struct station *station = &server->station;
+    struct node_host *node_host = &server->node_host;
     server->gateway =
-        gateway_open(&station->loop,
+        gateway_open(&node_host->loop,
                      &(struct gateway_options){.directory = path_of(server, "gate"),
-                                               .name = station->capacity->name,
+                                               .name = node_host->capacity->name,
                                                .hooks = {on_opened, on_received, on_closed},
-                                               .notice = station_log,
+                                               .notice = node_host_log,
                                                .user = server},
                      error);
     if (!server->gateway || (server->listen && !gateway_listen(server->gateway, server->listen,
                                                                server->advertise, error)))
         return false;
-    server->lobby = lobby_open(station->node, server->gateway);
+    server->tunnel_acceptor = tunnel_acceptor_open(node_host->node, server->gateway);
     char *text =
         server->listen
             ? alloc_format("serving on port %u; `muster invite` prints a token to join with",
                            gateway_port(server->gateway))
             : alloc_string("serving this machine alone; --listen lets others join");
-    station_log(station, text);
+    node_host_log(node_host, text);
     free(text);
     return true;
 }
 
-static bool open_desk(struct server *server, struct error *error)
+static bool open_query_server(struct server *server, struct error *error)
 {
-    server->switchboard = (struct switchboard){.context = server, .send = send_to_peer};
-    server->desk =
-        desk_open(server->station.node, server->gateway, server->ledger->sql.name, error);
-    return server->desk;
+    server->room_relay = (struct room_relay){.context = server, .send = send_to_peer};
+    server->query_server =
+        query_server_open(server->node_host.node, server->gateway, server->ledger->sql.name, error);
+    return server->query_server;
 }
 
 /* The ledger is made before the pool's authority. An empty one would have every stored file swept
@@ -158,14 +158,15 @@ static bool start(struct server *server, struct error *error)
 {
     if (server->advertise && !server->listen)
         return fail(error, "--advertise needs --listen");
-    if (!recruiter_new(&server->recruiter, &server->slurm, server->listen, error))
+    if (!slurm_autoscaler_new(&server->slurm_autoscaler, &server->slurm, server->listen, error))
         return false;
     char *directory = home_make(HOME_POOL, error);
     if (!directory)
         return false;
     words_adopt(&server->paths, directory);
     if (!check_ledger(server, error) ||
-        !daemon_start(&server->station.daemon, directory, "a coordinator", server->detach, error))
+        !daemon_process_start(&server->node_host.daemon, directory, "a coordinator", server->detach,
+                              error))
         return false;
     const char *reserve = path_of(server, "reserve");
     reserve_make_room(reserve);
@@ -176,13 +177,14 @@ static bool start(struct server *server, struct error *error)
         .ledger = server->ledger,
         .lasting = true,
         .reserve = reserve,
-        .vows = path_of(server, "vows.db"),
-        .hatch = path_of(server, HOME_HATCH),
+        .voter_records = path_of(server, "vows.db"),
+        .local_socket = path_of(server, HOME_LOCAL_SOCKET),
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
-    return server->ledger && station_open(&server->station, &server->options, error) &&
-           station_start(&server->station, parts, path_of(server, "store"), error) &&
-           open_gateway(server, error) && open_desk(server, error) &&
-           recruiter_start(server->recruiter, &server->station, server->gateway, directory, error);
+    return server->ledger && node_host_open(&server->node_host, &server->options, error) &&
+           node_host_start(&server->node_host, parts, path_of(server, "store"), error) &&
+           open_gateway(server, error) && open_query_server(server, error) &&
+           slurm_autoscaler_start(server->slurm_autoscaler, &server->node_host, server->gateway,
+                                  directory, error);
 }
 
 /* With the port that it got for port 0, since that is where its workers will look for it. */
@@ -200,7 +202,7 @@ static bool store_options(struct server *server, const struct flags *flags, stru
 
 int command_serve(size_t count, char *const *argv)
 {
-    struct server server = {.station.daemon.lock = -1};
+    struct server server = {.node_host.daemon.lock = -1};
     struct flags flags = {
         "serve", usage,
         .list = (const struct flag[]){{"--listen", .value = &server.listen},
@@ -208,33 +210,33 @@ int command_serve(size_t count, char *const *argv)
                                       {"--voters", .value = &server.options.voters},
                                       {"--detach", .given = &server.detach, .once = true},
                                       {"--forget-options", .given = &server.forget, .once = true},
-                                      STATION_FLAGS(&server.options),
-                                      RECRUITER_FLAGS(&server.slurm),
+                                      NODE_HOST_FLAGS(&server.options),
+                                      SLURM_AUTOSCALER_FLAGS(&server.slurm),
                                       IDLE_FLAGS(&server.options.idle),
                                       {0}}};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
         if ((server.forget || saved_options_recall(&flags, HOME_POOL, &server.saved, &error)) &&
             start(&server, &error) && store_options(&server, &flags, &error)) {
-            conductor_start(&server.conductor, server.station.node);
-            daemon_ready(&server.station.daemon);
-            station_run(&server.station);
+            barrier_feeder_start(&server.barrier_feeder, server.node_host.node);
+            daemon_process_ready(&server.node_host.daemon);
+            node_host_run(&server.node_host);
         } else {
-            station_stop(&server.station, error.text);
+            node_host_stop(&server.node_host, error.text);
         }
-        conductor_stop(&server.conductor);
-        recruiter_stop(server.recruiter);
-        desk_stop(server.desk);
-        station_finish(&server.station);
-        lobby_close(server.lobby);
+        barrier_feeder_stop(&server.barrier_feeder);
+        slurm_autoscaler_stop(server.slurm_autoscaler);
+        query_server_stop(server.query_server);
+        node_host_finish(&server.node_host);
+        tunnel_acceptor_close(server.tunnel_acceptor);
         gateway_close(server.gateway);
-        flags.status = station_end(&server.station);
+        flags.status = node_host_end(&server.node_host);
     }
-    recruiter_free(server.recruiter);
-    desk_free(server.desk);
-    switchboard_free(&server.switchboard);
+    slurm_autoscaler_free(server.slurm_autoscaler);
+    query_server_free(server.query_server);
+    room_relay_free(&server.room_relay);
     ledger_close(server.ledger);
-    daemon_free(&server.station.daemon);
+    daemon_process_free(&server.node_host.daemon);
     words_free(&server.paths);
     words_free(&server.saved);
     words_free(&server.options.have);

@@ -169,10 +169,10 @@ static void ask(uv_timer_t *timer)
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct service *service = timer->loop->data;
     struct error error = {"no `muster serve` or `muster join` runs here, in this home"};
-    char *hatch = service->link ? NULL : home_find_hatch();
-    if (hatch)
-        service->link = local_link_dial(&service->loop, hatch, &hooks, service, &error);
-    free(hatch);
+    char *local_socket = service->link ? NULL : home_find_local_socket();
+    if (local_socket)
+        service->link = local_link_dial(&service->loop, local_socket, &hooks, service, &error);
+    free(local_socket);
     if (service->link)
         link_send(service->link, MESSAGE(DIRECTORY, directory, &service->word), false);
     else

@@ -209,10 +209,10 @@ static void list_failures(struct status *status, struct buffer *text)
     failures_list_page(status->page, text);
 }
 
-static int show_run(const struct shelf *shelf, const char *name, bool json)
+static int show_run(const struct run_catalog *run_catalog, const char *name, bool json)
 {
-    const struct shelf_run *run = shelf_find(shelf, name);
-    char *path = run ? shelf_path(shelf, run) : alloc_string(name);
+    const struct run_catalog_run *run = run_catalog_find(run_catalog, name);
+    char *path = run ? run_catalog_path(run_catalog, run) : alloc_string(name);
     struct status status = {.id = name, .path = path};
     struct buffer text = {0};
     struct error error;
@@ -292,11 +292,11 @@ static bool list_jobs(void *context, const Wire__Response *page, struct error *e
     return true;
 }
 
-static void list_runs(struct listing *listing, const struct shelf *shelf)
+static void list_runs(struct listing *listing, const struct run_catalog *run_catalog)
 {
-    for (size_t i = 0; i < shelf->count; i++) {
-        char *path = shelf_path(shelf, &shelf->runs[i]);
-        struct status status = {.id = shelf->runs[i].id, .path = path};
+    for (size_t i = 0; i < run_catalog->count; i++) {
+        char *path = run_catalog_path(run_catalog, &run_catalog->runs[i]);
+        struct status status = {.id = run_catalog->runs[i].id, .path = path};
         struct error error;
         if (!read_status(&status, &error)) {
             console_say("%s", error.text);
@@ -309,7 +309,7 @@ static void list_runs(struct listing *listing, const struct shelf *shelf)
     }
 }
 
-static int show_all(const struct shelf *shelf, bool json)
+static int show_all(const struct run_catalog *run_catalog, bool json)
 {
     struct listing listing = {.json = json, .objects = json_array()};
     struct error error;
@@ -318,7 +318,7 @@ static int show_all(const struct shelf *shelf, bool json)
         console_say("the pool's jobs are not listed: %s", error.text);
         listing.incomplete = true;
     }
-    list_runs(&listing, shelf);
+    list_runs(&listing, run_catalog);
     if (json)
         json_add_line(json_incref(listing.objects), &listing.rows);
     else if (listing.rows.size == 0 && !listing.incomplete)
@@ -335,15 +335,15 @@ int command_status(size_t count, char *const *argv)
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const char *name = flags.operands[0];
-    struct shelf shelf = {0};
-    home_read_shelf(&shelf);
+    struct run_catalog run_catalog = {0};
+    home_read_run_catalog(&run_catalog);
     uint64_t job;
     if (!name)
-        flags.status = show_all(&shelf, json);
-    else if (!shelf_find(&shelf, name) && pool_job_parse_id(name, &job))
+        flags.status = show_all(&run_catalog, json);
+    else if (!run_catalog_find(&run_catalog, name) && pool_job_parse_id(name, &job))
         flags.status = show_job(job, json);
     else
-        flags.status = show_run(&shelf, name, json);
-    shelf_free(&shelf);
+        flags.status = show_run(&run_catalog, name, json);
+    run_catalog_free(&run_catalog);
     return flags.status;
 }

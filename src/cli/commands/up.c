@@ -17,7 +17,7 @@ static const char usage[] =
     "Makes SSH hosts, which need nothing installed, members of this home's pool. If it has none\n"
     "that answers, the first host becomes the coordinator and this home logs in to it.\n"
     "`muster down` undoes it.\n"
-    "\n" CREW_USAGE
+    "\n" UP_HOSTS_USAGE
     "  --slots N           tasks at once on each host (default: one for each core)\n"
     "  --have NAME=N       a resource that each host has\n"
     "  --listen HOST:PORT  for a new coordinator (default :7070)\n"
@@ -38,7 +38,7 @@ struct up {
     struct idle_options idle;
 
     struct logins logins;
-    struct crew crew;
+    struct up_hosts up_hosts;
     const struct login *coordinator; /* NULL if the pool is there already */
     char *worker_token;
     char *user_token;
@@ -52,8 +52,8 @@ static void add_option(struct buffer *command, const char *name, const char *val
     quote_word(command, value);
 }
 
-static void add_station_options(const struct up *up, const struct login *login,
-                                struct buffer *command)
+static void add_node_host_options(const struct up *up, const struct login *login,
+                                  struct buffer *command)
 {
     buffer_add_text(command, " --detach");
     add_option(command, "--slots", up->slots);
@@ -81,7 +81,7 @@ static void on_serving(void *context, const struct login *login, const char *out
     struct up *up = context;
     console_say("%s: %s the coordinator", login->name,
                 strstr(output, ENLIST_RUNNING) ? "is already" : "started");
-    crew_record(&up->crew, login, CREW_COORDINATOR);
+    up_hosts_record(&up->up_hosts, login, UP_HOSTS_COORDINATOR);
     up->worker_token = take_token(&output);
     up->user_token = take_token(&output);
 }
@@ -91,10 +91,10 @@ static const struct login *choose_coordinator(const struct up *up)
 {
     const struct login *chosen = &up->logins.items[0];
     for (size_t i = 0; i < up->logins.count; i++) {
-        const enum crew_role role = crew_role_of(&up->crew, &up->logins.items[i]);
-        if (role == CREW_COORDINATOR)
+        const enum up_hosts_role role = up_hosts_role_of(&up->up_hosts, &up->logins.items[i]);
+        if (role == UP_HOSTS_COORDINATOR)
             return &up->logins.items[i];
-        if (role == CREW_RETIRED)
+        if (role == UP_HOSTS_RETIRED)
             chosen = &up->logins.items[i];
     }
     return chosen;
@@ -105,16 +105,16 @@ static bool start_pool(struct up *up, struct error *error)
     up->coordinator = choose_coordinator(up);
     struct buffer command = {0};
     buffer_add_text(&command, "\"$muster\" enlist serve");
-    add_station_options(up, up->coordinator, &command);
+    add_node_host_options(up, up->coordinator, &command);
     add_option(&command, "--listen", up->listen);
     add_option(&command, "--advertise", up->advertise);
     buffer_format(&command,
                   KEEP_BUILD " && \"$muster\" invite --uses %zu --expires %d"
                              " && \"$muster\" invite --role user --uses 1 --expires %d",
                   up->logins.count, TOKEN_LIFETIME_S, TOKEN_LIFETIME_S);
-    crew_visit(&up->crew, up->coordinator, command.data, on_serving, up);
+    up_hosts_visit(&up->up_hosts, up->coordinator, command.data, on_serving, up);
     buffer_free(&command);
-    crew_wait(&up->crew);
+    up_hosts_wait(&up->up_hosts);
     return up->user_token ||
            fail(error, "there is no pool, since %s could not coordinate it", up->coordinator->name);
 }
@@ -150,8 +150,8 @@ static void on_joined(void *context, const struct login *login, const char *outp
     }
     console_say("%s: %s", login->name,
                 strstr(output, ENLIST_RUNNING) ? "is already a worker" : "joined");
-    if (crew_role_of(&up->crew, login) != CREW_COORDINATOR)
-        crew_record(&up->crew, login, CREW_WORKER);
+    if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR)
+        up_hosts_record(&up->up_hosts, login, UP_HOSTS_WORKER);
 }
 
 /* The script reaches the host's sh through its standard input, so no command line has the token. */
@@ -161,9 +161,9 @@ static void join_host(struct up *up, const struct login *login)
     buffer_add_text(&command, "MUSTER_TOKEN=");
     quote_word(&command, up->worker_token);
     buffer_add_text(&command, " \"$muster\" enlist join");
-    add_station_options(up, login, &command);
+    add_node_host_options(up, login, &command);
     buffer_add_text(&command, KEEP_BUILD);
-    crew_visit(&up->crew, login, command.data, on_joined, up);
+    up_hosts_visit(&up->up_hosts, login, command.data, on_joined, up);
     buffer_free(&command);
 }
 
@@ -174,29 +174,29 @@ static int raise_pool(struct up *up)
         console_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
         return CONSOLE_FAILED;
     }
-    struct lookout_options checked;
+    struct owner_monitor_options checked;
     if (!idle_read(&up->idle, &checked, &error) ||
-        !logins_read(&up->logins, &up->options, &error) || !crew_open(&up->crew, &error) ||
+        !logins_read(&up->logins, &up->options, &error) || !up_hosts_open(&up->up_hosts, &error) ||
         !find_pool(up, &error))
         return console_fail(&error);
     for (size_t i = 0; i < up->logins.count; i++)
         if (&up->logins.items[i] != up->coordinator)
             join_host(up, &up->logins.items[i]);
-    crew_wait(&up->crew);
+    up_hosts_wait(&up->up_hosts);
     /* The coordinator's own home needs no login. */
     if (up->coordinator && up->coordinator->program && command_login(1, &up->user_token) != 0) {
         console_say("the pool is up, but this machine cannot reach its port; after `muster down`, "
                     "--listen and --advertise can name another address");
         return CONSOLE_FAILED;
     }
-    return up->crew.failures ? CONSOLE_FAILED : 0;
+    return up->up_hosts.failures ? CONSOLE_FAILED : 0;
 }
 
 int command_up(size_t count, char *const *argv)
 {
     struct up up = {.listen = ":7070"};
     struct flags flags = {"up", usage,
-                          .list = (const struct flag[]){CREW_FLAGS(&up.options),
+                          .list = (const struct flag[]){UP_HOSTS_FLAGS(&up.options),
                                                         {"--slots", .value = &up.slots},
                                                         {"--have", .values = &up.have},
                                                         {"--listen", .value = &up.listen},
@@ -205,7 +205,7 @@ int command_up(size_t count, char *const *argv)
                                                         {0}}};
     if (flags_parse(&flags, count, argv))
         flags.status = raise_pool(&up);
-    crew_close(&up.crew);
+    up_hosts_close(&up.up_hosts);
     logins_free(&up.logins);
     login_options_free(&up.options);
     words_free(&up.have);

@@ -56,19 +56,20 @@ static void list_failures(struct session *session, const Wire__JobView *job)
 
 static void name_faulty_nodes(struct session *session, uint64_t job)
 {
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__MISHAPS, job);
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__FAILURE_GROUPS, job);
     struct error error;
     Wire__Response *page = session_ask(session, &request, &error);
-    for (size_t i = 0; page && i < page->n_mishaps; i++) {
-        const Wire__Mishap *mishap = page->mishaps[i];
-        if (mishap->kind == WIRE__MISHAP__KIND__DISSENT)
-            console_say("%s was outvoted on %" PRIu64 " task%s%s%s", mishap->cause, mishap->count,
-                        text_plural(mishap->count), mishap->stage[0] ? " of stage " : "",
-                        mishap->stage);
-        else if (mishap->kind == WIRE__MISHAP__KIND__REPEAT)
+    for (size_t i = 0; page && i < page->n_failure_groups; i++) {
+        const Wire__FailureGroup *failure_group = page->failure_groups[i];
+        if (failure_group->kind == WIRE__FAILURE_GROUP__KIND__DISSENT)
+            console_say("%s was outvoted on %" PRIu64 " task%s%s%s", failure_group->cause,
+                        failure_group->count, text_plural(failure_group->count),
+                        failure_group->stage[0] ? " of stage " : "", failure_group->stage);
+        else if (failure_group->kind == WIRE__FAILURE_GROUP__KIND__REPEAT)
             console_say("%" PRIu64 " task%s%s%s ran again, since %s seemed unable to run the job",
-                        mishap->count, text_plural(mishap->count),
-                        mishap->stage[0] ? " of stage " : "", mishap->stage, mishap->cause);
+                        failure_group->count, text_plural(failure_group->count),
+                        failure_group->stage[0] ? " of stage " : "", failure_group->stage,
+                        failure_group->cause);
     }
     proto_free(page);
 }

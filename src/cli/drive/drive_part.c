@@ -81,7 +81,7 @@ static size_t count_missing(const struct drive_part *part, size_t *first)
 {
     size_t missing = 0;
     for (size_t i = 0; i < part->names.count; i++)
-        if (!harvest_has(part->drive->results, part->names.items[i]) && missing++ == 0)
+        if (!drive_results_has(part->drive->results, part->names.items[i]) && missing++ == 0)
             *first = i;
     return missing;
 }
@@ -91,7 +91,7 @@ static bool write_list(const struct drive_part *part, const char *path, struct e
 {
     FILE *list = fopen(path, "we");
     for (size_t i = 0; list && i < part->names.count; i++)
-        if (!harvest_has(part->drive->results, part->names.items[i]))
+        if (!drive_results_has(part->drive->results, part->names.items[i]))
             fprintf(list, "%s/./%s%c", part->drive->data, part->names.items[i], '\0');
     const bool whole = list && !ferror(list);
     return (list && fclose(list) == 0 && whole) || fail_errno(error, "cannot write %s", path);

@@ -98,9 +98,9 @@ static void keep_page(void *context)
     const Wire__Response *page = collection->page;
     collection->kept = true;
     for (size_t i = 0; collection->kept && i < page->n_outcomes; i++)
-        collection->kept =
-            harvest_keep(collection->part->drive->results, collection->session.store,
-                         page->outcomes[i]->task, page->outcomes[i]->result, collection->error);
+        collection->kept = drive_results_keep(collection->part->drive->results,
+                                              collection->session.store, page->outcomes[i]->task,
+                                              page->outcomes[i]->result, collection->error);
 }
 
 static bool visit_page(void *context, const Wire__Response *page, struct error *error)

@@ -31,9 +31,9 @@ struct filling {
     struct pipeline *pipeline;
     struct store *store;
     struct sql *sql;
-    bool incomplete[VET_MAX_STAGES];
-    bool succeeded; /* the past run did, so no unfinished work is at stake */
-    struct stage_state stages[VET_MAX_STAGES];
+    bool incomplete[VALIDATE_MAX_STAGES];
+    bool succeeded; /* the past run did, so no unfinished work is at lock entry */
+    struct stage_state stages[VALIDATE_MAX_STAGES];
     struct words news; /* said once it is committed */
 };
 
@@ -153,8 +153,8 @@ static bool list_items(struct filling *filling, size_t root, struct error *error
     bool by_place = false;
     for (size_t i = 0; i < listing.family.count; i++)
         by_place |=
-            recipe_uses(
-                &filling->pipeline->stages[listing.family.jobs[i] - FIRST_JOB].plan.recipe) &
+            job_templates_uses(
+                &filling->pipeline->stages[listing.family.jobs[i] - FIRST_JOB].plan.job_templates) &
             TEMPLATE_SEQ;
     sql_script(filling->sql, "SAVEPOINT list");
     relist_begin(&listing.family);
@@ -206,8 +206,10 @@ static bool compare_stage(struct filling *filling, size_t index, struct error *e
 
 static char *find_missing(const struct filling *filling, size_t index, const Wire__Outcome *outcome)
 {
-    const struct declared declared = {.recipe = &filling->pipeline->stages[index].plan.recipe};
-    const struct template_values values = recipe_values(declared.recipe, outcome->task);
+    const struct declared declared = {.job_templates =
+                                          &filling->pipeline->stages[index].plan.job_templates};
+    const struct template_values values =
+        job_templates_values(declared.job_templates, outcome->task);
     char *missing = declared_find_missing(&declared, &values, false);
     struct deque blobs = {0};
     blobs_of_result(outcome->result, &blobs);
@@ -260,8 +262,9 @@ static void spread_changes(struct filling *filling)
     for (size_t round = 0; round < count; round++)
         for (size_t i = 0; i < count; i++) {
             const Wire__Stage *stage = spec_of(filling, i)->stage;
-            const bool at_stake = stage->feed != WIRE__STAGE__FEED__EACH || count_done(filling, i);
-            for (size_t k = 0; at_stake && k < stage->n_after; k++)
+            const bool at_lock_entry =
+                stage->feed != WIRE__STAGE__FEED__EACH || count_done(filling, i);
+            for (size_t k = 0; at_lock_entry && k < stage->n_after; k++)
                 if (filling->stages[filling->stages[stage->after[k]].root].changed)
                     restart(filling, i, "one that it comes after has changed");
         }
@@ -323,7 +326,7 @@ bool job_fill(struct job_record *record, struct pipeline *pipeline, struct store
         read_past(&filling, error) && update(&filling, error) &&
         (!resumed || apply(record->ledger, LEDGER_WRITE(RETRY, retry, FIRST_JOB), error));
     if (filled && resumed) {
-        shelf_mark(&record->shelf, &record->run, true);
+        run_catalog_mark(&record->run_catalog, &record->run, true);
         console_say_each(&filling.news);
         console_say("keeping the %" PRIu64 " results of run %s",
                     sql_number(filling.sql, "SELECT sum(done) FROM job", NULL), record->run.id);

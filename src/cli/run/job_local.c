@@ -28,7 +28,7 @@ struct here {
     struct guardian *guardian;
     struct store *store;
     struct node *node;
-    struct conductor conductor;
+    struct barrier_feeder barrier_feeder;
     struct sql sql; /* sees only what is durable */
     uv_loop_t loop;
     bool loop_open;
@@ -57,7 +57,7 @@ static void on_committed(void *context)
 {
     struct here *here = context;
     here->has_news = true;
-    conductor_committed(&here->conductor);
+    barrier_feeder_committed(&here->barrier_feeder);
 }
 
 static void on_tick(uv_timer_t *ticker)
@@ -173,15 +173,16 @@ static bool start_node(struct here *here, struct error *error)
                                                          .reporting = check_signals,
                                                          .committed = on_committed}});
     for (size_t i = 0; i < here->pipeline->count; i++)
-        if (here->pipeline->stages[i].plan.court.directory)
-            runner_set_court(node_runner(here->node), here->pipeline->stages[i].plan.court);
+        if (here->pipeline->stages[i].plan.lock_endpoint.directory)
+            runner_set_lock_endpoint(node_runner(here->node),
+                                     here->pipeline->stages[i].plan.lock_endpoint);
     Wire__Recovery *recovery =
         recover_pool(ledger, certificate_random_id(), clock_unix_us(), error);
     const bool started = recovery && node_start(here->node, error);
     if (started) {
         node_step(here->node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
         node_set_capacity(here->node, first->capacity);
-        conductor_start(&here->conductor, here->node);
+        barrier_feeder_start(&here->barrier_feeder, here->node);
     }
     proto_free(recovery);
     return started;
@@ -199,7 +200,7 @@ static bool start(struct here *here, struct error *error)
 static bool stop(struct here *here, bool ran, struct error *error)
 {
     struct error later;
-    conductor_stop(&here->conductor);
+    barrier_feeder_stop(&here->barrier_feeder);
     if (here->node)
         ran = node_finish(here->node, ran ? error : &later) && ran;
     if (here->loop_open) {
@@ -217,7 +218,7 @@ static bool stop(struct here *here, bool ran, struct error *error)
 
 static int conclude(const struct here *here, const Wire__JobView *job)
 {
-    if (audience_say_failures(job))
+    if (stage_follower_say_failures(job))
         console_say("`muster status %s` lists the failed tasks, and --resume runs them again and "
                     "goes on",
                     here->record.run.id);
@@ -229,21 +230,22 @@ static int conclude(const struct here *here, const Wire__JobView *job)
 int job_run_here(struct pipeline *pipeline, const char *jobs)
 {
     struct here here = {.pipeline = pipeline, .has_news = true};
-    struct audience audience = {.pipeline = pipeline};
+    struct stage_follower stage_follower = {.pipeline = pipeline};
     struct error error;
     bool ran =
         count_slots(pipeline, jobs, &error) && job_record_open(&here.record, pipeline, &error);
     if (ran) {
         ran = start(&here, &error);
-        audience.venue = (struct venue){&here, ask, work_aside, .store = here.store};
-        ran = stop(&here, ran && audience_follow(&audience, &error), &error);
+        stage_follower.job_source =
+            (struct job_source){&here, ask, work_aside, .store = here.store};
+        ran = stop(&here, ran && stage_follower_follow(&stage_follower, &error), &error);
     }
-    const int status = audience.reader_gone ? CONSOLE_FAILED
-                       : !ran               ? console_fail(&error)
-                                            : conclude(&here, audience.end);
+    const int status = stage_follower.reader_gone ? CONSOLE_FAILED
+                       : !ran                     ? console_fail(&error)
+                                                  : conclude(&here, stage_follower.end);
     job_record_close(&here.record, status == 0);
-    proto_free(audience.end);
-    if (audience.reader_gone)
+    proto_free(stage_follower.end);
+    if (stage_follower.reader_gone)
         signals_raise(SIGPIPE);
     return status;
 }

@@ -107,9 +107,9 @@ static bool submit(struct visit *visit, struct error *error)
     session_work(session, pack, visit);
     if (!visit->succeeded)
         return false;
-    if (wire__submit__get_packed_size(&pipeline->submit) > VET_MAX_TASK_BYTES)
+    if (wire__submit__get_packed_size(&pipeline->submit) > VALIDATE_MAX_TASK_BYTES)
         return fail(error, "the stages' commands, variables and lists of files pass %d bytes",
-                    VET_MAX_TASK_BYTES);
+                    VALIDATE_MAX_TASK_BYTES);
     /* Until a job is the pipeline's own, neither a failure nor a signal may cancel it. */
     uint64_t resumed = 0;
     if (pipeline->resumes && !pool_resume_stages(session, pipeline, &resumed, error))
@@ -141,7 +141,7 @@ static bool work_with_blobs(void *context, struct deque *blobs, void (*work)(voi
 
 static int conclude(const Wire__JobView *job)
 {
-    if (audience_say_failures(job))
+    if (stage_follower_say_failures(job))
         console_say("`muster status %" PRIu64 "` lists the failed tasks, and `muster retry %" PRIu64
                     "` runs them again and goes on",
                     job->id, job->id);
@@ -153,17 +153,18 @@ int job_run_in_pool(struct pipeline *pipeline, bool detach)
     struct error error;
     struct visit visit = {.pipeline = pipeline, .error = &error};
     bool succeeded = submit(&visit, &error);
-    struct audience audience = {
-        pipeline, .venue = {&visit, ask, work_with_blobs, visit.session.store, .is_pool = true}};
-    succeeded = succeeded && (detach || audience_follow(&audience, &error));
+    struct stage_follower stage_follower = {
+        pipeline,
+        .job_source = {&visit, ask, work_with_blobs, visit.session.store, .is_pool = true}};
+    succeeded = succeeded && (detach || stage_follower_follow(&stage_follower, &error));
     session_close(&visit.session);
     if (!succeeded && pipeline->submit.job)
         cancel(pipeline->submit.job);
-    if (audience.reader_gone)
+    if (stage_follower.reader_gone)
         signals_raise(SIGPIPE);
     const int status = !succeeded ? console_fail(&error)
                        : detach   ? console_print_format("%" PRIu64 "\n", pipeline->submit.job)
-                                  : conclude(audience.end);
-    proto_free(audience.end);
+                                  : conclude(stage_follower.end);
+    proto_free(stage_follower.end);
     return status;
 }

@@ -18,15 +18,15 @@ static uint64_t key_of(const struct pipeline *pipeline)
     uint64_t key =
         XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(directory, strlen(directory)));
     char *element = element_name();
-    key = shelf_element_key(key, element);
+    key = run_catalog_element_key(key, element);
     free(element);
     free(real);
     return key;
 }
 
-static bool has_store(const struct shelf *shelf, const struct shelf_run *run)
+static bool has_store(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
 {
-    char *store = shelf_store(shelf, run);
+    char *store = run_catalog_store(run_catalog, run);
     const bool found = access(store, F_OK) == 0;
     free(store);
     return found;
@@ -35,13 +35,13 @@ static bool has_store(const struct shelf *shelf, const struct shelf_run *run)
 bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
                      struct error *error)
 {
-    home_read_shelf(&record->shelf);
-    if (!record->shelf.directory)
+    home_read_run_catalog(&record->run_catalog);
+    if (!record->run_catalog.directory)
         return fail(error, "a job's stages need a ledger, and neither MUSTER_HOME nor HOME is set");
     const uint64_t key = key_of(pipeline), now_us = pipeline->submit.started_unix_us;
-    const struct shelf_run *latest = shelf_latest(&record->shelf, key);
+    const struct run_catalog_run *latest = run_catalog_latest(&record->run_catalog, key);
     bool resume = pipeline->resumes;
-    if (resume && latest && !latest->open && !has_store(&record->shelf, latest)) {
+    if (resume && latest && !latest->open && !has_store(&record->run_catalog, latest)) {
         console_say("run %s of this file has finished and its output is not kept, so every task "
                     "runs",
                     latest->id);
@@ -58,14 +58,14 @@ bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
     if (resume && latest) {
         record->run = *latest;
     } else {
-        if (!shelf_add(&record->shelf, key, now_us, &record->run, error))
+        if (!run_catalog_add(&record->run_catalog, key, now_us, &record->run, error))
             return false;
-        shelf_mark(&record->shelf, &record->run, true);
-        shelf_drop_stores(&record->shelf, key);
-        shelf_prune(&record->shelf, now_us);
+        run_catalog_mark(&record->run_catalog, &record->run, true);
+        run_catalog_drop_stores(&record->run_catalog, key);
+        run_catalog_prune(&record->run_catalog, now_us);
     }
-    char *path = shelf_path(&record->shelf, &record->run);
-    record->store_directory = shelf_store(&record->shelf, &record->run);
+    char *path = run_catalog_path(&record->run_catalog, &record->run);
+    record->store_directory = run_catalog_store(&record->run_catalog, &record->run);
     record->ledger = ledger_open(path, LEDGER_OWN, error);
     free(path);
     return record->ledger;
@@ -74,8 +74,8 @@ bool job_record_open(struct job_record *record, const struct pipeline *pipeline,
 void job_record_close(struct job_record *record, bool succeeded)
 {
     if (succeeded)
-        shelf_mark(&record->shelf, &record->run, false);
+        run_catalog_mark(&record->run_catalog, &record->run, false);
     ledger_close(record->ledger);
-    shelf_free(&record->shelf);
+    run_catalog_free(&record->run_catalog);
     free(record->store_directory);
 }

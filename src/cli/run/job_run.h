@@ -10,8 +10,8 @@ int job_run_in_pool(struct pipeline *pipeline, bool detach);
 
 /* job_record.c: the ledger of a job on this machine. It is a pool's, with a store beside it. */
 struct job_record {
-    struct shelf shelf;
-    struct shelf_run run;
+    struct run_catalog run_catalog;
+    struct run_catalog_run run;
     struct ledger *ledger;
     char *store_directory;
 };

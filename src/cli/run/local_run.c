@@ -36,7 +36,7 @@ static void hold(void *context, bool held)
 {
     const struct local *local = context;
     runner_hold(node_runner(local->node), held);
-    fleet_hold(local->fleet, held);
+    run_hosts_hold(local->run_hosts, held);
 }
 
 static void on_node_failure(void *context, const char *why)
@@ -59,7 +59,7 @@ static void announce(void *context, const struct template_values *values)
 static void say_skipped(void *context)
 {
     struct local *local = context;
-    meter_say_skipped(&local->meter, local->client);
+    progress_display_say_skipped(&local->progress_display, local->client);
 }
 
 static void list_running(struct local *local)
@@ -118,19 +118,19 @@ static void follow_slots(struct local *local)
         slots == plan->capacity->slots)
         return;
     plan->capacity->slots = slots;
-    if (!local->fleet)
+    if (!local->run_hosts)
         client_set_slots(local->client, slots);
     node_set_capacity(local->node, plan->capacity);
 }
 
-static void mind_curfew(struct local *local)
+static void mind_slurm_deadline(struct local *local)
 {
     if (local->give_up_ms || client_outcome(local->client)->ended)
         return;
-    const enum curfew_state state = curfew_check(&local->curfew);
-    if (state == CURFEW_UNKNOWN)
-        client_warn(local->client, local->curfew.trouble.text);
-    local->out_of_time = state == CURFEW_DUE;
+    const enum slurm_deadline_state state = slurm_deadline_check(&local->slurm_deadline);
+    if (state == SLURM_DEADLINE_UNKNOWN)
+        client_warn(local->client, local->slurm_deadline.trouble.text);
+    local->out_of_time = state == SLURM_DEADLINE_DUE;
     if (local->out_of_time)
         cancel(local);
 }
@@ -139,10 +139,10 @@ static void on_tick(uv_timer_t *ticker)
 {
     struct local *local = ticker->data;
     follow_slots(local);
-    mind_curfew(local);
-    fleet_check(local->fleet);
-    if (!local->fleet || !prompt_is_open())
-        meter_show(&local->meter, local->client, false);
+    mind_slurm_deadline(local);
+    run_hosts_check(local->run_hosts);
+    if (!local->run_hosts || !prompt_is_open())
+        progress_display_show(&local->progress_display, local->client, false);
     if (local->give_up_ms && clock_steady_ms() >= local->give_up_ms &&
         client_outcome(local->client)->ended)
         uv_stop(&local->loop);
@@ -151,21 +151,21 @@ static void on_tick(uv_timer_t *ticker)
 static void on_finished(void *context)
 {
     struct local *local = context;
-    meter_show(&local->meter, local->client, true);
+    progress_display_show(&local->progress_display, local->client, true);
     if (printer_is_idle(client_printer(local->client)))
         uv_stop(&local->loop);
 }
 
-static void add_if_regular(struct scribe_outputs *outputs, int fd)
+static void add_if_regular(struct ledger_writer_outputs *outputs, int fd)
 {
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         outputs->fds[outputs->count++] = fd;
 }
 
-static struct scribe_outputs outputs_of(const struct plan *plan)
+static struct ledger_writer_outputs outputs_of(const struct plan *plan)
 {
-    struct scribe_outputs outputs = {0};
+    struct ledger_writer_outputs outputs = {0};
     if (plan->recorded)
         add_if_regular(&outputs, STDOUT_FILENO);
     if (plan->recorded && plan->presenter.joblog)
@@ -187,24 +187,25 @@ static void assemble(struct local *local)
         .name = plan->capacity->name,
         .gpus = &plan->gpus,
         .hooks = {local, tell, warn, on_node_failure, announce, .reporting = check_signals}});
-    runner_set_court(node_runner(local->node), plan->court);
-    local->client = client_new(&(struct client_options){.loop = &local->loop,
-                                                        .submit = plan->submit,
-                                                        .store = local->store,
-                                                        .beside_coordinator = true,
-                                                        .source = &plan->source,
-                                                        .presenter = &plan->presenter,
-                                                        .slots = plan->capacity->slots,
-                                                        .keep_order = options->keep_order,
-                                                        .wants_total = local->meter.shows,
-                                                        .context = local,
-                                                        .send = send_message,
-                                                        .hold = hold,
-                                                        .sealed = say_skipped,
-                                                        .finished = on_finished});
+    runner_set_lock_endpoint(node_runner(local->node), plan->lock_endpoint);
+    local->client =
+        client_new(&(struct client_options){.loop = &local->loop,
+                                            .submit = plan->submit,
+                                            .store = local->store,
+                                            .beside_coordinator = true,
+                                            .source = &plan->source,
+                                            .presenter = &plan->presenter,
+                                            .slots = plan->capacity->slots,
+                                            .keep_order = options->keep_order,
+                                            .wants_total = local->progress_display.shows,
+                                            .context = local,
+                                            .send = send_message,
+                                            .hold = hold,
+                                            .sealed = say_skipped,
+                                            .finished = on_finished});
     uv_timer_init(&local->loop, &local->ticker);
     local->ticker.data = local;
-    uv_timer_start(&local->ticker, on_tick, METER_TICK_MS, METER_TICK_MS);
+    uv_timer_start(&local->ticker, on_tick, PROGRESS_DISPLAY_TICK_MS, PROGRESS_DISPLAY_TICK_MS);
 }
 
 /* Output and files on their way to and from other hosts. It goes with the spool. */
@@ -223,8 +224,8 @@ static bool start_hosts(struct local *local, struct error *error)
         (plan->has_past_results && !plan_check_versions(plan, plan->past_spec, error)))
         return false;
     local->plan->capacity->slots = local->plan->own_slots;
-    local->fleet = fleet_new(local->plan, local->node, local->client);
-    return fleet_start(local->fleet, error);
+    local->run_hosts = run_hosts_new(local->plan, local->node, local->client);
+    return run_hosts_start(local->run_hosts, error);
 }
 
 static bool start(struct local *local, struct error *error)
@@ -244,24 +245,24 @@ static bool start(struct local *local, struct error *error)
 
 bool local_run(struct local *local, struct plan *plan, struct error *error)
 {
-    *local = (struct local){.plan = plan, .meter = meter_of(plan)};
-    curfew_open(&local->curfew, plan->stop_before_ms);
+    *local = (struct local){.plan = plan, .progress_display = progress_display_of(plan)};
+    slurm_deadline_open(&local->slurm_deadline, plan->stop_before_ms);
     bool ran = start(local, error);
     if (ran)
         uv_run(&local->loop, UV_RUN_DEFAULT);
-    curfew_close(&local->curfew);
+    slurm_deadline_close(&local->slurm_deadline);
     loop_signals_stop(&local->signals);
     if (local->client) {
         uv_timer_stop(&local->ticker);
         local->stuck = !client_stop(local->client);
         ran = node_finish(local->node, error) && ran;
-        fleet_close(local->fleet);
+        run_hosts_close(local->run_hosts);
     }
     const struct client_outcome *outcome = ran ? client_outcome(local->client) : NULL;
     if (local->loop_open && !local->stuck) {
         loop_close(&local->loop);
-        fleet_free(local->fleet);
-        local->fleet = NULL;
+        run_hosts_free(local->run_hosts);
+        local->run_hosts = NULL;
     }
     guardian_end(local->guardian, outcome && outcome->ended && !outcome->trouble &&
                                       (outcome->cause == WIRE__ENDED__CAUSE__COMPLETE ||

@@ -13,14 +13,14 @@ struct local {
     struct guardian *guardian;
     struct node *node;
     struct client *client;
-    struct store *store; /* NULL without SSH hosts or ranks, as is fleet */
-    struct fleet *fleet;
+    struct store *store; /* NULL without SSH hosts or ranks, as is run hosts */
+    struct run_hosts *run_hosts;
     struct loop_signals signals;
     uv_timer_t ticker;
-    struct meter meter;
+    struct progress_display progress_display;
     uint64_t give_up_ms; /* after a cancel; else 0 */
     int fatal_signal;
-    struct curfew curfew;
+    struct slurm_deadline slurm_deadline;
     bool out_of_time;
     bool stuck; /* a thread is, so nothing may be freed */
 };

@@ -353,7 +353,7 @@ static struct matching matching_of(struct claim *claim, struct pool_resume *resu
         .resume = resume,
         .plan = plan,
         .amender = {.session = claim->session, .job = claim->job + stage, .notes = &claim->notes},
-        .packer = {.recipe = &plan->recipe,
+        .packer = {.job_templates = &plan->job_templates,
                    .store = claim->session->store,
                    .unpacks = !plan->options->submit},
         .status = FEED_MORE,

@@ -25,12 +25,12 @@ enum {
     CANCEL_WAIT_MS = 3000,
 };
 
-struct remote {
+struct pool_run {
     struct plan *plan;
     struct session session;
-    struct shipper shipper;
+    struct job_sender job_sender;
     struct watch watch;
-    struct meter meter;
+    struct progress_display progress_display;
     struct pool_resume resume;
     uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
     bool finished;
@@ -43,320 +43,324 @@ struct remote {
     struct error staging_error;
 };
 
-static bool detaches(const struct remote *remote)
+static bool detaches(const struct pool_run *pool_run)
 {
-    return remote->plan->options->submit;
+    return pool_run->plan->options->submit;
 }
 
-static uint32_t tasks_ahead(const struct remote *remote, uint64_t slots)
+static uint32_t tasks_ahead(const struct pool_run *pool_run, uint64_t slots)
 {
-    if (detaches(remote))
+    if (detaches(pool_run))
         return UINT32_MAX;
-    const uint64_t least = remote->plan->submit.spec->syntax->stream ? 1 : LIST_AHEAD_TASKS;
+    const uint64_t least = pool_run->plan->submit.spec->syntax->stream ? 1 : LIST_AHEAD_TASKS;
     return (uint32_t)MAX(MIN(slots, UINT32_MAX / AHEAD_PER_SLOT) * AHEAD_PER_SLOT, least);
 }
 
 static void ship(void *context, const Wire__Message *message)
 {
-    session_send(&((struct remote *)context)->session, message);
+    session_send(&((struct pool_run *)context)->session, message);
 }
 
 /* So that --resume, after a kill, prints what this run has not. */
-static void report_printed(struct remote *remote)
+static void report_printed(struct pool_run *pool_run)
 {
-    if (!remote->unwritten && remote->watch.request.wants_outcomes && !remote->shipper.rejoining)
-        shipper_report_printed(&remote->shipper, remote->watch.request.cursor);
+    if (!pool_run->unwritten && pool_run->watch.request.wants_outcomes &&
+        !pool_run->job_sender.rejoining)
+        job_sender_report_printed(&pool_run->job_sender, pool_run->watch.request.cursor);
 }
 
-static void stop_if_finished(struct remote *remote)
+static void stop_if_finished(struct pool_run *pool_run)
 {
-    if (remote->finished && (!remote->shipper.unanswered_steers || !remote->session.link))
-        uv_stop(&remote->session.loop);
+    if (pool_run->finished && (!pool_run->job_sender.unanswered_steers || !pool_run->session.link))
+        uv_stop(&pool_run->session.loop);
 }
 
 static void on_post(void *context, Wire__Message *message)
 {
-    struct remote *remote = context;
-    remote->unwritten -= message->body_case == WIRE__MESSAGE__BODY_DELIVERED;
+    struct pool_run *pool_run = context;
+    pool_run->unwritten -= message->body_case == WIRE__MESSAGE__BODY_DELIVERED;
     if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
         /* Nobody would learn the number of a job that was submitted only in part. */
-        if (detaches(remote))
+        if (detaches(pool_run))
             message->steer->action = WIRE__STEER__ACTION__CANCEL;
-        if (message->steer->action == WIRE__STEER__ACTION__CANCEL && !remote->give_up_ms) {
-            remote->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
-            report_printed(remote);
-            watch_skip_outcomes(&remote->watch);
+        if (message->steer->action == WIRE__STEER__ACTION__CANCEL && !pool_run->give_up_ms) {
+            pool_run->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
+            report_printed(pool_run);
+            watch_skip_outcomes(&pool_run->watch);
         }
     }
-    shipper_post(&remote->shipper, message);
+    job_sender_post(&pool_run->job_sender, message);
 }
 
 static void on_hold(void *context, bool held)
 {
-    watch_hold(&((struct remote *)context)->watch, held);
+    watch_hold(&((struct pool_run *)context)->watch, held);
 }
 
 static void on_sealed(void *context)
 {
-    struct remote *remote = context;
-    meter_say_skipped(&remote->meter, remote->client);
+    struct pool_run *pool_run = context;
+    progress_display_say_skipped(&pool_run->progress_display, pool_run->client);
 }
 
 static void on_finished(void *context)
 {
-    struct remote *remote = context;
-    if (remote->finished)
+    struct pool_run *pool_run = context;
+    if (pool_run->finished)
         return;
-    meter_show(&remote->meter, remote->client, true);
-    remote->finished = printer_is_idle(client_printer(remote->client));
-    report_printed(remote);
-    stop_if_finished(remote);
+    progress_display_show(&pool_run->progress_display, pool_run->client, true);
+    pool_run->finished = printer_is_idle(client_printer(pool_run->client));
+    report_printed(pool_run);
+    stop_if_finished(pool_run);
 }
 
 static void on_news(void *context, const Wire__Response *response)
 {
-    struct remote *remote = context;
-    client_set_slots(remote->client, tasks_ahead(remote, response->slots));
-    if (!response->n_reasons || remote->give_up_ms)
+    struct pool_run *pool_run = context;
+    client_set_slots(pool_run->client, tasks_ahead(pool_run, response->slots));
+    if (!response->n_reasons || pool_run->give_up_ms)
         return;
     struct buffer text = {0};
     pool_job_add_stall(response, &text);
-    (response->hopeless ? client_fail : client_warn)(remote->client, text.data);
+    (response->hopeless ? client_fail : client_warn)(pool_run->client, text.data);
     buffer_free(&text);
-    remote->watch.request.wants_stall = false;
+    pool_run->watch.request.wants_stall = false;
 }
 
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
-    struct remote *remote = context;
+    struct pool_run *pool_run = context;
     Wire__Task task = *outcome->task;
-    if (!pool_resume_renumber(&remote->resume, &task)) {
+    if (!pool_resume_renumber(&pool_run->resume, &task)) {
         struct error error;
-        if (!sql_check(&remote->resume.sql, &error))
-            client_fail(remote->client, error.text);
+        if (!sql_check(&pool_run->resume.sql, &error))
+            client_fail(pool_run->client, error.text);
         return;
     }
-    remote->unwritten++;
+    pool_run->unwritten++;
     Wire__Piece piece = WIRE__PIECE__INIT;
-    piece.job = remote->shipper.job;
+    piece.job = pool_run->job_sender.job;
     piece.task = &task;
     piece.result = outcome->result;
-    piece.halts = outcome->halts && !client_outcome(remote->client)->deciding_task;
-    client_receive(remote->client, MESSAGE(PIECE, piece, &piece));
+    piece.halts = outcome->halts && !client_outcome(pool_run->client)->deciding_task;
+    client_receive(pool_run->client, MESSAGE(PIECE, piece, &piece));
 }
 
 static void on_ended(void *context, const Wire__JobView *job)
 {
-    struct remote *remote = context;
-    remote->end = proto_copy(job);
+    struct pool_run *pool_run = context;
+    pool_run->end = proto_copy(job);
     Wire__Ended ended = WIRE__ENDED__INIT;
     ended.cause = (Wire__Ended__Cause)job->cause;
-    client_receive(remote->client, MESSAGE(ENDED, ended, &ended));
+    client_receive(pool_run->client, MESSAGE(ENDED, ended, &ended));
 }
 
 static void on_up(void *context)
 {
-    struct remote *remote = context;
-    shipper_relink(&remote->shipper);
-    if (!remote->shipper.rejoining)
-        watch_relink(&remote->watch);
+    struct pool_run *pool_run = context;
+    job_sender_relink(&pool_run->job_sender);
+    if (!pool_run->job_sender.rejoining)
+        watch_relink(&pool_run->watch);
 }
 
-static bool note_number(const struct remote *remote, const Wire__Message *message,
+static bool note_number(const struct pool_run *pool_run, const Wire__Message *message,
                         struct error *error)
 {
-    const struct options_drive *drive = &remote->plan->options->drive;
-    return !drive->numbered || remote->shipper.job ||
+    const struct options_drive *drive = &pool_run->plan->options->drive;
+    return !drive->numbered || pool_run->job_sender.job ||
            message->body_case != WIRE__MESSAGE__BODY_STORED || message->stored->refusal[0] ||
            drive->numbered(drive->context, message->stored->job,
-                           remote->plan->submit.started_unix_us, error);
+                           pool_run->plan->submit.started_unix_us, error);
 }
 
 static void on_received(void *context, Wire__Message *message)
 {
-    struct remote *remote = context;
-    const struct shipper *shipper = &remote->shipper;
+    struct pool_run *pool_run = context;
+    const struct job_sender *job_sender = &pool_run->job_sender;
     if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE) {
-        watch_receive(&remote->watch, message);
+        watch_receive(&pool_run->watch, message);
         return;
     }
-    const bool was_rejoining = shipper->rejoining;
+    const bool was_rejoining = job_sender->rejoining;
     struct error error;
-    if (!note_number(remote, message, &error) ||
-        !shipper_receive(&remote->shipper, message, &error))
-        session_fail(&remote->session, error.text);
+    if (!note_number(pool_run, message, &error) ||
+        !job_sender_receive(&pool_run->job_sender, message, &error))
+        session_fail(&pool_run->session, error.text);
     else if (message->body_case == WIRE__MESSAGE__BODY_STORED)
-        client_receive(remote->client, message);
+        client_receive(pool_run->client, message);
     proto_free(message);
-    if (was_rejoining && !shipper->rejoining)
-        watch_relink(&remote->watch);
-    if (shipper->job && !remote->watch.request.job)
-        watch_start(&remote->watch, shipper->job);
-    if (detaches(remote) && shipper->sealed && !remote->give_up_ms)
-        uv_stop(&remote->session.loop);
-    stop_if_finished(remote);
+    if (was_rejoining && !job_sender->rejoining)
+        watch_relink(&pool_run->watch);
+    if (job_sender->job && !pool_run->watch.request.job)
+        watch_start(&pool_run->watch, job_sender->job);
+    if (detaches(pool_run) && job_sender->sealed && !pool_run->give_up_ms)
+        uv_stop(&pool_run->session.loop);
+    stop_if_finished(pool_run);
 }
 
 static void on_warning(void *context, const char *text)
 {
-    client_warn(((struct remote *)context)->client, text);
+    client_warn(((struct pool_run *)context)->client, text);
 }
 
 static void on_signal(void *context, int number)
 {
-    struct remote *remote = context;
+    struct pool_run *pool_run = context;
     if (number == SIGUSR1)
         return;
-    if (number == SIGHUP && !detaches(remote)) {
-        client_warn(remote->client,
+    if (number == SIGHUP && !detaches(pool_run)) {
+        client_warn(pool_run->client,
                     "SIGHUP: starting no more tasks, and waiting for those that run");
-        client_steer(remote->client, WIRE__STEER__ACTION__STOP_SOON);
-    } else if (remote->fatal_signal) {
-        uv_stop(&remote->session.loop);
+        client_steer(pool_run->client, WIRE__STEER__ACTION__STOP_SOON);
+    } else if (pool_run->fatal_signal) {
+        uv_stop(&pool_run->session.loop);
     } else {
-        remote->fatal_signal = number;
-        client_steer(remote->client, WIRE__STEER__ACTION__CANCEL);
+        pool_run->fatal_signal = number;
+        client_steer(pool_run->client, WIRE__STEER__ACTION__CANCEL);
     }
 }
 
 static void on_tick(uv_timer_t *ticker)
 {
-    struct remote *remote = ticker->data;
-    if (!remote->finished)
-        meter_show(&remote->meter, remote->client, false);
-    report_printed(remote);
-    stop_if_finished(remote);
-    if (remote->give_up_ms && clock_steady_ms() >= remote->give_up_ms)
-        uv_stop(&remote->session.loop);
+    struct pool_run *pool_run = ticker->data;
+    if (!pool_run->finished)
+        progress_display_show(&pool_run->progress_display, pool_run->client, false);
+    report_printed(pool_run);
+    stop_if_finished(pool_run);
+    if (pool_run->give_up_ms && clock_steady_ms() >= pool_run->give_up_ms)
+        uv_stop(&pool_run->session.loop);
 }
 
 static void stage(void *context)
 {
-    struct remote *remote = context;
-    remote->staged = plan_stage(remote->plan, remote->session.store, &remote->staging_error);
+    struct pool_run *pool_run = context;
+    pool_run->staged =
+        plan_stage(pool_run->plan, pool_run->session.store, &pool_run->staging_error);
 }
 
-static bool open_session(struct remote *remote, struct error *error)
+static bool open_session(struct pool_run *pool_run, struct error *error)
 {
-    struct session *session = &remote->session;
-    if (!session_open(session, error) || !session_open_store(session, remote->plan->tmpdir, error))
+    struct session *session = &pool_run->session;
+    if (!session_open(session, error) ||
+        !session_open_store(session, pool_run->plan->tmpdir, error))
         return false;
     session->patient = true;
-    session_work(session, stage, remote);
-    if (!remote->staged)
-        return fail(error, "%s", remote->staging_error.text);
+    session_work(session, stage, pool_run);
+    if (!pool_run->staged)
+        return fail(error, "%s", pool_run->staging_error.text);
     return !session->failed || fail(error, "%s", session->error.text);
 }
 
-static bool start(struct remote *remote, struct error *error)
+static bool start(struct pool_run *pool_run, struct error *error)
 {
-    struct plan *plan = remote->plan;
-    struct session *session = &remote->session;
+    struct plan *plan = pool_run->plan;
+    struct session *session = &pool_run->session;
     plan->submit.spec->token = certificate_random_id();
-    if (!open_session(remote, error) || !pool_resume_run(&remote->resume, session, plan, error))
+    if (!open_session(pool_run, error) || !pool_resume_run(&pool_run->resume, session, plan, error))
         return false;
-    plan->submit.last_task = remote->resume.last_task;
-    session->hooks = (struct session_hooks){remote, on_up, on_received, on_warning, on_signal};
-    remote->shipper = (struct shipper){.context = remote, .send = ship, .job = remote->resume.job};
-    watch_init(&remote->watch, session,
-               &(struct watch_hooks){remote, on_news, on_outcome, on_ended});
-    remote->watch.request.cursor = remote->resume.printed;
-    if (detaches(remote)) {
-        watch_skip_outcomes(&remote->watch);
-        remote->meter.shows = false;
+    plan->submit.last_task = pool_run->resume.last_task;
+    session->hooks = (struct session_hooks){pool_run, on_up, on_received, on_warning, on_signal};
+    pool_run->job_sender =
+        (struct job_sender){.context = pool_run, .send = ship, .job = pool_run->resume.job};
+    watch_init(&pool_run->watch, session,
+               &(struct watch_hooks){pool_run, on_news, on_outcome, on_ended});
+    pool_run->watch.request.cursor = pool_run->resume.printed;
+    if (detaches(pool_run)) {
+        watch_skip_outcomes(&pool_run->watch);
+        pool_run->progress_display.shows = false;
     }
-    remote->client =
+    pool_run->client =
         client_new(&(struct client_options){.loop = &session->loop,
                                             .submit = plan->submit,
                                             .source = &plan->source,
                                             .presenter = &plan->presenter,
                                             .store = session->store,
-                                            .slots = tasks_ahead(remote, plan->capacity->slots),
-                                            .adopted = remote->resume.awaited,
+                                            .slots = tasks_ahead(pool_run, plan->capacity->slots),
+                                            .adopted = pool_run->resume.awaited,
                                             .keep_order = plan->options->keep_order,
-                                            .detaches = detaches(remote),
-                                            .wants_total = remote->meter.shows,
-                                            .context = remote,
+                                            .detaches = detaches(pool_run),
+                                            .wants_total = pool_run->progress_display.shows,
+                                            .context = pool_run,
                                             .send = on_post,
                                             .hold = on_hold,
                                             .sealed = on_sealed,
                                             .finished = on_finished});
-    uv_timer_init(&session->loop, &remote->ticker);
-    remote->ticker.data = remote;
-    uv_timer_start(&remote->ticker, on_tick, METER_TICK_MS, METER_TICK_MS);
-    if (remote->resume.job)
-        watch_start(&remote->watch, remote->resume.job);
-    return client_start(remote->client, error);
+    uv_timer_init(&session->loop, &pool_run->ticker);
+    pool_run->ticker.data = pool_run;
+    uv_timer_start(&pool_run->ticker, on_tick, PROGRESS_DISPLAY_TICK_MS, PROGRESS_DISPLAY_TICK_MS);
+    if (pool_run->resume.job)
+        watch_start(&pool_run->watch, pool_run->resume.job);
+    return client_start(pool_run->client, error);
 }
 
-static int conclude_submission(const struct remote *remote)
+static int conclude_submission(const struct pool_run *pool_run)
 {
-    const uint64_t job = remote->shipper.job;
-    if (!remote->shipper.sealed && !(remote->end && remote->end->sealed)) {
+    const uint64_t job = pool_run->job_sender.job;
+    if (!pool_run->job_sender.sealed && !(pool_run->end && pool_run->end->sealed)) {
         console_say("job %" PRIu64 " ended before it had all its tasks; --resume sends the rest",
                     job);
         return CONSOLE_FAILED;
     }
-    if (!client_outcome(remote->client)->progress.total)
+    if (!client_outcome(pool_run->client)->progress.total)
         console_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
                     "add -N0 and ::: 1",
                     job);
     return console_print_format("%" PRIu64 "\n", job);
 }
 
-static int conclude(const struct remote *remote)
+static int conclude(const struct pool_run *pool_run)
 {
-    const struct client_outcome *outcome = client_outcome(remote->client);
-    const struct shipper *shipper = &remote->shipper;
+    const struct client_outcome *outcome = client_outcome(pool_run->client);
+    const struct job_sender *job_sender = &pool_run->job_sender;
     if (outcome->trouble)
         console_say("%s", outcome->trouble);
-    if (remote->session.failed)
-        console_say("%s", remote->session.error.text);
-    if (shipper->job && !remote->end && (shipper->steering || remote->session.failed) &&
-        !remote->session.refused)
-        pool_job_say_left(shipper->job);
-    if (outcome->trouble || remote->session.failed || remote->give_up_ms)
+    if (pool_run->session.failed)
+        console_say("%s", pool_run->session.error.text);
+    if (job_sender->job && !pool_run->end && (job_sender->steering || pool_run->session.failed) &&
+        !pool_run->session.refused)
+        pool_job_say_left(job_sender->job);
+    if (outcome->trouble || pool_run->session.failed || pool_run->give_up_ms)
         return CONSOLE_FAILED;
-    if (detaches(remote))
-        return conclude_submission(remote);
+    if (detaches(pool_run))
+        return conclude_submission(pool_run);
     if (outcome->deciding_task)
-        summary_say_halt(remote->plan, outcome);
-    return pool_job_conclude(remote->end, remote->plan->quiet);
+        summary_say_halt(pool_run->plan, outcome);
+    return pool_job_conclude(pool_run->end, pool_run->plan->quiet);
 }
 
 /* False if a thread is stuck, so that nothing may be freed. */
-static bool stop(struct remote *remote)
+static bool stop(struct pool_run *pool_run)
 {
-    if (!remote->client)
+    if (!pool_run->client)
         return true;
-    uv_timer_stop(&remote->ticker);
-    watch_stop(&remote->watch);
-    remote->session.hooks.signalled = NULL;
-    return client_stop(remote->client);
+    uv_timer_stop(&pool_run->ticker);
+    watch_stop(&pool_run->watch);
+    pool_run->session.hooks.signalled = NULL;
+    return client_stop(pool_run->client);
 }
 
-int remote_run(struct plan *plan)
+int pool_run_run(struct plan *plan)
 {
-    struct remote remote = {.plan = plan, .meter = meter_of(plan)};
+    struct pool_run pool_run = {.plan = plan, .progress_display = progress_display_of(plan)};
     struct error error;
-    const bool started = start(&remote, &error);
+    const bool started = start(&pool_run, &error);
     if (started)
-        uv_run(&remote.session.loop, UV_RUN_DEFAULT);
-    const bool stuck = !stop(&remote);
-    const int status = started ? conclude(&remote) : console_fail(&error);
+        uv_run(&pool_run.session.loop, UV_RUN_DEFAULT);
+    const bool stuck = !stop(&pool_run);
+    const int status = started ? conclude(&pool_run) : console_fail(&error);
     const int fatal_signal =
-        started && client_outcome(remote.client)->reader_gone ? SIGPIPE : remote.fatal_signal;
+        started && client_outcome(pool_run.client)->reader_gone ? SIGPIPE : pool_run.fatal_signal;
     if (fatal_signal || stuck) {
-        session_abandon(&remote.session);
+        session_abandon(&pool_run.session);
         if (fatal_signal)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
     }
-    session_hang_up(&remote.session);
-    client_free(remote.client);
-    session_close(&remote.session);
-    shipper_free(&remote.shipper);
-    pool_resume_free(&remote.resume);
-    proto_free(remote.end);
+    session_hang_up(&pool_run.session);
+    client_free(pool_run.client);
+    session_close(&pool_run.session);
+    job_sender_free(&pool_run.job_sender);
+    pool_resume_free(&pool_run.resume);
+    proto_free(pool_run.end);
     return status;
 }

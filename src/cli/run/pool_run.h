@@ -4,4 +4,4 @@
 #include "spec/plan/plan.h"
 
 /* Returns the exit status, unless a signal has ended the run. */
-int remote_run(struct plan *plan);
+int pool_run_run(struct plan *plan);

@@ -9,52 +9,57 @@
 
 enum { LONG_RUN_MS = 1000, PLAIN_LINE_MS = 2000, PLAIN_COLUMNS = 80 };
 
-struct meter meter_of(const struct plan *plan)
+struct progress_display progress_display_of(const struct plan *plan)
 {
     const struct options *options = plan->options;
-    return (struct meter){.plan = plan,
-                          .start_ms = clock_steady_ms(),
-                          .shows = options->progress != OPTIONS_PROGRESS_AUTO ||
-                                   (!plan->quiet && isatty(STDERR_FILENO) &&
-                                    options->job.capture != WIRE__JOB__CAPTURE__INHERIT)};
+    return (struct progress_display){.plan = plan,
+                                     .start_ms = clock_steady_ms(),
+                                     .shows =
+                                         options->progress != OPTIONS_PROGRESS_AUTO ||
+                                         (!plan->quiet && isatty(STDERR_FILENO) &&
+                                          options->job.capture != WIRE__JOB__CAPTURE__INHERIT)};
 }
 
-static void describe_progress(const struct meter *meter, const struct client *client,
-                              size_t columns, struct buffer *line)
+static void describe_progress(const struct progress_display *progress_display,
+                              const struct client *client, size_t columns, struct buffer *line)
 {
     struct progress progress = client_outcome(client)->progress;
-    progress.elapsed_ms = clock_steady_ms() - meter->start_ms;
-    progress_describe(&progress, meter->plan->options->progress == OPTIONS_BAR, columns, line);
+    progress.elapsed_ms = clock_steady_ms() - progress_display->start_ms;
+    progress_describe(&progress, progress_display->plan->options->progress == OPTIONS_BAR, columns,
+                      line);
 }
 
-void meter_show(struct meter *meter, struct client *client, bool last)
+void progress_display_show(struct progress_display *progress_display, struct client *client,
+                           bool last)
 {
     struct printer *printer = client_printer(client);
     const uint64_t now_ms = clock_steady_ms();
-    const bool asked = meter->plan->options->progress != OPTIONS_PROGRESS_AUTO;
-    if (!meter->shows || (!last && !printer_is_idle(printer)) ||
-        (!asked && now_ms - meter->start_ms < LONG_RUN_MS))
+    const bool asked = progress_display->plan->options->progress != OPTIONS_PROGRESS_AUTO;
+    if (!progress_display->shows || (!last && !printer_is_idle(printer)) ||
+        (!asked && now_ms - progress_display->start_ms < LONG_RUN_MS))
         return;
-    meter->shows = !last;
+    progress_display->shows = !last;
     struct winsize window = {0};
     const bool on_terminal = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0;
     struct buffer line = {0};
-    describe_progress(meter, client, (window.ws_col ? window.ws_col : PLAIN_COLUMNS) - 1U, &line);
+    describe_progress(progress_display, client,
+                      (window.ws_col ? window.ws_col : PLAIN_COLUMNS) - 1U, &line);
     const pid_t foreground = on_terminal ? tcgetpgrp(STDERR_FILENO) : -1;
     if (on_terminal && (foreground < 0 || foreground == getpgrp()))
         printer_show_status(printer, last ? "" : line.data);
-    if (asked && (last || (!on_terminal && now_ms >= meter->next_line_ms))) {
+    if (asked && (last || (!on_terminal && now_ms >= progress_display->next_line_ms))) {
         buffer_add_byte(&line, '\n');
         printer_say(printer, line.data);
-        meter->next_line_ms = now_ms + PLAIN_LINE_MS;
+        progress_display->next_line_ms = now_ms + PLAIN_LINE_MS;
     }
     buffer_free(&line);
 }
 
-void meter_say_skipped(const struct meter *meter, struct client *client)
+void progress_display_say_skipped(const struct progress_display *progress_display,
+                                  struct client *client)
 {
     const struct client_outcome *outcome = client_outcome(client);
-    const struct plan *plan = meter->plan;
+    const struct plan *plan = progress_display->plan;
     if (!plan->past_name || plan->options->resume == OPTIONS_RETRY_FAILED)
         return;
     struct buffer text = {0};

@@ -19,38 +19,38 @@
 enum { LONG_RUN_MS = 1000, PLAIN_COLUMNS = 80 };
 
 struct showing {
-    struct audience *audience;
+    struct stage_follower *stage_follower;
     const Wire__JobView *job;
     struct deque outcomes;
     bool written;
     struct error *error;
 };
 
-static size_t stage_of(const struct audience *audience, const Wire__Outcome *outcome)
+static size_t stage_of(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
 {
-    return outcome->job - audience->pipeline->submit.job;
+    return outcome->job - stage_follower->pipeline->submit.job;
 }
 
-static bool is_last(const struct audience *audience, const Wire__Outcome *outcome)
+static bool is_last(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
 {
-    return stage_of(audience, outcome) + 1 == audience->pipeline->count;
+    return stage_of(stage_follower, outcome) + 1 == stage_follower->pipeline->count;
 }
 
-static void clear_progress(struct audience *audience)
+static void clear_progress(struct stage_follower *stage_follower)
 {
-    if (audience->shows_progress)
+    if (stage_follower->shows_progress)
         file_write_all(STDERR_FILENO, "\r\33[K", strlen("\r\33[K"));
-    audience->shows_progress = false;
+    stage_follower->shows_progress = false;
 }
 
-static void show_progress(struct audience *audience, const Wire__JobView *job)
+static void show_progress(struct stage_follower *stage_follower, const Wire__JobView *job)
 {
     struct winsize window;
-    if (clock_steady_ms() - audience->start_ms < LONG_RUN_MS ||
+    if (clock_steady_ms() - stage_follower->start_ms < LONG_RUN_MS ||
         ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || tcgetpgrp(STDERR_FILENO) != getpgrp())
         return;
-    for (size_t i = 0; i < audience->pipeline->count; i++)
-        if (audience->pipeline->stages[i].plan.presenter.mid_line)
+    for (size_t i = 0; i < stage_follower->pipeline->count; i++)
+        if (stage_follower->pipeline->stages[i].plan.presenter.mid_line)
             return;
     struct buffer counts = {0}, line = {0};
     for (size_t i = 0; i < job->n_stages; i++) {
@@ -62,17 +62,17 @@ static void show_progress(struct audience *audience, const Wire__JobView *job)
     buffer_add_text(&line, "\r\33[K");
     text_add_printable(&line, buffer_text(&counts),
                        (window.ws_col > 8 ? window.ws_col : PLAIN_COLUMNS) - 4U);
-    audience->shows_progress = file_write_all(STDERR_FILENO, line.data, line.size);
+    stage_follower->shows_progress = file_write_all(STDERR_FILENO, line.data, line.size);
     buffer_free(&counts);
     buffer_free(&line);
 }
 
 /* Drops what is not for the user, so that it is not fetched. */
-static void trim(const struct audience *audience, const Wire__Outcome *outcome)
+static void trim(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
 {
     const struct presenter *presenter =
-        &audience->pipeline->stages[stage_of(audience, outcome)].plan.presenter;
-    if (is_last(audience, outcome) || presenter->results || presenter->files)
+        &stage_follower->pipeline->stages[stage_of(stage_follower, outcome)].plan.presenter;
+    if (is_last(stage_follower, outcome) || presenter->results || presenter->files)
         return;
     for (size_t i = 0; i <= outcome->result->n_copies; i++) {
         Wire__Result *copy = proto_borrow(result_copy(outcome->result, i));
@@ -85,49 +85,50 @@ static void trim(const struct audience *audience, const Wire__Outcome *outcome)
 static void write_outcomes(void *context)
 {
     struct showing *showing = context;
-    struct audience *audience = showing->audience;
+    struct stage_follower *stage_follower = showing->stage_follower;
     for (size_t i = 0; showing->written && i < showing->outcomes.count; i++) {
         const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
-        const size_t index = stage_of(audience, outcome);
-        struct presenter *presenter = &audience->pipeline->stages[index].plan.presenter;
+        const size_t index = stage_of(stage_follower, outcome);
+        struct presenter *presenter = &stage_follower->pipeline->stages[index].plan.presenter;
         Wire__Piece piece = WIRE__PIECE__INIT;
         piece.task = outcome->task;
         piece.result = outcome->result;
         if (presenter_is_silent(presenter, &piece))
             continue;
-        clear_progress(audience);
-        presenter->store = audience->venue.store;
+        clear_progress(stage_follower);
+        presenter->store = stage_follower->job_source.store;
         showing->written =
             presenter_write(presenter, &piece, showing->job->stages[index]->total, showing->error);
-        audience->reader_gone = presenter->reader_gone;
+        stage_follower->reader_gone = presenter->reader_gone;
     }
 }
 
 static bool show(struct showing *showing)
 {
-    const struct venue *venue = &showing->audience->venue;
+    const struct job_source *job_source = &showing->stage_follower->job_source;
     struct deque blobs = {0};
     for (size_t i = 0; i < showing->outcomes.count; i++) {
         const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
-        trim(showing->audience, outcome);
+        trim(showing->stage_follower, outcome);
         blobs_of_result(outcome->result, &blobs);
     }
     showing->written = true;
     const bool worked =
         !showing->outcomes.count ||
-        venue->work(venue->context, &blobs, write_outcomes, showing, showing->error);
+        job_source->work(job_source->context, &blobs, write_outcomes, showing, showing->error);
     deque_free(&blobs, NULL);
     deque_free(&showing->outcomes, NULL);
     return worked && showing->written;
 }
 
-static Wire__Response *ask(struct audience *audience, const Wire__Request *request,
+static Wire__Response *ask(struct stage_follower *stage_follower, const Wire__Request *request,
                            struct error *error)
 {
-    Wire__Response *page = audience->venue.ask(audience->venue.context, request, error);
-    bool fits = page && page->jobs[0]->n_stages == audience->pipeline->count;
+    Wire__Response *page =
+        stage_follower->job_source.ask(stage_follower->job_source.context, request, error);
+    bool fits = page && page->jobs[0]->n_stages == stage_follower->pipeline->count;
     for (size_t i = 0; fits && i < page->n_outcomes; i++)
-        fits = stage_of(audience, page->outcomes[i]) < audience->pipeline->count;
+        fits = stage_of(stage_follower, page->outcomes[i]) < stage_follower->pipeline->count;
     if (!page || fits)
         return page;
     proto_free(page);
@@ -136,21 +137,21 @@ static Wire__Response *ask(struct audience *audience, const Wire__Request *reque
 }
 
 /* Up to the first task that has no result, unless none will come. */
-static bool print_output(struct audience *audience, bool ended, struct error *error)
+static bool print_output(struct stage_follower *stage_follower, bool ended, struct error *error)
 {
     Wire__Request request =
-        session_request(WIRE__REQUEST__KIND__OUTPUT, audience->pipeline->submit.job);
-    request.cursor = audience->printed;
+        session_request(WIRE__REQUEST__KIND__OUTPUT, stage_follower->pipeline->submit.job);
+    request.cursor = stage_follower->printed;
     for (bool more = true; more;) {
-        Wire__Response *page = ask(audience, &request, error);
+        Wire__Response *page = ask(stage_follower, &request, error);
         if (!page)
             return false;
-        struct showing showing = {audience, page->jobs[0], .error = error};
+        struct showing showing = {stage_follower, page->jobs[0], .error = error};
         size_t count = 0;
         for (; count < page->n_outcomes; count++) {
-            if (!ended && page->outcomes[count]->task->id != audience->printed + 1)
+            if (!ended && page->outcomes[count]->task->id != stage_follower->printed + 1)
                 break;
-            audience->printed = page->outcomes[count]->task->id;
+            stage_follower->printed = page->outcomes[count]->task->id;
             deque_push_back(&showing.outcomes, page->outcomes[count]);
         }
         more = page->more && (ended || (count && count == page->n_outcomes));
@@ -163,56 +164,58 @@ static bool print_output(struct audience *audience, bool ended, struct error *er
     return true;
 }
 
-static bool take_news(struct audience *audience, const Wire__Response *page, struct error *error)
+static bool take_news(struct stage_follower *stage_follower, const Wire__Response *page,
+                      struct error *error)
 {
     const bool ended = page->jobs[0]->ended && !page->more;
-    struct showing showing = {audience, page->jobs[0], .error = error};
+    struct showing showing = {stage_follower, page->jobs[0], .error = error};
     bool has_next = false;
     for (size_t i = 0; i < page->n_outcomes; i++) {
         Wire__Outcome *outcome = page->outcomes[i];
-        if (is_last(audience, outcome))
-            has_next = has_next || outcome->task->id == audience->printed + 1;
+        if (is_last(stage_follower, outcome))
+            has_next = has_next || outcome->task->id == stage_follower->printed + 1;
         else
             deque_push_back(&showing.outcomes, outcome);
     }
-    if (!show(&showing) || ((has_next || ended) && !print_output(audience, ended, error)))
+    if (!show(&showing) || ((has_next || ended) && !print_output(stage_follower, ended, error)))
         return false;
     if (ended)
-        audience->end = proto_copy(page->jobs[0]);
+        stage_follower->end = proto_copy(page->jobs[0]);
     else
-        show_progress(audience, page->jobs[0]);
+        show_progress(stage_follower, page->jobs[0]);
     if (!page->n_reasons)
         return true;
     struct buffer text = {0};
     pool_job_add_stall(page, &text);
-    clear_progress(audience);
+    clear_progress(stage_follower);
     if (page->hopeless)
-        error_format(error, "%s", audience->venue.is_pool ? text.data : strchr(text.data, ':') + 2);
+        error_format(error, "%s",
+                     stage_follower->job_source.is_pool ? text.data : strchr(text.data, ':') + 2);
     else
         console_say("%s", text.data);
     buffer_free(&text);
     return !page->hopeless;
 }
 
-bool audience_follow(struct audience *audience, struct error *error)
+bool stage_follower_follow(struct stage_follower *stage_follower, struct error *error)
 {
     Wire__Request request =
-        session_request(WIRE__REQUEST__KIND__WATCH, audience->pipeline->submit.job);
+        session_request(WIRE__REQUEST__KIND__WATCH, stage_follower->pipeline->submit.job);
     request.wants_outcomes = request.wants_stall = request.wants_hopeless = true;
-    audience->start_ms = clock_steady_ms();
+    stage_follower->start_ms = clock_steady_ms();
     bool going = true;
-    while (going && !audience->end) {
-        Wire__Response *page = ask(audience, &request, error);
-        going = page && take_news(audience, page, error);
+    while (going && !stage_follower->end) {
+        Wire__Response *page = ask(stage_follower, &request, error);
+        going = page && take_news(stage_follower, page, error);
         request.cursor = page ? page->cursor : 0;
         request.wants_stall = request.wants_stall && page && !page->n_reasons;
         proto_free(page);
     }
-    clear_progress(audience);
+    clear_progress(stage_follower);
     return going;
 }
 
-bool audience_say_failures(const Wire__JobView *job)
+bool stage_follower_say_failures(const Wire__JobView *job)
 {
     bool failed = false;
     for (size_t i = 0; i < job->n_stages; i++) {

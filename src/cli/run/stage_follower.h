@@ -5,7 +5,7 @@
 #include "spec/plan/pipeline.h"
 
 /* Where the job runs. */
-struct venue {
+struct job_source {
     void *context;
     /* A WATCH or an OUTPUT. The caller frees the response. */
     Wire__Response *(*ask)(void *context, const Wire__Request *request, struct error *error);
@@ -16,9 +16,9 @@ struct venue {
     bool is_pool; /* else tasks write their files in place */
 };
 
-struct audience {
+struct stage_follower {
     struct pipeline *pipeline;
-    struct venue venue;
+    struct job_source job_source;
     Wire__JobView *end; /* out; the caller frees it */
     bool reader_gone;   /* out */
 
@@ -28,6 +28,6 @@ struct audience {
 };
 
 /* False also if no node can run the job. */
-bool audience_follow(struct audience *audience, struct error *error);
+bool stage_follower_follow(struct stage_follower *stage_follower, struct error *error);
 /* Names each stage that failed or was held back by a failure. Returns whether there was one. */
-bool audience_say_failures(const Wire__JobView *job);
+bool stage_follower_say_failures(const Wire__JobView *job);

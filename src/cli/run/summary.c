@@ -84,11 +84,12 @@ static void add_rerun(const struct plan *plan, size_t count, char *const *argv, 
 
 void summary_say_halt(const struct plan *plan, const struct client_outcome *outcome)
 {
-    struct template_values values = recipe_values(&plan->recipe, outcome->deciding_task);
+    struct template_values values =
+        job_templates_values(&plan->job_templates, outcome->deciding_task);
     values.slot = outcome->deciding_slot;
     values.total = outcome->progress.total;
     struct buffer command = {0};
-    recipe_show(&plan->recipe, &values, &command);
+    job_templates_show(&plan->job_templates, &values, &command);
     static const char *const verbs[] = {[WIRE__HALT__WHY__FAIL] = "failed",
                                         [WIRE__HALT__WHY__SUCCESS] = "succeeded",
                                         [WIRE__HALT__WHY__DONE] = "finished"};

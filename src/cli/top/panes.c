@@ -35,26 +35,26 @@ static void draw_bar(struct screen *screen, const char *ink, uint64_t good, uint
     screen_repeat(screen, INK_DIM, unicode ? "─" : ".", columns - full);
 }
 
-void panes_draw_summary(struct screen *screen, const json_t *glance, struct words *rows)
+void panes_draw_summary(struct screen *screen, const json_t *live_view, struct words *rows)
 {
     static const char *const levels[][8] = {{"_", ".", "-", "-", "=", "=", "#", "#"},
                                             {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
-    const json_t *totals = json_object_get(glance, "totals");
-    const uint64_t nodes = legible_count_at(totals, "nodes");
-    const uint64_t jobs = legible_count_at(totals, "open_jobs");
-    const uint64_t left = legible_count_at(totals, "tasks_left");
+    const json_t *totals = json_object_get(live_view, "totals");
+    const uint64_t nodes = sanitize_count_at(totals, "nodes");
+    const uint64_t jobs = sanitize_count_at(totals, "open_jobs");
+    const uint64_t left = sanitize_count_at(totals, "tasks_left");
     screen_say(screen, INK_BOLD, "muster");
     screen_say(screen, INK_PLAIN,
                "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
                " open job%s, %s task%s left",
-               nodes, text_plural(nodes), legible_count_at(totals, "running"),
-               legible_count_at(totals, "slots"), jobs, text_plural(jobs), legible_count(left).text,
-               text_plural(left));
+               nodes, text_plural(nodes), sanitize_count_at(totals, "running"),
+               sanitize_count_at(totals, "slots"), jobs, text_plural(jobs),
+               sanitize_count(left).text, text_plural(left));
     screen_end_row(screen, rows);
 
     screen_say(screen, INK_BOLD, "%.1f tasks/s  ",
                json_number_value(json_object_get(totals, "rate")));
-    const json_t *seconds = json_object_get(glance, "throughput");
+    const json_t *seconds = json_object_get(live_view, "throughput");
     const size_t end = json_array_size(seconds);
     const size_t first = end - MIN(MIN(screen->columns - screen->used, 60), end);
     double most = 1;
@@ -84,9 +84,9 @@ static void begin_item(struct screen *screen, struct pane *pane, size_t index)
 
 static void draw_progress(struct screen *screen, const json_t *job)
 {
-    const char *state = legible_text_at(job, "state");
-    const uint64_t done = legible_count_at(job, "done"), failed = legible_count_at(job, "failed");
-    const uint64_t total = legible_count_at(job, "total");
+    const char *state = sanitize_text_at(job, "state");
+    const uint64_t done = sanitize_count_at(job, "done"), failed = sanitize_count_at(job, "failed");
+    const uint64_t total = sanitize_count_at(job, "total");
     const char *more = json_is_true(json_object_get(job, "sealed")) ? "" : "+";
     screen_cell(screen, ink_of(state), state, 10);
     draw_bar(screen, INK_GREEN, done, failed, total, bar_columns(screen));
@@ -94,12 +94,12 @@ static void draw_progress(struct screen *screen, const json_t *job)
     screen_say(screen, INK_PLAIN, " %15s", counts);
     free(counts);
     screen_say(screen, failed ? INK_RED : INK_DIM, " %6" PRIu64, failed);
-    screen_say(screen, INK_PLAIN, " %4" PRIu64, legible_count_at(job, "running"));
+    screen_say(screen, INK_PLAIN, " %4" PRIu64, sanitize_count_at(job, "running"));
     if (screen->columns >= WIDE_COLUMNS)
         screen_say(screen, INK_PLAIN, " %8.1f", json_number_value(json_object_get(job, "rate")));
     struct buffer left = {0};
-    if (legible_count_at(job, "estimate_s")) {
-        text_add_duration(&left, legible_count_at(job, "estimate_s"));
+    if (sanitize_count_at(job, "estimate_s")) {
+        text_add_duration(&left, sanitize_count_at(job, "estimate_s"));
         buffer_add_text(&left, more);
     }
     screen_say(screen, INK_PLAIN, " %7s  ", left.size ? left.data : "-");
@@ -114,9 +114,9 @@ static void draw_note(struct screen *screen, struct pane *pane, const char *ink,
 
 static void draw_job(struct screen *screen, const json_t *job, struct pane *pane)
 {
-    screen_say(screen, INK_BOLD, "%-5" PRIu64 " ", legible_count_at(job, "id"));
+    screen_say(screen, INK_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
     draw_progress(screen, job);
-    screen_say(screen, INK_PLAIN, "%s", legible_text_at(job, "command"));
+    screen_say(screen, INK_PLAIN, "%s", sanitize_text_at(job, "command"));
     screen_end_row(screen, &pane->rows);
     const json_t *stages = json_object_get(job, "stages"),
                  *reasons = json_object_get(job, "reasons");
@@ -124,16 +124,17 @@ static void draw_job(struct screen *screen, const json_t *job, struct pane *pane
          i++) {
         screen_cell(screen, INK_PLAIN, "", 8);
         draw_progress(screen, json_array_get(stages, i));
-        screen_say(screen, INK_DIM, "stage %s", legible_text_at(json_array_get(stages, i), "name"));
+        screen_say(screen, INK_DIM, "stage %s",
+                   sanitize_text_at(json_array_get(stages, i), "name"));
         screen_end_row(screen, &pane->rows);
     }
     const char *ink = json_is_true(json_object_get(job, "hopeless")) ? INK_RED
-                      : legible_count_at(job, "running")             ? INK_DIM
+                      : sanitize_count_at(job, "running")            ? INK_DIM
                                                                      : INK_YELLOW;
     for (size_t i = 0; i < json_array_size(reasons); i++)
         draw_note(screen, pane, ink, json_string_value(json_array_get(reasons, i)));
-    if (*legible_text_at(job, "trouble"))
-        draw_note(screen, pane, INK_RED, legible_text_at(job, "trouble"));
+    if (*sanitize_text_at(job, "trouble"))
+        draw_note(screen, pane, INK_RED, sanitize_text_at(job, "trouble"));
 }
 
 static const char *heading_ink(const struct pane *pane)
@@ -162,8 +163,8 @@ static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *
     size_t columns = 16;
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
-        columns = MAX(columns, strlen(legible_text_at(node, "branches")) +
-                                   strlen(legible_text_at(node, "name")) + 2);
+        columns = MAX(columns, strlen(sanitize_text_at(node, "branches")) +
+                                   strlen(sanitize_text_at(node, "name")) + 2);
     }
     columns = MIN(columns, MAX_NAME_COLUMNS);
     screen_say(screen, heading_ink(pane), "  %-*s%-13s%-*s%s", (int)columns, "NODE", "STATE",
@@ -171,21 +172,21 @@ static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *
     screen_end_row(screen, &pane->rows);
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
-        const char *state = legible_text_at(node, "state"),
-                   *branches = legible_text_at(node, "branches");
-        const uint64_t running = legible_count_at(node, "running");
-        const uint64_t slots = legible_count_at(node, "slots");
+        const char *state = sanitize_text_at(node, "state"),
+                   *branches = sanitize_text_at(node, "branches");
+        const uint64_t running = sanitize_count_at(node, "running");
+        const uint64_t slots = sanitize_count_at(node, "slots");
         const size_t indent = MIN(strlen(branches), columns / 2);
         begin_item(screen, pane, i);
         screen_say(screen, INK_DIM, "%s", branches + strlen(branches) - indent);
-        screen_cell(screen, INK_PLAIN, legible_text_at(node, "name"), columns - indent - 1);
+        screen_cell(screen, INK_PLAIN, sanitize_text_at(node, "name"), columns - indent - 1);
         screen_say(screen, ink_of(state), " %-13s", state);
         draw_bar(screen, INK_CYAN, running, 0, slots, SLOT_COLUMNS);
         screen_say(screen, INK_PLAIN, " %3" PRIu64 "/%-4" PRIu64 " %-8s ", running, slots,
-                   legible_text_at(node, "account"));
+                   sanitize_text_at(node, "account"));
         if (json_is_false(json_object_get(node, "linked")) && strcmp(state, "lost") != 0)
             screen_say(screen, INK_YELLOW, "out of touch ");
-        screen_say(screen, ink_of(state), "%s", legible_text_at(node, "reason"));
+        screen_say(screen, ink_of(state), "%s", sanitize_text_at(node, "reason"));
         screen_end_row(screen, &pane->rows);
     }
 }
@@ -210,19 +211,19 @@ static void draw_example(struct screen *screen, const json_t *example, bool is_d
                          struct pane *pane)
 {
     const json_t *voters = json_object_get(example, "voters");
-    screen_say(screen, INK_DIM, "    task %" PRIu64 " (%s)", legible_count_at(example, "seq"),
-               legible_text_at(example, "args"));
-    if (!is_dispute && *legible_text_at(example, "node"))
-        screen_say(screen, INK_DIM, " on %s", legible_text_at(example, "node"));
+    screen_say(screen, INK_DIM, "    task %" PRIu64 " (%s)", sanitize_count_at(example, "seq"),
+               sanitize_text_at(example, "args"));
+    if (!is_dispute && *sanitize_text_at(example, "node"))
+        screen_say(screen, INK_DIM, " on %s", sanitize_text_at(example, "node"));
     for (size_t i = 0; is_dispute && i < json_array_size(voters); i++)
         screen_say(screen, INK_DIM, "%s%s", i ? ", " : ": accepted from ",
                    json_string_value(json_array_get(voters, i)));
-    if (*legible_text_at(example, "trouble"))
-        screen_say(screen, INK_DIM, ": %s", legible_text_at(example, "trouble"));
+    if (*sanitize_text_at(example, "trouble"))
+        screen_say(screen, INK_DIM, ": %s", sanitize_text_at(example, "trouble"));
     screen_end_row(screen, &pane->rows);
-    const char *err = legible_text_at(example, "stderr");
+    const char *err = sanitize_text_at(example, "stderr");
     if (!is_dispute)
-        draw_output(screen, *err ? err : legible_text_at(example, "stdout"), pane);
+        draw_output(screen, *err ? err : sanitize_text_at(example, "stdout"), pane);
 }
 
 /* Out of focus, each group has one example, so that more groups fit. */
@@ -232,11 +233,12 @@ static void draw_groups(struct screen *screen, const json_t *groups, bool are_di
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i);
         const json_t *examples = json_object_get(group, "examples");
-        const uint64_t count = legible_count_at(group, "count");
+        const uint64_t count = sanitize_count_at(group, "count");
         screen_say(screen, are_disputes ? INK_MAGENTA : INK_RED, "  %s task%s: %s",
-                   legible_count(count).text, text_plural(count), legible_text_at(group, "cause"));
-        if (*legible_text_at(group, "stage"))
-            screen_say(screen, INK_DIM, "  in stage %s", legible_text_at(group, "stage"));
+                   sanitize_count(count).text, text_plural(count),
+                   sanitize_text_at(group, "cause"));
+        if (*sanitize_text_at(group, "stage"))
+            screen_say(screen, INK_DIM, "  in stage %s", sanitize_text_at(group, "stage"));
         screen_end_row(screen, &pane->rows);
         for (size_t k = 0; k < json_array_size(examples) && (!k || pane->focused); k++)
             draw_example(screen, json_array_get(examples, k), are_disputes, pane);
@@ -248,7 +250,7 @@ static void draw_detail(struct screen *screen, const json_t *detail, struct pane
     if (!json_is_object(detail))
         return;
     screen_say(screen, heading_ink(pane), "  FAILURES AND DISPUTED VOTES OF JOB %" PRIu64,
-               legible_count_at(detail, "job"));
+               sanitize_count_at(detail, "job"));
     screen_end_row(screen, &pane->rows);
     draw_groups(screen, json_object_get(detail, "failures"), false, pane);
     draw_groups(screen, json_object_get(detail, "disputes"), true, pane);
@@ -258,9 +260,9 @@ static void draw_detail(struct screen *screen, const json_t *detail, struct pane
     }
 }
 
-void panes_draw(struct screen *screen, const json_t *glance, struct pane panes[PANE_COUNT])
+void panes_draw(struct screen *screen, const json_t *live_view, struct pane panes[PANE_COUNT])
 {
-    draw_jobs(screen, json_object_get(glance, "jobs"), &panes[PANE_JOBS]);
-    draw_nodes(screen, json_object_get(glance, "nodes"), &panes[PANE_NODES]);
-    draw_detail(screen, json_object_get(glance, "detail"), &panes[PANE_DETAIL]);
+    draw_jobs(screen, json_object_get(live_view, "jobs"), &panes[PANE_JOBS]);
+    draw_nodes(screen, json_object_get(live_view, "nodes"), &panes[PANE_NODES]);
+    draw_detail(screen, json_object_get(live_view, "detail"), &panes[PANE_DETAIL]);
 }

@@ -1,4 +1,4 @@
-/* A glance, as the rows of `muster top`. */
+/* A live view, as the rows of `muster top`. */
 #pragma once
 
 #include "cli/top/screen.h"
@@ -15,6 +15,6 @@ struct pane {
     size_t chosen_rows;
 };
 
-void panes_draw_summary(struct screen *screen, const json_t *glance, struct words *rows);
+void panes_draw_summary(struct screen *screen, const json_t *live_view, struct words *rows);
 /* The caller frees the rows of each. */
-void panes_draw(struct screen *screen, const json_t *glance, struct pane panes[PANE_COUNT]);
+void panes_draw(struct screen *screen, const json_t *live_view, struct pane panes[PANE_COUNT]);

@@ -32,8 +32,8 @@ static const char usage[] =
     "Example: muster top 12\n";
 
 struct top {
-    struct lens lens;
-    json_t *glance;
+    struct view_source view_source;
+    json_t *live_view;
     uint64_t due_ms;
     /* By name and not by place, so that a key never hits what has moved under the cursor. */
     uint64_t job;
@@ -42,12 +42,12 @@ struct top {
     size_t scrolled[PANE_COUNT];
     uint64_t doomed;     /* the job that y would cancel */
     struct error notice; /* until the next key */
-    struct error outage; /* until the next glance */
+    struct error outage; /* until the next live view */
 };
 
 static const json_t *items_of(const struct top *top, enum pane_kind kind)
 {
-    return json_object_get(top->glance, kind == PANE_JOBS ? "jobs" : "nodes");
+    return json_object_get(top->live_view, kind == PANE_JOBS ? "jobs" : "nodes");
 }
 
 /* SIZE_MAX if it is not listed. */
@@ -55,8 +55,8 @@ static size_t find_chosen(const struct top *top, enum pane_kind kind)
 {
     for (size_t i = 0; i < json_array_size(items_of(top, kind)); i++) {
         const json_t *item = json_array_get(items_of(top, kind), i);
-        if (kind == PANE_JOBS ? legible_count_at(item, "id") == top->job
-                              : top->node && strcmp(legible_text_at(item, "name"), top->node) == 0)
+        if (kind == PANE_JOBS ? sanitize_count_at(item, "id") == top->job
+                              : top->node && strcmp(sanitize_text_at(item, "name"), top->node) == 0)
             return i;
     }
     return SIZE_MAX;
@@ -64,15 +64,15 @@ static size_t find_chosen(const struct top *top, enum pane_kind kind)
 
 static bool refresh(struct top *top)
 {
-    json_t *glance = glance_take(&top->lens, top->job, &top->outage);
+    json_t *live_view = live_view_take(&top->view_source, top->job, &top->outage);
     top->due_ms = clock_steady_ms() + REFRESH_MS;
-    if (!glance)
+    if (!live_view)
         return false;
     top->outage.text[0] = '\0';
-    json_decref(top->glance);
-    top->glance = glance;
+    json_decref(top->live_view);
+    top->live_view = live_view;
     if (!top->job)
-        top->job = legible_count_at(json_object_get(glance, "detail"), "job");
+        top->job = sanitize_count_at(json_object_get(live_view, "detail"), "job");
     return true;
 }
 
@@ -88,11 +88,11 @@ static void move(struct top *top, long steps)
         from == SIZE_MAX ? 0 : MIN((long)from + steps, (long)json_array_size(items) - 1);
     const json_t *item = json_array_get(items, (size_t)MAX(to, 0));
     if (top->focus == PANE_JOBS) {
-        top->job = legible_count_at(item, "id");
+        top->job = sanitize_count_at(item, "id");
         top->scrolled[PANE_DETAIL] = top->due_ms = 0;
     } else {
         free(top->node);
-        top->node = alloc_string(legible_text_at(item, "name"));
+        top->node = alloc_string(sanitize_text_at(item, "name"));
     }
 }
 
@@ -100,7 +100,7 @@ static void steer(struct top *top, const char *action, const char *target)
 {
     struct error error;
     struct buffer note = {0};
-    if (lens_steer(&top->lens, action, target, &note, &error))
+    if (view_source_steer(&top->view_source, action, target, &note, &error))
         error_format(&top->notice, "%s %s: %s", action, target, note.data);
     else
         error_format(&top->notice, "cannot %s %s: %s", action, target, error.text);
@@ -118,7 +118,7 @@ static void steer_job(struct top *top, const char *action, uint64_t job)
 static bool chosen_is(const struct top *top, enum pane_kind kind, const char *state)
 {
     const json_t *item = json_array_get(items_of(top, kind), find_chosen(top, kind));
-    return strcmp(legible_text_at(item, "state"), state) == 0;
+    return strcmp(sanitize_text_at(item, "state"), state) == 0;
 }
 
 static void obey(struct top *top, int key)
@@ -189,7 +189,7 @@ static void add_footer(const struct top *top, struct screen *screen, struct word
 {
     const char *news = top->notice.text[0] ? top->notice.text : top->outage.text;
     struct buffer text = {0};
-    legible_add(&text, news, strlen(news), false);
+    sanitize_add(&text, news, strlen(news), false);
     if (text.size)
         screen_say(screen, "1;33", "%s", text.data);
     else
@@ -206,8 +206,8 @@ static void compose(struct top *top, struct screen *screen, size_t height, struc
     struct pane panes[PANE_COUNT] = {[PANE_JOBS].chosen = find_chosen(top, PANE_JOBS),
                                      [PANE_NODES].chosen = find_chosen(top, PANE_NODES)};
     panes[top->focus].focused = height;
-    panes_draw_summary(screen, top->glance, rows);
-    panes_draw(screen, top->glance, panes);
+    panes_draw_summary(screen, top->live_view, rows);
+    panes_draw(screen, top->live_view, panes);
     const size_t frame = rows->count + PANE_COUNT + 1;
     size_t heights[PANE_COUNT] = {0};
     share_rows(panes, height ? height - MIN(height, frame) : SIZE_MAX, heights);
@@ -248,7 +248,7 @@ static int print_once(struct top *top, bool json)
     struct buffer text = {0};
     struct words rows = {0};
     if (json)
-        json_add_line(json_incref(top->glance), &text);
+        json_add_line(json_incref(top->live_view), &text);
     else
         compose(top, &(struct screen){.columns = UNBOUNDED_COLUMNS}, 0, &rows);
     for (size_t i = 0; i < rows.count; i++)
@@ -277,7 +277,7 @@ int command_top(size_t count, char *const *argv)
     if (named && !refresh(&top)) {
         status = console_fail(&top.outage);
     } else if (!named ||
-               top.job != legible_count_at(json_object_get(top.glance, "detail"), "job")) {
+               top.job != sanitize_count_at(json_object_get(top.live_view, "detail"), "job")) {
         console_say("the pool has no job '%s'; `muster status` lists them", name);
         status = CONSOLE_FAILED;
     } else if (once || json || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !kind ||
@@ -286,8 +286,8 @@ int command_top(size_t count, char *const *argv)
     } else {
         watch(&top);
     }
-    lens_close(&top.lens);
-    json_decref(top.glance);
+    view_source_close(&top.view_source);
+    json_decref(top.live_view);
     free(top.node);
     return status;
 }

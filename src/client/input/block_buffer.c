@@ -16,42 +16,42 @@ struct part {
     uint64_t size;
 };
 
-static bool keep(struct stash *stash, uint64_t task, const struct block *block, Wire__Range *range,
-                 struct error *error)
+static bool keep(struct block_buffer *block_buffer, uint64_t task, const struct block *block,
+                 Wire__Range *range, struct error *error)
 {
-    if (!stash->path) {
-        stash->fd = memfd_create("blocks", MFD_CLOEXEC);
-        if (stash->fd < 0)
+    if (!block_buffer->path) {
+        block_buffer->fd = memfd_create("blocks", MFD_CLOEXEC);
+        if (block_buffer->fd < 0)
             return fail_errno(error, "cannot keep a block of the input");
-        stash->path = alloc_format("/proc/%d/fd/%d", getpid(), stash->fd);
+        block_buffer->path = alloc_format("/proc/%d/fd/%d", getpid(), block_buffer->fd);
     }
     const size_t body_size = block->path ? 0 : block->size;
-    if (lseek(stash->fd, (off_t)stash->end, SEEK_SET) < 0 ||
-        !file_write_all(stash->fd, block->head, block->head_size) ||
-        !file_write_all(stash->fd, block->data, body_size))
+    if (lseek(block_buffer->fd, (off_t)block_buffer->end, SEEK_SET) < 0 ||
+        !file_write_all(block_buffer->fd, block->head, block->head_size) ||
+        !file_write_all(block_buffer->fd, block->data, body_size))
         return fail_errno(error, "cannot keep a block of the input");
-    range->path = stash->path;
-    range->offset = stash->end;
+    range->path = block_buffer->path;
+    range->offset = block_buffer->end;
     range->size = block->head_size + body_size;
     struct part *part = alloc_zeroed(1, sizeof *part);
-    *part = (struct part){stash->end, (range->size / PAGE_BYTES + 1) * PAGE_BYTES};
-    stash->end += part->size;
-    pthread_mutex_lock(stash->lock);
-    map_put(&stash->parts, task, part);
-    stash->holds_bodies = !block->path;
-    pthread_mutex_unlock(stash->lock);
+    *part = (struct part){block_buffer->end, (range->size / PAGE_BYTES + 1) * PAGE_BYTES};
+    block_buffer->end += part->size;
+    pthread_mutex_lock(block_buffer->lock);
+    map_put(&block_buffer->parts, task, part);
+    block_buffer->holds_bodies = !block->path;
+    pthread_mutex_unlock(block_buffer->lock);
     return true;
 }
 
-Wire__Task *stash_block(struct stash *stash, const Wire__Task *task, const struct block *block,
-                        struct error *error)
+Wire__Task *block_buffer_block(struct block_buffer *block_buffer, const Wire__Task *task,
+                               const struct block *block, struct error *error)
 {
     Wire__Range kept = WIRE__RANGE__INIT, in_place = WIRE__RANGE__INIT;
     Wire__Range *ranges[2];
     Wire__Task fed = *task;
     fed.input = ranges;
     if (!block->path || block->head_size) {
-        if (!keep(stash, task->id, block, &kept, error))
+        if (!keep(block_buffer, task->id, block, &kept, error))
             return NULL;
         ranges[fed.n_input++] = &kept;
     }
@@ -64,19 +64,19 @@ Wire__Task *stash_block(struct stash *stash, const Wire__Task *task, const struc
     return proto_copy(&fed);
 }
 
-void stash_release(struct stash *stash, uint64_t task)
+void block_buffer_release(struct block_buffer *block_buffer, uint64_t task)
 {
-    struct part *part = map_take(&stash->parts, task);
+    struct part *part = map_take(&block_buffer->parts, task);
     if (part)
-        fallocate(stash->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)part->offset,
+        fallocate(block_buffer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)part->offset,
                   (off_t)part->size);
     free(part);
 }
 
-void stash_free(struct stash *stash)
+void block_buffer_free(struct block_buffer *block_buffer)
 {
-    if (stash->path)
-        close(stash->fd);
-    free(stash->path);
-    map_free(&stash->parts, free);
+    if (block_buffer->path)
+        close(block_buffer->fd);
+    free(block_buffer->path);
+    map_free(&block_buffer->parts, free);
 }

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-struct stash {
+struct block_buffer {
     pthread_mutex_t *lock; /* its user's, over parts and holds_bodies */
     struct map parts;      /* by task */
     bool holds_bodies;
@@ -18,8 +18,8 @@ struct stash {
 };
 
 /* Returns a copy of the task that has the block as its input. The caller lacks the lock. */
-Wire__Task *stash_block(struct stash *stash, const Wire__Task *task, const struct block *block,
-                        struct error *error);
+Wire__Task *block_buffer_block(struct block_buffer *block_buffer, const Wire__Task *task,
+                               const struct block *block, struct error *error);
 /* The caller holds the lock. */
-void stash_release(struct stash *stash, uint64_t task);
-void stash_free(struct stash *stash);
+void block_buffer_release(struct block_buffer *block_buffer, uint64_t task);
+void block_buffer_free(struct block_buffer *block_buffer);

@@ -10,12 +10,12 @@ enum { UNKNOWABLE = TEMPLATE_SLOT | TEMPLATE_TOTAL };
 
 static unsigned uses_of(const struct declared *declared)
 {
-    const struct recipe *recipe = declared->recipe;
-    unsigned uses = recipe->output ? template_uses(recipe->output) : 0;
-    if (recipe->output && recipe->workdir)
-        uses |= template_uses(recipe->workdir);
-    for (size_t i = 0; declared->returns && i < recipe->returns.count; i++)
-        uses |= template_uses(deque_at(&recipe->returns, i));
+    const struct job_templates *job_templates = declared->job_templates;
+    unsigned uses = job_templates->output ? template_uses(job_templates->output) : 0;
+    if (job_templates->output && job_templates->workdir)
+        uses |= template_uses(job_templates->workdir);
+    for (size_t i = 0; declared->returns && i < job_templates->returns.count; i++)
+        uses |= template_uses(deque_at(&job_templates->returns, i));
     return uses;
 }
 
@@ -39,7 +39,7 @@ static char *if_missing(char *path)
 static char *find_in_copy(const struct declared *declared, const struct manifest *manifest,
                           uint32_t copy)
 {
-    const Wire__Job *spec = declared->recipe->spec;
+    const Wire__Job *spec = declared->job_templates->spec;
     char *root = spec->copies > 1 ? alloc_format("%s/copy-%u", spec->directory, (unsigned)copy + 1)
                                   : alloc_string(spec->directory);
     char *missing = NULL;
@@ -60,16 +60,16 @@ char *declared_find_missing(const struct declared *declared, const struct templa
     char *missing = declared->results && !(results_uses(declared->results) & UNKNOWABLE)
                         ? results_find_missing(declared->results, values)
                         : NULL;
-    struct recipe recipe = *declared->recipe;
+    struct job_templates job_templates = *declared->job_templates;
     if (!declared->returns)
-        recipe.returns = (struct deque){0};
-    if (missing || failed || (!recipe.output && !recipe.returns.count) ||
+        job_templates.returns = (struct deque){0};
+    if (missing || failed || (!job_templates.output && !job_templates.returns.count) ||
         (uses_of(declared) & UNKNOWABLE))
         return missing;
     struct manifest manifest;
     struct error unimportant;
-    if (manifest_make(&manifest, &recipe, values, &unimportant))
-        for (uint32_t copy = 0; !missing && (!copy || copy < recipe.spec->copies); copy++)
+    if (manifest_make(&manifest, &job_templates, values, &unimportant))
+        for (uint32_t copy = 0; !missing && (!copy || copy < job_templates.spec->copies); copy++)
             missing = find_in_copy(declared, &manifest, copy);
     manifest_free(&manifest);
     return missing;

@@ -9,7 +9,7 @@
 #define DECLARED_MISSING "%s is missing, so each finished task that lacks a file runs again"
 
 struct declared {
-    const struct recipe *recipe;
+    const struct job_templates *job_templates;
     bool returns;            /* tasks run elsewhere, so --return has an effect */
     struct results *results; /* files of --results, or NULL */
     const char *lost_table;  /* a table of --results that is gone, or NULL */

@@ -30,7 +30,7 @@ struct feeder {
     struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
     struct packer packer;    /* the thread's own */
     /* Under the lock. */
-    struct stash stash;
+    struct block_buffer block_buffer;
     struct deque tasks;
     struct words warnings;
     uint64_t read_weight, stored_weight, ended_weight;
@@ -58,7 +58,7 @@ static bool may_read(const struct feeder *feeder, uint64_t share)
     if (feeder->unended_tasks <= feeder->options.slots)
         return true;
     /* A stream's blocks wait in memory. */
-    if (feeder->stash.holds_bodies)
+    if (feeder->block_buffer.holds_bodies)
         return false;
     const uint64_t limit = feeder->options.reach == FEEDER_NEAR ? NEAR_WEIGHT : FAR_WEIGHT;
     return feeder->options.reach == FEEDER_TO_THE_END ||
@@ -79,9 +79,10 @@ static Wire__Task *read_task(struct feeder *feeder, struct source_task *item,
     task.replaces = item->replaces;
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     const struct block *block = source->blocks ? &item->block : NULL;
-    Wire__Task *whole = block && feeder->options.beside_coordinator
-                            ? stash_block(&feeder->stash, &task, block, &feeder->error)
-                            : proto_copy(&task);
+    Wire__Task *whole =
+        block && feeder->options.beside_coordinator
+            ? block_buffer_block(&feeder->block_buffer, &task, block, &feeder->error)
+            : proto_copy(&task);
     if (whole && packer_pack(&feeder->packer, whole, block, &feeder->error))
         return whole;
     proto_free(whole);
@@ -171,14 +172,15 @@ struct feeder *feeder_new(const struct feeder_options *options)
 {
     struct feeder *feeder = alloc_zeroed(1, sizeof *feeder);
     feeder->options = *options;
-    feeder->packer = (struct packer){
-        .recipe = options->source->recipe, .store = options->store, .unpacks = options->unpacks};
+    feeder->packer = (struct packer){.job_templates = options->source->job_templates,
+                                     .store = options->store,
+                                     .unpacks = options->unpacks};
     return feeder;
 }
 
 bool feeder_start(struct feeder *feeder, uv_loop_t *loop, struct error *error)
 {
-    feeder->stash.lock = &feeder->thread.lock;
+    feeder->block_buffer.lock = &feeder->thread.lock;
     return thread_start(&feeder->thread, loop, work, on_news, feeder, error);
 }
 
@@ -215,7 +217,7 @@ void feeder_ended(struct feeder *feeder, const Wire__Task *task)
     pthread_mutex_lock(&feeder->thread.lock);
     feeder->ended_weight += weight_of(task);
     feeder->unended_tasks--;
-    stash_release(&feeder->stash, task->id);
+    block_buffer_release(&feeder->block_buffer, task->id);
     unlock_and_wake(feeder);
 }
 
@@ -241,7 +243,7 @@ void feeder_free(struct feeder *feeder)
 {
     if (!feeder)
         return;
-    stash_free(&feeder->stash);
+    block_buffer_free(&feeder->block_buffer);
     packer_free(&feeder->packer);
     deque_free(&feeder->laden, proto_free);
     deque_free(&feeder->tasks, proto_free);

@@ -40,10 +40,11 @@ static bool has_slot(const struct template *template)
 static bool claim_output(struct packer *packer, const struct template_values *values,
                          struct error *trouble)
 {
-    const struct recipe *recipe = packer->recipe;
-    if (!recipe->output || has_slot(recipe->output) || has_slot(recipe->workdir))
+    const struct job_templates *job_templates = packer->job_templates;
+    if (!job_templates->output || has_slot(job_templates->output) ||
+        has_slot(job_templates->workdir))
         return true;
-    char *path = manifest_output_path(recipe, values);
+    char *path = manifest_output_path(job_templates, values);
     const bool claimed = !path || claim(packer, path, values->seq, trouble);
     free(path);
     return claimed;
@@ -52,13 +53,13 @@ static bool claim_output(struct packer *packer, const struct template_values *va
 static bool claim_returns(struct packer *packer, const struct words *homes, uint64_t seq,
                           struct error *trouble)
 {
-    const struct recipe *recipe = packer->recipe;
-    for (size_t i = 0; i < recipe->returns.count; i++)
-        if (has_slot(deque_at(&recipe->returns, i)))
+    const struct job_templates *job_templates = packer->job_templates;
+    for (size_t i = 0; i < job_templates->returns.count; i++)
+        if (has_slot(deque_at(&job_templates->returns, i)))
             return true;
     bool claimed = true;
     for (size_t i = 0; claimed && i < homes->count; i++) {
-        char *path = alloc_format("%s/%s", recipe->spec->directory, homes->items[i]);
+        char *path = alloc_format("%s/%s", job_templates->spec->directory, homes->items[i]);
         claimed = claim(packer, path, seq, trouble);
         free(path);
     }
@@ -89,8 +90,8 @@ static bool pack_files(struct packer *packer, Wire__Task *task,
 {
     struct manifest manifest;
     struct tree tree = {0};
-    bool packed = manifest_make(&manifest, packer->recipe, values, trouble);
-    const Wire__Job *spec = packer->recipe->spec;
+    bool packed = manifest_make(&manifest, packer->job_templates, values, trouble);
+    const Wire__Job *spec = packer->job_templates->spec;
     for (size_t i = 0; packed && packer->unpacks && spec->copies < 2 && i < manifest.homes.count;
          i++)
         packed = check_way_home(spec->directory, manifest.homes.items[i], trouble);
@@ -100,9 +101,9 @@ static bool pack_files(struct packer *packer, Wire__Task *task,
     Wire__Task laden = *task;
     laden.files = tree.files;
     laden.n_files = tree.count;
-    if (packed && tree.count && wire__task__get_packed_size(&laden) > VET_MAX_TASK_BYTES)
+    if (packed && tree.count && wire__task__get_packed_size(&laden) > VALIDATE_MAX_TASK_BYTES)
         packed = fail(trouble, "its list of %zu files passes the limit of %d bytes", tree.count,
-                      VET_MAX_TASK_BYTES);
+                      VALIDATE_MAX_TASK_BYTES);
     packed = packed && claim_returns(packer, &manifest.homes, task->seq, trouble);
     if (packed)
         *task = laden;
@@ -153,7 +154,7 @@ static bool pack_block(struct store *store, Wire__Task *task, const struct block
 bool packer_pack(struct packer *packer, Wire__Task *task, const struct block *block,
                  struct error *error)
 {
-    const struct template_values values = recipe_values(packer->recipe, task);
+    const struct template_values values = job_templates_values(packer->job_templates, task);
     struct error trouble;
     if (!claim_output(packer, &values, &trouble) ||
         (packer->store && !pack_files(packer, task, &values, &trouble)))

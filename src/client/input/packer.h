@@ -7,9 +7,9 @@
 #include "ledger/sql.h"
 #include "store/store.h"
 
-/* Zeroed but for recipe and store, it is ready. */
+/* Zeroed but for job templates and store, it is ready. */
 struct packer {
-    const struct recipe *recipe;
+    const struct job_templates *job_templates;
     struct store *store; /* NULL in a local run */
     bool unpacks;        /* returned files go to the job's directory, and not where fetch says */
     struct sql claims;   /* the names that tasks will write, in flat memory */

@@ -15,14 +15,15 @@ enum { DRAFT_ALLOWANCE_BYTES = 64, SHOWN_COMMAND_BYTES = 200 };
 static size_t measure(void *context, struct args args)
 {
     struct source *source = context;
-    const struct recipe *recipe = source->recipe;
+    const struct job_templates *job_templates = source->job_templates;
     buffer_clear(&source->scratch);
-    recipe_show(
-        recipe,
+    job_templates_show(
+        job_templates,
         &(struct template_values){.args = args, .seq = source->seq + 1, .slot = 1, .slots = 1},
         &source->scratch);
     return source->scratch.size +
-           (recipe->output ? DRAFT_ALLOWANCE_BYTES + strlen(recipe->spec->directory) : 0);
+           (job_templates->output ? DRAFT_ALLOWANCE_BYTES + strlen(job_templates->spec->directory)
+                                  : 0);
 }
 
 static bool skip_if(struct source *source, enum history_match match)
@@ -56,8 +57,9 @@ static struct template_values values_of(const struct source *source, uint64_t se
 
 static bool has_files(struct source *source, const struct template_values *values, bool failed)
 {
-    char *missing =
-        source->declared.recipe ? declared_find_missing(&source->declared, values, failed) : NULL;
+    char *missing = source->declared.job_templates
+                        ? declared_find_missing(&source->declared, values, failed)
+                        : NULL;
     if (!missing)
         return true;
     if (!source->told_missing)
@@ -147,7 +149,7 @@ static bool refuse_log(struct source *source, const struct template_values *valu
                        struct error *error)
 {
     struct buffer command = {0}, now = {0}, then = {0};
-    recipe_show(source->recipe, values, &command);
+    job_templates_show(source->job_templates, values, &command);
     text_add_printable(&now, buffer_text(&command), SHOWN_COMMAND_BYTES);
     text_add_printable(&then, buffer_text(&source->scratch), SHOWN_COMMAND_BYTES);
     error_format(error,
@@ -171,7 +173,7 @@ static bool check_log(struct source *source, const struct source_task *task, boo
     const enum history_match match =
         history_get_place(source->history, task->seq, &source->scratch);
     if (match != HISTORY_NEW && source->feed &&
-        !joblog_matches(buffer_text(&source->scratch), source->recipe, &values))
+        !joblog_matches(buffer_text(&source->scratch), source->job_templates, &values))
         return refuse_log(source, &values, error);
     struct history *blocks = source->logged_blocks;
     const bool changed = blocks &&
@@ -193,7 +195,8 @@ static enum feed_status read_next(struct source *source, struct source_task *tas
         if (status != FEED_MORE)
             return status;
         task->seq = ++source->seq;
-    } while (source->feed && !template_admits(source->recipe->command, args_of(&task->args)));
+    } while (source->feed &&
+             !template_admits(source->job_templates->command, args_of(&task->args)));
     if (!source->feed)
         name_block(&task->block, &task->args);
     return FEED_MORE;
@@ -231,18 +234,18 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
         if (status == FEED_FAILED)
             return status;
         source->ended = status == FEED_END;
-        source->holding = true;
+        source->reorder_buffer = true;
         if (!source->ended)
             history_add_redo(source->history, task->seq, task->seq, task->args.data,
                              task->args.size);
     }
     const bool has_list = (source->feed || source->blocks) && !source->ended;
-    if (source->holding || !has_list) {
+    if (source->reorder_buffer || !has_list) {
         const enum feed_status status = redo_next(source, task);
         if (!history_check(source->history, error))
             return FEED_FAILED;
-        source->holding = status == FEED_MORE;
-        if (source->holding || !has_list)
+        source->reorder_buffer = status == FEED_MORE;
+        if (source->reorder_buffer || !has_list)
             return status;
     }
     return read_unfinished(source, task, error);

@@ -21,20 +21,20 @@ struct source {
     struct blocks *blocks;
     struct feed_hooks hooks;
     bool fill;
-    const struct recipe *recipe;
+    const struct job_templates *job_templates;
 
     struct history *history; /* or NULL */
     enum source_key key;
     bool replaces;                 /* the redo list's ids are those of the ledger */
     const struct results *results; /* or NULL; what it holds is skipped */
     uint64_t redo_id;
-    struct declared declared; /* its recipe is NULL unless the run is resumed */
+    struct declared declared; /* its job templates is NULL unless the run is resumed */
     bool told_missing;
     const char *log_name;
     struct history *logged_blocks; /* or NULL; by number, those that a ledger knows */
     /* No task is given until the list is checked this far. Meanwhile they wait as the redo list. */
     uint64_t last_logged;
-    bool holding;
+    bool reorder_buffer;
     bool ended;
 
     uint64_t seq; /* the last one given */

@@ -4,18 +4,20 @@
 
 #include <stdlib.h>
 
-bool court_find(struct court *court, bool local, struct error *error)
+bool lock_endpoint_find(struct lock_endpoint *lock_endpoint, bool local, struct error *error)
 {
-    *court = (struct court){COURT_HATCH, local ? NULL : home_find_hatch()};
+    *lock_endpoint =
+        (struct lock_endpoint){LOCK_ENDPOINT_LOCAL_SOCKET, local ? NULL : home_find_local_socket()};
     bool coordinates = false;
-    char *pool = local || court->directory ? NULL : home_find_pool(&coordinates);
+    char *pool = local || lock_endpoint->directory ? NULL : home_find_pool(&coordinates);
     if (pool && !coordinates) {
-        *court = (struct court){COURT_POOL, pool};
+        *lock_endpoint = (struct lock_endpoint){LOCK_ENDPOINT_POOL, pool};
     } else if (pool) {
         free(pool);
-        court->directory = home_path(HOME_POOL, HOME_HATCH, error);
-    } else if (!court->directory) {
-        *court = (struct court){COURT_MACHINE, home_path(HOME_HOST, "seats", error)};
+        lock_endpoint->directory = home_path(HOME_POOL, HOME_LOCAL_SOCKET, error);
+    } else if (!lock_endpoint->directory) {
+        *lock_endpoint =
+            (struct lock_endpoint){LOCK_ENDPOINT_MACHINE, home_path(HOME_HOST, "seats", error)};
     }
-    return court->directory;
+    return lock_endpoint->directory;
 }

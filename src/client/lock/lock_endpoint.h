@@ -5,4 +5,4 @@
 
 /* This host's node, else the home's pool, even if that is down; else, or if local, this machine.
  * The caller frees the directory. */
-bool court_find(struct court *court, bool local, struct error *error);
+bool lock_endpoint_find(struct lock_endpoint *lock_endpoint, bool local, struct error *error);

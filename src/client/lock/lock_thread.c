@@ -10,73 +10,74 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct liaison {
-    struct liaison_hooks hooks;
+struct lock_thread {
+    struct lock_thread_hooks hooks;
     pthread_t thread;
     uv_loop_t loop;
     uv_async_t bell;
-    struct petition *petition;
+    struct lock_client *lock_client;
     _Atomic uint64_t deadline_ms; /* 0 unless it holds a lock */
 
     pthread_mutex_t mutex; /* for the rest */
     pthread_cond_t answered;
-    Wire__Plea *plea; /* that the thread has yet to take */
+    Wire__LockRequest *lock_request; /* that the thread has yet to take */
     Wire__Reply *reply;
-    enum pleader_news news;
+    enum lease_client_news news;
     struct error stall;
     bool closing;
 };
 
-static void on_news(void *context, enum pleader_news news, const Wire__Reply *reply)
+static void on_news(void *context, enum lease_client_news news, const Wire__Reply *reply)
 {
-    struct liaison *liaison = context;
-    const struct liaison_hooks *hooks = &liaison->hooks;
-    const bool was_held = liaison->deadline_ms;
-    if (news != PLEADER_STALLED)
-        liaison->deadline_ms = news == PLEADER_HELD ? petition_deadline_ms(liaison->petition) : 0;
-    if (news == PLEADER_HELD && hooks->leased)
-        hooks->leased(liaison->deadline_ms);
-    if (was_held && !liaison->deadline_ms && hooks->lost)
+    struct lock_thread *lock_thread = context;
+    const struct lock_thread_hooks *hooks = &lock_thread->hooks;
+    const bool was_held = lock_thread->deadline_ms;
+    if (news != LEASE_CLIENT_STALLED)
+        lock_thread->deadline_ms =
+            news == LEASE_CLIENT_HELD ? lock_client_deadline_ms(lock_thread->lock_client) : 0;
+    if (news == LEASE_CLIENT_HELD && hooks->leased)
+        hooks->leased(lock_thread->deadline_ms);
+    if (was_held && !lock_thread->deadline_ms && hooks->lost)
         hooks->lost(hooks->context, reply->why);
-    pthread_mutex_lock(&liaison->mutex);
-    const bool awaited = !was_held && !liaison->plea;
-    if (awaited && news == PLEADER_STALLED) {
-        if (!liaison->stall.text[0] && hooks->stalled)
+    pthread_mutex_lock(&lock_thread->mutex);
+    const bool awaited = !was_held && !lock_thread->lock_request;
+    if (awaited && news == LEASE_CLIENT_STALLED) {
+        if (!lock_thread->stall.text[0] && hooks->stalled)
             hooks->stalled(hooks->context, reply->why);
-        error_format(&liaison->stall, "%s", reply->why);
-    } else if (awaited && !liaison->reply) {
-        liaison->reply = proto_copy(reply);
-        liaison->news = news;
-        pthread_cond_signal(&liaison->answered);
+        error_format(&lock_thread->stall, "%s", reply->why);
+    } else if (awaited && !lock_thread->reply) {
+        lock_thread->reply = proto_copy(reply);
+        lock_thread->news = news;
+        pthread_cond_signal(&lock_thread->answered);
     }
-    pthread_mutex_unlock(&liaison->mutex);
+    pthread_mutex_unlock(&lock_thread->mutex);
 }
 
 static void on_bell(uv_async_t *bell)
 {
-    struct liaison *liaison = bell->data;
-    pthread_mutex_lock(&liaison->mutex);
-    if (liaison->closing)
+    struct lock_thread *lock_thread = bell->data;
+    pthread_mutex_lock(&lock_thread->mutex);
+    if (lock_thread->closing)
         uv_stop(bell->loop);
-    else if (liaison->plea)
-        petition_plead(liaison->petition, liaison->plea);
-    proto_free(liaison->plea);
-    liaison->plea = NULL;
-    pthread_mutex_unlock(&liaison->mutex);
+    else if (lock_thread->lock_request)
+        lock_client_plead(lock_thread->lock_client, lock_thread->lock_request);
+    proto_free(lock_thread->lock_request);
+    lock_thread->lock_request = NULL;
+    pthread_mutex_unlock(&lock_thread->mutex);
 }
 
 static void *run(void *context)
 {
-    struct liaison *liaison = context;
-    uv_run(&liaison->loop, UV_RUN_DEFAULT);
-    petition_close(liaison->petition);
-    uv_close((uv_handle_t *)&liaison->bell, NULL);
-    loop_close(&liaison->loop);
+    struct lock_thread *lock_thread = context;
+    uv_run(&lock_thread->loop, UV_RUN_DEFAULT);
+    lock_client_close(lock_thread->lock_client);
+    uv_close((uv_handle_t *)&lock_thread->bell, NULL);
+    loop_close(&lock_thread->loop);
     return NULL;
 }
 
-bool liaison_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
-                          struct error *error)
+bool lock_thread_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
+                              struct error *error)
 {
     sigset_t all, old;
     sigfillset(&all);
@@ -86,71 +87,75 @@ bool liaison_start_thread(pthread_t *thread, void *(*body)(void *), void *contex
     return code == 0 || fail(error, "cannot start a thread: %s", strerror(code));
 }
 
-static bool start(struct liaison *liaison, const struct court *court, struct error *error)
+static bool start(struct lock_thread *lock_thread, const struct lock_endpoint *lock_endpoint,
+                  struct error *error)
 {
-    if (!loop_init(&liaison->loop, error))
+    if (!loop_init(&lock_thread->loop, error))
         return false;
-    uv_async_init(&liaison->loop, &liaison->bell, on_bell);
-    liaison->bell.data = liaison;
-    liaison->petition = petition_open(&liaison->loop, court, on_news, liaison);
-    if (liaison_start_thread(&liaison->thread, run, liaison, error))
+    uv_async_init(&lock_thread->loop, &lock_thread->bell, on_bell);
+    lock_thread->bell.data = lock_thread;
+    lock_thread->lock_client =
+        lock_client_open(&lock_thread->loop, lock_endpoint, on_news, lock_thread);
+    if (lock_thread_start_thread(&lock_thread->thread, run, lock_thread, error))
         return true;
-    uv_stop(&liaison->loop);
-    run(liaison);
+    uv_stop(&lock_thread->loop);
+    run(lock_thread);
     return false;
 }
 
-struct liaison *liaison_open(bool local, const struct liaison_hooks *hooks, struct error *error)
+struct lock_thread *lock_thread_open(bool local, const struct lock_thread_hooks *hooks,
+                                     struct error *error)
 {
-    struct court court;
-    if (!court_find(&court, local, error))
+    struct lock_endpoint lock_endpoint;
+    if (!lock_endpoint_find(&lock_endpoint, local, error))
         return NULL;
-    struct liaison *liaison = alloc_zeroed(1, sizeof *liaison);
+    struct lock_thread *lock_thread = alloc_zeroed(1, sizeof *lock_thread);
     if (hooks)
-        liaison->hooks = *hooks;
-    pthread_mutex_init(&liaison->mutex, NULL);
-    pthread_cond_init(&liaison->answered, NULL);
-    const bool started = start(liaison, &court, error);
-    free(court.directory);
+        lock_thread->hooks = *hooks;
+    pthread_mutex_init(&lock_thread->mutex, NULL);
+    pthread_cond_init(&lock_thread->answered, NULL);
+    const bool started = start(lock_thread, &lock_endpoint, error);
+    free(lock_endpoint.directory);
     if (started)
-        return liaison;
-    free(liaison);
+        return lock_thread;
+    free(lock_thread);
     return NULL;
 }
 
 /* With the mutex. */
-static void await(struct liaison *liaison, uint64_t timeout_ms)
+static void await(struct lock_thread *lock_thread, uint64_t timeout_ms)
 {
     const struct timespec deadline = clock_deadline(clock_steady_ms() + timeout_ms);
-    while (!liaison->reply && pthread_cond_clockwait(&liaison->answered, &liaison->mutex,
-                                                     CLOCK_MONOTONIC, &deadline) == 0) {
+    while (!lock_thread->reply &&
+           pthread_cond_clockwait(&lock_thread->answered, &lock_thread->mutex, CLOCK_MONOTONIC,
+                                  &deadline) == 0) {
     }
 }
 
-Wire__Reply *liaison_ask(struct liaison *liaison, const Wire__Plea *plea, uint64_t timeout_ms,
-                         bool *late, struct error *error)
+Wire__Reply *lock_thread_ask(struct lock_thread *lock_thread, const Wire__LockRequest *lock_request,
+                             uint64_t timeout_ms, bool *late, struct error *error)
 {
-    pthread_mutex_lock(&liaison->mutex);
-    proto_free(liaison->plea);
-    proto_free(liaison->reply);
-    liaison->plea = proto_copy(plea);
-    liaison->reply = NULL;
-    liaison->stall.text[0] = '\0';
-    uv_async_send(&liaison->bell);
-    await(liaison, timeout_ms);
-    Wire__Reply *reply = liaison->reply;
-    liaison->reply = NULL;
-    const enum pleader_news news = liaison->news;
-    const char *doubt = plea->value ? "; the write may or may not take effect" : "";
+    pthread_mutex_lock(&lock_thread->mutex);
+    proto_free(lock_thread->lock_request);
+    proto_free(lock_thread->reply);
+    lock_thread->lock_request = proto_copy(lock_request);
+    lock_thread->reply = NULL;
+    lock_thread->stall.text[0] = '\0';
+    uv_async_send(&lock_thread->bell);
+    await(lock_thread, timeout_ms);
+    Wire__Reply *reply = lock_thread->reply;
+    lock_thread->reply = NULL;
+    const enum lease_client_news news = lock_thread->news;
+    const char *doubt = lock_request->value ? "; the write may or may not take effect" : "";
     if (late)
         *late = !reply;
     if (!reply)
-        error_format(error, "gave up waiting for %s%s%s%s", plea->name,
-                     liaison->stall.text[0] ? ": " : "", liaison->stall.text, doubt);
-    pthread_mutex_unlock(&liaison->mutex);
-    if (!reply || news == PLEADER_HELD || news == PLEADER_ANSWERED)
+        error_format(error, "gave up waiting for %s%s%s%s", lock_request->name,
+                     lock_thread->stall.text[0] ? ": " : "", lock_thread->stall.text, doubt);
+    pthread_mutex_unlock(&lock_thread->mutex);
+    if (!reply || news == LEASE_CLIENT_HELD || news == LEASE_CLIENT_ANSWERED)
         return reply;
-    if (news == PLEADER_LOST)
+    if (news == LEASE_CLIENT_LOST)
         error_format(error, "lost touch with the pool%s", doubt);
     else
         error_format(error, "%s", reply->why);
@@ -158,44 +163,44 @@ Wire__Reply *liaison_ask(struct liaison *liaison, const Wire__Plea *plea, uint64
     return NULL;
 }
 
-bool liaison_holds(const struct liaison *liaison)
+bool lock_thread_holds(const struct lock_thread *lock_thread)
 {
-    return clock_boot_ms() < liaison->deadline_ms;
+    return clock_boot_ms() < lock_thread->deadline_ms;
 }
 
-void liaison_close(struct liaison *liaison)
+void lock_thread_close(struct lock_thread *lock_thread)
 {
-    if (!liaison)
+    if (!lock_thread)
         return;
-    pthread_mutex_lock(&liaison->mutex);
-    liaison->closing = true;
-    uv_async_send(&liaison->bell);
-    pthread_mutex_unlock(&liaison->mutex);
-    pthread_join(liaison->thread, NULL);
-    proto_free(liaison->reply);
-    free(liaison);
+    pthread_mutex_lock(&lock_thread->mutex);
+    lock_thread->closing = true;
+    uv_async_send(&lock_thread->bell);
+    pthread_mutex_unlock(&lock_thread->mutex);
+    pthread_join(lock_thread->thread, NULL);
+    proto_free(lock_thread->reply);
+    free(lock_thread);
 }
 
-Wire__Plea liaison_lock_plea(const char *name, uint32_t seats)
+Wire__LockRequest lock_thread_lock_lock_request(const char *name, uint32_t seats)
 {
-    Wire__Plea plea = WIRE__PLEA__INIT;
-    plea.name = proto_borrow(name);
-    plea.seats = seats;
-    return plea;
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
+    lock_request.name = proto_borrow(name);
+    lock_request.seats = seats;
+    return lock_request;
 }
 
-Wire__Plea liaison_value_plea(const char *name, Wire__Value *value)
+Wire__LockRequest lock_thread_value_lock_request(const char *name, Wire__Value *value)
 {
-    Wire__Plea plea = WIRE__PLEA__INIT;
-    plea.kind = value ? WIRE__PLEA__KIND__PUT : WIRE__PLEA__KIND__GET;
-    plea.name = proto_borrow(name);
-    plea.value = value;
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
+    lock_request.kind = value ? WIRE__LOCK_REQUEST__KIND__PUT : WIRE__LOCK_REQUEST__KIND__GET;
+    lock_request.name = proto_borrow(name);
+    lock_request.value = value;
     if (value)
-        value->name = plea.name;
-    return plea;
+        value->name = lock_request.name;
+    return lock_request;
 }
 
-uint64_t liaison_timeout_ms(double seconds)
+uint64_t lock_thread_timeout_ms(double seconds)
 {
-    return seconds >= 0 && seconds < UINT32_MAX ? (uint64_t)(seconds * 1000) : LIAISON_FOR_EVER;
+    return seconds >= 0 && seconds < UINT32_MAX ? (uint64_t)(seconds * 1000) : LOCK_THREAD_FOR_EVER;
 }

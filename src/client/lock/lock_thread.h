@@ -1,34 +1,35 @@
-/* A petition on a thread of its own, so that a lease is renewed whatever its holder is doing.
+/* A lock client on a thread of its own, so that a lease is renewed whatever its holder is doing.
  * The thread takes no signal. One thread at a time may ask. */
 #pragma once
 
 #include "client/lock/lock_endpoint.h"
 
-struct liaison_hooks {
+struct lock_thread_hooks {
     void *context;
-    /* Each may be NULL, and runs on the liaison's thread. */
-    void (*stalled)(void *context, const char *why); /* once for each plea */
+    /* Each may be NULL, and runs on the lock thread's thread. */
+    void (*stalled)(void *context, const char *why); /* once for each lock request */
     void (*lost)(void *context, const char *why);    /* the lease */
     void (*leased)(uint64_t until_ms); /* for the first time or for longer, on clock_boot_ms() */
 };
 
-#define LIAISON_FOR_EVER (UINT64_MAX / 2) /* which leaves room to add the time */
+#define LOCK_THREAD_FOR_EVER (UINT64_MAX / 2) /* which leaves room to add the time */
 
-struct liaison *liaison_open(bool local, const struct liaison_hooks *hooks, struct error *error);
+struct lock_thread *lock_thread_open(bool local, const struct lock_thread_hooks *hooks,
+                                     struct error *error);
 /* Gives a reply that is HELD or VALUE, for the caller to free. On NULL, *late says whether the
- * time ran out; the plea then stands until the next, or the end. */
-Wire__Reply *liaison_ask(struct liaison *liaison, const Wire__Plea *plea, uint64_t timeout_ms,
-                         bool *late, struct error *error);
+ * time ran out; the lock request then stands until the next, or the end. */
+Wire__Reply *lock_thread_ask(struct lock_thread *lock_thread, const Wire__LockRequest *lock_request,
+                             uint64_t timeout_ms, bool *late, struct error *error);
 /* From any thread. */
-bool liaison_holds(const struct liaison *liaison);
+bool lock_thread_holds(const struct lock_thread *lock_thread);
 /* Releases what it holds. Takes NULL. */
-void liaison_close(struct liaison *liaison);
+void lock_thread_close(struct lock_thread *lock_thread);
 
 /* These borrow their arguments. value is NULL for a read. */
-Wire__Plea liaison_lock_plea(const char *name, uint32_t seats);
-Wire__Plea liaison_value_plea(const char *name, Wire__Value *value);
+Wire__LockRequest lock_thread_lock_lock_request(const char *name, uint32_t seats);
+Wire__LockRequest lock_thread_value_lock_request(const char *name, Wire__Value *value);
 /* For ever if they are negative. */
-uint64_t liaison_timeout_ms(double seconds);
+uint64_t lock_thread_timeout_ms(double seconds);
 /* With every signal blocked, as a library's threads should be. */
-bool liaison_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
-                          struct error *error);
+bool lock_thread_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
+                              struct error *error);

@@ -70,8 +70,8 @@ static bool keep_answer(const char *directory, const char *name, size_t copy, st
     return kept;
 }
 
-bool harvest_keep(const char *directory, struct store *store, const Wire__Task *task,
-                  const Wire__Result *result, struct error *error)
+bool drive_results_keep(const char *directory, struct store *store, const Wire__Task *task,
+                        const Wire__Result *result, struct error *error)
 {
     struct args rest = {(const char *)task->args.data, task->args.len}, record;
     const char *argument = args_next_record(&rest, &record) ? args_next_value(&record) : NULL;
@@ -87,7 +87,7 @@ bool harvest_keep(const char *directory, struct store *store, const Wire__Task *
     return kept;
 }
 
-bool harvest_has(const char *directory, const char *name)
+bool drive_results_has(const char *directory, const char *name)
 {
     struct buffer path = {0}, kept = {0}, found = {0};
     buffer_format(&path, "%s/%s.sums", directory, name);

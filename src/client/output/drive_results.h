@@ -6,7 +6,7 @@
 #include "wire/task.pb-c.h"
 
 /* Keeps nothing of a task that failed. The store has the result's blobs, if there are any. */
-bool harvest_keep(const char *directory, struct store *store, const Wire__Task *task,
-                  const Wire__Result *result, struct error *error);
+bool drive_results_keep(const char *directory, struct store *store, const Wire__Task *task,
+                        const Wire__Result *result, struct error *error);
 /* Whether every answer is there, with the bytes that it was kept with. */
-bool harvest_has(const char *directory, const char *name);
+bool drive_results_has(const char *directory, const char *name);

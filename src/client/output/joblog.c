@@ -221,15 +221,15 @@ static void add_essence(const char *command, bool pads, bool as_pattern, struct 
     }
 }
 
-bool joblog_matches(const char *logged, const struct recipe *recipe,
+bool joblog_matches(const char *logged, const struct job_templates *job_templates,
                     const struct template_values *values)
 {
-    const unsigned uses = recipe_uses(recipe);
+    const unsigned uses = job_templates_uses(job_templates);
     const bool varies = uses & (TEMPLATE_SLOT | TEMPLATE_TOTAL);
     struct template_values any = *values;
     any.total = any.slot = any.slots = ANY_NUMBER;
     struct buffer command = {0}, ours = {0}, theirs = {0};
-    recipe_show(recipe, &any, &command);
+    job_templates_show(job_templates, &any, &command);
     add_essence(buffer_text(&command), uses & TEMPLATE_TOTAL, varies, &ours);
     add_essence(logged, uses & TEMPLATE_TOTAL, false, &theirs);
     const bool matches = (varies ? fnmatch(buffer_text(&ours), buffer_text(&theirs), FNM_EXTMATCH)

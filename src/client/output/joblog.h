@@ -24,5 +24,5 @@ struct joblog_entry {
 bool joblog_read(const char *name, void (*visit)(void *context, const struct joblog_entry *entry),
                  void *context, struct error *error);
 /* Whether a logged command is this task's, in any slot and of any total, however it was quoted. */
-bool joblog_matches(const char *logged, const struct recipe *recipe,
+bool joblog_matches(const char *logged, const struct job_templates *job_templates,
                     const struct template_values *values);

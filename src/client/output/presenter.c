@@ -56,10 +56,11 @@ static char *command_line_of(const struct presenter *presenter,
                              const struct template_values *values)
 {
     struct buffer line = {0};
-    recipe_show(presenter->recipe, values, &line);
+    job_templates_show(presenter->job_templates, values, &line);
     if (presenter->shell_quote) {
         char *command = buffer_take(&line);
-        quote_word_in(quote_dialect_of(presenter->recipe->spec->syntax->shell), &line, command);
+        quote_word_in(quote_dialect_of(presenter->job_templates->spec->syntax->shell), &line,
+                      command);
         free(command);
     }
     buffer_add_byte(&line, '\n');
@@ -152,7 +153,7 @@ static bool write_outputs(struct presenter *presenter, const struct record *reco
 {
     if (presenter->results)
         return save_as_results(presenter, record, error);
-    if (presenter->harvest)
+    if (presenter->drive_results)
         return print(presenter, STDERR_FILENO, &record->err, error);
     return (presenter->files ? save_as_file(presenter, record, error)
                              : print(presenter, STDOUT_FILENO, &record->out, error)) &&
@@ -183,7 +184,7 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
     const Wire__Result *result = result_copy(piece->result, copy);
     struct buffer command = {0};
     if (presenter->joblog || presenter->results || result->trouble[0])
-        recipe_show(presenter->recipe, &record->values, &command);
+        job_templates_show(presenter->job_templates, &record->values, &command);
     record->command = buffer_text(&command);
     record->host = result->host[0] ? result->host : ":";
     record->start_unix_us = result->start_unix_us;
@@ -199,8 +200,8 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
         (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
 
     bool written =
-        (!result->n_files || unpacker_unpack(presenter->store, presenter->recipe, &record->values,
-                                             piece->result, copy, error)) &&
+        (!result->n_files || unpacker_unpack(presenter->store, presenter->job_templates,
+                                             &record->values, piece->result, copy, error)) &&
         write_outputs(presenter, record, error);
     if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
@@ -219,7 +220,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     const Wire__Chunk *chunk = piece->chunk;
     const Wire__Output *out = result ? result->out : chunk->out;
     const Wire__Output *err = result ? result->err : chunk->err;
-    struct record record = {.values = recipe_values(presenter->recipe, piece->task)};
+    struct record record = {.values = job_templates_values(presenter->job_templates, piece->task)};
     record.values.slot = result ? result->slot : chunk->slot;
     record.values.slots = result ? result->slots : chunk->slots;
     record.values.total = total;
@@ -248,8 +249,9 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                      struct error *error)
 {
-    bool written = !presenter->harvest || harvest_keep(presenter->harvest, presenter->store,
-                                                       piece->task, piece->result, error);
+    bool written =
+        !presenter->drive_results || drive_results_keep(presenter->drive_results, presenter->store,
+                                                        piece->task, piece->result, error);
     for (size_t copy = 0; written && copy <= (piece->result ? piece->result->n_copies : 0); copy++)
         written = write_copy(presenter, piece, copy, total, error);
     return written;
@@ -261,7 +263,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
            !result->n_copies && !dissent_is_due(result) && !presenter->joblog &&
            !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
-           !presenter->harvest;
+           !presenter->drive_results;
 }
 
 void presenter_free(struct presenter *presenter)

@@ -8,13 +8,14 @@
 #include "wire/message.h"
 
 struct presenter {
-    const struct recipe *recipe;
+    const struct job_templates *job_templates;
     struct store *store;     /* has the blobs of each piece; NULL if none can have any */
     struct template *tag;    /* or NULL */
     struct joblog *joblog;   /* or NULL */
     struct results *results; /* or NULL */
     const char *files;       /* --files: the directory, or NULL */
-    const char *harvest; /* takes the standard output: see client/output/drive_results.h; or NULL */
+    const char
+        *drive_results; /* takes the standard output: see client/output/drive_results.h; or NULL */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */

@@ -4,7 +4,7 @@
 #include "ledger/sql.h"
 #include "wire/message.h"
 
-struct holding {
+struct reorder_buffer {
     uint64_t next_task;
     uint64_t count;
     uint64_t arrivals;
@@ -13,7 +13,7 @@ struct holding {
 };
 
 /* True if it is this piece's turn, so that it was not kept. */
-bool holding_pass(struct holding *holding, const Wire__Piece *piece);
+bool reorder_buffer_pass(struct reorder_buffer *reorder_buffer, const Wire__Piece *piece);
 /* The next piece if it is here, or with skip_gaps the first that is. The caller frees it. */
-Wire__Piece *holding_take(struct holding *holding, bool skip_gaps);
-void holding_free(struct holding *holding);
+Wire__Piece *reorder_buffer_take(struct reorder_buffer *reorder_buffer, bool skip_gaps);
+void reorder_buffer_free(struct reorder_buffer *reorder_buffer);

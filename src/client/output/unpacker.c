@@ -40,16 +40,16 @@ static bool count_returned(const struct manifest *manifest, const Wire__Result *
 static bool publish(struct store *store, const struct manifest *manifest, const char *owner,
                     Wire__File *const *files, size_t count, struct error *error)
 {
-    char *draft = draft_name(manifest->output_path, owner);
+    char *draft = atomic_file_name(manifest->output_path, owner);
     char *parent = file_parent(draft);
     struct tree tree = {alloc_zeroed(count, sizeof(Wire__File *)), count, count};
     for (size_t i = 0; i < count; i++) {
         tree.files[i] = proto_copy(files[i]);
         manifest_reroot(tree.files[i], manifest->output_name, strrchr(draft, '/') + 1);
     }
-    const bool published = draft_prepare(draft, error) &&
+    const bool published = atomic_file_prepare(draft, error) &&
                            tree_unpack(store, tree.files, count, parent, TREE_USER, error) &&
-                           draft_publish(draft, manifest->output_path, error);
+                           atomic_file_publish(draft, manifest->output_path, error);
     if (!published)
         file_remove_tree(draft);
     tree_free(&tree);
@@ -70,16 +70,16 @@ bool unpacker_unpack_below(struct store *store, const Wire__Result *outcome, siz
     return unpacked;
 }
 
-bool unpacker_unpack(struct store *store, const struct recipe *recipe,
+bool unpacker_unpack(struct store *store, const struct job_templates *job_templates,
                      const struct template_values *values, const Wire__Result *outcome, size_t copy,
                      struct error *error)
 {
     const Wire__Result *result = result_copy(outcome, copy);
-    const Wire__Job *spec = recipe->spec;
+    const Wire__Job *spec = job_templates->spec;
     char *owner = alloc_format("%" PRIx64 "-%" PRIu64, spec->token, values->seq);
     struct manifest manifest;
     size_t returned = 0;
-    bool unpacked = manifest_make(&manifest, recipe, values, error) &&
+    bool unpacked = manifest_make(&manifest, job_templates, values, error) &&
                     count_returned(&manifest, result, &returned, error);
     if (unpacked && outcome->n_copies)
         unpacked = unpacker_unpack_below(store, outcome, copy, spec->directory, error);

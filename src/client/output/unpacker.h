@@ -6,7 +6,7 @@
 
 /* Blocks. The result's blobs are pinned. A file that the job did not ask for is an error, and then
  * none is written. Each is whole and synced, or absent. */
-bool unpacker_unpack(struct store *store, const struct recipe *recipe,
+bool unpacker_unpack(struct store *store, const struct job_templates *job_templates,
                      const struct template_values *values, const Wire__Result *outcome, size_t copy,
                      struct error *error);
 /* Writes them under their own names. Under --copies, each copy's go into a folder copy-N. */

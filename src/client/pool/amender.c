@@ -129,7 +129,7 @@ bool amender_send(struct amender *amender, struct error *error)
 
 void amender_free(struct amender *amender)
 {
-    portion_free(amender->offer, amender->session->store);
+    offer_reader_free(amender->offer, amender->session->store);
     amender->offer = NULL;
     amender->bytes = 0;
 }

@@ -10,54 +10,55 @@ enum {
     WINDOW_BYTES = 16 << 20, /* sent and not yet stored */
 };
 
-static void send_steer(struct shipper *shipper, Wire__Steer__Action action)
+static void send_steer(struct job_sender *job_sender, Wire__Steer__Action action)
 {
     Wire__Steer steer = WIRE__STEER__INIT;
-    steer.job = shipper->job;
+    steer.job = job_sender->job;
     steer.action = action;
-    steer.cursor = shipper->printed;
-    shipper->unanswered_steers++;
-    shipper->send(shipper->context, MESSAGE(STEER, steer, &steer));
+    steer.cursor = job_sender->printed;
+    job_sender->unanswered_steers++;
+    job_sender->send(job_sender->context, MESSAGE(STEER, steer, &steer));
 }
 
-static void send_offers(struct shipper *shipper)
+static void send_offers(struct job_sender *job_sender)
 {
-    if (!shipper->job || shipper->rejoining)
+    if (!job_sender->job || job_sender->rejoining)
         return;
-    while (shipper->sent_count < shipper->offers.count && shipper->sent_bytes < WINDOW_BYTES) {
-        Wire__Offer *offer = deque_at(&shipper->offers, shipper->sent_count++);
-        offer->job = shipper->job;
-        shipper->sent_bytes += wire__offer__get_packed_size(offer);
-        shipper->send(shipper->context, MESSAGE(OFFER, offer, offer));
+    while (job_sender->sent_count < job_sender->offers.count &&
+           job_sender->sent_bytes < WINDOW_BYTES) {
+        Wire__Offer *offer = deque_at(&job_sender->offers, job_sender->sent_count++);
+        offer->job = job_sender->job;
+        job_sender->sent_bytes += wire__offer__get_packed_size(offer);
+        job_sender->send(job_sender->context, MESSAGE(OFFER, offer, offer));
     }
     /* It would overtake an offer that waits for its files. */
-    if (shipper->draining && !shipper->drain_sent && !shipper->offers.count) {
-        shipper->drain_sent = true;
-        send_steer(shipper, WIRE__STEER__ACTION__DRAIN);
+    if (job_sender->draining && !job_sender->drain_sent && !job_sender->offers.count) {
+        job_sender->drain_sent = true;
+        send_steer(job_sender, WIRE__STEER__ACTION__DRAIN);
     }
 }
 
-static void send_stop(struct shipper *shipper)
+static void send_stop(struct job_sender *job_sender)
 {
-    if (shipper->job && shipper->steering)
-        send_steer(shipper, shipper->action);
+    if (job_sender->job && job_sender->steering)
+        send_steer(job_sender, job_sender->action);
 }
 
 /* A task that no frame can carry fails alone, and keeps no arguments. */
 static Wire__Task *shippable_copy(const Wire__Task *task)
 {
-    if (wire__task__get_packed_size(task) <= VET_MAX_TASK_BYTES)
+    if (wire__task__get_packed_size(task) <= VALIDATE_MAX_TASK_BYTES)
         return proto_copy(task);
     Wire__Task *cut = proto_new(&wire__task__descriptor);
     cut->id = task->id;
     cut->seq = task->seq;
     cut->attempt = task->attempt;
     cut->trouble =
-        alloc_format("its arguments and list of files pass %d bytes", VET_MAX_TASK_BYTES);
+        alloc_format("its arguments and list of files pass %d bytes", VALIDATE_MAX_TASK_BYTES);
     return cut;
 }
 
-static void keep_offer(struct shipper *shipper, const Wire__Offer *offer)
+static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
 {
     size_t next = 0;
     do {
@@ -70,34 +71,34 @@ static void keep_offer(struct shipper *shipper, const Wire__Offer *offer)
         part->seal = offer->seal && next == offer->n_tasks;
         part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;
-        deque_push_back(&shipper->offers, part);
+        deque_push_back(&job_sender->offers, part);
     } while (next < offer->n_tasks);
-    send_offers(shipper);
+    send_offers(job_sender);
 }
 
-static void keep_steer(struct shipper *shipper, Wire__Steer__Action action)
+static void keep_steer(struct job_sender *job_sender, Wire__Steer__Action action)
 {
     if (action == WIRE__STEER__ACTION__DRAIN) {
-        shipper->draining = true;
-        send_offers(shipper);
-    } else if (!shipper->steering || shipper->action != WIRE__STEER__ACTION__CANCEL) {
-        shipper->steering = true;
-        shipper->action = action;
-        send_stop(shipper);
+        job_sender->draining = true;
+        send_offers(job_sender);
+    } else if (!job_sender->steering || job_sender->action != WIRE__STEER__ACTION__CANCEL) {
+        job_sender->steering = true;
+        job_sender->action = action;
+        send_stop(job_sender);
     }
 }
 
-void shipper_post(struct shipper *shipper, const Wire__Message *message)
+void job_sender_post(struct job_sender *job_sender, const Wire__Message *message)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
-        shipper->submit = proto_copy(message->submit);
-        shipper->submit->job = 0;
-        if (!shipper->job)
-            shipper_relink(shipper);
-    } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER && !shipper->ended) {
-        keep_offer(shipper, message->offer);
+        job_sender->submit = proto_copy(message->submit);
+        job_sender->submit->job = 0;
+        if (!job_sender->job)
+            job_sender_relink(job_sender);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER && !job_sender->ended) {
+        keep_offer(job_sender, message->offer);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
-        keep_steer(shipper, message->steer->action);
+        keep_steer(job_sender, message->steer->action);
     }
 }
 
@@ -109,65 +110,66 @@ static bool covers(const Wire__Stored *stored, const Wire__Offer *offer)
            (!offer->n_tasks || offer->tasks[offer->n_tasks - 1]->id <= stored->last_task);
 }
 
-static void take_stored(struct shipper *shipper, const Wire__Stored *stored)
+static void take_stored(struct job_sender *job_sender, const Wire__Stored *stored)
 {
-    if (!shipper->job) {
-        shipper->job = stored->job;
-        send_stop(shipper);
+    if (!job_sender->job) {
+        job_sender->job = stored->job;
+        send_stop(job_sender);
     }
-    shipper->sealed = shipper->sealed || stored->sealed;
-    shipper->ended = shipper->ended || stored->ended;
-    while (shipper->offers.count && covers(stored, deque_at(&shipper->offers, 0))) {
-        Wire__Offer *offer = deque_pop_front(&shipper->offers);
-        if (shipper->sent_count) {
-            shipper->sent_count--;
-            shipper->sent_bytes -= wire__offer__get_packed_size(offer);
+    job_sender->sealed = job_sender->sealed || stored->sealed;
+    job_sender->ended = job_sender->ended || stored->ended;
+    while (job_sender->offers.count && covers(stored, deque_at(&job_sender->offers, 0))) {
+        Wire__Offer *offer = deque_pop_front(&job_sender->offers);
+        if (job_sender->sent_count) {
+            job_sender->sent_count--;
+            job_sender->sent_bytes -= wire__offer__get_packed_size(offer);
         }
         proto_free(offer);
     }
-    send_offers(shipper);
+    send_offers(job_sender);
 }
 
-bool shipper_receive(struct shipper *shipper, const Wire__Message *message, struct error *error)
+bool job_sender_receive(struct job_sender *job_sender, const Wire__Message *message,
+                        struct error *error)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_STORED) {
         if (message->stored->refusal[0])
             return fail(error, "the pool has refused the job: %s", message->stored->refusal);
-        take_stored(shipper, message->stored);
-    } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && shipper->unanswered_steers) {
-        shipper->steering = --shipper->unanswered_steers > 0 && shipper->steering;
-        shipper->rejoining = false;
-        send_offers(shipper);
+        take_stored(job_sender, message->stored);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && job_sender->unanswered_steers) {
+        job_sender->steering = --job_sender->unanswered_steers > 0 && job_sender->steering;
+        job_sender->rejoining = false;
+        send_offers(job_sender);
     }
     return true;
 }
 
-void shipper_report_printed(struct shipper *shipper, uint64_t cursor)
+void job_sender_report_printed(struct job_sender *job_sender, uint64_t cursor)
 {
-    if (cursor <= shipper->printed)
+    if (cursor <= job_sender->printed)
         return;
-    shipper->printed = cursor;
-    send_steer(shipper, WIRE__STEER__ACTION__PRINTED);
+    job_sender->printed = cursor;
+    send_steer(job_sender, WIRE__STEER__ACTION__PRINTED);
 }
 
-void shipper_relink(struct shipper *shipper)
+void job_sender_relink(struct job_sender *job_sender)
 {
-    shipper->sent_count = shipper->sent_bytes = shipper->unanswered_steers = 0;
-    shipper->drain_sent = false;
+    job_sender->sent_count = job_sender->sent_bytes = job_sender->unanswered_steers = 0;
+    job_sender->drain_sent = false;
     /* Not once it has a number: the token of a job that has ended would make a new one. */
-    if (!shipper->job && shipper->submit)
-        shipper->send(shipper->context, MESSAGE(SUBMIT, submit, shipper->submit));
-    shipper->rejoining = shipper->job && !shipper->sealed && !shipper->ended;
-    if (shipper->rejoining)
-        send_steer(shipper, WIRE__STEER__ACTION__REJOIN);
-    if (shipper->printed)
-        send_steer(shipper, WIRE__STEER__ACTION__PRINTED);
-    send_stop(shipper);
-    send_offers(shipper);
+    if (!job_sender->job && job_sender->submit)
+        job_sender->send(job_sender->context, MESSAGE(SUBMIT, submit, job_sender->submit));
+    job_sender->rejoining = job_sender->job && !job_sender->sealed && !job_sender->ended;
+    if (job_sender->rejoining)
+        send_steer(job_sender, WIRE__STEER__ACTION__REJOIN);
+    if (job_sender->printed)
+        send_steer(job_sender, WIRE__STEER__ACTION__PRINTED);
+    send_stop(job_sender);
+    send_offers(job_sender);
 }
 
-void shipper_free(struct shipper *shipper)
+void job_sender_free(struct job_sender *job_sender)
 {
-    proto_free(shipper->submit);
-    deque_free(&shipper->offers, proto_free);
+    proto_free(job_sender->submit);
+    deque_free(&job_sender->offers, proto_free);
 }

@@ -7,7 +7,7 @@
 #include "wire/message.h"
 
 /* Zeroed but for context and send, it is ready. */
-struct shipper {
+struct job_sender {
     void *context;
     void (*send)(void *context, const Wire__Message *message);
 
@@ -29,10 +29,11 @@ struct shipper {
 };
 
 /* What the client sends. Its job numbers are replaced with the coordinator's. */
-void shipper_post(struct shipper *shipper, const Wire__Message *message);
+void job_sender_post(struct job_sender *job_sender, const Wire__Message *message);
 /* Takes a Stored or a Steered. False if the job or its tasks were refused. */
-bool shipper_receive(struct shipper *shipper, const Wire__Message *message, struct error *error);
+bool job_sender_receive(struct job_sender *job_sender, const Wire__Message *message,
+                        struct error *error);
 /* Tells the coordinator that the outcomes up to a watcher's cursor have been written. */
-void shipper_report_printed(struct shipper *shipper, uint64_t cursor);
-void shipper_relink(struct shipper *shipper);
-void shipper_free(struct shipper *shipper);
+void job_sender_report_printed(struct job_sender *job_sender, uint64_t cursor);
+void job_sender_relink(struct job_sender *job_sender);
+void job_sender_free(struct job_sender *job_sender);

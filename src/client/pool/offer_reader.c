@@ -12,9 +12,9 @@ enum { MAX_TASKS = 4096, MAX_BYTES = 1 << 20, MAX_INPUT_BYTES = 64 << 20 };
 static bool add_task(Wire__Offer *offer, const struct source_task *item, const struct block *block,
                      struct packer *packer, struct error *error)
 {
-    if (item->args.size > VET_MAX_TASK_BYTES / 2)
+    if (item->args.size > VALIDATE_MAX_TASK_BYTES / 2)
         return fail(error, "the arguments of task %" PRIu64 " pass the limit of %d bytes",
-                    item->seq, VET_MAX_TASK_BYTES / 2);
+                    item->seq, VALIDATE_MAX_TASK_BYTES / 2);
     Wire__Task task = WIRE__TASK__INIT;
     task.id = task.seq = item->seq;
     task.attempt = 1;
@@ -23,8 +23,8 @@ static bool add_task(Wire__Offer *offer, const struct source_task *item, const s
     return packer_pack(packer, whole, block, error);
 }
 
-Wire__Offer *portion_read(struct source *source, struct packer *packer, uint64_t job, uint64_t skip,
-                          struct error *error)
+Wire__Offer *offer_reader_read(struct source *source, struct packer *packer, uint64_t job,
+                               uint64_t skip, struct error *error)
 {
     Wire__Offer *offer = proto_new(&wire__offer__descriptor);
     offer->job = job;
@@ -48,11 +48,11 @@ Wire__Offer *portion_read(struct source *source, struct packer *packer, uint64_t
     offer->total = source->seq;
     if (status != FEED_FAILED)
         return offer;
-    portion_free(offer, packer->store);
+    offer_reader_free(offer, packer->store);
     return NULL;
 }
 
-void portion_free(Wire__Offer *offer, struct store *store)
+void offer_reader_free(Wire__Offer *offer, struct store *store)
 {
     for (size_t i = 0; offer && i < offer->n_tasks; i++)
         pins_release_task(store, offer->tasks[i]);

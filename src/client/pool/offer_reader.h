@@ -6,7 +6,7 @@
 #include "wire/message.h"
 
 /* The next tasks, less those up to skip. The last offer has the seal. NULL after a failure. */
-Wire__Offer *portion_read(struct source *source, struct packer *packer, uint64_t job, uint64_t skip,
-                          struct error *error);
+Wire__Offer *offer_reader_read(struct source *source, struct packer *packer, uint64_t job,
+                               uint64_t skip, struct error *error);
 /* Unpins its blobs too. Takes NULL. */
-void portion_free(Wire__Offer *offer, struct store *store);
+void offer_reader_free(Wire__Offer *offer, struct store *store);

@@ -35,8 +35,8 @@ static void on_up(void *user, struct link *link)
 {
     struct session *session = user;
     session->link = link;
-    if (session->courier)
-        courier_peer_up(session->courier, COORDINATOR_NODE);
+    if (session->blob_transfer)
+        blob_transfer_peer_up(session->blob_transfer, COORDINATOR_NODE);
     if (session->question)
         session_send(session, session->question);
     if (session->hooks.up)
@@ -58,8 +58,8 @@ static void on_down(void *user, const char *why)
         text = longer;
     }
     session->link = NULL;
-    if (session->courier)
-        courier_peer_down(session->courier, COORDINATOR_NODE);
+    if (session->blob_transfer)
+        blob_transfer_peer_down(session->blob_transfer, COORDINATOR_NODE);
     if (!session->patient)
         session_fail(session, text);
     else if (session->hooks.warn)
@@ -88,8 +88,8 @@ static bool dispatch(struct session *session, Wire__Message *message)
         session->refused = true;
         session_fail(session, message->goodbye->refusal);
     } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {
-        if (session->courier)
-            courier_receive(session->courier, COORDINATOR_NODE, message->transfer);
+        if (session->blob_transfer)
+            blob_transfer_receive(session->blob_transfer, COORDINATOR_NODE, message->transfer);
     } else if (session->hooks.received) {
         session->hooks.received(session->hooks.context, message);
         return true;
@@ -109,7 +109,7 @@ static void on_received(void *user, const void *bytes, size_t size)
     struct error error;
     if (!message)
         session_fail(session, "a message of the coordinator cannot be read");
-    else if (!vet_message(message, VET_COORDINATOR, &error))
+    else if (!validate_message(message, VALIDATE_COORDINATOR, &error))
         session_fail(session, error.text);
     else if (!session->failed && dispatch(session, message))
         return;
@@ -214,19 +214,20 @@ bool session_open_store(struct session *session, const char *tmpdir, struct erro
     session->store = store_open(directory, STORE_CACHE, CACHE_BYTES, error);
     if (!session->store)
         return false;
-    session->courier = courier_open(&session->loop, session->store,
-                                    &(struct courier_options){.context = session,
-                                                              .send = send_transfer,
-                                                              .backlog_bytes = backlog_bytes});
+    session->blob_transfer = blob_transfer_open(
+        &session->loop, session->store,
+        &(struct blob_transfer_options){
+            .context = session, .send = send_transfer, .backlog_bytes = backlog_bytes});
     if (session->link)
-        courier_peer_up(session->courier, COORDINATOR_NODE);
+        blob_transfer_peer_up(session->blob_transfer, COORDINATOR_NODE);
     return true;
 }
 
-struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
-                                  void *context)
+struct fetch *session_start_fetch(struct session *session, struct deque *blobs,
+                                  blob_transfer_done *done, void *context)
 {
-    return courier_fetch_list(session->courier, COORDINATOR_NODE, blobs, true, done, context);
+    return blob_transfer_fetch_list(session->blob_transfer, COORDINATOR_NODE, blobs, true, done,
+                                    context);
 }
 
 void session_hang_up(struct session *session)
@@ -234,8 +235,8 @@ void session_hang_up(struct session *session)
     if (!session->loop_open)
         return;
     session->loop_open = false;
-    if (session->courier)
-        courier_close(session->courier);
+    if (session->blob_transfer)
+        blob_transfer_close(session->blob_transfer);
     uplink_close(session->uplink);
     session->link = NULL;
     if (session->signals >= 0)

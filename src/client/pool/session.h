@@ -34,7 +34,7 @@ struct session {
     bool local;
     uint64_t seen_start, seen_writes; /* the position of core/timeline.h */
     char *store_directory;
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     const Wire__Message *question; /* that waits for its answer */
     Wire__Message *answer;
     bool waiting;
@@ -51,7 +51,7 @@ bool session_open(struct session *session, struct error *error);
 bool session_open_patiently(struct session *session, struct error *error);
 /* As session_open(), for a program that handles its own signals, and ignores SIGPIPE. */
 bool session_open_deaf(struct session *session, struct error *error);
-/* Gives it a temporary store, and a courier. tmpdir may be NULL. */
+/* Gives it a temporary store, and a blob transfer. tmpdir may be NULL. */
 bool session_open_store(struct session *session, const char *tmpdir, struct error *error);
 /* The first half of closing: it ends the loop and releases every fetch, but leaves the store. */
 void session_hang_up(struct session *session);
@@ -64,8 +64,8 @@ void session_send(struct session *session, const Wire__Message *message);
 /* Keeps the first reason. */
 void session_fail(struct session *session, const char *why);
 /* Patiently. Leaves the list empty. */
-struct fetch *session_start_fetch(struct session *session, struct deque *blobs, courier_done *done,
-                                  void *context);
+struct fetch *session_start_fetch(struct session *session, struct deque *blobs,
+                                  blob_transfer_done *done, void *context);
 
 Wire__Request session_request(Wire__Request__Kind kind, uint64_t job);
 /* False for a refusal, or an answer that lacks the job that was asked about. */
@@ -75,8 +75,8 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 /* These run the loop until they are done. A refusal is a failure. The caller frees the result. */
 Wire__Response *session_ask(struct session *session, const Wire__Request *request,
                             struct error *error);
-Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
-                                struct error *error);
+Wire__Findings *session_broadcast(struct session *session, const Wire__Broadcast *broadcast,
+                                  struct error *error);
 bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error);
 /* Sends a Submit or an Offer, and waits until it is durable. */
 bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,

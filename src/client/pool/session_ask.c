@@ -72,10 +72,10 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
     return true;
 }
 
-Wire__Findings *session_canvass(struct session *session, const Wire__Canvass *canvass,
-                                struct error *error)
+Wire__Findings *session_broadcast(struct session *session, const Wire__Broadcast *broadcast,
+                                  struct error *error)
 {
-    const bool found = exchange(session, MESSAGE(CANVASS, canvass, proto_borrow(canvass)),
+    const bool found = exchange(session, MESSAGE(BROADCAST, broadcast, proto_borrow(broadcast)),
                                 WIRE__MESSAGE__BODY_FINDINGS, error) &&
                        (!session->answer->findings->refusal[0] ||
                         fail(error, "%s", session->answer->findings->refusal));
@@ -105,7 +105,7 @@ bool session_work_on_blobs(struct session *session, struct deque *blobs,
     const bool fetched = !fetch || await(session, error);
     if (fetched)
         session_work(session, work, context);
-    courier_release(fetch);
+    blob_transfer_release(fetch);
     return fetched;
 }
 

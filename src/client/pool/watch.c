@@ -29,7 +29,7 @@ void watch_start(struct watch *watch, uint64_t job)
 
 static void release_blobs(struct watch *watch)
 {
-    courier_release(watch->fetch);
+    blob_transfer_release(watch->fetch);
     watch->fetch = NULL;
     watch->fetching = false;
 }

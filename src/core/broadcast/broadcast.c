@@ -9,202 +9,210 @@
  * one silent node hides no other, and no depth needs a longer wait than this. */
 enum { GRACE_MS = 2000 };
 
-Wire__Ripple canvass_ripple(Wire__Ripple__Step step)
+Wire__BroadcastStep broadcast_broadcast_step(Wire__BroadcastStep__Step step)
 {
-    Wire__Ripple ripple = WIRE__RIPPLE__INIT;
-    ripple.step = step;
-    return ripple;
+    Wire__BroadcastStep broadcast_step = WIRE__BROADCAST_STEP__INIT;
+    broadcast_step.step = step;
+    return broadcast_step;
 }
 
-void canvass_send(const struct canvass *canvass, uint32_t port, Wire__Ripple ripple,
-                  const struct wave_note *note)
+void broadcast_send(const struct broadcast *broadcast, uint32_t port,
+                    Wire__BroadcastStep broadcast_step, const struct graph_algo_note *note)
 {
-    if (port == WAVE_NO_PORT || canvass->lost[port])
+    if (port == GRAPH_ALGO_NO_PORT || broadcast->lost[port])
         return;
     Wire__Note packed = WIRE__NOTE__INIT;
     if (note) {
         packed = (Wire__Note){packed.base, note->kind,  note->id,
                               note->value, note->level, note->searching};
-        ripple.note = &packed;
+        broadcast_step.note = &packed;
     }
-    ripple.id = canvass->asked->id;
-    overlay_tell(canvass->all->overlay, canvass->echo.ports[port].neighbour,
-                 MESSAGE(RIPPLE, ripple, &ripple));
+    broadcast_step.id = broadcast->asked->id;
+    overlay_tell(broadcast->all->overlay, broadcast->echo.ports[port].neighbour,
+                 MESSAGE(BROADCAST_STEP, broadcast_step, &broadcast_step));
 }
 
-static void pass_up(struct canvass *canvass, Wire__Ripple__Step step, const struct wave_note *note)
+static void pass_up(struct broadcast *broadcast, Wire__BroadcastStep__Step step,
+                    const struct graph_algo_note *note)
 {
-    Wire__Ripple *ripple = heard_as_ripple(&canvass->heard);
-    ripple->step = step;
-    canvass_send(canvass, canvass->echo.parent, *ripple, note);
-    proto_free(ripple);
+    Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(&broadcast->replies);
+    broadcast_step->step = step;
+    broadcast_send(broadcast, broadcast->echo.parent, *broadcast_step, note);
+    proto_free(broadcast_step);
 }
 
-static void send_echo_note(void *context, const struct wave *from, uint32_t port,
-                           const struct wave_note *note)
+static void send_echo_note(void *context, const struct graph_algo *from, uint32_t port,
+                           const struct graph_algo_note *note)
 {
     (void)from;
-    struct canvass *canvass = context;
-    Wire__Ripple invitation = canvass_ripple(WIRE__RIPPLE__STEP__ECHO);
-    invitation.canvass = canvass->asked;
-    if (note->kind == WAVE_EXPLORE)
-        canvass_send(canvass, port, invitation, note);
+    struct broadcast *broadcast = context;
+    Wire__BroadcastStep invitation = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ECHO);
+    invitation.broadcast = broadcast->asked;
+    if (note->kind == GRAPH_ALGO_EXPLORE)
+        broadcast_send(broadcast, port, invitation, note);
     else
-        pass_up(canvass, WIRE__RIPPLE__STEP__ECHO, note);
+        pass_up(broadcast, WIRE__BROADCAST_STEP__STEP__ECHO, note);
 }
 
 static int by_neighbour(const void *left_item, const void *right_item)
 {
-    const struct wave_port *left = left_item, *right = right_item;
+    const struct graph_algo_port *left = left_item, *right = right_item;
     return left->neighbour < right->neighbour ? -1 : left->neighbour > right->neighbour;
 }
 
-struct canvass *canvass_open(struct canvasses *all, const Wire__Canvass *asked, uint64_t client)
+struct broadcast *broadcast_open(struct broadcasts *all, const Wire__Broadcast *asked,
+                                 uint64_t client)
 {
     const struct map *neighbours = &all->overlay->neighbours;
-    struct wave_port *ports = alloc_zeroed(neighbours->count + 1, sizeof *ports);
+    struct graph_algo_port *ports = alloc_zeroed(neighbours->count + 1, sizeof *ports);
     uint32_t degree = 0;
     size_t cursor = 0;
     for (const struct neighbour *each; (each = map_next(neighbours, &cursor));)
         ports[degree++].neighbour = each->id;
     qsort(ports, degree, sizeof *ports, by_neighbour);
 
-    struct canvass *canvass = alloc_zeroed(1, sizeof *canvass);
-    *canvass = (struct canvass){
+    struct broadcast *broadcast = alloc_zeroed(1, sizeof *broadcast);
+    *broadcast = (struct broadcast){
         .all = all,
         .asked = proto_copy(asked),
         .client = client,
         .deadline_ms = all->outbox->now_ms + asked->timeout_ms,
-        .plan = {&wave_echo, send_echo_note, canvass},
-        .echo = wave_make(&canvass->plan, all->outbox->node, ports, degree, client != 0),
+        .plan = {&graph_algo_echo, send_echo_note, broadcast},
+        .echo = graph_algo_make(&broadcast->plan, all->outbox->node, ports, degree, client != 0),
         .lost = alloc_zeroed(degree + 1, sizeof(bool))};
-    canvass->echo.holds_echo = asked->command[0];
-    wave_start(&canvass->echo);
+    broadcast->echo.holds_echo = asked->command[0];
+    graph_algo_start(&broadcast->echo);
     if (asked->command[0])
         outbox_emit(all->outbox,
                     &(struct effect){EFFECT_ASK, .job = asked->id, .text = asked->command});
-    return canvass;
+    return broadcast;
 }
 
-uint32_t canvass_port(const struct canvass *canvass, uint64_t neighbour)
+uint32_t broadcast_port(const struct broadcast *broadcast, uint64_t neighbour)
 {
-    const struct wave_port *ports = canvass->echo.ports, key = {.neighbour = neighbour};
-    const struct wave_port *port =
-        bsearch(&key, ports, canvass->echo.degree, sizeof key, by_neighbour);
-    return port && !canvass->lost[port - ports] ? (uint32_t)(port - ports) : WAVE_NO_PORT;
+    const struct graph_algo_port *ports = broadcast->echo.ports, key = {.neighbour = neighbour};
+    const struct graph_algo_port *port =
+        bsearch(&key, ports, broadcast->echo.degree, sizeof key, by_neighbour);
+    return port && !broadcast->lost[port - ports] ? (uint32_t)(port - ports) : GRAPH_ALGO_NO_PORT;
 }
 
 /* A command's echo goes on without that link. The algorithms of a probe allow no failure. */
-void canvass_lose(struct canvass *canvass, uint32_t port)
+void broadcast_lose(struct broadcast *broadcast, uint32_t port)
 {
-    canvass->lost[port] = true;
-    if (canvass->asked->command[0])
-        wave_receive(&canvass->echo, port, &(struct wave_note){.kind = WAVE_EXPLORE});
+    broadcast->lost[port] = true;
+    if (broadcast->asked->command[0])
+        graph_algo_receive(&broadcast->echo, port,
+                           &(struct graph_algo_note){.kind = GRAPH_ALGO_EXPLORE});
     else
-        canvass->cancelled = true;
+        broadcast->cancelled = true;
 }
 
-void canvass_hear(struct canvass *canvass, const Wire__Ripple *ripple)
+void broadcast_hear(struct broadcast *broadcast, const Wire__BroadcastStep *broadcast_step)
 {
-    for (size_t i = 0; i < ripple->n_answers; i++) {
-        const Wire__Answer *answer = ripple->answers[i];
-        heard_add_answer(&canvass->heard, answer);
+    for (size_t i = 0; i < broadcast_step->n_answers; i++) {
+        const Wire__Answer *answer = broadcast_step->answers[i];
+        replies_add_answer(&broadcast->replies, answer);
         for (size_t node = 0; node < answer->n_nodes; node++)
-            chase_account(canvass, answer->nodes[node]);
+            broadcast_retry_account(broadcast, answer->nodes[node]);
     }
-    for (size_t i = 0; i < ripple->n_standings; i++)
-        heard_add_standing(&canvass->heard, ripple->standings[i]);
+    for (size_t i = 0; i < broadcast_step->n_standings; i++)
+        replies_add_standing(&broadcast->replies, broadcast_step->standings[i]);
 }
 
-void canvass_receive(struct canvass *canvass, uint32_t port, const Wire__Ripple *ripple)
+void broadcast_receive(struct broadcast *broadcast, uint32_t port,
+                       const Wire__BroadcastStep *broadcast_step)
 {
-    const Wire__Note blank = WIRE__NOTE__INIT, *packed = ripple->note ? ripple->note : &blank;
-    const struct wave_note note = {packed->id, packed->value, packed->level, (uint8_t)packed->kind,
-                                   packed->searching};
-    canvass_hear(canvass, ripple);
-    if (ripple->step == WIRE__RIPPLE__STEP__ECHO)
-        wave_receive(&canvass->echo, port, &note);
-    else if (ripple->step == WIRE__RIPPLE__STEP__DECLINE)
-        canvass_lose(canvass, port);
-    else if (ripple->step == WIRE__RIPPLE__STEP__CANCEL)
-        canvass->cancelled = true;
-    else if (!canvass->asked->command[0])
-        probe_receive(canvass, port, ripple, &note);
+    const Wire__Note blank = WIRE__NOTE__INIT,
+                     *packed = broadcast_step->note ? broadcast_step->note : &blank;
+    const struct graph_algo_note note = {packed->id, packed->value, packed->level,
+                                         (uint8_t)packed->kind, packed->searching};
+    broadcast_hear(broadcast, broadcast_step);
+    if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__ECHO)
+        graph_algo_receive(&broadcast->echo, port, &note);
+    else if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__DECLINE)
+        broadcast_lose(broadcast, port);
+    else if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__CANCEL)
+        broadcast->cancelled = true;
+    else if (!broadcast->asked->command[0])
+        probe_receive(broadcast, port, broadcast_step, &note);
 }
 
-void canvass_answer(struct canvass *canvass, const Wire__Result *result)
+void broadcast_answer(struct broadcast *broadcast, const Wire__Result *result)
 {
     Wire__Answer answer = WIRE__ANSWER__INIT;
     answer.out = result->out ? result->out->data : answer.out;
     answer.err = result->err ? result->err->data : answer.err;
     answer.status = result_status(result);
-    answer.trouble = canvass->overdue ? proto_borrow("timed out") : result->trouble;
-    answer.nodes = &canvass->echo.id;
+    answer.trouble = broadcast->overdue ? proto_borrow("timed out") : result->trouble;
+    answer.nodes = &broadcast->echo.id;
     answer.n_nodes = 1;
-    canvass->answer = proto_copy(&answer);
-    if (canvass->chased)
-        chase_reply(canvass->all, canvass->asked->id, &answer);
-    heard_add_answer(&canvass->heard, &answer);
-    wave_release_echo(&canvass->echo);
+    broadcast->answer = proto_copy(&answer);
+    if (broadcast->chased)
+        broadcast_retry_reply(broadcast->all, broadcast->asked->id, &answer);
+    replies_add_answer(&broadcast->replies, &answer);
+    graph_algo_release_echo(&broadcast->echo);
 }
 
-static void stop_command(const struct canvass *canvass)
+static void stop_command(const struct broadcast *broadcast)
 {
-    if (canvass->echo.holds_echo)
-        outbox_emit(canvass->all->outbox,
-                    &(struct effect){EFFECT_UNASK, .job = canvass->asked->id});
+    if (broadcast->echo.holds_echo)
+        outbox_emit(broadcast->all->outbox,
+                    &(struct effect){EFFECT_UNASK, .job = broadcast->asked->id});
 }
 
-static void report(struct canvass *canvass, bool whole)
+static void report(struct broadcast *broadcast, bool whole)
 {
-    Wire__Findings *findings = heard_as_findings(&canvass->heard, canvass->all->batch);
-    findings->elapsed_ms = canvass->probe.elapsed_ms;
-    if (!whole && !canvass->asked->command[0])
+    Wire__Findings *findings =
+        replies_as_findings(&broadcast->replies, broadcast->all->coordinator);
+    findings->elapsed_ms = broadcast->probe.elapsed_ms;
+    if (!whole && !broadcast->asked->command[0])
         findings->refusal =
-            alloc_string(canvass->cancelled
+            alloc_string(broadcast->cancelled
                              ? "a link came or went during the probe; try again"
                              : "the probe did not end in time, so a node may be stuck; try again");
-    outbox_send(canvass->all->outbox, canvass->client, MESSAGE(FINDINGS, findings, findings));
+    outbox_send(broadcast->all->outbox, broadcast->client, MESSAGE(FINDINGS, findings, findings));
     proto_free(findings);
 }
 
-bool canvass_advance(struct canvass *canvass)
+bool broadcast_advance(struct broadcast *broadcast)
 {
-    struct outbox *outbox = canvass->all->outbox;
-    const bool probes = !canvass->asked->command[0];
-    if (probes && canvass->client && canvass->echo.done && !canvass->probe.spread)
-        probe_start(canvass);
-    bool whole = canvass->echo.done && (!probes || canvass->probe.over);
-    if (!canvass->overdue && outbox_is_due(outbox, canvass->deadline_ms)) {
-        canvass->overdue = true;
-        canvass->deadline_ms = outbox->now_ms + GRACE_MS;
-        stop_command(canvass);
+    struct outbox *outbox = broadcast->all->outbox;
+    const bool probes = !broadcast->asked->command[0];
+    if (probes && broadcast->client && broadcast->echo.done && !broadcast->probe.spread)
+        probe_start(broadcast);
+    bool whole = broadcast->echo.done && (!probes || broadcast->probe.over);
+    if (!broadcast->overdue && outbox_is_due(outbox, broadcast->deadline_ms)) {
+        broadcast->overdue = true;
+        broadcast->deadline_ms = outbox->now_ms + GRACE_MS;
+        stop_command(broadcast);
     }
-    if (canvass->client && !probes && (whole || canvass->overdue) && chase_advance(canvass))
+    if (broadcast->client && !probes && (whole || broadcast->overdue) &&
+        broadcast_retry_advance(broadcast))
         whole = false;
-    if (canvass->overdue && !canvass->client && canvass->heard.answers.count)
-        pass_up(canvass, WIRE__RIPPLE__STEP__LATE, NULL);
-    if (!whole && !canvass->cancelled && !outbox_is_due(outbox, canvass->deadline_ms))
+    if (broadcast->overdue && !broadcast->client && broadcast->replies.answers.count)
+        pass_up(broadcast, WIRE__BROADCAST_STEP__STEP__LATE, NULL);
+    if (!whole && !broadcast->cancelled && !outbox_is_due(outbox, broadcast->deadline_ms))
         return true;
-    stop_command(canvass);
-    for (uint32_t port = 0; canvass->cancelled && port < canvass->echo.degree; port++)
-        canvass_send(canvass, port, canvass_ripple(WIRE__RIPPLE__STEP__CANCEL), NULL);
-    if (canvass->client)
-        report(canvass, whole);
+    stop_command(broadcast);
+    for (uint32_t port = 0; broadcast->cancelled && port < broadcast->echo.degree; port++)
+        broadcast_send(broadcast, port,
+                       broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__CANCEL), NULL);
+    if (broadcast->client)
+        report(broadcast, whole);
     return false;
 }
 
-void canvass_free(void *pointer)
+void broadcast_free(void *pointer)
 {
-    struct canvass *canvass = pointer;
-    proto_free(heard_as_ripple(&canvass->heard));
-    wave_free(&canvass->probe.wave);
-    free(canvass->probe.wave.ports);
-    free(canvass->echo.ports);
-    free(canvass->lost);
-    proto_free(canvass->answer);
-    map_free(&canvass->accounted, NULL);
-    deque_free(&canvass->stragglers, free);
-    proto_free(canvass->asked);
-    free(canvass);
+    struct broadcast *broadcast = pointer;
+    proto_free(replies_as_broadcast_step(&broadcast->replies));
+    graph_algo_free(&broadcast->probe.graph_algo);
+    free(broadcast->probe.graph_algo.ports);
+    free(broadcast->echo.ports);
+    free(broadcast->lost);
+    proto_free(broadcast->answer);
+    map_free(&broadcast->accounted, NULL);
+    deque_free(&broadcast->stragglers, free);
+    proto_free(broadcast->asked);
+    free(broadcast);
 }

@@ -13,66 +13,69 @@ struct straggler {
     bool asked;
 };
 
-static void list_stragglers(struct canvass *canvass)
+static void list_stragglers(struct broadcast *broadcast)
 {
-    const struct deque *members = &canvass->all->batch->members;
+    const struct deque *members = &broadcast->all->coordinator->members;
     for (size_t i = 0; i < members->count; i++) {
         const struct member *member = deque_at(members, i);
         if (member->node == COORDINATOR_NODE || member->state == MEMBER_LOST ||
-            map_get(&canvass->accounted, member->node))
+            map_get(&broadcast->accounted, member->node))
             continue;
         struct straggler *straggler = alloc_zeroed(1, sizeof *straggler);
         *straggler = (struct straggler){.node = member->node, .give_up_ms = NEVER};
-        deque_push_back(&canvass->stragglers, straggler);
+        deque_push_back(&broadcast->stragglers, straggler);
     }
-    canvass->chasing = true;
+    broadcast->chasing = true;
 }
 
-static bool is_awaited(const struct canvass *canvass, struct straggler *straggler)
+static bool is_awaited(const struct broadcast *broadcast, struct straggler *straggler)
 {
-    struct outbox *outbox = canvass->all->outbox;
-    const struct member *member = member_find(canvass->all->batch, straggler->node);
-    if (!member || map_get(&canvass->accounted, straggler->node))
+    struct outbox *outbox = broadcast->all->outbox;
+    const struct member *member = member_find(broadcast->all->coordinator, straggler->node);
+    if (!member || map_get(&broadcast->accounted, straggler->node))
         return false;
     if (member->state < MEMBER_REPORTING) {
         if (straggler->give_up_ms == NEVER)
             straggler->give_up_ms = outbox->now_ms + REROUTE_MS;
         return !outbox_is_due(outbox, straggler->give_up_ms);
     }
-    Wire__Ripple again = canvass_ripple(WIRE__RIPPLE__STEP__AGAIN);
-    again.id = canvass->asked->id;
+    Wire__BroadcastStep again = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__AGAIN);
+    again.id = broadcast->asked->id;
     if (!straggler->asked)
-        overlay_send(canvass->all->overlay, straggler->node, MESSAGE(RIPPLE, ripple, &again));
+        overlay_send(broadcast->all->overlay, straggler->node,
+                     MESSAGE(BROADCAST_STEP, broadcast_step, &again));
     straggler->asked = true;
     straggler->give_up_ms = NEVER;
     return true;
 }
 
-bool chase_advance(struct canvass *canvass)
+bool broadcast_retry_advance(struct broadcast *broadcast)
 {
-    if (!canvass->chasing)
-        list_stragglers(canvass);
-    for (size_t left = canvass->stragglers.count; left; left--) {
-        struct straggler *straggler = deque_pop_front(&canvass->stragglers);
-        if (is_awaited(canvass, straggler))
-            deque_push_back(&canvass->stragglers, straggler);
+    if (!broadcast->chasing)
+        list_stragglers(broadcast);
+    for (size_t left = broadcast->stragglers.count; left; left--) {
+        struct straggler *straggler = deque_pop_front(&broadcast->stragglers);
+        if (is_awaited(broadcast, straggler))
+            deque_push_back(&broadcast->stragglers, straggler);
         else
             free(straggler);
     }
-    return canvass->stragglers.count > 0;
+    return broadcast->stragglers.count > 0;
 }
 
-void chase_reply(const struct canvasses *all, uint64_t id, Wire__Answer *answer)
+void broadcast_retry_reply(const struct broadcasts *all, uint64_t id, Wire__Answer *answer)
 {
-    Wire__Ripple ripple = canvass_ripple(WIRE__RIPPLE__STEP__AGAIN);
-    ripple.id = id;
-    ripple.answers = &answer;
-    ripple.n_answers = answer != NULL;
-    overlay_send(all->overlay, COORDINATOR_NODE, MESSAGE(RIPPLE, ripple, &ripple));
+    Wire__BroadcastStep broadcast_step =
+        broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__AGAIN);
+    broadcast_step.id = id;
+    broadcast_step.answers = &answer;
+    broadcast_step.n_answers = answer != NULL;
+    overlay_send(all->overlay, COORDINATOR_NODE,
+                 MESSAGE(BROADCAST_STEP, broadcast_step, &broadcast_step));
 }
 
-void chase_account(struct canvass *canvass, uint64_t node)
+void broadcast_retry_account(struct broadcast *broadcast, uint64_t node)
 {
-    if (canvass->client && member_find(canvass->all->batch, node))
-        map_put(&canvass->accounted, node, canvass);
+    if (broadcast->client && member_find(broadcast->all->coordinator, node))
+        map_put(&broadcast->accounted, node, broadcast);
 }

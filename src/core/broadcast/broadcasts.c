@@ -3,47 +3,47 @@
 #include "wire/proto.h"
 
 /* More than the coordinator's limit, since a node that was cut off keeps some that are over. */
-enum { MAX_OPEN = 4 * CANVASSES_MAX_ASKED };
+enum { MAX_OPEN = 4 * BROADCASTS_MAX_ASKED };
 
-static struct canvass *find(const struct canvasses *all, uint64_t id)
+static struct broadcast *find(const struct broadcasts *all, uint64_t id)
 {
     for (size_t i = 0; i < all->open.count; i++) {
-        struct canvass *canvass = deque_at(&all->open, i);
-        if (canvass->asked->id == id)
-            return canvass;
+        struct broadcast *broadcast = deque_at(&all->open, i);
+        if (broadcast->asked->id == id)
+            return broadcast;
     }
     return NULL;
 }
 
-static const struct ended *find_ended(const struct canvasses *all, uint64_t id)
+static const struct ended *find_ended(const struct broadcasts *all, uint64_t id)
 {
-    for (size_t i = 0; i < CANVASSES_REMEMBERED; i++)
+    for (size_t i = 0; i < BROADCASTS_REMEMBERED; i++)
         if (all->ended[i].id == id)
             return &all->ended[i];
     return NULL;
 }
 
-static const char *refusal_of(const struct canvasses *all, const Wire__Canvass *asked)
+static const char *refusal_of(const struct broadcasts *all, const Wire__Broadcast *asked)
 {
-    if (!asked->command[0] && !wave_algorithm_named(asked->algorithm))
+    if (!asked->command[0] && !graph_algo_algorithm_named(asked->algorithm))
         return "the coordinator does not know that algorithm";
     if (find(all, asked->id) || find_ended(all, asked->id))
         return "that has been asked before";
     return all->open.count <
-                   (all->outbox->node == COORDINATOR_NODE ? CANVASSES_MAX_ASKED : MAX_OPEN)
+                   (all->outbox->node == COORDINATOR_NODE ? BROADCASTS_MAX_ASKED : MAX_OPEN)
                ? NULL
                : "16 runs of `muster each` or `--probe` are under way, which is the limit";
 }
 
-static void withdraw(const struct canvasses *all, uint64_t client)
+static void withdraw(const struct broadcasts *all, uint64_t client)
 {
     for (size_t i = 0; i < all->open.count; i++) {
-        struct canvass *canvass = deque_at(&all->open, i);
-        canvass->cancelled = canvass->cancelled || canvass->client == client;
+        struct broadcast *broadcast = deque_at(&all->open, i);
+        broadcast->cancelled = broadcast->cancelled || broadcast->client == client;
     }
 }
 
-static void ask(struct canvasses *all, uint64_t client, const Wire__Canvass *asked)
+static void ask(struct broadcasts *all, uint64_t client, const Wire__Broadcast *asked)
 {
     Wire__Findings findings = WIRE__FINDINGS__INIT;
     findings.refusal = proto_borrow(refusal_of(all, asked));
@@ -52,94 +52,99 @@ static void ask(struct canvasses *all, uint64_t client, const Wire__Canvass *ask
     else if (findings.refusal)
         outbox_send(all->outbox, client, MESSAGE(FINDINGS, findings, &findings));
     else
-        deque_push_back(&all->open, canvass_open(all, asked, client));
+        deque_push_back(&all->open, broadcast_open(all, asked, client));
 }
 
-static void take_ripple(struct canvasses *all, uint64_t neighbour, const Wire__Ripple *ripple)
+static void take_broadcast_step(struct broadcasts *all, uint64_t neighbour,
+                                const Wire__BroadcastStep *broadcast_step)
 {
-    struct canvass *canvass = find(all, ripple->id);
-    const Wire__Canvass *asked = ripple->canvass;
+    struct broadcast *broadcast = find(all, broadcast_step->id);
+    const Wire__Broadcast *asked = broadcast_step->broadcast;
     /* The coordinator runs only what a user has asked of it. */
-    if (asked && asked->id == ripple->id && all->outbox->node != COORDINATOR_NODE &&
+    if (asked && asked->id == broadcast_step->id && all->outbox->node != COORDINATOR_NODE &&
         !refusal_of(all, asked)) {
-        canvass = canvass_open(all, asked, 0);
-        deque_push_back(&all->open, canvass);
+        broadcast = broadcast_open(all, asked, 0);
+        deque_push_back(&all->open, broadcast);
     }
-    const uint32_t port = canvass ? canvass_port(canvass, neighbour) : WAVE_NO_PORT;
-    if (port != WAVE_NO_PORT) {
-        canvass_receive(canvass, port, ripple);
+    const uint32_t port = broadcast ? broadcast_port(broadcast, neighbour) : GRAPH_ALGO_NO_PORT;
+    if (port != GRAPH_ALGO_NO_PORT) {
+        broadcast_receive(broadcast, port, broadcast_step);
     } else if (asked) {
-        Wire__Ripple decline = canvass_ripple(WIRE__RIPPLE__STEP__DECLINE);
-        decline.id = ripple->id;
-        overlay_tell(all->overlay, neighbour, MESSAGE(RIPPLE, ripple, &decline));
+        Wire__BroadcastStep decline = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__DECLINE);
+        decline.id = broadcast_step->id;
+        overlay_tell(all->overlay, neighbour, MESSAGE(BROADCAST_STEP, broadcast_step, &decline));
     }
 }
 
-static void take_again(const struct canvasses *all, uint64_t from, const Wire__Ripple *ripple)
+static void take_again(const struct broadcasts *all, uint64_t from,
+                       const Wire__BroadcastStep *broadcast_step)
 {
-    struct canvass *canvass = find(all, ripple->id);
-    const struct ended *ended = find_ended(all, ripple->id);
-    if (canvass && canvass->client) {
-        canvass_hear(canvass, ripple);
-        chase_account(canvass, from);
+    struct broadcast *broadcast = find(all, broadcast_step->id);
+    const struct ended *ended = find_ended(all, broadcast_step->id);
+    if (broadcast && broadcast->client) {
+        broadcast_hear(broadcast, broadcast_step);
+        broadcast_retry_account(broadcast, from);
     } else if (from != COORDINATOR_NODE) {
         return;
-    } else if (canvass && !canvass->answer) {
-        canvass->chased = true;
+    } else if (broadcast && !broadcast->answer) {
+        broadcast->chased = true;
     } else {
-        chase_reply(all, ripple->id, canvass ? canvass->answer : ended ? ended->answer : NULL);
+        broadcast_retry_reply(all, broadcast_step->id,
+                              broadcast ? broadcast->answer
+                              : ended   ? ended->answer
+                                        : NULL);
     }
 }
 
-bool canvasses_receive(struct canvasses *all, const Wire__Message *message)
+bool broadcasts_receive(struct broadcasts *all, const Wire__Message *message)
 {
-    const bool is_ripple = message->body_case == WIRE__MESSAGE__BODY_RIPPLE;
-    const bool is_canvass = message->body_case == WIRE__MESSAGE__BODY_CANVASS;
-    if (is_ripple && message->ripple->step == WIRE__RIPPLE__STEP__AGAIN)
-        take_again(all, message->from, message->ripple);
-    else if (is_ripple && map_get(&all->overlay->neighbours, message->from))
-        take_ripple(all, message->from, message->ripple);
-    else if (is_canvass && all->outbox->node == COORDINATOR_NODE)
-        ask(all, message->from, message->canvass);
-    return is_ripple || is_canvass;
+    const bool is_broadcast_step = message->body_case == WIRE__MESSAGE__BODY_BROADCAST_STEP;
+    const bool is_broadcast = message->body_case == WIRE__MESSAGE__BODY_BROADCAST;
+    if (is_broadcast_step && message->broadcast_step->step == WIRE__BROADCAST_STEP__STEP__AGAIN)
+        take_again(all, message->from, message->broadcast_step);
+    else if (is_broadcast_step && map_get(&all->overlay->neighbours, message->from))
+        take_broadcast_step(all, message->from, message->broadcast_step);
+    else if (is_broadcast && all->outbox->node == COORDINATOR_NODE)
+        ask(all, message->from, message->broadcast);
+    return is_broadcast_step || is_broadcast;
 }
 
-void canvasses_link_down(struct canvasses *all, uint64_t neighbour)
+void broadcasts_link_down(struct broadcasts *all, uint64_t neighbour)
 {
     for (size_t i = 0; i < all->open.count; i++) {
-        struct canvass *canvass = deque_at(&all->open, i);
-        const uint32_t port = canvass_port(canvass, neighbour);
-        if (port != WAVE_NO_PORT)
-            canvass_lose(canvass, port);
+        struct broadcast *broadcast = deque_at(&all->open, i);
+        const uint32_t port = broadcast_port(broadcast, neighbour);
+        if (port != GRAPH_ALGO_NO_PORT)
+            broadcast_lose(broadcast, port);
     }
 }
 
-void canvasses_answered(struct canvasses *all, uint64_t id, const Wire__Result *result)
+void broadcasts_answered(struct broadcasts *all, uint64_t id, const Wire__Result *result)
 {
-    struct canvass *canvass = find(all, id);
-    if (canvass)
-        canvass_answer(canvass, result);
+    struct broadcast *broadcast = find(all, id);
+    if (broadcast)
+        broadcast_answer(broadcast, result);
 }
 
-void canvasses_advance(struct canvasses *all)
+void broadcasts_advance(struct broadcasts *all)
 {
     for (size_t left = all->open.count; left; left--) {
-        struct canvass *canvass = deque_pop_front(&all->open);
-        if (canvass_advance(canvass)) {
-            deque_push_back(&all->open, canvass);
+        struct broadcast *broadcast = deque_pop_front(&all->open);
+        if (broadcast_advance(broadcast)) {
+            deque_push_back(&all->open, broadcast);
         } else {
-            struct ended *ended = &all->ended[all->ended_count++ % CANVASSES_REMEMBERED];
+            struct ended *ended = &all->ended[all->ended_count++ % BROADCASTS_REMEMBERED];
             proto_free(ended->answer);
-            *ended = (struct ended){canvass->asked->id, canvass->answer};
-            canvass->answer = NULL;
-            canvass_free(canvass);
+            *ended = (struct ended){broadcast->asked->id, broadcast->answer};
+            broadcast->answer = NULL;
+            broadcast_free(broadcast);
         }
     }
 }
 
-void canvasses_free(struct canvasses *all)
+void broadcasts_free(struct broadcasts *all)
 {
-    deque_free(&all->open, canvass_free);
-    for (size_t i = 0; i < CANVASSES_REMEMBERED; i++)
+    deque_free(&all->open, broadcast_free);
+    for (size_t i = 0; i < BROADCASTS_REMEMBERED; i++)
         proto_free(all->ended[i].answer);
 }

@@ -1,136 +1,143 @@
-/* A probe has three parts. The canvass's echo fixes the links and builds a tree. GO runs down that
- * tree and starts the algorithm. When it is over, a convergecast brings in each node's standing. */
+/* A probe has three parts. The broadcast's echo fixes the links and builds a tree. GO runs down
+ * that tree and starts the algorithm. When it is over, a convergecast brings in each node's
+ * standing. */
 #include "core/broadcast/broadcast.h"
 
 #include <sys/param.h>
 
-static void send_note(void *context, const struct wave *from, uint32_t port,
-                      const struct wave_note *note)
+static void send_note(void *context, const struct graph_algo *from, uint32_t port,
+                      const struct graph_algo_note *note)
 {
     (void)from;
-    struct canvass *canvass = context;
-    Wire__Ripple ripple = canvass_ripple(WIRE__RIPPLE__STEP__NOTE);
-    ripple.hops = canvass->probe.hops + 1;
-    canvass->probe.unacknowledged++;
-    canvass_send(canvass, port, ripple, note);
+    struct broadcast *broadcast = context;
+    Wire__BroadcastStep broadcast_step = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__NOTE);
+    broadcast_step.hops = broadcast->probe.hops + 1;
+    broadcast->probe.unacknowledged++;
+    broadcast_send(broadcast, port, broadcast_step, note);
 }
 
-static uint32_t send_to_children(const struct canvass *canvass, Wire__Ripple__Step step)
+static uint32_t send_to_children(const struct broadcast *broadcast, Wire__BroadcastStep__Step step)
 {
     uint32_t children = 0;
-    for (uint32_t port = 0; port < canvass->echo.degree; port++) {
-        if (canvass->echo.ports[port].edge == WAVE_BRANCH) {
-            canvass_send(canvass, port, canvass_ripple(step), NULL);
+    for (uint32_t port = 0; port < broadcast->echo.degree; port++) {
+        if (broadcast->echo.ports[port].edge == GRAPH_ALGO_BRANCH) {
+            broadcast_send(broadcast, port, broadcast_broadcast_step(step), NULL);
             children++;
         }
     }
     return children;
 }
 
-static void wake(struct canvass *canvass)
+static void wake(struct broadcast *broadcast)
 {
-    struct probe *probe = &canvass->probe;
-    const struct wave *echo = &canvass->echo;
-    if (probe->wave.awake)
+    struct probe *probe = &broadcast->probe;
+    const struct graph_algo *echo = &broadcast->echo;
+    if (probe->graph_algo.awake)
         return;
-    struct wave_port *ports = alloc_zeroed(echo->degree + 1, sizeof *ports);
+    struct graph_algo_port *ports = alloc_zeroed(echo->degree + 1, sizeof *ports);
     for (uint32_t port = 0; port < echo->degree; port++)
         ports[port].neighbour = echo->ports[port].neighbour;
-    probe->plan =
-        (struct wave_plan){wave_algorithm_named(canvass->asked->algorithm), send_note, canvass};
-    probe->wave = wave_make(&probe->plan, echo->id, ports, echo->degree, echo->is_source);
+    probe->plan = (struct graph_algo_plan){graph_algo_algorithm_named(broadcast->asked->algorithm),
+                                           send_note, broadcast};
+    probe->graph_algo =
+        graph_algo_make(&probe->plan, echo->id, ports, echo->degree, echo->is_source);
     if (probe->plan.algorithm->needs_tree)
-        wave_inherit_tree(&probe->wave, echo);
-    wave_start(&probe->wave);
+        graph_algo_inherit_tree(&probe->graph_algo, echo);
+    graph_algo_start(&probe->graph_algo);
 }
 
-static void gather(struct canvass *canvass)
+static void gather(struct broadcast *broadcast)
 {
-    struct probe *probe = &canvass->probe;
-    const struct wave *wave = &probe->wave, echo = canvass->echo;
+    struct probe *probe = &broadcast->probe;
+    const struct graph_algo *graph_algo = &probe->graph_algo, echo = broadcast->echo;
     probe->over = true;
-    probe->elapsed_ms = canvass->all->outbox->now_ms - probe->start_ms;
+    probe->elapsed_ms = broadcast->all->outbox->now_ms - probe->start_ms;
     Wire__Standing standing = WIRE__STANDING__INIT;
-    standing.node = wave->id;
-    standing.parent = wave->parent == WAVE_NO_PORT ? 0 : wave->ports[wave->parent].neighbour;
-    standing.root = wave->root;
-    standing.depth = wave->depth;
-    standing.degree = wave->degree;
+    standing.node = graph_algo->id;
+    standing.parent = graph_algo->parent == GRAPH_ALGO_NO_PORT
+                          ? 0
+                          : graph_algo->ports[graph_algo->parent].neighbour;
+    standing.root = graph_algo->root;
+    standing.depth = graph_algo->depth;
+    standing.degree = graph_algo->degree;
     standing.messages = probe->received;
     standing.hops = probe->answer_hops;
-    heard_add_standing(&canvass->heard, &standing);
-    send_to_children(canvass, WIRE__RIPPLE__STEP__GATHER);
-    canvass->plan.algorithm = &wave_convergecast;
-    canvass->echo = wave_make(&canvass->plan, echo.id, echo.ports, echo.degree, echo.is_source);
-    wave_inherit_tree(&canvass->echo, &echo);
-    wave_start(&canvass->echo);
+    replies_add_standing(&broadcast->replies, &standing);
+    send_to_children(broadcast, WIRE__BROADCAST_STEP__STEP__GATHER);
+    broadcast->plan.algorithm = &graph_algo_convergecast;
+    broadcast->echo =
+        graph_algo_make(&broadcast->plan, echo.id, echo.ports, echo.degree, echo.is_source);
+    graph_algo_inherit_tree(&broadcast->echo, &echo);
+    graph_algo_start(&broadcast->echo);
 }
 
-static void rest_if_acknowledged(struct canvass *canvass)
+static void rest_if_acknowledged(struct broadcast *broadcast)
 {
-    struct probe *probe = &canvass->probe;
+    struct probe *probe = &broadcast->probe;
     if (!probe->engaged || probe->unacknowledged)
         return;
     probe->engaged = false;
-    if (canvass->client)
-        gather(canvass);
+    if (broadcast->client)
+        gather(broadcast);
     else
-        canvass_send(canvass, probe->waker, canvass_ripple(WIRE__RIPPLE__STEP__ACK), NULL);
+        broadcast_send(broadcast, probe->waker,
+                       broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ACK), NULL);
 }
 
-static void spread(struct canvass *canvass)
+static void spread(struct broadcast *broadcast)
 {
-    canvass->probe.spread = true;
-    canvass->probe.unacknowledged += send_to_children(canvass, WIRE__RIPPLE__STEP__GO);
-    wake(canvass);
+    broadcast->probe.spread = true;
+    broadcast->probe.unacknowledged += send_to_children(broadcast, WIRE__BROADCAST_STEP__STEP__GO);
+    wake(broadcast);
 }
 
-void probe_start(struct canvass *canvass)
+void probe_start(struct broadcast *broadcast)
 {
-    canvass->probe.start_ms = canvass->all->outbox->now_ms;
-    canvass->probe.engaged = true;
-    spread(canvass);
-    rest_if_acknowledged(canvass);
+    broadcast->probe.start_ms = broadcast->all->outbox->now_ms;
+    broadcast->probe.engaged = true;
+    spread(broadcast);
+    rest_if_acknowledged(broadcast);
 }
 
-static void take_note(struct canvass *canvass, uint32_t port, uint32_t hops,
-                      const struct wave_note *note)
+static void take_note(struct broadcast *broadcast, uint32_t port, uint32_t hops,
+                      const struct graph_algo_note *note)
 {
-    struct probe *probe = &canvass->probe;
-    wake(canvass);
+    struct probe *probe = &broadcast->probe;
+    wake(broadcast);
     probe->received++;
     probe->hops = MAX(probe->hops, hops);
-    probe->wave.learned = false;
-    wave_receive(&probe->wave, port, note);
-    probe->answer_hops = probe->wave.learned ? probe->hops : probe->answer_hops;
+    probe->graph_algo.learned = false;
+    graph_algo_receive(&probe->graph_algo, port, note);
+    probe->answer_hops = probe->graph_algo.learned ? probe->hops : probe->answer_hops;
 }
 
-static void owe_acknowledgement(struct canvass *canvass, uint32_t port)
+static void owe_acknowledgement(struct broadcast *broadcast, uint32_t port)
 {
-    if (canvass->probe.engaged)
-        canvass_send(canvass, port, canvass_ripple(WIRE__RIPPLE__STEP__ACK), NULL);
+    if (broadcast->probe.engaged)
+        broadcast_send(broadcast, port, broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ACK),
+                       NULL);
     else
-        canvass->probe.waker = port;
-    canvass->probe.engaged = true;
+        broadcast->probe.waker = port;
+    broadcast->probe.engaged = true;
 }
 
-void probe_receive(struct canvass *canvass, uint32_t port, const Wire__Ripple *ripple,
-                   const struct wave_note *note)
+void probe_receive(struct broadcast *broadcast, uint32_t port,
+                   const Wire__BroadcastStep *broadcast_step, const struct graph_algo_note *note)
 {
-    struct probe *probe = &canvass->probe;
-    if (!canvass->echo.done || probe->over)
+    struct probe *probe = &broadcast->probe;
+    if (!broadcast->echo.done || probe->over)
         return;
-    if (ripple->step == WIRE__RIPPLE__STEP__NOTE) {
-        take_note(canvass, port, ripple->hops, note);
-        owe_acknowledgement(canvass, port);
-    } else if (ripple->step == WIRE__RIPPLE__STEP__GO && !probe->spread) {
-        spread(canvass);
-        owe_acknowledgement(canvass, port);
-    } else if (ripple->step == WIRE__RIPPLE__STEP__ACK && probe->unacknowledged) {
+    if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__NOTE) {
+        take_note(broadcast, port, broadcast_step->hops, note);
+        owe_acknowledgement(broadcast, port);
+    } else if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__GO && !probe->spread) {
+        spread(broadcast);
+        owe_acknowledgement(broadcast, port);
+    } else if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__ACK && probe->unacknowledged) {
         probe->unacknowledged--;
-    } else if (ripple->step == WIRE__RIPPLE__STEP__GATHER && probe->spread) {
-        gather(canvass);
+    } else if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__GATHER && probe->spread) {
+        gather(broadcast);
         return;
     }
-    rest_if_acknowledged(canvass);
+    rest_if_acknowledged(broadcast);
 }

@@ -15,126 +15,132 @@ static bool names_submitter(Wire__Steer__Action action)
 
 /* Each returns why it refuses, or NULL. */
 
-static const char *steer_ended_job(struct batch *batch, uint64_t from, const Wire__Steer *steer)
+static const char *steer_ended_job(struct coordinator *coordinator, uint64_t from,
+                                   const Wire__Steer *steer)
 {
-    if (steer->job == 0 || steer->job > batch->last_job)
+    if (steer->job == 0 || steer->job > coordinator->last_job)
         return "there is no such job";
-    if (map_get(&batch->reviving, steer->job))
+    if (map_get(&coordinator->reviving, steer->job))
         return "the job is being retried";
     if (steer->action == WIRE__STEER__ACTION__REMOVE) {
-        outbox_write(batch->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
     } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
-        map_put(&batch->reviving, steer->job, batch);
-        outbox_write(batch->outbox, LEDGER_WRITE(RETRY, retry, steer->job), true);
+        map_put(&coordinator->reviving, steer->job, coordinator);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(RETRY, retry, steer->job), true);
     } else if (names_submitter(steer->action)) {
         Wire__Reopen reopen = WIRE__REOPEN__INIT;
         reopen.job = steer->job;
         reopen.action = steer->action;
         reopen.submitter = from;
-        map_put(&batch->reviving, steer->job, batch);
-        outbox_write(batch->outbox, LEDGER_WRITE(REOPEN, reopen, &reopen), true);
+        map_put(&coordinator->reviving, steer->job, coordinator);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(REOPEN, reopen, &reopen), true);
     } else if (steer->action != WIRE__STEER__ACTION__CANCEL) {
         return "the job has ended";
     }
     return NULL;
 }
 
-static const char *steer_live_job(struct batch *batch, struct job *job, uint64_t from,
+static const char *steer_live_job(struct coordinator *coordinator, struct job *job, uint64_t from,
                                   const Wire__Steer *steer)
 {
     switch (steer->action) {
     case WIRE__STEER__ACTION__CANCEL:
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__CANCELLED);
+        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__CANCELLED);
         return NULL;
     case WIRE__STEER__ACTION__STOP_SOON:
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__STOPPED);
+        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__STOPPED);
         return NULL;
     case WIRE__STEER__ACTION__DRAIN:
-        if (!flow_is_derived(job))
-            job_cut_short(job, batch->outbox);
+        if (!staged_job_is_derived(job))
+            job_cut_short(job, coordinator->outbox);
         return NULL;
     case WIRE__STEER__ACTION__REJOIN:
-        submitter_arrive(batch, job, from);
+        submitter_arrive(coordinator, job, from);
         return NULL;
     case WIRE__STEER__ACTION__REOPEN:
     case WIRE__STEER__ACTION__REOPEN_FAILED:
-        return submitter_take_over(batch, job, from);
+        return submitter_take_over(coordinator, job, from);
     case WIRE__STEER__ACTION__CLOSE_ROLL:
         job->roll_closed = true;
         return NULL;
     case WIRE__STEER__ACTION__PAUSE:
     case WIRE__STEER__ACTION__RESUME:
         job->paused = steer->action == WIRE__STEER__ACTION__PAUSE;
-        job_mark(job, batch->outbox, false);
+        job_mark(job, coordinator->outbox, false);
         if (job->paused)
-            loan_recall(batch, job, false, false);
+            loan_recall(coordinator, job, false, false);
         return NULL;
     default:
         return "the job has not ended; wait for it, or cancel it";
     }
 }
 
-static const char *steer_job(struct batch *batch, uint64_t from, const Wire__Steer *steer)
+static const char *steer_job(struct coordinator *coordinator, uint64_t from,
+                             const Wire__Steer *steer)
 {
     if (steer->action == WIRE__STEER__ACTION__PRINTED) {
-        outbox_write(batch->outbox, LEDGER_WRITE(PRINTED, printed, proto_borrow(steer)), true);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(PRINTED, printed, proto_borrow(steer)),
+                     true);
         return NULL;
     }
-    const struct flow *flow = map_get(&batch->flows, steer->job);
-    struct job *job = batch_job(batch, steer->job);
-    if (!flow)
-        return job ? steer_live_job(batch, job, from, steer) : steer_ended_job(batch, from, steer);
+    const struct staged_job *staged_job = map_get(&coordinator->staged_jobs, steer->job);
+    struct job *job = coordinator_job(coordinator, steer->job);
+    if (!staged_job)
+        return job ? steer_live_job(coordinator, job, from, steer)
+                   : steer_ended_job(coordinator, from, steer);
     const char *refusal = NULL;
-    for (size_t i = 0; i < flow->count; i++)
-        if (flow->stages[i].job)
-            refusal = steer_live_job(batch, flow->stages[i].job, from, steer);
+    for (size_t i = 0; i < staged_job->count; i++)
+        if (staged_job->stages[i].job)
+            refusal = steer_live_job(coordinator, staged_job->stages[i].job, from, steer);
     return refusal;
 }
 
-static void steer_member(struct batch *batch, struct member *member, Wire__Steer__Action action)
+static void steer_member(struct coordinator *coordinator, struct member *member,
+                         Wire__Steer__Action action)
 {
     if (action == WIRE__STEER__ACTION__DISMISS_NODE) {
         Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
-        outbox_send(batch->outbox, member->node, MESSAGE(GOODBYE, goodbye, &goodbye));
-        member_lose(batch, member, false);
-        member_forget(batch, member);
+        outbox_send(coordinator->outbox, member->node, MESSAGE(GOODBYE, goodbye, &goodbye));
+        member_lose(coordinator, member, false);
+        member_forget(coordinator, member);
         return;
     }
     member->draining = action == WIRE__STEER__ACTION__DRAIN_NODE;
-    member_record(batch, member, true);
-    for (size_t i = 0; member->draining && member->state == MEMBER_READY && i < batch->jobs.count;
-         i++)
-        loan_recall_from(batch, member, ((const struct job *)deque_at(&batch->jobs, i))->id, false,
-                         false);
+    member_record(coordinator, member, true);
+    for (size_t i = 0;
+         member->draining && member->state == MEMBER_READY && i < coordinator->jobs.count; i++)
+        loan_recall_from(coordinator, member,
+                         ((const struct job *)deque_at(&coordinator->jobs, i))->id, false, false);
 }
 
-static const char *steer_node(struct batch *batch, const Wire__Steer *steer)
+static const char *steer_node(struct coordinator *coordinator, const Wire__Steer *steer)
 {
-    for (size_t i = 0; i < batch->members.count; i++) {
-        struct member *member = deque_at(&batch->members, i);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        struct member *member = deque_at(&coordinator->members, i);
         if (strcmp(member->hello->name, steer->node) != 0)
             continue;
         if (member->node == COORDINATOR_NODE && steer->action == WIRE__STEER__ACTION__DISMISS_NODE)
             return "that node is the coordinator";
-        steer_member(batch, member, steer->action);
+        steer_member(coordinator, member, steer->action);
         return NULL;
     }
     return "there is no such node";
 }
 
-void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer)
+void control_receive(struct coordinator *coordinator, uint64_t from, const Wire__Steer *steer)
 {
     if (steer->action == WIRE__STEER__ACTION__CLIENT_GONE) {
-        submitter_gone(batch, from);
+        submitter_gone(coordinator, from);
         return;
     }
     const bool about_node = steer->action == WIRE__STEER__ACTION__DRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__UNDRAIN_NODE ||
                             steer->action == WIRE__STEER__ACTION__DISMISS_NODE;
-    const char *refusal = about_node ? steer_node(batch, steer) : steer_job(batch, from, steer);
+    const char *refusal =
+        about_node ? steer_node(coordinator, steer) : steer_job(coordinator, from, steer);
     Wire__Steered steered = WIRE__STEERED__INIT;
     if (refusal)
         steered.refusal = proto_borrow(refusal);
     if (from != COORDINATOR_NODE)
-        outbox_send_when_durable(batch->outbox, from, MESSAGE(STEERED, steered, &steered));
+        outbox_send_when_durable(coordinator->outbox, from, MESSAGE(STEERED, steered, &steered));
 }

@@ -9,135 +9,136 @@
 
 #include <stdlib.h>
 
-struct job *batch_job(const struct batch *batch, uint64_t id)
+struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id)
 {
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
         if (job->id == id)
             return job;
     }
     return NULL;
 }
 
-void batch_add(struct batch *batch, struct job *job)
+void coordinator_add(struct coordinator *coordinator, struct job *job)
 {
-    deque_push_back(&batch->jobs, job);
-    flow_join(batch, job);
+    deque_push_back(&coordinator->jobs, job);
+    staged_job_join(coordinator, job);
 }
 
-void batch_recover(struct batch *batch, const Wire__Recovery *recovery)
+void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery)
 {
-    batch->last_job = recovery->last_job;
+    coordinator->last_job = recovery->last_job;
     /* From a random place, so that no two starts issue the same lease, even across a restore. */
-    batch->last_lease = UINT64_C(1) << 62 | batch->outbox->timeline.start >> 3;
+    coordinator->last_lease = UINT64_C(1) << 62 | coordinator->outbox->timeline.start >> 3;
     for (size_t i = 0; i < recovery->n_members; i++)
-        member_restore(batch, recovery->members[i]);
+        member_restore(coordinator, recovery->members[i]);
     for (size_t i = 0; i < recovery->n_jobs; i++) {
         struct job *job = job_revive(recovery->jobs[i]);
         job->recovered = true;
-        batch_add(batch, job);
+        coordinator_add(coordinator, job);
     }
 }
 
-bool batch_awaits_reports(const struct batch *batch, const struct job *job)
+bool coordinator_awaits_reports(const struct coordinator *coordinator, const struct job *job)
 {
-    return job->recovered && batch->awaited;
+    return job->recovered && coordinator->awaited;
 }
 
-bool batch_is_future_lease(const struct batch *batch, uint64_t lease)
+bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t lease)
 {
-    return lease - batch->last_lease - 1 < UINT64_C(1) << 40;
+    return lease - coordinator->last_lease - 1 < UINT64_C(1) << 40;
 }
 
-void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause)
+void coordinator_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause)
 {
     if (job_cause_kills(cause) || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
         job->cause = cause;
-    job_mark(job, batch->outbox, false);
-    loan_recall(batch, job, job_cause_kills(job->cause), false);
+    job_mark(job, coordinator->outbox, false);
+    loan_recall(coordinator, job, job_cause_kills(job->cause), false);
 }
 
-static void take_leave(struct batch *batch, uint64_t node)
+static void take_leave(struct coordinator *coordinator, uint64_t node)
 {
-    struct member *member = member_find(batch, node);
-    if (member && !member->rivals.on_circuit)
-        member_lose(batch, member, false);
+    struct member *member = member_find(coordinator, node);
+    if (member && !member->duplicate_workers.on_circuit)
+        member_lose(coordinator, member, false);
 }
 
-void batch_receive(struct batch *batch, const Wire__Message *message)
+void coordinator_receive(struct coordinator *coordinator, const Wire__Message *message)
 {
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_SUBMIT:
-        intake_submit(batch, message->from, message->submit);
+        submission_submit(coordinator, message->from, message->submit);
         break;
     case WIRE__MESSAGE__BODY_OFFER:
-        intake_offer(batch, message->from, message->offer);
+        submission_offer(coordinator, message->from, message->offer);
         break;
     case WIRE__MESSAGE__BODY_STEER:
-        steer_receive(batch, message->from, message->steer);
+        control_receive(coordinator, message->from, message->steer);
         break;
     case WIRE__MESSAGE__BODY_DELIVERED:
-        outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, message->delivered), false);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, message->delivered), false);
         break;
     case WIRE__MESSAGE__BODY_HELLO:
-        member_greet(batch, message->from, message->hello);
+        member_greet(coordinator, message->from, message->hello);
         break;
     case WIRE__MESSAGE__BODY_GOODBYE:
-        take_leave(batch, message->from);
+        take_leave(coordinator, message->from);
         break;
     case WIRE__MESSAGE__BODY_RESULT:
-        loan_repay(batch, message->from, message->result);
+        loan_repay(coordinator, message->from, message->result);
         break;
     case WIRE__MESSAGE__BODY_RESULTS:
         for (size_t i = 0; i < message->results->n_results; i++)
-            loan_repay(batch, message->from, message->results->results[i]);
+            loan_repay(coordinator, message->from, message->results->results[i]);
         break;
     case WIRE__MESSAGE__BODY_THEFT:
-        crew_hear(batch, message->from, message->theft);
+        steal_peers_hear(coordinator, message->from, message->theft);
         break;
     case WIRE__MESSAGE__BODY_CHUNK:
-        loan_chunk(batch, message->from, message->chunk);
+        loan_chunk(coordinator, message->from, message->chunk);
         break;
     default:
         break;
     }
 }
 
-static void revive(struct batch *batch, const Wire__Unfinished *state, const Wire__Reopen *reopen)
+static void revive(struct coordinator *coordinator, const Wire__Unfinished *state,
+                   const Wire__Reopen *reopen)
 {
     struct job *job = job_revive(state);
-    batch_add(batch, job);
-    submitter_revived(batch, job, reopen);
+    coordinator_add(coordinator, job);
+    submitter_revived(coordinator, job, reopen);
 }
 
-void batch_loaded(struct batch *batch, const Wire__Loaded *loaded)
+void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loaded)
 {
-    struct job *job = batch_job(batch, loaded->job);
+    struct job *job = coordinator_job(coordinator, loaded->job);
     if (job) {
         job_loaded(job, loaded);
-    } else if (map_take(&batch->reviving, loaded->job)) {
+    } else if (map_take(&coordinator->reviving, loaded->job)) {
         if (loaded->revived)
-            revive(batch, loaded->revived, loaded->reopen);
+            revive(coordinator, loaded->revived, loaded->reopen);
         for (size_t i = 0; i < loaded->n_stages; i++)
-            revive(batch, loaded->stages[i], loaded->reopen);
+            revive(coordinator, loaded->stages[i], loaded->reopen);
     }
 }
 
-void batch_set_disk_trouble(struct batch *batch, const char *trouble)
+void coordinator_set_disk_trouble(struct coordinator *coordinator, const char *trouble)
 {
-    if (trouble && !batch->disk_trouble)
-        outbox_warn(batch->outbox, "taking no new work until there is room: %s", trouble);
-    else if (!trouble && batch->disk_trouble)
-        outbox_note(batch->outbox, "there is room on the disk again");
-    free(batch->disk_trouble);
-    batch->disk_trouble =
+    if (trouble && !coordinator->disk_trouble)
+        outbox_warn(coordinator->outbox, "taking no new work until there is room: %s", trouble);
+    else if (!trouble && coordinator->disk_trouble)
+        outbox_note(coordinator->outbox, "there is room on the disk again");
+    free(coordinator->disk_trouble);
+    coordinator->disk_trouble =
         trouble ? alloc_format("the coordinator's disk is full (%s); `muster remove JOB` frees "
                                "what a job has stored",
                                trouble)
                 : NULL;
 }
 
-static void record_running(struct batch *batch, struct job *job)
+static void record_running(struct coordinator *coordinator, struct job *job)
 {
     const uint64_t count = loan_count_running(job);
     if (job->recorded_running == count)
@@ -145,17 +146,17 @@ static void record_running(struct batch *batch, struct job *job)
     Wire__Running running = WIRE__RUNNING__INIT;
     running.job = job->id;
     running.count = job->recorded_running = count;
-    outbox_write(batch->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
 }
 
-static void end(struct batch *batch, struct job *job)
+static void end(struct coordinator *coordinator, struct job *job)
 {
-    tally_abandon(batch, job);
-    cohort_abandon(batch, job);
-    loan_recall(batch, job, true, true);
-    flow_stop_dependents(batch, job);
-    job_mark(job, batch->outbox, true);
-    flow_leave(batch, job);
+    vote_count_abandon(coordinator, job);
+    gang_result_abandon(coordinator, job);
+    loan_recall(coordinator, job, true, true);
+    staged_job_stop_dependents(coordinator, job);
+    job_mark(job, coordinator->outbox, true);
+    staged_job_leave(coordinator, job);
     if (job->attached) {
         Wire__Ended ended = WIRE__ENDED__INIT;
         ended.job = job->id;
@@ -163,51 +164,51 @@ static void end(struct batch *batch, struct job *job)
         ended.exit_status = job_exit_status(job);
         if (job->trouble)
             ended.trouble = job->trouble;
-        outbox_send(batch->outbox, COORDINATOR_NODE, MESSAGE(ENDED, ended, &ended));
+        outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(ENDED, ended, &ended));
     }
-    deque_remove(&batch->jobs, job);
+    deque_remove(&coordinator->jobs, job);
     job_free(job);
 }
 
 /* After a restart, a job that was stopping has loans that only their holders know of. */
-static bool is_over(const struct batch *batch, const struct job *job)
+static bool is_over(const struct coordinator *coordinator, const struct job *job)
 {
-    return job_is_over(job) &&
-           !(job->cause != WIRE__ENDED__CAUSE__COMPLETE && batch_awaits_reports(batch, job));
+    return job_is_over(job) && !(job->cause != WIRE__ENDED__CAUSE__COMPLETE &&
+                                 coordinator_awaits_reports(coordinator, job));
 }
 
-void batch_advance(struct batch *batch)
+void coordinator_advance(struct coordinator *coordinator)
 {
-    member_advance(batch);
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        submitter_advance(batch, deque_at(&batch->jobs, i));
-        unstored_advance(batch, deque_at(&batch->jobs, i));
-        tally_advance(batch, deque_at(&batch->jobs, i));
-        cohort_advance(batch, deque_at(&batch->jobs, i));
+    member_advance(coordinator);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        submitter_advance(coordinator, deque_at(&coordinator->jobs, i));
+        unstored_advance(coordinator, deque_at(&coordinator->jobs, i));
+        vote_count_advance(coordinator, deque_at(&coordinator->jobs, i));
+        gang_result_advance(coordinator, deque_at(&coordinator->jobs, i));
     }
-    flow_advance(batch);
-    for (size_t i = 0; i < batch->jobs.count; i++)
-        probation_advance(batch, deque_at(&batch->jobs, i));
-    lend_all(batch);
-    for (size_t i = 0; i < batch->jobs.count;) {
-        struct job *job = deque_at(&batch->jobs, i);
-        record_running(batch, job);
-        if (is_over(batch, job)) {
-            end(batch, job);
+    staged_job_advance(coordinator);
+    for (size_t i = 0; i < coordinator->jobs.count; i++)
+        probation_advance(coordinator, deque_at(&coordinator->jobs, i));
+    lend_all(coordinator);
+    for (size_t i = 0; i < coordinator->jobs.count;) {
+        struct job *job = deque_at(&coordinator->jobs, i);
+        record_running(coordinator, job);
+        if (is_over(coordinator, job)) {
+            end(coordinator, job);
         } else {
-            job_refill(job, batch->outbox);
+            job_refill(job, coordinator->outbox);
             i++;
         }
     }
 }
 
-void batch_free(struct batch *batch)
+void coordinator_free(struct coordinator *coordinator)
 {
-    deque_free(&batch->jobs, job_free);
-    deque_free(&batch->members, member_free);
-    buffer_free(&batch->vacancies);
-    map_free(&batch->members_by_node, NULL);
-    map_free(&batch->flows, flow_free);
-    map_free(&batch->reviving, NULL);
-    free(batch->disk_trouble);
+    deque_free(&coordinator->jobs, job_free);
+    deque_free(&coordinator->members, member_free);
+    buffer_free(&coordinator->vacancies);
+    map_free(&coordinator->members_by_node, NULL);
+    map_free(&coordinator->staged_jobs, staged_job_free);
+    map_free(&coordinator->reviving, NULL);
+    free(coordinator->disk_trouble);
 }

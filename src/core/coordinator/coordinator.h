@@ -5,18 +5,18 @@
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
 
-enum { BATCH_MAX_JOBS = 1000 }; /* that have not ended */
+enum { COORDINATOR_MAX_JOBS = 1000 }; /* that have not ended */
 
-struct batch {
+struct coordinator {
     struct outbox *outbox;
     struct deque jobs; /* in the order of submission */
     struct deque members;
     /* A byte for each member: 0 if it surely has no free slot. A step then looks at few of them. */
     struct buffer vacancies;
     struct map members_by_node;
-    struct map reviving;  /* jobs whose retry the ledger has yet to answer */
-    struct map flows;     /* by the id of their first stage */
-    uint64_t spent_bytes; /* of blobs that stages have handed on and used */
+    struct map reviving;    /* jobs whose retry the ledger has yet to answer */
+    struct map staged_jobs; /* by the id of their first stage */
+    uint64_t spent_bytes;   /* of blobs that stages have handed on and used */
     uint64_t last_job;
     uint64_t last_lease;
     char *disk_trouble; /* why the ledger has no room for new work, or NULL */
@@ -27,34 +27,34 @@ struct batch {
     size_t turn; /* of members, so that ties do not always go to the first */
 };
 
-void batch_recover(struct batch *batch, const Wire__Recovery *recovery);
-void batch_receive(struct batch *batch, const Wire__Message *message);
-void batch_loaded(struct batch *batch, const Wire__Loaded *loaded);
+void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery);
+void coordinator_receive(struct coordinator *coordinator, const Wire__Message *message);
+void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loaded);
 /* trouble is NULL once there is room again. */
-void batch_set_disk_trouble(struct batch *batch, const char *trouble);
+void coordinator_set_disk_trouble(struct coordinator *coordinator, const char *trouble);
 /* Does whatever has become possible. */
-void batch_advance(struct batch *batch);
-void batch_free(struct batch *batch);
+void coordinator_advance(struct coordinator *coordinator);
+void coordinator_free(struct coordinator *coordinator);
 
 /* Takes the job. */
-void batch_add(struct batch *batch, struct job *job);
-struct job *batch_job(const struct batch *batch, uint64_t id);
+void coordinator_add(struct coordinator *coordinator, struct job *job);
+struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id);
 /* Whether workers may hold loans of it from before a restart. */
-bool batch_awaits_reports(const struct batch *batch, const struct job *job);
+bool coordinator_awaits_reports(const struct coordinator *coordinator, const struct job *job);
 /* Whether this start may yet issue it. */
-bool batch_is_future_lease(const struct batch *batch, uint64_t lease);
+bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t lease);
 /* Starts no more of the job, and unless the cause lets them finish, kills what runs. */
-void batch_stop(struct batch *batch, struct job *job, Wire__Ended__Cause cause);
+void coordinator_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause);
 
 /* intake.c */
-void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submit);
-void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer);
+void submission_submit(struct coordinator *coordinator, uint64_t from, const Wire__Submit *submit);
+void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire__Offer *offer);
 /* steer.c */
-void steer_receive(struct batch *batch, uint64_t from, const Wire__Steer *steer);
+void control_receive(struct coordinator *coordinator, uint64_t from, const Wire__Steer *steer);
 /* lend.c: gives every worker what it has room for, sharing slots fairly among jobs. */
-void lend_all(struct batch *batch);
+void lend_all(struct coordinator *coordinator);
 /* How many tasks of the job the worker could run at once, if it ran nothing else. */
 size_t lend_fit(const struct member *member, const Wire__Job *spec);
 /* Whether that many more tasks fit beside all that the worker has borrowed. */
-bool lend_has_resources(const struct batch *batch, const struct member *member,
+bool lend_has_resources(const struct coordinator *coordinator, const struct member *member,
                         const Wire__Job *spec, size_t tasks);

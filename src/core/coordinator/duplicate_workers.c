@@ -5,63 +5,63 @@
 /* One Hello of a dead process may still be under way, so only a second proves that it lives. */
 enum { PROOF_OF_LIFE = 2 };
 
-struct rival {
+struct duplicate {
     uint64_t incarnation;
     uint64_t outlived; /* times that the incumbent has said Hello since this one first did */
 };
 
-static struct rival *list_of(const struct rivals *rivals, size_t *count)
+static struct duplicate *list_of(const struct duplicate_workers *duplicate_workers, size_t *count)
 {
-    *count = rivals->known.size / sizeof(struct rival);
-    return (struct rival *)(void *)rivals->known.data;
+    *count = duplicate_workers->known.size / sizeof(struct duplicate);
+    return (struct duplicate *)(void *)duplicate_workers->known.data;
 }
 
-bool rivals_hear(struct rivals *rivals, const Wire__Hello *hello)
+bool duplicate_workers_hear(struct duplicate_workers *duplicate_workers, const Wire__Hello *hello)
 {
-    rivals_unlink(rivals);
-    rivals->on_circuit = true;
+    duplicate_workers_unlink(duplicate_workers);
+    duplicate_workers->on_circuit = true;
     size_t count, index = 0;
-    struct rival *list = list_of(rivals, &count);
+    struct duplicate *list = list_of(duplicate_workers, &count);
     while (index < count && list[index].incarnation != hello->incarnation)
         index++;
-    const struct rival newcomer = {.incarnation = hello->incarnation};
+    const struct duplicate newcomer = {.incarnation = hello->incarnation};
     if (index < count && list[index].outlived >= PROOF_OF_LIFE)
         return false;
-    if (index == RIVALS_MAX)
-        list[hello->incarnation % RIVALS_MAX] = newcomer;
+    if (index == DUPLICATE_WORKERS_MAX)
+        list[hello->incarnation % DUPLICATE_WORKERS_MAX] = newcomer;
     else if (index == count)
-        buffer_add(&rivals->known, &newcomer, sizeof newcomer);
-    rivals->waiting = proto_copy(hello);
+        buffer_add(&duplicate_workers->known, &newcomer, sizeof newcomer);
+    duplicate_workers->waiting = proto_copy(hello);
     return true;
 }
 
-void rivals_update(struct rivals *rivals, const Wire__Hello *hello)
+void duplicate_workers_update(struct duplicate_workers *duplicate_workers, const Wire__Hello *hello)
 {
-    if (!rivals->waiting)
+    if (!duplicate_workers->waiting)
         return;
-    proto_free(rivals->waiting);
-    rivals->waiting = proto_copy(hello);
-    rivals->waiting->update = false;
+    proto_free(duplicate_workers->waiting);
+    duplicate_workers->waiting = proto_copy(hello);
+    duplicate_workers->waiting->update = false;
 }
 
-void rivals_hear_incumbent(struct rivals *rivals)
+void duplicate_workers_hear_incumbent(struct duplicate_workers *duplicate_workers)
 {
-    rivals_unlink(rivals);
+    duplicate_workers_unlink(duplicate_workers);
     size_t count;
-    struct rival *list = list_of(rivals, &count);
+    struct duplicate *list = list_of(duplicate_workers, &count);
     for (size_t i = 0; i < count; i++)
         list[i].outlived++;
 }
 
-void rivals_unlink(struct rivals *rivals)
+void duplicate_workers_unlink(struct duplicate_workers *duplicate_workers)
 {
-    proto_free(rivals->waiting);
-    rivals->waiting = NULL;
-    rivals->on_circuit = false;
+    proto_free(duplicate_workers->waiting);
+    duplicate_workers->waiting = NULL;
+    duplicate_workers->on_circuit = false;
 }
 
-void rivals_clear(struct rivals *rivals)
+void duplicate_workers_clear(struct duplicate_workers *duplicate_workers)
 {
-    rivals_unlink(rivals);
-    buffer_free(&rivals->known);
+    duplicate_workers_unlink(duplicate_workers);
+    buffer_free(&duplicate_workers->known);
 }

@@ -11,21 +11,22 @@
 
 #include <stdbool.h>
 
-enum { RIVALS_WAIT_TICKS = 3, RIVALS_MAX = 256 };
+enum { DUPLICATE_WORKERS_WAIT_TICKS = 3, DUPLICATE_WORKERS_MAX = 256 };
 
 /* Of one member. Zeroed, it is ready. */
-struct rivals {
+struct duplicate_workers {
     struct buffer known;
     bool on_circuit;      /* the process that spoke last is a rival */
     Wire__Hello *waiting; /* its report, unless it was refused */
 };
 
 /* Takes a Hello of another incarnation than the member's. False if that must be refused. */
-bool rivals_hear(struct rivals *rivals, const Wire__Hello *hello);
+bool duplicate_workers_hear(struct duplicate_workers *duplicate_workers, const Wire__Hello *hello);
 /* The same, for one that only says what has changed. */
-void rivals_update(struct rivals *rivals, const Wire__Hello *hello);
+void duplicate_workers_update(struct duplicate_workers *duplicate_workers,
+                              const Wire__Hello *hello);
 /* The member's own incarnation has said Hello again. */
-void rivals_hear_incumbent(struct rivals *rivals);
+void duplicate_workers_hear_incumbent(struct duplicate_workers *duplicate_workers);
 /* The circuit has ended. */
-void rivals_unlink(struct rivals *rivals);
-void rivals_clear(struct rivals *rivals);
+void duplicate_workers_unlink(struct duplicate_workers *duplicate_workers);
+void duplicate_workers_clear(struct duplicate_workers *duplicate_workers);

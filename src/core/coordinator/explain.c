@@ -11,13 +11,14 @@
 
 #define say(reasons, ...) words_adopt(reasons, alloc_format(__VA_ARGS__))
 
-bool explain_member(const struct batch *batch, size_t index, struct inspect_member *view)
+bool explain_member(const struct coordinator *coordinator, size_t index,
+                    struct inspect_member *view)
 {
-    if (index >= batch->members.count)
+    if (index >= coordinator->members.count)
         return false;
-    const struct member *member = deque_at(&batch->members, index);
+    const struct member *member = deque_at(&coordinator->members, index);
     const bool quarantined =
-        member->quarantine && batch->outbox->now_ms < member->quarantine_end_ms;
+        member->quarantine && coordinator->outbox->now_ms < member->quarantine_end_ms;
     const bool busy = member->hello->owner_busy[0];
     *view = (struct inspect_member){.node = member->node,
                                     .hello = member->hello,
@@ -33,23 +34,24 @@ bool explain_member(const struct batch *batch, size_t index, struct inspect_memb
     return true;
 }
 
-static void explain_steering(const struct batch *batch, const struct job *job,
+static void explain_steering(const struct coordinator *coordinator, const struct job *job,
                              struct words *reasons)
 {
     if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
     if (job->paused)
-        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on", flow_job_id(job));
+        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on",
+            staged_job_job_id(job));
     if (job_is_cut_short(job))
         say(reasons, "it lacks the end of its list, and ends with the tasks that it has");
-    else if (!job->sealed && !flow_is_derived(job))
+    else if (!job->sealed && !staged_job_is_derived(job))
         say(reasons, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
-    if (batch_awaits_reports(batch, job))
+    if (coordinator_awaits_reports(coordinator, job))
         say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
-            batch->awaited, text_plural(batch->awaited));
-    if (batch->disk_trouble)
-        words_add(reasons, batch->disk_trouble);
+            coordinator->awaited, text_plural(coordinator->awaited));
+    if (coordinator->disk_trouble)
+        words_add(reasons, coordinator->disk_trouble);
     if (job->unstored.loans.count)
         say(reasons,
             "the coordinator's disk has no room for %zu result%s, which the workers keep: %s",
@@ -57,19 +59,20 @@ static void explain_steering(const struct batch *batch, const struct job *job,
             job->unstored.trouble);
     for (size_t i = 0; i < job->on_probation.count; i++)
         say(reasons, "%s has only failed so far, and is being compared with the other workers",
-            ((const struct share *)deque_at(&job->on_probation, i))->member->hello->name);
+            ((const struct job_worker *)deque_at(&job->on_probation, i))->member->hello->name);
     if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
         say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
 }
 
-static void explain_needs(const struct batch *batch, const struct job *job, struct words *reasons)
+static void explain_needs(const struct coordinator *coordinator, const struct job *job,
+                          struct words *reasons)
 {
     const size_t before = reasons->count;
     for (size_t i = 0; i < job->spec->n_needs; i++) {
         const Wire__Amount *need = job->spec->needs[i];
         uint64_t most = 0;
-        for (size_t k = 0; k < batch->members.count; k++) {
-            const struct member *member = deque_at(&batch->members, k);
+        for (size_t k = 0; k < coordinator->members.count; k++) {
+            const struct member *member = deque_at(&coordinator->members, k);
             if (member->state != MEMBER_LOST && member->hello->slots)
                 most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
                                            need->name));
@@ -81,8 +84,8 @@ static void explain_needs(const struct batch *batch, const struct job *job, stru
     }
     for (size_t i = 0; i < job->spec->n_abilities; i++) {
         bool found = false;
-        for (size_t k = 0; k < batch->members.count && !found; k++) {
-            const struct member *member = deque_at(&batch->members, k);
+        for (size_t k = 0; k < coordinator->members.count && !found; k++) {
+            const struct member *member = deque_at(&coordinator->members, k);
             found = member->state != MEMBER_LOST && member->hello->slots &&
                     member_has_ability(member, job->spec->abilities[i]);
         }
@@ -93,23 +96,25 @@ static void explain_needs(const struct batch *batch, const struct job *job, stru
         say(reasons, "no one worker has all that a task needs");
 }
 
-static void explain_quarantine(const struct batch *batch, const struct job *job,
-                               const struct share *share, struct words *reasons)
+static void explain_quarantine(const struct coordinator *coordinator, const struct job *job,
+                               const struct job_worker *job_worker, struct words *reasons)
 {
-    const char *name = share->member->hello->name;
-    const struct member *first = share_first_quarantined(batch, job, share->quarantine);
-    if (first && first != share->member)
+    const char *name = job_worker->member->hello->name;
+    const struct member *first =
+        job_worker_first_quarantined(coordinator, job, job_worker->quarantine);
+    if (first && first != job_worker->member)
         say(reasons, "%s is quarantined: the same as %s", name, first->hello->name);
     else
-        say(reasons, "%s is quarantined: %s", name, share->quarantine);
+        say(reasons, "%s is quarantined: %s", name, job_worker->quarantine);
 }
 
-static void explain_workers(const struct batch *batch, const struct job *job, struct words *reasons)
+static void explain_workers(const struct coordinator *coordinator, const struct job *job,
+                            struct words *reasons)
 {
     size_t slots = 0, fitting = 0, usable = 0, others = 0;
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
-        const struct share *share = map_get(&job->shares, member->node);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         const size_t fits = lend_fit(member, job->spec);
         const char *name = member->hello->name;
         if (member->state == MEMBER_LOST)
@@ -125,21 +130,21 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
             say(reasons, "%s is draining", name);
         } else if (member->hello->owner_busy[0]) {
             say(reasons, "%s yields to its owner: %s", name, member->hello->owner_busy);
-        } else if (share && share->quarantine) {
-            explain_quarantine(batch, job, share, reasons);
+        } else if (job_worker && job_worker->quarantine) {
+            explain_quarantine(coordinator, job, job_worker, reasons);
         } else {
             usable += fits;
-            others += member->borrowed - (share ? share->borrowed : 0);
+            others += member->borrowed - (job_worker ? job_worker->borrowed : 0);
         }
     }
-    if (!job_may_start(job) || !job_has_waiting(job) || batch->disk_trouble ||
+    if (!job_may_start(job) || !job_has_waiting(job) || coordinator->disk_trouble ||
         job->unstored.loans.count >= UNSTORED_MAX)
         return;
     if (slots == 0)
         say(reasons, "no worker with a slot is in the pool");
     else if (fitting == 0)
-        explain_needs(batch, job, reasons);
-    else if (cohort_is_stopping(&job->cohort))
+        explain_needs(coordinator, job, reasons);
+    else if (gang_result_is_stopping(&job->gang_result))
         say(reasons, "a task has failed or is lost, so the workers are stopping the others");
     else if (job->stands_back && job->spec->together)
         say(reasons, "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
@@ -150,15 +155,16 @@ static void explain_workers(const struct batch *batch, const struct job *job, st
     else if (usable && job->window.count)
         say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
             usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");
-    if (job->picky.count)
+    if (job->constrained.count)
         say(reasons, "%zu of its tasks failed or were lost on one worker, and wait for another",
-            job->picky.count);
+            job->constrained.count);
 }
 
-static void name_the_unable(const struct batch *batch, const struct job *job, struct words *reasons)
+static void name_the_unable(const struct coordinator *coordinator, const struct job *job,
+                            struct words *reasons)
 {
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
         if (member->state == MEMBER_LOST || !member->hello->slots)
             continue;
         for (size_t k = 0; k < job->spec->n_abilities; k++)
@@ -168,12 +174,13 @@ static void name_the_unable(const struct batch *batch, const struct job *job, st
 }
 
 /* Returns whether the pool has too few nodes. */
-static bool explain_ballots(const struct batch *batch, const struct job *job, struct words *reasons)
+static bool explain_ballots(const struct coordinator *coordinator, const struct job *job,
+                            struct words *reasons)
 {
     const uint32_t quorum = quorum_of(job->spec);
-    const size_t electors = quorum > 1 ? tally_count_electors(batch, job, NULL) : quorum;
+    const size_t electors = quorum > 1 ? vote_count_count_electors(coordinator, job, NULL) : quorum;
     if (electors && electors < quorum)
-        name_the_unable(batch, job, reasons);
+        name_the_unable(coordinator, job, reasons);
     if (electors < quorum)
         say(reasons,
             "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
@@ -186,15 +193,15 @@ static bool explain_ballots(const struct batch *batch, const struct job *job, st
     return electors < quorum;
 }
 
-bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons)
+bool explain_job(const struct coordinator *coordinator, uint64_t id, struct words *reasons)
 {
-    const struct job *job = batch_job(batch, id);
+    const struct job *job = coordinator_job(coordinator, id);
     if (!job)
         return false;
-    explain_steering(batch, job, reasons);
-    explain_workers(batch, job, reasons);
-    const bool hopeless = share_is_hopeless(batch, job);
-    const bool too_few = !hopeless && explain_ballots(batch, job, reasons);
+    explain_steering(coordinator, job, reasons);
+    explain_workers(coordinator, job, reasons);
+    const bool hopeless = job_worker_is_hopeless(coordinator, job);
+    const bool too_few = !hopeless && explain_ballots(coordinator, job, reasons);
     if (reasons->count == 0)
         say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
     /* A pool may gain a node, but a run cannot. */

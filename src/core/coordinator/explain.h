@@ -4,5 +4,6 @@
 #include "core/coordinator/coordinator.h"
 #include "core/inspect.h"
 
-bool explain_member(const struct batch *batch, size_t index, struct inspect_member *view);
-bool explain_job(const struct batch *batch, uint64_t id, struct words *reasons);
+bool explain_member(const struct coordinator *coordinator, size_t index,
+                    struct inspect_member *view);
+bool explain_job(const struct coordinator *coordinator, uint64_t id, struct words *reasons);

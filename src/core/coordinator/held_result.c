@@ -5,13 +5,13 @@
 
 #include <stdlib.h>
 
-void held_result_add(struct batch *batch, struct deque *list, Wire__Task *task,
+void held_result_add(struct coordinator *coordinator, struct deque *list, Wire__Task *task,
                      const Wire__Result *result)
 {
     struct held_result *held = alloc_zeroed(1, sizeof *held);
     *held = (struct held_result){task, proto_copy(result)};
     deque_push_back(list, held);
-    outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
+    outbox_emit(coordinator->outbox, &(struct effect){EFFECT_PIN, .result = result});
 }
 
 bool held_result_is_listed(const struct deque *list, uint64_t lease)
@@ -29,11 +29,11 @@ Wire__Task *held_result_take_task(struct held_result *held)
     return task;
 }
 
-void held_result_release_all(struct batch *batch, struct deque *list)
+void held_result_release_all(struct coordinator *coordinator, struct deque *list)
 {
     for (struct held_result *held; (held = deque_pop_front(list)); held_result_free(held)) {
-        outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = held->result});
-        loan_settle(batch, held->result->node, held->result);
+        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = held->result});
+        loan_settle(coordinator, held->result->node, held->result);
     }
 }
 

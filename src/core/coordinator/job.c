@@ -44,7 +44,7 @@ static size_t bytes_of(const Wire__Task *task)
 static void place(struct job *job, Wire__Task *task, bool first)
 {
     if (!job->spec->together && (task->n_failed_on || task->losses >= JOB_SUSPECT_LOSSES)) {
-        deque_push_back(&job->picky, task);
+        deque_push_back(&job->constrained, task);
         return;
     }
     job->window_bytes += bytes_of(task);
@@ -133,7 +133,7 @@ bool job_may_start(const struct job *job)
 
 bool job_has_waiting(const struct job *job)
 {
-    return job->window.count || job->picky.count;
+    return job->window.count || job->constrained.count;
 }
 
 bool job_is_all_lent(const struct job *job)
@@ -172,7 +172,7 @@ Wire__Task *job_take_by_id(struct job *job, uint64_t id, uint32_t attempt)
 {
     Wire__Task *task = remove_by_id(&job->window, id, attempt);
     if (!task)
-        return remove_by_id(&job->picky, id, attempt);
+        return remove_by_id(&job->constrained, id, attempt);
     job->window_bytes -= bytes_of(task);
     return task;
 }
@@ -185,7 +185,7 @@ void job_put_back(struct job *job, Wire__Task *task)
 bool job_is_over(const struct job *job)
 {
     const bool exhausted = (job_is_all_lent(job) && job->ballots.count == 0) ||
-                           (job_is_cut_short(job) && (job->spec->needs_total || job->flow));
+                           (job_is_cut_short(job) && (job->spec->needs_total || job->staged_job));
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.count == 0 && !job->on_probation.count && !job->loading &&
            (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
@@ -198,15 +198,15 @@ void job_free(void *pointer)
         return;
     proto_free(job->spec);
     deque_free(&job->window, proto_free);
-    deque_free(&job->picky, proto_free);
-    cohort_free(&job->cohort);
-    buffer_free(&job->crew);
+    deque_free(&job->constrained, proto_free);
+    gang_result_free(&job->gang_result);
+    buffer_free(&job->steal_peers);
     deque_free(&job->ballots, ballot_free);
     map_free(&job->loans, loan_free);
     deque_free(&job->mailing, NULL);
     deque_free(&job->on_probation, NULL);
     unstored_free(&job->unstored);
-    map_free(&job->shares, share_free);
+    map_free(&job->job_workers, job_worker_free);
     free(job->trouble);
     free(job);
 }

@@ -22,10 +22,10 @@ enum {
 struct job {
     uint64_t id;
     Wire__Job *spec;
-    uint64_t digest;   /* of the spec */
-    struct flow *flow; /* NULL unless it is a stage */
-    bool attached;     /* its client is on this node and takes the output; else the ledger does */
-    bool recovered;    /* from before a restart */
+    uint64_t digest;               /* of the spec */
+    struct staged_job *staged_job; /* NULL unless it is a stage */
+    bool attached;  /* its client is on this node and takes the output; else the ledger does */
+    bool recovered; /* from before a restart */
     bool paused;
     bool sealed;
     bool loading;
@@ -41,27 +41,27 @@ struct job {
     uint64_t total; /* for {##} */
     struct deque window;
     size_t window_bytes;
-    struct deque picky; /* waiting tasks that not every worker may have */
+    struct deque constrained; /* waiting tasks that not every worker may have */
 
     struct deque ballots; /* oldest first */
     size_t copies_wanted; /* by all of them */
     uint64_t comparing;   /* the task whose answers --compare has, or 0 */
 
-    struct cohort cohort;
+    struct gang_result gang_result;
 
-    struct buffer crew; /* ids: see crew.h */
-    uint64_t crew_version;
-    uint64_t crew_rest_ms; /* when they are told to stop asking; 0 once they have been */
+    struct buffer steal_peers; /* ids: see crew.h */
+    uint64_t steal_peers_version;
+    uint64_t steal_peers_rest_ms; /* when they are told to stop asking; 0 once they have been */
 
     struct map loans;          /* by lease */
-    struct map shares;         /* by node */
+    struct map job_workers;    /* by node */
     struct deque mailing;      /* the shares with unsent tasks */
     struct deque on_probation; /* the shares with held failures */
     struct unstored unstored;
     uint64_t running;
     uint64_t recorded_running;
 
-    struct pace pace;
+    struct prefetch prefetch;
     struct halt halt;
     Wire__Ended__Cause cause; /* COMPLETE until something stops it */
     char *trouble;

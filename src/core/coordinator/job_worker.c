@@ -7,76 +7,77 @@
 #include <string.h>
 #include <sys/param.h>
 
-struct share *share_of(struct job *job, struct member *member)
+struct job_worker *job_worker_of(struct job *job, struct member *member)
 {
-    struct share *share = map_get(&job->shares, member->node);
-    if (!share) {
-        share = alloc_zeroed(1, sizeof *share);
-        share->member = member;
-        map_put(&job->shares, member->node, share);
+    struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    if (!job_worker) {
+        job_worker = alloc_zeroed(1, sizeof *job_worker);
+        job_worker->member = member;
+        map_put(&job->job_workers, member->node, job_worker);
     }
-    return share;
+    return job_worker;
 }
 
-const struct member *share_first_quarantined(const struct batch *batch, const struct job *job,
-                                             const char *why)
+const struct member *job_worker_first_quarantined(const struct coordinator *coordinator,
+                                                  const struct job *job, const char *why)
 {
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
-        const struct share *share = map_get(&job->shares, member->node);
-        if (share && share->quarantine && member_takes_work(member) &&
-            strcmp(share->quarantine, why) == 0)
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+        if (job_worker && job_worker->quarantine && member_takes_work(member) &&
+            strcmp(job_worker->quarantine, why) == 0)
             return member;
     }
     return NULL;
 }
 
-void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
-                      const char *why)
+void job_worker_quarantine(struct coordinator *coordinator, const struct job *job,
+                           struct job_worker *job_worker, const char *why)
 {
-    struct member *member = share->member;
-    const uint64_t now_ms = batch->outbox->now_ms;
-    if (share->quarantine && now_ms < share->probe_ms)
+    struct member *member = job_worker->member;
+    const uint64_t now_ms = coordinator->outbox->now_ms;
+    if (job_worker->quarantine && now_ms < job_worker->probe_ms)
         return;
-    const struct member *alike = share_first_quarantined(batch, job, why);
-    char *title = flow_job_title(job);
-    if (!share->quarantine && alike)
-        outbox_warn(batch->outbox, "%s is quarantined from %s: the same as %s", member->hello->name,
-                    title, alike->hello->name);
-    else if (!share->quarantine && batch->members.count > 1)
-        outbox_warn(batch->outbox, "%s is quarantined from %s: %s", member->hello->name, title,
-                    why);
-    share->quarantine_ms = share->quarantine
-                               ? MIN(share->quarantine_ms * 2, SHARE_MAX_QUARANTINE_MS)
-                               : SHARE_FIRST_QUARANTINE_MS;
+    const struct member *alike = job_worker_first_quarantined(coordinator, job, why);
+    char *title = staged_job_job_title(job);
+    if (!job_worker->quarantine && alike)
+        outbox_warn(coordinator->outbox, "%s is quarantined from %s: the same as %s",
+                    member->hello->name, title, alike->hello->name);
+    else if (!job_worker->quarantine && coordinator->members.count > 1)
+        outbox_warn(coordinator->outbox, "%s is quarantined from %s: %s", member->hello->name,
+                    title, why);
+    job_worker->quarantine_ms =
+        job_worker->quarantine ? MIN(job_worker->quarantine_ms * 2, JOB_WORKER_MAX_QUARANTINE_MS)
+                               : JOB_WORKER_FIRST_QUARANTINE_MS;
     char *reason = alloc_string(why);
-    free(share->quarantine);
+    free(job_worker->quarantine);
     free(member->quarantine);
-    share->quarantine = reason;
+    job_worker->quarantine = reason;
     member->quarantine = alloc_format("%s: %s", title, reason);
     free(title);
-    member->quarantine_end_ms = share->probe_ms = now_ms + share->quarantine_ms;
-    member->quarantine_end_ms += share->quarantine_ms; /* it shows until after the probe */
-    share->has_spec = false;                           /* which makes the worker prepare afresh */
+    member->quarantine_end_ms = job_worker->probe_ms = now_ms + job_worker->quarantine_ms;
+    member->quarantine_end_ms += job_worker->quarantine_ms; /* it shows until after the probe */
+    job_worker->has_spec = false; /* which makes the worker prepare afresh */
 }
 
-void share_release(struct share *share)
+void job_worker_release(struct job_worker *job_worker)
 {
-    free(share->quarantine);
-    free(share->member->quarantine);
-    share->quarantine = share->member->quarantine = NULL;
-    share->broken = false;
-    share->strikes = 0;
+    free(job_worker->quarantine);
+    free(job_worker->member->quarantine);
+    job_worker->quarantine = job_worker->member->quarantine = NULL;
+    job_worker->broken = false;
+    job_worker->strikes = 0;
 }
 
-bool share_is_doubted(const struct share *share)
+bool job_worker_is_doubted(const struct job_worker *job_worker)
 {
-    return share->held.count >= SHARE_MAX_HELD ||
-           (!share->quarantine &&
-            share->doubts >= (share->successes ? SHARE_MAX_PROVEN_DOUBTS : SHARE_MAX_DOUBTS));
+    return job_worker->held.count >= JOB_WORKER_MAX_HELD ||
+           (!job_worker->quarantine &&
+            job_worker->doubts >=
+                (job_worker->successes ? JOB_WORKER_MAX_PROVEN_DOUBTS : JOB_WORKER_MAX_DOUBTS));
 }
 
-bool share_has_failed(const Wire__Task *task, const struct member *member)
+bool job_worker_has_failed(const Wire__Task *task, const struct member *member)
 {
     for (size_t i = 0; i < task->n_failed_on; i++)
         if (task->failed_on[i] == member->node)
@@ -84,36 +85,36 @@ bool share_has_failed(const Wire__Task *task, const struct member *member)
     return false;
 }
 
-bool share_has_alternative(const struct batch *batch, const struct job *job, const Wire__Task *task,
-                           const struct member *except)
+bool job_worker_has_alternative(const struct coordinator *coordinator, const struct job *job,
+                                const Wire__Task *task, const struct member *except)
 {
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
-        const struct share *share = map_get(&job->shares, member->node);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (member != except && member->state != MEMBER_LOST && !member->draining &&
-            !(task && member->hello->owner_busy[0]) && !(share && share->quarantine) &&
-            !(task && share_has_failed(task, member)) && lend_fit(member, job->spec))
+            !(task && member->hello->owner_busy[0]) && !(job_worker && job_worker->quarantine) &&
+            !(task && job_worker_has_failed(task, member)) && lend_fit(member, job->spec))
             return true;
     }
     return false;
 }
 
-bool share_is_hopeless(const struct batch *batch, const struct job *job)
+bool job_worker_is_hopeless(const struct coordinator *coordinator, const struct job *job)
 {
     size_t cursor = 0;
-    for (const struct share *share; (share = map_next(&job->shares, &cursor));)
-        if (share->broken && share->member->state != MEMBER_LOST)
-            return !share_has_alternative(batch, job, NULL, NULL);
+    for (const struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));)
+        if (job_worker->broken && job_worker->member->state != MEMBER_LOST)
+            return !job_worker_has_alternative(coordinator, job, NULL, NULL);
     return false;
 }
 
-void share_free(void *pointer)
+void job_worker_free(void *pointer)
 {
-    struct share *share = pointer;
-    if (!share)
+    struct job_worker *job_worker = pointer;
+    if (!job_worker)
         return;
-    deque_free(&share->unsent, NULL);
-    deque_free(&share->held, held_result_free);
-    free(share->quarantine);
-    free(share);
+    deque_free(&job_worker->unsent, NULL);
+    deque_free(&job_worker->held, held_result_free);
+    free(job_worker->quarantine);
+    free(job_worker);
 }

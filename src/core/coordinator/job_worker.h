@@ -5,19 +5,20 @@
 #include "core/coordinator/coordinator.h"
 
 enum {
-    SHARE_MAX_DOUBTS = 3,         /* an unproven worker with this many gets no fresh task */
-    SHARE_MAX_PROVEN_DOUBTS = 32, /* nor does a proven one, which may have lost the program since */
-    SHARE_MAX_HELD = 8,           /* nor one with this many failures on probation */
-    SHARE_FIRST_QUARANTINE_MS = 15000,
-    SHARE_MAX_QUARANTINE_MS = 600000,
+    JOB_WORKER_MAX_DOUBTS = 3, /* an unproven worker with this many gets no fresh task */
+    JOB_WORKER_MAX_PROVEN_DOUBTS =
+        32,                  /* nor does a proven one, which may have lost the program since */
+    JOB_WORKER_MAX_HELD = 8, /* nor one with this many failures on probation */
+    JOB_WORKER_FIRST_QUARANTINE_MS = 15000,
+    JOB_WORKER_MAX_QUARANTINE_MS = 600000,
 };
 
-struct share {
+struct job_worker {
     struct member *member;
     size_t borrowed;
-    size_t running;        /* of those, as many as it has slots */
-    struct deque unsent;   /* tasks lent in this step */
-    uint64_t crew_version; /* that it was told */
+    size_t running;               /* of those, as many as it has slots */
+    struct deque unsent;          /* tasks lent in this step */
+    uint64_t steal_peers_version; /* that it was told */
     bool has_spec;
     bool recalling;
     uint64_t successes; /* with any, the worker is proven */
@@ -34,20 +35,20 @@ struct share {
 };
 
 /* Makes it if need be. */
-struct share *share_of(struct job *job, struct member *member);
-void share_quarantine(struct batch *batch, const struct job *job, struct share *share,
-                      const char *why);
-void share_release(struct share *share);
+struct job_worker *job_worker_of(struct job *job, struct member *member);
+void job_worker_quarantine(struct coordinator *coordinator, const struct job *job,
+                           struct job_worker *job_worker, const char *why);
+void job_worker_release(struct job_worker *job_worker);
 /* Too many of its failures await a verdict or a second opinion. */
-bool share_is_doubted(const struct share *share);
-bool share_has_failed(const Wire__Task *task, const struct member *member);
+bool job_worker_is_doubted(const struct job_worker *job_worker);
+bool job_worker_has_failed(const Wire__Task *task, const struct member *member);
 /* Whether a worker other than this one, in good standing, could take the task (or any, if NULL). */
-bool share_has_alternative(const struct batch *batch, const struct job *job, const Wire__Task *task,
-                           const struct member *except);
+bool job_worker_has_alternative(const struct coordinator *coordinator, const struct job *job,
+                                const Wire__Task *task, const struct member *except);
 /* Some worker says that it cannot run the job, and no other could be asked. */
-bool share_is_hopeless(const struct batch *batch, const struct job *job);
-void share_free(void *pointer);
+bool job_worker_is_hopeless(const struct coordinator *coordinator, const struct job *job);
+void job_worker_free(void *pointer);
 /* The first available worker that is quarantined for this reason, or NULL. A reason that all share,
  * such as a compile error, is thus spelled out once. */
-const struct member *share_first_quarantined(const struct batch *batch, const struct job *job,
-                                             const char *why);
+const struct member *job_worker_first_quarantined(const struct coordinator *coordinator,
+                                                  const struct job *job, const char *why);

@@ -22,7 +22,7 @@ struct member {
     enum member_state state;
     uint32_t away_ticks;
     uint64_t lost_ms; /* since when, as far as this start knows */
-    struct rivals rivals;
+    struct duplicate_workers duplicate_workers;
     bool awaited;
     bool restarted; /* since its last report was judged */
     bool draining;
@@ -33,29 +33,31 @@ struct member {
     uint64_t quarantine_end_ms;
 };
 
-struct batch;
+struct coordinator;
 
-struct member *member_find(const struct batch *batch, uint64_t node);
-void member_restore(struct batch *batch, const Wire__Member *record);
-void member_greet(struct batch *batch, uint64_t node, const Wire__Hello *hello);
-void member_set_state(struct batch *batch, struct member *member, enum member_state state);
-void member_unlink(struct batch *batch, uint64_t node, bool for_good);
+struct member *member_find(const struct coordinator *coordinator, uint64_t node);
+void member_restore(struct coordinator *coordinator, const Wire__Member *record);
+void member_greet(struct coordinator *coordinator, uint64_t node, const Wire__Hello *hello);
+void member_set_state(struct coordinator *coordinator, struct member *member,
+                      enum member_state state);
+void member_unlink(struct coordinator *coordinator, uint64_t node, bool for_good);
 /* Takes its loans back. With crashed, the tasks that it may have been running are suspected. */
-void member_lose(struct batch *batch, struct member *member, bool crashed);
+void member_lose(struct coordinator *coordinator, struct member *member, bool crashed);
 /* Frees a member that is lost. */
-void member_forget(struct batch *batch, struct member *member);
+void member_forget(struct coordinator *coordinator, struct member *member);
 /* Judges reports, and counts down the grace of those that are away. */
-void member_advance(struct batch *batch);
-void member_record(struct batch *batch, const struct member *member, bool urgent);
+void member_advance(struct coordinator *coordinator);
+void member_record(struct coordinator *coordinator, const struct member *member, bool urgent);
 /* It may have got a free slot. */
-void member_vacate(struct batch *batch, const struct member *member);
+void member_vacate(struct coordinator *coordinator, const struct member *member);
 /* The first with a free slot from *index, which it moves past that one, up to end; or NULL. */
-struct member *member_next_vacant(const struct batch *batch, size_t *index, size_t end);
+struct member *member_next_vacant(const struct coordinator *coordinator, size_t *index, size_t end);
 bool member_takes_work(const struct member *member);
 bool member_has_ability(const struct member *member, const char *ability);
 void member_free(void *pointer);
 
 /* report.c: welcomes the member, unless its claims cannot be judged yet. */
-void report_judge(struct batch *batch, struct member *member);
+void reconcile_judge(struct coordinator *coordinator, struct member *member);
 /* Whether the loan is the member's, or has just become so. */
-bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim);
+bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
+                      const Wire__Claim *claim);

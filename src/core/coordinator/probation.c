@@ -16,96 +16,100 @@ struct evidence {
     size_t borrowed;
 };
 
-static struct evidence gather_evidence(const struct job *job, const struct share *except)
+static struct evidence gather_evidence(const struct job *job, const struct job_worker *except)
 {
     struct evidence evidence = {0};
     size_t cursor = 0;
-    for (const struct share *share; (share = map_next(&job->shares, &cursor));) {
-        if (share == except || share->quarantine)
+    for (const struct job_worker *job_worker;
+         (job_worker = map_next(&job->job_workers, &cursor));) {
+        if (job_worker == except || job_worker->quarantine)
             continue;
-        evidence.failing |= share->failures >= PROBATION_SEVERAL &&
-                            share->failures * SUCCESSES_FOR_A_FAILURE >= share->successes;
-        evidence.successes += share->successes;
-        evidence.borrowed += share->borrowed;
+        evidence.failing |= job_worker->failures >= PROBATION_SEVERAL &&
+                            job_worker->failures * SUCCESSES_FOR_A_FAILURE >= job_worker->successes;
+        evidence.successes += job_worker->successes;
+        evidence.borrowed += job_worker->borrowed;
     }
     return evidence;
 }
 
 /* --halt promises to act on the first failure. */
-static bool may_wait(const struct batch *batch, const struct job *job, const struct share *share)
+static bool may_wait(const struct coordinator *coordinator, const struct job *job,
+                     const struct job_worker *job_worker)
 {
     const Wire__Halt *halt = job->spec->halt;
-    return !share->successes && job->cause == WIRE__ENDED__CAUSE__COMPLETE &&
+    return !job_worker->successes && job->cause == WIRE__ENDED__CAUSE__COMPLETE &&
            (!ending_may_halt(halt) || halt->why == WIRE__HALT__WHY__SUCCESS) &&
-           share_has_alternative(batch, job, NULL, share->member) &&
-           !gather_evidence(job, share).failing;
+           job_worker_has_alternative(coordinator, job, NULL, job_worker->member) &&
+           !gather_evidence(job, job_worker).failing;
 }
 
-bool probation_hold(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                    const Wire__Result *result)
+bool probation_hold(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker,
+                    Wire__Task *task, const Wire__Result *result)
 {
     const uint64_t runtime_ms = result->runtime_us / 1000;
-    if (runtime_ms > PROBATION_QUICK_MS || task->n_failed_on || !may_wait(batch, job, share))
+    if (runtime_ms > PROBATION_QUICK_MS || task->n_failed_on ||
+        !may_wait(coordinator, job, job_worker))
         return false;
-    if (!share->held.count)
-        deque_push_back(&job->on_probation, share);
-    held_result_add(batch, &share->held, task, result);
-    share->held_until_ms = batch->outbox->now_ms + PROBATION_WAIT_MS + 2 * runtime_ms;
+    if (!job_worker->held.count)
+        deque_push_back(&job->on_probation, job_worker);
+    held_result_add(coordinator, &job_worker->held, task, result);
+    job_worker->held_until_ms = coordinator->outbox->now_ms + PROBATION_WAIT_MS + 2 * runtime_ms;
     return true;
 }
 
-static void judge_all(struct batch *batch, struct job *job, struct share *share,
-                      void (*verdict)(struct batch *, struct job *, struct share *, Wire__Task *,
-                                      Wire__Result *))
+static void judge_all(struct coordinator *coordinator, struct job *job,
+                      struct job_worker *job_worker,
+                      void (*result_policy)(struct coordinator *, struct job *, struct job_worker *,
+                                            Wire__Task *, Wire__Result *))
 {
-    for (size_t i = 0; i < share->held.count; i++) {
-        struct held_result *held = deque_at(&share->held, i);
-        verdict(batch, job, share, held_result_take_task(held), held->result);
+    for (size_t i = 0; i < job_worker->held.count; i++) {
+        struct held_result *held = deque_at(&job_worker->held, i);
+        result_policy(coordinator, job, job_worker, held_result_take_task(held), held->result);
     }
-    held_result_release_all(batch, &share->held);
-    deque_remove(&job->on_probation, share);
-    member_vacate(batch, share->member);
+    held_result_release_all(coordinator, &job_worker->held);
+    deque_remove(&job->on_probation, job_worker);
+    member_vacate(coordinator, job_worker->member);
 }
 
-void probation_end(struct batch *batch, struct job *job, struct share *share)
+void probation_end(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
 {
-    if (share->held.count)
-        judge_all(batch, job, share, verdict_believe);
+    if (job_worker->held.count)
+        judge_all(coordinator, job, job_worker, result_policy_believe);
 }
 
-static void convict(struct batch *batch, struct job *job, struct share *share)
+static void convict(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
 {
     char *why = alloc_format("it has failed %zu tasks and finished none, unlike the other workers",
-                             share->held.count);
-    share->broken = false;
-    share_quarantine(batch, job, share, why);
+                             job_worker->held.count);
+    job_worker->broken = false;
+    job_worker_quarantine(coordinator, job, job_worker, why);
     free(why);
-    judge_all(batch, job, share, verdict_repeat);
+    judge_all(coordinator, job, job_worker, result_policy_repeat);
 }
 
-static void review(struct batch *batch, struct job *job, struct share *share)
+static void review(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
 {
-    if (!may_wait(batch, job, share)) {
-        probation_end(batch, job, share);
+    if (!may_wait(coordinator, job, job_worker)) {
+        probation_end(coordinator, job, job_worker);
         return;
     }
-    const struct evidence others = gather_evidence(job, share);
-    const bool several = share->held.count >= PROBATION_SEVERAL;
+    const struct evidence others = gather_evidence(job, job_worker);
+    const bool several = job_worker->held.count >= PROBATION_SEVERAL;
     const bool all_lent = job_is_all_lent(job);
-    const bool idle = !share->borrowed && (all_lent || share_is_doubted(share));
+    const bool idle = !job_worker->borrowed && (all_lent || job_worker_is_doubted(job_worker));
     const bool clear = idle && (!several || others.successes >= PROBATION_SEVERAL ||
                                 (all_lent && !others.borrowed));
-    if (!clear && !outbox_is_due(batch->outbox, share->held_until_ms))
+    if (!clear && !outbox_is_due(coordinator->outbox, job_worker->held_until_ms))
         return;
     /* A task that has outlasted all of these failures is evidence too. */
-    if (several && !share->borrowed && (others.successes || others.borrowed))
-        convict(batch, job, share);
+    if (several && !job_worker->borrowed && (others.successes || others.borrowed))
+        convict(coordinator, job, job_worker);
     else
-        probation_end(batch, job, share);
+        probation_end(coordinator, job, job_worker);
 }
 
-void probation_advance(struct batch *batch, struct job *job)
+void probation_advance(struct coordinator *coordinator, struct job *job)
 {
     for (size_t i = job->on_probation.count; i-- > 0;)
-        review(batch, job, deque_at(&job->on_probation, i));
+        review(coordinator, job, deque_at(&job->on_probation, i));
 }

@@ -16,9 +16,9 @@ enum {
 };
 
 /* Takes the task, which has failed, unless the failure stands at once. */
-bool probation_hold(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                    const Wire__Result *result);
+bool probation_hold(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker,
+                    Wire__Task *task, const Wire__Result *result);
 /* Judges the failures that need wait no longer. */
-void probation_advance(struct batch *batch, struct job *job);
+void probation_advance(struct coordinator *coordinator, struct job *job);
 /* Lets the worker's held failures stand. */
-void probation_end(struct batch *batch, struct job *job, struct share *share);
+void probation_end(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker);

@@ -38,74 +38,75 @@ static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim
     struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
     if (!ballot || !is_claimed(job, ballot->task, claim) || ballot_involves(ballot, member->node))
         return false;
-    ballot_lend(job, ballot, share_of(job, member), claim->lease, false);
+    ballot_lend(job, ballot, job_worker_of(job, member), claim->lease, false);
     return true;
 }
 
-bool report_uphold(struct batch *batch, struct member *member, const Wire__Claim *claim)
+bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
+                      const Wire__Claim *claim)
 {
-    struct job *job = batch_job(batch, claim->job);
+    struct job *job = coordinator_job(coordinator, claim->job);
     /* A lease that was never issued would meet a later loan of the same number. */
-    if (!job || !claim->lease || batch_is_future_lease(batch, claim->lease))
+    if (!job || !claim->lease || coordinator_is_future_lease(coordinator, claim->lease))
         return false;
     const struct loan *known = map_get(&job->loans, claim->lease);
     const bool hearsay = claim->ceded && (!known || known->hearsay);
-    struct loan *loan = loan_follow(batch, job, member, claim->lease, claim->hops);
-    if (loan && loan->share->member == member && loan->task->hops == claim->hops)
+    struct loan *loan = loan_follow(coordinator, job, member, claim->lease, claim->hops);
+    if (loan && loan->job_worker->member == member && loan->task->hops == claim->hops)
         loan->hearsay = hearsay;
     /* The order to kill it may have been lost with the link. */
-    if (loan && cohort_is_stopping(&job->cohort))
-        loan_recall_lease(batch, member->node, job->id, claim->lease);
+    if (loan && gang_result_is_stopping(&job->gang_result))
+        loan_recall_lease(coordinator, member->node, job->id, claim->lease);
     if (loan)
-        return loan->share->member == member && loan->task->id == claim->task;
+        return loan->job_worker->member == member && loan->task->id == claim->task;
     if (quorum_duplicates(job->spec))
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
     Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
     /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
     if (!task && !claim->ceded)
-        task = loan_take_hearsay(batch, job, claim->task, claim->attempt);
+        task = loan_take_hearsay(coordinator, job, claim->task, claim->attempt);
     task = check_claimed(job, task, claim);
     if (!task)
         return false;
-    if (job->spec->as_one && !cohort_adopt(job, claim)) {
+    if (job->spec->as_one && !gang_result_adopt(job, claim)) {
         job_put_back(job, task);
         return false;
     }
     task->lease = claim->lease;
     task->hops = claim->hops;
-    loan_open(job, share_of(job, member), task, NULL)->hearsay = hearsay;
+    loan_open(job, job_worker_of(job, member), task, NULL)->hearsay = hearsay;
     return true;
 }
 
-static void resume_orders(struct batch *batch, struct member *member)
+static void resume_orders(struct coordinator *coordinator, struct member *member)
 {
     for (size_t i = 0; i < member->report->n_jobs; i++) {
-        struct job *job = batch_job(batch, member->report->jobs[i]);
+        struct job *job = coordinator_job(coordinator, member->report->jobs[i]);
         if (job && job->digest == member->report->job_digests[i])
-            share_of(job, member); /* so that it hears when the job ends */
+            job_worker_of(job, member); /* so that it hears when the job ends */
         else
-            loan_recall_from(batch, member, member->report->jobs[i], true, true);
+            loan_recall_from(coordinator, member, member->report->jobs[i], true, true);
     }
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        const struct job *job = deque_at(&batch->jobs, i);
-        struct share *share = map_get(&job->shares, member->node);
-        if (!share)
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        const struct job *job = deque_at(&coordinator->jobs, i);
+        struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+        if (!job_worker)
             continue;
-        share->has_spec = share->recalling = false;
-        share->crew_version = 0;
-        if ((share->borrowed || theft_applies(job->spec)) &&
+        job_worker->has_spec = job_worker->recalling = false;
+        job_worker->steal_peers_version = 0;
+        if ((job_worker->borrowed || theft_applies(job->spec)) &&
             (member->draining || !job_may_start(job)))
-            loan_recall_from(batch, member, job->id, job_cause_kills(job->cause), false);
+            loan_recall_from(coordinator, member, job->id, job_cause_kills(job->cause), false);
     }
 }
 
-void report_judge(struct batch *batch, struct member *member)
+void reconcile_judge(struct coordinator *coordinator, struct member *member)
 {
     const Wire__Hello *report = member->report;
     bool waiting = false;
     for (size_t i = 0; i < report->n_claims; i++) {
-        struct job *job = batch_job(batch, report->claims[i]->job);
+        struct job *job = coordinator_job(coordinator, report->claims[i]->job);
         waiting = (job && must_wait_for(job, report->claims[i]->task)) || waiting;
     }
     if (waiting)
@@ -116,16 +117,16 @@ void report_judge(struct batch *batch, struct member *member)
     struct map upheld = {0};
     for (size_t i = 0; i < report->n_claims; i++) {
         const Wire__Claim *claim = report->claims[i];
-        if (report_uphold(batch, member, claim))
+        if (reconcile_uphold(coordinator, member, claim))
             map_put(&upheld, claim->lease, member);
         else if (!claim->finished) /* a result stays until it is settled: it may not be durable */
             welcome.void_leases[welcome.n_void_leases++] = claim->lease;
     }
-    loan_take_back(batch, member, &upheld, member->restarted);
-    outbox_send(batch->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
-    resume_orders(batch, member);
+    loan_take_back(coordinator, member, &upheld, member->restarted);
+    outbox_send(coordinator->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
+    resume_orders(coordinator, member);
     member->restarted = false;
-    member_set_state(batch, member, MEMBER_READY);
+    member_set_state(coordinator, member, MEMBER_READY);
     map_free(&upheld, NULL);
     free(welcome.void_leases);
 }

@@ -28,27 +28,28 @@ static Wire__Piece piece_of(const struct job *job, Wire__Task *task, Wire__Resul
     return piece;
 }
 
-void verdict_accept(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result)
+void result_policy_accept(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                          Wire__Result *result)
 {
     Wire__Piece piece = piece_of(job, task, result);
     const Wire__Ended__Cause cause = halt_count(&job->halt, job->spec->halt, result);
     piece.halts = cause != WIRE__ENDED__CAUSE__COMPLETE;
     piece.stored = !job->attached;
     if (job->attached) {
-        outbox_send(batch->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
+        outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
     } else {
         piece.task = NULL;
         piece.halt_cause = cause;
         piece.halt_status = job->halt.deciding_status;
-        flow_record(batch, job, task, &piece);
+        staged_job_record(coordinator, job, task, &piece);
     }
     proto_free(task);
     if (piece.halts)
-        batch_stop(batch, job, cause);
+        coordinator_stop(coordinator, job, cause);
 }
 
-void verdict_record(struct batch *batch, const struct job *job, const Wire__Task *task,
-                    const Wire__Result *result)
+void result_policy_record(struct coordinator *coordinator, const struct job *job,
+                          const Wire__Task *task, const Wire__Result *result)
 {
     Wire__Result bare = *result;
     bare.out = bare.err = NULL;
@@ -60,24 +61,25 @@ void verdict_record(struct batch *batch, const struct job *job, const Wire__Task
     counts.losses = task->losses;
     Wire__Piece piece = piece_of(job, &counts, &bare);
     piece.superseded = true;
-    outbox_write(batch->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
 }
 
-void verdict_supersede(struct batch *batch, struct job *job, Wire__Task *task,
-                       const Wire__Result *result)
+void result_policy_supersede(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                             const Wire__Result *result)
 {
-    verdict_record(batch, job, task, result);
-    outbox_discard(batch->outbox, result);
+    result_policy_record(coordinator, job, task, result);
+    outbox_discard(coordinator->outbox, result);
     task->attempt++;
     job_put_back(job, task);
 }
 
-void verdict_refuse(struct batch *batch, struct job *job, Wire__Task *task, const char *why)
+void result_policy_refuse(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                          const char *why)
 {
     Wire__Result result = WIRE__RESULT__INIT;
     result.exit_code = RESULT_NOT_RUN;
     result.trouble = proto_borrow(why);
-    verdict_accept(batch, job, task, &result);
+    result_policy_accept(coordinator, job, task, &result);
 }
 
 /* The ballot of a copy still has the task. */
@@ -90,7 +92,8 @@ static void put_back(struct job *job, const struct loan *closed)
 }
 
 /* It spends no try (promise 4). */
-void verdict_lost(struct batch *batch, struct job *job, const struct loan *closed, bool crashed)
+void result_policy_lost(struct coordinator *coordinator, struct job *job, const struct loan *closed,
+                        bool crashed)
 {
     static const char too_many[] = "too many workers were lost while they ran this task";
     struct ballot *ballot = closed->ballot;
@@ -99,34 +102,34 @@ void verdict_lost(struct batch *batch, struct job *job, const struct loan *close
     result.kind = WIRE__RESULT__KIND__RETURNED;
     /* The copies of a race are one try between them. */
     const bool outlived = ballot && ballot->loans.count && quorum_of(job->spec) == 1;
-    cohort_excuse(job);
+    gang_result_excuse(job);
     if (!crashed || closed->cancelled || outlived) {
         put_back(job, closed);
     } else if (++task->losses < JOB_MAX_LOSSES || job->spec->as_one) {
-        verdict_record(batch, job, task, &result);
+        result_policy_record(coordinator, job, task, &result);
         put_back(job, closed);
     } else if (ballot) {
         free(ballot->trouble);
         ballot->trouble = alloc_string(too_many);
         put_back(job, closed);
     } else {
-        verdict_refuse(batch, job, task, too_many);
+        result_policy_refuse(coordinator, job, task, too_many);
     }
 }
 
 /* The task has its second opinion, so the workers that failed it are cleared or blamed. */
-static void resolve_doubts(struct batch *batch, struct job *job, Wire__Task *task,
-                           const struct share *judge, bool succeeded)
+static void resolve_doubts(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                           const struct job_worker *judge, bool succeeded)
 {
     for (size_t i = 0; i < task->n_failed_on; i++) {
-        struct share *share = map_get(&job->shares, task->failed_on[i]);
-        if (!share)
+        struct job_worker *job_worker = map_get(&job->job_workers, task->failed_on[i]);
+        if (!job_worker)
             continue;
-        share->doubts -= share->doubts > 0;
-        if (succeeded && share != judge && ++share->strikes >= MAX_STRIKES) {
+        job_worker->doubts -= job_worker->doubts > 0;
+        if (succeeded && job_worker != judge && ++job_worker->strikes >= MAX_STRIKES) {
             char *why = alloc_format("task %" PRIu64 " failed here and succeeded on %s", task->seq,
                                      judge->member->hello->name);
-            share_quarantine(batch, job, share, why);
+            job_worker_quarantine(coordinator, job, job_worker, why);
             free(why);
         }
     }
@@ -134,123 +137,125 @@ static void resolve_doubts(struct batch *batch, struct job *job, Wire__Task *tas
 }
 
 /* Whether the host has shown itself broken, and another may do better. */
-static bool is_host_to_blame(const struct batch *batch, const struct job *job,
-                             const struct share *share, const Wire__Task *task,
+static bool is_host_to_blame(const struct coordinator *coordinator, const struct job *job,
+                             const struct job_worker *job_worker, const Wire__Task *task,
                              const Wire__Result *result)
 {
-    const bool known = share->quarantine && !share->broken;
+    const bool known = job_worker->quarantine && !job_worker->broken;
     if (!result_lacks_program(result))
-        return known && share_has_alternative(batch, job, task, share->member);
-    if (share->successes && !share->quarantine && task->n_failed_on)
+        return known && job_worker_has_alternative(coordinator, job, task, job_worker->member);
+    if (job_worker->successes && !job_worker->quarantine && task->n_failed_on)
         return false;
     /* Where it is known to lack the program, the task waits for a worker that has it. */
     return known || (task->n_failed_on + 1 < MAX_OPINIONS &&
-                     share_has_alternative(batch, job, task, share->member));
+                     job_worker_has_alternative(coordinator, job, task, job_worker->member));
 }
 
-void verdict_repeat(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                    Wire__Result *result)
+void result_policy_repeat(struct coordinator *coordinator, struct job *job,
+                          struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
 {
-    if (!share_has_failed(task, share->member)) {
+    if (!job_worker_has_failed(task, job_worker->member)) {
         task->failed_on =
             alloc_resize(task->failed_on, task->n_failed_on + 1, sizeof *task->failed_on);
-        task->failed_on[task->n_failed_on++] = share->member->node;
-        share->doubts++;
+        task->failed_on[task->n_failed_on++] = job_worker->member->node;
+        job_worker->doubts++;
     }
-    if (result_lacks_program(result) && !share->successes)
-        share->strikes = MAX_STRIKES - 1;
-    if (share->quarantine)
-        share_quarantine(batch, job, share, share->quarantine);
-    verdict_supersede(batch, job, task, result);
+    if (result_lacks_program(result) && !job_worker->successes)
+        job_worker->strikes = MAX_STRIKES - 1;
+    if (job_worker->quarantine)
+        job_worker_quarantine(coordinator, job, job_worker, job_worker->quarantine);
+    result_policy_supersede(coordinator, job, task, result);
 }
 
-void verdict_conclude(struct batch *batch, struct job *job, Wire__Task *task, Wire__Result *result)
+void result_policy_conclude(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                            Wire__Result *result)
 {
     const bool failed = result_failed(result);
     task->failures += failed;
     if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
-        verdict_supersede(batch, job, task, result);
+        result_policy_supersede(coordinator, job, task, result);
     else
-        verdict_accept(batch, job, task, result);
+        result_policy_accept(coordinator, job, task, result);
 }
 
-void verdict_believe(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                     Wire__Result *result)
+void result_policy_believe(struct coordinator *coordinator, struct job *job,
+                           struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
 {
     const bool failed = result_failed(result);
     struct words hosts = {0};
     for (size_t i = 0; i < task->n_failed_on; i++) {
-        const struct member *member = member_find(batch, task->failed_on[i]);
+        const struct member *member = member_find(coordinator, task->failed_on[i]);
         words_add(&hosts, member ? member->hello->name : "a former worker");
     }
     Wire__Result told = *result;
     told.broken_hosts = hosts.items;
     told.n_broken_hosts = hosts.count;
 
-    pace_learn(&job->pace, result->runtime_us);
-    resolve_doubts(batch, job, task, share, !failed);
-    share->successes += !failed;
-    if (!failed || share->quarantine)
-        share_release(share);
-    verdict_conclude(batch, job, task, &told);
+    prefetch_learn(&job->prefetch, result->runtime_us);
+    resolve_doubts(coordinator, job, task, job_worker, !failed);
+    job_worker->successes += !failed;
+    if (!failed || job_worker->quarantine)
+        job_worker_release(job_worker);
+    result_policy_conclude(coordinator, job, task, &told);
     words_free(&hosts);
 }
 
-void verdict_judge_run(struct batch *batch, struct job *job, struct share *share, Wire__Task *task,
-                       Wire__Result *result)
+void result_policy_judge_run(struct coordinator *coordinator, struct job *job,
+                             struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
 {
     const bool doubtful = result_failed(result) && !job->spec->together;
     const bool started = !result_lacks_program(result);
-    share->failures += doubtful && started;
-    if (doubtful && is_host_to_blame(batch, job, share, task, result))
-        verdict_repeat(batch, job, share, task, result);
-    else if (!doubtful || !started || !probation_hold(batch, job, share, task, result))
-        verdict_believe(batch, job, share, task, result);
+    job_worker->failures += doubtful && started;
+    if (doubtful && is_host_to_blame(coordinator, job, job_worker, task, result))
+        result_policy_repeat(coordinator, job, job_worker, task, result);
+    else if (!doubtful || !started || !probation_hold(coordinator, job, job_worker, task, result))
+        result_policy_believe(coordinator, job, job_worker, task, result);
 }
 
-static void judge_breakdown(struct batch *batch, struct job *job, struct share *share,
-                            const char *trouble)
+static void judge_breakdown(struct coordinator *coordinator, struct job *job,
+                            struct job_worker *job_worker, const char *trouble)
 {
-    share->broken = true;
-    share_quarantine(batch, job, share, trouble);
+    job_worker->broken = true;
+    job_worker_quarantine(coordinator, job, job_worker, trouble);
     /* A pool's job waits for a mended or a new worker. A run has none to wait for, unless
      * it has SSH hosts, and then only its client knows whether one is still on its way. */
     if (!job->attached || job->spec->login_directory || job->trouble ||
-        !share_is_hopeless(batch, job))
+        !job_worker_is_hopeless(coordinator, job))
         return;
-    job->trouble = share->member->node == COORDINATOR_NODE
+    job->trouble = job_worker->member->node == COORDINATOR_NODE
                        ? alloc_string(trouble)
-                       : alloc_format("%s: %s", share->member->hello->name, trouble);
-    batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+                       : alloc_format("%s: %s", job_worker->member->hello->name, trouble);
+    coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
 }
 
-void verdict_judge(struct batch *batch, struct job *job, const struct loan *closed,
-                   const Wire__Result *result)
+void result_policy_judge(struct coordinator *coordinator, struct job *job,
+                         const struct loan *closed, const Wire__Result *result)
 {
-    struct share *share = closed->share;
+    struct job_worker *job_worker = closed->job_worker;
     const bool ran = result->kind == WIRE__RESULT__KIND__RAN && !closed->cancelled;
     Wire__Result named = *result;
-    named.host =
-        job->attached && share->member->node == COORDINATOR_NODE ? ":" : share->member->hello->name;
-    named.node = share->member->node;
+    named.host = job->attached && job_worker->member->node == COORDINATOR_NODE
+                     ? ":"
+                     : job_worker->member->hello->name;
+    named.node = job_worker->member->node;
     named.attempt = closed->task->attempt;
     named.digest = 0;
     if (ran && job->spec->as_one) {
-        share_release(share);
-        held_result_add(batch, &job->cohort.answers, closed->task, &named);
+        job_worker_release(job_worker);
+        held_result_add(coordinator, &job->gang_result.answers, closed->task, &named);
         return;
     }
-    if (result->kind == WIRE__RESULT__KIND__BROKEN || share->member->hello->owner_busy[0])
-        cohort_excuse(job);
+    if (result->kind == WIRE__RESULT__KIND__BROKEN || job_worker->member->hello->owner_busy[0])
+        gang_result_excuse(job);
     if (ran && !closed->ballot) {
-        verdict_judge_run(batch, job, share, closed->task, &named);
+        result_policy_judge_run(coordinator, job, job_worker, closed->task, &named);
         return;
     }
     if (ran)
-        ballot_cast(batch, job, closed->ballot, share, &named);
+        ballot_cast(coordinator, job, closed->ballot, job_worker, &named);
     else
-        outbox_discard(batch->outbox, result);
+        outbox_discard(coordinator->outbox, result);
     put_back(job, closed);
     if (result->kind == WIRE__RESULT__KIND__BROKEN)
-        judge_breakdown(batch, job, share, result->trouble);
+        judge_breakdown(coordinator, job, job_worker, result->trouble);
 }

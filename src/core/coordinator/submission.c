@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static void answer(struct batch *batch, uint64_t to, uint64_t id, const struct job *job,
+static void answer(struct coordinator *coordinator, uint64_t to, uint64_t id, const struct job *job,
                    const char *refusal)
 {
     if (!to) /* the driver, for a stage */
@@ -20,47 +20,47 @@ static void answer(struct batch *batch, uint64_t to, uint64_t id, const struct j
     stored.ended = !job && !refusal;
     if (refusal)
         stored.refusal = proto_borrow(refusal);
-    outbox_send_when_durable(batch->outbox, to, MESSAGE(STORED, stored, &stored));
+    outbox_send_when_durable(coordinator->outbox, to, MESSAGE(STORED, stored, &stored));
 }
 
-static struct job *find_by_token(const struct batch *batch, uint64_t token)
+static struct job *find_by_token(const struct coordinator *coordinator, uint64_t token)
 {
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
         if (job->spec->token == token)
             return job;
     }
     return NULL;
 }
 
-void intake_submit(struct batch *batch, uint64_t from, const Wire__Submit *submit)
+void submission_submit(struct coordinator *coordinator, uint64_t from, const Wire__Submit *submit)
 {
     const bool attached = from == COORDINATOR_NODE;
-    struct job *job = find_by_token(batch, submit->spec->token);
-    if (!job && batch->disk_trouble) {
-        answer(batch, from, 0, NULL, batch->disk_trouble);
+    struct job *job = find_by_token(coordinator, submit->spec->token);
+    if (!job && coordinator->disk_trouble) {
+        answer(coordinator, from, 0, NULL, coordinator->disk_trouble);
         return;
     }
-    if (!job && batch->jobs.count + submit->n_later_stages >= BATCH_MAX_JOBS) {
-        char *refusal =
-            alloc_format("the pool has %d unfinished jobs, which is its limit", BATCH_MAX_JOBS);
-        answer(batch, from, 0, NULL, refusal);
+    if (!job && coordinator->jobs.count + submit->n_later_stages >= COORDINATOR_MAX_JOBS) {
+        char *refusal = alloc_format("the pool has %d unfinished jobs, which is its limit",
+                                     COORDINATOR_MAX_JOBS);
+        answer(coordinator, from, 0, NULL, refusal);
         free(refusal);
         return;
     }
     if (!job) {
         Wire__Submit numbered = *submit;
-        numbered.job = attached ? submit->job : ++batch->last_job;
+        numbered.job = attached ? submit->job : ++coordinator->last_job;
         job = job_new(numbered.job, submit->spec);
         job->attached = attached;
         job->last_task = job->last_loaded = attached ? submit->last_task : 0;
-        batch_add(batch, job);
+        coordinator_add(coordinator, job);
         for (size_t i = 0; i < submit->n_later_stages; i++)
-            batch_add(batch, job_new(++batch->last_job, submit->later_stages[i]));
-        outbox_write(batch->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
+            coordinator_add(coordinator, job_new(++coordinator->last_job, submit->later_stages[i]));
+        outbox_write(coordinator->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
-    submitter_arrive(batch, job, from);
-    answer(batch, from, job->id, job, NULL);
+    submitter_arrive(coordinator, job, from);
+    answer(coordinator, from, job->id, job, NULL);
 }
 
 static bool is_fresh(const Wire__Task *task, uint64_t id)
@@ -70,42 +70,43 @@ static bool is_fresh(const Wire__Task *task, uint64_t id)
 }
 
 /* The tasks of a job that has ended are only in the ledger, so that alone has to change. */
-static void amend(struct batch *batch, uint64_t from, const Wire__Offer *offer)
+static void amend(struct coordinator *coordinator, uint64_t from, const Wire__Offer *offer)
 {
-    if (batch_job(batch, offer->job) || map_get(&batch->reviving, offer->job)) {
-        answer(batch, from, offer->job, NULL, "the job has not ended; wait for it, or cancel it");
+    if (coordinator_job(coordinator, offer->job) || map_get(&coordinator->reviving, offer->job)) {
+        answer(coordinator, from, offer->job, NULL,
+               "the job has not ended; wait for it, or cancel it");
         return;
     }
-    outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), true);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), true);
     Wire__Stored stored = WIRE__STORED__INIT;
     stored.job = offer->job;
-    outbox_send_when_durable(batch->outbox, from, MESSAGE(STORED, stored, &stored));
+    outbox_send_when_durable(coordinator->outbox, from, MESSAGE(STORED, stored, &stored));
 }
 
-void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
+void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire__Offer *offer)
 {
-    if (batch->disk_trouble && from && (offer->n_tasks || offer->amendment)) {
-        answer(batch, from, offer->job, NULL, batch->disk_trouble);
+    if (coordinator->disk_trouble && from && (offer->n_tasks || offer->amendment)) {
+        answer(coordinator, from, offer->job, NULL, coordinator->disk_trouble);
         return;
     }
     if (offer->amendment) {
-        amend(batch, from, offer);
+        amend(coordinator, from, offer);
         return;
     }
-    struct job *job = batch_job(batch, offer->job);
+    struct job *job = coordinator_job(coordinator, offer->job);
     if (!job || job->sealed) {
-        answer(batch, from, offer->job, job, NULL);
+        answer(coordinator, from, offer->job, job, NULL);
         return;
     }
-    if (flow_is_derived(job) && from) {
-        answer(batch, from, job->id, job, "the stage gets its tasks from other stages");
+    if (staged_job_is_derived(job) && from) {
+        answer(coordinator, from, job->id, job, "the stage gets its tasks from other stages");
         return;
     }
     if (from) /* and not the driver */
-        submitter_arrive(batch, job, from);
+        submitter_arrive(coordinator, job, from);
     if (offer->trouble[0] && !job->trouble) {
         job->trouble = alloc_string(offer->trouble);
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
     }
     Wire__Offer fresh = *offer;
     for (; fresh.n_tasks && fresh.tasks[0]->id <= job->last_task; fresh.n_tasks--)
@@ -113,15 +114,17 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
     for (size_t i = 0; i < fresh.n_tasks; i++) {
         if (!is_fresh(fresh.tasks[i], job->last_task + 1 + i) ||
             (fresh.tasks[i]->replaces && !job->attached)) {
-            answer(batch, from, job->id, job, "the tasks do not follow those that the job has");
+            answer(coordinator, from, job->id, job,
+                   "the tasks do not follow those that the job has");
             return;
         }
     }
-    if (job->spec->as_one && job->last_task + fresh.n_tasks > COHORT_MAX_TASKS) {
+    if (job->spec->as_one && job->last_task + fresh.n_tasks > GANG_RESULT_MAX_TASKS) {
         if (!job->trouble)
-            job->trouble = alloc_format("at most %d tasks can start together", COHORT_MAX_TASKS);
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
-        answer(batch, from, job->id, job, job->trouble);
+            job->trouble =
+                alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
+        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
+        answer(coordinator, from, job->id, job, job->trouble);
         return;
     }
     for (size_t i = 0; i < fresh.n_tasks; i++)
@@ -133,9 +136,9 @@ void intake_offer(struct batch *batch, uint64_t from, const Wire__Offer *offer)
      * Tasks that run by the thousand bring it that far in less time than a commit waits. */
     const bool many =
         (job->last_task - fresh.n_tasks) / JOB_WINDOW_TASKS != job->last_task / JOB_WINDOW_TASKS;
-    const bool urgent =
-        many || job->last_loaded < job->last_task || (offer->seal && !job->attached) || job->flow;
-    outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
-    flow_offered(job);
-    answer(batch, from, job->id, job, NULL);
+    const bool urgent = many || job->last_loaded < job->last_task ||
+                        (offer->seal && !job->attached) || job->staged_job;
+    outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
+    staged_job_offered(job);
+    answer(coordinator, from, job->id, job, NULL);
 }

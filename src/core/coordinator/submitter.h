@@ -8,10 +8,11 @@
 enum { SUBMITTER_GRACE_MS = 10000 };
 
 /* The client, which had the job before, is linked. This holds for all of its stages. */
-void submitter_arrive(struct batch *batch, struct job *job, uint64_t client);
+void submitter_arrive(struct coordinator *coordinator, struct job *job, uint64_t client);
 /* Gives a live job to another client, and unseals its list. Returns why it refuses, or NULL. */
-const char *submitter_take_over(struct batch *batch, struct job *job, uint64_t client);
+const char *submitter_take_over(struct coordinator *coordinator, struct job *job, uint64_t client);
 /* The job has come back from the ledger. reopen is NULL after a retry, which has no submitter. */
-void submitter_revived(struct batch *batch, struct job *job, const Wire__Reopen *reopen);
-void submitter_gone(struct batch *batch, uint64_t client);
-void submitter_advance(struct batch *batch, struct job *job);
+void submitter_revived(struct coordinator *coordinator, struct job *job,
+                       const Wire__Reopen *reopen);
+void submitter_gone(struct coordinator *coordinator, uint64_t client);
+void submitter_advance(struct coordinator *coordinator, struct job *job);

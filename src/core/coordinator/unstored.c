@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 /* Repays the loan with nothing, and lets the worker forget what it has. */
-static void void_result(struct batch *batch, uint64_t from, Wire__Result names,
+static void void_result(struct coordinator *coordinator, uint64_t from, Wire__Result names,
                         Wire__Result__Kind kind, const char *trouble)
 {
     Wire__Result result = WIRE__RESULT__INIT;
@@ -20,31 +20,32 @@ static void void_result(struct batch *batch, uint64_t from, Wire__Result names,
     result.hops = names.hops;
     result.kept = true;
     result.trouble = proto_borrow(trouble);
-    loan_repay(batch, from, &result);
+    loan_repay(coordinator, from, &result);
 }
 
-static void set_aside(struct batch *batch, struct job *job, struct loan *loan, const char *trouble)
+static void set_aside(struct coordinator *coordinator, struct job *job, struct loan *loan,
+                      const char *trouble)
 {
     struct unstored *unstored = &job->unstored;
     if (!unstored->loans.count) {
-        outbox_warn(batch->outbox, "a result of job %" PRIu64 " waits at %s: %s", flow_job_id(job),
-                    loan->share->member->hello->name, trouble);
+        outbox_warn(coordinator->outbox, "a result of job %" PRIu64 " waits at %s: %s",
+                    staged_job_job_id(job), loan->job_worker->member->hello->name, trouble);
         unstored->pause_ms = UNSTORED_FIRST_PAUSE_MS;
-        unstored->ask_ms = batch->outbox->now_ms + unstored->pause_ms;
+        unstored->ask_ms = coordinator->outbox->now_ms + unstored->pause_ms;
     }
     free(unstored->trouble);
     unstored->trouble = alloc_string(trouble);
     if (!loan->unstored)
-        loan_set_aside(batch, job, loan);
+        loan_set_aside(coordinator, job, loan);
 }
 
-void unstored_receive(struct batch *batch, uint64_t from, const Wire__Result *result,
+void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire__Result *result,
                       bool own_fault, const char *trouble)
 {
-    struct job *job = batch_job(batch, result->job);
-    struct loan *loan = loan_repaid_by(batch, job, from, result);
+    struct job *job = coordinator_job(coordinator, result->job);
+    struct loan *loan = loan_repaid_by(coordinator, job, from, result);
     if (loan && own_fault && !job->attached) {
-        set_aside(batch, job, loan, trouble);
+        set_aside(coordinator, job, loan, trouble);
         return;
     }
     char *why =
@@ -52,41 +53,42 @@ void unstored_receive(struct batch *batch, uint64_t from, const Wire__Result *re
     /* A run has nobody to wait for: it stops, as when its ledger cannot be written. */
     if (loan && own_fault && !job->trouble) {
         job->trouble = alloc_string(why);
-        batch_stop(batch, job, WIRE__ENDED__CAUSE__BROKEN);
+        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
     }
-    void_result(batch, from, *result,
+    void_result(coordinator, from, *result,
                 own_fault ? WIRE__RESULT__KIND__RETURNED : WIRE__RESULT__KIND__BROKEN, why);
     free(why);
 }
 
-static void give_up(struct batch *batch, const struct job *job)
+static void give_up(struct coordinator *coordinator, const struct job *job)
 {
     for (size_t i = job->unstored.loans.count; i-- > 0;) {
         const struct loan *loan = deque_at(&job->unstored.loans, i);
         const Wire__Task *task = loan->task;
-        void_result(batch, loan->share->member->node,
+        void_result(coordinator, loan->job_worker->member->node,
                     (Wire__Result){
                         .job = job->id, .task = task->id, .lease = task->lease, .hops = task->hops},
                     WIRE__RESULT__KIND__RETURNED, "");
     }
 }
 
-void unstored_advance(struct batch *batch, struct job *job)
+void unstored_advance(struct coordinator *coordinator, struct job *job)
 {
     struct unstored *unstored = &job->unstored;
     if (job_cause_kills(job->cause))
-        give_up(batch, job);
-    if (!unstored->loans.count || !outbox_is_due(batch->outbox, unstored->ask_ms))
+        give_up(coordinator, job);
+    if (!unstored->loans.count || !outbox_is_due(coordinator->outbox, unstored->ask_ms))
         return;
     struct loan *loan = deque_pop_front(&unstored->loans);
     deque_push_back(&unstored->loans, loan);
     Wire__Resend resend = WIRE__RESEND__INIT;
     resend.lease = loan->task->lease;
-    outbox_send(batch->outbox, loan->share->member->node, MESSAGE(RESEND, resend, &resend));
+    outbox_send(coordinator->outbox, loan->job_worker->member->node,
+                MESSAGE(RESEND, resend, &resend));
     unstored->pause_ms =
         MIN(MAX(2 * unstored->pause_ms, UNSTORED_FIRST_PAUSE_MS), UNSTORED_LONGEST_PAUSE_MS);
-    unstored->ask_ms = batch->outbox->now_ms + unstored->pause_ms;
-    outbox_is_due(batch->outbox, unstored->ask_ms);
+    unstored->ask_ms = coordinator->outbox->now_ms + unstored->pause_ms;
+    outbox_is_due(coordinator->outbox, unstored->ask_ms);
 }
 
 void unstored_free(struct unstored *unstored)

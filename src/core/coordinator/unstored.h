@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-struct batch;
+struct coordinator;
 struct job;
 
 enum {
@@ -28,7 +28,7 @@ struct unstored {
 
 /* The result's files could not be fetched, for the fault of this node's disk or else of its worker.
  * In the second case the task runs again. */
-void unstored_receive(struct batch *batch, uint64_t from, const Wire__Result *result,
+void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire__Result *result,
                       bool own_fault, const char *trouble);
-void unstored_advance(struct batch *batch, struct job *job);
+void unstored_advance(struct coordinator *coordinator, struct job *job);
 void unstored_free(struct unstored *unstored);

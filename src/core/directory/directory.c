@@ -14,9 +14,10 @@ enum {
     GRACE_MS = 2000,
 };
 
-void directory_init(struct directory *directory, struct outbox *outbox, const struct batch *batch)
+void directory_init(struct directory *directory, struct outbox *outbox,
+                    const struct coordinator *coordinator)
 {
-    *directory = (struct directory){outbox, .herald = {outbox, batch, .ratio = 1}};
+    *directory = (struct directory){outbox, .layout_publisher = {outbox, coordinator, .ratio = 1}};
 }
 
 static bool fits(const Wire__Notice *notice)
@@ -66,12 +67,12 @@ static void send_to_row(struct directory *directory, struct deque *notices)
     struct layout *layout = &directory->layout;
     const uint32_t size = layout->list ? layout_pick(layout, LAYOUT_ROW, 0) : 0;
     while (notices->count) {
-        Wire__Notice *batch[NOTICES_PER_MESSAGE];
+        Wire__Notice *coordinator[NOTICES_PER_MESSAGE];
         Wire__Directory post = WIRE__DIRECTORY__INIT;
         post.epoch = size ? layout->list->epoch : 0;
-        post.notices = batch;
+        post.notices = coordinator;
         while (notices->count && post.n_notices < NOTICES_PER_MESSAGE)
-            batch[post.n_notices++] = deque_pop_front(notices);
+            coordinator[post.n_notices++] = deque_pop_front(notices);
         for (uint32_t i = 0; i < size; i++)
             directory_send(directory, layout_picked(layout, i), &post);
     }
@@ -88,8 +89,9 @@ static void take_news(struct directory *directory)
         Wire__Notice *notice = deque_at(&directory->news, i);
         const uint64_t expires_ms = notice->age_ms ? now_ms + notice->age_ms : NEVER;
         notice->age_ms = 0;
-        if (notice->withdrawn ? board_unpin(&directory->own, notice->name, notice->node)
-                              : board_pin(&directory->own, notice, now_ms, expires_ms) != NULL)
+        if (notice->withdrawn
+                ? notice_table_unpin(&directory->own, notice->name, notice->node)
+                : notice_table_pin(&directory->own, notice, now_ms, expires_ms) != NULL)
             deque_push_back(&changes, notice);
     }
     send_to_row(directory, &changes);
@@ -99,7 +101,7 @@ static void take_news(struct directory *directory)
 static void post_all_again(struct directory *directory)
 {
     struct deque pinnings = {0}, notices = {0};
-    board_read(&directory->own, NULL, directory->outbox->now_ms, &pinnings);
+    notice_table_read(&directory->own, NULL, directory->outbox->now_ms, &pinnings);
     for (size_t i = 0; i < pinnings.count; i++)
         deque_push_back(&notices, ((struct pinning *)deque_at(&pinnings, i))->notice);
     deque_free(&pinnings, NULL);
@@ -114,9 +116,10 @@ static void keep(struct directory *directory, uint64_t poster, const Wire__Direc
         const Wire__Notice *notice = post->notices[i];
         struct pinning *pinning = NULL;
         if (notice->withdrawn)
-            board_unpin(&directory->kept, notice->name, poster);
+            notice_table_unpin(&directory->kept, notice->name, poster);
         else if (notice->node == poster && fits(notice))
-            pinning = board_pin(&directory->kept, notice, now_ms, now_ms + DIRECTORY_EXPIRY_MS);
+            pinning =
+                notice_table_pin(&directory->kept, notice, now_ms, now_ms + DIRECTORY_EXPIRY_MS);
         if (pinning)
             pinning->epoch = post->epoch;
     }
@@ -132,24 +135,27 @@ static void answer(struct directory *directory, uint64_t asker, const Wire__Dire
     reply.notices = notices;
     struct deque pinnings = {0};
     if (query->kind == WIRE__DIRECTORY__KIND__QUERY)
-        board_read(&directory->kept, query->name, directory->outbox->now_ms, &pinnings);
+        notice_table_read(&directory->kept, query->name, directory->outbox->now_ms, &pinnings);
     else if (strlen(query->name) <= DIRECTORY_MAX_NAME_BYTES)
-        reply.n_notices = !!(notices[0] = herald_queue(&directory->herald, asker, query->name));
+        reply.n_notices = !!(
+            notices[0] = layout_publisher_queue(&directory->layout_publisher, asker, query->name));
     while (pinnings.count && reply.n_notices < NOTICES_PER_MESSAGE)
         notices[reply.n_notices++] = ((struct pinning *)deque_pop_back(&pinnings))->notice;
     deque_free(&pinnings, NULL);
     directory_send(directory, asker, &reply);
 }
 
-static void follow_layout(struct directory *directory, struct board *board, uint64_t grace_ms)
+static void follow_layout(struct directory *directory, struct notice_table *notice_table,
+                          uint64_t grace_ms)
 {
     const uint64_t now_ms = directory->outbox->now_ms;
     struct deque pinnings = {0};
-    board_read(board, NULL, now_ms, &pinnings);
+    notice_table_read(notice_table, NULL, now_ms, &pinnings);
     for (struct pinning *pinning; (pinning = deque_pop_front(&pinnings));)
         if (pinning->epoch != directory->layout.list->epoch)
-            board_hasten(board, pinning,
-                         now_ms + layout_has(&directory->layout, pinning->notice->node) * grace_ms);
+            notice_table_hasten(notice_table, pinning,
+                                now_ms + layout_has(&directory->layout, pinning->notice->node) *
+                                             grace_ms);
     deque_free(&pinnings, NULL);
 }
 
@@ -157,7 +163,7 @@ bool directory_receive(struct directory *directory, const Wire__Message *message
 {
     const uint64_t self = directory->outbox->node;
     if (message->body_case == WIRE__MESSAGE__BODY_HELLO && self == COORDINATOR_NODE)
-        herald_hear_hello(&directory->herald, message->hello);
+        layout_publisher_hear_hello(&directory->layout_publisher, message->hello);
     if (message->body_case != WIRE__MESSAGE__BODY_DIRECTORY)
         return false;
     const Wire__Directory *word = message->directory;
@@ -165,15 +171,15 @@ bool directory_receive(struct directory *directory, const Wire__Message *message
         if (message->from == COORDINATOR_NODE &&
             layout_adopt(&directory->layout, word->layout, directory->outbox)) {
             follow_layout(directory, &directory->kept, GRACE_MS);
-            follow_layout(directory, &directory->herald.queues, DIRECTORY_EXPIRY_MS);
+            follow_layout(directory, &directory->layout_publisher.queues, DIRECTORY_EXPIRY_MS);
             post_all_again(directory);
             overlay_prune(directory->outbox->overlay, &directory->layout.places);
         }
     } else if (word->kind == WIRE__DIRECTORY__KIND__USAGE) {
-        herald_hear_usage(&directory->herald, message->from, word);
+        layout_publisher_hear_usage(&directory->layout_publisher, message->from, word);
     } else if (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
                word->kind == WIRE__DIRECTORY__KIND__FIND) {
-        concierge_hear(directory, message->from, word);
+        services_hear(directory, message->from, word);
     } else if (message->way != WIRE__MESSAGE__WAY__CHANNEL && message->from != self) {
         return true; /* a client, which is no member */
     } else if (word->kind == WIRE__DIRECTORY__KIND__POST) {
@@ -201,13 +207,13 @@ void directory_advance(struct directory *directory)
 {
     struct outbox *outbox = directory->outbox;
     if (outbox->node == COORDINATOR_NODE)
-        herald_advance(&directory->herald);
+        layout_publisher_advance(&directory->layout_publisher);
     layout_knit(&directory->layout, outbox);
     if (directory->news.count)
         take_news(directory);
     lookup_advance_all(directory);
-    board_advance(&directory->own, outbox);
-    board_advance(&directory->kept, outbox);
+    notice_table_advance(&directory->own, outbox);
+    notice_table_advance(&directory->kept, outbox);
     if (directory->own.count && outbox_is_due(outbox, directory->renew_ms)) {
         directory->posts += (uint32_t)howmany(directory->own.count, NOTICES_PER_MESSAGE);
         post_all_again(directory);
@@ -221,11 +227,11 @@ void directory_advance(struct directory *directory)
 
 void directory_free(struct directory *directory)
 {
-    map_free(&directory->callers, concierge_free);
+    map_free(&directory->callers, services_free);
     layout_free(&directory->layout);
-    board_free(&directory->herald.queues);
-    board_free(&directory->own);
-    board_free(&directory->kept);
+    notice_table_free(&directory->layout_publisher.queues);
+    notice_table_free(&directory->own);
+    notice_table_free(&directory->kept);
     deque_free(&directory->news, proto_free);
     deque_free(&directory->lookups, lookup_free);
 }

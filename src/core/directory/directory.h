@@ -23,10 +23,10 @@ enum {
 struct directory {
     struct outbox *outbox;
     struct layout layout;
-    struct herald herald; /* the coordinator's part */
-    struct board own;     /* what this node has posted */
-    struct board kept;    /* what its row has */
-    struct deque news;    /* notices that are yet to be sent */
+    struct layout_publisher layout_publisher; /* the coordinator's part */
+    struct notice_table own;                  /* what this node has posted */
+    struct notice_table kept;                 /* what its row has */
+    struct deque news;                        /* notices that are yet to be sent */
     struct deque lookups;
     struct map callers; /* of services.c, by client */
     uint64_t last_lookup;
@@ -56,7 +56,8 @@ NEVER_NULL struct lookup *directory_queue(struct directory *directory, const cha
 void directory_cancel(struct directory *directory, struct lookup *lookup);
 
 /* For core.c. */
-void directory_init(struct directory *directory, struct outbox *outbox, const struct batch *batch);
+void directory_init(struct directory *directory, struct outbox *outbox,
+                    const struct coordinator *coordinator);
 /* False if the message is for another part of the core. */
 bool directory_receive(struct directory *directory, const Wire__Message *message);
 void directory_advance(struct directory *directory);

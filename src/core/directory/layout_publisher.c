@@ -21,53 +21,60 @@ enum {
 /* A new shape makes every node post again, so it must save a tenth. */
 #define WORTHWHILE 0.9
 
-void herald_note_change(struct herald *herald)
+void layout_publisher_note_change(struct layout_publisher *layout_publisher)
 {
-    if (!herald->due_ms)
-        herald->due_ms = MAX(herald->outbox->now_ms + GATHER_MS, herald->calm_ms);
+    if (!layout_publisher->due_ms)
+        layout_publisher->due_ms =
+            MAX(layout_publisher->outbox->now_ms + GATHER_MS, layout_publisher->calm_ms);
 }
 
-void herald_hear_hello(struct herald *herald, const Wire__Hello *hello)
+void layout_publisher_hear_hello(struct layout_publisher *layout_publisher,
+                                 const Wire__Hello *hello)
 {
-    herald->wanted = herald->wanted || hello->address[0];
+    layout_publisher->wanted = layout_publisher->wanted || hello->address[0];
     if (!hello->update)
-        herald_note_change(herald);
+        layout_publisher_note_change(layout_publisher);
 }
 
-static double cost_at(const struct herald *herald, double ratio)
+static double cost_at(const struct layout_publisher *layout_publisher, double ratio)
 {
     struct strategy grid;
-    layout_shape(&grid, herald->nodes, ratio);
-    const double cost = herald->posts * grid.sides[1] + herald->queries * grid.sides[0];
+    layout_shape(&grid, layout_publisher->nodes, ratio);
+    const double cost =
+        layout_publisher->posts * grid.sides[1] + layout_publisher->queries * grid.sides[0];
     strategy_free(&grid);
     return cost;
 }
 
-void herald_hear_usage(struct herald *herald, uint64_t node, const Wire__Directory *usage)
+void layout_publisher_hear_usage(struct layout_publisher *layout_publisher, uint64_t node,
+                                 const Wire__Directory *usage)
 {
-    if (!member_find(herald->batch, node) && node != COORDINATOR_NODE)
+    if (!member_find(layout_publisher->coordinator, node) && node != COORDINATOR_NODE)
         return;
-    herald->wanted = true;
-    const double kept = exp(-(double)(herald->outbox->now_ms - herald->faded_ms) / FADE_MS);
-    herald->faded_ms = herald->outbox->now_ms;
-    herald->posts = herald->posts * kept + usage->posts;
-    herald->queries = herald->queries * kept + usage->queries;
-    const double ratio = (herald->queries + 1) / (herald->posts + 1);
-    if (!herald->nodes) {
-        herald_note_change(herald);
-    } else if (herald->posts + herald->queries >= LEAST_SAMPLE &&
-               cost_at(herald, ratio) < WORTHWHILE * cost_at(herald, herald->ratio)) {
-        herald->ratio = ratio;
-        herald_note_change(herald);
+    layout_publisher->wanted = true;
+    const double kept =
+        exp(-(double)(layout_publisher->outbox->now_ms - layout_publisher->faded_ms) / FADE_MS);
+    layout_publisher->faded_ms = layout_publisher->outbox->now_ms;
+    layout_publisher->posts = layout_publisher->posts * kept + usage->posts;
+    layout_publisher->queries = layout_publisher->queries * kept + usage->queries;
+    const double ratio = (layout_publisher->queries + 1) / (layout_publisher->posts + 1);
+    if (!layout_publisher->nodes) {
+        layout_publisher_note_change(layout_publisher);
+    } else if (layout_publisher->posts + layout_publisher->queries >= LEAST_SAMPLE &&
+               cost_at(layout_publisher, ratio) <
+                   WORTHWHILE * cost_at(layout_publisher, layout_publisher->ratio)) {
+        layout_publisher->ratio = ratio;
+        layout_publisher_note_change(layout_publisher);
     }
 }
 
-Wire__Notice *herald_queue(struct herald *herald, uint64_t node, const char *name)
+Wire__Notice *layout_publisher_queue(struct layout_publisher *layout_publisher, uint64_t node,
+                                     const char *name)
 {
-    const uint64_t now_ms = herald->outbox->now_ms;
-    const struct member *member = member_find(herald->batch, node);
+    const uint64_t now_ms = layout_publisher->outbox->now_ms;
+    const struct member *member = member_find(layout_publisher->coordinator, node);
     struct deque queue = {0};
-    board_read(&herald->queues, name, now_ms, &queue);
+    notice_table_read(&layout_publisher->queues, name, now_ms, &queue);
     size_t place = 0;
     while (place < queue.count && ((struct pinning *)deque_at(&queue, place))->notice->node != node)
         place++;
@@ -78,26 +85,26 @@ Wire__Notice *herald_queue(struct herald *herald, uint64_t node, const char *nam
     notice.node = node;
     notice.depth = ahead ? ahead->notice->depth + 1 : 1;
     if (member && member->hello->address[0])
-        board_pin(&herald->queues, &notice, now_ms, now_ms + QUEUE_MS);
+        notice_table_pin(&layout_publisher->queues, &notice, now_ms, now_ms + QUEUE_MS);
     return ahead ? ahead->notice : NULL;
 }
 
 /* After a restart, those that have yet to report keep their places. */
-static bool is_listed(const struct herald *herald, const struct member *member)
+static bool is_listed(const struct layout_publisher *layout_publisher, const struct member *member)
 {
-    const struct route *route = map_get(&herald->outbox->overlay->routes, member->node);
+    const struct route *route = map_get(&layout_publisher->outbox->overlay->routes, member->node);
     return member->state != MEMBER_LOST && (member->awaited || (route && route->via));
 }
 
-static void publish(struct herald *herald)
+static void publish(struct layout_publisher *layout_publisher)
 {
-    const struct deque *members = &herald->batch->members;
+    const struct deque *members = &layout_publisher->coordinator->members;
     Wire__Layout list = WIRE__LAYOUT__INIT;
     list.nodes = alloc_zeroed(members->count + 1, sizeof *list.nodes);
     list.addresses = alloc_zeroed(members->count + 1, sizeof *list.addresses);
     for (size_t i = 0; i < members->count && list.n_nodes < LAYOUT_MAX_NODES; i++) {
         const struct member *member = deque_at(members, i);
-        if (is_listed(herald, member)) {
+        if (is_listed(layout_publisher, member)) {
             list.nodes[list.n_nodes++] = member->node;
             list.addresses[list.n_addresses++] = member->hello->address;
         }
@@ -106,30 +113,34 @@ static void publish(struct herald *herald)
         list.nodes[list.n_nodes++] = COORDINATOR_NODE;
         list.addresses[list.n_addresses++] = proto_borrow("");
     }
-    list.epoch = herald->epoch =
-        (herald->epoch ? herald->epoch : herald->outbox->overlay->serial) + 1;
-    list.ratio = herald->ratio;
-    herald->nodes = list.n_nodes;
-    herald->calm_ms = herald->outbox->now_ms + list.n_nodes * list.n_nodes / ADDRESSES_PER_MS;
+    list.epoch = layout_publisher->epoch =
+        (layout_publisher->epoch ? layout_publisher->epoch
+                                 : layout_publisher->outbox->overlay->serial) +
+        1;
+    list.ratio = layout_publisher->ratio;
+    layout_publisher->nodes = list.n_nodes;
+    layout_publisher->calm_ms =
+        layout_publisher->outbox->now_ms + list.n_nodes * list.n_nodes / ADDRESSES_PER_MS;
     Wire__Directory word = WIRE__DIRECTORY__INIT;
     word.kind = WIRE__DIRECTORY__KIND__LAYOUT;
     word.layout = &list;
-    overlay_flood(herald->outbox->overlay, MESSAGE(DIRECTORY, directory, &word));
-    outbox_send(herald->outbox, COORDINATOR_NODE, MESSAGE(DIRECTORY, directory, &word));
+    overlay_flood(layout_publisher->outbox->overlay, MESSAGE(DIRECTORY, directory, &word));
+    outbox_send(layout_publisher->outbox, COORDINATOR_NODE, MESSAGE(DIRECTORY, directory, &word));
     free(list.nodes);
     free(list.addresses);
 }
 
-void herald_advance(struct herald *herald)
+void layout_publisher_advance(struct layout_publisher *layout_publisher)
 {
-    if (!herald->wanted)
+    if (!layout_publisher->wanted)
         return;
-    if (herald->awaited != herald->batch->awaited)
-        herald_note_change(herald);
-    herald->awaited = herald->batch->awaited;
-    if (herald->due_ms && outbox_is_due(herald->outbox, herald->due_ms)) {
-        herald->due_ms = 0;
-        publish(herald);
+    if (layout_publisher->awaited != layout_publisher->coordinator->awaited)
+        layout_publisher_note_change(layout_publisher);
+    layout_publisher->awaited = layout_publisher->coordinator->awaited;
+    if (layout_publisher->due_ms &&
+        outbox_is_due(layout_publisher->outbox, layout_publisher->due_ms)) {
+        layout_publisher->due_ms = 0;
+        publish(layout_publisher);
     }
-    board_advance(&herald->queues, herald->outbox);
+    notice_table_advance(&layout_publisher->queues, layout_publisher->outbox);
 }

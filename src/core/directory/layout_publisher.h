@@ -4,11 +4,11 @@
 
 #include "core/directory/notice_table.h"
 
-struct batch;
+struct coordinator;
 
-struct herald {
+struct layout_publisher {
     struct outbox *outbox;
-    const struct batch *batch;
+    const struct coordinator *coordinator;
     bool wanted;      /* a member listens, or has used the directory; no other pool pays for it */
     uint64_t due_ms;  /* of the next layout, or 0 */
     uint64_t calm_ms; /* before which there is none */
@@ -17,12 +17,15 @@ struct herald {
     double ratio;          /* of the last layout */
     double posts, queries; /* which fade */
     uint64_t faded_ms;
-    struct board queues;
+    struct notice_table queues;
 };
 
-void herald_note_change(struct herald *herald);
-void herald_hear_hello(struct herald *herald, const Wire__Hello *hello);
-void herald_hear_usage(struct herald *herald, uint64_t node, const Wire__Directory *usage);
+void layout_publisher_note_change(struct layout_publisher *layout_publisher);
+void layout_publisher_hear_hello(struct layout_publisher *layout_publisher,
+                                 const Wire__Hello *hello);
+void layout_publisher_hear_usage(struct layout_publisher *layout_publisher, uint64_t node,
+                                 const Wire__Directory *usage);
 /* The notice of the node to follow, or NULL. */
-Wire__Notice *herald_queue(struct herald *herald, uint64_t node, const char *name);
-void herald_advance(struct herald *herald);
+Wire__Notice *layout_publisher_queue(struct layout_publisher *layout_publisher, uint64_t node,
+                                     const char *name);
+void layout_publisher_advance(struct layout_publisher *layout_publisher);

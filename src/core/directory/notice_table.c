@@ -24,29 +24,31 @@ static struct pinning *find(const struct deque *column, const char *name, uint64
     return NULL;
 }
 
-void board_hasten(struct board *board, struct pinning *pinning, uint64_t expires_ms)
+void notice_table_hasten(struct notice_table *notice_table, struct pinning *pinning,
+                         uint64_t expires_ms)
 {
     pinning->expires_ms = MIN(pinning->expires_ms, expires_ms);
-    board->sweep_ms = MIN(board->sweep_ms, expires_ms);
+    notice_table->sweep_ms = MIN(notice_table->sweep_ms, expires_ms);
 }
 
-struct pinning *board_pin(struct board *board, const Wire__Notice *notice, uint64_t now_ms,
-                          uint64_t expires_ms)
+struct pinning *notice_table_pin(struct notice_table *notice_table, const Wire__Notice *notice,
+                                 uint64_t now_ms, uint64_t expires_ms)
 {
-    struct deque *column = map_get(&board->columns, key_of(notice->name));
+    struct deque *column = map_get(&notice_table->columns, key_of(notice->name));
     struct pinning *pinning = find(column, notice->name, notice->node);
-    if (!pinning && board->count >= BOARD_MAX_NOTICES)
+    if (!pinning && notice_table->count >= NOTICE_TABLE_MAX_NOTICES)
         return NULL;
     if (!column)
-        map_put(&board->columns, key_of(notice->name), column = alloc_zeroed(1, sizeof *column));
+        map_put(&notice_table->columns, key_of(notice->name),
+                column = alloc_zeroed(1, sizeof *column));
     if (!pinning) {
         deque_push_back(column, pinning = alloc_zeroed(1, sizeof *pinning));
-        if (board->count++ == 0)
-            board->sweep_ms = NEVER;
+        if (notice_table->count++ == 0)
+            notice_table->sweep_ms = NEVER;
     }
     proto_free(pinning->notice);
     *pinning = (struct pinning){proto_copy(notice), now_ms - notice->age_ms, .expires_ms = NEVER};
-    board_hasten(board, pinning, expires_ms);
+    notice_table_hasten(notice_table, pinning, expires_ms);
     return pinning;
 }
 
@@ -62,18 +64,18 @@ static void column_free(void *pointer)
     free(pointer);
 }
 
-bool board_unpin(struct board *board, const char *name, uint64_t node)
+bool notice_table_unpin(struct notice_table *notice_table, const char *name, uint64_t node)
 {
     const uint64_t key = key_of(name);
-    struct deque *column = map_get(&board->columns, key);
+    struct deque *column = map_get(&notice_table->columns, key);
     struct pinning *pinning = find(column, name, node);
     if (!pinning)
         return false;
     deque_remove(column, pinning);
     pinning_free(pinning);
-    board->count--;
+    notice_table->count--;
     if (!column->count)
-        column_free(map_take(&board->columns, key));
+        column_free(map_take(&notice_table->columns, key));
     return true;
 }
 
@@ -88,36 +90,36 @@ static void read_column(const struct deque *column, const char *name, uint64_t n
     }
 }
 
-void board_read(const struct board *board, const char *name, uint64_t now_ms,
-                struct deque *pinnings)
+void notice_table_read(const struct notice_table *notice_table, const char *name, uint64_t now_ms,
+                       struct deque *pinnings)
 {
     size_t cursor = 0;
     if (name)
-        read_column(map_get(&board->columns, key_of(name)), name, now_ms, pinnings);
+        read_column(map_get(&notice_table->columns, key_of(name)), name, now_ms, pinnings);
     else
-        for (const struct deque *column; (column = map_next(&board->columns, &cursor));)
+        for (const struct deque *column; (column = map_next(&notice_table->columns, &cursor));)
             read_column(column, NULL, now_ms, pinnings);
 }
 
-void board_advance(struct board *board, struct outbox *outbox)
+void notice_table_advance(struct notice_table *notice_table, struct outbox *outbox)
 {
-    if (!board->count || !outbox_is_due(outbox, board->sweep_ms))
+    if (!notice_table->count || !outbox_is_due(outbox, notice_table->sweep_ms))
         return;
     struct deque all = {0};
-    board_read(board, NULL, 0, &all);
-    board->sweep_ms = NEVER;
+    notice_table_read(notice_table, NULL, 0, &all);
+    notice_table->sweep_ms = NEVER;
     for (const struct pinning *pinning; (pinning = deque_pop_front(&all));)
         if (pinning->expires_ms <= outbox->now_ms)
-            board_unpin(board, pinning->notice->name, pinning->notice->node);
+            notice_table_unpin(notice_table, pinning->notice->name, pinning->notice->node);
         else
-            board->sweep_ms = MIN(board->sweep_ms, pinning->expires_ms);
+            notice_table->sweep_ms = MIN(notice_table->sweep_ms, pinning->expires_ms);
     deque_free(&all, NULL);
-    board->sweep_ms = MAX(board->sweep_ms, outbox->now_ms + SWEEP_PAUSE_MS);
-    if (board->count)
-        outbox_is_due(outbox, board->sweep_ms);
+    notice_table->sweep_ms = MAX(notice_table->sweep_ms, outbox->now_ms + SWEEP_PAUSE_MS);
+    if (notice_table->count)
+        outbox_is_due(outbox, notice_table->sweep_ms);
 }
 
-void board_free(struct board *board)
+void notice_table_free(struct notice_table *notice_table)
 {
-    map_free(&board->columns, column_free);
+    map_free(&notice_table->columns, column_free);
 }

@@ -47,9 +47,9 @@ static const char *offer(struct caller *caller, ProtobufCBinaryData value)
     return caller->offers ? "" : "it is too long, or this node has too many offers";
 }
 
-void concierge_hear(struct directory *directory, uint64_t client, const Wire__Directory *word)
+void services_hear(struct directory *directory, uint64_t client, const Wire__Directory *word)
 {
-    concierge_client_gone(directory, client);
+    services_client_gone(directory, client);
     struct caller *caller = alloc_zeroed(1, sizeof *caller);
     *caller =
         (struct caller){directory, client,
@@ -61,7 +61,7 @@ void concierge_hear(struct directory *directory, uint64_t client, const Wire__Di
         caller->lookup = directory_query(directory, caller->name, on_found, caller);
 }
 
-void concierge_client_gone(struct directory *directory, uint64_t client)
+void services_client_gone(struct directory *directory, uint64_t client)
 {
     struct caller *caller = map_take(&directory->callers, client);
     if (!caller)
@@ -69,10 +69,10 @@ void concierge_client_gone(struct directory *directory, uint64_t client)
     if (caller->offers)
         directory_withdraw(directory, caller->name);
     directory_cancel(directory, caller->lookup);
-    concierge_free(caller);
+    services_free(caller);
 }
 
-void concierge_free(void *pointer)
+void services_free(void *pointer)
 {
     free(((struct caller *)pointer)->name);
     free(pointer);

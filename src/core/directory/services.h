@@ -7,7 +7,7 @@
 struct directory;
 
 /* Takes an OFFER or a FIND. A client's word replaces its last. */
-void concierge_hear(struct directory *directory, uint64_t client, const Wire__Directory *word);
-void concierge_client_gone(struct directory *directory, uint64_t client);
+void services_hear(struct directory *directory, uint64_t client, const Wire__Directory *word);
+void services_client_gone(struct directory *directory, uint64_t client);
 /* Of one value in directory.callers. */
-void concierge_free(void *pointer);
+void services_free(void *pointer);

@@ -2,64 +2,69 @@
  * and a convergecast counts those that joined. A phase that adds none is the last. */
 #include "core/graph/steps.h"
 
-static void open_phase(struct wave *wave, uint32_t level)
+static void open_phase(struct graph_algo *graph_algo, uint32_t level)
 {
-    wave->sum = 0;
-    wave->awaited =
-        level == wave->depth
-            ? wave_explore(wave)
-            : wave_send_on_branches(wave, WAVE_NO_PORT,
-                                    (struct wave_note){.kind = WAVE_PHASE, .level = level});
-    if (wave->awaited)
+    graph_algo->sum = 0;
+    graph_algo->awaited =
+        level == graph_algo->depth
+            ? graph_algo_explore(graph_algo)
+            : graph_algo_send_on_branches(
+                  graph_algo, GRAPH_ALGO_NO_PORT,
+                  (struct graph_algo_note){.kind = GRAPH_ALGO_PHASE, .level = level});
+    if (graph_algo->awaited)
         return;
-    wave->awaited = 1;
-    wave_gather(wave, 0);
-    wave->done = wave->is_source;
+    graph_algo->awaited = 1;
+    graph_algo_gather(graph_algo, 0);
+    graph_algo->done = graph_algo->is_source;
 }
 
-static void gather(struct wave *wave, uint64_t joined)
+static void gather(struct graph_algo *graph_algo, uint64_t joined)
 {
-    if (!wave_gather(wave, joined) || !wave->is_source)
+    if (!graph_algo_gather(graph_algo, joined) || !graph_algo->is_source)
         return;
-    if (wave->sum)
-        open_phase(wave, ++wave->phase);
+    if (graph_algo->sum)
+        open_phase(graph_algo, ++graph_algo->phase);
     else
-        wave->done = true;
+        graph_algo->done = true;
 }
 
-static void start(struct wave *wave)
+static void start(struct graph_algo *graph_algo)
 {
-    if (!wave->is_source)
+    if (!graph_algo->is_source)
         return;
-    wave_adopt(wave, WAVE_NO_PORT, wave->id, 0);
-    open_phase(wave, 0);
+    graph_algo_adopt(graph_algo, GRAPH_ALGO_NO_PORT, graph_algo->id, 0);
+    open_phase(graph_algo, 0);
 }
 
-static void answer_invitation(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void answer_invitation(struct graph_algo *graph_algo, uint32_t port,
+                              const struct graph_algo_note *note)
 {
-    const bool joins = wave->depth == WAVE_UNREACHED;
+    const bool joins = graph_algo->depth == GRAPH_ALGO_UNREACHED;
     if (joins)
-        wave_adopt(wave, port, note->id, note->level);
-    wave_send(wave, port, (struct wave_note){.kind = joins ? WAVE_ACCEPT : WAVE_REJECT});
+        graph_algo_adopt(graph_algo, port, note->id, note->level);
+    graph_algo_send(
+        graph_algo, port,
+        (struct graph_algo_note){.kind = joins ? GRAPH_ALGO_ACCEPT : GRAPH_ALGO_REJECT});
 }
 
-static void receive(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void receive(struct graph_algo *graph_algo, uint32_t port,
+                    const struct graph_algo_note *note)
 {
     switch (note->kind) {
-    case WAVE_PHASE:
-        open_phase(wave, note->level);
+    case GRAPH_ALGO_PHASE:
+        open_phase(graph_algo, note->level);
         break;
-    case WAVE_EXPLORE:
-        answer_invitation(wave, port, note);
+    case GRAPH_ALGO_EXPLORE:
+        answer_invitation(graph_algo, port, note);
         break;
-    case WAVE_ACCEPT:
-        wave->ports[port].edge = WAVE_BRANCH;
-        gather(wave, 1);
+    case GRAPH_ALGO_ACCEPT:
+        graph_algo->ports[port].edge = GRAPH_ALGO_BRANCH;
+        gather(graph_algo, 1);
         break;
     default:
-        gather(wave, note->kind == WAVE_ECHO ? note->value : 0);
+        gather(graph_algo, note->kind == GRAPH_ALGO_ECHO ? note->value : 0);
     }
 }
 
-const struct wave_algorithm wave_dijkstra = {
+const struct graph_algo_algorithm graph_algo_dijkstra = {
     .name = "dijkstra", .start = start, .receive = receive};

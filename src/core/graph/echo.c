@@ -2,78 +2,83 @@
  * Each counts the nodes. Two invitations that cross on an edge answer each other. */
 #include "core/graph/steps.h"
 
-static void gather(struct wave *wave, uint64_t part)
+static void gather(struct graph_algo *graph_algo, uint64_t part)
 {
-    if (!wave_gather(wave, part))
+    if (!graph_algo_gather(graph_algo, part))
         return;
-    if (!wave->plan->algorithm->elects)
-        wave->done = wave->learned = true;
-    else if (wave->parent == WAVE_NO_PORT)
-        wave_announce(wave, WAVE_NO_PORT, wave->id, 0);
+    if (!graph_algo->plan->algorithm->elects)
+        graph_algo->done = graph_algo->learned = true;
+    else if (graph_algo->parent == GRAPH_ALGO_NO_PORT)
+        graph_algo_announce(graph_algo, GRAPH_ALGO_NO_PORT, graph_algo->id, 0);
 }
 
-void wave_release_echo(struct wave *wave)
+void graph_algo_release_echo(struct graph_algo *graph_algo)
 {
-    if (wave->holds_echo)
-        gather(wave, 1);
-    wave->holds_echo = false;
+    if (graph_algo->holds_echo)
+        gather(graph_algo, 1);
+    graph_algo->holds_echo = false;
 }
 
-static void start_convergecast(struct wave *wave)
+static void start_convergecast(struct graph_algo *graph_algo)
 {
-    wave->awaited = 1;
-    for (uint32_t port = 0; port < wave->degree; port++)
-        wave->awaited += wave->ports[port].edge == WAVE_BRANCH;
-    gather(wave, 1);
+    graph_algo->awaited = 1;
+    for (uint32_t port = 0; port < graph_algo->degree; port++)
+        graph_algo->awaited += graph_algo->ports[port].edge == GRAPH_ALGO_BRANCH;
+    gather(graph_algo, 1);
 }
 
-static void take_answer(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void take_answer(struct graph_algo *graph_algo, uint32_t port,
+                        const struct graph_algo_note *note)
 {
-    const bool from_child = note->kind == WAVE_ECHO;
-    wave->ports[port].edge = from_child ? WAVE_BRANCH : WAVE_SPARE;
-    gather(wave, from_child ? note->value : 0);
+    const bool from_child = note->kind == GRAPH_ALGO_ECHO;
+    graph_algo->ports[port].edge = from_child ? GRAPH_ALGO_BRANCH : GRAPH_ALGO_SPARE;
+    gather(graph_algo, from_child ? note->value : 0);
 }
 
-static void join(struct wave *wave, uint32_t parent, uint64_t root, uint32_t depth)
+static void join(struct graph_algo *graph_algo, uint32_t parent, uint64_t root, uint32_t depth)
 {
-    for (uint32_t port = 0; port < wave->degree; port++)
-        wave->ports[port].edge = WAVE_UNDECIDED;
-    wave_adopt(wave, parent, root, depth);
-    wave->sum = 0;
-    wave->awaited = wave_explore(wave) + 1;
-    if (!wave->holds_echo)
-        gather(wave, 1);
+    for (uint32_t port = 0; port < graph_algo->degree; port++)
+        graph_algo->ports[port].edge = GRAPH_ALGO_UNDECIDED;
+    graph_algo_adopt(graph_algo, parent, root, depth);
+    graph_algo->sum = 0;
+    graph_algo->awaited = graph_algo_explore(graph_algo) + 1;
+    if (!graph_algo->holds_echo)
+        gather(graph_algo, 1);
 }
 
-static void start_echo(struct wave *wave)
+static void start_echo(struct graph_algo *graph_algo)
 {
-    if (wave->is_source || wave->plan->algorithm->elects)
-        join(wave, WAVE_NO_PORT, wave->id, 0);
+    if (graph_algo->is_source || graph_algo->plan->algorithm->elects)
+        join(graph_algo, GRAPH_ALGO_NO_PORT, graph_algo->id, 0);
 }
 
-static void receive_echo(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void receive_echo(struct graph_algo *graph_algo, uint32_t port,
+                         const struct graph_algo_note *note)
 {
-    if (wave->depth == WAVE_UNREACHED)
-        join(wave, port, note->id, note->level);
-    else if (port != wave->parent && wave->ports[port].edge == WAVE_UNDECIDED)
-        take_answer(wave, port, note);
+    if (graph_algo->depth == GRAPH_ALGO_UNREACHED)
+        join(graph_algo, port, note->id, note->level);
+    else if (port != graph_algo->parent && graph_algo->ports[port].edge == GRAPH_ALGO_UNDECIDED)
+        take_answer(graph_algo, port, note);
 }
 
-static void receive_rivals(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void receive_duplicate_workers(struct graph_algo *graph_algo, uint32_t port,
+                                      const struct graph_algo_note *note)
 {
-    if (note->kind == WAVE_ANNOUNCE)
-        wave_announce(wave, port, note->id, note->level);
-    else if (note->id < wave->root)
-        join(wave, port, note->id, note->level);
-    else if (note->id == wave->root)
-        take_answer(wave, port, note);
+    if (note->kind == GRAPH_ALGO_ANNOUNCE)
+        graph_algo_announce(graph_algo, port, note->id, note->level);
+    else if (note->id < graph_algo->root)
+        join(graph_algo, port, note->id, note->level);
+    else if (note->id == graph_algo->root)
+        take_answer(graph_algo, port, note);
 }
 
-const struct wave_algorithm wave_convergecast = {.name = "convergecast",
-                                                 .start = start_convergecast,
-                                                 .receive = take_answer,
-                                                 .needs_tree = true};
-const struct wave_algorithm wave_echo = {
+const struct graph_algo_algorithm graph_algo_convergecast = {.name = "convergecast",
+                                                             .start = start_convergecast,
+                                                             .receive = take_answer,
+                                                             .needs_tree = true};
+const struct graph_algo_algorithm graph_algo_echo = {
     .name = "echo", .start = start_echo, .receive = receive_echo};
-const struct wave_algorithm wave_extinction = {
-    .name = "extinction", .start = start_echo, .receive = receive_rivals, .elects = true};
+const struct graph_algo_algorithm graph_algo_extinction = {.name = "extinction",
+                                                           .start = start_echo,
+                                                           .receive = receive_duplicate_workers,
+                                                           .elects = true};

@@ -1,54 +1,57 @@
 /* Flooding, and the two algorithms that flood again whenever they hear something better. */
 #include "core/graph/steps.h"
 
-static void start_everywhere(struct wave *wave)
+static void start_everywhere(struct graph_algo *graph_algo)
 {
-    wave_adopt(wave, WAVE_NO_PORT, wave->id, 0);
-    wave_explore(wave);
+    graph_algo_adopt(graph_algo, GRAPH_ALGO_NO_PORT, graph_algo->id, 0);
+    graph_algo_explore(graph_algo);
 }
 
-static void start_at_source(struct wave *wave)
+static void start_at_source(struct graph_algo *graph_algo)
 {
-    if (wave->is_source)
-        start_everywhere(wave);
+    if (graph_algo->is_source)
+        start_everywhere(graph_algo);
 }
 
-static void follow(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void follow(struct graph_algo *graph_algo, uint32_t port, const struct graph_algo_note *note)
 {
-    wave_adopt(wave, port, note->id, note->level);
-    wave_explore(wave);
+    graph_algo_adopt(graph_algo, port, note->id, note->level);
+    graph_algo_explore(graph_algo);
 }
 
-static void start_flood(struct wave *wave)
+static void start_flood(struct graph_algo *graph_algo)
 {
-    start_at_source(wave);
-    wave->done = wave->is_source;
+    start_at_source(graph_algo);
+    graph_algo->done = graph_algo->is_source;
 }
 
-static void follow_first(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void follow_first(struct graph_algo *graph_algo, uint32_t port,
+                         const struct graph_algo_note *note)
 {
-    if (!wave->done)
-        follow(wave, port, note);
-    wave->done = true;
+    if (!graph_algo->done)
+        follow(graph_algo, port, note);
+    graph_algo->done = true;
 }
 
-static void follow_nearer(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void follow_nearer(struct graph_algo *graph_algo, uint32_t port,
+                          const struct graph_algo_note *note)
 {
-    if (note->level < wave->depth)
-        follow(wave, port, note);
+    if (note->level < graph_algo->depth)
+        follow(graph_algo, port, note);
 }
 
-static void follow_smaller(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void follow_smaller(struct graph_algo *graph_algo, uint32_t port,
+                           const struct graph_algo_note *note)
 {
-    if (note->id < wave->root)
-        follow(wave, port, note);
+    if (note->id < graph_algo->root)
+        follow(graph_algo, port, note);
 }
 
-const struct wave_algorithm wave_flood = {
+const struct graph_algo_algorithm graph_algo_flood = {
     .name = "flood", .start = start_flood, .receive = follow_first};
-const struct wave_algorithm wave_synchronizer = {
+const struct graph_algo_algorithm graph_algo_synchronizer = {
     .name = "synchronizer", .start = start_flood, .receive = follow_first, .in_rounds = true};
-const struct wave_algorithm wave_bellman_ford = {
+const struct graph_algo_algorithm graph_algo_bellman_ford = {
     .name = "bellman-ford", .start = start_at_source, .receive = follow_nearer};
-const struct wave_algorithm wave_min_id = {
+const struct graph_algo_algorithm graph_algo_min_id = {
     .name = "min-id", .start = start_everywhere, .receive = follow_smaller, .elects = true};

@@ -26,16 +26,17 @@ struct fragment {
     bool searching;
     bool testing; /* next_port */
     bool changed; /* so that a deferred note may now be ripe */
-    struct wave_waiting deferred;
+    struct graph_algo_waiting deferred;
 };
 
-static struct weight weight_of(const struct wave *wave, uint32_t port)
+static struct weight weight_of(const struct graph_algo *graph_algo, uint32_t port)
 {
-    const uint64_t other = wave->ports[port].neighbour;
-    return other < wave->id ? (struct weight){other, wave->id} : (struct weight){wave->id, other};
+    const uint64_t other = graph_algo->ports[port].neighbour;
+    return other < graph_algo->id ? (struct weight){other, graph_algo->id}
+                                  : (struct weight){graph_algo->id, other};
 }
 
-static struct weight weight_in(const struct wave_note *note)
+static struct weight weight_in(const struct graph_algo_note *note)
 {
     return (struct weight){note->id, note->value};
 }
@@ -45,10 +46,10 @@ static bool is_lighter(struct weight left, struct weight right)
     return left.low != right.low ? left.low < right.low : left.high < right.high;
 }
 
-static struct wave_note note_of(enum wave_kind kind, uint32_t level, struct weight weight,
-                                bool searching)
+static struct graph_algo_note note_of(enum graph_algo_kind kind, uint32_t level,
+                                      struct weight weight, bool searching)
 {
-    return (struct wave_note){weight.low, weight.high, level, (uint8_t)kind, searching};
+    return (struct graph_algo_note){weight.low, weight.high, level, (uint8_t)kind, searching};
 }
 
 static void consider(struct fragment *self, uint32_t port, struct weight weight)
@@ -59,136 +60,147 @@ static void consider(struct fragment *self, uint32_t port, struct weight weight)
     self->best_port = port;
 }
 
-static void report_if_ready(struct wave *wave)
+static void report_if_ready(struct graph_algo *graph_algo)
 {
-    struct fragment *self = wave->fragment;
+    struct fragment *self = graph_algo->fragment;
     if (!self->searching || self->awaited_reports || self->testing)
         return;
     self->searching = false;
     self->changed = true;
-    wave_send(wave, self->core_port, note_of(WAVE_REPORT, self->level, self->best, false));
+    graph_algo_send(graph_algo, self->core_port,
+                    note_of(GRAPH_ALGO_REPORT, self->level, self->best, false));
 }
 
-static void test_next(struct wave *wave)
+static void test_next(struct graph_algo *graph_algo)
 {
-    struct fragment *self = wave->fragment;
-    while (self->next_port < wave->degree && wave->ports[self->next_port].edge != WAVE_UNDECIDED)
+    struct fragment *self = graph_algo->fragment;
+    while (self->next_port < graph_algo->degree &&
+           graph_algo->ports[self->next_port].edge != GRAPH_ALGO_UNDECIDED)
         self->next_port++;
-    self->testing = self->next_port < wave->degree;
+    self->testing = self->next_port < graph_algo->degree;
     if (self->testing)
-        wave_send(wave, self->next_port, note_of(WAVE_TEST, self->level, self->name, false));
-    report_if_ready(wave);
+        graph_algo_send(graph_algo, self->next_port,
+                        note_of(GRAPH_ALGO_TEST, self->level, self->name, false));
+    report_if_ready(graph_algo);
 }
 
-static void move_root(struct wave *wave)
+static void move_root(struct graph_algo *graph_algo)
 {
-    struct fragment *self = wave->fragment;
-    if (self->best_port == WAVE_NO_PORT) {
-        wave_announce(wave, WAVE_NO_PORT, wave->id, 0);
+    struct fragment *self = graph_algo->fragment;
+    if (self->best_port == GRAPH_ALGO_NO_PORT) {
+        graph_algo_announce(graph_algo, GRAPH_ALGO_NO_PORT, graph_algo->id, 0);
         return;
     }
-    uint8_t *edge = &wave->ports[self->best_port].edge;
-    wave_send(wave, self->best_port,
-              (struct wave_note){.kind = *edge == WAVE_BRANCH ? WAVE_REROOT : WAVE_CONNECT,
-                                 .level = self->level});
-    *edge = WAVE_BRANCH;
+    uint8_t *edge = &graph_algo->ports[self->best_port].edge;
+    graph_algo_send(graph_algo, self->best_port,
+                    (struct graph_algo_note){
+                        .kind = *edge == GRAPH_ALGO_BRANCH ? GRAPH_ALGO_REROOT : GRAPH_ALGO_CONNECT,
+                        .level = self->level});
+    *edge = GRAPH_ALGO_BRANCH;
     self->changed = true;
 }
 
-static void initiate(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void initiate(struct graph_algo *graph_algo, uint32_t port,
+                     const struct graph_algo_note *note)
 {
-    struct fragment *self = wave->fragment;
+    struct fragment *self = graph_algo->fragment;
     self->level = note->level;
     self->name = weight_in(note);
     self->searching = note->searching;
     self->core_port = port;
-    self->best = (struct weight){NO_WAY_OUT, wave->id};
-    self->best_port = WAVE_NO_PORT;
+    self->best = (struct weight){NO_WAY_OUT, graph_algo->id};
+    self->best_port = GRAPH_ALGO_NO_PORT;
     self->changed = true;
-    const uint32_t children = wave_send_on_branches(wave, port, *note);
+    const uint32_t children = graph_algo_send_on_branches(graph_algo, port, *note);
     if (!self->searching)
         return;
     self->awaited_reports = children;
-    test_next(wave);
+    test_next(graph_algo);
 }
 
 /* This and the next three give false for a note that must wait. */
-static bool take_connect(struct wave *wave, uint32_t port, const struct wave_note *note)
+static bool take_connect(struct graph_algo *graph_algo, uint32_t port,
+                         const struct graph_algo_note *note)
 {
-    struct fragment *self = wave->fragment;
+    struct fragment *self = graph_algo->fragment;
     if (note->level < self->level) {
-        wave->ports[port].edge = WAVE_BRANCH;
-        wave_send(wave, port, note_of(WAVE_INITIATE, self->level, self->name, self->searching));
+        graph_algo->ports[port].edge = GRAPH_ALGO_BRANCH;
+        graph_algo_send(graph_algo, port,
+                        note_of(GRAPH_ALGO_INITIATE, self->level, self->name, self->searching));
         self->awaited_reports += self->searching;
         return true;
     }
-    const bool mutual = wave->ports[port].edge == WAVE_BRANCH;
+    const bool mutual = graph_algo->ports[port].edge == GRAPH_ALGO_BRANCH;
     if (mutual)
-        wave_send(wave, port, note_of(WAVE_INITIATE, self->level + 1, weight_of(wave, port), true));
+        graph_algo_send(
+            graph_algo, port,
+            note_of(GRAPH_ALGO_INITIATE, self->level + 1, weight_of(graph_algo, port), true));
     return mutual;
 }
 
-static bool take_test(struct wave *wave, uint32_t port, const struct wave_note *note)
+static bool take_test(struct graph_algo *graph_algo, uint32_t port,
+                      const struct graph_algo_note *note)
 {
-    const struct fragment *self = wave->fragment;
+    const struct fragment *self = graph_algo->fragment;
     if (note->level > self->level)
         return false;
     if (note->id != self->name.low || note->value != self->name.high) {
-        wave_send(wave, port, (struct wave_note){.kind = WAVE_ACCEPT});
+        graph_algo_send(graph_algo, port, (struct graph_algo_note){.kind = GRAPH_ALGO_ACCEPT});
         return true;
     }
-    if (wave->ports[port].edge == WAVE_UNDECIDED)
-        wave->ports[port].edge = WAVE_SPARE;
+    if (graph_algo->ports[port].edge == GRAPH_ALGO_UNDECIDED)
+        graph_algo->ports[port].edge = GRAPH_ALGO_SPARE;
     if (self->testing && port == self->next_port)
-        test_next(wave); /* the two tests crossed, and each rejects the other */
+        test_next(graph_algo); /* the two tests crossed, and each rejects the other */
     else
-        wave_send(wave, port, (struct wave_note){.kind = WAVE_REJECT});
+        graph_algo_send(graph_algo, port, (struct graph_algo_note){.kind = GRAPH_ALGO_REJECT});
     return true;
 }
 
-static bool take_report(struct wave *wave, uint32_t port, const struct wave_note *note)
+static bool take_report(struct graph_algo *graph_algo, uint32_t port,
+                        const struct graph_algo_note *note)
 {
-    struct fragment *self = wave->fragment;
+    struct fragment *self = graph_algo->fragment;
     if (port != self->core_port) {
         self->awaited_reports--;
         consider(self, port, weight_in(note));
-        report_if_ready(wave);
+        report_if_ready(graph_algo);
         return true;
     }
     if (self->searching)
         return false;
     if (is_lighter(self->best, weight_in(note)))
-        move_root(wave);
+        move_root(graph_algo);
     return true;
 }
 
-static bool take(struct wave *wave, uint32_t port, const struct wave_note *note)
+static bool take(struct graph_algo *graph_algo, uint32_t port, const struct graph_algo_note *note)
 {
     switch (note->kind) {
-    case WAVE_CONNECT:
-        return take_connect(wave, port, note);
-    case WAVE_TEST:
-        return take_test(wave, port, note);
-    case WAVE_REPORT:
-        return take_report(wave, port, note);
-    case WAVE_INITIATE:
-        initiate(wave, port, note);
+    case GRAPH_ALGO_CONNECT:
+        return take_connect(graph_algo, port, note);
+    case GRAPH_ALGO_TEST:
+        return take_test(graph_algo, port, note);
+    case GRAPH_ALGO_REPORT:
+        return take_report(graph_algo, port, note);
+    case GRAPH_ALGO_INITIATE:
+        initiate(graph_algo, port, note);
         break;
-    case WAVE_ACCEPT:
-        wave->fragment->testing = false;
-        consider(wave->fragment, port, weight_of(wave, port));
-        report_if_ready(wave);
+    case GRAPH_ALGO_ACCEPT:
+        graph_algo->fragment->testing = false;
+        consider(graph_algo->fragment, port, weight_of(graph_algo, port));
+        report_if_ready(graph_algo);
         break;
-    case WAVE_REJECT:
-        if (wave->ports[port].edge == WAVE_UNDECIDED)
-            wave->ports[port].edge = WAVE_SPARE;
-        test_next(wave);
+    case GRAPH_ALGO_REJECT:
+        if (graph_algo->ports[port].edge == GRAPH_ALGO_UNDECIDED)
+            graph_algo->ports[port].edge = GRAPH_ALGO_SPARE;
+        test_next(graph_algo);
         break;
-    case WAVE_REROOT:
-        move_root(wave);
+    case GRAPH_ALGO_REROOT:
+        move_root(graph_algo);
         break;
-    case WAVE_ANNOUNCE:
-        wave_announce(wave, port, note->id, note->level);
+    case GRAPH_ALGO_ANNOUNCE:
+        graph_algo_announce(graph_algo, port, note->id, note->level);
         break;
     default:
         break;
@@ -196,28 +208,29 @@ static bool take(struct wave *wave, uint32_t port, const struct wave_note *note)
     return true;
 }
 
-static void receive(struct wave *wave, uint32_t port, const struct wave_note *note)
+static void receive(struct graph_algo *graph_algo, uint32_t port,
+                    const struct graph_algo_note *note)
 {
-    struct fragment *self = wave->fragment;
-    struct wave_waiting *deferred = &self->deferred;
-    if (!take(wave, port, note))
-        wave_hold(wave, deferred, port, note);
+    struct fragment *self = graph_algo->fragment;
+    struct graph_algo_waiting *deferred = &self->deferred;
+    if (!take(graph_algo, port, note))
+        graph_algo_hold(graph_algo, deferred, port, note);
     while (self->changed) {
         self->changed = false;
         uint32_t kept = 0;
         for (uint32_t i = 0; i < deferred->count; i++)
-            if (!take(wave, deferred->items[i].port, &deferred->items[i].note))
+            if (!take(graph_algo, deferred->items[i].port, &deferred->items[i].note))
                 deferred->items[kept++] = deferred->items[i];
         deferred->count = kept;
     }
 }
 
-static void start(struct wave *wave)
+static void start(struct graph_algo *graph_algo)
 {
-    wave->fragment = alloc_zeroed(1, sizeof *wave->fragment);
-    wave->fragment->core_port = WAVE_NO_PORT;
-    wave->fragment->best_port = wave->degree ? 0 : WAVE_NO_PORT;
-    move_root(wave);
+    graph_algo->fragment = alloc_zeroed(1, sizeof *graph_algo->fragment);
+    graph_algo->fragment->core_port = GRAPH_ALGO_NO_PORT;
+    graph_algo->fragment->best_port = graph_algo->degree ? 0 : GRAPH_ALGO_NO_PORT;
+    move_root(graph_algo);
 }
 
 void fragment_free(struct fragment *fragment)
@@ -227,5 +240,5 @@ void fragment_free(struct fragment *fragment)
     free(fragment);
 }
 
-const struct wave_algorithm wave_merge = {
+const struct graph_algo_algorithm graph_algo_merge = {
     .name = "merge", .start = start, .receive = receive, .elects = true};

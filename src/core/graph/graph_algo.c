@@ -5,78 +5,81 @@
 
 #include <string.h>
 
-const struct wave_algorithm *wave_algorithm_at(size_t index)
+const struct graph_algo_algorithm *graph_algo_algorithm_at(size_t index)
 {
-    static const struct wave_algorithm *const all[] = {
-        &wave_flood,    &wave_convergecast, &wave_echo,
-        &wave_dijkstra, &wave_bellman_ford, &wave_synchronizer,
-        &wave_min_id,   &wave_extinction,   &wave_merge};
+    static const struct graph_algo_algorithm *const all[] = {
+        &graph_algo_flood,    &graph_algo_convergecast, &graph_algo_echo,
+        &graph_algo_dijkstra, &graph_algo_bellman_ford, &graph_algo_synchronizer,
+        &graph_algo_min_id,   &graph_algo_extinction,   &graph_algo_merge};
     return index < COUNT_OF(all) ? all[index] : NULL;
 }
 
-const struct wave_algorithm *wave_algorithm_named(const char *name)
+const struct graph_algo_algorithm *graph_algo_algorithm_named(const char *name)
 {
-    const struct wave_algorithm *algorithm;
-    for (size_t i = 0; (algorithm = wave_algorithm_at(i)); i++)
+    const struct graph_algo_algorithm *algorithm;
+    for (size_t i = 0; (algorithm = graph_algo_algorithm_at(i)); i++)
         if (strcmp(algorithm->name, name) == 0)
             break;
     return algorithm;
 }
 
-const char *wave_kind_name(enum wave_kind kind)
+const char *graph_algo_kind_name(enum graph_algo_kind kind)
 {
-    static const char *const names[WAVE_KINDS] = {
-        [WAVE_EXPLORE] = "explore", [WAVE_ECHO] = "echo",         [WAVE_ANNOUNCE] = "announce",
-        [WAVE_PHASE] = "phase",     [WAVE_ACCEPT] = "accept",     [WAVE_REJECT] = "reject",
-        [WAVE_CONNECT] = "connect", [WAVE_INITIATE] = "initiate", [WAVE_TEST] = "test",
-        [WAVE_REPORT] = "report",   [WAVE_REROOT] = "reroot",     [WAVE_PULSE] = "pulse",
-        [WAVE_LAST] = "last-pulse"};
+    static const char *const names[GRAPH_ALGO_KINDS] = {
+        [GRAPH_ALGO_EXPLORE] = "explore",   [GRAPH_ALGO_ECHO] = "echo",
+        [GRAPH_ALGO_ANNOUNCE] = "announce", [GRAPH_ALGO_PHASE] = "phase",
+        [GRAPH_ALGO_ACCEPT] = "accept",     [GRAPH_ALGO_REJECT] = "reject",
+        [GRAPH_ALGO_CONNECT] = "connect",   [GRAPH_ALGO_INITIATE] = "initiate",
+        [GRAPH_ALGO_TEST] = "test",         [GRAPH_ALGO_REPORT] = "report",
+        [GRAPH_ALGO_REROOT] = "reroot",     [GRAPH_ALGO_PULSE] = "pulse",
+        [GRAPH_ALGO_LAST] = "last-pulse"};
     return names[kind];
 }
 
-struct wave wave_make(const struct wave_plan *plan, uint64_t id, struct wave_port *ports,
-                      uint32_t degree, bool is_source)
+struct graph_algo graph_algo_make(const struct graph_algo_plan *plan, uint64_t id,
+                                  struct graph_algo_port *ports, uint32_t degree, bool is_source)
 {
-    return (struct wave){.plan = plan,
-                         .ports = ports,
-                         .id = id,
-                         .degree = degree,
-                         .parent = WAVE_NO_PORT,
-                         .depth = WAVE_UNREACHED,
-                         .root = id,
-                         .is_source = is_source};
+    return (struct graph_algo){.plan = plan,
+                               .ports = ports,
+                               .id = id,
+                               .degree = degree,
+                               .parent = GRAPH_ALGO_NO_PORT,
+                               .depth = GRAPH_ALGO_UNREACHED,
+                               .root = id,
+                               .is_source = is_source};
 }
 
-void wave_inherit_tree(struct wave *wave, const struct wave *echo)
+void graph_algo_inherit_tree(struct graph_algo *graph_algo, const struct graph_algo *echo)
 {
-    wave_adopt(wave, echo->parent, echo->root, echo->depth);
-    for (uint32_t port = 0; port < wave->degree; port++)
-        wave->ports[port].edge = echo->ports[port].edge;
+    graph_algo_adopt(graph_algo, echo->parent, echo->root, echo->depth);
+    for (uint32_t port = 0; port < graph_algo->degree; port++)
+        graph_algo->ports[port].edge = echo->ports[port].edge;
 }
 
-void wave_start(struct wave *wave)
+void graph_algo_start(struct graph_algo *graph_algo)
 {
-    if (wave->awake)
+    if (graph_algo->awake)
         return;
-    wave->awake = true;
-    wave->plan->algorithm->start(wave);
-    if (wave->plan->algorithm->in_rounds)
-        rounds_start(wave);
+    graph_algo->awake = true;
+    graph_algo->plan->algorithm->start(graph_algo);
+    if (graph_algo->plan->algorithm->in_rounds)
+        rounds_start(graph_algo);
 }
 
-void wave_receive(struct wave *wave, uint32_t port, const struct wave_note *note)
+void graph_algo_receive(struct graph_algo *graph_algo, uint32_t port,
+                        const struct graph_algo_note *note)
 {
-    wave_start(wave);
-    if (wave->plan->algorithm->in_rounds)
-        rounds_receive(wave, port, note);
+    graph_algo_start(graph_algo);
+    if (graph_algo->plan->algorithm->in_rounds)
+        rounds_receive(graph_algo, port, note);
     else
-        wave->plan->algorithm->receive(wave, port, note);
+        graph_algo->plan->algorithm->receive(graph_algo, port, note);
 }
 
-void wave_free(struct wave *wave)
+void graph_algo_free(struct graph_algo *graph_algo)
 {
-    fragment_free(wave->fragment);
-    rounds_free(wave->rounds);
-    wave->fragment = NULL;
-    wave->rounds = NULL;
+    fragment_free(graph_algo->fragment);
+    rounds_free(graph_algo->rounds);
+    graph_algo->fragment = NULL;
+    graph_algo->rounds = NULL;
 }

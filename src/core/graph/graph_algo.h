@@ -6,28 +6,28 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WAVE_NO_PORT UINT32_MAX
-#define WAVE_UNREACHED UINT32_MAX
+#define GRAPH_ALGO_NO_PORT UINT32_MAX
+#define GRAPH_ALGO_UNREACHED UINT32_MAX
 
 /* These numbers cross links. */
-enum wave_kind {
-    WAVE_EXPLORE,  /* id: the root; level: the receiver's depth, if it joins */
-    WAVE_ECHO,     /* id: the root; value: the subtree's sum */
-    WAVE_ANNOUNCE, /* id: the leader; level: the receiver's depth */
-    WAVE_PHASE,    /* level: the depth that grows now */
-    WAVE_ACCEPT,
-    WAVE_REJECT,
-    WAVE_CONNECT,  /* level */
-    WAVE_INITIATE, /* level, searching; id and value: the fragment */
-    WAVE_TEST,     /* level; id and value: the fragment */
-    WAVE_REPORT,   /* id and value: the lightest way out */
-    WAVE_REROOT,
-    WAVE_PULSE, /* the sender's round is over */
-    WAVE_LAST,  /* as a pulse, and it will have no more rounds */
-    WAVE_KINDS,
+enum graph_algo_kind {
+    GRAPH_ALGO_EXPLORE,  /* id: the root; level: the receiver's depth, if it joins */
+    GRAPH_ALGO_ECHO,     /* id: the root; value: the subtree's sum */
+    GRAPH_ALGO_ANNOUNCE, /* id: the leader; level: the receiver's depth */
+    GRAPH_ALGO_PHASE,    /* level: the depth that grows now */
+    GRAPH_ALGO_ACCEPT,
+    GRAPH_ALGO_REJECT,
+    GRAPH_ALGO_CONNECT,  /* level */
+    GRAPH_ALGO_INITIATE, /* level, searching; id and value: the fragment */
+    GRAPH_ALGO_TEST,     /* level; id and value: the fragment */
+    GRAPH_ALGO_REPORT,   /* id and value: the lightest way out */
+    GRAPH_ALGO_REROOT,
+    GRAPH_ALGO_PULSE, /* the sender's round is over */
+    GRAPH_ALGO_LAST,  /* as a pulse, and it will have no more rounds */
+    GRAPH_ALGO_KINDS,
 };
 
-struct wave_note {
+struct graph_algo_note {
     uint64_t id;
     uint64_t value;
     uint32_t level;
@@ -35,37 +35,38 @@ struct wave_note {
     bool searching;
 };
 
-enum wave_edge { WAVE_UNDECIDED, WAVE_BRANCH, WAVE_SPARE };
+enum graph_algo_edge { GRAPH_ALGO_UNDECIDED, GRAPH_ALGO_BRANCH, GRAPH_ALGO_SPARE };
 
-struct wave_port {
+struct graph_algo_port {
     uint64_t neighbour;
     uint8_t edge;
     bool odd_round; /* for the synchronizer, as is the next */
     bool closed;
 };
 
-struct wave;
+struct graph_algo;
 
-struct wave_algorithm {
+struct graph_algo_algorithm {
     const char *name;
-    void (*start)(struct wave *wave);
-    void (*receive)(struct wave *wave, uint32_t port, const struct wave_note *note);
+    void (*start)(struct graph_algo *graph_algo);
+    void (*receive)(struct graph_algo *graph_algo, uint32_t port,
+                    const struct graph_algo_note *note);
     bool elects;     /* it has no source */
-    bool needs_tree; /* from wave_inherit_tree() */
+    bool needs_tree; /* from graph_algo_inherit_tree() */
     bool in_rounds;  /* under the synchronizer, which stops only when every node is done */
 };
 
 /* What all nodes of one driver share. send must not call back into the wave. */
-struct wave_plan {
-    const struct wave_algorithm *algorithm;
-    void (*send)(void *context, const struct wave *from, uint32_t port,
-                 const struct wave_note *note);
+struct graph_algo_plan {
+    const struct graph_algo_algorithm *algorithm;
+    void (*send)(void *context, const struct graph_algo *from, uint32_t port,
+                 const struct graph_algo_note *note);
     void *context;
 };
 
-struct wave {
-    const struct wave_plan *plan;
-    struct wave_port *ports;
+struct graph_algo {
+    const struct graph_algo_plan *plan;
+    struct graph_algo_port *ports;
     uint64_t id;
     uint32_t degree;
 
@@ -79,29 +80,31 @@ struct wave {
     bool done;    /* this node knows that it has no more to do */
 
     bool is_source;
-    bool holds_echo; /* until wave_release_echo() */
+    bool holds_echo; /* until graph_algo_release_echo() */
     bool awake;
     uint32_t phase; /* of Dijkstra, at the source */
     struct fragment *fragment;
     struct rounds *rounds;
 };
 
-extern const struct wave_algorithm wave_flood, wave_convergecast, wave_echo, wave_dijkstra,
-    wave_bellman_ford, wave_synchronizer, wave_min_id, wave_extinction, wave_merge;
+extern const struct graph_algo_algorithm graph_algo_flood, graph_algo_convergecast, graph_algo_echo,
+    graph_algo_dijkstra, graph_algo_bellman_ford, graph_algo_synchronizer, graph_algo_min_id,
+    graph_algo_extinction, graph_algo_merge;
 
 /* NULL past the last. */
-const struct wave_algorithm *wave_algorithm_at(size_t index);
-const struct wave_algorithm *wave_algorithm_named(const char *name);
-const char *wave_kind_name(enum wave_kind kind);
+const struct graph_algo_algorithm *graph_algo_algorithm_at(size_t index);
+const struct graph_algo_algorithm *graph_algo_algorithm_named(const char *name);
+const char *graph_algo_kind_name(enum graph_algo_kind kind);
 
 /* The ports are zeroed but for their neighbours, whose ids rise. They stay the caller's. */
-struct wave wave_make(const struct wave_plan *plan, uint64_t id, struct wave_port *ports,
-                      uint32_t degree, bool is_source);
+struct graph_algo graph_algo_make(const struct graph_algo_plan *plan, uint64_t id,
+                                  struct graph_algo_port *ports, uint32_t degree, bool is_source);
 /* Takes this node's place in the tree that an echo has built on the same links. */
-void wave_inherit_tree(struct wave *wave, const struct wave *echo);
+void graph_algo_inherit_tree(struct graph_algo *graph_algo, const struct graph_algo *echo);
 /* Every node is started. A note starts one too, and a second start does nothing. */
-void wave_start(struct wave *wave);
+void graph_algo_start(struct graph_algo *graph_algo);
 /* Any note is safe, though a wrong one may spoil the answer. */
-void wave_receive(struct wave *wave, uint32_t port, const struct wave_note *note);
-void wave_release_echo(struct wave *wave);
-void wave_free(struct wave *wave);
+void graph_algo_receive(struct graph_algo *graph_algo, uint32_t port,
+                        const struct graph_algo_note *note);
+void graph_algo_release_echo(struct graph_algo *graph_algo);
+void graph_algo_free(struct graph_algo *graph_algo);

@@ -9,7 +9,7 @@
 struct round {
     uint32_t pulses;
     uint32_t last_pulses;
-    struct wave_waiting notes;
+    struct graph_algo_waiting notes;
 };
 
 struct rounds {
@@ -18,59 +18,63 @@ struct rounds {
     uint32_t open_ports;
 };
 
-static void end_round(const struct wave *wave)
+static void end_round(const struct graph_algo *graph_algo)
 {
-    for (uint32_t port = 0; port < wave->degree; port++)
-        if (!wave->ports[port].closed)
-            wave_send(wave, port, (struct wave_note){.kind = wave->done ? WAVE_LAST : WAVE_PULSE});
+    for (uint32_t port = 0; port < graph_algo->degree; port++)
+        if (!graph_algo->ports[port].closed)
+            graph_algo_send(graph_algo, port,
+                            (struct graph_algo_note){.kind = graph_algo->done ? GRAPH_ALGO_LAST
+                                                                              : GRAPH_ALGO_PULSE});
 }
 
-void rounds_start(struct wave *wave)
+void rounds_start(struct graph_algo *graph_algo)
 {
-    wave->rounds = alloc_zeroed(1, sizeof *wave->rounds);
-    wave->rounds->open_ports = wave->degree;
-    end_round(wave);
+    graph_algo->rounds = alloc_zeroed(1, sizeof *graph_algo->rounds);
+    graph_algo->rounds->open_ports = graph_algo->degree;
+    end_round(graph_algo);
 }
 
 static int by_port(const void *left_item, const void *right_item)
 {
-    const struct wave_held *left = left_item, *right = right_item;
+    const struct graph_algo_held *left = left_item, *right = right_item;
     if (left->port != right->port)
         return left->port < right->port ? -1 : 1;
     return left->order < right->order ? -1 : left->order > right->order;
 }
 
-static void play_round(struct wave *wave, struct round *round)
+static void play_round(struct graph_algo *graph_algo, struct round *round)
 {
-    struct wave_waiting *notes = &round->notes;
+    struct graph_algo_waiting *notes = &round->notes;
     if (notes->count)
         qsort(notes->items, notes->count, sizeof *notes->items, by_port);
     for (uint32_t i = 0; i < notes->count; i++)
-        wave->plan->algorithm->receive(wave, notes->items[i].port, &notes->items[i].note);
-    wave->rounds->open_ports -= round->last_pulses;
-    wave->rounds->odd = !wave->rounds->odd;
+        graph_algo->plan->algorithm->receive(graph_algo, notes->items[i].port,
+                                             &notes->items[i].note);
+    graph_algo->rounds->open_ports -= round->last_pulses;
+    graph_algo->rounds->odd = !graph_algo->rounds->odd;
     round->pulses = round->last_pulses = notes->count = 0;
-    end_round(wave);
+    end_round(graph_algo);
 }
 
-void rounds_receive(struct wave *wave, uint32_t port, const struct wave_note *note)
+void rounds_receive(struct graph_algo *graph_algo, uint32_t port,
+                    const struct graph_algo_note *note)
 {
-    struct rounds *rounds = wave->rounds;
-    struct wave_port *from = &wave->ports[port];
+    struct rounds *rounds = graph_algo->rounds;
+    struct graph_algo_port *from = &graph_algo->ports[port];
     struct round *round = &rounds->by_parity[from->odd_round];
-    if (wave->done || from->closed)
+    if (graph_algo->done || from->closed)
         return;
-    if (note->kind != WAVE_PULSE && note->kind != WAVE_LAST) {
-        wave_hold(wave, &round->notes, port, note);
+    if (note->kind != GRAPH_ALGO_PULSE && note->kind != GRAPH_ALGO_LAST) {
+        graph_algo_hold(graph_algo, &round->notes, port, note);
         return;
     }
     from->odd_round = !from->odd_round;
-    from->closed = note->kind == WAVE_LAST;
+    from->closed = note->kind == GRAPH_ALGO_LAST;
     round->pulses++;
     round->last_pulses += from->closed;
-    while (!wave->done && rounds->open_ports &&
+    while (!graph_algo->done && rounds->open_ports &&
            rounds->by_parity[rounds->odd].pulses == rounds->open_ports)
-        play_round(wave, &rounds->by_parity[rounds->odd]);
+        play_round(graph_algo, &rounds->by_parity[rounds->odd]);
 }
 
 void rounds_free(struct rounds *rounds)

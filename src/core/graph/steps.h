@@ -3,22 +3,26 @@
 
 #include "core/graph/graph_algo.h"
 
-void wave_send(const struct wave *wave, uint32_t port, struct wave_note note);
+void graph_algo_send(const struct graph_algo *graph_algo, uint32_t port,
+                     struct graph_algo_note note);
 /* On every branch but one. Returns how many it sent. */
-uint32_t wave_send_on_branches(const struct wave *wave, uint32_t except, struct wave_note note);
-/* Hangs this node below a port, or with WAVE_NO_PORT makes it a root. */
-void wave_adopt(struct wave *wave, uint32_t parent, uint64_t root, uint32_t depth);
+uint32_t graph_algo_send_on_branches(const struct graph_algo *graph_algo, uint32_t except,
+                                     struct graph_algo_note note);
+/* Hangs this node below a port, or with GRAPH_ALGO_NO_PORT makes it a root. */
+void graph_algo_adopt(struct graph_algo *graph_algo, uint32_t parent, uint64_t root,
+                      uint32_t depth);
 /* Invites every neighbour but the parent. Returns how many. */
-uint32_t wave_explore(const struct wave *wave);
+uint32_t graph_algo_explore(const struct graph_algo *graph_algo);
 /* Convergecast: adds an awaited part. After the last it tells the parent, and gives true. */
-bool wave_gather(struct wave *wave, uint64_t part);
+bool graph_algo_gather(struct graph_algo *graph_algo, uint64_t part);
 /* Ends an election here, and passes the result on along the branches. */
-void wave_announce(struct wave *wave, uint32_t from, uint64_t leader, uint32_t depth);
+void graph_algo_announce(struct graph_algo *graph_algo, uint32_t from, uint64_t leader,
+                         uint32_t depth);
 
 /* Notes that must wait. A zeroed list is empty and ready. */
-struct wave_waiting {
-    struct wave_held {
-        struct wave_note note;
+struct graph_algo_waiting {
+    struct graph_algo_held {
+        struct graph_algo_note note;
         uint32_t port;
         uint32_t order;
     } * items;
@@ -26,10 +30,11 @@ struct wave_waiting {
     uint32_t capacity;
 };
 
-void wave_hold(const struct wave *wave, struct wave_waiting *list, uint32_t port,
-               const struct wave_note *note);
+void graph_algo_hold(const struct graph_algo *graph_algo, struct graph_algo_waiting *list,
+                     uint32_t port, const struct graph_algo_note *note);
 
-void rounds_start(struct wave *wave);
-void rounds_receive(struct wave *wave, uint32_t port, const struct wave_note *note);
+void rounds_start(struct graph_algo *graph_algo);
+void rounds_receive(struct graph_algo *graph_algo, uint32_t port,
+                    const struct graph_algo_note *note);
 void rounds_free(struct rounds *rounds);
 void fragment_free(struct fragment *fragment);

@@ -26,7 +26,7 @@ bool copies_merge(struct copies *copies, const Wire__Value *value)
 {
     const Wire__Value *old = names_get(&copies->values, value->name);
     const size_t bytes = copies->bytes - weight_of(old) + weight_of(value);
-    if (plea_compare_values(value, old) <= 0 || bytes > MAX_BYTES)
+    if (lock_request_compare_values(value, old) <= 0 || bytes > MAX_BYTES)
         return false;
     proto_free(names_take(&copies->values, value->name));
     Wire__Value *copy = proto_copy(value);

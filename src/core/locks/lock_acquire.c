@@ -11,148 +11,154 @@
 
 #include <sys/param.h>
 
-static struct quorum audience_of(const struct suit *suit)
+static struct quorum audience_of(const struct quorum_op *quorum_op)
 {
-    const Wire__Roster *roster = suit->senate->electorate.roster;
-    return suit->bid.wide && roster ? (struct quorum){roster->voters, roster->n_voters}
-                                    : suit->quorum;
+    const Wire__Roster *roster = quorum_op->locks->quorums.roster;
+    return quorum_op->lock_acquire.wide && roster
+               ? (struct quorum){roster->voters, roster->n_voters}
+               : quorum_op->quorum;
 }
 
-static const Wire__Poll *vote_at(const struct suit *suit, size_t index)
+static const Wire__Poll *vote_at(const struct quorum_op *quorum_op, size_t index)
 {
-    return map_get(&suit->answers, suit->quorum.voters[index]);
+    return map_get(&quorum_op->answers, quorum_op->quorum.voters[index]);
 }
 
-static void ask(struct suit *suit, uint64_t voter)
+static void ask(struct quorum_op *quorum_op, uint64_t voter)
 {
-    const struct bid *bid = &suit->bid;
-    const Wire__Poll *vote = map_get(&suit->answers, voter);
-    suit_ask(suit, voter,
-             POLL(ASK, .stamp = bid->stamp, .asked_ms = suit->plea->asked_ms, .fence = bid->fence,
-                  .seat = bid->seat, .holding = bid->in, .yielded = vote ? vote->yielded : 0));
+    const struct lock_acquire *lock_acquire = &quorum_op->lock_acquire;
+    const Wire__Poll *vote = map_get(&quorum_op->answers, voter);
+    quorum_op_ask(quorum_op, voter,
+                  POLL(ASK, .stamp = lock_acquire->stamp,
+                       .asked_ms = quorum_op->lock_request->asked_ms, .fence = lock_acquire->fence,
+                       .seat = lock_acquire->seat, .holding = lock_acquire->in,
+                       .yielded = vote ? vote->yielded : 0));
 }
 
-void bid_ask(struct suit *suit)
+void lock_acquire_ask(struct quorum_op *quorum_op)
 {
-    const struct quorum audience = audience_of(suit);
+    const struct quorum audience = audience_of(quorum_op);
     for (size_t i = 0; i < audience.count; i++)
-        ask(suit, audience.voters[i]);
+        ask(quorum_op, audience.voters[i]);
 }
 
-void bid_release(struct suit *suit)
+void lock_acquire_release(struct quorum_op *quorum_op)
 {
-    const struct quorum audience = audience_of(suit);
+    const struct quorum audience = audience_of(quorum_op);
     for (size_t i = 0; i < audience.count; i++)
-        senate_send(suit->senate, audience.voters[i],
-                    POLL(RELEASE, .ticket = suit->ticket, .name = suit->plea->name));
+        locks_send(
+            quorum_op->locks, audience.voters[i],
+            POLL(RELEASE, .ticket = quorum_op->ticket, .name = quorum_op->lock_request->name));
 }
 
-static bool is_promise(const struct bid *bid, const Wire__Poll *vote)
+static bool is_promise(const struct lock_acquire *lock_acquire, const Wire__Poll *vote)
 {
-    return vote && (bid->seat ? vote->seat == bid->seat : vote->turn) &&
-           (bid->in || vote->fence == bid->fence);
+    return vote && (lock_acquire->seat ? vote->seat == lock_acquire->seat : vote->turn) &&
+           (lock_acquire->in || vote->fence == lock_acquire->fence);
 }
 
 struct lease_test {
-    const struct suit *suit;
+    const struct quorum_op *quorum_op;
     uint64_t asked_ms;
 };
 
 static bool promises_since(const void *context, uint64_t voter)
 {
     const struct lease_test *test = context;
-    const Wire__Poll *vote = map_get(&test->suit->answers, voter);
-    return is_promise(&test->suit->bid, vote) && vote->asked_ms >= test->asked_ms;
+    const Wire__Poll *vote = map_get(&test->quorum_op->answers, voter);
+    return is_promise(&test->quorum_op->lock_acquire, vote) && vote->asked_ms >= test->asked_ms;
 }
 
-/* The plea from which a whole quorum's promises run, or 0. */
-static uint64_t lease_start_ms(struct suit *suit, uint64_t latest_ms)
+/* The lock request from which a whole quorum's promises run, or 0. */
+static uint64_t lease_start_ms(struct quorum_op *quorum_op, uint64_t latest_ms)
 {
-    if (suit->bid.wide)
-        return electorate_pick(&suit->senate->electorate, QUORUM_LOCK, "", promises_since,
-                               &(struct lease_test){suit, latest_ms}, NULL)
+    if (quorum_op->lock_acquire.wide)
+        return quorums_pick(&quorum_op->locks->quorums, QUORUM_LOCK, "", promises_since,
+                            &(struct lease_test){quorum_op, latest_ms}, NULL)
                    ? latest_ms
                    : 0;
     uint64_t start_ms = NEVER;
-    for (size_t i = 0; i < suit->quorum.count; i++) {
-        const Wire__Poll *vote = vote_at(suit, i);
-        start_ms = MIN(start_ms, is_promise(&suit->bid, vote) ? vote->asked_ms : 0);
+    for (size_t i = 0; i < quorum_op->quorum.count; i++) {
+        const Wire__Poll *vote = vote_at(quorum_op, i);
+        start_ms = MIN(start_ms, is_promise(&quorum_op->lock_acquire, vote) ? vote->asked_ms : 0);
     }
     return start_ms;
 }
 
-static void confirm(struct suit *suit, uint64_t latest_ms)
+static void confirm(struct quorum_op *quorum_op, uint64_t latest_ms)
 {
-    struct bid *bid = &suit->bid;
-    const uint64_t start_ms = lease_start_ms(suit, latest_ms);
-    if (start_ms <= bid->told_ms)
+    struct lock_acquire *lock_acquire = &quorum_op->lock_acquire;
+    const uint64_t start_ms = lease_start_ms(quorum_op, latest_ms);
+    if (start_ms <= lock_acquire->told_ms)
         return;
-    bid->in = true;
-    bid->told_ms = start_ms;
-    suit_reply(suit, REPLY(HELD, .ticket = suit->ticket, .fence = bid->fence, .seat = bid->seat,
-                           .asked_ms = start_ms));
+    lock_acquire->in = true;
+    lock_acquire->told_ms = start_ms;
+    quorum_op_reply(quorum_op,
+                    REPLY(HELD, .ticket = quorum_op->ticket, .fence = lock_acquire->fence,
+                          .seat = lock_acquire->seat, .asked_ms = start_ms));
 }
 
 /* With every turn and a seat to spare, it settles on a seat and a fencing number. */
-static void choose_seat(struct suit *suit)
+static void choose_seat(struct quorum_op *quorum_op)
 {
     struct map taken = {0};
     uint64_t fence = 0;
     bool has_turns = true;
-    for (size_t i = 0; i < suit->quorum.count; i++) {
-        const Wire__Poll *vote = vote_at(suit, i);
+    for (size_t i = 0; i < quorum_op->quorum.count; i++) {
+        const Wire__Poll *vote = vote_at(quorum_op, i);
         has_turns = has_turns && vote->turn;
         fence = MAX(fence, vote->fence);
         for (size_t k = 0; k < vote->n_taken; k++)
-            map_put(&taken, vote->taken[k], suit);
+            map_put(&taken, vote->taken[k], quorum_op);
     }
-    if (has_turns && taken.count < suit->plea->seats) {
-        suit->bid.fence = fence;
-        while (suit->plea->seats > 1 && map_get(&taken, ++suit->bid.seat)) {
+    if (has_turns && taken.count < quorum_op->lock_request->seats) {
+        quorum_op->lock_acquire.fence = fence;
+        while (quorum_op->lock_request->seats > 1 &&
+               map_get(&taken, ++quorum_op->lock_acquire.seat)) {
         }
     }
     map_free(&taken, NULL);
 }
 
-static void consider(struct suit *suit)
+static void consider(struct quorum_op *quorum_op)
 {
-    struct bid *bid = &suit->bid;
-    choose_seat(suit);
-    if (bid->fence)
-        confirm(suit, 0);
-    if (bid->in || (!bid->fence && bid->stamp))
+    struct lock_acquire *lock_acquire = &quorum_op->lock_acquire;
+    choose_seat(quorum_op);
+    if (lock_acquire->fence)
+        confirm(quorum_op, 0);
+    if (lock_acquire->in || (!lock_acquire->fence && lock_acquire->stamp))
         return;
-    for (size_t i = 0; !bid->fence && i < suit->quorum.count; i++)
-        bid->stamp = MAX(bid->stamp, vote_at(suit, i)->stamp + 1);
-    bid_ask(suit);
+    for (size_t i = 0; !lock_acquire->fence && i < quorum_op->quorum.count; i++)
+        lock_acquire->stamp = MAX(lock_acquire->stamp, vote_at(quorum_op, i)->stamp + 1);
+    lock_acquire_ask(quorum_op);
 }
 
 /* Whether the voter will never promise what the bid has chosen. */
-static bool is_denial(const struct bid *bid, const Wire__Poll *vote)
+static bool is_denial(const struct lock_acquire *lock_acquire, const Wire__Poll *vote)
 {
     for (size_t i = 0; i < vote->n_taken; i++)
-        if (!bid->seat || vote->taken[i] == bid->seat)
+        if (!lock_acquire->seat || vote->taken[i] == lock_acquire->seat)
             return true;
-    return vote->fence > bid->fence || (!vote->turn && !vote->seat);
+    return vote->fence > lock_acquire->fence || (!vote->turn && !vote->seat);
 }
 
-void bid_hear(struct suit *suit, uint64_t from, Wire__Poll *vote)
+void lock_acquire_hear(struct quorum_op *quorum_op, uint64_t from, Wire__Poll *vote)
 {
-    const struct bid *bid = &suit->bid;
-    Wire__Poll *older = map_take(&suit->answers, from);
+    const struct lock_acquire *lock_acquire = &quorum_op->lock_acquire;
+    Wire__Poll *older = map_take(&quorum_op->answers, from);
     vote->yielded = older ? older->yielded : 0;
     proto_free(older);
-    map_put(&suit->answers, from, vote);
-    const bool yields = !bid->fence && vote->inquire && vote->fence > vote->yielded;
+    map_put(&quorum_op->answers, from, vote);
+    const bool yields = !lock_acquire->fence && vote->inquire && vote->fence > vote->yielded;
     if (yields)
         vote->yielded = vote->fence;
     vote->turn = vote->turn && vote->fence > vote->yielded;
     if (yields)
-        ask(suit, from);
-    if (bid->fence && !bid->in && is_denial(bid, vote))
-        suit_begin(suit, QUORUM_LOCK);
-    else if (bid->fence)
-        confirm(suit, vote->asked_ms);
-    else if (suit_is_answered(suit))
-        consider(suit);
+        ask(quorum_op, from);
+    if (lock_acquire->fence && !lock_acquire->in && is_denial(lock_acquire, vote))
+        quorum_op_begin(quorum_op, QUORUM_LOCK);
+    else if (lock_acquire->fence)
+        confirm(quorum_op, vote->asked_ms);
+    else if (quorum_op_is_answered(quorum_op))
+        consider(quorum_op);
 }

@@ -11,12 +11,12 @@
 #include <sys/param.h>
 
 enum {
-    MAX_STAKES = 10000, /* a voter does not answer more bids than this */
+    MAX_LOCK_ENTRIES = 10000, /* a voter does not answer more bids than this */
     MAX_BUSY = 100,
-    MAX_DOCKETS = 4096, /* past this, an idle one is folded into the voter's floor */
+    MAX_LOCK_STATES = 4096, /* past this, an idle one is folded into the voter's floor */
 };
 
-struct stake {
+struct lock_entry {
     uint64_t ticket;
     uint64_t node;
     uint64_t stamp;
@@ -29,85 +29,89 @@ struct stake {
     bool untold;
 };
 
-struct docket {
+struct lock_state {
     char *name;
     uint64_t fence;
-    struct deque stakes;
-    struct stake *turn;
-    bool changed; /* since its last vow */
+    struct deque lock_entries;
+    struct lock_entry *turn;
+    bool changed; /* since its last voter record */
 };
 
-static struct docket *add_docket(struct senate *senate, const char *name, uint64_t fence)
+static struct lock_state *add_lock_state(struct locks *locks, const char *name, uint64_t fence)
 {
-    struct docket *docket = alloc_zeroed(1, sizeof *docket);
-    *docket = (struct docket){.name = alloc_string(name), .fence = fence};
-    names_put(&senate->voter.dockets, docket->name, docket);
-    return docket;
+    struct lock_state *lock_state = alloc_zeroed(1, sizeof *lock_state);
+    *lock_state = (struct lock_state){.name = alloc_string(name), .fence = fence};
+    names_put(&locks->voter.lock_states, lock_state->name, lock_state);
+    return lock_state;
 }
 
-static struct stake *add_stake(struct senate *senate, struct docket *docket, uint64_t ticket)
+static struct lock_entry *add_lock_entry(struct locks *locks, struct lock_state *lock_state,
+                                         uint64_t ticket)
 {
-    struct stake *stake = alloc_zeroed(1, sizeof *stake);
-    stake->ticket = ticket;
-    deque_push_back(&docket->stakes, stake);
-    senate->voter.stakes++;
-    return stake;
+    struct lock_entry *lock_entry = alloc_zeroed(1, sizeof *lock_entry);
+    lock_entry->ticket = ticket;
+    deque_push_back(&lock_state->lock_entries, lock_entry);
+    locks->voter.lock_entries++;
+    return lock_entry;
 }
 
-static struct stake *find_stake(const struct docket *docket, uint64_t ticket)
+static struct lock_entry *find_lock_entry(const struct lock_state *lock_state, uint64_t ticket)
 {
-    for (size_t i = 0; docket && i < docket->stakes.count; i++)
-        if (((struct stake *)deque_at(&docket->stakes, i))->ticket == ticket)
-            return deque_at(&docket->stakes, i);
+    for (size_t i = 0; lock_state && i < lock_state->lock_entries.count; i++)
+        if (((struct lock_entry *)deque_at(&lock_state->lock_entries, i))->ticket == ticket)
+            return deque_at(&lock_state->lock_entries, i);
     return NULL;
 }
 
-static void drop_stake(struct senate *senate, struct docket *docket, struct stake *stake)
+static void drop_lock_entry(struct locks *locks, struct lock_state *lock_state,
+                            struct lock_entry *lock_entry)
 {
-    docket->changed = docket->changed || stake->fence;
-    if (docket->turn == stake)
-        docket->turn = NULL;
-    deque_remove(&docket->stakes, stake);
-    senate->voter.stakes--;
-    free(stake);
+    lock_state->changed = lock_state->changed || lock_entry->fence;
+    if (lock_state->turn == lock_entry)
+        lock_state->turn = NULL;
+    deque_remove(&lock_state->lock_entries, lock_entry);
+    locks->voter.lock_entries--;
+    free(lock_entry);
 }
 
 /* How long it was down is unknown, so each lease starts afresh. */
-void docket_recall(struct senate *senate, const Wire__Docket *record)
+void lock_state_recall(struct locks *locks, const Wire__LockState *record)
 {
-    struct docket *docket = add_docket(senate, record->name, record->fence);
-    for (size_t i = 0; i < record->n_stakes; i++) {
-        struct stake *stake = add_stake(senate, docket, record->stakes[i]->ticket);
-        stake->node = record->stakes[i]->node;
-        stake->fence = record->stakes[i]->fence;
-        stake->seat = record->stakes[i]->seat;
-        stake->expires_ms = senate->outbox->now_ms + PLEA_LEASE_MS;
-        if (!stake->seat)
-            docket->turn = stake;
+    struct lock_state *lock_state = add_lock_state(locks, record->name, record->fence);
+    for (size_t i = 0; i < record->n_lock_entries; i++) {
+        struct lock_entry *lock_entry =
+            add_lock_entry(locks, lock_state, record->lock_entries[i]->ticket);
+        lock_entry->node = record->lock_entries[i]->node;
+        lock_entry->fence = record->lock_entries[i]->fence;
+        lock_entry->seat = record->lock_entries[i]->seat;
+        lock_entry->expires_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
+        if (!lock_entry->seat)
+            lock_state->turn = lock_entry;
     }
 }
 
-static void vow(struct senate *senate, const struct docket *docket)
+static void voter_record(struct locks *locks, const struct lock_state *lock_state)
 {
-    Wire__Stake *promises = alloc_zeroed(docket->stakes.count, sizeof *promises);
-    Wire__Docket record = WIRE__DOCKET__INIT;
-    record.name = docket->name;
-    record.fence = docket->fence;
-    record.stakes = alloc_zeroed(docket->stakes.count, sizeof(Wire__Stake *));
-    for (size_t i = 0; i < docket->stakes.count; i++) {
-        const struct stake *stake = deque_at(&docket->stakes, i);
-        promises[i] = (Wire__Stake){PROTOBUF_C_MESSAGE_INIT(&wire__stake__descriptor),
-                                    stake->ticket, stake->node, stake->fence, stake->seat};
-        if (stake->fence)
-            record.stakes[record.n_stakes++] = &promises[i];
+    Wire__LockEntry *promises = alloc_zeroed(lock_state->lock_entries.count, sizeof *promises);
+    Wire__LockState record = WIRE__LOCK_STATE__INIT;
+    record.name = lock_state->name;
+    record.fence = lock_state->fence;
+    record.lock_entries = alloc_zeroed(lock_state->lock_entries.count, sizeof(Wire__LockEntry *));
+    for (size_t i = 0; i < lock_state->lock_entries.count; i++) {
+        const struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, i);
+        promises[i] = (Wire__LockEntry){PROTOBUF_C_MESSAGE_INIT(&wire__lock_entry__descriptor),
+                                        lock_entry->ticket, lock_entry->node, lock_entry->fence,
+                                        lock_entry->seat};
+        if (lock_entry->fence)
+            record.lock_entries[record.n_lock_entries++] = &promises[i];
     }
-    senate_vow(senate, "lock", docket->name, VOW(DOCKET, docket, &record));
-    free(record.stakes);
+    locks_record(locks, "lock", lock_state->name, VOTER_RECORD(LOCK_STATE, lock_state, &record));
+    free(record.lock_entries);
     free(promises);
 }
 
 /* A holder that has come from other voters is first, and a bid with no stamp yet is last. */
-static bool is_before(const struct stake *one, const struct stake *other)
+static bool is_before(const struct lock_entry *one, const struct lock_entry *other)
 {
     if (one->holding != other->holding)
         return one->holding;
@@ -115,195 +119,199 @@ static bool is_before(const struct stake *one, const struct stake *other)
                                       : one->ticket < other->ticket;
 }
 
-static bool is_wary(const struct senate *senate, const struct docket *docket)
+static bool is_wary(const struct locks *locks, const struct lock_state *lock_state)
 {
-    const Wire__Roster *roster = senate->electorate.roster;
-    for (size_t i = 0; senate->voter.office.wary && i < roster->n_busy; i++)
-        if (strcmp(roster->busy[i], docket->name) == 0 ||
-            strcmp(roster->busy[i], DOCKET_EVERY_LOCK) == 0)
+    const Wire__Roster *roster = locks->quorums.roster;
+    for (size_t i = 0; locks->voter.term.wary && i < roster->n_busy; i++)
+        if (strcmp(roster->busy[i], lock_state->name) == 0 ||
+            strcmp(roster->busy[i], LOCK_STATE_EVERY_LOCK) == 0)
             return true;
     return false;
 }
 
-static struct stake *first_in_queue(const struct senate *senate, const struct docket *docket)
+static struct lock_entry *first_in_queue(const struct locks *locks,
+                                         const struct lock_state *lock_state)
 {
-    const bool wary = is_wary(senate, docket);
-    struct stake *first = NULL;
-    for (size_t i = 0; i < docket->stakes.count; i++) {
-        struct stake *stake = deque_at(&docket->stakes, i);
-        if (!stake->seat && (stake->holding || !wary) && (!first || is_before(stake, first)))
-            first = stake;
+    const bool wary = is_wary(locks, lock_state);
+    struct lock_entry *first = NULL;
+    for (size_t i = 0; i < lock_state->lock_entries.count; i++) {
+        struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, i);
+        if (!lock_entry->seat && (lock_entry->holding || !wary) &&
+            (!first || is_before(lock_entry, first)))
+            first = lock_entry;
     }
     return first;
 }
 
-static bool is_taken(const struct docket *docket, uint32_t seat)
+static bool is_taken(const struct lock_state *lock_state, uint32_t seat)
 {
-    for (size_t i = 0; seat && i < docket->stakes.count; i++)
-        if (((const struct stake *)deque_at(&docket->stakes, i))->seat == seat)
+    for (size_t i = 0; seat && i < lock_state->lock_entries.count; i++)
+        if (((const struct lock_entry *)deque_at(&lock_state->lock_entries, i))->seat == seat)
             return true;
     return false;
 }
 
 /* A fencing number that was chosen before this turn was given may not be the highest. */
-static void use_turn(struct docket *docket, struct stake *stake)
+static void use_turn(struct lock_state *lock_state, struct lock_entry *lock_entry)
 {
-    if ((!stake->holding && stake->wanted_fence < stake->fence) ||
-        is_taken(docket, stake->wanted_seat))
+    if ((!lock_entry->holding && lock_entry->wanted_fence < lock_entry->fence) ||
+        is_taken(lock_state, lock_entry->wanted_seat))
         return;
-    if (stake->wanted_fence > stake->fence) {
-        docket->fence = stake->fence = stake->wanted_fence;
-        docket->changed = true;
+    if (lock_entry->wanted_fence > lock_entry->fence) {
+        lock_state->fence = lock_entry->fence = lock_entry->wanted_fence;
+        lock_state->changed = true;
     }
-    if (stake->wanted_seat) {
-        stake->seat = stake->wanted_seat;
-        docket->turn = NULL;
-        docket->changed = stake->untold = true;
+    if (lock_entry->wanted_seat) {
+        lock_entry->seat = lock_entry->wanted_seat;
+        lock_state->turn = NULL;
+        lock_state->changed = lock_entry->untold = true;
     }
 }
 
-static void tell(struct senate *senate, const struct docket *docket, const struct stake *stake)
+static void tell(struct locks *locks, const struct lock_state *lock_state,
+                 const struct lock_entry *lock_entry)
 {
-    const bool turn = docket->turn == stake;
+    const bool turn = lock_state->turn == lock_entry;
     Wire__Poll *vote =
-        POLL(VOTE, .ticket = stake->ticket, .asked_ms = stake->asked_ms, .fence = stake->fence,
-             .seat = stake->seat, .turn = turn, .inquire = turn && stake->inquired,
-             .taken = alloc_zeroed(docket->stakes.count, sizeof(uint32_t)));
-    for (size_t i = 0; i < docket->stakes.count; i++) {
-        const struct stake *other = deque_at(&docket->stakes, i);
+        POLL(VOTE, .ticket = lock_entry->ticket, .asked_ms = lock_entry->asked_ms,
+             .fence = lock_entry->fence, .seat = lock_entry->seat, .turn = turn,
+             .inquire = turn && lock_entry->inquired,
+             .taken = alloc_zeroed(lock_state->lock_entries.count, sizeof(uint32_t)));
+    for (size_t i = 0; i < lock_state->lock_entries.count; i++) {
+        const struct lock_entry *other = deque_at(&lock_state->lock_entries, i);
         vote->stamp = MAX(vote->stamp, other->stamp);
         if (turn && other->seat)
             vote->taken[vote->n_taken++] = other->seat;
     }
-    senate_send_when_vowed(senate, stake->node, vote);
+    locks_send_when_recorded(locks, lock_entry->node, vote);
     free(vote->taken);
 }
 
-static void give_turns(const struct senate *senate, struct docket *docket)
+static void give_turns(const struct locks *locks, struct lock_state *lock_state)
 {
-    if (docket->turn)
-        use_turn(docket, docket->turn);
-    while (!docket->turn && (docket->turn = first_in_queue(senate, docket))) {
-        docket->turn->fence = ++docket->fence;
-        docket->changed = true;
-        use_turn(docket, docket->turn);
+    if (lock_state->turn)
+        use_turn(lock_state, lock_state->turn);
+    while (!lock_state->turn && (lock_state->turn = first_in_queue(locks, lock_state))) {
+        lock_state->turn->fence = ++lock_state->fence;
+        lock_state->changed = true;
+        use_turn(lock_state, lock_state->turn);
     }
-    struct stake *turn = docket->turn;
+    struct lock_entry *turn = lock_state->turn;
     if (!turn)
         return;
-    const bool outranked = first_in_queue(senate, docket) != turn;
-    turn->untold = turn->untold || docket->changed || (outranked && !turn->inquired);
+    const bool outranked = first_in_queue(locks, lock_state) != turn;
+    turn->untold = turn->untold || lock_state->changed || (outranked && !turn->inquired);
     turn->inquired = outranked;
 }
 
-static void erase(struct senate *senate, struct docket *docket)
+static void erase(struct locks *locks, struct lock_state *lock_state)
 {
-    senate_vow(senate, "lock", docket->name, &(Wire__Vow)WIRE__VOW__INIT);
-    senate->voter.stakes -= docket->stakes.count;
-    docket_free(names_take(&senate->voter.dockets, docket->name));
+    locks_record(locks, "lock", lock_state->name, &(Wire__VoterRecord)WIRE__VOTER_RECORD__INIT);
+    locks->voter.lock_entries -= lock_state->lock_entries.count;
+    lock_state_free(names_take(&locks->voter.lock_states, lock_state->name));
 }
 
-/* It may free the docket. */
-static void advance(struct senate *senate, struct docket *docket)
+/* It may free the lock state. */
+static void advance(struct locks *locks, struct lock_state *lock_state)
 {
-    struct voter *voter = &senate->voter;
-    if (voter_serves(senate))
-        give_turns(senate, docket);
-    if (docket->changed)
-        vow(senate, docket);
-    docket->changed = false;
-    for (size_t i = 0; i < docket->stakes.count; i++) {
-        struct stake *stake = deque_at(&docket->stakes, i);
-        if (stake->untold)
-            tell(senate, docket, stake);
-        stake->untold = false;
+    struct voter *voter = &locks->voter;
+    if (voter_serves(locks))
+        give_turns(locks, lock_state);
+    if (lock_state->changed)
+        voter_record(locks, lock_state);
+    lock_state->changed = false;
+    for (size_t i = 0; i < lock_state->lock_entries.count; i++) {
+        struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, i);
+        if (lock_entry->untold)
+            tell(locks, lock_state, lock_entry);
+        lock_entry->untold = false;
     }
-    if (!docket->stakes.count && voter->dockets.count > MAX_DOCKETS) {
-        voter->office.floor = MAX(voter->office.floor, docket->fence);
-        voter_vow_office(senate);
-        erase(senate, docket);
+    if (!lock_state->lock_entries.count && voter->lock_states.count > MAX_LOCK_STATES) {
+        voter->term.floor = MAX(voter->term.floor, lock_state->fence);
+        voter_record_term(locks);
+        erase(locks, lock_state);
     }
 }
 
-void docket_ask(struct senate *senate, uint64_t from, const Wire__Poll *ask)
+void lock_state_ask(struct locks *locks, uint64_t from, const Wire__Poll *ask)
 {
-    struct docket *docket = names_get(&senate->voter.dockets, ask->name);
-    struct stake *stake = find_stake(docket, ask->ticket);
-    if (!stake && senate->voter.stakes >= MAX_STAKES)
+    struct lock_state *lock_state = names_get(&locks->voter.lock_states, ask->name);
+    struct lock_entry *lock_entry = find_lock_entry(lock_state, ask->ticket);
+    if (!lock_entry && locks->voter.lock_entries >= MAX_LOCK_ENTRIES)
         return;
-    if (!docket)
-        docket = add_docket(senate, ask->name, senate->voter.office.floor);
-    if (!stake)
-        stake = add_stake(senate, docket, ask->ticket);
-    stake->node = from;
-    stake->stamp = MAX(stake->stamp, ask->stamp);
-    stake->asked_ms = MAX(stake->asked_ms, ask->asked_ms);
-    stake->expires_ms = senate->outbox->now_ms + PLEA_LEASE_MS;
-    stake->wanted_fence = MAX(stake->wanted_fence, ask->fence);
-    stake->wanted_seat = MAX(stake->wanted_seat, ask->seat);
-    stake->holding = stake->holding || ask->holding;
-    stake->untold = true;
-    if (docket->turn == stake && stake->fence <= ask->yielded) {
-        stake->fence = 0;
-        docket->turn = NULL;
-        docket->changed = true;
+    if (!lock_state)
+        lock_state = add_lock_state(locks, ask->name, locks->voter.term.floor);
+    if (!lock_entry)
+        lock_entry = add_lock_entry(locks, lock_state, ask->ticket);
+    lock_entry->node = from;
+    lock_entry->stamp = MAX(lock_entry->stamp, ask->stamp);
+    lock_entry->asked_ms = MAX(lock_entry->asked_ms, ask->asked_ms);
+    lock_entry->expires_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
+    lock_entry->wanted_fence = MAX(lock_entry->wanted_fence, ask->fence);
+    lock_entry->wanted_seat = MAX(lock_entry->wanted_seat, ask->seat);
+    lock_entry->holding = lock_entry->holding || ask->holding;
+    lock_entry->untold = true;
+    if (lock_state->turn == lock_entry && lock_entry->fence <= ask->yielded) {
+        lock_entry->fence = 0;
+        lock_state->turn = NULL;
+        lock_state->changed = true;
     }
-    advance(senate, docket);
+    advance(locks, lock_state);
 }
 
-void docket_release(struct senate *senate, const Wire__Poll *release)
+void lock_state_release(struct locks *locks, const Wire__Poll *release)
 {
-    struct docket *docket = names_get(&senate->voter.dockets, release->name);
-    struct stake *stake = find_stake(docket, release->ticket);
-    if (stake) {
-        drop_stake(senate, docket, stake);
-        advance(senate, docket);
+    struct lock_state *lock_state = names_get(&locks->voter.lock_states, release->name);
+    struct lock_entry *lock_entry = find_lock_entry(lock_state, release->ticket);
+    if (lock_entry) {
+        drop_lock_entry(locks, lock_state, lock_entry);
+        advance(locks, lock_state);
     }
 }
 
-void docket_sweep_all(struct senate *senate)
+void lock_state_sweep_all(struct locks *locks)
 {
-    for (size_t i = senate->voter.dockets.count; i-- > 0;) {
-        struct docket *docket = senate->voter.dockets.entries[i].item;
-        for (size_t k = docket->stakes.count; k-- > 0;) {
-            struct stake *stake = deque_at(&docket->stakes, k);
-            if (stake->expires_ms <= senate->outbox->now_ms)
-                drop_stake(senate, docket, stake);
+    for (size_t i = locks->voter.lock_states.count; i-- > 0;) {
+        struct lock_state *lock_state = locks->voter.lock_states.entries[i].item;
+        for (size_t k = lock_state->lock_entries.count; k-- > 0;) {
+            struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, k);
+            if (lock_entry->expires_ms <= locks->outbox->now_ms)
+                drop_lock_entry(locks, lock_state, lock_entry);
         }
-        advance(senate, docket);
+        advance(locks, lock_state);
     }
 }
 
-void docket_note_busy(struct words *busy, const char *name)
+void lock_state_note_busy(struct words *busy, const char *name)
 {
-    if (!words_contain(busy, name) && !words_contain(busy, DOCKET_EVERY_LOCK))
-        words_add(busy, busy->count < MAX_BUSY ? name : DOCKET_EVERY_LOCK);
+    if (!words_contain(busy, name) && !words_contain(busy, LOCK_STATE_EVERY_LOCK))
+        words_add(busy, busy->count < MAX_BUSY ? name : LOCK_STATE_EVERY_LOCK);
 }
 
-void docket_report_all(const struct senate *senate, uint64_t *fence, struct words *busy)
+void lock_state_report_all(const struct locks *locks, uint64_t *fence, struct words *busy)
 {
-    const Wire__Roster *roster = senate->electorate.roster;
-    for (size_t i = 0; senate->voter.office.wary && i < roster->n_busy; i++)
-        docket_note_busy(busy, roster->busy[i]);
-    for (size_t i = 0; i < senate->voter.dockets.count; i++) {
-        const struct docket *docket = senate->voter.dockets.entries[i].item;
-        *fence = MAX(*fence, docket->fence);
-        if (docket->stakes.count)
-            docket_note_busy(busy, docket->name);
+    const Wire__Roster *roster = locks->quorums.roster;
+    for (size_t i = 0; locks->voter.term.wary && i < roster->n_busy; i++)
+        lock_state_note_busy(busy, roster->busy[i]);
+    for (size_t i = 0; i < locks->voter.lock_states.count; i++) {
+        const struct lock_state *lock_state = locks->voter.lock_states.entries[i].item;
+        *fence = MAX(*fence, lock_state->fence);
+        if (lock_state->lock_entries.count)
+            lock_state_note_busy(busy, lock_state->name);
     }
 }
 
-void docket_erase_all(struct senate *senate)
+void lock_state_erase_all(struct locks *locks)
 {
-    const struct names *dockets = &senate->voter.dockets;
-    while (dockets->count)
-        erase(senate, dockets->entries[dockets->count - 1].item);
+    const struct names *lock_states = &locks->voter.lock_states;
+    while (lock_states->count)
+        erase(locks, lock_states->entries[lock_states->count - 1].item);
 }
 
-void docket_free(void *pointer)
+void lock_state_free(void *pointer)
 {
-    struct docket *docket = pointer;
-    deque_free(&docket->stakes, free);
-    free(docket->name);
-    free(docket);
+    struct lock_state *lock_state = pointer;
+    deque_free(&lock_state->lock_entries, free);
+    free(lock_state->name);
+    free(lock_state);
 }

@@ -6,35 +6,36 @@
 #include <stdlib.h>
 
 struct deferred_poll {
-    uint64_t vows;
+    uint64_t voter_records;
     uint64_t to;
     Wire__Poll *poll;
 };
 
-void senate_init(struct senate *senate, struct outbox *outbox, const struct batch *batch)
+void locks_init(struct locks *locks, struct outbox *outbox, const struct coordinator *coordinator)
 {
-    *senate = (struct senate){.outbox = outbox, .batch = batch, .voter.office = WIRE__OFFICE__INIT};
+    *locks = (struct locks){
+        .outbox = outbox, .coordinator = coordinator, .voter.term = WIRE__TERM__INIT};
 }
 
-void senate_recover(struct senate *senate, const Wire__Recovery *recovery)
+void locks_recover(struct locks *locks, const Wire__Recovery *recovery)
 {
-    senate->registrar.restart_unix_us = recovery->n_starts > 1 ? recovery->unix_us : 0;
+    locks->voter_roster.restart_unix_us = recovery->n_starts > 1 ? recovery->unix_us : 0;
 }
 
-void senate_describe(struct senate *senate, const Wire__Hello *capacity)
+void locks_describe(struct locks *locks, const Wire__Hello *capacity)
 {
     /* Spread out, so that the tickets of two nodes or of two starts never meet. */
-    if (!senate->last_ticket)
-        senate->last_ticket = senate->outbox->node * UINT64_C(0xd1342543de82ef95) +
-                              capacity->incarnation * UINT64_C(0x9e3779b97f4a7c15);
-    senate->registrar.max_voters = capacity->max_voters;
-    registrar_restart(senate);
+    if (!locks->last_ticket)
+        locks->last_ticket = locks->outbox->node * UINT64_C(0xd1342543de82ef95) +
+                             capacity->incarnation * UINT64_C(0x9e3779b97f4a7c15);
+    locks->voter_roster.max_voters = capacity->max_voters;
+    voter_roster_restart(locks);
 }
 
-static void transmit(const struct senate *senate, uint64_t to, Wire__Poll *poll)
+static void transmit(const struct locks *locks, uint64_t to, Wire__Poll *poll)
 {
-    struct overlay *overlay = senate->outbox->overlay;
-    if (to == SENATE_EVERYONE)
+    struct overlay *overlay = locks->outbox->overlay;
+    if (to == LOCKS_EVERYONE)
         overlay_flood(overlay, MESSAGE(POLL, poll, poll));
     else if (poll->kind == WIRE__POLL__KIND__RELEASE || poll->kind == WIRE__POLL__KIND__SETTLE)
         overlay_toss(overlay, to, MESSAGE(POLL, poll, poll));
@@ -42,42 +43,43 @@ static void transmit(const struct senate *senate, uint64_t to, Wire__Poll *poll)
         overlay_send(overlay, to, MESSAGE(POLL, poll, poll));
 }
 
-void senate_send(struct senate *senate, uint64_t to, Wire__Poll *poll)
+void locks_send(struct locks *locks, uint64_t to, Wire__Poll *poll)
 {
-    poll->epoch = electorate_epoch(&senate->electorate);
-    transmit(senate, to, poll);
+    poll->epoch = quorums_epoch(&locks->quorums);
+    transmit(locks, to, poll);
 }
 
-void senate_send_when_vowed(struct senate *senate, uint64_t to, Wire__Poll *poll)
+void locks_send_when_recorded(struct locks *locks, uint64_t to, Wire__Poll *poll)
 {
-    poll->epoch = electorate_epoch(&senate->electorate);
-    if (senate->durable_vows == senate->vows) {
-        transmit(senate, to, poll);
-    } else if (senate->deferred.count < SENATE_MAX_DEFERRED) {
+    poll->epoch = quorums_epoch(&locks->quorums);
+    if (locks->durable_voter_records == locks->voter_records) {
+        transmit(locks, to, poll);
+    } else if (locks->deferred.count < LOCKS_MAX_DEFERRED) {
         struct deferred_poll *deferred = alloc_zeroed(1, sizeof *deferred);
-        *deferred = (struct deferred_poll){senate->vows, to, proto_copy(poll)};
-        deque_push_back(&senate->deferred, deferred);
+        *deferred = (struct deferred_poll){locks->voter_records, to, proto_copy(poll)};
+        deque_push_back(&locks->deferred, deferred);
     }
 }
 
-void senate_send_roster(struct senate *senate, uint64_t to)
+void locks_send_roster(struct locks *locks, uint64_t to)
 {
-    if (senate->electorate.roster && to != senate->outbox->node)
-        senate_send_when_vowed(senate, to, POLL(ROSTER, .roster = senate->electorate.roster));
+    if (locks->quorums.roster && to != locks->outbox->node)
+        locks_send_when_recorded(locks, to, POLL(ROSTER, .roster = locks->quorums.roster));
 }
 
 /* A restored coordinator may know of no roster. */
-void senate_linked(struct senate *senate)
+void locks_linked(struct locks *locks)
 {
-    senate_send_roster(senate, COORDINATOR_NODE);
+    locks_send_roster(locks, COORDINATOR_NODE);
 }
 
-void senate_vow(struct senate *senate, const char *shelf, const char *name, Wire__Vow *vow)
+void locks_record(struct locks *locks, const char *shelf, const char *name,
+                  Wire__VoterRecord *voter_record)
 {
-    vow->key = alloc_format("%s/%s", shelf, name);
-    senate->vows++;
-    outbox_emit(senate->outbox, &(struct effect){EFFECT_VOW, .vow = vow});
-    free(vow->key);
+    voter_record->key = alloc_format("%s/%s", shelf, name);
+    locks->voter_records++;
+    outbox_emit(locks->outbox, &(struct effect){EFFECT_VOTER_RECORD, .voter_record = voter_record});
+    free(voter_record->key);
 }
 
 static void deferred_free(void *pointer)
@@ -86,94 +88,94 @@ static void deferred_free(void *pointer)
     free(pointer);
 }
 
-void senate_vowed(struct senate *senate, uint64_t count)
+void locks_recorded(struct locks *locks, uint64_t count)
 {
-    senate->durable_vows = count;
-    while (senate->deferred.count) {
-        struct deferred_poll *oldest = deque_at(&senate->deferred, 0);
-        if (oldest->vows > count)
+    locks->durable_voter_records = count;
+    while (locks->deferred.count) {
+        struct deferred_poll *oldest = deque_at(&locks->deferred, 0);
+        if (oldest->voter_records > count)
             return;
-        transmit(senate, oldest->to, oldest->poll);
-        deferred_free(deque_pop_front(&senate->deferred));
+        transmit(locks, oldest->to, oldest->poll);
+        deferred_free(deque_pop_front(&locks->deferred));
     }
 }
 
-void senate_adopt(struct senate *senate, const Wire__Roster *roster)
+void locks_adopt(struct locks *locks, const Wire__Roster *roster)
 {
-    if (roster->epoch <= electorate_epoch(&senate->electorate))
+    if (roster->epoch <= quorums_epoch(&locks->quorums))
         return;
-    electorate_adopt(&senate->electorate, roster);
-    voter_vow_office(senate);
+    quorums_adopt(&locks->quorums, roster);
+    voter_record_term(locks);
 }
 
-void senate_recall(struct senate *senate, const Wire__Vow *vow)
+void locks_recall(struct locks *locks, const Wire__VoterRecord *voter_record)
 {
-    if (vow->body_case == WIRE__VOW__BODY_OFFICE)
-        voter_recall_office(senate, vow->office);
-    else if (vow->body_case == WIRE__VOW__BODY_DOCKET)
-        docket_recall(senate, vow->docket);
-    else if (vow->body_case == WIRE__VOW__BODY_VALUE)
-        copies_merge(&senate->voter.copies, vow->value);
-    else if (vow->body_case == WIRE__VOW__BODY_HANDOVER)
-        registrar_recall(senate, vow->handover);
+    if (voter_record->body_case == WIRE__VOTER_RECORD__BODY_TERM)
+        voter_recall_term(locks, voter_record->term);
+    else if (voter_record->body_case == WIRE__VOTER_RECORD__BODY_LOCK_STATE)
+        lock_state_recall(locks, voter_record->lock_state);
+    else if (voter_record->body_case == WIRE__VOTER_RECORD__BODY_VALUE)
+        copies_merge(&locks->voter.copies, voter_record->value);
+    else if (voter_record->body_case == WIRE__VOTER_RECORD__BODY_HANDOVER)
+        voter_roster_recall(locks, voter_record->handover);
 }
 
-static void take_poll(struct senate *senate, uint64_t from, const Wire__Poll *poll)
+static void take_poll(struct locks *locks, uint64_t from, const Wire__Poll *poll)
 {
-    const uint64_t former = electorate_epoch(&senate->electorate);
+    const uint64_t former = quorums_epoch(&locks->quorums);
     if (poll->roster)
-        senate_adopt(senate, poll->roster);
-    const uint64_t epoch = electorate_epoch(&senate->electorate);
-    if (epoch != former && senate->outbox->node == COORDINATOR_NODE)
-        registrar_catch_up(senate);
+        locks_adopt(locks, poll->roster);
+    const uint64_t epoch = quorums_epoch(&locks->quorums);
+    if (epoch != former && locks->outbox->node == COORDINATOR_NODE)
+        voter_roster_catch_up(locks);
     if (poll->kind == WIRE__POLL__KIND__WRITE_OFF || poll->epoch == epoch) {
-        voter_receive(senate, from, poll);
-        suit_hear(senate, from, poll);
-        if (senate->outbox->node == COORDINATOR_NODE)
-            registrar_receive(senate, from, poll);
+        voter_receive(locks, from, poll);
+        quorum_op_hear(locks, from, poll);
+        if (locks->outbox->node == COORDINATOR_NODE)
+            voter_roster_receive(locks, from, poll);
     } else if (poll->epoch < epoch) {
-        senate_send_roster(senate, from);
+        locks_send_roster(locks, from);
     }
 }
 
-bool senate_receive(struct senate *senate, const Wire__Message *message)
+bool locks_receive(struct locks *locks, const Wire__Message *message)
 {
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_POLL:
-        voter_keep_early(&senate->voter, message);
-        take_poll(senate, message->from, message->poll);
+        voter_keep_early(&locks->voter, message);
+        take_poll(locks, message->from, message->poll);
         return true;
-    case WIRE__MESSAGE__BODY_PLEA:
-        suit_plead(senate, message->from, message->plea);
+    case WIRE__MESSAGE__BODY_LOCK_REQUEST:
+        quorum_op_plead(locks, message->from, message->lock_request);
         return true;
     case WIRE__MESSAGE__BODY_HELLO:
         if (!message->hello->update)
-            senate_send_roster(senate, message->from);
-        registrar_stir(senate);
+            locks_send_roster(locks, message->from);
+        voter_roster_stir(locks);
         return false;
     case WIRE__MESSAGE__BODY_GOODBYE:
     case WIRE__MESSAGE__BODY_STEER:
-        registrar_stir(senate);
+        voter_roster_stir(locks);
         return false;
     default:
         return false;
     }
 }
 
-void senate_advance(struct senate *senate)
+void locks_advance(struct locks *locks)
 {
-    registrar_advance(senate);
-    voter_advance(senate);
-    suit_advance_all(senate);
+    voter_roster_advance(locks);
+    voter_advance(locks);
+    quorum_op_advance_all(locks);
 }
 
-void senate_free(struct senate *senate)
+void locks_free(struct locks *locks)
 {
-    electorate_free(&senate->electorate);
-    deque_free(&senate->deferred, deferred_free);
-    voter_free(&senate->voter);
-    registrar_free(&senate->registrar);
-    map_free(&senate->suits, suit_free);
-    map_free(&senate->tickets, NULL);
-    map_free(&senate->awaited, free);
+    quorums_free(&locks->quorums);
+    deque_free(&locks->deferred, deferred_free);
+    voter_free(&locks->voter);
+    voter_roster_free(&locks->voter_roster);
+    map_free(&locks->quorum_ops, quorum_op_free);
+    map_free(&locks->tickets, NULL);
+    map_free(&locks->awaited, free);
 }

@@ -1,12 +1,14 @@
 /* Pool-wide locks and replicated values, by quorums of voters.
  *
- *   registrar  the coordinator, which alone issues rosters of voters
- *   voter      a node of the roster: it keeps a docket for each lock and a copy of each value
- *   suit       a program's plea, which its node carries to a quorum: a bid, or a read or write
+ *   voter roster  the coordinator, which alone issues rosters of voters
+ *   voter      a node of the roster: it keeps a lock state for each lock and a copy of each value
+ *   suit       a program's lock request, which its node carries to a quorum: a bid, or a read or
+ * write
  *
- * A voter or registrar says nothing until its vows are on disk. Nothing here rests on the order or
- * the arrival of messages, as a program repeats its plea and each message has the whole state.
- * A pool that has never been asked has no roster, and one at rest sets no timer. */
+ * A voter or voter roster says nothing until its voter records are on disk. Nothing here rests on
+ * the order or the arrival of messages, as a program repeats its lock request and each message has
+ * the whole state. A pool that has never been asked has no roster, and one at rest sets no timer.
+ */
 #pragma once
 
 #include "base/names.h"
@@ -22,17 +24,17 @@ struct copies {
 };
 
 struct voter {
-    Wire__Office office; /* without its roster */
+    Wire__Term term; /* without its roster */
     uint64_t wary_until_ms;
     struct deque early; /* messages that have overtaken its installation */
-    struct names dockets;
-    size_t stakes;
+    struct names lock_states;
+    size_t lock_entries;
     uint64_t sweep_ms;
     struct copies copies;
     struct map settled; /* the copies, by address, that a whole write quorum is known to have */
 };
 
-struct registrar {
+struct voter_roster {
     uint32_t max_voters;
     /* After a restart, which may be a restore: see voter_roster.c. */
     uint64_t restart_unix_us; /* else 0 */
@@ -48,32 +50,32 @@ struct registrar {
     uint64_t review_ms; /* 0 for never */
 };
 
-struct senate {
+struct locks {
     struct outbox *outbox;
-    const struct batch *batch;
-    struct electorate electorate;
-    uint64_t vows, durable_vows;
+    const struct coordinator *coordinator;
+    struct quorums quorums;
+    uint64_t voter_records, durable_voter_records;
     struct deque deferred;
     struct voter voter;
-    struct registrar registrar;
+    struct voter_roster voter_roster;
     uint64_t last_ticket;
-    uint64_t suits_epoch; /* in which they were begun */
-    struct map suits;     /* by client */
-    struct map tickets;   /* the same */
-    struct map awaited;   /* by voter: since when it has owed this node an answer */
+    uint64_t quorum_ops_epoch; /* in which they were begun */
+    struct map quorum_ops;     /* by client */
+    struct map tickets;        /* the same */
+    struct map awaited;        /* by voter: since when it has owed this node an answer */
     uint64_t sweep_ms;
 };
 
-void senate_init(struct senate *senate, struct outbox *outbox, const struct batch *batch);
-/* At the coordinator, before its vows are recalled. */
-void senate_recover(struct senate *senate, const Wire__Recovery *recovery);
-void senate_describe(struct senate *senate, const Wire__Hello *capacity);
-void senate_recall(struct senate *senate, const Wire__Vow *vow);
-void senate_vowed(struct senate *senate, uint64_t count);
+void locks_init(struct locks *locks, struct outbox *outbox, const struct coordinator *coordinator);
+/* At the coordinator, before its voter records are recalled. */
+void locks_recover(struct locks *locks, const Wire__Recovery *recovery);
+void locks_describe(struct locks *locks, const Wire__Hello *capacity);
+void locks_recall(struct locks *locks, const Wire__VoterRecord *voter_record);
+void locks_recorded(struct locks *locks, uint64_t count);
 /* It sees every message. False if that is for another part of the core. */
-bool senate_receive(struct senate *senate, const Wire__Message *message);
-void senate_client_gone(struct senate *senate, uint64_t client);
+bool locks_receive(struct locks *locks, const Wire__Message *message);
+void locks_client_gone(struct locks *locks, uint64_t client);
 /* A worker has reached the coordinator. */
-void senate_linked(struct senate *senate);
-void senate_advance(struct senate *senate);
-void senate_free(struct senate *senate);
+void locks_linked(struct locks *locks);
+void locks_advance(struct locks *locks);
+void locks_free(struct locks *locks);

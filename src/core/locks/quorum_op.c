@@ -7,259 +7,266 @@
 
 enum {
     /* A voter that has owed an answer for this long is passed over until it gives one. */
-    PATIENCE_MS = PLEA_REPEAT_MS * 3 / 4,
-    MAX_SUITS = 10000,
+    PATIENCE_MS = LOCK_REQUEST_REPEAT_MS * 3 / 4,
+    MAX_QUORUM_OPS = 10000,
     MAX_NAMED_BYTES = 300,
 };
 
-static bool is_bid(const struct suit *suit)
+static bool is_lock_acquire(const struct quorum_op *quorum_op)
 {
-    return suit->plea->kind == WIRE__PLEA__KIND__LOCK;
+    return quorum_op->lock_request->kind == WIRE__LOCK_REQUEST__KIND__LOCK;
 }
 
 static bool is_prompt(const void *context, uint64_t voter)
 {
-    const struct senate *senate = context;
-    const uint64_t *since_ms = map_get(&senate->awaited, voter);
-    return !since_ms || *since_ms + PATIENCE_MS > senate->outbox->now_ms;
+    const struct locks *locks = context;
+    const uint64_t *since_ms = map_get(&locks->awaited, voter);
+    return !since_ms || *since_ms + PATIENCE_MS > locks->outbox->now_ms;
 }
 
-void suit_ask(struct suit *suit, uint64_t voter, Wire__Poll *poll)
+void quorum_op_ask(struct quorum_op *quorum_op, uint64_t voter, Wire__Poll *poll)
 {
-    struct senate *senate = suit->senate;
-    if (!map_get(&senate->awaited, voter))
-        map_put(&senate->awaited, voter, alloc_bytes(&senate->outbox->now_ms, sizeof(uint64_t)));
-    poll->ticket = suit->ticket;
-    poll->name = suit->plea->name;
-    senate_send(senate, voter, poll);
+    struct locks *locks = quorum_op->locks;
+    if (!map_get(&locks->awaited, voter))
+        map_put(&locks->awaited, voter, alloc_bytes(&locks->outbox->now_ms, sizeof(uint64_t)));
+    poll->ticket = quorum_op->ticket;
+    poll->name = quorum_op->lock_request->name;
+    locks_send(locks, voter, poll);
 }
 
-void suit_reply(const struct suit *suit, Wire__Reply *reply)
+void quorum_op_reply(const struct quorum_op *quorum_op, Wire__Reply *reply)
 {
-    reply->id = suit->plea->id;
-    outbox_answer(suit->senate->outbox, suit->client, MESSAGE(REPLY, reply, reply));
+    reply->id = quorum_op->lock_request->id;
+    outbox_answer(quorum_op->locks->outbox, quorum_op->client, MESSAGE(REPLY, reply, reply));
 }
 
-bool suit_is_answered(const struct suit *suit)
+bool quorum_op_is_answered(const struct quorum_op *quorum_op)
 {
-    for (size_t i = 0; i < suit->quorum.count; i++)
-        if (!map_get(&suit->answers, suit->quorum.voters[i]))
+    for (size_t i = 0; i < quorum_op->quorum.count; i++)
+        if (!map_get(&quorum_op->answers, quorum_op->quorum.voters[i]))
             return false;
-    return suit->quorum.count > 0;
+    return quorum_op->quorum.count > 0;
 }
 
-static void forget_ticket(struct suit *suit)
+static void forget_ticket(struct quorum_op *quorum_op)
 {
-    if (map_get(&suit->senate->tickets, suit->ticket) == suit)
-        map_take(&suit->senate->tickets, suit->ticket);
-    map_free(&suit->answers, proto_free);
+    if (map_get(&quorum_op->locks->tickets, quorum_op->ticket) == quorum_op)
+        map_take(&quorum_op->locks->tickets, quorum_op->ticket);
+    map_free(&quorum_op->answers, proto_free);
 }
 
-static void take_ticket(struct suit *suit, uint64_t ticket)
+static void take_ticket(struct quorum_op *quorum_op, uint64_t ticket)
 {
-    forget_ticket(suit);
-    suit->ticket = ticket;
-    map_put(&suit->senate->tickets, ticket, suit);
+    forget_ticket(quorum_op);
+    quorum_op->ticket = ticket;
+    map_put(&quorum_op->locks->tickets, ticket, quorum_op);
 }
 
-static bool pick(const struct suit *suit, struct quorum *quorum)
+static bool pick(const struct quorum_op *quorum_op, struct quorum *quorum)
 {
-    return electorate_pick(&suit->senate->electorate, suit->kind, suit->plea->name, is_prompt,
-                           suit->senate, quorum);
+    return quorums_pick(&quorum_op->locks->quorums, quorum_op->kind, quorum_op->lock_request->name,
+                        is_prompt, quorum_op->locks, quorum);
 }
 
-static void ask(struct suit *suit)
+static void ask(struct quorum_op *quorum_op)
 {
-    (is_bid(suit) ? bid_ask : motion_ask)(suit);
+    (is_lock_acquire(quorum_op) ? lock_acquire_ask : register_op_ask)(quorum_op);
 }
 
 /* Asks for a later roster, and for a sign of life from each voter that is being passed over. */
-static void seek_quorum(struct suit *suit, struct buffer *silent)
+static void seek_quorum(struct quorum_op *quorum_op, struct buffer *silent)
 {
-    struct senate *senate = suit->senate;
-    const Wire__Roster *roster = senate->electorate.roster;
-    senate_send(senate, COORDINATOR_NODE, POLL(WHO, .ticket = 0));
+    struct locks *locks = quorum_op->locks;
+    const Wire__Roster *roster = locks->quorums.roster;
+    locks_send(locks, COORDINATOR_NODE, POLL(WHO, .ticket = 0));
     for (size_t i = 0; roster && i < roster->n_voters; i++) {
-        if (is_prompt(senate, roster->voters[i]))
+        if (is_prompt(locks, roster->voters[i]))
             continue;
-        senate_send(senate, roster->voters[i], POLL(QUERY, .ticket = 0));
+        locks_send(locks, roster->voters[i], POLL(QUERY, .ticket = 0));
         buffer_format(silent, "%s%s", silent->size ? ", " : "", roster->names[i]);
     }
 }
 
-static void stall(struct suit *suit, bool aloud)
+static void stall(struct quorum_op *quorum_op, bool aloud)
 {
     struct buffer silent = {0}, why = {0};
-    seek_quorum(suit, &silent);
+    seek_quorum(quorum_op, &silent);
     buffer_add_text(&why, silent.size ? "these voters do not answer: "
                                       : "the coordinator has not named the voters");
     text_add_printable(&why, buffer_text(&silent), MAX_NAMED_BYTES);
     if (aloud)
-        suit_reply(suit, REPLY(STALLED, .why = why.data));
+        quorum_op_reply(quorum_op, REPLY(STALLED, .why = why.data));
     buffer_free(&silent);
     buffer_free(&why);
 }
 
-void suit_begin(struct suit *suit, enum quorum_kind kind)
+void quorum_op_begin(struct quorum_op *quorum_op, enum quorum_kind kind)
 {
-    if (is_bid(suit))
-        bid_release(suit);
-    suit->bid = (struct bid){.stamp = suit->bid.stamp};
-    suit->kind = kind;
-    suit->quorum.count = 0;
-    take_ticket(suit, ++suit->senate->last_ticket);
-    if (pick(suit, &suit->quorum))
-        ask(suit);
+    if (is_lock_acquire(quorum_op))
+        lock_acquire_release(quorum_op);
+    quorum_op->lock_acquire = (struct lock_acquire){.stamp = quorum_op->lock_acquire.stamp};
+    quorum_op->kind = kind;
+    quorum_op->quorum.count = 0;
+    take_ticket(quorum_op, ++quorum_op->locks->last_ticket);
+    if (pick(quorum_op, &quorum_op->quorum))
+        ask(quorum_op);
     else
-        stall(suit, false);
+        stall(quorum_op, false);
 }
 
-static bool has_prompt_quorum(const struct suit *suit)
+static bool has_prompt_quorum(const struct quorum_op *quorum_op)
 {
-    for (size_t i = 0; i < suit->quorum.count; i++)
-        if (!is_prompt(suit->senate, suit->quorum.voters[i]))
+    for (size_t i = 0; i < quorum_op->quorum.count; i++)
+        if (!is_prompt(quorum_op->locks, quorum_op->quorum.voters[i]))
             return false;
-    return suit->quorum.count > 0;
+    return quorum_op->quorum.count > 0;
 }
 
-static void repeat(struct suit *suit, uint64_t asked_ms)
+static void repeat(struct quorum_op *quorum_op, uint64_t asked_ms)
 {
-    const bool unrenewed = suit->bid.in && suit->bid.told_ms < suit->plea->asked_ms;
-    suit->plea->asked_ms = asked_ms;
-    suit->bid.wide = suit->bid.wide || unrenewed;
-    if (suit->bid.in || has_prompt_quorum(suit)) {
+    const bool unrenewed = quorum_op->lock_acquire.in &&
+                           quorum_op->lock_acquire.told_ms < quorum_op->lock_request->asked_ms;
+    quorum_op->lock_request->asked_ms = asked_ms;
+    quorum_op->lock_acquire.wide = quorum_op->lock_acquire.wide || unrenewed;
+    if (quorum_op->lock_acquire.in || has_prompt_quorum(quorum_op)) {
         if (unrenewed)
-            senate_send(suit->senate, COORDINATOR_NODE, POLL(WHO, .ticket = 0));
-        ask(suit);
-    } else if (pick(suit, NULL)) {
-        suit_begin(suit, suit->kind);
+            locks_send(quorum_op->locks, COORDINATOR_NODE, POLL(WHO, .ticket = 0));
+        ask(quorum_op);
+    } else if (pick(quorum_op, NULL)) {
+        quorum_op_begin(quorum_op, quorum_op->kind);
     } else {
-        stall(suit, true);
-        ask(suit);
+        stall(quorum_op, true);
+        ask(quorum_op);
     }
 }
 
-void suit_end(struct suit *suit)
+void quorum_op_end(struct quorum_op *quorum_op)
 {
-    forget_ticket(suit);
-    suit_free(map_take(&suit->senate->suits, suit->client));
+    forget_ticket(quorum_op);
+    quorum_op_free(map_take(&quorum_op->locks->quorum_ops, quorum_op->client));
 }
 
-static void withdraw(struct suit *suit)
+static void withdraw(struct quorum_op *quorum_op)
 {
-    if (is_bid(suit))
-        bid_release(suit);
-    suit_end(suit);
+    if (is_lock_acquire(quorum_op))
+        lock_acquire_release(quorum_op);
+    quorum_op_end(quorum_op);
 }
 
-void senate_client_gone(struct senate *senate, uint64_t client)
+void locks_client_gone(struct locks *locks, uint64_t client)
 {
-    struct suit *suit = map_get(&senate->suits, client);
-    if (suit)
-        withdraw(suit);
+    struct quorum_op *quorum_op = map_get(&locks->quorum_ops, client);
+    if (quorum_op)
+        withdraw(quorum_op);
 }
 
-static void open_suit(struct senate *senate, uint64_t client, const Wire__Plea *plea)
+static void open_quorum_op(struct locks *locks, uint64_t client,
+                           const Wire__LockRequest *lock_request)
 {
-    struct suit *suit = alloc_zeroed(1, sizeof *suit);
-    *suit = (struct suit){senate, client, proto_copy(plea), .pleaded_ms = senate->outbox->now_ms};
-    map_put(&senate->suits, client, suit);
-    if (senate->suits.count > MAX_SUITS) {
-        suit_reply(suit, REPLY(REFUSED, .why = "too many programs wait at this node"));
-        suit_end(suit);
-    } else if (is_bid(suit) && plea->held) {
-        suit->kind = QUORUM_LOCK;
-        suit->bid = (struct bid){
-            .fence = plea->held->fence, .seat = plea->held->seat, .in = true, .wide = true};
-        take_ticket(suit, plea->held->ticket);
-        ask(suit);
+    struct quorum_op *quorum_op = alloc_zeroed(1, sizeof *quorum_op);
+    *quorum_op = (struct quorum_op){locks, client, proto_copy(lock_request),
+                                    .pleaded_ms = locks->outbox->now_ms};
+    map_put(&locks->quorum_ops, client, quorum_op);
+    if (locks->quorum_ops.count > MAX_QUORUM_OPS) {
+        quorum_op_reply(quorum_op, REPLY(REFUSED, .why = "too many programs wait at this node"));
+        quorum_op_end(quorum_op);
+    } else if (is_lock_acquire(quorum_op) && lock_request->held) {
+        quorum_op->kind = QUORUM_LOCK;
+        quorum_op->lock_acquire = (struct lock_acquire){.fence = lock_request->held->fence,
+                                                        .seat = lock_request->held->seat,
+                                                        .in = true,
+                                                        .wide = true};
+        take_ticket(quorum_op, lock_request->held->ticket);
+        ask(quorum_op);
     } else {
-        suit_begin(suit, is_bid(suit) ? QUORUM_LOCK : QUORUM_READ);
+        quorum_op_begin(quorum_op, is_lock_acquire(quorum_op) ? QUORUM_LOCK : QUORUM_READ);
     }
 }
 
 /* A holder needs a quorum of the new roster before its lease from the old runs out. */
-static void follow_roster(struct senate *senate)
+static void follow_roster(struct locks *locks)
 {
-    if (senate->suits_epoch == electorate_epoch(&senate->electorate))
+    if (locks->quorum_ops_epoch == quorums_epoch(&locks->quorums))
         return;
-    senate->suits_epoch = electorate_epoch(&senate->electorate);
-    map_free(&senate->awaited, free);
+    locks->quorum_ops_epoch = quorums_epoch(&locks->quorums);
+    map_free(&locks->awaited, free);
     size_t cursor = 0;
-    for (struct suit *suit; (suit = map_next(&senate->suits, &cursor));) {
-        suit->quorum.count = 0;
-        if (suit->bid.in) {
-            suit->bid.wide = true;
-            take_ticket(suit, suit->ticket);
-            ask(suit);
+    for (struct quorum_op *quorum_op; (quorum_op = map_next(&locks->quorum_ops, &cursor));) {
+        quorum_op->quorum.count = 0;
+        if (quorum_op->lock_acquire.in) {
+            quorum_op->lock_acquire.wide = true;
+            take_ticket(quorum_op, quorum_op->ticket);
+            ask(quorum_op);
         } else {
-            suit_begin(suit, suit->kind);
+            quorum_op_begin(quorum_op, quorum_op->kind);
         }
     }
 }
 
-void suit_plead(struct senate *senate, uint64_t client, const Wire__Plea *plea)
+void quorum_op_plead(struct locks *locks, uint64_t client, const Wire__LockRequest *lock_request)
 {
-    follow_roster(senate);
-    struct suit *suit = map_get(&senate->suits, client);
-    if (suit && suit->plea->id == plea->id && plea->kind != WIRE__PLEA__KIND__DROP) {
-        suit->pleaded_ms = senate->outbox->now_ms;
-        repeat(suit, plea->asked_ms);
-    } else if (plea->kind != WIRE__PLEA__KIND__REMIND) {
-        senate_client_gone(senate, client);
-        if (plea->kind < WIRE__PLEA__KIND__REMIND)
-            open_suit(senate, client, plea);
+    follow_roster(locks);
+    struct quorum_op *quorum_op = map_get(&locks->quorum_ops, client);
+    if (quorum_op && quorum_op->lock_request->id == lock_request->id &&
+        lock_request->kind != WIRE__LOCK_REQUEST__KIND__DROP) {
+        quorum_op->pleaded_ms = locks->outbox->now_ms;
+        repeat(quorum_op, lock_request->asked_ms);
+    } else if (lock_request->kind != WIRE__LOCK_REQUEST__KIND__REMIND) {
+        locks_client_gone(locks, client);
+        if (lock_request->kind < WIRE__LOCK_REQUEST__KIND__REMIND)
+            open_quorum_op(locks, client, lock_request);
     }
 }
 
-void suit_hear(struct senate *senate, uint64_t from, const Wire__Poll *poll)
+void quorum_op_hear(struct locks *locks, uint64_t from, const Wire__Poll *poll)
 {
     if (poll->kind != WIRE__POLL__KIND__VOTE && poll->kind != WIRE__POLL__KIND__COPY)
         return;
-    follow_roster(senate);
-    free(map_take(&senate->awaited, from));
-    struct suit *suit = map_get(&senate->tickets, poll->ticket);
-    if (!suit || is_bid(suit) != (poll->kind == WIRE__POLL__KIND__VOTE))
+    follow_roster(locks);
+    free(map_take(&locks->awaited, from));
+    struct quorum_op *quorum_op = map_get(&locks->tickets, poll->ticket);
+    if (!quorum_op || is_lock_acquire(quorum_op) != (poll->kind == WIRE__POLL__KIND__VOTE))
         return;
-    if (is_bid(suit)) {
-        bid_hear(suit, from, proto_copy(poll));
+    if (is_lock_acquire(quorum_op)) {
+        lock_acquire_hear(quorum_op, from, proto_copy(poll));
         return;
     }
-    proto_free(map_take(&suit->answers, from));
-    map_put(&suit->answers, from, proto_copy(poll));
-    if (suit_is_answered(suit))
-        motion_conclude(suit);
+    proto_free(map_take(&quorum_op->answers, from));
+    map_put(&quorum_op->answers, from, proto_copy(poll));
+    if (quorum_op_is_answered(quorum_op))
+        register_op_conclude(quorum_op);
 }
 
 /* A program that has fallen silent may be cut off or stopped, so its lease is left to run out. */
-static void drop_abandoned(struct senate *senate)
+static void drop_abandoned(struct locks *locks)
 {
     struct deque abandoned = {0};
     size_t cursor = 0;
-    for (struct suit *suit; (suit = map_next(&senate->suits, &cursor));)
-        if (suit->pleaded_ms + PLEA_LEASE_MS <= senate->outbox->now_ms)
-            deque_push_back(&abandoned, suit);
-    for (struct suit *suit; (suit = deque_pop_front(&abandoned)); suit_end(suit))
-        suit_reply(suit, REPLY(LAPSED, .why = ""));
+    for (struct quorum_op *quorum_op; (quorum_op = map_next(&locks->quorum_ops, &cursor));)
+        if (quorum_op->pleaded_ms + LOCK_REQUEST_LEASE_MS <= locks->outbox->now_ms)
+            deque_push_back(&abandoned, quorum_op);
+    for (struct quorum_op *quorum_op; (quorum_op = deque_pop_front(&abandoned));
+         quorum_op_end(quorum_op))
+        quorum_op_reply(quorum_op, REPLY(LAPSED, .why = ""));
     deque_free(&abandoned, NULL);
 }
 
-void suit_advance_all(struct senate *senate)
+void quorum_op_advance_all(struct locks *locks)
 {
-    follow_roster(senate);
-    if (senate->suits.count && outbox_is_due(senate->outbox, senate->sweep_ms)) {
-        drop_abandoned(senate);
-        senate->sweep_ms = senate->outbox->now_ms + PLEA_LEASE_MS;
-        outbox_is_due(senate->outbox, senate->sweep_ms);
+    follow_roster(locks);
+    if (locks->quorum_ops.count && outbox_is_due(locks->outbox, locks->sweep_ms)) {
+        drop_abandoned(locks);
+        locks->sweep_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
+        outbox_is_due(locks->outbox, locks->sweep_ms);
     }
 }
 
-void suit_free(void *pointer)
+void quorum_op_free(void *pointer)
 {
-    struct suit *suit = pointer;
-    proto_free(suit->plea);
-    proto_free(suit->value);
-    map_free(&suit->answers, proto_free);
-    free(suit->quorum.voters);
-    free(suit);
+    struct quorum_op *quorum_op = pointer;
+    proto_free(quorum_op->lock_request);
+    proto_free(quorum_op->value);
+    map_free(&quorum_op->answers, proto_free);
+    free(quorum_op->quorum.voters);
+    free(quorum_op);
 }

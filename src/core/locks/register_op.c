@@ -5,25 +5,25 @@
 
 #include "wire/proto.h"
 
-void motion_ask(struct suit *suit)
+void register_op_ask(struct quorum_op *quorum_op)
 {
-    for (size_t i = 0; i < suit->quorum.count; i++)
-        if (!map_get(&suit->answers, suit->quorum.voters[i]))
-            suit_ask(suit, suit->quorum.voters[i],
-                     suit->value ? POLL(STORE, .values = &suit->value, .n_values = 1)
-                                 : POLL(QUERY, .ticket = 0));
+    for (size_t i = 0; i < quorum_op->quorum.count; i++)
+        if (!map_get(&quorum_op->answers, quorum_op->quorum.voters[i]))
+            quorum_op_ask(quorum_op, quorum_op->quorum.voters[i],
+                          quorum_op->value ? POLL(STORE, .values = &quorum_op->value, .n_values = 1)
+                                           : POLL(QUERY, .ticket = 0));
 }
 
-static void finish(struct suit *suit, Wire__Reply *reply)
+static void finish(struct quorum_op *quorum_op, Wire__Reply *reply)
 {
-    suit_reply(suit, reply);
-    suit_end(suit);
+    quorum_op_reply(quorum_op, reply);
+    quorum_op_end(quorum_op);
 }
 
-static void store(struct suit *suit, const Wire__Value *value)
+static void store(struct quorum_op *quorum_op, const Wire__Value *value)
 {
-    suit->value = proto_copy(value);
-    suit_begin(suit, QUORUM_WRITE);
+    quorum_op->value = proto_copy(value);
+    quorum_op_begin(quorum_op, QUORUM_WRITE);
 }
 
 static char *objection_to(const Wire__Value *value, const Wire__Value *latest, bool full)
@@ -37,45 +37,48 @@ static char *objection_to(const Wire__Value *value, const Wire__Value *latest, b
                : NULL;
 }
 
-static void conclude_query(struct suit *suit)
+static void conclude_query(struct quorum_op *quorum_op)
 {
     Wire__Value *latest = NULL;
     bool settled = true, full = false;
-    for (size_t i = 0; i < suit->quorum.count; i++) {
-        const Wire__Poll *copy = map_get(&suit->answers, suit->quorum.voters[i]);
-        const int order = copy->n_values ? plea_compare_values(copy->values[0], latest) : -1;
+    for (size_t i = 0; i < quorum_op->quorum.count; i++) {
+        const Wire__Poll *copy = map_get(&quorum_op->answers, quorum_op->quorum.voters[i]);
+        const int order =
+            copy->n_values ? lock_request_compare_values(copy->values[0], latest) : -1;
         if (order > 0)
             latest = copy->values[0];
         if (order >= 0)
             settled = copy->settled || (order == 0 && settled);
         full = full || copy->full;
     }
-    Wire__Value *value = suit->plea->kind == WIRE__PLEA__KIND__PUT ? suit->plea->value : NULL;
+    Wire__Value *value = quorum_op->lock_request->kind == WIRE__LOCK_REQUEST__KIND__PUT
+                             ? quorum_op->lock_request->value
+                             : NULL;
     if (value && value->kind == WIRE__VALUE__KIND__PLAIN) {
         value->version = latest ? latest->version + 1 : 1;
-        value->writer = suit->ticket;
+        value->writer = quorum_op->ticket;
     }
     char *objection = value ? objection_to(value, latest, full) : NULL;
     if (objection)
-        finish(suit, REPLY(REFUSED, .why = objection));
-    else if (plea_compare_values(value, latest) > 0)
-        store(suit, value);
+        finish(quorum_op, REPLY(REFUSED, .why = objection));
+    else if (lock_request_compare_values(value, latest) > 0)
+        store(quorum_op, value);
     else if (!settled)
-        store(suit, latest);
+        store(quorum_op, latest);
     else
-        finish(suit, REPLY(VALUE, .value = latest));
+        finish(quorum_op, REPLY(VALUE, .value = latest));
 }
 
-void motion_conclude(struct suit *suit)
+void register_op_conclude(struct quorum_op *quorum_op)
 {
-    if (!suit->value) {
-        conclude_query(suit);
+    if (!quorum_op->value) {
+        conclude_query(quorum_op);
         return;
     }
-    Wire__Value version = *suit->value;
+    Wire__Value version = *quorum_op->value;
     version.data.len = 0;
-    for (size_t i = 0; i < suit->quorum.count; i++)
-        senate_send(suit->senate, suit->quorum.voters[i],
-                    POLL(SETTLE, .values = (Wire__Value *[]){&version}, .n_values = 1));
-    finish(suit, REPLY(VALUE, .value = suit->value));
+    for (size_t i = 0; i < quorum_op->quorum.count; i++)
+        locks_send(quorum_op->locks, quorum_op->quorum.voters[i],
+                   POLL(SETTLE, .values = (Wire__Value *[]){&version}, .n_values = 1));
+    finish(quorum_op, REPLY(VALUE, .value = quorum_op->value));
 }

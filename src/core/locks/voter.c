@@ -7,116 +7,116 @@
 
 enum { SWEEP_MS = 500, MAX_EARLY = 1000 };
 
-bool voter_serves(const struct senate *senate)
+bool voter_serves(const struct locks *locks)
 {
-    const Wire__Office *office = &senate->voter.office;
-    return office->epoch && office->epoch == electorate_epoch(&senate->electorate) &&
-           !office->sealed && office->epoch >= senate->registrar.least_epoch;
+    const Wire__Term *term = &locks->voter.term;
+    return term->epoch && term->epoch == quorums_epoch(&locks->quorums) && !term->sealed &&
+           term->epoch >= locks->voter_roster.least_epoch;
 }
 
-void voter_vow_office(struct senate *senate)
+void voter_record_term(struct locks *locks)
 {
-    Wire__Office office = senate->voter.office;
-    office.roster = senate->electorate.roster;
-    senate_vow(senate, "office", "", VOW(OFFICE, office, &office));
+    Wire__Term term = locks->voter.term;
+    term.roster = locks->quorums.roster;
+    locks_record(locks, "office", "", VOTER_RECORD(TERM, term, &term));
 }
 
-static void take_office(struct senate *senate, uint64_t epoch, bool wary, uint64_t floor)
+static void take_term(struct locks *locks, uint64_t epoch, bool wary, uint64_t floor)
 {
-    Wire__Office *office = &senate->voter.office;
-    wire__office__init(office);
-    office->epoch = epoch;
-    office->wary = wary;
-    office->floor = floor;
-    senate->voter.wary_until_ms = senate->outbox->now_ms + PLEA_LEASE_MS;
+    Wire__Term *term = &locks->voter.term;
+    wire__term__init(term);
+    term->epoch = epoch;
+    term->wary = wary;
+    term->floor = floor;
+    locks->voter.wary_until_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
 }
 
-void voter_recall_office(struct senate *senate, const Wire__Office *office)
+void voter_recall_term(struct locks *locks, const Wire__Term *term)
 {
-    if (office->roster)
-        electorate_adopt(&senate->electorate, office->roster);
-    take_office(senate, office->epoch, office->wary, office->floor);
-    senate->voter.office.sealed = office->sealed;
+    if (term->roster)
+        quorums_adopt(&locks->quorums, term->roster);
+    take_term(locks, term->epoch, term->wary, term->floor);
+    locks->voter.term.sealed = term->sealed;
 }
 
-static Wire__Value *copy_of(const struct senate *senate, const char *name)
+static Wire__Value *copy_of(const struct locks *locks, const char *name)
 {
-    return names_get(&senate->voter.copies.values, name);
+    return names_get(&locks->voter.copies.values, name);
 }
 
 /* False if it has no room. */
-static bool keep(struct senate *senate, Wire__Value *value)
+static bool keep(struct locks *locks, Wire__Value *value)
 {
-    const uintptr_t old = (uintptr_t)copy_of(senate, value->name);
-    if (copies_merge(&senate->voter.copies, value)) {
-        map_take(&senate->voter.settled, old);
-        senate_vow(senate, "value", value->name, VOW(VALUE, value, value));
+    const uintptr_t old = (uintptr_t)copy_of(locks, value->name);
+    if (copies_merge(&locks->voter.copies, value)) {
+        map_take(&locks->voter.settled, old);
+        locks_record(locks, "value", value->name, VOTER_RECORD(VALUE, value, value));
     }
-    return plea_compare_values(copy_of(senate, value->name), value) >= 0;
+    return lock_request_compare_values(copy_of(locks, value->name), value) >= 0;
 }
 
-static void settle(struct senate *senate, const Wire__Value *value)
+static void settle(struct locks *locks, const Wire__Value *value)
 {
-    Wire__Value *copy = copy_of(senate, value->name);
-    if (plea_compare_values(copy, value) == 0)
-        map_put(&senate->voter.settled, (uintptr_t)copy, copy);
+    Wire__Value *copy = copy_of(locks, value->name);
+    if (lock_request_compare_values(copy, value) == 0)
+        map_put(&locks->voter.settled, (uintptr_t)copy, copy);
 }
 
-static void answer_query(struct senate *senate, uint64_t from, const Wire__Poll *query)
+static void answer_query(struct locks *locks, uint64_t from, const Wire__Poll *query)
 {
-    Wire__Value *copy = copy_of(senate, query->name);
-    senate_send_when_vowed(senate, from,
-                           POLL(COPY, .ticket = query->ticket, .values = &copy,
-                                .n_values = copy != NULL,
-                                .settled = map_get(&senate->voter.settled, (uintptr_t)copy) != NULL,
-                                .full = copies_are_full(&senate->voter.copies)));
+    Wire__Value *copy = copy_of(locks, query->name);
+    locks_send_when_recorded(
+        locks, from,
+        POLL(COPY, .ticket = query->ticket, .values = &copy, .n_values = copy != NULL,
+             .settled = map_get(&locks->voter.settled, (uintptr_t)copy) != NULL,
+             .full = copies_are_full(&locks->voter.copies)));
 }
 
 /* Every voter that serves in the epoch has begun with these values, so they are settled. */
-static void install(struct senate *senate, const Wire__Poll *order)
+static void install(struct locks *locks, const Wire__Poll *order)
 {
-    const Wire__Roster *roster = senate->electorate.roster;
-    if (senate->voter.office.epoch == roster->epoch)
+    const Wire__Roster *roster = locks->quorums.roster;
+    if (locks->voter.term.epoch == roster->epoch)
         return;
-    docket_erase_all(senate);
-    map_free(&senate->voter.settled, NULL);
+    lock_state_erase_all(locks);
+    map_free(&locks->voter.settled, NULL);
     for (size_t i = 0; i < order->n_values; i++) {
-        keep(senate, order->values[i]);
-        settle(senate, order->values[i]);
+        keep(locks, order->values[i]);
+        settle(locks, order->values[i]);
     }
-    take_office(senate, roster->epoch, roster->n_busy > 0, roster->floor);
-    voter_vow_office(senate);
+    take_term(locks, roster->epoch, roster->n_busy > 0, roster->floor);
+    voter_record_term(locks);
 }
 
-static void seal(struct senate *senate)
+static void seal(struct locks *locks)
 {
-    struct voter *voter = &senate->voter;
-    voter->office.sealed = true;
-    voter_vow_office(senate);
-    uint64_t fence = voter->office.floor;
+    struct voter *voter = &locks->voter;
+    voter->term.sealed = true;
+    voter_record_term(locks);
+    uint64_t fence = voter->term.floor;
     struct words busy = {0};
-    docket_report_all(senate, &fence, &busy);
+    lock_state_report_all(locks, &fence, &busy);
     Wire__Poll *report =
         POLL(SEALED, .values = copies_list(&voter->copies), .n_values = voter->copies.values.count,
              .fence = fence, .busy = busy.items, .n_busy = busy.count);
-    senate_send_when_vowed(senate, COORDINATOR_NODE, report);
+    locks_send_when_recorded(locks, COORDINATOR_NODE, report);
     free(report->values);
     words_free(&busy);
 }
 
-static void serve(struct senate *senate, uint64_t from, const Wire__Poll *poll)
+static void serve(struct locks *locks, uint64_t from, const Wire__Poll *poll)
 {
     if (poll->kind == WIRE__POLL__KIND__ASK)
-        docket_ask(senate, from, poll);
+        lock_state_ask(locks, from, poll);
     else if (poll->kind == WIRE__POLL__KIND__RELEASE)
-        docket_release(senate, poll);
+        lock_state_release(locks, poll);
     else if (poll->kind == WIRE__POLL__KIND__QUERY)
-        answer_query(senate, from, poll);
+        answer_query(locks, from, poll);
     else if (poll->kind == WIRE__POLL__KIND__SETTLE && poll->n_values)
-        settle(senate, poll->values[0]);
+        settle(locks, poll->values[0]);
     else if (poll->kind == WIRE__POLL__KIND__STORE && poll->n_values &&
-             keep(senate, poll->values[0]))
-        senate_send_when_vowed(senate, from, POLL(COPY, .ticket = poll->ticket));
+             keep(locks, poll->values[0]))
+        locks_send_when_recorded(locks, from, POLL(COPY, .ticket = poll->ticket));
 }
 
 static bool is_request(Wire__Poll__Kind kind)
@@ -127,7 +127,7 @@ static bool is_request(Wire__Poll__Kind kind)
 
 void voter_keep_early(struct voter *voter, const Wire__Message *message)
 {
-    if (!is_request(message->poll->kind) || message->poll->epoch <= voter->office.epoch)
+    if (!is_request(message->poll->kind) || message->poll->epoch <= voter->term.epoch)
         return;
     if (voter->early.count == MAX_EARLY)
         proto_free(deque_pop_front(&voter->early));
@@ -136,45 +136,45 @@ void voter_keep_early(struct voter *voter, const Wire__Message *message)
     deque_push_back(&voter->early, proto_copy(bare));
 }
 
-static void serve_early(struct senate *senate)
+static void serve_early(struct locks *locks)
 {
-    for (Wire__Message *early; (early = deque_pop_front(&senate->voter.early)); proto_free(early))
-        if (voter_serves(senate) && early->poll->epoch == senate->voter.office.epoch)
-            serve(senate, early->from, early->poll);
+    for (Wire__Message *early; (early = deque_pop_front(&locks->voter.early)); proto_free(early))
+        if (voter_serves(locks) && early->poll->epoch == locks->voter.term.epoch)
+            serve(locks, early->from, early->poll);
 }
 
-void voter_receive(struct senate *senate, uint64_t from, const Wire__Poll *poll)
+void voter_receive(struct locks *locks, uint64_t from, const Wire__Poll *poll)
 {
-    const bool is_order = from == COORDINATOR_NODE && senate->electorate.roster;
+    const bool is_order = from == COORDINATOR_NODE && locks->quorums.roster;
     if (is_order && poll->kind == WIRE__POLL__KIND__INSTALL) {
-        install(senate, poll);
-        senate_send_when_vowed(senate, from, POLL(INSTALLED, .ticket = 0));
-        serve_early(senate);
+        install(locks, poll);
+        locks_send_when_recorded(locks, from, POLL(INSTALLED, .ticket = 0));
+        serve_early(locks);
     } else if (is_order && poll->kind == WIRE__POLL__KIND__SEAL) {
-        install(senate, poll);
-        seal(senate);
-    } else if (voter_serves(senate)) {
-        serve(senate, from, poll);
+        install(locks, poll);
+        seal(locks);
+    } else if (voter_serves(locks)) {
+        serve(locks, from, poll);
     }
 }
 
-void voter_advance(struct senate *senate)
+void voter_advance(struct locks *locks)
 {
-    struct voter *voter = &senate->voter;
-    if (voter->office.wary && outbox_is_due(senate->outbox, voter->wary_until_ms)) {
-        voter->office.wary = false;
-        voter_vow_office(senate);
+    struct voter *voter = &locks->voter;
+    if (voter->term.wary && outbox_is_due(locks->outbox, voter->wary_until_ms)) {
+        voter->term.wary = false;
+        voter_record_term(locks);
     }
-    if (voter->stakes && outbox_is_due(senate->outbox, voter->sweep_ms)) {
-        docket_sweep_all(senate);
-        voter->sweep_ms = senate->outbox->now_ms + SWEEP_MS;
-        outbox_is_due(senate->outbox, voter->sweep_ms);
+    if (voter->lock_entries && outbox_is_due(locks->outbox, voter->sweep_ms)) {
+        lock_state_sweep_all(locks);
+        voter->sweep_ms = locks->outbox->now_ms + SWEEP_MS;
+        outbox_is_due(locks->outbox, voter->sweep_ms);
     }
 }
 
 void voter_free(struct voter *voter)
 {
-    names_free(&voter->dockets, docket_free);
+    names_free(&voter->lock_states, lock_state_free);
     deque_free(&voter->early, proto_free);
     copies_free(&voter->copies);
     map_free(&voter->settled, NULL);

@@ -10,7 +10,7 @@
 
 #include <stdbool.h>
 
-enum { ELECTORATE_PLANE_VOTERS = 7, ELECTORATE_GRID_VOTERS = 13 };
+enum { QUORUMS_PLANE_VOTERS = 7, QUORUMS_GRID_VOTERS = 13 };
 
 enum quorum_kind { QUORUM_WRITE, QUORUM_READ, QUORUM_LOCK, QUORUM_KINDS };
 
@@ -19,22 +19,21 @@ struct quorum {
     size_t count;
 };
 
-struct electorate {
+struct quorums {
     Wire__Roster *roster; /* NULL until one is known */
     uint32_t *set;        /* NULL until the strategies are laid out */
     struct strategy plane, grid;
 };
 
-typedef bool electorate_test(const void *context, uint64_t voter);
+typedef bool quorums_test(const void *context, uint64_t voter);
 
-void electorate_adopt(struct electorate *electorate, const Wire__Roster *roster);
+void quorums_adopt(struct quorums *quorums, const Wire__Roster *roster);
 /* 0 without a roster. */
-uint64_t electorate_epoch(const struct electorate *electorate);
+uint64_t quorums_epoch(const struct quorums *quorums);
 /* Finds a quorum whose voters all pass. Each name has its own favourite, which spreads the load.
  * On success it replaces *quorum, unless that is NULL. */
-bool electorate_pick(struct electorate *electorate, enum quorum_kind kind, const char *name,
-                     electorate_test *passes, const void *context, struct quorum *quorum);
+bool quorums_pick(struct quorums *quorums, enum quorum_kind kind, const char *name,
+                  quorums_test *passes, const void *context, struct quorum *quorum);
 /* Whether those that pass hold a quorum of each kind, and so meet every quorum. */
-bool electorate_is_covered(struct electorate *electorate, electorate_test *passes,
-                           const void *context);
-void electorate_free(struct electorate *electorate);
+bool quorums_is_covered(struct quorums *quorums, quorums_test *passes, const void *context);
+void quorums_free(struct quorums *quorums);

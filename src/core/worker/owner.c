@@ -7,69 +7,70 @@
 #define BUSY_STALLED 0.2
 #define IDLE_STALLED 0.05
 
-static void note(struct work *work, enum owner_sign sign, bool present)
+static void note(struct worker *worker, enum owner_sign sign, bool present)
 {
-    struct owner_trace *trace = &work->owner.traces[sign];
+    struct owner_trace *trace = &worker->owner.traces[sign];
     if (trace->present && !present && sign != OWNER_PAUSE)
-        trace->fades_ms = work->outbox->now_ms + work->owner.policy.idle_after_ms;
+        trace->fades_ms = worker->outbox->now_ms + worker->owner.policy.idle_after_ms;
     trace->present = present;
 }
 
 /* A spike, as from cron, neither stops the tasks nor begins the wait again. */
-static void note_load(struct work *work, enum owner_sign sign, bool high, uint64_t span_ms)
+static void note_load(struct worker *worker, enum owner_sign sign, bool high, uint64_t span_ms)
 {
-    struct owner *owner = &work->owner;
+    struct owner *owner = &worker->owner;
     struct owner_trace *trace = &owner->traces[sign];
     trace->lasted_ms = high ? trace->lasted_ms + span_ms : 0;
     trace->rising = high && owner->wary;
     /* To the nearest look, or a millisecond of jitter would cost a whole one. */
-    note(work, sign, high && trace->lasted_ms + span_ms / 2 > owner->policy.busy_after_ms);
+    note(worker, sign, high && trace->lasted_ms + span_ms / 2 > owner->policy.busy_after_ms);
 }
 
-static void judge(struct work *work, const struct sight *sight)
+static void judge(struct worker *worker, const struct sight *sight)
 {
-    struct owner *owner = &work->owner;
+    struct owner *owner = &worker->owner;
     const struct owner_policy *policy = &owner->policy;
     const bool wary = owner->wary;
     owner->sighted = true;
-    owner->overdue_ms = sight->good_for_ms ? work->outbox->now_ms + sight->good_for_ms : 0;
+    owner->overdue_ms = sight->good_for_ms ? worker->outbox->now_ms + sight->good_for_ms : 0;
     owner->needs_memory = sight->memory_used > policy->busy_memory;
     if (sight->command == SIGHT_FAILS)
         owner->command_status = sight->command_status;
-    note(work, OWNER_COMMAND_HANGS, sight->command == SIGHT_HANGS);
-    note(work, OWNER_COMMAND_FAILS, sight->command == SIGHT_FAILS);
-    note(work, OWNER_COMMAND, sight->command == SIGHT_SAYS_BUSY);
-    note(work, OWNER_BATTERY, sight->battery);
-    note(work, OWNER_DESKTOP, sight->desktop);
-    note(work, OWNER_TERMINAL, sight->terminal);
-    note(work, OWNER_MEMORY,
+    note(worker, OWNER_COMMAND_HANGS, sight->command == SIGHT_HANGS);
+    note(worker, OWNER_COMMAND_FAILS, sight->command == SIGHT_FAILS);
+    note(worker, OWNER_COMMAND, sight->command == SIGHT_SAYS_BUSY);
+    note(worker, OWNER_BATTERY, sight->battery);
+    note(worker, OWNER_DESKTOP, sight->desktop);
+    note(worker, OWNER_TERMINAL, sight->terminal);
+    note(worker, OWNER_MEMORY,
          sight->memory_used > (wary ? policy->idle_memory : policy->busy_memory));
-    note_load(work, OWNER_THRASHING, sight->memory_stalled > (wary ? IDLE_STALLED : BUSY_STALLED),
+    note_load(worker, OWNER_THRASHING, sight->memory_stalled > (wary ? IDLE_STALLED : BUSY_STALLED),
               sight->span_ms);
-    note_load(work, OWNER_CPU,
+    note_load(worker, OWNER_CPU,
               sight->others_cores > (wary ? policy->idle_cores : policy->busy_cores),
               sight->span_ms);
 }
 
-void owner_hear(struct work *work, const struct owner_news *news)
+void owner_hear(struct worker *worker, const struct owner_news *news)
 {
-    struct owner *owner = &work->owner;
+    struct owner *owner = &worker->owner;
     owner->policy = news->policy;
-    note(work, OWNER_PAUSE, news->paused);
+    note(worker, OWNER_PAUSE, news->paused);
     if (news->sight)
-        judge(work, news->sight);
-    note(work, OWNER_UNSEEN, owner->policy.when_idle && !owner->sighted);
+        judge(worker, news->sight);
+    note(worker, OWNER_UNSEEN, owner->policy.when_idle && !owner->sighted);
 }
 
 /* OWNER_SIGNS if none holds. */
-static enum owner_sign first_sign(struct work *work)
+static enum owner_sign first_sign(struct worker *worker)
 {
-    struct owner *owner = &work->owner;
-    note(work, OWNER_SILENCE, owner->overdue_ms && outbox_is_due(work->outbox, owner->overdue_ms));
+    struct owner *owner = &worker->owner;
+    note(worker, OWNER_SILENCE,
+         owner->overdue_ms && outbox_is_due(worker->outbox, owner->overdue_ms));
     enum owner_sign sign = OWNER_PAUSE + 1;
     for (; sign < OWNER_SIGNS; sign++) {
         const struct owner_trace *trace = &owner->traces[sign];
-        if (trace->present || trace->rising || !outbox_is_due(work->outbox, trace->fades_ms))
+        if (trace->present || trace->rising || !outbox_is_due(worker->outbox, trace->fades_ms))
             break;
     }
     owner->wary = sign < OWNER_SIGNS;
@@ -104,46 +105,46 @@ static void word_reason(struct owner *owner)
     buffer_free(&text);
 }
 
-static void step_aside(struct work *work)
+static void step_aside(struct worker *worker)
 {
-    work->owner.since_ms = work->outbox->now_ms;
-    outbox_note(work->outbox, "yielding to the owner: %s", work->owner.why);
-    outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_PAUSE});
+    worker->owner.since_ms = worker->outbox->now_ms;
+    outbox_note(worker->outbox, "yielding to the owner: %s", worker->owner.why);
+    outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_PAUSE});
     /* Only the driver knows which are still queued, or waiting for their files. */
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        if (work->slots[i].guest)
-            outbox_emit(work->outbox, &(struct effect){EFFECT_WITHDRAW, .slot = i + 1});
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        if (worker->slots[i].worker_job)
+            outbox_emit(worker->outbox, &(struct effect){EFFECT_WITHDRAW, .slot = i + 1});
 }
 
-static void carry_on(struct work *work)
+static void carry_on(struct worker *worker)
 {
-    const uint64_t paused_ms = work->outbox->now_ms - work->owner.since_ms;
-    work->owner.why[0] = '\0';
-    outbox_note(work->outbox, "no longer yielding to the owner");
-    outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_RESUME});
-    attempt_forgive_pause(work, paused_ms);
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        work->slots[i].paused_ms += paused_ms;
+    const uint64_t paused_ms = worker->outbox->now_ms - worker->owner.since_ms;
+    worker->owner.why[0] = '\0';
+    outbox_note(worker->outbox, "no longer yielding to the owner");
+    outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_RESUME});
+    attempt_forgive_pause(worker, paused_ms);
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        worker->slots[i].paused_ms += paused_ms;
 }
 
 /* A stopped task keeps its memory, so it cannot wait when that is what the owner lacks. */
-static void evict(struct work *work)
+static void evict(struct worker *worker)
 {
-    const struct owner *owner = &work->owner;
+    const struct owner *owner = &worker->owner;
     if (!owner->needs_memory &&
-        !outbox_is_due(work->outbox, owner->since_ms + owner->policy.evict_after_ms))
+        !outbox_is_due(worker->outbox, owner->since_ms + owner->policy.evict_after_ms))
         return;
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        if (work->slots[i].guest)
-            attempt_kill(work, &work->slots[i], ATTEMPT_EVICTED);
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        if (worker->slots[i].worker_job)
+            attempt_kill(worker, &worker->slots[i], ATTEMPT_EVICTED);
 }
 
-void owner_advance(struct work *work)
+void owner_advance(struct worker *worker)
 {
-    struct owner *owner = &work->owner;
+    struct owner *owner = &worker->owner;
     if (!owner->policy.when_idle && !owner->yielding && !owner->traces[OWNER_PAUSE].present)
         return;
-    const enum owner_sign sign = first_sign(work);
+    const enum owner_sign sign = first_sign(worker);
     const bool was_yielding = owner->yielding;
     if (sign != (was_yielding ? owner->sign : OWNER_SIGNS)) {
         owner->sign = sign;
@@ -151,13 +152,13 @@ void owner_advance(struct work *work)
         if (owner->yielding)
             word_reason(owner);
         else
-            carry_on(work);
+            carry_on(worker);
         if (!was_yielding)
-            step_aside(work);
+            step_aside(worker);
         /* Before any task goes back, or it would be lent to this worker again. */
-        if (work->capacity && (work->linked || work->outbox->node == COORDINATOR_NODE))
-            tie_announce(work, true);
+        if (worker->capacity && (worker->linked || worker->outbox->node == COORDINATOR_NODE))
+            coordinator_link_announce(worker, true);
     }
-    if (owner->yielding && work->running)
-        evict(work);
+    if (owner->yielding && worker->running)
+        evict(worker);
 }

@@ -4,7 +4,7 @@
 
 #include "wire/sight.h"
 
-struct work;
+struct worker;
 
 struct owner_policy {
     bool when_idle; /* otherwise only a pause counts */
@@ -61,6 +61,6 @@ struct owner {
     char why[128]; /* empty unless it is yielding */
 };
 
-void owner_hear(struct work *work, const struct owner_news *news);
+void owner_hear(struct worker *worker, const struct owner_news *news);
 /* Pauses, evicts and resumes, as the time has come. */
-void owner_advance(struct work *work);
+void owner_advance(struct worker *worker);

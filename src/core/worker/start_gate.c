@@ -12,119 +12,123 @@ enum {
     CEILING_HOLD_MS = 30000,
 };
 
-static void probe(struct work *work)
+static void probe(struct worker *worker)
 {
-    struct gate *gate = &work->gate;
-    if (!gate->probing && outbox_is_due(work->outbox, gate->next_probe_ms)) {
-        gate->probing = true;
-        outbox_emit(work->outbox, &(struct effect){.kind = EFFECT_PROBE});
+    struct start_gate *start_gate = &worker->start_gate;
+    if (!start_gate->probing && outbox_is_due(worker->outbox, start_gate->next_probe_ms)) {
+        start_gate->probing = true;
+        outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_PROBE});
     }
 }
 
-static uint32_t young_attempts(const struct work *work)
+static uint32_t young_attempts(const struct worker *worker)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        count += work->slots[i].guest && work->slots[i].start_ms + YOUNG_MS > work->outbox->now_ms;
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        count += worker->slots[i].worker_job &&
+                 worker->slots[i].start_ms + YOUNG_MS > worker->outbox->now_ms;
     return count;
 }
 
-static bool machine_has_room(struct work *work, struct guest *guest)
+static bool machine_has_room(struct worker *worker, struct worker_job *worker_job)
 {
-    struct gate *gate = &work->gate;
-    const Wire__Job *spec = guest->spec;
-    const bool fresh = gate->fresh && work->outbox->now_ms < gate->next_probe_ms;
-    const bool loaded = spec->max_load > 0 && gate->load + young_attempts(work) >= spec->max_load;
-    const bool full = gate->free_bytes < spec->min_free_bytes;
+    struct start_gate *start_gate = &worker->start_gate;
+    const Wire__Job *spec = worker_job->spec;
+    const bool fresh = start_gate->fresh && worker->outbox->now_ms < start_gate->next_probe_ms;
+    const bool loaded =
+        spec->max_load > 0 && start_gate->load + young_attempts(worker) >= spec->max_load;
+    const bool full = start_gate->free_bytes < spec->min_free_bytes;
     if (fresh && !loaded && !full)
         return true;
-    if (fresh && work->running == 0 && !guest->told_why_waiting) {
-        guest->told_why_waiting = true;
+    if (fresh && worker->running == 0 && !worker_job->told_why_waiting) {
+        worker_job->told_why_waiting = true;
         if (full)
-            outbox_warn(work->outbox, "waiting for --memfree: %" PRIu64 " MB are free",
-                        gate->free_bytes >> 20);
+            outbox_warn(worker->outbox, "waiting for --memfree: %" PRIu64 " MB are free",
+                        start_gate->free_bytes >> 20);
         else
-            outbox_warn(work->outbox, "waiting for --load: the load is %" PRIu32, gate->load);
+            outbox_warn(worker->outbox, "waiting for --load: the load is %" PRIu32,
+                        start_gate->load);
     }
-    probe(work);
+    probe(worker);
     return false;
 }
 
-bool gate_is_open(struct work *work, struct guest *guest)
+bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job)
 {
-    struct gate *gate = &work->gate;
-    if (!outbox_is_due(work->outbox, MAX(guest->next_start_ms, gate->retry_ms)))
+    struct start_gate *start_gate = &worker->start_gate;
+    if (!outbox_is_due(worker->outbox, MAX(worker_job->next_start_ms, start_gate->retry_ms)))
         return false;
-    if (gate->ceiling && work->running >= gate->ceiling) {
-        if (!outbox_is_due(work->outbox, gate->raise_ceiling_ms))
+    if (start_gate->ceiling && worker->running >= start_gate->ceiling) {
+        if (!outbox_is_due(worker->outbox, start_gate->raise_ceiling_ms))
             return false;
-        gate->ceiling += gate->ceiling / 2 + 1;
-        gate->raise_ceiling_ms = work->outbox->now_ms + CEILING_HOLD_MS;
+        start_gate->ceiling += start_gate->ceiling / 2 + 1;
+        start_gate->raise_ceiling_ms = worker->outbox->now_ms + CEILING_HOLD_MS;
     }
-    return (guest->spec->max_load <= 0 && !guest->spec->min_free_bytes) ||
-           machine_has_room(work, guest);
+    return (worker_job->spec->max_load <= 0 && !worker_job->spec->min_free_bytes) ||
+           machine_has_room(worker, worker_job);
 }
 
-void gate_pass(struct work *work, struct guest *guest)
+void start_gate_pass(struct worker *worker, struct worker_job *worker_job)
 {
     /* One more, as the clock may be up to a millisecond past what it shows. */
-    if (guest->spec->delay_ms)
-        guest->next_start_ms = work->outbox->now_ms + guest->spec->delay_ms + 1;
-    work->gate.fresh = false;
-    work->gate.next_probe_ms = 0;
+    if (worker_job->spec->delay_ms)
+        worker_job->next_start_ms = worker->outbox->now_ms + worker_job->spec->delay_ms + 1;
+    worker->start_gate.fresh = false;
+    worker->start_gate.next_probe_ms = 0;
 }
 
 /* As in GNU parallel, the youngest task goes when half of --memfree is all that is left.
  * The last one stays, since nothing could then finish. */
-static void relieve_memory(struct work *work)
+static void relieve_memory(struct worker *worker)
 {
     struct attempt *youngest = NULL;
-    for (uint32_t i = 0; i < work->slot_count; i++) {
-        struct attempt *attempt = &work->slots[i];
-        if (attempt->guest && attempt->fate == ATTEMPT_EVICTED)
+    for (uint32_t i = 0; i < worker->slot_count; i++) {
+        struct attempt *attempt = &worker->slots[i];
+        if (attempt->worker_job && attempt->fate == ATTEMPT_EVICTED)
             return;
-        if (attempt->guest && work->gate.free_bytes < attempt->guest->spec->min_free_bytes / 2 &&
+        if (attempt->worker_job &&
+            worker->start_gate.free_bytes < attempt->worker_job->spec->min_free_bytes / 2 &&
             (!youngest || attempt->start_ms >= youngest->start_ms))
             youngest = attempt;
     }
-    if (!youngest || work->running < 2)
+    if (!youngest || worker->running < 2)
         return;
-    outbox_warn(work->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
+    outbox_warn(worker->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
                 youngest->task->seq);
-    attempt_kill(work, youngest, ATTEMPT_EVICTED);
+    attempt_kill(worker, youngest, ATTEMPT_EVICTED);
 }
 
-void gate_probed(struct work *work, uint32_t load, uint64_t free_bytes)
+void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes)
 {
-    struct gate *gate = &work->gate;
-    gate->probing = false;
-    gate->fresh = true;
-    gate->next_probe_ms = work->outbox->now_ms + PROBE_INTERVAL_MS;
-    gate->load = load;
-    gate->free_bytes = free_bytes;
-    relieve_memory(work);
+    struct start_gate *start_gate = &worker->start_gate;
+    start_gate->probing = false;
+    start_gate->fresh = true;
+    start_gate->next_probe_ms = worker->outbox->now_ms + PROBE_INTERVAL_MS;
+    start_gate->load = load;
+    start_gate->free_bytes = free_bytes;
+    relieve_memory(worker);
 }
 
-void gate_watch_memory(struct work *work)
+void start_gate_watch_memory(struct worker *worker)
 {
-    for (size_t i = 0; work->running > 1 && i < work->guests.count; i++) {
-        const struct guest *guest = deque_at(&work->guests, i);
-        if (guest->spec->min_free_bytes)
-            probe(work);
+    for (size_t i = 0; worker->running > 1 && i < worker->worker_jobs.count; i++) {
+        const struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
+        if (worker_job->spec->min_free_bytes)
+            probe(worker);
     }
 }
 
-bool gate_refused(struct work *work, const char *why)
+bool start_gate_refused(struct worker *worker, const char *why)
 {
-    struct gate *gate = &work->gate;
+    struct start_gate *start_gate = &worker->start_gate;
     /* Half, to leave the tasks room for processes of their own. */
-    gate->ceiling = MAX(MIN(work->running, work->capacity->slots) / 2, 1);
-    gate->raise_ceiling_ms = work->outbox->now_ms + CEILING_HOLD_MS;
-    if (!gate->warned)
-        outbox_warn(work->outbox, "%s; running fewer tasks at once", why);
-    gate->warned = true;
-    if (work->running > 0)
+    start_gate->ceiling = MAX(MIN(worker->running, worker->capacity->slots) / 2, 1);
+    start_gate->raise_ceiling_ms = worker->outbox->now_ms + CEILING_HOLD_MS;
+    if (!start_gate->warned)
+        outbox_warn(worker->outbox, "%s; running fewer tasks at once", why);
+    start_gate->warned = true;
+    if (worker->running > 0)
         return true;
-    gate->retry_ms = work->outbox->now_ms + REFUSAL_PAUSE_MS;
-    return ++gate->refusals <= MAX_REFUSALS;
+    start_gate->retry_ms = worker->outbox->now_ms + REFUSAL_PAUSE_MS;
+    return ++start_gate->refusals <= MAX_REFUSALS;
 }

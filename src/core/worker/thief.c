@@ -16,27 +16,27 @@ enum {
 
 static uint32_t place_of(const struct thief *thief, uint64_t node)
 {
-    for (uint32_t place = 0; place < thief->crew_count; place++)
-        if (thief->crew[place] == node)
+    for (uint32_t place = 0; place < thief->steal_peers_count; place++)
+        if (thief->steal_peers[place] == node)
             return place;
     return VICTIM_NONE;
 }
 
-static Wire__Theft theft_of(const struct work *work, const struct guest *guest,
+static Wire__Theft theft_of(const struct worker *worker, const struct worker_job *worker_job,
                             Wire__Theft__Kind kind)
 {
     Wire__Theft theft = WIRE__THEFT__INIT;
     theft.kind = kind;
-    theft.job = guest->job;
-    theft.digest = guest->digest;
-    theft.place = place_of(&guest->thief, work->outbox->node);
-    theft.crew_count = guest->thief.crew_count;
+    theft.job = worker_job->job;
+    theft.digest = worker_job->digest;
+    theft.place = place_of(&worker_job->thief, worker->outbox->node);
+    theft.steal_peers_count = worker_job->thief.steal_peers_count;
     return theft;
 }
 
-static void post(const struct work *work, uint64_t node, Wire__Theft theft)
+static void post(const struct worker *worker, uint64_t node, Wire__Theft theft)
 {
-    overlay_send(work->outbox->overlay, node, MESSAGE(THEFT, theft, &theft));
+    overlay_send(worker->outbox->overlay, node, MESSAGE(THEFT, theft, &theft));
 }
 
 static void cheer_up(struct thief *thief)
@@ -45,27 +45,31 @@ static void cheer_up(struct thief *thief)
     thief->rest_ms = thief->next_ms = 0;
 }
 
-void thief_take_crew(struct work *work, struct guest *guest, const Wire__Loan *loan)
+void thief_take_steal_peers(struct worker *worker, struct worker_job *worker_job,
+                            const Wire__Loan *loan)
 {
-    struct thief *thief = &guest->thief;
-    if (!loan->n_crew || !theft_applies(guest->spec))
+    struct thief *thief = &worker_job->thief;
+    if (!loan->n_steal_peers || !theft_applies(worker_job->spec))
         return;
-    thief->crew = alloc_resize(thief->crew, loan->n_crew, sizeof *thief->crew);
-    memcpy(thief->crew, loan->crew, loan->n_crew * sizeof *thief->crew);
-    thief->crew_count = (uint32_t)loan->n_crew;
-    thief->victim.policy = (enum victim_policy)guest->spec->balance;
-    thief->victim.chance ^= work->outbox->node + work->outbox->now_ms;
+    thief->steal_peers =
+        alloc_resize(thief->steal_peers, loan->n_steal_peers, sizeof *thief->steal_peers);
+    memcpy(thief->steal_peers, loan->steal_peers, loan->n_steal_peers * sizeof *thief->steal_peers);
+    thief->steal_peers_count = (uint32_t)loan->n_steal_peers;
+    thief->victim.policy = (enum victim_policy)worker_job->spec->balance;
+    thief->victim.chance ^= worker->outbox->node + worker->outbox->now_ms;
     thief->is_donor = false;
     cheer_up(thief);
 }
 
 /* The caller frees its neighbours. */
-static struct victim_view view_of(const struct work *work, const struct thief *thief)
+static struct victim_view view_of(const struct worker *worker, const struct thief *thief)
 {
-    struct victim_view view = {place_of(thief, work->outbox->node), thief->crew_count, NULL, 0};
+    struct victim_view view = {place_of(thief, worker->outbox->node), thief->steal_peers_count,
+                               NULL, 0};
     uint32_t *places = NULL;
-    for (uint32_t i = 0; thief->victim.policy == VICTIM_NN_GRAPH && i < thief->crew_count; i++) {
-        if (map_get(&work->outbox->overlay->neighbours, thief->crew[i])) {
+    for (uint32_t i = 0; thief->victim.policy == VICTIM_NN_GRAPH && i < thief->steal_peers_count;
+         i++) {
+        if (map_get(&worker->outbox->overlay->neighbours, thief->steal_peers[i])) {
             places = alloc_resize(places, view.neighbour_count + 1, sizeof *places);
             places[view.neighbour_count++] = i;
         }
@@ -74,10 +78,10 @@ static struct victim_view view_of(const struct work *work, const struct thief *t
     return view;
 }
 
-static void take_refusal(const struct work *work, struct thief *thief)
+static void take_refusal(const struct worker *worker, struct thief *thief)
 {
-    const struct victim_view view = view_of(work, thief);
-    thief->next_ms = work->outbox->now_ms;
+    const struct victim_view view = view_of(worker, thief);
+    thief->next_ms = worker->outbox->now_ms;
     if (view.self == VICTIM_NONE ||
         ++thief->refusals >= victim_round(thief->victim.policy, &view)) {
         thief->refusals = 0;
@@ -87,13 +91,14 @@ static void take_refusal(const struct work *work, struct thief *thief)
     free(proto_borrow(view.neighbours));
 }
 
-static void ask(const struct work *work, struct guest *guest, uint32_t place)
+static void ask(const struct worker *worker, struct worker_job *worker_job, uint32_t place)
 {
-    struct thief *thief = &guest->thief;
-    if (place < thief->crew_count && thief->crew[place] != work->outbox->node)
-        post(work, thief->crew[place], theft_of(work, guest, WIRE__THEFT__KIND__ASK));
+    struct thief *thief = &worker_job->thief;
+    if (place < thief->steal_peers_count && thief->steal_peers[place] != worker->outbox->node)
+        post(worker, thief->steal_peers[place],
+             theft_of(worker, worker_job, WIRE__THEFT__KIND__ASK));
     else
-        thief->next_ms = work->outbox->now_ms + LONGEST_REST_MS;
+        thief->next_ms = worker->outbox->now_ms + LONGEST_REST_MS;
 }
 
 /* The coordinator chose a host for a task that has failed or may be dangerous. Its own node reads a
@@ -105,20 +110,21 @@ static bool may_travel(const Wire__Task *task, uint64_t thief)
 }
 
 /* Half of those that no free slot here is about to take. */
-static size_t count_spare(const struct work *work, const struct guest *guest)
+static size_t count_spare(const struct worker *worker, const struct worker_job *worker_job)
 {
-    const uint32_t limit = guest->spec->max_slots;
-    size_t vacant = work->capacity->slots - MIN(work->running, work->capacity->slots);
+    const uint32_t limit = worker_job->spec->max_slots;
+    size_t vacant = worker->capacity->slots - MIN(worker->running, worker->capacity->slots);
     if (limit)
-        vacant = MIN(vacant, limit - MIN(guest->attempts, limit));
-    return (guest->queue.count - MIN(guest->queue.count, vacant) + 1) / 2;
+        vacant = MIN(vacant, limit - MIN(worker_job->attempts, limit));
+    return (worker_job->queue.count - MIN(worker_job->queue.count, vacant) + 1) / 2;
 }
 
-static void grant(struct work *work, struct guest *guest, const Wire__Theft *ask, uint64_t thief)
+static void grant(struct worker *worker, struct worker_job *worker_job, const Wire__Theft *ask,
+                  uint64_t thief)
 {
-    const bool willing = guest && place_of(&guest->thief, thief) != VICTIM_NONE &&
-                         guest->thief.ceded.count < MAX_CEDED;
-    const size_t spare = willing ? count_spare(work, guest) : 0;
+    const bool willing = worker_job && place_of(&worker_job->thief, thief) != VICTIM_NONE &&
+                         worker_job->thief.ceded.count < MAX_CEDED;
+    const size_t spare = willing ? count_spare(worker, worker_job) : 0;
     Wire__Task *copies = alloc_zeroed(spare, sizeof *copies);
     Wire__Theft theft = WIRE__THEFT__INIT;
     theft.kind = WIRE__THEFT__KIND__GRANT;
@@ -126,51 +132,52 @@ static void grant(struct work *work, struct guest *guest, const Wire__Theft *ask
     theft.digest = ask->digest;
     theft.tasks = alloc_zeroed(spare, sizeof(Wire__Task *));
     for (size_t bytes = 0; theft.n_tasks < spare && bytes < GRANT_BYTES; theft.n_tasks++) {
-        if (!may_travel(deque_at(&guest->queue, guest->queue.count - 1), thief))
+        if (!may_travel(deque_at(&worker_job->queue, worker_job->queue.count - 1), thief))
             break;
         struct ceded *ceded = alloc_zeroed(1, sizeof *ceded);
-        *ceded =
-            (struct ceded){deque_pop_back(&guest->queue), work->outbox->now_ms + THEFT_CLAIM_MS};
-        deque_push_back(&guest->thief.ceded, ceded);
+        *ceded = (struct ceded){deque_pop_back(&worker_job->queue),
+                                worker->outbox->now_ms + THEFT_CLAIM_MS};
+        deque_push_back(&worker_job->thief.ceded, ceded);
         Wire__Task *copy = theft.tasks[theft.n_tasks] = &copies[theft.n_tasks];
         *copy = *ceded->task;
         copy->hops++;
         copy->n_input = 0;
         bytes += wire__task__get_packed_size(copy);
     }
-    post(work, thief, theft);
+    post(worker, thief, theft);
     free(theft.tasks);
     free(copies);
 }
 
-static void take_grant(struct work *work, struct guest *guest, const Wire__Theft *theft)
+static void take_grant(struct worker *worker, struct worker_job *worker_job,
+                       const Wire__Theft *theft)
 {
     /* It asks only when it has none (promise 7). The victim gives back what nobody reports. */
-    if (guest->queue.count + theft->n_tasks > MAX_QUEUED)
+    if (worker_job->queue.count + theft->n_tasks > MAX_QUEUED)
         return;
     if (theft->n_tasks)
-        cheer_up(&guest->thief);
+        cheer_up(&worker_job->thief);
     else
-        take_refusal(work, &guest->thief);
-    guest->thief.unreported = guest->thief.unreported || theft->n_tasks;
+        take_refusal(worker, &worker_job->thief);
+    worker_job->thief.unreported = worker_job->thief.unreported || theft->n_tasks;
     for (size_t i = theft->n_tasks; i-- > 0;) {
         Wire__Task *task = proto_copy(theft->tasks[i]);
-        if (guest->recalled)
-            work_give_back(work, guest, task);
+        if (worker_job->recalled)
+            worker_give_back(worker, worker_job, task);
         else
-            deque_push_back(&guest->queue, task);
+            deque_push_back(&worker_job->queue, task);
     }
 }
 
-static void broker(struct work *work, uint64_t from, const Wire__Theft *theft)
+static void broker(struct worker *worker, uint64_t from, const Wire__Theft *theft)
 {
-    struct brokerage *brokerage = &work->brokerage;
-    if (theft->place >= theft->crew_count)
+    struct brokerage *brokerage = &worker->brokerage;
+    if (theft->place >= theft->steal_peers_count)
         return;
-    if (brokerage->job != theft->job || brokerage->crew_count != theft->crew_count)
+    if (brokerage->job != theft->job || brokerage->steal_peers_count != theft->steal_peers_count)
         victim_broker_clear(&brokerage->broker);
     brokerage->job = theft->job;
-    brokerage->crew_count = theft->crew_count;
+    brokerage->steal_peers_count = theft->steal_peers_count;
     if (theft->kind == WIRE__THEFT__KIND__TIP) {
         victim_broker_note(&brokerage->broker, theft->place, theft->has_work);
         return;
@@ -179,99 +186,100 @@ static void broker(struct work *work, uint64_t from, const Wire__Theft *theft)
     advice.kind = WIRE__THEFT__KIND__ADVISE;
     advice.job = theft->job;
     advice.digest = theft->digest;
-    advice.place = victim_broker_choose(&brokerage->broker, theft->place, theft->crew_count);
-    post(work, from, advice);
+    advice.place = victim_broker_choose(&brokerage->broker, theft->place, theft->steal_peers_count);
+    post(worker, from, advice);
 }
 
-void thief_receive(struct work *work, uint64_t from, const Wire__Theft *theft)
+void thief_receive(struct worker *worker, uint64_t from, const Wire__Theft *theft)
 {
-    struct guest *guest = work_find_guest(work, theft->job);
-    if (guest && (!guest->thief.crew_count || guest->digest != theft->digest))
-        guest = NULL;
+    struct worker_job *worker_job = worker_find_worker_job(worker, theft->job);
+    if (worker_job && (!worker_job->thief.steal_peers_count || worker_job->digest != theft->digest))
+        worker_job = NULL;
     if (theft->kind == WIRE__THEFT__KIND__CONSULT || theft->kind == WIRE__THEFT__KIND__TIP)
-        broker(work, from, theft);
+        broker(worker, from, theft);
     else if (theft->kind == WIRE__THEFT__KIND__ASK)
-        grant(work, guest, theft, from);
-    else if (guest && theft->kind == WIRE__THEFT__KIND__ADVISE)
-        ask(work, guest, theft->place);
-    else if (guest && theft->kind == WIRE__THEFT__KIND__GRANT)
-        take_grant(work, guest, theft);
+        grant(worker, worker_job, theft, from);
+    else if (worker_job && theft->kind == WIRE__THEFT__KIND__ADVISE)
+        ask(worker, worker_job, theft->place);
+    else if (worker_job && theft->kind == WIRE__THEFT__KIND__GRANT)
+        take_grant(worker, worker_job, theft);
 }
 
-void thief_report(struct work *work, struct guest *guest)
+void thief_report(struct worker *worker, struct worker_job *worker_job)
 {
-    if (!guest->thief.unreported || !work->welcomed)
+    if (!worker_job->thief.unreported || !worker->welcomed)
         return;
-    guest->thief.unreported = false;
-    Wire__Theft theft = theft_of(work, guest, WIRE__THEFT__KIND__TAKEN);
-    const size_t most = guest->queue.count + work->slot_count;
+    worker_job->thief.unreported = false;
+    Wire__Theft theft = theft_of(worker, worker_job, WIRE__THEFT__KIND__TAKEN);
+    const size_t most = worker_job->queue.count + worker->slot_count;
     Wire__Claim *claims = alloc_zeroed(most, sizeof *claims);
     theft.claims = alloc_zeroed(most, sizeof(Wire__Claim *));
     for (size_t i = 0; i < most; i++) {
-        const Wire__Task *task = i >= work->slot_count
-                                     ? deque_at(&guest->queue, i - work->slot_count)
-                                 : work->slots[i].guest == guest ? work->slots[i].task
-                                                                 : NULL;
+        const Wire__Task *task = i >= worker->slot_count
+                                     ? deque_at(&worker_job->queue, i - worker->slot_count)
+                                 : worker->slots[i].worker_job == worker_job ? worker->slots[i].task
+                                                                             : NULL;
         if (!task || !task->hops)
             continue;
-        claims[i] = work_claim(guest, task);
+        claims[i] = worker_claim(worker_job, task);
         theft.claims[theft.n_claims++] = &claims[i];
     }
-    outbox_send(work->outbox, COORDINATOR_NODE, MESSAGE(THEFT, theft, &theft));
+    outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(THEFT, theft, &theft));
     free(theft.claims);
     free(claims);
 }
 
 /* The time counts only while the coordinator is there to hear from the thief. */
-static void give_back_ceded(struct work *work, struct guest *guest)
+static void give_back_ceded(struct worker *worker, struct worker_job *worker_job)
 {
-    struct deque *list = &guest->thief.ceded;
-    for (size_t i = 0; !work->welcomed && i < list->count; i++)
+    struct deque *list = &worker_job->thief.ceded;
+    for (size_t i = 0; !worker->welcomed && i < list->count; i++)
         ((struct ceded *)deque_at(list, i))->until_ms = NEVER;
-    for (size_t i = 0; work->welcomed && i < list->count; i++) {
+    for (size_t i = 0; worker->welcomed && i < list->count; i++) {
         struct ceded *ceded = deque_at(list, i);
-        ceded->until_ms = MIN(ceded->until_ms, work->outbox->now_ms + THEFT_CLAIM_MS);
+        ceded->until_ms = MIN(ceded->until_ms, worker->outbox->now_ms + THEFT_CLAIM_MS);
     }
     while (list->count &&
-           outbox_is_due(work->outbox, ((struct ceded *)deque_at(list, 0))->until_ms)) {
+           outbox_is_due(worker->outbox, ((struct ceded *)deque_at(list, 0))->until_ms)) {
         struct ceded *ceded = deque_pop_front(list);
-        work_give_back(work, guest, ceded->task);
+        worker_give_back(worker, worker_job, ceded->task);
         free(ceded);
     }
 }
 
-static bool is_hungry(const struct work *work, const struct guest *guest)
+static bool is_hungry(const struct worker *worker, const struct worker_job *worker_job)
 {
-    return guest->prepared && !guest->recalled && !guest->queue.count && !work->owner.yielding &&
-           work->running < work->capacity->slots && !work_is_at_limit(work, guest) &&
-           attempt_fits(work, guest->spec) &&
-           place_of(&guest->thief, work->outbox->node) != VICTIM_NONE;
+    return worker_job->prepared && !worker_job->recalled && !worker_job->queue.count &&
+           !worker->owner.yielding && worker->running < worker->capacity->slots &&
+           !worker_is_at_limit(worker, worker_job) && attempt_fits(worker, worker_job->spec) &&
+           place_of(&worker_job->thief, worker->outbox->node) != VICTIM_NONE;
 }
 
-void thief_advance(struct work *work, struct guest *guest)
+void thief_advance(struct worker *worker, struct worker_job *worker_job)
 {
-    struct thief *thief = &guest->thief;
-    if (!thief->crew_count)
+    struct thief *thief = &worker_job->thief;
+    if (!thief->steal_peers_count)
         return;
-    give_back_ceded(work, guest);
-    const uint64_t root = work->outbox->overlay->root;
-    if (thief->victim.policy == VICTIM_SB && thief->is_donor != (count_spare(work, guest) > 0)) {
-        Wire__Theft tip = theft_of(work, guest, WIRE__THEFT__KIND__TIP);
+    give_back_ceded(worker, worker_job);
+    const uint64_t root = worker->outbox->overlay->root;
+    if (thief->victim.policy == VICTIM_SB &&
+        thief->is_donor != (count_spare(worker, worker_job) > 0)) {
+        Wire__Theft tip = theft_of(worker, worker_job, WIRE__THEFT__KIND__TIP);
         tip.has_work = thief->is_donor = !thief->is_donor;
-        post(work, root, tip);
+        post(worker, root, tip);
     }
-    if (thief->crew_count < 2 || !is_hungry(work, guest) ||
-        !outbox_is_due(work->outbox, thief->next_ms))
+    if (thief->steal_peers_count < 2 || !is_hungry(worker, worker_job) ||
+        !outbox_is_due(worker->outbox, thief->next_ms))
         return;
-    thief->next_ms = work->outbox->now_ms + ANSWER_MS;
+    thief->next_ms = worker->outbox->now_ms + ANSWER_MS;
     if (victim_is_brokered(thief->victim.policy)) {
-        post(work, root, theft_of(work, guest, WIRE__THEFT__KIND__CONSULT));
+        post(worker, root, theft_of(worker, worker_job, WIRE__THEFT__KIND__CONSULT));
     } else {
-        const struct victim_view view = view_of(work, thief);
-        ask(work, guest, victim_choose(&thief->victim, &view));
+        const struct victim_view view = view_of(worker, thief);
+        ask(worker, worker_job, victim_choose(&thief->victim, &view));
         free(proto_borrow(view.neighbours));
     }
-    outbox_is_due(work->outbox, thief->next_ms);
+    outbox_is_due(worker->outbox, thief->next_ms);
 }
 
 static void ceded_free(void *pointer)
@@ -283,6 +291,6 @@ static void ceded_free(void *pointer)
 
 void thief_free(struct thief *thief)
 {
-    free(thief->crew);
+    free(thief->steal_peers);
     deque_free(&thief->ceded, ceded_free);
 }

@@ -7,8 +7,8 @@
 
 /* For one job. */
 struct thief {
-    uint64_t *crew; /* the workers that may run it, in the coordinator's order */
-    uint32_t crew_count;
+    uint64_t *steal_peers; /* the workers that may run it, in the coordinator's order */
+    uint32_t steal_peers_count;
     struct victim victim;
     uint32_t refusals;
     uint64_t rest_ms;
@@ -27,17 +27,18 @@ struct ceded {
 /* At the root: one job's at a time. */
 struct brokerage {
     uint64_t job;
-    uint32_t crew_count;
+    uint32_t steal_peers_count;
     struct victim_broker broker;
 };
 
-struct guest;
-struct work;
+struct worker_job;
+struct worker;
 
-void thief_take_crew(struct work *work, struct guest *guest, const Wire__Loan *loan);
-void thief_receive(struct work *work, uint64_t from, const Wire__Theft *theft);
-/* Before the guest starts a task. */
-void thief_report(struct work *work, struct guest *guest);
+void thief_take_steal_peers(struct worker *worker, struct worker_job *worker_job,
+                            const Wire__Loan *loan);
+void thief_receive(struct worker *worker, uint64_t from, const Wire__Theft *theft);
+/* Before the worker job starts a task. */
+void thief_report(struct worker *worker, struct worker_job *worker_job);
 /* After it has started what it can. */
-void thief_advance(struct work *work, struct guest *guest);
+void thief_advance(struct worker *worker, struct worker_job *worker_job);
 void thief_free(struct thief *thief);

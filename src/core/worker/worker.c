@@ -7,204 +7,204 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct guest *work_find_guest(const struct work *work, uint64_t job)
+struct worker_job *worker_find_worker_job(const struct worker *worker, uint64_t job)
 {
-    for (size_t i = 0; i < work->guests.count; i++) {
-        struct guest *guest = deque_at(&work->guests, i);
-        if (guest->job == job && !guest->replaced)
-            return guest;
+    for (size_t i = 0; i < worker->worker_jobs.count; i++) {
+        struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
+        if (worker_job->job == job && !worker_job->replaced)
+            return worker_job;
     }
     return NULL;
 }
 
 /* The driver has room for one job of each number, so the oldest has it until it is gone. */
-static struct guest *find_oldest_guest(const struct work *work, uint64_t job)
+static struct worker_job *find_oldest_worker_job(const struct worker *worker, uint64_t job)
 {
-    for (size_t i = 0; i < work->guests.count; i++) {
-        struct guest *guest = deque_at(&work->guests, i);
-        if (guest->job == job)
-            return guest;
+    for (size_t i = 0; i < worker->worker_jobs.count; i++) {
+        struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
+        if (worker_job->job == job)
+            return worker_job;
     }
     return NULL;
 }
 
-Wire__Claim work_claim(const struct guest *guest, const Wire__Task *task)
+Wire__Claim worker_claim(const struct worker_job *worker_job, const Wire__Task *task)
 {
     return (Wire__Claim){PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor),
-                         .job = guest->job,
+                         .job = worker_job->job,
                          .task = task->id,
                          .lease = task->lease,
                          .attempt = task->attempt,
                          .hops = task->hops,
-                         .digest = digest_of_task(guest->digest, task)};
+                         .digest = digest_of_task(worker_job->digest, task)};
 }
 
-static void guest_free(void *pointer)
+static void worker_job_free(void *pointer)
 {
-    struct guest *guest = pointer;
-    proto_free(guest->spec);
-    free(guest->trouble);
-    thief_free(&guest->thief);
-    deque_free(&guest->queue, proto_free);
-    free(guest);
+    struct worker_job *worker_job = pointer;
+    proto_free(worker_job->spec);
+    free(worker_job->trouble);
+    thief_free(&worker_job->thief);
+    deque_free(&worker_job->queue, proto_free);
+    free(worker_job);
 }
 
-void work_set_capacity(struct work *work, const Wire__Hello *capacity)
+void worker_set_capacity(struct worker *worker, const Wire__Hello *capacity)
 {
-    const bool update = work->capacity;
-    proto_free(work->capacity);
-    work->capacity = proto_copy(capacity);
-    const uint32_t places = capacity->slots + PACE_MAX_AHEAD;
-    if (places > work->slot_count) {
-        work->slots = alloc_resize(work->slots, places, sizeof *work->slots);
-        memset(work->slots + work->slot_count, 0,
-               (places - work->slot_count) * sizeof *work->slots);
-        work->slot_count = places;
+    const bool update = worker->capacity;
+    proto_free(worker->capacity);
+    worker->capacity = proto_copy(capacity);
+    const uint32_t places = capacity->slots + PREFETCH_MAX_AHEAD;
+    if (places > worker->slot_count) {
+        worker->slots = alloc_resize(worker->slots, places, sizeof *worker->slots);
+        memset(worker->slots + worker->slot_count, 0,
+               (places - worker->slot_count) * sizeof *worker->slots);
+        worker->slot_count = places;
     }
-    if (work->linked || work->outbox->node == COORDINATOR_NODE)
-        tie_announce(work, update);
+    if (worker->linked || worker->outbox->node == COORDINATOR_NODE)
+        coordinator_link_announce(worker, update);
 }
 
-void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
-                Wire__Result *result)
+void worker_repay(struct worker *worker, const struct worker_job *worker_job, Wire__Task *task,
+                  Wire__Result *result)
 {
-    result->job = guest->job;
+    result->job = worker_job->job;
     result->task = task->id;
     result->attempt = task->attempt;
     result->lease = task->lease;
     result->hops = task->hops;
-    if (work->outbox->node != COORDINATOR_NODE)
-        result->digest = digest_of_task(guest->digest, task);
-    tie_send_result(work, result);
+    if (worker->outbox->node != COORDINATOR_NODE)
+        result->digest = digest_of_task(worker_job->digest, task);
+    coordinator_link_send_result(worker, result);
     proto_free(task);
 }
 
-void work_give_back(struct work *work, const struct guest *guest, Wire__Task *task)
+void worker_give_back(struct worker *worker, const struct worker_job *worker_job, Wire__Task *task)
 {
     Wire__Result result = WIRE__RESULT__INIT;
-    result.kind = guest->trouble ? WIRE__RESULT__KIND__BROKEN : WIRE__RESULT__KIND__RETURNED;
-    if (guest->trouble)
-        result.trouble = guest->trouble;
-    work_repay(work, guest, task, &result);
+    result.kind = worker_job->trouble ? WIRE__RESULT__KIND__BROKEN : WIRE__RESULT__KIND__RETURNED;
+    if (worker_job->trouble)
+        result.trouble = worker_job->trouble;
+    worker_repay(worker, worker_job, task, &result);
 }
 
-static void give_back_queue(struct work *work, struct guest *guest)
+static void give_back_queue(struct worker *worker, struct worker_job *worker_job)
 {
     /* Last first, since the coordinator puts each ahead of the others. */
-    for (Wire__Task *task; (task = deque_pop_back(&guest->queue));)
-        work_give_back(work, guest, task);
+    for (Wire__Task *task; (task = deque_pop_back(&worker_job->queue));)
+        worker_give_back(worker, worker_job, task);
 }
 
-static void prepare(struct work *work, struct guest *guest)
+static void prepare(struct worker *worker, struct worker_job *worker_job)
 {
-    guest->preparing = find_oldest_guest(work, guest->job) == guest;
-    if (guest->preparing)
-        outbox_emit(work->outbox,
-                    &(struct effect){EFFECT_PREPARE, .job = guest->job, .spec = guest->spec});
+    worker_job->preparing = find_oldest_worker_job(worker, worker_job->job) == worker_job;
+    if (worker_job->preparing)
+        outbox_emit(worker->outbox, &(struct effect){EFFECT_PREPARE, .job = worker_job->job,
+                                                     .spec = worker_job->spec});
 }
 
-static void forget(const struct work *work, const struct guest *guest)
+static void forget(const struct worker *worker, const struct worker_job *worker_job)
 {
-    if (guest->preparing)
-        outbox_emit(work->outbox, &(struct effect){EFFECT_FORGET, .job = guest->job});
+    if (worker_job->preparing)
+        outbox_emit(worker->outbox, &(struct effect){EFFECT_FORGET, .job = worker_job->job});
 }
 
-static void recall_all(struct work *work, struct guest *guest, bool kill)
+static void recall_all(struct worker *worker, struct worker_job *worker_job, bool kill)
 {
-    guest->recalled = true;
-    give_back_queue(work, guest);
-    for (uint32_t i = 0; i < work->slot_count; i++) {
-        if (work->slots[i].guest == guest && kill)
-            attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
-        else if (work->slots[i].guest == guest)
-            attempt_withdraw(work, &work->slots[i]);
+    worker_job->recalled = true;
+    give_back_queue(worker, worker_job);
+    for (uint32_t i = 0; i < worker->slot_count; i++) {
+        if (worker->slots[i].worker_job == worker_job && kill)
+            attempt_kill(worker, &worker->slots[i], ATTEMPT_CANCELLED);
+        else if (worker->slots[i].worker_job == worker_job)
+            attempt_withdraw(worker, &worker->slots[i]);
     }
 }
 
-static void borrow(struct work *work, const Wire__Loan *loan)
+static void borrow(struct worker *worker, const Wire__Loan *loan)
 {
-    struct guest *guest = work_find_guest(work, loan->job);
-    if (guest && loan->spec && guest->digest != loan->digest) {
-        guest->replaced = guest->forgotten = true;
-        recall_all(work, guest, true);
-        guest = NULL;
+    struct worker_job *worker_job = worker_find_worker_job(worker, loan->job);
+    if (worker_job && loan->spec && worker_job->digest != loan->digest) {
+        worker_job->replaced = worker_job->forgotten = true;
+        recall_all(worker, worker_job, true);
+        worker_job = NULL;
     }
-    if (!guest && loan->spec) {
-        guest = alloc_zeroed(1, sizeof *guest);
-        guest->job = loan->job;
-        guest->digest = loan->digest;
-        guest->spec = proto_copy(loan->spec);
-        guest->timeout_ms = loan->spec->timeout_ms;
-        deque_push_back(&work->guests, guest);
-        prepare(work, guest);
-    } else if (guest && guest->trouble && loan->spec) {
-        free(guest->trouble);
-        guest->trouble = NULL;
-        forget(work, guest);
-        prepare(work, guest);
+    if (!worker_job && loan->spec) {
+        worker_job = alloc_zeroed(1, sizeof *worker_job);
+        worker_job->job = loan->job;
+        worker_job->digest = loan->digest;
+        worker_job->spec = proto_copy(loan->spec);
+        worker_job->timeout_ms = loan->spec->timeout_ms;
+        deque_push_back(&worker->worker_jobs, worker_job);
+        prepare(worker, worker_job);
+    } else if (worker_job && worker_job->trouble && loan->spec) {
+        free(worker_job->trouble);
+        worker_job->trouble = NULL;
+        forget(worker, worker_job);
+        prepare(worker, worker_job);
     }
-    if (!guest)
+    if (!worker_job)
         return;
-    guest->total = loan->total;
-    guest->recalled = guest->forgotten = false;
-    thief_take_crew(work, guest, loan);
+    worker_job->total = loan->total;
+    worker_job->recalled = worker_job->forgotten = false;
+    thief_take_steal_peers(worker, worker_job, loan);
     for (size_t i = 0; i < loan->n_tasks; i++)
-        deque_push_back(&guest->queue, proto_copy(loan->tasks[i]));
+        deque_push_back(&worker_job->queue, proto_copy(loan->tasks[i]));
 }
 
-static void recall_one(struct work *work, struct guest *guest, uint64_t lease)
+static void recall_one(struct worker *worker, struct worker_job *worker_job, uint64_t lease)
 {
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        if (work->slots[i].guest && work->slots[i].task->lease == lease)
-            attempt_kill(work, &work->slots[i], ATTEMPT_CANCELLED);
-    for (size_t i = 0; i < guest->queue.count; i++) {
-        Wire__Task *task = deque_at(&guest->queue, i);
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        if (worker->slots[i].worker_job && worker->slots[i].task->lease == lease)
+            attempt_kill(worker, &worker->slots[i], ATTEMPT_CANCELLED);
+    for (size_t i = 0; i < worker_job->queue.count; i++) {
+        Wire__Task *task = deque_at(&worker_job->queue, i);
         if (task->lease == lease) {
-            deque_remove(&guest->queue, task);
-            work_give_back(work, guest, task);
+            deque_remove(&worker_job->queue, task);
+            worker_give_back(worker, worker_job, task);
         }
     }
 }
 
-static void recall(struct work *work, const Wire__Recall *recall)
+static void recall(struct worker *worker, const Wire__Recall *recall)
 {
-    struct guest *guest = work_find_guest(work, recall->job);
-    if (guest && recall->lease)
-        recall_one(work, guest, recall->lease);
-    if (!guest || recall->lease)
+    struct worker_job *worker_job = worker_find_worker_job(worker, recall->job);
+    if (worker_job && recall->lease)
+        recall_one(worker, worker_job, recall->lease);
+    if (!worker_job || recall->lease)
         return;
-    guest->forgotten = guest->forgotten || recall->forget;
-    recall_all(work, guest, recall->kill);
+    worker_job->forgotten = worker_job->forgotten || recall->forget;
+    recall_all(worker, worker_job, recall->kill);
 }
 
-bool work_receive(struct work *work, const Wire__Message *message)
+bool worker_receive(struct worker *worker, const Wire__Message *message)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_THEFT &&
         message->theft->kind != WIRE__THEFT__KIND__TAKEN) {
-        thief_receive(work, message->from, message->theft);
+        thief_receive(worker, message->from, message->theft);
         return true;
     }
-    if (message->from != COORDINATOR_NODE || !work->capacity)
+    if (message->from != COORDINATOR_NODE || !worker->capacity)
         return false;
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_WELCOME:
-        tie_welcome(work, message->welcome);
+        coordinator_link_welcome(worker, message->welcome);
         return true;
     case WIRE__MESSAGE__BODY_LOAN:
-        borrow(work, message->loan);
+        borrow(worker, message->loan);
         return true;
     case WIRE__MESSAGE__BODY_RECALL:
-        recall(work, message->recall);
+        recall(worker, message->recall);
         return true;
     case WIRE__MESSAGE__BODY_SETTLED:
         for (size_t i = 0; i < message->settled->n_leases; i++)
-            tie_settle(work, message->settled->leases[i]);
+            coordinator_link_settle(worker, message->settled->leases[i]);
         return true;
     case WIRE__MESSAGE__BODY_RESEND:
-        tie_resend(work, message->resend->lease);
+        coordinator_link_resend(worker, message->resend->lease);
         return true;
     case WIRE__MESSAGE__BODY_GOODBYE:
-        outbox_emit(work->outbox,
+        outbox_emit(worker->outbox,
                     &(struct effect){EFFECT_LEAVE, .text = message->goodbye->refusal});
         return true;
     default:
@@ -212,65 +212,68 @@ bool work_receive(struct work *work, const Wire__Message *message)
     }
 }
 
-void work_prepared(struct work *work, uint64_t job, const char *trouble)
+void worker_prepared(struct worker *worker, uint64_t job, const char *trouble)
 {
-    struct guest *guest = find_oldest_guest(work, job);
-    if (!guest)
+    struct worker_job *worker_job = find_oldest_worker_job(worker, job);
+    if (!worker_job)
         return;
-    guest->prepared = !trouble;
-    if (trouble && !guest->trouble)
-        guest->trouble = alloc_string(trouble);
+    worker_job->prepared = !trouble;
+    if (trouble && !worker_job->trouble)
+        worker_job->trouble = alloc_string(trouble);
 }
 
 /* The coordinator keeps to -j too, but does not count attempts that it has voided. */
-bool work_is_at_limit(const struct work *work, const struct guest *guest)
+bool worker_is_at_limit(const struct worker *worker, const struct worker_job *worker_job)
 {
-    const uint32_t limit = guest->spec->max_slots;
-    return limit && limit < work->capacity->slots && guest->attempts >= limit;
+    const uint32_t limit = worker_job->spec->max_slots;
+    return limit && limit < worker->capacity->slots && worker_job->attempts >= limit;
 }
 
-static bool can_start(struct work *work, struct guest *guest)
+static bool can_start(struct worker *worker, struct worker_job *worker_job)
 {
     /* On a machine that is short of processes, the core picks each moment itself. */
-    const uint32_t ahead = pace_may_queue(guest->spec) && !work->gate.ceiling ? PACE_MAX_AHEAD : 0;
-    return guest->prepared && guest->queue.count && work->running < work->capacity->slots + ahead &&
-           !work_is_at_limit(work, guest) && attempt_fits(work, guest->spec) &&
-           gate_is_open(work, guest);
+    const uint32_t ahead = prefetch_may_queue(worker_job->spec) && !worker->start_gate.ceiling
+                               ? PREFETCH_MAX_AHEAD
+                               : 0;
+    return worker_job->prepared && worker_job->queue.count &&
+           worker->running < worker->capacity->slots + ahead &&
+           !worker_is_at_limit(worker, worker_job) && attempt_fits(worker, worker_job->spec) &&
+           start_gate_is_open(worker, worker_job);
 }
 
-void work_advance(struct work *work)
+void worker_advance(struct worker *worker)
 {
-    owner_advance(work);
-    for (size_t i = 0; i < work->guests.count; i++) {
-        struct guest *guest = deque_at(&work->guests, i);
-        if (!guest->preparing)
-            prepare(work, guest);
-        if (guest->trouble || work->owner.yielding)
-            give_back_queue(work, guest);
-        thief_report(work, guest);
-        while (can_start(work, guest))
-            attempt_start(work, guest, pace_may_queue(guest->spec));
-        thief_advance(work, guest);
-        if (guest->forgotten && guest->attempts == 0) {
-            forget(work, guest);
-            deque_remove(&work->guests, guest);
-            guest_free(guest);
+    owner_advance(worker);
+    for (size_t i = 0; i < worker->worker_jobs.count; i++) {
+        struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
+        if (!worker_job->preparing)
+            prepare(worker, worker_job);
+        if (worker_job->trouble || worker->owner.yielding)
+            give_back_queue(worker, worker_job);
+        thief_report(worker, worker_job);
+        while (can_start(worker, worker_job))
+            attempt_start(worker, worker_job, prefetch_may_queue(worker_job->spec));
+        thief_advance(worker, worker_job);
+        if (worker_job->forgotten && worker_job->attempts == 0) {
+            forget(worker, worker_job);
+            deque_remove(&worker->worker_jobs, worker_job);
+            worker_job_free(worker_job);
             i--;
         }
     }
-    if (!work->owner.yielding)
-        attempt_enforce_timeouts(work);
-    gate_watch_memory(work);
+    if (!worker->owner.yielding)
+        attempt_enforce_timeouts(worker);
+    start_gate_watch_memory(worker);
 }
 
-void work_free(struct work *work)
+void worker_free(struct worker *worker)
 {
-    for (uint32_t i = 0; i < work->slot_count; i++)
-        proto_free(work->slots[i].task);
-    free(work->slots);
-    deque_free(&work->guests, guest_free);
-    victim_broker_clear(&work->brokerage.broker);
-    buffer_free(&work->gathered);
-    map_free(&work->kept, proto_free);
-    proto_free(work->capacity);
+    for (uint32_t i = 0; i < worker->slot_count; i++)
+        proto_free(worker->slots[i].task);
+    free(worker->slots);
+    deque_free(&worker->worker_jobs, worker_job_free);
+    victim_broker_clear(&worker->brokerage.broker);
+    buffer_free(&worker->gathered);
+    map_free(&worker->kept, proto_free);
+    proto_free(worker->capacity);
 }

@@ -7,10 +7,10 @@
 #include "core/worker/owner.h"
 #include "core/worker/thief.h"
 
-enum { WORK_RUNTIME_SAMPLES = 101 };
+enum { WORKER_RUNTIME_SAMPLES = 101 };
 
 /* A job, as a worker knows it. */
-struct guest {
+struct worker_job {
     uint64_t job;
     uint64_t digest;
     Wire__Job *spec;
@@ -25,7 +25,7 @@ struct guest {
     struct deque queue;     /* borrowed tasks that have not started */
     uint64_t next_start_ms; /* --delay */
     bool told_why_waiting;
-    uint64_t runtimes_ms[WORK_RUNTIME_SAMPLES]; /* the latest, for --timeout N% */
+    uint64_t runtimes_ms[WORKER_RUNTIME_SAMPLES]; /* the latest, for --timeout N% */
     uint64_t runtime_count;
     uint64_t timeout_ms; /* 0 for none */
     struct thief thief;
@@ -34,7 +34,7 @@ struct guest {
 enum attempt_fate { ATTEMPT_RUNNING, ATTEMPT_TIMED_OUT, ATTEMPT_EVICTED, ATTEMPT_CANCELLED };
 
 struct attempt {
-    struct guest *guest; /* NULL in a free slot */
+    struct worker_job *worker_job; /* NULL in a free slot */
     Wire__Task *task;
     uint64_t start_ms;
     uint64_t paused_ms; /* for the owner */
@@ -45,7 +45,7 @@ struct attempt {
 };
 
 /* What holds back a start when a slot is free. */
-struct gate {
+struct start_gate {
     bool probing;
     bool fresh; /* no task has started since the last probe */
     uint64_t next_probe_ms;
@@ -59,7 +59,7 @@ struct gate {
     bool warned;
 };
 
-struct work {
+struct worker {
     struct outbox *outbox;
     bool linked;
     bool welcomed;   /* on this link, so results may be sent */
@@ -69,57 +69,57 @@ struct work {
     size_t gathered_bytes;
     Wire__Hello *capacity;
     uint64_t busy_gpus;
-    struct deque guests;
+    struct deque worker_jobs;
     struct attempt *slots;
     uint32_t slot_count; /* the most that there have been, with places for queued attempts */
     uint32_t running;    /* queued attempts included */
-    struct gate gate;
+    struct start_gate start_gate;
     struct owner owner;
     struct brokerage brokerage;
 };
 
-void work_set_capacity(struct work *work, const Wire__Hello *capacity);
+void worker_set_capacity(struct worker *worker, const Wire__Hello *capacity);
 /* False if the message is not for a worker. */
-bool work_receive(struct work *work, const Wire__Message *message);
-void work_prepared(struct work *work, uint64_t job, const char *trouble);
+bool worker_receive(struct worker *worker, const Wire__Message *message);
+void worker_prepared(struct worker *worker, uint64_t job, const char *trouble);
 /* Does whatever has become possible. */
-void work_advance(struct work *work);
-void work_free(struct work *work);
+void worker_advance(struct worker *worker);
+void worker_free(struct worker *worker);
 /* The latest of that number. */
-struct guest *work_find_guest(const struct work *work, uint64_t job);
-Wire__Claim work_claim(const struct guest *guest, const Wire__Task *task);
-bool work_is_at_limit(const struct work *work, const struct guest *guest);
+struct worker_job *worker_find_worker_job(const struct worker *worker, uint64_t job);
+Wire__Claim worker_claim(const struct worker_job *worker_job, const Wire__Task *task);
+bool worker_is_at_limit(const struct worker *worker, const struct worker_job *worker_job);
 /* Sends the result for the task, which it frees. */
-void work_repay(struct work *work, const struct guest *guest, Wire__Task *task,
-                Wire__Result *result);
-void work_give_back(struct work *work, const struct guest *guest, Wire__Task *task);
+void worker_repay(struct worker *worker, const struct worker_job *worker_job, Wire__Task *task,
+                  Wire__Result *result);
+void worker_give_back(struct worker *worker, const struct worker_job *worker_job, Wire__Task *task);
 
 /* coordinator_link.c: the link to the coordinator, and results that must outlast it. */
-void tie_changed(struct work *work, bool linked);
-void tie_announce(struct work *work, bool update);
-void tie_welcome(struct work *work, const Wire__Welcome *welcome);
+void coordinator_link_changed(struct worker *worker, bool linked);
+void coordinator_link_announce(struct worker *worker, bool update);
+void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcome);
 /* Before each event. Results are held back for as long as more events follow at once. */
-void tie_gather(struct work *work, bool more);
-void tie_send_result(struct work *work, Wire__Result *result);
-void tie_restore(struct work *work, const Wire__Result *result);
-void tie_settle(struct work *work, uint64_t lease);
-void tie_resend(struct work *work, uint64_t lease);
+void coordinator_link_gather(struct worker *worker, bool more);
+void coordinator_link_send_result(struct worker *worker, Wire__Result *result);
+void coordinator_link_restore(struct worker *worker, const Wire__Result *result);
+void coordinator_link_settle(struct worker *worker, uint64_t lease);
+void coordinator_link_resend(struct worker *worker, uint64_t lease);
 
 /* attempt.c: the life of one slot. */
-bool attempt_fits(const struct work *work, const Wire__Job *spec);
-void attempt_start(struct work *work, struct guest *guest, bool queued);
-void attempt_withdraw(struct work *work, const struct attempt *attempt);
-void attempt_kill(struct work *work, struct attempt *attempt, enum attempt_fate fate);
-void attempt_seated(struct work *work, uint32_t slot);
-void attempt_chunk(struct work *work, const struct event *event);
-void attempt_exited(struct work *work, const struct event *event);
-void attempt_enforce_timeouts(struct work *work);
-void attempt_forgive_pause(struct work *work, uint64_t paused_ms);
+bool attempt_fits(const struct worker *worker, const Wire__Job *spec);
+void attempt_start(struct worker *worker, struct worker_job *worker_job, bool queued);
+void attempt_withdraw(struct worker *worker, const struct attempt *attempt);
+void attempt_kill(struct worker *worker, struct attempt *attempt, enum attempt_fate fate);
+void attempt_seated(struct worker *worker, uint32_t slot);
+void attempt_chunk(struct worker *worker, const struct event *event);
+void attempt_exited(struct worker *worker, const struct event *event);
+void attempt_enforce_timeouts(struct worker *worker);
+void attempt_forgive_pause(struct worker *worker, uint64_t paused_ms);
 
 /* start_gate.c: --delay, --load, --memfree, and a machine out of processes. */
-bool gate_is_open(struct work *work, struct guest *guest);
-void gate_pass(struct work *work, struct guest *guest);
-void gate_probed(struct work *work, uint32_t load, uint64_t free_bytes);
-void gate_watch_memory(struct work *work);
+bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job);
+void start_gate_pass(struct worker *worker, struct worker_job *worker_job);
+void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes);
+void start_gate_watch_memory(struct worker *worker);
 /* The machine could not start a task. False when there is no hope that it will. */
-bool gate_refused(struct work *work, const char *why);
+bool start_gate_refused(struct worker *worker, const char *why);

@@ -22,38 +22,40 @@ static size_t program_size(const Wire__Call *call)
     return (size_t)(strrchr(first, ':') - first);
 }
 
-struct callee *callee_new(const Wire__Order *order, int *far_socket)
+struct function_process *function_process_new(const Wire__Order *order, int *far_socket)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
         return NULL;
     const Wire__Call *call = order->call;
-    struct callee *callee = alloc_zeroed(1, sizeof *callee);
-    *callee = (struct callee){.job = call->job,
-                              .gpus = call->gpus,
-                              .program = alloc_bytes(call->words.data, program_size(call)),
-                              .directory = alloc_string(order->directory),
-                              .marker = order->id,
-                              .socket = sockets[0],
-                              .pipes = {-1, -1}};
+    struct function_process *function_process = alloc_zeroed(1, sizeof *function_process);
+    *function_process =
+        (struct function_process){.job = call->job,
+                                  .gpus = call->gpus,
+                                  .program = alloc_bytes(call->words.data, program_size(call)),
+                                  .directory = alloc_string(order->directory),
+                                  .marker = order->id,
+                                  .socket = sockets[0],
+                                  .pipes = {-1, -1}};
     *far_socket = sockets[1];
-    return callee;
+    return function_process;
 }
 
-bool callee_suits(const struct callee *callee, const Wire__Call *call)
+bool function_process_suits(const struct function_process *function_process, const Wire__Call *call)
 {
     const size_t size = program_size(call);
-    return callee->job == call->job && callee->gpus == call->gpus &&
-           strlen(callee->program) == size && memcmp(callee->program, call->words.data, size) == 0;
+    return function_process->job == call->job && function_process->gpus == call->gpus &&
+           strlen(function_process->program) == size &&
+           memcmp(function_process->program, call->words.data, size) == 0;
 }
 
-struct callee *callee_find(struct deque *idle, const Wire__Call *call)
+struct function_process *function_process_find(struct deque *idle, const Wire__Call *call)
 {
     for (size_t i = idle->count; i-- > 0;) {
-        struct callee *callee = deque_at(idle, i);
-        if (callee_suits(callee, call)) {
-            deque_remove(idle, callee);
-            return callee;
+        struct function_process *function_process = deque_at(idle, i);
+        if (function_process_suits(function_process, call)) {
+            deque_remove(idle, function_process);
+            return function_process;
         }
     }
     return NULL;
@@ -72,15 +74,16 @@ static void add_variable(struct buffer *packet, const char *prefix, uint64_t num
     buffer_add(packet, digits + first, sizeof digits - first);
 }
 
-void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
+void function_process_add(struct function_process *function_process, const Wire__Order *order,
+                          uint32_t slot)
 {
-    struct buffer *packet = &callee->packet;
+    struct buffer *packet = &function_process->packet;
     const size_t start = packet->size;
     uint32_t size = 0;
     buffer_add(packet, &size, sizeof size);
-    if (order->make_directory || strcmp(callee->directory, order->directory) != 0) {
-        free(callee->directory);
-        callee->directory = alloc_string(order->directory);
+    if (order->make_directory || strcmp(function_process->directory, order->directory) != 0) {
+        free(function_process->directory);
+        function_process->directory = alloc_string(order->directory);
         buffer_add_text(packet, order->directory);
     }
     buffer_add_byte(packet, '\0');
@@ -91,81 +94,88 @@ void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot)
     add_variable(packet, "PARALLEL_SEQ=", order->call->seq);
     add_variable(packet, "PARALLEL_JOBSLOT=", slot);
     buffer_add_byte(packet, '\0');
-    const size_t skipped = strlen(callee->program) + 1;
+    const size_t skipped = strlen(function_process->program) + 1;
     buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
     size = (uint32_t)(packet->size - start - sizeof size);
     memcpy(packet->data + start, &size, sizeof size);
 }
 
-bool callee_send(struct callee *callee, int attached)
+bool function_process_send(struct function_process *function_process, int attached)
 {
-    const bool sent =
-        packet_send(callee->socket, callee->packet.data, callee->packet.size, attached);
-    buffer_clear(&callee->packet);
+    const bool sent = packet_send(function_process->socket, function_process->packet.data,
+                                  function_process->packet.size, attached);
+    buffer_clear(&function_process->packet);
     return sent;
 }
 
-int callee_open_tally(struct callee *callee)
+int function_process_open_burst_status(struct function_process *function_process)
 {
     const int fd = memfd_create("tally", MFD_CLOEXEC);
     if (fd < 0)
         return -1;
-    void *tally = ftruncate(fd, sizeof *callee->tally) == 0
-                      ? mmap(NULL, sizeof *callee->tally, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                      : MAP_FAILED;
-    if (tally == MAP_FAILED) {
+    void *burst_status = ftruncate(fd, sizeof *function_process->burst_status) == 0
+                             ? mmap(NULL, sizeof *function_process->burst_status,
+                                    PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                             : MAP_FAILED;
+    if (burst_status == MAP_FAILED) {
         close(fd);
         return -1;
     }
-    callee->tally = tally;
+    function_process->burst_status = burst_status;
     return fd;
 }
 
-enum callee_news callee_listen(struct callee *callee, struct callee_reply *reply)
+enum function_process_news function_process_listen(struct function_process *function_process,
+                                                   struct function_process_reply *reply)
 {
-    const ssize_t size = recv(callee->socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_TRUNC);
+    const ssize_t size =
+        recv(function_process->socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_TRUNC);
     if (size < 0 && errno == EAGAIN)
-        return CALLEE_SILENT;
+        return FUNCTION_PROCESS_SILENT;
     /* A program may have a use of its own for descriptor 3. */
     if (size != sizeof *reply ||
-        (callee->greeted ? reply->status < 0 || reply->status > 255 : reply->status != GREETING))
-        return CALLEE_HUNG_UP;
-    if (!callee->greeted) {
-        callee->greeted = true;
-        return CALLEE_GREETED;
+        (function_process->greeted ? reply->status < 0 || reply->status > 255
+                                   : reply->status != GREETING))
+        return FUNCTION_PROCESS_HUNG_UP;
+    if (!function_process->greeted) {
+        function_process->greeted = true;
+        return FUNCTION_PROCESS_GREETED;
     }
-    return CALLEE_RETURNED;
+    return FUNCTION_PROCESS_RETURNED;
 }
 
-void callee_end_all(struct deque *callees)
+void function_process_end_all(struct deque *function_processes)
 {
-    for (size_t i = 0; i < callees->count; i++)
-        shutdown(((struct callee *)deque_at(callees, i))->socket, SHUT_RDWR);
+    for (size_t i = 0; i < function_processes->count; i++)
+        shutdown(((struct function_process *)deque_at(function_processes, i))->socket, SHUT_RDWR);
     const uint64_t deadline_ms = clock_steady_ms() + GRACE_MS;
-    for (struct callee *callee; (callee = deque_pop_front(callees)); callee_free(callee)) {
-        if (!process_await(callee->pid, deadline_ms)) {
-            kill(-callee->pid, SIGKILL);
-            kill(callee->pid, SIGKILL);
+    for (struct function_process *function_process;
+         (function_process = deque_pop_front(function_processes));
+         function_process_free(function_process)) {
+        if (!process_await(function_process->pid, deadline_ms)) {
+            kill(-function_process->pid, SIGKILL);
+            kill(function_process->pid, SIGKILL);
             /* One that sleeps in the kernel must not hold up the killing of others. */
-            process_await(callee->pid, deadline_ms + GRACE_MS);
+            process_await(function_process->pid, deadline_ms + GRACE_MS);
         }
-        waitpid(callee->pid, NULL, WNOHANG);
+        waitpid(function_process->pid, NULL, WNOHANG);
     }
-    deque_free(callees, NULL);
+    deque_free(function_processes, NULL);
 }
 
-void callee_free(struct callee *callee)
+void function_process_free(struct function_process *function_process)
 {
-    if (!callee)
+    if (!function_process)
         return;
-    const int descriptors[] = {callee->socket, callee->pipes[0], callee->pipes[1]};
+    const int descriptors[] = {function_process->socket, function_process->pipes[0],
+                               function_process->pipes[1]};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    if (callee->tally)
-        munmap(callee->tally, sizeof *callee->tally);
-    buffer_free(&callee->packet);
-    free(callee->program);
-    free(callee->directory);
-    free(callee);
+    if (function_process->burst_status)
+        munmap(function_process->burst_status, sizeof *function_process->burst_status);
+    buffer_free(&function_process->packet);
+    free(function_process->program);
+    free(function_process->directory);
+    free(function_process);
 }

@@ -1,11 +1,11 @@
 /* A lasting process, whose functions are called as tasks. api/function.c is its other end.
  *
- * It starts with CALLEE_VARIABLE set, and with a packet socket as descriptor 3. A call is a 32-bit
- * size and then NUL-ended texts: a directory to enter (or an empty text), variables, an empty text,
- * and argv. The process sends a reply of status -1 when it is ready. It answers each packet with
- * the reply to the last call that it made, once the output is in its pipes, and exits at the end of
- * the socket. A lone call may have its standard input attached. A packet of several is a burst,
- * and the first burst has the tally attached.
+ * It starts with FUNCTION_PROCESS_VARIABLE set, and with a packet socket as descriptor 3. A call is
+ * a 32-bit size and then NUL-ended texts: a directory to enter (or an empty text), variables, an
+ * empty text, and argv. The process sends a reply of status -1 when it is ready. It answers each
+ * packet with the reply to the last call that it made, once the output is in its pipes, and exits
+ * at the end of the socket. A lone call may have its standard input attached. A packet of several
+ * is a burst, and the first burst has the burst status attached.
  *
  * Programs outlast a version of Muster, so any change to this needs a new number. */
 #pragma once
@@ -17,27 +17,27 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define CALLEE_VARIABLE "MUSTER_CALLS=1"
+#define FUNCTION_PROCESS_VARIABLE "MUSTER_CALLS=1"
 
-enum { CALLEE_BURST_CALLS = 64, CALLEE_BURST_OUTPUT_BYTES = 16384 };
+enum { FUNCTION_PROCESS_BURST_CALLS = 64, FUNCTION_PROCESS_BURST_OUTPUT_BYTES = 16384 };
 
-struct callee_reply {
+struct function_process_reply {
     int64_t status;
     uint64_t runtime_us;
 };
 
 /* Shared memory. After each call of a burst the process fills in a line, and goes on only if it can
  * add 1 to started, which the guardian prevents by setting it to 0. */
-struct callee_tally {
+struct function_process_burst_status {
     _Atomic uint32_t started;
     uint32_t unused;
-    struct callee_line {
-        struct callee_reply reply;
+    struct function_process_line {
+        struct function_process_reply reply;
         int32_t piped_bytes[2]; /* all that then waited in each pipe */
-    } lines[CALLEE_BURST_CALLS];
+    } lines[FUNCTION_PROCESS_BURST_CALLS];
 };
 
-struct callee {
+struct function_process {
     uint64_t job;
     uint64_t gpus;
     char *program;
@@ -48,26 +48,34 @@ struct callee {
     int pipes[2]; /* of its output and its errors; -1 if it has the guardian's */
     bool greeted;
     bool brisk; /* its last call was short, and wrote little */
-    struct callee_tally *tally;
+    struct function_process_burst_status *burst_status;
     struct buffer packet;
 };
 
-enum callee_news { CALLEE_SILENT, CALLEE_GREETED, CALLEE_RETURNED, CALLEE_HUNG_UP };
+enum function_process_news {
+    FUNCTION_PROCESS_SILENT,
+    FUNCTION_PROCESS_GREETED,
+    FUNCTION_PROCESS_RETURNED,
+    FUNCTION_PROCESS_HUNG_UP
+};
 
 /* One that is yet to start, with *far_socket. NULL, with errno, for want of descriptors. */
-struct callee *callee_new(const Wire__Order *order, int *far_socket);
+struct function_process *function_process_new(const Wire__Order *order, int *far_socket);
 /* Removes from idle one that can take the call; NULL if there is none. */
-struct callee *callee_find(struct deque *idle, const Wire__Call *call);
-bool callee_suits(const struct callee *callee, const Wire__Call *call);
+struct function_process *function_process_find(struct deque *idle, const Wire__Call *call);
+bool function_process_suits(const struct function_process *function_process,
+                            const Wire__Call *call);
 /* Adds a call to the packet. */
-void callee_add(struct callee *callee, const Wire__Order *order, uint32_t slot);
+void function_process_add(struct function_process *function_process, const Wire__Order *order,
+                          uint32_t slot);
 /* Sends the packet. attached is -1 or a descriptor. False, with errno, if the process has gone. */
-bool callee_send(struct callee *callee, int attached);
-/* Maps a tally, and returns its descriptor, or -1. */
-int callee_open_tally(struct callee *callee);
+bool function_process_send(struct function_process *function_process, int attached);
+/* Maps a burst status, and returns its descriptor, or -1. */
+int function_process_open_burst_status(struct function_process *function_process);
 /* Never blocks. */
-enum callee_news callee_listen(struct callee *callee, struct callee_reply *reply);
+enum function_process_news function_process_listen(struct function_process *function_process,
+                                                   struct function_process_reply *reply);
 /* Asks each to exit, kills those that have not within a second, and empties the list. */
-void callee_end_all(struct deque *callees);
+void function_process_end_all(struct deque *function_processes);
 /* Once its process is reaped, or if it has none. Takes NULL. */
-void callee_free(struct callee *callee);
+void function_process_free(struct function_process *function_process);

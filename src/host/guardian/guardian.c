@@ -44,7 +44,7 @@ static bool fork_guardian(struct guardian *guardian, bool shares_output, struct 
     guardian->pid = fork();
     if (guardian->pid == 0) {
         close(sockets[0]);
-        ward_main(sockets[1], guardian->spool, shares_output);
+        guardian_task_main(sockets[1], guardian->spool, shares_output);
     }
     if (guardian->pid < 0) {
         error_format_errno(error, "cannot start a process");

@@ -65,7 +65,7 @@ static bool build_environment(struct launch *launch, struct error *error)
     environment[own_count++] = launch->slot_variable;
     environment[own_count++] = (char *)launch->spawn->marker;
     if (order->call)
-        environment[own_count++] = CALLEE_VARIABLE;
+        environment[own_count++] = FUNCTION_PROCESS_VARIABLE;
     launch->environment = environment;
     launch->variable_count = own_count;
     for (size_t at = 0; at < text->size; at += strlen(text->data + at) + 1)

@@ -9,73 +9,74 @@
 /* A whole block of the default size then goes in one call. */
 enum { PIPE_BYTES = 1 << 20 };
 
-struct supply supply_of(Wire__Range *const *ranges, size_t count)
+struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count)
 {
-    return (struct supply){.ranges = ranges, .count = count, .file = -1, .pipe = {-1, -1}};
+    return (struct stdin_feeder){.ranges = ranges, .count = count, .file = -1, .pipe = {-1, -1}};
 }
 
-static bool open_range(struct supply *supply, struct error *error)
+static bool open_range(struct stdin_feeder *stdin_feeder, struct error *error)
 {
-    file_close(&supply->file);
-    supply->sent_bytes = 0;
-    if (supply->ranges[0]->data.len)
+    file_close(&stdin_feeder->file);
+    stdin_feeder->sent_bytes = 0;
+    if (stdin_feeder->ranges[0]->data.len)
         return true;
-    supply->file = open(supply->ranges[0]->path, O_RDONLY | O_CLOEXEC);
-    return supply->file >= 0 || fail_errno(error, "cannot read %s", supply->ranges[0]->path);
+    stdin_feeder->file = open(stdin_feeder->ranges[0]->path, O_RDONLY | O_CLOEXEC);
+    return stdin_feeder->file >= 0 ||
+           fail_errno(error, "cannot read %s", stdin_feeder->ranges[0]->path);
 }
 
-bool supply_open(struct supply *supply, struct error *error)
+bool stdin_feeder_open(struct stdin_feeder *stdin_feeder, struct error *error)
 {
-    if (supply->count == 0)
+    if (stdin_feeder->count == 0)
         return true;
-    if (pipe2(supply->pipe, O_CLOEXEC) != 0)
+    if (pipe2(stdin_feeder->pipe, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
-    fcntl(supply->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
-    fcntl(supply->pipe[1], F_SETFL, O_NONBLOCK);
-    return open_range(supply, error);
+    fcntl(stdin_feeder->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
+    fcntl(stdin_feeder->pipe[1], F_SETFL, O_NONBLOCK);
+    return open_range(stdin_feeder, error);
 }
 
-void supply_hand_over(struct supply *supply)
+void stdin_feeder_hand_over(struct stdin_feeder *stdin_feeder)
 {
-    file_close(&supply->pipe[0]);
+    file_close(&stdin_feeder->pipe[0]);
 }
 
-static bool send_range(struct supply *supply, struct error *error)
+static bool send_range(struct stdin_feeder *stdin_feeder, struct error *error)
 {
-    const Wire__Range *range = supply->ranges[0];
-    if (supply->sent_bytes < range->size) {
-        off64_t offset = (off64_t)(range->offset + supply->sent_bytes);
-        const uint64_t left = range->size - supply->sent_bytes;
+    const Wire__Range *range = stdin_feeder->ranges[0];
+    if (stdin_feeder->sent_bytes < range->size) {
+        off64_t offset = (off64_t)(range->offset + stdin_feeder->sent_bytes);
+        const uint64_t left = range->size - stdin_feeder->sent_bytes;
         const ssize_t sent = range->data.len
-                                 ? write(supply->pipe[1], range->data.data + offset, left)
-                                 : splice(supply->file, &offset, supply->pipe[1], NULL,
+                                 ? write(stdin_feeder->pipe[1], range->data.data + offset, left)
+                                 : splice(stdin_feeder->file, &offset, stdin_feeder->pipe[1], NULL,
                                           left < PIPE_BYTES ? left : PIPE_BYTES, SPLICE_F_NONBLOCK);
         if (sent == 0)
             return fail(error, "%s became shorter while a task read it", range->path);
         if (sent < 0 && errno == EPIPE)
-            supply->count = 0;
+            stdin_feeder->count = 0;
         if (sent < 0)
             return errno == EPIPE || errno == EAGAIN ||
                    fail_errno(error, "cannot read %s", range->path);
-        supply->sent_bytes += (uint64_t)sent;
+        stdin_feeder->sent_bytes += (uint64_t)sent;
     }
-    if (supply->sent_bytes < range->size)
+    if (stdin_feeder->sent_bytes < range->size)
         return true;
-    supply->ranges++;
-    return --supply->count == 0 || open_range(supply, error);
+    stdin_feeder->ranges++;
+    return --stdin_feeder->count == 0 || open_range(stdin_feeder, error);
 }
 
-bool supply_more(struct supply *supply, struct error *error)
+bool stdin_feeder_more(struct stdin_feeder *stdin_feeder, struct error *error)
 {
-    const bool sent = send_range(supply, error);
-    if (!sent || supply->count == 0)
-        supply_close(supply);
+    const bool sent = send_range(stdin_feeder, error);
+    if (!sent || stdin_feeder->count == 0)
+        stdin_feeder_close(stdin_feeder);
     return sent;
 }
 
-void supply_close(struct supply *supply)
+void stdin_feeder_close(struct stdin_feeder *stdin_feeder)
 {
-    file_close(&supply->file);
-    file_close(&supply->pipe[0]);
-    file_close(&supply->pipe[1]);
+    file_close(&stdin_feeder->file);
+    file_close(&stdin_feeder->pipe[0]);
+    file_close(&stdin_feeder->pipe[1]);
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "wire/task.pb-c.h"
 
-struct supply {
+struct stdin_feeder {
     Wire__Range *const *ranges; /* those that are left */
     size_t count;
     uint64_t sent_bytes; /* of the first */
@@ -12,11 +12,11 @@ struct supply {
     int pipe[2]; /* -1 when closed */
 };
 
-struct supply supply_of(Wire__Range *const *ranges, size_t count);
+struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count);
 /* With no ranges there is no pipe. */
-bool supply_open(struct supply *supply, struct error *error);
+bool stdin_feeder_open(struct stdin_feeder *stdin_feeder, struct error *error);
 /* Closes the reading end, once the task has it. */
-void supply_hand_over(struct supply *supply);
+void stdin_feeder_hand_over(struct stdin_feeder *stdin_feeder);
 /* Writes what fits, and closes the pipe at the end or when the task stops reading. */
-bool supply_more(struct supply *supply, struct error *error);
-void supply_close(struct supply *supply);
+bool stdin_feeder_more(struct stdin_feeder *stdin_feeder, struct error *error);
+void stdin_feeder_close(struct stdin_feeder *stdin_feeder);

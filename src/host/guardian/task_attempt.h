@@ -16,13 +16,13 @@ struct stream {
 };
 
 struct attempt {
-    struct wards *wards;
+    struct guardian_tasks *guardian_tasks;
     const Wire__Order *order;
-    struct ward *ward;
-    struct keeper *keeper;
+    struct guardian_task *guardian_task;
+    struct task_thread *task_thread;
     struct spawn spawn;
-    struct callee *callee; /* of a call; it owns the pipes */
-    struct supply supply;
+    struct function_process *function_process; /* of a call; it owns the pipes */
+    struct stdin_feeder stdin_feeder;
     ino_t input_inode; /* of the supply's pipe, or 0 */
     struct stream streams[2];
     uint64_t start_us;
@@ -34,20 +34,20 @@ struct attempt {
 };
 
 /* Opens the pipes, and starts the process. On failure errno holds the cause. */
-bool ward_run_spawn(struct attempt *attempt);
+bool guardian_task_run_spawn(struct attempt *attempt);
 /* Returns once the call has returned, or else once the first process has exited and the output is
  * complete. That process is left unreaped, and its status is the result's. */
-void ward_watch(struct attempt *attempt);
+void guardian_task_watch(struct attempt *attempt);
 
 /* Hands the call to an idle process or a new one. On failure errno holds the cause. */
-bool ward_call_place(struct attempt *attempt);
+bool guardian_task_call_place(struct attempt *attempt);
 /* Takes one message from the call's socket, which is readable. False if that has closed. */
-bool ward_call_listen(struct attempt *attempt);
+bool guardian_task_call_listen(struct attempt *attempt);
 /* Leaves the process for the next call. False if the call did not return, or is being killed. */
-bool ward_call_park(struct attempt *attempt);
+bool guardian_task_call_park(struct attempt *attempt);
 /* Sends the call to a brisk process together with the queued calls that follow it, and reports all
  * that have ended before the last to start. That one is then the attempt's. False if the process
  * has gone. */
-bool ward_burst(struct attempt *attempt, struct callee *callee);
+bool guardian_task_burst(struct attempt *attempt, struct function_process *function_process);
 /* Once the process is reaped, and its status is the result's. */
-void ward_call_bury(struct attempt *attempt);
+void guardian_task_call_bury(struct attempt *attempt);

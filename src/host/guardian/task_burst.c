@@ -16,96 +16,106 @@
 enum { BURST_MS = 4, BURST_PACKET_BYTES = 32768 };
 
 struct burst {
-    struct ward *wards[CALLEE_BURST_CALLS]; /* the attempt's own, and then the riders */
+    struct guardian_task *guardian_tasks[FUNCTION_PROCESS_BURST_CALLS]; /* the attempt's own, and
+                                                                           then the batched calls */
     size_t count;
     size_t started;
 };
 
-static bool may_ride(const struct callee *callee, const Wire__Order *order)
+static bool may_ride(const struct function_process *function_process, const Wire__Order *order)
 {
     return order->call && order->capture == WIRE__JOB__CAPTURE__GROUP && !order->n_input &&
-           !order->draft_path[0] && !order->make_directory && callee_suits(callee, order->call) &&
-           strcmp(order->directory, callee->directory) == 0 &&
-           callee->packet.size + order->call->words.len < BURST_PACKET_BYTES;
+           !order->draft_path[0] && !order->make_directory &&
+           function_process_suits(function_process, order->call) &&
+           strcmp(order->directory, function_process->directory) == 0 &&
+           function_process->packet.size + order->call->words.len < BURST_PACKET_BYTES;
 }
 
 /* It leaves the other lanes their shares. */
-static void board(struct burst *burst, struct attempt *attempt, struct callee *callee)
+static void board(struct burst *burst, struct attempt *attempt,
+                  struct function_process *function_process)
 {
-    struct wards *wards = attempt->wards;
-    pthread_mutex_lock(&wards->lock);
-    size_t seats = MIN(wards->queued.count / attempt->order->lanes, CALLEE_BURST_CALLS - 1);
-    for (; seats && !wards->paused && !wards->ending && !attempt->ward->kill; seats--) {
-        struct ward *rider = deque_at(&wards->queued, 0);
-        if (!may_ride(callee, rider->order))
+    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    pthread_mutex_lock(&guardian_tasks->lock);
+    size_t seats =
+        MIN(guardian_tasks->queued.count / attempt->order->lanes, FUNCTION_PROCESS_BURST_CALLS - 1);
+    for (; seats && !guardian_tasks->paused && !guardian_tasks->ending &&
+           !attempt->guardian_task->kill;
+         seats--) {
+        struct guardian_task *batched_call = deque_at(&guardian_tasks->queued, 0);
+        if (!may_ride(function_process, batched_call->order))
             break;
-        burst->wards[burst->count++] = deque_pop_front(&wards->queued);
-        map_put(&wards->riders, rider->order->id, rider);
-        callee_add(callee, rider->order, attempt->spawn.slot);
+        burst->guardian_tasks[burst->count++] = deque_pop_front(&guardian_tasks->queued);
+        map_put(&guardian_tasks->batched_calls, batched_call->order->id, batched_call);
+        function_process_add(function_process, batched_call->order, attempt->spawn.slot);
     }
-    pthread_mutex_unlock(&wards->lock);
+    pthread_mutex_unlock(&guardian_tasks->lock);
 }
 
-/* The attempt's ward takes the place of the last to start, which the others then precede. */
+/* The attempt's guardian task takes the place of the last to start, which the others then precede.
+ */
 static void hand_over(struct burst *burst, struct attempt *attempt)
 {
-    struct ward *own = attempt->ward, *last = burst->wards[burst->started - 1];
-    const struct ward first = *own;
+    struct guardian_task *own = attempt->guardian_task,
+                         *last = burst->guardian_tasks[burst->started - 1];
+    const struct guardian_task first = *own;
     own->order = last->order;
     own->kill = last->kill;
     last->order = first.order;
     last->kill = first.kill;
-    burst->wards[0] = last;
+    burst->guardian_tasks[0] = last;
     if (own->kill && own->kill->kind == WIRE__ORDER__KIND__WITHDRAW) {
         proto_free(own->kill);
         own->kill = NULL;
     }
-    map_take(&attempt->wards->active, first.order->id);
-    map_put(&attempt->wards->active, own->order->id, own);
+    map_take(&attempt->guardian_tasks->active, first.order->id);
+    map_put(&attempt->guardian_tasks->active, own->order->id, own);
     attempt->order = attempt->spawn.order = own->order;
 }
 
 static void alight(struct burst *burst, struct attempt *attempt)
 {
-    struct wards *wards = attempt->wards;
-    pthread_mutex_lock(&wards->lock);
+    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    pthread_mutex_lock(&guardian_tasks->lock);
     for (size_t i = burst->count; i-- > 1;) {
-        struct ward *rider = map_take(&wards->riders, burst->wards[i]->order->id);
-        if (i >= burst->started && rider->kill) {
-            ward_report_unstarted(wards, rider, NULL);
-            ward_free(rider);
+        struct guardian_task *batched_call =
+            map_take(&guardian_tasks->batched_calls, burst->guardian_tasks[i]->order->id);
+        if (i >= burst->started && batched_call->kill) {
+            guardian_task_report_unstarted(guardian_tasks, batched_call, NULL);
+            guardian_task_free(batched_call);
         } else if (i >= burst->started) {
-            deque_push_front(&wards->queued, rider);
+            deque_push_front(&guardian_tasks->queued, batched_call);
         }
     }
     if (burst->started > 1)
         hand_over(burst, attempt);
-    ward_admit(wards);
-    ward_unlock(wards);
+    guardian_task_admit(guardian_tasks);
+    guardian_task_unlock(guardian_tasks);
 }
 
-/* A function's stray write may have spoilt the tally, so every figure of it is bounded. */
+/* A function's stray write may have spoilt the burst status, so every figure of it is bounded. */
 static size_t read_piped(int pipe, int32_t wanted, uint8_t *bytes)
 {
     int waiting = 0;
     if (wanted <= 0 || ioctl(pipe, FIONREAD, &waiting) != 0 || waiting == 0)
         return 0;
-    const ssize_t got = read(pipe, bytes, (size_t)MIN(wanted, CALLEE_BURST_OUTPUT_BYTES));
+    const ssize_t got = read(pipe, bytes, (size_t)MIN(wanted, FUNCTION_PROCESS_BURST_OUTPUT_BYTES));
     return (size_t)MAX(got, 0);
 }
 
 static void report_ended(const struct burst *burst, struct attempt *attempt,
-                         const struct callee *callee)
+                         const struct function_process *function_process)
 {
-    const struct callee_line *lines = callee->tally->lines;
+    const struct function_process_line *lines = function_process->burst_status->lines;
     const size_t count = burst->started - 1;
     const uint64_t now_us = clock_steady_us();
-    uint8_t bytes[2][CALLEE_BURST_OUTPUT_BYTES];
+    uint8_t bytes[2][FUNCTION_PROCESS_BURST_OUTPUT_BYTES];
     size_t sizes[2], taken[2] = {0};
     for (size_t k = 0; k < 2; k++)
-        sizes[k] = read_piped(callee->pipes[k], lines[count - 1].piped_bytes[k], bytes[k]);
+        sizes[k] =
+            read_piped(function_process->pipes[k], lines[count - 1].piped_bytes[k], bytes[k]);
     for (size_t i = 0; i < count; i++) {
-        const struct callee_line line = lines[i];
+        const struct function_process_line line = lines[i];
         Wire__Output outputs[2] = {WIRE__OUTPUT__INIT, WIRE__OUTPUT__INIT};
         for (size_t k = 0; k < 2; k++) {
             const size_t end = MAX(MIN((size_t)line.piped_bytes[k], sizes[k]), taken[k]);
@@ -122,33 +132,35 @@ static void report_ended(const struct burst *burst, struct attempt *attempt,
         attempt->result.start_unix_us += result.runtime_us;
         Wire__Report report = WIRE__REPORT__INIT;
         report.result = &result;
-        burst->wards[i]->lane = attempt->ward->lane;
-        ward_report(attempt->wards, burst->wards[i], &attempt->keeper->mail, &report);
-        ward_free(burst->wards[i]);
+        burst->guardian_tasks[i]->lane = attempt->guardian_task->lane;
+        guardian_task_report(attempt->guardian_tasks, burst->guardian_tasks[i],
+                             &attempt->task_thread->mail, &report);
+        guardian_task_free(burst->guardian_tasks[i]);
     }
 }
 
-bool ward_burst(struct attempt *attempt, struct callee *callee)
+bool guardian_task_burst(struct attempt *attempt, struct function_process *function_process)
 {
-    struct burst burst = {.wards = {attempt->ward}, .count = 1, .started = 1};
-    if (attempt->order->lanes && may_ride(callee, attempt->order))
-        board(&burst, attempt, callee);
+    struct burst burst = {.guardian_tasks = {attempt->guardian_task}, .count = 1, .started = 1};
+    if (attempt->order->lanes && may_ride(function_process, attempt->order))
+        board(&burst, attempt, function_process);
     if (burst.count == 1)
-        return callee_send(callee, attempt->supply.pipe[0]);
-    /* With no tally the process makes only the first call. */
-    const int new_tally = callee->tally ? -1 : callee_open_tally(callee);
-    if (callee->tally)
-        callee->tally->started = 1;
-    const bool sent = callee_send(callee, new_tally);
-    if (new_tally >= 0)
-        close(new_tally);
-    if (sent && callee->tally) {
-        poll(&(struct pollfd){callee->socket, POLLIN, 0}, 1, BURST_MS);
-        const size_t started = atomic_exchange(&callee->tally->started, 0);
+        return function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
+    /* With no burst status the process makes only the first call. */
+    const int new_burst_status =
+        function_process->burst_status ? -1 : function_process_open_burst_status(function_process);
+    if (function_process->burst_status)
+        function_process->burst_status->started = 1;
+    const bool sent = function_process_send(function_process, new_burst_status);
+    if (new_burst_status >= 0)
+        close(new_burst_status);
+    if (sent && function_process->burst_status) {
+        poll(&(struct pollfd){function_process->socket, POLLIN, 0}, 1, BURST_MS);
+        const size_t started = atomic_exchange(&function_process->burst_status->started, 0);
         burst.started = MAX(MIN(started, burst.count), 1);
     }
     alight(&burst, attempt);
     if (burst.started > 1)
-        report_ended(&burst, attempt, callee);
+        report_ended(&burst, attempt, function_process);
     return sent;
 }

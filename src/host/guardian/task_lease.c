@@ -6,56 +6,62 @@
 
 #include <signal.h>
 
-bool ward_lease_is_over(const struct ward *ward)
+bool guardian_task_lease_is_over(const struct guardian_task *guardian_task)
 {
-    return ward->lease_end_ms && clock_boot_ms() >= ward->lease_end_ms;
+    return guardian_task->lease_end_ms && clock_boot_ms() >= guardian_task->lease_end_ms;
 }
 
-bool ward_lease_enforce(struct wards *wards)
+bool guardian_task_lease_enforce(struct guardian_tasks *guardian_tasks)
 {
     bool running = false;
     size_t cursor = 0;
-    for (struct ward *ward; (ward = map_next(&wards->active, &cursor));) {
-        if (ward->pid && ward_lease_is_over(ward)) {
-            ward->lease_end_ms = 0;
-            ward_terminate(wards, ward);
+    for (struct guardian_task *guardian_task;
+         (guardian_task = map_next(&guardian_tasks->active, &cursor));) {
+        if (guardian_task->pid && guardian_task_lease_is_over(guardian_task)) {
+            guardian_task->lease_end_ms = 0;
+            guardian_task_terminate(guardian_tasks, guardian_task);
         }
-        running = running || (ward->lease_end_ms && ward->lease_end_ms != UINT64_MAX);
+        running =
+            running || (guardian_task->lease_end_ms && guardian_task->lease_end_ms != UINT64_MAX);
     }
     return running;
 }
 
-void ward_lease_renew(struct wards *wards, const Wire__Order *order)
+void guardian_task_lease_renew(struct guardian_tasks *guardian_tasks, const Wire__Order *order)
 {
-    struct ward *ward = map_get(&wards->active, order->id);
-    if (ward && ward->lease_end_ms)
-        ward->lease_end_ms = order->lease_end_ms;
+    struct guardian_task *guardian_task = map_get(&guardian_tasks->active, order->id);
+    if (guardian_task && guardian_task->lease_end_ms)
+        guardian_task->lease_end_ms = order->lease_end_ms;
 }
 
-static struct ward *next_holder(const struct wards *wards, size_t *cursor)
+static struct guardian_task *next_holder(const struct guardian_tasks *guardian_tasks,
+                                         size_t *cursor)
 {
-    struct ward *ward;
-    while ((ward = map_next(&wards->active, cursor)) && !ward->order->lease_end_ms) {
+    struct guardian_task *guardian_task;
+    while ((guardian_task = map_next(&guardian_tasks->active, cursor)) &&
+           !guardian_task->order->lease_end_ms) {
     }
-    return ward;
+    return guardian_task;
 }
 
-void ward_lease_expire_all(struct wards *wards)
+void guardian_task_lease_expire_all(struct guardian_tasks *guardian_tasks)
 {
     size_t cursor = 0;
-    for (struct ward *ward; (ward = next_holder(wards, &cursor));)
-        ward->lease_end_ms = 1;
-    pthread_cond_signal(&wards->work_for_reaper);
-    while (next_holder(wards, &(size_t){0}))
-        pthread_cond_wait(&wards->progress, &wards->lock);
-    proto_pack_frame(&(Wire__Report)WIRE__REPORT__INIT, &wards->unstarted.frames);
+    for (struct guardian_task *guardian_task;
+         (guardian_task = next_holder(guardian_tasks, &cursor));)
+        guardian_task->lease_end_ms = 1;
+    pthread_cond_signal(&guardian_tasks->work_for_reaper);
+    while (next_holder(guardian_tasks, &(size_t){0}))
+        pthread_cond_wait(&guardian_tasks->progress, &guardian_tasks->lock);
+    proto_pack_frame(&(Wire__Report)WIRE__REPORT__INIT, &guardian_tasks->unstarted.frames);
 }
 
 /* They get no grace, since others wait for their locks. */
-void ward_lease_kill_holders(struct wards *wards)
+void guardian_task_lease_kill_holders(struct guardian_tasks *guardian_tasks)
 {
     size_t cursor = 0;
-    for (const struct ward *ward; (ward = next_holder(wards, &cursor));)
-        if (ward->pid)
-            kill(-ward->pid, SIGKILL);
+    for (const struct guardian_task *guardian_task;
+         (guardian_task = next_holder(guardian_tasks, &cursor));)
+        if (guardian_task->pid)
+            kill(-guardian_task->pid, SIGKILL);
 }

@@ -6,133 +6,138 @@
 
 #include <stdlib.h>
 
-void ward_free(struct ward *ward)
+void guardian_task_free(struct guardian_task *guardian_task)
 {
-    proto_free(ward->order);
-    proto_free(ward->kill);
-    free(ward);
+    proto_free(guardian_task->order);
+    proto_free(guardian_task->kill);
+    free(guardian_task);
 }
 
-static void retire(struct wards *wards, struct ward *ward)
+static void retire(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task)
 {
-    map_take(&wards->active, ward->order->id);
-    map_take(&wards->lanes, ward->lane);
-    wards->asides -= ward->order->aside != 0;
-    ward_free(ward);
-    pthread_cond_broadcast(&wards->progress);
+    map_take(&guardian_tasks->active, guardian_task->order->id);
+    map_take(&guardian_tasks->lanes, guardian_task->lane);
+    guardian_tasks->asides -= guardian_task->order->aside != 0;
+    guardian_task_free(guardian_task);
+    pthread_cond_broadcast(&guardian_tasks->progress);
 }
 
-/* The next queued ward, if it has a lane now. */
-static struct ward *take_queued(struct wards *wards)
+/* The next queued guardian task, if it has a lane now. */
+static struct guardian_task *take_queued(struct guardian_tasks *guardian_tasks)
 {
-    struct ward *ward = wards->queued.count ? deque_at(&wards->queued, 0) : NULL;
-    if (!ward || wards->ending || wards->paused ||
-        wards->active.count - wards->asides >= ward->order->lanes)
+    struct guardian_task *guardian_task =
+        guardian_tasks->queued.count ? deque_at(&guardian_tasks->queued, 0) : NULL;
+    if (!guardian_task || guardian_tasks->ending || guardian_tasks->paused ||
+        guardian_tasks->active.count - guardian_tasks->asides >= guardian_task->order->lanes)
         return NULL;
-    deque_pop_front(&wards->queued);
-    for (ward->lane = 1; map_get(&wards->lanes, ward->lane);)
-        ward->lane++;
-    map_put(&wards->lanes, ward->lane, ward);
-    map_put(&wards->active, ward->order->id, ward);
-    return ward;
+    deque_pop_front(&guardian_tasks->queued);
+    for (guardian_task->lane = 1; map_get(&guardian_tasks->lanes, guardian_task->lane);)
+        guardian_task->lane++;
+    map_put(&guardian_tasks->lanes, guardian_task->lane, guardian_task);
+    map_put(&guardian_tasks->active, guardian_task->order->id, guardian_task);
+    return guardian_task;
 }
 
-static void run_lane(struct wards *wards, struct ward *ward, struct keeper *keeper)
+static void run_lane(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task,
+                     struct task_thread *task_thread)
 {
-    wards->idle_keepers--;
-    for (; ward; ward = take_queued(wards)) {
-        pthread_mutex_unlock(&wards->lock);
-        const bool had_room = ward_run(wards, ward, keeper);
-        pthread_mutex_lock(&wards->lock);
-        retire(wards, ward);
+    guardian_tasks->idle_task_threads--;
+    for (; guardian_task; guardian_task = take_queued(guardian_tasks)) {
+        pthread_mutex_unlock(&guardian_tasks->lock);
+        const bool had_room = guardian_task_run(guardian_tasks, guardian_task, task_thread);
+        pthread_mutex_lock(&guardian_tasks->lock);
+        retire(guardian_tasks, guardian_task);
         if (!had_room) {
-            wards->refusals++;
-            pthread_cond_broadcast(&wards->work_for_keepers);
+            guardian_tasks->refusals++;
+            pthread_cond_broadcast(&guardian_tasks->work_for_task_threads);
         }
     }
-    wards->idle_keepers++;
-    if (!keeper->mail.frames.size)
+    guardian_tasks->idle_task_threads++;
+    if (!task_thread->mail.frames.size)
         return;
-    pthread_mutex_unlock(&wards->lock);
-    ward_send_mail(wards, &keeper->mail);
-    pthread_mutex_lock(&wards->lock);
+    pthread_mutex_unlock(&guardian_tasks->lock);
+    guardian_task_send_mail(guardian_tasks, &task_thread->mail);
+    pthread_mutex_lock(&guardian_tasks->lock);
 }
 
 /* Threads count against the limit on processes, so idle ones leave once a start is refused.
  * A parent stays, or the reaper would inherit its child and take the exit status. */
 static void *keep(void *argument)
 {
-    struct wards *wards = argument;
-    pthread_mutex_lock(&wards->lock);
-    const uint64_t earlier_refusals = wards->refusals;
-    struct keeper keeper = {0};
-    while (wards->admitted.count || wards->refusals == earlier_refusals || keeper.has_called) {
-        if (wards->admitted.count)
-            run_lane(wards, deque_pop_front(&wards->admitted), &keeper);
+    struct guardian_tasks *guardian_tasks = argument;
+    pthread_mutex_lock(&guardian_tasks->lock);
+    const uint64_t earlier_refusals = guardian_tasks->refusals;
+    struct task_thread task_thread = {0};
+    while (guardian_tasks->admitted.count || guardian_tasks->refusals == earlier_refusals ||
+           task_thread.has_called) {
+        if (guardian_tasks->admitted.count)
+            run_lane(guardian_tasks, deque_pop_front(&guardian_tasks->admitted), &task_thread);
         else
-            pthread_cond_wait(&wards->work_for_keepers, &wards->lock);
+            pthread_cond_wait(&guardian_tasks->work_for_task_threads, &guardian_tasks->lock);
     }
-    wards->idle_keepers--;
-    pthread_mutex_unlock(&wards->lock);
-    alarm_close(&keeper.alarm);
+    guardian_tasks->idle_task_threads--;
+    pthread_mutex_unlock(&guardian_tasks->lock);
+    alarm_close(&task_thread.alarm);
     return NULL;
 }
 
-static void hand_to_keeper(struct wards *wards, struct ward *ward)
+static void hand_to_task_thread(struct guardian_tasks *guardian_tasks,
+                                struct guardian_task *guardian_task)
 {
-    if (wards->idle_keepers == wards->admitted.count) {
-        if (!ward_start_thread(wards, keep)) {
-            ward_report_unstarted(wards, ward,
-                                  "cannot start a thread: the limit on processes is reached");
-            retire(wards, ward);
+    if (guardian_tasks->idle_task_threads == guardian_tasks->admitted.count) {
+        if (!guardian_task_start_thread(guardian_tasks, keep)) {
+            guardian_task_report_unstarted(
+                guardian_tasks, guardian_task,
+                "cannot start a thread: the limit on processes is reached");
+            retire(guardian_tasks, guardian_task);
             return;
         }
-        wards->idle_keepers++;
+        guardian_tasks->idle_task_threads++;
     }
-    deque_push_back(&wards->admitted, ward);
-    pthread_cond_signal(&wards->work_for_keepers);
+    deque_push_back(&guardian_tasks->admitted, guardian_task);
+    pthread_cond_signal(&guardian_tasks->work_for_task_threads);
 }
 
-void ward_admit(struct wards *wards)
+void guardian_task_admit(struct guardian_tasks *guardian_tasks)
 {
-    for (struct ward *ward; (ward = take_queued(wards));)
-        hand_to_keeper(wards, ward);
+    for (struct guardian_task *guardian_task; (guardian_task = take_queued(guardian_tasks));)
+        hand_to_task_thread(guardian_tasks, guardian_task);
 }
 
-void ward_accept(struct wards *wards, Wire__Order *order)
+void guardian_task_accept(struct guardian_tasks *guardian_tasks, Wire__Order *order)
 {
-    struct ward *ward = alloc_zeroed(1, sizeof *ward);
-    ward->order = order;
-    ward->lease_end_ms = order->lease_end_ms;
+    struct guardian_task *guardian_task = alloc_zeroed(1, sizeof *guardian_task);
+    guardian_task->order = order;
+    guardian_task->lease_end_ms = order->lease_end_ms;
     if (order->lanes) {
-        deque_push_back(&wards->queued, ward);
+        deque_push_back(&guardian_tasks->queued, guardian_task);
     } else {
-        map_put(&wards->active, order->id, ward);
-        wards->asides += order->aside != 0;
-        hand_to_keeper(wards, ward);
+        map_put(&guardian_tasks->active, order->id, guardian_task);
+        guardian_tasks->asides += order->aside != 0;
+        hand_to_task_thread(guardian_tasks, guardian_task);
     }
 }
 
-void ward_doom(struct wards *wards, Wire__Order *order)
+void guardian_task_doom(struct guardian_tasks *guardian_tasks, Wire__Order *order)
 {
-    struct ward *ward = map_get(&wards->active, order->id);
-    if (ward && !ward->kill && order->kind == WIRE__ORDER__KIND__KILL) {
-        ward->kill = order;
-        pthread_cond_signal(&wards->work_for_reaper);
+    struct guardian_task *guardian_task = map_get(&guardian_tasks->active, order->id);
+    if (guardian_task && !guardian_task->kill && order->kind == WIRE__ORDER__KIND__KILL) {
+        guardian_task->kill = order;
+        pthread_cond_signal(&guardian_tasks->work_for_reaper);
         return;
     }
-    struct ward *rider = map_get(&wards->riders, order->id);
-    if (rider && (!rider->kill || order->kind == WIRE__ORDER__KIND__KILL)) {
-        proto_free(rider->kill);
-        rider->kill = order;
+    struct guardian_task *batched_call = map_get(&guardian_tasks->batched_calls, order->id);
+    if (batched_call && (!batched_call->kill || order->kind == WIRE__ORDER__KIND__KILL)) {
+        proto_free(batched_call->kill);
+        batched_call->kill = order;
         return;
     }
-    for (size_t i = 0; !ward && i < wards->queued.count; i++) {
-        struct ward *queued = deque_at(&wards->queued, i);
+    for (size_t i = 0; !guardian_task && i < guardian_tasks->queued.count; i++) {
+        struct guardian_task *queued = deque_at(&guardian_tasks->queued, i);
         if (queued->order->id == order->id) {
-            deque_remove(&wards->queued, queued);
-            ward_report_unstarted(wards, queued, NULL);
-            ward_free(queued);
+            deque_remove(&guardian_tasks->queued, queued);
+            guardian_task_report_unstarted(guardian_tasks, queued, NULL);
+            guardian_task_free(queued);
             break;
         }
     }

@@ -31,66 +31,69 @@ static void reap_orphans(void)
     }
 }
 
-static void mark_roots(struct process_table *table, const struct ward *ward)
+static void mark_roots(struct process_table *table, const struct guardian_task *guardian_task)
 {
     char marker[64];
-    ward_marker(ward->marker, marker, sizeof marker);
+    guardian_task_marker(guardian_task->marker, marker, sizeof marker);
     const pid_t guardian = getpid();
     for (size_t i = 0; i < table->count; i++) {
         struct process *process = &table->items[i];
-        const struct process *seen = process_table_find(&ward->seen, process->pid);
+        const struct process *seen = process_table_find(&guardian_task->seen, process->pid);
         /* Other tasks lead a group of this session, and need no asking. */
         const bool suspect = process->parent == guardian && !process->mark &&
                              (process->group != process->pid || getsid(process->pid) != getsid(0));
         if ((seen && seen->start_ticks == process->start_ticks) ||
-            (ward->pid ? process->pid == ward->pid || process->group == ward->pid ||
-                             (suspect && process_has_variable(process->pid, marker))
-                       : process->parent == guardian &&
-                             spawn_has_job_mark(process->pid, ward->order->job_mark)))
-            process->mark = ward->order->id;
+            (guardian_task->pid
+                 ? process->pid == guardian_task->pid || process->group == guardian_task->pid ||
+                       (suspect && process_has_variable(process->pid, marker))
+                 : process->parent == guardian &&
+                       spawn_has_job_mark(process->pid, guardian_task->order->job_mark)))
+            process->mark = guardian_task->order->id;
     }
 }
 
-static void remember_survivors(struct ward *ward, const struct process_table *table)
+static void remember_survivors(struct guardian_task *guardian_task,
+                               const struct process_table *table)
 {
-    struct process_table *seen = &ward->seen;
+    struct process_table *seen = &guardian_task->seen;
     seen->count = 0;
     for (size_t i = 0; i < table->count; i++) {
-        if (table->items[i].mark != ward->order->id || table->items[i].zombie)
+        if (table->items[i].mark != guardian_task->order->id || table->items[i].zombie)
             continue;
         seen->items = alloc_resize(seen->items, seen->count + 1, sizeof *seen->items);
         seen->items[seen->count++] = table->items[i];
     }
 }
 
-static void signal_survivors(const struct ward *ward, int signal)
+static void signal_survivors(const struct guardian_task *guardian_task, int signal)
 {
-    if (ward->pid)
-        kill(-ward->pid, signal);
-    for (size_t i = 0; i < ward->seen.count; i++)
-        if (!ward->pid || ward->seen.items[i].group != ward->pid)
-            kill(ward->seen.items[i].pid, signal);
+    if (guardian_task->pid)
+        kill(-guardian_task->pid, signal);
+    for (size_t i = 0; i < guardian_task->seen.count; i++)
+        if (!guardian_task->pid || guardian_task->seen.items[i].group != guardian_task->pid)
+            kill(guardian_task->seen.items[i].pid, signal);
 }
 
-static void take_step(struct ward *ward, uint64_t now_ms)
+static void take_step(struct guardian_task *guardian_task, uint64_t now_ms)
 {
-    if (now_ms < ward->next_step_ms)
+    if (now_ms < guardian_task->next_step_ms)
         return;
-    if (ward->steps_taken < ward->kill->n_kill_steps) {
-        const Wire__KillStep *step = ward->kill->kill_steps[ward->steps_taken++];
-        signal_survivors(ward, (int)step->signal);
-        signal_survivors(ward, SIGCONT);
-        ward->next_step_ms = now_ms + step->wait_ms;
+    if (guardian_task->steps_taken < guardian_task->kill->n_kill_steps) {
+        const Wire__KillStep *step = guardian_task->kill->kill_steps[guardian_task->steps_taken++];
+        signal_survivors(guardian_task, (int)step->signal);
+        signal_survivors(guardian_task, SIGCONT);
+        guardian_task->next_step_ms = now_ms + step->wait_ms;
         return;
     }
-    signal_survivors(ward, SIGKILL);
-    if (!ward->next_step_ms)
-        ward->next_step_ms = now_ms;
+    signal_survivors(guardian_task, SIGKILL);
+    if (!guardian_task->next_step_ms)
+        guardian_task->next_step_ms = now_ms;
     /* What runs as another user, or sleeps in the kernel, may never die. */
-    ward->cleared = now_ms - ward->next_step_ms > GIVE_UP_MS;
+    guardian_task->cleared = now_ms - guardian_task->next_step_ms > GIVE_UP_MS;
 }
 
-void ward_terminate(struct wards *wards, struct ward *ward)
+void guardian_task_terminate(struct guardian_tasks *guardian_tasks,
+                             struct guardian_task *guardian_task)
 {
     Wire__KillStep step = WIRE__KILL_STEP__INIT;
     step.signal = SIGTERM;
@@ -99,52 +102,53 @@ void ward_terminate(struct wards *wards, struct ward *ward)
     order.kind = WIRE__ORDER__KIND__KILL;
     order.kill_steps = (Wire__KillStep *[]){&step};
     order.n_kill_steps = 1;
-    proto_free(ward->kill);
-    ward->kill = proto_copy(&order);
-    ward->steps_taken = 0;
-    ward->next_step_ms = MIN(ward->next_step_ms, clock_steady_ms());
-    ward->spared = false;
-    pthread_cond_signal(&wards->work_for_reaper);
+    proto_free(guardian_task->kill);
+    guardian_task->kill = proto_copy(&order);
+    guardian_task->steps_taken = 0;
+    guardian_task->next_step_ms = MIN(guardian_task->next_step_ms, clock_steady_ms());
+    guardian_task->spared = false;
+    pthread_cond_signal(&guardian_tasks->work_for_reaper);
 }
 
-void ward_end_leftovers(struct wards *wards, Wire__Order *order)
+void guardian_task_end_leftovers(struct guardian_tasks *guardian_tasks, Wire__Order *order)
 {
     if (!order->job_mark) {
         proto_free(order);
         return;
     }
-    struct ward *ward = alloc_zeroed(1, sizeof *ward);
-    ward->order = order;
-    ward_terminate(wards, ward);
-    ward->next_step_ms = clock_steady_ms() + LEFTOVER_GRACE_MS;
-    deque_push_back(&wards->leftovers, ward);
+    struct guardian_task *guardian_task = alloc_zeroed(1, sizeof *guardian_task);
+    guardian_task->order = order;
+    guardian_task_terminate(guardian_tasks, guardian_task);
+    guardian_task->next_step_ms = clock_steady_ms() + LEFTOVER_GRACE_MS;
+    deque_push_back(&guardian_tasks->leftovers, guardian_task);
 }
 
 /* Adds those whose grace is over, and frees those that are gone. */
-static void list_leftovers(struct wards *wards, struct deque *doomed)
+static void list_leftovers(struct guardian_tasks *guardian_tasks, struct deque *doomed)
 {
-    for (size_t left = wards->leftovers.count; left > 0; left--) {
-        struct ward *ward = deque_pop_front(&wards->leftovers);
-        if (ward->cleared) {
-            process_table_free(&ward->seen);
-            ward_free(ward);
+    for (size_t left = guardian_tasks->leftovers.count; left > 0; left--) {
+        struct guardian_task *guardian_task = deque_pop_front(&guardian_tasks->leftovers);
+        if (guardian_task->cleared) {
+            process_table_free(&guardian_task->seen);
+            guardian_task_free(guardian_task);
             continue;
         }
-        deque_push_back(&wards->leftovers, ward);
-        if (ward->steps_taken || clock_steady_ms() >= ward->next_step_ms)
-            deque_push_back(doomed, ward);
+        deque_push_back(&guardian_tasks->leftovers, guardian_task);
+        if (guardian_task->steps_taken || clock_steady_ms() >= guardian_task->next_step_ms)
+            deque_push_back(doomed, guardian_task);
     }
 }
 
-/* Returns whether any ward is still dying. */
-static bool kill_doomed(struct wards *wards)
+/* Returns whether any guardian task is still dying. */
+static bool kill_doomed(struct guardian_tasks *guardian_tasks)
 {
     struct deque doomed = {0};
     size_t cursor = 0;
-    for (struct ward *ward; (ward = map_next(&wards->active, &cursor));)
-        if (ward_is_doomed(ward) && !ward->cleared)
-            deque_push_back(&doomed, ward);
-    list_leftovers(wards, &doomed);
+    for (struct guardian_task *guardian_task;
+         (guardian_task = map_next(&guardian_tasks->active, &cursor));)
+        if (guardian_task_is_doomed(guardian_task) && !guardian_task->cleared)
+            deque_push_back(&doomed, guardian_task);
+    list_leftovers(guardian_tasks, &doomed);
     if (doomed.count == 0)
         return false;
     struct process_table table;
@@ -152,35 +156,36 @@ static bool kill_doomed(struct wards *wards)
     for (size_t i = 0; i < doomed.count; i++)
         mark_roots(&table, deque_at(&doomed, i));
     process_table_inherit_marks(&table);
-    for (struct ward *ward; (ward = deque_pop_front(&doomed));) {
-        remember_survivors(ward, &table);
-        if (whole && ward->seen.count == 0)
-            ward->cleared = true;
+    for (struct guardian_task *guardian_task; (guardian_task = deque_pop_front(&doomed));) {
+        remember_survivors(guardian_task, &table);
+        if (whole && guardian_task->seen.count == 0)
+            guardian_task->cleared = true;
         else
-            take_step(ward, clock_steady_ms());
+            take_step(guardian_task, clock_steady_ms());
     }
-    pthread_cond_broadcast(&wards->progress);
+    pthread_cond_broadcast(&guardian_tasks->progress);
     process_table_free(&table);
     deque_free(&doomed, NULL);
     return true;
 }
 
-void ward_pause(struct wards *wards)
+void guardian_task_pause(struct guardian_tasks *guardian_tasks)
 {
-    wards->paused = true;
-    wards->sweeps = MAX_SWEEPS;
+    guardian_tasks->paused = true;
+    guardian_tasks->sweeps = MAX_SWEEPS;
     size_t cursor = 0;
-    for (const struct ward *ward; (ward = map_next(&wards->active, &cursor));)
-        if (ward->pid && !ward->kill)
-            kill(-ward->pid, SIGSTOP);
-    pthread_cond_signal(&wards->work_for_reaper);
+    for (const struct guardian_task *guardian_task;
+         (guardian_task = map_next(&guardian_tasks->active, &cursor));)
+        if (guardian_task->pid && !guardian_task->kill)
+            kill(-guardian_task->pid, SIGSTOP);
+    pthread_cond_signal(&guardian_tasks->work_for_reaper);
 }
 
 /* Stops what has left its task's group. That may fork under the scan, so scans go on until one
  * finds nothing running. Returns whether another is due. */
-static bool stop_strays(struct wards *wards)
+static bool stop_strays(struct guardian_tasks *guardian_tasks)
 {
-    if (!wards->paused || !wards->sweeps)
+    if (!guardian_tasks->paused || !guardian_tasks->sweeps)
         return false;
     enum { STRAY = 1, SPARED };
     struct process_table table;
@@ -188,15 +193,17 @@ static bool stop_strays(struct wards *wards)
     const pid_t guardian = getpid();
     for (size_t i = 0; i < table.count; i++) {
         struct process *process = &table.items[i];
-        /* A child that has yet to execute holds up its keeper, which will pause it. */
+        /* A child that has yet to execute holds up its task thread, which will pause it. */
         if (process->parent == guardian)
-            process->mark = strcmp(process->name, WARD_GUARDIAN_NAME) == 0 ? SPARED : STRAY;
+            process->mark =
+                strcmp(process->name, GUARDIAN_TASK_GUARDIAN_NAME) == 0 ? SPARED : STRAY;
     }
-    for (size_t cursor = 0, i = 0; i < wards->active.count; i++) {
-        const struct ward *ward = map_next(&wards->active, &cursor);
-        struct process *leader = ward->pid ? process_table_find(&table, ward->pid) : NULL;
+    for (size_t cursor = 0, i = 0; i < guardian_tasks->active.count; i++) {
+        const struct guardian_task *guardian_task = map_next(&guardian_tasks->active, &cursor);
+        struct process *leader =
+            guardian_task->pid ? process_table_find(&table, guardian_task->pid) : NULL;
         if (leader)
-            leader->mark = ward->kill ? SPARED : STRAY;
+            leader->mark = guardian_task->kill ? SPARED : STRAY;
     }
     process_table_inherit_marks(&table);
     for (size_t i = 0; i < table.count; i++) {
@@ -205,51 +212,53 @@ static bool stop_strays(struct wards *wards)
             again = kill(process->pid, SIGSTOP) == 0 || again;
     }
     process_table_free(&table);
-    wards->sweeps = again ? wards->sweeps - 1 : 0;
-    return wards->sweeps;
+    guardian_tasks->sweeps = again ? guardian_tasks->sweeps - 1 : 0;
+    return guardian_tasks->sweeps;
 }
 
-static void end_callees(struct wards *wards, struct deque *list)
+static void end_function_processes(struct guardian_tasks *guardian_tasks, struct deque *list)
 {
     while (list->count) {
-        struct deque callees = *list;
+        struct deque function_processes = *list;
         *list = (struct deque){0};
-        pthread_mutex_unlock(&wards->lock);
-        callee_end_all(&callees);
-        pthread_mutex_lock(&wards->lock);
+        pthread_mutex_unlock(&guardian_tasks->lock);
+        function_process_end_all(&function_processes);
+        pthread_mutex_lock(&guardian_tasks->lock);
     }
 }
 
-void ward_reap(struct wards *wards)
+void guardian_task_reap(struct guardian_tasks *guardian_tasks)
 {
-    pthread_mutex_lock(&wards->lock);
-    while (!wards->ending) {
-        const bool waiting = ward_lease_enforce(wards) || wards->leftovers.count;
-        const bool stopping = stop_strays(wards);
-        const bool killing = kill_doomed(wards);
+    pthread_mutex_lock(&guardian_tasks->lock);
+    while (!guardian_tasks->ending) {
+        const bool waiting =
+            guardian_task_lease_enforce(guardian_tasks) || guardian_tasks->leftovers.count;
+        const bool stopping = stop_strays(guardian_tasks);
+        const bool killing = kill_doomed(guardian_tasks);
         reap_orphans();
-        ward_wait_until(wards, &wards->work_for_reaper,
-                        clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS
-                                             : waiting           ? WAITING_TICK_MS
-                                                                 : IDLE_TICK_MS));
-        end_callees(wards, &wards->dismissed);
+        guardian_task_wait_until(guardian_tasks, &guardian_tasks->work_for_reaper,
+                                 clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS
+                                                      : waiting           ? WAITING_TICK_MS
+                                                                          : IDLE_TICK_MS));
+        end_function_processes(guardian_tasks, &guardian_tasks->dismissed);
     }
-    end_callees(wards, &wards->dismissed);
-    if (wards->spare_leftovers)
-        end_callees(wards, &wards->callees);
-    pthread_cond_broadcast(&wards->progress);
+    end_function_processes(guardian_tasks, &guardian_tasks->dismissed);
+    if (guardian_tasks->spare_leftovers)
+        end_function_processes(guardian_tasks, &guardian_tasks->function_processes);
+    pthread_cond_broadcast(&guardian_tasks->progress);
     /* Attempts remove their drafts as they end. One may start a process after a sweep. */
     const uint64_t give_up_ms = clock_steady_ms() + GIVE_UP_MS;
-    for (bool swept = wards->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
-        swept = wards->active.count == 0;
-        pthread_mutex_unlock(&wards->lock);
+    for (bool swept = guardian_tasks->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
+        swept = guardian_tasks->active.count == 0;
+        pthread_mutex_unlock(&guardian_tasks->lock);
         process_end_descendants();
-        pthread_mutex_lock(&wards->lock);
-        wards->swept = true;
-        pthread_cond_broadcast(&wards->progress);
-        if (wards->active.count)
-            ward_wait_until(wards, &wards->progress, clock_steady_ms() + KILLING_TICK_MS);
+        pthread_mutex_lock(&guardian_tasks->lock);
+        guardian_tasks->swept = true;
+        pthread_cond_broadcast(&guardian_tasks->progress);
+        if (guardian_tasks->active.count)
+            guardian_task_wait_until(guardian_tasks, &guardian_tasks->progress,
+                                     clock_steady_ms() + KILLING_TICK_MS);
     }
-    pthread_mutex_unlock(&wards->lock);
+    pthread_mutex_unlock(&guardian_tasks->lock);
     reap_orphans();
 }

@@ -16,7 +16,7 @@ enum { SPARE_DESCRIPTORS = 12 };
 
 static bool open_pipes(struct attempt *attempt)
 {
-    const struct wards *wards = attempt->wards;
+    const struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
     int highest = 0;
     for (size_t i = 0; i < 2 && attempt->order->capture != WIRE__JOB__CAPTURE__INHERIT; i++) {
         int ends[2];
@@ -26,14 +26,14 @@ static bool open_pipes(struct attempt *attempt)
         highest = attempt->spawn.descriptors[i + 1] = ends[1];
     }
     errno = EMFILE;
-    return (rlim_t)highest + SPARE_DESCRIPTORS <= wards->max_descriptors ||
+    return (rlim_t)highest + SPARE_DESCRIPTORS <= guardian_tasks->max_descriptors ||
            fail_errno(&attempt->trouble, "cannot make a pipe");
 }
 
-bool ward_run_spawn(struct attempt *attempt)
+bool guardian_task_run_spawn(struct attempt *attempt)
 {
     char marker[64];
-    ward_marker(attempt->order->id, marker, sizeof marker);
+    guardian_task_marker(attempt->order->id, marker, sizeof marker);
     attempt->spawn.marker = marker;
     const bool started = open_pipes(attempt) && spawn_start(&attempt->spawn, &attempt->trouble);
     attempt->spawn.marker = NULL;
@@ -49,17 +49,17 @@ static bool launch(struct attempt *attempt)
     const Wire__Order *order = attempt->order;
     if (order->make_directory && !file_make_directories(order->directory, 0777))
         return fail_errno(&attempt->trouble, "cannot create %s", order->directory);
-    if (order->draft_path[0] && !draft_prepare(order->draft_path, &attempt->trouble))
+    if (order->draft_path[0] && !atomic_file_prepare(order->draft_path, &attempt->trouble))
         return false;
-    if (!supply_open(&attempt->supply, &attempt->trouble))
+    if (!stdin_feeder_open(&attempt->stdin_feeder, &attempt->trouble))
         return false;
     struct stat input;
-    if (order->n_input && fstat(attempt->supply.pipe[0], &input) == 0)
+    if (order->n_input && fstat(attempt->stdin_feeder.pipe[0], &input) == 0)
         attempt->input_inode = input.st_ino;
     if (order->call)
-        return ward_call_place(attempt);
-    attempt->spawn.descriptors[0] = attempt->supply.pipe[0];
-    return ward_run_spawn(attempt);
+        return guardian_task_call_place(attempt);
+    attempt->spawn.descriptors[0] = attempt->stdin_feeder.pipe[0];
+    return guardian_task_run_spawn(attempt);
 }
 
 /* Sorts a failure of Muster's own, from errno, into the task's fault and the machine's. */
@@ -75,40 +75,45 @@ static void note_failure(struct attempt *attempt, bool started)
 
 static void enrol(struct attempt *attempt)
 {
-    struct wards *wards = attempt->wards;
-    pthread_mutex_lock(&wards->lock);
-    attempt->ward->pid = attempt->spawn.pid;
-    attempt->ward->marker = attempt->callee ? attempt->callee->marker : attempt->order->id;
-    if (wards->paused)
-        ward_pause(wards);
-    if (ward_is_doomed(attempt->ward) || attempt->ward->lease_end_ms)
-        pthread_cond_signal(&wards->work_for_reaper);
-    pthread_mutex_unlock(&wards->lock);
+    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    pthread_mutex_lock(&guardian_tasks->lock);
+    attempt->guardian_task->pid = attempt->spawn.pid;
+    attempt->guardian_task->marker =
+        attempt->function_process ? attempt->function_process->marker : attempt->order->id;
+    if (guardian_tasks->paused)
+        guardian_task_pause(guardian_tasks);
+    if (guardian_task_is_doomed(attempt->guardian_task) || attempt->guardian_task->lease_end_ms)
+        pthread_cond_signal(&guardian_tasks->work_for_reaper);
+    pthread_mutex_unlock(&guardian_tasks->lock);
 }
 
 /* A killed attempt is over only when all of its processes are (promise 6). */
 static void discharge(struct attempt *attempt)
 {
-    struct wards *wards = attempt->wards;
-    struct ward *ward = attempt->ward;
-    pthread_mutex_lock(&wards->lock);
-    if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !ward_is_doomed(ward)) {
-        ward->spared = true;
-        attempt->interrupted_by = ward_signal_blame(wards, &attempt->result, attempt->start_us);
+    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    struct guardian_task *guardian_task = attempt->guardian_task;
+    pthread_mutex_lock(&guardian_tasks->lock);
+    if (attempt->result.kind == WIRE__RESULT__KIND__RAN &&
+        !guardian_task_is_doomed(guardian_task)) {
+        guardian_task->spared = true;
+        attempt->interrupted_by =
+            guardian_task_signal_blame(guardian_tasks, &attempt->result, attempt->start_us);
     }
     if (attempt->interrupted_by)
-        ward_terminate(wards, ward);
-    while (wards->ending ? !wards->swept : ward_is_doomed(ward) && !ward->cleared)
-        pthread_cond_wait(&wards->progress, &wards->lock);
-    attempt->killed =
-        wards->ending || attempt->interrupted_by || (ward_is_doomed(ward) && ward->next_step_ms);
-    ward->pid = 0;
-    process_table_free(&ward->seen);
-    pthread_mutex_unlock(&wards->lock);
+        guardian_task_terminate(guardian_tasks, guardian_task);
+    while (guardian_tasks->ending
+               ? !guardian_tasks->swept
+               : guardian_task_is_doomed(guardian_task) && !guardian_task->cleared)
+        pthread_cond_wait(&guardian_tasks->progress, &guardian_tasks->lock);
+    attempt->killed = guardian_tasks->ending || attempt->interrupted_by ||
+                      (guardian_task_is_doomed(guardian_task) && guardian_task->next_step_ms);
+    guardian_task->pid = 0;
+    process_table_free(&guardian_task->seen);
+    pthread_mutex_unlock(&guardian_tasks->lock);
 
     waitpid(attempt->spawn.pid, NULL, 0);
-    if (attempt->callee)
-        ward_call_bury(attempt);
+    if (attempt->function_process)
+        guardian_task_call_bury(attempt);
 }
 
 static void settle_draft(struct attempt *attempt)
@@ -116,7 +121,7 @@ static void settle_draft(struct attempt *attempt)
     const Wire__Order *order = attempt->order;
     if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !attempt->killed &&
         !result_failed(&attempt->result)) {
-        if (draft_publish(order->draft_path, order->output_path, &attempt->trouble))
+        if (atomic_file_publish(order->draft_path, order->output_path, &attempt->trouble))
             return;
         note_failure(attempt, true);
     }
@@ -125,11 +130,11 @@ static void settle_draft(struct attempt *attempt)
 
 static void conclude(struct attempt *attempt)
 {
-    supply_close(&attempt->supply);
+    stdin_feeder_close(&attempt->stdin_feeder);
     Wire__Output outputs[2];
     for (size_t i = 0; i < 2; i++) {
         struct stream *stream = &attempt->streams[i];
-        if (!attempt->callee)
+        if (!attempt->function_process)
             file_close(&stream->pipe);
         if (attempt->result.kind != WIRE__RESULT__KIND__RAN)
             capture_discard(&stream->capture);
@@ -147,36 +152,39 @@ static void conclude(struct attempt *attempt)
     report.result = &result;
     report.killed = attempt->killed;
     report.interrupted_by = attempt->interrupted_by;
-    ward_report(attempt->wards, attempt->ward, &attempt->keeper->mail, &report);
+    guardian_task_report(attempt->guardian_tasks, attempt->guardian_task,
+                         &attempt->task_thread->mail, &report);
     capture_release(&attempt->streams[0].capture);
     capture_release(&attempt->streams[1].capture);
 }
 
-bool ward_run(struct wards *wards, struct ward *ward, struct keeper *keeper)
+bool guardian_task_run(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task,
+                       struct task_thread *task_thread)
 {
-    const Wire__Order *order = ward->order;
-    const struct stream unopened = {.pipe = -1, .capture.spool = wards->spool};
-    struct attempt attempt = {.wards = wards,
-                              .order = order,
-                              .ward = ward,
-                              .keeper = keeper,
-                              .spawn = {.order = order,
-                                        .slot = ward->lane ? ward->lane : order->slot,
-                                        .descriptors = {-1, -1, -1, -1},
-                                        .idle = wards->deferring,
-                                        .open_files = wards->open_files},
-                              .supply = supply_of(order->input, order->n_input),
-                              .streams = {unopened, unopened},
-                              .start_us = clock_steady_us(),
-                              .result = WIRE__RESULT__INIT};
+    const Wire__Order *order = guardian_task->order;
+    const struct stream unopened = {.pipe = -1, .capture.spool = guardian_tasks->spool};
+    struct attempt attempt = {
+        .guardian_tasks = guardian_tasks,
+        .order = order,
+        .guardian_task = guardian_task,
+        .task_thread = task_thread,
+        .spawn = {.order = order,
+                  .slot = guardian_task->lane ? guardian_task->lane : order->slot,
+                  .descriptors = {-1, -1, -1, -1},
+                  .idle = guardian_tasks->deferring,
+                  .open_files = guardian_tasks->open_files},
+        .stdin_feeder = stdin_feeder_of(order->input, order->n_input),
+        .streams = {unopened, unopened},
+        .start_us = clock_steady_us(),
+        .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();
-    if (ward_lease_is_over(ward)) {
+    if (guardian_task_lease_is_over(guardian_task)) {
         attempt.killed = true;
     } else if (launch(&attempt)) {
         enrol(&attempt);
-        supply_hand_over(&attempt.supply);
-        ward_watch(&attempt);
-        if (!ward_call_park(&attempt))
+        stdin_feeder_hand_over(&attempt.stdin_feeder);
+        guardian_task_watch(&attempt);
+        if (!guardian_task_call_park(&attempt))
             discharge(&attempt);
         attempt.result.runtime_us = clock_steady_us() - attempt.start_us;
     } else {

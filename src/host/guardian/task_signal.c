@@ -52,28 +52,28 @@ static pid_t find_guardian_above(pid_t pid)
 }
 
 /* With the lock held. */
-static void take_signals(struct wards *wards)
+static void take_signals(struct guardian_tasks *guardian_tasks)
 {
     struct signalfd_siginfo signal;
-    while (read(wards->signals, &signal, sizeof signal) == (ssize_t)sizeof signal) {
+    while (read(guardian_tasks->signals, &signal, sizeof signal) == (ssize_t)sizeof signal) {
         /* A task that signals its parent would otherwise run again for ever. */
         const pid_t above = find_guardian_above((pid_t)signal.ssi_pid);
         if (above > 0 || signal.ssi_code == SI_KERNEL)
             continue;
-        wards->signal =
+        guardian_tasks->signal =
             (struct outside_signal){(int)signal.ssi_signo, clock_steady_us(), above == 0};
-        pthread_cond_broadcast(&wards->progress);
+        pthread_cond_broadcast(&guardian_tasks->progress);
     }
 }
 
 static void *listen_for_signals(void *argument)
 {
-    struct wards *wards = argument;
+    struct guardian_tasks *guardian_tasks = argument;
     for (;;) {
-        poll(&(struct pollfd){.fd = wards->signals, .events = POLLIN}, 1, -1);
-        pthread_mutex_lock(&wards->lock);
-        take_signals(wards);
-        pthread_mutex_unlock(&wards->lock);
+        poll(&(struct pollfd){.fd = guardian_tasks->signals, .events = POLLIN}, 1, -1);
+        pthread_mutex_lock(&guardian_tasks->lock);
+        take_signals(guardian_tasks);
+        pthread_mutex_unlock(&guardian_tasks->lock);
     }
     return NULL;
 }
@@ -88,12 +88,13 @@ static pid_t find_step_daemon(void)
     return 0;
 }
 
-bool ward_signal_start(struct wards *wards)
+bool guardian_task_signal_start(struct guardian_tasks *guardian_tasks)
 {
     const sigset_t set = scheduler_signals();
-    wards->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    wards->step_daemon = find_step_daemon();
-    return wards->signals >= 0 && ward_start_thread(wards, listen_for_signals);
+    guardian_tasks->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    guardian_tasks->step_daemon = find_step_daemon();
+    return guardian_tasks->signals >= 0 &&
+           guardian_task_start_thread(guardian_tasks, listen_for_signals);
 }
 
 static bool came_during(const struct outside_signal *signal, uint64_t start_us)
@@ -101,10 +102,10 @@ static bool came_during(const struct outside_signal *signal, uint64_t start_us)
     return signal->sender_seen && signal->at_us >= start_us;
 }
 
-bool ward_signal_is_recent(const struct wards *wards, uint64_t start_us)
+bool guardian_task_signal_is_recent(const struct guardian_tasks *guardian_tasks, uint64_t start_us)
 {
-    return came_during(&wards->signal, start_us) &&
-           clock_steady_us() - wards->signal.at_us < REACTION_US;
+    return came_during(&guardian_tasks->signal, start_us) &&
+           clock_steady_us() - guardian_tasks->signal.at_us < REACTION_US;
 }
 
 /* The signal that killed the task or its shell's last command, or 0. */
@@ -113,39 +114,41 @@ static int fatal_signal(const Wire__Result *result)
     return result->signal ? result->signal : MAX(result->exit_code - SHELL_SIGNAL_STATUS, 0);
 }
 
-static bool was_interrupted(const struct wards *wards, const Wire__Result *result,
+static bool was_interrupted(const struct guardian_tasks *guardian_tasks, const Wire__Result *result,
                             uint64_t start_us)
 {
-    const struct outside_signal *signal = &wards->signal;
+    const struct outside_signal *signal = &guardian_tasks->signal;
     if (signal->at_us && fatal_signal(result) == signal->number)
         return signal->at_us + LATE_TURN_US >= start_us;
     return result_failed(result) ? came_during(signal, start_us)
-                                 : ward_signal_is_recent(wards, start_us);
+                                 : guardian_task_signal_is_recent(guardian_tasks, start_us);
 }
 
 /* A task may end before the daemon has got round to us, but the daemon does not sleep in between.
  */
-static void await_step_daemon(struct wards *wards)
+static void await_step_daemon(struct guardian_tasks *guardian_tasks)
 {
-    pthread_mutex_unlock(&wards->lock);
+    pthread_mutex_unlock(&guardian_tasks->lock);
     const uint64_t deadline_ms = clock_steady_ms() + BUSY_DAEMON_MS;
-    while (process_is_busy(wards->step_daemon) && clock_steady_ms() < deadline_ms)
+    while (process_is_busy(guardian_tasks->step_daemon) && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(1);
-    pthread_mutex_lock(&wards->lock);
+    pthread_mutex_lock(&guardian_tasks->lock);
 }
 
-int ward_signal_blame(struct wards *wards, const Wire__Result *result, uint64_t start_us)
+int guardian_task_signal_blame(struct guardian_tasks *guardian_tasks, const Wire__Result *result,
+                               uint64_t start_us)
 {
     if (result_failed(result) || clock_steady_us() - start_us >= SHORT_TASK_US) {
-        if (wards->step_daemon)
-            await_step_daemon(wards);
-        take_signals(wards);
+        if (guardian_tasks->step_daemon)
+            await_step_daemon(guardian_tasks);
+        take_signals(guardian_tasks);
     }
     const sigset_t set = scheduler_signals();
     const bool suspect = fatal_signal(result) && sigismember(&set, fatal_signal(result)) == 1;
     const uint64_t deadline_ms = clock_steady_ms() + EARLY_TURN_MS;
-    while (suspect && !wards->ending && !was_interrupted(wards, result, start_us) &&
-           ward_wait_until(wards, &wards->progress, deadline_ms)) {
+    while (suspect && !guardian_tasks->ending &&
+           !was_interrupted(guardian_tasks, result, start_us) &&
+           guardian_task_wait_until(guardian_tasks, &guardian_tasks->progress, deadline_ms)) {
     }
-    return was_interrupted(wards, result, start_us) ? wards->signal.number : 0;
+    return was_interrupted(guardian_tasks, result, start_us) ? guardian_tasks->signal.number : 0;
 }

@@ -38,7 +38,8 @@ static void send_lines(struct attempt *attempt, struct stream *stream)
     *(stream == &attempt->streams[0] ? &chunk.out : &chunk.err) = &output;
     Wire__Report report = WIRE__REPORT__INIT;
     report.chunk = &chunk;
-    ward_report(attempt->wards, attempt->ward, &attempt->keeper->mail, &report);
+    guardian_task_report(attempt->guardian_tasks, attempt->guardian_task,
+                         &attempt->task_thread->mail, &report);
     stream->streamed_bytes += output.size;
     capture_release(&stream->capture);
 }
@@ -93,13 +94,13 @@ static void drain(struct attempt *attempt, struct stream *stream)
 /* Polls once, until the deadline at most, and serves what is ready. What has closed becomes -1. */
 static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadline_ms)
 {
-    struct ward_mail *mail = &attempt->keeper->mail;
+    struct guardian_task_mail *mail = &attempt->task_thread->mail;
     const uint64_t now_ms = clock_steady_ms();
     const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
     const bool holding = now_ms < hold_until_ms;
     const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
     if (now_ms >= mail->due_ms)
-        ward_send_mail(attempt->wards, mail);
+        guardian_task_send_mail(attempt->guardian_tasks, mail);
     if (mail->frames.size)
         deadline_ms = MIN(deadline_ms, mail->due_ms);
     if (holding)
@@ -107,7 +108,7 @@ static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadli
     polled[OUT].events = polled[ERR].events = holding ? 0 : POLLIN;
     if (poll(polled, POLLED_COUNT, (int)(deadline_ms - MIN(now_ms, deadline_ms))) <= 0)
         return;
-    if (polled[SOCKET].revents && !ward_call_listen(attempt))
+    if (polled[SOCKET].revents && !guardian_task_call_listen(attempt))
         polled[SOCKET].fd = -1;
     for (size_t i = OUT; i <= ERR; i++) {
         struct stream *stream = &attempt->streams[i - OUT];
@@ -121,9 +122,9 @@ static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadli
             polled[i].fd = -1;
     }
     if (polled[INPUT].revents && !attempt->returned &&
-        !supply_more(&attempt->supply, &attempt->trouble))
+        !stdin_feeder_more(&attempt->stdin_feeder, &attempt->trouble))
         break_off(attempt);
-    polled[INPUT].fd = attempt->supply.pipe[1];
+    polled[INPUT].fd = attempt->stdin_feeder.pipe[1];
 }
 
 static bool has_output_open(const struct pollfd *polled)
@@ -146,17 +147,17 @@ static bool note_exit(struct attempt *attempt, int options)
 /* Whether an attempt whose first process has exited is still at work. If so, it can be killed. */
 static bool is_finishing(struct attempt *attempt)
 {
-    struct wards *wards = attempt->wards;
+    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
     const bool filtering = process_group_has_filter(attempt->spawn.pid, attempt->input_inode);
-    pthread_mutex_lock(&wards->lock);
-    const bool finishing =
-        !attempt->ward->cleared && !wards->ending &&
-        (filtering || wards->paused || ward_signal_is_recent(wards, attempt->start_us));
+    pthread_mutex_lock(&guardian_tasks->lock);
+    const bool finishing = !attempt->guardian_task->cleared && !guardian_tasks->ending &&
+                           (filtering || guardian_tasks->paused ||
+                            guardian_task_signal_is_recent(guardian_tasks, attempt->start_us));
     if (finishing) {
-        attempt->ward->spared = false;
-        pthread_cond_signal(&wards->work_for_reaper);
+        attempt->guardian_task->spared = false;
+        pthread_cond_signal(&guardian_tasks->work_for_reaper);
     }
-    pthread_mutex_unlock(&wards->lock);
+    pthread_mutex_unlock(&guardian_tasks->lock);
     return finishing;
 }
 
@@ -184,11 +185,11 @@ static void discard_later_output(const struct attempt *attempt)
 /* The first process has exited, but others can still write output. */
 static void await_output(struct attempt *attempt, struct pollfd *polled)
 {
-    supply_close(&attempt->supply);
+    stdin_feeder_close(&attempt->stdin_feeder);
     polled[SOCKET].fd = polled[INPUT].fd = -1;
-    pthread_mutex_lock(&attempt->wards->lock);
-    attempt->ward->spared = !attempt->ward->kill;
-    pthread_mutex_unlock(&attempt->wards->lock);
+    pthread_mutex_lock(&attempt->guardian_tasks->lock);
+    attempt->guardian_task->spared = !attempt->guardian_task->kill;
+    pthread_mutex_unlock(&attempt->guardian_tasks->lock);
     do {
         const uint64_t deadline_ms = clock_steady_ms() + OUTPUT_GRACE_MS;
         while (has_output_open(polled) && clock_steady_ms() < deadline_ms)
@@ -205,24 +206,25 @@ static void await_output(struct attempt *attempt, struct pollfd *polled)
  * can be expected to hold all the output, the thread first waits briefly for the status alone. */
 static bool await_quiet_exit(struct attempt *attempt)
 {
-    struct keeper *keeper = attempt->keeper;
-    if (keeper->quiet_attempts < QUIET_STREAK || attempt->callee || attempt->order->n_input ||
-        attempt->streams[0].pipe < 0 || (!keeper->alarm.open && !alarm_open(&keeper->alarm)))
+    struct task_thread *task_thread = attempt->task_thread;
+    if (task_thread->quiet_attempts < QUIET_STREAK || attempt->function_process ||
+        attempt->order->n_input || attempt->streams[0].pipe < 0 ||
+        (!task_thread->alarm.open && !alarm_open(&task_thread->alarm)))
         return false;
-    ward_send_mail(attempt->wards, &keeper->mail);
-    alarm_set(&keeper->alarm, SHORTEST_LOOK_MS);
+    guardian_task_send_mail(attempt->guardian_tasks, &task_thread->mail);
+    alarm_set(&task_thread->alarm, SHORTEST_LOOK_MS);
     const bool exited = note_exit(attempt, 0);
-    alarm_set(&keeper->alarm, 0);
+    alarm_set(&task_thread->alarm, 0);
     return exited;
 }
 
 static void follow(struct attempt *attempt)
 {
     struct pollfd polled[POLLED_COUNT] = {
-        [SOCKET] = {attempt->callee ? attempt->callee->socket : -1, POLLIN, 0},
+        [SOCKET] = {attempt->function_process ? attempt->function_process->socket : -1, POLLIN, 0},
         [OUT] = {.fd = attempt->streams[0].pipe},
         [ERR] = {.fd = attempt->streams[1].pipe},
-        [INPUT] = {attempt->supply.pipe[1], POLLOUT, 0}};
+        [INPUT] = {attempt->stdin_feeder.pipe[1], POLLOUT, 0}};
     if (await_quiet_exit(attempt)) {
         await_output(attempt, polled);
         return;
@@ -243,11 +245,11 @@ static void follow(struct attempt *attempt)
             return;
         }
     }
-    ward_send_mail(attempt->wards, &attempt->keeper->mail);
+    guardian_task_send_mail(attempt->guardian_tasks, &attempt->task_thread->mail);
     note_exit(attempt, 0);
 }
 
-void ward_watch(struct attempt *attempt)
+void guardian_task_watch(struct attempt *attempt)
 {
     follow(attempt);
     bool quiet = true;
@@ -255,5 +257,5 @@ void ward_watch(struct attempt *attempt)
         const struct stream *stream = &attempt->streams[i];
         quiet = quiet && stream->streamed_bytes + stream->capture.size < CAPTURE_READ_BYTES;
     }
-    attempt->keeper->quiet_attempts = quiet ? attempt->keeper->quiet_attempts + 1 : 0;
+    attempt->task_thread->quiet_attempts = quiet ? attempt->task_thread->quiet_attempts + 1 : 0;
 }

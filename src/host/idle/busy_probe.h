@@ -5,7 +5,7 @@
 #include "wire/sight.h"
 
 /* Zeroed but for the first two, it is ready. Its thread has every signal blocked. */
-struct inquiry {
+struct busy_probe {
     const char *command;
     uint64_t patience_ms;
     struct spawn spawn; /* its pid is 0 between runs */
@@ -17,6 +17,6 @@ struct inquiry {
 };
 
 /* Starts a run unless one is under way, and waits up to wait_ms for it. */
-void inquiry_advance(struct inquiry *inquiry, int wait_ms);
+void busy_probe_advance(struct busy_probe *busy_probe, int wait_ms);
 /* Ends a run that is under way. */
-void inquiry_end(struct inquiry *inquiry);
+void busy_probe_end(struct busy_probe *busy_probe);

@@ -14,10 +14,10 @@ static bool recall_stranger(const void *earlier, pid_t pid, struct process *proc
     return true;
 }
 
-void tally_update(struct tally *tally)
+void own_usage_update(struct own_usage *own_usage)
 {
     struct process_table table;
-    process_table_reread(&table, recall_stranger, &tally->table);
+    process_table_reread(&table, recall_stranger, &own_usage->table);
     const pid_t self = getpid();
     for (size_t i = 0; i < table.count; i++) {
         if (table.items[i].pid == self)
@@ -26,25 +26,26 @@ void tally_update(struct tally *tally)
             table.items[i].mark = STRANGER;
     }
     process_table_inherit_marks(&table);
-    tally->cpu_ticks = 0;
+    own_usage->cpu_ticks = 0;
     for (size_t i = 0; i < table.count; i++)
-        tally->cpu_ticks += table.items[i].mark == OURS ? table.items[i].cpu_ticks : 0;
-    process_table_free(&tally->table);
-    tally->table = table;
+        own_usage->cpu_ticks += table.items[i].mark == OURS ? table.items[i].cpu_ticks : 0;
+    process_table_free(&own_usage->table);
+    own_usage->table = table;
 }
 
-bool tally_has_terminal(const struct tally *tally, dev_t terminal)
+bool own_usage_has_terminal(const struct own_usage *own_usage, dev_t terminal)
 {
-    const struct process *self = process_table_find(&tally->table, getpid());
+    const struct process *self = process_table_find(&own_usage->table, getpid());
     if (!terminal || (self && self->terminal == terminal))
         return false;
-    for (size_t i = 0; i < tally->table.count; i++)
-        if (tally->table.items[i].mark == OURS && tally->table.items[i].terminal == terminal)
+    for (size_t i = 0; i < own_usage->table.count; i++)
+        if (own_usage->table.items[i].mark == OURS &&
+            own_usage->table.items[i].terminal == terminal)
             return true;
     return false;
 }
 
-void tally_free(struct tally *tally)
+void own_usage_free(struct own_usage *own_usage)
 {
-    process_table_free(&tally->table);
+    process_table_free(&own_usage->table);
 }

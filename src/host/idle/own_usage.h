@@ -4,12 +4,12 @@
 #include "host/process.h"
 
 /* A zeroed one is ready. */
-struct tally {
+struct own_usage {
     uint64_t cpu_ticks; /* with those of descendants that have ended */
     struct process_table table;
 };
 
-void tally_update(struct tally *tally);
+void own_usage_update(struct own_usage *own_usage);
 /* Whether a descendant has made the terminal its own. */
-bool tally_has_terminal(const struct tally *tally, dev_t terminal);
-void tally_free(struct tally *tally);
+bool own_usage_has_terminal(const struct own_usage *own_usage, dev_t terminal);
+void own_usage_free(struct own_usage *own_usage);

@@ -33,9 +33,9 @@ static uint64_t number_after(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static glob_t find(const struct presence *presence, const char *pattern)
+static glob_t find(const struct owner_probe *owner_probe, const char *pattern)
 {
-    char *rooted = alloc_format("%s/%s", presence->root, pattern);
+    char *rooted = alloc_format("%s/%s", owner_probe->root, pattern);
     glob_t found = {0};
     glob(rooted, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
     free(rooted);
@@ -43,52 +43,53 @@ static glob_t find(const struct presence *presence, const char *pattern)
 }
 
 /* Interrupts are left out, since our own traffic causes them, and so is a hypervisor's theft. */
-static void look_at_cpu(struct presence *presence, struct sight *sight, struct buffer *text)
+static void look_at_cpu(struct owner_probe *owner_probe, struct sight *sight, struct buffer *text)
 {
-    char *cursor = read_text(presence->root, "proc/stat", text);
+    char *cursor = read_text(owner_probe->root, "proc/stat", text);
     cursor += strcspn(cursor, " ");
     uint64_t busy = 0;
     for (int user_nice_system = 0; user_nice_system < 3; user_nice_system++)
         busy += strtoull(cursor, &cursor, 10);
-    const uint64_t own = presence->tally.cpu_ticks;
+    const uint64_t own = owner_probe->own_usage.cpu_ticks;
     /* Our total falls when a process ends under the scan, or with nobody to wait for it. That look
      * says nothing new. */
-    if (sight->span_ms && own >= presence->own_ticks) {
+    if (sight->span_ms && own >= owner_probe->own_ticks) {
         const double ticks =
-            (double)busy - (double)presence->busy_ticks - (double)(own - presence->own_ticks);
-        presence->others_cores =
+            (double)busy - (double)owner_probe->busy_ticks - (double)(own - owner_probe->own_ticks);
+        owner_probe->others_cores =
             MAX(ticks, 0) * 1000 / (double)sysconf(_SC_CLK_TCK) / (double)sight->span_ms;
     }
-    presence->busy_ticks = busy;
-    presence->own_ticks = own;
-    sight->others_cores = presence->others_cores;
+    owner_probe->busy_ticks = busy;
+    owner_probe->own_ticks = own;
+    sight->others_cores = owner_probe->others_cores;
 }
 
-static void look_at_memory(struct presence *presence, struct sight *sight, struct buffer *text)
+static void look_at_memory(struct owner_probe *owner_probe, struct sight *sight,
+                           struct buffer *text)
 {
-    const char *sizes = read_text(presence->root, "proc/meminfo", text);
+    const char *sizes = read_text(owner_probe->root, "proc/meminfo", text);
     const uint64_t total = number_after(sizes, "MemTotal:");
     if (total)
         sight->memory_used = 1 - (double)number_after(sizes, "MemAvailable:") / (double)total;
     const uint64_t stalled_us = number_after(
-        strstr(read_text(presence->root, "proc/pressure/memory", text), "full"), "total=");
-    if (sight->span_ms && stalled_us > presence->stalled_us)
+        strstr(read_text(owner_probe->root, "proc/pressure/memory", text), "full"), "total=");
+    if (sight->span_ms && stalled_us > owner_probe->stalled_us)
         sight->memory_stalled =
-            (double)(stalled_us - presence->stalled_us) / 1000 / (double)sight->span_ms;
-    presence->stalled_us = stalled_us;
+            (double)(stalled_us - owner_probe->stalled_us) / 1000 / (double)sight->span_ms;
+    owner_probe->stalled_us = stalled_us;
 }
 
 /* Input sets a terminal's time of access, and output does not. */
-static bool is_terminal_used(const struct presence *presence)
+static bool is_terminal_used(const struct owner_probe *owner_probe)
 {
-    glob_t terminals = find(presence, "dev/{pts/[0-9]*,tty[0-9]*}");
+    glob_t terminals = find(owner_probe, "dev/{pts/[0-9]*,tty[0-9]*}");
     const time_t now = time(NULL);
     bool used = false;
     for (size_t i = 0; i < terminals.gl_pathc && !used; i++) {
         struct stat status;
         used = stat(terminals.gl_pathv[i], &status) == 0 &&
                labs(now - status.st_atime) <= TERMINAL_GRAIN_S &&
-               !tally_has_terminal(&presence->tally, status.st_rdev);
+               !own_usage_has_terminal(&owner_probe->own_usage, status.st_rdev);
     }
     globfree(&terminals);
     return used;
@@ -96,9 +97,9 @@ static bool is_terminal_used(const struct presence *presence)
 
 /* Each report of a USB keyboard or mouse takes one request. Other HID devices, such as power
  * supplies, report by themselves, and have protocol 0. */
-static uint64_t count_usb_inputs(const struct presence *presence, struct buffer *text)
+static uint64_t count_usb_inputs(const struct owner_probe *owner_probe, struct buffer *text)
 {
-    glob_t interfaces = find(presence, "sys/bus/usb/drivers/usbhid/*:*");
+    glob_t interfaces = find(owner_probe, "sys/bus/usb/drivers/usbhid/*:*");
     uint64_t count = 0;
     for (size_t i = 0; i < interfaces.gl_pathc; i++)
         if (number_after(read_text(interfaces.gl_pathv[i], "bInterfaceProtocol", text), ""))
@@ -108,18 +109,18 @@ static uint64_t count_usb_inputs(const struct presence *presence, struct buffer 
 }
 
 /* Built-in ones have interrupts of their own: PS/2's, and one named after each I2C touchpad. */
-static uint64_t count_built_in_inputs(const struct presence *presence, struct buffer *text)
+static uint64_t count_built_in_inputs(const struct owner_probe *owner_probe, struct buffer *text)
 {
     struct words names = {0};
     words_add(&names, "i8042");
-    glob_t pads = find(presence, "sys/bus/i2c/devices/i2c-*:*/*:*/input/*/mouse*");
+    glob_t pads = find(owner_probe, "sys/bus/i2c/devices/i2c-*:*/*:*/input/*/mouse*");
     for (size_t i = 0; i < pads.gl_pathc; i++) {
         const char *name = strstr(pads.gl_pathv[i], "/i2c-") + strlen("/i2c-");
         words_adopt(&names, alloc_bytes(name, strcspn(name, "/")));
     }
     globfree(&pads);
     uint64_t count = 0;
-    char *rest = read_text(presence->root, "proc/interrupts", text);
+    char *rest = read_text(owner_probe->root, "proc/interrupts", text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         const char *name = strrchr(line, ' ');
         char *cursor = strchr(line, ':');
@@ -135,9 +136,9 @@ static uint64_t count_built_in_inputs(const struct presence *presence, struct bu
 }
 
 /* A wireless mouse has a battery too, whose scope is "Device". */
-static bool is_on_battery(const struct presence *presence, struct buffer *text)
+static bool is_on_battery(const struct owner_probe *owner_probe, struct buffer *text)
 {
-    glob_t supplies = find(presence, "sys/class/power_supply/*");
+    glob_t supplies = find(owner_probe, "sys/class/power_supply/*");
     bool discharging = false;
     for (size_t i = 0; i < supplies.gl_pathc && !discharging; i++)
         discharging = !strstr(read_text(supplies.gl_pathv[i], "scope", text), "Device") &&
@@ -146,31 +147,31 @@ static bool is_on_battery(const struct presence *presence, struct buffer *text)
     return discharging;
 }
 
-struct sight presence_look(struct presence *presence, uint64_t now_ms)
+struct sight owner_probe_look(struct owner_probe *owner_probe, uint64_t now_ms)
 {
-    const unsigned watched = ~presence->ignored;
-    struct sight sight = {.span_ms = presence->looked_ms ? now_ms - presence->looked_ms : 0};
-    presence->looked_ms = now_ms;
+    const unsigned watched = ~owner_probe->ignored;
+    struct sight sight = {.span_ms = owner_probe->looked_ms ? now_ms - owner_probe->looked_ms : 0};
+    owner_probe->looked_ms = now_ms;
     struct buffer text = {0};
-    if (watched & (PRESENCE_CPU | PRESENCE_TERMINAL))
-        tally_update(&presence->tally);
-    if (watched & PRESENCE_CPU)
-        look_at_cpu(presence, &sight, &text);
-    if (watched & PRESENCE_MEMORY)
-        look_at_memory(presence, &sight, &text);
-    if (watched & PRESENCE_DESKTOP) {
+    if (watched & (OWNER_PROBE_CPU | OWNER_PROBE_TERMINAL))
+        own_usage_update(&owner_probe->own_usage);
+    if (watched & OWNER_PROBE_CPU)
+        look_at_cpu(owner_probe, &sight, &text);
+    if (watched & OWNER_PROBE_MEMORY)
+        look_at_memory(owner_probe, &sight, &text);
+    if (watched & OWNER_PROBE_DESKTOP) {
         const uint64_t inputs =
-            count_usb_inputs(presence, &text) + count_built_in_inputs(presence, &text);
-        sight.desktop = sight.span_ms && inputs != presence->inputs;
-        presence->inputs = inputs;
+            count_usb_inputs(owner_probe, &text) + count_built_in_inputs(owner_probe, &text);
+        sight.desktop = sight.span_ms && inputs != owner_probe->inputs;
+        owner_probe->inputs = inputs;
     }
-    sight.terminal = watched & PRESENCE_TERMINAL && is_terminal_used(presence);
-    sight.battery = watched & PRESENCE_BATTERY && is_on_battery(presence, &text);
+    sight.terminal = watched & OWNER_PROBE_TERMINAL && is_terminal_used(owner_probe);
+    sight.battery = watched & OWNER_PROBE_BATTERY && is_on_battery(owner_probe, &text);
     buffer_free(&text);
     return sight;
 }
 
-void presence_free(struct presence *presence)
+void owner_probe_free(struct owner_probe *owner_probe)
 {
-    tally_free(&presence->tally);
+    own_usage_free(&owner_probe->own_usage);
 }

@@ -4,19 +4,19 @@
 #include "host/idle/own_usage.h"
 #include "wire/sight.h"
 
-enum presence_signal {
-    PRESENCE_CPU = 1,
-    PRESENCE_TERMINAL = 2,
-    PRESENCE_DESKTOP = 4,
-    PRESENCE_BATTERY = 8,
-    PRESENCE_MEMORY = 16,
+enum owner_probe_signal {
+    OWNER_PROBE_CPU = 1,
+    OWNER_PROBE_TERMINAL = 2,
+    OWNER_PROBE_DESKTOP = 4,
+    OWNER_PROBE_BATTERY = 8,
+    OWNER_PROBE_MEMORY = 16,
 };
 
 /* Zeroed but for the first two, it is ready. */
-struct presence {
+struct owner_probe {
     const char *root; /* before each path; "" but in tests */
     unsigned ignored; /* signals */
-    struct tally tally;
+    struct own_usage own_usage;
     uint64_t looked_ms; /* 0 before the first look */
     uint64_t busy_ticks;
     uint64_t own_ticks;
@@ -26,5 +26,5 @@ struct presence {
 };
 
 /* It may block, as on a battery's firmware. The first look has no rates, and a span of 0. */
-struct sight presence_look(struct presence *presence, uint64_t now_ms);
-void presence_free(struct presence *presence);
+struct sight owner_probe_look(struct owner_probe *owner_probe, uint64_t now_ms);
+void owner_probe_free(struct owner_probe *owner_probe);

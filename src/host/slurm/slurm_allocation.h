@@ -6,22 +6,23 @@
 
 #include <stdint.h>
 
-struct allotment_share {
+struct slurm_allocation_share {
     uint32_t place; /* from 0 */
     uint32_t count;
 };
 
-struct allotment {
-    struct allotment_share host; /* among the ranks on this host */
-    struct allotment_share cpus; /* among those of them that are bound to the same CPUs */
-    struct allotment_share gpus; /* among those of them that see the same GPUs */
+struct slurm_allocation {
+    struct slurm_allocation_share host; /* among the ranks on this host */
+    struct slurm_allocation_share cpus; /* among those of them that are bound to the same CPUs */
+    struct slurm_allocation_share gpus; /* among those of them that see the same GPUs */
 };
 
 /* As srun's variables tell it; without them, the whole. */
-struct allotment allotment_read(void);
+struct slurm_allocation slurm_allocation_read(void);
 /* At least one. */
-uint32_t allotment_cpus(const struct allotment *allotment);
-uint64_t allotment_memory_bytes(const struct allotment *allotment);
+uint32_t slurm_allocation_cpus(const struct slurm_allocation *slurm_allocation);
+uint64_t slurm_allocation_memory_bytes(const struct slurm_allocation *slurm_allocation);
 /* Appends this process's share of gpus_list(). Where nothing is known of the GPUs, each rank is
  * taken to have as many as the user has declared. */
-void allotment_gpus(const struct allotment *allotment, uint64_t declared, struct words *names);
+void slurm_allocation_gpus(const struct slurm_allocation *slurm_allocation, uint64_t declared,
+                           struct words *names);

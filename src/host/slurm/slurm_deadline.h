@@ -5,9 +5,9 @@
 #include "host/slurm/slurm_call.h"
 
 /* A sixth of the limit, and at most a minute. */
-#define CURFEW_USUAL_MARGIN UINT64_MAX
+#define SLURM_DEADLINE_USUAL_MARGIN UINT64_MAX
 
-struct curfew_limit {
+struct slurm_deadline_limit {
     char id[48]; /* as squeue writes it; empty for none */
     struct slurm_call call;
     uint64_t ask_ms;
@@ -15,24 +15,24 @@ struct curfew_limit {
 };
 
 /* A zeroed one is never due. */
-struct curfew {
+struct slurm_deadline {
     uint64_t margin_ms;
-    struct curfew_limit limits[2]; /* the job's and the step's */
-    bool known;                    /* squeue has told of the job */
+    struct slurm_deadline_limit limits[2]; /* the job's and the step's */
+    bool known;                            /* squeue has told of the job */
     bool complained;
     struct error trouble;
 };
 
-enum curfew_state {
-    CURFEW_NOT_YET,
-    CURFEW_DUE,
-    CURFEW_UNKNOWN, /* once at most; trouble says why */
+enum slurm_deadline_state {
+    SLURM_DEADLINE_NOT_YET,
+    SLURM_DEADLINE_DUE,
+    SLURM_DEADLINE_UNKNOWN, /* once at most; trouble says why */
 };
 
 /* It is never due outside a Slurm job, inside a task, or with a margin of 0. */
-void curfew_open(struct curfew *curfew, uint64_t margin_ms);
+void slurm_deadline_open(struct slurm_deadline *slurm_deadline, uint64_t margin_ms);
 /* Call it a few times a second; it does not block. squeue is first asked after a second, which
  * spares the controller a question from every short run, and then now and again, since a limit can
  * be changed. */
-enum curfew_state curfew_check(struct curfew *curfew);
-void curfew_close(struct curfew *curfew);
+enum slurm_deadline_state slurm_deadline_check(struct slurm_deadline *slurm_deadline);
+void slurm_deadline_close(struct slurm_deadline *slurm_deadline);

@@ -127,12 +127,12 @@ static bool read_stages(struct reading *reading, const yaml_node_t *list)
     if (list->type != YAML_SEQUENCE_NODE ||
         list->data.sequence.items.start == list->data.sequence.items.top)
         return refuse(reading, list, "stages must be a list of one or more, each behind a dash");
-    file->stages = alloc_zeroed(VET_MAX_STAGES, sizeof *file->stages);
+    file->stages = alloc_zeroed(VALIDATE_MAX_STAGES, sizeof *file->stages);
     for (const int *item = list->data.sequence.items.start; item < list->data.sequence.items.top;
          item++) {
         const yaml_node_t *node = node_at(reading, *item);
-        if (file->count == VET_MAX_STAGES)
-            return refuse(reading, node, "the stages pass the limit of %d", VET_MAX_STAGES);
+        if (file->count == VALIDATE_MAX_STAGES)
+            return refuse(reading, node, "the stages pass the limit of %d", VALIDATE_MAX_STAGES);
         if (node->type != YAML_MAPPING_NODE)
             return refuse(reading, node, "a stage must have keys, such as name: and run:");
         struct jobfile_stage *stage = &file->stages[file->count++];

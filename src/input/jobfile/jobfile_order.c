@@ -22,9 +22,9 @@ static bool name_stage(struct jobfile *file, size_t index, struct error *error)
     if (!key)
         return fail_at(error, file->path, stage->line, "the stage has no name");
     if (key->is_list || !key->values.items[0][0] ||
-        strlen(key->values.items[0]) > VET_MAX_NAME_BYTES)
+        strlen(key->values.items[0]) > VALIDATE_MAX_NAME_BYTES)
         return fail_at(error, file->path, key->line, "a name is one text of 1 to %d bytes",
-                       VET_MAX_NAME_BYTES);
+                       VALIDATE_MAX_NAME_BYTES);
     const size_t twin = find_stage(file, index, key->values.items[0]);
     if (twin < index)
         return fail_at(error, file->path, key->line, "the stage on line %zu is named '%s' too",
@@ -35,7 +35,7 @@ static bool name_stage(struct jobfile *file, size_t index, struct error *error)
     place->index = (uint32_t)index;
     place->count = (uint32_t)file->count;
     place->after = alloc_zeroed(file->count, sizeof *place->after);
-    place->heirs = alloc_zeroed(file->count, sizeof *place->heirs);
+    place->child_stages = alloc_zeroed(file->count, sizeof *place->child_stages);
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool link_stage(struct jobfile *file, struct jobfile_stage *stage, struct
         return false;
     place->feed = WIRE__STAGE__FEED__EACH;
     Wire__Stage *parent = file->stages[place->parent].place;
-    parent->heirs[parent->n_heirs++] = place->index;
+    parent->child_stages[parent->n_child_stages++] = place->index;
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool follows(const Wire__Stage *next, const Wire__Stage *place)
 static Wire__Stage *measure(const struct jobfile *file, Wire__Stage *place)
 {
     uint32_t longest = 0;
-    place->transient = place->n_heirs && place->index + 1 < file->count;
+    place->transient = place->n_child_stages && place->index + 1 < file->count;
     for (size_t i = 0; i < file->count; i++) {
         Wire__Stage *next = file->stages[i].place;
         if (!follows(next, place))

@@ -6,42 +6,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct mark_form {
+struct placeholder_form {
     const char *inside; /* the usual spelling, without its braces */
-    enum mark_kind kind;
+    enum placeholder_kind kind;
     const char *other; /* the spelling that the user chose in its place */
 };
 
 enum { RESPELLABLE_COUNT = 7 };
 
-struct mark_forms {
-    struct mark_form items[RESPELLABLE_COUNT];
+struct placeholder_forms {
+    struct placeholder_form items[RESPELLABLE_COUNT];
 };
 
-static const struct mark_form plus_forms[] = {
-    {"##", MARK_TOTAL, ""},
-    {"0#", MARK_PADDED_SEQ, ""},
-    {"0%", MARK_PADDED_SLOT, ""},
-    {"slot", MARK_SLOT_VARIABLE, ""},
+static const struct placeholder_form plus_forms[] = {
+    {"##", PLACEHOLDER_TOTAL, ""},
+    {"0#", PLACEHOLDER_PADDED_SEQ, ""},
+    {"0%", PLACEHOLDER_PADDED_SLOT, ""},
+    {"slot", PLACEHOLDER_SLOT_VARIABLE, ""},
 };
 
 static const char *const unsupported[] = {"sshlogin", "host", "agrp", "hgrp"};
 
-static struct mark_forms respellable_forms(const Wire__Syntax *syntax)
+static struct placeholder_forms respellable_forms(const Wire__Syntax *syntax)
 {
-    return (struct mark_forms){{
-        {"", MARK_VALUES, syntax->mark_item},
-        {".", MARK_VALUES, syntax->mark_no_extension},
-        {"/", MARK_VALUES, syntax->mark_base},
-        {"//", MARK_VALUES, syntax->mark_directory},
-        {"/.", MARK_VALUES, syntax->mark_stem},
-        {"#", MARK_SEQ, syntax->mark_seq},
-        {"%", MARK_SLOT, syntax->mark_slot},
+    return (struct placeholder_forms){{
+        {"", PLACEHOLDER_VALUES, syntax->mark_item},
+        {".", PLACEHOLDER_VALUES, syntax->mark_no_extension},
+        {"/", PLACEHOLDER_VALUES, syntax->mark_base},
+        {"//", PLACEHOLDER_VALUES, syntax->mark_directory},
+        {"/.", PLACEHOLDER_VALUES, syntax->mark_stem},
+        {"#", PLACEHOLDER_SEQ, syntax->mark_seq},
+        {"%", PLACEHOLDER_SLOT, syntax->mark_slot},
     }};
 }
 
-static const struct mark_form *find_form(const struct mark_form *forms, size_t count,
-                                         const char *inside)
+static const struct placeholder_form *find_form(const struct placeholder_form *forms, size_t count,
+                                                const char *inside)
 {
     for (size_t i = 0; i < count; i++) {
         if (strcmp(forms[i].inside, inside) == 0)
@@ -51,7 +51,7 @@ static const struct mark_form *find_form(const struct mark_form *forms, size_t c
 }
 
 /* True if the usual spelling has lost its meaning, which -I {} does not bring about. */
-static bool is_respelled(const struct mark_form *form)
+static bool is_respelled(const struct placeholder_form *form)
 {
     const size_t size = strlen(form->inside);
     const char *other = form->other;
@@ -60,12 +60,13 @@ static bool is_respelled(const struct mark_form *form)
 }
 
 /* The longest of the user's own spellings that text begins with. */
-static const struct mark_form *find_respelled(const struct mark_forms *forms, const char *text)
+static const struct placeholder_form *find_respelled(const struct placeholder_forms *forms,
+                                                     const char *text)
 {
-    const struct mark_form *best = NULL;
+    const struct placeholder_form *best = NULL;
     size_t best_size = 0;
     for (size_t i = 0; i < RESPELLABLE_COUNT; i++) {
-        const struct mark_form *form = &forms->items[i];
+        const struct placeholder_form *form = &forms->items[i];
         const size_t size = strlen(form->other);
         if (size > best_size && strncmp(text, form->other, size) == 0) {
             best = form;
@@ -76,20 +77,20 @@ static const struct mark_form *find_respelled(const struct mark_forms *forms, co
 }
 
 /* Gives the mark this kind if spelling is an edit. */
-static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum mark_kind kind,
-                       struct mark *mark, struct error *error)
+static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum placeholder_kind kind,
+                       struct placeholder *placeholder, struct error *error)
 {
-    if (!edit_parse(spelling, syntax->plus, &mark->edit, error))
+    if (!edit_parse(spelling, syntax->plus, &placeholder->edit, error))
         return false;
-    if (mark->edit)
-        mark->kind = kind;
+    if (placeholder->edit)
+        placeholder->kind = kind;
     return true;
 }
 
 /* The longest name that fits wins, so that a column "a." is not column "a" with an edit. Among
  * those of one length, an exact spelling wins. */
-static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct mark *mark,
-                        struct error *error)
+static bool parse_named(const Wire__Syntax *syntax, const char *inside,
+                        struct placeholder *placeholder, struct error *error)
 {
     size_t best_rank = 0;
     for (size_t i = 0; i < syntax->n_columns; i++) {
@@ -98,12 +99,12 @@ static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct m
         const size_t rank = 2 * size + (strncmp(inside, name, size) == 0);
         if (size == 0 || rank < best_rank || !label_matches(name, inside, size))
             continue;
-        struct mark named = {.column = i + 1, .ambiguous = rank == best_rank};
-        if (!parse_edit(syntax, inside + size, MARK_COLUMN, &named, error))
+        struct placeholder named = {.column = i + 1, .ambiguous = rank == best_rank};
+        if (!parse_edit(syntax, inside + size, PLACEHOLDER_COLUMN, &named, error))
             return false;
-        if (named.kind != MARK_NONE) {
-            edit_free(mark->edit);
-            *mark = named;
+        if (named.kind != PLACEHOLDER_NONE) {
+            edit_free(placeholder->edit);
+            *placeholder = named;
             best_rank = rank;
         }
     }
@@ -111,20 +112,22 @@ static bool parse_named(const Wire__Syntax *syntax, const char *inside, struct m
 }
 
 /* An optional position, and then an edit. */
-static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *forms,
-                           const char *spelling, struct mark *mark, struct error *error)
+static bool parse_numbered(const Wire__Syntax *syntax, const struct placeholder_forms *forms,
+                           const char *spelling, struct placeholder *placeholder,
+                           struct error *error)
 {
     const char *inside = spelling;
-    mark->from_end = inside[0] == '-';
-    if (isdigit((unsigned char)inside[mark->from_end])) {
+    placeholder->from_end = inside[0] == '-';
+    if (isdigit((unsigned char)inside[placeholder->from_end])) {
         char *end;
-        mark->column = strtoul(inside + mark->from_end, &end, 10);
-        mark->beyond_width = syntax->width > 0 && mark->column > syntax->width;
+        placeholder->column = strtoul(inside + placeholder->from_end, &end, 10);
+        placeholder->beyond_width = syntax->width > 0 && placeholder->column > syntax->width;
         inside = end + strspn(end, " ");
     }
     /* A position also goes inside the braces of the user's own spelling: {2x} under -I {x}. */
     char *braced = alloc_format("{%s}", inside);
-    const struct mark_form *form = mark->column ? find_respelled(forms, braced) : NULL;
+    const struct placeholder_form *form =
+        placeholder->column ? find_respelled(forms, braced) : NULL;
     if (form && strcmp(form->other, braced) == 0) {
         inside = form->inside;
     } else {
@@ -139,37 +142,38 @@ static bool parse_numbered(const Wire__Syntax *syntax, const struct mark_forms *
         form = form ? form : find_form(plus_forms, COUNT_OF(plus_forms), inside);
         for (size_t i = 0; i < COUNT_OF(unsupported); i++)
             is_refused |= strcmp(inside, unsupported[i]) == 0;
-        mark->filter = strcmp(inside, "choose_k") == 0 ? MARK_ASCENDING
-                       : strcmp(inside, "uniq") == 0   ? MARK_DISTINCT
-                                                       : MARK_ANY;
+        placeholder->filter = strcmp(inside, "choose_k") == 0 ? PLACEHOLDER_ASCENDING
+                              : strcmp(inside, "uniq") == 0   ? PLACEHOLDER_DISTINCT
+                                                              : PLACEHOLDER_ANY;
     }
-    const bool is_counter = form && form->kind != MARK_VALUES;
-    if (is_refused || (is_counter && mark->column))
+    const bool is_counter = form && form->kind != PLACEHOLDER_VALUES;
+    if (is_refused || (is_counter && placeholder->column))
         return fail(error, "the replacement string {%s} is not supported", spelling);
     if (is_counter) {
-        mark->kind = form->kind;
+        placeholder->kind = form->kind;
         return true;
     }
-    return parse_edit(syntax, mark->filter ? "" : inside, mark->column ? MARK_COLUMN : MARK_VALUES,
-                      mark, error);
+    return parse_edit(syntax, placeholder->filter ? "" : inside,
+                      placeholder->column ? PLACEHOLDER_COLUMN : PLACEHOLDER_VALUES, placeholder,
+                      error);
 }
 
-static bool parse_inside(const Wire__Syntax *syntax, const struct mark_forms *forms,
-                         const char *inside, struct mark *mark, struct error *error)
+static bool parse_inside(const Wire__Syntax *syntax, const struct placeholder_forms *forms,
+                         const char *inside, struct placeholder *placeholder, struct error *error)
 {
     if (syntax->has_output && strncmp(inside, "out", 3) == 0 &&
-        !parse_edit(syntax, inside + 3, MARK_OUT, mark, error))
+        !parse_edit(syntax, inside + 3, PLACEHOLDER_OUT, placeholder, error))
         return false;
-    if (mark->kind == MARK_NONE && !parse_named(syntax, inside, mark, error))
+    if (placeholder->kind == PLACEHOLDER_NONE && !parse_named(syntax, inside, placeholder, error))
         return false;
-    if (mark->kind != MARK_NONE)
+    if (placeholder->kind != PLACEHOLDER_NONE)
         return true;
     /* The 0 of {0#} is no position. */
-    const struct mark_form *form =
+    const struct placeholder_form *form =
         syntax->plus ? find_form(plus_forms, COUNT_OF(plus_forms), inside) : NULL;
     if (form)
-        mark->kind = form->kind;
-    return form || parse_numbered(syntax, forms, inside, mark, error);
+        placeholder->kind = form->kind;
+    return form || parse_numbered(syntax, forms, inside, placeholder, error);
 }
 
 /* ${VAR}, ${1} and ${#list} belong to the shell, which has no use for ${} or ${.}. */
@@ -180,16 +184,16 @@ static bool is_shell_parameter(const char *word, size_t offset)
            (isalnum((unsigned char)first) || first == '_' || first == '#');
 }
 
-bool mark_parse(const Wire__Syntax *syntax, const char *word, size_t offset, struct mark *mark,
-                struct error *error)
+bool placeholder_parse(const Wire__Syntax *syntax, const char *word, size_t offset,
+                       struct placeholder *placeholder, struct error *error)
 {
-    *mark = (struct mark){0};
+    *placeholder = (struct placeholder){0};
     const char *at = word + offset;
-    const struct mark_forms forms = respellable_forms(syntax);
-    const struct mark_form *form = find_respelled(&forms, at);
+    const struct placeholder_forms forms = respellable_forms(syntax);
+    const struct placeholder_form *form = find_respelled(&forms, at);
     if (form) {
-        *mark = (struct mark){.kind = form->kind, .size = strlen(form->other)};
-        return edit_parse(form->inside, false, &mark->edit, error);
+        *placeholder = (struct placeholder){.kind = form->kind, .size = strlen(form->other)};
+        return edit_parse(form->inside, false, &placeholder->edit, error);
     }
     if (*at != '{' || is_shell_parameter(word, offset))
         return true;
@@ -197,13 +201,13 @@ bool mark_parse(const Wire__Syntax *syntax, const char *word, size_t offset, str
     if (at[size + 1] != '}')
         return true;
     char *inside = alloc_bytes(at + 1, size);
-    const bool parsed = parse_inside(syntax, &forms, inside, mark, error);
+    const bool parsed = parse_inside(syntax, &forms, inside, placeholder, error);
     free(inside);
-    mark->size = size + 2;
+    placeholder->size = size + 2;
     return parsed;
 }
 
-bool mark_refuse_perl(const char *text, struct error *error)
+bool placeholder_refuse_perl(const char *text, struct error *error)
 {
     for (const char *start = text; (start = strchr(start, '{')); start++) {
         const char *sign = start + 1 + strspn(start + 1, "-0123456789");

@@ -5,48 +5,50 @@
 #include <stdlib.h>
 #include <string.h>
 
-void armor_add(struct armor *armor, enum armor_kind kind, enum quote_dialect dialect,
-               const char *delimiter)
+void quote_context_add(struct quote_context *quote_context, enum quote_context_kind kind,
+                       enum quote_dialect dialect, const char *delimiter)
 {
-    armor->layers = alloc_resize(armor->layers, armor->count + 1, sizeof *armor->layers);
-    armor->layers[armor->count++] =
-        (struct armor_layer){kind, dialect, delimiter ? alloc_string(delimiter) : NULL};
+    quote_context->layers = alloc_resize(quote_context->layers, quote_context->count + 1,
+                                         sizeof *quote_context->layers);
+    quote_context->layers[quote_context->count++] =
+        (struct quote_context_layer){kind, dialect, delimiter ? alloc_string(delimiter) : NULL};
 }
 
-bool armor_is_unquoted(const struct armor *armor)
+bool quote_context_is_unquoted(const struct quote_context *quote_context)
 {
-    return armor->count == 1 && armor->layers[0].kind == ARMOR_WORD;
+    return quote_context->count == 1 && quote_context->layers[0].kind == QUOTE_CONTEXT_WORD;
 }
 
-bool armor_has(const struct armor *armor, enum armor_kind kind)
+bool quote_context_has(const struct quote_context *quote_context, enum quote_context_kind kind)
 {
-    for (size_t i = 0; i < armor->count; i++) {
-        if (armor->layers[i].kind == kind)
+    for (size_t i = 0; i < quote_context->count; i++) {
+        if (quote_context->layers[i].kind == kind)
             return true;
     }
     return false;
 }
 
-bool armor_allows_nothing(const struct armor *armor)
+bool quote_context_allows_nothing(const struct quote_context *quote_context)
 {
-    return !armor_has(armor, ARMOR_PLAIN_ONLY);
+    return !quote_context_has(quote_context, QUOTE_CONTEXT_PLAIN_ONLY);
 }
 
-/* Whether the layer is one of ARMOR_BARE_*, and lets this value through. */
-static bool leaves_bare(enum armor_kind kind, const char *value)
+/* Whether the layer is one of QUOTE_CONTEXT_BARE_*, and lets this value through. */
+static bool leaves_bare(enum quote_context_kind kind, const char *value)
 {
-    if (kind != ARMOR_BARE_IF_WORD && kind != ARMOR_BARE_IF_PATTERN && kind != ARMOR_BARE_IF_PHRASE)
+    if (kind != QUOTE_CONTEXT_BARE_IF_WORD && kind != QUOTE_CONTEXT_BARE_IF_PATTERN &&
+        kind != QUOTE_CONTEXT_BARE_IF_PHRASE)
         return false;
     for (const char *at = value; *at; at++) {
         const unsigned char byte = (unsigned char)*at;
         const bool is_word = byte > SCHAR_MAX || isalnum(byte) || strchr("+-./_:=,@%^", byte);
         const bool is_pattern =
             strchr("*?[]{}~#!", byte) || (byte == '$' && strchr(" +./:=,%^]~", at[1]));
-        if (!is_word && !(is_pattern && kind != ARMOR_BARE_IF_WORD) &&
-            !(isblank(byte) && kind == ARMOR_BARE_IF_PHRASE))
+        if (!is_word && !(is_pattern && kind != QUOTE_CONTEXT_BARE_IF_WORD) &&
+            !(isblank(byte) && kind == QUOTE_CONTEXT_BARE_IF_PHRASE))
             return false;
     }
-    return *value || kind != ARMOR_BARE_IF_WORD;
+    return *value || kind != QUOTE_CONTEXT_BARE_IF_WORD;
 }
 
 static void add_replacing(struct buffer *text, const char *value, char byte, const char *instead)
@@ -59,10 +61,10 @@ static void add_replacing(struct buffer *text, const char *value, char byte, con
 }
 
 /* csh and fish have their own rules inside quotes, so the value goes between two strings. */
-static void add_outside_quotes(const struct armor_layer *layer, const char *value,
+static void add_outside_quotes(const struct quote_context_layer *layer, const char *value,
                                struct buffer *text)
 {
-    const char quote = layer->kind == ARMOR_SINGLE ? '\'' : '"';
+    const char quote = layer->kind == QUOTE_CONTEXT_SINGLE ? '\'' : '"';
     buffer_add_byte(text, quote);
     quote_word_in(layer->dialect, text, value);
     buffer_add_byte(text, quote);
@@ -77,28 +79,29 @@ static void add_in_dollar_single(const char *value, struct buffer *text)
     buffer_free(&escaped);
 }
 
-static void add_escaped(const struct armor_layer *layer, const char *value, struct buffer *text)
+static void add_escaped(const struct quote_context_layer *layer, const char *value,
+                        struct buffer *text)
 {
     switch (layer->kind) {
-    case ARMOR_SINGLE:
-    case ARMOR_DOUBLE:
+    case QUOTE_CONTEXT_SINGLE:
+    case QUOTE_CONTEXT_DOUBLE:
         if (layer->dialect != QUOTE_POSIX)
             add_outside_quotes(layer, value, text);
-        else if (layer->kind == ARMOR_SINGLE)
+        else if (layer->kind == QUOTE_CONTEXT_SINGLE)
             add_replacing(text, value, '\'', "'\"'\"'");
         else
             quote_escape(text, value, "\\$`\"");
         break;
-    case ARMOR_DOLLAR_SINGLE:
+    case QUOTE_CONTEXT_DOLLAR_SINGLE:
         add_in_dollar_single(value, text);
         break;
-    case ARMOR_BACKTICKS:
+    case QUOTE_CONTEXT_BACKTICKS:
         quote_escape(text, value, "\\`");
         break;
-    case ARMOR_COMMENT:
+    case QUOTE_CONTEXT_COMMENT:
         add_replacing(text, value, '\n', " ");
         break;
-    case ARMOR_DOCUMENT:
+    case QUOTE_CONTEXT_DOCUMENT:
         quote_escape(text, value, "\\$`");
         break;
     default:
@@ -106,22 +109,22 @@ static void add_escaped(const struct armor_layer *layer, const char *value, stru
     }
 }
 
-static bool apply_layer(const struct armor_layer *layer, bool is_off, struct buffer *text,
+static bool apply_layer(const struct quote_context_layer *layer, bool is_off, struct buffer *text,
                         size_t offset)
 {
     const char *value = buffer_text(text) + offset;
     switch (layer->kind) {
-    case ARMOR_BARE_IF_WORD:
-    case ARMOR_BARE_IF_PATTERN:
-    case ARMOR_BARE_IF_PHRASE:
+    case QUOTE_CONTEXT_BARE_IF_WORD:
+    case QUOTE_CONTEXT_BARE_IF_PATTERN:
+    case QUOTE_CONTEXT_BARE_IF_PHRASE:
         return true;
-    case ARMOR_PLAIN_ONLY:
+    case QUOTE_CONTEXT_PLAIN_ONLY:
         return is_off || (*value && quote_is_plain(value));
-    case ARMOR_ONE_LINE:
+    case QUOTE_CONTEXT_ONE_LINE:
         return !strchr(value, '\n');
-    case ARMOR_NOT_DELIMITER:
+    case QUOTE_CONTEXT_NOT_DELIMITER:
         return strcmp(layer->delimiter, value) != 0;
-    case ARMOR_NOT_IN_DELIMITER:
+    case QUOTE_CONTEXT_NOT_IN_DELIMITER:
         return !strstr(layer->delimiter, value);
     default:
         break;
@@ -135,25 +138,26 @@ static bool apply_layer(const struct armor_layer *layer, bool is_off, struct buf
     return true;
 }
 
-bool armor_apply(const struct armor *armor, struct buffer *text, size_t offset)
+bool quote_context_apply(const struct quote_context *quote_context, struct buffer *text,
+                         size_t offset)
 {
     size_t active = 0;
-    while (active < armor->count &&
-           !leaves_bare(armor->layers[active].kind, buffer_text(text) + offset))
+    while (active < quote_context->count &&
+           !leaves_bare(quote_context->layers[active].kind, buffer_text(text) + offset))
         active++;
-    for (size_t i = armor->count; i > 0; i--) {
-        if (!apply_layer(&armor->layers[i - 1], i > active, text, offset))
+    for (size_t i = quote_context->count; i > 0; i--) {
+        if (!apply_layer(&quote_context->layers[i - 1], i > active, text, offset))
             return false;
     }
     return true;
 }
 
-void armor_free(struct armor *armor)
+void quote_context_free(struct quote_context *quote_context)
 {
-    if (!armor)
+    if (!quote_context)
         return;
-    for (size_t i = 0; i < armor->count; i++)
-        free(armor->layers[i].delimiter);
-    free(armor->layers);
-    *armor = (struct armor){0};
+    for (size_t i = 0; i < quote_context->count; i++)
+        free(quote_context->layers[i].delimiter);
+    free(quote_context->layers);
+    *quote_context = (struct quote_context){0};
 }

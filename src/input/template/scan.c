@@ -46,18 +46,18 @@ static bool is_one_word(const struct scan_source *content)
 static void protect_for_nested_shell(struct scan *scan, struct scan_source *text, enum role role)
 {
     const bool is_script = role == ROLE_SCRIPT || role == ROLE_FRAGMENT;
-    const enum armor_kind bare = is_script              ? ARMOR_BARE_IF_WORD
-                                 : role == ROLE_PRINTED ? ARMOR_BARE_IF_PHRASE
-                                                        : ARMOR_BARE_IF_PATTERN;
+    const enum quote_context_kind bare = is_script              ? QUOTE_CONTEXT_BARE_IF_WORD
+                                         : role == ROLE_PRINTED ? QUOTE_CONTEXT_BARE_IF_PHRASE
+                                                                : QUOTE_CONTEXT_BARE_IF_PATTERN;
     const bool one_word = is_one_word(text);
     bool has_values = false;
     for (size_t i = 0; i < text->count; i++) {
-        struct armor *armor = text->cells[i]->armor;
-        has_values |= armor != NULL;
+        struct quote_context *quote_context = text->cells[i]->quote_context;
+        has_values |= quote_context != NULL;
         /* GNU parallel's quotes reach the program, except where they cancel single ones. */
-        if (armor &&
-            (one_word || armor_has(armor, ARMOR_SINGLE) || armor_has(armor, ARMOR_DOLLAR_SINGLE)))
-            armor_add(armor, bare, QUOTE_POSIX, NULL);
+        if (quote_context && (one_word || quote_context_has(quote_context, QUOTE_CONTEXT_SINGLE) ||
+                              quote_context_has(quote_context, QUOTE_CONTEXT_DOLLAR_SINGLE)))
+            quote_context_add(quote_context, bare, QUOTE_POSIX, NULL);
     }
     if (!has_values)
         return;
@@ -81,7 +81,7 @@ static void finish_word(struct scan *scan, struct word *word)
 }
 
 /* Takes one character, which a backslash escapes if it is among escapable. */
-static void take_escaped(struct scan *scan, const char *escapable, enum armor_kind kind,
+static void take_escaped(struct scan *scan, const char *escapable, enum quote_context_kind kind,
                          struct scan_source *content)
 {
     if (scan_peek(scan, 0) == '\\' && scan_is_among(scan_peek(scan, 1), escapable)) {
@@ -89,40 +89,40 @@ static void take_escaped(struct scan *scan, const char *escapable, enum armor_ki
         scan_take(scan, scan_peek(scan, 0) == '\n' ? NULL : content);
         return;
     }
-    const bool expands = kind == ARMOR_DOUBLE || kind == ARMOR_DOCUMENT;
+    const bool expands = kind == QUOTE_CONTEXT_DOUBLE || kind == QUOTE_CONTEXT_DOCUMENT;
     const bool joins_next =
         scan_peek(scan, 0) == '\\' ? *escapable : expands && scan_peek(scan, 0) == '$';
     scan_protect(scan, kind);
     scan_take(scan, content);
     if (joins_next)
-        scan_protect(scan, ARMOR_PLAIN_ONLY);
+        scan_protect(scan, QUOTE_CONTEXT_PLAIN_ONLY);
 }
 
-static const char *escapable_in(enum armor_kind kind, enum quote_dialect dialect)
+static const char *escapable_in(enum quote_context_kind kind, enum quote_dialect dialect)
 {
     if (dialect == QUOTE_CSH)
         return "";
-    if (kind == ARMOR_DOUBLE)
+    if (kind == QUOTE_CONTEXT_DOUBLE)
         return "\\$`\"\n";
-    return kind == ARMOR_DOLLAR_SINGLE || dialect == QUOTE_FISH ? "\\'\"" : "";
+    return kind == QUOTE_CONTEXT_DOLLAR_SINGLE || dialect == QUOTE_FISH ? "\\'\"" : "";
 }
 
 /* From just after the opening quote. */
-static void scan_string(struct scan *scan, enum armor_kind kind, struct word *word)
+static void scan_string(struct scan *scan, enum quote_context_kind kind, struct word *word)
 {
     const struct scan outer = scan_enter(scan);
     scan->quoted = true;
-    const int closer = kind == ARMOR_DOUBLE ? '"' : '\'';
+    const int closer = kind == QUOTE_CONTEXT_DOUBLE ? '"' : '\'';
     const char *escapable = escapable_in(kind, scan->source->dialect);
     struct scan_source content = {0};
     while (scan_peek(scan, 0) != SCAN_END && scan_peek(scan, 0) != closer) {
-        if (kind != ARMOR_DOUBLE || !scan_expansion(scan, true))
+        if (kind != QUOTE_CONTEXT_DOUBLE || !scan_expansion(scan, true))
             take_escaped(scan, escapable, kind, &content);
     }
     const bool keeps_values =
         word->role == ROLE_SCRIPT || word->role == ROLE_FRAGMENT || !is_one_word(&content);
     for (size_t i = 0; i < content.count; i++)
-        if (keeps_values || !content.cells[i]->armor)
+        if (keeps_values || !content.cells[i]->quote_context)
             scan_append(&word->text, content.cells[i]);
     free(content.cells);
     scan_leave(scan, &outer);
@@ -136,7 +136,7 @@ static void scan_backticks(struct scan *scan, bool quoted)
     struct scan_source content = {0};
     scan->plain_only = !is_posix;
     while (scan_peek(scan, 0) != SCAN_END && !scan_skip(scan, "`"))
-        take_escaped(scan, quoted ? "\\$`\"" : "\\$`", ARMOR_BACKTICKS, &content);
+        take_escaped(scan, quoted ? "\\$`\"" : "\\$`", QUOTE_CONTEXT_BACKTICKS, &content);
     scan->plain_only = plain_only;
     scan_nested(scan, &content, SCAN_END);
     free(content.cells);
@@ -148,15 +148,15 @@ static void scan_word_part(struct scan *scan, bool quoted, struct word *word)
     if (scan_expansion(scan, quoted))
         return;
     if (scan_skip(scan, "\"")) {
-        scan_string(scan, ARMOR_DOUBLE, word);
+        scan_string(scan, QUOTE_CONTEXT_DOUBLE, word);
     } else if (!quoted && scan_skip(scan, "'")) {
-        scan_string(scan, ARMOR_SINGLE, word);
+        scan_string(scan, QUOTE_CONTEXT_SINGLE, word);
     } else if (!quoted && scan->source->dialect == QUOTE_POSIX && scan_skip(scan, "$'")) {
-        scan_string(scan, ARMOR_DOLLAR_SINGLE, word);
+        scan_string(scan, QUOTE_CONTEXT_DOLLAR_SINGLE, word);
     } else {
         const bool joins_next =
             scan_skip(scan, "\\") || (scan_peek(scan, 1) == SCAN_VALUE && scan_skip(scan, "$"));
-        scan_protect(scan, joins_next ? ARMOR_PLAIN_ONLY : ARMOR_WORD);
+        scan_protect(scan, joins_next ? QUOTE_CONTEXT_PLAIN_ONLY : QUOTE_CONTEXT_WORD);
         scan_take(scan, scan_peek(scan, 0) == SCAN_VALUE ? NULL : &word->text);
     }
 }
@@ -210,8 +210,8 @@ static void scan_comment(struct scan *scan)
     const struct scan outer = scan_enter(scan);
     scan->quoted = true;
     while (scan_peek(scan, 0) != SCAN_END && scan_peek(scan, 0) != '\n') {
-        scan_protect(scan, ARMOR_COMMENT);
-        scan_protect(scan, ARMOR_WORD);
+        scan_protect(scan, QUOTE_CONTEXT_COMMENT);
+        scan_protect(scan, QUOTE_CONTEXT_WORD);
         scan_take(scan, NULL);
     }
     scan_leave(scan, &outer);
@@ -227,7 +227,7 @@ static struct document scan_delimiter(struct scan *scan)
     for (int next; (next = scan_peek(scan, 0)) != SCAN_END; scan_take(scan, NULL)) {
         if (quote == SCAN_END && scan_is_among(next, " \t\n;&|<>()"))
             break;
-        scan_protect(scan, ARMOR_PLAIN_ONLY);
+        scan_protect(scan, QUOTE_CONTEXT_PLAIN_ONLY);
         document.quoted |= scan_is_among(next, "'\"\\");
         if (next == quote)
             quote = SCAN_END;
@@ -244,11 +244,12 @@ static void protect_line(const struct scan_source *line, const char *delimiter)
 {
     bool could_match = true;
     for (size_t i = 0; i < line->count && could_match; i++)
-        could_match = line->cells[i]->armor || strchr(delimiter, line->cells[i]->byte);
-    scan_protect_all(line, ARMOR_ONE_LINE, NULL);
+        could_match = line->cells[i]->quote_context || strchr(delimiter, line->cells[i]->byte);
+    scan_protect_all(line, QUOTE_CONTEXT_ONE_LINE, NULL);
     if (could_match)
-        scan_protect_all(line, line->count == 1 ? ARMOR_NOT_DELIMITER : ARMOR_NOT_IN_DELIMITER,
-                         delimiter);
+        scan_protect_all(
+            line, line->count == 1 ? QUOTE_CONTEXT_NOT_DELIMITER : QUOTE_CONTEXT_NOT_IN_DELIMITER,
+            delimiter);
 }
 
 /* Takes the lines of a here-document, and its delimiter. */
@@ -283,7 +284,7 @@ static void scan_document(struct scan *scan, struct document *document)
         if (document->quoted)
             scan_take(scan, &content);
         else if (!scan_expansion(scan, true))
-            take_escaped(scan, "\\$`\n", ARMOR_DOCUMENT, &content);
+            take_escaped(scan, "\\$`\n", QUOTE_CONTEXT_DOCUMENT, &content);
     }
     protect_for_nested_shell(scan, &content, document->role);
     free(content.cells);

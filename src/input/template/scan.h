@@ -1,4 +1,4 @@
-/* Follows a shell's quoting through a command, to find the armor that each value needs. */
+/* Follows a shell's quoting through a command, to find the quote context that each value needs. */
 #pragma once
 
 #include "input/template/quote_context.h"
@@ -9,9 +9,9 @@ enum { SCAN_MAX_DEPTH = 32 }; /* of quotes and substitutions inside one another 
 
 /* One byte of the command, or the place of a value. */
 struct scan_cell {
-    struct armor *armor; /* for the place of a value, and otherwise NULL */
-    uint32_t scope;      /* set by the scan: equal for blanks in one construct, 0 outside all */
-    bool quoted;         /* set by the scan: it is in a string, a here-document or a comment */
+    struct quote_context *quote_context; /* for the place of a value, and otherwise NULL */
+    uint32_t scope; /* set by the scan: equal for blanks in one construct, 0 outside all */
+    bool quoted;    /* set by the scan: it is in a string, a here-document or a comment */
     char byte;
 };
 

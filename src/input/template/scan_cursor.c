@@ -9,7 +9,7 @@ int scan_peek(const struct scan *scan, size_t ahead)
     const size_t at = source->next + ahead;
     if (at >= source->count || scan->too_deep)
         return SCAN_END;
-    return source->cells[at]->armor ? SCAN_VALUE : (unsigned char)source->cells[at]->byte;
+    return source->cells[at]->quote_context ? SCAN_VALUE : (unsigned char)source->cells[at]->byte;
 }
 
 bool scan_is_among(int symbol, const char *bytes)
@@ -72,24 +72,24 @@ bool scan_skip(struct scan *scan, const char *text)
     return true;
 }
 
-void scan_protect(struct scan *scan, enum armor_kind kind)
+void scan_protect(struct scan *scan, enum quote_context_kind kind)
 {
     const struct scan_source *source = scan->source;
     if (scan_peek(scan, 0) != SCAN_VALUE)
         return;
     if (!scan->guessing && scan->plain_only)
-        kind = ARMOR_PLAIN_ONLY;
-    else if (scan->guessing && kind == ARMOR_PLAIN_ONLY)
-        kind = ARMOR_WORD;
-    armor_add(source->cells[source->next]->armor, kind, source->dialect, NULL);
+        kind = QUOTE_CONTEXT_PLAIN_ONLY;
+    else if (scan->guessing && kind == QUOTE_CONTEXT_PLAIN_ONLY)
+        kind = QUOTE_CONTEXT_WORD;
+    quote_context_add(source->cells[source->next]->quote_context, kind, source->dialect, NULL);
 }
 
-void scan_protect_all(const struct scan_source *content, enum armor_kind kind,
+void scan_protect_all(const struct scan_source *content, enum quote_context_kind kind,
                       const char *delimiter)
 {
     for (size_t i = 0; i < content->count; i++) {
-        if (content->cells[i]->armor)
-            armor_add(content->cells[i]->armor, kind, QUOTE_POSIX, delimiter);
+        if (content->cells[i]->quote_context)
+            quote_context_add(content->cells[i]->quote_context, kind, QUOTE_POSIX, delimiter);
     }
 }
 

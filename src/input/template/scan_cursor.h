@@ -38,8 +38,8 @@ void scan_append(struct scan_source *content, struct scan_cell *cell);
 void scan_take(struct scan *scan, struct scan_source *content);
 bool scan_skip(struct scan *scan, const char *text);
 /* Adds a layer if a value is next. */
-void scan_protect(struct scan *scan, enum armor_kind kind);
-void scan_protect_all(const struct scan_source *content, enum armor_kind kind,
+void scan_protect(struct scan *scan, enum quote_context_kind kind);
+void scan_protect_all(const struct scan_source *content, enum quote_context_kind kind,
                       const char *delimiter);
 /* Opens a construct; scan_leave() takes what this returns. */
 struct scan scan_enter(struct scan *scan);

@@ -29,7 +29,7 @@ static void add_byte(struct template *template, char byte)
 {
     const bool is_blank = strchr(" \t\n", byte) != NULL;
     struct template_part *part = template->count ? &template->parts[template->count - 1] : NULL;
-    if (!part || part->mark.kind != MARK_NONE || part->is_blank != is_blank ||
+    if (!part || part->placeholder.kind != PLACEHOLDER_NONE || part->is_blank != is_blank ||
         template->count == template->own_count)
         part = add_part(template);
     part->is_blank = is_blank;
@@ -37,57 +37,58 @@ static void add_byte(struct template *template, char byte)
     buffer_add_byte(&template->text, byte);
 }
 
-static unsigned uses_of(enum mark_kind kind)
+static unsigned uses_of(enum placeholder_kind kind)
 {
     switch (kind) {
-    case MARK_OUT:
+    case PLACEHOLDER_OUT:
         return TEMPLATE_OUT;
-    case MARK_TOTAL:
-    case MARK_PADDED_SEQ:
+    case PLACEHOLDER_TOTAL:
+    case PLACEHOLDER_PADDED_SEQ:
         return TEMPLATE_TOTAL;
-    case MARK_SLOT:
-    case MARK_PADDED_SLOT:
-    case MARK_SLOT_VARIABLE:
+    case PLACEHOLDER_SLOT:
+    case PLACEHOLDER_PADDED_SLOT:
+    case PLACEHOLDER_SLOT_VARIABLE:
         return TEMPLATE_SLOT;
-    case MARK_SEQ:
+    case PLACEHOLDER_SEQ:
         return TEMPLATE_SEQ;
     default:
         return TEMPLATE_VALUES;
     }
 }
 
-static void add_mark(struct template *template, const struct mark *mark, const char *spelling)
+static void add_placeholder(struct template *template, const struct placeholder *placeholder,
+                            const char *spelling)
 {
-    template->uses |= uses_of(mark->kind) | (mark->filter ? TEMPLATE_FILTER : 0);
-    template->filters |= mark->filter;
-    const size_t needed_values = mark->beyond_width ? mark->column : 0;
-    if (mark->kind != MARK_OUT && needed_values < template->append_below)
+    template->uses |= uses_of(placeholder->kind) | (placeholder->filter ? TEMPLATE_FILTER : 0);
+    template->filters |= placeholder->filter;
+    const size_t needed_values = placeholder->beyond_width ? placeholder->column : 0;
+    if (placeholder->kind != PLACEHOLDER_OUT && needed_values < template->append_below)
         template->append_below = needed_values;
-    if (mark->kind == MARK_SLOT_VARIABLE && template->is_command) {
+    if (placeholder->kind == PLACEHOLDER_SLOT_VARIABLE && template->is_command) {
         for (const char *at = "${PARALLEL_JOBSLOT}"; *at; at++)
             add_byte(template, *at);
         return;
     }
     struct template_part *part = add_part(template);
-    part->mark = *mark;
-    part->size = mark->size;
-    buffer_add(&template->text, spelling, mark->size);
+    part->placeholder = *placeholder;
+    part->size = placeholder->size;
+    buffer_add(&template->text, spelling, placeholder->size);
 }
 
 static bool add_word(struct template *template, const Wire__Syntax *syntax, const char *word,
                      struct error *error)
 {
     for (size_t at = 0; word[at];) {
-        struct mark mark;
-        if (!mark_parse(syntax, word, at, &mark, error)) {
-            edit_free(mark.edit);
+        struct placeholder placeholder;
+        if (!placeholder_parse(syntax, word, at, &placeholder, error)) {
+            edit_free(placeholder.edit);
             return false;
         }
-        if (mark.kind == MARK_NONE) {
+        if (placeholder.kind == PLACEHOLDER_NONE) {
             add_byte(template, word[at++]);
         } else {
-            add_mark(template, &mark, word + at);
-            at += mark.size;
+            add_placeholder(template, &placeholder, word + at);
+            at += placeholder.size;
         }
     }
     return true;
@@ -95,12 +96,12 @@ static bool add_word(struct template *template, const Wire__Syntax *syntax, cons
 
 static bool append_values(struct template *template, bool after_word, struct error *error)
 {
-    struct mark mark = {.kind = MARK_VALUES};
-    if (!edit_parse("", false, &mark.edit, error))
+    struct placeholder placeholder = {.kind = PLACEHOLDER_VALUES};
+    if (!edit_parse("", false, &placeholder.edit, error))
         return false;
     if (after_word)
         add_byte(template, template->separator);
-    add_part(template)->mark = mark;
+    add_part(template)->placeholder = placeholder;
     template->uses |= TEMPLATE_VALUES;
     return true;
 }
@@ -110,16 +111,17 @@ static bool values_are_the_command(const struct template *template)
 {
     for (size_t i = 0; i < template->count; i++) {
         const struct template_part *part = &template->parts[i];
-        if (part->mark.kind != MARK_NONE && part->mark.kind != MARK_OUT && !part->mark.beyond_width)
-            return armor_is_unquoted(&part->armor);
+        if (part->placeholder.kind != PLACEHOLDER_NONE &&
+            part->placeholder.kind != PLACEHOLDER_OUT && !part->placeholder.beyond_width)
+            return quote_context_is_unquoted(&part->quote_context);
         if (part->is_blank || memchr(template->text.data + part->offset, '=', part->size))
             break;
     }
     return false;
 }
 
-/* Sets each part's armor, and its entry in scopes. A part has a cell for each byte of plain text,
- * or one for its replacement string. */
+/* Sets each part's quote context, and its entry in scopes. A part has a cell for each byte of plain
+ * text, or one for its replacement string. */
 static bool protect_values(struct template *template, struct scan_cell *cells, uint32_t *scopes,
                            struct error *error)
 {
@@ -127,9 +129,9 @@ static bool protect_values(struct template *template, struct scan_cell *cells, u
     for (size_t i = 0; i < template->count; i++) {
         struct template_part *part = &template->parts[i];
         scopes[i] = (uint32_t)count;
-        if (part->mark.kind != MARK_NONE)
-            cells[count++].armor = &part->armor;
-        for (size_t at = 0; part->mark.kind == MARK_NONE && at < part->size; at++)
+        if (part->placeholder.kind != PLACEHOLDER_NONE)
+            cells[count++].quote_context = &part->quote_context;
+        for (size_t at = 0; part->placeholder.kind == PLACEHOLDER_NONE && at < part->size; at++)
             cells[count++].byte = template->text.data[part->offset + at];
     }
     const bool scanned = scan_command(cells, count, template->dialect, error);
@@ -137,8 +139,9 @@ static bool protect_values(struct template *template, struct scan_cell *cells, u
     for (size_t i = 0; i < template->count; i++) {
         struct template_part *part = &template->parts[i];
         scopes[i] = cells[scopes[i]].scope;
-        if (are_code && part->mark.kind != MARK_OUT && armor_is_unquoted(&part->armor))
-            armor_free(&part->armor);
+        if (are_code && part->placeholder.kind != PLACEHOLDER_OUT &&
+            quote_context_is_unquoted(&part->quote_context))
+            quote_context_free(&part->quote_context);
     }
     return scanned;
 }
@@ -149,7 +152,7 @@ static void find_repeated_words(struct template *template, const uint32_t *scope
     for (size_t start = 0, end = 0; start < template->count; start = ++end) {
         bool has_values = false;
         for (; end < template->count && !template->parts[end].is_blank; end++)
-            has_values |= template->parts[end].mark.kind == MARK_VALUES;
+            has_values |= template->parts[end].placeholder.kind == PLACEHOLDER_VALUES;
         if (has_values && scopes[end] == (start ? scopes[start - 1] : 0))
             template->parts[start].repeated_parts = end - start;
     }
@@ -161,7 +164,8 @@ static void find_typos(struct template *template, const Wire__Syntax *syntax,
     const char *word = template->text.data;
     for (size_t i = 0; i < template->own_count; i++) {
         const struct template_part *part = &template->parts[i];
-        for (size_t k = 0; k < (part->mark.kind == MARK_NONE ? part->size : 1); k++, cell++) {
+        for (size_t k = 0; k < (part->placeholder.kind == PLACEHOLDER_NONE ? part->size : 1);
+             k++, cell++) {
             const char *at = template->text.data + part->offset + k;
             const enum typo_place place = template->separator == '\0' ? TYPO_DOUBTFUL
                                           : cell->quoted              ? TYPO_QUOTED
@@ -169,7 +173,8 @@ static void find_typos(struct template *template, const Wire__Syntax *syntax,
             if (*at == '\0')
                 word = at + 1;
             else
-                typo_check(syntax, word, (size_t)(at - word), &part->mark, place, &template->typos);
+                typo_check(syntax, word, (size_t)(at - word), &part->placeholder, place,
+                           &template->typos);
         }
     }
 }
@@ -194,7 +199,7 @@ static bool refuse_perl(char *const *words, size_t count, struct error *error)
     struct buffer line = {0};
     for (size_t i = 0; i < count; i++)
         buffer_format(&line, "%s ", words[i]);
-    const bool accepted = mark_refuse_perl(buffer_text(&line), error);
+    const bool accepted = placeholder_refuse_perl(buffer_text(&line), error);
     buffer_free(&line);
     return accepted;
 }
@@ -230,7 +235,7 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
 struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error)
 {
     struct template *template = template_new(syntax, false);
-    if (mark_refuse_perl(text, error) && add_word(template, syntax, text, error)) {
+    if (placeholder_refuse_perl(text, error) && add_word(template, syntax, text, error)) {
         template->own_count = template->count;
         if (finish(template, syntax, error))
             return template;
@@ -254,8 +259,8 @@ void template_free(struct template *template)
     if (!template)
         return;
     for (size_t i = 0; i < template->count; i++) {
-        edit_free(template->parts[i].mark.edit);
-        armor_free(&template->parts[i].armor);
+        edit_free(template->parts[i].placeholder.edit);
+        quote_context_free(&template->parts[i].quote_context);
     }
     free(template->parts);
     buffer_free(&template->text);

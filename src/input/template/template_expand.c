@@ -30,14 +30,14 @@ static void add_value(struct expansion *expansion, const struct template_part *p
 {
     const size_t offset = expansion->text->size;
     if (expansion->template->names_block && !expansion->task->block_path &&
-        part->mark.kind != MARK_OUT) {
+        part->placeholder.kind != PLACEHOLDER_OUT) {
         buffer_add_text(expansion->text, "$" HANDOVER_VARIABLE);
     } else if (!value) {
-        if (!armor_allows_nothing(&part->armor))
+        if (!quote_context_allows_nothing(&part->quote_context))
             expansion->failure = unsafe_value;
-    } else if (!edit_apply(part->mark.edit, value, expansion->text)) {
+    } else if (!edit_apply(part->placeholder.edit, value, expansion->text)) {
         expansion->failure = costly_pattern;
-    } else if (!armor_apply(&part->armor, expansion->text, offset)) {
+    } else if (!quote_context_apply(&part->quote_context, expansion->text, offset)) {
         expansion->failure = unsafe_value;
     }
 }
@@ -49,11 +49,12 @@ static void add_spelling(const struct expansion *expansion, const struct templat
 
 static void add_column(struct expansion *expansion, const struct template_part *part)
 {
-    const struct mark *mark = &part->mark;
-    const size_t index = mark->from_end ? expansion->count - mark->column : mark->column - 1;
-    if (mark->column <= expansion->count)
+    const struct placeholder *placeholder = &part->placeholder;
+    const size_t index =
+        placeholder->from_end ? expansion->count - placeholder->column : placeholder->column - 1;
+    if (placeholder->column <= expansion->count)
         add_value(expansion, part, expansion->values[index]);
-    else if (mark->beyond_width)
+    else if (placeholder->beyond_width)
         add_spelling(expansion, part);
     else
         add_value(expansion, part, NULL);
@@ -73,35 +74,35 @@ static void add_part(struct expansion *expansion, const struct template_part *pa
                      size_t count)
 {
     const struct template_values *task = expansion->task;
-    const enum mark_kind kind = part->mark.kind;
+    const enum placeholder_kind kind = part->placeholder.kind;
     switch (kind) {
-    case MARK_NONE:
+    case PLACEHOLDER_NONE:
         add_spelling(expansion, part);
         break;
-    case MARK_VALUES:
+    case PLACEHOLDER_VALUES:
         add_value(expansion, part, count ? expansion->values[first] : NULL);
         for (size_t i = 1; i < count; i++) {
             buffer_add_byte(expansion->text, expansion->template->separator);
             add_value(expansion, part, expansion->values[first + i]);
         }
         break;
-    case MARK_COLUMN:
+    case PLACEHOLDER_COLUMN:
         add_column(expansion, part);
         break;
-    case MARK_OUT:
+    case PLACEHOLDER_OUT:
         add_value(expansion, part, task->out);
         break;
-    case MARK_SEQ:
-    case MARK_PADDED_SEQ:
-        add_number(expansion->text, task->seq, kind == MARK_PADDED_SEQ ? task->total : 0);
+    case PLACEHOLDER_SEQ:
+    case PLACEHOLDER_PADDED_SEQ:
+        add_number(expansion->text, task->seq, kind == PLACEHOLDER_PADDED_SEQ ? task->total : 0);
         break;
-    case MARK_TOTAL:
+    case PLACEHOLDER_TOTAL:
         add_number(expansion->text, task->total, 0);
         break;
-    case MARK_SLOT:
-    case MARK_PADDED_SLOT:
-    case MARK_SLOT_VARIABLE:
-        add_number(expansion->text, task->slot, kind == MARK_PADDED_SLOT ? task->slots : 0);
+    case PLACEHOLDER_SLOT:
+    case PLACEHOLDER_PADDED_SLOT:
+    case PLACEHOLDER_SLOT_VARIABLE:
+        add_number(expansion->text, task->slot, kind == PLACEHOLDER_PADDED_SLOT ? task->slots : 0);
         break;
     }
 }
@@ -122,7 +123,8 @@ static bool is_vanishing_word(const struct expansion *expansion, size_t index)
     const struct template *template = expansion->template;
     const struct template_part *part = &template->parts[index];
     return expansion->count == 0 && template->separator == '\0' && index > 0 &&
-           part->mark.kind == MARK_VALUES && template->text.data[part->offset - 1] == '\0' &&
+           part->placeholder.kind == PLACEHOLDER_VALUES &&
+           template->text.data[part->offset - 1] == '\0' &&
            template->text.data[part->offset + part->size] == '\0';
 }
 
@@ -204,7 +206,7 @@ bool template_expand_words(const struct template *template, const struct templat
 bool template_has_columns(const struct template *template)
 {
     for (size_t i = 0; i < template->count; i++)
-        if (template->parts[i].mark.kind == MARK_COLUMN)
+        if (template->parts[i].placeholder.kind == PLACEHOLDER_COLUMN)
             return true;
     return false;
 }
@@ -215,7 +217,7 @@ bool template_admits(const struct template *template, struct args args)
         struct args rest = args;
         for (const char *later; (later = args_next_value(&rest));) {
             const int order = strcmp(value, later);
-            if (order == 0 || (order > 0 && (template->filters & MARK_ASCENDING)))
+            if (order == 0 || (order > 0 && (template->filters & PLACEHOLDER_ASCENDING)))
                 return false;
         }
     }

@@ -10,8 +10,8 @@ struct template_part {
     size_t offset; /* of its spelling in the template's text */
     size_t size;
     bool is_blank;
-    struct mark mark;
-    struct armor armor;
+    struct placeholder placeholder;
+    struct quote_context quote_context;
     size_t repeated_parts; /* if not 0, that many from here on are written once for each value */
 };
 
@@ -29,6 +29,6 @@ struct template
     bool stream;
     bool names_block; /* --cat, --fifo */
     unsigned uses;
-    unsigned filters; /* the mark_filter bits of its replacement strings */
+    unsigned filters; /* the placeholder_filter bits of its replacement strings */
     struct typos typos;
 };

@@ -103,14 +103,14 @@ static void check_name(const Wire__Syntax *syntax, const char *spelling, size_t 
 }
 
 void typo_check(const Wire__Syntax *syntax, const char *word, size_t offset,
-                const struct mark *mark, enum typo_place place, struct typos *typos)
+                const struct placeholder *placeholder, enum typo_place place, struct typos *typos)
 {
     static const char word_edges[] = " \t\n\"';|&<>";
     const char *at = word + offset;
     const size_t size = *at == '{' ? strcspn(at + 1, "{}") + 2 : 0;
     if (size == 0 || at[size - 1] != '}')
         return;
-    if (mark->ambiguous)
+    if (placeholder->ambiguous)
         remark(typos, true, at, size, alloc_string("several columns have that name; use a number"));
     if (offset > 0 && strchr("$\\", at[-1]))
         return;
@@ -121,12 +121,12 @@ void typo_check(const Wire__Syntax *syntax, const char *word, size_t offset,
     /* To bash, {fd}>file names a descriptor. */
     if (starts_word && (at[size] == '<' || at[size] == '>'))
         place = TYPO_QUOTED;
-    if (mark->kind == MARK_NONE)
+    if (placeholder->kind == PLACEHOLDER_NONE)
         check_name(syntax, at, size, place, has_sigil, typos);
     /* After a letter or a bracket it is more likely a regular expression's count. */
     const bool is_count = offset > 0 && (isalnum((unsigned char)at[-1]) || strchr("]).", at[-1]));
     const bool whole_word = starts_word && strchr(word_edges, at[size]);
-    if (mark->kind != MARK_NONE && mark->beyond_width &&
+    if (placeholder->kind != PLACEHOLDER_NONE && placeholder->beyond_width &&
         (whole_word || (place == TYPO_UNQUOTED && !is_count))) {
         remark(
             typos, place != TYPO_QUOTED && syntax->n_columns > 0, at, size,

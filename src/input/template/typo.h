@@ -4,7 +4,7 @@
 #include "base/words.h"
 #include "wire/job.pb-c.h"
 
-struct mark;
+struct placeholder;
 
 enum typo_place {
     TYPO_UNQUOTED, /* where the braces can have no other purpose */
@@ -21,8 +21,8 @@ struct typos {
     bool lacks_column;         /* an unquoted position, such as {3}, is past the input's width */
 };
 
-/* Looks at word[offset], for which mark_parse() gave mark. */
+/* Looks at word[offset], for which placeholder_parse() gave mark. */
 void typo_check(const Wire__Syntax *syntax, const char *word, size_t offset,
-                const struct mark *mark, enum typo_place place, struct typos *typos);
+                const struct placeholder *placeholder, enum typo_place place, struct typos *typos);
 void typos_merge(struct typos *typos, const struct typos *other);
 void typos_free(struct typos *typos);

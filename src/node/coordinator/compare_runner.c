@@ -32,19 +32,19 @@ struct hearing {
     uint64_t deadline_ms;
 };
 
-struct referee {
+struct compare_runner {
     struct node *node;
     struct map hearings; /* by job */
     uint32_t serials;
     uv_timer_t timer;
 };
 
-static void order(const struct referee *referee, const struct hearing *hearing,
+static void order(const struct compare_runner *compare_runner, const struct hearing *hearing,
                   struct effect effect)
 {
     effect.job = FIRST_JOB + hearing->serial;
     effect.slot = FIRST_SLOT + hearing->serial;
-    runner_act(node_runner(referee->node), &effect);
+    runner_act(node_runner(compare_runner->node), &effect);
 }
 
 static void clear_room(struct hearing *hearing)
@@ -63,30 +63,30 @@ static void hearing_free(void *pointer)
     free(pointer);
 }
 
-static void dismiss(struct referee *referee, struct hearing *hearing)
+static void dismiss(struct compare_runner *compare_runner, struct hearing *hearing)
 {
-    order(referee, hearing, (struct effect){.kind = EFFECT_KILL});
-    order(referee, hearing, (struct effect){.kind = EFFECT_FORGET});
-    hearing_free(map_take(&referee->hearings, hearing->job));
+    order(compare_runner, hearing, (struct effect){.kind = EFFECT_KILL});
+    order(compare_runner, hearing, (struct effect){.kind = EFFECT_FORGET});
+    hearing_free(map_take(&compare_runner->hearings, hearing->job));
 }
 
-static void rule(struct referee *referee, struct hearing *hearing, bool same)
+static void rule(struct compare_runner *compare_runner, struct hearing *hearing, bool same)
 {
     const struct error error = hearing->error;
     struct event event = {EVENT_COMPARED, .job = hearing->job, .same = same,
                           .trouble = error.text[0] ? error.text : NULL};
     if (event.trouble)
-        dismiss(referee, hearing);
+        dismiss(compare_runner, hearing);
     else
         clear_room(hearing);
-    node_step(referee->node, &event);
+    node_step(compare_runner->node, &event);
 }
 
-static struct hearing *find_overdue(const struct referee *referee)
+static struct hearing *find_overdue(const struct compare_runner *compare_runner)
 {
     size_t cursor = 0;
     struct hearing *hearing;
-    while ((hearing = map_next(&referee->hearings, &cursor)) &&
+    while ((hearing = map_next(&compare_runner->hearings, &cursor)) &&
            hearing->deadline_ms > clock_steady_ms()) {
     }
     return hearing;
@@ -94,32 +94,33 @@ static struct hearing *find_overdue(const struct referee *referee)
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct referee *referee = timer->data;
-    for (struct hearing *hearing; (hearing = find_overdue(referee));) {
+    struct compare_runner *compare_runner = timer->data;
+    for (struct hearing *hearing; (hearing = find_overdue(compare_runner));) {
         if (!hearing->error.text[0])
-            error_format(&hearing->error, "it ran for %d s", REFEREE_TIMEOUT_S);
-        rule(referee, hearing, false);
+            error_format(&hearing->error, "it ran for %d s", COMPARE_RUNNER_TIMEOUT_S);
+        rule(compare_runner, hearing, false);
     }
-    if (referee->hearings.count == 0)
+    if (compare_runner->hearings.count == 0)
         uv_timer_stop(timer);
 }
 
-static void start(struct referee *referee, struct hearing *hearing)
+static void start(struct compare_runner *compare_runner, struct hearing *hearing)
 {
     Wire__Task task = WIRE__TASK__INIT;
     task.id = task.seq = task.attempt = 1;
     task.args = (ProtobufCBinaryData){hearing->args.size, (uint8_t *)hearing->args.data};
-    hearing->deadline_ms = clock_steady_ms() + REFEREE_TIMEOUT_S * UINT64_C(1000);
-    order(referee, hearing, (struct effect){EFFECT_START, .task = &task});
+    hearing->deadline_ms = clock_steady_ms() + COMPARE_RUNNER_TIMEOUT_S * UINT64_C(1000);
+    order(compare_runner, hearing, (struct effect){EFFECT_START, .task = &task});
 }
 
 /* The command has the job's basefiles and environment, and its directory if that is here. */
-static struct hearing *open_hearing(struct referee *referee, uint64_t job, const Wire__Job *spec)
+static struct hearing *open_hearing(struct compare_runner *compare_runner, uint64_t job,
+                                    const Wire__Job *spec)
 {
     struct hearing *hearing = alloc_zeroed(1, sizeof *hearing);
     *hearing = (struct hearing){
-        .job = job, .serial = referee->serials++ % SLOT_COUNT, .deadline_ms = NEVER};
-    map_put(&referee->hearings, job, hearing);
+        .job = job, .serial = compare_runner->serials++ % SLOT_COUNT, .deadline_ms = NEVER};
+    map_put(&compare_runner->hearings, job, hearing);
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
     syntax.shell = spec->syntax->shell;
     syntax.width = 2;
@@ -140,9 +141,9 @@ static struct hearing *open_hearing(struct referee *referee, uint64_t job, const
         if (strstr(spec->compare, spec->programs[i]->name) ||
             strstr(spec->setup, spec->programs[i]->name))
             own.programs[own.n_programs++] = spec->programs[i];
-    order(referee, hearing, (struct effect){EFFECT_PREPARE, .spec = &own});
+    order(compare_runner, hearing, (struct effect){EFFECT_PREPARE, .spec = &own});
     free(own.programs);
-    uv_timer_start(&referee->timer, on_timer, CHECK_MS, CHECK_MS);
+    uv_timer_start(&compare_runner->timer, on_timer, CHECK_MS, CHECK_MS);
     return hearing;
 }
 
@@ -170,20 +171,20 @@ static bool set_room(struct hearing *hearing, struct store *store, const struct 
     return set || fail_errno(&hearing->error, "cannot write to %s", hearing->room);
 }
 
-void referee_act(struct referee *referee, const struct effect *effect)
+void compare_runner_act(struct compare_runner *compare_runner, const struct effect *effect)
 {
-    struct hearing *hearing = map_get(&referee->hearings, effect->job);
+    struct hearing *hearing = map_get(&compare_runner->hearings, effect->job);
     if (!effect->spec) {
         if (hearing)
-            dismiss(referee, hearing);
+            dismiss(compare_runner, hearing);
         return;
     }
     if (!hearing)
-        hearing = open_hearing(referee, effect->job, effect->spec);
-    if (!set_room(hearing, node_parts(referee->node)->store, effect))
+        hearing = open_hearing(compare_runner, effect->job, effect->spec);
+    if (!set_room(hearing, node_parts(compare_runner->node)->store, effect))
         hearing->deadline_ms = 0;
     else if (hearing->prepared)
-        start(referee, hearing);
+        start(compare_runner, hearing);
 }
 
 static void note_trouble(struct hearing *hearing, const Wire__Result *result)
@@ -202,14 +203,15 @@ static void note_trouble(struct hearing *hearing, const Wire__Result *result)
     buffer_free(&said);
 }
 
-static void hear_exit(struct referee *referee, struct hearing *hearing, const Wire__Result *result)
+static void hear_exit(struct compare_runner *compare_runner, struct hearing *hearing,
+                      const Wire__Result *result)
 {
     if (result->kind != WIRE__RESULT__KIND__RAN || result_lacks_program(result))
         note_trouble(hearing, result);
-    rule(referee, hearing, !result_failed(result));
+    rule(compare_runner, hearing, !result_failed(result));
 }
 
-bool referee_hear(struct referee *referee, const struct event *event)
+bool compare_runner_hear(struct compare_runner *compare_runner, const struct event *event)
 {
     const bool exited = event->kind == EVENT_EXITED && event->slot >= FIRST_SLOT;
     if (!exited && !(event->kind == EVENT_PREPARED && event->job >= FIRST_JOB))
@@ -217,39 +219,39 @@ bool referee_hear(struct referee *referee, const struct event *event)
     const uint64_t serial = exited ? event->slot - FIRST_SLOT : event->job - FIRST_JOB;
     size_t cursor = 0;
     struct hearing *hearing;
-    while ((hearing = map_next(&referee->hearings, &cursor)) && hearing->serial != serial) {
+    while ((hearing = map_next(&compare_runner->hearings, &cursor)) && hearing->serial != serial) {
     }
     if (exited) {
         capture_remove_spools(event->result->out, event->result->err);
-        pins_release(node_parts(referee->node)->store, event->result);
+        pins_release(node_parts(compare_runner->node)->store, event->result);
     }
     if (!hearing)
         return true;
     if (exited) {
-        hear_exit(referee, hearing, event->result);
+        hear_exit(compare_runner, hearing, event->result);
     } else if (event->trouble) {
         error_format(&hearing->error, "%s", event->trouble);
-        rule(referee, hearing, false);
+        rule(compare_runner, hearing, false);
     } else if (!hearing->error.text[0]) {
         hearing->prepared = true;
-        start(referee, hearing);
+        start(compare_runner, hearing);
     }
     return true;
 }
 
-struct referee *referee_new(struct node *node)
+struct compare_runner *compare_runner_new(struct node *node)
 {
-    struct referee *referee = alloc_zeroed(1, sizeof *referee);
-    referee->node = node;
-    uv_timer_init(node_parts(node)->loop, &referee->timer);
-    uv_unref((uv_handle_t *)&referee->timer);
-    referee->timer.data = referee;
-    return referee;
+    struct compare_runner *compare_runner = alloc_zeroed(1, sizeof *compare_runner);
+    compare_runner->node = node;
+    uv_timer_init(node_parts(node)->loop, &compare_runner->timer);
+    uv_unref((uv_handle_t *)&compare_runner->timer);
+    compare_runner->timer.data = compare_runner;
+    return compare_runner;
 }
 
-void referee_free(struct referee *referee)
+void compare_runner_free(struct compare_runner *compare_runner)
 {
-    if (referee)
-        map_free(&referee->hearings, hearing_free);
-    free(referee);
+    if (compare_runner)
+        map_free(&compare_runner->hearings, hearing_free);
+    free(compare_runner);
 }

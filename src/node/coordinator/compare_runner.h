@@ -3,13 +3,13 @@
 
 #include "node/node.h"
 
-enum { REFEREE_TIMEOUT_S = 60 };
+enum { COMPARE_RUNNER_TIMEOUT_S = 60 };
 
-struct referee;
+struct compare_runner;
 
-NEVER_NULL struct referee *referee_new(struct node *node);
+NEVER_NULL struct compare_runner *compare_runner_new(struct node *node);
 /* Takes EFFECT_COMPARE. */
-void referee_act(struct referee *referee, const struct effect *effect);
+void compare_runner_act(struct compare_runner *compare_runner, const struct effect *effect);
 /* Takes the runner's events that concern comparisons. False for any other. */
-bool referee_hear(struct referee *referee, const struct event *event);
-void referee_free(struct referee *referee);
+bool compare_runner_hear(struct compare_runner *compare_runner, const struct event *event);
+void compare_runner_free(struct compare_runner *compare_runner);

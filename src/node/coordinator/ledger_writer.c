@@ -13,12 +13,12 @@
 enum { GATHER_MS = 40 };
 enum { ROOM_CHECK_MS = 1000 };
 
-struct scribe {
+struct ledger_writer {
     struct thread thread;
     struct ledger *ledger;
-    struct scribe_hooks hooks;
+    struct ledger_writer_hooks hooks;
     const char *reserve;
-    struct scribe_outputs outputs;
+    struct ledger_writer_outputs outputs;
     bool told_full; /* the loop's */
     /* Under the lock. */
     struct buffer pending;
@@ -34,114 +34,118 @@ struct scribe {
     struct error disk_error;
 };
 
-struct scribe *scribe_new(struct ledger *ledger, const char *reserve, struct scribe_outputs outputs,
-                          const struct scribe_hooks *hooks)
+struct ledger_writer *ledger_writer_new(struct ledger *ledger, const char *reserve,
+                                        struct ledger_writer_outputs outputs,
+                                        const struct ledger_writer_hooks *hooks)
 {
-    struct scribe *scribe = alloc_zeroed(1, sizeof *scribe);
-    scribe->ledger = ledger;
-    scribe->reserve = reserve;
-    scribe->outputs = outputs;
-    scribe->hooks = *hooks;
-    return scribe;
+    struct ledger_writer *ledger_writer = alloc_zeroed(1, sizeof *ledger_writer);
+    ledger_writer->ledger = ledger;
+    ledger_writer->reserve = reserve;
+    ledger_writer->outputs = outputs;
+    ledger_writer->hooks = *hooks;
+    return ledger_writer;
 }
 
 /* error is NULL if there is room. Under the lock. */
-static void note_disk(struct scribe *scribe, const struct error *error)
+static void note_disk(struct ledger_writer *ledger_writer, const struct error *error)
 {
-    if (error && !scribe->full)
-        scribe->disk_error = *error;
-    scribe->full = error;
-    thread_tell_loop(&scribe->thread);
+    if (error && !ledger_writer->full)
+        ledger_writer->disk_error = *error;
+    ledger_writer->full = error;
+    thread_tell_loop(&ledger_writer->thread);
 }
 
-static void wait_until(struct scribe *scribe, uint64_t at_ms)
+static void wait_until(struct ledger_writer *ledger_writer, uint64_t at_ms)
 {
     const struct timespec due = clock_deadline(at_ms);
-    pthread_cond_clockwait(&scribe->thread.wake, &scribe->thread.lock, CLOCK_MONOTONIC, &due);
+    pthread_cond_clockwait(&ledger_writer->thread.wake, &ledger_writer->thread.lock,
+                           CLOCK_MONOTONIC, &due);
 }
 
 /* After a commit that failed. False if it is no use trying again. */
-static bool find_room(struct scribe *scribe, const struct error *error)
+static bool find_room(struct ledger_writer *ledger_writer, const struct error *error)
 {
-    struct sql *sql = &scribe->ledger->sql;
-    if (!scribe->reserve || !sql->out_of_room)
+    struct sql *sql = &ledger_writer->ledger->sql;
+    if (!ledger_writer->reserve || !sql->out_of_room)
         return false;
     sql_recover(sql);
-    const bool released = reserve_release(scribe->reserve);
+    const bool released = reserve_release(ledger_writer->reserve);
     /* Then the log is written over, and need not grow. */
     sqlite3_wal_checkpoint(sql->handle, NULL);
-    pthread_mutex_lock(&scribe->thread.lock);
-    note_disk(scribe, error);
-    if (!released && !scribe->finishing)
-        wait_until(scribe, clock_steady_ms() + ROOM_CHECK_MS);
-    const bool hopeful = released || !scribe->finishing;
-    pthread_mutex_unlock(&scribe->thread.lock);
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    note_disk(ledger_writer, error);
+    if (!released && !ledger_writer->finishing)
+        wait_until(ledger_writer, clock_steady_ms() + ROOM_CHECK_MS);
+    const bool hopeful = released || !ledger_writer->finishing;
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
     return hopeful;
 }
 
-static void check_room(struct scribe *scribe)
+static void check_room(struct ledger_writer *ledger_writer)
 {
-    pthread_mutex_unlock(&scribe->thread.lock);
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
     struct error error;
-    const bool filled = reserve_fill(scribe->reserve, &error);
-    pthread_mutex_lock(&scribe->thread.lock);
-    note_disk(scribe, filled ? NULL : &error);
+    const bool filled = reserve_fill(ledger_writer->reserve, &error);
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    note_disk(ledger_writer, filled ? NULL : &error);
 }
 
 /* EINVAL is from a file that has nothing to sync, as in /proc. */
-static bool sync_outputs(struct scribe *scribe)
+static bool sync_outputs(struct ledger_writer *ledger_writer)
 {
-    for (size_t i = 0; i < scribe->outputs.count; i++)
-        if (fdatasync(scribe->outputs.fds[i]) != 0 && errno != EINVAL)
-            return fail_errno(&scribe->error, "cannot write %s to the disk",
-                              scribe->outputs.fds[i] == STDOUT_FILENO ? "standard output"
-                                                                      : "the job log");
+    for (size_t i = 0; i < ledger_writer->outputs.count; i++)
+        if (fdatasync(ledger_writer->outputs.fds[i]) != 0 && errno != EINVAL)
+            return fail_errno(&ledger_writer->error, "cannot write %s to the disk",
+                              ledger_writer->outputs.fds[i] == STDOUT_FILENO ? "standard output"
+                                                                             : "the job log");
     return true;
 }
 
-static void commit_pending(struct scribe *scribe)
+static void commit_pending(struct ledger_writer *ledger_writer)
 {
-    struct buffer frames = scribe->pending;
-    scribe->pending = (struct buffer){0};
-    const uint64_t writes = scribe->writes;
-    pthread_mutex_unlock(&scribe->thread.lock);
+    struct buffer frames = ledger_writer->pending;
+    ledger_writer->pending = (struct buffer){0};
+    const uint64_t writes = ledger_writer->writes;
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
     struct deque loaded = {0};
-    const bool synced = sync_outputs(scribe);
+    const bool synced = sync_outputs(ledger_writer);
     bool committed = false;
     while (synced &&
-           !(committed = apply_writes(scribe->ledger, &frames, &loaded, &scribe->error)) &&
-           find_room(scribe, &scribe->error))
+           !(committed =
+                 apply_writes(ledger_writer->ledger, &frames, &loaded, &ledger_writer->error)) &&
+           find_room(ledger_writer, &ledger_writer->error))
         deque_free(&loaded, proto_free);
     buffer_free(&frames);
-    pthread_mutex_lock(&scribe->thread.lock);
-    scribe->failed = !committed;
-    scribe->committed = writes;
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    ledger_writer->failed = !committed;
+    ledger_writer->committed = writes;
     while (loaded.count)
-        deque_push_back(&scribe->loaded, deque_pop_front(&loaded));
+        deque_push_back(&ledger_writer->loaded, deque_pop_front(&loaded));
     deque_free(&loaded, NULL);
-    thread_tell_loop(&scribe->thread);
+    thread_tell_loop(&ledger_writer->thread);
 }
 
 static void *work(void *context)
 {
-    struct scribe *scribe = context;
-    struct thread *thread = &scribe->thread;
+    struct ledger_writer *ledger_writer = context;
+    struct thread *thread = &ledger_writer->thread;
     pthread_mutex_lock(&thread->lock);
-    if (scribe->reserve)
-        check_room(scribe);
-    for (uint64_t check_ms = 0; !scribe->failed && (scribe->pending.size || !scribe->finishing);) {
-        const bool idle = !scribe->pending.size || scribe->tied;
-        if (scribe->full && clock_steady_ms() >= check_ms) {
-            check_room(scribe);
+    if (ledger_writer->reserve)
+        check_room(ledger_writer);
+    for (uint64_t check_ms = 0;
+         !ledger_writer->failed && (ledger_writer->pending.size || !ledger_writer->finishing);) {
+        const bool idle = !ledger_writer->pending.size || ledger_writer->tied;
+        if (ledger_writer->full && clock_steady_ms() >= check_ms) {
+            check_room(ledger_writer);
             check_ms = clock_steady_ms() + ROOM_CHECK_MS;
-        } else if (idle && scribe->full) {
-            wait_until(scribe, check_ms);
+        } else if (idle && ledger_writer->full) {
+            wait_until(ledger_writer, check_ms);
         } else if (idle) {
             pthread_cond_wait(&thread->wake, &thread->lock);
-        } else if (!scribe->finishing && clock_steady_ms() < scribe->due_ms) {
-            wait_until(scribe, scribe->due_ms);
+        } else if (!ledger_writer->finishing && clock_steady_ms() < ledger_writer->due_ms) {
+            wait_until(ledger_writer, ledger_writer->due_ms);
         } else {
-            commit_pending(scribe);
+            commit_pending(ledger_writer);
         }
     }
     pthread_mutex_unlock(&thread->lock);
@@ -150,66 +154,67 @@ static void *work(void *context)
 
 static void on_news(uv_async_t *news)
 {
-    struct scribe *scribe = news->data;
-    const struct scribe_hooks *hooks = &scribe->hooks;
-    pthread_mutex_lock(&scribe->thread.lock);
-    struct deque loaded = scribe->loaded;
-    scribe->loaded = (struct deque){0};
-    const uint64_t committed = scribe->committed;
-    const bool failed = scribe->failed, full = scribe->full;
-    const struct error disk_error = scribe->disk_error;
-    pthread_mutex_unlock(&scribe->thread.lock);
+    struct ledger_writer *ledger_writer = news->data;
+    const struct ledger_writer_hooks *hooks = &ledger_writer->hooks;
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    struct deque loaded = ledger_writer->loaded;
+    ledger_writer->loaded = (struct deque){0};
+    const uint64_t committed = ledger_writer->committed;
+    const bool failed = ledger_writer->failed, full = ledger_writer->full;
+    const struct error disk_error = ledger_writer->disk_error;
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
 
-    if (full != scribe->told_full)
+    if (full != ledger_writer->told_full)
         hooks->disk(hooks->context, full ? disk_error.text : NULL);
-    scribe->told_full = full;
+    ledger_writer->told_full = full;
     for (size_t i = 0; !failed && i < loaded.count; i++)
         hooks->loaded(hooks->context, deque_at(&loaded, i));
     deque_free(&loaded, proto_free);
     if (failed)
-        hooks->failed(hooks->context, scribe->error.text);
+        hooks->failed(hooks->context, ledger_writer->error.text);
     else
         hooks->committed(hooks->context, committed);
 }
 
-bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error)
+bool ledger_writer_start(struct ledger_writer *ledger_writer, uv_loop_t *loop, struct error *error)
 {
-    return thread_start(&scribe->thread, loop, work, on_news, scribe, error);
+    return thread_start(&ledger_writer->thread, loop, work, on_news, ledger_writer, error);
 }
 
-void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied)
+void ledger_writer_write(struct ledger_writer *ledger_writer, const Wire__Write *write, bool urgent,
+                         bool tied)
 {
-    pthread_mutex_lock(&scribe->thread.lock);
-    if (urgent || scribe->pending.size == 0) {
-        scribe->due_ms = urgent ? 0 : clock_steady_ms() + GATHER_MS;
-        pthread_cond_signal(&scribe->thread.wake);
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    if (urgent || ledger_writer->pending.size == 0) {
+        ledger_writer->due_ms = urgent ? 0 : clock_steady_ms() + GATHER_MS;
+        pthread_cond_signal(&ledger_writer->thread.wake);
     }
-    if (scribe->tied && !tied)
-        pthread_cond_signal(&scribe->thread.wake);
-    scribe->tied = tied;
-    if (!scribe->failed)
-        proto_pack_frame(write, &scribe->pending);
-    scribe->writes++;
-    pthread_mutex_unlock(&scribe->thread.lock);
+    if (ledger_writer->tied && !tied)
+        pthread_cond_signal(&ledger_writer->thread.wake);
+    ledger_writer->tied = tied;
+    if (!ledger_writer->failed)
+        proto_pack_frame(write, &ledger_writer->pending);
+    ledger_writer->writes++;
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
 }
 
-bool scribe_finish(struct scribe *scribe, struct error *error)
+bool ledger_writer_finish(struct ledger_writer *ledger_writer, struct error *error)
 {
-    if (scribe->thread.started) {
-        pthread_mutex_lock(&scribe->thread.lock);
-        scribe->finishing = true;
-        pthread_cond_signal(&scribe->thread.wake);
-        pthread_mutex_unlock(&scribe->thread.lock);
-        thread_join(&scribe->thread, THREAD_WAIT_FOR_EVER);
+    if (ledger_writer->thread.started) {
+        pthread_mutex_lock(&ledger_writer->thread.lock);
+        ledger_writer->finishing = true;
+        pthread_cond_signal(&ledger_writer->thread.wake);
+        pthread_mutex_unlock(&ledger_writer->thread.lock);
+        thread_join(&ledger_writer->thread, THREAD_WAIT_FOR_EVER);
     }
-    return !scribe->failed || fail(error, "%s", scribe->error.text);
+    return !ledger_writer->failed || fail(error, "%s", ledger_writer->error.text);
 }
 
-void scribe_free(struct scribe *scribe)
+void ledger_writer_free(struct ledger_writer *ledger_writer)
 {
-    if (!scribe)
+    if (!ledger_writer)
         return;
-    buffer_free(&scribe->pending);
-    deque_free(&scribe->loaded, proto_free);
-    free(scribe);
+    buffer_free(&ledger_writer->pending);
+    deque_free(&ledger_writer->loaded, proto_free);
+    free(ledger_writer);
 }

@@ -6,7 +6,7 @@
 #include "wire/message.h"
 
 /* Called on the loop. */
-struct scribe_hooks {
+struct ledger_writer_hooks {
     void *context;
     void (*loaded)(void *context, const Wire__Loaded *tasks);
     void (*committed)(void *context, uint64_t writes);
@@ -17,20 +17,22 @@ struct scribe_hooks {
 };
 
 /* Regular files that a commit speaks for, and which are synced before it. */
-struct scribe_outputs {
+struct ledger_writer_outputs {
     int fds[2];
     size_t count;
 };
 
-struct scribe;
+struct ledger_writer;
 
-/* The ledger is the scribe's alone until scribe_finish(). With a reserve
+/* The ledger is the ledger writer's alone until ledger_writer_finish(). With a reserve
  * (node/coordinator/reserve.h), a commit that finds the disk full waits for room. Without, it
  * fails. */
-struct scribe *scribe_new(struct ledger *ledger, const char *reserve, struct scribe_outputs outputs,
-                          const struct scribe_hooks *hooks);
-bool scribe_start(struct scribe *scribe, uv_loop_t *loop, struct error *error);
-void scribe_write(struct scribe *scribe, const Wire__Write *write, bool urgent, bool tied);
+struct ledger_writer *ledger_writer_new(struct ledger *ledger, const char *reserve,
+                                        struct ledger_writer_outputs outputs,
+                                        const struct ledger_writer_hooks *hooks);
+bool ledger_writer_start(struct ledger_writer *ledger_writer, uv_loop_t *loop, struct error *error);
+void ledger_writer_write(struct ledger_writer *ledger_writer, const Wire__Write *write, bool urgent,
+                         bool tied);
 /* Commits what is left and ends the thread. */
-bool scribe_finish(struct scribe *scribe, struct error *error);
-void scribe_free(struct scribe *scribe);
+bool ledger_writer_finish(struct ledger_writer *ledger_writer, struct error *error);
+void ledger_writer_free(struct ledger_writer *ledger_writer);

@@ -12,18 +12,18 @@ enum {
     MAX_RESPONSE_BYTES = LINK_MAX_FRAME_BYTES - 1024,
 };
 
-void desk_warn(const struct desk *desk, char *text)
+void query_server_warn(const struct query_server *query_server, char *text)
 {
-    const struct node_hooks *hooks = &node_parts(desk->node)->hooks;
+    const struct node_hooks *hooks = &node_parts(query_server->node)->hooks;
     hooks->warn(hooks->context, text);
     free(text);
 }
 
-static void send_refusal(const struct desk *desk, uint64_t peer, const char *why)
+static void send_refusal(const struct query_server *query_server, uint64_t peer, const char *why)
 {
     Wire__Response response = WIRE__RESPONSE__INIT;
     response.refusal = proto_borrow(why);
-    peers_send(node_peers(desk->node), peer, MESSAGE(RESPONSE, response, &response), false);
+    peers_send(node_peers(query_server->node), peer, MESSAGE(RESPONSE, response, &response), false);
 }
 
 /* A page of outcomes ends once it is full, so only its last can be to blame. */
@@ -35,25 +35,26 @@ static bool is_too_large(const Wire__Response *response)
     return wire__response__get_packed_size(response) > MAX_RESPONSE_BYTES;
 }
 
-static bool answer(struct desk *desk, struct parked *parked, bool tick)
+static bool answer(struct query_server *query_server, struct parked *parked, bool tick)
 {
-    struct sql *sql = &desk->sql;
+    struct sql *sql = &query_server->sql;
     Wire__Response *response = proto_new(&wire__response__descriptor);
     /* One snapshot, so that a job's end is never seen before its last outcome. */
     sql_run(sql, "BEGIN", NULL);
-    const bool ready = desk_fill(desk, parked, tick, response) || sql->failed;
+    const bool ready = query_server_fill(query_server, parked, tick, response) || sql->failed;
     struct error error;
     const bool readable = sql_check(sql, &error);
     sql->failed = false; /* one damaged row spoils only the answers that need it */
     sql_run(sql, "ROLLBACK", NULL);
     sql->failed = false;
     if (!readable)
-        send_refusal(desk, parked->peer, error.text);
+        send_refusal(query_server, parked->peer, error.text);
     else if (ready && is_too_large(response))
-        send_refusal(desk, parked->peer, "a task's arguments and lists of files are too long");
+        send_refusal(query_server, parked->peer,
+                     "a task's arguments and lists of files are too long");
     else if (ready)
-        peers_send(node_peers(desk->node), parked->peer, MESSAGE(RESPONSE, response, response),
-                   false);
+        peers_send(node_peers(query_server->node), parked->peer,
+                   MESSAGE(RESPONSE, response, response), false);
     proto_free(response);
     return ready;
 }
@@ -65,20 +66,20 @@ static void parked_free(void *pointer)
     free(parked);
 }
 
-static void answer_or_park(struct desk *desk, struct parked *parked, bool tick)
+static void answer_or_park(struct query_server *query_server, struct parked *parked, bool tick)
 {
-    if (answer(desk, parked, tick))
+    if (answer(query_server, parked, tick))
         parked_free(parked);
     else
-        deque_push_back(&desk->parked, parked);
+        deque_push_back(&query_server->parked, parked);
 }
 
-static void review(struct desk *desk, bool tick)
+static void review(struct query_server *query_server, bool tick)
 {
-    for (size_t left = desk->parked.count; left; left--)
-        answer_or_park(desk, deque_pop_front(&desk->parked), tick);
-    if (!desk->parked.count)
-        uv_timer_stop(&desk->timer);
+    for (size_t left = query_server->parked.count; left; left--)
+        answer_or_park(query_server, deque_pop_front(&query_server->parked), tick);
+    if (!query_server->parked.count)
+        uv_timer_stop(&query_server->timer);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -89,104 +90,105 @@ static void on_tick(uv_timer_t *timer)
 static void on_swept(void *context, const char *trouble)
 {
     if (trouble)
-        desk_warn(context, alloc_format("cannot sweep the store: %s", trouble));
+        query_server_warn(context, alloc_format("cannot sweep the store: %s", trouble));
     review(context, false);
 }
 
-void desk_committed(struct desk *desk)
+void query_server_committed(struct query_server *query_server)
 {
-    pulse_committed(&desk->pulse);
-    review(desk, false);
+    rate_sampler_committed(&query_server->rate_sampler);
+    review(query_server, false);
 }
 
-static void unpark(struct desk *desk, uint64_t peer)
+static void unpark(struct query_server *query_server, uint64_t peer)
 {
-    for (size_t i = 0; i < desk->parked.count; i++) {
-        struct parked *parked = deque_at(&desk->parked, i);
+    for (size_t i = 0; i < query_server->parked.count; i++) {
+        struct parked *parked = deque_at(&query_server->parked, i);
         if (parked->peer == peer) {
-            deque_remove(&desk->parked, parked);
+            deque_remove(&query_server->parked, parked);
             parked_free(parked);
             return;
         }
     }
 }
 
-static void post_as(struct desk *desk, uint64_t peer, Wire__Message *message)
+static void post_as(struct query_server *query_server, uint64_t peer, Wire__Message *message)
 {
     message->from = peer;
-    node_step(desk->node, &(struct event){EVENT_MESSAGE, .message = message});
+    node_step(query_server->node, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
-void desk_peer_gone(struct desk *desk, uint64_t peer)
+void query_server_peer_gone(struct query_server *query_server, uint64_t peer)
 {
-    unpark(desk, peer);
+    unpark(query_server, peer);
     /* The core may be in the middle of a step, when it takes only messages. */
     Wire__Steer gone = WIRE__STEER__INIT;
     gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
-    post_as(desk, peer, MESSAGE(STEER, steer, &gone));
-    Wire__Canvass withdrawal = WIRE__CANVASS__INIT;
-    post_as(desk, peer, MESSAGE(CANVASS, canvass, &withdrawal));
+    post_as(query_server, peer, MESSAGE(STEER, steer, &gone));
+    Wire__Broadcast withdrawal = WIRE__BROADCAST__INIT;
+    post_as(query_server, peer, MESSAGE(BROADCAST, broadcast, &withdrawal));
 }
 
-void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,
-                  const Wire__Request *request)
+void query_server_request(struct query_server *query_server, uint64_t peer,
+                          enum validate_sender role, const Wire__Request *request)
 {
-    if (role != VET_USER && request->kind != WIRE__REQUEST__KIND__NODES) {
+    if (role != VALIDATE_USER && request->kind != WIRE__REQUEST__KIND__NODES) {
         const char *why = "a worker may only list the nodes; the rest takes `muster login` with a "
                           "token from `muster invite --role user`";
-        const struct link *link = peers_link(node_peers(desk->node), peer);
+        const struct link *link = peers_link(node_peers(query_server->node), peer);
         if (link)
-            desk_warn(desk, alloc_format("refused %s (%s): %s", link_peer(link)->name,
-                                         link_peer(link)->address, why));
-        send_refusal(desk, peer, why);
+            query_server_warn(query_server,
+                              alloc_format("refused %s (%s): %s", link_peer(link)->name,
+                                           link_peer(link)->address, why));
+        send_refusal(query_server, peer, why);
         return;
     }
-    unpark(desk, peer); /* so that no peer has two requests parked */
+    unpark(query_server, peer); /* so that no peer has two requests parked */
     struct parked *parked = alloc_zeroed(1, sizeof *parked);
     *parked = (struct parked){.peer = peer, .request = proto_copy(request)};
-    answer_or_park(desk, parked, false);
-    if (desk->parked.count && !uv_is_active((uv_handle_t *)&desk->timer))
-        uv_timer_start(&desk->timer, on_tick, TICK_MS, TICK_MS);
+    answer_or_park(query_server, parked, false);
+    if (query_server->parked.count && !uv_is_active((uv_handle_t *)&query_server->timer))
+        uv_timer_start(&query_server->timer, on_tick, TICK_MS, TICK_MS);
 }
 
-struct desk *desk_open(struct node *node, struct gateway *gateway, const char *ledger_path,
-                       struct error *error)
+struct query_server *query_server_open(struct node *node, struct gateway *gateway,
+                                       const char *ledger_path, struct error *error)
 {
     const struct node_parts *parts = node_parts(node);
-    struct desk *desk = alloc_zeroed(1, sizeof *desk);
-    desk->node = node;
-    desk->gateway = gateway;
-    sql_open(&desk->sql, ledger_path, SQLITE_OPEN_READONLY);
-    if (!sql_check(&desk->sql, error)) {
-        desk_free(desk);
+    struct query_server *query_server = alloc_zeroed(1, sizeof *query_server);
+    query_server->node = node;
+    query_server->gateway = gateway;
+    sql_open(&query_server->sql, ledger_path, SQLITE_OPEN_READONLY);
+    if (!sql_check(&query_server->sql, error)) {
+        query_server_free(query_server);
         return NULL;
     }
-    uv_timer_init(parts->loop, &desk->timer);
-    desk->timer.data = desk;
-    pulse_start(&desk->pulse, parts->loop, &desk->sql);
-    desk->sweeper = (struct sweeper){.loop = parts->loop,
-                                     .store = parts->store,
-                                     .ledger_path = desk->sql.name,
-                                     .context = desk,
-                                     .swept = on_swept};
-    sweeper_start(&desk->sweeper);
-    return desk;
+    uv_timer_init(parts->loop, &query_server->timer);
+    query_server->timer.data = query_server;
+    rate_sampler_start(&query_server->rate_sampler, parts->loop, &query_server->sql);
+    query_server->sweeper = (struct sweeper){.loop = parts->loop,
+                                             .store = parts->store,
+                                             .ledger_path = query_server->sql.name,
+                                             .context = query_server,
+                                             .swept = on_swept};
+    sweeper_start(&query_server->sweeper);
+    return query_server;
 }
 
-void desk_stop(struct desk *desk)
+void query_server_stop(struct query_server *query_server)
 {
-    if (!desk)
+    if (!query_server)
         return;
-    sweeper_stop(&desk->sweeper);
-    pulse_stop(&desk->pulse);
-    uv_timer_stop(&desk->timer);
-    deque_free(&desk->parked, parked_free);
+    sweeper_stop(&query_server->sweeper);
+    rate_sampler_stop(&query_server->rate_sampler);
+    uv_timer_stop(&query_server->timer);
+    deque_free(&query_server->parked, parked_free);
 }
 
-void desk_free(struct desk *desk)
+void query_server_free(struct query_server *query_server)
 {
-    if (!desk)
+    if (!query_server)
         return;
-    sql_close(&desk->sql);
-    free(desk);
+    sql_close(&query_server->sql);
+    free(query_server);
 }

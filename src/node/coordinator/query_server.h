@@ -5,17 +5,17 @@
 #include "link/gateway.h"
 #include "node/node.h"
 
-struct desk;
+struct query_server;
 
 /* After node_start(). It begins by sweeping the store. */
-struct desk *desk_open(struct node *node, struct gateway *gateway, const char *ledger_path,
-                       struct error *error);
+struct query_server *query_server_open(struct node *node, struct gateway *gateway,
+                                       const char *ledger_path, struct error *error);
 /* The node's hooks of the same names. */
-void desk_request(struct desk *desk, uint64_t peer, enum vet_sender role,
-                  const Wire__Request *request);
-void desk_committed(struct desk *desk);
-void desk_peer_gone(struct desk *desk, uint64_t peer);
+void query_server_request(struct query_server *query_server, uint64_t peer,
+                          enum validate_sender role, const Wire__Request *request);
+void query_server_committed(struct query_server *query_server);
+void query_server_peer_gone(struct query_server *query_server, uint64_t peer);
 /* Before node_finish(). */
-void desk_stop(struct desk *desk);
+void query_server_stop(struct query_server *query_server);
 /* After loop_close(). */
-void desk_free(struct desk *desk);
+void query_server_free(struct query_server *query_server);

@@ -16,9 +16,10 @@ static bool refuse(Wire__Response *response, const char *why)
     return true;
 }
 
-static Wire__JobView *find_job(struct desk *desk, uint64_t job, Wire__Response *response)
+static Wire__JobView *find_job(struct query_server *query_server, uint64_t job,
+                               Wire__Response *response)
 {
-    Wire__JobView *view = browse_job(&desk->sql, job, response);
+    Wire__JobView *view = browse_job(&query_server->sql, job, response);
     if (!view)
         response->refusal =
             alloc_format("there is no job %" PRIu64 "; `muster status` lists them", job);
@@ -26,11 +27,11 @@ static Wire__JobView *find_job(struct desk *desk, uint64_t job, Wire__Response *
 }
 
 /* Returns whether the job is hopeless. */
-static bool explain(const struct desk *desk, uint64_t job, size_t limit, char ***list,
-                    size_t *count)
+static bool explain(const struct query_server *query_server, uint64_t job, size_t limit,
+                    char ***list, size_t *count)
 {
     struct words reasons = {0};
-    const bool hopeless = inspect_why(node_core(desk->node), job, &reasons);
+    const bool hopeless = inspect_why(node_core(query_server->node), job, &reasons);
     *list = alloc_zeroed(limit + 1, sizeof(char *));
     for (*count = 0; *count < MIN(reasons.count, limit); ++*count)
         (*list)[*count] = alloc_string(reasons.items[*count]);
@@ -40,50 +41,53 @@ static bool explain(const struct desk *desk, uint64_t job, size_t limit, char **
     return hopeless;
 }
 
-static void add_reasons(const struct desk *desk, uint64_t job, Wire__Response *response)
+static void add_reasons(const struct query_server *query_server, uint64_t job,
+                        Wire__Response *response)
 {
-    response->hopeless = explain(desk, job, MAX_REASONS, &response->reasons, &response->n_reasons);
+    response->hopeless =
+        explain(query_server, job, MAX_REASONS, &response->reasons, &response->n_reasons);
 }
 
-static bool watch(struct desk *desk, struct parked *parked, bool tick, Wire__Response *response)
+static bool watch(struct query_server *query_server, struct parked *parked, bool tick,
+                  Wire__Response *response)
 {
     const Wire__Request *request = parked->request;
-    const Wire__JobView *view = find_job(desk, request->job, response);
+    const Wire__JobView *view = find_job(query_server, request->job, response);
     if (!view)
         return true;
     if (request->wants_outcomes)
-        browse_accepted(&desk->sql, request->job, request->cursor, response);
+        browse_accepted(&query_server->sql, request->job, request->cursor, response);
     const bool idle = !view->running && view->done + view->failed < view->total;
     parked->idle_ticks = idle ? parked->idle_ticks + tick : 0;
     bool news = view->ended || response->n_outcomes;
     if (!news && tick && idle) {
-        add_reasons(desk, request->job, response);
+        add_reasons(query_server, request->job, response);
         news = (request->wants_hopeless && response->hopeless) ||
                (request->wants_stall && parked->idle_ticks >= STALL_TICKS);
     }
     if (news)
-        response->slots = census_slots(desk->node);
+        response->slots = node_list_slots(query_server->node);
     return news;
 }
 
-static void describe_job(struct desk *desk, uint64_t job, Wire__Response *response)
+static void describe_job(struct query_server *query_server, uint64_t job, Wire__Response *response)
 {
-    Wire__JobView *view = find_job(desk, job, response);
+    Wire__JobView *view = find_job(query_server, job, response);
     if (!view)
         return;
-    browse_command(&desk->sql, view);
-    add_reasons(desk, job, response);
+    browse_command(&query_server->sql, view);
+    add_reasons(query_server, job, response);
 }
 
-static void overview(struct desk *desk, Wire__Response *response)
+static void overview(struct query_server *query_server, Wire__Response *response)
 {
-    browse_overview(&desk->sql, response);
-    pulse_add_throughput(&desk->pulse, response);
+    browse_overview(&query_server->sql, response);
+    rate_sampler_add_throughput(&query_server->rate_sampler, response);
     for (size_t i = 0; i < response->n_jobs; i++) {
         Wire__JobView *view = response->jobs[i];
-        pulse_estimate(&desk->pulse, view);
+        rate_sampler_estimate(&query_server->rate_sampler, view);
         view->hopeless =
-            explain(desk, view->id, MAX_OVERVIEW_REASONS, &view->reasons, &view->n_reasons);
+            explain(query_server, view->id, MAX_OVERVIEW_REASONS, &view->reasons, &view->n_reasons);
     }
 }
 
@@ -92,10 +96,11 @@ static char *locate_blob(void *context, const Wire__Blob *wire)
     return store_locate(context, wire);
 }
 
-static bool invite(struct desk *desk, const Wire__Request *request, Wire__Response *response)
+static bool invite(struct query_server *query_server, const Wire__Request *request,
+                   Wire__Response *response)
 {
     struct error error;
-    char *token = gateway_invite(desk->gateway, request->for_user ? LINK_USER : LINK_WORKER,
+    char *token = gateway_invite(query_server->gateway, request->for_user ? LINK_USER : LINK_WORKER,
                                  request->uses, request->lifetime_s, &error);
     if (!token)
         return refuse(response, error.text);
@@ -103,63 +108,65 @@ static bool invite(struct desk *desk, const Wire__Request *request, Wire__Respon
     return true;
 }
 
-static bool revoke_node(struct desk *desk, char *name, Wire__Response *response)
+static bool revoke_node(struct query_server *query_server, char *name, Wire__Response *response)
 {
     struct error error;
-    if (!gateway_revoke(desk->gateway, name, &error))
+    if (!gateway_revoke(query_server->gateway, name, &error))
         return refuse(response, error.text);
-    desk_warn(desk, alloc_format("revoked %s", name));
+    query_server_warn(query_server, alloc_format("revoked %s", name));
     Wire__Steer steer = WIRE__STEER__INIT;
     steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
     steer.node = name;
-    node_post(desk->node, MESSAGE(STEER, steer, &steer));
+    node_post(query_server->node, MESSAGE(STEER, steer, &steer));
     return true;
 }
 
-bool desk_fill(struct desk *desk, struct parked *parked, bool tick, Wire__Response *response)
+bool query_server_fill(struct query_server *query_server, struct parked *parked, bool tick,
+                       Wire__Response *response)
 {
     const Wire__Request *request = parked->request;
     if (request->kind == WIRE__REQUEST__KIND__JOBS || request->kind == WIRE__REQUEST__KIND__JOB)
-        response->ledger = alloc_string(desk->sql.name);
+        response->ledger = alloc_string(query_server->sql.name);
     switch (request->kind) {
     case WIRE__REQUEST__KIND__NODES:
-        census_list(desk->node, request->cursor, response);
+        node_list_list(query_server->node, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOBS:
-        browse_jobs(&desk->sql, request->cursor, response);
+        browse_jobs(&query_server->sql, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOB:
-        describe_job(desk, request->job, response);
+        describe_job(query_server, request->job, response);
         return true;
     case WIRE__REQUEST__KIND__WATCH:
-        return watch(desk, parked, tick, response);
+        return watch(query_server, parked, tick, response);
     case WIRE__REQUEST__KIND__OUTPUT:
-        if (find_job(desk, request->job, response))
-            browse_output(&desk->sql, request, response);
+        if (find_job(query_server, request->job, response))
+            browse_output(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__OVERVIEW:
-        overview(desk, response);
+        overview(query_server, response);
         return true;
-    case WIRE__REQUEST__KIND__MISHAPS:
-        if (find_job(desk, request->job, response))
-            mishap_list(&desk->sql, response, locate_blob, node_parts(desk->node)->store);
+    case WIRE__REQUEST__KIND__FAILURE_GROUPS:
+        if (find_job(query_server, request->job, response))
+            failure_index_list(&query_server->sql, response, locate_blob,
+                               node_parts(query_server->node)->store);
         return true;
     case WIRE__REQUEST__KIND__ATTEMPTS:
-        if (find_job(desk, request->job, response))
-            browse_attempts(&desk->sql, request, response);
+        if (find_job(query_server, request->job, response))
+            browse_attempts(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__TASKS:
-        if (find_job(desk, request->job, response))
-            browse_tasks(&desk->sql, request, response);
+        if (find_job(query_server, request->job, response))
+            browse_tasks(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__INVITE:
-        return invite(desk, request, response);
+        return invite(query_server, request, response);
     case WIRE__REQUEST__KIND__REVOKE:
-        return revoke_node(desk, request->node, response);
+        return revoke_node(query_server, request->node, response);
     case WIRE__REQUEST__KIND__SWEEP:
         if (!parked->sweep)
-            parked->sweep = sweeper_start(&desk->sweeper);
-        return desk->sweeper.finished >= parked->sweep;
+            parked->sweep = sweeper_start(&query_server->sweeper);
+        return query_server->sweeper.finished >= parked->sweep;
     default:
         return refuse(response, "the coordinator is too old for this request");
     }

@@ -15,17 +15,18 @@ struct parked {
     uint32_t idle_ticks;
 };
 
-struct desk {
+struct query_server {
     struct node *node;
     struct gateway *gateway;
     struct sql sql;
     struct sweeper sweeper;
-    struct pulse pulse;
+    struct rate_sampler rate_sampler;
     struct deque parked;
     uv_timer_t timer;
 };
 
 /* Takes the text. */
-void desk_warn(const struct desk *desk, char *text);
-/* False if the request must wait. tick says that the desk's timer is asking. */
-bool desk_fill(struct desk *desk, struct parked *parked, bool tick, Wire__Response *response);
+void query_server_warn(const struct query_server *query_server, char *text);
+/* False if the request must wait. tick says that the query server's timer is asking. */
+bool query_server_fill(struct query_server *query_server, struct parked *parked, bool tick,
+                       Wire__Response *response);

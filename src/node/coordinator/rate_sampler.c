@@ -46,58 +46,59 @@ static struct gait *advance(struct gait *gait, struct point now, uint64_t runnin
     return gait;
 }
 
-static void follow_jobs(struct pulse *pulse, uint64_t now_ms)
+static void follow_jobs(struct rate_sampler *rate_sampler, uint64_t now_ms)
 {
     struct map gaits = {0};
     sqlite3_stmt *rows = sql_query(
-        pulse->sql, "SELECT id, done + failed, running FROM job WHERE NOT ended AND NOT paused",
-        NULL);
-    while (sql_row(pulse->sql, rows)) {
+        rate_sampler->sql,
+        "SELECT id, done + failed, running FROM job WHERE NOT ended AND NOT paused", NULL);
+    while (sql_row(rate_sampler->sql, rows)) {
         const uint64_t job = sql_column(rows, 0);
         struct gait *gait =
-            advance(map_take(&pulse->gaits, job), (struct point){now_ms, sql_column(rows, 1)},
-                    sql_column(rows, 2));
+            advance(map_take(&rate_sampler->gaits, job),
+                    (struct point){now_ms, sql_column(rows, 1)}, sql_column(rows, 2));
         if (gait)
             map_put(&gaits, job, gait);
     }
-    map_free(&pulse->gaits, free);
-    pulse->gaits = gaits;
+    map_free(&rate_sampler->gaits, free);
+    rate_sampler->gaits = gaits;
 }
 
 static void look(uv_timer_t *timer)
 {
-    struct pulse *pulse = timer->data;
+    struct rate_sampler *rate_sampler = timer->data;
     const uint64_t now_ms = uv_now(timer->loop), second = now_ms / 1000 - 1;
-    const uint64_t outcomes = MAX(count_outcomes(pulse->sql), pulse->outcomes);
-    pulse->beats[second % PULSE_SECONDS].second = second;
-    pulse->beats[second % PULSE_SECONDS].count = outcomes - pulse->outcomes;
-    pulse->outcomes = outcomes;
-    follow_jobs(pulse, now_ms);
-    pulse->sql->failed = false; /* a missed look spoils only an estimate */
+    const uint64_t outcomes = MAX(count_outcomes(rate_sampler->sql), rate_sampler->outcomes);
+    rate_sampler->beats[second % RATE_SAMPLER_SECONDS].second = second;
+    rate_sampler->beats[second % RATE_SAMPLER_SECONDS].count = outcomes - rate_sampler->outcomes;
+    rate_sampler->outcomes = outcomes;
+    follow_jobs(rate_sampler, now_ms);
+    rate_sampler->sql->failed = false; /* a missed look spoils only an estimate */
 }
 
-void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct sql *sql)
+void rate_sampler_start(struct rate_sampler *rate_sampler, uv_loop_t *loop, struct sql *sql)
 {
-    *pulse = (struct pulse){.sql = sql, .outcomes = count_outcomes(sql)};
-    uv_timer_init(loop, &pulse->timer);
-    pulse->timer.data = pulse;
+    *rate_sampler = (struct rate_sampler){.sql = sql, .outcomes = count_outcomes(sql)};
+    uv_timer_init(loop, &rate_sampler->timer);
+    rate_sampler->timer.data = rate_sampler;
 }
 
-void pulse_committed(struct pulse *pulse)
+void rate_sampler_committed(struct rate_sampler *rate_sampler)
 {
-    if (pulse->sql && !uv_is_active((uv_handle_t *)&pulse->timer))
-        uv_timer_start(&pulse->timer, look, 1000 - uv_now(pulse->timer.loop) % 1000, 0);
+    if (rate_sampler->sql && !uv_is_active((uv_handle_t *)&rate_sampler->timer))
+        uv_timer_start(&rate_sampler->timer, look, 1000 - uv_now(rate_sampler->timer.loop) % 1000,
+                       0);
 }
 
-static void estimate(const struct pulse *pulse, Wire__JobView *view)
+static void estimate(const struct rate_sampler *rate_sampler, Wire__JobView *view)
 {
-    const struct gait *gait = map_get(&pulse->gaits, view->id);
+    const struct gait *gait = map_get(&rate_sampler->gaits, view->id);
     if (!gait || view->ended || view->paused || gait->last.finished == gait->older.finished)
         return;
     const double span_s = (double)MAX(gait->last.at_ms - gait->older.at_ms, 1) / 1000;
     view->rate = (double)(gait->last.finished - gait->older.finished) / span_s;
     const uint64_t left = view->total - MIN(view->total, gait->last.finished);
-    const double since_s = (double)(uv_now(pulse->timer.loop) - gait->last.at_ms) / 1000;
+    const double since_s = (double)(uv_now(rate_sampler->timer.loop) - gait->last.at_ms) / 1000;
     const double left_s = (double)left / view->rate;
     view->rate *= span_s / MAX(span_s, since_s); /* so that it fades when nothing ends */
     /* Past its time, it is slower than was thought, and nothing says by how much. */
@@ -105,33 +106,34 @@ static void estimate(const struct pulse *pulse, Wire__JobView *view)
         view->estimate_s = (uint64_t)MAX(ceil(left_s - since_s), 1);
 }
 
-void pulse_estimate(const struct pulse *pulse, Wire__JobView *job)
+void rate_sampler_estimate(const struct rate_sampler *rate_sampler, Wire__JobView *job)
 {
     if (!job->n_stages)
-        estimate(pulse, job);
+        estimate(rate_sampler, job);
     for (size_t i = 0; i < job->n_stages; i++) {
-        estimate(pulse, job->stages[i]);
+        estimate(rate_sampler, job->stages[i]);
         job->rate += job->stages[i]->rate;
         job->estimate_s = MAX(job->estimate_s, job->stages[i]->estimate_s);
     }
 }
 
-void pulse_add_throughput(const struct pulse *pulse, Wire__Response *page)
+void rate_sampler_add_throughput(const struct rate_sampler *rate_sampler, Wire__Response *page)
 {
     /* The timer may be due, so that the second that has just ended is not yet counted. */
-    const bool due =
-        uv_is_active((const uv_handle_t *)&pulse->timer) && !uv_timer_get_due_in(&pulse->timer);
-    const uint64_t end = uv_now(pulse->timer.loop) / 1000 - due;
-    page->throughput = alloc_zeroed(PULSE_SECONDS, sizeof *page->throughput);
-    page->n_throughput = PULSE_SECONDS;
-    for (uint64_t i = 0, second = end - PULSE_SECONDS; i < PULSE_SECONDS; i++, second++)
-        if (pulse->beats[second % PULSE_SECONDS].second == second)
-            page->throughput[i] = pulse->beats[second % PULSE_SECONDS].count;
+    const bool due = uv_is_active((const uv_handle_t *)&rate_sampler->timer) &&
+                     !uv_timer_get_due_in(&rate_sampler->timer);
+    const uint64_t end = uv_now(rate_sampler->timer.loop) / 1000 - due;
+    page->throughput = alloc_zeroed(RATE_SAMPLER_SECONDS, sizeof *page->throughput);
+    page->n_throughput = RATE_SAMPLER_SECONDS;
+    for (uint64_t i = 0, second = end - RATE_SAMPLER_SECONDS; i < RATE_SAMPLER_SECONDS;
+         i++, second++)
+        if (rate_sampler->beats[second % RATE_SAMPLER_SECONDS].second == second)
+            page->throughput[i] = rate_sampler->beats[second % RATE_SAMPLER_SECONDS].count;
 }
 
-void pulse_stop(struct pulse *pulse)
+void rate_sampler_stop(struct rate_sampler *rate_sampler)
 {
-    uv_timer_stop(&pulse->timer);
-    map_free(&pulse->gaits, free);
-    pulse->sql = NULL;
+    uv_timer_stop(&rate_sampler->timer);
+    map_free(&rate_sampler->gaits, free);
+    rate_sampler->sql = NULL;
 }

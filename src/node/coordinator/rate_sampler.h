@@ -7,22 +7,22 @@
 
 #include <uv.h>
 
-enum { PULSE_SECONDS = 300 };
+enum { RATE_SAMPLER_SECONDS = 300 };
 
-struct pulse {
+struct rate_sampler {
     struct sql *sql;
     uv_timer_t timer;
     uint64_t outcomes; /* ever accepted, at the last look */
     struct {
         uint64_t second;
         uint64_t count;
-    } beats[PULSE_SECONDS];
+    } beats[RATE_SAMPLER_SECONDS];
     struct map gaits; /* by job or stage */
 };
 
-void pulse_start(struct pulse *pulse, uv_loop_t *loop, struct sql *sql);
-void pulse_committed(struct pulse *pulse);
+void rate_sampler_start(struct rate_sampler *rate_sampler, uv_loop_t *loop, struct sql *sql);
+void rate_sampler_committed(struct rate_sampler *rate_sampler);
 /* Sets the rate and the estimate of a job and its stages. */
-void pulse_estimate(const struct pulse *pulse, Wire__JobView *job);
-void pulse_add_throughput(const struct pulse *pulse, Wire__Response *page);
-void pulse_stop(struct pulse *pulse);
+void rate_sampler_estimate(const struct rate_sampler *rate_sampler, Wire__JobView *job);
+void rate_sampler_add_throughput(const struct rate_sampler *rate_sampler, Wire__Response *page);
+void rate_sampler_stop(struct rate_sampler *rate_sampler);

@@ -20,89 +20,89 @@ struct seat {
     uint32_t member;
 };
 
-static void pass(const struct switchboard *switchboard, uint64_t peer, Wire__Room *message)
+static void pass(const struct room_relay *room_relay, uint64_t peer, Wire__Room *message)
 {
     Wire__Response response = WIRE__RESPONSE__INIT;
     response.room = message;
-    switchboard->send(switchboard->context, peer, MESSAGE(RESPONSE, response, &response));
+    room_relay->send(room_relay->context, peer, MESSAGE(RESPONSE, response, &response));
 }
 
-static void notify(const struct switchboard *switchboard, uint64_t peer, Wire__Room__Kind kind,
+static void notify(const struct room_relay *room_relay, uint64_t peer, Wire__Room__Kind kind,
                    uint32_t member)
 {
     Wire__Room message = WIRE__ROOM__INIT;
     message.kind = kind;
     message.member = member;
-    pass(switchboard, peer, &message);
+    pass(room_relay, peer, &message);
 }
 
-static void notify_host(const struct switchboard *switchboard, const struct seat *guest,
+static void notify_host(const struct room_relay *room_relay, const struct seat *guest,
                         Wire__Room__Kind kind)
 {
     const struct seat *host = map_get(&guest->room->seats, 0);
-    notify(switchboard, host->peer, kind, guest->member);
+    notify(room_relay, host->peer, kind, guest->member);
 }
 
-static struct room *open_room(struct switchboard *switchboard, uint64_t id, bool hosted)
+static struct room *open_room(struct room_relay *room_relay, uint64_t id, bool hosted)
 {
     struct room *room = alloc_zeroed(1, sizeof *room);
     *room = (struct room){.id = id, .hosted = hosted};
-    map_put(&switchboard->rooms, id, room);
+    map_put(&room_relay->rooms, id, room);
     return room;
 }
 
-static const struct seat *take_seat(struct switchboard *switchboard, struct seat wanted)
+static const struct seat *take_seat(struct room_relay *room_relay, struct seat wanted)
 {
     struct seat *seat = alloc_zeroed(1, sizeof *seat);
     *seat = wanted;
     map_put(&seat->room->seats, seat->member, seat);
-    map_put(&switchboard->seats, seat->peer, seat);
+    map_put(&room_relay->seats, seat->peer, seat);
     return seat;
 }
 
 /* The seat may still be held by the member's last link. */
-static void meet(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message)
+static void meet(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
 {
-    struct room *room = map_get(&switchboard->rooms, message->id);
+    struct room *room = map_get(&room_relay->rooms, message->id);
     if (room && room->hosted) {
-        notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
+        notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
         return;
     }
     if (!room)
-        room = open_room(switchboard, message->id, false);
+        room = open_room(room_relay, message->id, false);
     const struct seat *former = map_take(&room->seats, message->member);
     if (former)
-        free(map_take(&switchboard->seats, former->peer));
-    take_seat(switchboard, (struct seat){room, peer, message->member});
+        free(map_take(&room_relay->seats, former->peer));
+    take_seat(room_relay, (struct seat){room, peer, message->member});
 }
 
-static void admit(struct switchboard *switchboard, uint64_t peer, uint64_t id, bool hosts)
+static void admit(struct room_relay *room_relay, uint64_t peer, uint64_t id, bool hosts)
 {
-    struct room *room = map_get(&switchboard->rooms, id);
+    struct room *room = map_get(&room_relay->rooms, id);
     if (hosts ? room != NULL : !room || !room->hosted || room->entries == MAX_ENTRIES) {
-        notify(switchboard, peer, WIRE__ROOM__KIND__CLOSED, 0);
+        notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
         return;
     }
     if (hosts)
-        room = open_room(switchboard, id, true);
-    const struct seat *seat = take_seat(switchboard, (struct seat){room, peer, room->entries++});
+        room = open_room(room_relay, id, true);
+    const struct seat *seat = take_seat(room_relay, (struct seat){room, peer, room->entries++});
     if (!hosts)
-        notify_host(switchboard, seat, WIRE__ROOM__KIND__ENTERED);
+        notify_host(room_relay, seat, WIRE__ROOM__KIND__ENTERED);
 }
 
-void switchboard_receive(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message)
+void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
 {
-    const struct seat *seat = map_get(&switchboard->seats, peer);
+    const struct seat *seat = map_get(&room_relay->seats, peer);
     const struct seat *hearer = seat ? map_get(&seat->room->seats, message->member) : NULL;
     if (!seat &&
         (message->kind == WIRE__ROOM__KIND__HOST || message->kind == WIRE__ROOM__KIND__ENTER)) {
-        admit(switchboard, peer, message->id, message->kind == WIRE__ROOM__KIND__HOST);
+        admit(room_relay, peer, message->id, message->kind == WIRE__ROOM__KIND__HOST);
     } else if (!seat && message->kind == WIRE__ROOM__KIND__MEET) {
-        meet(switchboard, peer, message);
+        meet(room_relay, peer, message);
     } else if (hearer && message->kind == WIRE__ROOM__KIND__SAY) {
         Wire__Room said = *message;
         said.member = seat->member;
-        pass(switchboard, hearer->peer, &said);
+        pass(room_relay, hearer->peer, &said);
     }
 }
 
@@ -113,26 +113,26 @@ static void room_free(void *pointer)
     free(room);
 }
 
-void switchboard_peer_gone(struct switchboard *switchboard, uint64_t peer)
+void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer)
 {
-    const struct seat *seat = map_take(&switchboard->seats, peer);
+    const struct seat *seat = map_take(&room_relay->seats, peer);
     if (!seat)
         return;
     struct room *room = seat->room;
     if (room->hosted && seat->member)
-        notify_host(switchboard, seat, WIRE__ROOM__KIND__LEFT);
+        notify_host(room_relay, seat, WIRE__ROOM__KIND__LEFT);
     if (room->hosted ? seat->member != 0 : room->seats.count > 1) {
         free(map_take(&room->seats, seat->member));
         return;
     }
     for (size_t cursor = 0; (seat = map_next(&room->seats, &cursor));)
-        if (map_take(&switchboard->seats, seat->peer))
-            notify(switchboard, seat->peer, WIRE__ROOM__KIND__CLOSED, 0);
-    room_free(map_take(&switchboard->rooms, room->id));
+        if (map_take(&room_relay->seats, seat->peer))
+            notify(room_relay, seat->peer, WIRE__ROOM__KIND__CLOSED, 0);
+    room_free(map_take(&room_relay->rooms, room->id));
 }
 
-void switchboard_free(struct switchboard *switchboard)
+void room_relay_free(struct room_relay *room_relay)
 {
-    map_free(&switchboard->seats, NULL);
-    map_free(&switchboard->rooms, room_free);
+    map_free(&room_relay->seats, NULL);
+    map_free(&room_relay->rooms, room_free);
 }

@@ -5,13 +5,13 @@
 #include "wire/message.h"
 
 /* Zeroed but for context and send, it is ready. */
-struct switchboard {
+struct room_relay {
     void *context;
     void (*send)(void *context, uint64_t peer, const Wire__Message *message);
     struct map rooms;
     struct map seats; /* by peer */
 };
 
-void switchboard_receive(struct switchboard *switchboard, uint64_t peer, const Wire__Room *message);
-void switchboard_peer_gone(struct switchboard *switchboard, uint64_t peer);
-void switchboard_free(struct switchboard *switchboard);
+void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message);
+void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer);
+void room_relay_free(struct room_relay *room_relay);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct lobby {
+struct tunnel_acceptor {
     struct node *node;
     struct gateway *gateway;
     struct tunnels tunnels;
@@ -15,78 +15,83 @@ struct lobby {
 
 static const char *name_of(void *context, uint64_t id)
 {
-    const struct gateway_node *node = gateway_find(((struct lobby *)context)->gateway, id);
+    const struct gateway_node *node =
+        gateway_find(((struct tunnel_acceptor *)context)->gateway, id);
     return node && !node->revoked ? node->name : NULL;
 }
 
-static void tell_revoked(const struct lobby *lobby, uint64_t member, uint64_t *ids, size_t count)
+static void tell_revoked(const struct tunnel_acceptor *tunnel_acceptor, uint64_t member,
+                         uint64_t *ids, size_t count)
 {
     Wire__Revoked revoked = WIRE__REVOKED__INIT;
     revoked.nodes = ids;
     revoked.n_nodes = count;
-    peers_send(node_peers(lobby->node), member, MESSAGE(REVOKED, revoked, &revoked), false);
+    peers_send(node_peers(tunnel_acceptor->node), member, MESSAGE(REVOKED, revoked, &revoked),
+               false);
 }
 
-static void note_revoked(struct lobby *lobby, uint64_t id)
+static void note_revoked(struct tunnel_acceptor *tunnel_acceptor, uint64_t id)
 {
-    buffer_add(&lobby->revoked, &id, sizeof id);
+    buffer_add(&tunnel_acceptor->revoked, &id, sizeof id);
     Wire__Poll news = WIRE__POLL__INIT;
     news.kind = WIRE__POLL__KIND__WRITE_OFF;
     news.ticket = id;
-    node_post(lobby->node, MESSAGE(POLL, poll, &news));
+    node_post(tunnel_acceptor->node, MESSAGE(POLL, poll, &news));
 }
 
 static void on_revoked(void *context, uint64_t id)
 {
-    struct lobby *lobby = context;
-    note_revoked(lobby, id);
-    const struct map *routes = &core_overlay(node_core(lobby->node))->routes;
+    struct tunnel_acceptor *tunnel_acceptor = context;
+    note_revoked(tunnel_acceptor, id);
+    const struct map *routes = &core_overlay(node_core(tunnel_acceptor->node))->routes;
     size_t cursor = 0;
     for (const struct route *route; (route = map_next(routes, &cursor));)
-        tell_revoked(lobby, route->place.node, &id, 1);
+        tell_revoked(tunnel_acceptor, route->place.node, &id, 1);
 }
 
 static void on_route(void *context, uint64_t id, bool up)
 {
-    struct lobby *lobby = context;
-    tunnel_route(&lobby->tunnels, id, up);
-    if (up && lobby->revoked.size && gateway_find(lobby->gateway, id))
-        tell_revoked(lobby, id, (uint64_t *)lobby->revoked.data, lobby->revoked.size / sizeof id);
+    struct tunnel_acceptor *tunnel_acceptor = context;
+    tunnel_route(&tunnel_acceptor->tunnels, id, up);
+    if (up && tunnel_acceptor->revoked.size && gateway_find(tunnel_acceptor->gateway, id))
+        tell_revoked(tunnel_acceptor, id, (uint64_t *)tunnel_acceptor->revoked.data,
+                     tunnel_acceptor->revoked.size / sizeof id);
 }
 
 static void on_received(void *context, const Wire__Message *message)
 {
-    struct lobby *lobby = context;
-    const char *relay = name_of(lobby, message->from);
-    const int fd = relay ? tunnel_receive(&lobby->tunnels, message) : -1;
+    struct tunnel_acceptor *tunnel_acceptor = context;
+    const char *relay = name_of(tunnel_acceptor, message->from);
+    const int fd = relay ? tunnel_receive(&tunnel_acceptor->tunnels, message) : -1;
     if (fd < 0)
         return;
     struct buffer address = {0};
     text_add_printable(&address, message->tunnel->address, LINK_MAX_NAME_BYTES);
     buffer_format(&address, " via %s", relay);
-    gateway_adopt(lobby->gateway, fd, address.data);
+    gateway_adopt(tunnel_acceptor->gateway, fd, address.data);
     buffer_free(&address);
 }
 
-struct lobby *lobby_open(struct node *node, struct gateway *gateway)
+struct tunnel_acceptor *tunnel_acceptor_open(struct node *node, struct gateway *gateway)
 {
-    struct lobby *lobby = alloc_zeroed(1, sizeof *lobby);
-    *lobby = (struct lobby){.node = node, .gateway = gateway, .tunnels.node = node};
+    struct tunnel_acceptor *tunnel_acceptor = alloc_zeroed(1, sizeof *tunnel_acceptor);
+    *tunnel_acceptor =
+        (struct tunnel_acceptor){.node = node, .gateway = gateway, .tunnels.node = node};
     const struct gateway_node *enrolled;
     for (size_t i = 0; (enrolled = gateway_node_at(gateway, i)); i++)
         if (enrolled->revoked)
-            note_revoked(lobby, enrolled->id);
-    gateway_watch_revocations(gateway, on_revoked, lobby);
-    peers_set_hooks(node_peers(node),
-                    &(struct peers_hooks){lobby, name_of, on_route, .received = on_received});
-    return lobby;
+            note_revoked(tunnel_acceptor, enrolled->id);
+    gateway_watch_revocations(gateway, on_revoked, tunnel_acceptor);
+    peers_set_hooks(node_peers(node), &(struct peers_hooks){tunnel_acceptor, name_of, on_route,
+                                                            .received = on_received});
+    return tunnel_acceptor;
 }
 
-void lobby_close(struct lobby *lobby)
+void tunnel_acceptor_close(struct tunnel_acceptor *tunnel_acceptor)
 {
-    if (!lobby)
+    if (!tunnel_acceptor)
         return;
-    tunnel_close_all(&lobby->tunnels);
-    buffer_free(&lobby->revoked);
-    free(lobby);
+    tunnel_close_all(&tunnel_acceptor->tunnels);
+    buffer_free(&tunnel_acceptor->revoked);
+    free(tunnel_acceptor);
 }

@@ -5,6 +5,6 @@
 #include "link/gateway.h"
 #include "node/node.h"
 
-NEVER_NULL struct lobby *lobby_open(struct node *node, struct gateway *gateway);
+NEVER_NULL struct tunnel_acceptor *tunnel_acceptor_open(struct node *node, struct gateway *gateway);
 /* After node_finish(). */
-void lobby_close(struct lobby *lobby);
+void tunnel_acceptor_close(struct tunnel_acceptor *tunnel_acceptor);

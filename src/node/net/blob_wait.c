@@ -7,15 +7,15 @@
 
 enum { MAX_PARKED_MESSAGES = 16384, MAX_PARKED_BYTES = 128 << 20 };
 
-struct lot {
-    struct parking *parking;
+struct sender_queue {
+    struct blob_wait *blob_wait;
     struct deque parked;
     size_t bytes;
 };
 
 /* A message that waits for its blobs, or behind one that does. */
 struct parked {
-    struct lot *lot;
+    struct sender_queue *sender_queue;
     Wire__Message *message;
     size_t size;
     struct fetch *fetch;
@@ -25,7 +25,7 @@ struct parked {
 static void parked_free(void *pointer)
 {
     struct parked *parked = pointer;
-    courier_release(parked->fetch);
+    blob_transfer_release(parked->fetch);
     proto_free(parked->message);
     free(parked);
 }
@@ -33,14 +33,14 @@ static void parked_free(void *pointer)
 /* error is NULL if its blobs have come. */
 static void deliver(struct parked *parked, const struct error *error)
 {
-    struct lot *lot = parked->lot;
-    struct node *node = lot->parking->node;
-    deque_remove(&lot->parked, parked);
-    lot->bytes -= parked->size;
+    struct sender_queue *sender_queue = parked->sender_queue;
+    struct node *node = sender_queue->blob_wait->node;
+    deque_remove(&sender_queue->parked, parked);
+    sender_queue->bytes -= parked->size;
     if (error)
-        node_step(node, &(struct event){EVENT_UNFETCHED, .message = parked->message,
-                                        .trouble = error->text,
-                                        .own_fault = courier_cause(parked->fetch) == FETCH_DISK});
+        node_step(node, &(struct event){
+                            EVENT_UNFETCHED, .message = parked->message, .trouble = error->text,
+                            .own_fault = blob_transfer_cause(parked->fetch) == FETCH_DISK});
     else
         node_step(node, &(struct event){EVENT_MESSAGE, .message = parked->message});
     node_pin_until_durable(node, parked->fetch);
@@ -57,68 +57,73 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
 {
     (void)fetch;
     struct parked *parked = context;
-    const struct lot *lot = parked->lot;
+    const struct sender_queue *sender_queue = parked->sender_queue;
     if (is_result(parked->message)) {
         deliver(parked, error);
     } else if (error) {
-        lot->parking->refuse(lot->parking->context, parked->message->from, error->text);
+        sender_queue->blob_wait->refuse(sender_queue->blob_wait->context, parked->message->from,
+                                        error->text);
     } else {
         /* Offers keep their order. Results need not, so a large one holds up no other. */
         parked->ready = true;
-        while (lot->parked.count && ((struct parked *)deque_at(&lot->parked, 0))->ready)
-            deliver(deque_at(&lot->parked, 0), NULL);
+        while (sender_queue->parked.count &&
+               ((struct parked *)deque_at(&sender_queue->parked, 0))->ready)
+            deliver(deque_at(&sender_queue->parked, 0), NULL);
     }
 }
 
 /* Frees the list. */
-static void park(struct lot *lot, Wire__Message *message, size_t size, struct deque *blobs)
+static void park(struct sender_queue *sender_queue, Wire__Message *message, size_t size,
+                 struct deque *blobs)
 {
-    const struct parking *parking = lot->parking;
-    if (lot->parked.count >= MAX_PARKED_MESSAGES || lot->bytes + size > MAX_PARKED_BYTES) {
-        parking->refuse(parking->context, message->from, "too many of its messages wait for files");
+    const struct blob_wait *blob_wait = sender_queue->blob_wait;
+    if (sender_queue->parked.count >= MAX_PARKED_MESSAGES ||
+        sender_queue->bytes + size > MAX_PARKED_BYTES) {
+        blob_wait->refuse(blob_wait->context, message->from,
+                          "too many of its messages wait for files");
         deque_free(blobs, NULL);
         proto_free(message);
         return;
     }
     struct parked *parked = alloc_zeroed(1, sizeof *parked);
-    *parked = (struct parked){.lot = lot, .message = message, .size = size};
-    deque_push_back(&lot->parked, parked);
-    lot->bytes += size;
-    parked->fetch =
-        courier_fetch_list(parking->courier, message->from, blobs, false, on_fetched, parked);
+    *parked = (struct parked){.sender_queue = sender_queue, .message = message, .size = size};
+    deque_push_back(&sender_queue->parked, parked);
+    sender_queue->bytes += size;
+    parked->fetch = blob_transfer_fetch_list(blob_wait->blob_transfer, message->from, blobs, false,
+                                             on_fetched, parked);
 }
 
-bool parking_take(struct parking *parking, Wire__Message *message, size_t size)
+bool blob_wait_take(struct blob_wait *blob_wait, Wire__Message *message, size_t size)
 {
-    struct lot *lot = map_get(&parking->lots, message->from);
+    struct sender_queue *sender_queue = map_get(&blob_wait->sender_queues, message->from);
     struct deque blobs = {0};
     blobs_of_message(message, &blobs);
-    if (!blobs.count &&
-        !(lot && lot->parked.count && message->body_case == WIRE__MESSAGE__BODY_OFFER))
+    if (!blobs.count && !(sender_queue && sender_queue->parked.count &&
+                          message->body_case == WIRE__MESSAGE__BODY_OFFER))
         return false;
-    if (!lot) {
-        lot = alloc_zeroed(1, sizeof *lot);
-        lot->parking = parking;
-        map_put(&parking->lots, message->from, lot);
+    if (!sender_queue) {
+        sender_queue = alloc_zeroed(1, sizeof *sender_queue);
+        sender_queue->blob_wait = blob_wait;
+        map_put(&blob_wait->sender_queues, message->from, sender_queue);
     }
-    park(lot, message, size, &blobs);
+    park(sender_queue, message, size, &blobs);
     return true;
 }
 
-static void lot_free(void *pointer)
+static void sender_queue_free(void *pointer)
 {
-    struct lot *lot = pointer;
-    if (lot)
-        deque_free(&lot->parked, parked_free);
-    free(lot);
+    struct sender_queue *sender_queue = pointer;
+    if (sender_queue)
+        deque_free(&sender_queue->parked, parked_free);
+    free(sender_queue);
 }
 
-void parking_clear(struct parking *parking, uint64_t sender)
+void blob_wait_clear(struct blob_wait *blob_wait, uint64_t sender)
 {
-    lot_free(map_take(&parking->lots, sender));
+    sender_queue_free(map_take(&blob_wait->sender_queues, sender));
 }
 
-void parking_free(struct parking *parking)
+void blob_wait_free(struct blob_wait *blob_wait)
 {
-    map_free(&parking->lots, lot_free);
+    map_free(&blob_wait->sender_queues, sender_queue_free);
 }

@@ -4,17 +4,17 @@
 #include "base/map.h"
 #include "node/node.h"
 
-struct parking {
+struct blob_wait {
     struct node *node;
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     void *context;
     /* The sender's files cannot be had, or too many of its messages wait. */
     void (*refuse)(void *context, uint64_t sender, const char *why);
-    struct map lots; /* by sender */
+    struct map sender_queues; /* by sender */
 };
 
 /* True if it has taken the message, whose encoding has that size. */
-bool parking_take(struct parking *parking, Wire__Message *message, size_t size);
+bool blob_wait_take(struct blob_wait *blob_wait, Wire__Message *message, size_t size);
 /* Drops what a sender has waiting. */
-void parking_clear(struct parking *parking, uint64_t sender);
-void parking_free(struct parking *parking);
+void blob_wait_clear(struct blob_wait *blob_wait, uint64_t sender);
+void blob_wait_free(struct blob_wait *blob_wait);

@@ -12,7 +12,7 @@
 /* Above the ids of a coordinator's other clients. */
 #define FIRST_CLIENT_ID (UINT64_C(3) << 61)
 
-struct hatch {
+struct local_socket {
     struct node *node;
     char *directory;
     struct listener *listener; /* NULL once it is closed */
@@ -27,13 +27,13 @@ static void on_opened(struct link *link)
 
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    const struct hatch *hatch = link_user(link);
+    const struct local_socket *local_socket = link_user(link);
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     struct error error = {"a message cannot be read"};
-    if (message && vet_message(message, VET_LOCAL, &error)) {
+    if (message && validate_message(message, VALIDATE_LOCAL, &error)) {
         message->from = link_peer(link)->id;
         message->way = WIRE__MESSAGE__WAY__CIRCUIT;
-        node_step(hatch->node, &(struct event){EVENT_MESSAGE, .message = message});
+        node_step(local_socket->node, &(struct event){EVENT_MESSAGE, .message = message});
     } else {
         Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
         goodbye.refusal = error.text;
@@ -46,24 +46,24 @@ static void on_received(struct link *link, const void *bytes, size_t size)
 static void on_closed(struct link *link, const char *why)
 {
     (void)why;
-    struct hatch *hatch = link_user(link);
+    struct local_socket *local_socket = link_user(link);
     const uint64_t client = link_peer(link)->id;
-    map_take(&hatch->links, client);
-    if (hatch->listener)
-        node_step(hatch->node, &(struct event){EVENT_CLIENT_GONE, .peer = client});
+    map_take(&local_socket->links, client);
+    if (local_socket->listener)
+        node_step(local_socket->node, &(struct event){EVENT_CLIENT_GONE, .peer = client});
 }
 
 static void on_accepted(void *user, int fd, const struct sockaddr *peer)
 {
     (void)peer;
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    struct hatch *hatch = user;
-    const uint64_t client = FIRST_CLIENT_ID + hatch->accepted++;
+    struct local_socket *local_socket = user;
+    const uint64_t client = FIRST_CLIENT_ID + local_socket->accepted++;
     struct error seen_by_client;
-    struct link *link =
-        local_link_open(node_parts(hatch->node)->loop, fd, client, &hooks, hatch, &seen_by_client);
+    struct link *link = local_link_open(node_parts(local_socket->node)->loop, fd, client, &hooks,
+                                        local_socket, &seen_by_client);
     if (link)
-        map_put(&hatch->links, client, link);
+        map_put(&local_socket->links, client, link);
 }
 
 static void on_starved(void *user, int code)
@@ -71,47 +71,49 @@ static void on_starved(void *user, int code)
     (void)user, (void)code; /* they wait their turn */
 }
 
-struct hatch *hatch_open(struct node *node, const char *directory, struct error *error)
+struct local_socket *local_socket_open(struct node *node, const char *directory,
+                                       struct error *error)
 {
     static const struct listener_hooks hooks = {on_accepted, on_starved};
     if (!file_make_directories(directory, 0700)) {
         error_format_errno(error, "cannot create %s", directory);
         return NULL;
     }
-    const int fd = vault_listen(directory, error);
+    const int fd = socket_dir_listen(directory, error);
     if (fd < 0)
         return NULL;
-    struct hatch *hatch = alloc_zeroed(1, sizeof *hatch);
-    *hatch = (struct hatch){.node = node, .directory = alloc_string(directory)};
-    hatch->listener = listener_open(node_parts(node)->loop, fd, &hooks, hatch);
-    return hatch;
+    struct local_socket *local_socket = alloc_zeroed(1, sizeof *local_socket);
+    *local_socket = (struct local_socket){.node = node, .directory = alloc_string(directory)};
+    local_socket->listener = listener_open(node_parts(node)->loop, fd, &hooks, local_socket);
+    return local_socket;
 }
 
-bool hatch_send(const struct hatch *hatch, uint64_t client, const Wire__Message *message)
+bool local_socket_send(const struct local_socket *local_socket, uint64_t client,
+                       const Wire__Message *message)
 {
-    struct link *link = hatch ? map_get(&hatch->links, client) : NULL;
+    struct link *link = local_socket ? map_get(&local_socket->links, client) : NULL;
     if (link)
         link_send(link, message, message->bulk);
     return link;
 }
 
-void hatch_close(struct hatch *hatch)
+void local_socket_close(struct local_socket *local_socket)
 {
-    if (!hatch)
+    if (!local_socket)
         return;
-    vault_remove_socket(hatch->directory);
-    listener_close(hatch->listener);
-    hatch->listener = NULL;
+    socket_dir_remove_socket(local_socket->directory);
+    listener_close(local_socket->listener);
+    local_socket->listener = NULL;
     size_t cursor = 0;
-    for (struct link *link; (link = map_next(&hatch->links, &cursor));)
+    for (struct link *link; (link = map_next(&local_socket->links, &cursor));)
         link_close(link, "this node is stopping");
 }
 
-void hatch_free(struct hatch *hatch)
+void local_socket_free(struct local_socket *local_socket)
 {
-    if (!hatch)
+    if (!local_socket)
         return;
-    map_free(&hatch->links, NULL);
-    free(hatch->directory);
-    free(hatch);
+    map_free(&local_socket->links, NULL);
+    free(local_socket->directory);
+    free(local_socket);
 }

@@ -7,9 +7,11 @@
 #include "node/node.h"
 
 /* The directory is made, and is private. */
-struct hatch *hatch_open(struct node *node, const char *directory, struct error *error);
+struct local_socket *local_socket_open(struct node *node, const char *directory,
+                                       struct error *error);
 /* False if that is none of its clients. */
-bool hatch_send(const struct hatch *hatch, uint64_t client, const Wire__Message *message);
+bool local_socket_send(const struct local_socket *local_socket, uint64_t client,
+                       const Wire__Message *message);
 /* Both take NULL. The core hears of no more clients. The second comes after the loop's end. */
-void hatch_close(struct hatch *hatch);
-void hatch_free(struct hatch *hatch);
+void local_socket_close(struct local_socket *local_socket);
+void local_socket_free(struct local_socket *local_socket);

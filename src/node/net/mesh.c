@@ -103,7 +103,7 @@ bool mesh_attach(struct mesh *mesh, struct link *link)
         take_address(mesh, link);
     map_put(&mesh->links, id, link);
     peers_attach(node_peers(mesh->node), link, id, link_peer(link)->name,
-                 id == COORDINATOR_NODE ? VET_COORDINATOR : VET_WORKER);
+                 id == COORDINATOR_NODE ? VALIDATE_COORDINATOR : VALIDATE_WORKER);
     links_changed(mesh);
     return true;
 }
@@ -191,12 +191,12 @@ static void on_dial(void *context, uint64_t id, const char *address)
 static bool on_seek(void *context, const struct blob *blob, uint64_t origin)
 {
     struct mesh *mesh = context;
-    return !mesh->has_vias && swarm_seek(&mesh->swarm, blob, origin);
+    return !mesh->has_vias && peer_fetch_seek(&mesh->peer_fetch, blob, origin);
 }
 
 static void on_sought(void *context, const struct blob *blob)
 {
-    swarm_end(&((struct mesh *)context)->swarm, blob);
+    peer_fetch_end(&((struct mesh *)context)->peer_fetch, blob);
 }
 
 struct mesh *mesh_new(struct node *node, const struct mesh_options *options)
@@ -206,7 +206,7 @@ struct mesh *mesh_new(struct node *node, const struct mesh_options *options)
     uv_timer_init(node_parts(node)->loop, &mesh->note_timer);
     uv_timer_init(node_parts(node)->loop, &mesh->idle_timer);
     mesh->note_timer.data = mesh->idle_timer.data = mesh;
-    swarm_init(&mesh->swarm, mesh);
+    peer_fetch_init(&mesh->peer_fetch, mesh);
     peers_set_hooks(node_peers(node), &(struct peers_hooks){mesh, NULL, on_route, on_message,
                                                             on_dial, on_seek, on_sought});
     return mesh;
@@ -242,7 +242,7 @@ void mesh_close(struct mesh *mesh)
     mesh->closed = true;
     uv_timer_stop(&mesh->note_timer);
     uv_timer_stop(&mesh->idle_timer);
-    swarm_close(&mesh->swarm);
+    peer_fetch_close(&mesh->peer_fetch);
     tunnel_close_all(&mesh->tunnels);
     mesh_dial_close(mesh);
     gateway_close(mesh->gateway);

@@ -11,7 +11,7 @@ struct mesh {
     struct mesh_options options;
     struct gateway *gateway; /* NULL if it is deaf */
     struct tunnels tunnels;
-    struct swarm swarm;
+    struct peer_fetch peer_fetch;
     struct map links;   /* by neighbour */
     struct map revoked; /* a set */
     struct deque lines;

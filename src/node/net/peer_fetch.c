@@ -33,7 +33,7 @@ struct holder {
 
 struct quest {
     struct blob_key key;
-    struct swarm *swarm;
+    struct peer_fetch *peer_fetch;
     enum phase phase;
     uint64_t due_ms;
     struct lookup *lookup;
@@ -58,7 +58,7 @@ static struct title title_of(const struct quest *quest)
 
 static struct directory *directory_of(const struct quest *quest)
 {
-    return node_directory(quest->swarm->mesh->node);
+    return node_directory(quest->peer_fetch->mesh->node);
 }
 
 static bool is_large(const struct blob *blob)
@@ -72,7 +72,7 @@ static void enter(struct quest *quest, enum phase phase, uint64_t for_ms)
 {
     quest->phase = phase;
     quest->due_ms = clock_steady_ms() + for_ms;
-    uv_timer_start(&quest->swarm->timer, on_timer, 0, 0);
+    uv_timer_start(&quest->peer_fetch->timer, on_timer, 0, 0);
 }
 
 static void add_holder(struct quest *quest, uint64_t node, uint32_t depth)
@@ -116,7 +116,8 @@ static void take_depth(struct quest *quest, uint32_t of_source)
 static void pull_from(struct quest *quest, uint64_t peer)
 {
     quest->phase = PHASE_PULL;
-    courier_guide(peers_courier(node_peers(quest->swarm->mesh->node)), &quest->key.blob, peer);
+    blob_transfer_guide(peers_blob_transfer(node_peers(quest->peer_fetch->mesh->node)),
+                        &quest->key.blob, peer);
 }
 
 static bool may_follow(const struct quest *quest, const struct holder *holder)
@@ -166,19 +167,19 @@ static void look(struct quest *quest)
 
 static void dial(struct quest *quest, uint64_t now_ms)
 {
-    struct swarm *swarm = quest->swarm;
+    struct peer_fetch *peer_fetch = quest->peer_fetch;
     const char *address = layout_address(&directory_of(quest)->layout, quest->source);
-    if (map_get(&swarm->mesh->links, quest->source)) {
-        swarm->strikes = quest->looks = 0;
+    if (map_get(&peer_fetch->mesh->links, quest->source)) {
+        peer_fetch->strikes = quest->looks = 0;
         deque_free(&quest->holders, free);
         pull_from(quest, peers_helper_id(quest->source));
     } else if (now_ms >= quest->due_ms) {
-        swarm->strikes++;
-        swarm->struck_ms = now_ms;
+        peer_fetch->strikes++;
+        peer_fetch->struck_ms = now_ms;
         enter(quest, PHASE_CHOOSE, 0);
     } else if (!address[0] ||
-               (swarm->strikes >= MAX_STRIKES && now_ms < swarm->struck_ms + STRIKE_MS) ||
-               !mesh_dial_direct(swarm->mesh, quest->source, address)) {
+               (peer_fetch->strikes >= MAX_STRIKES && now_ms < peer_fetch->struck_ms + STRIKE_MS) ||
+               !mesh_dial_direct(peer_fetch->mesh, quest->source, address)) {
         enter(quest, PHASE_CHOOSE, 0);
     }
 }
@@ -194,15 +195,15 @@ static void quest_free(void *pointer)
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct swarm *swarm = timer->data;
+    struct peer_fetch *peer_fetch = timer->data;
     const uint64_t now_ms = clock_steady_ms();
-    for (size_t left = swarm->quests.count; left > 0; left--) {
-        struct quest *quest = deque_pop_front(&swarm->quests);
+    for (size_t left = peer_fetch->quests.count; left > 0; left--) {
+        struct quest *quest = deque_pop_front(&peer_fetch->quests);
         if (quest->phase == PHASE_OVER) {
             quest_free(quest);
             continue;
         }
-        deque_push_back(&swarm->quests, quest);
+        deque_push_back(&peer_fetch->quests, quest);
         if (quest->phase == PHASE_CHOOSE)
             choose(quest);
         if (quest->phase == PHASE_PAUSE && now_ms >= quest->due_ms)
@@ -213,26 +214,26 @@ static void on_timer(uv_timer_t *timer)
             !uv_is_active((uv_handle_t *)timer))
             uv_timer_start(timer, on_timer, POLL_MS, 0);
     }
-    node_step(swarm->mesh->node, &(struct event){.kind = EVENT_TIMER});
+    node_step(peer_fetch->mesh->node, &(struct event){.kind = EVENT_TIMER});
 }
 
-void swarm_init(struct swarm *swarm, struct mesh *mesh)
+void peer_fetch_init(struct peer_fetch *peer_fetch, struct mesh *mesh)
 {
-    *swarm = (struct swarm){.mesh = mesh};
-    uv_timer_init(node_parts(mesh->node)->loop, &swarm->timer);
-    swarm->timer.data = swarm;
+    *peer_fetch = (struct peer_fetch){.mesh = mesh};
+    uv_timer_init(node_parts(mesh->node)->loop, &peer_fetch->timer);
+    peer_fetch->timer.data = peer_fetch;
 }
 
-bool swarm_seek(struct swarm *swarm, const struct blob *blob, uint64_t origin)
+bool peer_fetch_seek(struct peer_fetch *peer_fetch, const struct blob *blob, uint64_t origin)
 {
-    struct quest *quest = blob_map_get(&swarm->quests_by_hash, blob);
+    struct quest *quest = blob_map_get(&peer_fetch->quests_by_hash, blob);
     if (!quest && (origin == COORDINATOR_NODE || (!origin && !is_large(blob))))
         return false;
     if (!quest) {
         quest = alloc_zeroed(1, sizeof *quest);
-        *quest = (struct quest){.key.blob = *blob, .swarm = swarm};
-        blob_map_put(&swarm->quests_by_hash, &quest->key);
-        deque_push_back(&swarm->quests, quest);
+        *quest = (struct quest){.key.blob = *blob, .peer_fetch = peer_fetch};
+        blob_map_put(&peer_fetch->quests_by_hash, &quest->key);
+        deque_push_back(&peer_fetch->quests, quest);
     }
     if (origin)
         add_holder(quest, origin, 0);
@@ -240,22 +241,22 @@ bool swarm_seek(struct swarm *swarm, const struct blob *blob, uint64_t origin)
     return true;
 }
 
-void swarm_end(struct swarm *swarm, const struct blob *blob)
+void peer_fetch_end(struct peer_fetch *peer_fetch, const struct blob *blob)
 {
-    struct quest *quest = blob_map_get(&swarm->quests_by_hash, blob);
-    if (store_has(node_parts(swarm->mesh->node)->store, blob))
+    struct quest *quest = blob_map_get(&peer_fetch->quests_by_hash, blob);
+    if (store_has(node_parts(peer_fetch->mesh->node)->store, blob))
         post(quest, 0);
     else if (quest->depth)
         directory_withdraw(directory_of(quest), title_of(quest).text);
     directory_cancel(directory_of(quest), quest->lookup);
     quest->lookup = NULL;
-    blob_map_remove(&swarm->quests_by_hash, &quest->key);
+    blob_map_remove(&peer_fetch->quests_by_hash, &quest->key);
     enter(quest, PHASE_OVER, 0);
 }
 
-void swarm_close(struct swarm *swarm)
+void peer_fetch_close(struct peer_fetch *peer_fetch)
 {
-    uv_timer_stop(&swarm->timer);
-    deque_free(&swarm->quests, quest_free);
-    map_free(&swarm->quests_by_hash, NULL);
+    uv_timer_stop(&peer_fetch->timer);
+    deque_free(&peer_fetch->quests, quest_free);
+    map_free(&peer_fetch->quests_by_hash, NULL);
 }

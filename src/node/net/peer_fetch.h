@@ -10,7 +10,7 @@
 
 struct mesh;
 
-struct swarm {
+struct peer_fetch {
     struct mesh *mesh;
     struct map quests_by_hash;
     struct deque quests;
@@ -19,8 +19,9 @@ struct swarm {
     uint64_t struck_ms;
 };
 
-void swarm_init(struct swarm *swarm, struct mesh *mesh);
-/* The courier's hooks. They only take note, as the core or the courier may be in mid-step. */
-bool swarm_seek(struct swarm *swarm, const struct blob *blob, uint64_t origin);
-void swarm_end(struct swarm *swarm, const struct blob *blob);
-void swarm_close(struct swarm *swarm);
+void peer_fetch_init(struct peer_fetch *peer_fetch, struct mesh *mesh);
+/* The blob transfer's hooks. They only take note, as the core or the blob transfer may be in
+ * mid-step. */
+bool peer_fetch_seek(struct peer_fetch *peer_fetch, const struct blob *blob, uint64_t origin);
+void peer_fetch_end(struct peer_fetch *peer_fetch, const struct blob *blob);
+void peer_fetch_close(struct peer_fetch *peer_fetch);

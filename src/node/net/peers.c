@@ -77,8 +77,9 @@ struct peers *peers_new(struct node *node)
     peers->node = node;
     peers->self = parts->id;
     peers->overlay = core_overlay(node_core(node));
-    peers->courier = peers_open_courier(peers);
-    peers->parking = (struct parking){node, peers->courier, peers, .refuse = peers_refuse};
+    peers->blob_transfer = peers_open_blob_transfer(peers);
+    peers->blob_wait =
+        (struct blob_wait){node, peers->blob_transfer, peers, .refuse = peers_refuse};
     uv_timer_init(parts->loop, &peers->hold_timer);
     peers->hold_timer.data = peers;
     return peers;
@@ -89,16 +90,16 @@ void peers_set_hooks(struct peers *peers, const struct peers_hooks *hooks)
     peers->hooks = *hooks;
 }
 
-struct courier *peers_courier(const struct peers *peers)
+struct blob_transfer *peers_blob_transfer(const struct peers *peers)
 {
-    return peers->courier;
+    return peers->blob_transfer;
 }
 
 static void change_route(struct peers *peers, uint64_t id, bool up)
 {
     const struct node_hooks *hooks = &node_parts(peers->node)->hooks;
-    parking_clear(&peers->parking, id);
-    (up ? courier_peer_up : courier_peer_down)(peers->courier, id);
+    blob_wait_clear(&peers->blob_wait, id);
+    (up ? blob_transfer_peer_up : blob_transfer_peer_down)(peers->blob_transfer, id);
     if (!up && hooks->peer_gone)
         hooks->peer_gone(hooks->context, id);
     if (peers->hooks.route)
@@ -131,7 +132,7 @@ void peers_act(struct peers *peers, const struct effect *effect)
 static void drop_id(struct peers *peers, const struct peer *peer, bool for_good)
 {
     if (may_help(peers, peer->id))
-        courier_peer_down(peers->courier, peers_helper_id(peer->id));
+        blob_transfer_peer_down(peers->blob_transfer, peers_helper_id(peer->id));
     map_take(&peers->by_id, peer->id);
     if (peer_is_member(peer))
         node_step(peers->node,
@@ -151,15 +152,15 @@ static void become_member(struct peers *peers, struct peer *peer)
     map_put(&peers->by_id, peer->id, peer);
     node_step(peers->node, &(struct event){EVENT_LINK_UP, .peer = peer->id});
     if (may_help(peers, peer->id))
-        courier_helper_up(peers->courier, peers_helper_id(peer->id));
+        blob_transfer_helper_up(peers->blob_transfer, peers_helper_id(peer->id));
 }
 
 void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, const char *name,
-                  enum vet_sender role)
+                  enum validate_sender role)
 {
     struct peer *peer = alloc_zeroed(1, sizeof *peer);
     *peer = (struct peer){.link = link,
-                          .member_id = role == VET_COORDINATOR ? COORDINATOR_NODE : member_id,
+                          .member_id = role == VALIDATE_COORDINATOR ? COORDINATOR_NODE : member_id,
                           .serial = peers->attached++,
                           .name = alloc_string(name),
                           .role = role};
@@ -207,8 +208,8 @@ void peers_close(struct peers *peers)
     uv_timer_stop(&peers->hold_timer);
     map_free(&peers->by_id, NULL);
     map_free(&peers->by_link, peer_free);
-    parking_free(&peers->parking);
-    courier_close(peers->courier);
+    blob_wait_free(&peers->blob_wait);
+    blob_transfer_close(peers->blob_transfer);
 }
 
 void peers_free(struct peers *peers)

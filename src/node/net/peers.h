@@ -14,7 +14,7 @@ struct peers_hooks {
     void (*route)(void *context, uint64_t id, bool up);
     void (*received)(void *context, const Wire__Message *message); /* a Tunnel or Revoked */
     void (*dial)(void *context, uint64_t id, const char *address);
-    /* The courier's hooks of these names. */
+    /* The blob transfer's hooks of these names. */
     bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
     void (*sought)(void *context, const struct blob *blob);
 };
@@ -26,7 +26,7 @@ void peers_set_hooks(struct peers *peers, const struct peers_hooks *hooks);
  * the worker member_id, under this name, in place of any older link of that worker. With a
  * member_id of 0 it cannot. To a worker it is that member at once. */
 void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, const char *name,
-                  enum vet_sender role);
+                  enum validate_sender role);
 void peers_receive(struct peers *peers, struct link *link, const void *bytes, size_t size);
 /* for_good: the peer cannot come back, as over SSH. The link may be unknown. */
 void peers_detach(struct peers *peers, struct link *link, bool for_good);
@@ -38,9 +38,9 @@ struct link *peers_link(const struct peers *peers, uint64_t id);
 uint64_t peers_bytes_sent(const struct peers *peers);
 /* Takes an EFFECT_SEND, EFFECT_ROUTE_UP, EFFECT_ROUTE_DOWN, EFFECT_DIAL or EFFECT_SURVEYED. */
 void peers_act(struct peers *peers, const struct effect *effect);
-struct courier *peers_courier(const struct peers *peers);
-/* To the courier, a neighbour that shares files has another id than as a descendant. */
+struct blob_transfer *peers_blob_transfer(const struct peers *peers);
+/* To the blob transfer, a neighbour that shares files has another id than as a descendant. */
 uint64_t peers_helper_id(uint64_t member);
-/* Forgets every peer, and closes the courier. */
+/* Forgets every peer, and closes the blob transfer. */
 void peers_close(struct peers *peers);
 void peers_free(struct peers *peers);

@@ -22,7 +22,7 @@ static void greet(struct peers *peers, const Wire__Message *message)
         peers_refuse(peers, message->from, "its certificate was revoked");
 }
 
-static void ask(struct peers *peers, uint64_t id, enum vet_sender role,
+static void ask(struct peers *peers, uint64_t id, enum validate_sender role,
                 const Wire__Request *request)
 {
     const struct node_hooks *hooks = &node_parts(peers->node)->hooks;
@@ -38,15 +38,16 @@ static void ask(struct peers *peers, uint64_t id, enum vet_sender role,
     }
 }
 
-static void deliver(struct peers *peers, const Wire__Message *message, enum vet_sender role)
+static void deliver(struct peers *peers, const Wire__Message *message, enum validate_sender role)
 {
     struct event event = {EVENT_MESSAGE, .message = message};
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_TRANSFER:
-        courier_receive(peers->courier,
-                        message->way == WIRE__MESSAGE__WAY__LINK ? peers_helper_id(message->from)
-                                                                 : message->from,
-                        message->transfer);
+        blob_transfer_receive(peers->blob_transfer,
+                              message->way == WIRE__MESSAGE__WAY__LINK
+                                  ? peers_helper_id(message->from)
+                                  : message->from,
+                              message->transfer);
         break;
     case WIRE__MESSAGE__BODY_HELLO:
         greet(peers, message);
@@ -93,7 +94,7 @@ static void relay(struct peers *peers, struct peer *from, Wire__Message *message
     if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER && message->to == COORDINATOR_NODE &&
         (message->transfer->kind == WIRE__TRANSFER__KIND__WANT ||
          message->transfer->kind == WIRE__TRANSFER__KIND__WRONG))
-        courier_relay(peers->courier, message->from, message->transfer);
+        blob_transfer_relay(peers->blob_transfer, message->from, message->transfer);
     else
         forward_message(peers->overlay, message);
     if (message->to == COORDINATOR_NODE && is_congested(peers)) {
@@ -148,13 +149,13 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     if (passage != PASSAGE_HERE)
         return false;
     /* A user proves its role on a link of its own, which no relay can speak for. */
-    const enum vet_sender role = message->from == peer->id           ? peer->role
-                                 : message->from == COORDINATOR_NODE ? VET_COORDINATOR
-                                                                     : VET_WORKER;
+    const enum validate_sender role = message->from == peer->id           ? peer->role
+                                      : message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR
+                                                                          : VALIDATE_WORKER;
     struct error error;
-    if (!vet_message(message, role, &error))
+    if (!validate_message(message, role, &error))
         peers_refuse(peers, message->from, error.text);
-    else if (parking_take(&peers->parking, message, size))
+    else if (blob_wait_take(&peers->blob_wait, message, size))
         return true;
     else
         deliver(peers, message, role);

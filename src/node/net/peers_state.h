@@ -1,5 +1,5 @@
 /* Shared by peers.c, which knows who is on each link, peers_receive.c, which vets and relays what
- * arrives, and peers_transfer.c, which carries the courier's messages. */
+ * arrives, and peers_transfer.c, which carries the blob transfer's messages. */
 #pragma once
 
 #include "core/overlay/overlay.h"
@@ -12,7 +12,7 @@ struct peer {
     uint64_t member_id;
     uint64_t serial; /* in the order of attaching */
     char *name;
-    enum vet_sender role;
+    enum validate_sender role;
     bool held;
     bool awaits_survey;
 };
@@ -22,8 +22,8 @@ struct peers {
     uint64_t self;
     const struct overlay *overlay;
     struct peers_hooks hooks;
-    struct courier *courier;
-    struct parking parking;
+    struct blob_transfer *blob_transfer;
+    struct blob_wait blob_wait;
     struct map by_link;
     struct map by_id;
     uint64_t attached;
@@ -45,4 +45,4 @@ void peers_refuse(void *context, uint64_t id, const char *why);
 /* Turns a client into a worker, or says why not. */
 const char *peers_promote(struct peers *peers, struct peer *peer, const Wire__Message *hello);
 
-NEVER_NULL struct courier *peers_open_courier(struct peers *peers);
+NEVER_NULL struct blob_transfer *peers_open_blob_transfer(struct peers *peers);

@@ -1,4 +1,5 @@
-/* The courier's transport: a helper is reached by its own link, and any other peer by circuit. */
+/* The blob transfer's transport: a helper is reached by its own link, and any other peer by
+ * circuit. */
 #include "node/net/peers_state.h"
 
 #include "wire/proto.h"
@@ -57,16 +58,17 @@ static size_t backlog_bytes(void *context, uint64_t id)
     return link ? link_bytes_queued(link) : 0;
 }
 
-struct courier *peers_open_courier(struct peers *peers)
+struct blob_transfer *peers_open_blob_transfer(struct peers *peers)
 {
     const struct node_parts *parts = node_parts(peers->node);
-    return courier_open(parts->loop, parts->store,
-                        &(struct courier_options){.context = peers,
-                                                  .send = send_transfer,
-                                                  .backlog_bytes = backlog_bytes,
-                                                  .pass_on = pass_on,
-                                                  .seek = seek,
-                                                  .sought = sought,
-                                                  .source = COORDINATOR_NODE,
-                                                  .is_source = parts->id == COORDINATOR_NODE});
+    return blob_transfer_open(
+        parts->loop, parts->store,
+        &(struct blob_transfer_options){.context = peers,
+                                        .send = send_transfer,
+                                        .backlog_bytes = backlog_bytes,
+                                        .pass_on = pass_on,
+                                        .seek = seek,
+                                        .sought = sought,
+                                        .source = COORDINATOR_NODE,
+                                        .is_source = parts->id == COORDINATOR_NODE});
 }

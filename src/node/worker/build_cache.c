@@ -25,11 +25,12 @@
 
 enum { LAYOUT_VERSION = 3, BLAME_MAX_BYTES = 700 };
 
-struct forge *forge_new(const Wire__Program *program)
+struct build_cache *build_cache_new(const Wire__Program *program)
 {
-    struct forge *forge = alloc_zeroed(1, sizeof *forge);
-    *forge = (struct forge){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
-    return forge;
+    struct build_cache *build_cache = alloc_zeroed(1, sizeof *build_cache);
+    *build_cache =
+        (struct build_cache){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
+    return build_cache;
 }
 
 static bool check(const Wire__Program *program, struct error *error)
@@ -45,10 +46,10 @@ static bool check(const Wire__Program *program, struct error *error)
 }
 
 /* All but the output's name, which depends on these words. */
-static bool choose_command(struct forge *forge, struct error *error)
+static bool choose_command(struct build_cache *build_cache, struct error *error)
 {
-    const Wire__Program *program = forge->program;
-    struct words *command = &forge->command;
+    const Wire__Program *program = build_cache->program;
+    struct words *command = &build_cache->command;
     if (program->kind == WIRE__PROGRAM__KIND__EXECUTABLE)
         return true;
     if (!toolchain_find(program->kind, command))
@@ -62,9 +63,9 @@ static bool choose_command(struct forge *forge, struct error *error)
     return true;
 }
 
-static struct blob_name key_of(const struct forge *forge)
+static struct blob_name key_of(const struct build_cache *build_cache)
 {
-    const Wire__Program *program = forge->program;
+    const Wire__Program *program = build_cache->program;
     struct utsname system;
     uname(&system);
     struct buffer text = {0};
@@ -73,11 +74,11 @@ static struct blob_name key_of(const struct forge *forge)
         buffer_add(&text, program->files[i]->name, strlen(program->files[i]->name) + 1);
         buffer_add(&text, program->files[i]->blob->hash.data, STORE_HASH_BYTES);
     }
-    for (size_t i = 0; i < forge->command.count; i++)
-        buffer_add(&text, forge->command.items[i], strlen(forge->command.items[i]) + 1);
+    for (size_t i = 0; i < build_cache->command.count; i++)
+        buffer_add(&text, build_cache->command.items[i], strlen(build_cache->command.items[i]) + 1);
     if (program->offers)
-        kit_add_text(&text);
-    build_inputs_describe(&forge->command, &text);
+        embedded_runtime_add_text(&text);
+    build_inputs_describe(&build_cache->command, &text);
     const struct blob key = blob_of_bytes(text.data, text.size);
     buffer_free(&text);
     return blob_name(&key);
@@ -94,25 +95,27 @@ static char *open_cache(const char *home)
     return cache;
 }
 
-static bool locate(struct forge *forge, const char *spare, struct error *error)
+static bool locate(struct build_cache *build_cache, const char *spare, struct error *error)
 {
     char *home = home_directory();
     char *cache = home ? open_cache(home) : NULL;
     free(home);
     if (!cache && !(cache = open_cache(spare)))
         return fail_errno(error, "cannot make a cache of programs in %s", spare);
-    forge->entry = alloc_format("%s/%s", cache, key_of(forge).text);
-    forge->build = alloc_format("%s/build", forge->entry);
-    forge->digest = alloc_format("%s/sha256", forge->entry);
-    char *code = alloc_format("%s/code/%s", forge->build, forge->program->files[0]->name);
-    forge->build_directory = file_parent(code);
-    if (forge->command.count) {
-        if (forge->program->offers)
-            kit_add_words(forge->build, &forge->command);
-        build_inputs_add_words(forge->build, forge->program->kind != WIRE__PROGRAM__KIND__LLVM_IR,
-                               &forge->command);
-        words_add(&forge->command, "-o");
-        words_adopt(&forge->command, alloc_format("%s/program", forge->build));
+    build_cache->entry = alloc_format("%s/%s", cache, key_of(build_cache).text);
+    build_cache->build = alloc_format("%s/build", build_cache->entry);
+    build_cache->digest = alloc_format("%s/sha256", build_cache->entry);
+    char *code =
+        alloc_format("%s/code/%s", build_cache->build, build_cache->program->files[0]->name);
+    build_cache->build_directory = file_parent(code);
+    if (build_cache->command.count) {
+        if (build_cache->program->offers)
+            embedded_runtime_add_words(build_cache->build, &build_cache->command);
+        build_inputs_add_words(build_cache->build,
+                               build_cache->program->kind != WIRE__PROGRAM__KIND__LLVM_IR,
+                               &build_cache->command);
+        words_add(&build_cache->command, "-o");
+        words_adopt(&build_cache->command, alloc_format("%s/program", build_cache->build));
     }
     free(code);
     free(cache);
@@ -167,15 +170,15 @@ static void remove_entry(const char *entry)
     file_close(&lock);
 }
 
-static void prune(const struct forge *forge)
+static void prune(const struct build_cache *build_cache)
 {
-    char *cache = file_parent(forge->entry);
+    char *cache = file_parent(build_cache->entry);
     struct words entries = {0};
     list_hashed(cache, &entries);
-    remove_builds(forge->entry);
-    if (entries.count > FORGE_MAX_ENTRIES)
+    remove_builds(build_cache->entry);
+    if (entries.count > BUILD_CACHE_MAX_ENTRIES)
         qsort(entries.items, entries.count, sizeof *entries.items, compare_use);
-    for (size_t i = FORGE_MAX_ENTRIES; i < entries.count; i++)
+    for (size_t i = BUILD_CACHE_MAX_ENTRIES; i < entries.count; i++)
         remove_entry(entries.items[i]);
     words_free(&entries);
     free(cache);
@@ -202,18 +205,18 @@ static bool copy_checked(const char *from, const char *to, const struct blob *ex
            (blob_equal(&found, expected) || fail(error, "%s has changed during the run", from));
 }
 
-static bool lay_out(const struct forge *forge, struct store *store, struct error *error)
+static bool lay_out(const struct build_cache *build_cache, struct store *store, struct error *error)
 {
-    const Wire__Program *program = forge->program;
-    file_remove_tree(forge->build);
-    bool copied = !program->offers || kit_write(forge->build, error);
+    const Wire__Program *program = build_cache->program;
+    file_remove_tree(build_cache->build);
+    bool copied = !program->offers || embedded_runtime_write(build_cache->build, error);
     for (size_t i = 0; copied && i < program->n_files; i++) {
         struct blob blob;
         blob_from_wire(&blob, program->files[i]->blob);
         char *from = store ? store_path(store, &blob) : alloc_string(program->origins[i]);
-        char *to = forge->command.count
-                       ? alloc_format("%s/code/%s", forge->build, program->files[i]->name)
-                       : alloc_format("%s/program", forge->build);
+        char *to = build_cache->command.count
+                       ? alloc_format("%s/code/%s", build_cache->build, program->files[i]->name)
+                       : alloc_format("%s/program", build_cache->build);
         copied = from ? copy_checked(from, to, &blob, error)
                       : fail(error, "%s is missing from the store", program->typed);
         free(from);
@@ -231,106 +234,108 @@ static bool hash_program(const char *path, struct blob *blob)
 }
 
 /* Returns the directory of the last build if that is sound and current, or NULL. */
-static char *find_build(const struct forge *forge)
+static char *find_build(const struct build_cache *build_cache)
 {
     struct buffer hash = {0};
-    const bool named = file_read_all(forge->digest, sizeof(struct blob_name), &hash);
-    char *path =
-        alloc_format("%s/%s/bin/%s", forge->entry, buffer_text(&hash), forge->program->name);
+    const bool named = file_read_all(build_cache->digest, sizeof(struct blob_name), &hash);
+    char *path = alloc_format("%s/%s/bin/%s", build_cache->entry, buffer_text(&hash),
+                              build_cache->program->name);
     struct blob found;
-    const bool sound = named && build_inputs_are_unchanged(forge->entry) &&
+    const bool sound = named && build_inputs_are_unchanged(build_cache->entry) &&
                        hash_program(path, &found) &&
                        strcmp(buffer_text(&hash), blob_name(&found).text) == 0;
     buffer_free(&hash);
     free(path);
-    return sound ? alloc_format("%s/%s", forge->entry, blob_name(&found).text) : NULL;
+    return sound ? alloc_format("%s/%s", build_cache->entry, blob_name(&found).text) : NULL;
 }
 
 /* Those that use a damaged program would hold off its rebuilding for as long as their jobs last, so
  * the lock is replaced, by the one process that manages to remove the digest. */
-static void condemn(const struct forge *forge)
+static void condemn(const struct build_cache *build_cache)
 {
-    char *lock = alloc_format("%s/lock", forge->entry);
-    if (unlink(forge->digest) == 0)
+    char *lock = alloc_format("%s/lock", build_cache->entry);
+    if (unlink(build_cache->digest) == 0)
         unlink(lock);
     free(lock);
 }
 
 /* The path goes into commands at any depth of quoting, and into PATH. */
-static bool find_bin(struct forge *forge)
+static bool find_bin(struct build_cache *build_cache)
 {
-    char *build = find_build(forge);
+    char *build = find_build(build_cache);
     if (!build)
         return false;
     char *bin = alloc_format("%s/bin", build);
-    file_close(&forge->bin_lock);
-    forge->bin_lock = file_open_lock(build);
-    const bool built = forge->bin_lock >= 0 && take_lock(forge->bin_lock, LOCK_SH);
+    file_close(&build_cache->bin_lock);
+    build_cache->bin_lock = file_open_lock(build);
+    const bool built = build_cache->bin_lock >= 0 && take_lock(build_cache->bin_lock, LOCK_SH);
     free(build);
     if (built && quote_is_plain(bin) && !strchr(bin, ':'))
-        forge->bin = alloc_string(bin);
-    else if (built && (forge->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
-        forge->bin = alloc_format("/proc/%d/fd/%d", getpid(), forge->bin_fd);
+        build_cache->bin = alloc_string(bin);
+    else if (built && (build_cache->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
+        build_cache->bin = alloc_format("/proc/%d/fd/%d", getpid(), build_cache->bin_fd);
     if (built)
-        utimensat(AT_FDCWD, forge->entry, NULL, 0);
+        utimensat(AT_FDCWD, build_cache->entry, NULL, 0);
     free(bin);
-    return forge->bin;
+    return build_cache->bin;
 }
 
-enum forge_state forge_claim(struct forge *forge, struct store *store, const char *spare,
-                             struct error *error)
+enum build_cache_state build_cache_claim(struct build_cache *build_cache, struct store *store,
+                                         const char *spare, struct error *error)
 {
-    if (!forge->entry && !(check(forge->program, error) && choose_command(forge, error) &&
-                           locate(forge, spare, error)))
-        return FORGE_FAILED;
-    if (!file_make_directories(forge->entry, 0700) ||
-        (forge->lock = file_open_lock(forge->entry)) < 0) {
-        error_format_errno(error, "cannot make %s", forge->entry);
-        return errno == ENOENT ? FORGE_BUSY : FORGE_FAILED;
+    if (!build_cache->entry &&
+        !(check(build_cache->program, error) && choose_command(build_cache, error) &&
+          locate(build_cache, spare, error)))
+        return BUILD_CACHE_FAILED;
+    if (!file_make_directories(build_cache->entry, 0700) ||
+        (build_cache->lock = file_open_lock(build_cache->entry)) < 0) {
+        error_format_errno(error, "cannot make %s", build_cache->entry);
+        return errno == ENOENT ? BUILD_CACHE_BUSY : BUILD_CACHE_FAILED;
     }
-    if (take_lock(forge->lock, LOCK_SH)) {
-        if (find_bin(forge))
-            return FORGE_READY;
-        condemn(forge);
+    if (take_lock(build_cache->lock, LOCK_SH)) {
+        if (find_bin(build_cache))
+            return BUILD_CACHE_READY;
+        condemn(build_cache);
     }
-    const bool mine = take_lock(forge->lock, LOCK_EX);
+    const bool mine = take_lock(build_cache->lock, LOCK_EX);
     if (!mine) {
-        close(forge->lock);
-        forge->lock = -1;
-        return FORGE_BUSY;
+        close(build_cache->lock);
+        build_cache->lock = -1;
+        return BUILD_CACHE_BUSY;
     }
-    if (find_bin(forge)) {
-        flock(forge->lock, LOCK_SH);
-        return FORGE_READY;
+    if (find_bin(build_cache)) {
+        flock(build_cache->lock, LOCK_SH);
+        return BUILD_CACHE_READY;
     }
-    forge->building = true;
-    prune(forge);
-    if (!lay_out(forge, store, error))
-        return FORGE_FAILED;
-    if (forge->command.count)
-        return FORGE_COMPILE;
-    return forge_publish(forge, error) ? FORGE_READY : FORGE_FAILED;
+    build_cache->building = true;
+    prune(build_cache);
+    if (!lay_out(build_cache, store, error))
+        return BUILD_CACHE_FAILED;
+    if (build_cache->command.count)
+        return BUILD_CACHE_COMPILE;
+    return build_cache_publish(build_cache, error) ? BUILD_CACHE_READY : BUILD_CACHE_FAILED;
 }
 
-bool forge_publish(struct forge *forge, struct error *error)
+bool build_cache_publish(struct build_cache *build_cache, struct error *error)
 {
-    char *draft = alloc_format("%s/program", forge->build);
+    char *draft = alloc_format("%s/program", build_cache->build);
     struct blob blob = {0};
     const bool hashed = hash_program(draft, &blob);
-    char *path =
-        alloc_format("%s/%s/bin/%s", forge->entry, blob_name(&blob).text, forge->program->name);
+    char *path = alloc_format("%s/%s/bin/%s", build_cache->entry, blob_name(&blob).text,
+                              build_cache->program->name);
     char *bin = file_parent(path);
     const bool published =
         (hashed && file_make_directories(bin, 0700) && rename(draft, path) == 0 &&
-         build_inputs_record(forge->build, forge->entry) &&
-         file_create(forge->digest, O_TRUNC, 0600, blob_name(&blob).text, 2 * sizeof blob.hash) &&
-         find_bin(forge)) ||
-        fail_errno(error, "cannot make an executable of %s in %s", forge->program->typed,
-                   forge->entry);
+         build_inputs_record(build_cache->build, build_cache->entry) &&
+         file_create(build_cache->digest, O_TRUNC, 0600, blob_name(&blob).text,
+                     2 * sizeof blob.hash) &&
+         find_bin(build_cache)) ||
+        fail_errno(error, "cannot make an executable of %s in %s", build_cache->program->typed,
+                   build_cache->entry);
     if (published) {
-        file_remove_tree(forge->build);
-        flock(forge->lock, LOCK_SH);
-        forge->building = false;
+        file_remove_tree(build_cache->build);
+        flock(build_cache->lock, LOCK_SH);
+        build_cache->building = false;
     }
     free(bin);
     free(path);
@@ -344,7 +349,7 @@ static bool tells_error(const char *line)
                               strstr(line, "cannot find") || strstr(line, "Error: "));
 }
 
-void forge_blame(const struct forge *forge, char *output, struct error *error)
+void build_cache_blame(const struct build_cache *build_cache, char *output, struct error *error)
 {
     struct buffer text = {0};
     const char *first = *output ? output : "the compiler failed silently";
@@ -363,25 +368,26 @@ void forge_blame(const struct forge *forge, char *output, struct error *error)
         text_add_printable(&text, first, BLAME_MAX_BYTES);
     if (omitted)
         buffer_format(&text, " | and %zu more", omitted);
-    error_format(error, "cannot compile %s: %s", forge->program->typed, text.data);
+    error_format(error, "cannot compile %s: %s", build_cache->program->typed, text.data);
     buffer_free(&text);
 }
 
-void forge_free(void *pointer)
+void build_cache_free(void *pointer)
 {
-    struct forge *forge = pointer;
-    file_close(&forge->bin_lock);
-    if (forge->building)
-        file_remove_tree(remove_builds(forge->entry) ? forge->entry : forge->build);
-    if (forge->lock >= 0)
-        close(forge->lock);
-    if (forge->bin_fd >= 0)
-        close(forge->bin_fd);
-    words_free(&forge->command);
-    free(forge->entry);
-    free(forge->digest);
-    free(forge->build);
-    free(forge->build_directory);
-    free(forge->bin);
-    free(forge);
+    struct build_cache *build_cache = pointer;
+    file_close(&build_cache->bin_lock);
+    if (build_cache->building)
+        file_remove_tree(remove_builds(build_cache->entry) ? build_cache->entry
+                                                           : build_cache->build);
+    if (build_cache->lock >= 0)
+        close(build_cache->lock);
+    if (build_cache->bin_fd >= 0)
+        close(build_cache->bin_fd);
+    words_free(&build_cache->command);
+    free(build_cache->entry);
+    free(build_cache->digest);
+    free(build_cache->build);
+    free(build_cache->build_directory);
+    free(build_cache->bin);
+    free(build_cache);
 }

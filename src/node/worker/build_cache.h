@@ -15,10 +15,10 @@
 #include "store/store.h"
 #include "wire/program.pb-c.h"
 
-enum { FORGE_MAX_ENTRIES = 64 }; /* beyond those in use */
+enum { BUILD_CACHE_MAX_ENTRIES = 64 }; /* beyond those in use */
 
 /* One program's entry. */
-struct forge {
+struct build_cache {
     const Wire__Program *program;
     struct words command; /* compiles it; empty for an executable */
     char *entry;
@@ -32,21 +32,21 @@ struct forge {
     bool building;
 };
 
-enum forge_state {
-    FORGE_FAILED,
-    FORGE_BUSY,    /* another process builds it; try again */
-    FORGE_COMPILE, /* run the command, and then call forge_publish() */
-    FORGE_READY,
+enum build_cache_state {
+    BUILD_CACHE_FAILED,
+    BUILD_CACHE_BUSY,    /* another process builds it; try again */
+    BUILD_CACHE_COMPILE, /* run the command, and then call build_cache_publish() */
+    BUILD_CACHE_READY,
 };
 
 /* The program must outlive it. */
-NEVER_NULL struct forge *forge_new(const Wire__Program *program);
+NEVER_NULL struct build_cache *build_cache_new(const Wire__Program *program);
 /* The code is pinned in the store or, with no store, at its origins. spare is a directory for the
  * cache if the home cannot hold it. */
-enum forge_state forge_claim(struct forge *forge, struct store *store, const char *spare,
-                             struct error *error);
-bool forge_publish(struct forge *forge, struct error *error);
+enum build_cache_state build_cache_claim(struct build_cache *build_cache, struct store *store,
+                                         const char *spare, struct error *error);
+bool build_cache_publish(struct build_cache *build_cache, struct error *error);
 /* Words the compiler's output as one line, which has its errors and is alike on every node. */
-void forge_blame(const struct forge *forge, char *output, struct error *error);
-/* Takes a struct forge. An unfinished entry is removed. */
-void forge_free(void *pointer);
+void build_cache_blame(const struct build_cache *build_cache, char *output, struct error *error);
+/* Takes a struct build_cache. An unfinished entry is removed. */
+void build_cache_free(void *pointer);

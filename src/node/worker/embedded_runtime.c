@@ -8,16 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-EMBED(kit_header, "include/muster/function.h");
-EMBED(kit_code, "src/api/function.c");
+EMBED(embedded_runtime_header, "include/muster/function.h");
+EMBED(embedded_runtime_code, "src/api/function.c");
 
-void kit_add_text(struct buffer *text)
+void embedded_runtime_add_text(struct buffer *text)
 {
-    buffer_add_text(text, kit_header);
-    buffer_add_text(text, kit_code);
+    buffer_add_text(text, embedded_runtime_header);
+    buffer_add_text(text, embedded_runtime_code);
 }
 
-void kit_add_words(const char *directory, struct words *command)
+void embedded_runtime_add_words(const char *directory, struct words *command)
 {
     words_adopt(command, alloc_format("-I%s/kit", directory));
     char *code = alloc_format("%s/kit/muster/function.c", directory);
@@ -44,8 +44,8 @@ static bool write_file(const char *directory, const char *name, const char *text
     return written;
 }
 
-bool kit_write(const char *directory, struct error *error)
+bool embedded_runtime_write(const char *directory, struct error *error)
 {
-    return write_file(directory, "function.h", kit_header, error) &&
-           write_file(directory, "function.c", kit_code, error);
+    return write_file(directory, "function.h", embedded_runtime_header, error) &&
+           write_file(directory, "function.c", embedded_runtime_code, error);
 }

@@ -7,8 +7,8 @@
 #include "base/words.h"
 
 /* Appends all of its text, for a cache's key. */
-void kit_add_text(struct buffer *text);
-/* Appends what a compiler needs to use the kit in that directory. */
-void kit_add_words(const char *directory, struct words *command);
+void embedded_runtime_add_text(struct buffer *text);
+/* Appends what a compiler needs to use the embedded runtime in that directory. */
+void embedded_runtime_add_words(const char *directory, struct words *command);
 /* Blocks. */
-bool kit_write(const char *directory, struct error *error);
+bool embedded_runtime_write(const char *directory, struct error *error);

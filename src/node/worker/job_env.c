@@ -20,13 +20,13 @@
 
 enum { ENVIRONMENT_MAX_BYTES = 8 << 20 };
 
-bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, struct error *error)
+bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool away, struct error *error)
 {
-    *lodging = (struct lodging){.spec = proto_copy(spec), .away = away, .environment_fd = -1};
-    settings_fit(lodging->spec->settings);
+    *job_env = (struct job_env){.spec = proto_copy(spec), .away = away, .environment_fd = -1};
+    settings_fit(job_env->spec->settings);
     if (away)
-        alias_command(lodging->spec);
-    return recipe_compile(&lodging->recipe, lodging->spec, error);
+        path_remap_command(job_env->spec);
+    return job_templates_compile(&job_env->job_templates, job_env->spec, error);
 }
 
 static bool link_into(const char *directory, const char *name, const char *room,
@@ -42,37 +42,37 @@ static bool link_into(const char *directory, const char *name, const char *room,
 }
 
 /* For scripts, whose ./NAME is not rewritten. */
-static bool link_programs(const struct lodging *lodging, const char *room, struct error *error)
+static bool link_programs(const struct job_env *job_env, const char *room, struct error *error)
 {
     bool linked = true;
-    for (size_t i = 0; linked && i < lodging->forges.count; i++) {
-        const struct forge *forge = deque_at(&lodging->forges, i);
-        linked = link_into(forge->bin, forge->program->name, room, error);
+    for (size_t i = 0; linked && i < job_env->forges.count; i++) {
+        const struct build_cache *build_cache = deque_at(&job_env->forges, i);
+        linked = link_into(build_cache->bin, build_cache->program->name, room, error);
     }
     return linked;
 }
 
-bool lodging_link_made(const struct lodging *lodging, const char *room, struct error *error)
+bool job_env_link_made(const struct job_env *job_env, const char *room, struct error *error)
 {
-    if (lodging->made_links.count && access(lodging->base, F_OK) != 0)
+    if (job_env->made_links.count && access(job_env->base, F_OK) != 0)
         return fail_errno(error, "what --setup made has gone, so submit the job again: %s",
-                          lodging->base);
+                          job_env->base);
     bool linked = true;
-    for (size_t i = 0; linked && i < lodging->made_links.count; i++)
-        linked = link_into(lodging->base, lodging->made_links.items[i], room, error);
+    for (size_t i = 0; linked && i < job_env->made_links.count; i++)
+        linked = link_into(job_env->base, job_env->made_links.items[i], room, error);
     return linked;
 }
 
 /* No other node has them, but the files that --setup wrote may still be right. */
-static bool restore_made_files(const struct lodging *lodging, struct store *store,
+static bool restore_made_files(const struct job_env *job_env, struct store *store,
                                struct error *error)
 {
-    for (size_t i = 0; i < lodging->made_files.count; i++) {
-        const Wire__File *file = lodging->made_files.files[i];
+    for (size_t i = 0; i < job_env->made_files.count; i++) {
+        const Wire__File *file = job_env->made_files.files[i];
         struct blob blob, added;
         if (!blob_from_wire(&blob, file->blob) || store_has(store, &blob))
             continue;
-        char *path = alloc_format("%s/%s", lodging->base, file->name);
+        char *path = alloc_format("%s/%s", job_env->base, file->name);
         if (store_add(store, path, STORE_COPY_ONCE, &added, error))
             store_unpin(store, &added);
         free(path);
@@ -84,16 +84,16 @@ static bool restore_made_files(const struct lodging *lodging, struct store *stor
     return true;
 }
 
-char *lodging_make_room(const struct lodging *lodging, struct store *store, struct error *error)
+char *job_env_make_room(const struct job_env *job_env, struct store *store, struct error *error)
 {
-    const Wire__Job *spec = lodging->spec;
-    const struct tree *made = &lodging->made_files;
+    const Wire__Job *spec = job_env->spec;
+    const struct tree *made = &job_env->made_files;
     char *room = store_scratch_pattern(store);
     const bool exists = mkdtemp(room) || fail_errno(error, "cannot make %s", room);
-    if (exists && restore_made_files(lodging, store, error) &&
+    if (exists && restore_made_files(job_env, store, error) &&
         tree_unpack(store, spec->basefiles, spec->n_basefiles, room, TREE_PRIVATE, error) &&
         (!made->count || tree_unpack(store, made->files, made->count, room, TREE_PRIVATE, error)) &&
-        link_programs(lodging, room, error))
+        link_programs(job_env, room, error))
         return room;
     const int code = errno;
     if (exists)
@@ -117,95 +117,96 @@ static bool is_overridden(const Wire__Job *spec, const char *variable)
     return false;
 }
 
-static void add_variable(const struct lodging *lodging, const char *variable, struct buffer *text)
+static void add_variable(const struct job_env *job_env, const char *variable, struct buffer *text)
 {
     static const char path[] = "PATH=";
     if (text_begins(variable, path)) {
         buffer_add_text(text, path);
         variable += strlen(path);
-        for (size_t i = 0; i < lodging->forges.count; i++)
-            buffer_format(text, "%s:", ((const struct forge *)deque_at(&lodging->forges, i))->bin);
+        for (size_t i = 0; i < job_env->forges.count; i++)
+            buffer_format(text,
+                          "%s:", ((const struct build_cache *)deque_at(&job_env->forges, i))->bin);
     }
     buffer_add(text, variable, strlen(variable) + 1);
 }
 
 /* In a file, since exported functions can be larger than an order to the guardian. */
-static bool write_environment(const struct lodging *lodging, struct error *error)
+static bool write_environment(const struct job_env *job_env, struct error *error)
 {
-    const Wire__Job *spec = lodging->spec;
+    const Wire__Job *spec = job_env->spec;
     struct buffer text = {0};
     for (size_t i = 0; i < spec->n_variables; i++)
-        add_variable(lodging, spec->variables[i], &text);
+        add_variable(job_env, spec->variables[i], &text);
     for (char **variable = environ; *variable; variable++)
         if (!is_overridden(spec, *variable))
-            add_variable(lodging, *variable, &text);
+            add_variable(job_env, *variable, &text);
     const bool written =
-        file_create(lodging->environment_path, O_TRUNC, 0600, text.data, text.size) ||
-        fail_errno(error, "cannot write %s", lodging->environment_path);
+        file_create(job_env->environment_path, O_TRUNC, 0600, text.data, text.size) ||
+        fail_errno(error, "cannot write %s", job_env->environment_path);
     buffer_free(&text);
     return written;
 }
 
-static bool choose_directory(struct lodging *lodging, struct error *error)
+static bool choose_directory(struct job_env *job_env, struct error *error)
 {
-    const Wire__Job *spec = lodging->spec;
+    const Wire__Job *spec = job_env->spec;
     if (spec->n_basefiles || spec->n_transfers || spec->n_returns)
         return true;
     if (spec->login_subdirectory[0] && !spec->output[0]) {
         if (file_make_directories(spec->login_subdirectory, 0777))
-            lodging->directory = realpath(spec->login_subdirectory, NULL);
-        return lodging->directory ||
+            job_env->directory = realpath(spec->login_subdirectory, NULL);
+        return job_env->directory ||
                fail_errno(error, "cannot create the directory %s", spec->login_subdirectory);
     }
     const bool enterable = access(spec->directory, X_OK) == 0;
     if (spec->output[0] || !spec->login_directory) {
-        lodging->directory = enterable ? alloc_string(spec->directory) : NULL;
+        job_env->directory = enterable ? alloc_string(spec->directory) : NULL;
         if (enterable || spec->output[0] || (spec->n_programs && !spec->workdir[0]))
             return true;
         if (!spec->workdir[0] || strcmp(spec->workdir, ".") == 0)
             return fail_errno(error, "cannot enter the job's directory %s", spec->directory);
     }
-    lodging->directory = getcwd(NULL, 0);
-    return lodging->directory || fail_errno(error, "cannot tell the current directory");
+    job_env->directory = getcwd(NULL, 0);
+    return job_env->directory || fail_errno(error, "cannot tell the current directory");
 }
 
-static bool name_programs(struct lodging *lodging, struct error *error)
+static bool name_programs(struct job_env *job_env, struct error *error)
 {
-    if (!lodging->forges.count)
+    if (!job_env->forges.count)
         return true;
-    recipe_free(&lodging->recipe);
-    for (size_t i = 0; i < lodging->forges.count; i++) {
-        const struct forge *built = deque_at(&lodging->forges, i);
-        alias_program(lodging->spec, built->program, built->bin);
+    job_templates_free(&job_env->job_templates);
+    for (size_t i = 0; i < job_env->forges.count; i++) {
+        const struct build_cache *built = deque_at(&job_env->forges, i);
+        path_remap_program(job_env->spec, built->program, built->bin);
     }
-    return recipe_compile(&lodging->recipe, lodging->spec, error);
+    return job_templates_compile(&job_env->job_templates, job_env->spec, error);
 }
 
 /* In memory, since a job may outlast what a cleaner leaves in TMPDIR. */
-static bool open_environment(struct lodging *lodging, struct error *error)
+static bool open_environment(struct job_env *job_env, struct error *error)
 {
-    lodging->environment_fd = memfd_create("environment", MFD_CLOEXEC);
-    if (lodging->environment_fd < 0)
+    job_env->environment_fd = memfd_create("environment", MFD_CLOEXEC);
+    if (job_env->environment_fd < 0)
         return fail_errno(error, "cannot keep the job's environment");
-    lodging->environment_path = alloc_format("/proc/%d/fd/%d", getpid(), lodging->environment_fd);
+    job_env->environment_path = alloc_format("/proc/%d/fd/%d", getpid(), job_env->environment_fd);
     return true;
 }
 
-bool lodging_furnish(struct lodging *lodging, struct store *store, struct error *error)
+bool job_env_furnish(struct job_env *job_env, struct store *store, struct error *error)
 {
-    const Wire__Job *spec = lodging->spec;
-    if ((lodging->away && !open_environment(lodging, error)) || !name_programs(lodging, error) ||
-        !write_environment(lodging, error))
+    const Wire__Job *spec = job_env->spec;
+    if ((job_env->away && !open_environment(job_env, error)) || !name_programs(job_env, error) ||
+        !write_environment(job_env, error))
         return false;
-    if (!lodging->away)
+    if (!job_env->away)
         return true;
-    lodging->shell_missing = access(spec->syntax->shell, X_OK) != 0;
-    if (!choose_directory(lodging, error))
+    job_env->shell_missing = access(spec->syntax->shell, X_OK) != 0;
+    if (!choose_directory(job_env, error))
         return false;
-    if (lodging->directory || !spec->setup[0])
+    if (job_env->directory || !spec->setup[0])
         return true;
-    lodging->base = lodging_make_room(lodging, store, error);
-    return lodging->base;
+    job_env->base = job_env_make_room(job_env, store, error);
+    return job_env->base;
 }
 
 static bool is_basefile(const Wire__Job *spec, const char *name)
@@ -228,9 +229,9 @@ static bool is_finished_file(DIR *base, const char *name)
     return finished;
 }
 
-static bool list_base(struct lodging *lodging, struct store *store, struct error *error)
+static bool list_base(struct job_env *job_env, struct store *store, struct error *error)
 {
-    DIR *base = opendir(lodging->base);
+    DIR *base = opendir(job_env->base);
     if (!base)
         return fail_errno(error, "cannot read the directory of --setup");
     bool listed = true;
@@ -238,63 +239,63 @@ static bool list_base(struct lodging *lodging, struct store *store, struct error
         const char *name = item->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
             continue;
-        if (!is_basefile(lodging->spec, name) && is_finished_file(base, name))
+        if (!is_basefile(job_env->spec, name) && is_finished_file(base, name))
             listed =
-                tree_pack(store, lodging->base, name, TREE_RETURNED, &lodging->made_files, error);
+                tree_pack(store, job_env->base, name, TREE_RETURNED, &job_env->made_files, error);
         else
-            words_add(&lodging->made_links, name);
+            words_add(&job_env->made_links, name);
     }
     closedir(base);
     return listed;
 }
 
-bool lodging_settle(struct lodging *lodging, struct store *store, struct error *error)
+bool job_env_settle(struct job_env *job_env, struct store *store, struct error *error)
 {
-    const char *shell = lodging->spec->syntax->shell;
-    if (!lodging->environment_path) {
-        lodging->shortcut = shortcut_new(shell, environ);
+    const char *shell = job_env->spec->syntax->shell;
+    if (!job_env->environment_path) {
+        job_env->shortcut = shortcut_new(shell, environ);
         return true;
     }
     struct buffer text = {0};
     struct words variables = {0};
-    const bool read = file_read_all(lodging->environment_path, ENVIRONMENT_MAX_BYTES, &text);
+    const bool read = file_read_all(job_env->environment_path, ENVIRONMENT_MAX_BYTES, &text);
     for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
         words_add(&variables, text.data + at);
-    if (read && (variables.count || !lodging->spec->setup[0]))
-        lodging->shortcut = shortcut_new(shell, variables.count ? variables.items : environ);
+    if (read && (variables.count || !job_env->spec->setup[0]))
+        job_env->shortcut = shortcut_new(shell, variables.count ? variables.items : environ);
     words_free(&variables);
     buffer_free(&text);
-    if (!lodging->shortcut)
+    if (!job_env->shortcut)
         return fail(error, "--setup left its shell, so it left no environment");
-    return !lodging->base || list_base(lodging, store, error);
+    return !job_env->base || list_base(job_env, store, error);
 }
 
-void lodging_vacate(struct lodging *lodging, struct store *store)
+void job_env_vacate(struct job_env *job_env, struct store *store)
 {
-    if (lodging->environment_path && !lodging->away)
-        unlink(lodging->environment_path);
-    if (lodging->base && !store)
-        file_remove_tree(lodging->base);
+    if (job_env->environment_path && !job_env->away)
+        unlink(job_env->environment_path);
+    if (job_env->base && !store)
+        file_remove_tree(job_env->base);
     if (!store)
         return;
-    if (lodging->base)
-        store_reclaim(store, lodging->base);
-    tree_release(store, &lodging->made_files);
+    if (job_env->base)
+        store_reclaim(store, job_env->base);
+    tree_release(store, &job_env->made_files);
     store_drop_spares(store);
 }
 
-void lodging_free(struct lodging *lodging)
+void job_env_free(struct job_env *job_env)
 {
-    recipe_free(&lodging->recipe);
-    shortcut_free(lodging->shortcut);
-    deque_free(&lodging->forges, forge_free);
-    proto_free(lodging->spec);
-    free(lodging->environment_path);
-    free(lodging->directory);
-    free(lodging->base);
-    tree_free(&lodging->made_files);
-    words_free(&lodging->made_links);
-    file_close(&lodging->environment_fd);
+    job_templates_free(&job_env->job_templates);
+    shortcut_free(job_env->shortcut);
+    deque_free(&job_env->forges, build_cache_free);
+    proto_free(job_env->spec);
+    free(job_env->environment_path);
+    free(job_env->directory);
+    free(job_env->base);
+    tree_free(&job_env->made_files);
+    words_free(&job_env->made_links);
+    file_close(&job_env->environment_fd);
 }
 
 static const char *name_among(Wire__File *const *files, size_t count, const struct blob *blob)
@@ -306,18 +307,18 @@ static const char *name_among(Wire__File *const *files, size_t count, const stru
     return NULL;
 }
 
-void lodging_explain_fetch(const struct lodging *lodging, const Wire__Task *task,
+void job_env_explain_fetch(const struct job_env *job_env, const Wire__Task *task,
                            const struct fetch *fetch, const struct error *cause,
                            struct error *error)
 {
-    const Wire__Job *spec = lodging->spec;
-    const struct blob *blob = courier_failed_blob(fetch);
+    const Wire__Job *spec = job_env->spec;
+    const struct blob *blob = blob_transfer_failed_blob(fetch);
     const char *name = name_among(spec->basefiles, spec->n_basefiles, blob);
     if (!name && task)
         name = name_among(task->files, task->n_files, blob);
     if (!name)
         name = task ? "a task's input" : "the job's files";
-    if (courier_cause(fetch) != FETCH_SOURCE) {
+    if (blob_transfer_cause(fetch) != FETCH_SOURCE) {
         name_fail(error, "fetch", name, cause->text);
         return;
     }

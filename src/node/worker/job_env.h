@@ -6,9 +6,9 @@
 #include "store/blob_transfer.h"
 #include "store/tree.h"
 
-struct lodging {
+struct job_env {
     Wire__Job *spec;
-    struct recipe recipe;
+    struct job_templates job_templates;
     struct shortcut *shortcut;
     char *environment_path; /* NULL while tasks have this process's environment */
     struct deque forges;    /* of its programs, as far as they are made */
@@ -22,25 +22,25 @@ struct lodging {
     int environment_fd;      /* or -1 */
 };
 
-/* The lodging needs lodging_free() even after a failure. */
-bool lodging_open(struct lodging *lodging, const Wire__Job *spec, bool away, struct error *error);
+/* The job environment needs job_env_free() even after a failure. */
+bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool away, struct error *error);
 /* Blocks. For a job from elsewhere or with programs, once its basefiles are pinned and its programs
  * are ready. For a job of this node's own, its environment_path must be set. */
-bool lodging_furnish(struct lodging *lodging, struct store *store, struct error *error);
+bool job_env_furnish(struct job_env *job_env, struct store *store, struct error *error);
 /* Takes up the environment, and what --setup has left. It blocks if there is a base. */
-bool lodging_settle(struct lodging *lodging, struct store *store, struct error *error);
+bool job_env_settle(struct job_env *job_env, struct store *store, struct error *error);
 /* Blocks. Removes its files. store is NULL if it is about to be closed. */
-void lodging_vacate(struct lodging *lodging, struct store *store);
-void lodging_free(struct lodging *lodging);
+void job_env_vacate(struct job_env *job_env, struct store *store);
+void job_env_free(struct job_env *job_env);
 
 /* Blocks. A new directory with the basefiles in it, and the files that --setup made. The caller
  * frees it, after store_reclaim(). NULL with errno set as by tree_unpack(). */
-char *lodging_make_room(const struct lodging *lodging, struct store *store, struct error *error);
+char *job_env_make_room(const struct job_env *job_env, struct store *store, struct error *error);
 /* Blocks. Makes the rest of what --setup left appear in a room, unless a staged file has its name.
  */
-bool lodging_link_made(const struct lodging *lodging, const char *room, struct error *error);
+bool job_env_link_made(const struct job_env *job_env, const char *room, struct error *error);
 
 /* Words the failure of a fetch of the job's files, or of a task's unless that is NULL. */
-void lodging_explain_fetch(const struct lodging *lodging, const Wire__Task *task,
+void job_env_explain_fetch(const struct job_env *job_env, const Wire__Task *task,
                            const struct fetch *fetch, const struct error *cause,
                            struct error *error);

@@ -14,129 +14,131 @@ enum {
     JOIN_MS = 1000,
 };
 
-struct lookout {
+struct owner_monitor {
     struct node *node;
-    struct lookout_options options;
+    struct owner_monitor_options options;
     char *pause_path;
     bool paused;
     uv_signal_t signal;
     struct thread thread;
-    struct presence presence; /* the thread's */
-    struct inquiry inquiry;   /* likewise */
-    struct sight sight;       /* under the lock */
-    bool stopping;            /* likewise */
+    struct owner_probe owner_probe; /* the thread's */
+    struct busy_probe busy_probe;   /* likewise */
+    struct sight sight;             /* under the lock */
+    bool stopping;                  /* likewise */
 };
 
-static void tell(struct lookout *lookout, const struct sight *sight)
+static void tell(struct owner_monitor *owner_monitor, const struct sight *sight)
 {
-    const struct owner_news news = {lookout->options.policy, lookout->paused, sight};
-    node_step(lookout->node, &(struct event){EVENT_OWNER, .owner = &news});
+    const struct owner_news news = {owner_monitor->options.policy, owner_monitor->paused, sight};
+    node_step(owner_monitor->node, &(struct event){EVENT_OWNER, .owner = &news});
 }
 
 static void on_signal(uv_signal_t *signal, int number)
 {
     (void)number;
-    struct lookout *lookout = signal->data;
-    lookout->paused = access(lookout->pause_path, F_OK) == 0;
-    tell(lookout, NULL);
+    struct owner_monitor *owner_monitor = signal->data;
+    owner_monitor->paused = access(owner_monitor->pause_path, F_OK) == 0;
+    tell(owner_monitor, NULL);
 }
 
 static void on_sight(uv_async_t *news)
 {
-    struct lookout *lookout = news->data;
-    pthread_mutex_lock(&lookout->thread.lock);
-    const struct sight sight = lookout->sight;
-    pthread_mutex_unlock(&lookout->thread.lock);
-    tell(lookout, &sight);
+    struct owner_monitor *owner_monitor = news->data;
+    pthread_mutex_lock(&owner_monitor->thread.lock);
+    const struct sight sight = owner_monitor->sight;
+    pthread_mutex_unlock(&owner_monitor->thread.lock);
+    tell(owner_monitor, &sight);
 }
 
 /* False until every probe has had its say. */
-static bool look(struct lookout *lookout, struct sight *sight)
+static bool look(struct owner_monitor *owner_monitor, struct sight *sight)
 {
-    struct inquiry *inquiry = &lookout->inquiry;
-    *sight = presence_look(&lookout->presence, clock_steady_ms());
-    if (inquiry->command)
-        inquiry_advance(inquiry, ANSWER_MS);
-    sight->command = inquiry->answer;
-    sight->command_status = inquiry->status;
-    sight->good_for_ms = LOOK_MS + ANSWER_MS + lookout->options.patience_ms;
-    return sight->span_ms && (!inquiry->command || inquiry->answered);
+    struct busy_probe *busy_probe = &owner_monitor->busy_probe;
+    *sight = owner_probe_look(&owner_monitor->owner_probe, clock_steady_ms());
+    if (busy_probe->command)
+        busy_probe_advance(busy_probe, ANSWER_MS);
+    sight->command = busy_probe->answer;
+    sight->command_status = busy_probe->status;
+    sight->good_for_ms = LOOK_MS + ANSWER_MS + owner_monitor->options.patience_ms;
+    return sight->span_ms && (!busy_probe->command || busy_probe->answered);
 }
 
 static void *keep_watch(void *context)
 {
-    struct lookout *lookout = context;
-    struct thread *thread = &lookout->thread;
+    struct owner_monitor *owner_monitor = context;
+    struct thread *thread = &owner_monitor->thread;
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     for (bool stopping = false; !stopping;) {
         const struct timespec next = clock_deadline(clock_steady_ms() + LOOK_MS);
         struct sight sight;
-        const bool whole = look(lookout, &sight);
+        const bool whole = look(owner_monitor, &sight);
         pthread_mutex_lock(&thread->lock);
-        lookout->sight = sight;
-        if (whole && !lookout->stopping)
+        owner_monitor->sight = sight;
+        if (whole && !owner_monitor->stopping)
             thread_tell_loop(thread);
-        while (!lookout->stopping &&
+        while (!owner_monitor->stopping &&
                pthread_cond_clockwait(&thread->wake, &thread->lock, CLOCK_MONOTONIC, &next) == 0) {
         }
-        stopping = lookout->stopping;
+        stopping = owner_monitor->stopping;
         pthread_mutex_unlock(&thread->lock);
     }
-    inquiry_end(&lookout->inquiry);
+    busy_probe_end(&owner_monitor->busy_probe);
     return NULL;
 }
 
-struct lookout *lookout_new(struct node *node, const struct lookout_options *options,
-                            const char *pause_path)
+struct owner_monitor *owner_monitor_new(struct node *node,
+                                        const struct owner_monitor_options *options,
+                                        const char *pause_path)
 {
-    struct lookout *lookout = alloc_zeroed(1, sizeof *lookout);
-    *lookout = (struct lookout){
+    struct owner_monitor *owner_monitor = alloc_zeroed(1, sizeof *owner_monitor);
+    *owner_monitor = (struct owner_monitor){
         .node = node,
         .options = *options,
         .pause_path = alloc_string(pause_path),
-        .presence = {.root = "", .ignored = options->ignored},
-        .inquiry = {.command = options->busy_if, .patience_ms = options->patience_ms}};
-    uv_signal_init(node_parts(node)->loop, &lookout->signal);
-    lookout->signal.data = lookout;
-    return lookout;
+        .owner_probe = {.root = "", .ignored = options->ignored},
+        .busy_probe = {.command = options->busy_if, .patience_ms = options->patience_ms}};
+    uv_signal_init(node_parts(node)->loop, &owner_monitor->signal);
+    owner_monitor->signal.data = owner_monitor;
+    return owner_monitor;
 }
 
-bool lookout_start(struct lookout *lookout, struct error *error)
+bool owner_monitor_start(struct owner_monitor *owner_monitor, struct error *error)
 {
-    const struct node_parts *parts = node_parts(lookout->node);
-    if (lookout->options.policy.when_idle) {
+    const struct node_parts *parts = node_parts(owner_monitor->node);
+    if (owner_monitor->options.policy.when_idle) {
         Wire__Order order = WIRE__ORDER__INIT;
         order.kind = WIRE__ORDER__KIND__DEFER;
         guardian_order(parts->guardian, &order);
     }
-    uv_signal_start(&lookout->signal, on_signal, LOOKOUT_SIGNAL);
-    on_signal(&lookout->signal, LOOKOUT_SIGNAL);
-    return !lookout->options.policy.when_idle ||
-           thread_start(&lookout->thread, parts->loop, keep_watch, on_sight, lookout, error);
+    uv_signal_start(&owner_monitor->signal, on_signal, OWNER_MONITOR_SIGNAL);
+    on_signal(&owner_monitor->signal, OWNER_MONITOR_SIGNAL);
+    return !owner_monitor->options.policy.when_idle ||
+           thread_start(&owner_monitor->thread, parts->loop, keep_watch, on_sight, owner_monitor,
+                        error);
 }
 
-void lookout_stop(struct lookout *lookout)
+void owner_monitor_stop(struct owner_monitor *owner_monitor)
 {
-    if (!lookout)
+    if (!owner_monitor)
         return;
-    uv_signal_stop(&lookout->signal);
-    if (!lookout->thread.started)
+    uv_signal_stop(&owner_monitor->signal);
+    if (!owner_monitor->thread.started)
         return;
-    pthread_mutex_lock(&lookout->thread.lock);
-    lookout->stopping = true;
-    pthread_cond_signal(&lookout->thread.wake);
-    pthread_mutex_unlock(&lookout->thread.lock);
-    thread_join(&lookout->thread, JOIN_MS);
+    pthread_mutex_lock(&owner_monitor->thread.lock);
+    owner_monitor->stopping = true;
+    pthread_cond_signal(&owner_monitor->thread.wake);
+    pthread_mutex_unlock(&owner_monitor->thread.lock);
+    thread_join(&owner_monitor->thread, JOIN_MS);
 }
 
-void lookout_free(struct lookout *lookout)
+void owner_monitor_free(struct owner_monitor *owner_monitor)
 {
     /* A thread that hangs in a probe keeps what it uses. */
-    if (!lookout || lookout->thread.started)
+    if (!owner_monitor || owner_monitor->thread.started)
         return;
-    presence_free(&lookout->presence);
-    free(lookout->pause_path);
-    free(lookout);
+    owner_probe_free(&owner_monitor->owner_probe);
+    free(owner_monitor->pause_path);
+    free(owner_monitor);
 }

@@ -6,22 +6,24 @@
 #include "node/node.h"
 
 /* It tells a node to look for the pause file, and does nothing to any other process. */
-#define LOOKOUT_SIGNAL SIGURG
+#define OWNER_MONITOR_SIGNAL SIGURG
 
-struct lookout_options {
+struct owner_monitor_options {
     struct owner_policy policy;
-    unsigned ignored;    /* of enum presence_signal */
+    unsigned ignored;    /* of enum owner_probe_signal */
     const char *busy_if; /* or NULL */
     uint64_t patience_ms;
 };
 
-struct lookout;
+struct owner_monitor;
 
 /* Before the node has its capacity, so that it is lent nothing first. The node is paused while
- * there is a file at pause_path. The lookout needs stopping and freeing even after a failure. */
-struct lookout *lookout_new(struct node *node, const struct lookout_options *options,
-                            const char *pause_path);
-bool lookout_start(struct lookout *lookout, struct error *error);
-void lookout_stop(struct lookout *lookout);
+ * there is a file at pause_path. The owner monitor needs stopping and freeing even after a failure.
+ */
+struct owner_monitor *owner_monitor_new(struct node *node,
+                                        const struct owner_monitor_options *options,
+                                        const char *pause_path);
+bool owner_monitor_start(struct owner_monitor *owner_monitor, struct error *error);
+void owner_monitor_stop(struct owner_monitor *owner_monitor);
 /* After loop_close(). */
-void lookout_free(struct lookout *lookout);
+void owner_monitor_free(struct owner_monitor *owner_monitor);

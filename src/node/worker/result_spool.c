@@ -9,19 +9,19 @@
 
 enum { FLUSH_MS = 100, RETRY_MS = 1000 };
 
-struct pocket {
+struct result_spool {
     struct sql sql;
     uv_timer_t timer;
     struct map young;      /* results, by lease: most are settled before they are old */
     struct map unwritten;  /* those that were young at the last tick */
     struct buffer dropped; /* leases that are on disk */
     bool failing;
-    pocket_warn *warn;
+    result_spool_warn *warn;
     void *context;
 };
 
-struct pocket *pocket_open(uv_loop_t *loop, const char *path, pocket_warn *warn, void *context,
-                           struct error *error)
+struct result_spool *result_spool_open(uv_loop_t *loop, const char *path, result_spool_warn *warn,
+                                       void *context, struct error *error)
 {
     static const char script[] =
         "PRAGMA synchronous = NORMAL;"
@@ -30,23 +30,23 @@ struct pocket *pocket_open(uv_loop_t *loop, const char *path, pocket_warn *warn,
         "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB);"
         /* A table of its own, since the first version wrote none. */
         "CREATE TABLE IF NOT EXISTS digest (lease INTEGER PRIMARY KEY, sha256 BLOB)";
-    struct pocket *pocket = alloc_zeroed(1, sizeof *pocket);
-    if (!notebook_open(&pocket->sql, path, script, error)) {
-        pocket_free(pocket);
+    struct result_spool *result_spool = alloc_zeroed(1, sizeof *result_spool);
+    if (!local_db_open(&result_spool->sql, path, script, error)) {
+        result_spool_free(result_spool);
         return NULL;
     }
-    uv_timer_init(loop, &pocket->timer);
-    pocket->timer.data = pocket;
-    pocket->warn = warn;
-    pocket->context = context;
-    return pocket;
+    uv_timer_init(loop, &result_spool->timer);
+    result_spool->timer.data = result_spool;
+    result_spool->warn = warn;
+    result_spool->context = context;
+    return result_spool;
 }
 
-static void complain(struct pocket *pocket, const char *what, const char *why)
+static void complain(struct result_spool *result_spool, const char *what, const char *why)
 {
     struct error warning;
     error_format(&warning, "%s: %s", what, why);
-    pocket->warn(pocket->context, warning.text);
+    result_spool->warn(result_spool->context, warning.text);
 }
 
 /* NULL if the row is damaged. */
@@ -61,23 +61,23 @@ static Wire__Result *read_result(sqlite3_stmt *row)
     return sound ? proto_unpack(&wire__result__descriptor, bytes, size) : NULL;
 }
 
-void pocket_replay(struct pocket *pocket, bool (*visit)(void *context, const Wire__Result *result),
-                   void *context)
+void result_spool_replay(struct result_spool *result_spool,
+                         bool (*visit)(void *context, const Wire__Result *result), void *context)
 {
-    struct sql *sql = &pocket->sql;
+    struct sql *sql = &result_spool->sql;
     sqlite3_stmt *rows = sql_query(
         sql, "SELECT lease, result, sha256 FROM kept LEFT JOIN digest USING (lease)", NULL);
     bool lost = false;
     while (sql_row(sql, rows)) {
         Wire__Result *result = read_result(rows);
         if (!result || !visit(context, result)) {
-            pocket_drop(pocket, sql_column(rows, 0));
+            result_spool_drop(result_spool, sql_column(rows, 0));
             lost = true;
         }
         proto_free(result);
     }
     if (lost || sql->failed)
-        complain(pocket, "some unsent results are damaged, so their tasks will run again",
+        complain(result_spool, "some unsent results are damaged, so their tasks will run again",
                  sql->failed ? sql->error.text : sql->name);
     sql->failed = false;
 }
@@ -94,96 +94,96 @@ static void write_result(struct sql *sql, const Wire__Result *result)
     buffer_free(&bytes);
 }
 
-static void write_old(struct pocket *pocket)
+static void write_old(struct result_spool *result_spool)
 {
-    struct sql *sql = &pocket->sql;
-    if (pocket->unwritten.count == 0 && pocket->dropped.size == 0) {
-        pocket->failing = false;
+    struct sql *sql = &result_spool->sql;
+    if (result_spool->unwritten.count == 0 && result_spool->dropped.size == 0) {
+        result_spool->failing = false;
         return;
     }
     sql_run(sql, "BEGIN", NULL);
-    const uint64_t *leases = (const uint64_t *)(const void *)pocket->dropped.data;
-    for (size_t i = 0; i < pocket->dropped.size / sizeof *leases; i++) {
+    const uint64_t *leases = (const uint64_t *)(const void *)result_spool->dropped.data;
+    for (size_t i = 0; i < result_spool->dropped.size / sizeof *leases; i++) {
         sql_run(sql, "DELETE FROM kept WHERE lease = ?", SQL_WITH(SQL_INT(leases[i])));
         sql_run(sql, "DELETE FROM digest WHERE lease = ?", SQL_WITH(SQL_INT(leases[i])));
     }
     size_t cursor = 0;
     for (const Wire__Result *result;
-         !sql->failed && (result = map_next(&pocket->unwritten, &cursor));)
+         !sql->failed && (result = map_next(&result_spool->unwritten, &cursor));)
         write_result(sql, result);
     sql_run(sql, "COMMIT", NULL);
-    if (sql->failed && !pocket->failing)
-        complain(pocket, "unsent results are only in memory until they can be saved",
+    if (sql->failed && !result_spool->failing)
+        complain(result_spool, "unsent results are only in memory until they can be saved",
                  sql->error.text);
-    pocket->failing = sql->failed;
+    result_spool->failing = sql->failed;
     sql->failed = false;
-    if (pocket->failing) {
+    if (result_spool->failing) {
         sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
         return;
     }
-    buffer_free(&pocket->dropped);
-    map_free(&pocket->unwritten, proto_free);
+    buffer_free(&result_spool->dropped);
+    map_free(&result_spool->unwritten, proto_free);
 }
 
-static void age(struct pocket *pocket)
+static void age(struct result_spool *result_spool)
 {
-    write_old(pocket);
+    write_old(result_spool);
     size_t cursor = 0;
-    for (Wire__Result *result; (result = map_next(&pocket->young, &cursor));)
-        map_put(&pocket->unwritten, result->lease, result);
-    map_free(&pocket->young, NULL);
+    for (Wire__Result *result; (result = map_next(&result_spool->young, &cursor));)
+        map_put(&result_spool->unwritten, result->lease, result);
+    map_free(&result_spool->young, NULL);
 }
 
-void pocket_flush(struct pocket *pocket)
+void result_spool_flush(struct result_spool *result_spool)
 {
-    age(pocket);
-    write_old(pocket);
+    age(result_spool);
+    write_old(result_spool);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct pocket *pocket = timer->data;
-    age(pocket);
-    if (pocket->unwritten.count || pocket->failing)
-        uv_timer_start(timer, on_timer, pocket->failing ? RETRY_MS : FLUSH_MS, 0);
+    struct result_spool *result_spool = timer->data;
+    age(result_spool);
+    if (result_spool->unwritten.count || result_spool->failing)
+        uv_timer_start(timer, on_timer, result_spool->failing ? RETRY_MS : FLUSH_MS, 0);
 }
 
-static Wire__Result *take_unwritten(struct pocket *pocket, uint64_t lease)
+static Wire__Result *take_unwritten(struct result_spool *result_spool, uint64_t lease)
 {
-    Wire__Result *result = map_take(&pocket->young, lease);
-    return result ? result : map_take(&pocket->unwritten, lease);
+    Wire__Result *result = map_take(&result_spool->young, lease);
+    return result ? result : map_take(&result_spool->unwritten, lease);
 }
 
-static void flush_soon(struct pocket *pocket)
+static void flush_soon(struct result_spool *result_spool)
 {
-    if (!uv_is_active((uv_handle_t *)&pocket->timer))
-        uv_timer_start(&pocket->timer, on_timer, FLUSH_MS, 0);
+    if (!uv_is_active((uv_handle_t *)&result_spool->timer))
+        uv_timer_start(&result_spool->timer, on_timer, FLUSH_MS, 0);
 }
 
-void pocket_keep(struct pocket *pocket, const Wire__Result *result)
+void result_spool_keep(struct result_spool *result_spool, const Wire__Result *result)
 {
-    proto_free(take_unwritten(pocket, result->lease));
-    map_put(&pocket->young, result->lease, proto_copy(result));
-    flush_soon(pocket);
+    proto_free(take_unwritten(result_spool, result->lease));
+    map_put(&result_spool->young, result->lease, proto_copy(result));
+    flush_soon(result_spool);
 }
 
-void pocket_drop(struct pocket *pocket, uint64_t lease)
+void result_spool_drop(struct result_spool *result_spool, uint64_t lease)
 {
-    Wire__Result *unwritten = take_unwritten(pocket, lease);
+    Wire__Result *unwritten = take_unwritten(result_spool, lease);
     if (!unwritten) {
-        buffer_add(&pocket->dropped, &lease, sizeof lease);
-        flush_soon(pocket);
+        buffer_add(&result_spool->dropped, &lease, sizeof lease);
+        flush_soon(result_spool);
     }
     proto_free(unwritten);
 }
 
-void pocket_free(struct pocket *pocket)
+void result_spool_free(struct result_spool *result_spool)
 {
-    if (!pocket)
+    if (!result_spool)
         return;
-    sql_close(&pocket->sql);
-    map_free(&pocket->young, proto_free);
-    map_free(&pocket->unwritten, proto_free);
-    buffer_free(&pocket->dropped);
-    free(pocket);
+    sql_close(&result_spool->sql);
+    map_free(&result_spool->young, proto_free);
+    map_free(&result_spool->unwritten, proto_free);
+    buffer_free(&result_spool->dropped);
+    free(result_spool);
 }

@@ -8,18 +8,18 @@
 
 #include <uv.h>
 
-struct pocket;
+struct result_spool;
 
-typedef void pocket_warn(void *context, const char *text);
+typedef void result_spool_warn(void *context, const char *text);
 
-struct pocket *pocket_open(uv_loop_t *loop, const char *path, pocket_warn *warn, void *context,
-                           struct error *error);
+struct result_spool *result_spool_open(uv_loop_t *loop, const char *path, result_spool_warn *warn,
+                                       void *context, struct error *error);
 /* Visits each result that it holds. One for which visit returns false is dropped. */
-void pocket_replay(struct pocket *pocket, bool (*visit)(void *context, const Wire__Result *result),
-                   void *context);
-void pocket_keep(struct pocket *pocket, const Wire__Result *result);
-void pocket_drop(struct pocket *pocket, uint64_t lease);
+void result_spool_replay(struct result_spool *result_spool,
+                         bool (*visit)(void *context, const Wire__Result *result), void *context);
+void result_spool_keep(struct result_spool *result_spool, const Wire__Result *result);
+void result_spool_drop(struct result_spool *result_spool, uint64_t lease);
 /* Writes what has not been written. */
-void pocket_flush(struct pocket *pocket);
+void result_spool_flush(struct result_spool *result_spool);
 /* After its loop is closed. */
-void pocket_free(struct pocket *pocket);
+void result_spool_free(struct result_spool *result_spool);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    /* With this many tasks queued, reports are read in bursts, well within PACE_HORIZON_US. */
+    /* With this many tasks queued, reports are read in bursts, well within PREFETCH_HORIZON_US. */
     NAP_MIN_QUEUED = 4,
     NAP_MS = 8,
     BURST_REPORTS = 64,
@@ -39,21 +39,22 @@ void runner_answer(struct runner *runner, struct event event, Wire__Result *resu
     deque_push_back(&runner->answers, answer);
 }
 
-bool runner_send(struct errand *errand, struct order *order, struct error *error)
+bool runner_send(struct running_task *running_task, struct spawn_request *spawn_request,
+                 struct error *error)
 {
-    struct runner *runner = errand->job->runner;
-    order->wire.id = ++runner->orders;
-    order->wire.slot = errand->start.slot;
+    struct runner *runner = running_task->job->runner;
+    spawn_request->wire.id = ++runner->orders;
+    spawn_request->wire.slot = running_task->start.slot;
     /* On the user's own machine, what a task puts in the background lives on, as from a shell. */
-    if (!runner->parts.beside_client && !errand->job->mark)
-        errand->job->mark = order->wire.id;
-    order->wire.job_mark = errand->job->mark;
-    if (!guardian_order(runner->parts.guardian, &order->wire))
+    if (!runner->parts.beside_client && !running_task->job->mark)
+        running_task->job->mark = spawn_request->wire.id;
+    spawn_request->wire.job_mark = running_task->job->mark;
+    if (!guardian_order(runner->parts.guardian, &spawn_request->wire))
         return fail(error, "the command and its paths pass the limit of %d bytes",
                     GUARDIAN_MESSAGE_MAX_BYTES);
-    errand->phase = ERRAND_ORDERED;
-    errand->order = order->wire.id;
-    errand->command = buffer_take(&order->command);
+    running_task->phase = RUNNING_TASK_ORDERED;
+    running_task->spawn_request = spawn_request->wire.id;
+    running_task->command = buffer_take(&spawn_request->command);
     runner->ordered++;
     return true;
 }
@@ -64,11 +65,11 @@ static void forget(struct runner *runner, uint64_t id)
     const struct runner_job *job = map_get(&runner->jobs, id);
     Wire__Call call = WIRE__CALL__INIT;
     call.job = id;
-    Wire__Order order = WIRE__ORDER__INIT;
-    order.kind = WIRE__ORDER__KIND__DISMISS;
-    order.call = &call;
-    order.id = order.job_mark = job->mark;
-    guardian_order(runner->parts.guardian, &order);
+    Wire__Order spawn_request = WIRE__ORDER__INIT;
+    spawn_request.kind = WIRE__ORDER__KIND__DISMISS;
+    spawn_request.call = &call;
+    spawn_request.id = spawn_request.job_mark = job->mark;
+    guardian_order(runner->parts.guardian, &spawn_request);
     runner_job_forget(runner, id);
 }
 
@@ -85,9 +86,10 @@ void runner_act(struct runner *runner, const struct effect *effect)
     else if (effect->kind == EFFECT_START)
         runner_task_start(runner, effect);
     else if (effect->kind == EFFECT_KILL)
-        runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__KILL);
+        runner_task_kill(map_get(&runner->running_tasks, effect->slot), WIRE__ORDER__KIND__KILL);
     else if (effect->kind == EFFECT_WITHDRAW)
-        runner_task_kill(map_get(&runner->errands, effect->slot), WIRE__ORDER__KIND__WITHDRAW);
+        runner_task_kill(map_get(&runner->running_tasks, effect->slot),
+                         WIRE__ORDER__KIND__WITHDRAW);
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
     else if (effect->kind == EFFECT_ASK)
@@ -123,9 +125,9 @@ static void read_reports(struct runner *runner)
             runner_ask_report(runner, report);
             continue;
         }
-        struct errand *errand = map_get(&runner->errands, report->slot);
-        has_calls = has_calls || errand->job->lodging.spec->function;
-        runner_task_report(errand, report);
+        struct running_task *running_task = map_get(&runner->running_tasks, report->slot);
+        has_calls = has_calls || running_task->job->job_env.spec->function;
+        runner_task_report(running_task, report);
     }
     deque_free(&reports, NULL);
     if (has_calls && !runner->stopped) /* their events said that more would follow */
@@ -181,7 +183,8 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
     struct runner *runner = alloc_zeroed(1, sizeof *runner);
     runner->hooks = *hooks;
     runner->parts = *parts;
-    runner->site = (struct order_site){parts->node_name, parts->gpus, guardian_spool(guardian)};
+    runner->site =
+        (struct spawn_request_site){parts->node_name, parts->gpus, guardian_spool(guardian)};
     uv_poll_init(loop, &runner->poll, guardian_descriptor(guardian));
     uv_timer_init(loop, &runner->nap);
     runner->poll.data = runner->nap.data = runner;
@@ -205,16 +208,17 @@ void runner_hold(struct runner *runner, bool held)
 
 void runner_pause(struct runner *runner, bool paused)
 {
-    Wire__Order order = WIRE__ORDER__INIT;
-    order.kind = paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
-    guardian_order(runner->parts.guardian, &order);
+    Wire__Order spawn_request = WIRE__ORDER__INIT;
+    spawn_request.kind =
+        paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
+    guardian_order(runner->parts.guardian, &spawn_request);
     guardian_flush(runner->parts.guardian);
     watch_guardian(runner);
 }
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return runner->errands.count > 0;
+    return runner->running_tasks.count > 0;
 }
 
 uint64_t runner_count_orders(const struct runner *runner)
@@ -227,15 +231,17 @@ void runner_list(const struct runner *runner, struct buffer *text)
     /* Tasks start in order, so those that are only queued are the latest. */
     uint64_t after = 0;
     for (uint32_t listed = 0; listed < runner->slots; listed++) {
-        const struct errand *oldest = NULL;
+        const struct running_task *oldest = NULL;
         size_t cursor = 0;
-        for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
-            if (errand->order > after && (!oldest || errand->order < oldest->order))
-                oldest = errand;
+        for (const struct running_task *running_task;
+             (running_task = map_next(&runner->running_tasks, &cursor));)
+            if (running_task->spawn_request > after &&
+                (!oldest || running_task->spawn_request < oldest->spawn_request))
+                oldest = running_task;
         if (!oldest)
             return;
         buffer_format(text, "%s\n", oldest->command);
-        after = oldest->order;
+        after = oldest->spawn_request;
     }
 }
 
@@ -244,7 +250,7 @@ void runner_free(struct runner *runner)
     if (!runner)
         return;
     runner->stopped = true;
-    map_free(&runner->errands, runner_task_free);
+    map_free(&runner->running_tasks, runner_task_free);
     map_free(&runner->questions, free);
     map_free(&runner->jobs, runner_job_let_go);
     deque_free(&runner->answers, answer_free);

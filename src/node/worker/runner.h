@@ -30,14 +30,14 @@ struct runner_parts {
     const char *node_name;
     const struct words *gpus;
     struct store *store; /* NULL on a node with no links */
-    struct courier *courier;
+    struct blob_transfer *blob_transfer;
     bool beside_client; /* the job's files and environment are this process's own */
 };
 
 struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
 /* Where tasks get their locks. The directory must outlive the runner. */
-void runner_set_court(struct runner *runner, struct court court);
-/* It raises no more events, and leaves the courier alone. */
+void runner_set_lock_endpoint(struct runner *runner, struct lock_endpoint lock_endpoint);
+/* It raises no more events, and leaves the blob transfer alone. */
 void runner_stop(struct runner *runner);
 /* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET, ASK, UNASK and PROBE. */
 void runner_act(struct runner *runner, const struct effect *effect);

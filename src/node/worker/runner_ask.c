@@ -12,54 +12,56 @@
 #include <unistd.h>
 
 struct question {
-    uint64_t canvass;
-    uint64_t order;
+    uint64_t broadcast;
+    uint64_t spawn_request;
     uint32_t slot;
 };
 
-static void answer(struct runner *runner, uint64_t canvass, const Wire__Result *result)
+static void answer(struct runner *runner, uint64_t broadcast, const Wire__Result *result)
 {
-    runner_answer(runner, (struct event){EVENT_ANSWERED, .job = canvass}, proto_copy(result), NULL);
+    runner_answer(runner, (struct event){EVENT_ANSWERED, .job = broadcast}, proto_copy(result),
+                  NULL);
 }
 
-void runner_ask(struct runner *runner, uint64_t canvass, const char *command)
+void runner_ask(struct runner *runner, uint64_t broadcast, const char *command)
 {
-    Wire__Order order = WIRE__ORDER__INIT;
-    order.id = ++runner->orders;
-    for (order.slot = RUNNER_FIRST_QUESTION_SLOT; map_get(&runner->questions, order.slot);)
-        order.slot++;
+    Wire__Order spawn_request = WIRE__ORDER__INIT;
+    spawn_request.id = ++runner->orders;
+    for (spawn_request.slot = RUNNER_FIRST_QUESTION_SLOT;
+         map_get(&runner->questions, spawn_request.slot);)
+        spawn_request.slot++;
     char *variable = alloc_format("MUSTER_NODE=%s", runner->site.node_name);
-    order.shell = proto_borrow("/bin/sh");
-    order.command = proto_borrow(command);
-    order.variables = &variable;
-    order.n_variables = 1;
-    order.adopt_orphans = true;
-    order.aside = true;
-    if (!runner->yielding && guardian_order(runner->parts.guardian, &order)) {
+    spawn_request.shell = proto_borrow("/bin/sh");
+    spawn_request.command = proto_borrow(command);
+    spawn_request.variables = &variable;
+    spawn_request.n_variables = 1;
+    spawn_request.adopt_orphans = true;
+    spawn_request.aside = true;
+    if (!runner->yielding && guardian_order(runner->parts.guardian, &spawn_request)) {
         struct question *question = alloc_zeroed(1, sizeof *question);
-        *question = (struct question){canvass, order.id, order.slot};
-        map_put(&runner->questions, order.slot, question);
+        *question = (struct question){broadcast, spawn_request.id, spawn_request.slot};
+        map_put(&runner->questions, spawn_request.slot, question);
     } else {
         Wire__Result result = WIRE__RESULT__INIT;
         result.exit_code = RESULT_NOT_RUN;
         result.trouble =
             proto_borrow(runner->yielding ? "not run, since the machine's owner is busy"
                                           : "the command is too long");
-        answer(runner, canvass, &result);
+        answer(runner, broadcast, &result);
     }
     free(variable);
 }
 
-void runner_unask(struct runner *runner, uint64_t canvass)
+void runner_unask(struct runner *runner, uint64_t broadcast)
 {
     size_t cursor = 0;
     for (const struct question *each; (each = map_next(&runner->questions, &cursor));) {
-        Wire__Order order = WIRE__ORDER__INIT;
-        order.kind = WIRE__ORDER__KIND__KILL;
-        order.id = each->order;
-        order.slot = each->slot;
-        if (each->canvass == canvass)
-            guardian_order(runner->parts.guardian, &order);
+        Wire__Order spawn_request = WIRE__ORDER__INIT;
+        spawn_request.kind = WIRE__ORDER__KIND__KILL;
+        spawn_request.id = each->spawn_request;
+        spawn_request.slot = each->slot;
+        if (each->broadcast == broadcast)
+            guardian_order(runner->parts.guardian, &spawn_request);
     }
 }
 
@@ -69,8 +71,8 @@ static bool load(Wire__Output *output)
     if (!output || !output->path[0])
         return true;
     const int fd = open(output->path, O_RDONLY | O_CLOEXEC);
-    output->data.data = alloc_resize(output->data.data, VET_MAX_INLINE_BYTES, 1);
-    const ssize_t got = fd < 0 ? -1 : read(fd, output->data.data, VET_MAX_INLINE_BYTES);
+    output->data.data = alloc_resize(output->data.data, VALIDATE_MAX_INLINE_BYTES, 1);
+    const ssize_t got = fd < 0 ? -1 : read(fd, output->data.data, VALIDATE_MAX_INLINE_BYTES);
     output->data.len = got < 0 ? 0 : (size_t)got;
     if (fd >= 0)
         close(fd);
@@ -85,6 +87,6 @@ void runner_ask_report(struct runner *runner, const Wire__Report *report)
     capture_remove_spools(result.out, result.err);
     if (!result.trouble[0] && !(whole_out && whole_err))
         result.trouble = proto_borrow("output cut after 64 KiB");
-    answer(runner, question->canvass, &result);
+    answer(runner, question->broadcast, &result);
     free(question);
 }

@@ -11,9 +11,9 @@
 
 enum { BUSY_NAP_MS = 20, OUTPUT_MAX_BYTES = 16 << 20 };
 
-static struct forge *current(const struct runner_job *job)
+static struct build_cache *current(const struct runner_job *job)
 {
-    const struct deque *forges = &job->lodging.forges;
+    const struct deque *forges = &job->job_env.forges;
     return deque_at(forges, forges->count - 1);
 }
 
@@ -22,16 +22,17 @@ static void claim(uv_work_t *work)
 {
     struct runner_job *job = work->data;
     const struct runner *runner = job->runner;
-    job->forged = forge_claim(current(job), job->lodging.away ? runner->parts.store : NULL,
-                              runner->site.spool, &job->error);
-    if (job->forged == FORGE_BUSY)
+    job->forged = build_cache_claim(current(job), job->job_env.away ? runner->parts.store : NULL,
+                                    runner->site.spool, &job->error);
+    if (job->forged == BUILD_CACHE_BUSY)
         uv_sleep(BUSY_NAP_MS);
 }
 
 static void publish(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job->forged = forge_publish(current(job), &job->error) ? FORGE_READY : FORGE_FAILED;
+    job->forged =
+        build_cache_publish(current(job), &job->error) ? BUILD_CACHE_READY : BUILD_CACHE_FAILED;
 }
 
 static void on_forged(uv_work_t *work, int status);
@@ -45,37 +46,37 @@ static void queue(struct runner_job *job, uv_work_cb step)
 /* The entry goes at once, since other jobs may be waiting for its lock. */
 static void give_up(struct runner_job *job)
 {
-    forge_free(deque_pop_back(&job->lodging.forges));
+    build_cache_free(deque_pop_back(&job->job_env.forges));
     runner_job_answer(job, false);
 }
 
 /* In the node's own environment, where the compiler was found. */
 static bool start_compiler(struct runner_job *job)
 {
-    const struct forge *forge = current(job);
-    struct order order = {.wire = WIRE__ORDER__INIT};
-    for (size_t i = 0; i < forge->command.count; i++) {
-        buffer_add_text(&order.command, i ? " " : "");
-        quote_word(&order.command, forge->command.items[i]);
+    const struct build_cache *build_cache = current(job);
+    struct spawn_request spawn_request = {.wire = WIRE__ORDER__INIT};
+    for (size_t i = 0; i < build_cache->command.count; i++) {
+        buffer_add_text(&spawn_request.command, i ? " " : "");
+        quote_word(&spawn_request.command, build_cache->command.items[i]);
     }
-    words_adopt(&order.variables, alloc_format("TMPDIR=%s", forge->build));
-    words_add(&order.variables, "LC_ALL=C"); /* for forge_blame() */
-    order.wire.shell = "/bin/sh";
-    order.wire.command = order.command.data;
-    order.wire.directory = forge->build_directory;
-    order.wire.variables = order.variables.items;
-    order.wire.n_variables = order.variables.count;
-    order.wire.nice = job->lodging.spec->nice;
-    return runner_job_order(job, &order);
+    words_adopt(&spawn_request.variables, alloc_format("TMPDIR=%s", build_cache->build));
+    words_add(&spawn_request.variables, "LC_ALL=C"); /* for build_cache_blame() */
+    spawn_request.wire.shell = "/bin/sh";
+    spawn_request.wire.command = spawn_request.command.data;
+    spawn_request.wire.directory = build_cache->build_directory;
+    spawn_request.wire.variables = spawn_request.variables.items;
+    spawn_request.wire.n_variables = spawn_request.variables.count;
+    spawn_request.wire.nice = job->job_env.spec->nice;
+    return runner_job_spawn_request(job, &spawn_request);
 }
 
 static void go_on(struct runner_job *job)
 {
-    if (job->forged == FORGE_READY)
+    if (job->forged == BUILD_CACHE_READY)
         runner_build_next(job);
-    else if (job->forged == FORGE_BUSY)
+    else if (job->forged == BUILD_CACHE_BUSY)
         queue(job, claim);
-    else if (job->forged == FORGE_FAILED || !start_compiler(job))
+    else if (job->forged == BUILD_CACHE_FAILED || !start_compiler(job))
         give_up(job);
 }
 
@@ -92,12 +93,13 @@ static void on_forged(uv_work_t *work, int status)
 
 void runner_build_next(struct runner_job *job)
 {
-    struct lodging *lodging = &job->lodging;
-    if (lodging->forges.count == lodging->spec->n_programs) {
+    struct job_env *job_env = &job->job_env;
+    if (job_env->forges.count == job_env->spec->n_programs) {
         runner_job_furnish(job);
         return;
     }
-    deque_push_back(&lodging->forges, forge_new(lodging->spec->programs[lodging->forges.count]));
+    deque_push_back(&job_env->forges,
+                    build_cache_new(job_env->spec->programs[job_env->forges.count]));
     queue(job, claim);
 }
 
@@ -109,7 +111,7 @@ static void blame(struct runner_job *job, const Wire__Result *result)
     else if (result->err)
         buffer_add(&output, result->err->data.data, result->err->data.len);
     buffer_add_text(&output, result->trouble);
-    forge_blame(current(job), buffer_text(&output), &job->error);
+    build_cache_blame(current(job), buffer_text(&output), &job->error);
     buffer_free(&output);
 }
 

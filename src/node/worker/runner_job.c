@@ -1,5 +1,5 @@
-/* From EFFECT_PREPARE to EVENT_PREPARED: files are fetched, programs are made, the lodging is
- * furnished, and --setup runs. */
+/* From EFFECT_PREPARE to EVENT_PREPARED: files are fetched, programs are made, the job environment
+ * is furnished, and --setup runs. */
 #include "node/worker/runner_state.h"
 
 #include "base/text.h"
@@ -16,14 +16,14 @@ enum { SHOWN_COMPLAINT_BYTES = 200 };
 static void vacate(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    lodging_vacate(&job->lodging, job->runner->parts.store);
+    job_env_vacate(&job->job_env, job->runner->parts.store);
 }
 
 static void on_vacated(uv_work_t *work, int status)
 {
     (void)status;
     struct runner_job *job = work->data;
-    lodging_free(&job->lodging);
+    job_env_free(&job->job_env);
     free(job);
 }
 
@@ -34,12 +34,12 @@ void runner_job_let_go(void *pointer)
     if (--job->holders > 0)
         return;
     if (job->fetch && !runner->stopped)
-        courier_release(job->fetch);
-    if (job->lodging.away && !runner->stopped) {
+        blob_transfer_release(job->fetch);
+    if (job->job_env.away && !runner->stopped) {
         uv_queue_work(runner->parts.loop, &job->work, vacate, on_vacated);
         return;
     }
-    lodging_vacate(&job->lodging, NULL);
+    job_env_vacate(&job->job_env, NULL);
     on_vacated(&job->work, 0);
 }
 
@@ -54,37 +54,37 @@ void runner_job_answer(const struct runner_job *job, bool ready)
                   ready ? NULL : job->error.text);
 }
 
-bool runner_job_order(struct runner_job *job, struct order *order)
+bool runner_job_spawn_request(struct runner_job *job, struct spawn_request *spawn_request)
 {
     struct runner *runner = job->runner;
     uint32_t slot = RUNNER_FIRST_SETUP_SLOT;
-    while (map_get(&runner->errands, slot))
+    while (map_get(&runner->running_tasks, slot))
         slot++;
-    const bool sent = runner_send(runner_task_open(job, slot), order, &job->error);
+    const bool sent = runner_send(runner_task_open(job, slot), spawn_request, &job->error);
     if (!sent)
-        runner_task_free(map_take(&runner->errands, slot));
-    order_free(order);
+        runner_task_free(map_take(&runner->running_tasks, slot));
+    spawn_request_free(spawn_request);
     return sent;
 }
 
 static void run_setup(struct runner_job *job)
 {
-    if (!job->lodging.spec->setup[0]) {
-        runner_job_answer(job, lodging_settle(&job->lodging, NULL, &job->error));
+    if (!job->job_env.spec->setup[0]) {
+        runner_job_answer(job, job_env_settle(&job->job_env, NULL, &job->error));
         return;
     }
-    struct order order;
-    order_for_setup(&order, &job->runner->site, &job->lodging);
+    struct spawn_request spawn_request;
+    spawn_request_for_setup(&spawn_request, &job->runner->site, &job->job_env);
     if (job->furnished)
-        order.wire.environment_path = job->lodging.environment_path;
-    if (!runner_job_order(job, &order))
+        spawn_request.wire.environment_path = job->job_env.environment_path;
+    if (!runner_job_spawn_request(job, &spawn_request))
         runner_job_answer(job, false);
 }
 
 static void furnish(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job->furnished = lodging_furnish(&job->lodging, job->runner->parts.store, &job->error);
+    job->furnished = job_env_furnish(&job->job_env, job->runner->parts.store, &job->error);
 }
 
 static void on_furnished(uv_work_t *work, int status)
@@ -110,7 +110,7 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
 {
     struct runner_job *job = context;
     if (error) {
-        lodging_explain_fetch(&job->lodging, NULL, fetch, error, &job->error);
+        job_env_explain_fetch(&job->job_env, NULL, fetch, error, &job->error);
         runner_job_answer(job, false);
         runner_settle(job->runner);
         return;
@@ -121,9 +121,9 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
 static void fetch_files(struct runner_job *job)
 {
     struct deque blobs = {0};
-    blobs_of_job(job->lodging.spec, &blobs);
-    job->fetch = courier_fetch_list(job->runner->parts.courier, COORDINATOR_NODE, &blobs, true,
-                                    on_fetched, job);
+    blobs_of_job(job->job_env.spec, &blobs);
+    job->fetch = blob_transfer_fetch_list(job->runner->parts.blob_transfer, COORDINATOR_NODE,
+                                          &blobs, true, on_fetched, job);
 }
 
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
@@ -133,12 +133,12 @@ void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spe
     struct runner_job *job = alloc_zeroed(1, sizeof *job);
     *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
     map_put(&runner->jobs, id, job);
-    if (!lodging_open(&job->lodging, spec, away, &job->error)) {
+    if (!job_env_open(&job->job_env, spec, away, &job->error)) {
         runner_job_answer(job, false);
         return;
     }
     if (!away && (spec->setup[0] || spec->n_programs))
-        job->lodging.environment_path =
+        job->job_env.environment_path =
             alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
     if (away)
         fetch_files(job);
@@ -165,7 +165,7 @@ static void repeat_setup_output(struct runner *runner, const Wire__Output *outpu
 static void blame_setup(struct runner_job *job, const Wire__Result *result)
 {
     struct buffer shown = {0};
-    if (job->lodging.away && result->err && result->err->data.len) {
+    if (job->job_env.away && result->err && result->err->data.len) {
         char *text = alloc_bytes(result->err->data.data, result->err->data.len);
         size_t size = strlen(text);
         while (size && text[size - 1] == '\n')
@@ -182,7 +182,7 @@ static void blame_setup(struct runner_job *job, const Wire__Result *result)
 static void settle(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job->furnished = lodging_settle(&job->lodging, job->runner->parts.store, &job->error);
+    job->furnished = job_env_settle(&job->job_env, job->runner->parts.store, &job->error);
 }
 
 static void on_settled(uv_work_t *work, int status)
@@ -198,7 +198,7 @@ static void on_settled(uv_work_t *work, int status)
 
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
 {
-    if (job->forged == FORGE_COMPILE) {
+    if (job->forged == BUILD_CACHE_COMPILE) {
         runner_build_end_compiler(job, result);
         return;
     }
@@ -224,8 +224,9 @@ void runner_job_forget(struct runner *runner, uint64_t id)
 {
     struct runner_job *job = map_take(&runner->jobs, id);
     size_t cursor = 0;
-    for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
-        if (errand->job == job && errand->phase == ERRAND_ORDERED)
-            runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+    for (struct running_task *running_task;
+         (running_task = map_next(&runner->running_tasks, &cursor));)
+        if (running_task->job == job && running_task->phase == RUNNING_TASK_ORDERED)
+            runner_task_kill(running_task, WIRE__ORDER__KIND__KILL);
     runner_job_let_go(job);
 }

@@ -1,4 +1,4 @@
-/* --lock: an attempt waits for its job's lock, and holds it until its errand is freed. The
+/* --lock: an attempt waits for its job's lock, and holds it until its running task is freed. The
  * guardian is told when each lease ends, so the task stops in time even if this process cannot act.
  */
 #include "node/worker/runner_state.h"
@@ -7,94 +7,102 @@
 
 #include <inttypes.h>
 
-void runner_set_court(struct runner *runner, struct court court)
+void runner_set_lock_endpoint(struct runner *runner, struct lock_endpoint lock_endpoint)
 {
-    runner->court = court;
+    runner->lock_endpoint = lock_endpoint;
 }
 
-static void warn(const struct errand *errand, const char *what, const char *why)
+static void warn(const struct running_task *running_task, const char *what, const char *why)
 {
-    const struct runner_hooks *hooks = &errand->job->runner->hooks;
+    const struct runner_hooks *hooks = &running_task->job->runner->hooks;
     struct error news;
-    error_format(&news, "task %" PRIu64 " %s the lock %s: %s", errand->task->seq, what,
-                 errand->job->lodging.spec->lock, why);
+    error_format(&news, "task %" PRIu64 " %s the lock %s: %s", running_task->task->seq, what,
+                 running_task->job->job_env.spec->lock, why);
     hooks->warn(hooks->context, news.text);
 }
 
-static void renew(const struct errand *errand)
+static void renew(const struct running_task *running_task)
 {
-    Wire__Order order = WIRE__ORDER__INIT;
-    order.kind = WIRE__ORDER__KIND__RENEW;
-    order.id = errand->order;
-    order.lease_end_ms = petition_deadline_ms(errand->petition);
-    guardian_order(errand->job->runner->parts.guardian, &order);
+    Wire__Order spawn_request = WIRE__ORDER__INIT;
+    spawn_request.kind = WIRE__ORDER__KIND__RENEW;
+    spawn_request.id = running_task->spawn_request;
+    spawn_request.lease_end_ms = lock_client_deadline_ms(running_task->lock_client);
+    guardian_order(running_task->job->runner->parts.guardian, &spawn_request);
 }
 
-static void on_news(void *context, enum pleader_news news, const Wire__Reply *reply)
+static void on_news(void *context, enum lease_client_news news, const Wire__Reply *reply)
 {
-    struct errand *errand = context;
-    struct runner *runner = errand->job->runner;
-    const bool waits = errand->phase == ERRAND_LOCKING;
-    if (waits && news == PLEADER_STALLED) {
-        if (!errand->stalled)
-            warn(errand, "waits for", reply->why);
-        errand->stalled = true;
-    } else if (waits && news == PLEADER_HELD) {
-        errand->fence = reply->fence;
-        errand->seat = reply->seat;
-        runner_answer(runner, (struct event){EVENT_SEATED, .slot = errand->start.slot}, NULL, NULL);
-        const int fd = petition_descriptor(errand->petition);
+    struct running_task *running_task = context;
+    struct runner *runner = running_task->job->runner;
+    const bool waits = running_task->phase == RUNNING_TASK_LOCKING;
+    if (waits && news == LEASE_CLIENT_STALLED) {
+        if (!running_task->stalled)
+            warn(running_task, "waits for", reply->why);
+        running_task->stalled = true;
+    } else if (waits && news == LEASE_CLIENT_HELD) {
+        running_task->fence = reply->fence;
+        running_task->seat = reply->seat;
+        runner_answer(runner, (struct event){EVENT_SEATED, .slot = running_task->start.slot}, NULL,
+                      NULL);
+        const int fd = lock_client_descriptor(running_task->lock_client);
         const bool shared =
-            fd < 0 || guardian_share_lock(runner->parts.guardian, errand->start.slot, fd);
-        runner_task_proceed(errand, shared ? NULL : "too many files are open to hold the lock");
+            fd < 0 || guardian_share_lock(runner->parts.guardian, running_task->start.slot, fd);
+        runner_task_proceed(running_task,
+                            shared ? NULL : "too many files are open to hold the lock");
     } else if (waits) {
-        runner_task_proceed(errand, reply->why);
-    } else if (errand->phase == ERRAND_ORDERED && news == PLEADER_HELD) {
-        renew(errand);
-    } else if (errand->phase == ERRAND_ORDERED && news != PLEADER_STALLED) {
+        runner_task_proceed(running_task, reply->why);
+    } else if (running_task->phase == RUNNING_TASK_ORDERED && news == LEASE_CLIENT_HELD) {
+        renew(running_task);
+    } else if (running_task->phase == RUNNING_TASK_ORDERED && news != LEASE_CLIENT_STALLED) {
         /* The core runs again what was killed without its asking, and counts no try. */
-        warn(errand, "will run again, as it has lost", reply->why);
-        runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+        warn(running_task, "will run again, as it has lost", reply->why);
+        runner_task_kill(running_task, WIRE__ORDER__KIND__KILL);
     }
     runner_settle(runner);
 }
 
-void runner_lock_take(struct errand *errand)
+void runner_lock_take(struct running_task *running_task)
 {
-    const struct runner *runner = errand->job->runner;
-    const Wire__Job *spec = errand->job->lodging.spec;
-    if (!runner->court.directory) {
-        runner_task_proceed(errand, "this node cannot take locks");
+    const struct runner *runner = running_task->job->runner;
+    const Wire__Job *spec = running_task->job->job_env.spec;
+    if (!runner->lock_endpoint.directory) {
+        runner_task_proceed(running_task, "this node cannot take locks");
         return;
     }
-    if (!errand->task)
-        errand->start.task = errand->task = proto_copy(errand->start.task);
-    errand->phase = ERRAND_LOCKING;
-    errand->petition = petition_open(runner->parts.loop, &runner->court, on_news, errand);
-    petition_lock(errand->petition, spec->lock, spec->seats);
+    if (!running_task->task)
+        running_task->start.task = running_task->task = proto_copy(running_task->start.task);
+    running_task->phase = RUNNING_TASK_LOCKING;
+    running_task->lock_client =
+        lock_client_open(runner->parts.loop, &runner->lock_endpoint, on_news, running_task);
+    lock_client_lock(running_task->lock_client, spec->lock, spec->seats);
 }
 
-void runner_lock_describe(const struct errand *errand, struct order *order)
+void runner_lock_describe(const struct running_task *running_task,
+                          struct spawn_request *spawn_request)
 {
-    if (!errand->seat)
+    if (!running_task->seat)
         return;
-    words_adopt(&order->variables, alloc_format("MUSTER_FENCE=%" PRIu64, errand->fence));
-    words_adopt(&order->variables, alloc_format("MUSTER_SEAT=%" PRIu32, errand->seat));
-    order->wire.variables = order->variables.items;
-    order->wire.n_variables = order->variables.count;
-    order->wire.lease_end_ms = petition_deadline_ms(errand->petition);
+    words_adopt(&spawn_request->variables,
+                alloc_format("MUSTER_FENCE=%" PRIu64, running_task->fence));
+    words_adopt(&spawn_request->variables,
+                alloc_format("MUSTER_SEAT=%" PRIu32, running_task->seat));
+    spawn_request->wire.variables = spawn_request->variables.items;
+    spawn_request->wire.n_variables = spawn_request->variables.count;
+    spawn_request->wire.lease_end_ms = lock_client_deadline_ms(running_task->lock_client);
 }
 
 void runner_lock_drop_all(struct runner *runner)
 {
     bool held = false;
     size_t cursor = 0;
-    for (const struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
-        held = held || (errand->petition && errand->phase == ERRAND_ORDERED);
+    for (const struct running_task *running_task;
+         (running_task = map_next(&runner->running_tasks, &cursor));)
+        held = held || (running_task->lock_client && running_task->phase == RUNNING_TASK_ORDERED);
     if (held)
         guardian_end_holders(runner->parts.guardian);
     cursor = 0;
-    for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));
-         errand->petition = NULL)
-        petition_close(errand->petition);
+    for (struct running_task *running_task;
+         (running_task = map_next(&runner->running_tasks, &cursor));
+         running_task->lock_client = NULL)
+        lock_client_close(running_task->lock_client);
 }

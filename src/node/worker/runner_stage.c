@@ -19,70 +19,77 @@ Wire__Result *runner_unstarted(bool broken, const char *trouble)
     return proto_copy(&result);
 }
 
-/* Of the other errands whose files are in place, and perhaps of those whose files are arriving. */
-static size_t count_others(const struct errand *errand, bool or_arriving)
+/* Of the other running tasks whose files are in place, and perhaps of those whose files are
+ * arriving. */
+static size_t count_others(const struct running_task *running_task, bool or_arriving)
 {
     size_t count = 0;
     size_t cursor = 0;
-    for (const struct errand *other; (other = map_next(&errand->job->runner->errands, &cursor));)
-        count += other != errand && other->task &&
-                 (other->phase != ERRAND_FETCHING || (or_arriving && !other->stage.waiting));
+    for (const struct running_task *other;
+         (other = map_next(&running_task->job->runner->running_tasks, &cursor));)
+        count +=
+            other != running_task && other->task &&
+            (other->phase != RUNNING_TASK_FETCHING || (or_arriving && !other->task_files.waiting));
     return count;
 }
 
-static void drop_fetch(struct errand *errand)
+static void drop_fetch(struct running_task *running_task)
 {
-    courier_release(errand->fetch);
-    errand->fetch = NULL;
+    blob_transfer_release(running_task->fetch);
+    running_task->fetch = NULL;
 }
 
-static void wait_for_room(struct errand *errand)
+static void wait_for_room(struct running_task *running_task)
 {
-    drop_fetch(errand);
-    errand->phase = ERRAND_FETCHING;
-    errand->stage.waiting = true;
+    drop_fetch(running_task);
+    running_task->phase = RUNNING_TASK_FETCHING;
+    running_task->task_files.waiting = true;
 }
 
-static void recover(struct errand *errand)
+static void recover(struct running_task *running_task)
 {
-    struct stage *stage = &errand->stage;
+    struct task_files *task_files = &running_task->task_files;
     /* The members of a group would wait for each other for ever. */
-    const bool can_wait = !errand->job->lodging.spec->together && count_others(errand, true);
-    if (stage->fault == STAGE_NO_ROOM && can_wait) {
-        wait_for_room(errand);
-    } else if ((stage->fault == STAGE_NO_ROOM || stage->fault == STAGE_LOST) &&
-               ++stage->failed_tries < MAX_TRIES) {
-        runner_stage_begin(errand);
+    const bool can_wait =
+        !running_task->job->job_env.spec->together && count_others(running_task, true);
+    if (task_files->fault == TASK_FILES_NO_ROOM && can_wait) {
+        wait_for_room(running_task);
+    } else if ((task_files->fault == TASK_FILES_NO_ROOM || task_files->fault == TASK_FILES_LOST) &&
+               ++task_files->failed_tries < MAX_TRIES) {
+        runner_stage_begin(running_task);
     } else {
-        const bool broken = stage->fault != STAGE_TASK && stage->fault != STAGE_SOURCE;
-        errand->result = runner_unstarted(broken, stage->error->text);
-        if (stage->fault == STAGE_SOURCE) /* or it would seem that this host lacks the program */
-            errand->result->exit_code = EXIT_FAILURE;
-        runner_task_proceed(errand, NULL);
+        const bool broken =
+            task_files->fault != TASK_FILES_TASK && task_files->fault != TASK_FILES_SOURCE;
+        running_task->result = runner_unstarted(broken, task_files->error->text);
+        if (task_files->fault ==
+            TASK_FILES_SOURCE) /* or it would seem that this host lacks the program */
+            running_task->result->exit_code = EXIT_FAILURE;
+        runner_task_proceed(running_task, NULL);
     }
 }
 
 static void set(uv_work_t *work)
 {
-    struct errand *errand = work->data;
-    const struct runner_job *job = errand->job;
-    const struct template_values values = order_values(&job->lodging, &errand->start);
-    stage_set(&errand->stage, &job->lodging, job->runner->parts.store, errand->task, &values);
+    struct running_task *running_task = work->data;
+    const struct runner_job *job = running_task->job;
+    const struct template_values values = spawn_request_values(&job->job_env, &running_task->start);
+    task_files_stage_in(&running_task->task_files, &job->job_env, job->runner->parts.store,
+                        running_task->task, &values);
 }
 
 static void on_set(uv_work_t *work, int status)
 {
     (void)status;
-    struct errand *errand = work->data;
-    struct runner *runner = errand->job->runner;
+    struct running_task *running_task = work->data;
+    struct runner *runner = running_task->job->runner;
     if (runner->stopped)
         return;
-    if (errand->killed)
-        errand->result = runner_unstarted(false, "");
-    if (errand->result || errand->stage.fault == STAGE_READY)
-        runner_task_proceed(errand, NULL);
+    if (running_task->killed)
+        running_task->result = runner_unstarted(false, "");
+    if (running_task->result || running_task->task_files.fault == TASK_FILES_READY)
+        runner_task_proceed(running_task, NULL);
     else
-        recover(errand);
+        recover(running_task);
     runner_settle(runner);
 }
 
@@ -95,61 +102,65 @@ static bool has_large_file(Wire__File *const *files, size_t count)
 }
 
 /* Short tasks are staged far ahead of their start, and each would need a large file of its own. */
-static bool is_too_early(const struct errand *errand)
+static bool is_too_early(const struct running_task *running_task)
 {
-    const struct lodging *lodging = &errand->job->lodging;
-    return errand->start.queued && count_others(errand, false) >= errand->start.slots &&
-           (has_large_file(lodging->spec->basefiles, lodging->spec->n_basefiles) ||
-            has_large_file(lodging->made_files.files, lodging->made_files.count));
+    const struct job_env *job_env = &running_task->job->job_env;
+    return running_task->start.queued &&
+           count_others(running_task, false) >= running_task->start.slots &&
+           (has_large_file(job_env->spec->basefiles, job_env->spec->n_basefiles) ||
+            has_large_file(job_env->made_files.files, job_env->made_files.count));
 }
 
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
-    struct errand *errand = context;
-    struct runner *runner = errand->job->runner;
+    struct running_task *running_task = context;
+    struct runner *runner = running_task->job->runner;
     if (error) {
-        static const enum stage_fault faults[] = {
-            [FETCH_SOURCE] = STAGE_SOURCE, [FETCH_LINK] = STAGE_NODE, [FETCH_DISK] = STAGE_NO_ROOM};
+        static const enum task_files_fault faults[] = {[FETCH_SOURCE] = TASK_FILES_SOURCE,
+                                                       [FETCH_LINK] = TASK_FILES_NODE,
+                                                       [FETCH_DISK] = TASK_FILES_NO_ROOM};
         struct error why;
-        lodging_explain_fetch(&errand->job->lodging, errand->task, fetch, error, &why);
-        stage_fail(&errand->stage, faults[courier_cause(fetch)], &why);
-        recover(errand);
+        job_env_explain_fetch(&running_task->job->job_env, running_task->task, fetch, error, &why);
+        task_files_fail(&running_task->task_files, faults[blob_transfer_cause(fetch)], &why);
+        recover(running_task);
         runner_settle(runner);
-    } else if (is_too_early(errand)) {
-        errand->stage.waiting = true;
+    } else if (is_too_early(running_task)) {
+        running_task->task_files.waiting = true;
     } else {
-        errand->phase = ERRAND_SETTING;
-        uv_queue_work(runner->parts.loop, &errand->work, set, on_set);
+        running_task->phase = RUNNING_TASK_SETTING;
+        uv_queue_work(runner->parts.loop, &running_task->work, set, on_set);
     }
 }
 
-void runner_stage_begin(struct errand *errand)
+void runner_stage_begin(struct running_task *running_task)
 {
-    const Wire__Task *task = errand->task;
+    const Wire__Task *task = running_task->task;
     struct deque blobs = {0};
     /* The job's files were fetched when it came, and are asked for again only after a miss. */
-    if (errand->stage.failed_tries && errand->job->lodging.away)
-        blobs_of_job(errand->job->lodging.spec, &blobs);
+    if (running_task->task_files.failed_tries && running_task->job->job_env.away)
+        blobs_of_job(running_task->job->job_env.spec, &blobs);
     blobs_of_task(task, &blobs);
-    struct fetch *fetch = courier_fetch_list(errand->job->runner->parts.courier, COORDINATOR_NODE,
-                                             &blobs, true, on_fetched, errand);
-    drop_fetch(errand);
-    errand->fetch = fetch;
-    errand->phase = ERRAND_FETCHING;
-    errand->stage.waiting = false;
+    struct fetch *fetch =
+        blob_transfer_fetch_list(running_task->job->runner->parts.blob_transfer, COORDINATOR_NODE,
+                                 &blobs, true, on_fetched, running_task);
+    drop_fetch(running_task);
+    running_task->fetch = fetch;
+    running_task->phase = RUNNING_TASK_FETCHING;
+    running_task->task_files.waiting = false;
     /* Only the coordinator has a block of a stream, but other tasks may share a file. */
-    courier_suggest(fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
+    blob_transfer_suggest(fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
 }
 
 void runner_stage_wake(struct runner *runner)
 {
     while (!runner->stopped) {
-        struct errand *oldest = NULL;
+        struct running_task *oldest = NULL;
         size_t cursor = 0;
-        for (struct errand *errand; (errand = map_next(&runner->errands, &cursor));)
-            if (errand->stage.waiting && errand->phase == ERRAND_FETCHING &&
-                (!oldest || errand->task->lease < oldest->task->lease))
-                oldest = errand;
+        for (struct running_task *running_task;
+             (running_task = map_next(&runner->running_tasks, &cursor));)
+            if (running_task->task_files.waiting && running_task->phase == RUNNING_TASK_FETCHING &&
+                (!oldest || running_task->task->lease < oldest->task->lease))
+                oldest = running_task;
         if (!oldest)
             return;
         runner_stage_begin(oldest);

@@ -5,10 +5,10 @@
 
 #include "node/worker/runner_state.h"
 
-/* Ends in runner_task_proceed(), with the errand's result set if it cannot start, unless the
- * errand is freed while its phase is ERRAND_FETCHING. */
-void runner_stage_begin(struct errand *errand);
-/* An errand that had files has been freed, so those that wait may go on. */
+/* Ends in runner_task_proceed(), with the running task's result set if it cannot start, unless the
+ * running task is freed while its phase is RUNNING_TASK_FETCHING. */
+void runner_stage_begin(struct running_task *running_task);
+/* A running task that had files has been freed, so those that wait may go on. */
 void runner_stage_wake(struct runner *runner);
 /* The result of an attempt that never started. broken says that this node is at fault. */
 NEVER_NULL Wire__Result *runner_unstarted(bool broken, const char *trouble);

@@ -1,5 +1,5 @@
-/* From EFFECT_START to EVENT_EXITED. An attempt passes through the phases of an errand in order,
- * and skips those that it has no files for. */
+/* From EFFECT_START to EVENT_EXITED. An attempt passes through the phases of a running task in
+ * order, and skips those that it has no files for. */
 #include "node/worker/runner_state.h"
 
 #include "base/file.h"
@@ -16,98 +16,102 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-struct errand *runner_task_open(struct runner_job *job, uint32_t slot)
+struct running_task *runner_task_open(struct runner_job *job, uint32_t slot)
 {
-    struct errand *errand = alloc_zeroed(1, sizeof *errand);
-    *errand = (struct errand){.job = job, .start.slot = slot, .work.data = errand};
+    struct running_task *running_task = alloc_zeroed(1, sizeof *running_task);
+    *running_task =
+        (struct running_task){.job = job, .start.slot = slot, .work.data = running_task};
     job->holders++;
-    map_put(&job->runner->errands, slot, errand);
-    return errand;
+    map_put(&job->runner->running_tasks, slot, running_task);
+    return running_task;
 }
 
 void runner_task_free(void *pointer)
 {
-    struct errand *errand = pointer;
-    if (errand->fetch && !errand->job->runner->stopped)
-        courier_release(errand->fetch);
-    petition_close(errand->petition);
-    runner_job_let_go(errand->job);
-    stage_free(&errand->stage);
-    proto_free(errand->task);
-    proto_free(errand->result);
-    free(errand->command);
-    free(errand->lost_output);
-    free(errand);
+    struct running_task *running_task = pointer;
+    if (running_task->fetch && !running_task->job->runner->stopped)
+        blob_transfer_release(running_task->fetch);
+    lock_client_close(running_task->lock_client);
+    runner_job_let_go(running_task->job);
+    task_files_free(&running_task->task_files);
+    proto_free(running_task->task);
+    proto_free(running_task->result);
+    free(running_task->command);
+    free(running_task->lost_output);
+    free(running_task);
 }
 
-static void finish(struct errand *errand)
+static void finish(struct running_task *running_task)
 {
-    struct runner *runner = errand->job->runner;
-    const uint32_t slot = errand->start.slot;
-    runner_answer(
-        runner,
-        (struct event){EVENT_EXITED, .slot = slot, .lane = errand->lane, .killed = errand->killed},
-        errand->result, NULL);
-    errand->result = NULL;
-    runner_task_free(map_take(&runner->errands, slot));
+    struct runner *runner = running_task->job->runner;
+    const uint32_t slot = running_task->start.slot;
+    runner_answer(runner,
+                  (struct event){EVENT_EXITED, .slot = slot, .lane = running_task->lane,
+                                 .killed = running_task->killed},
+                  running_task->result, NULL);
+    running_task->result = NULL;
+    runner_task_free(map_take(&runner->running_tasks, slot));
     runner_stage_wake(runner);
 }
 
 static void strike(uv_work_t *work)
 {
-    struct errand *errand = work->data;
-    stage_strike(&errand->stage, errand->job->runner->parts.store, errand->result, errand->killed);
+    struct running_task *running_task = work->data;
+    task_files_stage_out(&running_task->task_files, running_task->job->runner->parts.store,
+                         running_task->result, running_task->killed);
 }
 
 static void on_struck(uv_work_t *work, int status)
 {
     (void)status;
-    struct errand *errand = work->data;
-    struct runner *runner = errand->job->runner;
-    finish(errand);
+    struct running_task *running_task = work->data;
+    struct runner *runner = running_task->job->runner;
+    finish(running_task);
     runner_settle(runner);
 }
 
-/* The errand has its result. */
-static void conclude(struct errand *errand)
+/* The running task has its result. */
+static void conclude(struct running_task *running_task)
 {
-    errand->phase = ERRAND_STRIKING;
-    if (stage_needs_strike(&errand->stage, errand->result))
-        uv_queue_work(errand->job->runner->parts.loop, &errand->work, strike, on_struck);
+    running_task->phase = RUNNING_TASK_STRIKING;
+    if (task_files_need_stage_out(&running_task->task_files, running_task->result))
+        uv_queue_work(running_task->job->runner->parts.loop, &running_task->work, strike,
+                      on_struck);
     else
-        finish(errand);
+        finish(running_task);
 }
 
-static void launch(struct errand *errand)
+static void launch(struct running_task *running_task)
 {
-    if (errand->job->lodging.spec->lock[0] && !errand->seat) {
-        runner_lock_take(errand);
+    if (running_task->job->job_env.spec->lock[0] && !running_task->seat) {
+        runner_lock_take(running_task);
         return;
     }
-    struct runner *runner = errand->job->runner;
-    struct order order;
+    struct runner *runner = running_task->job->runner;
+    struct spawn_request spawn_request;
     struct error error;
-    const bool worded = order_for_task(&order, &runner->site, &errand->job->lodging, &errand->stage,
-                                       &errand->start, &error);
-    runner_lock_describe(errand, &order);
+    const bool worded =
+        spawn_request_for_task(&spawn_request, &runner->site, &running_task->job->job_env,
+                               &running_task->task_files, &running_task->start, &error);
+    runner_lock_describe(running_task, &spawn_request);
     if (worded && runner->hooks.starting)
-        runner->hooks.starting(runner->hooks.context, &order.values);
-    const bool sent = worded && runner_send(errand, &order, &error);
-    order_free(&order);
+        runner->hooks.starting(runner->hooks.context, &spawn_request.values);
+    const bool sent = worded && runner_send(running_task, &spawn_request, &error);
+    spawn_request_free(&spawn_request);
     if (sent)
         return;
-    errand->result = runner_unstarted(false, error.text);
-    conclude(errand);
+    running_task->result = runner_unstarted(false, error.text);
+    conclude(running_task);
 }
 
-void runner_task_proceed(struct errand *errand, const char *trouble)
+void runner_task_proceed(struct running_task *running_task, const char *trouble)
 {
     if (trouble)
-        errand->result = runner_unstarted(true, trouble);
-    if (errand->result)
-        conclude(errand);
+        running_task->result = runner_unstarted(true, trouble);
+    if (running_task->result)
+        conclude(running_task);
     else
-        launch(errand);
+        launch(running_task);
 }
 
 /* A queued start keeps its lanes through staging, so the guardian still caps what runs. */
@@ -115,36 +119,38 @@ void runner_task_start(struct runner *runner, const struct effect *start)
 {
     if (start->slots) /* a comparison has none */
         runner->slots = start->slots;
-    struct errand *errand = runner_task_open(map_get(&runner->jobs, start->job), start->slot);
-    errand->start = *start;
-    errand->seq = start->task->seq;
-    if (!stage_is_needed(&errand->job->lodging, start->task)) {
-        launch(errand);
+    struct running_task *running_task =
+        runner_task_open(map_get(&runner->jobs, start->job), start->slot);
+    running_task->start = *start;
+    running_task->seq = start->task->seq;
+    if (!task_files_are_needed(&running_task->job->job_env, start->task)) {
+        launch(running_task);
         return;
     }
-    errand->start.task = errand->task = proto_copy(start->task);
-    runner_stage_begin(errand);
+    running_task->start.task = running_task->task = proto_copy(start->task);
+    runner_stage_begin(running_task);
 }
 
-void runner_task_kill(struct errand *errand, Wire__Order__Kind kind)
+void runner_task_kill(struct running_task *running_task, Wire__Order__Kind kind)
 {
-    if (!errand || errand->phase == ERRAND_STRIKING)
+    if (!running_task || running_task->phase == RUNNING_TASK_STRIKING)
         return;
-    if (errand->phase == ERRAND_ORDERED) {
-        const Wire__Job *spec = errand->job->lodging.spec;
-        Wire__Order order = WIRE__ORDER__INIT;
-        order.kind = kind;
-        order.id = errand->order;
-        order.slot = errand->start.slot;
-        order.kill_steps = spec->kill_steps;
-        order.n_kill_steps = spec->n_kill_steps;
-        guardian_order(errand->job->runner->parts.guardian, &order);
+    if (running_task->phase == RUNNING_TASK_ORDERED) {
+        const Wire__Job *spec = running_task->job->job_env.spec;
+        Wire__Order spawn_request = WIRE__ORDER__INIT;
+        spawn_request.kind = kind;
+        spawn_request.id = running_task->spawn_request;
+        spawn_request.slot = running_task->start.slot;
+        spawn_request.kill_steps = spec->kill_steps;
+        spawn_request.n_kill_steps = spec->n_kill_steps;
+        guardian_order(running_task->job->runner->parts.guardian, &spawn_request);
         return;
     }
-    errand->killed = true;
-    if (errand->phase == ERRAND_FETCHING || errand->phase == ERRAND_LOCKING) {
-        errand->result = runner_unstarted(false, "");
-        conclude(errand);
+    running_task->killed = true;
+    if (running_task->phase == RUNNING_TASK_FETCHING ||
+        running_task->phase == RUNNING_TASK_LOCKING) {
+        running_task->result = runner_unstarted(false, "");
+        conclude(running_task);
     }
 }
 
@@ -171,7 +177,7 @@ static bool raise_inline(const struct runner *runner, const Wire__Report *report
     Wire__Chunk chunk = *report->chunk;
     *(chunk.out ? &chunk.out : &chunk.err) = &part;
     for (size_t at = 0; whole && at < bytes.size; at += part.size, chunk.first = false) {
-        part.size = MIN(bytes.size - at, VET_MAX_INLINE_BYTES);
+        part.size = MIN(bytes.size - at, VALIDATE_MAX_INLINE_BYTES);
         part.data = (ProtobufCBinaryData){part.size, (uint8_t *)bytes.data + at};
         raise_report(runner, report, &chunk, false);
     }
@@ -180,62 +186,62 @@ static bool raise_inline(const struct runner *runner, const Wire__Report *report
     return whole;
 }
 
-static void take_chunk(struct errand *errand, const Wire__Report *report)
+static void take_chunk(struct running_task *running_task, const Wire__Report *report)
 {
-    const struct runner *runner = errand->job->runner;
+    const struct runner *runner = running_task->job->runner;
     const Wire__Output *output = report->chunk->out ? report->chunk->out : report->chunk->err;
     struct error error;
-    if (errand->lost_output) {
+    if (running_task->lost_output) {
         capture_remove_spools(output, NULL);
-    } else if (!errand->job->lodging.away || !output->path[0]) {
+    } else if (!running_task->job->job_env.away || !output->path[0]) {
         raise_report(runner, report, report->chunk, false);
     } else if (!raise_inline(runner, report, output, &error)) {
-        errand->lost_output = alloc_string(error.text);
-        runner_task_kill(errand, WIRE__ORDER__KIND__KILL);
+        running_task->lost_output = alloc_string(error.text);
+        runner_task_kill(running_task, WIRE__ORDER__KIND__KILL);
     }
 }
 
 /* The other signals end the run, which says so itself. */
-static void tell_of_interruption(const struct errand *errand, int signal)
+static void tell_of_interruption(const struct running_task *running_task, int signal)
 {
     if (!signal || signal == SIGINT || signal == SIGTERM || signal == SIGQUIT)
         return;
-    const struct runner_hooks *hooks = &errand->job->runner->hooks;
+    const struct runner_hooks *hooks = &running_task->job->runner->hooks;
     struct error news;
     error_format(&news, "SIG%s interrupted task %" PRIu64 ", which is not done",
-                 sigabbrev_np(signal), errand->seq);
+                 sigabbrev_np(signal), running_task->seq);
     hooks->warn(hooks->context, news.text);
 }
 
-void runner_task_report(struct errand *errand, const Wire__Report *report)
+void runner_task_report(struct running_task *running_task, const Wire__Report *report)
 {
-    struct runner *runner = errand->job->runner;
-    const bool away = errand->job->lodging.away;
+    struct runner *runner = running_task->job->runner;
+    const bool away = running_task->job->job_env.away;
     if (!report->result) {
-        take_chunk(errand, report);
+        take_chunk(running_task, report);
         return;
     }
     runner->ordered--;
     if (report->slot >= RUNNER_FIRST_SETUP_SLOT) {
-        runner_job_end_setup(errand->job, report->result);
-        runner_task_free(map_take(&runner->errands, report->slot));
+        runner_job_end_setup(running_task->job, report->result);
+        runner_task_free(map_take(&runner->running_tasks, report->slot));
         return;
     }
-    tell_of_interruption(errand, report->interrupted_by);
-    if (errand->lost_output) {
+    tell_of_interruption(running_task, report->interrupted_by);
+    if (running_task->lost_output) {
         capture_remove_spools(report->result->out, report->result->err);
-        errand->result = runner_unstarted(true, errand->lost_output);
-        errand->lane = report->lane;
-        conclude(errand);
-    } else if ((away || errand->job->lodging.spec->stage) &&
-               stage_needs_strike(&errand->stage, report->result)) {
-        errand->result = proto_copy(report->result);
-        errand->lane = report->lane;
-        errand->killed = report->killed;
-        conclude(errand);
+        running_task->result = runner_unstarted(true, running_task->lost_output);
+        running_task->lane = report->lane;
+        conclude(running_task);
+    } else if ((away || running_task->job->job_env.spec->stage) &&
+               task_files_need_stage_out(&running_task->task_files, report->result)) {
+        running_task->result = proto_copy(report->result);
+        running_task->lane = report->lane;
+        running_task->killed = report->killed;
+        conclude(running_task);
     } else {
-        const bool is_call = errand->job->lodging.spec->function;
-        runner_task_free(map_take(&runner->errands, report->slot));
+        const bool is_call = running_task->job->job_env.spec->function;
+        runner_task_free(map_take(&runner->running_tasks, report->slot));
         raise_report(runner, report, NULL, is_call);
     }
 }

@@ -6,16 +6,16 @@
 #include "wire/guardian.pb-c.h"
 
 /* Linux takes no longer argument, and the shell gets the command as one. */
-enum { ORDER_COMMAND_MAX_BYTES = 131071 };
+enum { SPAWN_REQUEST_COMMAND_MAX_BYTES = 131071 };
 
 /* What all attempts on a node share. */
-struct order_site {
+struct spawn_request_site {
     const char *node_name;
     const struct words *gpus;
     const char *spool;
 };
 
-struct order {
+struct spawn_request {
     Wire__Order wire; /* borrows from the job, the task and the fields below */
     struct template_values values;
     Wire__Call call;
@@ -30,10 +30,13 @@ struct order {
 };
 
 /* Without {out}. start is an EFFECT_START. */
-struct template_values order_values(const struct lodging *job, const struct effect *start);
-/* start is an EFFECT_START. The order needs order_free() even after a failure. */
-bool order_for_task(struct order *order, const struct order_site *site, const struct lodging *job,
-                    const struct stage *stage, const struct effect *start, struct error *error);
+struct template_values spawn_request_values(const struct job_env *job, const struct effect *start);
+/* start is an EFFECT_START. The order needs spawn_request_free() even after a failure. */
+bool spawn_request_for_task(struct spawn_request *spawn_request,
+                            const struct spawn_request_site *site, const struct job_env *job,
+                            const struct task_files *task_files, const struct effect *start,
+                            struct error *error);
 /* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
-void order_for_setup(struct order *order, const struct order_site *site, const struct lodging *job);
-void order_free(struct order *order);
+void spawn_request_for_setup(struct spawn_request *spawn_request,
+                             const struct spawn_request_site *site, const struct job_env *job);
+void spawn_request_free(struct spawn_request *spawn_request);

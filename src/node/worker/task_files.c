@@ -14,14 +14,14 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool needs_room(const struct lodging *lodging)
+static bool needs_room(const struct job_env *job_env)
 {
-    return lodging->away && (!lodging->directory || lodging->recipe.output);
+    return job_env->away && (!job_env->directory || job_env->job_templates.output);
 }
 
-bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task)
+bool task_files_are_needed(const struct job_env *job_env, const Wire__Task *task)
 {
-    return needs_room(lodging) || (task->input_blob && (lodging->away || lodging->spec->stage));
+    return needs_room(job_env) || (task->input_blob && (job_env->away || job_env->spec->stage));
 }
 
 static bool is_disk_fault(int code)
@@ -30,11 +30,11 @@ static bool is_disk_fault(int code)
 }
 
 /* A failure shows when the task writes there. */
-static void make_parents(const struct stage *stage)
+static void make_parents(const struct task_files *task_files)
 {
-    for (size_t i = 0; i < stage->manifest.returns.count; i++) {
-        char *staged = tree_staged_name(stage->manifest.returns.items[i]);
-        char *path = alloc_format("%s/%s", stage->room, staged);
+    for (size_t i = 0; i < task_files->manifest.returns.count; i++) {
+        char *staged = tree_staged_name(task_files->manifest.returns.items[i]);
+        char *path = alloc_format("%s/%s", task_files->room, staged);
         char *parent = file_parent(path);
         file_make_directories(parent, 0777);
         free(parent);
@@ -43,83 +43,85 @@ static void make_parents(const struct stage *stage)
     }
 }
 
-static void name_draft(struct stage *stage)
+static void name_draft(struct task_files *task_files)
 {
-    const char *slash = strrchr(stage->manifest.output_name, '/');
-    char *path =
-        alloc_format("%s/%s", stage->room, slash ? slash + 1 : stage->manifest.output_name);
-    stage->draft = draft_name(path, "out");
+    const char *slash = strrchr(task_files->manifest.output_name, '/');
+    char *path = alloc_format("%s/%s", task_files->room,
+                              slash ? slash + 1 : task_files->manifest.output_name);
+    task_files->draft = atomic_file_name(path, "out");
     free(path);
 }
 
-static enum stage_fault fault_of(int code, enum stage_fault otherwise)
+static enum task_files_fault fault_of(int code, enum task_files_fault otherwise)
 {
     if (code == ESTALE || code == ENOENT)
-        return STAGE_LOST;
+        return TASK_FILES_LOST;
     if (code == ENOSPC || code == EDQUOT)
-        return STAGE_NO_ROOM;
-    return is_disk_fault(code) ? STAGE_NODE : otherwise;
+        return TASK_FILES_NO_ROOM;
+    return is_disk_fault(code) ? TASK_FILES_NODE : otherwise;
 }
 
-static enum stage_fault put_out(struct stage *stage, const struct lodging *lodging,
-                                struct store *store, const Wire__Task *task,
-                                const struct template_values *values, struct error *error)
+static enum task_files_fault put_out(struct task_files *task_files, const struct job_env *job_env,
+                                     struct store *store, const Wire__Task *task,
+                                     const struct template_values *values, struct error *error)
 {
-    stage->input_path = store_keep(store, task->input_blob);
-    if (task->input_blob && !stage->input_path) {
+    task_files->input_path = store_keep(store, task->input_blob);
+    if (task->input_blob && !task_files->input_path) {
         error_format(error, "a task's standard input keeps disappearing from the cache");
-        return STAGE_LOST;
+        return TASK_FILES_LOST;
     }
-    if (!needs_room(lodging))
-        return STAGE_READY;
-    if (!manifest_make(&stage->manifest, &lodging->recipe, values, error))
-        return STAGE_TASK;
+    if (!needs_room(job_env))
+        return TASK_FILES_READY;
+    if (!manifest_make(&task_files->manifest, &job_env->job_templates, values, error))
+        return TASK_FILES_TASK;
     errno = 0;
-    stage->room = lodging_make_room(lodging, store, error);
-    if (!stage->room)
-        return fault_of(errno, STAGE_NODE);
+    task_files->room = job_env_make_room(job_env, store, error);
+    if (!task_files->room)
+        return fault_of(errno, TASK_FILES_NODE);
     errno = 0;
-    if (!tree_unpack(store, task->files, task->n_files, stage->room, TREE_PRIVATE, error))
-        return fault_of(errno, STAGE_TASK);
-    make_parents(stage);
-    if (stage->manifest.output_name)
-        name_draft(stage);
-    alias_arguments(values->args, &stage->manifest, stage->room, &stage->args);
-    return lodging_link_made(lodging, stage->room, error) ? STAGE_READY : STAGE_NODE;
+    if (!tree_unpack(store, task->files, task->n_files, task_files->room, TREE_PRIVATE, error))
+        return fault_of(errno, TASK_FILES_TASK);
+    make_parents(task_files);
+    if (task_files->manifest.output_name)
+        name_draft(task_files);
+    path_remap_arguments(values->args, &task_files->manifest, task_files->room, &task_files->args);
+    return job_env_link_made(job_env, task_files->room, error) ? TASK_FILES_READY : TASK_FILES_NODE;
 }
 
-void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error)
+void task_files_fail(struct task_files *task_files, enum task_files_fault fault,
+                     const struct error *error)
 {
-    assert(!stage->room);
-    const struct stage failed = {.fault = fault,
-                                 .error = alloc_zeroed(1, sizeof *error),
-                                 .failed_tries = stage->failed_tries};
+    assert(!task_files->room);
+    const struct task_files failed = {.fault = fault,
+                                      .error = alloc_zeroed(1, sizeof *error),
+                                      .failed_tries = task_files->failed_tries};
     *failed.error = *error;
-    stage_free(stage);
-    *stage = failed;
+    task_files_free(task_files);
+    *task_files = failed;
 }
 
-void stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
-               const Wire__Task *task, const struct template_values *values)
+void task_files_stage_in(struct task_files *task_files, const struct job_env *job_env,
+                         struct store *store, const Wire__Task *task,
+                         const struct template_values *values)
 {
     struct error error;
-    stage->fault = put_out(stage, lodging, store, task, values, &error);
-    if (stage->fault == STAGE_READY)
+    task_files->fault = put_out(task_files, job_env, store, task, values, &error);
+    if (task_files->fault == TASK_FILES_READY)
         return;
-    if (stage->room)
-        store_reclaim(store, stage->room);
-    free(stage->room);
-    stage->room = NULL;
-    if (stage->fault == STAGE_NO_ROOM)
+    if (task_files->room)
+        store_reclaim(store, task_files->room);
+    free(task_files->room);
+    task_files->room = NULL;
+    if (task_files->fault == TASK_FILES_NO_ROOM)
         store_mend(store, ENOSPC);
-    stage_fail(stage, stage->fault, &error);
+    task_files_fail(task_files, task_files->fault, &error);
 }
 
-static bool pack_as(const struct stage *stage, struct store *store, const char *name,
+static bool pack_as(const struct task_files *task_files, struct store *store, const char *name,
                     const char *home, struct tree *tree, struct error *error)
 {
     size_t first = tree->count;
-    if (!tree_pack(store, stage->room, name, TREE_RETURNED, tree, error))
+    if (!tree_pack(store, task_files->room, name, TREE_RETURNED, tree, error))
         return false;
     for (; first < tree->count; first++)
         if (manifest_below(name, tree->files[first]->name))
@@ -127,23 +129,23 @@ static bool pack_as(const struct stage *stage, struct store *store, const char *
     return true;
 }
 
-static bool pack_files(const struct stage *stage, struct store *store, struct tree *tree,
+static bool pack_files(const struct task_files *task_files, struct store *store, struct tree *tree,
                        struct error *error)
 {
-    const struct manifest *manifest = &stage->manifest;
+    const struct manifest *manifest = &task_files->manifest;
     bool packed = true;
     for (size_t i = 0; packed && i < manifest->returns.count; i++) {
         char *staged = tree_staged_name(manifest->returns.items[i]);
-        packed = pack_as(stage, store, staged, manifest->homes.items[i], tree, error);
+        packed = pack_as(task_files, store, staged, manifest->homes.items[i], tree, error);
         free(staged);
     }
-    if (!packed || !stage->draft)
+    if (!packed || !task_files->draft)
         return packed;
-    if (access(stage->draft, F_OK) != 0)
+    if (access(task_files->draft, F_OK) != 0)
         return fail(error, "the task did not write {out}, so there is no %s",
                     manifest->output_path);
-    return pack_as(stage, store, strrchr(stage->draft, '/') + 1, manifest->output_name, tree,
-                   error);
+    return pack_as(task_files, store, strrchr(task_files->draft, '/') + 1, manifest->output_name,
+                   tree, error);
 }
 
 static void blame(Wire__Result *result, bool broken, const struct error *error)
@@ -157,20 +159,21 @@ static void blame(Wire__Result *result, bool broken, const struct error *error)
     result->trouble = alloc_string(error->text);
 }
 
-static void return_files(const struct stage *stage, struct store *store, Wire__Result *result)
+static void return_files(const struct task_files *task_files, struct store *store,
+                         Wire__Result *result)
 {
     struct tree tree = {0};
     struct error error;
     errno = 0;
-    if (pack_files(stage, store, &tree, &error)) {
+    if (pack_files(task_files, store, &tree, &error)) {
         result->files = tree.files;
         result->n_files = tree.count;
-        if (wire__result__get_packed_size(result) <= VET_MAX_TASK_BYTES)
+        if (wire__result__get_packed_size(result) <= VALIDATE_MAX_TASK_BYTES)
             return;
         result->files = NULL;
         result->n_files = 0;
         error_format(&error, "the list of %zu returned files passes the limit of %d bytes",
-                     tree.count, VET_MAX_TASK_BYTES);
+                     tree.count, VALIDATE_MAX_TASK_BYTES);
     }
     blame(result, is_disk_fault(errno), &error);
     tree_release(store, &tree);
@@ -208,29 +211,30 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
     proto_free(spooled);
 }
 
-bool stage_needs_strike(const struct stage *stage, const Wire__Result *result)
+bool task_files_need_stage_out(const struct task_files *task_files, const Wire__Result *result)
 {
-    return stage->room || is_spooled(result->out) || is_spooled(result->err);
+    return task_files->room || is_spooled(result->out) || is_spooled(result->err);
 }
 
-void stage_strike(const struct stage *stage, struct store *store, Wire__Result *result, bool killed)
+void task_files_stage_out(const struct task_files *task_files, struct store *store,
+                          Wire__Result *result, bool killed)
 {
     const bool ran = result->kind == WIRE__RESULT__KIND__RAN;
     store_output(store, result, &result->out, ran);
     store_output(store, result, &result->err, ran);
-    if (!stage->room)
+    if (!task_files->room)
         return;
     if (result->kind == WIRE__RESULT__KIND__RAN && !killed && !result_failed(result))
-        return_files(stage, store, result);
-    store_reclaim(store, stage->room);
+        return_files(task_files, store, result);
+    store_reclaim(store, task_files->room);
 }
 
-void stage_free(struct stage *stage)
+void task_files_free(struct task_files *task_files)
 {
-    manifest_free(&stage->manifest);
-    free(stage->room);
-    free(stage->draft);
-    buffer_free(&stage->args);
-    free(stage->input_path);
-    free(stage->error);
+    manifest_free(&task_files->manifest);
+    free(task_files->room);
+    free(task_files->draft);
+    buffer_free(&task_files->args);
+    free(task_files->input_path);
+    free(task_files->error);
 }

@@ -5,38 +5,40 @@
 #include "job/manifest.h"
 #include "node/worker/job_env.h"
 
-enum stage_fault {
-    STAGE_READY,
-    STAGE_TASK,    /* the task would fail on any node */
-    STAGE_SOURCE,  /* the coordinator has lost one of its files */
-    STAGE_NODE,    /* this node is at fault */
-    STAGE_LOST,    /* a file has gone from the cache, or was damaged there */
-    STAGE_NO_ROOM, /* the disk cannot take its files, perhaps until another attempt ends */
+enum task_files_fault {
+    TASK_FILES_READY,
+    TASK_FILES_TASK,    /* the task would fail on any node */
+    TASK_FILES_SOURCE,  /* the coordinator has lost one of its files */
+    TASK_FILES_NODE,    /* this node is at fault */
+    TASK_FILES_LOST,    /* a file has gone from the cache, or was damaged there */
+    TASK_FILES_NO_ROOM, /* the disk cannot take its files, perhaps until another attempt ends */
 };
 
-struct stage {
+struct task_files {
     struct manifest manifest;
     char *room;         /* its private directory, or NULL */
     char *draft;        /* {out}, or NULL */
     struct buffer args; /* as the task sees them, if it has a room */
     char *input_path;   /* the file of its input_blob, or NULL */
     /* Of the latest try at getting it ready. */
-    enum stage_fault fault;
+    enum task_files_fault fault;
     struct error *error; /* unless it is ready */
     uint32_t failed_tries;
     bool waiting; /* for another attempt to end */
 };
 
-bool stage_is_needed(const struct lodging *lodging, const Wire__Task *task);
+bool task_files_are_needed(const struct job_env *job_env, const Wire__Task *task);
 /* The task's blobs are pinned. It sets the stage's fault, and after a failure it leaves no files,
  * and may be called again. */
-void stage_set(struct stage *stage, const struct lodging *lodging, struct store *store,
-               const Wire__Task *task, const struct template_values *values);
-void stage_fail(struct stage *stage, enum stage_fault fault, const struct error *error);
-/* Whether there is anything for stage_strike() to do. */
-bool stage_needs_strike(const struct stage *stage, const Wire__Result *result);
+void task_files_stage_in(struct task_files *task_files, const struct job_env *job_env,
+                         struct store *store, const Wire__Task *task,
+                         const struct template_values *values);
+void task_files_fail(struct task_files *task_files, enum task_files_fault fault,
+                     const struct error *error);
+/* Whether there is anything for task_files_stage_out() to do. */
+bool task_files_need_stage_out(const struct task_files *task_files, const Wire__Result *result);
 /* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its
  * spooled output, and its returned files if it succeeded, become pinned blobs. */
-void stage_strike(const struct stage *stage, struct store *store, Wire__Result *result,
-                  bool killed);
-void stage_free(struct stage *stage);
+void task_files_stage_out(const struct task_files *task_files, struct store *store,
+                          Wire__Result *result, bool killed);
+void task_files_free(struct task_files *task_files);

@@ -12,7 +12,7 @@ struct lane {
     struct deque held;
 };
 
-static uint64_t lane_key(struct post_address address)
+static uint64_t lane_key(struct messaging_address address)
 {
     return (uint64_t)address.member << 32 | address.port;
 }
@@ -23,20 +23,20 @@ void call_free_lane(void *pointer)
     free(pointer);
 }
 
-static void depart(struct post *post, struct lane *lane, struct call *call)
+static void depart(struct messaging *messaging, struct lane *lane, struct call *call)
 {
-    struct post_descriptor descriptors[POST_MAX_REGIONS];
+    struct messaging_descriptor descriptors[MESSAGING_MAX_REGIONS];
     const size_t head = call->count * sizeof *descriptors;
-    buffer_clear(&post->body);
-    char *body = buffer_reserve(&post->body, head + POST_INLINE_BYTES);
+    buffer_clear(&messaging->body);
+    char *body = buffer_reserve(&messaging->body, head + MESSAGING_INLINE_BYTES);
     size_t inlined = 0;
     for (size_t i = 0; i < call->count; i++) {
-        const struct post_region *region = &call->regions[i];
-        const bool small =
-            region->rights & POST_READ && post_fits(inlined, region->size, POST_INLINE_BYTES);
-        const uint64_t at = post->plan.hooks.read ? (uintptr_t)region->bytes : 0;
-        descriptors[i] = (struct post_descriptor){region->size, small ? head + inlined : at,
-                                                  region->rights, small};
+        const struct messaging_region *region = &call->regions[i];
+        const bool small = region->rights & MESSAGING_READ &&
+                           messaging_fits(inlined, region->size, MESSAGING_INLINE_BYTES);
+        const uint64_t at = messaging->plan.hooks.read ? (uintptr_t)region->bytes : 0;
+        descriptors[i] = (struct messaging_descriptor){region->size, small ? head + inlined : at,
+                                                       region->rights, small};
         if (small && region->size) {
             memcpy(body + head + inlined, region->bytes, region->size);
             inlined += region->size;
@@ -45,85 +45,86 @@ static void depart(struct post *post, struct lane *lane, struct call *call)
     memcpy(body, descriptors, head);
     lane->unanswered++;
     call->departed = true;
-    line_send(post, call->to.member,
-              (struct post_frame){.kind = POST_CALL,
-                                  .call = call->errand.id,
-                                  .port = call->to.port,
-                                  .ticket_at = (uintptr_t)&call->errand.ticket,
-                                  .region = (uint16_t)call->count},
-              (struct post_body){body, head + inlined});
+    reliable_stream_send(messaging, call->to.member,
+                         (struct messaging_frame){.kind = MESSAGING_CALL,
+                                                  .call = call->op.id,
+                                                  .port = call->to.port,
+                                                  .ticket_at = (uintptr_t)&call->op.ticket,
+                                                  .region = (uint16_t)call->count},
+                         (struct messaging_body){body, head + inlined});
 }
 
-static void undo(struct post *post, struct errand *errand)
+static void undo(struct messaging *messaging, struct op *op)
 {
-    const struct call *call = (struct call *)errand;
+    const struct call *call = (struct call *)op;
     if (call->departed)
-        line_send(post, call->to.member,
-                  (struct post_frame){.kind = POST_CANCEL, .call = errand->id},
-                  (struct post_body){0});
+        reliable_stream_send(messaging, call->to.member,
+                             (struct messaging_frame){.kind = MESSAGING_CANCEL, .call = op->id},
+                             (struct messaging_body){0});
     else
-        deque_remove(&((struct lane *)map_get(&post->lanes, lane_key(call->to)))->held, call);
+        deque_remove(&((struct lane *)map_get(&messaging->lanes, lane_key(call->to)))->held, call);
 }
 
-struct call *call_find(const struct post *post, uint64_t id, uint32_t peer)
+struct call *call_find(const struct messaging *messaging, uint64_t id, uint32_t peer)
 {
-    return errand_find(post, id, peer, undo);
+    return op_find(messaging, id, peer, undo);
 }
 
-void call_begin(struct post *post, struct call *call, uint64_t deadline_ms)
+void call_begin(struct messaging *messaging, struct call *call, uint64_t deadline_ms)
 {
-    errand_start(post, &call->errand, call->to.member, deadline_ms, undo);
-    if (post_is_lost(post, call->to.member)) {
-        errand_end(post, &call->errand, POST_GONE);
+    op_start(messaging, &call->op, call->to.member, deadline_ms, undo);
+    if (messaging_is_lost(messaging, call->to.member)) {
+        op_end(messaging, &call->op, MESSAGING_GONE);
         return;
     }
-    struct lane *lane = map_get(&post->lanes, lane_key(call->to));
+    struct lane *lane = map_get(&messaging->lanes, lane_key(call->to));
     if (!lane) {
         lane = alloc_zeroed(1, sizeof *lane);
-        map_put(&post->lanes, lane_key(call->to), lane);
+        map_put(&messaging->lanes, lane_key(call->to), lane);
     }
-    if (lane->unanswered < POST_WINDOW)
-        depart(post, lane, call);
+    if (lane->unanswered < MESSAGING_WINDOW)
+        depart(messaging, lane, call);
     else
         deque_push_back(&lane->held, call);
 }
 
-static bool take_answers(struct call *call, struct post_body body)
+static bool take_answers(struct call *call, struct messaging_body body)
 {
     for (size_t i = 0; i < call->count && body.size; i++) {
-        struct post_region *region = &call->regions[i];
+        struct messaging_region *region = &call->regions[i];
         uint32_t size;
         if (body.size < sizeof size)
             return false;
         memcpy(&size, body.bytes, sizeof size);
         if (size > body.size - sizeof size ||
-            size > (region->rights & POST_WRITE ? region->size : 0))
+            size > (region->rights & MESSAGING_WRITE ? region->size : 0))
             return false;
         if (size)
             memcpy(region->bytes, body.bytes + sizeof size, size);
         region->moved = MAX(region->moved, size);
-        body = (struct post_body){body.bytes + sizeof size + size, body.size - sizeof size - size};
+        body = (struct messaging_body){body.bytes + sizeof size + size,
+                                       body.size - sizeof size - size};
     }
     return !body.size;
 }
 
-bool call_hear_reply(struct post *post, uint32_t from, const struct post_frame *frame,
-                     struct post_body body)
+bool call_hear_reply(struct messaging *messaging, uint32_t from,
+                     const struct messaging_frame *frame, struct messaging_body body)
 {
-    const uint64_t key = lane_key((struct post_address){from, frame->port});
-    struct lane *lane = map_get(&post->lanes, key);
-    struct call *call = call_find(post, frame->call, from);
+    const uint64_t key = lane_key((struct messaging_address){from, frame->port});
+    struct lane *lane = map_get(&messaging->lanes, key);
+    struct call *call = call_find(messaging, frame->call, from);
     if (!lane ||
         (call && (!call->departed || call->to.port != frame->port || !take_answers(call, body))))
         return false;
     lane->unanswered--;
     if (lane->held.count) {
-        depart(post, lane, deque_pop_front(&lane->held));
-        post->news++;
+        depart(messaging, lane, deque_pop_front(&lane->held));
+        messaging->news++;
     } else if (!lane->unanswered) {
-        call_free_lane(map_take(&post->lanes, key));
+        call_free_lane(map_take(&messaging->lanes, key));
     }
     if (call)
-        errand_end(post, &call->errand, frame->status);
+        op_end(messaging, &call->op, frame->status);
     return true;
 }

@@ -5,54 +5,54 @@
 #include <string.h>
 #include <sys/param.h>
 
-void post_init(struct post *post, const struct post_plan *plan)
+void messaging_init(struct messaging *messaging, const struct messaging_plan *plan)
 {
-    *post = (struct post){.plan = *plan,
-                          .wake_ms = POST_NEVER,
-                          .peers = alloc_zeroed(plan->members, sizeof *post->peers),
-                          .serial = plan->seed >> 1};
-    map_put(&post->ports, POST_GROUP_PORT, alloc_zeroed(1, sizeof(struct port)));
+    *messaging = (struct messaging){.plan = *plan,
+                                    .wake_ms = MESSAGING_NEVER,
+                                    .peers = alloc_zeroed(plan->members, sizeof *messaging->peers),
+                                    .serial = plan->seed >> 1};
+    map_put(&messaging->ports, MESSAGING_GROUP_PORT, alloc_zeroed(1, sizeof(struct port)));
 }
 
-void errand_start(struct post *post, struct errand *errand, uint32_t peer, uint64_t deadline_ms,
-                  void (*undo)(struct post *post, struct errand *errand))
+void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_t deadline_ms,
+              void (*undo)(struct messaging *messaging, struct op *op))
 {
-    errand->status = POST_PENDING;
-    errand->peer = peer;
-    errand->id = ++post->serial;
-    atomic_init(&errand->ticket, ~errand->id);
-    errand->deadline_ms = deadline_ms;
-    errand->undo = undo;
-    map_put(&post->errands, errand->id, errand);
-    post->wake_ms = MIN(post->wake_ms, deadline_ms);
-    if (peer != POST_ANYONE)
-        line_start_ticking(post);
+    op->status = MESSAGING_PENDING;
+    op->peer = peer;
+    op->id = ++messaging->serial;
+    atomic_init(&op->ticket, ~op->id);
+    op->deadline_ms = deadline_ms;
+    op->undo = undo;
+    map_put(&messaging->ops, op->id, op);
+    messaging->wake_ms = MIN(messaging->wake_ms, deadline_ms);
+    if (peer != MESSAGING_ANYONE)
+        reliable_stream_start_ticking(messaging);
 }
 
-void errand_end(struct post *post, struct errand *errand, enum post_status status)
+void op_end(struct messaging *messaging, struct op *op, enum messaging_status status)
 {
-    map_take(&post->errands, errand->id);
+    map_take(&messaging->ops, op->id);
     /* No later write to a region may pass this one, which tells a reader that it came too late. */
-    atomic_exchange(&errand->ticket, 0);
-    errand->status = status;
-    post->news++;
-    if (errand->then)
-        errand->then(post, errand->owner);
+    atomic_exchange(&op->ticket, 0);
+    op->status = status;
+    messaging->news++;
+    if (op->then)
+        op->then(messaging, op->owner);
 }
 
-void errand_cancel(struct post *post, struct errand *errand, enum post_status status)
+void op_cancel(struct messaging *messaging, struct op *op, enum messaging_status status)
 {
-    if (errand->status != POST_PENDING)
+    if (op->status != MESSAGING_PENDING)
         return;
-    errand->undo(post, errand);
-    errand_end(post, errand, status);
+    op->undo(messaging, op);
+    op_end(messaging, op, status);
 }
 
-void *errand_find(const struct post *post, uint64_t id, uint32_t peer,
-                  void (*undo)(struct post *post, struct errand *errand))
+void *op_find(const struct messaging *messaging, uint64_t id, uint32_t peer,
+              void (*undo)(struct messaging *messaging, struct op *op))
 {
-    struct errand *errand = map_get(&post->errands, id);
-    return errand && errand->undo == undo && errand->peer == peer ? errand : NULL;
+    struct op *op = map_get(&messaging->ops, id);
+    return op && op->undo == undo && op->peer == peer ? op : NULL;
 }
 
 static int newest_first(const void *first, const void *second)
@@ -62,145 +62,149 @@ static int newest_first(const void *first, const void *second)
 }
 
 /* Newest first, so that the room which one leaves is not given to another that is about to end. */
-static void cancel_where(struct post *post, uint32_t peer, uint64_t due_ms, enum post_status status)
+static void cancel_where(struct messaging *messaging, uint32_t peer, uint64_t due_ms,
+                         enum messaging_status status)
 {
-    uint64_t *ids = alloc_zeroed(post->errands.count, sizeof *ids);
+    uint64_t *ids = alloc_zeroed(messaging->ops.count, sizeof *ids);
     size_t count = 0, cursor = 0;
-    for (const struct errand *errand; (errand = map_next(&post->errands, &cursor));)
-        if ((peer == POST_ANYONE || errand->peer == peer) && errand->deadline_ms <= due_ms)
-            ids[count++] = errand->id;
+    for (const struct op *op; (op = map_next(&messaging->ops, &cursor));)
+        if ((peer == MESSAGING_ANYONE || op->peer == peer) && op->deadline_ms <= due_ms)
+            ids[count++] = op->id;
     qsort(ids, count, sizeof *ids, newest_first);
     for (size_t i = 0; i < count; i++) {
-        struct errand *errand = map_get(&post->errands, ids[i]);
-        if (errand)
-            errand_cancel(post, errand, status);
+        struct op *op = map_get(&messaging->ops, ids[i]);
+        if (op)
+            op_cancel(messaging, op, status);
     }
     free(ids);
 }
 
-void post_lose(struct post *post, uint32_t member)
+void messaging_lose(struct messaging *messaging, uint32_t member)
 {
-    struct post_peer *peer = &post->peers[member];
-    if (peer->lost || member == post->plan.self)
+    struct messaging_peer *peer = &messaging->peers[member];
+    if (peer->lost || member == messaging->plan.self)
         return;
     peer->lost = true;
-    post->news++;
+    messaging->news++;
     deque_free(&peer->kept, free);
     deque_free(&peer->names, free);
-    struct deque letters = {0};
-    struct letter *letter;
-    for (size_t cursor = 0; (letter = map_next(&peer->letters, &cursor));)
-        deque_push_back(&letters, letter);
-    while ((letter = deque_pop_front(&letters)))
-        port_revoke(post, letter);
-    deque_free(&letters, NULL);
-    cancel_where(post, member, POST_NEVER, POST_GONE);
+    struct deque incoming_calls = {0};
+    struct incoming_call *incoming_call;
+    for (size_t cursor = 0; (incoming_call = map_next(&peer->incoming_calls, &cursor));)
+        deque_push_back(&incoming_calls, incoming_call);
+    while ((incoming_call = deque_pop_front(&incoming_calls)))
+        port_revoke(messaging, incoming_call);
+    deque_free(&incoming_calls, NULL);
+    cancel_where(messaging, member, MESSAGING_NEVER, MESSAGING_GONE);
 }
 
-bool post_is_lost(const struct post *post, uint32_t member)
+bool messaging_is_lost(const struct messaging *messaging, uint32_t member)
 {
-    return post->peers[member].lost;
+    return messaging->peers[member].lost;
 }
 
-static bool dispatch(struct post *post, uint32_t from, const struct post_frame *frame,
-                     struct post_body body)
+static bool dispatch(struct messaging *messaging, uint32_t from,
+                     const struct messaging_frame *frame, struct messaging_body body)
 {
-    if (frame->status > POST_OK || frame->status < POST_REVOKED)
+    if (frame->status > MESSAGING_OK || frame->status < MESSAGING_REVOKED)
         return false;
     switch (frame->kind) {
-    case POST_OPEN:
-    case POST_CLOSE:
-        return port_hear_name(post, from, frame, body);
-    case POST_CALL:
-        return port_hear_call(post, from, frame, body);
-    case POST_CANCEL:
-        port_revoke(post, map_get(&post->peers[from].letters, frame->call));
+    case MESSAGING_OPEN:
+    case MESSAGING_CLOSE:
+        return port_hear_name(messaging, from, frame, body);
+    case MESSAGING_CALL:
+        return port_hear_call(messaging, from, frame, body);
+    case MESSAGING_CANCEL:
+        port_revoke(messaging, map_get(&messaging->peers[from].incoming_calls, frame->call));
         return true;
-    case POST_REPLY:
-        return call_hear_reply(post, from, frame, body);
-    case POST_PULL:
-    case POST_PUSH:
-        return move_serve(post, from, frame, body);
-    case POST_MOVED:
-        return move_hear(post, from, frame, body);
+    case MESSAGING_REPLY:
+        return call_hear_reply(messaging, from, frame, body);
+    case MESSAGING_PULL:
+    case MESSAGING_PUSH:
+        return move_serve(messaging, from, frame, body);
+    case MESSAGING_MOVED:
+        return move_hear(messaging, from, frame, body);
     default: /* a farewell has the effect of nonsense */
         return false;
     }
 }
 
-void post_receive(struct post *post, uint32_t from, const void *bytes, size_t size)
+void messaging_receive(struct messaging *messaging, uint32_t from, const void *bytes, size_t size)
 {
-    if (from >= post->plan.members)
+    if (from >= messaging->plan.members)
         return;
-    post->heard++;
-    struct post_frame frame;
+    messaging->heard++;
+    struct messaging_frame frame;
     if (size >= sizeof frame) {
         memcpy(&frame, bytes, sizeof frame);
-        const struct post_body body = {(const char *)bytes + sizeof frame, size - sizeof frame};
-        if (!line_accept(post, from, &frame, size) || dispatch(post, from, &frame, body))
+        const struct messaging_body body = {(const char *)bytes + sizeof frame,
+                                            size - sizeof frame};
+        if (!reliable_stream_accept(messaging, from, &frame, size) ||
+            dispatch(messaging, from, &frame, body))
             return;
     }
-    line_signal(post, from, POST_DISOWN, 0);
-    post_lose(post, from);
+    reliable_stream_signal(messaging, from, MESSAGING_DISOWN, 0);
+    messaging_lose(messaging, from);
 }
 
-static void hear_self(struct post *post)
+static void hear_self(struct messaging *messaging)
 {
-    for (struct parcel *parcel; (parcel = deque_pop_front(&post->loopback)); free(parcel))
-        post_receive(post, post->plan.self, parcel->bytes, parcel->size);
+    for (struct bootstrap *parcel; (parcel = deque_pop_front(&messaging->loopback)); free(parcel))
+        messaging_receive(messaging, messaging->plan.self, parcel->bytes, parcel->size);
 }
 
-void post_advance(struct post *post)
+void messaging_advance(struct messaging *messaging)
 {
-    hear_self(post);
-    if (post->now_ms < post->wake_ms)
+    hear_self(messaging);
+    if (messaging->now_ms < messaging->wake_ms)
         return;
-    cancel_where(post, POST_ANYONE, post->now_ms, POST_TIMEOUT);
-    line_tick(post);
-    hear_self(post);
-    post->wake_ms = post->tick_ms ? post->tick_ms : POST_NEVER;
-    const struct errand *errand;
-    for (size_t cursor = 0; (errand = map_next(&post->errands, &cursor));)
-        post->wake_ms = MIN(post->wake_ms, errand->deadline_ms);
+    cancel_where(messaging, MESSAGING_ANYONE, messaging->now_ms, MESSAGING_TIMEOUT);
+    reliable_stream_tick(messaging);
+    hear_self(messaging);
+    messaging->wake_ms = messaging->tick_ms ? messaging->tick_ms : MESSAGING_NEVER;
+    const struct op *op;
+    for (size_t cursor = 0; (op = map_next(&messaging->ops, &cursor));)
+        messaging->wake_ms = MIN(messaging->wake_ms, op->deadline_ms);
 }
 
-void post_say_farewell(struct post *post)
+void messaging_say_farewell(struct messaging *messaging)
 {
-    for (uint32_t member = 0; member < post->plan.members; member++)
-        if (member != post->plan.self)
-            line_send(post, member, (struct post_frame){.kind = POST_FAREWELL},
-                      (struct post_body){0});
+    for (uint32_t member = 0; member < messaging->plan.members; member++)
+        if (member != messaging->plan.self)
+            reliable_stream_send(messaging, member,
+                                 (struct messaging_frame){.kind = MESSAGING_FAREWELL},
+                                 (struct messaging_body){0});
 }
 
-void post_leave(struct post *post)
+void messaging_leave(struct messaging *messaging)
 {
-    cancel_where(post, POST_ANYONE, POST_NEVER, POST_GONE);
-    post_say_farewell(post);
+    cancel_where(messaging, MESSAGING_ANYONE, MESSAGING_NEVER, MESSAGING_GONE);
+    messaging_say_farewell(messaging);
 }
 
-bool post_is_settled(const struct post *post)
+bool messaging_is_settled(const struct messaging *messaging)
 {
-    for (uint32_t member = 0; member < post->plan.members; member++)
-        if (post->peers[member].kept.count)
+    for (uint32_t member = 0; member < messaging->plan.members; member++)
+        if (messaging->peers[member].kept.count)
             return false;
     return true;
 }
 
-void post_free(struct post *post)
+void messaging_free(struct messaging *messaging)
 {
-    assert(!post->errands.count);
-    for (uint32_t member = 0; member < post->plan.members; member++) {
-        struct post_peer *peer = &post->peers[member];
+    assert(!messaging->ops.count);
+    for (uint32_t member = 0; member < messaging->plan.members; member++) {
+        struct messaging_peer *peer = &messaging->peers[member];
         deque_free(&peer->names, free);
-        map_free(&peer->letters, free);
+        map_free(&peer->incoming_calls, free);
         deque_free(&peer->moves, NULL);
         deque_free(&peer->kept, free);
     }
-    free(post->peers);
-    map_free(&post->errands, NULL);
-    map_free(&post->ports, port_free);
-    map_free(&post->lanes, call_free_lane);
-    deque_free(&post->loopback, free);
-    buffer_free(&post->body);
-    buffer_free(&post->frame);
+    free(messaging->peers);
+    map_free(&messaging->ops, NULL);
+    map_free(&messaging->ports, port_free);
+    map_free(&messaging->lanes, call_free_lane);
+    deque_free(&messaging->loopback, free);
+    buffer_free(&messaging->body);
+    buffer_free(&messaging->frame);
 }

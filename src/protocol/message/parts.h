@@ -4,25 +4,25 @@
 #include "protocol/message/messaging.h"
 
 /* These numbers cross links. */
-enum post_kind {
+enum messaging_kind {
     /* Outside the order of a line. */
-    POST_ACKNOWLEDGE,
-    POST_PROBE,   /* size: frames sent; offset: the round */
-    POST_MISSING, /* offset: the round */
-    POST_DISOWN,  /* the sender has lost the receiver */
+    MESSAGING_ACKNOWLEDGE,
+    MESSAGING_PROBE,   /* size: frames sent; offset: the round */
+    MESSAGING_MISSING, /* offset: the round */
+    MESSAGING_DISOWN,  /* the sender has lost the receiver */
     /* In order, and once. */
-    POST_FAREWELL,
-    POST_OPEN,   /* port; the body is its name */
-    POST_CLOSE,  /* port */
-    POST_CALL,   /* call, port, ticket_at, region: how many; descriptors, and inline bytes */
-    POST_CANCEL, /* call */
-    POST_REPLY,  /* call, port, status; for each region a size and bytes, or no body */
-    POST_PULL,   /* call, move, region, offset, size */
-    POST_PUSH,   /* the same, with the bytes; or with at and ticket_at */
-    POST_MOVED,  /* answers either: the same, with status, and the bytes of a pull */
+    MESSAGING_FAREWELL,
+    MESSAGING_OPEN,   /* port; the body is its name */
+    MESSAGING_CLOSE,  /* port */
+    MESSAGING_CALL,   /* call, port, ticket_at, region: how many; descriptors, and inline bytes */
+    MESSAGING_CANCEL, /* call */
+    MESSAGING_REPLY,  /* call, port, status; for each region a size and bytes, or no body */
+    MESSAGING_PULL,   /* call, move, region, offset, size */
+    MESSAGING_PUSH,   /* the same, with the bytes; or with at and ticket_at */
+    MESSAGING_MOVED,  /* answers either: the same, with status, and the bytes of a pull */
 };
 
-struct post_frame {
+struct messaging_frame {
     uint64_t number;
     uint64_t received;
     uint64_t call;
@@ -37,16 +37,16 @@ struct post_frame {
     int8_t status;
 };
 
-struct post_body {
+struct messaging_body {
     const char *bytes;
     size_t size;
 };
 
-struct post_peer {
+struct messaging_peer {
     bool lost;
     bool indirect; /* its memory cannot be read, or it cannot read ours */
     struct deque names;
-    struct map letters;
+    struct map incoming_calls;
     struct deque moves; /* with more to ask for */
     size_t moving_bytes;
 
@@ -58,45 +58,48 @@ struct post_peer {
     bool awaited;
 };
 
-struct parcel {
+struct bootstrap {
     size_t size;
     char bytes[];
 };
 
-void errand_start(struct post *post, struct errand *errand, uint32_t peer, uint64_t deadline_ms,
-                  void (*undo)(struct post *post, struct errand *errand));
+void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_t deadline_ms,
+              void (*undo)(struct messaging *messaging, struct op *op));
 /* The errand may be freed by the time it returns. */
-void errand_end(struct post *post, struct errand *errand, enum post_status status);
+void op_end(struct messaging *messaging, struct op *op, enum messaging_status status);
 /* NULL unless it is of the kind that has this undo, and waits for that peer. */
-void *errand_find(const struct post *post, uint64_t id, uint32_t peer,
-                  void (*undo)(struct post *post, struct errand *errand));
+void *op_find(const struct messaging *messaging, uint64_t id, uint32_t peer,
+              void (*undo)(struct messaging *messaging, struct op *op));
 
-void line_send(struct post *post, uint32_t to, struct post_frame frame, struct post_body body);
-void line_signal(struct post *post, uint32_t to, enum post_kind kind, uint64_t round);
+void reliable_stream_send(struct messaging *messaging, uint32_t to, struct messaging_frame frame,
+                          struct messaging_body body);
+void reliable_stream_signal(struct messaging *messaging, uint32_t to, enum messaging_kind kind,
+                            uint64_t round);
 /* Whether the frame is the next in order. */
-bool line_accept(struct post *post, uint32_t from, const struct post_frame *frame, size_t size);
-void line_start_ticking(struct post *post);
-void line_tick(struct post *post);
+bool reliable_stream_accept(struct messaging *messaging, uint32_t from,
+                            const struct messaging_frame *frame, size_t size);
+void reliable_stream_start_ticking(struct messaging *messaging);
+void reliable_stream_tick(struct messaging *messaging);
 
 /* Those that take a frame are false if it is nonsense. */
-bool port_hear_name(struct post *post, uint32_t from, const struct post_frame *frame,
-                    struct post_body body);
-bool port_hear_call(struct post *post, uint32_t from, const struct post_frame *frame,
-                    struct post_body body);
-void port_revoke(struct post *post, struct letter *letter);
+bool port_hear_name(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+                    struct messaging_body body);
+bool port_hear_call(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+                    struct messaging_body body);
+void port_revoke(struct messaging *messaging, struct incoming_call *incoming_call);
 void port_free(void *pointer);
 
-struct call *call_find(const struct post *post, uint64_t id, uint32_t peer);
-bool call_hear_reply(struct post *post, uint32_t from, const struct post_frame *frame,
-                     struct post_body body);
+struct call *call_find(const struct messaging *messaging, uint64_t id, uint32_t peer);
+bool call_hear_reply(struct messaging *messaging, uint32_t from,
+                     const struct messaging_frame *frame, struct messaging_body body);
 void call_free_lane(void *pointer);
 
-bool move_serve(struct post *post, uint32_t from, const struct post_frame *frame,
-                struct post_body body);
-bool move_hear(struct post *post, uint32_t from, const struct post_frame *frame,
-               struct post_body body);
+bool move_serve(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+                struct messaging_body body);
+bool move_hear(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+               struct messaging_body body);
 
-static inline bool post_fits(uint64_t offset, uint64_t size, uint64_t room)
+static inline bool messaging_fits(uint64_t offset, uint64_t size, uint64_t room)
 {
     return offset <= room && size <= room - offset;
 }

@@ -1,30 +1,33 @@
-/* The receiver's side: names, the letters that wait at a port, and the wishes that take them. */
+/* The receiver's side: names, the incoming calls that wait at a port, and the receives that take
+ * them. */
 #include "protocol/message/parts.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LETTERS = POST_MAX_PORTS * POST_WINDOW }; /* from one member */
+enum { MAX_INCOMING_CALLS = MESSAGING_MAX_PORTS * MESSAGING_WINDOW }; /* from one member */
 
 struct name {
     uint32_t port;
     char text[];
 };
 
-static void announce(struct post *post, enum post_kind kind, uint32_t port, const char *name)
+static void announce(struct messaging *messaging, enum messaging_kind kind, uint32_t port,
+                     const char *name)
 {
-    for (uint32_t member = 0; member < post->plan.members; member++)
-        line_send(post, member, (struct post_frame){.kind = (uint8_t)kind, .port = port},
-                  (struct post_body){name, strlen(name)});
+    for (uint32_t member = 0; member < messaging->plan.members; member++)
+        reliable_stream_send(messaging, member,
+                             (struct messaging_frame){.kind = (uint8_t)kind, .port = port},
+                             (struct messaging_body){name, strlen(name)});
 }
 
-bool port_hear_name(struct post *post, uint32_t from, const struct post_frame *frame,
-                    struct post_body body)
+bool port_hear_name(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+                    struct messaging_body body)
 {
-    struct deque *names = &post->peers[from].names;
-    post->news++;
-    if (frame->kind == POST_OPEN) {
-        if (names->count >= POST_MAX_PORTS || body.size > POST_MAX_NAME_BYTES)
+    struct deque *names = &messaging->peers[from].names;
+    messaging->news++;
+    if (frame->kind == MESSAGING_OPEN) {
+        if (names->count >= MESSAGING_MAX_PORTS || body.size > MESSAGING_MAX_NAME_BYTES)
             return false;
         struct name *name = alloc_zeroed(1, sizeof *name + body.size + 1);
         name->port = frame->port;
@@ -43,196 +46,208 @@ bool port_hear_name(struct post *post, uint32_t from, const struct post_frame *f
     return false;
 }
 
-size_t port_find(const struct post *post, const char *name, struct post_address *found, size_t room)
+size_t port_find(const struct messaging *messaging, const char *name,
+                 struct messaging_address *found, size_t room)
 {
     size_t count = 0;
-    for (uint32_t member = 0; member < post->plan.members; member++) {
-        const struct deque *names = &post->peers[member].names;
+    for (uint32_t member = 0; member < messaging->plan.members; member++) {
+        const struct deque *names = &messaging->peers[member].names;
         for (size_t i = 0; i < names->count && count < room; i++) {
             const struct name *known = deque_at(names, i);
             if (strcmp(known->text, name) == 0)
-                found[count++] = (struct post_address){member, known->port};
+                found[count++] = (struct messaging_address){member, known->port};
         }
     }
     return count;
 }
 
-struct port *port_open(struct post *post, const char *name)
+struct port *port_open(struct messaging *messaging, const char *name)
 {
-    if (post->ports.count > POST_MAX_PORTS || post->last_port == UINT32_MAX)
+    if (messaging->ports.count > MESSAGING_MAX_PORTS || messaging->last_port == UINT32_MAX)
         return NULL;
     struct port *port = alloc_zeroed(1, sizeof *port);
-    port->number = ++post->last_port;
-    map_put(&post->ports, port->number, port);
-    announce(post, POST_OPEN, port->number, name);
+    port->number = ++messaging->last_port;
+    map_put(&messaging->ports, port->number, port);
+    announce(messaging, MESSAGING_OPEN, port->number, name);
     return port;
 }
 
-struct port *port_get(const struct post *post, uint32_t number)
+struct port *port_get(const struct messaging *messaging, uint32_t number)
 {
-    return map_get(&post->ports, number);
+    return map_get(&messaging->ports, number);
 }
 
 void port_free(void *pointer)
 {
     struct port *port = pointer;
-    deque_free(&port->letters, NULL);
-    deque_free(&port->wishes, NULL);
+    deque_free(&port->incoming_calls, NULL);
+    deque_free(&port->receive_ops, NULL);
     free(port);
 }
 
-void port_close(struct post *post, struct port *port)
+void port_close(struct messaging *messaging, struct port *port)
 {
-    while (port->wishes.count)
-        errand_cancel(post, deque_at(&port->wishes, 0), POST_GONE);
-    while (port->letters.count)
-        letter_reply(post, deque_pop_front(&port->letters), POST_GONE, NULL);
-    announce(post, POST_CLOSE, port->number, "");
-    port_free(map_take(&post->ports, port->number));
+    while (port->receive_ops.count)
+        op_cancel(messaging, deque_at(&port->receive_ops, 0), MESSAGING_GONE);
+    while (port->incoming_calls.count)
+        incoming_call_reply(messaging, deque_pop_front(&port->incoming_calls), MESSAGING_GONE,
+                            NULL);
+    announce(messaging, MESSAGING_CLOSE, port->number, "");
+    port_free(map_take(&messaging->ports, port->number));
 }
 
-enum post_status letter_reply(struct post *post, struct letter *letter, enum post_status status,
-                              const struct post_region *answers)
+enum messaging_status incoming_call_reply(struct messaging *messaging,
+                                          struct incoming_call *incoming_call,
+                                          enum messaging_status status,
+                                          const struct messaging_region *answers)
 {
-    buffer_clear(&post->body);
-    for (size_t i = 0; answers && !letter->revoked && i < letter->count; i++) {
-        buffer_add(&post->body, &(uint32_t){(uint32_t)answers[i].size}, sizeof(uint32_t));
+    buffer_clear(&messaging->body);
+    for (size_t i = 0; answers && !incoming_call->revoked && i < incoming_call->count; i++) {
+        buffer_add(&messaging->body, &(uint32_t){(uint32_t)answers[i].size}, sizeof(uint32_t));
         if (answers[i].size)
-            buffer_add(&post->body, answers[i].bytes, answers[i].size);
+            buffer_add(&messaging->body, answers[i].bytes, answers[i].size);
     }
-    line_send(
-        post, letter->from,
-        (struct post_frame){
-            .kind = POST_REPLY, .call = letter->id, .port = letter->port, .status = (int8_t)status},
-        (struct post_body){post->body.data, post->body.size});
-    const enum post_status outcome = post_is_lost(post, letter->from) ? POST_GONE
-                                     : letter->revoked                ? POST_REVOKED
-                                                                      : POST_OK;
-    free(map_take(&post->peers[letter->from].letters, letter->id));
+    reliable_stream_send(messaging, incoming_call->from,
+                         (struct messaging_frame){.kind = MESSAGING_REPLY,
+                                                  .call = incoming_call->id,
+                                                  .port = incoming_call->port,
+                                                  .status = (int8_t)status},
+                         (struct messaging_body){messaging->body.data, messaging->body.size});
+    const enum messaging_status outcome = messaging_is_lost(messaging, incoming_call->from)
+                                              ? MESSAGING_GONE
+                                          : incoming_call->revoked ? MESSAGING_REVOKED
+                                                                   : MESSAGING_OK;
+    free(map_take(&messaging->peers[incoming_call->from].incoming_calls, incoming_call->id));
     return outcome;
 }
 
-static void dequeue(struct port *port, struct letter *letter)
+static void dequeue(struct port *port, struct incoming_call *incoming_call)
 {
-    deque_remove(&port->letters, letter);
-    letter->queued = false;
-    atomic_store_explicit(&port->waiting, port->letters.count, memory_order_relaxed);
+    deque_remove(&port->incoming_calls, incoming_call);
+    incoming_call->queued = false;
+    atomic_store_explicit(&port->waiting, port->incoming_calls.count, memory_order_relaxed);
 }
 
-void port_revoke(struct post *post, struct letter *letter)
+void port_revoke(struct messaging *messaging, struct incoming_call *incoming_call)
 {
-    if (!letter)
+    if (!incoming_call)
         return;
-    letter->revoked = true;
-    if (!letter->queued)
+    incoming_call->revoked = true;
+    if (!incoming_call->queued)
         return;
-    dequeue(map_get(&post->ports, letter->port), letter);
-    letter_reply(post, letter, POST_REVOKED, NULL);
+    dequeue(map_get(&messaging->ports, incoming_call->port), incoming_call);
+    incoming_call_reply(messaging, incoming_call, MESSAGING_REVOKED, NULL);
 }
 
-static void on_pulled(struct post *post, void *owner)
+static void on_pulled(struct messaging *messaging, void *owner)
 {
-    struct wish *wish = owner;
-    const enum post_status status = wish->move.errand.status;
-    letter_reply(post, wish->letter,
-                 status == POST_OK || status == POST_INVALID ? status : POST_REFUSED, NULL);
-    wish->letter = NULL;
-    errand_end(post, &wish->errand, status);
+    struct receive_op *receive_op = owner;
+    const enum messaging_status status = receive_op->move.op.status;
+    incoming_call_reply(
+        messaging, receive_op->incoming_call,
+        status == MESSAGING_OK || status == MESSAGING_INVALID ? status : MESSAGING_REFUSED, NULL);
+    receive_op->incoming_call = NULL;
+    op_end(messaging, &receive_op->op, status);
 }
 
-static void grant(struct post *post, struct wish *wish, struct letter *letter)
+static void grant(struct messaging *messaging, struct receive_op *receive_op,
+                  struct incoming_call *incoming_call)
 {
-    wish->letter = letter;
-    if (!wish->pulls) {
-        errand_end(post, &wish->errand, POST_OK);
+    receive_op->incoming_call = incoming_call;
+    if (!receive_op->pulls) {
+        op_end(messaging, &receive_op->op, MESSAGING_OK);
         return;
     }
-    const size_t room = wish->size;
-    wish->from = letter->from;
-    wish->empty = !letter->count;
-    wish->size = wish->empty ? 0 : letter->regions[0].size;
-    wish->move = (struct move){
-        .errand = {.then = on_pulled, .owner = wish}, .bytes = wish->bytes, .size = wish->size};
-    if (wish->empty || wish->size > room) {
-        wish->move.errand.status = wish->empty ? POST_OK : POST_INVALID;
-        on_pulled(post, wish);
+    const size_t room = receive_op->size;
+    receive_op->from = incoming_call->from;
+    receive_op->empty = !incoming_call->count;
+    receive_op->size = receive_op->empty ? 0 : incoming_call->regions[0].size;
+    receive_op->move = (struct move){.op = {.then = on_pulled, .owner = receive_op},
+                                     .bytes = receive_op->bytes,
+                                     .size = receive_op->size};
+    if (receive_op->empty || receive_op->size > room) {
+        receive_op->move.op.status = receive_op->empty ? MESSAGING_OK : MESSAGING_INVALID;
+        on_pulled(messaging, receive_op);
     } else {
-        move_start(post, &wish->move, letter, POST_NEVER);
+        move_start(messaging, &receive_op->move, incoming_call, MESSAGING_NEVER);
     }
 }
 
-static void undo(struct post *post, struct errand *errand)
+static void undo(struct messaging *messaging, struct op *op)
 {
-    struct wish *wish = (struct wish *)errand;
-    if (!wish->letter) {
-        deque_remove(&wish->port->wishes, wish);
+    struct receive_op *receive_op = (struct receive_op *)op;
+    if (!receive_op->incoming_call) {
+        deque_remove(&receive_op->port->receive_ops, receive_op);
         return;
     }
-    wish->move.errand.then = NULL;
-    errand_cancel(post, &wish->move.errand, POST_REVOKED);
-    letter_reply(post, wish->letter, POST_REFUSED, NULL);
-    wish->letter = NULL;
+    receive_op->move.op.then = NULL;
+    op_cancel(messaging, &receive_op->move.op, MESSAGING_REVOKED);
+    incoming_call_reply(messaging, receive_op->incoming_call, MESSAGING_REFUSED, NULL);
+    receive_op->incoming_call = NULL;
 }
 
-static bool suits(const struct wish *wish, const struct letter *letter)
+static bool suits(const struct receive_op *receive_op, const struct incoming_call *incoming_call)
 {
-    return wish->from == POST_ANYONE || wish->from == letter->from;
+    return receive_op->from == MESSAGING_ANYONE || receive_op->from == incoming_call->from;
 }
 
-void wish_start(struct post *post, struct wish *wish, uint64_t deadline_ms)
+void receive_op_start(struct messaging *messaging, struct receive_op *receive_op,
+                      uint64_t deadline_ms)
 {
-    errand_start(post, &wish->errand, wish->from, deadline_ms, undo);
-    for (size_t i = 0; i < wish->port->letters.count; i++) {
-        struct letter *letter = deque_at(&wish->port->letters, i);
-        if (suits(wish, letter)) {
-            dequeue(wish->port, letter);
-            grant(post, wish, letter);
+    op_start(messaging, &receive_op->op, receive_op->from, deadline_ms, undo);
+    for (size_t i = 0; i < receive_op->port->incoming_calls.count; i++) {
+        struct incoming_call *incoming_call = deque_at(&receive_op->port->incoming_calls, i);
+        if (suits(receive_op, incoming_call)) {
+            dequeue(receive_op->port, incoming_call);
+            grant(messaging, receive_op, incoming_call);
             return;
         }
     }
-    if (wish->from != POST_ANYONE && post_is_lost(post, wish->from))
-        errand_end(post, &wish->errand, POST_GONE);
+    if (receive_op->from != MESSAGING_ANYONE && messaging_is_lost(messaging, receive_op->from))
+        op_end(messaging, &receive_op->op, MESSAGING_GONE);
     else
-        deque_push_back(&wish->port->wishes, wish);
+        deque_push_back(&receive_op->port->receive_ops, receive_op);
 }
 
-static void deliver(struct post *post, struct port *port, struct letter *letter)
+static void deliver(struct messaging *messaging, struct port *port,
+                    struct incoming_call *incoming_call)
 {
-    for (size_t i = 0; i < port->wishes.count; i++) {
-        struct wish *wish = deque_at(&port->wishes, i);
-        if (suits(wish, letter)) {
-            deque_remove(&port->wishes, wish);
-            grant(post, wish, letter);
+    for (size_t i = 0; i < port->receive_ops.count; i++) {
+        struct receive_op *receive_op = deque_at(&port->receive_ops, i);
+        if (suits(receive_op, incoming_call)) {
+            deque_remove(&port->receive_ops, receive_op);
+            grant(messaging, receive_op, incoming_call);
             return;
         }
     }
-    letter->queued = true;
-    deque_push_back(&port->letters, letter);
-    atomic_store_explicit(&port->waiting, port->letters.count, memory_order_relaxed);
+    incoming_call->queued = true;
+    deque_push_back(&port->incoming_calls, incoming_call);
+    atomic_store_explicit(&port->waiting, port->incoming_calls.count, memory_order_relaxed);
 }
 
-bool port_hear_call(struct post *post, uint32_t from, const struct post_frame *frame,
-                    struct post_body body)
+bool port_hear_call(struct messaging *messaging, uint32_t from, const struct messaging_frame *frame,
+                    struct messaging_body body)
 {
-    struct map *letters = &post->peers[from].letters;
-    const size_t head = frame->region * sizeof(struct post_descriptor);
-    if (frame->region > POST_MAX_REGIONS || body.size < head ||
-        body.size - head > POST_INLINE_BYTES || letters->count >= MAX_LETTERS ||
-        map_get(letters, frame->call))
+    struct map *incoming_calls = &messaging->peers[from].incoming_calls;
+    const size_t head = frame->region * sizeof(struct messaging_descriptor);
+    if (frame->region > MESSAGING_MAX_REGIONS || body.size < head ||
+        body.size - head > MESSAGING_INLINE_BYTES || incoming_calls->count >= MAX_INCOMING_CALLS ||
+        map_get(incoming_calls, frame->call))
         return false;
-    struct letter *letter = alloc_resize(NULL, sizeof *letter + body.size, 1);
-    *letter =
-        (struct letter){from, frame->port, frame->call, frame->ticket_at, .count = frame->region};
-    memcpy(letter->regions, body.bytes, body.size);
-    map_put(letters, letter->id, letter);
-    for (size_t i = 0; i < letter->count; i++)
-        if (letter->regions[i].inlined &&
-            !post_fits(letter->regions[i].at, letter->regions[i].size, body.size))
+    struct incoming_call *incoming_call = alloc_resize(NULL, sizeof *incoming_call + body.size, 1);
+    *incoming_call = (struct incoming_call){from, frame->port, frame->call, frame->ticket_at,
+                                            .count = frame->region};
+    memcpy(incoming_call->regions, body.bytes, body.size);
+    map_put(incoming_calls, incoming_call->id, incoming_call);
+    for (size_t i = 0; i < incoming_call->count; i++)
+        if (incoming_call->regions[i].inlined &&
+            !messaging_fits(incoming_call->regions[i].at, incoming_call->regions[i].size,
+                            body.size))
             return false;
-    struct port *port = map_get(&post->ports, frame->port);
+    struct port *port = map_get(&messaging->ports, frame->port);
     if (port)
-        deliver(post, port, letter);
+        deliver(messaging, port, incoming_call);
     else
-        letter_reply(post, letter, POST_GONE, NULL);
+        incoming_call_reply(messaging, incoming_call, MESSAGING_GONE, NULL);
     return true;
 }

@@ -13,117 +13,122 @@ enum {
     ACKNOWLEDGE_BYTES = 1 << 20,
 };
 
-static void transmit(const struct post *post, uint32_t to, const void *bytes, size_t size)
+static void transmit(const struct messaging *messaging, uint32_t to, const void *bytes, size_t size)
 {
-    post->plan.hooks.send(post->plan.hooks.context, to, bytes, size);
+    messaging->plan.hooks.send(messaging->plan.hooks.context, to, bytes, size);
 }
 
-void line_start_ticking(struct post *post)
+void reliable_stream_start_ticking(struct messaging *messaging)
 {
-    if (post->tick_ms || !post->plan.lossy)
+    if (messaging->tick_ms || !messaging->plan.lossy)
         return;
-    post->tick_ms = post->now_ms + TICK_MS;
-    post->wake_ms = MIN(post->wake_ms, post->tick_ms);
+    messaging->tick_ms = messaging->now_ms + TICK_MS;
+    messaging->wake_ms = MIN(messaging->wake_ms, messaging->tick_ms);
 }
 
-static void assemble(char *bytes, const struct post_frame *frame, struct post_body body)
+static void assemble(char *bytes, const struct messaging_frame *frame, struct messaging_body body)
 {
     memcpy(bytes, frame, sizeof *frame);
     if (body.size)
         memcpy(bytes + sizeof *frame, body.bytes, body.size);
 }
 
-void line_send(struct post *post, uint32_t to, struct post_frame frame, struct post_body body)
+void reliable_stream_send(struct messaging *messaging, uint32_t to, struct messaging_frame frame,
+                          struct messaging_body body)
 {
-    struct post_peer *peer = &post->peers[to];
+    struct messaging_peer *peer = &messaging->peers[to];
     if (peer->lost)
         return;
     const size_t size = sizeof frame + body.size;
     frame.number = ++peer->sent;
     frame.received = peer->received;
     peer->owed_bytes = 0;
-    if (to != post->plan.self && !post->plan.lossy) {
-        char *bytes = buffer_reserve(&post->frame, size);
+    if (to != messaging->plan.self && !messaging->plan.lossy) {
+        char *bytes = buffer_reserve(&messaging->frame, size);
         assemble(bytes, &frame, body);
-        transmit(post, to, bytes, size);
+        transmit(messaging, to, bytes, size);
         return;
     }
-    struct parcel *parcel = alloc_resize(NULL, sizeof *parcel + size, 1);
+    struct bootstrap *parcel = alloc_resize(NULL, sizeof *parcel + size, 1);
     parcel->size = size;
     assemble(parcel->bytes, &frame, body);
-    if (to == post->plan.self) {
-        deque_push_back(&post->loopback, parcel);
+    if (to == messaging->plan.self) {
+        deque_push_back(&messaging->loopback, parcel);
         return;
     }
     deque_push_back(&peer->kept, parcel);
-    transmit(post, to, parcel->bytes, size);
-    line_start_ticking(post);
+    transmit(messaging, to, parcel->bytes, size);
+    reliable_stream_start_ticking(messaging);
 }
 
-void line_signal(struct post *post, uint32_t to, enum post_kind kind, uint64_t round)
+void reliable_stream_signal(struct messaging *messaging, uint32_t to, enum messaging_kind kind,
+                            uint64_t round)
 {
-    struct post_peer *peer = &post->peers[to];
-    const struct post_frame frame = {
+    struct messaging_peer *peer = &messaging->peers[to];
+    const struct messaging_frame frame = {
         .kind = (uint8_t)kind, .received = peer->received, .size = peer->sent, .offset = round};
     peer->owed_bytes = 0;
-    if (to != post->plan.self && (post->plan.lossy || kind == POST_DISOWN))
-        transmit(post, to, &frame, sizeof frame);
+    if (to != messaging->plan.self && (messaging->plan.lossy || kind == MESSAGING_DISOWN))
+        transmit(messaging, to, &frame, sizeof frame);
 }
 
-void post_reroute(struct post *post, uint32_t member)
+void messaging_reroute(struct messaging *messaging, uint32_t member)
 {
-    struct post_peer *peer = &post->peers[member];
+    struct messaging_peer *peer = &messaging->peers[member];
     peer->round++;
     for (size_t i = 0; i < peer->kept.count; i++) {
-        const struct parcel *parcel = deque_at(&peer->kept, i);
-        transmit(post, member, parcel->bytes, parcel->size);
+        const struct bootstrap *parcel = deque_at(&peer->kept, i);
+        transmit(messaging, member, parcel->bytes, parcel->size);
     }
 }
 
-bool line_accept(struct post *post, uint32_t from, const struct post_frame *frame, size_t size)
+bool reliable_stream_accept(struct messaging *messaging, uint32_t from,
+                            const struct messaging_frame *frame, size_t size)
 {
-    struct post_peer *peer = &post->peers[from];
-    if (frame->kind == POST_DISOWN)
-        post_lose(post, from);
-    else if (peer->lost && frame->kind == POST_PROBE)
-        line_signal(post, from, POST_DISOWN, 0);
+    struct messaging_peer *peer = &messaging->peers[from];
+    if (frame->kind == MESSAGING_DISOWN)
+        messaging_lose(messaging, from);
+    else if (peer->lost && frame->kind == MESSAGING_PROBE)
+        reliable_stream_signal(messaging, from, MESSAGING_DISOWN, 0);
     if (peer->lost)
         return false;
     peer->silent_ticks = 0;
     while (peer->kept.count && peer->sent - peer->kept.count < frame->received)
         free(deque_pop_front(&peer->kept));
-    if (frame->kind == POST_PROBE)
-        line_signal(post, from, frame->size > peer->received ? POST_MISSING : POST_ACKNOWLEDGE,
-                    frame->offset);
-    if (frame->kind == POST_MISSING && frame->offset == peer->round)
-        post_reroute(post, from);
+    if (frame->kind == MESSAGING_PROBE)
+        reliable_stream_signal(messaging, from,
+                               frame->size > peer->received ? MESSAGING_MISSING
+                                                            : MESSAGING_ACKNOWLEDGE,
+                               frame->offset);
+    if (frame->kind == MESSAGING_MISSING && frame->offset == peer->round)
+        messaging_reroute(messaging, from);
     if (frame->number != peer->received + 1)
         return false;
     peer->received++;
     peer->owed_bytes += size;
     if (peer->owed_bytes >= ACKNOWLEDGE_BYTES)
-        line_signal(post, from, POST_ACKNOWLEDGE, 0);
+        reliable_stream_signal(messaging, from, MESSAGING_ACKNOWLEDGE, 0);
     return true;
 }
 
-void line_tick(struct post *post)
+void reliable_stream_tick(struct messaging *messaging)
 {
-    if (!post->tick_ms || post->now_ms < post->tick_ms)
+    if (!messaging->tick_ms || messaging->now_ms < messaging->tick_ms)
         return;
-    post->tick_ms = 0;
-    const struct errand *errand;
-    for (size_t cursor = 0; (errand = map_next(&post->errands, &cursor));)
-        if (errand->peer != POST_ANYONE && errand->peer != post->plan.self)
-            post->peers[errand->peer].awaited = true;
-    for (uint32_t member = 0; member < post->plan.members; member++) {
-        struct post_peer *peer = &post->peers[member];
+    messaging->tick_ms = 0;
+    const struct op *op;
+    for (size_t cursor = 0; (op = map_next(&messaging->ops, &cursor));)
+        if (op->peer != MESSAGING_ANYONE && op->peer != messaging->plan.self)
+            messaging->peers[op->peer].awaited = true;
+    for (uint32_t member = 0; member < messaging->plan.members; member++) {
+        struct messaging_peer *peer = &messaging->peers[member];
         if (!peer->awaited && !peer->kept.count) {
             peer->silent_ticks = 0;
         } else if (++peer->silent_ticks > SILENT_TICKS) {
-            post_lose(post, member);
+            messaging_lose(messaging, member);
         } else {
-            line_signal(post, member, POST_PROBE, peer->round);
-            line_start_ticking(post);
+            reliable_stream_signal(messaging, member, MESSAGING_PROBE, peer->round);
+            reliable_stream_start_ticking(messaging);
         }
         peer->awaited = false;
     }

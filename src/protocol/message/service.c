@@ -8,7 +8,7 @@
 struct replica {
     struct call call;
     struct service *service;
-    struct post_region regions[POST_MAX_REGIONS];
+    struct messaging_region regions[MESSAGING_MAX_REGIONS];
     struct buffer stage; /* how far each region was written, and then the writable regions */
     Wire__Output output;
     Wire__Result answer;
@@ -16,9 +16,9 @@ struct replica {
 };
 
 struct service {
-    enum post_status status;
+    enum messaging_status status;
     struct buffer inputs; /* the regions that no replica may write */
-    struct factions factions;
+    struct vote_groups vote_groups;
     const struct replica *winner;
     size_t lead;
     size_t failures;
@@ -35,7 +35,7 @@ static void free_if_over(struct service *service)
     for (size_t i = 0; i < service->count; i++)
         buffer_free(&service->replicas[i].stage);
     buffer_free(&service->inputs);
-    deque_free(&service->factions.votes, NULL);
+    deque_free(&service->vote_groups.votes, NULL);
     free(service);
 }
 
@@ -49,10 +49,10 @@ static void cast(struct service *service, struct replica *replica)
     replica->output.data =
         (ProtobufCBinaryData){replica->stage.size, (uint8_t *)replica->stage.data};
     replica->answer = (Wire__Result)WIRE__RESULT__INIT;
-    replica->answer.exit_code = replica->call.errand.status;
-    replica->answer.out = replica->call.errand.status == POST_OK ? &replica->output : NULL;
+    replica->answer.exit_code = replica->call.op.status;
+    replica->answer.out = replica->call.op.status == MESSAGING_OK ? &replica->output : NULL;
     replica->vote.result = &replica->answer;
-    const size_t size = faction_join(&service->factions, &replica->vote);
+    const size_t size = vote_groups_join(&service->vote_groups, &replica->vote);
     if (size > service->lead) {
         service->lead = size;
         service->winner = replica;
@@ -61,83 +61,83 @@ static void cast(struct service *service, struct replica *replica)
 
 static void decide(struct service *service, struct replica *replica)
 {
-    const enum post_status status = replica->call.errand.status;
+    const enum messaging_status status = replica->call.op.status;
     const size_t quorum = service->count / 2 + 1;
-    if (status == POST_OK || status == POST_REFUSED)
+    if (status == MESSAGING_OK || status == MESSAGING_REFUSED)
         cast(service, replica);
     else
         service->failures++;
     if (service->lead >= quorum)
-        service->status = service->winner->call.errand.status;
+        service->status = service->winner->call.op.status;
     else if (service->count - service->failures < quorum)
         service->status = status;
     else if (service->lead + service->running < quorum)
-        service->status = POST_SPLIT;
+        service->status = MESSAGING_SPLIT;
 }
 
-static void on_answered(struct post *post, void *owner)
+static void on_answered(struct messaging *messaging, void *owner)
 {
-    (void)post;
+    (void)messaging;
     struct replica *replica = owner;
     struct service *service = replica->service;
     service->running--;
-    if (service->status == POST_PENDING)
+    if (service->status == MESSAGING_PENDING)
         decide(service, replica);
     free_if_over(service);
 }
 
 /* Appends those regions that are writable, or those that are not, and points copies at them. */
-static void copy_regions(const struct post_region *regions, size_t count, unsigned writable,
-                         struct buffer *bytes, struct post_region *copies)
+static void copy_regions(const struct messaging_region *regions, size_t count, unsigned writable,
+                         struct buffer *bytes, struct messaging_region *copies)
 {
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
-        total += (regions[i].rights & POST_WRITE) == writable ? regions[i].size : 0;
+        total += (regions[i].rights & MESSAGING_WRITE) == writable ? regions[i].size : 0;
     buffer_reserve(bytes, total);
     for (size_t i = 0; i < count; i++) {
-        if ((regions[i].rights & POST_WRITE) != writable)
+        if ((regions[i].rights & MESSAGING_WRITE) != writable)
             continue;
-        copies[i] =
-            (struct post_region){bytes->data + bytes->size, regions[i].size, regions[i].rights, 0};
+        copies[i] = (struct messaging_region){bytes->data + bytes->size, regions[i].size,
+                                              regions[i].rights, 0};
         if (regions[i].size)
             buffer_add(bytes, regions[i].bytes, regions[i].size);
     }
 }
 
-struct service *service_start(struct post *post, const struct post_address *replicas,
-                              size_t replica_count, const struct post_region *regions, size_t count,
-                              uint64_t deadline_ms)
+struct service *service_start(struct messaging *messaging, const struct messaging_address *replicas,
+                              size_t replica_count, const struct messaging_region *regions,
+                              size_t count, uint64_t deadline_ms)
 {
     struct service *service =
         alloc_zeroed(1, sizeof *service + replica_count * sizeof(struct replica));
-    service->status = POST_PENDING;
+    service->status = MESSAGING_PENDING;
     service->count = service->running = replica_count;
-    struct post_region inputs[POST_MAX_REGIONS] = {0};
+    struct messaging_region inputs[MESSAGING_MAX_REGIONS] = {0};
     copy_regions(regions, count, 0, &service->inputs, inputs);
     for (size_t i = 0; i < replica_count; i++) {
         struct replica *replica = &service->replicas[i];
         replica->service = service;
         memcpy(replica->regions, inputs, sizeof inputs);
-        buffer_add(&replica->stage, (size_t[POST_MAX_REGIONS]){0}, count * sizeof(size_t));
-        copy_regions(regions, count, POST_WRITE, &replica->stage, replica->regions);
-        replica->call = (struct call){.errand = {.then = on_answered, .owner = replica},
+        buffer_add(&replica->stage, (size_t[MESSAGING_MAX_REGIONS]){0}, count * sizeof(size_t));
+        copy_regions(regions, count, MESSAGING_WRITE, &replica->stage, replica->regions);
+        replica->call = (struct call){.op = {.then = on_answered, .owner = replica},
                                       .to = replicas[i],
                                       .regions = replica->regions,
                                       .count = count};
-        call_begin(post, &replica->call, deadline_ms);
+        call_begin(messaging, &replica->call, deadline_ms);
     }
     return service;
 }
 
-enum post_status service_status(const struct service *service)
+enum messaging_status service_status(const struct service *service)
 {
     return service->status;
 }
 
-void service_commit(const struct service *service, struct post_region *regions)
+void service_commit(const struct service *service, struct messaging_region *regions)
 {
     for (size_t i = 0; i < service->winner->call.count; i++) {
-        const struct post_region *staged = &service->winner->regions[i];
+        const struct messaging_region *staged = &service->winner->regions[i];
         regions[i].moved = staged->moved;
         if (staged->moved)
             memcpy(regions[i].bytes, staged->bytes, staged->moved);

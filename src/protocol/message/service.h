@@ -6,12 +6,14 @@
 
 struct service;
 
-NEVER_NULL struct service *service_start(struct post *post, const struct post_address *replicas,
-                                         size_t replica_count, const struct post_region *regions,
-                                         size_t count, uint64_t deadline_ms);
+NEVER_NULL struct service *service_start(struct messaging *messaging,
+                                         const struct messaging_address *replicas,
+                                         size_t replica_count,
+                                         const struct messaging_region *regions, size_t count,
+                                         uint64_t deadline_ms);
 /* It is decided as soon as more than half have given one answer, or no longer can. */
-enum post_status service_status(const struct service *service);
-/* After POST_OK. regions are those of the start. */
-void service_commit(const struct service *service, struct post_region *regions);
+enum messaging_status service_status(const struct service *service);
+/* After MESSAGING_OK. regions are those of the start. */
+void service_commit(const struct service *service, struct messaging_region *regions);
 /* Slower replicas still get the request, until its deadline, so that they keep in step. */
 void service_release(struct service *service);

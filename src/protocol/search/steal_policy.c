@@ -44,7 +44,7 @@ static void add_sleeper(struct stealer *stealer, struct sleeper sleeper)
     stealer->sleepers[stealer->sleeper_count++] = sleeper;
 }
 
-void hunt_begin(struct stealer *stealer)
+void steal_policy_begin(struct stealer *stealer)
 {
     const struct stealer_terms *terms = stealer->terms;
     stealer->victim = (struct victim){terms->policy, .chance = terms->seed << 32 ^ stealer->id};
@@ -65,7 +65,7 @@ static bool is_peer(const struct stealer *stealer, uint32_t id)
     return stealer_place(stealer->roster, id) != VICTIM_NONE;
 }
 
-void hunt_regroup(struct stealer *stealer)
+void steal_policy_regroup(struct stealer *stealer)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < stealer->sleeper_count; i++)
@@ -79,10 +79,10 @@ void hunt_regroup(struct stealer *stealer)
     stealer->sleeps_at = stealer->refusals = 0;
 }
 
-static void ask(struct stealer *stealer, uint32_t id, enum chit_kind kind)
+static void ask(struct stealer *stealer, uint32_t id, enum steal_msg_kind kind)
 {
     stealer->asked = id;
-    stealer_send(stealer, id, (struct chit){.kind = kind});
+    stealer_send(stealer, id, (struct steal_msg){.kind = kind});
 }
 
 static void fall_asleep(struct stealer *stealer)
@@ -90,7 +90,7 @@ static void fall_asleep(struct stealer *stealer)
     for (uint32_t line = 0; line <= FANOUT; line++) {
         const uint32_t id = lifeline(stealer, line);
         if (id != VICTIM_NONE && !(stealer->sleeps_at & 1U << line))
-            stealer_send(stealer, id, (struct chit){.kind = CHIT_SLEEP});
+            stealer_send(stealer, id, (struct steal_msg){.kind = STEAL_MSG_SLEEP});
         stealer->sleeps_at |= 1U << line;
     }
 }
@@ -103,7 +103,7 @@ static void rest(struct stealer *stealer)
     stealer->terms->rest(stealer->context, stealer->rest_us);
 }
 
-void hunt_seek(struct stealer *stealer)
+void steal_policy_seek(struct stealer *stealer)
 {
     const enum victim_policy policy = stealer->terms->policy;
     if (stealer->asked != VICTIM_NONE || stealer->resting || stealer->roster.count < 2)
@@ -112,22 +112,25 @@ void hunt_seek(struct stealer *stealer)
         (policy == VICTIM_AUTO ? fall_asleep : rest)(stealer);
     } else if (victim_is_brokered(policy)) {
         stealer->listed = false;
-        ask(stealer, id_at(stealer, 0), CHIT_WHOM);
+        ask(stealer, id_at(stealer, 0), STEAL_MSG_WHOM);
     } else {
-        ask(stealer, id_at(stealer, victim_choose(&stealer->victim, &stealer->view)), CHIT_ASK);
+        ask(stealer, id_at(stealer, victim_choose(&stealer->victim, &stealer->view)),
+            STEAL_MSG_ASK);
     }
 }
 
 static void feed_sleeper(struct stealer *stealer)
 {
-    struct debt *debt = deque_at(&stealer->stock, 0);
+    struct search_loan *search_loan = deque_at(&stealer->stock, 0);
     const struct sleeper first = stealer->sleepers[0];
     uint64_t mouths = 1;
     for (uint32_t i = 0; i < stealer->sleeper_count; i++)
         mouths += stealer->sleepers[i].weight;
-    const uint64_t fair = (debt->lot.count + stealer->slice.count) * first.weight / mouths;
+    const uint64_t fair =
+        (search_loan->work_set.count + stealer->slice.count) * first.weight / mouths;
     memmove(stealer->sleepers, stealer->sleepers + 1, --stealer->sleeper_count * sizeof first);
-    debt_lend(stealer, debt, MIN(MAX(fair, 1), debt->lot.count), CHIT_GIFT, first.id);
+    search_loan_lend(stealer, search_loan, MIN(MAX(fair, 1), search_loan->work_set.count),
+                     STEAL_MSG_GIFT, first.id);
 }
 
 static void set_listed(struct stealer *stealer, bool listed)
@@ -135,11 +138,11 @@ static void set_listed(struct stealer *stealer, bool listed)
     if (stealer->terms->policy == VICTIM_SB && stealer->listed != listed &&
         stealer->roster.count > 1)
         stealer_send(stealer, id_at(stealer, 0),
-                     (struct chit){.kind = listed ? CHIT_RICH : CHIT_POOR});
+                     (struct steal_msg){.kind = listed ? STEAL_MSG_RICH : STEAL_MSG_POOR});
     stealer->listed = listed;
 }
 
-void hunt_offer(struct stealer *stealer)
+void steal_policy_offer(struct stealer *stealer)
 {
     stealer->resting = false;
     stealer->refusals = stealer->rest_us = 0;
@@ -152,59 +155,61 @@ void hunt_offer(struct stealer *stealer)
 static void answer_thief(struct stealer *stealer, uint32_t thief)
 {
     if (stealer->stock.count) {
-        struct debt *debt = deque_at(&stealer->stock, 0);
-        debt_lend(stealer, debt, (debt->lot.count + 1) / 2, CHIT_LEND, thief);
+        struct search_loan *search_loan = deque_at(&stealer->stock, 0);
+        search_loan_lend(stealer, search_loan, (search_loan->work_set.count + 1) / 2,
+                         STEAL_MSG_LEND, thief);
     } else {
-        stealer_send(stealer, thief, (struct chit){.kind = CHIT_DENY});
+        stealer_send(stealer, thief, (struct steal_msg){.kind = STEAL_MSG_DENY});
         set_listed(stealer, false);
     }
 }
 
-static void broker(struct stealer *stealer, const struct chit *chit)
+static void broker(struct stealer *stealer, const struct steal_msg *steal_msg)
 {
-    const uint32_t place = stealer_place(stealer->roster, chit->from);
-    if (chit->kind != CHIT_WHOM) {
-        victim_broker_note(&stealer->broker, place, chit->kind == CHIT_RICH);
+    const uint32_t place = stealer_place(stealer->roster, steal_msg->from);
+    if (steal_msg->kind != STEAL_MSG_WHOM) {
+        victim_broker_note(&stealer->broker, place, steal_msg->kind == STEAL_MSG_RICH);
         return;
     }
     const uint32_t victim = victim_broker_choose(&stealer->broker, place, stealer->roster.count);
-    stealer_send(stealer, chit->from, (struct chit){CHIT_HINT, .victim = id_at(stealer, victim)});
+    stealer_send(stealer, steal_msg->from,
+                 (struct steal_msg){STEAL_MSG_HINT, .victim = id_at(stealer, victim)});
 }
 
-static void hear_answer(struct stealer *stealer, const struct chit *chit)
+static void hear_answer(struct stealer *stealer, const struct steal_msg *steal_msg)
 {
     stealer->asked = VICTIM_NONE;
-    if (chit->kind == CHIT_HINT && is_peer(stealer, chit->victim))
-        ask(stealer, chit->victim, CHIT_ASK);
+    if (steal_msg->kind == STEAL_MSG_HINT && is_peer(stealer, steal_msg->victim))
+        ask(stealer, steal_msg->victim, STEAL_MSG_ASK);
     else
         stealer->refusals++;
 }
 
-void hunt_receive(struct stealer *stealer, const struct chit *chit)
+void steal_policy_receive(struct stealer *stealer, const struct steal_msg *steal_msg)
 {
-    if (chit->from == STEALER_PATRON)
+    if (steal_msg->from == STEALER_ROOT_LENDER)
         return;
-    switch (chit->kind) {
-    case CHIT_ASK:
-        answer_thief(stealer, chit->from);
+    switch (steal_msg->kind) {
+    case STEAL_MSG_ASK:
+        answer_thief(stealer, steal_msg->from);
         break;
-    case CHIT_LEND:
-    case CHIT_DENY:
-    case CHIT_HINT:
-        hear_answer(stealer, chit);
+    case STEAL_MSG_LEND:
+    case STEAL_MSG_DENY:
+    case STEAL_MSG_HINT:
+        hear_answer(stealer, steal_msg);
         break;
-    case CHIT_SLEEP:
-        add_sleeper(stealer, (struct sleeper){chit->from, 1});
+    case STEAL_MSG_SLEEP:
+        add_sleeper(stealer, (struct sleeper){steal_msg->from, 1});
         break;
-    case CHIT_GIFT:
+    case STEAL_MSG_GIFT:
         for (uint32_t line = 0; line <= FANOUT; line++)
-            if (lifeline(stealer, line) == chit->from)
+            if (lifeline(stealer, line) == steal_msg->from)
                 stealer->sleeps_at &= ~(1U << line);
         break;
-    case CHIT_WHOM:
-    case CHIT_RICH:
-    case CHIT_POOR:
-        broker(stealer, chit);
+    case STEAL_MSG_WHOM:
+    case STEAL_MSG_RICH:
+    case STEAL_MSG_POOR:
+        broker(stealer, steal_msg);
         break;
     default:
         break;

@@ -24,10 +24,10 @@ uint32_t stealer_place(struct stealer_roster roster, uint32_t id)
     return low < roster.count && roster.ids[low] == id ? low : VICTIM_NONE;
 }
 
-void stealer_send(const struct stealer *stealer, uint32_t to, struct chit chit)
+void stealer_send(const struct stealer *stealer, uint32_t to, struct steal_msg steal_msg)
 {
-    chit.from = stealer->id;
-    stealer->terms->send(stealer->context, to, &chit);
+    steal_msg.from = stealer->id;
+    stealer->terms->send(stealer->context, to, &steal_msg);
 }
 
 static void take_roster(struct stealer *stealer, struct stealer_roster roster)
@@ -43,18 +43,19 @@ struct stealer *stealer_new(const struct stealer_terms *terms, struct stealer_ro
     struct stealer *stealer = alloc_zeroed(1, sizeof *stealer);
     *stealer = (struct stealer){.terms = terms, .context = context, .id = id, .budget = 1};
     take_roster(stealer, roster);
-    hunt_begin(stealer);
+    steal_policy_begin(stealer);
     return stealer;
 }
 
 static void start_slice(struct stealer *stealer)
 {
-    struct debt *debt = stealer->running = deque_at(&stealer->stock, stealer->stock.count - 1);
+    struct search_loan *search_loan = stealer->running =
+        deque_at(&stealer->stock, stealer->stock.count - 1);
     const size_t most = MIN(stealer->budget, MAX_SLICE_SUBTASKS);
     stealer->slice.count = 0;
-    lot_move_newest(&stealer->terms->kind, &debt->lot, MIN((debt->lot.count + 1) / 2, most),
-                    &stealer->slice);
-    debt_review(stealer, debt);
+    work_set_move_newest(&stealer->terms->kind, &search_loan->work_set,
+                         MIN((search_loan->work_set.count + 1) / 2, most), &stealer->slice);
+    search_loan_review(stealer, search_loan);
     stealer->terms->run(stealer->context, &stealer->slice, stealer->budget);
 }
 
@@ -64,9 +65,9 @@ static void advance(struct stealer *stealer)
     if (!stealer->running && stealer->stock.count)
         start_slice(stealer);
     if (stealer->running)
-        hunt_offer(stealer);
+        steal_policy_offer(stealer);
     else
-        hunt_seek(stealer);
+        steal_policy_seek(stealer);
 }
 
 void stealer_start(struct stealer *stealer)
@@ -83,45 +84,47 @@ void stealer_wake(struct stealer *stealer)
 void stealer_set_roster(struct stealer *stealer, struct stealer_roster roster)
 {
     take_roster(stealer, roster);
-    hunt_regroup(stealer);
-    debt_write_off(stealer);
+    steal_policy_regroup(stealer);
+    search_loan_write_off(stealer);
     advance(stealer);
 }
 
-void stealer_receive(struct stealer *stealer, const struct chit *chit)
+void stealer_receive(struct stealer *stealer, const struct steal_msg *steal_msg)
 {
-    if (chit->from != STEALER_PATRON && stealer_place(stealer->roster, chit->from) == VICTIM_NONE)
+    if (steal_msg->from != STEALER_ROOT_LENDER &&
+        stealer_place(stealer->roster, steal_msg->from) == VICTIM_NONE)
         return;
-    if (chit->kind < CHIT_ASK)
-        debt_receive(stealer, chit);
-    hunt_receive(stealer, chit);
+    if (steal_msg->kind < STEAL_MSG_ASK)
+        search_loan_receive(stealer, steal_msg);
+    steal_policy_receive(stealer, steal_msg);
     advance(stealer);
 }
 
-void stealer_ran(struct stealer *stealer, const struct lot *rest, uint64_t ran, uint64_t took_us)
+void stealer_ran(struct stealer *stealer, const struct work_set *rest, uint64_t ran,
+                 uint64_t took_us)
 {
     if (took_us / 2 > SLICE_US)
         stealer->budget = MAX(ran * SLICE_US / took_us, 1);
     else if (took_us < SLICE_US / 2 && ran >= stealer->budget)
         stealer->budget *= 2;
-    struct debt *debt = stealer->running;
+    struct search_loan *search_loan = stealer->running;
     stealer->running = NULL;
-    lot_add(&stealer->terms->kind, &debt->lot, rest);
-    debt_review(stealer, debt);
+    work_set_add(&stealer->terms->kind, &search_loan->work_set, rest);
+    search_loan_review(stealer, search_loan);
     advance(stealer);
 }
 
 size_t stealer_waiting(const struct stealer *stealer)
 {
-    return stealer->running ? stealer->running->lot.count : 0;
+    return stealer->running ? stealer->running->work_set.count : 0;
 }
 
 void stealer_free(struct stealer *stealer)
 {
-    map_free(&stealer->debts, debt_free);
+    map_free(&stealer->search_loans, search_loan_free);
     map_free(&stealer->credits, NULL);
     deque_free(&stealer->stock, NULL);
-    lot_clear(&stealer->slice);
+    work_set_clear(&stealer->slice);
     victim_broker_clear(&stealer->broker);
     free(stealer->sleepers);
     free(stealer);

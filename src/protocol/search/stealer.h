@@ -1,47 +1,48 @@
 /* One thread's part in a search. It runs subtasks a slice at a time, lends what it can spare, and
  * borrows when it has none.
  *
- * A search is one loan, from the patron to some peer, and is over when that is repaid. A borrower
- * repays with its total, once its own borrowers have repaid it. Until then the lender keeps a lot
- * that stands for the loan, and takes that up if the borrower is lost. So each subtask is in the
- * final total exactly once, however often it ran.
+ * A search is one loan, from the root lender to some peer, and is over when that is repaid. A
+ * borrower repays with its total, once its own borrowers have repaid it. Until then the lender
+ * keeps a lot that stands for the loan, and takes that up if the borrower is lost. So each subtask
+ * is in the final total exactly once, however often it ran.
  *
- * Chits from one peer to another must arrive in order, for as long as both are in the roster. */
+ * StealMsgs from one peer to another must arrive in order, for as long as both are in the roster.
+ */
 #pragma once
 
 #include "protocol/search/victim.h"
 #include "protocol/search/work_set.h"
 
-#define STEALER_PATRON (UINT32_MAX - 1)
+#define STEALER_ROOT_LENDER (UINT32_MAX - 1)
 
-enum chit_kind {
+enum steal_msg_kind {
     /* From lender to borrower. */
-    CHIT_LEND,   /* loan, lot: the answer to CHIT_ASK */
-    CHIT_GIFT,   /* loan, lot: the same, unasked */
-    CHIT_AUDIT,  /* loan: answered by CHIT_STATEMENT or CHIT_REPAY; one at a time */
-    CHIT_RECALL, /* loan: repay it now, with the subtasks that have not run */
+    STEAL_MSG_LEND,   /* loan, lot: the answer to STEAL_MSG_ASK */
+    STEAL_MSG_GIFT,   /* loan, lot: the same, unasked */
+    STEAL_MSG_AUDIT,  /* loan: answered by STEAL_MSG_STATEMENT or STEAL_MSG_REPAY; one at a time */
+    STEAL_MSG_RECALL, /* loan: repay it now, with the subtasks that have not run */
     /* From borrower to lender. */
-    CHIT_STATEMENT, /* loan, lot: this stands for the loan from now on */
-    CHIT_REPAY,     /* loan, lot */
-    CHIT_ALARM,     /* loan: a subtask has asked for an early stop */
+    STEAL_MSG_STATEMENT, /* loan, lot: this stands for the loan from now on */
+    STEAL_MSG_REPAY,     /* loan, lot */
+    STEAL_MSG_ALARM,     /* loan: a subtask has asked for an early stop */
     /* From thief to victim, and back. */
-    CHIT_ASK,
-    CHIT_DENY,
-    CHIT_SLEEP, /* send a gift when there is work to spare */
+    STEAL_MSG_ASK,
+    STEAL_MSG_DENY,
+    STEAL_MSG_SLEEP, /* send a gift when there is work to spare */
     /* To the broker, who is first in the roster, and back. */
-    CHIT_WHOM,
-    CHIT_HINT, /* victim */
-    CHIT_RICH,
-    CHIT_POOR,
-    CHIT_KINDS,
+    STEAL_MSG_WHOM,
+    STEAL_MSG_HINT, /* victim */
+    STEAL_MSG_RICH,
+    STEAL_MSG_POOR,
+    STEAL_MSG_KINDS,
 };
 
-struct chit {
-    enum chit_kind kind;
+struct steal_msg {
+    enum steal_msg_kind kind;
     uint32_t from;
     uint32_t victim;
     uint64_t loan;
-    struct lot lot; /* borrowed for one call */
+    struct work_set work_set; /* borrowed for one call */
 };
 
 /* The peers. An id that has left never comes back. */
@@ -52,13 +53,13 @@ struct stealer_roster {
 
 /* No hook may call the stealer. */
 struct stealer_terms {
-    struct lot_kind kind;
+    struct work_set_kind kind;
     enum victim_policy policy;
     uint64_t seed;
-    void (*send)(void *context, uint32_t to, const struct chit *chit);
+    void (*send)(void *context, uint32_t to, const struct steal_msg *steal_msg);
     /* Run these subtasks and their offspring, newest first, but no more than budget of them. The
      * lot lasts until stealer_ran(). */
-    void (*run)(void *context, const struct lot *lot, uint64_t budget);
+    void (*run)(void *context, const struct work_set *work_set, uint64_t budget);
     /* Call stealer_wake() after this long. */
     void (*rest)(void *context, uint32_t duration_us);
 };
@@ -66,16 +67,17 @@ struct stealer_terms {
 struct stealer;
 
 /* The terms and the roster's ids are borrowed. Peers that begin together count on the first of
- * them to get the patron's loan. One that comes later is then given the roster again. */
+ * them to get the root lender's loan. One that comes later is then given the roster again. */
 struct stealer *stealer_new(const struct stealer_terms *terms, struct stealer_roster roster,
                             uint32_t id, void *context);
 void stealer_start(struct stealer *stealer);
 void stealer_wake(struct stealer *stealer);
 /* A peer must hear of a newcomer before it hears from it. */
 void stealer_set_roster(struct stealer *stealer, struct stealer_roster roster);
-void stealer_receive(struct stealer *stealer, const struct chit *chit);
+void stealer_receive(struct stealer *stealer, const struct steal_msg *steal_msg);
 /* rest has the slice's total, and the subtasks that it has left. */
-void stealer_ran(struct stealer *stealer, const struct lot *rest, uint64_t ran, uint64_t took_us);
+void stealer_ran(struct stealer *stealer, const struct work_set *rest, uint64_t ran,
+                 uint64_t took_us);
 /* Subtasks that wait here, of the loan that is running. */
 size_t stealer_waiting(const struct stealer *stealer);
 void stealer_free(struct stealer *stealer);

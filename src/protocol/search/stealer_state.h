@@ -6,10 +6,10 @@
 #include "protocol/search/stealer.h"
 
 /* A loan, as its borrower has it. */
-struct debt {
+struct search_loan {
     uint64_t id;
     uint32_t lender;
-    struct lot lot;
+    struct work_set work_set;
     struct deque credits; /* made from it */
     size_t unaudited;     /* of those */
     bool audited;         /* the lender waits for a statement */
@@ -22,8 +22,8 @@ struct debt {
 struct credit {
     uint64_t id;
     uint32_t borrower;
-    struct debt *debt;
-    struct lot lot; /* as lent, or as last stated */
+    struct search_loan *search_loan;
+    struct work_set work_set; /* as lent, or as last stated */
     bool unaudited;
 };
 
@@ -39,13 +39,13 @@ struct stealer {
     struct stealer_roster roster;
     struct victim_view view;
 
-    struct debt *running;
-    struct lot slice; /* as it began */
+    struct search_loan *running;
+    struct work_set slice; /* as it began */
     uint64_t budget;
 
-    struct map debts;
+    struct map search_loans;
     struct map credits;
-    struct deque stock; /* the debts that have subtasks to run, oldest first */
+    struct deque stock; /* the search loans that have subtasks to run, oldest first */
     uint32_t loans_made;
 
     struct victim victim;
@@ -60,22 +60,22 @@ struct stealer {
     uint32_t sleeper_count;
 };
 
-void stealer_send(const struct stealer *stealer, uint32_t to, struct chit chit);
+void stealer_send(const struct stealer *stealer, uint32_t to, struct steal_msg steal_msg);
 
 /* search_loan.c: loans. */
-void debt_receive(struct stealer *stealer, const struct chit *chit);
-/* Acts on any change to the debt, which may be repaid and freed. */
-void debt_review(struct stealer *stealer, struct debt *debt);
-void debt_lend(struct stealer *stealer, struct debt *debt, size_t count, enum chit_kind kind,
-               uint32_t borrower);
+void search_loan_receive(struct stealer *stealer, const struct steal_msg *steal_msg);
+/* Acts on any change to the search loan, which may be repaid and freed. */
+void search_loan_review(struct stealer *stealer, struct search_loan *search_loan);
+void search_loan_lend(struct stealer *stealer, struct search_loan *search_loan, size_t count,
+                      enum steal_msg_kind kind, uint32_t borrower);
 /* Settles with the peers that have left the roster. */
-void debt_write_off(struct stealer *stealer);
-void debt_free(void *pointer);
+void search_loan_write_off(struct stealer *stealer);
+void search_loan_free(void *pointer);
 
 /* steal_policy.c: the policies, which bring thieves and work together. */
-void hunt_begin(struct stealer *stealer);
-void hunt_regroup(struct stealer *stealer);
-void hunt_receive(struct stealer *stealer, const struct chit *chit);
+void steal_policy_begin(struct stealer *stealer);
+void steal_policy_regroup(struct stealer *stealer);
+void steal_policy_receive(struct stealer *stealer, const struct steal_msg *steal_msg);
 /* For an idle peer, and for a busy one. */
-void hunt_seek(struct stealer *stealer);
-void hunt_offer(struct stealer *stealer);
+void steal_policy_seek(struct stealer *stealer);
+void steal_policy_offer(struct stealer *stealer);

@@ -5,60 +5,66 @@
 #include <stdlib.h>
 #include <string.h>
 
-void lot_reserve(const struct lot_kind *kind, struct lot *lot, size_t extra)
+void work_set_reserve(const struct work_set_kind *kind, struct work_set *work_set, size_t extra)
 {
-    if (lot->subtasks && lot->count + extra <= lot->capacity)
+    if (work_set->subtasks && work_set->count + extra <= work_set->capacity)
         return;
-    lot->capacity = 2 * lot->count + extra;
-    lot->subtasks = alloc_resize(lot->subtasks, lot->capacity * kind->subtask_bytes, 1);
+    work_set->capacity = 2 * work_set->count + extra;
+    work_set->subtasks =
+        alloc_resize(work_set->subtasks, work_set->capacity * kind->subtask_bytes, 1);
 }
 
-static void append(const struct lot_kind *kind, struct lot *lot, const char *subtasks, size_t count)
+static void append(const struct work_set_kind *kind, struct work_set *work_set,
+                   const char *subtasks, size_t count)
 {
     if (!count)
         return;
-    lot_reserve(kind, lot, count);
-    memcpy(lot->subtasks + lot->count * kind->subtask_bytes, subtasks, count * kind->subtask_bytes);
-    lot->count += count;
+    work_set_reserve(kind, work_set, count);
+    memcpy(work_set->subtasks + work_set->count * kind->subtask_bytes, subtasks,
+           count * kind->subtask_bytes);
+    work_set->count += count;
 }
 
-void lot_add(const struct lot_kind *kind, struct lot *lot, const struct lot *more)
+void work_set_add(const struct work_set_kind *kind, struct work_set *work_set,
+                  const struct work_set *more)
 {
-    append(kind, lot, more->subtasks, more->count);
-    lot->stopped |= more->stopped;
-    if (more->total && lot->total)
-        kind->combine(lot->total, more->total);
+    append(kind, work_set, more->subtasks, more->count);
+    work_set->stopped |= more->stopped;
+    if (more->total && work_set->total)
+        kind->combine(work_set->total, more->total);
     else if (more->total)
-        lot->total = alloc_bytes(more->total, kind->total_bytes);
+        work_set->total = alloc_bytes(more->total, kind->total_bytes);
 }
 
-void lot_move_newest(const struct lot_kind *kind, struct lot *from, size_t count, struct lot *to)
+void work_set_move_newest(const struct work_set_kind *kind, struct work_set *from, size_t count,
+                          struct work_set *to)
 {
     from->count -= count;
     append(kind, to, from->subtasks + from->count * kind->subtask_bytes, count);
 }
 
-void lot_move_spread(const struct lot_kind *kind, struct lot *from, size_t count, struct lot *to)
+void work_set_move_spread(const struct work_set_kind *kind, struct work_set *from, size_t count,
+                          struct work_set *to)
 {
     const size_t size = kind->subtask_bytes;
     const size_t all = from->count;
     if (!size) {
-        lot_move_newest(kind, from, count, to);
+        work_set_move_newest(kind, from, count, to);
         return;
     }
-    lot_reserve(kind, to, count);
+    work_set_reserve(kind, to, count);
     from->count = 0;
     for (size_t i = 0, due = all - 1; i < all; i++) {
         due += count;
-        struct lot *owner = due >= all ? to : from;
+        struct work_set *owner = due >= all ? to : from;
         due -= due >= all ? all : 0;
         memmove(owner->subtasks + owner->count++ * size, from->subtasks + i * size, size);
     }
 }
 
-void lot_clear(struct lot *lot)
+void work_set_clear(struct work_set *work_set)
 {
-    free(lot->subtasks);
-    free(lot->total);
-    *lot = (struct lot){0};
+    free(work_set->subtasks);
+    free(work_set->total);
+    *work_set = (struct work_set){0};
 }

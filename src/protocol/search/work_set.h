@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct lot_kind {
+struct work_set_kind {
     size_t subtask_bytes;
     size_t total_bytes;
     void (*combine)(void *total, const void *part);
 };
 
 /* A zeroed one is empty and ready. */
-struct lot {
+struct work_set {
     char *subtasks; /* oldest first */
     size_t count;
     size_t capacity;
@@ -20,11 +20,14 @@ struct lot {
 };
 
 /* Makes room for that many more subtasks. */
-void lot_reserve(const struct lot_kind *kind, struct lot *lot, size_t extra);
-void lot_add(const struct lot_kind *kind, struct lot *lot, const struct lot *more);
-void lot_move_newest(const struct lot_kind *kind, struct lot *from, size_t count, struct lot *to);
+void work_set_reserve(const struct work_set_kind *kind, struct work_set *work_set, size_t extra);
+void work_set_add(const struct work_set_kind *kind, struct work_set *work_set,
+                  const struct work_set *more);
+void work_set_move_newest(const struct work_set_kind *kind, struct work_set *from, size_t count,
+                          struct work_set *to);
 /* Moves the oldest subtask, and others at even steps. In a tree the older ones are the larger, so
  * this divides the work more fairly than a cut would. */
-void lot_move_spread(const struct lot_kind *kind, struct lot *from, size_t count, struct lot *to);
+void work_set_move_spread(const struct work_set_kind *kind, struct work_set *from, size_t count,
+                          struct work_set *to);
 /* Leaves it empty and ready. */
-void lot_clear(struct lot *lot);
+void work_set_clear(struct work_set *work_set);

@@ -27,7 +27,7 @@ void audit_fail(struct sim *sim, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(audit->error.text, sizeof audit->error.text, format, arguments);
     va_end(arguments);
-    story_tell(sim, "audit", "%s", audit->error.text);
+    transcript_tell(sim, "audit", "%s", audit->error.text);
 }
 
 uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
@@ -109,8 +109,9 @@ static void forget_hub(struct sim *sim)
     /* Tasks that were lent before they were durable are new when they are offered again. */
     for (size_t i = 0; i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
-        for (struct chore *chore = user->chores; chore < user->chores + user->chore_count; chore++)
-            chore->may_repeat |= !chore->stored && chore->first_lent_step;
+        for (struct sim_task *sim_task = user->sim_tasks;
+             sim_task < user->sim_tasks + user->sim_task_count; sim_task++)
+            sim_task->may_repeat |= !sim_task->stored && sim_task->first_lent_step;
     }
 }
 
@@ -158,7 +159,7 @@ void audit_watch(struct sim *sim)
             view->last_thrift_ms = sim->now_ms;
         audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
                      "balance: %s has an idle slot while tasks wait", node->name);
-        view->wasting = wanted && node->core && (!sim->has_relays || cable_in_touch_ms(node)) &&
+        view->wasting = wanted && node->core && (!sim->has_relays || sim_link_in_touch_ms(node)) &&
                         !node->failure_status && node->running.count < node->slots;
     }
 }
@@ -173,7 +174,7 @@ static bool can_be_placed(const struct sim *sim, const struct user *user)
             node->core && !node->failure_status && !lies ? user_fit(user, node) : 0;
         able += user->spec.together ? fit : MIN(fit, 1);
     }
-    return able >= (user->spec.together ? user->chore_count : quorum_of(&user->spec));
+    return able >= (user->spec.together ? user->sim_task_count : quorum_of(&user->spec));
 }
 
 static void demand_reason(struct sim *sim, const struct user *user)
@@ -182,7 +183,7 @@ static void demand_reason(struct sim *sim, const struct user *user)
     inspect_why(sim->hub->core, user->job, &reasons);
     bool explained = false;
     for (size_t i = 0; i < reasons.count; i++) {
-        story_tell(sim, user->computer.name, "hears that %s", reasons.items[i]);
+        transcript_tell(sim, user->computer.name, "hears that %s", reasons.items[i]);
         explained = explained || strstr(reasons.items[i], "worker") ||
                     strstr(reasons.items[i], "quarantined");
     }

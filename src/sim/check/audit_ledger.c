@@ -10,7 +10,7 @@
 
 static bool is_durable(const struct sim *sim, uint64_t job, uint64_t last_task, bool sealed)
 {
-    return sql_number(&sim->clerk.ledger->sql,
+    return sql_number(&sim->sim_ledger_writer.ledger->sql,
                       "SELECT 1 FROM job WHERE id = ? AND last_task >= ? AND sealed >= ?",
                       SQL_WITH(SQL_INT(job), SQL_INT(last_task), SQL_INT(sealed)));
 }
@@ -30,7 +30,7 @@ static void check_settled(struct sim *sim, const Wire__Settled *settled)
         const struct run *run = map_get(&sim->audit.runs, settled->leases[i]);
         audit_demand(sim, !run || !run->awaits_commit,
                      "promise 1: " TASK " is settled before it is durable", run->user->job,
-                     run->chore->id);
+                     run->sim_task->id);
     }
 }
 
@@ -38,13 +38,13 @@ static void note_loan(struct sim *sim, const Wire__Loan *loan)
 {
     const struct user *user = map_get(&sim->audit.users, loan->job);
     for (size_t i = 0; i < loan->n_tasks; i++) {
-        struct chore *chore = &user->chores[loan->tasks[i]->id - 1];
-        if (!chore->first_lent_step)
-            chore->first_lent_step = sim->steps;
-        if (!chore->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
-            sim->clerk.trap == CLERK_BEFORE_HANDOFF) {
-            sim->clerk.trap = CLERK_BEFORE_COMMIT;
-            sim->clerk.trapped_stage = user;
+        struct sim_task *sim_task = &user->sim_tasks[loan->tasks[i]->id - 1];
+        if (!sim_task->first_lent_step)
+            sim_task->first_lent_step = sim->steps;
+        if (!sim_task->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
+            sim->sim_ledger_writer.trap == SIM_LEDGER_WRITER_BEFORE_HANDOFF) {
+            sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_COMMIT;
+            sim->sim_ledger_writer.trapped_stage = user;
         }
     }
 }
@@ -97,19 +97,19 @@ void audit_write(struct sim *sim, const Wire__Write *write)
         return;
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
-                        run->chore->nature == CHORE_SUCCEEDS && !run->user->spec.timeout_ms &&
+                        run->sim_task->nature == SIM_TASK_SUCCEEDS && !run->user->spec.timeout_ms &&
                         quorum_of(&run->user->spec) == 1 && !run->user->spec.together;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
-                 "blame: " TASK " fails for the fault of %s", run->user->job, run->chore->id,
+                 "blame: " TASK " fails for the fault of %s", run->user->job, run->sim_task->id,
                  run->computer->name);
 }
 
 /* Tasks that run as one share their tries. */
-static uint64_t count_failed_runs(const struct user *user, const struct chore *chore)
+static uint64_t count_failed_runs(const struct user *user, const struct sim_task *sim_task)
 {
-    uint64_t count = user->spec.as_one ? 0 : chore->failed_runs;
-    for (uint64_t i = 0; user->spec.as_one && i < user->chore_count; i++)
-        count += user->chores[i].failed_runs;
+    uint64_t count = user->spec.as_one ? 0 : sim_task->failed_runs;
+    for (uint64_t i = 0; user->spec.as_one && i < user->sim_task_count; i++)
+        count += user->sim_tasks[i].failed_runs;
     return count;
 }
 
@@ -118,36 +118,36 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
     const struct user *user = run->user;
     const bool timed_out = result->exit_code == RESULT_TIMED_OUT;
     audit_demand(sim,
-                 run->chore->id == result->task && run->state == RUN_EXITED && !run->broken &&
+                 run->sim_task->id == result->task && run->state == RUN_EXITED && !run->broken &&
                      (timed_out || (!run->killed && run->exit_code == result->exit_code)),
                  "promise 3: " TASK " gets a result that it did not earn", result->job,
                  result->task);
     audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
                  "promise 8: " TASK " times out early", result->job, result->task);
-    audit_demand(sim,
-                 !result_failed(result) || count_failed_runs(user, run->chore) >= user->spec.tries,
-                 "promise 4: " TASK " fails with tries to spare", result->job, result->task);
-    audit_demand(sim,
-                 user == map_get(&sim->audit.users, result->job) && run->input == run->chore->input,
-                 "identity: " TASK " gets the result of another job, or of other input",
-                 result->job, result->task);
+    audit_demand(
+        sim, !result_failed(result) || count_failed_runs(user, run->sim_task) >= user->spec.tries,
+        "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+    audit_demand(
+        sim, user == map_get(&sim->audit.users, result->job) && run->input == run->sim_task->input,
+        "identity: " TASK " gets the result of another job, or of other input", result->job,
+        result->task);
     answer_audit(run, result);
 }
 
-static void set_state(struct user *user, struct chore *chore, enum ledger_task_state state)
+static void set_state(struct user *user, struct sim_task *sim_task, enum ledger_task_state state)
 {
-    user->record.counts[chore->state]--;
+    user->record.counts[sim_task->state]--;
     user->record.counts[state]++;
-    chore->state = state;
+    sim_task->state = state;
 }
 
 static void commit_task(struct user *user, const Wire__Task *task)
 {
-    struct chore *chore = &user->chores[task->id - 1];
-    audit_demand(user->computer.sim, !chore->stored, "promise 2: " TASK " is stored twice",
+    struct sim_task *sim_task = &user->sim_tasks[task->id - 1];
+    audit_demand(user->computer.sim, !sim_task->stored, "promise 2: " TASK " is stored twice",
                  user->job, task->id);
-    chore->stored = true;
-    chore->input = user_input_of(task);
+    sim_task->stored = true;
+    sim_task->input = user_input_of(task);
     user->record.tasks++;
     user->record.counts[LEDGER_WAITING]++;
 }
@@ -157,42 +157,44 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     const Wire__Result *result = piece->result;
     struct audit *audit = &sim->audit;
     struct user *user = map_get(&audit->users, piece->job);
-    struct chore *chore = &user->chores[result->task - 1];
+    struct sim_task *sim_task = &user->sim_tasks[result->task - 1];
     struct run *run = run_behind(sim, result);
     if (run)
         run->awaits_commit = false;
-    audit_demand(sim, chore->state == LEDGER_WAITING, "promise 2: " TASK " gets a second result",
-                 piece->job, chore->id);
+    audit_demand(sim, sim_task->state == LEDGER_WAITING, "promise 2: " TASK " gets a second result",
+                 piece->job, sim_task->id);
     if (piece->superseded) {
-        audit_demand(sim, piece->task->failures <= chore->failed_runs,
-                     "promise 4: " TASK " spends a try without failing", piece->job, chore->id);
+        audit_demand(sim, piece->task->failures <= sim_task->failed_runs,
+                     "promise 4: " TASK " spends a try without failing", piece->job, sim_task->id);
         return;
     }
-    story_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, chore->id,
-               result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
-               run ? run->computer->name : result->trouble);
+    transcript_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, sim_task->id,
+                    result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
+                    run ? run->computer->name : result->trouble);
     if (strstr(result->trouble, "of its group failed"))
-        audit_demand(sim, count_failed_runs(user, chore) >= user->spec.tries,
+        audit_demand(sim, count_failed_runs(user, sim_task) >= user->spec.tries,
                      "promise 4: " TASK " fails with its group's tries to spare", piece->job,
-                     chore->id);
+                     sim_task->id);
     else if (run)
         check_outcome(sim, run, result);
     else if (strstr(result->trouble, "no agreement"))
-        audit_demand(sim, user->liars || chore->failed_runs,
-                     "votes: " TASK " finds no agreement among sound nodes", piece->job, chore->id);
+        audit_demand(sim, user->liars || sim_task->failed_runs,
+                     "votes: " TASK " finds no agreement among sound nodes", piece->job,
+                     sim_task->id);
     else
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&
-                         (chore->nature == CHORE_KILLS_WORKER || user->spec.as_one ||
+                         (sim_task->nature == SIM_TASK_KILLS_WORKER || user->spec.as_one ||
                           audit->faults > audit->murders),
-                     "promise 4: " TASK " is blamed for losses", piece->job, chore->id);
-    set_state(user, chore, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
-    chore->done_run = result_failed(result) ? NULL : run;
-    const bool hands_on = chore->done_run && user->stage.n_heirs;
-    audit_demand(sim, hands_on == (piece->handoff && piece->handoff->sequel),
-                 "stages: " TASK " hands on what it should not, or nothing", piece->job, chore->id);
+                     "promise 4: " TASK " is blamed for losses", piece->job, sim_task->id);
+    set_state(user, sim_task, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
+    sim_task->done_run = result_failed(result) ? NULL : run;
+    const bool hands_on = sim_task->done_run && user->stage.n_child_stages;
+    audit_demand(sim, hands_on == (piece->handoff && piece->handoff->child_task),
+                 "stages: " TASK " hands on what it should not, or nothing", piece->job,
+                 sim_task->id);
     if (hands_on && !sim->audit.failed)
-        commit_task(user->next, piece->handoff->sequel);
+        commit_task(user->next, piece->handoff->child_task);
 }
 
 static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
@@ -225,7 +227,7 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         audit_since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
     if (!mark->ended)
         return;
-    story_tell(
+    transcript_tell(
         sim, sim->hub->name, "job %" PRIu64 " ends as %s, with status %" PRIu32, mark->job,
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
             ->name,
@@ -239,9 +241,9 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
     const bool counts_failures = !user->halt.when || user->halt.why == WIRE__HALT__WHY__FAIL;
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
                  "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
-    record->ever_complete |= record->counts[LEDGER_DONE] == user->chore_count;
+    record->ever_complete |= record->counts[LEDGER_DONE] == user->sim_task_count;
     const bool whole =
-        user->stage.feed == WIRE__STAGE__FEED__EACH || record->tasks == user->chore_count;
+        user->stage.feed == WIRE__STAGE__FEED__EACH || record->tasks == user->sim_task_count;
     audit_demand(sim, whole || mark->cause || mark->exit_status,
                  "promise 3: job %" PRIu64 " is done, though it lacks part of its list", mark->job);
     audit_end(user);
@@ -252,10 +254,10 @@ static void revive(const struct sim *sim, const Wire__Unfinished *state, bool re
     struct user *user = map_get(&sim->audit.users, state->mark->job);
     user->record.ended = false;
     user->record.held_ms = user->record.doomed_ms = 0;
-    for (uint64_t i = 0; redoes_failed && i < user->chore_count; i++) {
-        if (user->chores[i].state == LEDGER_FAILED) {
-            set_state(user, &user->chores[i], LEDGER_WAITING);
-            user->chores[i].may_repeat = true;
+    for (uint64_t i = 0; redoes_failed && i < user->sim_task_count; i++) {
+        if (user->sim_tasks[i].state == LEDGER_FAILED) {
+            set_state(user, &user->sim_tasks[i], LEDGER_WAITING);
+            user->sim_tasks[i].may_repeat = true;
         }
     }
 }
@@ -307,11 +309,11 @@ static bool rows_agree(struct sql *sql, const struct user *user)
 
 static bool is_all_alike(const struct user *user)
 {
-    const struct chore *first = user->chores;
+    const struct sim_task *first = user->sim_tasks;
     for (uint64_t i = 1; i < user->record.tasks; i++) {
-        const struct chore *chore = &user->chores[i];
-        if (chore->state != first->state ||
-            (chore->done_run && chore->done_run->lease - i != first->done_run->lease))
+        const struct sim_task *sim_task = &user->sim_tasks[i];
+        if (sim_task->state != first->state ||
+            (sim_task->done_run && sim_task->done_run->lease - i != first->done_run->lease))
             return false;
     }
     return true;
@@ -327,7 +329,7 @@ void audit_ledger(struct sim *sim)
         audit_demand(sim,
                      !user->job || user->record.removed || user->orphaned ||
                          (is_durable(sim, user->job, user->last_stored, user->sealed) &&
-                          rows_agree(&sim->clerk.ledger->sql, user)),
+                          rows_agree(&sim->sim_ledger_writer.ledger->sql, user)),
                      "promise 1: the ledger's rows of job %" PRIu64 " are not what was committed",
                      user->job);
     }

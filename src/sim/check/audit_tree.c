@@ -23,7 +23,7 @@ void audit_tree(struct computer *computer)
                      route->place.depth == overlay->depth,
                  "tree: the hub has %s in the wrong place", computer->name);
     for (size_t i = 0; i < computer->ends.count; i++) {
-        const struct computer *other = cable_opposite(deque_at(&computer->ends, i))->computer;
+        const struct computer *other = sim_link_opposite(deque_at(&computer->ends, i))->computer;
         audit_demand(sim,
                      other->node == overlay->parent ? overlay->depth == depth_of(other) + 1
                                                     : overlay->depth <= depth_of(other) + 1,

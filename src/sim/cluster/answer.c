@@ -59,7 +59,7 @@ void answer_compare(struct computer *hub, const struct effect *effect)
 static bool has_run_on(const struct run *accepted, const char *node)
 {
     const bool alike = accepted->user->spec.agree > 1 && !accepted->killed;
-    for (const struct run *run = accepted->chore->last_run; run; run = run->earlier)
+    for (const struct run *run = accepted->sim_task->last_run; run; run = run->earlier)
         if (strcmp(run->computer->name, node) == 0 && run->state == RUN_EXITED &&
             (!alike ||
              (run->exit_code == accepted->exit_code && answer_of(run) == answer_of(accepted))))
@@ -82,13 +82,13 @@ void answer_audit(const struct run *run, const Wire__Result *result)
     }
     audit_demand(sim, quorum == 1 || voters >= quorum,
                  "votes: task %" PRIu64 ".%" PRIu64 " is accepted on the word of %zu nodes",
-                 user->job, run->chore->id, voters);
+                 user->job, run->sim_task->id, voters);
     audit_demand(sim, user->spec.copies < 2 || result->n_copies + 1 == quorum,
                  "votes: task %" PRIu64 ".%" PRIu64 " is delivered without all its copies",
-                 user->job, run->chore->id);
+                 user->job, run->sim_task->id);
     const bool wrong = !result_failed(result) && answer_of(run) != ANSWER_TRUE;
     user->record.wrong += wrong;
     audit_demand(sim, !wrong || user->spec.agree < 2 || user->liars_collude,
                  "votes: task %" PRIu64 ".%" PRIu64 " has a wrong answer", user->job,
-                 run->chore->id);
+                 run->sim_task->id);
 }

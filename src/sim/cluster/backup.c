@@ -10,7 +10,7 @@
 
 struct saved_job {
     struct audit_job record;
-    struct chore chores[];
+    struct sim_task sim_tasks[];
 };
 
 static void copy_ledger(struct sim *sim, struct ledger *to, const struct ledger *from)
@@ -21,12 +21,12 @@ static void copy_ledger(struct sim *sim, struct ledger *to, const struct ledger 
     audit_demand(sim, copied, "the ledger cannot be copied: %s", sqlite3_errmsg(to->sql.handle));
 }
 
-static void copy_vows(struct names *to, const struct names *from)
+static void copy_voter_records(struct names *to, const struct names *from)
 {
     names_free(to, proto_free);
     for (size_t i = 0; i < from->count; i++) {
-        Wire__Vow *vow = proto_copy(from->entries[i].item);
-        names_put(to, vow->key, vow);
+        Wire__VoterRecord *voter_record = proto_copy(from->entries[i].item);
+        names_put(to, voter_record->key, voter_record);
     }
 }
 
@@ -39,15 +39,15 @@ void backup_take(struct sim *sim)
     audit_demand(sim, backup->ledger, "%s", error.text);
     if (!backup->ledger)
         return;
-    story_tell(sim, sim->hub->name, "is copied");
-    copy_ledger(sim, backup->ledger, sim->clerk.ledger);
-    copy_vows(&backup->vows, &sim->hub->archive.durable);
+    transcript_tell(sim, sim->hub->name, "is copied");
+    copy_ledger(sim, backup->ledger, sim->sim_ledger_writer.ledger);
+    copy_voter_records(&backup->voter_records, &sim->hub->sim_voter_log.durable);
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
-        const size_t bytes = user->chore_count * sizeof *user->chores;
+        const size_t bytes = user->sim_task_count * sizeof *user->sim_tasks;
         struct saved_job *saved = alloc_zeroed(1, sizeof *saved + bytes);
         saved->record = user->record;
-        memcpy(saved->chores, user->chores, bytes);
+        memcpy(saved->sim_tasks, user->sim_tasks, bytes);
         deque_push_back(&backup->jobs, saved);
     }
 }
@@ -67,14 +67,14 @@ static void turn_back(struct user *user, const struct saved_job *saved)
     record->removed = old.removed;
     record->held_ms = audit_since_ms(sim, old.held_ms || user->orphaned, 0);
     record->doomed_ms = audit_since_ms(sim, old.doomed_ms || user->orphaned, 0);
-    for (uint64_t i = 0; i < user->chore_count; i++) {
-        struct chore *chore = &user->chores[i];
-        const struct chore past = saved ? saved->chores[i] : (struct chore){0};
-        chore->stored = past.stored;
-        chore->input = past.input;
-        chore->state = past.state;
-        chore->done_run = past.done_run;
-        chore->may_repeat = true;
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        struct sim_task *sim_task = &user->sim_tasks[i];
+        const struct sim_task past = saved ? saved->sim_tasks[i] : (struct sim_task){0};
+        sim_task->stored = past.stored;
+        sim_task->input = past.input;
+        sim_task->state = past.state;
+        sim_task->done_run = past.done_run;
+        sim_task->may_repeat = true;
     }
     if (old.job)
         map_put(&sim->audit.users, old.job, user);
@@ -88,10 +88,10 @@ void backup_restore(struct sim *sim)
 {
     struct backup *backup = &sim->backup;
     assert(backup->ledger && !sim->hub->core);
-    story_tell(sim, sim->hub->name, "is put back from its copy");
+    transcript_tell(sim, sim->hub->name, "is put back from its copy");
     backup->restores++;
-    copy_ledger(sim, sim->clerk.ledger, backup->ledger);
-    copy_vows(&sim->hub->archive.durable, &backup->vows);
+    copy_ledger(sim, sim->sim_ledger_writer.ledger, backup->ledger);
+    copy_voter_records(&sim->hub->sim_voter_log.durable, &backup->voter_records);
     for (size_t i = 0; i < sim->users.count; i++)
         turn_back(deque_at(&sim->users, i),
                   i < backup->jobs.count ? deque_at(&backup->jobs, i) : NULL);
@@ -100,6 +100,6 @@ void backup_restore(struct sim *sim)
 void backup_free(struct backup *backup)
 {
     ledger_close(backup->ledger);
-    names_free(&backup->vows, proto_free);
+    names_free(&backup->voter_records, proto_free);
     deque_free(&backup->jobs, free);
 }

@@ -11,7 +11,7 @@ struct sim;
 
 struct backup {
     struct ledger *ledger; /* NULL until one is taken */
-    struct names vows;
+    struct names voter_records;
     struct deque jobs; /* a note for each user that there was */
     uint64_t restores;
 };

@@ -29,7 +29,7 @@ typedef void blow(struct sim *sim);
 
 static void *any_of(struct sim *sim, const struct deque *items, size_t first)
 {
-    return deque_at(items, dice_between(&sim->dice, first, items->count - 1));
+    return deque_at(items, rng_between(&sim->rng, first, items->count - 1));
 }
 
 static struct computer *any_node(struct sim *sim)
@@ -49,34 +49,34 @@ static struct user *any_user(struct sim *sim)
 
 static uint64_t outage_ms(struct sim *sim)
 {
-    return dice_one_in(&sim->dice, 3) ? dice_between(&sim->dice, 0, MAX_OUTAGE_MS)
-                                      : dice_scale(&sim->dice, MAX_OUTAGE_MS);
+    return rng_one_in(&sim->rng, 3) ? rng_between(&sim->rng, 0, MAX_OUTAGE_MS)
+                                    : rng_scale(&sim->rng, MAX_OUTAGE_MS);
 }
 
 static void cut_link(struct sim *sim)
 {
     struct computer *computer =
-        dice_one_in(&sim->dice, 4) ? &any_user(sim)->computer : any_worker(sim);
-    const uint64_t peer_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
-    const uint64_t it_notices_ms = dice_scale(&sim->dice, CABLE_SILENCE_MS);
+        rng_one_in(&sim->rng, 4) ? &any_user(sim)->computer : any_worker(sim);
+    const uint64_t peer_notices_ms = rng_scale(&sim->rng, SIM_LINK_SILENCE_MS);
+    const uint64_t it_notices_ms = rng_scale(&sim->rng, SIM_LINK_SILENCE_MS);
     if (computer->ends.count)
-        cable_sever(any_of(sim, &computer->ends, 0), peer_notices_ms, it_notices_ms);
+        sim_link_sever(any_of(sim, &computer->ends, 0), peer_notices_ms, it_notices_ms);
 }
 
 static void partition(struct sim *sim)
 {
     const uint64_t duration_ms = outage_ms(sim);
     for (size_t i = 1; i < sim->nodes.count; i++)
-        if (dice_one_in(&sim->dice, 2))
-            cable_partition(deque_at(&sim->nodes, i), duration_ms);
+        if (rng_one_in(&sim->rng, 2))
+            sim_link_partition(deque_at(&sim->nodes, i), duration_ms);
 }
 
 /* Each is away for its own time, and most for long enough to be given up. */
 static void scatter(struct sim *sim)
 {
     for (size_t i = 1; i < sim->nodes.count; i++)
-        if (!dice_one_in(&sim->dice, 3))
-            cable_partition(deque_at(&sim->nodes, i), CABLE_SILENCE_MS + outage_ms(sim) / 8);
+        if (!rng_one_in(&sim->rng, 3))
+            sim_link_partition(deque_at(&sim->nodes, i), SIM_LINK_SILENCE_MS + outage_ms(sim) / 8);
 }
 
 static void freeze(struct sim *sim)
@@ -95,7 +95,7 @@ static void lose_files(struct sim *sim)
 {
     struct computer *worker = any_worker(sim);
     const uint64_t duration_ms = outage_ms(sim);
-    story_tell(sim, worker->name, "loses its files for %" PRIu64 " ms", duration_ms);
+    transcript_tell(sim, worker->name, "loses its files for %" PRIu64 " ms", duration_ms);
     worker->keeps_files_ms = sim->now_ms + duration_ms;
     sim->audit.faults++;
 }
@@ -104,14 +104,14 @@ static void exhaust_processes(struct sim *sim)
 {
     struct computer *node = any_node(sim);
     const uint64_t duration_ms = outage_ms(sim);
-    story_tell(sim, node->name, "is out of processes for %" PRIu64 " ms", duration_ms);
+    transcript_tell(sim, node->name, "is out of processes for %" PRIu64 " ms", duration_ms);
     node->forks_again_ms = sim->now_ms + duration_ms;
     sim->audit.faults++;
 }
 
 static void restart(struct sim *sim, struct computer *node)
 {
-    computer_stop(node, (enum computer_stop)dice_between(&sim->dice, 0, COMPUTER_LOSES_POWER));
+    computer_stop(node, (enum computer_stop)rng_between(&sim->rng, 0, COMPUTER_LOSES_POWER));
     sim_after(sim, outage_ms(sim), computer_boot, node);
 }
 
@@ -119,7 +119,7 @@ static void restart_worker(struct sim *sim)
 {
     struct computer *worker = any_worker(sim);
     restart(sim, worker);
-    if (dice_one_in(&sim->dice, 3))
+    if (rng_one_in(&sim->rng, 3))
         computer_wipe(worker);
 }
 
@@ -133,8 +133,8 @@ static void strand_stage(struct sim *sim)
 {
     for (size_t i = 1; i < sim->nodes.count; i++) {
         struct computer *worker = deque_at(&sim->nodes, i);
-        if (user_fit(sim->clerk.trapped_stage, worker)) {
-            cable_partition(worker, MAX_OUTAGE_MS / 2);
+        if (user_fit(sim->sim_ledger_writer.trapped_stage, worker)) {
+            sim_link_partition(worker, MAX_OUTAGE_MS / 2);
         } else {
             computer_stop(worker, COMPUTER_LOSES_POWER);
             sim_after(sim, sim_latency_ms(sim), computer_boot, worker);
@@ -145,9 +145,9 @@ static void strand_stage(struct sim *sim)
 /* Workers that are away at a restart report late, when their tasks may have been made anew. */
 static void trap_commit(struct sim *sim)
 {
-    sim->clerk.on_trap = dice_one_in(&sim->dice, 2) ? scatter : NULL;
-    sim->clerk.trap =
-        (enum clerk_trap)dice_between(&sim->dice, CLERK_BEFORE_COMMIT, CLERK_AFTER_HALT);
+    sim->sim_ledger_writer.on_trap = rng_one_in(&sim->rng, 2) ? scatter : NULL;
+    sim->sim_ledger_writer.trap = (enum sim_ledger_writer_trap)rng_between(
+        &sim->rng, SIM_LEDGER_WRITER_BEFORE_COMMIT, SIM_LEDGER_WRITER_AFTER_HALT);
 }
 
 static void steer_job(struct sim *sim)
@@ -157,7 +157,7 @@ static void steer_job(struct sim *sim)
         WIRE__STEER__ACTION__CANCEL, WIRE__STEER__ACTION__STOP_SOON, WIRE__STEER__ACTION__RETRY,
         WIRE__STEER__ACTION__RETRY,  WIRE__STEER__ACTION__RETRY,     WIRE__STEER__ACTION__REMOVE};
     struct user *user = any_user(sim);
-    user_steer(user, verbs[dice_between(&sim->dice, 0, COUNT_OF(verbs) - 1)], NULL);
+    user_steer(user, verbs[rng_between(&sim->rng, 0, COUNT_OF(verbs) - 1)], NULL);
 }
 
 static void steer_node(struct sim *sim)
@@ -165,8 +165,8 @@ static void steer_node(struct sim *sim)
     struct user *user = any_user(sim);
     const struct computer *node = any_node(sim);
     user_steer(user,
-               dice_one_in(&sim->dice, 2) ? WIRE__STEER__ACTION__DRAIN_NODE
-                                          : WIRE__STEER__ACTION__UNDRAIN_NODE,
+               rng_one_in(&sim->rng, 2) ? WIRE__STEER__ACTION__DRAIN_NODE
+                                        : WIRE__STEER__ACTION__UNDRAIN_NODE,
                node);
 }
 
@@ -179,14 +179,14 @@ static void dismiss(struct sim *sim)
 /* It lacks the program, or has one that fails. */
 static int32_t any_failure_status(struct sim *sim)
 {
-    return dice_one_in(&sim->dice, 2) ? RESULT_NOT_FOUND : 1;
+    return rng_one_in(&sim->rng, 2) ? RESULT_NOT_FOUND : 1;
 }
 
 static void toggle_program(struct sim *sim)
 {
     struct computer *worker = any_worker(sim);
     worker->failure_status = worker->failure_status ? 0 : any_failure_status(sim);
-    story_tell(sim, worker->name, "%s", worker->failure_status ? "breaks" : "is mended");
+    transcript_tell(sim, worker->name, "%s", worker->failure_status ? "breaks" : "is mended");
     sim->audit.faults++;
 }
 
@@ -194,25 +194,25 @@ static void bring_owner(struct sim *sim)
 {
     struct computer *node = any_node(sim);
     const uint64_t duration_ms = outage_ms(sim);
-    landlord_visit(node, (enum landlord_way)dice_between(&sim->dice, 0, LANDLORD_PAUSES),
-                   duration_ms);
+    sim_owner_visit(node, (enum sim_owner_way)rng_between(&sim->rng, 0, SIM_OWNER_PAUSES),
+                    duration_ms);
 }
 
 /* Each dials earlier nodes, so the graph is connected. Dialling the latest makes it deep. */
 static void draw_vias(struct sim *sim, struct computer *worker)
 {
-    struct dice *dice = &sim->dice;
+    struct rng *rng = &sim->rng;
     const size_t latest = worker->node - COORDINATOR_NODE - 1;
-    for (uint64_t left = dice_between(dice, 1, MAX_VIAS); left > 0; left--)
-        cable_plan(worker, deque_at(&sim->nodes,
-                                    dice_one_in(dice, 2) ? latest : dice_between(dice, 0, latest)));
+    for (uint64_t left = rng_between(rng, 1, MAX_VIAS); left > 0; left--)
+        sim_link_plan(worker, deque_at(&sim->nodes,
+                                       rng_one_in(rng, 2) ? latest : rng_between(rng, 0, latest)));
 }
 
 /* A voter's copy would give out its promises a second time, so pools with locks have no clones. */
 static void clone_worker(struct sim *sim)
 {
     struct computer *original = any_worker(sim);
-    if (sim->suitors.shared_seats)
+    if (sim->sim_lock_clients.shared_seats)
         return;
     struct computer *clone = clone_add(original);
     if (sim->has_relays)
@@ -233,50 +233,49 @@ static void finish_restore(void *subject)
 
 static void copy_or_restore_hub(struct sim *sim)
 {
-    if (!sim->backup.ledger || sim->backup.restores >= MAX_RESTORES || dice_one_in(&sim->dice, 3)) {
+    if (!sim->backup.ledger || sim->backup.restores >= MAX_RESTORES || rng_one_in(&sim->rng, 3)) {
         backup_take(sim);
         return;
     }
-    if (dice_one_in(&sim->dice, 2))
+    if (rng_one_in(&sim->rng, 2))
         scatter(sim);
     computer_stop(sim->hub, COMPUTER_IS_KILLED);
-    sim_after(sim, RESTORE_MS + dice_scale(&sim->dice, MAX_OUTAGE_MS), finish_restore, sim);
+    sim_after(sim, RESTORE_MS + rng_scale(&sim->rng, MAX_OUTAGE_MS), finish_restore, sim);
 }
 
 static void draw_pool(struct sim *sim)
 {
-    struct dice *dice = &sim->dice;
-    sim->one_run = dice_one_in(dice, 6);
-    sim->jitter_ms = dice_scale(dice, MAX_JITTER_MS);
-    sim->hub->slots = dice_one_in(dice, 3) ? (uint32_t)dice_between(dice, 1, MAX_SLOTS) : 0;
+    struct rng *rng = &sim->rng;
+    sim->one_run = rng_one_in(rng, 6);
+    sim->jitter_ms = rng_scale(rng, MAX_JITTER_MS);
+    sim->hub->slots = rng_one_in(rng, 3) ? (uint32_t)rng_between(rng, 1, MAX_SLOTS) : 0;
     computer_boot(sim->hub);
-    const bool mesh = !sim->one_run && !dice_one_in(dice, 3);
-    for (uint64_t left = dice_between(dice, 1, mesh ? MAX_MESH_WORKERS : MAX_WORKERS); left > 0;
+    const bool mesh = !sim->one_run && !rng_one_in(rng, 3);
+    for (uint64_t left = rng_between(rng, 1, mesh ? MAX_MESH_WORKERS : MAX_WORKERS); left > 0;
          left--) {
-        struct computer *worker = computer_add(sim, (uint32_t)dice_between(dice, 1, MAX_SLOTS));
-        worker->gpus = dice_between(dice, 0, 4);
+        struct computer *worker = computer_add(sim, (uint32_t)rng_between(rng, 1, MAX_SLOTS));
+        worker->gpus = rng_between(rng, 0, 4);
         if (mesh)
             draw_vias(sim, worker);
-        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+        sim_after(sim, rng_scale(rng, MAX_JOIN_MS), computer_boot, worker);
     }
-    struct computer *broken = dice_one_in(dice, 3) ? any_worker(sim) : NULL;
+    struct computer *broken = rng_one_in(rng, 3) ? any_worker(sim) : NULL;
     if (broken)
         broken->failure_status = any_failure_status(sim);
 }
 
 /* Some pools have enough nodes for the quorums of the plane and the grid. */
-static void draw_senate(struct sim *sim, uint64_t max_gap_ms)
+static void draw_locks(struct sim *sim, uint64_t max_gap_ms)
 {
-    struct dice *dice = &sim->dice;
-    sim->suitors.shared_seats = (uint32_t)dice_between(dice, 2, MAX_SEATS);
-    const uint64_t nodes =
-        dice_one_in(dice, 3) ? dice_between(dice, PLANE_NODES, PLANE_NODES + 3) : 0;
+    struct rng *rng = &sim->rng;
+    sim->sim_lock_clients.shared_seats = (uint32_t)rng_between(rng, 2, MAX_SEATS);
+    const uint64_t nodes = rng_one_in(rng, 3) ? rng_between(rng, PLANE_NODES, PLANE_NODES + 3) : 0;
     while (sim->nodes.count < nodes) {
         struct computer *worker = computer_add(sim, 1);
         draw_vias(sim, worker);
-        sim_after(sim, dice_scale(dice, MAX_JOIN_MS), computer_boot, worker);
+        sim_after(sim, rng_scale(rng, MAX_JOIN_MS), computer_boot, worker);
     }
-    suitors_draw(sim, max_gap_ms);
+    sim_lock_clients_draw(sim, max_gap_ms);
 }
 
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
@@ -288,28 +287,28 @@ static void storm(struct sim *sim, uint64_t max_gap_ms)
         dismiss,           bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub,
         clone_worker};
     enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
-    struct dice *dice = &sim->dice;
+    struct rng *rng = &sim->rng;
     blow *chosen[COUNT_OF(kinds)];
     size_t count = 0;
-    const uint64_t one_in = dice_between(dice, 2, 9);
+    const uint64_t one_in = rng_between(rng, 2, 9);
     for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? POOL_ONLY : 0); i++)
-        if (dice_one_in(dice, one_in))
+        if (rng_one_in(rng, one_in))
             chosen[count++] = kinds[i];
-    for (uint64_t left = dice_between(dice, 1, MAX_BLOWS); count && left > 0; left--) {
-        const uint64_t gap_ms = dice_scale(dice, max_gap_ms);
-        suitors_draw(sim, 2 * gap_ms);
+    for (uint64_t left = rng_between(rng, 1, MAX_BLOWS); count && left > 0; left--) {
+        const uint64_t gap_ms = rng_scale(rng, max_gap_ms);
+        sim_lock_clients_draw(sim, 2 * gap_ms);
         sim_run(sim, gap_ms);
         if (!sim->audit.failed)
-            chosen[dice_between(dice, 0, count - 1)](sim);
+            chosen[rng_between(rng, 0, count - 1)](sim);
     }
 }
 
 static void heal(struct sim *sim)
 {
-    sim->clerk.trap = CLERK_NO_TRAP;
-    suitors_draw(sim, MAX_OUTAGE_MS);
+    sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_NO_TRAP;
+    sim_lock_clients_draw(sim, MAX_OUTAGE_MS);
     sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
-    suitors_expect_calm(sim);
+    sim_lock_clients_expect_calm(sim);
     size_t undrained = 0;
     for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
@@ -326,16 +325,16 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
 {
     static const uint64_t max_gaps_ms[] = {100, 2000, 30000};
     struct sim *sim = sim_new(seed, 0);
-    sim->story.trace = trace;
+    sim->transcript.trace = trace;
     if (sim->audit.failed)
         return sim;
-    const uint64_t max_gap_ms = max_gaps_ms[dice_between(&sim->dice, 0, COUNT_OF(max_gaps_ms) - 1)];
+    const uint64_t max_gap_ms = max_gaps_ms[rng_between(&sim->rng, 0, COUNT_OF(max_gaps_ms) - 1)];
     draw_pool(sim);
     if (seed % SEEDS_FOR_EACH_WITH_LOCKS == 0 && !sim->one_run)
-        draw_senate(sim, max_gap_ms);
-    if (!sim->one_run && dice_one_in(&sim->dice, 8)) {
-        sim->clerk.trap = CLERK_BEFORE_HANDOFF;
-        sim->clerk.on_trap = strand_stage;
+        draw_locks(sim, max_gap_ms);
+    if (!sim->one_run && rng_one_in(&sim->rng, 8)) {
+        sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_HANDOFF;
+        sim->sim_ledger_writer.on_trap = strand_stage;
     }
     workload_draw(sim, 4 * max_gap_ms);
     storm(sim, max_gap_ms);

@@ -40,11 +40,11 @@ void clone_start(struct computer *clone, uint64_t lifetime_ms)
 {
     struct sim *sim = clone->sim;
     struct computer *original = clone->original;
-    story_tell(sim, clone->name, "is cloned");
+    transcript_tell(sim, clone->name, "is cloned");
     /* A clone that is first to reach the hub has every right to be there. */
     sim->audit.faults++;
     sim->audit.clones +=
-        original->view.present && cable_in_touch_ms(original) && audit_links_are_quick(sim);
+        original->view.present && sim_link_in_touch_ms(original) && audit_links_are_quick(sim);
     original->live_clones++;
     original->cloned_until_ms = NEVER;
     computer_boot(clone);
@@ -55,7 +55,7 @@ void clone_stopped(struct computer *clone)
 {
     struct sim *sim = clone->sim;
     struct computer *original = clone->original;
-    story_tell(sim, clone->name, "that was its clone");
+    transcript_tell(sim, clone->name, "that was its clone");
     sim->audit.losses++;
     if (--original->live_clones == 0)
         original->cloned_until_ms = sim->now_ms;

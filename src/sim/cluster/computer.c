@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 enum {
-    POCKET_FLUSH_MS = 100,
+    RESULT_SPOOL_FLUSH_MS = 100,
     REJOIN_MS = 5000, /* after a dismissal */
 };
 
@@ -50,8 +50,9 @@ struct computer *computer_add(struct sim *sim, uint32_t slots)
 void computer_after(struct computer *computer, uint64_t delay_ms, action *act, void *subject)
 {
     struct sim *sim = computer->sim;
-    agenda_add(&sim->agenda, (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject,
-                                           .computer = computer, .life = computer->life});
+    event_queue_add(&sim->event_queue,
+                    (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject,
+                                  .computer = computer, .life = computer->life});
 }
 
 bool computer_is_awake(const struct computer *computer)
@@ -94,34 +95,34 @@ static void keep(struct computer *computer, const Wire__Result *result)
 {
     const uint64_t now_ms = computer->sim->now_ms;
     struct kept *kept = alloc_zeroed(1, sizeof *kept);
-    *kept =
-        (struct kept){proto_copy(result),
-                      computer_disk_is_full(computer) ? NEVER : now_ms + POCKET_FLUSH_MS, NEVER};
-    kept_free(map_take(&computer->pocket, result->lease));
-    map_put(&computer->pocket, result->lease, kept);
+    *kept = (struct kept){proto_copy(result),
+                          computer_disk_is_full(computer) ? NEVER : now_ms + RESULT_SPOOL_FLUSH_MS,
+                          NEVER};
+    kept_free(map_take(&computer->result_spool, result->lease));
+    map_put(&computer->result_spool, result->lease, kept);
 }
 
 static void drop(struct computer *computer, const Wire__Result *result)
 {
-    struct kept *kept = result->kept ? map_get(&computer->pocket, result->lease) : NULL;
+    struct kept *kept = result->kept ? map_get(&computer->result_spool, result->lease) : NULL;
     if (kept)
-        kept->erased_ms = computer->sim->now_ms + POCKET_FLUSH_MS;
+        kept->erased_ms = computer->sim->now_ms + RESULT_SPOOL_FLUSH_MS;
 }
 
 size_t computer_count_kept(const struct computer *computer)
 {
     size_t count = 0, cursor = 0;
-    for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
+    for (const struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));)
         count += kept->erased_ms == NEVER;
     return count;
 }
 
 /* Leaves what was on the disk at that time. */
-static void sift_pocket(struct computer *computer, uint64_t at_ms)
+static void sift_result_spool(struct computer *computer, uint64_t at_ms)
 {
     struct map sifted = {0};
     size_t cursor = 0;
-    for (struct kept *kept; (kept = map_next(&computer->pocket, &cursor));) {
+    for (struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));) {
         if (kept->written_ms <= at_ms && kept->erased_ms > at_ms) {
             kept->erased_ms = NEVER;
             map_put(&sifted, kept->result->lease, kept);
@@ -129,8 +130,8 @@ static void sift_pocket(struct computer *computer, uint64_t at_ms)
             kept_free(kept);
         }
     }
-    map_free(&computer->pocket, NULL);
-    computer->pocket = sifted;
+    map_free(&computer->result_spool, NULL);
+    computer->result_spool = sifted;
 }
 
 static void leave(void *subject)
@@ -145,22 +146,22 @@ static void on_effect(void *context, const struct effect *effect)
     struct computer *computer = context;
     struct sim *sim = computer->sim;
     switch (effect->kind) {
-    case EFFECT_VOW:
-        archive_record(computer, effect->vow);
+    case EFFECT_VOTER_RECORD:
+        sim_voter_log_record(computer, effect->voter_record);
         break;
     case EFFECT_SEND:
         if (effect->message->body_case == WIRE__MESSAGE__BODY_REPLY)
-            suitors_receive(sim, effect->peer, effect->message->reply);
+            sim_lock_clients_receive(sim, effect->peer, effect->message->reply);
         if (effect->message->from == computer->node)
             audit_message(sim, effect->message);
-        cable_send(computer, effect->peer, effect->message);
+        sim_link_send(computer, effect->peer, effect->message);
         break;
     case EFFECT_ROUTE_UP:
     case EFFECT_ROUTE_DOWN:
         port_route(computer, effect);
         break;
     case EFFECT_WRITE:
-        clerk_write(sim, effect->write, effect->urgent, effect->tied);
+        sim_ledger_writer_write(sim, effect->write, effect->urgent, effect->tied);
         break;
     case EFFECT_KEEP:
         keep(computer, effect->result);
@@ -170,7 +171,7 @@ static void on_effect(void *context, const struct effect *effect)
         break;
     case EFFECT_WARN:
     case EFFECT_NOTE:
-        story_tell(sim, computer->name, "%s", effect->text);
+        transcript_tell(sim, computer->name, "%s", effect->text);
         break;
     case EFFECT_WAKE:
         wake_at(computer, effect->at_ms);
@@ -216,21 +217,21 @@ void computer_boot(void *subject)
         return;
     computer->booted_ms = sim->now_ms;
     if (computer->life)
-        story_tell(sim, computer->name, "starts again");
+        transcript_tell(sim, computer->name, "starts again");
     /* No two clocks agree, nor one with itself across a restart (promise 8). */
-    computer->clock_offset_ms = dice_between(&sim->dice, 0, MONTH_MS);
+    computer->clock_offset_ms = rng_between(&sim->rng, 0, MONTH_MS);
     computer->wake_ms = NEVER;
     computer->core = core_new(computer->node, on_effect, computer);
     size_t cursor = 0;
-    for (const struct kept *kept; (kept = map_next(&computer->pocket, &cursor));)
+    for (const struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
     if (computer == sim->hub && !sim->one_run)
-        clerk_recover(sim);
-    archive_boot(computer);
-    landlord_boot(computer);
+        sim_ledger_writer_recover(sim);
+    sim_voter_log_boot(computer);
+    sim_owner_boot(computer);
     announce_capacity(computer);
     if (computer != sim->hub)
-        cable_dial(computer);
+        sim_link_dial(computer);
 }
 
 void computer_stop(struct computer *computer, enum computer_stop how)
@@ -239,7 +240,7 @@ void computer_stop(struct computer *computer, enum computer_stop how)
     struct sim *sim = computer->sim;
     if (!computer->core)
         return;
-    story_tell(sim, computer->name, "%s", words[how]);
+    transcript_tell(sim, computer->name, "%s", words[how]);
     Wire__Goodbye goodbye = WIRE__GOODBYE__INIT;
     Wire__Message *last_word = MESSAGE(GOODBYE, goodbye, &goodbye);
     last_word->from = computer->node;
@@ -247,14 +248,14 @@ void computer_stop(struct computer *computer, enum computer_stop how)
     if (how == COMPUTER_QUITS && computer != sim->hub)
         forward_message(core_overlay(computer->core), last_word);
     if (computer == sim->hub)
-        clerk_stop(sim, how == COMPUTER_QUITS);
+        sim_ledger_writer_stop(sim, how == COMPUTER_QUITS);
     if (computer->original)
         clone_stopped(computer);
     else
         audit_stop(computer);
-    cable_abandon(computer, how == COMPUTER_LOSES_POWER);
+    sim_link_abandon(computer, how == COMPUTER_LOSES_POWER);
     run_abandon(computer);
-    sift_pocket(computer, sim->now_ms + (how == COMPUTER_QUITS ? POCKET_FLUSH_MS : 0));
+    sift_result_spool(computer, sim->now_ms + (how == COMPUTER_QUITS ? RESULT_SPOOL_FLUSH_MS : 0));
     core_free(computer->core);
     computer->core = NULL;
     computer->life++;
@@ -268,15 +269,15 @@ void computer_stop(struct computer *computer, enum computer_stop how)
 void computer_copy_kept(struct computer *copy, const struct computer *original)
 {
     size_t cursor = 0;
-    for (const struct kept *kept; (kept = map_next(&original->pocket, &cursor));)
+    for (const struct kept *kept; (kept = map_next(&original->result_spool, &cursor));)
         if (kept->erased_ms == NEVER)
             keep(copy, kept->result);
 }
 
 void computer_wipe(struct computer *computer)
 {
-    story_tell(computer->sim, computer->name, "loses the results that it kept");
-    map_free(&computer->pocket, kept_free);
+    transcript_tell(computer->sim, computer->name, "loses the results that it kept");
+    map_free(&computer->result_spool, kept_free);
 }
 
 void computer_freeze(struct computer *computer, uint64_t duration_ms)
@@ -284,18 +285,18 @@ void computer_freeze(struct computer *computer, uint64_t duration_ms)
     struct sim *sim = computer->sim;
     if (!computer_is_awake(computer))
         return;
-    story_tell(sim, computer->name, "freezes for %" PRIu64 " ms", duration_ms);
+    transcript_tell(sim, computer->name, "freezes for %" PRIu64 " ms", duration_ms);
     sim->audit.faults++;
     computer->thaw_ms = sim->now_ms + duration_ms;
     computer->frozen_total_ms += duration_ms;
-    if (duration_ms > CABLE_SILENCE_MS)
-        cable_fall_silent(computer);
+    if (duration_ms > SIM_LINK_SILENCE_MS)
+        sim_link_fall_silent(computer);
 }
 
 void computer_fill_disk(struct computer *computer, uint64_t duration_ms)
 {
     struct sim *sim = computer->sim;
-    story_tell(sim, computer->name, "has a full disk for %" PRIu64 " ms", duration_ms);
+    transcript_tell(sim, computer->name, "has a full disk for %" PRIu64 " ms", duration_ms);
     sim->audit.faults++;
     computer->disk_mends_ms = sim->now_ms + duration_ms;
 }
@@ -304,8 +305,8 @@ void computer_release(void *pointer)
 {
     struct computer *computer = pointer;
     run_abandon(computer);
-    map_free(&computer->pocket, kept_free);
-    archive_free(&computer->archive);
+    map_free(&computer->result_spool, kept_free);
+    sim_voter_log_free(&computer->sim_voter_log);
     deque_free(&computer->lines, NULL);
     deque_free(&computer->ends, NULL);
     map_free(&computer->peers, NULL);

@@ -38,7 +38,7 @@ struct computer {
     uint64_t forks_again_ms; /* until then it is out of processes */
 
     struct deque lines;
-    struct deque ends;   /* of the cables that it believes in */
+    struct deque ends;   /* of the simulated links that it believes in */
     struct map peers;    /* the same, by the ids of their other ends */
     struct deque parked; /* its results, whose blobs the hub is fetching */
     uint64_t reachable_ms;
@@ -46,15 +46,15 @@ struct computer {
     uint64_t bytes_sent;
     uint64_t received; /* messages */
 
-    struct map pocket;       /* by lease */
+    struct map result_spool; /* by lease */
     struct map preparations; /* by job */
     struct map runs;         /* by slot */
     struct deque queued;
     struct deque running;
     bool paused; /* its tasks are */
     uint64_t paused_since_ms;
-    struct landlord landlord;
-    struct archive archive;
+    struct sim_owner sim_owner;
+    struct sim_voter_log sim_voter_log;
 
     struct audit_view view;
 };

@@ -7,31 +7,31 @@
 
 #define FIRST_CLIENT_ID (UINT64_C(1) << 62)
 
-static struct computer *sender_to(const struct cable_end *end)
+static struct computer *sender_to(const struct sim_link_end *end)
 {
-    return cable_opposite(end)->computer;
+    return sim_link_opposite(end)->computer;
 }
 
-static bool is_member(const struct cable_end *end)
+static bool is_member(const struct sim_link_end *end)
 {
     return end->peer == sender_to(end)->node && !end->computer->user;
 }
 
-static void take_id(struct cable_end *end, uint64_t id)
+static void take_id(struct sim_link_end *end, uint64_t id)
 {
-    struct cable_end *older = map_get(&end->computer->peers, id);
+    struct sim_link_end *older = map_get(&end->computer->peers, id);
     if (older)
-        cable_close(older);
+        sim_link_close(older);
     end->peer = id;
     map_put(&end->computer->peers, id, end);
     if (is_member(end))
         computer_step(end->computer, &(struct event){EVENT_LINK_UP, .peer = id});
 }
 
-void port_attach(struct cable_end *end)
+void port_attach(struct sim_link_end *end)
 {
     struct computer *computer = end->computer;
-    take_id(end, computer == computer->sim->hub ? FIRST_CLIENT_ID + end->cable->serial
+    take_id(end, computer == computer->sim->hub ? FIRST_CLIENT_ID + end->sim_link->serial
                                                 : sender_to(end)->node);
     if (computer->user)
         user_linked(computer->user);
@@ -46,7 +46,7 @@ static void tell_client_gone(struct computer *hub, uint64_t client)
     computer_step(hub, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
-void port_detach(struct cable_end *end)
+void port_detach(struct sim_link_end *end)
 {
     struct computer *computer = end->computer;
     map_take(&computer->peers, end->peer);
@@ -79,7 +79,7 @@ static void unpark(void *subject)
     if (!worker->parked.count || worker->routed_ms == NEVER)
         return;
     Wire__Message *message =
-        deque_at(&worker->parked, dice_between(&sim->dice, 0, worker->parked.count - 1));
+        deque_at(&worker->parked, rng_between(&sim->rng, 0, worker->parked.count - 1));
     deque_remove(&worker->parked, message);
     struct event event = {EVENT_MESSAGE, .message = message};
     const bool has_blob = message->result->out->blob;
@@ -89,17 +89,17 @@ static void unpark(void *subject)
     } else if (has_blob && worker->keeps_files_ms > sim->now_ms) {
         event = (struct event){EVENT_UNFETCHED, .message = message,
                                .trouble = "the worker has lost the file"};
-        run_behind(sim, message->result)->chore->may_repeat = true;
+        run_behind(sim, message->result)->sim_task->may_repeat = true;
     }
     computer_step(sim->hub, &event);
     proto_free(message);
 }
 
-static void promote(struct cable_end *end)
+static void promote(struct sim_link_end *end)
 {
-    const struct cable_end *holder = map_get(&end->computer->peers, sender_to(end)->node);
-    if (holder && holder->cable->serial > end->cable->serial) {
-        cable_close(end);
+    const struct sim_link_end *holder = map_get(&end->computer->peers, sender_to(end)->node);
+    if (holder && holder->sim_link->serial > end->sim_link->serial) {
+        sim_link_close(end);
         return;
     }
     port_detach(end);
@@ -107,12 +107,12 @@ static void promote(struct cable_end *end)
 }
 
 /* False if the message is still the caller's. */
-static bool deliver(struct computer *computer, Wire__Message *message, enum vet_sender role)
+static bool deliver(struct computer *computer, Wire__Message *message, enum validate_sender role)
 {
     struct sim *sim = computer->sim;
     struct error error;
-    audit_demand(sim, vet_message(message, role, &error), "promise 7: %s refuses a message: %s",
-                 computer->name, error.text);
+    audit_demand(sim, validate_message(message, role, &error),
+                 "promise 7: %s refuses a message: %s", computer->name, error.text);
     if (computer->user) {
         user_receive(computer->user, message);
     } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT && message->result->out) {
@@ -127,12 +127,12 @@ static bool deliver(struct computer *computer, Wire__Message *message, enum vet_
     return false;
 }
 
-static bool dispatch(struct cable_end *end, Wire__Message *message)
+static bool dispatch(struct sim_link_end *end, Wire__Message *message)
 {
     struct computer *computer = end->computer;
     if (sender_to(end)->user && !core_admits(computer->core, message)) {
-        cable_send(computer, end->peer,
-                   MESSAGE(GOODBYE, goodbye, &(Wire__Goodbye)WIRE__GOODBYE__INIT));
+        sim_link_send(computer, end->peer,
+                      MESSAGE(GOODBYE, goodbye, &(Wire__Goodbye)WIRE__GOODBYE__INIT));
         return false;
     }
     if (sender_to(end)->user) {
@@ -140,10 +140,10 @@ static bool dispatch(struct cable_end *end, Wire__Message *message)
                      "identity: the hub heeds %s, whose job a restore has undone",
                      sender_to(end)->name);
         message->from = end->peer;
-        return deliver(computer, message, VET_USER);
+        return deliver(computer, message, VALIDATE_USER);
     }
     if (computer->user)
-        return deliver(computer, message, VET_COORDINATOR);
+        return deliver(computer, message, VALIDATE_COORDINATOR);
     if (!is_member(end) && message->body_case == WIRE__MESSAGE__BODY_HELLO)
         promote(end);
     if (!is_member(end))
@@ -154,14 +154,15 @@ static bool dispatch(struct cable_end *end, Wire__Message *message)
         forward_message(overlay, message);
     return passage == PASSAGE_HERE &&
            deliver(computer, message,
-                   message->from == COORDINATOR_NODE ? VET_COORDINATOR : VET_WORKER);
+                   message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR : VALIDATE_WORKER);
 }
 
-void port_receive(struct cable_end *end, const struct buffer *packet)
+void port_receive(struct sim_link_end *end, const struct buffer *packet)
 {
     struct computer *computer = end->computer;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, packet->data, packet->size);
-    story_trace(computer->sim, computer->name, "receives", message, packet->data, packet->size);
+    transcript_trace(computer->sim, computer->name, "receives", message, packet->data,
+                     packet->size);
     computer->received++;
     if (!dispatch(end, message))
         proto_free(message);

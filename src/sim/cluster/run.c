@@ -52,7 +52,7 @@ static void report(void *subject)
     uint8_t hash[HASH_BYTES] = {0};
     answer_print(run, hash);
     /* What goes to the next stage differs each time. */
-    const bool hands_on = run->user->stage.n_heirs;
+    const bool hands_on = run->user->stage.n_child_stages;
     if (hands_on)
         memcpy(hash, &run->id, sizeof run->id);
     Wire__Blob blob = WIRE__BLOB__INIT;
@@ -70,7 +70,7 @@ static void report(void *subject)
     } else if (run->broken) {
         result.kind = WIRE__RESULT__KIND__BROKEN;
         result.trouble = DISK_IS_FULL;
-    } else if (run->chore->prints_much && !run->killed) {
+    } else if (run->sim_task->prints_much && !run->killed) {
         result.out = &output;
     } else if ((hands_on || quorum_of(&run->user->spec) > 1) && !run->killed) {
         output.blob = NULL;
@@ -84,13 +84,13 @@ static void report(void *subject)
 
 static int32_t exit_code_of(const struct run *run)
 {
-    const struct chore *chore = run->chore;
+    const struct sim_task *sim_task = run->sim_task;
     if (run->killed)
         return 0; /* as from a handler of SIGTERM, the worst that it could say */
     if (run->computer->failure_status)
         return run->computer->failure_status;
-    return chore->nature == CHORE_FAILS || chore->nature == CHORE_KILLS_WORKER ||
-           (chore->nature == CHORE_FAILS_ONCE && chore->failed_runs == 0);
+    return sim_task->nature == SIM_TASK_FAILS || sim_task->nature == SIM_TASK_KILLS_WORKER ||
+           (sim_task->nature == SIM_TASK_FAILS_ONCE && sim_task->failed_runs == 0);
 }
 
 static void admit(struct computer *computer);
@@ -103,7 +103,7 @@ static void finish(void *subject)
     if (run->state != RUN_RUNNING ||
         (!run->killed && (computer->paused || sim->now_ms < run->due_ms)))
         return;
-    if (run->chore->nature == CHORE_KILLS_WORKER && computer != sim->hub && !run->killed &&
+    if (run->sim_task->nature == SIM_TASK_KILLS_WORKER && computer != sim->hub && !run->killed &&
         !computer->failure_status) {
         sim->audit.murders++;
         computer_stop(computer, COMPUTER_IS_KILLED);
@@ -129,13 +129,13 @@ static void launch(struct run *run)
         computer_after(computer, 1, report, run);
         return;
     }
-    story_tell(computer->sim, computer->name, "starts task %" PRIu64 ".%" PRIu64, run->user->job,
-               run->chore->id);
+    transcript_tell(computer->sim, computer->name, "starts task %" PRIu64 ".%" PRIu64,
+                    run->user->job, run->sim_task->id);
     run->state = RUN_RUNNING;
     run->start_ms = computer->sim->now_ms;
     deque_push_back(&computer->running, run);
     audit_start(run);
-    run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->chore->runtime_ms);
+    run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->sim_task->runtime_ms);
     computer_after(computer, run->due_ms - run->start_ms, finish, run);
 }
 
@@ -163,7 +163,7 @@ static void start(struct computer *computer, const struct effect *effect)
     *run = (struct run){.id = sim->runs.count,
                         .computer = computer,
                         .user = preparation->user,
-                        .chore = &preparation->user->chores[effect->task->id - 1],
+                        .sim_task = &preparation->user->sim_tasks[effect->task->id - 1],
                         .lease = effect->task->lease,
                         .input = user_input_of(effect->task),
                         .slot = effect->slot,
@@ -195,8 +195,8 @@ static void terminate(void *subject)
     withdraw(run);
     if (run->state != RUN_RUNNING)
         return;
-    story_tell(run->computer->sim, run->computer->name, "kills task %" PRIu64 ".%" PRIu64,
-               run->user->job, run->chore->id);
+    transcript_tell(run->computer->sim, run->computer->name, "kills task %" PRIu64 ".%" PRIu64,
+                    run->user->job, run->sim_task->id);
     run->killed = true;
     computer_after(run->computer, sim_latency_ms(run->computer->sim), finish, run);
 }
@@ -217,8 +217,8 @@ static void pause_all(struct computer *computer)
 static void resume_all(struct computer *computer)
 {
     const uint64_t now_ms = computer->sim->now_ms;
-    landlord_audit_resume(computer);
-    computer->paused = computer->landlord.took_memory = false;
+    sim_owner_audit_resume(computer);
+    computer->paused = computer->sim_owner.took_memory = false;
     for (size_t i = 0; i < computer->running.count; i++) {
         struct run *run = deque_at(&computer->running, i);
         run->paused_ms += now_ms - computer->paused_since_ms;
@@ -232,8 +232,8 @@ static void resume_all(struct computer *computer)
 void run_act(struct computer *computer, const struct effect *effect)
 {
     struct run *run = map_get(&computer->runs, effect->slot);
-    if (effect->kind == EFFECT_KILL && run && landlord_may_evict(computer))
-        run->chore->may_repeat = true;
+    if (effect->kind == EFFECT_KILL && run && sim_owner_may_evict(computer))
+        run->sim_task->may_repeat = true;
     if (effect->kind == EFFECT_PREPARE)
         prepare(computer, effect->job, effect->spec);
     else if (effect->kind == EFFECT_FORGET)

@@ -9,8 +9,8 @@ struct run {
     uint64_t id; /* from 1. A result carries it as its start time, so the audit can trace it */
     struct computer *computer;
     struct user *user;
-    struct chore *chore;
-    const struct run *earlier; /* of the chore */
+    struct sim_task *sim_task;
+    const struct run *earlier; /* of the simulated task */
     uint64_t lease;
     uint64_t input;
     uint32_t slot;

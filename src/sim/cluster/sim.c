@@ -11,9 +11,9 @@ enum { MAX_CALLS = 5000000 };
 struct sim *sim_new(uint64_t seed, uint32_t hub_slots)
 {
     struct sim *sim = alloc_zeroed(1, sizeof *sim);
-    sim->dice.state = seed;
+    sim->rng.state = seed;
     sim->max_calls = MAX_CALLS;
-    clerk_open(sim);
+    sim_ledger_writer_open(sim);
     sim->hub = computer_add(sim, hub_slots);
     return sim;
 }
@@ -27,29 +27,31 @@ void *sim_alloc(struct sim *sim, size_t count, size_t size)
 
 void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject)
 {
-    agenda_add(&sim->agenda, (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject});
+    event_queue_add(&sim->event_queue,
+                    (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject});
 }
 
 uint64_t sim_latency_ms(struct sim *sim)
 {
-    return 1 + dice_scale(&sim->dice, sim->jitter_ms);
+    return 1 + rng_scale(&sim->rng, sim->jitter_ms);
 }
 
 void sim_run(struct sim *sim, uint64_t duration_ms)
 {
     const uint64_t until_ms = sim->now_ms + duration_ms;
-    for (struct call call; !sim->audit.failed && agenda_take(&sim->agenda, until_ms, &call);) {
+    for (struct call call;
+         !sim->audit.failed && event_queue_take(&sim->event_queue, until_ms, &call);) {
         sim->now_ms = call.at_tick;
         if (call.computer && call.computer->life != call.life)
             continue;
         if (call.computer && call.computer->thaw_ms > sim->now_ms) {
             call.at_tick = call.computer->thaw_ms;
-            agenda_add(&sim->agenda, call);
+            event_queue_add(&sim->event_queue, call);
             continue;
         }
         call.act(call.subject);
         audit_watch(sim);
-        audit_demand(sim, sim->vast || sim->agenda.added < sim->max_calls,
+        audit_demand(sim, sim->vast || sim->event_queue.added < sim->max_calls,
                      "promise 5: the pool never comes to rest");
     }
     if (!sim->audit.failed)
@@ -63,16 +65,16 @@ void sim_free(struct sim *sim)
     deque_free(&sim->nodes, computer_release);
     deque_free(&sim->clones, computer_release);
     backup_free(&sim->backup);
-    deque_free(&sim->cables, cable_release);
+    deque_free(&sim->sim_links, sim_link_release);
     for (struct user *user; (user = deque_pop_front(&sim->users));)
         computer_release(&user->computer);
     deque_free(&sim->users, NULL);
     deque_free(&sim->runs, NULL);
-    suitors_free(&sim->suitors);
-    clerk_close(&sim->clerk);
+    sim_lock_clients_free(&sim->sim_lock_clients);
+    sim_ledger_writer_close(&sim->sim_ledger_writer);
     audit_free(&sim->audit);
-    agenda_free(&sim->agenda);
-    buffer_free(&sim->story.text);
+    event_queue_free(&sim->event_queue);
+    buffer_free(&sim->transcript.text);
     deque_free(&sim->memory, free);
     free(sim);
 }

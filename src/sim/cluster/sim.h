@@ -14,22 +14,23 @@ struct sim {
     uint64_t now_ms;
     uint64_t steps;     /* of all cores */
     uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
-    uint64_t max_calls; /* of the agenda; past them, a pool that is not vast counts as restless */
-    bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
-    bool vast;    /* too large for the checks that look at every node after every step */
+    uint64_t
+        max_calls; /* of the event queue; past them, a pool that is not vast counts as restless */
+    bool one_run;  /* as under `run -S`: one attached job, and a closed link is closed for good */
+    bool vast;     /* too large for the checks that look at every node after every step */
     bool has_relays;
-    struct dice dice;
-    struct agenda agenda; /* in milliseconds */
-    struct story story;
+    struct rng rng;
+    struct event_queue event_queue; /* in milliseconds */
+    struct transcript transcript;
     struct audit audit;
-    struct clerk clerk;
+    struct sim_ledger_writer sim_ledger_writer;
     struct backup backup;
-    struct suitors suitors;
+    struct sim_lock_clients sim_lock_clients;
     struct computer *hub;
     struct deque nodes; /* computers: the hub, then the workers */
     struct deque users;
     struct deque clones; /* computers that are no nodes of their own */
-    struct deque cables;
+    struct deque sim_links;
     struct deque runs;
     struct deque memory;
 };

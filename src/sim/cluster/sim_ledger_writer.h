@@ -10,15 +10,17 @@
 struct sim;
 struct user;
 
-enum clerk_trap {
-    CLERK_NO_TRAP,
-    CLERK_BEFORE_COMMIT,
-    CLERK_AFTER_COMMIT,
-    CLERK_BEFORE_HANDOFF, /* it waits for a task to be lent whose input is not yet durable */
-    CLERK_AFTER_HALT, /* it commits nothing after a result that meets --halt, or is --together */
+enum sim_ledger_writer_trap {
+    SIM_LEDGER_WRITER_NO_TRAP,
+    SIM_LEDGER_WRITER_BEFORE_COMMIT,
+    SIM_LEDGER_WRITER_AFTER_COMMIT,
+    SIM_LEDGER_WRITER_BEFORE_HANDOFF, /* it waits for a task to be lent whose input is not yet
+                                         durable */
+    SIM_LEDGER_WRITER_AFTER_HALT,     /* it commits nothing after a result that meets --halt, or is
+                                         --together */
 };
 
-struct clerk {
+struct sim_ledger_writer {
     struct ledger *ledger;
     struct buffer pending;    /* frames */
     struct buffer committing; /* frames, until the hub has heard that they are durable */
@@ -28,16 +30,17 @@ struct clerk {
     uint64_t committing_writes;
     bool applied;
     bool was_ever_full;
-    bool told_full;       /* the hub's present process */
-    enum clerk_trap trap; /* where the next commit kills the hub, which starts again at once */
+    bool told_full; /* the hub's present process */
+    enum sim_ledger_writer_trap
+        trap; /* where the next commit kills the hub, which starts again at once */
     void (*on_trap)(struct sim *sim); /* another fault at that moment, or NULL */
     const struct user *trapped_stage; /* of that task */
 };
 
-void clerk_open(struct sim *sim);
+void sim_ledger_writer_open(struct sim *sim);
 /* The hub is booting. */
-void clerk_recover(struct sim *sim);
-void clerk_write(struct sim *sim, const Wire__Write *write, bool urgent, bool tied);
+void sim_ledger_writer_recover(struct sim *sim);
+void sim_ledger_writer_write(struct sim *sim, const Wire__Write *write, bool urgent, bool tied);
 /* The hub is stopping. Without flush, what is not yet committed is lost. */
-void clerk_stop(struct sim *sim, bool flush);
-void clerk_close(struct clerk *clerk);
+void sim_ledger_writer_stop(struct sim *sim, bool flush);
+void sim_ledger_writer_close(struct sim_ledger_writer *sim_ledger_writer);

@@ -9,9 +9,9 @@
 
 enum { MIN_DIAL_PAUSE_MS = 25, MAX_DIAL_PAUSE_MS = 1000 };
 
-struct cable_end *cable_opposite(const struct cable_end *end)
+struct sim_link_end *sim_link_opposite(const struct sim_link_end *end)
 {
-    return end == &end->cable->near ? &end->cable->far : &end->cable->near;
+    return end == &end->sim_link->near ? &end->sim_link->far : &end->sim_link->near;
 }
 
 static void packet_free(void *pointer)
@@ -22,20 +22,20 @@ static void packet_free(void *pointer)
 
 static void arrive(void *subject)
 {
-    struct cable_end *end = subject;
+    struct sim_link_end *end = subject;
     struct buffer *packet = deque_pop_front(&end->inbound);
-    if (end->open && !end->cable->cut) {
+    if (end->open && !end->sim_link->cut) {
         if (packet->size)
             port_receive(end, packet);
         else
-            cable_close(end);
+            sim_link_close(end);
     }
     packet_free(packet);
 }
 
-static void transmit(struct cable_end *from, const Wire__Message *message)
+static void transmit(struct sim_link_end *from, const Wire__Message *message)
 {
-    struct cable_end *to = cable_opposite(from);
+    struct sim_link_end *to = sim_link_opposite(from);
     struct sim *sim = from->computer->sim;
     if (!to->open)
         return;
@@ -60,21 +60,21 @@ static void dial(void *subject)
         computer_after(computer, line->pause_ms, dial, line);
         return;
     }
-    struct cable *cable = sim_alloc(sim, 1, sizeof *cable);
-    *cable = (struct cable){.near = {cable, target, .open = true},
-                            .far = {cable, computer, .open = true},
-                            .line = line,
-                            .serial = sim->cables.count,
-                            .made_ms = sim->now_ms};
-    deque_push_back(&sim->cables, cable);
-    deque_push_back(&target->ends, &cable->near);
-    deque_push_back(&computer->ends, &cable->far);
+    struct sim_link *sim_link = sim_alloc(sim, 1, sizeof *sim_link);
+    *sim_link = (struct sim_link){.near = {sim_link, target, .open = true},
+                                  .far = {sim_link, computer, .open = true},
+                                  .line = line,
+                                  .serial = sim->sim_links.count,
+                                  .made_ms = sim->now_ms};
+    deque_push_back(&sim->sim_links, sim_link);
+    deque_push_back(&target->ends, &sim_link->near);
+    deque_push_back(&computer->ends, &sim_link->far);
     line->pause_ms = 0;
-    port_attach(&cable->near);
-    port_attach(&cable->far);
+    port_attach(&sim_link->near);
+    port_attach(&sim_link->far);
 }
 
-void cable_close(struct cable_end *end)
+void sim_link_close(struct sim_link_end *end)
 {
     if (!end->open)
         return;
@@ -82,11 +82,11 @@ void cable_close(struct cable_end *end)
     deque_remove(&end->computer->ends, end);
     transmit(end, NULL);
     port_detach(end);
-    if (end == &end->cable->far)
-        computer_after(end->computer, MIN_DIAL_PAUSE_MS, dial, end->cable->line);
+    if (end == &end->sim_link->far)
+        computer_after(end->computer, MIN_DIAL_PAUSE_MS, dial, end->sim_link->line);
 }
 
-void cable_plan(struct computer *computer, struct computer *target)
+void sim_link_plan(struct computer *computer, struct computer *target)
 {
     for (size_t i = 0; i < computer->lines.count; i++)
         if (((const struct line *)deque_at(&computer->lines, i))->target == target)
@@ -97,106 +97,107 @@ void cable_plan(struct computer *computer, struct computer *target)
     deque_push_back(&computer->lines, line);
 }
 
-void cable_dial(void *subject)
+void sim_link_dial(void *subject)
 {
     struct computer *computer = subject;
     if (!computer->lines.count)
-        cable_plan(computer, computer->sim->hub);
+        sim_link_plan(computer, computer->sim->hub);
     for (size_t i = 0; i < computer->lines.count; i++)
         dial(deque_at(&computer->lines, i));
 }
 
-void cable_send(struct computer *from, uint64_t peer, const Wire__Message *message)
+void sim_link_send(struct computer *from, uint64_t peer, const Wire__Message *message)
 {
-    struct cable_end *end = map_get(&from->peers, peer);
+    struct sim_link_end *end = map_get(&from->peers, peer);
     if (end)
         transmit(end, message);
 }
 
 static void close_end(void *subject)
 {
-    cable_close(subject);
+    sim_link_close(subject);
 }
 
-static void close_after(struct cable_end *end, uint64_t delay_ms)
+static void close_after(struct sim_link_end *end, uint64_t delay_ms)
 {
     if (end->open)
         computer_after(end->computer, delay_ms, close_end, end);
 }
 
-void cable_sever(struct cable_end *end, uint64_t peer_notices_ms, uint64_t it_notices_ms)
+void sim_link_sever(struct sim_link_end *end, uint64_t peer_notices_ms, uint64_t it_notices_ms)
 {
     struct computer *computer = end->computer;
-    struct cable_end *other = cable_opposite(end);
+    struct sim_link_end *other = sim_link_opposite(end);
     if (other->computer == computer->sim->hub)
-        story_tell(computer->sim, computer->name, "its link is cut");
+        transcript_tell(computer->sim, computer->name, "its link is cut");
     else
-        story_tell(computer->sim, computer->name, "its link to %s is cut", other->computer->name);
+        transcript_tell(computer->sim, computer->name, "its link to %s is cut",
+                        other->computer->name);
     computer->sim->audit.faults++;
-    end->cable->cut = true;
+    end->sim_link->cut = true;
     close_after(other, peer_notices_ms);
     close_after(end, it_notices_ms);
 }
 
-static struct cable_end *upward_end(const struct computer *computer)
+static struct sim_link_end *upward_end(const struct computer *computer)
 {
     return map_get(&computer->peers,
                    computer->core ? core_overlay(computer->core)->parent : COORDINATOR_NODE);
 }
 
-void cable_cut(struct computer *computer, uint64_t peer_notices_ms, uint64_t it_notices_ms)
+void sim_link_cut(struct computer *computer, uint64_t peer_notices_ms, uint64_t it_notices_ms)
 {
-    struct cable_end *end = upward_end(computer);
+    struct sim_link_end *end = upward_end(computer);
     if (end)
-        cable_sever(end, peer_notices_ms, it_notices_ms);
+        sim_link_sever(end, peer_notices_ms, it_notices_ms);
 }
 
-void cable_partition(struct computer *computer, uint64_t duration_ms)
+void sim_link_partition(struct computer *computer, uint64_t duration_ms)
 {
     struct sim *sim = computer->sim;
     for (size_t i = 0; i < computer->ends.count; i++)
-        cable_sever(deque_at(&computer->ends, i), CABLE_SILENCE_MS, CABLE_SILENCE_MS);
-    story_tell(sim, computer->name, "is out of reach for %" PRIu64 " ms", duration_ms);
+        sim_link_sever(deque_at(&computer->ends, i), SIM_LINK_SILENCE_MS, SIM_LINK_SILENCE_MS);
+    transcript_tell(sim, computer->name, "is out of reach for %" PRIu64 " ms", duration_ms);
     sim->audit.faults++;
     computer->reachable_ms = sim->now_ms + duration_ms;
 }
 
-void cable_abandon(struct computer *computer, bool silently)
+void sim_link_abandon(struct computer *computer, bool silently)
 {
-    for (struct cable_end *end; (end = deque_pop_front(&computer->ends));) {
+    for (struct sim_link_end *end; (end = deque_pop_front(&computer->ends));) {
         end->open = false;
-        end->cable->cut = end->cable->cut || silently;
+        end->sim_link->cut = end->sim_link->cut || silently;
         transmit(end, NULL);
-        close_after(cable_opposite(end), CABLE_SILENCE_MS);
+        close_after(sim_link_opposite(end), SIM_LINK_SILENCE_MS);
     }
     map_free(&computer->peers, NULL);
     computer->routed_ms = NEVER;
 }
 
-void cable_fall_silent(struct computer *computer)
+void sim_link_fall_silent(struct computer *computer)
 {
     for (size_t i = 0; i < computer->ends.count; i++)
-        close_after(cable_opposite(deque_at(&computer->ends, i)), CABLE_SILENCE_MS);
+        close_after(sim_link_opposite(deque_at(&computer->ends, i)), SIM_LINK_SILENCE_MS);
 }
 
-uint64_t cable_in_touch_ms(const struct computer *computer)
+uint64_t sim_link_in_touch_ms(const struct computer *computer)
 {
     const struct sim *sim = computer->sim;
     uint64_t since_ms = sim->hub->thaw_ms;
     for (size_t hops = 0; computer != sim->hub; hops++) {
-        const struct cable_end *end = upward_end(computer);
-        if (!end || end->cable->cut || !cable_opposite(end)->open || hops > sim->nodes.count)
+        const struct sim_link_end *end = upward_end(computer);
+        if (!end || end->sim_link->cut || !sim_link_opposite(end)->open || hops > sim->nodes.count)
             return 0;
         since_ms = MAX(since_ms, MAX(computer->thaw_ms, computer->routed_ms));
         since_ms = MAX(since_ms, computer->cloned_until_ms);
-        computer = cable_opposite(end)->computer;
+        computer = sim_link_opposite(end)->computer;
     }
     return sim->now_ms - MIN(since_ms, sim->now_ms);
 }
 
-void cable_release(void *pointer)
+void sim_link_release(void *pointer)
 {
-    struct cable *cable = pointer;
-    deque_free(&cable->near.inbound, packet_free);
-    deque_free(&cable->far.inbound, packet_free);
+    struct sim_link *sim_link = pointer;
+    deque_free(&sim_link->near.inbound, packet_free);
+    deque_free(&sim_link->far.inbound, packet_free);
 }

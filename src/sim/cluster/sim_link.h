@@ -4,7 +4,7 @@
 
 #include "sim/cluster/computer.h"
 
-enum { CABLE_SILENCE_MS = 10000 }; /* after which an end misses the heartbeats */
+enum { SIM_LINK_SILENCE_MS = 10000 }; /* after which an end misses the heartbeats */
 
 /* A computer's wish for a link to another, as with --via. */
 struct line {
@@ -13,8 +13,8 @@ struct line {
     uint64_t pause_ms;
 };
 
-struct cable_end {
-    struct cable *cable;
+struct sim_link_end {
+    struct sim_link *sim_link;
     struct computer *computer;
     uint64_t peer; /* its id for the other end; the hub's is a client's until a Hello comes */
     bool open;
@@ -22,9 +22,9 @@ struct cable_end {
     uint64_t last_arrival_ms;
 };
 
-struct cable {
-    struct cable_end near; /* which was dialled */
-    struct cable_end far;
+struct sim_link {
+    struct sim_link_end near; /* which was dialled */
+    struct sim_link_end far;
     struct line *line;
     uint64_t serial;
     uint64_t made_ms;
@@ -33,30 +33,30 @@ struct cable {
 
 /* Before the computer boots. One with no line dials the hub. A second line to the same target
  * is ignored, and the target must have none back. */
-void cable_plan(struct computer *computer, struct computer *target);
+void sim_link_plan(struct computer *computer, struct computer *target);
 /* An action: the computer dials each of its lines until it is answered. */
-void cable_dial(void *subject);
+void sim_link_dial(void *subject);
 /* It is lost if there is no link. */
-void cable_send(struct computer *from, uint64_t peer, const Wire__Message *message);
-void cable_close(struct cable_end *end);
-struct cable_end *cable_opposite(const struct cable_end *end);
+void sim_link_send(struct computer *from, uint64_t peer, const Wire__Message *message);
+void sim_link_close(struct sim_link_end *end);
+struct sim_link_end *sim_link_opposite(const struct sim_link_end *end);
 /* Nothing more gets through, and each end notices after its own delay. */
-void cable_sever(struct cable_end *end, uint64_t peer_notices_ms, uint64_t it_notices_ms);
+void sim_link_sever(struct sim_link_end *end, uint64_t peer_notices_ms, uint64_t it_notices_ms);
 /* The same, for the computer's link towards the hub. */
-void cable_cut(struct computer *computer, uint64_t peer_notices_ms, uint64_t it_notices_ms);
+void sim_link_cut(struct computer *computer, uint64_t peer_notices_ms, uint64_t it_notices_ms);
 /* Nobody can reach it. */
-void cable_partition(struct computer *computer, uint64_t duration_ms);
+void sim_link_partition(struct computer *computer, uint64_t duration_ms);
 /* The computer is stopping. */
-void cable_abandon(struct computer *computer, bool silently);
+void sim_link_abandon(struct computer *computer, bool silently);
 /* The computer has frozen, so its peers will miss its heartbeats. */
-void cable_fall_silent(struct computer *computer);
+void sim_link_fall_silent(struct computer *computer);
 /* For how long the computer, the hub and all between them have been awake and able to talk. */
-uint64_t cable_in_touch_ms(const struct computer *computer);
-void cable_release(void *pointer);
+uint64_t sim_link_in_touch_ms(const struct computer *computer);
+void sim_link_release(void *pointer);
 
 /* port.c: what node/net/peers.c and node/net/blob_wait.c do with a link. */
-void port_attach(struct cable_end *end);
-void port_detach(struct cable_end *end);
-void port_receive(struct cable_end *end, const struct buffer *packet);
+void port_attach(struct sim_link_end *end);
+void port_detach(struct sim_link_end *end);
+void port_receive(struct sim_link_end *end, const struct buffer *packet);
 /* Takes an EFFECT_ROUTE_UP or EFFECT_ROUTE_DOWN. */
 void port_route(struct computer *computer, const struct effect *effect);

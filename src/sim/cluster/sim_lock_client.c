@@ -18,185 +18,199 @@ enum {
 
 static char *const subjects[] = {"plain", "falling", "sole", "shared"};
 
-static uint64_t clock_of(const struct suitor *suitor)
+static uint64_t clock_of(const struct sim_lock_client *sim_lock_client)
 {
-    return suitor->computer->sim->now_ms + suitor->clock_offset_ms;
+    return sim_lock_client->computer->sim->now_ms + sim_lock_client->clock_offset_ms;
 }
 
-static bool is_linked(const struct suitor *suitor)
+static bool is_linked(const struct sim_lock_client *sim_lock_client)
 {
-    return suitor->client && suitor->link_life == suitor->computer->life;
+    return sim_lock_client->client && sim_lock_client->link_life == sim_lock_client->computer->life;
 }
 
 /* A program is frozen with its machine. */
-static bool is_put_off(struct suitor *suitor, action *act)
+static bool is_put_off(struct sim_lock_client *sim_lock_client, action *act)
 {
-    struct computer *computer = suitor->computer;
+    struct computer *computer = sim_lock_client->computer;
     const bool frozen = computer->thaw_ms > computer->sim->now_ms;
     if (frozen)
-        sim_after(computer->sim, computer->thaw_ms - computer->sim->now_ms, act, suitor);
+        sim_after(computer->sim, computer->thaw_ms - computer->sim->now_ms, act, sim_lock_client);
     return frozen;
 }
 
 static void leave(void *subject)
 {
-    struct suitor *suitor = subject;
-    if (!suitor->pleader.plea || is_put_off(suitor, leave))
+    struct sim_lock_client *sim_lock_client = subject;
+    if (!sim_lock_client->lease_client.lock_request || is_put_off(sim_lock_client, leave))
         return;
-    if (suitor->lease_end_ms)
-        story_tell(suitor->computer->sim, suitor->computer->name, "program %" PRIu32 " lets go",
-                   suitor->number);
-    suitor->lease_end_ms = 0;
-    pleader_end(&suitor->pleader);
-    if (is_linked(suitor))
-        computer_step(suitor->computer, &(struct event){EVENT_CLIENT_GONE, .peer = suitor->client});
+    if (sim_lock_client->lease_end_ms)
+        transcript_tell(sim_lock_client->computer->sim, sim_lock_client->computer->name,
+                        "program %" PRIu32 " lets go", sim_lock_client->number);
+    sim_lock_client->lease_end_ms = 0;
+    lease_client_end(&sim_lock_client->lease_client);
+    if (is_linked(sim_lock_client))
+        computer_step(sim_lock_client->computer,
+                      &(struct event){EVENT_CLIENT_GONE, .peer = sim_lock_client->client});
 }
 
-static void speak(struct suitor *suitor)
+static void speak(struct sim_lock_client *sim_lock_client)
 {
-    struct computer *computer = suitor->computer;
+    struct computer *computer = sim_lock_client->computer;
     struct sim *sim = computer->sim;
-    if (!is_linked(suitor) && pleader_forgotten(&suitor->pleader) == PLEADER_LOST) {
-        leave(suitor);
+    if (!is_linked(sim_lock_client) &&
+        lease_client_forgotten(&sim_lock_client->lease_client) == LEASE_CLIENT_LOST) {
+        leave(sim_lock_client);
         return;
     }
     if (!computer->core)
         return;
-    if (!is_linked(suitor))
-        suitor->client = FIRST_CLIENT_ID + sim->suitors.links++;
-    suitor->link_life = computer->life;
-    Wire__Plea plea = pleader_speak(&suitor->pleader, clock_of(suitor));
-    Wire__Message *message = MESSAGE(PLEA, plea, &plea);
-    message->from = suitor->client;
+    if (!is_linked(sim_lock_client))
+        sim_lock_client->client = FIRST_CLIENT_ID + sim->sim_lock_clients.links++;
+    sim_lock_client->link_life = computer->life;
+    Wire__LockRequest lock_request =
+        lease_client_speak(&sim_lock_client->lease_client, clock_of(sim_lock_client));
+    Wire__Message *message = MESSAGE(LOCK_REQUEST, lock_request, &lock_request);
+    message->from = sim_lock_client->client;
     struct error error;
-    audit_demand(sim, vet_message(message, VET_LOCAL, &error), "promise 7: a plea is refused: %s",
-                 error.text);
+    audit_demand(sim, validate_message(message, VALIDATE_LOCAL, &error),
+                 "promise 7: a plea is refused: %s", error.text);
     computer_step(computer, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
 /* One that is late to see its deadline stands for a holder that is slow to stop. */
 static void repeat(void *subject)
 {
-    struct suitor *suitor = subject;
-    struct sim *sim = suitor->computer->sim;
-    if (!suitor->pleader.plea || is_put_off(suitor, repeat))
+    struct sim_lock_client *sim_lock_client = subject;
+    struct sim *sim = sim_lock_client->computer->sim;
+    if (!sim_lock_client->lease_client.lock_request || is_put_off(sim_lock_client, repeat))
         return;
-    const uint64_t deadline_ms = sim->suitors.deadline_ms;
+    const uint64_t deadline_ms = sim->sim_lock_clients.deadline_ms;
     audit_demand(sim, !deadline_ms || sim->now_ms < deadline_ms,
                  "waiters: program %" PRIu32 " still waits for %s, long after the last fault",
-                 suitor->number, subjects[suitor->subject]);
-    if (clock_of(suitor) < pleader_deadline_ms(&suitor->pleader)) {
-        speak(suitor);
-        sim_after(sim, PLEA_REPEAT_MS, repeat, suitor);
+                 sim_lock_client->number, subjects[sim_lock_client->subject]);
+    if (clock_of(sim_lock_client) < lease_client_deadline_ms(&sim_lock_client->lease_client)) {
+        speak(sim_lock_client);
+        sim_after(sim, LOCK_REQUEST_REPEAT_MS, repeat, sim_lock_client);
         return;
     }
     audit_demand(sim, sim->audit.faults || sim->audit.steered,
-                 "leases: program %" PRIu32 " loses its lease with no fault", suitor->number);
-    leave(suitor);
+                 "leases: program %" PRIu32 " loses its lease with no fault",
+                 sim_lock_client->number);
+    leave(sim_lock_client);
 }
 
-static void hold(struct suitor *suitor, const Wire__Reply *lease)
+static void hold(struct sim_lock_client *sim_lock_client, const Wire__Reply *lease)
 {
-    struct sim *sim = suitor->computer->sim;
-    suitor->lease_end_ms = lease->asked_ms - suitor->clock_offset_ms + PLEA_LEASE_MS;
-    if (suitor->answered)
+    struct sim *sim = sim_lock_client->computer->sim;
+    sim_lock_client->lease_end_ms =
+        lease->asked_ms - sim_lock_client->clock_offset_ms + LOCK_REQUEST_LEASE_MS;
+    if (sim_lock_client->answered)
         return;
-    suitor->answered = ++sim->suitors.moment;
-    suitor->fence = lease->fence;
-    suitor->seat = lease->seat;
-    story_tell(sim, suitor->computer->name,
-               "program %" PRIu32 " holds %s, with seat %" PRIu32 " and fence %" PRIu64,
-               suitor->number, subjects[suitor->subject], suitor->seat, suitor->fence);
-    audit_entry(suitor);
-    sim_after(sim, dice_scale(&sim->dice, MAX_HOLD_MS), leave, suitor);
+    sim_lock_client->answered = ++sim->sim_lock_clients.moment;
+    sim_lock_client->fence = lease->fence;
+    sim_lock_client->seat = lease->seat;
+    transcript_tell(sim, sim_lock_client->computer->name,
+                    "program %" PRIu32 " holds %s, with seat %" PRIu32 " and fence %" PRIu64,
+                    sim_lock_client->number, subjects[sim_lock_client->subject],
+                    sim_lock_client->seat, sim_lock_client->fence);
+    audit_entry(sim_lock_client);
+    sim_after(sim, rng_scale(&sim->rng, MAX_HOLD_MS), leave, sim_lock_client);
 }
 
 static void hear(void *subject)
 {
-    struct suitor *suitor = subject;
-    if (is_put_off(suitor, hear))
+    struct sim_lock_client *sim_lock_client = subject;
+    if (is_put_off(sim_lock_client, hear))
         return;
-    Wire__Reply *reply = deque_pop_front(&suitor->replies);
-    const enum pleader_news news = pleader_hear(&suitor->pleader, reply, clock_of(suitor));
-    audit_demand(suitor->computer->sim, news != PLEADER_REFUSED, "waiters: one is refused: %s",
-                 reply->why);
-    if (news == PLEADER_ANSWERED)
-        audit_answer(suitor, reply->value);
-    if (news == PLEADER_HELD)
-        hold(suitor, reply);
-    else if (news == PLEADER_AGAIN)
-        speak(suitor);
-    else if (news == PLEADER_ANSWERED || news == PLEADER_LOST)
-        leave(suitor);
+    Wire__Reply *reply = deque_pop_front(&sim_lock_client->replies);
+    const enum lease_client_news news =
+        lease_client_hear(&sim_lock_client->lease_client, reply, clock_of(sim_lock_client));
+    audit_demand(sim_lock_client->computer->sim, news != LEASE_CLIENT_REFUSED,
+                 "waiters: one is refused: %s", reply->why);
+    if (news == LEASE_CLIENT_ANSWERED)
+        audit_answer(sim_lock_client, reply->value);
+    if (news == LEASE_CLIENT_HELD)
+        hold(sim_lock_client, reply);
+    else if (news == LEASE_CLIENT_AGAIN)
+        speak(sim_lock_client);
+    else if (news == LEASE_CLIENT_ANSWERED || news == LEASE_CLIENT_LOST)
+        leave(sim_lock_client);
     proto_free(reply);
 }
 
-void suitors_receive(struct sim *sim, uint64_t client, const Wire__Reply *reply)
+void sim_lock_clients_receive(struct sim *sim, uint64_t client, const Wire__Reply *reply)
 {
-    for (size_t i = 0; i < sim->suitors.all.count; i++) {
-        struct suitor *suitor = deque_at(&sim->suitors.all, i);
-        if (suitor->client == client) {
-            deque_push_back(&suitor->replies, proto_copy(reply));
-            sim_after(sim, 1, hear, suitor);
+    for (size_t i = 0; i < sim->sim_lock_clients.all.count; i++) {
+        struct sim_lock_client *sim_lock_client = deque_at(&sim->sim_lock_clients.all, i);
+        if (sim_lock_client->client == client) {
+            deque_push_back(&sim_lock_client->replies, proto_copy(reply));
+            sim_after(sim, 1, hear, sim_lock_client);
         }
     }
 }
 
 static void begin(void *subject)
 {
-    struct suitor *suitor = subject;
-    Wire__Plea plea = WIRE__PLEA__INIT;
+    struct sim_lock_client *sim_lock_client = subject;
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
     Wire__Value value = WIRE__VALUE__INIT;
-    plea.name = value.name = subjects[suitor->subject];
-    plea.seats = suitor->seats;
-    value.data = (ProtobufCBinaryData){sizeof suitor->number, (uint8_t *)&suitor->number};
-    if (suitor->subject == SUITOR_FALLING) {
+    lock_request.name = value.name = subjects[sim_lock_client->subject];
+    lock_request.seats = sim_lock_client->seats;
+    value.data =
+        (ProtobufCBinaryData){sizeof sim_lock_client->number, (uint8_t *)&sim_lock_client->number};
+    if (sim_lock_client->subject == SIM_LOCK_CLIENT_FALLING) {
         value.kind = WIRE__VALUE__KIND__FALLING;
-        value.version = plea_version_of(value.kind, suitor->offer);
+        value.version = lock_request_version_of(value.kind, sim_lock_client->offer);
     }
-    if (suitor->subject < SUITOR_SOLE) {
-        plea.kind = suitor->writes ? WIRE__PLEA__KIND__PUT : WIRE__PLEA__KIND__GET;
-        plea.value = suitor->writes ? &value : NULL;
+    if (sim_lock_client->subject < SIM_LOCK_CLIENT_SOLE) {
+        lock_request.kind =
+            sim_lock_client->writes ? WIRE__LOCK_REQUEST__KIND__PUT : WIRE__LOCK_REQUEST__KIND__GET;
+        lock_request.value = sim_lock_client->writes ? &value : NULL;
     }
-    suitor->last_began = suitor->began = ++suitor->computer->sim->suitors.moment;
-    pleader_start(&suitor->pleader, &plea);
-    repeat(suitor);
+    sim_lock_client->last_began = sim_lock_client->began =
+        ++sim_lock_client->computer->sim->sim_lock_clients.moment;
+    lease_client_start(&sim_lock_client->lease_client, &lock_request);
+    repeat(sim_lock_client);
 }
 
-void suitors_draw(struct sim *sim, uint64_t within_ms)
+void sim_lock_clients_draw(struct sim *sim, uint64_t within_ms)
 {
-    struct dice *dice = &sim->dice;
-    struct suitors *suitors = &sim->suitors;
-    if (!suitors->shared_seats)
+    struct rng *rng = &sim->rng;
+    struct sim_lock_clients *sim_lock_clients = &sim->sim_lock_clients;
+    if (!sim_lock_clients->shared_seats)
         return;
-    const uint32_t subject = (uint32_t)dice_between(dice, 0, SUITOR_SUBJECTS - 1);
-    const uint64_t first_ms = dice_between(dice, 0, within_ms);
-    for (uint64_t left = dice_between(dice, 1, MAX_AT_ONCE); left > 0; left--) {
-        struct suitor *suitor = sim_alloc(sim, 1, sizeof *suitor);
-        suitor->computer = deque_at(&sim->nodes, dice_between(dice, 0, sim->nodes.count - 1));
-        suitor->number = (uint32_t)suitors->all.count + 1;
-        suitor->subject = subject;
-        suitor->seats = subject == SUITOR_SHARED ? suitors->shared_seats : 1;
-        suitor->writes = dice_one_in(dice, 2);
-        suitor->offer = (double)dice_between(dice, 0, MAX_OFFER) - 20.0 * suitor->number;
-        suitor->clock_offset_ms = dice_between(dice, 1, UINT32_MAX);
-        deque_push_back(&suitors->all, suitor);
-        sim_after(sim, first_ms + dice_scale(dice, 8 * sim->jitter_ms), begin, suitor);
+    const uint32_t subject = (uint32_t)rng_between(rng, 0, SIM_LOCK_CLIENT_SUBJECTS - 1);
+    const uint64_t first_ms = rng_between(rng, 0, within_ms);
+    for (uint64_t left = rng_between(rng, 1, MAX_AT_ONCE); left > 0; left--) {
+        struct sim_lock_client *sim_lock_client = sim_alloc(sim, 1, sizeof *sim_lock_client);
+        sim_lock_client->computer =
+            deque_at(&sim->nodes, rng_between(rng, 0, sim->nodes.count - 1));
+        sim_lock_client->number = (uint32_t)sim_lock_clients->all.count + 1;
+        sim_lock_client->subject = subject;
+        sim_lock_client->seats =
+            subject == SIM_LOCK_CLIENT_SHARED ? sim_lock_clients->shared_seats : 1;
+        sim_lock_client->writes = rng_one_in(rng, 2);
+        sim_lock_client->offer =
+            (double)rng_between(rng, 0, MAX_OFFER) - 20.0 * sim_lock_client->number;
+        sim_lock_client->clock_offset_ms = rng_between(rng, 1, UINT32_MAX);
+        deque_push_back(&sim_lock_clients->all, sim_lock_client);
+        sim_after(sim, first_ms + rng_scale(rng, 8 * sim->jitter_ms), begin, sim_lock_client);
     }
 }
 
-void suitors_expect_calm(struct sim *sim)
+void sim_lock_clients_expect_calm(struct sim *sim)
 {
-    sim->suitors.deadline_ms = sim->now_ms + MAX_CALM_WAIT_MS;
-    for (int i = 0; i < SUITOR_SUBJECTS; i++)
-        suitors_draw(sim, MAX_HOLD_MS);
+    sim->sim_lock_clients.deadline_ms = sim->now_ms + MAX_CALM_WAIT_MS;
+    for (int i = 0; i < SIM_LOCK_CLIENT_SUBJECTS; i++)
+        sim_lock_clients_draw(sim, MAX_HOLD_MS);
 }
 
-void suitors_free(struct suitors *suitors)
+void sim_lock_clients_free(struct sim_lock_clients *sim_lock_clients)
 {
-    for (struct suitor *suitor; (suitor = deque_pop_front(&suitors->all));) {
-        pleader_end(&suitor->pleader);
-        deque_free(&suitor->replies, proto_free);
+    for (struct sim_lock_client *sim_lock_client;
+         (sim_lock_client = deque_pop_front(&sim_lock_clients->all));) {
+        lease_client_end(&sim_lock_client->lease_client);
+        deque_free(&sim_lock_client->replies, proto_free);
     }
-    deque_free(&suitors->all, NULL);
+    deque_free(&sim_lock_clients->all, NULL);
 }

@@ -6,28 +6,28 @@
 
 struct computer;
 
-enum landlord_way {
-    LANDLORD_TYPES,
-    LANDLORD_COMPUTES,
-    LANDLORD_FILLS_MEMORY,
-    LANDLORD_HANGS_PROBE,
-    LANDLORD_PAUSES,
+enum sim_owner_way {
+    SIM_OWNER_TYPES,
+    SIM_OWNER_COMPUTES,
+    SIM_OWNER_FILLS_MEMORY,
+    SIM_OWNER_HANGS_PROBE,
+    SIM_OWNER_PAUSES,
 };
 
-struct landlord {
+struct sim_owner {
     struct owner_policy policy; /* drawn at the first visit, unless it is set */
     bool present;
-    enum landlord_way way;
+    enum sim_owner_way way;
     uint64_t noticeable_ms; /* since when a running node could know of this visit */
     uint64_t seen_ms;       /* the last time of any visit, or of a boot */
     bool took_memory;       /* since the tasks were last paused */
 };
 
 /* Nothing happens if the owner is there already. */
-void landlord_visit(struct computer *computer, enum landlord_way way, uint64_t duration_ms);
+void sim_owner_visit(struct computer *computer, enum sim_owner_way way, uint64_t duration_ms);
 /* Its node has just started. */
-void landlord_boot(struct computer *computer);
+void sim_owner_boot(struct computer *computer);
 /* Whether the paused tasks may be killed for the owner's sake. */
-bool landlord_may_evict(const struct computer *computer);
+bool sim_owner_may_evict(const struct computer *computer);
 /* The node is about to let its tasks go on. */
-void landlord_audit_resume(const struct computer *computer);
+void sim_owner_audit_resume(const struct computer *computer);

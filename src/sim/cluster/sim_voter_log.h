@@ -1,4 +1,4 @@
-/* A computer's vows, as node/voter_log.c keeps them. */
+/* A computer's voter records, as node/voter_log.c keeps them. */
 #pragma once
 
 #include "base/deque.h"
@@ -7,13 +7,13 @@
 
 struct computer;
 
-struct archive {
+struct sim_voter_log {
     struct names durable;
     struct deque waiting;
     uint64_t committed; /* since it booted */
 };
 
-void archive_record(struct computer *computer, const Wire__Vow *vow);
+void sim_voter_log_record(struct computer *computer, const Wire__VoterRecord *voter_record);
 /* What was not committed is lost, and the core gets the rest. */
-void archive_boot(struct computer *computer);
-void archive_free(struct archive *archive);
+void sim_voter_log_boot(struct computer *computer);
+void sim_voter_log_free(struct sim_voter_log *sim_voter_log);

@@ -14,21 +14,22 @@ static void add_heading(const struct sim *sim, const char *who, struct buffer *l
                   who);
 }
 
-void story_tell(struct sim *sim, const char *who, const char *format, ...)
+void transcript_tell(struct sim *sim, const char *who, const char *format, ...)
 {
-    struct story *story = &sim->story;
+    struct transcript *transcript = &sim->transcript;
     char text[1536];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    const size_t start = story->text.size;
-    add_heading(sim, who, &story->text);
-    buffer_add_text(&story->text, text);
-    buffer_add_byte(&story->text, '\n');
-    story->hash = hash_add(story->hash, story->text.data + start, story->text.size - start);
-    if (story->trace)
-        fputs(story->text.data + start, story->trace);
+    const size_t start = transcript->text.size;
+    add_heading(sim, who, &transcript->text);
+    buffer_add_text(&transcript->text, text);
+    buffer_add_byte(&transcript->text, '\n');
+    transcript->hash =
+        hash_add(transcript->hash, transcript->text.data + start, transcript->text.size - start);
+    if (transcript->trace)
+        fputs(transcript->text.data + start, transcript->trace);
 }
 
 static void add_fields(struct buffer *line, const ProtobufCMessage *message);
@@ -74,17 +75,17 @@ static void add_fields(struct buffer *line, const ProtobufCMessage *message)
     }
 }
 
-void story_trace(struct sim *sim, const char *who, const char *verb, const void *message,
-                 const void *bytes, size_t size)
+void transcript_trace(struct sim *sim, const char *who, const char *verb, const void *message,
+                      const void *bytes, size_t size)
 {
-    struct story *story = &sim->story;
-    story->hash = hash_add(story->hash ^ sim->now_ms, bytes, size);
-    if (!story->trace)
+    struct transcript *transcript = &sim->transcript;
+    transcript->hash = hash_add(transcript->hash ^ sim->now_ms, bytes, size);
+    if (!transcript->trace)
         return;
     struct buffer line = {0};
     add_heading(sim, who, &line);
     buffer_add_text(&line, verb);
     add_fields(&line, message);
-    fprintf(story->trace, "%s\n", line.data);
+    fprintf(transcript->trace, "%s\n", line.data);
     buffer_free(&line);
 }

@@ -8,13 +8,13 @@
 
 struct sim;
 
-struct story {
+struct transcript {
     struct buffer text; /* a line for each thing that a user could notice */
     FILE *trace;        /* or NULL; it gets those lines, and every message and write too */
     uint64_t hash;      /* of all that, traced or not */
 };
 
-void story_tell(struct sim *sim, const char *who, const char *format, ...) PRINTF_LIKE(3);
+void transcript_tell(struct sim *sim, const char *who, const char *format, ...) PRINTF_LIKE(3);
 /* bytes is the encoding of the protobuf message. */
-void story_trace(struct sim *sim, const char *who, const char *verb, const void *message,
-                 const void *bytes, size_t size);
+void transcript_trace(struct sim *sim, const char *who, const char *verb, const void *message,
+                      const void *bytes, size_t size);

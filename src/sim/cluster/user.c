@@ -11,7 +11,7 @@
 
 enum { REFUSED_PAUSE_MS = 5000 };
 
-struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms)
+struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime_ms)
 {
     struct user *user = sim_alloc(sim, 1, sizeof *user);
     deque_push_back(&sim->users, user);
@@ -23,9 +23,9 @@ struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms
                           .needs = {&user->gpus},
                           .stage = WIRE__STAGE__INIT,
                           .head = user,
-                          .chores = sim_alloc(sim, chore_count, sizeof(struct chore)),
-                          .chore_count = chore_count,
-                          .offer_size = chore_count};
+                          .sim_tasks = sim_alloc(sim, sim_task_count, sizeof(struct sim_task)),
+                          .sim_task_count = sim_task_count,
+                          .offer_size = sim_task_count};
     snprintf(user->computer.name, sizeof user->computer.name, "u%zu", sim->users.count);
     user->gpus.name = AMOUNT_GPUS;
     user->spec.token = sim->users.count;
@@ -33,8 +33,8 @@ struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms
     user->spec.halt = &user->halt;
     user->spec.needs = user->needs;
     user->spec.tries = 1;
-    for (uint64_t i = 0; i < chore_count; i++)
-        user->chores[i] = (struct chore){.id = i + 1, .runtime_ms = runtime_ms};
+    for (uint64_t i = 0; i < sim_task_count; i++)
+        user->sim_tasks[i] = (struct sim_task){.id = i + 1, .runtime_ms = runtime_ms};
     return user;
 }
 
@@ -49,8 +49,8 @@ void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed
         later->stage.parent = earlier->stage.index;
         later->done_offering = true;
         earlier->neighbours[0] = later->stage.index;
-        earlier->stage.heirs = &earlier->neighbours[0];
-        earlier->stage.n_heirs = 1;
+        earlier->stage.child_stages = &earlier->neighbours[0];
+        earlier->stage.n_child_stages = 1;
     } else {
         later->neighbours[1] = earlier->stage.index;
         later->stage.after = &later->neighbours[1];
@@ -87,7 +87,7 @@ static void send(struct user *user, Wire__Message *message)
     if (!user->computer.sim->one_run) {
         message->start = user->seen_start;
         message->writes = user->seen_writes;
-        cable_send(&user->computer, COORDINATOR_NODE, message);
+        sim_link_send(&user->computer, COORDINATOR_NODE, message);
         return;
     }
     message->from = message->to = COORDINATOR_NODE;
@@ -102,7 +102,7 @@ void user_submit(void *subject)
     if (user->computer.sim->one_run)
         user_linked(user);
     else
-        cable_dial(&user->computer);
+        sim_link_dial(&user->computer);
 }
 
 static struct user *find_unoffered(struct user *head)
@@ -120,7 +120,7 @@ static void offer_more(struct user *head)
     if (!stage)
         return;
     Wire__Offer *offer =
-        offer_new(stage->job, stage->last_stored, stage->offer_size, stage->chore_count);
+        offer_new(stage->job, stage->last_stored, stage->offer_size, stage->sim_task_count);
     const uint8_t edition = (uint8_t)head->computer.sim->hub->life;
     for (size_t i = 0; edition && i < offer->n_tasks; i++)
         offer->tasks[i]->args = (ProtobufCBinaryData){1, (uint8_t *)alloc_bytes(&edition, 1)};
@@ -130,7 +130,7 @@ static void offer_more(struct user *head)
 
 static void submit(struct user *head)
 {
-    Wire__Job *later[VET_MAX_STAGES];
+    Wire__Job *later[VALIDATE_MAX_STAGES];
     Wire__Submit submit = WIRE__SUBMIT__INIT;
     submit.spec = &head->spec;
     submit.job = head->computer.sim->one_run;
@@ -156,13 +156,13 @@ static void hang_up(void *subject)
 {
     struct computer *computer = subject;
     if (computer->ends.count)
-        cable_close(deque_at(&computer->ends, 0));
+        sim_link_close(deque_at(&computer->ends, 0));
 }
 
 /* Its command has failed. One whose job is gone gives up, and any other runs it again. */
 static void take_goodbye(struct user *user)
 {
-    story_tell(user->computer.sim, user->computer.name, "hears that the hub was restored");
+    transcript_tell(user->computer.sim, user->computer.name, "hears that the hub was restored");
     for (struct user *stage = user; stage && user->orphaned; stage = stage->next)
         stage->done_offering = true;
     if (!user->orphaned) {
@@ -175,7 +175,7 @@ static void take_stored(struct user *user, const Wire__Stored *stored)
 {
     struct sim *sim = user->computer.sim;
     if (stored->refusal[0]) {
-        audit_demand(sim, sim->clerk.was_ever_full, "promise 1: %s is refused: %s",
+        audit_demand(sim, sim->sim_ledger_writer.was_ever_full, "promise 1: %s is refused: %s",
                      user->computer.name, stored->refusal);
         sim_after(sim, REFUSED_PAUSE_MS, hang_up, &user->computer);
         return;
@@ -216,7 +216,7 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
     user = user->head;
     if (!user->job)
         return;
-    story_tell(
+    transcript_tell(
         sim, user->computer.name, "asks for %s%s%s",
         protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor, (int)verb)->name,
         node ? " " : "", node ? node->name : "");

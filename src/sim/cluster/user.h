@@ -4,17 +4,17 @@
 
 #include "sim/cluster/computer.h"
 
-enum chore_nature {
-    CHORE_SUCCEEDS,
-    CHORE_FAILS,
-    CHORE_FAILS_ONCE,
-    CHORE_KILLS_WORKER, /* on the hub it merely fails */
+enum sim_task_nature {
+    SIM_TASK_SUCCEEDS,
+    SIM_TASK_FAILS,
+    SIM_TASK_FAILS_ONCE,
+    SIM_TASK_KILLS_WORKER, /* on the hub it merely fails */
 };
 
 /* A task, as it truly is. */
-struct chore {
+struct sim_task {
     uint64_t id;
-    enum chore_nature nature;
+    enum sim_task_nature nature;
     uint64_t runtime_ms;
     bool prints_much; /* so its result waits for a blob, and others overtake it */
 
@@ -36,8 +36,8 @@ struct user {
     Wire__Halt halt;
     Wire__Amount gpus;
     Wire__Amount *needs[1];
-    struct chore *chores;
-    uint64_t chore_count;
+    struct sim_task *sim_tasks;
+    uint64_t sim_task_count;
     uint64_t offer_size;
     uint32_t liars; /* the first so many workers give its tasks wrong answers */
     bool liars_collude;
@@ -45,7 +45,7 @@ struct user {
 
     /* A job in stages is a user for each. The first has the link, and sends the lists of all. */
     Wire__Stage stage;
-    uint32_t neighbours[2]; /* its heir, and the stage that it comes after */
+    uint32_t neighbours[2]; /* its child stage, and the stage that it comes after */
     struct user *head;      /* the first stage; for a plain job, itself */
     struct user *next;
     struct user *previous;
@@ -62,7 +62,7 @@ struct user {
 };
 
 /* Its tasks all succeed, until the caller changes them or the spec. */
-struct user *user_add(struct sim *sim, uint64_t chore_count, uint64_t runtime_ms);
+struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime_ms);
 /* Makes the later user the next stage of the earlier one's job. With feed EACH, both must have as
  * many tasks; with ITEMS, it starts when the earlier one is complete. */
 void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed);

@@ -6,44 +6,44 @@
 
 enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4, MAX_TOGETHER = 6, MAX_STAGES = 4 };
 
-static void draw_spec(struct dice *dice, struct user *user, uint64_t runtime_ms)
+static void draw_spec(struct rng *rng, struct user *user, uint64_t runtime_ms)
 {
     Wire__Job *spec = &user->spec;
-    spec->priority = dice_one_in(dice, 3);
-    if (dice_one_in(dice, 3))
+    spec->priority = rng_one_in(rng, 3);
+    if (rng_one_in(rng, 3))
         return;
-    spec->tries = (uint32_t)dice_between(dice, 1, 3);
-    if (dice_one_in(dice, 4)) {
-        user->halt.when = dice_one_in(dice, 2) ? WIRE__HALT__WHEN__NOW : WIRE__HALT__WHEN__SOON;
-        user->halt.why = (Wire__Halt__Why)dice_between(dice, 0, WIRE__HALT__WHY__DONE);
-        user->halt.count = dice_between(dice, 1, 5);
+    spec->tries = (uint32_t)rng_between(rng, 1, 3);
+    if (rng_one_in(rng, 4)) {
+        user->halt.when = rng_one_in(rng, 2) ? WIRE__HALT__WHEN__NOW : WIRE__HALT__WHEN__SOON;
+        user->halt.why = (Wire__Halt__Why)rng_between(rng, 0, WIRE__HALT__WHY__DONE);
+        user->halt.count = rng_between(rng, 1, 5);
     }
-    if (dice_one_in(dice, 4))
-        spec->timeout_ms = dice_between(dice, 1, 2 * runtime_ms);
-    if (dice_one_in(dice, 4))
-        user->gpus.amount = dice_between(dice, 1, 3);
-    if (dice_one_in(dice, 6))
-        spec->max_slots = (uint32_t)dice_between(dice, 1, 2);
-    if (dice_one_in(dice, 10))
-        spec->delay_ms = dice_scale(dice, 2000);
-    if (dice_one_in(dice, 20))
+    if (rng_one_in(rng, 4))
+        spec->timeout_ms = rng_between(rng, 1, 2 * runtime_ms);
+    if (rng_one_in(rng, 4))
+        user->gpus.amount = rng_between(rng, 1, 3);
+    if (rng_one_in(rng, 6))
+        spec->max_slots = (uint32_t)rng_between(rng, 1, 2);
+    if (rng_one_in(rng, 10))
+        spec->delay_ms = rng_scale(rng, 2000);
+    if (rng_one_in(rng, 20))
         spec->max_load = 2;
-    spec->needs_total = dice_one_in(dice, 10);
+    spec->needs_total = rng_one_in(rng, 10);
 }
 
-static void draw_duplicates(struct dice *dice, struct user *user)
+static void draw_duplicates(struct rng *rng, struct user *user)
 {
     Wire__Job *spec = &user->spec;
-    spec->speculate = dice_one_in(dice, 8);
-    if (dice_one_in(dice, 4))
-        spec->balance = (uint32_t)dice_between(dice, 0, VICTIM_POLICIES - 1);
-    if (!dice_one_in(dice, 5))
+    spec->speculate = rng_one_in(rng, 8);
+    if (rng_one_in(rng, 4))
+        spec->balance = (uint32_t)rng_between(rng, 0, VICTIM_POLICIES - 1);
+    if (!rng_one_in(rng, 5))
         return;
-    const uint32_t quorum = dice_one_in(dice, 4) ? 3 : 2;
-    *(dice_one_in(dice, 4) ? &spec->copies : &spec->agree) = quorum;
-    if (spec->agree && dice_one_in(dice, 3))
+    const uint32_t quorum = rng_one_in(rng, 4) ? 3 : 2;
+    *(rng_one_in(rng, 4) ? &spec->copies : &spec->agree) = quorum;
+    if (spec->agree && rng_one_in(rng, 3))
         spec->compare = "near";
-    user->liars = (uint32_t)dice_between(dice, 0, 2);
+    user->liars = (uint32_t)rng_between(rng, 0, 2);
 }
 
 static void draw_together(struct user *user)
@@ -54,46 +54,46 @@ static void draw_together(struct user *user)
     user->halt.when = WIRE__HALT__WHEN__NEVER;
 }
 
-static void draw_chores(struct dice *dice, struct user *user, uint64_t runtime_ms)
+static void draw_sim_tasks(struct rng *rng, struct user *user, uint64_t runtime_ms)
 {
-    const uint64_t failing_one_in = dice_one_in(dice, 2) ? 1 + dice_scale(dice, 50) : NEVER;
-    const uint64_t slow_one_in = dice_one_in(dice, 3) ? 1 + user->chore_count / 4 : NEVER;
-    const bool prints_much = dice_one_in(dice, 4);
-    for (uint64_t i = 0; i < user->chore_count; i++) {
-        struct chore *chore = &user->chores[i];
-        chore->runtime_ms =
-            dice_between(dice, 1, dice_one_in(dice, slow_one_in) ? MAX_RUNTIME_MS : runtime_ms);
-        chore->prints_much = prints_much && dice_one_in(dice, 3);
-        if (dice_one_in(dice, failing_one_in))
-            chore->nature = dice_one_in(dice, 2) ? CHORE_FAILS : CHORE_FAILS_ONCE;
+    const uint64_t failing_one_in = rng_one_in(rng, 2) ? 1 + rng_scale(rng, 50) : NEVER;
+    const uint64_t slow_one_in = rng_one_in(rng, 3) ? 1 + user->sim_task_count / 4 : NEVER;
+    const bool prints_much = rng_one_in(rng, 4);
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        struct sim_task *sim_task = &user->sim_tasks[i];
+        sim_task->runtime_ms =
+            rng_between(rng, 1, rng_one_in(rng, slow_one_in) ? MAX_RUNTIME_MS : runtime_ms);
+        sim_task->prints_much = prints_much && rng_one_in(rng, 3);
+        if (rng_one_in(rng, failing_one_in))
+            sim_task->nature = rng_one_in(rng, 2) ? SIM_TASK_FAILS : SIM_TASK_FAILS_ONCE;
     }
 }
 
 /* A stage's --halt on success would end the others too, which the audit does not follow. */
-static void draw_stage(struct dice *dice, struct user *user, uint64_t runtime_ms)
+static void draw_stage(struct rng *rng, struct user *user, uint64_t runtime_ms)
 {
-    draw_spec(dice, user, runtime_ms);
+    draw_spec(rng, user, runtime_ms);
     user->halt.why = WIRE__HALT__WHY__FAIL;
     user->spec.priority = 0;
-    if (dice_one_in(dice, 4))
-        user->spec.balance = (uint32_t)dice_between(dice, 0, VICTIM_POLICIES - 1);
-    user->stage.transient = dice_one_in(dice, 2);
-    draw_chores(dice, user, runtime_ms);
+    if (rng_one_in(rng, 4))
+        user->spec.balance = (uint32_t)rng_between(rng, 0, VICTIM_POLICIES - 1);
+    user->stage.transient = rng_one_in(rng, 2);
+    draw_sim_tasks(rng, user, runtime_ms);
 }
 
 static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
 {
-    struct dice *dice = &sim->dice;
-    draw_stage(dice, user, runtime_ms);
-    for (uint64_t left = dice_between(dice, 1, MAX_STAGES - 1); left > 0; left--) {
-        struct user *later = user_add(sim, user->chore_count, runtime_ms);
+    struct rng *rng = &sim->rng;
+    draw_stage(rng, user, runtime_ms);
+    for (uint64_t left = rng_between(rng, 1, MAX_STAGES - 1); left > 0; left--) {
+        struct user *later = user_add(sim, user->sim_task_count, runtime_ms);
         later->offer_size = user->offer_size;
-        draw_stage(dice, later, runtime_ms);
-        if (dice_one_in(dice, 3))
-            later->gpus.amount = dice_between(dice, 2, 4);
+        draw_stage(rng, later, runtime_ms);
+        if (rng_one_in(rng, 3))
+            later->gpus.amount = rng_between(rng, 2, 4);
         user_chain(user, later,
-                   dice_one_in(dice, 4) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH);
-        user->stage.transient &= user->stage.n_heirs > 0;
+                   rng_one_in(rng, 4) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH);
+        user->stage.transient &= user->stage.n_child_stages > 0;
         user = later;
     }
     user->stage.transient = false;
@@ -101,45 +101,45 @@ static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
 
 static struct user *draw_user(struct sim *sim)
 {
-    struct dice *dice = &sim->dice;
-    const bool long_list = dice_one_in(dice, 60);
-    const bool short_tasks = long_list || dice_one_in(dice, 3);
-    const bool together = !sim->one_run && !long_list && dice_one_in(dice, 8);
-    const uint64_t count = long_list
-                               ? JOB_WINDOW_TASKS + dice_between(dice, 1, JOB_WINDOW_TASKS / 2)
-                               : dice_between(dice, 0,
-                                              together      ? MAX_TOGETHER
-                                              : short_tasks ? 150
-                                                            : 25);
+    struct rng *rng = &sim->rng;
+    const bool long_list = rng_one_in(rng, 60);
+    const bool short_tasks = long_list || rng_one_in(rng, 3);
+    const bool together = !sim->one_run && !long_list && rng_one_in(rng, 8);
+    const uint64_t count = long_list ? JOB_WINDOW_TASKS + rng_between(rng, 1, JOB_WINDOW_TASKS / 2)
+                                     : rng_between(rng, 0,
+                                                   together      ? MAX_TOGETHER
+                                                   : short_tasks ? 150
+                                                                 : 25);
     const uint64_t runtime_ms =
-        short_tasks ? SHORT_MS : 1 + dice_scale(dice, MAX_RUNTIME_MS / 2) + 50;
+        short_tasks ? SHORT_MS : 1 + rng_scale(rng, MAX_RUNTIME_MS / 2) + 50;
     struct user *user = user_add(sim, count, runtime_ms);
-    user->offer_size = 1 + count / dice_between(dice, 1, 6);
-    if (!sim->one_run && !together && dice_one_in(dice, long_list ? 20 : 5)) {
+    user->offer_size = 1 + count / rng_between(rng, 1, 6);
+    if (!sim->one_run && !together && rng_one_in(rng, long_list ? 20 : 5)) {
         draw_stages(sim, user, runtime_ms);
         return user;
     }
-    draw_spec(dice, user, runtime_ms);
+    draw_spec(rng, user, runtime_ms);
     if (together)
         draw_together(user);
     else
-        draw_duplicates(dice, user);
-    draw_chores(dice, user, runtime_ms);
+        draw_duplicates(rng, user);
+    draw_sim_tasks(rng, user, runtime_ms);
     return user;
 }
 
 void workload_add(struct sim *sim, uint64_t within_ms)
 {
     struct user *user = draw_user(sim);
-    sim_after(sim, dice_scale(&sim->dice, within_ms), user_submit, user);
+    sim_after(sim, rng_scale(&sim->rng, within_ms), user_submit, user);
 }
 
 void workload_draw(struct sim *sim, uint64_t within_ms)
 {
-    struct dice *dice = &sim->dice;
-    for (uint64_t left = dice_between(dice, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--)
+    struct rng *rng = &sim->rng;
+    for (uint64_t left = rng_between(rng, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--)
         workload_add(sim, within_ms);
     struct user *first = deque_at(&sim->users, 0);
-    if (first->chore_count && dice_one_in(dice, 8))
-        first->chores[dice_between(dice, 0, first->chore_count - 1)].nature = CHORE_KILLS_WORKER;
+    if (first->sim_task_count && rng_one_in(rng, 8))
+        first->sim_tasks[rng_between(rng, 0, first->sim_task_count - 1)].nature =
+            SIM_TASK_KILLS_WORKER;
 }

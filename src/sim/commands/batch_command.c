@@ -144,7 +144,7 @@ int sim_command_batch(int argc, char **argv)
     uint64_t node_count = 0, slot_count = 1, job_id = 0, latency_us = 100;
     if (!((path && nodes) || fail(&error, "sim batch needs --replay and --nodes")) ||
         !sim_command_count("nodes", nodes, 1, MAX_NODES, &node_count, &error) ||
-        !sim_command_count("slots", slots, 1, VET_MAX_SLOTS, &slot_count, &error) ||
+        !sim_command_count("slots", slots, 1, VALIDATE_MAX_SLOTS, &slot_count, &error) ||
         !sim_command_count("latency", latency, 0, MAX_LATENCY_US, &latency_us, &error) ||
         !sim_command_count("job", job, 1, UNITS_MAX, &job_id, &error))
         return sim_command_misused(argv[0], &error);

@@ -33,7 +33,7 @@ struct summary {
     uint64_t starts;
     uint64_t faults;
     uint64_t hash;
-    struct postal_report postal;
+    struct message_trial_report message_trial;
     json_t *failures;
 };
 
@@ -66,13 +66,13 @@ static void play(const struct request *request, uint64_t seed, struct summary *s
     summary->steps += sim->steps;
     summary->starts += sim->runs.count;
     summary->faults += sim->audit.faults;
-    summary->hash = hash_add(summary->hash, &sim->story.hash, sizeof sim->story.hash);
+    summary->hash = hash_add(summary->hash, &sim->transcript.hash, sizeof sim->transcript.hash);
     if (sim->audit.failed)
         add_failure(request, seed, sim->now_ms, sim->audit.error.text, summary);
     sim_free(sim);
     struct error error;
-    if (!postal_play(seed, &summary->postal, &error))
-        add_failure(request, seed, summary->postal.ended_ms, error.text, summary);
+    if (!message_trial_play(seed, &summary->message_trial, &error))
+        add_failure(request, seed, summary->message_trial.ended_ms, error.text, summary);
 }
 
 static void print_summary(const struct request *request, const struct summary *summary)

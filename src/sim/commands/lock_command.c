@@ -31,7 +31,7 @@ struct trial {
     uint64_t home; /* the program's node */
     struct map delegates;
     struct deque underway;
-    struct pleader pleader;
+    struct lease_client lease_client;
     uint64_t now_ms;
     uint64_t messages;
     bool served;
@@ -40,13 +40,13 @@ struct trial {
 struct delegate {
     struct trial *trial;
     struct core *core;
-    uint64_t vows;
+    uint64_t voter_records;
 };
 
 static void on_effect(void *context, const struct effect *effect)
 {
     struct delegate *delegate = context;
-    delegate->vows += effect->kind == EFFECT_VOW;
+    delegate->voter_records += effect->kind == EFFECT_VOTER_RECORD;
     if (effect->kind == EFFECT_SEND && effect->message->to != COORDINATOR_NODE)
         deque_push_back(&delegate->trial->underway, proto_copy(effect->message));
 }
@@ -55,8 +55,8 @@ static void step(struct delegate *delegate, struct event *event)
 {
     event->now_ms = delegate->trial->now_ms;
     core_step(delegate->core, event);
-    core_step(delegate->core,
-              &(struct event){EVENT_VOWED, .now_ms = event->now_ms, .writes = delegate->vows});
+    core_step(delegate->core, &(struct event){EVENT_RECORDED, .now_ms = event->now_ms,
+                                              .writes = delegate->voter_records});
 }
 
 static void tell(struct delegate *delegate, uint64_t from, Wire__Message *message)
@@ -95,33 +95,35 @@ static void deliver_all(struct trial *trial)
             tell(delegate_of(trial, message->to), message->from, message);
             continue;
         }
-        const enum pleader_news news = pleader_hear(&trial->pleader, message->reply, trial->now_ms);
-        trial->served = news == PLEADER_HELD || news == PLEADER_ANSWERED;
+        const enum lease_client_news news =
+            lease_client_hear(&trial->lease_client, message->reply, trial->now_ms);
+        trial->served = news == LEASE_CLIENT_HELD || news == LEASE_CLIENT_ANSWERED;
     }
 }
 
-static void say(struct trial *trial, Wire__Plea plea)
+static void say(struct trial *trial, Wire__LockRequest lock_request)
 {
     trial->messages++;
-    tell(delegate_of(trial, trial->home), CLIENT, MESSAGE(PLEA, plea, &plea));
+    tell(delegate_of(trial, trial->home), CLIENT,
+         MESSAGE(LOCK_REQUEST, lock_request, &lock_request));
     deliver_all(trial);
 }
 
-/* 0 if the plea was not served. */
-static uint64_t count_messages(struct trial *trial, Wire__Plea__Kind kind, uint32_t seats)
+/* 0 if the lock request was not served. */
+static uint64_t count_messages(struct trial *trial, Wire__LockRequest__Kind kind, uint32_t seats)
 {
     Wire__Value value = WIRE__VALUE__INIT;
-    Wire__Plea plea = WIRE__PLEA__INIT;
-    plea.kind = kind;
-    plea.name = value.name = "example";
-    plea.seats = seats;
-    plea.value = kind == WIRE__PLEA__KIND__PUT ? &value : NULL;
+    Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
+    lock_request.kind = kind;
+    lock_request.name = value.name = "example";
+    lock_request.seats = seats;
+    lock_request.value = kind == WIRE__LOCK_REQUEST__KIND__PUT ? &value : NULL;
     trial->messages = trial->served = 0;
-    pleader_start(&trial->pleader, &plea);
-    say(trial, pleader_speak(&trial->pleader, trial->now_ms));
-    plea.kind = WIRE__PLEA__KIND__DROP;
-    if (kind == WIRE__PLEA__KIND__LOCK)
-        say(trial, plea);
+    lease_client_start(&trial->lease_client, &lock_request);
+    say(trial, lease_client_speak(&trial->lease_client, trial->now_ms));
+    lock_request.kind = WIRE__LOCK_REQUEST__KIND__DROP;
+    if (kind == WIRE__LOCK_REQUEST__KIND__LOCK)
+        say(trial, lock_request);
     /* Whatever the nodes go on to say belongs to it too. */
     for (const uint64_t end_ms = trial->now_ms + REST_MS; trial->now_ms < end_ms;) {
         trial->now_ms += TICK_MS;
@@ -139,7 +141,7 @@ static void delegate_free(void *pointer)
     free(pointer);
 }
 
-static uint64_t try_pleas(uint32_t voters, uint32_t seats, uint64_t counts[3])
+static uint64_t try_lock_requests(uint32_t voters, uint32_t seats, uint64_t counts[3])
 {
     struct trial trial = {WIRE__ROSTER__INIT, .home = COORDINATOR_NODE + voters + 1, .now_ms = 1};
     Wire__Roster *roster = &trial.roster;
@@ -150,13 +152,13 @@ static uint64_t try_pleas(uint32_t voters, uint32_t seats, uint64_t counts[3])
         roster->voters[roster->n_voters] = COORDINATOR_NODE + 1 + roster->n_voters;
         roster->names[roster->n_names++] = "";
     }
-    counts[0] = count_messages(&trial, WIRE__PLEA__KIND__LOCK, seats);
+    counts[0] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__LOCK, seats);
     const uint64_t quorum = trial.delegates.count - 1;
-    counts[1] = count_messages(&trial, WIRE__PLEA__KIND__PUT, 0);
-    counts[2] = count_messages(&trial, WIRE__PLEA__KIND__GET, 0);
+    counts[1] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__PUT, 0);
+    counts[2] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__GET, 0);
     map_free(&trial.delegates, delegate_free);
     deque_free(&trial.underway, NULL);
-    pleader_end(&trial.pleader);
+    lease_client_end(&trial.lease_client);
     free(roster->voters);
     free(roster->names);
     return quorum;
@@ -176,10 +178,10 @@ int sim_command_lock(int argc, char **argv)
     uint64_t voters = 0, seats = 1, counts[3];
     struct error error;
     if (!(voters_text || fail(&error, "sim lock needs --voters")) ||
-        !sim_command_count("voters", voters_text, 1, PLEA_MAX_VOTERS, &voters, &error) ||
-        !sim_command_count("seats", seats_text, 1, PLEA_MAX_SEATS, &seats, &error))
+        !sim_command_count("voters", voters_text, 1, LOCK_REQUEST_MAX_VOTERS, &voters, &error) ||
+        !sim_command_count("seats", seats_text, 1, LOCK_REQUEST_MAX_SEATS, &seats, &error))
         return sim_command_misused(argv[0], &error);
-    const uint64_t quorum = try_pleas((uint32_t)voters, (uint32_t)seats, counts);
+    const uint64_t quorum = try_lock_requests((uint32_t)voters, (uint32_t)seats, counts);
     if (!counts[0] || !counts[1] || !counts[2]) {
         error_format(&error, "a plea was never served");
         return sim_command_fail(&error);

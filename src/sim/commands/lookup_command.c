@@ -94,16 +94,16 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
         network.list.nodes[i] = FIRST_NODE + i;
         network.list.addresses[i] = proto_borrow("");
     }
-    struct dice dice = {1};
-    struct site *poster = &network.sites[dice_between(&dice, 0, nodes - 1)];
+    struct rng rng = {1};
+    struct site *poster = &network.sites[rng_between(&rng, 0, nodes - 1)];
     directory_post(&poster->directory, &(Wire__Notice)WIRE__NOTICE__INIT, 0);
     const uint64_t post = play(&network, poster);
     uint64_t lookups = 0;
     for (uint64_t i = 0; i < queries; i++) {
-        struct site *asker = &network.sites[dice_between(&dice, 0, nodes - 1)];
+        struct site *asker = &network.sites[rng_between(&rng, 0, nodes - 1)];
         directory_query(&asker->directory, "", on_found, &network);
         if (asker == poster) /* or it would post again, for what it takes to be a new layout */
-            board_unpin(&asker->directory.own, "", asker->outbox.node);
+            notice_table_unpin(&asker->directory.own, "", asker->outbox.node);
         lookups += play(&network, asker);
     }
     for (size_t i = 0; i < nodes; i++) {

@@ -37,17 +37,17 @@ struct trial {
     struct strategy strategy;
     uint64_t dead_count;
     double loss;
-    struct dice dice;
+    struct rng rng;
     uint32_t *reach; /* see strategy_bound() */
     uint64_t sizes[STRATEGY_MAX_WAYS];
     uint64_t messages;
     uint32_t met;
 };
 
-static void shuffle(struct dice *dice, uint32_t *order, uint32_t count)
+static void shuffle(struct rng *rng, uint32_t *order, uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t other = dice_between(dice, 0, i);
+        const uint64_t other = rng_between(rng, 0, i);
         order[i] = order[other];
         order[other] = i;
     }
@@ -57,7 +57,7 @@ static bool arrives(struct trial *trial, uint32_t repeats)
 {
     bool arrived = trial->loss == 0;
     for (uint32_t i = 0; i < repeats && !arrived; i++)
-        arrived = (double)dice_between(&trial->dice, 0, UNITS_MAX - 1) / UNITS_MAX >= trial->loss;
+        arrived = (double)rng_between(&trial->rng, 0, UNITS_MAX - 1) / UNITS_MAX >= trial->loss;
     return arrived;
 }
 
@@ -71,9 +71,9 @@ static void play(struct trial *trial)
     /* Each node's last turn, if it has heard every earlier party of that turn's match too. */
     size_t *heard = alloc_zeroed(nodes, sizeof *heard);
     trial->reach = alloc_zeroed(nodes * ways, sizeof *trial->reach);
-    shuffle(&trial->dice, fates, spec->nodes);
+    shuffle(&trial->rng, fates, spec->nodes);
     for (size_t party = 0; party < ways; party++)
-        shuffle(&trial->dice, players + party * nodes, spec->nodes);
+        shuffle(&trial->rng, players + party * nodes, spec->nodes);
     for (size_t turn = 0; turn < nodes * ways; turn++) {
         const uint32_t party = (uint32_t)(turn % ways);
         const uint32_t size =
@@ -200,7 +200,7 @@ static bool prepare(const struct texts *texts, struct trial *trial, struct error
     const char *loss = texts->loss;
     if (!read_spec(texts, &spec, error) ||
         !sim_command_count("dead", texts->dead, 0, spec.nodes, &trial->dead_count, error) ||
-        !sim_command_count("seed", texts->seed, 0, UNITS_MAX, &trial->dice.state, error))
+        !sim_command_count("seed", texts->seed, 0, UNITS_MAX, &trial->rng.state, error))
         return false;
     if (!units_take_number(&loss, &trial->loss) || *loss || trial->loss > 1)
         return fail(error, "--loss takes a number from 0 to 1, not '%s'", texts->loss);

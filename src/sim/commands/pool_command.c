@@ -46,7 +46,7 @@ struct request {
 
 static struct computer *worker_among(struct sim *sim, size_t count)
 {
-    return deque_at(&sim->nodes, dice_between(&sim->dice, 1, count));
+    return deque_at(&sim->nodes, rng_between(&sim->rng, 1, count));
 }
 
 static void add_worker(struct sim *sim)
@@ -54,20 +54,20 @@ static void add_worker(struct sim *sim)
     const size_t earlier = sim->nodes.count - 1;
     struct computer *worker = computer_add(sim, 1);
     while (earlier >= GATEWAYS && worker->lines.count < VIAS)
-        cable_plan(worker, worker_among(sim, earlier));
-    sim_after(sim, dice_between(&sim->dice, 0, JOIN_MS), computer_boot, worker);
+        sim_link_plan(worker, worker_among(sim, earlier));
+    sim_after(sim, rng_between(&sim->rng, 0, JOIN_MS), computer_boot, worker);
 }
 
 static void strike(struct sim *sim)
 {
-    struct dice *dice = &sim->dice;
+    struct rng *rng = &sim->rng;
     struct computer *worker = worker_among(sim, sim->nodes.count - 1);
-    if (dice_one_in(dice, 4)) {
-        cable_cut(worker, CABLE_SILENCE_MS, CABLE_SILENCE_MS);
+    if (rng_one_in(rng, 4)) {
+        sim_link_cut(worker, SIM_LINK_SILENCE_MS, SIM_LINK_SILENCE_MS);
         return;
     }
-    computer_stop(worker, (enum computer_stop)dice_between(dice, 0, COMPUTER_LOSES_POWER));
-    sim_after(sim, dice_between(dice, 0, MAX_OUTAGE_MS), computer_boot, worker);
+    computer_stop(worker, (enum computer_stop)rng_between(rng, 0, COMPUTER_LOSES_POWER));
+    sim_after(sim, rng_between(rng, 0, MAX_OUTAGE_MS), computer_boot, worker);
 }
 
 /* Returns how long the job took. */
@@ -76,7 +76,7 @@ static uint64_t run_job(struct sim *sim, const struct request *request)
     struct user *user = user_add(sim, request->tasks, 0);
     user->offer_size = OFFER_TASKS;
     for (uint64_t i = 0; i < request->tasks; i++)
-        user->chores[i].runtime_ms = dice_between(&sim->dice, MIN_TASK_MS, MAX_TASK_MS);
+        user->sim_tasks[i].runtime_ms = rng_between(&sim->rng, MIN_TASK_MS, MAX_TASK_MS);
     const uint64_t start_ms = sim->now_ms;
     const uint64_t deadline_ms = start_ms + MAX_STALL_MS + request->tasks * MAX_TASK_MS;
     user_submit(user);

@@ -48,12 +48,11 @@ static bool play(const struct experiment *experiment, uint32_t agree, bool collu
     computer_boot(sim->hub);
     /* In any order, since neighbours in the coordinator's list tend to share a task. */
     for (uint64_t i = 0; i < experiment->nodes; i++)
-        sim_after(sim, dice_between(&sim->dice, 0, JOIN_MS / 2), computer_boot,
-                  computer_add(sim, 1));
+        sim_after(sim, rng_between(&sim->rng, 0, JOIN_MS / 2), computer_boot, computer_add(sim, 1));
     struct user *user = user_add(sim, experiment->tasks, 0);
     for (uint64_t i = 0; i < experiment->tasks; i++)
-        user->chores[i].runtime_ms =
-            dice_between(&sim->dice, MEAN_TASK_MS / 2, MEAN_TASK_MS * 3 / 2);
+        user->sim_tasks[i].runtime_ms =
+            rng_between(&sim->rng, MEAN_TASK_MS / 2, MEAN_TASK_MS * 3 / 2);
     user->spec.agree = agree;
     user->liars = (uint32_t)experiment->faulty;
     user->liars_collude = collude;
@@ -127,7 +126,7 @@ int sim_command_vote(int argc, char **argv)
         return sim_command_misused(argv[0], &error);
     experiment.faulty = experiment.nodes / 10;
     const uint64_t most_agree =
-        experiment.nodes < VET_MAX_COPIES ? experiment.nodes : VET_MAX_COPIES;
+        experiment.nodes < VALIDATE_MAX_COPIES ? experiment.nodes : VALIDATE_MAX_COPIES;
     const bool read =
         sim_command_count("faulty", faulty, 0, experiment.nodes, &experiment.faulty, &error) &&
         sim_command_count("agree", agree, 1, most_agree, &experiment.agree, &error) &&

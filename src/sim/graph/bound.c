@@ -9,22 +9,22 @@ struct bounds bounds_of(const struct trial *trial)
     const double flood = 2 * m - n + 1, merges = floor(5 * n * log2(n));
     const struct bound radius = {"r", "O(D)", r};
     const struct {
-        const struct wave_algorithm *algorithm;
+        const struct graph_algo_algorithm *algorithm;
         struct bounds bounds;
     } table[] = {
-        {&wave_flood, {{"2m - n + 1", "O(m)", flood}, radius}},
-        {&wave_convergecast, {{"n - 1", "O(n)", n - 1}, {"d", "O(d)", d}}},
-        {&wave_echo, {{"2m", "O(m)", 2 * m}, {"r + d + 1", "O(D + d)", r + d + 1}}},
-        {&wave_dijkstra,
+        {&graph_algo_flood, {{"2m - n + 1", "O(m)", flood}, radius}},
+        {&graph_algo_convergecast, {{"n - 1", "O(n)", n - 1}, {"d", "O(d)", d}}},
+        {&graph_algo_echo, {{"2m", "O(m)", 2 * m}, {"r + d + 1", "O(D + d)", r + d + 1}}},
+        {&graph_algo_dijkstra,
          {{"2(2m - n + 1) + 2(n - 1)r", "O(m + nD)", 2 * flood + 2 * (n - 1) * r},
           {"r^2", "O(D^2)", r * r}}},
-        {&wave_bellman_ford, {{"2m(n - 1)", "O(mn)", 2 * m * (n - 1)}, radius}},
-        {&wave_synchronizer,
+        {&graph_algo_bellman_ford, {{"2m(n - 1)", "O(mn)", 2 * m * (n - 1)}, radius}},
+        {&graph_algo_synchronizer,
          {{"2m - n + 1 + 2m(r + 1)", "O(mD)", flood + 2 * m * (r + 1)}, radius}},
-        {&wave_min_id, {{"2mn", "O(mn)", 2 * m * n}, radius}},
-        {&wave_extinction,
+        {&graph_algo_min_id, {{"2mn", "O(mn)", 2 * m * n}, radius}},
+        {&graph_algo_extinction,
          {{"2mn + n - 1", "O(mn)", 2 * m * n + n - 1}, {"r + 2d + 1", "O(D + d)", r + 2 * d + 1}}},
-        {&wave_merge,
+        {&graph_algo_merge,
          {{"2m + 5n log2 n + 2n", "O(m + n log n)", 2 * m + merges + 2 * n},
           {"5n log2 n + 2n", "O(n log n)", merges + 2 * n}}},
     };

@@ -7,12 +7,13 @@
 
 enum { MAX_RANDOM_TICKS = 1000 };
 
-enum timing_kind timing_worst_for(const struct wave_algorithm *algorithm)
+enum timing_kind timing_worst_for(const struct graph_algo_algorithm *algorithm)
 {
-    if (algorithm == &wave_min_id || algorithm == &wave_extinction)
+    if (algorithm == &graph_algo_min_id || algorithm == &graph_algo_extinction)
         return TIMING_LARGEST_FIRST;
-    return algorithm == &wave_dijkstra || algorithm == &wave_merge ? TIMING_SLOWEST
-                                                                   : TIMING_LONG_WAY_FIRST;
+    return algorithm == &graph_algo_dijkstra || algorithm == &graph_algo_merge
+               ? TIMING_SLOWEST
+               : TIMING_LONG_WAY_FIRST;
 }
 
 const char *timing_adversary_name(enum timing_kind kind)
@@ -35,7 +36,7 @@ static uint64_t long_way_ticks(const struct timing *timing, uint32_t from, uint3
 struct timing timing_make(enum timing_kind kind, const struct topology *topology, uint32_t source,
                           uint64_t seed)
 {
-    struct timing timing = {.kind = kind, .topology = topology, .dice = {seed}};
+    struct timing timing = {.kind = kind, .topology = topology, .rng = {seed}};
     if (kind == TIMING_RANDOM || kind == TIMING_LARGEST_FIRST)
         timing.last_ticks = alloc_zeroed(2 * (size_t)topology->edges + 1, sizeof(uint64_t));
     if (kind != TIMING_LONG_WAY_FIRST)
@@ -57,7 +58,7 @@ uint64_t timing_arrival(struct timing *timing, uint32_t from, uint32_t arc, uint
     const uint64_t nodes = timing->topology->nodes;
     switch (timing->kind) {
     case TIMING_RANDOM:
-        return in_order(timing, arc, now_tick + dice_between(&timing->dice, 1, MAX_RANDOM_TICKS));
+        return in_order(timing, arc, now_tick + rng_between(&timing->rng, 1, MAX_RANDOM_TICKS));
     case TIMING_LONG_WAY_FIRST:
         return now_tick + long_way_ticks(timing, from, arc);
     case TIMING_LARGEST_FIRST:

@@ -17,13 +17,13 @@ enum timing_kind {
 struct timing {
     enum timing_kind kind;
     const struct topology *topology;
-    struct dice dice;
+    struct rng rng;
     uint64_t *last_ticks; /* of each arc, so that no note overtakes another */
     uint32_t *depths;
     uint64_t slow_ticks;
 };
 
-enum timing_kind timing_worst_for(const struct wave_algorithm *algorithm);
+enum timing_kind timing_worst_for(const struct graph_algo_algorithm *algorithm);
 /* NULL unless it is an adversary. */
 const char *timing_adversary_name(enum timing_kind kind);
 

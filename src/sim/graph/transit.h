@@ -9,7 +9,7 @@
 struct flight {
     uint64_t at_tick;
     struct arc arc;
-    struct wave_note note;
+    struct graph_algo_note note;
 };
 
 /* A zeroed one is empty and ready. */

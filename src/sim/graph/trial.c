@@ -9,8 +9,8 @@ struct network {
     struct transit transit;
 };
 
-static void send_note(void *context, const struct wave *from, uint32_t port,
-                      const struct wave_note *note)
+static void send_note(void *context, const struct graph_algo *from, uint32_t port,
+                      const struct graph_algo_note *note)
 {
     struct network *network = context;
     struct trial *trial = network->trial;
@@ -21,7 +21,8 @@ static void send_note(void *context, const struct wave *from, uint32_t port,
     transit_add(&network->transit, &(struct flight){at_tick, trial->topology->arcs[arc], *note});
 }
 
-static void make_waves(struct trial *trial, const struct wave_plan *plan, const struct trial *tree)
+static void make_waves(struct trial *trial, const struct graph_algo_plan *plan,
+                       const struct trial *tree)
 {
     const struct topology *topology = trial->topology;
     trial->waves = alloc_zeroed(topology->nodes, sizeof *trial->waves);
@@ -29,10 +30,11 @@ static void make_waves(struct trial *trial, const struct wave_plan *plan, const 
     for (uint32_t arc = 0; arc < 2 * topology->edges; arc++)
         trial->ports[arc].neighbour = topology->arcs[arc].to;
     for (uint32_t node = 0; node < topology->nodes; node++) {
-        trial->waves[node] = wave_make(plan, node, trial->ports + topology->first_arc[node],
-                                       topology_degree(topology, node), node == trial->source);
+        trial->waves[node] =
+            graph_algo_make(plan, node, trial->ports + topology->first_arc[node],
+                            topology_degree(topology, node), node == trial->source);
         if (tree)
-            wave_inherit_tree(&trial->waves[node], &tree->waves[node]);
+            graph_algo_inherit_tree(&trial->waves[node], &tree->waves[node]);
     }
 }
 
@@ -44,9 +46,9 @@ static void prefetch(const struct network *network)
     const struct flight *far = transit_peek(&network->transit, 8);
     if (!far)
         return;
-    const struct wave *wave = &trial->waves[far->arc.to];
-    __builtin_prefetch(wave);
-    __builtin_prefetch(&wave->awake);
+    const struct graph_algo *graph_algo = &trial->waves[far->arc.to];
+    __builtin_prefetch(graph_algo);
+    __builtin_prefetch(&graph_algo->awake);
     const ptrdiff_t arc = trial->waves[near->arc.to].ports - trial->ports;
     __builtin_prefetch(&trial->topology->arcs[arc]);
     __builtin_prefetch(&trial->ports[arc]);
@@ -60,18 +62,18 @@ static void deliver_all(struct network *network)
     struct transit *transit = &network->transit;
     uint64_t learned_tick = 0;
     for (uint32_t node = 0; node < trial->topology->nodes; node++)
-        wave_start(&trial->waves[node]);
+        graph_algo_start(&trial->waves[node]);
     for (const struct flight *flight;
          transit->count <= TRIAL_MAX_IN_FLIGHT && (flight = transit_take(transit));) {
-        struct wave *wave = &trial->waves[flight->arc.to];
+        struct graph_algo *graph_algo = &trial->waves[flight->arc.to];
         prefetch(network);
         trial->messages++;
         trial->messages_of[flight->note.kind]++;
         if (trial->watch)
             trial->watch(trial->context, flight);
-        wave->learned = false;
-        wave_receive(wave, flight->arc.far_port, &flight->note);
-        learned_tick = wave->learned ? flight->at_tick : learned_tick;
+        graph_algo->learned = false;
+        graph_algo_receive(graph_algo, flight->arc.far_port, &flight->note);
+        learned_tick = graph_algo->learned ? flight->at_tick : learned_tick;
     }
     const double unit = (double)MAX(trial->longest_ticks, 1);
     trial->time = (double)learned_tick / unit;
@@ -84,12 +86,12 @@ static void measure_tree(struct trial *trial)
     uint32_t *distances = topology_distances(trial->topology, trial->root);
     trial->shortest_paths = true;
     for (uint32_t node = 0; node < trial->topology->nodes; node++) {
-        const struct wave *wave = &trial->waves[node];
-        trial->agreeing += wave->root == trial->root;
+        const struct graph_algo *graph_algo = &trial->waves[node];
+        trial->agreeing += graph_algo->root == trial->root;
         trial->radius = MAX(trial->radius, distances[node]);
-        trial->depth = MAX(trial->depth, wave->depth);
-        trial->depth_sum += wave->depth;
-        trial->shortest_paths = trial->shortest_paths && wave->depth == distances[node];
+        trial->depth = MAX(trial->depth, graph_algo->depth);
+        trial->depth_sum += graph_algo->depth;
+        trial->shortest_paths = trial->shortest_paths && graph_algo->depth == distances[node];
     }
     free(distances);
 }
@@ -98,7 +100,7 @@ static bool run_on(struct trial *trial, const struct trial *tree, struct error *
 {
     struct network network = {
         trial, .timing = timing_make(trial->timing, trial->topology, trial->source, trial->seed)};
-    const struct wave_plan plan = {trial->algorithm, send_note, &network};
+    const struct graph_algo_plan plan = {trial->algorithm, send_note, &network};
     make_waves(trial, &plan, tree);
     deliver_all(&network);
     measure_tree(trial);
@@ -114,7 +116,7 @@ bool trial_run(struct trial *trial, struct error *error)
     if (!trial->algorithm->needs_tree)
         return run_on(trial, NULL, error);
     struct trial tree = *trial;
-    tree.algorithm = &wave_echo;
+    tree.algorithm = &graph_algo_echo;
     tree.watch = NULL;
     const bool ran = run_on(&tree, NULL, error) && run_on(trial, &tree, error);
     trial_free(&tree);
@@ -123,14 +125,16 @@ bool trial_run(struct trial *trial, struct error *error)
 
 uint32_t trial_parent(const struct trial *trial, uint32_t node)
 {
-    const struct wave *wave = &trial->waves[node];
-    return wave->parent == WAVE_NO_PORT ? node : (uint32_t)wave->ports[wave->parent].neighbour;
+    const struct graph_algo *graph_algo = &trial->waves[node];
+    return graph_algo->parent == GRAPH_ALGO_NO_PORT
+               ? node
+               : (uint32_t)graph_algo->ports[graph_algo->parent].neighbour;
 }
 
 void trial_free(struct trial *trial)
 {
     for (uint32_t node = 0; trial->waves && node < trial->topology->nodes; node++)
-        wave_free(&trial->waves[node]);
+        graph_algo_free(&trial->waves[node]);
     free(trial->waves);
     free(trial->ports);
 }

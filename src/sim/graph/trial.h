@@ -9,7 +9,7 @@ enum { TRIAL_MAX_IN_FLIGHT = 25000000 };
 
 struct trial {
     const struct topology *topology;
-    const struct wave_algorithm *algorithm;
+    const struct graph_algo_algorithm *algorithm;
     enum timing_kind timing;
     uint32_t source;
     uint64_t seed;
@@ -18,10 +18,10 @@ struct trial {
     void *context;
 
     /* Out. Times are in units of the longest delay. */
-    struct wave *waves;
-    struct wave_port *ports;
+    struct graph_algo *waves;
+    struct graph_algo_port *ports;
     uint64_t messages;
-    uint64_t messages_of[WAVE_KINDS];
+    uint64_t messages_of[GRAPH_ALGO_KINDS];
     uint64_t longest_ticks;
     double time;       /* when the last node learned its final answer */
     double quiet_time; /* of the last delivery */

@@ -11,8 +11,8 @@
 struct world {
     const struct balance_trial *trial;
     struct stealer_terms terms;
-    struct agenda agenda; /* in nanoseconds */
-    struct dice dice;
+    struct event_queue event_queue; /* in nanoseconds */
+    struct rng rng;
     uint64_t now_ns;
     struct worker *workers;
     uint32_t fed;
@@ -26,11 +26,11 @@ struct worker {
     struct stealer *stealer;
     struct deque inbox;
     size_t readable;  /* of the inbox, by a busy node that reads only between tasks */
-    bool reading;     /* a turn at the inbox is on the agenda */
+    bool reading;     /* a turn at the inbox is on the event queue */
     uint64_t free_ns; /* when it has dealt with its messages so far */
     bool fed;
     bool busy;
-    struct lot rest;
+    struct work_set rest;
     uint64_t ran;
     uint64_t slice_ns;
     uint64_t delay_ns; /* what messages have taken from the slice */
@@ -38,12 +38,13 @@ struct worker {
 
 struct letter {
     struct worker *to;
-    struct chit chit;
+    struct steal_msg steal_msg;
 };
 
 static void schedule(struct world *world, uint64_t at_ns, action *act, void *subject)
 {
-    agenda_add(&world->agenda, (struct call){.at_tick = at_ns, .act = act, .subject = subject});
+    event_queue_add(&world->event_queue,
+                    (struct call){.at_tick = at_ns, .act = act, .subject = subject});
 }
 
 static uint64_t own_time_ns(const struct worker *worker)
@@ -61,7 +62,7 @@ static void spend_on_message(struct worker *worker)
 static void letter_free(void *pointer)
 {
     struct letter *letter = pointer;
-    lot_clear(&letter->chit.lot);
+    work_set_clear(&letter->steal_msg.work_set);
     free(letter);
 }
 
@@ -78,7 +79,7 @@ static void read_inbox(void *subject)
         struct letter *letter = deque_pop_front(&worker->inbox);
         worker->readable -= worker->readable > 0;
         spend_on_message(worker);
-        stealer_receive(worker->stealer, &letter->chit);
+        stealer_receive(worker->stealer, &letter->steal_msg);
         letter_free(letter);
     }
     worker->reading = can_read(worker);
@@ -94,31 +95,31 @@ static void arrive(void *subject)
         read_inbox(worker);
 }
 
-static void on_send(void *context, uint32_t to, const struct chit *chit)
+static void on_send(void *context, uint32_t to, const struct steal_msg *steal_msg)
 {
     struct worker *worker = context;
     struct world *world = worker->world;
-    if (to == STEALER_PATRON) {
+    if (to == STEALER_ROOT_LENDER) {
         world->over = true;
         world->result.time_ns = own_time_ns(worker);
-        world->result.tasks = *(const uint64_t *)chit->lot.total;
+        world->result.tasks = *(const uint64_t *)steal_msg->work_set.total;
         return;
     }
     world->result.messages++;
-    world->result.requests += chit->kind == CHIT_ASK;
+    world->result.requests += steal_msg->kind == STEAL_MSG_ASK;
     spend_on_message(worker);
     struct letter *letter = alloc_resize(NULL, 1, sizeof *letter);
-    *letter = (struct letter){&world->workers[to], *chit};
-    letter->chit.lot = (struct lot){0};
-    lot_add(&world->terms.kind, &letter->chit.lot, &chit->lot);
-    schedule(world, worker->free_ns + (to == chit->from ? 0 : world->trial->model.link_ns), arrive,
-             letter);
+    *letter = (struct letter){&world->workers[to], *steal_msg};
+    letter->steal_msg.work_set = (struct work_set){0};
+    work_set_add(&world->terms.kind, &letter->steal_msg.work_set, &steal_msg->work_set);
+    schedule(world, worker->free_ns + (to == steal_msg->from ? 0 : world->trial->model.link_ns),
+             arrive, letter);
 }
 
 static void end_slice(void *subject)
 {
     struct worker *worker = subject;
-    struct lot rest = worker->rest;
+    struct work_set rest = worker->rest;
     rest.total = &(uint64_t){worker->ran};
     worker->busy = false;
     worker->readable = worker->inbox.count;
@@ -138,7 +139,7 @@ static void delay_slice(void *subject)
         end_slice(worker);
 }
 
-static void on_run(void *context, const struct lot *lot, uint64_t budget)
+static void on_run(void *context, const struct work_set *work_set, uint64_t budget)
 {
     struct worker *worker = context;
     struct world *world = worker->world;
@@ -148,10 +149,10 @@ static void on_run(void *context, const struct lot *lot, uint64_t budget)
     }
     worker->fed = worker->busy = true;
     worker->rest.count = worker->slice_ns = worker->delay_ns = 0;
-    lot_add(&world->terms.kind, &worker->rest, lot);
+    work_set_add(&world->terms.kind, &worker->rest, work_set);
     for (worker->ran = 0; worker->ran < budget && worker->rest.count; worker->ran++)
         worker->slice_ns +=
-            balance_load_run(world->trial->load, &world->terms.kind, &worker->rest, &world->dice);
+            balance_load_run(world->trial->load, &world->terms.kind, &worker->rest, &world->rng);
     world->ran += worker->ran;
     world->result.work_ns += worker->slice_ns;
     schedule(world, world->now_ns + worker->slice_ns, delay_slice, worker);
@@ -188,36 +189,38 @@ static void populate(struct world *world)
         worker->world = world;
         worker->stealer =
             stealer_new(&world->terms, (struct stealer_roster){NULL, trial->nodes}, id, worker);
-        schedule(world, dice_between(&world->dice, 0, 2 * trial->model.link_ns), start, worker);
+        schedule(world, rng_between(&world->rng, 0, 2 * trial->model.link_ns), start, worker);
     }
-    struct chit gift = {CHIT_GIFT, STEALER_PATRON, .loan = UINT64_MAX};
-    balance_load_begin(trial->load, &world->terms.kind, trial->nodes, &gift.lot);
+    struct steal_msg gift = {STEAL_MSG_GIFT, STEALER_ROOT_LENDER, .loan = UINT64_MAX};
+    balance_load_begin(trial->load, &world->terms.kind, trial->nodes, &gift.work_set);
     stealer_receive(world->workers[0].stealer, &gift);
-    lot_clear(&gift.lot);
+    work_set_clear(&gift.work_set);
 }
 
 static void clear(struct world *world)
 {
-    for (size_t i = 0; i < world->agenda.count; i++)
-        if (world->agenda.calls[i].act == arrive)
-            letter_free(world->agenda.calls[i].subject);
-    agenda_free(&world->agenda);
+    for (size_t i = 0; i < world->event_queue.count; i++)
+        if (world->event_queue.calls[i].act == arrive)
+            letter_free(world->event_queue.calls[i].subject);
+    event_queue_free(&world->event_queue);
     for (uint32_t id = 0; id < world->trial->nodes; id++) {
         stealer_free(world->workers[id].stealer);
         deque_free(&world->workers[id].inbox, letter_free);
-        lot_clear(&world->workers[id].rest);
+        work_set_clear(&world->workers[id].rest);
     }
     free(world->workers);
 }
 
 struct balance_result balance_play(const struct balance_trial *trial, uint64_t seed)
 {
-    const struct lot_kind kind = {balance_load_bytes(trial->load), sizeof(uint64_t), add_count};
+    const struct work_set_kind kind = {balance_load_bytes(trial->load), sizeof(uint64_t),
+                                       add_count};
     struct world world = {.trial = trial,
                           .terms = {kind, trial->policy, seed, on_send, on_run, on_rest},
-                          .dice = {seed}};
+                          .rng = {seed}};
     populate(&world);
-    for (struct call call; !world.over && agenda_take(&world.agenda, UINT64_MAX, &call);) {
+    for (struct call call;
+         !world.over && event_queue_take(&world.event_queue, UINT64_MAX, &call);) {
         world.now_ns = call.at_tick;
         call.act(call.subject);
     }

@@ -50,34 +50,35 @@ size_t balance_load_bytes(const struct balance_load *load)
     return load->shape == BALANCE_UTS ? sizeof(struct uts_node) : 0;
 }
 
-void balance_load_begin(const struct balance_load *load, const struct lot_kind *kind,
-                        uint32_t nodes, struct lot *lot)
+void balance_load_begin(const struct balance_load *load, const struct work_set_kind *kind,
+                        uint32_t nodes, struct work_set *work_set)
 {
     struct uts_node root = uts_root(&load->tree);
     const size_t count = load->shape == BALANCE_UTS     ? 1
                          : load->shape == BALANCE_FIXED ? load->tasks
                                                         : load->tasks * nodes;
-    lot_add(kind, lot, &(struct lot){(char *)&root, .count = count});
+    work_set_add(kind, work_set, &(struct work_set){(char *)&root, .count = count});
 }
 
-static void expand(const struct uts_tree *tree, const struct lot_kind *kind, struct lot *lot)
+static void expand(const struct uts_tree *tree, const struct work_set_kind *kind,
+                   struct work_set *work_set)
 {
     struct uts_node node, child;
-    memcpy(&node, lot->subtasks + lot->count * sizeof node, sizeof node);
+    memcpy(&node, work_set->subtasks + work_set->count * sizeof node, sizeof node);
     for (uint32_t i = 0, children = uts_children(tree, &node); i < children; i++) {
         uts_child(&node, i, &child);
-        lot_add(kind, lot, &(struct lot){(char *)&child, .count = 1});
+        work_set_add(kind, work_set, &(struct work_set){(char *)&child, .count = 1});
     }
 }
 
-uint64_t balance_load_run(const struct balance_load *load, const struct lot_kind *kind,
-                          struct lot *lot, struct dice *dice)
+uint64_t balance_load_run(const struct balance_load *load, const struct work_set_kind *kind,
+                          struct work_set *work_set, struct rng *rng)
 {
-    lot->count--;
+    work_set->count--;
     if (load->shape == BALANCE_UTS)
-        expand(&load->tree, kind, lot);
+        expand(&load->tree, kind, work_set);
     if (load->shape != BALANCE_UNEVEN)
         return load->task_ns;
-    const double draw = (double)dice_between(dice, 1, UINT32_MAX) / UINT32_MAX;
+    const double draw = (double)rng_between(rng, 1, UINT32_MAX) / UINT32_MAX;
     return 1 + (uint64_t)(-log(draw) * (double)load->task_ns);
 }

@@ -21,8 +21,8 @@ struct balance_load {
 bool balance_load_parse(const char *text, struct balance_load *load, struct error *error);
 /* Of one task. */
 size_t balance_load_bytes(const struct balance_load *load);
-void balance_load_begin(const struct balance_load *load, const struct lot_kind *kind,
-                        uint32_t nodes, struct lot *lot);
+void balance_load_begin(const struct balance_load *load, const struct work_set_kind *kind,
+                        uint32_t nodes, struct work_set *work_set);
 /* Replaces the newest task with its children, and returns how many nanoseconds it takes. */
-uint64_t balance_load_run(const struct balance_load *load, const struct lot_kind *kind,
-                          struct lot *lot, struct dice *dice);
+uint64_t balance_load_run(const struct balance_load *load, const struct work_set_kind *kind,
+                          struct work_set *work_set, struct rng *rng);

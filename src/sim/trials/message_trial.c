@@ -10,7 +10,7 @@
 enum {
     MAX_MEMBERS = 5,
     MAX_ORDERS = 150,
-    MAX_BYTES = 3 * POST_INLINE_BYTES,
+    MAX_BYTES = 3 * MESSAGING_INLINE_BYTES,
     REPLICAS = 3,
     STORM_MS = 3000,
     LONG_MS = 600000, /* no call between living members takes this long */
@@ -29,7 +29,7 @@ struct order {
     bool patient;
     bool over;
     uint8_t question[MAX_BYTES], answer[MAX_BYTES];
-    struct post_region regions[3]; /* a request has the third, which is empty */
+    struct messaging_region regions[3]; /* a request has the third, which is empty */
     struct call call;
     struct service *service;
     uint32_t served;
@@ -37,19 +37,19 @@ struct order {
 
 struct member {
     struct trial *trial;
-    struct post post;
+    struct messaging messaging;
     struct port *port;
     bool dead;
     uint64_t frozen_until_ms;
     enum { IDLE, RECEIVING, PULLING, PUSHING } doing;
-    struct wish wish;
+    struct receive_op receive_op;
     struct move move;
     uint8_t bytes[MAX_BYTES];
     uint32_t next_from[MAX_MEMBERS]; /* no order below this may come */
 };
 
 struct trial {
-    struct dice dice;
+    struct rng rng;
     uint64_t now_ms;
     uint32_t count;
     struct member members[MAX_MEMBERS];
@@ -58,7 +58,7 @@ struct trial {
     struct deque flights;
     struct order *orders[MAX_ORDERS];
     uint32_t ordered, open;
-    struct postal_report *report;
+    struct message_trial_report *report;
     struct error *error;
     bool broken;
 };
@@ -77,14 +77,14 @@ static bool is_all(const uint8_t *bytes, size_t size, uint32_t value)
 
 static uint32_t draw_member(struct trial *trial)
 {
-    return (uint32_t)dice_between(&trial->dice, 0, trial->count - 1);
+    return (uint32_t)rng_between(&trial->rng, 0, trial->count - 1);
 }
 
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
     const struct member *member = context;
     struct flight *flight = alloc_zeroed(1, sizeof *flight);
-    *flight = (struct flight){.from = member->post.plan.self, .to = to};
+    *flight = (struct flight){.from = member->messaging.plan.self, .to = to};
     buffer_add(&flight->frame, bytes, size);
     deque_push_back(&member->trial->flights, flight);
 }
@@ -99,47 +99,46 @@ static void free_flight(void *flight)
 static struct member *wake(struct trial *trial, uint32_t index)
 {
     struct member *member = &trial->members[index];
-    member->post.now_ms = trial->now_ms;
+    member->messaging.now_ms = trial->now_ms;
     return member->dead || trial->now_ms < member->frozen_until_ms ? NULL : member;
 }
 
 static void place_order(struct trial *trial, struct member *member, uint32_t to)
 {
     struct order *order = trial->orders[trial->ordered] = alloc_zeroed(1, sizeof *order);
-    const size_t size = 1 + dice_scale(&trial->dice, MAX_BYTES - 1);
+    const size_t size = 1 + rng_scale(&trial->rng, MAX_BYTES - 1);
     memset(order->question, (int)trial->ordered++, size);
     memset(order->answer, UNTOUCHED, size);
-    order->from = member->post.plan.self;
-    order->patient = !dice_one_in(&trial->dice, 4);
-    order->deadline_ms =
-        trial->now_ms + (order->patient ? LONG_MS : dice_scale(&trial->dice, 2000));
-    order->regions[0] = (struct post_region){order->question, size, POST_READ, 0};
-    order->regions[1] = (struct post_region){order->answer, size, POST_WRITE, 0};
+    order->from = member->messaging.plan.self;
+    order->patient = !rng_one_in(&trial->rng, 4);
+    order->deadline_ms = trial->now_ms + (order->patient ? LONG_MS : rng_scale(&trial->rng, 2000));
+    order->regions[0] = (struct messaging_region){order->question, size, MESSAGING_READ, 0};
+    order->regions[1] = (struct messaging_region){order->answer, size, MESSAGING_WRITE, 0};
     trial->open++;
-    if (trial->count >= REPLICAS && dice_one_in(&trial->dice, 5)) {
-        static const struct post_address replicas[] = {{0, 1}, {1, 1}, {2, 1}};
-        order->service =
-            service_start(&member->post, replicas, REPLICAS, order->regions, 3, order->deadline_ms);
+    if (trial->count >= REPLICAS && rng_one_in(&trial->rng, 5)) {
+        static const struct messaging_address replicas[] = {{0, 1}, {1, 1}, {2, 1}};
+        order->service = service_start(&member->messaging, replicas, REPLICAS, order->regions, 3,
+                                       order->deadline_ms);
         return;
     }
     order->call = (struct call){.to = {to, 1}, .regions = order->regions, .count = 2};
-    call_begin(&member->post, &order->call, order->deadline_ms);
+    call_begin(&member->messaging, &order->call, order->deadline_ms);
 }
 
 static void judge(struct trial *trial, uint32_t number)
 {
     struct order *order = trial->orders[number];
-    const enum post_status status =
-        order->service ? service_status(order->service) : order->call.errand.status;
-    if (status == POST_PENDING) {
+    const enum messaging_status status =
+        order->service ? service_status(order->service) : order->call.op.status;
+    if (status == MESSAGING_PENDING) {
         insist(trial, trial->now_ms < order->deadline_ms || !wake(trial, order->from), number,
                "has outlived its deadline");
         return;
     }
     const size_t size = order->regions[1].size;
-    if (order->service && status == POST_OK)
+    if (order->service && status == MESSAGING_OK)
         service_commit(order->service, order->regions);
-    if (status == POST_OK)
+    if (status == MESSAGING_OK)
         insist(trial,
                order->served && order->regions[1].moved == size &&
                    is_all(order->answer, size, number),
@@ -147,57 +146,61 @@ static void judge(struct trial *trial, uint32_t number)
     const bool doomed = order->service ? trial->one_died && trial->liar < REPLICAS
                                        : trial->members[order->call.to.member].dead;
     insist(trial,
-           status == POST_OK || !order->patient || doomed || trial->members[order->from].dead,
+           status == MESSAGING_OK || !order->patient || doomed || trial->members[order->from].dead,
            number, "has failed, though its members live");
     /* From now on the regions are the sender's again. */
-    if (!order->service || status == POST_OK)
+    if (!order->service || status == MESSAGING_OK)
         memset(order->answer, UNTOUCHED, size);
     memset(order->question, UNTOUCHED, size);
     if (order->service)
         service_release(order->service);
     order->over = true;
     trial->open--;
-    *(status == POST_OK ? &trial->report->answered : &trial->report->failed) += 1;
+    *(status == MESSAGING_OK ? &trial->report->answered : &trial->report->failed) += 1;
 }
 
-static void check_question(struct trial *trial, struct member *member, const struct letter *letter)
+static void check_question(struct trial *trial, struct member *member,
+                           const struct incoming_call *incoming_call)
 {
     const uint32_t number = member->bytes[0];
     insist(trial, number < trial->ordered && is_all(member->bytes, member->move.size, number),
            number, "was read wrongly, or after it was revoked");
-    insist(trial, number >= member->next_from[letter->from], number, "came twice, or out of order");
+    insist(trial, number >= member->next_from[incoming_call->from], number,
+           "came twice, or out of order");
     if (trial->broken)
         return;
-    member->next_from[letter->from] = number + 1;
+    member->next_from[incoming_call->from] = number + 1;
     trial->orders[number]->served++;
-    if (letter->count == 3 && member->post.plan.self == trial->liar)
+    if (incoming_call->count == 3 && member->messaging.plan.self == trial->liar)
         member->bytes[member->move.size - 1] ^= 1;
 }
 
 /* False if it has to wait. */
 static bool serve(struct trial *trial, struct member *member)
 {
-    struct post *post = &member->post;
-    struct letter *letter = member->wish.letter;
-    if (member->wish.errand.status == POST_PENDING || member->move.errand.status == POST_PENDING)
+    struct messaging *messaging = &member->messaging;
+    struct incoming_call *incoming_call = member->receive_op.incoming_call;
+    if (member->receive_op.op.status == MESSAGING_PENDING ||
+        member->move.op.status == MESSAGING_PENDING)
         return false;
     if (member->doing == IDLE) {
-        member->wish = (struct wish){.port = member->port, .from = POST_ANYONE};
-        member->move.errand.status = POST_OK;
-        wish_start(post, &member->wish, POST_NEVER);
+        member->receive_op = (struct receive_op){.port = member->port, .from = MESSAGING_ANYONE};
+        member->move.op.status = MESSAGING_OK;
+        receive_op_start(messaging, &member->receive_op, MESSAGING_NEVER);
         member->doing = RECEIVING;
-    } else if (member->doing == PUSHING || member->move.errand.status != POST_OK) {
-        letter_reply(post, letter, member->move.errand.status ? POST_REFUSED : POST_OK, NULL);
+    } else if (member->doing == PUSHING || member->move.op.status != MESSAGING_OK) {
+        incoming_call_reply(messaging, incoming_call,
+                            member->move.op.status ? MESSAGING_REFUSED : MESSAGING_OK, NULL);
         member->doing = IDLE;
     } else {
         const bool writes = member->doing == PULLING;
         if (writes)
-            check_question(trial, member, letter);
+            check_question(trial, member, incoming_call);
         member->move = (struct move){.writes = writes,
                                      .region = writes,
                                      .bytes = (char *)member->bytes,
-                                     .size = letter->regions[0].size};
-        move_start(post, &member->move, letter, POST_NEVER);
+                                     .size = incoming_call->regions[0].size};
+        move_start(messaging, &member->move, incoming_call, MESSAGING_NEVER);
         member->doing = writes ? PUSHING : PULLING;
     }
     return true;
@@ -208,11 +211,12 @@ static void deliver(struct trial *trial, bool stormy)
     for (size_t left = trial->flights.count; left > 0; left--) {
         struct flight *flight = deque_pop_front(&trial->flights);
         struct member *member = wake(trial, flight->to);
-        const bool fault = stormy && dice_one_in(&trial->dice, 60);
-        const bool stays = fault && dice_one_in(&trial->dice, 2);
+        const bool fault = stormy && rng_one_in(&trial->rng, 60);
+        const bool stays = fault && rng_one_in(&trial->rng, 2);
         trial->report->faults += fault;
-        if (member && (!fault || dice_one_in(&trial->dice, 2)))
-            post_receive(&member->post, flight->from, flight->frame.data, flight->frame.size);
+        if (member && (!fault || rng_one_in(&trial->rng, 2)))
+            messaging_receive(&member->messaging, flight->from, flight->frame.data,
+                              flight->frame.size);
         if (stays || (!member && !trial->members[flight->to].dead))
             deque_push_back(&trial->flights, flight);
         else
@@ -227,22 +231,22 @@ static void disturb(struct trial *trial)
     if (!member)
         return;
     /* Now and then enough at once to fill the window. */
-    for (int burst = dice_one_in(&trial->dice, 300) ? POST_WINDOW + 9
-                                                    : dice_one_in(&trial->dice, 3);
+    for (int burst = rng_one_in(&trial->rng, 300) ? MESSAGING_WINDOW + 9
+                                                  : rng_one_in(&trial->rng, 3);
          burst > 0 && trial->ordered < MAX_ORDERS; burst--)
         place_order(trial, member, other);
-    if (dice_one_in(&trial->dice, 4))
-        post_reroute(&member->post, other);
-    if (dice_one_in(&trial->dice, 60))
-        member->frozen_until_ms = trial->now_ms + dice_scale(&trial->dice, STORM_MS);
-    if (!trial->one_died && dice_one_in(&trial->dice, 200))
+    if (rng_one_in(&trial->rng, 4))
+        messaging_reroute(&member->messaging, other);
+    if (rng_one_in(&trial->rng, 60))
+        member->frozen_until_ms = trial->now_ms + rng_scale(&trial->rng, STORM_MS);
+    if (!trial->one_died && rng_one_in(&trial->rng, 200))
         trial->one_died = member->dead = true;
 }
 
 static void step(struct trial *trial)
 {
     const bool stormy = trial->now_ms < STORM_MS;
-    trial->now_ms += dice_between(&trial->dice, 1, stormy || trial->flights.count ? 50 : 500);
+    trial->now_ms += rng_between(&trial->rng, 1, stormy || trial->flights.count ? 50 : 500);
     if (stormy)
         disturb(trial);
     deliver(trial, stormy);
@@ -251,7 +255,7 @@ static void step(struct trial *trial)
         while (member && !trial->broken && serve(trial, member)) {
         }
         if (member)
-            post_advance(&member->post);
+            messaging_advance(&member->messaging);
     }
     for (uint32_t i = 0; i < trial->ordered; i++)
         if (!trial->orders[i]->over)
@@ -266,27 +270,27 @@ static bool is_waiting(const struct trial *trial)
     return false;
 }
 
-bool postal_play(uint64_t seed, struct postal_report *report, struct error *error)
+bool message_trial_play(uint64_t seed, struct message_trial_report *report, struct error *error)
 {
     struct trial *trial = alloc_zeroed(1, sizeof *trial);
-    trial->dice.state = seed;
+    trial->rng.state = seed;
     trial->report = report;
     trial->error = error;
-    trial->count = (uint32_t)dice_between(&trial->dice, 2, MAX_MEMBERS);
-    trial->liar = (uint32_t)dice_between(&trial->dice, 0, MAX_MEMBERS);
-    const uint32_t chunk_bytes = (uint32_t)dice_between(&trial->dice, 200, 3000);
+    trial->count = (uint32_t)rng_between(&trial->rng, 2, MAX_MEMBERS);
+    trial->liar = (uint32_t)rng_between(&trial->rng, 0, MAX_MEMBERS);
+    const uint32_t chunk_bytes = (uint32_t)rng_between(&trial->rng, 200, 3000);
     for (uint32_t i = 0; i < trial->count; i++) {
         struct member *member = &trial->members[i];
         member->trial = trial;
-        post_init(&member->post,
-                  &(struct post_plan){
-                      {member, send_frame, NULL}, i, trial->count, chunk_bytes, true, seed});
-        member->port = port_open(&member->post, "echo");
+        messaging_init(&member->messaging,
+                       &(struct messaging_plan){
+                           {member, send_frame, NULL}, i, trial->count, chunk_bytes, true, seed});
+        member->port = port_open(&member->messaging, "echo");
     }
     while (!trial->broken && (trial->now_ms < STORM_MS || is_waiting(trial)))
         step(trial);
     for (uint32_t i = 0; i < trial->count; i++)
-        post_leave(&trial->members[i].post);
+        messaging_leave(&trial->members[i].messaging);
     for (uint32_t i = 0; i < trial->ordered; i++) {
         struct order *order = trial->orders[i];
         if (order->over)
@@ -297,7 +301,7 @@ bool postal_play(uint64_t seed, struct postal_report *report, struct error *erro
         free(order);
     }
     for (uint32_t i = 0; i < trial->count; i++)
-        post_free(&trial->members[i].post);
+        messaging_free(&trial->members[i].messaging);
     deque_free(&trial->flights, free_flight);
     report->ended_ms = trial->now_ms;
     const bool kept = !trial->broken;

@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-struct postal_report {
+struct message_trial_report {
     uint64_t answered; /* calls and requests */
     uint64_t failed;
     uint64_t faults;
@@ -14,4 +14,4 @@ struct postal_report {
 };
 
 /* False if a promise broke. It adds to the report's counts. */
-bool postal_play(uint64_t seed, struct postal_report *report, struct error *error);
+bool message_trial_play(uint64_t seed, struct message_trial_report *report, struct error *error);

@@ -29,7 +29,7 @@ struct machine {
 };
 
 /* An event on its way to a core. */
-struct parcel {
+struct bootstrap {
     struct machine *machine;
     struct event event;
     Wire__Message *message;
@@ -39,7 +39,7 @@ struct parcel {
 struct replay {
     const struct replay_plan *plan;
     struct replay_outcome outcome;
-    struct agenda agenda; /* in microseconds */
+    struct event_queue event_queue; /* in microseconds */
     uint64_t now_us;
     struct machine *machines;
     uint64_t hub_free_us;
@@ -54,8 +54,8 @@ struct replay {
 
 static void after(struct replay *replay, uint64_t delay_us, action *act, void *subject)
 {
-    agenda_add(&replay->agenda,
-               (struct call){replay->now_us + delay_us, .act = act, .subject = subject});
+    event_queue_add(&replay->event_queue,
+                    (struct call){replay->now_us + delay_us, .act = act, .subject = subject});
 }
 
 static void step(struct machine *machine, struct event event)
@@ -64,35 +64,35 @@ static void step(struct machine *machine, struct event event)
     core_step(machine->core, &event);
 }
 
-static struct parcel *parcel_new(struct machine *machine, struct event event)
+static struct bootstrap *parcel_new(struct machine *machine, struct event event)
 {
-    struct parcel *parcel = alloc_zeroed(1, sizeof *parcel);
-    *parcel = (struct parcel){.machine = machine, .event = event};
+    struct bootstrap *parcel = alloc_zeroed(1, sizeof *parcel);
+    *parcel = (struct bootstrap){.machine = machine, .event = event};
     map_put(&machine->replay->parcels, (uintptr_t)parcel, parcel);
     return parcel;
 }
 
-static void parcel_free(void *pointer)
+static void bootstrap_free(void *pointer)
 {
-    proto_free(((struct parcel *)pointer)->message);
+    proto_free(((struct bootstrap *)pointer)->message);
     free(pointer);
 }
 
 static void deliver(void *subject)
 {
-    struct parcel *parcel = subject;
+    struct bootstrap *parcel = subject;
     Wire__Result result = WIRE__RESULT__INIT;
     result.runtime_us = parcel->runtime_us;
     parcel->event.message = parcel->message;
     parcel->event.result = parcel->event.kind == EVENT_EXITED ? &result : NULL;
     step(parcel->machine, parcel->event);
-    parcel_free(map_take(&parcel->machine->replay->parcels, (uintptr_t)parcel));
+    bootstrap_free(map_take(&parcel->machine->replay->parcels, (uintptr_t)parcel));
 }
 
 static void send(struct machine *from, uint64_t to, const Wire__Message *message)
 {
     struct replay *replay = from->replay;
-    struct parcel *parcel =
+    struct bootstrap *parcel =
         parcel_new(&replay->machines[to - COORDINATOR_NODE], (struct event){.kind = EVENT_MESSAGE});
     parcel->message = proto_copy(message);
     parcel->message->from = from->id;
@@ -109,7 +109,7 @@ static void finish_attempt(void *subject);
 static void admit(struct machine *machine)
 {
     while (machine->queued.count && machine->running < machine->replay->plan->slots) {
-        struct parcel *attempt = deque_pop_front(&machine->queued);
+        struct bootstrap *attempt = deque_pop_front(&machine->queued);
         attempt->event.lane = ++machine->running;
         after(machine->replay, attempt->runtime_us, finish_attempt, attempt);
     }
@@ -117,7 +117,7 @@ static void admit(struct machine *machine)
 
 static void finish_attempt(void *subject)
 {
-    struct machine *machine = ((struct parcel *)subject)->machine;
+    struct machine *machine = ((struct bootstrap *)subject)->machine;
     machine->running--;
     admit(machine);
     after(machine->replay, GUARDIAN_US, deliver, subject);
@@ -125,17 +125,17 @@ static void finish_attempt(void *subject)
 
 static void accept_attempt(void *subject)
 {
-    struct machine *machine = ((struct parcel *)subject)->machine;
+    struct machine *machine = ((struct bootstrap *)subject)->machine;
     deque_push_back(&machine->queued, subject);
     admit(machine);
 }
 
 static void withdraw_attempt(void *subject)
 {
-    struct parcel *order = subject;
+    struct bootstrap *order = subject;
     struct machine *machine = order->machine;
     for (size_t i = 0; i < machine->queued.count; i++) {
-        struct parcel *attempt = deque_at(&machine->queued, i);
+        struct bootstrap *attempt = deque_at(&machine->queued, i);
         if (attempt->event.slot != order->event.slot)
             continue;
         deque_remove(&machine->queued, attempt);
@@ -144,7 +144,7 @@ static void withdraw_attempt(void *subject)
         after(machine->replay, GUARDIAN_US, deliver, attempt);
         break;
     }
-    parcel_free(map_take(&machine->replay->parcels, (uintptr_t)order));
+    bootstrap_free(map_take(&machine->replay->parcels, (uintptr_t)order));
 }
 
 static void commit(void *subject)
@@ -210,7 +210,7 @@ static void on_effect(void *context, const struct effect *effect)
         after(replay, 0, deliver,
               parcel_new(machine, (struct event){EVENT_PREPARED, .job = effect->job}));
     } else if (effect->kind == EFFECT_START || effect->kind == EFFECT_WITHDRAW) {
-        struct parcel *order =
+        struct bootstrap *order =
             parcel_new(machine, (struct event){EVENT_EXITED, .slot = effect->slot});
         const bool starts = effect->kind == EFFECT_START;
         order->runtime_us = starts ? replay->plan->runtimes_us[effect->task->id - 1] : 0;
@@ -264,7 +264,7 @@ bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, 
         boot(&replay, i);
     submit(&replay);
     for (struct call call;
-         !replay.ended && !replay.failed && agenda_take(&replay.agenda, NEVER, &call);) {
+         !replay.ended && !replay.failed && event_queue_take(&replay.event_queue, NEVER, &call);) {
         replay.now_us = call.at_tick;
         call.act(call.subject);
     }
@@ -275,8 +275,8 @@ bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, 
         deque_free(&replay.machines[i].queued, NULL);
     }
     free(replay.machines);
-    map_free(&replay.parcels, parcel_free);
-    agenda_free(&replay.agenda);
+    map_free(&replay.parcels, bootstrap_free);
+    event_queue_free(&replay.event_queue);
     buffer_free(&replay.uncommitted);
     ledger_close(replay.ledger);
     return !replay.failed && (replay.ended || fail(error, "the simulated batch never ends"));

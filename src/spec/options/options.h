@@ -23,7 +23,7 @@ enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OP
 
 /* What `muster drive` adds to a run. */
 struct options_drive {
-    const char *harvest; /* the directory that takes the tasks' standard output */
+    const char *drive_results; /* the directory that takes the tasks' standard output */
     /* A pool has numbered the job, and gets its tasks only after this has returned true. */
     bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
     void *context;
@@ -65,7 +65,7 @@ struct options {
     struct login_options logins;
     struct ranks *ranks;   /* set by `run`, if it is one of several */
     const char *rank_name; /* these three come with ranks */
-    const struct allotment *rank_allotment;
+    const struct slurm_allocation *rank_slurm_allocation;
     uint32_t rank_count;
     const char *stop_before; /* as typed */
 

@@ -198,8 +198,8 @@ static bool settle_duplicates(struct options *options, struct error *error)
     Wire__Job *job = &options->job;
     if (job->agree > 1 && job->copies > 1)
         return fail(error, "--agree picks one answer and --copies delivers all; choose one");
-    if (quorum_of(job) > VET_MAX_COPIES)
-        return fail(error, "%s takes at most %d", quorum_option(job), VET_MAX_COPIES);
+    if (quorum_of(job) > VALIDATE_MAX_COPIES)
+        return fail(error, "%s takes at most %d", quorum_option(job), VALIDATE_MAX_COPIES);
     if (job->compare[0] && job->agree < 2)
         return fail(error, "--compare needs --agree 2 or more");
     if (job->copies > 1 && options->results && !results_table_is_named(options->results))
@@ -218,12 +218,14 @@ static bool settle_lock(struct options_storage *storage, struct error *error)
     if (!job->lock[0])
         return !storage->seats || fail(error, "--seats needs --lock");
     uint64_t seats = 1;
-    if (storage->seats && (!units_count(storage->seats, PLEA_MAX_SEATS, &seats, error) || !seats))
-        return fail(error, "--seats %s: use a number from 1 to %d", storage->seats, PLEA_MAX_SEATS);
+    if (storage->seats &&
+        (!units_count(storage->seats, LOCK_REQUEST_MAX_SEATS, &seats, error) || !seats))
+        return fail(error, "--seats %s: use a number from 1 to %d", storage->seats,
+                    LOCK_REQUEST_MAX_SEATS);
     job->seats = (uint32_t)seats;
     if (storage->function)
         return fail(error, "--lock is for commands; a function can call muster_lock_take()");
-    return plea_check_name(job->lock, error);
+    return lock_request_check_name(job->lock, error);
 }
 
 static bool settle_together(struct options *options, struct error *error)

@@ -27,10 +27,11 @@ static Wire__Amount *resource(Wire__Hello *hello, const char *name, uint64_t unl
     return amount;
 }
 
-static void count_gpus(Wire__Hello *hello, const struct allotment *allotment, struct words *names)
+static void count_gpus(Wire__Hello *hello, const struct slurm_allocation *slurm_allocation,
+                       struct words *names)
 {
     const uint64_t declared = amount_of(hello->resources, hello->n_resources, AMOUNT_GPUS);
-    allotment_gpus(allotment, MIN(declared, AMOUNT_MAX_GPUS), names);
+    slurm_allocation_gpus(slurm_allocation, MIN(declared, AMOUNT_MAX_GPUS), names);
     if (declared > names->count && names->count < AMOUNT_MAX_GPUS)
         console_say("--have gpus=%" PRIu64 ": %s may use only %zu, going by %s", declared,
                     hello->name, names->count, gpus_variable() ? gpus_variable() : "/dev");
@@ -39,26 +40,28 @@ static void count_gpus(Wire__Hello *hello, const struct allotment *allotment, st
 }
 
 Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size_t have_count,
-                               const struct allotment *allotment, struct words *gpus)
+                               const struct slurm_allocation *slurm_allocation, struct words *gpus)
 {
     enum { FOUND_RESOURCES = 3 };
     Wire__Hello *hello = proto_new(&wire__hello__descriptor);
-    const struct allotment own = allotment ? *allotment : allotment_read();
+    const struct slurm_allocation own =
+        slurm_allocation ? *slurm_allocation : slurm_allocation_read();
     struct utsname system;
     uname(&system);
     hello->name = name ? alloc_string(name) : machine_name();
     hello->architecture = alloc_string(system.machine);
     const char *account = getenv("USER");
     if (account)
-        hello->account = alloc_bytes(account, strnlen(account, VET_MAX_NAME_BYTES));
+        hello->account = alloc_bytes(account, strnlen(account, VALIDATE_MAX_NAME_BYTES));
     hello->incarnation = clock_unix_us() ^ (uint64_t)getpid() << 40;
     hello->resources = alloc_zeroed(have_count + FOUND_RESOURCES, sizeof(Wire__Amount *));
     for (size_t i = 0; i < have_count; i++)
         resource(hello, have[i]->name, have[i]->amount);
     const uint64_t cpus =
-        resource(hello, AMOUNT_CPUS, (uint64_t)allotment_cpus(&own) * AMOUNT_PER_CPU)->amount;
-    hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VET_MAX_SLOTS), 1);
-    resource(hello, AMOUNT_MEMORY, allotment_memory_bytes(&own));
+        resource(hello, AMOUNT_CPUS, (uint64_t)slurm_allocation_cpus(&own) * AMOUNT_PER_CPU)
+            ->amount;
+    hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VALIDATE_MAX_SLOTS), 1);
+    resource(hello, AMOUNT_MEMORY, slurm_allocation_memory_bytes(&own));
     count_gpus(hello, &own, gpus);
     struct words abilities = {0};
     toolchain_list_abilities(&abilities);

@@ -58,7 +58,7 @@ static void inherit(Wire__Job *spec, const Wire__Job *parent)
     syntax->columns = parent->syntax->columns;
     syntax->n_columns = parent->syntax->n_columns;
     syntax->context = syntax->context || parent->syntax->context;
-    if (!recipe_has_values(parent))
+    if (!job_templates_has_values(parent))
         syntax->stream = syntax->no_values = true;
     /* So that on another machine it has a directory of its own, with those files in it. */
     spec->transfers = parent->returns;
@@ -117,7 +117,7 @@ bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct wor
         if (!pipeline_read_keys(pipeline, i, error))
             return false;
     }
-    /* A parent has a longer path than its heirs, so it comes first. */
+    /* A parent has a longer path than its child stages, so it comes first. */
     for (size_t length = pipeline->count; length; length--)
         for (size_t i = 0; i < pipeline->count; i++)
             if (pipeline->file.stages[i].place->path == length &&
@@ -145,7 +145,7 @@ static void read_offer(void *context)
     struct reading *reading = context;
     struct words *warnings = &reading->source->warnings;
     reading->offer =
-        portion_read(reading->source, &reading->packer, reading->job, 0, reading->error);
+        offer_reader_read(reading->source, &reading->packer, reading->job, 0, reading->error);
     console_say_each(warnings);
     words_free(warnings);
 }
@@ -157,11 +157,11 @@ bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store
     struct source *source = &plan->source;
     if (plan->submit.spec->stage->feed != WIRE__STAGE__FEED__ITEMS)
         return true;
-    struct reading reading = {
-        source,
-        {.recipe = &plan->recipe, .store = plan->options->pool || source->blocks ? store : NULL},
-        pipeline->submit.job + index,
-        .error = error};
+    struct reading reading = {source,
+                              {.job_templates = &plan->job_templates,
+                               .store = plan->options->pool || source->blocks ? store : NULL},
+                              pipeline->submit.job + index,
+                              .error = error};
     bool taken = true;
     for (bool sealed = false; taken && !sealed;) {
         if (taker->aside)
@@ -172,7 +172,7 @@ bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store
         sealed = offer && offer->seal;
         taken = offer ? taker->take(taker->context, offer, error)
                       : pipeline_blame(pipeline, index, error);
-        portion_free(offer, store);
+        offer_reader_free(offer, store);
     }
     packer_free(&reading.packer);
     return taken;

@@ -113,10 +113,10 @@ static bool compile(struct plan *plan, struct error *error)
         return fail(error, "GNU parallel's --compress is not supported with --results or --files");
     if (options->results || options->files)
         spec->capture = WIRE__JOB__CAPTURE__GROUP;
-    if (!recipe_compile(&plan->recipe, spec, error))
+    if (!job_templates_compile(&plan->job_templates, spec, error))
         return false;
-    plan->source.recipe = plan->presenter.recipe = &plan->recipe;
-    unsigned uses = recipe_uses(&plan->recipe);
+    plan->source.job_templates = plan->presenter.job_templates = &plan->job_templates;
+    unsigned uses = job_templates_uses(&plan->job_templates);
     if (options->tag && (options->dry_run || spec->capture != WIRE__JOB__CAPTURE__INHERIT)) {
         const char *item = spec->syntax->mark_item[0] ? spec->syntax->mark_item : "{}";
         Wire__Syntax syntax = *spec->syntax;
@@ -140,7 +140,7 @@ static bool compile(struct plan *plan, struct error *error)
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
-            !(template_uses(plan->recipe.command) & TEMPLATE_FILTER))
+            !(template_uses(plan->job_templates.command) & TEMPLATE_FILTER))
             return fail(error, "{choose_k} and {uniq} work only in the command, and not with "
                                "--pipe, -X, -m, --xargs or --together, or in a job file");
         plan->submit.expected = 0;
@@ -156,7 +156,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     presenter->shell_quote = options->shell_quote;
     if (options->dry_run)
         return true;
-    presenter->harvest = options->drive.harvest;
+    presenter->drive_results = options->drive.drive_results;
     presenter->in_place = options->blocks.in_place;
     presenter->trace = options->trace && (plan->has_hosts || options->pool);
     presenter->files = options->files ? plan->tmpdir : NULL;
@@ -185,7 +185,8 @@ static bool find_lock(struct plan *plan, struct error *error)
     if (plan->has_hosts)
         return fail(error,
                     "--lock needs a lasting pool to reach other hosts; `muster up` makes one");
-    return court_find(&plan->court, false, error) && plan_keep(plan, plan->court.directory);
+    return lock_endpoint_find(&plan->lock_endpoint, false, error) &&
+           plan_keep(plan, plan->lock_endpoint.directory);
 }
 
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
@@ -209,8 +210,8 @@ void plan_free(struct plan *plan)
     ledger_close(plan->ledger);
     presenter_free(&plan->presenter);
     source_free(&plan->source);
-    recipe_free(&plan->recipe);
-    shelf_free(&plan->shelf);
+    job_templates_free(&plan->job_templates);
+    run_catalog_free(&plan->run_catalog);
     proto_free(plan->past_spec);
     logins_free(&plan->logins);
     proto_free(plan->capacity);

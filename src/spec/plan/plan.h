@@ -20,10 +20,10 @@ struct plan {
     uint32_t cpus;
     Wire__Hello *capacity;
     struct words gpus;
-    struct court court; /* of --lock */
+    struct lock_endpoint lock_endpoint; /* of --lock */
 
     struct ranks *ranks;     /* NULL unless this is rank 0 of several */
-    uint64_t stop_before_ms; /* the margin of a curfew */
+    uint64_t stop_before_ms; /* the margin of a slurm deadline */
     struct logins logins;
     bool has_hosts;         /* besides this machine; capacity's slots then guess at their sum */
     const char *host_slots; /* -j, for the agents */
@@ -31,7 +31,7 @@ struct plan {
 
     Wire__Submit submit;
     Wire__Job *past_spec; /* of the run that this one continues, or NULL */
-    struct recipe recipe;
+    struct job_templates job_templates;
     struct source source;
     struct presenter presenter;
     struct tree basefiles;
@@ -42,9 +42,9 @@ struct plan {
 
     struct ledger *ledger; /* NULL in a dry run, and in a pool */
     bool recorded;         /* else the ledger is only a scratch one */
-    struct shelf shelf;
-    struct shelf_run entry; /* on the shelf; its id is empty when there is none */
-    const char *past_name;  /* what the skipped tasks are known from */
+    struct run_catalog run_catalog;
+    struct run_catalog_run entry; /* on the run catalog; its id is empty when there is none */
+    const char *past_name;        /* what the skipped tasks are known from */
 };
 
 /* The plan needs plan_free() even after a failure. */

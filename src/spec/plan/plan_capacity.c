@@ -29,7 +29,7 @@ static bool check_fit(const Wire__Amount *need, uint64_t supply, struct error *e
 static bool read_margin(struct plan *plan, struct error *error)
 {
     const char *text = plan->options->stop_before;
-    plan->stop_before_ms = plan->quiet ? 0 : CURFEW_USUAL_MARGIN;
+    plan->stop_before_ms = plan->quiet ? 0 : SLURM_DEADLINE_USUAL_MARGIN;
     return !text || units_duration_ms(text, &plan->stop_before_ms, error) ||
            fail(error, "--stop-before %s: use a duration such as 90s or 5m", text);
 }
@@ -41,7 +41,7 @@ bool plan_capacity(struct plan *plan, struct error *error)
     const struct ranks *ranks = plan->ranks = options->ranks;
     Wire__Hello *capacity = plan->capacity =
         capacity_describe(ranks ? options->rank_name : NULL, options->have, options->have_count,
-                          ranks ? options->rank_allotment : NULL, &plan->gpus);
+                          ranks ? options->rank_slurm_allocation : NULL, &plan->gpus);
     plan->cpus = capacity->slots;
     launcher_claim();
     if (!read_margin(plan, error) || (ranks && !plan_ranks(plan, error)))

@@ -31,7 +31,7 @@ static uint64_t key_of(const Wire__Job *spec)
     XXH64_hash_t key = XXH3_64bits(spec->directory, strlen(spec->directory));
     for (size_t i = 0; i < spec->n_command; i++)
         key = XXH3_64bits_withSeed(spec->command[i], strlen(spec->command[i]) + 1, key);
-    return shelf_element_key(key, spec->element);
+    return run_catalog_element_key(key, spec->element);
 }
 
 /* Finds the newest job with that key, or with no key the newest of all. */
@@ -113,9 +113,10 @@ static bool recall(struct plan *plan, struct past *past, struct error *error)
     return sql_check(&past->ledger->sql, error) && history_check(plan->source.history, error);
 }
 
-static void locate_on_shelf(struct plan *plan, const struct shelf_run *run, struct past *past)
+static void locate_on_run_catalog(struct plan *plan, const struct run_catalog_run *run,
+                                  struct past *past)
 {
-    past->path = plan_keep(plan, shelf_path(&plan->shelf, run));
+    past->path = plan_keep(plan, run_catalog_path(&plan->run_catalog, run));
     past->name = run->id;
 }
 
@@ -130,34 +131,34 @@ static void warn_if_unfinished(const struct plan *plan, const struct past *past)
 
 static void look_at_latest(struct plan *plan, uint64_t key)
 {
-    const struct shelf_run *latest = shelf_latest(&plan->shelf, key);
+    const struct run_catalog_run *latest = run_catalog_latest(&plan->run_catalog, key);
     if (plan->quiet || !latest || !latest->open)
         return;
     struct past past = {0};
     struct error unimportant;
-    locate_on_shelf(plan, latest, &past);
+    locate_on_run_catalog(plan, latest, &past);
     if (open_past(&past, LEDGER_READ, &key, &unimportant) && !ledger_is_owned(past.ledger->fd))
         warn_if_unfinished(plan, &past);
     close_past(&past);
 }
 
 /* With no place for a ledger the work still matters more than its record. */
-static bool open_on_shelf(struct plan *plan, uint64_t key, struct error *error)
+static bool open_on_run_catalog(struct plan *plan, uint64_t key, struct error *error)
 {
     const uint64_t now_us = plan->submit.started_unix_us;
-    if (!plan->shelf.directory) {
+    if (!plan->run_catalog.directory) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");
-    } else if (shelf_add(&plan->shelf, key, now_us, &plan->entry, error)) {
-        shelf_prune(&plan->shelf, now_us);
-        plan->ledger =
-            ledger_open(plan_keep(plan, shelf_path(&plan->shelf, &plan->entry)), LEDGER_OWN, error);
+    } else if (run_catalog_add(&plan->run_catalog, key, now_us, &plan->entry, error)) {
+        run_catalog_prune(&plan->run_catalog, now_us);
+        plan->ledger = ledger_open(
+            plan_keep(plan, run_catalog_path(&plan->run_catalog, &plan->entry)), LEDGER_OWN, error);
         if (!plan->ledger)
-            shelf_remove(&plan->shelf, &plan->entry);
+            run_catalog_remove(&plan->run_catalog, &plan->entry);
         return plan->ledger;
     } else if (errno == ENOSPC || errno == EDQUOT) {
         return false;
     }
-    plan->entry = (struct shelf_run){0};
+    plan->entry = (struct run_catalog_run){0};
     if (!plan->quiet)
         console_say("%s; this run is not recorded, so it cannot be resumed", error->text);
     return true;
@@ -169,7 +170,7 @@ static bool open_new(struct plan *plan, uint64_t key, struct error *error)
     if (options->no_ledger)
         return true;
     if (!options->ledger)
-        return open_on_shelf(plan, key, error);
+        return open_on_run_catalog(plan, key, error);
     struct past past = {.path = options->ledger, .name = options->ledger};
     const bool opened = open_past(&past, LEDGER_OWN, &key, error);
     if (opened) {
@@ -187,11 +188,12 @@ static bool find_past(struct plan *plan, uint64_t key, struct past *past, struct
 {
     const struct options *options = plan->options;
     const char *from = options->resume_from;
-    const struct shelf_run *run = from              ? shelf_find(&plan->shelf, from)
-                                  : options->ledger ? NULL
-                                                    : shelf_latest(&plan->shelf, key);
+    const struct run_catalog_run *run = from ? run_catalog_find(&plan->run_catalog, from)
+                                        : options->ledger
+                                            ? NULL
+                                            : run_catalog_latest(&plan->run_catalog, key);
     if (run)
-        locate_on_shelf(plan, run, past);
+        locate_on_run_catalog(plan, run, past);
     else
         past->path = past->name = from ? from : options->ledger;
     if (!past->path || access(past->path, F_OK) != 0)
@@ -224,7 +226,7 @@ static bool continue_past(struct plan *plan, uint64_t key, struct past *past, st
         return false;
     } else if (plan->ledger) {
         char *path = realpath(past->path, NULL);
-        const bool copied = carry_copy(plan->ledger, plan->submit.job, path, past->job.id, error);
+        const bool copied = resume_copy(plan->ledger, plan->submit.job, path, past->job.id, error);
         free(path);
         if (!copied)
             return false;
@@ -233,8 +235,8 @@ static bool continue_past(struct plan *plan, uint64_t key, struct past *past, st
     if (options->resume == OPTIONS_RETRY_FAILED)
         return true;
     return !plan->ledger ||
-           carry_reopen(plan->ledger, plan->submit.job, options->resume == OPTIONS_RESUME_FAILED,
-                        &past->lapsed, error);
+           resume_reopen(plan->ledger, plan->submit.job, options->resume == OPTIONS_RESUME_FAILED,
+                         &past->lapsed, error);
 }
 
 static bool resume(struct plan *plan, uint64_t key, struct error *error)
@@ -326,11 +328,12 @@ static bool recall_logged(struct plan *plan, uint64_t key, struct error *error)
     struct log_search search = {.source = &plan->source, .starts = history_new()};
     bool ready = joblog_read(options->joblog, note_start, &search, error) &&
                  (!options->ledger || search_ledger(plan, options->ledger, key, &search, error));
-    for (size_t i = 0; ready && i < plan->shelf.count; i++)
-        if (plan->shelf.runs[i].key == key)
-            ready =
-                search_ledger(plan, plan_keep(plan, shelf_path(&plan->shelf, &plan->shelf.runs[i])),
-                              key, &search, error);
+    for (size_t i = 0; ready && i < plan->run_catalog.count; i++)
+        if (plan->run_catalog.runs[i].key == key)
+            ready = search_ledger(
+                plan,
+                plan_keep(plan, run_catalog_path(&plan->run_catalog, &plan->run_catalog.runs[i])),
+                key, &search, error);
     ready = ready && history_check(search.starts, error);
     history_free(search.starts);
     buffer_free(&search.start);
@@ -345,7 +348,7 @@ bool plan_ledger(struct plan *plan, struct error *error)
         return true;
     const uint64_t key = key_of(plan->submit.spec);
     if (!options->no_ledger)
-        home_read_shelf(&plan->shelf);
+        home_read_run_catalog(&plan->run_catalog);
     if (!recall_logged(plan, key, error))
         return false;
     if (options->resume != OPTIONS_AFRESH && !options->no_ledger &&
@@ -361,7 +364,7 @@ bool plan_ledger(struct plan *plan, struct error *error)
     if (options->dry_run)
         return true;
     if (plan->entry.id[0])
-        shelf_mark(&plan->shelf, &plan->entry, true);
+        run_catalog_mark(&plan->run_catalog, &plan->entry, true);
     plan->recorded = plan->ledger;
     if (!plan->ledger)
         plan->ledger = ledger_open_scratch(error);

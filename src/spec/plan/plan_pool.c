@@ -71,6 +71,7 @@ bool plan_pool(struct plan *plan, struct error *error)
     options->job.capture = WIRE__JOB__CAPTURE__GROUP;
     /* For -X and --pipepart, which cut their input to suit the slots. */
     plan->capacity = proto_new(&wire__hello__descriptor);
-    plan->capacity->slots = supply.slots ? (uint32_t)MIN(supply.slots, VET_MAX_SLOTS) : plan->cpus;
+    plan->capacity->slots =
+        supply.slots ? (uint32_t)MIN(supply.slots, VALIDATE_MAX_SLOTS) : plan->cpus;
     return true;
 }

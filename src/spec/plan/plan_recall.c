@@ -14,7 +14,8 @@ bool plan_recall(struct plan *plan, struct error *error)
     source->history = history_new();
     if (options->resume == OPTIONS_RETRY_FAILED)
         return true;
-    *declared = (struct declared){&plan->recipe, .returns = plan->has_hosts || options->pool};
+    *declared =
+        (struct declared){&plan->job_templates, .returns = plan->has_hosts || options->pool};
     const char *results = options->results;
     if (results && !results_table_is_named(results)) {
         declared->results = results_open(results, options->job.syntax, true, error);

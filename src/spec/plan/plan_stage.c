@@ -73,9 +73,9 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     spec->n_basefile_names = options->basefiles.count;
     spec->basefiles = plan->basefiles.files;
     spec->n_basefiles = plan->basefiles.count;
-    return wire__job__get_packed_size(spec) <= VET_MAX_JOB_BYTES ||
+    return wire__job__get_packed_size(spec) <= VALIDATE_MAX_JOB_BYTES ||
            fail(error,
                 "the command, the variables and the list of %zu basefiles pass the limit of %d "
                 "bytes; send an archive, and unpack it with --setup",
-                spec->n_basefiles, VET_MAX_JOB_BYTES);
+                spec->n_basefiles, VALIDATE_MAX_JOB_BYTES);
 }

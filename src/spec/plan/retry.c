@@ -13,7 +13,7 @@
 struct refresh {
     struct amender amender;
     Wire__Job *spec;
-    struct recipe recipe;
+    struct job_templates job_templates;
     struct packer packer;
     /* The page at hand. */
     const Wire__Response *page;
@@ -110,15 +110,15 @@ static bool refresh_task(struct refresh *refresh, const Wire__TaskView *view)
         old->trouble[0] && (refresh->spec->syntax->stream ? !old->input_blob : !old->args.len);
     if (lacks_input)
         return true;
-    struct recipe recipe = refresh->recipe;
-    recipe.transfers.count = done ? 0 : recipe.transfers.count;
-    refresh->packer.recipe = &recipe;
+    struct job_templates job_templates = refresh->job_templates;
+    job_templates.transfers.count = done ? 0 : job_templates.transfers.count;
+    refresh->packer.job_templates = &job_templates;
     Wire__Task bare = *old;
     bare.n_files = 0;
     bare.trouble = NULL;
     Wire__Task *task = proto_copy(&bare);
     const bool packed = packer_pack(&refresh->packer, task, NULL, refresh->error);
-    refresh->packer.recipe = NULL;
+    refresh->packer.job_templates = NULL;
     const bool unreadable = task->trouble[0] && !old->trouble[0];
     if (unreadable && !done)
         note_stored(refresh, "copy", task->trouble);
@@ -183,11 +183,11 @@ static bool refresh_stage(struct session *session, uint64_t job, uint32_t index,
     }
     request.cursor = first->cursor;
     if (sent && has_transfers(spec))
-        sent = recipe_compile(&refresh.recipe, spec, error) &&
+        sent = job_templates_compile(&refresh.job_templates, spec, error) &&
                session_browse(session, request, visit_page, &refresh, error);
     amender_free(&refresh.amender);
     packer_free(&refresh.packer);
-    recipe_free(&refresh.recipe);
+    job_templates_free(&refresh.job_templates);
     proto_free(first);
     return sent;
 }

@@ -16,48 +16,51 @@ static bool goes_on(const struct job *job)
            !is_whole(job);
 }
 
-static size_t count_free(const struct batch *batch, const struct member *member,
+static size_t count_free(const struct coordinator *coordinator, const struct member *member,
                          const Wire__Job *spec)
 {
     const size_t slots = member->hello->slots;
     size_t count = MIN(lend_fit(member, spec), slots - MIN(slots, member->borrowed));
-    while (count && !lend_has_resources(batch, member, spec, count))
+    while (count && !lend_has_resources(coordinator, member, spec, count))
         count--;
     return count;
 }
 
-static size_t count_slots(const struct batch *batch, const struct job *job, bool free_only)
+static size_t count_slots(const struct coordinator *coordinator, const struct job *job,
+                          bool free_only)
 {
     size_t count = 0;
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
-        const struct share *share = map_get(&job->shares, member->node);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (member_takes_work(member) &&
-            !(share && share->quarantine && !outbox_is_due(batch->outbox, share->probe_ms)))
-            count += free_only ? count_free(batch, member, job->spec) : lend_fit(member, job->spec);
+            !(job_worker && job_worker->quarantine &&
+              !outbox_is_due(coordinator->outbox, job_worker->probe_ms)))
+            count += free_only ? count_free(coordinator, member, job->spec)
+                               : lend_fit(member, job->spec);
     }
     return count;
 }
 
-static bool is_in_line(const struct batch *batch, const struct job *job)
+static bool is_in_line(const struct coordinator *coordinator, const struct job *job)
 {
     return job->spec->together && is_whole(job) && job_may_start(job) &&
-           count_slots(batch, job, false) >= job->last_task;
+           count_slots(coordinator, job, false) >= job->last_task;
 }
 
-struct job *gang_arrange(const struct batch *batch)
+struct job *gang_arrange(const struct coordinator *coordinator)
 {
     struct job *first = NULL;
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
-        if ((!first || job->spec->priority > first->spec->priority) && is_in_line(batch, job))
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
+        if ((!first || job->spec->priority > first->spec->priority) && is_in_line(coordinator, job))
             first = job;
     }
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
         job->stands_back = job->spec->together
                                ? !goes_on(job)
                                : first && job->spec->priority <= first->spec->priority;
     }
-    return first && count_slots(batch, first, true) >= first->last_task ? first : NULL;
+    return first && count_slots(coordinator, first, true) >= first->last_task ? first : NULL;
 }

@@ -5,7 +5,7 @@
 
 #include "core/coordinator/job.h"
 
-struct batch;
+struct coordinator;
 
 /* Sets which jobs stand back. Returns the gang that can start now, which still does, or NULL. */
-struct job *gang_arrange(const struct batch *batch);
+struct job *gang_arrange(const struct coordinator *coordinator);

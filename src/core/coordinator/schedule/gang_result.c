@@ -8,46 +8,47 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t cohort_lease(struct batch *batch, struct job *job, const Wire__Task *task)
+uint64_t gang_result_lease(struct coordinator *coordinator, struct job *job, const Wire__Task *task)
 {
-    if (job->cohort.state == COHORT_WAITING) {
-        job->cohort.state = COHORT_RUNNING;
-        job->cohort.base = batch->last_lease;
-        batch->last_lease += job->last_task;
+    if (job->gang_result.state == GANG_RESULT_WAITING) {
+        job->gang_result.state = GANG_RESULT_RUNNING;
+        job->gang_result.base = coordinator->last_lease;
+        coordinator->last_lease += job->last_task;
     }
-    return job->cohort.base + task->id;
+    return job->gang_result.base + task->id;
 }
 
-bool cohort_adopt(struct job *job, const Wire__Claim *claim)
+bool gang_result_adopt(struct job *job, const Wire__Claim *claim)
 {
-    if (job->cohort.state == COHORT_WAITING) {
-        job->cohort.state = COHORT_RUNNING;
-        job->cohort.base = claim->lease - claim->task;
+    if (job->gang_result.state == GANG_RESULT_WAITING) {
+        job->gang_result.state = GANG_RESULT_RUNNING;
+        job->gang_result.base = claim->lease - claim->task;
     }
-    return job->cohort.state == COHORT_RUNNING && job->cohort.base + claim->task == claim->lease;
+    return job->gang_result.state == GANG_RESULT_RUNNING &&
+           job->gang_result.base + claim->task == claim->lease;
 }
 
-void cohort_excuse(struct job *job)
+void gang_result_excuse(struct job *job)
 {
-    if (job->cohort.state == COHORT_FAILING)
-        job->cohort.state = COHORT_EXCUSED;
+    if (job->gang_result.state == GANG_RESULT_FAILING)
+        job->gang_result.state = GANG_RESULT_EXCUSED;
 }
 
-static struct held_result *find_culprit(const struct cohort *cohort)
+static struct held_result *find_culprit(const struct gang_result *gang_result)
 {
-    for (size_t i = 0; i < cohort->answers.count; i++) {
-        struct held_result *answer = deque_at(&cohort->answers, i);
+    for (size_t i = 0; i < gang_result->answers.count; i++) {
+        struct held_result *answer = deque_at(&gang_result->answers, i);
         if (result_failed(answer->result))
             return answer;
     }
     return NULL;
 }
 
-static void stop_the_rest(struct batch *batch, struct job *job)
+static void stop_the_rest(struct coordinator *coordinator, struct job *job)
 {
     size_t cursor = 0;
     for (const struct loan *loan; (loan = map_next(&job->loans, &cursor));)
-        loan_recall_lease(batch, loan->share->member->node, job->id, loan->task->lease);
+        loan_recall_lease(coordinator, loan->job_worker->member->node, job->id, loan->task->lease);
 }
 
 /* Returns the tries that the tasks have spent between them. */
@@ -56,67 +57,68 @@ static uint64_t count_failures(const struct job *job)
     uint64_t failures = 0;
     for (size_t i = 0; i < job->window.count; i++)
         failures += ((const Wire__Task *)deque_at(&job->window, i))->failures;
-    for (size_t i = 0; i < job->cohort.answers.count; i++)
-        failures += ((const struct held_result *)deque_at(&job->cohort.answers, i))->task->failures;
+    for (size_t i = 0; i < job->gang_result.answers.count; i++)
+        failures +=
+            ((const struct held_result *)deque_at(&job->gang_result.answers, i))->task->failures;
     return failures;
 }
 
-static void accept_all(struct batch *batch, struct job *job)
+static void accept_all(struct coordinator *coordinator, struct job *job)
 {
-    for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct held_result *answer = deque_at(&job->cohort.answers, i);
-        verdict_accept(batch, job, held_result_take_task(answer), answer->result);
+    for (size_t i = 0; i < job->gang_result.answers.count; i++) {
+        struct held_result *answer = deque_at(&job->gang_result.answers, i);
+        result_policy_accept(coordinator, job, held_result_take_task(answer), answer->result);
     }
 }
 
 /* Those that have not failed on their own account fail with why. So a retry runs them all. */
-static void fail_all(struct batch *batch, struct job *job, const char *why)
+static void fail_all(struct coordinator *coordinator, struct job *job, const char *why)
 {
-    for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct held_result *answer = deque_at(&job->cohort.answers, i);
+    for (size_t i = 0; i < job->gang_result.answers.count; i++) {
+        struct held_result *answer = deque_at(&job->gang_result.answers, i);
         Wire__Result result = *answer->result;
         if (!result_failed(&result)) {
             result.exit_code = RESULT_NOT_RUN;
             result.trouble = proto_borrow(why);
             result.n_files = 0;
         }
-        verdict_accept(batch, job, held_result_take_task(answer), &result);
+        result_policy_accept(coordinator, job, held_result_take_task(answer), &result);
     }
     for (Wire__Task *task; (task = job_take(job));)
-        verdict_refuse(batch, job, task, task->trouble[0] ? task->trouble : why);
+        result_policy_refuse(coordinator, job, task, task->trouble[0] ? task->trouble : why);
 }
 
 /* All get the next attempt's number, so no claim from this start is adopted later. */
-static void restart_all(struct batch *batch, struct job *job)
+static void restart_all(struct coordinator *coordinator, struct job *job)
 {
     Wire__Result unfinished = WIRE__RESULT__INIT;
     unfinished.kind = WIRE__RESULT__KIND__RETURNED;
     for (size_t i = 0; i < job->window.count; i++) {
         Wire__Task *task = deque_at(&job->window, i);
         task->attempt++;
-        verdict_record(batch, job, task, &unfinished);
+        result_policy_record(coordinator, job, task, &unfinished);
     }
-    for (size_t i = 0; i < job->cohort.answers.count; i++) {
-        struct held_result *answer = deque_at(&job->cohort.answers, i);
-        verdict_supersede(batch, job, held_result_take_task(answer), answer->result);
+    for (size_t i = 0; i < job->gang_result.answers.count; i++) {
+        struct held_result *answer = deque_at(&job->gang_result.answers, i);
+        result_policy_supersede(coordinator, job, held_result_take_task(answer), answer->result);
     }
 }
 
-static void conclude(struct batch *batch, struct job *job)
+static void conclude(struct coordinator *coordinator, struct job *job)
 {
-    const struct cohort *cohort = &job->cohort;
-    struct held_result *culprit = find_culprit(cohort);
-    const bool blamed = culprit && cohort->state != COHORT_EXCUSED;
+    const struct gang_result *gang_result = &job->gang_result;
+    struct held_result *culprit = find_culprit(gang_result);
+    const bool blamed = culprit && gang_result->state != GANG_RESULT_EXCUSED;
     if (blamed)
         culprit->task->failures++;
-    if (!culprit && cohort->answers.count == job->last_task) {
-        accept_all(batch, job);
+    if (!culprit && gang_result->answers.count == job->last_task) {
+        accept_all(coordinator, job);
     } else if (blamed && job->spec->tries && count_failures(job) >= job->spec->tries) {
         char *why = alloc_format("task %" PRIu64 " of its group failed", culprit->task->seq);
-        fail_all(batch, job, why);
+        fail_all(coordinator, job, why);
         free(why);
     } else {
-        restart_all(batch, job);
+        restart_all(coordinator, job);
     }
 }
 
@@ -135,13 +137,13 @@ static char *find_obstacle(const struct job *job)
     return NULL;
 }
 
-static void check_waiting(struct batch *batch, struct job *job)
+static void check_waiting(struct coordinator *coordinator, struct job *job)
 {
     char *obstacle = job_may_start(job) ? find_obstacle(job) : NULL;
     if (!obstacle)
         return;
-    outbox_tie_writes(batch->outbox, job->window.count);
-    fail_all(batch, job, obstacle);
+    outbox_tie_writes(coordinator->outbox, job->window.count);
+    fail_all(coordinator, job, obstacle);
     free(obstacle);
 }
 
@@ -153,34 +155,34 @@ static bool gather(struct job *job)
     return job->last_loaded == job->last_task;
 }
 
-void cohort_advance(struct batch *batch, struct job *job)
+void gang_result_advance(struct coordinator *coordinator, struct job *job)
 {
-    struct cohort *cohort = &job->cohort;
+    struct gang_result *gang_result = &job->gang_result;
     if (!job->spec->as_one || !gather(job))
         return;
     const bool whole = !job->window.count;
-    if (!whole && batch_awaits_reports(batch, job))
+    if (!whole && coordinator_awaits_reports(coordinator, job))
         return;
-    if (cohort->state == COHORT_RUNNING && (!whole || find_culprit(cohort))) {
-        cohort->state = whole ? COHORT_FAILING : COHORT_EXCUSED;
-        stop_the_rest(batch, job);
+    if (gang_result->state == GANG_RESULT_RUNNING && (!whole || find_culprit(gang_result))) {
+        gang_result->state = whole ? GANG_RESULT_FAILING : GANG_RESULT_EXCUSED;
+        stop_the_rest(coordinator, job);
     }
-    if (cohort->state != COHORT_WAITING && !job->loans.count) {
-        outbox_tie_writes(batch->outbox, job->window.count + cohort->answers.count);
-        conclude(batch, job);
-        cohort_abandon(batch, job);
+    if (gang_result->state != GANG_RESULT_WAITING && !job->loans.count) {
+        outbox_tie_writes(coordinator->outbox, job->window.count + gang_result->answers.count);
+        conclude(coordinator, job);
+        gang_result_abandon(coordinator, job);
     }
-    if (cohort->state == COHORT_WAITING)
-        check_waiting(batch, job);
+    if (gang_result->state == GANG_RESULT_WAITING)
+        check_waiting(coordinator, job);
 }
 
-void cohort_abandon(struct batch *batch, struct job *job)
+void gang_result_abandon(struct coordinator *coordinator, struct job *job)
 {
-    job->cohort.state = COHORT_WAITING;
-    held_result_release_all(batch, &job->cohort.answers);
+    job->gang_result.state = GANG_RESULT_WAITING;
+    held_result_release_all(coordinator, &job->gang_result.answers);
 }
 
-void cohort_free(struct cohort *cohort)
+void gang_result_free(struct gang_result *gang_result)
 {
-    deque_free(&cohort->answers, held_result_free);
+    deque_free(&gang_result->answers, held_result_free);
 }

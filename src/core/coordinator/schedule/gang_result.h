@@ -11,35 +11,36 @@
 
 #include <stdbool.h>
 
-enum { COHORT_MAX_TASKS = 1024 };
+enum { GANG_RESULT_MAX_TASKS = 1024 };
 
-struct batch;
+struct coordinator;
 struct job;
 
-struct cohort {
+struct gang_result {
     enum {
-        COHORT_WAITING,
-        COHORT_RUNNING,
-        COHORT_FAILING, /* a task has failed, and the others are being stopped */
-        COHORT_EXCUSED, /* the same after a machine's fault, which spends no try (promise 4) */
+        GANG_RESULT_WAITING,
+        GANG_RESULT_RUNNING,
+        GANG_RESULT_FAILING, /* a task has failed, and the others are being stopped */
+        GANG_RESULT_EXCUSED, /* the same after a machine's fault, which spends no try (promise 4) */
     } state;
     uint64_t base;
     struct deque answers; /* held results */
 };
 
 /* Its loans are being killed. */
-static inline bool cohort_is_stopping(const struct cohort *cohort)
+static inline bool gang_result_is_stopping(const struct gang_result *gang_result)
 {
-    return cohort->state > COHORT_RUNNING;
+    return gang_result->state > GANG_RESULT_RUNNING;
 }
 
 /* For a task that is about to be lent. */
-uint64_t cohort_lease(struct batch *batch, struct job *job, const Wire__Task *task);
+uint64_t gang_result_lease(struct coordinator *coordinator, struct job *job,
+                           const Wire__Task *task);
 /* Whether a claim for a waiting task can be of the present start, which it then is. */
-bool cohort_adopt(struct job *job, const Wire__Claim *claim);
+bool gang_result_adopt(struct job *job, const Wire__Claim *claim);
 /* A machine has let a task down. The failure of another may be no more than a sign of that. */
-void cohort_excuse(struct job *job);
-void cohort_advance(struct batch *batch, struct job *job);
+void gang_result_excuse(struct job *job);
+void gang_result_advance(struct coordinator *coordinator, struct job *job);
 /* For a job that ends. */
-void cohort_abandon(struct batch *batch, struct job *job);
-void cohort_free(struct cohort *cohort);
+void gang_result_abandon(struct coordinator *coordinator, struct job *job);
+void gang_result_free(struct gang_result *gang_result);

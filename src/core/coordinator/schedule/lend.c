@@ -20,7 +20,7 @@ enum round {
     FOR_QUEUES,
 };
 
-static uint64_t supply_of(const struct member *member, const char *name)
+static uint64_t stdin_feeder_of(const struct member *member, const char *name)
 {
     return amount_of(member->hello->resources, member->hello->n_resources, name);
 }
@@ -31,297 +31,311 @@ size_t lend_fit(const struct member *member, const Wire__Job *spec)
         spec->max_slots ? MIN(spec->max_slots, member->hello->slots) : member->hello->slots;
     for (size_t i = 0; i < spec->n_needs; i++)
         if (spec->needs[i]->amount)
-            tasks = MIN(tasks, supply_of(member, spec->needs[i]->name) / spec->needs[i]->amount);
+            tasks =
+                MIN(tasks, stdin_feeder_of(member, spec->needs[i]->name) / spec->needs[i]->amount);
     for (size_t i = 0; i < spec->n_abilities; i++)
         if (!member_has_ability(member, spec->abilities[i]))
             return 0;
     return tasks;
 }
 
-bool lend_has_resources(const struct batch *batch, const struct member *member,
+bool lend_has_resources(const struct coordinator *coordinator, const struct member *member,
                         const Wire__Job *spec, size_t tasks)
 {
     for (size_t i = 0; i < spec->n_needs; i++) {
         const char *name = spec->needs[i]->name;
         uint64_t wanted = tasks * spec->needs[i]->amount;
-        for (size_t k = 0; k < batch->jobs.count; k++) {
-            const struct job *job = deque_at(&batch->jobs, k);
-            const struct share *share = map_get(&job->shares, member->node);
-            if (share)
-                wanted += share->borrowed * amount_of(job->spec->needs, job->spec->n_needs, name);
+        for (size_t k = 0; k < coordinator->jobs.count; k++) {
+            const struct job *job = deque_at(&coordinator->jobs, k);
+            const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+            if (job_worker)
+                wanted +=
+                    job_worker->borrowed * amount_of(job->spec->needs, job->spec->n_needs, name);
         }
-        if (wanted > supply_of(member, name))
+        if (wanted > stdin_feeder_of(member, name))
             return false;
     }
     return true;
 }
 
 /* After a restart, holders report before anything is lent again. */
-static bool is_lending(const struct batch *batch, const struct job *job)
+static bool is_lending(const struct coordinator *coordinator, const struct job *job)
 {
-    return job_may_start(job) && !job->stands_back && !batch_awaits_reports(batch, job) &&
-           !batch->disk_trouble && job->unstored.loans.count < UNSTORED_MAX &&
-           (job->copies_wanted || (job_has_waiting(job) && !flow_holds_back(job)));
+    return job_may_start(job) && !job->stands_back &&
+           !coordinator_awaits_reports(coordinator, job) && !coordinator->disk_trouble &&
+           job->unstored.loans.count < UNSTORED_MAX &&
+           (job->copies_wanted || (job_has_waiting(job) && !staged_job_holds_back(job)));
 }
 
-static bool is_speculating(const struct batch *batch, const struct job *job)
+static bool is_speculating(const struct coordinator *coordinator, const struct job *job)
 {
-    return job->spec->speculate && !batch->disk_trouble && job_may_start(job) &&
-           !job->stands_back && job_is_all_lent(job) && !batch_awaits_reports(batch, job);
+    return job->spec->speculate && !coordinator->disk_trouble && job_may_start(job) &&
+           !job->stands_back && job_is_all_lent(job) &&
+           !coordinator_awaits_reports(coordinator, job);
 }
 
 /* A recall resets the pace, so that what came back is not lent ahead again at once. */
 static bool is_for_thieves(const struct job *job)
 {
-    return theft_applies(job->spec) && job->pace.mean_us;
+    return theft_applies(job->spec) && job->prefetch.mean_us;
 }
 
-static bool is_brisk(const struct batch *batch, const struct job *job)
+static bool is_short(const struct coordinator *coordinator, const struct job *job)
 {
-    return is_lending(batch, job) && (pace_ahead(&job->pace, 1) || is_for_thieves(job));
+    return is_lending(coordinator, job) &&
+           (prefetch_ahead(&job->prefetch, 1) || is_for_thieves(job));
 }
 
-static Wire__Task *find_picky(const struct batch *batch, const struct job *job,
-                              const struct member *member)
+static Wire__Task *find_constrained(const struct coordinator *coordinator, const struct job *job,
+                                    const struct member *member)
 {
-    for (size_t i = 0; i < job->picky.count; i++) {
-        Wire__Task *task = deque_at(&job->picky, i);
+    for (size_t i = 0; i < job->constrained.count; i++) {
+        Wire__Task *task = deque_at(&job->constrained, i);
         if (task->losses >= JOB_SUSPECT_LOSSES && member->suspects)
             continue;
-        if (!share_has_failed(task, member) || !share_has_alternative(batch, job, task, member))
+        if (!job_worker_has_failed(task, member) ||
+            !job_worker_has_alternative(coordinator, job, task, member))
             return task;
     }
     return NULL;
 }
 
 /* Only a job that runs alone, on a worker that has proved itself, is lent ahead of the slots. */
-static bool has_room(const struct member *member, const struct job *job, const struct share *share,
-                     bool ahead)
+static bool has_room(const struct member *member, const struct job *job,
+                     const struct job_worker *job_worker, bool ahead)
 {
     const size_t fits = lend_fit(member, job->spec);
     size_t extra = 0;
-    const bool trusted = ahead && share && share->successes && !share->quarantine;
+    const bool trusted = ahead && job_worker && job_worker->successes && !job_worker->quarantine;
     if (trusted && fits && is_for_thieves(job))
-        extra = PACE_MAX_AHEAD;
-    else if (trusted && pace_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
+        extra = PREFETCH_MAX_AHEAD;
+    else if (trusted && prefetch_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
              fits == member->hello->slots)
-        extra = pace_ahead(&job->pace, fits);
+        extra = prefetch_ahead(&job->prefetch, fits);
     return member->borrowed < member->hello->slots + extra &&
-           (share ? share->borrowed : 0) < fits + extra;
+           (job_worker ? job_worker->borrowed : 0) < fits + extra;
 }
 
-static bool suits(struct batch *batch, const struct job *job, const struct member *member,
-                  enum round round)
+static bool suits(struct coordinator *coordinator, const struct job *job,
+                  const struct member *member, enum round round)
 {
-    const struct share *share = map_get(&job->shares, member->node);
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
-    if (!(spare ? is_speculating : is_lending)(batch, job) ||
-        !has_room(member, job, share, ahead) || !lend_has_resources(batch, member, job->spec, 1))
+    if (!(spare ? is_speculating : is_lending)(coordinator, job) ||
+        !has_room(member, job, job_worker, ahead) ||
+        !lend_has_resources(coordinator, member, job->spec, 1))
         return false;
     /* A gang cannot probe with a single task. */
-    if (share && share->quarantine &&
-        ((share->borrowed && !job->spec->together) ||
-         !outbox_is_due(batch->outbox, share->probe_ms)))
+    if (job_worker && job_worker->quarantine &&
+        ((job_worker->borrowed && !job->spec->together) ||
+         !outbox_is_due(coordinator->outbox, job_worker->probe_ms)))
         return false;
-    if (ballot_choose(batch, job, member, spare))
+    if (ballot_choose(coordinator, job, member, spare))
         return true;
     if (spare || job->ballots.count >= BALLOT_MAX_WAITING + job->loans.count ||
-        (job->copies_wanted && flow_holds_back(job)) || !flow_suits(job, member))
+        (job->copies_wanted && staged_job_holds_back(job)) || !staged_job_suits(job, member))
         return false;
-    const bool doubted = share && share_is_doubted(share);
-    return (job->window.count && !doubted) || (!ahead && find_picky(batch, job, member));
+    const bool doubted = job_worker && job_worker_is_doubted(job_worker);
+    return (job->window.count && !doubted) ||
+           (!ahead && find_constrained(coordinator, job, member));
 }
 
 /* The highest priority, and within it the job that holds the fewest slots. */
-static struct job *choose_job(struct batch *batch, const struct member *member, enum round round)
+static struct job *choose_job(struct coordinator *coordinator, const struct member *member,
+                              enum round round)
 {
     struct job *best = NULL;
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
         const bool better =
             !best || job->spec->priority > best->spec->priority ||
-            (job->spec->priority == best->spec->priority && flow_compare(job, best) > 0);
-        if (better && suits(batch, job, member, round))
+            (job->spec->priority == best->spec->priority && staged_job_compare(job, best) > 0);
+        if (better && suits(coordinator, job, member, round))
             best = job;
     }
     return best;
 }
 
-static Wire__Task *take_task(const struct batch *batch, struct job *job,
+static Wire__Task *take_task(const struct coordinator *coordinator, struct job *job,
                              const struct member *member, enum round round)
 {
-    Wire__Task *task = round == FOR_QUEUES ? NULL : find_picky(batch, job, member);
+    Wire__Task *task = round == FOR_QUEUES ? NULL : find_constrained(coordinator, job, member);
     if (task)
-        deque_remove(&job->picky, task);
-    return task ? task : flow_take(job, member);
+        deque_remove(&job->constrained, task);
+    return task ? task : staged_job_take(job, member);
 }
 
-static bool lend_one(struct batch *batch, struct member *member, enum round round)
+static bool lend_one(struct coordinator *coordinator, struct member *member, enum round round)
 {
     if (!member_takes_work(member) ||
         (round != FOR_QUEUES && member->borrowed >= member->hello->slots))
         return false;
-    struct job *job = choose_job(batch, member, round);
+    struct job *job = choose_job(coordinator, member, round);
     if (!job)
         return false;
-    struct ballot *ballot = ballot_choose(batch, job, member, round == FOR_IDLE_SLOTS);
-    Wire__Task *task = ballot ? NULL : take_task(batch, job, member, round);
+    struct ballot *ballot = ballot_choose(coordinator, job, member, round == FOR_IDLE_SLOTS);
+    Wire__Task *task = ballot ? NULL : take_task(coordinator, job, member, round);
     if (task && task->trouble[0]) {
-        verdict_refuse(batch, job, task, task->trouble);
+        result_policy_refuse(coordinator, job, task, task->trouble);
         return true;
     }
-    struct share *share = share_of(job, member);
+    struct job_worker *job_worker = job_worker_of(job, member);
     if (task && !quorum_duplicates(job->spec)) {
-        task->lease = job->spec->as_one ? cohort_lease(batch, job, task) : ++batch->last_lease;
+        task->lease = job->spec->as_one ? gang_result_lease(coordinator, job, task)
+                                        : ++coordinator->last_lease;
         task->hops = 0;
-        loan_open(job, share, task, NULL);
+        loan_open(job, job_worker, task, NULL);
     } else {
-        task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), share,
-                           ++batch->last_lease, round == FOR_IDLE_SLOTS);
+        task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), job_worker,
+                           ++coordinator->last_lease, round == FOR_IDLE_SLOTS);
     }
-    if (!share->unsent.count)
-        deque_push_back(&job->mailing, share);
-    deque_push_back(&share->unsent, task);
+    if (!job_worker->unsent.count)
+        deque_push_back(&job->mailing, job_worker);
+    deque_push_back(&job_worker->unsent, task);
     return true;
 }
 
 /* Appends the members in that range that took a task. */
-static void offer_round(struct batch *batch, enum round round, size_t index, size_t end,
+static void offer_round(struct coordinator *coordinator, enum round round, size_t index, size_t end,
                         struct deque *takers)
 {
     while (index < end) {
-        struct member *member = round == FOR_QUEUES ? deque_at(&batch->members, index++)
-                                                    : member_next_vacant(batch, &index, end);
+        struct member *member = round == FOR_QUEUES ? deque_at(&coordinator->members, index++)
+                                                    : member_next_vacant(coordinator, &index, end);
         if (!member)
             return;
-        if (lend_one(batch, member, round))
+        if (lend_one(coordinator, member, round))
             deque_push_back(takers, member);
     }
 }
 
 /* One task each, round and round, so that a few tasks spread over many workers. */
-static void deal(struct batch *batch, enum round round)
+static void deal(struct coordinator *coordinator, enum round round)
 {
     struct deque hungry = {0};
-    const size_t count = batch->members.count, first = count ? batch->turn % count : 0;
-    offer_round(batch, round, first, count, &hungry);
-    offer_round(batch, round, 0, first, &hungry);
-    batch->turn += hungry.count;
+    const size_t count = coordinator->members.count, first = count ? coordinator->turn % count : 0;
+    offer_round(coordinator, round, first, count, &hungry);
+    offer_round(coordinator, round, 0, first, &hungry);
+    coordinator->turn += hungry.count;
     for (struct member *member; (member = deque_pop_front(&hungry));)
-        if (lend_one(batch, member, round))
+        if (lend_one(coordinator, member, round))
             deque_push_back(&hungry, member);
     deque_free(&hungry, NULL);
 }
 
-static void send_loan(struct batch *batch, const struct job *job, struct share *share)
+static void send_loan(struct coordinator *coordinator, const struct job *job,
+                      struct job_worker *job_worker)
 {
     Wire__Loan loan = WIRE__LOAN__INIT;
     loan.job = job->id;
     loan.total = job->total;
-    loan.spec = share->has_spec ? NULL : job->spec;
+    loan.spec = job_worker->has_spec ? NULL : job->spec;
     loan.digest = loan.spec ? job->digest : 0;
-    loan.tasks = alloc_zeroed(share->unsent.count, sizeof(Wire__Task *));
-    Wire__Task *copies = alloc_zeroed(share->unsent.count, sizeof *copies);
-    for (size_t bytes = 0; share->unsent.count && bytes < LOAN_BYTES;) {
+    loan.tasks = alloc_zeroed(job_worker->unsent.count, sizeof(Wire__Task *));
+    Wire__Task *copies = alloc_zeroed(job_worker->unsent.count, sizeof *copies);
+    for (size_t bytes = 0; job_worker->unsent.count && bytes < LOAN_BYTES;) {
         Wire__Task *task = &copies[loan.n_tasks];
-        *task = *(Wire__Task *)deque_pop_front(&share->unsent);
+        *task = *(Wire__Task *)deque_pop_front(&job_worker->unsent);
         /* Another machine has the same bytes as input_blob. */
-        if (share->member->node != COORDINATOR_NODE)
+        if (job_worker->member->node != COORDINATOR_NODE)
             task->n_input = 0;
         loan.tasks[loan.n_tasks++] = task;
         bytes += wire__task__get_packed_size(task);
     }
-    share->has_spec = true;
-    share->recalling = false;
-    outbox_send(batch->outbox, share->member->node, MESSAGE(LOAN, loan, &loan));
+    job_worker->has_spec = true;
+    job_worker->recalling = false;
+    outbox_send(coordinator->outbox, job_worker->member->node, MESSAGE(LOAN, loan, &loan));
     free(loan.tasks);
     free(copies);
     /* A refused task may have halted the job since this one was dealt. */
     if (!job_may_start(job))
-        loan_recall_from(batch, share->member, job->id, job_cause_kills(job->cause), false);
+        loan_recall_from(coordinator, job_worker->member, job->id, job_cause_kills(job->cause),
+                         false);
 }
 
-static bool someone_is_idle(const struct batch *batch, const struct job *job)
+static bool someone_is_idle(const struct coordinator *coordinator, const struct job *job)
 {
     size_t index = 0;
     for (const struct member *member;
-         (member = member_next_vacant(batch, &index, batch->members.count));) {
-        const struct share *share = map_get(&job->shares, member->node);
-        const bool trusted = !share || (!share->quarantine &&
-                                        (share->successes || !(share->doubts + share->held.count)));
-        if (member_takes_work(member) && trusted && has_room(member, job, share, false))
+         (member = member_next_vacant(coordinator, &index, coordinator->members.count));) {
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+        const bool trusted =
+            !job_worker ||
+            (!job_worker->quarantine &&
+             (job_worker->successes || !(job_worker->doubts + job_worker->held.count)));
+        if (member_takes_work(member) && trusted && has_room(member, job, job_worker, false))
             return true;
     }
     return false;
 }
 
 /* Tasks that wait at one worker go back when another is idle, or another job wants the slots. */
-static void reclaim_surplus(struct batch *batch, struct job *job, size_t lending)
+static void reclaim_surplus(struct coordinator *coordinator, struct job *job, size_t lending)
 {
-    const bool contested = lending > (size_t)is_lending(batch, job);
+    const bool contested = lending > (size_t)is_lending(coordinator, job);
     const bool has_more = job_has_waiting(job) || job->loading;
-    if (batch->jobs.count == 1 && job->loans.count == job->running)
+    if (coordinator->jobs.count == 1 && job->loans.count == job->running)
         return;
-    if (!contested && (has_more || theft_applies(job->spec) || !someone_is_idle(batch, job)))
+    if (!contested && (has_more || theft_applies(job->spec) || !someone_is_idle(coordinator, job)))
         return;
     size_t cursor = 0;
-    for (struct share *share; (share = map_next(&job->shares, &cursor));) {
-        const struct member *member = share->member;
-        if (share->recalling || member->state != MEMBER_READY || !share->borrowed ||
+    for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));) {
+        const struct member *member = job_worker->member;
+        if (job_worker->recalling || member->state != MEMBER_READY || !job_worker->borrowed ||
             member->borrowed <= member->hello->slots)
             continue;
-        share->recalling = true;
-        share->crew_version = 0;
-        job->pace = (struct pace){0};
-        loan_recall_from(batch, member, job->id, false, false);
+        job_worker->recalling = true;
+        job_worker->steal_peers_version = 0;
+        job->prefetch = (struct prefetch){0};
+        loan_recall_from(coordinator, member, job->id, false, false);
     }
 }
 
-static size_t count_jobs(const struct batch *batch,
-                         bool (*holds)(const struct batch *, const struct job *))
+static size_t count_jobs(const struct coordinator *coordinator,
+                         bool (*holds)(const struct coordinator *, const struct job *))
 {
     size_t count = 0;
-    for (size_t i = 0; i < batch->jobs.count; i++)
-        count += holds(batch, deque_at(&batch->jobs, i));
+    for (size_t i = 0; i < coordinator->jobs.count; i++)
+        count += holds(coordinator, deque_at(&coordinator->jobs, i));
     return count;
 }
 
 /* After the jobs that go before them have taken what they can. */
-static void start_gangs(struct batch *batch)
+static void start_gangs(struct coordinator *coordinator)
 {
-    for (struct job *gang; (gang = gang_arrange(batch));) {
+    for (struct job *gang; (gang = gang_arrange(coordinator));) {
         gang->stands_back = false;
-        deal(batch, FOR_SLOTS);
+        deal(coordinator, FOR_SLOTS);
         if (!gang->loans.count)
             return;
-        gang_arrange(batch);
-        deal(batch, FOR_SLOTS);
+        gang_arrange(coordinator);
+        deal(coordinator, FOR_SLOTS);
     }
 }
 
-void lend_all(struct batch *batch)
+void lend_all(struct coordinator *coordinator)
 {
-    gang_arrange(batch);
-    if (flow_go_home(batch, true))
-        deal(batch, FOR_SLOTS);
-    flow_go_home(batch, false);
-    if (count_jobs(batch, is_lending))
-        deal(batch, FOR_SLOTS);
-    start_gangs(batch);
-    if (count_jobs(batch, is_speculating))
-        deal(batch, FOR_IDLE_SLOTS);
-    if (count_jobs(batch, is_lending) == 1 && count_jobs(batch, is_brisk))
-        deal(batch, FOR_QUEUES);
-    const size_t lending = count_jobs(batch, is_lending);
-    for (size_t i = 0; i < batch->jobs.count; i++) {
-        struct job *job = deque_at(&batch->jobs, i);
-        for (struct share *share; (share = deque_pop_front(&job->mailing));)
-            while (share->unsent.count)
-                send_loan(batch, job, share);
-        if (theft_applies(job->spec) && !crew_rests(batch, job) &&
-            lending == (size_t)is_lending(batch, job))
-            crew_announce(batch, job);
+    gang_arrange(coordinator);
+    if (staged_job_go_home(coordinator, true))
+        deal(coordinator, FOR_SLOTS);
+    staged_job_go_home(coordinator, false);
+    if (count_jobs(coordinator, is_lending))
+        deal(coordinator, FOR_SLOTS);
+    start_gangs(coordinator);
+    if (count_jobs(coordinator, is_speculating))
+        deal(coordinator, FOR_IDLE_SLOTS);
+    if (count_jobs(coordinator, is_lending) == 1 && count_jobs(coordinator, is_short))
+        deal(coordinator, FOR_QUEUES);
+    const size_t lending = count_jobs(coordinator, is_lending);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        struct job *job = deque_at(&coordinator->jobs, i);
+        for (struct job_worker *job_worker; (job_worker = deque_pop_front(&job->mailing));)
+            while (job_worker->unsent.count)
+                send_loan(coordinator, job, job_worker);
+        if (theft_applies(job->spec) && !steal_peers_rests(coordinator, job) &&
+            lending == (size_t)is_lending(coordinator, job))
+            steal_peers_announce(coordinator, job);
         if (job->loans.count && !job->spec->together)
-            reclaim_surplus(batch, job, lending);
+            reclaim_surplus(coordinator, job, lending);
     }
 }

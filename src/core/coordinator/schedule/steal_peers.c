@@ -8,82 +8,85 @@ enum { REST_AFTER_MS = 10000 };
 /* Placement binds a thief too. One that is out of touch may still reach its peers. */
 static bool may_steal(const struct job *job, const struct member *member)
 {
-    const struct share *share = map_get(&job->shares, member->node);
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     return member->state != MEMBER_LOST && !member->draining && !member->hello->owner_busy[0] &&
            lend_fit(member, job->spec) &&
-           !(share && (share->quarantine || share_is_doubted(share)));
+           !(job_worker && (job_worker->quarantine || job_worker_is_doubted(job_worker)));
 }
 
-static void renew(const struct batch *batch, struct job *job)
+static void renew(const struct coordinator *coordinator, struct job *job)
 {
-    struct buffer crew = {0};
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    struct buffer steal_peers = {0};
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
         if (may_steal(job, member))
-            buffer_add(&crew, &member->node, sizeof member->node);
+            buffer_add(&steal_peers, &member->node, sizeof member->node);
     }
-    job->crew_version += crew.size != job->crew.size ||
-                         (crew.size && memcmp(crew.data, job->crew.data, crew.size) != 0);
-    buffer_free(&job->crew);
-    job->crew = crew;
+    job->steal_peers_version += steal_peers.size != job->steal_peers.size ||
+                                (steal_peers.size && memcmp(steal_peers.data, job->steal_peers.data,
+                                                            steal_peers.size) != 0);
+    buffer_free(&job->steal_peers);
+    job->steal_peers = steal_peers;
 }
 
-bool crew_rests(struct batch *batch, struct job *job)
+bool steal_peers_rests(struct coordinator *coordinator, struct job *job)
 {
     if (job->loans.count)
-        job->crew_rest_ms = NEVER;
-    else if (job->crew_rest_ms == NEVER)
-        job->crew_rest_ms = batch->outbox->now_ms + REST_AFTER_MS;
-    if (job->crew_rest_ms && outbox_is_due(batch->outbox, job->crew_rest_ms)) {
-        job->crew_rest_ms = 0;
-        job->crew_version++;
-        loan_recall(batch, job, false, false);
+        job->steal_peers_rest_ms = NEVER;
+    else if (job->steal_peers_rest_ms == NEVER)
+        job->steal_peers_rest_ms = coordinator->outbox->now_ms + REST_AFTER_MS;
+    if (job->steal_peers_rest_ms && outbox_is_due(coordinator->outbox, job->steal_peers_rest_ms)) {
+        job->steal_peers_rest_ms = 0;
+        job->steal_peers_version++;
+        loan_recall(coordinator, job, false, false);
     }
-    return !job->crew_rest_ms;
+    return !job->steal_peers_rest_ms;
 }
 
-void crew_announce(struct batch *batch, struct job *job)
+void steal_peers_announce(struct coordinator *coordinator, struct job *job)
 {
-    if (!job_may_start(job) || batch_awaits_reports(batch, job)) {
-        job->crew_version++; /* a recall has put them to sleep */
+    if (!job_may_start(job) || coordinator_awaits_reports(coordinator, job)) {
+        job->steal_peers_version++; /* a recall has put them to sleep */
         return;
     }
-    renew(batch, job);
-    for (size_t i = 0; i < batch->members.count; i++) {
-        struct member *member = deque_at(&batch->members, i);
-        struct share *share =
-            may_steal(job, member) ? share_of(job, member) : map_get(&job->shares, member->node);
-        if (!share || member->state != MEMBER_READY || share->crew_version == job->crew_version)
+    renew(coordinator, job);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        struct member *member = deque_at(&coordinator->members, i);
+        struct job_worker *job_worker = may_steal(job, member)
+                                            ? job_worker_of(job, member)
+                                            : map_get(&job->job_workers, member->node);
+        if (!job_worker || member->state != MEMBER_READY ||
+            job_worker->steal_peers_version == job->steal_peers_version)
             continue;
-        share->crew_version = job->crew_version;
+        job_worker->steal_peers_version = job->steal_peers_version;
         if (!may_steal(job, member)) {
-            loan_recall_from(batch, member, job->id, false, false);
+            loan_recall_from(coordinator, member, job->id, false, false);
             continue;
         }
         Wire__Loan loan = WIRE__LOAN__INIT;
         loan.job = job->id;
         loan.total = job->total;
-        loan.spec = share->has_spec ? NULL : job->spec;
+        loan.spec = job_worker->has_spec ? NULL : job->spec;
         loan.digest = loan.spec ? job->digest : 0;
-        loan.crew = (uint64_t *)(void *)job->crew.data;
-        loan.n_crew = job->crew.size / sizeof *loan.crew;
-        share->has_spec = true;
-        share->recalling = false;
-        outbox_send(batch->outbox, member->node, MESSAGE(LOAN, loan, &loan));
+        loan.steal_peers = (uint64_t *)(void *)job->steal_peers.data;
+        loan.n_steal_peers = job->steal_peers.size / sizeof *loan.steal_peers;
+        job_worker->has_spec = true;
+        job_worker->recalling = false;
+        outbox_send(coordinator->outbox, member->node, MESSAGE(LOAN, loan, &loan));
     }
 }
 
-void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft)
+void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire__Theft *theft)
 {
-    struct member *member = member_find(batch, from);
-    struct job *job = batch_job(batch, theft->job);
+    struct member *member = member_find(coordinator, from);
+    struct job *job = coordinator_job(coordinator, theft->job);
     if (!member || member->state != MEMBER_READY || !job)
         return;
     for (size_t i = 0; i < theft->n_claims; i++) {
         const Wire__Claim *claim = theft->claims[i];
         /* After a restart, the victim's report may be still to come. */
-        if (!report_uphold(batch, member, claim) && !map_get(&job->loans, claim->lease) &&
-            !batch_awaits_reports(batch, job))
-            loan_recall_lease(batch, from, job->id, claim->lease);
+        if (!reconcile_uphold(coordinator, member, claim) && !map_get(&job->loans, claim->lease) &&
+            !coordinator_awaits_reports(coordinator, job))
+            loan_recall_lease(coordinator, from, job->id, claim->lease);
     }
 }

@@ -5,8 +5,8 @@
 
 /* Whether the job has lent nothing for long, as a stage that waits for another. Its workers are
  * then told to stop asking each other. */
-bool crew_rests(struct batch *batch, struct job *job);
+bool steal_peers_rests(struct coordinator *coordinator, struct job *job);
 /* Tells the job's workers who may steal, whenever that changes. */
-void crew_announce(struct batch *batch, struct job *job);
+void steal_peers_announce(struct coordinator *coordinator, struct job *job);
 /* A thief says what it has taken. */
-void crew_hear(struct batch *batch, uint64_t from, const Wire__Theft *theft);
+void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire__Theft *theft);

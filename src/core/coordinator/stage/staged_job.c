@@ -9,56 +9,60 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t flow_job_id(const struct job *job)
+uint64_t staged_job_job_id(const struct job *job)
 {
     return job->id - (job->spec->stage ? job->spec->stage->index : 0);
 }
 
-char *flow_job_title(const struct job *job)
+char *staged_job_job_title(const struct job *job)
 {
     const Wire__Stage *stage = job->spec->stage;
-    return alloc_format("job %" PRIu64 "%s%s", flow_job_id(job), stage ? ", stage " : "",
+    return alloc_format("job %" PRIu64 "%s%s", staged_job_job_id(job), stage ? ", stage " : "",
                         stage ? stage->name : "");
 }
 
-bool flow_is_derived(const struct job *job)
+bool staged_job_is_derived(const struct job *job)
 {
     return job->spec->stage && job->spec->stage->feed != WIRE__STAGE__FEED__ITEMS;
 }
 
-void flow_join(struct batch *batch, struct job *job)
+void staged_job_join(struct coordinator *coordinator, struct job *job)
 {
     const Wire__Stage *stage = job->spec->stage;
     if (!stage)
         return;
-    struct flow *flow = map_get(&batch->flows, flow_job_id(job));
-    if (!flow) {
-        flow = alloc_zeroed(1, sizeof *flow + stage->count * sizeof *flow->stages);
-        *flow = (struct flow){.batch = batch, .id = flow_job_id(job), .count = stage->count};
-        map_put(&batch->flows, flow->id, flow);
+    struct staged_job *staged_job = map_get(&coordinator->staged_jobs, staged_job_job_id(job));
+    if (!staged_job) {
+        staged_job =
+            alloc_zeroed(1, sizeof *staged_job + stage->count * sizeof *staged_job->stages);
+        *staged_job = (struct staged_job){
+            .coordinator = coordinator, .id = staged_job_job_id(job), .count = stage->count};
+        map_put(&coordinator->staged_jobs, staged_job->id, staged_job);
     }
-    flow->stages[stage->index].job = job;
-    job->flow = flow;
+    staged_job->stages[stage->index].job = job;
+    job->staged_job = staged_job;
 }
 
-void flow_offered(struct job *job)
+void staged_job_offered(struct job *job)
 {
-    if (job->flow)
-        job->flow->stages[job->spec->stage->index].writes = job->flow->batch->outbox->writes;
+    if (job->staged_job)
+        job->staged_job->stages[job->spec->stage->index].writes =
+            job->staged_job->coordinator->outbox->writes;
 }
 
 /* A stage that the job comes after, and whose end is not durable; else NULL. */
-static const struct flow_stage *find_barrier(const struct job *job)
+static const struct staged_job_stage *find_barrier(const struct job *job)
 {
-    for (size_t i = 0; job->flow && i < job->spec->stage->n_after; i++) {
-        const struct flow_stage *before = &job->flow->stages[job->spec->stage->after[i]];
-        if (before->job || before->writes > job->flow->batch->outbox->committed)
+    for (size_t i = 0; job->staged_job && i < job->spec->stage->n_after; i++) {
+        const struct staged_job_stage *before =
+            &job->staged_job->stages[job->spec->stage->after[i]];
+        if (before->job || before->writes > job->staged_job->coordinator->outbox->committed)
             return before;
     }
     return NULL;
 }
 
-bool flow_is_barred(const struct job *job)
+bool staged_job_is_barred(const struct job *job)
 {
     return find_barrier(job);
 }
@@ -69,34 +73,36 @@ static bool is_going(const struct job *job)
 }
 
 /* A halt on failure stops every stage. A halt on success ends a parent that fed nothing else. */
-static void spread_halt(struct batch *batch, const struct job *job)
+static void spread_halt(struct coordinator *coordinator, const struct job *job)
 {
-    const struct flow *flow = job->flow;
+    const struct staged_job *staged_job = job->staged_job;
     const Wire__Stage *stage = job->spec->stage;
     if (!ending_is_halt(job->cause))
         return;
     if (job_exit_status(job) != 0) {
-        for (size_t i = 0; i < flow->count; i++)
-            if (is_going(flow->stages[i].job))
-                batch_stop(batch, flow->stages[i].job,
-                           job_cause_kills(job->cause) ? WIRE__ENDED__CAUSE__CANCELLED
-                                                       : WIRE__ENDED__CAUSE__STOPPED);
+        for (size_t i = 0; i < staged_job->count; i++)
+            if (is_going(staged_job->stages[i].job))
+                coordinator_stop(coordinator, staged_job->stages[i].job,
+                                 job_cause_kills(job->cause) ? WIRE__ENDED__CAUSE__CANCELLED
+                                                             : WIRE__ENDED__CAUSE__STOPPED);
         return;
     }
     struct job *parent =
-        stage->feed == WIRE__STAGE__FEED__EACH ? flow->stages[stage->parent].job : NULL;
-    if (is_going(parent) && parent->spec->stage->transient && parent->spec->stage->n_heirs == 1) {
+        stage->feed == WIRE__STAGE__FEED__EACH ? staged_job->stages[stage->parent].job : NULL;
+    if (is_going(parent) && parent->spec->stage->transient &&
+        parent->spec->stage->n_child_stages == 1) {
         parent->halt.reached = true;
-        batch_stop(batch, parent, job->cause);
+        coordinator_stop(coordinator, parent, job->cause);
     }
 }
 
-/* The heirs of a stage with failures finish what they have, but are incomplete too. */
-static bool is_or_descends_from(const struct flow *flow, uint32_t index, uint32_t ancestor)
+/* The child stages of a stage with failures finish what they have, but are incomplete too. */
+static bool is_or_descends_from(const struct staged_job *staged_job, uint32_t index,
+                                uint32_t ancestor)
 {
     for (size_t steps = 0; index != ancestor; steps++) {
-        const struct job *job = flow->stages[index].job;
-        if (steps == flow->count || !is_going(job) ||
+        const struct job *job = staged_job->stages[index].job;
+        if (steps == staged_job->count || !is_going(job) ||
             job->spec->stage->feed != WIRE__STAGE__FEED__EACH)
             return false;
         index = job->spec->stage->parent;
@@ -109,43 +115,43 @@ static bool depends_on(const struct job *other, const struct job *job)
     const Wire__Stage *stage = other->spec->stage;
     const uint32_t index = job->spec->stage->index;
     for (size_t i = 0; i < stage->n_after; i++)
-        if (is_or_descends_from(job->flow, stage->after[i], index))
+        if (is_or_descends_from(job->staged_job, stage->after[i], index))
             return true;
     return !is_going(job) && stage->feed == WIRE__STAGE__FEED__EACH && stage->parent == index;
 }
 
-void flow_stop_dependents(struct batch *batch, const struct job *job)
+void staged_job_stop_dependents(struct coordinator *coordinator, const struct job *job)
 {
-    if (!job->flow)
+    if (!job->staged_job)
         return;
-    spread_halt(batch, job);
+    spread_halt(coordinator, job);
     if (job_exit_status(job) == 0 && (is_going(job) || ending_is_halt(job->cause)))
         return;
-    for (size_t i = 0; i < job->flow->count; i++) {
-        struct job *other = job->flow->stages[i].job;
+    for (size_t i = 0; i < job->staged_job->count; i++) {
+        struct job *other = job->staged_job->stages[i].job;
         if (other != job && is_going(other) && depends_on(other, job))
-            batch_stop(batch, other, WIRE__ENDED__CAUSE__STOPPED);
+            coordinator_stop(coordinator, other, WIRE__ENDED__CAUSE__STOPPED);
     }
 }
 
-void flow_leave(struct batch *batch, const struct job *job)
+void staged_job_leave(struct coordinator *coordinator, const struct job *job)
 {
-    struct flow *flow = job->flow;
-    if (!flow)
+    struct staged_job *staged_job = job->staged_job;
+    if (!staged_job)
         return;
-    struct flow_stage *stage = &flow->stages[job->spec->stage->index];
+    struct staged_job_stage *stage = &staged_job->stages[job->spec->stage->index];
     stage->job = NULL;
-    stage->writes = batch->outbox->writes;
-    for (size_t i = 0; i < flow->count; i++)
-        if (flow->stages[i].job)
+    stage->writes = coordinator->outbox->writes;
+    for (size_t i = 0; i < staged_job->count; i++)
+        if (staged_job->stages[i].job)
             return;
-    flow_free(map_take(&batch->flows, flow->id));
+    staged_job_free(map_take(&coordinator->staged_jobs, staged_job->id));
 }
 
-static void advance_heir(struct batch *batch, struct flow_stage *stage)
+static void advance_child_stage(struct coordinator *coordinator, struct staged_job_stage *stage)
 {
     struct job *job = stage->job;
-    flow_place_late(stage);
+    staged_job_place_late(stage);
     stage->waiting_bytes = 0;
     for (size_t i = 0; i < job->window.count; i++) {
         const Wire__Task *task = deque_at(&job->window, i);
@@ -153,61 +159,66 @@ static void advance_heir(struct batch *batch, struct flow_stage *stage)
         for (size_t k = 0; k < task->n_files; k++)
             stage->waiting_bytes += task->files[k]->blob ? task->files[k]->blob->size : 0;
     }
-    if (job->sealed || stage->late.count || job->flow->stages[job->spec->stage->parent].job)
+    if (job->sealed || stage->late.count || job->staged_job->stages[job->spec->stage->parent].job)
         return;
     Wire__Offer seal = WIRE__OFFER__INIT;
     seal.job = job->id;
     seal.seal = job->sealed = true;
     seal.total = job->total = job->last_task;
-    outbox_write(batch->outbox, LEDGER_WRITE(OFFER, offer, &seal), false);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, &seal), false);
 }
 
-void flow_advance(struct batch *batch)
+void staged_job_advance(struct coordinator *coordinator)
 {
     uint64_t slots = 0;
-    for (size_t i = 0; batch->flows.count && i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
         slots += member_takes_work(member) ? member->hello->slots : 0;
     }
     size_t cursor = 0;
-    for (struct flow *flow; (flow = map_next(&batch->flows, &cursor));) {
-        flow->slots = slots;
-        flow->arriving = false;
-        for (struct flow_stage *stage = flow->stages; stage < flow->stages + flow->count; stage++) {
+    for (struct staged_job *staged_job;
+         (staged_job = map_next(&coordinator->staged_jobs, &cursor));) {
+        staged_job->slots = slots;
+        staged_job->arriving = false;
+        for (struct staged_job_stage *stage = staged_job->stages;
+             stage < staged_job->stages + staged_job->count; stage++) {
             if (!stage->job)
                 continue;
-            flow->arriving =
-                flow->arriving || (!stage->job->sealed && !flow_is_derived(stage->job));
-            spread_halt(batch, stage->job);
+            staged_job->arriving =
+                staged_job->arriving || (!stage->job->sealed && !staged_job_is_derived(stage->job));
+            spread_halt(coordinator, stage->job);
             if (stage->job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
-                advance_heir(batch, stage);
+                advance_child_stage(coordinator, stage);
         }
     }
 }
 
-bool flow_find_hunger(const struct batch *batch, uint64_t id, struct inspect_hunger *hunger)
+bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t id,
+                                struct inspect_input_need *input_need)
 {
-    for (size_t i = 0; batch->flows.count && i < batch->jobs.count; i++) {
-        const struct job *job = deque_at(&batch->jobs, i);
+    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->jobs.count; i++) {
+        const struct job *job = deque_at(&coordinator->jobs, i);
         const Wire__Stage *stage = job->spec->stage;
         if (!stage || stage->feed != WIRE__STAGE__FEED__LINES || (id && job->id != id) ||
-            job->sealed || !is_going(job) || flow_is_barred(job))
+            job->sealed || !is_going(job) || staged_job_is_barred(job))
             continue;
-        const bool stored = job->flow->stages[stage->index].writes <= batch->outbox->committed;
-        *hunger = (struct inspect_hunger){job->id, job->spec, job->last_task, stored};
+        const bool stored =
+            job->staged_job->stages[stage->index].writes <= coordinator->outbox->committed;
+        *input_need = (struct inspect_input_need){job->id, job->spec, job->last_task, stored};
         return true;
     }
     return false;
 }
 
-static bool explain_stage(const struct batch *batch, const struct job *job, struct words *reasons)
+static bool explain_stage(const struct coordinator *coordinator, const struct job *job,
+                          struct words *reasons)
 {
-    const struct flow_stage *barrier = find_barrier(job);
-    const struct job *laggard = flow_laggard(job);
+    const struct staged_job_stage *barrier = find_barrier(job);
+    const struct job *laggard = staged_job_laggard(job);
     const Wire__Stage *stage = job->spec->stage;
     const struct job *parent =
-        stage->feed == WIRE__STAGE__FEED__EACH ? job->flow->stages[stage->parent].job : NULL;
-    if (job->flow->arriving)
+        stage->feed == WIRE__STAGE__FEED__EACH ? job->staged_job->stages[stage->parent].job : NULL;
+    if (job->staged_job->arriving)
         words_add(reasons, "the job's submitter has not sent the items of every stage");
     else if (barrier && barrier->job)
         words_adopt(reasons,
@@ -218,20 +229,20 @@ static bool explain_stage(const struct batch *batch, const struct job *job, stru
     else if (parent && (!job_has_waiting(job) || job->spec->needs_total))
         words_adopt(reasons, alloc_format("it waits for tasks of %s", parent->spec->stage->name));
     else
-        return explain_job(batch, job->id, reasons);
+        return explain_job(coordinator, job->id, reasons);
     return false;
 }
 
-bool flow_explain(const struct batch *batch, uint64_t id, struct words *reasons)
+bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, struct words *reasons)
 {
-    const struct flow *flow = map_get(&batch->flows, id);
-    if (!flow)
-        return explain_job(batch, id, reasons);
+    const struct staged_job *staged_job = map_get(&coordinator->staged_jobs, id);
+    if (!staged_job)
+        return explain_job(coordinator, id, reasons);
     bool hopeless = false;
-    for (size_t i = 0; !hopeless && i < flow->count; i++) {
-        const struct job *job = flow->stages[i].job;
+    for (size_t i = 0; !hopeless && i < staged_job->count; i++) {
+        const struct job *job = staged_job->stages[i].job;
         struct words own = {0};
-        hopeless = job && explain_stage(batch, job, &own);
+        hopeless = job && explain_stage(coordinator, job, &own);
         if (hopeless) /* the others' reasons no longer matter */
             words_free(reasons);
         for (size_t k = 0; job && k < own.count; k++)
@@ -242,10 +253,10 @@ bool flow_explain(const struct batch *batch, uint64_t id, struct words *reasons)
     return hopeless;
 }
 
-void flow_free(void *pointer)
+void staged_job_free(void *pointer)
 {
-    struct flow *flow = pointer;
-    for (size_t i = 0; i < flow->count; i++)
-        deque_free(&flow->stages[i].late, proto_free);
-    free(flow);
+    struct staged_job *staged_job = pointer;
+    for (size_t i = 0; i < staged_job->count; i++)
+        deque_free(&staged_job->stages[i].late, proto_free);
+    free(staged_job);
 }

@@ -26,8 +26,8 @@ struct ballot *ballot_of(const struct job *job, uint64_t task)
 
 static const Wire__Result *vote_by(const struct ballot *ballot, uint64_t node)
 {
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
-        const struct vote *vote = deque_at(&ballot->factions.votes, i);
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
+        const struct vote *vote = deque_at(&ballot->vote_groups.votes, i);
         if (vote->result->node == node)
             return vote->result;
     }
@@ -37,7 +37,7 @@ static const Wire__Result *vote_by(const struct ballot *ballot, uint64_t node)
 bool ballot_involves(const struct ballot *ballot, uint64_t node)
 {
     for (size_t i = 0; i < ballot->loans.count; i++)
-        if (((const struct loan *)deque_at(&ballot->loans, i))->share->member->node == node)
+        if (((const struct loan *)deque_at(&ballot->loans, i))->job_worker->member->node == node)
             return true;
     return vote_by(ballot, node);
 }
@@ -45,26 +45,26 @@ bool ballot_involves(const struct ballot *ballot, uint64_t node)
 bool ballot_holds(const struct job *job, const Wire__Result *result)
 {
     const struct ballot *ballot = job ? ballot_of(job, result->task) : NULL;
-    for (size_t i = 0; ballot && i < ballot->factions.votes.count; i++)
-        if (((const struct vote *)deque_at(&ballot->factions.votes, i))->result->lease ==
+    for (size_t i = 0; ballot && i < ballot->vote_groups.votes.count; i++)
+        if (((const struct vote *)deque_at(&ballot->vote_groups.votes, i))->result->lease ==
             result->lease)
             return true;
     return false;
 }
 
 /* A node races against itself only where there is no other, as in a local run. */
-static bool could_use(const struct batch *batch, const struct job *job, const struct ballot *ballot,
-                      const struct member *member)
+static bool could_use(const struct coordinator *coordinator, const struct job *job,
+                      const struct ballot *ballot, const struct member *member)
 {
     if (!ballot->loans.count || ballot->task->losses >= JOB_SUSPECT_LOSSES ||
-        ballot->spares >= BALLOT_SPARE_COPIES || share_has_failed(ballot->task, member))
+        ballot->spares >= BALLOT_SPARE_COPIES || job_worker_has_failed(ballot->task, member))
         return false;
     return !ballot_involves(ballot, member->node) ||
            (quorum_of(job->spec) == 1 && ballot->spares == 0 &&
-            !share_has_alternative(batch, job, NULL, member));
+            !job_worker_has_alternative(coordinator, job, NULL, member));
 }
 
-struct ballot *ballot_choose(const struct batch *batch, const struct job *job,
+struct ballot *ballot_choose(const struct coordinator *coordinator, const struct job *job,
                              const struct member *member, bool spare)
 {
     struct ballot *best = NULL;
@@ -74,14 +74,14 @@ struct ballot *ballot_choose(const struct batch *batch, const struct job *job,
         if (!spare && ballot->wanted && !risky && !ballot_involves(ballot, member->node))
             return ballot;
         if (spare && (!best || ballot->spares < best->spares) &&
-            could_use(batch, job, ballot, member))
+            could_use(coordinator, job, ballot, member))
             best = ballot;
     }
     return best;
 }
 
-Wire__Task *ballot_lend(struct job *job, struct ballot *ballot, struct share *share, uint64_t lease,
-                        bool spare)
+Wire__Task *ballot_lend(struct job *job, struct ballot *ballot, struct job_worker *job_worker,
+                        uint64_t lease, bool spare)
 {
     Wire__Task *copy = proto_copy(ballot->task);
     copy->lease = lease;
@@ -93,34 +93,34 @@ Wire__Task *ballot_lend(struct job *job, struct ballot *ballot, struct share *sh
         ballot->wanted--;
         job->copies_wanted--;
     }
-    loan_open(job, share, copy, ballot);
+    loan_open(job, job_worker, copy, ballot);
     return copy;
 }
 
-void ballot_cast(struct batch *batch, const struct job *job, struct ballot *ballot,
-                 struct share *share, const Wire__Result *result)
+void ballot_cast(struct coordinator *coordinator, const struct job *job, struct ballot *ballot,
+                 struct job_worker *job_worker, const Wire__Result *result)
 {
     struct vote *vote = alloc_zeroed(1, sizeof *vote);
     vote->result = proto_copy(result);
-    deque_push_back(&ballot->factions.votes, vote);
-    outbox_emit(batch->outbox, &(struct effect){EFFECT_PIN, .result = result});
+    deque_push_back(&ballot->vote_groups.votes, vote);
+    outbox_emit(coordinator->outbox, &(struct effect){EFFECT_PIN, .result = result});
     /* That was its probe. A dissenter gets no other while the outcome is open. */
-    if (share->broken)
-        share_release(share);
-    else if (share->quarantine && quorum_of(job->spec) > 1)
-        share_quarantine(batch, job, share, share->quarantine);
+    if (job_worker->broken)
+        job_worker_release(job_worker);
+    else if (job_worker->quarantine && quorum_of(job->spec) > 1)
+        job_worker_quarantine(coordinator, job, job_worker, job_worker->quarantine);
 }
 
-void ballot_close(struct batch *batch, struct job *job, struct ballot *ballot)
+void ballot_close(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
 {
     while (ballot->loans.count)
-        loan_cancel(batch, job, deque_at(&ballot->loans, 0));
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+        loan_cancel(coordinator, job, deque_at(&ballot->loans, 0));
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         const Wire__Result *result =
-            ((const struct vote *)deque_at(&ballot->factions.votes, i))->result;
-        outbox_emit(batch->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
+            ((const struct vote *)deque_at(&ballot->vote_groups.votes, i))->result;
+        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
         if (!loan_result_is_on_probation(job, result->node, result))
-            loan_settle(batch, result->node, result);
+            loan_settle(coordinator, result->node, result);
     }
     job->copies_wanted -= ballot->wanted;
     deque_remove(&job->ballots, ballot);
@@ -139,7 +139,7 @@ void ballot_free(void *pointer)
     struct ballot *ballot = pointer;
     proto_free(ballot->task);
     deque_free(&ballot->loans, NULL);
-    deque_free(&ballot->factions.votes, vote_free);
+    deque_free(&ballot->vote_groups.votes, vote_free);
     free(ballot->trouble);
     free(ballot);
 }

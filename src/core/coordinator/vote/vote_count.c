@@ -19,36 +19,36 @@ enum {
 
 static const struct vote *vote_at(const struct ballot *ballot, size_t index)
 {
-    return deque_at(&ballot->factions.votes, index);
+    return deque_at(&ballot->vote_groups.votes, index);
 }
 
 static bool is_elector(const struct job *job, const struct member *member,
                        const struct ballot *except)
 {
-    const struct share *share = map_get(&job->shares, member->node);
-    return !member->draining && !(share && share->quarantine) && lend_fit(member, job->spec) &&
-           !(except && ballot_involves(except, member->node));
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    return !member->draining && !(job_worker && job_worker->quarantine) &&
+           lend_fit(member, job->spec) && !(except && ballot_involves(except, member->node));
 }
 
-size_t tally_count_electors(const struct batch *batch, const struct job *job,
-                            const struct ballot *except)
+size_t vote_count_count_electors(const struct coordinator *coordinator, const struct job *job,
+                                 const struct ballot *except)
 {
     size_t count = 0;
-    for (size_t i = 0; i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    for (size_t i = 0; i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
         count += member->state != MEMBER_LOST && is_elector(job, member, except);
     }
     return count;
 }
 
 /* A worker that is restarting should not cost a task its vote. A run's hosts never come back. */
-static bool elector_may_return(const struct batch *batch, const struct job *job,
+static bool elector_may_return(const struct coordinator *coordinator, const struct job *job,
                                const struct ballot *ballot)
 {
-    for (size_t i = 0; !job->attached && i < batch->members.count; i++) {
-        const struct member *member = deque_at(&batch->members, i);
+    for (size_t i = 0; !job->attached && i < coordinator->members.count; i++) {
+        const struct member *member = deque_at(&coordinator->members, i);
         if (member->state == MEMBER_LOST && is_elector(job, member, ballot) &&
-            !outbox_is_due(batch->outbox, member->lost_ms + BALLOT_RETURN_MS))
+            !outbox_is_due(coordinator->outbox, member->lost_ms + BALLOT_RETURN_MS))
             return true;
     }
     return false;
@@ -59,7 +59,7 @@ static bool elector_may_return(const struct batch *batch, const struct job *job,
 static bool sides_with(const struct job *job, const struct vote *vote, const struct vote *leader)
 {
     if (job->spec->agree > 1)
-        return vote->faction == leader->faction;
+        return vote->vote_group == leader->vote_group;
     return result_lacks_program(leader->result) || !result_lacks_program(vote->result);
 }
 
@@ -68,10 +68,10 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
                           const struct vote **leader)
 {
     size_t most = 0;
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         const struct vote *vote = vote_at(ballot, i);
         size_t size = 0;
-        for (size_t k = 0; k < ballot->factions.votes.count; k++)
+        for (size_t k = 0; k < ballot->vote_groups.votes.count; k++)
             size += sides_with(job, vote_at(ballot, k), vote);
         if (result_lacks_program(vote->result) == lacking && size > most) {
             most = size;
@@ -81,27 +81,28 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
     return most;
 }
 
-static void credit(struct share *share, const Wire__Result *result)
+static void credit(struct job_worker *job_worker, const Wire__Result *result)
 {
-    share->dissent -= share->dissent > 0;
-    share->successes += !result_failed(result);
-    if (share->quarantine)
-        share_release(share);
+    job_worker->dissent -= job_worker->dissent > 0;
+    job_worker->successes += !result_failed(result);
+    if (job_worker->quarantine)
+        job_worker_release(job_worker);
 }
 
-static void blame(struct batch *batch, const struct job *job, struct share *share, uint64_t seq,
-                  const Wire__Result *result)
+static void blame(struct coordinator *coordinator, const struct job *job,
+                  struct job_worker *job_worker, uint64_t seq, const Wire__Result *result)
 {
-    char *title = flow_job_title(job);
-    outbox_note(batch->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq, title);
+    char *title = staged_job_job_title(job);
+    outbox_note(coordinator->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq,
+                title);
     free(title);
-    share->dissent = MIN(share->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
-    if (share->dissent < MAX_DISSENT)
+    job_worker->dissent = MIN(job_worker->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
+    if (job_worker->dissent < MAX_DISSENT)
         return;
     char *why = alloc_format("its answers keep differing from those of other nodes, "
                              "as on task %" PRIu64,
                              seq);
-    share_quarantine(batch, job, share, why);
+    job_worker_quarantine(coordinator, job, job_worker, why);
     free(why);
 }
 
@@ -117,7 +118,7 @@ static Wire__Result gather(const struct job *job, const struct ballot *ballot,
                            const struct vote *leader, Wire__Result **copies)
 {
     size_t count = 0;
-    for (size_t i = 0; i < ballot->factions.votes.count && count < job->spec->copies; i++)
+    for (size_t i = 0; i < ballot->vote_groups.votes.count && count < job->spec->copies; i++)
         if (sides_with(job, vote_at(ballot, i), leader))
             copies[count++] = vote_at(ballot, i)->result;
     for (size_t i = 0; i + 1 < count; i++) {
@@ -133,30 +134,31 @@ static Wire__Result gather(const struct job *job, const struct ballot *ballot,
     return outcome;
 }
 
-static void declare(struct batch *batch, struct job *job, struct ballot *ballot,
+static void declare(struct coordinator *coordinator, struct job *job, struct ballot *ballot,
                     const struct vote *leader)
 {
-    Wire__Result *copies[VET_MAX_COPIES];
+    Wire__Result *copies[VALIDATE_MAX_COPIES];
     Wire__Result outcome = gather(job, ballot, leader, copies);
     struct words voters = {0}, dissenters = {0};
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         const Wire__Result *result = vote_at(ballot, i)->result;
-        struct share *share = map_get(&job->shares, result->node);
+        struct job_worker *job_worker = map_get(&job->job_workers, result->node);
         const bool agrees = sides_with(job, vote_at(ballot, i), leader);
         words_add(agrees ? &voters : &dissenters, result->host);
-        if (share && agrees)
-            credit(share, result);
-        else if (share)
-            blame(batch, job, share, ballot->task->seq, result);
+        if (job_worker && agrees)
+            credit(job_worker, result);
+        else if (job_worker)
+            blame(coordinator, job, job_worker, ballot->task->seq, result);
     }
     outcome.voters = voters.items;
     outcome.n_voters = voters.count;
     outcome.dissenters = dissenters.items;
     outcome.n_dissenters = dissenters.count;
-    if (outcome.n_copies && wire__result__get_packed_size(&outcome) > VET_MAX_TASK_BYTES)
-        verdict_refuse(batch, job, take_task(ballot), "its copies return too many files");
+    if (outcome.n_copies && wire__result__get_packed_size(&outcome) > VALIDATE_MAX_TASK_BYTES)
+        result_policy_refuse(coordinator, job, take_task(ballot),
+                             "its copies return too many files");
     else
-        verdict_conclude(batch, job, take_task(ballot), &outcome);
+        result_policy_conclude(coordinator, job, take_task(ballot), &outcome);
     words_free(&dissenters);
     words_free(&voters);
 }
@@ -170,93 +172,93 @@ static void name_voter(const Wire__Result *result, struct buffer *text)
         buffer_format(text, " (status %" PRIu32 ")", result_status(result));
 }
 
-static void give_up(struct batch *batch, struct job *job, struct ballot *ballot)
+static void give_up(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
 {
     struct buffer why = {0};
     buffer_format(&why, "no agreement: no %" PRIu32 " of", quorum_of(job->spec));
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         buffer_add_text(&why, i ? ", " : " ");
         name_voter(vote_at(ballot, i)->result, &why);
     }
     buffer_add_text(&why, " gave the same answer");
-    verdict_refuse(batch, job, take_task(ballot), buffer_text(&why));
+    result_policy_refuse(coordinator, job, take_task(ballot), buffer_text(&why));
     buffer_free(&why);
 }
 
 /* Each of these returns how many more copies the ballot wants, or takes its task. */
 
-static size_t count_votes(struct batch *batch, struct job *job, struct ballot *ballot)
+static size_t count_votes(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
 {
-    if (!faction_sort(batch, job, ballot))
+    if (!compare_votes(coordinator, job, ballot))
         return 0;
     const size_t quorum = quorum_of(job->spec);
-    const size_t asked = ballot->factions.votes.count + ballot->loans.count;
+    const size_t asked = ballot->vote_groups.votes.count + ballot->loans.count;
     const size_t left = 2 * quorum + EXTRA_VOTES - MIN(asked, 2 * quorum + EXTRA_VOTES);
     const struct vote *leader = NULL;
     const size_t lead = find_leader(job, ballot, false, &leader);
     if (lead >= quorum) {
-        declare(batch, job, ballot, leader);
+        declare(coordinator, job, ballot, leader);
         return 0;
     }
     const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->roll_closed;
     if (ballot->loans.count || asked < quorum ||
-        (left && (more_may_come || tally_count_electors(batch, job, ballot) ||
-                  elector_may_return(batch, job, ballot))))
+        (left && (more_may_come || vote_count_count_electors(coordinator, job, ballot) ||
+                  elector_may_return(coordinator, job, ballot))))
         return MIN(left, quorum - MIN(quorum, lead + ballot->loans.count));
     if (find_leader(job, ballot, true, &leader) >= quorum)
-        declare(batch, job, ballot, leader);
+        declare(coordinator, job, ballot, leader);
     else
-        give_up(batch, job, ballot);
+        give_up(coordinator, job, ballot);
     return 0;
 }
 
 /* The first success wins. A failure stands only once no other copy runs. */
-static size_t time_race(struct batch *batch, struct job *job, struct ballot *ballot)
+static size_t time_race(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
 {
     Wire__Result *best = NULL;
-    for (size_t i = 0; i < ballot->factions.votes.count; i++) {
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         Wire__Result *result = vote_at(ballot, i)->result;
         if (!best || result_lacks_program(best) || (result_failed(best) && !result_failed(result)))
             best = result;
     }
     if (ballot->loans.count && (!best || result_failed(best)))
         return 0;
-    struct share *share = best ? map_get(&job->shares, best->node) : NULL;
-    for (size_t i = 0; i < ballot->factions.votes.count; i++)
-        if (!share || vote_at(ballot, i)->result != best)
-            outbox_discard(batch->outbox, vote_at(ballot, i)->result);
-    if (share) {
+    struct job_worker *job_worker = best ? map_get(&job->job_workers, best->node) : NULL;
+    for (size_t i = 0; i < ballot->vote_groups.votes.count; i++)
+        if (!job_worker || vote_at(ballot, i)->result != best)
+            outbox_discard(coordinator->outbox, vote_at(ballot, i)->result);
+    if (job_worker) {
         ballot->task->attempt =
             result_failed(best) ? ballot->task->attempt + ballot->spares : best->attempt;
-        verdict_judge_run(batch, job, share, take_task(ballot), best);
+        result_policy_judge_run(coordinator, job, job_worker, take_task(ballot), best);
     } else {
         job_put_back(job, take_task(ballot));
     }
     return 0;
 }
 
-void tally_advance(struct batch *batch, struct job *job)
+void vote_count_advance(struct coordinator *coordinator, struct job *job)
 {
     for (size_t i = 0; i < job->ballots.count;) {
         struct ballot *ballot = deque_at(&job->ballots, i);
         size_t wanted = 0;
         if (ballot->trouble)
-            verdict_refuse(batch, job, take_task(ballot), ballot->trouble);
+            result_policy_refuse(coordinator, job, take_task(ballot), ballot->trouble);
         else
-            wanted = (quorum_of(job->spec) > 1 ? count_votes : time_race)(batch, job, ballot);
+            wanted = (quorum_of(job->spec) > 1 ? count_votes : time_race)(coordinator, job, ballot);
         job->copies_wanted += wanted - ballot->wanted;
         ballot->wanted = (uint32_t)wanted;
         if (ballot->task)
             i++;
         else
-            ballot_close(batch, job, ballot);
+            ballot_close(coordinator, job, ballot);
     }
 }
 
-void tally_abandon(struct batch *batch, struct job *job)
+void vote_count_abandon(struct coordinator *coordinator, struct job *job)
 {
     while (job->ballots.count)
-        ballot_close(batch, job, deque_at(&job->ballots, 0));
+        ballot_close(coordinator, job, deque_at(&job->ballots, 0));
     if (job->spec->agree > 1 && job->spec->compare[0])
-        outbox_emit(batch->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id});
+        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id});
 }
