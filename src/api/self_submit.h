@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/words.h"
-#include "client/pool/job_sender.h"
 #include "client/pool/session.h"
+#include "protocol/job_sender.h"
 #include "store/tree.h"
 
 /* Puts the program in the session's store, as the first of the files. It blocks. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/search/room.h"
-#include "client/pool/job_sender.h"
+#include "protocol/job_sender.h"
 #include "store/tree.h"
 
 /* Puts the program and the shared data in the session's store. It blocks. */

@@ -4,12 +4,12 @@
 #include "cli/run/pool_resume.h"
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
-#include "client/pool/job_sender.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/watch.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "link/certificate.h"
+#include "protocol/job_sender.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/buffer.h"
-#include "client/pool/job_sender.h"
+#include "protocol/job_sender.h"
 #include "wire/validate.h"
 
 #include <inttypes.h>

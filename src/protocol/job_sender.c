@@ -1,4 +1,4 @@
-#include "client/pool/job_sender.h"
+#include "protocol/job_sender.h"
 
 #include "wire/proto.h"
 #include "wire/validate.h"
