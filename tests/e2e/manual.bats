@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The examples of docs/*.md, taken from the pages and typed into a shell. Each test supplies the
+# The examples under docs/, taken from the pages and typed into a shell. Each test supplies the
 # files and programs that its page imagines, and says what it changes or leaves out.
 # shellcheck disable=SC2016,SC2154
 
@@ -8,18 +8,23 @@ load pool
 
 root=$BATS_TEST_DIRNAME/../..
 
+# page NAME: the path of that page, in whichever part of the manual.
+page() {
+    if [[ $1 == README ]]; then echo "$root/README.md"; else find "$root/docs" -name "$1.md"; fi
+}
+
 # examples PAGE: its sh blocks and indented blocks. Of a transcript, only what follows each prompt.
 examples() {
     awk '/^```/ { fenced = !fenced; shell = /^```sh$/; next }
         fenced { if (shell) print; next }
         !sub(/^    /, "") { transcript = 0; next }
         sub(/^\$ /, "") { transcript = 1; print; next }
-        !transcript' "$root/docs/$1.md"
+        !transcript' "$(page "$1")"
 }
 
 # listing PAGE LANGUAGE: its first block in that language.
 listing() {
-    awk -v fence="\`\`\`$2" '/^```/ { shown = $0 == fence && !seen++; next } shown' "$root/docs/$1.md"
+    awk -v fence="\`\`\`$2" '/^```/ { shown = $0 == fence && !seen++; next } shown' "$(page "$1")"
 }
 
 # follow PAGE [SED-SCRIPT]: every line must succeed, and none gets the real ssh.
@@ -219,7 +224,7 @@ teardown() {
     for name in convert xz simulate train; do program "$name" "echo $name \$*"; done
     touch a.log a.png a.csv
     echo 7 >seeds.txt
-    PATH=$PWD:$PATH follow ../README '/^(find .*)?muster run/!d; / -S | --pool /d; s/--gpus/--have gpus=1 --have mem=8G &/'
+    PATH=$PWD:$PATH follow README '/^(find .*)?muster run/!d; / -S | --pool /d; s/--gpus/--have gpus=1 --have mem=8G &/'
     [[ -e a.log.gz && -s a.csv.xz ]]
     same "$(grep -cxE 'simulate 3 7|train 0.01' <<<"$output")" 2
 }

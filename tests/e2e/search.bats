@@ -33,7 +33,7 @@ load search
 
 @test "queens, which is also the program in the docs" {
     root=$BATS_TEST_DIRNAME/../..
-    awk '/^```/ { shown = /c$/; next } shown' "$root/docs/library.md" | cmp - "$root/examples/queens.c"
+    awk '/^```/ { shown = /c$/; next } shown' "$root/docs/guides/library.md" | cmp - "$root/examples/queens.c"
     same "$(bounded muster-example-queens 10)" 'solutions 724'
     same "$(bounded muster-example-queens --slots=3 3)" 'solutions 0'
 }

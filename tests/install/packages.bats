@@ -36,7 +36,7 @@ root=$BATS_TEST_DIRNAME/../..
     require_namespaces
     mkdir -p root/{proc,dev,tmp}
     cp "$PACKAGES/muster-static" root/muster
-    awk '/^```/ { shown = /c$/ && !seen++; next } shown' "$root/docs/functions.md" >maths.c
+    awk '/^```/ { shown = /c$/ && !seen++; next } shown' "$root/docs/guides/functions.md" >maths.c
     cc -static -D_GNU_SOURCE -I"$root/include" maths.c "$root/src/api/function.c" -o root/maths
     # The nodes end with the namespace of processes.
     run -0 --separate-stderr bounded unshare -rmpf --kill-child bash -ec '
@@ -54,7 +54,7 @@ root=$BATS_TEST_DIRNAME/../..
 @test "an outside CMake project and a pkg-config one build against the library, and run" {
     cp "$root/examples/queens.c" .
     # The install page's own CMakeLists.txt.
-    awk '/^```/ { shown = /cmake$/; next } shown' "$root/docs/install.md" >CMakeLists.txt
+    awk '/^```/ { shown = /cmake$/; next } shown' "$root/docs/guides/install.md" >CMakeLists.txt
     cmake -B build -DCMAKE_PREFIX_PATH="$PACKAGES/prefix"
     cmake --build build
     same "$(bounded build/queens 6)" 'solutions 4'
