@@ -18,9 +18,9 @@ _muster_actions() {
     "$@" --help 2>/dev/null | sed -nE '/^$/q; s/^(Usage:)? +muster [a-z]+ ([a-z|]+)( .*)?$/\2/p' | tr '|' '\n'
 }
 
-# _muster_choices OPTION: from a help text's "OPTION one|two".
+# _muster_choices OPTION: from a help text's "OPTION=one|two".
 _muster_choices() {
-    grep -oE -- " $1 [a-z-]+(\|[a-z-]+)+( |$)" | cut -d ' ' -f 3 | tr '|' '\n'
+    grep -oE -- " $1[ =][a-z-]+(\|[a-z-]+)+( |$)" | tr '=' ' ' | cut -d ' ' -f 3 | tr '|' '\n'
 }
 
 _muster() {

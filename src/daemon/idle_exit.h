@@ -4,9 +4,6 @@
 #include "daemon/node_host.h"
 #include "host/slurm/slurm_deadline.h"
 
-#define IDLE_EXIT_USAGE                                                                            \
-    "  --leave-after TIME  leave after that long with no task, or before a Slurm job's limit\n"
-
 /* A zeroed one never ends. */
 struct idle_exit {
     uint64_t idle_ms;

@@ -19,16 +19,15 @@ struct node_host_options {
     struct idle_options idle;
 };
 
-#define NODE_HOST_FLAGS(options)                                                                   \
-    {"--name", .value = &(options)->name}, {"--slots", .value = &(options)->slots},                \
-    {                                                                                              \
-        "--have", .values = &(options)->have                                                       \
-    }
-
-#define NODE_HOST_USAGE                                                                            \
-    "  --name NAME         what the pool calls this node (default: the host's name)\n"             \
-    "  --slots N           tasks at once (default: one for each core); also as -j takes it\n"      \
-    "  --have NAME=N       a resource that tasks can --need, or cpus, mem or gpus\n"
+/* clang-format off */
+#define NODE_HOST_FLAGS(options) \
+    {"--name", "NAME", "what the pool calls this node (default: the host's name)", \
+     .value = &(options)->name}, \
+    {"--slots", "N", "tasks at once (default: one for each core), as -j takes it; 0 runs none", \
+     .value = &(options)->slots}, \
+    {"--have", "NAME=N", "a resource that tasks can --need, or cpus, mem or gpus", \
+     .values = &(options)->have}
+/* clang-format on */
 
 struct node_host {
     struct daemon_process daemon; /* of serve and join, which start and free it */

@@ -6,8 +6,11 @@
 #include "client/home.h"
 #include "spec/options/flags.h"
 
-#define SAVED_OPTIONS_USAGE                                                                        \
-    "  --forget-options    drop the options of the last start, which otherwise still hold\n"
+/* clang-format off */
+#define SAVED_OPTIONS_FLAG(forget) \
+    {"--forget-options", NULL, "drop the options of the last start, which otherwise still hold", \
+     .given = (forget), .once = true}
+/* clang-format on */
 
 /* Sets the flags that are not set, and says which. The flags point into words, which the caller
  * frees. */

@@ -13,18 +13,16 @@ struct slurm_autoscaler_options {
     const char *sbatch;
 };
 
-#define SLURM_AUTOSCALER_FLAGS(options)                                                            \
-    {"--slurm", .value = &(options)->at_once}, {"--slurm-total", .value = &(options)->total},      \
-        {"--slurm-idle", .value = &(options)->idle},                                               \
-    {                                                                                              \
-        "--sbatch", .value = &(options)->sbatch                                                    \
-    }
-
-#define SLURM_AUTOSCALER_USAGE                                                                     \
-    "  --slurm N           while tasks wait, keep up to N Slurm jobs, of one node each\n"          \
-    "  --slurm-total N     submit no more than N in all\n"                                         \
-    "  --slurm-idle TIME   how long one stays with no task (default 1m)\n"                         \
-    "  --sbatch OPTIONS    their size, as in '--partition=short --time=60 --cpus-per-task=8'\n"
+/* clang-format off */
+#define SLURM_AUTOSCALER_FLAGS(options) \
+    {"--slurm", "N", "while tasks wait, keep up to N Slurm jobs, of one node each", \
+     .value = &(options)->at_once}, \
+    {"--slurm-total", "N", "submit no more than N in all", .value = &(options)->total}, \
+    {"--slurm-idle", "TIME", "how long one stays with no task (default 1m)", \
+     .value = &(options)->idle}, \
+    {"--sbatch", "OPTIONS", "their size, as in '--partition=short --time=60 --cpus-per-task=8'", \
+     .value = &(options)->sbatch}
+/* clang-format on */
 
 struct slurm_autoscaler;
 

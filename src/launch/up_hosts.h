@@ -4,17 +4,14 @@
 #include "base/deque.h"
 #include "ssh/ssh_fanout.h"
 
-#define UP_HOSTS_FLAGS(options)                                                                    \
-    {"-S", .values = &(options)->lists}, {"--sshlogin", .values = &(options)->lists},              \
-        {"--sshloginfile", .values = &(options)->files}, {"--slf", .values = &(options)->files},   \
-    {                                                                                              \
-        "--ssh", .value = &(options)->ssh                                                          \
-    }
-
-#define UP_HOSTS_USAGE                                                                             \
-    "  -S HOSTS            [CORES/][USER@]HOST[:PORT], with commas between; : is this machine\n"   \
-    "  --sshloginfile FILE hosts, one a line\n"                                                    \
-    "  --ssh COMMAND       what to run in place of ssh\n"
+/* clang-format off */
+#define UP_HOSTS_FLAGS(options) \
+    {"--sshlogin", "HOSTS", "[CORES/][USER@]HOST[:PORT], with commas between; : is this machine", \
+     .values = &(options)->lists, .letter = 'S'}, \
+    {"--sshloginfile", "FILE", "hosts, one a line", .values = &(options)->files}, \
+    {"--slf", .values = &(options)->files}, \
+    {"--ssh", "COMMAND", "what to run in place of ssh", .value = &(options)->ssh}
+/* clang-format on */
 
 enum up_hosts_role {
     UP_HOSTS_UNKNOWN,

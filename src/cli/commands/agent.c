@@ -7,22 +7,23 @@
 
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster agent [OPTION]...\n"
-    "\n"
-    "A worker that talks over its standard input and output, and ends with them.\n"
-    "`muster run -S` starts it on each host.\n"
-    "\n" NODE_HOST_USAGE "  --id N              its number in the run, from 2 (the default)\n"
-    "\n"
-    "Example: muster run -S host1,host2 hostname ::: 1 2\n";
+static const struct flags_help help = {
+    .synopsis = "muster agent [OPTION]...",
+    .description = "A worker that talks over its standard input and output, and ends with them. "
+                   "`muster run -S` starts it on each host.",
+    .epilogue = "Example: muster run -S host1,host2 hostname ::: 1 2"};
 
 int command_agent(size_t count, char *const *argv)
 {
     struct node_host_options options = {0};
     const char *id_text = "2";
     struct flags flags = {
-        "agent", usage,
-        .list = (const struct flag[]){{"--id", .value = &id_text}, NODE_HOST_FLAGS(&options), {0}}};
+        "agent", .help = &help,
+        .list = (const struct flag[]){
+            {"--id", "N", "its number in the run, from 2 (the default)", .value = &id_text},
+            NODE_HOST_FLAGS(&options),
+            {0},
+        }};
     if (flags_parse(&flags, count, argv)) {
         uint64_t id = 0;
         struct error error;

@@ -13,16 +13,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster autostart on|off [--systemd]\n"
-    "\n"
-    "Makes this home's running `serve` and `join` come back after a reboot, with the options that\n"
-    "they have now, through a line in your crontab. It needs no root, and starts and stops "
-    "nothing.\n"
-    "\n"
-    "  --systemd   use a systemd user unit instead, which also restarts a node that fails\n"
-    "\n"
-    "Example: muster join \"$token\" --when-idle --detach && muster autostart on\n";
+static const struct flags_help help = {
+    .synopsis = "muster autostart on|off [--systemd]",
+    .description = "Makes this home's running `serve` and `join` come back after a reboot, with "
+                   "the options that they have now, through a line in your crontab. It needs no "
+                   "root, and starts and stops nothing.",
+    .epilogue = "Example: muster join \"$token\" --when-idle --detach && muster autostart on"};
 
 enum { PROC_MAX_BYTES = 16 << 20 };
 
@@ -174,8 +170,14 @@ static bool find_places(struct places *places, struct error *error)
 int command_autostart(size_t count, char *const *argv)
 {
     bool systemd = false;
-    struct flags flags = {"autostart", usage, .min_operands = 1, .max_operands = 1,
-                          .list = (const struct flag[]){{"--systemd", .given = &systemd}, {0}}};
+    struct flags flags = {
+        "autostart", .help = &help, .min_operands = 1, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--systemd", NULL,
+             "use a systemd user unit instead, which also restarts a node that fails",
+             .given = &systemd},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const bool on = strcmp(flags.operands[0], "on") == 0;

@@ -8,13 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage: muster down [-S HOSTS]\n"
-    "\n"
-    "Stops what `muster up` started, the coordinator last. Its ledger stays, so the next `up`\n"
-    "goes on with the jobs. With no such hosts, stops this home's own worker and coordinator.\n"
-    "\n" UP_HOSTS_USAGE "\n"
-    "Example: muster down -S host3\n";
+static const struct flags_help help = {
+    .synopsis = "muster down [-S HOSTS]",
+    .description =
+        "Stops what `muster up` started, the coordinator last. Its ledger stays, so the next `up` "
+        "goes on with the jobs. With no such hosts, stops this home's own worker and coordinator.",
+    .epilogue = "Example: muster down -S host3"};
 
 #define RELEASE_BUILDS " && rm -f \"$builds\"/*/\"keep.$(uname -n)\""
 
@@ -90,8 +89,11 @@ static int down(const struct login_options *options)
 int command_down(size_t count, char *const *argv)
 {
     struct login_options options = {0};
-    struct flags flags = {"down", usage,
-                          .list = (const struct flag[]){UP_HOSTS_FLAGS(&options), {0}}};
+    struct flags flags = {"down", .help = &help,
+                          .list = (const struct flag[]){
+                              UP_HOSTS_FLAGS(&options),
+                              {0},
+                          }};
     if (flags_parse(&flags, count, argv))
         flags.status = down(&options);
     login_options_free(&options);

@@ -20,20 +20,15 @@
 
 enum { MAX_STATUS = 101, SHOWN_BYTES = 200 };
 
-static const char usage[] =
-    "Usage: muster each [--reduce HOW] [--timeout DURATION] [--json] COMMAND...\n"
-    "\n"
-    "Runs a shell command once on every node of the pool, the coordinator included, and prints\n"
-    "each different output once, under the names of its nodes. Exits with the number of nodes\n"
-    "that failed or did not answer, or 101 for more than 100.\n"
-    "\n"
-    "  --reduce HOW         print only the min, max, sum, mean or median of the nodes' numbers\n"
-    "  --timeout DURATION   kill the command after this long; 60s by default\n"
-    "  --json               print JSON\n"
-    "\n"
-    "Examples:\n"
-    "  muster each uname -r\n"
-    "  muster each --reduce sum nproc\n";
+static const struct flags_help help = {
+    .synopsis = "muster each [--reduce HOW] [--timeout DURATION] [--json] COMMAND...",
+    .description =
+        "Runs a shell command once on every node of the pool, the coordinator included, and prints "
+        "each different output once, under the names of its nodes. Exits with the number of nodes "
+        "that failed or did not answer, or 101 for more than 100.",
+    .epilogue = "Examples:\n"
+                "  muster each uname -r\n"
+                "  muster each --reduce sum nproc"};
 
 struct request {
     const char *reduce;
@@ -200,11 +195,17 @@ int command_each(size_t count, char *const *argv)
 {
     struct request request = {0};
     const char *timeout = "60s";
-    struct flags flags = {"each", usage, .ends_at_operand = true,
-                          .list = (const struct flag[]){{"--reduce", .value = &request.reduce},
-                                                        {"--timeout", .value = &timeout},
-                                                        {"--json", .given = &request.json},
-                                                        {0}}};
+    struct flags flags = {
+        "each", .help = &help, .ends_at_operand = true,
+        .list = (const struct flag[]){
+            {"--reduce", "HOW",
+             "print only the min, max, sum, mean or median of the nodes' numbers",
+             .value = &request.reduce},
+            {"--timeout", "DURATION", "kill the command after this long; 60s by default",
+             .value = &timeout},
+            {"--json", NULL, "print JSON", .given = &request.json},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     struct buffer command = {0};

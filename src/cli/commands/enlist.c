@@ -8,6 +8,7 @@
 #include "link/certificate.h"
 #include "link/credentials.h"
 #include "link/token.h"
+#include "spec/options/flags.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,14 +18,12 @@
 
 enum { STOP_WAIT_MS = 30000 };
 
-static const char usage[] =
-    "Usage: muster enlist serve|join [OPTION]...\n"
-    "       muster enlist leave|leave-all\n"
-    "\n"
-    "What `muster up` and `muster down` run on each host: serve or join unless that is done\n"
-    "already, or stop the worker, or stop the coordinator too.\n"
-    "\n"
-    "Example: muster up -S host1,host2\n";
+static const struct flags_help help = {
+    .synopsis = "muster enlist serve|join [OPTION]...\n"
+                "       muster enlist leave|leave-all",
+    .description = "What `muster up` and `muster down` run on each host: serve or join unless that "
+                   "is done already, or stop the worker, or stop the coordinator too.",
+    .epilogue = "Example: muster up -S host1,host2"};
 
 static bool stop_daemon(enum home_area area, bool *stopped, struct error *error)
 {
@@ -102,7 +101,9 @@ int command_enlist(size_t count, char *const *argv)
         return join(count - 1, argv + 1);
     const bool all = strcmp(action, "leave-all") == 0;
     if (!all && strcmp(action, "leave") != 0) {
-        const int status = console_print_format("%s", usage);
+        struct buffer text = {0};
+        flags_describe(&help, NULL, &text);
+        const int status = console_print(&text);
         return strcmp(action, "--help") == 0 ? status : CONSOLE_FAILED;
     }
     bool stopped;

@@ -9,33 +9,27 @@
 #include <signal.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage: muster job FILE.yaml [OPTION]...\n"
-    "       muster submit --job FILE.yaml [-j N] [--priority N]\n"
-    "\n"
-    "Runs a job of several stages, and prints the last stage's output in input order.\n"
-    "\n"
-    "  --pool          run on this home's pool\n"
-    "  --resume        continue the last run of this file, failed tasks included\n"
-    "  -j, --jobs N    tasks at once on this machine; in a pool, of a stage on each node\n"
-    "  --have NAME=N   a resource of this machine\n"
-    "  --priority N    in a pool, a higher one goes first\n"
-    "\n"
-    "A stage takes the options of `muster run` as keys, and items-from: FILE.\n"
-    "Items are appended to a command without {}, also under each. For a filter such as\n"
-    "sort to read the earlier task's output, add pipe: true.\n"
-    "\n"
-    "Example: muster job count.yaml, where that file holds\n"
-    "  stages:\n"
-    "    - name: list\n"
-    "      run: find {} -name '*.gz'\n"
-    "      items: [logs, archive]\n"
-    "    - name: unpack\n"
-    "      run: zcat {}\n"
-    "      after: list    # when list is complete, a task for each line of its output\n"
-    "    - name: count\n"
-    "      run: echo {} $(wc -l)\n"
-    "      each: unpack   # a task for each of unpack's, which reads that one's output\n";
+static const struct flags_help help = {
+    .synopsis = "muster job FILE.yaml [OPTION]...\n"
+                "       muster submit --job FILE.yaml [-j N] [--priority N]",
+    .description =
+        "Runs a job of several stages, and prints the last stage's output in input order.",
+    .epilogue =
+        "A stage takes the options of `muster run` as keys, and items-from: FILE.\n"
+        "Items are appended to a command without {}, also under each. For a filter such as\n"
+        "sort to read the earlier task's output, add pipe: true.\n"
+        "\n"
+        "Example: muster job count.yaml, where that file holds\n"
+        "  stages:\n"
+        "    - name: list\n"
+        "      run: find {} -name '*.gz'\n"
+        "      items: [logs, archive]\n"
+        "    - name: unpack\n"
+        "      run: zcat {}\n"
+        "      after: list    # when list is complete, a task for each line of its output\n"
+        "    - name: count\n"
+        "      run: echo {} $(wc -l)\n"
+        "      each: unpack   # a task for each of unpack's, which reads that one's output"};
 
 struct request {
     const char *path;
@@ -94,15 +88,19 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
     struct request request = {0};
     bool pool = false;
     struct flags flags = {
-        submit ? "submit" : "job", usage, .min_operands = !submit, .max_operands = !submit,
-        .list = (const struct flag[]){{"--pool", .given = &pool},
-                                      {"--resume", .given = &request.resume},
-                                      {"--resume-failed", .given = &request.resume},
-                                      {"--jobs", .value = &request.jobs, .letter = 'j'},
-                                      {"--priority", .value = &request.priority},
-                                      {"--have", .values = &request.have},
-                                      {submit ? "--job" : NULL, .value = &request.path},
-                                      {0}}};
+        submit ? "submit" : "job", .help = &help, .min_operands = !submit, .max_operands = !submit,
+        .list = (const struct flag[]){
+            {"--pool", NULL, "run on this home's pool", .given = &pool},
+            {"--resume", NULL, "continue the last run of this file, failed tasks included",
+             .given = &request.resume},
+            {"--resume-failed", .given = &request.resume},
+            {"--jobs", "N", "tasks at once on this machine; in a pool, of a stage on each node",
+             .value = &request.jobs, .letter = 'j'},
+            {"--priority", "N", "in a pool, a higher one goes first", .value = &request.priority},
+            {"--have", "NAME=N", "a resource of this machine", .values = &request.have},
+            {submit ? "--job" : NULL, .value = &request.path},
+            {0},
+        }};
     if (flags_parse(&flags, count, argv)) {
         request.path = submit ? request.path : flags.operands[0];
         request.place = submit ? PIPELINE_SUBMIT : pool ? PIPELINE_POOL : PIPELINE_HERE;

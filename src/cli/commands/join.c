@@ -14,19 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage: muster join [TOKEN] [OPTION]...\n"
-    "\n"
-    "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be given\n"
-    "in MUSTER_TOKEN. A home that has joined needs none again, and keeps its options.\n"
-    "\n" NODE_HOST_USAGE "  --cache-size SIZE   room for staged files (default 4G)\n"
-    "  --via HOST:PORT     dial this member, and not the coordinator; may be repeated\n"
-    "  --listen HOST:PORT  where others can join through this node (default: a free port)\n"
-    "  --no-listen         take no links\n"
-    "  --advertise HOST    the address that other members are told\n"
-    "  --detach            go to the background once it has joined\n" SAVED_OPTIONS_USAGE
-        IDLE_EXIT_USAGE IDLE_USAGE "\n"
-    "Example: muster join \"$(ssh hub muster invite)\" --slots 4\n";
+static const struct flags_help help = {
+    .synopsis = "muster join [TOKEN] [OPTION]...",
+    .description =
+        "Runs a pool's tasks on this machine. The token comes from `muster invite`, and may be "
+        "given in MUSTER_TOKEN. A home that has joined needs none again, and keeps its options.",
+    .epilogue = "Example: muster join \"$(ssh hub muster invite)\" --slots 4"};
 
 struct joiner {
     struct node_host node_host;
@@ -162,18 +155,28 @@ int command_join(size_t count, char *const *argv)
         .node_host.daemon.lock = -1,
         .links = {.context = &joiner, .listening = on_listening, .dialled = on_dialled}};
     struct flags flags = {
-        "join", usage, .max_operands = 1,
-        .list = (const struct flag[]){{"--cache-size", .value = &joiner.options.cache_size},
-                                      {"--via", .values = &joiner.vias, .once = true},
-                                      {"--listen", .value = &joiner.links.listen},
-                                      {"--no-listen", .given = &joiner.links.deaf},
-                                      {"--advertise", .value = &joiner.links.advertise},
-                                      {"--detach", .given = &joiner.detach, .once = true},
-                                      {"--forget-options", .given = &joiner.forget, .once = true},
-                                      {"--leave-after", .value = &joiner.leave_after},
-                                      NODE_HOST_FLAGS(&joiner.options),
-                                      IDLE_FLAGS(&joiner.options.idle),
-                                      {0}}};
+        "join", .help = &help, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--cache-size", "SIZE", "room for staged files (default 4G)",
+             .value = &joiner.options.cache_size},
+            {"--via", "HOST:PORT", "dial this member, and not the coordinator; may be repeated",
+             .values = &joiner.vias, .once = true},
+            {"--listen", "HOST:PORT",
+             "where others can join through this node (default: a free port)",
+             .value = &joiner.links.listen},
+            {"--no-listen", NULL, "take no links", .given = &joiner.links.deaf},
+            {"--advertise", "HOST", "the address that other members are told",
+             .value = &joiner.links.advertise},
+            {"--detach", NULL, "go to the background once it has joined", .given = &joiner.detach,
+             .once = true},
+            SAVED_OPTIONS_FLAG(&joiner.forget),
+            {"--leave-after", "TIME",
+             "leave after that long with no task, or before a Slurm job's limit",
+             .value = &joiner.leave_after},
+            NODE_HOST_FLAGS(&joiner.options),
+            IDLE_FLAGS(&joiner.options.idle),
+            {0},
+        }};
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);
         struct error error;

@@ -17,36 +17,26 @@
 
 enum { NEVER_SET = 1, GAVE_UP = 253, LEASE_LOST = 254 };
 
-static const char lock_usage[] =
-    "Usage: muster lock [OPTION]... NAME -- COMMAND [ARGUMENT]...\n"
-    "\n"
-    "Waits its turn for a lock of the whole pool, and runs the command while it holds it. In a\n"
-    "home with no pool, the lock is this machine's. The command gets MUSTER_FENCE, which is "
-    "higher\n"
-    "than that of any earlier holder, and MUSTER_SEAT, from 1. It is stopped if the lease is "
-    "lost.\n"
-    "\n"
-    "  --seats N    how many may hold it at once (default 1)\n"
-    "  --wait TIME  give up after that long\n"
-    "  --local      lock this machine only, though there is a pool\n"
-    "\n"
-    "Exits as the command does; with 253 after --wait, 254 if the lease was lost, or 255.\n"
-    "\n"
-    "Example: muster lock --seats 3 licence -- matlab -batch fit\n";
+static const struct flags_help lock_help = {
+    .synopsis = "muster lock [OPTION]... NAME -- COMMAND [ARGUMENT]...",
+    .description = "Waits its turn for a lock of the whole pool, and runs the command while it "
+                   "holds it. In a home with no pool, the lock is this machine's. The command gets "
+                   "MUSTER_FENCE, which is higher than that of any earlier holder, and "
+                   "MUSTER_SEAT, from 1. It is stopped if the lease is lost.",
+    .epilogue =
+        "Exits as the command does; with 253 after --wait, 254 if the lease was lost, or 255.\n"
+        "\n"
+        "Example: muster lock --seats 3 licence -- matlab -batch fit"};
 
-static const char value_usage[] =
-    "Usage: muster value get NAME [OPTION]...\n"
-    "       muster value set NAME TEXT [OPTION]...\n"
-    "\n"
-    "Reads or writes a value of up to 4096 bytes that the pool's voters keep. A read sees every\n"
-    "write that was complete before it began. Put -- before a text that begins with a dash.\n"
-    "\n"
-    "  --wait TIME  give up after that long\n"
-    "  --json       print the name and the value as JSON\n"
-    "\n"
-    "Exits with 1 if it was never set, 253 after --wait, or 255.\n"
-    "\n"
-    "Example: muster value set model v7 && muster value get model\n";
+static const struct flags_help value_help = {
+    .synopsis = "muster value get NAME [OPTION]...\n"
+                "       muster value set NAME TEXT [OPTION]...",
+    .description = "Reads or writes a value of up to 4096 bytes that the pool's voters keep. A "
+                   "read sees every write that was complete before it began. Put -- before a text "
+                   "that begins with a dash.",
+    .epilogue = "Exits with 1 if it was never set, 253 after --wait, or 255.\n"
+                "\n"
+                "Example: muster value set model v7 && muster value get model"};
 
 static void on_stalled(void *context, const char *why)
 {
@@ -103,12 +93,17 @@ int command_lock(size_t count, char *const *argv)
     const size_t own = flags_count_own(count, argv);
     const char *seats_text = "1", *wait = NULL;
     bool local = false;
-    struct flags flags = {"lock", lock_usage,
-                          (const struct flag[]){{"--seats", .value = &seats_text},
-                                                {"--wait", .value = &wait},
-                                                {"--local", .given = &local},
-                                                {0}},
-                          1, .max_operands = own < count ? 1 : FLAGS_MAX_OPERANDS};
+    struct flags flags = {
+        "lock", .help = &lock_help,
+        .list =
+            (const struct flag[]){
+                {"--seats", "N", "how many may hold it at once (default 1)", .value = &seats_text},
+                {"--wait", "TIME", "give up after that long", .value = &wait},
+                {"--local", NULL, "lock this machine only, though there is a pool",
+                 .given = &local},
+                {0},
+            },
+        .min_operands = 1, .max_operands = own < count ? 1 : FLAGS_MAX_OPERANDS};
     if (!flags_parse(&flags, own, argv))
         return flags.status;
     struct error error;
@@ -168,9 +163,14 @@ int command_value(size_t count, char *const *argv)
     const char *wait = NULL;
     bool json = false;
     struct flags flags = {
-        "value", value_usage,
-        (const struct flag[]){{"--wait", .value = &wait}, {"--json", .given = &json}, {0}}, 2,
-        .max_operands = 3};
+        "value", .help = &value_help,
+        .list =
+            (const struct flag[]){
+                {"--wait", "TIME", "give up after that long", .value = &wait},
+                {"--json", NULL, "print the name and the value as JSON", .given = &json},
+                {0},
+            },
+        .min_operands = 2, .max_operands = 3};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const char *text = flags.operands[2];

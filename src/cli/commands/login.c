@@ -8,16 +8,11 @@
 #include <signal.h>
 #include <stdlib.h>
 
-static const char usage[] =
-    "Usage: muster login [TOKEN] [OPTION]...\n"
-    "\n"
-    "Stores a user's credentials for a pool in this home. The token comes from\n"
-    "`muster invite --role user`, and may be given in MUSTER_TOKEN.\n"
-    "\n"
-    "  --name NAME      what the pool calls this user (default: the host's name)\n"
-    "  --via HOST:PORT  reach the coordinator through this member; may be repeated\n"
-    "\n"
-    "Example: muster login \"$(ssh hub muster invite --role user)\"\n";
+static const struct flags_help help = {
+    .synopsis = "muster login [TOKEN] [OPTION]...",
+    .description = "Stores a user's credentials for a pool in this home. The token comes from "
+                   "`muster invite --role user`, and may be given in MUSTER_TOKEN.",
+    .epilogue = "Example: muster login \"$(ssh hub muster invite --role user)\""};
 
 static bool log_in(const char *token, const char *name, const struct words *vias,
                    struct error *error)
@@ -40,8 +35,14 @@ int command_login(size_t count, char *const *argv)
     const char *name = NULL;
     struct words vias = {0};
     struct flags flags = {
-        "login", usage, .max_operands = 1,
-        .list = (const struct flag[]){{"--name", .value = &name}, {"--via", .values = &vias}, {0}}};
+        "login", .help = &help, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--name", "NAME", "what the pool calls this user (default: the host's name)",
+             .value = &name},
+            {"--via", "HOST:PORT", "reach the coordinator through this member; may be repeated",
+             .values = &vias},
+            {0},
+        }};
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);
         struct error error;

@@ -16,18 +16,12 @@
 
 enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, SHOWN_BYTES = 300 };
 
-static const char usage[] =
-    "Usage: muster nodes [--probe ALGORITHM] [--json]\n"
-    "\n"
-    "Draws the pool's members as the tree that links them, with their states and hardware.\n"
-    "\n"
-    "  --probe ALGORITHM   run one over the pool's links, and print its tree, messages and time:\n"
-    "                      flood, convergecast, echo, dijkstra, bellman-ford, synchronizer,\n"
-    "                      or the elections min-id, extinction and merge\n"
-    "  --json              print JSON\n"
-    "\n"
-    "Example, which counts the slots that are ready:\n"
-    "  muster nodes --json | jq 'map(select(.state == \"ready\").slots) | add'\n";
+static const struct flags_help help = {
+    .synopsis = "muster nodes [--probe ALGORITHM] [--json]",
+    .description =
+        "Draws the pool's members as the tree that links them, with their states and hardware.",
+    .epilogue = "Example, which counts the slots that are ready:\n"
+                "  muster nodes --json | jq 'map(select(.state == \"ready\").slots) | add'"};
 
 static json_t *resources_of(const Wire__NodeView *node)
 {
@@ -119,9 +113,16 @@ int command_nodes(size_t count, char *const *argv)
 {
     bool json = false;
     const char *probe = NULL;
-    struct flags flags = {"nodes", usage,
+    struct flags flags = {"nodes", .help = &help,
                           .list = (const struct flag[]){
-                              {"--json", .given = &json}, {"--probe", .value = &probe}, {0}}};
+                              {"--json", NULL, "print JSON", .given = &json},
+                              {"--probe", "ALGORITHM",
+                               "run one over the pool's links, and print its tree, messages and "
+                               "time: flood, convergecast, echo, dijkstra, bellman-ford, "
+                               "synchronizer, or the elections min-id, extinction and merge",
+                               .value = &probe},
+                              {0},
+                          }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     if (probe)

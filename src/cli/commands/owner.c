@@ -11,13 +11,12 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster owner pause|resume\n"
-    "\n"
-    "Takes this machine back from its pool, or lends it again. A pause stops the tasks of this\n"
-    "home's `join` or `serve` at once, and lasts through a restart. It needs no coordinator.\n"
-    "\n"
-    "Example: muster owner pause; ./game; muster owner resume\n";
+static const struct flags_help help = {
+    .synopsis = "muster owner pause|resume",
+    .description =
+        "Takes this machine back from its pool, or lends it again. A pause stops the tasks of this "
+        "home's `join` or `serve` at once, and lasts through a restart. It needs no coordinator.",
+    .epilogue = "Example: muster owner pause; ./game; muster owner resume"};
 
 /* Returns how many there are. Signal 0 only counts them. */
 static int signal_nodes(int number)
@@ -55,7 +54,7 @@ static bool unmark_paused(const char *path, struct error *error)
 
 int command_owner(size_t count, char *const *argv)
 {
-    struct flags flags = {"owner", usage, .min_operands = 1, .max_operands = 1};
+    struct flags flags = {"owner", .help = &help, .min_operands = 1, .max_operands = 1};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const bool pausing = strcmp(flags.operands[0], "pause") == 0;

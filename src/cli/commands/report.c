@@ -12,18 +12,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster report [JOB | RUN | --ledger FILE] [--csv | --json]\n"
-    "\n"
-    "Prints one HTML page about a pool's job or a local run, by default the newest run: a\n"
-    "timeline by slot, where the time went, task times, nodes, stragglers and failures.\n"
-    "`muster status` lists the jobs and runs.\n"
-    "\n"
-    "  --ledger FILE   the run that had that ledger\n"
-    "  --csv           print the table of tasks instead, safe to open in a spreadsheet\n"
-    "  --json          print that table as JSON\n"
-    "\n"
-    "Example: muster report 12 >report.html\n";
+static const struct flags_help help = {
+    .synopsis = "muster report [JOB | RUN | --ledger FILE] [--csv | --json]",
+    .description = "Prints one HTML page about a pool's job or a local run, by default the newest "
+                   "run: a timeline by slot, where the time went, task times, nodes, stragglers "
+                   "and failures. `muster status` lists the jobs and runs.",
+    .epilogue = "Example: muster report 12 >report.html"};
 
 /* As for `muster status`, a name is a run's, or else a job's, or else a ledger's. */
 static bool find(struct view_source *view_source, const char *name, uint64_t *job,
@@ -60,11 +54,15 @@ int command_report(size_t count, char *const *argv)
 {
     bool csv = false, json = false;
     const char *ledger = NULL;
-    struct flags flags = {"report", usage, .max_operands = 1,
-                          .list = (const struct flag[]){{"--ledger", .value = &ledger},
-                                                        {"--csv", .given = &csv},
-                                                        {"--json", .given = &json},
-                                                        {0}}};
+    struct flags flags = {
+        "report", .help = &help, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--ledger", "FILE", "the run that had that ledger", .value = &ledger},
+            {"--csv", NULL, "print the table of tasks instead, safe to open in a spreadsheet",
+             .given = &csv},
+            {"--json", NULL, "print that table as JSON", .given = &json},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     if ((csv && json) || (ledger && flags.operands[0])) {

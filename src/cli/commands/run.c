@@ -8,6 +8,7 @@
 #include "host/signals.h"
 #include "launch/ranks.h"
 #include "ledger/query.h"
+#include "spec/options/flags.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -16,20 +17,19 @@
 
 enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
 
-static const char submit_usage[] =
-    "Usage: muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
-    "       muster submit --job FILE.yaml    (see `muster job --help`)\n"
-    "\n"
-    "Gives a job to this home's pool, and prints its number once the job and its inputs are\n"
-    "durable. It takes the options of `muster run`. `muster wait`, `output` and `fetch` follow.\n"
-    "\n"
-    "Example: muster submit --priority 5 ./simulate ::: 1 2 3\n";
+static const struct flags_help submit_help = {
+    .synopsis = "muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
+                "       muster submit --job FILE.yaml    (see `muster job --help`)",
+    .description = "Gives a job to this home's pool, and prints its number once the job and its "
+                   "inputs are durable. It takes the options of `muster run`. `muster wait`, "
+                   "`output` and `fetch` follow.",
+    .epilogue = "Example: muster submit --priority 5 ./simulate ::: 1 2 3"};
 
 static int answer(const struct options *options, bool as_parallel)
 {
     struct buffer text = {0};
     if (options->action == OPTIONS_HELP && options->submit)
-        buffer_add_text(&text, submit_usage);
+        flags_describe(&submit_help, NULL, &text);
     else if (options->action == OPTIONS_HELP)
         options_describe(&text);
     else if (options->action == OPTIONS_VERSION) /* scripts look for GNU's name and third word */
@@ -134,16 +134,11 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
     return ranks_part(&ranks, status);
 }
 
-static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
+static int run_parsed(struct options *options, size_t count, char *const *argv, bool as_parallel)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
-    struct error error;
-    struct options *options = options_parse(count, argv, &error);
-    if (!options)
-        return console_fail(&error);
-    options->submit = submit;
     options->feed.splits_arguments = as_parallel;
-    options->pool = options->pool || submit;
+    options->pool = options->pool || options->submit;
     const struct launcher launcher = launcher_read();
     const int status = options->action != OPTIONS_RUN ? answer(options, as_parallel)
                        : launcher.kind != LAUNCHER_NONE && !as_parallel
@@ -151,6 +146,21 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
                            : run(options, count, argv, as_parallel);
     options_free(options);
     return status;
+}
+
+int command_run_parsed(struct options *options, size_t count, char *const *argv)
+{
+    return run_parsed(options, count, argv, false);
+}
+
+static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool submit)
+{
+    struct error error;
+    struct options *options = options_parse(count, argv, &error);
+    if (!options)
+        return console_fail(&error);
+    options->submit = submit;
+    return run_parsed(options, count, argv, as_parallel);
 }
 
 int command_run(size_t count, char *const *argv, bool as_parallel)

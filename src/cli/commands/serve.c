@@ -15,19 +15,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster serve [OPTION]...\n"
-    "\n"
-    "Runs the coordinator of this home's pool, which keeps the jobs and their results.\n"
-    "`muster down` stops it. Started again, it keeps its options and goes on with its jobs.\n"
-    "\n"
-    "  --listen HOST:PORT  accept other machines, over TLS; without it, only this one\n"
-    "  --advertise HOST    the address that tokens name\n" NODE_HOST_USAGE
-    "                      --slots 0 runs no tasks here\n"
-    "  --voters N          at most N members vote on locks and values (default 13)\n"
-    "  --detach            go to the background once it is ready\n" SAVED_OPTIONS_USAGE IDLE_USAGE
-        SLURM_AUTOSCALER_USAGE "\n"
-    "Example: muster serve --listen 0.0.0.0:7070\n";
+static const struct flags_help help = {
+    .synopsis = "muster serve [OPTION]...",
+    .description =
+        "Runs the coordinator of this home's pool, which keeps the jobs and their results. `muster "
+        "down` stops it. Started again, it keeps its options and goes on with its jobs.",
+    .epilogue = "Example: muster serve --listen 0.0.0.0:7070"};
 
 struct server {
     struct node_host node_host;
@@ -204,16 +197,21 @@ int command_serve(size_t count, char *const *argv)
 {
     struct server server = {.node_host.daemon.lock = -1};
     struct flags flags = {
-        "serve", usage,
-        .list = (const struct flag[]){{"--listen", .value = &server.listen},
-                                      {"--advertise", .value = &server.advertise},
-                                      {"--voters", .value = &server.options.voters},
-                                      {"--detach", .given = &server.detach, .once = true},
-                                      {"--forget-options", .given = &server.forget, .once = true},
-                                      NODE_HOST_FLAGS(&server.options),
-                                      SLURM_AUTOSCALER_FLAGS(&server.slurm),
-                                      IDLE_FLAGS(&server.options.idle),
-                                      {0}}};
+        "serve", .help = &help,
+        .list = (const struct flag[]){
+            {"--listen", "HOST:PORT", "accept other machines, over TLS; without it, only this one",
+             .value = &server.listen},
+            {"--advertise", "HOST", "the address that tokens name", .value = &server.advertise},
+            {"--voters", "N", "at most N members vote on locks and values (default 13)",
+             .value = &server.options.voters},
+            {"--detach", NULL, "go to the background once it is ready", .given = &server.detach,
+             .once = true},
+            SAVED_OPTIONS_FLAG(&server.forget),
+            NODE_HOST_FLAGS(&server.options),
+            SLURM_AUTOSCALER_FLAGS(&server.slurm),
+            IDLE_FLAGS(&server.options.idle),
+            {0},
+        }};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
         if ((server.forget || saved_options_recall(&flags, HOME_POOL, &server.saved, &error)) &&

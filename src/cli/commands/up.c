@@ -11,18 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage: muster up -S HOSTS [OPTION]...\n"
-    "\n"
-    "Makes SSH hosts, which need nothing installed, members of this home's pool. If it has none\n"
-    "that answers, the first host becomes the coordinator and this home logs in to it.\n"
-    "`muster down` undoes it.\n"
-    "\n" UP_HOSTS_USAGE
-    "  --slots N           tasks at once on each host (default: one for each core)\n"
-    "  --have NAME=N       a resource that each host has\n"
-    "  --listen HOST:PORT  for a new coordinator (default :7070)\n"
-    "  --advertise HOST    the address by which the others reach it\n" IDLE_USAGE "\n"
-    "Example: muster up -S host1,host2,host3 && muster submit ./simulate ::: 1 2 3\n";
+static const struct flags_help help = {
+    .synopsis = "muster up -S HOSTS [OPTION]...",
+    .description = "Makes SSH hosts, which need nothing installed, members of this home's pool. If "
+                   "it has none that answers, the first host becomes the coordinator and this home "
+                   "logs in to it. `muster down` undoes it.",
+    .epilogue = "Example: muster up -S host1,host2,host3 && muster submit ./simulate ::: 1 2 3"};
 
 enum { TOKEN_LIFETIME_S = 3600 };
 
@@ -195,14 +189,19 @@ static int raise_pool(struct up *up)
 int command_up(size_t count, char *const *argv)
 {
     struct up up = {.listen = ":7070"};
-    struct flags flags = {"up", usage,
-                          .list = (const struct flag[]){UP_HOSTS_FLAGS(&up.options),
-                                                        {"--slots", .value = &up.slots},
-                                                        {"--have", .values = &up.have},
-                                                        {"--listen", .value = &up.listen},
-                                                        {"--advertise", .value = &up.advertise},
-                                                        IDLE_FLAGS(&up.idle),
-                                                        {0}}};
+    struct flags flags = {
+        "up", .help = &help,
+        .list = (const struct flag[]){
+            UP_HOSTS_FLAGS(&up.options),
+            {"--slots", "N", "tasks at once on each host (default: one for each core)",
+             .value = &up.slots},
+            {"--have", "NAME=N", "a resource that each host has", .values = &up.have},
+            {"--listen", "HOST:PORT", "for a new coordinator (default :7070)", .value = &up.listen},
+            {"--advertise", "HOST", "the address by which the others reach it",
+             .value = &up.advertise},
+            IDLE_FLAGS(&up.idle),
+            {0},
+        }};
     if (flags_parse(&flags, count, argv))
         flags.status = raise_pool(&up);
     up_hosts_close(&up.up_hosts);

@@ -3,78 +3,169 @@
 #include "base/alloc.h"
 #include "base/console.h"
 
+#include <argp.h>
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool refuse(struct flags *flags, const char *what, const char *word)
+enum { FIRST_LONG_KEY = 256 }; /* argp takes a printable key for a letter */
+
+/* The list in argp's form, with --help added. The caller frees it. */
+static struct argp_option *to_argp(const struct flag *list)
 {
-    console_say("%s %s%s; see `muster %s --help`", flags->command, what, word, flags->command);
-    flags->status = CONSOLE_FAILED;
-    return false;
+    size_t count = 0;
+    while (list && list[count].name)
+        count++;
+    struct argp_option *options = alloc_zeroed(count + 2, sizeof *options);
+    for (size_t i = 0; i < count; i++) {
+        const struct flag *flag = &list[i];
+        const bool takes_value = !flag->given && (flag->value || flag->values);
+        options[i] =
+            (struct argp_option){.name = flag->name[1] == '-' ? flag->name + 2 : NULL,
+                                 .key = flag->letter ? flag->letter : FIRST_LONG_KEY + (int)i,
+                                 .arg = takes_value && !flag->argument ? "VALUE" : flag->argument,
+                                 .flags = flag->help ? 0 : OPTION_HIDDEN,
+                                 .doc = flag->help,
+                                 .group = (int)i + 1}; /* within a group, argp would sort them */
+    }
+    options[count] = (struct argp_option){"help", 'h', .flags = OPTION_HIDDEN};
+    return options;
 }
 
-/* *attached gets the value that came in the same word, or NULL. */
-static const struct flag *find(const struct flags *flags, const char *word, const char **attached)
+/* Appends the first paragraph of argp's layout; a second would be its note on short options. */
+static void lay_out(const struct argp *argp, struct buffer *text)
 {
-    const size_t length = strcspn(word, "=");
-    for (const struct flag *flag = flags->list; flag && flag->name; flag++) {
-        if (flag->letter == word[1]) {
-            *attached = word[2] ? word + 2 : NULL;
+    char *lines = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&lines, &size);
+    if (!stream)
+        return;
+    argp_help(argp, stream, ARGP_HELP_PRE_DOC | ARGP_HELP_LONG, "muster");
+    fclose(stream);
+    char *rest = lines;
+    for (const char *line; (line = strsep(&rest, "\n")) && *line;)
+        if (line[strspn(line, " ")]) /* argp puts a line of spaces after a full one */
+            buffer_format(text, "%s\n", line);
+    free(lines);
+}
+
+void flags_describe_list(const struct flag *list, struct buffer *text)
+{
+    struct argp_option *options = to_argp(list);
+    lay_out(&(struct argp){.options = options}, text);
+    free(options);
+}
+
+void flags_describe(const struct flags_help *help, const struct flag *list, struct buffer *text)
+{
+    buffer_format(text, "Usage: %s\n\n", help->synopsis);
+    lay_out(&(struct argp){.doc = help->description}, text);
+    buffer_add_text(text, list ? "\n" : "");
+    flags_describe_list(list, text);
+    buffer_format(text, "\n%s\n", help->epilogue);
+}
+
+struct parser {
+    struct flags *flags;
+    size_t operands;
+    int at; /* the index of the word that argp reads next */
+    bool answered;
+};
+
+static error_t refuse(struct parser *parser, const char *what, const char *word)
+{
+    const char *command = parser->flags->command;
+    console_say("%s %s%s; see `muster %s --help`", command, what, word, command);
+    parser->flags->status = CONSOLE_FAILED;
+    parser->answered = true;
+    return EINVAL;
+}
+
+static error_t print_help(struct parser *parser)
+{
+    struct flags *flags = parser->flags;
+    struct buffer text = {0};
+    if (flags->usage)
+        buffer_add_text(&text, flags->usage);
+    else
+        flags_describe(flags->help, flags->list, &text);
+    flags->status = console_print(&text);
+    parser->answered = true;
+    return ECANCELED;
+}
+
+/* The flag that the word spells in full, or NULL. argp would also take an abbreviation. */
+static const struct flag *find(const struct flag *list, const char *word)
+{
+    const size_t size = strcspn(word, "=");
+    for (const struct flag *flag = list; flag && flag->name; flag++)
+        if (flag->letter == word[1] || (strncmp(flag->name, word, size) == 0 && !flag->name[size]))
             return flag;
-        }
-        if (strlen(flag->name) == length && strncmp(flag->name, word, length) == 0) {
-            *attached = word[length] ? word + length + 1 : NULL;
-            return flag;
-        }
-    }
     return NULL;
 }
 
-/* Moves *index past a value that is a word of its own. */
-static bool take_flag(struct flags *flags, size_t count, char *const *argv, size_t *index)
+static error_t take_operand(struct parser *parser, const char *word, struct argp_state *state)
 {
-    const char *word = argv[*index];
-    const char *attached = NULL;
-    const struct flag *flag = find(flags, word, &attached);
-    if (!flag || (flag->given && attached))
-        return refuse(flags, "does not take ", word);
+    struct flags *flags = parser->flags;
+    if (flags->ends_at_operand) {
+        flags->taken = (size_t)state->next - 2;
+        state->next = state->argc;
+    } else if (parser->operands == flags->max_operands) {
+        return refuse(parser, "does not take ", word);
+    } else {
+        flags->operands[parser->operands++] = word;
+    }
+    parser->at = state->next;
+    return 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): argp sets the signature. */
+static error_t on_key(int key, char *value, struct argp_state *state)
+{
+    struct parser *parser = state->input;
+    if (key == ARGP_KEY_ARG)
+        return take_operand(parser, value, state);
+    if (key >= ARGP_KEY_END) /* argp's notices, as of the start and the end */
+        return ARGP_ERR_UNKNOWN;
+    const char *word = state->argv[parser->at];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        return print_help(parser);
+    const struct flag *flag = find(parser->flags->list, word);
+    if (!flag)
+        return refuse(parser, "does not take ", word);
     if (flag->given)
-        return *flag->given = true;
-    if (!attached && *index + 1 == count)
-        return refuse(flags, "needs a value after ", word);
-    const char *value = attached ? attached : argv[++*index];
-    if (flag->values)
+        *flag->given = true;
+    else if (flag->values)
         words_add(flag->values, value);
     else
         *flag->value = value;
-    return true;
+    parser->at = state->next;
+    return 0;
 }
 
 bool flags_parse(struct flags *flags, size_t count, char *const *argv)
 {
-    size_t operands = 0;
-    bool options_ended = false;
+    assert(flags->max_operands <= FLAGS_MAX_OPERANDS);
+    char **words = alloc_zeroed(count + 2, sizeof *words); /* argp skips a program's name */
+    words[0] = "muster";
+    for (size_t i = 0; i < count; i++)
+        words[i + 1] = argv[i];
+    struct argp_option *options = to_argp(flags->list);
+    struct parser parser = {flags, .at = 1};
     flags->taken = count;
-    for (size_t i = 0; i < count; i++) {
-        const char *word = argv[i];
-        if (options_ended || word[0] != '-' || !word[1]) {
-            if (flags->ends_at_operand) {
-                flags->taken = i;
-                break;
-            }
-            if (operands == flags->max_operands)
-                return refuse(flags, "does not take ", word);
-            flags->operands[operands++] = word;
-        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-            flags->status = console_print_format("%s", flags->usage);
-            return false;
-        } else if (strcmp(word, "--") == 0) {
-            options_ended = true;
-        } else if (!take_flag(flags, count, argv, &i)) {
-            return false;
-        }
+    /* Silent, since argp's own messages would show a word's control characters as they are. */
+    const bool parsed = argp_parse(&(struct argp){options, .parser = on_key}, (int)count + 1, words,
+                                   ARGP_IN_ORDER | ARGP_SILENT, NULL, &parser) == 0;
+    if (!parsed && !parser.answered) {
+        const char *word = words[parser.at];
+        const struct flag *flag = find(flags->list, word);
+        refuse(&parser, flag && !flag->given ? "needs a value after " : "does not take ", word);
+    } else if (parsed && parser.operands < flags->min_operands) {
+        refuse(&parser, "needs another argument", "");
     }
-    return operands >= flags->min_operands || refuse(flags, "needs another argument", "");
+    free(options);
+    free(words);
+    return !parser.answered;
 }
 
 char *flags_take_token(const struct flags *flags)

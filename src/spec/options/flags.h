@@ -1,11 +1,17 @@
-/* The command lines of every command but run and submit: long options, anywhere among operands. */
+/* The command lines of every command but run and submit. A command lists its options once, in a
+ * table of flags, and glibc's argp both parses the words and lays out --help from that table.
+ * Options may stand anywhere among the operands. They must be spelled in full, so that a new one
+ * never changes what a script means. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/words.h"
 
-/* Each flag sets one of given, value and values. */
+/* One option. It sets one of given, value and values. */
 struct flag {
-    const char *name; /* as "--json" */
+    const char *name;     /* as "--json" */
+    const char *argument; /* what --help calls its value, as "TIME" */
+    const char *help;     /* NULL leaves it out of --help */
     bool *given;
     const char **value;
     struct words *values; /* for one that may be repeated */
@@ -13,14 +19,22 @@ struct flag {
     bool once;            /* a node does not keep it for its next start; see saved_options.h */
 };
 
+/* The prose of --help, which has the options between the description and the epilogue. */
+struct flags_help {
+    const char *synopsis;    /* what follows "Usage: " */
+    const char *description; /* one paragraph, which argp wraps */
+    const char *epilogue;    /* it includes an example */
+};
+
 enum { FLAGS_MAX_OPERANDS = 4 };
 
 struct flags {
     const char *command;
-    const char *usage;       /* the text of --help */
+    const char *usage;
     const struct flag *list; /* ends with a zeroed one; may be NULL */
     size_t min_operands;
     size_t max_operands;
+    const struct flags_help *help;
     bool ends_at_operand; /* which begins a command, whose options are its own */
     const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
     size_t taken;                             /* out: the words before that command */
@@ -29,6 +43,10 @@ struct flags {
 
 /* False when the command is over: the help was printed, or a mistake was named. */
 bool flags_parse(struct flags *flags, size_t count, char *const *argv);
+/* Appends the text of --help. */
+void flags_describe(const struct flags_help *help, const struct flag *list, struct buffer *text);
+/* Appends only the options, in the list's order. Here a name may also be a letter, as "-L". */
+void flags_describe_list(const struct flag *list, struct buffer *text);
 /* Returns a copy of the first operand, or else of MUSTER_TOKEN, or NULL; the caller frees it. The
  * operand itself is overwritten with stars, since every user can read a command line. */
 char *flags_take_token(const struct flags *flags);
