@@ -28,3 +28,8 @@ bool prefetch_may_queue(const Wire__Job *spec)
     return !spec->needs_slot && spec->tries == 1 && !ending_may_halt(spec->halt) && !timed &&
            !gated && !theft_applies(spec);
 }
+
+void prefetch_forget(struct prefetch *prefetch)
+{
+    prefetch->mean_us = 0;
+}

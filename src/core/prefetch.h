@@ -18,6 +18,7 @@ struct prefetch {
 };
 
 void prefetch_learn(struct prefetch *prefetch, uint64_t runtime_us);
+void prefetch_forget(struct prefetch *prefetch);
 /* Tasks beyond those that run: none, unless they are short. */
 size_t prefetch_ahead(const struct prefetch *prefetch, size_t slots);
 /* Whether a task may start without the core deciding on that very moment. */

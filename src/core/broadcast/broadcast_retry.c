@@ -15,7 +15,7 @@ struct straggler {
 
 static void list_stragglers(struct broadcast *broadcast)
 {
-    const struct deque *members = &broadcast->all->coordinator->members;
+    const struct deque *members = &broadcast->all->coordinator->members.list;
     for (size_t i = 0; i < members->count; i++) {
         const struct member *member = deque_at(members, i);
         if (member->node == COORDINATOR_NODE || member->state == MEMBER_LOST ||

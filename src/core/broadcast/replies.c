@@ -92,8 +92,8 @@ static void name_nodes(Wire__Answer *answer, struct map *names)
 Wire__Findings *replies_as_findings(struct replies *replies, const struct coordinator *coordinator)
 {
     struct map names = {0};
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         map_put(&names, member->node, member->hello->name);
     }
     Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(replies);
@@ -112,8 +112,8 @@ Wire__Findings *replies_as_findings(struct replies *replies, const struct coordi
         findings->standings[findings->n_standings++] = proto_copy(&standing);
     }
     findings->silent = alloc_zeroed(names.count + 1, sizeof(char *));
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         if (map_get(&names, member->node))
             findings->silent[findings->n_silent++] = alloc_string(member->hello->name);
     }

@@ -1,6 +1,9 @@
-/* What users ask of jobs and nodes. */
-#include "core/coordinator/loan.h"
+#include "core/coordinator/control.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/recall.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
@@ -25,15 +28,13 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
     if (steer->action == WIRE__STEER__ACTION__REMOVE) {
         outbox_write(coordinator->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
     } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
-        map_put(&coordinator->reviving, steer->job, coordinator);
-        outbox_write(coordinator->outbox, LEDGER_WRITE(RETRY, retry, steer->job), true);
+        coordinator_revive(coordinator, steer->job, LEDGER_WRITE(RETRY, retry, steer->job));
     } else if (names_submitter(steer->action)) {
         Wire__Reopen reopen = WIRE__REOPEN__INIT;
         reopen.job = steer->job;
         reopen.action = steer->action;
         reopen.submitter = from;
-        map_put(&coordinator->reviving, steer->job, coordinator);
-        outbox_write(coordinator->outbox, LEDGER_WRITE(REOPEN, reopen, &reopen), true);
+        coordinator_revive(coordinator, steer->job, LEDGER_WRITE(REOPEN, reopen, &reopen));
     } else if (steer->action != WIRE__STEER__ACTION__CANCEL) {
         return "the job has ended";
     }
@@ -45,10 +46,10 @@ static const char *steer_live_job(struct coordinator *coordinator, struct job *j
 {
     switch (steer->action) {
     case WIRE__STEER__ACTION__CANCEL:
-        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__CANCELLED);
+        job_stop(coordinator, job, WIRE__ENDED__CAUSE__CANCELLED);
         return NULL;
     case WIRE__STEER__ACTION__STOP_SOON:
-        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__STOPPED);
+        job_stop(coordinator, job, WIRE__ENDED__CAUSE__STOPPED);
         return NULL;
     case WIRE__STEER__ACTION__DRAIN:
         if (!staged_job_is_derived(job))
@@ -61,14 +62,11 @@ static const char *steer_live_job(struct coordinator *coordinator, struct job *j
     case WIRE__STEER__ACTION__REOPEN_FAILED:
         return submitter_take_over(coordinator, job, from);
     case WIRE__STEER__ACTION__CLOSE_ROLL:
-        job->roll_closed = true;
+        job_set_hosts_complete(job);
         return NULL;
     case WIRE__STEER__ACTION__PAUSE:
     case WIRE__STEER__ACTION__RESUME:
-        job->paused = steer->action == WIRE__STEER__ACTION__PAUSE;
-        job_mark(job, coordinator->outbox, false);
-        if (job->paused)
-            loan_recall(coordinator, job, false, false);
+        job_set_paused(coordinator, job, steer->action == WIRE__STEER__ACTION__PAUSE);
         return NULL;
     default:
         return "the job has not ended; wait for it, or cancel it";
@@ -105,18 +103,17 @@ static void steer_member(struct coordinator *coordinator, struct member *member,
         member_forget(coordinator, member);
         return;
     }
-    member->draining = action == WIRE__STEER__ACTION__DRAIN_NODE;
-    member_record(coordinator, member, true);
+    member_set_draining(coordinator, member, action == WIRE__STEER__ACTION__DRAIN_NODE);
     for (size_t i = 0;
          member->draining && member->state == MEMBER_READY && i < coordinator->jobs.count; i++)
-        loan_recall_from(coordinator, member,
-                         ((const struct job *)deque_at(&coordinator->jobs, i))->id, false, false);
+        recall_from(coordinator, member, ((const struct job *)deque_at(&coordinator->jobs, i))->id,
+                    false, false);
 }
 
 static const char *steer_node(struct coordinator *coordinator, const Wire__Steer *steer)
 {
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
         if (strcmp(member->hello->name, steer->node) != 0)
             continue;
         if (member->node == COORDINATOR_NODE && steer->action == WIRE__STEER__ACTION__DISMISS_NODE)

@@ -1,12 +1,25 @@
 #include "core/coordinator/coordinator.h"
 
-#include "core/coordinator/vote/ballot.h"
-
+#include "core/coordinator/control.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/member_table.h"
 #include "core/coordinator/probation.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/result_receive.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/lend.h"
 #include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/submission.h"
 #include "core/coordinator/submitter.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/unstored.h"
+#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/vote/vote_count.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id)
@@ -32,16 +45,25 @@ void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *
     coordinator->last_lease = UINT64_C(1) << 62 | coordinator->outbox->timeline.start >> 3;
     for (size_t i = 0; i < recovery->n_members; i++)
         member_restore(coordinator, recovery->members[i]);
-    for (size_t i = 0; i < recovery->n_jobs; i++) {
-        struct job *job = job_revive(recovery->jobs[i]);
-        job->recovered = true;
-        coordinator_add(coordinator, job);
-    }
+    for (size_t i = 0; i < recovery->n_jobs; i++)
+        coordinator_add(coordinator, job_revive(recovery->jobs[i], true));
 }
 
 bool coordinator_awaits_reports(const struct coordinator *coordinator, const struct job *job)
 {
-    return job->recovered && coordinator->awaited;
+    return job->recovered && coordinator->members.awaited;
+}
+
+uint64_t coordinator_issue_job_id(struct coordinator *coordinator)
+{
+    return ++coordinator->last_job;
+}
+
+uint64_t coordinator_issue_leases(struct coordinator *coordinator, uint64_t count)
+{
+    const uint64_t first = coordinator->last_lease + 1;
+    coordinator->last_lease += count;
+    return first;
 }
 
 bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t lease)
@@ -49,15 +71,7 @@ bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t
     return lease - coordinator->last_lease - 1 < UINT64_C(1) << 40;
 }
 
-void coordinator_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause)
-{
-    if (job_cause_kills(cause) || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
-        job->cause = cause;
-    job_mark(job, coordinator->outbox, false);
-    loan_recall(coordinator, job, job_cause_kills(job->cause), false);
-}
-
-static void take_leave(struct coordinator *coordinator, uint64_t node)
+static void on_goodbye(struct coordinator *coordinator, uint64_t node)
 {
     struct member *member = member_find(coordinator, node);
     if (member && !member->duplicate_workers.on_circuit)
@@ -83,30 +97,37 @@ void coordinator_receive(struct coordinator *coordinator, const Wire__Message *m
         member_greet(coordinator, message->from, message->hello);
         break;
     case WIRE__MESSAGE__BODY_GOODBYE:
-        take_leave(coordinator, message->from);
+        on_goodbye(coordinator, message->from);
         break;
     case WIRE__MESSAGE__BODY_RESULT:
-        loan_repay(coordinator, message->from, message->result);
+        result_receive(coordinator, message->from, message->result);
         break;
     case WIRE__MESSAGE__BODY_RESULTS:
         for (size_t i = 0; i < message->results->n_results; i++)
-            loan_repay(coordinator, message->from, message->results->results[i]);
+            result_receive(coordinator, message->from, message->results->results[i]);
         break;
     case WIRE__MESSAGE__BODY_THEFT:
         steal_peers_hear(coordinator, message->from, message->theft);
         break;
     case WIRE__MESSAGE__BODY_CHUNK:
-        loan_chunk(coordinator, message->from, message->chunk);
+        result_receive_chunk(coordinator, message->from, message->chunk);
         break;
     default:
         break;
     }
 }
 
+void coordinator_revive(struct coordinator *coordinator, uint64_t id, const Wire__Write *write)
+{
+    assert(!coordinator_job(coordinator, id) && !map_get(&coordinator->reviving, id));
+    map_put(&coordinator->reviving, id, coordinator);
+    outbox_write(coordinator->outbox, write, true);
+}
+
 static void revive(struct coordinator *coordinator, const Wire__Unfinished *state,
                    const Wire__Reopen *reopen)
 {
-    struct job *job = job_revive(state);
+    struct job *job = job_revive(state, false);
     coordinator_add(coordinator, job);
     submitter_revived(coordinator, job, reopen);
 }
@@ -115,7 +136,7 @@ void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loa
 {
     struct job *job = coordinator_job(coordinator, loaded->job);
     if (job) {
-        job_loaded(job, loaded);
+        task_queue_loaded(&job->queue, loaded);
     } else if (map_take(&coordinator->reviving, loaded->job)) {
         if (loaded->revived)
             revive(coordinator, loaded->revived, loaded->reopen);
@@ -138,22 +159,12 @@ void coordinator_set_disk_trouble(struct coordinator *coordinator, const char *t
                 : NULL;
 }
 
-static void record_running(struct coordinator *coordinator, struct job *job)
-{
-    const uint64_t count = loan_count_running(job);
-    if (job->recorded_running == count)
-        return;
-    Wire__Running running = WIRE__RUNNING__INIT;
-    running.job = job->id;
-    running.count = job->recorded_running = count;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
-}
-
 static void end(struct coordinator *coordinator, struct job *job)
 {
+    assert(!job->loans.by_lease.count && !job->loans.running && !job->unstored.loans.count);
     vote_count_abandon(coordinator, job);
     gang_result_abandon(coordinator, job);
-    loan_recall(coordinator, job, true, true);
+    recall_job(coordinator, job, true, true);
     staged_job_stop_dependents(coordinator, job);
     job_mark(job, coordinator->outbox, true);
     staged_job_leave(coordinator, job);
@@ -177,6 +188,22 @@ static bool is_over(const struct coordinator *coordinator, const struct job *job
                                  coordinator_awaits_reports(coordinator, job));
 }
 
+/* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it
+ * is enough to check once in as many steps as the check has items, which is O(1) for each step. */
+static void check_invariants(struct coordinator *coordinator)
+{
+    if (coordinator->steps_to_check-- > 0)
+        return;
+    size_t items = member_table_check(&coordinator->members) + loans_check(coordinator);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        const struct job *job = deque_at(&coordinator->jobs, i);
+        items +=
+            task_queue_check(&job->queue) + ballots_check(&job->ballots) + probation_check(job);
+        assert(!job->loan_batch.job_workers.count);
+    }
+    coordinator->steps_to_check = items;
+}
+
 void coordinator_advance(struct coordinator *coordinator)
 {
     member_advance(coordinator);
@@ -192,22 +219,21 @@ void coordinator_advance(struct coordinator *coordinator)
     lend_all(coordinator);
     for (size_t i = 0; i < coordinator->jobs.count;) {
         struct job *job = deque_at(&coordinator->jobs, i);
-        record_running(coordinator, job);
+        loans_record_running(coordinator, job);
         if (is_over(coordinator, job)) {
             end(coordinator, job);
         } else {
-            job_refill(job, coordinator->outbox);
+            task_queue_refill(&job->queue, coordinator->outbox, job->id);
             i++;
         }
     }
+    check_invariants(coordinator);
 }
 
 void coordinator_free(struct coordinator *coordinator)
 {
     deque_free(&coordinator->jobs, job_free);
-    deque_free(&coordinator->members, member_free);
-    buffer_free(&coordinator->vacancies);
-    map_free(&coordinator->members_by_node, NULL);
+    member_table_free(&coordinator->members);
     map_free(&coordinator->staged_jobs, staged_job_free);
     map_free(&coordinator->reviving, NULL);
     free(coordinator->disk_trouble);

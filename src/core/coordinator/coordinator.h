@@ -1,30 +1,31 @@
-/* The coordinator: it holds the jobs, lends their tasks, and decides which result counts. */
+/* The coordinator holds the unfinished jobs and the members, lends tasks to workers, and decides
+ * which result counts. core.c passes it events, and then calls coordinator_advance().
+ *
+ * A task passes through these modules: submission.c, task_queue.c, schedule/lend.c, loan.c and
+ * result_receive.c. Then retry.c decides whether it runs again, and result_commit.c makes its
+ * result durable.
+ *
+ * Each module writes only the struct that its own header declares. */
 #pragma once
 
-#include "base/buffer.h"
 #include "core/coordinator/job.h"
-#include "core/coordinator/member.h"
+#include "core/coordinator/member_table.h"
+
+#include <stdbool.h>
 
 enum { COORDINATOR_MAX_JOBS = 1000 }; /* that have not ended */
 
 struct coordinator {
     struct outbox *outbox;
     struct deque jobs; /* in the order of submission */
-    struct deque members;
-    /* A byte for each member: 0 if it surely has no free slot. A step then looks at few of them. */
-    struct buffer vacancies;
-    struct map members_by_node;
-    struct map reviving;    /* jobs whose retry the ledger has yet to answer */
+    struct member_table members;
+    struct map reviving;    /* ended jobs that the ledger has been asked to bring back */
     struct map staged_jobs; /* by the id of their first stage */
     uint64_t spent_bytes;   /* of blobs that stages have handed on and used */
     uint64_t last_job;
     uint64_t last_lease;
     char *disk_trouble; /* why the ledger has no room for new work, or NULL */
-    size_t awaited; /* members that may hold loans from before a restart, and have not reported */
-    size_t absent;  /* members that are away, or whose report is not yet judged */
-    size_t reporting;
-    uint64_t next_tick_ms;
-    size_t turn; /* of members, so that ties do not always go to the first */
+    size_t steps_to_check;
 };
 
 void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery);
@@ -36,25 +37,17 @@ void coordinator_set_disk_trouble(struct coordinator *coordinator, const char *t
 void coordinator_advance(struct coordinator *coordinator);
 void coordinator_free(struct coordinator *coordinator);
 
-/* Takes the job. */
+/* The rest is for the coordinator's own modules. */
+uint64_t coordinator_issue_job_id(struct coordinator *coordinator);
+/* Returns the first of that many consecutive leases. */
+uint64_t coordinator_issue_leases(struct coordinator *coordinator, uint64_t count);
+/* Whether this start may yet issue it. */
+bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t lease);
+/* Takes ownership of the job. */
 void coordinator_add(struct coordinator *coordinator, struct job *job);
+/* Makes a write that asks the ledger for an ended job. coordinator_loaded() takes the answer. */
+void coordinator_revive(struct coordinator *coordinator, uint64_t id, const Wire__Write *write);
+/* NULL unless the job is unfinished. */
 struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id);
 /* Whether workers may hold loans of it from before a restart. */
 bool coordinator_awaits_reports(const struct coordinator *coordinator, const struct job *job);
-/* Whether this start may yet issue it. */
-bool coordinator_is_future_lease(const struct coordinator *coordinator, uint64_t lease);
-/* Starts no more of the job, and unless the cause lets them finish, kills what runs. */
-void coordinator_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause);
-
-/* intake.c */
-void submission_submit(struct coordinator *coordinator, uint64_t from, const Wire__Submit *submit);
-void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire__Offer *offer);
-/* steer.c */
-void control_receive(struct coordinator *coordinator, uint64_t from, const Wire__Steer *steer);
-/* lend.c: gives every worker what it has room for, sharing slots fairly among jobs. */
-void lend_all(struct coordinator *coordinator);
-/* How many tasks of the job the worker could run at once, if it ran nothing else. */
-size_t lend_fit(const struct member *member, const Wire__Job *spec);
-/* Whether that many more tasks fit beside all that the worker has borrowed. */
-bool lend_has_resources(const struct coordinator *coordinator, const struct member *member,
-                        const Wire__Job *spec, size_t tasks);

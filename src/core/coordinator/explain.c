@@ -1,12 +1,22 @@
 #include "core/coordinator/explain.h"
 
 #include "base/text.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/placement.h"
 #include "core/coordinator/stage/staged_job.h"
-#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/unstored.h"
+#include "core/coordinator/vote/vote_count.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #define say(reasons, ...) words_adopt(reasons, alloc_format(__VA_ARGS__))
@@ -14,9 +24,9 @@
 bool explain_member(const struct coordinator *coordinator, size_t index,
                     struct inspect_member *view)
 {
-    if (index >= coordinator->members.count)
+    if (index >= coordinator->members.list.count)
         return false;
-    const struct member *member = deque_at(&coordinator->members, index);
+    const struct member *member = deque_at(&coordinator->members.list, index);
     const bool quarantined =
         member->quarantine && coordinator->outbox->now_ms < member->quarantine_end_ms;
     const bool busy = member->hello->owner_busy[0];
@@ -38,7 +48,8 @@ static void explain_steering(const struct coordinator *coordinator, const struct
                              struct words *reasons)
 {
     if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
-        say(reasons, "it is stopping, and %zu of its tasks have yet to end", job->loans.count);
+        say(reasons, "it is stopping, and %zu of its tasks have yet to end",
+            job->loans.by_lease.count);
     if (job->paused)
         say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on",
             staged_job_job_id(job));
@@ -49,7 +60,7 @@ static void explain_steering(const struct coordinator *coordinator, const struct
             job->spec->needs_total ? ", and no task starts before that" : "");
     if (coordinator_awaits_reports(coordinator, job))
         say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
-            coordinator->awaited, text_plural(coordinator->awaited));
+            coordinator->members.awaited, text_plural(coordinator->members.awaited));
     if (coordinator->disk_trouble)
         words_add(reasons, coordinator->disk_trouble);
     if (job->unstored.loans.count)
@@ -57,9 +68,10 @@ static void explain_steering(const struct coordinator *coordinator, const struct
             "the coordinator's disk has no room for %zu result%s, which the workers keep: %s",
             job->unstored.loans.count, text_plural(job->unstored.loans.count),
             job->unstored.trouble);
-    for (size_t i = 0; i < job->on_probation.count; i++)
+    for (size_t i = 0; i < job->probation.job_workers.count; i++)
         say(reasons, "%s has only failed so far, and is being compared with the other workers",
-            ((const struct job_worker *)deque_at(&job->on_probation, i))->member->hello->name);
+            ((const struct job_worker *)deque_at(&job->probation.job_workers, i))
+                ->member->hello->name);
     if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
         say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
 }
@@ -71,8 +83,8 @@ static void explain_needs(const struct coordinator *coordinator, const struct jo
     for (size_t i = 0; i < job->spec->n_needs; i++) {
         const Wire__Amount *need = job->spec->needs[i];
         uint64_t most = 0;
-        for (size_t k = 0; k < coordinator->members.count; k++) {
-            const struct member *member = deque_at(&coordinator->members, k);
+        for (size_t k = 0; k < coordinator->members.list.count; k++) {
+            const struct member *member = deque_at(&coordinator->members.list, k);
             if (member->state != MEMBER_LOST && member->hello->slots)
                 most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
                                            need->name));
@@ -84,8 +96,8 @@ static void explain_needs(const struct coordinator *coordinator, const struct jo
     }
     for (size_t i = 0; i < job->spec->n_abilities; i++) {
         bool found = false;
-        for (size_t k = 0; k < coordinator->members.count && !found; k++) {
-            const struct member *member = deque_at(&coordinator->members, k);
+        for (size_t k = 0; k < coordinator->members.list.count && !found; k++) {
+            const struct member *member = deque_at(&coordinator->members.list, k);
             found = member->state != MEMBER_LOST && member->hello->slots &&
                     member_has_ability(member, job->spec->abilities[i]);
         }
@@ -112,10 +124,10 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
                             struct words *reasons)
 {
     size_t slots = 0, fitting = 0, usable = 0, others = 0;
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-        const size_t fits = lend_fit(member, job->spec);
+        const size_t fits = placement_fit(member, job->spec);
         const char *name = member->hello->name;
         if (member->state == MEMBER_LOST)
             continue;
@@ -137,7 +149,7 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
             others += member->borrowed - (job_worker ? job_worker->borrowed : 0);
         }
     }
-    if (!job_may_start(job) || !job_has_waiting(job) || coordinator->disk_trouble ||
+    if (!job_may_start(job) || !task_queue_has_tasks(&job->queue) || coordinator->disk_trouble ||
         job->unstored.loans.count >= UNSTORED_MAX)
         return;
     if (slots == 0)
@@ -146,25 +158,25 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
         explain_needs(coordinator, job, reasons);
     else if (gang_result_is_stopping(&job->gang_result))
         say(reasons, "a task has failed or is lost, so the workers are stopping the others");
-    else if (job->stands_back && job->spec->together)
+    else if (job->gang.held_back && job->spec->together)
         say(reasons, "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
-            job->last_task, usable, text_plural(usable),
+            job->queue.last_task, usable, text_plural(usable),
             others ? ", and are busy with other jobs" : "");
-    else if (job->stands_back)
+    else if (job->gang.held_back)
         say(reasons, "free slots are kept for a job whose tasks start together");
-    else if (usable && job->window.count)
+    else if (usable && job->queue.window.count)
         say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
             usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");
-    if (job->constrained.count)
+    if (job->queue.constrained.count)
         say(reasons, "%zu of its tasks failed or were lost on one worker, and wait for another",
-            job->constrained.count);
+            job->queue.constrained.count);
 }
 
-static void name_the_unable(const struct coordinator *coordinator, const struct job *job,
+static void explain_lacking(const struct coordinator *coordinator, const struct job *job,
                             struct words *reasons)
 {
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         if (member->state == MEMBER_LOST || !member->hello->slots)
             continue;
         for (size_t k = 0; k < job->spec->n_abilities; k++)
@@ -178,17 +190,17 @@ static bool explain_ballots(const struct coordinator *coordinator, const struct 
                             struct words *reasons)
 {
     const uint32_t quorum = quorum_of(job->spec);
-    const size_t electors = quorum > 1 ? vote_count_count_electors(coordinator, job, NULL) : quorum;
+    const size_t electors = quorum > 1 ? vote_count_electors(coordinator, job, NULL) : quorum;
     if (electors && electors < quorum)
-        name_the_unable(coordinator, job, reasons);
+        explain_lacking(coordinator, job, reasons);
     if (electors < quorum)
         say(reasons,
             "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
             quorum_option(job->spec), quorum, electors);
-    else if (job->copies_wanted && job_may_start(job))
+    else if (job->ballots.copies_wanted && job_may_start(job))
         say(reasons, "%zu more cop%s must run, each on a worker that has not had that task",
-            job->copies_wanted, job->copies_wanted == 1 ? "y" : "ies");
-    if (job->comparing)
+            job->ballots.copies_wanted, job->ballots.copies_wanted == 1 ? "y" : "ies");
+    if (job->compare.task)
         say(reasons, "--compare is weighing two answers");
     return electors < quorum;
 }
@@ -203,7 +215,7 @@ bool explain_job(const struct coordinator *coordinator, uint64_t id, struct word
     const bool hopeless = job_worker_is_hopeless(coordinator, job);
     const bool too_few = !hopeless && explain_ballots(coordinator, job, reasons);
     if (reasons->count == 0)
-        say(reasons, "no task waits; %" PRIu64 " running", loan_count_running(job));
+        say(reasons, "no task waits; %" PRIu64 " running", loans_count_running(job));
     /* A pool may gain a node, but a run cannot. */
-    return hopeless || (too_few && job->attached && job->copies_wanted);
+    return hopeless || (too_few && job->attached && job->ballots.copies_wanted);
 }

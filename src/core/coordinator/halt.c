@@ -5,6 +5,36 @@
 
 #include <sys/param.h>
 
+void halt_recover(struct halt *halt, const Wire__Unfinished *state)
+{
+    *halt = (struct halt){.tasks = state->tasks,
+                          .succeeded = state->done,
+                          .failed = state->failed,
+                          .reached = state->spec->halt && ending_is_halt(state->mark->cause),
+                          .deciding_status = state->mark->exit_status};
+}
+
+void halt_restart(struct halt *halt)
+{
+    *halt = (struct halt){.tasks = halt->tasks - halt->succeeded - halt->failed,
+                          .earlier_failures = halt->failed};
+}
+
+void halt_add_task(struct halt *halt)
+{
+    halt->tasks++;
+}
+
+void halt_note_earlier_failures(struct halt *halt, uint64_t count)
+{
+    halt->earlier_failures = MAX(halt->earlier_failures, count);
+}
+
+void halt_force(struct halt *halt)
+{
+    halt->reached = true;
+}
+
 static uint64_t counted(const struct halt *halt, Wire__Halt__Why why)
 {
     if (why == WIRE__HALT__WHY__DONE)

@@ -1,4 +1,5 @@
-/* When --halt stops a job, and the status that a job exits with. Both follow GNU parallel. */
+/* Counts a job's final results, to decide when --halt stops the job and which status it exits
+ * with. Both follow GNU parallel. This module only counts: result_commit.c acts on the answer. */
 #pragma once
 
 #include "wire/message.h"
@@ -16,6 +17,13 @@ struct halt {
     uint32_t deciding_status; /* fixed when it is reached; tasks that end later do not count */
 };
 
+void halt_recover(struct halt *halt, const Wire__Unfinished *state);
+/* Counts afresh, as after --resume. The failures so far still affect the exit status. */
+void halt_restart(struct halt *halt);
+void halt_add_task(struct halt *halt);
+void halt_note_earlier_failures(struct halt *halt, uint64_t count);
+/* Marks the halt as reached, because another stage's has been. */
+void halt_force(struct halt *halt);
 /* Counts a final result. Returns COMPLETE unless this is the one that halts the job. */
 Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
                               const Wire__Result *result);

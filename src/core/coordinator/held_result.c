@@ -1,6 +1,7 @@
 #include "core/coordinator/held_result.h"
 
-#include "core/coordinator/loan.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/result_commit.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ void held_result_release_all(struct coordinator *coordinator, struct deque *list
 {
     for (struct held_result *held; (held = deque_pop_front(list)); held_result_free(held)) {
         outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = held->result});
-        loan_settle(coordinator, held->result->node, held->result);
+        result_commit_settle(coordinator, held->result->node, held->result);
     }
 }
 

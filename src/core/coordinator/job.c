@@ -1,14 +1,22 @@
 #include "core/coordinator/job.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/halt.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/loan_batch.h"
+#include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/ballot.h"
 #include "wire/digest.h"
-#include "wire/ending.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <stdlib.h>
-
-/* A rough size: the lists of staged files can outweigh the arguments. */
-enum { FILE_BYTES = 128 };
 
 struct job *job_new(uint64_t id, const Wire__Job *spec)
 {
@@ -16,81 +24,105 @@ struct job *job_new(uint64_t id, const Wire__Job *spec)
     job->id = id;
     job->spec = proto_copy(spec);
     job->digest = digest_of_job(spec);
+    task_queue_init(&job->queue, job->spec, 0, 0);
     return job;
 }
 
-struct job *job_revive(const Wire__Unfinished *state)
+struct job *job_new_attached(uint64_t id, const Wire__Job *spec, uint64_t last_task)
+{
+    struct job *job = job_new(id, spec);
+    job->attached = true;
+    task_queue_init(&job->queue, job->spec, last_task, last_task);
+    return job;
+}
+
+struct job *job_revive(const Wire__Unfinished *state, bool recovered)
 {
     const Wire__Mark *mark = state->mark;
     struct job *job = job_new(mark->job, state->spec);
+    job->recovered = recovered;
     job->paused = mark->paused;
     job->cause = mark->cause;
     job->trouble = mark->trouble[0] ? alloc_string(mark->trouble) : NULL;
     job->sealed = state->sealed;
-    job->total = job->last_task = state->last_task;
-    job->halt = (struct halt){.tasks = state->tasks,
-                              .succeeded = state->done,
-                              .failed = state->failed,
-                              .reached = state->spec->halt && ending_is_halt(mark->cause),
-                              .deciding_status = mark->exit_status};
+    job->total = state->last_task;
+    task_queue_init(&job->queue, job->spec, 0, state->last_task);
+    halt_recover(&job->halt, state);
     return job;
 }
 
-static size_t bytes_of(const Wire__Task *task)
+void job_set_staged_job(struct job *job, struct staged_job *staged_job)
 {
-    return task->args.len + task->n_files * FILE_BYTES;
-}
-
-static void place(struct job *job, Wire__Task *task, bool first)
-{
-    if (!job->spec->together && (task->n_failed_on || task->losses >= JOB_SUSPECT_LOSSES)) {
-        deque_push_back(&job->constrained, task);
-        return;
-    }
-    job->window_bytes += bytes_of(task);
-    (first ? deque_push_front : deque_push_back)(&job->window, task);
-}
-
-static uint32_t window_tasks(const struct job *job)
-{
-    return job->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS;
+    assert(job->spec->stage && !job->staged_job);
+    job->staged_job = staged_job;
 }
 
 void job_add(struct job *job, const Wire__Task *task)
 {
-    if (job->last_loaded == job->last_task && job->window.count < window_tasks(job) &&
-        job->window_bytes < JOB_WINDOW_BYTES) {
-        place(job, proto_copy(task), false);
-        job->last_loaded = task->id;
-    }
-    job->last_task = task->id;
-    job->halt.tasks++;
+    task_queue_add(&job->queue, task);
+    halt_add_task(&job->halt);
 }
 
-void job_refill(struct job *job, struct outbox *outbox)
+void job_take_offer(struct job *job, struct outbox *outbox, const Wire__Offer *offer)
 {
-    const bool low =
-        job->window.count <= window_tasks(job) / 2 && job->window_bytes <= JOB_WINDOW_BYTES / 2;
-    if (job->loading || job->last_loaded == job->last_task ||
-        !(low || job->stretch_to > job->last_loaded))
-        return;
-    Wire__Load load = WIRE__LOAD__INIT;
-    load.job = job->id;
-    load.after_task = job->last_loaded;
-    load.last_task = job->last_task;
-    load.max_tasks = window_tasks(job) / 2;
-    load.max_bytes = JOB_WINDOW_BYTES / 2;
-    job->loading = true;
-    job->stretch_to = 0;
-    outbox_write(outbox, LEDGER_WRITE(LOAD, load, &load), true);
+    assert(!job->sealed);
+    const uint64_t windows = job->queue.last_task / JOB_WINDOW_TASKS;
+    for (size_t i = 0; i < offer->n_tasks; i++)
+        job_add(job, offer->tasks[i]);
+    halt_note_earlier_failures(&job->halt, offer->earlier_failures);
+    job->sealed = offer->seal;
+    job->total = offer->total;
+    /* A client waits for this commit when it is far ahead of the workers, or about to leave.
+     * Tasks that run by the thousand bring it that far in less time than a commit waits. */
+    const bool urgent = windows != job->queue.last_task / JOB_WINDOW_TASKS ||
+                        !task_queue_is_loaded(&job->queue) || (offer->seal && !job->attached) ||
+                        job->staged_job;
+    outbox_write(outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), urgent);
 }
 
-void job_loaded(struct job *job, const Wire__Loaded *loaded)
+void job_seal(struct job *job, struct outbox *outbox)
 {
-    job->loading = false;
-    job->last_loaded = loaded->last_task;
-    for (size_t i = 0; i < loaded->n_tasks; i++)
-        place(job, proto_copy(loaded->tasks[i]), false);
+    Wire__Offer seal = WIRE__OFFER__INIT;
+    seal.job = job->id;
+    seal.seal = job->sealed = true;
+    seal.total = job->total = job->queue.last_task;
+    outbox_write(outbox, LEDGER_WRITE(OFFER, offer, &seal), false);
+}
+
+void job_unseal(struct job *job, struct outbox *outbox)
+{
+    Wire__Offer unseal = WIRE__OFFER__INIT;
+    unseal.job = job->id;
+    job->sealed = false;
+    outbox_write(outbox, LEDGER_WRITE(OFFER, offer, &unseal), true);
+}
+
+void job_set_hosts_complete(struct job *job)
+{
+    job->hosts_complete = true;
+}
+
+void job_set_paused(struct coordinator *coordinator, struct job *job, bool paused)
+{
+    job->paused = paused;
+    job_mark(job, coordinator->outbox, false);
+    if (paused)
+        recall_job(coordinator, job, false, false);
+}
+
+void job_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause)
+{
+    if (job_cause_kills(cause) || job->cause == WIRE__ENDED__CAUSE__COMPLETE)
+        job->cause = cause;
+    job_mark(job, coordinator->outbox, false);
+    recall_job(coordinator, job, job_cause_kills(job->cause), false);
+}
+
+void job_fail(struct coordinator *coordinator, struct job *job, const char *trouble)
+{
+    if (!job->trouble)
+        job->trouble = alloc_string(trouble);
+    job_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
 }
 
 uint32_t job_exit_status(const struct job *job)
@@ -119,6 +151,15 @@ void job_cut_short(struct job *job, struct outbox *outbox)
     job_mark(job, outbox, false);
 }
 
+void job_await_list(struct job *job, struct outbox *outbox)
+{
+    if (!job_is_cut_short(job))
+        return;
+    free(job->trouble);
+    job->trouble = NULL;
+    job_mark(job, outbox, false);
+}
+
 /* Any other trouble stops the job, and so comes with a cause. */
 bool job_is_cut_short(const struct job *job)
 {
@@ -131,15 +172,10 @@ bool job_may_start(const struct job *job)
            (job->sealed || !job->spec->needs_total);
 }
 
-bool job_has_waiting(const struct job *job)
-{
-    return job->window.count || job->constrained.count;
-}
-
 bool job_is_all_lent(const struct job *job)
 {
-    return (job->sealed || job_is_cut_short(job)) && !job_has_waiting(job) &&
-           job->last_loaded == job->last_task;
+    return (job->sealed || job_is_cut_short(job)) && !task_queue_has_tasks(&job->queue) &&
+           task_queue_is_loaded(&job->queue);
 }
 
 bool job_cause_kills(Wire__Ended__Cause cause)
@@ -148,47 +184,13 @@ bool job_cause_kills(Wire__Ended__Cause cause)
            cause == WIRE__ENDED__CAUSE__BROKEN;
 }
 
-Wire__Task *job_take(struct job *job)
-{
-    Wire__Task *task = deque_pop_front(&job->window);
-    if (task)
-        job->window_bytes -= bytes_of(task);
-    return task;
-}
-
-static Wire__Task *remove_by_id(struct deque *tasks, uint64_t id, uint32_t attempt)
-{
-    for (size_t i = 0; i < tasks->count; i++) {
-        Wire__Task *task = deque_at(tasks, i);
-        if (task->id == id && task->attempt == attempt) {
-            deque_remove(tasks, task);
-            return task;
-        }
-    }
-    return NULL;
-}
-
-Wire__Task *job_take_by_id(struct job *job, uint64_t id, uint32_t attempt)
-{
-    Wire__Task *task = remove_by_id(&job->window, id, attempt);
-    if (!task)
-        return remove_by_id(&job->constrained, id, attempt);
-    job->window_bytes -= bytes_of(task);
-    return task;
-}
-
-void job_put_back(struct job *job, Wire__Task *task)
-{
-    place(job, task, true);
-}
-
 bool job_is_over(const struct job *job)
 {
-    const bool exhausted = (job_is_all_lent(job) && job->ballots.count == 0) ||
+    const bool exhausted = (job_is_all_lent(job) && job->ballots.list.count == 0) ||
                            (job_is_cut_short(job) && (job->spec->needs_total || job->staged_job));
     /* An answer that came after its end could be taken for that of a retry. */
-    return job->loans.count == 0 && !job->on_probation.count && !job->loading &&
-           (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
+    return job->loans.by_lease.count == 0 && !job->probation.job_workers.count &&
+           !job->queue.loading && (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
 }
 
 void job_free(void *pointer)
@@ -197,14 +199,13 @@ void job_free(void *pointer)
     if (!job)
         return;
     proto_free(job->spec);
-    deque_free(&job->window, proto_free);
-    deque_free(&job->constrained, proto_free);
+    task_queue_free(&job->queue);
     gang_result_free(&job->gang_result);
-    buffer_free(&job->steal_peers);
-    deque_free(&job->ballots, ballot_free);
-    map_free(&job->loans, loan_free);
-    deque_free(&job->mailing, NULL);
-    deque_free(&job->on_probation, NULL);
+    steal_peers_free(&job->steal_peers);
+    ballots_free(&job->ballots);
+    loans_free(&job->loans);
+    loan_batch_free(&job->loan_batch);
+    probation_free(&job->probation);
     unstored_free(&job->unstored);
     map_free(&job->job_workers, job_worker_free);
     free(job->trouble);

@@ -1,23 +1,30 @@
-/* One job in the coordinator's memory. The ledger holds its backlog, and this a window of it. */
+/* One unfinished job in the coordinator's memory. This module owns the job's own state: whether
+ * its list is complete, and whether it is paused, stopping or failed. It writes each such change
+ * to the ledger.
+ *
+ * The rest of the struct is made of parts. Any module of the coordinator may read a part, but
+ * only the module that declares it writes it. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/map.h"
 #include "core/coordinator/halt.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/retry.h"
+#include "core/coordinator/schedule/gang.h"
 #include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/loan_batch.h"
+#include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/submitter.h"
+#include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
-#include "core/outbox.h"
+#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/vote/compare.h"
 #include "core/prefetch.h"
 
-enum {
-    JOB_WINDOW_TASKS = 2048,
-    JOB_WINDOW_CALLS = 16384, /* a window must outlast the commit that refills it */
-    JOB_WINDOW_BYTES = 2 << 20,
-    JOB_STRETCHED_TASKS = 1 << 17,
-    /* From here on a task is lent apart from others like it, and at the second limit it fails. */
-    JOB_SUSPECT_LOSSES = 2,
-    JOB_MAX_LOSSES = 8,
-};
+#include <stdbool.h>
+
+struct coordinator;
 
 struct job {
     uint64_t id;
@@ -25,71 +32,63 @@ struct job {
     uint64_t digest;               /* of the spec */
     struct staged_job *staged_job; /* NULL unless it is a stage */
     bool attached;  /* its client is on this node and takes the output; else the ledger does */
-    bool recovered; /* from before a restart */
+    bool recovered; /* it is from before a restart */
     bool paused;
-    bool sealed;
-    bool loading;
-    bool roll_closed;
-    bool stands_back; /* see gang.h */
-
-    uint64_t submitter;    /* the client that sends its list, while that is linked; else 0 */
-    uint64_t cut_short_ms; /* when the wait for an absent submitter ends; else 0 */
-
-    uint64_t last_task;   /* offered */
-    uint64_t last_loaded; /* later ones are only in the ledger */
-    uint64_t stretch_to;
-    uint64_t total; /* for {##} */
-    struct deque window;
-    size_t window_bytes;
-    struct deque constrained; /* waiting tasks that not every worker may have */
-
-    struct deque ballots; /* oldest first */
-    size_t copies_wanted; /* by all of them */
-    uint64_t comparing;   /* the task whose answers --compare has, or 0 */
-
-    struct gang_result gang_result;
-
-    struct buffer steal_peers; /* ids: see crew.h */
-    uint64_t steal_peers_version;
-    uint64_t steal_peers_rest_ms; /* when they are told to stop asking; 0 once they have been */
-
-    struct map loans;          /* by lease */
-    struct map job_workers;    /* by node */
-    struct deque mailing;      /* the shares with unsent tasks */
-    struct deque on_probation; /* the shares with held failures */
-    struct unstored unstored;
-    uint64_t running;
-    uint64_t recorded_running;
-
-    struct prefetch prefetch;
-    struct halt halt;
+    bool sealed;              /* its list is complete */
+    bool hosts_complete;      /* no more of a run's SSH hosts will join */
+    uint64_t total;           /* for {##} */
     Wire__Ended__Cause cause; /* COMPLETE until something stops it */
     char *trouble;
+
+    /* An unfinished task is in one of these five. A ballot's copies are loans as well. */
+    struct task_queue queue;
+    struct loans loans;
+    struct ballots ballots;
+    struct probation probation;
+    struct gang_result gang_result;
+
+    struct map job_workers; /* by node */
+    struct submitter submitter;
+    struct unstored unstored;
+    struct compare compare;
+    struct gang gang;
+    struct loan_batch loan_batch;
+    struct steal_peers steal_peers;
+    struct prefetch prefetch;
+    struct halt halt;
 };
 
 struct job *job_new(uint64_t id, const Wire__Job *spec);
-struct job *job_revive(const Wire__Unfinished *state);
-/* The task's id follows the last. */
+/* Makes a local run's job, whose earlier runs have used the ids up to last_task. */
+struct job *job_new_attached(uint64_t id, const Wire__Job *spec, uint64_t last_task);
+/* Makes a job from what the ledger has. It is recovered if the coordinator has just started. */
+struct job *job_revive(const Wire__Unfinished *state, bool recovered);
+void job_set_staged_job(struct job *job, struct staged_job *staged_job);
+/* Adds a task whose id is above all others. */
 void job_add(struct job *job, const Wire__Task *task);
-void job_refill(struct job *job, struct outbox *outbox);
-void job_loaded(struct job *job, const Wire__Loaded *loaded);
-/* Writes how it has been steered, or with ended, how it ended. */
-void job_mark(const struct job *job, struct outbox *outbox, bool ended);
-uint32_t job_exit_status(const struct job *job);
-
+/* Adds the offer's tasks, seals or unseals the list as it says, and writes it to the ledger. */
+void job_take_offer(struct job *job, struct outbox *outbox, const Wire__Offer *offer);
+/* Seals the list at the tasks that the job has. */
+void job_seal(struct job *job, struct outbox *outbox);
+void job_unseal(struct job *job, struct outbox *outbox);
 /* Gives up on the rest of an unsealed list, durably. The job runs what it has, unless it
  * needs the whole list to start, and then fails. */
 void job_cut_short(struct job *job, struct outbox *outbox);
-bool job_is_cut_short(const struct job *job);
+/* Undoes job_cut_short(), if that has happened. */
+void job_await_list(struct job *job, struct outbox *outbox);
+void job_set_hosts_complete(struct job *job);
+void job_set_paused(struct coordinator *coordinator, struct job *job, bool paused);
+/* Starts no more of the job, and unless the cause lets them finish, kills the tasks that run. */
+void job_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause);
+/* Stops the job with an error. The first error is the one that users see. */
+void job_fail(struct coordinator *coordinator, struct job *job, const char *trouble);
+/* Writes to the ledger whether it is paused or stopping, or with ended, how it ended. */
+void job_mark(const struct job *job, struct outbox *outbox, bool ended);
 
+uint32_t job_exit_status(const struct job *job);
+bool job_is_cut_short(const struct job *job);
 bool job_may_start(const struct job *job);
-bool job_has_waiting(const struct job *job);
 bool job_is_all_lent(const struct job *job);
-bool job_cause_kills(Wire__Ended__Cause cause);
-/* The caller owns what these two return. NULL when there is no such task. */
-Wire__Task *job_take(struct job *job);
-Wire__Task *job_take_by_id(struct job *job, uint64_t id, uint32_t attempt);
-/* Takes the task back, ahead of the others. */
-void job_put_back(struct job *job, Wire__Task *task);
 bool job_is_over(const struct job *job);
+bool job_cause_kills(Wire__Ended__Cause cause);
 void job_free(void *pointer);

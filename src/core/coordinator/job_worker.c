@@ -1,11 +1,25 @@
 #include "core/coordinator/job_worker.h"
 
+#include "core/coordinator/coordinator.h"
 #include "core/coordinator/held_result.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/schedule/placement.h"
 #include "core/coordinator/stage/staged_job.h"
 
+#include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+enum {
+    MAX_STRIKES = 2,
+    /* An agreeing vote takes 1 off, so three dissents count unless they are rare. */
+    DISSENT_COST = 10,
+    MAX_DISSENT = 25,
+};
 
 struct job_worker *job_worker_of(struct job *job, struct member *member)
 {
@@ -18,11 +32,60 @@ struct job_worker *job_worker_of(struct job *job, struct member *member)
     return job_worker;
 }
 
+void job_worker_forget(struct coordinator *coordinator, struct job *job,
+                       const struct member *member)
+{
+    struct job_worker *job_worker = map_take(&job->job_workers, member->node);
+    if (!job_worker)
+        return;
+    assert(!job_worker->borrowed);
+    probation_end(coordinator, job, job_worker);
+    job_worker_free(job_worker);
+}
+
+void job_worker_count_loan(struct job_worker *job_worker, int sign)
+{
+    assert(sign > 0 || job_worker->borrowed > 0);
+    job_worker->borrowed += (size_t)sign;
+    job_worker->running = MIN(job_worker->borrowed, job_worker->member->hello->slots);
+}
+
+void job_worker_send_loan(struct coordinator *coordinator, const struct job *job,
+                          struct job_worker *job_worker, Wire__Loan *loan)
+{
+    loan->job = job->id;
+    loan->total = job->total;
+    loan->spec = job_worker->has_spec ? NULL : job->spec;
+    loan->digest = loan->spec ? job->digest : 0;
+    job_worker->has_spec = true;
+    job_worker->recalling = false;
+    outbox_send(coordinator->outbox, job_worker->member->node, MESSAGE(LOAN, loan, loan));
+}
+
+void job_worker_recall_surplus(struct coordinator *coordinator, const struct job *job,
+                               struct job_worker *job_worker)
+{
+    job_worker->recalling = true;
+    job_worker->steal_peers_version = 0;
+    recall_from(coordinator, job_worker->member, job->id, false, false);
+}
+
+void job_worker_set_steal_peers_version(struct job_worker *job_worker, uint64_t version)
+{
+    job_worker->steal_peers_version = version;
+}
+
+void job_worker_relinked(struct job_worker *job_worker)
+{
+    job_worker->has_spec = job_worker->recalling = false;
+    job_worker->steal_peers_version = 0;
+}
+
 const struct member *job_worker_first_quarantined(const struct coordinator *coordinator,
                                                   const struct job *job, const char *why)
 {
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (job_worker && job_worker->quarantine && member_takes_work(member) &&
             strcmp(job_worker->quarantine, why) == 0)
@@ -31,8 +94,8 @@ const struct member *job_worker_first_quarantined(const struct coordinator *coor
     return NULL;
 }
 
-void job_worker_quarantine(struct coordinator *coordinator, const struct job *job,
-                           struct job_worker *job_worker, const char *why)
+static void quarantine(struct coordinator *coordinator, const struct job *job,
+                       struct job_worker *job_worker, const char *why)
 {
     struct member *member = job_worker->member;
     const uint64_t now_ms = coordinator->outbox->now_ms;
@@ -43,7 +106,7 @@ void job_worker_quarantine(struct coordinator *coordinator, const struct job *jo
     if (!job_worker->quarantine && alike)
         outbox_warn(coordinator->outbox, "%s is quarantined from %s: the same as %s",
                     member->hello->name, title, alike->hello->name);
-    else if (!job_worker->quarantine && coordinator->members.count > 1)
+    else if (!job_worker->quarantine && coordinator->members.list.count > 1)
         outbox_warn(coordinator->outbox, "%s is quarantined from %s: %s", member->hello->name,
                     title, why);
     job_worker->quarantine_ms =
@@ -51,27 +114,96 @@ void job_worker_quarantine(struct coordinator *coordinator, const struct job *jo
                                : JOB_WORKER_FIRST_QUARANTINE_MS;
     char *reason = alloc_string(why);
     free(job_worker->quarantine);
-    free(member->quarantine);
     job_worker->quarantine = reason;
-    member->quarantine = alloc_format("%s: %s", title, reason);
+    job_worker->probe_ms = now_ms + job_worker->quarantine_ms;
+    /* It shows until after the probe. */
+    member_show_quarantine(member, alloc_format("%s: %s", title, reason),
+                           job_worker->probe_ms + job_worker->quarantine_ms);
     free(title);
-    member->quarantine_end_ms = job_worker->probe_ms = now_ms + job_worker->quarantine_ms;
-    member->quarantine_end_ms += job_worker->quarantine_ms; /* it shows until after the probe */
     job_worker->has_spec = false; /* which makes the worker prepare afresh */
 }
 
 void job_worker_release(struct job_worker *job_worker)
 {
     free(job_worker->quarantine);
-    free(job_worker->member->quarantine);
-    job_worker->quarantine = job_worker->member->quarantine = NULL;
+    job_worker->quarantine = NULL;
+    member_show_quarantine(job_worker->member, NULL, 0);
     job_worker->broken = false;
     job_worker->strikes = 0;
 }
 
+void job_worker_quarantine(struct coordinator *coordinator, const struct job *job,
+                           struct job_worker *job_worker, const char *why, bool broken)
+{
+    job_worker->broken = broken;
+    quarantine(coordinator, job, job_worker, why);
+}
+
+void job_worker_extend_quarantine(struct coordinator *coordinator, const struct job *job,
+                                  struct job_worker *job_worker)
+{
+    if (job_worker->quarantine)
+        quarantine(coordinator, job, job_worker, job_worker->quarantine);
+}
+
+void job_worker_note_failure(struct job_worker *job_worker)
+{
+    job_worker->failures++;
+}
+
+void job_worker_note_believed(struct job_worker *job_worker, bool succeeded)
+{
+    job_worker->successes += succeeded;
+    if (succeeded || job_worker->quarantine)
+        job_worker_release(job_worker);
+}
+
+void job_worker_add_doubt(struct coordinator *coordinator, const struct job *job,
+                          struct job_worker *job_worker, bool is_new, bool lacks_program)
+{
+    job_worker->doubts += is_new;
+    if (lacks_program && !job_worker->successes)
+        job_worker->strikes = MAX_STRIKES - 1;
+    job_worker_extend_quarantine(coordinator, job, job_worker);
+}
+
+void job_worker_resolve_doubt(struct coordinator *coordinator, const struct job *job,
+                              struct job_worker *job_worker, uint64_t seq,
+                              const struct job_worker *witness)
+{
+    job_worker->doubts -= job_worker->doubts > 0;
+    if (!witness || witness == job_worker || ++job_worker->strikes < MAX_STRIKES)
+        return;
+    char *why = alloc_format("task %" PRIu64 " failed here and succeeded on %s", seq,
+                             witness->member->hello->name);
+    quarantine(coordinator, job, job_worker, why);
+    free(why);
+}
+
+void job_worker_note_agreement(struct job_worker *job_worker, bool succeeded)
+{
+    job_worker->dissent -= job_worker->dissent > 0;
+    job_worker->successes += succeeded;
+    if (job_worker->quarantine)
+        job_worker_release(job_worker);
+}
+
+void job_worker_note_dissent(struct coordinator *coordinator, const struct job *job,
+                             struct job_worker *job_worker, uint64_t seq)
+{
+    job_worker->dissent = MIN(job_worker->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
+    if (job_worker->dissent < MAX_DISSENT)
+        return;
+    char *why = alloc_format("its answers keep differing from those of other nodes, "
+                             "as on task %" PRIu64,
+                             seq);
+    quarantine(coordinator, job, job_worker, why);
+    free(why);
+}
+
 bool job_worker_is_doubted(const struct job_worker *job_worker)
 {
-    return job_worker->held.count >= JOB_WORKER_MAX_HELD ||
+    return job_worker->held.results.count >= JOB_WORKER_MAX_HELD ||
            (!job_worker->quarantine &&
             job_worker->doubts >=
                 (job_worker->successes ? JOB_WORKER_MAX_PROVEN_DOUBTS : JOB_WORKER_MAX_DOUBTS));
@@ -88,12 +220,12 @@ bool job_worker_has_failed(const Wire__Task *task, const struct member *member)
 bool job_worker_has_alternative(const struct coordinator *coordinator, const struct job *job,
                                 const Wire__Task *task, const struct member *except)
 {
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (member != except && member->state != MEMBER_LOST && !member->draining &&
             !(task && member->hello->owner_busy[0]) && !(job_worker && job_worker->quarantine) &&
-            !(task && job_worker_has_failed(task, member)) && lend_fit(member, job->spec))
+            !(task && job_worker_has_failed(task, member)) && placement_fit(member, job->spec))
             return true;
     }
     return false;
@@ -113,8 +245,8 @@ void job_worker_free(void *pointer)
     struct job_worker *job_worker = pointer;
     if (!job_worker)
         return;
-    deque_free(&job_worker->unsent, NULL);
-    deque_free(&job_worker->held, held_result_free);
+    deque_free(&job_worker->unsent.tasks, NULL);
+    deque_free(&job_worker->held.results, held_result_free);
     free(job_worker->quarantine);
     free(job_worker);
 }

@@ -1,8 +1,15 @@
-/* One worker's part in one job: what it holds, and how far its failures are believed.
- * A task that a broken host has failed runs again on another, and is a doubt until then. */
+/* One worker's part in one job: how many of its tasks the worker holds, what it has been told,
+ * and how far its failures are believed. retry.c, probation.c and the votes report what the
+ * worker did, and this module decides when that puts it in quarantine.
+ *
+ * A doubt is a failure that may be the host's fault, and whose task has yet to run on another. */
 #pragma once
 
-#include "core/coordinator/coordinator.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/schedule/loan_batch.h"
+
+struct loan;
+struct member;
 
 enum {
     JOB_WORKER_MAX_DOUBTS = 3, /* an unproven worker with this many gets no fresh task */
@@ -16,15 +23,14 @@ enum {
 struct job_worker {
     struct member *member;
     size_t borrowed;
-    size_t running;               /* of those, as many as it has slots */
-    struct deque unsent;          /* tasks lent in this step */
+    size_t running; /* of those, as many as it has slots */
+    struct loan_batch_tasks unsent;
     uint64_t steal_peers_version; /* that it was told */
     bool has_spec;
     bool recalling;
     uint64_t successes; /* with any, the worker is proven */
     uint64_t failures;  /* of tasks that it could start */
-    struct deque held;  /* see probation.h */
-    uint64_t held_until_ms;
+    struct probation_failures held;
     bool broken;      /* the worker itself says that it cannot run the job */
     uint32_t doubts;  /* failures that await a second opinion */
     uint32_t strikes; /* tasks in a row that failed here and succeeded elsewhere */
@@ -36,9 +42,44 @@ struct job_worker {
 
 /* Makes it if need be. */
 struct job_worker *job_worker_of(struct job *job, struct member *member);
+/* Drops what the job knows of a member that has no loans. */
+void job_worker_forget(struct coordinator *coordinator, struct job *job,
+                       const struct member *member);
+/* Counts a loan that holds a slot in with the sign 1, or out with -1. */
+void job_worker_count_loan(struct job_worker *job_worker, int sign);
+
+/* Addresses a Loan message, adds the spec if the worker lacks it, and sends it. */
+void job_worker_send_loan(struct coordinator *coordinator, const struct job *job,
+                          struct job_worker *job_worker, Wire__Loan *loan);
+/* Asks for the tasks that the worker has not started. */
+void job_worker_recall_surplus(struct coordinator *coordinator, const struct job *job,
+                               struct job_worker *job_worker);
+void job_worker_set_steal_peers_version(struct job_worker *job_worker, uint64_t version);
+/* The worker has a new link, and may have missed what it was told on the last. */
+void job_worker_relinked(struct job_worker *job_worker);
+
+/* A task has started there and failed. */
+void job_worker_note_failure(struct job_worker *job_worker);
+/* A result of the worker is taken at its word. */
+void job_worker_note_believed(struct job_worker *job_worker, bool succeeded);
+/* A task that failed there will run elsewhere. is_new is false if it had failed there before. */
+void job_worker_add_doubt(struct coordinator *coordinator, const struct job *job,
+                          struct job_worker *job_worker, bool is_new, bool lacks_program);
+/* That task has now run again. If it succeeded on another worker, that one is the witness. */
+void job_worker_resolve_doubt(struct coordinator *coordinator, const struct job *job,
+                              struct job_worker *job_worker, uint64_t seq,
+                              const struct job_worker *witness);
+void job_worker_note_agreement(struct job_worker *job_worker, bool succeeded);
+void job_worker_note_dissent(struct coordinator *coordinator, const struct job *job,
+                             struct job_worker *job_worker, uint64_t seq);
+/* Lends it no more of the job but an occasional probe. With broken, it has asked for that. */
 void job_worker_quarantine(struct coordinator *coordinator, const struct job *job,
-                           struct job_worker *job_worker, const char *why);
+                           struct job_worker *job_worker, const char *why, bool broken);
+/* A probe has not cleared it, so a quarantine that it is in goes on for longer. */
+void job_worker_extend_quarantine(struct coordinator *coordinator, const struct job *job,
+                                  struct job_worker *job_worker);
 void job_worker_release(struct job_worker *job_worker);
+
 /* Too many of its failures await a verdict or a second opinion. */
 bool job_worker_is_doubted(const struct job_worker *job_worker);
 bool job_worker_has_failed(const Wire__Task *task, const struct member *member);

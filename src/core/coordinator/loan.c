@@ -1,89 +1,103 @@
-#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/loan.h"
 
-#include "core/coordinator/held_result.h"
-#include "core/overlay/overlay.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/member_table.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/retry.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/unstored.h"
+#include "core/coordinator/vote/ballot.h"
 #include "core/theft.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-static void recount(struct job *job, struct job_worker *job_worker)
+/* Keeps every count of loans: it counts this one in with the sign 1, or out with -1. */
+static void count_loan(struct job *job, const struct loan *loan, int sign)
 {
-    const size_t running = MIN(job_worker->borrowed, job_worker->member->hello->slots);
-    job->running += running - job_worker->running;
-    job_worker->running = running;
+    struct job_worker *job_worker = loan->job_worker;
+    member_count_loan(job_worker->member, loan, sign);
+    if (loan->unstored)
+        return;
+    job->loans.running -= job_worker->running;
+    job_worker_count_loan(job_worker, sign);
+    job->loans.running += job_worker->running;
 }
 
 struct loan *loan_open(struct job *job, struct job_worker *job_worker, Wire__Task *task,
                        struct ballot *ballot)
 {
     struct loan *loan = alloc_zeroed(1, sizeof *loan);
-    *loan = (struct loan){job_worker, task, ballot, .suspect = task->losses >= JOB_SUSPECT_LOSSES};
-    map_put(&job->loans, task->lease, loan);
-    if (ballot)
-        deque_push_back(&ballot->loans, loan);
-    job_worker->borrowed++;
-    recount(job, job_worker);
-    job_worker->member->borrowed++;
-    job_worker->member->suspects += loan->suspect;
+    *loan =
+        (struct loan){job_worker, task, ballot, .suspect = task->losses >= RETRY_SUSPECT_LOSSES};
+    map_put(&job->loans.by_lease, task->lease, loan);
+    count_loan(job, loan, 1);
     return loan;
 }
 
-static void free_slot(struct coordinator *coordinator, struct job *job, const struct loan *loan)
+void loan_set_ceded(struct loan *loan, bool ceded)
 {
-    loan->job_worker->borrowed--;
-    recount(job, loan->job_worker);
-    member_vacate(coordinator, loan->job_worker->member);
-    loan->job_worker->member->borrowed--;
-    loan->job_worker->member->suspects -= loan->suspect;
+    loan->ceded = ceded;
 }
 
-void loan_set_aside(struct coordinator *coordinator, struct job *job, struct loan *loan)
+void loan_set_unstored(struct coordinator *coordinator, struct job *job, struct loan *loan)
 {
-    free_slot(coordinator, job, loan);
+    assert(!loan->unstored);
+    count_loan(job, loan, -1);
     loan->unstored = true;
-    loan->job_worker->member->unstored++;
-    deque_push_back(&job->unstored.loans, loan);
+    count_loan(job, loan, 1);
+    member_table_vacate(&coordinator->members, loan->job_worker->member);
 }
 
-/* Returns what it was; its task is now the caller's. */
-static struct loan close_loan(struct coordinator *coordinator, struct job *job, struct loan *loan)
+struct loan loan_close(struct coordinator *coordinator, struct job *job, struct loan *loan)
 {
     const struct loan closed = *loan;
-    map_take(&job->loans, loan->task->lease);
+    const struct loan *listed = map_take(&job->loans.by_lease, loan->task->lease);
+    assert(listed == loan);
+    count_loan(job, loan, -1);
     if (loan->ballot)
-        deque_remove(&loan->ballot->loans, loan);
-    if (loan->unstored) {
-        loan->job_worker->member->unstored--;
-        deque_remove(&job->unstored.loans, loan);
-        job->unstored.ask_ms = job->unstored.pause_ms = 0; /* there may be room for the next */
-    } else {
-        free_slot(coordinator, job, loan);
-    }
+        ballot_drop_loan(loan->ballot, loan);
+    if (loan->unstored)
+        unstored_drop_loan(&job->unstored, loan);
+    else
+        member_table_vacate(&coordinator->members, loan->job_worker->member);
     free(loan);
     return closed;
+}
+
+void loan_return_task(struct job *job, const struct loan *closed)
+{
+    if (closed->ballot || closed->cancelled)
+        proto_free(closed->task);
+    else
+        task_queue_put_back(&job->queue, closed->task);
 }
 
 struct loan *loan_follow(struct coordinator *coordinator, struct job *job, struct member *member,
                          uint64_t lease, uint32_t hops)
 {
-    struct loan *loan = map_get(&job->loans, lease);
+    struct loan *loan = map_get(&job->loans.by_lease, lease);
     if (!loan || hops <= loan->task->hops || !theft_applies(job->spec))
         return loan;
-    Wire__Task *task = close_loan(coordinator, job, loan).task;
+    Wire__Task *task = loan_close(coordinator, job, loan).task;
     task->hops = hops;
     return loan_open(job, job_worker_of(job, member), task, NULL);
 }
 
-Wire__Task *loan_take_hearsay(struct coordinator *coordinator, struct job *job, uint64_t id,
-                              uint32_t attempt)
+Wire__Task *loan_take_ceded(struct coordinator *coordinator, struct job *job, uint64_t id,
+                            uint32_t attempt)
 {
     size_t cursor = 0;
-    for (struct loan *loan; theft_applies(job->spec) && (loan = map_next(&job->loans, &cursor));)
-        if (loan->hearsay && loan->task->id == id && loan->task->attempt == attempt)
-            return close_loan(coordinator, job, loan).task;
+    for (struct loan *loan;
+         theft_applies(job->spec) && (loan = map_next(&job->loans.by_lease, &cursor));)
+        if (loan->ceded && loan->task->id == id && loan->task->attempt == attempt)
+            return loan_close(coordinator, job, loan).task;
     return NULL;
 }
 
@@ -91,138 +105,52 @@ Wire__Task *loan_take_hearsay(struct coordinator *coordinator, struct job *job, 
 void loan_cancel(struct coordinator *coordinator, struct job *job, struct loan *loan)
 {
     const uint64_t node = loan->job_worker->member->node;
-    loan_recall_lease(coordinator, node, job->id, loan->task->lease);
+    recall_lease(coordinator, node, job->id, loan->task->lease);
     if (loan->unstored)
-        loan_settle(coordinator, node, &(Wire__Result){.lease = loan->task->lease, .kept = true});
-    deque_remove(&loan->ballot->loans, loan);
+        result_commit_settle(coordinator, node,
+                             &(Wire__Result){.lease = loan->task->lease, .kept = true});
+    ballot_drop_loan(loan->ballot, loan);
     loan->ballot = NULL;
     loan->cancelled = true;
     if (node != COORDINATOR_NODE)
-        proto_free(close_loan(coordinator, job, loan).task);
+        proto_free(loan_close(coordinator, job, loan).task);
 }
 
-uint64_t loan_count_running(const struct job *job)
+uint64_t loans_count_running(const struct job *job)
 {
-    return quorum_duplicates(job->spec) ? MIN(job->running, job->ballots.count) : job->running;
+    return quorum_duplicates(job->spec) ? MIN(job->loans.running, job->ballots.list.count)
+                                        : job->loans.running;
 }
 
-static Wire__Recall recall_of(uint64_t job, bool kill, bool forget)
+void loans_record_running(struct coordinator *coordinator, struct job *job)
 {
-    Wire__Recall recall = WIRE__RECALL__INIT;
-    recall.job = job;
-    recall.kill = kill;
-    recall.forget = forget;
-    return recall;
-}
-
-void loan_recall_from(struct coordinator *coordinator, const struct member *member, uint64_t job,
-                      bool kill, bool forget)
-{
-    Wire__Recall recall = recall_of(job, kill, forget);
-    outbox_send(coordinator->outbox, member->node, MESSAGE(RECALL, recall, &recall));
-}
-
-void loan_recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease)
-{
-    Wire__Recall recall = recall_of(job, false, false);
-    recall.lease = lease;
-    outbox_send(coordinator->outbox, node, MESSAGE(RECALL, recall, &recall));
-}
-
-void loan_recall(struct coordinator *coordinator, const struct job *job, bool kill, bool forget)
-{
-    const struct overlay *overlay = coordinator->outbox->overlay;
-    /* The end of a small job is no reason to wake every node. */
-    const bool floods = !forget || job->job_workers.count > overlay->neighbours.count;
-    if (floods) {
-        Wire__Recall recall = recall_of(job->id, kill, forget);
-        overlay_flood(overlay, MESSAGE(RECALL, recall, &recall));
-    }
-    size_t cursor = 0;
-    for (const struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));)
-        if (job_worker->member->state == MEMBER_READY &&
-            (!floods || job_worker->member->node == COORDINATOR_NODE))
-            loan_recall_from(coordinator, job_worker->member, job->id, kill, forget);
-}
-
-void loan_settle(struct coordinator *coordinator, uint64_t node, const Wire__Result *result)
-{
-    if (!result->kept)
+    const uint64_t count = loans_count_running(job);
+    if (job->loans.recorded_running == count)
         return;
-    Wire__Settled settled = WIRE__SETTLED__INIT;
-    settled.leases = proto_borrow(&result->lease);
-    settled.n_leases = 1;
-    outbox_send_when_durable(coordinator->outbox, node, MESSAGE(SETTLED, settled, &settled));
+    Wire__Running running = WIRE__RUNNING__INIT;
+    running.job = job->id;
+    running.count = job->loans.recorded_running = count;
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
 }
 
-static struct loan *held_by(const struct job *job, uint64_t lease, uint64_t node)
+struct loan *loan_held_by(const struct job *job, uint64_t lease, uint64_t node)
 {
-    struct loan *loan = job ? map_get(&job->loans, lease) : NULL;
+    struct loan *loan = job ? map_get(&job->loans.by_lease, lease) : NULL;
     return loan && loan->job_worker->member->node == node ? loan : NULL;
-}
-
-/* Until its report is judged there is no telling, and it will send its results again. */
-static struct member *find_ready(const struct coordinator *coordinator, uint64_t node)
-{
-    struct member *member = member_find(coordinator, node);
-    return member && member->state == MEMBER_READY ? member : NULL;
 }
 
 /* Only the holder of the lease can repay it, and only once (promise 2). */
 struct loan *loan_repaid_by(struct coordinator *coordinator, struct job *job, uint64_t from,
                             const Wire__Result *result)
 {
-    struct member *member = find_ready(coordinator, from);
+    struct member *member = member_find_ready(coordinator, from);
     if (member && job && result->hops)
         loan_follow(coordinator, job, member, result->lease, result->hops);
-    struct loan *loan = member ? held_by(job, result->lease, from) : NULL;
+    struct loan *loan = member ? loan_held_by(job, result->lease, from) : NULL;
     return loan && loan->task->id == result->task && loan->task->hops == result->hops ? loan : NULL;
 }
 
-bool loan_result_is_on_probation(const struct job *job, uint64_t node, const Wire__Result *result)
-{
-    const struct job_worker *job_worker =
-        job->on_probation.count ? map_get(&job->job_workers, node) : NULL;
-    return job_worker && held_result_is_listed(&job_worker->held, result->lease);
-}
-
-static bool is_unjudged(const struct job *job, uint64_t node, const Wire__Result *result)
-{
-    return ballot_holds(job, result) ||
-           held_result_is_listed(&job->gang_result.answers, result->lease) ||
-           loan_result_is_on_probation(job, node, result);
-}
-
-void loan_repay(struct coordinator *coordinator, uint64_t from, const Wire__Result *result)
-{
-    struct job *job = coordinator_job(coordinator, result->job);
-    struct loan *loan = loan_repaid_by(coordinator, job, from, result);
-    if (loan) {
-        const struct loan closed = close_loan(coordinator, job, loan);
-        result_policy_judge(coordinator, job, &closed, result);
-    } else if (find_ready(coordinator, from)) {
-        outbox_discard(coordinator->outbox, result);
-    } else {
-        return;
-    }
-    if (!job || !is_unjudged(job, from, result))
-        loan_settle(coordinator, from, result);
-}
-
-void loan_chunk(struct coordinator *coordinator, uint64_t from, const Wire__Chunk *chunk)
-{
-    const struct job *job = coordinator_job(coordinator, chunk->job);
-    const struct loan *loan = held_by(job, chunk->lease, from);
-    if (!loan || !job->attached)
-        return;
-    Wire__Piece piece = WIRE__PIECE__INIT;
-    piece.job = job->id;
-    piece.task = loan->task;
-    piece.chunk = proto_borrow(chunk);
-    outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
-}
-
-struct held {
+struct taken {
     struct job *job;
     struct loan *loan;
     uint64_t age; /* in leases, or 0 if it has ended; those of earlier starts are the oldest */
@@ -230,8 +158,8 @@ struct held {
 
 static int compare_ages(const void *left, const void *right)
 {
-    const uint64_t first = ((const struct held *)right)->age;
-    const uint64_t second = ((const struct held *)left)->age;
+    const uint64_t first = ((const struct taken *)right)->age;
+    const uint64_t second = ((const struct taken *)left)->age;
     return (first > second) - (first < second);
 }
 
@@ -239,33 +167,76 @@ void loan_take_back(struct coordinator *coordinator, struct member *member,
                     const struct map *upheld, bool crashed)
 {
     const size_t most = member->borrowed + member->unstored;
-    struct held *held = alloc_zeroed(most, sizeof *held);
+    struct taken *taken = alloc_zeroed(most, sizeof *taken);
     size_t count = 0;
     for (size_t i = 0; most && i < coordinator->jobs.count; i++) {
         struct job *job = deque_at(&coordinator->jobs, i);
         size_t cursor = 0;
-        for (struct loan *loan; (loan = map_next(&job->loans, &cursor));)
+        for (struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));)
             if (loan->job_worker->member == member &&
                 !(upheld && map_get(upheld, loan->task->lease)))
-                held[count++] = (struct held){
+                taken[count++] = (struct taken){
                     job, loan,
                     loan->unstored ? 0 : coordinator->last_lease - loan->task->lease + 1};
     }
     /* Loans start in order, so the oldest are those that were running. */
-    qsort(held, count, sizeof *held, compare_ages);
+    qsort(taken, count, sizeof *taken, compare_ages);
     while (count-- > 0) {
-        struct job *job = held[count].job;
-        const struct loan closed = close_loan(coordinator, job, held[count].loan);
-        result_policy_lost(coordinator, job, &closed,
-                           crashed && !closed.unstored && count < member->hello->slots);
+        struct job *job = taken[count].job;
+        const struct loan closed = loan_close(coordinator, job, taken[count].loan);
+        retry_after_loss(coordinator, job, &closed,
+                         crashed && !closed.unstored && count < member->hello->slots);
     }
-    free(held);
+    free(taken);
 }
 
-void loan_free(void *pointer)
+static void loan_free(void *pointer)
 {
     struct loan *loan = pointer;
-    if (loan)
-        proto_free(loan->task);
+    proto_free(loan->task);
     free(loan);
+}
+
+/* Asserts the job's counts, and adds each member's loans to its copy in counted. */
+static void check_job(const struct job *job, struct member *counted)
+{
+    size_t cursor = 0, unstored = 0, borrowed = 0, running = 0;
+    for (const struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));) {
+        member_count_loan(&counted[loan->job_worker->member->index], loan, 1);
+        unstored += loan->unstored;
+    }
+    cursor = 0;
+    for (const struct job_worker *job_worker;
+         (job_worker = map_next(&job->job_workers, &cursor));) {
+        borrowed += job_worker->borrowed;
+        running += job_worker->running;
+    }
+    assert(unstored == job->unstored.loans.count);
+    assert(borrowed + unstored == job->loans.by_lease.count);
+    assert(running == job->loans.running);
+}
+
+size_t loans_check(const struct coordinator *coordinator)
+{
+    size_t items = 0;
+    struct member *counted = alloc_zeroed(coordinator->members.list.count, sizeof *counted);
+    for (size_t i = 0; i < coordinator->jobs.count; i++) {
+        const struct job *job = deque_at(&coordinator->jobs, i);
+        check_job(job, counted);
+        items += job->loans.by_lease.capacity + job->job_workers.capacity;
+    }
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
+        assert(member->borrowed == counted[i].borrowed);
+        assert(member->suspects == counted[i].suspects);
+        assert(member->unstored == counted[i].unstored);
+        assert(member->state != MEMBER_LOST || member->borrowed + member->unstored == 0);
+    }
+    free(counted);
+    return items;
+}
+
+void loans_free(struct loans *loans)
+{
+    map_free(&loans->by_lease, loan_free);
 }

@@ -1,17 +1,29 @@
-#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
 
 #include "base/text.h"
-#include "core/coordinator/probation.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/duplicate_workers.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member_table.h"
+#include "core/coordinator/reconcile.h"
 #include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct member *member_find(const struct coordinator *coordinator, uint64_t node)
 {
-    return map_get(&coordinator->members_by_node, node);
+    return map_get(&coordinator->members.by_node, node);
+}
+
+struct member *member_find_ready(const struct coordinator *coordinator, uint64_t node)
+{
+    struct member *member = member_find(coordinator, node);
+    return member && member->state == MEMBER_READY ? member : NULL;
 }
 
 static struct member *add(struct coordinator *coordinator, uint64_t node)
@@ -19,10 +31,7 @@ static struct member *add(struct coordinator *coordinator, uint64_t node)
     struct member *member = alloc_zeroed(1, sizeof *member);
     member->node = node;
     member->lost_ms = coordinator->outbox->now_ms;
-    member->index = coordinator->members.count;
-    deque_push_back(&coordinator->members, member);
-    buffer_add_byte(&coordinator->vacancies, 0);
-    map_put(&coordinator->members_by_node, node, member);
+    member_table_add(&coordinator->members, member);
     return member;
 }
 
@@ -34,35 +43,31 @@ static void describe(struct member *member, const Wire__Hello *hello)
     member->hello = proto_copy(&plain);
 }
 
-static bool is_absent(enum member_state state)
+bool member_is_absent(const struct member *member)
 {
-    return state == MEMBER_AWAY || state == MEMBER_REPORTING;
+    return member->state == MEMBER_AWAY || member->state == MEMBER_REPORTING;
 }
 
-void member_set_state(struct coordinator *coordinator, struct member *member,
+static void set_state(struct coordinator *coordinator, struct member *member,
                       enum member_state state)
 {
-    if (coordinator->absent == 0)
-        coordinator->next_tick_ms = coordinator->outbox->now_ms + MEMBER_TICK_MS;
-    coordinator->absent += (size_t)is_absent(state) - (size_t)is_absent(member->state);
-    coordinator->reporting +=
-        (size_t)(state == MEMBER_REPORTING) - (size_t)(member->state == MEMBER_REPORTING);
+    if (coordinator->members.absent == 0)
+        member_table_restart_tick(&coordinator->members, coordinator->outbox->now_ms);
     if (state == MEMBER_LOST && member->state != MEMBER_LOST)
         member->lost_ms = coordinator->outbox->now_ms;
+    member_table_count(&coordinator->members, member, -1);
     member->state = state;
-    member_vacate(coordinator, member);
+    member->awaited = member->awaited && member_is_absent(member);
+    member_table_count(&coordinator->members, member, 1);
+    member_table_vacate(&coordinator->members, member);
     member->away_ticks = 0;
     if (state != MEMBER_REPORTING) {
         proto_free(member->report);
         member->report = NULL;
     }
-    if (member->awaited && !is_absent(state)) {
-        member->awaited = false;
-        coordinator->awaited--;
-    }
 }
 
-void member_record(struct coordinator *coordinator, const struct member *member, bool urgent)
+static void write_record(struct coordinator *coordinator, const struct member *member, bool urgent)
 {
     Wire__Member record = WIRE__MEMBER__INIT;
     record.node = member->node;
@@ -78,9 +83,10 @@ void member_restore(struct coordinator *coordinator, const Wire__Member *record)
     describe(member, record->hello);
     member->draining = record->draining;
     if (record->present && record->node != COORDINATOR_NODE) {
-        member_set_state(coordinator, member, MEMBER_AWAY);
+        set_state(coordinator, member, MEMBER_AWAY);
+        member_table_count(&coordinator->members, member, -1);
         member->awaited = true;
-        coordinator->awaited++;
+        member_table_count(&coordinator->members, member, 1);
     }
 }
 
@@ -89,19 +95,19 @@ static void take_hello(struct coordinator *coordinator, struct member *member,
 {
     const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
     describe(member, hello);
-    member_vacate(coordinator, member);
+    member_table_vacate(&coordinator->members, member);
     if (!hello->update) {
         if (member->state == MEMBER_LOST && member->node != COORDINATOR_NODE)
             outbox_note(coordinator->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
                         hello->slots, text_plural(hello->slots));
         /* A result that was turned down may count this time, so that answer must not arrive. */
         outbox_withdraw(coordinator->outbox, member->node);
-        member_set_state(coordinator, member, MEMBER_REPORTING);
+        set_state(coordinator, member, MEMBER_REPORTING);
         proto_free(member->report);
         member->report = proto_copy(hello);
         member->restarted = member->restarted || restarted;
     }
-    member_record(coordinator, member, false);
+    write_record(coordinator, member, false);
     if (restarted)
         duplicate_workers_clear(&member->duplicate_workers);
 }
@@ -138,25 +144,12 @@ void member_greet(struct coordinator *coordinator, uint64_t node, const Wire__He
 
 void member_forget(struct coordinator *coordinator, struct member *member)
 {
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        struct job_worker *job_worker = map_take(&job->job_workers, member->node);
-        if (job_worker)
-            probation_end(coordinator, job, job_worker);
-        job_worker_free(job_worker);
-    }
+    for (size_t i = 0; i < coordinator->jobs.count; i++)
+        job_worker_forget(coordinator, deque_at(&coordinator->jobs, i), member);
     outbox_write(coordinator->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node),
                  true);
     overlay_forget(coordinator->outbox->overlay, member->node);
-    map_take(&coordinator->members_by_node, member->node);
-    deque_remove(&coordinator->members, member);
-    buffer_resize(&coordinator->vacancies, coordinator->members.count);
-    for (size_t i = member->index; i < coordinator->members.count; i++) {
-        struct member *later = deque_at(&coordinator->members, i);
-        later->index = i;
-        member_vacate(coordinator, later);
-    }
-    member_free(member);
+    member_table_remove(&coordinator->members, member);
 }
 
 void member_lose(struct coordinator *coordinator, struct member *member, bool crashed)
@@ -167,9 +160,9 @@ void member_lose(struct coordinator *coordinator, struct member *member, bool cr
                    crashed ? "is lost" : "has left", member->borrowed,
                    text_plural(member->borrowed));
     duplicate_workers_clear(&member->duplicate_workers);
-    member_set_state(coordinator, member, MEMBER_LOST);
+    set_state(coordinator, member, MEMBER_LOST);
     loan_take_back(coordinator, member, NULL, crashed);
-    member_record(coordinator, member, false);
+    write_record(coordinator, member, false);
 }
 
 void member_unlink(struct coordinator *coordinator, uint64_t node, bool for_good)
@@ -183,18 +176,19 @@ void member_unlink(struct coordinator *coordinator, uint64_t node, bool for_good
     if (for_good)
         member_lose(coordinator, member, true);
     else if (member->state != MEMBER_AWAY)
-        member_set_state(coordinator, member, MEMBER_AWAY);
+        set_state(coordinator, member, MEMBER_AWAY);
 }
 
 void member_advance(struct coordinator *coordinator)
 {
-    if (coordinator->absent == 0)
+    if (coordinator->members.absent == 0)
         return;
-    const bool tick = coordinator->outbox->now_ms >= coordinator->next_tick_ms;
+    const bool tick = coordinator->outbox->now_ms >= coordinator->members.next_tick_ms;
     if (tick)
-        coordinator->next_tick_ms = coordinator->outbox->now_ms + MEMBER_TICK_MS;
-    for (size_t i = 0; (tick || coordinator->reporting) && i < coordinator->members.count; i++) {
-        struct member *member = deque_at(&coordinator->members, i);
+        member_table_restart_tick(&coordinator->members, coordinator->outbox->now_ms);
+    for (size_t i = 0;
+         (tick || coordinator->members.reporting) && i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
         member->away_ticks += member->state == MEMBER_AWAY && tick;
         if (member->duplicate_workers.waiting && member->away_ticks >= DUPLICATE_WORKERS_WAIT_TICKS)
             take_hello(coordinator, member, member->duplicate_workers.waiting);
@@ -203,26 +197,36 @@ void member_advance(struct coordinator *coordinator)
         else if (member->away_ticks >= MEMBER_GRACE_TICKS)
             member_lose(coordinator, member, true);
     }
-    if (coordinator->absent)
-        outbox_is_due(coordinator->outbox, coordinator->next_tick_ms);
+    if (coordinator->members.absent)
+        outbox_is_due(coordinator->outbox, coordinator->members.next_tick_ms);
 }
 
-void member_vacate(struct coordinator *coordinator, const struct member *member)
+void member_set_ready(struct coordinator *coordinator, struct member *member)
 {
-    coordinator->vacancies.data[member->index] = 1;
+    assert(member->state == MEMBER_REPORTING);
+    member->restarted = false;
+    set_state(coordinator, member, MEMBER_READY);
 }
 
-struct member *member_next_vacant(const struct coordinator *coordinator, size_t *index, size_t end)
+void member_set_draining(struct coordinator *coordinator, struct member *member, bool draining)
 {
-    char *vacancies = coordinator->vacancies.data;
-    for (char *found; *index < end && (found = memchr(vacancies + *index, 1, end - *index));) {
-        struct member *member = deque_at(&coordinator->members, (size_t)(found - vacancies));
-        *index = member->index + 1;
-        if (member->state == MEMBER_READY && member->borrowed < member->hello->slots)
-            return member;
-        *found = 0;
-    }
-    return NULL;
+    member->draining = draining;
+    write_record(coordinator, member, true);
+}
+
+void member_show_quarantine(struct member *member, char *why, uint64_t until_ms)
+{
+    free(member->quarantine);
+    member->quarantine = why;
+    member->quarantine_end_ms = until_ms;
+}
+
+void member_count_loan(struct member *member, const struct loan *loan, int sign)
+{
+    size_t *count = loan->unstored ? &member->unstored : &member->borrowed;
+    assert(sign > 0 || *count > 0);
+    *count += (size_t)sign;
+    member->suspects += (size_t)(sign * (loan->suspect && !loan->unstored));
 }
 
 bool member_takes_work(const struct member *member)

@@ -1,4 +1,6 @@
-/* A worker, as the coordinator sees it. */
+/* One worker, as the coordinator sees it. This module follows its Hellos and the loss of its
+ * link, and keeps its record in the ledger. A member whose link is down keeps its loans for
+ * MEMBER_GRACE_TICKS. After that it is lost, and its tasks go elsewhere. */
 #pragma once
 
 #include "core/coordinator/duplicate_workers.h"
@@ -16,7 +18,7 @@ enum member_state {
 
 struct member {
     uint64_t node;
-    size_t index;        /* in the coordinator's list */
+    size_t index;        /* in the member table, which sets it */
     Wire__Hello *hello;  /* without claims */
     Wire__Hello *report; /* while it is reporting */
     enum member_state state;
@@ -34,12 +36,16 @@ struct member {
 };
 
 struct coordinator;
+struct loan;
 
 struct member *member_find(const struct coordinator *coordinator, uint64_t node);
+/* NULL also while its report is not judged. It will then send its results again. */
+struct member *member_find_ready(const struct coordinator *coordinator, uint64_t node);
 void member_restore(struct coordinator *coordinator, const Wire__Member *record);
 void member_greet(struct coordinator *coordinator, uint64_t node, const Wire__Hello *hello);
-void member_set_state(struct coordinator *coordinator, struct member *member,
-                      enum member_state state);
+/* Its report has been judged, so it may take work. */
+void member_set_ready(struct coordinator *coordinator, struct member *member);
+void member_set_draining(struct coordinator *coordinator, struct member *member, bool draining);
 void member_unlink(struct coordinator *coordinator, uint64_t node, bool for_good);
 /* Takes its loans back. With crashed, the tasks that it may have been running are suspected. */
 void member_lose(struct coordinator *coordinator, struct member *member, bool crashed);
@@ -47,17 +53,12 @@ void member_lose(struct coordinator *coordinator, struct member *member, bool cr
 void member_forget(struct coordinator *coordinator, struct member *member);
 /* Judges reports, and counts down the grace of those that are away. */
 void member_advance(struct coordinator *coordinator);
-void member_record(struct coordinator *coordinator, const struct member *member, bool urgent);
-/* It may have got a free slot. */
-void member_vacate(struct coordinator *coordinator, const struct member *member);
-/* The first with a free slot from *index, which it moves past that one, up to end; or NULL. */
-struct member *member_next_vacant(const struct coordinator *coordinator, size_t *index, size_t end);
+/* Takes ownership of why, which users see until then. NULL clears it. */
+void member_show_quarantine(struct member *member, char *why, uint64_t until_ms);
+/* Counts a loan in with the sign 1, or out with -1. */
+void member_count_loan(struct member *member, const struct loan *loan, int sign);
+/* Whether it is away or reporting. */
+bool member_is_absent(const struct member *member);
 bool member_takes_work(const struct member *member);
 bool member_has_ability(const struct member *member, const char *ability);
 void member_free(void *pointer);
-
-/* report.c: welcomes the member, unless its claims cannot be judged yet. */
-void reconcile_judge(struct coordinator *coordinator, struct member *member);
-/* Whether the loan is the member's, or has just become so. */
-bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
-                      const Wire__Claim *claim);

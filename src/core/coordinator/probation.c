@@ -1,9 +1,14 @@
 #include "core/coordinator/probation.h"
 
+#include "core/coordinator/coordinator.h"
 #include "core/coordinator/held_result.h"
-#include "core/coordinator/loan.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/member_table.h"
+#include "core/coordinator/retry.h"
 #include "wire/ending.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A worker with several failures, and no more than this many successes for each, fails too. */
@@ -50,41 +55,41 @@ bool probation_hold(struct coordinator *coordinator, struct job *job, struct job
     if (runtime_ms > PROBATION_QUICK_MS || task->n_failed_on ||
         !may_wait(coordinator, job, job_worker))
         return false;
-    if (!job_worker->held.count)
-        deque_push_back(&job->on_probation, job_worker);
-    held_result_add(coordinator, &job_worker->held, task, result);
-    job_worker->held_until_ms = coordinator->outbox->now_ms + PROBATION_WAIT_MS + 2 * runtime_ms;
+    if (!job_worker->held.results.count)
+        deque_push_back(&job->probation.job_workers, job_worker);
+    held_result_add(coordinator, &job_worker->held.results, task, result);
+    job_worker->held.until_ms = coordinator->outbox->now_ms + PROBATION_WAIT_MS + 2 * runtime_ms;
     return true;
 }
 
 static void judge_all(struct coordinator *coordinator, struct job *job,
                       struct job_worker *job_worker,
-                      void (*result_policy)(struct coordinator *, struct job *, struct job_worker *,
-                                            Wire__Task *, Wire__Result *))
+                      void (*verdict)(struct coordinator *, struct job *, struct job_worker *,
+                                      Wire__Task *, Wire__Result *))
 {
-    for (size_t i = 0; i < job_worker->held.count; i++) {
-        struct held_result *held = deque_at(&job_worker->held, i);
-        result_policy(coordinator, job, job_worker, held_result_take_task(held), held->result);
+    for (size_t i = 0; i < job_worker->held.results.count; i++) {
+        struct held_result *held = deque_at(&job_worker->held.results, i);
+        verdict(coordinator, job, job_worker, held_result_take_task(held), held->result);
     }
-    held_result_release_all(coordinator, &job_worker->held);
-    deque_remove(&job->on_probation, job_worker);
-    member_vacate(coordinator, job_worker->member);
+    held_result_release_all(coordinator, &job_worker->held.results);
+    deque_remove(&job->probation.job_workers, job_worker);
+    member_table_vacate(&coordinator->members, job_worker->member);
 }
 
 void probation_end(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
 {
-    if (job_worker->held.count)
-        judge_all(coordinator, job, job_worker, result_policy_believe);
+    if (job_worker->held.results.count)
+        judge_all(coordinator, job, job_worker, retry_believe);
 }
 
-static void convict(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
+static void blame_host(struct coordinator *coordinator, struct job *job,
+                       struct job_worker *job_worker)
 {
     char *why = alloc_format("it has failed %zu tasks and finished none, unlike the other workers",
-                             job_worker->held.count);
-    job_worker->broken = false;
-    job_worker_quarantine(coordinator, job, job_worker, why);
+                             job_worker->held.results.count);
+    job_worker_quarantine(coordinator, job, job_worker, why, false);
     free(why);
-    judge_all(coordinator, job, job_worker, result_policy_repeat);
+    judge_all(coordinator, job, job_worker, retry_elsewhere);
 }
 
 static void review(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker)
@@ -94,22 +99,43 @@ static void review(struct coordinator *coordinator, struct job *job, struct job_
         return;
     }
     const struct evidence others = gather_evidence(job, job_worker);
-    const bool several = job_worker->held.count >= PROBATION_SEVERAL;
+    const bool several = job_worker->held.results.count >= PROBATION_SEVERAL;
     const bool all_lent = job_is_all_lent(job);
     const bool idle = !job_worker->borrowed && (all_lent || job_worker_is_doubted(job_worker));
     const bool clear = idle && (!several || others.successes >= PROBATION_SEVERAL ||
                                 (all_lent && !others.borrowed));
-    if (!clear && !outbox_is_due(coordinator->outbox, job_worker->held_until_ms))
+    if (!clear && !outbox_is_due(coordinator->outbox, job_worker->held.until_ms))
         return;
     /* A task that has outlasted all of these failures is evidence too. */
     if (several && !job_worker->borrowed && (others.successes || others.borrowed))
-        convict(coordinator, job, job_worker);
+        blame_host(coordinator, job, job_worker);
     else
         probation_end(coordinator, job, job_worker);
 }
 
 void probation_advance(struct coordinator *coordinator, struct job *job)
 {
-    for (size_t i = job->on_probation.count; i-- > 0;)
-        review(coordinator, job, deque_at(&job->on_probation, i));
+    for (size_t i = job->probation.job_workers.count; i-- > 0;)
+        review(coordinator, job, deque_at(&job->probation.job_workers, i));
+}
+
+bool probation_holds(const struct job *job, uint64_t node, const Wire__Result *result)
+{
+    const struct job_worker *job_worker =
+        job->probation.job_workers.count ? map_get(&job->job_workers, node) : NULL;
+    return job_worker && held_result_is_listed(&job_worker->held.results, result->lease);
+}
+
+size_t probation_check(const struct job *job)
+{
+    size_t cursor = 0, holding = 0;
+    for (const struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));)
+        holding += job_worker->held.results.count > 0;
+    assert(holding == job->probation.job_workers.count);
+    return job->job_workers.count;
+}
+
+void probation_free(struct probation *probation)
+{
+    deque_free(&probation->job_workers, NULL);
 }

@@ -1,19 +1,27 @@
-/* A worker opens each link by saying what it holds. Its word settles which loans stand. */
+#include "core/coordinator/reconcile.h"
+
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/task_queue.h"
 #include "core/coordinator/vote/ballot.h"
 #include "core/theft.h"
 #include "wire/digest.h"
 #include "wire/quorum.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* After a restart, a claim may lie beyond the window, which then stretches to reach it. */
 static bool must_wait_for(struct job *job, uint64_t task)
 {
-    if (task <= job->last_loaded || task > job->last_task ||
-        job->window.count >= JOB_STRETCHED_TASKS)
+    if (task <= job->queue.last_loaded || task > job->queue.last_task ||
+        job->queue.window.count >= JOB_STRETCHED_TASKS)
         return false;
-    job->stretch_to = MAX(job->stretch_to, task);
+    task_queue_stretch(&job->queue, task);
     return true;
 }
 
@@ -28,13 +36,14 @@ static Wire__Task *check_claimed(struct job *job, Wire__Task *task, const Wire__
 {
     if (!task || is_claimed(job, task, claim))
         return task;
-    job_put_back(job, task);
+    task_queue_put_back(&job->queue, task);
     return NULL;
 }
 
 static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim *claim)
 {
-    Wire__Task *task = check_claimed(job, job_take_by_id(job, claim->task, claim->attempt), claim);
+    Wire__Task *task =
+        check_claimed(job, task_queue_take_by_id(&job->queue, claim->task, claim->attempt), claim);
     struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
     if (!ballot || !is_claimed(job, ballot->task, claim) || ballot_involves(ballot, member->node))
         return false;
@@ -49,33 +58,33 @@ bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
     /* A lease that was never issued would meet a later loan of the same number. */
     if (!job || !claim->lease || coordinator_is_future_lease(coordinator, claim->lease))
         return false;
-    const struct loan *known = map_get(&job->loans, claim->lease);
-    const bool hearsay = claim->ceded && (!known || known->hearsay);
+    const struct loan *known = map_get(&job->loans.by_lease, claim->lease);
+    const bool ceded = claim->ceded && (!known || known->ceded);
     struct loan *loan = loan_follow(coordinator, job, member, claim->lease, claim->hops);
     if (loan && loan->job_worker->member == member && loan->task->hops == claim->hops)
-        loan->hearsay = hearsay;
+        loan_set_ceded(loan, ceded);
     /* The order to kill it may have been lost with the link. */
     if (loan && gang_result_is_stopping(&job->gang_result))
-        loan_recall_lease(coordinator, member->node, job->id, claim->lease);
+        recall_lease(coordinator, member->node, job->id, claim->lease);
     if (loan)
         return loan->job_worker->member == member && loan->task->id == claim->task;
     if (quorum_duplicates(job->spec))
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
-    Wire__Task *task = job_take_by_id(job, claim->task, claim->attempt);
+    Wire__Task *task = task_queue_take_by_id(&job->queue, claim->task, claim->attempt);
     /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
     if (!task && !claim->ceded)
-        task = loan_take_hearsay(coordinator, job, claim->task, claim->attempt);
+        task = loan_take_ceded(coordinator, job, claim->task, claim->attempt);
     task = check_claimed(job, task, claim);
     if (!task)
         return false;
     if (job->spec->as_one && !gang_result_adopt(job, claim)) {
-        job_put_back(job, task);
+        task_queue_put_back(&job->queue, task);
         return false;
     }
     task->lease = claim->lease;
     task->hops = claim->hops;
-    loan_open(job, job_worker_of(job, member), task, NULL)->hearsay = hearsay;
+    loan_set_ceded(loan_open(job, job_worker_of(job, member), task, NULL), ceded);
     return true;
 }
 
@@ -86,18 +95,17 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
         if (job && job->digest == member->report->job_digests[i])
             job_worker_of(job, member); /* so that it hears when the job ends */
         else
-            loan_recall_from(coordinator, member, member->report->jobs[i], true, true);
+            recall_from(coordinator, member, member->report->jobs[i], true, true);
     }
     for (size_t i = 0; i < coordinator->jobs.count; i++) {
         const struct job *job = deque_at(&coordinator->jobs, i);
         struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (!job_worker)
             continue;
-        job_worker->has_spec = job_worker->recalling = false;
-        job_worker->steal_peers_version = 0;
+        job_worker_relinked(job_worker);
         if ((job_worker->borrowed || theft_applies(job->spec)) &&
             (member->draining || !job_may_start(job)))
-            loan_recall_from(coordinator, member, job->id, job_cause_kills(job->cause), false);
+            recall_from(coordinator, member, job->id, job_cause_kills(job->cause), false);
     }
 }
 
@@ -125,8 +133,7 @@ void reconcile_judge(struct coordinator *coordinator, struct member *member)
     loan_take_back(coordinator, member, &upheld, member->restarted);
     outbox_send(coordinator->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
     resume_orders(coordinator, member);
-    member->restarted = false;
-    member_set_state(coordinator, member, MEMBER_READY);
+    member_set_ready(coordinator, member);
     map_free(&upheld, NULL);
     free(welcome.void_leases);
 }

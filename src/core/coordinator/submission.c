@@ -1,12 +1,12 @@
-/* Jobs and their tasks come in. A client hears that they are stored only once that is so. */
-#include "core/coordinator/coordinator.h"
+#include "core/coordinator/submission.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 static void answer(struct coordinator *coordinator, uint64_t to, uint64_t id, const struct job *job,
                    const char *refusal)
@@ -15,7 +15,7 @@ static void answer(struct coordinator *coordinator, uint64_t to, uint64_t id, co
         return;
     Wire__Stored stored = WIRE__STORED__INIT;
     stored.job = id;
-    stored.last_task = job ? job->last_task : 0;
+    stored.last_task = job ? job->queue.last_task : 0;
     stored.sealed = job && job->sealed;
     stored.ended = !job && !refusal;
     if (refusal)
@@ -50,13 +50,13 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
     }
     if (!job) {
         Wire__Submit numbered = *submit;
-        numbered.job = attached ? submit->job : ++coordinator->last_job;
-        job = job_new(numbered.job, submit->spec);
-        job->attached = attached;
-        job->last_task = job->last_loaded = attached ? submit->last_task : 0;
+        numbered.job = attached ? submit->job : coordinator_issue_job_id(coordinator);
+        job = attached ? job_new_attached(numbered.job, submit->spec, submit->last_task)
+                       : job_new(numbered.job, submit->spec);
         coordinator_add(coordinator, job);
         for (size_t i = 0; i < submit->n_later_stages; i++)
-            coordinator_add(coordinator, job_new(++coordinator->last_job, submit->later_stages[i]));
+            coordinator_add(coordinator, job_new(coordinator_issue_job_id(coordinator),
+                                                 submit->later_stages[i]));
         outbox_write(coordinator->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
     submitter_arrive(coordinator, job, from);
@@ -104,41 +104,27 @@ void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire
     }
     if (from) /* and not the driver */
         submitter_arrive(coordinator, job, from);
-    if (offer->trouble[0] && !job->trouble) {
-        job->trouble = alloc_string(offer->trouble);
-        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
-    }
+    if (offer->trouble[0] && !job->trouble)
+        job_fail(coordinator, job, offer->trouble);
     Wire__Offer fresh = *offer;
-    for (; fresh.n_tasks && fresh.tasks[0]->id <= job->last_task; fresh.n_tasks--)
+    for (; fresh.n_tasks && fresh.tasks[0]->id <= job->queue.last_task; fresh.n_tasks--)
         fresh.tasks++;
     for (size_t i = 0; i < fresh.n_tasks; i++) {
-        if (!is_fresh(fresh.tasks[i], job->last_task + 1 + i) ||
+        if (!is_fresh(fresh.tasks[i], job->queue.last_task + 1 + i) ||
             (fresh.tasks[i]->replaces && !job->attached)) {
             answer(coordinator, from, job->id, job,
                    "the tasks do not follow those that the job has");
             return;
         }
     }
-    if (job->spec->as_one && job->last_task + fresh.n_tasks > GANG_RESULT_MAX_TASKS) {
-        if (!job->trouble)
-            job->trouble =
-                alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
-        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
+    if (job->spec->as_one && job->queue.last_task + fresh.n_tasks > GANG_RESULT_MAX_TASKS) {
+        char *why = alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
+        job_fail(coordinator, job, why);
+        free(why);
         answer(coordinator, from, job->id, job, job->trouble);
         return;
     }
-    for (size_t i = 0; i < fresh.n_tasks; i++)
-        job_add(job, fresh.tasks[i]);
-    job->halt.earlier_failures = MAX(job->halt.earlier_failures, offer->earlier_failures);
-    job->sealed = offer->seal;
-    job->total = offer->total;
-    /* A client waits for this commit when it is far ahead of the workers, or about to leave.
-     * Tasks that run by the thousand bring it that far in less time than a commit waits. */
-    const bool many =
-        (job->last_task - fresh.n_tasks) / JOB_WINDOW_TASKS != job->last_task / JOB_WINDOW_TASKS;
-    const bool urgent = many || job->last_loaded < job->last_task ||
-                        (offer->seal && !job->attached) || job->staged_job;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, &fresh), urgent);
+    job_take_offer(job, coordinator->outbox, &fresh);
     staged_job_offered(job);
     answer(coordinator, from, job->id, job, NULL);
 }

@@ -1,43 +1,34 @@
 #include "core/coordinator/submitter.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/halt.h"
+#include "core/coordinator/job.h"
 #include "core/coordinator/stage/staged_job.h"
-#include "wire/proto.h"
 
-#include <stdlib.h>
-
-static void attend(struct coordinator *coordinator, struct job *job, uint64_t client)
+static void set_client(struct coordinator *coordinator, struct job *job, uint64_t client)
 {
     if (!job || job->attached || staged_job_is_derived(job))
         return;
-    job->submitter = client;
-    job->cut_short_ms = 0;
-    if (!job_is_cut_short(job))
-        return;
-    free(job->trouble);
-    job->trouble = NULL;
-    job_mark(job, coordinator->outbox, false);
+    job->submitter = (struct submitter){.client = client};
+    job_await_list(job, coordinator->outbox);
 }
 
 void submitter_arrive(struct coordinator *coordinator, struct job *job, uint64_t client)
 {
     if (!job->staged_job)
-        attend(coordinator, job, client);
+        set_client(coordinator, job, client);
     for (size_t i = 0; job->staged_job && i < job->staged_job->count; i++)
-        attend(coordinator, job->staged_job->stages[i].job, client);
+        set_client(coordinator, job->staged_job->stages[i].job, client);
 }
 
 const char *submitter_take_over(struct coordinator *coordinator, struct job *job, uint64_t client)
 {
-    if (job->submitter && job->submitter != client)
+    if (job->submitter.client && job->submitter.client != client)
         return "the command that submitted it is still running";
     submitter_arrive(coordinator, job, client);
     /* Other stages may have relied on a stage's seal, so that holds until the job has ended. */
-    if (job->sealed && !job->staged_job) {
-        Wire__Offer unseal = WIRE__OFFER__INIT;
-        unseal.job = job->id;
-        job->sealed = false;
-        outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, &unseal), true);
-    }
+    if (job->sealed && !job->staged_job)
+        job_unseal(job, coordinator->outbox);
     return NULL;
 }
 
@@ -52,16 +43,15 @@ void submitter_revived(struct coordinator *coordinator, struct job *job, const W
     submitter_arrive(coordinator, job, reopen->submitter);
     /* As in a local run, --halt counts afresh after --resume. */
     if (reopen->action != WIRE__STEER__ACTION__REJOIN)
-        job->halt = (struct halt){.tasks = job->halt.tasks - job->halt.succeeded - job->halt.failed,
-                                  .earlier_failures = job->halt.failed};
+        halt_restart(&job->halt);
 }
 
 void submitter_gone(struct coordinator *coordinator, uint64_t client)
 {
     for (size_t i = 0; i < coordinator->jobs.count; i++) {
         struct job *job = deque_at(&coordinator->jobs, i);
-        if (job->submitter == client)
-            job->submitter = 0;
+        if (job->submitter.client == client)
+            job->submitter.client = 0;
     }
 }
 
@@ -79,16 +69,16 @@ static void end_other_stages(struct coordinator *coordinator, const struct stage
         if (stage && awaits_list(stage))
             job_cut_short(stage, coordinator->outbox);
         else if (stage && !stage->trouble && stage->cause == WIRE__ENDED__CAUSE__COMPLETE)
-            coordinator_stop(coordinator, stage, WIRE__ENDED__CAUSE__STOPPED);
+            job_stop(coordinator, stage, WIRE__ENDED__CAUSE__STOPPED);
     }
 }
 
 void submitter_advance(struct coordinator *coordinator, struct job *job)
 {
-    if (!job->submitter && awaits_list(job)) {
-        if (!job->cut_short_ms)
-            job->cut_short_ms = coordinator->outbox->now_ms + SUBMITTER_GRACE_MS;
-        if (outbox_is_due(coordinator->outbox, job->cut_short_ms))
+    if (!job->submitter.client && awaits_list(job)) {
+        if (!job->submitter.cut_short_ms)
+            job->submitter.cut_short_ms = coordinator->outbox->now_ms + SUBMITTER_GRACE_MS;
+        if (outbox_is_due(coordinator->outbox, job->submitter.cut_short_ms))
             job_cut_short(job, coordinator->outbox);
     }
     if (job->staged_job && job_is_cut_short(job))

@@ -3,9 +3,17 @@
  * it runs the tasks that it has, and then fails. A submitter that comes back undoes that. */
 #pragma once
 
-#include "core/coordinator/coordinator.h"
+#include "wire/message.h"
+
+struct coordinator;
+struct job;
 
 enum { SUBMITTER_GRACE_MS = 10000 };
+
+struct submitter {
+    uint64_t client;       /* 0 unless it is linked */
+    uint64_t cut_short_ms; /* when the wait for an absent one ends; else 0 */
+};
 
 /* The client, which had the job before, is linked. This holds for all of its stages. */
 void submitter_arrive(struct coordinator *coordinator, struct job *job, uint64_t client);

@@ -1,6 +1,9 @@
 #include "core/coordinator/unstored.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
 #include "core/coordinator/loan.h"
+#include "core/coordinator/result_receive.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "wire/proto.h"
 
@@ -20,7 +23,7 @@ static void void_result(struct coordinator *coordinator, uint64_t from, Wire__Re
     result.hops = names.hops;
     result.kept = true;
     result.trouble = proto_borrow(trouble);
-    loan_repay(coordinator, from, &result);
+    result_receive(coordinator, from, &result);
 }
 
 static void set_aside(struct coordinator *coordinator, struct job *job, struct loan *loan,
@@ -35,8 +38,10 @@ static void set_aside(struct coordinator *coordinator, struct job *job, struct l
     }
     free(unstored->trouble);
     unstored->trouble = alloc_string(trouble);
-    if (!loan->unstored)
-        loan_set_aside(coordinator, job, loan);
+    if (loan->unstored)
+        return;
+    loan_set_unstored(coordinator, job, loan);
+    deque_push_back(&unstored->loans, loan);
 }
 
 void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire__Result *result,
@@ -51,10 +56,8 @@ void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire
     char *why =
         alloc_format("cannot %s a task's output: %s", own_fault ? "store" : "fetch", trouble);
     /* A run has nobody to wait for: it stops, as when its ledger cannot be written. */
-    if (loan && own_fault && !job->trouble) {
-        job->trouble = alloc_string(why);
-        coordinator_stop(coordinator, job, WIRE__ENDED__CAUSE__BROKEN);
-    }
+    if (loan && own_fault && !job->trouble)
+        job_fail(coordinator, job, why);
     void_result(coordinator, from, *result,
                 own_fault ? WIRE__RESULT__KIND__RETURNED : WIRE__RESULT__KIND__BROKEN, why);
     free(why);
@@ -89,6 +92,12 @@ void unstored_advance(struct coordinator *coordinator, struct job *job)
         MIN(MAX(2 * unstored->pause_ms, UNSTORED_FIRST_PAUSE_MS), UNSTORED_LONGEST_PAUSE_MS);
     unstored->ask_ms = coordinator->outbox->now_ms + unstored->pause_ms;
     outbox_is_due(coordinator->outbox, unstored->ask_ms);
+}
+
+void unstored_drop_loan(struct unstored *unstored, const struct loan *loan)
+{
+    deque_remove(&unstored->loans, loan);
+    unstored->ask_ms = unstored->pause_ms = 0; /* there may be room for the next */
 }
 
 void unstored_free(struct unstored *unstored)

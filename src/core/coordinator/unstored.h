@@ -11,6 +11,7 @@
 
 struct coordinator;
 struct job;
+struct loan;
 
 enum {
     UNSTORED_MAX = 64, /* then the job starts no more tasks */
@@ -31,4 +32,6 @@ struct unstored {
 void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire__Result *result,
                       bool own_fault, const char *trouble);
 void unstored_advance(struct coordinator *coordinator, struct job *job);
+/* The loan is being closed. */
+void unstored_drop_loan(struct unstored *unstored, const struct loan *loan);
 void unstored_free(struct unstored *unstored);

@@ -98,7 +98,7 @@ static bool is_listed(const struct layout_publisher *layout_publisher, const str
 
 static void publish(struct layout_publisher *layout_publisher)
 {
-    const struct deque *members = &layout_publisher->coordinator->members;
+    const struct deque *members = &layout_publisher->coordinator->members.list;
     Wire__Layout list = WIRE__LAYOUT__INIT;
     list.nodes = alloc_zeroed(members->count + 1, sizeof *list.nodes);
     list.addresses = alloc_zeroed(members->count + 1, sizeof *list.addresses);
@@ -134,9 +134,9 @@ void layout_publisher_advance(struct layout_publisher *layout_publisher)
 {
     if (!layout_publisher->wanted)
         return;
-    if (layout_publisher->awaited != layout_publisher->coordinator->awaited)
+    if (layout_publisher->awaited != layout_publisher->coordinator->members.awaited)
         layout_publisher_note_change(layout_publisher);
-    layout_publisher->awaited = layout_publisher->coordinator->awaited;
+    layout_publisher->awaited = layout_publisher->coordinator->members.awaited;
     if (layout_publisher->due_ms &&
         outbox_is_due(layout_publisher->outbox, layout_publisher->due_ms)) {
         layout_publisher->due_ms = 0;

@@ -126,7 +126,7 @@ static void nominate(const struct locks *locks, Wire__Roster *roster, struct map
 /* The coordinator, then those that vote already, then the oldest members. */
 static Wire__Roster *choose(const struct locks *locks)
 {
-    const struct deque *members = &locks->coordinator->members;
+    const struct deque *members = &locks->coordinator->members.list;
     const Wire__Roster *old = locks->quorums.roster;
     Wire__Roster roster = WIRE__ROSTER__INIT;
     roster.voters = alloc_zeroed(members->count, sizeof *roster.voters);
@@ -229,9 +229,9 @@ static bool wants_change(struct locks *locks)
 void voter_roster_advance(struct locks *locks)
 {
     struct voter_roster *voter_roster = &locks->voter_roster;
-    if (voter_roster->seen_absent != locks->coordinator->absent)
+    if (voter_roster->seen_absent != locks->coordinator->members.absent)
         voter_roster_stir(locks);
-    voter_roster->seen_absent = locks->coordinator->absent;
+    voter_roster->seen_absent = locks->coordinator->members.absent;
     if (!voter_roster->review_ms || !outbox_is_due(locks->outbox, voter_roster->review_ms))
         return;
     voter_roster->review_ms = 0;

@@ -3,9 +3,18 @@
  * priority, or it would never find enough of them free at once. */
 #pragma once
 
-#include "core/coordinator/job.h"
+#include <stdbool.h>
 
 struct coordinator;
+struct job;
 
-/* Sets which jobs stand back. Returns the gang that can start now, which still does, or NULL. */
+/* Of each job, whether or not it is a gang. */
+struct gang {
+    bool held_back; /* it is lent nothing, because it or another job waits to start whole */
+};
+
+/* Sets which jobs are held back. Returns the gang that has room to start now, or NULL. */
 struct job *gang_arrange(const struct coordinator *coordinator);
+
+/* Lets that gang be lent, until the next gang_arrange(). */
+void gang_admit(struct gang *gang);

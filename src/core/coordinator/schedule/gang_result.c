@@ -1,7 +1,12 @@
 #include "core/coordinator/schedule/gang_result.h"
 
+#include "core/coordinator/coordinator.h"
 #include "core/coordinator/held_result.h"
-#include "core/coordinator/loan.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/retry.h"
+#include "core/coordinator/task_queue.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -12,8 +17,7 @@ uint64_t gang_result_lease(struct coordinator *coordinator, struct job *job, con
 {
     if (job->gang_result.state == GANG_RESULT_WAITING) {
         job->gang_result.state = GANG_RESULT_RUNNING;
-        job->gang_result.base = coordinator->last_lease;
-        coordinator->last_lease += job->last_task;
+        job->gang_result.base = coordinator_issue_leases(coordinator, job->queue.last_task) - 1;
     }
     return job->gang_result.base + task->id;
 }
@@ -28,13 +32,19 @@ bool gang_result_adopt(struct job *job, const Wire__Claim *claim)
            job->gang_result.base + claim->task == claim->lease;
 }
 
+void gang_result_hold(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                      const Wire__Result *result)
+{
+    held_result_add(coordinator, &job->gang_result.answers, task, result);
+}
+
 void gang_result_excuse(struct job *job)
 {
     if (job->gang_result.state == GANG_RESULT_FAILING)
         job->gang_result.state = GANG_RESULT_EXCUSED;
 }
 
-static struct held_result *find_culprit(const struct gang_result *gang_result)
+static struct held_result *find_failed(const struct gang_result *gang_result)
 {
     for (size_t i = 0; i < gang_result->answers.count; i++) {
         struct held_result *answer = deque_at(&gang_result->answers, i);
@@ -47,16 +57,16 @@ static struct held_result *find_culprit(const struct gang_result *gang_result)
 static void stop_the_rest(struct coordinator *coordinator, struct job *job)
 {
     size_t cursor = 0;
-    for (const struct loan *loan; (loan = map_next(&job->loans, &cursor));)
-        loan_recall_lease(coordinator, loan->job_worker->member->node, job->id, loan->task->lease);
+    for (const struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));)
+        recall_lease(coordinator, loan->job_worker->member->node, job->id, loan->task->lease);
 }
 
 /* Returns the tries that the tasks have spent between them. */
 static uint64_t count_failures(const struct job *job)
 {
     uint64_t failures = 0;
-    for (size_t i = 0; i < job->window.count; i++)
-        failures += ((const Wire__Task *)deque_at(&job->window, i))->failures;
+    for (size_t i = 0; i < job->queue.window.count; i++)
+        failures += ((const Wire__Task *)deque_at(&job->queue.window, i))->failures;
     for (size_t i = 0; i < job->gang_result.answers.count; i++)
         failures +=
             ((const struct held_result *)deque_at(&job->gang_result.answers, i))->task->failures;
@@ -67,7 +77,7 @@ static void accept_all(struct coordinator *coordinator, struct job *job)
 {
     for (size_t i = 0; i < job->gang_result.answers.count; i++) {
         struct held_result *answer = deque_at(&job->gang_result.answers, i);
-        result_policy_accept(coordinator, job, held_result_take_task(answer), answer->result);
+        result_commit_accept(coordinator, job, held_result_take_task(answer), answer->result);
     }
 }
 
@@ -82,10 +92,10 @@ static void fail_all(struct coordinator *coordinator, struct job *job, const cha
             result.trouble = proto_borrow(why);
             result.n_files = 0;
         }
-        result_policy_accept(coordinator, job, held_result_take_task(answer), &result);
+        result_commit_accept(coordinator, job, held_result_take_task(answer), &result);
     }
-    for (Wire__Task *task; (task = job_take(job));)
-        result_policy_refuse(coordinator, job, task, task->trouble[0] ? task->trouble : why);
+    for (Wire__Task *task; (task = task_queue_take(&job->queue));)
+        result_commit_refuse(coordinator, job, task, task->trouble[0] ? task->trouble : why);
 }
 
 /* All get the next attempt's number, so no claim from this start is adopted later. */
@@ -93,28 +103,28 @@ static void restart_all(struct coordinator *coordinator, struct job *job)
 {
     Wire__Result unfinished = WIRE__RESULT__INIT;
     unfinished.kind = WIRE__RESULT__KIND__RETURNED;
-    for (size_t i = 0; i < job->window.count; i++) {
-        Wire__Task *task = deque_at(&job->window, i);
+    for (size_t i = 0; i < job->queue.window.count; i++) {
+        Wire__Task *task = deque_at(&job->queue.window, i);
         task->attempt++;
-        result_policy_record(coordinator, job, task, &unfinished);
+        result_commit_attempt(coordinator, job, task, &unfinished);
     }
     for (size_t i = 0; i < job->gang_result.answers.count; i++) {
         struct held_result *answer = deque_at(&job->gang_result.answers, i);
-        result_policy_supersede(coordinator, job, held_result_take_task(answer), answer->result);
+        retry_requeue(coordinator, job, held_result_take_task(answer), answer->result);
     }
 }
 
 static void conclude(struct coordinator *coordinator, struct job *job)
 {
     const struct gang_result *gang_result = &job->gang_result;
-    struct held_result *culprit = find_culprit(gang_result);
-    const bool blamed = culprit && gang_result->state != GANG_RESULT_EXCUSED;
+    struct held_result *failed = find_failed(gang_result);
+    const bool blamed = failed && gang_result->state != GANG_RESULT_EXCUSED;
     if (blamed)
-        culprit->task->failures++;
-    if (!culprit && gang_result->answers.count == job->last_task) {
+        failed->task->failures++;
+    if (!failed && gang_result->answers.count == job->queue.last_task) {
         accept_all(coordinator, job);
     } else if (blamed && job->spec->tries && count_failures(job) >= job->spec->tries) {
-        char *why = alloc_format("task %" PRIu64 " of its group failed", culprit->task->seq);
+        char *why = alloc_format("task %" PRIu64 " of its group failed", failed->task->seq);
         fail_all(coordinator, job, why);
         free(why);
     } else {
@@ -125,8 +135,8 @@ static void conclude(struct coordinator *coordinator, struct job *job)
 /* Why the waiting tasks can never start, for the caller to free; or NULL. */
 static char *find_obstacle(const struct job *job)
 {
-    for (size_t i = 0; i < job->window.count; i++) {
-        const Wire__Task *task = deque_at(&job->window, i);
+    for (size_t i = 0; i < job->queue.window.count; i++) {
+        const Wire__Task *task = deque_at(&job->queue.window, i);
         if (task->trouble[0])
             return alloc_format("task %" PRIu64 " of its group cannot run", task->seq);
         if (task->losses >= JOB_MAX_LOSSES)
@@ -142,7 +152,7 @@ static void check_waiting(struct coordinator *coordinator, struct job *job)
     char *obstacle = job_may_start(job) ? find_obstacle(job) : NULL;
     if (!obstacle)
         return;
-    outbox_tie_writes(coordinator->outbox, job->window.count);
+    outbox_tie_writes(coordinator->outbox, job->queue.window.count);
     fail_all(coordinator, job, obstacle);
     free(obstacle);
 }
@@ -150,9 +160,9 @@ static void check_waiting(struct coordinator *coordinator, struct job *job)
 /* Whether all its tasks are in memory. */
 static bool gather(struct job *job)
 {
-    if (job->last_loaded < job->last_task)
-        job->stretch_to = job->last_task;
-    return job->last_loaded == job->last_task;
+    if (job->queue.last_loaded < job->queue.last_task)
+        task_queue_stretch(&job->queue, job->queue.last_task);
+    return task_queue_is_loaded(&job->queue);
 }
 
 void gang_result_advance(struct coordinator *coordinator, struct job *job)
@@ -160,15 +170,16 @@ void gang_result_advance(struct coordinator *coordinator, struct job *job)
     struct gang_result *gang_result = &job->gang_result;
     if (!job->spec->as_one || !gather(job))
         return;
-    const bool whole = !job->window.count;
+    const bool whole = !job->queue.window.count;
     if (!whole && coordinator_awaits_reports(coordinator, job))
         return;
-    if (gang_result->state == GANG_RESULT_RUNNING && (!whole || find_culprit(gang_result))) {
+    if (gang_result->state == GANG_RESULT_RUNNING && (!whole || find_failed(gang_result))) {
         gang_result->state = whole ? GANG_RESULT_FAILING : GANG_RESULT_EXCUSED;
         stop_the_rest(coordinator, job);
     }
-    if (gang_result->state != GANG_RESULT_WAITING && !job->loans.count) {
-        outbox_tie_writes(coordinator->outbox, job->window.count + gang_result->answers.count);
+    if (gang_result->state != GANG_RESULT_WAITING && !job->loans.by_lease.count) {
+        outbox_tie_writes(coordinator->outbox,
+                          job->queue.window.count + gang_result->answers.count);
         conclude(coordinator, job);
         gang_result_abandon(coordinator, job);
     }

@@ -38,7 +38,10 @@ uint64_t gang_result_lease(struct coordinator *coordinator, struct job *job,
                            const Wire__Task *task);
 /* Whether a claim for a waiting task can be of the present start, which it then is. */
 bool gang_result_adopt(struct job *job, const Wire__Claim *claim);
-/* A machine has let a task down. The failure of another may be no more than a sign of that. */
+/* Takes ownership of the task, and keeps its result until the others have come. */
+void gang_result_hold(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                      const Wire__Result *result);
+/* A task was lost with its machine. That may be why another has failed, so no try is spent. */
 void gang_result_excuse(struct job *job);
 void gang_result_advance(struct coordinator *coordinator, struct job *job);
 /* For a job that ends. */

@@ -1,80 +1,52 @@
-#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/schedule/lend.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/member_table.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/retry.h"
 #include "core/coordinator/schedule/gang.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/loan_batch.h"
+#include "core/coordinator/schedule/placement.h"
 #include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/stage/stage_order.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/unstored.h"
+#include "core/coordinator/vote/ballot.h"
 #include "core/theft.h"
-#include "wire/amount.h"
 #include "wire/quorum.h"
-
-#include <stdlib.h>
-#include <sys/param.h>
-
-/* A loan is sent once it is this large, so that it fits in a frame with its largest task. */
-enum { LOAN_BYTES = 1 << 20 };
 
 /* Each round deals what the one before has left room for. */
 enum round {
+    FOR_ORIGINS, /* a child task goes only to the worker that has its input */
     FOR_SLOTS,
     FOR_IDLE_SLOTS, /* spare copies: --speculate */
     FOR_QUEUES,
 };
 
-static uint64_t stdin_feeder_of(const struct member *member, const char *name)
-{
-    return amount_of(member->hello->resources, member->hello->n_resources, name);
-}
-
-size_t lend_fit(const struct member *member, const Wire__Job *spec)
-{
-    uint64_t tasks =
-        spec->max_slots ? MIN(spec->max_slots, member->hello->slots) : member->hello->slots;
-    for (size_t i = 0; i < spec->n_needs; i++)
-        if (spec->needs[i]->amount)
-            tasks =
-                MIN(tasks, stdin_feeder_of(member, spec->needs[i]->name) / spec->needs[i]->amount);
-    for (size_t i = 0; i < spec->n_abilities; i++)
-        if (!member_has_ability(member, spec->abilities[i]))
-            return 0;
-    return tasks;
-}
-
-bool lend_has_resources(const struct coordinator *coordinator, const struct member *member,
-                        const Wire__Job *spec, size_t tasks)
-{
-    for (size_t i = 0; i < spec->n_needs; i++) {
-        const char *name = spec->needs[i]->name;
-        uint64_t wanted = tasks * spec->needs[i]->amount;
-        for (size_t k = 0; k < coordinator->jobs.count; k++) {
-            const struct job *job = deque_at(&coordinator->jobs, k);
-            const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-            if (job_worker)
-                wanted +=
-                    job_worker->borrowed * amount_of(job->spec->needs, job->spec->n_needs, name);
-        }
-        if (wanted > stdin_feeder_of(member, name))
-            return false;
-    }
-    return true;
-}
-
 /* After a restart, holders report before anything is lent again. */
 static bool is_lending(const struct coordinator *coordinator, const struct job *job)
 {
-    return job_may_start(job) && !job->stands_back &&
+    return job_may_start(job) && !job->gang.held_back &&
            !coordinator_awaits_reports(coordinator, job) && !coordinator->disk_trouble &&
            job->unstored.loans.count < UNSTORED_MAX &&
-           (job->copies_wanted || (job_has_waiting(job) && !staged_job_holds_back(job)));
+           (job->ballots.copies_wanted ||
+            (task_queue_has_tasks(&job->queue) && !stage_order_holds_back(job)));
 }
 
 static bool is_speculating(const struct coordinator *coordinator, const struct job *job)
 {
     return job->spec->speculate && !coordinator->disk_trouble && job_may_start(job) &&
-           !job->stands_back && job_is_all_lent(job) &&
+           !job->gang.held_back && job_is_all_lent(job) &&
            !coordinator_awaits_reports(coordinator, job);
 }
 
-/* A recall resets the pace, so that what came back is not lent ahead again at once. */
+/* A recall resets the prefetch depth, so that what came back is not lent ahead again at once. */
 static bool is_for_thieves(const struct job *job)
 {
     return theft_applies(job->spec) && job->prefetch.mean_us;
@@ -86,12 +58,18 @@ static bool is_short(const struct coordinator *coordinator, const struct job *jo
            (prefetch_ahead(&job->prefetch, 1) || is_for_thieves(job));
 }
 
+static bool has_child_tasks(const struct coordinator *coordinator, const struct job *job)
+{
+    (void)coordinator;
+    return staged_job_is_child(job) && job->queue.window.count;
+}
+
 static Wire__Task *find_constrained(const struct coordinator *coordinator, const struct job *job,
                                     const struct member *member)
 {
-    for (size_t i = 0; i < job->constrained.count; i++) {
-        Wire__Task *task = deque_at(&job->constrained, i);
-        if (task->losses >= JOB_SUSPECT_LOSSES && member->suspects)
+    for (size_t i = 0; i < job->queue.constrained.count; i++) {
+        Wire__Task *task = deque_at(&job->queue.constrained, i);
+        if (task->losses >= RETRY_SUSPECT_LOSSES && member->suspects)
             continue;
         if (!job_worker_has_failed(task, member) ||
             !job_worker_has_alternative(coordinator, job, task, member))
@@ -104,7 +82,7 @@ static Wire__Task *find_constrained(const struct coordinator *coordinator, const
 static bool has_room(const struct member *member, const struct job *job,
                      const struct job_worker *job_worker, bool ahead)
 {
-    const size_t fits = lend_fit(member, job->spec);
+    const size_t fits = placement_fit(member, job->spec);
     size_t extra = 0;
     const bool trusted = ahead && job_worker && job_worker->successes && !job_worker->quarantine;
     if (trusted && fits && is_for_thieves(job))
@@ -123,7 +101,7 @@ static bool suits(struct coordinator *coordinator, const struct job *job,
     const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
     if (!(spare ? is_speculating : is_lending)(coordinator, job) ||
         !has_room(member, job, job_worker, ahead) ||
-        !lend_has_resources(coordinator, member, job->spec, 1))
+        !placement_has_resources(coordinator, member, job->spec, 1))
         return false;
     /* A gang cannot probe with a single task. */
     if (job_worker && job_worker->quarantine &&
@@ -132,11 +110,12 @@ static bool suits(struct coordinator *coordinator, const struct job *job,
         return false;
     if (ballot_choose(coordinator, job, member, spare))
         return true;
-    if (spare || job->ballots.count >= BALLOT_MAX_WAITING + job->loans.count ||
-        (job->copies_wanted && staged_job_holds_back(job)) || !staged_job_suits(job, member))
+    if (spare || job->ballots.list.count >= BALLOT_MAX_WAITING + job->loans.by_lease.count ||
+        (job->ballots.copies_wanted && stage_order_holds_back(job)) ||
+        (round == FOR_ORIGINS && !stage_order_suits_origin(job, member)))
         return false;
     const bool doubted = job_worker && job_worker_is_doubted(job_worker);
-    return (job->window.count && !doubted) ||
+    return (job->queue.window.count && !doubted) ||
            (!ahead && find_constrained(coordinator, job, member));
 }
 
@@ -149,7 +128,7 @@ static struct job *choose_job(struct coordinator *coordinator, const struct memb
         struct job *job = deque_at(&coordinator->jobs, i);
         const bool better =
             !best || job->spec->priority > best->spec->priority ||
-            (job->spec->priority == best->spec->priority && staged_job_compare(job, best) > 0);
+            (job->spec->priority == best->spec->priority && stage_order_compare(job, best) > 0);
         if (better && suits(coordinator, job, member, round))
             best = job;
     }
@@ -161,8 +140,8 @@ static Wire__Task *take_task(const struct coordinator *coordinator, struct job *
 {
     Wire__Task *task = round == FOR_QUEUES ? NULL : find_constrained(coordinator, job, member);
     if (task)
-        deque_remove(&job->constrained, task);
-    return task ? task : staged_job_take(job, member);
+        task_queue_take_constrained(&job->queue, task);
+    return task ? task : stage_order_take(job, member);
 }
 
 static bool lend_one(struct coordinator *coordinator, struct member *member, enum round round)
@@ -176,22 +155,20 @@ static bool lend_one(struct coordinator *coordinator, struct member *member, enu
     struct ballot *ballot = ballot_choose(coordinator, job, member, round == FOR_IDLE_SLOTS);
     Wire__Task *task = ballot ? NULL : take_task(coordinator, job, member, round);
     if (task && task->trouble[0]) {
-        result_policy_refuse(coordinator, job, task, task->trouble);
+        result_commit_refuse(coordinator, job, task, task->trouble);
         return true;
     }
     struct job_worker *job_worker = job_worker_of(job, member);
     if (task && !quorum_duplicates(job->spec)) {
         task->lease = job->spec->as_one ? gang_result_lease(coordinator, job, task)
-                                        : ++coordinator->last_lease;
+                                        : coordinator_issue_leases(coordinator, 1);
         task->hops = 0;
         loan_open(job, job_worker, task, NULL);
     } else {
         task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), job_worker,
-                           ++coordinator->last_lease, round == FOR_IDLE_SLOTS);
+                           coordinator_issue_leases(coordinator, 1), round == FOR_IDLE_SLOTS);
     }
-    if (!job_worker->unsent.count)
-        deque_push_back(&job->mailing, job_worker);
-    deque_push_back(&job_worker->unsent, task);
+    loan_batch_add(job, job_worker, task);
     return true;
 }
 
@@ -200,8 +177,9 @@ static void offer_round(struct coordinator *coordinator, enum round round, size_
                         struct deque *takers)
 {
     while (index < end) {
-        struct member *member = round == FOR_QUEUES ? deque_at(&coordinator->members, index++)
-                                                    : member_next_vacant(coordinator, &index, end);
+        struct member *member = round == FOR_QUEUES
+                                    ? deque_at(&coordinator->members.list, index++)
+                                    : member_table_next_vacant(&coordinator->members, &index, end);
         if (!member)
             return;
         if (lend_one(coordinator, member, round))
@@ -212,57 +190,29 @@ static void offer_round(struct coordinator *coordinator, enum round round, size_
 /* One task each, round and round, so that a few tasks spread over many workers. */
 static void deal(struct coordinator *coordinator, enum round round)
 {
-    struct deque hungry = {0};
-    const size_t count = coordinator->members.count, first = count ? coordinator->turn % count : 0;
-    offer_round(coordinator, round, first, count, &hungry);
-    offer_round(coordinator, round, 0, first, &hungry);
-    coordinator->turn += hungry.count;
-    for (struct member *member; (member = deque_pop_front(&hungry));)
+    struct deque takers = {0};
+    const size_t count = coordinator->members.list.count,
+                 first = count ? coordinator->members.turn % count : 0;
+    offer_round(coordinator, round, first, count, &takers);
+    offer_round(coordinator, round, 0, first, &takers);
+    member_table_pass_turn(&coordinator->members, takers.count);
+    for (struct member *member; (member = deque_pop_front(&takers));)
         if (lend_one(coordinator, member, round))
-            deque_push_back(&hungry, member);
-    deque_free(&hungry, NULL);
-}
-
-static void send_loan(struct coordinator *coordinator, const struct job *job,
-                      struct job_worker *job_worker)
-{
-    Wire__Loan loan = WIRE__LOAN__INIT;
-    loan.job = job->id;
-    loan.total = job->total;
-    loan.spec = job_worker->has_spec ? NULL : job->spec;
-    loan.digest = loan.spec ? job->digest : 0;
-    loan.tasks = alloc_zeroed(job_worker->unsent.count, sizeof(Wire__Task *));
-    Wire__Task *copies = alloc_zeroed(job_worker->unsent.count, sizeof *copies);
-    for (size_t bytes = 0; job_worker->unsent.count && bytes < LOAN_BYTES;) {
-        Wire__Task *task = &copies[loan.n_tasks];
-        *task = *(Wire__Task *)deque_pop_front(&job_worker->unsent);
-        /* Another machine has the same bytes as input_blob. */
-        if (job_worker->member->node != COORDINATOR_NODE)
-            task->n_input = 0;
-        loan.tasks[loan.n_tasks++] = task;
-        bytes += wire__task__get_packed_size(task);
-    }
-    job_worker->has_spec = true;
-    job_worker->recalling = false;
-    outbox_send(coordinator->outbox, job_worker->member->node, MESSAGE(LOAN, loan, &loan));
-    free(loan.tasks);
-    free(copies);
-    /* A refused task may have halted the job since this one was dealt. */
-    if (!job_may_start(job))
-        loan_recall_from(coordinator, job_worker->member, job->id, job_cause_kills(job->cause),
-                         false);
+            deque_push_back(&takers, member);
+    deque_free(&takers, NULL);
 }
 
 static bool someone_is_idle(const struct coordinator *coordinator, const struct job *job)
 {
     size_t index = 0;
     for (const struct member *member;
-         (member = member_next_vacant(coordinator, &index, coordinator->members.count));) {
+         (member = member_table_next_vacant(&coordinator->members, &index,
+                                            coordinator->members.list.count));) {
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         const bool trusted =
             !job_worker ||
             (!job_worker->quarantine &&
-             (job_worker->successes || !(job_worker->doubts + job_worker->held.count)));
+             (job_worker->successes || !(job_worker->doubts + job_worker->held.results.count)));
         if (member_takes_work(member) && trusted && has_room(member, job, job_worker, false))
             return true;
     }
@@ -273,8 +223,8 @@ static bool someone_is_idle(const struct coordinator *coordinator, const struct 
 static void reclaim_surplus(struct coordinator *coordinator, struct job *job, size_t lending)
 {
     const bool contested = lending > (size_t)is_lending(coordinator, job);
-    const bool has_more = job_has_waiting(job) || job->loading;
-    if (coordinator->jobs.count == 1 && job->loans.count == job->running)
+    const bool has_more = task_queue_has_tasks(&job->queue) || job->queue.loading;
+    if (coordinator->jobs.count == 1 && job->loans.by_lease.count == job->loans.running)
         return;
     if (!contested && (has_more || theft_applies(job->spec) || !someone_is_idle(coordinator, job)))
         return;
@@ -284,10 +234,8 @@ static void reclaim_surplus(struct coordinator *coordinator, struct job *job, si
         if (job_worker->recalling || member->state != MEMBER_READY || !job_worker->borrowed ||
             member->borrowed <= member->hello->slots)
             continue;
-        job_worker->recalling = true;
-        job_worker->steal_peers_version = 0;
-        job->prefetch = (struct prefetch){0};
-        loan_recall_from(coordinator, member, job->id, false, false);
+        prefetch_forget(&job->prefetch);
+        job_worker_recall_surplus(coordinator, job, job_worker);
     }
 }
 
@@ -304,9 +252,9 @@ static size_t count_jobs(const struct coordinator *coordinator,
 static void start_gangs(struct coordinator *coordinator)
 {
     for (struct job *gang; (gang = gang_arrange(coordinator));) {
-        gang->stands_back = false;
+        gang_admit(&gang->gang);
         deal(coordinator, FOR_SLOTS);
-        if (!gang->loans.count)
+        if (!gang->loans.by_lease.count)
             return;
         gang_arrange(coordinator);
         deal(coordinator, FOR_SLOTS);
@@ -316,9 +264,8 @@ static void start_gangs(struct coordinator *coordinator)
 void lend_all(struct coordinator *coordinator)
 {
     gang_arrange(coordinator);
-    if (staged_job_go_home(coordinator, true))
-        deal(coordinator, FOR_SLOTS);
-    staged_job_go_home(coordinator, false);
+    if (count_jobs(coordinator, has_child_tasks))
+        deal(coordinator, FOR_ORIGINS);
     if (count_jobs(coordinator, is_lending))
         deal(coordinator, FOR_SLOTS);
     start_gangs(coordinator);
@@ -329,13 +276,11 @@ void lend_all(struct coordinator *coordinator)
     const size_t lending = count_jobs(coordinator, is_lending);
     for (size_t i = 0; i < coordinator->jobs.count; i++) {
         struct job *job = deque_at(&coordinator->jobs, i);
-        for (struct job_worker *job_worker; (job_worker = deque_pop_front(&job->mailing));)
-            while (job_worker->unsent.count)
-                send_loan(coordinator, job, job_worker);
+        loan_batch_send(coordinator, job);
         if (theft_applies(job->spec) && !steal_peers_rests(coordinator, job) &&
             lending == (size_t)is_lending(coordinator, job))
             steal_peers_announce(coordinator, job);
-        if (job->loans.count && !job->spec->together)
+        if (job->loans.by_lease.count && !job->spec->together)
             reclaim_surplus(coordinator, job, lending);
     }
 }

@@ -1,6 +1,13 @@
 #include "core/coordinator/schedule/steal_peers.h"
 
-#include <stdlib.h>
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/recall.h"
+#include "core/coordinator/reconcile.h"
+#include "core/coordinator/schedule/placement.h"
+
 #include <string.h>
 
 enum { REST_AFTER_MS = 10000 };
@@ -10,69 +17,64 @@ static bool may_steal(const struct job *job, const struct member *member)
 {
     const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     return member->state != MEMBER_LOST && !member->draining && !member->hello->owner_busy[0] &&
-           lend_fit(member, job->spec) &&
+           placement_fit(member, job->spec) &&
            !(job_worker && (job_worker->quarantine || job_worker_is_doubted(job_worker)));
 }
 
 static void renew(const struct coordinator *coordinator, struct job *job)
 {
-    struct buffer steal_peers = {0};
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    struct buffer nodes = {0};
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         if (may_steal(job, member))
-            buffer_add(&steal_peers, &member->node, sizeof member->node);
+            buffer_add(&nodes, &member->node, sizeof member->node);
     }
-    job->steal_peers_version += steal_peers.size != job->steal_peers.size ||
-                                (steal_peers.size && memcmp(steal_peers.data, job->steal_peers.data,
-                                                            steal_peers.size) != 0);
-    buffer_free(&job->steal_peers);
-    job->steal_peers = steal_peers;
+    job->steal_peers.version +=
+        nodes.size != job->steal_peers.nodes.size ||
+        (nodes.size && memcmp(nodes.data, job->steal_peers.nodes.data, nodes.size) != 0);
+    buffer_free(&job->steal_peers.nodes);
+    job->steal_peers.nodes = nodes;
 }
 
 bool steal_peers_rests(struct coordinator *coordinator, struct job *job)
 {
-    if (job->loans.count)
-        job->steal_peers_rest_ms = NEVER;
-    else if (job->steal_peers_rest_ms == NEVER)
-        job->steal_peers_rest_ms = coordinator->outbox->now_ms + REST_AFTER_MS;
-    if (job->steal_peers_rest_ms && outbox_is_due(coordinator->outbox, job->steal_peers_rest_ms)) {
-        job->steal_peers_rest_ms = 0;
-        job->steal_peers_version++;
-        loan_recall(coordinator, job, false, false);
+    if (job->loans.by_lease.count)
+        job->steal_peers.rest_ms = NEVER;
+    else if (job->steal_peers.rest_ms == NEVER)
+        job->steal_peers.rest_ms = coordinator->outbox->now_ms + REST_AFTER_MS;
+    if (job->steal_peers.rest_ms && outbox_is_due(coordinator->outbox, job->steal_peers.rest_ms)) {
+        job->steal_peers.rest_ms = 0;
+        job->steal_peers.version++;
+        recall_job(coordinator, job, false, false);
     }
-    return !job->steal_peers_rest_ms;
+    return !job->steal_peers.rest_ms;
 }
 
 void steal_peers_announce(struct coordinator *coordinator, struct job *job)
 {
     if (!job_may_start(job) || coordinator_awaits_reports(coordinator, job)) {
-        job->steal_peers_version++; /* a recall has put them to sleep */
+        job->steal_peers.version++; /* a recall has put them to sleep */
         return;
     }
     renew(coordinator, job);
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
         struct job_worker *job_worker = may_steal(job, member)
                                             ? job_worker_of(job, member)
                                             : map_get(&job->job_workers, member->node);
         if (!job_worker || member->state != MEMBER_READY ||
-            job_worker->steal_peers_version == job->steal_peers_version)
+            job_worker->steal_peers_version == job->steal_peers.version)
             continue;
-        job_worker->steal_peers_version = job->steal_peers_version;
+        job_worker_set_steal_peers_version(job_worker, job->steal_peers.version);
         if (!may_steal(job, member)) {
-            loan_recall_from(coordinator, member, job->id, false, false);
+            recall_from(coordinator, member, job->id, false, false);
             continue;
         }
         Wire__Loan loan = WIRE__LOAN__INIT;
-        loan.job = job->id;
-        loan.total = job->total;
-        loan.spec = job_worker->has_spec ? NULL : job->spec;
-        loan.digest = loan.spec ? job->digest : 0;
-        loan.steal_peers = (uint64_t *)(void *)job->steal_peers.data;
-        loan.n_steal_peers = job->steal_peers.size / sizeof *loan.steal_peers;
-        job_worker->has_spec = true;
-        job_worker->recalling = false;
-        outbox_send(coordinator->outbox, member->node, MESSAGE(LOAN, loan, &loan));
+
+        loan.steal_peers = (uint64_t *)(void *)job->steal_peers.nodes.data;
+        loan.n_steal_peers = job->steal_peers.nodes.size / sizeof *loan.steal_peers;
+        job_worker_send_loan(coordinator, job, job_worker, &loan);
     }
 }
 
@@ -85,8 +87,14 @@ void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire
     for (size_t i = 0; i < theft->n_claims; i++) {
         const Wire__Claim *claim = theft->claims[i];
         /* After a restart, the victim's report may be still to come. */
-        if (!reconcile_uphold(coordinator, member, claim) && !map_get(&job->loans, claim->lease) &&
+        if (!reconcile_uphold(coordinator, member, claim) &&
+            !map_get(&job->loans.by_lease, claim->lease) &&
             !coordinator_awaits_reports(coordinator, job))
-            loan_recall_lease(coordinator, from, job->id, claim->lease);
+            recall_lease(coordinator, from, job->id, claim->lease);
     }
+}
+
+void steal_peers_free(struct steal_peers *steal_peers)
+{
+    buffer_free(&steal_peers->nodes);
 }

@@ -1,7 +1,21 @@
-/* The coordinator's side of core/theft.h. */
+/* The coordinator's side of work stealing (core/theft.h). It tells a job's workers which of them
+ * may steal from each other, and moves a loan to the thief that reports it. lend.c calls it in
+ * each step, for jobs under --balance. */
 #pragma once
 
-#include "core/coordinator/loan.h"
+#include "base/buffer.h"
+#include "wire/message.h"
+
+#include <stdbool.h>
+
+struct coordinator;
+struct job;
+
+struct steal_peers {
+    struct buffer nodes; /* the ids of the workers that may steal */
+    uint64_t version;    /* rises whenever the workers must be told again */
+    uint64_t rest_ms;    /* when they are told to stop asking; 0 once they have been */
+};
 
 /* Whether the job has lent nothing for long, as a stage that waits for another. Its workers are
  * then told to stop asking each other. */
@@ -10,3 +24,5 @@ bool steal_peers_rests(struct coordinator *coordinator, struct job *job);
 void steal_peers_announce(struct coordinator *coordinator, struct job *job);
 /* A thief says what it has taken. */
 void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire__Theft *theft);
+
+void steal_peers_free(struct steal_peers *steal_peers);

@@ -2,9 +2,14 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/explain.h"
+#include "core/coordinator/halt.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/stage/handoff.h"
+#include "core/coordinator/stage/stage_order.h"
+#include "core/coordinator/task_queue.h"
 #include "core/inspect_stages.h"
 #include "wire/ending.h"
-#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,6 +31,11 @@ bool staged_job_is_derived(const struct job *job)
     return job->spec->stage && job->spec->stage->feed != WIRE__STAGE__FEED__ITEMS;
 }
 
+bool staged_job_is_child(const struct job *job)
+{
+    return job->staged_job && job->spec->stage->feed == WIRE__STAGE__FEED__EACH;
+}
+
 void staged_job_join(struct coordinator *coordinator, struct job *job)
 {
     const Wire__Stage *stage = job->spec->stage;
@@ -40,7 +50,7 @@ void staged_job_join(struct coordinator *coordinator, struct job *job)
         map_put(&coordinator->staged_jobs, staged_job->id, staged_job);
     }
     staged_job->stages[stage->index].job = job;
-    job->staged_job = staged_job;
+    job_set_staged_job(job, staged_job);
 }
 
 void staged_job_offered(struct job *job)
@@ -82,17 +92,17 @@ static void spread_halt(struct coordinator *coordinator, const struct job *job)
     if (job_exit_status(job) != 0) {
         for (size_t i = 0; i < staged_job->count; i++)
             if (is_going(staged_job->stages[i].job))
-                coordinator_stop(coordinator, staged_job->stages[i].job,
-                                 job_cause_kills(job->cause) ? WIRE__ENDED__CAUSE__CANCELLED
-                                                             : WIRE__ENDED__CAUSE__STOPPED);
+                job_stop(coordinator, staged_job->stages[i].job,
+                         job_cause_kills(job->cause) ? WIRE__ENDED__CAUSE__CANCELLED
+                                                     : WIRE__ENDED__CAUSE__STOPPED);
         return;
     }
     struct job *parent =
         stage->feed == WIRE__STAGE__FEED__EACH ? staged_job->stages[stage->parent].job : NULL;
     if (is_going(parent) && parent->spec->stage->transient &&
         parent->spec->stage->n_child_stages == 1) {
-        parent->halt.reached = true;
-        coordinator_stop(coordinator, parent, job->cause);
+        halt_force(&parent->halt);
+        job_stop(coordinator, parent, job->cause);
     }
 }
 
@@ -130,7 +140,7 @@ void staged_job_stop_dependents(struct coordinator *coordinator, const struct jo
     for (size_t i = 0; i < job->staged_job->count; i++) {
         struct job *other = job->staged_job->stages[i].job;
         if (other != job && is_going(other) && depends_on(other, job))
-            coordinator_stop(coordinator, other, WIRE__ENDED__CAUSE__STOPPED);
+            job_stop(coordinator, other, WIRE__ENDED__CAUSE__STOPPED);
     }
 }
 
@@ -151,28 +161,25 @@ void staged_job_leave(struct coordinator *coordinator, const struct job *job)
 static void advance_child_stage(struct coordinator *coordinator, struct staged_job_stage *stage)
 {
     struct job *job = stage->job;
-    staged_job_place_late(stage);
+    handoff_place_late(stage);
     stage->waiting_bytes = 0;
-    for (size_t i = 0; i < job->window.count; i++) {
-        const Wire__Task *task = deque_at(&job->window, i);
+    for (size_t i = 0; i < job->queue.window.count; i++) {
+        const Wire__Task *task = deque_at(&job->queue.window, i);
         stage->waiting_bytes += task->input_blob ? task->input_blob->size : task->input_data.len;
         for (size_t k = 0; k < task->n_files; k++)
             stage->waiting_bytes += task->files[k]->blob ? task->files[k]->blob->size : 0;
     }
-    if (job->sealed || stage->late.count || job->staged_job->stages[job->spec->stage->parent].job)
+    if (job->sealed || stage->handoff.late.count ||
+        job->staged_job->stages[job->spec->stage->parent].job)
         return;
-    Wire__Offer seal = WIRE__OFFER__INIT;
-    seal.job = job->id;
-    seal.seal = job->sealed = true;
-    seal.total = job->total = job->last_task;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(OFFER, offer, &seal), false);
+    job_seal(job, coordinator->outbox);
 }
 
 void staged_job_advance(struct coordinator *coordinator)
 {
     uint64_t slots = 0;
-    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         slots += member_takes_work(member) ? member->hello->slots : 0;
     }
     size_t cursor = 0;
@@ -204,7 +211,7 @@ bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t 
             continue;
         const bool stored =
             job->staged_job->stages[stage->index].writes <= coordinator->outbox->committed;
-        *input_need = (struct inspect_input_need){job->id, job->spec, job->last_task, stored};
+        *input_need = (struct inspect_input_need){job->id, job->spec, job->queue.last_task, stored};
         return true;
     }
     return false;
@@ -214,7 +221,7 @@ static bool explain_stage(const struct coordinator *coordinator, const struct jo
                           struct words *reasons)
 {
     const struct staged_job_stage *barrier = find_barrier(job);
-    const struct job *laggard = staged_job_laggard(job);
+    const struct job *lagging = stage_order_lagging_child(job);
     const Wire__Stage *stage = job->spec->stage;
     const struct job *parent =
         stage->feed == WIRE__STAGE__FEED__EACH ? job->staged_job->stages[stage->parent].job : NULL;
@@ -223,10 +230,10 @@ static bool explain_stage(const struct coordinator *coordinator, const struct jo
     else if (barrier && barrier->job)
         words_adopt(reasons,
                     alloc_format("it starts when %s is complete", barrier->job->spec->stage->name));
-    else if (laggard && !job->paused && job_has_waiting(job))
+    else if (lagging && !job->paused && task_queue_has_tasks(&job->queue))
         words_adopt(reasons, alloc_format("it waits for %s to use up its output",
-                                          laggard->spec->stage->name));
-    else if (parent && (!job_has_waiting(job) || job->spec->needs_total))
+                                          lagging->spec->stage->name));
+    else if (parent && (!task_queue_has_tasks(&job->queue) || job->spec->needs_total))
         words_adopt(reasons, alloc_format("it waits for tasks of %s", parent->spec->stage->name));
     else
         return explain_job(coordinator, job->id, reasons);
@@ -257,6 +264,6 @@ void staged_job_free(void *pointer)
 {
     struct staged_job *staged_job = pointer;
     for (size_t i = 0; i < staged_job->count; i++)
-        deque_free(&staged_job->stages[i].late, proto_free);
+        handoff_free(&staged_job->stages[i].handoff);
     free(staged_job);
 }

@@ -1,23 +1,30 @@
 #include "core/coordinator/vote/ballot.h"
 
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/retry.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct ballot *ballot_open(struct job *job, Wire__Task *task)
 {
     struct ballot *ballot = alloc_zeroed(1, sizeof *ballot);
     *ballot = (struct ballot){.task = task, .wanted = quorum_of(job->spec)};
-    job->copies_wanted += ballot->wanted;
-    deque_push_back(&job->ballots, ballot);
+    job->ballots.copies_wanted += ballot->wanted;
+    deque_push_back(&job->ballots.list, ballot);
     return ballot;
 }
 
 struct ballot *ballot_of(const struct job *job, uint64_t task)
 {
-    for (size_t i = 0; i < job->ballots.count; i++) {
-        struct ballot *ballot = deque_at(&job->ballots, i);
+    for (size_t i = 0; i < job->ballots.list.count; i++) {
+        struct ballot *ballot = deque_at(&job->ballots.list, i);
         if (ballot->task->id == task)
             return ballot;
     }
@@ -56,7 +63,7 @@ bool ballot_holds(const struct job *job, const Wire__Result *result)
 static bool could_use(const struct coordinator *coordinator, const struct job *job,
                       const struct ballot *ballot, const struct member *member)
 {
-    if (!ballot->loans.count || ballot->task->losses >= JOB_SUSPECT_LOSSES ||
+    if (!ballot->loans.count || ballot->task->losses >= RETRY_SUSPECT_LOSSES ||
         ballot->spares >= BALLOT_SPARE_COPIES || job_worker_has_failed(ballot->task, member))
         return false;
     return !ballot_involves(ballot, member->node) ||
@@ -68,9 +75,9 @@ struct ballot *ballot_choose(const struct coordinator *coordinator, const struct
                              const struct member *member, bool spare)
 {
     struct ballot *best = NULL;
-    for (size_t i = 0; i < job->ballots.count && (spare || job->copies_wanted); i++) {
-        struct ballot *ballot = deque_at(&job->ballots, i);
-        const bool risky = ballot->task->losses >= JOB_SUSPECT_LOSSES && member->suspects;
+    for (size_t i = 0; i < job->ballots.list.count && (spare || job->ballots.copies_wanted); i++) {
+        struct ballot *ballot = deque_at(&job->ballots.list, i);
+        const bool risky = ballot->task->losses >= RETRY_SUSPECT_LOSSES && member->suspects;
         if (!spare && ballot->wanted && !risky && !ballot_involves(ballot, member->node))
             return ballot;
         if (spare && (!best || ballot->spares < best->spares) &&
@@ -91,9 +98,9 @@ Wire__Task *ballot_lend(struct job *job, struct ballot *ballot, struct job_worke
         copy->attempt += ballot->spares;
     if (ballot->wanted) {
         ballot->wanted--;
-        job->copies_wanted--;
+        job->ballots.copies_wanted--;
     }
-    loan_open(job, job_worker, copy, ballot);
+    deque_push_back(&ballot->loans, loan_open(job, job_worker, copy, ballot));
     return copy;
 }
 
@@ -107,8 +114,57 @@ void ballot_cast(struct coordinator *coordinator, const struct job *job, struct 
     /* That was its probe. A dissenter gets no other while the outcome is open. */
     if (job_worker->broken)
         job_worker_release(job_worker);
-    else if (job_worker->quarantine && quorum_of(job->spec) > 1)
-        job_worker_quarantine(coordinator, job, job_worker, job_worker->quarantine);
+    else if (quorum_of(job->spec) > 1)
+        job_worker_extend_quarantine(coordinator, job, job_worker);
+}
+
+void ballot_drop_loan(struct ballot *ballot, const struct loan *loan)
+{
+    deque_remove(&ballot->loans, loan);
+}
+
+void ballot_set_wanted(struct job *job, struct ballot *ballot, size_t wanted)
+{
+    job->ballots.copies_wanted += wanted - ballot->wanted;
+    ballot->wanted = (uint32_t)wanted;
+}
+
+void ballot_fail(struct ballot *ballot, char *why)
+{
+    free(ballot->trouble);
+    ballot->trouble = why;
+}
+
+void ballot_compared(struct ballot *ballot, bool same)
+{
+    if (same)
+        ballot->vote_groups.part++;
+    else
+        vote_groups_differ(&ballot->vote_groups);
+}
+
+Wire__Task *ballot_take_task(struct ballot *ballot)
+{
+    Wire__Task *task = ballot->task;
+    ballot->task = NULL;
+    return task;
+}
+
+static void vote_free(void *pointer)
+{
+    struct vote *vote = pointer;
+    proto_free(vote->result);
+    free(vote);
+}
+
+static void ballot_free(void *pointer)
+{
+    struct ballot *ballot = pointer;
+    proto_free(ballot->task);
+    deque_free(&ballot->loans, NULL);
+    deque_free(&ballot->vote_groups.votes, vote_free);
+    free(ballot->trouble);
+    free(ballot);
 }
 
 void ballot_close(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
@@ -119,27 +175,29 @@ void ballot_close(struct coordinator *coordinator, struct job *job, struct ballo
         const Wire__Result *result =
             ((const struct vote *)deque_at(&ballot->vote_groups.votes, i))->result;
         outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
-        if (!loan_result_is_on_probation(job, result->node, result))
-            loan_settle(coordinator, result->node, result);
+        if (!probation_holds(job, result->node, result))
+            result_commit_settle(coordinator, result->node, result);
     }
-    job->copies_wanted -= ballot->wanted;
-    deque_remove(&job->ballots, ballot);
+    job->ballots.copies_wanted -= ballot->wanted;
+    deque_remove(&job->ballots.list, ballot);
     ballot_free(ballot);
 }
 
-static void vote_free(void *pointer)
+size_t ballots_check(const struct ballots *ballots)
 {
-    struct vote *vote = pointer;
-    proto_free(vote->result);
-    free(vote);
+    size_t wanted = 0;
+    for (size_t i = 0; i < ballots->list.count; i++) {
+        const struct ballot *ballot = deque_at(&ballots->list, i);
+        assert(ballot->task);
+        for (size_t k = 0; k < ballot->loans.count; k++)
+            assert(((const struct loan *)deque_at(&ballot->loans, k))->ballot == ballot);
+        wanted += ballot->wanted;
+    }
+    assert(wanted == ballots->copies_wanted);
+    return ballots->list.count;
 }
 
-void ballot_free(void *pointer)
+void ballots_free(struct ballots *ballots)
 {
-    struct ballot *ballot = pointer;
-    proto_free(ballot->task);
-    deque_free(&ballot->loans, NULL);
-    deque_free(&ballot->vote_groups.votes, vote_free);
-    free(ballot->trouble);
-    free(ballot);
+    deque_free(&ballots->list, ballot_free);
 }

@@ -4,8 +4,14 @@
  * keeps it on disk and casts it again after a restart. */
 #pragma once
 
-#include "core/coordinator/loan.h"
 #include "protocol/vote_groups.h"
+#include "wire/message.h"
+
+struct coordinator;
+struct job;
+struct job_worker;
+struct loan;
+struct member;
 
 enum {
     BALLOT_MAX_WAITING = 256, /* of a job, with no copy on loan; then no fresh task starts */
@@ -22,7 +28,13 @@ struct ballot {
     char *trouble;   /* why it can have no outcome */
 };
 
-/* Takes the task. */
+/* The open ballots of one job. */
+struct ballots {
+    struct deque list;    /* oldest first */
+    size_t copies_wanted; /* by all of them */
+};
+
+/* Takes ownership of the task. */
 struct ballot *ballot_open(struct job *job, Wire__Task *task);
 struct ballot *ballot_of(const struct job *job, uint64_t task);
 /* Whether the node has a copy or has voted. */
@@ -39,16 +51,16 @@ void ballot_cast(struct coordinator *coordinator, const struct job *job, struct 
 bool ballot_holds(const struct job *job, const Wire__Result *result);
 /* Ends its loans, settles its votes and frees it. The caller has taken its task, or leaves it. */
 void ballot_close(struct coordinator *coordinator, struct job *job, struct ballot *ballot);
-void ballot_free(void *pointer);
+/* A copy's loan has closed, or no longer counts. */
+void ballot_drop_loan(struct ballot *ballot, const struct loan *loan);
+void ballot_set_wanted(struct job *job, struct ballot *ballot, size_t wanted);
+/* Takes ownership of why, which says why the ballot can have no outcome. */
+void ballot_fail(struct ballot *ballot, char *why);
+/* Takes --compare's answer about the pair that was being compared. */
+void ballot_compared(struct ballot *ballot, bool same);
+/* Gives the task to the caller, which must then close the ballot. */
+Wire__Task *ballot_take_task(struct ballot *ballot);
 
-/* tally.c: closes the ballots that have an outcome, and says what the others want. */
-void vote_count_advance(struct coordinator *coordinator, struct job *job);
-/* The job has ended. */
-void vote_count_abandon(struct coordinator *coordinator, struct job *job);
-/* Nodes in good standing that could run the job's tasks. */
-size_t vote_count_count_electors(const struct coordinator *coordinator, const struct job *job,
-                                 const struct ballot *except);
-
-/* compare.c: which votes say the same. True once every vote has its vote group. */
-bool compare_votes(struct coordinator *coordinator, struct job *job, struct ballot *ballot);
-void compare_answered(struct coordinator *coordinator, uint64_t id, bool same, const char *trouble);
+/* Asserts their invariants, and returns how many ballots it visited. */
+size_t ballots_check(const struct ballots *ballots);
+void ballots_free(struct ballots *ballots);

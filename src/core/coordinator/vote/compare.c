@@ -1,4 +1,6 @@
-/* Has --compare judge the pairs of answers that differ. */
+#include "core/coordinator/vote/compare.h"
+
+#include "core/coordinator/coordinator.h"
 #include "core/coordinator/vote/ballot.h"
 
 bool compare_votes(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
@@ -6,9 +8,9 @@ bool compare_votes(struct coordinator *coordinator, struct job *job, struct ball
     Wire__Output pair[2];
     if (vote_groups_sort(&ballot->vote_groups, job->spec->compare[0] && job->spec->agree > 1, pair))
         return true;
-    if (job->comparing)
+    if (job->compare.task)
         return false;
-    job->comparing = ballot->task->id;
+    job->compare.task = ballot->task->id;
     const struct vote *vote = deque_at(&ballot->vote_groups.votes, ballot->vote_groups.sorted);
     const char *name = ballot->vote_groups.part
                            ? vote->result->files[ballot->vote_groups.part - 1]->name
@@ -22,15 +24,13 @@ bool compare_votes(struct coordinator *coordinator, struct job *job, struct ball
 void compare_answered(struct coordinator *coordinator, uint64_t id, bool same, const char *trouble)
 {
     struct job *job = coordinator_job(coordinator, id);
-    struct ballot *ballot = job ? ballot_of(job, job->comparing) : NULL;
+    struct ballot *ballot = job ? ballot_of(job, job->compare.task) : NULL;
     if (job)
-        job->comparing = 0;
+        job->compare.task = 0;
     if (!ballot || ballot->trouble)
         return;
     if (trouble)
-        ballot->trouble = alloc_format("--compare failed: %s", trouble);
-    else if (same)
-        ballot->vote_groups.part++;
+        ballot_fail(ballot, alloc_format("--compare failed: %s", trouble));
     else
-        vote_groups_differ(&ballot->vote_groups);
+        ballot_compared(ballot, same);
 }

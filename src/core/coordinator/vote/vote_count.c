@@ -1,21 +1,24 @@
-#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/vote/vote_count.h"
 
 #include "base/words.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/retry.h"
+#include "core/coordinator/schedule/placement.h"
 #include "core/coordinator/stage/staged_job.h"
-#include "wire/proto.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/vote/ballot.h"
+#include "core/coordinator/vote/compare.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 #include "wire/validate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum {
-    EXTRA_VOTES = 3, /* beyond twice the quorum */
-    /* An agreeing vote takes 1 off, so three dissents count unless they are rare. */
-    DISSENT_COST = 10,
-    MAX_DISSENT = 25,
-};
+enum { EXTRA_VOTES = 3 }; /* beyond twice the quorum */
 
 static const struct vote *vote_at(const struct ballot *ballot, size_t index)
 {
@@ -27,15 +30,15 @@ static bool is_elector(const struct job *job, const struct member *member,
 {
     const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     return !member->draining && !(job_worker && job_worker->quarantine) &&
-           lend_fit(member, job->spec) && !(except && ballot_involves(except, member->node));
+           placement_fit(member, job->spec) && !(except && ballot_involves(except, member->node));
 }
 
-size_t vote_count_count_electors(const struct coordinator *coordinator, const struct job *job,
-                                 const struct ballot *except)
+size_t vote_count_electors(const struct coordinator *coordinator, const struct job *job,
+                           const struct ballot *except)
 {
     size_t count = 0;
-    for (size_t i = 0; i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         count += member->state != MEMBER_LOST && is_elector(job, member, except);
     }
     return count;
@@ -45,8 +48,8 @@ size_t vote_count_count_electors(const struct coordinator *coordinator, const st
 static bool elector_may_return(const struct coordinator *coordinator, const struct job *job,
                                const struct ballot *ballot)
 {
-    for (size_t i = 0; !job->attached && i < coordinator->members.count; i++) {
-        const struct member *member = deque_at(&coordinator->members, i);
+    for (size_t i = 0; !job->attached && i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
         if (member->state == MEMBER_LOST && is_elector(job, member, ballot) &&
             !outbox_is_due(coordinator->outbox, member->lost_ms + BALLOT_RETURN_MS))
             return true;
@@ -81,14 +84,6 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
     return most;
 }
 
-static void credit(struct job_worker *job_worker, const Wire__Result *result)
-{
-    job_worker->dissent -= job_worker->dissent > 0;
-    job_worker->successes += !result_failed(result);
-    if (job_worker->quarantine)
-        job_worker_release(job_worker);
-}
-
 static void blame(struct coordinator *coordinator, const struct job *job,
                   struct job_worker *job_worker, uint64_t seq, const Wire__Result *result)
 {
@@ -96,21 +91,7 @@ static void blame(struct coordinator *coordinator, const struct job *job,
     outbox_note(coordinator->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq,
                 title);
     free(title);
-    job_worker->dissent = MIN(job_worker->dissent + DISSENT_COST, MAX_DISSENT + DISSENT_COST);
-    if (job_worker->dissent < MAX_DISSENT)
-        return;
-    char *why = alloc_format("its answers keep differing from those of other nodes, "
-                             "as on task %" PRIu64,
-                             seq);
-    job_worker_quarantine(coordinator, job, job_worker, why);
-    free(why);
-}
-
-static Wire__Task *take_task(struct ballot *ballot)
-{
-    Wire__Task *task = ballot->task;
-    ballot->task = NULL;
-    return task;
+    job_worker_note_dissent(coordinator, job, job_worker, seq);
 }
 
 /* Under --copies, a task has failed if any copy has, so that one stands for the rest. */
@@ -146,7 +127,7 @@ static void declare(struct coordinator *coordinator, struct job *job, struct bal
         const bool agrees = sides_with(job, vote_at(ballot, i), leader);
         words_add(agrees ? &voters : &dissenters, result->host);
         if (job_worker && agrees)
-            credit(job_worker, result);
+            job_worker_note_agreement(job_worker, !result_failed(result));
         else if (job_worker)
             blame(coordinator, job, job_worker, ballot->task->seq, result);
     }
@@ -155,10 +136,10 @@ static void declare(struct coordinator *coordinator, struct job *job, struct bal
     outcome.dissenters = dissenters.items;
     outcome.n_dissenters = dissenters.count;
     if (outcome.n_copies && wire__result__get_packed_size(&outcome) > VALIDATE_MAX_TASK_BYTES)
-        result_policy_refuse(coordinator, job, take_task(ballot),
+        result_commit_refuse(coordinator, job, ballot_take_task(ballot),
                              "its copies return too many files");
     else
-        result_policy_conclude(coordinator, job, take_task(ballot), &outcome);
+        retry_or_accept(coordinator, job, ballot_take_task(ballot), &outcome);
     words_free(&dissenters);
     words_free(&voters);
 }
@@ -181,7 +162,7 @@ static void give_up(struct coordinator *coordinator, struct job *job, struct bal
         name_voter(vote_at(ballot, i)->result, &why);
     }
     buffer_add_text(&why, " gave the same answer");
-    result_policy_refuse(coordinator, job, take_task(ballot), buffer_text(&why));
+    result_commit_refuse(coordinator, job, ballot_take_task(ballot), buffer_text(&why));
     buffer_free(&why);
 }
 
@@ -200,9 +181,9 @@ static size_t count_votes(struct coordinator *coordinator, struct job *job, stru
         declare(coordinator, job, ballot, leader);
         return 0;
     }
-    const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->roll_closed;
+    const bool more_may_come = job->attached && job->spec->awaits_hosts && !job->hosts_complete;
     if (ballot->loans.count || asked < quorum ||
-        (left && (more_may_come || vote_count_count_electors(coordinator, job, ballot) ||
+        (left && (more_may_come || vote_count_electors(coordinator, job, ballot) ||
                   elector_may_return(coordinator, job, ballot))))
         return MIN(left, quorum - MIN(quorum, lead + ballot->loans.count));
     if (find_leader(job, ballot, true, &leader) >= quorum)
@@ -213,7 +194,7 @@ static size_t count_votes(struct coordinator *coordinator, struct job *job, stru
 }
 
 /* The first success wins. A failure stands only once no other copy runs. */
-static size_t time_race(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
+static size_t count_race(struct coordinator *coordinator, struct job *job, struct ballot *ballot)
 {
     Wire__Result *best = NULL;
     for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
@@ -230,24 +211,24 @@ static size_t time_race(struct coordinator *coordinator, struct job *job, struct
     if (job_worker) {
         ballot->task->attempt =
             result_failed(best) ? ballot->task->attempt + ballot->spares : best->attempt;
-        result_policy_judge_run(coordinator, job, job_worker, take_task(ballot), best);
+        retry_after_run(coordinator, job, job_worker, ballot_take_task(ballot), best);
     } else {
-        job_put_back(job, take_task(ballot));
+        task_queue_put_back(&job->queue, ballot_take_task(ballot));
     }
     return 0;
 }
 
 void vote_count_advance(struct coordinator *coordinator, struct job *job)
 {
-    for (size_t i = 0; i < job->ballots.count;) {
-        struct ballot *ballot = deque_at(&job->ballots, i);
+    for (size_t i = 0; i < job->ballots.list.count;) {
+        struct ballot *ballot = deque_at(&job->ballots.list, i);
         size_t wanted = 0;
         if (ballot->trouble)
-            result_policy_refuse(coordinator, job, take_task(ballot), ballot->trouble);
+            result_commit_refuse(coordinator, job, ballot_take_task(ballot), ballot->trouble);
         else
-            wanted = (quorum_of(job->spec) > 1 ? count_votes : time_race)(coordinator, job, ballot);
-        job->copies_wanted += wanted - ballot->wanted;
-        ballot->wanted = (uint32_t)wanted;
+            wanted =
+                (quorum_of(job->spec) > 1 ? count_votes : count_race)(coordinator, job, ballot);
+        ballot_set_wanted(job, ballot, wanted);
         if (ballot->task)
             i++;
         else
@@ -257,8 +238,8 @@ void vote_count_advance(struct coordinator *coordinator, struct job *job)
 
 void vote_count_abandon(struct coordinator *coordinator, struct job *job)
 {
-    while (job->ballots.count)
-        ballot_close(coordinator, job, deque_at(&job->ballots, 0));
+    while (job->ballots.list.count)
+        ballot_close(coordinator, job, deque_at(&job->ballots.list, 0));
     if (job->spec->agree > 1 && job->spec->compare[0])
         outbox_emit(coordinator->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id});
 }

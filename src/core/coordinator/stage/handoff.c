@@ -1,8 +1,10 @@
-/* A task that succeeds gives each child stage of its stage a task with the same id. The ledger gets
- * the result and those tasks in one write, so a restart has nothing to work out. */
-#include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/stage/handoff.h"
 
 #include "core/coordinator/coordinator.h"
+#include "core/coordinator/halt.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/task_queue.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/validate.h"
@@ -32,15 +34,16 @@ static Wire__Task child_task_of(const Wire__Task *task, const Wire__Result *resu
 static void place(struct staged_job_stage *stage, const Wire__Task *task)
 {
     struct job *job = stage->job;
-    if (task->id <= job->last_loaded)
-        job_put_back(job, proto_copy(task));
-    else if (job->loading)
-        deque_push_back(&stage->late, proto_copy(task));
+    if (task->id <= job->queue.last_loaded)
+        task_queue_put_back(&job->queue, proto_copy(task));
+    else if (job->queue.loading)
+        deque_push_back(&stage->handoff.late, proto_copy(task));
 }
 
-void staged_job_place_late(struct staged_job_stage *stage)
+void handoff_place_late(struct staged_job_stage *stage)
 {
-    for (Wire__Task *task; !stage->job->loading && (task = deque_pop_front(&stage->late));) {
+    for (Wire__Task *task;
+         !stage->job->queue.loading && (task = deque_pop_front(&stage->handoff.late));) {
         place(stage, task);
         proto_free(task);
     }
@@ -48,16 +51,16 @@ void staged_job_place_late(struct staged_job_stage *stage)
 
 static void inherit(struct staged_job_stage *child_stage, const Wire__Task *task)
 {
-    if (task->id > child_stage->job->last_task) {
+    if (task->id > child_stage->job->queue.last_task) {
         job_add(child_stage->job, task);
     } else {
-        child_stage->job->halt.tasks++;
+        halt_add_task(&child_stage->job->halt);
         place(child_stage, task);
     }
 }
 
-void staged_job_record(struct coordinator *coordinator, struct job *job, const Wire__Task *task,
-                       const Wire__Piece *piece)
+void handoff_write(struct coordinator *coordinator, struct job *job, const Wire__Task *task,
+                   const Wire__Piece *piece)
 {
     const Wire__Stage *stage = job->spec->stage;
     Wire__Piece whole = *piece;
@@ -87,4 +90,9 @@ void staged_job_record(struct coordinator *coordinator, struct job *job, const W
     whole.result = &result;
     whole.handoff = &handoff;
     outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole), false);
+}
+
+void handoff_free(struct handoff *handoff)
+{
+    deque_free(&handoff->late, proto_free);
 }

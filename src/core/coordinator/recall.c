@@ -1,0 +1,43 @@
+#include "core/coordinator/recall.h"
+
+#include "core/coordinator/coordinator.h"
+#include "core/overlay/overlay.h"
+
+static Wire__Recall recall_of(uint64_t job, bool kill, bool forget)
+{
+    Wire__Recall recall = WIRE__RECALL__INIT;
+    recall.job = job;
+    recall.kill = kill;
+    recall.forget = forget;
+    return recall;
+}
+
+void recall_from(struct coordinator *coordinator, const struct member *member, uint64_t job,
+                 bool kill, bool forget)
+{
+    Wire__Recall recall = recall_of(job, kill, forget);
+    outbox_send(coordinator->outbox, member->node, MESSAGE(RECALL, recall, &recall));
+}
+
+void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease)
+{
+    Wire__Recall recall = recall_of(job, false, false);
+    recall.lease = lease;
+    outbox_send(coordinator->outbox, node, MESSAGE(RECALL, recall, &recall));
+}
+
+void recall_job(struct coordinator *coordinator, const struct job *job, bool kill, bool forget)
+{
+    const struct overlay *overlay = coordinator->outbox->overlay;
+    /* The end of a small job is no reason to wake every node. */
+    const bool floods = !forget || job->job_workers.count > overlay->neighbours.count;
+    if (floods) {
+        Wire__Recall recall = recall_of(job->id, kill, forget);
+        overlay_flood(overlay, MESSAGE(RECALL, recall, &recall));
+    }
+    size_t cursor = 0;
+    for (const struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));)
+        if (job_worker->member->state == MEMBER_READY &&
+            (!floods || job_worker->member->node == COORDINATOR_NODE))
+            recall_from(coordinator, job_worker->member, job->id, kill, forget);
+}

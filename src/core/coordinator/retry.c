@@ -1,0 +1,128 @@
+#include "core/coordinator/retry.h"
+
+#include "base/words.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job_worker.h"
+#include "core/coordinator/loan.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/probation.h"
+#include "core/coordinator/result_commit.h"
+#include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/task_queue.h"
+#include "core/coordinator/vote/ballot.h"
+#include "wire/quorum.h"
+#include "wire/result.h"
+
+enum { MAX_OPINIONS = 8 }; /* hosts that are asked to run a task whose program seems missing */
+
+void retry_requeue(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                   const Wire__Result *result)
+{
+    result_commit_attempt(coordinator, job, task, result);
+    outbox_discard(coordinator->outbox, result);
+    task->attempt++;
+    task_queue_put_back(&job->queue, task);
+}
+
+/* It spends no try (promise 4). */
+void retry_after_loss(struct coordinator *coordinator, struct job *job, const struct loan *closed,
+                      bool crashed)
+{
+    static const char too_many[] = "too many workers were lost while they ran this task";
+    struct ballot *ballot = closed->ballot;
+    Wire__Task *task = ballot ? ballot->task : closed->task;
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.kind = WIRE__RESULT__KIND__RETURNED;
+    /* The copies of a race are one try between them. */
+    const bool outlived = ballot && ballot->loans.count && quorum_of(job->spec) == 1;
+    gang_result_excuse(job);
+    if (!crashed || closed->cancelled || outlived) {
+        loan_return_task(job, closed);
+    } else if (++task->losses < JOB_MAX_LOSSES || job->spec->as_one) {
+        result_commit_attempt(coordinator, job, task, &result);
+        loan_return_task(job, closed);
+    } else if (ballot) {
+        ballot_fail(ballot, alloc_string(too_many));
+        loan_return_task(job, closed);
+    } else {
+        result_commit_refuse(coordinator, job, task, too_many);
+    }
+}
+
+/* Whether the host has shown itself broken, and another may do better. */
+static bool is_host_to_blame(const struct coordinator *coordinator, const struct job *job,
+                             const struct job_worker *job_worker, const Wire__Task *task,
+                             const Wire__Result *result)
+{
+    const bool known = job_worker->quarantine && !job_worker->broken;
+    if (!result_lacks_program(result))
+        return known && job_worker_has_alternative(coordinator, job, task, job_worker->member);
+    if (job_worker->successes && !job_worker->quarantine && task->n_failed_on)
+        return false;
+    /* Where it is known to lack the program, the task waits for a worker that has it. */
+    return known || (task->n_failed_on + 1 < MAX_OPINIONS &&
+                     job_worker_has_alternative(coordinator, job, task, job_worker->member));
+}
+
+void retry_elsewhere(struct coordinator *coordinator, struct job *job,
+                     struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
+{
+    const bool is_new = !job_worker_has_failed(task, job_worker->member);
+    if (is_new) {
+        task->failed_on =
+            alloc_resize(task->failed_on, task->n_failed_on + 1, sizeof *task->failed_on);
+        task->failed_on[task->n_failed_on++] = job_worker->member->node;
+    }
+    job_worker_add_doubt(coordinator, job, job_worker, is_new, result_lacks_program(result));
+    retry_requeue(coordinator, job, task, result);
+}
+
+void retry_or_accept(struct coordinator *coordinator, struct job *job, Wire__Task *task,
+                     Wire__Result *result)
+{
+    const bool failed = result_failed(result);
+    task->failures += failed;
+    if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
+        retry_requeue(coordinator, job, task, result);
+    else
+        result_commit_accept(coordinator, job, task, result);
+}
+
+void retry_believe(struct coordinator *coordinator, struct job *job, struct job_worker *job_worker,
+                   Wire__Task *task, Wire__Result *result)
+{
+    const bool failed = result_failed(result);
+    struct words hosts = {0};
+    for (size_t i = 0; i < task->n_failed_on; i++) {
+        const struct member *member = member_find(coordinator, task->failed_on[i]);
+        words_add(&hosts, member ? member->hello->name : "a former worker");
+    }
+    Wire__Result told = *result;
+    told.broken_hosts = hosts.items;
+    told.n_broken_hosts = hosts.count;
+
+    prefetch_learn(&job->prefetch, result->runtime_us);
+    for (size_t i = 0; i < task->n_failed_on; i++) {
+        struct job_worker *doubted = map_get(&job->job_workers, task->failed_on[i]);
+        if (doubted)
+            job_worker_resolve_doubt(coordinator, job, doubted, task->seq,
+                                     failed ? NULL : job_worker);
+    }
+    task->n_failed_on = 0;
+    job_worker_note_believed(job_worker, !failed);
+    retry_or_accept(coordinator, job, task, &told);
+    words_free(&hosts);
+}
+
+void retry_after_run(struct coordinator *coordinator, struct job *job,
+                     struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
+{
+    const bool doubtful = result_failed(result) && !job->spec->together;
+    const bool started = !result_lacks_program(result);
+    if (doubtful && started)
+        job_worker_note_failure(job_worker);
+    if (doubtful && is_host_to_blame(coordinator, job, job_worker, task, result))
+        retry_elsewhere(coordinator, job, job_worker, task, result);
+    else if (!doubtful || !started || !probation_hold(coordinator, job, job_worker, task, result))
+        retry_believe(coordinator, job, job_worker, task, result);
+}
