@@ -116,6 +116,7 @@ teardown() {
     follow jobs
     mentions "$output" '^unlucky$'
     same "$(<results)" 1 2 3
+    same "$(grep -x '[456]' <<<"$output" | sort)" 4 5 6
 
     seq 3 | gzip >logs/a.gz
     listing stages yaml >job.yaml
