@@ -32,6 +32,20 @@ stops_at() {
     gives_clean_tasks '# From the lab\nsample\tread_count\na b\t1\nc\t2\n'
 }
 
+@test "a row that could be either the header or data is an error, and nothing runs" {
+    local sheet
+    for sheet in 'sample_id,type\ns1,blank\ns2,sample\ns3,control\n' 'id;type\n\ns2;sample\ns3;x\n' \
+        'Title\n,type\ns1,sample\ns2,x\n' 'id\ns1\nsample\ns3\n' 'Sample,Plate 7\n\nsample,n\na,1\n'; do
+        stops_at 3 'either the header or data' "$sheet" 'echo {sample}'
+        same "$output" ''
+    done
+    printf 'Sample,type\ns1,sample\n' >sheet
+    same "$(muster run --csv --header : echo '{Sample}' :::: sheet)" s1
+    same "$(muster run --csv --header : echo '{sample}' '{type}' :::: sheet)" 's1 sample'
+    printf 'Sample\nsample,n\na,1\n' >sheet
+    same "$(muster run --csv --header : echo '{sample}' :::: sheet)" a
+}
+
 @test "the header is found when it arrives after the title, and the list stays open" {
     { echo Title && echo && echo 'name;n' && echo 'first;1' && eventually test -e first; } |
         muster run --csv --header : touch '{name}'
