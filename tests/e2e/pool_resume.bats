@@ -142,6 +142,20 @@ job_count() {
     same "$(muster output 1)" better mended bad good better supplied
 }
 
+@test "retry names the files that were removed from a directory" {
+    serve
+    worker w
+    mkdir base input
+    touch base/{good,bad} input/{good,bad}
+    muster submit --bf base --transferfile {} 'test ! -e base/bad -a ! -e {}/bad' ::: input
+    run -1 muster wait 1
+    rm base/bad input/bad
+    run -0 muster retry 1
+    mentions "$output" 'leaving out base/bad, which was removed'
+    mentions "$output" 'leaving out input/bad, which was removed'
+    muster wait 1
+}
+
 @test "retry says so when it has to use the stored files" {
     serve --slots 1
     echo one >base

@@ -36,19 +36,28 @@ void file_notes_say(struct file_notes *notes)
     notes->cut = false;
 }
 
-/* Both lists are usually in one order, so each search begins where the last one ended. */
+/* Both lists are usually in one order, so each search begins at *at, where the last one ended. */
+static const Wire__File *find_file(Wire__File *const *files, size_t count, const char *name,
+                                   size_t *at)
+{
+    for (size_t tries = 0; tries < count; tries++, *at = (*at + 1) % count)
+        if (strcmp(files[*at]->name, name) == 0)
+            return files[*at];
+    return NULL;
+}
+
 static void note_files(struct file_notes *notes, Wire__File *const *old, size_t old_count,
                        Wire__File *const *files, size_t count)
 {
     for (size_t i = 0, at = 0; i < count && !notes->cut; i++) {
-        size_t tries = 0;
-        for (; tries < old_count && strcmp(old[at]->name, files[i]->name) != 0; tries++)
-            at = (at + 1) % old_count;
-        if (tries == old_count)
-            file_notes_add(notes, alloc_format("sending %s, which is new", files[i]->name));
-        else if (!proto_same(old[at], files[i]))
-            file_notes_add(notes, alloc_format("sending %s, which has changed", files[i]->name));
+        const Wire__File *before = find_file(old, old_count, files[i]->name, &at);
+        if (!before || !proto_same(before, files[i]))
+            file_notes_add(notes, alloc_format("sending %s, which %s", files[i]->name,
+                                               before ? "has changed" : "is new"));
     }
+    for (size_t i = 0, at = 0; i < old_count && !notes->cut; i++)
+        if (!find_file(files, count, old[i]->name, &at))
+            file_notes_add(notes, alloc_format("leaving out %s, which was removed", old[i]->name));
 }
 
 static Wire__Offer *offer_of(struct amender *amender)
