@@ -121,6 +121,19 @@ newest_has() {
     ran a
 }
 
+# resumes_shuffled OPTION: a run that is halted twice still runs each item once.
+resumes_shuffled() {
+    local words=("$1" --shuf --joblog log)
+    muster run "${words[@]}" --halt now,success=2 echo ::: {1..12}
+    muster run "${words[@]}" --halt now,success=2 --resume echo ::: {1..12}
+    muster run "${words[@]}" --resume echo ::: {1..12}
+    same "$(sed 1d log | cut -f9 | sort -k2n)" "$(seq -f 'echo %g' 12)"
+}
+
+@test "a shuffled run goes on from its job log" {
+    resumes_shuffled -j1
+}
+
 @test "a job log matches in any slot, with a longer list, and as GNU parallel wrote it" {
     require parallel
     items=("it's" '*' 'a  b' $'two\nlines' 7 '"$x"')

@@ -456,6 +456,8 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
                          (!is_cut_afresh(plan) || let_end(&claim, error));
     struct matching matching = matching_of(&claim, resume, plan, 0, error);
     Wire__Response *first = claimed ? read_tasks(&matching, 0) : NULL;
+    if (first && options->feed.shuffle)
+        plan_recall_token(plan, first->spec);
     /* A record of the run's own then has all that the job could give. */
     const bool spent =
         has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;

@@ -6,6 +6,7 @@
 #include "host/clock.h"
 #include "host/machine.h"
 #include "input/template/prelude.h"
+#include "link/certificate.h"
 #include "spec/plan/plan_names.h"
 #include "wire/proto.h"
 
@@ -55,7 +56,9 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
     plan->submit.spec = spec;
     plan->submit.job = 1;
     plan->submit.started_unix_us = clock_unix_us();
-    spec->token = plan->submit.started_unix_us ^ (uint64_t)getpid() << 40;
+    /* Many machines submit to one pool, so there the time and the process id are not enough. */
+    spec->token = plan->options->pool ? certificate_random_id()
+                                      : plan->submit.started_unix_us ^ (uint64_t)getpid() << 40;
     setenv("PARALLEL_PID", plan_keep(plan, alloc_format("%d", getpid())), 1);
     if (!prelude_prepare(spec, error))
         return false;

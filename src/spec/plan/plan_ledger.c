@@ -103,7 +103,7 @@ static bool recall(struct plan *plan, struct past *past, struct error *error)
     plan->past_name = plan_keep(plan, alloc_format("run %s", past->name));
     plan->submit.last_task = past->job.last_task;
     Wire__Job *spec = plan->submit.spec;
-    spec->token = past->job.spec->token;
+    plan_recall_token(plan, past->job.spec);
     const Wire__Syntax *syntax = plan->past_spec->syntax;
     if (plan->options->resume == OPTIONS_RETRY_FAILED && syntax) {
         spec->syntax->columns = syntax->columns;
@@ -270,7 +270,8 @@ struct log_search {
     struct source *source;
     struct history *starts;
     struct buffer start;
-    bool found;
+    bool has_line;    /* some job has written a line of the log */
+    bool has_success; /* and one of a task that succeeded */
 };
 
 static void note_start(void *context, const struct joblog_entry *entry)
@@ -290,7 +291,8 @@ static void note_if_logged(void *context, const struct query_task *task)
     /* The log rounds. */
     if (logged_ms - task->start_unix_us / 1000 > 1)
         return;
-    search->found = search->found || !task->failed;
+    search->has_line = true;
+    search->has_success = search->has_success || !task->failed;
     if (search->source->blocks)
         source_remember_block(search->source, task->seq,
                               (struct args){task->args, task->args_size});
@@ -309,21 +311,25 @@ static bool search_ledger(struct plan *plan, const char *path, uint64_t key,
     for (uint64_t before = UINT64_MAX;
          allowed && past.ledger && query_job_before(past.ledger, before, &past.job);
          before = past.job.id) {
+        const bool had_line = search->has_line;
         if (key_of(past.job.spec) == key)
             query_finished_tasks(past.ledger, past.job.id, note_if_logged, search);
-        allowed = !search->found || plan->past_spec || adopt_spec(plan, &past.job, error);
+        if (search->has_line && !had_line && plan->options->feed.shuffle)
+            plan_recall_token(plan, past.job.spec);
+        allowed = !search->has_success || plan->past_spec || adopt_spec(plan, &past.job, error);
         proto_free(past.job.spec);
     }
     ledger_close(past.ledger);
     return allowed;
 }
 
-/* A job log says nothing of a block's bytes, or of the versions of programs and basefiles. */
+/* A job log says nothing of a block's bytes, of the order that --shuf chose, or of the versions of
+ * programs and basefiles. */
 static bool recall_logged(struct plan *plan, uint64_t key, struct error *error)
 {
     const struct options *options = plan->options;
-    if (plan->source.key != SOURCE_BY_LOG ||
-        !(plan->source.blocks || options->sources.count || options->basefiles.count))
+    if (plan->source.key != SOURCE_BY_LOG || !(plan->source.blocks || options->feed.shuffle ||
+                                               options->sources.count || options->basefiles.count))
         return true;
     struct log_search search = {.source = &plan->source, .starts = history_new()};
     bool ready = joblog_read(options->joblog, note_start, &search, error) &&

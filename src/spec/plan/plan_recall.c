@@ -30,3 +30,8 @@ bool plan_recall(struct plan *plan, struct error *error)
         source->key = SOURCE_BY_PLACE;
     return true;
 }
+
+void plan_recall_token(struct plan *plan, const Wire__Job *past)
+{
+    plan->options->feed.shuffle_seed = plan->submit.spec->token = past->token;
+}

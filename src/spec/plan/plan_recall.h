@@ -6,3 +6,6 @@
 /* Gives the plan's source an empty history for source_remember(), and tells it which files a
  * finished task must still have. */
 bool plan_recall(struct plan *plan, struct error *error);
+/* Gives the plan the token of the job that it continues, and so the same order under --shuf. The
+ * caller has not yet read from the source. */
+void plan_recall_token(struct plan *plan, const Wire__Job *past);
