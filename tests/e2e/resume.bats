@@ -70,6 +70,27 @@ newest_has() {
     ran c
 }
 
+@test "a task whose command uses its number is another task at another number" {
+    serve --slots 1
+    local task='echo {} >>ran; echo {} >out{#}'
+    for options in -j1 --pool '--results here' '--pool --results there'; do
+        mkdir "$BATS_TEST_TMPDIR/in$options"
+        cd "$BATS_TEST_TMPDIR/in$options"
+        read -ra words <<<"$options"
+        muster run "${words[@]}" "$task" ::: a b
+        ran a b
+        muster run "${words[@]}" --resume "$task" ::: z a b
+        same "$(cat out1 out2 out3)" z a b
+        ran a b z
+        muster run "${words[@]}" --resume "$task" ::: z a b c
+        ran c
+    done
+    muster run --shuf "$task" ::: {1..9}
+    rm ran
+    muster run --shuf --resume "$task" ::: {1..9}
+    ran ''
+}
+
 @test "a deleted file or table of --results is made again" {
     note='echo {} | tee -a ran'
     muster run --results tree "$note" ::: a b

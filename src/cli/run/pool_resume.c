@@ -187,8 +187,12 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
     if (settled && plan->source.key == SOURCE_BY_LOG && plan->source.blocks)
         source_remember_block(&plan->source, task->seq,
                               (struct args){(const char *)task->args.data, task->args.len});
-    if (settled && has_own_record(plan))
+    if (settled && has_own_record(plan)) {
+        if (plan->source.key == SOURCE_BY_PLACE)
+            source_remember(&plan->source, task->seq,
+                            (struct args){(const char *)task->args.data, task->args.len}, failed);
         return;
+    }
     if (is_cut_afresh(plan) ? !runs : settled && !failed) {
         remember(matching, task, unwritten);
         return;
@@ -451,7 +455,7 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
     }
     struct claim claim = {.session = session};
     const bool claimed = check_versions(session, plan, view, error) &&
-                         (has_own_record(plan) || plan_recall(plan, error)) &&
+                         (options->joblog || plan_recall(plan, error)) &&
                          take_over(&claim, view, error) &&
                          (!is_cut_afresh(plan) || let_end(&claim, error));
     struct matching matching = matching_of(&claim, resume, plan, 0, error);

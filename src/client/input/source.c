@@ -76,7 +76,7 @@ bool source_remember(struct source *source, uint64_t seq, struct args args, bool
         return false;
     if (source->key == SOURCE_BY_PLACE)
         history_put_place(source->history, seq, args.data, args.size, failed);
-    else if (source->key == SOURCE_BY_TASK)
+    if (source->key != SOURCE_BY_RECORD)
         history_add(source->history, args.data, args.size, failed);
     else /* a failed batch counts once */
         for (struct args record; args_next_record(&args, &record); failed = false)
@@ -130,8 +130,11 @@ static bool is_finished(struct source *source, const struct source_task *task)
     const enum history_match at_place = source->key == SOURCE_BY_PLACE
                                             ? history_get_place(source->history, task->seq, past)
                                             : HISTORY_NEW;
-    /* The files of this number are another task's. */
-    if (at_place != HISTORY_NEW && !has_args(task, past))
+    /* Another task had this number, or this one had another, whatever --results may hold. */
+    if (at_place != HISTORY_NEW
+            ? !has_args(task, past)
+            : source->key == SOURCE_BY_PLACE &&
+                  history_claim(source->history, task->args.data, task->args.size) != HISTORY_NEW)
         return false;
     enum history_match match = at_place;
     if (source->key != SOURCE_BY_PLACE && source->history &&

@@ -11,7 +11,7 @@
 enum source_key {
     SOURCE_BY_RECORD, /* so batches may be cut differently */
     SOURCE_BY_TASK,
-    SOURCE_BY_PLACE, /* its arguments and its number, which names its files */
+    SOURCE_BY_PLACE, /* its arguments and its number, which its command or a file's name uses */
     SOURCE_BY_LOG,   /* its number, at which a job log must have its command */
 };
 
