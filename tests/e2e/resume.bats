@@ -91,6 +91,20 @@ newest_has() {
     ran ''
 }
 
+@test "a row runs again when the header's names have changed places, and not when one is renamed" {
+    serve --slots 1
+    for place in -j1 --pool; do
+        local words=("$place" --resume --csv --header : echo '{input}' to '{output}' :::: sheet)
+        printf 'input,output,note\na,b,c\n' >sheet
+        same "$(muster run "${words[@]}")" 'a to b'
+        printf 'output,input,note\na,b,c\n' >sheet
+        same "$(muster run "${words[@]}")" 'b to a'
+        printf 'Output,input,remark\na,b,c\n' >sheet
+        run -0 --separate-stderr muster run "${words[@]}"
+        same "$output" ''
+    done
+}
+
 @test "a deleted file or table of --results is made again" {
     note='echo {} | tee -a ran'
     muster run --results tree "$note" ::: a b

@@ -425,16 +425,44 @@ static bool continue_run(struct matching *matching, const Wire__JobView *view, c
                  error);
 }
 
-static bool check_versions(struct session *session, const struct plan *plan,
-                           const Wire__JobView *view, struct error *error)
+/* Returns the page with the specification, which the caller frees. */
+static Wire__Response *ask_for_spec(struct session *session, uint64_t job, struct error *error)
 {
-    if (!view->done)
-        return true;
-    const Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, view->id);
-    Wire__Response *first = session_ask(session, &request, error);
-    const bool allowed = first && plan_check_versions(plan, first->spec, error);
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, job);
+    return session_ask(session, &request, error);
+}
+
+/* The old job must not go on beside the new one, since its commands are wrong. */
+static bool start_over(struct session *session, struct plan *plan, const Wire__JobView *view,
+                       struct error *error)
+{
+    struct claim claim = {.session = session};
+    console_say("the header's names have moved since job %" PRIu64 ", so every task runs",
+                view->id);
+    plan->source.results = NULL;
+    return take_over(&claim, view, error) && let_end(&claim, error);
+}
+
+static bool take_up_run(struct pool_resume *resume, struct session *session, struct plan *plan,
+                        const Wire__JobView *view, struct error *error)
+{
+    struct claim claim = {.session = session};
+    const bool claimed = (plan->options->joblog || plan_recall(plan, error)) &&
+                         take_over(&claim, view, error) &&
+                         (!is_cut_afresh(plan) || let_end(&claim, error));
+    struct matching matching = matching_of(&claim, resume, plan, 0, error);
+    Wire__Response *first = claimed ? read_tasks(&matching, 0) : NULL;
+    if (first && plan->options->feed.shuffle)
+        plan_recall_token(plan, first->spec);
+    /* A record of the run's own then has all that the job could give. */
+    const bool spent =
+        has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;
+    const bool ready = first && (spent || continue_run(&matching, view, first->spec));
+    if (spent)
+        pool_resume_free(resume);
+    matching_free(&matching);
     proto_free(first);
-    return allowed;
+    return ready;
 }
 
 bool pool_resume_run(struct pool_resume *resume, struct session *session, struct plan *plan,
@@ -453,23 +481,15 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
                         "directory, so every task runs");
         return true;
     }
-    struct claim claim = {.session = session};
-    const bool claimed = check_versions(session, plan, view, error) &&
-                         (options->joblog || plan_recall(plan, error)) &&
-                         take_over(&claim, view, error) &&
-                         (!is_cut_afresh(plan) || let_end(&claim, error));
-    struct matching matching = matching_of(&claim, resume, plan, 0, error);
-    Wire__Response *first = claimed ? read_tasks(&matching, 0) : NULL;
-    if (first && options->feed.shuffle)
-        plan_recall_token(plan, first->spec);
-    /* A record of the run's own then has all that the job could give. */
-    const bool spent =
-        has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;
-    const bool ready = first && (spent || continue_run(&matching, view, first->spec));
-    if (spent)
-        pool_resume_free(resume);
-    matching_free(&matching);
-    proto_free(first);
+    Wire__Response *past = ask_for_spec(session, view->id, error);
+    bool ready = past;
+    /* A job log has the commands, and refuses those that differ. */
+    if (ready && !options->joblog && plan_recall_names_moved(plan, past->spec))
+        ready = start_over(session, plan, view, error);
+    else if (ready)
+        ready = (!view->done || plan_check_versions(plan, past->spec, error)) &&
+                take_up_run(resume, session, plan, view, error);
+    proto_free(past);
     proto_free(view);
     return ready;
 }

@@ -244,7 +244,12 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
     const struct options *options = plan->options;
     struct past past = {0};
     bool ready = find_past(plan, key, &past, error);
-    if (ready && past.found) {
+    if (ready && past.found && plan_recall_names_moved(plan, past.job.spec)) {
+        console_say("the header's names have moved since run %s, so every task runs", past.name);
+        close_past(&past);
+        plan->options->resume = OPTIONS_AFRESH;
+        ready = options->dry_run || open_new(plan, key, error);
+    } else if (ready && past.found) {
         ready = recall(plan, &past, error) &&
                 (options->dry_run || continue_past(plan, key, &past, error));
     } else if (ready && options->resume == OPTIONS_RETRY_FAILED) {

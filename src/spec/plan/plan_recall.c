@@ -2,8 +2,10 @@
 
 #include "base/text.h"
 #include "client/output/results_table.h"
+#include "input/sources/label.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 bool plan_recall(struct plan *plan, struct error *error)
@@ -35,4 +37,18 @@ bool plan_recall(struct plan *plan, struct error *error)
 void plan_recall_token(struct plan *plan, const Wire__Job *past)
 {
     plan->options->feed.shuffle_seed = plan->submit.spec->token = past->token;
+}
+
+bool plan_recall_names_moved(const struct plan *plan, const Wire__Job *past)
+{
+    const Wire__Syntax *now = plan->submit.spec->syntax, *then = past->syntax;
+    for (size_t i = 0; then && i < now->n_columns; i++) {
+        const char *name = now->columns[i];
+        if (!*name || (i < then->n_columns && strcmp(name, then->columns[i]) == 0))
+            continue;
+        for (size_t k = 0; k < then->n_columns; k++)
+            if (k != i && label_matches(then->columns[k], name, strlen(name)))
+                return true;
+    }
+    return false;
 }
