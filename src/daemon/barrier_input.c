@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "client/output/record.h"
 #include "ledger/browse.h"
-#include "spec/options/options.h"
+#include "spec/plan/cutting.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -70,9 +70,10 @@ static bool join_stage(struct joining *joining, struct sql *sql, uint64_t job, s
 static bool join_stages(struct barrier_input *barrier_input, int fd, struct error *error)
 {
     const Wire__Stage *stage = barrier_input->spec->stage;
-    const struct options *options = barrier_input->options;
+
     struct joining joining = {barrier_input, fd,
-                              .ends_lines = !options->feed.delimiter && !options->blocks.recend};
+                              .ends_lines =
+                                  !barrier_input->feed.delimiter && !barrier_input->blocks.recend};
     struct sql sql = {0};
     sql_open(&sql, barrier_input->ledger_path, SQLITE_OPEN_READONLY);
     bool joined = true;
@@ -83,26 +84,18 @@ static bool join_stages(struct barrier_input *barrier_input, int fd, struct erro
     return joined;
 }
 
-static bool read_options(struct barrier_input *barrier_input, struct error *error)
+static bool read_cutting(struct barrier_input *barrier_input, struct error *error)
 {
-    const Wire__Stage *stage = barrier_input->spec->stage;
-    struct words *argv = &barrier_input->argv;
-    words_add(argv, "--plain");
-    words_adopt(argv, alloc_format("--arg-file=%s", barrier_input->path));
-    for (size_t i = 0; i < stage->n_cutting; i++)
-        words_add(argv, stage->cutting[i]);
-    words_add(argv, "--");
-    words_add(argv, "true");
-    struct options *options = barrier_input->options =
-        options_parse(argv->count, argv->items, error);
-    if (!options)
+    struct feed_options *feed = &barrier_input->feed;
+    if (!cutting_decode(barrier_input->spec->stage, feed, &barrier_input->blocks, error))
         return false;
-    options->feed.shuffle_seed = barrier_input->spec->token;
-    options->feed.spread = options->spread ? stage->slots : 0;
-    options->feed.tmpdir = sqlite3_temp_directory ? sqlite3_temp_directory : "/tmp";
-    options->blocks.slots = stage->slots;
-    return (options->action == OPTIONS_RUN && stage->slots) ||
-           fail(error, "the stage is malformed");
+    barrier_input->file.path = barrier_input->path;
+    feed->sources = &barrier_input->file;
+    feed->source_count = 1;
+    feed->shuffle_seed = barrier_input->spec->token;
+    feed->tmpdir = sqlite3_temp_directory ? sqlite3_temp_directory : "/tmp";
+    words_add(&barrier_input->blocks.paths, barrier_input->path);
+    return true;
 }
 
 static bool open_source(struct barrier_input *barrier_input, struct error *error)
@@ -111,21 +104,21 @@ static bool open_source(struct barrier_input *barrier_input, struct error *error
     const int fd = mkostemp(barrier_input->path, O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "cannot create %s", barrier_input->path);
-    const bool joined = read_options(barrier_input, error) && join_stages(barrier_input, fd, error);
+    const bool joined = read_cutting(barrier_input, error) && join_stages(barrier_input, fd, error);
     close(fd);
     if (!joined ||
         !job_templates_compile(&barrier_input->job_templates, barrier_input->spec, error))
         return false;
     struct source *source = &barrier_input->source;
-    const struct options *options = barrier_input->options;
+
     source_init(source);
     source->job_templates = &barrier_input->job_templates;
     barrier_input->packer = (struct packer){.job_templates = &barrier_input->job_templates,
                                             .store = barrier_input->store};
-    if (options->job.syntax->stream)
-        source->blocks = blocks_open(&options->blocks, &source->hooks, error);
+    if (barrier_input->spec->syntax->stream)
+        source->blocks = blocks_open(&barrier_input->blocks, &source->hooks, error);
     else
-        source->feed = feed_open(&options->feed, &source->hooks, error);
+        source->feed = feed_open(&barrier_input->feed, &source->hooks, error);
     return source->blocks || source->feed;
 }
 
@@ -157,8 +150,7 @@ void barrier_input_free(struct barrier_input *barrier_input)
     packer_free(&barrier_input->packer);
     source_free(&barrier_input->source);
     job_templates_free(&barrier_input->job_templates);
-    options_free(barrier_input->options);
-    words_free(&barrier_input->argv);
+    words_free(&barrier_input->blocks.paths);
     if (barrier_input->path)
         unlink(barrier_input->path);
     free(barrier_input->path);

@@ -14,8 +14,9 @@ struct barrier_input {
     atomic_bool stopped; /* cuts the copying short */
 
     char *path; /* of the joined output */
-    struct words argv;
-    struct options *options;
+    struct feed_source file;
+    struct feed_options feed;
+    struct blocks_options blocks;
     struct job_templates job_templates;
     struct source source;
     struct packer packer;

@@ -5,6 +5,7 @@
 #include "daemon/node_host.h"
 #include "daemon/saved_options.h"
 #include "daemon/slurm_autoscaler.h"
+#include "daemon/stage_upgrade.h"
 #include "node/coordinator/query_server.h"
 #include "node/coordinator/reserve.h"
 #include "node/coordinator/room_relay.h"
@@ -173,7 +174,8 @@ static bool start(struct server *server, struct error *error)
         .voter_records = path_of(server, "vows.db"),
         .local_socket = path_of(server, HOME_LOCAL_SOCKET),
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
-    return server->ledger && node_host_open(&server->node_host, &server->options, error) &&
+    return server->ledger && stage_upgrade(server->ledger, error) &&
+           node_host_open(&server->node_host, &server->options, error) &&
            node_host_start(&server->node_host, parts, path_of(server, "store"), error) &&
            open_gateway(server, error) && open_query_server(server, error) &&
            slurm_autoscaler_start(server->slurm_autoscaler, &server->node_host, server->gateway,

@@ -1,6 +1,7 @@
 #include "spec/plan/pipeline.h"
 
 #include "base/console.h"
+#include "spec/plan/cutting.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -92,11 +93,8 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
     stage->plan.presenter.trace = options->trace;
     place->slots = stage->plan.capacity->slots;
     place->transient = place->transient && !options->results && !options->files;
-    place->cutting = alloc_zeroed(stage->cutting.count, sizeof(char *));
-    while (place->n_cutting < stage->cutting.count) {
-        place->cutting[place->n_cutting] = alloc_string(stage->cutting.items[place->n_cutting]);
-        place->n_cutting++;
-    }
+    if (place->feed == WIRE__STAGE__FEED__LINES)
+        place->cutting = cutting_encode(options);
     return true;
 }
 

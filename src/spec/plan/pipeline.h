@@ -8,7 +8,7 @@
 struct pipeline_stage {
     const struct jobfile_stage *text;
     struct words argv;
-    struct words cutting; /* the part of argv that cuts input into tasks */
+    struct words cutting; /* the part of argv that cuts input into tasks, for a digest */
     struct options *options;
     struct plan plan;
     bool planned;
