@@ -127,7 +127,7 @@ int node_query_probe(const char *algorithm, bool json)
     Wire__Broadcast broadcast = WIRE__BROADCAST__INIT;
     broadcast.algorithm = proto_borrow(algorithm);
     broadcast.timeout_ms = TIMEOUT_MS;
-    struct error error = {"the coordinator's answer names no node"};
+    struct error error = {.text = "the coordinator's answer names no node"};
     Wire__Findings *findings = node_query(&broadcast, &error);
     if (!findings || !findings->n_standings) {
         proto_free(findings);
