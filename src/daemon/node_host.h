@@ -1,4 +1,8 @@
-/* What serve, join and agent share: a node with slots that runs until it is told to stop. */
+/* A process's one node, with the guardian, event loop, signals and store that it needs. Every
+ * command that runs tasks assembles its node here: a local run and a local job call the steps
+ * themselves, and serve, join and agent call them through node_host_open(), node_host_start() and
+ * node_host_end(). The node host is the context of every hook, so a command's own struct begins
+ * with it. It starts zeroed, and needs the last three steps even after a failure. */
 #pragma once
 
 #include "client/daemon_process.h"
@@ -30,41 +34,64 @@ struct node_host_options {
 /* clang-format on */
 
 struct node_host {
-    struct daemon_process daemon; /* of serve and join, which start and free it */
-    Wire__Hello *capacity;
-    struct words gpus;
-    uint64_t cache_bytes;
     struct guardian *guardian;
     struct store *store;
     struct node *node;
-    struct owner_monitor_options idle;
-    struct owner_monitor *owner_monitor;
     uv_loop_t loop;
     bool loop_open;
     bool running;
     struct loop_signals signals;
+    void (*on_signal)(void *context, int number); /* hears all but SIGTSTP, which suspends */
     bool failed;
-    struct error error;
+    struct error error; /* the first failure */
+
+    /* The rest is used only by serve, join and agent. */
+    struct daemon_process daemon; /* serve and join start and free it */
+    Wire__Hello *capacity;
+    struct words gpus;
+    uint64_t cache_bytes;
+    struct owner_monitor_options idle;
+    struct owner_monitor *owner_monitor;
 };
 
-/* Reads the options, and starts the guardian and the loop. It forks, so it comes before any
- * thread or socket. The node host needs node_host_end() even after a failure. */
-bool node_host_open(struct node_host *node_host, const struct node_host_options *options,
-                    struct error *error);
-/* Makes the node from parts, adding what the node host has. The hooks' context is the node host,
- * which a command's own struct should begin with. store_directory is NULL for a temporary one. */
-bool node_host_start(struct node_host *node_host, struct node_parts parts,
-                     const char *store_directory, struct error *error);
-/* Until a signal comes or node_host_stop() is called. */
-void node_host_run(struct node_host *node_host);
-/* why is NULL unless it is a failure. */
-void node_host_stop(struct node_host *node_host, const char *why);
-/* Writes a line, with the time, to standard error. */
-void node_host_log(void *node_host, const char *text);
-/* A worker's last word: its tasks can go elsewhere at once. */
-void node_host_say_goodbye(struct node_host *node_host);
+/* The steps, in their order. */
+
+/* Starts the guardian and the loop. It forks, so it comes before any thread or socket. */
+bool node_host_prepare(struct node_host *host, const char *tmpdir, bool shares_output,
+                       struct error *error);
+/* A node with no links needs none. With no directory, the store ends with the guardian's spool. */
+bool node_host_open_store(struct node_host *host, const char *directory, bool durable,
+                          uint64_t cache_bytes, struct error *error);
+/* Takes over the signals, and makes the node from parts and from what the host has. Unless they are
+ * given, the hook failed stops the host, and reporting checks for signals. The caller has set
+ * on_signal, and then calls node_start(). */
+bool node_host_assemble(struct node_host *host, struct node_parts parts,
+                        struct lock_endpoint lock_endpoint, struct error *error);
+/* Runs the loop until it is stopped, unless the host has failed already. */
+void node_host_run(struct node_host *host);
 /* Commits the ledger. The caller then closes its links. */
-void node_host_finish(struct node_host *node_host);
-/* Lets closing links deliver, ends the tasks, frees everything, says what failed, and returns the
- * exit status. */
-int node_host_end(struct node_host *node_host);
+void node_host_finish(struct node_host *host);
+/* Lets closing links deliver, and ends the tasks; see guardian_end(). */
+void node_host_close(struct node_host *host, bool spare_leftovers);
+void node_host_free(struct node_host *host);
+
+/* Ends node_host_run(). why is NULL unless it is a failure. */
+void node_host_stop(struct node_host *host, const char *why);
+/* Handles pending signals. It is also called before a task's end is reported, since a task that
+ * the same signal stopped has not finished. */
+void node_host_check_signals(void *context);
+
+/* node_host_daemon.c: for serve, join and agent. */
+
+/* Reads the options, and prepares the host. */
+bool node_host_open(struct node_host *host, const struct node_host_options *options,
+                    struct error *error);
+/* Opens the store, and assembles and starts the node. store_directory may be NULL, as above. */
+bool node_host_start(struct node_host *host, struct node_parts parts, const char *store_directory,
+                     struct error *error);
+/* Writes a line, with the time, to standard error. */
+void node_host_log(void *host, const char *text);
+/* Tells the coordinator that this worker is leaving, so that its tasks go elsewhere at once. */
+void node_host_say_goodbye(struct node_host *host);
+/* Closes and frees the host, says what failed, and returns the exit status. */
+int node_host_end(struct node_host *host);

@@ -57,11 +57,11 @@ static void mark_if_succeeded(struct plan *plan)
 
 static int run_here(struct plan *plan, size_t count, char *const *argv)
 {
-    struct local local;
+    struct local_run local;
     struct error error;
     int status = CONSOLE_FAILED;
     int fatal_signal = 0;
-    if (local_run(&local, plan, &error)) {
+    if (local_run_execute(&local, plan, &error)) {
         const struct client_outcome *outcome = client_outcome(local.client);
         fatal_signal = outcome->reader_gone ? SIGPIPE : local.fatal_signal;
         mark_if_succeeded(plan);
@@ -87,7 +87,7 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
     }
-    local_free(&local);
+    local_run_free(&local);
     return status;
 }
 

@@ -5,12 +5,12 @@
 #include "cli/run/stage_follower.h"
 #include "core/inspect.h"
 #include "daemon/barrier_feeder.h"
+#include "daemon/node_host.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "ledger/browse.h"
 #include "ledger/recover.h"
 #include "link/certificate.h"
-#include "loop/loop.h"
 #include "loop/thread.h"
 #include "wire/proto.h"
 
@@ -22,21 +22,14 @@
 /* A job can become hopeless with no commit. */
 enum { TICK_MS = 250 };
 
-struct here {
+struct job_local {
+    struct node_host host;
     struct pipeline *pipeline;
     struct job_record record;
-    struct guardian *guardian;
-    struct store *store;
-    struct node *node;
     struct barrier_feeder barrier_feeder;
     struct sql sql; /* sees only what is durable */
-    uv_loop_t loop;
-    bool loop_open;
     uv_timer_t ticker;
-    struct loop_signals signals;
     bool has_news;
-    bool failed;
-    struct error error;
 };
 
 static void on_warning(void *context, const char *text)
@@ -45,50 +38,38 @@ static void on_warning(void *context, const char *text)
     console_say("%s", text);
 }
 
-static void on_failed(void *context, const char *why)
-{
-    struct here *here = context;
-    if (!here->failed)
-        error_format(&here->error, "%s", why);
-    here->failed = true;
-}
-
 static void on_committed(void *context)
 {
-    struct here *here = context;
-    here->has_news = true;
-    barrier_feeder_committed(&here->barrier_feeder);
+    struct job_local *local = context;
+    local->has_news = true;
+    barrier_feeder_committed(&local->barrier_feeder);
 }
 
 static void on_tick(uv_timer_t *ticker)
 {
-    ((struct here *)ticker->data)->has_news = true;
+    ((struct job_local *)ticker->data)->has_news = true;
 }
 
-/* Also before each report: a task that was stopped together with us is not done. It dies on the
- * spot, since a thread may be stuck on the output. */
-static void check_signals(void *context)
+/* The process ends here, and not by returning, since a thread may be blocked on the output. */
+static void on_signal(void *context, int number)
 {
-    struct here *here = context;
-    for (int number; (number = signals_next(here->signals.fd));) {
-        if (number == SIGTSTP)
-            node_suspend(here->node);
-        if (number == SIGTSTP || number == SIGUSR1)
-            continue;
-        if (!node_finish(here->node, &here->error))
-            console_fail(&here->error);
-        guardian_end(here->guardian, false);
-        if (isatty(STDERR_FILENO))
-            console_say("stopped; add --resume to go on");
-        signals_raise(number);
-        _exit(128 + number);
-    }
+    struct node_host *host = context;
+    if (number == SIGUSR1)
+        return;
+    if (!node_finish(host->node, &host->error))
+        console_fail(&host->error);
+    guardian_end(host->guardian, false);
+    if (isatty(STDERR_FILENO))
+        console_say("stopped; add --resume to go on");
+    signals_raise(number);
+    _exit(128 + number);
 }
 
-static void add_reasons_if_hopeless(const struct here *here, uint64_t job, Wire__Response *page)
+static void add_reasons_if_hopeless(const struct job_local *local, uint64_t job,
+                                    Wire__Response *page)
 {
     struct words reasons = {0};
-    page->hopeless = inspect_why(node_core(here->node), job, &reasons);
+    page->hopeless = inspect_why(node_core(local->host.node), job, &reasons);
     if (!page->hopeless) {
         words_free(&reasons);
         return;
@@ -99,34 +80,35 @@ static void add_reasons_if_hopeless(const struct here *here, uint64_t job, Wire_
 
 static Wire__Response *ask(void *context, const Wire__Request *request, struct error *error)
 {
-    struct here *here = context;
+    struct job_local *local = context;
     const bool watching = request->kind == WIRE__REQUEST__KIND__WATCH;
-    while (watching && !here->has_news && !here->failed)
-        uv_run(&here->loop, UV_RUN_ONCE);
+    while (watching && !local->has_news && !local->host.failed)
+        uv_run(&local->host.loop, UV_RUN_ONCE);
     Wire__Response *page = proto_new(&wire__response__descriptor);
-    sql_run(&here->sql, "BEGIN", NULL);
-    const Wire__JobView *view = browse_job(&here->sql, request->job, page);
+    sql_run(&local->sql, "BEGIN", NULL);
+    const Wire__JobView *view = browse_job(&local->sql, request->job, page);
     if (watching) {
-        browse_accepted(&here->sql, request->job, request->cursor, page);
-        here->has_news = page->more;
+        browse_accepted(&local->sql, request->job, request->cursor, page);
+        local->has_news = page->more;
     } else {
-        browse_output(&here->sql, request, page);
+        browse_output(&local->sql, request, page);
     }
-    sql_run(&here->sql, "ROLLBACK", NULL);
+    sql_run(&local->sql, "ROLLBACK", NULL);
     if (watching && view && !view->running && !page->n_outcomes)
-        add_reasons_if_hopeless(here, request->job, page);
-    if (here->failed ? fail(error, "%s", here->error.text)
-                     : sql_check(&here->sql, error) && (view || fail(error, "the job is gone")))
+        add_reasons_if_hopeless(local, request->job, page);
+    if (local->host.failed
+            ? fail(error, "%s", local->host.error.text)
+            : sql_check(&local->sql, error) && (view || fail(error, "the job is gone")))
         return page;
     proto_free(page);
     return NULL;
 }
 
-static bool work_aside(void *context, struct deque *blobs, void (*work)(void *errand), void *errand,
-                       struct error *error)
+static bool work_aside(void *context, struct deque *blobs, void (*work)(void *argument),
+                       void *argument, struct error *error)
 {
     (void)blobs, (void)error;
-    thread_run_aside(&((struct here *)context)->loop, work, errand);
+    thread_run_aside(&((struct job_local *)context)->host.loop, work, argument);
     return true;
 }
 
@@ -144,84 +126,65 @@ static bool count_slots(struct pipeline *pipeline, const char *jobs, struct erro
     return !jobs || options_slots(jobs, first->cpus, &first->capacity->slots, error);
 }
 
-static bool open_loop(struct here *here, struct error *error)
+static bool start_node(struct job_local *local, struct error *error)
 {
-    here->loop_open = loop_init(&here->loop, error);
-    if (!here->loop_open)
+    struct plan *first = &local->pipeline->stages[0].plan;
+    struct ledger *ledger = local->record.ledger;
+    sql_open(&local->sql, ledger->sql.name, SQLITE_OPEN_READONLY);
+    struct lock_endpoint lock_endpoint = {0};
+    for (size_t i = 0; i < local->pipeline->count; i++)
+        if (local->pipeline->stages[i].plan.lock_endpoint.directory)
+            lock_endpoint = local->pipeline->stages[i].plan.lock_endpoint;
+    const struct node_parts parts = {.id = COORDINATOR_NODE,
+                                     .ledger = ledger,
+                                     .name = first->capacity->name,
+                                     .gpus = &first->gpus,
+                                     .hooks = {.warn = on_warning, .committed = on_committed}};
+    if (!node_host_assemble(&local->host, parts, lock_endpoint, error))
         return false;
-    uv_timer_init(&here->loop, &here->ticker);
-    here->ticker.data = here;
-    uv_timer_start(&here->ticker, on_tick, TICK_MS, TICK_MS);
-    return loop_signals_start(&here->signals, &here->loop, check_signals, here, error);
-}
-
-static bool start_node(struct here *here, struct error *error)
-{
-    struct plan *first = &here->pipeline->stages[0].plan;
-    struct ledger *ledger = here->record.ledger;
-    sql_open(&here->sql, ledger->sql.name, SQLITE_OPEN_READONLY);
-    here->node = node_new(&(struct node_parts){.loop = &here->loop,
-                                               .id = COORDINATOR_NODE,
-                                               .ledger = ledger,
-                                               .store = here->store,
-                                               .guardian = here->guardian,
-                                               .name = first->capacity->name,
-                                               .gpus = &first->gpus,
-                                               .hooks = {.context = here,
-                                                         .warn = on_warning,
-                                                         .failed = on_failed,
-                                                         .reporting = check_signals,
-                                                         .committed = on_committed}});
-    for (size_t i = 0; i < here->pipeline->count; i++)
-        if (here->pipeline->stages[i].plan.lock_endpoint.directory)
-            runner_set_lock_endpoint(node_runner(here->node),
-                                     here->pipeline->stages[i].plan.lock_endpoint);
+    uv_timer_init(&local->host.loop, &local->ticker);
+    local->ticker.data = local;
+    uv_timer_start(&local->ticker, on_tick, TICK_MS, TICK_MS);
     Wire__Recovery *recovery =
         recover_pool(ledger, certificate_random_id(), clock_unix_us(), error);
-    const bool started = recovery && node_start(here->node, error);
+    const bool started = recovery && node_start(local->host.node, error);
     if (started) {
-        node_step(here->node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
-        node_set_capacity(here->node, first->capacity);
-        barrier_feeder_start(&here->barrier_feeder, here->node);
+        node_step(local->host.node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
+        node_set_capacity(local->host.node, first->capacity);
+        barrier_feeder_start(&local->barrier_feeder, local->host.node);
     }
     proto_free(recovery);
     return started;
 }
 
-static bool start(struct here *here, struct error *error)
+static bool start(struct job_local *local, struct error *error)
 {
-    here->guardian = guardian_start(here->pipeline->stages[0].plan.tmpdir, true, error);
-    if (here->guardian)
-        here->store = store_open(here->record.store_directory, STORE_DURABLE, 0, error);
-    return here->store && job_fill(&here->record, here->pipeline, here->store, error) &&
-           open_loop(here, error) && start_node(here, error);
+    return node_host_prepare(&local->host, local->pipeline->stages[0].plan.tmpdir, true, error) &&
+           node_host_open_store(&local->host, local->record.store_directory, true, 0, error) &&
+           job_fill(&local->record, local->pipeline, local->host.store, error) &&
+           start_node(local, error);
 }
 
-static bool stop(struct here *here, bool ran, struct error *error)
+static bool stop(struct job_local *local, bool ran, struct error *error)
 {
-    struct error later;
-    barrier_feeder_stop(&here->barrier_feeder);
-    if (here->node)
-        ran = node_finish(here->node, ran ? error : &later) && ran;
-    if (here->loop_open) {
-        uv_timer_stop(&here->ticker);
-        loop_signals_stop(&here->signals);
-        loop_close(&here->loop);
-    }
-    guardian_end(here->guardian, ran);
-    node_free(here->node);
-    sql_close(&here->sql);
-    store_close(here->store);
-    loop_signals_close(&here->signals);
-    return ran;
+    node_host_stop(&local->host, ran ? NULL : error->text);
+    barrier_feeder_stop(&local->barrier_feeder);
+    node_host_finish(&local->host);
+    if (local->host.node)
+        uv_timer_stop(&local->ticker);
+    node_host_close(&local->host, !local->host.failed);
+    node_host_free(&local->host);
+    sql_close(&local->sql);
+    *error = local->host.error;
+    return !local->host.failed;
 }
 
-static int conclude(const struct here *here, const Wire__JobView *job)
+static int conclude(const struct job_local *local, const Wire__JobView *job)
 {
     if (stage_follower_say_failures(job))
         console_say("`muster status %s` lists the failed tasks, and --resume runs them again and "
                     "goes on",
-                    here->record.run.id);
+                    local->record.run.id);
     if (job->trouble[0])
         console_say("%s", job->trouble);
     return job->trouble[0] ? CONSOLE_FAILED : (int)(job->exit_status & 255);
@@ -229,21 +192,21 @@ static int conclude(const struct here *here, const Wire__JobView *job)
 
 int job_run_here(struct pipeline *pipeline, const char *jobs)
 {
-    struct here here = {.pipeline = pipeline, .has_news = true};
+    struct job_local local = {.host.on_signal = on_signal, .pipeline = pipeline, .has_news = true};
     struct stage_follower stage_follower = {.pipeline = pipeline};
     struct error error;
     bool ran =
-        count_slots(pipeline, jobs, &error) && job_record_open(&here.record, pipeline, &error);
+        count_slots(pipeline, jobs, &error) && job_record_open(&local.record, pipeline, &error);
     if (ran) {
-        ran = start(&here, &error);
+        ran = start(&local, &error);
         stage_follower.job_source =
-            (struct job_source){&here, ask, work_aside, .store = here.store};
-        ran = stop(&here, ran && stage_follower_follow(&stage_follower, &error), &error);
+            (struct job_source){&local, ask, work_aside, .store = local.host.store};
+        ran = stop(&local, ran && stage_follower_follow(&stage_follower, &error), &error);
     }
     const int status = stage_follower.reader_gone ? CONSOLE_FAILED
                        : !ran                     ? console_fail(&error)
-                                                  : conclude(&here, stage_follower.end);
-    job_record_close(&here.record, status == 0);
+                                                  : conclude(&local, stage_follower.end);
+    job_record_close(&local.record, status == 0);
     proto_free(stage_follower.end);
     if (stage_follower.reader_gone)
         signals_raise(SIGPIPE);
