@@ -85,15 +85,21 @@ static void amend(struct coordinator *coordinator, uint64_t from, const Wire__Of
 
 void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire__Offer *offer)
 {
+    struct job *job = coordinator_job(coordinator, offer->job);
     if (coordinator->disk_trouble && from && (offer->n_tasks || offer->amendment)) {
+        if (job && !offer->amendment)
+            submitter_refuse(&job->submitter, from);
         answer(coordinator, from, offer->job, NULL, coordinator->disk_trouble);
+        return;
+    }
+    if (job && from && from == job->submitter.refused) {
+        answer(coordinator, from, offer->job, NULL, "an earlier part of the list was refused");
         return;
     }
     if (offer->amendment) {
         amend(coordinator, from, offer);
         return;
     }
-    struct job *job = coordinator_job(coordinator, offer->job);
     if (!job || job->sealed) {
         answer(coordinator, from, offer->job, job, NULL);
         return;

@@ -46,6 +46,11 @@ void submitter_revived(struct coordinator *coordinator, struct job *job, const W
         halt_restart(&job->halt);
 }
 
+void submitter_refuse(struct submitter *submitter, uint64_t client)
+{
+    submitter->refused = client;
+}
+
 void submitter_gone(struct coordinator *coordinator, uint64_t client)
 {
     for (size_t i = 0; i < coordinator->jobs.count; i++) {

@@ -13,6 +13,7 @@ enum { SUBMITTER_GRACE_MS = 10000 };
 struct submitter {
     uint64_t client;       /* 0 unless it is linked */
     uint64_t cut_short_ms; /* when the wait for an absent one ends; else 0 */
+    uint64_t refused; /* the client whose list has a gap, and which therefore may not seal it */
 };
 
 /* The client, which had the job before, is linked. This holds for all of its stages. */
@@ -22,5 +23,7 @@ const char *submitter_take_over(struct coordinator *coordinator, struct job *job
 /* The job has come back from the ledger. reopen is NULL after a retry, which has no submitter. */
 void submitter_revived(struct coordinator *coordinator, struct job *job,
                        const Wire__Reopen *reopen);
+/* Some of that client's tasks have been refused. */
+void submitter_refuse(struct submitter *submitter, uint64_t client);
 void submitter_gone(struct coordinator *coordinator, uint64_t client);
 void submitter_advance(struct coordinator *coordinator, struct job *job);

@@ -46,6 +46,11 @@ static uint64_t take_gpus(struct worker *worker, uint64_t count)
     return taken;
 }
 
+static bool starts_late(const Wire__Job *spec, const Wire__Task *task)
+{
+    return spec->lock[0] || spec->n_basefiles || task->n_files || task->input_blob;
+}
+
 void attempt_start(struct worker *worker, struct worker_job *worker_job, bool queued)
 {
     uint32_t index = 0;
@@ -59,6 +64,8 @@ void attempt_start(struct worker *worker, struct worker_job *worker_job, bool qu
                                 .queued = queued,
                                 .awaits_lock = worker_job->spec->lock[0] != '\0',
                                 .gpus = take_gpus(worker, need_of(worker_job->spec, AMOUNT_GPUS))};
+    attempt->starts_late = starts_late(worker_job->spec, attempt->task);
+    worker->unseen += attempt->starts_late && !queued;
     worker->running++;
     worker_job->attempts++;
     start_gate_pass(worker, worker_job);
@@ -71,7 +78,7 @@ void attempt_start(struct worker *worker, struct worker_job *worker_job, bool qu
 
 void attempt_withdraw(struct worker *worker, const struct attempt *attempt)
 {
-    if (attempt->queued)
+    if (attempt->queued || attempt->starts_late)
         outbox_emit(
             worker->outbox,
             &(struct effect){EFFECT_WITHDRAW, .slot = (uint32_t)(attempt - worker->slots) + 1});
@@ -148,6 +155,7 @@ void attempt_exited(struct worker *worker, const struct event *event)
     const bool killed = event->killed;
     const struct attempt attempt = *attempt_in(worker, slot);
     worker->slots[slot - 1] = (struct attempt){0};
+    worker->unseen -= attempt.starts_late && !attempt.queued;
     worker->running--;
     attempt.worker_job->attempts--;
     worker->busy_gpus &= ~attempt.gpus;

@@ -231,10 +231,12 @@ bool worker_is_at_limit(const struct worker *worker, const struct worker_job *wo
 
 static bool can_start(struct worker *worker, struct worker_job *worker_job)
 {
-    /* On a machine that is short of processes, the core picks each moment itself. */
-    const uint32_t ahead = prefetch_may_queue(worker_job->spec) && !worker->start_gate.ceiling
-                               ? PREFETCH_MAX_AHEAD
-                               : 0;
+    /* On a machine that is short of processes, the core picks each moment itself. So it does while
+     * the guardian might give a queued task the slot of one that it has not yet seen. */
+    const uint32_t ahead =
+        prefetch_may_queue(worker_job->spec) && !worker->start_gate.ceiling && !worker->unseen
+            ? PREFETCH_MAX_AHEAD
+            : 0;
     return worker_job->prepared && worker_job->queue.count &&
            worker->running < worker->capacity->slots + ahead &&
            !worker_is_at_limit(worker, worker_job) && attempt_fits(worker, worker_job->spec) &&

@@ -42,6 +42,7 @@ struct attempt {
     enum attempt_fate fate;
     bool queued;
     bool awaits_lock; /* which no timeout counts */
+    bool starts_late; /* it first waits for files or a lock, and the guardian knows nothing of it */
 };
 
 /* What holds back a start when a slot is free. */
@@ -73,6 +74,7 @@ struct worker {
     struct attempt *slots;
     uint32_t slot_count; /* the most that there have been, with places for queued attempts */
     uint32_t running;    /* queued attempts included */
+    uint32_t unseen;     /* attempts that start late, whatever the guardian then runs */
     struct start_gate start_gate;
     struct owner owner;
     struct brokerage brokerage;
