@@ -1,4 +1,5 @@
-/* Appends a line for each of a job's first few failed tasks, and counts the rest. */
+/* Describes a job's failed tasks for the commands that report how it ended. It appends a line for
+ * each of the first few, and counts the rest. */
 #pragma once
 
 #include "base/buffer.h"

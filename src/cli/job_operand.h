@@ -1,4 +1,6 @@
-/* The command line of a command whose first operand is the number of a pool's job. */
+/* Parses the command line of a command whose first operand is the number of a pool's job, such as
+ * `wait` or `cancel`. It refuses any other operand with a message that says where to find the
+ * number. */
 #pragma once
 
 #include "spec/options/flags.h"

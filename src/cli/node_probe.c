@@ -1,4 +1,4 @@
-/* muster nodes --probe */
+/* `muster nodes --probe` runs a graph algorithm over the pool's links, and prints its result. */
 #include "base/console.h"
 #include "base/map.h"
 #include "base/text.h"

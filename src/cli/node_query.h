@@ -1,4 +1,5 @@
-/* What `muster each` and `muster nodes` share. */
+/* Puts one question to every node of this home's pool, for `muster each` and `muster nodes`, and
+ * formats the nodes' names so that they are safe to print on a terminal. */
 #pragma once
 
 #include "base/buffer.h"

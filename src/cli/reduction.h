@@ -1,4 +1,5 @@
-/* --reduce: one number from those that the nodes printed. */
+/* Combines the numbers that the nodes printed into one, such as their sum, for `muster each
+ * --reduce`. */
 #pragma once
 
 #include "wire/message.h"

@@ -1,4 +1,5 @@
-/* What `muster status` adds for a job in stages. A view may be NULL, or have none. */
+/* Describes the stages of a job for `muster status`, as text or as JSON. Each function accepts a
+ * view that is NULL or has no stages. */
 #pragma once
 
 #include "base/buffer.h"

@@ -19,7 +19,7 @@ struct joining {
     char last_byte;
 };
 
-static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+static bool write_bytes(void *context, const char *bytes, size_t size, struct error *error)
 {
     struct joining *joining = context;
     joining->last_byte = bytes[size - 1];
@@ -39,9 +39,9 @@ static bool join_output(struct joining *joining, const Wire__Output *output, str
                     "a task's stored output has been deleted or damaged; submit the job again");
     const struct record_output whole = {
         .data = (const char *)output->data.data, .path = path, .size = output->size};
-    const bool joined =
-        record_output_walk(&whole, pour, joining, error) &&
-        (!joining->ends_lines || joining->last_byte == '\n' || pour(joining, "\n", 1, error));
+    const bool joined = record_output_walk(&whole, write_bytes, joining, error) &&
+                        (!joining->ends_lines || joining->last_byte == '\n' ||
+                         write_bytes(joining, "\n", 1, error));
     free(path);
     return joined;
 }

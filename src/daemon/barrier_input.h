@@ -1,5 +1,6 @@
-/* The output of the stages before a barrier, cut into the tasks of the stage behind it. The same
- * results always give the same tasks, so a restart goes on from the last. It may block. */
+/* Reads the output of the stages before a barrier, and cuts it into the tasks of the stage after
+ * it. The barrier feeder calls it on a thread that may block. The same results always give the same
+ * tasks, so a restarted coordinator can skip those that it has stored. */
 #pragma once
 
 #include "client/pool/offer_reader.h"
@@ -8,7 +9,7 @@
 
 struct barrier_input {
     uint64_t job;
-    Wire__Job *spec; /* its own */
+    Wire__Job *spec; /* owned */
     const char *ledger_path;
     struct store *store;
     atomic_bool stopped; /* cuts the copying short */

@@ -1,10 +1,11 @@
-/* How long a worker on borrowed machines stays: `join --leave-after`. */
+/* Carries out `muster join --leave-after`. It stops the worker's node host once that has had no
+ * task for the given time, or shortly before its Slurm job's time limit. */
 #pragma once
 
 #include "daemon/node_host.h"
 #include "host/slurm/slurm_deadline.h"
 
-/* A zeroed one never ends. */
+/* A zeroed one never stops the worker. */
 struct idle_exit {
     uint64_t idle_ms;
     struct node_host *node_host;

@@ -1,4 +1,5 @@
-/* The options by which serve, join and up make a node yield to its machine's owner. */
+/* The options by which serve, join and up make a node yield to its machine's owner. This module
+ * checks them, and turns them into the settings of the owner monitor. */
 #pragma once
 
 #include "node/worker/owner_monitor.h"

@@ -104,7 +104,7 @@ static bool remove_from_cron(const char *script, struct error *error)
     return edit_crontab(script, false, error);
 }
 
-const struct reboot_task_thread reboot_cron = {"cron", add_to_cron, remove_from_cron};
+const struct reboot_service reboot_cron = {"cron", add_to_cron, remove_from_cron};
 
 /* Homes, and hosts that share one, each have their own unit. */
 static char *unit_path(const char *script, struct error *error)
@@ -164,4 +164,4 @@ static bool remove_from_systemd(const char *script, struct error *error)
     return removed;
 }
 
-const struct reboot_task_thread reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd};
+const struct reboot_service reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd};

@@ -1,5 +1,5 @@
-/* The options that a lasting node of this home was last started with. `serve` and `join` take each
- * option that their command line lacks from there, so that a restart needs none. */
+/* Keeps the options with which `serve` or `join` last started in this home. Those commands take
+ * from here each option that their command line lacks, so that a restart needs none. */
 #pragma once
 
 #include "base/error.h"

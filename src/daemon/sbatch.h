@@ -1,4 +1,6 @@
-/* The Slurm jobs that `muster serve` submits. Each is one node, with one worker. */
+/* Submits, lists and cancels the Slurm jobs of the autoscaler. Each job has one node, and runs one
+ * worker. These functions only start Slurm's programs; the caller collects the answer from the
+ * call. */
 #pragma once
 
 #include "base/words.h"

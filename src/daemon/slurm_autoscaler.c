@@ -23,7 +23,7 @@ enum {
     TOKEN_LIFETIME_S = 30 * 24 * 3600, /* a job may be queued for weeks */
 };
 
-enum errand { LISTING, SUBMITTING, CANCELLING, CANCELLING_DUPLICATE };
+enum argument { LISTING, SUBMITTING, CANCELLING, CANCELLING_DUPLICATE };
 
 struct allocation {
     uint64_t id;
@@ -51,7 +51,7 @@ struct slurm_autoscaler {
     struct sql sql;
     uv_timer_t ticker;
     struct slurm_call call;
-    enum errand errand;
+    enum argument argument;
     size_t cluster; /* which the call is about; listing and cancelling visit each in turn */
     char *token;    /* until a job has taken it */
 
@@ -61,8 +61,8 @@ struct slurm_autoscaler {
     struct map allocations;
     struct demand demand;
     uint32_t slots_each; /* of the last worker that came */
-    uint32_t in_vain;    /* allocations in a row that helped nothing */
-    bool in_step;        /* allocations has every job that Slurm has */
+    uint32_t useless;    /* allocations in a row that helped nothing */
+    bool synchronized;   /* allocations has every job that Slurm has */
     uint64_t list_ms;
     uint64_t retry_ms;
 };
@@ -116,7 +116,7 @@ static void measure_demand(struct slurm_autoscaler *slurm_autoscaler)
     while (sql_row(&slurm_autoscaler->sql, row))
         demand = (struct demand){sql_column(row, 0), sql_column(row, 1), sql_column(row, 2)};
     if (demand.last_job != slurm_autoscaler->demand.last_job)
-        slurm_autoscaler->in_vain = 0;
+        slurm_autoscaler->useless = 0;
     slurm_autoscaler->demand = demand;
 }
 
@@ -185,14 +185,14 @@ static void retire(struct slurm_autoscaler *slurm_autoscaler, const struct alloc
     const bool needless = allocation->cancelled || (allocation->joined && !allocation->worked &&
                                                     !slurm_autoscaler->demand.waiting);
     if (helped || needless) {
-        slurm_autoscaler->in_vain = helped ? 0 : slurm_autoscaler->in_vain;
+        slurm_autoscaler->useless = helped ? 0 : slurm_autoscaler->useless;
         say(slurm_autoscaler, alloc_format("Slurm job %" PRIu64 " has ended", allocation->id));
         unlink(log);
     } else {
         say(slurm_autoscaler,
             alloc_format("Slurm job %" PRIu64 " has ended without %s; see %s", allocation->id,
                          allocation->joined ? "finishing a task" : "joining", log));
-        if (++slurm_autoscaler->in_vain == MAX_IN_VAIN)
+        if (++slurm_autoscaler->useless == MAX_IN_VAIN)
             say(slurm_autoscaler,
                 alloc_format("%d Slurm jobs in a row were in vain, so no more are "
                              "submitted until the pool gets another job",
@@ -229,14 +229,14 @@ static void retire_unlisted(struct slurm_autoscaler *slurm_autoscaler)
     }
     map_free(&slurm_autoscaler->allocations, NULL);
     slurm_autoscaler->allocations = live;
-    slurm_autoscaler->in_step = true;
+    slurm_autoscaler->synchronized = true;
 }
 
 /* A submission that timed out may yet have been taken, so squeue is asked before the next. */
 static void give_pause(struct slurm_autoscaler *slurm_autoscaler, const char *why, uint64_t now_ms)
 {
     say(slurm_autoscaler, alloc_format("%s; trying again in %d s", why, RETRY_MS / 1000));
-    slurm_autoscaler->in_step = false;
+    slurm_autoscaler->synchronized = false;
     slurm_autoscaler->retry_ms = now_ms + RETRY_MS;
 }
 
@@ -268,13 +268,13 @@ static void take_submission(struct slurm_autoscaler *slurm_autoscaler, const cha
                      slurm_autoscaler->left ? "" : ", the last that --slurm-total allows"));
 }
 
-static void call_cluster(struct slurm_autoscaler *slurm_autoscaler, enum errand errand,
+static void call_cluster(struct slurm_autoscaler *slurm_autoscaler, enum argument argument,
                          size_t cluster)
 {
-    slurm_autoscaler->errand = errand;
+    slurm_autoscaler->argument = argument;
     slurm_autoscaler->cluster = cluster;
-    (errand == LISTING ? sbatch_list : sbatch_cancel_queued)(&slurm_autoscaler->sbatch, cluster,
-                                                             &slurm_autoscaler->call);
+    (argument == LISTING ? sbatch_list : sbatch_cancel_queued)(&slurm_autoscaler->sbatch, cluster,
+                                                               &slurm_autoscaler->call);
 }
 
 static void take_answer(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
@@ -284,20 +284,20 @@ static void take_answer(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_
     size_t next = slurm_autoscaler->cluster + 1;
     if (failed)
         give_pause(slurm_autoscaler, slurm_autoscaler->call.error.text, now_ms);
-    else if (slurm_autoscaler->errand == SUBMITTING)
+    else if (slurm_autoscaler->argument == SUBMITTING)
         take_submission(slurm_autoscaler, text, now_ms);
-    else if (slurm_autoscaler->errand == CANCELLING)
-        slurm_autoscaler->in_step = false;
-    else if (slurm_autoscaler->errand == LISTING && !take_list(slurm_autoscaler, text) &&
+    else if (slurm_autoscaler->argument == CANCELLING)
+        slurm_autoscaler->synchronized = false;
+    else if (slurm_autoscaler->argument == LISTING && !take_list(slurm_autoscaler, text) &&
              slurm_autoscaler->cluster)
         sbatch_forget_cluster(&slurm_autoscaler->sbatch, --next);
     slurm_call_end(&slurm_autoscaler->call);
-    if (failed || slurm_autoscaler->errand == SUBMITTING ||
-        slurm_autoscaler->errand == CANCELLING_DUPLICATE)
+    if (failed || slurm_autoscaler->argument == SUBMITTING ||
+        slurm_autoscaler->argument == CANCELLING_DUPLICATE)
         return;
     if (next <= slurm_autoscaler->sbatch.clusters.count)
-        call_cluster(slurm_autoscaler, slurm_autoscaler->errand, next);
-    else if (slurm_autoscaler->errand == LISTING)
+        call_cluster(slurm_autoscaler, slurm_autoscaler->argument, next);
+    else if (slurm_autoscaler->argument == LISTING)
         retire_unlisted(slurm_autoscaler);
 }
 
@@ -307,7 +307,7 @@ static void submit(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
     if (!slurm_autoscaler->token)
         slurm_autoscaler->token =
             gateway_invite(slurm_autoscaler->gateway, LINK_WORKER, 1, TOKEN_LIFETIME_S, &error);
-    slurm_autoscaler->errand = SUBMITTING;
+    slurm_autoscaler->argument = SUBMITTING;
     if (!slurm_autoscaler->token ||
         !sbatch_submit(&slurm_autoscaler->sbatch, slurm_autoscaler->token, &slurm_autoscaler->call,
                        &error))
@@ -334,18 +334,18 @@ static void decide(struct slurm_autoscaler *slurm_autoscaler, bool one_idles, ui
     const size_t count = slurm_autoscaler->allocations.count;
     const uint64_t waiting = slurm_autoscaler->demand.waiting;
     if (slurm_autoscaler->duplicate) {
-        slurm_autoscaler->errand = CANCELLING_DUPLICATE;
+        slurm_autoscaler->argument = CANCELLING_DUPLICATE;
         sbatch_cancel(&slurm_autoscaler->sbatch, slurm_autoscaler->duplicate_cluster,
                       slurm_autoscaler->duplicate, &slurm_autoscaler->call);
         slurm_autoscaler->duplicate = 0;
-    } else if (!slurm_autoscaler->in_step || (count && now_ms >= slurm_autoscaler->list_ms)) {
+    } else if (!slurm_autoscaler->synchronized || (count && now_ms >= slurm_autoscaler->list_ms)) {
         slurm_autoscaler->list_ms = now_ms + LIST_EVERY_MS;
         call_cluster(slurm_autoscaler, LISTING, 0);
     } else if (!waiting && count_coming(slurm_autoscaler, true)) {
         call_cluster(slurm_autoscaler, CANCELLING, 0);
     } else if (waiting > count_coming(slurm_autoscaler, false) * slurm_autoscaler->slots_each &&
                !one_idles && count < slurm_autoscaler->at_once && slurm_autoscaler->left &&
-               slurm_autoscaler->in_vain < MAX_IN_VAIN) {
+               slurm_autoscaler->useless < MAX_IN_VAIN) {
         submit(slurm_autoscaler, now_ms);
     }
 }
@@ -398,7 +398,7 @@ static void await_call(struct slurm_autoscaler *slurm_autoscaler)
          ms < PATIENCE_MS && slurm_call_poll(&slurm_autoscaler->call) == SLURM_CALL_RUNNING;
          ms += POLL_MS)
         clock_sleep_ms(POLL_MS);
-    if (slurm_autoscaler->errand == SUBMITTING &&
+    if (slurm_autoscaler->argument == SUBMITTING &&
         slurm_autoscaler->call.state == SLURM_CALL_ANSWERED)
         take_submission(slurm_autoscaler, buffer_text(&slurm_autoscaler->call.output),
                         clock_steady_ms());
@@ -411,7 +411,7 @@ void slurm_autoscaler_stop(struct slurm_autoscaler *slurm_autoscaler)
         return;
     uv_timer_stop(&slurm_autoscaler->ticker);
     await_call(slurm_autoscaler);
-    if (!slurm_autoscaler->allocations.count && slurm_autoscaler->errand != SUBMITTING)
+    if (!slurm_autoscaler->allocations.count && slurm_autoscaler->argument != SUBMITTING)
         return;
     for (size_t cluster = 0; cluster <= slurm_autoscaler->sbatch.clusters.count; cluster++) {
         call_cluster(slurm_autoscaler, CANCELLING, cluster);

@@ -1,5 +1,6 @@
-/* Asks Slurm for nodes while a pool's tasks wait: `serve --slurm`. The workers leave by themselves
- * when they idle, so no allocation is held for a coordinator that has died. */
+/* Carries out `muster serve --slurm`, by asking Slurm for nodes while the pool's tasks wait. The
+ * workers leave by themselves when idle, so no allocation is held for a coordinator that has
+ * died. */
 #pragma once
 
 #include "daemon/node_host.h"
@@ -26,7 +27,7 @@ struct slurm_autoscaler_options {
 
 struct slurm_autoscaler;
 
-/* *slurm autoscaler stays NULL without --slurm, and the rest then do nothing. */
+/* *slurm_autoscaler stays NULL without --slurm, and the rest then do nothing. */
 bool slurm_autoscaler_new(struct slurm_autoscaler **slurm_autoscaler,
                           const struct slurm_autoscaler_options *options, bool listens,
                           struct error *error);

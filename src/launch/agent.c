@@ -1,4 +1,3 @@
-/* muster agent */
 #include "launch/agent.h"
 #include "base/units.h"
 

@@ -1,4 +1,5 @@
-/* A worker for one run, which ends with its link. Both return an exit status. */
+/* Runs a worker that serves a single run and ends with its link to it. `muster agent` calls it on
+ * an SSH host, and so does every rank but 0. Both functions return an exit status. */
 #pragma once
 
 #include "daemon/node_host.h"

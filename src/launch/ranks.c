@@ -62,21 +62,22 @@ static struct digest digest_command(size_t count, char *const *argv)
     return digest;
 }
 
-static void write_card(struct rank_card *card, size_t count, char *const *argv)
+static void write_info(struct rank_info *info, size_t count, char *const *argv)
 {
     cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = {0};
     sched_getaffinity(0, sizeof mask, mask);
     char *machine = machine_name();
     const char *gpus = gpus_variable();
-    *card = (struct rank_card){.command = digest_command(count, argv),
+    *info = (struct rank_info){.command = digest_command(count, argv),
                                .machine = digest_of_text(machine),
                                .cpus = digest_of(mask, sizeof mask),
                                .gpus = digest_of_text(gpus ? getenv(gpus) : NULL)};
-    peer_default_name(card->host);
+    peer_default_name(info->host);
     free(machine);
 }
 
-/* By no more than the links take, since this rank's tasks inherit the limit. */
+/* Raises the limit on descriptors only by what the links need, since this rank's tasks inherit the
+ * limit. */
 static void allow_descriptors(uint32_t ranks)
 {
     struct rlimit limit;
@@ -110,8 +111,8 @@ static bool link_ranks(struct ranks *ranks, size_t count, char *const *argv, str
     if (launcher->rank == 0)
         allow_descriptors(launcher->size);
     ranks->slurm_allocation = slurm_allocation_read();
-    write_card(&ranks->card, count, argv);
-    ranks_name(launcher->rank, ranks->card.host, ranks->name);
+    write_info(&ranks->info, count, argv);
+    ranks_name(launcher->rank, ranks->info.host, ranks->name);
     const enum ranks_bridging bridging =
         launcher->offers_mpi ? ranks_bridge(ranks, error) : RANKS_NO_MPI;
     launcher_forget();
@@ -121,11 +122,11 @@ static bool link_ranks(struct ranks *ranks, size_t count, char *const *argv, str
         return bridging == RANKS_BRIDGED;
     if (launcher->offers_mpi && launcher->rank == 0)
         console_say("%s; linking the ranks by TLS instead", error->text);
-    ranks->rendezvous = rendezvous_open(launcher, &ranks->card.command, error);
+    ranks->rendezvous = rendezvous_open(launcher, &ranks->info.command, error);
     return ranks->rendezvous;
 }
 
-bool ranks_meet(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
+bool ranks_open(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
                 struct error *error)
 {
     return read_patience(ranks, error) && link_ranks(ranks, count, argv, error) &&
@@ -158,7 +159,7 @@ void ranks_release(struct ranks *ranks)
         shutdown(ranks_socket(ranks, rank, BRIDGE_LINK), SHUT_RDWR);
 }
 
-int ranks_part(struct ranks *ranks, int status)
+int ranks_close(struct ranks *ranks, int status)
 {
     if (!ranks)
         return status;

@@ -1,5 +1,5 @@
-/* The processes that mpirun or srun started with one command line. Rank 0 makes the run, and the
- * others work for it. */
+/* Links the processes that mpirun or srun started with one command line, so that `muster run` runs
+ * the batch once between them. Rank 0 coordinates the run, and the others are its workers. */
 #pragma once
 
 #include "host/slurm/launcher.h"
@@ -13,7 +13,7 @@
 #define RANKS_WAIT_VARIABLE "MUSTER_RANKS_WAIT"
 
 /* What each rank tells rank 0 of itself. It is all bytes, so any two machines read it alike. */
-struct rank_card {
+struct rank_info {
     char host[LINK_MAX_NAME_BYTES + 1];
     struct digest command;
     struct digest machine;
@@ -24,7 +24,7 @@ struct rank_card {
 struct ranks {
     struct launcher launcher;
     struct slurm_allocation slurm_allocation;
-    struct rank_card card;
+    struct rank_info info;
     char name[LINK_MAX_NAME_BYTES + 1];
     uint64_t patience_ms; /* for the others to come */
     pid_t checker;        /* see launch/input_check.h; or 0 */
@@ -32,22 +32,22 @@ struct ranks {
     pid_t bridge;
     int *sockets; /* in the helper's order; see ranks_socket() */
     size_t socket_count;
-    struct rank_card *cards; /* at rank 0, everyone's */
+    struct rank_info *infos; /* at rank 0, everyone's */
     /* Over TLS; else NULL. */
     struct rendezvous *rendezvous;
 };
 
 /* Links the ranks. It forks, so it comes before any thread. A rank but 0 is left with no link if
- * rank 0 has refused the run. They need ranks_part() even after a failure. */
-bool ranks_meet(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
+ * rank 0 has refused the run. They need ranks_close() even after a failure. */
+bool ranks_open(struct ranks *ranks, const struct options *options, size_t count, char *const *argv,
                 struct error *error);
-/* The life of any rank but 0. Returns its exit status. */
+/* Runs any rank but 0 as a worker, and returns its exit status. */
 int ranks_work(struct ranks *ranks, const struct options *options);
-/* For a rank 0 that has no work for the others. */
+/* Tells the other ranks that rank 0 has no work for them. */
 void ranks_release(struct ranks *ranks);
 /* Lets the other ranks go, and waits for MPI to end. It takes this rank's exit status, and returns
  * it, or a failure if the ranks' input differed. It takes NULL. */
-int ranks_part(struct ranks *ranks, int status);
+int ranks_close(struct ranks *ranks, int status);
 
 /* Rank 0 tells all the others something, once, apart from their links. */
 bool ranks_announce(const struct ranks *ranks, const struct buffer *text, struct error *error);

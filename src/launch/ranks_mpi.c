@@ -1,4 +1,4 @@
-/* Ranks that are linked by MPI, through the helper that mpi/bridge.h describes. */
+/* Links ranks by MPI, through the helper process that mpi/bridge.h describes. */
 #include "base/console.h"
 #include "base/sibling.h"
 #include "host/clock.h"
@@ -42,7 +42,7 @@ static bool find_bridge(struct words *argv, struct error *error)
 }
 
 /* A launcher signals all of a rank's processes. The helper must outlast those signals, to carry
- * the last words, and what its MPI prints is no task's output. */
+ * the last messages, and what its MPI prints is no task's output. */
 static _Noreturn void become_bridge(pid_t parent, char *const *argv)
 {
     static const int ignored[] = {SIGINT,  SIGTERM, SIGQUIT, SIGHUP,
@@ -133,13 +133,13 @@ static struct slurm_allocation slurm_allocation_of(const struct ranks *ranks, ui
     struct slurm_allocation slurm_allocation = {0};
     struct slurm_allocation_share *const shares[SHARES] = {
         &slurm_allocation.host, &slurm_allocation.cpus, &slurm_allocation.gpus};
-    const struct rank_card *own = &ranks->cards[rank];
+    const struct rank_info *own = &ranks->infos[rank];
     for (uint32_t other = 0; other < ranks->launcher.size; other++) {
-        const struct rank_card *card = &ranks->cards[other];
-        if (!same(&card->machine, &own->machine))
+        const struct rank_info *info = &ranks->infos[other];
+        if (!same(&info->machine, &own->machine))
             continue;
-        const bool alike[SHARES] = {true, same(&card->cpus, &own->cpus),
-                                    same(&card->gpus, &own->gpus)};
+        const bool alike[SHARES] = {true, same(&info->cpus, &own->cpus),
+                                    same(&info->gpus, &own->gpus)};
         for (size_t i = 0; i < SHARES; i++) {
             shares[i]->count += alike[i];
             shares[i]->place += alike[i] && other < rank;
@@ -148,7 +148,7 @@ static struct slurm_allocation slurm_allocation_of(const struct ranks *ranks, ui
     return slurm_allocation;
 }
 
-/* To or from the order of bytes in which it travels. */
+/* Converts to or from the byte order of the wire. */
 static struct slurm_allocation swapped(struct slurm_allocation slurm_allocation)
 {
     struct slurm_allocation_share *const shares[SHARES] = {
@@ -166,17 +166,17 @@ static void take_slurm_allocation(struct ranks *ranks, struct slurm_allocation s
         ranks->slurm_allocation = slurm_allocation;
 }
 
-static enum ranks_bridging gather_cards(struct ranks *ranks, struct error *error)
+static enum ranks_bridging gather_infos(struct ranks *ranks, struct error *error)
 {
     const uint32_t size = ranks->launcher.size;
-    ranks->cards = alloc_zeroed(size, sizeof *ranks->cards);
-    ranks->cards[0] = ranks->card;
+    ranks->infos = alloc_zeroed(size, sizeof *ranks->infos);
+    ranks->infos[0] = ranks->info;
     for (uint32_t rank = 1; rank < size; rank++) {
-        struct rank_card *card = &ranks->cards[rank];
-        if (!receive(ranks, rank, card, sizeof *card))
+        struct rank_info *info = &ranks->infos[rank];
+        if (!receive(ranks, rank, info, sizeof *info))
             return RANKS_NO_MPI;
-        card->host[LINK_MAX_NAME_BYTES] = '\0';
-        if (!same(&card->command, &ranks->card.command)) {
+        info->host[LINK_MAX_NAME_BYTES] = '\0';
+        if (!same(&info->command, &ranks->info.command)) {
             error_format(error,
                          "rank %" PRIu32 " has another command line or directory than rank 0, so "
                          "they cannot share one run; " LAUNCHER_VARIABLE
@@ -208,11 +208,11 @@ enum ranks_bridging ranks_bridge(struct ranks *ranks, struct error *error)
     const bool started = find_bridge(&argv, error) && start_bridge(ranks, &argv, error);
     words_free(&argv);
     if (started && ranks->launcher.rank)
-        tell(ranks, 0, &ranks->card, sizeof ranks->card);
+        tell(ranks, 0, &ranks->info, sizeof ranks->info);
     const bool answered = started && await_mpi(ranks, error);
     const enum ranks_bridging bridging = !answered              ? RANKS_NO_MPI
                                          : ranks->launcher.rank ? learn_slurm_allocation(ranks)
-                                                                : gather_cards(ranks, error);
+                                                                : gather_infos(ranks, error);
     if (bridging == RANKS_BRIDGED)
         return bridging;
     const int status = ranks_end_bridge(ranks, !answered);
@@ -244,9 +244,9 @@ int ranks_end_bridge(struct ranks *ranks, bool failed)
         clock_sleep_ms(END_POLL_MS);
     }
     free(ranks->sockets);
-    free(ranks->cards);
+    free(ranks->infos);
     ranks->sockets = NULL;
-    ranks->cards = NULL;
+    ranks->infos = NULL;
     ranks->socket_count = 0;
     ranks->bridge = 0;
     return status;

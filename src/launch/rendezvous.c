@@ -66,7 +66,7 @@ bool rendezvous_post(struct rendezvous *rendezvous, const char *token, struct er
     return posted;
 }
 
-bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank)
+bool rendezvous_admit(struct rendezvous *rendezvous, uint32_t rank)
 {
     if (rank == 0 || rank >= rendezvous->launcher.size || rendezvous->settled[rank])
         return false;
@@ -119,7 +119,7 @@ static bool take_note(const struct rendezvous *rendezvous, const char *kind, str
 void rendezvous_call_off(struct rendezvous *rendezvous)
 {
     for (uint32_t rank = 1; rendezvous->awaited; rank++)
-        if (rendezvous_welcome(rendezvous, rank))
+        if (rendezvous_admit(rendezvous, rank))
             leave_note(rendezvous, "over", rank, &(struct buffer){0});
 }
 

@@ -1,4 +1,4 @@
-/* How srun's ranks find rank 0 without MPI: by a token in the home that they share.
+/* Lets srun's ranks find rank 0 without MPI, by a token in the home that they share.
  *
  * Rank 0 never waits for the others. When its run ends, it leaves a note for each rank that has
  * not come, which that rank removes. A script may give one command many times, and rank 0
@@ -22,8 +22,8 @@ struct rendezvous *rendezvous_open(const struct launcher *launcher, const struct
 const char *rendezvous_address(void);
 bool rendezvous_post(struct rendezvous *rendezvous, const char *token, struct error *error);
 /* False if there is no such rank, or it has come before. */
-bool rendezvous_welcome(struct rendezvous *rendezvous, uint32_t rank);
-/* Before the door closes. */
+bool rendezvous_admit(struct rendezvous *rendezvous, uint32_t rank);
+/* Leaves the notes. It comes before rank 0 stops listening. */
 void rendezvous_call_off(struct rendezvous *rendezvous);
 /* Leaves the text for every other rank. */
 bool rendezvous_announce(const struct rendezvous *rendezvous, const struct buffer *text,

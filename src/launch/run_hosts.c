@@ -37,26 +37,26 @@ static void give_up(const struct run_hosts *run_hosts, const char *what,
     buffer_free(&text);
 }
 
-struct census {
+struct host_counts {
     size_t present;
     size_t remote; /* of those present */
     size_t fitting;
     uint64_t slots;
 };
 
-static struct census take_census(const struct run_hosts *run_hosts)
+static struct host_counts count_hosts(const struct run_hosts *run_hosts)
 {
-    struct census census = {0};
+    struct host_counts counts = {0};
     struct inspect_member member;
     for (size_t i = 0; inspect_member(node_core(run_hosts->node), i, &member); i++) {
         if (!member.linked || member.hello->slots == 0)
             continue;
-        census.present++;
-        census.remote += member.node != COORDINATOR_NODE;
-        census.fitting += fits(member.hello, run_hosts->plan->submit.spec);
-        census.slots += member.hello->slots;
+        counts.present++;
+        counts.remote += member.node != COORDINATOR_NODE;
+        counts.fitting += fits(member.hello, run_hosts->plan->submit.spec);
+        counts.slots += member.hello->slots;
     }
-    return census;
+    return counts;
 }
 
 void run_hosts_check(struct run_hosts *run_hosts)
@@ -64,30 +64,30 @@ void run_hosts_check(struct run_hosts *run_hosts)
     if (!run_hosts || run_hosts->closed || client_outcome(run_hosts->client)->ended)
         return;
     run_hosts_await_ranks(run_hosts);
-    const struct census census = take_census(run_hosts);
-    const uint32_t slots = (uint32_t)MIN(census.slots, UINT32_MAX);
+    const struct host_counts counts = count_hosts(run_hosts);
+    const uint32_t slots = (uint32_t)MIN(counts.slots, UINT32_MAX);
     if (slots && slots != run_hosts->slots)
         client_set_slots(run_hosts->client, slots);
     run_hosts->slots = slots;
     size_t alive = 0;
     for (size_t i = 0; i < run_hosts->count; i++)
         alive += !run_hosts->hosts[i].ended || run_hosts->hosts[i].link;
-    if (alive > census.remote) /* one has yet to arrive, or to say why it left */
+    if (alive > counts.remote) /* one has yet to arrive, or to say why it left */
         return;
     client_steer(run_hosts->client, WIRE__STEER__ACTION__CLOSE_ROLL);
     struct words reasons = {0};
     const bool hopeless =
         inspect_why(node_core(run_hosts->node), run_hosts->plan->submit.job, &reasons);
-    if (!census.present)
+    if (!counts.present)
         give_up(run_hosts, "no host is left to run the tasks", NULL);
-    else if (hopeless || !census.fitting)
+    else if (hopeless || !counts.fitting)
         give_up(run_hosts, "no host can run the tasks", &reasons);
     words_free(&reasons);
 }
 
 void run_hosts_attach(struct link *link)
 {
-    struct host *host = link_user(link);
+    struct run_host *host = link_user(link);
     host->opened = true;
     peers_attach(node_peers(host->run_hosts->node), link, host->peer.id, host->peer.name,
                  VALIDATE_WORKER);
@@ -96,20 +96,20 @@ void run_hosts_attach(struct link *link)
 
 void run_hosts_receive(struct link *link, const void *bytes, size_t size)
 {
-    const struct host *host = link_user(link);
+    const struct run_host *host = link_user(link);
     peers_receive(node_peers(host->run_hosts->node), link, bytes, size);
 }
 
 bool run_hosts_detach(struct link *link)
 {
-    struct host *host = link_user(link);
+    struct run_host *host = link_user(link);
     host->link = NULL;
     if (!host->run_hosts->closed)
         peers_detach(node_peers(host->run_hosts->node), link, true);
     return !host->run_hosts->closed;
 }
 
-void run_hosts_lose(struct host *host, const char *why)
+void run_hosts_lose(struct run_host *host, const char *why)
 {
     host->ended = true;
     char *text = alloc_format("%s %s: %s", host->opened ? "lost" : "cannot use",
@@ -119,10 +119,11 @@ void run_hosts_lose(struct host *host, const char *why)
     run_hosts_check(host->run_hosts);
 }
 
-struct host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium)
+struct run_host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium)
 {
-    struct host *host = &run_hosts->hosts[run_hosts->count++];
-    *host = (struct host){.run_hosts = run_hosts,
+    struct run_host *host = &run_hosts->hosts[run_hosts->count++];
+    *host =
+        (struct run_host){.run_hosts = run_hosts,
                           .peer = {.id = COORDINATOR_NODE + run_hosts->count, .role = LINK_WORKER}};
     snprintf(host->peer.name, sizeof host->peer.name, "%s", name);
     snprintf(host->peer.address, sizeof host->peer.address, "%s", medium);
@@ -136,13 +137,13 @@ struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node, stru
     *run_hosts = (struct run_hosts){.plan = plan,
                                     .node = node,
                                     .client = client,
-                                    .hosts = alloc_zeroed(most, sizeof(struct host))};
+                                    .hosts = alloc_zeroed(most, sizeof(struct run_host))};
     return run_hosts;
 }
 
 bool run_hosts_start(struct run_hosts *run_hosts, struct error *error)
 {
-    return (run_hosts->plan->ranks ? run_hosts_link_ranks : run_hosts_call_hosts)(run_hosts, error);
+    return (run_hosts->plan->ranks ? run_hosts_link_ranks : run_hosts_link_ssh)(run_hosts, error);
 }
 
 void run_hosts_hold(struct run_hosts *run_hosts, bool held)
@@ -160,7 +161,7 @@ void run_hosts_close(struct run_hosts *run_hosts)
     if (!run_hosts)
         return;
     run_hosts->closed = true;
-    run_hosts_close_door(run_hosts);
+    run_hosts_stop_listening(run_hosts);
     for (size_t i = 0; i < run_hosts->count; i++)
         if (run_hosts->hosts[i].link)
             link_close(run_hosts->hosts[i].link, "the run is over");

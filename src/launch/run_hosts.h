@@ -1,11 +1,13 @@
-/* The other nodes of one run: the hosts of -S, or the ranks of mpirun or srun. */
+/* Connects a local run to its other workers, which are the hosts of -S or the ranks of mpirun or
+ * srun. It keeps the client informed of their slots, warns of each that is lost, and fails the run
+ * when none is left that can do its tasks. */
 #pragma once
 
 #include "client/client.h"
 #include "node/node.h"
 #include "spec/plan/plan.h"
 
-/* All three must outlive the run hosts. The node has a store. */
+/* All three must outlive the result. The node has a store. */
 NEVER_NULL struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node,
                                            struct client *client);
 /* It needs run_hosts_close() even after a failure. */

@@ -1,14 +1,14 @@
-/* What the parts of the run hosts share: run_hosts.c follows the hosts, whatever links them, and
- * run_hosts_ssh.c and run_hosts_ranks.c bring them. */
+/* This is private to the files behind run_hosts.h. run_hosts.c tracks the hosts, however they are
+ * linked, and run_hosts_ssh.c and run_hosts_ranks.c make the links. */
 #pragma once
 
 #include "launch/run_hosts.h"
 #include "link/link.h"
 
-struct host {
+struct run_host {
     struct run_hosts *run_hosts;
     struct link_peer peer;
-    const struct login *login; /* NULL for a rank, as is errand */
+    const struct login *login; /* NULL for a rank, as is connection */
     struct connection *connection;
     struct link *link;
     bool opened;
@@ -22,7 +22,7 @@ struct run_hosts {
     struct ssh_fanout *ssh_fanout; /* for SSH hosts */
     struct gateway *gateway;       /* for ranks that dial */
     uint64_t started_ms;
-    struct host *hosts;
+    struct run_host *hosts;
     size_t count;
     uint32_t slots;
     bool held;
@@ -30,16 +30,16 @@ struct run_hosts {
 };
 
 /* The next host, whose id follows the last one's. */
-struct host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium);
-/* Hooks for a link whose user is a host. The last is false once the run hosts has closed. */
+struct run_host *run_hosts_add(struct run_hosts *run_hosts, const char *name, const char *medium);
+/* Hooks for a link whose user is a host. The last is false once run_hosts_close() has run. */
 void run_hosts_attach(struct link *link);
 void run_hosts_receive(struct link *link, const void *bytes, size_t size);
 bool run_hosts_detach(struct link *link);
 /* Tells the user, and gives the host up. */
-void run_hosts_lose(struct host *host, const char *why);
+void run_hosts_lose(struct run_host *host, const char *why);
 
-bool run_hosts_call_hosts(struct run_hosts *run_hosts, struct error *error);
+bool run_hosts_link_ssh(struct run_hosts *run_hosts, struct error *error);
 bool run_hosts_link_ranks(struct run_hosts *run_hosts, struct error *error);
-/* Gives up the ranks that are too long in dialling. */
+/* Gives up on the ranks that have not dialled in time. */
 void run_hosts_await_ranks(struct run_hosts *run_hosts);
-void run_hosts_close_door(struct run_hosts *run_hosts);
+void run_hosts_stop_listening(struct run_hosts *run_hosts);

@@ -1,4 +1,5 @@
-/* Hosts that are the other ranks: behind the sockets of the MPI helper, or dialling over TLS. */
+/* Links a run to its other ranks, through the MPI helper's sockets or by accepting them over
+ * TLS. */
 #include "host/clock.h"
 #include "launch/ranks.h"
 #include "launch/rendezvous.h"
@@ -11,7 +12,7 @@
 
 static void on_closed(struct link *link, const char *why)
 {
-    struct host *host = link_user(link);
+    struct run_host *host = link_user(link);
     if (!run_hosts_detach(link))
         return;
     const struct ranks *ranks = host->run_hosts->plan->ranks;
@@ -25,7 +26,7 @@ static bool open_sockets(struct run_hosts *run_hosts, struct error *error)
 {
     static const struct link_hooks hooks = {run_hosts_attach, run_hosts_receive, on_closed};
     for (size_t i = 0; i < run_hosts->count; i++) {
-        struct host *host = &run_hosts->hosts[i];
+        struct run_host *host = &run_hosts->hosts[i];
         const int socket = ranks_socket(run_hosts->plan->ranks, (uint32_t)i + 1, BRIDGE_LINK);
         host->link =
             link_open_pipes(node_parts(run_hosts->node)->loop, fcntl(socket, F_DUPFD_CLOEXEC, 3),
@@ -41,12 +42,12 @@ static void on_dialled(struct link *link)
 {
     struct run_hosts *run_hosts = link_user(link);
     const uint32_t rank = ranks_rank_of(link_peer(link)->name);
-    if (run_hosts->closed || !rendezvous_welcome(run_hosts->plan->ranks->rendezvous, rank)) {
+    if (run_hosts->closed || !rendezvous_admit(run_hosts->plan->ranks->rendezvous, rank)) {
         link_set_user(link, NULL);
         link_close(link, "no such rank is awaited");
         return;
     }
-    struct host *host = &run_hosts->hosts[rank - 1];
+    struct run_host *host = &run_hosts->hosts[rank - 1];
     snprintf(host->peer.name, sizeof host->peer.name, "%s", link_peer(link)->name);
     host->link = link;
     host->ended = false;
@@ -66,7 +67,7 @@ static void ignore_notice(void *user, const char *text)
 }
 
 /* The authority lasts one run, and goes with the spool. */
-static bool open_door(struct run_hosts *run_hosts, struct error *error)
+static bool listen_for_ranks(struct run_hosts *run_hosts, struct error *error)
 {
     const struct node_parts *parts = node_parts(run_hosts->node);
     char *directory = alloc_format("%s/gate", guardian_spool(parts->guardian));
@@ -94,10 +95,10 @@ bool run_hosts_link_ranks(struct run_hosts *run_hosts, struct error *error)
     run_hosts->started_ms = clock_steady_ms();
     for (uint32_t rank = 1; rank < ranks->launcher.size; rank++) {
         char name[LINK_MAX_NAME_BYTES + 1];
-        ranks_name(rank, ranks->cards ? ranks->cards[rank].host : NULL, name);
+        ranks_name(rank, ranks->infos ? ranks->infos[rank].host : NULL, name);
         run_hosts_add(run_hosts, name, "mpi");
     }
-    return ranks->sockets ? open_sockets(run_hosts, error) : open_door(run_hosts, error);
+    return ranks->sockets ? open_sockets(run_hosts, error) : listen_for_ranks(run_hosts, error);
 }
 
 void run_hosts_await_ranks(struct run_hosts *run_hosts)
@@ -110,7 +111,7 @@ void run_hosts_await_ranks(struct run_hosts *run_hosts)
             run_hosts_lose(&run_hosts->hosts[i], "it has not dialled rank 0");
 }
 
-void run_hosts_close_door(struct run_hosts *run_hosts)
+void run_hosts_stop_listening(struct run_hosts *run_hosts)
 {
     if (!run_hosts->gateway)
         return;

@@ -1,4 +1,4 @@
-/* The hosts of `run -S`: an agent on each, linked to the run's node by its ssh connection. */
+/* Starts an agent on each host of `run -S`, and links it to the run by its ssh connection. */
 #include "input/template/quote.h"
 #include "launch/run_hosts_private.h"
 #include "ssh/ssh_fanout.h"
@@ -9,7 +9,7 @@
 
 static void on_closed(struct link *link, const char *why)
 {
-    const struct host *host = link_user(link);
+    const struct run_host *host = link_user(link);
     if (run_hosts_detach(link))
         ssh_fanout_hang_up(host->connection, why);
 }
@@ -17,7 +17,7 @@ static void on_closed(struct link *link, const char *why)
 static void on_ready(void *user, int read_fd, int write_fd)
 {
     static const struct link_hooks hooks = {run_hosts_attach, run_hosts_receive, on_closed};
-    struct host *host = user;
+    struct run_host *host = user;
     struct error error;
     host->link = link_open_pipes(node_parts(host->run_hosts->node)->loop, read_fd, write_fd,
                                  &host->peer, &hooks, host, &error);
@@ -27,7 +27,7 @@ static void on_ready(void *user, int read_fd, int write_fd)
 
 static void on_ended(void *user, const struct call_end *end)
 {
-    struct host *host = user;
+    struct run_host *host = user;
     if (host->link && !host->opened)
         link_close(host->link, end->words);
     run_hosts_lose(host, end->words[0] ? end->words : "its agent has stopped");
@@ -40,7 +40,7 @@ static void add_option(struct buffer *command, char *option)
     free(option);
 }
 
-static void write_command(const struct host *host, struct buffer *command)
+static void write_command(const struct run_host *host, struct buffer *command)
 {
     const struct plan *plan = host->run_hosts->plan;
     buffer_add_text(command, "exec \"$muster\" agent");
@@ -59,7 +59,7 @@ static void write_command(const struct host *host, struct buffer *command)
 static void add_host(struct run_hosts *run_hosts, const struct login *login)
 {
     static const struct call_hooks hooks = {.ready = on_ready, .ended = on_ended};
-    struct host *host = run_hosts_add(run_hosts, login->name, "ssh");
+    struct run_host *host = run_hosts_add(run_hosts, login->name, "ssh");
     host->login = login;
     struct buffer command = {0};
     write_command(host, &command);
@@ -67,7 +67,7 @@ static void add_host(struct run_hosts *run_hosts, const struct login *login)
     buffer_free(&command);
 }
 
-bool run_hosts_call_hosts(struct run_hosts *run_hosts, struct error *error)
+bool run_hosts_link_ssh(struct run_hosts *run_hosts, struct error *error)
 {
     const struct logins *logins = &run_hosts->plan->logins;
     run_hosts->ssh_fanout = ssh_fanout_open(node_parts(run_hosts->node)->loop, error);

@@ -21,7 +21,7 @@ static const char *const role_names[] = {[UP_HOSTS_WORKER] = "worker",
                                          [UP_HOSTS_COORDINATOR] = "coordinator",
                                          [UP_HOSTS_RETIRED] = "retired"};
 
-struct visit {
+struct remote_call {
     struct up_hosts *up_hosts;
     const struct login *login;
     up_hosts_done *done;
@@ -140,23 +140,23 @@ void up_hosts_record(struct up_hosts *up_hosts, const struct login *login, enum 
 
 static void on_ended(void *user, const struct call_end *end)
 {
-    const struct visit *visit = user;
+    const struct remote_call *remote_call = user;
     if (end->status == 0) {
-        visit->done(visit->context, visit->login, end->output);
+        remote_call->done(remote_call->context, remote_call->login, end->output);
     } else {
-        console_say("%s: %s", visit->login->name, end->words);
-        visit->up_hosts->failures++;
+        console_say("%s: %s", remote_call->login->name, end->words);
+        remote_call->up_hosts->failures++;
     }
 }
 
-void up_hosts_visit(struct up_hosts *up_hosts, const struct login *login, const char *command,
-                    up_hosts_done *done, void *context)
+void up_hosts_run(struct up_hosts *up_hosts, const struct login *login, const char *command,
+                  up_hosts_done *done, void *context)
 {
     static const struct call_hooks hooks = {.ended = on_ended};
-    struct visit *visit = alloc_zeroed(1, sizeof *visit);
-    *visit = (struct visit){up_hosts, login, done, context};
-    deque_push_back(&up_hosts->visits, visit);
-    ssh_fanout_add(up_hosts->ssh_fanout, login, command, &hooks, visit);
+    struct remote_call *remote_call = alloc_zeroed(1, sizeof *remote_call);
+    *remote_call = (struct remote_call){up_hosts, login, done, context};
+    deque_push_back(&up_hosts->remote_calls, remote_call);
+    ssh_fanout_add(up_hosts->ssh_fanout, login, command, &hooks, remote_call);
 }
 
 void up_hosts_wait(struct up_hosts *up_hosts)
@@ -173,7 +173,7 @@ void up_hosts_close(struct up_hosts *up_hosts)
         uv_loop_close(&up_hosts->loop);
     }
     ssh_fanout_free(up_hosts->ssh_fanout);
-    deque_free(&up_hosts->visits, free);
+    deque_free(&up_hosts->remote_calls, free);
     logins_free(&up_hosts->recorded);
     free(up_hosts->roles);
     if (up_hosts->directory && up_hosts->lock >= 0)

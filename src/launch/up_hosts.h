@@ -1,4 +1,6 @@
-/* What up and down share: the record of the hosts that up has started, and calls to them. */
+/* Keeps the durable record of the hosts that `muster up` has started, and runs commands on them
+ * over SSH, for `up` and `down`. A lock lets only one of those commands use the record at a
+ * time. */
 #pragma once
 
 #include "base/deque.h"
@@ -28,21 +30,21 @@ struct up_hosts {
     uv_loop_t loop;
     bool loop_open;
     struct ssh_fanout *ssh_fanout;
-    struct deque visits;
+    struct deque remote_calls;
     size_t failures;
 };
 
 /* Hears what a command printed, if it succeeded. */
 typedef void up_hosts_done(void *context, const struct login *login, const char *output);
 
-/* The crew starts zeroed, and needs up_hosts_close() even after a failure. */
+/* The struct starts zeroed, and needs up_hosts_close() even after a failure. */
 bool up_hosts_open(struct up_hosts *up_hosts, struct error *error);
 enum up_hosts_role up_hosts_role_of(const struct up_hosts *up_hosts, const struct login *login);
 /* Durable at once. It may move the recorded logins, if this is not one of them. */
 void up_hosts_record(struct up_hosts *up_hosts, const struct login *login, enum up_hosts_role role);
 /* A failure is said and counted. See bootstrap_write_script() for the command. */
-void up_hosts_visit(struct up_hosts *up_hosts, const struct login *login, const char *command,
-                    up_hosts_done *done, void *context);
-/* Until every visit is over. */
+void up_hosts_run(struct up_hosts *up_hosts, const struct login *login, const char *command,
+                  up_hosts_done *done, void *context);
+/* Waits until every command has ended. */
 void up_hosts_wait(struct up_hosts *up_hosts);
 void up_hosts_close(struct up_hosts *up_hosts);

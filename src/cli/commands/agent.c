@@ -1,4 +1,4 @@
-/* muster agent */
+/* `muster agent` is the worker that `muster run -S` starts on each SSH host. */
 #include "launch/agent.h"
 #include "base/console.h"
 #include "base/units.h"

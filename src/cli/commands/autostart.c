@@ -1,4 +1,5 @@
-/* muster autostart. It copies the command line of a running node, which is thus known to work. */
+/* `muster autostart` has this home's nodes started again after a reboot. It copies the command line
+ * of a running node, since that is known to work. */
 #include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -27,18 +28,18 @@ static const struct role {
     enum home_area area;
 } roles[] = {{"serve", HOME_POOL}, {"join", HOME_HOST}};
 
-static const struct reboot_task_thread *const task_threads[] = {&reboot_cron, &reboot_systemd};
+static const struct reboot_service *const services[] = {&reboot_cron, &reboot_systemd};
 
 struct places {
     char *home; /* absolute */
     char *host; /* this host's directory in it, also absolute */
 };
 
-/* The file's presence records that the task thread has been asked to run it. */
+/* The file's presence records that the service has been asked to run it. */
 static char *script_path(const struct places *places, const struct role *role,
-                         const struct reboot_task_thread *task_thread)
+                         const struct reboot_service *service)
 {
-    return alloc_format("%s/%s-by-%s.sh", places->host, role->command, task_thread->name);
+    return alloc_format("%s/%s-by-%s.sh", places->host, role->command, service->name);
 }
 
 static bool read_list(pid_t pid, const char *name, struct words *list, struct error *error)
@@ -116,13 +117,13 @@ static bool compose(struct buffer *script, const struct places *places, pid_t pi
 
 /* spared may be NULL. */
 static bool forget(const struct places *places, const struct role *role,
-                   const struct reboot_task_thread *spared, size_t *count, struct error *error)
+                   const struct reboot_service *spared, size_t *count, struct error *error)
 {
     bool forgotten = true;
-    for (size_t i = 0; forgotten && i < COUNT_OF(task_threads); i++) {
-        char *path = script_path(places, role, task_threads[i]);
-        if (task_threads[i] != spared && access(path, F_OK) == 0) {
-            forgotten = task_threads[i]->remove(path, error) &&
+    for (size_t i = 0; forgotten && i < COUNT_OF(services); i++) {
+        char *path = script_path(places, role, services[i]);
+        if (services[i] != spared && access(path, F_OK) == 0) {
+            forgotten = services[i]->remove(path, error) &&
                         (unlink(path) == 0 || fail_errno(error, "cannot remove %s", path));
             ++*count;
         }
@@ -132,25 +133,24 @@ static bool forget(const struct places *places, const struct role *role,
 }
 
 static bool remember(const struct places *places, const struct role *role,
-                     const struct reboot_task_thread *task_thread, size_t *count,
-                     struct error *error)
+                     const struct reboot_service *service, size_t *count, struct error *error)
 {
     const pid_t pid = home_find_daemon(role->area);
     if (!pid)
         return true;
-    char *path = script_path(places, role, task_thread);
+    char *path = script_path(places, role, service);
     const bool first = access(path, F_OK) != 0;
     struct buffer script = {0};
     const bool added = reboot_check_path(path, error) && compose(&script, places, pid, error) &&
-                       reboot_write_file(path, script.data, error) && task_thread->add(path, error);
+                       reboot_write_file(path, script.data, error) && service->add(path, error);
     if (added)
-        console_say("after a reboot, %s starts `%s` by %s", task_thread->name, role->command, path);
+        console_say("after a reboot, %s starts `%s` by %s", service->name, role->command, path);
     else if (first)
         unlink(path);
     buffer_free(&script);
     free(path);
     ++*count;
-    return added && forget(places, role, task_thread, count, error);
+    return added && forget(places, role, service, count, error);
 }
 
 static bool find_places(struct places *places, struct error *error)
@@ -185,13 +185,13 @@ int command_autostart(size_t count, char *const *argv)
         console_say("autostart takes on or off, not %s", flags.operands[0]);
         return CONSOLE_FAILED;
     }
-    const struct reboot_task_thread *task_thread = systemd ? &reboot_systemd : &reboot_cron;
+    const struct reboot_service *service = systemd ? &reboot_systemd : &reboot_cron;
     struct places places = {0};
     struct error error;
     size_t changes = 0;
     bool done = find_places(&places, &error);
     for (size_t i = 0; done && i < COUNT_OF(roles); i++)
-        done = on ? remember(&places, &roles[i], task_thread, &changes, &error)
+        done = on ? remember(&places, &roles[i], service, &changes, &error)
                   : forget(&places, &roles[i], NULL, &changes, &error);
     free(places.home);
     free(places.host);

@@ -1,4 +1,4 @@
-/* muster down */
+/* `muster down` stops the nodes that `muster up` started, or else this home's own. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/commands/enlist.h"
@@ -42,11 +42,11 @@ static void stop_hosts(struct up_hosts *up_hosts, const struct logins *logins)
     for (size_t step = 0; step < COUNT_OF(order); step++) {
         for (size_t i = 0; i < logins->count; i++)
             if (roles[i] == order[step])
-                up_hosts_visit(up_hosts, &logins->items[i],
-                               roles[i] == UP_HOSTS_WORKER
-                                   ? "\"$muster\" enlist leave" RELEASE_BUILDS
-                                   : "\"$muster\" enlist leave-all" RELEASE_BUILDS,
-                               on_left, up_hosts);
+                up_hosts_run(up_hosts, &logins->items[i],
+                             roles[i] == UP_HOSTS_WORKER
+                                 ? "\"$muster\" enlist leave" RELEASE_BUILDS
+                                 : "\"$muster\" enlist leave-all" RELEASE_BUILDS,
+                             on_left, up_hosts);
         up_hosts_wait(up_hosts);
     }
     free(roles);

@@ -1,4 +1,4 @@
-/* muster each */
+/* `muster each` runs a command once on every node of the pool, and groups the equal answers. */
 #include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -36,7 +36,7 @@ struct request {
     bool json;
 };
 
-/* The largest group comes first, so that the odd ones out end the list. */
+/* The largest group comes first, so that the exceptions come last. */
 static int by_size(const void *left_item, const void *right_item)
 {
     const Wire__Answer *left = *(Wire__Answer *const *)left_item;
@@ -113,7 +113,7 @@ static json_t *as_json(const Wire__Findings *findings)
                      json_of_list(findings->silent, findings->n_silent));
 }
 
-/* Null if no node gave a number. An answer that is none gets a trouble that says so. */
+/* Null if no node gave a number. An answer that is not a number is marked as an error. */
 static json_t *reduce(enum reduction reduction, const Wire__Findings *findings)
 {
     struct reading *readings = alloc_zeroed(findings->n_answers + 1, sizeof *readings);

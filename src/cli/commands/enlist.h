@@ -1,4 +1,5 @@
-/* `muster enlist`, which is what up and down run on each host. */
+/* `muster enlist` is the hidden command that `up` and `down` run on each SSH host, to start or stop
+ * its nodes. Repeating it does no harm. `down` also calls enlist_leave() for this machine. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* muster job, and muster submit --job */
+/* `muster job` and `muster submit --job` plan a job file, and run it here or give it to the
+ * pool. */
 #include "cli/run/job_run.h"
 #include "launch/ranks.h"
 
@@ -51,7 +52,7 @@ static bool list_defaults(const struct request *request, struct words *words, st
         words_adopt(words, alloc_format("--have=%s", request->have.items[i]));
     if (request->place != PIPELINE_HERE && request->have.count)
         return fail(error, "in a pool, --have is an option of `muster join`");
-    /* So that a mistake here is not laid to the file. */
+    /* Checks the options first, so that a mistake in them is not blamed on the file. */
     struct options *options = options_parse(words->count, words->items, error);
     const bool valid = options;
     options_free(options);

@@ -1,4 +1,4 @@
-/* muster join */
+/* `muster join` makes this machine a worker of a pool. */
 #include "base/text.h"
 #include "cli/command.h"
 #include "client/home.h"
@@ -92,7 +92,7 @@ static bool check_listening(const struct mesh_options *links, struct error *erro
            fail(error, "--listen %s: give HOST:PORT", links->listen);
 }
 
-/* A worker that leaves by itself is a visitor, whose options say nothing of the home's own. */
+/* A worker that leaves by itself is temporary, so the home's saved options are not its own. */
 static bool recall_options(struct joiner *joiner, struct flags *flags, struct error *error)
 {
     struct mesh_options *links = &joiner->links;
@@ -118,7 +118,7 @@ static bool store_options(struct joiner *joiner, const struct flags *flags, stru
 
 static bool start(struct joiner *joiner, const char *token, struct error *error)
 {
-    /* A mistake should not spend the token. */
+    /* The options are checked first, so that a mistake does not use up the token. */
     if (!idle_read(&joiner->options.idle, &joiner->node_host.idle, error) ||
         !check_listening(&joiner->links, error) ||
         !idle_exit_read(&joiner->idle_exit, joiner->leave_after, error))

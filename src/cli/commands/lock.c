@@ -1,4 +1,4 @@
-/* muster lock, and muster value */
+/* `muster lock` runs a command under a lock, and `muster value` reads or writes a pool's value. */
 #include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"

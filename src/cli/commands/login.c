@@ -1,4 +1,4 @@
-/* muster login */
+/* `muster login` exchanges a token for a user's credentials, and stores them in this home. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "client/home.h"

@@ -1,4 +1,4 @@
-/* muster nodes */
+/* `muster nodes` lists a pool's members, as a tree or as JSON. */
 #include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"

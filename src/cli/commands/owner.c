@@ -1,4 +1,4 @@
-/* muster owner */
+/* `muster owner` pauses or resumes the pool's work on this machine. */
 #include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"

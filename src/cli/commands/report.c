@@ -1,4 +1,4 @@
-/* muster report */
+/* `muster report` prints a page or a table about a pool's job or a local run. */
 #include "view/report.h"
 #include "base/console.h"
 #include "cli/command.h"

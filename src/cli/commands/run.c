@@ -1,4 +1,4 @@
-/* muster run, and muster submit */
+/* `muster run` and `muster submit` parse and plan a run, and carry it out here or in the pool. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/run/local_run.h"
@@ -82,7 +82,7 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
     }
     if (fatal_signal || local.stuck) {
         ledger_close(plan->ledger);
-        status = ranks_part(plan->ranks, status);
+        status = ranks_close(plan->ranks, status);
         if (fatal_signal)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
@@ -119,10 +119,10 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
         return launcher.rank ? 0 : run(options, count, argv, false);
     struct ranks ranks = {.launcher = launcher};
     struct error error;
-    if (!ranks_meet(&ranks, options, count, argv, &error))
-        return ranks_part(&ranks, console_fail(&error));
+    if (!ranks_open(&ranks, options, count, argv, &error))
+        return ranks_close(&ranks, console_fail(&error));
     if (launcher.rank)
-        return ranks_part(&ranks, ranks_work(&ranks, options));
+        return ranks_close(&ranks, ranks_work(&ranks, options));
     if (options->pool)
         ranks_release(&ranks);
     options->ranks = options->pool ? NULL : &ranks;
@@ -131,7 +131,7 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
     options->rank_count = ranks.launcher.size;
     const int status = run(options, count, argv, false);
     options->ranks = NULL;
-    return ranks_part(&ranks, status);
+    return ranks_close(&ranks, status);
 }
 
 static int run_parsed(struct options *options, size_t count, char *const *argv, bool as_parallel)

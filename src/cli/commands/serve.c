@@ -1,4 +1,4 @@
-/* muster serve */
+/* `muster serve` runs a pool's coordinator. */
 #include "cli/command.h"
 #include "client/home.h"
 #include "daemon/barrier_feeder.h"
@@ -182,7 +182,7 @@ static bool start(struct server *server, struct error *error)
                                   directory, error);
 }
 
-/* With the port that it got for port 0, since that is where its workers will look for it. */
+/* Saves the port that it got in place of port 0, since its workers will look for it there. */
 static bool store_options(struct server *server, const struct flags *flags, struct error *error)
 {
     const char *colon = server->listen ? strrchr(server->listen, ':') : NULL;

@@ -1,4 +1,4 @@
-/* muster sim: the simulator is a program of its own, so that `muster` stays small. */
+/* `muster sim` starts the simulator, which is a separate program so that `muster` stays small. */
 #include "base/console.h"
 #include "base/sibling.h"
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/* muster up */
+/* `muster up` makes a pool of SSH hosts, by running `muster enlist` on each. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/commands/enlist.h"
@@ -106,7 +106,7 @@ static bool start_pool(struct up *up, struct error *error)
                   KEEP_BUILD " && \"$muster\" invite --uses %zu --expires %d"
                              " && \"$muster\" invite --role user --uses 1 --expires %d",
                   up->logins.count, TOKEN_LIFETIME_S, TOKEN_LIFETIME_S);
-    up_hosts_visit(&up->up_hosts, up->coordinator, command.data, on_serving, up);
+    up_hosts_run(&up->up_hosts, up->coordinator, command.data, on_serving, up);
     buffer_free(&command);
     up_hosts_wait(&up->up_hosts);
     return up->user_token ||
@@ -157,11 +157,11 @@ static void join_host(struct up *up, const struct login *login)
     buffer_add_text(&command, " \"$muster\" enlist join");
     add_node_host_options(up, login, &command);
     buffer_add_text(&command, KEEP_BUILD);
-    up_hosts_visit(&up->up_hosts, login, command.data, on_joined, up);
+    up_hosts_run(&up->up_hosts, login, command.data, on_joined, up);
     buffer_free(&command);
 }
 
-static int raise_pool(struct up *up)
+static int bring_up(struct up *up)
 {
     struct error error;
     if (!login_options_given(&up->options)) {
@@ -203,7 +203,7 @@ int command_up(size_t count, char *const *argv)
             {0},
         }};
     if (flags_parse(&flags, count, argv))
-        flags.status = raise_pool(&up);
+        flags.status = bring_up(&up);
     up_hosts_close(&up.up_hosts);
     logins_free(&up.logins);
     login_options_free(&up.options);

@@ -1,4 +1,5 @@
-/* muster web: a program of its own, so that `muster` needs no HTTP library. */
+/* `muster web` starts the dashboard, which is a separate program so that `muster` needs no HTTP
+ * library. */
 #include "base/console.h"
 #include "base/sibling.h"
 #include "cli/command.h"

@@ -1,5 +1,5 @@
-/* A job in stages on this machine: a coordinator that keeps its results as a pool's does, but has
- * no links, and whose tasks run as those of `muster run`. */
+/* Runs a job of several stages on this machine. Its coordinator keeps results as a pool's does but
+ * has no links, and its tasks run as those of `muster run` do. */
 #include "base/console.h"
 #include "cli/run/job_run.h"
 #include "cli/run/stage_follower.h"

@@ -119,7 +119,7 @@ static void follow_slots(struct local_run *local)
     node_set_capacity(local->host.node, plan->capacity);
 }
 
-static void mind_slurm_deadline(struct local_run *local)
+static void check_slurm_deadline(struct local_run *local)
 {
     if (local->give_up_ms || client_outcome(local->client)->ended)
         return;
@@ -135,7 +135,7 @@ static void on_tick(uv_timer_t *ticker)
 {
     struct local_run *local = ticker->data;
     follow_slots(local);
-    mind_slurm_deadline(local);
+    check_slurm_deadline(local);
     run_hosts_check(local->run_hosts);
     if (!local->run_hosts || !prompt_is_open())
         progress_display_show(&local->progress_display, local->client, false);

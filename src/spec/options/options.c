@@ -1,4 +1,4 @@
-/* Where options come from. Later places override earlier ones: files, $PARALLEL, argv. */
+/* Gathers a run's options from the profiles, $PARALLEL and argv. Later ones override earlier. */
 #include "spec/options/options_storage.h"
 
 #include "base/file.h"

@@ -1,4 +1,4 @@
-/* The --help of `muster run`. Its options come from the table that parses them. */
+/* Writes the --help of `muster run`, taking its options from the table that parses them. */
 #include "spec/options/flags.h"
 #include "spec/options/options.h"
 #include "spec/options/options_table.h"

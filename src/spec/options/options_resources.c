@@ -1,4 +1,4 @@
-/* The options that say how much of the machine to use: slots, load and named amounts. */
+/* Reads the options that say how much of the machine to use: slots, load and named amounts. */
 #include "spec/options/options_values.h"
 
 #include "base/file.h"
@@ -16,12 +16,12 @@ enum { SHARE_FILE_MAX_BYTES = 4096, CPUS_MAX = 1000000 };
 static const double idle_load = 0.01;
 
 /* N, +N, -N or N%, which -j and --load share. */
-struct job_worker {
+struct share {
     double number;
     enum { SHARE_EXACT, SHARE_MORE, SHARE_FEWER, SHARE_PERCENT } form;
 };
 
-static bool share_parse(const char *text, struct job_worker *share)
+static bool share_parse(const char *text, struct share *share)
 {
     share->form = *text == '+' ? SHARE_MORE : *text == '-' ? SHARE_FEWER : SHARE_EXACT;
     text += share->form != SHARE_EXACT;
@@ -34,7 +34,7 @@ static bool share_parse(const char *text, struct job_worker *share)
     return text[strspn(text, " \t\r\n")] == '\0';
 }
 
-static bool share_read(const char *text, struct job_worker *share, struct error *error)
+static bool share_read(const char *text, struct share *share, struct error *error)
 {
     if (share_parse(text, share))
         return true;
@@ -53,7 +53,7 @@ static bool share_read(const char *text, struct job_worker *share, struct error 
     return valid;
 }
 
-static double job_worker_of(struct job_worker share, uint32_t cpus)
+static double share_of(struct share share, uint32_t cpus)
 {
     switch (share.form) {
     case SHARE_MORE:
@@ -70,13 +70,13 @@ static double job_worker_of(struct job_worker share, uint32_t cpus)
 
 bool options_slots(const char *jobs, uint32_t cpus, uint32_t *slots, struct error *error)
 {
-    struct job_worker share;
+    struct share share;
     if (!share_read(jobs ? jobs : "100%", &share, error))
         return false;
     if (share.form != SHARE_PERCENT && share.number != floor(share.number))
         return fail(error, "'%s' is not a whole number of slots", jobs);
     const bool unlimited = share.form == SHARE_EXACT && share.number == 0;
-    const double wanted = unlimited ? OPTIONS_SLOTS_MAX : ceil(job_worker_of(share, cpus));
+    const double wanted = unlimited ? OPTIONS_SLOTS_MAX : ceil(share_of(share, cpus));
     *slots = (uint32_t)fmax(1, fmin(wanted, OPTIONS_SLOTS_MAX));
     return true;
 }
@@ -85,7 +85,7 @@ bool options_jobs_text(const char *jobs, struct buffer *text, struct error *erro
 {
     static const char *const signs[] = {
         [SHARE_EXACT] = "", [SHARE_MORE] = "+", [SHARE_FEWER] = "-", [SHARE_PERCENT] = ""};
-    struct job_worker share;
+    struct share share;
     if (!share_read(jobs, &share, error))
         return false;
     buffer_format(text, "%s%f%s", signs[share.form], share.number,
@@ -98,10 +98,10 @@ bool options_load(const char *load, uint32_t cpus, double *max_load, struct erro
     *max_load = 0;
     if (!load)
         return true;
-    struct job_worker share;
+    struct share share;
     if (!share_read(load, &share, error))
         return false;
-    *max_load = fmax(idle_load, job_worker_of(share, cpus));
+    *max_load = fmax(idle_load, share_of(share, cpus));
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* Words to options, by the rules of Perl's Getopt::Long with bundling and require_order. */
+/* Matches words to options, by the rules of Perl's Getopt::Long with bundling and require_order, as
+ * GNU parallel does. */
 #include "spec/options/options_storage.h"
 #include "spec/options/options_table.h"
 

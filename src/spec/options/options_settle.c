@@ -1,4 +1,4 @@
-/* From the options as typed to what they mean together. */
+/* Works out what the options mean together, once all are read, and refuses contradictions. */
 #include "spec/options/options_storage.h"
 
 #include "base/units.h"

@@ -1,4 +1,5 @@
-/* What the files behind options.h share: the options as typed, and the steps that read them. */
+/* This is private to the files behind options.h. It holds the options as they were typed, and
+ * declares the two steps that read them: scanning and settling. */
 #pragma once
 
 #include "spec/options/options_values.h"

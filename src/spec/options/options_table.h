@@ -1,4 +1,5 @@
-/* Every option of `muster run`, with every one of GNU parallel's that it refuses. */
+/* The table of every option of `muster run`, including those of GNU parallel that it refuses. The
+ * scanner, the keys of a job file and --help all read it, so an option is declared only here. */
 #pragma once
 
 #include "spec/options/options_values.h"

@@ -1,4 +1,5 @@
-/* The values that options take. */
+/* The readers that the table of options names, one for each kind of value. Each checks a value's
+ * text and stores it in a field, or says what a valid one looks like. */
 #pragma once
 
 #include "spec/options/options.h"

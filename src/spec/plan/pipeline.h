@@ -1,4 +1,5 @@
-/* A job file, made ready: each stage is planned as a run would be. */
+/* Turns a job file into planned stages, for `muster job` and `muster submit --job`. Each stage is
+ * planned as a run would be, and an error names the line of the file that caused it. */
 #pragma once
 
 #include "client/pool/offer_reader.h"
@@ -33,7 +34,7 @@ struct pipeline_taker {
     void *context;
     bool (*take)(void *context, Wire__Offer *offer, struct error *error);
     /* Calls work, which may block, on another thread. NULL if this thread may block. */
-    void (*aside)(void *context, void (*work)(void *errand), void *errand);
+    void (*aside)(void *context, void (*work)(void *argument), void *argument);
 };
 
 /* Reads the items of a stage that has its own, and passes on each offer. */

@@ -1,3 +1,5 @@
+/* Turns the keys of a job file's stage into options of `muster run`, and refuses those that a stage
+ * cannot have. */
 #include "spec/options/options_table.h"
 #include "spec/plan/pipeline.h"
 
@@ -35,7 +37,7 @@ static bool is_in(const char *list, const struct options_row *row)
     return is_among(list, row->names, strcspn(row->names, " "));
 }
 
-/* A file outlives a version, so nothing in it may be abbreviated. */
+/* A key may not be abbreviated, since a later version could make it ambiguous. */
 static const struct options_row *find_row(const char *name, struct error *error)
 {
     const struct options_row *row = name[0] && !name[1] ? options_table_find_short(name[0], error)

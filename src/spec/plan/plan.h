@@ -1,4 +1,5 @@
-/* A run, made ready from its options: its job, its tasks, its record and its outputs. */
+/* Turns the options of a run into all that it needs to start: its job, its source of tasks, its
+ * ledger and its outputs. The commands that run or submit a job call it, and it starts no task. */
 #pragma once
 
 #include "client/input/source.h"
@@ -23,7 +24,7 @@ struct plan {
     struct lock_endpoint lock_endpoint; /* of --lock */
 
     struct ranks *ranks;     /* NULL unless this is rank 0 of several */
-    uint64_t stop_before_ms; /* the margin of a slurm deadline */
+    uint64_t stop_before_ms; /* the margin before Slurm's time limit */
     struct logins logins;
     bool has_hosts;         /* besides this machine; capacity's slots then guess at their sum */
     const char *host_slots; /* -j, for the agents */
@@ -43,7 +44,7 @@ struct plan {
     struct ledger *ledger; /* NULL in a dry run, and in a pool */
     bool recorded;         /* else the ledger is only a scratch one */
     struct run_catalog run_catalog;
-    struct run_catalog_run entry; /* on the run catalog; its id is empty when there is none */
+    struct run_catalog_run entry; /* in the run catalog; its id is empty when there is none */
     const char *past_name;        /* what the skipped tasks are known from */
 };
 

@@ -1,3 +1,4 @@
+/* Works out a run's slots, and checks that a task fits this machine. */
 #include "base/units.h"
 #include "host/gpus.h"
 #include "host/slurm/launcher.h"

@@ -1,3 +1,4 @@
+/* Plans a run that has other workers: the SSH hosts of -S, or ranks. */
 #include "spec/plan/plan.h"
 #include "wire/amount.h"
 

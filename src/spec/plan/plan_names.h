@@ -1,4 +1,5 @@
-/* Ties the names in a run's braces, such as {sample}, to the columns of its input. */
+/* Matches the names in a run's braces, such as {sample}, to the columns of its input. The planner
+ * calls it, so that a missing column is an error before any task starts. */
 #pragma once
 
 #include "spec/plan/plan.h"

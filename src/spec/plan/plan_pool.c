@@ -1,3 +1,4 @@
+/* Plans a run for a pool, whose slots it asks for when the input is cut to suit them. */
 #include "base/console.h"
 #include "client/pool/session.h"
 #include "host/machine.h"

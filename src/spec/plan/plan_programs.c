@@ -1,4 +1,4 @@
-/* The code that a job takes along: --source. */
+/* Reads the programs of --source into a job, and stores their code for other machines. */
 #include "spec/plan/plan.h"
 
 #include "client/input/program.h"

@@ -1,4 +1,4 @@
-/* --dry-run */
+/* Carries out --dry-run, by printing each task's command. */
 #include "base/console.h"
 #include "spec/plan/plan.h"
 

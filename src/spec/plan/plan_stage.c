@@ -1,5 +1,5 @@
-/* What a job takes along to other machines: --basefile, --env, and in a pool what a local task
- * would inherit. */
+/* Adds to a job what it takes to other machines: --basefile, --env, and in a pool whatever a local
+ * task would inherit. */
 #include "spec/plan/plan.h"
 
 #include "host/settings.h"
@@ -37,7 +37,7 @@ static bool add_variables(struct words *variables, const char *names, struct err
     return true;
 }
 
-static bool add_surroundings(struct plan *plan, struct error *error)
+static bool add_environment(struct plan *plan, struct error *error)
 {
     Wire__Job *spec = plan->submit.spec;
     struct words unset = {0};
@@ -61,7 +61,7 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     for (size_t i = 0; i < options->variables.count; i++)
         if (!add_variables(&plan->variables, options->variables.items[i], error))
             return false;
-    if (!spec->login_directory && !add_surroundings(plan, error))
+    if (!spec->login_directory && !add_environment(plan, error))
         return false;
     for (size_t i = 0; i < options->basefiles.count; i++)
         if (!tree_pack(store, spec->directory, options->basefiles.items[i], TREE_INPUT_REFERENCE,
