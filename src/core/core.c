@@ -47,10 +47,10 @@ static void on_circuit(void *context, uint64_t node, bool up, bool for_good)
         locks_linked(&core->locks);
 }
 
-struct core *core_new(uint64_t node, effect_handler *handler, void *context)
+struct core *core_new(uint64_t node)
 {
     struct core *core = alloc_zeroed(1, sizeof *core);
-    core->outbox = (struct outbox){.node = node, .handler = handler, .context = context};
+    core->outbox = (struct outbox){.node = node};
     overlay_init(&core->overlay, &core->outbox,
                  (struct overlay_hooks){core, on_neighbour, on_circuit});
     core->coordinator.outbox = &core->outbox;
@@ -82,19 +82,22 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_TIMER:
         core->timer_ms = NEVER;
         break;
+    case EVENT_CONTINUE:
+        core->outbox.told = false;
+        break;
     case EVENT_MESSAGE:
         if (!overlay_receive(&core->overlay, event->message, event->bytes_sent))
             route(core, event->message);
         break;
     case EVENT_LINK_UP:
-        overlay_link_up(&core->overlay, event->peer);
+        overlay_link_up(&core->overlay, event->link.peer);
         break;
     case EVENT_LINK_DOWN:
-        overlay_link_down(&core->overlay, event->peer, event->for_good);
+        overlay_link_down(&core->overlay, event->link.peer, event->link.for_good);
         break;
     case EVENT_CLIENT_GONE:
-        locks_client_gone(&core->locks, event->peer);
-        services_client_gone(&core->directory, event->peer);
+        locks_client_gone(&core->locks, event->client);
+        services_client_gone(&core->directory, event->client);
         break;
     case EVENT_RECALLED:
         locks_recall(&core->locks, event->voter_record);
@@ -119,19 +122,19 @@ static void handle(struct core *core, const struct event *event)
         worker_set_capacity(&core->worker, event->capacity);
         break;
     case EVENT_PREPARED:
-        worker_prepared(&core->worker, event->job, event->trouble);
+        worker_prepared(&core->worker, event->prepared.job, event->prepared.trouble);
         break;
     case EVENT_CHUNK:
-        attempt_chunk(&core->worker, event);
+        attempt_chunk(&core->worker, &event->output);
         break;
     case EVENT_EXITED:
-        attempt_exited(&core->worker, event);
+        attempt_exited(&core->worker, &event->exited);
         break;
     case EVENT_SEATED:
         attempt_seated(&core->worker, event->slot);
         break;
     case EVENT_PROBED:
-        start_gate_probed(&core->worker, event->load, event->free_bytes);
+        start_gate_probed(&core->worker, event->probed.load, event->probed.free_bytes);
         break;
     case EVENT_UNPAUSED:
         if (!core->worker.owner.yielding) /* or the end of that pause covers this one */
@@ -141,20 +144,22 @@ static void handle(struct core *core, const struct event *event)
         owner_hear(&core->worker, event->owner);
         break;
     case EVENT_ANSWERED:
-        broadcasts_answered(&core->broadcasts, event->job, event->result);
+        broadcasts_answered(&core->broadcasts, event->answered.broadcast, event->answered.result);
         break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
         break;
     case EVENT_COMPARED:
-        compare_answered(&core->coordinator, event->job, event->same, event->trouble);
+        compare_answered(&core->coordinator, event->compared.job, event->compared.same,
+                         event->compared.trouble);
         break;
     case EVENT_UNFETCHED:
-        unstored_receive(&core->coordinator, event->message->from, event->message->result,
-                         event->own_fault, event->trouble);
+        unstored_receive(&core->coordinator, event->unfetched.message->from,
+                         event->unfetched.message->result, event->unfetched.own_fault,
+                         event->unfetched.trouble);
         break;
     case EVENT_DISK:
-        coordinator_set_disk_trouble(&core->coordinator, event->trouble);
+        coordinator_set_disk_trouble(&core->coordinator, event->disk_trouble);
         break;
     case EVENT_LOADED:
         coordinator_loaded(&core->coordinator, event->loaded);
@@ -162,42 +167,55 @@ static void handle(struct core *core, const struct event *event)
     }
 }
 
-/* The worker moves last, so that it starts nothing that a result has just ruled out. */
+/* Lets every role act until none has anything left to say to another. It stops early if the client
+ * on this node has been told something, since its answer may rule out what would come next. The
+ * worker moves last for the same reason. */
 static void settle(struct core *core)
 {
-    struct deque *inbox = &core->outbox.inbox;
+    struct outbox *outbox = &core->outbox;
     do {
-        for (Wire__Message *message; (message = deque_pop_front(inbox)); proto_free(message))
+        for (Wire__Message *message; (message = deque_pop_front(&outbox->inbox));
+             proto_free(message))
             route(core, message);
-        core->outbox.wake_ms = NEVER;
+        if (outbox->told)
+            return;
+        outbox->wake_ms = NEVER;
         overlay_advance(&core->overlay);
         broadcasts_advance(&core->broadcasts);
         coordinator_advance(&core->coordinator);
         locks_advance(&core->locks);
         directory_advance(&core->directory);
-        if (inbox->count == 0)
+        if (outbox->inbox.count == 0 && !outbox->told)
             worker_advance(&core->worker);
-    } while (inbox->count > 0);
+    } while (outbox->inbox.count > 0);
 }
 
-void core_step(struct core *core, const struct event *event)
+struct effects *core_step(struct core *core, const struct event *event)
 {
-    if (core->stepping) {
-        assert(event->kind == EVENT_MESSAGE);
-        deque_push_back(&core->outbox.inbox, proto_copy(event->message));
-        return;
-    }
+    struct outbox *outbox = &core->outbox;
+    assert(!core->stepping);
     core->stepping = true;
-    core->outbox.now_ms = event->now_ms;
+    outbox->now_ms = event->now_ms;
     coordinator_link_gather(&core->worker, event->more);
     handle(core, event);
     if (!event->more)
         settle(core);
-    if (core->timer_ms != core->outbox.wake_ms) {
-        core->timer_ms = core->outbox.wake_ms;
-        outbox_emit(&core->outbox, &(struct effect){EFFECT_WAKE, .at_ms = core->timer_ms});
+    if (!outbox->told && core->timer_ms != outbox->wake_ms) {
+        core->timer_ms = outbox->wake_ms;
+        outbox_emit(outbox, &(struct effect){EFFECT_WAKE, .at_ms = core->timer_ms});
     }
     core->stepping = false;
+    return &outbox->effects;
+}
+
+void core_drive(struct core *core, const struct event *event, effect_handler *handler,
+                void *context)
+{
+    struct outbox *outbox = &core->outbox;
+    effects_perform(core_step(core, event), handler, context);
+    while (outbox->told && !outbox->effects.performing)
+        effects_perform(core_step(core, &(struct event){EVENT_CONTINUE, .now_ms = outbox->now_ms}),
+                        handler, context);
 }
 
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member)

@@ -15,9 +15,9 @@ struct deferred {
     Wire__Message *message;
 };
 
-void outbox_emit(const struct outbox *outbox, const struct effect *effect)
+void outbox_emit(struct outbox *outbox, const struct effect *effect)
 {
-    outbox->handler(outbox->context, effect);
+    effects_add(&outbox->effects, effect);
 }
 
 static bool is_for_client(const Wire__Message *message)
@@ -31,19 +31,22 @@ void outbox_send(struct outbox *outbox, uint64_t to, Wire__Message *message)
 {
     message->from = outbox->node;
     message->to = to;
-    if (to != outbox->node)
+    if (to != outbox->node) {
         forward_message(outbox->overlay, message);
-    else if (is_for_client(message))
-        outbox_emit(outbox, &(struct effect){EFFECT_TELL, .message = message});
-    else
+    } else if (is_for_client(message)) {
+        outbox_emit(outbox, &(struct effect){EFFECT_TELL, .told = message});
+        outbox->told = true;
+    } else {
         deque_push_back(&outbox->inbox, proto_copy(message));
+    }
 }
 
-void outbox_answer(const struct outbox *outbox, uint64_t client, Wire__Message *message)
+void outbox_answer(struct outbox *outbox, uint64_t client, Wire__Message *message)
 {
     message->from = outbox->node;
     message->to = client;
-    outbox_emit(outbox, &(struct effect){EFFECT_SEND, .message = message, .peer = client});
+    outbox_emit(outbox,
+                &(struct effect){EFFECT_SEND, .send = {.message = message, .peer = client}});
 }
 
 /* Results that came together are settled by one message, which waits for the last of them. */
@@ -83,8 +86,10 @@ void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message 
 void outbox_write(struct outbox *outbox, const Wire__Write *write, bool urgent)
 {
     outbox->writes++;
-    outbox_emit(outbox, &(struct effect){EFFECT_WRITE, .write = write, .urgent = urgent,
-                                         .tied = outbox->writes < outbox->tied_until});
+    outbox_emit(outbox, &(struct effect){EFFECT_WRITE,
+                                         .write = {.change = write,
+                                                   .urgent = urgent,
+                                                   .tied = outbox->writes < outbox->tied_until}});
 }
 
 void outbox_tie_writes(struct outbox *outbox, size_t count)
@@ -122,13 +127,13 @@ void outbox_committed(struct outbox *outbox, uint64_t writes)
     }
 }
 
-void outbox_discard(const struct outbox *outbox, const Wire__Result *result)
+void outbox_discard(struct outbox *outbox, const Wire__Result *result)
 {
     if (result->out || result->err)
         outbox_emit(outbox, &(struct effect){EFFECT_DISCARD, .result = result});
 }
 
-void outbox_say(const struct outbox *outbox, enum effect_kind kind, const char *format, ...)
+void outbox_say(struct outbox *outbox, enum effect_kind kind, const char *format, ...)
 {
     char text[1536];
     va_list arguments;
@@ -149,5 +154,6 @@ void outbox_free(struct outbox *outbox)
 {
     deque_free(&outbox->inbox, proto_free);
     deque_free(&outbox->deferred, deferred_free);
+    effects_free(&outbox->effects);
     timeline_free(&outbox->timeline);
 }

@@ -41,13 +41,15 @@ struct node {
     bool finished;
 };
 
+static void on_effect(void *context, const struct effect *effect);
+
 void node_step(struct node *node, struct event *event)
 {
     if (node->finished)
         return;
     event->now_ms = clock_steady_ms();
     const bool outermost = node->depth++ == 0;
-    core_step(node->core, event);
+    core_drive(node->core, event, on_effect, node);
     if (outermost)
         runner_settle(node->runner);
     node->depth--;
@@ -84,11 +86,12 @@ static void on_effect(void *context, const struct effect *effect)
     const struct node_hooks *hooks = &node->parts.hooks;
     switch (effect->kind) {
     case EFFECT_TELL:
-        hooks->tell(hooks->context, effect->message);
+        hooks->tell(hooks->context, effect->told);
         break;
     case EFFECT_WRITE:
         node->writes++;
-        ledger_writer_write(node->ledger_writer, effect->write, effect->urgent, effect->tied);
+        ledger_writer_write(node->ledger_writer, effect->write.change, effect->write.urgent,
+                            effect->write.tied);
         break;
     case EFFECT_VOTER_RECORD:
         if (node->voter_log)
@@ -105,9 +108,9 @@ static void on_effect(void *context, const struct effect *effect)
             hooks->note(hooks->context, effect->text);
         break;
     case EFFECT_SEND:
-        if (!local_socket_send(node->local_socket, effect->peer, effect->message))
+        if (!local_socket_send(node->local_socket, effect->send.peer, effect->send.message))
             peers_act(node->peers, effect);
-        if (effect->message->body_case == WIRE__MESSAGE__BODY_CHUNK)
+        if (effect->send.message->body_case == WIRE__MESSAGE__BODY_CHUNK)
             check_backlog(&node->backlog_timer);
         break;
     case EFFECT_ROUTE_UP:
@@ -132,7 +135,7 @@ static void on_effect(void *context, const struct effect *effect)
         pins_defer_result(&node->pins, node->writes, effect->result);
         break;
     case EFFECT_COMPARE:
-        compare_runner_act(node->compare_runner, effect);
+        compare_runner_act(node->compare_runner, &effect->compare);
         break;
     case EFFECT_LEAVE:
         hooks->dismissed(hooks->context, effect->text);
@@ -177,7 +180,7 @@ static void on_committed(void *context, uint64_t writes)
 
 static void on_disk(void *context, const char *trouble)
 {
-    node_step(context, &(struct event){EVENT_DISK, .trouble = trouble});
+    node_step(context, &(struct event){EVENT_DISK, .disk_trouble = trouble});
 }
 
 static void on_failed(void *context, const char *why)
@@ -191,7 +194,7 @@ struct node *node_new(const struct node_parts *parts)
     struct node *node = alloc_zeroed(1, sizeof *node);
     node->parts = *parts;
     node->pins.store = parts->store;
-    node->core = core_new(parts->id, on_effect, node);
+    node->core = core_new(parts->id);
     if (parts->store)
         node->peers = peers_new(node);
     if (parts->ledger && parts->store)

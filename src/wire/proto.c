@@ -1,5 +1,6 @@
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,66 +87,78 @@ size_t proto_value_size(ProtobufCType type)
     }
 }
 
-static void *duplicate(const void *memory, size_t size)
+/* From malloc, if there is no arena. */
+static void *duplicate(struct arena *arena, const void *memory, size_t size)
 {
-    return size ? memcpy(alloc_resize(NULL, size, 1), memory, size) : NULL;
+    if (!size)
+        return NULL;
+    return arena ? arena_copy(arena, memory, size)
+                 : memcpy(alloc_resize(NULL, size, 1), memory, size);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): no deeper than unpacking went. */
 
 /* Gives the value memory of its own, as unpacking would have. */
-static void detach(const ProtobufCFieldDescriptor *field, void *value)
+static void detach(struct arena *arena, const ProtobufCFieldDescriptor *field, void *value)
 {
     if (field->type == PROTOBUF_C_TYPE_STRING) {
         char **text = value;
         if (*text && **text)
-            *text = alloc_string(*text);
+            *text = duplicate(arena, *text, strlen(*text) + 1);
         else
-            *text = field->default_value ? proto_borrow(field->default_value) : alloc_string("");
+            *text =
+                field->default_value ? proto_borrow(field->default_value) : duplicate(arena, "", 1);
     } else if (field->type == PROTOBUF_C_TYPE_BYTES) {
         ProtobufCBinaryData *bytes = value;
-        bytes->data = duplicate(bytes->data, bytes->len);
+        bytes->data = duplicate(arena, bytes->data, bytes->len);
     } else if (field->type == PROTOBUF_C_TYPE_MESSAGE && *(void **)value) {
-        *(void **)value = proto_copy(*(void **)value);
+        *(void **)value = proto_copy_into(arena, *(void **)value);
     }
 }
 
-static void detach_list(const ProtobufCFieldDescriptor *field, char **list, size_t count)
+static void detach_list(struct arena *arena, const ProtobufCFieldDescriptor *field, char **list,
+                        size_t count)
 {
     const size_t size = proto_value_size(field->type);
-    *list = duplicate(*list, count * size);
+    *list = duplicate(arena, *list, count * size);
     ProtobufCFieldDescriptor item = *field;
     item.default_value = NULL; /* protobuf-c frees every string of a list */
     for (size_t i = 0; *list && i < count; i++)
-        detach(&item, *list + i * size);
+        detach(arena, &item, *list + i * size);
 }
 
 /* Several times as fast as packing and unpacking, and a task is copied at each of its steps. */
-void *proto_copy(const void *message)
+void *proto_copy_into(struct arena *arena, const void *message)
 {
     const ProtobufCMessageDescriptor *kind = ((const ProtobufCMessage *)message)->descriptor;
-    void *copy = memcpy(alloc_resize(NULL, kind->sizeof_message, 1), message, kind->sizeof_message);
+    void *copy = duplicate(arena, message, kind->sizeof_message);
+    assert(copy);
     ProtobufCMessage *base = copy;
-    base->unknown_fields =
-        duplicate(base->unknown_fields, base->n_unknown_fields * sizeof *base->unknown_fields);
+    base->unknown_fields = duplicate(arena, base->unknown_fields,
+                                     base->n_unknown_fields * sizeof *base->unknown_fields);
     for (size_t i = 0; i < base->n_unknown_fields; i++)
         base->unknown_fields[i].data =
-            duplicate(base->unknown_fields[i].data, base->unknown_fields[i].len);
+            duplicate(arena, base->unknown_fields[i].data, base->unknown_fields[i].len);
     for (size_t i = 0; i < kind->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &kind->fields[i];
         void *value = (char *)copy + field->offset;
         const void *quantifier = (char *)copy + field->quantifier_offset;
         if (field->label == PROTOBUF_C_LABEL_REPEATED)
-            detach_list(field, value, *(const size_t *)quantifier);
+            detach_list(arena, field, value, *(const size_t *)quantifier);
         else if (field->type >= PROTOBUF_C_TYPE_STRING &&
                  (!(field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) ||
                   *(const uint32_t *)quantifier == field->id))
-            detach(field, value);
+            detach(arena, field, value);
     }
     return copy;
 }
 
 /* NOLINTEND(misc-no-recursion) */
+
+void *proto_copy(const void *message)
+{
+    return proto_copy_into(NULL, message);
+}
 
 void proto_free(void *message)
 {

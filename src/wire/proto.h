@@ -1,6 +1,7 @@
 /* Plumbing for any protobuf message. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 
 #include <protobuf-c/protobuf-c.h>
@@ -17,6 +18,8 @@ NEVER_NULL void *proto_new(const ProtobufCMessageDescriptor *kind);
 NEVER_NULL void *proto_copy(const void *message);
 /* For what the three functions above return, and whatever was hung on that from malloc. */
 void proto_free(void *message);
+/* A copy that lasts as long as the arena does, and must not be freed. */
+NEVER_NULL void *proto_copy_into(struct arena *arena, const void *message);
 
 /* Whether two messages of one kind have the same encoding. */
 bool proto_same(const void *one, const void *other);

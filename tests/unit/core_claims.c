@@ -22,25 +22,25 @@ static void on_effect(void *context, const struct effect *effect)
 {
     struct bench *bench = context;
     if (effect->kind == EFFECT_SEND)
-        bench->settlements += effect->message->body_case == WIRE__MESSAGE__BODY_SETTLED;
+        bench->settlements += effect->send.message->body_case == WIRE__MESSAGE__BODY_SETTLED;
     if (effect->kind != EFFECT_WRITE)
         return;
     bench->writes++;
-    if (effect->write->body_case == WIRE__WRITE__BODY_RESULT)
-        bench->accepted_lease = effect->write->result->result->lease;
+    if (effect->write.change->body_case == WIRE__WRITE__BODY_RESULT)
+        bench->accepted_lease = effect->write.change->result->result->lease;
 }
 
 static void receive(struct bench *bench, uint64_t from, Wire__Message *message)
 {
     message->from = from;
     message->to = COORDINATOR_NODE;
-    core_step(bench->core, &(struct event){EVENT_MESSAGE, .message = message});
+    core_drive(bench->core, &(struct event){EVENT_MESSAGE, .message = message}, on_effect, bench);
 }
 
 /* The ledger has the job, and none of its tasks. */
 static void restart(struct bench *bench)
 {
-    *bench = (struct bench){.core = core_new(COORDINATOR_NODE, on_effect, bench),
+    *bench = (struct bench){.core = core_new(COORDINATOR_NODE),
                             .spec = WIRE__JOB__INIT,
                             .syntax = WIRE__SYNTAX__INIT,
                             .task = WIRE__TASK__INIT};
@@ -60,7 +60,8 @@ static void restart(struct bench *bench)
     recovery.starts = (Wire__Start *[]){&start};
     recovery.jobs = (Wire__Unfinished *[]){&job};
     recovery.n_starts = recovery.n_jobs = recovery.last_job = 1;
-    core_step(bench->core, &(struct event){EVENT_RECOVERED, .recovery = &recovery});
+    core_drive(bench->core, &(struct event){EVENT_RECOVERED, .recovery = &recovery}, on_effect,
+               bench);
 }
 
 static void offer(struct bench *bench)
@@ -89,7 +90,7 @@ static void report(struct bench *bench, uint64_t node, Wire__Claim claim)
     hello.slots = 1;
     hello.claims = (Wire__Claim *[]){&claim};
     hello.n_claims = 1;
-    core_step(bench->core, &(struct event){EVENT_LINK_UP, .peer = node});
+    core_drive(bench->core, &(struct event){EVENT_LINK_UP, .link.peer = node}, on_effect, bench);
     receive(bench, node, MESSAGE(HELLO, hello, &hello));
     Wire__Result result = WIRE__RESULT__INIT;
     result.job = JOB;
@@ -111,9 +112,10 @@ static void a_result_that_counts_at_the_second_report_is_settled_only_once_durab
     offer(&bench);
     report(&bench, THIEF, claim_of(&bench, LEASE));
     assert_int_equal(bench.accepted_lease, LEASE);
-    core_step(bench.core, &(struct event){EVENT_COMMITTED, .writes = before});
+    core_drive(bench.core, &(struct event){EVENT_COMMITTED, .writes = before}, on_effect, &bench);
     assert_int_equal(bench.settlements, 0);
-    core_step(bench.core, &(struct event){EVENT_COMMITTED, .writes = bench.writes});
+    core_drive(bench.core, &(struct event){EVENT_COMMITTED, .writes = bench.writes}, on_effect,
+               &bench);
     assert_int_equal(bench.settlements, 1);
     core_free(bench.core);
 }

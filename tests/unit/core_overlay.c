@@ -38,8 +38,13 @@ static void on_effect(void *context, const struct effect *effect)
     site->dials += effect->kind == EFFECT_DIAL;
     site->surveys += effect->kind == EFFECT_SURVEYED;
     if (effect->kind == EFFECT_SEND)
-        deque_push_back(&site->world->sites[effect->peer].inbound[site->outbox.node],
-                        proto_copy(effect->message));
+        deque_push_back(&site->world->sites[effect->send.peer].inbound[site->outbox.node],
+                        proto_copy(effect->send.message));
+}
+
+static void perform(struct site *site)
+{
+    effects_perform(&site->outbox.effects, on_effect, site);
 }
 
 static void on_neighbour(void *context, uint64_t node, bool up)
@@ -56,8 +61,7 @@ static void boot(struct world *world, uint64_t id)
 {
     struct site *site = &world->sites[id];
     site->world = world;
-    site->outbox =
-        (struct outbox){.node = id, .now_ms = world->now_ms, .handler = on_effect, .context = site};
+    site->outbox = (struct outbox){.node = id, .now_ms = world->now_ms};
     overlay_init(&site->overlay, &site->outbox,
                  (struct overlay_hooks){site, on_neighbour, on_circuit});
     overlay_describe(&site->overlay,
@@ -98,6 +102,7 @@ static bool deliver(struct world *world, uint64_t to, uint64_t from)
     else if (site->linked[from])
         take(site, from, message);
     overlay_advance(&site->overlay);
+    perform(site);
     proto_free(message);
     return true;
 }
@@ -129,6 +134,7 @@ static bool pass_second(struct world *world)
         world->sites[id].outbox.now_ms = world->now_ms;
         world->sites[id].outbox.wake_ms = NEVER;
         overlay_advance(&world->sites[id].overlay);
+        perform(&world->sites[id]);
     }
     drain(world);
     bool waking = false;
@@ -151,7 +157,9 @@ static void join(struct world *world, uint64_t one, uint64_t other)
     deque_free(&left->inbound[other], proto_free);
     deque_free(&right->inbound[one], proto_free);
     overlay_link_up(&left->overlay, other);
+    perform(left);
     overlay_link_up(&right->overlay, one);
+    perform(right);
 }
 
 /* The other end notices later. */
@@ -160,6 +168,7 @@ static void cut(struct world *world, uint64_t one, uint64_t other)
     if (!world->sites[one].linked[other])
         return;
     overlay_link_down(&world->sites[one].overlay, other, false);
+    perform(&world->sites[one]);
     deque_push_back(&world->sites[other].inbound[one], proto_new(&wire__message__descriptor));
 }
 
@@ -173,6 +182,7 @@ static void restart(struct world *world, uint64_t id)
 {
     isolate(world, id);
     overlay_free(&world->sites[id].overlay);
+    effects_free(&world->sites[id].outbox.effects);
     boot(world, id);
 }
 
@@ -191,8 +201,10 @@ static void strike(struct world *world, bool may_restart)
 static void world_free(struct world *world)
 {
     drain(world);
-    for (uint64_t id = 1; id <= NODES; id++)
+    for (uint64_t id = 1; id <= NODES; id++) {
         overlay_free(&world->sites[id].overlay);
+        effects_free(&world->sites[id].outbox.effects);
+    }
     for (uint64_t to = 1; to <= NODES; to++)
         for (uint64_t from = 1; from <= NODES; from++)
             deque_free(&world->sites[to].inbound[from], proto_free);
@@ -243,6 +255,7 @@ static void send_next(struct world *world, uint64_t from, uint64_t to)
     Wire__Recall numbered = WIRE__RECALL__INIT;
     numbered.job = ++world->sites[from].sent[to];
     overlay_send(&world->sites[from].overlay, to, MESSAGE(RECALL, recall, &numbered));
+    perform(&world->sites[from]);
 }
 
 static void join_in_line(struct world *world, uint64_t first)
@@ -326,9 +339,11 @@ static void a_flood_and_a_survey_cross_each_link_of_the_tree_once(void **state)
 
     world->deliveries = 0;
     overlay_flood(&hub->overlay, MESSAGE(RECALL, recall, &(Wire__Recall)WIRE__RECALL__INIT));
+    perform(hub);
     drain(world);
     assert_int_equal(world->deliveries, NODES - 1);
     survey_start(&hub->overlay);
+    perform(hub);
     drain(world);
     assert_int_equal(world->deliveries, 3 * (NODES - 1));
     assert_int_equal(hub->surveys, 1);

@@ -19,24 +19,26 @@ static void on_effect(void *context, const struct effect *effect)
     bench->forgotten += effect->kind == EFFECT_FORGET;
     if (effect->kind != EFFECT_SEND)
         return;
-    if (effect->message->body_case == WIRE__MESSAGE__BODY_WELCOME)
-        bench->voided = effect->message->welcome->n_void_leases;
-    if (effect->message->body_case == WIRE__MESSAGE__BODY_HELLO)
-        bench->claimed = effect->message->hello->n_claims;
+    if (effect->send.message->body_case == WIRE__MESSAGE__BODY_WELCOME)
+        bench->voided = effect->send.message->welcome->n_void_leases;
+    if (effect->send.message->body_case == WIRE__MESSAGE__BODY_HELLO)
+        bench->claimed = effect->send.message->hello->n_claims;
 }
 
-static void hear(const struct bench *bench, uint64_t from, Wire__Message *message)
+static void hear(struct bench *bench, uint64_t from, Wire__Message *message)
 {
     message->from = from;
-    core_step(bench->core, &(struct event){EVENT_MESSAGE, .message = message});
+    core_drive(bench->core, &(struct event){EVENT_MESSAGE, .message = message}, on_effect, bench);
 }
 
-static void set_link(const struct bench *bench, uint64_t peer, bool up)
+static void set_link(struct bench *bench, uint64_t peer, bool up)
 {
-    core_step(bench->core, &(struct event){up ? EVENT_LINK_UP : EVENT_LINK_DOWN, .peer = peer});
+    core_drive(bench->core,
+               &(struct event){up ? EVENT_LINK_UP : EVENT_LINK_DOWN, .link.peer = peer}, on_effect,
+               bench);
 }
 
-static void join(const struct bench *bench, Wire__Claim *claim)
+static void join(struct bench *bench, Wire__Claim *claim)
 {
     Wire__Hello hello = WIRE__HELLO__INIT;
     hello.name = "w";
@@ -56,7 +58,7 @@ static Wire__Task first_task(void)
 static void only_a_member_keeps_its_place_when_it_has_gone(void **state)
 {
     (void)state;
-    struct bench bench = {.core = core_new(COORDINATOR_NODE, on_effect, &bench)};
+    struct bench bench = {.core = core_new(COORDINATOR_NODE)};
     const struct map *routes = &core_overlay(bench.core)->routes;
     Wire__Steer dismissal = WIRE__STEER__INIT;
     dismissal.action = WIRE__STEER__ACTION__DISMISS_NODE;
@@ -78,7 +80,7 @@ static void only_a_member_keeps_its_place_when_it_has_gone(void **state)
 static void a_lease_that_was_never_issued_is_void(void **state)
 {
     (void)state;
-    struct bench bench = {.core = core_new(COORDINATOR_NODE, on_effect, &bench)};
+    struct bench bench = {.core = core_new(COORDINATOR_NODE)};
     Wire__Submit submit = WIRE__SUBMIT__INIT;
     submit.spec = &(Wire__Job)WIRE__JOB__INIT;
     hear(&bench, CLIENT, MESSAGE(SUBMIT, submit, &submit));
@@ -102,10 +104,11 @@ static void a_lease_that_was_never_issued_is_void(void **state)
 /* A worker with one slot, and one task running in it. */
 static void start_worker(struct bench *bench)
 {
-    bench->core = core_new(WORKER, on_effect, bench);
+    bench->core = core_new(WORKER);
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.slots = 1;
-    core_step(bench->core, &(struct event){EVENT_CAPACITY, .capacity = &capacity});
+    core_drive(bench->core, &(struct event){EVENT_CAPACITY, .capacity = &capacity}, on_effect,
+               bench);
     Wire__Job spec = WIRE__JOB__INIT;
     spec.balance = VICTIM_ARR;
     Wire__Task task = first_task();
@@ -117,7 +120,7 @@ static void start_worker(struct bench *bench)
     loan.steal_peers = (uint64_t[]){WORKER, OTHER};
     loan.n_steal_peers = 2;
     hear(bench, COORDINATOR_NODE, MESSAGE(LOAN, loan, &loan));
-    core_step(bench->core, &(struct event){EVENT_PREPARED, .job = JOB});
+    core_drive(bench->core, &(struct event){EVENT_PREPARED, .prepared.job = JOB}, on_effect, bench);
 }
 
 static void grants_cannot_swell_a_queue(void **state)
@@ -151,8 +154,12 @@ static void a_job_that_ended_is_forgotten_despite_a_later_recall(void **state)
     hear(&bench, COORDINATOR_NODE, MESSAGE(RECALL, recall, &recall));
     recall.kill = recall.forget = false;
     hear(&bench, COORDINATOR_NODE, MESSAGE(RECALL, recall, &recall));
-    core_step(bench.core, &(struct event){EVENT_EXITED, .slot = 1, .killed = true,
-                                          .result = &(Wire__Result)WIRE__RESULT__INIT});
+    core_drive(
+        bench.core,
+        &(struct event){
+            EVENT_EXITED,
+            .exited = {.slot = 1, .killed = true, .result = &(Wire__Result)WIRE__RESULT__INIT}},
+        on_effect, &bench);
     assert_int_equal(bench.forgotten, 1);
     core_free(bench.core);
 }

@@ -27,16 +27,18 @@ static void on_effect(void *context, const struct effect *effect)
     struct node *node = context;
     node->voter_records += effect->kind == EFFECT_VOTER_RECORD;
     if (effect->kind == EFFECT_SEND)
-        deque_push_back(&node->pool->underway, proto_copy(effect->message));
+        deque_push_back(&node->pool->underway, proto_copy(effect->send.message));
 }
 
 static void tell(struct node *node, uint64_t from, Wire__Message *message)
 {
     const uint64_t now_ms = node->pool->now_ms;
     message->from = from;
-    core_step(node->core, &(struct event){EVENT_MESSAGE, .now_ms = now_ms, .message = message});
-    core_step(node->core,
-              &(struct event){EVENT_RECORDED, .now_ms = now_ms, .writes = node->voter_records});
+    core_drive(node->core, &(struct event){EVENT_MESSAGE, .now_ms = now_ms, .message = message},
+               on_effect, node);
+    core_drive(node->core,
+               &(struct event){EVENT_RECORDED, .now_ms = now_ms, .writes = node->voter_records},
+               on_effect, node);
 }
 
 static void pool_init(struct pool *pool)
@@ -49,8 +51,9 @@ static void pool_init(struct pool *pool)
     *pool = (struct pool){0};
     for (uint64_t id = FIRST_VOTER; id <= READER; id++) {
         struct node *node = &pool->nodes[id];
-        *node = (struct node){pool, .core = core_new(id, on_effect, node)};
-        core_step(node->core, &(struct event){EVENT_LINK_UP, .peer = COORDINATOR_NODE});
+        *node = (struct node){pool, .core = core_new(id)};
+        core_drive(node->core, &(struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE},
+                   on_effect, node);
         Wire__Beacon beacon = WIRE__BEACON__INIT;
         beacon.root = COORDINATOR_NODE;
         Wire__Message *greeting = OVERLAY_MESSAGE(BEACON, beacon, &beacon);

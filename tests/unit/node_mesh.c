@@ -80,7 +80,8 @@ static const struct overlay *overlay_of(const struct worker *worker)
 static void wish(const struct worker *worker, const struct worker *other)
 {
     peers_act(node_peers(worker->node),
-              &(struct effect){EFFECT_DIAL, .peer = other->parts.id, .text = other->address});
+              &(struct effect){EFFECT_DIAL,
+                               .dial = {.peer = other->parts.id, .address = other->address}});
 }
 
 static bool are_linked(const struct worker *worker, const struct worker *other)
@@ -163,7 +164,7 @@ static void any_number_of_failed_dials_leaves_room_for_the_next(void **state)
     struct worker *a = &pool.workers[0], *b = &pool.workers[1];
     for (uint64_t gone = 100; gone < 1200; gone++) {
         peers_act(node_peers(a->node),
-                  &(struct effect){EFFECT_DIAL, .peer = gone, .text = "no address"});
+                  &(struct effect){EFFECT_DIAL, .dial = {.peer = gone, .address = "no address"}});
         run_turns(2);
     }
     wish(a, b);

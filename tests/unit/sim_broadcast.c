@@ -41,13 +41,14 @@ static void on_effect(void *context, const struct effect *effect)
     if (effect->kind == EFFECT_ASK) {
         post->runs++;
         post->running = true;
-    } else if (effect->kind == EFFECT_SEND && effect->peer == CLIENT) {
+    } else if (effect->kind == EFFECT_SEND && effect->send.peer == CLIENT) {
         assert_null(pool->findings);
-        pool->findings = proto_copy(effect->message->findings);
+        pool->findings = proto_copy(effect->send.message->findings);
     } else if (effect->kind == EFFECT_SEND) {
-        pool->notes += effect->message->broadcast_step->step == WIRE__BROADCAST_STEP__STEP__NOTE;
-        deque_push_back(&pool->posts[effect->peer - 1].from[post->outbox.node - 1],
-                        proto_copy(effect->message));
+        pool->notes +=
+            effect->send.message->broadcast_step->step == WIRE__BROADCAST_STEP__STEP__NOTE;
+        deque_push_back(&pool->posts[effect->send.peer - 1].from[post->outbox.node - 1],
+                        proto_copy(effect->send.message));
     }
 }
 
@@ -65,6 +66,7 @@ static void lose_link(struct messaging *post, size_t other)
     deque_free(&post->from[other], proto_free);
     map_take(&post->overlay.neighbours, other + 1);
     broadcasts_link_down(&post->broadcasts, other + 1);
+    effects_perform(&post->outbox.effects, on_effect, post);
 }
 
 static size_t any_node(struct pool *pool)
@@ -80,11 +82,7 @@ static struct pool *pool_new(uint64_t seed)
     for (size_t i = 0; i < NODES; i++) {
         struct messaging *post = &pool->posts[i];
         *post = (struct messaging){
-            pool,
-            .outbox = {.node = i + 1,
-                       .handler = on_effect,
-                       .context = post,
-                       .overlay = &post->overlay},
+            pool, .outbox = {.node = i + 1, .overlay = &post->overlay},
             .overlay.outbox = &post->outbox,
             .broadcasts = {.outbox = &post->outbox,
                            .overlay = &post->overlay,
@@ -108,6 +106,7 @@ static void pool_free(struct pool *pool)
 {
     for (struct messaging *post = pool->posts; post < pool->posts + NODES; post++) {
         broadcasts_free(&post->broadcasts);
+        effects_free(&post->outbox.effects);
         map_free(&post->overlay.neighbours, NULL);
         for (size_t i = 0; i < NODES; i++)
             deque_free(&post->from[i], proto_free);
@@ -127,6 +126,7 @@ static void ask(struct pool *pool, const char *command, const char *algorithm)
     Wire__Message *message = MESSAGE(BROADCAST, broadcast, &broadcast);
     message->from = CLIENT;
     assert_true(broadcasts_receive(&pool->posts[0].broadcasts, message));
+    effects_perform(&pool->posts[0].outbox.effects, on_effect, pool->posts);
 }
 
 /* One node takes a message, or sees its command end with the parity of its id. */
@@ -147,6 +147,7 @@ static void step(struct pool *pool, uint64_t now_ms)
     }
     proto_free(message);
     broadcasts_advance(&post->broadcasts);
+    effects_perform(&post->outbox.effects, on_effect, post);
 }
 
 /* Time stands still unless it is told to run, so no timeout hides a wait that would never end. */

@@ -67,14 +67,14 @@ static void on_effect(void *context, const struct effect *effect)
 {
     struct world *world = context;
     if (effect->kind == EFFECT_WRITE) {
-        proto_pack_frame(effect->write, &world->frames);
+        proto_pack_frame(effect->write.change, &world->frames);
         world->writes++;
     } else if (effect->kind == EFFECT_PREPARE) {
-        world->preparing[effect->job - 1] = effect->job;
+        world->preparing[effect->prepare.job - 1] = effect->prepare.job;
     } else if (effect->kind == EFFECT_START) {
         struct run *run = alloc_zeroed(1, sizeof *run);
-        *run = (struct run){effect->job - 1, effect->task->seq, effect->slot};
-        check_start(world, run->stage, effect->task);
+        *run = (struct run){effect->start.job - 1, effect->start.task->seq, effect->start.slot};
+        check_start(world, run->stage, effect->start.task);
         deque_push_back(&world->runs, run);
     }
 }
@@ -82,7 +82,7 @@ static void on_effect(void *context, const struct effect *effect)
 static void step(struct world *world, struct event event)
 {
     event.now_ms = ++world->now_ms;
-    core_step(world->core, &event);
+    core_drive(world->core, &event, on_effect, world);
 }
 
 static void end_a_run(struct world *world)
@@ -91,7 +91,7 @@ static void end_a_run(struct world *world)
         const uint64_t job = world->preparing[i];
         world->preparing[i] = 0;
         if (job)
-            step(world, (struct event){EVENT_PREPARED, .job = job});
+            step(world, (struct event){EVENT_PREPARED, .prepared.job = job});
     }
     if (!world->runs.count)
         return;
@@ -105,7 +105,7 @@ static void end_a_run(struct world *world)
     result.runtime_us = 1000000;
     result.exit_code = world->weather == CRASHES_AND_FAILURES &&
                        world->starts[run->stage][run->task] == 1 && rng_one_in(&world->rng, 20);
-    step(world, (struct event){EVENT_EXITED, .slot = run->slot, .result = &result});
+    step(world, (struct event){EVENT_EXITED, .exited = {.slot = run->slot, .result = &result}});
     free(run);
 }
 
@@ -133,7 +133,7 @@ static void boot(struct world *world)
     deque_free(&world->runs, free);
     memset(world->preparing, 0, sizeof world->preparing);
     world->writes = 0;
-    world->core = core_new(COORDINATOR_NODE, on_effect, world);
+    world->core = core_new(COORDINATOR_NODE);
     struct error error;
     Wire__Recovery *recovery = recover_pool(world->ledger, ++world->boots << 48, 0, &error);
     step(world, (struct event){EVENT_RECOVERED, .recovery = recovery});

@@ -83,8 +83,8 @@ struct broadcast *broadcast_open(struct broadcasts *all, const Wire__Broadcast *
     broadcast->echo.holds_echo = asked->command[0];
     graph_algo_start(&broadcast->echo);
     if (asked->command[0])
-        outbox_emit(all->outbox,
-                    &(struct effect){EFFECT_ASK, .job = asked->id, .text = asked->command});
+        outbox_emit(all->outbox, &(struct effect){EFFECT_ASK, .ask = {.broadcast = asked->id,
+                                                                      .command = asked->command}});
     return broadcast;
 }
 
@@ -157,7 +157,7 @@ static void stop_command(const struct broadcast *broadcast)
 {
     if (broadcast->echo.holds_echo)
         outbox_emit(broadcast->all->outbox,
-                    &(struct effect){EFFECT_UNASK, .job = broadcast->asked->id});
+                    &(struct effect){EFFECT_UNASK, .broadcast = broadcast->asked->id});
 }
 
 static void report(struct broadcast *broadcast, bool whole)

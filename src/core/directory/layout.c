@@ -16,7 +16,7 @@ void layout_shape(struct strategy *grid, size_t nodes, double ratio)
                                                 .weights = {1, fmin(fmax(ratio, 1 / most), most)}});
 }
 
-bool layout_adopt(struct layout *layout, const Wire__Layout *list, const struct outbox *outbox)
+bool layout_adopt(struct layout *layout, const Wire__Layout *list, struct outbox *outbox)
 {
     if (!list || !list->n_nodes || list->n_nodes > LAYOUT_MAX_NODES ||
         list->n_addresses != list->n_nodes || (layout->list && layout->list->epoch == list->epoch))
@@ -57,7 +57,7 @@ uint64_t layout_picked(const struct layout *layout, uint32_t index)
     return layout->list->nodes[layout->set[index]];
 }
 
-static void dial_from(const struct layout *layout, const struct outbox *outbox, size_t first)
+static void dial_from(const struct layout *layout, struct outbox *outbox, size_t first)
 {
     const Wire__Layout *list = layout->list;
     for (size_t i = 0; i < list->n_nodes; i++) {
@@ -65,8 +65,9 @@ static void dial_from(const struct layout *layout, const struct outbox *outbox, 
         if (list->nodes[place] == outbox->node || !list->addresses[place][0])
             continue;
         if (!map_get(&outbox->overlay->neighbours, list->nodes[place]))
-            outbox_emit(outbox, &(struct effect){EFFECT_DIAL, .peer = list->nodes[place],
-                                                 .text = list->addresses[place]});
+            outbox_emit(outbox,
+                        &(struct effect){EFFECT_DIAL, .dial = {.peer = list->nodes[place],
+                                                               .address = list->addresses[place]}});
         return;
     }
 }

@@ -22,7 +22,7 @@ struct layout {
 
 void layout_shape(struct strategy *grid, size_t nodes, double ratio);
 /* False if it is malformed, or known. */
-bool layout_adopt(struct layout *layout, const Wire__Layout *list, const struct outbox *outbox);
+bool layout_adopt(struct layout *layout, const Wire__Layout *list, struct outbox *outbox);
 bool layout_has(const struct layout *layout, uint64_t node);
 /* Empty if it is unknown, or does not listen. */
 NEVER_NULL const char *layout_address(const struct layout *layout, uint64_t node);

@@ -170,7 +170,8 @@ static void take_receipt(const struct overlay *overlay, struct channel *channel,
     }
     if (receipt->address[0] && !map_get(&overlay->neighbours, channel->node))
         outbox_emit(overlay->outbox,
-                    &(struct effect){EFFECT_DIAL, .peer = channel->node, .text = receipt->address});
+                    &(struct effect){EFFECT_DIAL,
+                                     .dial = {.peer = channel->node, .address = receipt->address}});
 }
 
 static const Wire__Receipt *receipt_of(const Wire__Message *message)

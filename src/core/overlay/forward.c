@@ -1,10 +1,12 @@
 #include "core/overlay/parts.h"
 
+#include <assert.h>
+
 static void emit(const struct overlay *overlay, uint64_t hop, const Wire__Message *message)
 {
     if (hop)
         outbox_emit(overlay->outbox,
-                    &(struct effect){EFFECT_SEND, .message = message, .peer = hop});
+                    &(struct effect){EFFECT_SEND, .send = {.message = message, .peer = hop}});
 }
 
 static bool is_upward(const Wire__Message *message)
@@ -66,36 +68,42 @@ uint64_t forward_next_hop(const struct overlay *overlay, uint64_t node)
     return via ? via->id : overlay->parent;
 }
 
-static void send_on_circuit(const struct overlay *overlay, Wire__Message *message)
+static uint64_t address_on_circuit(const struct overlay *overlay, Wire__Message *message)
 {
     const struct route *route = route_of(overlay, message);
     if (is_upward(message) && message->from == overlay->outbox->node) {
         message->circuit = overlay->circuit;
-        emit(overlay, overlay->circuit_open ? overlay->parent : 0, message);
-    } else if (route) {
-        message->circuit = route->place.circuit;
-        emit(overlay, is_upward(message) ? overlay->parent : route->via->id, message);
-    } else if (overlay->outbox->node == COORDINATOR_NODE &&
-               !map_get(&overlay->routes, message->to)) {
-        /* A client, whom only the driver knows. */
-        message->start = overlay->outbox->timeline.start;
-        message->writes = overlay->outbox->committed;
-        emit(overlay, message->to, message);
+        return overlay->circuit_open ? overlay->parent : 0;
     }
+    if (route) {
+        message->circuit = route->place.circuit;
+        return is_upward(message) ? overlay->parent : route->via->id;
+    }
+    if (overlay->outbox->node != COORDINATOR_NODE || map_get(&overlay->routes, message->to))
+        return 0;
+    /* A client, whom only the driver knows. */
+    message->start = overlay->outbox->timeline.start;
+    message->writes = overlay->outbox->committed;
+    return message->to;
+}
+
+uint64_t forward_address(const struct overlay *overlay, Wire__Message *message)
+{
+    assert(message->way != WIRE__MESSAGE__WAY__FLOOD);
+    return message->way == WIRE__MESSAGE__WAY__CIRCUIT ? address_on_circuit(overlay, message)
+                                                       : forward_next_hop(overlay, message->to);
 }
 
 void forward_message(const struct overlay *overlay, Wire__Message *message)
 {
-    if (message->way == WIRE__MESSAGE__WAY__CIRCUIT) {
-        send_on_circuit(overlay, message);
-    } else if (message->way == WIRE__MESSAGE__WAY__FLOOD) {
-        size_t cursor = 0;
-        for (const struct neighbour *each; (each = map_next(&overlay->neighbours, &cursor));)
-            if (each->below.count)
-                emit(overlay, each->id, message);
-    } else {
-        emit(overlay, forward_next_hop(overlay, message->to), message);
+    if (message->way != WIRE__MESSAGE__WAY__FLOOD) {
+        emit(overlay, forward_address(overlay, message), message);
+        return;
     }
+    size_t cursor = 0;
+    for (const struct neighbour *each; (each = map_next(&overlay->neighbours, &cursor));)
+        if (each->below.count)
+            emit(overlay, each->id, message);
 }
 
 void overlay_tell(const struct overlay *overlay, uint64_t neighbour, Wire__Message *message)

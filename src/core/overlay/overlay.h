@@ -122,6 +122,10 @@ enum passage forward_admit(const struct overlay *overlay, uint64_t neighbour,
                            const Wire__Message *message);
 /* 0 if there is none. */
 uint64_t forward_next_hop(const struct overlay *overlay, uint64_t node);
+/* Puts the number of its circuit on a message, and returns the neighbour or client that gets it
+ * next, or 0 if there is no route. A driver uses this to relay, and to send its own messages. */
+uint64_t forward_address(const struct overlay *overlay, Wire__Message *message);
+/* For the core: adds the effects that send the message on its way. */
 void forward_message(const struct overlay *overlay, Wire__Message *message);
 
 /* survey.c: statistics, merged on their way to the root. */

@@ -70,10 +70,13 @@ void attempt_start(struct worker *worker, struct worker_job *worker_job, bool qu
     worker_job->attempts++;
     start_gate_pass(worker, worker_job);
     outbox_emit(worker->outbox,
-                &(struct effect){EFFECT_START, .job = worker_job->job, .task = attempt->task,
-                                 .slot = index + 1, .slots = worker->capacity->slots,
-                                 .queued = queued, .total = worker_job->total,
-                                 .gpus = attempt->gpus});
+                &(struct effect){EFFECT_START, .start = {.job = worker_job->job,
+                                                         .task = attempt->task,
+                                                         .slot = index + 1,
+                                                         .slots = worker->capacity->slots,
+                                                         .queued = queued,
+                                                         .total = worker_job->total,
+                                                         .gpus = attempt->gpus}});
 }
 
 void attempt_withdraw(struct worker *worker, const struct attempt *attempt)
@@ -107,14 +110,14 @@ void attempt_seated(struct worker *worker, uint32_t slot)
     attempt->paused_ms = 0;
 }
 
-void attempt_chunk(struct worker *worker, const struct event *event)
+void attempt_chunk(struct worker *worker, const struct attempt_output *output)
 {
-    const struct attempt *attempt = attempt_in(worker, event->slot);
-    Wire__Chunk addressed = *event->chunk;
+    const struct attempt *attempt = attempt_in(worker, output->slot);
+    Wire__Chunk addressed = *output->chunk;
     addressed.job = attempt->worker_job->job;
     addressed.task = attempt->task->id;
     addressed.lease = attempt->task->lease;
-    addressed.slot = event->lane ? event->lane : event->slot;
+    addressed.slot = output->lane ? output->lane : output->slot;
     addressed.slots = worker->capacity->slots;
     if (worker->welcomed)
         outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(CHUNK, chunk, &addressed));
@@ -149,10 +152,10 @@ static void run_again(struct worker *worker, const struct attempt *attempt)
         deque_push_front(&attempt->worker_job->queue, attempt->task);
 }
 
-void attempt_exited(struct worker *worker, const struct event *event)
+void attempt_exited(struct worker *worker, const struct attempt_exit *exited)
 {
-    const uint32_t slot = event->slot;
-    const bool killed = event->killed;
+    const uint32_t slot = exited->slot;
+    const bool killed = exited->killed;
     const struct attempt attempt = *attempt_in(worker, slot);
     worker->slots[slot - 1] = (struct attempt){0};
     worker->unseen -= attempt.starts_late && !attempt.queued;
@@ -160,8 +163,8 @@ void attempt_exited(struct worker *worker, const struct event *event)
     attempt.worker_job->attempts--;
     worker->busy_gpus &= ~attempt.gpus;
 
-    Wire__Result result = *event->result;
-    result.slot = event->lane ? event->lane : slot;
+    Wire__Result result = *exited->result;
+    result.slot = exited->lane ? exited->lane : slot;
     result.slots = worker->capacity->slots;
     result.runtime_us -= MIN(attempt.paused_ms * 1000, result.runtime_us);
     if (result.kind == WIRE__RESULT__KIND__RETURNED) {

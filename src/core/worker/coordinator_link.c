@@ -92,8 +92,9 @@ void coordinator_link_settle(struct worker *worker, uint64_t lease)
     if (!result)
         return;
     send_gathered(worker); /* it is among them if a lease was lent twice */
-    outbox_emit(worker->outbox, &(struct effect){EFFECT_RELEASE, .result = result});
-    proto_free(result);
+    effects_add_borrowed(&worker->outbox->effects,
+                         &(struct effect){EFFECT_RELEASE, .result = result});
+    effects_adopt(&worker->outbox->effects, result);
 }
 
 static void drop_queued(struct worker_job *worker_job, const struct map *voided)
@@ -172,7 +173,9 @@ void coordinator_link_send_result(struct worker *worker, Wire__Result *result)
     if (result->kept)
         coordinator_link_restore(worker, result);
     if (result->kept && remote)
-        outbox_emit(worker->outbox, &(struct effect){EFFECT_KEEP, .result = result});
+        effects_add_borrowed(
+            &worker->outbox->effects,
+            &(struct effect){EFFECT_KEEP, .result = map_get(&worker->kept, result->lease)});
     if (worker->welcomed && worker->gathering && result->kept && result_is_inline(result))
         gather(worker, map_get(&worker->kept, result->lease));
     else if (worker->welcomed)

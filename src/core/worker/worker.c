@@ -99,8 +99,9 @@ static void prepare(struct worker *worker, struct worker_job *worker_job)
 {
     worker_job->preparing = find_oldest_worker_job(worker, worker_job->job) == worker_job;
     if (worker_job->preparing)
-        outbox_emit(worker->outbox, &(struct effect){EFFECT_PREPARE, .job = worker_job->job,
-                                                     .spec = worker_job->spec});
+        outbox_emit(worker->outbox,
+                    &(struct effect){EFFECT_PREPARE, .prepare = {.job = worker_job->job,
+                                                                 .spec = worker_job->spec}});
 }
 
 static void forget(const struct worker *worker, const struct worker_job *worker_job)

@@ -113,8 +113,8 @@ void attempt_start(struct worker *worker, struct worker_job *worker_job, bool qu
 void attempt_withdraw(struct worker *worker, const struct attempt *attempt);
 void attempt_kill(struct worker *worker, struct attempt *attempt, enum attempt_fate fate);
 void attempt_seated(struct worker *worker, uint32_t slot);
-void attempt_chunk(struct worker *worker, const struct event *event);
-void attempt_exited(struct worker *worker, const struct event *event);
+void attempt_chunk(struct worker *worker, const struct attempt_output *output);
+void attempt_exited(struct worker *worker, const struct attempt_exit *exited);
 void attempt_enforce_timeouts(struct worker *worker);
 void attempt_forgive_pause(struct worker *worker, uint64_t paused_ms);
 

@@ -39,11 +39,8 @@ struct compare_runner {
     uv_timer_t timer;
 };
 
-static void order(const struct compare_runner *compare_runner, const struct hearing *hearing,
-                  struct effect effect)
+static void order(const struct compare_runner *compare_runner, struct effect effect)
 {
-    effect.job = FIRST_JOB + hearing->serial;
-    effect.slot = FIRST_SLOT + hearing->serial;
     runner_act(node_runner(compare_runner->node), &effect);
 }
 
@@ -65,17 +62,19 @@ static void hearing_free(void *pointer)
 
 static void dismiss(struct compare_runner *compare_runner, struct hearing *hearing)
 {
-    order(compare_runner, hearing, (struct effect){.kind = EFFECT_KILL});
-    order(compare_runner, hearing, (struct effect){.kind = EFFECT_FORGET});
+    order(compare_runner, (struct effect){EFFECT_KILL, .slot = FIRST_SLOT + hearing->serial});
+    order(compare_runner, (struct effect){EFFECT_FORGET, .job = FIRST_JOB + hearing->serial});
     hearing_free(map_take(&compare_runner->hearings, hearing->job));
 }
 
 static void rule(struct compare_runner *compare_runner, struct hearing *hearing, bool same)
 {
     const struct error error = hearing->error;
-    struct event event = {EVENT_COMPARED, .job = hearing->job, .same = same,
-                          .trouble = error.text[0] ? error.text : NULL};
-    if (event.trouble)
+    struct event event = {EVENT_COMPARED,
+                          .compared = {.job = hearing->job,
+                                       .same = same,
+                                       .trouble = error.text[0] ? error.text : NULL}};
+    if (event.compared.trouble)
         dismiss(compare_runner, hearing);
     else
         clear_room(hearing);
@@ -110,7 +109,10 @@ static void start(struct compare_runner *compare_runner, struct hearing *hearing
     task.id = task.seq = task.attempt = 1;
     task.args = (ProtobufCBinaryData){hearing->args.size, (uint8_t *)hearing->args.data};
     hearing->deadline_ms = clock_steady_ms() + COMPARE_RUNNER_TIMEOUT_S * UINT64_C(1000);
-    order(compare_runner, hearing, (struct effect){EFFECT_START, .task = &task});
+    order(compare_runner,
+          (struct effect){EFFECT_START, .start = {.job = FIRST_JOB + hearing->serial,
+                                                  .task = &task,
+                                                  .slot = FIRST_SLOT + hearing->serial}});
 }
 
 /* The command has the job's basefiles and environment, and its directory if that is here. */
@@ -141,7 +143,8 @@ static struct hearing *open_hearing(struct compare_runner *compare_runner, uint6
         if (strstr(spec->compare, spec->programs[i]->name) ||
             strstr(spec->setup, spec->programs[i]->name))
             own.programs[own.n_programs++] = spec->programs[i];
-    order(compare_runner, hearing, (struct effect){EFFECT_PREPARE, .spec = &own});
+    order(compare_runner,
+          (struct effect){EFFECT_PREPARE, .prepare = {FIRST_JOB + hearing->serial, &own}});
     free(own.programs);
     uv_timer_start(&compare_runner->timer, on_timer, CHECK_MS, CHECK_MS);
     return hearing;
@@ -158,30 +161,32 @@ static bool put_out(struct store *store, const Wire__Output *output, const char 
 }
 
 /* Each file keeps the last part of its name, by which a program may tell its format. */
-static bool set_room(struct hearing *hearing, struct store *store, const struct effect *effect)
+static bool set_room(struct hearing *hearing, struct store *store,
+                     const struct comparison_request *request)
 {
     hearing->room = store_scratch_pattern(store);
     bool set = mkdtemp(hearing->room);
-    for (size_t i = 0; set && i < COUNT_OF(effect->pair); i++) {
-        char *path = alloc_format("%s/%zu-%.200s", hearing->room, i + 1, basename(effect->text));
-        set = put_out(store, effect->pair[i], path);
+    for (size_t i = 0; set && i < COUNT_OF(request->pair); i++) {
+        char *path = alloc_format("%s/%zu-%.200s", hearing->room, i + 1, basename(request->name));
+        set = put_out(store, request->pair[i], path);
         args_add(&hearing->args, path, strlen(path), i == 0);
         free(path);
     }
     return set || fail_errno(&hearing->error, "cannot write to %s", hearing->room);
 }
 
-void compare_runner_act(struct compare_runner *compare_runner, const struct effect *effect)
+void compare_runner_act(struct compare_runner *compare_runner,
+                        const struct comparison_request *request)
 {
-    struct hearing *hearing = map_get(&compare_runner->hearings, effect->job);
-    if (!effect->spec) {
+    struct hearing *hearing = map_get(&compare_runner->hearings, request->job);
+    if (!request->spec) {
         if (hearing)
             dismiss(compare_runner, hearing);
         return;
     }
     if (!hearing)
-        hearing = open_hearing(compare_runner, effect->job, effect->spec);
-    if (!set_room(hearing, node_parts(compare_runner->node)->store, effect))
+        hearing = open_hearing(compare_runner, request->job, request->spec);
+    if (!set_room(hearing, node_parts(compare_runner->node)->store, request))
         hearing->deadline_ms = 0;
     else if (hearing->prepared)
         start(compare_runner, hearing);
@@ -213,24 +218,25 @@ static void hear_exit(struct compare_runner *compare_runner, struct hearing *hea
 
 bool compare_runner_hear(struct compare_runner *compare_runner, const struct event *event)
 {
-    const bool exited = event->kind == EVENT_EXITED && event->slot >= FIRST_SLOT;
-    if (!exited && !(event->kind == EVENT_PREPARED && event->job >= FIRST_JOB))
+    const bool exited = event->kind == EVENT_EXITED && event->exited.slot >= FIRST_SLOT;
+    if (!exited && !(event->kind == EVENT_PREPARED && event->prepared.job >= FIRST_JOB))
         return false;
-    const uint64_t serial = exited ? event->slot - FIRST_SLOT : event->job - FIRST_JOB;
+    const uint64_t serial =
+        exited ? event->exited.slot - FIRST_SLOT : event->prepared.job - FIRST_JOB;
     size_t cursor = 0;
     struct hearing *hearing;
     while ((hearing = map_next(&compare_runner->hearings, &cursor)) && hearing->serial != serial) {
     }
     if (exited) {
-        capture_remove_spools(event->result->out, event->result->err);
-        pins_release(node_parts(compare_runner->node)->store, event->result);
+        capture_remove_spools(event->exited.result->out, event->exited.result->err);
+        pins_release(node_parts(compare_runner->node)->store, event->exited.result);
     }
     if (!hearing)
         return true;
     if (exited) {
-        hear_exit(compare_runner, hearing, event->result);
-    } else if (event->trouble) {
-        error_format(&hearing->error, "%s", event->trouble);
+        hear_exit(compare_runner, hearing, event->exited.result);
+    } else if (event->prepared.trouble) {
+        error_format(&hearing->error, "%s", event->prepared.trouble);
         rule(compare_runner, hearing, false);
     } else if (!hearing->error.text[0]) {
         hearing->prepared = true;

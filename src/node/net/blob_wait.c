@@ -38,9 +38,12 @@ static void deliver(struct parked *parked, const struct error *error)
     deque_remove(&sender_queue->parked, parked);
     sender_queue->bytes -= parked->size;
     if (error)
-        node_step(node, &(struct event){
-                            EVENT_UNFETCHED, .message = parked->message, .trouble = error->text,
-                            .own_fault = blob_transfer_cause(parked->fetch) == FETCH_DISK});
+        node_step(node,
+                  &(struct event){EVENT_UNFETCHED,
+                                  .unfetched = {.message = parked->message,
+                                                .trouble = error->text,
+                                                .own_fault = blob_transfer_cause(parked->fetch) ==
+                                                             FETCH_DISK}});
     else
         node_step(node, &(struct event){EVENT_MESSAGE, .message = parked->message});
     node_pin_until_durable(node, parked->fetch);

@@ -50,7 +50,7 @@ static void on_closed(struct link *link, const char *why)
     const uint64_t client = link_peer(link)->id;
     map_take(&local_socket->links, client);
     if (local_socket->listener)
-        node_step(local_socket->node, &(struct event){EVENT_CLIENT_GONE, .peer = client});
+        node_step(local_socket->node, &(struct event){EVENT_CLIENT_GONE, .client = client});
 }
 
 static void on_accepted(void *user, int fd, const struct sockaddr *peer)

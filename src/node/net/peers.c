@@ -29,6 +29,18 @@ uint64_t peers_bytes_sent(const struct peers *peers)
     return bytes;
 }
 
+static void send_to(const struct peers *peers, uint64_t id, const Wire__Message *message)
+{
+    const struct peer *peer = map_get(&peers->by_id, id);
+    if (peer)
+        link_send(peer->link, message, message->bulk);
+}
+
+void peers_forward(const struct peers *peers, Wire__Message *message)
+{
+    send_to(peers, forward_address(peers->overlay, message), message);
+}
+
 void peers_send_as(const struct peers *peers, uint64_t from, uint64_t to,
                    const Wire__Message *message, bool bulk)
 {
@@ -36,7 +48,7 @@ void peers_send_as(const struct peers *peers, uint64_t from, uint64_t to,
     addressed.from = from;
     addressed.to = to;
     addressed.bulk = bulk;
-    forward_message(peers->overlay, &addressed);
+    peers_forward(peers, &addressed);
 }
 
 void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, bool bulk)
@@ -118,15 +130,14 @@ static void list_nodes(struct peers *peers)
 
 void peers_act(struct peers *peers, const struct effect *effect)
 {
-    const struct peer *peer = map_get(&peers->by_id, effect->peer);
     if (effect->kind == EFFECT_ROUTE_UP || effect->kind == EFFECT_ROUTE_DOWN)
         change_route(peers, effect->peer, effect->kind == EFFECT_ROUTE_UP);
-    else if (effect->kind == EFFECT_SEND && peer)
-        link_send(peer->link, effect->message, effect->message->bulk);
+    else if (effect->kind == EFFECT_SEND)
+        send_to(peers, effect->send.peer, effect->send.message);
     else if (effect->kind == EFFECT_SURVEYED)
         list_nodes(peers);
     else if (effect->kind == EFFECT_DIAL && peers->hooks.dial)
-        peers->hooks.dial(peers->hooks.context, effect->peer, effect->text);
+        peers->hooks.dial(peers->hooks.context, effect->dial.peer, effect->dial.address);
 }
 
 static void drop_id(struct peers *peers, const struct peer *peer, bool for_good)
@@ -135,8 +146,8 @@ static void drop_id(struct peers *peers, const struct peer *peer, bool for_good)
         blob_transfer_peer_down(peers->blob_transfer, peers_helper_id(peer->id));
     map_take(&peers->by_id, peer->id);
     if (peer_is_member(peer))
-        node_step(peers->node,
-                  &(struct event){EVENT_LINK_DOWN, .peer = peer->id, .for_good = for_good});
+        node_step(peers->node, &(struct event){EVENT_LINK_DOWN,
+                                               .link = {.peer = peer->id, .for_good = for_good}});
     else
         change_route(peers, peer->id, false);
 }
@@ -150,7 +161,7 @@ static void become_member(struct peers *peers, struct peer *peer)
     }
     peer->id = peer->member_id;
     map_put(&peers->by_id, peer->id, peer);
-    node_step(peers->node, &(struct event){EVENT_LINK_UP, .peer = peer->id});
+    node_step(peers->node, &(struct event){EVENT_LINK_UP, .link.peer = peer->id});
     if (may_help(peers, peer->id))
         blob_transfer_helper_up(peers->blob_transfer, peers_helper_id(peer->id));
 }

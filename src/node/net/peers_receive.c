@@ -96,7 +96,7 @@ static void relay(struct peers *peers, struct peer *from, Wire__Message *message
          message->transfer->kind == WIRE__TRANSFER__KIND__WRONG))
         blob_transfer_relay(peers->blob_transfer, message->from, message->transfer);
     else
-        forward_message(peers->overlay, message);
+        peers_forward(peers, message);
     if (message->to == COORDINATOR_NODE && is_congested(peers)) {
         link_hold(from->link, from->held = true);
         uv_timer_start(&peers->hold_timer, on_hold_timer, RELAY_CHECK_MS, RELAY_CHECK_MS);

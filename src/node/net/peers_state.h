@@ -46,3 +46,5 @@ void peers_refuse(void *context, uint64_t id, const char *why);
 const char *peers_promote(struct peers *peers, struct peer *peer, const Wire__Message *hello);
 
 NEVER_NULL struct blob_transfer *peers_open_blob_transfer(struct peers *peers);
+/* Sends an addressed message to its next hop. It is lost if there is no route. */
+void peers_forward(const struct peers *peers, Wire__Message *message);

@@ -21,11 +21,15 @@ static void send_transfer(void *context, uint64_t id, const Wire__Transfer *tran
     const struct peer *helper = find_helper(peers, id);
     Wire__Message *message = MESSAGE(TRANSFER, transfer, proto_borrow(transfer));
     message->bulk = bulk;
-    if (helper)
-        overlay_tell(peers->overlay, helper->id, message);
-    else
+    if (!helper) {
         peers_send_as(peers, id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE, id, message,
                       bulk);
+        return;
+    }
+    message->way = WIRE__MESSAGE__WAY__LINK;
+    message->from = peers->self;
+    message->to = helper->id;
+    link_send(helper->link, message, bulk);
 }
 
 static void pass_on(void *context, uint64_t id, const Wire__Transfer *want)

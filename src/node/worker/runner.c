@@ -34,8 +34,14 @@ void runner_answer(struct runner *runner, struct event event, Wire__Result *resu
 {
     struct answer *answer = alloc_zeroed(1, sizeof *answer);
     answer->event = event;
-    answer->event.result = answer->result = result;
-    answer->event.trouble = answer->trouble = trouble ? alloc_string(trouble) : NULL;
+    answer->result = result;
+    answer->trouble = trouble ? alloc_string(trouble) : NULL;
+    if (event.kind == EVENT_EXITED)
+        answer->event.exited.result = result;
+    else if (event.kind == EVENT_ANSWERED)
+        answer->event.answered.result = result;
+    else if (event.kind == EVENT_PREPARED)
+        answer->event.prepared.trouble = answer->trouble;
     deque_push_back(&runner->answers, answer);
 }
 
@@ -82,9 +88,9 @@ static void yield(struct runner *runner, bool yielding)
 void runner_act(struct runner *runner, const struct effect *effect)
 {
     if (effect->kind == EFFECT_PREPARE)
-        runner_job_prepare(runner, effect->job, effect->spec);
+        runner_job_prepare(runner, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_START)
-        runner_task_start(runner, effect);
+        runner_task_start(runner, &effect->start);
     else if (effect->kind == EFFECT_KILL)
         runner_task_kill(map_get(&runner->running_tasks, effect->slot), WIRE__ORDER__KIND__KILL);
     else if (effect->kind == EFFECT_WITHDRAW)
@@ -93,15 +99,15 @@ void runner_act(struct runner *runner, const struct effect *effect)
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
     else if (effect->kind == EFFECT_ASK)
-        runner_ask(runner, effect->job, effect->text);
+        runner_ask(runner, effect->ask.broadcast, effect->ask.command);
     else if (effect->kind == EFFECT_UNASK)
-        runner_unask(runner, effect->job);
+        runner_unask(runner, effect->broadcast);
     else if (effect->kind == EFFECT_FORGET)
         forget(runner, effect->job);
     else
         runner_answer(runner,
-                      (struct event){EVENT_PROBED, .load = machine_load(),
-                                     .free_bytes = machine_free_bytes()},
+                      (struct event){EVENT_PROBED, .probed = {.load = machine_load(),
+                                                              .free_bytes = machine_free_bytes()}},
                       NULL, NULL);
 }
 

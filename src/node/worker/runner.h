@@ -1,6 +1,7 @@
 /* Carries out the worker's effects through the guardian, and turns its reports into events. */
 #pragma once
 
+#include "core/effect.h"
 #include "core/event.h"
 #include "host/guardian/guardian.h"
 #include "lock/lock_client.h"

@@ -19,8 +19,8 @@ struct question {
 
 static void answer(struct runner *runner, uint64_t broadcast, const Wire__Result *result)
 {
-    runner_answer(runner, (struct event){EVENT_ANSWERED, .job = broadcast}, proto_copy(result),
-                  NULL);
+    runner_answer(runner, (struct event){EVENT_ANSWERED, .answered.broadcast = broadcast},
+                  proto_copy(result), NULL);
 }
 
 void runner_ask(struct runner *runner, uint64_t broadcast, const char *command)

@@ -50,7 +50,7 @@ bool runner_job_is_wanted(const struct runner_job *job)
 
 void runner_job_answer(const struct runner_job *job, bool ready)
 {
-    runner_answer(job->runner, (struct event){EVENT_PREPARED, .job = job->id}, NULL,
+    runner_answer(job->runner, (struct event){EVENT_PREPARED, .prepared.job = job->id}, NULL,
                   ready ? NULL : job->error.text);
 }
 

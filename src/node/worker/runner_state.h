@@ -60,7 +60,7 @@ enum running_task_phase {
 struct running_task {
     struct runner_job *job;
     enum running_task_phase phase;
-    struct effect start;
+    struct attempt_start start;
     uint64_t seq; /* of the task, which start may outlive */
     uint64_t spawn_request;
     char *command;
@@ -113,7 +113,7 @@ void runner_lock_drop_all(struct runner *runner);
 /* trouble is NULL if the running task has its lock. */
 void runner_task_proceed(struct running_task *running_task, const char *trouble);
 NEVER_NULL struct running_task *runner_task_open(struct runner_job *job, uint32_t slot);
-void runner_task_start(struct runner *runner, const struct effect *start);
+void runner_task_start(struct runner *runner, const struct attempt_start *start);
 void runner_task_kill(struct running_task *running_task, Wire__Order__Kind kind);
 void runner_task_report(struct running_task *running_task, const Wire__Report *report);
 /* Takes a struct running_task that has left the map. */

@@ -46,8 +46,9 @@ static void finish(struct running_task *running_task)
     struct runner *runner = running_task->job->runner;
     const uint32_t slot = running_task->start.slot;
     runner_answer(runner,
-                  (struct event){EVENT_EXITED, .slot = slot, .lane = running_task->lane,
-                                 .killed = running_task->killed},
+                  (struct event){EVENT_EXITED, .exited = {.slot = slot,
+                                                          .lane = running_task->lane,
+                                                          .killed = running_task->killed}},
                   running_task->result, NULL);
     running_task->result = NULL;
     runner_task_free(map_take(&runner->running_tasks, slot));
@@ -115,7 +116,7 @@ void runner_task_proceed(struct running_task *running_task, const char *trouble)
 }
 
 /* A queued start keeps its lanes through staging, so the guardian still caps what runs. */
-void runner_task_start(struct runner *runner, const struct effect *start)
+void runner_task_start(struct runner *runner, const struct attempt_start *start)
 {
     if (start->slots) /* a comparison has none */
         runner->slots = start->slots;
@@ -157,11 +158,12 @@ void runner_task_kill(struct running_task *running_task, Wire__Order__Kind kind)
 static void raise_report(const struct runner *runner, const Wire__Report *report,
                          const Wire__Chunk *chunk, bool more)
 {
-    runner->hooks.event(runner->hooks.node,
-                        &(struct event){chunk ? EVENT_CHUNK : EVENT_EXITED, .slot = report->slot,
-                                        .lane = report->lane, .chunk = chunk,
-                                        .result = report->result, .killed = report->killed,
-                                        .more = more});
+    struct event event =
+        chunk ? (struct event){EVENT_CHUNK, .output = {report->slot, report->lane, chunk}}
+              : (struct event){EVENT_EXITED, .exited = {report->slot, report->lane, report->result,
+                                                        report->killed}};
+    event.more = more;
+    runner->hooks.event(runner->hooks.node, &event);
 }
 
 /* The file is small, and was written a moment ago. */

@@ -141,7 +141,7 @@ static void write_command(struct spawn_request *spawn_request,
 
 /* The order's command is then only for people to read. */
 static bool write_call(struct spawn_request *spawn_request, const struct job_env *job,
-                       const struct effect *start, struct error *error)
+                       const struct attempt_start *start, struct error *error)
 {
     struct buffer *words = &spawn_request->call_words;
     if (!template_expand_words(job->job_templates.command, &spawn_request->values, words))
@@ -170,7 +170,7 @@ static bool write_call(struct spawn_request *spawn_request, const struct job_env
 }
 
 static void set_variables(struct spawn_request *spawn_request, const Wire__Job *spec,
-                          const struct effect *start)
+                          const struct attempt_start *start)
 {
     struct words *variables = &spawn_request->variables;
     if (!spec->function) {
@@ -213,7 +213,8 @@ static void connect_streams(struct spawn_request *spawn_request, const struct jo
     wire->n_input = 1;
 }
 
-struct template_values spawn_request_values(const struct job_env *job, const struct effect *start)
+struct template_values spawn_request_values(const struct job_env *job,
+                                            const struct attempt_start *start)
 {
     struct template_values values = job_templates_values(&job->job_templates, start->task);
     values.slot = start->slot;
@@ -224,7 +225,7 @@ struct template_values spawn_request_values(const struct job_env *job, const str
 
 bool spawn_request_for_task(struct spawn_request *spawn_request,
                             const struct spawn_request_site *site, const struct job_env *job,
-                            const struct task_files *task_files, const struct effect *start,
+                            const struct task_files *task_files, const struct attempt_start *start,
                             struct error *error)
 {
     const Wire__Job *spec = job->spec;

@@ -1,7 +1,7 @@
 /* Words the guardian's order for one attempt: its command, environment and files. */
 #pragma once
 
-#include "core/event.h"
+#include "core/effect.h"
 #include "node/worker/task_files.h"
 #include "wire/guardian.pb-c.h"
 
@@ -30,11 +30,12 @@ struct spawn_request {
 };
 
 /* Without {out}. start is an EFFECT_START. */
-struct template_values spawn_request_values(const struct job_env *job, const struct effect *start);
+struct template_values spawn_request_values(const struct job_env *job,
+                                            const struct attempt_start *start);
 /* start is an EFFECT_START. The order needs spawn_request_free() even after a failure. */
 bool spawn_request_for_task(struct spawn_request *spawn_request,
                             const struct spawn_request_site *site, const struct job_env *job,
-                            const struct task_files *task_files, const struct effect *start,
+                            const struct task_files *task_files, const struct attempt_start *start,
                             struct error *error);
 /* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
 void spawn_request_for_setup(struct spawn_request *spawn_request,

@@ -34,7 +34,8 @@ static void report(void *subject)
     struct user *user = comparison->user;
     if (user->comparison == comparison)
         computer_step(user->computer.sim->hub,
-                      &(struct event){EVENT_COMPARED, .job = user->job, .same = comparison->same});
+                      &(struct event){EVENT_COMPARED,
+                                      .compared = {.job = user->job, .same = comparison->same}});
 }
 
 static const uint8_t *bytes_of(const Wire__Output *output)
@@ -42,14 +43,14 @@ static const uint8_t *bytes_of(const Wire__Output *output)
     return output->blob ? output->blob->hash.data : output->data.data;
 }
 
-void answer_compare(struct computer *hub, const struct effect *effect)
+void answer_compare(struct computer *hub, const struct comparison_request *request)
 {
     struct sim *sim = hub->sim;
-    struct user *user = map_get(&sim->audit.users, effect->job);
+    struct user *user = map_get(&sim->audit.users, request->job);
     user->comparison = NULL;
-    if (!effect->spec)
+    if (!request->spec)
         return;
-    const uint8_t *first = bytes_of(effect->pair[0]), *second = bytes_of(effect->pair[1]);
+    const uint8_t *first = bytes_of(request->pair[0]), *second = bytes_of(request->pair[1]);
     user->comparison = sim_alloc(sim, 1, sizeof *user->comparison);
     *user->comparison =
         (struct comparison){user, first && second && memcmp(first, second, sizeof(uint32_t)) == 0};

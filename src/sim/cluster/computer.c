@@ -65,12 +65,14 @@ bool computer_disk_is_full(const struct computer *computer)
     return computer->disk_mends_ms > computer->sim->now_ms;
 }
 
+static void on_effect(void *context, const struct effect *effect);
+
 void computer_step(struct computer *computer, struct event *event)
 {
     struct sim *sim = computer->sim;
     sim->steps++;
     event->now_ms = sim->now_ms + computer->clock_offset_ms;
-    core_step(computer->core, event);
+    core_drive(computer->core, event, on_effect, computer);
     if (computer == sim->hub)
         audit_members(sim);
 }
@@ -141,6 +143,23 @@ static void leave(void *subject)
     sim_after(computer->sim, REJOIN_MS, computer_boot, computer);
 }
 
+static void send_to(struct computer *computer, uint64_t peer, const Wire__Message *message)
+{
+    struct sim *sim = computer->sim;
+    if (message->body_case == WIRE__MESSAGE__BODY_REPLY)
+        sim_lock_clients_receive(sim, peer, message->reply);
+    if (message->from == computer->node)
+        audit_message(sim, message);
+    sim_link_send(computer, peer, message);
+}
+
+void computer_forward(struct computer *computer, Wire__Message *message)
+{
+    const uint64_t hop = forward_address(core_overlay(computer->core), message);
+    if (hop)
+        send_to(computer, hop, message);
+}
+
 static void on_effect(void *context, const struct effect *effect)
 {
     struct computer *computer = context;
@@ -150,18 +169,15 @@ static void on_effect(void *context, const struct effect *effect)
         sim_voter_log_record(computer, effect->voter_record);
         break;
     case EFFECT_SEND:
-        if (effect->message->body_case == WIRE__MESSAGE__BODY_REPLY)
-            sim_lock_clients_receive(sim, effect->peer, effect->message->reply);
-        if (effect->message->from == computer->node)
-            audit_message(sim, effect->message);
-        sim_link_send(computer, effect->peer, effect->message);
+        send_to(computer, effect->send.peer, effect->send.message);
         break;
     case EFFECT_ROUTE_UP:
     case EFFECT_ROUTE_DOWN:
         port_route(computer, effect);
         break;
     case EFFECT_WRITE:
-        sim_ledger_writer_write(sim, effect->write, effect->urgent, effect->tied);
+        sim_ledger_writer_write(sim, effect->write.change, effect->write.urgent,
+                                effect->write.tied);
         break;
     case EFFECT_KEEP:
         keep(computer, effect->result);
@@ -182,8 +198,8 @@ static void on_effect(void *context, const struct effect *effect)
         computer_after(computer, 0, leave, computer);
         break;
     case EFFECT_TELL:
-        audit_message(sim, effect->message);
-        user_receive(deque_at(&sim->users, 0), effect->message);
+        audit_message(sim, effect->told);
+        user_receive(deque_at(&sim->users, 0), effect->told);
         break;
     case EFFECT_DISCARD:
     case EFFECT_DIAL:
@@ -221,7 +237,7 @@ void computer_boot(void *subject)
     /* No two clocks agree, nor one with itself across a restart (promise 8). */
     computer->clock_offset_ms = rng_between(&sim->rng, 0, MONTH_MS);
     computer->wake_ms = NEVER;
-    computer->core = core_new(computer->node, on_effect, computer);
+    computer->core = core_new(computer->node);
     size_t cursor = 0;
     for (const struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));)
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
@@ -246,7 +262,7 @@ void computer_stop(struct computer *computer, enum computer_stop how)
     last_word->from = computer->node;
     last_word->to = COORDINATOR_NODE;
     if (how == COMPUTER_QUITS && computer != sim->hub)
-        forward_message(core_overlay(computer->core), last_word);
+        computer_forward(computer, last_word);
     if (computer == sim->hub)
         sim_ledger_writer_stop(sim, how == COMPUTER_QUITS);
     if (computer->original)

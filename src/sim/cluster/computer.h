@@ -72,6 +72,8 @@ void computer_freeze(struct computer *computer, uint64_t duration_ms);
 void computer_fill_disk(struct computer *computer, uint64_t duration_ms);
 
 void computer_step(struct computer *computer, struct event *event);
+/* Sends an addressed message to its next hop, as the driver does when it relays. */
+void computer_forward(struct computer *computer, Wire__Message *message);
 void computer_after(struct computer *computer, uint64_t delay_ms, action *act, void *subject);
 bool computer_is_awake(const struct computer *computer);
 bool computer_disk_is_full(const struct computer *computer);

@@ -25,7 +25,7 @@ static void take_id(struct sim_link_end *end, uint64_t id)
     end->peer = id;
     map_put(&end->computer->peers, id, end);
     if (is_member(end))
-        computer_step(end->computer, &(struct event){EVENT_LINK_UP, .peer = id});
+        computer_step(end->computer, &(struct event){EVENT_LINK_UP, .link.peer = id});
 }
 
 void port_attach(struct sim_link_end *end)
@@ -51,8 +51,9 @@ void port_detach(struct sim_link_end *end)
     struct computer *computer = end->computer;
     map_take(&computer->peers, end->peer);
     if (is_member(end))
-        computer_step(computer, &(struct event){EVENT_LINK_DOWN, .peer = end->peer,
-                                                .for_good = computer->sim->one_run});
+        computer_step(computer, &(struct event){EVENT_LINK_DOWN,
+                                                .link = {.peer = end->peer,
+                                                         .for_good = computer->sim->one_run}});
     else if (sender_to(end)->user)
         tell_client_gone(computer, end->peer);
 }
@@ -84,11 +85,14 @@ static void unpark(void *subject)
     struct event event = {EVENT_MESSAGE, .message = message};
     const bool has_blob = message->result->out->blob;
     if (has_blob && computer_disk_is_full(sim->hub)) {
-        event = (struct event){EVENT_UNFETCHED, .message = message, .own_fault = true,
-                               .trouble = "no space is left on the disk"};
+        event = (struct event){EVENT_UNFETCHED,
+                               .unfetched = {.message = message,
+                                             .own_fault = true,
+                                             .trouble = "no space is left on the disk"}};
     } else if (has_blob && worker->keeps_files_ms > sim->now_ms) {
-        event = (struct event){EVENT_UNFETCHED, .message = message,
-                               .trouble = "the worker has lost the file"};
+        event = (struct event){
+            EVENT_UNFETCHED,
+            .unfetched = {.message = message, .trouble = "the worker has lost the file"}};
         run_behind(sim, message->result)->sim_task->may_repeat = true;
     }
     computer_step(sim->hub, &event);
@@ -151,7 +155,7 @@ static bool dispatch(struct sim_link_end *end, Wire__Message *message)
     const struct overlay *overlay = core_overlay(computer->core);
     const enum passage passage = forward_admit(overlay, end->peer, message);
     if (passage == PASSAGE_ONWARD)
-        forward_message(overlay, message);
+        computer_forward(computer, message);
     return passage == PASSAGE_HERE &&
            deliver(computer, message,
                    message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR : VALIDATE_WORKER);

@@ -31,8 +31,10 @@ static void answer_prepared(void *subject)
     if (map_get(&computer->preparations, preparation->job) != preparation)
         return;
     preparation->ready = !computer_disk_is_full(computer);
-    computer_step(computer, &(struct event){EVENT_PREPARED, .job = preparation->job,
-                                            .trouble = preparation->ready ? NULL : DISK_IS_FULL});
+    computer_step(computer, &(struct event){
+                                EVENT_PREPARED,
+                                .prepared = {.job = preparation->job,
+                                             .trouble = preparation->ready ? NULL : DISK_IS_FULL}});
 }
 
 static void prepare(struct computer *computer, uint64_t job, const Wire__Job *spec)
@@ -78,8 +80,10 @@ static void report(void *subject)
         result.out = &output;
     }
     map_take(&run->computer->runs, run->slot);
-    computer_step(run->computer, &(struct event){EVENT_EXITED, .slot = run->slot, .lane = run->lane,
-                                                 .result = &result, .killed = run->killed});
+    computer_step(run->computer, &(struct event){EVENT_EXITED, .exited = {.slot = run->slot,
+                                                                          .lane = run->lane,
+                                                                          .result = &result,
+                                                                          .killed = run->killed}});
 }
 
 static int32_t exit_code_of(const struct run *run)
@@ -149,11 +153,11 @@ static void admit(struct computer *computer)
     }
 }
 
-static void start(struct computer *computer, const struct effect *effect)
+static void start(struct computer *computer, const struct attempt_start *order)
 {
     struct sim *sim = computer->sim;
-    const struct preparation *preparation = map_get(&computer->preparations, effect->job);
-    if (!preparation || !preparation->ready || map_get(&computer->runs, effect->slot)) {
+    const struct preparation *preparation = map_get(&computer->preparations, order->job);
+    if (!preparation || !preparation->ready || map_get(&computer->runs, order->slot)) {
         audit_fail(sim, "%s starts a task of an unprepared job, or in a taken slot",
                    computer->name);
         return;
@@ -163,14 +167,14 @@ static void start(struct computer *computer, const struct effect *effect)
     *run = (struct run){.id = sim->runs.count,
                         .computer = computer,
                         .user = preparation->user,
-                        .sim_task = &preparation->user->sim_tasks[effect->task->id - 1],
-                        .lease = effect->task->lease,
-                        .input = user_input_of(effect->task),
-                        .slot = effect->slot,
-                        .gpus = effect->gpus};
+                        .sim_task = &preparation->user->sim_tasks[order->task->id - 1],
+                        .lease = order->task->lease,
+                        .input = user_input_of(order->task),
+                        .slot = order->slot,
+                        .gpus = order->gpus};
     map_put(&computer->runs, run->slot, run);
     audit_order(run);
-    if (effect->queued)
+    if (order->queued)
         deque_push_back(&computer->queued, run);
     else
         launch(run);
@@ -204,8 +208,9 @@ static void terminate(void *subject)
 static void answer_probe(void *subject)
 {
     struct computer *computer = subject;
-    computer_step(computer, &(struct event){EVENT_PROBED, .load = (uint32_t)computer->running.count,
-                                            .free_bytes = UINT64_MAX});
+    computer_step(computer, &(struct event){EVENT_PROBED,
+                                            .probed = {.load = (uint32_t)computer->running.count,
+                                                       .free_bytes = UINT64_MAX}});
 }
 
 static void pause_all(struct computer *computer)
@@ -231,21 +236,22 @@ static void resume_all(struct computer *computer)
 
 void run_act(struct computer *computer, const struct effect *effect)
 {
-    struct run *run = map_get(&computer->runs, effect->slot);
+    const bool stops = effect->kind == EFFECT_KILL || effect->kind == EFFECT_WITHDRAW;
+    struct run *run = stops ? map_get(&computer->runs, effect->slot) : NULL;
     if (effect->kind == EFFECT_KILL && run && sim_owner_may_evict(computer))
         run->sim_task->may_repeat = true;
     if (effect->kind == EFFECT_PREPARE)
-        prepare(computer, effect->job, effect->spec);
+        prepare(computer, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_FORGET)
         map_take(&computer->preparations, effect->job);
     else if (effect->kind == EFFECT_START)
-        start(computer, effect);
+        start(computer, &effect->start);
     else if (effect->kind == EFFECT_PAUSE)
         pause_all(computer);
     else if (effect->kind == EFFECT_RESUME)
         resume_all(computer);
     else if (effect->kind == EFFECT_COMPARE)
-        answer_compare(computer, effect);
+        answer_compare(computer, &effect->compare);
     else if (effect->kind == EFFECT_PROBE)
         computer_after(computer, 0, answer_probe, computer);
     else if (run)

@@ -96,7 +96,7 @@ static void check_disk(void *subject)
         return;
     sim_ledger_writer->told_full = full;
     sim_ledger_writer->was_ever_full = true;
-    computer_step(sim->hub, &(struct event){EVENT_DISK, .trouble = full ? "no space" : NULL});
+    computer_step(sim->hub, &(struct event){EVENT_DISK, .disk_trouble = full ? "no space" : NULL});
 }
 
 static void commit(void *subject)

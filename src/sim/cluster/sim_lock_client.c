@@ -50,7 +50,7 @@ static void leave(void *subject)
     lease_client_end(&sim_lock_client->lease_client);
     if (is_linked(sim_lock_client))
         computer_step(sim_lock_client->computer,
-                      &(struct event){EVENT_CLIENT_GONE, .peer = sim_lock_client->client});
+                      &(struct event){EVENT_CLIENT_GONE, .client = sim_lock_client->client});
 }
 
 static void speak(struct sim_lock_client *sim_lock_client)

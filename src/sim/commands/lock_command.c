@@ -47,16 +47,18 @@ static void on_effect(void *context, const struct effect *effect)
 {
     struct delegate *delegate = context;
     delegate->voter_records += effect->kind == EFFECT_VOTER_RECORD;
-    if (effect->kind == EFFECT_SEND && effect->message->to != COORDINATOR_NODE)
-        deque_push_back(&delegate->trial->underway, proto_copy(effect->message));
+    if (effect->kind == EFFECT_SEND && effect->send.message->to != COORDINATOR_NODE)
+        deque_push_back(&delegate->trial->underway, proto_copy(effect->send.message));
 }
 
 static void step(struct delegate *delegate, struct event *event)
 {
     event->now_ms = delegate->trial->now_ms;
-    core_step(delegate->core, event);
-    core_step(delegate->core, &(struct event){EVENT_RECORDED, .now_ms = event->now_ms,
-                                              .writes = delegate->voter_records});
+    core_drive(delegate->core, event, on_effect, delegate);
+    core_drive(
+        delegate->core,
+        &(struct event){EVENT_RECORDED, .now_ms = event->now_ms, .writes = delegate->voter_records},
+        on_effect, delegate);
 }
 
 static void tell(struct delegate *delegate, uint64_t from, Wire__Message *message)
@@ -71,9 +73,9 @@ static struct delegate *delegate_of(struct trial *trial, uint64_t node)
     if (delegate)
         return delegate;
     delegate = alloc_zeroed(1, sizeof *delegate);
-    *delegate = (struct delegate){trial, .core = core_new(node, on_effect, delegate)};
+    *delegate = (struct delegate){trial, .core = core_new(node)};
     map_put(&trial->delegates, node, delegate);
-    step(delegate, &(struct event){EVENT_LINK_UP, .peer = COORDINATOR_NODE});
+    step(delegate, &(struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE});
     Wire__Beacon beacon = WIRE__BEACON__INIT;
     beacon.root = COORDINATOR_NODE;
     Wire__Message *greeting = OVERLAY_MESSAGE(BEACON, beacon, &beacon);

@@ -39,7 +39,7 @@ struct network {
 static void on_effect(void *context, const struct effect *effect)
 {
     if (effect->kind == EFFECT_SEND)
-        deque_push_back(&((struct network *)context)->flight, proto_copy(effect->message));
+        deque_push_back(&((struct network *)context)->flight, proto_copy(effect->send.message));
 }
 
 static void on_found(void *context, Wire__Notice *const *notices, size_t count)
@@ -51,6 +51,8 @@ static void on_found(void *context, Wire__Notice *const *notices, size_t count)
 static void advance(struct network *network, struct site *site)
 {
     directory_advance(&site->directory);
+    effects_perform(&site->outbox.effects, on_effect, network);
+    effects_free(&site->outbox.effects); /* or thousands of idle sites would each keep an arena */
     for (Wire__Message *message; (message = deque_pop_front(&site->outbox.inbox));)
         deque_push_back(&network->flight, message);
 }
@@ -87,7 +89,7 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
     network.list.ratio = weighted ? (double)queries : 1;
     for (size_t i = 0; i < nodes; i++) {
         struct site *site = &network.sites[i];
-        site->outbox = (struct outbox){.node = FIRST_NODE + i, .handler = on_effect, &network};
+        site->outbox = (struct outbox){.node = FIRST_NODE + i};
         overlay_init(&site->overlay, &site->outbox, (struct overlay_hooks){0});
         site->overlay.root = site->overlay.parent = COORDINATOR_NODE;
         directory_init(&site->directory, &site->outbox, NULL);

@@ -58,10 +58,12 @@ static void after(struct replay *replay, uint64_t delay_us, action *act, void *s
                     (struct call){replay->now_us + delay_us, .act = act, .subject = subject});
 }
 
+static void on_effect(void *context, const struct effect *effect);
+
 static void step(struct machine *machine, struct event event)
 {
     event.now_ms = machine->replay->now_us / 1000;
-    core_step(machine->core, &event);
+    core_drive(machine->core, &event, on_effect, machine);
 }
 
 static struct bootstrap *parcel_new(struct machine *machine, struct event event)
@@ -83,8 +85,10 @@ static void deliver(void *subject)
     struct bootstrap *parcel = subject;
     Wire__Result result = WIRE__RESULT__INIT;
     result.runtime_us = parcel->runtime_us;
-    parcel->event.message = parcel->message;
-    parcel->event.result = parcel->event.kind == EVENT_EXITED ? &result : NULL;
+    if (parcel->event.kind == EVENT_MESSAGE)
+        parcel->event.message = parcel->message;
+    else if (parcel->event.kind == EVENT_EXITED)
+        parcel->event.exited.result = &result;
     step(parcel->machine, parcel->event);
     bootstrap_free(map_take(&parcel->machine->replay->parcels, (uintptr_t)parcel));
 }
@@ -110,7 +114,7 @@ static void admit(struct machine *machine)
 {
     while (machine->queued.count && machine->running < machine->replay->plan->slots) {
         struct bootstrap *attempt = deque_pop_front(&machine->queued);
-        attempt->event.lane = ++machine->running;
+        attempt->event.exited.lane = ++machine->running;
         after(machine->replay, attempt->runtime_us, finish_attempt, attempt);
     }
 }
@@ -136,10 +140,10 @@ static void withdraw_attempt(void *subject)
     struct machine *machine = order->machine;
     for (size_t i = 0; i < machine->queued.count; i++) {
         struct bootstrap *attempt = deque_at(&machine->queued, i);
-        if (attempt->event.slot != order->event.slot)
+        if (attempt->event.exited.slot != order->event.exited.slot)
             continue;
         deque_remove(&machine->queued, attempt);
-        attempt->event.killed = true;
+        attempt->event.exited.killed = true;
         attempt->runtime_us = 0;
         after(machine->replay, GUARDIAN_US, deliver, attempt);
         break;
@@ -198,22 +202,24 @@ static void on_effect(void *context, const struct effect *effect)
     struct machine *machine = context;
     struct replay *replay = machine->replay;
     if (effect->kind == EFFECT_SEND) {
-        send(machine, effect->peer, effect->message);
+        send(machine, effect->send.peer, effect->send.message);
     } else if (effect->kind == EFFECT_TELL) {
-        answer(replay, effect->message);
+        answer(replay, effect->told);
     } else if (effect->kind == EFFECT_WRITE) {
         if (!replay->uncommitted.size)
             after(replay, COMMIT_US, commit, replay);
-        proto_pack_frame(effect->write, &replay->uncommitted);
+        proto_pack_frame(effect->write.change, &replay->uncommitted);
         replay->writes++;
     } else if (effect->kind == EFFECT_PREPARE) {
         after(replay, 0, deliver,
-              parcel_new(machine, (struct event){EVENT_PREPARED, .job = effect->job}));
+              parcel_new(machine,
+                         (struct event){EVENT_PREPARED, .prepared.job = effect->prepare.job}));
     } else if (effect->kind == EFFECT_START || effect->kind == EFFECT_WITHDRAW) {
-        struct bootstrap *order =
-            parcel_new(machine, (struct event){EVENT_EXITED, .slot = effect->slot});
         const bool starts = effect->kind == EFFECT_START;
-        order->runtime_us = starts ? replay->plan->runtimes_us[effect->task->id - 1] : 0;
+        struct bootstrap *order = parcel_new(
+            machine, (struct event){EVENT_EXITED,
+                                    .exited.slot = starts ? effect->start.slot : effect->slot});
+        order->runtime_us = starts ? replay->plan->runtimes_us[effect->start.task->id - 1] : 0;
         after(replay, GUARDIAN_US, starts ? accept_attempt : withdraw_attempt, order);
     } else if (effect->kind == EFFECT_WAKE && (machine->wake_ms = effect->at_ms) != NEVER) {
         after(replay, MAX(effect->at_ms * 1000, replay->now_us) - replay->now_us, on_timer,
@@ -225,7 +231,7 @@ static void boot(struct replay *replay, uint32_t index)
 {
     struct machine *machine = &replay->machines[index];
     *machine = (struct machine){.replay = replay, .id = COORDINATOR_NODE + index, .wake_ms = NEVER};
-    machine->core = core_new(machine->id, on_effect, machine);
+    machine->core = core_new(machine->id);
     char name[16];
     snprintf(name, sizeof name, "n%u", index);
     Wire__Hello capacity = WIRE__HELLO__INIT;
@@ -235,8 +241,8 @@ static void boot(struct replay *replay, uint32_t index)
     step(machine, (struct event){EVENT_CAPACITY, .capacity = &capacity});
     if (!index)
         return;
-    step(replay->machines, (struct event){EVENT_LINK_UP, .peer = machine->id});
-    step(machine, (struct event){EVENT_LINK_UP, .peer = COORDINATOR_NODE});
+    step(replay->machines, (struct event){EVENT_LINK_UP, .link.peer = machine->id});
+    step(machine, (struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE});
 }
 
 static void submit(struct replay *replay)

@@ -16,8 +16,10 @@ bool compare_votes(struct coordinator *coordinator, struct job *job, struct ball
                            ? vote->result->files[ballot->vote_groups.part - 1]->name
                            : "stdout";
     outbox_emit(coordinator->outbox,
-                &(struct effect){EFFECT_COMPARE, .job = job->id, .spec = job->spec,
-                                 .pair = {&pair[0], &pair[1]}, .text = name});
+                &(struct effect){EFFECT_COMPARE, .compare = {.job = job->id,
+                                                             .spec = job->spec,
+                                                             .pair = {&pair[0], &pair[1]},
+                                                             .name = name}});
     return false;
 }
 

@@ -241,5 +241,5 @@ void vote_count_abandon(struct coordinator *coordinator, struct job *job)
     while (job->ballots.list.count)
         ballot_close(coordinator, job, deque_at(&job->ballots.list, 0));
     if (job->spec->agree > 1 && job->spec->compare[0])
-        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_COMPARE, .job = job->id});
+        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_COMPARE, .compare.job = job->id});
 }

@@ -1,0 +1,42 @@
+#include "base/arena.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 32 << 10 };
+
+static void *allocate_chunk(long size)
+{
+    return alloc_resize(NULL, (size_t)size, 1);
+}
+
+/* The library's macros cast and compute in ways that strict warnings refuse. */
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+/* NOLINTBEGIN(performance-no-int-to-ptr) */
+
+void *arena_copy(struct arena *arena, const void *memory, size_t size)
+{
+    if (!arena->bottom) {
+        obstack_specify_allocation(&arena->stack, CHUNK_BYTES, 0, allocate_chunk, free);
+        arena->bottom = obstack_alloc(&arena->stack, 1);
+    }
+    return memcpy(obstack_alloc(&arena->stack, size), memory, size);
+}
+
+void arena_clear(struct arena *arena)
+{
+    if (!arena->bottom)
+        return;
+    obstack_free(&arena->stack, arena->bottom);
+    arena->bottom = obstack_alloc(&arena->stack, 1);
+}
+
+void arena_free(struct arena *arena)
+{
+    if (arena->bottom)
+        obstack_free(&arena->stack, NULL);
+    arena->bottom = NULL;
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
