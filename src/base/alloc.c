@@ -4,27 +4,37 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-static void *checked(void *memory)
+void alloc_failed(void)
+{
+    static const char message[] = "muster: out of memory\n";
+    /* Not through stdio, which may allocate. */
+    const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    abort();
+}
+
+void *alloc_check(void *memory)
 {
     if (!memory)
-        abort();
+        alloc_failed();
     return memory;
 }
 
 void *alloc_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return alloc_check(calloc(count ? count : 1, size));
 }
 
 void *alloc_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    return alloc_check(reallocarray(memory, count ? count : 1, size));
 }
 
 char *alloc_bytes(const void *bytes, size_t size)
 {
-    char *copy = checked(malloc(size + 1));
+    char *copy = alloc_check(malloc(size + 1));
     if (size)
         memcpy(copy, bytes, size);
     copy[size] = '\0';
@@ -33,15 +43,22 @@ char *alloc_bytes(const void *bytes, size_t size)
 
 char *alloc_string(const char *text)
 {
-    return checked(strdup(text));
+    return alloc_check(strdup(text));
+}
+
+char *alloc_vformat(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        alloc_failed();
+    return text;
 }
 
 char *alloc_format(const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    const int size = vasprintf(&text, format, arguments);
+    char *text = alloc_vformat(format, arguments);
     va_end(arguments);
-    return checked(size < 0 ? NULL : text);
+    return text;
 }

@@ -1,4 +1,5 @@
-/* Growing bytes. A zeroed buffer is empty and ready. */
+/* A growing array of bytes, which every layer uses to build texts and messages. A zeroed buffer
+ * is empty and ready. Growing it may move its data. */
 #pragma once
 
 #include "base/alloc.h"

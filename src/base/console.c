@@ -47,7 +47,7 @@ int console_print_format(const char *format, ...)
     const int size = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0)
-        abort();
+        alloc_failed();
     return console_print(&(struct buffer){text, (size_t)size, (size_t)size + 1});
 }
 

@@ -1,5 +1,6 @@
-/* What a program of Muster's says on its standard streams: results on standard output, and
- * messages, made printable, on standard error. */
+/* Writes to the standard streams, for the commands and libmuster. Results go to standard output
+ * unchanged. Messages go to standard error, a line in one write, with control characters spelled
+ * out so that none can steer a terminal. */
 #pragma once
 
 #include "base/buffer.h"

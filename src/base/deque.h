@@ -1,4 +1,5 @@
-/* A queue of pointers, open at both ends. A zeroed deque is empty and ready. */
+/* A double-ended queue of pointers, which also serves every layer as its growing list. It does
+ * not own its items. A zeroed deque is empty and ready. */
 #pragma once
 
 #include <stddef.h>

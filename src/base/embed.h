@@ -1,5 +1,6 @@
-/* Files of the source tree, as strings in the program. muster_embed() in src/CMakeLists.txt tells
- * the build of each. */
+/* EMBED() compiles a file of the source tree into the program, as a string that ends with a NUL.
+ * The views and the worker's runtime use it. Name each such file to muster_embed() in
+ * src/CMakeLists.txt too, so that a change of it causes a rebuild. */
 #pragma once
 
 #define EMBED(name, path)                                                                          \

@@ -5,15 +5,38 @@
 #include <stdio.h>
 #include <string.h>
 
-void error_format(struct error *error, const char *format, ...)
+__attribute__((format(printf, 3, 0))) static void set(struct error *error, enum error_code code,
+                                                      const char *format, va_list arguments)
 {
     /* Through a copy, so that the old text may be one of the arguments. */
     struct error fresh;
+    fresh.code = code;
+    vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
+    *error = fresh;
+}
+
+void error_set(struct error *error, enum error_code code, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
+    set(error, code, format, arguments);
     va_end(arguments);
-    *error = fresh;
+}
+
+void error_format(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set(error, ERROR_GENERAL, format, arguments);
+    va_end(arguments);
+}
+
+void error_wrap(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    set(error, error->code, format, arguments);
+    va_end(arguments);
 }
 
 void error_format_errno(struct error *error, const char *format, ...)
@@ -24,6 +47,6 @@ void error_format_errno(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(subject, sizeof subject, format, arguments);
     va_end(arguments);
-    error_format(error, "%s: %s", subject, strerror(code));
+    error_set(error, ERROR_SYSTEM, "%s: %s", subject, strerror(code));
     errno = code;
 }

@@ -1,17 +1,36 @@
-/* A function that can fail returns false or NULL, and leaves a sentence for the user here. */
+/* How every layer reports a failure. A function that can fail takes a struct error as its last
+ * parameter. On failure it fills that in and returns false or NULL. The text is for the user, and
+ * may be reworded at any time, so a caller that must tell failures apart reads only the code. */
 #pragma once
 
 #include "base/alloc.h"
 
 #include <stdbool.h>
 
-struct error {
-    char text[1024]; /* lower case, with no program name and no full stop */
+enum error_code {
+    ERROR_NONE,        /* a zeroed struct error: nothing has failed */
+    ERROR_GENERAL,     /* no caller needs to tell this failure from others */
+    ERROR_SYSTEM,      /* a system call failed */
+    ERROR_UNSUPPORTED, /* the request is understood, but Muster does not do that */
+    ERROR_PROTOCOL,    /* a peer sent what the protocol forbids */
+    ERROR_REFUSED,     /* a peer understood the request, and declined it */
+    ERROR_UNREACHABLE, /* a peer cannot be reached, or the link to it was lost */
 };
 
+struct error {
+    char text[1024]; /* lower case, with no program name and no full stop */
+    enum error_code code;
+};
+
+/* In all of these, the error's old text may be one of the arguments. */
+void error_set(struct error *error, enum error_code code, const char *format, ...) PRINTF_LIKE(3);
+/* Sets ERROR_GENERAL. */
 void error_format(struct error *error, const char *format, ...) PRINTF_LIKE(2);
-/* Appends ": " and the meaning of errno, which it preserves. */
+/* Sets ERROR_SYSTEM, and appends ": " and the meaning of errno, which it preserves. */
 void error_format_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+/* Replaces the text of an error that is already set, and keeps its code, as in
+ * error_wrap(error, "%s: %s", path, error->text). */
+void error_wrap(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
 /* The analyser does not follow variadic calls, so the constant result comes from here. */
 static inline bool error_result(void)
@@ -19,6 +38,8 @@ static inline bool error_result(void)
     return false;
 }
 
-/* Both are false, for `return fail(error, ...)`. */
+/* Each is false, for `return fail(error, ...)`. */
 #define fail(...) (error_format(__VA_ARGS__), error_result())
+#define fail_as(...) (error_set(__VA_ARGS__), error_result())
 #define fail_errno(...) (error_format_errno(__VA_ARGS__), error_result())
+#define fail_wrap(...) (error_wrap(__VA_ARGS__), error_result())

@@ -1,4 +1,6 @@
-/* Blocking file plumbing. Each returns false with errno set. */
+/* Common operations on files and directories, for any layer that may do I/O. They block. Unless
+ * its comment says otherwise, each returns false with errno set when it fails, and the caller
+ * words the message. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,7 +10,7 @@
 
 /* Waits as long as it takes, also on a descriptor that its owner made non-blocking. */
 bool file_write_all(int fd, const void *bytes, size_t size);
-/* Unless *fd is -1, as it is afterwards. It keeps errno. */
+/* Closes *fd unless it is -1, and sets it to -1. It preserves errno. */
 void file_close(int *fd);
 /* Opens, writes and closes. flags has O_EXCL or O_TRUNC, and any others for open(). */
 bool file_create(const char *path, int flags, mode_t mode, const void *bytes, size_t size);

@@ -1,3 +1,5 @@
+/* Fast hashes that are not cryptographic, for hash tables, digests and seeded choices. Digests
+ * are stored, so the values must never change. */
 #pragma once
 
 #include <stddef.h>

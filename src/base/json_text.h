@@ -1,7 +1,7 @@
-/* Writes any bytes as the contents of a JSON string, in valid UTF-8 and without loss. A byte 0xNN
- * that is no part of a UTF-8 character becomes \udcNN. No character has that code, so a reader can
- * tell the two apart; Python calls the convention "surrogateescape". Characters that could steer a
- * terminal are escaped too. */
+/* Writes any bytes as the contents of a JSON string, in valid UTF-8 and without loss, for the
+ * writers of results. A byte 0xNN that is no part of a UTF-8 character becomes \udcNN. No
+ * character has that code, so a reader can tell the two apart; Python calls the convention
+ * "surrogateescape". Characters that could steer a terminal are escaped too. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,6 +1,7 @@
-/* Files to take locks on, by flock() or fcntl(). Some file systems refuse every lock, as Lustre
- * does unless it is mounted with flock. There the lock is taken on a local substitute in /tmp, and
- * so holds among this user's processes on this host. Failures set errno. */
+/* Opens the files on which ledgers, stores and semaphores take locks by flock() or fcntl(). Some
+ * file systems refuse every lock, as Lustre does unless it is mounted with flock. There the lock
+ * is taken on a local substitute in /tmp, and so holds only among this user's processes on this
+ * host. Failures set errno. */
 #pragma once
 
 #include <stdbool.h>

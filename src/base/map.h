@@ -1,4 +1,6 @@
-/* From numbers to pointers that are not NULL. A zeroed map is empty and ready. */
+/* A hash table from 64-bit numbers to pointers that are not NULL. It does not own its values.
+ * The order of a walk depends only on the calls that were made, so the core may use it and stay
+ * deterministic. A zeroed map is empty and ready. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,5 @@
-/* From names to pointers, in the order of the names. A zeroed one is empty and ready. */
+/* A table from names to pointers, kept as an array in the order of the names, for small sets
+ * that are also listed. It owns neither names nor items. A zeroed table is empty and ready. */
 #pragma once
 
 #include <stddef.h>

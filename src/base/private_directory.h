@@ -1,4 +1,5 @@
-/* A directory of this user's that a cleaner of temporary files may remove at any time. */
+/* Restores a scratch directory of this user's, which a cleaner of temporary files may remove at
+ * any time. The store and the worker call it when they find theirs gone. */
 #pragma once
 
 #include <stdbool.h>

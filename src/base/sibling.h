@@ -1,4 +1,5 @@
-/* Helper programs, which are installed beside the running one. */
+/* Finds and starts the helper programs that are installed beside the running one, such as
+ * muster-web and muster-mpi, so that `muster` itself need not link their libraries. */
 #pragma once
 
 #include "base/error.h"

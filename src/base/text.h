@@ -1,4 +1,5 @@
-/* Text for people to read. */
+/* Small helpers for text that people type or read: escapes, durations and plurals. None does
+ * I/O. */
 #pragma once
 
 #include "base/buffer.h"

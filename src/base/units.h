@@ -1,4 +1,5 @@
-/* Numbers, durations and sizes as people type them. None has a sign, an exponent or a blank. */
+/* Parses numbers, durations and sizes as people type them in options and files. A sign, an
+ * exponent or a blank is an error. */
 #pragma once
 
 #include "base/error.h"

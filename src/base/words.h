@@ -1,4 +1,5 @@
-/* A growing list of owned strings. A zeroed list is empty and ready. */
+/* A growing list of strings, such as a command's arguments or an environment. The list owns its
+ * strings. A zeroed list is empty and ready. */
 #pragma once
 
 #include <stdbool.h>

@@ -61,14 +61,12 @@ bool blob_equal(const struct blob *one, const struct blob *other)
 static void must(int result)
 {
     if (result != 1)
-        abort();
+        alloc_failed();
 }
 
 EVP_MD_CTX *blob_digest_start(void)
 {
-    EVP_MD_CTX *digest = EVP_MD_CTX_new();
-    if (!digest)
-        abort();
+    EVP_MD_CTX *digest = alloc_check(EVP_MD_CTX_new());
     must(EVP_DigestInit_ex(digest, EVP_sha256(), NULL));
     return digest;
 }

@@ -1,4 +1,5 @@
-/* Lists of resources. */
+/* Reads the lists of named resources that a job needs and a worker offers. The scheduler, the
+ * options and the views share it, so that they agree on names and units. */
 #pragma once
 
 #include "wire/job.pb-c.h"

@@ -1,4 +1,5 @@
-/* The blobs that a message refers to. Each function appends borrowed Wire__Blob pointers. */
+/* Lists the blobs that a message refers to, so that a node can fetch them and the ledger can
+ * keep them. Each function appends Wire__Blob pointers that are valid as long as the message is. */
 #pragma once
 
 #include "base/deque.h"

@@ -1,4 +1,5 @@
-/* The one reading of how a job ends that the core and the ledger share. */
+/* Tests of how a job halts and ends. The core and the ledger both use them, so that a job's exit
+ * status is the same before and after a restart. */
 #pragma once
 
 #include "wire/message.h"

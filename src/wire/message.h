@@ -1,3 +1,5 @@
+/* Includes every message that nodes exchange and every write to the ledger, and builds either on
+ * the stack. Such a message borrows its body, and lasts until the end of the enclosing block. */
 #pragma once
 
 #include "wire/message.pb-c.h"

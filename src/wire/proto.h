@@ -1,4 +1,6 @@
-/* Plumbing for any protobuf message. */
+/* Packs, unpacks, copies, compares and frames any protobuf message. Every layer uses these in
+ * place of the generated functions, because unpacking here bounds the memory and the stack that
+ * a peer's bytes can claim. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,7 +11,7 @@
 
 /* Appends the encoding. */
 void proto_pack(const void *message, struct buffer *bytes);
-/* Two bytes can stand for a struct of hundreds, so a peer's message could swell (promise 7). */
+/* Two bytes can stand for a struct of hundreds, so a peer's message could swell in memory. */
 enum { PROTO_MAX_GROWTH_BYTES = 256 << 20 };
 
 /* NULL if the bytes are no such message, would grow by more than that, or nest dozens deep. */

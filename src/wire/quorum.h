@@ -1,4 +1,5 @@
-/* How many times a job runs each of its tasks. */
+/* Says on how many nodes a job runs each of its tasks, under --agree, --copies and --speculate.
+ * The coordinator and the checks of a job's options share this reading. */
 #pragma once
 
 #include "wire/job.pb-c.h"

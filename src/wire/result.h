@@ -1,4 +1,5 @@
-/* The one reading of a result that every layer shares. */
+/* Says what a task's result means: whether it failed, and with what status. The core, the ledger
+ * and the clients all ask here, so that they never disagree. */
 #pragma once
 
 #include "wire/task.pb-c.h"

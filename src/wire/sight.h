@@ -1,4 +1,5 @@
-/* What a look at this machine shows of its owner. The host takes it, and the core judges it. */
+/* One sample of the signs that a machine's owner is using it. host/idle takes the sample, the
+ * simulator invents one, and the core's worker decides from it whether tasks must yield. */
 #pragma once
 
 #include <stdbool.h>

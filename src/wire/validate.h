@@ -1,4 +1,6 @@
-/* What a peer may say. A message that passes is safe for the core and the driver (promise 7). */
+/* Checks a message from a peer before a node acts on it. A message that passes is of a kind that
+ * its sender may send and is within the limits below, so the core and the driver need not check
+ * its shape again (promise 7 in docs/limits.md). */
 #pragma once
 
 #include "base/error.h"

@@ -41,11 +41,9 @@ static void put(struct screen *screen, const char *ink, const char *text, size_t
 
 void screen_say(struct screen *screen, const char *ink, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = alloc_vformat(format, arguments);
     va_end(arguments);
     put(screen, ink, text, SIZE_MAX);
     free(text);
