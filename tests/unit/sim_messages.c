@@ -9,7 +9,7 @@ static void the_trials_see_answers_failures_and_faults(void **state)
 {
     (void)state;
     struct message_trial_report report = {0};
-    struct error error = {""};
+    struct error error = {0};
     for (uint64_t seed = 1001; seed <= 1100 && message_trial_play(seed, &report, &error); seed++) {
     }
     assert_string_equal(error.text, "");

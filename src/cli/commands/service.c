@@ -168,7 +168,8 @@ static void ask(uv_timer_t *timer)
 {
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct service *service = timer->loop->data;
-    struct error error = {"no `muster serve` or `muster join` runs here, in this home"};
+    struct error error = {"no `muster serve` or `muster join` runs here, in this home",
+                          ERROR_GENERAL};
     char *local_socket = service->link ? NULL : home_find_local_socket();
     if (local_socket)
         service->link = local_link_dial(&service->loop, local_socket, &hooks, service, &error);
