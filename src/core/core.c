@@ -149,6 +149,10 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
         break;
+    case EVENT_ADMISSION:
+        outbox_write(&core->outbox,
+                     LEDGER_WRITE(ADMISSION, admission, proto_borrow(event->admission)), true);
+        break;
     case EVENT_COMPARED:
         compare_answered(&core->coordinator, event->compared.job, event->compared.same,
                          event->compared.trouble);

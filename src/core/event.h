@@ -32,6 +32,7 @@ enum event_kind {
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many ledger writes are durable, of all since the start */
+    EVENT_ADMISSION, /* admission, a change from the gateway, which only becomes a write */
     EVENT_COMPARED,  /* compared */
     EVENT_SURVEY,    /* Asks for every node's statistics, and is answered by EFFECT_SURVEYED. */
     EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
@@ -94,6 +95,7 @@ struct event {
             const char *trouble; /* if the command could not say */
         } compared;
         const Wire__Loaded *loaded;
+        const Wire__AdmissionChange *admission;
         struct {
             const Wire__Message *message; /* a result whose files did not come */
             const char *trouble;

@@ -167,12 +167,8 @@ static bool follow_workers(struct slurm_autoscaler *slurm_autoscaler, uint64_t n
 static void dismiss(const struct slurm_autoscaler *slurm_autoscaler, uint64_t id)
 {
     char *name = alloc_format(SBATCH_NODE_PREFIX "%" PRIu64, id);
-    Wire__Steer steer = WIRE__STEER__INIT;
-    steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
-    steer.node = name;
     struct error never_joined;
-    if (gateway_revoke(slurm_autoscaler->gateway, name, &never_joined))
-        node_post(slurm_autoscaler->node_host->node, MESSAGE(STEER, steer, &steer));
+    gateway_revoke(slurm_autoscaler->gateway, name, &never_joined);
     free(name);
 }
 
@@ -307,6 +303,10 @@ static void submit(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
     if (!slurm_autoscaler->token)
         slurm_autoscaler->token =
             gateway_invite(slurm_autoscaler->gateway, LINK_WORKER, 1, TOKEN_LIFETIME_S, &error);
+    if (slurm_autoscaler->token &&
+        !gateway_is_durable(slurm_autoscaler->gateway,
+                            gateway_last_write(slurm_autoscaler->gateway)))
+        return; /* until a later tick */
     slurm_autoscaler->argument = SUBMITTING;
     if (!slurm_autoscaler->token ||
         !sbatch_submit(&slurm_autoscaler->sbatch, slurm_autoscaler->token, &slurm_autoscaler->call,

@@ -1,5 +1,6 @@
 #include "ledger/apply.h"
 
+#include "ledger/admission_table.h"
 #include "ledger/apply_state.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
@@ -109,6 +110,9 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         break;
     case WIRE__WRITE__BODY_FORGET_MEMBER:
         sql_run(sql, "DELETE FROM member WHERE node = ?", SQL_WITH(SQL_INT(write->forget_member)));
+        break;
+    case WIRE__WRITE__BODY_ADMISSION:
+        admission_table_append(sql, write->admission);
         break;
     case WIRE__WRITE__BODY_RETRY:
         apply_retry(transaction, write->retry);

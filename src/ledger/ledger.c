@@ -83,6 +83,8 @@ static const char *const migrations[LEDGER_FORMAT] = {
        are due. */
     "CREATE TABLE unprinted (job INTEGER, outcome INTEGER, due INTEGER NOT NULL,"
     "  PRIMARY KEY (job, outcome)) WITHOUT ROWID;"
+    /* Invitations, enrolments and revocations: each a wire.AdmissionChange. */
+    "CREATE TABLE admission (number INTEGER PRIMARY KEY, change BLOB NOT NULL);"
     "PRAGMA user_version = 2;",
 };
 

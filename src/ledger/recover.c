@@ -1,5 +1,6 @@
 #include "ledger/recover.h"
 
+#include "ledger/admission_table.h"
 #include "wire/proto.h"
 
 /* A client that was away for more restarts than this is treated as after a restore. */
@@ -99,6 +100,7 @@ Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t uni
         sql_number(sql, "SELECT seq FROM sqlite_sequence WHERE name = 'job'", NULL);
     add_jobs(sql, recovery);
     add_members(sql, recovery);
+    recovery->admissions = admission_table_read(sql);
     if (sql_check(sql, error))
         return recovery;
     proto_free(recovery);

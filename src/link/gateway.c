@@ -46,7 +46,8 @@ static void free_if_unused(struct gateway *gateway)
     map_free(&gateway->links, NULL);
     deque_free(&gateway->strangers, NULL);
     SSL_CTX_free(gateway->tls);
-    roster_close(&gateway->roster);
+    deque_free(&gateway->deferred, free);
+    admissions_free(&gateway->admissions);
     credentials_free(&gateway->credentials);
     free(gateway->directory);
     free(gateway);
@@ -54,7 +55,7 @@ static void free_if_unused(struct gateway *gateway)
 
 static void on_greeted(struct link *link)
 {
-    (void)link; /* it is a stranger until it knocks */
+    (void)link; /* it is a stranger until its request is granted */
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
@@ -63,7 +64,7 @@ static void on_received(struct link *link, const void *bytes, size_t size)
     if (link->admitted)
         gateway->hooks.received(link, bytes, size);
     else
-        gateway_judge(gateway, link, bytes, size);
+        gateway_answer(gateway, link, bytes, size);
 }
 
 static void on_closed(struct link *link, const char *why)
@@ -73,6 +74,7 @@ static void on_closed(struct link *link, const char *why)
         gateway->hooks.closed(link, why);
     } else {
         deque_remove(&gateway->strangers, link);
+        gateway_forget_link(gateway, link);
         /* A member that tries several addresses at once hangs up on all but one. */
         if (link->cause != LINK_HUNG_UP)
             note_refusal(gateway, link->peer.address, why);
@@ -162,14 +164,33 @@ static size_t max_strangers(void)
     return share < GATEWAY_MAX_STRANGERS ? share : GATEWAY_MAX_STRANGERS;
 }
 
-static bool take_directory(struct gateway *gateway, const char *name, struct error *error)
+static void on_changed(void *context, const Wire__AdmissionChange *change)
+{
+    struct gateway *gateway = context;
+    if (gateway->record)
+        gateway->last_write = gateway->record(gateway->user, change);
+}
+
+static bool restore_admissions(struct gateway *gateway, const char *name,
+                               const Wire__AdmissionLog *log, struct error *error)
+{
+    struct admissions *admissions = &gateway->admissions;
+    *admissions = (struct admissions){.changed = on_changed, .context = gateway};
+    snprintf(admissions->reserved_name, sizeof admissions->reserved_name, "%s", name);
+    for (size_t i = 0; log && i < log->n_changes; i++)
+        if (!admissions_apply(admissions, log->changes[i]))
+            return fail(error, "the ledger's list of tokens and nodes is damaged at record %zu",
+                        i + 1);
+    return true;
+}
+
+static bool take_directory(struct gateway *gateway, struct error *error)
 {
     const char *directory = gateway->directory;
     gateway->lock_fd = socket_dir_lock(directory, false, error);
     if (gateway->lock_fd < 0 ||
         !credentials_load_or_make(&gateway->credentials, directory, CREDENTIALS_OF_AUTHORITY,
-                                  LINK_COORDINATOR, error) ||
-        !roster_open(&gateway->roster, directory, name, error))
+                                  LINK_COORDINATOR, error))
         return false;
     struct link_peer self;
     certificate_subject(gateway->credentials.certificate, &self);
@@ -188,6 +209,7 @@ static struct gateway *create(uv_loop_t *loop, const struct gateway_options *opt
                          .hooks = options->hooks,
                          .notice = options->notice,
                          .user = options->user,
+                         .record = options->record,
                          .tls_sniffer = {loop, max_strangers(), gateway, .sorted = on_sorted},
                          .max_strangers = max_strangers()};
     uv_timer_init(loop, &gateway->notice_window);
@@ -202,7 +224,8 @@ struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *opti
     if (!peer_check_name(name, error))
         return NULL;
     struct gateway *gateway = create(loop, options);
-    if (take_directory(gateway, name, error))
+    if (restore_admissions(gateway, name, options->recorded, error) &&
+        take_directory(gateway, error))
         return gateway;
     gateway_close(gateway);
     return NULL;
@@ -293,28 +316,13 @@ char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses
     /* One more, since the present second is partly gone. */
     const uint64_t expires_unix_s =
         lifetime_s && lifetime_s < UNITS_MAX ? (uint64_t)time(NULL) + lifetime_s + 1 : 0;
-    if (!roster_invite(&gateway->roster, digest_of(token.secret, sizeof token.secret), role, uses,
-                       expires_unix_s, error))
+    if (!admissions_invite(&gateway->admissions, digest_of(token.secret, sizeof token.secret), role,
+                           uses, expires_unix_s, error))
         return NULL;
     address_list(&gateway->advertised, &token.addresses);
     char *text = token_format(&token);
     words_free(&token.addresses);
     return text;
-}
-
-bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error)
-{
-    const struct gateway_node *node = roster_revoke(&gateway->roster, name, error);
-    if (!node)
-        return false;
-    /* The node hears why when it dials again. */
-    size_t cursor = 0;
-    for (struct link *link; (link = map_next(&gateway->links, &cursor));)
-        if (link->peer.id == node->id)
-            link_close(link, "its certificate was revoked");
-    if (gateway->revoked)
-        gateway->revoked(gateway->revoked_context, node->id);
-    return true;
 }
 
 void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
@@ -326,10 +334,11 @@ void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *co
 
 const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id)
 {
-    return map_get(&gateway->roster.by_id, id);
+    return map_get(&gateway->admissions.by_id, id);
 }
 
 const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index)
 {
-    return index < gateway->roster.nodes.count ? deque_at(&gateway->roster.nodes, index) : NULL;
+    return index < gateway->admissions.nodes.count ? deque_at(&gateway->admissions.nodes, index)
+                                                   : NULL;
 }

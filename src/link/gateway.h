@@ -1,7 +1,15 @@
-/* A node's door, which turns members' connections into links. The coordinator's also enrols. */
+/* Accepts the connections that reach a node, and turns those of a pool's members into links.
+ *
+ * `serve` and rank 0 of a run open the coordinator's gateway, which also issues tokens, enrols
+ * nodes and revokes them. A worker that relays opens one that only checks certificates.
+ *
+ * The gateway stores nothing but the authority's key. It passes each change of who is admitted to
+ * its owner's record hook. It sends a certificate, or acts on a revocation, only once the owner has
+ * said that the change is durable. */
 #pragma once
 
 #include "link/address.h"
+#include "wire/link.pb-c.h"
 
 enum {
     /* A stranger is a connection not yet admitted. One too many pushes out the oldest. They are
@@ -19,6 +27,10 @@ struct gateway_options {
     struct link_hooks hooks; /* closed comes only after opened */
     void (*notice)(void *user, const char *text); /* an enrolment or a refusal, for the log */
     void *user;                                   /* also each link's, until link_set_user() */
+    /* Stores a change, and returns the number of that write, for gateway_committed(). It is NULL
+     * if the authority lasts for one run, and then nothing waits. */
+    uint64_t (*record)(void *user, const Wire__AdmissionChange *change);
+    const Wire__AdmissionLog *recorded; /* the changes of earlier starts, or NULL */
 };
 
 struct gateway_node {
@@ -37,7 +49,7 @@ struct gateway_relay {
     void (*client)(void *user, int fd, const char *address);
 };
 
-/* A worker's, whose directory is enrolled. It has no roster and no Unix socket. */
+/* A worker's, whose directory is enrolled. It enrols nobody, and has no Unix socket. */
 struct gateway *gateway_open_relay(uv_loop_t *loop, const struct gateway_options *options,
                                    const struct gateway_relay *relay, struct error *error);
 /* Takes a socket as if it had been accepted from that address. */
@@ -58,13 +70,20 @@ void gateway_address(const struct gateway *gateway, const struct address *local,
                      char text[LINK_MAX_ADDRESS_BYTES + 1]);
 
 /* A token, which the caller frees. 0 uses or 0 seconds mean no limit. Only the coordinator's wall
- * clock measures the lifetime. Fails unless the gateway listens. */
+ * clock measures the lifetime. Fails unless the gateway listens. Give the token to nobody until
+ * gateway_last_write(), as it is on return, is durable. */
 char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
                      uint64_t lifetime_s, struct error *error);
-/* Durable, and closes the node's links. The name is then free for another node. */
+/* Frees the name for another node. Once that is durable, it closes the node's links and calls the
+ * watcher. */
 bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error);
 void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
                                void *context);
+/* The number that the record hook returned last, or 0. */
+uint64_t gateway_last_write(const struct gateway *gateway);
+bool gateway_is_durable(const struct gateway *gateway, uint64_t write);
+/* The writes up to this number are durable. */
+void gateway_committed(struct gateway *gateway, uint64_t write);
 /* NULL if no such node was enrolled. */
 const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id);
 /* The nodes in order of enrolment, then NULL. */

@@ -1,15 +1,27 @@
+/* Answers the first frame of each connection to a gateway, and holds back certificates and
+ * revocations until they are durable. */
 #include "link/gateway_private.h"
 
 #include "wire/proto.h"
 
+#include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+/* What to do for a node once a write is durable. */
+struct deferred_action {
+    enum { SEND_FIRST_CERTIFICATE, SEND_CERTIFICATE_AGAIN, DISCONNECT } kind;
+    uint64_t write;
+    const struct gateway_node *node;
+    struct link *link; /* where a certificate goes */
+};
+
 static void admit(struct gateway *gateway, struct link *link, const struct gateway_node *node)
 {
-    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
-    verdict.coordinator = gateway->roster.reserved_name;
-    link_send(link, &verdict, false);
+    Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
+    reply.coordinator = gateway->admissions.reserved_name;
+    link_send(link, &reply, false);
     deque_remove(&gateway->strangers, link);
     link_admit(link, node->id, node->role, node->name, gateway->user);
     gateway->hooks.opened(link);
@@ -17,10 +29,10 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
 
 static void refuse(struct link *link, const char *why, bool needs_new_key)
 {
-    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
-    verdict.refusal = proto_borrow(why);
-    verdict.needs_new_key = needs_new_key;
-    link_send(link, &verdict, false);
+    Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
+    reply.refusal = proto_borrow(why);
+    reply.needs_new_key = needs_new_key;
+    link_send(link, &reply, false);
     link_finish(link, why);
 }
 
@@ -33,7 +45,7 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
         return;
     }
     const struct gateway_node *node = gateway_find(gateway, subject.id);
-    /* A relay has no roster, and goes by the certificate. */
+    /* A relay does not know who has enrolled, and goes by the certificate. */
     struct gateway_node certified = {.id = subject.id, .role = subject.role};
     if (gateway->relay.is_revoked) {
         certified.revoked = gateway->relay.is_revoked(gateway->user, subject.id);
@@ -51,19 +63,101 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
 }
 
 static void send_certificate(const struct gateway *gateway, struct link *link,
-                             const struct gateway_node *node, EVP_PKEY *key)
+                             const struct gateway_node *node)
 {
+    EVP_PKEY *key = X509_get0_pubkey(SSL_get0_peer_certificate(link->stream.tls));
     struct link_peer subject = {.id = node->id, .role = node->role};
     memcpy(subject.name, node->name, sizeof subject.name);
     X509 *issued = certificate_issue(&subject, key, gateway->credentials.certificate,
                                      gateway->credentials.key);
-    Wire__LinkReply verdict = WIRE__LINK_REPLY__INIT;
-    verdict.certificate = credentials_encode(issued);
-    link_send(link, &verdict, false);
-    OPENSSL_free(verdict.certificate.data);
+    Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
+    reply.certificate = credentials_encode(issued);
+    link_send(link, &reply, false);
+    OPENSSL_free(reply.certificate.data);
     X509_free(issued);
     link_blame(link, LINK_HUNG_UP, "enrolled"); /* which is no refusal to log */
     link_finish(link, "enrolled");
+}
+
+static void disconnect(struct gateway *gateway, uint64_t id)
+{
+    /* The node hears why when it dials again. */
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&gateway->links, &cursor));)
+        if (link->peer.id == id)
+            link_close(link, "its certificate was revoked");
+    if (gateway->revoked)
+        gateway->revoked(gateway->revoked_context, id);
+}
+
+static void perform(struct gateway *gateway, const struct deferred_action *action)
+{
+    const struct gateway_node *node = action->node;
+    if (action->kind == DISCONNECT)
+        disconnect(gateway, node->id);
+    /* A node that gave up waiting gets its certificate when it asks again. */
+    if (!action->link || link_is_ending(action->link))
+        return;
+    send_certificate(gateway, action->link, node);
+    if (action->kind == SEND_FIRST_CERTIFICATE) {
+        struct error news;
+        error_format(&news, "enrolled %s as a %s, from %s", node->name, link_role_name(node->role),
+                     action->link->peer.address);
+        gateway->notice(gateway->user, news.text);
+    }
+}
+
+void gateway_committed(struct gateway *gateway, uint64_t write)
+{
+    assert(write >= gateway->committed);
+    gateway->committed = write;
+    while (gateway->deferred.count) {
+        struct deferred_action *oldest = deque_at(&gateway->deferred, 0);
+        if (!gateway_is_durable(gateway, oldest->write))
+            return;
+        deque_pop_front(&gateway->deferred);
+        perform(gateway, oldest);
+        free(oldest);
+    }
+}
+
+static void defer(struct gateway *gateway, struct deferred_action action)
+{
+    struct deferred_action *copy = alloc_zeroed(1, sizeof *copy);
+    *copy = action;
+    copy->write = gateway->last_write;
+    deque_push_back(&gateway->deferred, copy);
+    gateway_committed(gateway, gateway->committed);
+}
+
+void gateway_forget_link(struct gateway *gateway, const struct link *link)
+{
+    for (size_t i = 0; i < gateway->deferred.count; i++) {
+        struct deferred_action *action = deque_at(&gateway->deferred, i);
+        if (action->link == link) {
+            deque_remove(&gateway->deferred, action);
+            free(action);
+            return;
+        }
+    }
+}
+
+uint64_t gateway_last_write(const struct gateway *gateway)
+{
+    return gateway->last_write;
+}
+
+bool gateway_is_durable(const struct gateway *gateway, uint64_t write)
+{
+    return write <= gateway->committed;
+}
+
+bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error)
+{
+    const struct gateway_node *node = admissions_revoke(&gateway->admissions, name, error);
+    if (node)
+        defer(gateway, (struct deferred_action){DISCONNECT, .node = node});
+    return node;
 }
 
 static void enrol(struct gateway *gateway, struct link *link, const X509 *certificate,
@@ -74,30 +168,30 @@ static void enrol(struct gateway *gateway, struct link *link, const X509 *certif
         refuse(link, "a node's key must be Ed25519", false);
         return;
     }
-    const struct roster_request request = {
+    const struct admissions_request request = {
         .secret_hash = digest_of(link_request->secret.data, link_request->secret.len),
         .key_hash = certificate_key_hash(certificate),
+        .new_id = certificate_random_id(),
         .name = link_request->name,
         .name_is_default = link_request->name_is_default,
         .as_user = link_request->as_user};
-    const size_t known = gateway->roster.nodes.count;
+    const size_t known = gateway->admissions.nodes.count;
     bool needs_new_key;
-    struct error news;
-    const struct gateway_node *node =
-        roster_enrol(&gateway->roster, &request, (uint64_t)time(NULL), &needs_new_key, &news);
+    struct error why;
+    const struct gateway_node *node = admissions_enrol(&gateway->admissions, &request,
+                                                       (uint64_t)time(NULL), &needs_new_key, &why);
     if (!node) {
-        refuse(link, news.text, needs_new_key);
+        refuse(link, why.text, needs_new_key);
         return;
     }
-    send_certificate(gateway, link, node, key);
-    if (gateway->roster.nodes.count > known) {
-        error_format(&news, "enrolled %s as a %s, from %s", node->name, link_role_name(node->role),
-                     link->peer.address);
-        gateway->notice(gateway->user, news.text);
-    }
+    link_hold(link, true); /* so that it asks only once */
+    const bool is_new = gateway->admissions.nodes.count > known;
+    defer(gateway,
+          (struct deferred_action){is_new ? SEND_FIRST_CERTIFICATE : SEND_CERTIFICATE_AGAIN,
+                                   .node = node, .link = link});
 }
 
-void gateway_judge(struct gateway *gateway, struct link *link, const void *bytes, size_t size)
+void gateway_answer(struct gateway *gateway, struct link *link, const void *bytes, size_t size)
 {
     Wire__LinkRequest *link_request = proto_unpack(&wire__link_request__descriptor, bytes, size);
     const SSL *tls = link->stream.tls;

@@ -1,10 +1,11 @@
-/* Shared by gateway.c, which keeps the connections, and gateway_admit.c, which judges them. */
+/* The gateway's state. It is shared by gateway.c, which keeps the connections, and gateway_admit.c,
+ * which admits, enrols and revokes their nodes. */
 #pragma once
 
 #include "link/address.h"
+#include "link/admissions.h"
 #include "link/credentials.h"
 #include "link/link_private.h"
-#include "link/roster.h"
 #include "link/tls_sniffer.h"
 
 struct gateway {
@@ -17,7 +18,11 @@ struct gateway {
 
     uint64_t pool;
     struct credentials credentials;
-    struct roster roster;
+    struct admissions admissions;
+    uint64_t (*record)(void *user, const Wire__AdmissionChange *change);
+    uint64_t last_write;
+    uint64_t committed;
+    struct deque deferred; /* certificates and revocations that wait for a commit, oldest first */
     void (*revoked)(void *context, uint64_t id);
     void *revoked_context;
     struct gateway_relay relay; /* zeroed at the coordinator */
@@ -40,4 +45,6 @@ struct gateway {
 };
 
 /* Answers a stranger's first frame: admits it, or finishes its link. */
-void gateway_judge(struct gateway *gateway, struct link *link, const void *bytes, size_t size);
+void gateway_answer(struct gateway *gateway, struct link *link, const void *bytes, size_t size);
+/* Forgets the certificate that a stranger was waiting for, because its link has closed. */
+void gateway_forget_link(struct gateway *gateway, const struct link *link);

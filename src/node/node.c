@@ -14,6 +14,7 @@
 #include "store/pins.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -32,6 +33,7 @@ struct node {
     struct result_spool *result_spool;     /* or NULL */
     struct voter_log *voter_log;           /* or NULL */
     struct local_socket *local_socket;     /* or NULL */
+    Wire__AdmissionLog *admissions;        /* if it is lasting */
     uv_timer_t timer;
     uv_timer_t backlog_timer;
     uint64_t writes;
@@ -253,6 +255,10 @@ bool node_start(struct node *node, struct error *error)
         (!node->ledger_writer || ledger_writer_start(node->ledger_writer, parts->loop, error));
     if (started && recovery)
         node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
+    if (recovery) {
+        node->admissions = recovery->admissions;
+        recovery->admissions = NULL;
+    }
     proto_free(recovery);
     return started &&
            (!parts->voter_records ||
@@ -297,6 +303,24 @@ void node_post(struct node *node, Wire__Message *message)
     node_step(node, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
+uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *change)
+{
+    const uint64_t write = node->writes + 1;
+    node_step(node, &(struct event){EVENT_ADMISSION, .admission = change});
+    assert(node->finished || node->writes >= write); /* no step was under way */
+    return write;
+}
+
+const Wire__AdmissionLog *node_recovered_admissions(const struct node *node)
+{
+    return node->admissions;
+}
+
+uint64_t node_committed(const struct node *node)
+{
+    return node->committed;
+}
+
 void node_suspend(struct node *node)
 {
     const uint64_t start_ms = clock_steady_ms();
@@ -334,5 +358,6 @@ void node_free(struct node *node)
     local_socket_free(node->local_socket);
     voter_log_free(node->voter_log);
     core_free(node->core);
+    proto_free(node->admissions);
     free(node);
 }

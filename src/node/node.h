@@ -58,6 +58,12 @@ void node_set_capacity(struct node *node, const Wire__Hello *capacity);
 /* From the client on this node. */
 void node_post(struct node *node, Wire__Message *message);
 void node_step(struct node *node, struct event *event);
+/* Puts the change into the ledger's stream, and returns the number of that write. */
+uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *change);
+/* What the ledger held when a lasting node started. */
+const Wire__AdmissionLog *node_recovered_admissions(const struct node *node);
+/* The number of the last write that is durable. */
+uint64_t node_committed(const struct node *node);
 /* Takes the fetch, and releases it once the ledger's writes so far are durable. */
 void node_pin_until_durable(struct node *node, struct fetch *fetch);
 /* Stops this process and its tasks, as Ctrl-Z does, and returns when they are continued. */

@@ -96,6 +96,55 @@ finish_unheard() {
     (($(muster submit echo ::: new) > stages))
 }
 
+# Leaves a stopped pool with a login, a token in $unused, and a revoked login whose token is $spent.
+admit_with_release() {
+    released serve
+    released at laptop login "$(released muster invite --role user)"
+    spent=$(released muster invite --role user --uses 1)
+    released at stolen login "$spent" --name stolen
+    unused=$(released muster invite --role user --uses 1)
+    released muster revoke stolen
+    stop TERM
+    roster=$MUSTER_HOME/pool/gate/roster
+    cp "$roster" roster
+}
+
+@test "a login, an unused token and a revocation move into the ledger, once" {
+    admit_with_release
+    # The record that a crash tore was never acknowledged.
+    head -c 256 /dev/zero >>"$roster"
+    serve
+    [[ ! -e $roster ]]
+    at laptop nodes
+    run ! at stolen nodes
+    mentions "$output" revoked
+    at newcomer login "$unused" --name newcomer
+    stop KILL
+
+    # As if the upgrade had been cut short just before it removed the file.
+    cp roster "$roster"
+    serve
+    [[ ! -e $roster ]]
+    at laptop nodes
+    at newcomer nodes
+    run ! at stolen nodes
+    mentions "$output" revoked
+    for token in "$spent" "$unused"; do
+        run ! at latecomer login "$token" --name latecomer
+        mentions "$output" 'used up'
+    done
+}
+
+@test "a damaged list of tokens stops the upgrade, which succeeds once it is put back" {
+    admit_with_release
+    printf spoilt | dd of="$roster" bs=1 seek=100 conv=notrunc status=none
+    run ! bounded muster serve
+    mentions "$output" 'roster is damaged at record 1'
+    cp roster "$roster"
+    serve
+    at laptop nodes
+}
+
 @test "a worker of the release works or hears of the versions, and loses no result" {
     require jq
     released serve

@@ -5,11 +5,17 @@
 
 #include "link/gateway.h"
 #include "link/uplink.h"
+#include "wire/proto.h"
+
+#include <fcntl.h>
 
 struct hub {
     struct end end; /* first: it is the user of every link too */
     struct gateway *gateway;
     struct buffer log;
+    const char *directory;
+    bool slow_disk; /* so that a change is durable only when the test says so */
+    uint64_t writes;
 };
 
 struct member {
@@ -24,15 +30,48 @@ static inline void hub_notice(void *user, const char *text)
     buffer_format(&hub->log, "%s\n", text);
 }
 
+/* A file stands in for the ledger. Packed logs that follow each other unpack as one. */
+static inline uint64_t hub_record(void *user, const Wire__AdmissionChange *change)
+{
+    struct hub *hub = user;
+    Wire__AdmissionLog log = WIRE__ADMISSION_LOG__INIT;
+    log.changes = (Wire__AdmissionChange *[]){proto_borrow(change)};
+    log.n_changes = 1;
+    struct buffer bytes = {0};
+    proto_pack(&log, &bytes);
+    char *path = alloc_format("%s/admissions", hub->directory);
+    assert_true(file_create(path, O_APPEND, 0600, bytes.data, bytes.size));
+    free(path);
+    buffer_free(&bytes);
+    return hub->slow_disk ? ++hub->writes : 0;
+}
+
+static inline Wire__AdmissionLog *hub_recover(const char *directory)
+{
+    struct buffer bytes = {0};
+    char *path = alloc_format("%s/admissions", directory);
+    Wire__AdmissionLog *log =
+        file_read_all(path, SIZE_MAX, &bytes)
+            ? proto_unpack(&wire__admission_log__descriptor, bytes.data, bytes.size)
+            : NULL;
+    free(path);
+    buffer_free(&bytes);
+    return log;
+}
+
 static inline struct gateway *hub_try(struct hub *hub, const char *directory, struct error *error)
 {
-    *hub = (struct hub){0};
+    *hub = (struct hub){.directory = directory};
+    Wire__AdmissionLog *recorded = hub_recover(directory);
     const struct gateway_options options = {.directory = directory,
                                             .name = "hub",
                                             .hooks = END_HOOKS,
                                             .notice = hub_notice,
-                                            .user = hub};
+                                            .user = hub,
+                                            .record = hub_record,
+                                            .recorded = recorded};
     hub->gateway = gateway_open(uv_default_loop(), &options, error);
+    proto_free(recorded);
     return hub->gateway;
 }
 

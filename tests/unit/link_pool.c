@@ -92,10 +92,10 @@ static void uses_are_spent_durably_and_once_a_key(void **state)
 
     struct token parsed;
     struct error error;
-    struct buffer roster = {0};
+    struct buffer stored = {0};
     assert_true(token_parse(token, &parsed, &error));
-    assert_true(file_read_all("hub/roster", SIZE_MAX, &roster));
-    assert_null(memmem(roster.data, roster.size, parsed.secret, sizeof parsed.secret));
+    assert_true(file_read_all("hub/admissions", SIZE_MAX, &stored));
+    assert_null(memmem(stored.data, stored.size, parsed.secret, sizeof parsed.secret));
     parsed.secret[0] ^= 1;
     char *wrong = token_format(&parsed);
     enrol("c", wrong, "c", "did not issue");
@@ -105,7 +105,7 @@ static void uses_are_spent_durably_and_once_a_key(void **state)
     enrol("c", token, "c", "Connection refused");
     run_out();
     words_free(&parsed.addresses);
-    buffer_free(&roster);
+    buffer_free(&stored);
     free(wrong);
     free(token);
 }
@@ -162,6 +162,40 @@ static void revoking_lasts(void **state)
     expect_admitted("w1");
     expect_refused("old", "revoked");
     enrol("old", token, "w1", "revoked");
+    hub_close(&hub);
+    run_out();
+    free(token);
+}
+
+static void nothing_follows_from_a_change_until_it_is_durable(void **state)
+{
+    (void)state;
+    struct hub hub;
+    struct member member;
+    struct error error;
+    hub_open(&hub, "hub", 0);
+    char *token = hub_invite(&hub, LINK_WORKER, 1);
+    hub.slow_disk = true;
+    struct enrolment enrolment = {.directory = "w1", .token = token, .name = "w1"};
+    uv_work_t work = {.data = &enrolment};
+    uv_queue_work(uv_default_loop(), &work, enrolment_work, enrolment_end);
+    RUN_UNTIL(hub.writes == 1);
+    enrol("w2", token, "w2", "used up");
+    assert_false(enrolment.ended);
+    assert_null(strstr(buffer_text(&hub.log), "enrolled"));
+    gateway_committed(hub.gateway, 1);
+    RUN_UNTIL(enrolment.ended);
+    assert_true(enrolment.enrolled);
+
+    member_open(&member, UPLINK_TLS, "w1");
+    RUN_UNTIL(member.end.opened);
+    assert_true(gateway_revoke(hub.gateway, "w1", &error));
+    assert_false(gateway_is_durable(hub.gateway, gateway_last_write(hub.gateway)));
+    enrol("w2", token, "w2", "used up");
+    assert_int_equal(member.end.closed, 0);
+    gateway_committed(hub.gateway, 2);
+    RUN_UNTIL(member.refused);
+    member_close(&member);
     hub_close(&hub);
     run_out();
     free(token);
@@ -310,6 +344,7 @@ int main(void)
         WORKSPACE_TEST(uses_are_spent_durably_and_once_a_key),
         WORKSPACE_TEST(names_are_valid_and_unique),
         WORKSPACE_TEST(revoking_lasts),
+        WORKSPACE_TEST(nothing_follows_from_a_change_until_it_is_durable),
         WORKSPACE_TEST(another_pool_at_the_address_hears_no_secret),
         WORKSPACE_TEST(bad_addresses_hide_no_good_one),
         WORKSPACE_TEST(a_new_worker_outlasts_a_busy_gateway),

@@ -6,6 +6,7 @@
 #include "daemon/saved_options.h"
 #include "daemon/slurm_autoscaler.h"
 #include "daemon/stage_upgrade.h"
+#include "node/coordinator/admission_upgrade.h"
 #include "node/coordinator/query_server.h"
 #include "node/coordinator/reserve.h"
 #include "node/coordinator/room_relay.h"
@@ -89,8 +90,15 @@ static void on_peer_gone(void *context, uint64_t peer)
 
 static void on_committed(void *context)
 {
-    barrier_feeder_committed(&((struct server *)context)->barrier_feeder);
-    query_server_committed(((struct server *)context)->query_server);
+    struct server *server = context;
+    gateway_committed(server->gateway, node_committed(server->node_host.node));
+    barrier_feeder_committed(&server->barrier_feeder);
+    query_server_committed(server->query_server);
+}
+
+static uint64_t record_admission(void *server, const Wire__AdmissionChange *change)
+{
+    return node_record_admission(((struct server *)server)->node_host.node, change);
 }
 
 static const char *path_of(struct server *server, const char *name)
@@ -103,14 +111,16 @@ static const char *path_of(struct server *server, const char *name)
 static bool open_gateway(struct server *server, struct error *error)
 {
     struct node_host *node_host = &server->node_host;
-    server->gateway =
-        gateway_open(&node_host->loop,
-                     &(struct gateway_options){.directory = path_of(server, "gate"),
-                                               .name = node_host->capacity->name,
-                                               .hooks = {on_opened, on_received, on_closed},
-                                               .notice = node_host_log,
-                                               .user = server},
-                     error);
+    server->gateway = gateway_open(
+        &node_host->loop,
+        &(struct gateway_options){.directory = path_of(server, "gate"),
+                                  .name = node_host->capacity->name,
+                                  .hooks = {on_opened, on_received, on_closed},
+                                  .notice = node_host_log,
+                                  .user = server,
+                                  .record = record_admission,
+                                  .recorded = node_recovered_admissions(node_host->node)},
+        error);
     if (!server->gateway || (server->listen && !gateway_listen(server->gateway, server->listen,
                                                                server->advertise, error)))
         return false;
@@ -175,6 +185,7 @@ static bool start(struct server *server, struct error *error)
         .local_socket = path_of(server, HOME_LOCAL_SOCKET),
         .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
     return server->ledger && stage_upgrade(server->ledger, error) &&
+           admission_upgrade(server->ledger, path_of(server, "gate"), error) &&
            node_host_open(&server->node_host, &server->options, error) &&
            node_host_start(&server->node_host, parts, path_of(server, "store"), error) &&
            open_gateway(server, error) && open_query_server(server, error) &&

@@ -63,6 +63,7 @@ static void parked_free(void *pointer)
 {
     struct parked *parked = pointer;
     proto_free(parked->request);
+    free(parked->token);
     free(parked);
 }
 

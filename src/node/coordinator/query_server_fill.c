@@ -96,29 +96,34 @@ static char *locate_blob(void *context, const Wire__Blob *wire)
     return store_locate(context, wire);
 }
 
-static bool invite(struct query_server *query_server, const Wire__Request *request,
+static bool invite(struct query_server *query_server, struct parked *parked,
                    Wire__Response *response)
 {
+    const Wire__Request *request = parked->request;
+    struct gateway *gateway = query_server->gateway;
     struct error error;
-    char *token = gateway_invite(query_server->gateway, request->for_user ? LINK_USER : LINK_WORKER,
-                                 request->uses, request->lifetime_s, &error);
-    if (!token)
-        return refuse(response, error.text);
-    response->token = token;
-    return true;
+    if (!parked->token) {
+        parked->token = gateway_invite(gateway, request->for_user ? LINK_USER : LINK_WORKER,
+                                       request->uses, request->lifetime_s, &error);
+        if (!parked->token)
+            return refuse(response, error.text);
+        parked->write = gateway_last_write(gateway);
+    }
+    response->token = alloc_string(parked->token);
+    return gateway_is_durable(gateway, parked->write);
 }
 
-static bool revoke_node(struct query_server *query_server, char *name, Wire__Response *response)
+static bool revoke_node(struct query_server *query_server, struct parked *parked,
+                        Wire__Response *response)
 {
     struct error error;
-    if (!gateway_revoke(query_server->gateway, name, &error))
-        return refuse(response, error.text);
-    query_server_warn(query_server, alloc_format("revoked %s", name));
-    Wire__Steer steer = WIRE__STEER__INIT;
-    steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
-    steer.node = name;
-    node_post(query_server->node, MESSAGE(STEER, steer, &steer));
-    return true;
+    if (!parked->write) {
+        if (!gateway_revoke(query_server->gateway, parked->request->node, &error))
+            return refuse(response, error.text);
+        parked->write = gateway_last_write(query_server->gateway);
+        query_server_warn(query_server, alloc_format("revoked %s", parked->request->node));
+    }
+    return gateway_is_durable(query_server->gateway, parked->write);
 }
 
 bool query_server_fill(struct query_server *query_server, struct parked *parked, bool tick,
@@ -160,9 +165,9 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
             browse_tasks(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__INVITE:
-        return invite(query_server, request, response);
+        return invite(query_server, parked, response);
     case WIRE__REQUEST__KIND__REVOKE:
-        return revoke_node(query_server, request->node, response);
+        return revoke_node(query_server, parked, response);
     case WIRE__REQUEST__KIND__SWEEP:
         if (!parked->sweep)
             parked->sweep = sweeper_start(&query_server->sweeper);

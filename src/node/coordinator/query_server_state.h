@@ -12,6 +12,8 @@ struct parked {
     uint64_t peer;
     Wire__Request *request;
     uint64_t sweep;
+    uint64_t write; /* of an invitation or a revocation, which must be durable first */
+    char *token;
     uint32_t idle_ticks;
 };
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/overlay/overlay.h"
 #include "node/net/tunnel.h"
+#include "wire/proto.h"
 
 #include <stdlib.h>
 
@@ -47,6 +48,10 @@ static void on_revoked(void *context, uint64_t id)
     size_t cursor = 0;
     for (const struct route *route; (route = map_next(routes, &cursor));)
         tell_revoked(tunnel_acceptor, route->place.node, &id, 1);
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
+    steer.node = proto_borrow(gateway_find(tunnel_acceptor->gateway, id)->name);
+    node_post(tunnel_acceptor->node, MESSAGE(STEER, steer, &steer));
 }
 
 static void on_route(void *context, uint64_t id, bool up)
