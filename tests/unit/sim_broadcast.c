@@ -92,7 +92,7 @@ static struct pool *pool_new(uint64_t seed)
             .member = {.node = i + 1, .hello = &post->hello, .state = MEMBER_LOST},
             .hello = WIRE__HELLO__INIT, .name = {(char)('a' + i)}};
         post->hello.name = post->name;
-        deque_push_back(&pool->coordinator.members, &post->member);
+        deque_push_back(&pool->coordinator.members.list, &post->member);
         link_up(pool, i, i ? rng_between(&pool->rng, 0, i - 1) : 0);
     }
     for (uint64_t extra = rng_scale(&pool->rng, 30); extra; extra--) {
@@ -111,7 +111,7 @@ static void pool_free(struct pool *pool)
         for (size_t i = 0; i < NODES; i++)
             deque_free(&post->from[i], proto_free);
     }
-    deque_free(&pool->coordinator.members, NULL);
+    deque_free(&pool->coordinator.members.list, NULL);
     proto_free(pool->findings);
     free(pool);
 }
