@@ -176,7 +176,7 @@ static bool stop(struct job_local *local, bool ran, struct error *error)
     node_host_free(&local->host);
     sql_close(&local->sql);
     *error = local->host.error;
-    return !local->host.failed;
+    return ran && !local->host.failed;
 }
 
 static int conclude(const struct job_local *local, const Wire__JobView *job)
