@@ -129,8 +129,8 @@ static void rename_input(const struct barrier_input *barrier_input, struct error
     const char *name =
         barrier_input->source.job_templates ? strstr(cause.text, barrier_input->path) : NULL;
     if (name)
-        error_format(error, "%.*sthe output before it%s", (int)(name - cause.text), cause.text,
-                     name + strlen(barrier_input->path));
+        error_wrap(error, "%.*sthe output before it%s", (int)(name - cause.text), cause.text,
+                   name + strlen(barrier_input->path));
 }
 
 Wire__Offer *barrier_input_read(struct barrier_input *barrier_input, uint64_t skip,

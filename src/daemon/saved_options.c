@@ -51,7 +51,7 @@ bool saved_options_recall(struct flags *flags, enum home_area area, struct words
         (file_read_all(path, FILE_MAX_BYTES, &text) || errno == ENOENT || errno == ENOTDIR ||
          fail_errno(error, "cannot read %s", path)) &&
         (quote_split(buffer_text(&text), words, error) ||
-         fail(error, "%s is damaged (%s); --forget-options replaces it", path, error->text));
+         fail_wrap(error, "%s is damaged (%s); --forget-options replaces it", path, error->text));
     for (const struct flag *flag = flags->list; read && flag->name; flag++)
         if (!flag->once && !is_set(flag))
             recall_flag(flag, words, &line);

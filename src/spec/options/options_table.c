@@ -363,9 +363,10 @@ static const struct options_row *unless_refused(const struct options_row *row, c
     struct buffer usual = {0};
     add_usual_name(&usual, row);
     if (strcmp(usual.data + strspn(usual.data, "-"), typed) == 0)
-        error_format(error, "GNU parallel's %s is not supported", usual.data);
+        error_set(error, ERROR_UNSUPPORTED, "GNU parallel's %s is not supported", usual.data);
     else
-        error_format(error, "GNU parallel's %s%s (%s) is not supported", dashes, typed, usual.data);
+        error_set(error, ERROR_UNSUPPORTED, "GNU parallel's %s%s (%s) is not supported", dashes,
+                  typed, usual.data);
     buffer_free(&usual);
     return NULL;
 }

@@ -45,7 +45,7 @@ static const struct options_row *find_row(const char *name, struct error *error)
     char *names = alloc_format(" %s ", row ? row->names : "");
     const bool exact = is_among(names, name, strlen(name));
     free(names);
-    if (!exact && (row || !strstr(error->text, "not supported")))
+    if (!exact && (row || error->code != ERROR_UNSUPPORTED))
         error_format(error,
                      "unknown key '%s': a stage takes name, run, items, items-from, after, each "
                      "and the options of `muster run`, in full and without their dashes",
