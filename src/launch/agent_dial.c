@@ -2,11 +2,11 @@
 #include "host/clock.h"
 #include "launch/agent.h"
 #include "launch/ranks.h"
+#include "link/backoff.h"
 #include "link/uplink.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
 
@@ -55,15 +55,16 @@ static bool enrol(struct dialler *dialler, const char *directory, struct error *
                  "). All ranks need the same "
                  "command line and directory, and must share %s; " LAUNCHER_ADVICE,
                  name, dialler->patience_ms / 1000, rendezvous_directory(dialler->rendezvous));
-    for (uint32_t pause_ms = FIRST_PAUSE_MS; clock_steady_ms() < deadline_ms;
-         pause_ms = MIN(pause_ms * 3 / 2, LONGEST_PAUSE_MS)) {
+    /* The token is read anew for each try, since it may be missing yet, or be an earlier run's. */
+    struct backoff backoff = {FIRST_PAUSE_MS, .max_ms = LONGEST_PAUSE_MS};
+    while (clock_steady_ms() < deadline_ms) {
         dialler->over = rendezvous_is_called_off(dialler->rendezvous);
         char *token = dialler->over ? NULL : rendezvous_token(dialler->rendezvous);
         const bool enrolled = token && uplink_enrol(directory, token, name, error);
         free(token);
         if (dialler->over || enrolled)
             return true;
-        clock_sleep_ms(pause_ms);
+        clock_sleep_ms((uint32_t)backoff_next_ms(&backoff));
     }
     return false;
 }

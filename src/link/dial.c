@@ -1,8 +1,8 @@
 #include "link/dial.h"
 
 #include "link/address.h"
-#include "link/certificate.h"
-#include "link/socket_dir.h"
+#include "link/backoff.h"
+#include "link/link_private.h"
 #include "wire/proto.h"
 
 #include <stdio.h>
@@ -12,6 +12,7 @@ enum {
     HEAD_START_MS = 100, /* of each address over the next */
     MIN_PAUSE_MS = 25,
     MAX_PAUSE_MS = 1000,
+    MAX_LOCAL_PAUSE_MS = 200, /* a try costs little, and a lock may be waiting to be renewed */
 };
 
 /* One address, which may stand for several if it is a name. */
@@ -24,10 +25,10 @@ struct route {
     struct addrinfo *targets;
     const struct addrinfo *next_target;
     struct link *link;
-    uint64_t pause_ms;
-    uint32_t excused;
-    bool cut_short; /* in this try */
-    bool exhausted; /* in this outage */
+    struct backoff backoff;
+    uint32_t extra_tries; /* used so far */
+    bool cut_short;       /* in this try */
+    bool exhausted;       /* in this outage */
     bool foreign;
     struct error why;
 };
@@ -38,7 +39,7 @@ struct dial {
     struct route *routes;
     size_t route_count;
     struct route *favourite; /* the last that worked */
-    struct route *chosen;    /* the one that was knocked on */
+    struct route *chosen;    /* the one whose peer greeted us */
     bool answered;
     uint64_t answered_ms;
     bool outage_reported;
@@ -57,14 +58,6 @@ static void release(struct dial *dial)
 }
 
 static void on_due(uv_timer_t *timer);
-
-/* The jitter spreads out a pool's return to a restarted coordinator. */
-static uint64_t next_pause_ms(struct route *route)
-{
-    const uint64_t doubled = route->pause_ms ? route->pause_ms * 2 : MIN_PAUSE_MS;
-    route->pause_ms = doubled < MAX_PAUSE_MS ? doubled : MAX_PAUSE_MS;
-    return route->pause_ms - certificate_random_id() % (route->pause_ms / 2);
-}
 
 static void start_others(struct dial *dial, const struct route *first, uint64_t delay_ms)
 {
@@ -98,7 +91,7 @@ static void report_if_exhausted(struct dial *dial)
     struct buffer why = {0};
     for (size_t i = 0; i < dial->route_count; i++) {
         const struct route *route = &dial->routes[i];
-        if (!dial->plan.directory)
+        if (!dial->plan.connect)
             buffer_format(&why, "%s %s: ", i ? "; nor at" : "cannot reach the pool at",
                           route->address);
         buffer_add_text(&why, route->why.text);
@@ -109,21 +102,38 @@ static void report_if_exhausted(struct dial *dial)
 
 static void give_up_for_now(struct route *route)
 {
-    if (route->cut_short && route->excused < route->dial->plan.excuses)
-        route->excused++;
+    if (route->cut_short && route->extra_tries < route->dial->plan.extra_tries)
+        route->extra_tries++;
     else
         route->exhausted = true;
-    uv_timer_start(&route->timer, on_due, next_pause_ms(route), 0);
+    uv_timer_start(&route->timer, on_due, backoff_next_ms(&route->backoff), 0);
     report_if_exhausted(route->dial);
+}
+
+static void answer(struct route *route, const Wire__LinkReply *reply)
+{
+    struct dial *dial = route->dial;
+    dial->answered = true;
+    dial->answered_ms = uv_now(dial->loop);
+    dial->favourite = route;
+    dial->plan.hooks.answered(dial->plan.user, route->link, reply);
 }
 
 static void on_greeted(struct link *link)
 {
     struct route *route = link->owner;
-    route->dial->chosen = route;
+    struct dial *dial = route->dial;
+    dial->chosen = route;
     route->next_target = NULL;
-    stop_others(route->dial, route);
-    link_send(link, route->dial->plan.link_request, false);
+    stop_others(dial, route);
+    if (dial->plan.link_request) {
+        link_send(link, dial->plan.link_request, false);
+        return;
+    }
+    link_admit(link, 0, LINK_WORKER, "", dial->plan.user);
+    if (dial->plan.connect)
+        link_bear_silence(link); /* a process of this machine that is stopped has not gone */
+    answer(route, NULL);
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
@@ -134,16 +144,12 @@ static void on_received(struct link *link, const void *bytes, size_t size)
         dial->plan.hooks.received(dial->plan.user, bytes, size);
         return;
     }
-    Wire__LinkReply *verdict = proto_unpack(&wire__link_reply__descriptor, bytes, size);
-    if (!verdict) {
+    Wire__LinkReply *reply = proto_unpack(&wire__link_reply__descriptor, bytes, size);
+    if (reply)
+        answer(route, reply);
+    else
         link_close(link, "the coordinator's answer is malformed");
-        return;
-    }
-    dial->answered = true;
-    dial->answered_ms = uv_now(dial->loop);
-    dial->favourite = route;
-    dial->plan.hooks.answered(dial->plan.user, link, verdict);
-    proto_free(verdict);
+    proto_free(reply);
 }
 
 static void begin_outage(struct dial *dial, struct route *lost, const char *why)
@@ -153,11 +159,11 @@ static void begin_outage(struct dial *dial, struct route *lost, const char *why)
     for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++) {
         route->exhausted = route->foreign = false;
         if (lasted)
-            route->pause_ms = 0;
+            route->backoff.last_ms = 0;
     }
     dial->answered = false;
     dial->outage_reported = true;
-    const uint64_t pause_ms = next_pause_ms(lost);
+    const uint64_t pause_ms = backoff_next_ms(&lost->backoff);
     uv_timer_start(&lost->timer, on_due, pause_ms, 0);
     start_others(dial, lost, pause_ms);
     dial->plan.hooks.failed(dial->plan.user, why, false);
@@ -255,17 +261,17 @@ static void on_due(uv_timer_t *timer)
     if (route->looking_up)
         return;
     route->foreign = route->cut_short = false;
-    const char *directory = route->dial->plan.directory;
+    const struct dial_plan *plan = &route->dial->plan;
     struct address address;
-    if (!directory && address_parse(route->address, &address, &route->why))
+    if (!plan->connect && address_parse(route->address, &address, &route->why))
         look_up(route, &address);
-    else if (!directory || !open_link(route, socket_dir_connect(directory, &route->why)))
+    else if (!plan->connect || !open_link(route, plan->connect(plan->user, &route->why)))
         give_up_for_now(route);
 }
 
 struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
 {
-    const size_t count = plan->directory ? 1 : plan->addresses->count;
+    const size_t count = plan->connect ? 1 : plan->addresses->count;
     struct route *routes = alloc_zeroed(count, sizeof *routes);
     struct dial *dial = alloc_zeroed(1, sizeof *dial);
     *dial = (struct dial){.loop = loop,
@@ -276,7 +282,9 @@ struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
                           .references = count};
     for (size_t i = 0; i < count; i++) {
         routes[i].dial = dial;
-        routes[i].address = plan->directory ? ADDRESS_LOCAL : plan->addresses->items[i];
+        routes[i].address = plan->connect ? ADDRESS_LOCAL : plan->addresses->items[i];
+        routes[i].backoff = (struct backoff){
+            MIN_PAUSE_MS, .max_ms = plan->connect ? MAX_LOCAL_PAUSE_MS : MAX_PAUSE_MS};
         uv_timer_init(loop, &routes[i].timer);
         routes[i].timer.data = &routes[i];
         uv_timer_start(&routes[i].timer, on_due, i * HEAD_START_MS, 0);

@@ -1,14 +1,22 @@
-/* Keeps one link to a gateway. Each address is tried on a schedule of its own, so a dead one delays
- * no other; the first to greet us gets the knock, and the rest are dropped. */
+/* Opens a link to one peer, and opens it again whenever it is lost. Everything that dials a peer
+ * does so through this: uplinks, enrolment, programs that talk to their machine's node, and the
+ * members of a group.
+ *
+ * Each address is tried on a schedule of its own, so a dead one delays no other. The first whose
+ * peer greets us is kept, and the rest are dropped. Hooks run from the loop, never from within a
+ * function here, and may call dial_close(). */
 #pragma once
 
 #include "base/words.h"
-#include "link/link_private.h"
+#include "link/link.h"
 #include "wire/link.pb-c.h"
 
+#include <openssl/ssl.h>
+
 struct dial_hooks {
-    /* The gateway's verdict, of whatever kind. What follows it goes to received. */
-    void (*answered)(void *user, struct link *link, const Wire__LinkReply *verdict);
+    /* The peer has answered, and the link lasts until failed. The reply may be a refusal. It is
+     * NULL if the plan has no request, and the link is then admitted already. */
+    void (*answered)(void *user, struct link *link, const Wire__LinkReply *reply);
     void (*received)(void *user, const void *bytes, size_t size);
     /* Once an outage, and again if it proves hopeless. Dialling goes on until dial_close(). */
     void (*failed)(void *user, const char *why, bool hopeless);
@@ -16,18 +24,20 @@ struct dial_hooks {
 
 /* All that it points to must last until dial_close(). */
 struct dial_plan {
-    const char *directory; /* a gateway's, or else: */
+    /* For a peer on this machine: returns a connected Unix socket, or -1. Otherwise it is NULL, and
+     * there are addresses and tls. */
+    int (*connect)(void *user, struct error *why);
     const struct words *addresses;
     SSL_CTX *tls;
     bool may_block; /* to look up names, which then needs no thread */
     /* An address does not count as failed for this many handshakes that time out or are hung up
      * on, as happens at a busy gateway. */
-    uint32_t excuses;
-    const Wire__LinkRequest *link_request;
+    uint32_t extra_tries;
+    const Wire__LinkRequest *link_request; /* NULL unless the peer is a gateway */
     struct dial_hooks hooks;
     void *user;
 };
 
-struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan);
-/* No hook follows. A link that has been admitted is finished, any other closed. */
+NEVER_NULL struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan);
+/* No hook follows. A link that has been admitted is finished, any other closed. Takes NULL. */
 void dial_close(struct dial *dial);

@@ -2,6 +2,8 @@
 
 #include "link/credentials.h"
 #include "link/dial.h"
+#include "link/link_private.h"
+#include "link/socket_dir.h"
 #include "link/tls_sniffer.h"
 
 #include <errno.h>
@@ -17,6 +19,7 @@ struct uplink {
     uint64_t pool;
     SSL_CTX *tls;
     Wire__LinkRequest link_request;
+    bool skips_gateway;
     struct dial *dial;
 };
 
@@ -64,18 +67,22 @@ static void on_failed(void *user, const char *why, bool hopeless)
     (hopeless ? uplink->hooks.refused : uplink->hooks.down)(uplink->user, why);
 }
 
-static void on_answered(void *user, struct link *link, const Wire__LinkReply *verdict)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *reply)
 {
     struct uplink *uplink = user;
-    if (verdict->refusal[0]) {
-        on_failed(uplink, verdict->refusal, true);
+    if (!reply) {
+        uplink->hooks.up(uplink->user, link);
+        return;
+    }
+    if (reply->refusal[0]) {
+        on_failed(uplink, reply->refusal, true);
         return;
     }
     struct link_peer peer = {.id = uplink->pool, .role = LINK_COORDINATOR};
     if (link->stream.tls)
         certificate_subject(SSL_get0_peer_certificate(link->stream.tls), &peer);
     link_admit(link, peer.id, peer.role,
-               peer.role == LINK_COORDINATOR ? verdict->coordinator : peer.name, uplink->user);
+               peer.role == LINK_COORDINATOR ? reply->coordinator : peer.name, uplink->user);
     uplink->hooks.up(uplink->user, link);
 }
 
@@ -106,12 +113,18 @@ static struct uplink *create(const char *directory, const struct uplink_hooks *h
     return uplink;
 }
 
+static int connect_locally(void *uplink, struct error *why)
+{
+    return socket_dir_connect(((struct uplink *)uplink)->directory, why);
+}
+
 static struct uplink *start(uv_loop_t *loop, struct uplink *uplink)
 {
-    const struct dial_plan plan = {.directory = uplink->tls ? NULL : uplink->directory,
+    const struct dial_plan plan = {.connect = uplink->tls ? NULL : connect_locally,
                                    .addresses = &uplink->credentials.addresses,
                                    .tls = uplink->tls,
-                                   .link_request = &uplink->link_request,
+                                   .link_request =
+                                       uplink->skips_gateway ? NULL : &uplink->link_request,
                                    .hooks = {on_answered, on_received, on_failed},
                                    .user = uplink};
     uplink->dial = dial_open(loop, &plan);
@@ -122,7 +135,8 @@ struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char 
                            const struct uplink_hooks *hooks, void *user, struct error *error)
 {
     struct uplink *uplink = create(directory, hooks, user);
-    if (route == UPLINK_LOCAL || prepare_tls(uplink, error))
+    uplink->skips_gateway = route == UPLINK_NODE;
+    if (route != UPLINK_TLS || prepare_tls(uplink, error))
         return start(loop, uplink);
     uplink_close(uplink);
     return NULL;

@@ -43,6 +43,7 @@ struct uplink_hooks {
 
 enum uplink_route {
     UPLINK_LOCAL, /* directory is a gateway's, on this machine */
+    UPLINK_NODE,  /* directory has the socket that a node keeps for its machine's programs */
     UPLINK_TLS,   /* directory is enrolled */
 };
 

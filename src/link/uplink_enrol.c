@@ -3,6 +3,7 @@
 #include "link/address.h"
 #include "link/credentials.h"
 #include "link/dial.h"
+#include "link/link_private.h"
 #include "link/peer.h"
 #include "link/socket_dir.h"
 #include "link/token.h"
@@ -15,7 +16,7 @@
 #define PENDING_KEY "pending-key"
 
 /* With LINK_SILENT_TICKS for each try, a new worker waits about a minute. */
-enum { EXCUSES = 5 };
+enum { EXTRA_TRIES = 5 };
 
 enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
 enum purpose { ENROLLING, LOGGING_IN, REJOINING };
@@ -26,7 +27,7 @@ struct application {
     bool via;
     bool patient; /* a member stays one while its pool is out of reach */
     bool unreached;
-    uint32_t excuses;
+    uint32_t extra_tries;
     Wire__LinkRequest link_request;
     EVP_PKEY *key;
     struct dial *dial;
@@ -35,10 +36,10 @@ struct application {
 };
 
 static bool store(const struct application *application, const struct link *link,
-                  const Wire__LinkReply *verdict)
+                  const Wire__LinkReply *reply)
 {
     struct credentials granted = {.key = application->key,
-                                  .certificate = credentials_decode(verdict->certificate),
+                                  .certificate = credentials_decode(reply->certificate),
                                   .authority = SSL_get0_peer_certificate(link->stream.tls),
                                   .via = application->via};
     if (!granted.certificate)
@@ -55,14 +56,14 @@ static bool store(const struct application *application, const struct link *link
     return stored;
 }
 
-static void on_answered(void *user, struct link *link, const Wire__LinkReply *verdict)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *reply)
 {
     struct application *application = user;
-    if (verdict->refusal[0]) {
+    if (reply->refusal[0]) {
         error_format(application->error, "the pool at %s refused: %s", link->peer.address,
-                     verdict->refusal);
-        application->outcome = verdict->needs_new_key ? NEEDS_NEW_KEY : FAILED;
-    } else if (store(application, link, verdict)) {
+                     reply->refusal);
+        application->outcome = reply->needs_new_key ? NEEDS_NEW_KEY : FAILED;
+    } else if (store(application, link, reply)) {
         application->outcome = ENROLLED;
     }
     dial_close(application->dial);
@@ -88,7 +89,7 @@ static enum outcome apply_with(struct application *application,
     const struct dial_plan plan = {.addresses = &application->token.addresses,
                                    .tls = credentials_context(credentials, &application->token.pin),
                                    .may_block = true,
-                                   .excuses = application->excuses,
+                                   .extra_tries = application->extra_tries,
                                    .link_request = &application->link_request,
                                    .hooks = {.answered = on_answered, .failed = on_failed},
                                    .user = application};
@@ -120,7 +121,7 @@ static enum outcome apply_as_newcomer(struct application *application)
     if (!credentials_load_or_make(&pending, application->directory, PENDING_KEY, LINK_WORKER,
                                   application->error))
         return FAILED;
-    application->excuses = application->patient ? EXCUSES : 0;
+    application->extra_tries = application->patient ? EXTRA_TRIES : 0;
     const enum outcome outcome = apply_with(application, &pending);
     credentials_free(&pending);
     if (outcome != FAILED)

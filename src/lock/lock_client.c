@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "host/clock.h"
 #include "host/file_semaphore.h"
-#include "link/local_link.h"
 #include "link/uplink.h"
 #include "store/blob.h"
 #include "wire/message.h"
@@ -13,7 +12,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { REDIAL_MS = 200, FILE_SEMAPHORE_MS = 10, FILE_NAME_DIGITS = 32 };
+#define NO_NODE "this home's `muster serve` or `join` is not running"
+
+enum { TICK_MS = 200, FILE_SEMAPHORE_MS = 10, FILE_NAME_DIGITS = 32 };
 
 struct lock_client {
     struct lock_endpoint lock_endpoint;
@@ -22,8 +23,9 @@ struct lock_client {
     struct lease_client lease_client;
     uv_timer_t timer;
     struct uplink *uplink;
+    bool unreachable;
     struct link *link;
-    uint64_t next_word_ms;
+    uint64_t next_send_ms;
     struct file_semaphore file_semaphore;
 };
 
@@ -45,9 +47,9 @@ static void wake_in(struct lock_client *lock_client, uint64_t delay_ms)
     uv_timer_start(&lock_client->timer, on_timer, delay_ms, 0);
 }
 
-static void speak_soon(struct lock_client *lock_client)
+static void send_soon(struct lock_client *lock_client)
 {
-    lock_client->next_word_ms = 0;
+    lock_client->next_send_ms = 0;
     wake_in(lock_client, 0);
 }
 
@@ -57,7 +59,7 @@ static void report(struct lock_client *lock_client, enum lease_client_news news,
     Wire__Reply shown = *reply;
     shown.seat = MAX(shown.seat, 1);
     if (news == LEASE_CLIENT_AGAIN)
-        speak_soon(lock_client);
+        send_soon(lock_client);
     if (!lock_client->lease_client.lock_request || news == LEASE_CLIENT_NOTHING ||
         news == LEASE_CLIENT_AGAIN)
         return;
@@ -73,10 +75,17 @@ static void explain(struct lock_client *lock_client, enum lease_client_news news
     report(lock_client, news, &reply);
 }
 
+static bool is_local(const struct lock_client *lock_client)
+{
+    return lock_client->lock_endpoint.kind == LOCK_ENDPOINT_LOCAL_SOCKET;
+}
+
 static void on_up(void *user, struct link *link)
 {
-    ((struct lock_client *)user)->link = link;
-    speak_soon(user);
+    struct lock_client *lock_client = user;
+    lock_client->link = link;
+    lock_client->unreachable = false;
+    send_soon(lock_client);
 }
 
 static void on_received(void *user, const void *bytes, size_t size)
@@ -95,60 +104,36 @@ static void on_received(void *user, const void *bytes, size_t size)
 static void on_down(void *user, const char *why)
 {
     struct lock_client *lock_client = user;
+    if (is_local(lock_client))
+        why = lock_client->link ? "this machine's node has stopped" : NO_NODE;
     lock_client->link = NULL;
-    wake_in(lock_client, REDIAL_MS);
+    lock_client->unreachable = true;
+    wake_in(lock_client, TICK_MS);
     const bool in_doubt = lease_client_forgotten(&lock_client->lease_client) == LEASE_CLIENT_LOST;
     explain(lock_client, in_doubt ? LEASE_CLIENT_LOST : LEASE_CLIENT_STALLED, why);
 }
 
 static void on_refused(void *user, const char *why)
 {
-    ((struct lock_client *)user)->link = NULL;
-    explain(user, LEASE_CLIENT_REFUSED, why);
+    struct lock_client *lock_client = user;
+    uplink_close(lock_client->uplink); /* so that the next request dials again */
+    lock_client->uplink = NULL;
+    lock_client->link = NULL;
+    explain(lock_client, LEASE_CLIENT_REFUSED, why);
 }
 
-static void on_local_socket_opened(struct link *link)
+static void start_dialling(struct lock_client *lock_client)
 {
-    (void)link;
-}
-
-static void on_local_socket_received(struct link *link, const void *bytes, size_t size)
-{
-    on_received(link_user(link), bytes, size);
-}
-
-static void on_local_socket_closed(struct link *link, const char *why)
-{
-    (void)why;
-    if (link_user(link))
-        on_down(link_user(link), "this machine's node has stopped");
-}
-
-/* False after a failure, which it has reported. */
-static bool dial(struct lock_client *lock_client)
-{
-    static const struct uplink_hooks pool = {on_up, on_received, on_down, on_refused};
-    static const struct link_hooks local_socket = {on_local_socket_opened, on_local_socket_received,
-                                                   on_local_socket_closed};
-    uv_loop_t *loop = lock_client->timer.loop;
-    const char *directory = lock_client->lock_endpoint.directory;
+    static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
     struct error error;
-    if (lock_client->lock_endpoint.kind == LOCK_ENDPOINT_LOCAL_SOCKET) {
-        lock_client->link = local_link_dial(loop, directory, &local_socket, lock_client, &error);
-        if (lock_client->link)
-            return true;
-        explain(lock_client, LEASE_CLIENT_STALLED,
-                "this home's `muster serve` or `join` is not running");
-        return false;
-    }
-    lock_client->uplink = uplink_open(loop, UPLINK_TLS, directory, &pool, lock_client, &error);
-    if (lock_client->uplink)
-        return true;
-    explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
-    return false;
+    lock_client->uplink =
+        uplink_open(lock_client->timer.loop, is_local(lock_client) ? UPLINK_NODE : UPLINK_TLS,
+                    lock_client->lock_endpoint.directory, &hooks, lock_client, &error);
+    if (!lock_client->uplink)
+        explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
 }
 
-static void tend_link(struct lock_client *lock_client)
+static void poll_link(struct lock_client *lock_client)
 {
     const uint64_t now_ms = clock_boot_ms();
     const uint64_t deadline_ms = lock_client_deadline_ms(lock_client);
@@ -156,13 +141,16 @@ static void tend_link(struct lock_client *lock_client)
         explain(lock_client, LEASE_CLIENT_LOST, "no quorum of voters renewed it in time");
         return;
     }
-    wake_in(lock_client, MIN(REDIAL_MS, deadline_ms - now_ms));
-    if ((!lock_client->link && !lock_client->uplink && !dial(lock_client)) || !lock_client->link)
-        return;
-    if (now_ms >= lock_client->next_word_ms || !lock_client->lease_client.sent) {
+    wake_in(lock_client, MIN(TICK_MS, deadline_ms - now_ms));
+    if (!lock_client->uplink) {
+        start_dialling(lock_client);
+    } else if (lock_client->unreachable && is_local(lock_client)) {
+        explain(lock_client, LEASE_CLIENT_STALLED, NO_NODE);
+    } else if (lock_client->link &&
+               (now_ms >= lock_client->next_send_ms || !lock_client->lease_client.sent)) {
         Wire__LockRequest lock_request = lease_client_speak(&lock_client->lease_client, now_ms);
         link_send(lock_client->link, MESSAGE(LOCK_REQUEST, lock_request, &lock_request), false);
-        lock_client->next_word_ms = now_ms + LOCK_REQUEST_REPEAT_MS;
+        lock_client->next_send_ms = now_ms + LOCK_REQUEST_REPEAT_MS;
     }
 }
 
@@ -183,7 +171,7 @@ static bool join_file_semaphore(struct lock_client *lock_client, struct error *e
     return joined;
 }
 
-static void tend_file_semaphore(struct lock_client *lock_client)
+static void poll_file_semaphore(struct lock_client *lock_client)
 {
     struct file_semaphore *file_semaphore = &lock_client->file_semaphore;
     struct error error;
@@ -208,9 +196,9 @@ static void on_timer(uv_timer_t *timer)
     if (!lock_request_validate(lock_client->lease_client.lock_request, &error))
         explain(lock_client, LEASE_CLIENT_REFUSED, error.text);
     else if (lock_client->lock_endpoint.kind == LOCK_ENDPOINT_MACHINE)
-        tend_file_semaphore(lock_client);
+        poll_file_semaphore(lock_client);
     else
-        tend_link(lock_client);
+        poll_link(lock_client);
 }
 
 struct lock_client *lock_client_open(uv_loop_t *loop, const struct lock_endpoint *lock_endpoint,
@@ -231,7 +219,7 @@ void lock_client_plead(struct lock_client *lock_client, const Wire__LockRequest 
 {
     file_semaphore_leave(&lock_client->file_semaphore);
     lease_client_start(&lock_client->lease_client, lock_request);
-    speak_soon(lock_client);
+    send_soon(lock_client);
 }
 
 void lock_client_lock(struct lock_client *lock_client, const char *name, uint32_t seats)
@@ -257,12 +245,7 @@ void lock_client_close(struct lock_client *lock_client)
     drop.kind = WIRE__LOCK_REQUEST__KIND__DROP;
     if (lock_client->link)
         link_send(lock_client->link, MESSAGE(LOCK_REQUEST, lock_request, &drop), false);
-    if (lock_client->uplink) {
-        uplink_close(lock_client->uplink);
-    } else if (lock_client->link) {
-        link_set_user(lock_client->link, NULL);
-        link_finish(lock_client->link, "the plea has ended");
-    }
+    uplink_close(lock_client->uplink);
     file_semaphore_leave(&lock_client->file_semaphore);
     lease_client_end(&lock_client->lease_client);
     uv_close((uv_handle_t *)&lock_client->timer, on_timer_closed);

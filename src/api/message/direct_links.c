@@ -1,6 +1,7 @@
 #include "api/message/direct_links.h"
 
 #include "link/address.h"
+#include "link/dial.h"
 #include "link/link_private.h"
 #include "link/listener.h"
 #include "wire/proto.h"
@@ -12,12 +13,16 @@
 enum {
     KEY_BYTES = 32,
     BUSY_FRAMES = 8, /* names and farewells go to everybody, and are worth no link */
-    REDIAL_MS = 5000,
+    DIAL_INTERVAL_MS = 5000,
     MAX_SPARE_LINKS = 64,
 };
 
 struct direct_links_peer {
-    struct link *link;
+    struct direct_links *owner;
+    struct link *link; /* where its frames go */
+    struct link *dialled;
+    struct dial *dial;
+    struct words addresses;
     uint32_t frames;
     uint64_t next_dial_ms;
 };
@@ -38,14 +43,18 @@ void direct_links_make_secret(Wire__GroupRoll *roll)
     EVP_PKEY_free(key);
 }
 
-/* If both have dialled, both links stay, and each end writes to the first that it has. */
-static void adopt(struct direct_links *direct_links, struct link *link, uint32_t member)
+static uint32_t member_of(const struct direct_links_peer *peer)
 {
-    link_set_user(link, &direct_links->peers[member]);
-    if (direct_links->peers[member].link)
+    return (uint32_t)(peer - peer->owner->peers);
+}
+
+/* If both have dialled, both links stay, and each end writes to the first that it has. */
+static void replace_link(struct direct_links_peer *peer, const struct link *old, struct link *link)
+{
+    if (peer->link != old)
         return;
-    direct_links->peers[member].link = link;
-    direct_links->hooks.changed(direct_links->hooks.context, member);
+    peer->link = link;
+    peer->owner->hooks.changed(peer->owner->hooks.context, member_of(peer));
 }
 
 static void on_opened(struct link *link)
@@ -53,19 +62,10 @@ static void on_opened(struct link *link)
     struct direct_links *direct_links = link->owner;
     const X509 *certificate = SSL_get0_peer_certificate(link->stream.tls);
     const struct digest shown = certificate ? certificate_pin(certificate) : (struct digest){0};
-    if (memcmp(&shown, &direct_links->pin, sizeof shown) != 0) {
+    if (memcmp(&shown, &direct_links->pin, sizeof shown) == 0)
+        link_admit(link, 0, LINK_WORKER, "", NULL);
+    else
         link_close(link, "the peer is not of this group");
-        return;
-    }
-    struct direct_links_peer *dialled = link_user(link);
-    link_admit(link, 0, LINK_WORKER, "", dialled);
-    if (!dialled)
-        return;
-    Wire__GroupNote greeting = WIRE__GROUP_NOTE__INIT;
-    greeting.from = direct_links->self;
-    greeting.to = (uint32_t)(dialled - direct_links->peers);
-    link_send(link, &greeting, false);
-    adopt(direct_links, link, greeting.to);
 }
 
 /* A note on a link has no other field, so its frame follows a tag and a length. To unpack it would
@@ -78,22 +78,28 @@ static size_t find_frame(const uint8_t *note, size_t size)
     return last < size ? last + 1 : size;
 }
 
+static void on_note(void *user, const void *bytes, size_t size)
+{
+    const struct direct_links_peer *peer = user;
+    const size_t start = find_frame(bytes, size);
+    peer->owner->hooks.received(peer->owner->hooks.context, member_of(peer),
+                                (const char *)bytes + start, size - start);
+}
+
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    struct direct_links *direct_links = link->owner;
-    const struct direct_links_peer *peer = link_user(link);
-    if (peer) {
-        const size_t start = find_frame(bytes, size);
-        direct_links->hooks.received(direct_links->hooks.context,
-                                     (uint32_t)(peer - direct_links->peers),
-                                     (const char *)bytes + start, size - start);
+    if (link_user(link)) {
+        on_note(link_user(link), bytes, size);
         return;
     }
+    struct direct_links *direct_links = link->owner;
     Wire__GroupNote *greeting = proto_unpack(&wire__group_note__descriptor, bytes, size);
-    if (greeting && greeting->from < direct_links->members && greeting->to == direct_links->self)
-        adopt(direct_links, link, greeting->from);
-    else
+    if (greeting && greeting->from < direct_links->members && greeting->to == direct_links->self) {
+        link_set_user(link, &direct_links->peers[greeting->from]);
+        replace_link(link_user(link), NULL, link);
+    } else {
         link_close(link, "the peer wants another member");
+    }
     proto_free(greeting);
 }
 
@@ -101,37 +107,25 @@ static void on_closed(struct link *link, const char *why)
 {
     (void)why;
     struct direct_links *direct_links = link->owner;
-    struct direct_links_peer *peer = link_user(link);
     deque_remove(&direct_links->links, link);
-    if (!peer || peer->link != link)
-        return;
-    peer->link = NULL;
-    direct_links->hooks.changed(direct_links->hooks.context,
-                                (uint32_t)(peer - direct_links->peers));
-}
-
-static void open_link(struct direct_links *direct_links, int fd, struct direct_links_peer *dialled)
-{
-    static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    struct error ignored;
-    struct link *link =
-        link_open(direct_links->loop,
-                  stream_of_socket(fd, dialled ? direct_links->client : direct_links->server),
-                  &hooks, direct_links, &ignored);
-    if (!link)
-        return;
-    link_set_user(link, dialled);
-    deque_push_back(&direct_links->links, link);
+    if (link_user(link))
+        replace_link(link_user(link), link, NULL);
 }
 
 static void on_accepted(void *user, int fd, const struct sockaddr *peer)
 {
     (void)peer;
+    static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct direct_links *direct_links = user;
-    if (direct_links->links.count < 2 * direct_links->members + MAX_SPARE_LINKS)
-        open_link(direct_links, fd, NULL);
-    else
+    if (direct_links->links.count >= direct_links->members + MAX_SPARE_LINKS) {
         close(fd);
+        return;
+    }
+    struct error ignored;
+    struct link *link = link_open(direct_links->loop, stream_of_socket(fd, direct_links->server),
+                                  &hooks, direct_links, &ignored);
+    if (link)
+        deque_push_back(&direct_links->links, link);
 }
 
 static void on_starved(void *user, int code)
@@ -165,6 +159,8 @@ bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll
         direct_links->server = credentials_context(&credentials, NULL);
         direct_links->client = credentials_context(&credentials, &direct_links->pin);
         direct_links->peers = alloc_zeroed(direct_links->members, sizeof *direct_links->peers);
+        for (uint32_t i = 0; i < direct_links->members; i++)
+            direct_links->peers[i].owner = direct_links;
         if (direct_links->address[0])
             direct_links->listener =
                 listener_open(direct_links->loop, direct_links->fd, &hooks, direct_links);
@@ -173,20 +169,44 @@ bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll
     return sound;
 }
 
-static void dial(struct direct_links *direct_links, struct direct_links_peer *peer,
-                 const char *text)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *none)
 {
-    struct address address;
-    struct error ignored;
-    uv_getaddrinfo_t request;
-    peer->next_dial_ms = uv_now(direct_links->loop) + REDIAL_MS;
-    if (!address_parse(text, &address, &ignored) ||
-        address_resolve(direct_links->loop, &request, &address, NULL) != 0)
-        return;
-    const int fd = address_connect(request.addrinfo, &ignored);
-    uv_freeaddrinfo(request.addrinfo);
-    if (fd >= 0)
-        open_link(direct_links, fd, peer);
+    (void)none;
+    struct direct_links_peer *peer = user;
+    Wire__GroupNote greeting = WIRE__GROUP_NOTE__INIT;
+    greeting.from = peer->owner->self;
+    greeting.to = member_of(peer);
+    link_send(link, &greeting, false);
+    peer->dialled = link;
+    replace_link(peer, NULL, link);
+}
+
+/* The coordinator relays meanwhile, so only more frames for the member are worth another try. */
+static void stop_dialling(void *user, const char *why, bool hopeless)
+{
+    (void)hopeless;
+    struct direct_links_peer *peer = user;
+    struct link *link = peer->dialled;
+    if (link)
+        link_close(link, why);
+    dial_close(peer->dial);
+    words_free(&peer->addresses);
+    peer->dial = NULL;
+    peer->dialled = NULL;
+    if (link)
+        replace_link(peer, link, NULL);
+}
+
+static void start_dialling(struct direct_links_peer *peer, const char *address)
+{
+    peer->next_dial_ms = uv_now(peer->owner->loop) + DIAL_INTERVAL_MS;
+    words_add(&peer->addresses, address);
+    peer->dial = dial_open(peer->owner->loop,
+                           &(struct dial_plan){.addresses = &peer->addresses,
+                                               .tls = peer->owner->client,
+                                               .may_block = true,
+                                               .hooks = {on_answered, on_note, stop_dialling},
+                                               .user = peer});
 }
 
 bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member)
@@ -204,9 +224,9 @@ bool direct_links_send(struct direct_links *direct_links, uint32_t member, const
     note.frame = (ProtobufCBinaryData){size, proto_borrow(frame)};
     if (peer->link)
         link_send(peer->link, &note, true);
-    else if (*address && ++peer->frames >= BUSY_FRAMES &&
+    else if (*address && !peer->dial && ++peer->frames >= BUSY_FRAMES &&
              uv_now(direct_links->loop) >= peer->next_dial_ms)
-        dial(direct_links, peer, address);
+        start_dialling(peer, address);
     return peer->link;
 }
 
@@ -218,6 +238,8 @@ void direct_links_close(struct direct_links *direct_links)
         close(direct_links->fd);
     for (size_t i = 0; i < direct_links->links.count; i++)
         link_close(deque_at(&direct_links->links, i), "the member has left");
+    for (uint32_t i = 0; direct_links->peers && i < direct_links->members; i++)
+        stop_dialling(&direct_links->peers[i], "the member has left", false);
 }
 
 void direct_links_free(struct direct_links *direct_links)

@@ -6,7 +6,8 @@
 #include "client/home.h"
 #include "client/output/json.h"
 #include "core/directory/directory.h"
-#include "link/local_link.h"
+#include "link/dial.h"
+#include "link/socket_dir.h"
 #include "loop/loop.h"
 #include "spec/options/flags.h"
 #include "wire/proto.h"
@@ -41,7 +42,8 @@ struct service {
     uv_signal_t signals[COUNT_OF(passed_signals)];
     uv_process_t process;
     struct link *link;
-    Wire__Directory word;
+    struct error absence; /* why there is no link */
+    Wire__Directory request;
     char *const *command; /* NULL to find */
     bool answered;        /* so the node may come and go */
     bool all, json, over;
@@ -106,7 +108,7 @@ static void print_offers(struct service *service, const Wire__Directory *answer)
         buffer_clear(&text);
         json_add_line(json_incref(offers), &text);
     } else if (!answer->n_notices) {
-        console_say("no node offers %s", service->word.name);
+        console_say("no node offers %s", service->request.name);
     }
     json_decref(offers);
     const int status = console_print(&text);
@@ -118,7 +120,7 @@ static void ask(uv_timer_t *timer);
 static void hear(struct service *service, const Wire__Directory *answer)
 {
     if (answer->refusal[0]) {
-        console_say("cannot offer %s: %s", service->word.name, answer->refusal);
+        console_say("cannot offer %s: %s", service->request.name, answer->refusal);
         if (!service->answered)
             end(service, CONSOLE_FAILED);
     } else if (service->command) {
@@ -132,55 +134,57 @@ static void hear(struct service *service, const Wire__Directory *answer)
     service->answered = true;
 }
 
-static void on_received(struct link *link, const void *bytes, size_t size)
+static void on_received(void *user, const void *bytes, size_t size)
 {
-    struct service *service = link_user(link);
+    struct service *service = user;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     if (message && message->body_case == WIRE__MESSAGE__BODY_DIRECTORY && !service->over)
         hear(service, message->directory);
     proto_free(message);
 }
 
-static void bear_absence(struct service *service, const char *why)
+static int connect_to_node(void *user, struct error *why)
 {
-    if (service->command ? service->answered : uv_now(&service->loop) < service->deadline_ms) {
-        uv_timer_start(&service->timer, ask, AGAIN_MS, 0);
-    } else {
-        console_say("cannot reach this machine's node: %s", why);
-        end(service, CONSOLE_FAILED);
-    }
-}
-
-static void on_opened(struct link *link)
-{
-    (void)link;
-}
-
-static void on_closed(struct link *link, const char *why)
-{
-    struct service *service = link_user(link);
-    service->link = NULL;
-    if (!service->over)
-        bear_absence(service, why);
+    struct service *service = user;
+    char *directory = home_find_local_socket();
+    error_format(why, "no `muster serve` or `muster join` runs here, in this home");
+    const int fd = directory ? socket_dir_connect(directory, why) : -1;
+    free(directory);
+    service->absence = *why;
+    return fd;
 }
 
 static void ask(uv_timer_t *timer)
 {
-    static const struct link_hooks hooks = {on_opened, on_received, on_closed};
-    struct service *service = timer->loop->data;
-    struct error error = {"no `muster serve` or `muster join` runs here, in this home",
-                          ERROR_GENERAL};
-    char *local_socket = service->link ? NULL : home_find_local_socket();
-    if (local_socket)
-        service->link = local_link_dial(&service->loop, local_socket, &hooks, service, &error);
-    free(local_socket);
-    if (service->link)
-        link_send(service->link, MESSAGE(DIRECTORY, directory, &service->word), false);
-    else
-        bear_absence(service, error.text);
+    struct service *service = timer->data;
+    if (service->link) {
+        link_send(service->link, MESSAGE(DIRECTORY, directory, &service->request), false);
+    } else if (!service->command && uv_now(&service->loop) < service->deadline_ms) {
+        uv_timer_start(timer, ask, service->deadline_ms - uv_now(&service->loop), 0);
+    } else if (!service->over && !(service->command && service->answered)) {
+        console_say("cannot reach this machine's node: %s", service->absence.text);
+        end(service, CONSOLE_FAILED);
+    }
 }
 
-static int conduct(struct service *service, uint64_t wait_ms)
+static void on_answered(void *user, struct link *link, const Wire__LinkReply *none)
+{
+    (void)none;
+    struct service *service = user;
+    service->link = link;
+    uv_timer_start(&service->timer, ask, 0, 0);
+}
+
+static void on_failed(void *user, const char *why, bool hopeless)
+{
+    (void)hopeless;
+    struct service *service = user;
+    service->link = NULL;
+    error_format(&service->absence, "%s", why);
+    ask(&service->timer);
+}
+
+static int run(struct service *service, uint64_t wait_ms)
 {
     signal(SIGPIPE, SIG_IGN);
     struct error error;
@@ -189,11 +193,16 @@ static int conduct(struct service *service, uint64_t wait_ms)
     service->loop.data = service;
     service->deadline_ms = uv_now(&service->loop) + wait_ms;
     uv_timer_init(&service->loop, &service->timer);
-    uv_timer_start(&service->timer, ask, 0, 0);
+    service->timer.data = service;
+    struct dial *dial = dial_open(
+        &service->loop, &(struct dial_plan){.connect = connect_to_node,
+                                            .hooks = {on_answered, on_received, on_failed},
+                                            .user = service});
     uv_run(&service->loop, UV_RUN_DEFAULT);
     uv_timer_stop(&service->timer);
     if (service->link)
         link_close(service->link, "it is over");
+    dial_close(dial);
     for (size_t i = 0; service->process.data && i < COUNT_OF(passed_signals); i++)
         uv_signal_stop(&service->signals[i]);
     loop_close(&service->loop);
@@ -214,7 +223,7 @@ static bool check(const char *name, const char *text, struct error *error)
 int command_service(size_t count, char *const *argv)
 {
     const size_t own = flags_count_own(count, argv);
-    struct service service = {.word = WIRE__DIRECTORY__INIT,
+    struct service service = {.request = WIRE__DIRECTORY__INIT,
                               .command = own + 1 < count ? argv + own + 1 : NULL};
     const char *wait = NULL;
     struct flags flags = {"service", usage,
@@ -237,8 +246,8 @@ int command_service(size_t count, char *const *argv)
     if (!check(flags.operands[1], text ? text : "", &error) ||
         (wait && !units_duration_ms(wait, &wait_ms, &error)))
         return console_fail(&error);
-    service.word.kind = text ? WIRE__DIRECTORY__KIND__OFFER : WIRE__DIRECTORY__KIND__FIND;
-    service.word.name = proto_borrow(flags.operands[1]);
-    service.word.value = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};
-    return conduct(&service, wait_ms);
+    service.request.kind = text ? WIRE__DIRECTORY__KIND__OFFER : WIRE__DIRECTORY__KIND__FIND;
+    service.request.name = proto_borrow(flags.operands[1]);
+    service.request.value = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};
+    return run(&service, wait_ms);
 }

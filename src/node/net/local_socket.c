@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "link/listener.h"
-#include "link/local_link.h"
 #include "link/socket_dir.h"
 #include "wire/proto.h"
 
@@ -58,12 +57,15 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
     (void)peer;
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct local_socket *local_socket = user;
-    const uint64_t client = FIRST_CLIENT_ID + local_socket->accepted++;
+    const struct link_peer client = {FIRST_CLIENT_ID + local_socket->accepted++, LINK_USER,
+                                     .address = "local"};
     struct error seen_by_client;
-    struct link *link = local_link_open(node_parts(local_socket->node)->loop, fd, client, &hooks,
-                                        local_socket, &seen_by_client);
-    if (link)
-        map_put(&local_socket->links, client, link);
+    struct link *link = link_open_pipes(node_parts(local_socket->node)->loop, fd, fd, &client,
+                                        &hooks, local_socket, &seen_by_client);
+    if (!link)
+        return;
+    link_bear_silence(link); /* a program that is stopped has not gone */
+    map_put(&local_socket->links, client.id, link);
 }
 
 static void on_starved(void *user, int code)
