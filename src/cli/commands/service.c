@@ -17,22 +17,18 @@
 
 enum { MAX_NAME_BYTES = 255, AGAIN_MS = 200, NOT_FOUND = 1, CANNOT_RUN = 127, SIGNALLED = 128 };
 
-static const char usage[] =
-    "Usage: muster service offer NAME TEXT -- COMMAND [ARGUMENT]...\n"
-    "       muster service find NAME [OPTION]...\n"
-    "\n"
-    "offer runs the command, and for as long as it runs, the pool's directory has the text under\n"
-    "that name. find prints the text of the newest offer. Both need a `muster serve` or `muster\n"
-    "join` on this machine, and both work while the coordinator is down.\n"
-    "\n"
-    "  --all        print every node's offer, the newest first\n"
-    "  --wait TIME  keep looking for that long\n"
-    "  --json       print an array of every offer\n"
-    "\n"
-    "offer exits as the command does. find exits with 1 if there is no offer. An error is 255.\n"
-    "\n"
-    "Example: muster service offer cache \"$(hostname):6379\" -- redis-server\n"
-    "         muster service find cache --wait 1m\n";
+static const struct flags_help help = {
+    .synopsis = "muster service offer NAME TEXT -- COMMAND [ARGUMENT]...\n"
+                "       muster service find NAME [OPTION]...",
+    .description =
+        "offer runs the command, and for as long as it runs, the pool's directory has the text "
+        "under that name. find prints the text of the newest offer. Both need a `muster serve` or "
+        "`muster join` on this machine, and both work while the coordinator is down.",
+    .epilogue = "offer exits as the command does. find exits with 1 if there is no offer. An error "
+                "is 255.\n"
+                "\n"
+                "Example: muster service offer cache \"$(hostname):6379\" -- redis-server\n"
+                "         muster service find cache --wait 1m"};
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -226,12 +222,17 @@ int command_service(size_t count, char *const *argv)
     struct service service = {.request = WIRE__DIRECTORY__INIT,
                               .command = own + 1 < count ? argv + own + 1 : NULL};
     const char *wait = NULL;
-    struct flags flags = {"service", usage,
-                          (const struct flag[]){{"--all", .given = &service.all},
-                                                {"--wait", .value = &wait},
-                                                {"--json", .given = &service.json},
-                                                {0}},
-                          2, .max_operands = FLAGS_MAX_OPERANDS};
+    struct flags flags = {
+        "service", .help = &help,
+        .list =
+            (const struct flag[]){
+                {"--all", NULL, "print every node's offer, the newest first",
+                 .given = &service.all},
+                {"--wait", "TIME", "keep looking for that long", .value = &wait},
+                {"--json", NULL, "print an array of every offer", .given = &service.json},
+                {0},
+            },
+        .min_operands = 2, .max_operands = FLAGS_MAX_OPERANDS};
     if (!flags_parse(&flags, own, argv))
         return flags.status;
     const char *text = flags.operands[2];
