@@ -1,15 +1,14 @@
-/* An ordered stream between two members, which outlives changes of route. The sender keeps what is
- * not acknowledged. It sends that again only when a probe has found a gap, and a probe queues
- * behind what it asks about, so a slow link is never taken for a lossy one. */
+/* Keeps an ordered stream to each other member, which outlives changes of route. protocol/window.h
+ * keeps the order. This file adds the names by which each end notices that the other has restarted,
+ * and asks for a direct link when a channel is busy. */
 #include "core/overlay/parts.h"
 
+#include "protocol/window.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 
 enum {
-    /* Silence is counted in ticks, so a node that was frozen blames nobody for it. */
-    TICK_MS = 1000,
     SILENT_TICKS = 10,
     ACKNOWLEDGE_BYTES = 256 << 10,
     MAX_KEPT_BYTES = 64 << 20, /* a member that falls further behind is lost */
@@ -23,14 +22,10 @@ enum {
 struct channel {
     uint64_t node;
     uint64_t mine, yours;
-    uint64_t sent, received;
-    uint64_t carried;  /* either way, without the directory's */
-    struct deque kept; /* the last that were sent */
+    struct window window;
     size_t kept_bytes;
-    size_t owed_bytes; /* received since the last acknowledgement */
-    uint64_t round;    /* of sending again */
+    uint64_t carried;  /* messages either way, without the directory's */
     uint64_t prune_ms; /* 0 unless it was missing from the members, and has not been used since */
-    uint32_t silent_ticks;
 };
 
 static size_t weight_of(const Wire__Message *message)
@@ -41,7 +36,7 @@ static size_t weight_of(const Wire__Message *message)
 static void start_ticking(struct overlay *overlay)
 {
     if (!overlay->next_tick_ms)
-        overlay->next_tick_ms = overlay->outbox->now_ms + TICK_MS;
+        overlay->next_tick_ms = overlay->outbox->now_ms + WINDOW_TICK_MS;
     outbox_is_due(overlay->outbox, overlay->next_tick_ms);
 }
 
@@ -64,8 +59,7 @@ static void transmit(const struct overlay *overlay, struct channel *channel,
     thread.mine = channel->mine;
     thread.yours = channel->yours;
     thread.number = number;
-    thread.received = channel->received;
-    channel->owed_bytes = 0;
+    thread.received = window_acknowledge(&channel->window);
     Wire__Message message = *body;
     message.way = WIRE__MESSAGE__WAY__CHANNEL;
     message.from = overlay->outbox->node;
@@ -79,7 +73,7 @@ static void send_receipt(const struct overlay *overlay, struct channel *channel,
 {
     Wire__Receipt receipt = WIRE__RECEIPT__INIT;
     receipt.kind = kind;
-    receipt.sent = channel->sent;
+    receipt.sent = channel->window.sent;
     receipt.round = round;
     if (overlay->address && channel->carried >= BUSY_MESSAGES &&
         !map_get(&overlay->neighbours, channel->node))
@@ -106,9 +100,8 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
     start_ticking(overlay);
     if (channel->kept_bytes > MAX_KEPT_BYTES)
         return;
-    deque_push_back(&channel->kept, proto_copy(message));
     channel->kept_bytes += weight_of(message);
-    transmit(overlay, channel, message, ++channel->sent);
+    transmit(overlay, channel, message, window_send(&channel->window, proto_copy(message)));
     introduce_if_busy(overlay, channel, message);
 }
 
@@ -146,12 +139,10 @@ void overlay_prune(struct overlay *overlay, const struct map *members)
 static void take_acknowledgement(struct channel *channel, uint64_t received)
 {
     /* One that has overflowed has dropped messages, and stays full until the tick ends it. */
-    while (channel->kept.count && channel->sent - channel->kept.count < received &&
-           channel->kept_bytes <= MAX_KEPT_BYTES) {
-        Wire__Message *message = deque_pop_front(&channel->kept);
+    const uint64_t released = channel->kept_bytes > MAX_KEPT_BYTES ? 0 : received;
+    for (Wire__Message *message; (message = window_release(&channel->window, released));
+         proto_free(message))
         channel->kept_bytes -= weight_of(message);
-        proto_free(message);
-    }
 }
 
 static void take_receipt(const struct overlay *overlay, struct channel *channel,
@@ -159,14 +150,15 @@ static void take_receipt(const struct overlay *overlay, struct channel *channel,
 {
     if (receipt->kind == WIRE__RECEIPT__KIND__PROBE) {
         send_receipt(overlay, channel,
-                     receipt->sent > channel->received ? WIRE__RECEIPT__KIND__MISSING
-                                                       : WIRE__RECEIPT__KIND__ACKNOWLEDGE,
+                     window_has_gap(&channel->window, receipt->sent)
+                         ? WIRE__RECEIPT__KIND__MISSING
+                         : WIRE__RECEIPT__KIND__ACKNOWLEDGE,
                      receipt->round);
-    } else if (receipt->kind == WIRE__RECEIPT__KIND__MISSING && receipt->round == channel->round) {
-        channel->round++;
-        for (size_t i = 0; i < channel->kept.count; i++)
-            transmit(overlay, channel, deque_at(&channel->kept, i),
-                     channel->sent - channel->kept.count + 1 + i);
+    } else if (receipt->kind == WIRE__RECEIPT__KIND__MISSING &&
+               window_begin_round(&channel->window, receipt->round)) {
+        for (size_t i = 0; i < channel->window.kept.count; i++)
+            transmit(overlay, channel, deque_at(&channel->window.kept, i),
+                     window_number_of(&channel->window, i));
     }
     if (receipt->address[0] && !map_get(&overlay->neighbours, channel->node))
         outbox_emit(overlay->outbox,
@@ -212,17 +204,14 @@ bool channel_receive(struct overlay *overlay, const Wire__Message *message)
     if (!channel)
         return true;
     channel->yours = message->thread->mine;
-    channel->silent_ticks = 0;
     take_acknowledgement(channel, message->thread->received);
     if (receipt_of(message))
         take_receipt(overlay, channel, receipt_of(message));
     else if (!message->thread->number)
         return false; /* it was tossed */
-    if (message->thread->number != channel->received + 1)
+    if (!window_accept(&channel->window, message->thread->number, weight_of(message)))
         return true;
-    channel->received++;
-    channel->owed_bytes += weight_of(message);
-    if (channel->owed_bytes >= ACKNOWLEDGE_BYTES)
+    if (channel->window.owed_bytes >= ACKNOWLEDGE_BYTES)
         send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);
     introduce_if_busy(overlay, channel, message);
     return false;
@@ -236,12 +225,11 @@ void channel_advance(struct overlay *overlay)
     uint64_t *lost = alloc_zeroed(overlay->channels.count, sizeof *lost);
     size_t lost_count = 0, cursor = 0;
     for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
-        if (!channel->kept.count) {
-            channel->silent_ticks = 0;
-        } else if (++channel->silent_ticks > SILENT_TICKS || channel->kept_bytes > MAX_KEPT_BYTES) {
+        const enum window_action action = window_tick(&channel->window, false, SILENT_TICKS);
+        if (action == WINDOW_GIVE_UP || channel->kept_bytes > MAX_KEPT_BYTES) {
             lost[lost_count++] = channel->node;
-        } else {
-            send_receipt(overlay, channel, WIRE__RECEIPT__KIND__PROBE, channel->round);
+        } else if (action == WINDOW_PROBE) {
+            send_receipt(overlay, channel, WIRE__RECEIPT__KIND__PROBE, channel->window.round);
             start_ticking(overlay);
         }
     }
@@ -254,6 +242,6 @@ void channel_free(void *pointer)
 {
     struct channel *channel = pointer;
     if (channel)
-        deque_free(&channel->kept, proto_free);
+        deque_free(&channel->window.kept, proto_free);
     free(channel);
 }

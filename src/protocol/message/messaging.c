@@ -86,7 +86,7 @@ void messaging_lose(struct messaging *messaging, uint32_t member)
         return;
     peer->lost = true;
     messaging->news++;
-    deque_free(&peer->kept, free);
+    deque_free(&peer->window.kept, free);
     deque_free(&peer->names, free);
     struct deque incoming_calls = {0};
     struct incoming_call *incoming_call;
@@ -149,8 +149,9 @@ void messaging_receive(struct messaging *messaging, uint32_t from, const void *b
 
 static void hear_self(struct messaging *messaging)
 {
-    for (struct bootstrap *parcel; (parcel = deque_pop_front(&messaging->loopback)); free(parcel))
-        messaging_receive(messaging, messaging->plan.self, parcel->bytes, parcel->size);
+    for (struct packed_frame *packed; (packed = deque_pop_front(&messaging->loopback));
+         free(packed))
+        messaging_receive(messaging, messaging->plan.self, packed->bytes, packed->size);
 }
 
 void messaging_advance(struct messaging *messaging)
@@ -185,7 +186,7 @@ void messaging_leave(struct messaging *messaging)
 bool messaging_is_settled(const struct messaging *messaging)
 {
     for (uint32_t member = 0; member < messaging->plan.members; member++)
-        if (messaging->peers[member].kept.count)
+        if (messaging->peers[member].window.kept.count)
             return false;
     return true;
 }
@@ -198,7 +199,7 @@ void messaging_free(struct messaging *messaging)
         deque_free(&peer->names, free);
         map_free(&peer->incoming_calls, free);
         deque_free(&peer->moves, NULL);
-        deque_free(&peer->kept, free);
+        deque_free(&peer->window.kept, free);
     }
     free(messaging->peers);
     map_free(&messaging->ops, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/message/messaging.h"
+#include "protocol/window.h"
 
 /* These numbers cross links. */
 enum messaging_kind {
@@ -49,16 +50,11 @@ struct messaging_peer {
     struct map incoming_calls;
     struct deque moves; /* with more to ask for */
     size_t moving_bytes;
-
-    uint64_t sent, received;
-    struct deque kept; /* the last that were sent */
-    size_t owed_bytes; /* received since the last acknowledgement */
-    uint64_t round;    /* of sending again */
-    uint32_t silent_ticks;
+    struct window window;
     bool awaited;
 };
 
-struct bootstrap {
+struct packed_frame {
     size_t size;
     char bytes[];
 };

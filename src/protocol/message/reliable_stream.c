@@ -1,5 +1,5 @@
-/* Frames to one member, in order and once, on a carrier that may lose them. The sender keeps what
- * is not acknowledged, and sends it again on a new route, or when a probe has found a gap. */
+/* Sends frames to each member in order and once, on a carrier that may lose them. protocol/window.h
+ * keeps the order. This file encodes its probes, and gives up on a member that stays silent. */
 #include "protocol/message/parts.h"
 
 #include <stdlib.h>
@@ -7,8 +7,6 @@
 #include <sys/param.h>
 
 enum {
-    /* Silence is counted in ticks, so a member that was frozen blames nobody for it. */
-    TICK_MS = 1000,
     SILENT_TICKS = 15,
     ACKNOWLEDGE_BYTES = 1 << 20,
 };
@@ -22,7 +20,7 @@ void reliable_stream_start_ticking(struct messaging *messaging)
 {
     if (messaging->tick_ms || !messaging->plan.lossy)
         return;
-    messaging->tick_ms = messaging->now_ms + TICK_MS;
+    messaging->tick_ms = messaging->now_ms + WINDOW_TICK_MS;
     messaging->wake_ms = MIN(messaging->wake_ms, messaging->tick_ms);
 }
 
@@ -40,46 +38,50 @@ void reliable_stream_send(struct messaging *messaging, uint32_t to, struct messa
     if (peer->lost)
         return;
     const size_t size = sizeof frame + body.size;
-    frame.number = ++peer->sent;
-    frame.received = peer->received;
-    peer->owed_bytes = 0;
-    if (to != messaging->plan.self && !messaging->plan.lossy) {
-        char *bytes = buffer_reserve(&messaging->frame, size);
-        assemble(bytes, &frame, body);
-        transmit(messaging, to, bytes, size);
+    const bool is_self = to == messaging->plan.self;
+    struct packed_frame *packed = NULL;
+    if (is_self || messaging->plan.lossy) {
+        packed = alloc_resize(NULL, sizeof *packed + size, 1);
+        packed->size = size;
+    }
+    char *bytes = packed ? packed->bytes : buffer_reserve(&messaging->frame, size);
+    frame.number = window_send(&peer->window, is_self ? NULL : packed);
+    frame.received = window_acknowledge(&peer->window);
+    assemble(bytes, &frame, body);
+    if (is_self) {
+        deque_push_back(&messaging->loopback, packed);
         return;
     }
-    struct bootstrap *parcel = alloc_resize(NULL, sizeof *parcel + size, 1);
-    parcel->size = size;
-    assemble(parcel->bytes, &frame, body);
-    if (to == messaging->plan.self) {
-        deque_push_back(&messaging->loopback, parcel);
-        return;
-    }
-    deque_push_back(&peer->kept, parcel);
-    transmit(messaging, to, parcel->bytes, size);
+    transmit(messaging, to, bytes, size);
     reliable_stream_start_ticking(messaging);
 }
 
 void reliable_stream_signal(struct messaging *messaging, uint32_t to, enum messaging_kind kind,
                             uint64_t round)
 {
-    struct messaging_peer *peer = &messaging->peers[to];
-    const struct messaging_frame frame = {
-        .kind = (uint8_t)kind, .received = peer->received, .size = peer->sent, .offset = round};
-    peer->owed_bytes = 0;
+    struct window *window = &messaging->peers[to].window;
+    const struct messaging_frame frame = {.kind = (uint8_t)kind,
+                                          .received = window_acknowledge(window),
+                                          .size = window->sent,
+                                          .offset = round};
     if (to != messaging->plan.self && (messaging->plan.lossy || kind == MESSAGING_DISOWN))
         transmit(messaging, to, &frame, sizeof frame);
 }
 
+static void send_again(struct messaging *messaging, uint32_t member, uint64_t round)
+{
+    struct window *window = &messaging->peers[member].window;
+    if (!window_begin_round(window, round))
+        return;
+    for (size_t i = 0; i < window->kept.count; i++) {
+        const struct packed_frame *packed = deque_at(&window->kept, i);
+        transmit(messaging, member, packed->bytes, packed->size);
+    }
+}
+
 void messaging_reroute(struct messaging *messaging, uint32_t member)
 {
-    struct messaging_peer *peer = &messaging->peers[member];
-    peer->round++;
-    for (size_t i = 0; i < peer->kept.count; i++) {
-        const struct bootstrap *parcel = deque_at(&peer->kept, i);
-        transmit(messaging, member, parcel->bytes, parcel->size);
-    }
+    send_again(messaging, member, messaging->peers[member].window.round);
 }
 
 bool reliable_stream_accept(struct messaging *messaging, uint32_t from,
@@ -92,21 +94,18 @@ bool reliable_stream_accept(struct messaging *messaging, uint32_t from,
         reliable_stream_signal(messaging, from, MESSAGING_DISOWN, 0);
     if (peer->lost)
         return false;
-    peer->silent_ticks = 0;
-    while (peer->kept.count && peer->sent - peer->kept.count < frame->received)
-        free(deque_pop_front(&peer->kept));
+    for (void *packed; (packed = window_release(&peer->window, frame->received));)
+        free(packed);
     if (frame->kind == MESSAGING_PROBE)
         reliable_stream_signal(messaging, from,
-                               frame->size > peer->received ? MESSAGING_MISSING
-                                                            : MESSAGING_ACKNOWLEDGE,
+                               window_has_gap(&peer->window, frame->size) ? MESSAGING_MISSING
+                                                                          : MESSAGING_ACKNOWLEDGE,
                                frame->offset);
-    if (frame->kind == MESSAGING_MISSING && frame->offset == peer->round)
-        messaging_reroute(messaging, from);
-    if (frame->number != peer->received + 1)
+    if (frame->kind == MESSAGING_MISSING)
+        send_again(messaging, from, frame->offset);
+    if (!window_accept(&peer->window, frame->number, size))
         return false;
-    peer->received++;
-    peer->owed_bytes += size;
-    if (peer->owed_bytes >= ACKNOWLEDGE_BYTES)
+    if (peer->window.owed_bytes >= ACKNOWLEDGE_BYTES)
         reliable_stream_signal(messaging, from, MESSAGING_ACKNOWLEDGE, 0);
     return true;
 }
@@ -122,12 +121,11 @@ void reliable_stream_tick(struct messaging *messaging)
             messaging->peers[op->peer].awaited = true;
     for (uint32_t member = 0; member < messaging->plan.members; member++) {
         struct messaging_peer *peer = &messaging->peers[member];
-        if (!peer->awaited && !peer->kept.count) {
-            peer->silent_ticks = 0;
-        } else if (++peer->silent_ticks > SILENT_TICKS) {
+        const enum window_action action = window_tick(&peer->window, peer->awaited, SILENT_TICKS);
+        if (action == WINDOW_GIVE_UP) {
             messaging_lose(messaging, member);
-        } else {
-            reliable_stream_signal(messaging, member, MESSAGING_PROBE, peer->round);
+        } else if (action == WINDOW_PROBE) {
+            reliable_stream_signal(messaging, member, MESSAGING_PROBE, peer->window.round);
             reliable_stream_start_ticking(messaging);
         }
         peer->awaited = false;
