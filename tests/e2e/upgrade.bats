@@ -260,3 +260,21 @@ admit_with_release() {
     released muster job job.yaml >first
     muster job --resume job.yaml | cmp - first
 }
+
+@test "a pool's stages that wait behind a barrier still cut their input as they were told to" {
+    require jq
+    cat >job.yaml <<YAML
+stages:
+  - {name: list, run: "$(gated list) printf a:1,b:2,c:3,stop,d:4", items: [x]}
+  - {name: swap, run: "echo {2}{1}", after: list, delimiter: ",", colsep: ":", eof: stop}
+  - {name: plain, run: echo, after: swap}
+  - {name: pairs, run: "paste -sd+", after: plain, pipe: true, max-args: 2}
+YAML
+    released serve
+    job=$(released muster submit --job job.yaml)
+    stop TERM
+    touch list-x
+    serve --slots 2
+    muster wait "$job"
+    same "$(muster output "$job")" 1a+2b 3c
+}
