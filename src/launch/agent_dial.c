@@ -1,4 +1,5 @@
-/* A rank that reaches rank 0 over TLS. */
+/* Runs the node of a rank that reaches rank 0 over TLS. It waits for rank 0's token, enrols, and
+ * works until the link ends. */
 #include "host/clock.h"
 #include "launch/agent.h"
 #include "launch/ranks.h"

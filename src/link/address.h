@@ -1,4 +1,5 @@
-/* HOST:PORT, as text and as sockets. */
+/* Parses and formats HOST:PORT, and makes the sockets that listen and connect there. Gateways
+ * and dials use it. Every socket that it returns is non-blocking, and is closed on exec. */
 #pragma once
 
 #include "base/words.h"

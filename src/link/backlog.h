@@ -1,5 +1,6 @@
-/* The frames that wait to leave a link, control before bulk. A zeroed backlog is empty and ready,
- * and an empty one holds no memory for frames. */
+/* Queues the frames that wait to leave a link. Each link owns one. Control frames leave before
+ * bulk frames, and each kind keeps its order. A zeroed backlog is empty and ready, and an empty
+ * one holds no memory for frames. */
 #pragma once
 
 #include "base/buffer.h"

@@ -10,6 +10,8 @@ void certificate_require(bool succeeded)
 {
     if (succeeded)
         return;
+    if (!ERR_peek_error()) /* OpenSSL may have had no memory to record the cause */
+        alloc_failed();
     ERR_print_errors_fp(stderr);
     abort();
 }

@@ -1,4 +1,5 @@
-/* A pool's certificates. The serial number is the node's id, CN its name and OU its role.
+/* Issues and reads a pool's certificates, for gateways and uplinks. The serial number is the node's
+ * id, CN its name and OU its role.
  *
  * The authority is also the coordinator's own certificate. A member accepts only the very
  * certificate that it pinned, so none that the authority issues can pass for it. No check reads a

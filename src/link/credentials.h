@@ -1,4 +1,6 @@
-/* A key and what goes with it, as one private file. */
+/* Stores a node's private key, its certificate, its pool's authority and the pool's addresses in
+ * one file that only the owner can read, and makes TLS contexts from them. Gateways and uplinks
+ * use it. The file is replaced whole, so a crash leaves the old one or the new one. */
 #pragma once
 
 #include "base/words.h"

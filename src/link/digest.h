@@ -1,4 +1,5 @@
-/* SHA-256. */
+/* Computes the SHA-256 digests by which a pool knows certificates, keys and the secrets of
+ * tokens. */
 #pragma once
 
 #include <openssl/sha.h>

@@ -1,4 +1,6 @@
-/* What a link's bytes mean: a preamble, then messages behind their lengths, and heartbeats. */
+/* Defines the bytes on a link: first a preamble that names the protocol, and then heartbeats and
+ * messages, each message behind its length. Only links use it. It does no I/O, and any bytes are
+ * safe to parse. */
 #pragma once
 
 #include "base/buffer.h"

@@ -75,7 +75,7 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
     link_send(link, &reply, false);
     OPENSSL_free(reply.certificate.data);
     X509_free(issued);
-    link_blame(link, LINK_HUNG_UP, "enrolled"); /* which is no refusal to log */
+    link_set_cause(link, LINK_HUNG_UP, "enrolled"); /* which is no refusal to log */
     link_finish(link, "enrolled");
 }
 

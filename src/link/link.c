@@ -1,4 +1,5 @@
-/* A link's life on the loop. link_pump.c moves its bytes. */
+/* Runs a link on the loop: its handles, heartbeats, time-outs and closing. link_pump.c moves its
+ * bytes. */
 #include "link/frame.h"
 #include "link/link_private.h"
 #include "wire/proto.h"
@@ -19,7 +20,7 @@ static void on_handle_closed(uv_handle_t *handle)
     free(link);
 }
 
-void link_blame(struct link *link, enum link_cause cause, const char *why)
+void link_set_cause(struct link *link, enum link_cause cause, const char *why)
 {
     if (link->why)
         return;
@@ -32,7 +33,7 @@ void link_close(struct link *link, const char *why)
     if (link->state == LINK_CLOSED)
         return;
     link->state = LINK_CLOSED;
-    link_blame(link, LINK_OTHER_CAUSE, why);
+    link_set_cause(link, LINK_OTHER_CAUSE, why);
     for (size_t i = 0; i < COUNT_OF(link->watches); i++)
         if (link->watches[i].poll.data)
             uv_close((uv_handle_t *)&link->watches[i].poll, on_handle_closed);
@@ -113,8 +114,8 @@ static void on_tick(uv_timer_t *tick)
         error_format(&why, "the peer %s for %u seconds",
                      link->admitted ? "was silent" : "left the handshake unfinished",
                      patience_ticks * LINK_TICK_MS / 1000);
-        link_blame(link, LINK_TIMED_OUT,
-                   link->unwritable ? "the peer closed the connection" : why.text);
+        link_set_cause(link, LINK_TIMED_OUT,
+                       link->unwritable ? "the peer closed the connection" : why.text);
         link_close(link, link->why);
         return;
     }
@@ -238,7 +239,7 @@ void link_finish(struct link *link, const char *why)
         link_close(link, why);
         return;
     }
-    link_blame(link, LINK_OTHER_CAUSE, why);
+    link_set_cause(link, LINK_OTHER_CAUSE, why);
     link->state = LINK_FINISHING;
     link->waited_ticks = 0;
     run_soon(link);

@@ -1,4 +1,6 @@
-/* A stream of framed messages to one known peer: over TLS, a Unix socket or two descriptors.
+/* Carries messages to and from one known peer, over TLS, a Unix socket or two descriptors. Nodes
+ * and clients get links from a gateway, an uplink or link_open_pipes(). Messages of one priority
+ * arrive whole and in order until the link closes, and heartbeats reveal a peer that has gone.
  *
  * Every hook runs from the loop, never from within a function of this layer, and may call any of
  * them. The process must ignore SIGPIPE. */

@@ -1,4 +1,5 @@
-/* A link as the rest of this layer sees it. */
+/* Shows a link's state to the code that opens links and admits their peers: gateways, dials and
+ * a group's direct links. Everything else uses link/link.h. */
 #pragma once
 
 #include "link/backlog.h"
@@ -62,7 +63,7 @@ void link_admit(struct link *link, uint64_t id, enum link_role role, const char 
 
 /* Between link.c and link_pump.c. */
 void link_pump(struct link *link, bool readable, bool writable);
-void link_blame(struct link *link, enum link_cause cause, const char *why);
+void link_set_cause(struct link *link, enum link_cause cause, const char *why);
 
 static inline bool link_is_pair(const struct link *link)
 {

@@ -12,19 +12,19 @@ enum {
     LAST_WORDS_TICKS = 2,
 };
 
-static void blame_stream(struct link *link, enum stream_status status, const struct error *why)
+static void set_stream_cause(struct link *link, enum stream_status status, const struct error *why)
 {
     const enum link_cause cause = status == STREAM_ENDED     ? LINK_HUNG_UP
                                   : status == STREAM_FOREIGN ? LINK_FOREIGN
                                                              : LINK_OTHER_CAUSE;
-    link_blame(link, cause, why->text);
+    link_set_cause(link, cause, why->text);
 }
 
 static void close_if_broken(struct link *link, enum stream_status status, const struct error *why)
 {
     if (status < STREAM_ENDED)
         return;
-    blame_stream(link, status, why);
+    set_stream_cause(link, status, why);
     link_close(link, why->text);
 }
 
@@ -51,7 +51,7 @@ static void take_preamble(struct link *link, const struct frame *frame)
                  "), and this is muster %s (protocol %d); upgrade %s",
                  frame->version, frame->protocol, MUSTER_VERSION, FRAME_PROTOCOL,
                  frame->protocol < FRAME_PROTOCOL ? "the peer" : "this one");
-    link_blame(link, LINK_INCOMPATIBLE, why.text);
+    link_set_cause(link, LINK_INCOMPATIBLE, why.text);
     link_finish(link, why.text); /* our preamble tells the peer the same */
 }
 
@@ -149,7 +149,7 @@ static void receive(struct link *link)
 static void stop_writing(struct link *link, enum stream_status status, const struct error *why)
 {
     if (status != STREAM_ENDED) /* or else what is left to read may tell more */
-        blame_stream(link, status, why);
+        set_stream_cause(link, status, why);
     backlog_free(&link->backlog);
     link->unwritable = true;
     link->waited_ticks = LINK_SILENT_TICKS + 1 - LAST_WORDS_TICKS;

@@ -1,4 +1,6 @@
-/* Accepts connections, and rests when it cannot. */
+/* Accepts the connections to a listening socket on a libuv loop, for gateways and other servers.
+ * When accepting fails, as for want of descriptors, it pauses and tries again, so the loop never
+ * spins. */
 #pragma once
 
 #include <uv.h>

@@ -1,4 +1,5 @@
-/* The names of nodes. */
+/* Says which names a node may have, and chooses the default. Both ends of an enrolment check a
+ * name with it, so an accepted name is safe to print and fits in a certificate. */
 #pragma once
 
 #include "link/link.h"

@@ -1,4 +1,6 @@
-/* A directory that only its owner can enter. */
+/* Manages the directory of a gateway, a member or a node's local socket: its lock, its files,
+ * and the Unix socket in it. Locking makes the directory private, so only its owner can read a
+ * key or reach the socket. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* Bytes in and out of non-blocking descriptors, through TLS or not. */
+/* Reads and writes non-blocking descriptors, through TLS or without it. Each link owns one, and
+ * so need not know which kind it has. No call blocks: a status says what to wait for. */
 #pragma once
 
 #include "base/error.h"

@@ -1,6 +1,6 @@
-/* Where a relay's new connections wait until their first TLS record shows whom they want: a
- * neighbour names TLS_SNIFFER_PROTOCOL in it. Nothing is consumed, so the rest can be tunnelled
- * whole. */
+/* Holds a relay's new connections until the first TLS record of each shows whom it wants. A
+ * neighbour names TLS_SNIFFER_PROTOCOL there, and any other is for the coordinator. The relay's
+ * gateway owns one. It only peeks, so the whole connection can still be tunnelled. */
 #pragma once
 
 #include "base/deque.h"
@@ -14,7 +14,7 @@ struct tls_sniffer {
     void *user;
     /* Takes the descriptor. */
     void (*sorted)(void *user, int fd, const char *address, bool is_neighbour);
-    struct deque callers;
+    struct deque connections;
 };
 
 /* Takes the descriptor, and closes it if the record takes LINK_SILENT_TICKS. */

@@ -1,5 +1,9 @@
-/* An invitation as one word: "muster1-", then in URL-safe base64 the pin, the secret, the addresses
- * each ended by a NUL, padding, and a checksum that catches a bad paste. */
+/* Writes an invitation as one word that a user can paste, and reads it back. The gateway formats
+ * tokens, and enrolment parses them.
+ *
+ * A token is "muster1-" and then, in URL-safe base64, the pin of the authority's certificate,
+ * the secret, the addresses each ended by a NUL, padding, and a checksum that catches a bad
+ * paste. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,7 @@
-/* A member's side of a pool: enrolling once, then keeping a link to the coordinator or to
- * another member. */
+/* This is a member's side of a pool. Workers and clients call it to enrol once, which trades a
+ * token for a certificate, and then to keep a link to the coordinator or to another member. A
+ * secret is sent only to the authority that the token names, and a lost link is dialled again
+ * until it is closed or refused. */
 #pragma once
 
 #include "base/words.h"

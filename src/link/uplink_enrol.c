@@ -1,3 +1,5 @@
+/* Trades a token for a certificate, and stores that with the pool's addresses. It blocks, on a
+ * loop of its own. */
 #include "link/uplink.h"
 
 #include "link/address.h"
@@ -21,7 +23,7 @@ enum { EXTRA_TRIES = 5 };
 enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
 enum purpose { ENROLLING, LOGGING_IN, REJOINING };
 
-struct application {
+struct enrolment {
     const char *directory;
     struct token token;
     bool via;
@@ -35,22 +37,22 @@ struct application {
     struct error *error;
 };
 
-static bool store(const struct application *application, const struct link *link,
+static bool store(const struct enrolment *enrolment, const struct link *link,
                   const Wire__LinkReply *reply)
 {
-    struct credentials granted = {.key = application->key,
+    struct credentials granted = {.key = enrolment->key,
                                   .certificate = credentials_decode(reply->certificate),
                                   .authority = SSL_get0_peer_certificate(link->stream.tls),
-                                  .via = application->via};
+                                  .via = enrolment->via};
     if (!granted.certificate)
-        return fail(application->error, "the coordinator sent no certificate");
+        return fail(enrolment->error, "the coordinator sent no certificate");
     words_add(&granted.addresses, link->peer.address);
-    const struct words *listed = &application->token.addresses;
+    const struct words *listed = &enrolment->token.addresses;
     for (size_t i = 0; i < listed->count; i++)
         if (!words_contain(&granted.addresses, listed->items[i]))
             words_add(&granted.addresses, listed->items[i]);
-    const bool stored = credentials_store(&granted, application->directory, CREDENTIALS_OF_MEMBER,
-                                          application->error);
+    const bool stored =
+        credentials_store(&granted, enrolment->directory, CREDENTIALS_OF_MEMBER, enrolment->error);
     words_free(&granted.addresses);
     X509_free(granted.certificate);
     return stored;
@@ -58,86 +60,84 @@ static bool store(const struct application *application, const struct link *link
 
 static void on_answered(void *user, struct link *link, const Wire__LinkReply *reply)
 {
-    struct application *application = user;
+    struct enrolment *enrolment = user;
     if (reply->refusal[0]) {
-        error_format(application->error, "the pool at %s refused: %s", link->peer.address,
+        error_format(enrolment->error, "the pool at %s refused: %s", link->peer.address,
                      reply->refusal);
-        application->outcome = reply->needs_new_key ? NEEDS_NEW_KEY : FAILED;
-    } else if (store(application, link, reply)) {
-        application->outcome = ENROLLED;
+        enrolment->outcome = reply->needs_new_key ? NEEDS_NEW_KEY : FAILED;
+    } else if (store(enrolment, link, reply)) {
+        enrolment->outcome = ENROLLED;
     }
-    dial_close(application->dial);
+    dial_close(enrolment->dial);
 }
 
 static void on_failed(void *user, const char *why, bool hopeless)
 {
-    struct application *application = user;
-    application->unreached = !hopeless;
-    error_format(application->error, "%s", why);
-    dial_close(application->dial);
+    struct enrolment *enrolment = user;
+    enrolment->unreached = !hopeless;
+    error_format(enrolment->error, "%s", why);
+    dial_close(enrolment->dial);
 }
 
-static enum outcome apply_with(struct application *application,
-                               const struct credentials *credentials)
+static enum outcome enrol_with(struct enrolment *enrolment, const struct credentials *credentials)
 {
     uv_loop_t loop;
     const int code = uv_loop_init(&loop);
     if (code) {
-        error_format(application->error, "cannot start an event loop: %s", uv_strerror(code));
+        error_format(enrolment->error, "cannot start an event loop: %s", uv_strerror(code));
         return FAILED;
     }
-    const struct dial_plan plan = {.addresses = &application->token.addresses,
-                                   .tls = credentials_context(credentials, &application->token.pin),
+    const struct dial_plan plan = {.addresses = &enrolment->token.addresses,
+                                   .tls = credentials_context(credentials, &enrolment->token.pin),
                                    .may_block = true,
-                                   .extra_tries = application->extra_tries,
-                                   .link_request = &application->link_request,
+                                   .extra_tries = enrolment->extra_tries,
+                                   .link_request = &enrolment->link_request,
                                    .hooks = {.answered = on_answered, .failed = on_failed},
-                                   .user = application};
-    application->key = credentials->key;
-    application->outcome = FAILED;
-    application->dial = dial_open(&loop, &plan);
+                                   .user = enrolment};
+    enrolment->key = credentials->key;
+    enrolment->outcome = FAILED;
+    enrolment->dial = dial_open(&loop, &plan);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     SSL_CTX_free(plan.tls);
-    return application->outcome;
+    return enrolment->outcome;
 }
 
-static enum outcome apply_as_member(struct application *application)
+static enum outcome enrol_as_member(struct enrolment *enrolment)
 {
     struct credentials current;
-    if (!credentials_load(&current, application->directory, CREDENTIALS_OF_MEMBER,
-                          application->error))
+    if (!credentials_load(&current, enrolment->directory, CREDENTIALS_OF_MEMBER, enrolment->error))
         return NEEDS_NEW_KEY;
     const struct digest pin = certificate_pin(current.authority);
-    const bool same_pool = memcmp(&pin, &application->token.pin, sizeof pin) == 0;
-    const enum outcome outcome = same_pool ? apply_with(application, &current) : NEEDS_NEW_KEY;
+    const bool same_pool = memcmp(&pin, &enrolment->token.pin, sizeof pin) == 0;
+    const enum outcome outcome = same_pool ? enrol_with(enrolment, &current) : NEEDS_NEW_KEY;
     credentials_free(&current);
-    return application->patient && application->unreached ? ENROLLED : outcome;
+    return enrolment->patient && enrolment->unreached ? ENROLLED : outcome;
 }
 
-static enum outcome apply_as_newcomer(struct application *application)
+static enum outcome enrol_as_newcomer(struct enrolment *enrolment)
 {
     struct credentials pending;
-    if (!credentials_load_or_make(&pending, application->directory, PENDING_KEY, LINK_WORKER,
-                                  application->error))
+    if (!credentials_load_or_make(&pending, enrolment->directory, PENDING_KEY, LINK_WORKER,
+                                  enrolment->error))
         return FAILED;
-    application->extra_tries = application->patient ? EXTRA_TRIES : 0;
-    const enum outcome outcome = apply_with(application, &pending);
+    enrolment->extra_tries = enrolment->patient ? EXTRA_TRIES : 0;
+    const enum outcome outcome = enrol_with(enrolment, &pending);
     credentials_free(&pending);
     if (outcome != FAILED)
-        socket_dir_remove(application->directory, PENDING_KEY);
+        socket_dir_remove(enrolment->directory, PENDING_KEY);
     return outcome;
 }
 
-static bool apply(struct application *application)
+static bool obtain_certificate(struct enrolment *enrolment)
 {
-    const int lock_fd = socket_dir_lock(application->directory, true, application->error);
+    const int lock_fd = socket_dir_lock(enrolment->directory, true, enrolment->error);
     if (lock_fd < 0)
         return false;
-    enum outcome outcome = apply_as_member(application);
+    enum outcome outcome = enrol_as_member(enrolment);
     /* Twice, since a pending key may have been enrolled and revoked without our knowing. */
     for (uint32_t tries = 0; tries < 2 && outcome == NEEDS_NEW_KEY; tries++)
-        outcome = apply_as_newcomer(application);
+        outcome = enrol_as_newcomer(enrolment);
     close(lock_fd);
     return outcome == ENROLLED;
 }
@@ -183,26 +183,25 @@ static bool enrol(const char *directory, const char *token, const char *name,
         return false;
     if (!token)
         return !vias->count || store_vias(directory, vias, error);
-    struct application application = {.directory = directory,
-                                      .via = vias->count,
-                                      .patient = purpose == REJOINING,
-                                      .link_request = WIRE__LINK_REQUEST__INIT,
-                                      .error = error};
-    if ((name && !peer_check_name(name, error)) || !token_parse(token, &application.token, error))
+    struct enrolment enrolment = {.directory = directory,
+                                  .via = vias->count,
+                                  .patient = purpose == REJOINING,
+                                  .link_request = WIRE__LINK_REQUEST__INIT,
+                                  .error = error};
+    if ((name && !peer_check_name(name, error)) || !token_parse(token, &enrolment.token, error))
         return false;
     if (vias->count)
-        replace(&application.token.addresses, vias);
+        replace(&enrolment.token.addresses, vias);
     char default_name[LINK_MAX_NAME_BYTES + 1];
     peer_default_name(default_name);
-    application.link_request.name = name ? proto_borrow(name) : default_name;
-    application.link_request.name_is_default = !name;
-    application.link_request.as_user = purpose == LOGGING_IN;
-    application.link_request.secret =
-        (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = application.token.secret};
-    const bool enrolled = apply(&application);
-    words_free(&application.token.addresses);
-    return enrolled &&
-           (!application.unreached || !vias->count || store_vias(directory, vias, error));
+    enrolment.link_request.name = name ? proto_borrow(name) : default_name;
+    enrolment.link_request.name_is_default = !name;
+    enrolment.link_request.as_user = purpose == LOGGING_IN;
+    enrolment.link_request.secret =
+        (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = enrolment.token.secret};
+    const bool enrolled = obtain_certificate(&enrolment);
+    words_free(&enrolment.token.addresses);
+    return enrolled && (!enrolment.unreached || !vias->count || store_vias(directory, vias, error));
 }
 
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)

@@ -215,7 +215,7 @@ struct lock_client *lock_client_open(uv_loop_t *loop, const struct lock_endpoint
     return lock_client;
 }
 
-void lock_client_plead(struct lock_client *lock_client, const Wire__LockRequest *lock_request)
+void lock_client_request(struct lock_client *lock_client, const Wire__LockRequest *lock_request)
 {
     file_semaphore_leave(&lock_client->file_semaphore);
     lease_client_start(&lock_client->lease_client, lock_request);
@@ -227,7 +227,7 @@ void lock_client_lock(struct lock_client *lock_client, const char *name, uint32_
     Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
     lock_request.name = proto_borrow(name);
     lock_request.seats = seats;
-    lock_client_plead(lock_client, &lock_request);
+    lock_client_request(lock_client, &lock_request);
 }
 
 static void on_timer_closed(uv_handle_t *timer)

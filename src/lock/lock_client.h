@@ -1,5 +1,6 @@
-/* Takes a lock, or reads or writes a value, from a libuv loop. It keeps a link to a node, and
- * dials again whenever that is lost. The process must ignore SIGPIPE. */
+/* Takes a lock, or reads or writes a value, from a libuv loop. Commands, the library and a
+ * worker's tasks all use it. It sends its one request to a node again whenever the link comes
+ * back, and tells the caller when a lease has run out. The process must ignore SIGPIPE. */
 #pragma once
 
 #include "protocol/lease_client.h"
@@ -23,8 +24,8 @@ typedef void lock_client_hook(void *context, enum lease_client_news news, const 
 NEVER_NULL struct lock_client *lock_client_open(uv_loop_t *loop,
                                                 const struct lock_endpoint *lock_endpoint,
                                                 lock_client_hook *hook, void *context);
-/* It replaces any other. */
-void lock_client_plead(struct lock_client *lock_client, const Wire__LockRequest *lock_request);
+/* The request replaces any other. */
+void lock_client_request(struct lock_client *lock_client, const Wire__LockRequest *lock_request);
 void lock_client_lock(struct lock_client *lock_client, const char *name, uint32_t seats);
 /* As lease_client_deadline_ms(), on clock_boot_ms(). */
 uint64_t lock_client_deadline_ms(const struct lock_client *lock_client);

@@ -1,6 +1,7 @@
-/* A program's side of a lock request. Its times are on the program's own clock, which must count
- * suspend, so a node that is slow, stopped or restarted cannot make a lease seem longer than it is.
- */
+/* Follows one request for a lock or a value on the side of the program that makes it. The lock
+ * client and the simulator drive it, and it does no I/O. Its times are on the program's own
+ * clock, which must count time spent suspended, so a node that is slow, stopped or restarted
+ * cannot make a lease seem longer than it is. */
 #pragma once
 
 #include "wire/lock_request.h"
@@ -14,7 +15,7 @@ struct lease_client {
 
 enum lease_client_news {
     LEASE_CLIENT_NOTHING,
-    LEASE_CLIENT_AGAIN, /* it should speak now */
+    LEASE_CLIENT_AGAIN, /* it should send the request now */
     LEASE_CLIENT_STALLED,
     LEASE_CLIENT_HELD, /* for the first time, or for longer */
     LEASE_CLIENT_ANSWERED,

@@ -21,7 +21,7 @@ struct vote_groups {
     size_t part; /* of the next one's answer, which is being compared with that of its vote group */
 };
 
-/* Each vote joins the first vote group whose founder it matches, or founds one. If lenient, it
+/* Each vote joins the first vote group whose first vote it matches, or begins one. If lenient, it
  * stops at a pair of parts that differ, and is false: the caller then judges them. */
 bool vote_groups_sort(struct vote_groups *vote_groups, bool lenient, Wire__Output pair[2]);
 /* That pair differs indeed. For a pair that counts as the same, the caller raises part. */

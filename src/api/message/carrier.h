@@ -1,5 +1,6 @@
-/* How a member's frames reach the others: through shared memory, a pool or MPI. One thread at a
- * time calls a carrier, though not always the same. */
+/* Declares how a member's frames reach the others. There are three carriers: shared memory, a
+ * pool and MPI. A group opens one, and member_threads.h drives it. One thread at a time calls a
+ * carrier, though not always the same thread. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 #include "host/shm_rings.h"
 #include "protocol/message/messaging.h"
 
-/* In a pool's task: ROOM,MEMBERS,ATTEMPT,CONVENED. The last is 0 under --together. */
+/* In a pool's task: ROOM,MEMBERS,ATTEMPT,HAS_LAUNCHER. The last is 0 under --together. */
 #define CARRIER_VARIABLE "MUSTER_GROUP"
 
 enum { CARRIER_MAX_MEMBERS = SHM_RINGS_MAX_MEMBERS }; /* but under MPI */
@@ -26,7 +27,7 @@ struct carrier {
     uint32_t attempt;
     bool crowded;        /* there are more members than cores, so spinning only delays the others */
     bool unsupervised;   /* nobody tells the others if this process exits with success */
-    struct futex *futex; /* rings when something comes; or else NULL, and */
+    struct futex *futex; /* is signalled when something comes; or else NULL, and */
     int fd;              /* is readable then; or else -1 */
     /* Never blocks. Returns how soon it must be called again, in microseconds, or MESSAGING_NEVER.
      */

@@ -1,5 +1,6 @@
-/* A member that is a pool's task. Its frames go through the room at the coordinator, by whatever
- * relays lead there, until it has a direct link. Either way may fail and return. */
+/* Carries the frames of a member that is a pool's task. They go through the room at the
+ * coordinator, by whatever relays lead there, until the member has a direct link. Either way may
+ * fail and come back. */
 #include "api/message/carrier.h"
 #include "api/message/direct_links.h"
 #include "api/message/group_room.h"
@@ -21,15 +22,15 @@ enum {
     ROLL_CALL_MS = 600000,   /* another member's files may be slow to arrive */
 };
 
-struct guest {
+struct pool_carrier {
     struct carrier carrier;
     struct session session;
     struct direct_links direct_links;
     struct messaging *messaging; /* while it is pumped */
-    struct deque early;          /* notes whose frames came before there was a post */
+    struct deque early;          /* notes whose frames came before the first pump */
     uint64_t room;
     uint64_t life;
-    bool convened;
+    bool has_launcher;
     struct roll_call roll_call; /* of member 0, if not */
     char host[HOST_NAME_MAX + 1];
     Wire__GroupRoll *roll;
@@ -46,16 +47,16 @@ static bool is_loopback(const char *address)
 
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
-    struct guest *guest = context;
+    struct pool_carrier *pool = context;
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
-    note.from = guest->carrier.plan.self;
+    note.from = pool->carrier.plan.self;
     note.to = to;
     note.frame = (ProtobufCBinaryData){size, proto_borrow(bytes)};
-    const Wire__GroupSeat *seat = guest->roll->seats[to];
-    const bool near = !is_loopback(seat->address) || strcmp(seat->host, guest->host) == 0;
-    if (!direct_links_send(&guest->direct_links, to, near ? seat->address : "", bytes, size) &&
+    const Wire__GroupSeat *seat = pool->roll->seats[to];
+    const bool near = !is_loopback(seat->address) || strcmp(seat->host, pool->host) == 0;
+    if (!direct_links_send(&pool->direct_links, to, near ? seat->address : "", bytes, size) &&
         seat->seat)
-        group_room_say(&guest->session, seat->seat, &note);
+        group_room_say(&pool->session, seat->seat, &note);
 }
 
 /* The group is over for this process, whatever its program is doing. */
@@ -65,71 +66,71 @@ static _Noreturn void quit(const char *why)
     _exit(EXIT_FAILURE);
 }
 
-static void take_roll(struct guest *guest, Wire__GroupRoll **roll)
+static void take_roll(struct pool_carrier *pool, Wire__GroupRoll **roll)
 {
-    const struct messaging_plan *plan = &guest->carrier.plan;
+    const struct messaging_plan *plan = &pool->carrier.plan;
     if ((*roll)->n_seats != plan->members ||
-        (!guest->roll && !guest->relay && !direct_links_start(&guest->direct_links, *roll)))
+        (!pool->roll && !pool->relay && !direct_links_start(&pool->direct_links, *roll)))
         quit("the group's processes are of different versions");
     const Wire__GroupSeat *own = (*roll)->seats[plan->self];
-    if (own->life != guest->life || own->dead)
+    if (own->life != pool->life || own->dead)
         quit("the group has given this member up");
-    proto_free(guest->roll);
-    guest->roll = *roll;
+    proto_free(pool->roll);
+    pool->roll = *roll;
     *roll = NULL;
-    guest->roll_is_new = true;
+    pool->roll_is_new = true;
 }
 
 /* Of whoever calls the roll. */
-static uint32_t seat_of_caller(const struct guest *guest)
+static uint32_t seat_of_caller(const struct pool_carrier *pool)
 {
-    return guest->convened ? 0 : ROLL_CALL_SEAT;
+    return pool->has_launcher ? 0 : ROLL_CALL_SEAT;
 }
 
-static void hear(struct guest *guest, const void *bytes, size_t size, uint32_t seat)
+static void hear(struct pool_carrier *pool, const void *bytes, size_t size, uint32_t seat)
 {
     Wire__GroupNote *note = proto_unpack(&wire__group_note__descriptor, bytes, size);
-    if (note && note->roll && seat == seat_of_caller(guest))
-        take_roll(guest, &note->roll);
-    else if (note && note->hello && note->hello->life && guest->roll_call.roll &&
-             note->from < guest->carrier.plan.members)
-        roll_call_welcome(&guest->roll_call, &guest->session, note->from, note->hello);
-    else if (note && note->frame.len && note->to == guest->carrier.plan.self && guest->messaging)
-        messaging_receive(guest->messaging, note->from, note->frame.data, note->frame.len);
-    else if (note && note->frame.len && note->to == guest->carrier.plan.self &&
-             guest->early.count < MAX_EARLY_FRAMES)
-        deque_push_back(&guest->early, proto_copy(note));
+    if (note && note->roll && seat == seat_of_caller(pool))
+        take_roll(pool, &note->roll);
+    else if (note && note->hello && note->hello->life && pool->roll_call.roll &&
+             note->from < pool->carrier.plan.members)
+        roll_call_welcome(&pool->roll_call, &pool->session, note->from, note->hello);
+    else if (note && note->frame.len && note->to == pool->carrier.plan.self && pool->messaging)
+        messaging_receive(pool->messaging, note->from, note->frame.data, note->frame.len);
+    else if (note && note->frame.len && note->to == pool->carrier.plan.self &&
+             pool->early.count < MAX_EARLY_FRAMES)
+        deque_push_back(&pool->early, proto_copy(note));
     proto_free(note);
 }
 
 static void on_frame(void *context, uint32_t member, const void *frame, size_t size)
 {
-    const struct guest *guest = context;
-    if (guest->messaging)
-        messaging_receive(guest->messaging, member, frame, size);
+    const struct pool_carrier *pool = context;
+    if (pool->messaging)
+        messaging_receive(pool->messaging, member, frame, size);
 }
 
 static void on_route_changed(void *context, uint32_t member)
 {
-    const struct guest *guest = context;
-    if (guest->messaging)
-        messaging_reroute(guest->messaging, member);
+    const struct pool_carrier *pool = context;
+    if (pool->messaging)
+        messaging_reroute(pool->messaging, member);
 }
 
 static void link_request(void *context)
 {
-    struct guest *guest = context;
+    struct pool_carrier *pool = context;
     Wire__GroupSeat hello = WIRE__GROUP_SEAT__INIT;
-    hello.life = guest->life;
-    hello.host = guest->host;
-    hello.address = guest->direct_links.address;
+    hello.life = pool->life;
+    hello.host = pool->host;
+    hello.address = pool->direct_links.address;
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
-    note.from = guest->carrier.plan.self;
+    note.from = pool->carrier.plan.self;
     note.hello = &hello;
-    group_room_link_request(&guest->session,
-                            guest->convened ? WIRE__ROOM__KIND__ENTER : WIRE__ROOM__KIND__MEET,
-                            guest->room, ROLL_CALL_SEAT + note.from);
-    group_room_say(&guest->session, seat_of_caller(guest), &note);
+    group_room_link_request(&pool->session,
+                            pool->has_launcher ? WIRE__ROOM__KIND__ENTER : WIRE__ROOM__KIND__MEET,
+                            pool->room, ROLL_CALL_SEAT + note.from);
+    group_room_say(&pool->session, seat_of_caller(pool), &note);
 }
 
 static void on_retry(uv_timer_t *timer)
@@ -139,15 +140,15 @@ static void on_retry(uv_timer_t *timer)
 
 static void on_received(void *context, Wire__Message *message)
 {
-    struct guest *guest = context;
+    struct pool_carrier *pool = context;
     const Wire__Room *news = group_room_news(message);
     if (news && news->kind == WIRE__ROOM__KIND__SAY) {
-        guest->refusals = 0;
-        hear(guest, news->data.data, news->data.len, news->member);
-    } else if (++guest->refusals > GROUP_ROOM_PATIENCE_TICKS) {
+        pool->refusals = 0;
+        hear(pool, news->data.data, news->data.len, news->member);
+    } else if (++pool->refusals > GROUP_ROOM_PATIENCE_TICKS) {
         quit("the process that started the group has gone");
     } else {
-        uv_timer_start(&guest->retry, on_retry, GROUP_ROOM_TICK_MS, 0);
+        uv_timer_start(&pool->retry, on_retry, GROUP_ROOM_TICK_MS, 0);
     }
     proto_free(message);
 }
@@ -159,53 +160,53 @@ static void on_warning(void *context, const char *text)
 
 static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
-    struct guest *guest = (struct guest *)carrier;
-    uv_loop_t *loop = &guest->session.loop;
-    guest->messaging = messaging;
-    for (Wire__GroupNote *note; (note = deque_pop_front(&guest->early)); proto_free(note))
+    struct pool_carrier *pool = (struct pool_carrier *)carrier;
+    uv_loop_t *loop = &pool->session.loop;
+    pool->messaging = messaging;
+    for (Wire__GroupNote *note; (note = deque_pop_front(&pool->early)); proto_free(note))
         messaging_receive(messaging, note->from, note->frame.data, note->frame.len);
     int timeout_ms = 0;
     for (int turn = 0; turn < MAX_TURNS && !timeout_ms; turn++) {
         uv_run(loop, UV_RUN_NOWAIT);
-        for (uint32_t member = 0; guest->roll_is_new && member < carrier->plan.members; member++) {
-            if (guest->roll->seats[member]->dead)
+        for (uint32_t member = 0; pool->roll_is_new && member < carrier->plan.members; member++) {
+            if (pool->roll->seats[member]->dead)
                 messaging_lose(messaging, member);
-            else if (!direct_links_has_link(&guest->direct_links, member))
+            else if (!direct_links_has_link(&pool->direct_links, member))
                 messaging_reroute(messaging, member);
         }
-        guest->roll_is_new = false;
+        pool->roll_is_new = false;
         timeout_ms = uv_backend_timeout(loop);
     }
-    guest->messaging = NULL;
-    if (guest->session.failed)
-        quit(guest->session.error.text);
+    pool->messaging = NULL;
+    if (pool->session.failed)
+        quit(pool->session.error.text);
     return timeout_ms < 0 ? MESSAGING_NEVER : (uint64_t)timeout_ms * 1000;
 }
 
 static void leave(struct carrier *carrier)
 {
-    struct guest *guest = (struct guest *)carrier;
-    struct session *session = &guest->session;
+    struct pool_carrier *pool = (struct pool_carrier *)carrier;
+    struct session *session = &pool->session;
     session->hooks = (struct session_hooks){.warn = on_warning};
-    if (guest->retry.data)
-        uv_timer_stop(&guest->retry);
-    direct_links_close(&guest->direct_links);
+    if (pool->retry.data)
+        uv_timer_stop(&pool->retry);
+    direct_links_close(&pool->direct_links);
     session_close(session);
-    direct_links_free(&guest->direct_links);
-    proto_free(guest->roll);
-    proto_free(guest->roll_call.roll);
-    deque_free(&guest->early, proto_free);
-    free(guest);
+    direct_links_free(&pool->direct_links);
+    proto_free(pool->roll);
+    proto_free(pool->roll_call.roll);
+    deque_free(&pool->early, proto_free);
+    free(pool);
 }
 
-static bool read_variable(struct guest *guest, const char *text, struct error *error)
+static bool read_variable(struct pool_carrier *pool, const char *text, struct error *error)
 {
     char *rest;
-    struct messaging_plan *plan = &guest->carrier.plan;
-    guest->room = strtoull(text, &rest, 10);
+    struct messaging_plan *plan = &pool->carrier.plan;
+    pool->room = strtoull(text, &rest, 10);
     plan->members = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
-    guest->carrier.attempt = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
-    guest->convened = *rest == ',' && strtoul(rest + 1, &rest, 10);
+    pool->carrier.attempt = *rest == ',' ? (uint32_t)strtoul(rest + 1, &rest, 10) : 0;
+    pool->has_launcher = *rest == ',' && strtoul(rest + 1, &rest, 10);
     plan->self = launcher_number("MUSTER_SEQ") - 1;
     if (plan->members > CARRIER_MAX_MEMBERS)
         return fail(error, "a group has at most %d members", CARRIER_MAX_MEMBERS);
@@ -213,66 +214,66 @@ static bool read_variable(struct guest *guest, const char *text, struct error *e
            fail(error, CARRIER_VARIABLE " is set, but this process is no task of a group");
 }
 
-static bool await_roll(struct guest *guest, struct error *error)
+static bool await_roll(struct pool_carrier *pool, struct error *error)
 {
-    struct session *session = &guest->session;
-    uv_timer_init(&session->loop, &guest->retry);
-    guest->retry.data = guest;
-    if (!guest->convened && guest->carrier.plan.self == 0)
-        guest->roll_call.roll = group_room_new_roll(guest->carrier.plan.members);
+    struct session *session = &pool->session;
+    uv_timer_init(&session->loop, &pool->retry);
+    pool->retry.data = pool;
+    if (!pool->has_launcher && pool->carrier.plan.self == 0)
+        pool->roll_call.roll = group_room_new_roll(pool->carrier.plan.members);
     /* Nobody hears a hello that comes before the roll call. */
-    if (!guest->convened)
-        uv_timer_start(&guest->retry, on_retry, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
-    link_request(guest);
+    if (!pool->has_launcher)
+        uv_timer_start(&pool->retry, on_retry, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
+    link_request(pool);
     const uint64_t deadline_ms = uv_now(&session->loop) + ROLL_CALL_MS;
-    while (!guest->roll && !session->failed && uv_now(&session->loop) < deadline_ms)
+    while (!pool->roll && !session->failed && uv_now(&session->loop) < deadline_ms)
         uv_run(&session->loop, UV_RUN_ONCE);
-    if (!guest->convened)
-        uv_timer_stop(&guest->retry);
+    if (!pool->has_launcher)
+        uv_timer_stop(&pool->retry);
     if (session->failed)
         return fail(error, "%s", session->error.text);
-    return guest->roll || fail(error, "after %d minutes, some task has not opened the group",
-                               ROLL_CALL_MS / 60000);
+    return pool->roll || fail(error, "after %d minutes, some task has not opened the group",
+                              ROLL_CALL_MS / 60000);
 }
 
-static bool enter(struct guest *guest, struct error *error)
+static bool enter(struct pool_carrier *pool, struct error *error)
 {
-    struct session *session = &guest->session;
+    struct session *session = &pool->session;
     signal(SIGPIPE, SIG_IGN);
     if (!session_open_deaf(session, error))
         return false;
     session->patient = true;
-    session->hooks = (struct session_hooks){guest, link_request, on_received, on_warning, NULL};
-    guest->carrier.fd = uv_backend_fd(&session->loop);
-    guest->direct_links = (struct direct_links){&session->loop,
-                                                {guest, on_frame, on_route_changed},
-                                                guest->carrier.plan.self,
-                                                .members = guest->carrier.plan.members};
-    if (!guest->relay)
-        direct_links_listen(&guest->direct_links,
+    session->hooks = (struct session_hooks){pool, link_request, on_received, on_warning, NULL};
+    pool->carrier.fd = uv_backend_fd(&session->loop);
+    pool->direct_links = (struct direct_links){&session->loop,
+                                               {pool, on_frame, on_route_changed},
+                                               pool->carrier.plan.self,
+                                               .members = pool->carrier.plan.members};
+    if (!pool->relay)
+        direct_links_listen(&pool->direct_links,
                             session->local ? "127.0.0.1" : link_local_address(session->link).host);
-    return await_roll(guest, error);
+    return await_roll(pool, error);
 }
 
 struct carrier *carrier_enter(const struct group_options *options, const char *variable,
                               struct error *error)
 {
-    struct guest *guest = alloc_zeroed(1, sizeof *guest);
-    guest->carrier = (struct carrier){
-        .plan = {{guest, send_frame, NULL}, .chunk_bytes = CHUNK_BYTES, .lossy = true},
+    struct pool_carrier *pool = alloc_zeroed(1, sizeof *pool);
+    pool->carrier = (struct carrier){
+        .plan = {{pool, send_frame, NULL}, .chunk_bytes = CHUNK_BYTES, .lossy = true},
         .pump = pump,
         .close = leave};
-    guest->life = certificate_random_id();
-    guest->relay = options->relay;
-    gethostname(guest->host, sizeof guest->host - 1);
-    if (!read_variable(guest, variable, error)) {
-        free(guest);
+    pool->life = certificate_random_id();
+    pool->relay = options->relay;
+    gethostname(pool->host, sizeof pool->host - 1);
+    if (!read_variable(pool, variable, error)) {
+        free(pool);
         return NULL;
     }
-    guest->carrier.unsupervised = !guest->convened;
+    pool->carrier.unsupervised = !pool->has_launcher;
     unsetenv(CARRIER_VARIABLE);
-    if (enter(guest, error))
-        return &guest->carrier;
-    leave(&guest->carrier);
+    if (enter(pool, error))
+        return &pool->carrier;
+    leave(&pool->carrier);
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* A group whose members are the ranks of an MPI job. */
+/* Carries the frames of a group whose members are the ranks of an MPI job. */
 #include "api/message/carrier.h"
 #include "api/world.h"
 
@@ -6,20 +6,20 @@
 
 enum { CHUNK_BYTES = 256 << 10, MAX_FRAMES_A_TURN = 64 };
 
-struct rank {
+struct ranks_carrier {
     struct carrier carrier;
     struct world world;
 };
 
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
-    const struct world *world = &((struct rank *)context)->world;
+    const struct world *world = &((struct ranks_carrier *)context)->world;
     world->calls->send(world->transport, to, bytes, size);
 }
 
 static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
-    const struct world *world = &((struct rank *)carrier)->world;
+    const struct world *world = &((struct ranks_carrier *)carrier)->world;
     struct transport_message message;
     for (int i = 0; i < MAX_FRAMES_A_TURN && world->calls->receive(world->transport, &message); i++)
         messaging_receive(messaging, message.from, message.bytes, message.size);
@@ -28,7 +28,7 @@ static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 
 static void leave(struct carrier *carrier)
 {
-    const struct world *world = &((struct rank *)carrier)->world;
+    const struct world *world = &((struct ranks_carrier *)carrier)->world;
     world->calls->close(world->transport);
     free(carrier);
 }
@@ -42,8 +42,8 @@ struct carrier *carrier_open_ranks(uint32_t size, struct error *error)
     }
     if (!world_join(&world, NULL, size, error))
         return NULL;
-    struct rank *rank = alloc_zeroed(1, sizeof *rank);
-    *rank = (struct rank){
+    struct ranks_carrier *rank = alloc_zeroed(1, sizeof *rank);
+    *rank = (struct ranks_carrier){
         {.plan = {{rank, send_frame, NULL}, world.rank, size, .chunk_bytes = CHUNK_BYTES},
          .attempt = 1,
          .fd = -1,

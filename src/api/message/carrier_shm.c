@@ -1,5 +1,5 @@
-/* A group on one host. The process that the user started forks the members, and reports their
- * deaths. */
+/* Carries the frames of a group on one host, through shared memory. The process that the user
+ * started forks the members, and reports their deaths. */
 #include "api/message/carrier.h"
 
 #include <errno.h>
@@ -13,10 +13,10 @@
 
 enum { CHUNK_BYTES = 16 << 10, SIGNALLED = 128 };
 
-struct resident {
+struct shm_carrier {
     struct carrier carrier;
     struct shm_rings *shm_rings;
-    uint32_t rings;        /* of the bell, at the last look */
+    uint32_t rings;        /* of the futex, at the last look */
     struct deque *backlog; /* for each member, buffers for which its ring had no room */
     size_t behind;
 };
@@ -29,22 +29,22 @@ static void free_frame(void *frame)
 
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
-    struct resident *resident = context;
-    if (!resident->backlog[to].count &&
-        shm_rings_write(resident->shm_rings, resident->carrier.plan.self, to, bytes, size))
+    struct shm_carrier *shm = context;
+    if (!shm->backlog[to].count &&
+        shm_rings_write(shm->shm_rings, shm->carrier.plan.self, to, bytes, size))
         return;
     struct buffer *frame = alloc_zeroed(1, sizeof *frame);
     buffer_add(frame, bytes, size);
-    deque_push_back(&resident->backlog[to], frame);
-    resident->behind++;
+    deque_push_back(&shm->backlog[to], frame);
+    shm->behind++;
 }
 
-static void catch_up(struct resident *resident, uint32_t to, bool dead)
+static void catch_up(struct shm_carrier *shm, uint32_t to, bool dead)
 {
-    for (struct deque *backlog = &resident->backlog[to]; backlog->count; resident->behind--) {
+    for (struct deque *backlog = &shm->backlog[to]; backlog->count; shm->behind--) {
         const struct buffer *frame = deque_at(backlog, 0);
-        if (!dead && !shm_rings_write(resident->shm_rings, resident->carrier.plan.self, to,
-                                      frame->data, frame->size))
+        if (!dead &&
+            !shm_rings_write(shm->shm_rings, shm->carrier.plan.self, to, frame->data, frame->size))
             return;
         free_frame(deque_pop_front(backlog));
     }
@@ -55,7 +55,7 @@ static enum messaging_status read_memory(void *context, uint32_t from,
                                          size_t size)
 {
     uint64_t ticket = 0;
-    if (shm_rings_peek(((struct resident *)context)->shm_rings, from, source->at, bytes, size,
+    if (shm_rings_peek(((struct shm_carrier *)context)->shm_rings, from, source->at, bytes, size,
                        source->ticket_at, &ticket))
         return ticket == source->ticket ? MESSAGING_OK : MESSAGING_REVOKED;
     return errno == EFAULT || errno == ESRCH ? MESSAGING_REVOKED : MESSAGING_REFUSED;
@@ -68,58 +68,54 @@ static void on_record(void *messaging, uint32_t from, const void *bytes, size_t 
 
 static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
-    struct resident *resident = (struct resident *)carrier;
+    struct shm_carrier *shm = (struct shm_carrier *)carrier;
     const uint32_t rings = carrier->futex->rings;
-    for (uint32_t member = 0; rings != resident->rings && member < carrier->plan.members;
-         member++) {
-        const bool dead =
-            shm_rings_is_dead(resident->shm_rings, member); /* before its last words */
-        shm_rings_read(resident->shm_rings, member, carrier->plan.self, on_record, messaging);
-        catch_up(resident, member, dead);
+    for (uint32_t member = 0; rings != shm->rings && member < carrier->plan.members; member++) {
+        const bool dead = shm_rings_is_dead(shm->shm_rings, member); /* before its last words */
+        shm_rings_read(shm->shm_rings, member, carrier->plan.self, on_record, messaging);
+        catch_up(shm, member, dead);
         if (dead)
             messaging_lose(messaging, member);
     }
-    resident->rings = rings;
+    shm->rings = rings;
     return MESSAGING_NEVER;
 }
 
 static bool is_behind(const struct carrier *carrier)
 {
-    return ((const struct resident *)carrier)->behind;
+    return ((const struct shm_carrier *)carrier)->behind;
 }
 
 static void leave(struct carrier *carrier)
 {
-    struct resident *resident = (struct resident *)carrier;
+    struct shm_carrier *shm = (struct shm_carrier *)carrier;
     for (uint32_t member = 0; member < carrier->plan.members; member++)
-        deque_free(&resident->backlog[member], free_frame);
-    free(resident->backlog);
-    shm_rings_mark_dead(resident->shm_rings, carrier->plan.self);
-    shm_rings_close(resident->shm_rings);
-    free(resident);
+        deque_free(&shm->backlog[member], free_frame);
+    free(shm->backlog);
+    shm_rings_mark_dead(shm->shm_rings, carrier->plan.self);
+    shm_rings_close(shm->shm_rings);
+    free(shm);
 }
 
 static struct carrier *move_in(struct shm_rings *shm_rings, uint32_t self, uint32_t members,
                                uint32_t attempt)
 {
     cpu_set_t cpus;
-    struct resident *resident = alloc_zeroed(1, sizeof *resident);
-    *resident = (struct resident){
-        .carrier = {.plan = {{resident, send_frame, read_memory},
-                             self,
-                             members,
-                             .chunk_bytes = CHUNK_BYTES},
-                    .attempt = attempt,
-                    .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
-                               (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),
-                    .futex = shm_rings_futex(shm_rings, self),
-                    .fd = -1,
-                    .pump = pump,
-                    .is_behind = is_behind,
-                    .close = leave},
+    struct shm_carrier *shm = alloc_zeroed(1, sizeof *shm);
+    *shm = (struct shm_carrier){
+        .carrier =
+            {.plan = {{shm, send_frame, read_memory}, self, members, .chunk_bytes = CHUNK_BYTES},
+             .attempt = attempt,
+             .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
+                        (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),
+             .futex = shm_rings_futex(shm_rings, self),
+             .fd = -1,
+             .pump = pump,
+             .is_behind = is_behind,
+             .close = leave},
         .shm_rings = shm_rings,
         .backlog = alloc_zeroed(members, sizeof(struct deque))};
-    return &resident->carrier;
+    return &shm->carrier;
 }
 
 struct carrier *carrier_open_alone(struct error *error)

@@ -1,5 +1,7 @@
-/* Direct TLS links between the members of a group in a pool. Both ends show the group's own
- * certificate, which lasts for one attempt and reaches them through the pool. */
+/* Keeps direct TLS links between the members of a group in a pool. The pool's carrier offers it
+ * each frame, and relays through the coordinator those for which there is no link. Both ends
+ * show the group's own certificate, which lasts for one attempt and reaches them through the
+ * pool. */
 #pragma once
 
 #include "base/deque.h"

@@ -1,4 +1,5 @@
-/* Send, receive and reply, the moves between them, and the thin forms that wait. */
+/* Implements the library's send, receive and reply, the moves between them, and the simple forms
+ * of these that wait. */
 #include "api/message/group.h"
 
 #include <stdlib.h>

@@ -244,7 +244,7 @@ size_t muster_check(const muster_port *port)
     return atomic_load_explicit(&port->port->waiting, memory_order_relaxed);
 }
 
-struct quest {
+struct port_lookup {
     const struct messaging *messaging;
     const char *name;
     struct messaging_address *found;
@@ -253,8 +253,9 @@ struct quest {
 
 static bool is_found(const void *subject)
 {
-    const struct quest *quest = subject;
-    return port_find(quest->messaging, quest->name, quest->found, quest->count) == quest->count;
+    const struct port_lookup *lookup = subject;
+    return port_find(lookup->messaging, lookup->name, lookup->found, lookup->count) ==
+           lookup->count;
 }
 
 enum muster_status muster_find(muster_group *group, const char *name, struct muster_address *found,
@@ -263,15 +264,16 @@ enum muster_status muster_find(muster_group *group, const char *name, struct mus
     if (!name || count > MESSAGING_MAX_MEMBERS)
         return group_reject("muster_find() needs a name, and finds up to %d",
                             MESSAGING_MAX_MEMBERS);
-    const struct quest quest = {&group->member_threads.messaging, name,
-                                alloc_zeroed(count, sizeof(struct messaging_address)), count};
-    member_threads_wait(&group->member_threads, is_found, &quest,
+    const struct port_lookup lookup = {&group->member_threads.messaging, name,
+                                       alloc_zeroed(count, sizeof(struct messaging_address)),
+                                       count};
+    member_threads_wait(&group->member_threads, is_found, &lookup,
                         member_threads_enter(&group->member_threads, timeout_ms), 0);
-    const size_t known = port_find(quest.messaging, name, quest.found, count);
+    const size_t known = port_find(lookup.messaging, name, lookup.found, count);
     member_threads_leave(&group->member_threads);
     for (size_t i = 0; i < known; i++)
-        found[i] = (struct muster_address){quest.found[i].member, quest.found[i].port};
-    free(quest.found);
+        found[i] = (struct muster_address){lookup.found[i].member, lookup.found[i].port};
+    free(lookup.found);
     if (known == count)
         return MUSTER_OK;
     error_format(api_error(), "found %zu of %zu ports named %s: the time is up", known, count,

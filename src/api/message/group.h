@@ -1,4 +1,5 @@
-/* What the calls of muster/message.h share. */
+/* Defines the group and the port that muster/message.h hides from programs, and the checks that
+ * the library's calls share. Only this folder includes it. */
 #pragma once
 
 #include "api/api.h"

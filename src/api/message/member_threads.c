@@ -16,7 +16,7 @@ enum {
     BYTES_A_US = 4096,
     /* After so many waits that outlasted it, as on a busy host, only one in so many spins. */
     MAX_MISSES = 8,
-    LOOKS = 256, /* at the bell, between two at the clock */
+    LOOKS = 256, /* at the futex, between two at the clock */
     NAP_US = 2000,
     SLACK_US = 1500, /* timers count in milliseconds, so they seem to move by less than this */
     MAX_SLEEP_US = 1000 * 1000 * 1000,
@@ -49,8 +49,8 @@ static void rouse(struct member_threads *member_threads)
     member_threads->watched_until_us = 0;
 }
 
-/* Lets the carrier and the post do what is due, and tells the other threads. Returns how often the
- * bell had rung before. */
+/* Lets the carrier and the messaging do what is due, and tells the other threads. Returns how often
+ * the futex had been signalled before. */
 static uint32_t turn(struct member_threads *member_threads, bool as_waiter)
 {
     struct carrier *carrier = member_threads->carrier;
@@ -185,10 +185,10 @@ uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t ti
 void member_threads_leave(struct member_threads *member_threads)
 {
     turn(member_threads, false);
-    if (!member_threads->waiters && (member_threads->repose == MEMBER_THREADS_PARKED ||
-                                     (member_threads->repose == MEMBER_THREADS_NAPPING &&
+    if (!member_threads->waiters && (member_threads->io_state == MEMBER_THREADS_PARKED ||
+                                     (member_threads->io_state == MEMBER_THREADS_NAPPING &&
                                       member_threads->messaging.ops.count))) {
-        member_threads->repose = MEMBER_THREADS_AWAKE;
+        member_threads->io_state = MEMBER_THREADS_AWAKE;
         pthread_cond_signal(&member_threads->rest);
     }
     pthread_mutex_unlock(&member_threads->lock);
@@ -204,10 +204,10 @@ static void *stand_in(void *context)
         entries = member_threads->entries;
         if (member_threads->waiters || (lively && !member_threads->messaging.ops.count)) {
             hand_over(member_threads);
-            member_threads->repose = lively ? MEMBER_THREADS_NAPPING : MEMBER_THREADS_PARKED;
+            member_threads->io_state = lively ? MEMBER_THREADS_NAPPING : MEMBER_THREADS_PARKED;
             sleep_on(member_threads, &member_threads->rest,
                      lively ? member_threads->now_us + NAP_US : MESSAGING_NEVER);
-            member_threads->repose = MEMBER_THREADS_AWAKE;
+            member_threads->io_state = MEMBER_THREADS_AWAKE;
         } else {
             watch(member_threads, turn(member_threads, false), MESSAGING_NEVER);
         }

@@ -1,4 +1,5 @@
-/* The threads of one member, which share its post under one lock.
+/* Lets the threads of one member share its messaging and its carrier, under one lock. Every call of
+ * muster/message.h goes through it, and messages make progress even while no call is under way.
  *
  * A thread that waits drives the carrier itself, so that no message is handed from one thread to
  * another. It spins briefly, and then one such thread, the watcher, sleeps on the carrier and the
@@ -19,15 +20,15 @@ struct member_threads {
     pthread_cond_t news;
     pthread_cond_t rest; /* of the I/O thread */
     pthread_t thread;
-    int alarm; /* an eventfd that wakes the watcher of a carrier with no bell */
+    int alarm; /* an eventfd that wakes the watcher of a carrier with no futex */
     uint64_t now_us;
     uint64_t due_us; /* of the next turn */
-    uint64_t told;   /* the post's news, when the waiters last heard */
+    uint64_t told;   /* the messaging's news, when the waiters last heard */
     uint64_t entries;
     uint64_t watched_until_us;
     uint32_t waiters, sleepers;
     uint32_t misses;
-    enum { MEMBER_THREADS_AWAKE, MEMBER_THREADS_NAPPING, MEMBER_THREADS_PARKED } repose;
+    enum { MEMBER_THREADS_AWAKE, MEMBER_THREADS_NAPPING, MEMBER_THREADS_PARKED } io_state;
     bool watched;
     bool closing;
 };
@@ -39,7 +40,7 @@ void member_threads_close(struct member_threads *member_threads);
 /* From exit(). It tells the others and frees nothing, since other threads may still run. */
 void member_threads_exit(struct member_threads *member_threads);
 
-/* The post may be used between these two. The first returns the deadline for a timeout. */
+/* The messaging may be used between these two. The first returns the deadline for a timeout. */
 uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms);
 void member_threads_leave(struct member_threads *member_threads);
 

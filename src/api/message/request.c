@@ -1,4 +1,5 @@
-/* What goes on while the program computes: no-wait sends and receives, and service requests. */
+/* Implements the calls that go on while the program computes: sends and receives that do not
+ * wait, and requests to replicated services. */
 #include "api/message/group.h"
 #include "protocol/message/service.h"
 

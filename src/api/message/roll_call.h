@@ -1,5 +1,6 @@
-/* The tasks of a --together job have no group launcher, so member 0 calls the roll. It tells of no
- * deaths, since the coordinator stops all when one fails. */
+/* Tells the members of a --together job where the others are. Such a job has no group launcher,
+ * so the pool's carrier in member 0 collects each member's address and sends all of them the
+ * list. It reports no deaths, since the coordinator stops all when one fails. */
 #pragma once
 
 #include "api/message/group_room.h"

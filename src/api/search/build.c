@@ -14,7 +14,7 @@ struct object {
     bool needed;
 };
 
-struct survey {
+struct loaded_objects {
     const muster_search *search;
     struct deque objects; /* the program comes first */
 };
@@ -32,8 +32,8 @@ static const void *at_address(uintptr_t address)
 static int note_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct survey *survey = context;
-    const bool is_program = survey->objects.count == 0;
+    struct loaded_objects *loaded = context;
+    const bool is_program = loaded->objects.count == 0;
     struct object *object = alloc_zeroed(1, sizeof *object);
     *object = (struct object){is_program ? "/proc/self/exe" : info->dlpi_name, info->dlpi_addr,
                               .needed = is_program};
@@ -41,10 +41,10 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context)
          segment++) {
         if (segment->p_type == PT_DYNAMIC)
             object->dynamic = at_address(object->base + segment->p_vaddr);
-        object->needed |= covers(segment, object->base, (uintptr_t)survey->search->visit) ||
-                          covers(segment, object->base, (uintptr_t)survey->search->kind.combine);
+        object->needed |= covers(segment, object->base, (uintptr_t)loaded->search->visit) ||
+                          covers(segment, object->base, (uintptr_t)loaded->search->kind.combine);
     }
-    deque_push_back(&survey->objects, object);
+    deque_push_back(&loaded->objects, object);
     return 0;
 }
 
@@ -77,26 +77,26 @@ static bool is_needed(const struct deque *objects, const struct object *library)
 
 bool build_digest(const muster_search *search, uint64_t *digest, struct error *error)
 {
-    struct survey survey = {.search = search};
-    dl_iterate_phdr(note_object, &survey);
+    struct loaded_objects loaded = {.search = search};
+    dl_iterate_phdr(note_object, &loaded);
     for (bool grew = true; grew;) {
         grew = false;
-        for (size_t i = 0; i < survey.objects.count; i++) {
-            struct object *library = deque_at(&survey.objects, i);
-            if (!library->needed && is_needed(&survey.objects, library))
+        for (size_t i = 0; i < loaded.objects.count; i++) {
+            struct object *library = deque_at(&loaded.objects, i);
+            if (!library->needed && is_needed(&loaded.objects, library))
                 grew = library->needed = true;
         }
     }
     bool read = true;
     *digest = 0;
-    for (size_t i = 0; read && i < survey.objects.count; i++) {
-        const struct object *object = deque_at(&survey.objects, i);
+    for (size_t i = 0; read && i < loaded.objects.count; i++) {
+        const struct object *object = deque_at(&loaded.objects, i);
         uint64_t part = 0;
         read = !object->needed || checksum_file(object->path, &part) ||
                fail_errno(error, "a checkpoint needs --checkpoint-version, since %s cannot be read",
                           object->path);
         *digest += part; /* a sum, so that the order of loading does not matter */
     }
-    deque_free(&survey.objects, free);
+    deque_free(&loaded.objects, free);
     return read;
 }

@@ -1,4 +1,5 @@
-/* Tells one build of the calling program from another. */
+/* Tells one build of the calling program from another, so that a checkpoint can refuse to resume
+ * under different code. */
 #pragma once
 
 #include "api/search/search.h"

@@ -1,4 +1,5 @@
-/* How a search's processes reach each other. Notes from one to another stay in order. */
+/* Declares how the processes of a search send each other notes, under MPI or through a pool. The
+ * leader and each helper own one channel. Notes from one process to another stay in order. */
 #pragma once
 
 #include "api/search/search.h"

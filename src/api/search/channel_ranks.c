@@ -1,3 +1,4 @@
+/* Carries a search's notes between the ranks of an MPI job. */
 #include "api/search/channel.h"
 #include "api/world.h"
 #include "wire/proto.h"

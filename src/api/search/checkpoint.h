@@ -1,6 +1,8 @@
-/* A search on disk: a line with the format's version, a checksum of the rest, its origin (from
- * format 2 on), and a Wire__Checkpoint. It names no thread or rank, so any number of them can take
- * it up. */
+/* Saves a search to a file and takes it up again, for the search's leader.
+ *
+ * The file has a line with the format's version, a checksum of the rest, its origin (from format
+ * 2 on), and a Wire__Checkpoint. It names no thread or rank, so any number of them can resume
+ * it. */
 #pragma once
 
 #include "api/search/search.h"
@@ -20,7 +22,7 @@ struct checkpoint {
     struct checkpoint_origin origin;
 };
 
-/* If the file exists, what it holds replaces lot. One of another origin is refused, without
+/* If the file exists, what it holds replaces work_set. One of another origin is refused, without
  * --checkpoint-trust. The caller frees the path. */
 bool checkpoint_open(struct checkpoint *checkpoint, const muster_search *search, const void *root,
                      struct work_set *work_set, struct error *error);

@@ -1,4 +1,5 @@
-/* Any process of a search but its leader. */
+/* Plays the part of any process of a search but its leader: it starts its slots when told to,
+ * and carries their notes until the search ends. */
 #include "api/search/interruption.h"
 #include "api/search/thread_pool.h"
 #include "base/console.h"

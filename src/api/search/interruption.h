@@ -1,4 +1,5 @@
-/* While a search keeps a checkpoint, the first INT or TERM suspends it and does not kill. */
+/* Catches INT and TERM while a search keeps a checkpoint, so that the first of them suspends the
+ * search and does not kill the process. The program's own handlers are put back at the end. */
 #pragma once
 
 #include <signal.h>

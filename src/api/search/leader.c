@@ -1,5 +1,6 @@
-/* The root lender. It lends the whole search to the first peer, and keeps the latest statement of
- * it, which is both the checkpoint and what it lends again if that peer is lost. */
+/* Leads a search, as its root lender. It lends the whole search to the first peer, and keeps the
+ * latest statement of that loan, which is both the checkpoint and what it lends again if that
+ * peer is lost. */
 #include "api/search/checkpoint.h"
 #include "api/search/helper_list.h"
 #include "api/search/interruption.h"
@@ -29,7 +30,7 @@ struct leader {
     struct helper_list helper_list; /* in a pool */
     struct work_set work_set;
     uint64_t loan;
-    uint32_t borrower; /* VICTIM_NONE while the lot is not lent */
+    uint32_t borrower; /* VICTIM_NONE while the search is not lent */
     bool auditing;
     uint64_t audit_ms;
     uint64_t save_ms;

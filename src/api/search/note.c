@@ -1,3 +1,4 @@
+/* Converts work sets and steal messages to and from the notes that cross a channel. */
 #include "api/search/search.h"
 #include "wire/proto.h"
 

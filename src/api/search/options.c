@@ -1,3 +1,4 @@
+/* Reads a search's options, from the program's arguments or from muster_search_set(). */
 #include "api/search/search.h"
 #include "base/units.h"
 

@@ -1,3 +1,4 @@
+/* Defines the reductions that muster/search.h offers ready-made. */
 #include <muster/search.h>
 
 #include <math.h>

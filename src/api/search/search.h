@@ -1,6 +1,9 @@
-/* A search of the public library. The process that runs main() leads: it is the root lender of the
- * search's one loan, and keeps the checkpoint. Every process but a pool's leader has slots, each a
- * thread with a stealer, and the calling thread carries their messages. */
+/* Defines the search that muster/search.h hides from programs, and what the files of this folder
+ * share.
+ *
+ * The process that runs main() leads: it is the root lender of the search's one loan, and keeps
+ * the checkpoint. Every process but a pool's leader has slots, each a thread with a stealer, and
+ * the calling thread carries their messages. */
 #pragma once
 
 #include "base/deque.h"
@@ -12,7 +15,7 @@
 
 enum {
     SEARCH_MAX_ITEM_BYTES = 65536,
-    SEARCH_MAX_WAITING_BYTES = 128 << 20, /* so that a lot fits in a link's queue */
+    SEARCH_MAX_WAITING_BYTES = 128 << 20, /* so that a work set fits in a link's queue */
     SEARCH_MAX_SHARED_BYTES = 512 << 20,
     SEARCH_MAX_SLOTS = 4096,
 };

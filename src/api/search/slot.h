@@ -1,4 +1,6 @@
-/* A thread that runs subtasks, and its stealer. */
+/* Runs subtasks on one thread, as its stealer directs. A thread pool owns the slots of a
+ * process. Other threads may pass messages to a slot's stealer while a subtask runs, so a long
+ * subtask delays no thief. */
 #pragma once
 
 #include "api/search/search.h"

@@ -22,9 +22,9 @@ bool thread_pool_open(struct thread_pool *thread_pool, muster_search *search,
     *thread_pool = (struct thread_pool){.search = search,
                                         .channel = channel,
                                         .slots_each = 1,
-                                        .futex = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+                                        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     pthread_mutex_init(&thread_pool->lock, NULL);
-    return thread_pool->futex >= 0 || fail_errno(error, "cannot start the search");
+    return thread_pool->wake_fd >= 0 || fail_errno(error, "cannot start the search");
 }
 
 void thread_pool_post(struct thread_pool *thread_pool, Wire__SearchNote *note)
@@ -35,7 +35,7 @@ void thread_pool_post(struct thread_pool *thread_pool, Wire__SearchNote *note)
     deque_push_back(&thread_pool->outbox, note);
     pthread_mutex_unlock(&thread_pool->lock);
     if (first)
-        eventfd_write(thread_pool->futex, 1);
+        eventfd_write(thread_pool->wake_fd, 1);
 }
 
 static void on_post(void *thread_pool, Wire__SearchNote *note)
@@ -68,9 +68,8 @@ void thread_pool_start(struct thread_pool *thread_pool, const Wire__SearchStart 
                : (struct stealer_roster){
                      NULL, (thread_pool->channel ? thread_pool->channel->members : 1) * count};
     thread_pool->terms = slot_terms(thread_pool->search, start->policy);
-    thread_pool->slots = aligned_alloc(_Alignof(struct slot), count * sizeof(struct slot));
-    if (!thread_pool->slots)
-        abort();
+    thread_pool->slots =
+        alloc_check(aligned_alloc(_Alignof(struct slot), count * sizeof(struct slot)));
     struct error error;
     for (bool started = true; started && thread_pool->slot_count < count;
          thread_pool->slot_count++) {
@@ -166,12 +165,12 @@ static void await(struct thread_pool *thread_pool, uint64_t duration_us)
         duration_us = MIN(duration_us, channel->pause_us(channel));
     if (channel && channel->fd < 0 && thread_pool->slot_count)
         duration_us = MIN(duration_us, MAX_PAUSE_US);
-    struct pollfd fds[] = {{thread_pool->futex, POLLIN, 0},
+    struct pollfd fds[] = {{thread_pool->wake_fd, POLLIN, 0},
                            {channel ? channel->fd : -1, POLLIN, 0}};
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)duration_us * 1000}, NULL);
     eventfd_t rings;
     if (fds[0].revents)
-        eventfd_read(thread_pool->futex, &rings);
+        eventfd_read(thread_pool->wake_fd, &rings);
 }
 
 Wire__SearchNote *thread_pool_next(struct thread_pool *thread_pool)
@@ -202,6 +201,6 @@ void thread_pool_close(struct thread_pool *thread_pool)
     free(thread_pool->roster);
     deque_free(&thread_pool->outbox, proto_free);
     pthread_mutex_destroy(&thread_pool->lock);
-    if (thread_pool->futex >= 0)
-        close(thread_pool->futex);
+    if (thread_pool->wake_fd >= 0)
+        close(thread_pool->wake_fd);
 }

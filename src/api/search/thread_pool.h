@@ -1,5 +1,6 @@
-/* The slots of one process, and the carrying of their notes. Slot i of member m is the peer
- * m * slots + i. */
+/* Owns the slots of one process of a search, and carries their notes to each other and to the
+ * channel. The leader and each helper drive one from the calling thread. Slot i of member m is
+ * the peer m * slots + i. */
 #pragma once
 
 #include "api/search/channel.h"
@@ -14,7 +15,7 @@ struct thread_pool {
     uint32_t slot_count; /* 0 until it has started, and in a pool's leader */
     uint32_t *roster;    /* in a pool */
     uint64_t tick_us;
-    int futex; /* rings when the outbox stops being empty */
+    int wake_fd; /* an eventfd, written when the outbox stops being empty */
     pthread_mutex_t lock;
     struct deque outbox;
 };

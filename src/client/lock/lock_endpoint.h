@@ -1,4 +1,5 @@
-/* Where this home's locks and values are. */
+/* Finds where this home's locks and values are kept, for a caller that is about to open a lock
+ * client. It only looks at the home, and connects to nothing. */
 #pragma once
 
 #include "lock/lock_client.h"

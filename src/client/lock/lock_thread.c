@@ -60,7 +60,7 @@ static void on_bell(uv_async_t *bell)
     if (lock_thread->closing)
         uv_stop(bell->loop);
     else if (lock_thread->lock_request)
-        lock_client_plead(lock_thread->lock_client, lock_thread->lock_request);
+        lock_client_request(lock_thread->lock_client, lock_thread->lock_request);
     proto_free(lock_thread->lock_request);
     lock_thread->lock_request = NULL;
     pthread_mutex_unlock(&lock_thread->mutex);

@@ -1,12 +1,13 @@
-/* A lock client on a thread of its own, so that a lease is renewed whatever its holder is doing.
- * The thread takes no signal. One thread at a time may ask. */
+/* Runs a lock client on a thread of its own, so that a lease is renewed whatever its holder is
+ * doing. The library and the commands use it for calls that block. The thread takes no signal.
+ * Only one thread at a time may ask. */
 #pragma once
 
 #include "client/lock/lock_endpoint.h"
 
 struct lock_thread_hooks {
     void *context;
-    /* Each may be NULL, and runs on the lock thread's thread. */
+    /* Each may be NULL, and runs on that thread. */
     void (*stalled)(void *context, const char *why); /* once for each lock request */
     void (*lost)(void *context, const char *why);    /* the lease */
     void (*leased)(uint64_t until_ms); /* for the first time or for longer, on clock_boot_ms() */

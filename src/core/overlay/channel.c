@@ -208,7 +208,7 @@ bool channel_receive(struct overlay *overlay, const Wire__Message *message)
     if (receipt_of(message))
         take_receipt(overlay, channel, receipt_of(message));
     else if (!message->thread->number)
-        return false; /* it was tossed */
+        return false; /* it is from overlay_toss() */
     if (!window_accept(&channel->window, message->thread->number, weight_of(message)))
         return true;
     if (channel->window.owed_bytes >= ACKNOWLEDGE_BYTES)

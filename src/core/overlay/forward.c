@@ -1,3 +1,5 @@
+/* Chooses the link that a message takes next, and decides whether one that arrives is stale,
+ * passes on or is for this node. */
 #include "core/overlay/parts.h"
 
 #include <assert.h>

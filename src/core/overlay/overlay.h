@@ -1,6 +1,6 @@
-/* Joins a node's links into a pool. The smallest id is the root, so the coordinator is whenever it
- * can be reached, and every other node keeps a shortest path to it. A message goes one of four
- * ways:
+/* Joins a node's links into a pool, so that the other parts of the core can reach any member. The
+ * smallest id is the root, so the coordinator is whenever it can be reached, and every other node
+ * keeps a shortest path to it. A message goes one of four ways:
  *
  *   link     to a neighbour; in order until that link is down
  *   circuit  between a worker and the coordinator; in order until the worker's path changes
@@ -19,7 +19,7 @@
 enum {
     OVERLAY_MAX_DEPTH = 1 << 20,
     OVERLAY_MAX_ROUTES = 1 << 20,
-    OVERLAY_MARKS = 16,
+    OVERLAY_BEST_OFFERS = 16,
 };
 
 struct neighbour {
@@ -38,7 +38,7 @@ struct route {
 };
 
 /* The best that this node has offered of a root. Only a better offer cannot be its own echo. */
-struct mark {
+struct best_offer {
     uint64_t root;
     uint64_t sequence;
     uint32_t depth;
@@ -79,7 +79,7 @@ struct overlay {
     uint64_t own_sequence;
     uint64_t wanted_sequence;
     uint64_t next_renewal_ms;
-    struct mark marks[OVERLAY_MARKS];
+    struct best_offer best_offers[OVERLAY_BEST_OFFERS];
 
     uint64_t circuit;
     uint64_t contested_until_ms; /* its circuit was displaced of late */
@@ -91,7 +91,8 @@ struct overlay {
     struct survey survey;
 };
 
-/* These three copy the message, and set its addresses. A tell is lost if there is no such link. */
+/* These three copy the message, and set its addresses. The first is for a neighbour, and is lost if
+ * there is no such link. The second uses the channel. */
 void overlay_tell(const struct overlay *overlay, uint64_t neighbour, Wire__Message *message);
 void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* On the channel, but out of its order, and only once: it may be lost, and costs no receipt. */

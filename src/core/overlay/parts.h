@@ -1,4 +1,4 @@
-/* What the overlay's files ask of each other. */
+/* Declares what the overlay's files call in each other. Code outside this folder uses overlay.h. */
 #pragma once
 
 #include "core/overlay/overlay.h"

@@ -1,7 +1,7 @@
-/* Whenever its path changes, a node names a new circuit and announces it up the tree, and each
- * ancestor notes the child that leads to it. A relay passes only the circuit that it has noted, and
- * never notes one twice, so a circuit delivers a prefix of what was sent. Both ends hear when it
- * ends.
+/* Keeps the routes to a node's descendants, and their circuits. Whenever its path changes, a node
+ * names a new circuit and announces it up the tree, and each ancestor notes the child that leads to
+ * it. A relay passes only the circuit that it has noted, and never notes one twice, so a circuit
+ * delivers a prefix of what was sent. Both ends hear when it ends.
  *
  * Announcements on different paths can overtake each other. The last to arrive wins, and the loser
  * is told, so that a node whose live circuit was displaced announces another. */

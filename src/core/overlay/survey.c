@@ -1,5 +1,6 @@
-/* A convergecast: a node answers its parent once for its whole subtree. Each waits for its children
- * a little less than its parent waits for it, so one that is frozen hides only those below it. */
+/* Gathers every node's statistics at the root, by a convergecast: a node answers its parent once
+ * for its whole subtree. Each waits for its children a little less than its parent waits for it,
+ * so one that is frozen hides only those below it. */
 #include "core/overlay/parts.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Bellman-Ford towards the smallest id, repairing itself.
+/* Elects the node with the smallest id as the root, and chooses each node's parent, by a form of
+ * Bellman-Ford that repairs itself.
  *
  * Plain Bellman-Ford counts to infinity when the root dies, as nodes adopt echoes of their own
  * offers. So a node takes an offer only if it is shallower than any that the node has made under
@@ -15,36 +16,38 @@ enum {
     MARK_LIFETIME_MS = 60000,
 };
 
-static struct mark *find_mark(struct overlay *overlay, uint64_t root)
+static struct best_offer *find_best_offer(struct overlay *overlay, uint64_t root)
 {
-    for (struct mark *mark = overlay->marks; mark < overlay->marks + OVERLAY_MARKS; mark++)
-        if (mark->root == root && mark->expires_ms > overlay->outbox->now_ms)
-            return mark;
+    for (struct best_offer *best = overlay->best_offers;
+         best < overlay->best_offers + OVERLAY_BEST_OFFERS; best++)
+        if (best->root == root && best->expires_ms > overlay->outbox->now_ms)
+            return best;
     return NULL;
 }
 
 /* An expired one, or else that of the root least likely to win again. */
-static struct mark *spare_mark(struct overlay *overlay)
+static struct best_offer *spare_best_offer(struct overlay *overlay)
 {
-    struct mark *spare = overlay->marks;
-    for (struct mark *mark = overlay->marks; mark < overlay->marks + OVERLAY_MARKS; mark++) {
-        if (mark->expires_ms <= overlay->outbox->now_ms)
-            return mark;
-        if (mark->root > spare->root)
-            spare = mark;
+    struct best_offer *spare = overlay->best_offers;
+    for (struct best_offer *best = overlay->best_offers;
+         best < overlay->best_offers + OVERLAY_BEST_OFFERS; best++) {
+        if (best->expires_ms <= overlay->outbox->now_ms)
+            return best;
+        if (best->root > spare->root)
+            spare = best;
     }
     return spare;
 }
 
-static void set_mark(struct overlay *overlay)
+static void set_best_offer(struct overlay *overlay)
 {
-    struct mark *mark = find_mark(overlay, overlay->root);
-    if (mark && mark->sequence == overlay->sequence)
-        mark->depth = MIN(mark->depth, overlay->depth);
+    struct best_offer *best = find_best_offer(overlay, overlay->root);
+    if (best && best->sequence == overlay->sequence)
+        best->depth = MIN(best->depth, overlay->depth);
     else
-        *(mark = mark ? mark : spare_mark(overlay)) =
-            (struct mark){overlay->root, overlay->sequence, overlay->depth, NEVER};
-    mark->expires_ms = NEVER;
+        *(best = best ? best : spare_best_offer(overlay)) =
+            (struct best_offer){overlay->root, overlay->sequence, overlay->depth, NEVER};
+    best->expires_ms = NEVER;
 }
 
 static bool offers_path(const struct overlay *overlay, const struct neighbour *neighbour)
@@ -59,10 +62,10 @@ static bool offers_path(const struct overlay *overlay, const struct neighbour *n
 static uint64_t sequence_needed(struct overlay *overlay, const struct neighbour *neighbour)
 {
     const Wire__Beacon *offer = &neighbour->beacon;
-    const struct mark *mark = find_mark(overlay, offer->root);
-    if (!mark || offer->root == neighbour->id)
+    const struct best_offer *best = find_best_offer(overlay, offer->root);
+    if (!best || offer->root == neighbour->id)
         return 0;
-    const uint64_t needed = mark->sequence + (offer->depth >= mark->depth);
+    const uint64_t needed = best->sequence + (offer->depth >= best->depth);
     return offer->sequence < needed ? needed : 0;
 }
 
@@ -107,13 +110,13 @@ static void follow(struct overlay *overlay, const struct neighbour *parent)
     const uint64_t parent_id = parent ? parent->id : 0;
     const uint32_t depth = parent ? offer->depth + 1 : 0;
     /* A root that has restarted counts from 0, and its children carry the old number on. */
-    const struct mark *mark = find_mark(overlay, offer->root);
-    const uint64_t sequence = MAX(offer->sequence, mark ? mark->sequence : 0);
+    const struct best_offer *best = find_best_offer(overlay, offer->root);
+    const uint64_t sequence = MAX(offer->sequence, best ? best->sequence : 0);
     const bool moved = parent_id != overlay->parent || offer->path != overlay->parent_path ||
                        offer->root != overlay->root || depth != overlay->depth;
     if (!moved && sequence == overlay->sequence)
         return;
-    struct mark *former = find_mark(overlay, overlay->root);
+    struct best_offer *former = find_best_offer(overlay, overlay->root);
     if (former)
         former->expires_ms = overlay->outbox->now_ms + MARK_LIFETIME_MS;
     overlay->root = offer->root;
@@ -123,7 +126,7 @@ static void follow(struct overlay *overlay, const struct neighbour *parent)
     overlay->depth = depth;
     overlay->path += moved;
     if (parent)
-        set_mark(overlay);
+        set_best_offer(overlay);
     if (moved) {
         overlay->wanted_sequence = 0;
         route_reset(overlay);

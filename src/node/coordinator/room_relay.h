@@ -1,4 +1,6 @@
-/* A coordinator's rooms, which wire/room.proto describes. Nothing of them is durable. */
+/* Passes messages among the processes of one library program, which meet in a room at the
+ * coordinator. wire/room.proto describes rooms. `serve` owns one relay, and gives it each
+ * request about a room. Nothing here is durable, so the processes enter again after a restart. */
 #pragma once
 
 #include "base/map.h"

@@ -1,5 +1,6 @@
-/* What a coordinator does for those who come through relays: it hands their tunnels to the gateway,
- * names them from the roster, and tells every relay who has been revoked. */
+/* Serves those who reach the coordinator through relays. `serve` owns one. It hands their
+ * tunnels to the gateway, and gives them the names under which they enrolled. When a revocation
+ * is durable, it tells every relay, and dismisses the node. */
 #pragma once
 
 #include "link/gateway.h"

@@ -82,7 +82,7 @@ static void take_address(struct mesh *mesh, const struct link *link)
 /* Where two nodes dial each other, both keep the link that the smaller has dialled. */
 static bool yields_to(const struct mesh *mesh, const struct link *link, const struct link *holder)
 {
-    const bool ours = link_user(link) != mesh; /* but a line's */
+    const bool ours = link_user(link) != mesh; /* unless mesh_dial.c owns it */
     return holder && ours != (link_user(holder) != mesh) &&
            ours != (node_parts(mesh->node)->id < mesh_id_of(link));
 }

@@ -1,4 +1,6 @@
-/* A worker's links in a lasting pool: those that it dials, and those that it takes as a relay. */
+/* Keeps a worker's links in a lasting pool: those that it dials, and those that it accepts as a
+ * relay. `join` owns one. It gives the node at most one link to each neighbour, and none to a
+ * node that it knows to be revoked. */
 #pragma once
 
 #include "link/link.h"

@@ -1,4 +1,5 @@
-/* Shared by mesh.c, which keeps one link to each neighbour, and mesh_dial.c, which dials. */
+/* Holds the mesh's state. It is shared by mesh.c, which keeps one link to each neighbour, and
+ * mesh_dial.c, which dials. */
 #pragma once
 
 #include "link/gateway.h"
@@ -9,12 +10,12 @@
 struct mesh {
     struct node *node;
     struct mesh_options options;
-    struct gateway *gateway; /* NULL if it is deaf */
+    struct gateway *gateway; /* NULL if it does not listen */
     struct tunnels tunnels;
     struct peer_fetch peer_fetch;
     struct map links;   /* by neighbour */
     struct map revoked; /* a set */
-    struct deque lines;
+    struct deque targets;
     bool has_vias;
     bool addressed; /* the node has been told where it listens */
     bool closed;

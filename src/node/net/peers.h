@@ -1,4 +1,6 @@
-/* A node's links. It relays what is for others, and vets what is for this node. */
+/* Knows who is at the other end of each of a node's links. Whoever opens a link attaches it
+ * here, and the node sends through it. It relays the messages that are for other nodes, and
+ * validates the rest before the core sees them. */
 #pragma once
 
 #include "link/link.h"

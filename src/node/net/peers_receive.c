@@ -1,4 +1,5 @@
-/* A message's way from a link: on to another node, or through vetting to whatever takes it here. */
+/* Takes each message that arrives on a link, and either relays it or validates it and delivers
+ * it to the part of this node that it is for. */
 #include "node/net/peers_state.h"
 
 #include "core/core.h"

@@ -1,5 +1,6 @@
-/* Shared by peers.c, which knows who is on each link, peers_receive.c, which vets and relays what
- * arrives, and peers_transfer.c, which carries the blob transfer's messages. */
+/* Holds the state of a node's peers. It is shared by peers.c, which knows who is on each link,
+ * peers_receive.c, which validates and relays what arrives, and peers_transfer.c, which carries
+ * the messages of file transfers. */
 #pragma once
 
 #include "core/overlay/overlay.h"

@@ -1,5 +1,5 @@
-/* The blob transfer's transport: a helper is reached by its own link, and any other peer by
- * circuit. */
+/* Carries the messages of file transfers. A neighbour that shares files is reached by its own
+ * link, and any other peer by its circuit. */
 #include "node/net/peers_state.h"
 
 #include "wire/proto.h"

@@ -1,5 +1,6 @@
-/* Carries a client's connection from the relay that took it to the coordinator's gateway. TLS runs
- * from end to end inside, so a relay sees no token, and cannot speak in a user's name. */
+/* Carries a client's connection from the relay that took it to the coordinator's gateway. A relay's
+ * mesh owns one end, and the coordinator's tunnel acceptor the other. TLS runs from end to end
+ * inside, so a relay sees no token, and cannot speak in a user's name. */
 #pragma once
 
 #include "node/net/peers.h"

@@ -1,5 +1,6 @@
-/* The sender's side. Every call that departs gets one reply, even if it is cancelled, and only that
- * makes room in the window: so a receiver that is stuck is sent a bounded amount. */
+/* Sends calls, and takes their replies. Every call that departs gets one reply, even if it is
+ * cancelled, and only that makes room for another. So a receiver that is stuck is sent a bounded
+ * amount. */
 #include "protocol/message/parts.h"
 
 #include <stdlib.h>

@@ -1,8 +1,11 @@
-/* One member's part in a group's messages: ports, calls that open regions, and moves on those.
+/* Implements one member's part in a group's messages: ports, calls that open regions of memory
+ * to their receiver, and moves to and from those regions. The library and the simulator drive
+ * it, and it does no I/O.
  *
- * Whatever takes time is an errand, which the caller owns and keeps in place until it has ended.
- * Every errand ends: with its answer, at its deadline, or when the member it needs is lost. A lost
- * member stays lost. Frames hold numbers as the machine does, so a group has one architecture. */
+ * Whatever takes time is an op, which the caller owns and keeps in place until it has ended.
+ * Every op ends: with its answer, at its deadline, or when the member that it needs is lost. A
+ * lost member stays lost. Frames hold numbers as the machine does, so a group has one
+ * architecture. */
 #pragma once
 
 #include "base/buffer.h"
@@ -92,7 +95,7 @@ struct messaging {
     struct deque loopback;
     struct buffer body, frame;
     uint64_t serial;
-    uint64_t tick_ms; /* 0 while no line needs one */
+    uint64_t tick_ms; /* 0 while no stream needs one */
     uint32_t last_port;
 };
 
@@ -179,11 +182,11 @@ void messaging_reroute(struct messaging *messaging, uint32_t member);
 void messaging_lose(struct messaging *messaging, uint32_t member);
 bool messaging_is_lost(const struct messaging *messaging, uint32_t member);
 void messaging_say_farewell(struct messaging *messaging);
-/* Ends every errand, and tells the others. */
+/* Ends every op, and tells the others. */
 void messaging_leave(struct messaging *messaging);
 /* Whether all that was sent has arrived, or never will. */
 bool messaging_is_settled(const struct messaging *messaging);
-/* Not while it has errands. */
+/* Not while it has ops. */
 void messaging_free(struct messaging *messaging);
 
 /* Does nothing to one that has ended. */

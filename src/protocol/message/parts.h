@@ -1,4 +1,5 @@
-/* What the files of this folder share. */
+/* Declares the frames between members, and what the files of this folder call in each other.
+ * Code outside the folder uses messaging.h and service.h. */
 #pragma once
 
 #include "protocol/message/messaging.h"
@@ -6,7 +7,7 @@
 
 /* These numbers cross links. */
 enum messaging_kind {
-    /* Outside the order of a line. */
+    /* Outside the order of a stream. */
     MESSAGING_ACKNOWLEDGE,
     MESSAGING_PROBE,   /* size: frames sent; offset: the round */
     MESSAGING_MISSING, /* offset: the round */
@@ -61,7 +62,7 @@ struct packed_frame {
 
 void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_t deadline_ms,
               void (*undo)(struct messaging *messaging, struct op *op));
-/* The errand may be freed by the time it returns. */
+/* The op may be freed by the time it returns. */
 void op_end(struct messaging *messaging, struct op *op, enum messaging_status status);
 /* NULL unless it is of the kind that has this undo, and waits for that peer. */
 void *op_find(const struct messaging *messaging, uint64_t id, uint32_t peer,

@@ -1,5 +1,5 @@
-/* The receiver's side: names, the incoming calls that wait at a port, and the receives that take
- * them. */
+/* Receives calls. It keeps the names of ports, the incoming calls that wait at each, and the
+ * receives that take them. */
 #include "protocol/message/parts.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
-/* A remote service request: the same call to each replica, on copies of the parameters, and a vote
- * on what they write. The parameters themselves are touched only by service_commit(). */
+/* Makes a request of a replicated service, for the library and the simulator. It sends the same
+ * call to each replica, with copies of the parameters, and takes a vote on what they write. The
+ * parameters themselves are changed only by service_commit(). */
 #pragma once
 
 #include "protocol/message/messaging.h"

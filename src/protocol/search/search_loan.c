@@ -1,5 +1,6 @@
-/* A search loan always equals its own lot, plus the lots of its credits, plus the slice if that is
- * its. So a statement is right at any moment, and an audit stops nobody. */
+/* Accounts for the work that stealers lend each other. A loan always equals its own work set, plus
+ * those of its credits, plus the running slice if that came from it. So a statement is right at any
+ * moment, and an audit stops nobody. */
 #include "protocol/search/stealer_state.h"
 
 #include <stdlib.h>

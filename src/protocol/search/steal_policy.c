@@ -1,6 +1,7 @@
-/* Under `auto`, the roster is also a tree, whose edges are lifelines. A thief that has asked in
- * vain tells its lifelines that it sleeps, and each sends a gift when it has work to spare. All
- * begin asleep at their parents, so the first work runs down the tree with no request at all. */
+/* Brings idle peers and spare work together, under each policy. Under `auto`, the roster is also a
+ * tree, whose edges are lifelines. A thief that has asked in vain tells its lifelines that it
+ * sleeps, and each sends a gift when it has work to spare. All begin asleep at their parents, so
+ * the first work runs down the tree with no request at all. */
 #include "protocol/search/stealer_state.h"
 
 #include <string.h>

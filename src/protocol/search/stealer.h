@@ -1,12 +1,13 @@
-/* One thread's part in a search. It runs subtasks a slice at a time, lends what it can spare, and
- * borrows when it has none.
+/* Decides one thread's part in a search. The library's slots and the simulator drive it, and it
+ * does no I/O. It runs subtasks a slice at a time, lends what it can spare, and borrows when it has
+ * none.
  *
  * A search is one loan, from the root lender to some peer, and is over when that is repaid. A
  * borrower repays with its total, once its own borrowers have repaid it. Until then the lender
- * keeps a lot that stands for the loan, and takes that up if the borrower is lost. So each subtask
- * is in the final total exactly once, however often it ran.
+ * keeps a work set that stands for the loan, and takes that up if the borrower is lost. So each
+ * subtask is in the final total exactly once, however often it ran.
  *
- * StealMsgs from one peer to another must arrive in order, for as long as both are in the roster.
+ * Messages from one peer to another must arrive in order, for as long as both are in the roster.
  */
 #pragma once
 
@@ -17,13 +18,13 @@
 
 enum steal_msg_kind {
     /* From lender to borrower. */
-    STEAL_MSG_LEND,   /* loan, lot: the answer to STEAL_MSG_ASK */
-    STEAL_MSG_GIFT,   /* loan, lot: the same, unasked */
+    STEAL_MSG_LEND,   /* loan, work_set: the answer to STEAL_MSG_ASK */
+    STEAL_MSG_GIFT,   /* loan, work_set: the same, unasked */
     STEAL_MSG_AUDIT,  /* loan: answered by STEAL_MSG_STATEMENT or STEAL_MSG_REPAY; one at a time */
     STEAL_MSG_RECALL, /* loan: repay it now, with the subtasks that have not run */
     /* From borrower to lender. */
-    STEAL_MSG_STATEMENT, /* loan, lot: this stands for the loan from now on */
-    STEAL_MSG_REPAY,     /* loan, lot */
+    STEAL_MSG_STATEMENT, /* loan, work_set: this stands for the loan from now on */
+    STEAL_MSG_REPAY,     /* loan, work_set */
     STEAL_MSG_ALARM,     /* loan: a subtask has asked for an early stop */
     /* From thief to victim, and back. */
     STEAL_MSG_ASK,
@@ -58,7 +59,7 @@ struct stealer_terms {
     uint64_t seed;
     void (*send)(void *context, uint32_t to, const struct steal_msg *steal_msg);
     /* Run these subtasks and their offspring, newest first, but no more than budget of them. The
-     * lot lasts until stealer_ran(). */
+     * work set lasts until stealer_ran(). */
     void (*run)(void *context, const struct work_set *work_set, uint64_t budget);
     /* Call stealer_wake() after this long. */
     void (*rest)(void *context, uint32_t duration_us);

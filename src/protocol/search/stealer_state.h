@@ -1,4 +1,5 @@
-/* What the files of a stealer share. */
+/* Holds a stealer's state. It is shared by stealer.c, which runs slices, search_loan.c, which
+ * accounts for loans, and steal_policy.c, which finds work. */
 #pragma once
 
 #include "base/deque.h"

@@ -1,5 +1,6 @@
-/* Whom a peer with nothing to do asks for work. Peers are known by their places, from 0, in a list
- * that the caller keeps. The list may change between calls. */
+/* Chooses which peer an idle one asks for work, under each of the load-balancing policies. It
+ * does no I/O, and the same seed gives the same choices. Peers are known by their places, from
+ * 0, in a list that the caller keeps. The list may change between calls. */
 #pragma once
 
 #include "base/error.h"

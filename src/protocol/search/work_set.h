@@ -1,4 +1,6 @@
-/* A part of a search: the subtasks that are still to run, and the total of those that have run. */
+/* Holds a part of a search: the subtasks that are still to run, and the total of those that have
+ * run. Stealers lend and repay work sets, and a checkpoint stores one. Subtasks and totals are
+ * bytes of a fixed size, which only the program understands. */
 #pragma once
 
 #include <stdbool.h>
