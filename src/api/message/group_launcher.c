@@ -4,10 +4,9 @@
 #include "api/message/group_room.h"
 #include "api/self_submit.h"
 #include "base/console.h"
-#include "base/file.h"
-#include "client/output/record.h"
+#include "client/output/presenter.h"
 #include "client/pool/pool_job.h"
-#include "client/pool/watch.h"
+#include "client/pool/submission.h"
 #include "host/signals.h"
 #include "link/certificate.h"
 #include "wire/proto.h"
@@ -27,11 +26,7 @@ struct group_launcher {
     int signal;
     struct session session;
     struct tree files;
-    bool staged;
-    struct error staging_error;
-    struct job_sender job_sender;
-    struct watch watch;
-    bool job_ended;
+    struct submission submission;
     uv_timer_t tick;
     uint64_t room;
     bool room_refused;
@@ -60,23 +55,17 @@ static void tell_all(struct group_launcher *group_launcher)
             tell(group_launcher, group_launcher->roll->seats[i]->seat);
 }
 
-static void cancel_job(struct group_launcher *group_launcher)
-{
-    Wire__Steer cancel = WIRE__STEER__INIT;
-    if (!group_launcher->job_ended)
-        job_sender_post(&group_launcher->job_sender, MESSAGE(STEER, steer, &cancel));
-}
-
-static void call_off(struct group_launcher *group_launcher, enum verdict verdict)
+static void abort_attempt(struct group_launcher *group_launcher, enum verdict verdict)
 {
     if (group_launcher->verdict != RUNNING)
         return;
     group_launcher->verdict = verdict;
-    cancel_job(group_launcher);
+    submission_cancel(&group_launcher->submission);
 }
 
 /* An exit code of -1 means that it was lost. */
-static void bury(struct group_launcher *group_launcher, uint32_t member, int exit_code, int signal)
+static void mark_dead(struct group_launcher *group_launcher, uint32_t member, int exit_code,
+                      int signal)
 {
     Wire__GroupSeat *seat = group_launcher->roll->seats[member];
     if (seat->dead || group_launcher->verdict != RUNNING)
@@ -87,18 +76,18 @@ static void bury(struct group_launcher *group_launcher, uint32_t member, int exi
     if (failed)
         carrier_say_failure(member, exit_code, signal, restarts);
     if (restarts || !has_started(group_launcher))
-        call_off(group_launcher, restarts ? RESTARTS : FAILED);
+        abort_attempt(group_launcher, restarts ? RESTARTS : FAILED);
     else
         tell_all(group_launcher);
 }
 
 /* The pool runs a lost worker's task again, but a member cannot be replaced once all have begun. */
-static void welcome(struct group_launcher *group_launcher, uint32_t member, uint32_t number,
-                    const Wire__GroupSeat *hello)
+static void admit(struct group_launcher *group_launcher, uint32_t member, uint32_t number,
+                  const Wire__GroupSeat *hello)
 {
     Wire__GroupSeat **seat = &group_launcher->roll->seats[member];
     if (has_started(group_launcher) && ((*seat)->life != hello->life || (*seat)->dead)) {
-        bury(group_launcher, member, -1, 0);
+        mark_dead(group_launcher, member, -1, 0);
         tell(group_launcher, number);
         return;
     }
@@ -136,24 +125,17 @@ static void hear_room(struct group_launcher *group_launcher, const Wire__Room *n
     Wire__GroupNote *note =
         proto_unpack(&wire__group_note__descriptor, news->data.data, news->data.len);
     if (note && note->hello && note->hello->life && note->from < group_launcher->roll->n_seats)
-        welcome(group_launcher, note->from, news->member, note->hello);
+        admit(group_launcher, note->from, news->member, note->hello);
     proto_free(note);
 }
 
 static void on_received(void *context, Wire__Message *message)
 {
     struct group_launcher *group_launcher = context;
-    struct error error;
-    if (group_room_news(message)) {
+    if (group_room_news(message))
         hear_room(group_launcher, group_room_news(message));
-    } else if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE) {
-        watch_receive(&group_launcher->watch, message);
-        return;
-    } else if (!job_sender_receive(&group_launcher->job_sender, message, &error)) {
-        session_fail(&group_launcher->session, error.text);
-    } else if (group_launcher->job_sender.job && !group_launcher->watch.request.job) {
-        watch_start(&group_launcher->watch, group_launcher->job_sender.job);
-    }
+    else
+        submission_receive(&group_launcher->submission, message);
     proto_free(message);
 }
 
@@ -163,8 +145,7 @@ static void on_up(void *context)
     unseat(group_launcher, 0);
     group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST, group_launcher->room,
                             0);
-    job_sender_relink(&group_launcher->job_sender);
-    watch_relink(&group_launcher->watch);
+    submission_relink(&group_launcher->submission);
 }
 
 static void on_tick(uv_timer_t *timer)
@@ -182,7 +163,7 @@ static void on_tick(uv_timer_t *timer)
          member++)
         if (!group_launcher->roll->seats[member]->seat &&
             ++group_launcher->away_ticks[member] > GROUP_ROOM_PATIENCE_TICKS)
-            bury(group_launcher, member, -1, 0);
+            mark_dead(group_launcher, member, -1, 0);
     /* A lost member's task would wait for a slot, only to be turned away. */
     size_t dead = 0, reported = 0;
     for (size_t i = 0; i < group_launcher->roll->n_seats; i++) {
@@ -190,7 +171,7 @@ static void on_tick(uv_timer_t *timer)
         reported += group_launcher->results[i] != NULL;
     }
     if (dead == group_launcher->roll->n_seats && reported < dead)
-        call_off(group_launcher, FINISHED);
+        abort_attempt(group_launcher, FINISHED);
 }
 
 static void on_signal(void *context, int number)
@@ -200,24 +181,19 @@ static void on_signal(void *context, int number)
         return;
     group_launcher->signal = number;
     group_launcher->session.hooks.signalled = NULL;
-    call_off(group_launcher, FAILED);
+    abort_attempt(group_launcher, FAILED);
     if (!group_launcher->session.link)
         session_fail(&group_launcher->session, "interrupted");
 }
 
-static void on_news(void *context, const Wire__Response *response)
+static void on_stalled(void *context, const char *text, bool hopeless)
 {
     struct group_launcher *group_launcher = context;
-    if (!response->n_reasons)
-        return;
-    struct buffer text = {0};
-    pool_job_add_stall(response, &text);
-    console_say("%s", text.data);
-    buffer_free(&text);
-    group_launcher->watch.request.wants_stall = group_launcher->watch.request.wants_hopeless =
-        false;
-    if (response->hopeless)
-        call_off(group_launcher, FAILED);
+    console_say("%s", text);
+    /* A group that has begun to wait goes on waiting, since workers may return. */
+    group_launcher->submission.watch.request.wants_hopeless = false;
+    if (hopeless)
+        abort_attempt(group_launcher, FAILED);
 }
 
 static void pin(const struct group_launcher *group_launcher, const Wire__Output *output)
@@ -240,13 +216,12 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     pin(group_launcher, result->err);
     if (result->trouble[0])
         console_say("%s", result->trouble);
-    bury(group_launcher, (uint32_t)member, result->exit_code, (int)result->signal);
+    mark_dead(group_launcher, (uint32_t)member, result->exit_code, (int)result->signal);
 }
 
 static void on_ended(void *context, const Wire__JobView *job)
 {
     struct group_launcher *group_launcher = context;
-    group_launcher->job_ended = true;
     if (group_launcher->verdict != RUNNING)
         return;
     group_launcher->verdict = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
@@ -254,12 +229,11 @@ static void on_ended(void *context, const Wire__JobView *job)
         console_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
 }
 
-static void stage(void *context)
+static bool stage(void *context, struct error *error)
 {
     struct group_launcher *group_launcher = context;
-    group_launcher->staged =
-        self_submit_stage(&group_launcher->options->arguments, &group_launcher->session,
-                          &group_launcher->files, &group_launcher->staging_error);
+    return self_submit_stage(&group_launcher->options->arguments, &group_launcher->session,
+                             &group_launcher->files, error);
 }
 
 static bool prepare(struct group_launcher *group_launcher, struct error *error)
@@ -274,18 +248,10 @@ static bool prepare(struct group_launcher *group_launcher, struct error *error)
     if (group_launcher->attempt == 1 && supply.slots < group_launcher->options->members)
         return fail(error, "%u members must run at once, but the pool's slots are %" PRIu64,
                     group_launcher->options->members, supply.slots);
-    session_work(session, stage, group_launcher);
-    return (group_launcher->staged && !session->failed) ||
-           fail(error, "%s",
-                (group_launcher->staged ? &session->error : &group_launcher->staging_error)->text);
+    return session_try(session, stage, group_launcher, error);
 }
 
-static void ship(void *session, const Wire__Message *message)
-{
-    session_send(session, message);
-}
-
-static bool convene(struct group_launcher *group_launcher, struct error *error)
+static bool run_members(struct group_launcher *group_launcher, struct error *error)
 {
     struct session *session = &group_launcher->session;
     const uint32_t members = group_launcher->options->members;
@@ -293,9 +259,8 @@ static bool convene(struct group_launcher *group_launcher, struct error *error)
     group_launcher->roll = group_room_new_roll(members);
     session->patient = true;
     session->hooks = (struct session_hooks){group_launcher, on_up, on_received, NULL, on_signal};
-    group_launcher->job_sender = (struct job_sender){.context = session, .send = ship};
-    watch_init(&group_launcher->watch, session,
-               &(struct watch_hooks){group_launcher, on_news, on_outcome, on_ended});
+    submission_init(&group_launcher->submission, session,
+                    &(struct watch_hooks){group_launcher, on_stalled, on_outcome, on_ended, NULL});
     uv_timer_init(&session->loop, &group_launcher->tick);
     group_launcher->tick.data = group_launcher;
     uv_timer_start(&group_launcher->tick, on_tick, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
@@ -303,39 +268,19 @@ static bool convene(struct group_launcher *group_launcher, struct error *error)
     char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", group_launcher->room,
                                   members, group_launcher->attempt);
     self_submit_post(&group_launcher->options->arguments, &group_launcher->files, variable, members,
-                     true, &group_launcher->job_sender);
+                     true, &group_launcher->submission.sender);
     free(variable);
-    while (!group_launcher->job_ended && !session->failed)
+    while (!group_launcher->submission.watch.end && !session->failed)
         uv_run(&session->loop, UV_RUN_ONCE);
     uv_timer_stop(&group_launcher->tick);
-    watch_stop(&group_launcher->watch);
+    submission_stop(&group_launcher->submission);
     return !session->failed || fail(error, "%s", session->error.text);
-}
-
-static bool pour(void *fd, const char *bytes, size_t size, struct error *error)
-{
-    return file_write_all(*(int *)fd, bytes, size) ||
-           fail_errno(error, "cannot write a member's output");
-}
-
-static bool print(const struct group_launcher *group_launcher, const Wire__Output *output, int fd,
-                  struct error *error)
-{
-    if (!output)
-        return true;
-    char *path = store_locate(group_launcher->session.store, output->blob);
-    const struct record_output place = {
-        .data = (const char *)output->data.data, .path = path, .size = output->size};
-    const bool printed = output->blob && !path ? fail(error, "a member's output is missing")
-                                               : record_output_walk(&place, pour, &fd, error);
-    free(path);
-    return printed;
 }
 
 /* The exit status, or -1. */
 static int run_attempt(struct group_launcher *group_launcher, struct error *error)
 {
-    bool sound = prepare(group_launcher, error) && convene(group_launcher, error);
+    bool sound = prepare(group_launcher, error) && run_members(group_launcher, error);
     session_hang_up(&group_launcher->session);
     const Wire__Result *first = group_launcher->results[0];
     int status = !first          ? EXIT_FAILURE
@@ -343,15 +288,17 @@ static int run_attempt(struct group_launcher *group_launcher, struct error *erro
                                  : first->exit_code & 0xff;
     if (!status && group_launcher->verdict != FINISHED)
         status = EXIT_FAILURE;
+    struct presenter presenter = {.store = group_launcher->session.store};
     for (uint32_t member = 0; member < group_launcher->options->members; member++) {
         Wire__Result *result = group_launcher->results[member];
-        sound = sound && (!result || (print(group_launcher, result->out, STDOUT_FILENO, error) &&
-                                      print(group_launcher, result->err, STDERR_FILENO, error)));
+        sound =
+            sound && (!result || (presenter_print(&presenter, STDOUT_FILENO, result->out, error) &&
+                                  presenter_print(&presenter, STDERR_FILENO, result->err, error)));
         proto_free(result);
     }
     session_close(&group_launcher->session);
     tree_free(&group_launcher->files);
-    job_sender_free(&group_launcher->job_sender);
+    submission_reset(&group_launcher->submission);
     proto_free(group_launcher->roll);
     if (group_launcher->signal)
         signals_raise(group_launcher->signal);

@@ -1,12 +1,12 @@
 /* The leader's end of a search in a pool. A room ends with its host's link, so each new link opens
- * a new room and hires anew. */
+ * a new room and submits a new job of helpers. */
 #include "api/search/helper_job.h"
 #include "api/search/interruption.h"
 #include "base/console.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/pool/pool_job.h"
-#include "client/pool/watch.h"
+#include "client/pool/submission.h"
 #include "link/certificate.h"
 #include "wire/proto.h"
 #include "wire/result.h"
@@ -26,32 +26,21 @@ struct host {
     struct room room;
     const muster_search *search;
     struct tree files;
-    bool staged;
-    struct error staging_error;
     struct session_supply supply;
-    struct job_sender job_sender;
-    struct watch watch;
-    bool job_ended;
-    bool entered; /* some helper has, since the last hiring */
+    struct submission submission;
+    bool entered; /* some helper has, since the last job was submitted */
     uint32_t failures;
 };
 
-static void ship(void *context, const Wire__Message *message)
+static void submit_helpers(struct host *host)
 {
-    session_send(&((struct host *)context)->room.session, message);
-}
-
-static void helper_job(struct host *host)
-{
-    watch_stop(&host->watch);
-    host->watch.request.job = host->watch.request.cursor = 0;
-    job_sender_free(&host->job_sender);
-    host->job_sender = (struct job_sender){.context = host, .send = ship};
-    host->job_ended = host->entered = false;
+    submission_reset(&host->submission);
+    host->entered = false;
     const uint32_t wanted = host->search->options.slots;
     const uint32_t slots = (uint32_t)MIN(host->supply.slots, UINT16_MAX);
     helper_job_post(host->search, &host->files, host->room.id,
-                    wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS), &host->job_sender);
+                    wanted ? wanted : slots + MAX(slots, MIN_SPARE_TASKS),
+                    &host->submission.sender);
 }
 
 static void arrive(struct host *host, const Wire__SearchNote *note)
@@ -64,7 +53,7 @@ static void on_up(void *context)
     struct host *host = context;
     host->room.id = certificate_random_id() % UNITS_MAX;
     room_link_request(&host->room, WIRE__ROOM__KIND__HOST);
-    helper_job(host);
+    submit_helpers(host);
 }
 
 static void on_down(void *context, const char *text)
@@ -93,34 +82,19 @@ static void hear_room(struct host *host, const Wire__Room *said)
 static void on_received(void *context, Wire__Message *message)
 {
     struct host *host = context;
-    const bool response = message->body_case == WIRE__MESSAGE__BODY_RESPONSE;
-    struct error error;
-    if (response && !message->response->room) {
-        watch_receive(&host->watch, message);
-        return;
-    }
-    if (response)
+    if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE)
         hear_room(host, message->response->room);
-    else if (!job_sender_receive(&host->job_sender, message, &error))
-        session_fail(&host->room.session, error.text);
-    else if (host->job_sender.job && !host->watch.request.job)
-        watch_start(&host->watch, host->job_sender.job);
+    else
+        submission_receive(&host->submission, message);
     proto_free(message);
 }
 
-static void on_news(void *context, const Wire__Response *response)
+static void on_stalled(void *context, const char *text, bool hopeless)
 {
-    struct host *host = context;
-    if (!response->n_reasons)
-        return;
-    struct buffer text = {0};
-    pool_job_add_stall(response, &text);
-    if (response->hopeless)
-        session_fail(&host->room.session, text.data);
+    if (hopeless)
+        session_fail(&((struct host *)context)->room.session, text);
     else
-        console_say("%s", text.data);
-    buffer_free(&text);
-    host->watch.request.wants_stall = false;
+        console_say("%s", text);
 }
 
 static void add_failure(const Wire__Result *result, struct buffer *text)
@@ -160,7 +134,6 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
 static void on_ended(void *context, const Wire__JobView *job)
 {
     struct host *host = context;
-    host->job_ended = true;
     if (job->cause == WIRE__ENDED__CAUSE__COMPLETE && host->entered)
         return;
     struct error why;
@@ -184,16 +157,15 @@ static void on_signal(void *context, int number)
 static Wire__SearchNote *receive_note(struct channel *channel)
 {
     struct host *host = (struct host *)channel;
-    if (host->job_ended && !host->room.session.failed)
-        helper_job(host);
+    if (host->submission.watch.end && !host->room.session.failed)
+        submit_helpers(host);
     return room_receive(channel);
 }
 
-static void stage(void *context)
+static bool stage(void *context, struct error *error)
 {
     struct host *host = context;
-    host->staged =
-        helper_job_stage(host->search, &host->room.session, &host->files, &host->staging_error);
+    return helper_job_stage(host->search, &host->room.session, &host->files, error);
 }
 
 /* Spare tasks that start later find no room, and exit at once. So a job that has run at all ends
@@ -201,16 +173,11 @@ static void stage(void *context)
 static void close_host(struct channel *channel)
 {
     struct host *host = (struct host *)channel;
-    struct session *session = &host->room.session;
-    Wire__Steer cancel = WIRE__STEER__INIT;
-    cancel.job = host->job_sender.job;
-    if (cancel.job && !host->job_ended && (!host->entered || session->failed))
-        session_send(session, MESSAGE(STEER, steer, &cancel));
-    if (host->watch.session)
-        watch_stop(&host->watch);
+    if (host->submission.sender.job && (!host->entered || host->room.session.failed))
+        submission_cancel(&host->submission);
+    submission_reset(&host->submission);
     room_close(&host->room);
     tree_free(&host->files);
-    job_sender_free(&host->job_sender);
     free(host);
 }
 
@@ -221,13 +188,13 @@ static bool open_host(struct host *host, struct error *error)
         !session_browse(session, session_request(WIRE__REQUEST__KIND__NODES, 0),
                         session_count_supply, &host->supply, error))
         return false;
-    session_work(session, stage, host);
-    if (!host->staged || session->failed)
-        return fail(error, "%s", (host->staged ? &session->error : &host->staging_error)->text);
+    if (!session_try(session, stage, host, error))
+        return false;
     session->patient = true;
     session->hooks = (struct session_hooks){host, on_up, on_received, on_down,
                                             host->search->options.checkpoint ? on_signal : NULL};
-    watch_init(&host->watch, session, &(struct watch_hooks){host, on_news, on_outcome, on_ended});
+    submission_init(&host->submission, session,
+                    &(struct watch_hooks){host, on_stalled, on_outcome, on_ended, NULL});
     host->room.channel.receive = receive_note;
     host->room.channel.close = close_host;
     on_up(host);

@@ -1,9 +1,9 @@
 /* muster output, and muster fetch: both walk a job's outcomes in input order. */
 #include "base/console.h"
-#include "base/file.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"
 #include "client/output/dissent.h"
+#include "client/output/presenter.h"
 #include "client/output/results_table.h"
 #include "client/output/unpacker.h"
 #include "client/pool/pool_job.h"
@@ -46,7 +46,7 @@ struct walk {
     struct results_table *table; /* --json */
     bool wants_stderr;
     bool unfinished;
-    bool reader_gone;
+    struct presenter presenter;
     /* The page at hand. */
     const Wire__Response *page;
     struct error *error;
@@ -73,14 +73,6 @@ static void list_blobs(const struct walk *walk, const Wire__Result *result, stru
             deque_push_back(blobs, result->files[i]->blob);
 }
 
-static bool pour(void *context, const char *bytes, size_t size, struct error *error)
-{
-    if (file_write_all(STDOUT_FILENO, bytes, size))
-        return true;
-    ((struct walk *)context)->reader_gone = errno == EPIPE;
-    return fail_errno(error, "cannot write to standard output");
-}
-
 /* The caller frees *path. */
 static bool locate(struct walk *walk, const Wire__Output *output, struct record_output *place,
                    char **path)
@@ -92,16 +84,6 @@ static bool locate(struct walk *walk, const Wire__Output *output, struct record_
         .data = (const char *)output->data.data, .path = *path, .size = output->size};
     return !output->blob || *path ||
            fail(walk->error, "a task's output is missing from the temporary store");
-}
-
-static bool print(struct walk *walk, const Wire__Output *output)
-{
-    struct record_output place = {0};
-    char *path = NULL;
-    const bool printed =
-        locate(walk, output, &place, &path) && record_output_walk(&place, pour, walk, walk->error);
-    free(path);
-    return printed;
 }
 
 /* As --results writes it, but for the command, which the coordinator does not expand. */
@@ -122,7 +104,7 @@ static bool print_row(struct walk *walk, const Wire__Task *task, const Wire__Res
     const bool printed = locate(walk, result->out, &record.out, &paths[0]) &&
                          locate(walk, result->err, &record.err, &paths[1]) &&
                          results_table_write(walk->table, &record, walk->error);
-    walk->reader_gone = !printed && errno == EPIPE;
+    walk->presenter.reader_gone = !printed && errno == EPIPE;
     free(paths[0]);
     free(paths[1]);
     return printed;
@@ -132,7 +114,8 @@ static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t c
 {
     const Wire__Result *result = result_copy(outcome->result, copy);
     const Wire__Output *output = output_of(walk, result);
-    if (walk->table ? !print_row(walk, outcome->task, result) : output && !print(walk, output))
+    if (walk->table ? !print_row(walk, outcome->task, result)
+                    : !presenter_print(&walk->presenter, STDOUT_FILENO, output, walk->error))
         return false;
     if (!walk->directory && !walk->wants_stderr && !result->out && result->streamed_out_bytes &&
         walk->page->jobs[0]->n_stages)
@@ -190,9 +173,10 @@ static int walk_job(struct walk *walk)
     struct error error;
     bool walked = session_open(session, &error) && session_open_store(session, NULL, &error);
     session->patient = true;
+    walk->presenter.store = session->store;
     walked = walked && session_browse(session, walk->request, visit_page, walk, &error);
     session_close(session);
-    if (walk->reader_gone)
+    if (walk->presenter.reader_gone)
         signals_raise(SIGPIPE);
     if (walked && walk->unfinished)
         console_say("job %" PRIu64 " has not ended, so more may come", walk->request.job);

@@ -5,7 +5,7 @@
 #include "cli/failures.h"
 #include "cli/job_operand.h"
 #include "client/pool/pool_job.h"
-#include "client/pool/session.h"
+#include "client/pool/watch.h"
 #include "spec/options/flags.h"
 #include "wire/proto.h"
 
@@ -20,21 +20,11 @@ static const char usage[] =
     "\n"
     "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\"\n";
 
-static Wire__Response *await_end(struct session *session, uint64_t job, struct error *error)
+static bool say_stall(void *context, const char *text, bool hopeless, struct error *error)
 {
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, job);
-    request.wants_stall = request.wants_hopeless = true;
-    Wire__Response *response;
-    while ((response = session_ask(session, &request, error)) && !response->jobs[0]->ended) {
-        struct buffer text = {0};
-        pool_job_add_stall(response, &text);
-        console_say("%s", text.data);
-        buffer_free(&text);
-        request.wants_stall = false;
-        request.wants_hopeless = request.wants_hopeless && !response->hopeless;
-        proto_free(response);
-    }
-    return response;
+    (void)context, (void)hopeless, (void)error;
+    console_say("%s", text);
+    return true;
 }
 
 /* It prints no task's output, so nothing else would say what went wrong. */
@@ -91,14 +81,15 @@ int command_wait(size_t count, char *const *argv)
         return flags.status;
     struct session session;
     struct error error;
-    Wire__Response *end =
-        session_open_patiently(&session, &error) ? await_end(&session, job, &error) : NULL;
-    if (end && end->jobs[0]->failed && end->jobs[0]->cause != WIRE__ENDED__CAUSE__CANCELLED)
-        list_failures(&session, end->jobs[0]);
+    Wire__JobView *end = session_open_patiently(&session, &error)
+                             ? watch_await_end(&session, job, say_stall, NULL, &error)
+                             : NULL;
+    if (end && end->failed && end->cause != WIRE__ENDED__CAUSE__CANCELLED)
+        list_failures(&session, end);
     if (end)
         name_faulty_nodes(&session, job);
     session_close(&session);
-    const int status = end ? conclude(end->jobs[0]) : console_fail(&error);
+    const int status = end ? conclude(end) : console_fail(&error);
     proto_free(end);
     return status;
 }

@@ -4,7 +4,7 @@
 #include "base/console.h"
 #include "base/file.h"
 #include "client/output/drive_results.h"
-#include "client/pool/session.h"
+#include "client/pool/watch.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 
@@ -69,6 +69,13 @@ static bool steer(struct collection *collection, Wire__Steer__Action action, str
     return session_steer(&collection->session, &order, error) || !collection->session.failed;
 }
 
+static bool cancel_if_hopeless(void *collection, const char *text, bool hopeless,
+                               struct error *error)
+{
+    (void)text;
+    return !hopeless || steer(collection, WIRE__STEER__ACTION__CANCEL, error);
+}
+
 static bool await_end(struct collection *collection, struct error *error)
 {
     if (!steer(collection,
@@ -77,19 +84,11 @@ static bool await_end(struct collection *collection, struct error *error)
         return false;
     console_say("%s job %" PRIu64 ", which an earlier drive left in the pool",
                 collection->current ? "waiting for" : "cancelling", collection->job);
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, collection->job);
-    request.wants_hopeless = true;
-    for (;; request.wants_hopeless = false) {
-        Wire__Response *news = session_ask(&collection->session, &request, error);
-        if (!news)
-            return false;
-        const bool ended = news->jobs[0]->ended;
-        proto_free(news);
-        if (ended)
-            return true;
-        if (!steer(collection, WIRE__STEER__ACTION__CANCEL, error))
-            return false;
-    }
+    Wire__JobView *end = watch_await_end(&collection->session, collection->job, cancel_if_hopeless,
+                                         collection, error);
+    const bool ended = end;
+    proto_free(end);
+    return ended;
 }
 
 static void keep_page(void *context)

@@ -5,11 +5,10 @@
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
 #include "client/pool/pool_job.h"
-#include "client/pool/watch.h"
+#include "client/pool/submission.h"
 #include "host/clock.h"
 #include "host/signals.h"
 #include "link/certificate.h"
-#include "protocol/job_sender.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -28,19 +27,15 @@ enum {
 struct pool_run {
     struct plan *plan;
     struct session session;
-    struct job_sender job_sender;
-    struct watch watch;
+    struct submission submission;
     struct progress_display progress_display;
     struct pool_resume resume;
     uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
     bool finished;
     struct client *client;
     uv_timer_t ticker;
-    Wire__JobView *end;
     uint64_t give_up_ms; /* after a cancel; else 0 */
     int fatal_signal;
-    bool staged;
-    struct error staging_error;
 };
 
 static bool detaches(const struct pool_run *pool_run)
@@ -56,22 +51,19 @@ static uint32_t tasks_ahead(const struct pool_run *pool_run, uint64_t slots)
     return (uint32_t)MAX(MIN(slots, UINT32_MAX / AHEAD_PER_SLOT) * AHEAD_PER_SLOT, least);
 }
 
-static void ship(void *context, const Wire__Message *message)
-{
-    session_send(&((struct pool_run *)context)->session, message);
-}
-
 /* So that --resume, after a kill, prints what this run has not. */
 static void report_printed(struct pool_run *pool_run)
 {
-    if (!pool_run->unwritten && pool_run->watch.request.wants_outcomes &&
-        !pool_run->job_sender.rejoining)
-        job_sender_report_printed(&pool_run->job_sender, pool_run->watch.request.cursor);
+    if (!pool_run->unwritten && pool_run->submission.watch.request.wants_outcomes &&
+        !pool_run->submission.sender.rejoining)
+        job_sender_report_printed(&pool_run->submission.sender,
+                                  pool_run->submission.watch.request.cursor);
 }
 
 static void stop_if_finished(struct pool_run *pool_run)
 {
-    if (pool_run->finished && (!pool_run->job_sender.unanswered_steers || !pool_run->session.link))
+    if (pool_run->finished &&
+        (!pool_run->submission.sender.unanswered_steers || !pool_run->session.link))
         uv_stop(&pool_run->session.loop);
 }
 
@@ -86,15 +78,15 @@ static void on_post(void *context, Wire__Message *message)
         if (message->steer->action == WIRE__STEER__ACTION__CANCEL && !pool_run->give_up_ms) {
             pool_run->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
             report_printed(pool_run);
-            watch_skip_outcomes(&pool_run->watch);
+            watch_skip_outcomes(&pool_run->submission.watch);
         }
     }
-    job_sender_post(&pool_run->job_sender, message);
+    job_sender_post(&pool_run->submission.sender, message);
 }
 
 static void on_hold(void *context, bool held)
 {
-    watch_hold(&((struct pool_run *)context)->watch, held);
+    watch_hold(&((struct pool_run *)context)->submission.watch, held);
 }
 
 static void on_sealed(void *context)
@@ -114,17 +106,15 @@ static void on_finished(void *context)
     stop_if_finished(pool_run);
 }
 
-static void on_news(void *context, const Wire__Response *response)
+static void on_slots(void *context, uint64_t slots)
 {
     struct pool_run *pool_run = context;
-    client_set_slots(pool_run->client, tasks_ahead(pool_run, response->slots));
-    if (!response->n_reasons || pool_run->give_up_ms)
-        return;
-    struct buffer text = {0};
-    pool_job_add_stall(response, &text);
-    (response->hopeless ? client_fail : client_warn)(pool_run->client, text.data);
-    buffer_free(&text);
-    pool_run->watch.request.wants_stall = false;
+    client_set_slots(pool_run->client, tasks_ahead(pool_run, slots));
+}
+
+static void on_stalled(void *context, const char *text, bool hopeless)
+{
+    (hopeless ? client_fail : client_warn)(((struct pool_run *)context)->client, text);
 }
 
 static void on_outcome(void *context, const Wire__Outcome *outcome)
@@ -139,7 +129,7 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     }
     pool_run->unwritten++;
     Wire__Piece piece = WIRE__PIECE__INIT;
-    piece.job = pool_run->job_sender.job;
+    piece.job = pool_run->submission.sender.job;
     piece.task = &task;
     piece.result = outcome->result;
     piece.halts = outcome->halts && !client_outcome(pool_run->client)->deciding_task;
@@ -149,7 +139,6 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
 static void on_ended(void *context, const Wire__JobView *job)
 {
     struct pool_run *pool_run = context;
-    pool_run->end = proto_copy(job);
     Wire__Ended ended = WIRE__ENDED__INIT;
     ended.cause = (Wire__Ended__Cause)job->cause;
     client_receive(pool_run->client, MESSAGE(ENDED, ended, &ended));
@@ -157,17 +146,14 @@ static void on_ended(void *context, const Wire__JobView *job)
 
 static void on_up(void *context)
 {
-    struct pool_run *pool_run = context;
-    job_sender_relink(&pool_run->job_sender);
-    if (!pool_run->job_sender.rejoining)
-        watch_relink(&pool_run->watch);
+    submission_relink(&((struct pool_run *)context)->submission);
 }
 
 static bool note_number(const struct pool_run *pool_run, const Wire__Message *message,
                         struct error *error)
 {
     const struct options_drive *drive = &pool_run->plan->options->drive;
-    return !drive->numbered || pool_run->job_sender.job ||
+    return !drive->numbered || pool_run->submission.sender.job ||
            message->body_case != WIRE__MESSAGE__BODY_STORED || message->stored->refusal[0] ||
            drive->numbered(drive->context, message->stored->job,
                            pool_run->plan->submit.started_unix_us, error);
@@ -176,24 +162,15 @@ static bool note_number(const struct pool_run *pool_run, const Wire__Message *me
 static void on_received(void *context, Wire__Message *message)
 {
     struct pool_run *pool_run = context;
-    const struct job_sender *job_sender = &pool_run->job_sender;
-    if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE) {
-        watch_receive(&pool_run->watch, message);
-        return;
-    }
-    const bool was_rejoining = job_sender->rejoining;
     struct error error;
-    if (!note_number(pool_run, message, &error) ||
-        !job_sender_receive(&pool_run->job_sender, message, &error))
+    if (note_number(pool_run, message, &error))
+        submission_receive(&pool_run->submission, message);
+    else
         session_fail(&pool_run->session, error.text);
-    else if (message->body_case == WIRE__MESSAGE__BODY_STORED)
+    if (!pool_run->session.failed && message->body_case == WIRE__MESSAGE__BODY_STORED)
         client_receive(pool_run->client, message);
     proto_free(message);
-    if (was_rejoining && !job_sender->rejoining)
-        watch_relink(&pool_run->watch);
-    if (job_sender->job && !pool_run->watch.request.job)
-        watch_start(&pool_run->watch, job_sender->job);
-    if (detaches(pool_run) && job_sender->sealed && !pool_run->give_up_ms)
+    if (detaches(pool_run) && pool_run->submission.sender.sealed && !pool_run->give_up_ms)
         uv_stop(&pool_run->session.loop);
     stop_if_finished(pool_run);
 }
@@ -231,11 +208,10 @@ static void on_tick(uv_timer_t *ticker)
         uv_stop(&pool_run->session.loop);
 }
 
-static void stage(void *context)
+static bool stage(void *context, struct error *error)
 {
     struct pool_run *pool_run = context;
-    pool_run->staged =
-        plan_stage(pool_run->plan, pool_run->session.store, &pool_run->staging_error);
+    return plan_stage(pool_run->plan, pool_run->session.store, error);
 }
 
 static bool open_session(struct pool_run *pool_run, struct error *error)
@@ -245,10 +221,7 @@ static bool open_session(struct pool_run *pool_run, struct error *error)
         !session_open_store(session, pool_run->plan->tmpdir, error))
         return false;
     session->patient = true;
-    session_work(session, stage, pool_run);
-    if (!pool_run->staged)
-        return fail(error, "%s", pool_run->staging_error.text);
-    return !session->failed || fail(error, "%s", session->error.text);
+    return session_try(session, stage, pool_run, error);
 }
 
 static bool start(struct pool_run *pool_run, struct error *error)
@@ -260,13 +233,10 @@ static bool start(struct pool_run *pool_run, struct error *error)
         return false;
     plan->submit.last_task = pool_run->resume.last_task;
     session->hooks = (struct session_hooks){pool_run, on_up, on_received, on_warning, on_signal};
-    pool_run->job_sender =
-        (struct job_sender){.context = pool_run, .send = ship, .job = pool_run->resume.job};
-    watch_init(&pool_run->watch, session,
-               &(struct watch_hooks){pool_run, on_news, on_outcome, on_ended});
-    pool_run->watch.request.cursor = pool_run->resume.printed;
+    submission_init(&pool_run->submission, session,
+                    &(struct watch_hooks){pool_run, on_stalled, on_outcome, on_ended, on_slots});
     if (detaches(pool_run)) {
-        watch_skip_outcomes(&pool_run->watch);
+        watch_skip_outcomes(&pool_run->submission.watch);
         pool_run->progress_display.shows = false;
     }
     pool_run->client =
@@ -289,14 +259,15 @@ static bool start(struct pool_run *pool_run, struct error *error)
     pool_run->ticker.data = pool_run;
     uv_timer_start(&pool_run->ticker, on_tick, PROGRESS_DISPLAY_TICK_MS, PROGRESS_DISPLAY_TICK_MS);
     if (pool_run->resume.job)
-        watch_start(&pool_run->watch, pool_run->resume.job);
+        submission_adopt(&pool_run->submission, pool_run->resume.job, pool_run->resume.printed);
     return client_start(pool_run->client, error);
 }
 
 static int conclude_submission(const struct pool_run *pool_run)
 {
-    const uint64_t job = pool_run->job_sender.job;
-    if (!pool_run->job_sender.sealed && !(pool_run->end && pool_run->end->sealed)) {
+    const uint64_t job = pool_run->submission.sender.job;
+    const Wire__JobView *end = pool_run->submission.watch.end;
+    if (!pool_run->submission.sender.sealed && !(end && end->sealed)) {
         console_say("job %" PRIu64 " ended before it had all its tasks; --resume sends the rest",
                     job);
         return CONSOLE_FAILED;
@@ -311,12 +282,13 @@ static int conclude_submission(const struct pool_run *pool_run)
 static int conclude(const struct pool_run *pool_run)
 {
     const struct client_outcome *outcome = client_outcome(pool_run->client);
-    const struct job_sender *job_sender = &pool_run->job_sender;
+    const struct job_sender *job_sender = &pool_run->submission.sender;
+    const Wire__JobView *end = pool_run->submission.watch.end;
     if (outcome->trouble)
         console_say("%s", outcome->trouble);
     if (pool_run->session.failed)
         console_say("%s", pool_run->session.error.text);
-    if (job_sender->job && !pool_run->end && (job_sender->steering || pool_run->session.failed) &&
+    if (job_sender->job && !end && (job_sender->steering || pool_run->session.failed) &&
         !pool_run->session.refused)
         pool_job_say_left(job_sender->job);
     if (outcome->trouble || pool_run->session.failed || pool_run->give_up_ms)
@@ -325,7 +297,7 @@ static int conclude(const struct pool_run *pool_run)
         return conclude_submission(pool_run);
     if (outcome->deciding_task)
         summary_say_halt(pool_run->plan, outcome);
-    return pool_job_conclude(pool_run->end, pool_run->plan->quiet);
+    return pool_job_conclude(end, pool_run->plan->quiet);
 }
 
 /* False if a thread is stuck, so that nothing may be freed. */
@@ -334,7 +306,7 @@ static bool stop(struct pool_run *pool_run)
     if (!pool_run->client)
         return true;
     uv_timer_stop(&pool_run->ticker);
-    watch_stop(&pool_run->watch);
+    submission_stop(&pool_run->submission);
     pool_run->session.hooks.signalled = NULL;
     return client_stop(pool_run->client);
 }
@@ -359,8 +331,7 @@ int pool_run_run(struct plan *plan)
     session_hang_up(&pool_run.session);
     client_free(pool_run.client);
     session_close(&pool_run.session);
-    job_sender_free(&pool_run.job_sender);
+    submission_reset(&pool_run.submission);
     pool_resume_free(&pool_run.resume);
-    proto_free(pool_run.end);
     return status;
 }

@@ -3,8 +3,7 @@
 #include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "client/pool/pool_job.h"
-#include "client/pool/session.h"
+#include "client/pool/watch.h"
 #include "host/clock.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
@@ -121,9 +120,9 @@ static bool show(struct showing *showing)
     return worked && showing->written;
 }
 
-static Wire__Response *ask(struct stage_follower *stage_follower, const Wire__Request *request,
-                           struct error *error)
+static Wire__Response *ask(void *context, const Wire__Request *request, struct error *error)
 {
+    struct stage_follower *stage_follower = context;
     Wire__Response *page =
         stage_follower->job_source.ask(stage_follower->job_source.context, request, error);
     bool fits = page && page->jobs[0]->n_stages == stage_follower->pipeline->count;
@@ -164,9 +163,10 @@ static bool print_output(struct stage_follower *stage_follower, bool ended, stru
     return true;
 }
 
-static bool take_news(struct stage_follower *stage_follower, const Wire__Response *page,
+static bool take_page(void *context, const Wire__Response *page, const char *stall,
                       struct error *error)
 {
+    struct stage_follower *stage_follower = context;
     const bool ended = page->jobs[0]->ended && !page->more;
     struct showing showing = {stage_follower, page->jobs[0], .error = error};
     bool has_next = false;
@@ -179,40 +179,25 @@ static bool take_news(struct stage_follower *stage_follower, const Wire__Respons
     }
     if (!show(&showing) || ((has_next || ended) && !print_output(stage_follower, ended, error)))
         return false;
-    if (ended)
-        stage_follower->end = proto_copy(page->jobs[0]);
-    else
+    if (!ended)
         show_progress(stage_follower, page->jobs[0]);
-    if (!page->n_reasons)
+    if (!stall)
         return true;
-    struct buffer text = {0};
-    pool_job_add_stall(page, &text);
     clear_progress(stage_follower);
-    if (page->hopeless)
-        error_format(error, "%s",
-                     stage_follower->job_source.is_pool ? text.data : strchr(text.data, ':') + 2);
-    else
-        console_say("%s", text.data);
-    buffer_free(&text);
-    return !page->hopeless;
+    if (page->hopeless) /* a job on this machine has no number to name */
+        return fail(error, "%s",
+                    stage_follower->job_source.is_pool ? stall : strchr(stall, ':') + 2);
+    console_say("%s", stall);
+    return true;
 }
 
 bool stage_follower_follow(struct stage_follower *stage_follower, struct error *error)
 {
-    Wire__Request request =
-        session_request(WIRE__REQUEST__KIND__WATCH, stage_follower->pipeline->submit.job);
-    request.wants_outcomes = request.wants_stall = request.wants_hopeless = true;
     stage_follower->start_ms = clock_steady_ms();
-    bool going = true;
-    while (going && !stage_follower->end) {
-        Wire__Response *page = ask(stage_follower, &request, error);
-        going = page && take_news(stage_follower, page, error);
-        request.cursor = page ? page->cursor : 0;
-        request.wants_stall = request.wants_stall && page && !page->n_reasons;
-        proto_free(page);
-    }
+    stage_follower->end = watch_follow(watch_request(stage_follower->pipeline->submit.job), ask,
+                                       take_page, stage_follower, error);
     clear_progress(stage_follower);
-    return going;
+    return stage_follower->end;
 }
 
 bool stage_follower_say_failures(const Wire__JobView *job)

@@ -10,7 +10,7 @@ struct job_source {
     /* A WATCH or an OUTPUT. The caller frees the response. */
     Wire__Response *(*ask)(void *context, const Wire__Request *request, struct error *error);
     /* Calls work on another thread, with the blobs in the store. It may empty the list. */
-    bool (*work)(void *context, struct deque *blobs, void (*work)(void *errand), void *errand,
+    bool (*work)(void *context, struct deque *blobs, void (*work)(void *argument), void *argument,
                  struct error *error);
     struct store *store;
     bool is_pool; /* else tasks write their files in place */

@@ -96,6 +96,18 @@ static bool print(struct presenter *presenter, int fd, const struct record_outpu
     return printed;
 }
 
+bool presenter_print(struct presenter *presenter, int fd, const Wire__Output *output,
+                     struct error *error)
+{
+    char *path = stored_path_of(presenter, output);
+    const struct record_output place = output_of(output, path, NULL);
+    const bool printed = output && output->blob && !path
+                             ? fail(error, "a task's output is missing from the temporary store")
+                             : print(presenter, fd, &place, error);
+    free(path);
+    return printed;
+}
+
 static bool print_path(struct presenter *presenter, const struct record *record, const char *path,
                        struct error *error)
 {

@@ -16,6 +16,7 @@ struct presenter {
     const char *files;       /* --files: the directory, or NULL */
     const char
         *drive_results; /* takes the standard output: see client/output/drive_results.h; or NULL */
+    int result_fd;      /* if not 0, it takes whole results: see client/output/result_stream.h */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */
@@ -32,4 +33,8 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
 /* Writes the task's command on a line; on standard output, behind its tag. */
 bool presenter_announce(const struct presenter *presenter, int fd,
                         const struct template_values *values, struct error *error);
+/* Writes one output of a result, which may be NULL, to standard output or standard error as it is.
+ * Of the presenter it needs only the store. */
+bool presenter_print(struct presenter *presenter, int fd, const Wire__Output *output,
+                     struct error *error);
 void presenter_free(struct presenter *presenter);

@@ -68,16 +68,6 @@ const char *pool_job_state(const Wire__JobView *job)
     }
 }
 
-void pool_job_add_stall(const Wire__Response *response, struct buffer *text)
-{
-    buffer_format(text, "job %" PRIu64 " %s", response->jobs[0]->id,
-                  response->hopeless ? "cannot run on any node" : "is waiting");
-    for (size_t i = 0; i < response->n_reasons; i++) {
-        buffer_add_text(text, i ? "; " : ": ");
-        text_add_printable(text, response->reasons[i], SIZE_MAX);
-    }
-}
-
 void pool_job_say_left(uint64_t job)
 {
     console_say("job %" PRIu64 " may still be running; `muster cancel %" PRIu64 "` ends it", job,

@@ -13,8 +13,6 @@ void pool_job_say_missing(const Wire__JobView *job);
 /* For an ended job: if it has work left, says so with the cure, and returns true. */
 bool pool_job_say_unfinished(const Wire__JobView *job);
 const char *pool_job_state(const Wire__JobView *job);
-/* Appends the response's reasons, as one sentence about its job. */
-void pool_job_add_stall(const Wire__Response *response, struct buffer *text);
 /* For a command that ends without having cancelled its job. */
 void pool_job_say_left(uint64_t job);
 /* Says what went wrong with an ended job, if anything, and returns the exit status. */

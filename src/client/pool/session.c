@@ -8,6 +8,7 @@
 #include "wire/proto.h"
 #include "wire/validate.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -31,16 +32,73 @@ void session_send(struct session *session, const Wire__Message *message)
         link_send(session->link, &placed, false);
 }
 
+static void send_call(struct session *session, struct session_call *call)
+{
+    if (call->sent || !session->link)
+        return;
+    call->sent = true;
+    Wire__Request request = *call->request;
+    request.id = call->id;
+    session_send(session, MESSAGE(REQUEST, request, &request));
+}
+
+void session_call_start(struct session *session, struct session_call *call)
+{
+    assert(!call->id);
+    call->id = ++session->last_call_id;
+    call->sent = false;
+    deque_push_back(&session->calls, call);
+    send_call(session, call);
+}
+
+static void forget_call(struct session *session, struct session_call *call)
+{
+    deque_remove(&session->calls, call);
+    call->id = 0;
+}
+
+void session_call_cancel(struct session *session, struct session_call *call)
+{
+    if (!call->id)
+        return;
+    Wire__Request withdrawal = WIRE__REQUEST__INIT;
+    withdrawal.id = call->id;
+    withdrawal.withdraw = true;
+    if (call->sent)
+        session_send(session, MESSAGE(REQUEST, request, &withdrawal));
+    forget_call(session, call);
+}
+
+/* An answer that finds no call has crossed its withdrawal, and is dropped. */
+static void answer_call(struct session *session, Wire__Message *message)
+{
+    Wire__Response *response = message->response;
+    for (size_t i = 0; i < session->calls.count; i++) {
+        struct session_call *call = deque_at(&session->calls, i);
+        if (call->id == response->id) {
+            forget_call(session, call);
+            message->response = NULL;
+            call->answered(call->context, response);
+            return;
+        }
+    }
+}
+
 static void on_up(void *user, struct link *link)
 {
     struct session *session = user;
     session->link = link;
+    for (size_t i = 0; i < session->calls.count; i++)
+        ((struct session_call *)deque_at(&session->calls, i))->sent = false;
     if (session->blob_transfer)
         blob_transfer_peer_up(session->blob_transfer, COORDINATOR_NODE);
     if (session->question)
         session_send(session, session->question);
     if (session->hooks.up)
         session->hooks.up(session->hooks.context);
+    /* After the hook, which may cancel some. */
+    for (size_t i = 0; i < session->calls.count; i++)
+        send_call(session, deque_at(&session->calls, i));
 }
 
 static void on_down(void *user, const char *why)
@@ -90,6 +148,8 @@ static bool dispatch(struct session *session, Wire__Message *message)
     } else if (message->body_case == WIRE__MESSAGE__BODY_TRANSFER) {
         if (session->blob_transfer)
             blob_transfer_receive(session->blob_transfer, COORDINATOR_NODE, message->transfer);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE && !message->response->room) {
+        answer_call(session, message);
     } else if (session->hooks.received) {
         session->hooks.received(session->hooks.context, message);
         return true;
@@ -251,6 +311,7 @@ void session_close(struct session *session)
     session_abandon(session);
     free(session->store_directory);
     proto_free(session->answer);
+    deque_free(&session->calls, NULL);
     if (session->deaf)
         return;
     if (session->signals >= 0)

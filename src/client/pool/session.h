@@ -1,5 +1,14 @@
-/* A command's link to this home's pool: through the coordinator's socket if that runs on this
- * host, else with the credentials of `muster login`, else with this host's as a worker. */
+/* A session is a client's one connection to this home's pool, and the base of the client library.
+ * The commands, the dashboard and libmuster all reach the coordinator through it. It uses the
+ * coordinator's socket if that runs on this host, else the credentials of `muster login`, else this
+ * host's credentials as a worker.
+ *
+ * Any number of requests may be outstanding at once, since each answer names its request. A patient
+ * session redials a lost link and sends them again. The session owns an event loop: the caller
+ * either runs that loop and takes answers by callback, or uses the calls that run it until they are
+ * done. One thread at a time may use a session.
+ *
+ * On top of it, submission.h gives the pool a job and watch.h subscribes to a job's events. */
 #pragma once
 
 #include "base/deque.h"
@@ -9,14 +18,27 @@
 
 #include <signal.h>
 
-/* For a command that runs the loop itself. Without them, the session_ask() family waits. */
+/* For a caller that runs the loop itself. Each may be NULL. */
 struct session_hooks {
     void *context;
-    void (*up)(void *context); /* again: whatever had no answer must be repeated */
-    /* Takes the message, which has been vetted. */
+    /* The link is back. Submissions, offers and steers that had no answer must be repeated. */
+    void (*up)(void *context);
+    /* Takes a validated message that answers no request. With this hook set, the calls that wait
+     * for such a message (to steer, store or broadcast) may not be used. */
     void (*received)(void *context, Wire__Message *message);
     void (*warn)(void *context, const char *text);
     void (*signalled)(void *context, int number);
+};
+
+/* One outstanding request. The caller fills in the first three fields, and keeps the struct and
+ * the request alive until the answer has come or the call is cancelled. */
+struct session_call {
+    const Wire__Request *request;
+    void *context;
+    /* Takes the response, which may be a refusal: see session_check(). */
+    void (*answered)(void *context, Wire__Response *response);
+    uint64_t id; /* 0 unless it is outstanding */
+    bool sent;   /* on the present link */
 };
 
 struct session {
@@ -35,7 +57,9 @@ struct session {
     uint64_t seen_start, seen_writes; /* the position of core/timeline.h */
     char *store_directory;
     struct blob_transfer *blob_transfer;
-    const Wire__Message *question; /* that waits for its answer */
+    struct deque calls;
+    uint64_t last_call_id;
+    const Wire__Message *question; /* no request, but a message that waits for its answer */
     Wire__Message *answer;
     bool waiting;
     bool deaf; /* else closing restores the mask and SIGHUP */
@@ -61,6 +85,10 @@ void session_abandon(struct session *session);
 
 /* Lost if the link is down. */
 void session_send(struct session *session, const Wire__Message *message);
+/* Sends the request now, or when the link is back. */
+void session_call_start(struct session *session, struct session_call *call);
+/* No answer comes after this. It does nothing to a call that is not outstanding. */
+void session_call_cancel(struct session *session, struct session_call *call);
 /* Keeps the first reason. */
 void session_fail(struct session *session, const char *why);
 /* Patiently. Leaves the list empty. */
@@ -81,9 +109,20 @@ bool session_steer(struct session *session, const Wire__Steer *steer, struct err
 /* Sends a Submit or an Offer, and waits until it is durable. */
 bool session_store(struct session *session, const Wire__Message *message, uint64_t *job,
                    struct error *error);
+/* Sends an Offer of the job whose first stage is first_job, and waits until it is durable. If the
+ * job was cut short while the link was down, this takes it up again. */
+bool session_offer(struct session *session, uint64_t first_job, const Wire__Offer *offer,
+                   struct error *error);
 /* Calls work on another thread, so that the link lives however long that blocks. */
 void session_work(struct session *session, void (*work)(void *context), void *context);
-/* The same, once the blobs are in the store. Leaves the list empty. */
+/* The same for work that can fail. It is also false if the session has failed meanwhile. */
+typedef bool session_task(void *context, struct error *error);
+bool session_try(struct session *session, session_task *work, void *context, struct error *error);
+/* Runs the loop until the blobs are in the store, where they stay until *fetch is given to
+ * blob_transfer_release(), as it must be even after a failure. Leaves the list empty. */
+bool session_fetch(struct session *session, struct deque *blobs, struct fetch **fetch,
+                   struct error *error);
+/* As session_work(), once the blobs are in the store. Leaves the list empty. */
 bool session_work_on_blobs(struct session *session, struct deque *blobs,
                            void (*work)(void *context), void *context, struct error *error);
 
@@ -105,5 +144,6 @@ session_visitor session_count_supply;
 Wire__Response *session_ask_once(const Wire__Request *request, struct error *error);
 bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void *context,
                          struct error *error);
+bool session_cancel_once(uint64_t job);
 /* A token, as from gateway_invite(). */
 char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error);

@@ -4,6 +4,7 @@
 #include "loop/thread.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -18,6 +19,7 @@ static bool await(struct session *session, struct error *error)
 static bool exchange(struct session *session, const Wire__Message *question,
                      Wire__Message__BodyCase expected, struct error *error)
 {
+    assert(!session->hooks.received);
     proto_free(session->answer);
     session->answer = NULL;
     session->question = question;
@@ -28,16 +30,24 @@ static bool exchange(struct session *session, const Wire__Message *question,
                         fail(error, "the coordinator has answered another question"));
 }
 
+static void keep_response(void *place, Wire__Response *response)
+{
+    *(Wire__Response **)place = response;
+}
+
 Wire__Response *session_ask(struct session *session, const Wire__Request *request,
                             struct error *error)
 {
-    if (!exchange(session, MESSAGE(REQUEST, request, proto_borrow(request)),
-                  WIRE__MESSAGE__BODY_RESPONSE, error) ||
-        !session_check(request, session->answer->response, error))
-        return NULL;
-    Wire__Response *response = session->answer->response;
-    session->answer->response = NULL;
-    return response;
+    Wire__Response *response = NULL;
+    struct session_call call = {request, &response, .answered = keep_response};
+    session_call_start(session, &call);
+    while (!response && !session->failed)
+        uv_run(&session->loop, UV_RUN_ONCE);
+    session_call_cancel(session, &call);
+    if (response ? session_check(request, response, error) : fail(error, "%s", session->error.text))
+        return response;
+    proto_free(response);
+    return NULL;
 }
 
 bool session_check(const Wire__Request *request, const Wire__Response *response,
@@ -72,6 +82,41 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
     return true;
 }
 
+/* Sets *missed if the offer has found its stage ended. */
+static bool try_offer(struct session *session, const Wire__Offer *offer, bool *missed,
+                      struct error *error)
+{
+    uint64_t job;
+    const bool stored =
+        session_store(session, MESSAGE(OFFER, offer, proto_borrow(offer)), &job, error);
+    *missed = !session->failed && session->answer &&
+              session->answer->body_case == WIRE__MESSAGE__BODY_STORED &&
+              session->answer->stored->ended;
+    return stored;
+}
+
+bool session_offer(struct session *session, uint64_t first_job, const Wire__Offer *offer,
+                   struct error *error)
+{
+    bool missed;
+    const bool stored = try_offer(session, offer, &missed, error);
+    if (!missed)
+        return stored;
+    Wire__Steer rejoin = WIRE__STEER__INIT;
+    rejoin.job = first_job;
+    rejoin.action = WIRE__STEER__ACTION__REJOIN;
+    if (!session_steer(session, &rejoin, error) || !try_offer(session, offer, &missed, error))
+        return false;
+    if (!missed)
+        return true;
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, first_job);
+    Wire__Response *response = session_ask(session, &request, error);
+    const bool whole = response && (!response->jobs[0]->lacks_items ||
+                                    fail(error, "the job ended before it had all its tasks"));
+    proto_free(response);
+    return whole;
+}
+
 Wire__Findings *session_broadcast(struct session *session, const Wire__Broadcast *broadcast,
                                   struct error *error)
 {
@@ -97,12 +142,38 @@ void session_work(struct session *session, void (*work)(void *context), void *co
     thread_run_aside(&session->loop, work, context);
 }
 
+struct attempt {
+    session_task *work;
+    void *context;
+    struct error *error;
+    bool succeeded;
+};
+
+static void run_attempt(void *context)
+{
+    struct attempt *attempt = context;
+    attempt->succeeded = attempt->work(attempt->context, attempt->error);
+}
+
+bool session_try(struct session *session, session_task *work, void *context, struct error *error)
+{
+    struct attempt attempt = {work, context, error, false};
+    session_work(session, run_attempt, &attempt);
+    return attempt.succeeded && (!session->failed || fail(error, "%s", session->error.text));
+}
+
+bool session_fetch(struct session *session, struct deque *blobs, struct fetch **fetch,
+                   struct error *error)
+{
+    *fetch = blobs->count ? session_start_fetch(session, blobs, on_fetched, session) : NULL;
+    return !*fetch || await(session, error);
+}
+
 bool session_work_on_blobs(struct session *session, struct deque *blobs,
                            void (*work)(void *context), void *context, struct error *error)
 {
-    struct fetch *fetch =
-        blobs->count ? session_start_fetch(session, blobs, on_fetched, session) : NULL;
-    const bool fetched = !fetch || await(session, error);
+    struct fetch *fetch;
+    const bool fetched = session_fetch(session, blobs, &fetch, error);
     if (fetched)
         session_work(session, work, context);
     blob_transfer_release(fetch);
@@ -143,6 +214,19 @@ bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void 
                          session_browse(&session, session_request(kind, 0), visit, context, error);
     session_close(&session);
     return browsed;
+}
+
+bool session_cancel_once(uint64_t job)
+{
+    struct session session;
+    struct error error;
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.job = job;
+    steer.action = WIRE__STEER__ACTION__CANCEL;
+    const bool cancelled =
+        session_open(&session, &error) && session_steer(&session, &steer, &error);
+    session_close(&session);
+    return cancelled;
 }
 
 char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error)

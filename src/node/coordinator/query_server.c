@@ -10,6 +10,8 @@ enum {
     /* A job can stall or become hopeless with no commit, so a timer looks for that. */
     TICK_MS = 500,
     MAX_RESPONSE_BYTES = LINK_MAX_FRAME_BYTES - 1024,
+    /* Each is looked at after every commit, so one peer may not have any number. */
+    MAX_PARKED_PER_PEER = 256,
 };
 
 void query_server_warn(const struct query_server *query_server, char *text)
@@ -19,9 +21,11 @@ void query_server_warn(const struct query_server *query_server, char *text)
     free(text);
 }
 
-static void send_refusal(const struct query_server *query_server, uint64_t peer, const char *why)
+static void send_refusal(const struct query_server *query_server, uint64_t peer,
+                         const Wire__Request *request, const char *why)
 {
     Wire__Response response = WIRE__RESPONSE__INIT;
+    response.id = request->id;
     response.refusal = proto_borrow(why);
     peers_send(node_peers(query_server->node), peer, MESSAGE(RESPONSE, response, &response), false);
 }
@@ -39,6 +43,7 @@ static bool answer(struct query_server *query_server, struct parked *parked, boo
 {
     struct sql *sql = &query_server->sql;
     Wire__Response *response = proto_new(&wire__response__descriptor);
+    response->id = parked->request->id;
     /* One snapshot, so that a job's end is never seen before its last outcome. */
     sql_run(sql, "BEGIN", NULL);
     const bool ready = query_server_fill(query_server, parked, tick, response) || sql->failed;
@@ -48,9 +53,9 @@ static bool answer(struct query_server *query_server, struct parked *parked, boo
     sql_run(sql, "ROLLBACK", NULL);
     sql->failed = false;
     if (!readable)
-        send_refusal(query_server, parked->peer, error.text);
+        send_refusal(query_server, parked->peer, parked->request, error.text);
     else if (ready && is_too_large(response))
-        send_refusal(query_server, parked->peer,
+        send_refusal(query_server, parked->peer, parked->request,
                      "a task's arguments and lists of files are too long");
     else if (ready)
         peers_send(node_peers(query_server->node), parked->peer,
@@ -101,16 +106,21 @@ void query_server_committed(struct query_server *query_server)
     review(query_server, false);
 }
 
-static void unpark(struct query_server *query_server, uint64_t peer)
+/* Drops the peer's request with that id, or all its requests if id is NULL. Returns how many it
+ * still has. */
+static size_t unpark(struct query_server *query_server, uint64_t peer, const uint64_t *id)
 {
-    for (size_t i = 0; i < query_server->parked.count; i++) {
-        struct parked *parked = deque_at(&query_server->parked, i);
-        if (parked->peer == peer) {
-            deque_remove(&query_server->parked, parked);
+    size_t kept = 0;
+    for (size_t left = query_server->parked.count; left; left--) {
+        struct parked *parked = deque_pop_front(&query_server->parked);
+        if (parked->peer == peer && (!id || parked->request->id == *id)) {
             parked_free(parked);
-            return;
+        } else {
+            kept += parked->peer == peer;
+            deque_push_back(&query_server->parked, parked);
         }
     }
+    return kept;
 }
 
 static void post_as(struct query_server *query_server, uint64_t peer, Wire__Message *message)
@@ -121,7 +131,7 @@ static void post_as(struct query_server *query_server, uint64_t peer, Wire__Mess
 
 void query_server_peer_gone(struct query_server *query_server, uint64_t peer)
 {
-    unpark(query_server, peer);
+    unpark(query_server, peer, NULL);
     /* The core may be in the middle of a step, when it takes only messages. */
     Wire__Steer gone = WIRE__STEER__INIT;
     gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
@@ -141,10 +151,16 @@ void query_server_request(struct query_server *query_server, uint64_t peer,
             query_server_warn(query_server,
                               alloc_format("refused %s (%s): %s", link_peer(link)->name,
                                            link_peer(link)->address, why));
-        send_refusal(query_server, peer, why);
+        send_refusal(query_server, peer, request, why);
         return;
     }
-    unpark(query_server, peer); /* so that no peer has two requests parked */
+    const size_t outstanding = unpark(query_server, peer, &request->id);
+    if (request->withdraw)
+        return;
+    if (outstanding >= MAX_PARKED_PER_PEER) {
+        send_refusal(query_server, peer, request, "too many requests are waiting on one link");
+        return;
+    }
     struct parked *parked = alloc_zeroed(1, sizeof *parked);
     *parked = (struct parked){.peer = peer, .request = proto_copy(request)};
     answer_or_park(query_server, parked, false);
