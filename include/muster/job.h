@@ -6,8 +6,10 @@
  *         printf("%s: %d\n", result->values[0], result->exit_code);
  *     int failures = muster_job_close(job);
  *
- * A job is carried out by a child process, the `muster` on PATH, so the program keeps its signals,
- * its threads and its directory to itself. It must leave that child for these functions to reap.
+ * A new job is carried out by a child process, the `muster` on PATH, so the program keeps its
+ * signals, its threads and its directory to itself. It must leave that child for these functions to
+ * reap. muster_job_open() needs no child: it speaks to the pool from the calling thread, with a few
+ * helper threads that block every signal.
  * One thread at a time may use a job. After NULL or -1, muster_error() says why. */
 #pragma once
 

@@ -1,9 +1,13 @@
+/* <muster/job.h>. A child process plans and runs a new job (job_child.h), and the client library
+ * reads one that the pool has (job_reader.h). */
 #include <muster/job.h>
 
 #include "api/api.h"
 #include "api/job_child.h"
-#include "api/job_row.h"
+#include "api/job_reader.h"
 #include "base/file.h"
+#include "input/args.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -13,30 +17,28 @@
 #include <unistd.h>
 
 struct muster_job {
+    struct job_reader *reader; /* of a job that was opened; else it has a child */
+    struct job_result result;
     struct job_child child;
-    struct job_row row;
+    Wire__Message *message; /* into which the result points */
+    struct buffer scratch;
+    size_t width;
     uint64_t tasks;
     uint64_t results;
-    int known_status; /* of a job that had ended when it was opened; else -1 */
-    bool over;        /* no result will come */
-    bool garbled;
+    bool sealed;
+    bool over; /* no result will come */
 };
 
-static struct words words_of(const char *const *list)
-{
-    struct words words = {0};
-    for (; *list; list++)
-        words_add(&words, *list);
-    return words;
-}
-
-/* own is the start of the command line. */
-static bool launch(struct job_child *child, const char *const *own, const char *const *arguments,
+/* verb is "run" or "submit". */
+static bool launch(struct job_child *child, const char *verb, const char *const *arguments,
                    size_t width, int input, FILE *messages)
 {
     if (width == 0)
         return fail(api_error(), "a task needs at least one value");
-    struct words argv = words_of(own);
+    const char *const own[] = {"muster", "embedded", verb, "--plain", "-0"};
+    struct words argv = {0};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        words_add(&argv, own[i]);
     if (width > 1)
         words_adopt(&argv, alloc_format("-N%zu", width));
     for (; *arguments; arguments++)
@@ -46,86 +48,136 @@ static bool launch(struct job_child *child, const char *const *own, const char *
 
 muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages)
 {
-    static const char *const own[] = {"muster",    "run",    "--plain", "-0",
-                                      "--results", "-.json", NULL};
     muster_job *job = alloc_zeroed(1, sizeof *job);
-    if (!launch(&job->child, own, arguments, width, -1, messages)) {
-        free(job);
-        return NULL;
-    }
-    job->child.width = width;
-    job->known_status = -1;
-    return job;
+    job->width = width;
+    if (launch(&job->child, "run", arguments, width, -1, messages))
+        return job;
+    free(job);
+    return NULL;
 }
 
-static void add_values(struct buffer *input, const char *const *values, size_t count)
+static void pack_task(const char *const *values, size_t width, struct buffer *scratch,
+                      struct buffer *frames)
 {
-    for (size_t i = 0; i < count; i++)
-        buffer_add(input, values[i], strlen(values[i]) + 1);
+    buffer_clear(scratch);
+    for (size_t i = 0; i < width; i++)
+        args_add(scratch, values[i], strlen(values[i]), i == 0);
+    Wire__Task task = WIRE__TASK__INIT;
+    task.args = (ProtobufCBinaryData){scratch->size, (uint8_t *)scratch->data};
+    Wire__Offer offer = WIRE__OFFER__INIT;
+    offer.tasks = (Wire__Task *[]){&task};
+    offer.n_tasks = 1;
+    proto_pack_frame(MESSAGE(OFFER, offer, &offer), frames);
+}
+
+static void pack_seal(struct buffer *frames)
+{
+    Wire__Offer offer = WIRE__OFFER__INIT;
+    offer.seal = true;
+    proto_pack_frame(MESSAGE(OFFER, offer, &offer), frames);
 }
 
 int muster_job_add(muster_job *job, const char *const *values)
 {
-    if (job->child.sealed) {
+    if (job->sealed) {
         error_format(api_error(), "the job is sealed, so it takes no more tasks");
         return -1;
     }
-    add_values(&job->child.input, values, job->child.width);
+    pack_task(values, job->width, &job->scratch, &job->child.input);
     job->tasks++;
     return 0;
 }
 
 void muster_job_seal(muster_job *job)
 {
-    job->child.sealed = true;
+    if (!job->sealed)
+        pack_seal(&job->child.input);
+    job->sealed = true;
+}
+
+static void add_output(struct buffer *bytes, const Wire__Output *output)
+{
+    if (output)
+        buffer_add(bytes, output->data.data, output->data.len);
+}
+
+/* NULL if the child has no more. */
+static const struct muster_result *receive_result(muster_job *job)
+{
+    for (;;) {
+        proto_free(job->message);
+        job->message = job_child_receive(&job->child);
+        if (!job->message)
+            return NULL;
+        if (job->message->body_case != WIRE__MESSAGE__BODY_PIECE)
+            continue;
+        const Wire__Piece *piece = job->message->piece;
+        if (piece->chunk) {
+            add_output(&job->result.out, piece->chunk->out);
+            add_output(&job->result.err, piece->chunk->err);
+        } else if (piece->task && piece->result) {
+            add_output(&job->result.out, piece->result->out);
+            add_output(&job->result.err, piece->result->err);
+            return job_result_finish(&job->result, piece->task, piece->result);
+        }
+    }
 }
 
 const struct muster_result *muster_job_next(muster_job *job)
 {
-    if (job->over || (!job->child.sealed && job->results >= job->tasks))
+    if (job->over || (!job->sealed && job->results >= job->tasks))
         return NULL;
-    char *line = job_child_line(&job->child);
-    job->garbled = line && !job_row_parse(&job->row, line);
-    job->over = !line || job->garbled;
+    job_result_begin(&job->result);
+    const struct muster_result *result =
+        job->reader ? job_reader_next(job->reader, &job->result) : receive_result(job);
+    job->over = !result;
     job->results += !job->over;
-    return job->over ? NULL : &job->row.result;
+    return result;
+}
+
+static int close_child(muster_job *job)
+{
+    const bool garbled = job->child.garbled;
+    const bool cut_off = garbled || (!job->over && job->results < job->tasks);
+    if (cut_off) {
+        kill(job->child.pid, SIGTERM);
+        buffer_clear(&job->child.input);
+    } else {
+        muster_job_seal(job);
+    }
+    const int status = job_child_finish(&job->child);
+    if (garbled)
+        error_format(api_error(), "the muster on PATH has sent something other than results");
+    else if (cut_off)
+        error_format(api_error(), "the job was cancelled, since it was closed early");
+    return cut_off ? -1 : status;
 }
 
 int muster_job_close(muster_job *job)
 {
     if (!job)
         return -1;
-    const bool opened = job->known_status >= 0;
-    const bool cut_off = job->garbled || (!job->over && (opened || job->results < job->tasks));
-    if (cut_off) {
-        kill(job->child.pid, SIGTERM);
-        buffer_clear(&job->child.input);
-    }
-    muster_job_seal(job);
-    int status = job_child_finish(&job->child);
-    if (job->garbled)
-        error_format(api_error(), "muster printed something other than results; see its options");
-    else if (cut_off && !opened)
-        error_format(api_error(), "the job was cancelled, since it was closed early");
-    if (job->garbled || (cut_off && !opened))
-        status = -1;
-    else if (opened && (cut_off || status == 0))
-        status = job->known_status;
-    free(job->row.values);
+    const int status = job->reader ? job_reader_close(job->reader) : close_child(job);
+    job_result_free(&job->result);
+    proto_free(job->message);
+    buffer_free(&job->scratch);
     free(job);
     return status;
 }
 
 /* In a file, so that the job has the whole list even if this program dies. -1 on failure. */
-static int write_list(const char *const *values, size_t count)
+static int write_list(const char *const *values, size_t width, size_t count)
 {
-    struct buffer list = {0};
-    add_values(&list, values, count);
+    struct buffer list = {0}, scratch = {0};
+    for (size_t i = 0; i < count; i++)
+        pack_task(values + i * width, width, &scratch, &list);
+    pack_seal(&list);
     int fd = memfd_create("tasks", MFD_CLOEXEC);
     if (fd < 0 || !file_write_all(fd, list.data, list.size) || lseek(fd, 0, SEEK_SET) != 0) {
         error_format_errno(api_error(), "cannot keep the list of tasks");
         file_close(&fd);
     }
+    buffer_free(&scratch);
     buffer_free(&list);
     return fd;
 }
@@ -133,38 +185,35 @@ static int write_list(const char *const *values, size_t count)
 int64_t muster_job_submit(const char *const *arguments, size_t width, const char *const *values,
                           size_t count, FILE *messages)
 {
-    static const char *const own[] = {"muster", "submit", "--plain", "-0", NULL};
-    const int list = write_list(values, count * width);
+    const int list = write_list(values, width, count);
     if (list < 0)
         return -1;
     struct job_child child;
-    const bool started = launch(&child, own, arguments, width, list, messages);
+    const bool started = launch(&child, "submit", arguments, width, list, messages);
     close(list);
     if (!started)
         return -1;
-    const char *line = job_child_line(&child);
-    const int64_t number = line ? strtoll(line, NULL, 10) : 0;
+    Wire__Message *message = job_child_receive(&child);
+    const bool stored = message && message->body_case == WIRE__MESSAGE__BODY_STORED;
+    const int64_t number = stored ? (int64_t)message->stored->job : -1;
+    proto_free(message);
     if (job_child_finish(&child) < 0)
         return -1;
-    if (number <= 0)
-        error_format(api_error(), "muster printed no job's number; see its options");
-    return number > 0 ? number : -1;
+    if (!stored)
+        error_format(api_error(), "muster gave no job's number; see its options");
+    return number;
 }
 
 muster_job *muster_job_open(int64_t number, FILE *messages)
 {
-    char name[32];
-    snprintf(name, sizeof name, "%" PRId64, number);
-    struct job_child child;
-    struct words argv = words_of((const char *[]){"muster", "wait", name, NULL});
-    const int status = job_child_start(&child, &argv, -1, messages) ? job_child_finish(&child) : -1;
-    if (status < 0)
+    if (number <= 0) {
+        error_format(api_error(), "there is no job %" PRId64 "; they count from 1", number);
         return NULL;
-    argv = words_of((const char *[]){"muster", "output", "--json", name, NULL});
-    if (!job_child_start(&child, &argv, -1, messages))
+    }
+    struct job_reader *reader = job_reader_open((uint64_t)number, messages);
+    if (!reader)
         return NULL;
     muster_job *job = alloc_zeroed(1, sizeof *job);
-    *job = (struct muster_job){.child = child, .known_status = status};
-    muster_job_seal(job);
+    *job = (struct muster_job){.reader = reader, .sealed = true};
     return job;
 }

@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "wire/proto.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +17,7 @@
 #include <unistd.h>
 
 enum {
-    /* A socket takes this much whole or not at all. */
-    SEND_BYTES = 32768,
+
     READ_BYTES = 65536,
     REMARKS_BYTES = 4096,
     ERROR_STATUS = 255,
@@ -70,7 +70,7 @@ static int spawn(struct job_child *child, char *const *argv, const int *far, int
 
 bool job_child_start(struct job_child *child, struct words *argv, int input, FILE *messages)
 {
-    *child = (struct job_child){.fds = {-1, -1, -1}, .messages = messages, .width = 1};
+    *child = (struct job_child){.fds = {-1, -1, -1}, .messages = messages};
     int far[3] = {-1, -1, -1};
     int code = open_ends(child, far);
     if (code == 0)
@@ -85,22 +85,10 @@ bool job_child_start(struct job_child *child, struct words *argv, int input, FIL
     return code == 0 || fail_errno(api_error(), "cannot start muster, which must be on PATH");
 }
 
-/* Whole tasks where they fit, so that a crash of this program cuts no value short. */
-static size_t next_part_bytes(const struct job_child *child)
-{
-    const char *start = child->input.data + child->sent_bytes;
-    const size_t most = MIN(child->input.size - child->sent_bytes, SEND_BYTES);
-    size_t whole = 0;
-    for (size_t at = 0, values = 0; at < most; at++)
-        if (start[at] == '\0' && ++values % child->width == 0)
-            whole = at + 1;
-    return whole ? whole : most;
-}
-
 static void send_input(struct job_child *child)
 {
     const ssize_t sent = send(child->fds[0], child->input.data + child->sent_bytes,
-                              next_part_bytes(child), MSG_DONTWAIT | MSG_NOSIGNAL);
+                              child->input.size - child->sent_bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         file_close(&child->fds[0]);
     child->sent_bytes += (size_t)MAX(sent, 0);
@@ -132,8 +120,7 @@ static void hear_remarks(struct job_child *child)
 static void pump(struct job_child *child)
 {
     const bool sending = child->input.size > 0;
-    if (!sending && child->sealed)
-        file_close(&child->fds[0]);
+
     struct pollfd watched[] = {{sending ? child->fds[0] : -1, POLLOUT, 0},
                                {child->fds[1], POLLIN, 0},
                                {child->fds[2], POLLIN, 0}};
@@ -147,23 +134,26 @@ static void pump(struct job_child *child)
         hear_remarks(child);
 }
 
-char *job_child_line(struct job_child *child)
+Wire__Message *job_child_receive(struct job_child *child)
 {
     struct buffer *output = &child->output;
-    for (size_t searched = child->read_bytes;; pump(child)) {
-        char *end = memchr(buffer_text(output) + searched, '\n', output->size - searched);
-        if (end) {
-            char *line = output->data + child->read_bytes;
-            child->read_bytes = (size_t)(end + 1 - output->data);
-            *end = '\0';
-            return line;
+    for (;; pump(child)) {
+        const char *frame = buffer_text(output) + child->read_bytes;
+        const size_t unread = output->size - child->read_bytes;
+        if (unread >= PROTO_FRAME_HEADER_BYTES &&
+            unread - PROTO_FRAME_HEADER_BYTES >= proto_frame_size(frame)) {
+            const size_t size = proto_frame_size(frame);
+            child->read_bytes += PROTO_FRAME_HEADER_BYTES + size;
+            Wire__Message *message =
+                proto_unpack(&wire__message__descriptor, frame + PROTO_FRAME_HEADER_BYTES, size);
+            child->garbled = !message;
+            return message;
         }
         if (child->fds[1] < 0)
             return NULL;
         if (child->read_bytes)
             buffer_drop_front(output, child->read_bytes);
         child->read_bytes = 0;
-        searched = output->size;
     }
 }
 

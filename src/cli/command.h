@@ -50,4 +50,5 @@ int command_agent(size_t count, char *const *argv);
 int command_up(size_t count, char *const *argv);
 int command_down(size_t count, char *const *argv);
 int command_enlist(size_t count, char *const *argv);
+int command_embedded(size_t count, char *const *argv);
 int command_sim(size_t count, char *const *argv);

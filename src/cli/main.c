@@ -54,6 +54,7 @@ static const struct command commands[] = {
     {"down", command_down, "stop what up started"},
     {"agent", command_agent, NULL},
     {"enlist", command_enlist, NULL},
+    {"embedded", command_embedded, NULL},
 };
 
 static void describe(struct buffer *text)

@@ -64,15 +64,6 @@ static void name_faulty_nodes(struct session *session, uint64_t job)
     proto_free(page);
 }
 
-/* Whoever stopped the job knows that it is not whole, but a script that waits for it does not. */
-static int conclude(const Wire__JobView *job)
-{
-    const int status = pool_job_conclude(job, true);
-    if (status || job->cause != WIRE__ENDED__CAUSE__STOPPED || !pool_job_say_unfinished(job))
-        return status;
-    return CONSOLE_FAILED;
-}
-
 int command_wait(size_t count, char *const *argv)
 {
     struct flags flags = {.command = "wait", .usage = usage};
@@ -89,7 +80,7 @@ int command_wait(size_t count, char *const *argv)
     if (end)
         name_faulty_nodes(&session, job);
     session_close(&session);
-    const int status = end ? conclude(end) : console_fail(&error);
+    const int status = end ? pool_job_waiter_status(end, &error) : -1;
     proto_free(end);
-    return status;
+    return status < 0 ? console_fail(&error) : status;
 }

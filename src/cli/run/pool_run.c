@@ -4,6 +4,7 @@
 #include "cli/run/pool_resume.h"
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
+#include "client/output/result_stream.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/submission.h"
 #include "host/clock.h"
@@ -276,6 +277,10 @@ static int conclude_submission(const struct pool_run *pool_run)
         console_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
                     "add -N0 and ::: 1",
                     job);
+    const int result_fd = pool_run->plan->presenter.result_fd;
+    struct error error;
+    if (result_fd)
+        return result_stream_write_job(result_fd, job, &error) ? 0 : console_fail(&error);
     return console_print_format("%" PRIu64 "\n", job);
 }
 

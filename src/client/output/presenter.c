@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "client/output/dissent.h"
 #include "client/output/drive_results.h"
+#include "client/output/result_stream.h"
 #include "client/output/unpacker.h"
 #include "host/guardian/capture.h"
 #include "input/template/quote.h"
@@ -96,15 +97,24 @@ static bool print(struct presenter *presenter, int fd, const struct record_outpu
     return printed;
 }
 
+bool presenter_walk(struct store *store, const Wire__Output *output, record_visitor *visit,
+                    void *context, struct error *error)
+{
+    char *path = output ? store_locate(store, output->blob) : NULL;
+    const struct record_output place = output_of(output, path, NULL);
+    const bool walked = output && output->blob && !path
+                            ? fail(error, "a task's output is missing from the temporary store")
+                            : record_output_walk(&place, visit, context, error);
+    free(path);
+    return walked;
+}
+
 bool presenter_print(struct presenter *presenter, int fd, const Wire__Output *output,
                      struct error *error)
 {
-    char *path = stored_path_of(presenter, output);
-    const struct record_output place = output_of(output, path, NULL);
-    const bool printed = output && output->blob && !path
-                             ? fail(error, "a task's output is missing from the temporary store")
-                             : print(presenter, fd, &place, error);
-    free(path);
+    struct outlet outlet = standard_outlet(fd);
+    const bool printed = presenter_walk(presenter->store, output, pour, &outlet, error);
+    presenter->reader_gone = outlet.reader_gone;
     return printed;
 }
 
@@ -163,6 +173,11 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
 static bool write_outputs(struct presenter *presenter, const struct record *record,
                           struct error *error)
 {
+    if (presenter->result_fd) {
+        const bool sent = result_stream_write(presenter->result_fd, record, error);
+        presenter->reader_gone = !sent && errno == EPIPE;
+        return sent;
+    }
     if (presenter->results)
         return save_as_results(presenter, record, error);
     if (presenter->drive_results)
@@ -275,7 +290,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
            !result->n_copies && !dissent_is_due(result) && !presenter->joblog &&
            !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
-           !presenter->drive_results;
+           !presenter->drive_results && !presenter->result_fd;
 }
 
 void presenter_free(struct presenter *presenter)

@@ -33,6 +33,9 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
 /* Writes the task's command on a line; on standard output, behind its tag. */
 bool presenter_announce(const struct presenter *presenter, int fd,
                         const struct template_values *values, struct error *error);
+/* Visits the bytes of one output of a result, wherever they are kept. The output may be NULL. */
+bool presenter_walk(struct store *store, const Wire__Output *output, record_visitor *visit,
+                    void *context, struct error *error);
 /* Writes one output of a result, which may be NULL, to standard output or standard error as it is.
  * Of the presenter it needs only the store. */
 bool presenter_print(struct presenter *presenter, int fd, const Wire__Output *output,

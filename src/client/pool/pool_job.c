@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 bool pool_job_parse_id(const char *text, uint64_t *id)
@@ -20,31 +21,43 @@ static bool lacks_list(const Wire__JobView *job)
     return job->ended && job->lacks_items && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
 }
 
-void pool_job_say_missing(const Wire__JobView *job)
+static bool fail_missing(const Wire__JobView *job, struct error *error)
 {
     const uint64_t tasks = job->received;
-    struct buffer text = {0};
-    buffer_format(&text, "job %" PRIu64 " is incomplete: it has only %" PRIu64 " task%s", job->id,
-                  tasks, text_plural(tasks));
+    char total[32] = "";
     if (job->total > tasks)
-        buffer_format(&text, " of %" PRIu64, job->total);
-    console_say("%s, and the rest of its list is missing because its submitter never sent it; to "
-                "supply that, repeat the command that submitted it, with --resume",
-                text.data);
-    buffer_free(&text);
+        snprintf(total, sizeof total, " of %" PRIu64, job->total);
+    return fail(error,
+                "job %" PRIu64 " is incomplete: it has only %" PRIu64
+                " task%s%s, and the rest of its list is missing because its submitter never sent "
+                "it; to supply that, repeat the command that submitted it, with --resume",
+                job->id, tasks, text_plural(tasks), total);
 }
 
-bool pool_job_say_unfinished(const Wire__JobView *job)
+void pool_job_say_missing(const Wire__JobView *job)
 {
-    const uint64_t left = job->received - job->done - job->failed;
+    struct error error;
+    fail_missing(job, &error);
+    console_fail(&error);
+}
+
+/* False if the ended job has work left. */
+static bool check_finished(const Wire__JobView *job, struct error *error)
+{
     if (job->lacks_items)
-        pool_job_say_missing(job);
-    else if (left || !job->sealed)
-        console_say("job %" PRIu64
-                    " ended as %s before all its tasks had run; `muster retry %" PRIu64
-                    "` runs the rest",
-                    job->id, pool_job_state(job), job->id);
-    return left || !job->sealed;
+        return fail_missing(job, error);
+    return (job->sealed && job->received == job->done + job->failed) ||
+           fail(error,
+                "job %" PRIu64 " ended as %s before all its tasks had run; `muster retry %" PRIu64
+                "` runs the rest",
+                job->id, pool_job_state(job), job->id);
+}
+
+void pool_job_say_unfinished(const Wire__JobView *job)
+{
+    struct error error;
+    if (!check_finished(job, &error))
+        console_fail(&error);
 }
 
 const char *pool_job_state(const Wire__JobView *job)
@@ -74,20 +87,32 @@ void pool_job_say_left(uint64_t job)
                 job);
 }
 
+/* False if the ended job could not be carried out. */
+static bool check_carried_out(const Wire__JobView *job, struct error *error)
+{
+    if (lacks_list(job))
+        return fail_missing(job, error);
+    if (job->trouble[0])
+        return fail(error, "%s", job->trouble);
+    return job->cause != WIRE__ENDED__CAUSE__CANCELLED ||
+           fail(error, "job %" PRIu64 " was cancelled", job->id);
+}
+
+/* Whoever stopped the job knows that it is not whole, but a script that waits for it does not. */
+int pool_job_waiter_status(const Wire__JobView *job, struct error *error)
+{
+    const int status = (int)(job->exit_status & 255);
+    const bool sound =
+        check_carried_out(job, error) &&
+        (status || job->cause != WIRE__ENDED__CAUSE__STOPPED || check_finished(job, error));
+    return sound ? status : -1;
+}
+
 int pool_job_conclude(const Wire__JobView *job, bool quiet)
 {
-    if (lacks_list(job)) {
-        pool_job_say_missing(job);
-        return CONSOLE_FAILED;
-    }
-    if (job->trouble[0]) {
-        console_say("%s", job->trouble);
-        return CONSOLE_FAILED;
-    }
-    if (job->cause == WIRE__ENDED__CAUSE__CANCELLED) {
-        console_say("job %" PRIu64 " was cancelled", job->id);
-        return CONSOLE_FAILED;
-    }
+    struct error error;
+    if (!check_carried_out(job, &error))
+        return console_fail(&error);
     if (job->failed && !quiet && isatty(STDERR_FILENO))
         console_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster status %" PRIu64
                     "` lists them, and `muster retry %" PRIu64 "` runs them again",

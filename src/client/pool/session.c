@@ -211,10 +211,11 @@ static bool open_loop(struct session *session, struct error *error)
     return true;
 }
 
-static bool open_session(struct session *session, bool patient, bool deaf, struct error *error)
+static bool open_session(struct session *session, struct session settings, struct error *error)
 {
     static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
-    *session = (struct session){.signals = -1, .patient = patient, .deaf = deaf};
+    *session = settings;
+    session->signals = -1;
     pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
     sigaction(SIGHUP, NULL, &session->old_hangup);
     char *directory = home_find_pool(&session->local);
@@ -234,17 +235,24 @@ static bool open_session(struct session *session, bool patient, bool deaf, struc
 
 bool session_open(struct session *session, struct error *error)
 {
-    return open_session(session, false, false, error);
+    return open_session(session, (struct session){0}, error);
 }
 
 bool session_open_deaf(struct session *session, struct error *error)
 {
-    return open_session(session, false, true, error);
+    return open_session(session, (struct session){.deaf = true}, error);
 }
 
 bool session_open_patiently(struct session *session, struct error *error)
 {
-    return open_session(session, true, false, error);
+    return open_session(session, (struct session){.patient = true}, error);
+}
+
+bool session_open_embedded(struct session *session, const struct session_hooks *hooks,
+                           struct error *error)
+{
+    return open_session(session, (struct session){.hooks = *hooks, .patient = true, .deaf = true},
+                        error);
 }
 
 static void send_transfer(void *context, uint64_t peer, const Wire__Transfer *transfer, bool bulk)

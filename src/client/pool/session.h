@@ -75,6 +75,9 @@ bool session_open(struct session *session, struct error *error);
 bool session_open_patiently(struct session *session, struct error *error);
 /* As session_open(), for a program that handles its own signals, and ignores SIGPIPE. */
 bool session_open_deaf(struct session *session, struct error *error);
+/* Both deaf and patient, with hooks from the start, so that it prints nothing. */
+bool session_open_embedded(struct session *session, const struct session_hooks *hooks,
+                           struct error *error);
 /* Gives it a temporary store, and a blob transfer. tmpdir may be NULL. */
 bool session_open_store(struct session *session, const char *tmpdir, struct error *error);
 /* The first half of closing: it ends the loop and releases every fetch, but leaves the store. */

@@ -1,0 +1,135 @@
+/* muster embedded run|submit [OPTION]... COMMAND: the child process of <muster/job.h>, as
+ * api/job_child.h describes it. It is `run` or `submit`, with frames in place of text. */
+#include "base/console.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "input/args.h"
+#include "spec/options/options.h"
+#include "wire/message.h"
+#include "wire/proto.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 65536 };
+
+/* Turns the program's offers into the run's list, so that every option for items applies. */
+struct offer_relay {
+    int offers_fd;
+    int list_fd;
+    bool sealed;
+};
+
+/* Adds the offer's values to the list, each with a NUL. False if the bytes are no offer. */
+static bool take_offer(struct offer_relay *relay, const char *bytes, size_t size,
+                       struct buffer *list)
+{
+    Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
+    const Wire__Offer *offer =
+        message && message->body_case == WIRE__MESSAGE__BODY_OFFER ? message->offer : NULL;
+    for (size_t i = 0; offer && i < offer->n_tasks; i++) {
+        struct args rest = {(const char *)offer->tasks[i]->args.data, offer->tasks[i]->args.len};
+        for (const char *value; (value = args_next_value(&rest));)
+            buffer_add(list, value, strlen(value) + 1);
+    }
+    const bool taken = offer;
+    relay->sealed = taken && offer->seal;
+    proto_free(message);
+    return taken;
+}
+
+/* Takes the whole frames off the front. */
+static bool take_frames(struct offer_relay *relay, struct buffer *frames, struct buffer *list)
+{
+    size_t at = 0;
+    while (!relay->sealed && frames->size - at >= PROTO_FRAME_HEADER_BYTES) {
+        const size_t size = proto_frame_size(frames->data + at);
+        if (frames->size - at - PROTO_FRAME_HEADER_BYTES < size)
+            break;
+        if (!take_offer(relay, frames->data + at + PROTO_FRAME_HEADER_BYTES, size, list))
+            return false;
+        at += PROTO_FRAME_HEADER_BYTES + size;
+    }
+    buffer_drop_front(frames, at);
+    return true;
+}
+
+static void *relay_offers(void *context)
+{
+    struct offer_relay *relay = context;
+    struct buffer frames = {0}, list = {0};
+    for (bool going = true; going && !relay->sealed; buffer_clear(&list)) {
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            read(relay->offers_fd, buffer_reserve(&frames, READ_BYTES), READ_BYTES));
+        if (got > 0)
+            buffer_resize(&frames, frames.size + (size_t)got);
+        going = got > 0 && take_frames(relay, &frames, &list) &&
+                file_write_all(relay->list_fd, list.data, list.size);
+    }
+    buffer_free(&frames);
+    buffer_free(&list);
+    /* Not close(), since the guardian is forked with a copy. If the program has died, the run finds
+     * that out when it sends its next result. */
+    shutdown(relay->list_fd, SHUT_WR);
+    return NULL;
+}
+
+/* Moves the program's sockets off the standard streams. The run then reads its list from a socket,
+ * and what it prints is dropped. */
+static bool take_streams(struct offer_relay *relay, int *result_fd, struct error *error)
+{
+    int list[2];
+    relay->offers_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    *result_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (relay->offers_fd < 0 || *result_fd < 0 || null < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, list) != 0 ||
+        dup2(list[0], STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+        return fail_errno(error, "cannot connect to the program");
+    close(null);
+    close(list[0]);
+    relay->list_fd = list[1];
+    /* The run reads its signals from a descriptor, so no thread may take one. */
+    sigset_t all, old_mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
+    pthread_t thread;
+    const int code = pthread_create(&thread, NULL, relay_offers, relay);
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    errno = code;
+    return code == 0 ? pthread_detach(thread) == 0 : fail_errno(error, "cannot start a thread");
+}
+
+static bool check_options(const struct options *options, struct error *error)
+{
+    return (options->action == OPTIONS_RUN && !options->dry_run && !options->results &&
+            !options->files && !(options->joblog && strcmp(options->joblog, "-") == 0)) ||
+           fail(error, "with these options, muster would print something other than results");
+}
+
+int command_embedded(size_t count, char *const *argv)
+{
+    static struct offer_relay relay; /* its thread may outlive this call */
+    if (!count || (strcmp(argv[0], "run") != 0 && strcmp(argv[0], "submit") != 0)) {
+        console_say("`muster embedded` is for programs that use <muster/job.h>");
+        return CONSOLE_FAILED;
+    }
+    struct error error;
+    struct options *options = options_parse(count - 1, argv + 1, &error);
+    if (!options)
+        return console_fail(&error);
+    if (!check_options(options, &error) ||
+        !take_streams(&relay, &options->drive.result_fd, &error)) {
+        options_free(options);
+        return console_fail(&error);
+    }
+    options->submit = strcmp(argv[0], "submit") == 0;
+    options->job.capture = WIRE__JOB__CAPTURE__GROUP;
+    return command_run_parsed(options, count - 1, argv + 1);
+}
