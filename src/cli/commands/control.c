@@ -7,6 +7,7 @@
 #include "spec/options/flags.h"
 #include "spec/plan/retry.h"
 #include "wire/proto.h"
+#include <stdio.h>
 
 static bool ask(struct session *session, Wire__Request request, struct error *error)
 {
@@ -57,15 +58,14 @@ static int send_order(const struct flags *flags, const Wire__Steer *order)
 static int steer_job(const char *name, const char *meaning, Wire__Steer__Action action,
                      size_t count, char *const *argv)
 {
-    struct buffer usage = {0};
-    buffer_format(&usage, "Usage: muster %s JOB\n\n%s\n\nExample: muster %s 12\n", name, meaning,
-                  name);
-    struct flags flags = {.command = name, .usage = usage.data};
+    char synopsis[32], example[48];
+    snprintf(synopsis, sizeof synopsis, "muster %s JOB", name);
+    snprintf(example, sizeof example, "Example: muster %s 12", name);
+    struct flags flags = {name, .help = &(struct flags_help){synopsis, meaning, example}};
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = action;
     if (job_operand_parse(&flags, count, argv, &order.job))
         flags.status = send_order(&flags, &order);
-    buffer_free(&usage);
     return flags.status;
 }
 
@@ -90,7 +90,7 @@ int command_resume(size_t count, char *const *argv)
 int command_retry(size_t count, char *const *argv)
 {
     return steer_job("retry",
-                     "Runs an ended job's failed and unfinished tasks again, with their input\n"
+                     "Runs an ended job's failed and unfinished tasks again, with their input "
                      "files as they are now.",
                      WIRE__STEER__ACTION__RETRY, count, argv);
 }
@@ -103,16 +103,16 @@ int command_remove(size_t count, char *const *argv)
 
 int command_drain(size_t count, char *const *argv)
 {
-    static const char usage[] = "Usage: muster drain NODE [--undo]\n"
-                                "\n"
-                                "Lets a node finish its running tasks, and gives it no more.\n"
-                                "\n"
-                                "  --undo   give it tasks again\n"
-                                "\n"
-                                "Example: muster drain lab7\n";
+    static const struct flags_help help = {
+        .synopsis = "muster drain NODE [--undo]",
+        .description = "Lets a node finish its running tasks, and gives it no more.",
+        .epilogue = "Example: muster drain lab7"};
     bool undo = false;
-    struct flags flags = {"drain", usage, .min_operands = 1, .max_operands = 1,
-                          .list = (const struct flag[]){{"--undo", .given = &undo}, {0}}};
+    struct flags flags = {"drain", .help = &help, .min_operands = 1, .max_operands = 1,
+                          .list = (const struct flag[]){
+                              {"--undo", NULL, "give it tasks again", .given = &undo},
+                              {0},
+                          }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     Wire__Steer order = WIRE__STEER__INIT;
@@ -123,14 +123,12 @@ int command_drain(size_t count, char *const *argv)
 
 int command_revoke(size_t count, char *const *argv)
 {
-    static const char usage[] =
-        "Usage: muster revoke NODE\n"
-        "\n"
-        "Puts a worker or a user out of the pool. A worker's tasks run elsewhere. It can come\n"
-        "back only with a token that is still valid.\n"
-        "\n"
-        "Example: muster revoke lab7\n";
-    struct flags flags = {"revoke", usage, .min_operands = 1, .max_operands = 1};
+    static const struct flags_help help = {
+        .synopsis = "muster revoke NODE",
+        .description = "Puts a worker or a user out of the pool. A worker's tasks run elsewhere. "
+                       "It can come back only with a token that is still valid.",
+        .epilogue = "Example: muster revoke lab7"};
+    struct flags flags = {"revoke", .help = &help, .min_operands = 1, .max_operands = 1};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     Wire__Request request = session_request(WIRE__REQUEST__KIND__REVOKE, 0);

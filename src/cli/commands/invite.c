@@ -8,16 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] =
-    "Usage: muster invite [OPTION]...\n"
-    "\n"
-    "Prints a token for `muster join` or `muster login`. Keep it as you would a password.\n"
-    "\n"
-    "  --role worker|user  a worker runs tasks (default); a user also submits and reads jobs\n"
-    "  --uses N            how many may use it (default: any number)\n"
-    "  --expires DURATION  how long it can be used, or `never` (default 1d)\n"
-    "\n"
-    "Example: muster invite --role user --uses 1 --expires 1h\n";
+static const struct flags_help help = {
+    .synopsis = "muster invite [OPTION]...",
+    .description =
+        "Prints a token for `muster join` or `muster login`. Keep it as you would a password.",
+    .epilogue = "Example: muster invite --role user --uses 1 --expires 1h"};
 
 static char *invite(const char *role, const char *uses, const char *expires, struct error *error)
 {
@@ -40,11 +35,16 @@ static char *invite(const char *role, const char *uses, const char *expires, str
 int command_invite(size_t count, char *const *argv)
 {
     const char *role = "worker", *uses = NULL, *expires = "1d";
-    struct flags flags = {"invite", usage,
-                          .list = (const struct flag[]){{"--role", .value = &role},
-                                                        {"--uses", .value = &uses},
-                                                        {"--expires", .value = &expires},
-                                                        {0}}};
+    struct flags flags = {
+        "invite", .help = &help,
+        .list = (const struct flag[]){
+            {"--role", "worker|user",
+             "a worker runs tasks (default); a user also submits and reads jobs", .value = &role},
+            {"--uses", "N", "how many may use it (default: any number)", .value = &uses},
+            {"--expires", "DURATION", "how long it can be used, or `never` (default 1d)",
+             .value = &expires},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     struct error error;

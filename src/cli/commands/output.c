@@ -20,24 +20,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char output_usage[] =
-    "Usage: muster output JOB [SEQ] [OPTION]...\n"
-    "\n"
-    "Prints the accepted output of a pool's job, in input order, or that of task number SEQ.\n"
-    "\n"
-    "  --failed       only of the tasks that failed\n"
-    "  --stderr       their standard error, in place of their standard output\n"
-    "  --stage NAME   of that stage, in place of the last; --failed covers them all\n"
-    "  --json         a line for each task, with its values, exit status and both outputs\n"
-    "\n"
-    "Example: muster output 12 --failed --stderr\n";
+static const struct flags_help output_help = {
+    .synopsis = "muster output JOB [SEQ] [OPTION]...",
+    .description =
+        "Prints the accepted output of a pool's job, in input order, or that of task number SEQ.",
+    .epilogue = "Example: muster output 12 --failed --stderr"};
 
-static const char fetch_usage[] =
-    "Usage: muster fetch JOB [DIR]\n"
-    "\n"
-    "Writes the files that a job's tasks returned into DIR, or the current directory.\n"
-    "\n"
-    "Example: muster fetch 12 results\n";
+static const struct flags_help fetch_help = {
+    .synopsis = "muster fetch JOB [DIR]",
+    .description =
+        "Writes the files that a job's tasks returned into DIR, or the current directory.",
+    .epilogue = "Example: muster fetch 12 results"};
 
 struct walk {
     struct session session;
@@ -188,12 +181,18 @@ int command_output(size_t count, char *const *argv)
     struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
     bool failed_only = false, json = false;
     const char *stage = "";
-    struct flags flags = {"output", output_usage, .max_operands = 2,
-                          .list = (const struct flag[]){{"--failed", .given = &failed_only},
-                                                        {"--stderr", .given = &walk.wants_stderr},
-                                                        {"--json", .given = &json},
-                                                        {"--stage", .value = &stage},
-                                                        {0}}};
+    struct flags flags = {
+        "output", .help = &output_help, .max_operands = 2,
+        .list = (const struct flag[]){
+            {"--failed", NULL, "only of the tasks that failed", .given = &failed_only},
+            {"--stderr", NULL, "their standard error, in place of their standard output",
+             .given = &walk.wants_stderr},
+            {"--json", NULL, "a line for each task, with its values, exit status and both outputs",
+             .given = &json},
+            {"--stage", "NAME", "of that stage, in place of the last; --failed covers them all",
+             .value = &stage},
+            {0},
+        }};
     if (!job_operand_parse(&flags, count, argv, &walk.request.job))
         return flags.status;
     if (flags.operands[1] && !pool_job_parse_id(flags.operands[1], &walk.request.seq)) {
@@ -214,7 +213,7 @@ int command_output(size_t count, char *const *argv)
 int command_fetch(size_t count, char *const *argv)
 {
     struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
-    struct flags flags = {"fetch", fetch_usage, .max_operands = 2};
+    struct flags flags = {"fetch", .help = &fetch_help, .max_operands = 2};
     if (!job_operand_parse(&flags, count, argv, &walk.request.job))
         return flags.status;
     walk.request.every_stage = true;

@@ -22,16 +22,13 @@
 
 enum { SHOWN_COMMAND_BYTES = 60 };
 
-static const char usage[] =
-    "Usage: muster status [JOB | RUN] [--json]\n"
-    "\n"
-    "Lists the pool's jobs, then the local runs, each newest first. Given an id from that list,\n"
-    "or the path of a ledger, it shows that one and its failed tasks.\n"
-    "\n"
-    "  --json   print JSON\n"
-    "\n"
-    "Example, which prints the id of the newest run:\n"
-    "  muster status --json | jq -r '.[0].id'\n";
+static const struct flags_help help = {
+    .synopsis = "muster status [JOB | RUN] [--json]",
+    .description =
+        "Lists the pool's jobs, then the local runs, each newest first. Given an id from that "
+        "list, or the path of a ledger, it shows that one and its failed tasks.",
+    .epilogue = "Example, which prints the id of the newest run:\n"
+                "  muster status --json | jq -r '.[0].id'"};
 
 struct status {
     const char *id;
@@ -330,8 +327,11 @@ static int show_all(const struct run_catalog *run_catalog, bool json)
 int command_status(size_t count, char *const *argv)
 {
     bool json = false;
-    struct flags flags = {"status", usage, .max_operands = 1,
-                          .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
+    struct flags flags = {"status", .help = &help, .max_operands = 1,
+                          .list = (const struct flag[]){
+                              {"--json", NULL, "print JSON", .given = &json},
+                              {0},
+                          }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const char *name = flags.operands[0];

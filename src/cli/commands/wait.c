@@ -12,13 +12,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const char usage[] =
-    "Usage: muster wait JOB\n"
-    "\n"
-    "Waits for a pool's job to end, and exits as `muster run` would, naming the first tasks that\n"
-    "failed. It rides out a lost link, and Ctrl-C leaves the job running.\n"
-    "\n"
-    "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\"\n";
+static const struct flags_help help = {
+    .synopsis = "muster wait JOB",
+    .description =
+        "Waits for a pool's job to end, and exits as `muster run` would, naming the first tasks "
+        "that failed. It rides out a lost link, and Ctrl-C leaves the job running.",
+    .epilogue = "Example: job=$(muster submit gzip ::: *.log) && muster wait \"$job\""};
 
 static bool say_stall(void *context, const char *text, bool hopeless, struct error *error)
 {
@@ -66,7 +65,7 @@ static void name_faulty_nodes(struct session *session, uint64_t job)
 
 int command_wait(size_t count, char *const *argv)
 {
-    struct flags flags = {.command = "wait", .usage = usage};
+    struct flags flags = {.command = "wait", .help = &help};
     uint64_t job;
     if (!job_operand_parse(&flags, count, argv, &job))
         return flags.status;

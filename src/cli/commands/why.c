@@ -9,13 +9,9 @@
 #include "spec/options/flags.h"
 #include "wire/proto.h"
 
-static const char usage[] = "Usage: muster why JOB [--json]\n"
-                            "\n"
-                            "Gives each reason that a job's tasks wait.\n"
-                            "\n"
-                            "  --json   print JSON\n"
-                            "\n"
-                            "Example: muster why 12\n";
+static const struct flags_help help = {.synopsis = "muster why JOB [--json]",
+                                       .description = "Gives each reason that a job's tasks wait.",
+                                       .epilogue = "Example: muster why 12"};
 
 static json_t *as_json(const char *id, const Wire__Response *response)
 {
@@ -38,8 +34,11 @@ static void add_lines(const Wire__Response *response, struct buffer *text)
 int command_why(size_t count, char *const *argv)
 {
     bool json = false;
-    struct flags flags = {"why", usage,
-                          .list = (const struct flag[]){{"--json", .given = &json}, {0}}};
+    struct flags flags = {"why", .help = &help,
+                          .list = (const struct flag[]){
+                              {"--json", NULL, "print JSON", .given = &json},
+                              {0},
+                          }};
     Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
     if (!job_operand_parse(&flags, count, argv, &request.job))
         return flags.status;

@@ -22,35 +22,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: muster drive LIB.so [OPTION]... [-- ARGUMENT...]\n"
-    "\n"
-    "Runs the job that a plug-in describes; <muster/plugin.h> has its interface. The arguments\n"
-    "are the plug-in's. Driving it again delivers the stored results, and runs only the rest.\n"
-    "\n"
-    "  --pool       run on this home's pool\n"
-    "  --copies N   run each data-part on N nodes, and deliver every result\n"
-    "  --fresh      drop the stored results first\n"
-    "\n"
-    "These are as for `muster run`: -j, -S, --sshloginfile, --ssh, --agree, --compare, "
-    "--speculate,\n"
-    "--cflags, --setup, --env, --retries, --timeout, --halt, --cpus, --mem, --gpus, --need, "
-    "--have,\n"
-    "--nice, --priority, --bar and --progress.\n"
-    "\n"
-    "Example: muster drive matrix.so --pool --copies 2 -- a.txt b.txt\n";
+static const struct flags_help help = {
+    .synopsis = "muster drive LIB.so [OPTION]... [-- ARGUMENT...]",
+    .description =
+        "Runs the job that a plug-in describes; <muster/plugin.h> has its interface. The arguments "
+        "are the plug-in's. Driving it again delivers the stored results, and runs only the rest.",
+    .epilogue = "These are as for `muster run`: -j, -S, --sshloginfile, --ssh, --agree, --compare, "
+                "--speculate,\n"
+                "--cflags, --setup, --env, --retries, --timeout, --halt, --cpus, --mem, --gpus, "
+                "--need, --have,\n"
+                "--nice, --priority, --bar and --progress.\n"
+                "\n"
+                "Example: muster drive matrix.so --pool --copies 2 -- a.txt b.txt"};
 
 /* The options of `muster run` that leave a task one data-part, and its output one result. */
 static const struct {
-    const char *name;
-    enum { SWITCH, VALUE, TERM } kind; /* a term can change a result */
+    const char *name, *argument, *help; /* as in struct flag */
+    enum { SWITCH, VALUE, TERM } kind;  /* a term can change a result */
     char letter;
 } passed[] = {
-    {"--pool", .kind = SWITCH},
+    {"--pool", NULL, "run on this home's pool", .kind = SWITCH},
     {"--speculate", .kind = SWITCH},
     {"--bar", .kind = SWITCH},
     {"--progress", .kind = SWITCH},
-    {"--copies", .kind = TERM},
+    {"--copies", "N", "run each data-part on N nodes, and deliver every result", .kind = TERM},
     {"--agree", .kind = TERM},
     {"--compare", .kind = TERM},
     {"--cflags", .kind = TERM},
@@ -94,12 +89,17 @@ static bool read_flags(struct drive *drive, size_t count, char *const *argv, str
     const size_t own = flags_count_own(count, argv);
     bool given[COUNT_OF(passed)] = {0};
     struct words values[COUNT_OF(passed)] = {0};
-    struct flag list[COUNT_OF(passed) + 2] = {{"--fresh", .given = &drive->fresh}};
+    struct flag list[COUNT_OF(passed) + 2] = {
+        {"--fresh", NULL, "drop the stored results first", .given = &drive->fresh}};
     for (size_t i = 0; i < COUNT_OF(passed); i++)
-        list[i + 1] =
-            (struct flag){passed[i].name, .values = &values[i], .letter = passed[i].letter,
-                          .given = passed[i].kind == SWITCH ? &given[i] : NULL};
-    struct flags flags = {"drive", usage, list, .min_operands = 1, .max_operands = 1};
+        list[i + 1] = (struct flag){passed[i].name,
+                                    passed[i].argument,
+                                    passed[i].help,
+                                    .values = &values[i],
+                                    .letter = passed[i].letter,
+                                    .given = passed[i].kind == SWITCH ? &given[i] : NULL};
+    struct flags flags = {"drive", .help = &help, .list = list, .min_operands = 1,
+                          .max_operands = 1};
     const bool read = flags_parse(&flags, own, argv);
     *status = flags.status;
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
