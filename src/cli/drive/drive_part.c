@@ -118,7 +118,7 @@ static int run_missing(struct drive_part *part)
     struct options *options =
         write_list(part, list, &error) ? options_parse(argv.count, argv.items, &error) : NULL;
     if (options)
-        options->drive = (struct options_drive){drive->results, drive_pool_note, part};
+        options->drive = (struct options_drive){drive->results, drive_pool_note, .context = part};
     const int status = options ? command_run_quietly(options) : console_fail(&error);
     options_free(options);
     words_free(&argv);

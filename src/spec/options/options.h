@@ -21,12 +21,13 @@ enum options_action {
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
 enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
 
-/* What `muster drive` adds to a run. */
+/* What `muster drive` or `muster embedded` adds to a run. */
 struct options_drive {
     const char *drive_results; /* the directory that takes the tasks' standard output */
     /* A pool has numbered the job, and gets its tasks only after this has returned true. */
     bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
     void *context;
+    int result_fd; /* if not 0, results go there as frames: see client/output/result_stream.h */
 };
 
 /* Strings are NULL when their option was not given. */
