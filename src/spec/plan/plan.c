@@ -160,6 +160,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     if (options->dry_run)
         return true;
     presenter->drive_results = options->drive.drive_results;
+    presenter->result_fd = options->drive.result_fd;
     presenter->in_place = options->blocks.in_place;
     presenter->trace = options->trace && (plan->has_hosts || options->pool);
     presenter->files = options->files ? plan->tmpdir : NULL;
