@@ -122,10 +122,13 @@ static void list_nodes(struct peers *peers)
 {
     const struct node_hooks *hooks = &node_parts(peers->node)->hooks;
     size_t cursor = 0;
-    for (struct peer *peer; (peer = map_next(&peers->by_id, &cursor)); peer->awaits_survey = false)
+    Wire__Request request = WIRE__REQUEST__INIT;
+    for (struct peer *peer; (peer = map_next(&peers->by_id, &cursor));
+         peer->awaits_survey = false) {
+        request.id = peer->survey_request;
         if (peer->awaits_survey)
-            hooks->request(hooks->context, peer->id, peer->role,
-                           &(Wire__Request)WIRE__REQUEST__INIT);
+            hooks->request(hooks->context, peer->id, peer->role, &request);
+    }
 }
 
 void peers_act(struct peers *peers, const struct effect *effect)

@@ -30,9 +30,11 @@ static void ask(struct peers *peers, uint64_t id, enum validate_sender role,
     struct peer *peer = map_get(&peers->by_id, id);
     if (!hooks->request)
         return;
-    /* A list of the nodes waits for their latest figures. */
-    if (peer && request->kind == WIRE__REQUEST__KIND__NODES && !request->cursor && !request->room) {
+    /* A list of the nodes waits for their latest figures, unless its peer is waiting for one. */
+    if (peer && request->kind == WIRE__REQUEST__KIND__NODES && !request->cursor && !request->room &&
+        !request->withdraw && !peer->awaits_survey) {
         peer->awaits_survey = true;
+        peer->survey_request = request->id;
         node_step(peers->node, &(struct event){.kind = EVENT_SURVEY});
     } else {
         hooks->request(hooks->context, id, role, request);

@@ -16,6 +16,7 @@ struct peer {
     enum validate_sender role;
     bool held;
     bool awaits_survey;
+    uint64_t survey_request; /* the id of the request that does */
 };
 
 struct peers {
