@@ -56,3 +56,18 @@ api() {
     run -0 bounded muster-example-submit --pool tree
     same "$output" '8 bytes'
 }
+
+@test "large outputs arrive whole, and a pool's job is read with no muster to start" {
+    command='head -c 3000000 /dev/zero | tr "\0" {}; head -c 1500000 /dev/zero | tr "\0" e >&2'
+    sizes() {
+        awk 'NF > 1 { print $5, length($6), length($7), gsub(/e/, "", $7) } NF == 1'
+    }
+    same "$(api run 1 "$command" -- x | sizes)" '[x] 3000002 1500002 1500000' 0
+    serve --slots 1
+    same "$(api submit 1 "$command" -- x)" 1
+    same "$(bounded env PATH=/nowhere "$MUSTER_BUILD/tests/job_api" open 1 <&- | sizes)" \
+        '[x] 3000002 1500002 1500000' 0
+    same "$(api submit 1 'sleep 99; :' -- x)" 2
+    muster cancel 2
+    same "$(api open 2)" '-1 job 2 was cancelled'
+}
