@@ -1,4 +1,5 @@
-/* What the library's public functions share. Only names that begin with muster_ are exported. */
+/* This header holds what libmuster's public functions share. They leave each failure in
+ * api_error(), and only names that begin with muster_ are exported. */
 #pragma once
 
 #include "base/error.h"

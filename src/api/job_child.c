@@ -19,7 +19,7 @@
 enum {
 
     READ_BYTES = 65536,
-    REMARKS_BYTES = 4096,
+    STDERR_TAIL_BYTES = 4096,
     ERROR_STATUS = 255,
 };
 
@@ -107,14 +107,14 @@ static size_t receive(int *fd, struct buffer *bytes)
     return (size_t)MAX(got, 0);
 }
 
-static void hear_remarks(struct job_child *child)
+static void read_messages(struct job_child *child)
 {
-    struct buffer *remarks = &child->remarks;
-    const size_t got = receive(&child->fds[2], remarks);
+    struct buffer *stderr_tail = &child->stderr_tail;
+    const size_t got = receive(&child->fds[2], stderr_tail);
     if (child->messages)
-        fwrite(remarks->data + remarks->size - got, 1, got, child->messages);
-    if (remarks->size > REMARKS_BYTES)
-        buffer_drop_front(remarks, remarks->size - REMARKS_BYTES);
+        fwrite(stderr_tail->data + stderr_tail->size - got, 1, got, child->messages);
+    if (stderr_tail->size > STDERR_TAIL_BYTES)
+        buffer_drop_front(stderr_tail, stderr_tail->size - STDERR_TAIL_BYTES);
 }
 
 static void pump(struct job_child *child)
@@ -131,7 +131,7 @@ static void pump(struct job_child *child)
     if (watched[1].revents)
         receive(&child->fds[1], &child->output);
     if (watched[2].revents)
-        hear_remarks(child);
+        read_messages(child);
 }
 
 Wire__Message *job_child_receive(struct job_child *child)
@@ -157,13 +157,13 @@ Wire__Message *job_child_receive(struct job_child *child)
     }
 }
 
-static void blame_last_remark(struct buffer *remarks)
+static void fail_with_last_message(struct buffer *stderr_tail)
 {
     static const char prefix[] = "muster: ";
-    while (remarks->size && remarks->data[remarks->size - 1] == '\n')
-        buffer_resize(remarks, remarks->size - 1);
-    const char *line = strrchr(buffer_text(remarks), '\n');
-    line = line ? line + 1 : remarks->data;
+    while (stderr_tail->size && stderr_tail->data[stderr_tail->size - 1] == '\n')
+        buffer_resize(stderr_tail, stderr_tail->size - 1);
+    const char *line = strrchr(buffer_text(stderr_tail), '\n');
+    line = line ? line + 1 : stderr_tail->data;
     if (text_begins(line, prefix))
         line += strlen(prefix);
     error_format(api_error(), "%s", line);
@@ -182,11 +182,11 @@ int job_child_finish(struct job_child *child)
     else if (WIFSIGNALED(status))
         error_format(api_error(), "muster was ended by signal %d", WTERMSIG(status));
     else if (WEXITSTATUS(status) == ERROR_STATUS)
-        blame_last_remark(&child->remarks);
+        fail_with_last_message(&child->stderr_tail);
     else
         result = WEXITSTATUS(status);
     buffer_free(&child->input);
     buffer_free(&child->output);
-    buffer_free(&child->remarks);
+    buffer_free(&child->stderr_tail);
     return result;
 }

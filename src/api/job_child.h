@@ -19,9 +19,9 @@ struct job_child {
     struct buffer input; /* frames for it; the caller appends them */
     size_t sent_bytes;
     struct buffer output;
-    size_t read_bytes;     /* of the output, in frames that were taken */
-    struct buffer remarks; /* the end of its standard error */
-    bool garbled;          /* it has sent something that is no message */
+    size_t read_bytes;         /* of the output, in frames that were taken */
+    struct buffer stderr_tail; /* the end of its standard error */
+    bool garbled;              /* it has sent something that is no message */
 };
 
 /* Takes argv. input is a file for it to read, or -1. */

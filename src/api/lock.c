@@ -1,3 +1,4 @@
+/* The locks of libmuster. Each lock has a thread of its own, which renews it while it is held. */
 #include "api/api.h"
 #include "client/lock/lock_thread.h"
 #include "wire/proto.h"

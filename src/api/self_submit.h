@@ -1,4 +1,6 @@
-/* A pool's job whose every task runs this very program, with these arguments. */
+/* Submits a job whose every task runs this very program with the given arguments. Groups and
+ * searches use it to start their other processes in a pool. The job carries a copy of the
+ * executable, so rebuilding the program does not affect it. */
 #pragma once
 
 #include "base/words.h"

@@ -1,3 +1,5 @@
+/* The small replicated values of libmuster, which a program reads and writes through the pool's
+ * voters. */
 #include "api/api.h"
 #include "client/lock/lock_thread.h"
 #include "host/clock.h"

@@ -1,4 +1,6 @@
-/* The ranks of an MPI job, through the module that is loaded for them. */
+/* Joins the ranks of an MPI job, for groups and searches that were started by mpirun or srun.
+ * MPI is reached through a module that is loaded at that moment, so libmuster does not link to
+ * it. */
 #pragma once
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+/* The entry point of `muster`, which finds the command by its name and runs it. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "ssh/prompt.h"

@@ -1,4 +1,5 @@
-/* A quick digest of a file, which shows a change but is no defence against a forgery. */
+/* Computes a quick digest of a file, so that a later run can tell whether the file has changed.
+ * It is no defence against a forgery. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,7 @@
-/* A job as its submitter sees it: tasks go to the coordinator, and output comes back. */
+/* A client is a run's job as its submitter sees it. It reads the input and offers tasks to the
+ * coordinator, and writes the output that comes back. Local runs and runs in a pool both use it,
+ * and carry its messages. It reports a result as delivered only after writing it, and its
+ * reading and writing never block the loop. */
 #pragma once
 
 #include "client/input/feeder.h"

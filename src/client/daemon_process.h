@@ -1,4 +1,6 @@
-/* A lasting process of a home: one at a time in its directory, perhaps in the background. */
+/* Makes this process a lasting one of its home, as `muster serve` and `muster join` are. A lock
+ * ensures that a directory has one such process at a time. The process may move to the
+ * background, and then writes to a log in that directory. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* Where things live under MUSTER_HOME. The caller frees each path.
+/* These functions name the places under MUSTER_HOME, so that every command agrees on them. The
+ * caller frees each path.
  *
  *     runs/            the ledgers of local runs
  *     builds/HASH/     programs that arrived over SSH
@@ -11,8 +12,8 @@
  *                      vows.db, hatch/, lock, log, log.old
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
- *                      result spool-POOL.db, voter records-POOL.db, hatch/, seats/, paused, lock,
- * log, log.old */
+ *                      pocket-POOL.db (unacknowledged results), vows-POOL.db (a voter's log),
+ *                      hatch/ (the local socket), seats/, paused, lock, log, log.old */
 #pragma once
 
 #include "base/error.h"

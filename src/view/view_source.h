@@ -1,6 +1,7 @@
-/* What the views look through: this home's pool, or the ledger of a local run. Both answer the
- * same requests. A zeroed view source looks at the pool, and links again whenever it has to.
- * The program must ignore SIGPIPE. */
+/* A view source gives `muster top`, `web` and `report` their data, from this home's pool or from
+ * the ledger of a local run. Both answer the same requests. A zeroed view source reads the pool
+ * through the client library, and links again whenever it has to. The program must ignore
+ * SIGPIPE. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,5 +1,8 @@
-/* The process that runs a group on a pool. It submits a task for each member, lets them start once
- * all have come, and tells them who has died. Each attempt has a job, a room and a session. */
+/* The process that runs a group on a pool. It submits a task for each member, lets them start
+ * once all have come, and tells them who has died. Each attempt has a job, a room and a session.
+ * The core starts the tasks together. Restarting stays here, because the core's way (--together)
+ * ends all members whenever one fails, and keeps no output of a failed start, whereas here
+ * members may outlive each other once no restart is left. */
 #include "api/message/carrier.h"
 #include "api/message/group_room.h"
 #include "api/self_submit.h"
@@ -41,18 +44,18 @@ static bool has_started(const struct group_launcher *group_launcher)
     return group_launcher->arrivals == group_launcher->options->members;
 }
 
-static void tell(struct group_launcher *group_launcher, uint32_t seat)
+static void send_roll(struct group_launcher *group_launcher, uint32_t seat)
 {
     Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
     note.roll = group_launcher->roll;
     group_room_say(&group_launcher->session, seat, &note);
 }
 
-static void tell_all(struct group_launcher *group_launcher)
+static void send_roll_to_all(struct group_launcher *group_launcher)
 {
     for (size_t i = 0; has_started(group_launcher) && i < group_launcher->roll->n_seats; i++)
         if (group_launcher->roll->seats[i]->seat)
-            tell(group_launcher, group_launcher->roll->seats[i]->seat);
+            send_roll(group_launcher, group_launcher->roll->seats[i]->seat);
 }
 
 static void abort_attempt(struct group_launcher *group_launcher, enum verdict verdict)
@@ -78,7 +81,7 @@ static void mark_dead(struct group_launcher *group_launcher, uint32_t member, in
     if (restarts || !has_started(group_launcher))
         abort_attempt(group_launcher, restarts ? RESTARTS : FAILED);
     else
-        tell_all(group_launcher);
+        send_roll_to_all(group_launcher);
 }
 
 /* The pool runs a lost worker's task again, but a member cannot be replaced once all have begun. */
@@ -88,7 +91,7 @@ static void admit(struct group_launcher *group_launcher, uint32_t member, uint32
     Wire__GroupSeat **seat = &group_launcher->roll->seats[member];
     if (has_started(group_launcher) && ((*seat)->life != hello->life || (*seat)->dead)) {
         mark_dead(group_launcher, member, -1, 0);
-        tell(group_launcher, number);
+        send_roll(group_launcher, number);
         return;
     }
     group_launcher->arrivals += !(*seat)->life;
@@ -96,11 +99,11 @@ static void admit(struct group_launcher *group_launcher, uint32_t member, uint32
     proto_free(*seat);
     *seat = proto_copy(hello);
     (*seat)->seat = number;
-    tell_all(group_launcher);
+    send_roll_to_all(group_launcher);
 }
 
 /* A number of 0 stands for all. */
-static void unseat(struct group_launcher *group_launcher, uint32_t number)
+static void vacate_seat(struct group_launcher *group_launcher, uint32_t number)
 {
     const bool started = has_started(group_launcher);
     for (size_t i = 0; i < group_launcher->roll->n_seats; i++) {
@@ -118,7 +121,7 @@ static void unseat(struct group_launcher *group_launcher, uint32_t number)
 static void hear_room(struct group_launcher *group_launcher, const Wire__Room *news)
 {
     if (news->kind == WIRE__ROOM__KIND__LEFT)
-        unseat(group_launcher, news->member);
+        vacate_seat(group_launcher, news->member);
     group_launcher->room_refused = news->kind == WIRE__ROOM__KIND__CLOSED;
     if (news->kind != WIRE__ROOM__KIND__SAY || group_launcher->verdict != RUNNING)
         return;
@@ -142,7 +145,7 @@ static void on_received(void *context, Wire__Message *message)
 static void on_up(void *context)
 {
     struct group_launcher *group_launcher = context;
-    unseat(group_launcher, 0);
+    vacate_seat(group_launcher, 0);
     group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST, group_launcher->room,
                             0);
     submission_relink(&group_launcher->submission);

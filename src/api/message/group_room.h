@@ -1,4 +1,6 @@
-/* The room at the coordinator in which a group's members meet their group launcher. */
+/* A group's members find each other in a room at the coordinator, which relays what they say.
+ * The launcher and the members use these functions to speak there. What they send is lost while
+ * the link is down, so they repeat it when the link is back. */
 #pragma once
 
 #include "client/pool/session.h"

@@ -1,4 +1,6 @@
-/* The job that brings helpers to a search in a pool. Each task runs this very program. */
+/* A search in a pool gets its helpers from an ordinary job, each of whose tasks runs this very
+ * program. The search's leader (room_host.c) stages the job's files once, and posts a new job
+ * whenever it needs helpers. */
 #pragma once
 
 #include "api/search/room.h"

@@ -14,12 +14,12 @@ static void say(struct room *room, Wire__Room *message)
     session_send(&room->session, MESSAGE(REQUEST, request, &request));
 }
 
-void room_link_request(struct room *room, Wire__Room__Kind kind)
+void room_ask(struct room *room, Wire__Room__Kind kind)
 {
-    Wire__Room link_request = WIRE__ROOM__INIT;
-    link_request.kind = kind;
-    link_request.id = room->id;
-    say(room, &link_request);
+    Wire__Room request = WIRE__ROOM__INIT;
+    request.kind = kind;
+    request.id = room->id;
+    say(room, &request);
 }
 
 static void send_note(struct channel *channel, uint32_t to, const Wire__SearchNote *note)

@@ -1,4 +1,6 @@
-/* A channel through a room at the pool's coordinator: what its host and its guests share. */
+/* A search in a pool sends its notes through a room at the coordinator. This is the part of that
+ * channel which the leader (room_host.c) and its helpers (room_guest.c) share. It splits large
+ * notes into parts, and delivers only whole ones, in the order in which each member sent them. */
 #pragma once
 
 #include "api/search/channel.h"
@@ -17,7 +19,7 @@ struct room {
 /* It needs room_close() even after a failure. */
 bool room_open(struct room *room, struct error *error);
 /* HOST or ENTER. */
-void room_link_request(struct room *room, Wire__Room__Kind kind);
+void room_ask(struct room *room, Wire__Room__Kind kind);
 /* Takes what a member has said. */
 void room_hear(struct room *room, const Wire__Room *said);
 /* Drop what was half said. */

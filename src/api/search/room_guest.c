@@ -62,6 +62,6 @@ struct channel *channel_enter(muster_search *search, const char *name, struct er
     room->channel.member = UINT32_MAX;
     room->channel.close = leave;
     room->session.hooks = (struct session_hooks){.context = room, .received = on_received};
-    room_link_request(room, WIRE__ROOM__KIND__ENTER);
+    room_ask(room, WIRE__ROOM__KIND__ENTER);
     return &room->channel;
 }

@@ -52,7 +52,7 @@ static void on_up(void *context)
 {
     struct host *host = context;
     host->room.id = certificate_random_id() % UNITS_MAX;
-    room_link_request(&host->room, WIRE__ROOM__KIND__HOST);
+    room_ask(&host->room, WIRE__ROOM__KIND__HOST);
     submit_helpers(host);
 }
 

@@ -1,4 +1,5 @@
-/* muster cancel, pause, resume, retry, remove, drain and revoke */
+/* The commands that steer a pool: `muster cancel`, `pause`, `resume`, `retry`, `remove`, `drain`
+ * and `revoke`. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"

@@ -1,4 +1,4 @@
-/* muster invite */
+/* `muster invite` prints a token with which a worker joins the pool, or a user logs in. */
 #include "base/console.h"
 #include "base/units.h"
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/* muster status */
+/* `muster status` lists past runs and a pool's jobs, or describes one of them. */
 #include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"

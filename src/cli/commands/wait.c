@@ -1,4 +1,4 @@
-/* muster wait */
+/* `muster wait` subscribes to a pool's job until it ends, and exits as `muster run` would have. */
 #include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"

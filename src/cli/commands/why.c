@@ -1,4 +1,4 @@
-/* muster why */
+/* `muster why` prints the coordinator's reasons that a job's tasks are waiting. */
 #include "base/console.h"
 #include "base/text.h"
 #include "cli/command.h"

@@ -1,3 +1,5 @@
+/* Keeps the directory in which `muster drive` stores its data and results; drive.h has the
+ * layout. */
 #include "cli/drive/drive.h"
 
 #include "base/file.h"

@@ -1,4 +1,5 @@
-/* The places where `muster job` runs a file. Each returns the exit status. */
+/* `muster job` runs a job in stages either on this machine or in a pool, by the two functions
+ * here. Each prints the job's output and its own errors, and returns the exit status. */
 #pragma once
 
 #include "spec/plan/pipeline.h"

@@ -1,4 +1,5 @@
-/* When and how a run, on this machine or in a pool, shows its progress. */
+/* Decides when and how a run shows its progress. Local runs and runs in a pool both call it on a
+ * timer. It writes through the client's printer, so it never blocks the loop. */
 #pragma once
 
 #include "client/client.h"

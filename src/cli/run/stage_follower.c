@@ -17,7 +17,7 @@
 
 enum { LONG_RUN_MS = 1000, PLAIN_COLUMNS = 80 };
 
-struct showing {
+struct batch {
     struct stage_follower *stage_follower;
     const Wire__JobView *job;
     struct deque outcomes;
@@ -83,10 +83,10 @@ static void trim(const struct stage_follower *stage_follower, const Wire__Outcom
 
 static void write_outcomes(void *context)
 {
-    struct showing *showing = context;
-    struct stage_follower *stage_follower = showing->stage_follower;
-    for (size_t i = 0; showing->written && i < showing->outcomes.count; i++) {
-        const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
+    struct batch *batch = context;
+    struct stage_follower *stage_follower = batch->stage_follower;
+    for (size_t i = 0; batch->written && i < batch->outcomes.count; i++) {
+        const Wire__Outcome *outcome = deque_at(&batch->outcomes, i);
         const size_t index = stage_of(stage_follower, outcome);
         struct presenter *presenter = &stage_follower->pipeline->stages[index].plan.presenter;
         Wire__Piece piece = WIRE__PIECE__INIT;
@@ -96,28 +96,28 @@ static void write_outcomes(void *context)
             continue;
         clear_progress(stage_follower);
         presenter->store = stage_follower->job_source.store;
-        showing->written =
-            presenter_write(presenter, &piece, showing->job->stages[index]->total, showing->error);
+        batch->written =
+            presenter_write(presenter, &piece, batch->job->stages[index]->total, batch->error);
         stage_follower->reader_gone = presenter->reader_gone;
     }
 }
 
-static bool show(struct showing *showing)
+static bool show(struct batch *batch)
 {
-    const struct job_source *job_source = &showing->stage_follower->job_source;
+    const struct job_source *job_source = &batch->stage_follower->job_source;
     struct deque blobs = {0};
-    for (size_t i = 0; i < showing->outcomes.count; i++) {
-        const Wire__Outcome *outcome = deque_at(&showing->outcomes, i);
-        trim(showing->stage_follower, outcome);
+    for (size_t i = 0; i < batch->outcomes.count; i++) {
+        const Wire__Outcome *outcome = deque_at(&batch->outcomes, i);
+        trim(batch->stage_follower, outcome);
         blobs_of_result(outcome->result, &blobs);
     }
-    showing->written = true;
+    batch->written = true;
     const bool worked =
-        !showing->outcomes.count ||
-        job_source->work(job_source->context, &blobs, write_outcomes, showing, showing->error);
+        !batch->outcomes.count ||
+        job_source->work(job_source->context, &blobs, write_outcomes, batch, batch->error);
     deque_free(&blobs, NULL);
-    deque_free(&showing->outcomes, NULL);
-    return worked && showing->written;
+    deque_free(&batch->outcomes, NULL);
+    return worked && batch->written;
 }
 
 static Wire__Response *ask(void *context, const Wire__Request *request, struct error *error)
@@ -145,17 +145,17 @@ static bool print_output(struct stage_follower *stage_follower, bool ended, stru
         Wire__Response *page = ask(stage_follower, &request, error);
         if (!page)
             return false;
-        struct showing showing = {stage_follower, page->jobs[0], .error = error};
+        struct batch batch = {stage_follower, page->jobs[0], .error = error};
         size_t count = 0;
         for (; count < page->n_outcomes; count++) {
             if (!ended && page->outcomes[count]->task->id != stage_follower->printed + 1)
                 break;
             stage_follower->printed = page->outcomes[count]->task->id;
-            deque_push_back(&showing.outcomes, page->outcomes[count]);
+            deque_push_back(&batch.outcomes, page->outcomes[count]);
         }
         more = page->more && (ended || (count && count == page->n_outcomes));
         request.cursor = page->cursor;
-        const bool shown = show(&showing);
+        const bool shown = show(&batch);
         proto_free(page);
         if (!shown)
             return false;
@@ -168,16 +168,16 @@ static bool take_page(void *context, const Wire__Response *page, const char *sta
 {
     struct stage_follower *stage_follower = context;
     const bool ended = page->jobs[0]->ended && !page->more;
-    struct showing showing = {stage_follower, page->jobs[0], .error = error};
+    struct batch batch = {stage_follower, page->jobs[0], .error = error};
     bool has_next = false;
     for (size_t i = 0; i < page->n_outcomes; i++) {
         Wire__Outcome *outcome = page->outcomes[i];
         if (is_last(stage_follower, outcome))
             has_next = has_next || outcome->task->id == stage_follower->printed + 1;
         else
-            deque_push_back(&showing.outcomes, outcome);
+            deque_push_back(&batch.outcomes, outcome);
     }
-    if (!show(&showing) || ((has_next || ended) && !print_output(stage_follower, ended, error)))
+    if (!show(&batch) || ((has_next || ended) && !print_output(stage_follower, ended, error)))
         return false;
     if (!ended)
         show_progress(stage_follower, page->jobs[0]);

@@ -1,5 +1,6 @@
-/* Follows a job in stages to its end. It prints the last stage's output in input order, and the
- * errors of every stage, and writes the files and logs that each stage asks for. */
+/* Follows a job in stages to its end, for `muster job` on this machine or in a pool. It prints
+ * the last stage's output in input order and the errors of every stage, and writes the files and
+ * logs that each stage asks for. */
 #pragma once
 
 #include "spec/plan/pipeline.h"

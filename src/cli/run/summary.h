@@ -1,4 +1,5 @@
-/* What a run says at its end. */
+/* Writes what a run says on standard error at its end: why it halted, what failed, and how to
+ * run that again. The commands call it once the run's output is out. */
 #pragma once
 
 #include "client/client.h"

@@ -1,4 +1,6 @@
-/* Reads a source on a thread of its own, a bounded way ahead of the tasks that have ended. */
+/* A feeder reads a run's tasks from their source on a thread of its own, and gives them to the
+ * client as offers. Unless it is told to read to the end, it stays a bounded way ahead of the
+ * tasks that have ended, so an endless list takes bounded memory. */
 #pragma once
 
 #include "client/input/source.h"

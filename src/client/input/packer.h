@@ -1,5 +1,5 @@
-/* Gives each task its files before it is offered, or the trouble that keeps it from running.
- * Every call may block. */
+/* A packer prepares each task before it is offered: it adds the task's files, or the trouble
+ * that keeps it from running. The feeder and the offer reader call it. Every call may block. */
 #pragma once
 
 #include "input/sources/blocks.h"
@@ -7,7 +7,7 @@
 #include "ledger/sql.h"
 #include "store/store.h"
 
-/* Zeroed but for job templates and store, it is ready. */
+/* Zeroed but for job_templates and store, it is ready. */
 struct packer {
     const struct job_templates *job_templates;
     struct store *store; /* NULL in a local run */

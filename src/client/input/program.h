@@ -1,4 +1,5 @@
-/* Reads what --source names: tells its kind, and finds its headers. It blocks. */
+/* Reads the program that --source names, for a run's plan. It tells the program's kind and finds
+ * the headers that must travel with it. It blocks. */
 #pragma once
 
 #include "base/error.h"

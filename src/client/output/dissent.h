@@ -1,4 +1,5 @@
-/* What a user is told of the nodes whose answer to a task was set aside. */
+/* Words what a user is told of the nodes whose answer to a task was set aside. Everything that
+ * prints results uses it, so the sentence is the same everywhere. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,6 @@
-/* GNU parallel's --joblog: writing it, and reading it to resume. */
+/* Writes the file of --joblog in GNU parallel's format, and reads it back for a run that
+ * resumes. The presenter writes a task's line last, so a line means that the task's output is
+ * out. */
 #pragma once
 
 #include "client/output/record.h"

@@ -32,7 +32,7 @@ static struct outlet standard_outlet(int fd)
                            .name = fd == STDOUT_FILENO ? "standard output" : "standard error"};
 }
 
-static bool pour(void *context, const char *bytes, size_t size, struct error *error)
+static bool write_bytes(void *context, const char *bytes, size_t size, struct error *error)
 {
     struct outlet *outlet = context;
     outlet->mid_line = bytes[size - 1] != '\n';
@@ -91,7 +91,7 @@ static bool print(struct presenter *presenter, int fd, const struct record_outpu
     if (output->size == 0 && !output->lead)
         return true;
     struct outlet outlet = standard_outlet(fd);
-    const bool printed = record_output_walk(output, pour, &outlet, error);
+    const bool printed = record_output_walk(output, write_bytes, &outlet, error);
     presenter->mid_line = outlet.mid_line;
     presenter->reader_gone = outlet.reader_gone;
     return printed;
@@ -113,7 +113,7 @@ bool presenter_print(struct presenter *presenter, int fd, const Wire__Output *ou
                      struct error *error)
 {
     struct outlet outlet = standard_outlet(fd);
-    const bool printed = presenter_walk(presenter->store, output, pour, &outlet, error);
+    const bool printed = presenter_walk(presenter->store, output, write_bytes, &outlet, error);
     presenter->reader_gone = outlet.reader_gone;
     return printed;
 }
@@ -134,8 +134,8 @@ bool presenter_announce(const struct presenter *presenter, int fd,
     struct outlet outlet = standard_outlet(fd);
     char *line = command_line_of(presenter, values);
     char *tag = fd == STDOUT_FILENO ? tag_of(presenter, values) : NULL;
-    const bool written =
-        record_output_walk(&(struct record_output){.lead = line, .tag = tag}, pour, &outlet, error);
+    const bool written = record_output_walk(&(struct record_output){.lead = line, .tag = tag},
+                                            write_bytes, &outlet, error);
     free(tag);
     free(line);
     return written;
@@ -148,7 +148,7 @@ static bool save_as_file(struct presenter *presenter, const struct record *recor
     struct outlet outlet = {.fd = mkostemps(path, (int)strlen(".par"), O_CLOEXEC), .name = path};
     struct record_output untagged = record->out;
     untagged.tag = NULL;
-    bool saved = outlet.fd >= 0 ? record_output_walk(&untagged, pour, &outlet, error)
+    bool saved = outlet.fd >= 0 ? record_output_walk(&untagged, write_bytes, &outlet, error)
                                 : fail_errno(error, "cannot create %s", path);
     if (outlet.fd >= 0 && close(outlet.fd) != 0 && saved)
         saved = fail_errno(error, "cannot write to %s", path);

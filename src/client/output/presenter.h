@@ -1,4 +1,6 @@
-/* Writes one piece of a task's output wherever the user asked for it. Every call may block. */
+/* A presenter writes a task's output wherever the user asked for it: to the standard streams, to
+ * files, to the job log or to an embedding program. Runs, jobs in stages, `muster output` and
+ * libmuster's groups all print results through it. Every call may block. */
 #pragma once
 
 #include "client/output/joblog.h"

@@ -1,4 +1,6 @@
-/* Does all of a run's writing on one thread, so that a stalled reader never stalls the loop. */
+/* A printer does all of a run's writing on one thread, so that a stalled reader never stalls the
+ * loop. The client queues pieces and messages, which are written in that order, and hears when
+ * each piece is out. */
 #pragma once
 
 #include "client/output/presenter.h"

@@ -1,4 +1,5 @@
-/* The line that says how far a run has come, and how long the rest should take. */
+/* Words the line that says how far a run has come, and how long the rest should take. The client
+ * keeps the counts, and the progress display decides when to draw the line. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* Puts pieces of output in the order of their tasks, for -k. Early ones wait in flat memory. */
+/* Puts pieces of output in the order of their tasks, for the client of a run with -k. Pieces
+ * that come early wait in a temporary database, so memory stays bounded however many there are. */
 #pragma once
 
 #include "ledger/sql.h"

@@ -1,4 +1,5 @@
-/* Puts the files that a task returned where its job asked for them. */
+/* Writes the files that a task returned to the places that its job asked for. The presenter and
+ * `muster fetch` call it once the result's blobs are in the store. */
 #pragma once
 
 #include "job/job_templates.h"

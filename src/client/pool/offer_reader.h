@@ -1,4 +1,5 @@
-/* The tasks of a stage, an offer at a time. A task's id is its number. It may block. */
+/* Reads the tasks of one stage of a job, an offer at a time, for a submitter that waits for each
+ * offer to be stored. A task's id is its number. Reading may block. */
 #pragma once
 
 #include "client/input/packer.h"

@@ -41,7 +41,7 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     return proto_copy(&view);
 }
 
-void node_list_list(const struct node *node, uint64_t cursor, Wire__Response *page)
+void node_list_add_page(const struct node *node, uint64_t cursor, Wire__Response *page)
 {
     page->nodes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__NodeView *));
     struct inspect_member member;

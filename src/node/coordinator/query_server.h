@@ -1,5 +1,7 @@
-/* Answers what users ask of a pool's coordinator. It reads the ledger by a connection of its own,
- * so it sees only what is durable. */
+/* The query server answers the requests of a pool's clients. Each answer carries its request's
+ * id. A request that has no answer yet, such as a watch, is parked and looked at again after
+ * each commit, and a peer may have many parked. The server reads the ledger by a connection of
+ * its own, so it reports only what is durable. */
 #pragma once
 
 #include "link/gateway.h"

@@ -1,3 +1,4 @@
+/* Fills in the response to each kind of request, from the ledger and the core. */
 #include "node/coordinator/query_server_state.h"
 
 #include "core/inspect.h"
@@ -134,7 +135,7 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
         response->ledger = alloc_string(query_server->sql.name);
     switch (request->kind) {
     case WIRE__REQUEST__KIND__NODES:
-        node_list_list(query_server->node, request->cursor, response);
+        node_list_add_page(query_server->node, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOBS:
         browse_jobs(&query_server->sql, request->cursor, response);
