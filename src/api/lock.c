@@ -13,7 +13,7 @@ struct muster_lock {
 
 muster_lock *muster_lock_take(const char *name, uint32_t seats, double seconds)
 {
-    const Wire__LockRequest lock_request = lock_thread_lock_lock_request(name, seats);
+    const Wire__LockRequest lock_request = lock_thread_lock_request(name, seats);
     struct lock_thread *lock_thread = lock_thread_open(false, NULL, api_error());
     Wire__Reply *held = lock_thread
                             ? lock_thread_ask(lock_thread, &lock_request,

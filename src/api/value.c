@@ -22,7 +22,7 @@ _Static_assert((int)MUSTER_VALUE_MAX_BYTES == (int)LOCK_REQUEST_MAX_VALUE_BYTES,
 
 static Wire__Reply *ask_once(const char *name, Wire__Value *value, double seconds)
 {
-    const Wire__LockRequest lock_request = lock_thread_value_lock_request(name, value);
+    const Wire__LockRequest lock_request = lock_thread_value_request(name, value);
     struct lock_thread *lock_thread = lock_thread_open(false, NULL, api_error());
     Wire__Reply *reply = lock_thread
                              ? lock_thread_ask(lock_thread, &lock_request,
@@ -95,7 +95,7 @@ static bool exchange(muster_bound *bound, double *agreed, bool *late, struct err
     value.version = lock_request_version_of(bound->kind, best);
     value.data.data = (uint8_t *)text;
     value.data.len = (size_t)snprintf(text, sizeof text, "%.17g", best);
-    const Wire__LockRequest lock_request = lock_thread_value_lock_request(bound->name, &value);
+    const Wire__LockRequest lock_request = lock_thread_value_request(bound->name, &value);
     Wire__Reply *reply =
         lock_thread_ask(bound->lock_thread, &lock_request, PATIENCE_MS, late, error);
     const bool done = reply;

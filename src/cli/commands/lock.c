@@ -116,7 +116,7 @@ int command_lock(size_t count, char *const *argv)
     if (!seats || seats > LOCK_REQUEST_MAX_SEATS || !supervised_child_split(&error))
         return console_fail(&error);
     const Wire__LockRequest lock_request =
-        lock_thread_lock_lock_request(flags.operands[0], (uint32_t)seats);
+        lock_thread_lock_request(flags.operands[0], (uint32_t)seats);
     struct lock_thread *lock_thread = NULL;
     int status;
     Wire__Reply *held = ask(&lock_thread, &lock_request, wait, local, &status);
@@ -181,7 +181,7 @@ int command_value(size_t count, char *const *argv)
     Wire__Value value = WIRE__VALUE__INIT;
     value.data = (ProtobufCBinaryData){text ? strlen(text) : 0, proto_borrow(text)};
     const Wire__LockRequest lock_request =
-        lock_thread_value_lock_request(flags.operands[1], text ? &value : NULL);
+        lock_thread_value_request(flags.operands[1], text ? &value : NULL);
     struct lock_thread *lock_thread = NULL;
     int status = 0;
     Wire__Reply *reply = ask(&lock_thread, &lock_request, wait, false, &status);

@@ -181,7 +181,7 @@ void lock_thread_close(struct lock_thread *lock_thread)
     free(lock_thread);
 }
 
-Wire__LockRequest lock_thread_lock_lock_request(const char *name, uint32_t seats)
+Wire__LockRequest lock_thread_lock_request(const char *name, uint32_t seats)
 {
     Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
     lock_request.name = proto_borrow(name);
@@ -189,7 +189,7 @@ Wire__LockRequest lock_thread_lock_lock_request(const char *name, uint32_t seats
     return lock_request;
 }
 
-Wire__LockRequest lock_thread_value_lock_request(const char *name, Wire__Value *value)
+Wire__LockRequest lock_thread_value_request(const char *name, Wire__Value *value)
 {
     Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
     lock_request.kind = value ? WIRE__LOCK_REQUEST__KIND__PUT : WIRE__LOCK_REQUEST__KIND__GET;

@@ -27,8 +27,8 @@ bool lock_thread_holds(const struct lock_thread *lock_thread);
 void lock_thread_close(struct lock_thread *lock_thread);
 
 /* These borrow their arguments. value is NULL for a read. */
-Wire__LockRequest lock_thread_lock_lock_request(const char *name, uint32_t seats);
-Wire__LockRequest lock_thread_value_lock_request(const char *name, Wire__Value *value);
+Wire__LockRequest lock_thread_lock_request(const char *name, uint32_t seats);
+Wire__LockRequest lock_thread_value_request(const char *name, Wire__Value *value);
 /* For ever if they are negative. */
 uint64_t lock_thread_timeout_ms(double seconds);
 /* With every signal blocked, as a library's threads should be. */
