@@ -1,5 +1,7 @@
 #include "base/json_text.h"
 
+#include "base/text.h"
+
 #include <stdint.h>
 
 enum { STRAY_BYTES = 0xdc00 };
@@ -27,18 +29,12 @@ static bool continues(const struct json_text *text, unsigned char byte)
     return byte >= least && byte <= most;
 }
 
-/* The controls past ASCII, and the marks that reverse the direction of text. */
-static bool steers(uint32_t code)
-{
-    return code < 0xa0 || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
 static void add_character(struct json_text *text, struct buffer *json)
 {
     uint32_t code = text->held[0] & (0x7fU >> text->count);
     for (size_t i = 1; i < text->count; i++)
         code = code << 6 | (text->held[i] & 0x3fU);
-    if (steers(code))
+    if (text_is_control(code))
         add_code(json, code);
     else
         buffer_add(json, text->held, text->count);

@@ -17,6 +17,13 @@ void text_add_unescaped(struct buffer *buffer, const char *text);
 /* As 45s, 3m20s, 1h05m or 2d03h. */
 void text_add_duration(struct buffer *buffer, uint64_t seconds);
 
+/* Whether a Unicode character could steer a terminal, or reverse the direction of text. */
+static inline bool text_is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 static inline const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

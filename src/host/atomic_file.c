@@ -28,16 +28,16 @@ char *atomic_file_name(const char *path, const char *owner)
 }
 
 /* Where a directory waits to be removed, once its successor is ready. The caller frees it. */
-static char *replaced_name(const char *atomic_file)
+static char *replaced_name(const char *draft)
 {
-    return alloc_format("%s~", atomic_file);
+    return alloc_format("%s~", draft);
 }
 
-bool atomic_file_prepare(const char *atomic_file, struct error *error)
+bool atomic_file_prepare(const char *draft, struct error *error)
 {
-    char *parent = file_parent(atomic_file);
-    char *replaced = replaced_name(atomic_file);
-    const bool ready = (file_make_directories(parent, 0777) && file_remove_tree(atomic_file) &&
+    char *parent = file_parent(draft);
+    char *replaced = replaced_name(draft);
+    const bool ready = (file_make_directories(parent, 0777) && file_remove_tree(draft) &&
                         file_remove_tree(replaced)) ||
                        fail_errno(error, "cannot write in %s", parent);
     free(replaced);
@@ -52,7 +52,7 @@ static int sync_entry(const char *path, const struct stat *status, int kind, str
 }
 
 /* A task runs again if a crash comes between publishing its output and recording that. */
-static bool replace_own_directory(const char *atomic_file, const char *path, const char *owner,
+static bool replace_own_directory(const char *draft, const char *path, const char *owner,
                                   size_t size)
 {
     const int refusal = errno;
@@ -62,31 +62,31 @@ static bool replace_own_directory(const char *atomic_file, const char *path, con
         errno = refusal;
         return false;
     }
-    char *replaced = replaced_name(atomic_file);
+    char *replaced = replaced_name(draft);
     const bool done =
-        rename(path, replaced) == 0 && rename(atomic_file, path) == 0 && file_remove_tree(replaced);
+        rename(path, replaced) == 0 && rename(draft, path) == 0 && file_remove_tree(replaced);
     free(replaced);
     return done;
 }
 
-bool atomic_file_publish(const char *atomic_file, const char *path, struct error *error)
+bool atomic_file_publish(const char *draft, const char *path, struct error *error)
 {
-    const char *owner = basename(atomic_file) + 1;
+    const char *owner = basename(draft) + 1;
     const size_t owner_size = strcspn(owner, "+.");
     struct stat status;
     /* Where the file system keeps no attributes, the directory is never replaced. */
-    if (lstat(atomic_file, &status) == 0 && S_ISDIR(status.st_mode))
-        lsetxattr(atomic_file, OWNER_ATTRIBUTE, owner, owner_size, 0);
-    if (nftw(atomic_file, sync_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) != 0) {
+    if (lstat(draft, &status) == 0 && S_ISDIR(status.st_mode))
+        lsetxattr(draft, OWNER_ATTRIBUTE, owner, owner_size, 0);
+    if (nftw(draft, sync_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) != 0) {
         if (errno == ENOENT)
             return fail(error, "the task did not write {out}, so there is no %s", path);
         return fail_errno(error, "cannot sync %s", path);
     }
-    char *parent = file_parent(atomic_file);
-    const bool published = ((rename(atomic_file, path) == 0 ||
-                             replace_own_directory(atomic_file, path, owner, owner_size)) &&
-                            file_sync(parent)) ||
-                           fail_errno(error, "cannot create %s", path);
+    char *parent = file_parent(draft);
+    const bool published =
+        ((rename(draft, path) == 0 || replace_own_directory(draft, path, owner, owner_size)) &&
+         file_sync(parent)) ||
+        fail_errno(error, "cannot create %s", path);
     free(parent);
     return published;
 }

@@ -1,5 +1,6 @@
-/* The tightest limits on this process's control groups and their parents, of either version.
- * Each is UINT64_MAX when there is none. root is "", or a tree that stands in for / in tests. */
+/* Reads the tightest CPU and memory limits on this process's control groups and their parents,
+ * of either version, for machine.h. Each is UINT64_MAX when there is none. root is "", or a tree
+ * that stands in for / in tests. */
 #pragma once
 
 #include <stdint.h>

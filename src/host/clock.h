@@ -1,3 +1,5 @@
+/* The clocks that the drivers read, and conversions for calls that wait. The core reads no
+ * clock: it is given the time with each event. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,6 @@
-/* A semaphore of this machine, in locks on ranges of one file. Waiters get in in the order of their
- * tickets, and the kernel frees the place of one that dies. */
+/* A counting semaphore among the processes of one machine, made of locks on ranges of one file.
+ * It serves locks where there is no pool. Waiters enter in the order of their tickets, and the
+ * kernel frees the place of one that dies. */
 #pragma once
 
 #include "base/error.h"
@@ -13,8 +14,8 @@ struct file_semaphore {
     uint32_t seat; /* from 1, once it is in */
 };
 
-bool file_semaphore_join(struct file_semaphore *file_semaphore, const char *path, uint32_t seats,
+bool file_semaphore_join(struct file_semaphore *semaphore, const char *path, uint32_t seats,
                          struct error *error);
 /* Whether it is in. It never waits. */
-bool file_semaphore_try(struct file_semaphore *file_semaphore);
-void file_semaphore_leave(struct file_semaphore *file_semaphore);
+bool file_semaphore_try(struct file_semaphore *semaphore);
+void file_semaphore_leave(struct file_semaphore *semaphore);

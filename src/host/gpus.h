@@ -1,7 +1,9 @@
-/* The GPUs that this process may use, and the variables that confine a task to some of them.
+/* Lists the GPUs that this process may use, and gives the worker the variables that confine a
+ * task to some of them.
  *
- * Each vendor's runtime reads its own list of allowed devices from the environment. Muster shares
- * out the list that decides, and narrows for each task every list that names the same devices. */
+ * Each vendor's runtime reads its own list of allowed devices from the environment. Muster
+ * shares out the list that decides, and narrows for each task every list that names the same
+ * devices. */
 #pragma once
 
 #include "base/words.h"

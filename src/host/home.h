@@ -1,4 +1,5 @@
-/* MUSTER_HOME, whose layout is in client/home.h. */
+/* Finds the user's Muster home: $MUSTER_HOME, else $XDG_STATE_HOME/muster, else
+ * ~/.local/state/muster. It creates nothing. client/home.h describes what is in it. */
 #pragma once
 
 /* NULL if the user has no home. The caller frees it. */

@@ -1,4 +1,5 @@
-/* What this machine has, as far as this process may use it. */
+/* Says what this machine has, as far as this process may use it: cores, memory, load, shell and
+ * name. Nodes call it to size themselves, and the worker to check --load and --memfree. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,5 @@
-/* Packets on a Unix socket, each of which may carry one descriptor. -1 stands for none. */
+/* Sends and receives packets on a Unix socket, each of which may carry one descriptor; -1 stands
+ * for none. The node, the guardian and function processes talk this way. */
 #pragma once
 
 #include <stdbool.h>

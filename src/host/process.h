@@ -1,4 +1,6 @@
-/* The table of processes, and trees within it. */
+/* Reads processes from /proc, and finds and signals trees of them. The guardian uses it to end
+ * all of a task, and the idle probes to tell our work from the owner's. A table is a snapshot,
+ * so a process in it may have ended since. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,5 +54,5 @@ void process_table_free(struct process_table *table);
 
 /* Returns how many live descendants of this process it signalled, or -1 if it cannot tell. */
 int process_signal_descendants(int signal);
-/* Asks them to end, and after a short grace makes them (promise 6). */
+/* Sends them SIGTERM, and after a short grace SIGKILL (promise 6). */
 void process_end_descendants(void);

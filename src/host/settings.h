@@ -1,4 +1,5 @@
-/* Carries a process's umask and soft resource limits to the tasks that it submits to a pool. */
+/* Carries a process's umask and soft resource limits to the tasks that it submits to a pool. The
+ * submitter reads them, the worker fits them to its machine, and the guardian applies them. */
 #pragma once
 
 #include "wire/job.pb-c.h"

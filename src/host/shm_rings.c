@@ -21,7 +21,7 @@ enum {
 #define WRAP UINT64_MAX /* in place of a record's size: the next is at the ring's start */
 
 /* One cache line tells a member both that something has come and from whom. */
-struct box {
+struct inbox {
     alignas(LINE_BYTES) struct futex futex;
     _Atomic uint32_t written[SHM_RINGS_MAX_MEMBERS];
 };
@@ -40,7 +40,7 @@ struct shm_rings {
     struct futex start;
     _Atomic pid_t pids[SHM_RINGS_MAX_MEMBERS];
     _Atomic bool dead[SHM_RINGS_MAX_MEMBERS];
-    struct box boxes[SHM_RINGS_MAX_MEMBERS];
+    struct inbox inboxes[SHM_RINGS_MAX_MEMBERS];
     struct ring rings[];
 };
 
@@ -80,7 +80,7 @@ void shm_rings_mark_dead(struct shm_rings *shm_rings, uint32_t member)
 {
     shm_rings->dead[member] = true;
     for (uint32_t i = 0; i < shm_rings->members; i++)
-        futex_ring(&shm_rings->boxes[i].futex);
+        futex_ring(&shm_rings->inboxes[i].futex);
 }
 
 bool shm_rings_is_dead(const struct shm_rings *shm_rings, uint32_t member)
@@ -90,7 +90,7 @@ bool shm_rings_is_dead(const struct shm_rings *shm_rings, uint32_t member)
 
 struct futex *shm_rings_futex(struct shm_rings *shm_rings, uint32_t member)
 {
-    return &shm_rings->boxes[member].futex;
+    return &shm_rings->inboxes[member].futex;
 }
 
 struct futex *shm_rings_start(struct shm_rings *shm_rings)
@@ -131,15 +131,15 @@ bool shm_rings_write(struct shm_rings *shm_rings, uint32_t from, uint32_t to, co
     memcpy(record, &(uint64_t){size}, sizeof(uint64_t));
     memcpy(record + sizeof(uint64_t), bytes, size);
     ring->head += skipped + span;
-    atomic_store_explicit(&shm_rings->boxes[to].written[from], ring->head, memory_order_release);
-    futex_ring(&shm_rings->boxes[to].futex);
+    atomic_store_explicit(&shm_rings->inboxes[to].written[from], ring->head, memory_order_release);
+    futex_ring(&shm_rings->inboxes[to].futex);
     return true;
 }
 
 void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
                     shm_rings_reader *reader, void *context)
 {
-    const uint32_t written = shm_rings->boxes[to].written[from];
+    const uint32_t written = shm_rings->inboxes[to].written[from];
     struct ring *ring = &shm_rings->rings[to * shm_rings->members + from];
     uint32_t taken = ring->taken;
     if (taken == written)
@@ -154,10 +154,10 @@ void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
     }
     ring->taken = taken;
     if (ring->wants_room && atomic_exchange(&ring->wants_room, false))
-        futex_ring(&shm_rings->boxes[from].futex);
+        futex_ring(&shm_rings->inboxes[from].futex);
 }
 
-static struct iovec afar(uint64_t at, size_t size)
+static struct iovec remote_range(uint64_t at, size_t size)
 {
     return (struct iovec){(void *)(uintptr_t)at, size}; // NOLINT(performance-no-int-to-ptr)
 }
@@ -168,7 +168,8 @@ bool shm_rings_peek(const struct shm_rings *shm_rings, uint32_t member, uint64_t
     for (size_t done = 0; done < size; done += PEEK_BYTES) {
         const size_t part = MIN(size - done, PEEK_BYTES);
         const struct iovec here[] = {{(char *)bytes + done, part}, {word, sizeof *word}};
-        const struct iovec there[] = {afar(at + done, part), afar(word_at, sizeof *word)};
+        const struct iovec there[] = {remote_range(at + done, part),
+                                      remote_range(word_at, sizeof *word)};
         errno = EFAULT; /* for a copy that is cut short */
         if (process_vm_readv(shm_rings->pids[member], here, 2, there, 2, 0) !=
             (ssize_t)(part + sizeof *word))

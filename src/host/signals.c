@@ -8,7 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { LAYOUT_PUBLISHER_MS = 500 };
+enum { CANCEL_WAIT_MS = 500 };
 
 int signals_open(void)
 {
@@ -39,7 +39,7 @@ int signals_next(int fd)
             continue;
         if (information.ssi_signo != SIGCONT)
             return (int)information.ssi_signo;
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, LAYOUT_PUBLISHER_MS);
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, CANCEL_WAIT_MS);
     }
     return 0;
 }

@@ -1,4 +1,5 @@
-/* The signals that steer a node, as a descriptor to poll. */
+/* Turns the signals that steer a command or a node into a descriptor that its event loop polls,
+ * so that no handler ever interrupts it. loop/loop.h is the usual caller. */
 #pragma once
 
 /* Blocks them for this thread and those that it starts. Returns -1 with errno on failure. */

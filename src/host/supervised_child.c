@@ -63,17 +63,17 @@ bool supervised_child_split(struct error *error)
     sigset_t set, old;
     signal(SIGCHLD, SIG_DFL);
     block_signals(&set, &old);
-    const pid_t supervised_child = fork_bound(STOP_SIGNAL, &old);
-    if (supervised_child < 0)
+    const pid_t child = fork_bound(STOP_SIGNAL, &old);
+    if (child < 0)
         return fail_errno(error, "cannot start a process");
-    if (supervised_child == 0) {
+    if (child == 0) {
         struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
         return timer_create(CLOCK_BOOTTIME, &wake, &wake_timer) == 0 ||
                fail_errno(error, "cannot make a timer");
     }
     int status;
-    while (!await_child(supervised_child, &set, &status))
-        kill(supervised_child, STOP_SIGNAL);
+    while (!await_child(child, &set, &status))
+        kill(child, STOP_SIGNAL);
     if (WIFSIGNALED(status)) {
         process_end_descendants();
         signals_raise(WTERMSIG(status));

@@ -1,5 +1,7 @@
-/* Runs a command so that it can be stopped whole, and never outlives the process that was asked to
- * run it. That one stays behind as a stand-in, and each of the two cleans up if the other dies. */
+/* Runs the command of `muster lock` and its kin so that it can be stopped with all its
+ * descendants, and never outlives the process that was asked to run it. That process forks, and
+ * stays behind as a stand-in for its child, which runs the command. Each of the two cleans up if
+ * the other dies. */
 #pragma once
 
 #include "base/error.h"

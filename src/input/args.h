@@ -1,8 +1,9 @@
-/* A task's arguments as one run of bytes, which is also its identity in the ledger.
+/* Encodes a task's arguments as one run of bytes, which is also its identity in the ledger. The
+ * feed writes this form, and templates and views read it.
  *
- * A task has records (one line, or one combination of the sources), and a record has values
- * (one for each source or column). Each value is a tag byte, its text and a NUL. The tag is
- * 'r' on a record's first value and 'c' on the others. Ledgers store this form. */
+ * A task has records (one line, or one combination of the sources), and a record has values (one
+ * for each source or column). Each value is a tag byte, its text and a NUL. The tag is 'r' on a
+ * record's first value and 'c' on the others. Ledgers store this form, so it never changes. */
 #pragma once
 
 #include "base/buffer.h"

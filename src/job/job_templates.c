@@ -24,28 +24,27 @@ static void free_template(void *template)
     template_free(template);
 }
 
-bool job_templates_compile(struct job_templates *job_templates, const Wire__Job *spec,
+bool job_templates_compile(struct job_templates *templates, const Wire__Job *spec,
                            struct error *error)
 {
-    *job_templates = (struct job_templates){.spec = spec};
-    job_templates->command = template_command(spec->syntax, spec->command, spec->n_command, error);
-    if (!job_templates->command ||
-        !compile_text(spec, spec->workdir, &job_templates->workdir, error) ||
-        !compile_text(spec, spec->output, &job_templates->output, error) ||
-        !compile_list(spec, spec->transfers, spec->n_transfers, &job_templates->transfers, error) ||
-        !compile_list(spec, spec->returns, spec->n_returns, &job_templates->returns, error))
+    *templates = (struct job_templates){.spec = spec};
+    templates->command = template_command(spec->syntax, spec->command, spec->n_command, error);
+    if (!templates->command || !compile_text(spec, spec->workdir, &templates->workdir, error) ||
+        !compile_text(spec, spec->output, &templates->output, error) ||
+        !compile_list(spec, spec->transfers, spec->n_transfers, &templates->transfers, error) ||
+        !compile_list(spec, spec->returns, spec->n_returns, &templates->returns, error))
         return false;
-    if (job_templates->output && !(template_uses(job_templates->command) & TEMPLATE_OUT))
+    if (templates->output && !(template_uses(templates->command) & TEMPLATE_OUT))
         return fail(error,
                     "with --output the command must write to {out}, as in 'sort {} > {out}'");
     return true;
 }
 
-unsigned job_templates_uses(const struct job_templates *job_templates)
+unsigned job_templates_uses(const struct job_templates *templates)
 {
-    return template_uses(job_templates->command) |
-           (job_templates->workdir ? template_uses(job_templates->workdir) : 0) |
-           (job_templates->output ? template_uses(job_templates->output) : 0);
+    return template_uses(templates->command) |
+           (templates->workdir ? template_uses(templates->workdir) : 0) |
+           (templates->output ? template_uses(templates->output) : 0);
 }
 
 bool job_templates_has_values(const Wire__Job *spec)
@@ -54,34 +53,34 @@ bool job_templates_has_values(const Wire__Job *spec)
     return !spec->syntax->stream || (inherited && !spec->syntax->no_values);
 }
 
-struct template_values job_templates_values(const struct job_templates *job_templates,
+struct template_values job_templates_values(const struct job_templates *templates,
                                             const Wire__Task *task)
 {
     struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1};
-    if (job_templates_has_values(job_templates->spec))
+    if (job_templates_has_values(templates->spec))
         values.args = (struct args){(const char *)task->args.data, task->args.len};
     return values;
 }
 
-void job_templates_show(const struct job_templates *job_templates,
-                        const struct template_values *values, struct buffer *text)
+void job_templates_show(const struct job_templates *templates, const struct template_values *values,
+                        struct buffer *text)
 {
     struct template_values shown = *values;
     struct buffer name = {0};
-    if (job_templates->output) {
-        template_expand(job_templates->output, values, &name);
+    if (templates->output) {
+        template_expand(templates->output, values, &name);
         shown.out = buffer_text(&name);
     }
-    template_expand(job_templates->command, &shown, text);
+    template_expand(templates->command, &shown, text);
     buffer_free(&name);
 }
 
-void job_templates_free(struct job_templates *job_templates)
+void job_templates_free(struct job_templates *templates)
 {
-    template_free(job_templates->command);
-    template_free(job_templates->workdir);
-    template_free(job_templates->output);
-    deque_free(&job_templates->transfers, free_template);
-    deque_free(&job_templates->returns, free_template);
-    *job_templates = (struct job_templates){0};
+    template_free(templates->command);
+    template_free(templates->workdir);
+    template_free(templates->output);
+    deque_free(&templates->transfers, free_template);
+    deque_free(&templates->returns, free_template);
+    *templates = (struct job_templates){0};
 }

@@ -1,4 +1,5 @@
-/* A job's templates, compiled: how a task becomes a command, a directory and an output's name. */
+/* Compiles all of a job's templates, which turn a task into its command, its directory and the
+ * names of its files. The client and each worker compile their own from the job's specification. */
 #pragma once
 
 #include "base/deque.h"
@@ -14,16 +15,16 @@ struct job_templates {
     struct deque returns;
 };
 
-/* The spec must outlive the job templates. */
-bool job_templates_compile(struct job_templates *job_templates, const Wire__Job *spec,
+/* The spec must outlive the templates. */
+bool job_templates_compile(struct job_templates *templates, const Wire__Job *spec,
                            struct error *error);
-unsigned job_templates_uses(const struct job_templates *job_templates);
+unsigned job_templates_uses(const struct job_templates *templates);
 /* A block's arguments are only its identity. A filter under `each` has those of its predecessor. */
 bool job_templates_has_values(const Wire__Job *spec);
 /* Without the slot, the total and {out}. */
-struct template_values job_templates_values(const struct job_templates *job_templates,
+struct template_values job_templates_values(const struct job_templates *templates,
                                             const Wire__Task *task);
 /* Appends the command as people should see it, with the output's final name for {out}. */
-void job_templates_show(const struct job_templates *job_templates,
-                        const struct template_values *values, struct buffer *text);
-void job_templates_free(struct job_templates *job_templates);
+void job_templates_show(const struct job_templates *templates, const struct template_values *values,
+                        struct buffer *text);
+void job_templates_free(struct job_templates *templates);

@@ -66,14 +66,14 @@ static char *home_of(const Wire__Job *spec, const char *name)
     return home;
 }
 
-char *manifest_output_path(const struct job_templates *job_templates,
+char *manifest_output_path(const struct job_templates *templates,
                            const struct template_values *values)
 {
-    const Wire__Job *spec = job_templates->spec;
-    const bool moves = job_templates->workdir && strcmp(spec->workdir, "...") != 0;
-    char *workdir = moves ? expand(job_templates->workdir, values) : alloc_string("");
+    const Wire__Job *spec = templates->spec;
+    const bool moves = templates->workdir && strcmp(spec->workdir, "...") != 0;
+    char *workdir = moves ? expand(templates->workdir, values) : alloc_string("");
     char *base = resolve(spec->directory, workdir);
-    char *name = expand(job_templates->output, values);
+    char *name = expand(templates->output, values);
     char *path = name[0] ? resolve(base, name) : NULL;
     free(name);
     free(base);
@@ -81,28 +81,28 @@ char *manifest_output_path(const struct job_templates *job_templates,
     return path;
 }
 
-bool manifest_make(struct manifest *manifest, const struct job_templates *job_templates,
+bool manifest_make(struct manifest *manifest, const struct job_templates *templates,
                    const struct template_values *values, struct error *error)
 {
     *manifest = (struct manifest){0};
-    for (size_t i = 0; i < job_templates->transfers.count; i++)
-        add_names(deque_at(&job_templates->transfers, i), values, &manifest->transfers);
-    for (size_t i = 0; i < job_templates->returns.count; i++)
-        add_names(deque_at(&job_templates->returns, i), values, &manifest->returns);
+    for (size_t i = 0; i < templates->transfers.count; i++)
+        add_names(deque_at(&templates->transfers, i), values, &manifest->transfers);
+    for (size_t i = 0; i < templates->returns.count; i++)
+        add_names(deque_at(&templates->returns, i), values, &manifest->returns);
     for (size_t i = 0; i < manifest->returns.count; i++) {
         const char *name = manifest->returns.items[i];
-        char *home = home_of(job_templates->spec, name);
+        char *home = home_of(templates->spec, name);
         if (!home)
             return name_fail(error, "return", name,
                              "the name must lie within the job's directory, and hold no \"..\"");
         words_adopt(&manifest->homes, home);
     }
-    if (!job_templates->output)
+    if (!templates->output)
         return true;
-    manifest->output_path = manifest_output_path(job_templates, values);
+    manifest->output_path = manifest_output_path(templates, values);
     if (!manifest->output_path)
         return fail(error, "--output gives this task an empty name");
-    char *home = home_of(job_templates->spec, manifest->output_path);
+    char *home = home_of(templates->spec, manifest->output_path);
     manifest->output_name = home ? home : tree_staged_name(manifest->output_path);
     return true;
 }

@@ -1,5 +1,5 @@
-/* The names of the files that one task takes and gives, which its client and its worker agree on.
- */
+/* Works out the names of the files that one task takes and returns. Its client and its worker
+ * each compute the manifest from the job's templates, and so agree on them. */
 #pragma once
 
 #include "job/job_templates.h"
@@ -14,12 +14,12 @@ struct manifest {
 
 /* False if a name is empty, or would be returned outside the job's directory. The manifest needs
  * manifest_free() even then. */
-bool manifest_make(struct manifest *manifest, const struct job_templates *job_templates,
+bool manifest_make(struct manifest *manifest, const struct job_templates *templates,
                    const struct template_values *values, struct error *error);
 void manifest_free(struct manifest *manifest);
 
 /* The output_path alone, or NULL if its name is empty. The caller frees it. */
-char *manifest_output_path(const struct job_templates *job_templates,
+char *manifest_output_path(const struct job_templates *templates,
                            const struct template_values *values);
 /* What follows root in name: "" or "/...". NULL unless name is root or lies below it. */
 const char *manifest_below(const char *root, const char *name);

@@ -16,7 +16,7 @@ static bool moves(const char *name)
            strstr(name, "/./");
 }
 
-static void add_path_remap(struct buffer *text, const char *name)
+static void add_remapped(struct buffer *text, const char *name)
 {
     char *staged = tree_staged_name(name);
     buffer_format(text, "./%s%s", staged, name[strlen(name) - 1] == '/' ? "/" : "");
@@ -58,7 +58,7 @@ static void add_staged(struct buffer *text, const void *context, const char *tok
     if (moves(constant) &&
         (is_basefile(spec, constant) || is_listed(spec->transfers, spec->n_transfers, token) ||
          is_listed(spec->returns, spec->n_returns, token))) {
-        add_path_remap(text, constant);
+        add_remapped(text, constant);
         token += strlen(constant);
     }
     buffer_add_text(text, token);
@@ -141,17 +141,17 @@ static bool is_staged(const char *value, const struct manifest *manifest, const 
 void path_remap_arguments(struct args args, const struct manifest *manifest, const char *directory,
                           struct buffer *rewritten)
 {
-    struct buffer path_remap = {0};
+    struct buffer remapped = {0};
     for (struct args record; args_next_record(&args, &record);) {
         bool first = true;
         for (const char *value; (value = args_next_value(&record)); first = false) {
-            buffer_clear(&path_remap);
+            buffer_clear(&remapped);
             if (moves(value) && is_staged(value, manifest, directory))
-                add_path_remap(&path_remap, value);
+                add_remapped(&remapped, value);
             else
-                buffer_add_text(&path_remap, value);
-            args_add(rewritten, buffer_text(&path_remap), path_remap.size, first);
+                buffer_add_text(&remapped, value);
+            args_add(rewritten, buffer_text(&remapped), remapped.size, first);
         }
     }
-    buffer_free(&path_remap);
+    buffer_free(&remapped);
 }

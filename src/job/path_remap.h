@@ -1,5 +1,6 @@
-/* A staged file whose name is absolute or climbs lands elsewhere (see tree_staged_name()), so the
- * task is told that name instead. */
+/* Rewrites the paths in a command and its arguments to where the files really are on a worker. A
+ * staged file whose name is absolute or has ".." lands under another name (see
+ * tree_staged_name()), and a compiled program is in the cache. */
 #pragma once
 
 #include "job/manifest.h"

@@ -1,4 +1,6 @@
-/* What code this machine can run. Nodes and jobs must word each ability alike, so both ask here. */
+/* Finds this machine's compilers, and words the abilities that a worker has and that a job's
+ * code needs. The scheduler compares those phrases for equality, so both sides must get them
+ * from here. */
 #pragma once
 
 #include "base/words.h"

@@ -1,4 +1,6 @@
-/* Applies the coordinator's stream of writes to a ledger. */
+/* Applies the coordinator's stream of writes (wire/write.proto) to a ledger. This is where a
+ * result becomes durable: once apply_writes() has returned true, its writes survive a crash. The
+ * coordinator's ledger writer calls it on its own thread, and the simulator calls it too. */
 #pragma once
 
 #include "base/buffer.h"

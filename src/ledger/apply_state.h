@@ -1,4 +1,6 @@
-/* What apply.c, which has the writes about jobs, shares with apply_task.c. */
+/* One transaction of apply_writes(), shared by the files that implement it: apply.c has the
+ * writes about jobs and members, apply_task.c those about tasks and results, and apply_reopen.c
+ * those that let an ended job go on. Failures stick in sql. */
 #pragma once
 
 #include "ledger/apply.h"
@@ -23,13 +25,13 @@ struct transaction {
     bool removed;
 };
 
-/* Writes the counts of the job before, if it is another. */
+/* Returns the pending changes to this job's counts. Those of another job are written first. */
 struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t job);
 /* The store keeps the gathered blobs for as long as the job is in the ledger. */
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job);
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer);
 void apply_supersede(struct sql *sql, const Wire__Piece *piece);
-/* Writes and frees the finished. */
+/* Writes the accepted results that wait in finished, and frees them. */
 void apply_finished(struct transaction *transaction);
 /* Gives a task that is not done the number and the files of this one. */
 void apply_replace_task(struct transaction *transaction, uint64_t job, const Wire__Task *task);

@@ -1,4 +1,5 @@
-/* The rows of tasks, attempts and outcomes, which come by the thousand. */
+/* Writes the rows of tasks, attempts and outcomes. They come by the thousand, so they are
+ * inserted in batches. */
 #include "ledger/apply_state.h"
 
 #include "ledger/failure_index.h"

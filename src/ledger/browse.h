@@ -1,5 +1,6 @@
-/* What users read of a pool's ledger, a bounded page at a time. Failures stick in sql.
- * Each function adds to a response that came from proto_new(). */
+/* Reads jobs, tasks and results from a ledger, one bounded page at a time, for the coordinator's
+ * query server and for the views of a local run. Each function adds to a response that came from
+ * proto_new(). Failures stick in sql. */
 #pragma once
 
 #include "ledger/sql.h"

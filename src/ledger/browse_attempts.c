@@ -1,3 +1,4 @@
+/* Reads pages of a job's attempts, for reports. */
 #include "ledger/browse.h"
 
 #include "ledger/ledger.h"

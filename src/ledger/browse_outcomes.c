@@ -1,4 +1,4 @@
-/* Pages of accepted results, in the order of acceptance or of the input. */
+/* Reads pages of accepted results, in the order of acceptance or of the input. */
 #include "ledger/browse.h"
 
 #include "ledger/recover.h"

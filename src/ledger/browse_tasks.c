@@ -1,4 +1,4 @@
-/* Pages of a job's list, for a client that retries or resumes the job. */
+/* Reads pages of a job's list of tasks, for a client that retries or resumes the job. */
 #include "ledger/browse.h"
 
 #include "ledger/recover.h"

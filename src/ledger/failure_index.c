@@ -138,7 +138,7 @@ static void take_output(const struct lister *lister, Wire__Result *result, Wire_
     result->n_voters = 0;
 }
 
-/* The first, which hold still for a reader while more tasks fail. */
+/* The examples are a group's first tasks, so that they stay the same while more tasks fail. */
 static void add_examples(const struct lister *lister, uint64_t job,
                          Wire__FailureGroup *failure_group)
 {

@@ -1,5 +1,6 @@
-/* Failures by cause and dissents by node, counted as they are written, so that no view has to read
- * every task. A plain success writes nothing here. Failures of SQLite stick in sql. */
+/* Counts a job's failures by cause, and its dissenting votes by node, in the transaction that
+ * records each result. The views list the groups from here, and so never have to read every
+ * task. A plain success writes nothing. Failures of SQLite stick in sql. */
 #pragma once
 
 #include "ledger/sql.h"

@@ -45,9 +45,10 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "  slot INTEGER, start_unix_us INTEGER, runtime_us INTEGER,"
     "  exit_code INTEGER, signal INTEGER, trouble TEXT, host TEXT,"
     "  PRIMARY KEY (job, task, number)) WITHOUT ROWID;"
-    /* A kind is a wire.FailureGroup.Kind. Each cause counts its rows in failure group. */
+    /* A kind is a wire.FailureGroup.Kind. Each cause counts its rows in mishap. */
     "CREATE TABLE cause (job INTEGER, kind INTEGER, name TEXT, count INTEGER NOT NULL,"
     "  PRIMARY KEY (job, kind, name)) WITHOUT ROWID;"
+    /* The tasks of each cause. */
     "CREATE TABLE mishap (job INTEGER, kind INTEGER, name TEXT, task INTEGER,"
     "  PRIMARY KEY (job, kind, name, task)) WITHOUT ROWID;"
     /* The rest is used only by a pool. Outcomes are numbered in the order of acceptance. */
@@ -120,7 +121,7 @@ static void migrate(struct sql *sql)
     }
 }
 
-static int refuse_commit_if_ousted(void *context)
+static int refuse_commit_if_taken_over(void *context)
 {
     struct ledger *ledger = context;
     if (ledger_lock_holds(ledger->ledger_lock))
@@ -145,8 +146,8 @@ static void open_database(struct ledger *ledger, const char *path)
         sql_open_as(sql, path, path, "vfs=unix-excl");
         if (sql->failed)
             return;
-        snapshot_prefetch_log(sql, &ledger->fd);
-        sqlite3_commit_hook(sql->handle, refuse_commit_if_ousted, ledger);
+        snapshot_space_checkpoints(sql, &ledger->fd);
+        sqlite3_commit_hook(sql->handle, refuse_commit_if_taken_over, ledger);
     }
 }
 

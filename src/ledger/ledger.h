@@ -1,4 +1,7 @@
-/* The record of jobs, tasks and attempts: one SQLite file, with one owner at a time. */
+/* Opens the ledger: the SQLite file that records jobs, tasks, attempts and results. A pool's
+ * coordinator has one, and so has each local run. One process at a time owns it, and migrates it
+ * to the current format when it opens it; others may only read. ledger.c has the schema, and
+ * apply.h does the writing. */
 #pragma once
 
 #include "ledger/sql.h"
@@ -16,7 +19,7 @@ enum ledger_task_state { LEDGER_WAITING = 0, LEDGER_DONE = 1, LEDGER_FAILED = 2 
 struct ledger {
     struct sql sql;
     int fd;
-    struct ledger_lock *ledger_lock; /* NULL unless this process is that */
+    struct ledger_lock *ledger_lock; /* NULL unless this process is the owner */
 };
 
 /* A file that is damaged, or from a later version, is refused and left untouched. */

@@ -20,5 +20,5 @@ struct ledger_lock *ledger_lock_take(int fd, const char *path, struct error *err
 bool ledger_lock_holds(const struct ledger_lock *ledger_lock);
 /* Whether anyone else owns the open ledger. */
 bool ledger_lock_exists(int fd);
-/* The lock lasts until the ledger's descriptor is closed too. owner may be NULL. */
+/* The lock lasts until the ledger's descriptor is closed too. ledger_lock may be NULL. */
 void ledger_lock_release(struct ledger_lock *ledger_lock);

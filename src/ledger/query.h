@@ -1,4 +1,5 @@
-/* Reading a ledger. Failures stick in ledger->sql. */
+/* Reads a local run's job and its finished tasks from a ledger, for resuming it and for listing
+ * past runs. It writes nothing. Failures stick in ledger->sql. */
 #pragma once
 
 #include "ledger/ledger.h"

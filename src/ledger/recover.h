@@ -1,4 +1,5 @@
-/* What a pool's coordinator reads back from its ledger. Failures stick in sql. */
+/* Reads back what a coordinator needs from its ledger: the unfinished jobs and the members when
+ * it starts, and later the waiting tasks that did not fit in memory. Failures stick in sql. */
 #pragma once
 
 #include "ledger/ledger.h"

@@ -21,11 +21,10 @@ enum { ELEMENT_PREFIX = 0xe1e1, ELEMENT_SHIFT = 48 };
 
 static const char id_digits[] = "0123456789abcdefghijklmnopqrstuvwxyz";
 
-static char *path_of(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+static char *path_of(const struct run_catalog *catalog, const struct run_catalog_run *run,
                      const char *suffix)
 {
-    return alloc_format("%s/%s-%016" PRIx64 "%s", run_catalog->directory, run->id, run->key,
-                        suffix);
+    return alloc_format("%s/%s-%016" PRIx64 "%s", catalog->directory, run->id, run->key, suffix);
 }
 
 uint64_t run_catalog_element_key(uint64_t key, const char *element)
@@ -35,14 +34,14 @@ uint64_t run_catalog_element_key(uint64_t key, const char *element)
                     : key;
 }
 
-char *run_catalog_path(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
+char *run_catalog_path(const struct run_catalog *catalog, const struct run_catalog_run *run)
 {
-    return path_of(run_catalog, run, ".db");
+    return path_of(catalog, run, ".db");
 }
 
-char *run_catalog_store(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
+char *run_catalog_store(const struct run_catalog *catalog, const struct run_catalog_run *run)
 {
-    return path_of(run_catalog, run, ".store");
+    return path_of(catalog, run, ".store");
 }
 
 static bool parse_name(const char *name, struct run_catalog_run *run)
@@ -67,123 +66,119 @@ static int compare_runs(const void *left, const void *right)
     return first->open - second->open;
 }
 
-static void fold_marks(struct run_catalog *run_catalog)
+static void fold_marks(struct run_catalog *catalog)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < run_catalog->count; i++) {
-        const struct run_catalog_run run = run_catalog->runs[i];
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct run_catalog_run run = catalog->runs[i];
         if (!run.open)
-            run_catalog->runs[kept++] = run;
-        else if (kept && run_catalog->runs[kept - 1].key == run.key &&
-                 strcmp(run_catalog->runs[kept - 1].id, run.id) == 0)
-            run_catalog->runs[kept - 1].open = true;
+            catalog->runs[kept++] = run;
+        else if (kept && catalog->runs[kept - 1].key == run.key &&
+                 strcmp(catalog->runs[kept - 1].id, run.id) == 0)
+            catalog->runs[kept - 1].open = true;
     }
-    run_catalog->count = kept;
+    catalog->count = kept;
 }
 
-void run_catalog_read(struct run_catalog *run_catalog, const char *home)
+void run_catalog_read(struct run_catalog *catalog, const char *home)
 {
-    *run_catalog = (struct run_catalog){.directory = alloc_format("%s/runs", home)};
-    DIR *directory = opendir(run_catalog->directory);
+    *catalog = (struct run_catalog){.directory = alloc_format("%s/runs", home)};
+    DIR *directory = opendir(catalog->directory);
     if (!directory)
         return;
     size_t capacity = 0;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (run_catalog->count == capacity) {
+        if (catalog->count == capacity) {
             capacity = capacity ? capacity * 2 : 64;
-            run_catalog->runs =
-                alloc_resize(run_catalog->runs, capacity, sizeof *run_catalog->runs);
+            catalog->runs = alloc_resize(catalog->runs, capacity, sizeof *catalog->runs);
         }
-        run_catalog->count += parse_name(entry->d_name, &run_catalog->runs[run_catalog->count]);
+        catalog->count += parse_name(entry->d_name, &catalog->runs[catalog->count]);
     }
     closedir(directory);
-    if (!run_catalog->runs)
+    if (!catalog->runs)
         return;
-    qsort(run_catalog->runs, run_catalog->count, sizeof *run_catalog->runs, compare_runs);
-    fold_marks(run_catalog);
+    qsort(catalog->runs, catalog->count, sizeof *catalog->runs, compare_runs);
+    fold_marks(catalog);
 }
 
-const struct run_catalog_run *run_catalog_latest(const struct run_catalog *run_catalog,
-                                                 uint64_t key)
+const struct run_catalog_run *run_catalog_latest(const struct run_catalog *catalog, uint64_t key)
 {
-    for (size_t i = 0; i < run_catalog->count; i++)
-        if (run_catalog->runs[i].key == key)
-            return &run_catalog->runs[i];
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->runs[i].key == key)
+            return &catalog->runs[i];
     return NULL;
 }
 
-const struct run_catalog_run *run_catalog_find(const struct run_catalog *run_catalog,
-                                               const char *id)
+const struct run_catalog_run *run_catalog_find(const struct run_catalog *catalog, const char *id)
 {
-    for (size_t i = 0; i < run_catalog->count; i++)
-        if (strcmp(run_catalog->runs[i].id, id) == 0)
-            return &run_catalog->runs[i];
+    for (size_t i = 0; i < catalog->count; i++)
+        if (strcmp(catalog->runs[i].id, id) == 0)
+            return &catalog->runs[i];
     return NULL;
 }
 
-static bool create(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+static bool create(const struct run_catalog *catalog, const struct run_catalog_run *run,
                    const char *suffix)
 {
-    char *path = path_of(run_catalog, run, suffix);
+    char *path = path_of(catalog, run, suffix);
     const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     free(path);
     return fd >= 0 && close(fd) == 0;
 }
 
-static void erase(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+static void erase(const struct run_catalog *catalog, const struct run_catalog_run *run,
                   const char *suffix)
 {
-    char *path = path_of(run_catalog, run, suffix);
+    char *path = path_of(catalog, run, suffix);
     unlink(path);
     free(path);
 }
 
-bool run_catalog_add(const struct run_catalog *run_catalog, uint64_t key, uint64_t now_unix_us,
+bool run_catalog_add(const struct run_catalog *catalog, uint64_t key, uint64_t now_unix_us,
                      struct run_catalog_run *run, struct error *error)
 {
     /* Ten digits count tens of microseconds for a thousand years. A clock that was set back
      * must not make a new run look old. */
     uint64_t number = now_unix_us / 10;
-    const uint64_t newest =
-        run_catalog->count ? strtoull(run_catalog->runs[0].id, NULL, ID_BASE) : 0;
+    const uint64_t newest = catalog->count ? strtoull(catalog->runs[0].id, NULL, ID_BASE) : 0;
     if (number <= newest)
         number = newest + 1;
     *run = (struct run_catalog_run){.key = key};
-    while (file_make_directories(run_catalog->directory, 0700)) {
+    while (file_make_directories(catalog->directory, 0700)) {
         uint64_t rest = number++;
         for (size_t i = RUN_CATALOG_ID_LENGTH; i-- > 0; rest /= ID_BASE)
             run->id[i] = id_digits[rest % ID_BASE];
-        if (create(run_catalog, run, ".db"))
+        if (create(catalog, run, ".db"))
             return true;
         if (errno != EEXIST)
             break;
     }
-    return fail_errno(error, "cannot create a ledger in %s", run_catalog->directory);
+    return fail_errno(error, "cannot create a ledger in %s", catalog->directory);
 }
 
-void run_catalog_mark(const struct run_catalog *run_catalog, const struct run_catalog_run *run,
+void run_catalog_mark(const struct run_catalog *catalog, const struct run_catalog_run *run,
                       bool open)
 {
     if (open)
-        create(run_catalog, run, ".open");
+        create(catalog, run, ".open");
     else
-        erase(run_catalog, run, ".open");
+        erase(catalog, run, ".open");
 }
 
-static void remove_store(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
+static void remove_store(const struct run_catalog *catalog, const struct run_catalog_run *run)
 {
-    char *store = run_catalog_store(run_catalog, run);
+    char *store = run_catalog_store(catalog, run);
     file_remove_tree(store);
     free(store);
 }
 
-void run_catalog_remove(const struct run_catalog *run_catalog, const struct run_catalog_run *run)
+void run_catalog_remove(const struct run_catalog *catalog, const struct run_catalog_run *run)
 {
     static const char *const suffixes[] = {".open",       ".db-wal",   ".db-shm",
                                            ".db-journal", ".db-owner", ".db"};
-    remove_store(run_catalog, run);
+    remove_store(catalog, run);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        erase(run_catalog, run, suffixes[i]);
+        erase(catalog, run, suffixes[i]);
 }
 
 static bool is_in_use(const char *path)
@@ -196,23 +191,22 @@ static bool is_in_use(const char *path)
     return owned;
 }
 
-void run_catalog_drop_stores(const struct run_catalog *run_catalog, uint64_t key)
+void run_catalog_drop_stores(const struct run_catalog *catalog, uint64_t key)
 {
-    for (const struct run_catalog_run *run = run_catalog->runs;
-         run && run < run_catalog->runs + run_catalog->count; run++) {
+    for (const struct run_catalog_run *run = catalog->runs;
+         run && run < catalog->runs + catalog->count; run++) {
         if (run->key != key || run->open)
             continue;
-        char *path = run_catalog_path(run_catalog, run);
+        char *path = run_catalog_path(catalog, run);
         if (!is_in_use(path))
-            remove_store(run_catalog, run);
+            remove_store(catalog, run);
         free(path);
     }
 }
 
-static uint64_t measure_store(const struct run_catalog *run_catalog,
-                              const struct run_catalog_run *run)
+static uint64_t measure_store(const struct run_catalog *catalog, const struct run_catalog_run *run)
 {
-    char *store = run_catalog_store(run_catalog, run);
+    char *store = run_catalog_store(catalog, run);
     FTS *walk = fts_open((char *[]){store, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     uint64_t bytes = 0;
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
@@ -232,23 +226,23 @@ static bool is_young_element(const struct run_catalog_run *run, time_t now)
 }
 
 /* Returns the bytes that are kept, counting from kept_bytes. */
-static uint64_t prune_kind(const struct run_catalog *run_catalog, bool open, time_t now,
+static uint64_t prune_kind(const struct run_catalog *catalog, bool open, time_t now,
                            uint64_t kept_bytes)
 {
     const size_t max_runs = open ? RUN_CATALOG_OPEN_RUNS : RUN_CATALOG_SUCCEEDED_RUNS;
     const time_t max_seconds =
         (time_t)(open ? RUN_CATALOG_OPEN_DAYS : RUN_CATALOG_SUCCEEDED_DAYS) * DAY_SECONDS;
     size_t kept = 0, elements = 0;
-    for (size_t i = 0; i < run_catalog->count; i++) {
-        const struct run_catalog_run *run = &run_catalog->runs[i];
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct run_catalog_run *run = &catalog->runs[i];
         if ((is_young_element(run, now) && ++elements <= RUN_CATALOG_ELEMENT_RUNS) ||
             run->open != open)
             continue;
-        char *path = run_catalog_path(run_catalog, run);
+        char *path = run_catalog_path(catalog, run);
         struct stat status = {0};
         stat(path, &status);
         const uint64_t bytes =
-            kept_bytes + (uint64_t)status.st_size + (open ? 0 : measure_store(run_catalog, run));
+            kept_bytes + (uint64_t)status.st_size + (open ? 0 : measure_store(catalog, run));
         /* One place is left for the run that is starting. */
         const bool within = kept + 1 < max_runs && now - status.st_mtime <= max_seconds &&
                             bytes >> 20 < RUN_CATALOG_MAX_MEGABYTES;
@@ -256,23 +250,23 @@ static uint64_t prune_kind(const struct run_catalog *run_catalog, bool open, tim
             kept++;
             kept_bytes = bytes;
         } else {
-            run_catalog_remove(run_catalog, run);
+            run_catalog_remove(catalog, run);
         }
         free(path);
     }
     return kept_bytes;
 }
 
-void run_catalog_prune(const struct run_catalog *run_catalog, uint64_t now_unix_us)
+void run_catalog_prune(const struct run_catalog *catalog, uint64_t now_unix_us)
 {
     /* Runs that could be resumed have the first claim on the space. */
     const time_t now = (time_t)(now_unix_us / 1000000);
-    prune_kind(run_catalog, false, now, prune_kind(run_catalog, true, now, 0));
+    prune_kind(catalog, false, now, prune_kind(catalog, true, now, 0));
 }
 
-void run_catalog_free(struct run_catalog *run_catalog)
+void run_catalog_free(struct run_catalog *catalog)
 {
-    free(run_catalog->directory);
-    free(run_catalog->runs);
-    *run_catalog = (struct run_catalog){0};
+    free(catalog->directory);
+    free(catalog->runs);
+    *catalog = (struct run_catalog){0};
 }

@@ -134,7 +134,7 @@ static int checkpoint_if_due(void *fd, sqlite3 *handle, const char *database, in
     return SQLITE_OK;
 }
 
-void snapshot_prefetch_log(struct sql *sql, int *fd)
+void snapshot_space_checkpoints(struct sql *sql, int *fd)
 {
     sqlite3_wal_hook(sql->handle, checkpoint_if_due, fd);
 }

@@ -10,4 +10,4 @@
 /* fd is the open ledger, and name what messages call it. Failures stick in sql. */
 void snapshot_open(struct sql *sql, int fd, const char *name);
 /* For the owner: restarts the log seldom enough that a reader has time to copy the file. */
-void snapshot_prefetch_log(struct sql *sql, int *fd);
+void snapshot_space_checkpoints(struct sql *sql, int *fd);

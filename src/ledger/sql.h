@@ -1,5 +1,6 @@
-/* SQLite, with cached statements and one error that sticks.
- * After a failure every call does nothing, so a caller checks once, at the end. */
+/* A thin layer over SQLite, for every database of Muster's. It caches prepared statements, and
+ * keeps the first failure: after that every call does nothing, so a caller checks once, at the
+ * end, with sql_check(). One thread at a time may use a connection. */
 #pragma once
 
 #include "base/error.h"

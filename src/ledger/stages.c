@@ -30,7 +30,7 @@ Wire__Job *stages_spec(struct sql *sql, uint64_t job)
 
 void stages_find_incomplete(struct sql *sql, uint64_t job, size_t count, bool *incomplete)
 {
-    /* For a child stage that ran all that it was given, whose fate is its parent's. */
+    /* A child stage that ran all that it was given is complete only if its parent is. */
     size_t follows[VALIDATE_MAX_STAGES];
     for (size_t i = 0; i < count; i++) {
         const struct sql_value *id = SQL_WITH(SQL_INT(job + i));

@@ -1,4 +1,6 @@
-/* A job in stages, which is a job for each and has the id of the first. Failures stick in sql. */
+/* Reads a job that has stages, for the rest of the ledger's code. Each stage is stored as a job
+ * of its own, with consecutive ids, and users know the whole by the id of the first. Failures
+ * stick in sql. */
 #pragma once
 
 #include "ledger/sql.h"

@@ -1,4 +1,5 @@
-/* A command's event loop, and the signals that it hears there. */
+/* Opens and closes the libuv event loop of a command or a node, and delivers signals on it.
+ * Closing gives links two seconds to send what they have queued. */
 #pragma once
 
 #include "base/error.h"

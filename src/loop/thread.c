@@ -37,29 +37,29 @@ bool thread_join(struct thread *thread, uint32_t wait_ms)
     return !thread->started;
 }
 
-struct errand {
+struct blocking_call {
     uv_work_t job;
     void (*work)(void *context);
     void *context;
     bool done;
 };
 
-static void run_errand(uv_work_t *job)
+static void run_call(uv_work_t *job)
 {
-    const struct errand *errand = job->data;
-    errand->work(errand->context);
+    const struct blocking_call *call = job->data;
+    call->work(call->context);
 }
 
-static void after_errand(uv_work_t *job, int status)
+static void after_call(uv_work_t *job, int status)
 {
     (void)status;
-    ((struct errand *)job->data)->done = true;
+    ((struct blocking_call *)job->data)->done = true;
 }
 
 void thread_run_aside(uv_loop_t *loop, void (*work)(void *context), void *context)
 {
-    struct errand errand = {.job.data = &errand, .work = work, .context = context};
-    uv_queue_work(loop, &errand.job, run_errand, after_errand);
-    while (!errand.done)
+    struct blocking_call call = {.job.data = &call, .work = work, .context = context};
+    uv_queue_work(loop, &call.job, run_call, after_call);
+    while (!call.done)
         uv_run(loop, UV_RUN_ONCE);
 }

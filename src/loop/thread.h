@@ -1,4 +1,6 @@
-/* A thread beside the event loop, with the lock that the two share and a way to wake each. */
+/* A thread that works beside the event loop, with the lock that the two share and a way for each
+ * to wake the other. Whatever may block for long, such as reading input or committing the
+ * ledger, runs on one. */
 #pragma once
 
 #include "base/error.h"

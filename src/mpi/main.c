@@ -142,7 +142,7 @@ int main(int argc, char **argv)
     bridge.streams = calloc(count, sizeof *bridge.streams);
     bridge.polls = calloc(count, sizeof *bridge.polls);
     if (!bridge.streams || !bridge.polls)
-        abort();
+        transport_out_of_memory();
     for (size_t i = 0; i < count; i++)
         bridge.streams[i].socket = (int)number(argv[FIRST_SOCKET + i]);
     carry(&bridge);

@@ -13,7 +13,7 @@ enum {
     SPIN_US = 30, /* an answer from an awake rank comes sooner than a sleep could end */
 };
 
-struct bootstrap {
+struct pending_send {
     void *bytes;
     size_t size;
     uint32_t to;
@@ -25,7 +25,7 @@ struct transport {
     /* The sends in flight, in arrays that MPI_Testsome() can take. */
     MPI_Request *requests;
     MPI_Status *statuses;
-    struct bootstrap *parcels;
+    struct pending_send *sends;
     int *finished;
     int count;
     int capacity;
@@ -37,7 +37,7 @@ static void *resize(void *memory, size_t count, size_t size)
 {
     void *resized = realloc(memory, count ? count * size : 1);
     if (!resized)
-        abort();
+        transport_out_of_memory();
     return resized;
 }
 
@@ -59,13 +59,13 @@ static void reap_sends(struct transport *transport)
     transport->active_us = now_us();
     int kept = 0;
     for (int i = 0; i < transport->count; i++) {
-        const struct bootstrap parcel = transport->parcels[i];
+        const struct pending_send send = transport->sends[i];
         if (transport->requests[i] == MPI_REQUEST_NULL) {
-            transport->queued_bytes[parcel.to] -= parcel.size;
-            free(parcel.bytes);
+            transport->queued_bytes[send.to] -= send.size;
+            free(send.bytes);
         } else {
             transport->requests[kept] = transport->requests[i];
-            transport->parcels[kept++] = parcel;
+            transport->sends[kept++] = send;
         }
     }
     transport->count = kept;
@@ -81,7 +81,7 @@ static uint32_t transport_pause_us(struct transport *transport)
     return pause_us < TRANSPORT_MAX_PAUSE_US ? (uint32_t)pause_us : TRANSPORT_MAX_PAUSE_US;
 }
 
-static void doze(struct transport *transport)
+static void pause_briefly(struct transport *transport)
 {
     nanosleep(&(struct timespec){.tv_nsec = transport_pause_us(transport) * 1000L}, NULL);
 }
@@ -120,7 +120,7 @@ static struct transport *transport_open(const void *communicator, uint32_t *rank
     MPI_Comm_idup(communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD,
                   &transport->communicator, &duplicated);
     while (!is_complete(&duplicated))
-        doze(transport);
+        pause_briefly(transport);
     MPI_Comm_set_errhandler(transport->communicator, MPI_ERRORS_ARE_FATAL);
     int own = 0, all = 0;
     MPI_Comm_rank(transport->communicator, &own);
@@ -138,7 +138,7 @@ static void make_room(struct transport *transport)
     const size_t capacity = (size_t)transport->capacity;
     transport->requests = resize(transport->requests, capacity, sizeof(MPI_Request));
     transport->statuses = resize(transport->statuses, capacity, sizeof(MPI_Status));
-    transport->parcels = resize(transport->parcels, capacity, sizeof(struct bootstrap));
+    transport->sends = resize(transport->sends, capacity, sizeof(struct pending_send));
     transport->finished = resize(transport->finished, capacity, sizeof(int));
 }
 
@@ -150,7 +150,7 @@ static void transport_send(struct transport *transport, uint32_t to, const void 
     void *copy = resize(NULL, size, 1);
     if (size)
         memcpy(copy, bytes, size);
-    transport->parcels[transport->count] = (struct bootstrap){copy, size, to};
+    transport->sends[transport->count] = (struct pending_send){copy, size, to};
     transport->queued_bytes[to] += size;
     /* Synchronous, so that a send counts as queued until it is received. */
     MPI_Issend(copy, (int)size, MPI_BYTE, (int)to, TAG, transport->communicator,
@@ -176,7 +176,7 @@ static bool transport_receive(struct transport *transport, struct transport_mess
     MPI_Irecv(transport->received, size, MPI_BYTE, status.MPI_SOURCE, TAG, transport->communicator,
               &request);
     while (!is_complete(&request))
-        doze(transport);
+        pause_briefly(transport);
     MPI_Wait(&request, MPI_STATUS_IGNORE); /* returns at once; analysers know no other ending */
     *message =
         (struct transport_message){(uint32_t)status.MPI_SOURCE, transport->received, (size_t)size};
@@ -188,11 +188,11 @@ static size_t transport_queued(const struct transport *transport, uint32_t to)
     return transport->queued_bytes[to];
 }
 
-static void drop_or_doze(struct transport *transport)
+static void drop_or_pause(struct transport *transport)
 {
     struct transport_message dropped;
     if (!transport_receive(transport, &dropped))
-        doze(transport);
+        pause_briefly(transport);
 }
 
 /* A rank enters the barrier once all its sends are received, so none is in flight after it. */
@@ -200,16 +200,16 @@ static void transport_close(struct transport *transport)
 {
     transport->active_us = now_us();
     while (transport->count)
-        drop_or_doze(transport);
+        drop_or_pause(transport);
     MPI_Request barrier;
     MPI_Ibarrier(transport->communicator, &barrier);
     while (!is_complete(&barrier))
-        drop_or_doze(transport);
+        drop_or_pause(transport);
     MPI_Comm_free(&transport->communicator);
     free(transport->queued_bytes);
     free(transport->requests);
     free(transport->statuses);
-    free(transport->parcels);
+    free(transport->sends);
     free(transport->finished);
     free(transport->received);
     free(transport);

@@ -1,13 +1,15 @@
-/* Messages of bytes between the ranks of an MPI job.
+/* Passes messages of bytes between the ranks of an MPI job, for muster-mpi and libmuster.
  *
- * It is a table of calls so that a program can load it only when it finds itself under a launcher,
- * and needs no MPI otherwise. Every call comes from the thread that opened it. An error inside MPI
- * ends the whole job, as does the death of a rank. */
+ * It is a table of calls so that a program can load it only when it finds itself under a
+ * launcher, and needs no MPI otherwise. Every call comes from the thread that opened it. An
+ * error inside MPI ends the whole job, as does the death of a rank. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #define TRANSPORT_FILE "libmuster-mpi.so"
 #define TRANSPORT_SYMBOL "muster_mpi_transport"
@@ -48,3 +50,10 @@ struct transport_calls {
 };
 
 extern const struct transport_calls muster_mpi_transport;
+
+/* As alloc_failed(), which this folder does not link. */
+static inline _Noreturn void transport_out_of_memory(void)
+{
+    fputs("muster: out of memory\n", stderr);
+    abort();
+}

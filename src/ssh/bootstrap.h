@@ -1,4 +1,5 @@
-/* This program as it travels to a host, and the shell script that receives it there.
+/* Holds the copy of this program that travels to an SSH host, and writes the shell script that
+ * receives, checks and caches it there. call.h sends both.
  *
  * ssh runs only the word "sh", which every login shell reads alike, and the script goes to its
  * standard input. The script answers in lines, and nothing more is sent until it has, so no

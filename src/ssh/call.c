@@ -22,7 +22,7 @@ enum {
 enum call_state { CALL_DIALLING, CALL_INSTALLING, CALL_RUNNING };
 
 struct call {
-    struct child child;
+    struct ssh_child child;
     const struct bootstrap *bootstrap;
     struct call_hooks hooks;
     void *user;
@@ -193,7 +193,7 @@ static void on_exit_seen(uv_signal_t *exit, int number)
     read_rest(call, STDERR_FILENO);
     close_handles(call);
     struct call_end end = {.answered = call->state != CALL_DIALLING,
-                           .status = child_reap(&call->child, 0),
+                           .status = ssh_child_reap(&call->child, 0),
                            .output = buffer_text(&call->output)};
     struct buffer words = {0};
     add_last_lines(&words, buffer_text(&call->errors));
@@ -235,8 +235,8 @@ struct call *call_start(uv_loop_t *loop, const struct login *login,
                         const struct bootstrap *bootstrap, const char *command,
                         const struct call_hooks *hooks, void *user, struct error *error)
 {
-    struct child child;
-    if (!child_start(&child, login, error))
+    struct ssh_child child;
+    if (!ssh_child_start(&child, login, error))
         return NULL;
     struct call *call = alloc_zeroed(1, sizeof *call);
     *call = (struct call){.child = child, .bootstrap = bootstrap, .hooks = *hooks, .user = user};
@@ -263,7 +263,7 @@ struct call *call_start(uv_loop_t *loop, const struct login *login,
     return call;
 }
 
-struct child call_abandon(struct call *call)
+struct ssh_child call_abandon(struct call *call)
 {
     if (call->state != CALL_RUNNING || call->hang_up_reason)
         kill(call->child.pid, SIGTERM);

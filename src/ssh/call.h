@@ -1,8 +1,10 @@
-/* One ssh connection: it brings the program to a host, and runs a command with it. */
+/* One SSH connection on the event loop: it starts ssh, brings the program to the host, and runs
+ * a command with it. ssh_fanout.h makes the calls. Unless the call is abandoned, its ended hook
+ * runs exactly once. */
 #pragma once
 
 #include "ssh/bootstrap.h"
-#include "ssh/child.h"
+#include "ssh/ssh_child.h"
 
 #include <uv.h>
 
@@ -29,4 +31,4 @@ struct call *call_start(uv_loop_t *loop, const struct login *login,
 /* Kills ssh, unless it ends in a moment with its own account of what happened. */
 void call_hang_up(struct call *call, const char *why);
 /* No hook follows. A command that runs is left to end with its input. The caller reaps ssh. */
-struct child call_abandon(struct call *call);
+struct ssh_child call_abandon(struct call *call);

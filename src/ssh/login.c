@@ -129,9 +129,8 @@ bool logins_add(struct logins *logins, const char *text, const char *ssh, struct
         return fail(error, "a password in a login is not supported; use a key, or type it when "
                            "ssh asks");
     struct login login = {0};
-    struct error why;
-    bool valid =
-        parse(&login, text, ssh, &why) || fail(error, "bad login '%.200s': %s", text, why.text);
+    bool valid = parse(&login, text, ssh, error) ||
+                 fail_wrap(error, "bad login '%.200s': %s", text, error->text);
     bool is_new = valid;
     for (size_t i = 0; is_new && i < logins->count; i++)
         is_new = !login_equal(&login, &logins->items[i]);
@@ -193,9 +192,8 @@ static bool add_file(struct logins *logins, const char *name, const char *ssh, s
         line += strlen(byte_order_mark);
     for (size_t number = 1; valid && *line; number++) {
         const size_t size = strcspn(line, "\n");
-        struct error why;
-        valid = add_trimmed(logins, line, size_before_comment(line, size), ssh, &why) ||
-                fail(error, "%s, line %zu: %s", path, number, why.text);
+        valid = add_trimmed(logins, line, size_before_comment(line, size), ssh, error) ||
+                fail_wrap(error, "%s, line %zu: %s", path, number, error->text);
         line += size + (line[size] == '\n');
     }
     buffer_free(&text);

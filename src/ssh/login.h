@@ -1,4 +1,5 @@
-/* The hosts that -S and --sshloginfile name, in GNU parallel's spelling. */
+/* Parses the hosts that -S and --sshloginfile name, in GNU parallel's spelling, for `muster run`
+ * and `muster up`. It contacts nothing, and drops duplicates. */
 #pragma once
 
 #include "base/error.h"

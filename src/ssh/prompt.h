@@ -1,5 +1,5 @@
-/* Several ssh processes may want a password at once, and would garble each other's questions.
- * So each runs this program as its SSH_ASKPASS, and those take turns at the terminal. */
+/* Lets several ssh processes ask for a password without garbling each other's questions. Each
+ * runs this program as its SSH_ASKPASS, and those copies take turns at the terminal. */
 #pragma once
 
 #include "base/words.h"

@@ -17,7 +17,7 @@ enum {
     MAX_DROPS = 2,
     FIRST_DELAY_MS = 100,
     MAX_DELAY_MS = 2000,
-    FAREWELL_MS = 3000,
+    EXIT_WAIT_MS = 3000,
     SSH_FAILED = 255,
 };
 
@@ -31,7 +31,7 @@ enum connection_state {
 enum refusal { REFUSAL_FINAL, REFUSAL_BUSY, REFUSAL_DROPPED };
 
 struct connection {
-    struct ssh_fanout *ssh_fanout;
+    struct ssh_fanout *fanout;
     const struct login *login;
     char *command;
     const struct call_hooks *hooks;
@@ -40,9 +40,9 @@ struct connection {
     uint64_t due_ms; /* when it may dial, or stops counting as dialling */
     unsigned refusals;
     unsigned drops;
-    size_t answers_seen; /* the ssh fanout's, at its last refusal */
+    size_t answers_seen; /* the fanout's count, at its last refusal */
     struct call *call;
-    struct child abandoned; /* its pid is 0 unless it was */
+    struct ssh_child abandoned; /* its pid is 0 unless it was */
 };
 
 struct ssh_fanout {
@@ -54,17 +54,17 @@ struct ssh_fanout {
 
 static void on_timer(uv_timer_t *timer);
 
-static void look_again(struct ssh_fanout *ssh_fanout)
+static void look_again(struct ssh_fanout *fanout)
 {
-    uv_timer_start(&ssh_fanout->timer, on_timer, 0, 0);
+    uv_timer_start(&fanout->timer, on_timer, 0, 0);
 }
 
 static void on_answered(void *user)
 {
     struct connection *connection = user;
     connection->state = CONNECTION_CONNECTED;
-    connection->ssh_fanout->answers++;
-    look_again(connection->ssh_fanout);
+    connection->fanout->answers++;
+    look_again(connection->fanout);
 }
 
 static void on_ready(void *user, int read_fd, int write_fd)
@@ -97,12 +97,12 @@ static enum refusal judge_refusal(const struct call_end *end)
 static void on_ended(void *user, const struct call_end *end)
 {
     struct connection *connection = user;
-    struct ssh_fanout *ssh_fanout = connection->ssh_fanout;
+    struct ssh_fanout *fanout = connection->fanout;
     connection->call = NULL;
-    look_again(ssh_fanout);
-    if (connection->answers_seen != ssh_fanout->answers)
+    look_again(fanout);
+    if (connection->answers_seen != fanout->answers)
         connection->refusals = MIN(connection->refusals, MAX_REFUSALS / 2);
-    connection->answers_seen = ssh_fanout->answers;
+    connection->answers_seen = fanout->answers;
     const enum refusal refusal = judge_refusal(end);
     if ((refusal == REFUSAL_BUSY && connection->refusals < MAX_REFUSALS) ||
         (refusal == REFUSAL_DROPPED && ++connection->drops < MAX_DROPS)) {
@@ -111,7 +111,7 @@ static void on_ended(void *user, const struct call_end *end)
         connection->refusals++;
         connection->state = CONNECTION_WAITING;
         connection->due_ms =
-            uv_now(ssh_fanout->timer.loop) + delay_ms / 2 + arc4random_uniform(delay_ms);
+            uv_now(fanout->timer.loop) + delay_ms / 2 + arc4random_uniform(delay_ms);
         return;
     }
     connection->state = CONNECTION_OVER;
@@ -128,13 +128,13 @@ static void on_ended(void *user, const struct call_end *end)
 
 static void dial(struct connection *connection)
 {
-    struct ssh_fanout *ssh_fanout = connection->ssh_fanout;
+    struct ssh_fanout *fanout = connection->fanout;
     const struct call_hooks hooks = {on_answered, connection->hooks->ready ? on_ready : NULL,
                                      on_ended};
     struct error error;
     connection->state = CONNECTION_DIALLING;
-    connection->due_ms = uv_now(ssh_fanout->timer.loop) + DIALLING_COUNTS_MS;
-    connection->call = call_start(ssh_fanout->timer.loop, connection->login, &ssh_fanout->bootstrap,
+    connection->due_ms = uv_now(fanout->timer.loop) + DIALLING_COUNTS_MS;
+    connection->call = call_start(fanout->timer.loop, connection->login, &fanout->bootstrap,
                                   connection->command, &hooks, connection, &error);
     if (!connection->call)
         on_ended(connection,
@@ -143,16 +143,16 @@ static void dial(struct connection *connection)
 
 static void on_timer(uv_timer_t *timer)
 {
-    const struct ssh_fanout *ssh_fanout = timer->data;
+    const struct ssh_fanout *fanout = timer->data;
     const uint64_t now_ms = uv_now(timer->loop);
     size_t dialling = 0;
-    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
-        const struct connection *connection = deque_at(&ssh_fanout->connections, i);
+    for (size_t i = 0; i < fanout->connections.count; i++) {
+        const struct connection *connection = deque_at(&fanout->connections, i);
         dialling += connection->state == CONNECTION_DIALLING && connection->due_ms > now_ms;
     }
     uint64_t next_ms = UINT64_MAX;
-    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
-        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+    for (size_t i = 0; i < fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&fanout->connections, i);
         if (connection->state == CONNECTION_WAITING && connection->due_ms <= now_ms &&
             dialling < MAX_DIALLING) {
             dial(connection);
@@ -167,30 +167,30 @@ static void on_timer(uv_timer_t *timer)
 
 struct ssh_fanout *ssh_fanout_open(uv_loop_t *loop, struct error *error)
 {
-    struct ssh_fanout *ssh_fanout = alloc_zeroed(1, sizeof *ssh_fanout);
-    if (!bootstrap_open(&ssh_fanout->bootstrap, error)) {
-        ssh_fanout_free(ssh_fanout);
+    struct ssh_fanout *fanout = alloc_zeroed(1, sizeof *fanout);
+    if (!bootstrap_open(&fanout->bootstrap, error)) {
+        ssh_fanout_free(fanout);
         return NULL;
     }
     struct rlimit open_files;
     getrlimit(RLIMIT_NOFILE, &open_files);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){open_files.rlim_max, open_files.rlim_max});
-    uv_timer_init(loop, &ssh_fanout->timer);
-    ssh_fanout->timer.data = ssh_fanout;
-    return ssh_fanout;
+    uv_timer_init(loop, &fanout->timer);
+    fanout->timer.data = fanout;
+    return fanout;
 }
 
-struct connection *ssh_fanout_add(struct ssh_fanout *ssh_fanout, const struct login *login,
+struct connection *ssh_fanout_add(struct ssh_fanout *fanout, const struct login *login,
                                   const char *command, const struct call_hooks *hooks, void *user)
 {
     struct connection *connection = alloc_zeroed(1, sizeof *connection);
-    *connection = (struct connection){.ssh_fanout = ssh_fanout,
+    *connection = (struct connection){.fanout = fanout,
                                       .login = login,
                                       .command = alloc_string(command),
                                       .hooks = hooks,
                                       .user = user};
-    deque_push_back(&ssh_fanout->connections, connection);
-    look_again(ssh_fanout);
+    deque_push_back(&fanout->connections, connection);
+    look_again(fanout);
     return connection;
 }
 
@@ -200,29 +200,29 @@ void ssh_fanout_hang_up(struct connection *connection, const char *why)
         call_hang_up(connection->call, why);
 }
 
-void ssh_fanout_close(struct ssh_fanout *ssh_fanout)
+void ssh_fanout_close(struct ssh_fanout *fanout)
 {
-    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
-        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+    for (size_t i = 0; i < fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&fanout->connections, i);
         if (connection->call)
             connection->abandoned = call_abandon(connection->call);
         connection->call = NULL;
     }
-    uv_close((uv_handle_t *)&ssh_fanout->timer, NULL);
+    uv_close((uv_handle_t *)&fanout->timer, NULL);
 }
 
-void ssh_fanout_free(struct ssh_fanout *ssh_fanout)
+void ssh_fanout_free(struct ssh_fanout *fanout)
 {
-    if (!ssh_fanout)
+    if (!fanout)
         return;
-    const uint64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
-    for (size_t i = 0; i < ssh_fanout->connections.count; i++) {
-        struct connection *connection = deque_at(&ssh_fanout->connections, i);
+    const uint64_t deadline_ms = clock_steady_ms() + EXIT_WAIT_MS;
+    for (size_t i = 0; i < fanout->connections.count; i++) {
+        struct connection *connection = deque_at(&fanout->connections, i);
         if (connection->abandoned.pid)
-            child_reap(&connection->abandoned, deadline_ms);
+            ssh_child_reap(&connection->abandoned, deadline_ms);
         free(connection->command);
     }
-    deque_free(&ssh_fanout->connections, free);
-    bootstrap_free(&ssh_fanout->bootstrap);
-    free(ssh_fanout);
+    deque_free(&fanout->connections, free);
+    bootstrap_free(&fanout->bootstrap);
+    free(fanout);
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -120,6 +121,14 @@ bool blob_of_copy(int fd, int copy_fd, uint64_t max_bytes, struct blob *blob)
 bool blob_of_file(int fd, struct blob *blob)
 {
     return blob_of_copy(fd, -1, STORE_MAX_BLOB_BYTES, blob);
+}
+
+bool blob_of_path(const char *path, struct blob *blob)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool read = fd >= 0 && blob_of_file(fd, blob);
+    file_close(&fd);
+    return read;
 }
 
 static uint64_t prefix_of(const struct blob *blob)

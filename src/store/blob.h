@@ -1,4 +1,6 @@
-/* Naming and hashing blobs. */
+/* Hashes bytes and files with SHA-256, and names blobs by their hash. The store uses it, as does
+ * whatever else identifies contents, such as the cache of programs. It needs no open store, and
+ * any thread may call it. */
 #pragma once
 
 #include "base/map.h"
@@ -25,7 +27,9 @@ void blob_digest_finish(EVP_MD_CTX *digest, struct blob *blob);
 struct blob blob_of_bytes(const void *bytes, size_t size);
 /* Of the rest of a file. False with errno set. */
 bool blob_of_file(int fd, struct blob *blob);
-/* The same, with copy_fd and max_bytes as for blob_digest_file(). */
+/* Of the file at path, which cannot block the caller by being a FIFO. False with errno set. */
+bool blob_of_path(const char *path, struct blob *blob);
+/* As blob_of_file(), with copy_fd and max_bytes as for blob_digest_file(). */
 bool blob_of_copy(int fd, int copy_fd, uint64_t max_bytes, struct blob *blob);
 
 /* The first member of whatever a map holds by hash. */

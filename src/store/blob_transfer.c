@@ -1,8 +1,8 @@
 #include "store/blob_transfer_state.h"
 #include "store/catalog.h"
+#include "store/part_server.h"
 #include "store/pull.h"
 #include "store/relay_cache.h"
-#include "store/service.h"
 
 #include <stdlib.h>
 
@@ -11,13 +11,13 @@ enum { DEFAULT_TICK_MS = 1000, DEFAULT_STALL_TICKS = 120, HELPER_STALL_TICKS = 1
 void blob_transfer_queue(struct blob_transfer *blob_transfer, uv_work_t *job, uv_work_cb work,
                          uv_after_work_cb after)
 {
-    blob_transfer->hold_count++;
+    blob_transfer->ref_count++;
     uv_queue_work(blob_transfer->loop, job, work, after);
 }
 
-void blob_transfer_let_go(struct blob_transfer *blob_transfer)
+void blob_transfer_unref(struct blob_transfer *blob_transfer)
 {
-    if (--blob_transfer->hold_count > 0)
+    if (--blob_transfer->ref_count > 0)
         return;
     map_free(&blob_transfer->pulls_by_hash, NULL);
     free(blob_transfer);
@@ -41,7 +41,7 @@ static void on_tick(uv_timer_t *timer)
     relay_cache_tick(blob_transfer);
     size_t cursor = 0;
     for (struct peer *peer; (peer = map_next(&blob_transfer->peers, &cursor));) {
-        service_proceed(peer->service);
+        part_server_proceed(peer->server);
         peer->silent_ticks = peer->awaited_count > 0 ? peer->silent_ticks + 1 : 0;
         if (peer->silent_ticks >
             (peer->helps ? HELPER_STALL_TICKS : blob_transfer->options.stall_ticks)) {
@@ -66,7 +66,7 @@ struct blob_transfer *blob_transfer_open(uv_loop_t *loop, struct store *store,
     uv_idle_init(loop, &blob_transfer->idle);
     uv_timer_init(loop, &blob_transfer->timer);
     blob_transfer->idle.data = blob_transfer->timer.data = blob_transfer;
-    blob_transfer->hold_count = 2;
+    blob_transfer->ref_count = 2;
     const uint64_t tick_ms = options->tick_ms ? options->tick_ms : DEFAULT_TICK_MS;
     uv_timer_start(&blob_transfer->timer, on_tick, tick_ms, tick_ms);
     return blob_transfer;
@@ -75,13 +75,13 @@ struct blob_transfer *blob_transfer_open(uv_loop_t *loop, struct store *store,
 static void free_peer(void *item)
 {
     struct peer *peer = item;
-    service_close(peer->service);
+    part_server_close(peer->server);
     free(peer);
 }
 
 static void on_closed(uv_handle_t *handle)
 {
-    blob_transfer_let_go(handle->data);
+    blob_transfer_unref(handle->data);
 }
 
 void blob_transfer_close(struct blob_transfer *blob_transfer)
@@ -108,7 +108,7 @@ void blob_transfer_peer_up(struct blob_transfer *blob_transfer, uint64_t peer_id
     peer->id = peer_id;
     TAILQ_INIT(&peer->turns);
     /* The peer may know nothing of this, and still await its answers. */
-    peer->service = former ? former->service : service_open(blob_transfer, peer_id);
+    peer->server = former ? former->server : part_server_open(blob_transfer, peer_id);
     map_put(&blob_transfer->peers, peer_id, peer);
     pull_review_all(blob_transfer);
     free(former);
@@ -141,8 +141,8 @@ void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer_id
     else if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
         pull_receive(blob_transfer, peer, &blob, transfer);
     else if (peer->helps && (blob_map_get(&blob_transfer->pulls_by_hash, &blob) ||
-                             blob_map_get(&blob_transfer->stocks_by_hash, &blob)))
+                             blob_map_get(&blob_transfer->relayed_by_hash, &blob)))
         blob_transfer_relay(blob_transfer, peer_id, transfer);
     else
-        service_want(peer->service, &blob, transfer->offset, transfer->size, false);
+        part_server_want(peer->server, &blob, transfer->offset, transfer->size, false);
 }

@@ -1,5 +1,10 @@
-/* Moves blobs between stores, over any transport that keeps a peer's messages in order.
- * Everything here is called on the loop's thread; the disk is left to libuv's pool. */
+/* Moves blobs between the stores of nodes and clients. To get files from a peer, call
+ * blob_transfer_fetch(): it asks for the parts that this store lacks, checks their hash, and
+ * pins the blobs. The same object answers peers' requests.
+ *
+ * It works over any transport that keeps a peer's messages in order. Everything here is called
+ * on the loop's thread; the disk is left to libuv's pool. Inside, a fetch (fetch.c) waits for
+ * one pull (pull.h) for each blob, and part_server.h is the sending side. */
 #pragma once
 
 #include "base/deque.h"
@@ -55,7 +60,7 @@ void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer,
  * passed on. */
 void blob_transfer_relay(struct blob_transfer *blob_transfer, uint64_t peer,
                          const Wire__Transfer *want);
-/* Answers the seek hook, with a helper or with the source. */
+/* Answers the seek hook with the peer to ask: a helper, or the source. */
 void blob_transfer_guide(struct blob_transfer *blob_transfer, const struct blob *blob,
                          uint64_t peer);
 

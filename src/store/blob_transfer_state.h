@@ -1,4 +1,5 @@
-/* What the parts of the blob transfer share: fetches wait on pulls, and a pull asks one peer. */
+/* The state of a blob transfer, which only the files that implement blob_transfer.h may include.
+ * Fetches wait on pulls, and a pull asks one peer at a time, within that peer's window. */
 #pragma once
 
 #include "base/deque.h"
@@ -21,7 +22,7 @@ struct peer {
     size_t awaited_count;   /* of pulls with an unanswered request */
     uint32_t silent_ticks;
     bool helps;
-    struct service *service;
+    struct part_server *server;
 };
 
 struct blob_transfer {
@@ -30,20 +31,20 @@ struct blob_transfer {
     struct blob_transfer_options options;
     struct map peers;
     struct map pulls_by_hash;
-    struct map stocks_by_hash;
-    struct deque stocks;
+    struct map relayed_by_hash;
+    struct deque relayed;
     struct pull_list pulls;
     struct fetch_list fetches;
     struct fetch_list woken;
     uv_timer_t timer;
-    uv_idle_t idle;    /* runs while a fetch is woken */
-    size_t hold_count; /* of handles and pool jobs; the last frees the blob transfer */
+    uv_idle_t idle;   /* runs while a fetch is woken */
+    size_t ref_count; /* of handles and pool jobs; the last frees the blob transfer */
 };
 
-/* Runs work on the pool, and then after, which must call blob_transfer_let_go(). */
+/* Runs work on the pool, and then after, which must call blob_transfer_unref(). */
 void blob_transfer_queue(struct blob_transfer *blob_transfer, uv_work_t *job, uv_work_cb work,
                          uv_after_work_cb after);
-void blob_transfer_let_go(struct blob_transfer *blob_transfer);
+void blob_transfer_unref(struct blob_transfer *blob_transfer);
 /* A transfer about blob's hash, which it points to. */
 Wire__Transfer blob_transfer_message(Wire__Transfer__Kind kind, const struct blob *blob,
                                      uint64_t offset);

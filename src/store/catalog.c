@@ -1,4 +1,4 @@
-#include "store/entry.h"
+#include "store/catalog_entry.h"
 
 #include "base/buffer.h"
 
@@ -21,25 +21,25 @@ char *catalog_path(const struct store *store, enum area area, const struct blob 
     return alloc_format("%s/%s/%s", store->directory, AREA_NAMES[area], name.text);
 }
 
-struct entry *entry_lock(struct store *store, const struct blob *blob)
+struct catalog_entry *catalog_entry_lock(struct store *store, const struct blob *blob)
 {
     pthread_mutex_lock(&store->lock);
     return blob_map_get(&store->entries, blob);
 }
 
-struct entry *entry_lock_pinned(struct store *store, const struct blob *blob)
+struct catalog_entry *catalog_entry_lock_pinned(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = entry_lock(store, blob);
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
     assert(entry && entry->pin_count > 0);
     return entry;
 }
 
-void entry_unlock(struct store *store)
+void catalog_entry_unlock(struct store *store)
 {
     pthread_mutex_unlock(&store->lock);
 }
 
-static bool is_empty(const struct entry *entry)
+static bool is_empty(const struct catalog_entry *entry)
 {
     for (enum area area = 0; area < AREA_COUNT; area++)
         if (entry->holds[area])
@@ -47,16 +47,16 @@ static bool is_empty(const struct entry *entry)
     return !entry->reference;
 }
 
-static void drop(struct store *store, struct entry *entry)
+static void drop(struct store *store, struct catalog_entry *entry)
 {
     blob_map_remove(&store->entries, &entry->key);
-    assert(!entry->lent_path);
+    assert(!entry->task_path);
     free(entry->reference);
     free(entry);
 }
 
-void entry_account(struct store *store, struct entry *entry, enum area area, bool holds,
-                   uint64_t size)
+void catalog_entry_account(struct store *store, struct catalog_entry *entry, enum area area,
+                           bool holds, uint64_t size)
 {
     store->bytes = store->bytes - entry->bytes[area] + size;
     entry->bytes[area] = size;
@@ -65,21 +65,21 @@ void entry_account(struct store *store, struct entry *entry, enum area area, boo
 
 void catalog_note_fetched(struct store *store, const struct blob *blob)
 {
-    entry_lock_pinned(store, blob)->fetched = true;
-    entry_unlock(store);
+    catalog_entry_lock_pinned(store, blob)->fetched = true;
+    catalog_entry_unlock(store);
 }
 
 size_t catalog_count_pins(struct store *store, const struct blob *blob)
 {
-    const struct entry *entry = entry_lock(store, blob);
+    const struct catalog_entry *entry = catalog_entry_lock(store, blob);
     const size_t count = entry ? entry->pin_count : 0;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     return count;
 }
 
 void store_pin(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = entry_lock(store, blob);
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
     if (!entry) {
         entry = alloc_zeroed(1, sizeof *entry);
         entry->key.blob = *blob;
@@ -88,12 +88,12 @@ void store_pin(struct store *store, const struct blob *blob)
         TAILQ_REMOVE(&store->unpinned, entry, link);
     }
     entry->pin_count++;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 void store_unpin(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = entry_lock_pinned(store, blob);
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     entry->released_at = ++store->release_count;
     if (--entry->pin_count == 0) {
         if (is_empty(entry))
@@ -101,42 +101,42 @@ void store_unpin(struct store *store, const struct blob *blob)
         else
             TAILQ_INSERT_TAIL(&store->unpinned, entry, link);
     }
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 bool catalog_holds(struct store *store, enum area area, const struct blob *blob)
 {
-    const bool holds = entry_lock_pinned(store, blob)->holds[area];
-    entry_unlock(store);
+    const bool holds = catalog_entry_lock_pinned(store, blob)->holds[area];
+    catalog_entry_unlock(store);
     return holds;
 }
 
 void catalog_note(struct store *store, enum area area, const struct blob *blob, uint64_t size)
 {
-    struct entry *entry = entry_lock_pinned(store, blob);
-    entry_account(store, entry, area, true, size);
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+    catalog_entry_account(store, entry, area, true, size);
     if (area == AREA_WHOLE)
         entry->key.blob.size = size;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 void catalog_forget(struct store *store, enum area area, const struct blob *blob)
 {
-    entry_account(store, entry_lock_pinned(store, blob), area, false, 0);
-    entry_unlock(store);
+    catalog_entry_account(store, catalog_entry_lock_pinned(store, blob), area, false, 0);
+    catalog_entry_unlock(store);
 }
 
 void catalog_refer(struct store *store, const struct blob *blob, const char *path)
 {
-    struct entry *entry = entry_lock_pinned(store, blob);
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     free(entry->reference);
     entry->reference = alloc_string(path);
     entry->key.blob.size = blob->size;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 /* Freeing a large file takes long, so descriptors keep the files until the lock is released. */
-static void evict_and_unlock(struct store *store, struct entry *entry)
+static void evict_and_unlock(struct store *store, struct catalog_entry *entry)
 {
     int fds[AREA_COUNT];
     size_t count = 0;
@@ -147,11 +147,11 @@ static void evict_and_unlock(struct store *store, struct entry *entry)
         fds[count++] = open(path, O_PATH | O_CLOEXEC);
         unlink(path);
         free(path);
-        entry_account(store, entry, area, false, 0);
+        catalog_entry_account(store, entry, area, false, 0);
     }
     TAILQ_REMOVE(&store->unpinned, entry, link);
     drop(store, entry);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     while (count > 0)
         if (fds[--count] >= 0)
             close(fds[count]);
@@ -168,12 +168,13 @@ static bool crowds_disk(const struct store *store, uint64_t held_bytes, uint64_t
 static bool evict_oldest(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
-    struct entry *oldest = store->kind == STORE_CACHE ? TAILQ_FIRST(&store->unpinned) : NULL;
+    struct catalog_entry *oldest =
+        store->kind == STORE_CACHE ? TAILQ_FIRST(&store->unpinned) : NULL;
     const bool found = oldest != NULL;
     if (found)
         evict_and_unlock(store, oldest);
     else
-        entry_unlock(store);
+        catalog_entry_unlock(store);
     return found;
 }
 
@@ -182,7 +183,7 @@ static bool needs_eviction(struct store *store, uint64_t extra_bytes)
     pthread_mutex_lock(&store->lock);
     const uint64_t held_bytes = store->bytes;
     const bool possible = store->kind == STORE_CACHE && !TAILQ_EMPTY(&store->unpinned);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     return possible && (held_bytes + extra_bytes > store->max_bytes ||
                         crowds_disk(store, held_bytes, extra_bytes));
 }
@@ -206,29 +207,29 @@ void store_sweep(struct store *store, store_wanted *wanted, void *context)
     struct buffer candidates = {0};
     pthread_mutex_lock(&store->lock);
     const uint64_t began_at = store->release_count;
-    for (struct entry *entry = TAILQ_FIRST(&store->unpinned); entry;
+    for (struct catalog_entry *entry = TAILQ_FIRST(&store->unpinned); entry;
          entry = TAILQ_NEXT(entry, link))
         buffer_add(&candidates, &entry->key.blob, sizeof entry->key.blob);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 
     const struct blob *blobs = (const struct blob *)candidates.data;
     for (size_t i = 0; i < candidates.size / sizeof *blobs; i++) {
         if (wanted(context, blobs[i].hash))
             continue;
         /* Whoever pinned it meanwhile may have recorded it after the predicate looked. */
-        struct entry *entry = entry_lock(store, &blobs[i]);
+        struct catalog_entry *entry = catalog_entry_lock(store, &blobs[i]);
         if (entry && entry->pin_count == 0 && entry->released_at <= began_at)
             evict_and_unlock(store, entry);
         else
-            entry_unlock(store);
+            catalog_entry_unlock(store);
     }
     buffer_free(&candidates);
 }
 
 static void free_chain(void *first)
 {
-    for (struct entry *entry = first, *next; entry; entry = next) {
-        next = (struct entry *)entry->key.next;
+    for (struct catalog_entry *entry = first, *next; entry; entry = next) {
+        next = (struct catalog_entry *)entry->key.next;
         free(entry->reference);
         free(entry);
     }

@@ -1,7 +1,9 @@
-/* What a store holds, in memory. An entry lasts while it has a pin or a file.
+/* The store's record in memory of which blobs it holds, for the files of this folder. An entry
+ * lasts while its blob has a pin or a file.
  *
- * A whole blob is trusted only while the seal holds that it got when it was last hashed. One that
- * an earlier process left, or whose seal is broken, is hashed again before it is used. */
+ * A whole blob is trusted only while its file has the stamp (file_stamp.h) that it had when it
+ * was last hashed. One that an earlier process left, or whose stamp has changed, is hashed again
+ * before it is used. */
 #pragma once
 
 #include "base/deque.h"
@@ -14,7 +16,7 @@
 /* A blob has at most one file in each of these directories. */
 enum area { AREA_WHOLE, AREA_PARTIAL, AREA_COUNT };
 
-enum { CATALOG_LANES = 61 };
+enum { CATALOG_STRIPES = 61 };
 
 struct store {
     char *directory;
@@ -22,21 +24,22 @@ struct store {
     uint64_t max_bytes;
     int format_fd;
     int lock_fd;
-    bool exact_seals;
-    /* Work on one file takes one lane, so that threads wait for it instead of repeating it. */
-    pthread_mutex_t lanes[CATALOG_LANES];
-    pthread_mutex_t check_lanes[CATALOG_LANES]; /* the same for hashing a blob again */
+    bool exact_stamps;
+    /* Work on one file takes one of these locks, so that threads wait for it instead of repeating
+     * it. */
+    pthread_mutex_t import_stripes[CATALOG_STRIPES];
+    pthread_mutex_t check_stripes[CATALOG_STRIPES]; /* the same for hashing a blob again */
 
     pthread_mutex_t lock; /* guards the rest */
     struct map entries;
-    TAILQ_HEAD(, entry) unpinned; /* least recently used first */
+    TAILQ_HEAD(, catalog_entry) unpinned; /* least recently used first */
     uint64_t bytes;
     uint64_t release_count;
     uint64_t edition_count;
     struct map memos; /* by inode, what store_add() has read */
 
     pthread_mutex_t task_copy_lock; /* taken before the other lock */
-    struct deque task_copies;       /* see loan.h */
+    struct deque task_copies;       /* see task_copy.h */
 };
 
 NEVER_NULL char *catalog_area(const struct store *store, enum area area);
@@ -75,10 +78,10 @@ bool catalog_commit(struct store *store, const struct blob *blob, const char *pa
 
 /* Moves the blob's own file to path, where it goes on serving readers until a task changes it.
  * False unless the blob can be fetched again, and no task has changed it before. */
-bool catalog_lend(struct store *store, const struct blob *blob, const char *path, mode_t mode);
+bool catalog_check_out(struct store *store, const struct blob *blob, const char *path, mode_t mode);
 /* Ends that, and moves the file back if it is there to be had. False if path is not that file. */
-bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable);
-/* The blob's own file is lent no more. If a task has it now, the blob becomes absent. */
+bool catalog_check_in(struct store *store, const struct blob *blob, const char *path, bool usable);
+/* The blob's own file is never checked out again. If a task has it now, the blob becomes absent. */
 void catalog_withhold(struct store *store, const struct blob *blob);
 
 /* Blocks. Evicts from a cache until extra_bytes more would fit both it and its disk, or all that is

@@ -133,7 +133,7 @@ bool export_file(struct store *store, const struct blob *blob, mode_t mode, int 
                  const char *name, const char *task_path)
 {
     const struct export export = {store, blob, mode, directory_fd, name, task_path};
-    if (!task_path || blob->size < EXPORT_LEND_BYTES)
+    if (!task_path || blob->size < EXPORT_REUSE_BYTES)
         return write_file(&export, METHOD_COPY);
     if (write_file(&export, METHOD_REFLINK))
         return true;

@@ -1,4 +1,5 @@
-/* Making a file from a blob. */
+/* Makes a file from a stored blob, for tree_unpack(). Whatever is then done to that file cannot
+ * spoil what the store hands out later. */
 #pragma once
 
 #include "store/tree.h"
@@ -6,8 +7,9 @@
 #include <sys/types.h>
 
 /* A task gets a new copy of anything smaller, which takes a few milliseconds at most. A larger file
- * shares the blob's blocks where the file system can, and is otherwise lent: see loan.h. */
-enum { EXPORT_LEND_BYTES = 4 * 1024 * 1024 };
+ * shares the blob's blocks where the file system can, and is otherwise reused from task to task:
+ * see task_copy.h. */
+enum { EXPORT_REUSE_BYTES = 4 * 1024 * 1024 };
 
 /* Blocks. Replaces name in a directory, in one step, with a file of its own that has the bytes of a
  * pinned blob. task_path is the whole path of that name if the file is for a task; otherwise it is

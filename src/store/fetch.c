@@ -1,5 +1,5 @@
-/* A caller's request for a list of blobs. It acts and calls back only from the idle handle, so
- * the caller never runs while a pull is half changed. */
+/* Implements blob_transfer_fetch(): a caller's request for a list of blobs. It acts and calls
+ * back only from the idle handle, so the caller never runs while a pull is half changed. */
 #include "store/pull.h"
 
 #include "store/catalog.h"

@@ -1,7 +1,7 @@
 #include "store/import.h"
 
 #include "store/catalog.h"
-#include "store/seal.h"
+#include "store/file_stamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@ enum { MAX_MEMOS = 1 << 20 };
 enum { FINE_GRAIN_MS = 20, COARSE_GRAIN_MS = 2000 };
 
 struct memo {
-    struct seal seal;
+    struct file_stamp stamp;
     struct blob blob;
 };
 
@@ -46,7 +46,7 @@ static bool has_settled(const struct stat *status)
 static void remember(struct store *store, const struct stat *status, const struct blob *blob)
 {
     struct memo *memo = alloc_zeroed(1, sizeof *memo);
-    *memo = (struct memo){seal_of(status), *blob};
+    *memo = (struct memo){file_stamp_of(status), *blob};
     pthread_mutex_lock(&store->lock);
     if (store->memos.count >= MAX_MEMOS)
         map_free(&store->memos, free);
@@ -59,8 +59,8 @@ static bool recall(struct store *store, const struct stat *status, struct blob *
 {
     pthread_mutex_lock(&store->lock);
     const struct memo *memo = map_get(&store->memos, key_of(status));
-    const struct seal seal = seal_of(status);
-    const bool known = memo && seal_equal(&memo->seal, &seal);
+    const struct file_stamp stamp = file_stamp_of(status);
+    const bool known = memo && file_stamp_equal(&memo->stamp, &stamp);
     if (known)
         *blob = memo->blob;
     pthread_mutex_unlock(&store->lock);
@@ -165,15 +165,15 @@ bool import_file(struct store *store, int fd, const char *path, enum store_metho
                     (unsigned)(STORE_MAX_BLOB_BYTES >> 40));
     if (method == STORE_MOVE)
         return add_spool(&import, blob, error);
-    pthread_mutex_t *lane = &store->lanes[key_of(&import.status) % CATALOG_LANES];
-    pthread_mutex_lock(lane);
+    pthread_mutex_t *stripe = &store->import_stripes[key_of(&import.status) % CATALOG_STRIPES];
+    pthread_mutex_lock(stripe);
     errno = 0;
     const bool ok = method == STORE_REFERENCE
                         ? add_reference(&import, blob, error)
                         : add_copy(&import, blob, error) ||
                               (store_mend(store, errno) && lseek(fd, 0, SEEK_SET) == 0 &&
                                add_copy(&import, blob, error));
-    pthread_mutex_unlock(lane);
+    pthread_mutex_unlock(stripe);
     return ok;
 }
 

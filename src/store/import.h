@@ -1,4 +1,6 @@
-/* Adding local files to a store. */
+/* Adds a local file to a store, by copying it, moving it or referring to it. It implements
+ * store_add(), and tree_pack() calls it for each file. A file that changes while it is read is
+ * an error. */
 #pragma once
 
 #include "store/store.h"

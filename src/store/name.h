@@ -1,4 +1,5 @@
-/* The relative names of a tree's entries. */
+/* Checks and walks the relative names of a tree's entries, for packing, unpacking and manifests.
+ * A name may come from a peer, so one that passes cannot lead out of its directory. */
 #pragma once
 
 #include "base/error.h"

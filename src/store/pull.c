@@ -271,7 +271,7 @@ static void after_work(uv_work_t *job, int status)
     }
     relay_cache_progress(blob_transfer, &pull->key.blob);
     advance(pull);
-    blob_transfer_let_go(blob_transfer);
+    blob_transfer_unref(blob_transfer);
 }
 
 static struct pull *create(struct blob_transfer *blob_transfer, const struct blob *blob)

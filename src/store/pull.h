@@ -1,4 +1,6 @@
-/* The one transfer of a blob, shared by all who wait for it. */
+/* The download of one blob from a peer, shared by every fetch that waits for it. It asks for
+ * parts within the peer's window, resumes from a partial file, and turns to another peer when
+ * one fails. Only the blob transfer's own files call it. */
 #pragma once
 
 #include "store/blob_transfer_state.h"

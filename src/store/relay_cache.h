@@ -1,4 +1,6 @@
-/* A relay's pull-through cache, behind blob_transfer_relay(). */
+/* The pull-through cache behind blob_transfer_relay(). A relay fetches a blob once for all the
+ * nodes below it, and passes on each part as it arrives. Only the blob transfer's own files call
+ * it. */
 #pragma once
 
 #include "store/blob_transfer_state.h"

@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "base/private_directory.h"
 #include "store/catalog.h"
-#include "store/seal.h"
+#include "store/file_stamp.h"
 #include "store/task_copy.h"
 
 #include <dirent.h>
@@ -173,12 +173,12 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     TAILQ_INIT(&store->unpinned);
     pthread_mutex_init(&store->lock, NULL);
     pthread_mutex_init(&store->task_copy_lock, NULL);
-    for (size_t i = 0; i < CATALOG_LANES; i++) {
-        pthread_mutex_init(&store->lanes[i], NULL);
-        pthread_mutex_init(&store->check_lanes[i], NULL);
+    for (size_t i = 0; i < CATALOG_STRIPES; i++) {
+        pthread_mutex_init(&store->import_stripes[i], NULL);
+        pthread_mutex_init(&store->check_stripes[i], NULL);
     }
     if (claim(store, error)) {
-        store->exact_seals = seal_is_exact(store->format_fd);
+        store->exact_stamps = file_stamp_is_exact(store->format_fd);
         remove_leftovers(store);
         if (make_areas(store, error) && load(store, error))
             return store;
@@ -193,9 +193,9 @@ void store_close(struct store *store)
         return;
     task_copy_end_all(store);
     catalog_free(store);
-    for (size_t i = 0; i < CATALOG_LANES; i++) {
-        pthread_mutex_destroy(&store->lanes[i]);
-        pthread_mutex_destroy(&store->check_lanes[i]);
+    for (size_t i = 0; i < CATALOG_STRIPES; i++) {
+        pthread_mutex_destroy(&store->import_stripes[i]);
+        pthread_mutex_destroy(&store->check_stripes[i]);
     }
     pthread_mutex_destroy(&store->task_copy_lock);
     pthread_mutex_destroy(&store->lock);

@@ -1,7 +1,9 @@
-/* Blobs by the SHA-256 of their contents, in a private directory. Any thread may call.
+/* The content-addressed store: blobs by the SHA-256 of their contents, in a private directory.
+ * The coordinator keeps a durable one for jobs' files and outputs, and workers and clients keep
+ * caches. Any thread may call it.
  *
- * The store hands out a blob only if its file has not changed since this process hashed it. A file
- * that was deleted or damaged counts as absent, so that it is fetched or added again.
+ * The store hands out a blob only if its file has not changed since this process hashed it. A
+ * file that was deleted or damaged counts as absent, so that it is fetched or added again.
  *
  * A pin keeps a blob from eviction and from sweeps. Pins count, and end with the process. */
 #pragma once

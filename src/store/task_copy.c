@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "store/catalog.h"
-#include "store/seal.h"
+#include "store/file_stamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,27 +17,26 @@
 struct task_copy {
     struct blob blob;
     char *path;
-    struct seal seal; /* zeroed if only a hash can vouch for the file */
-    bool spare;       /* no task has it */
+    struct file_stamp stamp; /* zeroed if only a hash can vouch for the file */
+    bool spare;              /* no task has it */
 };
 
-static bool is_below(const struct task_copy *task_copy, const char *directory)
+static bool is_below(const struct task_copy *copy, const char *directory)
 {
-    return !task_copy->spare && text_begins(task_copy->path, directory) &&
-           task_copy->path[strlen(directory)] == '/';
+    return !copy->spare && text_begins(copy->path, directory) &&
+           copy->path[strlen(directory)] == '/';
 }
 
-static void add(struct store *store, struct task_copy *task_copy)
+static void add(struct store *store, struct task_copy *copy)
 {
     pthread_mutex_lock(&store->task_copy_lock);
-    deque_push_back(&store->task_copies, task_copy);
+    deque_push_back(&store->task_copies, copy);
     pthread_mutex_unlock(&store->task_copy_lock);
 }
 
-typedef bool task_copy_test(struct store *store, const struct task_copy *task_copy,
-                            const void *context);
+typedef bool task_copy_test(struct store *store, const struct task_copy *copy, const void *context);
 
-/* Takes up to max_count loans that pass the test out of the store's list. */
+/* Takes up to max_count copies that pass the test out of the store's list. */
 static struct deque take(struct store *store, task_copy_test *test, const void *context,
                          size_t max_count)
 {
@@ -52,23 +51,23 @@ static struct deque take(struct store *store, task_copy_test *test, const void *
     return taken;
 }
 
-static void end(struct store *store, struct task_copy *task_copy)
+static void end(struct store *store, struct task_copy *copy)
 {
-    if (task_copy->spare)
-        unlink(task_copy->path);
-    store_unpin(store, &task_copy->blob);
-    free(task_copy->path);
-    free(task_copy);
+    if (copy->spare)
+        unlink(copy->path);
+    store_unpin(store, &copy->blob);
+    free(copy->path);
+    free(copy);
 }
 
 static void note(struct store *store, const struct blob *blob, const char *path, bool is_own)
 {
-    struct task_copy *task_copy = alloc_zeroed(1, sizeof *task_copy);
-    *task_copy = (struct task_copy){.blob = *blob, .path = alloc_string(path)};
-    if (!is_own && store->exact_seals)
-        seal_make(&task_copy->seal, path);
+    struct task_copy *copy = alloc_zeroed(1, sizeof *copy);
+    *copy = (struct task_copy){.blob = *blob, .path = alloc_string(path)};
+    if (!is_own && store->exact_stamps)
+        file_stamp_make(&copy->stamp, path);
     store_pin(store, blob);
-    add(store, task_copy);
+    add(store, copy);
 }
 
 void task_copy_note_copy(struct store *store, const struct blob *blob, const char *path)
@@ -76,21 +75,17 @@ void task_copy_note_copy(struct store *store, const struct blob *blob, const cha
     note(store, blob, path, false);
 }
 
-static bool is_right(const struct task_copy *task_copy)
+static bool is_right(const struct task_copy *copy)
 {
-    if (seal_holds(&task_copy->seal, task_copy->path))
-        return true;
     struct blob found;
-    int fd = open(task_copy->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const bool right = fd >= 0 && blob_of_file(fd, &found) && blob_equal(&found, &task_copy->blob);
-    file_close(&fd);
-    return right;
+    return file_stamp_holds(&copy->stamp, copy->path) ||
+           (blob_of_path(copy->path, &found) && blob_equal(&found, &copy->blob));
 }
 
-static bool is_spare_of(struct store *store, const struct task_copy *task_copy, const void *blob)
+static bool is_spare_of(struct store *store, const struct task_copy *copy, const void *blob)
 {
     (void)store;
-    return task_copy->spare && blob_equal(&task_copy->blob, blob);
+    return copy->spare && blob_equal(&copy->blob, blob);
 }
 
 bool task_copy_make(struct store *store, const struct blob *blob, const char *path, mode_t mode)
@@ -104,27 +99,27 @@ bool task_copy_make(struct store *store, const struct blob *blob, const char *pa
         spare->spare = !reused;
         end(store, spare);
     }
-    if (!reused && !catalog_lend(store, blob, path, mode))
+    if (!reused && !catalog_check_out(store, blob, path, mode))
         return false;
     note(store, blob, path, !reused);
     return true;
 }
 
-void task_copy_await_seals(struct store *store, const char *directory)
+void task_copy_await_stamps(struct store *store, const char *directory)
 {
     bool any = false;
     pthread_mutex_lock(&store->task_copy_lock);
     for (size_t i = 0; !any && i < store->task_copies.count; i++)
         any = is_below(deque_at(&store->task_copies, i), directory);
     pthread_mutex_unlock(&store->task_copy_lock);
-    if (!any || !store->exact_seals || seal_await_tick(store->format_fd))
+    if (!any || !store->exact_stamps || file_stamp_await_tick(store->format_fd))
         return;
     pthread_mutex_lock(&store->task_copy_lock);
     for (size_t i = 0; i < store->task_copies.count; i++) {
-        struct task_copy *task_copy = deque_at(&store->task_copies, i);
-        if (is_below(task_copy, directory)) {
-            task_copy->seal = (struct seal){0};
-            catalog_withhold(store, &task_copy->blob);
+        struct task_copy *copy = deque_at(&store->task_copies, i);
+        if (is_below(copy, directory)) {
+            copy->stamp = (struct file_stamp){0};
+            catalog_withhold(store, &copy->blob);
         }
     }
     pthread_mutex_unlock(&store->task_copy_lock);
@@ -141,73 +136,72 @@ bool store_file_has_writer(int fd)
 }
 
 /* A task may have given the file another name, or left a process that can still write to it. */
-static bool is_ours_alone(const struct task_copy *task_copy)
+static bool is_ours_alone(const struct task_copy *copy)
 {
-    char *real = realpath(task_copy->path, NULL);
-    int fd = real && strcmp(real, task_copy->path) == 0
+    char *real = realpath(copy->path, NULL);
+    int fd = real && strcmp(real, copy->path) == 0
                  ? open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
                  : -1;
     struct stat status;
     const bool alone = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                       status.st_nlink == 1 && (uint64_t)status.st_size == task_copy->blob.size &&
+                       status.st_nlink == 1 && (uint64_t)status.st_size == copy->blob.size &&
                        !store_file_has_writer(fd);
     file_close(&fd);
     free(real);
     return alone;
 }
 
-static bool keep_as_spare(struct store *store, struct task_copy *task_copy)
+static bool keep_as_spare(struct store *store, struct task_copy *copy)
 {
     char *path = store_scratch_pattern(store);
     int fd = mkostemp(path, O_CLOEXEC);
-    const bool sealed = seal_holds(&task_copy->seal, task_copy->path);
-    task_copy->spare = fd >= 0 && rename(task_copy->path, path) == 0;
-    if (fd >= 0 && !task_copy->spare)
+    const bool stamped = file_stamp_holds(&copy->stamp, copy->path);
+    copy->spare = fd >= 0 && rename(copy->path, path) == 0;
+    if (fd >= 0 && !copy->spare)
         unlink(path);
     file_close(&fd);
-    free(task_copy->path);
-    task_copy->path = path;
-    if (!sealed || !seal_read(&task_copy->seal, path))
-        task_copy->seal = (struct seal){0};
-    return task_copy->spare;
+    free(copy->path);
+    copy->path = path;
+    if (!stamped || !file_stamp_read(&copy->stamp, path))
+        copy->stamp = (struct file_stamp){0};
+    return copy->spare;
 }
 
-static bool is_out_below(struct store *store, const struct task_copy *task_copy,
-                         const void *directory)
+static bool is_out_below(struct store *store, const struct task_copy *copy, const void *directory)
 {
     (void)store;
-    return is_below(task_copy, directory);
+    return is_below(copy, directory);
 }
 
 void store_reclaim(struct store *store, const char *directory)
 {
     struct deque taken = take(store, is_out_below, directory, SIZE_MAX);
-    for (struct task_copy *task_copy; (task_copy = deque_pop_front(&taken));) {
-        const bool usable = is_ours_alone(task_copy);
-        if (!catalog_take_back(store, &task_copy->blob, task_copy->path, usable) && usable &&
-            keep_as_spare(store, task_copy))
-            add(store, task_copy);
+    for (struct task_copy *copy; (copy = deque_pop_front(&taken));) {
+        const bool usable = is_ours_alone(copy);
+        if (!catalog_check_in(store, &copy->blob, copy->path, usable) && usable &&
+            keep_as_spare(store, copy))
+            add(store, copy);
         else
-            end(store, task_copy);
+            end(store, copy);
     }
     deque_free(&taken, NULL);
     file_remove_tree(directory);
 }
 
-static bool is_spare(struct store *store, const struct task_copy *task_copy, const void *context)
+static bool is_spare(struct store *store, const struct task_copy *copy, const void *context)
 {
     (void)store, (void)context;
-    return task_copy->spare;
+    return copy->spare;
 }
 
-static bool is_unwanted_spare(struct store *store, const struct task_copy *task_copy,
+static bool is_unwanted_spare(struct store *store, const struct task_copy *copy,
                               const void *context)
 {
     (void)context;
     size_t own_pins = 0;
-    for (size_t i = 0; task_copy->spare && i < store->task_copies.count; i++)
-        own_pins += is_spare_of(store, deque_at(&store->task_copies, i), &task_copy->blob);
-    return task_copy->spare && catalog_count_pins(store, &task_copy->blob) == own_pins;
+    for (size_t i = 0; copy->spare && i < store->task_copies.count; i++)
+        own_pins += is_spare_of(store, deque_at(&store->task_copies, i), &copy->blob);
+    return copy->spare && catalog_count_pins(store, &copy->blob) == own_pins;
 }
 
 bool task_copy_drop_spares(struct store *store, bool all)
@@ -227,9 +221,8 @@ void store_drop_spares(struct store *store)
 
 void task_copy_end_all(struct store *store)
 {
-    for (struct task_copy *task_copy; (task_copy = deque_pop_front(&store->task_copies));
-         end(store, task_copy))
-        if (!task_copy->spare)
-            catalog_take_back(store, &task_copy->blob, task_copy->path, is_ours_alone(task_copy));
+    for (struct task_copy *copy; (copy = deque_pop_front(&store->task_copies)); end(store, copy))
+        if (!copy->spare)
+            catalog_check_in(store, &copy->blob, copy->path, is_ours_alone(copy));
     deque_free(&store->task_copies, NULL);
 }

@@ -1,5 +1,6 @@
-/* Files and directories as lists of entries whose contents are in a store. Packing and unpacking
- * block, so they belong on a pool's thread. */
+/* Packs files and directories into lists of entries whose contents are in a store, and unpacks
+ * such lists. Clients and workers stage a task's inputs and outputs this way. Both directions
+ * block, so they belong on a thread of libuv's pool. */
 #pragma once
 
 #include "store/store.h"

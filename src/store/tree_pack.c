@@ -1,3 +1,4 @@
+/* Walks files and directories into a tree, and adds their contents to the store. */
 #include "base/deque.h"
 #include "store/import.h"
 #include "store/name.h"

@@ -1,3 +1,4 @@
+/* Recreates a tree's entries in a directory, following no symbolic link on the way. */
 #include "base/file.h"
 #include "store/export.h"
 #include "store/name.h"
@@ -136,6 +137,6 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     ok = leave_folder(&unpacking) && ok;
     file_close(&unpacking.base_fd);
     if (ok && target == TREE_PRIVATE && count)
-        task_copy_await_seals(store, directory);
+        task_copy_await_stamps(store, directory);
     return ok;
 }

@@ -1,6 +1,6 @@
-/* Whether a blob's whole file still has the right bytes: sealing it, hashing it again, reading it,
- * and following it while a task has it. */
-#include "store/entry.h"
+/* Decides whether a blob's whole file still has the right bytes. It stamps the file, hashes it
+ * again when in doubt, opens it for readers, and keeps track of it while a task has it. */
+#include "store/catalog_entry.h"
 
 #include "base/file.h"
 
@@ -11,139 +11,136 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *path_of(const struct store *store, const struct entry *entry)
+static char *path_of(const struct store *store, const struct catalog_entry *entry)
 {
-    return entry->lent_path ? alloc_string(entry->lent_path)
+    return entry->task_path ? alloc_string(entry->task_path)
                             : catalog_path(store, AREA_WHOLE, &entry->key.blob);
 }
 
-static void set_trust(struct store *store, struct entry *entry, enum trust trust)
+static void set_trust(struct store *store, struct catalog_entry *entry, enum trust trust)
 {
     entry->trust = trust;
     entry->edition = ++store->edition_count;
 }
 
-/* The file is the task's from now on. The next is not lent, so that this happens once. */
-static void give_up_lent(struct store *store, struct entry *entry)
+/* The file is the task's from now on. The blob's next file is not checked out, so that this happens
+ * once. */
+static void give_up_to_task(struct store *store, struct catalog_entry *entry)
 {
-    free(entry->lent_path);
-    entry->lent_path = NULL;
+    free(entry->task_path);
+    entry->task_path = NULL;
     entry->withheld = true;
-    entry_account(store, entry, AREA_WHOLE, false, 0);
+    catalog_entry_account(store, entry, AREA_WHOLE, false, 0);
     set_trust(store, entry, TRUST_DOUBTED);
 }
 
-static struct entry *inspect(struct store *store, struct entry *entry)
+static struct catalog_entry *inspect(struct store *store, struct catalog_entry *entry)
 {
     if (!entry || !entry->holds[AREA_WHOLE] ||
-        (entry->trust != TRUST_SEALED && entry->trust != TRUST_DAMAGED))
+        (entry->trust != TRUST_STAMPED && entry->trust != TRUST_DAMAGED))
         return entry;
     char *path = path_of(store, entry);
-    const bool holds = seal_holds(&entry->seal, path);
+    const bool holds = file_stamp_holds(&entry->stamp, path);
     free(path);
-    if (!holds && entry->lent_path)
-        give_up_lent(store, entry);
+    if (!holds && entry->task_path)
+        give_up_to_task(store, entry);
     else if (!holds)
         set_trust(store, entry, TRUST_DOUBTED);
     return entry;
 }
 
-static bool is_in(const struct entry *entry, enum trust trust)
+static bool is_in(const struct catalog_entry *entry, enum trust trust)
 {
     return entry && entry->holds[AREA_WHOLE] && entry->trust == trust;
 }
 
-static bool is_present(const struct entry *entry, const struct blob *blob)
+static bool is_present(const struct catalog_entry *entry, const struct blob *blob)
 {
-    return entry && (is_in(entry, TRUST_SEALED) || entry->reference) &&
+    return entry && (is_in(entry, TRUST_STAMPED) || entry->reference) &&
            entry->key.blob.size == blob->size;
 }
 
-static bool needs_check(const struct entry *entry, bool receiver_checks)
+static bool needs_check(const struct catalog_entry *entry, bool receiver_checks)
 {
     return is_in(entry, TRUST_DOUBTED) || (is_in(entry, TRUST_INHERITED) && !receiver_checks);
 }
 
 /* False if the file is unreadable or changes meanwhile, which says nothing of its bytes. */
-static bool hash_file(const char *path, struct seal *seal, struct blob *found)
+static bool hash_file(const char *path, struct file_stamp *stamp, struct blob *found)
 {
-    const int fd = seal_read(seal, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (fd < 0)
-        return false;
-    const bool read = blob_of_file(fd, found);
-    close(fd);
-    return read && seal_holds(seal, path);
+    return file_stamp_read(stamp, path) && blob_of_path(path, found) &&
+           file_stamp_holds(stamp, path);
 }
 
 /* A durable store keeps a damaged file, since its owner may have nothing better. */
-static void judge(struct store *store, struct entry *entry, const char *path,
+static void judge(struct store *store, struct catalog_entry *entry, const char *path,
                   const struct blob *found)
 {
     const bool sound = memcmp(found->hash, entry->key.blob.hash, STORE_HASH_BYTES) == 0;
     const bool kept = sound || store->kind == STORE_DURABLE || unlink(path) != 0;
-    set_trust(store, entry, sound ? TRUST_SEALED : TRUST_DAMAGED);
-    entry_account(store, entry, AREA_WHOLE, kept, kept ? found->size : 0);
+    set_trust(store, entry, sound ? TRUST_STAMPED : TRUST_DAMAGED);
+    catalog_entry_account(store, entry, AREA_WHOLE, kept, kept ? found->size : 0);
     if (sound)
         entry->key.blob.size = found->size;
 }
 
 static void check(struct store *store, const struct blob *blob)
 {
-    pthread_mutex_t *lane = &store->check_lanes[blob->hash[0] % CATALOG_LANES];
+    pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
     char *path = catalog_path(store, AREA_WHOLE, blob);
-    pthread_mutex_lock(lane);
-    struct entry *entry = entry_lock(store, blob);
+    pthread_mutex_lock(stripe);
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
     const bool needed = needs_check(entry, false);
     const uint64_t edition = needed ? entry->edition : 0;
-    entry_unlock(store);
-    struct seal seal;
+    catalog_entry_unlock(store);
+    struct file_stamp stamp;
     struct blob found;
-    if (needed && hash_file(path, &seal, &found)) {
-        entry = entry_lock(store, blob);
+    if (needed && hash_file(path, &stamp, &found)) {
+        entry = catalog_entry_lock(store, blob);
         if (needs_check(entry, false) && entry->edition == edition) {
-            entry->seal = seal;
+            entry->stamp = stamp;
             judge(store, entry, path, &found);
         }
-        entry_unlock(store);
+        catalog_entry_unlock(store);
     }
-    pthread_mutex_unlock(lane);
+    pthread_mutex_unlock(stripe);
     free(path);
 }
 
-static struct entry *lock_checked(struct store *store, const struct blob *blob,
-                                  bool receiver_checks)
+static struct catalog_entry *lock_checked(struct store *store, const struct blob *blob,
+                                          bool receiver_checks)
 {
-    struct entry *entry = inspect(store, entry_lock(store, blob));
+    struct catalog_entry *entry = inspect(store, catalog_entry_lock(store, blob));
     if (!needs_check(entry, receiver_checks))
         return entry;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     check(store, blob);
-    return entry_lock(store, blob);
+    return catalog_entry_lock(store, blob);
 }
 
 bool catalog_is_trusted(struct store *store, const struct blob *blob)
 {
-    const bool present = is_present(inspect(store, entry_lock(store, blob)), blob);
-    entry_unlock(store);
+    const bool present = is_present(inspect(store, catalog_entry_lock(store, blob)), blob);
+    catalog_entry_unlock(store);
     return present;
 }
 
 bool store_has(struct store *store, const struct blob *blob)
 {
     const bool present = is_present(lock_checked(store, blob, false), blob);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     return present;
 }
 
 char *store_path(struct store *store, const struct blob *blob)
 {
-    const struct entry *entry = lock_checked(store, blob, false);
+    const struct catalog_entry *entry = lock_checked(store, blob, false);
     char *path = NULL;
-    if (is_in(entry, TRUST_SEALED))
+    if (is_in(entry, TRUST_STAMPED))
         path = path_of(store, entry);
     else if (entry && entry->reference)
         path = alloc_string(entry->reference);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     return path;
 }
 
@@ -157,19 +154,19 @@ bool catalog_start_reading(struct store *store, const struct blob *blob, bool re
                            struct reading *reading)
 {
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    const struct entry *entry = lock_checked(store, blob, receiver_checks);
+    const struct catalog_entry *entry = lock_checked(store, blob, receiver_checks);
     const bool is_ours =
-        is_in(entry, TRUST_SEALED) || (receiver_checks && is_in(entry, TRUST_INHERITED));
+        is_in(entry, TRUST_STAMPED) || (receiver_checks && is_in(entry, TRUST_INHERITED));
     *reading = (struct reading){.fd = -1, .is_reference = !is_ours && entry && entry->reference};
     char *path = reading->is_reference ? alloc_string(entry->reference) : NULL;
     errno = ESTALE;
-    /* Under the lock, since lending moves the file. */
+    /* Under the lock, since checking the file out moves it. */
     if (is_ours) {
         path = path_of(store, entry);
         reading->fd = open(path, flags);
         reading->edition = entry->edition;
     }
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     if (reading->is_reference)
         reading->fd = open(path, flags);
     free(path);
@@ -180,37 +177,37 @@ bool catalog_end_reading(struct store *store, const struct blob *blob, struct re
 {
     const int code = errno;
     close(reading->fd);
-    const struct entry *entry = inspect(store, entry_lock(store, blob));
+    const struct catalog_entry *entry = inspect(store, catalog_entry_lock(store, blob));
     const bool unchanged = reading->is_reference || (entry && entry->edition == reading->edition);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     errno = code;
     return unchanged;
 }
 
 void catalog_doubt(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = entry_lock(store, blob);
-    if (entry && entry->lent_path)
-        give_up_lent(store, entry);
-    else if (is_in(entry, TRUST_SEALED) || is_in(entry, TRUST_INHERITED))
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
+    if (entry && entry->task_path)
+        give_up_to_task(store, entry);
+    else if (is_in(entry, TRUST_STAMPED) || is_in(entry, TRUST_INHERITED))
         set_trust(store, entry, TRUST_DOUBTED);
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 static bool move_in(struct store *store, const struct blob *blob, const char *path)
 {
     char *whole = catalog_path(store, AREA_WHOLE, blob);
     int former = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
-    struct entry *entry = entry_lock_pinned(store, blob);
-    const bool moved = rename(path, whole) == 0 && seal_make(&entry->seal, whole);
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+    const bool moved = rename(path, whole) == 0 && file_stamp_make(&entry->stamp, whole);
     if (moved) {
-        if (entry->lent_path)
-            give_up_lent(store, entry);
+        if (entry->task_path)
+            give_up_to_task(store, entry);
         entry->key.blob.size = blob->size;
-        entry_account(store, entry, AREA_WHOLE, true, blob->size);
-        set_trust(store, entry, TRUST_SEALED);
+        catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
+        set_trust(store, entry, TRUST_STAMPED);
     }
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     file_close(&former);
     free(whole);
     return moved;
@@ -221,11 +218,12 @@ bool catalog_commit(struct store *store, const struct blob *blob, const char *pa
 {
     const bool durable = store->kind == STORE_DURABLE;
     char *area = catalog_area(store, AREA_WHOLE);
-    /* Two threads that bring the same bytes would break each other's seal. */
-    pthread_mutex_t *lane = &store->check_lanes[blob->hash[0] % CATALOG_LANES];
-    pthread_mutex_lock(lane);
-    const bool needless = is_in(inspect(store, entry_lock_pinned(store, blob)), TRUST_SEALED);
-    entry_unlock(store);
+    /* Two threads that bring the same bytes would break each other's stamp. */
+    pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
+    pthread_mutex_lock(stripe);
+    const bool needless =
+        is_in(inspect(store, catalog_entry_lock_pinned(store, blob)), TRUST_STAMPED);
+    catalog_entry_unlock(store);
     const bool kept = needless ? unlink(path) == 0
                                : (!durable || file_sync(path)) && move_in(store, blob, path) &&
                                      (!durable || file_sync(area));
@@ -233,58 +231,58 @@ bool catalog_commit(struct store *store, const struct blob *blob, const char *pa
         error_format_errno(error, "cannot keep %s in %s", path, area);
     if (!kept && !needless && durable) /* it may be in place, but not for certain */
         catalog_forget(store, AREA_WHOLE, blob);
-    pthread_mutex_unlock(lane);
+    pthread_mutex_unlock(stripe);
     free(area);
     return kept;
 }
 
-bool catalog_lend(struct store *store, const struct blob *blob, const char *path, mode_t mode)
+bool catalog_check_out(struct store *store, const struct blob *blob, const char *path, mode_t mode)
 {
-    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
+    struct catalog_entry *entry = inspect(store, catalog_entry_lock_pinned(store, blob));
     char *whole = catalog_path(store, AREA_WHOLE, blob);
-    const bool lent = store->kind == STORE_CACHE && store->exact_seals && entry->fetched &&
-                      !entry->withheld && !entry->lent_path && is_in(entry, TRUST_SEALED) &&
-                      entry->seal.link_count == 1 && chmod(whole, mode) == 0 &&
-                      rename(whole, path) == 0;
-    if (lent) {
-        entry->lent_path = alloc_string(path);
-        seal_make(&entry->seal, path);
+    const bool checked_out = store->kind == STORE_CACHE && store->exact_stamps && entry->fetched &&
+                             !entry->withheld && !entry->task_path && is_in(entry, TRUST_STAMPED) &&
+                             entry->stamp.link_count == 1 && chmod(whole, mode) == 0 &&
+                             rename(whole, path) == 0;
+    if (checked_out) {
+        entry->task_path = alloc_string(path);
+        file_stamp_make(&entry->stamp, path);
     }
-    entry_unlock(store);
+    catalog_entry_unlock(store);
     free(whole);
-    return lent;
+    return checked_out;
 }
 
-static bool move_back(const struct store *store, struct entry *entry)
+static bool move_back(const struct store *store, struct catalog_entry *entry)
 {
     char *whole = catalog_path(store, AREA_WHOLE, &entry->key.blob);
-    const bool moved = rename(entry->lent_path, whole) == 0;
+    const bool moved = rename(entry->task_path, whole) == 0;
     if (moved) {
-        free(entry->lent_path);
-        entry->lent_path = NULL;
-        seal_read(&entry->seal, whole);
+        free(entry->task_path);
+        entry->task_path = NULL;
+        file_stamp_read(&entry->stamp, whole);
     }
     free(whole);
     return moved;
 }
 
-bool catalog_take_back(struct store *store, const struct blob *blob, const char *path, bool usable)
+bool catalog_check_in(struct store *store, const struct blob *blob, const char *path, bool usable)
 {
-    struct entry *entry = inspect(store, entry_lock_pinned(store, blob));
-    const bool is_own = entry->lent_path && strcmp(entry->lent_path, path) == 0;
+    struct catalog_entry *entry = inspect(store, catalog_entry_lock_pinned(store, blob));
+    const bool is_own = entry->task_path && strcmp(entry->task_path, path) == 0;
     if (is_own && !(usable && move_back(store, entry)))
-        give_up_lent(store, entry);
-    entry_unlock(store);
+        give_up_to_task(store, entry);
+    catalog_entry_unlock(store);
     return is_own;
 }
 
 void catalog_withhold(struct store *store, const struct blob *blob)
 {
-    struct entry *entry = entry_lock_pinned(store, blob);
-    if (entry->lent_path)
-        give_up_lent(store, entry);
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+    if (entry->task_path)
+        give_up_to_task(store, entry);
     entry->withheld = true;
-    entry_unlock(store);
+    catalog_entry_unlock(store);
 }
 
 char *store_keep(struct store *store, const Wire__Blob *wire)

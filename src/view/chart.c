@@ -30,12 +30,12 @@ struct timeline {
     bool (*failed)[BINS];
 };
 
-const char *chart_colour(enum profile_fate fate, size_t stage)
+const char *chart_colour(enum profile_outcome outcome, size_t stage)
 {
     static const char *const stages[CHART_STAGE_COLOURS] = {"c0", "c1", "c2", "c3"};
-    return fate == PROFILE_FAILED     ? "bad"
-           : fate == PROFILE_REPEATED ? "warn"
-                                      : stages[stage % CHART_STAGE_COLOURS];
+    return outcome == PROFILE_FAILED     ? "bad"
+           : outcome == PROFILE_REPEATED ? "warn"
+                                         : stages[stage % CHART_STAGE_COLOURS];
 }
 
 static double share_at(const struct profile *profile, double at_s)
@@ -43,7 +43,7 @@ static double share_at(const struct profile *profile, double at_s)
     return MIN((at_s - profile->first_s) / profile_span_s(profile), 1);
 }
 
-static void pour_runs(struct timeline *line)
+static void bin_runs(struct timeline *line)
 {
     const struct profile *profile = line->profile;
     for (size_t i = 0; i < profile->run_count; i++) {
@@ -53,7 +53,7 @@ static void pour_runs(struct timeline *line)
         const double to = share_at(profile, run->start_s + run->length_s) * BINS;
         for (size_t bin = (size_t)from; bin < BINS && (double)bin < to; bin++)
             line->load[row][bin] += MIN(to, (double)bin + 1) - MAX(from, (double)bin);
-        if (run->fate == PROFILE_FAILED)
+        if (run->outcome == PROFILE_FAILED)
             line->failed[row][MIN((size_t)to, BINS - 1)] = true;
     }
 }
@@ -123,7 +123,7 @@ static void draw_runs(struct buffer *page, const struct timeline *line)
         const size_t row = run->lane->index / line->lanes_per_row;
         const double width = run->length_s / profile_span_s(profile) * WIDTH;
         buffer_format(page, "<rect class=%s x=%.1f y=%.1f width=%.1f height=%.1f>",
-                      chart_colour(run->fate, run->stage),
+                      chart_colour(run->outcome, run->stage),
                       LEFT + share_at(profile, run->start_s) * WIDTH,
                       TOP + (double)row * line->row_height,
                       width > 2.5 ? width - 0.8 : MAX(width, 0.5), bar_height(line));
@@ -170,7 +170,7 @@ void chart_timeline(struct buffer *page, const struct profile *profile)
     line.row_height = MIN(ceil((double)ROWS_HEIGHT / (double)line.rows), MAX_ROW_HEIGHT);
     line.load = alloc_zeroed(line.rows, sizeof *line.load);
     line.failed = alloc_zeroed(line.rows, sizeof *line.failed);
-    pour_runs(&line);
+    bin_runs(&line);
     const double bottom = TOP + (double)line.rows * line.row_height;
     buffer_format(page, "<svg role=img aria-label='Timeline by slot' viewBox='0 0 %d %.0f'>",
                   LEFT + WIDTH + 24, bottom + 22);

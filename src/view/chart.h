@@ -1,5 +1,5 @@
-/* The pictures of a report, as SVG. Their size is bounded, however many runs the profile has; it
- * must have some. */
+/* Draws the charts of the HTML report as inline SVG. Their size is bounded, however many runs
+ * the profile has; it must have at least one. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,4 +13,4 @@ enum {
 void chart_timeline(struct buffer *page, const struct profile *profile);
 void chart_spread(struct buffer *page, const struct profile *profile);
 /* The CSS class of a run's colour. */
-const char *chart_colour(enum profile_fate fate, size_t stage);
+const char *chart_colour(enum profile_outcome outcome, size_t stage);

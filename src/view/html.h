@@ -1,4 +1,5 @@
-/* What the report and the live page share. */
+/* The style sheet and the escaping that the HTML report and the web dashboard share. Text that
+ * goes through html_add() can never become markup. */
 #pragma once
 
 #include "base/buffer.h"

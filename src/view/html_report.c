@@ -39,23 +39,23 @@ static double busy_s(const struct profile *profile)
            profile->busy_s[PROFILE_REPEATED];
 }
 
-static void add_head(struct html_report *html_report, const struct view_source *view_source)
+static void add_head(struct html_report *report, const struct view_source *view_source)
 {
-    const Wire__JobView *job = html_report->job;
+    const Wire__JobView *job = report->job;
     const time_t started = (time_t)(job->started_unix_us / 1000000);
     struct tm parts;
     char stamp[64];
     strftime(stamp, sizeof stamp, "%F %R %Z", localtime_r(&started, &parts));
     char *name =
         view_source->ledger ? alloc_string("Local run") : alloc_format("Job %" PRIu64, job->id);
-    html_add(&html_report->page,
+    html_add(&report->page,
              "<!doctype html>\n<html lang=en><meta charset=utf-8>"
              "<meta http-equiv=Content-Security-Policy"
              " content=\"default-src 'none'; style-src 'unsafe-inline'\">"
              "<meta name=viewport content='width=device-width'><title>$: Muster report</title>",
              name);
-    buffer_format(&html_report->page, "<style>%s</style>\n", html_style());
-    html_add(&html_report->page,
+    buffer_format(&report->page, "<style>%s</style>\n", html_style());
+    html_add(&report->page,
              "<body class=report><header><h1>muster</h1><span class=muted>report</span></header>"
              "<main><section class=wide><h2>$ <span class=pill data-state=$>$</span></h2>"
              "<pre>$</pre><p class=muted>Started $ in $</p><p class=bad>$</p></section>\n",
@@ -64,54 +64,54 @@ static void add_head(struct html_report *html_report, const struct view_source *
     free(name);
 }
 
-static void add_tile(struct html_report *html_report, const char *name, const char *value,
+static void add_tile(struct html_report *report, const char *name, const char *value,
                      const char *note, const char *unit)
 {
-    html_add(&html_report->page,
+    html_add(&report->page,
              "<section class=tile><h3>$</h3><b>$</b><p class=muted>$ $</p></section>", name, value,
              note, unit);
 }
 
-static void add_tiles(struct html_report *html_report)
+static void add_tiles(struct html_report *report)
 {
-    const Wire__JobView *job = html_report->job;
-    const struct profile *profile = &html_report->profile;
-    html_add(&html_report->page, "<div class='tiles wide'>");
-    add_tile(html_report, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
-    add_tile(html_report, "Failed", COUNT(job->failed), COUNT(job->total - job->done - job->failed),
+    const Wire__JobView *job = report->job;
+    const struct profile *profile = &report->profile;
+    html_add(&report->page, "<div class='tiles wide'>");
+    add_tile(report, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
+    add_tile(report, "Failed", COUNT(job->failed), COUNT(job->total - job->done - job->failed),
              "unfinished");
     if (profile->run_count) {
-        add_tile(html_report, "Elapsed", TIME(profile_span_s(profile)), "after a wait of",
+        add_tile(report, "Elapsed", TIME(profile_span_s(profile)), "after a wait of",
                  TIME(profile->first_s));
-        add_tile(html_report, "Work", TIME(busy_s(profile)), COUNT(profile->run_count),
+        add_tile(report, "Work", TIME(busy_s(profile)), COUNT(profile->run_count),
                  profile->run_count == 1 ? "attempt" : "attempts");
-        add_tile(html_report, "Use of slots", percent(busy_s(profile), slot_time_s(profile)).text,
+        add_tile(report, "Use of slots", percent(busy_s(profile), slot_time_s(profile)).text,
                  COUNT(profile->lane_count), profile->lane_count == 1 ? "slot" : "slots");
     }
-    html_add(&html_report->page, "</div>\n");
+    html_add(&report->page, "</div>\n");
 }
 
-static void add_timeline(struct html_report *html_report)
+static void add_timeline(struct html_report *report)
 {
     static const char key[] = "<span><i class='swatch $'></i>$</span>";
-    struct buffer *page = &html_report->page;
-    const bool shaded = html_report->profile.run_count > CHART_MAX_DRAWN_RUNS;
+    struct buffer *page = &report->page;
+    const bool shaded = report->profile.run_count > CHART_MAX_DRAWN_RUNS;
     html_add(page, "<section class=wide><h2>Timeline by slot</h2>");
-    chart_timeline(page, &html_report->profile);
+    chart_timeline(page, &report->profile);
     html_add(page, "<p class='legend muted'>");
-    if (shaded || !html_report->job->n_stages)
+    if (shaded || !report->job->n_stages)
         html_add(page, key, "c0", shaded ? "busy; paler for part of the time" : "done");
-    for (size_t i = 0; !shaded && i < html_report->job->n_stages; i++)
-        html_add(page, key, chart_colour(PROFILE_DONE, i), html_report->job->stages[i]->stage);
+    for (size_t i = 0; !shaded && i < report->job->n_stages; i++)
+        html_add(page, key, chart_colour(PROFILE_DONE, i), report->job->stages[i]->stage);
     html_add(page, key, "bad", "failed");
     if (!shaded)
         html_add(page, key, "warn", "to be tried again");
     html_add(page, "</p></section>\n");
 }
 
-static void add_budget(struct html_report *html_report)
+static void add_budget(struct html_report *report)
 {
-    const struct profile *profile = &html_report->profile;
+    const struct profile *profile = &report->profile;
     double early_s = 0, late_s = 0;
     for (size_t i = 0; i < profile->lane_count; i++) {
         early_s += profile->lanes[i]->first_s - profile->first_s;
@@ -127,36 +127,36 @@ static void add_budget(struct html_report *html_report)
                  {"c1", "Before a slot's first task", early_s},
                  {"muted", "Between tasks", whole_s - busy_s(profile) - early_s - late_s},
                  {"c2", "Waiting for the last tasks", late_s}};
-    html_add(&html_report->page, "<section><h2>Where the time went</h2><div class='bar thick'>");
+    html_add(&report->page, "<section><h2>Where the time went</h2><div class='bar thick'>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        html_add(&html_report->page, "<i class=$ style='width:$'></i>", parts[i].colour,
+        html_add(&report->page, "<i class=$ style='width:$'></i>", parts[i].colour,
                  percent(MAX(parts[i].seconds, 0), whole_s).text);
-    html_add(&html_report->page, "</div><table>");
+    html_add(&report->page, "</div><table>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        html_add(&html_report->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
+        html_add(&report->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
                  parts[i].colour, parts[i].name,
                  TIME(parts[i].seconds < 1e-6 ? 0 : parts[i].seconds),
                  percent(MAX(parts[i].seconds, 0), whole_s).text);
-    html_add(&html_report->page, "</table></section>\n");
+    html_add(&report->page, "</table></section>\n");
 }
 
-static void add_spread(struct html_report *html_report)
+static void add_spread(struct html_report *report)
 {
     static const double shares[] = {0, 0.5, 0.9, 0.99, 1};
-    html_add(&html_report->page, "<section><h2>Spread of task times</h2>");
-    chart_spread(&html_report->page, &html_report->profile);
-    html_add(&html_report->page, "<table><tr><th class=n>Shortest<th class=n>Median<th class=n>90%"
-                                 "<th class=n>99%<th class=n>Longest<tr>");
+    html_add(&report->page, "<section><h2>Spread of task times</h2>");
+    chart_spread(&report->page, &report->profile);
+    html_add(&report->page, "<table><tr><th class=n>Shortest<th class=n>Median<th class=n>90%"
+                            "<th class=n>99%<th class=n>Longest<tr>");
     for (size_t i = 0; i < COUNT_OF(shares); i++)
-        html_add(&html_report->page, "<td class=n>$",
-                 TIME(profile_quantile(&html_report->profile, shares[i])));
-    html_add(&html_report->page, "</table></section>\n");
+        html_add(&report->page, "<td class=n>$",
+                 TIME(profile_quantile(&report->profile, shares[i])));
+    html_add(&report->page, "</table></section>\n");
 }
 
-static void add_nodes(struct html_report *html_report)
+static void add_nodes(struct html_report *report)
 {
-    const struct profile *profile = &html_report->profile;
-    html_add(&html_report->page,
+    const struct profile *profile = &report->profile;
+    html_add(&report->page,
              "<section><h2>Use of each node</h2><div class=scroll><table><tr><th>Node<th class=n>"
              "Slots<th class=n>Done<th class=n>Failed<th class=n>Mean<th class=n colspan=2>Busy");
     for (size_t i = 0; i < profile->lane_count; i += profile->lanes[i]->node->slots.count) {
@@ -164,34 +164,33 @@ static void add_nodes(struct html_report *html_report)
         const uint64_t failed = node->runs[PROFILE_FAILED] + node->runs[PROFILE_REPEATED];
         const struct figure use =
             percent(node->busy_s, (double)node->slots.count * profile_span_s(profile));
-        html_add(&html_report->page,
+        html_add(&report->page,
                  "<tr><td>$<td class=n>$<td class=n>$<td class=n>$<td class=n>$<td class=gauge>"
                  "<div class=bar><i class=c0 style='width:$'></i></div><td class=n>$",
                  node->name, COUNT(node->slots.count), COUNT(node->runs[PROFILE_DONE]),
                  COUNT(failed), TIME(node->busy_s / (double)(node->runs[PROFILE_DONE] + failed)),
                  use.text, use.text);
     }
-    html_add(&html_report->page, "</table></div></section>\n");
+    html_add(&report->page, "</table></div></section>\n");
 }
 
-static void add_stragglers(struct html_report *html_report)
+static void add_stragglers(struct html_report *report)
 {
-    const struct profile *profile = &html_report->profile;
+    const struct profile *profile = &report->profile;
     const double median_s = MAX(profile_quantile(profile, 0.5), 1e-6);
-    html_add(&html_report->page,
-             "<section><h2>Stragglers</h2><table><tr><th>Task<th>Arguments<th>Node"
-             "<th class=n>Time<th class=n>Of median");
+    html_add(&report->page, "<section><h2>Stragglers</h2><table><tr><th>Task<th>Arguments<th>Node"
+                            "<th class=n>Time<th class=n>Of median");
     for (size_t i = 0; i < profile->straggler_count; i++) {
         const struct profile_run *run = &profile->stragglers[i].run;
-        html_add(&html_report->page,
+        html_add(&report->page,
                  "<tr><td><i class='swatch $'></i>$ $<td><code>$</code><td>$<td class=n>$",
-                 chart_colour(run->fate, run->stage),
-                 html_report->job->n_stages ? html_report->job->stages[run->stage]->stage : "",
+                 chart_colour(run->outcome, run->stage),
+                 report->job->n_stages ? report->job->stages[run->stage]->stage : "",
                  COUNT(run->seq), json_string_value(profile->stragglers[i].args),
                  run->lane->node->name, TIME(run->length_s));
-        buffer_format(&html_report->page, "<td class=n>%.1f&times;", run->length_s / median_s);
+        buffer_format(&report->page, "<td class=n>%.1f&times;", run->length_s / median_s);
     }
-    html_add(&html_report->page, "</table></section>\n");
+    html_add(&report->page, "</table></section>\n");
 }
 
 static void add_example(struct buffer *page, const json_t *example)
@@ -237,29 +236,29 @@ static void add_groups(struct buffer *page, const char *title, const json_t *gro
 bool html_report_write(struct view_source *view_source, const Wire__JobView *job, int fd,
                        struct error *error)
 {
-    struct html_report html_report = {.job = job};
-    json_t *detail = profile_read(&html_report.profile, view_source, job, error)
+    struct html_report report = {.job = job};
+    json_t *detail = profile_read(&report.profile, view_source, job, error)
                          ? live_view_detail(view_source, job->id, error)
                          : NULL;
     bool written = false;
     if (detail) {
-        add_head(&html_report, view_source);
-        add_tiles(&html_report);
-        if (html_report.profile.run_count) {
-            add_timeline(&html_report);
-            add_budget(&html_report);
-            add_spread(&html_report);
-            add_nodes(&html_report);
-            add_stragglers(&html_report);
+        add_head(&report, view_source);
+        add_tiles(&report);
+        if (report.profile.run_count) {
+            add_timeline(&report);
+            add_budget(&report);
+            add_spread(&report);
+            add_nodes(&report);
+            add_stragglers(&report);
         }
-        add_groups(&html_report.page, "Failures", json_object_get(detail, "failures"));
-        add_groups(&html_report.page, "Disputed votes", json_object_get(detail, "disputes"));
-        html_add(&html_report.page, "</main></html>\n");
-        written = file_write_all(fd, html_report.page.data, html_report.page.size) ||
+        add_groups(&report.page, "Failures", json_object_get(detail, "failures"));
+        add_groups(&report.page, "Disputed votes", json_object_get(detail, "disputes"));
+        html_add(&report.page, "</main></html>\n");
+        written = file_write_all(fd, report.page.data, report.page.size) ||
                   fail_errno(error, "cannot write the report");
     }
     json_decref(detail);
-    profile_free(&html_report.profile);
-    buffer_free(&html_report.page);
+    profile_free(&report.profile);
+    buffer_free(&report.page);
     return written;
 }

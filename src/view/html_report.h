@@ -1,4 +1,5 @@
-/* The report of one job: a page that has no script, and needs no other file. */
+/* Writes the report of one job as an HTML page that has no script and needs no other file.
+ * report.h is its caller. */
 #pragma once
 
 #include "view/view_source.h"

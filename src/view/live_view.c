@@ -42,7 +42,7 @@ static json_t *example_json(const Wire__Example *example)
                      kept ? output_json(example->err, example->err_size) : NULL);
 }
 
-static json_t *failure_index_json(const Wire__FailureGroup *failure_group)
+static json_t *failure_group_json(const Wire__FailureGroup *failure_group)
 {
     json_t *examples = json_array();
     for (size_t i = 0; i < failure_group->n_examples; i++)
@@ -69,7 +69,7 @@ json_t *live_view_detail(struct view_source *view_source, uint64_t job, struct e
             json_array_append_new(
                 page->failure_groups[i]->kind == WIRE__FAILURE_GROUP__KIND__FAILURE ? failures
                                                                                     : disputes,
-                failure_index_json(page->failure_groups[i]));
+                failure_group_json(page->failure_groups[i]));
     proto_free(page);
     return json_pack("{so so so}", "job", count_json(job), "failures", failures, "disputes",
                      disputes);
@@ -167,7 +167,7 @@ static json_t *totals_json(const json_t *nodes, const Wire__Response *overview)
                      (double)recent / RECENT_S);
 }
 
-static uint64_t most_telling(const json_t *jobs)
+static uint64_t first_troubled_job(const json_t *jobs)
 {
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
@@ -196,7 +196,7 @@ json_t *live_view_take(struct view_source *view_source, uint64_t job, struct err
     struct error removed;
     json_t *detail = job ? live_view_detail(view_source, job, &removed) : NULL;
     if (!detail && json_array_size(jobs))
-        detail = live_view_detail(view_source, most_telling(jobs), &removed);
+        detail = live_view_detail(view_source, first_troubled_job(jobs), &removed);
     json_t *live_view =
         json_pack("{so so so so? so}", "totals", totals_json(nodes, overview), "jobs", jobs,
                   "nodes", nodes, "detail", detail, "throughput", throughput);

@@ -9,59 +9,60 @@
 
 enum { MAX_DRAWN_DEPTH = 64, BRANCH_COLUMNS = 3 };
 
-struct twig {
+struct tree_node {
     const Wire__NodeView *view;
-    struct twig *first_child, *next_sibling;
+    struct tree_node *first_child, *next_sibling;
     size_t depth;
     bool has_parent, drawn;
 };
 
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp((*(struct twig *const *)left)->view->name,
-                  (*(struct twig *const *)right)->view->name);
+    return strcmp((*(struct tree_node *const *)left)->view->name,
+                  (*(struct tree_node *const *)right)->view->name);
 }
 
-static void join_twigs(struct twig *twigs, size_t count)
+static void link_nodes(struct tree_node *nodes, size_t count)
 {
-    struct twig **by_name = alloc_zeroed(count, sizeof(struct twig *));
+    struct tree_node **by_name = alloc_zeroed(count, sizeof(struct tree_node *));
     for (size_t i = 0; i < count; i++)
-        by_name[i] = &twigs[i];
-    qsort(by_name, count, sizeof(struct twig *), compare_names);
+        by_name[i] = &nodes[i];
+    qsort(by_name, count, sizeof(struct tree_node *), compare_names);
     for (size_t i = count; i-- > 0;) {
-        const struct twig *key =
-            &(struct twig){.view = &(Wire__NodeView){.name = twigs[i].view->parent}};
-        struct twig **parent = bsearch(&key, by_name, count, sizeof(struct twig *), compare_names);
+        const struct tree_node *key =
+            &(struct tree_node){.view = &(Wire__NodeView){.name = nodes[i].view->parent}};
+        struct tree_node **parent =
+            bsearch(&key, by_name, count, sizeof(struct tree_node *), compare_names);
         if (!parent)
             continue;
-        twigs[i].has_parent = true;
-        twigs[i].next_sibling = (*parent)->first_child;
-        (*parent)->first_child = &twigs[i];
+        nodes[i].has_parent = true;
+        nodes[i].next_sibling = (*parent)->first_child;
+        (*parent)->first_child = &nodes[i];
     }
     free(by_name);
 }
 
-static void draw(struct twig *root, outline_row *row, void *context)
+static void draw(struct tree_node *root, outline_row *row, void *context)
 {
     char branches[MAX_DRAWN_DEPTH * BRANCH_COLUMNS + 1] = "";
     struct deque stack = {0};
-    for (struct twig *twig = root; twig; twig = deque_pop_back(&stack)) {
-        if (twig->drawn)
+    for (struct tree_node *node = root; node; node = deque_pop_back(&stack)) {
+        if (node->drawn)
             continue;
-        twig->drawn = true;
-        char *last = branches + (twig->depth ? twig->depth - 1 : 0) * BRANCH_COLUMNS;
-        if (twig->depth)
-            memcpy(last, twig->next_sibling ? "|- " : "`- ", BRANCH_COLUMNS + 1);
-        row(context, twig->view, branches);
-        if (twig->depth)
-            memcpy(last, twig->next_sibling ? "|  " : "   ", BRANCH_COLUMNS);
-        if (twig->depth && twig->next_sibling) {
-            twig->next_sibling->depth = twig->depth;
-            deque_push_back(&stack, twig->next_sibling);
+        node->drawn = true;
+        char *last = branches + (node->depth ? node->depth - 1 : 0) * BRANCH_COLUMNS;
+        if (node->depth)
+            memcpy(last, node->next_sibling ? "|- " : "`- ", BRANCH_COLUMNS + 1);
+        row(context, node->view, branches);
+        if (node->depth)
+            memcpy(last, node->next_sibling ? "|  " : "   ", BRANCH_COLUMNS);
+        if (node->depth && node->next_sibling) {
+            node->next_sibling->depth = node->depth;
+            deque_push_back(&stack, node->next_sibling);
         }
-        if (twig->first_child) {
-            twig->first_child->depth = MIN(twig->depth + 1, (size_t)MAX_DRAWN_DEPTH);
-            deque_push_back(&stack, twig->first_child);
+        if (node->first_child) {
+            node->first_child->depth = MIN(node->depth + 1, (size_t)MAX_DRAWN_DEPTH);
+            deque_push_back(&stack, node->first_child);
         }
     }
     deque_free(&stack, NULL);
@@ -69,15 +70,15 @@ static void draw(struct twig *root, outline_row *row, void *context)
 
 void outline_walk(const struct deque *views, outline_row *row, void *context)
 {
-    struct twig *twigs = alloc_zeroed(views->count, sizeof *twigs);
+    struct tree_node *nodes = alloc_zeroed(views->count, sizeof *nodes);
     for (size_t i = 0; i < views->count; i++)
-        twigs[i].view = deque_at(views, i);
-    join_twigs(twigs, views->count);
+        nodes[i].view = deque_at(views, i);
+    link_nodes(nodes, views->count);
     for (size_t i = 0; i < views->count; i++)
-        if (!twigs[i].has_parent)
-            draw(&twigs[i], row, context);
+        if (!nodes[i].has_parent)
+            draw(&nodes[i], row, context);
     /* The last known parents of lost nodes can make a ring. */
     for (size_t i = 0; i < views->count; i++)
-        draw(&twigs[i], row, context);
-    free(twigs);
+        draw(&nodes[i], row, context);
+    free(nodes);
 }

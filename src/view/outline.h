@@ -1,4 +1,5 @@
-/* Draws nodes as the tree that their parents make. */
+/* Orders a pool's nodes as the tree that their parents make, and draws its branches, for the
+ * lists of nodes. It copes with parents that are missing or form a ring. */
 #pragma once
 
 #include "base/deque.h"

@@ -59,9 +59,9 @@ static bool add_run(void *context, size_t stage, const Wire__AttemptView *attemp
         .start_s = (double)attempt->start_unix_us / 1e6 - profile->submitted_unix_s,
         .length_s = (double)attempt->runtime_us / 1e6,
         .seq = attempt->seq,
-        .fate = attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE     ? PROFILE_DONE
-                : attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ? PROFILE_FAILED
-                                                                      : PROFILE_REPEATED,
+        .outcome = attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE     ? PROFILE_DONE
+                   : attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ? PROFILE_FAILED
+                                                                         : PROFILE_REPEATED,
         .stage = (uint8_t)stage};
     if (profile->run_count == profile->run_capacity) {
         profile->run_capacity = 2 * profile->run_capacity + 1024;
@@ -70,11 +70,11 @@ static bool add_run(void *context, size_t stage, const Wire__AttemptView *attemp
     profile->runs[profile->run_count++] = run;
     lane->first_s = MIN(lane->first_s, run.start_s);
     lane->last_s = MAX(lane->last_s, run.start_s + run.length_s);
-    lane->node->runs[run.fate]++;
+    lane->node->runs[run.outcome]++;
     lane->node->busy_s += run.length_s;
     profile->first_s = MIN(profile->first_s, lane->first_s);
     profile->last_s = MAX(profile->last_s, lane->last_s);
-    profile->busy_s[run.fate] += run.length_s;
+    profile->busy_s[run.outcome] += run.length_s;
     rank(profile, &run, attempt->args);
     return true;
 }

@@ -1,5 +1,5 @@
-/* When and where each attempt of a job ran, and the sums of that. Times are seconds from the
- * job's submission, by the clock of the node that ran the attempt. */
+/* Collects when and where each attempt of a job ran, and the sums of that, for the HTML report.
+ * Times are seconds from the job's submission, by the clock of the node that ran the attempt. */
 #pragma once
 
 #include "view/view_source.h"
@@ -8,12 +8,12 @@
 
 enum { PROFILE_STRAGGLERS = 10 };
 
-enum profile_fate { PROFILE_DONE, PROFILE_FAILED, PROFILE_REPEATED, PROFILE_FATES };
+enum profile_outcome { PROFILE_DONE, PROFILE_FAILED, PROFILE_REPEATED, PROFILE_OUTCOMES };
 
 struct profile_node {
     char *name;
     struct map slots;
-    uint64_t runs[PROFILE_FATES];
+    uint64_t runs[PROFILE_OUTCOMES];
     double busy_s;
 };
 
@@ -30,7 +30,7 @@ struct profile_run {
     double start_s;
     double length_s;
     uint64_t seq;
-    uint8_t fate;
+    uint8_t outcome;
     uint8_t stage;
 };
 
@@ -49,7 +49,7 @@ struct profile {
     struct profile_straggler stragglers[PROFILE_STRAGGLERS]; /* longest first */
     size_t straggler_count;
     double first_s, last_s;
-    double busy_s[PROFILE_FATES];
+    double busy_s[PROFILE_OUTCOMES];
 };
 
 /* It needs profile_free() even after a failure. */

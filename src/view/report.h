@@ -1,4 +1,5 @@
-/* muster report, for the live page too. */
+/* Writes the report of one job to a descriptor, as HTML, CSV or JSON. `muster report` and the
+ * web dashboard both call it. */
 #pragma once
 
 #include "view/view_source.h"

@@ -28,19 +28,13 @@ static size_t decode(const unsigned char *bytes, size_t size, uint32_t *code)
     return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
-static bool steers(uint32_t code)
-{
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
-}
-
 void sanitize_add(struct buffer *text, const void *bytes, size_t size, bool lines)
 {
     const unsigned char *all = bytes;
     for (size_t at = 0; at < size;) {
         uint32_t code;
         const size_t length = decode(all + at, size - at, &code);
-        if (length && (!steers(code) || (lines && (code == '\n' || code == '\t'))))
+        if (length && (!text_is_control(code) || (lines && (code == '\n' || code == '\t'))))
             buffer_add(text, all + at, length);
         else if (length > 1)
             buffer_format(text, "\\u%04" PRIx32, code);

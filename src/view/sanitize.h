@@ -1,4 +1,5 @@
-/* A user's bytes, as text that is safe to show. */
+/* Turns a user's bytes into text that is safe to show on a terminal or in a page, and formats
+ * counts and times. Every string in a view passes through here. */
 #pragma once
 
 #include "base/buffer.h"

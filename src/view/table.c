@@ -1,5 +1,6 @@
 #include "view/table.h"
 
+#include "base/csv.h"
 #include "base/file.h"
 #include "client/output/json.h"
 #include "input/args.h"
@@ -42,14 +43,14 @@ static void add_csv_text(struct table *table, const char *text)
     buffer_clear(&table->cell);
     sanitize_add(&table->cell, text, strlen(text), false);
     const char *cell = buffer_text(&table->cell);
-    const char *quote = cell[strcspn(cell, ",;\" ")] ? "\"" : "";
+    const char *quote =
+        csv_needs_quotes(cell, table->cell.size, ',') || strchr(cell, ';') ? "\"" : "";
     buffer_add_text(&table->text, quote);
-    for (const char *at = cell; *at; at++) {
-        if ((at == cell || at[-1] == ';') && is_formula(at))
-            buffer_add_byte(&table->text, '\'');
-        if (*at == '"')
-            buffer_add_byte(&table->text, '"');
-        buffer_add_byte(&table->text, *at);
+    for (size_t size; *cell; cell += size) {
+        size = strcspn(cell, ";");
+        size += cell[size] == ';';
+        buffer_add_text(&table->text, is_formula(cell) ? "'" : "");
+        csv_add_escaped(&table->text, cell, size);
     }
     buffer_add_text(&table->text, quote);
 }

@@ -1,4 +1,5 @@
-/* A job's tasks as a table, with a row for each and its last attempt. */
+/* Writes a job's tasks as CSV or JSON, with a row for each task and its last attempt, in bounded
+ * memory. No cell of the CSV can run as a spreadsheet's formula. report.h is its caller. */
 #pragma once
 
 #include "view/view_source.h"

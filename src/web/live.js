@@ -13,7 +13,7 @@
  * @typedef {{stage: string, cause: string, count: number, examples: Example[]}} Group
  * @typedef {{job: number, failures: Group[], disputes: Group[]}} Detail
  * @typedef {{totals: Record<string, number>, jobs: Job[], nodes: Member[], detail: Detail | null,
- *   throughput: number[]}} Glance
+ *   throughput: number[]}} LiveView
  */
 
 const REFRESH_MS = 1000;
@@ -59,7 +59,7 @@ const button = (action, target) =>
   h("button", { "data-key": action, "data-action": action, "data-target": target },
     action[0].toUpperCase() + action.slice(1));
 
-/** @type {(glance: Glance) => Shape} */
+/** @type {(view: LiveView) => Shape} */
 function throughputTile({ throughput, totals }) {
   const SMOOTHED_S = 5;
   const first = throughput.findIndex(Boolean);
@@ -83,11 +83,11 @@ function throughputTile({ throughput, totals }) {
       h("div.row.muted", {}, h("span", {}, `${minutes} min ago`), h("span", {}, "now"))));
 }
 
-/** @type {(glance: Glance) => void} */
-function drawTiles(glance) {
-  const { totals, nodes } = glance;
+/** @type {(view: LiveView) => void} */
+function drawTiles(view) {
+  const { totals, nodes } = view;
   const ready = nodes.filter((node) => node.state === "ready").length;
-  const open = glance.jobs.filter((job) => !job.ended);
+  const open = view.jobs.filter((job) => !job.ended);
   /** @type {(key: "total" | "done" | "failed") => number} */
   const sum = (key) => open.reduce((all, job) => all + job[key], 0);
   /** @type {(name: string, value: number, whole: number, gauge: Shape, note: string) => Shape} */
@@ -95,7 +95,7 @@ function drawTiles(glance) {
     h("section.tile", {}, h("h3", {}, name),
       h("b", {}, count(value), whole > 0 && h("small", {}, ` of ${count(whole)}`)), gauge, h("p.muted", {}, note));
   patch(byId("tiles"),
-    throughputTile(glance),
+    throughputTile(view),
     tile("Tasks left", totals.tasks_left, 0, bar(sum("total"), { c0: sum("done"), bad: sum("failed") }),
       `in ${counted(totals.open_jobs, "job")}`),
     tile("Slots busy", totals.running, totals.slots, bar(totals.slots, { c0: totals.running }),
@@ -144,7 +144,7 @@ function jobRow(job, chosen) {
     job.trouble && h("p.reason.bad", {}, job.trouble));
 }
 
-/** @type {(glance: Glance) => void} */
+/** @type {(view: LiveView) => void} */
 function drawJobs({ jobs, totals, detail }) {
   const unlisted = totals.open_jobs - jobs.filter((job) => !job.ended).length;
   patch(byId("jobs"),
@@ -227,16 +227,16 @@ function drawDetail(detail) {
     disputes.length > 0 && [h("h2", {}, "Disputed votes", h("span.muted", {}, `of job #${job}`)), ...groupBoxes(job, disputes, true)]);
 }
 
-/** @type {(glance: Glance) => void} */
-function draw(glance) {
-  const pool = glance.nodes[0]?.name ?? "";
-  const running = glance.jobs.find((job) => job.running > 0);
+/** @type {(view: LiveView) => void} */
+function draw(view) {
+  const pool = view.nodes[0]?.name ?? "";
+  const running = view.jobs.find((job) => job.running > 0);
   document.title = `${running ? `${percent(running)}% · ` : ""}Muster on ${pool}`;
   patch(byId("pool"), pool);
-  drawTiles(glance);
-  drawJobs(glance);
-  drawNodes(glance.nodes);
-  drawDetail(glance.detail);
+  drawTiles(view);
+  drawJobs(view);
+  drawNodes(view.nodes);
+  drawDetail(view.detail);
 }
 
 /**

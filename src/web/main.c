@@ -1,4 +1,5 @@
-/* muster web */
+/* `muster web` serves the dashboard on loopback. It is a program of its own, so that `muster`
+ * need not link an HTTP server. */
 #include "base/console.h"
 #include "base/units.h"
 #include "spec/options/flags.h"

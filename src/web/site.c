@@ -19,7 +19,7 @@ EMBED(site_style, "src/web/live.css");
 EMBED(site_dom, "src/web/dom.js");
 EMBED(site_script, "src/web/live.js");
 
-struct visit {
+struct http_request {
     struct site *site;
     struct MHD_Connection *connection;
 };
@@ -54,11 +54,11 @@ bool site_open(struct site *site, struct error *error)
 }
 
 /* Takes the response. */
-static enum MHD_Result reply(const struct visit *visit, unsigned status, const char *type,
+static enum MHD_Result reply(const struct http_request *request, unsigned status, const char *type,
                              struct MHD_Response *response)
 {
     const char *const headers[][2] = {{"Content-Type", type},
-                                      {"Content-Security-Policy", visit->site->policy},
+                                      {"Content-Security-Policy", request->site->policy},
                                       {"Cache-Control", "no-store"},
                                       {"Referrer-Policy", "same-origin"},
                                       {"Cross-Origin-Resource-Policy", "same-origin"},
@@ -67,7 +67,7 @@ static enum MHD_Result reply(const struct visit *visit, unsigned status, const c
         return MHD_NO;
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    const enum MHD_Result queued = MHD_queue_response(visit->connection, status, response);
+    const enum MHD_Result queued = MHD_queue_response(request->connection, status, response);
     MHD_destroy_response(response);
     return queued;
 }
@@ -78,22 +78,24 @@ static struct MHD_Response *response_of(char *text)
     return MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
 }
 
-static enum MHD_Result say(const struct visit *visit, unsigned status, const char *sentence)
+static enum MHD_Result say(const struct http_request *request, unsigned status,
+                           const char *sentence)
 {
     struct buffer text = {0};
     sanitize_add(&text, sentence, strlen(sentence), false);
     buffer_add_byte(&text, '\n');
-    return reply(visit, status, "text/plain; charset=utf-8", response_of(buffer_take(&text)));
+    return reply(request, status, "text/plain; charset=utf-8", response_of(buffer_take(&text)));
 }
 
-static const char *header(const struct visit *visit, const char *name)
+static const char *header(const struct http_request *request, const char *name)
 {
-    return MHD_lookup_connection_value(visit->connection, MHD_HEADER_KIND, name);
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-static const char *argument(const struct visit *visit, const char *name)
+static const char *argument(const struct http_request *request, const char *name)
 {
-    const char *value = MHD_lookup_connection_value(visit->connection, MHD_GET_ARGUMENT_KIND, name);
+    const char *value =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
     return value ? value : "";
 }
 
@@ -109,76 +111,76 @@ static bool is_loopback(const char *host)
     return false;
 }
 
-/* NULL for a visit that is welcome. No cookie holds the token, since every port would get it. */
-static const char *refusal_of(const struct visit *visit)
+/* NULL for a request that is allowed. No cookie holds the token, since every port would get it. */
+static const char *refusal_of(const struct http_request *request)
 {
     static const char scheme[] = "http://";
-    const char *host = header(visit, "Host"), *origin = header(visit, "Origin");
-    const char *token = argument(visit, "token");
+    const char *host = header(request, "Host"), *origin = header(request, "Origin");
+    const char *token = argument(request, "token");
     if (!is_loopback(host))
         return "this page answers only as 127.0.0.1 or localhost";
     if (origin && (!text_begins(origin, scheme) || strcmp(origin + strlen(scheme), host) != 0))
         return "this page takes no requests from other sites";
-    if (strlen(token) != strlen(visit->site->token) ||
-        CRYPTO_memcmp(token, visit->site->token, strlen(token)) != 0)
+    if (strlen(token) != strlen(request->site->token) ||
+        CRYPTO_memcmp(token, request->site->token, strlen(token)) != 0)
         return "the token is missing or wrong; open the address that `muster web` printed";
     return NULL;
 }
 
 /* 0 if there is none. */
-static uint64_t job_of(const struct visit *visit)
+static uint64_t job_of(const struct http_request *request)
 {
     uint64_t job;
-    return pool_job_parse_id(argument(visit, "job"), &job) ? job : 0;
+    return pool_job_parse_id(argument(request, "job"), &job) ? job : 0;
 }
 
-static enum MHD_Result send_live_view(const struct visit *visit)
+static enum MHD_Result send_live_view(const struct http_request *request)
 {
     struct error error;
-    pthread_mutex_lock(&visit->site->lock);
-    json_t *live_view = live_view_take(&visit->site->view_source, job_of(visit), &error);
-    pthread_mutex_unlock(&visit->site->lock);
+    pthread_mutex_lock(&request->site->lock);
+    json_t *live_view = live_view_take(&request->site->view_source, job_of(request), &error);
+    pthread_mutex_unlock(&request->site->lock);
     if (!live_view)
-        return say(visit, MHD_HTTP_BAD_GATEWAY, error.text);
+        return say(request, MHD_HTTP_BAD_GATEWAY, error.text);
     char *text = json_dumps(live_view, JSON_COMPACT);
     json_decref(live_view);
-    return reply(visit, MHD_HTTP_OK, "application/json", response_of(text));
+    return reply(request, MHD_HTTP_OK, "application/json", response_of(text));
 }
 
-static enum MHD_Result steer(const struct visit *visit)
+static enum MHD_Result steer(const struct http_request *request)
 {
     struct error error;
     struct buffer note = {0};
-    pthread_mutex_lock(&visit->site->lock);
-    const bool steered = view_source_steer(&visit->site->view_source, argument(visit, "action"),
-                                           argument(visit, "target"), &note, &error);
-    pthread_mutex_unlock(&visit->site->lock);
-    const enum MHD_Result result =
-        steered ? say(visit, MHD_HTTP_OK, note.data) : say(visit, MHD_HTTP_CONFLICT, error.text);
+    pthread_mutex_lock(&request->site->lock);
+    const bool steered = view_source_steer(&request->site->view_source, argument(request, "action"),
+                                           argument(request, "target"), &note, &error);
+    pthread_mutex_unlock(&request->site->lock);
+    const enum MHD_Result result = steered ? say(request, MHD_HTTP_OK, note.data)
+                                           : say(request, MHD_HTTP_CONFLICT, error.text);
     buffer_free(&note);
     return result;
 }
 
 /* With a link of its own, so that a long one holds up no live view. */
-static enum MHD_Result send_report(const struct visit *visit, enum report_format format,
+static enum MHD_Result send_report(const struct http_request *request, enum report_format format,
                                    const char *type)
 {
-    if (!job_of(visit))
-        return say(visit, MHD_HTTP_BAD_REQUEST, "a report needs the number of a job");
+    if (!job_of(request))
+        return say(request, MHD_HTTP_BAD_REQUEST, "a report needs the number of a job");
     struct view_source view_source = {0};
     struct error error;
     FILE *file = tmpfile();
     const bool written =
-        file ? report_write(&view_source, job_of(visit), format, fileno(file), &error)
+        file ? report_write(&view_source, job_of(request), format, fileno(file), &error)
              : fail_errno(&error, "cannot make a temporary file");
     view_source_close(&view_source);
     const int fd = written ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
     if (file)
         fclose(file);
     if (!written)
-        return say(visit, MHD_HTTP_BAD_GATEWAY, error.text);
+        return say(request, MHD_HTTP_BAD_GATEWAY, error.text);
     return fd < 0 ? MHD_NO
-                  : reply(visit, MHD_HTTP_OK, type,
+                  : reply(request, MHD_HTTP_OK, type,
                           MHD_create_response_from_fd((size_t)lseek(fd, 0, SEEK_END), fd));
 }
 
@@ -188,10 +190,10 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
 {
     static const char html[] = "text/html; charset=utf-8";
     (void)version, (void)upload;
-    const struct visit *visit = &(struct visit){context, connection};
-    const char *refusal = refusal_of(visit);
+    const struct http_request *request = &(struct http_request){context, connection};
+    const char *refusal = refusal_of(request);
     if (refusal)
-        return say(visit, MHD_HTTP_FORBIDDEN, refusal);
+        return say(request, MHD_HTTP_FORBIDDEN, refusal);
     if (!*state) { /* an answer to the headers alone would close the connection */
         *state = context;
         return MHD_YES;
@@ -200,20 +202,20 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
         return MHD_NO;
     const bool steers = strcmp(path, "/steer") == 0;
     if (strcmp(method, steers ? "POST" : "GET") != 0)
-        return say(visit, MHD_HTTP_METHOD_NOT_ALLOWED, "/steer takes POST, and the rest GET");
+        return say(request, MHD_HTTP_METHOD_NOT_ALLOWED, "/steer takes POST, and the rest GET");
     if (steers)
-        return steer(visit);
+        return steer(request);
     if (strcmp(path, "/") == 0)
-        return reply(visit, MHD_HTTP_OK, html, response_of(alloc_string(visit->site->page)));
+        return reply(request, MHD_HTTP_OK, html, response_of(alloc_string(request->site->page)));
     if (strcmp(path, "/glance") == 0)
-        return send_live_view(visit);
+        return send_live_view(request);
     if (strcmp(path, "/report") == 0)
-        return send_report(visit, REPORT_HTML, html);
+        return send_report(request, REPORT_HTML, html);
     if (strcmp(path, "/tasks.csv") == 0)
-        return send_report(visit, REPORT_CSV, "text/csv; charset=utf-8");
+        return send_report(request, REPORT_CSV, "text/csv; charset=utf-8");
     if (strcmp(path, "/tasks.json") == 0)
-        return send_report(visit, REPORT_JSON, "application/json");
-    return say(visit, MHD_HTTP_NOT_FOUND, "there is no such page");
+        return send_report(request, REPORT_JSON, "application/json");
+    return say(request, MHD_HTTP_NOT_FOUND, "there is no such page");
 }
 
 void site_tend(struct site *site)

@@ -1,4 +1,5 @@
-/* Answers the browser. Each connection has a thread. */
+/* Answers the HTTP requests of the web dashboard, for main.c. It refuses any request that lacks
+ * the token or comes from another site. Each connection has its own thread. */
 #pragma once
 
 #include "view/view_source.h"

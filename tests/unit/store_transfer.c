@@ -1,7 +1,7 @@
 #include "transfers.h"
 
 #include "store/blob.h"
-#include "store/seal.h"
+#include "store/file_stamp.h"
 
 #include <fcntl.h>
 
@@ -164,7 +164,7 @@ static void a_partial_file_that_is_harmed_meanwhile_is_not_kept(void **state)
         while (net->loop.active_reqs.count) /* until no thread writes */
             uv_run(&net->loop, UV_RUN_ONCE);
         const int fd = open(path, O_WRONLY | O_CLOEXEC);
-        assert_true(seal_await_tick(fd) && write(fd, "!", 1) == 1 && close(fd) == 0);
+        assert_true(file_stamp_await_tick(fd) && write(fd, "!", 1) == 1 && close(fd) == 0);
         assert_true(!removes || unlink(path) == 0);
         assert_string_equal(net_await(net, &outcome), "");
         blobs_expect_held(net->sites[TAKER].store, &blob, removes);

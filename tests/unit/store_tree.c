@@ -189,7 +189,7 @@ static char *start_task(struct fixture *f)
     char *room = store_scratch_pattern(f->store);
     assert_true(mkdtemp(room) && unpack(f, room, TREE_PRIVATE));
     assert_int_equal(chdir(room), 0);
-    blobs_expect("data", 1, EXPORT_LEND_BYTES);
+    blobs_expect("data", 1, EXPORT_REUSE_BYTES);
     assert_int_equal(status_of("data").st_nlink, 1);
     return room;
 }
@@ -225,7 +225,7 @@ static void spoil_by_mapping(void)
 static void no_task_reads_what_another_wrote_to_a_large_input(void **state)
 {
     struct fixture *f = *state;
-    blobs_write("in/data", 1, EXPORT_LEND_BYTES);
+    blobs_write("in/data", 1, EXPORT_REUSE_BYTES);
     assert_true(pack(f, ".", TREE_INPUT));
     char *running = start_task(f);
     for (int i = 0; i < 6; i++) {
@@ -234,14 +234,14 @@ static void no_task_reads_what_another_wrote_to_a_large_input(void **state)
         end_task(f, room);
     }
     assert_int_equal(chdir(running), 0);
-    blobs_expect("data", 1, EXPORT_LEND_BYTES);
+    blobs_expect("data", 1, EXPORT_REUSE_BYTES);
     end_task(f, running);
 }
 
 static void a_blob_that_this_node_added_is_never_lent_itself(void **state)
 {
     struct fixture *f = *state;
-    blobs_write("in/data", 1, EXPORT_LEND_BYTES);
+    blobs_write("in/data", 1, EXPORT_REUSE_BYTES);
     assert_true(pack(f, "data", TREE_INPUT));
     struct blob blob;
     assert_true(blob_from_wire(&blob, f->tree.files[0]->blob));

@@ -10,29 +10,29 @@
 
 enum { WIDE_COLUMNS = 110, OUTPUT_ROWS = 6, MAX_NAME_COLUMNS = 40, SLOT_COLUMNS = 8 };
 
-static const char *ink_of(const char *state)
+static const char *style_of(const char *state)
 {
-    static const char *const inks[][2] = {
-        {"running", INK_CYAN},       {"done", INK_GREEN},     {"ready", INK_GREEN},
-        {"failed", INK_RED},         {"halted", INK_RED},     {"lost", INK_RED},
-        {"quarantined", INK_RED},    {"waiting", INK_YELLOW}, {"paused", INK_YELLOW},
-        {"owner-busy", INK_MAGENTA}, {"draining", INK_YELLOW}};
-    for (size_t i = 0; i < COUNT_OF(inks); i++)
-        if (strcmp(state, inks[i][0]) == 0)
-            return inks[i][1];
-    return INK_DIM;
+    static const char *const styles[][2] = {
+        {"running", STYLE_CYAN},       {"done", STYLE_GREEN},     {"ready", STYLE_GREEN},
+        {"failed", STYLE_RED},         {"halted", STYLE_RED},     {"lost", STYLE_RED},
+        {"quarantined", STYLE_RED},    {"waiting", STYLE_YELLOW}, {"paused", STYLE_YELLOW},
+        {"owner-busy", STYLE_MAGENTA}, {"draining", STYLE_YELLOW}};
+    for (size_t i = 0; i < COUNT_OF(styles); i++)
+        if (strcmp(state, styles[i][0]) == 0)
+            return styles[i][1];
+    return STYLE_DIM;
 }
 
-static void draw_bar(struct screen *screen, const char *ink, uint64_t good, uint64_t bad,
+static void draw_bar(struct screen *screen, const char *style, uint64_t good, uint64_t bad,
                      uint64_t total, size_t columns)
 {
     const double each = (double)columns / (double)MAX(MAX(total, good + bad), 1);
     const size_t red = MIN((size_t)ceil((double)bad * each), columns);
     const size_t full = MIN(MAX((size_t)((double)(good + bad) * each + 1e-9), red), columns);
     const bool unicode = screen_is_unicode();
-    screen_repeat(screen, ink, unicode ? "━" : "#", full - red);
-    screen_repeat(screen, INK_RED, unicode ? "━" : "x", red);
-    screen_repeat(screen, INK_DIM, unicode ? "─" : ".", columns - full);
+    screen_repeat(screen, style, unicode ? "━" : "#", full - red);
+    screen_repeat(screen, STYLE_RED, unicode ? "━" : "x", red);
+    screen_repeat(screen, STYLE_DIM, unicode ? "─" : ".", columns - full);
 }
 
 void panes_draw_summary(struct screen *screen, const json_t *live_view, struct words *rows)
@@ -43,17 +43,17 @@ void panes_draw_summary(struct screen *screen, const json_t *live_view, struct w
     const uint64_t nodes = sanitize_count_at(totals, "nodes");
     const uint64_t jobs = sanitize_count_at(totals, "open_jobs");
     const uint64_t left = sanitize_count_at(totals, "tasks_left");
-    screen_say(screen, INK_BOLD, "muster");
-    screen_say(screen, INK_PLAIN,
-               "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
-               " open job%s, %s task%s left",
-               nodes, text_plural(nodes), sanitize_count_at(totals, "running"),
-               sanitize_count_at(totals, "slots"), jobs, text_plural(jobs),
-               sanitize_count(left).text, text_plural(left));
+    screen_print(screen, STYLE_BOLD, "muster");
+    screen_print(screen, STYLE_PLAIN,
+                 "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
+                 " open job%s, %s task%s left",
+                 nodes, text_plural(nodes), sanitize_count_at(totals, "running"),
+                 sanitize_count_at(totals, "slots"), jobs, text_plural(jobs),
+                 sanitize_count(left).text, text_plural(left));
     screen_end_row(screen, rows);
 
-    screen_say(screen, INK_BOLD, "%.1f tasks/s  ",
-               json_number_value(json_object_get(totals, "rate")));
+    screen_print(screen, STYLE_BOLD, "%.1f tasks/s  ",
+                 json_number_value(json_object_get(totals, "rate")));
     const json_t *seconds = json_object_get(live_view, "throughput");
     const size_t end = json_array_size(seconds);
     const size_t first = end - MIN(MIN(screen->columns - screen->used, 60), end);
@@ -62,7 +62,7 @@ void panes_draw_summary(struct screen *screen, const json_t *live_view, struct w
         most = MAX(most, json_number_value(json_array_get(seconds, i)));
     for (size_t i = first; i < end; i++) {
         const double count = MAX(json_number_value(json_array_get(seconds, i)), 0);
-        screen_repeat(screen, count > 0 ? INK_CYAN : INK_DIM,
+        screen_repeat(screen, count > 0 ? STYLE_CYAN : STYLE_DIM,
                       levels[screen_is_unicode()][(size_t)ceil(count / most * 7)], 1);
     }
     screen_end_row(screen, rows);
@@ -88,65 +88,66 @@ static void draw_progress(struct screen *screen, const json_t *job)
     const uint64_t done = sanitize_count_at(job, "done"), failed = sanitize_count_at(job, "failed");
     const uint64_t total = sanitize_count_at(job, "total");
     const char *more = json_is_true(json_object_get(job, "sealed")) ? "" : "+";
-    screen_cell(screen, ink_of(state), state, 10);
-    draw_bar(screen, INK_GREEN, done, failed, total, bar_columns(screen));
+    screen_cell(screen, style_of(state), state, 10);
+    draw_bar(screen, STYLE_GREEN, done, failed, total, bar_columns(screen));
     char *counts = alloc_format("%" PRIu64 "/%" PRIu64 "%s", done + failed, total, more);
-    screen_say(screen, INK_PLAIN, " %15s", counts);
+    screen_print(screen, STYLE_PLAIN, " %15s", counts);
     free(counts);
-    screen_say(screen, failed ? INK_RED : INK_DIM, " %6" PRIu64, failed);
-    screen_say(screen, INK_PLAIN, " %4" PRIu64, sanitize_count_at(job, "running"));
+    screen_print(screen, failed ? STYLE_RED : STYLE_DIM, " %6" PRIu64, failed);
+    screen_print(screen, STYLE_PLAIN, " %4" PRIu64, sanitize_count_at(job, "running"));
     if (screen->columns >= WIDE_COLUMNS)
-        screen_say(screen, INK_PLAIN, " %8.1f", json_number_value(json_object_get(job, "rate")));
+        screen_print(screen, STYLE_PLAIN, " %8.1f",
+                     json_number_value(json_object_get(job, "rate")));
     struct buffer left = {0};
     if (sanitize_count_at(job, "estimate_s")) {
         text_add_duration(&left, sanitize_count_at(job, "estimate_s"));
         buffer_add_text(&left, more);
     }
-    screen_say(screen, INK_PLAIN, " %7s  ", left.size ? left.data : "-");
+    screen_print(screen, STYLE_PLAIN, " %7s  ", left.size ? left.data : "-");
     buffer_free(&left);
 }
 
-static void draw_note(struct screen *screen, struct pane *pane, const char *ink, const char *text)
+static void draw_note(struct screen *screen, struct pane *pane, const char *style, const char *text)
 {
-    screen_say(screen, ink, "%8s%s", "", text);
+    screen_print(screen, style, "%8s%s", "", text);
     screen_end_row(screen, &pane->rows);
 }
 
 static void draw_job(struct screen *screen, const json_t *job, struct pane *pane)
 {
-    screen_say(screen, INK_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
+    screen_print(screen, STYLE_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
     draw_progress(screen, job);
-    screen_say(screen, INK_PLAIN, "%s", sanitize_text_at(job, "command"));
+    screen_print(screen, STYLE_PLAIN, "%s", sanitize_text_at(job, "command"));
     screen_end_row(screen, &pane->rows);
     const json_t *stages = json_object_get(job, "stages"),
                  *reasons = json_object_get(job, "reasons");
     for (size_t i = 0; !json_is_true(json_object_get(job, "ended")) && i < json_array_size(stages);
          i++) {
-        screen_cell(screen, INK_PLAIN, "", 8);
+        screen_cell(screen, STYLE_PLAIN, "", 8);
         draw_progress(screen, json_array_get(stages, i));
-        screen_say(screen, INK_DIM, "stage %s",
-                   sanitize_text_at(json_array_get(stages, i), "name"));
+        screen_print(screen, STYLE_DIM, "stage %s",
+                     sanitize_text_at(json_array_get(stages, i), "name"));
         screen_end_row(screen, &pane->rows);
     }
-    const char *ink = json_is_true(json_object_get(job, "hopeless")) ? INK_RED
-                      : sanitize_count_at(job, "running")            ? INK_DIM
-                                                                     : INK_YELLOW;
+    const char *style = json_is_true(json_object_get(job, "hopeless")) ? STYLE_RED
+                        : sanitize_count_at(job, "running")            ? STYLE_DIM
+                                                                       : STYLE_YELLOW;
     for (size_t i = 0; i < json_array_size(reasons); i++)
-        draw_note(screen, pane, ink, json_string_value(json_array_get(reasons, i)));
+        draw_note(screen, pane, style, json_string_value(json_array_get(reasons, i)));
     if (*sanitize_text_at(job, "trouble"))
-        draw_note(screen, pane, INK_RED, sanitize_text_at(job, "trouble"));
+        draw_note(screen, pane, STYLE_RED, sanitize_text_at(job, "trouble"));
 }
 
-static const char *heading_ink(const struct pane *pane)
+static const char *heading_style(const struct pane *pane)
 {
-    return pane->focused ? "1;36" : INK_BOLD;
+    return pane->focused ? "1;36" : STYLE_BOLD;
 }
 
 static void draw_jobs(struct screen *screen, const json_t *jobs, struct pane *pane)
 {
-    screen_say(screen, heading_ink(pane), "  %-6s%-10s%-*s %15s %6s %4s%s %7s  %s", "JOB", "STATE",
-               (int)bar_columns(screen), "PROGRESS", "TASKS", "FAILED", "RUN",
-               screen->columns < WIDE_COLUMNS ? "" : "  TASKS/S", "LEFT", "COMMAND");
+    screen_print(screen, heading_style(pane), "  %-6s%-10s%-*s %15s %6s %4s%s %7s  %s", "JOB",
+                 "STATE", (int)bar_columns(screen), "PROGRESS", "TASKS", "FAILED", "RUN",
+                 screen->columns < WIDE_COLUMNS ? "" : "  TASKS/S", "LEFT", "COMMAND");
     screen_end_row(screen, &pane->rows);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         begin_item(screen, pane, i);
@@ -155,7 +156,7 @@ static void draw_jobs(struct screen *screen, const json_t *jobs, struct pane *pa
             pane->chosen_rows = pane->rows.count - pane->chosen_row;
     }
     if (!json_array_size(jobs))
-        draw_note(screen, pane, INK_DIM, "no jobs yet; `muster submit` gives the pool one");
+        draw_note(screen, pane, STYLE_DIM, "no jobs yet; `muster submit` gives the pool one");
 }
 
 static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *pane)
@@ -167,8 +168,8 @@ static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *
                                    strlen(sanitize_text_at(node, "name")) + 2);
     }
     columns = MIN(columns, MAX_NAME_COLUMNS);
-    screen_say(screen, heading_ink(pane), "  %-*s%-13s%-*s%s", (int)columns, "NODE", "STATE",
-               SLOT_COLUMNS + 10, "SLOTS", "OWNER");
+    screen_print(screen, heading_style(pane), "  %-*s%-13s%-*s%s", (int)columns, "NODE", "STATE",
+                 SLOT_COLUMNS + 10, "SLOTS", "OWNER");
     screen_end_row(screen, &pane->rows);
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
@@ -178,15 +179,15 @@ static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *
         const uint64_t slots = sanitize_count_at(node, "slots");
         const size_t indent = MIN(strlen(branches), columns / 2);
         begin_item(screen, pane, i);
-        screen_say(screen, INK_DIM, "%s", branches + strlen(branches) - indent);
-        screen_cell(screen, INK_PLAIN, sanitize_text_at(node, "name"), columns - indent - 1);
-        screen_say(screen, ink_of(state), " %-13s", state);
-        draw_bar(screen, INK_CYAN, running, 0, slots, SLOT_COLUMNS);
-        screen_say(screen, INK_PLAIN, " %3" PRIu64 "/%-4" PRIu64 " %-8s ", running, slots,
-                   sanitize_text_at(node, "account"));
+        screen_print(screen, STYLE_DIM, "%s", branches + strlen(branches) - indent);
+        screen_cell(screen, STYLE_PLAIN, sanitize_text_at(node, "name"), columns - indent - 1);
+        screen_print(screen, style_of(state), " %-13s", state);
+        draw_bar(screen, STYLE_CYAN, running, 0, slots, SLOT_COLUMNS);
+        screen_print(screen, STYLE_PLAIN, " %3" PRIu64 "/%-4" PRIu64 " %-8s ", running, slots,
+                     sanitize_text_at(node, "account"));
         if (json_is_false(json_object_get(node, "linked")) && strcmp(state, "lost") != 0)
-            screen_say(screen, INK_YELLOW, "out of touch ");
-        screen_say(screen, ink_of(state), "%s", sanitize_text_at(node, "reason"));
+            screen_print(screen, STYLE_YELLOW, "out of touch ");
+        screen_print(screen, style_of(state), "%s", sanitize_text_at(node, "reason"));
         screen_end_row(screen, &pane->rows);
     }
 }
@@ -199,8 +200,8 @@ static void draw_output(struct screen *screen, const char *text, struct pane *pa
     for (; lines; lines--) {
         const size_t size = strcspn(text, "\n");
         if (lines <= OUTPUT_ROWS) {
-            screen_say(screen, INK_DIM, "      | ");
-            screen_say(screen, INK_PLAIN, "%.*s", (int)size, text);
+            screen_print(screen, STYLE_DIM, "      | ");
+            screen_print(screen, STYLE_PLAIN, "%.*s", (int)size, text);
             screen_end_row(screen, &pane->rows);
         }
         text += size + 1;
@@ -211,15 +212,15 @@ static void draw_example(struct screen *screen, const json_t *example, bool is_d
                          struct pane *pane)
 {
     const json_t *voters = json_object_get(example, "voters");
-    screen_say(screen, INK_DIM, "    task %" PRIu64 " (%s)", sanitize_count_at(example, "seq"),
-               sanitize_text_at(example, "args"));
+    screen_print(screen, STYLE_DIM, "    task %" PRIu64 " (%s)", sanitize_count_at(example, "seq"),
+                 sanitize_text_at(example, "args"));
     if (!is_dispute && *sanitize_text_at(example, "node"))
-        screen_say(screen, INK_DIM, " on %s", sanitize_text_at(example, "node"));
+        screen_print(screen, STYLE_DIM, " on %s", sanitize_text_at(example, "node"));
     for (size_t i = 0; is_dispute && i < json_array_size(voters); i++)
-        screen_say(screen, INK_DIM, "%s%s", i ? ", " : ": accepted from ",
-                   json_string_value(json_array_get(voters, i)));
+        screen_print(screen, STYLE_DIM, "%s%s", i ? ", " : ": accepted from ",
+                     json_string_value(json_array_get(voters, i)));
     if (*sanitize_text_at(example, "trouble"))
-        screen_say(screen, INK_DIM, ": %s", sanitize_text_at(example, "trouble"));
+        screen_print(screen, STYLE_DIM, ": %s", sanitize_text_at(example, "trouble"));
     screen_end_row(screen, &pane->rows);
     const char *err = sanitize_text_at(example, "stderr");
     if (!is_dispute)
@@ -234,11 +235,11 @@ static void draw_groups(struct screen *screen, const json_t *groups, bool are_di
         const json_t *group = json_array_get(groups, i);
         const json_t *examples = json_object_get(group, "examples");
         const uint64_t count = sanitize_count_at(group, "count");
-        screen_say(screen, are_disputes ? INK_MAGENTA : INK_RED, "  %s task%s: %s",
-                   sanitize_count(count).text, text_plural(count),
-                   sanitize_text_at(group, "cause"));
+        screen_print(screen, are_disputes ? STYLE_MAGENTA : STYLE_RED, "  %s task%s: %s",
+                     sanitize_count(count).text, text_plural(count),
+                     sanitize_text_at(group, "cause"));
         if (*sanitize_text_at(group, "stage"))
-            screen_say(screen, INK_DIM, "  in stage %s", sanitize_text_at(group, "stage"));
+            screen_print(screen, STYLE_DIM, "  in stage %s", sanitize_text_at(group, "stage"));
         screen_end_row(screen, &pane->rows);
         for (size_t k = 0; k < json_array_size(examples) && (!k || pane->focused); k++)
             draw_example(screen, json_array_get(examples, k), are_disputes, pane);
@@ -249,13 +250,13 @@ static void draw_detail(struct screen *screen, const json_t *detail, struct pane
 {
     if (!json_is_object(detail))
         return;
-    screen_say(screen, heading_ink(pane), "  FAILURES AND DISPUTED VOTES OF JOB %" PRIu64,
-               sanitize_count_at(detail, "job"));
+    screen_print(screen, heading_style(pane), "  FAILURES AND DISPUTED VOTES OF JOB %" PRIu64,
+                 sanitize_count_at(detail, "job"));
     screen_end_row(screen, &pane->rows);
     draw_groups(screen, json_object_get(detail, "failures"), false, pane);
     draw_groups(screen, json_object_get(detail, "disputes"), true, pane);
     if (pane->rows.count == 1) {
-        screen_say(screen, INK_DIM, "  none");
+        screen_print(screen, STYLE_DIM, "  none");
         screen_end_row(screen, &pane->rows);
     }
 }

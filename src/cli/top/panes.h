@@ -1,4 +1,5 @@
-/* A live view, as the rows of `muster top`. */
+/* Lays out a live view (view/live_view.h) as the rows of text that `muster top` shows. It does
+ * no I/O. */
 #pragma once
 
 #include "cli/top/screen.h"

@@ -14,11 +14,11 @@ bool screen_is_unicode(void)
 }
 
 /* In another encoding, the bytes of UTF-8 could be controls. */
-static void put(struct screen *screen, const char *ink, const char *text, size_t edge)
+static void put(struct screen *screen, const char *style, const char *text, size_t edge)
 {
-    const bool inked = screen->colour && *ink, unicode = screen_is_unicode();
-    if (inked)
-        buffer_format(&screen->row, "\033[%sm", ink);
+    const bool styled = screen->colour && *style, unicode = screen_is_unicode();
+    if (styled)
+        buffer_format(&screen->row, "\033[%sm", style);
     edge = MIN(edge, screen->columns);
     for (size_t size; *text; text += size) {
         for (size = 1; (text[size] & 0xc0) == 0x80;)
@@ -35,34 +35,34 @@ static void put(struct screen *screen, const char *ink, const char *text, size_t
         else
             buffer_add(&screen->row, text, size);
     }
-    if (inked)
+    if (styled)
         buffer_add_text(&screen->row, "\033[m");
 }
 
-void screen_say(struct screen *screen, const char *ink, const char *format, ...)
+void screen_print(struct screen *screen, const char *style, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = alloc_vformat(format, arguments);
     va_end(arguments);
-    put(screen, ink, text, SIZE_MAX);
+    put(screen, style, text, SIZE_MAX);
     free(text);
 }
 
-void screen_cell(struct screen *screen, const char *ink, const char *text, size_t columns)
+void screen_cell(struct screen *screen, const char *style, const char *text, size_t columns)
 {
     const size_t edge = screen->used + columns;
-    put(screen, ink, text, edge);
-    screen_repeat(screen, INK_PLAIN, " ", edge - screen->used);
+    put(screen, style, text, edge);
+    screen_repeat(screen, STYLE_PLAIN, " ", edge - screen->used);
 }
 
-void screen_repeat(struct screen *screen, const char *ink, const char *glyph, size_t count)
+void screen_repeat(struct screen *screen, const char *style, const char *glyph, size_t count)
 {
     struct buffer text = {0};
     while (count--)
         buffer_add_text(&text, glyph);
     if (text.size)
-        put(screen, ink, text.data, SIZE_MAX);
+        put(screen, style, text.data, SIZE_MAX);
     buffer_free(&text);
 }
 

@@ -26,7 +26,7 @@ static void enter(void)
     file_write_all(STDOUT_FILENO, codes, sizeof codes - 1);
 }
 
-void terminal_give_back(void)
+void terminal_restore(void)
 {
     static const char codes[] = "\033[?7h\033[?25h\033[?1049l";
     file_write_all(STDOUT_FILENO, codes, sizeof codes - 1);
@@ -40,7 +40,7 @@ static void on_signal(int number)
         return;
     const int cause = errno;
     struct sigaction ours;
-    terminal_give_back();
+    terminal_restore();
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
     raise(number);
     sigaction(number, &ours, NULL);
@@ -48,7 +48,7 @@ static void on_signal(int number)
     errno = cause;
 }
 
-void terminal_take(void)
+void terminal_open(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGTSTP, SIGWINCH};
     tcgetattr(STDIN_FILENO, &found);

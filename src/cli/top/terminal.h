@@ -1,5 +1,5 @@
-/* The whole of the terminal, for a program that draws on it. A signal that ends or stops the
- * program gives the terminal back first, however stuck the program is. */
+/* Takes over the whole terminal for `muster top`, draws rows on it, and reads keys. A signal
+ * that ends or stops the program restores the terminal first, however stuck the program is. */
 #pragma once
 
 #include "base/words.h"
@@ -16,8 +16,8 @@ enum terminal_key {
     TERMINAL_OTHER,
 };
 
-void terminal_take(void);
-void terminal_give_back(void);
+void terminal_open(void);
+void terminal_restore(void);
 void terminal_measure(size_t *rows, size_t *columns);
 void terminal_show(const struct words *rows);
 /* A byte, or one of the keys above. */

@@ -1,4 +1,4 @@
-/* muster top */
+/* `muster top` shows a pool live in the terminal, and lets the user steer its jobs and nodes. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/top/panes.h"
@@ -35,12 +35,13 @@ struct top {
     struct view_source view_source;
     json_t *live_view;
     uint64_t due_ms;
-    /* By name and not by place, so that a key never hits what has moved under the cursor. */
+    /* The choice is kept by name and not by row, so that a key never acts on something that has
+     * moved under the cursor. */
     uint64_t job;
     char *node;
     enum pane_kind focus;
     size_t scrolled[PANE_COUNT];
-    uint64_t doomed;     /* the job that y would cancel */
+    uint64_t to_cancel;  /* the job that y would cancel */
     struct error notice; /* until the next key */
     struct error outage; /* until the next live view */
 };
@@ -121,15 +122,15 @@ static bool chosen_is(const struct top *top, enum pane_kind kind, const char *st
     return strcmp(sanitize_text_at(item, "state"), state) == 0;
 }
 
-static void obey(struct top *top, int key)
+static void handle_key(struct top *top, int key)
 {
-    const uint64_t doomed = top->doomed;
+    const uint64_t to_cancel = top->to_cancel;
     const bool on_job = top->job && top->focus != PANE_NODES;
-    top->doomed = 0;
+    top->to_cancel = 0;
     top->notice.text[0] = '\0';
-    if (doomed) {
+    if (to_cancel) {
         if (key == 'y')
-            steer_job(top, "cancel", doomed);
+            steer_job(top, "cancel", to_cancel);
     } else if (key == '\t') {
         top->focus = (top->focus + 1) % PANE_COUNT;
         move(top, 0);
@@ -142,7 +143,7 @@ static void obey(struct top *top, int key)
     } else if (key == 'r' && on_job) {
         steer_job(top, "retry", top->job);
     } else if (key == 'c' && on_job) {
-        top->doomed = top->job;
+        top->to_cancel = top->job;
         error_format(&top->notice, "Cancel job %" PRIu64 " and kill its tasks? y/n", top->job);
     } else if (key == 'd' && top->focus == PANE_NODES) {
         steer(top, chosen_is(top, PANE_NODES, "draining") ? "undrain" : "drain", top->node);
@@ -179,8 +180,8 @@ static void add_pane(struct screen *screen, const struct pane *pane, size_t heig
     for (size_t i = 1; i <= shown; i++)
         words_add(rows, pane->rows.items[*scrolled + i]);
     if (cut) {
-        screen_say(screen, INK_DIM, "  (rows %zu to %zu of %zu)", *scrolled + 1, *scrolled + shown,
-                   count);
+        screen_print(screen, STYLE_DIM, "  (rows %zu to %zu of %zu)", *scrolled + 1,
+                     *scrolled + shown, count);
         screen_end_row(screen, rows);
     }
 }
@@ -191,11 +192,11 @@ static void add_footer(const struct top *top, struct screen *screen, struct word
     struct buffer text = {0};
     sanitize_add(&text, news, strlen(news), false);
     if (text.size)
-        screen_say(screen, "1;33", "%s", text.data);
+        screen_print(screen, "1;33", "%s", text.data);
     else
-        screen_say(screen, INK_DIM, "tab next pane  up/down move  %s  q quit",
-                   top->focus == PANE_NODES ? "d drain/undrain"
-                                            : "p pause/resume  c cancel  r retry");
+        screen_print(screen, STYLE_DIM, "tab next pane  up/down move  %s  q quit",
+                     top->focus == PANE_NODES ? "d drain/undrain"
+                                              : "p pause/resume  c cancel  r retry");
     buffer_free(&text);
     screen_end_row(screen, rows);
 }
@@ -225,10 +226,10 @@ static void watch(struct top *top)
 {
     const char *no_colour = getenv("NO_COLOR");
     struct screen screen = {.colour = !no_colour || !*no_colour};
-    terminal_take();
+    terminal_open();
     for (int key = 0; key != 'q' && key != TERMINAL_GONE;) {
         if (key && key != TERMINAL_NOTHING)
-            obey(top, key);
+            handle_key(top, key);
         if (clock_steady_ms() >= top->due_ms)
             refresh(top);
         size_t height;
@@ -240,7 +241,7 @@ static void watch(struct top *top)
         const uint64_t now_ms = clock_steady_ms();
         key = terminal_read_key(top->due_ms - MIN(top->due_ms, now_ms));
     }
-    terminal_give_back();
+    terminal_restore();
 }
 
 static int print_once(struct top *top, bool json)

@@ -1,4 +1,5 @@
-/* One finished task, as the job log and --results describe it. */
+/* Describes one finished task for the job log and --results, with the columns that both begin
+ * with. Its output is read in pieces, so it may be of any size. */
 #pragma once
 
 #include "input/template/template.h"

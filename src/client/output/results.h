@@ -1,4 +1,6 @@
-/* GNU parallel's --results: a tree of files, named files, or one CSV, TSV or JSON table. */
+/* Stores each task's output as GNU parallel's --results does: in a tree of files, in named
+ * files, or in one CSV, TSV or JSON table. The presenter writes to it, and a resumed run asks it
+ * what is already stored. */
 #pragma once
 
 #include "client/output/record.h"

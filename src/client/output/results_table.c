@@ -1,6 +1,7 @@
 /* Jansson is of no use here: outputs can be gigabytes, and need not be UTF-8. */
 #include "client/output/results_table.h"
 
+#include "base/csv.h"
 #include "base/json_text.h"
 #include "client/output/rowfile.h"
 
@@ -60,36 +61,20 @@ static struct record_output text_output(const char *text)
     return (struct record_output){.data = text, .size = strlen(text)};
 }
 
-/* Ends the walk at the first byte that calls for quotes. */
+/* Ends the walk at the first piece that calls for quotes. */
 static bool look_for_special(void *context, const char *bytes, size_t size, struct error *error)
 {
     (void)error;
     struct results_table *table = context;
-    for (size_t i = 0; i < size && !table->needs_quotes; i++) {
-        const char byte = bytes[i];
-        table->needs_quotes = byte == table->separator || byte == '"' || byte == ' ' ||
-                              byte == '\0' || (byte >= '\t' && byte <= '\r');
-    }
+    table->needs_quotes = csv_needs_quotes(bytes, size, table->separator);
     return !table->needs_quotes;
-}
-
-static void add_doubling_quotes(struct buffer *row, const char *bytes, size_t size)
-{
-    size_t start = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (bytes[i] != '"')
-            continue;
-        buffer_add(row, bytes + start, i + 1 - start);
-        start = i;
-    }
-    buffer_add(row, bytes + start, size - start);
 }
 
 static bool add_escaped(void *context, const char *bytes, size_t size, struct error *error)
 {
     struct results_table *table = context;
     if (table->separator)
-        add_doubling_quotes(&table->file->row, bytes, size);
+        csv_add_escaped(&table->file->row, bytes, size);
     else
         json_text_add(&table->json, bytes, size, &table->file->row);
     return rowfile_spill(table->file, error);

@@ -1,4 +1,5 @@
-/* --results as one CSV, TSV or JSON file, a row for each task. */
+/* Writes --results as one CSV, TSV or JSON file with a row for each task, for results.h. It
+ * keeps every byte of an output, in bounded memory. */
 #pragma once
 
 #include "client/output/record.h"

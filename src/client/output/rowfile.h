@@ -1,4 +1,5 @@
-/* A file that grows by whole rows: a row that cannot be finished is taken back. */
+/* A file that grows by whole rows, for the job log and the tables of --results. A row that
+ * cannot be finished is taken back, so a reader never finds half of one between two others. */
 #pragma once
 
 #include "base/buffer.h"

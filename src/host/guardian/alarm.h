@@ -1,5 +1,6 @@
-/* Puts a time limit on a system call that has none, such as waitid(), by interrupting it. An alarm
- * belongs to the thread that opened it. */
+/* Puts a time limit on a system call that has none, such as waitid(), by interrupting it. A
+ * task's thread uses one to wait for a quick exit. An alarm belongs to the thread that opened
+ * it. */
 #pragma once
 
 #include <stdbool.h>

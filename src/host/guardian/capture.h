@@ -1,4 +1,5 @@
-/* Collects one output of a task: in memory while it is small, then in a spool file. */
+/* Collects a task's standard output or standard error in the guardian: in memory while it is
+ * small, and then in a spool file. Whoever is last given the file's path removes the file. */
 #pragma once
 
 #include "base/buffer.h"

@@ -28,8 +28,8 @@ struct function_process *function_process_new(const Wire__Order *order, int *far
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
         return NULL;
     const Wire__Call *call = order->call;
-    struct function_process *function_process = alloc_zeroed(1, sizeof *function_process);
-    *function_process =
+    struct function_process *process = alloc_zeroed(1, sizeof *process);
+    *process =
         (struct function_process){.job = call->job,
                                   .gpus = call->gpus,
                                   .program = alloc_bytes(call->words.data, program_size(call)),
@@ -38,24 +38,24 @@ struct function_process *function_process_new(const Wire__Order *order, int *far
                                   .socket = sockets[0],
                                   .pipes = {-1, -1}};
     *far_socket = sockets[1];
-    return function_process;
+    return process;
 }
 
-bool function_process_suits(const struct function_process *function_process, const Wire__Call *call)
+bool function_process_suits(const struct function_process *process, const Wire__Call *call)
 {
     const size_t size = program_size(call);
-    return function_process->job == call->job && function_process->gpus == call->gpus &&
-           strlen(function_process->program) == size &&
-           memcmp(function_process->program, call->words.data, size) == 0;
+    return process->job == call->job && process->gpus == call->gpus &&
+           strlen(process->program) == size &&
+           memcmp(process->program, call->words.data, size) == 0;
 }
 
 struct function_process *function_process_find(struct deque *idle, const Wire__Call *call)
 {
     for (size_t i = idle->count; i-- > 0;) {
-        struct function_process *function_process = deque_at(idle, i);
-        if (function_process_suits(function_process, call)) {
-            deque_remove(idle, function_process);
-            return function_process;
+        struct function_process *process = deque_at(idle, i);
+        if (function_process_suits(process, call)) {
+            deque_remove(idle, process);
+            return process;
         }
     }
     return NULL;
@@ -74,16 +74,15 @@ static void add_variable(struct buffer *packet, const char *prefix, uint64_t num
     buffer_add(packet, digits + first, sizeof digits - first);
 }
 
-void function_process_add(struct function_process *function_process, const Wire__Order *order,
-                          uint32_t slot)
+void function_process_add(struct function_process *process, const Wire__Order *order, uint32_t slot)
 {
-    struct buffer *packet = &function_process->packet;
+    struct buffer *packet = &process->packet;
     const size_t start = packet->size;
     uint32_t size = 0;
     buffer_add(packet, &size, sizeof size);
-    if (order->make_directory || strcmp(function_process->directory, order->directory) != 0) {
-        free(function_process->directory);
-        function_process->directory = alloc_string(order->directory);
+    if (order->make_directory || strcmp(process->directory, order->directory) != 0) {
+        free(process->directory);
+        process->directory = alloc_string(order->directory);
         buffer_add_text(packet, order->directory);
     }
     buffer_add_byte(packet, '\0');
@@ -94,51 +93,49 @@ void function_process_add(struct function_process *function_process, const Wire_
     add_variable(packet, "PARALLEL_SEQ=", order->call->seq);
     add_variable(packet, "PARALLEL_JOBSLOT=", slot);
     buffer_add_byte(packet, '\0');
-    const size_t skipped = strlen(function_process->program) + 1;
+    const size_t skipped = strlen(process->program) + 1;
     buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
     size = (uint32_t)(packet->size - start - sizeof size);
     memcpy(packet->data + start, &size, sizeof size);
 }
 
-bool function_process_send(struct function_process *function_process, int attached)
+bool function_process_send(struct function_process *process, int attached)
 {
-    const bool sent = packet_send(function_process->socket, function_process->packet.data,
-                                  function_process->packet.size, attached);
-    buffer_clear(&function_process->packet);
+    const bool sent =
+        packet_send(process->socket, process->packet.data, process->packet.size, attached);
+    buffer_clear(&process->packet);
     return sent;
 }
 
-int function_process_open_burst_status(struct function_process *function_process)
+int function_process_open_burst_status(struct function_process *process)
 {
-    const int fd = memfd_create("tally", MFD_CLOEXEC);
+    const int fd = memfd_create("burst-status", MFD_CLOEXEC);
     if (fd < 0)
         return -1;
-    void *burst_status = ftruncate(fd, sizeof *function_process->burst_status) == 0
-                             ? mmap(NULL, sizeof *function_process->burst_status,
-                                    PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                             : MAP_FAILED;
+    void *burst_status =
+        ftruncate(fd, sizeof *process->burst_status) == 0
+            ? mmap(NULL, sizeof *process->burst_status, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+            : MAP_FAILED;
     if (burst_status == MAP_FAILED) {
         close(fd);
         return -1;
     }
-    function_process->burst_status = burst_status;
+    process->burst_status = burst_status;
     return fd;
 }
 
-enum function_process_news function_process_listen(struct function_process *function_process,
+enum function_process_news function_process_listen(struct function_process *process,
                                                    struct function_process_reply *reply)
 {
-    const ssize_t size =
-        recv(function_process->socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_TRUNC);
+    const ssize_t size = recv(process->socket, reply, sizeof *reply, MSG_DONTWAIT | MSG_TRUNC);
     if (size < 0 && errno == EAGAIN)
         return FUNCTION_PROCESS_SILENT;
     /* A program may have a use of its own for descriptor 3. */
     if (size != sizeof *reply ||
-        (function_process->greeted ? reply->status < 0 || reply->status > 255
-                                   : reply->status != GREETING))
+        (process->greeted ? reply->status < 0 || reply->status > 255 : reply->status != GREETING))
         return FUNCTION_PROCESS_HUNG_UP;
-    if (!function_process->greeted) {
-        function_process->greeted = true;
+    if (!process->greeted) {
+        process->greeted = true;
         return FUNCTION_PROCESS_GREETED;
     }
     return FUNCTION_PROCESS_RETURNED;
@@ -149,33 +146,31 @@ void function_process_end_all(struct deque *function_processes)
     for (size_t i = 0; i < function_processes->count; i++)
         shutdown(((struct function_process *)deque_at(function_processes, i))->socket, SHUT_RDWR);
     const uint64_t deadline_ms = clock_steady_ms() + GRACE_MS;
-    for (struct function_process *function_process;
-         (function_process = deque_pop_front(function_processes));
-         function_process_free(function_process)) {
-        if (!process_await(function_process->pid, deadline_ms)) {
-            kill(-function_process->pid, SIGKILL);
-            kill(function_process->pid, SIGKILL);
+    for (struct function_process *process; (process = deque_pop_front(function_processes));
+         function_process_free(process)) {
+        if (!process_await(process->pid, deadline_ms)) {
+            kill(-process->pid, SIGKILL);
+            kill(process->pid, SIGKILL);
             /* One that sleeps in the kernel must not hold up the killing of others. */
-            process_await(function_process->pid, deadline_ms + GRACE_MS);
+            process_await(process->pid, deadline_ms + GRACE_MS);
         }
-        waitpid(function_process->pid, NULL, WNOHANG);
+        waitpid(process->pid, NULL, WNOHANG);
     }
     deque_free(function_processes, NULL);
 }
 
-void function_process_free(struct function_process *function_process)
+void function_process_free(struct function_process *process)
 {
-    if (!function_process)
+    if (!process)
         return;
-    const int descriptors[] = {function_process->socket, function_process->pipes[0],
-                               function_process->pipes[1]};
+    const int descriptors[] = {process->socket, process->pipes[0], process->pipes[1]};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
-    if (function_process->burst_status)
-        munmap(function_process->burst_status, sizeof *function_process->burst_status);
-    buffer_free(&function_process->packet);
-    free(function_process->program);
-    free(function_process->directory);
-    free(function_process);
+    if (process->burst_status)
+        munmap(process->burst_status, sizeof *process->burst_status);
+    buffer_free(&process->packet);
+    free(process->program);
+    free(process->directory);
+    free(process);
 }

@@ -1,11 +1,12 @@
-/* A lasting process, whose functions are called as tasks. api/function.c is its other end.
+/* A lasting process whose functions the guardian calls as tasks, and the protocol between the
+ * two. api/function.c is the other end.
  *
- * It starts with FUNCTION_PROCESS_VARIABLE set, and with a packet socket as descriptor 3. A call is
- * a 32-bit size and then NUL-ended texts: a directory to enter (or an empty text), variables, an
- * empty text, and argv. The process sends a reply of status -1 when it is ready. It answers each
- * packet with the reply to the last call that it made, once the output is in its pipes, and exits
- * at the end of the socket. A lone call may have its standard input attached. A packet of several
- * is a burst, and the first burst has the burst status attached.
+ * The process starts with FUNCTION_PROCESS_VARIABLE set, and with a packet socket as descriptor
+ * 3. A call is a 32-bit size and then NUL-ended texts: a directory to enter (or an empty text),
+ * variables, an empty text, and argv. The process sends a reply of status -1 when it is ready.
+ * It answers each packet with the reply to the last call that it made, once the output is in its
+ * pipes, and exits at the end of the socket. A lone call may have its standard input attached. A
+ * packet of several is a burst, and the first burst has the burst status attached.
  *
  * Programs outlast a version of Muster, so any change to this needs a new number. */
 #pragma once
@@ -47,7 +48,7 @@ struct function_process {
     int socket;
     int pipes[2]; /* of its output and its errors; -1 if it has the guardian's */
     bool greeted;
-    bool brisk; /* its last call was short, and wrote little */
+    bool short_calls; /* its last call was short, and wrote little */
     struct function_process_burst_status *burst_status;
     struct buffer packet;
 };
@@ -63,19 +64,18 @@ enum function_process_news {
 struct function_process *function_process_new(const Wire__Order *order, int *far_socket);
 /* Removes from idle one that can take the call; NULL if there is none. */
 struct function_process *function_process_find(struct deque *idle, const Wire__Call *call);
-bool function_process_suits(const struct function_process *function_process,
-                            const Wire__Call *call);
+bool function_process_suits(const struct function_process *process, const Wire__Call *call);
 /* Adds a call to the packet. */
-void function_process_add(struct function_process *function_process, const Wire__Order *order,
+void function_process_add(struct function_process *process, const Wire__Order *order,
                           uint32_t slot);
 /* Sends the packet. attached is -1 or a descriptor. False, with errno, if the process has gone. */
-bool function_process_send(struct function_process *function_process, int attached);
+bool function_process_send(struct function_process *process, int attached);
 /* Maps a burst status, and returns its descriptor, or -1. */
-int function_process_open_burst_status(struct function_process *function_process);
+int function_process_open_burst_status(struct function_process *process);
 /* Never blocks. */
-enum function_process_news function_process_listen(struct function_process *function_process,
+enum function_process_news function_process_listen(struct function_process *process,
                                                    struct function_process_reply *reply);
 /* Asks each to exit, kills those that have not within a second, and empties the list. */
 void function_process_end_all(struct deque *function_processes);
 /* Once its process is reaped, or if it has none. Takes NULL. */
-void function_process_free(struct function_process *function_process);
+void function_process_free(struct function_process *process);

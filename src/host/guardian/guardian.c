@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "host/clock.h"
-#include "host/guardian/guardian_task.h"
+#include "host/guardian/guardian_process.h"
 #include "host/idle/priority.h"
 #include "host/packet.h"
 #include "wire/proto.h"
@@ -44,7 +44,7 @@ static bool fork_guardian(struct guardian *guardian, bool shares_output, struct 
     guardian->pid = fork();
     if (guardian->pid == 0) {
         close(sockets[0]);
-        guardian_task_main(sockets[1], guardian->spool, shares_output);
+        guardian_process_main(sockets[1], guardian->spool, shares_output);
     }
     if (guardian->pid < 0) {
         error_format_errno(error, "cannot start a process");

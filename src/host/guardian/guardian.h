@@ -1,5 +1,7 @@
-/* The node's handle on its guardian: the process that starts every task and is its ancestor.
- * When either of the two dies, the other ends all that is left (promise 6). */
+/* The node's handle on its guardian: the child process that starts every task and is the
+ * ancestor of all that tasks start. The worker's runner sends it orders and reads its reports
+ * (wire/guardian.proto). When either process dies, the other ends every task that is left
+ * (promise 6). */
 #pragma once
 
 #include "base/deque.h"

@@ -1,4 +1,6 @@
-/* Starts one task's first process. */
+/* Starts the first process of a task, in a process group of its own, with the order's
+ * environment, directory, priority and limits. It skips the shell when the order has an argv
+ * whose program can be found. The guardian and the --busy-if probe call it. */
 #pragma once
 
 #include "base/error.h"

@@ -14,69 +14,68 @@ struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count)
     return (struct stdin_feeder){.ranges = ranges, .count = count, .file = -1, .pipe = {-1, -1}};
 }
 
-static bool open_range(struct stdin_feeder *stdin_feeder, struct error *error)
+static bool open_range(struct stdin_feeder *feeder, struct error *error)
 {
-    file_close(&stdin_feeder->file);
-    stdin_feeder->sent_bytes = 0;
-    if (stdin_feeder->ranges[0]->data.len)
+    file_close(&feeder->file);
+    feeder->sent_bytes = 0;
+    if (feeder->ranges[0]->data.len)
         return true;
-    stdin_feeder->file = open(stdin_feeder->ranges[0]->path, O_RDONLY | O_CLOEXEC);
-    return stdin_feeder->file >= 0 ||
-           fail_errno(error, "cannot read %s", stdin_feeder->ranges[0]->path);
+    feeder->file = open(feeder->ranges[0]->path, O_RDONLY | O_CLOEXEC);
+    return feeder->file >= 0 || fail_errno(error, "cannot read %s", feeder->ranges[0]->path);
 }
 
-bool stdin_feeder_open(struct stdin_feeder *stdin_feeder, struct error *error)
+bool stdin_feeder_open(struct stdin_feeder *feeder, struct error *error)
 {
-    if (stdin_feeder->count == 0)
+    if (feeder->count == 0)
         return true;
-    if (pipe2(stdin_feeder->pipe, O_CLOEXEC) != 0)
+    if (pipe2(feeder->pipe, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
-    fcntl(stdin_feeder->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
-    fcntl(stdin_feeder->pipe[1], F_SETFL, O_NONBLOCK);
-    return open_range(stdin_feeder, error);
+    fcntl(feeder->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
+    fcntl(feeder->pipe[1], F_SETFL, O_NONBLOCK);
+    return open_range(feeder, error);
 }
 
-void stdin_feeder_hand_over(struct stdin_feeder *stdin_feeder)
+void stdin_feeder_hand_over(struct stdin_feeder *feeder)
 {
-    file_close(&stdin_feeder->pipe[0]);
+    file_close(&feeder->pipe[0]);
 }
 
-static bool send_range(struct stdin_feeder *stdin_feeder, struct error *error)
+static bool send_range(struct stdin_feeder *feeder, struct error *error)
 {
-    const Wire__Range *range = stdin_feeder->ranges[0];
-    if (stdin_feeder->sent_bytes < range->size) {
-        off64_t offset = (off64_t)(range->offset + stdin_feeder->sent_bytes);
-        const uint64_t left = range->size - stdin_feeder->sent_bytes;
+    const Wire__Range *range = feeder->ranges[0];
+    if (feeder->sent_bytes < range->size) {
+        off64_t offset = (off64_t)(range->offset + feeder->sent_bytes);
+        const uint64_t left = range->size - feeder->sent_bytes;
         const ssize_t sent = range->data.len
-                                 ? write(stdin_feeder->pipe[1], range->data.data + offset, left)
-                                 : splice(stdin_feeder->file, &offset, stdin_feeder->pipe[1], NULL,
+                                 ? write(feeder->pipe[1], range->data.data + offset, left)
+                                 : splice(feeder->file, &offset, feeder->pipe[1], NULL,
                                           left < PIPE_BYTES ? left : PIPE_BYTES, SPLICE_F_NONBLOCK);
         if (sent == 0)
             return fail(error, "%s became shorter while a task read it", range->path);
         if (sent < 0 && errno == EPIPE)
-            stdin_feeder->count = 0;
+            feeder->count = 0;
         if (sent < 0)
             return errno == EPIPE || errno == EAGAIN ||
                    fail_errno(error, "cannot read %s", range->path);
-        stdin_feeder->sent_bytes += (uint64_t)sent;
+        feeder->sent_bytes += (uint64_t)sent;
     }
-    if (stdin_feeder->sent_bytes < range->size)
+    if (feeder->sent_bytes < range->size)
         return true;
-    stdin_feeder->ranges++;
-    return --stdin_feeder->count == 0 || open_range(stdin_feeder, error);
+    feeder->ranges++;
+    return --feeder->count == 0 || open_range(feeder, error);
 }
 
-bool stdin_feeder_more(struct stdin_feeder *stdin_feeder, struct error *error)
+bool stdin_feeder_more(struct stdin_feeder *feeder, struct error *error)
 {
-    const bool sent = send_range(stdin_feeder, error);
-    if (!sent || stdin_feeder->count == 0)
-        stdin_feeder_close(stdin_feeder);
+    const bool sent = send_range(feeder, error);
+    if (!sent || feeder->count == 0)
+        stdin_feeder_close(feeder);
     return sent;
 }
 
-void stdin_feeder_close(struct stdin_feeder *stdin_feeder)
+void stdin_feeder_close(struct stdin_feeder *feeder)
 {
-    file_close(&stdin_feeder->file);
-    file_close(&stdin_feeder->pipe[0]);
-    file_close(&stdin_feeder->pipe[1]);
+    file_close(&feeder->file);
+    file_close(&feeder->pipe[0]);
+    file_close(&feeder->pipe[1]);
 }

@@ -1,4 +1,5 @@
-/* Feeds parts of files to a task's standard input, through a pipe and without copying. */
+/* Feeds parts of files to a task's standard input, through a pipe and without copying them
+ * through memory. The task's thread calls it whenever the pipe has room. */
 #pragma once
 
 #include "base/error.h"
@@ -14,9 +15,9 @@ struct stdin_feeder {
 
 struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count);
 /* With no ranges there is no pipe. */
-bool stdin_feeder_open(struct stdin_feeder *stdin_feeder, struct error *error);
+bool stdin_feeder_open(struct stdin_feeder *feeder, struct error *error);
 /* Closes the reading end, once the task has it. */
-void stdin_feeder_hand_over(struct stdin_feeder *stdin_feeder);
+void stdin_feeder_hand_over(struct stdin_feeder *feeder);
 /* Writes what fits, and closes the pipe at the end or when the task stops reading. */
-bool stdin_feeder_more(struct stdin_feeder *stdin_feeder, struct error *error);
-void stdin_feeder_close(struct stdin_feeder *stdin_feeder);
+bool stdin_feeder_more(struct stdin_feeder *feeder, struct error *error);
+void stdin_feeder_close(struct stdin_feeder *feeder);

@@ -1,53 +1,57 @@
-/* One attempt on a thread of the guardian. task_run.c starts it and reports its end, task_watch.c
- * moves its input and output in between, and task_call.c lends it a lasting process if it is a
- * call. */
+/* One attempt at a task, owned by the thread of the guardian that runs it. task_run.c starts it
+ * and reports its end, exactly once. task_watch.c moves its input and output in between. If it
+ * is a call of a function, task_call.c finds it a lasting process, and task_burst.c sends other
+ * calls along with it. */
 #pragma once
 
 #include "host/guardian/capture.h"
 #include "host/guardian/function_process.h"
-#include "host/guardian/guardian_task.h"
+#include "host/guardian/guardian_process.h"
 #include "host/guardian/spawn.h"
 #include "host/guardian/stdin_feeder.h"
 
-struct stream {
+struct task_stream {
     int pipe; /* the reading end, or -1 */
     struct capture capture;
     uint64_t streamed_bytes;
 };
 
-struct attempt {
-    struct guardian_tasks *guardian_tasks;
+struct task_attempt {
+    struct guardian_process *guardian;
     const Wire__Order *order;
-    struct guardian_task *guardian_task;
+    struct guardian_task *task;
     struct task_thread *task_thread;
     struct spawn spawn;
     struct function_process *function_process; /* of a call; it owns the pipes */
     struct stdin_feeder stdin_feeder;
-    ino_t input_inode; /* of the supply's pipe, or 0 */
-    struct stream streams[2];
+    ino_t input_inode; /* of the feeder's pipe, or 0 */
+    struct task_stream streams[2];
     uint64_t start_us;
     Wire__Result result;
     struct error trouble;
     bool killed;
     int interrupted_by; /* a signal from outside, or 0 */
-    bool returned;      /* the call has, and its process can take another */
+    bool returned;      /* the call returned, so its process can take another */
 };
 
+/* Runs the task on this thread, and reports how it ended. False if the machine had no room. */
+bool task_run(struct guardian_process *guardian, struct guardian_task *task,
+              struct task_thread *task_thread);
 /* Opens the pipes, and starts the process. On failure errno holds the cause. */
-bool guardian_task_run_spawn(struct attempt *attempt);
+bool task_run_spawn(struct task_attempt *attempt);
 /* Returns once the call has returned, or else once the first process has exited and the output is
  * complete. That process is left unreaped, and its status is the result's. */
-void guardian_task_watch(struct attempt *attempt);
+void task_watch(struct task_attempt *attempt);
 
 /* Hands the call to an idle process or a new one. On failure errno holds the cause. */
-bool guardian_task_call_place(struct attempt *attempt);
+bool task_call_start(struct task_attempt *attempt);
 /* Takes one message from the call's socket, which is readable. False if that has closed. */
-bool guardian_task_call_listen(struct attempt *attempt);
+bool task_call_listen(struct task_attempt *attempt);
 /* Leaves the process for the next call. False if the call did not return, or is being killed. */
-bool guardian_task_call_park(struct attempt *attempt);
-/* Sends the call to a brisk process together with the queued calls that follow it, and reports all
- * that have ended before the last to start. That one is then the attempt's. False if the process
- * has gone. */
-bool guardian_task_burst(struct attempt *attempt, struct function_process *function_process);
+bool task_call_keep_process(struct task_attempt *attempt);
+/* Sends the call, together with the queued calls that follow it, to a process whose calls are
+ * short. It reports all that have ended before the last to start, which becomes the attempt's own.
+ * False if the process has gone. */
+bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process);
 /* Once the process is reaped, and its status is the result's. */
-void guardian_task_call_bury(struct attempt *attempt);
+void task_call_end_process(struct task_attempt *attempt);

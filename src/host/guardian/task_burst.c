@@ -1,9 +1,11 @@
-/* A call that is sent alone costs two switches between processes, which is many times what a short
- * one takes. So queued calls ride along with it, and the process goes from one to the next. The
- * burst is cut off after a few milliseconds, and whichever call started last goes on as any attempt
- * does. So nothing waits behind a long call, and a crash or a kill has one victim. */
+/* Sends short function calls in batches. A call that is sent alone costs two switches between
+ * processes, which is many times what a short one takes. So queued calls go in the same packet,
+ * and the process goes from one to the next. The burst is cut off after a few milliseconds, and
+ * whichever call started last goes on as any attempt does. So nothing waits behind a long call,
+ * and a crash or a kill affects only one. */
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
+#include "host/guardian/task_queue.h"
 #include "wire/proto.h"
 
 #include <poll.h>
@@ -16,13 +18,13 @@
 enum { BURST_MS = 4, BURST_PACKET_BYTES = 32768 };
 
 struct burst {
-    struct guardian_task *guardian_tasks[FUNCTION_PROCESS_BURST_CALLS]; /* the attempt's own, and
+    struct guardian_task *tasks[FUNCTION_PROCESS_BURST_CALLS]; /* the attempt's own, and
                                                                            then the batched calls */
     size_t count;
     size_t started;
 };
 
-static bool may_ride(const struct function_process *function_process, const Wire__Order *order)
+static bool may_batch(const struct function_process *function_process, const Wire__Order *order)
 {
     return order->call && order->capture == WIRE__JOB__CAPTURE__GROUP && !order->n_input &&
            !order->draft_path[0] && !order->make_directory &&
@@ -31,66 +33,63 @@ static bool may_ride(const struct function_process *function_process, const Wire
            function_process->packet.size + order->call->words.len < BURST_PACKET_BYTES;
 }
 
-/* It leaves the other lanes their shares. */
-static void board(struct burst *burst, struct attempt *attempt,
-                  struct function_process *function_process)
+/* It takes only this lane's share of the queue. */
+static void add_queued_calls(struct burst *burst, struct task_attempt *attempt,
+                             struct function_process *function_process)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
-    pthread_mutex_lock(&guardian_tasks->lock);
-    size_t seats =
-        MIN(guardian_tasks->queued.count / attempt->order->lanes, FUNCTION_PROCESS_BURST_CALLS - 1);
-    for (; seats && !guardian_tasks->paused && !guardian_tasks->ending &&
-           !attempt->guardian_task->kill;
-         seats--) {
-        struct guardian_task *batched_call = deque_at(&guardian_tasks->queued, 0);
-        if (!may_ride(function_process, batched_call->order))
+    struct guardian_process *guardian = attempt->guardian;
+    pthread_mutex_lock(&guardian->lock);
+    size_t room =
+        MIN(guardian->queued.count / attempt->order->lanes, FUNCTION_PROCESS_BURST_CALLS - 1);
+    for (; room && !guardian->paused && !guardian->ending && !attempt->task->kill; room--) {
+        struct guardian_task *batched_call = deque_at(&guardian->queued, 0);
+        if (!may_batch(function_process, batched_call->order))
             break;
-        burst->guardian_tasks[burst->count++] = deque_pop_front(&guardian_tasks->queued);
-        map_put(&guardian_tasks->batched_calls, batched_call->order->id, batched_call);
+        burst->tasks[burst->count++] = deque_pop_front(&guardian->queued);
+        map_put(&guardian->batched_calls, batched_call->order->id, batched_call);
         function_process_add(function_process, batched_call->order, attempt->spawn.slot);
     }
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
 }
 
-/* The attempt's guardian task takes the place of the last to start, which the others then precede.
+/* The attempt swaps orders with the last call to start, since only that one may still be running.
  */
-static void hand_over(struct burst *burst, struct attempt *attempt)
+static void hand_over(struct burst *burst, struct task_attempt *attempt)
 {
-    struct guardian_task *own = attempt->guardian_task,
-                         *last = burst->guardian_tasks[burst->started - 1];
+    struct guardian_task *own = attempt->task, *last = burst->tasks[burst->started - 1];
     const struct guardian_task first = *own;
     own->order = last->order;
     own->kill = last->kill;
     last->order = first.order;
     last->kill = first.kill;
-    burst->guardian_tasks[0] = last;
+    burst->tasks[0] = last;
     if (own->kill && own->kill->kind == WIRE__ORDER__KIND__WITHDRAW) {
         proto_free(own->kill);
         own->kill = NULL;
     }
-    map_take(&attempt->guardian_tasks->active, first.order->id);
-    map_put(&attempt->guardian_tasks->active, own->order->id, own);
+    map_take(&attempt->guardian->active, first.order->id);
+    map_put(&attempt->guardian->active, own->order->id, own);
     attempt->order = attempt->spawn.order = own->order;
 }
 
-static void alight(struct burst *burst, struct attempt *attempt)
+static void requeue_unstarted(struct burst *burst, struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
-    pthread_mutex_lock(&guardian_tasks->lock);
+    struct guardian_process *guardian = attempt->guardian;
+    pthread_mutex_lock(&guardian->lock);
     for (size_t i = burst->count; i-- > 1;) {
         struct guardian_task *batched_call =
-            map_take(&guardian_tasks->batched_calls, burst->guardian_tasks[i]->order->id);
+            map_take(&guardian->batched_calls, burst->tasks[i]->order->id);
         if (i >= burst->started && batched_call->kill) {
-            guardian_task_report_unstarted(guardian_tasks, batched_call, NULL);
+            guardian_process_report_unstarted(guardian, batched_call, NULL);
             guardian_task_free(batched_call);
         } else if (i >= burst->started) {
-            deque_push_front(&guardian_tasks->queued, batched_call);
+            deque_push_front(&guardian->queued, batched_call);
         }
     }
     if (burst->started > 1)
         hand_over(burst, attempt);
-    guardian_task_admit(guardian_tasks);
-    guardian_task_unlock(guardian_tasks);
+    task_queue_admit(guardian);
+    guardian_process_unlock(guardian);
 }
 
 /* A function's stray write may have spoilt the burst status, so every figure of it is bounded. */
@@ -103,7 +102,7 @@ static size_t read_piped(int pipe, int32_t wanted, uint8_t *bytes)
     return (size_t)MAX(got, 0);
 }
 
-static void report_ended(const struct burst *burst, struct attempt *attempt,
+static void report_ended(const struct burst *burst, struct task_attempt *attempt,
                          const struct function_process *function_process)
 {
     const struct function_process_line *lines = function_process->burst_status->lines;
@@ -132,18 +131,18 @@ static void report_ended(const struct burst *burst, struct attempt *attempt,
         attempt->result.start_unix_us += result.runtime_us;
         Wire__Report report = WIRE__REPORT__INIT;
         report.result = &result;
-        burst->guardian_tasks[i]->lane = attempt->guardian_task->lane;
-        guardian_task_report(attempt->guardian_tasks, burst->guardian_tasks[i],
-                             &attempt->task_thread->mail, &report);
-        guardian_task_free(burst->guardian_tasks[i]);
+        burst->tasks[i]->lane = attempt->task->lane;
+        guardian_process_report(attempt->guardian, burst->tasks[i], &attempt->task_thread->reports,
+                                &report);
+        guardian_task_free(burst->tasks[i]);
     }
 }
 
-bool guardian_task_burst(struct attempt *attempt, struct function_process *function_process)
+bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process)
 {
-    struct burst burst = {.guardian_tasks = {attempt->guardian_task}, .count = 1, .started = 1};
-    if (attempt->order->lanes && may_ride(function_process, attempt->order))
-        board(&burst, attempt, function_process);
+    struct burst burst = {.tasks = {attempt->task}, .count = 1, .started = 1};
+    if (attempt->order->lanes && may_batch(function_process, attempt->order))
+        add_queued_calls(&burst, attempt, function_process);
     if (burst.count == 1)
         return function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
     /* With no burst status the process makes only the first call. */
@@ -159,7 +158,7 @@ bool guardian_task_burst(struct attempt *attempt, struct function_process *funct
         const size_t started = atomic_exchange(&function_process->burst_status->started, 0);
         burst.started = MAX(MIN(started, burst.count), 1);
     }
-    alight(&burst, attempt);
+    requeue_unstarted(&burst, attempt);
     if (burst.started > 1)
         report_ended(&burst, attempt, function_process);
     return sent;

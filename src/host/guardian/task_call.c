@@ -1,3 +1,5 @@
+/* Gives a function call to an idle lasting process or a new one, and keeps the process for the
+ * next call. */
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
 #include "wire/result.h"
@@ -9,32 +11,32 @@
 /* Past this many, a new lasting process displaces the one that has been idle longest. */
 enum { MAX_IDLE_FUNCTION_PROCESSES = 64 };
 /* Beside a longer call, the 20 microseconds of sending it alone hardly count. */
-enum { BRISK_US = 500 };
+enum { SHORT_CALL_US = 500 };
 
-static bool place_call(struct attempt *attempt, struct function_process *function_process)
+static bool place_call(struct task_attempt *attempt, struct function_process *function_process)
 {
     function_process_add(function_process, attempt->order, attempt->spawn.slot);
-    return function_process->brisk
-               ? guardian_task_burst(attempt, function_process)
+    return function_process->short_calls
+               ? task_burst_send(attempt, function_process)
                : function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
 }
 
 /* One that died between calls is no task's failure. */
-static bool call_idle_process(struct attempt *attempt)
+static bool call_idle_process(struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    struct guardian_process *guardian = attempt->guardian;
     for (struct function_process *spent = NULL;;) {
-        pthread_mutex_lock(&guardian_tasks->lock);
+        pthread_mutex_lock(&guardian->lock);
         struct function_process *function_process =
-            function_process_find(&guardian_tasks->function_processes, attempt->order->call);
+            function_process_find(&guardian->function_processes, attempt->order->call);
         if (!spent && !function_process &&
-            guardian_tasks->function_processes.count > MAX_IDLE_FUNCTION_PROCESSES)
-            spent = deque_pop_front(&guardian_tasks->function_processes);
+            guardian->function_processes.count > MAX_IDLE_FUNCTION_PROCESSES)
+            spent = deque_pop_front(&guardian->function_processes);
         if (spent) {
-            deque_push_back(&guardian_tasks->dismissed, spent);
-            pthread_cond_signal(&guardian_tasks->work_for_reaper);
+            deque_push_back(&guardian->dismissed, spent);
+            pthread_cond_signal(&guardian->work_for_reaper);
         }
-        pthread_mutex_unlock(&guardian_tasks->lock);
+        pthread_mutex_unlock(&guardian->lock);
         if (!function_process)
             return false;
         if (place_call(attempt, function_process)) {
@@ -48,14 +50,14 @@ static bool call_idle_process(struct attempt *attempt)
     }
 }
 
-static bool call_new_process(struct attempt *attempt)
+static bool call_new_process(struct task_attempt *attempt)
 {
     int *far_socket = &attempt->spawn.descriptors[3];
     struct function_process *function_process = function_process_new(attempt->order, far_socket);
     if (!function_process)
         return fail_errno(&attempt->trouble, "cannot make a socket");
     const bool started = place_call(attempt, function_process)
-                             ? guardian_task_run_spawn(attempt)
+                             ? task_run_spawn(attempt)
                              : fail_errno(&attempt->trouble, "cannot pass the arguments");
     const int cause = errno;
     close(*far_socket);
@@ -72,12 +74,12 @@ static bool call_new_process(struct attempt *attempt)
     return true;
 }
 
-bool guardian_task_call_place(struct attempt *attempt)
+bool task_call_start(struct task_attempt *attempt)
 {
     return call_idle_process(attempt) || call_new_process(attempt);
 }
 
-bool guardian_task_call_listen(struct attempt *attempt)
+bool task_call_listen(struct task_attempt *attempt)
 {
     struct function_process_reply reply = {0};
     const enum function_process_news news =
@@ -92,26 +94,26 @@ bool guardian_task_call_listen(struct attempt *attempt)
     return news != FUNCTION_PROCESS_HUNG_UP;
 }
 
-bool guardian_task_call_park(struct attempt *attempt)
+bool task_call_keep_process(struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    struct guardian_process *guardian = attempt->guardian;
     if (!attempt->returned || attempt->result.kind != WIRE__RESULT__KIND__RAN)
         return false;
-    attempt->function_process->brisk =
-        clock_steady_us() - attempt->start_us < BRISK_US &&
+    attempt->function_process->short_calls =
+        clock_steady_us() - attempt->start_us < SHORT_CALL_US &&
         attempt->streams[0].capture.size + attempt->streams[1].capture.size <
             FUNCTION_PROCESS_BURST_OUTPUT_BYTES;
-    pthread_mutex_lock(&guardian_tasks->lock);
-    const bool whole = !guardian_tasks->ending && !attempt->guardian_task->next_step_ms;
+    pthread_mutex_lock(&guardian->lock);
+    const bool whole = !guardian->ending && !attempt->task->next_step_ms;
     if (whole) {
-        attempt->guardian_task->pid = 0;
-        deque_push_back(&guardian_tasks->function_processes, attempt->function_process);
+        attempt->task->pid = 0;
+        deque_push_back(&guardian->function_processes, attempt->function_process);
     }
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
     return whole;
 }
 
-void guardian_task_call_bury(struct attempt *attempt)
+void task_call_end_process(struct task_attempt *attempt)
 {
     const struct function_process *function_process = attempt->function_process;
     if (function_process && !function_process->greeted && !attempt->killed &&

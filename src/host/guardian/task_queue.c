@@ -1,142 +1,132 @@
-/* From an order to a thread that keeps it. Short tasks are sent ahead and wait here for a lane,
- * so that a slot goes from one to the next without a word to the node. */
+#include "host/guardian/task_queue.h"
+
 #include "base/alloc.h"
-#include "host/guardian/guardian_task.h"
+#include "host/guardian/task_attempt.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 
-void guardian_task_free(struct guardian_task *guardian_task)
+static void retire(struct guardian_process *guardian, struct guardian_task *task)
 {
-    proto_free(guardian_task->order);
-    proto_free(guardian_task->kill);
-    free(guardian_task);
+    map_take(&guardian->active, task->order->id);
+    map_take(&guardian->lanes, task->lane);
+    guardian->outside_lanes -= task->order->aside != 0;
+    guardian_task_free(task);
+    pthread_cond_broadcast(&guardian->progress);
 }
 
-static void retire(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task)
+/* The next queued task, if there is a lane for it now. */
+static struct guardian_task *take_queued(struct guardian_process *guardian)
 {
-    map_take(&guardian_tasks->active, guardian_task->order->id);
-    map_take(&guardian_tasks->lanes, guardian_task->lane);
-    guardian_tasks->asides -= guardian_task->order->aside != 0;
-    guardian_task_free(guardian_task);
-    pthread_cond_broadcast(&guardian_tasks->progress);
-}
-
-/* The next queued guardian task, if it has a lane now. */
-static struct guardian_task *take_queued(struct guardian_tasks *guardian_tasks)
-{
-    struct guardian_task *guardian_task =
-        guardian_tasks->queued.count ? deque_at(&guardian_tasks->queued, 0) : NULL;
-    if (!guardian_task || guardian_tasks->ending || guardian_tasks->paused ||
-        guardian_tasks->active.count - guardian_tasks->asides >= guardian_task->order->lanes)
+    struct guardian_task *task = guardian->queued.count ? deque_at(&guardian->queued, 0) : NULL;
+    if (!task || guardian->ending || guardian->paused ||
+        guardian->active.count - guardian->outside_lanes >= task->order->lanes)
         return NULL;
-    deque_pop_front(&guardian_tasks->queued);
-    for (guardian_task->lane = 1; map_get(&guardian_tasks->lanes, guardian_task->lane);)
-        guardian_task->lane++;
-    map_put(&guardian_tasks->lanes, guardian_task->lane, guardian_task);
-    map_put(&guardian_tasks->active, guardian_task->order->id, guardian_task);
-    return guardian_task;
+    deque_pop_front(&guardian->queued);
+    for (task->lane = 1; map_get(&guardian->lanes, task->lane);)
+        task->lane++;
+    map_put(&guardian->lanes, task->lane, task);
+    map_put(&guardian->active, task->order->id, task);
+    return task;
 }
 
-static void run_lane(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task,
+static void run_lane(struct guardian_process *guardian, struct guardian_task *task,
                      struct task_thread *task_thread)
 {
-    guardian_tasks->idle_task_threads--;
-    for (; guardian_task; guardian_task = take_queued(guardian_tasks)) {
-        pthread_mutex_unlock(&guardian_tasks->lock);
-        const bool had_room = guardian_task_run(guardian_tasks, guardian_task, task_thread);
-        pthread_mutex_lock(&guardian_tasks->lock);
-        retire(guardian_tasks, guardian_task);
+    guardian->idle_task_threads--;
+    for (; task; task = take_queued(guardian)) {
+        pthread_mutex_unlock(&guardian->lock);
+        const bool had_room = task_run(guardian, task, task_thread);
+        pthread_mutex_lock(&guardian->lock);
+        retire(guardian, task);
         if (!had_room) {
-            guardian_tasks->refusals++;
-            pthread_cond_broadcast(&guardian_tasks->work_for_task_threads);
+            guardian->refusals++;
+            pthread_cond_broadcast(&guardian->work_for_task_threads);
         }
     }
-    guardian_tasks->idle_task_threads++;
-    if (!task_thread->mail.frames.size)
+    guardian->idle_task_threads++;
+    if (!task_thread->reports.frames.size)
         return;
-    pthread_mutex_unlock(&guardian_tasks->lock);
-    guardian_task_send_mail(guardian_tasks, &task_thread->mail);
-    pthread_mutex_lock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
+    guardian_process_send_reports(guardian, &task_thread->reports);
+    pthread_mutex_lock(&guardian->lock);
 }
 
 /* Threads count against the limit on processes, so idle ones leave once a start is refused.
  * A parent stays, or the reaper would inherit its child and take the exit status. */
-static void *keep(void *argument)
+static void *task_thread_main(void *argument)
 {
-    struct guardian_tasks *guardian_tasks = argument;
-    pthread_mutex_lock(&guardian_tasks->lock);
-    const uint64_t earlier_refusals = guardian_tasks->refusals;
+    struct guardian_process *guardian = argument;
+    pthread_mutex_lock(&guardian->lock);
+    const uint64_t earlier_refusals = guardian->refusals;
     struct task_thread task_thread = {0};
-    while (guardian_tasks->admitted.count || guardian_tasks->refusals == earlier_refusals ||
+    while (guardian->admitted.count || guardian->refusals == earlier_refusals ||
            task_thread.has_called) {
-        if (guardian_tasks->admitted.count)
-            run_lane(guardian_tasks, deque_pop_front(&guardian_tasks->admitted), &task_thread);
+        if (guardian->admitted.count)
+            run_lane(guardian, deque_pop_front(&guardian->admitted), &task_thread);
         else
-            pthread_cond_wait(&guardian_tasks->work_for_task_threads, &guardian_tasks->lock);
+            pthread_cond_wait(&guardian->work_for_task_threads, &guardian->lock);
     }
-    guardian_tasks->idle_task_threads--;
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    guardian->idle_task_threads--;
+    pthread_mutex_unlock(&guardian->lock);
     alarm_close(&task_thread.alarm);
     return NULL;
 }
 
-static void hand_to_task_thread(struct guardian_tasks *guardian_tasks,
-                                struct guardian_task *guardian_task)
+static void hand_to_task_thread(struct guardian_process *guardian, struct guardian_task *task)
 {
-    if (guardian_tasks->idle_task_threads == guardian_tasks->admitted.count) {
-        if (!guardian_task_start_thread(guardian_tasks, keep)) {
-            guardian_task_report_unstarted(
-                guardian_tasks, guardian_task,
-                "cannot start a thread: the limit on processes is reached");
-            retire(guardian_tasks, guardian_task);
+    if (guardian->idle_task_threads == guardian->admitted.count) {
+        if (!guardian_process_start_thread(guardian, task_thread_main)) {
+            guardian_process_report_unstarted(
+                guardian, task, "cannot start a thread: the limit on processes is reached");
+            retire(guardian, task);
             return;
         }
-        guardian_tasks->idle_task_threads++;
+        guardian->idle_task_threads++;
     }
-    deque_push_back(&guardian_tasks->admitted, guardian_task);
-    pthread_cond_signal(&guardian_tasks->work_for_task_threads);
+    deque_push_back(&guardian->admitted, task);
+    pthread_cond_signal(&guardian->work_for_task_threads);
 }
 
-void guardian_task_admit(struct guardian_tasks *guardian_tasks)
+void task_queue_admit(struct guardian_process *guardian)
 {
-    for (struct guardian_task *guardian_task; (guardian_task = take_queued(guardian_tasks));)
-        hand_to_task_thread(guardian_tasks, guardian_task);
+    for (struct guardian_task *task; (task = take_queued(guardian));)
+        hand_to_task_thread(guardian, task);
 }
 
-void guardian_task_accept(struct guardian_tasks *guardian_tasks, Wire__Order *order)
+void task_queue_add(struct guardian_process *guardian, Wire__Order *order)
 {
-    struct guardian_task *guardian_task = alloc_zeroed(1, sizeof *guardian_task);
-    guardian_task->order = order;
-    guardian_task->lease_end_ms = order->lease_end_ms;
+    struct guardian_task *task = alloc_zeroed(1, sizeof *task);
+    task->order = order;
+    task->lease_end_ms = order->lease_end_ms;
     if (order->lanes) {
-        deque_push_back(&guardian_tasks->queued, guardian_task);
+        deque_push_back(&guardian->queued, task);
     } else {
-        map_put(&guardian_tasks->active, order->id, guardian_task);
-        guardian_tasks->asides += order->aside != 0;
-        hand_to_task_thread(guardian_tasks, guardian_task);
+        map_put(&guardian->active, order->id, task);
+        guardian->outside_lanes += order->aside != 0;
+        hand_to_task_thread(guardian, task);
     }
 }
 
-void guardian_task_doom(struct guardian_tasks *guardian_tasks, Wire__Order *order)
+void task_queue_kill(struct guardian_process *guardian, Wire__Order *order)
 {
-    struct guardian_task *guardian_task = map_get(&guardian_tasks->active, order->id);
-    if (guardian_task && !guardian_task->kill && order->kind == WIRE__ORDER__KIND__KILL) {
-        guardian_task->kill = order;
-        pthread_cond_signal(&guardian_tasks->work_for_reaper);
+    struct guardian_task *task = map_get(&guardian->active, order->id);
+    if (task && !task->kill && order->kind == WIRE__ORDER__KIND__KILL) {
+        task->kill = order;
+        pthread_cond_signal(&guardian->work_for_reaper);
         return;
     }
-    struct guardian_task *batched_call = map_get(&guardian_tasks->batched_calls, order->id);
+    struct guardian_task *batched_call = map_get(&guardian->batched_calls, order->id);
     if (batched_call && (!batched_call->kill || order->kind == WIRE__ORDER__KIND__KILL)) {
         proto_free(batched_call->kill);
         batched_call->kill = order;
         return;
     }
-    for (size_t i = 0; !guardian_task && i < guardian_tasks->queued.count; i++) {
-        struct guardian_task *queued = deque_at(&guardian_tasks->queued, i);
+    for (size_t i = 0; !task && i < guardian->queued.count; i++) {
+        struct guardian_task *queued = deque_at(&guardian->queued, i);
         if (queued->order->id == order->id) {
-            deque_remove(&guardian_tasks->queued, queued);
-            guardian_task_report_unstarted(guardian_tasks, queued, NULL);
+            deque_remove(&guardian->queued, queued);
+            guardian_process_report_unstarted(guardian, queued, NULL);
             guardian_task_free(queued);
             break;
         }

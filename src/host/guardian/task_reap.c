@@ -1,10 +1,10 @@
-/* Killing and pausing. One thread does it for every task, so that one scan of /proc serves them
- * all. */
+#include "host/guardian/task_reap.h"
+
 #include "base/alloc.h"
 #include "host/clock.h"
 #include "host/guardian/function_process.h"
-#include "host/guardian/guardian_task.h"
 #include "host/guardian/spawn.h"
+#include "host/guardian/task_lease.h"
 #include "wire/proto.h"
 
 #include <signal.h>
@@ -31,69 +31,66 @@ static void reap_orphans(void)
     }
 }
 
-static void mark_roots(struct process_table *table, const struct guardian_task *guardian_task)
+static void mark_roots(struct process_table *table, const struct guardian_task *task)
 {
     char marker[64];
-    guardian_task_marker(guardian_task->marker, marker, sizeof marker);
-    const pid_t guardian = getpid();
+    guardian_task_marker(task->marker, marker, sizeof marker);
+    const pid_t guardian_pid = getpid();
     for (size_t i = 0; i < table->count; i++) {
         struct process *process = &table->items[i];
-        const struct process *seen = process_table_find(&guardian_task->seen, process->pid);
+        const struct process *seen = process_table_find(&task->seen, process->pid);
         /* Other tasks lead a group of this session, and need no asking. */
-        const bool suspect = process->parent == guardian && !process->mark &&
+        const bool suspect = process->parent == guardian_pid && !process->mark &&
                              (process->group != process->pid || getsid(process->pid) != getsid(0));
         if ((seen && seen->start_ticks == process->start_ticks) ||
-            (guardian_task->pid
-                 ? process->pid == guardian_task->pid || process->group == guardian_task->pid ||
-                       (suspect && process_has_variable(process->pid, marker))
-                 : process->parent == guardian &&
-                       spawn_has_job_mark(process->pid, guardian_task->order->job_mark)))
-            process->mark = guardian_task->order->id;
+            (task->pid ? process->pid == task->pid || process->group == task->pid ||
+                             (suspect && process_has_variable(process->pid, marker))
+                       : process->parent == guardian_pid &&
+                             spawn_has_job_mark(process->pid, task->order->job_mark)))
+            process->mark = task->order->id;
     }
 }
 
-static void remember_survivors(struct guardian_task *guardian_task,
-                               const struct process_table *table)
+static void remember_survivors(struct guardian_task *task, const struct process_table *table)
 {
-    struct process_table *seen = &guardian_task->seen;
+    struct process_table *seen = &task->seen;
     seen->count = 0;
     for (size_t i = 0; i < table->count; i++) {
-        if (table->items[i].mark != guardian_task->order->id || table->items[i].zombie)
+        if (table->items[i].mark != task->order->id || table->items[i].zombie)
             continue;
         seen->items = alloc_resize(seen->items, seen->count + 1, sizeof *seen->items);
         seen->items[seen->count++] = table->items[i];
     }
 }
 
-static void signal_survivors(const struct guardian_task *guardian_task, int signal)
+static void signal_survivors(const struct guardian_task *task, int signal)
 {
-    if (guardian_task->pid)
-        kill(-guardian_task->pid, signal);
-    for (size_t i = 0; i < guardian_task->seen.count; i++)
-        if (!guardian_task->pid || guardian_task->seen.items[i].group != guardian_task->pid)
-            kill(guardian_task->seen.items[i].pid, signal);
+    if (task->pid)
+        kill(-task->pid, signal);
+    for (size_t i = 0; i < task->seen.count; i++)
+        if (!task->pid || task->seen.items[i].group != task->pid)
+            kill(task->seen.items[i].pid, signal);
 }
 
-static void take_step(struct guardian_task *guardian_task, uint64_t now_ms)
+static void take_step(struct guardian_task *task, uint64_t now_ms)
 {
-    if (now_ms < guardian_task->next_step_ms)
+    if (now_ms < task->next_step_ms)
         return;
-    if (guardian_task->steps_taken < guardian_task->kill->n_kill_steps) {
-        const Wire__KillStep *step = guardian_task->kill->kill_steps[guardian_task->steps_taken++];
-        signal_survivors(guardian_task, (int)step->signal);
-        signal_survivors(guardian_task, SIGCONT);
-        guardian_task->next_step_ms = now_ms + step->wait_ms;
+    if (task->steps_taken < task->kill->n_kill_steps) {
+        const Wire__KillStep *step = task->kill->kill_steps[task->steps_taken++];
+        signal_survivors(task, (int)step->signal);
+        signal_survivors(task, SIGCONT);
+        task->next_step_ms = now_ms + step->wait_ms;
         return;
     }
-    signal_survivors(guardian_task, SIGKILL);
-    if (!guardian_task->next_step_ms)
-        guardian_task->next_step_ms = now_ms;
+    signal_survivors(task, SIGKILL);
+    if (!task->next_step_ms)
+        task->next_step_ms = now_ms;
     /* What runs as another user, or sleeps in the kernel, may never die. */
-    guardian_task->cleared = now_ms - guardian_task->next_step_ms > GIVE_UP_MS;
+    task->cleared = now_ms - task->next_step_ms > GIVE_UP_MS;
 }
 
-void guardian_task_terminate(struct guardian_tasks *guardian_tasks,
-                             struct guardian_task *guardian_task)
+void task_reap_terminate(struct guardian_process *guardian, struct guardian_task *task)
 {
     Wire__KillStep step = WIRE__KILL_STEP__INIT;
     step.signal = SIGTERM;
@@ -102,108 +99,104 @@ void guardian_task_terminate(struct guardian_tasks *guardian_tasks,
     order.kind = WIRE__ORDER__KIND__KILL;
     order.kill_steps = (Wire__KillStep *[]){&step};
     order.n_kill_steps = 1;
-    proto_free(guardian_task->kill);
-    guardian_task->kill = proto_copy(&order);
-    guardian_task->steps_taken = 0;
-    guardian_task->next_step_ms = MIN(guardian_task->next_step_ms, clock_steady_ms());
-    guardian_task->spared = false;
-    pthread_cond_signal(&guardian_tasks->work_for_reaper);
+    proto_free(task->kill);
+    task->kill = proto_copy(&order);
+    task->steps_taken = 0;
+    task->next_step_ms = MIN(task->next_step_ms, clock_steady_ms());
+    task->spared = false;
+    pthread_cond_signal(&guardian->work_for_reaper);
 }
 
-void guardian_task_end_leftovers(struct guardian_tasks *guardian_tasks, Wire__Order *order)
+void task_reap_leftovers(struct guardian_process *guardian, Wire__Order *order)
 {
     if (!order->job_mark) {
         proto_free(order);
         return;
     }
-    struct guardian_task *guardian_task = alloc_zeroed(1, sizeof *guardian_task);
-    guardian_task->order = order;
-    guardian_task_terminate(guardian_tasks, guardian_task);
-    guardian_task->next_step_ms = clock_steady_ms() + LEFTOVER_GRACE_MS;
-    deque_push_back(&guardian_tasks->leftovers, guardian_task);
+    struct guardian_task *task = alloc_zeroed(1, sizeof *task);
+    task->order = order;
+    task_reap_terminate(guardian, task);
+    task->next_step_ms = clock_steady_ms() + LEFTOVER_GRACE_MS;
+    deque_push_back(&guardian->leftovers, task);
 }
 
 /* Adds those whose grace is over, and frees those that are gone. */
-static void list_leftovers(struct guardian_tasks *guardian_tasks, struct deque *doomed)
+static void list_leftovers(struct guardian_process *guardian, struct deque *victims)
 {
-    for (size_t left = guardian_tasks->leftovers.count; left > 0; left--) {
-        struct guardian_task *guardian_task = deque_pop_front(&guardian_tasks->leftovers);
-        if (guardian_task->cleared) {
-            process_table_free(&guardian_task->seen);
-            guardian_task_free(guardian_task);
+    for (size_t left = guardian->leftovers.count; left > 0; left--) {
+        struct guardian_task *task = deque_pop_front(&guardian->leftovers);
+        if (task->cleared) {
+            process_table_free(&task->seen);
+            guardian_task_free(task);
             continue;
         }
-        deque_push_back(&guardian_tasks->leftovers, guardian_task);
-        if (guardian_task->steps_taken || clock_steady_ms() >= guardian_task->next_step_ms)
-            deque_push_back(doomed, guardian_task);
+        deque_push_back(&guardian->leftovers, task);
+        if (task->steps_taken || clock_steady_ms() >= task->next_step_ms)
+            deque_push_back(victims, task);
     }
 }
 
-/* Returns whether any guardian task is still dying. */
-static bool kill_doomed(struct guardian_tasks *guardian_tasks)
+/* Returns whether any task is still dying. */
+static bool kill_tasks(struct guardian_process *guardian)
 {
-    struct deque doomed = {0};
+    struct deque victims = {0};
     size_t cursor = 0;
-    for (struct guardian_task *guardian_task;
-         (guardian_task = map_next(&guardian_tasks->active, &cursor));)
-        if (guardian_task_is_doomed(guardian_task) && !guardian_task->cleared)
-            deque_push_back(&doomed, guardian_task);
-    list_leftovers(guardian_tasks, &doomed);
-    if (doomed.count == 0)
+    for (struct guardian_task *task; (task = map_next(&guardian->active, &cursor));)
+        if (guardian_task_is_being_killed(task) && !task->cleared)
+            deque_push_back(&victims, task);
+    list_leftovers(guardian, &victims);
+    if (victims.count == 0)
         return false;
     struct process_table table;
     const bool whole = process_table_read(&table);
-    for (size_t i = 0; i < doomed.count; i++)
-        mark_roots(&table, deque_at(&doomed, i));
+    for (size_t i = 0; i < victims.count; i++)
+        mark_roots(&table, deque_at(&victims, i));
     process_table_inherit_marks(&table);
-    for (struct guardian_task *guardian_task; (guardian_task = deque_pop_front(&doomed));) {
-        remember_survivors(guardian_task, &table);
-        if (whole && guardian_task->seen.count == 0)
-            guardian_task->cleared = true;
+    for (struct guardian_task *task; (task = deque_pop_front(&victims));) {
+        remember_survivors(task, &table);
+        if (whole && task->seen.count == 0)
+            task->cleared = true;
         else
-            take_step(guardian_task, clock_steady_ms());
+            take_step(task, clock_steady_ms());
     }
-    pthread_cond_broadcast(&guardian_tasks->progress);
+    pthread_cond_broadcast(&guardian->progress);
     process_table_free(&table);
-    deque_free(&doomed, NULL);
+    deque_free(&victims, NULL);
     return true;
 }
 
-void guardian_task_pause(struct guardian_tasks *guardian_tasks)
+void task_reap_pause(struct guardian_process *guardian)
 {
-    guardian_tasks->paused = true;
-    guardian_tasks->sweeps = MAX_SWEEPS;
+    guardian->paused = true;
+    guardian->sweeps = MAX_SWEEPS;
     size_t cursor = 0;
-    for (const struct guardian_task *guardian_task;
-         (guardian_task = map_next(&guardian_tasks->active, &cursor));)
-        if (guardian_task->pid && !guardian_task->kill)
-            kill(-guardian_task->pid, SIGSTOP);
-    pthread_cond_signal(&guardian_tasks->work_for_reaper);
+    for (const struct guardian_task *task; (task = map_next(&guardian->active, &cursor));)
+        if (task->pid && !task->kill)
+            kill(-task->pid, SIGSTOP);
+    pthread_cond_signal(&guardian->work_for_reaper);
 }
 
 /* Stops what has left its task's group. That may fork under the scan, so scans go on until one
  * finds nothing running. Returns whether another is due. */
-static bool stop_strays(struct guardian_tasks *guardian_tasks)
+static bool stop_strays(struct guardian_process *guardian)
 {
-    if (!guardian_tasks->paused || !guardian_tasks->sweeps)
+    if (!guardian->paused || !guardian->sweeps)
         return false;
     enum { STRAY = 1, SPARED };
     struct process_table table;
     bool again = !process_table_read(&table);
-    const pid_t guardian = getpid();
+    const pid_t guardian_pid = getpid();
     for (size_t i = 0; i < table.count; i++) {
         struct process *process = &table.items[i];
         /* A child that has yet to execute holds up its task thread, which will pause it. */
-        if (process->parent == guardian)
-            process->mark =
-                strcmp(process->name, GUARDIAN_TASK_GUARDIAN_NAME) == 0 ? SPARED : STRAY;
+        if (process->parent == guardian_pid)
+            process->mark = strcmp(process->name, GUARDIAN_PROCESS_NAME) == 0 ? SPARED : STRAY;
     }
-    for (size_t cursor = 0, i = 0; i < guardian_tasks->active.count; i++) {
-        const struct guardian_task *guardian_task = map_next(&guardian_tasks->active, &cursor);
-        struct process *leader =
-            guardian_task->pid ? process_table_find(&table, guardian_task->pid) : NULL;
+    for (size_t cursor = 0, i = 0; i < guardian->active.count; i++) {
+        const struct guardian_task *task = map_next(&guardian->active, &cursor);
+        struct process *leader = task->pid ? process_table_find(&table, task->pid) : NULL;
         if (leader)
-            leader->mark = guardian_task->kill ? SPARED : STRAY;
+            leader->mark = task->kill ? SPARED : STRAY;
     }
     process_table_inherit_marks(&table);
     for (size_t i = 0; i < table.count; i++) {
@@ -212,53 +205,52 @@ static bool stop_strays(struct guardian_tasks *guardian_tasks)
             again = kill(process->pid, SIGSTOP) == 0 || again;
     }
     process_table_free(&table);
-    guardian_tasks->sweeps = again ? guardian_tasks->sweeps - 1 : 0;
-    return guardian_tasks->sweeps;
+    guardian->sweeps = again ? guardian->sweeps - 1 : 0;
+    return guardian->sweeps;
 }
 
-static void end_function_processes(struct guardian_tasks *guardian_tasks, struct deque *list)
+static void end_function_processes(struct guardian_process *guardian, struct deque *list)
 {
     while (list->count) {
         struct deque function_processes = *list;
         *list = (struct deque){0};
-        pthread_mutex_unlock(&guardian_tasks->lock);
+        pthread_mutex_unlock(&guardian->lock);
         function_process_end_all(&function_processes);
-        pthread_mutex_lock(&guardian_tasks->lock);
+        pthread_mutex_lock(&guardian->lock);
     }
 }
 
-void guardian_task_reap(struct guardian_tasks *guardian_tasks)
+void task_reap_main(struct guardian_process *guardian)
 {
-    pthread_mutex_lock(&guardian_tasks->lock);
-    while (!guardian_tasks->ending) {
-        const bool waiting =
-            guardian_task_lease_enforce(guardian_tasks) || guardian_tasks->leftovers.count;
-        const bool stopping = stop_strays(guardian_tasks);
-        const bool killing = kill_doomed(guardian_tasks);
+    pthread_mutex_lock(&guardian->lock);
+    while (!guardian->ending) {
+        const bool waiting = task_lease_enforce(guardian) || guardian->leftovers.count;
+        const bool stopping = stop_strays(guardian);
+        const bool killing = kill_tasks(guardian);
         reap_orphans();
-        guardian_task_wait_until(guardian_tasks, &guardian_tasks->work_for_reaper,
-                                 clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS
-                                                      : waiting           ? WAITING_TICK_MS
-                                                                          : IDLE_TICK_MS));
-        end_function_processes(guardian_tasks, &guardian_tasks->dismissed);
+        guardian_process_wait_until(guardian, &guardian->work_for_reaper,
+                                    clock_steady_ms() + (killing || stopping ? KILLING_TICK_MS
+                                                         : waiting           ? WAITING_TICK_MS
+                                                                             : IDLE_TICK_MS));
+        end_function_processes(guardian, &guardian->dismissed);
     }
-    end_function_processes(guardian_tasks, &guardian_tasks->dismissed);
-    if (guardian_tasks->spare_leftovers)
-        end_function_processes(guardian_tasks, &guardian_tasks->function_processes);
-    pthread_cond_broadcast(&guardian_tasks->progress);
+    end_function_processes(guardian, &guardian->dismissed);
+    if (guardian->spare_leftovers)
+        end_function_processes(guardian, &guardian->function_processes);
+    pthread_cond_broadcast(&guardian->progress);
     /* Attempts remove their drafts as they end. One may start a process after a sweep. */
     const uint64_t give_up_ms = clock_steady_ms() + GIVE_UP_MS;
-    for (bool swept = guardian_tasks->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
-        swept = guardian_tasks->active.count == 0;
-        pthread_mutex_unlock(&guardian_tasks->lock);
+    for (bool swept = guardian->spare_leftovers; !swept && clock_steady_ms() < give_up_ms;) {
+        swept = guardian->active.count == 0;
+        pthread_mutex_unlock(&guardian->lock);
         process_end_descendants();
-        pthread_mutex_lock(&guardian_tasks->lock);
-        guardian_tasks->swept = true;
-        pthread_cond_broadcast(&guardian_tasks->progress);
-        if (guardian_tasks->active.count)
-            guardian_task_wait_until(guardian_tasks, &guardian_tasks->progress,
-                                     clock_steady_ms() + KILLING_TICK_MS);
+        pthread_mutex_lock(&guardian->lock);
+        guardian->swept = true;
+        pthread_cond_broadcast(&guardian->progress);
+        if (guardian->active.count)
+            guardian_process_wait_until(guardian, &guardian->progress,
+                                        clock_steady_ms() + KILLING_TICK_MS);
     }
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
     reap_orphans();
 }

@@ -1,8 +1,11 @@
-/* One attempt from start to end, on one thread of the guardian. */
+/* Runs one attempt from its start to its report, on one thread of the guardian. */
 #include "base/file.h"
 #include "host/atomic_file.h"
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
+#include "host/guardian/task_lease.h"
+#include "host/guardian/task_reap.h"
+#include "host/guardian/task_signal.h"
 #include "wire/result.h"
 
 #include <errno.h>
@@ -14,9 +17,9 @@
 /* Kept free at each start, for spool files and for reading /proc. */
 enum { SPARE_DESCRIPTORS = 12 };
 
-static bool open_pipes(struct attempt *attempt)
+static bool open_pipes(struct task_attempt *attempt)
 {
-    const struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    const struct guardian_process *guardian = attempt->guardian;
     int highest = 0;
     for (size_t i = 0; i < 2 && attempt->order->capture != WIRE__JOB__CAPTURE__INHERIT; i++) {
         int ends[2];
@@ -26,11 +29,11 @@ static bool open_pipes(struct attempt *attempt)
         highest = attempt->spawn.descriptors[i + 1] = ends[1];
     }
     errno = EMFILE;
-    return (rlim_t)highest + SPARE_DESCRIPTORS <= guardian_tasks->max_descriptors ||
+    return (rlim_t)highest + SPARE_DESCRIPTORS <= guardian->max_descriptors ||
            fail_errno(&attempt->trouble, "cannot make a pipe");
 }
 
-bool guardian_task_run_spawn(struct attempt *attempt)
+bool task_run_spawn(struct task_attempt *attempt)
 {
     char marker[64];
     guardian_task_marker(attempt->order->id, marker, sizeof marker);
@@ -44,7 +47,7 @@ bool guardian_task_run_spawn(struct attempt *attempt)
     return started;
 }
 
-static bool launch(struct attempt *attempt)
+static bool launch(struct task_attempt *attempt)
 {
     const Wire__Order *order = attempt->order;
     if (order->make_directory && !file_make_directories(order->directory, 0777))
@@ -57,13 +60,13 @@ static bool launch(struct attempt *attempt)
     if (order->n_input && fstat(attempt->stdin_feeder.pipe[0], &input) == 0)
         attempt->input_inode = input.st_ino;
     if (order->call)
-        return guardian_task_call_place(attempt);
+        return task_call_start(attempt);
     attempt->spawn.descriptors[0] = attempt->stdin_feeder.pipe[0];
-    return guardian_task_run_spawn(attempt);
+    return task_run_spawn(attempt);
 }
 
 /* Sorts a failure of Muster's own, from errno, into the task's fault and the machine's. */
-static void note_failure(struct attempt *attempt, bool started)
+static void note_failure(struct task_attempt *attempt, bool started)
 {
     if (!started && (errno == EAGAIN || errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         attempt->result.kind = WIRE__RESULT__KIND__RETURNED;
@@ -73,50 +76,47 @@ static void note_failure(struct attempt *attempt, bool started)
         attempt->result.exit_code = started ? 1 : RESULT_NOT_RUN;
 }
 
-static void enrol(struct attempt *attempt)
+static void note_started(struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
-    pthread_mutex_lock(&guardian_tasks->lock);
-    attempt->guardian_task->pid = attempt->spawn.pid;
-    attempt->guardian_task->marker =
+    struct guardian_process *guardian = attempt->guardian;
+    pthread_mutex_lock(&guardian->lock);
+    attempt->task->pid = attempt->spawn.pid;
+    attempt->task->marker =
         attempt->function_process ? attempt->function_process->marker : attempt->order->id;
-    if (guardian_tasks->paused)
-        guardian_task_pause(guardian_tasks);
-    if (guardian_task_is_doomed(attempt->guardian_task) || attempt->guardian_task->lease_end_ms)
-        pthread_cond_signal(&guardian_tasks->work_for_reaper);
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    if (guardian->paused)
+        task_reap_pause(guardian);
+    if (guardian_task_is_being_killed(attempt->task) || attempt->task->lease_end_ms)
+        pthread_cond_signal(&guardian->work_for_reaper);
+    pthread_mutex_unlock(&guardian->lock);
 }
 
 /* A killed attempt is over only when all of its processes are (promise 6). */
-static void discharge(struct attempt *attempt)
+static void await_end(struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
-    struct guardian_task *guardian_task = attempt->guardian_task;
-    pthread_mutex_lock(&guardian_tasks->lock);
-    if (attempt->result.kind == WIRE__RESULT__KIND__RAN &&
-        !guardian_task_is_doomed(guardian_task)) {
-        guardian_task->spared = true;
-        attempt->interrupted_by =
-            guardian_task_signal_blame(guardian_tasks, &attempt->result, attempt->start_us);
+    struct guardian_process *guardian = attempt->guardian;
+    struct guardian_task *task = attempt->task;
+    pthread_mutex_lock(&guardian->lock);
+    if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !guardian_task_is_being_killed(task)) {
+        task->spared = true;
+        attempt->interrupted_by = task_signal_blame(guardian, &attempt->result, attempt->start_us);
     }
     if (attempt->interrupted_by)
-        guardian_task_terminate(guardian_tasks, guardian_task);
-    while (guardian_tasks->ending
-               ? !guardian_tasks->swept
-               : guardian_task_is_doomed(guardian_task) && !guardian_task->cleared)
-        pthread_cond_wait(&guardian_tasks->progress, &guardian_tasks->lock);
-    attempt->killed = guardian_tasks->ending || attempt->interrupted_by ||
-                      (guardian_task_is_doomed(guardian_task) && guardian_task->next_step_ms);
-    guardian_task->pid = 0;
-    process_table_free(&guardian_task->seen);
-    pthread_mutex_unlock(&guardian_tasks->lock);
+        task_reap_terminate(guardian, task);
+    while (guardian->ending ? !guardian->swept
+                            : guardian_task_is_being_killed(task) && !task->cleared)
+        pthread_cond_wait(&guardian->progress, &guardian->lock);
+    attempt->killed = guardian->ending || attempt->interrupted_by ||
+                      (guardian_task_is_being_killed(task) && task->next_step_ms);
+    task->pid = 0;
+    process_table_free(&task->seen);
+    pthread_mutex_unlock(&guardian->lock);
 
     waitpid(attempt->spawn.pid, NULL, 0);
     if (attempt->function_process)
-        guardian_task_call_bury(attempt);
+        task_call_end_process(attempt);
 }
 
-static void settle_draft(struct attempt *attempt)
+static void settle_draft(struct task_attempt *attempt)
 {
     const Wire__Order *order = attempt->order;
     if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !attempt->killed &&
@@ -128,12 +128,12 @@ static void settle_draft(struct attempt *attempt)
     file_remove_tree(order->draft_path);
 }
 
-static void conclude(struct attempt *attempt)
+static void conclude(struct task_attempt *attempt)
 {
     stdin_feeder_close(&attempt->stdin_feeder);
     Wire__Output outputs[2];
     for (size_t i = 0; i < 2; i++) {
-        struct stream *stream = &attempt->streams[i];
+        struct task_stream *stream = &attempt->streams[i];
         if (!attempt->function_process)
             file_close(&stream->pipe);
         if (attempt->result.kind != WIRE__RESULT__KIND__RAN)
@@ -152,40 +152,39 @@ static void conclude(struct attempt *attempt)
     report.result = &result;
     report.killed = attempt->killed;
     report.interrupted_by = attempt->interrupted_by;
-    guardian_task_report(attempt->guardian_tasks, attempt->guardian_task,
-                         &attempt->task_thread->mail, &report);
+    guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
+                            &report);
     capture_release(&attempt->streams[0].capture);
     capture_release(&attempt->streams[1].capture);
 }
 
-bool guardian_task_run(struct guardian_tasks *guardian_tasks, struct guardian_task *guardian_task,
-                       struct task_thread *task_thread)
+bool task_run(struct guardian_process *guardian, struct guardian_task *task,
+              struct task_thread *task_thread)
 {
-    const Wire__Order *order = guardian_task->order;
-    const struct stream unopened = {.pipe = -1, .capture.spool = guardian_tasks->spool};
-    struct attempt attempt = {
-        .guardian_tasks = guardian_tasks,
-        .order = order,
-        .guardian_task = guardian_task,
-        .task_thread = task_thread,
-        .spawn = {.order = order,
-                  .slot = guardian_task->lane ? guardian_task->lane : order->slot,
-                  .descriptors = {-1, -1, -1, -1},
-                  .idle = guardian_tasks->deferring,
-                  .open_files = guardian_tasks->open_files},
-        .stdin_feeder = stdin_feeder_of(order->input, order->n_input),
-        .streams = {unopened, unopened},
-        .start_us = clock_steady_us(),
-        .result = WIRE__RESULT__INIT};
+    const Wire__Order *order = task->order;
+    const struct task_stream unopened = {.pipe = -1, .capture.spool = guardian->spool};
+    struct task_attempt attempt = {.guardian = guardian,
+                                   .order = order,
+                                   .task = task,
+                                   .task_thread = task_thread,
+                                   .spawn = {.order = order,
+                                             .slot = task->lane ? task->lane : order->slot,
+                                             .descriptors = {-1, -1, -1, -1},
+                                             .idle = guardian->deferring,
+                                             .open_files = guardian->open_files},
+                                   .stdin_feeder = stdin_feeder_of(order->input, order->n_input),
+                                   .streams = {unopened, unopened},
+                                   .start_us = clock_steady_us(),
+                                   .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();
-    if (guardian_task_lease_is_over(guardian_task)) {
+    if (task_lease_is_over(task)) {
         attempt.killed = true;
     } else if (launch(&attempt)) {
-        enrol(&attempt);
+        note_started(&attempt);
         stdin_feeder_hand_over(&attempt.stdin_feeder);
-        guardian_task_watch(&attempt);
-        if (!guardian_task_call_park(&attempt))
-            discharge(&attempt);
+        task_watch(&attempt);
+        if (!task_call_keep_process(&attempt))
+            await_end(&attempt);
         attempt.result.runtime_us = clock_steady_us() - attempt.start_us;
     } else {
         note_failure(&attempt, false);

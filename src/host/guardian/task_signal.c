@@ -1,10 +1,6 @@
-/* Tells a task that a scheduler interrupted from one that ended by itself.
- *
- * A scheduler sends its warning, such as that of `sbatch --signal`, to every process of a step.
- * That includes the guardian, which nobody has another reason to signal. So a signal here shows
- * that the running tasks have had it too. */
+#include "host/guardian/task_signal.h"
+
 #include "host/clock.h"
-#include "host/guardian/guardian_task.h"
 #include "wire/result.h"
 
 #include <poll.h>
@@ -43,37 +39,37 @@ static sigset_t scheduler_signals(void)
 /* The guardian if it is an ancestor, 0 if it is not, and -1 if the process has gone. */
 static pid_t find_guardian_above(pid_t pid)
 {
-    const pid_t guardian = getpid();
+    const pid_t guardian_pid = getpid();
     struct process process;
-    for (const pid_t first = pid; pid && pid != guardian; pid = process.parent)
+    for (const pid_t first = pid; pid && pid != guardian_pid; pid = process.parent)
         if (!process_read(pid, &process))
             return pid == first && getpgid(pid) < 0 ? -1 : 0; /* /proc may hide another user's */
     return pid;
 }
 
 /* With the lock held. */
-static void take_signals(struct guardian_tasks *guardian_tasks)
+static void take_signals(struct guardian_process *guardian)
 {
     struct signalfd_siginfo signal;
-    while (read(guardian_tasks->signals, &signal, sizeof signal) == (ssize_t)sizeof signal) {
+    while (read(guardian->signals, &signal, sizeof signal) == (ssize_t)sizeof signal) {
         /* A task that signals its parent would otherwise run again for ever. */
         const pid_t above = find_guardian_above((pid_t)signal.ssi_pid);
         if (above > 0 || signal.ssi_code == SI_KERNEL)
             continue;
-        guardian_tasks->signal =
+        guardian->signal =
             (struct outside_signal){(int)signal.ssi_signo, clock_steady_us(), above == 0};
-        pthread_cond_broadcast(&guardian_tasks->progress);
+        pthread_cond_broadcast(&guardian->progress);
     }
 }
 
 static void *listen_for_signals(void *argument)
 {
-    struct guardian_tasks *guardian_tasks = argument;
+    struct guardian_process *guardian = argument;
     for (;;) {
-        poll(&(struct pollfd){.fd = guardian_tasks->signals, .events = POLLIN}, 1, -1);
-        pthread_mutex_lock(&guardian_tasks->lock);
-        take_signals(guardian_tasks);
-        pthread_mutex_unlock(&guardian_tasks->lock);
+        poll(&(struct pollfd){.fd = guardian->signals, .events = POLLIN}, 1, -1);
+        pthread_mutex_lock(&guardian->lock);
+        take_signals(guardian);
+        pthread_mutex_unlock(&guardian->lock);
     }
     return NULL;
 }
@@ -88,13 +84,12 @@ static pid_t find_step_daemon(void)
     return 0;
 }
 
-bool guardian_task_signal_start(struct guardian_tasks *guardian_tasks)
+bool task_signal_start(struct guardian_process *guardian)
 {
     const sigset_t set = scheduler_signals();
-    guardian_tasks->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-    guardian_tasks->step_daemon = find_step_daemon();
-    return guardian_tasks->signals >= 0 &&
-           guardian_task_start_thread(guardian_tasks, listen_for_signals);
+    guardian->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    guardian->step_daemon = find_step_daemon();
+    return guardian->signals >= 0 && guardian_process_start_thread(guardian, listen_for_signals);
 }
 
 static bool came_during(const struct outside_signal *signal, uint64_t start_us)
@@ -102,10 +97,10 @@ static bool came_during(const struct outside_signal *signal, uint64_t start_us)
     return signal->sender_seen && signal->at_us >= start_us;
 }
 
-bool guardian_task_signal_is_recent(const struct guardian_tasks *guardian_tasks, uint64_t start_us)
+bool task_signal_is_recent(const struct guardian_process *guardian, uint64_t start_us)
 {
-    return came_during(&guardian_tasks->signal, start_us) &&
-           clock_steady_us() - guardian_tasks->signal.at_us < REACTION_US;
+    return came_during(&guardian->signal, start_us) &&
+           clock_steady_us() - guardian->signal.at_us < REACTION_US;
 }
 
 /* The signal that killed the task or its shell's last command, or 0. */
@@ -114,41 +109,40 @@ static int fatal_signal(const Wire__Result *result)
     return result->signal ? result->signal : MAX(result->exit_code - SHELL_SIGNAL_STATUS, 0);
 }
 
-static bool was_interrupted(const struct guardian_tasks *guardian_tasks, const Wire__Result *result,
+static bool was_interrupted(const struct guardian_process *guardian, const Wire__Result *result,
                             uint64_t start_us)
 {
-    const struct outside_signal *signal = &guardian_tasks->signal;
+    const struct outside_signal *signal = &guardian->signal;
     if (signal->at_us && fatal_signal(result) == signal->number)
         return signal->at_us + LATE_TURN_US >= start_us;
     return result_failed(result) ? came_during(signal, start_us)
-                                 : guardian_task_signal_is_recent(guardian_tasks, start_us);
+                                 : task_signal_is_recent(guardian, start_us);
 }
 
 /* A task may end before the daemon has got round to us, but the daemon does not sleep in between.
  */
-static void await_step_daemon(struct guardian_tasks *guardian_tasks)
+static void await_step_daemon(struct guardian_process *guardian)
 {
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
     const uint64_t deadline_ms = clock_steady_ms() + BUSY_DAEMON_MS;
-    while (process_is_busy(guardian_tasks->step_daemon) && clock_steady_ms() < deadline_ms)
+    while (process_is_busy(guardian->step_daemon) && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(1);
-    pthread_mutex_lock(&guardian_tasks->lock);
+    pthread_mutex_lock(&guardian->lock);
 }
 
-int guardian_task_signal_blame(struct guardian_tasks *guardian_tasks, const Wire__Result *result,
-                               uint64_t start_us)
+int task_signal_blame(struct guardian_process *guardian, const Wire__Result *result,
+                      uint64_t start_us)
 {
     if (result_failed(result) || clock_steady_us() - start_us >= SHORT_TASK_US) {
-        if (guardian_tasks->step_daemon)
-            await_step_daemon(guardian_tasks);
-        take_signals(guardian_tasks);
+        if (guardian->step_daemon)
+            await_step_daemon(guardian);
+        take_signals(guardian);
     }
     const sigset_t set = scheduler_signals();
     const bool suspect = fatal_signal(result) && sigismember(&set, fatal_signal(result)) == 1;
     const uint64_t deadline_ms = clock_steady_ms() + EARLY_TURN_MS;
-    while (suspect && !guardian_tasks->ending &&
-           !was_interrupted(guardian_tasks, result, start_us) &&
-           guardian_task_wait_until(guardian_tasks, &guardian_tasks->progress, deadline_ms)) {
+    while (suspect && !guardian->ending && !was_interrupted(guardian, result, start_us) &&
+           guardian_process_wait_until(guardian, &guardian->progress, deadline_ms)) {
     }
-    return was_interrupted(guardian_tasks, result, start_us) ? guardian_tasks->signal.number : 0;
+    return was_interrupted(guardian, result, start_us) ? guardian->signal.number : 0;
 }

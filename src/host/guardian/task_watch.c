@@ -6,6 +6,7 @@
  * exited. */
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
+#include "host/guardian/task_signal.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -30,7 +31,7 @@ enum {
 /* The socket is polled first, so the pipes' states are from no earlier than a call's reply. */
 enum { SOCKET, OUT, ERR, INPUT, POLLED_COUNT };
 
-static void send_lines(struct attempt *attempt, struct stream *stream)
+static void send_lines(struct task_attempt *attempt, struct task_stream *stream)
 {
     Wire__Output output = capture_output(&stream->capture);
     Wire__Chunk chunk = WIRE__CHUNK__INIT;
@@ -38,8 +39,8 @@ static void send_lines(struct attempt *attempt, struct stream *stream)
     *(stream == &attempt->streams[0] ? &chunk.out : &chunk.err) = &output;
     Wire__Report report = WIRE__REPORT__INIT;
     report.chunk = &chunk;
-    guardian_task_report(attempt->guardian_tasks, attempt->guardian_task,
-                         &attempt->task_thread->mail, &report);
+    guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
+                            &report);
     stream->streamed_bytes += output.size;
     capture_release(&stream->capture);
 }
@@ -52,20 +53,21 @@ static size_t whole_lines(const char *bytes, size_t size)
 }
 
 /* The attempt goes on, unseen, until the signal lands. */
-static void break_off(struct attempt *attempt)
+static void abort_attempt(struct task_attempt *attempt)
 {
     attempt->result.kind = WIRE__RESULT__KIND__BROKEN;
     kill(-attempt->spawn.pid, SIGKILL);
 }
 
-static void keep(struct attempt *attempt, struct stream *stream, const char *bytes, size_t size)
+static void keep(struct task_attempt *attempt, struct task_stream *stream, const char *bytes,
+                 size_t size)
 {
     if (attempt->result.kind != WIRE__RESULT__KIND__BROKEN &&
         !capture_add(&stream->capture, bytes, size, &attempt->trouble))
-        break_off(attempt);
+        abort_attempt(attempt);
 }
 
-static size_t collect(struct attempt *attempt, struct stream *stream, bool streaming)
+static size_t collect(struct task_attempt *attempt, struct task_stream *stream, bool streaming)
 {
     char bytes[CAPTURE_READ_BYTES];
     const ssize_t got = read(stream->pipe, bytes, streaming ? STREAM_READ_BYTES : sizeof bytes);
@@ -83,7 +85,7 @@ static size_t collect(struct attempt *attempt, struct stream *stream, bool strea
 }
 
 /* Takes only what is there now: a process in the background could write for ever. */
-static void drain(struct attempt *attempt, struct stream *stream)
+static void drain(struct task_attempt *attempt, struct task_stream *stream)
 {
     int left = 0;
     ioctl(stream->pipe, FIONREAD, &left);
@@ -92,26 +94,26 @@ static void drain(struct attempt *attempt, struct stream *stream)
 }
 
 /* Polls once, until the deadline at most, and serves what is ready. What has closed becomes -1. */
-static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadline_ms)
+static void pump(struct task_attempt *attempt, struct pollfd *polled, uint64_t deadline_ms)
 {
-    struct guardian_task_mail *mail = &attempt->task_thread->mail;
+    struct report_batch *reports = &attempt->task_thread->reports;
     const uint64_t now_ms = clock_steady_ms();
     const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
     const bool holding = now_ms < hold_until_ms;
     const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
-    if (now_ms >= mail->due_ms)
-        guardian_task_send_mail(attempt->guardian_tasks, mail);
-    if (mail->frames.size)
-        deadline_ms = MIN(deadline_ms, mail->due_ms);
+    if (now_ms >= reports->due_ms)
+        guardian_process_send_reports(attempt->guardian, reports);
+    if (reports->frames.size)
+        deadline_ms = MIN(deadline_ms, reports->due_ms);
     if (holding)
         deadline_ms = MIN(deadline_ms, hold_until_ms);
     polled[OUT].events = polled[ERR].events = holding ? 0 : POLLIN;
     if (poll(polled, POLLED_COUNT, (int)(deadline_ms - MIN(now_ms, deadline_ms))) <= 0)
         return;
-    if (polled[SOCKET].revents && !guardian_task_call_listen(attempt))
+    if (polled[SOCKET].revents && !task_call_listen(attempt))
         polled[SOCKET].fd = -1;
     for (size_t i = OUT; i <= ERR; i++) {
-        struct stream *stream = &attempt->streams[i - OUT];
+        struct task_stream *stream = &attempt->streams[i - OUT];
         const short seen = polled[i].revents;
         bool emptied = true;
         if (attempt->returned ? seen || holding : seen && holding)
@@ -123,7 +125,7 @@ static void pump(struct attempt *attempt, struct pollfd *polled, uint64_t deadli
     }
     if (polled[INPUT].revents && !attempt->returned &&
         !stdin_feeder_more(&attempt->stdin_feeder, &attempt->trouble))
-        break_off(attempt);
+        abort_attempt(attempt);
     polled[INPUT].fd = attempt->stdin_feeder.pipe[1];
 }
 
@@ -133,7 +135,7 @@ static bool has_output_open(const struct pollfd *polled)
 }
 
 /* options is 0 or WNOHANG. */
-static bool note_exit(struct attempt *attempt, int options)
+static bool note_exit(struct task_attempt *attempt, int options)
 {
     siginfo_t end = {0};
     waitid(P_PID, (id_t)attempt->spawn.pid, &end, WEXITED | WNOWAIT | options);
@@ -145,25 +147,25 @@ static bool note_exit(struct attempt *attempt, int options)
 }
 
 /* Whether an attempt whose first process has exited is still at work. If so, it can be killed. */
-static bool is_finishing(struct attempt *attempt)
+static bool is_finishing(struct task_attempt *attempt)
 {
-    struct guardian_tasks *guardian_tasks = attempt->guardian_tasks;
+    struct guardian_process *guardian = attempt->guardian;
     const bool filtering = process_group_has_filter(attempt->spawn.pid, attempt->input_inode);
-    pthread_mutex_lock(&guardian_tasks->lock);
-    const bool finishing = !attempt->guardian_task->cleared && !guardian_tasks->ending &&
-                           (filtering || guardian_tasks->paused ||
-                            guardian_task_signal_is_recent(guardian_tasks, attempt->start_us));
+    pthread_mutex_lock(&guardian->lock);
+    const bool finishing =
+        !attempt->task->cleared && !guardian->ending &&
+        (filtering || guardian->paused || task_signal_is_recent(guardian, attempt->start_us));
     if (finishing) {
-        attempt->guardian_task->spared = false;
-        pthread_cond_signal(&guardian_tasks->work_for_reaper);
+        attempt->task->spared = false;
+        pthread_cond_signal(&guardian->work_for_reaper);
     }
-    pthread_mutex_unlock(&guardian_tasks->lock);
+    pthread_mutex_unlock(&guardian->lock);
     return finishing;
 }
 
 /* Closing the pipes would kill their writers with SIGPIPE. These readers last just as long as the
  * writers do, which may be longer than the guardian. */
-static void discard_later_output(const struct attempt *attempt)
+static void discard_later_output(const struct task_attempt *attempt)
 {
     Wire__Order order = WIRE__ORDER__INIT;
     order.shell = "/bin/sh";
@@ -183,13 +185,13 @@ static void discard_later_output(const struct attempt *attempt)
 }
 
 /* The first process has exited, but others can still write output. */
-static void await_output(struct attempt *attempt, struct pollfd *polled)
+static void await_output(struct task_attempt *attempt, struct pollfd *polled)
 {
     stdin_feeder_close(&attempt->stdin_feeder);
     polled[SOCKET].fd = polled[INPUT].fd = -1;
-    pthread_mutex_lock(&attempt->guardian_tasks->lock);
-    attempt->guardian_task->spared = !attempt->guardian_task->kill;
-    pthread_mutex_unlock(&attempt->guardian_tasks->lock);
+    pthread_mutex_lock(&attempt->guardian->lock);
+    attempt->task->spared = !attempt->task->kill;
+    pthread_mutex_unlock(&attempt->guardian->lock);
     do {
         const uint64_t deadline_ms = clock_steady_ms() + OUTPUT_GRACE_MS;
         while (has_output_open(polled) && clock_steady_ms() < deadline_ms)
@@ -204,21 +206,21 @@ static void await_output(struct attempt *attempt, struct pollfd *polled)
 
 /* An exit wakes a polling thread three times: for each pipe, and for the status. So where the pipes
  * can be expected to hold all the output, the thread first waits briefly for the status alone. */
-static bool await_quiet_exit(struct attempt *attempt)
+static bool await_quiet_exit(struct task_attempt *attempt)
 {
     struct task_thread *task_thread = attempt->task_thread;
     if (task_thread->quiet_attempts < QUIET_STREAK || attempt->function_process ||
         attempt->order->n_input || attempt->streams[0].pipe < 0 ||
         (!task_thread->alarm.open && !alarm_open(&task_thread->alarm)))
         return false;
-    guardian_task_send_mail(attempt->guardian_tasks, &task_thread->mail);
+    guardian_process_send_reports(attempt->guardian, &task_thread->reports);
     alarm_set(&task_thread->alarm, SHORTEST_LOOK_MS);
     const bool exited = note_exit(attempt, 0);
     alarm_set(&task_thread->alarm, 0);
     return exited;
 }
 
-static void follow(struct attempt *attempt)
+static void follow(struct task_attempt *attempt)
 {
     struct pollfd polled[POLLED_COUNT] = {
         [SOCKET] = {attempt->function_process ? attempt->function_process->socket : -1, POLLIN, 0},
@@ -245,16 +247,16 @@ static void follow(struct attempt *attempt)
             return;
         }
     }
-    guardian_task_send_mail(attempt->guardian_tasks, &attempt->task_thread->mail);
+    guardian_process_send_reports(attempt->guardian, &attempt->task_thread->reports);
     note_exit(attempt, 0);
 }
 
-void guardian_task_watch(struct attempt *attempt)
+void task_watch(struct task_attempt *attempt)
 {
     follow(attempt);
     bool quiet = true;
     for (size_t i = 0; i < COUNT_OF(attempt->streams); i++) {
-        const struct stream *stream = &attempt->streams[i];
+        const struct task_stream *stream = &attempt->streams[i];
         quiet = quiet && stream->streamed_bytes + stream->capture.size < CAPTURE_READ_BYTES;
     }
     attempt->task_thread->quiet_attempts = quiet ? attempt->task_thread->quiet_attempts + 1 : 0;

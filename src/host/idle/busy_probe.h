@@ -1,4 +1,5 @@
-/* Runs the owner's --busy-if command again and again, one at a time. */
+/* Runs the owner's --busy-if command again and again, one run at a time, for the owner monitor's
+ * thread. A run that takes too long is killed, as is one whose node dies. */
 #pragma once
 
 #include "host/guardian/spawn.h"
@@ -9,7 +10,7 @@ struct busy_probe {
     const char *command;
     uint64_t patience_ms;
     struct spawn spawn; /* its pid is 0 between runs */
-    int tripwire[2];    /* a pipe, whose closing kills the run */
+    int kill_pipe[2];   /* a pipe, whose closing kills the run */
     uint64_t started_ms;
     bool answered;
     enum sight_command answer; /* of the last run that ended, or was ended */
@@ -17,6 +18,6 @@ struct busy_probe {
 };
 
 /* Starts a run unless one is under way, and waits up to wait_ms for it. */
-void busy_probe_advance(struct busy_probe *busy_probe, int wait_ms);
+void busy_probe_advance(struct busy_probe *probe, int wait_ms);
 /* Ends a run that is under way. */
-void busy_probe_end(struct busy_probe *busy_probe);
+void busy_probe_end(struct busy_probe *probe);

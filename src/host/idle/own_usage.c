@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-enum { OURS = 1, STRANGER };
+enum { OURS = 1, FOREIGN };
 
-/* A stranger never becomes our descendant, so each is read once. */
-static bool recall_stranger(const void *earlier, pid_t pid, struct process *process)
+/* A foreign process never becomes our descendant, so each is read once. */
+static bool recall_foreign(const void *earlier, pid_t pid, struct process *process)
 {
     const struct process *known = process_table_find(earlier, pid);
-    if (!known || known->mark != STRANGER)
+    if (!known || known->mark != FOREIGN)
         return false;
     *process = *known;
     return true;
@@ -17,13 +17,13 @@ static bool recall_stranger(const void *earlier, pid_t pid, struct process *proc
 void own_usage_update(struct own_usage *own_usage)
 {
     struct process_table table;
-    process_table_reread(&table, recall_stranger, &own_usage->table);
+    process_table_reread(&table, recall_foreign, &own_usage->table);
     const pid_t self = getpid();
     for (size_t i = 0; i < table.count; i++) {
         if (table.items[i].pid == self)
             table.items[i].mark = OURS;
         else if (table.items[i].parent == 0)
-            table.items[i].mark = STRANGER;
+            table.items[i].mark = FOREIGN;
     }
     process_table_inherit_marks(&table);
     own_usage->cpu_ticks = 0;

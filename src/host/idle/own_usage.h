@@ -1,4 +1,5 @@
-/* What this process and all its descendants use, so that it is not taken for someone else's. */
+/* Measures the CPU time and the terminals of this process and all its descendants, so that
+ * owner_probe.h does not mistake our tasks for the machine's owner. */
 #pragma once
 
 #include "host/process.h"

@@ -33,9 +33,9 @@ static uint64_t number_after(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static glob_t find(const struct owner_probe *owner_probe, const char *pattern)
+static glob_t find(const struct owner_probe *probe, const char *pattern)
 {
-    char *rooted = alloc_format("%s/%s", owner_probe->root, pattern);
+    char *rooted = alloc_format("%s/%s", probe->root, pattern);
     glob_t found = {0};
     glob(rooted, GLOB_NOSORT | GLOB_BRACE, NULL, &found);
     free(rooted);
@@ -43,53 +43,52 @@ static glob_t find(const struct owner_probe *owner_probe, const char *pattern)
 }
 
 /* Interrupts are left out, since our own traffic causes them, and so is a hypervisor's theft. */
-static void look_at_cpu(struct owner_probe *owner_probe, struct sight *sight, struct buffer *text)
+static void look_at_cpu(struct owner_probe *probe, struct sight *sight, struct buffer *text)
 {
-    char *cursor = read_text(owner_probe->root, "proc/stat", text);
+    char *cursor = read_text(probe->root, "proc/stat", text);
     cursor += strcspn(cursor, " ");
     uint64_t busy = 0;
     for (int user_nice_system = 0; user_nice_system < 3; user_nice_system++)
         busy += strtoull(cursor, &cursor, 10);
-    const uint64_t own = owner_probe->own_usage.cpu_ticks;
+    const uint64_t own = probe->own_usage.cpu_ticks;
     /* Our total falls when a process ends under the scan, or with nobody to wait for it. That look
      * says nothing new. */
-    if (sight->span_ms && own >= owner_probe->own_ticks) {
+    if (sight->span_ms && own >= probe->own_ticks) {
         const double ticks =
-            (double)busy - (double)owner_probe->busy_ticks - (double)(own - owner_probe->own_ticks);
-        owner_probe->others_cores =
+            (double)busy - (double)probe->busy_ticks - (double)(own - probe->own_ticks);
+        probe->others_cores =
             MAX(ticks, 0) * 1000 / (double)sysconf(_SC_CLK_TCK) / (double)sight->span_ms;
     }
-    owner_probe->busy_ticks = busy;
-    owner_probe->own_ticks = own;
-    sight->others_cores = owner_probe->others_cores;
+    probe->busy_ticks = busy;
+    probe->own_ticks = own;
+    sight->others_cores = probe->others_cores;
 }
 
-static void look_at_memory(struct owner_probe *owner_probe, struct sight *sight,
-                           struct buffer *text)
+static void look_at_memory(struct owner_probe *probe, struct sight *sight, struct buffer *text)
 {
-    const char *sizes = read_text(owner_probe->root, "proc/meminfo", text);
+    const char *sizes = read_text(probe->root, "proc/meminfo", text);
     const uint64_t total = number_after(sizes, "MemTotal:");
     if (total)
         sight->memory_used = 1 - (double)number_after(sizes, "MemAvailable:") / (double)total;
     const uint64_t stalled_us = number_after(
-        strstr(read_text(owner_probe->root, "proc/pressure/memory", text), "full"), "total=");
-    if (sight->span_ms && stalled_us > owner_probe->stalled_us)
+        strstr(read_text(probe->root, "proc/pressure/memory", text), "full"), "total=");
+    if (sight->span_ms && stalled_us > probe->stalled_us)
         sight->memory_stalled =
-            (double)(stalled_us - owner_probe->stalled_us) / 1000 / (double)sight->span_ms;
-    owner_probe->stalled_us = stalled_us;
+            (double)(stalled_us - probe->stalled_us) / 1000 / (double)sight->span_ms;
+    probe->stalled_us = stalled_us;
 }
 
 /* Input sets a terminal's time of access, and output does not. */
-static bool is_terminal_used(const struct owner_probe *owner_probe)
+static bool is_terminal_used(const struct owner_probe *probe)
 {
-    glob_t terminals = find(owner_probe, "dev/{pts/[0-9]*,tty[0-9]*}");
+    glob_t terminals = find(probe, "dev/{pts/[0-9]*,tty[0-9]*}");
     const time_t now = time(NULL);
     bool used = false;
     for (size_t i = 0; i < terminals.gl_pathc && !used; i++) {
         struct stat status;
         used = stat(terminals.gl_pathv[i], &status) == 0 &&
                labs(now - status.st_atime) <= TERMINAL_GRAIN_S &&
-               !own_usage_has_terminal(&owner_probe->own_usage, status.st_rdev);
+               !own_usage_has_terminal(&probe->own_usage, status.st_rdev);
     }
     globfree(&terminals);
     return used;
@@ -97,9 +96,9 @@ static bool is_terminal_used(const struct owner_probe *owner_probe)
 
 /* Each report of a USB keyboard or mouse takes one request. Other HID devices, such as power
  * supplies, report by themselves, and have protocol 0. */
-static uint64_t count_usb_inputs(const struct owner_probe *owner_probe, struct buffer *text)
+static uint64_t count_usb_inputs(const struct owner_probe *probe, struct buffer *text)
 {
-    glob_t interfaces = find(owner_probe, "sys/bus/usb/drivers/usbhid/*:*");
+    glob_t interfaces = find(probe, "sys/bus/usb/drivers/usbhid/*:*");
     uint64_t count = 0;
     for (size_t i = 0; i < interfaces.gl_pathc; i++)
         if (number_after(read_text(interfaces.gl_pathv[i], "bInterfaceProtocol", text), ""))
@@ -109,18 +108,18 @@ static uint64_t count_usb_inputs(const struct owner_probe *owner_probe, struct b
 }
 
 /* Built-in ones have interrupts of their own: PS/2's, and one named after each I2C touchpad. */
-static uint64_t count_built_in_inputs(const struct owner_probe *owner_probe, struct buffer *text)
+static uint64_t count_built_in_inputs(const struct owner_probe *probe, struct buffer *text)
 {
     struct words names = {0};
     words_add(&names, "i8042");
-    glob_t pads = find(owner_probe, "sys/bus/i2c/devices/i2c-*:*/*:*/input/*/mouse*");
+    glob_t pads = find(probe, "sys/bus/i2c/devices/i2c-*:*/*:*/input/*/mouse*");
     for (size_t i = 0; i < pads.gl_pathc; i++) {
         const char *name = strstr(pads.gl_pathv[i], "/i2c-") + strlen("/i2c-");
         words_adopt(&names, alloc_bytes(name, strcspn(name, "/")));
     }
     globfree(&pads);
     uint64_t count = 0;
-    char *rest = read_text(owner_probe->root, "proc/interrupts", text);
+    char *rest = read_text(probe->root, "proc/interrupts", text);
     for (char *line; (line = strsep(&rest, "\n"));) {
         const char *name = strrchr(line, ' ');
         char *cursor = strchr(line, ':');
@@ -136,9 +135,9 @@ static uint64_t count_built_in_inputs(const struct owner_probe *owner_probe, str
 }
 
 /* A wireless mouse has a battery too, whose scope is "Device". */
-static bool is_on_battery(const struct owner_probe *owner_probe, struct buffer *text)
+static bool is_on_battery(const struct owner_probe *probe, struct buffer *text)
 {
-    glob_t supplies = find(owner_probe, "sys/class/power_supply/*");
+    glob_t supplies = find(probe, "sys/class/power_supply/*");
     bool discharging = false;
     for (size_t i = 0; i < supplies.gl_pathc && !discharging; i++)
         discharging = !strstr(read_text(supplies.gl_pathv[i], "scope", text), "Device") &&
@@ -147,31 +146,31 @@ static bool is_on_battery(const struct owner_probe *owner_probe, struct buffer *
     return discharging;
 }
 
-struct sight owner_probe_look(struct owner_probe *owner_probe, uint64_t now_ms)
+struct sight owner_probe_look(struct owner_probe *probe, uint64_t now_ms)
 {
-    const unsigned watched = ~owner_probe->ignored;
-    struct sight sight = {.span_ms = owner_probe->looked_ms ? now_ms - owner_probe->looked_ms : 0};
-    owner_probe->looked_ms = now_ms;
+    const unsigned watched = ~probe->ignored;
+    struct sight sight = {.span_ms = probe->looked_ms ? now_ms - probe->looked_ms : 0};
+    probe->looked_ms = now_ms;
     struct buffer text = {0};
     if (watched & (OWNER_PROBE_CPU | OWNER_PROBE_TERMINAL))
-        own_usage_update(&owner_probe->own_usage);
+        own_usage_update(&probe->own_usage);
     if (watched & OWNER_PROBE_CPU)
-        look_at_cpu(owner_probe, &sight, &text);
+        look_at_cpu(probe, &sight, &text);
     if (watched & OWNER_PROBE_MEMORY)
-        look_at_memory(owner_probe, &sight, &text);
+        look_at_memory(probe, &sight, &text);
     if (watched & OWNER_PROBE_DESKTOP) {
         const uint64_t inputs =
-            count_usb_inputs(owner_probe, &text) + count_built_in_inputs(owner_probe, &text);
-        sight.desktop = sight.span_ms && inputs != owner_probe->inputs;
-        owner_probe->inputs = inputs;
+            count_usb_inputs(probe, &text) + count_built_in_inputs(probe, &text);
+        sight.desktop = sight.span_ms && inputs != probe->inputs;
+        probe->inputs = inputs;
     }
-    sight.terminal = watched & OWNER_PROBE_TERMINAL && is_terminal_used(owner_probe);
-    sight.battery = watched & OWNER_PROBE_BATTERY && is_on_battery(owner_probe, &text);
+    sight.terminal = watched & OWNER_PROBE_TERMINAL && is_terminal_used(probe);
+    sight.battery = watched & OWNER_PROBE_BATTERY && is_on_battery(probe, &text);
     buffer_free(&text);
     return sight;
 }
 
-void owner_probe_free(struct owner_probe *owner_probe)
+void owner_probe_free(struct owner_probe *probe)
 {
-    own_usage_free(&owner_probe->own_usage);
+    own_usage_free(&probe->own_usage);
 }

@@ -1,4 +1,5 @@
-/* Signs of the machine's owner in /proc, /sys and /dev. */
+/* Samples the signs that a machine's owner is using it, from /proc, /sys and /dev, for the owner
+ * monitor's thread. It only measures: the core decides what a sample means. */
 #pragma once
 
 #include "host/idle/own_usage.h"
@@ -26,5 +27,5 @@ struct owner_probe {
 };
 
 /* It may block, as on a battery's firmware. The first look has no rates, and a span of 0. */
-struct sight owner_probe_look(struct owner_probe *owner_probe, uint64_t now_ms);
-void owner_probe_free(struct owner_probe *owner_probe);
+struct sight owner_probe_look(struct owner_probe *probe, uint64_t now_ms);
+void owner_probe_free(struct owner_probe *probe);

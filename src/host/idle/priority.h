@@ -1,4 +1,6 @@
-/* Running only on what the machine's owner leaves over. */
+/* Lowers the CPU and I/O priority of tasks under --when-idle, so that they get only what the
+ * machine's owner leaves over. The guardian calls it. All of it is best effort, and reports no
+ * failure. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,5 @@
-/* Whether mpirun or srun started this process as one of several, by the variables that they set. */
+/* Tells from the environment whether mpirun or srun started this process as one rank of several.
+ * `muster run` and libmuster ask at their start, to decide whether to join the other ranks. */
 #pragma once
 
 #include <stdbool.h>

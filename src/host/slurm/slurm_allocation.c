@@ -25,22 +25,22 @@ static uint32_t tasks_on_node(const char *list, uint64_t node)
 
 struct slurm_allocation slurm_allocation_read(void)
 {
-    struct slurm_allocation slurm_allocation = {{0, 1}, {0, 1}, {0, 1}};
+    struct slurm_allocation allocation = {{0, 1}, {0, 1}, {0, 1}};
     const char *list = getenv("SLURM_STEP_TASKS_PER_NODE");
     if (!list || !launcher_is_in_step())
-        return slurm_allocation;
+        return allocation;
     const struct slurm_allocation_share host = {
         launcher_number("SLURM_LOCALID"), tasks_on_node(list, launcher_number("SLURM_NODEID"))};
     if (host.place >= host.count)
-        return slurm_allocation;
-    slurm_allocation.host = host;
+        return allocation;
+    allocation.host = host;
     /* With --gpus-per-task and its kin, Slurm has dealt them out already. */
     struct words visible = {0};
     gpus_list(&visible);
     if (visible.count >= launcher_number("SLURM_GPUS_ON_NODE"))
-        slurm_allocation.gpus = host;
+        allocation.gpus = host;
     words_free(&visible);
-    return slurm_allocation;
+    return allocation;
 }
 
 /* The first places get what does not divide. */
@@ -55,28 +55,28 @@ static uint64_t limited(uint64_t amount, uint64_t limit)
     return limit ? MIN(amount, limit) : amount;
 }
 
-uint32_t slurm_allocation_cpus(const struct slurm_allocation *slurm_allocation)
+uint32_t slurm_allocation_cpus(const struct slurm_allocation *allocation)
 {
-    uint64_t cpus = divide(machine_cpus(), slurm_allocation->cpus);
+    uint64_t cpus = divide(machine_cpus(), allocation->cpus);
     const uint32_t allocated = launcher_number("SLURM_CPUS_ON_NODE");
     if (allocated)
-        cpus = MIN(cpus, divide(allocated, slurm_allocation->host));
+        cpus = MIN(cpus, divide(allocated, allocation->host));
     /* A batch script is no task: it has the CPUs of all the tasks on its node. */
     if (launcher_is_in_step())
         cpus = limited(cpus, launcher_number("SLURM_CPUS_PER_TASK"));
     return (uint32_t)MAX(cpus, 1);
 }
 
-uint64_t slurm_allocation_memory_bytes(const struct slurm_allocation *slurm_allocation)
+uint64_t slurm_allocation_memory_bytes(const struct slurm_allocation *allocation)
 {
     const uint64_t for_node_mb = launcher_number("SLURM_MEM_PER_NODE");
     const uint64_t for_cpus_mb =
         (uint64_t)launcher_number("SLURM_MEM_PER_CPU") * launcher_number("SLURM_CPUS_ON_NODE");
     const uint64_t allocated_bytes = (for_node_mb ? for_node_mb : for_cpus_mb) << 20;
-    return limited(machine_memory_bytes(), allocated_bytes) / slurm_allocation->host.count;
+    return limited(machine_memory_bytes(), allocated_bytes) / allocation->host.count;
 }
 
-void slurm_allocation_gpus(const struct slurm_allocation *slurm_allocation, uint64_t declared,
+void slurm_allocation_gpus(const struct slurm_allocation *allocation, uint64_t declared,
                            struct words *names)
 {
     struct words all = {0};
@@ -84,9 +84,9 @@ void slurm_allocation_gpus(const struct slurm_allocation *slurm_allocation, uint
     if (gpus_variable() || !getenv("SLURM_JOB_ID"))
         gpus_list(&all);
     if (!gpus_variable() && !all.count)
-        while (all.count < declared * slurm_allocation->gpus.count)
+        while (all.count < declared * allocation->gpus.count)
             words_adopt(&all, alloc_format("%zu", all.count));
-    for (size_t i = slurm_allocation->gpus.place; i < all.count; i += slurm_allocation->gpus.count)
+    for (size_t i = allocation->gpus.place; i < all.count; i += allocation->gpus.count)
         words_add(names, all.items[i]);
     words_free(&all);
 }

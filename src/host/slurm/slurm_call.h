@@ -1,5 +1,6 @@
-/* One run of squeue, sbatch or scancel. The caller polls it, since a busy controller can take many
- * seconds to answer. A zeroed one is idle. */
+/* Runs squeue, sbatch or scancel in the background, for the deadline and the autoscaler. The
+ * caller polls it, since a busy controller can take many seconds to answer. A zeroed call is
+ * idle. */
 #pragma once
 
 #include "base/buffer.h"

@@ -19,20 +19,19 @@ enum {
 
 enum { JOB, STEP };
 
-void slurm_deadline_open(struct slurm_deadline *slurm_deadline, uint64_t margin_ms)
+void slurm_deadline_open(struct slurm_deadline *deadline, uint64_t margin_ms)
 {
-    *slurm_deadline = (struct slurm_deadline){.margin_ms = margin_ms};
+    *deadline = (struct slurm_deadline){.margin_ms = margin_ms};
     const uint32_t job = launcher_number("SLURM_JOB_ID");
     if (!job || !margin_ms || getenv("MUSTER_SEQ"))
         return;
-    snprintf(slurm_deadline->limits[JOB].id, sizeof slurm_deadline->limits[JOB].id, "%" PRIu32,
-             job);
+    snprintf(deadline->limits[JOB].id, sizeof deadline->limits[JOB].id, "%" PRIu32, job);
     if (getenv("SLURM_STEP_ID"))
-        snprintf(slurm_deadline->limits[STEP].id, sizeof slurm_deadline->limits[STEP].id,
+        snprintf(deadline->limits[STEP].id, sizeof deadline->limits[STEP].id,
                  "%" PRIu32 ".%" PRIu32, job, launcher_number("SLURM_STEP_ID"));
-    for (size_t i = 0; i < COUNT_OF(slurm_deadline->limits); i++) {
-        slurm_deadline->limits[i].ask_ms = clock_steady_ms() + FIRST_ASK_MS;
-        slurm_deadline->limits[i].stop_ms = UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(deadline->limits); i++) {
+        deadline->limits[i].ask_ms = clock_steady_ms() + FIRST_ASK_MS;
+        deadline->limits[i].stop_ms = UINT64_MAX;
     }
 }
 
@@ -53,7 +52,7 @@ static bool read_duration(const char *text, uint64_t *duration_ms)
 }
 
 /* Lines of ID LIMIT USED. The id of an array's last job brings the others' lines too. */
-static void learn(const struct slurm_deadline *slurm_deadline, struct slurm_deadline_limit *limit,
+static void learn(const struct slurm_deadline *deadline, struct slurm_deadline_limit *limit,
                   bool is_step)
 {
     char *rest = buffer_text(&limit->call.output);
@@ -66,17 +65,17 @@ static void learn(const struct slurm_deadline *slurm_deadline, struct slurm_dead
         limit->stop_ms = UINT64_MAX;
         if (!read_duration(allowed, &allowed_ms) || !read_duration(used, &used_ms))
             continue;
-        const uint64_t margin_ms = slurm_deadline->margin_ms != SLURM_DEADLINE_USUAL_MARGIN
-                                       ? slurm_deadline->margin_ms
+        const uint64_t margin_ms = deadline->margin_ms != SLURM_DEADLINE_USUAL_MARGIN
+                                       ? deadline->margin_ms
                                        : MIN(allowed_ms / USUAL_MARGIN_DIVISOR, USUAL_MARGIN_MS);
         limit->stop_ms = limit->call.started_ms + allowed_ms - MIN(used_ms + margin_ms, allowed_ms);
     }
 }
 
 /* False if the answer that came was a failure. */
-static bool follow(struct slurm_deadline *slurm_deadline, size_t index, uint64_t now_ms)
+static bool follow(struct slurm_deadline *deadline, size_t index, uint64_t now_ms)
 {
-    struct slurm_deadline_limit *limit = &slurm_deadline->limits[index];
+    struct slurm_deadline_limit *limit = &deadline->limits[index];
     const enum slurm_call_state state = slurm_call_poll(&limit->call);
     char selection[sizeof limit->id + 16];
     snprintf(selection, sizeof selection, "--%s=%s", index == STEP ? "steps" : "jobs", limit->id);
@@ -88,37 +87,35 @@ static bool follow(struct slurm_deadline *slurm_deadline, size_t index, uint64_t
         return true;
     uint64_t interval_ms = USUAL_MARGIN_MS;
     if (state == SLURM_CALL_ANSWERED) {
-        learn(slurm_deadline, limit, index == STEP);
-        slurm_deadline->known = slurm_deadline->known || index == JOB;
+        learn(deadline, limit, index == STEP);
+        deadline->known = deadline->known || index == JOB;
         interval_ms = (limit->stop_ms - MIN(limit->stop_ms, now_ms)) / 2;
     } else {
-        error_format(&slurm_deadline->trouble, "cannot learn Slurm's time limit: %.900s",
-                     limit->call.error.text);
+        error_set(&deadline->trouble, limit->call.error.code,
+                  "cannot learn Slurm's time limit: %.900s", limit->call.error.text);
     }
     limit->ask_ms = now_ms + MIN(MAX(interval_ms, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
     slurm_call_end(&limit->call);
     return state == SLURM_CALL_ANSWERED;
 }
 
-enum slurm_deadline_state slurm_deadline_check(struct slurm_deadline *slurm_deadline)
+enum slurm_deadline_state slurm_deadline_check(struct slurm_deadline *deadline)
 {
     const uint64_t now_ms = clock_steady_ms();
-    for (size_t i = 0; i < COUNT_OF(slurm_deadline->limits) && slurm_deadline->limits[i].id[0];
-         i++) {
-        if (!follow(slurm_deadline, i, now_ms) && i == JOB && !slurm_deadline->known &&
-            !slurm_deadline->complained) {
-            slurm_deadline->complained = true;
+    for (size_t i = 0; i < COUNT_OF(deadline->limits) && deadline->limits[i].id[0]; i++) {
+        if (!follow(deadline, i, now_ms) && i == JOB && !deadline->known && !deadline->complained) {
+            deadline->complained = true;
             return SLURM_DEADLINE_UNKNOWN;
         }
-        if (now_ms >= slurm_deadline->limits[i].stop_ms)
+        if (now_ms >= deadline->limits[i].stop_ms)
             return SLURM_DEADLINE_DUE;
     }
     return SLURM_DEADLINE_NOT_YET;
 }
 
-void slurm_deadline_close(struct slurm_deadline *slurm_deadline)
+void slurm_deadline_close(struct slurm_deadline *deadline)
 {
-    for (size_t i = 0; i < COUNT_OF(slurm_deadline->limits); i++)
-        slurm_call_end(&slurm_deadline->limits[i].call);
-    *slurm_deadline = (struct slurm_deadline){0};
+    for (size_t i = 0; i < COUNT_OF(deadline->limits); i++)
+        slurm_call_end(&deadline->limits[i].call);
+    *deadline = (struct slurm_deadline){0};
 }

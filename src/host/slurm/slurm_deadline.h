@@ -1,5 +1,5 @@
-/* When to stop, so as to be done before Slurm's time limit. Only Slurm's own durations are used,
- * and no two clocks are compared (promise 8). */
+/* Tells a run or a node when to stop, so as to be done before Slurm's time limit. Only durations
+ * that Slurm reports are used, and no two clocks are compared (promise 8). */
 #pragma once
 
 #include "host/slurm/slurm_call.h"
@@ -30,9 +30,9 @@ enum slurm_deadline_state {
 };
 
 /* It is never due outside a Slurm job, inside a task, or with a margin of 0. */
-void slurm_deadline_open(struct slurm_deadline *slurm_deadline, uint64_t margin_ms);
+void slurm_deadline_open(struct slurm_deadline *deadline, uint64_t margin_ms);
 /* Call it a few times a second; it does not block. squeue is first asked after a second, which
  * spares the controller a question from every short run, and then now and again, since a limit can
  * be changed. */
-enum slurm_deadline_state slurm_deadline_check(struct slurm_deadline *slurm_deadline);
-void slurm_deadline_close(struct slurm_deadline *slurm_deadline);
+enum slurm_deadline_state slurm_deadline_check(struct slurm_deadline *deadline);
+void slurm_deadline_close(struct slurm_deadline *deadline);

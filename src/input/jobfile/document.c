@@ -7,12 +7,13 @@
 
 bool document_blame(const char *path, size_t line, struct error *error)
 {
-    return fail(error, "%s, line %zu: %s", path, line, error->text);
+    return fail_wrap(error, "%s, line %zu: %s", path, line, error->text);
 }
 
 static void open_parser(yaml_parser_t *parser, struct buffer *text)
 {
-    yaml_parser_initialize(parser);
+    if (!yaml_parser_initialize(parser))
+        alloc_failed();
     yaml_parser_set_input_string(parser, (const unsigned char *)buffer_text(text), text->size);
 }
 
@@ -47,27 +48,27 @@ static bool explain(const yaml_parser_t *parser, const struct buffer *text, cons
                    parser->problem, parser->context, start, hint);
 }
 
-struct census {
+struct document_counts {
     size_t depth;
     struct document *document;
     size_t documents;
 };
 
-static bool count(struct census *census, const yaml_event_t *event, struct error *error)
+static bool count(struct document_counts *counts, const yaml_event_t *event, struct error *error)
 {
     const yaml_event_type_t type = event->type;
-    census->documents += type == YAML_DOCUMENT_START_EVENT;
-    census->depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
-    census->depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
+    counts->documents += type == YAML_DOCUMENT_START_EVENT;
+    counts->depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+    counts->depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
     const bool anchored =
         (type == YAML_SCALAR_EVENT && event->data.scalar.anchor) ||
         (type == YAML_SEQUENCE_START_EVENT && event->data.sequence_start.anchor) ||
         (type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
-    if (census->documents > 1)
+    if (counts->documents > 1)
         return fail(error, "a second document begins, and the file may hold only one");
-    if (census->depth > DOCUMENT_MAX_DEPTH)
+    if (counts->depth > DOCUMENT_MAX_DEPTH)
         return fail(error, "lists and mappings nest past the limit of %d", DOCUMENT_MAX_DEPTH);
-    struct document *document = census->document;
+    struct document *document = counts->document;
     if (anchored && document->anchor_count == DOCUMENT_MAX_ANCHORS)
         return fail(error, "the anchors pass the limit of %d", DOCUMENT_MAX_ANCHORS);
     if (anchored)
@@ -81,12 +82,12 @@ static bool count(struct census *census, const yaml_event_t *event, struct error
 }
 
 /* Before loading, which takes quadratic time in depth and in anchors. */
-static bool survey(struct document *document, struct buffer *text, const char *path,
-                   struct error *error)
+static bool check_limits(struct document *document, struct buffer *text, const char *path,
+                         struct error *error)
 {
     yaml_parser_t parser;
     open_parser(&parser, text);
-    struct census census = {.document = document};
+    struct document_counts counts = {.document = document};
     bool valid = true;
     for (bool ended = false; valid && !ended;) {
         yaml_event_t event;
@@ -95,12 +96,12 @@ static bool survey(struct document *document, struct buffer *text, const char *p
             break;
         }
         valid =
-            count(&census, &event, error) || document_blame(path, event.start_mark.line + 1, error);
+            count(&counts, &event, error) || document_blame(path, event.start_mark.line + 1, error);
         ended = event.type == YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
     }
     yaml_parser_delete(&parser);
-    return valid && (census.documents || fail_at(error, path, 1, "the file is empty"));
+    return valid && (counts.documents || fail_at(error, path, 1, "the file is empty"));
 }
 
 bool document_load(struct document *document, const char *path, struct error *error)
@@ -111,7 +112,7 @@ bool document_load(struct document *document, const char *path, struct error *er
                   (errno == EFBIG ? fail(error, "%s is larger than the limit of %d MiB", path,
                                          DOCUMENT_MAX_BYTES >> 20)
                                   : fail_errno(error, "cannot read %s", path));
-    loaded = loaded && survey(document, &text, path, error);
+    loaded = loaded && check_limits(document, &text, path, error);
     if (loaded) {
         yaml_parser_t parser;
         open_parser(&parser, &text);

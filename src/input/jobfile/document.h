@@ -1,4 +1,5 @@
-/* A YAML file as a tree whose nodes know their lines. */
+/* Loads a YAML file as a tree whose nodes know their lines, for jobfile.h. It bounds the file's
+ * size, depth and anchors before it builds the tree, and its errors name the line. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* A job file: its stages, their keys, and the order among them. Every error names a line. */
+/* Reads a job file into its stages, their keys, and the order among them. It checks the file's
+ * structure, and leaves the meaning of the other keys to spec/plan. Every error names a line. */
 #pragma once
 
 #include "base/words.h"

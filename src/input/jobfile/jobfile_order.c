@@ -1,4 +1,5 @@
-/* From name, after and each to the graph of the stages. */
+/* Builds the graph of a job file's stages from their name, after and each keys, and refuses a
+ * cycle. */
 #include "input/jobfile/jobfile.h"
 
 #include "wire/proto.h"
@@ -25,10 +26,10 @@ static bool name_stage(struct jobfile *file, size_t index, struct error *error)
         strlen(key->values.items[0]) > VALIDATE_MAX_NAME_BYTES)
         return fail_at(error, file->path, key->line, "a name is one text of 1 to %d bytes",
                        VALIDATE_MAX_NAME_BYTES);
-    const size_t twin = find_stage(file, index, key->values.items[0]);
-    if (twin < index)
+    const size_t duplicate = find_stage(file, index, key->values.items[0]);
+    if (duplicate < index)
         return fail_at(error, file->path, key->line, "the stage on line %zu is named '%s' too",
-                       file->stages[twin].line, key->values.items[0]);
+                       file->stages[duplicate].line, key->values.items[0]);
     Wire__Stage *place = stage->place = proto_new(&wire__stage__descriptor);
     place->name = alloc_string(key->values.items[0]);
     place->file = alloc_string(file->path);

@@ -1,4 +1,5 @@
-/* Cuts a stream (--pipe) or files (--pipepart) into blocks of whole records. */
+/* Cuts a stream (--pipe) or files (--pipepart) into blocks of whole records, one for each task.
+ * The client reads it in place of a feed. It reads only as far as the next block needs. */
 #pragma once
 
 #include "input/sources/feed.h"

@@ -1,4 +1,5 @@
-/* Finds where one record of --pipe ends and the next starts: between --recend and --recstart. */
+/* Finds where one record of --pipe ends and the next starts, between --recend and --recstart,
+ * for blocks.h. */
 #pragma once
 
 #include "input/sources/pattern.h"

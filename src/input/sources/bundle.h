@@ -1,4 +1,5 @@
-/* Groups records into tasks, by count and by the length of the command. */
+/* The last step of a feed: it groups records into tasks, by count (-n, -N, -L) and by the length
+ * of the command (-X, -m, -s). */
 #pragma once
 
 #include "input/sources/product.h"

@@ -1,4 +1,5 @@
-/* Turns a source's items into records of values, by --colsep, --csv, --trim, -L and -E. */
+/* The second step of a feed: it turns a source's items into records of values, by --colsep,
+ * --csv, --trim, -L and -E. */
 #pragma once
 
 #include "input/sources/reader.h"

@@ -1,4 +1,5 @@
-/* The stages, each of which pulls from the one before: reader, columns, list, product, bundle. */
+/* A feed is a chain of steps, each of which pulls from the one before: reader, columns, list,
+ * product and bundle. */
 #include "input/sources/feed.h"
 
 #include "input/sources/bundle.h"

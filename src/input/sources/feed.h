@@ -1,4 +1,6 @@
-/* Turns lists (arguments, files, standard input) into each task's arguments, lazily. */
+/* Turns a job's lists (arguments, files and standard input) into each task's arguments. The
+ * client calls it for one task at a time, and it reads no further than that needs, so a list may
+ * be endless. Calls may block on input. feed.c lists the steps inside. */
 #pragma once
 
 #include "base/error.h"

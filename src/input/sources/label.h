@@ -1,4 +1,5 @@
-/* Compares a header's cell with a name in braces as a person would: `Sample ID ` is {sample_id}. */
+/* Compares a header's cell with a name in braces as a person would, so that `Sample ID ` is
+ * {sample_id}. The search for a header and the templates share this rule. */
 #pragma once
 
 #include <stdbool.h>

@@ -67,11 +67,11 @@ static bool fit_to_header(const struct list *list, const struct reader *reader, 
         error_format(error, "the row has a value under no name of the header on %s %" PRIu64, unit,
                      list->first_line);
     if (list->is_sheet && list->width == 1)
-        error_format(error, "%s; if that is a title, remove it, or use the columns by their names",
-                     error->text);
+        error_wrap(error, "%s; if that is a title, remove it, or use the columns by their names",
+                   error->text);
     else if (width > header_width && list->is_sheet)
-        error_format(error, "%s; a cell that holds the separator needs quotes, and --csv",
-                     error->text);
+        error_wrap(error, "%s; a cell that holds the separator needs quotes, and --csv",
+                   error->text);
     reader_blame(reader, error);
     return false;
 }

@@ -1,4 +1,5 @@
-/* One source's records by index, read only as far as they are asked for. */
+/* The third step of a feed: it gives one source's records by index, and reads only as far as
+ * they are asked for. It also takes the header, and checks each row against it. */
 #pragma once
 
 #include "input/sources/annotation.h"

@@ -51,8 +51,8 @@ struct pattern *pattern_compile(const char *expression, const char *option, stru
     struct pattern *pattern = alloc_zeroed(1, sizeof *pattern);
     pattern->option = option;
     pattern->code = code;
-    pattern->groups = pcre2_match_data_create_from_pattern(code, NULL);
-    pattern->context = pcre2_match_context_create(NULL);
+    pattern->groups = alloc_check(pcre2_match_data_create_from_pattern(code, NULL));
+    pattern->context = alloc_check(pcre2_match_context_create(NULL));
     /* A repeated group, as in a header of many lines, outgrows the default of 32 kB. */
     pattern->stack = pcre2_jit_stack_create(FIRST_WINDOW_BYTES, MAX_STACK_BYTES, NULL);
     pcre2_jit_stack_assign(pattern->context, NULL, pattern->stack);

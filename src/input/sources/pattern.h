@@ -1,4 +1,5 @@
-/* Searches bytes for a separator: a fixed string, or a Perl regular expression. */
+/* Searches bytes for a separator, which is a fixed string or a Perl regular expression, for
+ * --colsep, --recend, --recstart and --header. A search can go on when more text has arrived. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* Combines the sources' records: every combination, or side by side with --link and :::+. */
+/* The fourth step of a feed: it combines the sources' records, into every combination or, with
+ * --link and :::+, side by side. */
 #pragma once
 
 #include "input/sources/list.h"

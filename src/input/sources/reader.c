@@ -173,8 +173,8 @@ struct reader reader_preview(const struct reader *reader)
 
 enum feed_status reader_blame(const struct reader *reader, struct error *error)
 {
-    error_format(error, "%s %" PRIu64 " of %s: %s", reader->text ? "line" : "item",
-                 reader->item_number, reader->stream.name, error->text);
+    error_wrap(error, "%s %" PRIu64 " of %s: %s", reader->text ? "line" : "item",
+               reader->item_number, reader->stream.name, error->text);
     return FEED_FAILED;
 }
 

@@ -1,4 +1,5 @@
-/* Cuts one source into items: lines, or whatever -0 and -d delimit. */
+/* The first step of a feed: it cuts one source into items, which are lines or whatever -0 and -d
+ * delimit. It refuses text that cannot be an argument, and says how to convert it. */
 #pragma once
 
 #include "input/sources/feed.h"

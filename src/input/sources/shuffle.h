@@ -1,4 +1,5 @@
-/* A random order of any number of things, in no memory. */
+/* Gives --shuf a random order of any number of combinations, computed one index at a time and so
+ * in no memory. One seed always gives the same order. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
-/* Bytes that are appended and read back in flat memory: all but the newest go to a nameless file.
- */
+/* An append-only run of bytes in bounded memory, in which a list keeps the records that it must
+ * go through again. All but the newest megabyte go to a temporary file that has no name. */
 #pragma once
 
 #include "base/buffer.h"

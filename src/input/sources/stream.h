@@ -1,4 +1,5 @@
-/* A descriptor, and the bytes read from it that have not been used yet. */
+/* Buffered reading of a file or standard input, for the reader and for blocks. The caller looks
+ * at the bytes that have arrived, and adds to used_bytes what it has consumed. */
 #pragma once
 
 #include "base/buffer.h"

@@ -176,7 +176,7 @@ static void add_match(const struct edit *edit, const char *match, size_t size, s
 
 static bool apply_pattern(const struct edit *edit, const char *value, struct buffer *text)
 {
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
+    pcre2_match_data *match = alloc_check(pcre2_match_data_create(1, NULL));
     const size_t size = strlen(value);
     size_t done = 0;
     uint32_t options = 0;

@@ -1,4 +1,5 @@
-/* What a replacement string does to a value: the "/." of {/.}, the "%.gz" of {%.gz}. */
+/* Parses and applies what a replacement string does to a value, such as the "/." of {/.} or the
+ * "%.gz" of {%.gz}. Templates call it, and several threads may apply one edit at once. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* --cat and --fifo: shell code that turns a task's standard input into something with a name. */
+/* Implements --cat and --fifo for the worker: it wraps a task's command in shell code that turns
+ * its standard input into a file with a name. */
 #pragma once
 
 #include "base/buffer.h"

@@ -76,7 +76,7 @@ static const struct placeholder_form *find_respelled(const struct placeholder_fo
     return best;
 }
 
-/* Gives the mark this kind if spelling is an edit. */
+/* Gives the placeholder this kind if spelling is an edit. */
 static bool parse_edit(const Wire__Syntax *syntax, const char *spelling, enum placeholder_kind kind,
                        struct placeholder *placeholder, struct error *error)
 {

@@ -1,4 +1,5 @@
-/* One replacement string, such as {}, {2/.} or {#}. */
+/* Parses one replacement string, such as {}, {2/.} or {#}, for template.c. Braces that are no
+ * replacement string are left to the shell. */
 #pragma once
 
 #include "input/template/edit.h"
@@ -35,7 +36,7 @@ struct placeholder {
     struct edit *edit; /* owned; set for values, columns and {out} */
 };
 
-/* Reads the mark at word[offset]; its kind is PLACEHOLDER_NONE if none begins there. */
+/* Reads the placeholder at word[offset]; its kind is PLACEHOLDER_NONE if none begins there. */
 bool placeholder_parse(const Wire__Syntax *syntax, const char *word, size_t offset,
                        struct placeholder *placeholder, struct error *error);
 /* Fails, naming it, if text holds a Perl expression. */

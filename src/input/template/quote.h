@@ -1,4 +1,5 @@
-/* Text as a shell reads it. */
+/* Quotes a value so that a shell reads it as one literal word, and splits quoted text into
+ * words. Whatever writes a command for a shell uses it. It knows POSIX shells, csh and fish. */
 #pragma once
 
 #include "base/buffer.h"

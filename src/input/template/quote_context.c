@@ -5,32 +5,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-void quote_context_add(struct quote_context *quote_context, enum quote_context_kind kind,
+void quote_context_add(struct quote_context *context, enum quote_context_kind kind,
                        enum quote_dialect dialect, const char *delimiter)
 {
-    quote_context->layers = alloc_resize(quote_context->layers, quote_context->count + 1,
-                                         sizeof *quote_context->layers);
-    quote_context->layers[quote_context->count++] =
+    context->layers = alloc_resize(context->layers, context->count + 1, sizeof *context->layers);
+    context->layers[context->count++] =
         (struct quote_context_layer){kind, dialect, delimiter ? alloc_string(delimiter) : NULL};
 }
 
-bool quote_context_is_unquoted(const struct quote_context *quote_context)
+bool quote_context_is_unquoted(const struct quote_context *context)
 {
-    return quote_context->count == 1 && quote_context->layers[0].kind == QUOTE_CONTEXT_WORD;
+    return context->count == 1 && context->layers[0].kind == QUOTE_CONTEXT_WORD;
 }
 
-bool quote_context_has(const struct quote_context *quote_context, enum quote_context_kind kind)
+bool quote_context_has(const struct quote_context *context, enum quote_context_kind kind)
 {
-    for (size_t i = 0; i < quote_context->count; i++) {
-        if (quote_context->layers[i].kind == kind)
+    for (size_t i = 0; i < context->count; i++) {
+        if (context->layers[i].kind == kind)
             return true;
     }
     return false;
 }
 
-bool quote_context_allows_nothing(const struct quote_context *quote_context)
+bool quote_context_allows_nothing(const struct quote_context *context)
 {
-    return !quote_context_has(quote_context, QUOTE_CONTEXT_PLAIN_ONLY);
+    return !quote_context_has(context, QUOTE_CONTEXT_PLAIN_ONLY);
 }
 
 /* Whether the layer is one of QUOTE_CONTEXT_BARE_*, and lets this value through. */
@@ -138,26 +137,25 @@ static bool apply_layer(const struct quote_context_layer *layer, bool is_off, st
     return true;
 }
 
-bool quote_context_apply(const struct quote_context *quote_context, struct buffer *text,
-                         size_t offset)
+bool quote_context_apply(const struct quote_context *context, struct buffer *text, size_t offset)
 {
     size_t active = 0;
-    while (active < quote_context->count &&
-           !leaves_bare(quote_context->layers[active].kind, buffer_text(text) + offset))
+    while (active < context->count &&
+           !leaves_bare(context->layers[active].kind, buffer_text(text) + offset))
         active++;
-    for (size_t i = quote_context->count; i > 0; i--) {
-        if (!apply_layer(&quote_context->layers[i - 1], i > active, text, offset))
+    for (size_t i = context->count; i > 0; i--) {
+        if (!apply_layer(&context->layers[i - 1], i > active, text, offset))
             return false;
     }
     return true;
 }
 
-void quote_context_free(struct quote_context *quote_context)
+void quote_context_free(struct quote_context *context)
 {
-    if (!quote_context)
+    if (!context)
         return;
-    for (size_t i = 0; i < quote_context->count; i++)
-        free(quote_context->layers[i].delimiter);
-    free(quote_context->layers);
-    *quote_context = (struct quote_context){0};
+    for (size_t i = 0; i < context->count; i++)
+        free(context->layers[i].delimiter);
+    free(context->layers);
+    *context = (struct quote_context){0};
 }

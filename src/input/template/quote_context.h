@@ -1,8 +1,9 @@
-/* What a value must go through to stay data at one place in a command.
+/* Quotes a value so that it stays data at one place in a command. scan.h finds the context of
+ * each place once, and template_expand() applies it for each task.
  *
- * There is a layer for each construct around the place, outermost first. The {} of
- * `sh -c "ls {}"` has QUOTE_CONTEXT_DOUBLE, for the task's shell, and QUOTE_CONTEXT_WORD, for the
- * nested one. */
+ * There is a layer for each construct around the place, outermost first. The {} of `sh -c "ls
+ * {}"` has QUOTE_CONTEXT_DOUBLE, for the task's shell, and QUOTE_CONTEXT_WORD, for the nested
+ * one. */
 #pragma once
 
 #include "input/template/quote.h"
@@ -40,13 +41,12 @@ struct quote_context {
 };
 
 /* Adds an innermost layer. The delimiter, which may be NULL, is copied. */
-void quote_context_add(struct quote_context *quote_context, enum quote_context_kind kind,
+void quote_context_add(struct quote_context *context, enum quote_context_kind kind,
                        enum quote_dialect dialect, const char *delimiter);
-bool quote_context_has(const struct quote_context *quote_context, enum quote_context_kind kind);
-bool quote_context_is_unquoted(const struct quote_context *quote_context);
+bool quote_context_has(const struct quote_context *context, enum quote_context_kind kind);
+bool quote_context_is_unquoted(const struct quote_context *context);
 /* False if putting nothing in this place would change how the rest is read. */
-bool quote_context_allows_nothing(const struct quote_context *quote_context);
+bool quote_context_allows_nothing(const struct quote_context *context);
 /* Rewrites text from offset on. False if the value there is refused. */
-bool quote_context_apply(const struct quote_context *quote_context, struct buffer *text,
-                         size_t offset);
-void quote_context_free(struct quote_context *quote_context);
+bool quote_context_apply(const struct quote_context *context, struct buffer *text, size_t offset);
+void quote_context_free(struct quote_context *context);

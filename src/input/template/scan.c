@@ -7,7 +7,7 @@
 
 enum { MAX_DOCUMENTS = 16 }; /* begun on one line; bash has the same limit */
 
-struct document {
+struct here_document {
     struct buffer delimiter;
     bool quoted;
     bool strips_tabs;
@@ -218,9 +218,9 @@ static void scan_comment(struct scan *scan)
 }
 
 /* From just after <<. */
-static struct document scan_delimiter(struct scan *scan)
+static struct here_document scan_delimiter(struct scan *scan)
 {
-    struct document document = {.strips_tabs = scan_skip(scan, "-")};
+    struct here_document document = {.strips_tabs = scan_skip(scan, "-")};
     while (scan_is_among(scan_peek(scan, 0), " \t"))
         scan_take(scan, NULL);
     int quote = SCAN_END;
@@ -253,7 +253,7 @@ static void protect_line(const struct scan_source *line, const char *delimiter)
 }
 
 /* Takes the lines of a here-document, and its delimiter. */
-static struct scan_source take_body(struct scan *scan, struct document *document)
+static struct scan_source take_body(struct scan *scan, struct here_document *document)
 {
     const char *delimiter = buffer_text(&document->delimiter);
     struct scan_source body = {.dialect = scan->source->dialect};
@@ -273,7 +273,7 @@ static struct scan_source take_body(struct scan *scan, struct document *document
     return body;
 }
 
-static void scan_document(struct scan *scan, struct document *document)
+static void scan_document(struct scan *scan, struct here_document *document)
 {
     const struct scan outer = scan_enter(scan);
     struct scan_source body = take_body(scan, document);
@@ -320,7 +320,7 @@ static void advance(struct position *position, const struct scan *scan, bool is_
 
 static void scan_commands(struct scan *scan, int closer)
 {
-    struct document documents[MAX_DOCUMENTS];
+    struct here_document documents[MAX_DOCUMENTS];
     size_t document_count = 0;
     struct position position = {0};
     struct role_state roles = {0};

@@ -1,4 +1,5 @@
-/* Follows a shell's quoting through a command, to find the quote context that each value needs. */
+/* Follows a shell's quoting through a command, to find the quote context that each value needs.
+ * template.c runs it once, when it parses a command. */
 #pragma once
 
 #include "input/template/quote_context.h"
@@ -15,6 +16,6 @@ struct scan_cell {
     char byte;
 };
 
-/* Fills in the armors and scopes. Fails only past SCAN_MAX_DEPTH. */
+/* Fills in the quote contexts and the scopes. Fails only past SCAN_MAX_DEPTH. */
 bool scan_command(struct scan_cell *cells, size_t count, enum quote_dialect dialect,
                   struct error *error);

@@ -1,4 +1,5 @@
-/* The steps of a scan: looking ahead, moving on and adding layers. The grammar is in scan.c. */
+/* The state of a scan and its small steps: looking ahead, moving on, and adding a layer to a
+ * value's quote context. Only scan.c, which has the grammar, and role.c use it. */
 #pragma once
 
 #include "input/template/scan.h"

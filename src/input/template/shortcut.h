@@ -1,4 +1,5 @@
-/* Decides when a command can run without its shell and give the same result. */
+/* Decides when a command can run without its shell and give the same result, which saves the
+ * worker one process start for each task. In any doubt the answer is no. */
 #pragma once
 
 #include "base/words.h"

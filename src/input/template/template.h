@@ -1,4 +1,6 @@
-/* Text with replacement strings, parsed once and filled in for each task. */
+/* A command or a name with replacement strings, parsed once for a job and filled in for each
+ * task. Clients and workers expand the same template, and so agree on the result. In a command,
+ * each value is quoted for its place, so that it stays data. */
 #pragma once
 
 #include "base/error.h"

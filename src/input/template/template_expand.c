@@ -1,3 +1,4 @@
+/* Fills in a parsed template with one task's values. */
 #include "input/template/template_parts.h"
 
 #include "input/template/handover.h"

@@ -1,4 +1,5 @@
-/* The parsed form of a template: template.c builds it and template_expand.c fills it in. */
+/* The parsed form of a template, which is private to two files: template.c builds it, and
+ * template_expand.c fills it in. */
 #pragma once
 
 #include "input/template/placeholder.h"

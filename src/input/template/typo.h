@@ -1,4 +1,5 @@
-/* Notices braces that were probably meant as a replacement string, but name no column. */
+/* Notices braces that were probably meant as a replacement string but name no column. template.c
+ * collects the findings, so that a job can warn or refuse before any task runs. */
 #pragma once
 
 #include "base/words.h"
@@ -21,7 +22,7 @@ struct typos {
     bool lacks_column;         /* an unquoted position, such as {3}, is past the input's width */
 };
 
-/* Looks at word[offset], for which placeholder_parse() gave mark. */
+/* Looks at word[offset], for which placeholder_parse() gave this placeholder. */
 void typo_check(const Wire__Syntax *syntax, const char *word, size_t offset,
                 const struct placeholder *placeholder, enum typo_place place, struct typos *typos);
 void typos_merge(struct typos *typos, const struct typos *other);

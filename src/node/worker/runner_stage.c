@@ -96,7 +96,7 @@ static void on_set(uv_work_t *work, int status)
 static bool has_large_file(Wire__File *const *files, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (files[i]->blob && files[i]->blob->size >= EXPORT_LEND_BYTES)
+        if (files[i]->blob && files[i]->blob->size >= EXPORT_REUSE_BYTES)
             return true;
     return false;
 }

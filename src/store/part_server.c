@@ -1,4 +1,4 @@
-#include "store/service.h"
+#include "store/part_server.h"
 
 #include "base/deque.h"
 #include "base/file.h"
@@ -24,7 +24,7 @@ struct want {
     uint8_t *bytes; /* NULL until they are read, and if they cannot be */
 };
 
-struct service {
+struct part_server {
     struct blob_transfer *blob_transfer;
     uint64_t peer_id;
     struct deque wants;
@@ -78,19 +78,19 @@ static void read_want(struct store *store, struct want *want)
 
 static void read_batch(uv_work_t *job)
 {
-    const struct service *service = job->data;
-    for (size_t i = 0; i < service->batch.count; i++)
-        read_want(service->blob_transfer->store, deque_at(&service->batch, i));
+    const struct part_server *server = job->data;
+    for (size_t i = 0; i < server->batch.count; i++)
+        read_want(server->blob_transfer->store, deque_at(&server->batch, i));
 }
 
-static void answer(const struct service *service, const struct want *want)
+static void answer(const struct part_server *server, const struct want *want)
 {
-    const struct blob_transfer_options *options = &service->blob_transfer->options;
+    const struct blob_transfer_options *options = &server->blob_transfer->options;
     if (want->relayed && !want->bytes) {
         Wire__Transfer onward =
             blob_transfer_message(WIRE__TRANSFER__KIND__WANT, &want->blob, want->offset);
         onward.size = want->size;
-        options->pass_on(options->context, service->peer_id, &onward);
+        options->pass_on(options->context, server->peer_id, &onward);
         return;
     }
     Wire__Transfer transfer = blob_transfer_message(want->bytes ? WIRE__TRANSFER__KIND__PART
@@ -99,68 +99,68 @@ static void answer(const struct service *service, const struct want *want)
     if (want->bytes)
         transfer.data = (ProtobufCBinaryData){want->size, want->bytes};
     /* MISSING is bulk too, so that it does not overtake the parts before it. */
-    options->send(options->context, service->peer_id, &transfer, true);
+    options->send(options->context, server->peer_id, &transfer, true);
 }
 
 static void send_batch(uv_work_t *job, int status)
 {
     (void)status;
-    struct service *service = job->data;
-    struct blob_transfer *blob_transfer = service->blob_transfer;
-    for (struct want *want; (want = deque_pop_front(&service->batch)); free_want(want))
-        if (!service->closed)
-            answer(service, want);
-    if (service->closed)
-        service_close(service);
+    struct part_server *server = job->data;
+    struct blob_transfer *blob_transfer = server->blob_transfer;
+    for (struct want *want; (want = deque_pop_front(&server->batch)); free_want(want))
+        if (!server->closed)
+            answer(server, want);
+    if (server->closed)
+        part_server_close(server);
     else
-        service_proceed(service);
-    blob_transfer_let_go(blob_transfer);
+        part_server_proceed(server);
+    blob_transfer_unref(blob_transfer);
 }
 
-void service_proceed(struct service *service)
+void part_server_proceed(struct part_server *server)
 {
-    const struct blob_transfer_options *options = &service->blob_transfer->options;
-    if (service->batch.count > 0 || service->wants.count == 0 ||
-        options->backlog_bytes(options->context, service->peer_id) > MAX_BACKLOG_BYTES)
+    const struct blob_transfer_options *options = &server->blob_transfer->options;
+    if (server->batch.count > 0 || server->wants.count == 0 ||
+        options->backlog_bytes(options->context, server->peer_id) > MAX_BACKLOG_BYTES)
         return;
-    for (size_t bytes = 0; bytes < BATCH_BYTES && service->wants.count > 0;) {
-        struct want *want = deque_pop_front(&service->wants);
-        deque_push_back(&service->batch, want);
+    for (size_t bytes = 0; bytes < BATCH_BYTES && server->wants.count > 0;) {
+        struct want *want = deque_pop_front(&server->wants);
+        deque_push_back(&server->batch, want);
         bytes += want->size > BLOB_TRANSFER_MIN_CHARGE_BYTES ? want->size
                                                              : BLOB_TRANSFER_MIN_CHARGE_BYTES;
     }
-    blob_transfer_queue(service->blob_transfer, &service->job, read_batch, send_batch);
+    blob_transfer_queue(server->blob_transfer, &server->job, read_batch, send_batch);
 }
 
-void service_want(struct service *service, const struct blob *blob, uint64_t offset, uint64_t size,
-                  bool relayed)
+void part_server_want(struct part_server *server, const struct blob *blob, uint64_t offset,
+                      uint64_t size, bool relayed)
 {
     if (size == 0 || size > BLOB_TRANSFER_PART_BYTES || offset > STORE_MAX_BLOB_BYTES ||
-        service->wants.count >= MAX_WANTS)
+        server->wants.count >= MAX_WANTS)
         return;
     struct want *want = alloc_zeroed(1, sizeof *want);
     *want = (struct want){.blob = *blob, .offset = offset, .size = size, .relayed = relayed};
-    deque_push_back(&service->wants, want);
-    service_proceed(service);
+    deque_push_back(&server->wants, want);
+    part_server_proceed(server);
 }
 
-struct service *service_open(struct blob_transfer *blob_transfer, uint64_t peer_id)
+struct part_server *part_server_open(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    struct service *service = alloc_zeroed(1, sizeof *service);
-    service->blob_transfer = blob_transfer;
-    service->peer_id = peer_id;
-    service->job.data = service;
-    return service;
+    struct part_server *server = alloc_zeroed(1, sizeof *server);
+    server->blob_transfer = blob_transfer;
+    server->peer_id = peer_id;
+    server->job.data = server;
+    return server;
 }
 
-void service_close(struct service *service)
+void part_server_close(struct part_server *server)
 {
-    if (!service)
+    if (!server)
         return;
-    service->closed = true;
-    if (service->batch.count > 0)
+    server->closed = true;
+    if (server->batch.count > 0)
         return;
-    deque_free(&service->wants, free_want);
-    deque_free(&service->batch, NULL);
-    free(service);
+    deque_free(&server->wants, free_want);
+    deque_free(&server->batch, NULL);
+    free(server);
 }

@@ -1,4 +1,4 @@
-#include "store/seal.h"
+#include "store/file_stamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,45 +15,45 @@ static bool same_time(struct timespec one, struct timespec other)
     return one.tv_sec == other.tv_sec && one.tv_nsec == other.tv_nsec;
 }
 
-struct seal seal_of(const struct stat *status)
+struct file_stamp file_stamp_of(const struct stat *status)
 {
-    return (struct seal){status->st_dev,   status->st_ino,  status->st_size,
-                         status->st_nlink, status->st_mtim, status->st_ctim};
+    return (struct file_stamp){status->st_dev,   status->st_ino,  status->st_size,
+                               status->st_nlink, status->st_mtim, status->st_ctim};
 }
 
-bool seal_equal(const struct seal *one, const struct seal *other)
+bool file_stamp_equal(const struct file_stamp *one, const struct file_stamp *other)
 {
     return one->device == other->device && one->inode == other->inode && one->size == other->size &&
            one->link_count == other->link_count && same_time(one->modified, other->modified) &&
            same_time(one->changed, other->changed);
 }
 
-bool seal_read(struct seal *seal, const char *path)
+bool file_stamp_read(struct file_stamp *stamp, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
         return false;
-    *seal = seal_of(&status);
+    *stamp = file_stamp_of(&status);
     if (!S_ISREG(status.st_mode))
         errno = EINVAL;
     return S_ISREG(status.st_mode);
 }
 
-bool seal_make(struct seal *seal, const char *path)
+bool file_stamp_make(struct file_stamp *stamp, const char *path)
 {
     const struct timespec dates[] = {{.tv_nsec = UTIME_NOW}, {.tv_sec = time(NULL) - BACKDATE_S}};
     utimensat(AT_FDCWD, path, dates, 0);
-    return seal_read(seal, path);
+    return file_stamp_read(stamp, path);
 }
 
-bool seal_holds(const struct seal *seal, const char *path)
+bool file_stamp_holds(const struct file_stamp *stamp, const char *path)
 {
-    struct seal now;
-    return seal_read(&now, path) && seal_equal(&now, seal);
+    struct file_stamp now;
+    return file_stamp_read(&now, path) && file_stamp_equal(&now, stamp);
 }
 
 /* In memory, a write through a mapping changes no date if the page was read first. */
-bool seal_is_exact(int fd)
+bool file_stamp_is_exact(int fd)
 {
     struct statfs system;
     struct stat status;
@@ -68,7 +68,7 @@ static bool touch(int fd, struct stat *status)
 }
 
 /* It asks the file system, whose clock may be a server's. */
-bool seal_await_tick(int fd)
+bool file_stamp_await_tick(int fd)
 {
     struct stat first, now;
     if (!touch(fd, &first))

@@ -1,4 +1,4 @@
-#include "ssh/child.h"
+#include "ssh/ssh_child.h"
 
 #include "host/process.h"
 #include "ssh/prompt.h"
@@ -61,7 +61,7 @@ static void close_all(const int *fds, int count)
         close(fds[i]);
 }
 
-static bool fork_ssh(struct child *child, const struct login *login, const int ends[STREAMS])
+static bool fork_ssh(struct ssh_child *child, const struct login *login, const int ends[STREAMS])
 {
     struct words argv = {0};
     write_command(login, &argv);
@@ -73,7 +73,7 @@ static bool fork_ssh(struct child *child, const struct login *login, const int e
     return child->pid > 0;
 }
 
-bool child_start(struct child *child, const struct login *login, struct error *error)
+bool ssh_child_start(struct ssh_child *child, const struct login *login, struct error *error)
 {
     int ends[STREAMS];
     int made = 0;
@@ -89,7 +89,7 @@ bool child_start(struct child *child, const struct login *login, struct error *e
     return started;
 }
 
-int child_reap(const struct child *child, uint64_t deadline_ms)
+int ssh_child_reap(const struct ssh_child *child, uint64_t deadline_ms)
 {
     if (!process_await(child->pid, deadline_ms))
         kill(child->pid, SIGKILL);

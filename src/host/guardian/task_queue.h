@@ -1,0 +1,13 @@
+/* Takes a task from its START order to a thread that runs it. The node sends short tasks ahead,
+ * and they wait here for a lane (a free slot), so that one follows another without a round trip
+ * to the node. The guardian's threads call these with its lock held. */
+#pragma once
+
+#include "host/guardian/guardian_process.h"
+
+/* Takes ownership of a START order. */
+void task_queue_add(struct guardian_process *guardian, Wire__Order *order);
+/* Takes ownership of a KILL or WITHDRAW order. A task that has not started is reported at once. */
+void task_queue_kill(struct guardian_process *guardian, Wire__Order *order);
+/* Starts the queued tasks for which there are lanes now. */
+void task_queue_admit(struct guardian_process *guardian);
