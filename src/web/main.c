@@ -10,16 +10,13 @@
 
 enum { MAX_CONNECTIONS = 64, IDLE_S = 30 };
 
-static const char usage[] =
-    "Usage: muster web [--port PORT]\n"
-    "\n"
-    "Serves a live page of the pool to this machine's browsers, and prints its address, until\n"
-    "Ctrl-C. The address holds a token, and whoever has that can see and steer every job.\n"
-    "\n"
-    "  --port PORT   on 127.0.0.1; by default any that is free\n"
-    "\n"
-    "Example, for a browser on another machine:\n"
-    "  ssh -tL 8400:127.0.0.1:8400 hub muster web --port 8400\n";
+static const struct flags_help help = {
+    .synopsis = "muster web [--port PORT]",
+    .description =
+        "Serves a live page of the pool to this machine's browsers, and prints its address, until "
+        "Ctrl-C. The address holds a token, and whoever has that can see and steer every job.",
+    .epilogue = "Example, for a browser on another machine:\n"
+                "  ssh -tL 8400:127.0.0.1:8400 hub muster web --port 8400"};
 
 /* -1 on failure. Port 0 becomes the one that was free. */
 static int listen_on_loopback(uint64_t *port, struct error *error)
@@ -69,8 +66,12 @@ static int serve(struct site *site, uint64_t port)
 int main(int argc, char **argv)
 {
     const char *port_text = "0";
-    struct flags flags = {"web", usage,
-                          .list = (const struct flag[]){{"--port", .value = &port_text}, {0}}};
+    struct flags flags = {
+        "web", .help = &help,
+        .list = (const struct flag[]){
+            {"--port", "PORT", "on 127.0.0.1; by default any that is free", .value = &port_text},
+            {0},
+        }};
     if (!flags_parse(&flags, (size_t)argc - 1, argv + 1))
         return flags.status;
     struct error error;

@@ -19,17 +19,13 @@
 
 enum { REFRESH_MS = 1000, PAGE_ITEMS = 10, UNBOUNDED_COLUMNS = 4096 };
 
-static const char usage[] =
-    "Usage: muster top [JOB] [--once] [--json]\n"
-    "\n"
-    "Shows the pool live: its jobs and why they wait, its nodes, its throughput, and one job's\n"
-    "failures and disputed votes. Tab changes the pane, and the arrows choose a job or a node.\n"
-    "p pauses or resumes, c cancels, r retries, d drains or undrains, and q quits.\n"
-    "\n"
-    "  --once   print it all once, as happens anyway without a terminal\n"
-    "  --json   print it once, as JSON\n"
-    "\n"
-    "Example: muster top 12\n";
+static const struct flags_help help = {
+    .synopsis = "muster top [JOB] [--once] [--json]",
+    .description =
+        "Shows the pool live: its jobs and why they wait, its nodes, its throughput, and one job's "
+        "failures and disputed votes. Tab changes the pane, and the arrows choose a job or a node. "
+        "p pauses or resumes, c cancels, r retries, d drains or undrains, and q quits.",
+    .epilogue = "Example: muster top 12"};
 
 struct top {
     struct view_source view_source;
@@ -265,8 +261,13 @@ int command_top(size_t count, char *const *argv)
 {
     bool once = false, json = false;
     struct flags flags = {
-        "top", usage, .max_operands = 1,
-        .list = (const struct flag[]){{"--once", .given = &once}, {"--json", .given = &json}, {0}}};
+        "top", .help = &help, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--once", NULL, "print it all once, as happens anyway without a terminal",
+             .given = &once},
+            {"--json", NULL, "print it once, as JSON", .given = &json},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     struct top top = {0};
