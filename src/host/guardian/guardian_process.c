@@ -4,8 +4,8 @@
 #include "host/clock.h"
 #include "host/guardian/function_process.h"
 #include "host/guardian/guardian.h"
+#include "host/guardian/lane_queue.h"
 #include "host/guardian/task_lease.h"
-#include "host/guardian/task_queue.h"
 #include "host/guardian/task_reap.h"
 #include "host/guardian/task_signal.h"
 #include "host/idle/priority.h"
@@ -110,11 +110,11 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
 {
     switch (order->kind) {
     case WIRE__ORDER__KIND__START:
-        task_queue_add(guardian, order);
+        lane_queue_add(guardian, order);
         return;
     case WIRE__ORDER__KIND__KILL:
     case WIRE__ORDER__KIND__WITHDRAW:
-        task_queue_kill(guardian, order);
+        lane_queue_kill(guardian, order);
         return;
     case WIRE__ORDER__KIND__DISMISS:
         dismiss(guardian, order->call->job);
@@ -177,7 +177,7 @@ static void *listen_for_orders(void *argument)
             pthread_mutex_lock(&guardian->lock);
             carry_out(guardian, order);
             if (frame == bytes + size)
-                task_queue_admit(guardian);
+                lane_queue_admit(guardian);
             guardian_process_unlock(guardian);
         }
     }

@@ -1,7 +1,7 @@
 /* The guardian process: the state that its threads share, and their way to report to the node.
  * Only the files of this folder use it; the node talks to the guardian through guardian.h.
  *
- * One thread reads orders (guardian_process.c) and queues tasks (task_queue.h). Each running
+ * One thread reads orders (guardian_process.c) and queues tasks (lane_queue.h). Each running
  * task has a thread that starts and watches it (task_attempt.h). The main thread kills, pauses
  * and reaps (task_reap.h), and another notes signals from outside (task_signal.h). */
 #pragma once

@@ -4,8 +4,8 @@
  * whichever call started last goes on as any attempt does. So nothing waits behind a long call,
  * and a crash or a kill affects only one. */
 #include "host/clock.h"
+#include "host/guardian/lane_queue.h"
 #include "host/guardian/task_attempt.h"
-#include "host/guardian/task_queue.h"
 #include "wire/proto.h"
 
 #include <poll.h>
@@ -88,7 +88,7 @@ static void requeue_unstarted(struct burst *burst, struct task_attempt *attempt)
     }
     if (burst->started > 1)
         hand_over(burst, attempt);
-    task_queue_admit(guardian);
+    lane_queue_admit(guardian);
     guardian_process_unlock(guardian);
 }
 

@@ -6,8 +6,8 @@
 #include "host/guardian/guardian_process.h"
 
 /* Takes ownership of a START order. */
-void task_queue_add(struct guardian_process *guardian, Wire__Order *order);
+void lane_queue_add(struct guardian_process *guardian, Wire__Order *order);
 /* Takes ownership of a KILL or WITHDRAW order. A task that has not started is reported at once. */
-void task_queue_kill(struct guardian_process *guardian, Wire__Order *order);
+void lane_queue_kill(struct guardian_process *guardian, Wire__Order *order);
 /* Starts the queued tasks for which there are lanes now. */
-void task_queue_admit(struct guardian_process *guardian);
+void lane_queue_admit(struct guardian_process *guardian);

@@ -1,4 +1,4 @@
-#include "host/guardian/task_queue.h"
+#include "host/guardian/lane_queue.h"
 
 #include "base/alloc.h"
 #include "host/guardian/task_attempt.h"
@@ -88,13 +88,13 @@ static void hand_to_task_thread(struct guardian_process *guardian, struct guardi
     pthread_cond_signal(&guardian->work_for_task_threads);
 }
 
-void task_queue_admit(struct guardian_process *guardian)
+void lane_queue_admit(struct guardian_process *guardian)
 {
     for (struct guardian_task *task; (task = take_queued(guardian));)
         hand_to_task_thread(guardian, task);
 }
 
-void task_queue_add(struct guardian_process *guardian, Wire__Order *order)
+void lane_queue_add(struct guardian_process *guardian, Wire__Order *order)
 {
     struct guardian_task *task = alloc_zeroed(1, sizeof *task);
     task->order = order;
@@ -108,7 +108,7 @@ void task_queue_add(struct guardian_process *guardian, Wire__Order *order)
     }
 }
 
-void task_queue_kill(struct guardian_process *guardian, Wire__Order *order)
+void lane_queue_kill(struct guardian_process *guardian, Wire__Order *order)
 {
     struct guardian_task *task = map_get(&guardian->active, order->id);
     if (task && !task->kill && order->kind == WIRE__ORDER__KIND__KILL) {
