@@ -31,7 +31,7 @@ typedef void shm_rings_reader(void *context, uint32_t from, const void *bytes, s
 void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
                     shm_rings_reader *reader, void *context);
 
-/* Copies from a member's own memory, and then the word at word_at. False, with errno, if it cannot.
- */
+/* Copies from a member's own memory, and then the word at word_at. False, with errno, if it
+ * cannot. */
 bool shm_rings_peek(const struct shm_rings *shm_rings, uint32_t member, uint64_t at, void *bytes,
                     size_t size, uint64_t word_at, uint64_t *word);

@@ -13,8 +13,8 @@ enum { SUPERVISED_CHILD_STOPPED = -1 };
 /* Forks, before any thread, and returns in the child, which is the supervised child. The stand-in
  * passes signals on, and ends as the supervised child does. */
 bool supervised_child_split(struct error *error);
-/* Gives the status that a shell would, or SUPERVISED_CHILD_STOPPED once no process of it is left.
- */
+/* Gives the status that a shell would, or SUPERVISED_CHILD_STOPPED once no process of it is
+ * left. */
 int supervised_child_run(char *const *argv, char *const *environment);
 /* Has the kernel continue the supervised child at this time on clock_boot_ms(), should it then be
  * stopped, so that it can stop the command. Each call replaces the last. */

@@ -4,6 +4,7 @@
 #include "store/pull.h"
 #include "store/relay_cache.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { DEFAULT_TICK_MS = 1000, DEFAULT_STALL_TICKS = 120, HELPER_STALL_TICKS = 15 };
@@ -17,6 +18,7 @@ void blob_transfer_queue(struct blob_transfer *blob_transfer, uv_work_t *job, uv
 
 void blob_transfer_unref(struct blob_transfer *blob_transfer)
 {
+    assert(blob_transfer->ref_count > 0);
     if (--blob_transfer->ref_count > 0)
         return;
     map_free(&blob_transfer->pulls_by_hash, NULL);

@@ -118,8 +118,8 @@ static enum partial_blob_result finish(struct partial_blob *partial, struct erro
 enum partial_blob_result partial_blob_append(struct partial_blob *partial,
                                              const struct deque *parts, struct error *error)
 {
-    /* The digest has only seen what arrived. So after another's change the file is hashed afresh.
-     */
+    /* The digest has only seen what arrived. So after another's change the file is hashed
+     * afresh. */
     if (partial->offset && !file_stamp_holds(&partial->stamp, partial->path)) {
         const uint64_t offset = partial->offset;
         blob_digest_finish(partial->digest, &(struct blob){0});

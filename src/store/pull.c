@@ -3,6 +3,7 @@
 #include "store/partial_blob.h"
 #include "store/relay_cache.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -55,6 +56,8 @@ static void account(struct pull *pull, bool leaving)
     struct peer *peer = pull->peer;
     if (!peer)
         return;
+    assert(pull->written <= pull->received && pull->received <= pull->asked &&
+           pull->asked <= pull->key.blob.size);
     const uint64_t open_bytes = leaving ? 0 : pull->asked - pull->written;
     const uint64_t charge =
         open_bytes ? MAX(open_bytes, (uint64_t)BLOB_TRANSFER_MIN_CHARGE_BYTES) : 0;

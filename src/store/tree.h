@@ -34,8 +34,8 @@ enum tree_target {
  *     /a/./b/c       b/c          what follows the first "/./"
  *     /a/b           _root_/a/b
  *     ../a           _up_/a
- *     ., a/./        .
- */
+ *     ., a/./
+ * . */
 NEVER_NULL char *tree_staged_name(const char *name);
 
 /* Appends the file or the whole directory that name means in base, under its staged name.

@@ -52,8 +52,8 @@ static void add_queued_calls(struct burst *burst, struct task_attempt *attempt,
     pthread_mutex_unlock(&guardian->lock);
 }
 
-/* The attempt swaps orders with the last call to start, since only that one may still be running.
- */
+/* The attempt swaps orders with the last call to start, since only that one may still be
+ * running. */
 static void hand_over(struct burst *burst, struct task_attempt *attempt)
 {
     struct guardian_task *own = attempt->task, *last = burst->tasks[burst->started - 1];

@@ -119,8 +119,8 @@ static bool was_interrupted(const struct guardian_process *guardian, const Wire_
                                  : task_signal_is_recent(guardian, start_us);
 }
 
-/* A task may end before the daemon has got round to us, but the daemon does not sleep in between.
- */
+/* A task may end before the daemon has got round to us, but the daemon does not sleep in
+ * between. */
 static void await_step_daemon(struct guardian_process *guardian)
 {
     pthread_mutex_unlock(&guardian->lock);

@@ -27,10 +27,9 @@ enum { LAYOUT_VERSION = 3, BLAME_MAX_BYTES = 700 };
 
 struct build_cache *build_cache_new(const Wire__Program *program)
 {
-    struct build_cache *build_cache = alloc_zeroed(1, sizeof *build_cache);
-    *build_cache =
-        (struct build_cache){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
-    return build_cache;
+    struct build_cache *cache = alloc_zeroed(1, sizeof *cache);
+    *cache = (struct build_cache){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
+    return cache;
 }
 
 static bool check(const Wire__Program *program, struct error *error)
@@ -46,10 +45,10 @@ static bool check(const Wire__Program *program, struct error *error)
 }
 
 /* All but the output's name, which depends on these words. */
-static bool choose_command(struct build_cache *build_cache, struct error *error)
+static bool choose_command(struct build_cache *cache, struct error *error)
 {
-    const Wire__Program *program = build_cache->program;
-    struct words *command = &build_cache->command;
+    const Wire__Program *program = cache->program;
+    struct words *command = &cache->command;
     if (program->kind == WIRE__PROGRAM__KIND__EXECUTABLE)
         return true;
     if (!toolchain_find(program->kind, command))
@@ -63,9 +62,9 @@ static bool choose_command(struct build_cache *build_cache, struct error *error)
     return true;
 }
 
-static struct blob_name key_of(const struct build_cache *build_cache)
+static struct blob_name key_of(const struct build_cache *cache)
 {
-    const Wire__Program *program = build_cache->program;
+    const Wire__Program *program = cache->program;
     struct utsname system;
     uname(&system);
     struct buffer text = {0};
@@ -74,11 +73,11 @@ static struct blob_name key_of(const struct build_cache *build_cache)
         buffer_add(&text, program->files[i]->name, strlen(program->files[i]->name) + 1);
         buffer_add(&text, program->files[i]->blob->hash.data, STORE_HASH_BYTES);
     }
-    for (size_t i = 0; i < build_cache->command.count; i++)
-        buffer_add(&text, build_cache->command.items[i], strlen(build_cache->command.items[i]) + 1);
+    for (size_t i = 0; i < cache->command.count; i++)
+        buffer_add(&text, cache->command.items[i], strlen(cache->command.items[i]) + 1);
     if (program->offers)
         embedded_runtime_add_text(&text);
-    build_inputs_describe(&build_cache->command, &text);
+    build_inputs_describe(&cache->command, &text);
     const struct blob key = blob_of_bytes(text.data, text.size);
     buffer_free(&text);
     return blob_name(&key);
@@ -89,36 +88,34 @@ static char *open_cache(const char *home)
     char *host = machine_name();
     char *path = alloc_format("%s/programs/%s", home, host);
     const bool usable = file_make_directories(path, 0700) && access(path, W_OK) == 0;
-    char *cache = usable ? realpath(path, NULL) : NULL;
+    char *programs_dir = usable ? realpath(path, NULL) : NULL;
     free(path);
     free(host);
-    return cache;
+    return programs_dir;
 }
 
-static bool locate(struct build_cache *build_cache, const char *spare, struct error *error)
+static bool locate(struct build_cache *cache, const char *spare, struct error *error)
 {
     char *home = home_directory();
-    char *cache = home ? open_cache(home) : NULL;
+    char *programs_dir = home ? open_cache(home) : NULL;
     free(home);
-    if (!cache && !(cache = open_cache(spare)))
+    if (!programs_dir && !(programs_dir = open_cache(spare)))
         return fail_errno(error, "cannot make a cache of programs in %s", spare);
-    build_cache->entry = alloc_format("%s/%s", cache, key_of(build_cache).text);
-    build_cache->build = alloc_format("%s/build", build_cache->entry);
-    build_cache->digest = alloc_format("%s/sha256", build_cache->entry);
-    char *code =
-        alloc_format("%s/code/%s", build_cache->build, build_cache->program->files[0]->name);
-    build_cache->build_directory = file_parent(code);
-    if (build_cache->command.count) {
-        if (build_cache->program->offers)
-            embedded_runtime_add_words(build_cache->build, &build_cache->command);
-        build_inputs_add_words(build_cache->build,
-                               build_cache->program->kind != WIRE__PROGRAM__KIND__LLVM_IR,
-                               &build_cache->command);
-        words_add(&build_cache->command, "-o");
-        words_adopt(&build_cache->command, alloc_format("%s/program", build_cache->build));
+    cache->entry = alloc_format("%s/%s", programs_dir, key_of(cache).text);
+    cache->build = alloc_format("%s/build", cache->entry);
+    cache->digest = alloc_format("%s/sha256", cache->entry);
+    char *code = alloc_format("%s/code/%s", cache->build, cache->program->files[0]->name);
+    cache->build_directory = file_parent(code);
+    if (cache->command.count) {
+        if (cache->program->offers)
+            embedded_runtime_add_words(cache->build, &cache->command);
+        build_inputs_add_words(cache->build, cache->program->kind != WIRE__PROGRAM__KIND__LLVM_IR,
+                               &cache->command);
+        words_add(&cache->command, "-o");
+        words_adopt(&cache->command, alloc_format("%s/program", cache->build));
     }
     free(code);
-    free(cache);
+    free(programs_dir);
     return true;
 }
 
@@ -170,18 +167,18 @@ static void remove_entry(const char *entry)
     file_close(&lock);
 }
 
-static void prune(const struct build_cache *build_cache)
+static void prune(const struct build_cache *cache)
 {
-    char *cache = file_parent(build_cache->entry);
+    char *programs_dir = file_parent(cache->entry);
     struct words entries = {0};
-    list_hashed(cache, &entries);
-    remove_builds(build_cache->entry);
+    list_hashed(programs_dir, &entries);
+    remove_builds(cache->entry);
     if (entries.count > BUILD_CACHE_MAX_ENTRIES)
         qsort(entries.items, entries.count, sizeof *entries.items, compare_use);
     for (size_t i = BUILD_CACHE_MAX_ENTRIES; i < entries.count; i++)
         remove_entry(entries.items[i]);
     words_free(&entries);
-    free(cache);
+    free(programs_dir);
 }
 
 /* The key was made from the hash, so other bytes must never be built under it. */
@@ -205,18 +202,18 @@ static bool copy_checked(const char *from, const char *to, const struct blob *ex
            (blob_equal(&found, expected) || fail(error, "%s has changed during the run", from));
 }
 
-static bool lay_out(const struct build_cache *build_cache, struct store *store, struct error *error)
+static bool lay_out(const struct build_cache *cache, struct store *store, struct error *error)
 {
-    const Wire__Program *program = build_cache->program;
-    file_remove_tree(build_cache->build);
-    bool copied = !program->offers || embedded_runtime_write(build_cache->build, error);
+    const Wire__Program *program = cache->program;
+    file_remove_tree(cache->build);
+    bool copied = !program->offers || embedded_runtime_write(cache->build, error);
     for (size_t i = 0; copied && i < program->n_files; i++) {
         struct blob blob;
         blob_from_wire(&blob, program->files[i]->blob);
         char *from = store ? store_path(store, &blob) : alloc_string(program->origins[i]);
-        char *to = build_cache->command.count
-                       ? alloc_format("%s/code/%s", build_cache->build, program->files[i]->name)
-                       : alloc_format("%s/program", build_cache->build);
+        char *to = cache->command.count
+                       ? alloc_format("%s/code/%s", cache->build, program->files[i]->name)
+                       : alloc_format("%s/program", cache->build);
         copied = from ? copy_checked(from, to, &blob, error)
                       : fail(error, "%s is missing from the store", program->typed);
         free(from);
@@ -227,115 +224,110 @@ static bool lay_out(const struct build_cache *build_cache, struct store *store, 
 
 static bool hash_program(const char *path, struct blob *blob)
 {
-    int fd = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    const bool read = fd >= 0 && blob_of_file(fd, blob);
-    file_close(&fd);
-    return read;
+    return access(path, X_OK) == 0 && blob_of_path(path, blob);
 }
 
 /* Returns the directory of the last build if that is sound and current, or NULL. */
-static char *find_build(const struct build_cache *build_cache)
+static char *find_build(const struct build_cache *cache)
 {
     struct buffer hash = {0};
-    const bool named = file_read_all(build_cache->digest, sizeof(struct blob_name), &hash);
-    char *path = alloc_format("%s/%s/bin/%s", build_cache->entry, buffer_text(&hash),
-                              build_cache->program->name);
+    const bool named = file_read_all(cache->digest, sizeof(struct blob_name), &hash);
+    char *path =
+        alloc_format("%s/%s/bin/%s", cache->entry, buffer_text(&hash), cache->program->name);
     struct blob found;
-    const bool sound = named && build_inputs_are_unchanged(build_cache->entry) &&
+    const bool sound = named && build_inputs_are_unchanged(cache->entry) &&
                        hash_program(path, &found) &&
                        strcmp(buffer_text(&hash), blob_name(&found).text) == 0;
     buffer_free(&hash);
     free(path);
-    return sound ? alloc_format("%s/%s", build_cache->entry, blob_name(&found).text) : NULL;
+    return sound ? alloc_format("%s/%s", cache->entry, blob_name(&found).text) : NULL;
 }
 
 /* Those that use a damaged program would hold off its rebuilding for as long as their jobs last, so
  * the lock is replaced, by the one process that manages to remove the digest. */
-static void condemn(const struct build_cache *build_cache)
+static void invalidate(const struct build_cache *cache)
 {
-    char *lock = alloc_format("%s/lock", build_cache->entry);
-    if (unlink(build_cache->digest) == 0)
+    char *lock = alloc_format("%s/lock", cache->entry);
+    if (unlink(cache->digest) == 0)
         unlink(lock);
     free(lock);
 }
 
 /* The path goes into commands at any depth of quoting, and into PATH. */
-static bool find_bin(struct build_cache *build_cache)
+static bool find_bin(struct build_cache *cache)
 {
-    char *build = find_build(build_cache);
+    char *build = find_build(cache);
     if (!build)
         return false;
     char *bin = alloc_format("%s/bin", build);
-    file_close(&build_cache->bin_lock);
-    build_cache->bin_lock = file_open_lock(build);
-    const bool built = build_cache->bin_lock >= 0 && take_lock(build_cache->bin_lock, LOCK_SH);
+    file_close(&cache->bin_lock);
+    cache->bin_lock = file_open_lock(build);
+    const bool built = cache->bin_lock >= 0 && take_lock(cache->bin_lock, LOCK_SH);
     free(build);
     if (built && quote_is_plain(bin) && !strchr(bin, ':'))
-        build_cache->bin = alloc_string(bin);
-    else if (built && (build_cache->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
-        build_cache->bin = alloc_format("/proc/%d/fd/%d", getpid(), build_cache->bin_fd);
+        cache->bin = alloc_string(bin);
+    else if (built && (cache->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
+        cache->bin = alloc_format("/proc/%d/fd/%d", getpid(), cache->bin_fd);
     if (built)
-        utimensat(AT_FDCWD, build_cache->entry, NULL, 0);
+        utimensat(AT_FDCWD, cache->entry, NULL, 0);
     free(bin);
-    return build_cache->bin;
+    return cache->bin;
 }
 
-enum build_cache_state build_cache_claim(struct build_cache *build_cache, struct store *store,
+enum build_cache_state build_cache_claim(struct build_cache *cache, struct store *store,
                                          const char *spare, struct error *error)
 {
-    if (!build_cache->entry &&
-        !(check(build_cache->program, error) && choose_command(build_cache, error) &&
-          locate(build_cache, spare, error)))
+    if (!cache->entry && !(check(cache->program, error) && choose_command(cache, error) &&
+                           locate(cache, spare, error)))
         return BUILD_CACHE_FAILED;
-    if (!file_make_directories(build_cache->entry, 0700) ||
-        (build_cache->lock = file_open_lock(build_cache->entry)) < 0) {
-        error_format_errno(error, "cannot make %s", build_cache->entry);
+    if (!file_make_directories(cache->entry, 0700) ||
+        (cache->lock = file_open_lock(cache->entry)) < 0) {
+        error_format_errno(error, "cannot make %s", cache->entry);
         return errno == ENOENT ? BUILD_CACHE_BUSY : BUILD_CACHE_FAILED;
     }
-    if (take_lock(build_cache->lock, LOCK_SH)) {
-        if (find_bin(build_cache))
+    if (take_lock(cache->lock, LOCK_SH)) {
+        if (find_bin(cache))
             return BUILD_CACHE_READY;
-        condemn(build_cache);
+        invalidate(cache);
     }
-    const bool mine = take_lock(build_cache->lock, LOCK_EX);
+    const bool mine = take_lock(cache->lock, LOCK_EX);
     if (!mine) {
-        close(build_cache->lock);
-        build_cache->lock = -1;
+        close(cache->lock);
+        cache->lock = -1;
         return BUILD_CACHE_BUSY;
     }
-    if (find_bin(build_cache)) {
-        flock(build_cache->lock, LOCK_SH);
+    if (find_bin(cache)) {
+        flock(cache->lock, LOCK_SH);
         return BUILD_CACHE_READY;
     }
-    build_cache->building = true;
-    prune(build_cache);
-    if (!lay_out(build_cache, store, error))
+    cache->building = true;
+    prune(cache);
+    if (!lay_out(cache, store, error))
         return BUILD_CACHE_FAILED;
-    if (build_cache->command.count)
+    if (cache->command.count)
         return BUILD_CACHE_COMPILE;
-    return build_cache_publish(build_cache, error) ? BUILD_CACHE_READY : BUILD_CACHE_FAILED;
+    return build_cache_publish(cache, error) ? BUILD_CACHE_READY : BUILD_CACHE_FAILED;
 }
 
-bool build_cache_publish(struct build_cache *build_cache, struct error *error)
+bool build_cache_publish(struct build_cache *cache, struct error *error)
 {
-    char *draft = alloc_format("%s/program", build_cache->build);
+    char *draft = alloc_format("%s/program", cache->build);
     struct blob blob = {0};
     const bool hashed = hash_program(draft, &blob);
-    char *path = alloc_format("%s/%s/bin/%s", build_cache->entry, blob_name(&blob).text,
-                              build_cache->program->name);
+    char *path =
+        alloc_format("%s/%s/bin/%s", cache->entry, blob_name(&blob).text, cache->program->name);
     char *bin = file_parent(path);
     const bool published =
         (hashed && file_make_directories(bin, 0700) && rename(draft, path) == 0 &&
-         build_inputs_record(build_cache->build, build_cache->entry) &&
-         file_create(build_cache->digest, O_TRUNC, 0600, blob_name(&blob).text,
-                     2 * sizeof blob.hash) &&
-         find_bin(build_cache)) ||
-        fail_errno(error, "cannot make an executable of %s in %s", build_cache->program->typed,
-                   build_cache->entry);
+         build_inputs_record(cache->build, cache->entry) &&
+         file_create(cache->digest, O_TRUNC, 0600, blob_name(&blob).text, 2 * sizeof blob.hash) &&
+         find_bin(cache)) ||
+        fail_errno(error, "cannot make an executable of %s in %s", cache->program->typed,
+                   cache->entry);
     if (published) {
-        file_remove_tree(build_cache->build);
-        flock(build_cache->lock, LOCK_SH);
-        build_cache->building = false;
+        file_remove_tree(cache->build);
+        flock(cache->lock, LOCK_SH);
+        cache->building = false;
     }
     free(bin);
     free(path);
@@ -349,7 +341,7 @@ static bool tells_error(const char *line)
                               strstr(line, "cannot find") || strstr(line, "Error: "));
 }
 
-void build_cache_blame(const struct build_cache *build_cache, char *output, struct error *error)
+void build_cache_explain(const struct build_cache *cache, char *output, struct error *error)
 {
     struct buffer text = {0};
     const char *first = *output ? output : "the compiler failed silently";
@@ -368,26 +360,25 @@ void build_cache_blame(const struct build_cache *build_cache, char *output, stru
         text_add_printable(&text, first, BLAME_MAX_BYTES);
     if (omitted)
         buffer_format(&text, " | and %zu more", omitted);
-    error_format(error, "cannot compile %s: %s", build_cache->program->typed, text.data);
+    error_format(error, "cannot compile %s: %s", cache->program->typed, text.data);
     buffer_free(&text);
 }
 
 void build_cache_free(void *pointer)
 {
-    struct build_cache *build_cache = pointer;
-    file_close(&build_cache->bin_lock);
-    if (build_cache->building)
-        file_remove_tree(remove_builds(build_cache->entry) ? build_cache->entry
-                                                           : build_cache->build);
-    if (build_cache->lock >= 0)
-        close(build_cache->lock);
-    if (build_cache->bin_fd >= 0)
-        close(build_cache->bin_fd);
-    words_free(&build_cache->command);
-    free(build_cache->entry);
-    free(build_cache->digest);
-    free(build_cache->build);
-    free(build_cache->build_directory);
-    free(build_cache->bin);
-    free(build_cache);
+    struct build_cache *cache = pointer;
+    file_close(&cache->bin_lock);
+    if (cache->building)
+        file_remove_tree(remove_builds(cache->entry) ? cache->entry : cache->build);
+    if (cache->lock >= 0)
+        close(cache->lock);
+    if (cache->bin_fd >= 0)
+        close(cache->bin_fd);
+    words_free(&cache->command);
+    free(cache->entry);
+    free(cache->digest);
+    free(cache->build);
+    free(cache->build_directory);
+    free(cache->bin);
+    free(cache);
 }

@@ -1,4 +1,5 @@
-/* This host's cache of programs, which all its Muster processes share. An entry is named by the
+/* This host's cache of --source programs, which job_build.h uses and all of the host's Muster
+ * processes share. One process builds an entry while the others wait. An entry is named by the
  * code, the compiler and the architecture:
  *
  *     programs/HOST/KEY/lock       shared by those who use it, exclusive while it is built
@@ -43,10 +44,10 @@ enum build_cache_state {
 NEVER_NULL struct build_cache *build_cache_new(const Wire__Program *program);
 /* The code is pinned in the store or, with no store, at its origins. spare is a directory for the
  * cache if the home cannot hold it. */
-enum build_cache_state build_cache_claim(struct build_cache *build_cache, struct store *store,
+enum build_cache_state build_cache_claim(struct build_cache *cache, struct store *store,
                                          const char *spare, struct error *error);
-bool build_cache_publish(struct build_cache *build_cache, struct error *error);
-/* Words the compiler's output as one line, which has its errors and is alike on every node. */
-void build_cache_blame(const struct build_cache *build_cache, char *output, struct error *error);
-/* Takes a struct build_cache. An unfinished entry is removed. */
+bool build_cache_publish(struct build_cache *cache, struct error *error);
+/* Puts the compiler's errors in one line, which is alike on every node. */
+void build_cache_explain(const struct build_cache *cache, char *output, struct error *error);
+/* Takes a struct cache. An unfinished entry is removed. */
 void build_cache_free(void *pointer);

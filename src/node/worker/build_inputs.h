@@ -1,6 +1,6 @@
-/* The files of this node that go into a program compiled by --source: headers that did not travel
- * with it, objects that its flags name, and static libraries. A cached program is used only
- * while they keep their size and time. Every call blocks. */
+/* Tracks the files of this node that go into a program compiled by --source: headers that did
+ * not travel with it, objects that its flags name, and static libraries. build_cache.h uses a
+ * cached program only while they keep their size and time. Every call blocks. */
 #pragma once
 
 #include "base/buffer.h"

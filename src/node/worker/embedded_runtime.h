@@ -1,5 +1,6 @@
-/* <muster/function.h> and its code, carried so that --source can offer functions on a node that has
- * no libmuster. */
+/* Carries <muster/function.h> and its code inside the program, so that a --source program can
+ * offer functions on a node that has no libmuster. The cache of programs writes it out beside
+ * the source. */
 #pragma once
 
 #include "base/buffer.h"

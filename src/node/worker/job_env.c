@@ -20,20 +20,20 @@
 
 enum { ENVIRONMENT_MAX_BYTES = 8 << 20 };
 
-bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool away, struct error *error)
+bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool remote, struct error *error)
 {
-    *job_env = (struct job_env){.spec = proto_copy(spec), .away = away, .environment_fd = -1};
+    *job_env = (struct job_env){.spec = proto_copy(spec), .remote = remote, .environment_fd = -1};
     settings_fit(job_env->spec->settings);
-    if (away)
+    if (remote)
         path_remap_command(job_env->spec);
     return job_templates_compile(&job_env->job_templates, job_env->spec, error);
 }
 
-static bool link_into(const char *directory, const char *name, const char *room,
+static bool link_into(const char *directory, const char *name, const char *private_dir,
                       struct error *error)
 {
     char *target = alloc_format("%s/%s", directory, name);
-    char *path = alloc_format("%s/%s", room, name);
+    char *path = alloc_format("%s/%s", private_dir, name);
     const bool linked =
         symlink(target, path) == 0 || errno == EEXIST || fail_errno(error, "cannot make %s", path);
     free(path);
@@ -42,24 +42,25 @@ static bool link_into(const char *directory, const char *name, const char *room,
 }
 
 /* For scripts, whose ./NAME is not rewritten. */
-static bool link_programs(const struct job_env *job_env, const char *room, struct error *error)
+static bool link_programs(const struct job_env *job_env, const char *private_dir,
+                          struct error *error)
 {
     bool linked = true;
-    for (size_t i = 0; linked && i < job_env->forges.count; i++) {
-        const struct build_cache *build_cache = deque_at(&job_env->forges, i);
-        linked = link_into(build_cache->bin, build_cache->program->name, room, error);
+    for (size_t i = 0; linked && i < job_env->builds.count; i++) {
+        const struct build_cache *build_cache = deque_at(&job_env->builds, i);
+        linked = link_into(build_cache->bin, build_cache->program->name, private_dir, error);
     }
     return linked;
 }
 
-bool job_env_link_made(const struct job_env *job_env, const char *room, struct error *error)
+bool job_env_link_made(const struct job_env *job_env, const char *private_dir, struct error *error)
 {
     if (job_env->made_links.count && access(job_env->base, F_OK) != 0)
         return fail_errno(error, "what --setup made has gone, so submit the job again: %s",
                           job_env->base);
     bool linked = true;
     for (size_t i = 0; linked && i < job_env->made_links.count; i++)
-        linked = link_into(job_env->base, job_env->made_links.items[i], room, error);
+        linked = link_into(job_env->base, job_env->made_links.items[i], private_dir, error);
     return linked;
 }
 
@@ -84,21 +85,23 @@ static bool restore_made_files(const struct job_env *job_env, struct store *stor
     return true;
 }
 
-char *job_env_make_room(const struct job_env *job_env, struct store *store, struct error *error)
+char *job_env_make_directory(const struct job_env *job_env, struct store *store,
+                             struct error *error)
 {
     const Wire__Job *spec = job_env->spec;
     const struct tree *made = &job_env->made_files;
-    char *room = store_scratch_pattern(store);
-    const bool exists = mkdtemp(room) || fail_errno(error, "cannot make %s", room);
+    char *private_dir = store_scratch_pattern(store);
+    const bool exists = mkdtemp(private_dir) || fail_errno(error, "cannot make %s", private_dir);
     if (exists && restore_made_files(job_env, store, error) &&
-        tree_unpack(store, spec->basefiles, spec->n_basefiles, room, TREE_PRIVATE, error) &&
-        (!made->count || tree_unpack(store, made->files, made->count, room, TREE_PRIVATE, error)) &&
-        link_programs(job_env, room, error))
-        return room;
+        tree_unpack(store, spec->basefiles, spec->n_basefiles, private_dir, TREE_PRIVATE, error) &&
+        (!made->count ||
+         tree_unpack(store, made->files, made->count, private_dir, TREE_PRIVATE, error)) &&
+        link_programs(job_env, private_dir, error))
+        return private_dir;
     const int code = errno;
     if (exists)
-        store_reclaim(store, room);
-    free(room);
+        store_reclaim(store, private_dir);
+    free(private_dir);
     errno = code;
     return NULL;
 }
@@ -123,9 +126,9 @@ static void add_variable(const struct job_env *job_env, const char *variable, st
     if (text_begins(variable, path)) {
         buffer_add_text(text, path);
         variable += strlen(path);
-        for (size_t i = 0; i < job_env->forges.count; i++)
+        for (size_t i = 0; i < job_env->builds.count; i++)
             buffer_format(text,
-                          "%s:", ((const struct build_cache *)deque_at(&job_env->forges, i))->bin);
+                          "%s:", ((const struct build_cache *)deque_at(&job_env->builds, i))->bin);
     }
     buffer_add(text, variable, strlen(variable) + 1);
 }
@@ -172,11 +175,11 @@ static bool choose_directory(struct job_env *job_env, struct error *error)
 
 static bool name_programs(struct job_env *job_env, struct error *error)
 {
-    if (!job_env->forges.count)
+    if (!job_env->builds.count)
         return true;
     job_templates_free(&job_env->job_templates);
-    for (size_t i = 0; i < job_env->forges.count; i++) {
-        const struct build_cache *built = deque_at(&job_env->forges, i);
+    for (size_t i = 0; i < job_env->builds.count; i++) {
+        const struct build_cache *built = deque_at(&job_env->builds, i);
         path_remap_program(job_env->spec, built->program, built->bin);
     }
     return job_templates_compile(&job_env->job_templates, job_env->spec, error);
@@ -192,20 +195,20 @@ static bool open_environment(struct job_env *job_env, struct error *error)
     return true;
 }
 
-bool job_env_furnish(struct job_env *job_env, struct store *store, struct error *error)
+bool job_env_populate(struct job_env *job_env, struct store *store, struct error *error)
 {
     const Wire__Job *spec = job_env->spec;
-    if ((job_env->away && !open_environment(job_env, error)) || !name_programs(job_env, error) ||
+    if ((job_env->remote && !open_environment(job_env, error)) || !name_programs(job_env, error) ||
         !write_environment(job_env, error))
         return false;
-    if (!job_env->away)
+    if (!job_env->remote)
         return true;
     job_env->shell_missing = access(spec->syntax->shell, X_OK) != 0;
     if (!choose_directory(job_env, error))
         return false;
     if (job_env->directory || !spec->setup[0])
         return true;
-    job_env->base = job_env_make_room(job_env, store, error);
+    job_env->base = job_env_make_directory(job_env, store, error);
     return job_env->base;
 }
 
@@ -249,7 +252,7 @@ static bool list_base(struct job_env *job_env, struct store *store, struct error
     return listed;
 }
 
-bool job_env_settle(struct job_env *job_env, struct store *store, struct error *error)
+bool job_env_finish(struct job_env *job_env, struct store *store, struct error *error)
 {
     const char *shell = job_env->spec->syntax->shell;
     if (!job_env->environment_path) {
@@ -270,9 +273,9 @@ bool job_env_settle(struct job_env *job_env, struct store *store, struct error *
     return !job_env->base || list_base(job_env, store, error);
 }
 
-void job_env_vacate(struct job_env *job_env, struct store *store)
+void job_env_remove_files(struct job_env *job_env, struct store *store)
 {
-    if (job_env->environment_path && !job_env->away)
+    if (job_env->environment_path && !job_env->remote)
         unlink(job_env->environment_path);
     if (job_env->base && !store)
         file_remove_tree(job_env->base);
@@ -288,7 +291,7 @@ void job_env_free(struct job_env *job_env)
 {
     job_templates_free(&job_env->job_templates);
     shortcut_free(job_env->shortcut);
-    deque_free(&job_env->forges, build_cache_free);
+    deque_free(&job_env->builds, build_cache_free);
     proto_free(job_env->spec);
     free(job_env->environment_path);
     free(job_env->directory);

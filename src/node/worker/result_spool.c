@@ -30,23 +30,23 @@ struct result_spool *result_spool_open(uv_loop_t *loop, const char *path, result
         "CREATE TABLE IF NOT EXISTS kept (lease INTEGER PRIMARY KEY, result BLOB);"
         /* A table of its own, since the first version wrote none. */
         "CREATE TABLE IF NOT EXISTS digest (lease INTEGER PRIMARY KEY, sha256 BLOB)";
-    struct result_spool *result_spool = alloc_zeroed(1, sizeof *result_spool);
-    if (!local_db_open(&result_spool->sql, path, script, error)) {
-        result_spool_free(result_spool);
+    struct result_spool *spool = alloc_zeroed(1, sizeof *spool);
+    if (!local_db_open(&spool->sql, path, script, error)) {
+        result_spool_free(spool);
         return NULL;
     }
-    uv_timer_init(loop, &result_spool->timer);
-    result_spool->timer.data = result_spool;
-    result_spool->warn = warn;
-    result_spool->context = context;
-    return result_spool;
+    uv_timer_init(loop, &spool->timer);
+    spool->timer.data = spool;
+    spool->warn = warn;
+    spool->context = context;
+    return spool;
 }
 
-static void complain(struct result_spool *result_spool, const char *what, const char *why)
+static void complain(struct result_spool *spool, const char *what, const char *why)
 {
     struct error warning;
     error_format(&warning, "%s: %s", what, why);
-    result_spool->warn(result_spool->context, warning.text);
+    spool->warn(spool->context, warning.text);
 }
 
 /* NULL if the row is damaged. */
@@ -61,23 +61,23 @@ static Wire__Result *read_result(sqlite3_stmt *row)
     return sound ? proto_unpack(&wire__result__descriptor, bytes, size) : NULL;
 }
 
-void result_spool_replay(struct result_spool *result_spool,
+void result_spool_replay(struct result_spool *spool,
                          bool (*visit)(void *context, const Wire__Result *result), void *context)
 {
-    struct sql *sql = &result_spool->sql;
+    struct sql *sql = &spool->sql;
     sqlite3_stmt *rows = sql_query(
         sql, "SELECT lease, result, sha256 FROM kept LEFT JOIN digest USING (lease)", NULL);
     bool lost = false;
     while (sql_row(sql, rows)) {
         Wire__Result *result = read_result(rows);
         if (!result || !visit(context, result)) {
-            result_spool_drop(result_spool, sql_column(rows, 0));
+            result_spool_drop(spool, sql_column(rows, 0));
             lost = true;
         }
         proto_free(result);
     }
     if (lost || sql->failed)
-        complain(result_spool, "some unsent results are damaged, so their tasks will run again",
+        complain(spool, "some unsent results are damaged, so their tasks will run again",
                  sql->failed ? sql->error.text : sql->name);
     sql->failed = false;
 }
@@ -94,96 +94,95 @@ static void write_result(struct sql *sql, const Wire__Result *result)
     buffer_free(&bytes);
 }
 
-static void write_old(struct result_spool *result_spool)
+static void write_old(struct result_spool *spool)
 {
-    struct sql *sql = &result_spool->sql;
-    if (result_spool->unwritten.count == 0 && result_spool->dropped.size == 0) {
-        result_spool->failing = false;
+    struct sql *sql = &spool->sql;
+    if (spool->unwritten.count == 0 && spool->dropped.size == 0) {
+        spool->failing = false;
         return;
     }
     sql_run(sql, "BEGIN", NULL);
-    const uint64_t *leases = (const uint64_t *)(const void *)result_spool->dropped.data;
-    for (size_t i = 0; i < result_spool->dropped.size / sizeof *leases; i++) {
+    const uint64_t *leases = (const uint64_t *)(const void *)spool->dropped.data;
+    for (size_t i = 0; i < spool->dropped.size / sizeof *leases; i++) {
         sql_run(sql, "DELETE FROM kept WHERE lease = ?", SQL_WITH(SQL_INT(leases[i])));
         sql_run(sql, "DELETE FROM digest WHERE lease = ?", SQL_WITH(SQL_INT(leases[i])));
     }
     size_t cursor = 0;
     for (const Wire__Result *result;
-         !sql->failed && (result = map_next(&result_spool->unwritten, &cursor));)
+         !sql->failed && (result = map_next(&spool->unwritten, &cursor));)
         write_result(sql, result);
     sql_run(sql, "COMMIT", NULL);
-    if (sql->failed && !result_spool->failing)
-        complain(result_spool, "unsent results are only in memory until they can be saved",
+    if (sql->failed && !spool->failing)
+        complain(spool, "unsent results are only in memory until they can be saved",
                  sql->error.text);
-    result_spool->failing = sql->failed;
-    sql->failed = false;
-    if (result_spool->failing) {
-        sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
+    spool->failing = sql->failed;
+    if (spool->failing) {
+        sql_recover(sql);
         return;
     }
-    buffer_free(&result_spool->dropped);
-    map_free(&result_spool->unwritten, proto_free);
+    buffer_free(&spool->dropped);
+    map_free(&spool->unwritten, proto_free);
 }
 
-static void age(struct result_spool *result_spool)
+static void age(struct result_spool *spool)
 {
-    write_old(result_spool);
+    write_old(spool);
     size_t cursor = 0;
-    for (Wire__Result *result; (result = map_next(&result_spool->young, &cursor));)
-        map_put(&result_spool->unwritten, result->lease, result);
-    map_free(&result_spool->young, NULL);
+    for (Wire__Result *result; (result = map_next(&spool->young, &cursor));)
+        map_put(&spool->unwritten, result->lease, result);
+    map_free(&spool->young, NULL);
 }
 
-void result_spool_flush(struct result_spool *result_spool)
+void result_spool_flush(struct result_spool *spool)
 {
-    age(result_spool);
-    write_old(result_spool);
+    age(spool);
+    write_old(spool);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    struct result_spool *result_spool = timer->data;
-    age(result_spool);
-    if (result_spool->unwritten.count || result_spool->failing)
-        uv_timer_start(timer, on_timer, result_spool->failing ? RETRY_MS : FLUSH_MS, 0);
+    struct result_spool *spool = timer->data;
+    age(spool);
+    if (spool->unwritten.count || spool->failing)
+        uv_timer_start(timer, on_timer, spool->failing ? RETRY_MS : FLUSH_MS, 0);
 }
 
-static Wire__Result *take_unwritten(struct result_spool *result_spool, uint64_t lease)
+static Wire__Result *take_unwritten(struct result_spool *spool, uint64_t lease)
 {
-    Wire__Result *result = map_take(&result_spool->young, lease);
-    return result ? result : map_take(&result_spool->unwritten, lease);
+    Wire__Result *result = map_take(&spool->young, lease);
+    return result ? result : map_take(&spool->unwritten, lease);
 }
 
-static void flush_soon(struct result_spool *result_spool)
+static void flush_soon(struct result_spool *spool)
 {
-    if (!uv_is_active((uv_handle_t *)&result_spool->timer))
-        uv_timer_start(&result_spool->timer, on_timer, FLUSH_MS, 0);
+    if (!uv_is_active((uv_handle_t *)&spool->timer))
+        uv_timer_start(&spool->timer, on_timer, FLUSH_MS, 0);
 }
 
-void result_spool_keep(struct result_spool *result_spool, const Wire__Result *result)
+void result_spool_keep(struct result_spool *spool, const Wire__Result *result)
 {
-    proto_free(take_unwritten(result_spool, result->lease));
-    map_put(&result_spool->young, result->lease, proto_copy(result));
-    flush_soon(result_spool);
+    proto_free(take_unwritten(spool, result->lease));
+    map_put(&spool->young, result->lease, proto_copy(result));
+    flush_soon(spool);
 }
 
-void result_spool_drop(struct result_spool *result_spool, uint64_t lease)
+void result_spool_drop(struct result_spool *spool, uint64_t lease)
 {
-    Wire__Result *unwritten = take_unwritten(result_spool, lease);
+    Wire__Result *unwritten = take_unwritten(spool, lease);
     if (!unwritten) {
-        buffer_add(&result_spool->dropped, &lease, sizeof lease);
-        flush_soon(result_spool);
+        buffer_add(&spool->dropped, &lease, sizeof lease);
+        flush_soon(spool);
     }
     proto_free(unwritten);
 }
 
-void result_spool_free(struct result_spool *result_spool)
+void result_spool_free(struct result_spool *spool)
 {
-    if (!result_spool)
+    if (!spool)
         return;
-    sql_close(&result_spool->sql);
-    map_free(&result_spool->young, proto_free);
-    map_free(&result_spool->unwritten, proto_free);
-    buffer_free(&result_spool->dropped);
-    free(result_spool);
+    sql_close(&spool->sql);
+    map_free(&spool->young, proto_free);
+    map_free(&spool->unwritten, proto_free);
+    buffer_free(&spool->dropped);
+    free(spool);
 }

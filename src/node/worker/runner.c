@@ -1,7 +1,10 @@
-/* The runner's line to the guardian, and its answers to the core. */
-#include "node/worker/runner_state.h"
+#include "node/worker/runner.h"
 
 #include "host/machine.h"
+#include "node/worker/runner_ask.h"
+#include "node/worker/runner_job.h"
+#include "node/worker/running_task.h"
+#include "node/worker/task_lock.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -9,8 +12,8 @@
 
 enum {
     /* With this many tasks queued, reports are read in bursts, well within PREFETCH_HORIZON_US. */
-    NAP_MIN_QUEUED = 4,
-    NAP_MS = 8,
+    DELAY_MIN_QUEUED = 4,
+    READ_DELAY_MS = 8,
     BURST_REPORTS = 64,
 };
 
@@ -45,22 +48,21 @@ void runner_answer(struct runner *runner, struct event event, Wire__Result *resu
     deque_push_back(&runner->answers, answer);
 }
 
-bool runner_send(struct running_task *running_task, struct spawn_request *spawn_request,
-                 struct error *error)
+bool runner_send(struct running_task *running, struct spawn_request *request, struct error *error)
 {
-    struct runner *runner = running_task->job->runner;
-    spawn_request->wire.id = ++runner->orders;
-    spawn_request->wire.slot = running_task->start.slot;
+    struct runner *runner = running->job->runner;
+    request->wire.id = ++runner->orders;
+    request->wire.slot = running->start.slot;
     /* On the user's own machine, what a task puts in the background lives on, as from a shell. */
-    if (!runner->parts.beside_client && !running_task->job->mark)
-        running_task->job->mark = spawn_request->wire.id;
-    spawn_request->wire.job_mark = running_task->job->mark;
-    if (!guardian_order(runner->parts.guardian, &spawn_request->wire))
+    if (!runner->parts.beside_client && !running->job->mark)
+        running->job->mark = request->wire.id;
+    request->wire.job_mark = running->job->mark;
+    if (!guardian_order(runner->parts.guardian, &request->wire))
         return fail(error, "the command and its paths pass the limit of %d bytes",
                     GUARDIAN_MESSAGE_MAX_BYTES);
-    running_task->phase = RUNNING_TASK_ORDERED;
-    running_task->spawn_request = spawn_request->wire.id;
-    running_task->command = buffer_take(&spawn_request->command);
+    running->phase = RUNNING_TASK_ORDERED;
+    running->order_id = request->wire.id;
+    running->command = buffer_take(&request->command);
     runner->ordered++;
     return true;
 }
@@ -71,11 +73,11 @@ static void forget(struct runner *runner, uint64_t id)
     const struct runner_job *job = map_get(&runner->jobs, id);
     Wire__Call call = WIRE__CALL__INIT;
     call.job = id;
-    Wire__Order spawn_request = WIRE__ORDER__INIT;
-    spawn_request.kind = WIRE__ORDER__KIND__DISMISS;
-    spawn_request.call = &call;
-    spawn_request.id = spawn_request.job_mark = job->mark;
-    guardian_order(runner->parts.guardian, &spawn_request);
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__DISMISS;
+    order.call = &call;
+    order.id = order.job_mark = job->mark;
+    guardian_order(runner->parts.guardian, &order);
     runner_job_forget(runner, id);
 }
 
@@ -90,12 +92,12 @@ void runner_act(struct runner *runner, const struct effect *effect)
     if (effect->kind == EFFECT_PREPARE)
         runner_job_prepare(runner, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_START)
-        runner_task_start(runner, &effect->start);
+        running_task_start(runner, &effect->start);
     else if (effect->kind == EFFECT_KILL)
-        runner_task_kill(map_get(&runner->running_tasks, effect->slot), WIRE__ORDER__KIND__KILL);
+        running_task_kill(map_get(&runner->running_tasks, effect->slot), WIRE__ORDER__KIND__KILL);
     else if (effect->kind == EFFECT_WITHDRAW)
-        runner_task_kill(map_get(&runner->running_tasks, effect->slot),
-                         WIRE__ORDER__KIND__WITHDRAW);
+        running_task_kill(map_get(&runner->running_tasks, effect->slot),
+                          WIRE__ORDER__KIND__WITHDRAW);
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
     else if (effect->kind == EFFECT_ASK)
@@ -111,7 +113,7 @@ void runner_act(struct runner *runner, const struct effect *effect)
                       NULL, NULL);
 }
 
-static void on_nap_over(uv_timer_t *nap);
+static void on_read_timer(uv_timer_t *read_timer);
 
 static void read_reports(struct runner *runner)
 {
@@ -131,27 +133,27 @@ static void read_reports(struct runner *runner)
             runner_ask_report(runner, report);
             continue;
         }
-        struct running_task *running_task = map_get(&runner->running_tasks, report->slot);
-        has_calls = has_calls || running_task->job->job_env.spec->function;
-        runner_task_report(running_task, report);
+        struct running_task *running = map_get(&runner->running_tasks, report->slot);
+        has_calls = has_calls || running->job->job_env.spec->function;
+        running_task_report(running, report);
     }
     deque_free(&reports, NULL);
     if (has_calls && !runner->stopped) /* their events said that more would follow */
         runner->hooks.event(runner->hooks.node, &(struct event){.kind = EVENT_TIMER});
     runner->reading = false;
-    /* Calls are reported in bursts already, and would empty their queue during a nap. */
-    runner->napping = !runner->stopped && trickles && !has_calls &&
-                      runner->ordered >= (size_t)runner->slots + NAP_MIN_QUEUED;
-    if (runner->napping)
-        uv_timer_start(&runner->nap, on_nap_over, NAP_MS, 0);
+    /* Calls are reported in bursts already, and would empty their queue during a delay. */
+    runner->delaying = !runner->stopped && trickles && !has_calls &&
+                       runner->ordered >= (size_t)runner->slots + DELAY_MIN_QUEUED;
+    if (runner->delaying)
+        uv_timer_start(&runner->read_timer, on_read_timer, READ_DELAY_MS, 0);
     runner_settle(runner);
     if (runner->dead)
         runner->hooks.failed(runner->hooks.context, "the guardian of the tasks has died");
 }
 
-static void on_nap_over(uv_timer_t *nap)
+static void on_read_timer(uv_timer_t *read_timer)
 {
-    read_reports(nap->data);
+    read_reports(read_timer->data);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -167,7 +169,7 @@ static void watch_guardian(struct runner *runner)
     if (runner->reading)
         return;
     const int writing = guardian_flush(runner->parts.guardian) ? 0 : UV_WRITABLE;
-    const int reading = runner->held || runner->napping ? 0 : UV_READABLE;
+    const int reading = runner->held || runner->delaying ? 0 : UV_READABLE;
     const int wanted = runner->dead || runner->stopped ? 0 : reading | writing;
     if (wanted != runner->polled)
         uv_poll_start(&runner->poll, wanted, on_poll);
@@ -192,8 +194,8 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
     runner->site =
         (struct spawn_request_site){parts->node_name, parts->gpus, guardian_spool(guardian)};
     uv_poll_init(loop, &runner->poll, guardian_descriptor(guardian));
-    uv_timer_init(loop, &runner->nap);
-    runner->poll.data = runner->nap.data = runner;
+    uv_timer_init(loop, &runner->read_timer);
+    runner->poll.data = runner->read_timer.data = runner;
     watch_guardian(runner);
     return runner;
 }
@@ -201,8 +203,8 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
 void runner_stop(struct runner *runner)
 {
     runner->stopped = true;
-    uv_timer_stop(&runner->nap);
-    runner_lock_drop_all(runner);
+    uv_timer_stop(&runner->read_timer);
+    task_lock_drop_all(runner);
     watch_guardian(runner);
 }
 
@@ -214,10 +216,9 @@ void runner_hold(struct runner *runner, bool held)
 
 void runner_pause(struct runner *runner, bool paused)
 {
-    Wire__Order spawn_request = WIRE__ORDER__INIT;
-    spawn_request.kind =
-        paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
-    guardian_order(runner->parts.guardian, &spawn_request);
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = paused || runner->yielding ? WIRE__ORDER__KIND__PAUSE : WIRE__ORDER__KIND__RESUME;
+    guardian_order(runner->parts.guardian, &order);
     guardian_flush(runner->parts.guardian);
     watch_guardian(runner);
 }
@@ -239,15 +240,14 @@ void runner_list(const struct runner *runner, struct buffer *text)
     for (uint32_t listed = 0; listed < runner->slots; listed++) {
         const struct running_task *oldest = NULL;
         size_t cursor = 0;
-        for (const struct running_task *running_task;
-             (running_task = map_next(&runner->running_tasks, &cursor));)
-            if (running_task->spawn_request > after &&
-                (!oldest || running_task->spawn_request < oldest->spawn_request))
-                oldest = running_task;
+        for (const struct running_task *running;
+             (running = map_next(&runner->running_tasks, &cursor));)
+            if (running->order_id > after && (!oldest || running->order_id < oldest->order_id))
+                oldest = running;
         if (!oldest)
             return;
         buffer_format(text, "%s\n", oldest->command);
-        after = oldest->spawn_request;
+        after = oldest->order_id;
     }
 }
 
@@ -256,9 +256,9 @@ void runner_free(struct runner *runner)
     if (!runner)
         return;
     runner->stopped = true;
-    map_free(&runner->running_tasks, runner_task_free);
+    map_free(&runner->running_tasks, running_task_free);
     map_free(&runner->questions, free);
-    map_free(&runner->jobs, runner_job_let_go);
+    map_free(&runner->jobs, runner_job_unref);
     deque_free(&runner->answers, answer_free);
     free(runner);
 }

@@ -1,4 +1,10 @@
-/* Carries out the worker's effects through the guardian, and turns its reports into events. */
+/* The worker's driver. The node gives it the core's effects about tasks; it carries them out
+ * through the guardian, and turns the guardian's reports into events. All of it runs on the
+ * loop's thread, and leaves the disk to libuv's pool.
+ *
+ * Its parts are runner_job.h, which prepares a job, running_task.h, which sees an attempt
+ * through, task_fetch.h, which fetches an attempt's files, task_lock.h for --lock, job_build.h
+ * for --source, and runner_ask.h for `muster each`. */
 #pragma once
 
 #include "core/effect.h"

@@ -1,6 +1,4 @@
-/* From EFFECT_ASK to EVENT_ANSWERED: the command of `muster each`, which belongs to no job and
- * takes none of the node's slots. */
-#include "node/worker/runner_state.h"
+#include "node/worker/runner_ask.h"
 
 #include "host/guardian/capture.h"
 #include "wire/proto.h"
@@ -13,7 +11,7 @@
 
 struct question {
     uint64_t broadcast;
-    uint64_t spawn_request;
+    uint64_t order_id;
     uint32_t slot;
 };
 
@@ -25,22 +23,21 @@ static void answer(struct runner *runner, uint64_t broadcast, const Wire__Result
 
 void runner_ask(struct runner *runner, uint64_t broadcast, const char *command)
 {
-    Wire__Order spawn_request = WIRE__ORDER__INIT;
-    spawn_request.id = ++runner->orders;
-    for (spawn_request.slot = RUNNER_FIRST_QUESTION_SLOT;
-         map_get(&runner->questions, spawn_request.slot);)
-        spawn_request.slot++;
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.id = ++runner->orders;
+    for (order.slot = RUNNER_FIRST_QUESTION_SLOT; map_get(&runner->questions, order.slot);)
+        order.slot++;
     char *variable = alloc_format("MUSTER_NODE=%s", runner->site.node_name);
-    spawn_request.shell = proto_borrow("/bin/sh");
-    spawn_request.command = proto_borrow(command);
-    spawn_request.variables = &variable;
-    spawn_request.n_variables = 1;
-    spawn_request.adopt_orphans = true;
-    spawn_request.aside = true;
-    if (!runner->yielding && guardian_order(runner->parts.guardian, &spawn_request)) {
+    order.shell = proto_borrow("/bin/sh");
+    order.command = proto_borrow(command);
+    order.variables = &variable;
+    order.n_variables = 1;
+    order.adopt_orphans = true;
+    order.aside = true;
+    if (!runner->yielding && guardian_order(runner->parts.guardian, &order)) {
         struct question *question = alloc_zeroed(1, sizeof *question);
-        *question = (struct question){broadcast, spawn_request.id, spawn_request.slot};
-        map_put(&runner->questions, spawn_request.slot, question);
+        *question = (struct question){broadcast, order.id, order.slot};
+        map_put(&runner->questions, order.slot, question);
     } else {
         Wire__Result result = WIRE__RESULT__INIT;
         result.exit_code = RESULT_NOT_RUN;
@@ -56,12 +53,12 @@ void runner_unask(struct runner *runner, uint64_t broadcast)
 {
     size_t cursor = 0;
     for (const struct question *each; (each = map_next(&runner->questions, &cursor));) {
-        Wire__Order spawn_request = WIRE__ORDER__INIT;
-        spawn_request.kind = WIRE__ORDER__KIND__KILL;
-        spawn_request.id = each->spawn_request;
-        spawn_request.slot = each->slot;
+        Wire__Order order = WIRE__ORDER__INIT;
+        order.kind = WIRE__ORDER__KIND__KILL;
+        order.id = each->order_id;
+        order.slot = each->slot;
         if (each->broadcast == broadcast)
-            guardian_order(runner->parts.guardian, &spawn_request);
+            guardian_order(runner->parts.guardian, &order);
     }
 }
 

@@ -1,25 +1,26 @@
-/* From EFFECT_PREPARE to EVENT_PREPARED: files are fetched, programs are made, the job environment
- * is furnished, and --setup runs. */
-#include "node/worker/runner_state.h"
+#include "node/worker/runner_job.h"
 
 #include "base/text.h"
 #include "host/guardian/capture.h"
+#include "node/worker/job_build.h"
+#include "node/worker/running_task.h"
 #include "wire/blobs.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { SHOWN_COMPLAINT_BYTES = 200 };
 
-static void vacate(uv_work_t *work)
+static void remove_files(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job_env_vacate(&job->job_env, job->runner->parts.store);
+    job_env_remove_files(&job->job_env, job->runner->parts.store);
 }
 
-static void on_vacated(uv_work_t *work, int status)
+static void on_files_removed(uv_work_t *work, int status)
 {
     (void)status;
     struct runner_job *job = work->data;
@@ -27,20 +28,21 @@ static void on_vacated(uv_work_t *work, int status)
     free(job);
 }
 
-void runner_job_let_go(void *pointer)
+void runner_job_unref(void *pointer)
 {
     struct runner_job *job = pointer;
     const struct runner *runner = job->runner;
-    if (--job->holders > 0)
+    assert(job->ref_count > 0);
+    if (--job->ref_count > 0)
         return;
     if (job->fetch && !runner->stopped)
         blob_transfer_release(job->fetch);
-    if (job->job_env.away && !runner->stopped) {
-        uv_queue_work(runner->parts.loop, &job->work, vacate, on_vacated);
+    if (job->job_env.remote && !runner->stopped) {
+        uv_queue_work(runner->parts.loop, &job->work, remove_files, on_files_removed);
         return;
     }
-    job_env_vacate(&job->job_env, NULL);
-    on_vacated(&job->work, 0);
+    job_env_remove_files(&job->job_env, NULL);
+    on_files_removed(&job->work, 0);
 }
 
 bool runner_job_is_wanted(const struct runner_job *job)
@@ -54,56 +56,56 @@ void runner_job_answer(const struct runner_job *job, bool ready)
                   ready ? NULL : job->error.text);
 }
 
-bool runner_job_spawn_request(struct runner_job *job, struct spawn_request *spawn_request)
+bool runner_job_spawn(struct runner_job *job, struct spawn_request *request)
 {
     struct runner *runner = job->runner;
     uint32_t slot = RUNNER_FIRST_SETUP_SLOT;
     while (map_get(&runner->running_tasks, slot))
         slot++;
-    const bool sent = runner_send(runner_task_open(job, slot), spawn_request, &job->error);
+    const bool sent = runner_send(running_task_new(job, slot), request, &job->error);
     if (!sent)
-        runner_task_free(map_take(&runner->running_tasks, slot));
-    spawn_request_free(spawn_request);
+        running_task_free(map_take(&runner->running_tasks, slot));
+    spawn_request_free(request);
     return sent;
 }
 
 static void run_setup(struct runner_job *job)
 {
     if (!job->job_env.spec->setup[0]) {
-        runner_job_answer(job, job_env_settle(&job->job_env, NULL, &job->error));
+        runner_job_answer(job, job_env_finish(&job->job_env, NULL, &job->error));
         return;
     }
-    struct spawn_request spawn_request;
-    spawn_request_for_setup(&spawn_request, &job->runner->site, &job->job_env);
-    if (job->furnished)
-        spawn_request.wire.environment_path = job->job_env.environment_path;
-    if (!runner_job_spawn_request(job, &spawn_request))
+    struct spawn_request request;
+    spawn_request_for_setup(&request, &job->runner->site, &job->job_env);
+    if (job->env_ready)
+        request.wire.environment_path = job->job_env.environment_path;
+    if (!runner_job_spawn(job, &request))
         runner_job_answer(job, false);
 }
 
-static void furnish(uv_work_t *work)
+static void populate(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job->furnished = job_env_furnish(&job->job_env, job->runner->parts.store, &job->error);
+    job->env_ready = job_env_populate(&job->job_env, job->runner->parts.store, &job->error);
 }
 
-static void on_furnished(uv_work_t *work, int status)
+static void on_populated(uv_work_t *work, int status)
 {
     (void)status;
     struct runner_job *job = work->data;
     struct runner *runner = job->runner;
-    if (runner_job_is_wanted(job) && job->furnished)
+    if (runner_job_is_wanted(job) && job->env_ready)
         run_setup(job);
     else if (runner_job_is_wanted(job))
         runner_job_answer(job, false);
-    runner_job_let_go(job);
+    runner_job_unref(job);
     runner_settle(runner);
 }
 
-void runner_job_furnish(struct runner_job *job)
+void runner_job_populate(struct runner_job *job)
 {
-    job->holders++;
-    uv_queue_work(job->runner->parts.loop, &job->work, furnish, on_furnished);
+    job->ref_count++;
+    uv_queue_work(job->runner->parts.loop, &job->work, populate, on_populated);
 }
 
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
@@ -115,7 +117,7 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
         runner_settle(job->runner);
         return;
     }
-    runner_build_next(job);
+    job_build_next(job);
 }
 
 static void fetch_files(struct runner_job *job)
@@ -129,21 +131,21 @@ static void fetch_files(struct runner_job *job)
 void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
 {
     /* An answer that is still to be weighed must not touch the user's files. */
-    const bool away = !runner->parts.beside_client || quorum_of(spec) > 1;
+    const bool remote = !runner->parts.beside_client || quorum_of(spec) > 1;
     struct runner_job *job = alloc_zeroed(1, sizeof *job);
-    *job = (struct runner_job){.runner = runner, .id = id, .holders = 1, .work.data = job};
+    *job = (struct runner_job){.runner = runner, .id = id, .ref_count = 1, .work.data = job};
     map_put(&runner->jobs, id, job);
-    if (!job_env_open(&job->job_env, spec, away, &job->error)) {
+    if (!job_env_open(&job->job_env, spec, remote, &job->error)) {
         runner_job_answer(job, false);
         return;
     }
-    if (!away && (spec->setup[0] || spec->n_programs))
+    if (!remote && (spec->setup[0] || spec->n_programs))
         job->job_env.environment_path =
             alloc_format("%s/environment-%" PRIu64, runner->site.spool, ++runner->prepared);
-    if (away)
+    if (remote)
         fetch_files(job);
     else if (spec->n_programs)
-        runner_build_next(job);
+        job_build_next(job);
     else
         run_setup(job);
 }
@@ -161,11 +163,11 @@ static void repeat_setup_output(struct runner *runner, const Wire__Output *outpu
     free(text);
 }
 
-/* The user of a job from elsewhere does not see this node's log, so is told the last line. */
-static void blame_setup(struct runner_job *job, const Wire__Result *result)
+/* The user of a remote job does not see this node's log, so is told the last line. */
+static void explain_setup(struct runner_job *job, const Wire__Result *result)
 {
     struct buffer shown = {0};
-    if (job->job_env.away && result->err && result->err->data.len) {
+    if (job->job_env.remote && result->err && result->err->data.len) {
         char *text = alloc_bytes(result->err->data.data, result->err->data.len);
         size_t size = strlen(text);
         while (size && text[size - 1] == '\n')
@@ -179,27 +181,27 @@ static void blame_setup(struct runner_job *job, const Wire__Result *result)
     buffer_free(&shown);
 }
 
-static void settle(uv_work_t *work)
+static void finish(uv_work_t *work)
 {
     struct runner_job *job = work->data;
-    job->furnished = job_env_settle(&job->job_env, job->runner->parts.store, &job->error);
+    job->env_ready = job_env_finish(&job->job_env, job->runner->parts.store, &job->error);
 }
 
-static void on_settled(uv_work_t *work, int status)
+static void on_finished(uv_work_t *work, int status)
 {
     (void)status;
     struct runner_job *job = work->data;
     struct runner *runner = job->runner;
     if (runner_job_is_wanted(job))
-        runner_job_answer(job, job->furnished);
-    runner_job_let_go(job);
+        runner_job_answer(job, job->env_ready);
+    runner_job_unref(job);
     runner_settle(runner);
 }
 
 void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
 {
-    if (job->forged == BUILD_CACHE_COMPILE) {
-        runner_build_end_compiler(job, result);
+    if (job->build_state == BUILD_CACHE_COMPILE) {
+        job_build_end_compiler(job, result);
         return;
     }
     repeat_setup_output(job->runner, result->out);
@@ -208,14 +210,14 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
     if (!runner_job_is_wanted(job))
         return;
     if (!result->trouble[0] && !result_failed(result)) {
-        job->holders++;
-        uv_queue_work(job->runner->parts.loop, &job->work, settle, on_settled);
+        job->ref_count++;
+        uv_queue_work(job->runner->parts.loop, &job->work, finish, on_finished);
         return;
     }
     if (result->trouble[0])
         error_format(&job->error, "--setup failed: %s", result->trouble);
     else
-        blame_setup(job, result);
+        explain_setup(job, result);
     runner_job_answer(job, false);
 }
 
@@ -224,9 +226,8 @@ void runner_job_forget(struct runner *runner, uint64_t id)
 {
     struct runner_job *job = map_take(&runner->jobs, id);
     size_t cursor = 0;
-    for (struct running_task *running_task;
-         (running_task = map_next(&runner->running_tasks, &cursor));)
-        if (running_task->job == job && running_task->phase == RUNNING_TASK_ORDERED)
-            runner_task_kill(running_task, WIRE__ORDER__KIND__KILL);
-    runner_job_let_go(job);
+    for (struct running_task *running; (running = map_next(&runner->running_tasks, &cursor));)
+        if (running->job == job && running->phase == RUNNING_TASK_ORDERED)
+            running_task_kill(running, WIRE__ORDER__KIND__KILL);
+    runner_job_unref(job);
 }

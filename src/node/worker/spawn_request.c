@@ -19,166 +19,159 @@ enum {
     /* Output of a try that fails this quickly is dropped, as if it had been grouped. */
     RETRY_HOLD_MS = 200,
     /* A longer line leaves the node in parts, so that no link has to queue all of it. */
-    AWAY_LINE_MAX_BYTES = 1 << 20,
+    REMOTE_LINE_MAX_BYTES = 1 << 20,
 };
 
-static void begin(struct spawn_request *spawn_request, const struct spawn_request_site *site,
+static void begin(struct spawn_request *request, const struct spawn_request_site *site,
                   const struct job_env *job)
 {
     const Wire__Job *spec = job->spec;
     char *shell = spec->syntax->shell;
-    *spawn_request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
-    spawn_request->wire.shell =
-        job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
-    spawn_request->wire.nice = spec->nice;
-    spawn_request->wire.settings = spec->settings;
-    words_adopt(&spawn_request->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
-    const char *login = job->away ? site->node_name : ":";
+    *request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
+    request->wire.shell = job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
+    request->wire.nice = spec->nice;
+    request->wire.settings = spec->settings;
+    words_adopt(&request->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
+    const char *login = job->remote ? site->node_name : ":";
     const char *at = strrchr(login, '@');
-    words_adopt(&spawn_request->variables, alloc_format("PARALLEL_SSHLOGIN=%s", login));
-    words_adopt(&spawn_request->variables,
-                alloc_format("PARALLEL_SSHHOST=%s", at ? at + 1 : login));
+    words_adopt(&request->variables, alloc_format("PARALLEL_SSHLOGIN=%s", login));
+    words_adopt(&request->variables, alloc_format("PARALLEL_SSHHOST=%s", at ? at + 1 : login));
 }
 
-static void finish(struct spawn_request *spawn_request)
+static void finish(struct spawn_request *request)
 {
-    if (spawn_request->wire.directory[0] &&
-        (!spawn_request->wire.make_directory || spawn_request->wire.call))
-        words_adopt(&spawn_request->variables,
-                    alloc_format("PWD=%s", spawn_request->wire.directory));
-    spawn_request->wire.command =
-        buffer_text(spawn_request->wire.call ? &spawn_request->start : &spawn_request->command);
-    spawn_request->wire.argv = spawn_request->argv.items;
-    spawn_request->wire.n_argv = spawn_request->argv.count;
-    spawn_request->wire.variables = spawn_request->variables.items;
-    spawn_request->wire.n_variables = spawn_request->variables.count;
+    if (request->wire.directory[0] && (!request->wire.make_directory || request->wire.call))
+        words_adopt(&request->variables, alloc_format("PWD=%s", request->wire.directory));
+    request->wire.command = buffer_text(request->wire.call ? &request->start : &request->command);
+    request->wire.argv = request->argv.items;
+    request->wire.n_argv = request->argv.count;
+    request->wire.variables = request->variables.items;
+    request->wire.n_variables = request->variables.count;
 }
 
-static char *keep_path(struct spawn_request *spawn_request, char *path)
+static char *keep_path(struct spawn_request *request, char *path)
 {
-    words_adopt(&spawn_request->paths, path);
+    words_adopt(&request->paths, path);
     return path;
 }
 
 /* NULL if the name is empty. */
-static char *expand_path(struct spawn_request *spawn_request, const struct template *template,
+static char *expand_path(struct spawn_request *request, const struct template *template,
                          const char *base)
 {
     struct buffer name = {0};
-    template_expand(template, &spawn_request->values, &name);
+    template_expand(template, &request->values, &name);
     char *path = NULL;
     if (name.size)
-        path =
-            keep_path(spawn_request, name.data[0] == '/' ? alloc_string(name.data)
-                                                         : alloc_format("%s/%s", base, name.data));
+        path = keep_path(request, name.data[0] == '/' ? alloc_string(name.data)
+                                                      : alloc_format("%s/%s", base, name.data));
     buffer_free(&name);
     return path;
 }
 
 /* NULL if the task has no directory of its own making. */
-static char *expand_workdir(struct spawn_request *spawn_request,
-                            const struct spawn_request_site *site, const struct job_env *job,
-                            const Wire__Task *task)
+static char *expand_workdir(struct spawn_request *request, const struct spawn_request_site *site,
+                            const struct job_env *job, const Wire__Task *task)
 {
     const Wire__Job *spec = job->spec;
     if (strcmp(spec->workdir, "...") == 0)
-        return keep_path(spawn_request, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
-                                                     spec->token, task->id));
+        return keep_path(request, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
+                                               spec->token, task->id));
     if (!job->job_templates.workdir)
         return NULL;
-    return expand_path(spawn_request, job->job_templates.workdir,
-                       job->away ? job->directory : spec->directory);
+    return expand_path(request, job->job_templates.workdir,
+                       job->remote ? job->directory : spec->directory);
 }
 
-static bool place(struct spawn_request *spawn_request, const struct spawn_request_site *site,
+static bool place(struct spawn_request *request, const struct spawn_request_site *site,
                   const struct job_env *job, const struct task_files *task_files,
                   const Wire__Task *task, struct error *error)
 {
     const Wire__Job *spec = job->spec;
-    spawn_request->values.out = task_files->draft;
-    if (job->away && !job->directory) {
-        spawn_request->wire.directory = task_files->room;
-        spawn_request->values.args = args_of(&task_files->args);
+    request->values.out = task_files->draft;
+    if (job->remote && !job->directory) {
+        request->wire.directory = task_files->private_dir;
+        request->values.args = args_of(&task_files->args);
         return true;
     }
-    char *workdir = expand_workdir(spawn_request, site, job, task);
-    if (workdir || job->away)
-        spawn_request->wire.directory = workdir ? workdir : job->directory;
-    spawn_request->wire.make_directory = workdir != NULL;
-    if (job->away || !job->job_templates.output)
+    char *workdir = expand_workdir(request, site, job, task);
+    if (workdir || job->remote)
+        request->wire.directory = workdir ? workdir : job->directory;
+    request->wire.make_directory = workdir != NULL;
+    if (job->remote || !job->job_templates.output)
         return true;
     char *output =
-        expand_path(spawn_request, job->job_templates.output, workdir ? workdir : spec->directory);
+        expand_path(request, job->job_templates.output, workdir ? workdir : spec->directory);
     if (!output)
         return fail(error, "--output gives this task an empty name");
     /* The same on a resume, which so removes what a power cut left. */
     char owner[64];
     snprintf(owner, sizeof owner, "%" PRIx64 "-%" PRIu64 "+%" PRIu32, spec->token, task->seq,
              task->attempt);
-    spawn_request->wire.output_path = output;
-    spawn_request->values.out = spawn_request->wire.draft_path =
-        keep_path(spawn_request, atomic_file_name(output, owner));
+    request->wire.output_path = output;
+    request->values.out = request->wire.draft_path =
+        keep_path(request, atomic_file_name(output, owner));
     return true;
 }
 
-static void write_command(struct spawn_request *spawn_request,
-                          const struct spawn_request_site *site, const struct job_env *job,
-                          const Wire__Task *task)
+static void write_command(struct spawn_request *request, const struct spawn_request_site *site,
+                          const struct job_env *job, const Wire__Task *task)
 {
     const Wire__Syntax__Handover handover = job->spec->syntax->handover;
     /* Without --cat or --fifo, it is a name that the task may use for a scratch file. */
-    const char *path = keep_path(spawn_request, handover_path(job->spec, site->spool, task->id));
-    words_adopt(&spawn_request->variables, alloc_format(HANDOVER_VARIABLE "=%s", path));
+    const char *path = keep_path(request, handover_path(job->spec, site->spool, task->id));
+    words_adopt(&request->variables, alloc_format(HANDOVER_VARIABLE "=%s", path));
     if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
-        spawn_request->values.block_path = path;
-    template_expand(job->job_templates.command, &spawn_request->values, &spawn_request->command);
-    if (spawn_request->values.block_path) {
+        request->values.block_path = path;
+    template_expand(job->job_templates.command, &request->values, &request->command);
+    if (request->values.block_path) {
         private_directory_restore(site->spool); /* a failure shows when the block is written */
-        handover_wrap(handover, &spawn_request->command);
+        handover_wrap(handover, &request->command);
     }
-    prelude_wrap(job->spec->syntax, &spawn_request->command);
+    prelude_wrap(job->spec->syntax, &request->command);
 }
 
 /* The order's command is then only for people to read. */
-static bool write_call(struct spawn_request *spawn_request, const struct job_env *job,
+static bool write_call(struct spawn_request *request, const struct job_env *job,
                        const struct attempt_start *start, struct error *error)
 {
-    struct buffer *words = &spawn_request->call_words;
-    if (!template_expand_words(job->job_templates.command, &spawn_request->values, words))
+    struct buffer *words = &request->call_words;
+    if (!template_expand_words(job->job_templates.command, &request->values, words))
         return fail(error, "a --plus pattern takes too many steps on this value");
     const char *colon = strrchr(words->data, ':');
     if (!colon || colon == words->data)
         return fail(error, "the function is not given as PROGRAM:NAME");
     for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1) {
-        buffer_add_text(&spawn_request->command, at ? " " : "");
-        buffer_add_text(&spawn_request->command, words->data + at);
+        buffer_add_text(&request->command, at ? " " : "");
+        buffer_add_text(&request->command, words->data + at);
     }
-    words_adopt(&spawn_request->argv, alloc_bytes(words->data, (size_t)(colon - words->data)));
-    quote_word_in(quote_dialect_of(job->spec->syntax->shell), &spawn_request->start,
-                  spawn_request->argv.items[0]);
-    spawn_request->call = (Wire__Call)WIRE__CALL__INIT;
-    spawn_request->call.job = start->job;
-    spawn_request->call.gpus = start->gpus;
-    spawn_request->call.seq = start->task->seq;
-    spawn_request->call.attempt = start->task->attempt;
-    spawn_request->call.words = (ProtobufCBinaryData){words->size, (uint8_t *)words->data};
-    spawn_request->wire.call = &spawn_request->call;
+    words_adopt(&request->argv, alloc_bytes(words->data, (size_t)(colon - words->data)));
+    quote_word_in(quote_dialect_of(job->spec->syntax->shell), &request->start,
+                  request->argv.items[0]);
+    request->call = (Wire__Call)WIRE__CALL__INIT;
+    request->call.job = start->job;
+    request->call.gpus = start->gpus;
+    request->call.seq = start->task->seq;
+    request->call.attempt = start->task->attempt;
+    request->call.words = (ProtobufCBinaryData){words->size, (uint8_t *)words->data};
+    request->wire.call = &request->call;
     /* The process may be in another task's directory. */
-    if (job->job_templates.workdir && !spawn_request->wire.directory[0])
-        spawn_request->wire.directory = job->spec->directory;
+    if (job->job_templates.workdir && !request->wire.directory[0])
+        request->wire.directory = job->spec->directory;
     return true;
 }
 
-static void set_variables(struct spawn_request *spawn_request, const Wire__Job *spec,
+static void set_variables(struct spawn_request *request, const Wire__Job *spec,
                           const struct attempt_start *start)
 {
-    struct words *variables = &spawn_request->variables;
+    struct words *variables = &request->variables;
     if (!spec->function) {
         words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
         words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
         words_adopt(variables, alloc_format("PARALLEL_SEQ=%" PRIu64, start->task->seq));
     }
-    /* The leases of one start differ as its tasks' ids do, which gives that start a room. */
+    /* The leases of one start differ as its tasks' ids do, so this number is the same for the whole
+     * group, and new at each start. */
     if (spec->as_one)
         words_adopt(variables, alloc_format("MUSTER_GROUP=%" PRIu64 ",%" PRIu64 ",%" PRIu32 ",0",
                                             spec->token ^ (start->task->lease - start->task->id),
@@ -187,29 +180,29 @@ static void set_variables(struct spawn_request *spawn_request, const Wire__Job *
         words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
 }
 
-static void connect_streams(struct spawn_request *spawn_request, const struct job_env *job,
+static void connect_streams(struct spawn_request *request, const struct job_env *job,
                             const struct task_files *task_files, const Wire__Task *task)
 {
     const Wire__Job *spec = job->spec;
-    Wire__Order *wire = &spawn_request->wire;
+    Wire__Order *wire = &request->wire;
     const bool inherits = spec->capture == WIRE__JOB__CAPTURE__INHERIT;
-    wire->capture = inherits && job->away ? WIRE__JOB__CAPTURE__STREAM : spec->capture;
+    wire->capture = inherits && job->remote ? WIRE__JOB__CAPTURE__STREAM : spec->capture;
     if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
         wire->hold_ms = RETRY_HOLD_MS;
-    wire->max_line_bytes = job->away ? AWAY_LINE_MAX_BYTES : 0;
+    wire->max_line_bytes = job->remote ? REMOTE_LINE_MAX_BYTES : 0;
     wire->input = task->input;
     wire->n_input = task->n_input;
     if (task_files->input_path) {
-        spawn_request->input.path = task_files->input_path;
-        spawn_request->input.size = task->input_blob->size;
+        request->input.path = task_files->input_path;
+        request->input.size = task->input_blob->size;
     } else if (task->input_data.len) {
-        spawn_request->input.data = task->input_data;
-        spawn_request->input.size = task->input_data.len;
+        request->input.data = task->input_data;
+        request->input.size = task->input_data.len;
     } else {
         return;
     }
-    spawn_request->inputs[0] = &spawn_request->input;
-    wire->input = spawn_request->inputs;
+    request->inputs[0] = &request->input;
+    wire->input = request->inputs;
     wire->n_input = 1;
 }
 
@@ -223,64 +216,63 @@ struct template_values spawn_request_values(const struct job_env *job,
     return values;
 }
 
-bool spawn_request_for_task(struct spawn_request *spawn_request,
-                            const struct spawn_request_site *site, const struct job_env *job,
-                            const struct task_files *task_files, const struct attempt_start *start,
-                            struct error *error)
+bool spawn_request_for_task(struct spawn_request *request, const struct spawn_request_site *site,
+                            const struct job_env *job, const struct task_files *task_files,
+                            const struct attempt_start *start, struct error *error)
 {
     const Wire__Job *spec = job->spec;
     const Wire__Task *task = start->task;
-    begin(spawn_request, site, job);
-    spawn_request->values = spawn_request_values(job, start);
-    if (!place(spawn_request, site, job, task_files, task, error))
+    begin(request, site, job);
+    request->values = spawn_request_values(job, start);
+    if (!place(request, site, job, task_files, task, error))
         return false;
     if (!spec->function)
-        write_command(spawn_request, site, job, task);
-    else if (!write_call(spawn_request, job, start, error))
+        write_command(request, site, job, task);
+    else if (!write_call(request, job, start, error))
         return false;
-    if (spawn_request->command.size > SPAWN_REQUEST_COMMAND_MAX_BYTES)
+    if (request->command.size > SPAWN_REQUEST_COMMAND_MAX_BYTES)
         return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
-                    spawn_request->command.size, SPAWN_REQUEST_COMMAND_MAX_BYTES);
+                    request->command.size, SPAWN_REQUEST_COMMAND_MAX_BYTES);
     /* In another directory the shell has PWD to set. */
-    if (!spec->function && !spawn_request->wire.make_directory &&
-        spawn_request->command.size <= SHORTCUT_MAX_BYTES &&
-        !shortcut_split(job->shortcut, buffer_text(&spawn_request->command), &spawn_request->argv))
-        words_free(&spawn_request->argv);
-    set_variables(spawn_request, spec, start);
-    gpus_confine(site->gpus, start->gpus, &spawn_request->variables);
+    if (!spec->function && !request->wire.make_directory &&
+        request->command.size <= SHORTCUT_MAX_BYTES &&
+        !shortcut_split(job->shortcut, buffer_text(&request->command), &request->argv))
+        words_free(&request->argv);
+    set_variables(request, spec, start);
+    gpus_confine(site->gpus, start->gpus, &request->variables);
 
-    Wire__Order *wire = &spawn_request->wire;
-    connect_streams(spawn_request, job, task_files, task);
+    Wire__Order *wire = &request->wire;
+    connect_streams(request, job, task_files, task);
     wire->lanes = start->queued ? start->slots : 0;
     wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
     if (job->environment_path)
         wire->environment_path = job->environment_path;
-    finish(spawn_request);
+    finish(request);
     return true;
 }
 
-void spawn_request_for_setup(struct spawn_request *spawn_request,
-                             const struct spawn_request_site *site, const struct job_env *job)
+void spawn_request_for_setup(struct spawn_request *request, const struct spawn_request_site *site,
+                             const struct job_env *job)
 {
-    begin(spawn_request, site, job);
-    if (job->away) {
-        spawn_request->wire.directory = job->base ? job->base : job->directory;
-        spawn_request->wire.environment_path = job->environment_path;
+    begin(request, site, job);
+    if (job->remote) {
+        request->wire.directory = job->base ? job->base : job->directory;
+        request->wire.environment_path = job->environment_path;
     }
     const enum quote_dialect dialect = quote_dialect_of(job->spec->syntax->shell);
-    buffer_add_text(&spawn_request->command, "eval ");
-    quote_word_in(dialect, &spawn_request->command, job->spec->setup);
-    buffer_add_text(&spawn_request->command, " && /usr/bin/env -0 >");
-    quote_word_in(dialect, &spawn_request->command, job->environment_path);
-    finish(spawn_request);
+    buffer_add_text(&request->command, "eval ");
+    quote_word_in(dialect, &request->command, job->spec->setup);
+    buffer_add_text(&request->command, " && /usr/bin/env -0 >");
+    quote_word_in(dialect, &request->command, job->environment_path);
+    finish(request);
 }
 
-void spawn_request_free(struct spawn_request *spawn_request)
+void spawn_request_free(struct spawn_request *request)
 {
-    buffer_free(&spawn_request->command);
-    buffer_free(&spawn_request->call_words);
-    buffer_free(&spawn_request->start);
-    words_free(&spawn_request->argv);
-    words_free(&spawn_request->variables);
-    words_free(&spawn_request->paths);
+    buffer_free(&request->command);
+    buffer_free(&request->call_words);
+    buffer_free(&request->start);
+    words_free(&request->argv);
+    words_free(&request->variables);
+    words_free(&request->paths);
 }

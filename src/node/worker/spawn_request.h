@@ -1,4 +1,5 @@
-/* Words the guardian's order for one attempt: its command, environment and files. */
+/* Builds the guardian's START order for one attempt or for --setup: its command, environment,
+ * directory and input. The runner sends it. */
 #pragma once
 
 #include "core/effect.h"
@@ -29,15 +30,14 @@ struct spawn_request {
     Wire__Range *inputs[1];
 };
 
-/* Without {out}. start is an EFFECT_START. */
+/* Without {out}. */
 struct template_values spawn_request_values(const struct job_env *job,
                                             const struct attempt_start *start);
-/* start is an EFFECT_START. The order needs spawn_request_free() even after a failure. */
-bool spawn_request_for_task(struct spawn_request *spawn_request,
-                            const struct spawn_request_site *site, const struct job_env *job,
-                            const struct task_files *task_files, const struct attempt_start *start,
-                            struct error *error);
+/* The request needs spawn_request_free() even after a failure. */
+bool spawn_request_for_task(struct spawn_request *request, const struct spawn_request_site *site,
+                            const struct job_env *job, const struct task_files *task_files,
+                            const struct attempt_start *start, struct error *error);
 /* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
-void spawn_request_for_setup(struct spawn_request *spawn_request,
-                             const struct spawn_request_site *site, const struct job_env *job);
-void spawn_request_free(struct spawn_request *spawn_request);
+void spawn_request_for_setup(struct spawn_request *request, const struct spawn_request_site *site,
+                             const struct job_env *job);
+void spawn_request_free(struct spawn_request *request);

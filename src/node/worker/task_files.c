@@ -14,14 +14,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool needs_room(const struct job_env *job_env)
+static bool needs_directory(const struct job_env *job_env)
 {
-    return job_env->away && (!job_env->directory || job_env->job_templates.output);
+    return job_env->remote && (!job_env->directory || job_env->job_templates.output);
 }
 
 bool task_files_are_needed(const struct job_env *job_env, const Wire__Task *task)
 {
-    return needs_room(job_env) || (task->input_blob && (job_env->away || job_env->spec->stage));
+    return needs_directory(job_env) ||
+           (task->input_blob && (job_env->remote || job_env->spec->stage));
 }
 
 static bool is_disk_fault(int code)
@@ -30,11 +31,11 @@ static bool is_disk_fault(int code)
 }
 
 /* A failure shows when the task writes there. */
-static void make_parents(const struct task_files *task_files)
+static void make_parents(const struct task_files *files)
 {
-    for (size_t i = 0; i < task_files->manifest.returns.count; i++) {
-        char *staged = tree_staged_name(task_files->manifest.returns.items[i]);
-        char *path = alloc_format("%s/%s", task_files->room, staged);
+    for (size_t i = 0; i < files->manifest.returns.count; i++) {
+        char *staged = tree_staged_name(files->manifest.returns.items[i]);
+        char *path = alloc_format("%s/%s", files->private_dir, staged);
         char *parent = file_parent(path);
         file_make_directories(parent, 0777);
         free(parent);
@@ -43,12 +44,12 @@ static void make_parents(const struct task_files *task_files)
     }
 }
 
-static void name_draft(struct task_files *task_files)
+static void name_draft(struct task_files *files)
 {
-    const char *slash = strrchr(task_files->manifest.output_name, '/');
-    char *path = alloc_format("%s/%s", task_files->room,
-                              slash ? slash + 1 : task_files->manifest.output_name);
-    task_files->draft = atomic_file_name(path, "out");
+    const char *slash = strrchr(files->manifest.output_name, '/');
+    char *path =
+        alloc_format("%s/%s", files->private_dir, slash ? slash + 1 : files->manifest.output_name);
+    files->draft = atomic_file_name(path, "out");
     free(path);
 }
 
@@ -61,67 +62,68 @@ static enum task_files_fault fault_of(int code, enum task_files_fault otherwise)
     return is_disk_fault(code) ? TASK_FILES_NODE : otherwise;
 }
 
-static enum task_files_fault put_out(struct task_files *task_files, const struct job_env *job_env,
-                                     struct store *store, const Wire__Task *task,
-                                     const struct template_values *values, struct error *error)
+static enum task_files_fault place_files(struct task_files *files, const struct job_env *job_env,
+                                         struct store *store, const Wire__Task *task,
+                                         const struct template_values *values, struct error *error)
 {
-    task_files->input_path = store_keep(store, task->input_blob);
-    if (task->input_blob && !task_files->input_path) {
+    files->input_path = store_keep(store, task->input_blob);
+    if (task->input_blob && !files->input_path) {
         error_format(error, "a task's standard input keeps disappearing from the cache");
         return TASK_FILES_LOST;
     }
-    if (!needs_room(job_env))
+    if (!needs_directory(job_env))
         return TASK_FILES_READY;
-    if (!manifest_make(&task_files->manifest, &job_env->job_templates, values, error))
+    if (!manifest_make(&files->manifest, &job_env->job_templates, values, error))
         return TASK_FILES_TASK;
     errno = 0;
-    task_files->room = job_env_make_room(job_env, store, error);
-    if (!task_files->room)
+    files->private_dir = job_env_make_directory(job_env, store, error);
+    if (!files->private_dir)
         return fault_of(errno, TASK_FILES_NODE);
     errno = 0;
-    if (!tree_unpack(store, task->files, task->n_files, task_files->room, TREE_PRIVATE, error))
+    if (!tree_unpack(store, task->files, task->n_files, files->private_dir, TREE_PRIVATE, error))
         return fault_of(errno, TASK_FILES_TASK);
-    make_parents(task_files);
-    if (task_files->manifest.output_name)
-        name_draft(task_files);
-    path_remap_arguments(values->args, &task_files->manifest, task_files->room, &task_files->args);
-    return job_env_link_made(job_env, task_files->room, error) ? TASK_FILES_READY : TASK_FILES_NODE;
+    make_parents(files);
+    if (files->manifest.output_name)
+        name_draft(files);
+    path_remap_arguments(values->args, &files->manifest, files->private_dir, &files->args);
+    return job_env_link_made(job_env, files->private_dir, error) ? TASK_FILES_READY
+                                                                 : TASK_FILES_NODE;
 }
 
-void task_files_fail(struct task_files *task_files, enum task_files_fault fault,
+void task_files_fail(struct task_files *files, enum task_files_fault fault,
                      const struct error *error)
 {
-    assert(!task_files->room);
+    assert(!files->private_dir);
     const struct task_files failed = {.fault = fault,
                                       .error = alloc_zeroed(1, sizeof *error),
-                                      .failed_tries = task_files->failed_tries};
+                                      .failed_tries = files->failed_tries};
     *failed.error = *error;
-    task_files_free(task_files);
-    *task_files = failed;
+    task_files_free(files);
+    *files = failed;
 }
 
-void task_files_stage_in(struct task_files *task_files, const struct job_env *job_env,
+void task_files_stage_in(struct task_files *files, const struct job_env *job_env,
                          struct store *store, const Wire__Task *task,
                          const struct template_values *values)
 {
     struct error error;
-    task_files->fault = put_out(task_files, job_env, store, task, values, &error);
-    if (task_files->fault == TASK_FILES_READY)
+    files->fault = place_files(files, job_env, store, task, values, &error);
+    if (files->fault == TASK_FILES_READY)
         return;
-    if (task_files->room)
-        store_reclaim(store, task_files->room);
-    free(task_files->room);
-    task_files->room = NULL;
-    if (task_files->fault == TASK_FILES_NO_ROOM)
+    if (files->private_dir)
+        store_reclaim(store, files->private_dir);
+    free(files->private_dir);
+    files->private_dir = NULL;
+    if (files->fault == TASK_FILES_NO_ROOM)
         store_mend(store, ENOSPC);
-    task_files_fail(task_files, task_files->fault, &error);
+    task_files_fail(files, files->fault, &error);
 }
 
-static bool pack_as(const struct task_files *task_files, struct store *store, const char *name,
+static bool pack_as(const struct task_files *files, struct store *store, const char *name,
                     const char *home, struct tree *tree, struct error *error)
 {
     size_t first = tree->count;
-    if (!tree_pack(store, task_files->room, name, TREE_RETURNED, tree, error))
+    if (!tree_pack(store, files->private_dir, name, TREE_RETURNED, tree, error))
         return false;
     for (; first < tree->count; first++)
         if (manifest_below(name, tree->files[first]->name))
@@ -129,23 +131,23 @@ static bool pack_as(const struct task_files *task_files, struct store *store, co
     return true;
 }
 
-static bool pack_files(const struct task_files *task_files, struct store *store, struct tree *tree,
+static bool pack_files(const struct task_files *files, struct store *store, struct tree *tree,
                        struct error *error)
 {
-    const struct manifest *manifest = &task_files->manifest;
+    const struct manifest *manifest = &files->manifest;
     bool packed = true;
     for (size_t i = 0; packed && i < manifest->returns.count; i++) {
         char *staged = tree_staged_name(manifest->returns.items[i]);
-        packed = pack_as(task_files, store, staged, manifest->homes.items[i], tree, error);
+        packed = pack_as(files, store, staged, manifest->homes.items[i], tree, error);
         free(staged);
     }
-    if (!packed || !task_files->draft)
+    if (!packed || !files->draft)
         return packed;
-    if (access(task_files->draft, F_OK) != 0)
+    if (access(files->draft, F_OK) != 0)
         return fail(error, "the task did not write {out}, so there is no %s",
                     manifest->output_path);
-    return pack_as(task_files, store, strrchr(task_files->draft, '/') + 1, manifest->output_name,
-                   tree, error);
+    return pack_as(files, store, strrchr(files->draft, '/') + 1, manifest->output_name, tree,
+                   error);
 }
 
 static void blame(Wire__Result *result, bool broken, const struct error *error)
@@ -159,13 +161,12 @@ static void blame(Wire__Result *result, bool broken, const struct error *error)
     result->trouble = alloc_string(error->text);
 }
 
-static void return_files(const struct task_files *task_files, struct store *store,
-                         Wire__Result *result)
+static void return_files(const struct task_files *files, struct store *store, Wire__Result *result)
 {
     struct tree tree = {0};
     struct error error;
     errno = 0;
-    if (pack_files(task_files, store, &tree, &error)) {
+    if (pack_files(files, store, &tree, &error)) {
         result->files = tree.files;
         result->n_files = tree.count;
         if (wire__result__get_packed_size(result) <= VALIDATE_MAX_TASK_BYTES)
@@ -211,30 +212,30 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
     proto_free(spooled);
 }
 
-bool task_files_need_stage_out(const struct task_files *task_files, const Wire__Result *result)
+bool task_files_need_stage_out(const struct task_files *files, const Wire__Result *result)
 {
-    return task_files->room || is_spooled(result->out) || is_spooled(result->err);
+    return files->private_dir || is_spooled(result->out) || is_spooled(result->err);
 }
 
-void task_files_stage_out(const struct task_files *task_files, struct store *store,
-                          Wire__Result *result, bool killed)
+void task_files_stage_out(const struct task_files *files, struct store *store, Wire__Result *result,
+                          bool killed)
 {
     const bool ran = result->kind == WIRE__RESULT__KIND__RAN;
     store_output(store, result, &result->out, ran);
     store_output(store, result, &result->err, ran);
-    if (!task_files->room)
+    if (!files->private_dir)
         return;
     if (result->kind == WIRE__RESULT__KIND__RAN && !killed && !result_failed(result))
-        return_files(task_files, store, result);
-    store_reclaim(store, task_files->room);
+        return_files(files, store, result);
+    store_reclaim(store, files->private_dir);
 }
 
-void task_files_free(struct task_files *task_files)
+void task_files_free(struct task_files *files)
 {
-    manifest_free(&task_files->manifest);
-    free(task_files->room);
-    free(task_files->draft);
-    buffer_free(&task_files->args);
-    free(task_files->input_path);
-    free(task_files->error);
+    manifest_free(&files->manifest);
+    free(files->private_dir);
+    free(files->draft);
+    buffer_free(&files->args);
+    free(files->input_path);
+    free(files->error);
 }

@@ -1,5 +1,7 @@
-/* The files of one attempt of a job from elsewhere: what is put out for it, and what it returns.
- * A zeroed stage is empty. Setting and striking it block, so they belong on a pool's thread. */
+/* Stages the files of one attempt of a remote job. Staging in puts the blobs that task_fetch.h
+ * has fetched in a private directory, and staging out puts what the attempt returns in the
+ * store. Both block, so they belong on a thread of libuv's pool. A zeroed struct task_files is
+ * empty. */
 #pragma once
 
 #include "job/manifest.h"
@@ -16,9 +18,9 @@ enum task_files_fault {
 
 struct task_files {
     struct manifest manifest;
-    char *room;         /* its private directory, or NULL */
+    char *private_dir;  /* its private directory, or NULL */
     char *draft;        /* {out}, or NULL */
-    struct buffer args; /* as the task sees them, if it has a room */
+    struct buffer args; /* as the task sees them, if it has a private directory */
     char *input_path;   /* the file of its input_blob, or NULL */
     /* Of the latest try at getting it ready. */
     enum task_files_fault fault;
@@ -28,17 +30,17 @@ struct task_files {
 };
 
 bool task_files_are_needed(const struct job_env *job_env, const Wire__Task *task);
-/* The task's blobs are pinned. It sets the stage's fault, and after a failure it leaves no files,
- * and may be called again. */
-void task_files_stage_in(struct task_files *task_files, const struct job_env *job_env,
+/* The task's blobs are pinned. It sets files->fault. After a failure it leaves no files, and may be
+ * called again. */
+void task_files_stage_in(struct task_files *files, const struct job_env *job_env,
                          struct store *store, const Wire__Task *task,
                          const struct template_values *values);
-void task_files_fail(struct task_files *task_files, enum task_files_fault fault,
+void task_files_fail(struct task_files *files, enum task_files_fault fault,
                      const struct error *error);
 /* Whether there is anything for task_files_stage_out() to do. */
-bool task_files_need_stage_out(const struct task_files *task_files, const Wire__Result *result);
+bool task_files_need_stage_out(const struct task_files *files, const Wire__Result *result);
 /* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its
  * spooled output, and its returned files if it succeeded, become pinned blobs. */
-void task_files_stage_out(const struct task_files *task_files, struct store *store,
-                          Wire__Result *result, bool killed);
-void task_files_free(struct task_files *task_files);
+void task_files_stage_out(const struct task_files *files, struct store *store, Wire__Result *result,
+                          bool killed);
+void task_files_free(struct task_files *files);
