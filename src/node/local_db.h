@@ -1,4 +1,5 @@
-/* A small SQLite file that one node keeps for itself. */
+/* Opens a small SQLite file that one node keeps for itself, and that no other process reads. The
+ * voter log and the worker's result spool each have one. */
 #pragma once
 
 #include "ledger/sql.h"

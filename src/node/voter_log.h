@@ -1,4 +1,6 @@
-/* Keeps a node's voter records on its disk (wire/locks.proto), and syncs them off the loop. */
+/* A node that votes for a lock must remember its vote across a crash. The node hands this module
+ * each EFFECT_VOTER_RECORD (wire/locks.proto). It syncs the records to a file, off the loop's
+ * thread, and raises EVENT_RECORDED once they are durable. */
 #pragma once
 
 #include "node/node.h"

@@ -1,4 +1,6 @@
-/* Commits the ledger's writes in groups, off the loop's thread. */
+/* This is where a result becomes durable. The node hands over each EFFECT_WRITE, and a thread
+ * commits them to the ledger in groups, in the order given. The committed hook then says how many
+ * writes have reached the disk. Nothing may be acknowledged to a worker or a client before that. */
 #pragma once
 
 #include "ledger/ledger.h"
