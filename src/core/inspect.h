@@ -1,4 +1,5 @@
-/* What a coordinator knows that its ledger does not. Looking changes nothing. */
+/* Lets a driver read what a coordinator knows and its ledger does not, to answer `muster nodes`
+ * and `muster why`. These calls are made between steps, and change nothing. */
 #pragma once
 
 #include "base/words.h"

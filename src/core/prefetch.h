@@ -1,4 +1,6 @@
-/* How far ahead of its slots a worker is supplied, which follows how long the tasks take. */
+/* Says how far ahead of its slots a worker is supplied with tasks. It follows how long the job's
+ * tasks take, so that short ones never wait for the coordinator and long ones are not hoarded.
+ * Both the coordinator's lending and the worker's starts ask it. */
 #pragma once
 
 #include "wire/job.pb-c.h"

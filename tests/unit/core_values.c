@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "core/core.h"
-#include "core/locks/locks_parts.h"
+#include "core/locks/locks.h"
 #include "core/overlay/parts.h"
 #include "protocol/lease_client.h"
 #include "wire/proto.h"

@@ -9,7 +9,7 @@
  * one silent node hides no other, and no depth needs a longer wait than this. */
 enum { GRACE_MS = 2000 };
 
-Wire__BroadcastStep broadcast_broadcast_step(Wire__BroadcastStep__Step step)
+Wire__BroadcastStep broadcast_step_of(Wire__BroadcastStep__Step step)
 {
     Wire__BroadcastStep broadcast_step = WIRE__BROADCAST_STEP__INIT;
     broadcast_step.step = step;
@@ -35,7 +35,7 @@ void broadcast_send(const struct broadcast *broadcast, uint32_t port,
 static void pass_up(struct broadcast *broadcast, Wire__BroadcastStep__Step step,
                     const struct graph_algo_note *note)
 {
-    Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(&broadcast->replies);
+    Wire__BroadcastStep *broadcast_step = replies_as_step(&broadcast->replies);
     broadcast_step->step = step;
     broadcast_send(broadcast, broadcast->echo.parent, *broadcast_step, note);
     proto_free(broadcast_step);
@@ -46,7 +46,7 @@ static void send_echo_note(void *context, const struct graph_algo *from, uint32_
 {
     (void)from;
     struct broadcast *broadcast = context;
-    Wire__BroadcastStep invitation = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ECHO);
+    Wire__BroadcastStep invitation = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__ECHO);
     invitation.broadcast = broadcast->asked;
     if (note->kind == GRAPH_ALGO_EXPLORE)
         broadcast_send(broadcast, port, invitation, note);
@@ -147,7 +147,7 @@ void broadcast_answer(struct broadcast *broadcast, const Wire__Result *result)
     answer.nodes = &broadcast->echo.id;
     answer.n_nodes = 1;
     broadcast->answer = proto_copy(&answer);
-    if (broadcast->chased)
+    if (broadcast->asked_again)
         broadcast_retry_reply(broadcast->all, broadcast->asked->id, &answer);
     replies_add_answer(&broadcast->replies, &answer);
     graph_algo_release_echo(&broadcast->echo);
@@ -195,8 +195,8 @@ bool broadcast_advance(struct broadcast *broadcast)
         return true;
     stop_command(broadcast);
     for (uint32_t port = 0; broadcast->cancelled && port < broadcast->echo.degree; port++)
-        broadcast_send(broadcast, port,
-                       broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__CANCEL), NULL);
+        broadcast_send(broadcast, port, broadcast_step_of(WIRE__BROADCAST_STEP__STEP__CANCEL),
+                       NULL);
     if (broadcast->client)
         report(broadcast, whole);
     return false;
@@ -205,7 +205,7 @@ bool broadcast_advance(struct broadcast *broadcast)
 void broadcast_free(void *pointer)
 {
     struct broadcast *broadcast = pointer;
-    proto_free(replies_as_broadcast_step(&broadcast->replies));
+    proto_free(replies_as_step(&broadcast->replies));
     graph_algo_free(&broadcast->probe.graph_algo);
     free(broadcast->probe.graph_algo.ports);
     free(broadcast->echo.ports);

@@ -1,6 +1,5 @@
-/* A relay that dies or hangs takes along the answers of its subtree, which may have another path.
- * So once the echo is in, or overdue, the coordinator asks each missing member for its answer
- * again. */
+#include "core/broadcast/broadcast_retry.h"
+
 #include "core/broadcast/broadcast.h"
 
 #include <stdlib.h>
@@ -25,7 +24,7 @@ static void list_stragglers(struct broadcast *broadcast)
         *straggler = (struct straggler){.node = member->node, .give_up_ms = NEVER};
         deque_push_back(&broadcast->stragglers, straggler);
     }
-    broadcast->chasing = true;
+    broadcast->retrying = true;
 }
 
 static bool is_awaited(const struct broadcast *broadcast, struct straggler *straggler)
@@ -39,7 +38,7 @@ static bool is_awaited(const struct broadcast *broadcast, struct straggler *stra
             straggler->give_up_ms = outbox->now_ms + REROUTE_MS;
         return !outbox_is_due(outbox, straggler->give_up_ms);
     }
-    Wire__BroadcastStep again = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__AGAIN);
+    Wire__BroadcastStep again = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__AGAIN);
     again.id = broadcast->asked->id;
     if (!straggler->asked)
         overlay_send(broadcast->all->overlay, straggler->node,
@@ -51,7 +50,7 @@ static bool is_awaited(const struct broadcast *broadcast, struct straggler *stra
 
 bool broadcast_retry_advance(struct broadcast *broadcast)
 {
-    if (!broadcast->chasing)
+    if (!broadcast->retrying)
         list_stragglers(broadcast);
     for (size_t left = broadcast->stragglers.count; left; left--) {
         struct straggler *straggler = deque_pop_front(&broadcast->stragglers);
@@ -65,8 +64,7 @@ bool broadcast_retry_advance(struct broadcast *broadcast)
 
 void broadcast_retry_reply(const struct broadcasts *all, uint64_t id, Wire__Answer *answer)
 {
-    Wire__BroadcastStep broadcast_step =
-        broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__AGAIN);
+    Wire__BroadcastStep broadcast_step = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__AGAIN);
     broadcast_step.id = id;
     broadcast_step.answers = &answer;
     broadcast_step.n_answers = answer != NULL;

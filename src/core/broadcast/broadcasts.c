@@ -55,8 +55,8 @@ static void ask(struct broadcasts *all, uint64_t client, const Wire__Broadcast *
         deque_push_back(&all->open, broadcast_open(all, asked, client));
 }
 
-static void take_broadcast_step(struct broadcasts *all, uint64_t neighbour,
-                                const Wire__BroadcastStep *broadcast_step)
+static void take_step(struct broadcasts *all, uint64_t neighbour,
+                      const Wire__BroadcastStep *broadcast_step)
 {
     struct broadcast *broadcast = find(all, broadcast_step->id);
     const Wire__Broadcast *asked = broadcast_step->broadcast;
@@ -70,7 +70,7 @@ static void take_broadcast_step(struct broadcasts *all, uint64_t neighbour,
     if (port != GRAPH_ALGO_NO_PORT) {
         broadcast_receive(broadcast, port, broadcast_step);
     } else if (asked) {
-        Wire__BroadcastStep decline = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__DECLINE);
+        Wire__BroadcastStep decline = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__DECLINE);
         decline.id = broadcast_step->id;
         overlay_tell(all->overlay, neighbour, MESSAGE(BROADCAST_STEP, broadcast_step, &decline));
     }
@@ -87,7 +87,7 @@ static void take_again(const struct broadcasts *all, uint64_t from,
     } else if (from != COORDINATOR_NODE) {
         return;
     } else if (broadcast && !broadcast->answer) {
-        broadcast->chased = true;
+        broadcast->asked_again = true;
     } else {
         broadcast_retry_reply(all, broadcast_step->id,
                               broadcast ? broadcast->answer
@@ -103,7 +103,7 @@ bool broadcasts_receive(struct broadcasts *all, const Wire__Message *message)
     if (is_broadcast_step && message->broadcast_step->step == WIRE__BROADCAST_STEP__STEP__AGAIN)
         take_again(all, message->from, message->broadcast_step);
     else if (is_broadcast_step && map_get(&all->overlay->neighbours, message->from))
-        take_broadcast_step(all, message->from, message->broadcast_step);
+        take_step(all, message->from, message->broadcast_step);
     else if (is_broadcast && all->outbox->node == COORDINATOR_NODE)
         ask(all, message->from, message->broadcast);
     return is_broadcast_step || is_broadcast;

@@ -1,5 +1,7 @@
-/* `muster each` and `muster nodes --probe`. A broadcast spreads from the coordinator by flood and
- * echo, over the links that each node has when it first hears of it. */
+/* The broadcasts that are under way at a node, for `muster each` and `muster nodes --probe`.
+ * core.c passes it their messages. A broadcast spreads from the coordinator by flood and echo,
+ * over the links that each node has when it first hears of it. A node runs a broadcast's command
+ * once, however often it is invited. */
 #pragma once
 
 #include "core/coordinator/coordinator.h"

@@ -1,6 +1,5 @@
-/* A probe has three parts. The broadcast's echo fixes the links and builds a tree. GO runs down
- * that tree and starts the algorithm. When it is over, a convergecast brings in each node's
- * standing. */
+#include "core/broadcast/probe.h"
+
 #include "core/broadcast/broadcast.h"
 
 #include <sys/param.h>
@@ -10,7 +9,7 @@ static void send_note(void *context, const struct graph_algo *from, uint32_t por
 {
     (void)from;
     struct broadcast *broadcast = context;
-    Wire__BroadcastStep broadcast_step = broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__NOTE);
+    Wire__BroadcastStep broadcast_step = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__NOTE);
     broadcast_step.hops = broadcast->probe.hops + 1;
     broadcast->probe.unacknowledged++;
     broadcast_send(broadcast, port, broadcast_step, note);
@@ -21,7 +20,7 @@ static uint32_t send_to_children(const struct broadcast *broadcast, Wire__Broadc
     uint32_t children = 0;
     for (uint32_t port = 0; port < broadcast->echo.degree; port++) {
         if (broadcast->echo.ports[port].edge == GRAPH_ALGO_BRANCH) {
-            broadcast_send(broadcast, port, broadcast_broadcast_step(step), NULL);
+            broadcast_send(broadcast, port, broadcast_step_of(step), NULL);
             children++;
         }
     }
@@ -80,8 +79,8 @@ static void rest_if_acknowledged(struct broadcast *broadcast)
     if (broadcast->client)
         gather(broadcast);
     else
-        broadcast_send(broadcast, probe->waker,
-                       broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ACK), NULL);
+        broadcast_send(broadcast, probe->waker, broadcast_step_of(WIRE__BROADCAST_STEP__STEP__ACK),
+                       NULL);
 }
 
 static void spread(struct broadcast *broadcast)
@@ -114,8 +113,7 @@ static void take_note(struct broadcast *broadcast, uint32_t port, uint32_t hops,
 static void owe_acknowledgement(struct broadcast *broadcast, uint32_t port)
 {
     if (broadcast->probe.engaged)
-        broadcast_send(broadcast, port, broadcast_broadcast_step(WIRE__BROADCAST_STEP__STEP__ACK),
-                       NULL);
+        broadcast_send(broadcast, port, broadcast_step_of(WIRE__BROADCAST_STEP__STEP__ACK), NULL);
     else
         broadcast->probe.waker = port;
     broadcast->probe.engaged = true;

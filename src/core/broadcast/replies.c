@@ -1,6 +1,7 @@
-#include "core/broadcast/broadcast.h"
+#include "core/broadcast/replies.h"
 
 #include "base/hash.h"
+#include "core/broadcast/broadcast.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -59,7 +60,7 @@ void replies_add_standing(struct replies *replies, const Wire__Standing *standin
         deque_push_back(&replies->standings, proto_copy(&bare));
 }
 
-Wire__BroadcastStep *replies_as_broadcast_step(struct replies *replies)
+Wire__BroadcastStep *replies_as_step(struct replies *replies)
 {
     Wire__BroadcastStep *broadcast_step = proto_new(&wire__broadcast_step__descriptor);
     broadcast_step->answers = alloc_zeroed(replies->answers.count + 1, sizeof(Wire__Answer *));
@@ -96,7 +97,7 @@ Wire__Findings *replies_as_findings(struct replies *replies, const struct coordi
         const struct member *member = deque_at(&coordinator->members.list, i);
         map_put(&names, member->node, member->hello->name);
     }
-    Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(replies);
+    Wire__BroadcastStep *broadcast_step = replies_as_step(replies);
     Wire__Findings *findings = proto_new(&wire__findings__descriptor);
     findings->answers = alloc_zeroed(broadcast_step->n_answers + 1, sizeof(Wire__Answer *));
     for (size_t i = 0; i < broadcast_step->n_answers; i++) {

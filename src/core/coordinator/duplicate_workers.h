@@ -16,7 +16,7 @@ enum { DUPLICATE_WORKERS_WAIT_TICKS = 3, DUPLICATE_WORKERS_MAX = 256 };
 /* Of one member. Zeroed, it is ready. */
 struct duplicate_workers {
     struct buffer known;
-    bool on_circuit;      /* the process that spoke last is a rival */
+    bool on_circuit;      /* the process that spoke last is not the member's own */
     Wire__Hello *waiting; /* its report, unless it was refused */
 };
 

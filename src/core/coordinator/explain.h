@@ -1,4 +1,5 @@
-/* The coordinator's state in words, for core/inspect.h. */
+/* Puts the coordinator's state into words for users: how each member stands, and why a job's
+ * tasks wait. It serves core/inspect.h, and changes nothing. */
 #pragma once
 
 #include "core/coordinator/coordinator.h"

@@ -1,4 +1,4 @@
-/* A result that the coordinator has, and cannot judge yet.
+/* A result that the coordinator has and cannot judge yet, as probation.c and gang_result.c keep it.
  *
  * It is not in the ledger. It stays unsettled, so its worker keeps it on disk and sends it again
  * after a restart, and its files stay pinned in the coordinator's store. */

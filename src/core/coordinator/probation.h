@@ -3,7 +3,7 @@
  * A quick failure on a worker that has yet to succeed at the job is held for a moment. It stands as
  * soon as that worker succeeds, other workers fail as it does, or no more can be learned. Only if
  * the worker fails several tasks, and the others do not, is it quarantined and are those tasks run
- * again. A missing program is no matter for this module: see retry.c. */
+ * again. A missing program is no matter for this module: see retry.c, which calls it. */
 #pragma once
 
 #include "base/deque.h"

@@ -1,7 +1,9 @@
-/* Results whose files the coordinator's own disk cannot take.
+/* Decides what follows when a result's files do not reach the coordinator (EVENT_UNFETCHED). If the
+ * worker or its link is at fault, the task runs again.
  *
- * That is no fault of the task or of its worker. The loan stays open but gives up its slot, the
- * result waits at the worker, and the coordinator asks for one such result again now and then. */
+ * If the coordinator's own disk is, that is no fault of the task or of its worker. The loan stays
+ * open but gives up its slot, the result waits at the worker, and the coordinator asks for one such
+ * result again now and then. */
 #pragma once
 
 #include "base/deque.h"

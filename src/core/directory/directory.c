@@ -90,8 +90,8 @@ static void take_news(struct directory *directory)
         const uint64_t expires_ms = notice->age_ms ? now_ms + notice->age_ms : NEVER;
         notice->age_ms = 0;
         if (notice->withdrawn
-                ? notice_table_unpin(&directory->own, notice->name, notice->node)
-                : notice_table_pin(&directory->own, notice, now_ms, expires_ms) != NULL)
+                ? notice_table_remove(&directory->own, notice->name, notice->node)
+                : notice_table_put(&directory->own, notice, now_ms, expires_ms) != NULL)
             deque_push_back(&changes, notice);
     }
     send_to_row(directory, &changes);
@@ -100,11 +100,11 @@ static void take_news(struct directory *directory)
 
 static void post_all_again(struct directory *directory)
 {
-    struct deque pinnings = {0}, notices = {0};
-    notice_table_read(&directory->own, NULL, directory->outbox->now_ms, &pinnings);
-    for (size_t i = 0; i < pinnings.count; i++)
-        deque_push_back(&notices, ((struct pinning *)deque_at(&pinnings, i))->notice);
-    deque_free(&pinnings, NULL);
+    struct deque entries = {0}, notices = {0};
+    notice_table_read(&directory->own, NULL, directory->outbox->now_ms, &entries);
+    for (size_t i = 0; i < entries.count; i++)
+        deque_push_back(&notices, ((struct notice_entry *)deque_at(&entries, i))->notice);
+    deque_free(&entries, NULL);
     send_to_row(directory, &notices);
     directory->renew_ms = directory->outbox->now_ms + DIRECTORY_RENEW_MS;
 }
@@ -114,14 +114,14 @@ static void keep(struct directory *directory, uint64_t poster, const Wire__Direc
     const uint64_t now_ms = directory->outbox->now_ms;
     for (size_t i = 0; i < post->n_notices; i++) {
         const Wire__Notice *notice = post->notices[i];
-        struct pinning *pinning = NULL;
+        struct notice_entry *entry = NULL;
         if (notice->withdrawn)
-            notice_table_unpin(&directory->kept, notice->name, poster);
+            notice_table_remove(&directory->kept, notice->name, poster);
         else if (notice->node == poster && fits(notice))
-            pinning =
-                notice_table_pin(&directory->kept, notice, now_ms, now_ms + DIRECTORY_EXPIRY_MS);
-        if (pinning)
-            pinning->epoch = post->epoch;
+            entry =
+                notice_table_put(&directory->kept, notice, now_ms, now_ms + DIRECTORY_EXPIRY_MS);
+        if (entry)
+            entry->epoch = post->epoch;
     }
 }
 
@@ -133,15 +133,15 @@ static void answer(struct directory *directory, uint64_t asker, const Wire__Dire
     reply.lookup = query->lookup;
     reply.round = query->round;
     reply.notices = notices;
-    struct deque pinnings = {0};
+    struct deque entries = {0};
     if (query->kind == WIRE__DIRECTORY__KIND__QUERY)
-        notice_table_read(&directory->kept, query->name, directory->outbox->now_ms, &pinnings);
+        notice_table_read(&directory->kept, query->name, directory->outbox->now_ms, &entries);
     else if (strlen(query->name) <= DIRECTORY_MAX_NAME_BYTES)
         reply.n_notices = !!(
             notices[0] = layout_publisher_queue(&directory->layout_publisher, asker, query->name));
-    while (pinnings.count && reply.n_notices < NOTICES_PER_MESSAGE)
-        notices[reply.n_notices++] = ((struct pinning *)deque_pop_back(&pinnings))->notice;
-    deque_free(&pinnings, NULL);
+    while (entries.count && reply.n_notices < NOTICES_PER_MESSAGE)
+        notices[reply.n_notices++] = ((struct notice_entry *)deque_pop_back(&entries))->notice;
+    deque_free(&entries, NULL);
     directory_send(directory, asker, &reply);
 }
 
@@ -149,14 +149,14 @@ static void follow_layout(struct directory *directory, struct notice_table *noti
                           uint64_t grace_ms)
 {
     const uint64_t now_ms = directory->outbox->now_ms;
-    struct deque pinnings = {0};
-    notice_table_read(notice_table, NULL, now_ms, &pinnings);
-    for (struct pinning *pinning; (pinning = deque_pop_front(&pinnings));)
-        if (pinning->epoch != directory->layout.list->epoch)
-            notice_table_hasten(notice_table, pinning,
-                                now_ms + layout_has(&directory->layout, pinning->notice->node) *
-                                             grace_ms);
-    deque_free(&pinnings, NULL);
+    struct deque entries = {0};
+    notice_table_read(notice_table, NULL, now_ms, &entries);
+    for (struct notice_entry *entry; (entry = deque_pop_front(&entries));)
+        if (entry->epoch != directory->layout.list->epoch)
+            notice_table_expire_by(notice_table, entry,
+                                   now_ms + layout_has(&directory->layout, entry->notice->node) *
+                                                grace_ms);
+    deque_free(&entries, NULL);
 }
 
 bool directory_receive(struct directory *directory, const Wire__Message *message)
@@ -208,7 +208,7 @@ void directory_advance(struct directory *directory)
     struct outbox *outbox = directory->outbox;
     if (outbox->node == COORDINATOR_NODE)
         layout_publisher_advance(&directory->layout_publisher);
-    layout_knit(&directory->layout, outbox);
+    layout_dial_peers(&directory->layout, outbox);
     if (directory->news.count)
         take_news(directory);
     lookup_advance_all(directory);

@@ -1,5 +1,6 @@
-/* Who holds or offers a name. The members form a grid. A node posts along its row and queries along
- * its column, so every query meets every post. The coordinator lists the members and shapes the
+/* The directory finds the nodes that hold a file or offer a service, by name. blob_source.c and
+ * services.c call it. The members form a grid. A node posts along its row and queries along its
+ * column, so every query meets every post. The coordinator lists the members and shapes the
  * grid, and no post or query needs it. An answer is a hint: it may be stale, or miss a poster.
  *
  * The calls only take note, and the directory acts at the end of the core's step. A driver that
@@ -8,6 +9,7 @@
 
 #include "core/directory/layout.h"
 #include "core/directory/layout_publisher.h"
+#include "core/directory/lookup.h"
 #include "core/directory/notice_table.h"
 #include "core/directory/services.h"
 
@@ -65,6 +67,3 @@ void directory_free(struct directory *directory);
 
 /* For lookup.c. */
 void directory_send(struct directory *directory, uint64_t member, Wire__Directory *word);
-void lookup_hear(struct directory *directory, const Wire__Directory *answer);
-void lookup_advance_all(struct directory *directory);
-void lookup_free(void *pointer);

@@ -74,24 +74,24 @@ static void dial_from(const struct layout *layout, struct outbox *outbox, size_t
 
 /* The next two keep the pool whole, and one far ahead keeps its paths short. A node that is left
  * with few links tries further on. */
-void layout_knit(struct layout *layout, struct outbox *outbox)
+void layout_dial_peers(struct layout *layout, struct outbox *outbox)
 {
     if (!layout->list || outbox->overlay->root == COORDINATOR_NODE) {
-        layout->knit_ms = layout->knit_count = 0;
+        layout->dial_ms = layout->dial_count = 0;
         return;
     }
-    if (!layout->knit_ms)
-        layout->knit_ms = outbox->now_ms + KNIT_MS;
-    if (layout->knit_count == KNIT_MAX_ROUNDS ||
-        (layout->knit_count && outbox->overlay->neighbours.count >= KNIT_LINKS) ||
-        !outbox_is_due(outbox, layout->knit_ms))
+    if (!layout->dial_ms)
+        layout->dial_ms = outbox->now_ms + KNIT_MS;
+    if (layout->dial_count == KNIT_MAX_ROUNDS ||
+        (layout->dial_count && outbox->overlay->neighbours.count >= KNIT_LINKS) ||
+        !outbox_is_due(outbox, layout->dial_ms))
         return;
-    const size_t first = layout->home + 2 * (size_t)layout->knit_count++;
+    const size_t first = layout->home + 2 * (size_t)layout->dial_count++;
     dial_from(layout, outbox, first + 1);
     dial_from(layout, outbox, first + 2);
     dial_from(layout, outbox, first + 2 + (size_t)sqrt((double)layout->list->n_nodes));
-    layout->knit_ms = outbox->now_ms + ((uint64_t)KNIT_MS << layout->knit_count);
-    outbox_is_due(outbox, layout->knit_ms);
+    layout->dial_ms = outbox->now_ms + ((uint64_t)KNIT_MS << layout->dial_count);
+    outbox_is_due(outbox, layout->dial_ms);
 }
 
 void layout_free(struct layout *layout)

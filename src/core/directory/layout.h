@@ -1,5 +1,6 @@
 /* The members of the pool as a node last heard of them, and the grid that they form. The
- * coordinator is in the grid only if it is alone. A zeroed layout has not come yet. */
+ * directory asks it for a node's row, column or address. The coordinator is in the grid only if
+ * it is alone. A zeroed layout is one that has not come yet. */
 #pragma once
 
 #include "base/map.h"
@@ -16,8 +17,8 @@ struct layout {
     uint32_t *set;
     uint32_t home;
     uint64_t came_ms;
-    uint64_t knit_ms; /* 0 while the coordinator is in reach */
-    uint32_t knit_count;
+    uint64_t dial_ms; /* 0 while the coordinator is in reach */
+    uint32_t dial_count;
 };
 
 void layout_shape(struct strategy *grid, size_t nodes, double ratio);
@@ -30,5 +31,5 @@ NEVER_NULL const char *layout_address(const struct layout *layout, uint64_t node
 uint32_t layout_pick(struct layout *layout, enum layout_party party, uint32_t further);
 uint64_t layout_picked(const struct layout *layout, uint32_t index);
 /* While the coordinator is away, dials a few members, so that a star does not fall apart. */
-void layout_knit(struct layout *layout, struct outbox *outbox);
+void layout_dial_peers(struct layout *layout, struct outbox *outbox);
 void layout_free(struct layout *layout);

@@ -25,7 +25,7 @@ void layout_publisher_note_change(struct layout_publisher *layout_publisher)
 {
     if (!layout_publisher->due_ms)
         layout_publisher->due_ms =
-            MAX(layout_publisher->outbox->now_ms + GATHER_MS, layout_publisher->calm_ms);
+            MAX(layout_publisher->outbox->now_ms + GATHER_MS, layout_publisher->not_before_ms);
 }
 
 void layout_publisher_hear_hello(struct layout_publisher *layout_publisher,
@@ -76,16 +76,17 @@ Wire__Notice *layout_publisher_queue(struct layout_publisher *layout_publisher, 
     struct deque queue = {0};
     notice_table_read(&layout_publisher->queues, name, now_ms, &queue);
     size_t place = 0;
-    while (place < queue.count && ((struct pinning *)deque_at(&queue, place))->notice->node != node)
+    while (place < queue.count &&
+           ((struct notice_entry *)deque_at(&queue, place))->notice->node != node)
         place++;
-    const struct pinning *ahead = place ? deque_at(&queue, (place - 1) / 2) : NULL;
+    const struct notice_entry *ahead = place ? deque_at(&queue, (place - 1) / 2) : NULL;
     deque_free(&queue, NULL);
     Wire__Notice notice = WIRE__NOTICE__INIT;
     notice.name = proto_borrow(name);
     notice.node = node;
     notice.depth = ahead ? ahead->notice->depth + 1 : 1;
     if (member && member->hello->address[0])
-        notice_table_pin(&layout_publisher->queues, &notice, now_ms, now_ms + QUEUE_MS);
+        notice_table_put(&layout_publisher->queues, &notice, now_ms, now_ms + QUEUE_MS);
     return ahead ? ahead->notice : NULL;
 }
 
@@ -119,7 +120,7 @@ static void publish(struct layout_publisher *layout_publisher)
         1;
     list.ratio = layout_publisher->ratio;
     layout_publisher->nodes = list.n_nodes;
-    layout_publisher->calm_ms =
+    layout_publisher->not_before_ms =
         layout_publisher->outbox->now_ms + list.n_nodes * list.n_nodes / ADDRESSES_PER_MS;
     Wire__Directory word = WIRE__DIRECTORY__INIT;
     word.kind = WIRE__DIRECTORY__KIND__LAYOUT;

@@ -1,5 +1,6 @@
-/* The coordinator's part in the directory. It floods a layout when the members change, or when the
- * measured ratio of queries to posts calls for another shape. Nothing of it is durable. */
+/* The coordinator's part in the directory. It floods a new layout when the members change, or
+ * when the measured ratio of queries to posts calls for another shape. directory.c calls it. It
+ * keeps nothing on disk, so a restarted coordinator publishes afresh. */
 #pragma once
 
 #include "core/directory/notice_table.h"
@@ -9,9 +10,9 @@ struct coordinator;
 struct layout_publisher {
     struct outbox *outbox;
     const struct coordinator *coordinator;
-    bool wanted;      /* a member listens, or has used the directory; no other pool pays for it */
-    uint64_t due_ms;  /* of the next layout, or 0 */
-    uint64_t calm_ms; /* before which there is none */
+    bool wanted;     /* a member listens, or has used the directory; no other pool pays for it */
+    uint64_t due_ms; /* of the next layout, or 0 */
+    uint64_t not_before_ms; /* before which there is none */
     uint64_t epoch;
     size_t nodes, awaited;
     double ratio;          /* of the last layout */

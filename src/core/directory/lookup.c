@@ -1,7 +1,6 @@
-/* Any column meets every row. So where a member of one is silent and nothing has been found, the
- * next round asks another, and the grid needs no redundancy of its own. */
-#include "core/directory/directory.h"
+#include "core/directory/lookup.h"
 
+#include "core/directory/directory.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>

@@ -14,65 +14,66 @@ static uint64_t key_of(const char *name)
     return hash_add(HASH_START, name, strlen(name));
 }
 
-static struct pinning *find(const struct deque *column, const char *name, uint64_t node)
+static struct notice_entry *find(const struct deque *column, const char *name, uint64_t node)
 {
     for (size_t i = 0; column && i < column->count; i++) {
-        struct pinning *pinning = deque_at(column, i);
-        if (pinning->notice->node == node && strcmp(pinning->notice->name, name) == 0)
-            return pinning;
+        struct notice_entry *entry = deque_at(column, i);
+        if (entry->notice->node == node && strcmp(entry->notice->name, name) == 0)
+            return entry;
     }
     return NULL;
 }
 
-void notice_table_hasten(struct notice_table *notice_table, struct pinning *pinning,
-                         uint64_t expires_ms)
+void notice_table_expire_by(struct notice_table *notice_table, struct notice_entry *entry,
+                            uint64_t expires_ms)
 {
-    pinning->expires_ms = MIN(pinning->expires_ms, expires_ms);
+    entry->expires_ms = MIN(entry->expires_ms, expires_ms);
     notice_table->sweep_ms = MIN(notice_table->sweep_ms, expires_ms);
 }
 
-struct pinning *notice_table_pin(struct notice_table *notice_table, const Wire__Notice *notice,
-                                 uint64_t now_ms, uint64_t expires_ms)
+struct notice_entry *notice_table_put(struct notice_table *notice_table, const Wire__Notice *notice,
+                                      uint64_t now_ms, uint64_t expires_ms)
 {
     struct deque *column = map_get(&notice_table->columns, key_of(notice->name));
-    struct pinning *pinning = find(column, notice->name, notice->node);
-    if (!pinning && notice_table->count >= NOTICE_TABLE_MAX_NOTICES)
+    struct notice_entry *entry = find(column, notice->name, notice->node);
+    if (!entry && notice_table->count >= NOTICE_TABLE_MAX_NOTICES)
         return NULL;
     if (!column)
         map_put(&notice_table->columns, key_of(notice->name),
                 column = alloc_zeroed(1, sizeof *column));
-    if (!pinning) {
-        deque_push_back(column, pinning = alloc_zeroed(1, sizeof *pinning));
+    if (!entry) {
+        deque_push_back(column, entry = alloc_zeroed(1, sizeof *entry));
         if (notice_table->count++ == 0)
             notice_table->sweep_ms = NEVER;
     }
-    proto_free(pinning->notice);
-    *pinning = (struct pinning){proto_copy(notice), now_ms - notice->age_ms, .expires_ms = NEVER};
-    notice_table_hasten(notice_table, pinning, expires_ms);
-    return pinning;
+    proto_free(entry->notice);
+    *entry =
+        (struct notice_entry){proto_copy(notice), now_ms - notice->age_ms, .expires_ms = NEVER};
+    notice_table_expire_by(notice_table, entry, expires_ms);
+    return entry;
 }
 
-static void pinning_free(void *pointer)
+static void entry_free(void *pointer)
 {
-    proto_free(((struct pinning *)pointer)->notice);
+    proto_free(((struct notice_entry *)pointer)->notice);
     free(pointer);
 }
 
 static void column_free(void *pointer)
 {
-    deque_free(pointer, pinning_free);
+    deque_free(pointer, entry_free);
     free(pointer);
 }
 
-bool notice_table_unpin(struct notice_table *notice_table, const char *name, uint64_t node)
+bool notice_table_remove(struct notice_table *notice_table, const char *name, uint64_t node)
 {
     const uint64_t key = key_of(name);
     struct deque *column = map_get(&notice_table->columns, key);
-    struct pinning *pinning = find(column, name, node);
-    if (!pinning)
+    struct notice_entry *entry = find(column, name, node);
+    if (!entry)
         return false;
-    deque_remove(column, pinning);
-    pinning_free(pinning);
+    deque_remove(column, entry);
+    entry_free(entry);
     notice_table->count--;
     if (!column->count)
         column_free(map_take(&notice_table->columns, key));
@@ -80,25 +81,25 @@ bool notice_table_unpin(struct notice_table *notice_table, const char *name, uin
 }
 
 static void read_column(const struct deque *column, const char *name, uint64_t now_ms,
-                        struct deque *pinnings)
+                        struct deque *entries)
 {
     for (size_t i = 0; column && i < column->count; i++) {
-        struct pinning *pinning = deque_at(column, i);
-        pinning->notice->age_ms = now_ms - pinning->posted_ms;
-        if (pinning->expires_ms > now_ms && (!name || strcmp(pinning->notice->name, name) == 0))
-            deque_push_back(pinnings, pinning);
+        struct notice_entry *entry = deque_at(column, i);
+        entry->notice->age_ms = now_ms - entry->posted_ms;
+        if (entry->expires_ms > now_ms && (!name || strcmp(entry->notice->name, name) == 0))
+            deque_push_back(entries, entry);
     }
 }
 
 void notice_table_read(const struct notice_table *notice_table, const char *name, uint64_t now_ms,
-                       struct deque *pinnings)
+                       struct deque *entries)
 {
     size_t cursor = 0;
     if (name)
-        read_column(map_get(&notice_table->columns, key_of(name)), name, now_ms, pinnings);
+        read_column(map_get(&notice_table->columns, key_of(name)), name, now_ms, entries);
     else
         for (const struct deque *column; (column = map_next(&notice_table->columns, &cursor));)
-            read_column(column, NULL, now_ms, pinnings);
+            read_column(column, NULL, now_ms, entries);
 }
 
 void notice_table_advance(struct notice_table *notice_table, struct outbox *outbox)
@@ -108,11 +109,11 @@ void notice_table_advance(struct notice_table *notice_table, struct outbox *outb
     struct deque all = {0};
     notice_table_read(notice_table, NULL, 0, &all);
     notice_table->sweep_ms = NEVER;
-    for (const struct pinning *pinning; (pinning = deque_pop_front(&all));)
-        if (pinning->expires_ms <= outbox->now_ms)
-            notice_table_unpin(notice_table, pinning->notice->name, pinning->notice->node);
+    for (const struct notice_entry *entry; (entry = deque_pop_front(&all));)
+        if (entry->expires_ms <= outbox->now_ms)
+            notice_table_remove(notice_table, entry->notice->name, entry->notice->node);
         else
-            notice_table->sweep_ms = MIN(notice_table->sweep_ms, pinning->expires_ms);
+            notice_table->sweep_ms = MIN(notice_table->sweep_ms, entry->expires_ms);
     deque_free(&all, NULL);
     notice_table->sweep_ms = MAX(notice_table->sweep_ms, outbox->now_ms + SWEEP_PAUSE_MS);
     if (notice_table->count)

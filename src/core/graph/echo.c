@@ -1,5 +1,6 @@
-/* Convergecast; flood and echo; and the election in which the smallest id's echo puts out the rest.
- * Each counts the nodes. Two invitations that cross on an edge answer each other. */
+/* Three algorithms that count the nodes: convergecast, flood and echo, and the election in which
+ * the echo of the smallest id extinguishes the rest. Two invitations that cross on an edge
+ * answer each other. */
 #include "core/graph/steps.h"
 
 static void gather(struct graph_algo *graph_algo, uint64_t part)
@@ -61,8 +62,8 @@ static void receive_echo(struct graph_algo *graph_algo, uint32_t port,
         take_answer(graph_algo, port, note);
 }
 
-static void receive_duplicate_workers(struct graph_algo *graph_algo, uint32_t port,
-                                      const struct graph_algo_note *note)
+static void receive_extinction(struct graph_algo *graph_algo, uint32_t port,
+                               const struct graph_algo_note *note)
 {
     if (note->kind == GRAPH_ALGO_ANNOUNCE)
         graph_algo_announce(graph_algo, port, note->id, note->level);
@@ -78,7 +79,5 @@ const struct graph_algo_algorithm graph_algo_convergecast = {.name = "convergeca
                                                              .needs_tree = true};
 const struct graph_algo_algorithm graph_algo_echo = {
     .name = "echo", .start = start_echo, .receive = receive_echo};
-const struct graph_algo_algorithm graph_algo_extinction = {.name = "extinction",
-                                                           .start = start_echo,
-                                                           .receive = receive_duplicate_workers,
-                                                           .elects = true};
+const struct graph_algo_algorithm graph_algo_extinction = {
+    .name = "extinction", .start = start_echo, .receive = receive_extinction, .elects = true};

@@ -1,4 +1,5 @@
-/* Flooding, and the two algorithms that flood again whenever they hear something better. */
+/* This file has plain flooding, and the two algorithms that flood again whenever they hear
+ * something better: Bellman-Ford, and the election of the smallest id. */
 #include "core/graph/steps.h"
 
 static void start_everywhere(struct graph_algo *graph_algo)

@@ -1,6 +1,5 @@
-/* The election by merging fragments, after Gallager, Humblet and Spira. Each fragment finds its
- * lightest way out, and there merges with a fragment of its own level or is absorbed by a higher
- * one. A level doubles the size, so there are at most log2 n, of 5n messages each. */
+#include "core/graph/fragment.h"
+
 #include "base/alloc.h"
 #include "core/graph/steps.h"
 

@@ -1,6 +1,8 @@
 #include "core/graph/graph_algo.h"
 
 #include "base/alloc.h"
+#include "core/graph/fragment.h"
+#include "core/graph/rounds.h"
 #include "core/graph/steps.h"
 
 #include <string.h>

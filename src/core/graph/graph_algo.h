@@ -1,5 +1,7 @@
-/* One node's part in a one-shot algorithm on a connected graph. The algorithms assume that nothing
- * fails, and that each link delivers in order, however late. */
+/* One node's part in a one-shot algorithm on a connected graph: a flood, an echo, a
+ * shortest-path tree or an election. Broadcasts run them on real links, and the simulator counts
+ * their messages. The algorithms assume that nothing fails, and that each link delivers in
+ * order, however late. */
 #pragma once
 
 #include <stdbool.h>
@@ -56,7 +58,7 @@ struct graph_algo_algorithm {
     bool in_rounds;  /* under the synchronizer, which stops only when every node is done */
 };
 
-/* What all nodes of one driver share. send must not call back into the wave. */
+/* What all nodes of one driver share. send must not call back into the algorithm. */
 struct graph_algo_plan {
     const struct graph_algo_algorithm *algorithm;
     void (*send)(void *context, const struct graph_algo *from, uint32_t port,

@@ -1,6 +1,5 @@
-/* The synchronizer (Awerbuch's alpha, on ordered links). A node ends each round with a pulse on
- * every link, and the algorithm sees a round's notes only when every neighbour's pulse is in. It
- * sees them in the order of the ports, so its course does not depend on any delay. */
+#include "core/graph/rounds.h"
+
 #include "base/alloc.h"
 #include "core/graph/steps.h"
 

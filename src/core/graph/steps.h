@@ -1,4 +1,5 @@
-/* The steps that the algorithms share. */
+/* The steps that the graph algorithms share, such as joining a tree, inviting neighbours and
+ * summing a subtree. Only the files of this folder call them. */
 #pragma once
 
 #include "core/graph/graph_algo.h"
@@ -32,9 +33,3 @@ struct graph_algo_waiting {
 
 void graph_algo_hold(const struct graph_algo *graph_algo, struct graph_algo_waiting *list,
                      uint32_t port, const struct graph_algo_note *note);
-
-void rounds_start(struct graph_algo *graph_algo);
-void rounds_receive(struct graph_algo *graph_algo, uint32_t port,
-                    const struct graph_algo_note *note);
-void rounds_free(struct rounds *rounds);
-void fragment_free(struct fragment *fragment);

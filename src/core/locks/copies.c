@@ -1,4 +1,4 @@
-#include "core/locks/locks_parts.h"
+#include "core/locks/copies.h"
 
 #include "wire/proto.h"
 

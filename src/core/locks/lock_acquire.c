@@ -1,17 +1,12 @@
-/* A bid for a lock (see lock_state.c). It is in once a whole quorum has promised it the same seat,
- * or as sole holder the turn, under the same fencing number. Without rivals that takes one round
- * for a sole holder, as its voters' numbers rise together, and two for a seat.
- *
- * A bid that must wait takes a stamp after the last that its quorum knows, so none starves. It
- * gives a turn back whenever an earlier bid wants it, so none deadlock; Maekawa's FAILED, which
- * only puts that moment off, is not needed. */
-#include "core/locks/quorum_op.h"
+#include "core/locks/lock_acquire.h"
 
+#include "core/locks/locks.h"
+#include "core/locks/quorum_op.h"
 #include "wire/proto.h"
 
 #include <sys/param.h>
 
-static struct quorum audience_of(const struct quorum_op *quorum_op)
+static struct quorum voters_to_ask(const struct quorum_op *quorum_op)
 {
     const Wire__Roster *roster = quorum_op->locks->quorums.roster;
     return quorum_op->lock_acquire.wide && roster
@@ -31,30 +26,30 @@ static void ask(struct quorum_op *quorum_op, uint64_t voter)
     quorum_op_ask(quorum_op, voter,
                   POLL(ASK, .stamp = lock_acquire->stamp,
                        .asked_ms = quorum_op->lock_request->asked_ms, .fence = lock_acquire->fence,
-                       .seat = lock_acquire->seat, .holding = lock_acquire->in,
+                       .seat = lock_acquire->seat, .holding = lock_acquire->held,
                        .yielded = vote ? vote->yielded : 0));
 }
 
 void lock_acquire_ask(struct quorum_op *quorum_op)
 {
-    const struct quorum audience = audience_of(quorum_op);
-    for (size_t i = 0; i < audience.count; i++)
-        ask(quorum_op, audience.voters[i]);
+    const struct quorum voters = voters_to_ask(quorum_op);
+    for (size_t i = 0; i < voters.count; i++)
+        ask(quorum_op, voters.voters[i]);
 }
 
 void lock_acquire_release(struct quorum_op *quorum_op)
 {
-    const struct quorum audience = audience_of(quorum_op);
-    for (size_t i = 0; i < audience.count; i++)
+    const struct quorum voters = voters_to_ask(quorum_op);
+    for (size_t i = 0; i < voters.count; i++)
         locks_send(
-            quorum_op->locks, audience.voters[i],
+            quorum_op->locks, voters.voters[i],
             POLL(RELEASE, .ticket = quorum_op->ticket, .name = quorum_op->lock_request->name));
 }
 
 static bool is_promise(const struct lock_acquire *lock_acquire, const Wire__Poll *vote)
 {
     return vote && (lock_acquire->seat ? vote->seat == lock_acquire->seat : vote->turn) &&
-           (lock_acquire->in || vote->fence == lock_acquire->fence);
+           (lock_acquire->held || vote->fence == lock_acquire->fence);
 }
 
 struct lease_test {
@@ -91,7 +86,7 @@ static void confirm(struct quorum_op *quorum_op, uint64_t latest_ms)
     const uint64_t start_ms = lease_start_ms(quorum_op, latest_ms);
     if (start_ms <= lock_acquire->told_ms)
         return;
-    lock_acquire->in = true;
+    lock_acquire->held = true;
     lock_acquire->told_ms = start_ms;
     quorum_op_reply(quorum_op,
                     REPLY(HELD, .ticket = quorum_op->ticket, .fence = lock_acquire->fence,
@@ -126,14 +121,14 @@ static void consider(struct quorum_op *quorum_op)
     choose_seat(quorum_op);
     if (lock_acquire->fence)
         confirm(quorum_op, 0);
-    if (lock_acquire->in || (!lock_acquire->fence && lock_acquire->stamp))
+    if (lock_acquire->held || (!lock_acquire->fence && lock_acquire->stamp))
         return;
     for (size_t i = 0; !lock_acquire->fence && i < quorum_op->quorum.count; i++)
         lock_acquire->stamp = MAX(lock_acquire->stamp, vote_at(quorum_op, i)->stamp + 1);
     lock_acquire_ask(quorum_op);
 }
 
-/* Whether the voter will never promise what the bid has chosen. */
+/* Whether the voter will never promise what the request has chosen. */
 static bool is_denial(const struct lock_acquire *lock_acquire, const Wire__Poll *vote)
 {
     for (size_t i = 0; i < vote->n_taken; i++)
@@ -155,7 +150,7 @@ void lock_acquire_hear(struct quorum_op *quorum_op, uint64_t from, Wire__Poll *v
     vote->turn = vote->turn && vote->fence > vote->yielded;
     if (yields)
         ask(quorum_op, from);
-    if (lock_acquire->fence && !lock_acquire->in && is_denial(lock_acquire, vote))
+    if (lock_acquire->fence && !lock_acquire->held && is_denial(lock_acquire, vote))
         quorum_op_begin(quorum_op, QUORUM_LOCK);
     else if (lock_acquire->fence)
         confirm(quorum_op, vote->asked_ms);

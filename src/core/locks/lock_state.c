@@ -1,17 +1,15 @@
-/* One lock at one voter. It has one turn to give, which is Maekawa's vote, and each giving raises
- * its fencing number. A sole holder keeps the turn. Any other trades it for a numbered seat, so a
- * quorum is no larger for many seats than for one.
- *
- * The turn goes to the first in the queue. If an earlier bid comes, the voter inquires, and a
- * bidder that is not yet in gives the turn back. */
-#include "core/locks/locks_parts.h"
+#include "core/locks/lock_state.h"
 
+#include "core/locks/locks.h"
+#include "core/locks/voter.h"
+
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    MAX_LOCK_ENTRIES = 10000, /* a voter does not answer more bids than this */
+    MAX_LOCK_ENTRIES = 10000, /* a voter does not answer more requests than this */
     MAX_BUSY = 100,
     MAX_LOCK_STATES = 4096, /* past this, an idle one is folded into the voter's floor */
 };
@@ -26,7 +24,7 @@ struct lock_entry {
     uint32_t seat, wanted_seat;
     bool holding;
     bool inquired;
-    bool untold;
+    bool needs_answer;
 };
 
 struct lock_state {
@@ -41,7 +39,7 @@ static struct lock_state *add_lock_state(struct locks *locks, const char *name, 
 {
     struct lock_state *lock_state = alloc_zeroed(1, sizeof *lock_state);
     *lock_state = (struct lock_state){.name = alloc_string(name), .fence = fence};
-    names_put(&locks->voter.lock_states, lock_state->name, lock_state);
+    names_put(&locks->lock_states.by_name, lock_state->name, lock_state);
     return lock_state;
 }
 
@@ -51,7 +49,7 @@ static struct lock_entry *add_lock_entry(struct locks *locks, struct lock_state 
     struct lock_entry *lock_entry = alloc_zeroed(1, sizeof *lock_entry);
     lock_entry->ticket = ticket;
     deque_push_back(&lock_state->lock_entries, lock_entry);
-    locks->voter.lock_entries++;
+    locks->lock_states.requests++;
     return lock_entry;
 }
 
@@ -70,7 +68,8 @@ static void drop_lock_entry(struct locks *locks, struct lock_state *lock_state,
     if (lock_state->turn == lock_entry)
         lock_state->turn = NULL;
     deque_remove(&lock_state->lock_entries, lock_entry);
-    locks->voter.lock_entries--;
+    assert(locks->lock_states.requests > 0);
+    locks->lock_states.requests--;
     free(lock_entry);
 }
 
@@ -90,7 +89,7 @@ void lock_state_recall(struct locks *locks, const Wire__LockState *record)
     }
 }
 
-static void voter_record(struct locks *locks, const struct lock_state *lock_state)
+static void record_state(struct locks *locks, const struct lock_state *lock_state)
 {
     Wire__LockEntry *promises = alloc_zeroed(lock_state->lock_entries.count, sizeof *promises);
     Wire__LockState record = WIRE__LOCK_STATE__INIT;
@@ -110,7 +109,7 @@ static void voter_record(struct locks *locks, const struct lock_state *lock_stat
     free(promises);
 }
 
-/* A holder that has come from other voters is first, and a bid with no stamp yet is last. */
+/* A holder that has come from other voters is first, and a request with no stamp yet is last. */
 static bool is_before(const struct lock_entry *one, const struct lock_entry *other)
 {
     if (one->holding != other->holding)
@@ -164,7 +163,7 @@ static void use_turn(struct lock_state *lock_state, struct lock_entry *lock_entr
     if (lock_entry->wanted_seat) {
         lock_entry->seat = lock_entry->wanted_seat;
         lock_state->turn = NULL;
-        lock_state->changed = lock_entry->untold = true;
+        lock_state->changed = lock_entry->needs_answer = true;
     }
 }
 
@@ -200,44 +199,51 @@ static void give_turns(const struct locks *locks, struct lock_state *lock_state)
     if (!turn)
         return;
     const bool outranked = first_in_queue(locks, lock_state) != turn;
-    turn->untold = turn->untold || lock_state->changed || (outranked && !turn->inquired);
+    turn->needs_answer =
+        turn->needs_answer || lock_state->changed || (outranked && !turn->inquired);
     turn->inquired = outranked;
+}
+
+static void lock_state_free(void *pointer)
+{
+    struct lock_state *lock_state = pointer;
+    deque_free(&lock_state->lock_entries, free);
+    free(lock_state->name);
+    free(lock_state);
 }
 
 static void erase(struct locks *locks, struct lock_state *lock_state)
 {
     locks_record(locks, "lock", lock_state->name, &(Wire__VoterRecord)WIRE__VOTER_RECORD__INIT);
-    locks->voter.lock_entries -= lock_state->lock_entries.count;
-    lock_state_free(names_take(&locks->voter.lock_states, lock_state->name));
+    locks->lock_states.requests -= lock_state->lock_entries.count;
+    lock_state_free(names_take(&locks->lock_states.by_name, lock_state->name));
 }
 
 /* It may free the lock state. */
 static void advance(struct locks *locks, struct lock_state *lock_state)
 {
-    struct voter *voter = &locks->voter;
     if (voter_serves(locks))
         give_turns(locks, lock_state);
     if (lock_state->changed)
-        voter_record(locks, lock_state);
+        record_state(locks, lock_state);
     lock_state->changed = false;
     for (size_t i = 0; i < lock_state->lock_entries.count; i++) {
         struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, i);
-        if (lock_entry->untold)
+        if (lock_entry->needs_answer)
             tell(locks, lock_state, lock_entry);
-        lock_entry->untold = false;
+        lock_entry->needs_answer = false;
     }
-    if (!lock_state->lock_entries.count && voter->lock_states.count > MAX_LOCK_STATES) {
-        voter->term.floor = MAX(voter->term.floor, lock_state->fence);
-        voter_record_term(locks);
+    if (!lock_state->lock_entries.count && locks->lock_states.by_name.count > MAX_LOCK_STATES) {
+        voter_raise_floor(locks, lock_state->fence);
         erase(locks, lock_state);
     }
 }
 
 void lock_state_ask(struct locks *locks, uint64_t from, const Wire__Poll *ask)
 {
-    struct lock_state *lock_state = names_get(&locks->voter.lock_states, ask->name);
+    struct lock_state *lock_state = names_get(&locks->lock_states.by_name, ask->name);
     struct lock_entry *lock_entry = find_lock_entry(lock_state, ask->ticket);
-    if (!lock_entry && locks->voter.lock_entries >= MAX_LOCK_ENTRIES)
+    if (!lock_entry && locks->lock_states.requests >= MAX_LOCK_ENTRIES)
         return;
     if (!lock_state)
         lock_state = add_lock_state(locks, ask->name, locks->voter.term.floor);
@@ -250,7 +256,7 @@ void lock_state_ask(struct locks *locks, uint64_t from, const Wire__Poll *ask)
     lock_entry->wanted_fence = MAX(lock_entry->wanted_fence, ask->fence);
     lock_entry->wanted_seat = MAX(lock_entry->wanted_seat, ask->seat);
     lock_entry->holding = lock_entry->holding || ask->holding;
-    lock_entry->untold = true;
+    lock_entry->needs_answer = true;
     if (lock_state->turn == lock_entry && lock_entry->fence <= ask->yielded) {
         lock_entry->fence = 0;
         lock_state->turn = NULL;
@@ -261,7 +267,7 @@ void lock_state_ask(struct locks *locks, uint64_t from, const Wire__Poll *ask)
 
 void lock_state_release(struct locks *locks, const Wire__Poll *release)
 {
-    struct lock_state *lock_state = names_get(&locks->voter.lock_states, release->name);
+    struct lock_state *lock_state = names_get(&locks->lock_states.by_name, release->name);
     struct lock_entry *lock_entry = find_lock_entry(lock_state, release->ticket);
     if (lock_entry) {
         drop_lock_entry(locks, lock_state, lock_entry);
@@ -271,8 +277,8 @@ void lock_state_release(struct locks *locks, const Wire__Poll *release)
 
 void lock_state_sweep_all(struct locks *locks)
 {
-    for (size_t i = locks->voter.lock_states.count; i-- > 0;) {
-        struct lock_state *lock_state = locks->voter.lock_states.entries[i].item;
+    for (size_t i = locks->lock_states.by_name.count; i-- > 0;) {
+        struct lock_state *lock_state = locks->lock_states.by_name.entries[i].item;
         for (size_t k = lock_state->lock_entries.count; k-- > 0;) {
             struct lock_entry *lock_entry = deque_at(&lock_state->lock_entries, k);
             if (lock_entry->expires_ms <= locks->outbox->now_ms)
@@ -293,8 +299,8 @@ void lock_state_report_all(const struct locks *locks, uint64_t *fence, struct wo
     const Wire__Roster *roster = locks->quorums.roster;
     for (size_t i = 0; locks->voter.term.wary && i < roster->n_busy; i++)
         lock_state_note_busy(busy, roster->busy[i]);
-    for (size_t i = 0; i < locks->voter.lock_states.count; i++) {
-        const struct lock_state *lock_state = locks->voter.lock_states.entries[i].item;
+    for (size_t i = 0; i < locks->lock_states.by_name.count; i++) {
+        const struct lock_state *lock_state = locks->lock_states.by_name.entries[i].item;
         *fence = MAX(*fence, lock_state->fence);
         if (lock_state->lock_entries.count)
             lock_state_note_busy(busy, lock_state->name);
@@ -303,15 +309,13 @@ void lock_state_report_all(const struct locks *locks, uint64_t *fence, struct wo
 
 void lock_state_erase_all(struct locks *locks)
 {
-    const struct names *lock_states = &locks->voter.lock_states;
+    const struct names *lock_states = &locks->lock_states.by_name;
     while (lock_states->count)
         erase(locks, lock_states->entries[lock_states->count - 1].item);
+    assert(locks->lock_states.requests == 0);
 }
 
-void lock_state_free(void *pointer)
+void lock_state_free_all(struct lock_states *lock_states)
 {
-    struct lock_state *lock_state = pointer;
-    deque_free(&lock_state->lock_entries, free);
-    free(lock_state->name);
-    free(lock_state);
+    names_free(&lock_states->by_name, lock_state_free);
 }

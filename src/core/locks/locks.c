@@ -1,5 +1,10 @@
-#include "core/locks/quorum_op.h"
+#include "core/locks/locks.h"
 
+#include "core/locks/copies.h"
+#include "core/locks/lock_state.h"
+#include "core/locks/quorum_op.h"
+#include "core/locks/voter.h"
+#include "core/locks/voter_roster.h"
 #include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
@@ -19,17 +24,13 @@ void locks_init(struct locks *locks, struct outbox *outbox, const struct coordin
 
 void locks_recover(struct locks *locks, const Wire__Recovery *recovery)
 {
-    locks->voter_roster.restart_unix_us = recovery->n_starts > 1 ? recovery->unix_us : 0;
+    voter_roster_recover(&locks->voter_roster, recovery);
 }
 
 void locks_describe(struct locks *locks, const Wire__Hello *capacity)
 {
-    /* Spread out, so that the tickets of two nodes or of two starts never meet. */
-    if (!locks->last_ticket)
-        locks->last_ticket = locks->outbox->node * UINT64_C(0xd1342543de82ef95) +
-                             capacity->incarnation * UINT64_C(0x9e3779b97f4a7c15);
-    locks->voter_roster.max_voters = capacity->max_voters;
-    voter_roster_restart(locks);
+    quorum_op_seed_tickets(locks, capacity->incarnation);
+    voter_roster_start(locks, capacity->max_voters);
 }
 
 static void transmit(const struct locks *locks, uint64_t to, Wire__Poll *poll)
@@ -73,10 +74,10 @@ void locks_linked(struct locks *locks)
     locks_send_roster(locks, COORDINATOR_NODE);
 }
 
-void locks_record(struct locks *locks, const char *shelf, const char *name,
+void locks_record(struct locks *locks, const char *table, const char *name,
                   Wire__VoterRecord *voter_record)
 {
-    voter_record->key = alloc_format("%s/%s", shelf, name);
+    voter_record->key = alloc_format("%s/%s", table, name);
     locks->voter_records++;
     outbox_emit(locks->outbox, &(struct effect){EFFECT_VOTER_RECORD, .voter_record = voter_record});
     free(voter_record->key);
@@ -146,20 +147,25 @@ bool locks_receive(struct locks *locks, const Wire__Message *message)
         take_poll(locks, message->from, message->poll);
         return true;
     case WIRE__MESSAGE__BODY_LOCK_REQUEST:
-        quorum_op_plead(locks, message->from, message->lock_request);
+        quorum_op_request(locks, message->from, message->lock_request);
         return true;
     case WIRE__MESSAGE__BODY_HELLO:
         if (!message->hello->update)
             locks_send_roster(locks, message->from);
-        voter_roster_stir(locks);
+        voter_roster_review_soon(locks);
         return false;
     case WIRE__MESSAGE__BODY_GOODBYE:
     case WIRE__MESSAGE__BODY_STEER:
-        voter_roster_stir(locks);
+        voter_roster_review_soon(locks);
         return false;
     default:
         return false;
     }
+}
+
+void locks_client_gone(struct locks *locks, uint64_t client)
+{
+    quorum_op_withdraw(locks, client);
 }
 
 void locks_advance(struct locks *locks)
@@ -175,7 +181,6 @@ void locks_free(struct locks *locks)
     deque_free(&locks->deferred, deferred_free);
     voter_free(&locks->voter);
     voter_roster_free(&locks->voter_roster);
-    map_free(&locks->quorum_ops, quorum_op_free);
-    map_free(&locks->tickets, NULL);
-    map_free(&locks->awaited, free);
+    lock_state_free_all(&locks->lock_states);
+    quorum_op_free_all(&locks->quorum_ops);
 }

@@ -1,53 +1,29 @@
-/* Pool-wide locks and replicated values, by quorums of voters.
+/* Pool-wide locks and replicated values, kept by quorums of voters. core.c passes this module
+ * its messages and events, and it hands them to three roles. The coordinator names the voters
+ * (voter_roster.h). Each voter keeps the state of every lock and a copy of every value
+ * (voter.h). Any node carries its programs' requests to a quorum (quorum_op.h).
  *
- *   voter roster  the coordinator, which alone issues rosters of voters
- *   voter      a node of the roster: it keeps a lock state for each lock and a copy of each value
- *   suit       a program's lock request, which its node carries to a quorum: a bid, or a read or
- * write
- *
- * A voter or voter roster says nothing until its voter records are on disk. Nothing here rests on
- * the order or the arrival of messages, as a program repeats its lock request and each message has
- * the whole state. A pool that has never been asked has no roster, and one at rest sets no timer.
- */
+ * A node promises nothing until its voter records are on disk. Nothing here rests on the order
+ * or the arrival of messages, because a program repeats its request and each message has the
+ * whole state. A pool that has never been asked has no roster, and one at rest sets no timer. */
 #pragma once
 
-#include "base/names.h"
-#include "base/words.h"
 #include "core/coordinator/coordinator.h"
-#include "core/quorum/quorums.h"
-#include "wire/lock_request.h"
+#include "core/locks/lock_state.h"
+#include "core/locks/quorum_op.h"
+#include "core/locks/voter.h"
+#include "core/locks/voter_roster.h"
 
-/* The latest copy of each value. */
-struct copies {
-    struct names values;
-    size_t bytes;
-};
+#define POLL(KIND, ...)                                                                            \
+    (&(Wire__Poll){PROTOBUF_C_MESSAGE_INIT(&wire__poll__descriptor),                               \
+                   .kind = WIRE__POLL__KIND__##KIND, __VA_ARGS__})
+#define VOTER_RECORD(KIND, field, body)                                                            \
+    (&(Wire__VoterRecord){PROTOBUF_C_MESSAGE_INIT(&wire__voter_record__descriptor),                \
+                          .body_case = WIRE__VOTER_RECORD__BODY_##KIND, .field = (body)})
 
-struct voter {
-    Wire__Term term; /* without its roster */
-    uint64_t wary_until_ms;
-    struct deque early; /* messages that have overtaken its installation */
-    struct names lock_states;
-    size_t lock_entries;
-    uint64_t sweep_ms;
-    struct copies copies;
-    struct map settled; /* the copies, by address, that a whole write quorum is known to have */
-};
-
-struct voter_roster {
-    uint32_t max_voters;
-    /* After a restart, which may be a restore: see voter_roster.c. */
-    uint64_t restart_unix_us; /* else 0 */
-    uint64_t least_epoch;
-    uint64_t wary_until_ms;
-    bool sealing;
-    struct copies copies;   /* that the epoch began with; while sealing, also those found since */
-    struct map answered;    /* the voters that are sealed, or else installed */
-    struct map written_off; /* nodes that were revoked */
-    uint64_t floor;
-    struct words busy;
-    size_t seen_absent;
-    uint64_t review_ms; /* 0 for never */
+enum {
+    LOCKS_EVERYONE = 0,
+    LOCKS_MAX_DEFERRED = 20000, /* answers that wait for a disk; more are lost */
 };
 
 struct locks {
@@ -58,12 +34,8 @@ struct locks {
     struct deque deferred;
     struct voter voter;
     struct voter_roster voter_roster;
-    uint64_t last_ticket;
-    uint64_t quorum_ops_epoch; /* in which they were begun */
-    struct map quorum_ops;     /* by client */
-    struct map tickets;        /* the same */
-    struct map awaited;        /* by voter: since when it has owed this node an answer */
-    uint64_t sweep_ms;
+    struct lock_states lock_states;
+    struct quorum_ops quorum_ops;
 };
 
 void locks_init(struct locks *locks, struct outbox *outbox, const struct coordinator *coordinator);
@@ -79,3 +51,13 @@ void locks_client_gone(struct locks *locks, uint64_t client);
 void locks_linked(struct locks *locks);
 void locks_advance(struct locks *locks);
 void locks_free(struct locks *locks);
+
+/* The rest is for the modules of this folder. Both sends set the poll's epoch. */
+void locks_send(struct locks *locks, uint64_t to, Wire__Poll *poll);
+void locks_send_when_recorded(struct locks *locks, uint64_t to, Wire__Poll *poll);
+void locks_send_roster(struct locks *locks, uint64_t to);
+/* The key is the table, a slash and the name. */
+void locks_record(struct locks *locks, const char *table, const char *name,
+                  Wire__VoterRecord *voter_record);
+/* Unless the roster that it has is as new. */
+void locks_adopt(struct locks *locks, const Wire__Roster *roster);

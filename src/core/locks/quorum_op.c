@@ -1,6 +1,9 @@
 #include "core/locks/quorum_op.h"
 
 #include "base/text.h"
+#include "core/locks/lock_acquire.h"
+#include "core/locks/locks.h"
+#include "core/locks/register_op.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -12,6 +15,14 @@ enum {
     MAX_NAMED_BYTES = 300,
 };
 
+/* They are spread out, so that the tickets of two nodes or of two starts never meet. */
+void quorum_op_seed_tickets(struct locks *locks, uint64_t incarnation)
+{
+    if (!locks->quorum_ops.last_ticket)
+        locks->quorum_ops.last_ticket = locks->outbox->node * UINT64_C(0xd1342543de82ef95) +
+                                        incarnation * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 static bool is_lock_acquire(const struct quorum_op *quorum_op)
 {
     return quorum_op->lock_request->kind == WIRE__LOCK_REQUEST__KIND__LOCK;
@@ -20,15 +31,16 @@ static bool is_lock_acquire(const struct quorum_op *quorum_op)
 static bool is_prompt(const void *context, uint64_t voter)
 {
     const struct locks *locks = context;
-    const uint64_t *since_ms = map_get(&locks->awaited, voter);
+    const uint64_t *since_ms = map_get(&locks->quorum_ops.awaited, voter);
     return !since_ms || *since_ms + PATIENCE_MS > locks->outbox->now_ms;
 }
 
 void quorum_op_ask(struct quorum_op *quorum_op, uint64_t voter, Wire__Poll *poll)
 {
     struct locks *locks = quorum_op->locks;
-    if (!map_get(&locks->awaited, voter))
-        map_put(&locks->awaited, voter, alloc_bytes(&locks->outbox->now_ms, sizeof(uint64_t)));
+    if (!map_get(&locks->quorum_ops.awaited, voter))
+        map_put(&locks->quorum_ops.awaited, voter,
+                alloc_bytes(&locks->outbox->now_ms, sizeof(uint64_t)));
     poll->ticket = quorum_op->ticket;
     poll->name = quorum_op->lock_request->name;
     locks_send(locks, voter, poll);
@@ -50,8 +62,8 @@ bool quorum_op_is_answered(const struct quorum_op *quorum_op)
 
 static void forget_ticket(struct quorum_op *quorum_op)
 {
-    if (map_get(&quorum_op->locks->tickets, quorum_op->ticket) == quorum_op)
-        map_take(&quorum_op->locks->tickets, quorum_op->ticket);
+    if (map_get(&quorum_op->locks->quorum_ops.by_ticket, quorum_op->ticket) == quorum_op)
+        map_take(&quorum_op->locks->quorum_ops.by_ticket, quorum_op->ticket);
     map_free(&quorum_op->answers, proto_free);
 }
 
@@ -59,7 +71,7 @@ static void take_ticket(struct quorum_op *quorum_op, uint64_t ticket)
 {
     forget_ticket(quorum_op);
     quorum_op->ticket = ticket;
-    map_put(&quorum_op->locks->tickets, ticket, quorum_op);
+    map_put(&quorum_op->locks->quorum_ops.by_ticket, ticket, quorum_op);
 }
 
 static bool pick(const struct quorum_op *quorum_op, struct quorum *quorum)
@@ -87,14 +99,14 @@ static void seek_quorum(struct quorum_op *quorum_op, struct buffer *silent)
     }
 }
 
-static void stall(struct quorum_op *quorum_op, bool aloud)
+static void stall(struct quorum_op *quorum_op, bool tell_program)
 {
     struct buffer silent = {0}, why = {0};
     seek_quorum(quorum_op, &silent);
     buffer_add_text(&why, silent.size ? "these voters do not answer: "
                                       : "the coordinator has not named the voters");
     text_add_printable(&why, buffer_text(&silent), MAX_NAMED_BYTES);
-    if (aloud)
+    if (tell_program)
         quorum_op_reply(quorum_op, REPLY(STALLED, .why = why.data));
     buffer_free(&silent);
     buffer_free(&why);
@@ -107,7 +119,7 @@ void quorum_op_begin(struct quorum_op *quorum_op, enum quorum_kind kind)
     quorum_op->lock_acquire = (struct lock_acquire){.stamp = quorum_op->lock_acquire.stamp};
     quorum_op->kind = kind;
     quorum_op->quorum.count = 0;
-    take_ticket(quorum_op, ++quorum_op->locks->last_ticket);
+    take_ticket(quorum_op, ++quorum_op->locks->quorum_ops.last_ticket);
     if (pick(quorum_op, &quorum_op->quorum))
         ask(quorum_op);
     else
@@ -124,11 +136,11 @@ static bool has_prompt_quorum(const struct quorum_op *quorum_op)
 
 static void repeat(struct quorum_op *quorum_op, uint64_t asked_ms)
 {
-    const bool unrenewed = quorum_op->lock_acquire.in &&
+    const bool unrenewed = quorum_op->lock_acquire.held &&
                            quorum_op->lock_acquire.told_ms < quorum_op->lock_request->asked_ms;
     quorum_op->lock_request->asked_ms = asked_ms;
     quorum_op->lock_acquire.wide = quorum_op->lock_acquire.wide || unrenewed;
-    if (quorum_op->lock_acquire.in || has_prompt_quorum(quorum_op)) {
+    if (quorum_op->lock_acquire.held || has_prompt_quorum(quorum_op)) {
         if (unrenewed)
             locks_send(quorum_op->locks, COORDINATOR_NODE, POLL(WHO, .ticket = 0));
         ask(quorum_op);
@@ -140,10 +152,20 @@ static void repeat(struct quorum_op *quorum_op, uint64_t asked_ms)
     }
 }
 
+static void quorum_op_free(void *pointer)
+{
+    struct quorum_op *quorum_op = pointer;
+    proto_free(quorum_op->lock_request);
+    proto_free(quorum_op->value);
+    map_free(&quorum_op->answers, proto_free);
+    free(quorum_op->quorum.voters);
+    free(quorum_op);
+}
+
 void quorum_op_end(struct quorum_op *quorum_op)
 {
     forget_ticket(quorum_op);
-    quorum_op_free(map_take(&quorum_op->locks->quorum_ops, quorum_op->client));
+    quorum_op_free(map_take(&quorum_op->locks->quorum_ops.by_client, quorum_op->client));
 }
 
 static void withdraw(struct quorum_op *quorum_op)
@@ -153,9 +175,9 @@ static void withdraw(struct quorum_op *quorum_op)
     quorum_op_end(quorum_op);
 }
 
-void locks_client_gone(struct locks *locks, uint64_t client)
+void quorum_op_withdraw(struct locks *locks, uint64_t client)
 {
-    struct quorum_op *quorum_op = map_get(&locks->quorum_ops, client);
+    struct quorum_op *quorum_op = map_get(&locks->quorum_ops.by_client, client);
     if (quorum_op)
         withdraw(quorum_op);
 }
@@ -165,16 +187,16 @@ static void open_quorum_op(struct locks *locks, uint64_t client,
 {
     struct quorum_op *quorum_op = alloc_zeroed(1, sizeof *quorum_op);
     *quorum_op = (struct quorum_op){locks, client, proto_copy(lock_request),
-                                    .pleaded_ms = locks->outbox->now_ms};
-    map_put(&locks->quorum_ops, client, quorum_op);
-    if (locks->quorum_ops.count > MAX_QUORUM_OPS) {
+                                    .requested_ms = locks->outbox->now_ms};
+    map_put(&locks->quorum_ops.by_client, client, quorum_op);
+    if (locks->quorum_ops.by_client.count > MAX_QUORUM_OPS) {
         quorum_op_reply(quorum_op, REPLY(REFUSED, .why = "too many programs wait at this node"));
         quorum_op_end(quorum_op);
     } else if (is_lock_acquire(quorum_op) && lock_request->held) {
         quorum_op->kind = QUORUM_LOCK;
         quorum_op->lock_acquire = (struct lock_acquire){.fence = lock_request->held->fence,
                                                         .seat = lock_request->held->seat,
-                                                        .in = true,
+                                                        .held = true,
                                                         .wide = true};
         take_ticket(quorum_op, lock_request->held->ticket);
         ask(quorum_op);
@@ -186,14 +208,15 @@ static void open_quorum_op(struct locks *locks, uint64_t client,
 /* A holder needs a quorum of the new roster before its lease from the old runs out. */
 static void follow_roster(struct locks *locks)
 {
-    if (locks->quorum_ops_epoch == quorums_epoch(&locks->quorums))
+    if (locks->quorum_ops.epoch == quorums_epoch(&locks->quorums))
         return;
-    locks->quorum_ops_epoch = quorums_epoch(&locks->quorums);
-    map_free(&locks->awaited, free);
+    locks->quorum_ops.epoch = quorums_epoch(&locks->quorums);
+    map_free(&locks->quorum_ops.awaited, free);
     size_t cursor = 0;
-    for (struct quorum_op *quorum_op; (quorum_op = map_next(&locks->quorum_ops, &cursor));) {
+    for (struct quorum_op *quorum_op;
+         (quorum_op = map_next(&locks->quorum_ops.by_client, &cursor));) {
         quorum_op->quorum.count = 0;
-        if (quorum_op->lock_acquire.in) {
+        if (quorum_op->lock_acquire.held) {
             quorum_op->lock_acquire.wide = true;
             take_ticket(quorum_op, quorum_op->ticket);
             ask(quorum_op);
@@ -203,16 +226,16 @@ static void follow_roster(struct locks *locks)
     }
 }
 
-void quorum_op_plead(struct locks *locks, uint64_t client, const Wire__LockRequest *lock_request)
+void quorum_op_request(struct locks *locks, uint64_t client, const Wire__LockRequest *lock_request)
 {
     follow_roster(locks);
-    struct quorum_op *quorum_op = map_get(&locks->quorum_ops, client);
+    struct quorum_op *quorum_op = map_get(&locks->quorum_ops.by_client, client);
     if (quorum_op && quorum_op->lock_request->id == lock_request->id &&
         lock_request->kind != WIRE__LOCK_REQUEST__KIND__DROP) {
-        quorum_op->pleaded_ms = locks->outbox->now_ms;
+        quorum_op->requested_ms = locks->outbox->now_ms;
         repeat(quorum_op, lock_request->asked_ms);
     } else if (lock_request->kind != WIRE__LOCK_REQUEST__KIND__REMIND) {
-        locks_client_gone(locks, client);
+        quorum_op_withdraw(locks, client);
         if (lock_request->kind < WIRE__LOCK_REQUEST__KIND__REMIND)
             open_quorum_op(locks, client, lock_request);
     }
@@ -223,8 +246,8 @@ void quorum_op_hear(struct locks *locks, uint64_t from, const Wire__Poll *poll)
     if (poll->kind != WIRE__POLL__KIND__VOTE && poll->kind != WIRE__POLL__KIND__COPY)
         return;
     follow_roster(locks);
-    free(map_take(&locks->awaited, from));
-    struct quorum_op *quorum_op = map_get(&locks->tickets, poll->ticket);
+    free(map_take(&locks->quorum_ops.awaited, from));
+    struct quorum_op *quorum_op = map_get(&locks->quorum_ops.by_ticket, poll->ticket);
     if (!quorum_op || is_lock_acquire(quorum_op) != (poll->kind == WIRE__POLL__KIND__VOTE))
         return;
     if (is_lock_acquire(quorum_op)) {
@@ -242,8 +265,9 @@ static void drop_abandoned(struct locks *locks)
 {
     struct deque abandoned = {0};
     size_t cursor = 0;
-    for (struct quorum_op *quorum_op; (quorum_op = map_next(&locks->quorum_ops, &cursor));)
-        if (quorum_op->pleaded_ms + LOCK_REQUEST_LEASE_MS <= locks->outbox->now_ms)
+    for (struct quorum_op *quorum_op;
+         (quorum_op = map_next(&locks->quorum_ops.by_client, &cursor));)
+        if (quorum_op->requested_ms + LOCK_REQUEST_LEASE_MS <= locks->outbox->now_ms)
             deque_push_back(&abandoned, quorum_op);
     for (struct quorum_op *quorum_op; (quorum_op = deque_pop_front(&abandoned));
          quorum_op_end(quorum_op))
@@ -254,19 +278,17 @@ static void drop_abandoned(struct locks *locks)
 void quorum_op_advance_all(struct locks *locks)
 {
     follow_roster(locks);
-    if (locks->quorum_ops.count && outbox_is_due(locks->outbox, locks->sweep_ms)) {
+    if (locks->quorum_ops.by_client.count &&
+        outbox_is_due(locks->outbox, locks->quorum_ops.sweep_ms)) {
         drop_abandoned(locks);
-        locks->sweep_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
-        outbox_is_due(locks->outbox, locks->sweep_ms);
+        locks->quorum_ops.sweep_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
+        outbox_is_due(locks->outbox, locks->quorum_ops.sweep_ms);
     }
 }
 
-void quorum_op_free(void *pointer)
+void quorum_op_free_all(struct quorum_ops *quorum_ops)
 {
-    struct quorum_op *quorum_op = pointer;
-    proto_free(quorum_op->lock_request);
-    proto_free(quorum_op->value);
-    map_free(&quorum_op->answers, proto_free);
-    free(quorum_op->quorum.voters);
-    free(quorum_op);
+    map_free(&quorum_ops->by_client, quorum_op_free);
+    map_free(&quorum_ops->by_ticket, NULL);
+    map_free(&quorum_ops->awaited, free);
 }

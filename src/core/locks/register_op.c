@@ -1,8 +1,7 @@
-/* A read or a write of a value. It first finds the latest copy in a read quorum. A write then
- * stores a later one in a write quorum. A read stores what it found, unless that is known to be
- * done, or a later read could miss it. */
-#include "core/locks/quorum_op.h"
+#include "core/locks/register_op.h"
 
+#include "core/locks/locks.h"
+#include "core/locks/quorum_op.h"
 #include "wire/proto.h"
 
 void register_op_ask(struct quorum_op *quorum_op)
@@ -26,7 +25,7 @@ static void store(struct quorum_op *quorum_op, const Wire__Value *value)
     quorum_op_begin(quorum_op, QUORUM_WRITE);
 }
 
-static char *objection_to(const Wire__Value *value, const Wire__Value *latest, bool full)
+static char *refusal_of(const Wire__Value *value, const Wire__Value *latest, bool full)
 {
     static char *const clashes[] = {"it is a plain value", "it is a value that only falls",
                                     "it is a value that only rises"};
@@ -58,9 +57,9 @@ static void conclude_query(struct quorum_op *quorum_op)
         value->version = latest ? latest->version + 1 : 1;
         value->writer = quorum_op->ticket;
     }
-    char *objection = value ? objection_to(value, latest, full) : NULL;
-    if (objection)
-        finish(quorum_op, REPLY(REFUSED, .why = objection));
+    char *refusal = value ? refusal_of(value, latest, full) : NULL;
+    if (refusal)
+        finish(quorum_op, REPLY(REFUSED, .why = refusal));
     else if (lock_request_compare_values(value, latest) > 0)
         store(quorum_op, value);
     else if (!settled)

@@ -1,9 +1,12 @@
-/* A voter's term of office, and its copies of values. */
-#include "core/locks/locks_parts.h"
+#include "core/locks/voter.h"
 
+#include "core/locks/copies.h"
+#include "core/locks/lock_state.h"
+#include "core/locks/locks.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { SWEEP_MS = 500, MAX_EARLY = 1000 };
 
@@ -19,6 +22,12 @@ void voter_record_term(struct locks *locks)
     Wire__Term term = locks->voter.term;
     term.roster = locks->quorums.roster;
     locks_record(locks, "office", "", VOTER_RECORD(TERM, term, &term));
+}
+
+void voter_raise_floor(struct locks *locks, uint64_t fence)
+{
+    locks->voter.term.floor = MAX(locks->voter.term.floor, fence);
+    voter_record_term(locks);
 }
 
 static void take_term(struct locks *locks, uint64_t epoch, bool wary, uint64_t floor)
@@ -165,7 +174,7 @@ void voter_advance(struct locks *locks)
         voter->term.wary = false;
         voter_record_term(locks);
     }
-    if (voter->lock_entries && outbox_is_due(locks->outbox, voter->sweep_ms)) {
+    if (locks->lock_states.requests && outbox_is_due(locks->outbox, voter->sweep_ms)) {
         lock_state_sweep_all(locks);
         voter->sweep_ms = locks->outbox->now_ms + SWEEP_MS;
         outbox_is_due(locks->outbox, voter->sweep_ms);
@@ -174,7 +183,6 @@ void voter_advance(struct locks *locks)
 
 void voter_free(struct voter *voter)
 {
-    names_free(&voter->lock_states, lock_state_free);
     deque_free(&voter->early, proto_free);
     copies_free(&voter->copies);
     map_free(&voter->settled, NULL);

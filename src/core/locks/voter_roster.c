@@ -1,32 +1,25 @@
-/* The coordinator's issue of rosters. To replace one, it seals enough of its voters to meet every
- * quorum. They report their values, their highest fencing number, and the locks that are in use.
- * The next roster begins with those values and above that number, and lets no new holder into those
- * locks for the length of a lease.
- *
- * A restart may be a restore from an older copy, which has undone some of what the coordinator
- * promised as a voter and issued as the voter roster. So it ends the epoch. The next one takes its
- * number and its lowest fence from the wall clock, the one thing that a restore does not turn back,
- * and lets no new holder into any lock until the leases from before have run out. */
-#include "core/locks/locks_parts.h"
+#include "core/locks/voter_roster.h"
 
+#include "core/locks/copies.h"
+#include "core/locks/lock_state.h"
+#include "core/locks/locks.h"
 #include "wire/proto.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    CALM_MS = 2000, /* members that come together make one change */
+    REVIEW_DELAY_MS = 2000, /* members that come together make one change */
     REPEAT_MS = 5000,
     /* More than voters that cannot be asked have given out, unless they gave a billion. */
     BLIND_FENCE_LEAP = 1000000000,
 };
 
-void voter_roster_stir(struct locks *locks)
+void voter_roster_review_soon(struct locks *locks)
 {
     if (locks->outbox->node != COORDINATOR_NODE || !locks->quorums.roster)
         return;
-    const uint64_t soon_ms = locks->outbox->now_ms + CALM_MS;
+    const uint64_t soon_ms = locks->outbox->now_ms + REVIEW_DELAY_MS;
     if (!locks->voter_roster.review_ms || locks->voter_roster.review_ms > soon_ms)
         locks->voter_roster.review_ms = soon_ms;
 }
@@ -52,16 +45,22 @@ static void begin_phase(struct locks *locks, bool sealing)
     free(handover.values);
 }
 
-void voter_roster_restart(struct locks *locks)
+void voter_roster_recover(struct voter_roster *voter_roster, const Wire__Recovery *recovery)
+{
+    voter_roster->restart_unix_us = recovery->n_starts > 1 ? recovery->unix_us : 0;
+}
+
+void voter_roster_start(struct locks *locks, uint32_t max_voters)
 {
     struct voter_roster *voter_roster = &locks->voter_roster;
+    voter_roster->max_voters = max_voters;
     if (!voter_roster->restart_unix_us || voter_roster->least_epoch)
         return;
     voter_roster->least_epoch =
         MAX(voter_roster->restart_unix_us / 1000, quorums_epoch(&locks->quorums) + 1);
     voter_roster->floor = MAX(voter_roster->floor, voter_roster->restart_unix_us);
     voter_roster->wary_until_ms = locks->outbox->now_ms + LOCK_REQUEST_LEASE_MS;
-    voter_roster_stir(locks);
+    voter_roster_review_soon(locks);
 }
 
 void voter_roster_catch_up(struct locks *locks)
@@ -69,7 +68,7 @@ void voter_roster_catch_up(struct locks *locks)
     struct voter_roster *voter_roster = &locks->voter_roster;
     voter_roster->least_epoch = MAX(voter_roster->least_epoch, quorums_epoch(&locks->quorums) + 1);
     map_free(&voter_roster->answered, NULL);
-    voter_roster_stir(locks);
+    voter_roster_review_soon(locks);
 }
 
 static bool is_linked(const void *context, uint64_t node)
@@ -202,7 +201,7 @@ void voter_roster_receive(struct locks *locks, uint64_t from, const Wire__Poll *
     struct voter_roster *voter_roster = &locks->voter_roster;
     if (poll->kind == WIRE__POLL__KIND__WRITE_OFF && from == COORDINATOR_NODE) {
         map_put(&voter_roster->written_off, poll->ticket, voter_roster);
-        voter_roster_stir(locks);
+        voter_roster_review_soon(locks);
     } else if (poll->kind == WIRE__POLL__KIND__WHO && !locks->quorums.roster) {
         issue(locks);
     } else if (poll->kind == WIRE__POLL__KIND__INSTALLED && !voter_roster->sealing) {
@@ -230,7 +229,7 @@ void voter_roster_advance(struct locks *locks)
 {
     struct voter_roster *voter_roster = &locks->voter_roster;
     if (voter_roster->seen_absent != locks->coordinator->members.absent)
-        voter_roster_stir(locks);
+        voter_roster_review_soon(locks);
     voter_roster->seen_absent = locks->coordinator->members.absent;
     if (!voter_roster->review_ms || !outbox_is_due(locks->outbox, voter_roster->review_ms))
         return;

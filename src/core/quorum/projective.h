@@ -1,4 +1,5 @@
-/* The projective space PG(s,k), numbered so that its hyperplanes are the shifts of one. */
+/* Lays out the projective space PG(s,k) for strategy.c. Its points are numbered so that every
+ * hyperplane is a shift of one, which is therefore all that needs to be stored. */
 #pragma once
 
 #include "core/quorum/strategy.h"

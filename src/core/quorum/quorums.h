@@ -1,8 +1,9 @@
-/* The quorums of one roster. Any two for a lock meet, and so do any one to read and one to write.
+/* Finds quorums among the voters of one roster, for the locks. Any two quorums for a lock share
+ * a voter, and so do any one to read and any one to write.
  *
- * Those for locks are the lines of a projective plane, and those for values the rows and columns of
- * a grid that favours reads. With too few voters for either to survive two deaths, they are
- * majorities. */
+ * Those for locks are the lines of a projective plane, and those for values are the rows and
+ * columns of a grid that favours reads. With too few voters for either to survive two deaths,
+ * they are majorities. */
 #pragma once
 
 #include "core/quorum/strategy.h"

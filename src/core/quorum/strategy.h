@@ -1,5 +1,6 @@
-/* Whom each party to a match must contact, so that all of them meet at some node: the strategies
- * of Kranakis and Vitanyi, "Weighted Distributed Match-Making". Nodes are numbered from 0.
+/* Says which nodes each party to a match must contact, so that all of them meet at some node. The
+ * quorums and the directory are built on it. The strategies are those of Kranakis and Vitanyi,
+ * "Weighted Distributed Match-Making". Nodes are numbered from 0.
  *
  * A strategy lays out the smallest structure with enough points, and folds the spare points back
  * onto the first. To survive f deaths, each point is a group of f + 1 nodes. */

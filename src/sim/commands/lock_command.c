@@ -1,6 +1,6 @@
 /* muster sim lock */
 #include "core/core.h"
-#include "core/locks/locks_parts.h"
+#include "core/locks/locks.h"
 #include "core/overlay/parts.h"
 #include "protocol/lease_client.h"
 #include "sim/commands/command.h"

@@ -105,7 +105,7 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
         struct site *asker = &network.sites[rng_between(&rng, 0, nodes - 1)];
         directory_query(&asker->directory, "", on_found, &network);
         if (asker == poster) /* or it would post again, for what it takes to be a new layout */
-            notice_table_unpin(&asker->directory.own, "", asker->outbox.node);
+            notice_table_remove(&asker->directory.own, "", asker->outbox.node);
         lookups += play(&network, asker);
     }
     for (size_t i = 0; i < nodes; i++) {

@@ -1,6 +1,7 @@
-/* Jobs whose tasks start together. None is lent until each can have a slot, so two such jobs never
- * hold a part of the pool each. The first in line keeps freed slots from jobs of no higher
- * priority, or it would never find enough of them free at once. */
+/* Orders the gangs, which are jobs whose tasks start together, for lend.c. None is lent until each
+ * can have a slot, so two such jobs never hold a part of the pool each. The first in line keeps
+ * freed slots from jobs of no higher priority, or it would never find enough of them free at once.
+ */
 #pragma once
 
 #include <stdbool.h>

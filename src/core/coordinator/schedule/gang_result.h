@@ -1,6 +1,7 @@
-/* A gang that also ends as one: --together. Results wait, unsettled, until every task of a start
- * has answered. A task that fails or is lost stops the others, and then all start again or all
- * fail. Each such outcome is one commit, so the ledger never holds a part of it.
+/* Decides the outcome of a gang that also ends as one, which is a --together job. result_receive.c
+ * passes it the results. Results wait, unsettled, until every task of a start has answered. A task
+ * that fails or is lost stops the others, and then all start again or all fail. Each such outcome
+ * is one commit, so the ledger never holds a part of it.
  *
  * Nothing else is durable. The leases of one start are a base plus the task's id, which tells a
  * restarted coordinator whose claims belong together. */

@@ -1,4 +1,6 @@
-/* A task that runs more than once: under --agree, --copies or --speculate.
+/* A ballot holds a task that runs more than once, under --agree, --copies or --speculate, with the
+ * loans of its copies and their results, which are its votes. lend.c opens it, and vote_count.c
+ * decides it.
  *
  * Votes are not written to the ledger. Each stays unsettled until the ballot closes, so its worker
  * keeps it on disk and casts it again after a restart. */
