@@ -54,8 +54,7 @@ struct core *core_new(uint64_t node)
     overlay_init(&core->overlay, &core->outbox,
                  (struct overlay_hooks){core, on_neighbour, on_circuit});
     core->coordinator.outbox = &core->outbox;
-    core->worker.outbox = &core->outbox;
-    core->worker.welcomed = node == COORDINATOR_NODE;
+    worker_init(&core->worker, &core->outbox);
     core->broadcasts = (struct broadcasts){
         .outbox = &core->outbox, .overlay = &core->overlay, .coordinator = &core->coordinator};
     directory_init(&core->directory, &core->outbox, &core->coordinator);
@@ -109,7 +108,7 @@ static void handle(struct core *core, const struct event *event)
         survey_start(&core->overlay);
         break;
     case EVENT_KEPT:
-        coordinator_link_restore(&core->worker, event->result);
+        unsettled_keep(&core->worker, event->result);
         break;
     case EVENT_RECOVERED:
         timeline_recover(&core->outbox.timeline, event->recovery);
@@ -125,20 +124,19 @@ static void handle(struct core *core, const struct event *event)
         worker_prepared(&core->worker, event->prepared.job, event->prepared.trouble);
         break;
     case EVENT_CHUNK:
-        attempt_chunk(&core->worker, &event->output);
+        slots_chunk(&core->worker, &event->output);
         break;
     case EVENT_EXITED:
-        attempt_exited(&core->worker, &event->exited);
+        slots_exited(&core->worker, &event->exited);
         break;
     case EVENT_SEATED:
-        attempt_seated(&core->worker, event->slot);
+        slots_got_lock(&core->worker, event->slot);
         break;
     case EVENT_PROBED:
         start_gate_probed(&core->worker, event->probed.load, event->probed.free_bytes);
         break;
     case EVENT_UNPAUSED:
-        if (!core->worker.owner.yielding) /* or the end of that pause covers this one */
-            attempt_forgive_pause(&core->worker, event->paused_ms);
+        worker_unpaused(&core->worker, event->paused_ms);
         break;
     case EVENT_OWNER:
         owner_hear(&core->worker, event->owner);
@@ -200,7 +198,7 @@ struct effects *core_step(struct core *core, const struct event *event)
     assert(!core->stepping);
     core->stepping = true;
     outbox->now_ms = event->now_ms;
-    coordinator_link_gather(&core->worker, event->more);
+    unsettled_gather(&core->worker, event->more);
     handle(core, event);
     if (!event->more)
         settle(core);

@@ -1,12 +1,16 @@
-#include "core/worker/worker.h"
+#include "core/worker/coordinator_link.h"
 
-#include "wire/blobs.h"
-#include "wire/proto.h"
-#include "wire/result.h"
+#include "core/worker/slots.h"
+#include "core/worker/unsettled.h"
+#include "core/worker/worker.h"
+#include "core/worker/worker_job.h"
 
 #include <stdlib.h>
 
-enum { GATHER_BYTES = 256 << 10, RESULT_BYTES = 256 };
+void coordinator_link_init(struct coordinator_link *link, uint64_t node)
+{
+    link->welcomed = node == COORDINATOR_NODE;
+}
 
 static void add_claim(Wire__Hello *hello, Wire__Claim *claims, Wire__Claim claim)
 {
@@ -20,7 +24,7 @@ void coordinator_link_announce(struct worker *worker, bool update)
     Wire__Hello hello = *worker->capacity;
     hello.update = update;
     hello.owner_busy = worker->owner.why;
-    size_t most = worker->running + worker->kept.count;
+    size_t most = worker->slots.used + worker->unsettled.results.count;
     for (size_t i = 0; i < worker->worker_jobs.count; i++) {
         const struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
         most += worker_job->queue.count + worker_job->thief.ceded.count;
@@ -37,22 +41,25 @@ void coordinator_link_announce(struct worker *worker, bool update)
         hello.jobs[hello.n_jobs++] = worker_job->job;
         hello.job_digests[hello.n_job_digests++] = worker_job->digest;
         for (size_t k = 0; k < worker_job->queue.count; k++)
-            add_claim(&hello, claims, worker_claim(worker_job, deque_at(&worker_job->queue, k)));
+            add_claim(&hello, claims,
+                      worker_job_claim(worker_job, deque_at(&worker_job->queue, k)));
         for (size_t k = 0; k < worker_job->thief.ceded.count; k++) {
             const struct ceded *ceded = deque_at(&worker_job->thief.ceded, k);
-            Wire__Claim claim = worker_claim(worker_job, ceded->task);
+            Wire__Claim claim = worker_job_claim(worker_job, ceded->task);
             claim.finished = true; /* so it is not voided, in case it has been stolen back */
             claim.ceded = true;
             add_claim(&hello, claims, claim);
         }
     }
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        if (worker->slots[i].worker_job && worker->slots[i].fate != ATTEMPT_CANCELLED)
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        if (worker->slots.attempts[i].worker_job &&
+            worker->slots.attempts[i].fate != ATTEMPT_CANCELLED)
             add_claim(&hello, claims,
-                      worker_claim(worker->slots[i].worker_job, worker->slots[i].task));
+                      worker_job_claim(worker->slots.attempts[i].worker_job,
+                                       worker->slots.attempts[i].task));
     /* A task that was given back is not claimed, or it might displace a later loan of itself. */
     size_t cursor = 0;
-    for (const Wire__Result *kept; (kept = map_next(&worker->kept, &cursor));)
+    for (const Wire__Result *kept; (kept = map_next(&worker->unsettled.results, &cursor));)
         if (kept->kind == WIRE__RESULT__KIND__RAN)
             add_claim(&hello, claims,
                       (Wire__Claim){PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor),
@@ -69,43 +76,10 @@ void coordinator_link_announce(struct worker *worker, bool update)
 
 void coordinator_link_changed(struct worker *worker, bool linked)
 {
-    worker->linked = linked;
-    worker->welcomed = false;
+    worker->link.linked = linked;
+    worker->link.welcomed = false;
     if (linked && worker->capacity)
         coordinator_link_announce(worker, false);
-}
-
-static void send_gathered(struct worker *worker)
-{
-    Wire__Results batch = WIRE__RESULTS__INIT;
-    batch.results = (Wire__Result **)(void *)worker->gathered.data;
-    batch.n_results = worker->gathered.size / sizeof(Wire__Result *);
-    if (batch.n_results)
-        outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(RESULTS, results, &batch));
-    buffer_clear(&worker->gathered);
-    worker->gathered_bytes = 0;
-}
-
-void coordinator_link_settle(struct worker *worker, uint64_t lease)
-{
-    Wire__Result *result = map_take(&worker->kept, lease);
-    if (!result)
-        return;
-    send_gathered(worker); /* it is among them if a lease was lent twice */
-    effects_add_borrowed(&worker->outbox->effects,
-                         &(struct effect){EFFECT_RELEASE, .result = result});
-    effects_adopt(&worker->outbox->effects, result);
-}
-
-static void drop_queued(struct worker_job *worker_job, const struct map *voided)
-{
-    for (size_t left = worker_job->queue.count; left > 0; left--) {
-        Wire__Task *task = deque_pop_front(&worker_job->queue);
-        if (map_get(voided, task->lease))
-            proto_free(task);
-        else
-            deque_push_back(&worker_job->queue, task);
-    }
 }
 
 void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcome)
@@ -115,69 +89,13 @@ void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcom
         map_put(&voided, welcome->void_leases[i], worker);
     }
     for (size_t i = 0; i < worker->worker_jobs.count; i++)
-        drop_queued(deque_at(&worker->worker_jobs, i), &voided);
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        if (worker->slots[i].worker_job && map_get(&voided, worker->slots[i].task->lease))
-            attempt_kill(worker, &worker->slots[i], ATTEMPT_CANCELLED);
+        worker_job_drop_voided(deque_at(&worker->worker_jobs, i), &voided);
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        if (worker->slots.attempts[i].worker_job &&
+            map_get(&voided, worker->slots.attempts[i].task->lease))
+            slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_CANCELLED);
     map_free(&voided, NULL);
 
-    worker->welcomed = true;
-    size_t cursor = 0;
-    for (Wire__Result *kept; (kept = map_next(&worker->kept, &cursor));)
-        outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, kept));
-}
-
-void coordinator_link_resend(struct worker *worker, uint64_t lease)
-{
-    Wire__Result *kept = map_get(&worker->kept, lease);
-    if (kept && worker->welcomed)
-        outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, kept));
-}
-
-void coordinator_link_restore(struct worker *worker, const Wire__Result *result)
-{
-    coordinator_link_settle(worker, result->lease);
-    map_put(&worker->kept, result->lease, proto_copy(result));
-}
-
-static bool has_blobs(const Wire__Result *result)
-{
-    struct deque blobs = {0};
-    blobs_of_result(result, &blobs);
-    const bool any = blobs.count;
-    deque_free(&blobs, NULL);
-    return any;
-}
-
-void coordinator_link_gather(struct worker *worker, bool more)
-{
-    worker->gathering = more;
-    if (!more || worker->gathered_bytes >= GATHER_BYTES)
-        send_gathered(worker);
-}
-
-static void gather(struct worker *worker, const Wire__Result *kept)
-{
-    buffer_add(&worker->gathered, &kept, sizeof(Wire__Result *));
-    worker->gathered_bytes +=
-        RESULT_BYTES + (kept->out ? kept->out->size : 0) + (kept->err ? kept->err->size : 0);
-}
-
-void coordinator_link_send_result(struct worker *worker, Wire__Result *result)
-{
-    const bool remote = worker->outbox->node != COORDINATOR_NODE;
-    /* One that is lost with its link is simply not claimed on the next, unless it is kept, or
-     * the next Hello has already gone. */
-    result->kept = has_blobs(result) ||
-                   (remote && (result->kind == WIRE__RESULT__KIND__RAN || !worker->welcomed));
-    if (result->kept)
-        coordinator_link_restore(worker, result);
-    if (result->kept && remote)
-        effects_add_borrowed(
-            &worker->outbox->effects,
-            &(struct effect){EFFECT_KEEP, .result = map_get(&worker->kept, result->lease)});
-    if (worker->welcomed && worker->gathering && result->kept && result_is_inline(result))
-        gather(worker, map_get(&worker->kept, result->lease));
-    else if (worker->welcomed)
-        outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(RESULT, result, result));
+    worker->link.welcomed = true;
+    unsettled_resend_all(worker);
 }

@@ -1,6 +1,9 @@
-#include "core/worker/worker.h"
+#include "core/worker/owner.h"
 
 #include "base/text.h"
+#include "core/worker/coordinator_link.h"
+#include "core/worker/slots.h"
+#include "core/worker/worker.h"
 
 #include <stdio.h>
 
@@ -77,7 +80,7 @@ static enum owner_sign first_sign(struct worker *worker)
     return owner->traces[OWNER_PAUSE].present ? OWNER_PAUSE : sign;
 }
 
-static void word_reason(struct owner *owner)
+static void describe_reason(struct owner *owner)
 {
     static const char *const phrases[] = {
         [OWNER_PAUSE] = "paused until `muster owner resume`",
@@ -105,26 +108,24 @@ static void word_reason(struct owner *owner)
     buffer_free(&text);
 }
 
-static void step_aside(struct worker *worker)
+static void begin_yielding(struct worker *worker)
 {
     worker->owner.since_ms = worker->outbox->now_ms;
     outbox_note(worker->outbox, "yielding to the owner: %s", worker->owner.why);
     outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_PAUSE});
     /* Only the driver knows which are still queued, or waiting for their files. */
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        if (worker->slots[i].worker_job)
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        if (worker->slots.attempts[i].worker_job)
             outbox_emit(worker->outbox, &(struct effect){EFFECT_WITHDRAW, .slot = i + 1});
 }
 
-static void carry_on(struct worker *worker)
+static void end_yielding(struct worker *worker)
 {
     const uint64_t paused_ms = worker->outbox->now_ms - worker->owner.since_ms;
     worker->owner.why[0] = '\0';
     outbox_note(worker->outbox, "no longer yielding to the owner");
     outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_RESUME});
-    attempt_forgive_pause(worker, paused_ms);
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        worker->slots[i].paused_ms += paused_ms;
+    slots_discount_pause(&worker->slots, paused_ms, true);
 }
 
 /* A stopped task keeps its memory, so it cannot wait when that is what the owner lacks. */
@@ -134,9 +135,9 @@ static void evict(struct worker *worker)
     if (!owner->needs_memory &&
         !outbox_is_due(worker->outbox, owner->since_ms + owner->policy.evict_after_ms))
         return;
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        if (worker->slots[i].worker_job)
-            attempt_kill(worker, &worker->slots[i], ATTEMPT_EVICTED);
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        if (worker->slots.attempts[i].worker_job)
+            slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_EVICTED);
 }
 
 void owner_advance(struct worker *worker)
@@ -150,15 +151,15 @@ void owner_advance(struct worker *worker)
         owner->sign = sign;
         owner->yielding = sign < OWNER_SIGNS;
         if (owner->yielding)
-            word_reason(owner);
+            describe_reason(owner);
         else
-            carry_on(worker);
+            end_yielding(worker);
         if (!was_yielding)
-            step_aside(worker);
+            begin_yielding(worker);
         /* Before any task goes back, or it would be lent to this worker again. */
-        if (worker->capacity && (worker->linked || worker->outbox->node == COORDINATOR_NODE))
+        if (worker->capacity && (worker->link.linked || worker->outbox->node == COORDINATOR_NODE))
             coordinator_link_announce(worker, true);
     }
-    if (owner->yielding && worker->running)
+    if (owner->yielding && worker->slots.used)
         evict(worker);
 }

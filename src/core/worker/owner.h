@@ -1,5 +1,6 @@
-/* Yielding to the machine's owner. Each sign of the owner holds the worker back while it lasts, and
- * for idle_after_ms more. */
+/* Makes a worker yield to its machine's owner. The driver reports what it observes through
+ * EVENT_OWNER, and this module decides when tasks are paused, evicted and resumed. Each sign of
+ * the owner holds the worker back while it lasts, and for idle_after_ms more. */
 #pragma once
 
 #include "wire/sight.h"

@@ -1,6 +1,10 @@
+#include "core/worker/start_gate.h"
+
+#include "core/worker/slots.h"
 #include "core/worker/worker.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -24,9 +28,9 @@ static void probe(struct worker *worker)
 static uint32_t young_attempts(const struct worker *worker)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i < worker->slot_count; i++)
-        count += worker->slots[i].worker_job &&
-                 worker->slots[i].start_ms + YOUNG_MS > worker->outbox->now_ms;
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        count += worker->slots.attempts[i].worker_job &&
+                 worker->slots.attempts[i].start_ms + YOUNG_MS > worker->outbox->now_ms;
     return count;
 }
 
@@ -40,8 +44,8 @@ static bool machine_has_room(struct worker *worker, struct worker_job *worker_jo
     const bool full = start_gate->free_bytes < spec->min_free_bytes;
     if (fresh && !loaded && !full)
         return true;
-    if (fresh && worker->running == 0 && !worker_job->told_why_waiting) {
-        worker_job->told_why_waiting = true;
+    if (fresh && worker->slots.used == 0 && !worker_job->start_gate.told_why_waiting) {
+        worker_job->start_gate.told_why_waiting = true;
         if (full)
             outbox_warn(worker->outbox, "waiting for --memfree: %" PRIu64 " MB are free",
                         start_gate->free_bytes >> 20);
@@ -56,9 +60,10 @@ static bool machine_has_room(struct worker *worker, struct worker_job *worker_jo
 bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job)
 {
     struct start_gate *start_gate = &worker->start_gate;
-    if (!outbox_is_due(worker->outbox, MAX(worker_job->next_start_ms, start_gate->retry_ms)))
+    if (!outbox_is_due(worker->outbox,
+                       MAX(worker_job->start_gate.next_start_ms, start_gate->retry_ms)))
         return false;
-    if (start_gate->ceiling && worker->running >= start_gate->ceiling) {
+    if (start_gate->ceiling && worker->slots.used >= start_gate->ceiling) {
         if (!outbox_is_due(worker->outbox, start_gate->raise_ceiling_ms))
             return false;
         start_gate->ceiling += start_gate->ceiling / 2 + 1;
@@ -72,7 +77,8 @@ void start_gate_pass(struct worker *worker, struct worker_job *worker_job)
 {
     /* One more, as the clock may be up to a millisecond past what it shows. */
     if (worker_job->spec->delay_ms)
-        worker_job->next_start_ms = worker->outbox->now_ms + worker_job->spec->delay_ms + 1;
+        worker_job->start_gate.next_start_ms =
+            worker->outbox->now_ms + worker_job->spec->delay_ms + 1;
     worker->start_gate.fresh = false;
     worker->start_gate.next_probe_ms = 0;
 }
@@ -82,8 +88,8 @@ void start_gate_pass(struct worker *worker, struct worker_job *worker_job)
 static void relieve_memory(struct worker *worker)
 {
     struct attempt *youngest = NULL;
-    for (uint32_t i = 0; i < worker->slot_count; i++) {
-        struct attempt *attempt = &worker->slots[i];
+    for (uint32_t i = 0; i < worker->slots.count; i++) {
+        struct attempt *attempt = &worker->slots.attempts[i];
         if (attempt->worker_job && attempt->fate == ATTEMPT_EVICTED)
             return;
         if (attempt->worker_job &&
@@ -91,11 +97,11 @@ static void relieve_memory(struct worker *worker)
             (!youngest || attempt->start_ms >= youngest->start_ms))
             youngest = attempt;
     }
-    if (!youngest || worker->running < 2)
+    if (!youngest || worker->slots.used < 2)
         return;
     outbox_warn(worker->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
                 youngest->task->seq);
-    attempt_kill(worker, youngest, ATTEMPT_EVICTED);
+    slots_kill(worker, youngest, ATTEMPT_EVICTED);
 }
 
 void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes)
@@ -111,7 +117,7 @@ void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes
 
 void start_gate_watch_memory(struct worker *worker)
 {
-    for (size_t i = 0; worker->running > 1 && i < worker->worker_jobs.count; i++) {
+    for (size_t i = 0; worker->slots.used > 1 && i < worker->worker_jobs.count; i++) {
         const struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
         if (worker_job->spec->min_free_bytes)
             probe(worker);
@@ -122,13 +128,18 @@ bool start_gate_refused(struct worker *worker, const char *why)
 {
     struct start_gate *start_gate = &worker->start_gate;
     /* Half, to leave the tasks room for processes of their own. */
-    start_gate->ceiling = MAX(MIN(worker->running, worker->capacity->slots) / 2, 1);
+    start_gate->ceiling = MAX(MIN(worker->slots.used, worker->capacity->slots) / 2, 1);
     start_gate->raise_ceiling_ms = worker->outbox->now_ms + CEILING_HOLD_MS;
     if (!start_gate->warned)
         outbox_warn(worker->outbox, "%s; running fewer tasks at once", why);
     start_gate->warned = true;
-    if (worker->running > 0)
+    if (worker->slots.used > 0)
         return true;
     start_gate->retry_ms = worker->outbox->now_ms + REFUSAL_PAUSE_MS;
     return ++start_gate->refusals <= MAX_REFUSALS;
+}
+
+void start_gate_clear_refusals(struct start_gate *start_gate)
+{
+    start_gate->refusals = 0;
 }

@@ -1,9 +1,15 @@
+#include "core/worker/thief.h"
+
 #include "core/overlay/overlay.h"
+#include "core/theft.h"
+#include "core/worker/slots.h"
 #include "core/worker/worker.h"
+#include "core/worker/worker_job.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     ANSWER_MS = 2000,
@@ -39,7 +45,7 @@ static void post(const struct worker *worker, uint64_t node, Wire__Theft theft)
     overlay_send(worker->outbox->overlay, node, MESSAGE(THEFT, theft, &theft));
 }
 
-static void cheer_up(struct thief *thief)
+static void reset_backoff(struct thief *thief)
 {
     thief->refusals = 0;
     thief->rest_ms = thief->next_ms = 0;
@@ -58,7 +64,7 @@ void thief_take_steal_peers(struct worker *worker, struct worker_job *worker_job
     thief->victim.policy = (enum victim_policy)worker_job->spec->balance;
     thief->victim.chance ^= worker->outbox->node + worker->outbox->now_ms;
     thief->is_donor = false;
-    cheer_up(thief);
+    reset_backoff(thief);
 }
 
 /* The caller frees its neighbours. */
@@ -113,7 +119,7 @@ static bool may_travel(const Wire__Task *task, uint64_t thief)
 static size_t count_spare(const struct worker *worker, const struct worker_job *worker_job)
 {
     const uint32_t limit = worker_job->spec->max_slots;
-    size_t vacant = worker->capacity->slots - MIN(worker->running, worker->capacity->slots);
+    size_t vacant = worker->capacity->slots - MIN(worker->slots.used, worker->capacity->slots);
     if (limit)
         vacant = MIN(vacant, limit - MIN(worker_job->attempts, limit));
     return (worker_job->queue.count - MIN(worker_job->queue.count, vacant) + 1) / 2;
@@ -135,7 +141,7 @@ static void grant(struct worker *worker, struct worker_job *worker_job, const Wi
         if (!may_travel(deque_at(&worker_job->queue, worker_job->queue.count - 1), thief))
             break;
         struct ceded *ceded = alloc_zeroed(1, sizeof *ceded);
-        *ceded = (struct ceded){deque_pop_back(&worker_job->queue),
+        *ceded = (struct ceded){worker_job_take_last(worker_job),
                                 worker->outbox->now_ms + THEFT_CLAIM_MS};
         deque_push_back(&worker_job->thief.ceded, ceded);
         Wire__Task *copy = theft.tasks[theft.n_tasks] = &copies[theft.n_tasks];
@@ -156,17 +162,12 @@ static void take_grant(struct worker *worker, struct worker_job *worker_job,
     if (worker_job->queue.count + theft->n_tasks > MAX_QUEUED)
         return;
     if (theft->n_tasks)
-        cheer_up(&worker_job->thief);
+        reset_backoff(&worker_job->thief);
     else
         take_refusal(worker, &worker_job->thief);
     worker_job->thief.unreported = worker_job->thief.unreported || theft->n_tasks;
-    for (size_t i = theft->n_tasks; i-- > 0;) {
-        Wire__Task *task = proto_copy(theft->tasks[i]);
-        if (worker_job->recalled)
-            worker_give_back(worker, worker_job, task);
-        else
-            deque_push_back(&worker_job->queue, task);
-    }
+    for (size_t i = theft->n_tasks; i-- > 0;)
+        worker_job_enqueue(worker, worker_job, proto_copy(theft->tasks[i]), false);
 }
 
 static void broker(struct worker *worker, uint64_t from, const Wire__Theft *theft)
@@ -192,7 +193,7 @@ static void broker(struct worker *worker, uint64_t from, const Wire__Theft *thef
 
 void thief_receive(struct worker *worker, uint64_t from, const Wire__Theft *theft)
 {
-    struct worker_job *worker_job = worker_find_worker_job(worker, theft->job);
+    struct worker_job *worker_job = worker_find_job(worker, theft->job);
     if (worker_job && (!worker_job->thief.steal_peers_count || worker_job->digest != theft->digest))
         worker_job = NULL;
     if (theft->kind == WIRE__THEFT__KIND__CONSULT || theft->kind == WIRE__THEFT__KIND__TIP)
@@ -207,21 +208,21 @@ void thief_receive(struct worker *worker, uint64_t from, const Wire__Theft *thef
 
 void thief_report(struct worker *worker, struct worker_job *worker_job)
 {
-    if (!worker_job->thief.unreported || !worker->welcomed)
+    if (!worker_job->thief.unreported || !worker->link.welcomed)
         return;
     worker_job->thief.unreported = false;
     Wire__Theft theft = theft_of(worker, worker_job, WIRE__THEFT__KIND__TAKEN);
-    const size_t most = worker_job->queue.count + worker->slot_count;
+    const size_t most = worker_job->queue.count + worker->slots.count;
     Wire__Claim *claims = alloc_zeroed(most, sizeof *claims);
     theft.claims = alloc_zeroed(most, sizeof(Wire__Claim *));
     for (size_t i = 0; i < most; i++) {
-        const Wire__Task *task = i >= worker->slot_count
-                                     ? deque_at(&worker_job->queue, i - worker->slot_count)
-                                 : worker->slots[i].worker_job == worker_job ? worker->slots[i].task
-                                                                             : NULL;
+        const Wire__Task *task =
+            i >= worker->slots.count ? deque_at(&worker_job->queue, i - worker->slots.count)
+            : worker->slots.attempts[i].worker_job == worker_job ? worker->slots.attempts[i].task
+                                                                 : NULL;
         if (!task || !task->hops)
             continue;
-        claims[i] = worker_claim(worker_job, task);
+        claims[i] = worker_job_claim(worker_job, task);
         theft.claims[theft.n_claims++] = &claims[i];
     }
     outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(THEFT, theft, &theft));
@@ -233,25 +234,26 @@ void thief_report(struct worker *worker, struct worker_job *worker_job)
 static void give_back_ceded(struct worker *worker, struct worker_job *worker_job)
 {
     struct deque *list = &worker_job->thief.ceded;
-    for (size_t i = 0; !worker->welcomed && i < list->count; i++)
+    for (size_t i = 0; !worker->link.welcomed && i < list->count; i++)
         ((struct ceded *)deque_at(list, i))->until_ms = NEVER;
-    for (size_t i = 0; worker->welcomed && i < list->count; i++) {
+    for (size_t i = 0; worker->link.welcomed && i < list->count; i++) {
         struct ceded *ceded = deque_at(list, i);
         ceded->until_ms = MIN(ceded->until_ms, worker->outbox->now_ms + THEFT_CLAIM_MS);
     }
     while (list->count &&
            outbox_is_due(worker->outbox, ((struct ceded *)deque_at(list, 0))->until_ms)) {
         struct ceded *ceded = deque_pop_front(list);
-        worker_give_back(worker, worker_job, ceded->task);
+        worker_job_give_back(worker, worker_job, ceded->task);
         free(ceded);
     }
 }
 
-static bool is_hungry(const struct worker *worker, const struct worker_job *worker_job)
+static bool wants_work(const struct worker *worker, const struct worker_job *worker_job)
 {
     return worker_job->prepared && !worker_job->recalled && !worker_job->queue.count &&
-           !worker->owner.yielding && worker->running < worker->capacity->slots &&
-           !worker_is_at_limit(worker, worker_job) && attempt_fits(worker, worker_job->spec) &&
+           !worker->owner.yielding && worker->slots.used < worker->capacity->slots &&
+           !worker_job_is_at_limit(worker, worker_job) &&
+           slots_have_resources(worker, worker_job->spec) &&
            place_of(&worker_job->thief, worker->outbox->node) != VICTIM_NONE;
 }
 
@@ -268,7 +270,7 @@ void thief_advance(struct worker *worker, struct worker_job *worker_job)
         tip.has_work = thief->is_donor = !thief->is_donor;
         post(worker, root, tip);
     }
-    if (thief->steal_peers_count < 2 || !is_hungry(worker, worker_job) ||
+    if (thief->steal_peers_count < 2 || !wants_work(worker, worker_job) ||
         !outbox_is_due(worker->outbox, thief->next_ms))
         return;
     thief->next_ms = worker->outbox->now_ms + ANSWER_MS;

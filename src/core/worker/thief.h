@@ -1,4 +1,7 @@
-/* A worker's side of core/theft.h. */
+/* A worker's side of work stealing (core/theft.h). An idle worker asks its peers for tasks, and
+ * a busy one grants half of its queue. worker.c calls it for each job in each step. A task that
+ * was granted stays claimed until the thief has had time to report it, so none is lost on the
+ * way. */
 #pragma once
 
 #include "base/deque.h"
