@@ -40,10 +40,11 @@ void result_commit_accept(struct coordinator *coordinator, struct job *job, Wire
 }
 
 void result_commit_refuse(struct coordinator *coordinator, struct job *job, Wire__Task *task,
-                          const char *why)
+                          Wire__Result__Cause cause, const char *why)
 {
     Wire__Result result = WIRE__RESULT__INIT;
     result.exit_code = RESULT_NOT_RUN;
+    result.cause = cause;
     result.trouble = proto_borrow(why);
     result_commit_accept(coordinator, job, task, &result);
 }

@@ -16,7 +16,7 @@ void result_commit_accept(struct coordinator *coordinator, struct job *job, Wire
                           Wire__Result *result);
 /* The same, with a failure, for a task that no worker need be asked to run. */
 void result_commit_refuse(struct coordinator *coordinator, struct job *job, Wire__Task *task,
-                          const char *why);
+                          Wire__Result__Cause cause, const char *why);
 /* Records an attempt that is not the last, without its output. The caller keeps the task. */
 void result_commit_attempt(struct coordinator *coordinator, const struct job *job,
                            const Wire__Task *task, const Wire__Result *result);

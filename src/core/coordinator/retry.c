@@ -42,10 +42,11 @@ void retry_after_loss(struct coordinator *coordinator, struct job *job, const st
         result_commit_attempt(coordinator, job, task, &result);
         loan_return_task(job, closed);
     } else if (ballot) {
-        ballot_fail(ballot, alloc_string(too_many));
+        ballot_fail(ballot, WIRE__RESULT__CAUSE__TOO_MANY_LOSSES, alloc_string(too_many));
         loan_return_task(job, closed);
     } else {
-        result_commit_refuse(coordinator, job, task, too_many);
+        result_commit_refuse(coordinator, job, task, WIRE__RESULT__CAUSE__TOO_MANY_LOSSES,
+                             too_many);
     }
 }
 

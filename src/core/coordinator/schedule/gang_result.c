@@ -82,20 +82,24 @@ static void accept_all(struct coordinator *coordinator, struct job *job)
 }
 
 /* Those that have not failed on their own account fail with why. So a retry runs them all. */
-static void fail_all(struct coordinator *coordinator, struct job *job, const char *why)
+static void fail_all(struct coordinator *coordinator, struct job *job, Wire__Result__Cause cause,
+                     const char *why)
 {
     for (size_t i = 0; i < job->gang_result.answers.count; i++) {
         struct held_result *answer = deque_at(&job->gang_result.answers, i);
         Wire__Result result = *answer->result;
         if (!result_failed(&result)) {
             result.exit_code = RESULT_NOT_RUN;
+            result.cause = cause;
             result.trouble = proto_borrow(why);
             result.n_files = 0;
         }
         result_commit_accept(coordinator, job, held_result_take_task(answer), &result);
     }
     for (Wire__Task *task; (task = task_queue_take(&job->queue));)
-        result_commit_refuse(coordinator, job, task, task->trouble[0] ? task->trouble : why);
+        result_commit_refuse(coordinator, job, task,
+                             task->trouble[0] ? WIRE__RESULT__CAUSE__OTHER : cause,
+                             task->trouble[0] ? task->trouble : why);
 }
 
 /* All get the next attempt's number, so no claim from this start is adopted later. */
@@ -125,7 +129,7 @@ static void conclude(struct coordinator *coordinator, struct job *job)
         accept_all(coordinator, job);
     } else if (blamed && job->spec->tries && count_failures(job) >= job->spec->tries) {
         char *why = alloc_format("task %" PRIu64 " of its group failed", failed->task->seq);
-        fail_all(coordinator, job, why);
+        fail_all(coordinator, job, WIRE__RESULT__CAUSE__GROUP_FAILED, why);
         free(why);
     } else {
         restart_all(coordinator, job);
@@ -153,7 +157,7 @@ static void check_waiting(struct coordinator *coordinator, struct job *job)
     if (!obstacle)
         return;
     outbox_tie_writes(coordinator->outbox, job->queue.window.count);
-    fail_all(coordinator, job, obstacle);
+    fail_all(coordinator, job, WIRE__RESULT__CAUSE__OTHER, obstacle);
     free(obstacle);
 }
 

@@ -155,7 +155,7 @@ static bool lend_one(struct coordinator *coordinator, struct member *member, enu
     struct ballot *ballot = ballot_choose(coordinator, job, member, round == FOR_IDLE_SLOTS);
     Wire__Task *task = ballot ? NULL : take_task(coordinator, job, member, round);
     if (task && task->trouble[0]) {
-        result_commit_refuse(coordinator, job, task, task->trouble);
+        result_commit_refuse(coordinator, job, task, WIRE__RESULT__CAUSE__OTHER, task->trouble);
         return true;
     }
     struct job_worker *job_worker = job_worker_of(job, member);

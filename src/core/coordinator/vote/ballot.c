@@ -129,10 +129,11 @@ void ballot_set_wanted(struct job *job, struct ballot *ballot, size_t wanted)
     ballot->wanted = (uint32_t)wanted;
 }
 
-void ballot_fail(struct ballot *ballot, char *why)
+void ballot_fail(struct ballot *ballot, Wire__Result__Cause cause, char *why)
 {
     free(ballot->trouble);
     ballot->trouble = why;
+    ballot->cause = cause;
 }
 
 void ballot_compared(struct ballot *ballot, bool same)

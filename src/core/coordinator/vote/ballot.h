@@ -26,8 +26,9 @@ struct ballot {
     struct deque loans;
     struct vote_groups vote_groups;
     uint32_t spares;
-    uint32_t wanted; /* copies that should be lent now */
-    char *trouble;   /* why it can have no outcome */
+    uint32_t wanted;           /* copies that should be lent now */
+    char *trouble;             /* why it can have no outcome */
+    Wire__Result__Cause cause; /* of that trouble */
 };
 
 /* The open ballots of one job. */
@@ -57,7 +58,7 @@ void ballot_close(struct coordinator *coordinator, struct job *job, struct ballo
 void ballot_drop_loan(struct ballot *ballot, const struct loan *loan);
 void ballot_set_wanted(struct job *job, struct ballot *ballot, size_t wanted);
 /* Takes ownership of why, which says why the ballot can have no outcome. */
-void ballot_fail(struct ballot *ballot, char *why);
+void ballot_fail(struct ballot *ballot, Wire__Result__Cause cause, char *why);
 /* Takes --compare's answer about the pair that was being compared. */
 void ballot_compared(struct ballot *ballot, bool same);
 /* Gives the task to the caller, which must then close the ballot. */

@@ -32,7 +32,8 @@ void compare_answered(struct coordinator *coordinator, uint64_t id, bool same, c
     if (!ballot || ballot->trouble)
         return;
     if (trouble)
-        ballot_fail(ballot, alloc_format("--compare failed: %s", trouble));
+        ballot_fail(ballot, WIRE__RESULT__CAUSE__OTHER,
+                    alloc_format("--compare failed: %s", trouble));
     else
         ballot_compared(ballot, same);
 }

@@ -136,7 +136,7 @@ static void declare(struct coordinator *coordinator, struct job *job, struct bal
     outcome.dissenters = dissenters.items;
     outcome.n_dissenters = dissenters.count;
     if (outcome.n_copies && wire__result__get_packed_size(&outcome) > VALIDATE_MAX_TASK_BYTES)
-        result_commit_refuse(coordinator, job, ballot_take_task(ballot),
+        result_commit_refuse(coordinator, job, ballot_take_task(ballot), WIRE__RESULT__CAUSE__OTHER,
                              "its copies return too many files");
     else
         retry_or_accept(coordinator, job, ballot_take_task(ballot), &outcome);
@@ -162,7 +162,8 @@ static void give_up(struct coordinator *coordinator, struct job *job, struct bal
         name_voter(vote_at(ballot, i)->result, &why);
     }
     buffer_add_text(&why, " gave the same answer");
-    result_commit_refuse(coordinator, job, ballot_take_task(ballot), buffer_text(&why));
+    result_commit_refuse(coordinator, job, ballot_take_task(ballot),
+                         WIRE__RESULT__CAUSE__NO_AGREEMENT, buffer_text(&why));
     buffer_free(&why);
 }
 
@@ -224,7 +225,8 @@ void vote_count_advance(struct coordinator *coordinator, struct job *job)
         struct ballot *ballot = deque_at(&job->ballots.list, i);
         size_t wanted = 0;
         if (ballot->trouble)
-            result_commit_refuse(coordinator, job, ballot_take_task(ballot), ballot->trouble);
+            result_commit_refuse(coordinator, job, ballot_take_task(ballot), ballot->cause,
+                                 ballot->trouble);
         else
             wanted =
                 (quorum_of(job->spec) > 1 ? count_votes : count_race)(coordinator, job, ballot);
