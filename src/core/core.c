@@ -248,7 +248,12 @@ struct directory *core_directory(struct core *core)
 
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons)
 {
-    return staged_job_explain(&core->coordinator, job, reasons);
+    return inspect_why_of(core, job, INSPECT_WHY_ALL, reasons);
+}
+
+bool inspect_why_of(const struct core *core, uint64_t job, unsigned kinds, struct words *reasons)
+{
+    return staged_job_explain(&core->coordinator, job, kinds, reasons);
 }
 
 bool inspect_input_need(const struct core *core, uint64_t job,

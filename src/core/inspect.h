@@ -21,3 +21,13 @@ const char *inspect_name(const struct core *core, uint64_t node);
 /* Appends a sentence for each reason that the job's tasks wait; none if it has ended.
  * Returns true if every node that could run it has tried and cannot. */
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons);
+
+enum inspect_why_kind {
+    INSPECT_WHY_QUARANTINE = 1, /* a worker is quarantined from the job */
+    INSPECT_WHY_WORKERS = 2,    /* the pool lacks the workers that its tasks need */
+    INSPECT_WHY_OTHER = 4,
+    INSPECT_WHY_ALL = 7,
+};
+
+/* The same, with only the reasons whose kinds are in that mask. */
+bool inspect_why_of(const struct core *core, uint64_t job, unsigned kinds, struct words *reasons);

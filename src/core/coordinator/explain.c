@@ -19,7 +19,23 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define say(reasons, ...) words_adopt(reasons, alloc_format(__VA_ARGS__))
+struct explanation {
+    unsigned kinds; /* that are wanted */
+    struct words *sentences;
+    size_t count; /* of reasons, wanted or not */
+};
+
+/* Takes ownership of the sentence. */
+static void add(struct explanation *reasons, enum inspect_why_kind kind, char *sentence)
+{
+    reasons->count++;
+    if (reasons->kinds & kind)
+        words_adopt(reasons->sentences, sentence);
+    else
+        free(sentence);
+}
+
+#define say(reasons, kind, ...) add(reasons, kind, alloc_format(__VA_ARGS__))
 
 bool explain_member(const struct coordinator *coordinator, size_t index,
                     struct inspect_member *view)
@@ -45,39 +61,43 @@ bool explain_member(const struct coordinator *coordinator, size_t index,
 }
 
 static void explain_steering(const struct coordinator *coordinator, const struct job *job,
-                             struct words *reasons)
+                             struct explanation *reasons)
 {
     if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
-        say(reasons, "it is stopping, and %zu of its tasks have yet to end",
+        say(reasons, INSPECT_WHY_OTHER, "it is stopping, and %zu of its tasks have yet to end",
             job->loans.by_lease.count);
     if (job->paused)
-        say(reasons, "it is paused; `muster resume %" PRIu64 "` lets it go on",
+        say(reasons, INSPECT_WHY_OTHER, "it is paused; `muster resume %" PRIu64 "` lets it go on",
             staged_job_job_id(job));
     if (job_is_cut_short(job))
-        say(reasons, "it lacks the end of its list, and ends with the tasks that it has");
+        say(reasons, INSPECT_WHY_OTHER,
+            "it lacks the end of its list, and ends with the tasks that it has");
     else if (!job->sealed && !staged_job_is_derived(job))
-        say(reasons, "its submitter has not sent the end of its list%s",
+        say(reasons, INSPECT_WHY_OTHER, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
     if (coordinator_awaits_reports(coordinator, job))
-        say(reasons, "the coordinator has restarted, and waits for %zu worker%s to report",
+        say(reasons, INSPECT_WHY_OTHER,
+            "the coordinator has restarted, and waits for %zu worker%s to report",
             coordinator->members.awaited, text_plural(coordinator->members.awaited));
     if (coordinator->disk_trouble)
-        words_add(reasons, coordinator->disk_trouble);
+        say(reasons, INSPECT_WHY_OTHER, "%s", coordinator->disk_trouble);
     if (job->unstored.loans.count)
-        say(reasons,
+        say(reasons, INSPECT_WHY_OTHER,
             "the coordinator's disk has no room for %zu result%s, which the workers keep: %s",
             job->unstored.loans.count, text_plural(job->unstored.loans.count),
             job->unstored.trouble);
     for (size_t i = 0; i < job->probation.job_workers.count; i++)
-        say(reasons, "%s has only failed so far, and is being compared with the other workers",
+        say(reasons, INSPECT_WHY_OTHER,
+            "%s has only failed so far, and is being compared with the other workers",
             ((const struct job_worker *)deque_at(&job->probation.job_workers, i))
                 ->member->hello->name);
     if (job->spec->delay_ms || job->spec->max_load > 0 || job->spec->min_free_bytes)
-        say(reasons, "--delay, --load or --memfree may hold its tasks back on each worker");
+        say(reasons, INSPECT_WHY_OTHER,
+            "--delay, --load or --memfree may hold its tasks back on each worker");
 }
 
 static void explain_needs(const struct coordinator *coordinator, const struct job *job,
-                          struct words *reasons)
+                          struct explanation *reasons)
 {
     const size_t before = reasons->count;
     for (size_t i = 0; i < job->spec->n_needs; i++) {
@@ -90,7 +110,8 @@ static void explain_needs(const struct coordinator *coordinator, const struct jo
                                            need->name));
         }
         if (most < need->amount)
-            say(reasons, "a task needs %s=%.15g%s, and no worker has more than %.15g%s", need->name,
+            say(reasons, INSPECT_WHY_WORKERS,
+                "a task needs %s=%.15g%s, and no worker has more than %.15g%s", need->name,
                 amount_as_typed(need->name, need->amount), amount_unit(need->name),
                 amount_as_typed(need->name, most), amount_unit(need->name));
     }
@@ -102,26 +123,28 @@ static void explain_needs(const struct coordinator *coordinator, const struct jo
                     member_has_ability(member, job->spec->abilities[i]);
         }
         if (!found)
-            say(reasons, "a task needs %s, which no worker has", job->spec->abilities[i]);
+            say(reasons, INSPECT_WHY_WORKERS, "a task needs %s, which no worker has",
+                job->spec->abilities[i]);
     }
     if (reasons->count == before)
-        say(reasons, "no one worker has all that a task needs");
+        say(reasons, INSPECT_WHY_WORKERS, "no one worker has all that a task needs");
 }
 
 static void explain_quarantine(const struct coordinator *coordinator, const struct job *job,
-                               const struct job_worker *job_worker, struct words *reasons)
+                               const struct job_worker *job_worker, struct explanation *reasons)
 {
     const char *name = job_worker->member->hello->name;
     const struct member *first =
         job_worker_first_quarantined(coordinator, job, job_worker->quarantine);
     if (first && first != job_worker->member)
-        say(reasons, "%s is quarantined: the same as %s", name, first->hello->name);
+        say(reasons, INSPECT_WHY_QUARANTINE, "%s is quarantined: the same as %s", name,
+            first->hello->name);
     else
-        say(reasons, "%s is quarantined: %s", name, job_worker->quarantine);
+        say(reasons, INSPECT_WHY_QUARANTINE, "%s is quarantined: %s", name, job_worker->quarantine);
 }
 
 static void explain_workers(const struct coordinator *coordinator, const struct job *job,
-                            struct words *reasons)
+                            struct explanation *reasons)
 {
     size_t slots = 0, fitting = 0, usable = 0, others = 0;
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
@@ -136,12 +159,14 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
         if (fits == 0)
             continue;
         if (member->state == MEMBER_AWAY) {
-            say(reasons, "%s is out of touch; its tasks go elsewhere in %" PRIu32 " s", name,
+            say(reasons, INSPECT_WHY_OTHER,
+                "%s is out of touch; its tasks go elsewhere in %" PRIu32 " s", name,
                 MEMBER_GRACE_TICKS - member->away_ticks);
         } else if (member->draining) {
-            say(reasons, "%s is draining", name);
+            say(reasons, INSPECT_WHY_OTHER, "%s is draining", name);
         } else if (member->hello->owner_busy[0]) {
-            say(reasons, "%s yields to its owner: %s", name, member->hello->owner_busy);
+            say(reasons, INSPECT_WHY_OTHER, "%s yields to its owner: %s", name,
+                member->hello->owner_busy);
         } else if (job_worker && job_worker->quarantine) {
             explain_quarantine(coordinator, job, job_worker, reasons);
         } else {
@@ -153,27 +178,31 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
         job->unstored.loans.count >= UNSTORED_MAX)
         return;
     if (slots == 0)
-        say(reasons, "no worker with a slot is in the pool");
+        say(reasons, INSPECT_WHY_WORKERS, "no worker with a slot is in the pool");
     else if (fitting == 0)
         explain_needs(coordinator, job, reasons);
     else if (gang_result_is_stopping(&job->gang_result))
-        say(reasons, "a task has failed or is lost, so the workers are stopping the others");
+        say(reasons, INSPECT_WHY_WORKERS,
+            "a task has failed or is lost, so the workers are stopping the others");
     else if (job->gang.held_back && job->spec->together)
-        say(reasons, "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
+        say(reasons, INSPECT_WHY_WORKERS,
+            "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
             job->queue.last_task, usable, text_plural(usable),
             others ? ", and are busy with other jobs" : "");
     else if (job->gang.held_back)
-        say(reasons, "free slots are kept for a job whose tasks start together");
+        say(reasons, INSPECT_WHY_OTHER, "free slots are kept for a job whose tasks start together");
     else if (usable && job->queue.window.count)
-        say(reasons, "the %zu slot%s that it can use %s busy%s", usable, text_plural(usable),
-            usable == 1 ? "is" : "are", others ? ", partly with other jobs" : "");
+        say(reasons, INSPECT_WHY_OTHER, "the %zu slot%s that it can use %s busy%s", usable,
+            text_plural(usable), usable == 1 ? "is" : "are",
+            others ? ", partly with other jobs" : "");
     if (job->queue.constrained.count)
-        say(reasons, "%zu of its tasks failed or were lost on one worker, and wait for another",
+        say(reasons, INSPECT_WHY_WORKERS,
+            "%zu of its tasks failed or were lost on one worker, and wait for another",
             job->queue.constrained.count);
 }
 
 static void explain_lacking(const struct coordinator *coordinator, const struct job *job,
-                            struct words *reasons)
+                            struct explanation *reasons)
 {
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         const struct member *member = deque_at(&coordinator->members.list, i);
@@ -181,32 +210,36 @@ static void explain_lacking(const struct coordinator *coordinator, const struct 
             continue;
         for (size_t k = 0; k < job->spec->n_abilities; k++)
             if (!member_has_ability(member, job->spec->abilities[k]))
-                say(reasons, "%s lacks %s", member->hello->name, job->spec->abilities[k]);
+                say(reasons, INSPECT_WHY_OTHER, "%s lacks %s", member->hello->name,
+                    job->spec->abilities[k]);
     }
 }
 
 /* Returns whether the pool has too few nodes. */
 static bool explain_ballots(const struct coordinator *coordinator, const struct job *job,
-                            struct words *reasons)
+                            struct explanation *reasons)
 {
     const uint32_t quorum = quorum_of(job->spec);
     const size_t electors = quorum > 1 ? vote_count_electors(coordinator, job, NULL) : quorum;
     if (electors && electors < quorum)
         explain_lacking(coordinator, job, reasons);
     if (electors < quorum)
-        say(reasons,
+        say(reasons, INSPECT_WHY_WORKERS,
             "too few nodes: %s %" PRIu32 " needs that many workers, and %zu can run its tasks",
             quorum_option(job->spec), quorum, electors);
     else if (job->ballots.copies_wanted && job_may_start(job))
-        say(reasons, "%zu more cop%s must run, each on a worker that has not had that task",
+        say(reasons, INSPECT_WHY_WORKERS,
+            "%zu more cop%s must run, each on a worker that has not had that task",
             job->ballots.copies_wanted, job->ballots.copies_wanted == 1 ? "y" : "ies");
     if (job->compare.task)
-        say(reasons, "--compare is weighing two answers");
+        say(reasons, INSPECT_WHY_OTHER, "--compare is weighing two answers");
     return electors < quorum;
 }
 
-bool explain_job(const struct coordinator *coordinator, uint64_t id, struct words *reasons)
+bool explain_job(const struct coordinator *coordinator, uint64_t id, unsigned kinds,
+                 struct words *sentences)
 {
+    struct explanation *reasons = &(struct explanation){.kinds = kinds, .sentences = sentences};
     const struct job *job = coordinator_job(coordinator, id);
     if (!job)
         return false;
@@ -215,7 +248,8 @@ bool explain_job(const struct coordinator *coordinator, uint64_t id, struct word
     const bool hopeless = job_worker_is_hopeless(coordinator, job);
     const bool too_few = !hopeless && explain_ballots(coordinator, job, reasons);
     if (reasons->count == 0)
-        say(reasons, "no task waits; %" PRIu64 " running", loans_count_running(job));
+        say(reasons, INSPECT_WHY_OTHER, "no task waits; %" PRIu64 " running",
+            loans_count_running(job));
     /* A pool may gain a node, but a run cannot. */
     return hopeless || (too_few && job->attached && job->ballots.copies_wanted);
 }

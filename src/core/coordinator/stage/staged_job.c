@@ -218,38 +218,41 @@ bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t 
 }
 
 static bool explain_stage(const struct coordinator *coordinator, const struct job *job,
-                          struct words *reasons)
+                          unsigned kinds, struct words *reasons)
 {
     const struct staged_job_stage *barrier = find_barrier(job);
     const struct job *lagging = stage_order_lagging_child(job);
     const Wire__Stage *stage = job->spec->stage;
     const struct job *parent =
         stage->feed == WIRE__STAGE__FEED__EACH ? job->staged_job->stages[stage->parent].job : NULL;
+    char *why;
     if (job->staged_job->arriving)
-        words_add(reasons, "the job's submitter has not sent the items of every stage");
+        why = alloc_string("the job's submitter has not sent the items of every stage");
     else if (barrier && barrier->job)
-        words_adopt(reasons,
-                    alloc_format("it starts when %s is complete", barrier->job->spec->stage->name));
+        why = alloc_format("it starts when %s is complete", barrier->job->spec->stage->name);
     else if (lagging && !job->paused && task_queue_has_tasks(&job->queue))
-        words_adopt(reasons, alloc_format("it waits for %s to use up its output",
-                                          lagging->spec->stage->name));
+        why = alloc_format("it waits for %s to use up its output", lagging->spec->stage->name);
     else if (parent && (!task_queue_has_tasks(&job->queue) || job->spec->needs_total))
-        words_adopt(reasons, alloc_format("it waits for tasks of %s", parent->spec->stage->name));
+        why = alloc_format("it waits for tasks of %s", parent->spec->stage->name);
     else
-        return explain_job(coordinator, job->id, reasons);
+        return explain_job(coordinator, job->id, kinds, reasons);
+    if (kinds & INSPECT_WHY_OTHER)
+        words_add(reasons, why);
+    free(why);
     return false;
 }
 
-bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, struct words *reasons)
+bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, unsigned kinds,
+                        struct words *reasons)
 {
     const struct staged_job *staged_job = map_get(&coordinator->staged_jobs, id);
     if (!staged_job)
-        return explain_job(coordinator, id, reasons);
+        return explain_job(coordinator, id, kinds, reasons);
     bool hopeless = false;
     for (size_t i = 0; !hopeless && i < staged_job->count; i++) {
         const struct job *job = staged_job->stages[i].job;
         struct words own = {0};
-        hopeless = job && explain_stage(coordinator, job, &own);
+        hopeless = job && explain_stage(coordinator, job, kinds, &own);
         if (hopeless) /* the others' reasons no longer matter */
             words_free(reasons);
         for (size_t k = 0; job && k < own.count; k++)

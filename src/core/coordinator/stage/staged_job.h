@@ -60,4 +60,5 @@ bool staged_job_is_barred(const struct job *job);
 bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t id,
                                 struct inspect_input_need *input_need);
 /* As explain_job(), for any job. */
-bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, struct words *reasons);
+bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, unsigned kinds,
+                        struct words *reasons);
