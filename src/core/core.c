@@ -4,9 +4,9 @@
 #include "core/coordinator/explain.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/vote/ballot.h"
+#include "core/directory/blob_source.h"
 #include "core/directory/directory.h"
 #include "core/inspect.h"
-#include "core/inspect_stages.h"
 #include "core/locks/locks.h"
 #include "core/overlay/overlay.h"
 #include "core/worker/worker.h"
@@ -22,6 +22,7 @@ struct core {
     struct worker worker;
     struct broadcasts broadcasts;
     struct directory directory;
+    struct blob_source blob_source;
     struct locks locks;
     uint64_t timer_ms;
     bool stepping;
@@ -58,6 +59,7 @@ struct core *core_new(uint64_t node)
     core->broadcasts = (struct broadcasts){
         .outbox = &core->outbox, .overlay = &core->overlay, .coordinator = &core->coordinator};
     directory_init(&core->directory, &core->outbox, &core->coordinator);
+    blob_source_init(&core->blob_source, &core->directory);
     locks_init(&core->locks, &core->outbox, &core->coordinator);
     core->timer_ms = NEVER;
     return core;
@@ -144,8 +146,19 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_ANSWERED:
         broadcasts_answered(&core->broadcasts, event->answered.broadcast, event->answered.result);
         break;
+    case EVENT_BLOB_WANTED:
+        blob_source_want(&core->blob_source, event->wanted.id, event->wanted.blob,
+                         event->wanted.origin);
+        break;
+    case EVENT_BLOB_ENDED:
+        blob_source_end(&core->blob_source, event->ended.id, event->ended.stored);
+        break;
+    case EVENT_DIAL_FAILED:
+        blob_source_dial_failed(&core->blob_source, event->link.peer);
+        break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);
+        retention_committed(&core->coordinator.retention, &core->outbox);
         break;
     case EVENT_ADMISSION:
         outbox_write(&core->outbox,
@@ -162,6 +175,12 @@ static void handle(struct core *core, const struct event *event)
         break;
     case EVENT_DISK:
         coordinator_set_disk_trouble(&core->coordinator, event->disk_trouble);
+        break;
+    case EVENT_CAN_CUT:
+        barrier_enable(&core->coordinator.barrier);
+        break;
+    case EVENT_CUT:
+        barrier_cut(&core->coordinator, event->offer);
         break;
     case EVENT_LOADED:
         coordinator_loaded(&core->coordinator, event->loaded);
@@ -186,6 +205,7 @@ static void settle(struct core *core)
         broadcasts_advance(&core->broadcasts);
         coordinator_advance(&core->coordinator);
         locks_advance(&core->locks);
+        blob_source_advance(&core->blob_source);
         directory_advance(&core->directory);
         if (outbox->inbox.count == 0 && !outbox->told)
             worker_advance(&core->worker);
@@ -202,6 +222,8 @@ struct effects *core_step(struct core *core, const struct event *event)
     handle(core, event);
     if (!event->more)
         settle(core);
+    if (event->pins)
+        retention_drop_pins(&core->coordinator.retention, &core->outbox, event->pins);
     if (!outbox->told && core->timer_ms != outbox->wake_ms) {
         core->timer_ms = outbox->wake_ms;
         outbox_emit(outbox, &(struct effect){EFFECT_WAKE, .at_ms = core->timer_ms});
@@ -256,22 +278,12 @@ bool inspect_why_of(const struct core *core, uint64_t job, unsigned kinds, struc
     return staged_job_explain(&core->coordinator, job, kinds, reasons);
 }
 
-bool inspect_input_need(const struct core *core, uint64_t job,
-                        struct inspect_input_need *input_need)
-{
-    return staged_job_find_input_need(&core->coordinator, job, input_need);
-}
-
-uint64_t inspect_spent_bytes(const struct core *core)
-{
-    return core->coordinator.spent_bytes;
-}
-
 void core_free(struct core *core)
 {
     if (!core)
         return;
     broadcasts_free(&core->broadcasts);
+    blob_source_free(&core->blob_source);
     directory_free(&core->directory);
     locks_free(&core->locks);
     coordinator_free(&core->coordinator);

@@ -22,6 +22,7 @@ static void copy_contents(struct effects *effects, struct effect *effect)
         effect->send.message = copy_message(effects, effect->send.message);
         break;
     case EFFECT_DIAL:
+    case EFFECT_DIAL_HOLDER:
         effect->dial.address = copy_text(effects, effect->dial.address);
         break;
     case EFFECT_TELL:
@@ -49,6 +50,9 @@ static void copy_contents(struct effects *effects, struct effect *effect)
         for (size_t i = 0; i < COUNT_OF(effect->compare.pair); i++)
             effect->compare.pair[i] = copy_message(effects, effect->compare.pair[i]);
         break;
+    case EFFECT_CUT:
+        effect->cut.spec = copy_message(effects, effect->cut.spec);
+        break;
     case EFFECT_ASK:
         effect->ask.command = copy_text(effects, effect->ask.command);
         break;
@@ -68,6 +72,10 @@ static void copy_contents(struct effects *effects, struct effect *effect)
     case EFFECT_FORGET:
     case EFFECT_UNASK:
     case EFFECT_PROBE:
+    case EFFECT_DROP_PINS:
+    case EFFECT_SWEEP:
+    case EFFECT_CUT_END:
+    case EFFECT_PULL:
     case EFFECT_WAKE:
         break;
     }

@@ -30,7 +30,13 @@ enum effect_kind {
     EFFECT_KEEP,         /* result, which should outlive this process */
     EFFECT_RELEASE,      /* result, which ran here: its copy on disk and its blobs may go */
     EFFECT_PIN,          /* result, whose blobs a vote needs */
-    EFFECT_UNPIN,        /* result, once the writes so far are durable */
+    EFFECT_UNPIN,        /* result, whose blobs need that pin no more */
+    EFFECT_DROP_PINS,    /* pins, which came with an event */
+    EFFECT_SWEEP,        /* Blobs that are neither pinned nor named in the ledger are removed. */
+    EFFECT_CUT,          /* cut: answered by EVENT_CUT */
+    EFFECT_CUT_END,      /* No more of that stage is wanted, so the driver may close its input. */
+    EFFECT_DIAL_HOLDER,  /* dial: answered by EVENT_LINK_UP, EVENT_DIAL_FAILED or nothing */
+    EFFECT_PULL,         /* pull */
     EFFECT_COMPARE,      /* compare: answered by EVENT_COMPARED */
     EFFECT_FORGET,       /* job */
     EFFECT_ASK,          /* ask: answered by EVENT_ANSWERED */
@@ -59,6 +65,13 @@ struct comparison_request {
     const Wire__Job *spec; /* NULL if the job has ended, and wants no answer */
     const Wire__Output *pair[2];
     const char *name; /* of the file that the two outputs stand for */
+};
+
+/* Asks for more tasks of a stage behind a barrier, cut from the output of the stages before it. */
+struct cut_request {
+    uint64_t job;
+    const Wire__Job *spec;
+    uint64_t after_task;
 };
 
 struct effect {
@@ -96,6 +109,12 @@ struct effect {
         uint64_t broadcast;
         const char *text;
         uint64_t at_ms;
+        uint64_t pins;
+        struct cut_request cut;
+        struct {
+            uint64_t id;   /* as in EVENT_BLOB_WANTED */
+            uint64_t peer; /* a neighbour, or COORDINATOR_NODE */
+        } pull;
     };
 };
 

@@ -19,16 +19,19 @@ enum event_kind {
     EVENT_RECALLED,    /* voter_record, read from the disk before the first link */
     EVENT_RECORDED,    /* writes: how many voter records are durable, of all since the start */
     /* For a worker. */
-    EVENT_KEPT,     /* result, read from the disk before the first link */
-    EVENT_CAPACITY, /* capacity: this node's name, slots and resources, before the first link */
-    EVENT_PREPARED, /* prepared */
-    EVENT_CHUNK,    /* output */
-    EVENT_EXITED,   /* exited */
-    EVENT_SEATED,   /* slot, whose attempt has got its job's lock */
-    EVENT_PROBED,   /* probed */
-    EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
-    EVENT_OWNER,    /* owner */
-    EVENT_ANSWERED, /* answered */
+    EVENT_KEPT,        /* result, read from the disk before the first link */
+    EVENT_CAPACITY,    /* capacity: this node's name, slots and resources, before the first link */
+    EVENT_PREPARED,    /* prepared */
+    EVENT_CHUNK,       /* output */
+    EVENT_EXITED,      /* exited */
+    EVENT_SEATED,      /* slot, whose attempt has got its job's lock */
+    EVENT_PROBED,      /* probed */
+    EVENT_UNPAUSED,    /* paused_ms, which no timeout counts */
+    EVENT_OWNER,       /* owner */
+    EVENT_ANSWERED,    /* answered */
+    EVENT_BLOB_WANTED, /* wanted: answered by EFFECT_PULL. It comes again if that peer fails. */
+    EVENT_BLOB_ENDED,  /* ended: the transfer of a wanted blob is over */
+    EVENT_DIAL_FAILED, /* link, which EFFECT_DIAL_HOLDER has no hope of making */
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
     EVENT_COMMITTED, /* writes: how many ledger writes are durable, of all since the start */
@@ -38,6 +41,8 @@ enum event_kind {
     EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
     EVENT_UNFETCHED, /* unfetched */
     EVENT_DISK,      /* disk_trouble, if the ledger is short of room; NULL once it has room */
+    EVENT_CAN_CUT,   /* The driver can perform EFFECT_CUT from now on. */
+    EVENT_CUT,       /* offer: the next tasks behind a barrier, or the trouble in cutting them */
 };
 
 struct attempt_output {
@@ -57,6 +62,9 @@ struct event {
     enum event_kind kind;
     bool more; /* Another event follows at once, so the core may put off its decisions. */
     uint64_t now_ms;
+    /* The driver's number for pins that it holds on this event's blobs, or 0. It keeps them until
+     * EFFECT_DROP_PINS. */
+    uint64_t pins;
     union {
         struct {
             const Wire__Message *message;
@@ -102,5 +110,15 @@ struct event {
             bool own_fault; /* of this node's disk, and not of the sender */
         } unfetched;
         const char *disk_trouble;
+        const Wire__Offer *offer;
+        struct {
+            uint64_t id; /* the driver's number for this transfer */
+            const Wire__Blob *blob;
+            uint64_t origin; /* the node that made it, or 0 */
+        } wanted;
+        struct {
+            uint64_t id;
+            bool stored;
+        } ended;
     };
 };

@@ -23,6 +23,16 @@ enum {
     STREAM_CHECK_MS = 5,
 };
 
+struct kept_pins {
+    void (*drop)(struct store *store, void *holder);
+    void *holder;
+};
+
+struct delegate {
+    effect_handler *handler;
+    void *context;
+};
+
 struct node {
     struct node_parts parts;
     struct core *core;
@@ -38,8 +48,10 @@ struct node {
     uv_timer_t backlog_timer;
     uint64_t writes;
     uint64_t committed;
-    struct pins pins;
-    unsigned depth; /* of calls to node_step() */
+    struct map kept_pins; /* by number */
+    uint64_t last_pins;
+    struct delegate delegates[EFFECT_WAKE + 1]; /* by kind */
+    unsigned depth;                             /* of calls to node_step() */
     bool finished;
 };
 
@@ -80,6 +92,32 @@ static void check_backlog(uv_timer_t *timer)
     runner_hold(node->runner, full);
     if (full)
         uv_timer_start(timer, check_backlog, STREAM_CHECK_MS, 0);
+}
+
+uint64_t node_keep_pins(struct node *node, void (*drop)(struct store *store, void *holder),
+                        void *holder)
+{
+    if (node->finished) {
+        drop(node->parts.store, holder);
+        return 0;
+    }
+    struct kept_pins *pins = alloc_zeroed(1, sizeof *pins);
+    *pins = (struct kept_pins){drop, holder};
+    map_put(&node->kept_pins, ++node->last_pins, pins);
+    return node->last_pins;
+}
+
+/* pins is NULL if the node has finished meanwhile. */
+static void drop_pins(const struct node *node, struct kept_pins *pins)
+{
+    if (pins)
+        pins->drop(node->parts.store, pins->holder);
+    free(pins);
+}
+
+void node_delegate(struct node *node, enum effect_kind kind, effect_handler *handler, void *context)
+{
+    node->delegates[kind] = (struct delegate){handler, context};
 }
 
 static void on_effect(void *context, const struct effect *effect)
@@ -134,7 +172,18 @@ static void on_effect(void *context, const struct effect *effect)
         pins_hold(node->parts.store, effect->result);
         break;
     case EFFECT_UNPIN:
-        pins_defer_result(&node->pins, node->writes, effect->result);
+        pins_release(node->parts.store, effect->result);
+        break;
+    case EFFECT_DROP_PINS:
+        drop_pins(node, map_take(&node->kept_pins, effect->pins));
+        break;
+    case EFFECT_SWEEP:
+    case EFFECT_CUT:
+    case EFFECT_CUT_END:
+    case EFFECT_DIAL_HOLDER:
+    case EFFECT_PULL:
+        if (node->delegates[effect->kind].handler)
+            node->delegates[effect->kind].handler(node->delegates[effect->kind].context, effect);
         break;
     case EFFECT_COMPARE:
         compare_runner_act(node->compare_runner, &effect->compare);
@@ -162,12 +211,6 @@ static void on_loaded(void *context, const Wire__Loaded *tasks)
     node_step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
 }
 
-void node_pin_until_durable(struct node *node, struct fetch *fetch)
-{
-    pins_defer_fetch(&node->pins, node->writes, fetch);
-    pins_expire(&node->pins, node->committed);
-}
-
 static void on_committed(void *context, uint64_t writes)
 {
     struct node *node = context;
@@ -175,7 +218,6 @@ static void on_committed(void *context, uint64_t writes)
         return;
     node->committed = writes;
     node_step(node, &(struct event){EVENT_COMMITTED, .writes = writes});
-    pins_expire(&node->pins, node->committed);
     if (node->parts.hooks.committed)
         node->parts.hooks.committed(node->parts.hooks.context);
 }
@@ -195,7 +237,6 @@ struct node *node_new(const struct node_parts *parts)
 {
     struct node *node = alloc_zeroed(1, sizeof *node);
     node->parts = *parts;
-    node->pins.store = parts->store;
     node->core = core_new(parts->id);
     if (parts->store)
         node->peers = peers_new(node);
@@ -338,7 +379,10 @@ bool node_finish(struct node *node, struct error *error)
     runner_stop(node->runner);
     local_socket_close(node->local_socket);
     voter_log_stop(node->voter_log);
-    pins_free(&node->pins);
+    size_t cursor = 0;
+    for (struct kept_pins *pins; (pins = map_next(&node->kept_pins, &cursor));)
+        drop_pins(node, pins);
+    map_free(&node->kept_pins, NULL);
     if (node->peers)
         peers_close(node->peers);
     if (node->result_spool)

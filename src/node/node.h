@@ -64,8 +64,13 @@ uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *c
 const Wire__AdmissionLog *node_recovered_admissions(const struct node *node);
 /* The number of the last write that is durable. */
 uint64_t node_committed(const struct node *node);
-/* Takes the fetch, and releases it once the ledger's writes so far are durable. */
-void node_pin_until_durable(struct node *node, struct fetch *fetch);
+/* Keeps a holder of pins until the core drops them, or the node finishes, and then passes it to
+ * drop. Returns the number for the pins of the event that follows. */
+uint64_t node_keep_pins(struct node *node, void (*drop)(struct store *store, void *holder),
+                        void *holder);
+/* Has the handler perform the effects of that kind. It must outlast node_finish(). */
+void node_delegate(struct node *node, enum effect_kind kind, effect_handler *handler,
+                   void *context);
 /* Stops this process and its tasks, as Ctrl-Z does, and returns when they are continued. */
 void node_suspend(struct node *node);
 /* Commits what is left and gives the ledger back. The node then ignores every event. */

@@ -92,7 +92,6 @@ static void on_committed(void *context)
 {
     struct server *server = context;
     gateway_committed(server->gateway, node_committed(server->node_host.node));
-    barrier_feeder_committed(&server->barrier_feeder);
     query_server_committed(server->query_server);
 }
 

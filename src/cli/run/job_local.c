@@ -42,7 +42,6 @@ static void on_committed(void *context)
 {
     struct job_local *local = context;
     local->has_news = true;
-    barrier_feeder_committed(&local->barrier_feeder);
 }
 
 static void on_tick(uv_timer_t *ticker)

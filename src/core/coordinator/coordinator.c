@@ -8,9 +8,11 @@
 #include "core/coordinator/probation.h"
 #include "core/coordinator/recall.h"
 #include "core/coordinator/result_receive.h"
+#include "core/coordinator/retention.h"
 #include "core/coordinator/schedule/gang_result.h"
 #include "core/coordinator/schedule/lend.h"
 #include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/stage/barrier.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submission.h"
 #include "core/coordinator/submitter.h"
@@ -227,6 +229,7 @@ void coordinator_advance(struct coordinator *coordinator)
             i++;
         }
     }
+    barrier_advance(coordinator);
     check_invariants(coordinator);
 }
 
@@ -236,5 +239,6 @@ void coordinator_free(struct coordinator *coordinator)
     member_table_free(&coordinator->members);
     map_free(&coordinator->staged_jobs, staged_job_free);
     map_free(&coordinator->reviving, NULL);
+    retention_free(&coordinator->retention);
     free(coordinator->disk_trouble);
 }

@@ -10,6 +10,8 @@
 
 #include "core/coordinator/job.h"
 #include "core/coordinator/member_table.h"
+#include "core/coordinator/retention.h"
+#include "core/coordinator/stage/barrier.h"
 
 #include <stdbool.h>
 
@@ -21,7 +23,8 @@ struct coordinator {
     struct member_table members;
     struct map reviving;    /* ended jobs that the ledger has been asked to bring back */
     struct map staged_jobs; /* by the id of their first stage */
-    uint64_t spent_bytes;   /* of blobs that stages have handed on and used */
+    struct barrier barrier;
+    struct retention retention;
     uint64_t last_job;
     uint64_t last_lease;
     char *disk_trouble; /* why the ledger has no room for new work, or NULL */

@@ -2,6 +2,7 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/result_commit.h"
+#include "core/coordinator/retention.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@ void held_result_add(struct coordinator *coordinator, struct deque *list, Wire__
     struct held_result *held = alloc_zeroed(1, sizeof *held);
     *held = (struct held_result){task, proto_copy(result)};
     deque_push_back(list, held);
-    outbox_emit(coordinator->outbox, &(struct effect){EFFECT_PIN, .result = result});
+    retention_pin(coordinator->outbox, result);
 }
 
 bool held_result_is_listed(const struct deque *list, uint64_t lease)
@@ -33,7 +34,7 @@ Wire__Task *held_result_take_task(struct held_result *held)
 void held_result_release_all(struct coordinator *coordinator, struct deque *list)
 {
     for (struct held_result *held; (held = deque_pop_front(list)); held_result_free(held)) {
-        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = held->result});
+        retention_unpin(&coordinator->retention, coordinator->outbox, held->result);
         result_commit_settle(coordinator, held->result->node, held->result);
     }
 }

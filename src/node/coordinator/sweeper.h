@@ -1,4 +1,6 @@
-/* Removes the blobs that no job in the ledger refers to, on libuv's pool. */
+/* Removes the blobs that are not pinned and that no job in the ledger refers to, on libuv's
+ * pool. It is started when the core asks with EFFECT_SWEEP, and when a user has removed a job.
+ * One sweep runs at a time, and a request during one brings another after it. */
 #pragma once
 
 #include "store/store.h"

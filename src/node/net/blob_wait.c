@@ -30,6 +30,12 @@ static void parked_free(void *pointer)
     free(parked);
 }
 
+static void drop_fetch(struct store *store, void *fetch)
+{
+    (void)store;
+    blob_transfer_release(fetch);
+}
+
 /* error is NULL if its blobs have come. */
 static void deliver(struct parked *parked, const struct error *error)
 {
@@ -37,17 +43,16 @@ static void deliver(struct parked *parked, const struct error *error)
     struct node *node = sender_queue->blob_wait->node;
     deque_remove(&sender_queue->parked, parked);
     sender_queue->bytes -= parked->size;
+    struct event event = {EVENT_MESSAGE, .message = parked->message};
     if (error)
-        node_step(node,
-                  &(struct event){EVENT_UNFETCHED,
-                                  .unfetched = {.message = parked->message,
-                                                .trouble = error->text,
-                                                .own_fault = blob_transfer_cause(parked->fetch) ==
-                                                             FETCH_DISK}});
-    else
-        node_step(node, &(struct event){EVENT_MESSAGE, .message = parked->message});
-    node_pin_until_durable(node, parked->fetch);
+        event = (struct event){
+            EVENT_UNFETCHED,
+            .unfetched = {.message = parked->message,
+                          .trouble = error->text,
+                          .own_fault = blob_transfer_cause(parked->fetch) == FETCH_DISK}};
+    event.pins = node_keep_pins(node, drop_fetch, parked->fetch);
     parked->fetch = NULL;
+    node_step(node, &event);
     parked_free(parked);
 }
 

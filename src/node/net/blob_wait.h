@@ -1,4 +1,7 @@
-/* Messages that wait for the blobs that they refer to, before the core sees them. */
+/* Holds each incoming message that refers to blobs until the store has them, so that the core
+ * never accepts a task or a result whose files are missing. The peers' receive path calls it. A
+ * result whose files do not come is reported to the core, which decides what follows. The blobs
+ * stay pinned until the core says otherwise. */
 #pragma once
 
 #include "base/map.h"

@@ -1,6 +1,7 @@
-/* Finds a fellow worker to fetch a file from, so that the coordinator need not send it to each.
- * A node posts a file in the directory as soon as it has a source, and serves what it has so far.
- */
+/* Joins a worker's blob transfer to core/directory/blob_source.h, which decides whom a file is
+ * fetched from. It turns the transfer's hooks into events, and performs the dials and pulls that
+ * the core asks for. mesh.c owns one. Neither side may be called from inside the other, so all
+ * goes through a queue that the next turn of the loop empties. */
 #pragma once
 
 #include "base/deque.h"
@@ -12,16 +13,15 @@ struct mesh;
 
 struct peer_fetch {
     struct mesh *mesh;
-    struct map quests_by_hash;
-    struct deque quests;
+    struct map by_hash; /* the blobs that are being sought */
+    struct map by_id;
+    uint64_t last_id;
+    struct deque notes;
     uv_timer_t timer;
-    uint32_t strikes; /* dials in a row that were never answered */
-    uint64_t struck_ms;
 };
 
 void peer_fetch_init(struct peer_fetch *peer_fetch, struct mesh *mesh);
-/* The blob transfer's hooks. They only take note, as the core or the blob transfer may be in
- * mid-step. */
+/* These two are the blob transfer's hooks seek and sought. */
 bool peer_fetch_seek(struct peer_fetch *peer_fetch, const struct blob *blob, uint64_t origin);
 void peer_fetch_end(struct peer_fetch *peer_fetch, const struct blob *blob);
 void peer_fetch_close(struct peer_fetch *peer_fetch);

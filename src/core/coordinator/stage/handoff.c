@@ -3,6 +3,7 @@
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/halt.h"
 #include "core/coordinator/job.h"
+#include "core/coordinator/retention.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/task_queue.h"
 #include "wire/proto.h"
@@ -74,8 +75,6 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     handoff.child_task = stage->n_child_stages ? &child_task : NULL;
     handoff.child_stages = child_stages;
     handoff.input_spent = stage->feed == WIRE__STAGE__FEED__EACH;
-    if (handoff.input_spent && task->input_blob)
-        coordinator->spent_bytes += task->input_blob->size;
     for (size_t i = 0; i < stage->n_child_stages; i++) {
         child_stages[handoff.n_child_stages++] = job->staged_job->id + stage->child_stages[i];
         if (job->staged_job->stages[stage->child_stages[i]].job)
@@ -90,6 +89,8 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     whole.result = &result;
     whole.handoff = &handoff;
     outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole), false);
+    if (handoff.input_spent && task->input_blob)
+        retention_spend(&coordinator->retention, coordinator->outbox, task->input_blob->size);
 }
 
 void handoff_free(struct handoff *handoff)

@@ -8,7 +8,6 @@
 #include "core/coordinator/stage/handoff.h"
 #include "core/coordinator/stage/stage_order.h"
 #include "core/coordinator/task_queue.h"
-#include "core/inspect_stages.h"
 #include "wire/ending.h"
 
 #include <inttypes.h>
@@ -198,23 +197,6 @@ void staged_job_advance(struct coordinator *coordinator)
                 advance_child_stage(coordinator, stage);
         }
     }
-}
-
-bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t id,
-                                struct inspect_input_need *input_need)
-{
-    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->jobs.count; i++) {
-        const struct job *job = deque_at(&coordinator->jobs, i);
-        const Wire__Stage *stage = job->spec->stage;
-        if (!stage || stage->feed != WIRE__STAGE__FEED__LINES || (id && job->id != id) ||
-            job->sealed || !is_going(job) || staged_job_is_barred(job))
-            continue;
-        const bool stored =
-            job->staged_job->stages[stage->index].writes <= coordinator->outbox->committed;
-        *input_need = (struct inspect_input_need){job->id, job->spec, job->queue.last_task, stored};
-        return true;
-    }
-    return false;
 }
 
 static bool explain_stage(const struct coordinator *coordinator, const struct job *job,

@@ -11,7 +11,6 @@
 #include <stdbool.h>
 
 struct coordinator;
-struct inspect_input_need;
 struct job;
 
 struct staged_job_stage {
@@ -57,8 +56,7 @@ bool staged_job_is_derived(const struct job *job);
 bool staged_job_is_child(const struct job *job);
 /* Whether a stage that it comes after has yet to end, durably. */
 bool staged_job_is_barred(const struct job *job);
-bool staged_job_find_input_need(const struct coordinator *coordinator, uint64_t id,
-                                struct inspect_input_need *input_need);
+
 /* As explain_job(), for any job. */
 bool staged_job_explain(const struct coordinator *coordinator, uint64_t id, unsigned kinds,
                         struct words *reasons);

@@ -5,6 +5,7 @@
 #include "core/coordinator/loan.h"
 #include "core/coordinator/probation.h"
 #include "core/coordinator/result_commit.h"
+#include "core/coordinator/retention.h"
 #include "core/coordinator/retry.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
@@ -110,7 +111,7 @@ void ballot_cast(struct coordinator *coordinator, const struct job *job, struct 
     struct vote *vote = alloc_zeroed(1, sizeof *vote);
     vote->result = proto_copy(result);
     deque_push_back(&ballot->vote_groups.votes, vote);
-    outbox_emit(coordinator->outbox, &(struct effect){EFFECT_PIN, .result = result});
+    retention_pin(coordinator->outbox, result);
     /* That was its probe. A dissenter gets no other while the outcome is open. */
     if (job_worker->broken)
         job_worker_release(job_worker);
@@ -175,7 +176,7 @@ void ballot_close(struct coordinator *coordinator, struct job *job, struct ballo
     for (size_t i = 0; i < ballot->vote_groups.votes.count; i++) {
         const Wire__Result *result =
             ((const struct vote *)deque_at(&ballot->vote_groups.votes, i))->result;
-        outbox_emit(coordinator->outbox, &(struct effect){EFFECT_UNPIN, .result = result});
+        retention_unpin(&coordinator->retention, coordinator->outbox, result);
         if (!probation_holds(job, result->node, result))
             result_commit_settle(coordinator, result->node, result);
     }
