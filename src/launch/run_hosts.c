@@ -8,7 +8,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 static bool fits(const Wire__Hello *hello, const Wire__Job *spec)
@@ -29,10 +28,8 @@ static void give_up(const struct run_hosts *run_hosts, const char *what,
 {
     struct buffer text = {0};
     buffer_add_text(&text, what);
-    /* Each quarantine was a warning when it began. */
-    for (size_t i = 0, shown = 0; reasons && i < reasons->count; i++)
-        if (!strstr(reasons->items[i], " is quarantined: "))
-            buffer_format(&text, "%s %s", shown++ ? ";" : ":", reasons->items[i]);
+    for (size_t i = 0; reasons && i < reasons->count; i++)
+        buffer_format(&text, "%s %s", i ? ";" : ":", reasons->items[i]);
     client_fail(run_hosts->client, text.data);
     buffer_free(&text);
 }
@@ -76,8 +73,9 @@ void run_hosts_check(struct run_hosts *run_hosts)
         return;
     client_steer(run_hosts->client, WIRE__STEER__ACTION__CLOSE_ROLL);
     struct words reasons = {0};
-    const bool hopeless =
-        inspect_why(node_core(run_hosts->node), run_hosts->plan->submit.job, &reasons);
+    /* Each quarantine was a warning when it began. */
+    const bool hopeless = inspect_why_of(node_core(run_hosts->node), run_hosts->plan->submit.job,
+                                         INSPECT_WHY_ALL & ~INSPECT_WHY_QUARANTINE, &reasons);
     if (!counts.present)
         give_up(run_hosts, "no host is left to run the tasks", NULL);
     else if (hopeless || !counts.fitting)

@@ -85,10 +85,7 @@ static error_t print_help(struct parser *parser)
 {
     struct flags *flags = parser->flags;
     struct buffer text = {0};
-    if (flags->usage)
-        buffer_add_text(&text, flags->usage);
-    else
-        flags_describe(flags->help, flags->list, &text);
+    flags_describe(flags->help, flags->list, &text);
     flags->status = console_print(&text);
     parser->answered = true;
     return ECANCELED;

@@ -30,11 +30,10 @@ enum { FLAGS_MAX_OPERANDS = 4 };
 
 struct flags {
     const char *command;
-    const char *usage;
+    const struct flags_help *help;
     const struct flag *list; /* ends with a zeroed one; may be NULL */
     size_t min_operands;
     size_t max_operands;
-    const struct flags_help *help;
     bool ends_at_operand; /* which begins a command, whose options are its own */
     const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
     size_t taken;                             /* out: the words before that command */
