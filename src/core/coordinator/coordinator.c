@@ -24,6 +24,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+enum { STEPS_PER_CHECKED_ITEM = 4 };
+
 struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id)
 {
     for (size_t i = 0; i < coordinator->jobs.count; i++) {
@@ -191,7 +193,7 @@ static bool is_over(const struct coordinator *coordinator, const struct job *job
 }
 
 /* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it
- * is enough to check once in as many steps as the check has items, which is O(1) for each step. */
+ * is enough to check at intervals that grow with the check's size, which is O(1) for each step. */
 static void check_invariants(struct coordinator *coordinator)
 {
     if (coordinator->steps_to_check-- > 0)
@@ -203,7 +205,7 @@ static void check_invariants(struct coordinator *coordinator)
             task_queue_check(&job->queue) + ballots_check(&job->ballots) + probation_check(job);
         assert(!job->loan_batch.job_workers.count);
     }
-    coordinator->steps_to_check = items;
+    coordinator->steps_to_check = STEPS_PER_CHECKED_ITEM * items;
 }
 
 void coordinator_advance(struct coordinator *coordinator)

@@ -22,7 +22,7 @@ struct coordinator {
     struct deque jobs; /* in the order of submission */
     struct member_table members;
     struct map reviving;    /* ended jobs that the ledger has been asked to bring back */
-    struct map staged_jobs; /* by the id of their first stage */
+    struct map staged_jobs; /* by the id of their first stage; staged_job.c keeps it */
     struct barrier barrier;
     struct retention retention;
     uint64_t last_job;

@@ -47,7 +47,7 @@ struct job {
     struct probation probation;
     struct gang_result gang_result;
 
-    struct map job_workers; /* by node */
+    struct map job_workers; /* by node; job_worker.c keeps it */
     struct submitter submitter;
     struct unstored unstored;
     struct compare compare;

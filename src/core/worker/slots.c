@@ -199,16 +199,17 @@ void slots_discount_pause(struct slots *slots, uint64_t paused_ms, bool for_owne
 
 void slots_check(const struct slots *slots, const struct worker_job *worker_job)
 {
-    uint32_t used = 0, of_job = 0, unseen = 0;
+    const uint32_t of_job = worker_job->attempts;
+    uint32_t used = 0, found = 0, unseen = 0;
     uint64_t gpus = 0;
     for (uint32_t i = 0; i < slots->count; i++) {
         used += slots->attempts[i].worker_job != NULL;
-        of_job += slots->attempts[i].worker_job == worker_job;
+        found += slots->attempts[i].worker_job == worker_job;
         unseen += slots->attempts[i].starts_late && !slots->attempts[i].queued;
         gpus |= slots->attempts[i].gpus;
     }
     assert(used == slots->used);
-    assert(of_job == worker_job->attempts);
+    assert(found == of_job);
     assert(unseen == slots->unseen);
     assert(gpus == slots->busy_gpus);
 }
