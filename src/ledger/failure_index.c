@@ -1,6 +1,5 @@
 #include "ledger/failure_index.h"
 
-#include "base/text.h"
 #include "ledger/recover.h"
 #include "wire/proto.h"
 #include "wire/result.h"
@@ -8,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -43,7 +43,6 @@ static char *cause_of(const Wire__Result *result)
 
 void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *result)
 {
-    static const char deadlock[] = "no agreement";
     for (size_t i = 0; i < result->n_dissenters; i++)
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DISSENT, result->dissenters[i],
             true);
@@ -53,8 +52,8 @@ void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *res
     if (!result_failed(result))
         return;
     char *cause = cause_of(result);
-    if (text_begins(cause, deadlock))
-        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DEADLOCK, deadlock, true);
+    if (result->cause == WIRE__RESULT__CAUSE__NO_AGREEMENT)
+        add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DEADLOCK, "no agreement", true);
     else if (!add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, cause, false))
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, "other causes", true);
     free(cause);

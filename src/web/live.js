@@ -109,14 +109,14 @@ const progressBar = (job) =>
   bar(job.total, { [job.state === "done" ? "good" : job.running ? "c0" : "muted"]: job.done, bad: job.failed });
 
 /** @type {(job: Progress) => string} */
-const tally = (job) => `${count(job.done + job.failed)} of ${count(job.total)}${job.sealed ? "" : "+"}`;
+const progressText = (job) => `${count(job.done + job.failed)} of ${count(job.total)}${job.sealed ? "" : "+"}`;
 
 /** @type {(job: Job) => Shape} */
 function jobFacts(job) {
   const left = job.estimate_s && `${job.sealed ? "about" : "at least"} ${duration(job.estimate_s)} left`;
   return h("div.row.facts.muted", {},
     h("strong", {}, `${percent(job)}%`),
-    h("span", {}, tally(job)),
+    h("span", {}, progressText(job)),
     job.running > 0 && h("span", {}, `${count(job.running)} running`),
     job.rate > 0 && h("span", {}, job.rate < 1 ? `${pace(job.rate * 60)}/min` : `${pace(job.rate)}/s`),
     job.failed > 0 && h("span.bad", {}, `${count(job.failed)} failed`),
@@ -139,7 +139,7 @@ function jobRow(job, chosen) {
     job.state !== "done" && progressBar(job),
     jobFacts(job),
     (chosen || !job.ended) && job.stages.map((stage) =>
-      h("div.row.stage.muted", {}, h("span.clip", {}, stage.name), progressBar(stage), h("span.n", {}, tally(stage)))),
+      h("div.row.stage.muted", {}, h("span.clip", {}, stage.name), progressBar(stage), h("span.n", {}, progressText(stage)))),
     job.reasons.slice(0, chosen || !job.running ? undefined : 1).map((reason) => h(`p.reason.${tone}`, {}, reason)),
     job.trouble && h("p.reason.bad", {}, job.trouble));
 }
