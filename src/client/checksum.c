@@ -15,9 +15,7 @@ bool checksum_file(const char *path, uint64_t *checksum)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    XXH3_state_t *state = XXH3_createState();
-    if (!state)
-        abort();
+    XXH3_state_t *state = alloc_check(XXH3_createState());
     XXH3_64bits_reset(state);
     char *chunk = alloc_resize(NULL, CHUNK_BYTES, 1);
     ssize_t got;

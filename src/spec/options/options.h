@@ -39,7 +39,6 @@ struct options {
     Wire__Job job;
     struct feed_options feed;     /* all but shuffle_seed, spread and tmpdir */
     struct blocks_options blocks; /* all but slots; used when job.syntax->stream */
-    bool spread;                  /* -X, -m */
 
     const char *jobs;    /* -j as typed, for options_slots() */
     const char *load;    /* --load as typed, for options_load() */
@@ -51,6 +50,7 @@ struct options {
     struct words basefiles;
     struct words variables; /* --env: names, perhaps several with commas between them */
 
+    bool spread; /* -X, -m */
     bool keep_order;
     const char *tag; /* a template, with escapes resolved; --tag alone is "" */
     const char *joblog;
