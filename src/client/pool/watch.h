@@ -36,10 +36,10 @@ struct watch {
     bool active;
     bool suspended;
     bool held;
+    bool fetching;
     Wire__Response *page;
     size_t next;
     struct fetch *fetch;
-    bool fetching;
     uv_idle_t idle;
 };
 
