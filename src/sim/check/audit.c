@@ -14,6 +14,8 @@ enum {
     /* Half the hub's grace, since each freeze may cost a worker one tick of it. */
     MIN_GRACE_MS = 5000,
     MAX_WASTE_MS = 1000,
+    /* After a fault, links time out and then the hub waits for those that are away. */
+    RECOVERY_MS = 25000,
     MAX_BRISK_JITTER_MS = 50,
 };
 
@@ -111,7 +113,7 @@ static void forget_hub(struct sim *sim)
         struct user *user = deque_at(&sim->users, i);
         for (struct sim_task *sim_task = user->sim_tasks;
              sim_task < user->sim_tasks + user->sim_task_count; sim_task++)
-            sim_task->may_repeat |= !sim_task->stored && sim_task->first_lent_step;
+            sim_task->excuses += !sim_task->stored && sim_task->first_lent_step;
     }
 }
 
@@ -129,9 +131,12 @@ void audit_stop(struct computer *computer)
 static bool wants_any_slot(const struct user *user)
 {
     const Wire__Job *spec = &user->spec;
-    return user->record.started < user->last_stored && !user->record.ever_failed &&
-           !user->record.ever_stopped && !spec->n_needs && !spec->max_slots && !spec->needs_total &&
-           quorum_of(spec) == 1;
+    /* After a fault, a task may be with a worker that the hub is waiting for. */
+    const uint64_t placed =
+        user->computer.sim->audit.calm_ms ? user->record.lent : user->record.started;
+    return placed < user->last_stored && !user->record.ever_failed && !user->record.ever_broken &&
+           !user->record.held_ms && !user->orphaned && !user->record.ever_stopped &&
+           !spec->n_needs && !spec->max_slots && !spec->needs_total && quorum_of(spec) == 1;
 }
 
 static bool is_any_slot_wanted(const struct sim *sim)
@@ -140,27 +145,56 @@ static bool is_any_slot_wanted(const struct sim *sim)
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
         if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance ||
-            user->spec.together || user->spec.stage)
+            user->spec.together || user->spec.stage || user->spec.lock[0])
             return false; /* its tasks hold their slots while they wait */
         wanted = wanted || wants_any_slot(user);
     }
     return wanted;
 }
 
+static bool is_calm(struct sim *sim)
+{
+    struct audit *audit = &sim->audit;
+    const struct computer *hub = sim->hub;
+    if (audit->disturbances != audit->faults + audit->steers)
+        audit->calm_ms = sim->now_ms + 1;
+    audit->disturbances = audit->faults + audit->steers;
+    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), hub->disk_mends_ms);
+    return !audit->calm_ms ||
+           (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
+}
+
+/* One that has been short of processes raises its limit only step by step. */
+static bool has_recovered(const struct computer *node)
+{
+    const bool in_touch = node == node->sim->hub || sim_link_in_touch_ms(node) > RECOVERY_MS;
+    return in_touch && node->view.usable && !node->paused &&
+           node->forks_again_ms <= node->booted_ms;
+}
+
+static bool could_work(const struct computer *node)
+{
+    const struct sim *sim = node->sim;
+    if (!node->core || node->failure_status || node->running.count >= node->slots)
+        return false;
+    return sim->audit.calm_ms ? has_recovered(node)
+                              : !sim->has_relays || sim_link_in_touch_ms(node);
+}
+
 void audit_watch(struct sim *sim)
 {
-    if (sim->audit.faults || sim->audit.steered || sim->vast || !audit_links_are_quick(sim))
+    if (sim->vast || !audit_links_are_quick(sim))
         return;
-    const bool wanted = is_any_slot_wanted(sim);
+    const bool wanted = is_calm(sim) && is_any_slot_wanted(sim);
     for (size_t i = 0; i < sim->nodes.count; i++) {
         struct computer *node = deque_at(&sim->nodes, i);
         struct audit_view *view = &node->view;
         if (!view->wasting)
             view->last_thrift_ms = sim->now_ms;
         audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
-                     "balance: %s has an idle slot while tasks wait", node->name);
-        view->wasting = wanted && node->core && (!sim->has_relays || sim_link_in_touch_ms(node)) &&
-                        !node->failure_status && node->running.count < node->slots;
+                     "balance: %s has an idle slot while tasks wait%s", node->name,
+                     sim->audit.calm_ms ? ", long after a fault" : "");
+        view->wasting = wanted && could_work(node);
     }
 }
 
@@ -202,6 +236,8 @@ static void demand_tidy(struct sim *sim, const struct computer *node, bool all_e
                  node->name);
     audit_demand(sim, !all_ended || (node->preparations.count == 0 && !computer_count_kept(node)),
                  "promise 7: %s holds on to a job or a result for ever", node->name);
+    audit_demand(sim, !all_ended || node->store.pins.count == 0, "files: %s keeps a pin for ever",
+                 node->name);
     audit_demand(sim, node->view.present, "patience: %s never rejoins", node->name);
 }
 

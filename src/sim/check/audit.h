@@ -1,5 +1,5 @@
-/* Checks the promises of docs/limits.md from outside the core: it compares what nodes say,
- * start and write with what truly happened. The first broken promise ends the simulation. */
+/* Checks the promises of docs/reference/limits.md from outside the core: it compares what nodes
+ * say, start and write with what truly happened. The first broken promise ends the simulation. */
 #pragma once
 
 #include "base/error.h"
@@ -9,6 +9,7 @@
 struct computer;
 struct run;
 struct sim;
+struct sim_task;
 struct user;
 
 /* In this long, any news crosses a working link and has its effect. */
@@ -21,9 +22,12 @@ struct audit {
     uint64_t murders; /* those of the faults that a task caused */
     uint64_t clones;  /* and those that were a copy of a worker */
     uint64_t losses;  /* times that a worker stopped, or was given up */
-    bool steered;
-    struct map users; /* by job */
-    struct map runs;  /* the latest, by lease */
+
+    uint64_t steers;
+    uint64_t disturbances; /* faults and steers, at the last look */
+    uint64_t calm_ms;      /* since when there has been none, or 0 if never one */
+    struct map users;      /* by job */
+    struct map runs;       /* the latest, by lease */
 };
 
 /* What the hub makes of a node. */
@@ -44,6 +48,7 @@ struct audit_job {
     uint64_t tasks;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
+    uint64_t lent;      /* tasks */
     uint64_t wrong;     /* accepted answers */
     bool ended;
     bool exhausted; /* it ended because every task had a result */
@@ -51,6 +56,7 @@ struct audit_job {
     bool ever_stopped;
     bool ever_killed;
     bool ever_failed;
+    bool ever_broken;   /* a worker could not prepare it, or move or store one of its files */
     bool ever_complete; /* every task has succeeded, and it has ended */
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
     uint64_t doomed_ms; /* since when nothing of it may run, or 0 */
@@ -77,15 +83,24 @@ void audit_rest(struct sim *sim);
 void audit_tree(struct computer *computer);
 
 /* audit_runs.c: processes. */
+void audit_lent(struct user *user, struct sim_task *sim_task);
 void audit_order(struct run *run);
 void audit_start(struct run *run);
 void audit_exit(const struct run *run);
+/* The hub could not fetch the files of its result. */
+void audit_unfetched(const struct run *run);
+/* The hub commits that the run has ended, and that its task will run again. run may be NULL. */
+void audit_superseded(struct user *user, const struct run *run, const Wire__Piece *piece);
 /* The end of the job is being committed. */
 void audit_end(const struct user *user);
 
 /* audit_ledger.c: what is written, and what is acknowledged. */
-void audit_message(struct sim *sim, const Wire__Message *message);
+void audit_message(const struct computer *sender, const Wire__Message *message);
 void audit_write(struct sim *sim, const Wire__Write *write);
 void audit_commit(struct sim *sim, const Wire__Write *write);
 void audit_loaded(struct sim *sim, const Wire__Loaded *loaded);
 void audit_ledger(struct sim *sim);
+
+/* audit_files.c: the second is called before the write is applied. */
+void audit_files_sent(const struct computer *sender, const Wire__Message *message);
+void audit_files_committed(struct sim *sim, const Wire__Write *write);

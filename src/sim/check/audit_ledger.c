@@ -36,11 +36,10 @@ static void check_settled(struct sim *sim, const Wire__Settled *settled)
 
 static void note_loan(struct sim *sim, const Wire__Loan *loan)
 {
-    const struct user *user = map_get(&sim->audit.users, loan->job);
+    struct user *user = map_get(&sim->audit.users, loan->job);
     for (size_t i = 0; i < loan->n_tasks; i++) {
         struct sim_task *sim_task = &user->sim_tasks[loan->tasks[i]->id - 1];
-        if (!sim_task->first_lent_step)
-            sim_task->first_lent_step = sim->steps;
+        audit_lent(user, sim_task);
         if (!sim_task->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
             sim->sim_ledger_writer.trap == SIM_LEDGER_WRITER_BEFORE_HANDOFF) {
             sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_COMMIT;
@@ -49,8 +48,10 @@ static void note_loan(struct sim *sim, const Wire__Loan *loan)
     }
 }
 
-void audit_message(struct sim *sim, const Wire__Message *message)
+void audit_message(const struct computer *sender, const Wire__Message *message)
 {
+    struct sim *sim = sender->sim;
+    audit_files_sent(sender, message);
     if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0])
         check_stored(sim, message->stored);
     else if (message->body_case == WIRE__MESSAGE__BODY_SETTLED)
@@ -72,7 +73,10 @@ static bool has_sound_worker(const struct sim *sim, const struct user *user)
 /* The hub acts on a mark at once, without waiting for its commit. */
 static void note_mark(struct user *user, const Wire__Mark *mark)
 {
-    user->record.ever_killed = user->record.ever_killed || job_cause_kills(mark->cause);
+    const bool kills = job_cause_kills(mark->cause);
+    for (uint64_t i = 0; kills && !mark->ended && i < user->sim_task_count; i++)
+        user->sim_tasks[i].excuses++;
+    user->record.ever_killed |= kills;
     if (mark->cause)
         user->record.ever_stopped = true;
     else if (!mark->paused && !mark->ended)
@@ -164,8 +168,7 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     audit_demand(sim, sim_task->state == LEDGER_WAITING, "promise 2: " TASK " gets a second result",
                  piece->job, sim_task->id);
     if (piece->superseded) {
-        audit_demand(sim, piece->task->failures <= sim_task->failed_runs,
-                     "promise 4: " TASK " spends a try without failing", piece->job, sim_task->id);
+        audit_superseded(user, run, piece);
         return;
     }
     transcript_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, sim_task->id,
@@ -257,7 +260,8 @@ static void revive(const struct sim *sim, const Wire__Unfinished *state, bool re
     for (uint64_t i = 0; redoes_failed && i < user->sim_task_count; i++) {
         if (user->sim_tasks[i].state == LEDGER_FAILED) {
             set_state(user, &user->sim_tasks[i], LEDGER_WAITING);
-            user->sim_tasks[i].may_repeat = true;
+            user->sim_tasks[i].excuses++;
+            user->sim_tasks[i].spent_tries = user->sim_tasks[i].recorded_failures = 0;
         }
     }
 }
@@ -277,6 +281,7 @@ void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
 
 void audit_commit(struct sim *sim, const Wire__Write *write)
 {
+    audit_files_committed(sim, write);
     if (write->body_case == WIRE__WRITE__BODY_SUBMIT)
         commit_submit(sim, write->submit);
     else if (write->body_case == WIRE__WRITE__BODY_OFFER)

@@ -6,14 +6,22 @@
 #include "wire/result.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
+
+void audit_lent(struct user *user, struct sim_task *sim_task)
+{
+    if (sim_task->first_lent_step)
+        return;
+    sim_task->first_lent_step = user->computer.sim->steps;
+    user->record.lent++;
+}
 
 void audit_order(struct run *run)
 {
     const struct computer *computer = run->computer;
     struct sim *sim = computer->sim;
     map_put(&sim->audit.runs, run->lease, run);
-    if (!run->sim_task->first_lent_step)
-        run->sim_task->first_lent_step = sim->steps;
+    audit_lent(run->user, run->sim_task);
     audit_demand(sim, computer->runs.count <= computer->slots + PREFETCH_MAX_AHEAD,
                  "promise 7: %s queues %zu tasks", computer->name, computer->runs.count);
 }
@@ -65,17 +73,25 @@ static bool lost_a_partner_on_the_way(const struct run *run)
     return false;
 }
 
-/* A cut link, or a hub that crashed or froze, is no excuse: only a worker's loss is. */
+/* Whether the run needs no excuse. A cut link, or a hub that crashed or froze, is no reason to
+ * start again: only a worker's loss is. */
 static bool may_follow(const struct run *earlier, const struct run *run)
 {
-    const struct sim_task *sim_task = run->sim_task;
     const struct sim *sim = run->computer->sim;
     if (run->user->spec.as_one && (run->user->record.ever_failed || sim->audit.faults ||
-                                   sim->audit.steered || lost_a_partner_on_the_way(earlier)))
+                                   sim->audit.steers || lost_a_partner_on_the_way(earlier)))
         return true;
-    return sim_task->may_repeat || sim_task->failed_runs || earlier->broken ||
-           run->user->record.ever_killed || was_upset(earlier) || was_upset(run) ||
-           was_victim_upset(run);
+    return was_upset(earlier) || was_upset(run) || was_victim_upset(run);
+}
+
+/* Under a vote, one excuse lets each node start once more. */
+static uint32_t count_repeats(const struct run *run)
+{
+    uint32_t count = 0;
+    for (const struct run *other = run; other; other = other->earlier)
+        count += other->repeats &&
+                 (quorum_of(&run->user->spec) == 1 || other->computer == run->computer);
+    return count;
 }
 
 /* Copies go to distinct nodes, so only a node's own earlier run counts against it. */
@@ -107,7 +123,7 @@ static void demand_tries_left(const struct run *run)
 {
     struct sim *sim = run->computer->sim;
     const Wire__Job *spec = &run->user->spec;
-    if (sim->audit.faults || sim->audit.steered || spec->as_one || quorum_duplicates(spec))
+    if (sim->audit.faults || sim->audit.steers || spec->as_one || quorum_duplicates(spec))
         return;
     uint32_t spent = 0;
     for (const struct run *earlier = run->sim_task->last_run; earlier; earlier = earlier->earlier)
@@ -126,6 +142,20 @@ static void demand_barrier_lifted(const struct run *run)
                  user->job);
 }
 
+/* A frozen holder does nothing, and is killed as it thaws. */
+static void demand_seat(const struct run *run)
+{
+    struct sim *sim = run->computer->sim;
+    uint32_t holders = 0;
+    for (size_t i = 0; run->lock_client && i < sim->runs.count; i++) {
+        const struct run *other = deque_at(&sim->runs, i);
+        holders += other->lock_client && other->state == RUN_RUNNING &&
+                   other->computer->thaw_ms + sim->jitter_ms + 1 < sim->now_ms;
+    }
+    audit_demand(sim, holders <= run->user->spec.seats,
+                 "seats: %" PRIu32 " tasks run under one --lock", holders);
+}
+
 static bool has_had_news(const struct run *run, uint64_t since_ms)
 {
     return since_ms && run->computer->sim->now_ms - since_ms > AUDIT_NEWS_MS &&
@@ -139,12 +169,15 @@ void audit_start(struct run *run)
     if (run->computer == sim->hub)
         audit_members(sim); /* it may have given a worker up in this very step */
     demand_room(run);
+    demand_seat(run);
     demand_tries_left(run);
     demand_barrier_lifted(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
                  run->computer->name);
     const struct run *precedent = find_precedent(run);
-    audit_demand(sim, !precedent || may_follow(precedent, run),
+    run->earlier = sim_task->last_run;
+    run->repeats = precedent && !may_follow(precedent, run);
+    audit_demand(sim, count_repeats(run) <= sim_task->excuses,
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
                  run->user->job, sim_task->id);
     audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
@@ -154,8 +187,6 @@ void audit_start(struct run *run)
     run->user->record.started += !sim_task->last_run;
     run->computer->view.wasting = false;
 
-    sim_task->may_repeat = sim_task->may_repeat || precedent;
-    run->earlier = sim_task->last_run;
     sim_task->last_run = run;
 }
 
@@ -167,9 +198,37 @@ void audit_exit(const struct run *run)
         run->sim_task->failed_runs++;
         run->user->record.ever_failed = true;
     }
+    run->sim_task->excuses += run->exit_code || timed_out || run->broken;
+    run->user->record.ever_broken |= run->broken;
     audit_demand(run->computer->sim, !has_had_news(run, run->user->record.doomed_ms),
                  "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
                  run->user->job, run->sim_task->id);
+}
+
+void audit_unfetched(const struct run *run)
+{
+    run->sim_task->excuses++;
+    run->user->record.ever_broken = true;
+}
+
+/* Whatever else goes wrong, a failure that the ledger has stays spent. */
+void audit_superseded(struct user *user, const struct run *run, const Wire__Piece *piece)
+{
+    struct sim *sim = user->computer.sim;
+    struct sim_task *sim_task = &user->sim_tasks[piece->task->id - 1];
+    const uint32_t failures = piece->task->failures;
+    audit_demand(sim, failures <= sim_task->failed_runs,
+                 "promise 4: task %" PRIu64 ".%" PRIu64 " spends a try without failing", piece->job,
+                 sim_task->id);
+    if (user->spec.as_one || quorum_duplicates(&user->spec))
+        return;
+    sim_task->spent_tries += run && result_failed(piece->result) && !has_shown_itself_broken(run);
+    audit_demand(sim,
+                 MAX(failures, sim_task->spent_tries) < user->spec.tries &&
+                     failures >= sim_task->recorded_failures,
+                 "retries: task %" PRIu64 ".%" PRIu64 " gets more tries than its job allows",
+                 piece->job, sim_task->id);
+    sim_task->recorded_failures = failures;
 }
 
 void audit_end(const struct user *user)
@@ -178,8 +237,8 @@ void audit_end(const struct user *user)
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
         const struct sim_task *sim_task = &user->sim_tasks[i];
         const struct run *run = sim_task->last_run;
-        if (!run || !sim_task->stored || quorum_duplicates(&user->spec) || sim_task->may_repeat ||
-            sim_task->failed_runs || was_upset(run))
+        if (!run || !sim_task->stored || quorum_duplicates(&user->spec) || sim_task->excuses ||
+            run->earlier || was_upset(run))
             continue;
         audit_demand(sim, run->state != RUN_RUNNING,
                      "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,

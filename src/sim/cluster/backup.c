@@ -74,7 +74,8 @@ static void turn_back(struct user *user, const struct saved_job *saved)
         sim_task->input = past.input;
         sim_task->state = past.state;
         sim_task->done_run = past.done_run;
-        sim_task->may_repeat = true;
+        sim_task->excuses++;
+        sim_task->spent_tries = sim_task->recorded_failures = 0;
     }
     if (old.job)
         map_put(&sim->audit.users, old.job, user);
@@ -82,6 +83,7 @@ static void turn_back(struct user *user, const struct saved_job *saved)
         return;
     user->last_stored = MIN(user->last_stored, old.tasks);
     user->sealed = user->done_offering = false;
+    user->head->failed = true;
 }
 
 void backup_restore(struct sim *sim)

@@ -100,6 +100,16 @@ static void lose_files(struct sim *sim)
     sim->audit.faults++;
 }
 
+static void spoil_transfers(struct sim *sim)
+{
+    struct computer *node = any_node(sim);
+    const uint64_t duration_ms = outage_ms(sim);
+    transcript_tell(sim, node->name, "has transfers cut off or corrupted for %" PRIu64 " ms",
+                    duration_ms);
+    node->transfers_mend_ms = sim->now_ms + duration_ms;
+    sim->audit.faults++;
+}
+
 static void exhaust_processes(struct sim *sim)
 {
     struct computer *node = any_node(sim);
@@ -282,10 +292,10 @@ static void draw_locks(struct sim *sim, uint64_t max_gap_ms)
 static void storm(struct sim *sim, uint64_t max_gap_ms)
 {
     static blow *const kinds[] = {
-        lose_files,        cut_link,       partition,      freeze,      fill_disk,
-        exhaust_processes, toggle_program, restart_worker, steer_job,   steer_node,
-        dismiss,           bring_owner,    restart_hub,    trap_commit, copy_or_restore_hub,
-        clone_worker};
+        lose_files,          spoil_transfers,   cut_link,       partition,      freeze,
+        fill_disk,           exhaust_processes, toggle_program, restart_worker, steer_job,
+        steer_node,          dismiss,           bring_owner,    restart_hub,    trap_commit,
+        copy_or_restore_hub, clone_worker};
     enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
     struct rng *rng = &sim->rng;
     blow *chosen[COUNT_OF(kinds)];
@@ -310,7 +320,7 @@ static void heal(struct sim *sim)
     sim_run(sim, 2 * (uint64_t)MAX_OUTAGE_MS);
     sim_lock_clients_expect_calm(sim);
     size_t undrained = 0;
-    for (size_t i = 0; sim->audit.steered && !sim->audit.failed && i < sim->users.count; i++) {
+    for (size_t i = 0; sim->audit.steers && !sim->audit.failed && i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
         if (user->orphaned || user != user->head)
             continue;

@@ -149,7 +149,7 @@ static void send_to(struct computer *computer, uint64_t peer, const Wire__Messag
     if (message->body_case == WIRE__MESSAGE__BODY_REPLY)
         sim_lock_clients_receive(sim, peer, message->reply);
     if (message->from == computer->node)
-        audit_message(sim, message);
+        audit_message(computer, message);
     sim_link_send(computer, peer, message);
 }
 
@@ -184,6 +184,13 @@ static void on_effect(void *context, const struct effect *effect)
         break;
     case EFFECT_RELEASE:
         drop(computer, effect->result);
+        sim_store_unpin(computer, sim_store_blobs_of(effect->result));
+        break;
+    case EFFECT_PIN:
+        sim_store_pin(computer, sim_store_blobs_of(effect->result));
+        break;
+    case EFFECT_UNPIN:
+        sim_store_unpin_when_durable(computer, sim_store_blobs_of(effect->result));
         break;
     case EFFECT_WARN:
     case EFFECT_NOTE:
@@ -198,7 +205,7 @@ static void on_effect(void *context, const struct effect *effect)
         computer_after(computer, 0, leave, computer);
         break;
     case EFFECT_TELL:
-        audit_message(sim, effect->told);
+        audit_message(computer, effect->told);
         user_receive(deque_at(&sim->users, 0), effect->told);
         break;
     case EFFECT_DISCARD:
@@ -239,8 +246,10 @@ void computer_boot(void *subject)
     computer->wake_ms = NEVER;
     computer->core = core_new(computer->node);
     size_t cursor = 0;
-    for (const struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));)
+    for (const struct kept *kept; (kept = map_next(&computer->result_spool, &cursor));) {
+        sim_store_put(computer, sim_store_blobs_of(kept->result));
         computer_step(computer, &(struct event){EVENT_KEPT, .result = kept->result});
+    }
     if (computer == sim->hub && !sim->one_run)
         sim_ledger_writer_recover(sim);
     sim_voter_log_boot(computer);
@@ -271,6 +280,7 @@ void computer_stop(struct computer *computer, enum computer_stop how)
         audit_stop(computer);
     sim_link_abandon(computer, how == COMPUTER_LOSES_POWER);
     run_abandon(computer);
+    sim_store_free(&computer->store);
     sift_result_spool(computer, sim->now_ms + (how == COMPUTER_QUITS ? RESULT_SPOOL_FLUSH_MS : 0));
     core_free(computer->core);
     computer->core = NULL;
@@ -321,6 +331,7 @@ void computer_release(void *pointer)
 {
     struct computer *computer = pointer;
     run_abandon(computer);
+    sim_store_free(&computer->store);
     map_free(&computer->result_spool, kept_free);
     sim_voter_log_free(&computer->sim_voter_log);
     deque_free(&computer->lines, NULL);

@@ -5,6 +5,7 @@
 #include "core/core.h"
 #include "sim/cluster/sim.h"
 #include "sim/cluster/sim_owner.h"
+#include "sim/cluster/sim_store.h"
 #include "sim/cluster/sim_voter_log.h"
 
 enum computer_stop {
@@ -34,13 +35,14 @@ struct computer {
     uint64_t thaw_ms;
     uint64_t frozen_total_ms;
     uint64_t disk_mends_ms;
-    uint64_t keeps_files_ms; /* until then it loses the files of its results */
-    uint64_t forks_again_ms; /* until then it is out of processes */
+    uint64_t keeps_files_ms;    /* until then it loses the files of its results */
+    uint64_t transfers_mend_ms; /* until then, half of its transfers fail */
+    uint64_t forks_again_ms;    /* until then it is out of processes */
 
     struct deque lines;
     struct deque ends;   /* of the simulated links that it believes in */
     struct map peers;    /* the same, by the ids of their other ends */
-    struct deque parked; /* its results, whose blobs the hub is fetching */
+    struct deque parked; /* its messages, whose blobs the hub is fetching */
     uint64_t reachable_ms;
     uint64_t routed_ms; /* since when it has a circuit to the hub, or NEVER */
     uint64_t bytes_sent;
@@ -51,6 +53,8 @@ struct computer {
     struct map runs;         /* by slot */
     struct deque queued;
     struct deque running;
+    struct deque ended_calls; /* runs of functions, which are reported together */
+    struct sim_store store;
     bool paused; /* its tasks are */
     uint64_t paused_since_ms;
     struct sim_owner sim_owner;

@@ -2,6 +2,7 @@
 
 #include "core/overlay/overlay.h"
 #include "sim/cluster/run.h"
+#include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
 
@@ -72,7 +73,41 @@ void port_route(struct computer *computer, const struct effect *effect)
         computer->routed_ms = effect->kind == EFFECT_ROUTE_UP ? sim->now_ms : NEVER;
 }
 
-static void unpark(void *subject)
+static struct deque blobs_of(const Wire__Message *message)
+{
+    struct deque blobs = {0};
+    blobs_of_message(message, &blobs);
+    return blobs;
+}
+
+static bool has_blobs(const Wire__Message *message)
+{
+    struct deque blobs = blobs_of(message);
+    const bool any = blobs.count;
+    deque_free(&blobs, NULL);
+    return any;
+}
+
+void port_deliver_fetched(struct computer *hub, const Wire__Message *message)
+{
+    sim_store_put(hub, blobs_of(message));
+    computer_step(hub, &(struct event){EVENT_MESSAGE, .message = message});
+    sim_store_unpin_when_durable(hub, blobs_of(message));
+}
+
+/* A clone answers for its original. */
+static bool can_supply(const struct computer *worker, const Wire__Message *message)
+{
+    const struct sim *sim = worker->sim;
+    for (size_t i = 0; i < sim->clones.count; i++) {
+        const struct computer *clone = deque_at(&sim->clones, i);
+        if (clone->original == worker && sim_store_has(clone, blobs_of(message)))
+            return true;
+    }
+    return worker->keeps_files_ms <= sim->now_ms && sim_store_has(worker, blobs_of(message));
+}
+
+static void fetch_result(void *subject)
 {
     struct computer *worker = subject;
     struct sim *sim = worker->sim;
@@ -82,20 +117,33 @@ static void unpark(void *subject)
     Wire__Message *message =
         deque_at(&worker->parked, rng_between(&sim->rng, 0, worker->parked.count - 1));
     deque_remove(&worker->parked, message);
-    struct event event = {EVENT_MESSAGE, .message = message};
-    const bool has_blob = message->result->out->blob;
-    if (has_blob && computer_disk_is_full(sim->hub)) {
-        event = (struct event){EVENT_UNFETCHED,
-                               .unfetched = {.message = message,
-                                             .own_fault = true,
-                                             .trouble = "no space is left on the disk"}};
-    } else if (has_blob && worker->keeps_files_ms > sim->now_ms) {
-        event = (struct event){
-            EVENT_UNFETCHED,
-            .unfetched = {.message = message, .trouble = "the worker has lost the file"}};
-        run_behind(sim, message->result)->sim_task->may_repeat = true;
+    const bool lacks = !sim_store_has(sim->hub, blobs_of(message));
+    if (lacks && computer_disk_is_full(sim->hub)) {
+        computer_step(
+            sim->hub,
+            &(struct event){EVENT_UNFETCHED, .unfetched = {message, "no space is left on the disk",
+                                                           .own_fault = true}});
+    } else if (lacks && (!can_supply(worker, message) || sim_store_transfer_fails(worker))) {
+        audit_unfetched(run_behind(sim, message->result));
+        computer_step(
+            sim->hub,
+            &(struct event){EVENT_UNFETCHED, .unfetched = {message, "a file is lost or corrupt"}});
+    } else {
+        port_deliver_fetched(sim->hub, message);
     }
-    computer_step(sim->hub, &event);
+    proto_free(message);
+}
+
+/* A user's messages keep their order, and the hub hangs up if their files do not come. */
+static void fetch_offer(void *subject)
+{
+    struct sim_link_end *end = subject;
+    Wire__Message *message = deque_pop_front(&end->parked);
+    if (end->open && has_blobs(message) &&
+        (end->sim_link->cut || sim_store_transfer_fails(end->computer)))
+        sim_link_close(end);
+    if (end->open)
+        port_deliver_fetched(end->computer, message);
     proto_free(message);
 }
 
@@ -111,18 +159,25 @@ static void promote(struct sim_link_end *end)
 }
 
 /* False if the message is still the caller's. */
-static bool deliver(struct computer *computer, Wire__Message *message, enum validate_sender role)
+static bool deliver(struct sim_link_end *end, Wire__Message *message, enum validate_sender role)
 {
+    struct computer *computer = end->computer;
     struct sim *sim = computer->sim;
     struct error error;
     audit_demand(sim, validate_message(message, role, &error),
                  "promise 7: %s refuses a message: %s", computer->name, error.text);
     if (computer->user) {
         user_receive(computer->user, message);
-    } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT && message->result->out) {
+    } else if (role == VALIDATE_USER &&
+               (has_blobs(message) ||
+                (end->parked.count && message->body_case == WIRE__MESSAGE__BODY_OFFER))) {
+        deque_push_back(&end->parked, message);
+        computer_after(computer, 2 * sim_latency_ms(sim), fetch_offer, end);
+        return true;
+    } else if (has_blobs(message)) {
         struct computer *worker = computer_of(sim, message->from);
         deque_push_back(&worker->parked, message);
-        computer_after(computer, 2 * sim_latency_ms(sim), unpark, worker);
+        computer_after(computer, 2 * sim_latency_ms(sim), fetch_result, worker);
         return true;
     } else {
         computer_step(computer, &(struct event){EVENT_MESSAGE, .message = message,
@@ -144,10 +199,10 @@ static bool dispatch(struct sim_link_end *end, Wire__Message *message)
                      "identity: the hub heeds %s, whose job a restore has undone",
                      sender_to(end)->name);
         message->from = end->peer;
-        return deliver(computer, message, VALIDATE_USER);
+        return deliver(end, message, VALIDATE_USER);
     }
     if (computer->user)
-        return deliver(computer, message, VALIDATE_COORDINATOR);
+        return deliver(end, message, VALIDATE_COORDINATOR);
     if (!is_member(end) && message->body_case == WIRE__MESSAGE__BODY_HELLO)
         promote(end);
     if (!is_member(end))
@@ -157,7 +212,7 @@ static bool dispatch(struct sim_link_end *end, Wire__Message *message)
     if (passage == PASSAGE_ONWARD)
         computer_forward(computer, message);
     return passage == PASSAGE_HERE &&
-           deliver(computer, message,
+           deliver(end, message,
                    message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR : VALIDATE_WORKER);
 }
 

@@ -1,6 +1,7 @@
 #include "sim/cluster/run.h"
 
 #include "sim/cluster/answer.h"
+#include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
@@ -8,9 +9,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { REBOOT_MS = 3000, BLOB_BYTES = 1 << 20, HASH_BYTES = 32 };
+enum { REBOOT_MS = 3000, RETRY_MS = 1000, CALL_US = 20 };
 
 #define DISK_IS_FULL "no space is left on the disk"
+#define TRANSFER_FAILED "a file did not come whole"
 
 struct preparation {
     struct computer *computer;
@@ -30,11 +32,14 @@ static void answer_prepared(void *subject)
     struct computer *computer = preparation->computer;
     if (map_get(&computer->preparations, preparation->job) != preparation)
         return;
-    preparation->ready = !computer_disk_is_full(computer);
-    computer_step(computer, &(struct event){
-                                EVENT_PREPARED,
-                                .prepared = {.job = preparation->job,
-                                             .trouble = preparation->ready ? NULL : DISK_IS_FULL}});
+    const char *trouble = computer_disk_is_full(computer) ? DISK_IS_FULL : NULL;
+    if (!trouble && preparation->user->basefile && computer != computer->sim->hub &&
+        sim_store_transfer_fails(computer))
+        trouble = TRANSFER_FAILED;
+    preparation->ready = !trouble;
+    preparation->user->record.ever_broken |= !preparation->ready;
+    computer_step(computer,
+                  &(struct event){EVENT_PREPARED, .prepared = {preparation->job, trouble}});
 }
 
 static void prepare(struct computer *computer, uint64_t job, const Wire__Job *spec)
@@ -48,11 +53,13 @@ static void prepare(struct computer *computer, uint64_t job, const Wire__Job *sp
     computer_after(computer, sim_latency_ms(sim) - 1, answer_prepared, preparation);
 }
 
-static void report(void *subject)
+/* With more, another event follows at once. */
+static void report_with(struct run *run, bool more)
 {
-    struct run *run = subject;
-    uint8_t hash[HASH_BYTES] = {0};
+    uint8_t hash[SIM_STORE_HASH_BYTES] = {0};
     answer_print(run, hash);
+    const uint64_t names[] = {run->user->spec.token, run->sim_task->id};
+    memcpy(hash + ANSWER_BYTES, names, sizeof names);
     /* What goes to the next stage differs each time. */
     const bool hands_on = run->user->stage.n_child_stages;
     if (hands_on)
@@ -61,17 +68,17 @@ static void report(void *subject)
     blob.hash = (ProtobufCBinaryData){sizeof hash, hash};
     Wire__Output output = WIRE__OUTPUT__INIT;
     output.blob = &blob;
-    output.size = blob.size = BLOB_BYTES;
+    output.size = blob.size = SIM_STORE_BLOB_BYTES;
     Wire__Result result = WIRE__RESULT__INIT;
     result.start_unix_us = run->id;
-    result.runtime_us = (run->end_ms - run->start_ms) * 1000;
+    result.runtime_us = MAX((run->end_ms - run->start_ms) * 1000, CALL_US);
     result.exit_code = run->exit_code;
     if (run->state == RUN_REFUSED) {
         result.kind = WIRE__RESULT__KIND__RETURNED;
         result.trouble = "the limit on processes is reached";
     } else if (run->broken) {
         result.kind = WIRE__RESULT__KIND__BROKEN;
-        result.trouble = DISK_IS_FULL;
+        result.trouble = run->lacks_files ? TRANSFER_FAILED : DISK_IS_FULL;
     } else if (run->sim_task->prints_much && !run->killed) {
         result.out = &output;
     } else if ((hands_on || quorum_of(&run->user->spec) > 1) && !run->killed) {
@@ -79,11 +86,33 @@ static void report(void *subject)
         output.data = (ProtobufCBinaryData){output.size = ANSWER_BYTES, hash};
         result.out = &output;
     }
+    Wire__File *returned = NULL;
+    if (run->user->gets_files && run->state == RUN_EXITED && !run->broken) {
+        returned = sim_store_new_file(USER_RETURNED_FILE, run->user->spec.token, run->sim_task->id);
+        result.files = &returned;
+        result.n_files = 1;
+    }
+    sim_store_put(run->computer, sim_store_blobs_of(&result));
     map_take(&run->computer->runs, run->slot);
-    computer_step(run->computer, &(struct event){EVENT_EXITED, .exited = {.slot = run->slot,
-                                                                          .lane = run->lane,
-                                                                          .result = &result,
-                                                                          .killed = run->killed}});
+    sim_lock_client_close(run->lock_client);
+    computer_step(run->computer,
+                  &(struct event){EVENT_EXITED, .more = more,
+                                  .exited = {run->slot, run->lane, &result, run->killed}});
+    proto_free(returned);
+}
+
+static void report(void *subject)
+{
+    report_with(subject, false);
+}
+
+/* The guardian's reports of function calls are read in batches. */
+static void report_calls(void *subject)
+{
+    struct computer *computer = subject;
+    for (struct run *run; (run = deque_pop_front(&computer->ended_calls));)
+        report_with(run, true);
+    computer_step(computer, &(struct event){.kind = EVENT_TIMER});
 }
 
 static int32_t exit_code_of(const struct run *run)
@@ -122,7 +151,13 @@ static void finish(void *subject)
     deque_remove(&computer->running, run);
     audit_exit(run);
     admit(computer);
-    report(run);
+    if (!run->user->spec.function) {
+        report(run);
+        return;
+    }
+    if (!computer->ended_calls.count)
+        computer_after(computer, 1, report_calls, computer);
+    deque_push_back(&computer->ended_calls, run);
 }
 
 static void launch(struct run *run)
@@ -153,6 +188,57 @@ static void admit(struct computer *computer)
     }
 }
 
+/* Gives the run to the guardian, which starts nothing while it is paused. */
+static void hand_over(void *subject)
+{
+    struct run *run = subject;
+    struct computer *computer = run->computer;
+    if (run->state != RUN_WAITING)
+        return;
+    if (run->queues) {
+        run->state = RUN_QUEUED;
+        deque_push_back(&computer->queued, run);
+    } else if (computer->paused) {
+        computer_after(computer, RETRY_MS, hand_over, run);
+    } else {
+        launch(run);
+    }
+    admit(computer);
+}
+
+void run_seat(struct run *run)
+{
+    computer_step(run->computer, &(struct event){EVENT_SEATED, .slot = run->slot});
+    hand_over(run);
+}
+
+static void take_lock(struct run *run)
+{
+    if (run->user->spec.lock[0])
+        run->lock_client = sim_lock_client_open(run);
+    else
+        hand_over(run);
+}
+
+/* A fetch waits for a way to the hub. */
+static void fetch_inputs(void *subject)
+{
+    struct run *run = subject;
+    struct computer *computer = run->computer;
+    if (run->state != RUN_WAITING)
+        return;
+    if (computer->routed_ms == NEVER) {
+        computer_after(computer, RETRY_MS, fetch_inputs, run);
+    } else if (sim_store_transfer_fails(computer)) {
+        run->state = RUN_VANISHED;
+        run->broken = run->user->record.ever_broken = true;
+        report(run);
+    } else {
+        run->lacks_files = false;
+        take_lock(run);
+    }
+}
+
 static void start(struct computer *computer, const struct attempt_start *order)
 {
     struct sim *sim = computer->sim;
@@ -171,21 +257,22 @@ static void start(struct computer *computer, const struct attempt_start *order)
                         .lease = order->task->lease,
                         .input = user_input_of(order->task),
                         .slot = order->slot,
-                        .gpus = order->gpus};
+                        .gpus = order->gpus,
+                        .queues = order->queued,
+                        .lacks_files = order->task->n_files && computer != sim->hub};
     map_put(&computer->runs, run->slot, run);
     audit_order(run);
-    if (order->queued)
-        deque_push_back(&computer->queued, run);
+    if (run->lacks_files)
+        computer_after(computer, 2 * sim_latency_ms(sim), fetch_inputs, run);
     else
-        launch(run);
-    admit(computer);
+        take_lock(run);
 }
 
 /* Orders take a moment to reach the guardian, so the task may have started or ended by then. */
 static void withdraw(void *subject)
 {
     struct run *run = subject;
-    if (run->state != RUN_QUEUED)
+    if (run->state != RUN_QUEUED && run->state != RUN_WAITING)
         return;
     deque_remove(&run->computer->queued, run);
     run->state = RUN_VANISHED;
@@ -203,6 +290,12 @@ static void terminate(void *subject)
                     run->user->job, run->sim_task->id);
     run->killed = true;
     computer_after(run->computer, sim_latency_ms(run->computer->sim), finish, run);
+}
+
+void run_unseat(struct run *run)
+{
+    run->sim_task->excuses++;
+    terminate(run);
 }
 
 static void answer_probe(void *subject)
@@ -239,7 +332,7 @@ void run_act(struct computer *computer, const struct effect *effect)
     const bool stops = effect->kind == EFFECT_KILL || effect->kind == EFFECT_WITHDRAW;
     struct run *run = stops ? map_get(&computer->runs, effect->slot) : NULL;
     if (effect->kind == EFFECT_KILL && run && sim_owner_may_evict(computer))
-        run->sim_task->may_repeat = true;
+        run->sim_task->excuses++;
     if (effect->kind == EFFECT_PREPARE)
         prepare(computer, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_FORGET)
@@ -260,7 +353,9 @@ void run_act(struct computer *computer, const struct effect *effect)
 
 static void vanish(void *pointer)
 {
-    ((struct run *)pointer)->state = RUN_VANISHED;
+    struct run *run = pointer;
+    run->state = RUN_VANISHED;
+    sim_lock_client_close(run->lock_client);
 }
 
 void run_abandon(struct computer *computer)
@@ -269,4 +364,5 @@ void run_abandon(struct computer *computer)
     map_free(&computer->preparations, NULL);
     deque_free(&computer->queued, NULL);
     deque_free(&computer->running, NULL);
+    deque_free(&computer->ended_calls, NULL);
 }

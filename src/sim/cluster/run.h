@@ -3,7 +3,14 @@
 
 #include "sim/cluster/user.h"
 
-enum run_state { RUN_QUEUED, RUN_REFUSED, RUN_RUNNING, RUN_EXITED, RUN_VANISHED };
+enum run_state {
+    RUN_WAITING, /* for its files or its lock, before the guardian hears of it */
+    RUN_QUEUED,
+    RUN_REFUSED,
+    RUN_RUNNING,
+    RUN_EXITED,
+    RUN_VANISHED
+};
 
 struct run {
     uint64_t id; /* from 1. A result carries it as its start time, so the audit can trace it */
@@ -16,13 +23,17 @@ struct run {
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */
     uint64_t gpus;
+    bool queues; /* it starts when the guardian has a free lane */
+    bool lacks_files;
+    struct sim_lock_client *lock_client;
     enum run_state state;
     uint64_t start_ms;
     uint64_t end_ms;
     uint64_t paused_ms;
     uint64_t due_ms; /* when it will end, if nothing pauses or kills it */
     bool killed;
-    bool broken; /* its output could not be stored */
+    bool broken;  /* its input could not be fetched, or its output stored */
+    bool repeats; /* its start has used up one of its task's excuses */
     int32_t exit_code;
     bool awaits_commit; /* the hub's present process has written its result */
 };
@@ -36,5 +47,8 @@ static inline uint64_t run_worked_ms(const struct run *run)
 struct run *run_behind(const struct sim *sim, const Wire__Result *result);
 /* For the effects that concern tasks. */
 void run_act(struct computer *computer, const struct effect *effect);
+/* From its lock client: the run has got its job's lock, or has lost the lease. */
+void run_seat(struct run *run);
+void run_unseat(struct run *run);
 /* The computer is stopping, and its tasks with it. */
 void run_abandon(struct computer *computer);

@@ -67,7 +67,7 @@ void sim_free(struct sim *sim)
     backup_free(&sim->backup);
     deque_free(&sim->sim_links, sim_link_release);
     for (struct user *user; (user = deque_pop_front(&sim->users));)
-        computer_release(&user->computer);
+        user_release(user);
     deque_free(&sim->users, NULL);
     deque_free(&sim->runs, NULL);
     sim_lock_clients_free(&sim->sim_lock_clients);

@@ -199,5 +199,6 @@ void sim_link_release(void *pointer)
 {
     struct sim_link *sim_link = pointer;
     deque_free(&sim_link->near.inbound, packet_free);
+    deque_free(&sim_link->near.parked, proto_free);
     deque_free(&sim_link->far.inbound, packet_free);
 }

@@ -20,6 +20,7 @@ struct sim_link_end {
     bool open;
     struct deque inbound; /* buffers; an empty one is the end of the stream */
     uint64_t last_arrival_ms;
+    struct deque parked; /* a user's messages, whose blobs the hub is fetching */
 };
 
 struct sim_link {
@@ -58,5 +59,7 @@ void sim_link_release(void *pointer);
 void port_attach(struct sim_link_end *end);
 void port_detach(struct sim_link_end *end);
 void port_receive(struct sim_link_end *end, const struct buffer *packet);
+/* The hub has got the message's files, and pins them until what it writes of them is durable. */
+void port_deliver_fetched(struct computer *hub, const Wire__Message *message);
 /* Takes an EFFECT_ROUTE_UP or EFFECT_ROUTE_DOWN. */
 void port_route(struct computer *computer, const struct effect *effect);

@@ -1,6 +1,8 @@
 #include "sim/cluster/sim_lock_client.h"
 
 #include "sim/cluster/computer.h"
+#include "sim/cluster/run.h"
+#include "sim/cluster/user.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
 
@@ -16,7 +18,7 @@ enum {
 
 #define FIRST_CLIENT_ID (UINT64_C(3) << 61)
 
-static char *const subjects[] = {"plain", "falling", "sole", "shared"};
+static char *const subjects[] = {"plain", "falling", "sole", "shared", SIM_LOCK_CLIENT_JOB_LOCK};
 
 static uint64_t clock_of(const struct sim_lock_client *sim_lock_client)
 {
@@ -43,6 +45,12 @@ static void leave(void *subject)
     struct sim_lock_client *sim_lock_client = subject;
     if (!sim_lock_client->lease_client.lock_request || is_put_off(sim_lock_client, leave))
         return;
+    /* A task is still running, and keeps its seat until it has been killed. */
+    if (sim_lock_client->run && sim_lock_client->run->state == RUN_RUNNING) {
+        if (!sim_lock_client->run->killed)
+            run_unseat(sim_lock_client->run);
+        return;
+    }
     if (sim_lock_client->lease_end_ms)
         transcript_tell(sim_lock_client->computer->sim, sim_lock_client->computer->name,
                         "program %" PRIu32 " lets go", sim_lock_client->number);
@@ -51,6 +59,8 @@ static void leave(void *subject)
     if (is_linked(sim_lock_client))
         computer_step(sim_lock_client->computer,
                       &(struct event){EVENT_CLIENT_GONE, .client = sim_lock_client->client});
+    if (sim_lock_client->run)
+        run_unseat(sim_lock_client->run);
 }
 
 static void speak(struct sim_lock_client *sim_lock_client)
@@ -82,10 +92,11 @@ static void repeat(void *subject)
 {
     struct sim_lock_client *sim_lock_client = subject;
     struct sim *sim = sim_lock_client->computer->sim;
-    if (!sim_lock_client->lease_client.lock_request || is_put_off(sim_lock_client, repeat))
+    if (!sim_lock_client->lease_client.lock_request || sim_lock_client->closed ||
+        is_put_off(sim_lock_client, repeat))
         return;
     const uint64_t deadline_ms = sim->sim_lock_clients.deadline_ms;
-    audit_demand(sim, !deadline_ms || sim->now_ms < deadline_ms,
+    audit_demand(sim, !deadline_ms || sim->now_ms < deadline_ms || sim_lock_client->run,
                  "waiters: program %" PRIu32 " still waits for %s, long after the last fault",
                  sim_lock_client->number, subjects[sim_lock_client->subject]);
     if (clock_of(sim_lock_client) < lease_client_deadline_ms(&sim_lock_client->lease_client)) {
@@ -93,7 +104,7 @@ static void repeat(void *subject)
         sim_after(sim, LOCK_REQUEST_REPEAT_MS, repeat, sim_lock_client);
         return;
     }
-    audit_demand(sim, sim->audit.faults || sim->audit.steered,
+    audit_demand(sim, sim->audit.faults || sim->audit.steers,
                  "leases: program %" PRIu32 " loses its lease with no fault",
                  sim_lock_client->number);
     leave(sim_lock_client);
@@ -114,7 +125,10 @@ static void hold(struct sim_lock_client *sim_lock_client, const Wire__Reply *lea
                     sim_lock_client->number, subjects[sim_lock_client->subject],
                     sim_lock_client->seat, sim_lock_client->fence);
     audit_entry(sim_lock_client);
-    sim_after(sim, rng_scale(&sim->rng, MAX_HOLD_MS), leave, sim_lock_client);
+    if (sim_lock_client->run)
+        run_seat(sim_lock_client->run);
+    else
+        sim_after(sim, rng_scale(&sim->rng, MAX_HOLD_MS), leave, sim_lock_client);
 }
 
 static void hear(void *subject)
@@ -152,6 +166,8 @@ void sim_lock_clients_receive(struct sim *sim, uint64_t client, const Wire__Repl
 static void begin(void *subject)
 {
     struct sim_lock_client *sim_lock_client = subject;
+    if (sim_lock_client->closed)
+        return;
     Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
     Wire__Value value = WIRE__VALUE__INIT;
     lock_request.name = value.name = subjects[sim_lock_client->subject];
@@ -173,6 +189,38 @@ static void begin(void *subject)
     repeat(sim_lock_client);
 }
 
+static struct sim_lock_client *add(struct computer *computer, uint32_t subject, uint32_t seats)
+{
+    struct sim *sim = computer->sim;
+    struct sim_lock_client *sim_lock_client = sim_alloc(sim, 1, sizeof *sim_lock_client);
+    *sim_lock_client =
+        (struct sim_lock_client){.computer = computer,
+                                 .number = (uint32_t)sim->sim_lock_clients.all.count + 1,
+                                 .subject = subject,
+                                 .seats = seats,
+                                 .clock_offset_ms = rng_between(&sim->rng, 1, UINT32_MAX)};
+    deque_push_back(&sim->sim_lock_clients.all, sim_lock_client);
+    return sim_lock_client;
+}
+
+struct sim_lock_client *sim_lock_client_open(struct run *run)
+{
+    struct sim_lock_client *sim_lock_client =
+        add(run->computer, SIM_LOCK_CLIENT_JOB, run->user->spec.seats);
+    sim_lock_client->run = run;
+    computer_after(run->computer, 0, begin, sim_lock_client);
+    return sim_lock_client;
+}
+
+void sim_lock_client_close(struct sim_lock_client *sim_lock_client)
+{
+    if (!sim_lock_client)
+        return;
+    sim_lock_client->run = NULL;
+    sim_lock_client->closed = true;
+    sim_after(sim_lock_client->computer->sim, 0, leave, sim_lock_client);
+}
+
 void sim_lock_clients_draw(struct sim *sim, uint64_t within_ms)
 {
     struct rng *rng = &sim->rng;
@@ -182,18 +230,15 @@ void sim_lock_clients_draw(struct sim *sim, uint64_t within_ms)
     const uint32_t subject = (uint32_t)rng_between(rng, 0, SIM_LOCK_CLIENT_SUBJECTS - 1);
     const uint64_t first_ms = rng_between(rng, 0, within_ms);
     for (uint64_t left = rng_between(rng, 1, MAX_AT_ONCE); left > 0; left--) {
-        struct sim_lock_client *sim_lock_client = sim_alloc(sim, 1, sizeof *sim_lock_client);
-        sim_lock_client->computer =
+        struct computer *computer =
             deque_at(&sim->nodes, rng_between(rng, 0, sim->nodes.count - 1));
-        sim_lock_client->number = (uint32_t)sim_lock_clients->all.count + 1;
-        sim_lock_client->subject = subject;
-        sim_lock_client->seats =
-            subject == SIM_LOCK_CLIENT_SHARED ? sim_lock_clients->shared_seats : 1;
+        struct sim_lock_client *sim_lock_client =
+            add(computer, subject,
+                subject == SIM_LOCK_CLIENT_SHARED ? sim_lock_clients->shared_seats : 1);
         sim_lock_client->writes = rng_one_in(rng, 2);
         sim_lock_client->offer =
             (double)rng_between(rng, 0, MAX_OFFER) - 20.0 * sim_lock_client->number;
-        sim_lock_client->clock_offset_ms = rng_between(rng, 1, UINT32_MAX);
-        deque_push_back(&sim_lock_clients->all, sim_lock_client);
+
         sim_after(sim, first_ms + rng_scale(rng, 8 * sim->jitter_ms), begin, sim_lock_client);
     }
 }

@@ -5,6 +5,7 @@
 #include "protocol/lease_client.h"
 
 struct computer;
+struct run;
 struct sim;
 
 enum {
@@ -12,11 +13,16 @@ enum {
     SIM_LOCK_CLIENT_FALLING,
     SIM_LOCK_CLIENT_SOLE,
     SIM_LOCK_CLIENT_SHARED,
-    SIM_LOCK_CLIENT_SUBJECTS
+    SIM_LOCK_CLIENT_SUBJECTS,                      /* of programs */
+    SIM_LOCK_CLIENT_JOB = SIM_LOCK_CLIENT_SUBJECTS /* the lock of every job with --lock */
 };
+
+#define SIM_LOCK_CLIENT_JOB_LOCK "job"
 
 struct sim_lock_client {
     struct computer *computer;
+    struct run *run; /* that waits for the lock or holds it; NULL for a program */
+    bool closed;     /* its run is over */
     uint32_t number; /* from 1 */
     uint32_t subject;
     uint32_t seats;
@@ -49,6 +55,10 @@ struct sim_lock_clients {
 
 /* Adds a few, who come within that time. */
 void sim_lock_clients_draw(struct sim *sim, uint64_t within_ms);
+/* Asks for the lock of the run's job, and answers with run_seat() and run_unseat(). */
+struct sim_lock_client *sim_lock_client_open(struct run *run);
+/* The run is over. Takes NULL, and may be called from within a step. */
+void sim_lock_client_close(struct sim_lock_client *sim_lock_client);
 /* The faults are over. */
 void sim_lock_clients_expect_calm(struct sim *sim);
 void sim_lock_clients_receive(struct sim *sim, uint64_t client, const Wire__Reply *reply);

@@ -25,7 +25,8 @@ struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime
                           .head = user,
                           .sim_tasks = sim_alloc(sim, sim_task_count, sizeof(struct sim_task)),
                           .sim_task_count = sim_task_count,
-                          .offer_size = sim_task_count};
+                          .offer_size = sim_task_count,
+                          .offers_ahead = 1};
     snprintf(user->computer.name, sizeof user->computer.name, "u%zu", sim->users.count);
     user->gpus.name = AMOUNT_GPUS;
     user->spec.token = sim->users.count;
@@ -82,27 +83,25 @@ uint64_t user_fit(const struct user *user, const struct computer *computer)
     return user->gpus.amount ? MIN(slots, computer->gpus / user->gpus.amount) : slots;
 }
 
-static void send(struct user *user, Wire__Message *message)
+/* A job in stages is steered by the number of its first. A run has no link, and job number 1. */
+static void send(void *context, const Wire__Message *original)
 {
-    if (!user->computer.sim->one_run) {
+    struct user *user = context;
+    struct sim *sim = user->computer.sim;
+    Wire__Message *message = proto_copy(original);
+    if (message->body_case == WIRE__MESSAGE__BODY_STEER)
+        message->steer->job = user->job;
+    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT)
+        message->submit->job = sim->one_run;
+    if (sim->one_run) {
+        message->from = message->to = COORDINATOR_NODE;
+        computer_step(sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+    } else {
         message->start = user->seen_start;
         message->writes = user->seen_writes;
         sim_link_send(&user->computer, COORDINATOR_NODE, message);
-        return;
     }
-    message->from = message->to = COORDINATOR_NODE;
-    computer_step(user->computer.sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
-}
-
-void user_submit(void *subject)
-{
-    struct user *user = subject;
-    for (struct user *stage = user; stage; stage = stage->next)
-        stage->spec.n_needs = stage->gpus.amount > 0;
-    if (user->computer.sim->one_run)
-        user_linked(user);
-    else
-        sim_link_dial(&user->computer);
+    proto_free(message);
 }
 
 static struct user *find_unoffered(struct user *head)
@@ -113,19 +112,43 @@ static struct user *find_unoffered(struct user *head)
     return stage;
 }
 
-/* What was lost in a crash comes again with other arguments, as after --resume with a new list. */
+/* Starts a sender for the first list that the hub lacks, from what the hub has acknowledged. */
+static void start_sender(struct user *head)
+{
+    struct user *stage = head->offered_stage = find_unoffered(head);
+    job_sender_free(&head->job_sender);
+    head->job_sender =
+        (struct job_sender){head, send, .job = (stage ? stage : head)->job, .sealed = !stage};
+    head->last_offered = stage ? stage->last_stored : 0;
+    head->offered_seal = !stage;
+}
+
+static void fill_task(const struct user *stage, Wire__Task *task)
+{
+    const uint8_t edition = stage->head->edition;
+    if (edition)
+        task->args = (ProtobufCBinaryData){1, (uint8_t *)alloc_bytes(&edition, 1)};
+    if (!stage->sends_files)
+        return;
+    task->files = alloc_zeroed(1, sizeof(Wire__File *));
+    task->files[task->n_files++] = sim_store_new_file(USER_INPUT_FILE, stage->spec.token, task->id);
+}
+
 static void offer_more(struct user *head)
 {
-    const struct user *stage = find_unoffered(head);
-    if (!stage)
-        return;
-    Wire__Offer *offer =
-        offer_new(stage->job, stage->last_stored, stage->offer_size, stage->sim_task_count);
-    const uint8_t edition = (uint8_t)head->computer.sim->hub->life;
-    for (size_t i = 0; edition && i < offer->n_tasks; i++)
-        offer->tasks[i]->args = (ProtobufCBinaryData){1, (uint8_t *)alloc_bytes(&edition, 1)};
-    send(head, MESSAGE(OFFER, offer, offer));
-    proto_free(offer);
+    while (!head->offered_seal && !head->job_sender.ended &&
+           head->job_sender.offers.count < head->offers_ahead) {
+        const struct user *stage = head->offered_stage;
+        Wire__Offer *offer =
+            offer_new(0, head->last_offered, stage->offer_size, stage->sim_task_count);
+        for (size_t i = 0; i < offer->n_tasks; i++)
+            fill_task(stage, offer->tasks[i]);
+        offer->seal = offer->seal && !(head->seals_apart && offer->n_tasks);
+        head->last_offered += offer->n_tasks;
+        head->offered_seal = offer->seal;
+        job_sender_post(&head->job_sender, MESSAGE(OFFER, offer, offer));
+        proto_free(offer);
+    }
 }
 
 static void submit(struct user *head)
@@ -133,23 +156,51 @@ static void submit(struct user *head)
     Wire__Job *later[VALIDATE_MAX_STAGES];
     Wire__Submit submit = WIRE__SUBMIT__INIT;
     submit.spec = &head->spec;
-    submit.job = head->computer.sim->one_run;
     submit.later_stages = later;
     for (struct user *stage = head->next; stage; stage = stage->next)
         later[submit.n_later_stages++] = &stage->spec;
-    send(head, MESSAGE(SUBMIT, submit, &submit));
+    job_sender_post(&head->job_sender, MESSAGE(SUBMIT, submit, &submit));
+}
+
+/* What the hub lost in a crash comes with other arguments, as after --resume with a new list. */
+static void run_command(struct user *user)
+{
+    user->failed = false;
+    user->edition = (uint8_t)user->computer.sim->hub->life;
+    start_sender(user);
+    if (user->job)
+        job_sender_relink(&user->job_sender);
+    else
+        submit(user);
+    offer_more(user);
+}
+
+void user_submit(void *subject)
+{
+    struct user *user = subject;
+    for (struct user *stage = user; stage; stage = stage->next)
+        stage->spec.n_needs = stage->gpus.amount > 0;
+    if (user->computer.sim->one_run)
+        run_command(user);
+    else
+        sim_link_dial(&user->computer);
 }
 
 void user_linked(struct user *user)
 {
-    Wire__Steer rejoin = WIRE__STEER__INIT;
-    rejoin.job = user->job;
-    rejoin.action = WIRE__STEER__ACTION__REJOIN;
-    user->rejoining = user->job && find_unoffered(user);
-    if (!user->job)
-        submit(user);
-    else if (user->rejoining)
-        send(user, MESSAGE(STEER, steer, &rejoin));
+    struct sim *sim = user->computer.sim;
+    const bool hub_restarted = user->edition != (uint8_t)sim->hub->life;
+    if (!user->job_sender.send || user->failed || (hub_restarted && rng_one_in(&sim->rng, 2)))
+        run_command(user);
+    else
+        job_sender_relink(&user->job_sender);
+}
+
+void user_release(struct user *user)
+{
+    job_sender_free(&user->job_sender);
+    proto_free(user->basefile);
+    computer_release(&user->computer);
 }
 
 static void hang_up(void *subject)
@@ -165,21 +216,16 @@ static void take_goodbye(struct user *user)
     transcript_tell(user->computer.sim, user->computer.name, "hears that the hub was restored");
     for (struct user *stage = user; stage && user->orphaned; stage = stage->next)
         stage->done_offering = true;
+    user->failed = true;
     if (!user->orphaned) {
         user->seen_start = user->seen_writes = 0;
         hang_up(&user->computer);
     }
 }
 
-static void take_stored(struct user *user, const Wire__Stored *stored)
+/* Notes what the hub has promised, for the audit and for the next command. */
+static void note_stored(struct user *user, const Wire__Stored *stored)
 {
-    struct sim *sim = user->computer.sim;
-    if (stored->refusal[0]) {
-        audit_demand(sim, sim->sim_ledger_writer.was_ever_full, "promise 1: %s is refused: %s",
-                     user->computer.name, stored->refusal);
-        sim_after(sim, REFUSED_PAUSE_MS, hang_up, &user->computer);
-        return;
-    }
     const uint64_t first = user->job ? user->job : stored->job;
     for (struct user *stage = user; stage; stage = stage->next) {
         stage->job = first + stage->stage.index;
@@ -189,25 +235,40 @@ static void take_stored(struct user *user, const Wire__Stored *stored)
         stage->sealed = stored->sealed;
         stage->done_offering = stored->sealed || stored->ended;
     }
-    offer_more(user);
+}
+
+static bool is_for_sender(const struct job_sender *job_sender, const Wire__Message *message)
+{
+    return message->body_case != WIRE__MESSAGE__BODY_STORED || message->stored->refusal[0] ||
+           !job_sender->job || message->stored->job == job_sender->job;
 }
 
 void user_receive(struct user *user, const Wire__Message *message)
 {
+    struct sim *sim = user->computer.sim;
     if (message->body_case == WIRE__MESSAGE__BODY_GOODBYE) {
         take_goodbye(user);
         return;
     }
     user->seen_start = message->start;
     user->seen_writes = message->writes;
-    if (message->body_case == WIRE__MESSAGE__BODY_PIECE) {
+    if (message->body_case == WIRE__MESSAGE__BODY_PIECE)
         send(user, MESSAGE(DELIVERED, delivered, message->piece));
-    } else if (message->body_case == WIRE__MESSAGE__BODY_STORED) {
-        take_stored(user, message->stored);
-    } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && user->rejoining) {
-        user->rejoining = false;
-        offer_more(user);
+    if (user->failed || !is_for_sender(&user->job_sender, message))
+        return;
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0])
+        note_stored(user, message->stored);
+    struct error error;
+    if (!job_sender_receive(&user->job_sender, message, &error)) {
+        audit_demand(sim, sim->sim_ledger_writer.was_ever_full, "promise 1: %s hears that %s",
+                     user->computer.name, error.text);
+        user->failed = true;
+        sim_after(sim, REFUSED_PAUSE_MS, hang_up, &user->computer);
+        return;
     }
+    if (user->offered_stage && user->offered_stage->done_offering && find_unoffered(user))
+        start_sender(user);
+    offer_more(user);
 }
 
 void user_steer(struct user *user, Wire__Steer__Action verb, const struct computer *node)
@@ -220,7 +281,7 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
         sim, user->computer.name, "asks for %s%s%s",
         protobuf_c_enum_descriptor_get_value(&wire__steer__action__descriptor, (int)verb)->name,
         node ? " " : "", node ? node->name : "");
-    sim->audit.steered = true;
+    sim->audit.steers++;
     if (node && verb == WIRE__STEER__ACTION__DISMISS_NODE)
         sim->audit.faults++;
     Wire__Steer steer = WIRE__STEER__INIT;
@@ -228,5 +289,10 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
     steer.action = verb;
     if (node)
         steer.node = proto_borrow(node->name);
-    send(user, MESSAGE(STEER, steer, &steer));
+    /* The submitting command stops its own job, and repeats that until it is answered. */
+    if (!user->failed &&
+        (verb == WIRE__STEER__ACTION__CANCEL || verb == WIRE__STEER__ACTION__STOP_SOON))
+        job_sender_post(&user->job_sender, MESSAGE(STEER, steer, &steer));
+    else
+        send(user, MESSAGE(STEER, steer, &steer));
 }

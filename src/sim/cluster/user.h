@@ -2,6 +2,7 @@
  * again on the next link. */
 #pragma once
 
+#include "protocol/job_sender.h"
 #include "sim/cluster/computer.h"
 
 enum sim_task_nature {
@@ -10,6 +11,8 @@ enum sim_task_nature {
     SIM_TASK_FAILS_ONCE,
     SIM_TASK_KILLS_WORKER, /* on the hub it merely fails */
 };
+
+enum user_file { USER_BASE_FILE = 1, USER_INPUT_FILE, USER_RETURNED_FILE };
 
 /* A task, as it truly is. */
 struct sim_task {
@@ -23,8 +26,10 @@ struct sim_task {
     const struct run *last_run;
     const struct run *done_run;
     uint32_t failed_runs;
-    bool may_repeat;
-    bool stored; /* the ledger has it, with that input */
+    uint32_t excuses;     /* each lets it start once more: a failure, an eviction, a lost file */
+    uint32_t spent_tries; /* by the failures that the ledger has, of hosts that seem sound */
+    uint32_t recorded_failures; /* as the hub last wrote that count */
+    bool stored;                /* the ledger has it, with that input */
     uint64_t input;
     enum ledger_task_state state;
 };
@@ -39,6 +44,11 @@ struct user {
     struct sim_task *sim_tasks;
     uint64_t sim_task_count;
     uint64_t offer_size;
+    uint64_t offers_ahead; /* that it makes without waiting for an answer */
+    bool seals_apart;      /* its list ends only after the last tasks have been sent */
+    bool sends_files;      /* one for each task */
+    bool gets_files;       /* each task returns one */
+    Wire__File *basefile;
     uint32_t liars; /* the first so many workers give its tasks wrong answers */
     bool liars_collude;
     struct comparison *comparison; /* that the hub waits for */
@@ -54,7 +64,13 @@ struct user {
     uint64_t last_stored;
     bool sealed;
     bool done_offering;
-    bool rejoining;
+    /* Of the first stage: the command that sends the lists, one stage after another. */
+    struct job_sender job_sender;
+    struct user *offered_stage;
+    uint64_t last_offered;
+    bool offered_seal;
+    uint8_t edition;                  /* of the tasks' arguments */
+    bool failed;                      /* the command must be run again */
     uint64_t seen_start, seen_writes; /* core/timeline.h */
     bool orphaned;                    /* a restore has undone its job, and it does not know */
 
@@ -76,5 +92,6 @@ struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec);
 /* Stands for the arguments and the input of a task. */
 uint64_t user_input_of(const Wire__Task *task);
 
+void user_release(struct user *user);
 void user_linked(struct user *user);
 void user_receive(struct user *user, const Wire__Message *message);

@@ -99,6 +99,44 @@ static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
     user->stage.transient = false;
 }
 
+/* A timeout counts the wait for a task's files, which the audit does not follow. What a stage
+ * returns is among the files of the next. */
+static void draw_files(struct sim *sim, struct user *user)
+{
+    struct rng *rng = &sim->rng;
+    user->gets_files = !(user->next && user->next->spec.timeout_ms) && rng_one_in(rng, 2);
+    if (sim->one_run)
+        return;
+    user->sends_files =
+        !user->spec.timeout_ms && user->stage.feed != WIRE__STAGE__FEED__EACH && rng_one_in(rng, 2);
+    if (rng_one_in(rng, 2))
+        return;
+    user->basefile = sim_store_new_file(USER_BASE_FILE, user->spec.token, 0);
+    user->spec.basefiles = &user->basefile;
+    user->spec.n_basefiles = 1;
+}
+
+/* Most calls take far less than a millisecond, so many more of them are lent ahead. */
+static void make_calls(struct rng *rng, struct user *user)
+{
+    user->spec.function = true;
+    for (uint64_t i = 0; i < user->sim_task_count; i++)
+        if (!rng_one_in(rng, 200))
+            user->sim_tasks[i].runtime_ms = 0;
+}
+
+static void draw_kind(struct sim *sim, struct user *user, bool short_tasks)
+{
+    struct rng *rng = &sim->rng;
+    const uint32_t seats = sim->sim_lock_clients.shared_seats;
+    if (short_tasks && rng_one_in(rng, 2)) {
+        make_calls(rng, user);
+    } else if (seats && !short_tasks && !user->spec.together && rng_one_in(rng, 2)) {
+        user->spec.lock = SIM_LOCK_CLIENT_JOB_LOCK;
+        user->spec.seats = seats / 2;
+    }
+}
+
 static struct user *draw_user(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
@@ -114,8 +152,13 @@ static struct user *draw_user(struct sim *sim)
         short_tasks ? SHORT_MS : 1 + rng_scale(rng, MAX_RUNTIME_MS / 2) + 50;
     struct user *user = user_add(sim, count, runtime_ms);
     user->offer_size = 1 + count / rng_between(rng, 1, 6);
+    user->offers_ahead = rng_between(rng, 1, 4);
+    user->seals_apart = rng_one_in(rng, 2);
+    const bool has_files = !long_list && rng_one_in(rng, 3);
     if (!sim->one_run && !together && rng_one_in(rng, long_list ? 20 : 5)) {
         draw_stages(sim, user, runtime_ms);
+        for (struct user *stage = user; stage && has_files; stage = stage->next)
+            draw_files(sim, stage);
         return user;
     }
     draw_spec(rng, user, runtime_ms);
@@ -124,6 +167,9 @@ static struct user *draw_user(struct sim *sim)
     else
         draw_duplicates(rng, user);
     draw_sim_tasks(rng, user, runtime_ms);
+    draw_kind(sim, user, short_tasks);
+    if (has_files)
+        draw_files(sim, user);
     return user;
 }
 

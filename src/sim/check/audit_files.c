@@ -1,0 +1,36 @@
+/* Checks that a file is in a node's store whenever that node speaks of it, or commits it. */
+#include "sim/cluster/computer.h"
+#include "wire/blobs.h"
+
+void audit_files_sent(const struct computer *sender, const Wire__Message *message)
+{
+    struct deque blobs = {0};
+    if (message->body_case == WIRE__MESSAGE__BODY_RESULT) {
+        blobs_of_result(message->result, &blobs);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_PIECE && message->piece->result) {
+        blobs_of_result(message->piece->result, &blobs);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_LOAN) {
+        if (message->loan->spec)
+            blobs_of_job(message->loan->spec, &blobs);
+        for (size_t i = 0; i < message->loan->n_tasks; i++)
+            blobs_of_task(message->loan->tasks[i], &blobs);
+    }
+    audit_demand(sender->sim, sim_store_has(sender, blobs),
+                 "files: %s sends a task or a result whose files it has released", sender->name);
+}
+
+void audit_files_committed(struct sim *sim, const Wire__Write *write)
+{
+    struct deque blobs = {0};
+    if (write->body_case == WIRE__WRITE__BODY_SUBMIT) {
+        blobs_of_message(MESSAGE(SUBMIT, submit, write->submit), &blobs);
+    } else if (write->body_case == WIRE__WRITE__BODY_OFFER) {
+        blobs_of_message(MESSAGE(OFFER, offer, write->offer), &blobs);
+    } else if (write->body_case == WIRE__WRITE__BODY_RESULT && !sim->one_run) {
+        blobs_of_result(write->result->result, &blobs);
+        if (write->result->handoff && write->result->handoff->child_task)
+            blobs_of_task(write->result->handoff->child_task, &blobs);
+    }
+    audit_demand(sim, sim_store_has(sim->hub, blobs),
+                 "files: the hub commits a job, a task or a result whose files it lacks");
+}
