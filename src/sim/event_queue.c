@@ -29,6 +29,7 @@ bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, stru
     if (event_queue->count == 0 || calls[0].at_tick > until_tick)
         return false;
     *call = calls[0];
+    event_queue->now_tick = call->at_tick;
     const struct call last = calls[--event_queue->count];
     size_t hole = 0;
     for (size_t child; (child = 2 * hole + 1) < event_queue->count; hole = child) {
@@ -41,7 +42,17 @@ bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, stru
     return true;
 }
 
+void event_queue_run(struct event_queue *event_queue, uint64_t until_tick, const bool *done)
+{
+    for (struct call call; !*done && event_queue_take(event_queue, until_tick, &call);)
+        call.act(call.subject);
+}
+
 void event_queue_free(struct event_queue *event_queue)
 {
+    for (const struct call *call = event_queue->calls; event_queue->count;
+         event_queue->count--, call++)
+        if (call->discard)
+            call->discard(call->subject);
     free(event_queue->calls);
 }

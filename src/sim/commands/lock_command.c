@@ -1,16 +1,16 @@
 /* muster sim lock */
-#include "core/core.h"
 #include "core/locks/locks.h"
 #include "core/overlay/parts.h"
 #include "protocol/lease_client.h"
 #include "sim/commands/command.h"
+#include "sim/network.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-enum { CLIENT = 1 << 30, REST_MS = 5000, TICK_MS = 500 };
+enum { CLIENT = 1 << 30, REST_US = 5000000 };
 
 static const char usage[] =
     "Usage: muster sim lock --voters N [--seats N] [--json]\n"
@@ -26,93 +26,73 @@ static const char usage[] =
     "Example: muster sim lock --voters 10000\n";
 
 /* A node comes to life when it first gets a message. All hang from a root that only relays. */
-struct trial {
+struct lock_trial {
     Wire__Roster roster;
     uint64_t home; /* the program's node */
-    struct map delegates;
-    struct deque underway;
+    struct network network;
     struct lease_client lease_client;
-    uint64_t now_ms;
     uint64_t messages;
     bool served;
 };
 
-struct delegate {
-    struct trial *trial;
-    struct core *core;
-    uint64_t voter_records;
-};
-
-static void on_effect(void *context, const struct effect *effect)
+static uint64_t now_ms(const struct lock_trial *trial)
 {
-    struct delegate *delegate = context;
-    delegate->voter_records += effect->kind == EFFECT_VOTER_RECORD;
-    if (effect->kind == EFFECT_SEND && effect->send.message->to != COORDINATOR_NODE)
-        deque_push_back(&delegate->trial->underway, proto_copy(effect->send.message));
+    return trial->network.event_queue.now_tick / 1000;
 }
 
-static void step(struct delegate *delegate, struct event *event)
-{
-    event->now_ms = delegate->trial->now_ms;
-    core_drive(delegate->core, event, on_effect, delegate);
-    core_drive(
-        delegate->core,
-        &(struct event){EVENT_RECORDED, .now_ms = event->now_ms, .writes = delegate->voter_records},
-        on_effect, delegate);
-}
-
-static void tell(struct delegate *delegate, uint64_t from, Wire__Message *message)
+static void tell(struct network_node *node, uint64_t from, Wire__Message *message)
 {
     message->from = from;
-    step(delegate, &(struct event){EVENT_MESSAGE, .message = message});
+    network_step(node, (struct event){EVENT_MESSAGE, .message = message});
 }
 
-static struct delegate *delegate_of(struct trial *trial, uint64_t node)
+static struct network_node *node_of(struct lock_trial *trial, uint64_t id)
 {
-    struct delegate *delegate = map_get(&trial->delegates, node);
-    if (delegate)
-        return delegate;
-    delegate = alloc_zeroed(1, sizeof *delegate);
-    *delegate = (struct delegate){trial, .core = core_new(node)};
-    map_put(&trial->delegates, node, delegate);
-    step(delegate, &(struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE});
+    struct network_node *node = map_get(&trial->network.nodes, id);
+    if (node)
+        return node;
+    node = network_add(&trial->network, id);
+    network_step(node, (struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE});
     Wire__Beacon beacon = WIRE__BEACON__INIT;
     beacon.root = COORDINATOR_NODE;
     Wire__Message *greeting = OVERLAY_MESSAGE(BEACON, beacon, &beacon);
     greeting->way = WIRE__MESSAGE__WAY__LINK;
-    tell(delegate, COORDINATOR_NODE, greeting);
+    tell(node, COORDINATOR_NODE, greeting);
     Wire__Poll *news = POLL(INSTALL, .epoch = trial->roster.epoch, .roster = &trial->roster);
-    if (node == trial->home)
+    if (id == trial->home)
         news->kind = WIRE__POLL__KIND__ROSTER;
-    tell(delegate, COORDINATOR_NODE, MESSAGE(POLL, poll, news));
-    return delegate;
+    tell(node, COORDINATOR_NODE, MESSAGE(POLL, poll, news));
+    return node;
 }
 
-static void deliver_all(struct trial *trial)
+static void on_effect(void *context, struct network_node *node, const struct effect *effect)
 {
-    for (Wire__Message *message; (message = deque_pop_front(&trial->underway));
-         proto_free(message)) {
-        trial->messages++;
-        if (message->to != CLIENT) {
-            tell(delegate_of(trial, message->to), message->from, message);
-            continue;
-        }
-        const enum lease_client_news news =
-            lease_client_hear(&trial->lease_client, message->reply, trial->now_ms);
-        trial->served = news == LEASE_CLIENT_HELD || news == LEASE_CLIENT_ANSWERED;
+    (void)node;
+    struct lock_trial *trial = context;
+    if (effect->kind != EFFECT_SEND || effect->send.message->to == COORDINATOR_NODE)
+        return;
+    const Wire__Message *message = effect->send.message;
+    trial->messages++;
+    if (message->to != CLIENT) {
+        network_post(node_of(trial, message->to), 0,
+                     (struct event){EVENT_MESSAGE, .message = message});
+        return;
     }
+    const enum lease_client_news news =
+        lease_client_hear(&trial->lease_client, message->reply, now_ms(trial));
+    trial->served = news == LEASE_CLIENT_HELD || news == LEASE_CLIENT_ANSWERED;
 }
 
-static void say(struct trial *trial, Wire__LockRequest lock_request)
+static void say(struct lock_trial *trial, Wire__LockRequest lock_request)
 {
     trial->messages++;
-    tell(delegate_of(trial, trial->home), CLIENT,
-         MESSAGE(LOCK_REQUEST, lock_request, &lock_request));
-    deliver_all(trial);
+    tell(node_of(trial, trial->home), CLIENT, MESSAGE(LOCK_REQUEST, lock_request, &lock_request));
+    network_run(&trial->network, 0);
 }
 
 /* 0 if the lock request was not served. */
-static uint64_t count_messages(struct trial *trial, Wire__LockRequest__Kind kind, uint32_t seats)
+static uint64_t count_messages(struct lock_trial *trial, Wire__LockRequest__Kind kind,
+                               uint32_t seats)
 {
     Wire__Value value = WIRE__VALUE__INIT;
     Wire__LockRequest lock_request = WIRE__LOCK_REQUEST__INIT;
@@ -122,30 +102,20 @@ static uint64_t count_messages(struct trial *trial, Wire__LockRequest__Kind kind
     lock_request.value = kind == WIRE__LOCK_REQUEST__KIND__PUT ? &value : NULL;
     trial->messages = trial->served = 0;
     lease_client_start(&trial->lease_client, &lock_request);
-    say(trial, lease_client_speak(&trial->lease_client, trial->now_ms));
+    say(trial, lease_client_speak(&trial->lease_client, now_ms(trial)));
     lock_request.kind = WIRE__LOCK_REQUEST__KIND__DROP;
     if (kind == WIRE__LOCK_REQUEST__KIND__LOCK)
         say(trial, lock_request);
     /* Whatever the nodes go on to say belongs to it too. */
-    for (const uint64_t end_ms = trial->now_ms + REST_MS; trial->now_ms < end_ms;) {
-        trial->now_ms += TICK_MS;
-        size_t cursor = 0;
-        for (struct delegate *delegate; (delegate = map_next(&trial->delegates, &cursor));)
-            step(delegate, &(struct event){.kind = EVENT_TIMER});
-        deliver_all(trial);
-    }
+    network_run(&trial->network, REST_US);
     return trial->served ? trial->messages : 0;
-}
-
-static void delegate_free(void *pointer)
-{
-    core_free(((struct delegate *)pointer)->core);
-    free(pointer);
 }
 
 static uint64_t try_lock_requests(uint32_t voters, uint32_t seats, uint64_t counts[3])
 {
-    struct trial trial = {WIRE__ROSTER__INIT, .home = COORDINATOR_NODE + voters + 1, .now_ms = 1};
+    struct lock_trial trial = {WIRE__ROSTER__INIT, .home = COORDINATOR_NODE + voters + 1,
+                               .network = {&trial, .on_effect = on_effect}};
+    network_run(&trial.network, 1000); /* a time of 0 means none */
     Wire__Roster *roster = &trial.roster;
     roster->epoch = 1;
     roster->voters = alloc_zeroed(voters, sizeof *roster->voters);
@@ -155,11 +125,10 @@ static uint64_t try_lock_requests(uint32_t voters, uint32_t seats, uint64_t coun
         roster->names[roster->n_names++] = "";
     }
     counts[0] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__LOCK, seats);
-    const uint64_t quorum = trial.delegates.count - 1;
+    const uint64_t quorum = trial.network.nodes.count - 1;
     counts[1] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__PUT, 0);
     counts[2] = count_messages(&trial, WIRE__LOCK_REQUEST__KIND__GET, 0);
-    map_free(&trial.delegates, delegate_free);
-    deque_free(&trial.underway, NULL);
+    network_free(&trial.network);
     lease_client_end(&trial.lease_client);
     free(roster->voters);
     free(roster->names);
@@ -185,7 +154,7 @@ int sim_command_lock(int argc, char **argv)
         return sim_command_misused(argv[0], &error);
     const uint64_t quorum = try_lock_requests((uint32_t)voters, (uint32_t)seats, counts);
     if (!counts[0] || !counts[1] || !counts[2]) {
-        error_format(&error, "a plea was never served");
+        error_format(&error, "a request was never served");
         return sim_command_fail(&error);
     }
     if (json)

@@ -13,7 +13,7 @@ struct world {
     struct stealer_terms terms;
     struct event_queue event_queue; /* in nanoseconds */
     struct rng rng;
-    uint64_t now_ns;
+
     struct worker *workers;
     uint32_t fed;
     uint64_t ran;
@@ -36,7 +36,7 @@ struct worker {
     uint64_t delay_ns; /* what messages have taken from the slice */
 };
 
-struct letter {
+struct packet {
     struct worker *to;
     struct steal_msg steal_msg;
 };
@@ -49,7 +49,7 @@ static void schedule(struct world *world, uint64_t at_ns, action *act, void *sub
 
 static uint64_t own_time_ns(const struct worker *worker)
 {
-    return MAX(worker->free_ns, worker->world->now_ns);
+    return MAX(worker->free_ns, worker->world->event_queue.now_tick);
 }
 
 static void spend_on_message(struct worker *worker)
@@ -59,11 +59,11 @@ static void spend_on_message(struct worker *worker)
     worker->delay_ns += cost_ns;
 }
 
-static void letter_free(void *pointer)
+static void packet_free(void *pointer)
 {
-    struct letter *letter = pointer;
-    work_set_clear(&letter->steal_msg.work_set);
-    free(letter);
+    struct packet *packet = pointer;
+    work_set_clear(&packet->steal_msg.work_set);
+    free(packet);
 }
 
 static bool can_read(const struct worker *worker)
@@ -75,12 +75,12 @@ static bool can_read(const struct worker *worker)
 static void read_inbox(void *subject)
 {
     struct worker *worker = subject;
-    if (can_read(worker) && worker->free_ns <= worker->world->now_ns) {
-        struct letter *letter = deque_pop_front(&worker->inbox);
+    if (can_read(worker) && worker->free_ns <= worker->world->event_queue.now_tick) {
+        struct packet *packet = deque_pop_front(&worker->inbox);
         worker->readable -= worker->readable > 0;
         spend_on_message(worker);
-        stealer_receive(worker->stealer, &letter->steal_msg);
-        letter_free(letter);
+        stealer_receive(worker->stealer, &packet->steal_msg);
+        packet_free(packet);
     }
     worker->reading = can_read(worker);
     if (worker->reading)
@@ -89,7 +89,7 @@ static void read_inbox(void *subject)
 
 static void arrive(void *subject)
 {
-    struct worker *worker = ((struct letter *)subject)->to;
+    struct worker *worker = ((struct packet *)subject)->to;
     deque_push_back(&worker->inbox, subject);
     if (!worker->reading)
         read_inbox(worker);
@@ -108,12 +108,14 @@ static void on_send(void *context, uint32_t to, const struct steal_msg *steal_ms
     world->result.messages++;
     world->result.requests += steal_msg->kind == STEAL_MSG_ASK;
     spend_on_message(worker);
-    struct letter *letter = alloc_resize(NULL, 1, sizeof *letter);
-    *letter = (struct letter){&world->workers[to], *steal_msg};
-    letter->steal_msg.work_set = (struct work_set){0};
-    work_set_add(&world->terms.kind, &letter->steal_msg.work_set, &steal_msg->work_set);
-    schedule(world, worker->free_ns + (to == steal_msg->from ? 0 : world->trial->model.link_ns),
-             arrive, letter);
+    struct packet *packet = alloc_resize(NULL, 1, sizeof *packet);
+    *packet = (struct packet){&world->workers[to], *steal_msg};
+    packet->steal_msg.work_set = (struct work_set){0};
+    work_set_add(&world->terms.kind, &packet->steal_msg.work_set, &steal_msg->work_set);
+    const uint64_t at_ns =
+        worker->free_ns + (to == steal_msg->from ? 0 : world->trial->model.link_ns);
+    event_queue_add(&world->event_queue,
+                    (struct call){at_ns, .act = arrive, .subject = packet, .discard = packet_free});
 }
 
 static void end_slice(void *subject)
@@ -134,7 +136,7 @@ static void delay_slice(void *subject)
     struct worker *worker = subject;
     const uint64_t delay_ns = MIN(worker->delay_ns, worker->slice_ns);
     if (delay_ns)
-        schedule(worker->world, worker->world->now_ns + delay_ns, end_slice, worker);
+        schedule(worker->world, worker->world->event_queue.now_tick + delay_ns, end_slice, worker);
     else
         end_slice(worker);
 }
@@ -155,7 +157,7 @@ static void on_run(void *context, const struct work_set *work_set, uint64_t budg
             balance_load_run(world->trial->load, &world->terms.kind, &worker->rest, &world->rng);
     world->ran += worker->ran;
     world->result.work_ns += worker->slice_ns;
-    schedule(world, world->now_ns + worker->slice_ns, delay_slice, worker);
+    schedule(world, world->event_queue.now_tick + worker->slice_ns, delay_slice, worker);
 }
 
 static void wake(void *worker)
@@ -199,13 +201,11 @@ static void populate(struct world *world)
 
 static void clear(struct world *world)
 {
-    for (size_t i = 0; i < world->event_queue.count; i++)
-        if (world->event_queue.calls[i].act == arrive)
-            letter_free(world->event_queue.calls[i].subject);
+
     event_queue_free(&world->event_queue);
     for (uint32_t id = 0; id < world->trial->nodes; id++) {
         stealer_free(world->workers[id].stealer);
-        deque_free(&world->workers[id].inbox, letter_free);
+        deque_free(&world->workers[id].inbox, packet_free);
         work_set_clear(&world->workers[id].rest);
     }
     free(world->workers);
@@ -219,11 +219,7 @@ struct balance_result balance_play(const struct balance_trial *trial, uint64_t s
                           .terms = {kind, trial->policy, seed, on_send, on_run, on_rest},
                           .rng = {seed}};
     populate(&world);
-    for (struct call call;
-         !world.over && event_queue_take(&world.event_queue, UINT64_MAX, &call);) {
-        world.now_ns = call.at_tick;
-        call.act(call.subject);
-    }
+    event_queue_run(&world.event_queue, UINT64_MAX, &world.over);
     assert(world.over && world.result.tasks == world.ran);
     clear(&world);
     return world.result;

@@ -1,12 +1,10 @@
 #include "sim/trials/replay.h"
 
-#include "core/core.h"
-#include "ledger/apply.h"
+#include "ledger/ledger.h"
 #include "sim/cluster/offer.h"
-#include "sim/event_queue.h"
+#include "sim/network.h"
 #include "wire/proto.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -14,235 +12,139 @@ enum {
     HANDLING_US = 10,  /* of the coordinator's one thread, for each message from a link */
     NODES_PER_US = 20, /* that it looks through meanwhile */
     GUARDIAN_US = 100, /* for an order to reach the guardian, or a report to come back */
-    COMMIT_US = 1000,
     OFFER_TASKS = 1024,
     JOB = 1,
 };
 
-struct machine {
-    struct replay *replay;
-    uint64_t id;
-    struct core *core;
-    uint64_t wake_ms;
-    uint32_t running;
-    struct deque queued; /* parcels of attempts, in the guardian */
+struct replay {
+    const struct replay_plan *plan;
+    struct network network;
+    struct replay_guardian *guardians; /* one for each node */
+    uint64_t messages;
+    uint64_t coordinator_free_us;
 };
 
-/* An event on its way to a core. */
-struct bootstrap {
-    struct machine *machine;
-    struct event event;
-    Wire__Message *message;
+struct replay_guardian {
+    struct replay *replay;
+    struct network_node *node;
+    uint32_t running;
+    struct deque queued; /* attempts */
+};
+
+struct replay_attempt {
+    struct replay_guardian *guardian;
+    struct attempt_exit exit;
     uint64_t runtime_us;
 };
 
-struct replay {
-    const struct replay_plan *plan;
-    struct replay_outcome outcome;
-    struct event_queue event_queue; /* in microseconds */
-    uint64_t now_us;
-    struct machine *machines;
-    uint64_t hub_free_us;
-    struct map parcels; /* all of them, to free what is left at the end */
-    struct ledger *ledger;
-    struct buffer uncommitted;
-    uint64_t writes;
-    bool ended;
-    bool failed;
-    struct error *error;
-};
-
-static void after(struct replay *replay, uint64_t delay_us, action *act, void *subject)
+static void send(struct replay *replay, uint64_t to, const Wire__Message *message)
 {
-    event_queue_add(&replay->event_queue,
-                    (struct call){replay->now_us + delay_us, .act = act, .subject = subject});
-}
-
-static void on_effect(void *context, const struct effect *effect);
-
-static void step(struct machine *machine, struct event event)
-{
-    event.now_ms = machine->replay->now_us / 1000;
-    core_drive(machine->core, &event, on_effect, machine);
-}
-
-static struct bootstrap *parcel_new(struct machine *machine, struct event event)
-{
-    struct bootstrap *parcel = alloc_zeroed(1, sizeof *parcel);
-    *parcel = (struct bootstrap){.machine = machine, .event = event};
-    map_put(&machine->replay->parcels, (uintptr_t)parcel, parcel);
-    return parcel;
-}
-
-static void bootstrap_free(void *pointer)
-{
-    proto_free(((struct bootstrap *)pointer)->message);
-    free(pointer);
-}
-
-static void deliver(void *subject)
-{
-    struct bootstrap *parcel = subject;
-    Wire__Result result = WIRE__RESULT__INIT;
-    result.runtime_us = parcel->runtime_us;
-    if (parcel->event.kind == EVENT_MESSAGE)
-        parcel->event.message = parcel->message;
-    else if (parcel->event.kind == EVENT_EXITED)
-        parcel->event.exited.result = &result;
-    step(parcel->machine, parcel->event);
-    bootstrap_free(map_take(&parcel->machine->replay->parcels, (uintptr_t)parcel));
-}
-
-static void send(struct machine *from, uint64_t to, const Wire__Message *message)
-{
-    struct replay *replay = from->replay;
-    struct bootstrap *parcel =
-        parcel_new(&replay->machines[to - COORDINATOR_NODE], (struct event){.kind = EVENT_MESSAGE});
-    parcel->message = proto_copy(message);
-    parcel->message->from = from->id;
-    uint64_t arrival_us = replay->now_us + replay->plan->latency_us;
+    const uint64_t now_us = replay->network.event_queue.now_tick;
+    uint64_t arrival_us = now_us + replay->plan->latency_us;
     if (to == COORDINATOR_NODE)
-        arrival_us = replay->hub_free_us =
-            MAX(arrival_us, replay->hub_free_us) + HANDLING_US + replay->plan->nodes / NODES_PER_US;
-    replay->outcome.messages++;
-    after(replay, arrival_us - replay->now_us, deliver, parcel);
+        arrival_us = replay->coordinator_free_us = MAX(arrival_us, replay->coordinator_free_us) +
+                                                   HANDLING_US + replay->plan->nodes / NODES_PER_US;
+    replay->messages++;
+    network_post(map_get(&replay->network.nodes, to), arrival_us - now_us,
+                 (struct event){EVENT_MESSAGE, .message = message});
+}
+
+static void after(struct replay_attempt *attempt, uint64_t delay_us, action *act)
+{
+    network_after(&attempt->guardian->replay->network, delay_us, act, attempt);
+}
+
+static void report_attempt(void *subject)
+{
+    struct replay_attempt *attempt = subject;
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.runtime_us = attempt->runtime_us;
+    attempt->exit.result = &result;
+    network_step(attempt->guardian->node, (struct event){EVENT_EXITED, .exited = attempt->exit});
+    free(attempt);
 }
 
 static void finish_attempt(void *subject);
 
-static void admit(struct machine *machine)
+static void admit(struct replay_guardian *guardian)
 {
-    while (machine->queued.count && machine->running < machine->replay->plan->slots) {
-        struct bootstrap *attempt = deque_pop_front(&machine->queued);
-        attempt->event.exited.lane = ++machine->running;
-        after(machine->replay, attempt->runtime_us, finish_attempt, attempt);
+    while (guardian->queued.count && guardian->running < guardian->replay->plan->slots) {
+        struct replay_attempt *attempt = deque_pop_front(&guardian->queued);
+        attempt->exit.lane = ++guardian->running;
+        after(attempt, attempt->runtime_us, finish_attempt);
     }
 }
 
 static void finish_attempt(void *subject)
 {
-    struct machine *machine = ((struct bootstrap *)subject)->machine;
-    machine->running--;
-    admit(machine);
-    after(machine->replay, GUARDIAN_US, deliver, subject);
+    struct replay_attempt *attempt = subject;
+    attempt->guardian->running--;
+    admit(attempt->guardian);
+    after(attempt, GUARDIAN_US, report_attempt);
 }
 
 static void accept_attempt(void *subject)
 {
-    struct machine *machine = ((struct bootstrap *)subject)->machine;
-    deque_push_back(&machine->queued, subject);
-    admit(machine);
+    struct replay_attempt *attempt = subject;
+    deque_push_back(&attempt->guardian->queued, attempt);
+    admit(attempt->guardian);
 }
 
 static void withdraw_attempt(void *subject)
 {
-    struct bootstrap *order = subject;
-    struct machine *machine = order->machine;
-    for (size_t i = 0; i < machine->queued.count; i++) {
-        struct bootstrap *attempt = deque_at(&machine->queued, i);
-        if (attempt->event.exited.slot != order->event.exited.slot)
+    struct replay_attempt *order = subject;
+    struct deque *queued = &order->guardian->queued;
+    for (size_t i = 0; i < queued->count; i++) {
+        struct replay_attempt *attempt = deque_at(queued, i);
+        if (attempt->exit.slot != order->exit.slot)
             continue;
-        deque_remove(&machine->queued, attempt);
-        attempt->event.exited.killed = true;
+        deque_remove(queued, attempt);
+        attempt->exit.killed = true;
         attempt->runtime_us = 0;
-        after(machine->replay, GUARDIAN_US, deliver, attempt);
+        after(attempt, GUARDIAN_US, report_attempt);
         break;
     }
-    bootstrap_free(map_take(&machine->replay->parcels, (uintptr_t)order));
-}
-
-static void commit(void *subject)
-{
-    struct replay *replay = subject;
-    struct deque answers = {0};
-    const uint64_t writes = replay->writes;
-    replay->failed = !apply_writes(replay->ledger, &replay->uncommitted, &answers, replay->error);
-    buffer_clear(&replay->uncommitted);
-    for (Wire__Loaded *loaded; (loaded = deque_pop_front(&answers)); proto_free(loaded))
-        step(replay->machines, (struct event){EVENT_LOADED, .loaded = loaded});
-    deque_free(&answers, NULL);
-    step(replay->machines, (struct event){EVENT_COMMITTED, .writes = writes});
-}
-
-static void on_timer(void *subject)
-{
-    struct machine *machine = subject;
-    if (machine->wake_ms > machine->replay->now_us / 1000)
-        return;
-    machine->wake_ms = NEVER;
-    step(machine, (struct event){.kind = EVENT_TIMER});
+    free(order);
 }
 
 static void post(struct replay *replay, Wire__Message *message)
 {
     message->from = message->to = COORDINATOR_NODE;
-    step(replay->machines, (struct event){EVENT_MESSAGE, .message = message});
-}
-
-static void offer_after(struct replay *replay, uint64_t last_task)
-{
-    Wire__Offer *offer = offer_new(JOB, last_task, OFFER_TASKS, replay->plan->task_count);
-    post(replay, MESSAGE(OFFER, offer, offer));
-    proto_free(offer);
+    network_step(replay->guardians[0].node, (struct event){EVENT_MESSAGE, .message = message});
 }
 
 /* As the client of a run would. */
 static void answer(struct replay *replay, const Wire__Message *message)
 {
-    if (message->body_case == WIRE__MESSAGE__BODY_PIECE)
+    if (message->body_case == WIRE__MESSAGE__BODY_PIECE) {
         post(replay, MESSAGE(DELIVERED, delivered, message->piece));
-    else if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->sealed)
-        offer_after(replay, message->stored->last_task);
-    else if (message->body_case == WIRE__MESSAGE__BODY_ENDED)
-        replay->ended = true;
-}
-
-static void on_effect(void *context, const struct effect *effect)
-{
-    struct machine *machine = context;
-    struct replay *replay = machine->replay;
-    if (effect->kind == EFFECT_SEND) {
-        send(machine, effect->send.peer, effect->send.message);
-    } else if (effect->kind == EFFECT_TELL) {
-        answer(replay, effect->told);
-    } else if (effect->kind == EFFECT_WRITE) {
-        if (!replay->uncommitted.size)
-            after(replay, COMMIT_US, commit, replay);
-        proto_pack_frame(effect->write.change, &replay->uncommitted);
-        replay->writes++;
-    } else if (effect->kind == EFFECT_PREPARE) {
-        after(replay, 0, deliver,
-              parcel_new(machine,
-                         (struct event){EVENT_PREPARED, .prepared.job = effect->prepare.job}));
-    } else if (effect->kind == EFFECT_START || effect->kind == EFFECT_WITHDRAW) {
-        const bool starts = effect->kind == EFFECT_START;
-        struct bootstrap *order = parcel_new(
-            machine, (struct event){EVENT_EXITED,
-                                    .exited.slot = starts ? effect->start.slot : effect->slot});
-        order->runtime_us = starts ? replay->plan->runtimes_us[effect->start.task->id - 1] : 0;
-        after(replay, GUARDIAN_US, starts ? accept_attempt : withdraw_attempt, order);
-    } else if (effect->kind == EFFECT_WAKE && (machine->wake_ms = effect->at_ms) != NEVER) {
-        after(replay, MAX(effect->at_ms * 1000, replay->now_us) - replay->now_us, on_timer,
-              machine);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->sealed) {
+        Wire__Offer *offer =
+            offer_new(JOB, message->stored->last_task, OFFER_TASKS, replay->plan->task_count);
+        post(replay, MESSAGE(OFFER, offer, offer));
+        proto_free(offer);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_ENDED) {
+        replay->network.done = true;
     }
 }
 
-static void boot(struct replay *replay, uint32_t index)
+static void on_effect(void *context, struct network_node *node, const struct effect *effect)
 {
-    struct machine *machine = &replay->machines[index];
-    *machine = (struct machine){.replay = replay, .id = COORDINATOR_NODE + index, .wake_ms = NEVER};
-    machine->core = core_new(machine->id);
-    char name[16];
-    snprintf(name, sizeof name, "n%u", index);
-    Wire__Hello capacity = WIRE__HELLO__INIT;
-    capacity.name = name;
-    capacity.slots = replay->plan->slots;
-    capacity.incarnation = 1;
-    step(machine, (struct event){EVENT_CAPACITY, .capacity = &capacity});
-    if (!index)
-        return;
-    step(replay->machines, (struct event){EVENT_LINK_UP, .link.peer = machine->id});
-    step(machine, (struct event){EVENT_LINK_UP, .link.peer = COORDINATOR_NODE});
+    struct replay *replay = context;
+    if (effect->kind == EFFECT_SEND) {
+        send(replay, effect->send.peer, effect->send.message);
+    } else if (effect->kind == EFFECT_TELL) {
+        answer(replay, effect->told);
+    } else if (effect->kind == EFFECT_PREPARE) {
+        network_post(node, 0, (struct event){EVENT_PREPARED, .prepared.job = effect->prepare.job});
+    } else if (effect->kind == EFFECT_START || effect->kind == EFFECT_WITHDRAW) {
+        const bool starts = effect->kind == EFFECT_START;
+        struct replay_attempt *order = alloc_zeroed(1, sizeof *order);
+        order->guardian = &replay->guardians[node->id - COORDINATOR_NODE];
+        order->exit.slot = starts ? effect->start.slot : effect->slot;
+        order->runtime_us = starts ? replay->plan->runtimes_us[effect->start.task->id - 1] : 0;
+        after(order, GUARDIAN_US, starts ? accept_attempt : withdraw_attempt);
+    }
 }
 
 static void submit(struct replay *replay)
@@ -262,28 +164,24 @@ static void submit(struct replay *replay)
 
 bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, struct error *error)
 {
-    struct replay replay = {.plan = plan, .ledger = ledger_open_scratch(error), .error = error};
-    if (!replay.ledger)
+    struct replay replay = {plan,
+                            .network = {&replay, on_effect, .ledger = ledger_open_scratch(error)}};
+    struct network *network = &replay.network;
+    if (!network->ledger)
         return false;
-    replay.machines = alloc_zeroed(plan->nodes, sizeof *replay.machines);
+    replay.guardians = alloc_zeroed(plan->nodes, sizeof *replay.guardians);
     for (uint32_t i = 0; i < plan->nodes; i++)
-        boot(&replay, i);
+        replay.guardians[i] = (struct replay_guardian){
+            &replay, .node = network_join(network, COORDINATOR_NODE + i, plan->slots)};
     submit(&replay);
-    for (struct call call;
-         !replay.ended && !replay.failed && event_queue_take(&replay.event_queue, NEVER, &call);) {
-        replay.now_us = call.at_tick;
-        call.act(call.subject);
-    }
-    *outcome = replay.outcome;
-    outcome->time_us = replay.now_us;
-    for (uint32_t i = 0; i < plan->nodes; i++) {
-        core_free(replay.machines[i].core);
-        deque_free(&replay.machines[i].queued, NULL);
-    }
-    free(replay.machines);
-    map_free(&replay.parcels, bootstrap_free);
-    event_queue_free(&replay.event_queue);
-    buffer_free(&replay.uncommitted);
-    ledger_close(replay.ledger);
-    return !replay.failed && (replay.ended || fail(error, "the simulated batch never ends"));
+    network_run(network, NEVER);
+    *outcome = (struct replay_outcome){network->event_queue.now_tick, replay.messages};
+    for (uint32_t i = 0; i < plan->nodes; i++)
+        deque_free(&replay.guardians[i].queued, free);
+    free(replay.guardians);
+    network_free(network);
+    ledger_close(network->ledger);
+    if (network->failed)
+        return fail(error, "%s", network->error.text);
+    return network->done || fail(error, "the simulated batch never ends");
 }
