@@ -104,3 +104,5 @@ void audit_ledger(struct sim *sim);
 /* audit_files.c: the second is called before the write is applied. */
 void audit_files_sent(const struct computer *sender, const Wire__Message *message);
 void audit_files_committed(struct sim *sim, const Wire__Write *write);
+/* The hub has what each finished task of the job returned. */
+void audit_files_kept(const struct user *user);

@@ -1,6 +1,10 @@
 /* Checks that a file is in a node's store whenever that node speaks of it, or commits it. */
 #include "sim/cluster/computer.h"
+#include "sim/cluster/user.h"
 #include "wire/blobs.h"
+#include "wire/proto.h"
+
+#include <inttypes.h>
 
 void audit_files_sent(const struct computer *sender, const Wire__Message *message)
 {
@@ -33,4 +37,23 @@ void audit_files_committed(struct sim *sim, const Wire__Write *write)
     }
     audit_demand(sim, sim_store_has(sim->hub, blobs),
                  "files: the hub commits a job, a task or a result whose files it lacks");
+}
+
+void audit_files_kept(const struct user *user)
+{
+    struct sim *sim = user->computer.sim;
+    if (!user->gets_files || user->stage.transient || user->record.removed || user->orphaned ||
+        sim->one_run)
+        return;
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        if (user->sim_tasks[i].state != LEDGER_DONE)
+            continue;
+        Wire__File *file = sim_store_new_file(USER_RETURNED_FILE, user->spec.token, i + 1);
+        struct deque blobs = {0};
+        deque_push_back(&blobs, file->blob);
+        audit_demand(sim, sim_store_has(sim->hub, blobs),
+                     "files: the hub has lost what task %" PRIu64 ".%" PRIu64 " returned",
+                     user->job, i + 1);
+        proto_free(file);
+    }
 }

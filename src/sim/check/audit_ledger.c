@@ -328,6 +328,7 @@ void audit_ledger(struct sim *sim)
 {
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
+        audit_files_kept(user);
         audit_demand(sim, !user->spec.as_one || is_all_alike(user),
                      "together: the results of job %" PRIu64 " are not those of one whole start",
                      user->job);
