@@ -127,7 +127,8 @@ static void fetch_result(void *subject)
         audit_unfetched(run_behind(sim, message->result));
         computer_step(
             sim->hub,
-            &(struct event){EVENT_UNFETCHED, .unfetched = {message, "a file is lost or corrupt"}});
+            &(struct event){EVENT_UNFETCHED,
+                            .unfetched = {message, .trouble = "a file is lost or corrupt"}});
     } else {
         port_deliver_fetched(sim->hub, message);
     }
