@@ -13,9 +13,11 @@ static void *allocate_chunk(long size)
 /* The library's macros cast and compute in ways that strict warnings refuse. */
 #pragma GCC diagnostic ignored "-Wconversion"
 #pragma GCC diagnostic ignored "-Wsign-conversion"
+/* They also align a pointer by its distance from NULL. */
+#define ALIGNS_FROM_NULL __attribute__((no_sanitize("pointer-overflow")))
 /* NOLINTBEGIN(performance-no-int-to-ptr) */
 
-void *arena_copy(struct arena *arena, const void *memory, size_t size)
+ALIGNS_FROM_NULL void *arena_copy(struct arena *arena, const void *memory, size_t size)
 {
     if (!arena->bottom) {
         obstack_specify_allocation(&arena->stack, CHUNK_BYTES, 0, allocate_chunk, free);
@@ -24,7 +26,7 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size)
     return memcpy(obstack_alloc(&arena->stack, size), memory, size);
 }
 
-void arena_clear(struct arena *arena)
+ALIGNS_FROM_NULL void arena_clear(struct arena *arena)
 {
     if (!arena->bottom)
         return;
