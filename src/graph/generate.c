@@ -1,4 +1,4 @@
-/* Graphs named as ring:100 or grid:8x8. */
+/* Generates the graphs that have names such as ring:100 or grid:8x8. */
 #include "graph/graph.h"
 #include "sim/rng.h"
 

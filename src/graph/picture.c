@@ -40,7 +40,7 @@ static void lay_out(struct picture *picture)
     struct place *places = picture->places;
     for (uint32_t depth = trial->depth + 1; depth--;) {
         for (uint32_t node = 0; node < nodes; node++) {
-            if (trial->waves[node].depth != depth)
+            if (trial->nodes[node].depth != depth)
                 continue;
             places[node].leaves += !places[node].leaves;
             places[trial_parent(trial, node)].leaves += depth ? places[node].leaves : 0;
@@ -48,7 +48,7 @@ static void lay_out(struct picture *picture)
     }
     for (uint32_t depth = 0; depth <= trial->depth; depth++) {
         for (uint32_t node = 0; node < nodes; node++) {
-            if (trial->waves[node].depth != depth)
+            if (trial->nodes[node].depth != depth)
                 continue;
             struct place *place = &places[node], *parent = &places[trial_parent(trial, node)];
             place->first_leaf = parent->first_leaf + parent->leaves_given;

@@ -1,4 +1,5 @@
-/* A trial's tree as SVG: a row for each depth, and the graph's other edges faint behind it. */
+/* Draws the tree that a trial built as SVG, for --svg. Each depth is a row, and the graph's other
+ * edges are faint behind the tree. */
 #pragma once
 
 #include "graph/graph.h"

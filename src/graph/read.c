@@ -1,4 +1,4 @@
-/* Graph files. The name's ending tells GML and GraphML from an edge list. */
+/* Reads graph files. The name's ending tells GML and GraphML from an edge list. */
 #include "base/file.h"
 #include "base/units.h"
 #include "graph/graph.h"

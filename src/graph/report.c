@@ -40,7 +40,7 @@ void report_print(const struct graph *graph, const struct trial *trial)
            "depth_sum  %" PRIu64 "\n",
            trial->radius, trial->depth, trial->shortest_paths ? "a" : "not a", trial->depth_sum);
     if (counts_nodes(trial))
-        printf("counted    %-12" PRIu64 " nodes, by the source\n", trial->waves[trial->root].sum);
+        printf("counted    %-12" PRIu64 " nodes, by the source\n", trial->nodes[trial->root].sum);
     printf("time       %-12.6g ", trial->time);
     print_bound(&bounds.time);
     printf("messages   %-12" PRIu64 " ", trial->messages);
@@ -83,7 +83,7 @@ void report_print_json(const struct graph *graph, const struct trial *trial)
         bounds.time.formula, "quiet_time", time_as_json(trial->quiet_time));
     if (counts_nodes(trial))
         json_object_set_new(report, "counted",
-                            json_integer((json_int_t)trial->waves[trial->root].sum));
+                            json_integer((json_int_t)trial->nodes[trial->root].sum));
     sim_command_print_json(report);
 }
 

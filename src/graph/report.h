@@ -1,4 +1,5 @@
-/* What a trial showed, beside its bounds. */
+/* Prints what a trial measured beside the proven bounds, as text or as JSON. main.c calls it once
+ * for each trial. */
 #pragma once
 
 #include "graph/graph.h"

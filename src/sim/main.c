@@ -1,4 +1,4 @@
-/* muster-sim, which `muster sim` executes. */
+/* This is muster-sim, which `muster sim` executes. It picks the subcommand. */
 #include "sim/commands/command.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* The simulator's only source of chance: SplitMix64, so a seed means the same everywhere. */
+/* The simulators draw all their random numbers here. It is SplitMix64, so a seed means the same on
+ * every machine. */
 #pragma once
 
 #include <stdbool.h>

@@ -60,7 +60,7 @@ static struct finding query(struct computer *computer, const char *name)
 static struct sim *pool_of(size_t workers, bool ring)
 {
     struct sim *sim = pool_new();
-    sim->vast = true;
+    sim->large = true;
     for (size_t i = 0; i < workers; i++)
         computer_add(sim, 1);
     for (size_t i = 1; i <= workers; i++) {

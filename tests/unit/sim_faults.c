@@ -81,7 +81,7 @@ static void a_halt_is_as_durable_as_the_result_that_met_it(void **state)
     struct user *user = user_add(sim, 3, 2000);
     user->halt.when = WIRE__HALT__WHEN__SOON;
     user->halt.count = 1;
-    user->sim_tasks[0].nature = SIM_TASK_FAILS;
+    user->sim_tasks[0].behaviour = SIM_TASK_FAILS;
     user_submit(user);
     pool_skip(sim, SECOND_MS);
     sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_AFTER_HALT;
@@ -145,10 +145,10 @@ static void a_task_that_kills_workers_is_stopped(void **state)
     pool_join(sim, 2);
     pool_join(sim, 2);
     struct user *user = user_add(sim, 10, 2000);
-    user->sim_tasks[0].nature = SIM_TASK_KILLS_WORKER;
+    user->sim_tasks[0].behaviour = SIM_TASK_KILLS_WORKER;
     user_submit(user);
     pool_skip(sim, HOUR_MS);
-    assert_int_equal(sim->audit.murders, 8);
+    assert_int_equal(sim->audit.task_crashes, 8);
     assert_int_equal(user->record.counts[LEDGER_DONE], 9);
     assert_int_equal(user->sim_tasks[0].state, LEDGER_FAILED);
     pool_end(sim);

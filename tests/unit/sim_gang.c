@@ -49,7 +49,7 @@ static struct user *submit_gang_result(struct sim *sim)
 {
     struct user *user = user_add(sim, 2, 2000);
     user->spec.together = user->spec.as_one = user->spec.needs_total = true;
-    user->sim_tasks[0].nature = SIM_TASK_FAILS_ONCE;
+    user->sim_tasks[0].behaviour = SIM_TASK_FAILS_ONCE;
     user->sim_tasks[0].runtime_ms = 500;
     user_submit(user);
     return user;

@@ -103,10 +103,10 @@ static void check_spanning_tree(const struct sample *sample, const struct trial 
     assert_int_equal(trial->radius, radius_of(sample, root));
     for (uint32_t node = 0; node < sample->nodes; node++) {
         const uint32_t parent = trial_parent(trial, node);
-        assert_int_equal(trial->waves[node].root, root);
+        assert_int_equal(trial->nodes[node].root, root);
         assert_int_equal(sample->distance[node][parent], node != root);
-        assert_int_equal(trial->waves[node].depth,
-                         node == root ? 0 : trial->waves[parent].depth + 1);
+        assert_int_equal(trial->nodes[node].depth,
+                         node == root ? 0 : trial->nodes[parent].depth + 1);
     }
 }
 
@@ -133,7 +133,7 @@ static void check(const struct graph_algo_algorithm *algorithm, claim *holds)
 static void is_breadth_first(const struct sample *sample, const struct trial *trial)
 {
     for (uint32_t node = 0; node < sample->nodes; node++)
-        assert_int_equal(trial->waves[node].depth, sample->distance[trial->root][node]);
+        assert_int_equal(trial->nodes[node].depth, sample->distance[trial->root][node]);
     assert_true(trial->shortest_paths);
 }
 
@@ -149,13 +149,13 @@ static void floods(const struct sample *sample, const struct trial *trial)
 static void all_know_the_end(const struct sample *sample, const struct trial *trial)
 {
     for (uint32_t node = 0; node < sample->nodes; node++)
-        assert_true(trial->waves[node].done);
+        assert_true(trial->nodes[node].done);
 }
 
 static void counts(const struct sample *sample, const struct trial *trial)
 {
     const bool alone = trial->algorithm == &graph_algo_convergecast;
-    assert_int_equal(trial->waves[sample->source].sum, sample->nodes);
+    assert_int_equal(trial->nodes[sample->source].sum, sample->nodes);
     assert_int_equal(trial->messages_of[GRAPH_ALGO_ECHO], sample->nodes - 1);
     assert_int_equal(trial->messages, alone ? sample->nodes - 1 : 2 * sample->edges);
     all_know_the_end(sample, trial);
@@ -164,7 +164,7 @@ static void counts(const struct sample *sample, const struct trial *trial)
 static void grows_by_phases(const struct sample *sample, const struct trial *trial)
 {
     is_breadth_first(sample, trial);
-    assert_true(trial->waves[sample->source].done);
+    assert_true(trial->nodes[sample->source].done);
     assert_int_equal(trial->messages_of[GRAPH_ALGO_ACCEPT], sample->nodes - 1);
 }
 

@@ -57,7 +57,7 @@ static void a_host_without_the_program_fails_no_task(void **state)
     lacking->failure_status = RESULT_NOT_FOUND;
     pool_join(sim, 2);
     struct user *user = user_add(sim, 50, 500);
-    user->sim_tasks[30].nature = SIM_TASK_FAILS;
+    user->sim_tasks[30].behaviour = SIM_TASK_FAILS;
     user_submit(user);
     sim_run(sim, HOUR_MS);
     assert_non_null(strstr(sim->transcript.text.data, "hub: w1 is quarantined from job 1"));

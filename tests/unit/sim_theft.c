@@ -62,7 +62,7 @@ static void nothing_starts_after_the_failure_that_halts(void **state)
     struct sim *sim = pool_new();
     pool_join(sim, 1);
     struct user *user = user_add(sim, 10, TASK_MS);
-    user->sim_tasks[2].nature = SIM_TASK_FAILS;
+    user->sim_tasks[2].behaviour = SIM_TASK_FAILS;
     user->spec.balance = VICTIM_RP;
     user->halt.when = WIRE__HALT__WHEN__SOON;
     user->halt.count = 1;

@@ -1,3 +1,5 @@
+/* Checks the nodes and the pool as a whole: who is a member, whether slots idle, and what is left
+ * at rest. */
 #include "sim/check/audit.h"
 
 #include "core/inspect.h"
@@ -13,10 +15,10 @@
 enum {
     /* Half the hub's grace, since each freeze may cost a worker one tick of it. */
     MIN_GRACE_MS = 5000,
-    MAX_WASTE_MS = 1000,
+    MAX_IDLE_MS = 1000,
     /* After a fault, links time out and then the hub waits for those that are away. */
     RECOVERY_MS = 25000,
-    MAX_BRISK_JITTER_MS = 50,
+    MAX_QUICK_JITTER_MS = 50,
 };
 
 void audit_fail(struct sim *sim, const char *format, ...)
@@ -39,7 +41,7 @@ uint64_t audit_since_ms(const struct sim *sim, bool holds, uint64_t earlier_ms)
 
 bool audit_links_are_quick(const struct sim *sim)
 {
-    return sim->jitter_ms * (sim->has_relays ? sim->nodes.count : 1) <= MAX_BRISK_JITTER_MS;
+    return sim->jitter_ms * (sim->has_relays ? sim->nodes.count : 1) <= MAX_QUICK_JITTER_MS;
 }
 
 static uint64_t hub_awake_ms(const struct sim *sim)
@@ -64,7 +66,7 @@ static void update_view(struct computer *computer, const struct inspect_member *
     audit_demand(sim, !succeeded || !view->present || sim->audit.faults > sim->audit.clones,
                  "identity: a copy takes the place of %s", computer->name);
     if (!present || succeeded)
-        view->upset_step = sim->steps;
+        view->absent_step = sim->steps;
     if (member)
         view->incarnation = member->hello->incarnation;
     if (!view->present || (member && member->linked))
@@ -80,14 +82,14 @@ void audit_member(struct sim *sim, const Wire__Member *member)
     struct computer *computer = deque_at(&sim->nodes, member->node - COORDINATOR_NODE);
     computer->view.present = member->present;
     if (!member->present) {
-        computer->view.upset_step = sim->steps;
+        computer->view.absent_step = sim->steps;
         sim->audit.losses++;
     }
 }
 
 void audit_members(struct sim *sim)
 {
-    if (sim->vast)
+    if (sim->large)
         return;
     uint64_t listed = 0;
     struct inspect_member member;
@@ -122,7 +124,7 @@ void audit_stop(struct computer *computer)
     struct sim *sim = computer->sim;
     sim->audit.faults++;
     sim->audit.losses++;
-    computer->view.upset_step = sim->steps;
+    computer->view.absent_step = sim->steps;
     if (computer == sim->hub)
         forget_hub(sim);
 }
@@ -183,18 +185,18 @@ static bool could_work(const struct computer *node)
 
 void audit_watch(struct sim *sim)
 {
-    if (sim->vast || !audit_links_are_quick(sim))
+    if (sim->large || !audit_links_are_quick(sim))
         return;
     const bool wanted = is_calm(sim) && is_any_slot_wanted(sim);
     for (size_t i = 0; i < sim->nodes.count; i++) {
         struct computer *node = deque_at(&sim->nodes, i);
         struct audit_view *view = &node->view;
-        if (!view->wasting)
-            view->last_thrift_ms = sim->now_ms;
-        audit_demand(sim, sim->now_ms - view->last_thrift_ms <= MAX_WASTE_MS,
+        if (!view->has_idle_slot)
+            view->last_busy_ms = sim->now_ms;
+        audit_demand(sim, sim->now_ms - view->last_busy_ms <= MAX_IDLE_MS,
                      "balance: %s has an idle slot while tasks wait%s", node->name,
                      sim->audit.calm_ms ? ", long after a fault" : "");
-        view->wasting = wanted && could_work(node);
+        view->has_idle_slot = wanted && could_work(node);
     }
 }
 

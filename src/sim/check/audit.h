@@ -1,5 +1,7 @@
-/* Checks the promises of docs/reference/limits.md from outside the core: it compares what nodes
- * say, start and write with what truly happened. The first broken promise ends the simulation. */
+/* The audit checks the promises of docs/reference/limits.md from outside the core. The simulated
+ * cluster tells it of each message, start, exit and commit, and it compares those with what truly
+ * happened. The first broken promise ends the simulation, and the first word of its text names the
+ * check. It never changes what the cluster does. */
 #pragma once
 
 #include "base/error.h"
@@ -19,9 +21,9 @@ struct audit {
     bool failed;
     struct error error;
     uint64_t faults;
-    uint64_t murders; /* those of the faults that a task caused */
-    uint64_t clones;  /* and those that were a copy of a worker */
-    uint64_t losses;  /* times that a worker stopped, or was given up */
+    uint64_t task_crashes; /* those of the faults that a task caused */
+    uint64_t clones;       /* and those that were a copy of a worker */
+    uint64_t losses;       /* times that a worker stopped, or was given up */
 
     uint64_t steers;
     uint64_t disturbances; /* faults and steers, at the last look */
@@ -35,11 +37,11 @@ struct audit_view {
     bool present;
     bool usable;
     uint64_t incarnation;
-    uint64_t draining_ms;    /* since when, or 0 */
-    bool wasting;            /* it has an idle slot that a task could have */
-    uint64_t last_thrift_ms; /* when it last had none, or started a task */
-    uint64_t upset_step;     /* the last at which it stopped, or was not present */
-    uint64_t last_heard_ms;  /* on a clock that runs only while the hub is awake */
+    uint64_t draining_ms;   /* since when, or 0 */
+    bool has_idle_slot;     /* it has an idle slot that a task could have */
+    uint64_t last_busy_ms;  /* when it last had none, or started a task */
+    uint64_t absent_step;   /* the last at which it stopped, or was not present */
+    uint64_t last_heard_ms; /* on a clock that runs only while the hub is awake */
 };
 
 /* What the ledger should hold of a job. */
@@ -59,7 +61,7 @@ struct audit_job {
     bool ever_broken;   /* a worker could not prepare it, or move or store one of its files */
     bool ever_complete; /* every task has succeeded, and it has ended */
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
-    uint64_t doomed_ms; /* since when nothing of it may run, or 0 */
+    uint64_t killed_ms; /* since when nothing of it may run, or 0 */
 };
 
 void audit_fail(struct sim *sim, const char *format, ...) PRINTF_LIKE(2);
@@ -72,7 +74,7 @@ void audit_free(struct audit *audit);
 
 /* audit.c: nodes, and the pool as a whole. */
 void audit_members(struct sim *sim);
-/* In a vast pool, in place of that. */
+/* In a large pool, in place of that. */
 void audit_member(struct sim *sim, const Wire__Member *member);
 void audit_stop(struct computer *computer);
 void audit_watch(struct sim *sim);

@@ -1,3 +1,4 @@
+/* Checks what the hub acknowledges and commits, and that the ledger's rows agree with it. */
 #include "core/coordinator/job.h"
 #include "sim/cluster/answer.h"
 #include "wire/quorum.h"
@@ -90,7 +91,7 @@ void audit_write(struct sim *sim, const Wire__Write *write)
                                   : NULL;
          stage; stage = stage->next)
         map_put(&sim->audit.users, write->submit->job + stage->stage.index, stage);
-    if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->vast)
+    if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->large)
         audit_member(sim, write->member);
     if (write->body_case == WIRE__WRITE__BODY_MARK)
         note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
@@ -101,8 +102,9 @@ void audit_write(struct sim *sim, const Wire__Write *write)
         return;
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
-                        run->sim_task->nature == SIM_TASK_SUCCEEDS && !run->user->spec.timeout_ms &&
-                        quorum_of(&run->user->spec) == 1 && !run->user->spec.together;
+                        run->sim_task->behaviour == SIM_TASK_SUCCEEDS &&
+                        !run->user->spec.timeout_ms && quorum_of(&run->user->spec) == 1 &&
+                        !run->user->spec.together;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
                  "blame: " TASK " fails for the fault of %s", run->user->job, run->sim_task->id,
                  run->computer->name);
@@ -187,8 +189,8 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     else
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&
-                         (sim_task->nature == SIM_TASK_KILLS_WORKER || user->spec.as_one ||
-                          audit->faults > audit->murders),
+                         (sim_task->behaviour == SIM_TASK_KILLS_WORKER || user->spec.as_one ||
+                          audit->faults > audit->task_crashes),
                      "promise 4: " TASK " is blamed for losses", piece->job, sim_task->id);
     set_state(user, sim_task, result_failed(result) ? LEDGER_FAILED : LEDGER_DONE);
     sim_task->done_run = result_failed(result) ? NULL : run;
@@ -213,7 +215,7 @@ static void commit_submit(const struct sim *sim, const Wire__Submit *submit)
     for (struct user *stage = user_of_spec(sim, submit->spec); stage; stage = stage->next) {
         stage->record.job = submit->job + stage->stage.index;
         stage->record.ended = false;
-        stage->record.held_ms = stage->record.doomed_ms = 0;
+        stage->record.held_ms = stage->record.killed_ms = 0;
     }
 }
 
@@ -226,8 +228,8 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
     record->ended = mark->ended;
     record->held_ms =
         audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
-    record->doomed_ms =
-        audit_since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->doomed_ms);
+    record->killed_ms =
+        audit_since_ms(sim, mark->ended || job_cause_kills(mark->cause), record->killed_ms);
     if (!mark->ended)
         return;
     transcript_tell(
@@ -256,7 +258,7 @@ static void revive(const struct sim *sim, const Wire__Unfinished *state, bool re
 {
     struct user *user = map_get(&sim->audit.users, state->mark->job);
     user->record.ended = false;
-    user->record.held_ms = user->record.doomed_ms = 0;
+    user->record.held_ms = user->record.killed_ms = 0;
     for (uint64_t i = 0; redoes_failed && i < user->sim_task_count; i++) {
         if (user->sim_tasks[i].state == LEDGER_FAILED) {
             set_state(user, &user->sim_tasks[i], LEDGER_WAITING);

@@ -1,3 +1,4 @@
+/* Checks each start and exit of a task: that it had room, a reason and a try left. */
 #include "core/coordinator/probation.h"
 #include "core/prefetch.h"
 #include "sim/cluster/run.h"
@@ -46,18 +47,18 @@ static void demand_room(const struct run *run)
                  "resources: %s hands out GPUs that it does not have free", computer->name);
 }
 
-static bool was_upset(const struct run *run)
+static bool was_absent(const struct run *run)
 {
-    return run->computer->view.upset_step >= run->sim_task->first_lent_step;
+    return run->computer->view.absent_step >= run->sim_task->first_lent_step;
 }
 
 /* A lost worker may have had the task before it was stolen. */
-static bool was_victim_upset(const struct run *run)
+static bool was_victim_absent(const struct run *run)
 {
     const struct deque *nodes = &run->computer->sim->nodes;
     for (size_t i = 0; run->user->spec.balance && i < nodes->count; i++) {
         const struct computer *node = deque_at(nodes, i);
-        if (node->slots && node->view.upset_step >= run->sim_task->first_lent_step)
+        if (node->slots && node->view.absent_step >= run->sim_task->first_lent_step)
             return true;
     }
     return false;
@@ -81,7 +82,7 @@ static bool may_follow(const struct run *earlier, const struct run *run)
     if (run->user->spec.as_one && (run->user->record.ever_failed || sim->audit.faults ||
                                    sim->audit.steers || lost_a_partner_on_the_way(earlier)))
         return true;
-    return was_upset(earlier) || was_upset(run) || was_victim_upset(run);
+    return was_absent(earlier) || was_absent(run) || was_victim_absent(run);
 }
 
 /* Under a vote, one excuse lets each node start once more. */
@@ -95,7 +96,7 @@ static uint32_t count_repeats(const struct run *run)
 }
 
 /* Copies go to distinct nodes, so only a node's own earlier run counts against it. */
-static const struct run *find_precedent(const struct run *run)
+static const struct run *find_previous(const struct run *run)
 {
     const struct user *user = run->user;
     const struct run *earlier = run->sim_task->last_run;
@@ -174,9 +175,9 @@ void audit_start(struct run *run)
     demand_barrier_lifted(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
                  run->computer->name);
-    const struct run *precedent = find_precedent(run);
+    const struct run *previous = find_previous(run);
     run->earlier = sim_task->last_run;
-    run->repeats = precedent && !may_follow(precedent, run);
+    run->repeats = previous && !may_follow(previous, run);
     audit_demand(sim, count_repeats(run) <= sim_task->excuses,
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
                  run->user->job, sim_task->id);
@@ -185,7 +186,7 @@ void audit_start(struct run *run)
     audit_demand(sim, !has_had_news(run, run->computer->view.draining_ms),
                  "steering: %s starts a task long after it was drained", run->computer->name);
     run->user->record.started += !sim_task->last_run;
-    run->computer->view.wasting = false;
+    run->computer->view.has_idle_slot = false;
 
     sim_task->last_run = run;
 }
@@ -200,7 +201,7 @@ void audit_exit(const struct run *run)
     }
     run->sim_task->excuses += run->exit_code || timed_out || run->broken;
     run->user->record.ever_broken |= run->broken;
-    audit_demand(run->computer->sim, !has_had_news(run, run->user->record.doomed_ms),
+    audit_demand(run->computer->sim, !has_had_news(run, run->user->record.killed_ms),
                  "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
                  run->user->job, run->sim_task->id);
 }
@@ -238,7 +239,7 @@ void audit_end(const struct user *user)
         const struct sim_task *sim_task = &user->sim_tasks[i];
         const struct run *run = sim_task->last_run;
         if (!run || !sim_task->stored || quorum_duplicates(&user->spec) || sim_task->excuses ||
-            run->earlier || was_upset(run))
+            run->earlier || was_absent(run))
             continue;
         audit_demand(sim, run->state != RUN_RUNNING,
                      "promise 6: job %" PRIu64 " ends while task %" PRIu64 " runs", user->job,

@@ -1,3 +1,4 @@
+/* Checks the overlay's tree once the pool is at rest. */
 #include "core/overlay/overlay.h"
 #include "sim/cluster/sim_link.h"
 

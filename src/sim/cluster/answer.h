@@ -1,4 +1,6 @@
-/* What the tasks of a job with votes print, and the stand-in for its --compare command. */
+/* Decides what the tasks of a job with votes print, and stands in for the job's --compare command.
+ * run.c calls it. A sound worker always gives the true answer, so the audit can tell whether a
+ * wrong one was accepted. */
 #pragma once
 
 #include "sim/cluster/run.h"

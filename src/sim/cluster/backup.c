@@ -66,7 +66,7 @@ static void turn_back(struct user *user, const struct saved_job *saved)
     record->exhausted = old.exhausted;
     record->removed = old.removed;
     record->held_ms = audit_since_ms(sim, old.held_ms || user->orphaned, 0);
-    record->doomed_ms = audit_since_ms(sim, old.doomed_ms || user->orphaned, 0);
+    record->killed_ms = audit_since_ms(sim, old.killed_ms || user->orphaned, 0);
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
         struct sim_task *sim_task = &user->sim_tasks[i];
         const struct sim_task past = saved ? saved->sim_tasks[i] : (struct sim_task){0};

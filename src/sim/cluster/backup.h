@@ -1,5 +1,6 @@
-/* A copy of the hub's home, and its restore. The audit's notes of what the ledger holds go back
- * with the ledger, while workers and users keep all that they have learned since. */
+/* Copies the hub's home and restores it, as a fault of chaos.c. The audit's notes of what the
+ * ledger holds go back with the ledger, while workers and users keep all that they have learned
+ * since. */
 #pragma once
 
 #include "base/deque.h"

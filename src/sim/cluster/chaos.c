@@ -13,7 +13,7 @@ enum {
     MAX_VIAS = 3,
     MAX_SLOTS = 4,
     MAX_JITTER_MS = 200,
-    MAX_BLOWS = 40,
+    MAX_FAULTS = 40,
     MAX_OUTAGE_MS = 200000,
     MAX_JOIN_MS = 5000,
     RESTORE_MS = 1000,
@@ -25,7 +25,7 @@ enum {
     REST_MS = 48 * 3600 * 1000,
 };
 
-typedef void blow(struct sim *sim);
+typedef void fault(struct sim *sim);
 
 static void *any_of(struct sim *sim, const struct deque *items, size_t first)
 {
@@ -289,22 +289,22 @@ static void draw_locks(struct sim *sim, uint64_t max_gap_ms)
 }
 
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
-static void storm(struct sim *sim, uint64_t max_gap_ms)
+static void inject_faults(struct sim *sim, uint64_t max_gap_ms)
 {
-    static blow *const kinds[] = {
+    static fault *const kinds[] = {
         lose_files,          spoil_transfers,   cut_link,       partition,      freeze,
         fill_disk,           exhaust_processes, toggle_program, restart_worker, steer_job,
         steer_node,          dismiss,           bring_owner,    restart_hub,    trap_commit,
         copy_or_restore_hub, clone_worker};
     enum { POOL_ONLY = 4 }; /* the last ones, which a single run cannot have */
     struct rng *rng = &sim->rng;
-    blow *chosen[COUNT_OF(kinds)];
+    fault *chosen[COUNT_OF(kinds)];
     size_t count = 0;
     const uint64_t one_in = rng_between(rng, 2, 9);
     for (size_t i = 0; i < COUNT_OF(kinds) - (sim->one_run ? POOL_ONLY : 0); i++)
         if (rng_one_in(rng, one_in))
             chosen[count++] = kinds[i];
-    for (uint64_t left = rng_between(rng, 1, MAX_BLOWS); count && left > 0; left--) {
+    for (uint64_t left = rng_between(rng, 1, MAX_FAULTS); count && left > 0; left--) {
         const uint64_t gap_ms = rng_scale(rng, max_gap_ms);
         sim_lock_clients_draw(sim, 2 * gap_ms);
         sim_run(sim, gap_ms);
@@ -347,7 +347,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         sim->sim_ledger_writer.on_trap = strand_stage;
     }
     workload_draw(sim, 4 * max_gap_ms);
-    storm(sim, max_gap_ms);
+    inject_faults(sim, max_gap_ms);
     heal(sim);
     sim_run(sim, REST_MS);
     if (!sim->audit.failed)

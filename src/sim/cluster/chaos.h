@@ -1,4 +1,5 @@
-/* One seed's trial: a pool, some jobs, a storm of faults, and then calm. */
+/* Plays one seed of `muster sim chaos`: it draws a pool and some jobs, injects faults, and then
+ * lets the pool recover. The same seed always plays the same way. */
 #pragma once
 
 #include "sim/cluster/sim.h"

@@ -18,7 +18,7 @@ struct computer *clone_add(struct computer *original)
                                .original = original,
                                .cloned_until_ms = NEVER,
                                .routed_ms = NEVER,
-                               .view.upset_step = NEVER};
+                               .view.absent_step = NEVER};
     memcpy(clone->name, original->name, sizeof clone->name);
     computer_copy_kept(clone, original);
     deque_push_back(&sim->clones, clone);

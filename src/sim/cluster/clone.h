@@ -1,5 +1,6 @@
-/* A second worker that runs from a copy of another's home, as from a machine image. It has the
- * original's identity and unsettled results. The hub must refuse it, and never a real restart. */
+/* A clone is a second worker that runs from a copy of another's home, as from a machine image.
+ * chaos.c starts them. It has the original's identity and unsettled results. The audit demands
+ * that the hub refuses it, and never refuses a real restart. */
 #pragma once
 
 #include "sim/cluster/computer.h"

@@ -334,7 +334,7 @@ void computer_release(void *pointer)
     sim_store_free(&computer->store);
     map_free(&computer->result_spool, kept_free);
     sim_voter_log_free(&computer->sim_voter_log);
-    deque_free(&computer->lines, NULL);
+    deque_free(&computer->diallers, NULL);
     deque_free(&computer->ends, NULL);
     map_free(&computer->peers, NULL);
     deque_free(&computer->parked, proto_free);

@@ -1,5 +1,6 @@
-/* A machine with a node on it, as node/node.c and node/worker/result_spool.c drive one; or a user's
- * machine. */
+/* A computer is one simulated machine. It drives a real core as node/node.c does, and keeps
+ * results across restarts as node/worker/result_spool.c does. A user's machine is a computer
+ * without a core. Faults and tests stop, freeze and boot it through this header. */
 #pragma once
 
 #include "core/core.h"
@@ -39,7 +40,7 @@ struct computer {
     uint64_t transfers_mend_ms; /* until then, half of its transfers fail */
     uint64_t forks_again_ms;    /* until then it is out of processes */
 
-    struct deque lines;
+    struct deque diallers;
     struct deque ends;   /* of the simulated links that it believes in */
     struct map peers;    /* the same, by the ids of their other ends */
     struct deque parked; /* its messages, whose blobs the hub is fetching */

@@ -1,4 +1,4 @@
-/* What a simulated client offers: tasks that have a number and no arguments. */
+/* Makes the offers of a simulated client, whose tasks have a number and no arguments. */
 #pragma once
 
 #include "wire/message.h"

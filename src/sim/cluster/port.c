@@ -1,3 +1,5 @@
+/* Does at the end of a simulated link what src/node/net does: it names peers, validates and
+ * forwards messages, and holds them until their files have been fetched. */
 #include "sim/cluster/sim_link.h"
 
 #include "core/overlay/overlay.h"

@@ -122,8 +122,8 @@ static int32_t exit_code_of(const struct run *run)
         return 0; /* as from a handler of SIGTERM, the worst that it could say */
     if (run->computer->failure_status)
         return run->computer->failure_status;
-    return sim_task->nature == SIM_TASK_FAILS || sim_task->nature == SIM_TASK_KILLS_WORKER ||
-           (sim_task->nature == SIM_TASK_FAILS_ONCE && sim_task->failed_runs == 0);
+    return sim_task->behaviour == SIM_TASK_FAILS || sim_task->behaviour == SIM_TASK_KILLS_WORKER ||
+           (sim_task->behaviour == SIM_TASK_FAILS_ONCE && sim_task->failed_runs == 0);
 }
 
 static void admit(struct computer *computer);
@@ -136,9 +136,9 @@ static void finish(void *subject)
     if (run->state != RUN_RUNNING ||
         (!run->killed && (computer->paused || sim->now_ms < run->due_ms)))
         return;
-    if (run->sim_task->nature == SIM_TASK_KILLS_WORKER && computer != sim->hub && !run->killed &&
+    if (run->sim_task->behaviour == SIM_TASK_KILLS_WORKER && computer != sim->hub && !run->killed &&
         !computer->failure_status) {
-        sim->audit.murders++;
+        sim->audit.task_crashes++;
         computer_stop(computer, COMPUTER_IS_KILLED);
         sim_after(sim, REBOOT_MS, computer_boot, computer);
         return;

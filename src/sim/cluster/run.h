@@ -1,4 +1,7 @@
-/* One process of a task, and what node/worker/runner.c and the guardian do about it. */
+/* A run is one attempt at a task on a computer. It stands in for node/worker/runner.c and the
+ * guardian: it waits for its files and its lock, queues, runs and is killed. computer.c passes the
+ * core's effects here, and each start is answered by one EVENT_EXITED unless the computer stops.
+ * */
 #pragma once
 
 #include "sim/cluster/user.h"
@@ -17,7 +20,7 @@ struct run {
     struct computer *computer;
     struct user *user;
     struct sim_task *sim_task;
-    const struct run *earlier; /* of the simulated task */
+    const struct run *earlier; /* of the same task */
     uint64_t lease;
     uint64_t input;
     uint32_t slot;

@@ -51,7 +51,7 @@ void sim_run(struct sim *sim, uint64_t duration_ms)
         }
         call.act(call.subject);
         audit_watch(sim);
-        audit_demand(sim, sim->vast || sim->event_queue.added < sim->max_calls,
+        audit_demand(sim, sim->large || sim->event_queue.added < sim->max_calls,
                      "promise 5: the pool never comes to rest");
     }
     if (!sim->audit.failed)

@@ -1,5 +1,7 @@
-/* The simulated driver: a whole pool in one thread, on virtual time, around the real core and
- * the real ledger. Everything that is added to it lives until sim_free(). */
+/* A sim is a whole pool in one thread, on virtual time, around the real core, the real ledger and
+ * the real job sender. The commands and the unit tests make one, add computers and users, and run
+ * it. The hub is the computer that has the coordinator. Everything that is added to a sim lives
+ * until sim_free(). */
 #pragma once
 
 #include "sim/check/audit.h"
@@ -14,10 +16,10 @@ struct sim {
     uint64_t now_ms;
     uint64_t steps;     /* of all cores */
     uint64_t jitter_ms; /* the most by which a message, a commit or a kill is late; may be 0 */
-    uint64_t
-        max_calls; /* of the event queue; past them, a pool that is not vast counts as restless */
-    bool one_run;  /* as under `run -S`: one attached job, and a closed link is closed for good */
-    bool vast;     /* too large for the checks that look at every node after every step */
+    uint64_t max_calls; /* of the event queue; past them, a pool that is not large has failed to
+                           come to rest */
+    bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
+    bool large;   /* too large for the checks that look at every node after every step */
     bool has_relays;
     struct rng rng;
     struct event_queue event_queue; /* in milliseconds */

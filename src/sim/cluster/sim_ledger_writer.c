@@ -57,7 +57,7 @@ static void stop_hub(struct sim *sim, const char *why, uint64_t down_ms)
     sim_after(sim, down_ms, computer_boot, sim->hub);
 }
 
-static bool springs(struct sim *sim, enum sim_ledger_writer_trap trap, const char *why)
+static bool trap_fires(struct sim *sim, enum sim_ledger_writer_trap trap, const char *why)
 {
     if (sim->sim_ledger_writer.trap != trap)
         return false;
@@ -74,7 +74,7 @@ static void report_commit(void *subject)
 {
     struct sim *sim = subject;
     struct sim_ledger_writer *sim_ledger_writer = &sim->sim_ledger_writer;
-    if (springs(sim, SIM_LEDGER_WRITER_AFTER_COMMIT, "will not hear of this commit"))
+    if (trap_fires(sim, SIM_LEDGER_WRITER_AFTER_COMMIT, "will not hear of this commit"))
         return;
     for (Wire__Loaded *loaded; (loaded = deque_pop_front(&sim_ledger_writer->loaded));
          proto_free(loaded))
@@ -107,7 +107,7 @@ static void commit(void *subject)
     /* The reserve has room for some commits, and the others wait. */
     if (sim->sim_ledger_writer.told_full && rng_one_in(&sim->rng, RESERVE_COMMITS)) {
         computer_after(sim->hub, sim->hub->disk_mends_ms - sim->now_ms, commit, sim);
-    } else if (!springs(sim, SIM_LEDGER_WRITER_BEFORE_COMMIT, "will not make this commit")) {
+    } else if (!trap_fires(sim, SIM_LEDGER_WRITER_BEFORE_COMMIT, "will not make this commit")) {
         apply(sim, &sim->sim_ledger_writer.committing);
         sim->sim_ledger_writer.applied = true;
         computer_after(sim->hub, 1, report_commit, sim);

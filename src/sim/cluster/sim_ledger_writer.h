@@ -1,5 +1,6 @@
-/* The hub's ledger, committed in groups as node/coordinator/ledger_writer.c does it. It outlives
- * the hub's crashes. */
+/* Commits the hub's writes to a real ledger in groups, as node/coordinator/ledger_writer.c does.
+ * computer.c gives it the writes. What it has committed outlives the hub's crashes, and the rest
+ * is lost. A trap makes the hub crash at a chosen point of a commit. */
 #pragma once
 
 #include "base/buffer.h"

@@ -51,25 +51,25 @@ static void transmit(struct sim_link_end *from, const Wire__Message *message)
 
 static void dial(void *subject)
 {
-    struct line *line = subject;
-    struct computer *computer = line->computer, *target = line->target;
+    struct sim_link_dialler *dialler = subject;
+    struct computer *computer = dialler->computer, *target = dialler->target;
     struct sim *sim = computer->sim;
     if (!computer_is_awake(target) ||
         MAX(computer->reachable_ms, target->reachable_ms) > sim->now_ms) {
-        line->pause_ms = MIN(line->pause_ms * 2 + MIN_DIAL_PAUSE_MS, MAX_DIAL_PAUSE_MS);
-        computer_after(computer, line->pause_ms, dial, line);
+        dialler->pause_ms = MIN(dialler->pause_ms * 2 + MIN_DIAL_PAUSE_MS, MAX_DIAL_PAUSE_MS);
+        computer_after(computer, dialler->pause_ms, dial, dialler);
         return;
     }
     struct sim_link *sim_link = sim_alloc(sim, 1, sizeof *sim_link);
     *sim_link = (struct sim_link){.near = {sim_link, target, .open = true},
                                   .far = {sim_link, computer, .open = true},
-                                  .line = line,
+                                  .dialler = dialler,
                                   .serial = sim->sim_links.count,
                                   .made_ms = sim->now_ms};
     deque_push_back(&sim->sim_links, sim_link);
     deque_push_back(&target->ends, &sim_link->near);
     deque_push_back(&computer->ends, &sim_link->far);
-    line->pause_ms = 0;
+    dialler->pause_ms = 0;
     port_attach(&sim_link->near);
     port_attach(&sim_link->far);
 }
@@ -83,27 +83,27 @@ void sim_link_close(struct sim_link_end *end)
     transmit(end, NULL);
     port_detach(end);
     if (end == &end->sim_link->far)
-        computer_after(end->computer, MIN_DIAL_PAUSE_MS, dial, end->sim_link->line);
+        computer_after(end->computer, MIN_DIAL_PAUSE_MS, dial, end->sim_link->dialler);
 }
 
 void sim_link_plan(struct computer *computer, struct computer *target)
 {
-    for (size_t i = 0; i < computer->lines.count; i++)
-        if (((const struct line *)deque_at(&computer->lines, i))->target == target)
+    for (size_t i = 0; i < computer->diallers.count; i++)
+        if (((const struct sim_link_dialler *)deque_at(&computer->diallers, i))->target == target)
             return;
     computer->sim->has_relays |= target != computer->sim->hub;
-    struct line *line = sim_alloc(computer->sim, 1, sizeof *line);
-    *line = (struct line){.computer = computer, .target = target};
-    deque_push_back(&computer->lines, line);
+    struct sim_link_dialler *dialler = sim_alloc(computer->sim, 1, sizeof *dialler);
+    *dialler = (struct sim_link_dialler){.computer = computer, .target = target};
+    deque_push_back(&computer->diallers, dialler);
 }
 
 void sim_link_dial(void *subject)
 {
     struct computer *computer = subject;
-    if (!computer->lines.count)
+    if (!computer->diallers.count)
         sim_link_plan(computer, computer->sim->hub);
-    for (size_t i = 0; i < computer->lines.count; i++)
-        dial(deque_at(&computer->lines, i));
+    for (size_t i = 0; i < computer->diallers.count; i++)
+        dial(deque_at(&computer->diallers, i));
 }
 
 void sim_link_send(struct computer *from, uint64_t peer, const Wire__Message *message)

@@ -1,13 +1,14 @@
-/* A link between two computers. Messages travel as bytes, in order, and each end learns for itself
- * that the link is gone. */
+/* A link joins two computers. Messages travel on it as bytes and in order, and each end learns for
+ * itself that the link is gone. Computers and users send on links, and faults cut them. The end
+ * that dialled always dials again. */
 #pragma once
 
 #include "sim/cluster/computer.h"
 
 enum { SIM_LINK_SILENCE_MS = 10000 }; /* after which an end misses the heartbeats */
 
-/* A computer's wish for a link to another, as with --via. */
-struct line {
+/* Keeps a link from one computer to another, as --via does. */
+struct sim_link_dialler {
     struct computer *computer;
     struct computer *target;
     uint64_t pause_ms;
@@ -26,16 +27,16 @@ struct sim_link_end {
 struct sim_link {
     struct sim_link_end near; /* which was dialled */
     struct sim_link_end far;
-    struct line *line;
+    struct sim_link_dialler *dialler;
     uint64_t serial;
     uint64_t made_ms;
     bool cut;
 };
 
-/* Before the computer boots. One with no line dials the hub. A second line to the same target
+/* Before the computer boots. One with no dialler dials the hub. A second dialler to the same target
  * is ignored, and the target must have none back. */
 void sim_link_plan(struct computer *computer, struct computer *target);
-/* An action: the computer dials each of its lines until it is answered. */
+/* An action: the computer dials each of its targets until it is answered. */
 void sim_link_dial(void *subject);
 /* It is lost if there is no link. */
 void sim_link_send(struct computer *from, uint64_t peer, const Wire__Message *message);

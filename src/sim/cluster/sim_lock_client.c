@@ -83,7 +83,7 @@ static void speak(struct sim_lock_client *sim_lock_client)
     message->from = sim_lock_client->client;
     struct error error;
     audit_demand(sim, validate_message(message, VALIDATE_LOCAL, &error),
-                 "promise 7: a plea is refused: %s", error.text);
+                 "promise 7: a lock request is refused: %s", error.text);
     computer_step(computer, &(struct event){EVENT_MESSAGE, .message = message});
 }
 

@@ -1,4 +1,6 @@
-/* A program that takes one lock, or reads or writes one value, at a computer's local socket. */
+/* A simulated program that takes one lock, or reads or writes one value, at a computer's local
+ * socket. It runs the real protocol/lease_client.h. chaos.c draws such programs, and each run of a
+ * job with --lock has one. The audit judges locks by what these programs saw. */
 #pragma once
 
 #include "base/deque.h"
@@ -34,12 +36,12 @@ struct sim_lock_client {
     uint64_t clock_offset_ms;
     struct deque replies;
 
-    /* For the audit. Moments count the events of simulated lock clients, and 0 is not yet. */
+    /* For the audit. Moments count the events of lock clients, and 0 is not yet. */
     uint64_t began, answered;
     uint64_t lease_end_ms; /* 0 once it has let go */
     uint64_t fence;
     uint32_t seat;
-    uint32_t writer; /* the simulated lock client whose plain value it saw or wrote; 0 for none */
+    uint32_t writer; /* the lock client whose plain value it saw or wrote; 0 for none */
     double seen;
     /* Of a plain write and all that saw it. */
     uint64_t last_began, first_answered;
@@ -47,7 +49,7 @@ struct sim_lock_client {
 
 struct sim_lock_clients {
     struct deque all;
-    uint32_t shared_seats; /* 0 if the seed has no simulated lock clients */
+    uint32_t shared_seats; /* 0 if the seed has no lock clients */
     uint64_t moment;
     uint64_t links;
     uint64_t deadline_ms; /* by which all must be done; 0 while faults go on */

@@ -1,5 +1,5 @@
-/* A computer's owner, who comes and goes, and what node/worker/owner_monitor.c would see of that.
- */
+/* A computer's owner, who comes and goes as a fault of chaos.c. This tells the core what
+ * node/worker/owner_monitor.c would see, and checks that tasks stop and resume in time. */
 #pragma once
 
 #include "core/worker/owner.h"

@@ -1,6 +1,6 @@
 /* The files of one simulated node, in place of src/store. Computers, ports and runs call it.
  *
- * It is as ruthless as a real store may be: a file goes at the very moment when it has no pin and,
+ * It assumes the worst of a real store: a file goes at the very moment when it has no pin and,
  * on the hub, no row of the ledger refers to it. So a pin that is missing for one step is found.
  * Each function that takes a list of Wire__Blob pointers frees that list. */
 #pragma once

@@ -1,4 +1,5 @@
-/* A computer's voter records, as node/voter_log.c keeps them. */
+/* Keeps a computer's voter records as node/voter_log.c does. computer.c gives it the records. They
+ * become durable a little later, and only those that have are recalled after a restart. */
 #pragma once
 
 #include "base/deque.h"

@@ -1,4 +1,5 @@
-/* What happened, in words, and a hash that two runs share only if they went the same way. */
+/* Records what happened in a sim, in words that tests compare and --trace prints. It also keeps a
+ * hash, which two sims share only if they went the same way. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,11 +1,13 @@
-/* Somebody with one job, on a machine of their own. What the hub has not acknowledged, they send
- * again on the next link. */
+/* A user has one job, and submits it from a computer of their own through the real
+ * protocol/job_sender.h. workload.c and the tests make users. Each also holds the truth about its
+ * tasks, against which the audit checks the pool. A user whose command has failed runs it again.
+ * */
 #pragma once
 
 #include "protocol/job_sender.h"
 #include "sim/cluster/computer.h"
 
-enum sim_task_nature {
+enum sim_task_behaviour {
     SIM_TASK_SUCCEEDS,
     SIM_TASK_FAILS,
     SIM_TASK_FAILS_ONCE,
@@ -17,7 +19,7 @@ enum user_file { USER_BASE_FILE = 1, USER_INPUT_FILE, USER_RETURNED_FILE };
 /* A task, as it truly is. */
 struct sim_task {
     uint64_t id;
-    enum sim_task_nature nature;
+    enum sim_task_behaviour behaviour;
     uint64_t runtime_ms;
     bool prints_much; /* so its result waits for a blob, and others overtake it */
 

@@ -1,4 +1,4 @@
-/* The jobs of a seed. Most are small, since faults matter most near a start or an end. */
+/* Draws the jobs of a seed. Most are small, since faults matter most near a start or an end. */
 #include "core/coordinator/job.h"
 #include "protocol/search/victim.h"
 #include "sim/cluster/chaos.h"
@@ -65,7 +65,7 @@ static void draw_sim_tasks(struct rng *rng, struct user *user, uint64_t runtime_
             rng_between(rng, 1, rng_one_in(rng, slow_one_in) ? MAX_RUNTIME_MS : runtime_ms);
         sim_task->prints_much = prints_much && rng_one_in(rng, 3);
         if (rng_one_in(rng, failing_one_in))
-            sim_task->nature = rng_one_in(rng, 2) ? SIM_TASK_FAILS : SIM_TASK_FAILS_ONCE;
+            sim_task->behaviour = rng_one_in(rng, 2) ? SIM_TASK_FAILS : SIM_TASK_FAILS_ONCE;
     }
 }
 
@@ -186,6 +186,6 @@ void workload_draw(struct sim *sim, uint64_t within_ms)
         workload_add(sim, within_ms);
     struct user *first = deque_at(&sim->users, 0);
     if (first->sim_task_count && rng_one_in(rng, 8))
-        first->sim_tasks[rng_between(rng, 0, first->sim_task_count - 1)].nature =
+        first->sim_tasks[rng_between(rng, 0, first->sim_task_count - 1)].behaviour =
             SIM_TASK_KILLS_WORKER;
 }

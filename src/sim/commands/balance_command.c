@@ -1,4 +1,4 @@
-/* muster sim balance */
+/* `muster sim balance` compares the policies for stealing work. */
 #include "base/units.h"
 #include "sim/commands/command.h"
 #include "sim/trials/balance_report.h"

@@ -1,4 +1,4 @@
-/* muster sim batch */
+/* `muster sim batch` predicts a past job's time on other machines. */
 #include "base/text.h"
 #include "base/units.h"
 #include "ledger/query.h"

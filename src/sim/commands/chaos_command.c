@@ -1,4 +1,4 @@
-/* muster sim chaos */
+/* `muster sim chaos` plays seeds, and names those that break a promise. */
 #include "base/hash.h"
 #include "base/units.h"
 #include "sim/cluster/chaos.h"

@@ -1,4 +1,5 @@
-/* What the subcommands of `muster sim` share. main.c lists them. */
+/* Parses options and prints errors and JSON for the subcommands of `muster sim`, which sim/main.c
+ * lists. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* muster sim lock */
+/* `muster sim lock` counts the messages of a lock, a write and a read. */
 #include "core/locks/locks.h"
 #include "core/overlay/parts.h"
 #include "protocol/lease_client.h"

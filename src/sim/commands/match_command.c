@@ -1,4 +1,4 @@
-/* muster sim match */
+/* `muster sim match` sizes the sets of nodes that post and query. */
 #include "base/units.h"
 #include "core/quorum/strategy.h"
 #include "sim/commands/command.h"

@@ -1,4 +1,4 @@
-/* muster sim pool */
+/* `muster sim pool` runs one job on a very large pool. */
 #include "base/units.h"
 #include "core/overlay/overlay.h"
 #include "sim/cluster/sim_link.h"
@@ -53,7 +53,7 @@ static void add_worker(struct sim *sim)
 {
     const size_t earlier = sim->nodes.count - 1;
     struct computer *worker = computer_add(sim, 1);
-    while (earlier >= GATEWAYS && worker->lines.count < VIAS)
+    while (earlier >= GATEWAYS && worker->diallers.count < VIAS)
         sim_link_plan(worker, worker_among(sim, earlier));
     sim_after(sim, rng_between(&sim->rng, 0, JOIN_MS), computer_boot, worker);
 }
@@ -124,7 +124,7 @@ static void report(const struct sim *sim, const struct request *request, uint64_
 static int play(const struct request *request)
 {
     struct sim *sim = sim_new(request->seed, 0);
-    sim->vast = true;
+    sim->large = true;
     sim->jitter_ms = JITTER_MS;
     computer_boot(sim->hub);
     for (uint64_t i = 0; i < request->nodes; i++)

@@ -1,4 +1,4 @@
-/* muster sim vote */
+/* `muster sim vote` counts the wrong answers that votes let through. */
 #include "sim/cluster/user.h"
 #include "sim/commands/command.h"
 #include "wire/validate.h"

@@ -1,4 +1,5 @@
-/* The proven limits on a trial's messages and time, with their constants. */
+/* Gives the proven limits on a trial's messages and time, with their constants. The report prints
+ * them, and the tests demand that no trial passes them. */
 #pragma once
 
 #include "sim/graph/trial.h"

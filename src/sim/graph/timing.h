@@ -1,4 +1,5 @@
-/* How long each note takes, in ticks. Only their ratios matter. */
+/* Decides how many ticks each message of a trial takes. trial.c asks it for each. Only the ratios
+ * of these times matter. */
 #pragma once
 
 #include "core/graph/graph_algo.h"

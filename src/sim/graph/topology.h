@@ -1,4 +1,5 @@
-/* An undirected graph with no loop and no parallel edges. Its nodes are numbered from 0. */
+/* An undirected graph with no loop and no parallel edges, on which a trial runs. Its nodes are
+ * numbered from 0. */
 #pragma once
 
 #include <stdbool.h>

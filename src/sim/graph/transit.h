@@ -1,6 +1,6 @@
-/* Notes on their way, soonest first, and in the order of adding within one tick. It is a radix
- * heap, which reads memory in order: with millions in flight, sim/event_queue.h would miss the
- * cache. */
+/* Holds the messages of a trial that are on their way, and gives them out soonest first, and
+ * within one tick in the order of adding. It is a radix heap, which reads memory in order: with
+ * millions in flight, sim/event_queue.h would miss the cache. */
 #pragma once
 
 #include "core/graph/graph_algo.h"

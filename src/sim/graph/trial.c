@@ -21,20 +21,20 @@ static void send_note(void *context, const struct graph_algo *from, uint32_t por
     transit_add(&network->transit, &(struct flight){at_tick, trial->topology->arcs[arc], *note});
 }
 
-static void make_waves(struct trial *trial, const struct graph_algo_plan *plan,
+static void make_nodes(struct trial *trial, const struct graph_algo_plan *plan,
                        const struct trial *tree)
 {
     const struct topology *topology = trial->topology;
-    trial->waves = alloc_zeroed(topology->nodes, sizeof *trial->waves);
+    trial->nodes = alloc_zeroed(topology->nodes, sizeof *trial->nodes);
     trial->ports = alloc_zeroed(2 * (size_t)topology->edges + 1, sizeof *trial->ports);
     for (uint32_t arc = 0; arc < 2 * topology->edges; arc++)
         trial->ports[arc].neighbour = topology->arcs[arc].to;
     for (uint32_t node = 0; node < topology->nodes; node++) {
-        trial->waves[node] =
+        trial->nodes[node] =
             graph_algo_make(plan, node, trial->ports + topology->first_arc[node],
                             topology_degree(topology, node), node == trial->source);
         if (tree)
-            graph_algo_inherit_tree(&trial->waves[node], &tree->waves[node]);
+            graph_algo_inherit_tree(&trial->nodes[node], &tree->nodes[node]);
     }
 }
 
@@ -46,10 +46,10 @@ static void prefetch(const struct network *network)
     const struct flight *far = transit_peek(&network->transit, 8);
     if (!far)
         return;
-    const struct graph_algo *graph_algo = &trial->waves[far->arc.to];
+    const struct graph_algo *graph_algo = &trial->nodes[far->arc.to];
     __builtin_prefetch(graph_algo);
     __builtin_prefetch(&graph_algo->awake);
-    const ptrdiff_t arc = trial->waves[near->arc.to].ports - trial->ports;
+    const ptrdiff_t arc = trial->nodes[near->arc.to].ports - trial->ports;
     __builtin_prefetch(&trial->topology->arcs[arc]);
     __builtin_prefetch(&trial->ports[arc]);
     if (network->timing.last_ticks)
@@ -62,10 +62,10 @@ static void deliver_all(struct network *network)
     struct transit *transit = &network->transit;
     uint64_t learned_tick = 0;
     for (uint32_t node = 0; node < trial->topology->nodes; node++)
-        graph_algo_start(&trial->waves[node]);
+        graph_algo_start(&trial->nodes[node]);
     for (const struct flight *flight;
          transit->count <= TRIAL_MAX_IN_FLIGHT && (flight = transit_take(transit));) {
-        struct graph_algo *graph_algo = &trial->waves[flight->arc.to];
+        struct graph_algo *graph_algo = &trial->nodes[flight->arc.to];
         prefetch(network);
         trial->messages++;
         trial->messages_of[flight->note.kind]++;
@@ -82,11 +82,11 @@ static void deliver_all(struct network *network)
 
 static void measure_tree(struct trial *trial)
 {
-    trial->root = (uint32_t)trial->waves[trial->source].root;
+    trial->root = (uint32_t)trial->nodes[trial->source].root;
     uint32_t *distances = topology_distances(trial->topology, trial->root);
     trial->shortest_paths = true;
     for (uint32_t node = 0; node < trial->topology->nodes; node++) {
-        const struct graph_algo *graph_algo = &trial->waves[node];
+        const struct graph_algo *graph_algo = &trial->nodes[node];
         trial->agreeing += graph_algo->root == trial->root;
         trial->radius = MAX(trial->radius, distances[node]);
         trial->depth = MAX(trial->depth, graph_algo->depth);
@@ -101,7 +101,7 @@ static bool run_on(struct trial *trial, const struct trial *tree, struct error *
     struct network network = {
         trial, .timing = timing_make(trial->timing, trial->topology, trial->source, trial->seed)};
     const struct graph_algo_plan plan = {trial->algorithm, send_note, &network};
-    make_waves(trial, &plan, tree);
+    make_nodes(trial, &plan, tree);
     deliver_all(&network);
     measure_tree(trial);
     transit_free(&network.transit);
@@ -125,7 +125,7 @@ bool trial_run(struct trial *trial, struct error *error)
 
 uint32_t trial_parent(const struct trial *trial, uint32_t node)
 {
-    const struct graph_algo *graph_algo = &trial->waves[node];
+    const struct graph_algo *graph_algo = &trial->nodes[node];
     return graph_algo->parent == GRAPH_ALGO_NO_PORT
                ? node
                : (uint32_t)graph_algo->ports[graph_algo->parent].neighbour;
@@ -133,8 +133,8 @@ uint32_t trial_parent(const struct trial *trial, uint32_t node)
 
 void trial_free(struct trial *trial)
 {
-    for (uint32_t node = 0; trial->waves && node < trial->topology->nodes; node++)
-        graph_algo_free(&trial->waves[node]);
-    free(trial->waves);
+    for (uint32_t node = 0; trial->nodes && node < trial->topology->nodes; node++)
+        graph_algo_free(&trial->nodes[node]);
+    free(trial->nodes);
     free(trial->ports);
 }

@@ -1,4 +1,5 @@
-/* One run of an algorithm of core/graph on a connected topology. A node's id is its number. */
+/* Runs one algorithm of core/graph on a connected topology, and counts its messages and time.
+ * src/graph and the tests call it. A node's id is its number. */
 #pragma once
 
 #include "base/error.h"
@@ -18,7 +19,7 @@ struct trial {
     void *context;
 
     /* Out. Times are in units of the longest delay. */
-    struct graph_algo *waves;
+    struct graph_algo *nodes;
     struct graph_algo_port *ports;
     uint64_t messages;
     uint64_t messages_of[GRAPH_ALGO_KINDS];

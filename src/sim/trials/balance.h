@@ -1,5 +1,5 @@
-/* One search by the library's own stealers, on virtual time. Any node can reach any other, all
- * the work starts on the first, and that one is also the broker. */
+/* Runs one search with the library's own stealers on virtual time, for `muster sim balance`. Any
+ * node can reach any other. All the work starts on the first node, which is also the broker. */
 #pragma once
 
 #include "sim/trials/balance_load.h"

@@ -1,4 +1,4 @@
-/* Efficiency against the workload, with a panel for each size; or, if there is one workload,
+/* Draws efficiency against the workload, with a panel for each size; or, if there is one workload,
  * against the size. Every text in it is Muster's own, so none needs escaping. */
 #include "sim/trials/balance_report.h"
 

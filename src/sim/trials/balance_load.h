@@ -1,4 +1,5 @@
-/* The workloads of `muster sim balance`. */
+/* Defines the workloads of `muster sim balance`. balance.c asks it for the first tasks of a
+ * search, and to run each task. */
 #pragma once
 
 #include "base/error.h"

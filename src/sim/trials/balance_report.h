@@ -1,4 +1,4 @@
-/* What `muster sim balance` finds, and its three forms. */
+/* Holds what `muster sim balance` has measured, and prints it in each of its three forms. */
 #pragma once
 
 #include "sim/trials/balance.h"

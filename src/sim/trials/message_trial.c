@@ -12,7 +12,7 @@ enum {
     MAX_ORDERS = 150,
     MAX_BYTES = 3 * MESSAGING_INLINE_BYTES,
     REPLICAS = 3,
-    STORM_MS = 3000,
+    FAULTY_MS = 3000,
     LONG_MS = 600000, /* no call between living members takes this long */
     UNTOUCHED = 0xee,
 };
@@ -63,7 +63,7 @@ struct trial {
     bool broken;
 };
 
-static void insist(struct trial *trial, bool holds, uint32_t order, const char *what)
+static void demand(struct trial *trial, bool holds, uint32_t order, const char *what)
 {
     if (!holds && !trial->broken)
         error_format(trial->error, "message %" PRIu32 " %s", order, what);
@@ -131,7 +131,7 @@ static void judge(struct trial *trial, uint32_t number)
     const enum messaging_status status =
         order->service ? service_status(order->service) : order->call.op.status;
     if (status == MESSAGING_PENDING) {
-        insist(trial, trial->now_ms < order->deadline_ms || !wake(trial, order->from), number,
+        demand(trial, trial->now_ms < order->deadline_ms || !wake(trial, order->from), number,
                "has outlived its deadline");
         return;
     }
@@ -139,13 +139,13 @@ static void judge(struct trial *trial, uint32_t number)
     if (order->service && status == MESSAGING_OK)
         service_commit(order->service, order->regions);
     if (status == MESSAGING_OK)
-        insist(trial,
+        demand(trial,
                order->served && order->regions[1].moved == size &&
                    is_all(order->answer, size, number),
                number, "has a wrong answer");
     const bool doomed = order->service ? trial->one_died && trial->liar < REPLICAS
                                        : trial->members[order->call.to.member].dead;
-    insist(trial,
+    demand(trial,
            status == MESSAGING_OK || !order->patient || doomed || trial->members[order->from].dead,
            number, "has failed, though its members live");
     /* From now on the regions are the sender's again. */
@@ -163,9 +163,9 @@ static void check_question(struct trial *trial, struct member *member,
                            const struct incoming_call *incoming_call)
 {
     const uint32_t number = member->bytes[0];
-    insist(trial, number < trial->ordered && is_all(member->bytes, member->move.size, number),
+    demand(trial, number < trial->ordered && is_all(member->bytes, member->move.size, number),
            number, "was read wrongly, or after it was revoked");
-    insist(trial, number >= member->next_from[incoming_call->from], number,
+    demand(trial, number >= member->next_from[incoming_call->from], number,
            "came twice, or out of order");
     if (trial->broken)
         return;
@@ -206,12 +206,12 @@ static bool serve(struct trial *trial, struct member *member)
     return true;
 }
 
-static void deliver(struct trial *trial, bool stormy)
+static void deliver(struct trial *trial, bool faulty)
 {
     for (size_t left = trial->flights.count; left > 0; left--) {
         struct flight *flight = deque_pop_front(&trial->flights);
         struct member *member = wake(trial, flight->to);
-        const bool fault = stormy && rng_one_in(&trial->rng, 60);
+        const bool fault = faulty && rng_one_in(&trial->rng, 60);
         const bool stays = fault && rng_one_in(&trial->rng, 2);
         trial->report->faults += fault;
         if (member && (!fault || rng_one_in(&trial->rng, 2)))
@@ -238,18 +238,18 @@ static void disturb(struct trial *trial)
     if (rng_one_in(&trial->rng, 4))
         messaging_reroute(&member->messaging, other);
     if (rng_one_in(&trial->rng, 60))
-        member->frozen_until_ms = trial->now_ms + rng_scale(&trial->rng, STORM_MS);
+        member->frozen_until_ms = trial->now_ms + rng_scale(&trial->rng, FAULTY_MS);
     if (!trial->one_died && rng_one_in(&trial->rng, 200))
         trial->one_died = member->dead = true;
 }
 
 static void step(struct trial *trial)
 {
-    const bool stormy = trial->now_ms < STORM_MS;
-    trial->now_ms += rng_between(&trial->rng, 1, stormy || trial->flights.count ? 50 : 500);
-    if (stormy)
+    const bool faulty = trial->now_ms < FAULTY_MS;
+    trial->now_ms += rng_between(&trial->rng, 1, faulty || trial->flights.count ? 50 : 500);
+    if (faulty)
         disturb(trial);
-    deliver(trial, stormy);
+    deliver(trial, faulty);
     for (uint32_t i = 0; i < trial->count; i++) {
         struct member *member = wake(trial, i);
         while (member && !trial->broken && serve(trial, member)) {
@@ -287,14 +287,14 @@ bool message_trial_play(uint64_t seed, struct message_trial_report *report, stru
                            {member, send_frame, NULL}, i, trial->count, chunk_bytes, true, seed});
         member->port = port_open(&member->messaging, "echo");
     }
-    while (!trial->broken && (trial->now_ms < STORM_MS || is_waiting(trial)))
+    while (!trial->broken && (trial->now_ms < FAULTY_MS || is_waiting(trial)))
         step(trial);
     for (uint32_t i = 0; i < trial->count; i++)
         messaging_leave(&trial->members[i].messaging);
     for (uint32_t i = 0; i < trial->ordered; i++) {
         struct order *order = trial->orders[i];
         if (order->over)
-            insist(trial, is_all(order->answer, order->regions[1].size, UNTOUCHED), i,
+            demand(trial, is_all(order->answer, order->regions[1].size, UNTOUCHED), i,
                    "had its region written after it had ended");
         else if (order->service)
             service_release(order->service);

@@ -1,5 +1,6 @@
-/* One seed's trial of a group's messages: calls, moves and voted requests, on lines that lose,
- * repeat and reorder frames, among members that freeze and die. */
+/* Plays one seed's trial of libmuster's messages, for `muster sim chaos`. Members make calls,
+ * moves and voted requests on links that lose, repeat and reorder frames, while some of them
+ * freeze and die. */
 #pragma once
 
 #include "base/error.h"

@@ -1,6 +1,6 @@
-/* One batch on a pool with no faults: the real cores and the real ledger, on virtual time that is
- * fine enough for tasks of a millisecond. The coordinator is one of the workers, as under mpirun.
- */
+/* Runs one batch on a pool with no faults, for `muster sim batch`. It uses the real cores and the
+ * real ledger, on virtual time that is fine enough for tasks of a millisecond. The coordinator is
+ * one of the workers, as under mpirun. */
 #pragma once
 
 #include "base/error.h"
