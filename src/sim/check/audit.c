@@ -217,12 +217,12 @@ static void demand_reason(struct sim *sim, const struct user *user)
 {
     struct words reasons = {0};
     inspect_why(sim->hub->core, user->job, &reasons);
-    bool explained = false;
-    for (size_t i = 0; i < reasons.count; i++) {
+    for (size_t i = 0; i < reasons.count; i++)
         transcript_tell(sim, user->computer.name, "hears that %s", reasons.items[i]);
-        explained = explained || strstr(reasons.items[i], "worker") ||
-                    strstr(reasons.items[i], "quarantined");
-    }
+    words_free(&reasons);
+    inspect_why_of(sim->hub->core, user->job, INSPECT_WHY_WORKERS | INSPECT_WHY_QUARANTINE,
+                   &reasons);
+    const bool explained = reasons.count;
     words_free(&reasons);
     bool placeable = true;
     for (const struct user *stage = user; stage; stage = stage->next)

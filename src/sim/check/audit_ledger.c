@@ -176,13 +176,13 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     transcript_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, sim_task->id,
                     result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
                     run ? run->computer->name : result->trouble);
-    if (strstr(result->trouble, "of its group failed"))
+    if (result->cause == WIRE__RESULT__CAUSE__GROUP_FAILED)
         audit_demand(sim, count_failed_runs(user, sim_task) >= user->spec.tries,
                      "promise 4: " TASK " fails with its group's tries to spare", piece->job,
                      sim_task->id);
     else if (run)
         check_outcome(sim, run, result);
-    else if (strstr(result->trouble, "no agreement"))
+    else if (result->cause == WIRE__RESULT__CAUSE__NO_AGREEMENT)
         audit_demand(sim, user->liars || sim_task->failed_runs,
                      "votes: " TASK " finds no agreement among sound nodes", piece->job,
                      sim_task->id);

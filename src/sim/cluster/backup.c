@@ -79,7 +79,7 @@ static void turn_back(struct user *user, const struct saved_job *saved)
     }
     if (old.job)
         map_put(&sim->audit.users, old.job, user);
-    if (user->orphaned || user->stage.feed == WIRE__STAGE__FEED__EACH)
+    if (user->orphaned || user->stage.feed != WIRE__STAGE__FEED__ITEMS)
         return;
     user->last_stored = MIN(user->last_stored, old.tasks);
     user->sealed = user->done_offering = false;

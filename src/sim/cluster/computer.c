@@ -190,7 +190,13 @@ static void on_effect(void *context, const struct effect *effect)
         sim_store_pin(computer, sim_store_blobs_of(effect->result));
         break;
     case EFFECT_UNPIN:
-        sim_store_unpin_when_durable(computer, sim_store_blobs_of(effect->result));
+        sim_store_unpin(computer, sim_store_blobs_of(effect->result));
+        break;
+    case EFFECT_DROP_PINS:
+        sim_store_drop_fetch(computer, effect->pins);
+        break;
+    case EFFECT_CUT:
+        user_cut_tasks(sim, &effect->cut);
         break;
     case EFFECT_WARN:
     case EFFECT_NOTE:
@@ -208,6 +214,8 @@ static void on_effect(void *context, const struct effect *effect)
         audit_message(computer, effect->told);
         user_receive(deque_at(&sim->users, 0), effect->told);
         break;
+    case EFFECT_SWEEP: /* The store has never kept what a sweep would remove. */
+    case EFFECT_CUT_END:
     case EFFECT_DISCARD:
     case EFFECT_DIAL:
     case EFFECT_SURVEYED:
@@ -257,6 +265,8 @@ void computer_boot(void *subject)
     announce_capacity(computer);
     if (computer != sim->hub)
         sim_link_dial(computer);
+    else if (!sim->one_run)
+        computer_step(computer, &(struct event){.kind = EVENT_CAN_CUT});
 }
 
 void computer_stop(struct computer *computer, enum computer_stop how)

@@ -90,11 +90,10 @@ static bool has_blobs(const Wire__Message *message)
     return any;
 }
 
-void port_deliver_fetched(struct computer *hub, const Wire__Message *message)
+static void deliver_fetched(struct computer *hub, const Wire__Message *message)
 {
-    sim_store_put(hub, blobs_of(message));
-    computer_step(hub, &(struct event){EVENT_MESSAGE, .message = message});
-    sim_store_unpin_when_durable(hub, blobs_of(message));
+    computer_step(hub, &(struct event){EVENT_MESSAGE, .pins = sim_store_add_fetch(hub, message),
+                                       .message = message});
 }
 
 /* A clone answers for its original. */
@@ -132,7 +131,7 @@ static void fetch_result(void *subject)
             &(struct event){EVENT_UNFETCHED,
                             .unfetched = {message, .trouble = "a file is lost or corrupt"}});
     } else {
-        port_deliver_fetched(sim->hub, message);
+        deliver_fetched(sim->hub, message);
     }
     proto_free(message);
 }
@@ -146,7 +145,7 @@ static void fetch_offer(void *subject)
         (end->sim_link->cut || sim_store_transfer_fails(end->computer)))
         sim_link_close(end);
     if (end->open)
-        port_deliver_fetched(end->computer, message);
+        deliver_fetched(end->computer, message);
     proto_free(message);
 }
 

@@ -81,7 +81,6 @@ static void report_commit(void *subject)
         computer_step(sim->hub, &(struct event){EVENT_LOADED, .loaded = loaded});
     computer_step(sim->hub,
                   &(struct event){EVENT_COMMITTED, .writes = sim_ledger_writer->committing_writes});
-    sim_store_committed(sim->hub, sim_ledger_writer->committing_writes);
     buffer_clear(&sim_ledger_writer->committing);
     begin_commit(sim);
 }

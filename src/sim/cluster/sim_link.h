@@ -60,7 +60,5 @@ void sim_link_release(void *pointer);
 void port_attach(struct sim_link_end *end);
 void port_detach(struct sim_link_end *end);
 void port_receive(struct sim_link_end *end, const struct buffer *packet);
-/* The hub has got the message's files, and pins them until what it writes of them is durable. */
-void port_deliver_fetched(struct computer *hub, const Wire__Message *message);
 /* Takes an EFFECT_ROUTE_UP or EFFECT_ROUTE_DOWN. */
 void port_route(struct computer *computer, const struct effect *effect);

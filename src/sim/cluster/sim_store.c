@@ -6,12 +6,8 @@
 #include "wire/blobs.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <stdlib.h>
-
-struct deferred_unpin {
-    uint64_t writes;
-    uint64_t key;
-};
 
 Wire__File *sim_store_new_file(uint64_t kind, uint64_t job, uint64_t task)
 {
@@ -96,28 +92,23 @@ void sim_store_unpin(struct computer *computer, struct deque blobs)
     deque_free(&blobs, NULL);
 }
 
-void sim_store_unpin_when_durable(struct computer *hub, struct deque blobs)
+uint64_t sim_store_add_fetch(struct computer *hub, const Wire__Message *message)
 {
-    const struct sim_ledger_writer *writer = &hub->sim->sim_ledger_writer;
-    for (const Wire__Blob *blob; (blob = deque_pop_front(&blobs));) {
-        struct deferred_unpin *deferred = alloc_zeroed(1, sizeof *deferred);
-        *deferred = (struct deferred_unpin){writer->writes, key_of(blob)};
-        deque_push_back(&hub->store.deferred, deferred);
-    }
-    deque_free(&blobs, NULL);
-    if (!writer->pending.size && !writer->committing.size)
-        sim_store_committed(hub, writer->writes);
+    struct deque blobs = {0};
+    blobs_of_message(message, &blobs);
+    sim_store_put(hub, blobs);
+    map_put(&hub->store.fetched, ++hub->store.fetches, proto_copy(message));
+    return hub->store.fetches;
 }
 
-void sim_store_committed(struct computer *hub, uint64_t writes)
+void sim_store_drop_fetch(struct computer *hub, uint64_t pins)
 {
-    while (hub->store.deferred.count) {
-        const struct deferred_unpin *oldest = deque_at(&hub->store.deferred, 0);
-        if (oldest->writes > writes)
-            return;
-        unpin(hub, oldest->key);
-        free(deque_pop_front(&hub->store.deferred));
-    }
+    Wire__Message *message = map_take(&hub->store.fetched, pins);
+    assert(message);
+    struct deque blobs = {0};
+    blobs_of_message(message, &blobs);
+    sim_store_unpin(hub, blobs);
+    proto_free(message);
 }
 
 bool sim_store_transfer_fails(const struct computer *computer)
@@ -129,5 +120,5 @@ bool sim_store_transfer_fails(const struct computer *computer)
 void sim_store_free(struct sim_store *store)
 {
     map_free(&store->pins, free);
-    deque_free(&store->deferred, free);
+    map_free(&store->fetched, proto_free);
 }

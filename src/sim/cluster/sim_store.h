@@ -18,8 +18,9 @@ enum { SIM_STORE_HASH_BYTES = 32, SIM_STORE_BLOB_BYTES = 1 << 20 };
 
 /* A zeroed one is empty and ready. */
 struct sim_store {
-    struct map pins;       /* counts, by a hash of the blob's hash */
-    struct deque deferred; /* pins that go with a commit */
+    struct map pins;    /* counts, by a hash of the blob's hash */
+    struct map fetched; /* messages whose blobs are pinned, by the number that the core knows */
+    uint64_t fetches;
 };
 
 /* A regular file, whose contents are named by the three numbers. It needs proto_free(). */
@@ -33,9 +34,9 @@ void sim_store_put(struct computer *computer, struct deque blobs);
 void sim_store_pin(struct computer *computer, struct deque blobs);
 /* The audit fails if a file has no pin. */
 void sim_store_unpin(struct computer *computer, struct deque blobs);
-/* The same, once all that the hub has written so far is durable. */
-void sim_store_unpin_when_durable(struct computer *hub, struct deque blobs);
-void sim_store_committed(struct computer *hub, uint64_t writes);
+/* The message's files have come. Returns the number of their pins, for EFFECT_DROP_PINS. */
+uint64_t sim_store_add_fetch(struct computer *hub, const Wire__Message *message);
+void sim_store_drop_fetch(struct computer *hub, uint64_t pins);
 /* Draws whether a transfer to or from that computer breaks off, or fails its hash. */
 bool sim_store_transfer_fails(const struct computer *computer);
 /* Pins do not outlive a process. */

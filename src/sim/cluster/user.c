@@ -7,6 +7,7 @@
 #include "wire/proto.h"
 #include "wire/validate.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum { REFUSED_PAUSE_MS = 5000 };
@@ -46,9 +47,9 @@ void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed
     later->head = earlier->head;
     later->stage.index = earlier->stage.index + 1;
     later->stage.feed = feed;
+    later->done_offering = feed != WIRE__STAGE__FEED__ITEMS;
     if (feed == WIRE__STAGE__FEED__EACH) {
         later->stage.parent = earlier->stage.index;
-        later->done_offering = true;
         earlier->neighbours[0] = later->stage.index;
         earlier->stage.child_stages = &earlier->neighbours[0];
         earlier->stage.n_child_stages = 1;
@@ -63,6 +64,26 @@ void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed
         stage->stage.count = later->stage.index + 1;
         stage->stage.path = stage->stage.count - stage->stage.index;
     }
+}
+
+static void answer_cut(void *subject)
+{
+    const struct user *stage = subject;
+    Wire__Offer *offer =
+        offer_new(stage->cut_job, stage->cut_after, stage->offer_size, stage->sim_task_count);
+    computer_step(stage->computer.sim->hub, &(struct event){EVENT_CUT, .offer = offer});
+    proto_free(offer);
+}
+
+void user_cut_tasks(struct sim *sim, const struct cut_request *request)
+{
+    struct user *stage = user_of_spec(sim, request->spec);
+    audit_demand(
+        sim, stage->previous->record.ever_complete && request->after_task == stage->record.tasks,
+        "stages: job %" PRIu64 " is cut too soon, or from the wrong place", request->job);
+    stage->cut_job = request->job;
+    stage->cut_after = request->after_task;
+    computer_after(sim->hub, sim_latency_ms(sim), answer_cut, stage);
 }
 
 uint64_t user_input_of(const Wire__Task *task)

@@ -57,8 +57,9 @@ struct user {
 
     /* A job in stages is a user for each. The first has the link, and sends the lists of all. */
     Wire__Stage stage;
-    uint32_t neighbours[2]; /* its child stage, and the stage that it comes after */
-    struct user *head;      /* the first stage; for a plain job, itself */
+    uint32_t neighbours[2];      /* its child stage, and the stage that it comes after */
+    uint64_t cut_job, cut_after; /* of the latest EFFECT_CUT */
+    struct user *head;           /* the first stage; for a plain job, itself */
     struct user *next;
     struct user *previous;
 
@@ -82,8 +83,10 @@ struct user {
 /* Its tasks all succeed, until the caller changes them or the spec. */
 struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime_ms);
 /* Makes the later user the next stage of the earlier one's job. With feed EACH, both must have as
- * many tasks; with ITEMS, it starts when the earlier one is complete. */
+ * many tasks; with ITEMS or LINES, it starts when the earlier one is complete. */
 void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed);
+/* Stands in for the driver that cuts a stage's tasks from the output before it. */
+void user_cut_tasks(struct sim *sim, const struct cut_request *request);
 /* An action. */
 void user_submit(void *subject);
 /* Once, and only if there is a link. node is NULL for an action on the user's job. */

@@ -91,8 +91,9 @@ static void draw_stages(struct sim *sim, struct user *user, uint64_t runtime_ms)
         draw_stage(rng, later, runtime_ms);
         if (rng_one_in(rng, 3))
             later->gpus.amount = rng_between(rng, 2, 4);
-        user_chain(user, later,
-                   rng_one_in(rng, 4) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__EACH);
+        const Wire__Stage__Feed barrier =
+            rng_one_in(rng, 2) ? WIRE__STAGE__FEED__ITEMS : WIRE__STAGE__FEED__LINES;
+        user_chain(user, later, rng_one_in(rng, 3) ? barrier : WIRE__STAGE__FEED__EACH);
         user->stage.transient &= user->stage.n_child_stages > 0;
         user = later;
     }
@@ -107,8 +108,8 @@ static void draw_files(struct sim *sim, struct user *user)
     user->gets_files = !(user->next && user->next->spec.timeout_ms) && rng_one_in(rng, 2);
     if (sim->one_run)
         return;
-    user->sends_files =
-        !user->spec.timeout_ms && user->stage.feed != WIRE__STAGE__FEED__EACH && rng_one_in(rng, 2);
+    user->sends_files = !user->spec.timeout_ms && user->stage.feed == WIRE__STAGE__FEED__ITEMS &&
+                        rng_one_in(rng, 2);
     if (rng_one_in(rng, 2))
         return;
     user->basefile = sim_store_new_file(USER_BASE_FILE, user->spec.token, 0);
