@@ -263,7 +263,7 @@ static void past_the_limit_a_node_loses_its_output_but_is_still_named(void **sta
         answer.out.data[0] = (uint8_t)(node % COUNT);
         replies_add_answer(&heard, &answer);
     }
-    Wire__BroadcastStep *broadcast_step = replies_as_broadcast_step(&heard);
+    Wire__BroadcastStep *broadcast_step = replies_as_step(&heard);
     assert_int_equal(broadcast_step->n_answers, KEPT + 1);
     assert_int_equal(broadcast_step->answers[0]->n_nodes, 2);
     assert_int_equal(broadcast_step->answers[KEPT]->n_nodes, COUNT - KEPT);
