@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +24,9 @@ ALIGNS_FROM_NULL void *arena_copy(struct arena *arena, const void *memory, size_
         obstack_specify_allocation(&arena->stack, CHUNK_BYTES, 0, allocate_chunk, free);
         arena->bottom = obstack_alloc(&arena->stack, 1);
     }
-    return memcpy(obstack_alloc(&arena->stack, size), memory, size);
+    void *copy = obstack_alloc(&arena->stack, size);
+    assert(copy);
+    return memcpy(copy, memory, size);
 }
 
 ALIGNS_FROM_NULL void arena_clear(struct arena *arena)

@@ -13,8 +13,6 @@ enum error_code {
     ERROR_SYSTEM,      /* a system call failed */
     ERROR_UNSUPPORTED, /* the request is understood, but Muster does not do that */
     ERROR_PROTOCOL,    /* a peer sent what the protocol forbids */
-    ERROR_REFUSED,     /* a peer understood the request, and declined it */
-    ERROR_UNREACHABLE, /* a peer cannot be reached, or the link to it was lost */
 };
 
 struct error {
