@@ -19,6 +19,10 @@ static bool convert(Wire__Stage *stage)
     struct options *options = options_parse(argv.count, argv.items, &unreadable);
     if (options) {
         stage->cutting = cutting_encode(options);
+        /* Format 1 cut a stream without these, and the blocks still to come must continue its list.
+         */
+        if (options->job.syntax->stream)
+            stage->cutting->csv = stage->cutting->skip_empty = false;
         stage->old_cutting = NULL;
         stage->n_old_cutting = 0;
         words_free(&old);

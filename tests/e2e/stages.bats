@@ -214,3 +214,18 @@ job_refused() {
     run -255 muster job /dev/zero
     mentions "$output" 'limit of 8 MiB'
 }
+
+@test "a piped stage behind a barrier keeps a quoted CSV field whole, and drops blank lines" {
+    printf '1,"a\nb"\n2,c\n' >table.csv
+    printf 'x\n\ny\n' >spaced.txt
+    cat >job.yaml <<'END'
+version: 1
+stages:
+  - {name: table, run: cat, items: [table.csv]}
+  - {name: spaced, run: cat, items: [spaced.txt]}
+  - {name: records, run: 'wc -l >lines-{#}', after: table, pipe: true, csv: true, max-args: 1}
+  - {name: dense, run: cat >dense.txt, after: spaced, pipe: true, no-run-if-empty: true}
+END
+    muster job job.yaml
+    [[ $(cat lines-*) == $'2\n1' && $(<dense.txt) == $'x\ny' ]]
+}

@@ -87,6 +87,8 @@ bool cutting_decode(const Wire__Stage *stage, struct feed_options *feed,
                                       .regexp = cutting->regexp,
                                       .remove_separators = cutting->remove_separators,
                                       .records = cutting->records,
-                                      .lines = cutting->lines};
+                                      .lines = cutting->lines,
+                                      .csv = cutting->csv,
+                                      .drops_blank_lines = cutting->skip_empty};
     return true;
 }
