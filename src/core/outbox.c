@@ -9,7 +9,7 @@
 
 enum { MAX_JOINED_LEASES = 1024 };
 
-struct deferred {
+struct deferred_message {
     uint64_t writes;
     uint64_t made_ms;
     Wire__Message *message;
@@ -53,7 +53,7 @@ void outbox_answer(struct outbox *outbox, uint64_t client, Wire__Message *messag
 static bool join_last(struct outbox *outbox, uint64_t to, const Wire__Message *message)
 {
     const size_t count = outbox->deferred.count;
-    struct deferred *last = count ? deque_at(&outbox->deferred, count - 1) : NULL;
+    struct deferred_message *last = count ? deque_at(&outbox->deferred, count - 1) : NULL;
     if (!last || last->made_ms != outbox->now_ms || last->message->to != to ||
         last->message->body_case != WIRE__MESSAGE__BODY_SETTLED ||
         message->body_case != WIRE__MESSAGE__BODY_SETTLED ||
@@ -78,8 +78,8 @@ void outbox_send_when_durable(struct outbox *outbox, uint64_t to, Wire__Message 
     if (join_last(outbox, to, message))
         return;
     message->to = to;
-    struct deferred *deferred = alloc_zeroed(1, sizeof *deferred);
-    *deferred = (struct deferred){outbox->writes, outbox->now_ms, proto_copy(message)};
+    struct deferred_message *deferred = alloc_zeroed(1, sizeof *deferred);
+    *deferred = (struct deferred_message){outbox->writes, outbox->now_ms, proto_copy(message)};
     deque_push_back(&outbox->deferred, deferred);
 }
 
@@ -99,14 +99,14 @@ void outbox_tie_writes(struct outbox *outbox, size_t count)
 
 static void deferred_free(void *pointer)
 {
-    proto_free(((struct deferred *)pointer)->message);
+    proto_free(((struct deferred_message *)pointer)->message);
     free(pointer);
 }
 
 void outbox_withdraw(struct outbox *outbox, uint64_t to)
 {
     for (size_t left = outbox->deferred.count; left > 0; left--) {
-        struct deferred *deferred = deque_pop_front(&outbox->deferred);
+        struct deferred_message *deferred = deque_pop_front(&outbox->deferred);
         if (deferred->message->to == to)
             deferred_free(deferred);
         else
@@ -118,7 +118,7 @@ void outbox_committed(struct outbox *outbox, uint64_t writes)
 {
     outbox->committed = writes;
     while (outbox->deferred.count) {
-        struct deferred *oldest = deque_at(&outbox->deferred, 0);
+        struct deferred_message *oldest = deque_at(&outbox->deferred, 0);
         if (oldest->writes > writes)
             return;
         deque_pop_front(&outbox->deferred);

@@ -15,7 +15,7 @@ static const char *const forms[SHAPES] = {
     [TREE] = "tree:N",   [COMPLETE] = "complete:N", [HYPERCUBE] = "hypercube:D",
     [GRID] = "grid:AxB", [TORUS] = "torus:AxB",     [RANDOM] = "random:N:DEGREE"};
 
-struct job_templates {
+struct graph_generator {
     enum shape shape;
     igraph_integer_t first;
     igraph_integer_t second;
@@ -29,54 +29,55 @@ static bool take_number(const char **text, char ending, igraph_integer_t *number
     return digits && *(*text)++ == ending;
 }
 
-static bool parse(const char *source, struct job_templates *recipe, struct error *error)
+static bool parse(const char *source, struct graph_generator *generator, struct error *error)
 {
     const size_t prefix = strcspn(source, ":") + 1;
-    while (recipe->shape < SHAPES && strncmp(source, forms[recipe->shape], prefix) != 0)
-        recipe->shape++;
-    if (recipe->shape == SHAPES)
+    while (generator->shape < SHAPES && strncmp(source, forms[generator->shape], prefix) != 0)
+        generator->shape++;
+    if (generator->shape == SHAPES)
         return fail(error,
                     "%s is neither a file nor a generator: ring, path, star, tree, complete, "
                     "hypercube, grid, torus or random",
                     source);
-    const char *form = forms[recipe->shape], *rest = source + prefix;
+    const char *form = forms[generator->shape], *rest = source + prefix;
     const char between = form[prefix + 1];
-    return (take_number(&rest, between, &recipe->first) &&
-            (!between || take_number(&rest, '\0', &recipe->second))) ||
+    return (take_number(&rest, between, &generator->first) &&
+            (!between || take_number(&rest, '\0', &generator->second))) ||
            fail(error, "%s is malformed: the form is %s, with whole numbers", source, form);
 }
 
-static bool check_size(const char *source, const struct job_templates *recipe, struct error *error)
+static bool check_size(const char *source, const struct graph_generator *generator,
+                       struct error *error)
 {
-    const double first = (double)recipe->first, second = (double)recipe->second;
+    const double first = (double)generator->first, second = (double)generator->second;
     double nodes = first, degree = 2;
-    if (recipe->shape == HYPERCUBE) {
+    if (generator->shape == HYPERCUBE) {
         nodes = exp2(first);
         degree = first;
-    } else if (recipe->shape == GRID || recipe->shape == TORUS) {
+    } else if (generator->shape == GRID || generator->shape == TORUS) {
         nodes = first * second;
         degree = 4;
-    } else if (recipe->shape == COMPLETE || recipe->shape == RANDOM) {
-        degree = recipe->shape == RANDOM ? second : first - 1;
+    } else if (generator->shape == COMPLETE || generator->shape == RANDOM) {
+        degree = generator->shape == RANDOM ? second : first - 1;
     }
     if (nodes < 1)
         return fail(error, "%s has no nodes", source);
-    if (recipe->shape == RANDOM && degree >= nodes)
+    if (generator->shape == RANDOM && degree >= nodes)
         return fail(error, "%s is impossible: the degree must be below the number of nodes",
                     source);
-    if (recipe->shape == RANDOM && nodes * degree / 2 < nodes - 1)
+    if (generator->shape == RANDOM && nodes * degree / 2 < nodes - 1)
         return fail(error, "%s is disconnected: it needs a degree of at least 2", source);
     return (nodes <= GRAPH_MAX_NODES && nodes * degree / 2 <= GRAPH_MAX_EDGES) ||
            fail(error, "%s has more than %d nodes or %d edges", source, GRAPH_MAX_NODES,
                 GRAPH_MAX_EDGES);
 }
 
-static igraph_error_t make_lattice(const struct job_templates *recipe, igraph_t *made)
+static igraph_error_t make_lattice(const struct graph_generator *generator, igraph_t *made)
 {
-    const bool cube = recipe->shape == HYPERCUBE;
-    const igraph_integer_t dimensions = cube ? recipe->first : 2;
-    igraph_integer_t sides[MAX_DIMENSIONS] = {recipe->second, recipe->first};
-    igraph_bool_t wraps[MAX_DIMENSIONS] = {recipe->shape == TORUS, recipe->shape == TORUS};
+    const bool cube = generator->shape == HYPERCUBE;
+    const igraph_integer_t dimensions = cube ? generator->first : 2;
+    igraph_integer_t sides[MAX_DIMENSIONS] = {generator->second, generator->first};
+    igraph_bool_t wraps[MAX_DIMENSIONS] = {generator->shape == TORUS, generator->shape == TORUS};
     for (igraph_integer_t i = 0; cube && i < dimensions; i++)
         sides[i] = 2;
     igraph_vector_int_t side_view = {0};
@@ -103,40 +104,41 @@ static void top_up(struct sketch *sketch, struct sketch *spare, uint64_t seed)
                    2 * sizeof *spare->ends);
 }
 
-static igraph_error_t make(const struct job_templates *recipe, igraph_t *made)
+static igraph_error_t make(const struct graph_generator *generator, igraph_t *made)
 {
-    switch (recipe->shape) {
+    switch (generator->shape) {
     case RING:
     case PATH:
-        return igraph_ring(made, recipe->first, false, false, recipe->shape == RING);
+        return igraph_ring(made, generator->first, false, false, generator->shape == RING);
     case STAR:
     case TREE:
-        return igraph_kary_tree(made, recipe->first, recipe->shape == TREE ? 2 : recipe->first,
+        return igraph_kary_tree(made, generator->first,
+                                generator->shape == TREE ? 2 : generator->first,
                                 IGRAPH_TREE_UNDIRECTED);
     case COMPLETE:
-        return igraph_full(made, recipe->first, false, false);
+        return igraph_full(made, generator->first, false, false);
     case RANDOM:
-        return igraph_tree_game(made, recipe->first, false, IGRAPH_RANDOM_TREE_PRUFER);
+        return igraph_tree_game(made, generator->first, false, IGRAPH_RANDOM_TREE_PRUFER);
     default:
-        return make_lattice(recipe, made);
+        return make_lattice(generator, made);
     }
 }
 
 bool graph_generate(const char *source, uint64_t seed, struct sketch *sketch, struct error *error)
 {
-    struct job_templates recipe = {0};
+    struct graph_generator generator = {0};
     igraph_t made;
     igraph_rng_seed(igraph_rng_default(), seed + 1); /* it takes 0 for another seed */
-    if (!parse(source, &recipe, error) || !check_size(source, &recipe, error) ||
-        !graph_check(make(&recipe, &made), source, error))
+    if (!parse(source, &generator, error) || !check_size(source, &generator, error) ||
+        !graph_check(make(&generator, &made), source, error))
         return false;
     graph_sketch(&made, sketch);
-    if (recipe.shape != RANDOM)
+    if (generator.shape != RANDOM)
         return true;
     /* A sparse G(n, m) is almost never connected, so its edges are added to a random tree. */
-    const igraph_integer_t edges = recipe.first * recipe.second / 2;
-    if (!graph_check(igraph_erdos_renyi_game_gnm(&made, recipe.first, edges, false, false), source,
-                     error))
+    const igraph_integer_t edges = generator.first * generator.second / 2;
+    if (!graph_check(igraph_erdos_renyi_game_gnm(&made, generator.first, edges, false, false),
+                     source, error))
         return false;
     struct sketch spare;
     graph_sketch(&made, &spare);

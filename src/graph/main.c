@@ -61,7 +61,7 @@ static const struct simulation {
       {"merge", &graph_algo_merge}}},
 };
 
-struct request {
+struct graph_options {
     const char *graph;
     const char *algorithm;
     const char *source;
@@ -78,12 +78,12 @@ struct tracer {
     FILE *file;
 };
 
-static bool prints_svg(const struct request *request)
+static bool prints_svg(const struct graph_options *request)
 {
     return request->svg && strcmp(request->svg, "-") == 0;
 }
 
-static bool plan(const struct simulation *simulation, const struct request *request,
+static bool plan(const struct simulation *simulation, const struct graph_options *request,
                  struct trial *trial, struct error *error)
 {
     const struct choice *choice = simulation->algorithms;
@@ -135,8 +135,8 @@ static bool draw(const struct graph *graph, const struct trial *trial, const cha
     return (fclose(file) == 0 && written) || fail_errno(error, "cannot write %s", path);
 }
 
-static bool simulate(const struct request *request, const struct graph *graph, struct trial *trial,
-                     struct error *error)
+static bool simulate(const struct graph_options *request, const struct graph *graph,
+                     struct trial *trial, struct error *error)
 {
     trial->topology = &graph->topology;
     if (request->source && !graph_find(graph, request->source, &trial->source, error))
@@ -159,7 +159,7 @@ static bool simulate(const struct request *request, const struct graph *graph, s
 }
 
 static bool parse(const struct simulation *simulation, int argc, char **argv,
-                  struct request *request, int *status)
+                  struct graph_options *request, int *status)
 {
     static char svg_to_stdout[] = "--svg=-";
     for (int i = 1; i < argc; i++)
@@ -187,7 +187,7 @@ static bool parse(const struct simulation *simulation, int argc, char **argv,
 
 static int run(const struct simulation *simulation, int argc, char **argv)
 {
-    struct request request = {.timing = "sync", .seed = "1"};
+    struct graph_options request = {.timing = "sync", .seed = "1"};
     struct trial trial = {0};
     struct graph graph;
     struct error error;

@@ -16,7 +16,7 @@ enum {
 };
 
 /* One address, which may stand for several if it is a name. */
-struct route {
+struct dial_route {
     struct dial *dial;
     const char *address;
     uv_timer_t timer;
@@ -36,10 +36,10 @@ struct route {
 struct dial {
     uv_loop_t *loop;
     struct dial_plan plan;
-    struct route *routes;
+    struct dial_route *routes;
     size_t route_count;
-    struct route *favourite; /* the last that worked */
-    struct route *chosen;    /* the one whose peer greeted us */
+    struct dial_route *favourite; /* the last that worked */
+    struct dial_route *chosen;    /* the one whose peer greeted us */
     bool answered;
     uint64_t answered_ms;
     bool outage_reported;
@@ -59,16 +59,17 @@ static void release(struct dial *dial)
 
 static void on_due(uv_timer_t *timer);
 
-static void start_others(struct dial *dial, const struct route *first, uint64_t delay_ms)
+static void start_others(struct dial *dial, const struct dial_route *first, uint64_t delay_ms)
 {
-    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++)
+    for (struct dial_route *route = dial->routes; route < dial->routes + dial->route_count; route++)
         if (route != first)
             uv_timer_start(&route->timer, on_due, delay_ms += HEAD_START_MS, 0);
 }
 
-static void stop_others(struct dial *dial, const struct route *kept)
+static void stop_others(struct dial *dial, const struct dial_route *kept)
 {
-    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++) {
+    for (struct dial_route *route = dial->routes; route < dial->routes + dial->route_count;
+         route++) {
         if (route == kept)
             continue;
         uv_timer_stop(&route->timer);
@@ -90,7 +91,7 @@ static void report_if_exhausted(struct dial *dial)
     dial->outage_reported = true;
     struct buffer why = {0};
     for (size_t i = 0; i < dial->route_count; i++) {
-        const struct route *route = &dial->routes[i];
+        const struct dial_route *route = &dial->routes[i];
         if (!dial->plan.connect)
             buffer_format(&why, "%s %s: ", i ? "; nor at" : "cannot reach the pool at",
                           route->address);
@@ -100,7 +101,7 @@ static void report_if_exhausted(struct dial *dial)
     buffer_free(&why);
 }
 
-static void give_up_for_now(struct route *route)
+static void give_up_for_now(struct dial_route *route)
 {
     if (route->cut_short && route->extra_tries < route->dial->plan.extra_tries)
         route->extra_tries++;
@@ -110,7 +111,7 @@ static void give_up_for_now(struct route *route)
     report_if_exhausted(route->dial);
 }
 
-static void answer(struct route *route, const Wire__LinkReply *reply)
+static void answer(struct dial_route *route, const Wire__LinkReply *reply)
 {
     struct dial *dial = route->dial;
     dial->answered = true;
@@ -121,7 +122,7 @@ static void answer(struct route *route, const Wire__LinkReply *reply)
 
 static void on_greeted(struct link *link)
 {
-    struct route *route = link->owner;
+    struct dial_route *route = link->owner;
     struct dial *dial = route->dial;
     dial->chosen = route;
     route->next_target = NULL;
@@ -138,7 +139,7 @@ static void on_greeted(struct link *link)
 
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    struct route *route = link->owner;
+    struct dial_route *route = link->owner;
     struct dial *dial = route->dial;
     if (dial->answered) {
         dial->plan.hooks.received(dial->plan.user, bytes, size);
@@ -152,11 +153,12 @@ static void on_received(struct link *link, const void *bytes, size_t size)
     proto_free(reply);
 }
 
-static void begin_outage(struct dial *dial, struct route *lost, const char *why)
+static void begin_outage(struct dial *dial, struct dial_route *lost, const char *why)
 {
     /* A link that keeps closing at once is paced like one that never opens. */
     const bool lasted = uv_now(dial->loop) - dial->answered_ms >= MAX_PAUSE_MS;
-    for (struct route *route = dial->routes; route < dial->routes + dial->route_count; route++) {
+    for (struct dial_route *route = dial->routes; route < dial->routes + dial->route_count;
+         route++) {
         route->exhausted = route->foreign = false;
         if (lasted)
             route->backoff.last_ms = 0;
@@ -169,9 +171,9 @@ static void begin_outage(struct dial *dial, struct route *lost, const char *why)
     dial->plan.hooks.failed(dial->plan.user, why, false);
 }
 
-static void try_targets(struct route *route);
+static void try_targets(struct dial_route *route);
 
-static void lose_link(struct route *route, enum link_cause cause, const char *why)
+static void lose_link(struct dial_route *route, enum link_cause cause, const char *why)
 {
     struct dial *dial = route->dial;
     const bool was_chosen = dial->chosen == route;
@@ -194,14 +196,14 @@ static void lose_link(struct route *route, enum link_cause cause, const char *wh
 
 static void on_closed(struct link *link, const char *why)
 {
-    struct route *route = link->owner;
+    struct dial_route *route = link->owner;
     struct dial *dial = route->dial;
     if (route->link == link && !dial->closing)
         lose_link(route, link->cause, why);
     release(dial);
 }
 
-static bool open_link(struct route *route, int fd)
+static bool open_link(struct dial_route *route, int fd)
 {
     static const struct link_hooks hooks = {on_greeted, on_received, on_closed};
     struct dial *dial = route->dial;
@@ -216,7 +218,7 @@ static bool open_link(struct route *route, int fd)
     return true;
 }
 
-static void try_targets(struct route *route)
+static void try_targets(struct dial_route *route)
 {
     while (route->next_target) {
         const struct addrinfo *target = route->next_target;
@@ -229,7 +231,7 @@ static void try_targets(struct route *route)
 
 static void on_looked_up(uv_getaddrinfo_t *lookup, int code, struct addrinfo *targets)
 {
-    struct route *route = lookup->data;
+    struct dial_route *route = lookup->data;
     struct dial *dial = route->dial;
     route->looking_up = false;
     uv_freeaddrinfo(route->targets);
@@ -243,7 +245,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int code, struct addrinfo *ta
     release(dial);
 }
 
-static void look_up(struct route *route, const struct address *address)
+static void look_up(struct dial_route *route, const struct address *address)
 {
     struct dial *dial = route->dial;
     route->looking_up = true;
@@ -257,7 +259,7 @@ static void look_up(struct route *route, const struct address *address)
 
 static void on_due(uv_timer_t *timer)
 {
-    struct route *route = timer->data;
+    struct dial_route *route = timer->data;
     if (route->looking_up)
         return;
     route->foreign = route->cut_short = false;
@@ -272,7 +274,7 @@ static void on_due(uv_timer_t *timer)
 struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
 {
     const size_t count = plan->connect ? 1 : plan->addresses->count;
-    struct route *routes = alloc_zeroed(count, sizeof *routes);
+    struct dial_route *routes = alloc_zeroed(count, sizeof *routes);
     struct dial *dial = alloc_zeroed(1, sizeof *dial);
     *dial = (struct dial){.loop = loop,
                           .plan = *plan,
@@ -294,7 +296,7 @@ struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    const struct route *route = timer->data;
+    const struct dial_route *route = timer->data;
     release(route->dial);
 }
 
@@ -303,7 +305,7 @@ void dial_close(struct dial *dial)
     if (!dial)
         return;
     dial->closing = true;
-    struct route *kept = dial->chosen && dial->chosen->link->admitted ? dial->chosen : NULL;
+    struct dial_route *kept = dial->chosen && dial->chosen->link->admitted ? dial->chosen : NULL;
     if (kept)
         link_finish(kept->link, "this node is leaving");
     stop_others(dial, kept);

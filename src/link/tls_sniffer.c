@@ -11,7 +11,7 @@
 
 enum { RECORD_HEADER_BYTES = 5, MAX_PEEK_BYTES = 4096, HANDSHAKE_RECORD = 22 };
 
-struct connection {
+struct sniffed_connection {
     struct tls_sniffer *tls_sniffer;
     int fd;
     int awaited_bytes;
@@ -23,13 +23,13 @@ struct connection {
 
 static void on_handle_closed(uv_handle_t *handle)
 {
-    struct connection *connection = handle->data;
+    struct sniffed_connection *connection = handle->data;
     if (--connection->open_handles == 0)
         free(connection);
 }
 
 /* The connection lasts until the loop's next turn. Returns its descriptor. */
-static int release(struct connection *connection)
+static int release(struct sniffed_connection *connection)
 {
     deque_remove(&connection->tls_sniffer->connections, connection);
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
@@ -38,7 +38,7 @@ static int release(struct connection *connection)
 }
 
 /* The kernel then reports the socket readable only with that much, or at its end. */
-static void await(struct connection *connection, int bytes)
+static void await(struct sniffed_connection *connection, int bytes)
 {
     connection->awaited_bytes = bytes;
     setsockopt(connection->fd, SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
@@ -47,7 +47,7 @@ static void await(struct connection *connection, int bytes)
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    struct connection *connection = poll->data;
+    struct sniffed_connection *connection = poll->data;
     uint8_t bytes[MAX_PEEK_BYTES];
     const ssize_t size = recv(connection->fd, bytes, sizeof bytes, MSG_PEEK);
     if (size < 0 && errno == EAGAIN)
@@ -73,8 +73,9 @@ void tls_sniffer_add(struct tls_sniffer *tls_sniffer, int fd, const char *addres
 {
     if (tls_sniffer->connections.count >= tls_sniffer->capacity)
         close(release(deque_at(&tls_sniffer->connections, 0)));
-    struct connection *connection = alloc_zeroed(1, sizeof *connection);
-    *connection = (struct connection){.tls_sniffer = tls_sniffer, .fd = fd, .open_handles = 2};
+    struct sniffed_connection *connection = alloc_zeroed(1, sizeof *connection);
+    *connection =
+        (struct sniffed_connection){.tls_sniffer = tls_sniffer, .fd = fd, .open_handles = 2};
     snprintf(connection->address, sizeof connection->address, "%s", address);
     await(connection, RECORD_HEADER_BYTES);
     uv_poll_init(tls_sniffer->loop, &connection->poll, fd);

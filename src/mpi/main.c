@@ -13,7 +13,7 @@ enum { CHUNK_BYTES = 64 << 10, WINDOW_BYTES = 1 << 20, RECEIVES_IN_A_TURN = 64 }
 
 static const struct transport_calls *const mpi = &muster_mpi_transport;
 
-struct stream {
+struct rank_stream {
     int socket;
     bool ended; /* nothing more will be read from the socket */
 };
@@ -23,7 +23,7 @@ struct bridge {
     uint32_t first_peer;
     size_t count;
     size_t open;
-    struct stream *streams;
+    struct rank_stream *streams;
     struct pollfd *polls;
     /* Nothing else is received until its socket has taken it, which slows the senders. */
     struct transport_message undelivered;
@@ -82,7 +82,7 @@ static void deliver(struct bridge *bridge)
 static void forward(struct bridge *bridge, size_t index)
 {
     char chunk[CHUNK_BYTES];
-    struct stream *stream = &bridge->streams[index];
+    struct rank_stream *stream = &bridge->streams[index];
     const ssize_t size = recv(stream->socket, chunk + 1, sizeof chunk - 1, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN)
         return;

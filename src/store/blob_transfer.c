@@ -42,7 +42,7 @@ static void on_tick(uv_timer_t *timer)
     struct blob_transfer *blob_transfer = timer->data;
     relay_cache_tick(blob_transfer);
     size_t cursor = 0;
-    for (struct peer *peer; (peer = map_next(&blob_transfer->peers, &cursor));) {
+    for (struct transfer_peer *peer; (peer = map_next(&blob_transfer->peers, &cursor));) {
         part_server_proceed(peer->server);
         peer->silent_ticks = peer->awaited_count > 0 ? peer->silent_ticks + 1 : 0;
         if (peer->silent_ticks >
@@ -76,7 +76,7 @@ struct blob_transfer *blob_transfer_open(uv_loop_t *loop, struct store *store,
 
 static void free_peer(void *item)
 {
-    struct peer *peer = item;
+    struct transfer_peer *peer = item;
     part_server_close(peer->server);
     free(peer);
 }
@@ -105,8 +105,8 @@ void blob_transfer_close(struct blob_transfer *blob_transfer)
 
 void blob_transfer_peer_up(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    struct peer *former = map_get(&blob_transfer->peers, peer_id);
-    struct peer *peer = alloc_zeroed(1, sizeof *peer);
+    struct transfer_peer *former = map_get(&blob_transfer->peers, peer_id);
+    struct transfer_peer *peer = alloc_zeroed(1, sizeof *peer);
     peer->id = peer_id;
     TAILQ_INIT(&peer->turns);
     /* The peer may know nothing of this, and still await its answers. */
@@ -119,12 +119,12 @@ void blob_transfer_peer_up(struct blob_transfer *blob_transfer, uint64_t peer_id
 void blob_transfer_helper_up(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
     blob_transfer_peer_up(blob_transfer, peer_id);
-    ((struct peer *)map_get(&blob_transfer->peers, peer_id))->helps = true;
+    ((struct transfer_peer *)map_get(&blob_transfer->peers, peer_id))->helps = true;
 }
 
 void blob_transfer_peer_down(struct blob_transfer *blob_transfer, uint64_t peer_id)
 {
-    struct peer *peer = map_take(&blob_transfer->peers, peer_id);
+    struct transfer_peer *peer = map_take(&blob_transfer->peers, peer_id);
     if (!peer)
         return;
     pull_review_all(blob_transfer);
@@ -134,7 +134,7 @@ void blob_transfer_peer_down(struct blob_transfer *blob_transfer, uint64_t peer_
 void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer_id,
                            const Wire__Transfer *transfer)
 {
-    struct peer *peer = map_get(&blob_transfer->peers, peer_id);
+    struct transfer_peer *peer = map_get(&blob_transfer->peers, peer_id);
     struct blob blob;
     if (!peer || !blob_from_wire(&blob, &(Wire__Blob){.hash = transfer->hash}))
         return;

@@ -15,7 +15,7 @@ TAILQ_HEAD(pull_list, pull);
 TAILQ_HEAD(fetch_list, fetch);
 
 /* It exists while it is up. */
-struct peer {
+struct transfer_peer {
     uint64_t id;
     struct pull_list turns; /* the pulls that have more to ask of it, served round robin */
     uint64_t charged_bytes; /* of the window */

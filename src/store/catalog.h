@@ -50,7 +50,7 @@ bool catalog_is_trusted(struct store *store, const struct blob *blob);
 size_t catalog_count_pins(struct store *store, const struct blob *blob);
 
 /* An open blob. Its bytes were right only if catalog_end_reading() says so afterwards. */
-struct reading {
+struct catalog_reading {
     int fd;
     bool is_reference; /* to a user's file, of which nothing is known */
     uint64_t edition;
@@ -59,8 +59,9 @@ struct reading {
 /* Blocks. Only the blob's hash counts. A reader whose bytes are hashed by their receiver is spared
  * the wait for a file that an earlier process left. False with errno set. */
 bool catalog_start_reading(struct store *store, const struct blob *blob, bool receiver_checks,
-                           struct reading *reading);
-bool catalog_end_reading(struct store *store, const struct blob *blob, struct reading *reading);
+                           struct catalog_reading *reading);
+bool catalog_end_reading(struct store *store, const struct blob *blob,
+                         struct catalog_reading *reading);
 /* Has the blob hashed again before its next use. Only its hash counts. */
 void catalog_doubt(struct store *store, const struct blob *blob);
 

@@ -68,7 +68,7 @@ enum method { METHOD_REFLINK, METHOD_COPY };
 static bool copy_blob(const struct export *export, enum method method, int to_fd)
 {
     const struct blob *blob = export->blob;
-    struct reading reading;
+    struct catalog_reading reading;
     if (!catalog_start_reading(export->store, blob, false, &reading))
         return false;
     bool copied;

@@ -48,7 +48,7 @@ static bool read_part(int fd, struct want *want)
 
 static bool read_whole(struct store *store, struct want *want)
 {
-    struct reading reading;
+    struct catalog_reading reading;
     if (!catalog_start_reading(store, &want->blob, true, &reading))
         return false;
     const bool read = read_part(reading.fd, want);

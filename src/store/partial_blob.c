@@ -56,7 +56,7 @@ static bool write_parts(const struct partial_blob *partial, int fd, const struct
     if (lseek(fd, start, SEEK_SET) < 0)
         return false;
     for (size_t i = 0; i < parts->count; i++) {
-        const struct part *part = deque_at(parts, i);
+        const struct blob_part *part = deque_at(parts, i);
         if (!file_write_all(fd, part->bytes, part->size))
             return false;
     }
@@ -85,7 +85,7 @@ static bool take_parts(struct partial_blob *partial, const struct deque *parts, 
 {
     uint64_t end = partial->offset;
     for (size_t i = 0; i < parts->count; i++) {
-        const struct part *part = deque_at(parts, i);
+        const struct blob_part *part = deque_at(parts, i);
         blob_digest_add(partial->digest, part->bytes, part->size);
         end += part->size;
     }

@@ -17,7 +17,7 @@ struct partial_blob {
     bool disturbed; /* another process has changed that file, so a wrong hash may be its fault */
 };
 
-struct part {
+struct blob_part {
     size_t size;
     uint8_t bytes[];
 };

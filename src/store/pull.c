@@ -30,7 +30,7 @@ struct pull {
     bool helped;        /* it asks no waiter's peer, but only */
     uint64_t helper_id; /* which is 0 until a guide comes */
 
-    struct peer *peer;
+    struct transfer_peer *peer;
     TAILQ_ENTRY(pull) turn;
     /* What the peer's counts and turns hold of this pull. */
     uint64_t charged_bytes;
@@ -53,7 +53,7 @@ static uint64_t part_size_at(const struct pull *pull, uint64_t offset)
 /* Brings the peer's window and turns up to date with the pull, or takes the pull out of them. */
 static void account(struct pull *pull, bool leaving)
 {
-    struct peer *peer = pull->peer;
+    struct transfer_peer *peer = pull->peer;
     if (!peer)
         return;
     assert(pull->written <= pull->received && pull->received <= pull->asked &&
@@ -76,12 +76,12 @@ static void account(struct pull *pull, bool leaving)
     pull->has_turn = has_turn;
 }
 
-static bool is_up(const struct blob_transfer *blob_transfer, const struct peer *peer)
+static bool is_up(const struct blob_transfer *blob_transfer, const struct transfer_peer *peer)
 {
     return peer && map_get(&blob_transfer->peers, peer->id) == peer;
 }
 
-static void fill_window(struct blob_transfer *blob_transfer, struct peer *peer)
+static void fill_window(struct blob_transfer *blob_transfer, struct transfer_peer *peer)
 {
     if (!is_up(blob_transfer, peer))
         return;
@@ -100,7 +100,7 @@ static void fill_window(struct blob_transfer *blob_transfer, struct peer *peer)
 
 static void leave_peer(struct pull *pull)
 {
-    struct peer *peer = pull->peer;
+    struct transfer_peer *peer = pull->peer;
     account(pull, true);
     pull->peer = NULL;
     pull->asked = pull->received;
@@ -158,7 +158,7 @@ static void consider(struct pull *pull, struct waiter *waiter)
     if (pull->helped)
         return;
     const struct blob_transfer_options *options = &pull->blob_transfer->options;
-    struct peer *peer = map_get(&pull->blob_transfer->peers, waiter->peer_id);
+    struct transfer_peer *peer = map_get(&pull->blob_transfer->peers, waiter->peer_id);
     if (!pull->peer && peer)
         pull->peer = peer;
     else if (options->is_source && waiter->peer_id == options->source)
@@ -337,7 +337,7 @@ void pull_leave(struct waiter *waiter)
 
 static void take_part(struct pull *pull, ProtobufCBinaryData data)
 {
-    struct part *part = alloc_resize(NULL, sizeof *part + data.len, 1);
+    struct blob_part *part = alloc_resize(NULL, sizeof *part + data.len, 1);
     part->size = data.len;
     memcpy(part->bytes, data.data, data.len);
     deque_push_back(&pull->parts, part);
@@ -355,8 +355,8 @@ static void change_peer(struct pull *pull)
     consider_all(pull);
 }
 
-void pull_receive(struct blob_transfer *blob_transfer, struct peer *peer, const struct blob *blob,
-                  const Wire__Transfer *transfer)
+void pull_receive(struct blob_transfer *blob_transfer, struct transfer_peer *peer,
+                  const struct blob *blob, const Wire__Transfer *transfer)
 {
     struct pull *pull = blob_map_get(&blob_transfer->pulls_by_hash, blob);
     if (!pull || pull->peer != peer || !pull->awaited || transfer->offset != pull->received)
@@ -382,7 +382,7 @@ void pull_review_all(struct blob_transfer *blob_transfer)
     }
 }
 
-void pull_give_up_on(struct blob_transfer *blob_transfer, struct peer *peer)
+void pull_give_up_on(struct blob_transfer *blob_transfer, struct transfer_peer *peer)
 {
     for (struct pull *pull = TAILQ_FIRST(&blob_transfer->pulls), *next; pull; pull = next) {
         next = TAILQ_NEXT(pull, link);

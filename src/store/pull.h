@@ -29,9 +29,9 @@ void pull_leave(struct waiter *waiter);
 uint64_t pull_written(const struct blob_transfer *blob_transfer, const struct blob *blob);
 
 /* Takes a PART or a MISSING. Only the blob's hash counts. */
-void pull_receive(struct blob_transfer *blob_transfer, struct peer *peer, const struct blob *blob,
-                  const Wire__Transfer *transfer);
+void pull_receive(struct blob_transfer *blob_transfer, struct transfer_peer *peer,
+                  const struct blob *blob, const Wire__Transfer *transfer);
 /* After the blob transfer's peers have changed, and before a former one is freed. */
 void pull_review_all(struct blob_transfer *blob_transfer);
 /* Fails whoever waits for a peer that sends nothing. */
-void pull_give_up_on(struct blob_transfer *blob_transfer, struct peer *peer);
+void pull_give_up_on(struct blob_transfer *blob_transfer, struct transfer_peer *peer);

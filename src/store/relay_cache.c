@@ -33,7 +33,7 @@ static void serve(struct relayed_blob *relayed)
     const uint64_t written = pull_written(relayed->blob_transfer, &relayed->key.blob);
     for (size_t left = relayed->waiting.count; left > 0; left--) {
         struct part_request *request = deque_pop_front(&relayed->waiting);
-        const struct peer *peer = map_get(&relayed->blob_transfer->peers, request->peer);
+        const struct transfer_peer *peer = map_get(&relayed->blob_transfer->peers, request->peer);
         if (peer && !relayed->ended && request->offset + request->size > written) {
             deque_push_back(&relayed->waiting, request);
             continue;

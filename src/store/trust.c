@@ -151,13 +151,14 @@ char *store_locate(struct store *store, const Wire__Blob *wire)
 }
 
 bool catalog_start_reading(struct store *store, const struct blob *blob, bool receiver_checks,
-                           struct reading *reading)
+                           struct catalog_reading *reading)
 {
     const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
     const struct catalog_entry *entry = lock_checked(store, blob, receiver_checks);
     const bool is_ours =
         is_in(entry, TRUST_STAMPED) || (receiver_checks && is_in(entry, TRUST_INHERITED));
-    *reading = (struct reading){.fd = -1, .is_reference = !is_ours && entry && entry->reference};
+    *reading =
+        (struct catalog_reading){.fd = -1, .is_reference = !is_ours && entry && entry->reference};
     char *path = reading->is_reference ? alloc_string(entry->reference) : NULL;
     errno = ESTALE;
     /* Under the lock, since checking the file out moves it. */
@@ -173,7 +174,8 @@ bool catalog_start_reading(struct store *store, const struct blob *blob, bool re
     return reading->fd >= 0;
 }
 
-bool catalog_end_reading(struct store *store, const struct blob *blob, struct reading *reading)
+bool catalog_end_reading(struct store *store, const struct blob *blob,
+                         struct catalog_reading *reading)
 {
     const int code = errno;
     close(reading->fd);

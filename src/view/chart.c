@@ -21,7 +21,7 @@ enum {
     SPREAD_BINS = 40,
 };
 
-struct timeline {
+struct chart_timeline {
     const struct profile *profile;
     size_t lanes_per_row, rows;
     double row_height;
@@ -43,7 +43,7 @@ static double share_at(const struct profile *profile, double at_s)
     return MIN((at_s - profile->first_s) / profile_span_s(profile), 1);
 }
 
-static void bin_runs(struct timeline *line)
+static void bin_runs(struct chart_timeline *line)
 {
     const struct profile *profile = line->profile;
     for (size_t i = 0; i < profile->run_count; i++) {
@@ -75,7 +75,7 @@ static void draw_axis(struct buffer *page, double span_s, double bottom)
     }
 }
 
-static void draw_load(struct buffer *page, const struct timeline *line)
+static void draw_load(struct buffer *page, const struct chart_timeline *line)
 {
     const double lanes = (double)line->profile->lane_count;
     buffer_format(page, "<text x=%d y=32 text-anchor=end>busy slots</text>", LEFT - 10);
@@ -89,7 +89,7 @@ static void draw_load(struct buffer *page, const struct timeline *line)
     buffer_format(page, "V%dz'/>", LOAD_HEIGHT + 2);
 }
 
-static void draw_labels(struct buffer *page, const struct timeline *line)
+static void draw_labels(struct buffer *page, const struct chart_timeline *line)
 {
     const struct profile *profile = line->profile;
     double free_y = 0;
@@ -110,12 +110,12 @@ static void draw_labels(struct buffer *page, const struct timeline *line)
     }
 }
 
-static double bar_height(const struct timeline *line)
+static double bar_height(const struct chart_timeline *line)
 {
     return line->row_height - (line->row_height > 8 ? 3 : line->row_height > 3 ? 1 : 0);
 }
 
-static void draw_runs(struct buffer *page, const struct timeline *line)
+static void draw_runs(struct buffer *page, const struct chart_timeline *line)
 {
     const struct profile *profile = line->profile;
     for (size_t i = profile->run_count; i-- > 0;) {
@@ -134,7 +134,7 @@ static void draw_runs(struct buffer *page, const struct timeline *line)
 }
 
 /* Shades count from 1. The layer above them marks failures. */
-static bool is_in_layer(const struct timeline *line, int layer, size_t row, size_t bin)
+static bool is_in_layer(const struct chart_timeline *line, int layer, size_t row, size_t bin)
 {
     const size_t lanes =
         MIN(line->lanes_per_row, line->profile->lane_count - row * line->lanes_per_row);
@@ -143,7 +143,7 @@ static bool is_in_layer(const struct timeline *line, int layer, size_t row, size
                : layer == (int)ceil(MIN(line->load[row][bin] / (double)lanes, 1) * SHADES);
 }
 
-static void draw_shades(struct buffer *page, const struct timeline *line)
+static void draw_shades(struct buffer *page, const struct chart_timeline *line)
 {
     for (int shade = 1; shade <= SHADES + 1; shade++) {
         buffer_format(page, "<path class='%s band' stroke-width=%.1f opacity=%.2f d='",
@@ -165,7 +165,7 @@ static void draw_shades(struct buffer *page, const struct timeline *line)
 
 void chart_timeline(struct buffer *page, const struct profile *profile)
 {
-    struct timeline line = {profile, .lanes_per_row = howmany(profile->lane_count, MAX_ROWS)};
+    struct chart_timeline line = {profile, .lanes_per_row = howmany(profile->lane_count, MAX_ROWS)};
     line.rows = howmany(profile->lane_count, line.lanes_per_row);
     line.row_height = MIN(ceil((double)ROWS_HEIGHT / (double)line.rows), MAX_ROW_HEIGHT);
     line.load = alloc_zeroed(line.rows, sizeof *line.load);

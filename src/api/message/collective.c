@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* One member's share of a collective. */
-struct part {
+struct collective_part {
     muster_group *group;
     uint64_t deadline_ms;
     size_t size;
@@ -27,7 +27,7 @@ struct swap {
     struct receive_op receive_op;
 };
 
-static void start_swap(const struct part *part, struct swap *swap)
+static void start_swap(const struct collective_part *part, struct swap *swap)
 {
     struct messaging *messaging = &part->group->member_threads.messaging;
     swap->region = (struct messaging_region){(void *)swap->out, part->size, MESSAGING_READ, 0};
@@ -46,7 +46,7 @@ static void start_swap(const struct part *part, struct swap *swap)
 }
 
 /* That a dead member misses what it was given spoils nobody's result. */
-static void finish_swap(const struct part *part, struct swap *swap)
+static void finish_swap(const struct collective_part *part, struct swap *swap)
 {
     struct member_threads *member_threads = &part->group->member_threads;
     const enum messaging_status given =
@@ -61,7 +61,7 @@ static void finish_swap(const struct part *part, struct swap *swap)
     part->group->out_of_step |= given == MESSAGING_TIMEOUT || swap->status == MESSAGING_TIMEOUT;
 }
 
-static void run_swaps(struct part *part, struct swap *swaps, size_t count)
+static void run_swaps(struct collective_part *part, struct swap *swaps, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         start_swap(part, &swaps[i]);
@@ -72,16 +72,17 @@ static void run_swaps(struct part *part, struct swap *swaps, size_t count)
     }
 }
 
-static bool begin(struct part *part, muster_group *group, size_t size, uint32_t timeout_ms)
+static bool begin(struct collective_part *part, muster_group *group, size_t size,
+                  uint32_t timeout_ms)
 {
     if (group->out_of_step)
         return fail(api_error(), "an earlier collective timed out, so the members are out of step");
-    *part = (struct part){group, member_threads_enter(&group->member_threads, timeout_ms), size,
-                          MESSAGING_OK};
+    *part = (struct collective_part){
+        group, member_threads_enter(&group->member_threads, timeout_ms), size, MESSAGING_OK};
     return true;
 }
 
-static enum muster_status end(const struct part *part, const char *doing)
+static enum muster_status end(const struct collective_part *part, const char *doing)
 {
     member_threads_leave(&part->group->member_threads);
     if (part->status == MESSAGING_INVALID)
@@ -108,7 +109,7 @@ static size_t find_children(const muster_group *group, uint32_t root, struct swa
     return found;
 }
 
-static void flood(struct part *part, uint32_t root, void *bytes)
+static void flood(struct collective_part *part, uint32_t root, void *bytes)
 {
     struct swap parent = {.takes = true, .in = bytes};
     struct swap children[] = {{.gives = true, .out = bytes}, {.gives = true, .out = bytes}};
@@ -119,7 +120,7 @@ static void flood(struct part *part, uint32_t root, void *bytes)
 enum muster_status muster_broadcast(muster_group *group, uint32_t root, void *bytes, size_t size,
                                     uint32_t timeout_ms)
 {
-    struct part part;
+    struct collective_part part;
     if (root >= muster_members(group) || (size && !bytes))
         return group_reject("a broadcast needs its bytes, and a member as its root");
     if (!begin(&part, group, size, timeout_ms))
@@ -131,7 +132,7 @@ enum muster_status muster_broadcast(muster_group *group, uint32_t root, void *by
 enum muster_status muster_reduce(muster_group *group, const struct muster_reduction *reduction,
                                  void *total, uint32_t timeout_ms)
 {
-    struct part part;
+    struct collective_part part;
     if (!reduction || !reduction->combine || !total)
         return group_reject("a reduction needs its combine, and each member's part");
     if (!begin(&part, group, reduction->size, timeout_ms))
@@ -155,7 +156,7 @@ enum muster_status muster_reduce(muster_group *group, const struct muster_reduct
 enum muster_status muster_elect(muster_group *group, uint64_t bid, uint32_t *leader,
                                 uint32_t timeout_ms)
 {
-    struct part part;
+    struct collective_part part;
     if (!begin(&part, group, sizeof bid, timeout_ms))
         return MUSTER_INVALID;
     const uint32_t count = muster_members(group);
@@ -181,7 +182,7 @@ enum muster_status muster_elect(muster_group *group, uint64_t bid, uint32_t *lea
 enum muster_status muster_round(muster_group *group, const uint32_t *neighbours, size_t count,
                                 const void *out, void *in, size_t size, uint32_t timeout_ms)
 {
-    struct part part;
+    struct collective_part part;
     for (size_t i = 0; i < count; i++)
         if (neighbours[i] >= muster_members(group) || (size && (!out || !in)))
             return group_reject("a round needs its bytes, and members as its neighbours");

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct ranks {
+struct rank_channel {
     struct channel channel;
     const struct transport_calls *calls;
     struct transport *transport;
@@ -34,7 +34,7 @@ void channel_list_arguments(const muster_search *search, struct buffer *text)
 
 static void send_note(struct channel *channel, uint32_t to, const Wire__SearchNote *note)
 {
-    const struct ranks *ranks = (struct ranks *)channel;
+    const struct rank_channel *ranks = (struct rank_channel *)channel;
     struct buffer bytes = {0};
     proto_pack(note, &bytes);
     ranks->calls->send(ranks->transport, to, bytes.data, bytes.size);
@@ -43,7 +43,7 @@ static void send_note(struct channel *channel, uint32_t to, const Wire__SearchNo
 
 static Wire__SearchNote *receive_note(struct channel *channel)
 {
-    const struct ranks *ranks = (struct ranks *)channel;
+    const struct rank_channel *ranks = (struct rank_channel *)channel;
     struct transport_message message;
     return ranks->calls->receive(ranks->transport, &message)
                ? channel_unpack(message.bytes, message.size)
@@ -52,13 +52,13 @@ static Wire__SearchNote *receive_note(struct channel *channel)
 
 static uint32_t pause_us(struct channel *channel)
 {
-    const struct ranks *ranks = (struct ranks *)channel;
+    const struct rank_channel *ranks = (struct rank_channel *)channel;
     return ranks->calls->pause_us(ranks->transport);
 }
 
 static void close_ranks(struct channel *channel)
 {
-    struct ranks *ranks = (struct ranks *)channel;
+    struct rank_channel *ranks = (struct rank_channel *)channel;
     ranks->calls->close(ranks->transport);
     free(ranks);
 }
@@ -68,16 +68,16 @@ struct channel *channel_open_ranks(const void *communicator, uint32_t size, stru
     struct world world;
     if (!world_join(&world, communicator, size, error))
         return NULL;
-    struct ranks *ranks = alloc_zeroed(1, sizeof *ranks);
-    *ranks = (struct ranks){{.member = world.rank,
-                             .members = world.size,
-                             .skips_main = !communicator,
-                             .fd = -1,
-                             .send = send_note,
-                             .receive = receive_note,
-                             .pause_us = pause_us,
-                             .close = close_ranks},
-                            world.calls,
-                            world.transport};
+    struct rank_channel *ranks = alloc_zeroed(1, sizeof *ranks);
+    *ranks = (struct rank_channel){{.member = world.rank,
+                                    .members = world.size,
+                                    .skips_main = !communicator,
+                                    .fd = -1,
+                                    .send = send_note,
+                                    .receive = receive_note,
+                                    .pause_us = pause_us,
+                                    .close = close_ranks},
+                                   world.calls,
+                                   world.transport};
     return &ranks->channel;
 }

@@ -22,7 +22,7 @@ enum {
     MAX_QUOTED_BYTES = 400,
 };
 
-struct host {
+struct room_host {
     struct room room;
     const muster_search *search;
     struct tree files;
@@ -32,7 +32,7 @@ struct host {
     uint32_t failures;
 };
 
-static void submit_helpers(struct host *host)
+static void submit_helpers(struct room_host *host)
 {
     submission_reset(&host->submission);
     host->entered = false;
@@ -43,14 +43,14 @@ static void submit_helpers(struct host *host)
                     &host->submission.sender);
 }
 
-static void arrive(struct host *host, const Wire__SearchNote *note)
+static void arrive(struct room_host *host, const Wire__SearchNote *note)
 {
     deque_push_back(&host->room.arrivals, proto_copy(note));
 }
 
 static void on_up(void *context)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     host->room.id = certificate_random_id() % UNITS_MAX;
     room_ask(&host->room, WIRE__ROOM__KIND__HOST);
     submit_helpers(host);
@@ -58,13 +58,13 @@ static void on_up(void *context)
 
 static void on_down(void *context, const char *text)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     console_say("%s", text);
     room_forget_all(&host->room);
     arrive(host, SEARCH_NOTE(LEFT, left, 0));
 }
 
-static void hear_room(struct host *host, const Wire__Room *said)
+static void hear_room(struct room_host *host, const Wire__Room *said)
 {
     if (said->kind == WIRE__ROOM__KIND__SAY) {
         room_hear(&host->room, said);
@@ -81,7 +81,7 @@ static void hear_room(struct host *host, const Wire__Room *said)
 
 static void on_received(void *context, Wire__Message *message)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     if (message->body_case == WIRE__MESSAGE__BODY_RESPONSE)
         hear_room(host, message->response->room);
     else
@@ -92,7 +92,7 @@ static void on_received(void *context, Wire__Message *message)
 static void on_stalled(void *context, const char *text, bool hopeless)
 {
     if (hopeless)
-        session_fail(&((struct host *)context)->room.session, text);
+        session_fail(&((struct room_host *)context)->room.session, text);
     else
         console_say("%s", text);
 }
@@ -117,7 +117,7 @@ static void add_failure(const Wire__Result *result, struct buffer *text)
 /* A subtask that crashes would take every helper in turn. */
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     if (!result_failed(outcome->result))
         return;
     struct buffer text = {0};
@@ -133,7 +133,7 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
 
 static void on_ended(void *context, const Wire__JobView *job)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     if (job->cause == WIRE__ENDED__CAUSE__COMPLETE && host->entered)
         return;
     struct error why;
@@ -146,7 +146,7 @@ static void on_ended(void *context, const Wire__JobView *job)
 
 static void on_signal(void *context, int number)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     if (number == SIGUSR1)
         return;
     interruption_note(number);
@@ -156,7 +156,7 @@ static void on_signal(void *context, int number)
 /* Not from the watch's hook, which may not restart it. */
 static Wire__SearchNote *receive_note(struct channel *channel)
 {
-    struct host *host = (struct host *)channel;
+    struct room_host *host = (struct room_host *)channel;
     if (host->submission.watch.end && !host->room.session.failed)
         submit_helpers(host);
     return room_receive(channel);
@@ -164,7 +164,7 @@ static Wire__SearchNote *receive_note(struct channel *channel)
 
 static bool stage(void *context, struct error *error)
 {
-    struct host *host = context;
+    struct room_host *host = context;
     return helper_job_stage(host->search, &host->room.session, &host->files, error);
 }
 
@@ -172,7 +172,7 @@ static bool stage(void *context, struct error *error)
  * by itself. */
 static void close_host(struct channel *channel)
 {
-    struct host *host = (struct host *)channel;
+    struct room_host *host = (struct room_host *)channel;
     if (host->submission.sender.job && (!host->entered || host->room.session.failed))
         submission_cancel(&host->submission);
     submission_reset(&host->submission);
@@ -181,7 +181,7 @@ static void close_host(struct channel *channel)
     free(host);
 }
 
-static bool open_host(struct host *host, struct error *error)
+static bool open_host(struct room_host *host, struct error *error)
 {
     struct session *session = &host->room.session;
     if (!room_open(&host->room, error) || !session_open_store(session, NULL, error) ||
@@ -207,7 +207,7 @@ struct channel *channel_host(const muster_search *search, struct error *error)
         error_format(error, "a search in a pool needs muster_search_open() to be given argv");
         return NULL;
     }
-    struct host *host = alloc_zeroed(1, sizeof *host);
+    struct room_host *host = alloc_zeroed(1, sizeof *host);
     host->search = search;
     host->room.run = search->run;
     if (open_host(host, error))

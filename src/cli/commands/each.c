@@ -30,7 +30,7 @@ static const struct flags_help help = {
                 "  muster each uname -r\n"
                 "  muster each --reduce sum nproc"};
 
-struct request {
+struct each_command {
     const char *reduce;
     enum reduction reduction;
     bool json;
@@ -154,7 +154,7 @@ static int print_value(const json_t *value, const Wire__Findings *findings)
     return console_print(&text);
 }
 
-static int present(const struct request *request, const Wire__Findings *findings)
+static int present(const struct each_command *request, const Wire__Findings *findings)
 {
     if (findings->n_answers)
         qsort(findings->answers, findings->n_answers, sizeof(Wire__Answer *), by_size);
@@ -178,7 +178,7 @@ static int present(const struct request *request, const Wire__Findings *findings
     return status ? status : (int)MIN(failures, MAX_STATUS);
 }
 
-static bool check(struct request *request, const char *timeout, Wire__Broadcast *broadcast,
+static bool check(struct each_command *request, const char *timeout, Wire__Broadcast *broadcast,
                   struct error *error)
 {
     if (!broadcast->command[0])
@@ -193,7 +193,7 @@ static bool check(struct request *request, const char *timeout, Wire__Broadcast 
 
 int command_each(size_t count, char *const *argv)
 {
-    struct request request = {0};
+    struct each_command request = {0};
     const char *timeout = "60s";
     struct flags flags = {
         "each", .help = &help, .ends_at_operand = true,

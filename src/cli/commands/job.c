@@ -32,7 +32,7 @@ static const struct flags_help help = {
         "      run: echo {} $(wc -l)\n"
         "      each: unpack   # a task for each of unpack's, which reads that one's output"};
 
-struct request {
+struct job_command {
     const char *path;
     const char *jobs;
     const char *priority;
@@ -41,7 +41,8 @@ struct request {
     bool resume;
 };
 
-static bool list_defaults(const struct request *request, struct words *words, struct error *error)
+static bool list_defaults(const struct job_command *request, struct words *words,
+                          struct error *error)
 {
     words_add(words, "--plain");
     if (request->jobs)
@@ -59,7 +60,7 @@ static bool list_defaults(const struct request *request, struct words *words, st
     return valid;
 }
 
-static int run_planned(struct pipeline *pipeline, const struct request *request)
+static int run_planned(struct pipeline *pipeline, const struct job_command *request)
 {
     pipeline->resumes = request->resume;
     return request->place == PIPELINE_HERE
@@ -67,7 +68,7 @@ static int run_planned(struct pipeline *pipeline, const struct request *request)
                : job_run_in_pool(pipeline, request->place == PIPELINE_SUBMIT);
 }
 
-static int run(const struct request *request)
+static int run(const struct job_command *request)
 {
     signal(SIGXFSZ, SIG_IGN);
     struct words defaults = {0};
@@ -86,7 +87,7 @@ static int run(const struct request *request)
 
 static int parse_and_run(size_t count, char *const *argv, bool submit)
 {
-    struct request request = {0};
+    struct job_command request = {0};
     bool pool = false;
     struct flags flags = {
         submit ? "submit" : "job", .help = &help, .min_operands = !submit, .max_operands = !submit,

@@ -49,14 +49,14 @@ static json_t *as_json(const Wire__NodeView *node)
                      json_of_bytes(node->architecture), "resources", resources_of(node));
 }
 
-struct table {
+struct node_table {
     struct buffer *text;
     size_t name_columns;
 };
 
 static void add_row(void *context, const Wire__NodeView *node, const char *branches)
 {
-    const struct table *table = context;
+    const struct node_table *table = context;
     struct buffer *text = table->text;
     buffer_add_text(text, branches);
     node_query_add_cell(text, node->name, table->name_columns - strlen(branches));
@@ -88,13 +88,13 @@ static bool add_views(void *context, const Wire__Response *page, struct error *e
 
 static void measure_row(void *context, const Wire__NodeView *node, const char *branches)
 {
-    struct table *table = context;
+    struct node_table *table = context;
     table->name_columns = MAX(table->name_columns, strlen(branches) + strlen(node->name) + 2);
 }
 
 static void add_table(const struct deque *views, struct buffer *text)
 {
-    struct table table = {text, NAME_COLUMNS};
+    struct node_table table = {text, NAME_COLUMNS};
     outline_walk(views, measure_row, &table);
     buffer_format(text, "%-*s%-*s%5s %8s  %s\n", (int)table.name_columns, "NODE", STATE_COLUMNS,
                   "STATE", "SLOTS", "RUNNING", "HARDWARE");

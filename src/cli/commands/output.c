@@ -32,7 +32,7 @@ static const struct flags_help fetch_help = {
         "Writes the files that a job's tasks returned into DIR, or the current directory.",
     .epilogue = "Example: muster fetch 12 results"};
 
-struct walk {
+struct output_walk {
     struct session session;
     Wire__Request request;
     const char *directory;       /* for fetch; NULL for output */
@@ -47,14 +47,15 @@ struct walk {
 };
 
 /* NULL if nothing of the result is to be printed. */
-static const Wire__Output *output_of(const struct walk *walk, const Wire__Result *result)
+static const Wire__Output *output_of(const struct output_walk *walk, const Wire__Result *result)
 {
     if (walk->directory || (walk->request.failed_only && !result_failed(result)))
         return NULL;
     return walk->wants_stderr ? result->err : result->out;
 }
 
-static void list_blobs(const struct walk *walk, const Wire__Result *result, struct deque *blobs)
+static void list_blobs(const struct output_walk *walk, const Wire__Result *result,
+                       struct deque *blobs)
 {
     const Wire__Output *output = output_of(walk, result);
     if (output && output->blob)
@@ -67,8 +68,8 @@ static void list_blobs(const struct walk *walk, const Wire__Result *result, stru
 }
 
 /* The caller frees *path. */
-static bool locate(struct walk *walk, const Wire__Output *output, struct record_output *place,
-                   char **path)
+static bool locate(struct output_walk *walk, const Wire__Output *output,
+                   struct record_output *place, char **path)
 {
     if (!output)
         return true;
@@ -80,7 +81,7 @@ static bool locate(struct walk *walk, const Wire__Output *output, struct record_
 }
 
 /* As --results writes it, but for the command, which the coordinator does not expand. */
-static bool print_row(struct walk *walk, const Wire__Task *task, const Wire__Result *result)
+static bool print_row(struct output_walk *walk, const Wire__Task *task, const Wire__Result *result)
 {
     if (walk->request.failed_only && !result_failed(result))
         return true;
@@ -103,7 +104,7 @@ static bool print_row(struct walk *walk, const Wire__Task *task, const Wire__Res
     return printed;
 }
 
-static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t copy)
+static bool write_copy(struct output_walk *walk, const Wire__Outcome *outcome, size_t copy)
 {
     const Wire__Result *result = result_copy(outcome->result, copy);
     const Wire__Output *output = output_of(walk, result);
@@ -120,7 +121,7 @@ static bool write_copy(struct walk *walk, const Wire__Outcome *outcome, size_t c
                                                      walk->directory, walk->error);
 }
 
-static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
+static bool write_outcome(struct output_walk *walk, const Wire__Outcome *outcome)
 {
     for (size_t copy = 0; copy <= outcome->result->n_copies; copy++)
         if (!write_copy(walk, outcome, copy))
@@ -134,7 +135,7 @@ static bool write_outcome(struct walk *walk, const Wire__Outcome *outcome)
 
 static void write_page(void *context)
 {
-    struct walk *walk = context;
+    struct output_walk *walk = context;
     walk->written = true;
     for (size_t i = 0; walk->written && i < walk->page->n_outcomes; i++)
         walk->written = write_outcome(walk, walk->page->outcomes[i]);
@@ -142,7 +143,7 @@ static void write_page(void *context)
 
 static bool visit_page(void *context, const Wire__Response *page, struct error *error)
 {
-    struct walk *walk = context;
+    struct output_walk *walk = context;
     if (walk->request.seq && !page->n_outcomes && !walk->page)
         return fail(error, "job %" PRIu64 " has no result for task %" PRIu64, walk->request.job,
                     walk->request.seq);
@@ -160,7 +161,7 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     return session_work_on_blobs(&walk->session, &blobs, write_page, walk, error) && walk->written;
 }
 
-static int walk_job(struct walk *walk)
+static int walk_job(struct output_walk *walk)
 {
     struct session *session = &walk->session;
     struct error error;
@@ -178,7 +179,7 @@ static int walk_job(struct walk *walk)
 
 int command_output(size_t count, char *const *argv)
 {
-    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    struct output_walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
     bool failed_only = false, json = false;
     const char *stage = "";
     struct flags flags = {
@@ -212,7 +213,7 @@ int command_output(size_t count, char *const *argv)
 
 int command_fetch(size_t count, char *const *argv)
 {
-    struct walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
+    struct output_walk walk = {.request = session_request(WIRE__REQUEST__KIND__OUTPUT, 0)};
     struct flags flags = {"fetch", .help = &fetch_help, .max_operands = 2};
     if (!job_operand_parse(&flags, count, argv, &walk.request.job))
         return flags.status;

@@ -32,7 +32,7 @@ static const struct flags_help help = {
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-struct service {
+struct service_command {
     uv_loop_t loop;
     uv_timer_t timer;
     uv_signal_t signals[COUNT_OF(passed_signals)];
@@ -47,7 +47,7 @@ struct service {
     int status;
 };
 
-static void end(struct service *service, int status)
+static void end(struct service_command *service, int status)
 {
     service->over = true;
     service->status = status;
@@ -61,12 +61,12 @@ static void on_ended(uv_process_t *process, int64_t status, int signal_number)
 
 static void pass_signal(uv_signal_t *handle, int number)
 {
-    struct service *service = handle->loop->data;
+    struct service_command *service = handle->loop->data;
     if (!service->over)
         uv_process_kill(&service->process, number);
 }
 
-static void run_command(struct service *service)
+static void run_command(struct service_command *service)
 {
     uv_stdio_container_t streams[3];
     for (int fd = 0; fd < 3; fd++)
@@ -86,7 +86,7 @@ static void run_command(struct service *service)
     }
 }
 
-static void print_offers(struct service *service, const Wire__Directory *answer)
+static void print_offers(struct service_command *service, const Wire__Directory *answer)
 {
     struct buffer text = {0};
     json_t *offers = json_array();
@@ -113,7 +113,7 @@ static void print_offers(struct service *service, const Wire__Directory *answer)
 
 static void ask(uv_timer_t *timer);
 
-static void hear(struct service *service, const Wire__Directory *answer)
+static void hear(struct service_command *service, const Wire__Directory *answer)
 {
     if (answer->refusal[0]) {
         console_say("cannot offer %s: %s", service->request.name, answer->refusal);
@@ -132,7 +132,7 @@ static void hear(struct service *service, const Wire__Directory *answer)
 
 static void on_received(void *user, const void *bytes, size_t size)
 {
-    struct service *service = user;
+    struct service_command *service = user;
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     if (message && message->body_case == WIRE__MESSAGE__BODY_DIRECTORY && !service->over)
         hear(service, message->directory);
@@ -141,7 +141,7 @@ static void on_received(void *user, const void *bytes, size_t size)
 
 static int connect_to_node(void *user, struct error *why)
 {
-    struct service *service = user;
+    struct service_command *service = user;
     char *directory = home_find_local_socket();
     error_format(why, "no `muster serve` or `muster join` runs here, in this home");
     const int fd = directory ? socket_dir_connect(directory, why) : -1;
@@ -152,7 +152,7 @@ static int connect_to_node(void *user, struct error *why)
 
 static void ask(uv_timer_t *timer)
 {
-    struct service *service = timer->data;
+    struct service_command *service = timer->data;
     if (service->link) {
         link_send(service->link, MESSAGE(DIRECTORY, directory, &service->request), false);
     } else if (!service->command && uv_now(&service->loop) < service->deadline_ms) {
@@ -166,7 +166,7 @@ static void ask(uv_timer_t *timer)
 static void on_answered(void *user, struct link *link, const Wire__LinkReply *none)
 {
     (void)none;
-    struct service *service = user;
+    struct service_command *service = user;
     service->link = link;
     uv_timer_start(&service->timer, ask, 0, 0);
 }
@@ -174,13 +174,13 @@ static void on_answered(void *user, struct link *link, const Wire__LinkReply *no
 static void on_failed(void *user, const char *why, bool hopeless)
 {
     (void)hopeless;
-    struct service *service = user;
+    struct service_command *service = user;
     service->link = NULL;
     error_format(&service->absence, "%s", why);
     ask(&service->timer);
 }
 
-static int run(struct service *service, uint64_t wait_ms)
+static int run(struct service_command *service, uint64_t wait_ms)
 {
     signal(SIGPIPE, SIG_IGN);
     struct error error;
@@ -219,8 +219,8 @@ static bool check(const char *name, const char *text, struct error *error)
 int command_service(size_t count, char *const *argv)
 {
     const size_t own = flags_count_own(count, argv);
-    struct service service = {.request = WIRE__DIRECTORY__INIT,
-                              .command = own + 1 < count ? argv + own + 1 : NULL};
+    struct service_command service = {.request = WIRE__DIRECTORY__INIT,
+                                      .command = own + 1 < count ? argv + own + 1 : NULL};
     const char *wait = NULL;
     struct flags flags = {
         "service", .help = &help,

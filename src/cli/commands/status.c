@@ -43,7 +43,7 @@ struct status {
     char number[24];           /* the id of a pool's job */
 };
 
-struct listing {
+struct status_listing {
     bool json;
     bool incomplete; /* a ledger or the pool could not be read */
     json_t *objects;
@@ -269,7 +269,7 @@ static int show_job(uint64_t id, bool json)
     return status;
 }
 
-static void list(struct listing *listing, struct status *status)
+static void list(struct status_listing *listing, struct status *status)
 {
     if (listing->json)
         json_array_append_new(listing->objects, as_json(status));
@@ -289,7 +289,7 @@ static bool list_jobs(void *context, const Wire__Response *page, struct error *e
     return true;
 }
 
-static void list_runs(struct listing *listing, const struct run_catalog *run_catalog)
+static void list_runs(struct status_listing *listing, const struct run_catalog *run_catalog)
 {
     for (size_t i = 0; i < run_catalog->count; i++) {
         char *path = run_catalog_path(run_catalog, &run_catalog->runs[i]);
@@ -308,7 +308,7 @@ static void list_runs(struct listing *listing, const struct run_catalog *run_cat
 
 static int show_all(const struct run_catalog *run_catalog, bool json)
 {
-    struct listing listing = {.json = json, .objects = json_array()};
+    struct status_listing listing = {.json = json, .objects = json_array()};
     struct error error;
     if (home_has_pool() &&
         !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error)) {

@@ -11,7 +11,7 @@
 /* Parts begin on a page, so that the whole of one can be given back. */
 enum { PAGE_BYTES = 65536 };
 
-struct part {
+struct block_part {
     uint64_t offset;
     uint64_t size;
 };
@@ -33,8 +33,8 @@ static bool keep(struct block_buffer *block_buffer, uint64_t task, const struct 
     range->path = block_buffer->path;
     range->offset = block_buffer->end;
     range->size = block->head_size + body_size;
-    struct part *part = alloc_zeroed(1, sizeof *part);
-    *part = (struct part){block_buffer->end, (range->size / PAGE_BYTES + 1) * PAGE_BYTES};
+    struct block_part *part = alloc_zeroed(1, sizeof *part);
+    *part = (struct block_part){block_buffer->end, (range->size / PAGE_BYTES + 1) * PAGE_BYTES};
     block_buffer->end += part->size;
     pthread_mutex_lock(block_buffer->lock);
     map_put(&block_buffer->parts, task, part);
@@ -66,7 +66,7 @@ Wire__Task *block_buffer_block(struct block_buffer *block_buffer, const Wire__Ta
 
 void block_buffer_release(struct block_buffer *block_buffer, uint64_t task)
 {
-    struct part *part = map_take(&block_buffer->parts, task);
+    struct block_part *part = map_take(&block_buffer->parts, task);
     if (part)
         fallocate(block_buffer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)part->offset,
                   (off_t)part->size);

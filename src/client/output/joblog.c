@@ -93,7 +93,7 @@ void joblog_close(struct joblog *joblog)
     free(joblog);
 }
 
-struct reader {
+struct joblog_reader {
     const char *path;
     void (*visit)(void *context, const struct joblog_entry *entry);
     void *context;
@@ -102,14 +102,14 @@ struct reader {
     uint64_t whole_lines;
 };
 
-static bool refuse_line(const struct reader *reader, struct error *error)
+static bool refuse_line(const struct joblog_reader *reader, struct error *error)
 {
     return fail(error, "%s is not a job log: line %" PRIu64 " is not in the format of --joblog",
                 reader->path, reader->whole_lines + 1);
 }
 
 /* The line's text, without what an editor on Windows adds. */
-static char *clean_line(struct reader *reader)
+static char *clean_line(struct joblog_reader *reader)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     struct buffer *line = &reader->line;
@@ -145,7 +145,7 @@ static bool parse_entry(char *line, struct joblog_entry *entry)
 }
 
 /* Logs that were joined with cat have a header in the middle too. */
-static bool read_line(struct reader *reader, struct error *error)
+static bool read_line(struct joblog_reader *reader, struct error *error)
 {
     char *line = clean_line(reader);
     if (line[strspn(line, " \t")] != '\0' && strcmp(line, buffer_text(&reader->header)) != 0) {
@@ -161,7 +161,7 @@ static bool read_line(struct reader *reader, struct error *error)
 
 static bool read_chunk(void *context, const char *bytes, size_t size, struct error *error)
 {
-    struct reader *reader = context;
+    struct joblog_reader *reader = context;
     const char *const end = bytes + size;
     for (const char *newline; (newline = memchr(bytes, '\n', (size_t)(end - bytes)));) {
         buffer_add(&reader->line, bytes, (size_t)(newline - bytes));
@@ -174,7 +174,7 @@ static bool read_chunk(void *context, const char *bytes, size_t size, struct err
 }
 
 /* With no whole line to go by, only the start of a header shows that the file is a job log. */
-static bool check_cut_line(struct reader *reader, struct error *error)
+static bool check_cut_line(struct joblog_reader *reader, struct error *error)
 {
     const char *line = clean_line(reader);
     return reader->whole_lines > 0 || text_begins(buffer_text(&reader->header), line) ||
@@ -192,7 +192,7 @@ bool joblog_read(const char *name, void (*visit)(void *context, const struct job
         return errno == ENOENT || fail_errno(error, "cannot read %s", path);
     if (!S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode))
         return fail(error, "cannot resume from the job log %s: it is not a regular file", path);
-    struct reader reader = {.path = path, .visit = visit, .context = context};
+    struct joblog_reader reader = {.path = path, .visit = visit, .context = context};
     add_header(&reader.header);
     const struct record_output contents = {.path = path, .size = (uint64_t)status.st_size};
     const bool valid =

@@ -142,7 +142,7 @@ void session_work(struct session *session, void (*work)(void *context), void *co
     thread_run_aside(&session->loop, work, context);
 }
 
-struct attempt {
+struct session_request {
     session_task *work;
     void *context;
     struct error *error;
@@ -151,13 +151,13 @@ struct attempt {
 
 static void run_attempt(void *context)
 {
-    struct attempt *attempt = context;
+    struct session_request *attempt = context;
     attempt->succeeded = attempt->work(attempt->context, attempt->error);
 }
 
 bool session_try(struct session *session, session_task *work, void *context, struct error *error)
 {
-    struct attempt attempt = {work, context, error, false};
+    struct session_request attempt = {work, context, error, false};
     session_work(session, run_attempt, &attempt);
     return attempt.succeeded && (!session->failed || fail(error, "%s", session->error.text));
 }

@@ -56,7 +56,7 @@ Wire__JobView *watch_follow(Wire__Request request, watch_source *ask, watch_visi
     return end;
 }
 
-struct waiter {
+struct watch_waiter {
     struct session *session;
     watch_stalled *stalled;
     void *context;
@@ -64,13 +64,13 @@ struct waiter {
 
 static Wire__Response *ask_session(void *context, const Wire__Request *request, struct error *error)
 {
-    return session_ask(((const struct waiter *)context)->session, request, error);
+    return session_ask(((const struct watch_waiter *)context)->session, request, error);
 }
 
 static bool tell_waiter(void *context, const Wire__Response *page, const char *stall,
                         struct error *error)
 {
-    const struct waiter *waiter = context;
+    const struct watch_waiter *waiter = context;
     return !stall || waiter->stalled(waiter->context, stall, page->hopeless, error);
 }
 
@@ -80,7 +80,7 @@ Wire__JobView *watch_await_end(struct session *session, uint64_t job, watch_stal
     Wire__Request request = watch_request(job);
     request.wants_outcomes = false;
     return watch_follow(request, ask_session, tell_waiter,
-                        &(struct waiter){session, stalled, context}, error);
+                        &(struct watch_waiter){session, stalled, context}, error);
 }
 
 static void ask_if_due(struct watch *watch)

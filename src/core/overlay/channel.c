@@ -19,7 +19,7 @@ enum {
     MISSING_MS = 60000,
 };
 
-struct channel {
+struct overlay_channel {
     uint64_t node;
     uint64_t mine, yours;
     struct window window;
@@ -40,19 +40,19 @@ static void start_ticking(struct overlay *overlay)
     outbox_is_due(overlay->outbox, overlay->next_tick_ms);
 }
 
-static struct channel *channel_to(struct overlay *overlay, uint64_t node)
+static struct overlay_channel *channel_to(struct overlay *overlay, uint64_t node)
 {
-    struct channel *channel = map_get(&overlay->channels, node);
+    struct overlay_channel *channel = map_get(&overlay->channels, node);
     if (!channel) {
         channel = alloc_zeroed(1, sizeof *channel);
-        *channel = (struct channel){.node = node, .mine = ++overlay->serial};
+        *channel = (struct overlay_channel){.node = node, .mine = ++overlay->serial};
         map_put(&overlay->channels, node, channel);
     }
     channel->prune_ms = 0;
     return channel;
 }
 
-static void transmit(const struct overlay *overlay, struct channel *channel,
+static void transmit(const struct overlay *overlay, struct overlay_channel *channel,
                      const Wire__Message *body, uint64_t number)
 {
     Wire__Thread thread = WIRE__THREAD__INIT;
@@ -68,7 +68,7 @@ static void transmit(const struct overlay *overlay, struct channel *channel,
     forward_message(overlay, &message);
 }
 
-static void send_receipt(const struct overlay *overlay, struct channel *channel,
+static void send_receipt(const struct overlay *overlay, struct overlay_channel *channel,
                          Wire__Receipt__Kind kind, uint64_t round)
 {
     Wire__Receipt receipt = WIRE__RECEIPT__INIT;
@@ -83,7 +83,7 @@ static void send_receipt(const struct overlay *overlay, struct channel *channel,
 
 /* So that each end hears where the other listens as soon as the channel is busy. The directory
  * says little to many, and would use up the links. */
-static void introduce_if_busy(const struct overlay *overlay, struct channel *channel,
+static void introduce_if_busy(const struct overlay *overlay, struct overlay_channel *channel,
                               const Wire__Message *message)
 {
     if (message->body_case != WIRE__MESSAGE__BODY_DIRECTORY && ++channel->carried == BUSY_MESSAGES)
@@ -96,7 +96,7 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
         outbox_send(overlay->outbox, member, message);
         return;
     }
-    struct channel *channel = channel_to(overlay, member);
+    struct overlay_channel *channel = channel_to(overlay, member);
     start_ticking(overlay);
     if (channel->kept_bytes > MAX_KEPT_BYTES)
         return;
@@ -123,7 +123,7 @@ void overlay_prune(struct overlay *overlay, const struct map *members)
     const uint64_t now_ms = overlay->outbox->now_ms;
     struct deque stale = {0};
     size_t cursor = 0;
-    for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
+    for (struct overlay_channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
         if (channel->node == COORDINATOR_NODE || map_get(members, channel->node))
             channel->prune_ms = 0;
         else if (!channel->prune_ms)
@@ -131,12 +131,12 @@ void overlay_prune(struct overlay *overlay, const struct map *members)
         else if (channel->prune_ms <= now_ms)
             deque_push_back(&stale, channel);
     }
-    for (const struct channel *channel; (channel = deque_pop_front(&stale));)
+    for (const struct overlay_channel *channel; (channel = deque_pop_front(&stale));)
         channel_lose(overlay, channel->node);
     deque_free(&stale, NULL);
 }
 
-static void take_acknowledgement(struct channel *channel, uint64_t received)
+static void take_acknowledgement(struct overlay_channel *channel, uint64_t received)
 {
     /* One that has overflowed has dropped messages, and stays full until the tick ends it. */
     const uint64_t released = channel->kept_bytes > MAX_KEPT_BYTES ? 0 : received;
@@ -145,7 +145,7 @@ static void take_acknowledgement(struct channel *channel, uint64_t received)
         channel->kept_bytes -= weight_of(message);
 }
 
-static void take_receipt(const struct overlay *overlay, struct channel *channel,
+static void take_receipt(const struct overlay *overlay, struct overlay_channel *channel,
                          const Wire__Receipt *receipt)
 {
     if (receipt->kind == WIRE__RECEIPT__KIND__PROBE) {
@@ -175,12 +175,12 @@ static const Wire__Receipt *receipt_of(const Wire__Message *message)
 }
 
 /* NULL if the message belongs to a channel that has ended. */
-static struct channel *recognise(struct overlay *overlay, const Wire__Message *message)
+static struct overlay_channel *recognise(struct overlay *overlay, const Wire__Message *message)
 {
     const Wire__Thread *thread = message->thread;
     const Wire__Receipt *receipt = receipt_of(message);
     const bool disowned = receipt && receipt->kind == WIRE__RECEIPT__KIND__UNKNOWN;
-    const struct channel *known = map_get(&overlay->channels, message->from);
+    const struct overlay_channel *known = map_get(&overlay->channels, message->from);
     if (known && (!thread->yours || thread->yours == known->mine) &&
         (disowned || (known->yours && known->yours != thread->mine))) {
         channel_lose(overlay, message->from);
@@ -191,16 +191,16 @@ static struct channel *recognise(struct overlay *overlay, const Wire__Message *m
     if (thread->yours ? known && thread->yours == known->mine
                       : overlay->channels.count < OVERLAY_MAX_ROUTES)
         return channel_to(overlay, message->from);
-    send_receipt(
-        overlay,
-        &(struct channel){.node = message->from, .mine = thread->yours, .yours = thread->mine},
-        WIRE__RECEIPT__KIND__UNKNOWN, 0);
+    send_receipt(overlay,
+                 &(struct overlay_channel){
+                     .node = message->from, .mine = thread->yours, .yours = thread->mine},
+                 WIRE__RECEIPT__KIND__UNKNOWN, 0);
     return NULL;
 }
 
 bool channel_receive(struct overlay *overlay, const Wire__Message *message)
 {
-    struct channel *channel = message->thread ? recognise(overlay, message) : NULL;
+    struct overlay_channel *channel = message->thread ? recognise(overlay, message) : NULL;
     if (!channel)
         return true;
     channel->yours = message->thread->mine;
@@ -224,7 +224,7 @@ void channel_advance(struct overlay *overlay)
     overlay->next_tick_ms = 0;
     uint64_t *lost = alloc_zeroed(overlay->channels.count, sizeof *lost);
     size_t lost_count = 0, cursor = 0;
-    for (struct channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
+    for (struct overlay_channel *channel; (channel = map_next(&overlay->channels, &cursor));) {
         const enum window_action action = window_tick(&channel->window, false, SILENT_TICKS);
         if (action == WINDOW_GIVE_UP || channel->kept_bytes > MAX_KEPT_BYTES) {
             lost[lost_count++] = channel->node;
@@ -240,7 +240,7 @@ void channel_advance(struct overlay *overlay)
 
 void channel_free(void *pointer)
 {
-    struct channel *channel = pointer;
+    struct overlay_channel *channel = pointer;
     if (channel)
         deque_free(&channel->window.kept, proto_free);
     free(channel);

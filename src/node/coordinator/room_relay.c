@@ -7,7 +7,7 @@
 
 enum { MAX_ENTRIES = 1 << 24 };
 
-struct room {
+struct relayed_room {
     uint64_t id;
     struct map seats; /* by member */
     uint32_t entries;
@@ -15,7 +15,7 @@ struct room {
 };
 
 struct seat {
-    struct room *room;
+    struct relayed_room *room;
     uint64_t peer;
     uint32_t member;
 };
@@ -43,10 +43,10 @@ static void notify_host(const struct room_relay *room_relay, const struct seat *
     notify(room_relay, host->peer, kind, guest->member);
 }
 
-static struct room *open_room(struct room_relay *room_relay, uint64_t id, bool hosted)
+static struct relayed_room *open_room(struct room_relay *room_relay, uint64_t id, bool hosted)
 {
-    struct room *room = alloc_zeroed(1, sizeof *room);
-    *room = (struct room){.id = id, .hosted = hosted};
+    struct relayed_room *room = alloc_zeroed(1, sizeof *room);
+    *room = (struct relayed_room){.id = id, .hosted = hosted};
     map_put(&room_relay->rooms, id, room);
     return room;
 }
@@ -63,7 +63,7 @@ static const struct seat *take_seat(struct room_relay *room_relay, struct seat w
 /* The seat may still be held by the member's last link. */
 static void meet(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
 {
-    struct room *room = map_get(&room_relay->rooms, message->id);
+    struct relayed_room *room = map_get(&room_relay->rooms, message->id);
     if (room && room->hosted) {
         notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
         return;
@@ -78,7 +78,7 @@ static void meet(struct room_relay *room_relay, uint64_t peer, const Wire__Room 
 
 static void admit(struct room_relay *room_relay, uint64_t peer, uint64_t id, bool hosts)
 {
-    struct room *room = map_get(&room_relay->rooms, id);
+    struct relayed_room *room = map_get(&room_relay->rooms, id);
     if (hosts ? room != NULL : !room || !room->hosted || room->entries == MAX_ENTRIES) {
         notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
         return;
@@ -108,7 +108,7 @@ void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire
 
 static void room_free(void *pointer)
 {
-    struct room *room = pointer;
+    struct relayed_room *room = pointer;
     map_free(&room->seats, free);
     free(room);
 }
@@ -118,7 +118,7 @@ void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer)
     const struct seat *seat = map_take(&room_relay->seats, peer);
     if (!seat)
         return;
-    struct room *room = seat->room;
+    struct relayed_room *room = seat->room;
     if (room->hosted && seat->member)
         notify_host(room_relay, seat, WIRE__ROOM__KIND__LEFT);
     if (room->hosted ? seat->member != 0 : room->seats.count > 1) {

@@ -14,7 +14,7 @@ struct sender_queue {
 };
 
 /* A message that waits for its blobs, or behind one that does. */
-struct parked {
+struct waiting_message {
     struct sender_queue *sender_queue;
     Wire__Message *message;
     size_t size;
@@ -24,7 +24,7 @@ struct parked {
 
 static void parked_free(void *pointer)
 {
-    struct parked *parked = pointer;
+    struct waiting_message *parked = pointer;
     blob_transfer_release(parked->fetch);
     proto_free(parked->message);
     free(parked);
@@ -37,7 +37,7 @@ static void drop_fetch(struct store *store, void *fetch)
 }
 
 /* error is NULL if its blobs have come. */
-static void deliver(struct parked *parked, const struct error *error)
+static void deliver(struct waiting_message *parked, const struct error *error)
 {
     struct sender_queue *sender_queue = parked->sender_queue;
     struct node *node = sender_queue->blob_wait->node;
@@ -64,7 +64,7 @@ static bool is_result(const Wire__Message *message)
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
 {
     (void)fetch;
-    struct parked *parked = context;
+    struct waiting_message *parked = context;
     const struct sender_queue *sender_queue = parked->sender_queue;
     if (is_result(parked->message)) {
         deliver(parked, error);
@@ -75,7 +75,7 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
         /* Offers keep their order. Results need not, so a large one holds up no other. */
         parked->ready = true;
         while (sender_queue->parked.count &&
-               ((struct parked *)deque_at(&sender_queue->parked, 0))->ready)
+               ((struct waiting_message *)deque_at(&sender_queue->parked, 0))->ready)
             deliver(deque_at(&sender_queue->parked, 0), NULL);
     }
 }
@@ -93,8 +93,9 @@ static void park(struct sender_queue *sender_queue, Wire__Message *message, size
         proto_free(message);
         return;
     }
-    struct parked *parked = alloc_zeroed(1, sizeof *parked);
-    *parked = (struct parked){.sender_queue = sender_queue, .message = message, .size = size};
+    struct waiting_message *parked = alloc_zeroed(1, sizeof *parked);
+    *parked =
+        (struct waiting_message){.sender_queue = sender_queue, .message = message, .size = size};
     deque_push_back(&sender_queue->parked, parked);
     sender_queue->bytes += size;
     parked->fetch = blob_transfer_fetch_list(blob_wait->blob_transfer, message->from, blobs, false,

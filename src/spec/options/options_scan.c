@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct scan {
+struct option_scan {
     struct options_storage *storage;
     char *const *words;
     size_t count;
@@ -34,7 +34,7 @@ static bool takes_value(const struct options_row *row)
 }
 
 /* The next word if the row takes it, else its preset, which is NULL when a value is needed. */
-static const char *take_value(struct scan *scan, const struct options_row *row)
+static const char *take_value(struct option_scan *scan, const struct options_row *row)
 {
     const char *word = scan->next < scan->count ? scan->words[scan->next] : NULL;
     const bool taken = word && (row->form == OPTIONS_READS_VALUE ||
@@ -45,7 +45,7 @@ static const char *take_value(struct scan *scan, const struct options_row *row)
 }
 
 /* attached is the value that came in the option's own word, or NULL. */
-static bool apply(struct scan *scan, const struct options_row *row, const char *typed,
+static bool apply(struct option_scan *scan, const struct options_row *row, const char *typed,
                   const char *attached, struct error *error)
 {
     if (attached && !takes_value(row))
@@ -67,7 +67,7 @@ static bool apply(struct scan *scan, const struct options_row *row, const char *
     return row->read(value, field, &cause) || fail(error, "%s: %s", typed, cause.text);
 }
 
-static bool scan_long(struct scan *scan, const char *word, struct error *error)
+static bool scan_long(struct option_scan *scan, const char *word, struct error *error)
 {
     const size_t size = strcspn(word, "=");
     char *typed = alloc_bytes(word, size);
@@ -78,7 +78,7 @@ static bool scan_long(struct scan *scan, const char *word, struct error *error)
 }
 
 /* A value is the rest of the bundle, but an optional number ends with its digits: -l2k. */
-static const char *take_attached(struct scan *scan, const struct options_row *row,
+static const char *take_attached(struct option_scan *scan, const struct options_row *row,
                                  const char **rest)
 {
     const char *value = *rest;
@@ -96,7 +96,7 @@ static const char *take_attached(struct scan *scan, const struct options_row *ro
     return digits;
 }
 
-static bool scan_bundle(struct scan *scan, const char *word, struct error *error)
+static bool scan_bundle(struct option_scan *scan, const char *word, struct error *error)
 {
     for (const char *rest = word + 1; *rest != '\0';) {
         const char typed[] = {'-', *rest++, '\0'};
@@ -110,7 +110,7 @@ static bool scan_bundle(struct scan *scan, const char *word, struct error *error
 bool options_scan(struct options_storage *storage, size_t count, char *const *words,
                   struct error *error)
 {
-    struct scan scan = {.storage = storage, .words = words, .count = count};
+    struct option_scan scan = {.storage = storage, .words = words, .count = count};
     while (scan.next < count && looks_like_option(words[scan.next])) {
         const char *word = words[scan.next++];
         if (strcmp(word, "--") == 0)

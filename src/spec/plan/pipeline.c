@@ -130,7 +130,7 @@ bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct wor
     return true;
 }
 
-struct reading {
+struct pipeline_reading {
     struct source *source;
     struct packer packer;
     uint64_t job;
@@ -140,7 +140,7 @@ struct reading {
 
 static void read_offer(void *context)
 {
-    struct reading *reading = context;
+    struct pipeline_reading *reading = context;
     struct words *warnings = &reading->source->warnings;
     reading->offer =
         offer_reader_read(reading->source, &reading->packer, reading->job, 0, reading->error);
@@ -155,11 +155,12 @@ bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store
     struct source *source = &plan->source;
     if (plan->submit.spec->stage->feed != WIRE__STAGE__FEED__ITEMS)
         return true;
-    struct reading reading = {source,
-                              {.job_templates = &plan->job_templates,
-                               .store = plan->options->pool || source->blocks ? store : NULL},
-                              pipeline->submit.job + index,
-                              .error = error};
+    struct pipeline_reading reading = {
+        source,
+        {.job_templates = &plan->job_templates,
+         .store = plan->options->pool || source->blocks ? store : NULL},
+        pipeline->submit.job + index,
+        .error = error};
     bool taken = true;
     for (bool sealed = false; taken && !sealed;) {
         if (taker->aside)

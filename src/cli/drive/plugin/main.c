@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct host {
+struct plugin_host {
     const struct muster_plugin *plugin;
     const char *data_directory;
     uint32_t duplicates;
@@ -22,7 +22,7 @@ struct host {
     size_t count;
 };
 
-static bool load(struct host *host, const char *name, struct error *error)
+static bool load(struct plugin_host *host, const char *name, struct error *error)
 {
     /* With no slash, dlopen() would search the system's libraries. */
     char *path = alloc_format("%s%s", strchr(name, '/') ? "" : "./", name);
@@ -56,7 +56,7 @@ static bool is_new(struct map *seen, const char *what, int64_t id, struct error 
     return true;
 }
 
-static bool send_code(const struct host *host, struct error *error)
+static bool send_code(const struct plugin_host *host, struct error *error)
 {
     const char *path = host->plugin->code(host->job_part);
     if (!path)
@@ -68,7 +68,7 @@ static bool send_code(const struct host *host, struct error *error)
     return true;
 }
 
-static bool send_data_part(struct host *host, int64_t id, struct error *error)
+static bool send_data_part(struct plugin_host *host, int64_t id, struct error *error)
 {
     if (host->count == PLUGIN_MAX_DATA_PARTS)
         return fail(error, "job-part %" PRId64 " passes the limit of %d data-parts", host->job_part,
@@ -90,7 +90,7 @@ static bool send_data_part(struct host *host, int64_t id, struct error *error)
     return true;
 }
 
-static bool send_data(struct host *host, struct error *error)
+static bool send_data(struct plugin_host *host, struct error *error)
 {
     struct map seen = {0};
     bool sent = true;
@@ -101,8 +101,8 @@ static bool send_data(struct host *host, struct error *error)
     return sent;
 }
 
-static bool deliver(const struct host *host, int64_t id, uint32_t duplicate, const char *stem,
-                    struct error *error)
+static bool deliver(const struct plugin_host *host, int64_t id, uint32_t duplicate,
+                    const char *stem, struct error *error)
 {
     char *path = alloc_format("%s.%" PRIu32, stem, duplicate);
     FILE *stream = fopen(path, "re");
@@ -118,7 +118,7 @@ static bool deliver(const struct host *host, int64_t id, uint32_t duplicate, con
     return taken;
 }
 
-static bool deliver_all(const struct host *host, struct error *error)
+static bool deliver_all(const struct plugin_host *host, struct error *error)
 {
     char *stem = NULL;
     size_t capacity = 0;
@@ -133,7 +133,7 @@ static bool deliver_all(const struct host *host, struct error *error)
     return taken;
 }
 
-static bool drive(struct host *host, int argc, char **argv, struct error *error)
+static bool drive(struct plugin_host *host, int argc, char **argv, struct error *error)
 {
     const struct muster_plugin *plugin = host->plugin;
     if (plugin->begin && !plugin->begin(argc, argv))
@@ -161,10 +161,10 @@ int main(int argc, char **argv)
         fputs("muster-plugin is started by `muster drive`\n", stderr);
         return EXIT_FAILURE;
     }
-    struct host host = {.data_directory = argv[1],
-                        .duplicates = (uint32_t)strtoul(argv[2], NULL, 10),
-                        .answers = fdopen(PLUGIN_FD, "r"),
-                        .data_parts = alloc_zeroed(PLUGIN_MAX_DATA_PARTS, sizeof(int64_t))};
+    struct plugin_host host = {.data_directory = argv[1],
+                               .duplicates = (uint32_t)strtoul(argv[2], NULL, 10),
+                               .answers = fdopen(PLUGIN_FD, "r"),
+                               .data_parts = alloc_zeroed(PLUGIN_MAX_DATA_PARTS, sizeof(int64_t))};
     struct error error;
     const bool driven = load(&host, argv[OWN_WORDS], &error) &&
                         drive(&host, argc - OWN_WORDS, argv + OWN_WORDS, &error);
