@@ -23,7 +23,7 @@ enum {
     TOKEN_LIFETIME_S = 30 * 24 * 3600, /* a job may be queued for weeks */
 };
 
-enum argument { LISTING, SUBMITTING, CANCELLING, CANCELLING_DUPLICATE };
+enum call_kind { LISTING, SUBMITTING, CANCELLING, CANCELLING_DUPLICATE };
 
 struct allocation {
     uint64_t id;
@@ -51,7 +51,7 @@ struct slurm_autoscaler {
     struct sql sql;
     uv_timer_t ticker;
     struct slurm_call call;
-    enum argument argument;
+    enum call_kind call_kind;
     size_t cluster; /* which the call is about; listing and cancelling visit each in turn */
     char *token;    /* until a job has taken it */
 
@@ -264,13 +264,13 @@ static void take_submission(struct slurm_autoscaler *slurm_autoscaler, const cha
                      slurm_autoscaler->left ? "" : ", the last that --slurm-total allows"));
 }
 
-static void call_cluster(struct slurm_autoscaler *slurm_autoscaler, enum argument argument,
+static void call_cluster(struct slurm_autoscaler *slurm_autoscaler, enum call_kind call_kind,
                          size_t cluster)
 {
-    slurm_autoscaler->argument = argument;
+    slurm_autoscaler->call_kind = call_kind;
     slurm_autoscaler->cluster = cluster;
-    (argument == LISTING ? sbatch_list : sbatch_cancel_queued)(&slurm_autoscaler->sbatch, cluster,
-                                                               &slurm_autoscaler->call);
+    (call_kind == LISTING ? sbatch_list : sbatch_cancel_queued)(&slurm_autoscaler->sbatch, cluster,
+                                                                &slurm_autoscaler->call);
 }
 
 static void take_answer(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
@@ -280,20 +280,20 @@ static void take_answer(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_
     size_t next = slurm_autoscaler->cluster + 1;
     if (failed)
         give_pause(slurm_autoscaler, slurm_autoscaler->call.error.text, now_ms);
-    else if (slurm_autoscaler->argument == SUBMITTING)
+    else if (slurm_autoscaler->call_kind == SUBMITTING)
         take_submission(slurm_autoscaler, text, now_ms);
-    else if (slurm_autoscaler->argument == CANCELLING)
+    else if (slurm_autoscaler->call_kind == CANCELLING)
         slurm_autoscaler->synchronized = false;
-    else if (slurm_autoscaler->argument == LISTING && !take_list(slurm_autoscaler, text) &&
+    else if (slurm_autoscaler->call_kind == LISTING && !take_list(slurm_autoscaler, text) &&
              slurm_autoscaler->cluster)
         sbatch_forget_cluster(&slurm_autoscaler->sbatch, --next);
     slurm_call_end(&slurm_autoscaler->call);
-    if (failed || slurm_autoscaler->argument == SUBMITTING ||
-        slurm_autoscaler->argument == CANCELLING_DUPLICATE)
+    if (failed || slurm_autoscaler->call_kind == SUBMITTING ||
+        slurm_autoscaler->call_kind == CANCELLING_DUPLICATE)
         return;
     if (next <= slurm_autoscaler->sbatch.clusters.count)
-        call_cluster(slurm_autoscaler, slurm_autoscaler->argument, next);
-    else if (slurm_autoscaler->argument == LISTING)
+        call_cluster(slurm_autoscaler, slurm_autoscaler->call_kind, next);
+    else if (slurm_autoscaler->call_kind == LISTING)
         retire_unlisted(slurm_autoscaler);
 }
 
@@ -307,7 +307,7 @@ static void submit(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
         !gateway_is_durable(slurm_autoscaler->gateway,
                             gateway_last_write(slurm_autoscaler->gateway)))
         return; /* until a later tick */
-    slurm_autoscaler->argument = SUBMITTING;
+    slurm_autoscaler->call_kind = SUBMITTING;
     if (!slurm_autoscaler->token ||
         !sbatch_submit(&slurm_autoscaler->sbatch, slurm_autoscaler->token, &slurm_autoscaler->call,
                        &error))
@@ -334,7 +334,7 @@ static void decide(struct slurm_autoscaler *slurm_autoscaler, bool one_idles, ui
     const size_t count = slurm_autoscaler->allocations.count;
     const uint64_t waiting = slurm_autoscaler->demand.waiting;
     if (slurm_autoscaler->duplicate) {
-        slurm_autoscaler->argument = CANCELLING_DUPLICATE;
+        slurm_autoscaler->call_kind = CANCELLING_DUPLICATE;
         sbatch_cancel(&slurm_autoscaler->sbatch, slurm_autoscaler->duplicate_cluster,
                       slurm_autoscaler->duplicate, &slurm_autoscaler->call);
         slurm_autoscaler->duplicate = 0;
@@ -398,7 +398,7 @@ static void await_call(struct slurm_autoscaler *slurm_autoscaler)
          ms < PATIENCE_MS && slurm_call_poll(&slurm_autoscaler->call) == SLURM_CALL_RUNNING;
          ms += POLL_MS)
         clock_sleep_ms(POLL_MS);
-    if (slurm_autoscaler->argument == SUBMITTING &&
+    if (slurm_autoscaler->call_kind == SUBMITTING &&
         slurm_autoscaler->call.state == SLURM_CALL_ANSWERED)
         take_submission(slurm_autoscaler, buffer_text(&slurm_autoscaler->call.output),
                         clock_steady_ms());
@@ -411,7 +411,7 @@ void slurm_autoscaler_stop(struct slurm_autoscaler *slurm_autoscaler)
         return;
     uv_timer_stop(&slurm_autoscaler->ticker);
     await_call(slurm_autoscaler);
-    if (!slurm_autoscaler->allocations.count && slurm_autoscaler->argument != SUBMITTING)
+    if (!slurm_autoscaler->allocations.count && slurm_autoscaler->call_kind != SUBMITTING)
         return;
     for (size_t cluster = 0; cluster <= slurm_autoscaler->sbatch.clusters.count; cluster++) {
         call_cluster(slurm_autoscaler, CANCELLING, cluster);

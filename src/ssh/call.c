@@ -21,7 +21,7 @@ enum {
 
 enum call_state { CALL_DIALLING, CALL_INSTALLING, CALL_RUNNING };
 
-struct call {
+struct ssh_call {
     struct ssh_child child;
     const struct bootstrap *bootstrap;
     struct call_hooks hooks;
@@ -43,7 +43,7 @@ struct call {
 
 static void on_handle_closed(uv_handle_t *handle)
 {
-    struct call *call = handle->data;
+    struct ssh_call *call = handle->data;
     if (--call->open_handles)
         return;
     buffer_free(&call->script);
@@ -59,7 +59,7 @@ static void close_handle(void *handle)
         uv_close(handle, on_handle_closed);
 }
 
-static void close_handles(struct call *call)
+static void close_handles(struct ssh_call *call)
 {
     for (size_t i = 0; i < COUNT_OF(call->streams); i++)
         close_handle(&call->streams[i]);
@@ -68,13 +68,13 @@ static void close_handles(struct call *call)
 }
 
 /* A write fails only when ssh has gone, and its exit tells why. */
-static void send_bytes(struct call *call, uv_write_t *request, const struct buffer *bytes)
+static void send_bytes(struct ssh_call *call, uv_write_t *request, const struct buffer *bytes)
 {
     uv_write(request, (uv_stream_t *)&call->streams[STDIN_FILENO],
              &(uv_buf_t){.base = bytes->data, .len = bytes->size}, 1, NULL);
 }
 
-static void begin_command(struct call *call)
+static void begin_command(struct ssh_call *call)
 {
     call->state = CALL_RUNNING;
     buffer_clear(&call->output);
@@ -89,14 +89,14 @@ static void begin_command(struct call *call)
     close_handle(&call->streams[STDIN_FILENO]);
 }
 
-static bool has_heard(const struct call *call, const char *line)
+static bool has_heard(const struct ssh_call *call, const char *line)
 {
     const size_t size = strlen(line);
     return call->output.size >= size &&
            memcmp(call->output.data + call->output.size - size, line, size) == 0;
 }
 
-static void follow_script(struct call *call)
+static void follow_script(struct ssh_call *call)
 {
     if (call->state == CALL_DIALLING && has_heard(call, BOOTSTRAP_HELLO)) {
         call->state = CALL_INSTALLING;
@@ -113,7 +113,7 @@ static void follow_script(struct call *call)
 
 static struct buffer *buffer_of(const void *stream)
 {
-    struct call *call = ((const uv_handle_t *)stream)->data;
+    struct ssh_call *call = ((const uv_handle_t *)stream)->data;
     return stream == &call->streams[STDOUT_FILENO] ? &call->output : &call->errors;
 }
 
@@ -121,7 +121,7 @@ static struct buffer *buffer_of(const void *stream)
 static void on_allocate(uv_handle_t *stream, size_t suggested, uv_buf_t *room)
 {
     (void)suggested;
-    const struct call *call = stream->data;
+    const struct ssh_call *call = stream->data;
     room->len = buffer_of(stream) == &call->output ? 1 : ERRORS_KEPT_BYTES;
     room->base = buffer_reserve(buffer_of(stream), room->len);
 }
@@ -129,7 +129,7 @@ static void on_allocate(uv_handle_t *stream, size_t suggested, uv_buf_t *room)
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
 {
     (void)room;
-    struct call *call = stream->data;
+    struct ssh_call *call = stream->data;
     struct buffer *bytes = buffer_of(stream);
     if (size <= 0)
         return;
@@ -146,7 +146,7 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
 }
 
 /* Takes what the pipe holds now: its end may never come, if ssh has left a master behind. */
-static void read_rest(struct call *call, int stream)
+static void read_rest(struct ssh_call *call, int stream)
 {
     if (uv_is_closing((uv_handle_t *)&call->streams[stream]))
         return;
@@ -177,7 +177,7 @@ static void add_last_lines(struct buffer *words, char *text)
 static void on_exit_seen(uv_signal_t *exit, int number)
 {
     (void)number;
-    struct call *call = exit->data;
+    struct ssh_call *call = exit->data;
     siginfo_t ended = {0};
     waitid(P_PID, (id_t)call->child.pid, &ended, WEXITED | WNOHANG | WNOWAIT);
     if (!ended.si_pid)
@@ -211,7 +211,7 @@ static void on_exit_seen(uv_signal_t *exit, int number)
 
 static void on_tick(uv_timer_t *tick)
 {
-    struct call *call = tick->data;
+    struct ssh_call *call = tick->data;
     const size_t unsent_bytes = call->streams[STDIN_FILENO].write_queue_size;
     if (call->hang_up_reason)
         kill(call->child.pid, call->idle_ticks++ ? SIGKILL : SIGTERM);
@@ -222,7 +222,7 @@ static void on_tick(uv_timer_t *tick)
     call->unsent_bytes = unsent_bytes;
 }
 
-void call_hang_up(struct call *call, const char *why)
+void call_hang_up(struct ssh_call *call, const char *why)
 {
     if (call->hang_up_reason)
         return;
@@ -231,15 +231,16 @@ void call_hang_up(struct call *call, const char *why)
     uv_timer_start(&call->tick, on_tick, TICK_MS, TICK_MS);
 }
 
-struct call *call_start(uv_loop_t *loop, const struct login *login,
-                        const struct bootstrap *bootstrap, const char *command,
-                        const struct call_hooks *hooks, void *user, struct error *error)
+struct ssh_call *call_start(uv_loop_t *loop, const struct login *login,
+                            const struct bootstrap *bootstrap, const char *command,
+                            const struct call_hooks *hooks, void *user, struct error *error)
 {
     struct ssh_child child;
     if (!ssh_child_start(&child, login, error))
         return NULL;
-    struct call *call = alloc_zeroed(1, sizeof *call);
-    *call = (struct call){.child = child, .bootstrap = bootstrap, .hooks = *hooks, .user = user};
+    struct ssh_call *call = alloc_zeroed(1, sizeof *call);
+    *call =
+        (struct ssh_call){.child = child, .bootstrap = bootstrap, .hooks = *hooks, .user = user};
     for (size_t i = 0; i < COUNT_OF(call->streams); i++) {
         uv_pipe_init(loop, &call->streams[i], false);
         uv_pipe_open(&call->streams[i], child.pipes[i]);
@@ -263,7 +264,7 @@ struct call *call_start(uv_loop_t *loop, const struct login *login,
     return call;
 }
 
-struct ssh_child call_abandon(struct call *call)
+struct ssh_child call_abandon(struct ssh_call *call)
 {
     if (call->state != CALL_RUNNING || call->hang_up_reason)
         kill(call->child.pid, SIGTERM);

@@ -25,10 +25,10 @@ struct call_hooks {
 };
 
 /* The bootstrap must outlive the call. See bootstrap_write_script() for the command. */
-struct call *call_start(uv_loop_t *loop, const struct login *login,
-                        const struct bootstrap *bootstrap, const char *command,
-                        const struct call_hooks *hooks, void *user, struct error *error);
+struct ssh_call *call_start(uv_loop_t *loop, const struct login *login,
+                            const struct bootstrap *bootstrap, const char *command,
+                            const struct call_hooks *hooks, void *user, struct error *error);
 /* Kills ssh, unless it ends in a moment with its own account of what happened. */
-void call_hang_up(struct call *call, const char *why);
+void call_hang_up(struct ssh_call *call, const char *why);
 /* No hook follows. A command that runs is left to end with its input. The caller reaps ssh. */
-struct ssh_child call_abandon(struct call *call);
+struct ssh_child call_abandon(struct ssh_call *call);

@@ -41,7 +41,7 @@ struct connection {
     unsigned refusals;
     unsigned drops;
     size_t answers_seen; /* the fanout's count, at its last refusal */
-    struct call *call;
+    struct ssh_call *call;
     struct ssh_child abandoned; /* its pid is 0 unless it was */
 };
 

@@ -43,7 +43,7 @@ struct matching {
 
 /* Finding the job */
 
-struct search {
+struct earlier_job_search {
     const Wire__Job *spec;
     char *command;
     Wire__JobView *found;
@@ -52,7 +52,7 @@ struct search {
 static bool look_for_job(void *context, const Wire__Response *page, struct error *error)
 {
     (void)error;
-    struct search *search = context;
+    struct earlier_job_search *search = context;
     const Wire__Job *spec = search->spec;
     for (size_t i = 0; !search->found && i < page->n_jobs; i++) {
         const Wire__JobView *view = page->jobs[i];
@@ -69,7 +69,7 @@ static bool look_for_job(void *context, const Wire__Response *page, struct error
 static bool find_job(struct session *session, const Wire__Job *spec, Wire__JobView **job,
                      struct error *error)
 {
-    struct search search = {spec, browse_describe(spec), NULL};
+    struct earlier_job_search search = {spec, browse_describe(spec), NULL};
     const bool browsed = session_browse(session, session_request(WIRE__REQUEST__KIND__JOBS, 0),
                                         look_for_job, &search, error);
     free(search.command);

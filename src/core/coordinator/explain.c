@@ -68,7 +68,7 @@ static void explain_steering(const struct coordinator *coordinator, const struct
             job->loans.by_lease.count);
     if (job->paused)
         say(reasons, INSPECT_WHY_OTHER, "it is paused; `muster resume %" PRIu64 "` lets it go on",
-            staged_job_job_id(job));
+            staged_job_id(job));
     if (job_is_cut_short(job))
         say(reasons, INSPECT_WHY_OTHER,
             "it lacks the end of its list, and ends with the tasks that it has");

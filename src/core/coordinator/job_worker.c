@@ -102,7 +102,7 @@ static void quarantine(struct coordinator *coordinator, const struct job *job,
     if (job_worker->quarantine && now_ms < job_worker->probe_ms)
         return;
     const struct member *alike = job_worker_first_quarantined(coordinator, job, why);
-    char *title = staged_job_job_title(job);
+    char *title = staged_job_title(job);
     if (!job_worker->quarantine && alike)
         outbox_warn(coordinator->outbox, "%s is quarantined from %s: the same as %s",
                     member->hello->name, title, alike->hello->name);

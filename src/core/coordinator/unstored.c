@@ -32,7 +32,7 @@ static void set_aside(struct coordinator *coordinator, struct job *job, struct l
     struct unstored *unstored = &job->unstored;
     if (!unstored->loans.count) {
         outbox_warn(coordinator->outbox, "a result of job %" PRIu64 " waits at %s: %s",
-                    staged_job_job_id(job), loan->job_worker->member->hello->name, trouble);
+                    staged_job_id(job), loan->job_worker->member->hello->name, trouble);
         unstored->pause_ms = UNSTORED_FIRST_PAUSE_MS;
         unstored->ask_ms = coordinator->outbox->now_ms + unstored->pause_ms;
     }

@@ -22,11 +22,11 @@ enum { FIRST_SLOT = 1 << 19, SLOT_COUNT = 1 << 19, SHOWN_BYTES = 200, CHECK_MS =
 #define FIRST_JOB (UINT64_C(1) << 63)
 
 /* One job's comparisons, of which the core asks for one at a time. */
-struct hearing {
+struct comparer {
     uint64_t job;
     uint32_t serial; /* gives it a job and a slot in the runner */
     bool prepared;
-    char *room; /* holds the two files; NULL between comparisons */
+    char *scratch; /* holds the two files; NULL between comparisons */
     struct buffer args;
     struct error error; /* empty unless the comparison cannot be made */
     uint64_t deadline_ms;
@@ -34,7 +34,7 @@ struct hearing {
 
 struct compare_runner {
     struct node *node;
-    struct map hearings; /* by job */
+    struct map comparers; /* by job */
     uint32_t serials;
     uv_timer_t timer;
 };
@@ -44,85 +44,85 @@ static void order(const struct compare_runner *compare_runner, struct effect eff
     runner_act(node_runner(compare_runner->node), &effect);
 }
 
-static void clear_room(struct hearing *hearing)
+static void clear_scratch(struct comparer *comparer)
 {
-    if (hearing->room)
-        file_remove_tree(hearing->room);
-    free(hearing->room);
-    hearing->room = NULL;
-    hearing->deadline_ms = NEVER;
-    buffer_free(&hearing->args);
+    if (comparer->scratch)
+        file_remove_tree(comparer->scratch);
+    free(comparer->scratch);
+    comparer->scratch = NULL;
+    comparer->deadline_ms = NEVER;
+    buffer_free(&comparer->args);
 }
 
-static void hearing_free(void *pointer)
+static void comparer_free(void *pointer)
 {
-    clear_room(pointer);
+    clear_scratch(pointer);
     free(pointer);
 }
 
-static void dismiss(struct compare_runner *compare_runner, struct hearing *hearing)
+static void dismiss(struct compare_runner *compare_runner, struct comparer *comparer)
 {
-    order(compare_runner, (struct effect){EFFECT_KILL, .slot = FIRST_SLOT + hearing->serial});
-    order(compare_runner, (struct effect){EFFECT_FORGET, .job = FIRST_JOB + hearing->serial});
-    hearing_free(map_take(&compare_runner->hearings, hearing->job));
+    order(compare_runner, (struct effect){EFFECT_KILL, .slot = FIRST_SLOT + comparer->serial});
+    order(compare_runner, (struct effect){EFFECT_FORGET, .job = FIRST_JOB + comparer->serial});
+    comparer_free(map_take(&compare_runner->comparers, comparer->job));
 }
 
-static void rule(struct compare_runner *compare_runner, struct hearing *hearing, bool same)
+static void answer(struct compare_runner *compare_runner, struct comparer *comparer, bool same)
 {
-    const struct error error = hearing->error;
+    const struct error error = comparer->error;
     struct event event = {EVENT_COMPARED,
-                          .compared = {.job = hearing->job,
+                          .compared = {.job = comparer->job,
                                        .same = same,
                                        .trouble = error.text[0] ? error.text : NULL}};
     if (event.compared.trouble)
-        dismiss(compare_runner, hearing);
+        dismiss(compare_runner, comparer);
     else
-        clear_room(hearing);
+        clear_scratch(comparer);
     node_step(compare_runner->node, &event);
 }
 
-static struct hearing *find_overdue(const struct compare_runner *compare_runner)
+static struct comparer *find_overdue(const struct compare_runner *compare_runner)
 {
     size_t cursor = 0;
-    struct hearing *hearing;
-    while ((hearing = map_next(&compare_runner->hearings, &cursor)) &&
-           hearing->deadline_ms > clock_steady_ms()) {
+    struct comparer *comparer;
+    while ((comparer = map_next(&compare_runner->comparers, &cursor)) &&
+           comparer->deadline_ms > clock_steady_ms()) {
     }
-    return hearing;
+    return comparer;
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     struct compare_runner *compare_runner = timer->data;
-    for (struct hearing *hearing; (hearing = find_overdue(compare_runner));) {
-        if (!hearing->error.text[0])
-            error_format(&hearing->error, "it ran for %d s", COMPARE_RUNNER_TIMEOUT_S);
-        rule(compare_runner, hearing, false);
+    for (struct comparer *comparer; (comparer = find_overdue(compare_runner));) {
+        if (!comparer->error.text[0])
+            error_format(&comparer->error, "it ran for %d s", COMPARE_RUNNER_TIMEOUT_S);
+        answer(compare_runner, comparer, false);
     }
-    if (compare_runner->hearings.count == 0)
+    if (compare_runner->comparers.count == 0)
         uv_timer_stop(timer);
 }
 
-static void start(struct compare_runner *compare_runner, struct hearing *hearing)
+static void start(struct compare_runner *compare_runner, struct comparer *comparer)
 {
     Wire__Task task = WIRE__TASK__INIT;
     task.id = task.seq = task.attempt = 1;
-    task.args = (ProtobufCBinaryData){hearing->args.size, (uint8_t *)hearing->args.data};
-    hearing->deadline_ms = clock_steady_ms() + COMPARE_RUNNER_TIMEOUT_S * UINT64_C(1000);
+    task.args = (ProtobufCBinaryData){comparer->args.size, (uint8_t *)comparer->args.data};
+    comparer->deadline_ms = clock_steady_ms() + COMPARE_RUNNER_TIMEOUT_S * UINT64_C(1000);
     order(compare_runner,
-          (struct effect){EFFECT_START, .start = {.job = FIRST_JOB + hearing->serial,
+          (struct effect){EFFECT_START, .start = {.job = FIRST_JOB + comparer->serial,
                                                   .task = &task,
-                                                  .slot = FIRST_SLOT + hearing->serial}});
+                                                  .slot = FIRST_SLOT + comparer->serial}});
 }
 
 /* The command has the job's basefiles and environment, and its directory if that is here. */
-static struct hearing *open_hearing(struct compare_runner *compare_runner, uint64_t job,
-                                    const Wire__Job *spec)
+static struct comparer *open_comparer(struct compare_runner *compare_runner, uint64_t job,
+                                      const Wire__Job *spec)
 {
-    struct hearing *hearing = alloc_zeroed(1, sizeof *hearing);
-    *hearing = (struct hearing){
+    struct comparer *comparer = alloc_zeroed(1, sizeof *comparer);
+    *comparer = (struct comparer){
         .job = job, .serial = compare_runner->serials++ % SLOT_COUNT, .deadline_ms = NEVER};
-    map_put(&compare_runner->hearings, job, hearing);
+    map_put(&compare_runner->comparers, job, comparer);
     Wire__Syntax syntax = WIRE__SYNTAX__INIT;
     syntax.shell = spec->syntax->shell;
     syntax.width = 2;
@@ -144,10 +144,10 @@ static struct hearing *open_hearing(struct compare_runner *compare_runner, uint6
             strstr(spec->setup, spec->programs[i]->name))
             own.programs[own.n_programs++] = spec->programs[i];
     order(compare_runner,
-          (struct effect){EFFECT_PREPARE, .prepare = {FIRST_JOB + hearing->serial, &own}});
+          (struct effect){EFFECT_PREPARE, .prepare = {FIRST_JOB + comparer->serial, &own}});
     free(own.programs);
     uv_timer_start(&compare_runner->timer, on_timer, CHECK_MS, CHECK_MS);
-    return hearing;
+    return comparer;
 }
 
 static bool put_out(struct store *store, const Wire__Output *output, const char *path)
@@ -161,38 +161,39 @@ static bool put_out(struct store *store, const Wire__Output *output, const char 
 }
 
 /* Each file keeps the last part of its name, by which a program may tell its format. */
-static bool set_room(struct hearing *hearing, struct store *store,
-                     const struct comparison_request *request)
+static bool set_scratch(struct comparer *comparer, struct store *store,
+                        const struct comparison_request *request)
 {
-    hearing->room = store_scratch_pattern(store);
-    bool set = mkdtemp(hearing->room);
+    comparer->scratch = store_scratch_pattern(store);
+    bool set = mkdtemp(comparer->scratch);
     for (size_t i = 0; set && i < COUNT_OF(request->pair); i++) {
-        char *path = alloc_format("%s/%zu-%.200s", hearing->room, i + 1, basename(request->name));
+        char *path =
+            alloc_format("%s/%zu-%.200s", comparer->scratch, i + 1, basename(request->name));
         set = put_out(store, request->pair[i], path);
-        args_add(&hearing->args, path, strlen(path), i == 0);
+        args_add(&comparer->args, path, strlen(path), i == 0);
         free(path);
     }
-    return set || fail_errno(&hearing->error, "cannot write to %s", hearing->room);
+    return set || fail_errno(&comparer->error, "cannot write to %s", comparer->scratch);
 }
 
 void compare_runner_act(struct compare_runner *compare_runner,
                         const struct comparison_request *request)
 {
-    struct hearing *hearing = map_get(&compare_runner->hearings, request->job);
+    struct comparer *comparer = map_get(&compare_runner->comparers, request->job);
     if (!request->spec) {
-        if (hearing)
-            dismiss(compare_runner, hearing);
+        if (comparer)
+            dismiss(compare_runner, comparer);
         return;
     }
-    if (!hearing)
-        hearing = open_hearing(compare_runner, request->job, request->spec);
-    if (!set_room(hearing, node_parts(compare_runner->node)->store, request))
-        hearing->deadline_ms = 0;
-    else if (hearing->prepared)
-        start(compare_runner, hearing);
+    if (!comparer)
+        comparer = open_comparer(compare_runner, request->job, request->spec);
+    if (!set_scratch(comparer, node_parts(compare_runner->node)->store, request))
+        comparer->deadline_ms = 0;
+    else if (comparer->prepared)
+        start(compare_runner, comparer);
 }
 
-static void note_trouble(struct hearing *hearing, const Wire__Result *result)
+static void note_trouble(struct comparer *comparer, const Wire__Result *result)
 {
     struct buffer said = {0};
     if (result->err && result->err->data.len) {
@@ -201,19 +202,19 @@ static void note_trouble(struct hearing *hearing, const Wire__Result *result)
         text_add_printable(&said, line, SHOWN_BYTES);
         free(line);
     }
-    error_format(&hearing->error, "%s",
+    error_format(&comparer->error, "%s",
                  result->trouble[0] ? result->trouble
                  : said.size        ? said.data
                                     : "it cannot be run");
     buffer_free(&said);
 }
 
-static void hear_exit(struct compare_runner *compare_runner, struct hearing *hearing,
+static void take_exit(struct compare_runner *compare_runner, struct comparer *comparer,
                       const Wire__Result *result)
 {
     if (result->kind != WIRE__RESULT__KIND__RAN || result_lacks_program(result))
-        note_trouble(hearing, result);
-    rule(compare_runner, hearing, !result_failed(result));
+        note_trouble(comparer, result);
+    answer(compare_runner, comparer, !result_failed(result));
 }
 
 bool compare_runner_hear(struct compare_runner *compare_runner, const struct event *event)
@@ -224,23 +225,24 @@ bool compare_runner_hear(struct compare_runner *compare_runner, const struct eve
     const uint64_t serial =
         exited ? event->exited.slot - FIRST_SLOT : event->prepared.job - FIRST_JOB;
     size_t cursor = 0;
-    struct hearing *hearing;
-    while ((hearing = map_next(&compare_runner->hearings, &cursor)) && hearing->serial != serial) {
+    struct comparer *comparer;
+    while ((comparer = map_next(&compare_runner->comparers, &cursor)) &&
+           comparer->serial != serial) {
     }
     if (exited) {
         capture_remove_spools(event->exited.result->out, event->exited.result->err);
         pins_release(node_parts(compare_runner->node)->store, event->exited.result);
     }
-    if (!hearing)
+    if (!comparer)
         return true;
     if (exited) {
-        hear_exit(compare_runner, hearing, event->exited.result);
+        take_exit(compare_runner, comparer, event->exited.result);
     } else if (event->prepared.trouble) {
-        error_format(&hearing->error, "%s", event->prepared.trouble);
-        rule(compare_runner, hearing, false);
-    } else if (!hearing->error.text[0]) {
-        hearing->prepared = true;
-        start(compare_runner, hearing);
+        error_format(&comparer->error, "%s", event->prepared.trouble);
+        answer(compare_runner, comparer, false);
+    } else if (!comparer->error.text[0]) {
+        comparer->prepared = true;
+        start(compare_runner, comparer);
     }
     return true;
 }
@@ -258,6 +260,6 @@ struct compare_runner *compare_runner_new(struct node *node)
 void compare_runner_free(struct compare_runner *compare_runner)
 {
     if (compare_runner)
-        map_free(&compare_runner->hearings, hearing_free);
+        map_free(&compare_runner->comparers, comparer_free);
     free(compare_runner);
 }

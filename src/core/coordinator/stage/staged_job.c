@@ -13,15 +13,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-uint64_t staged_job_job_id(const struct job *job)
+uint64_t staged_job_id(const struct job *job)
 {
     return job->id - (job->spec->stage ? job->spec->stage->index : 0);
 }
 
-char *staged_job_job_title(const struct job *job)
+char *staged_job_title(const struct job *job)
 {
     const Wire__Stage *stage = job->spec->stage;
-    return alloc_format("job %" PRIu64 "%s%s", staged_job_job_id(job), stage ? ", stage " : "",
+    return alloc_format("job %" PRIu64 "%s%s", staged_job_id(job), stage ? ", stage " : "",
                         stage ? stage->name : "");
 }
 
@@ -40,12 +40,12 @@ void staged_job_join(struct coordinator *coordinator, struct job *job)
     const Wire__Stage *stage = job->spec->stage;
     if (!stage)
         return;
-    struct staged_job *staged_job = map_get(&coordinator->staged_jobs, staged_job_job_id(job));
+    struct staged_job *staged_job = map_get(&coordinator->staged_jobs, staged_job_id(job));
     if (!staged_job) {
         staged_job =
             alloc_zeroed(1, sizeof *staged_job + stage->count * sizeof *staged_job->stages);
         *staged_job = (struct staged_job){
-            .coordinator = coordinator, .id = staged_job_job_id(job), .count = stage->count};
+            .coordinator = coordinator, .id = staged_job_id(job), .count = stage->count};
         map_put(&coordinator->staged_jobs, staged_job->id, staged_job);
     }
     staged_job->stages[stage->index].job = job;

@@ -47,9 +47,9 @@ void staged_job_leave(struct coordinator *coordinator, const struct job *job);
 void staged_job_advance(struct coordinator *coordinator);
 void staged_job_free(void *pointer);
 /* The number by which users know the job. */
-uint64_t staged_job_job_id(const struct job *job);
+uint64_t staged_job_id(const struct job *job);
 /* As "job 7", or "job 7, stage count". The caller frees it. */
-char *staged_job_job_title(const struct job *job);
+char *staged_job_title(const struct job *job);
 /* Whether its tasks come from other stages. */
 bool staged_job_is_derived(const struct job *job);
 /* Whether it gets a task for each task of its parent stage. */

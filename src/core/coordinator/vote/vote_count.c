@@ -87,7 +87,7 @@ static size_t find_leader(const struct job *job, const struct ballot *ballot, bo
 static void blame(struct coordinator *coordinator, const struct job *job,
                   struct job_worker *job_worker, uint64_t seq, const Wire__Result *result)
 {
-    char *title = staged_job_job_title(job);
+    char *title = staged_job_title(job);
     outbox_note(coordinator->outbox, "%s dissents on task %" PRIu64 " of %s", result->host, seq,
                 title);
     free(title);
