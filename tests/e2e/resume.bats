@@ -169,6 +169,11 @@ resumes_shuffled() {
     resumes_shuffled -j1
 }
 
+@test "a shuffled run in a pool goes on from its job log" {
+    serve --slots 1
+    resumes_shuffled --pool
+}
+
 @test "a job log matches in any slot, with a longer list, and as GNU parallel wrote it" {
     require parallel
     items=("it's" '*' 'a  b' $'two\nlines' 7 '"$x"')

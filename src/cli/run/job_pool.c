@@ -6,7 +6,6 @@
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
 #include "host/signals.h"
-#include "link/certificate.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
 
@@ -41,7 +40,6 @@ static bool pack(void *context, struct error *error)
     struct pipeline *pipeline = job_pool->pipeline;
     for (size_t i = 0; i < pipeline->count; i++) {
         struct plan *plan = &pipeline->stages[i].plan;
-        plan->submit.spec->token = certificate_random_id();
         if (!plan_stage(plan, job_pool->session.store, error))
             return pipeline_blame(pipeline, i, error);
     }

@@ -9,7 +9,6 @@
 #include "client/pool/submission.h"
 #include "host/clock.h"
 #include "host/signals.h"
-#include "link/certificate.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -229,7 +228,6 @@ static bool start(struct pool_run *pool_run, struct error *error)
 {
     struct plan *plan = pool_run->plan;
     struct session *session = &pool_run->session;
-    plan->submit.spec->token = certificate_random_id();
     if (!open_session(pool_run, error) || !pool_resume_run(&pool_run->resume, session, plan, error))
         return false;
     plan->submit.last_task = pool_run->resume.last_task;
