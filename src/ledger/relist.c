@@ -1,132 +1,148 @@
 #include "ledger/relist.h"
 
-#include "ledger/apply_state.h"
+#include "ledger/failure_index.h"
+#include "ledger/ledger.h"
+#include "ledger/stages.h"
+#include "wire/proto.h"
+#include "wire/validate.h"
 
-void relist_prepare(struct sql *sql)
+struct family {
+    struct transaction *transaction;
+    uint64_t jobs[VALIDATE_MAX_STAGES]; /* the stage with its own tasks comes first */
+    size_t count;
+};
+
+static struct family family_of(struct transaction *transaction, uint64_t job, uint64_t head)
 {
-    sql_script(sql, "CREATE TEMP TABLE IF NOT EXISTS listed (id INTEGER PRIMARY KEY, args, state,"
-                    " attempts, failures, losses, outcome);"
-                    "CREATE TEMP TABLE IF NOT EXISTS moved (old INTEGER PRIMARY KEY, new UNIQUE);"
-                    "CREATE TEMP TABLE IF NOT EXISTS picked (id INTEGER PRIMARY KEY)");
-}
-
-/* The rows about a task that `moved` lacks go. A new id is negative at first, so that no two rows
- * have one key meanwhile. */
-#define FOLLOW_MOVES(table, id)                                                                    \
-    "DELETE FROM " table " WHERE job = ?1 AND " id " NOT IN (SELECT old FROM moved)",              \
-        "UPDATE " table " SET " id " = -(SELECT new FROM moved WHERE old = " table "." id ")"      \
-        " WHERE job = ?1 AND " id " IN (SELECT old FROM moved WHERE old != new)",                  \
-        "UPDATE " table " SET " id " = -" id " WHERE job = ?1 AND " id " < 0"
-
-/* The first stage's own rows in `task` are the caller's matter. */
-static void follow_moves(const struct relist_family *family)
-{
-    static const char *const of_all[] = {
-        FOLLOW_MOVES("attempt", "task"), FOLLOW_MOVES("outcome", "task"),
-        FOLLOW_MOVES("mishap", "task"), FOLLOW_MOVES("handoff", "task")};
-    static const char *const of_child_stages[] = {
-        FOLLOW_MOVES("task", "id"), "UPDATE task SET seq = id WHERE job = ? AND seq != id"};
-    for (size_t i = 0; i < family->count; i++) {
-        const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[i]));
-        for (size_t k = 0; k < COUNT_OF(of_all); k++)
-            sql_run(family->sql, of_all[k], job);
-        for (size_t k = 0; i && k < COUNT_OF(of_child_stages); k++)
-            sql_run(family->sql, of_child_stages[k], job);
+    struct family family = {transaction, {job}, 1};
+    for (size_t i = 0; i < family.count; i++) {
+        Wire__Job *spec = stages_spec(transaction->sql, family.jobs[i]);
+        const Wire__Stage *stage = spec ? spec->stage : NULL;
+        for (size_t k = 0; stage && k < stage->n_child_stages; k++)
+            if (family.count < COUNT_OF(family.jobs))
+                family.jobs[family.count++] = head + stage->child_stages[k];
+        proto_free(spec);
     }
-    sql_script(family->sql, "DELETE FROM moved");
+    return family;
 }
 
-void relist_begin(const struct relist_family *family)
+/* The task's own row is left to the caller. */
+static void delete_results(struct transaction *transaction, uint64_t job, uint64_t task)
 {
-    const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[0]));
-    sql_run(family->sql,
-            "INSERT INTO listed SELECT id, args, state, attempts, failures, losses, outcome"
-            " FROM task WHERE job = ?",
-            job);
-    sql_run(family->sql, "DELETE FROM task WHERE job = ?", job);
-    sql_run(family->sql, "UPDATE job SET tasks = 0, last_task = 0 WHERE id = ?", job);
+    static const char *const statements[] = {
+        "DELETE FROM outcome WHERE id = (SELECT outcome FROM task WHERE job = ? AND id = ?)",
+        "DELETE FROM attempt WHERE job = ? AND task = ?",
+        "DELETE FROM handoff WHERE job = ? AND task = ?"};
+    struct sql *sql = transaction->sql;
+    const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(task));
+    struct job_counts *counts = apply_job_counts(transaction, job);
+    const uint64_t state = sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", key);
+    failure_index_forget_task(sql, job, task);
+    for (size_t i = 0; i < COUNT_OF(statements); i++)
+        sql_run(sql, statements[i], key);
+    counts->done -= state == LEDGER_DONE;
+    counts->failed -= state == LEDGER_FAILED;
 }
 
-void relist_offer(const struct relist_family *family, const Wire__Offer *offer)
+void relist_delete_task(struct transaction *transaction, uint64_t job, uint64_t task)
 {
-    struct transaction transaction = {.sql = family->sql};
-    apply_offer(&transaction, offer);
-    apply_job_counts(&transaction, 0);
-    buffer_free(&transaction.scratch);
-    deque_free(&transaction.blobs, NULL);
+    delete_results(transaction, job, task);
+    sql_run(transaction->sql, "DELETE FROM task WHERE job = ? AND id = ?",
+            SQL_WITH(SQL_INT(job), SQL_INT(task)));
+    apply_job_counts(transaction, job)->tasks -= sqlite3_changes(transaction->sql->handle);
 }
 
-struct relist_outcome relist_end(const struct relist_family *family, bool by_place)
+static uint64_t task_after(const struct family *family, size_t member, uint64_t task)
 {
-    struct sql *sql = family->sql;
-    const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[0]));
-    const uint64_t listed = sql_number(sql, "SELECT count(*) FROM listed", NULL);
-    /* The nth task with some arguments is the nth that had them. */
-    if (listed)
-        sql_run(sql,
-                "INSERT INTO moved SELECT max(old), max(new) FROM ("
-                " SELECT id AS old, NULL AS new, args, iif(?2, id,"
-                "  row_number() OVER (PARTITION BY args ORDER BY id)) AS nth FROM listed"
-                " UNION ALL SELECT NULL, id, args, iif(?2, id,"
-                "  row_number() OVER (PARTITION BY args ORDER BY id)) FROM task WHERE job = ?1)"
-                " GROUP BY args, nth HAVING count(*) = 2",
-                SQL_WITH(SQL_INT(family->jobs[0]), SQL_INT(by_place)));
-    sql_run(sql,
-            "UPDATE task SET (state, attempts, failures, losses, outcome) ="
-            " (SELECT state, attempts, failures, losses, outcome FROM moved"
-            "  JOIN listed ON listed.id = old WHERE new = task.id)"
-            " WHERE job = ? AND id IN (SELECT new FROM moved)",
-            job);
-    const uint64_t unmoved = sql_number(sql, "SELECT count(*) FROM moved WHERE old = new", NULL);
-    const struct relist_outcome outcome = {
-        .changed = unmoved != listed ||
-                   unmoved != sql_number(sql, "SELECT tasks FROM job WHERE id = ?", job),
-        .dropped = sql_number(
-            sql,
-            "SELECT count(*) FROM listed WHERE state = ? AND id NOT IN (SELECT old FROM moved)",
-            SQL_WITH(SQL_INT(LEDGER_DONE)))};
-    follow_moves(family);
-    sql_script(sql, "DELETE FROM listed");
-    return outcome;
+    return sql_number(family->transaction->sql, "SELECT min(id) FROM task WHERE job = ? AND id > ?",
+                      SQL_WITH(SQL_INT(family->jobs[member]), SQL_INT(task)));
 }
 
-void relist_pick(const struct relist_family *family, uint64_t task)
-{
-    if (task)
-        sql_run(family->sql, "INSERT OR IGNORE INTO picked VALUES (?)", SQL_WITH(SQL_INT(task)));
-    else
-        sql_run(family->sql, "INSERT OR IGNORE INTO picked SELECT id FROM task WHERE job = ?",
-                SQL_WITH(SQL_INT(family->jobs[0])));
-}
-
-void relist_redo(const struct relist_family *family)
-{
-    struct sql *sql = family->sql;
-    const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[0]));
-    sql_run(sql,
-            "UPDATE task SET state = 0, attempts = 0, failures = 0, losses = 0, outcome = NULL"
-            " WHERE job = ? AND id IN picked",
-            job);
-    sql_run(sql, "INSERT INTO moved SELECT id, id FROM task WHERE job = ? AND id NOT IN picked",
-            job);
-    follow_moves(family);
-    sql_script(sql, "DELETE FROM picked");
-}
-
-void relist_clear(const struct relist_family *family)
-{
-    const struct sql_value *job = SQL_WITH(SQL_INT(family->jobs[0]));
-    sql_run(family->sql, "DELETE FROM task WHERE job = ?", job);
-    sql_run(family->sql, "UPDATE job SET sealed = 0 WHERE id = ?", job);
-    follow_moves(family);
-}
-
-void relist_reopen(const struct relist_family *family)
+static void delete_tasks_after(const struct family *family, uint64_t last)
 {
     for (size_t i = 0; i < family->count; i++)
-        sql_run(family->sql,
-                "UPDATE job SET ended = 0, (last_task, tasks, done, failed) = (SELECT"
-                " coalesce(max(id), 0), count(*), count(*) FILTER (WHERE state = ?2),"
-                " count(*) FILTER (WHERE state = ?3) FROM task WHERE job = ?1) WHERE id = ?1",
-                SQL_WITH(SQL_INT(family->jobs[i]), SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED)));
+        for (uint64_t task = last; (task = task_after(family, i, task));)
+            relist_delete_task(family->transaction, family->jobs[i], task);
+}
+
+static void redo_task(const struct family *family, uint64_t task)
+{
+    delete_results(family->transaction, family->jobs[0], task);
+    sql_run(family->transaction->sql,
+            "UPDATE task SET state = 0, attempts = 0, failures = 0, losses = 0, outcome = NULL"
+            " WHERE job = ? AND id = ?",
+            SQL_WITH(SQL_INT(family->jobs[0]), SQL_INT(task)));
+    for (size_t i = 1; i < family->count; i++)
+        relist_delete_task(family->transaction, family->jobs[i], task);
+}
+
+/* The new id is free unless a client is mistaken, and that must not fail the transaction. */
+static void move_task(const struct family *family, uint64_t from, uint64_t to)
+{
+    static const char *const statements[] = {
+        "UPDATE outcome SET task = ?3 WHERE id ="
+        " (SELECT outcome FROM task WHERE job = ?1 AND id = ?2)",
+        "UPDATE OR REPLACE attempt SET task = ?3 WHERE job = ?1 AND task = ?2",
+        "UPDATE OR REPLACE handoff SET task = ?3 WHERE job = ?1 AND task = ?2",
+        "UPDATE OR REPLACE mishap SET task = ?3 WHERE job = ?1 AND task = ?2"
+        " AND (kind, name) IN (SELECT kind, name FROM cause WHERE job = ?1)",
+        "UPDATE OR REPLACE task SET id = ?3, seq = ?3 WHERE job = ?1 AND id = ?2"};
+    for (size_t i = 0; i < family->count; i++)
+        for (size_t k = 0; k < COUNT_OF(statements); k++)
+            sql_run(family->transaction->sql, statements[k],
+                    SQL_WITH(SQL_INT(family->jobs[i]), SQL_INT(from), SQL_INT(to)));
+}
+
+static bool has_args_at(const struct family *family, const Wire__Task *task, uint64_t id)
+{
+    return sql_number(
+        family->transaction->sql, "SELECT 1 FROM task WHERE job = ? AND id = ? AND args = ?",
+        SQL_WITH(SQL_INT(family->jobs[0]), SQL_INT(id),
+                 SQL_BLOB(task->args.len ? task->args.data : (void *)"", task->args.len)));
+}
+
+static void place_task(const struct family *family, const Wire__Task *task, uint64_t displacement)
+{
+    const uint64_t job = family->jobs[0];
+    if (displacement && !has_args_at(family, task, task->id)) {
+        move_task(family, task->id, task->id + displacement);
+        if (!has_args_at(family, task, task->replaces)) {
+            Wire__Task fresh = *task, *tasks = &fresh;
+            fresh.replaces = 0;
+            apply_offer(family->transaction,
+                        &(Wire__Offer){.job = job, .n_tasks = 1, .tasks = &tasks});
+            return;
+        }
+        move_task(family, task->replaces, task->id);
+    }
+    apply_replace_task(family->transaction, job, task);
+}
+
+void relist_apply(struct transaction *transaction, const Wire__Offer *offer,
+                  const Wire__Stage *stage)
+{
+    const Wire__Amendment *amendment = offer->amendment;
+    const struct family family = family_of(transaction, offer->job, offer->job - stage->index);
+    const bool has_list = stage->feed == WIRE__STAGE__FEED__ITEMS;
+    const bool recuts = amendment->restart && stage->feed == WIRE__STAGE__FEED__LINES;
+    const uint64_t displacement = has_list ? amendment->displacement : 0;
+    if (recuts)
+        delete_tasks_after(&family, 0);
+    for (uint64_t task = 0; amendment->restart && (task = task_after(&family, 0, task));)
+        redo_task(&family, task);
+    for (size_t i = 0; i < amendment->n_redone; i++)
+        redo_task(&family, amendment->redone[i]);
+    for (size_t i = 0; i < offer->n_tasks; i++)
+        place_task(&family, offer->tasks[i], displacement);
+    if (displacement && offer->seal)
+        delete_tasks_after(&family, offer->total);
+    if (recuts || displacement)
+        sql_run(transaction->sql, "UPDATE job SET sealed = ? WHERE id = ?",
+                SQL_WITH(SQL_INT(displacement && offer->seal), SQL_INT(offer->job)));
+    const bool changed = amendment->restart || amendment->n_redone || displacement;
+    for (size_t i = 0; changed && i < family.count; i++)
+        sql_run(transaction->sql,
+                "UPDATE job SET cause = ?2, exit_status = 0, trouble = '', last_task ="
+                " coalesce((SELECT max(id) FROM task WHERE job = ?1), 0) WHERE id = ?1",
+                SQL_WITH(SQL_INT(family.jobs[i]), SQL_INT(WIRE__ENDED__CAUSE__STOPPED)));
 }

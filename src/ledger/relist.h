@@ -1,39 +1,15 @@
-/* Brings the tasks of a past job in stages up to date, inside the caller's transaction.
+/* Changes the tasks of a stage that has ended, as an amendment from a resume asks. The client has
+ * decided what is still right (cli/run/stage_resume.h); apply_amendment() calls this to write it.
  *
- * A family is a stage with tasks of its own, which comes first, and the stages that descend from it
- * by `each`. Its tasks of one id follow from each other, so they move or start over together.
- * Failures stick in sql. */
+ * A family is a stage with tasks of its own, and the stages that descend from it by `each`. Its
+ * tasks of one id follow from each other, so they move, start over or go together. An amendment
+ * that is applied twice has the effect of one. Failures stick in the transaction's sql. */
 #pragma once
 
-#include "ledger/sql.h"
-#include "wire/message.h"
-#include "wire/validate.h"
+#include "ledger/apply_state.h"
 
-struct relist_family {
-    struct sql *sql;
-    uint64_t jobs[VALIDATE_MAX_STAGES];
-    size_t count;
-};
-
-struct relist_outcome {
-    bool changed;     /* the list is not the old one */
-    uint64_t dropped; /* finished tasks that the new list lacks */
-};
-
-/* Before any of the others. */
-void relist_prepare(struct sql *sql);
-
-/* A new list replaces the old between these two, by relist_offer(). A task keeps its results, and
- * those that follow from it, if the new list has its arguments, and with by_place at its old id. */
-void relist_begin(const struct relist_family *family);
-void relist_offer(const struct relist_family *family, const Wire__Offer *offer);
-struct relist_outcome relist_end(const struct relist_family *family, bool by_place);
-
-/* Picks the task of that id, or with 0 every task, for relist_redo(). */
-void relist_pick(const struct relist_family *family, uint64_t task);
-/* Makes the picked tasks wait again, and drops all that followed from them. */
-void relist_redo(const struct relist_family *family);
-/* Drops every task, so that a stage's lines are cut again. */
-void relist_clear(const struct relist_family *family);
-/* After a change: counts the tasks, and leaves the stages for a retry to take up. */
-void relist_reopen(const struct relist_family *family);
+/* Leaves each changed stage stopped, so that a retry or a reopening takes it up. */
+void relist_apply(struct transaction *transaction, const Wire__Offer *offer,
+                  const Wire__Stage *stage);
+/* Deletes a task of any job with all that is recorded of it, and corrects the job's counts. */
+void relist_delete_task(struct transaction *transaction, uint64_t job, uint64_t task);

@@ -223,13 +223,87 @@ stages() {
         "${@:2}" >job.yaml
 }
 
-# resumes LINE...: the job succeeds, with this output.
+# resumes LINE...: the job succeeds, with this output. It runs in the pool if $in_pool is set.
 resumes() {
-    run -0 --separate-stderr muster job --resume job.yaml
+    run -0 --separate-stderr muster job ${in_pool:+--pool} --resume job.yaml
     same "$output" "$@"
 }
 
-@test "a finished job prints its whole output again, and runs only new items" {
+# in_both_places FUNCTION: calls it for this machine and for a pool, each in a new directory.
+in_both_places() {
+    serve --slots 2
+    for in_pool in '' yes; do
+        mkdir "$BATS_TEST_TMPDIR/place$in_pool"
+        cd "$BATS_TEST_TMPDIR/place$in_pool" || return
+        "$1"
+    done
+}
+
+edits_command() {
+    echo 'stages: [{name: a, run: "echo OLD {}", items: [x, y]}]' >job.yaml
+    resumes 'OLD x' 'OLD y'
+    sed -i s/OLD/NEW/ job.yaml
+    resumes 'NEW x' 'NEW y'
+    mentions "$stderr" 'stage a starts over'
+}
+
+@test "a stage of a finished job starts over when its command is edited, here and in a pool" {
+    in_both_places edits_command
+}
+
+shifts_numbers() {
+    echo 'stages: [{name: a, run: "echo {#} {}", items: [p, q]}]' >job.yaml
+    resumes '1 p' '2 q'
+    sed -i 's/\[p/[n, p/' job.yaml
+    resumes '1 n' '2 p' '3 q'
+}
+
+@test "a resumed stage numbers its tasks as a fresh one does, here and in a pool" {
+    in_both_places shifts_numbers
+}
+
+moves_names() {
+    echo 'stages: [{name: a, run: "echo {x}", items-from: sheet, csv: true, header: ":"}]' >job.yaml
+    printf 'x,y\n1,2\n' >sheet
+    resumes 1
+    printf 'y,x\n1,2\n' >sheet
+    resumes 2
+}
+
+@test "a stage starts over when its header's names have changed places, here and in a pool" {
+    in_both_places moves_names
+}
+
+reorders_long_list() {
+    printf '%s\n' stages: '- {name: a, run: "echo {} >>ran; echo {}", items-from: list}' >job.yaml
+    seq 1100 >list
+    resumes "$(<list)"
+    rm ran
+    { echo new && seq 1100 -1 3; } >list
+    resumes "$(<list)"
+    ran new
+}
+
+@test "a list that is too long for one message keeps its results in a new order" {
+    in_both_places reorders_long_list
+}
+
+keeps_order_and_files() {
+    printf '%s\n' stages: \
+        "- {name: a, run: '$write', output: 'out{#}', shuf: true, items: [$(seq -s, 9)]}" >job.yaml
+    resumes ''
+    local first
+    first=$(cat out?)
+    rm out3
+    resumes ''
+    same "$(cat out?)" "$first"
+}
+
+@test "a resumed job keeps its shuffled order and replaces a deleted file, here and in a pool" {
+    in_both_places keeps_order_and_files
+}
+
+runs_new_items() {
     stages '1, 2'
     resumes '1 10000' '2 20000'
     ran a1 a2 b1 b2
@@ -241,10 +315,15 @@ resumes() {
     stages 1
     resumes '1 10000'
     ran ''
-    newest_has '[.state, .total, .done] == ["done", 2, 2]'
+    [[ $in_pool ]] || newest_has '[.state, .total, .done] == ["done", 2, 2]'
 }
 
-@test "what comes after a changed stage starts over" {
+@test "a finished job prints its whole output again, and runs only new items" {
+    in_both_places runs_new_items
+    job_has 1 '[.state, .total, .done] == ["done", 2, 2]'
+}
+
+restarts_later_stage() {
     total='- {name: c, run: "echo c >>ran; echo", after: b, xargs: true}'
     stages 1 "$total"
     resumes '1 10000'
@@ -256,6 +335,10 @@ resumes() {
     sed -i 's/>>ran; echo"/>>ran; echo all"/' job.yaml
     resumes 'all 1 10000 2 20000'
     ran c
+}
+
+@test "what comes after a changed stage starts over" {
+    in_both_places restarts_later_stage
 }
 
 @test "an unfinished job takes new items, and a refused resume changes nothing" {

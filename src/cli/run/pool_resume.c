@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "base/text.h"
+#include "cli/run/stage_resume.h"
 #include "client/input/packer.h"
 #include "client/pool/amender.h"
 #include "ledger/browse.h"
@@ -23,7 +24,7 @@ struct claim {
     struct file_notes notes;
 };
 
-/* One list, as it is matched with the tasks of the job or of a stage. */
+/* One list, as it is matched with the tasks of a job without stages. */
 struct matching {
     struct claim *claim;
     struct pool_resume *resume;
@@ -35,8 +36,7 @@ struct matching {
     uint64_t first_unprinted; /* the oldest outcome that an earlier resume left out, or 0 */
     bool has_unwritten;       /* outcomes that no run has printed */
     bool has_failed;
-    bool must_end;     /* what the amender holds cannot be done to a live job */
-    bool list_changed; /* tasks were added or withdrawn */
+    bool must_end; /* what the amender holds cannot be done to a live job */
     enum feed_status status;
     struct error *error;
 };
@@ -116,14 +116,14 @@ static bool send_changes(struct matching *matching)
     Wire__Offer *offer = matching->amender.offer;
     if (!offer)
         return true;
-    if (matching->must_end || matching->plan->submit.spec->stage) {
+    if (matching->must_end) {
         if (!let_end(matching->claim, matching->error))
             return false;
     } else if (matching->claim->live) { /* which takes more tasks in the ordinary way */
         proto_free(offer->amendment);
         offer->amendment = NULL;
     }
-    return amender_send(&matching->amender, matching->error);
+    return amender_send(&matching->amender, matching->claim->session, matching->error);
 }
 
 /* Reading its tasks */
@@ -131,18 +131,18 @@ static bool send_changes(struct matching *matching)
 /* A job log or a tree of results, which then says what earlier runs have written. */
 static bool has_own_record(const struct plan *plan)
 {
-    return !plan->submit.spec->stage && (plan->options->joblog || plan->source.results);
+    return plan->options->joblog || plan->source.results;
 }
 
 static bool redoes_failures(const struct plan *plan)
 {
-    return plan->options->resume == OPTIONS_RESUME_FAILED || plan->submit.spec->stage;
+    return plan->options->resume == OPTIONS_RESUME_FAILED;
 }
 
 /* Batches that are cut to fit may be cut differently now, so their items are matched singly. */
 static bool is_cut_afresh(const struct plan *plan)
 {
-    return plan->source.fill && !plan->submit.spec->stage && !has_own_record(plan);
+    return plan->source.fill && !has_own_record(plan);
 }
 
 static void await_task(struct pool_resume *resume, uint64_t id, uint64_t seq)
@@ -181,7 +181,7 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
     if (view->unprinted &&
         (!matching->first_unprinted || view->outcome < matching->first_unprinted))
         matching->first_unprinted = view->outcome;
-    const bool settled = !runs && !unwritten && !plan->submit.spec->stage;
+    const bool settled = !runs && !unwritten;
     matching->has_failed = matching->has_failed || failed;
     matching->has_unwritten = matching->has_unwritten || unwritten;
     if (settled && plan->source.key == SOURCE_BY_LOG && plan->source.blocks)
@@ -198,7 +198,7 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
         return;
     }
     /* Left in the job, it would run unasked, or count in the outcome of a list that lacks it. */
-    const bool intrudes = runs || (failed && !has_own_record(plan)) || plan->submit.spec->stage;
+    const bool intrudes = runs || (failed && !has_own_record(plan));
     struct buffer bytes = {0};
     proto_pack(task, &bytes);
     sql_run(&matching->resume->sql, "INSERT INTO past VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -219,12 +219,11 @@ static bool note_page(void *context, const Wire__Response *page, struct error *e
 }
 
 /* Returns the page with the specification, which the caller frees. */
-static Wire__Response *read_tasks(struct matching *matching, uint32_t stage)
+static Wire__Response *read_tasks(struct matching *matching)
 {
     struct pool_resume *resume = matching->resume;
     struct session *session = matching->claim->session;
     Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, matching->claim->job);
-    request.stage_index = stage;
     Wire__Response *first = session_ask(session, &request, matching->error);
     if (!first)
         return NULL;
@@ -236,9 +235,7 @@ static Wire__Response *read_tasks(struct matching *matching, uint32_t stage)
                " task); CREATE INDEX past_by_args ON past (args, seq);"
                "CREATE TABLE awaited (id INTEGER PRIMARY KEY, rank, seq); BEGIN");
     request.cursor = first->cursor;
-    const Wire__Stage *place = matching->plan->submit.spec->stage;
-    if ((place && place->feed != WIRE__STAGE__FEED__ITEMS) ||
-        session_browse(session, request, note_page, matching, matching->error))
+    if (session_browse(session, request, note_page, matching, matching->error))
         return first;
     proto_free(first);
     return NULL;
@@ -268,7 +265,7 @@ static bool offer_item(struct matching *matching, uint64_t id, const Wire__Task 
     const struct plan *plan = matching->plan;
     Wire__Task bare = WIRE__TASK__INIT;
     bare.id = id;
-    bare.seq = plan->submit.spec->stage ? id : item->seq;
+    bare.seq = item->seq;
     bare.attempt = 1;
     bare.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     Wire__Task *task = proto_copy(&bare);
@@ -276,7 +273,6 @@ static bool offer_item(struct matching *matching, uint64_t id, const Wire__Task 
                                     plan->source.blocks ? &item->block : NULL, matching->error);
     if (amender_compare_task(&matching->amender, old, task) && old)
         matching->must_end = true;
-    matching->list_changed = matching->list_changed || !old;
     await_task(matching->resume, id, item->seq);
     return packed;
 }
@@ -308,8 +304,7 @@ static bool match_item(struct matching *matching)
 
 static bool wants_items(const struct matching *matching)
 {
-    return matching->status == FEED_MORE &&
-           (matching->unmatched || matching->plan->submit.spec->stage);
+    return matching->status == FEED_MORE && matching->unmatched;
 }
 
 static void match_items(void *context)
@@ -331,7 +326,7 @@ static bool withdraw_unmatched(struct matching *matching)
     sqlite3_stmt *rows = sql_query(sql, "SELECT id FROM past WHERE intrudes", NULL);
     bool sent = true;
     while (sent && sql_row(sql, rows)) {
-        matching->must_end = matching->list_changed = true;
+        matching->must_end = true;
         amender_withdraw(&matching->amender, sql_column(rows, 0));
         sent = !amender_is_full(&matching->amender) || send_changes(matching);
     }
@@ -350,13 +345,13 @@ static bool match_list(struct matching *matching)
 }
 
 static struct matching matching_of(struct claim *claim, struct pool_resume *resume,
-                                   struct plan *plan, uint32_t stage, struct error *error)
+                                   struct plan *plan, struct error *error)
 {
     return (struct matching){
         .claim = claim,
         .resume = resume,
         .plan = plan,
-        .amender = {.session = claim->session, .job = claim->job + stage, .notes = &claim->notes},
+        .amender = {.store = claim->session->store, .job = claim->job, .notes = &claim->notes},
         .packer = {.job_templates = &plan->job_templates,
                    .store = claim->session->store,
                    .unpacks = !plan->options->submit},
@@ -450,8 +445,8 @@ static bool take_up_run(struct pool_resume *resume, struct session *session, str
     const bool claimed = (plan->options->joblog || plan_recall(plan, error)) &&
                          take_over(&claim, view, error) &&
                          (!is_cut_afresh(plan) || let_end(&claim, error));
-    struct matching matching = matching_of(&claim, resume, plan, 0, error);
-    Wire__Response *first = claimed ? read_tasks(&matching, 0) : NULL;
+    struct matching matching = matching_of(&claim, resume, plan, error);
+    Wire__Response *first = claimed ? read_tasks(&matching) : NULL;
     if (first && plan->options->feed.shuffle)
         plan_recall_token(plan, first->spec);
     /* A record of the run's own then has all that the job could give. */
@@ -516,46 +511,29 @@ void pool_resume_free(struct pool_resume *resume)
 
 /* A job file */
 
-/* What was cut from the output of other stages was cut for the slots of that time. */
-static bool check_place(struct session *session, struct pipeline *pipeline, uint64_t job,
-                        uint32_t index, struct error *error)
+static Wire__Response *ask_pool(void *context, const Wire__Request *request, struct error *error)
 {
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, job);
-    request.stage_index = index;
-    Wire__Response *first = session_ask(session, &request, error);
-    if (!first)
-        return false;
-    const Wire__Stage *old = first->spec->stage;
-    Wire__Stage *place = pipeline->stages[index].options->job.stage;
-    place->slots = old ? old->slots : 0;
-    const bool same = old && proto_same(old, place);
-    proto_free(first);
-    return same || fail_at(error, pipeline->file.path, pipeline->stages[index].text->line,
-                           "the stages, their order or the way that they cut their input have "
-                           "changed since job %" PRIu64
-                           "; change them back, or start afresh without --resume",
-                           job);
+    return session_ask(((struct claim *)context)->session, request, error);
 }
 
-static bool continue_stage(struct claim *claim, struct plan *plan, uint32_t index, bool sealed,
-                           struct error *error)
+static bool amend_pool(void *context, Wire__Offer *offer, struct error *error)
 {
-    struct pool_resume resume = {0};
-    struct matching matching = matching_of(claim, &resume, plan, index, error);
-    Wire__Response *first = read_tasks(&matching, index);
-    const bool has_list = plan->submit.spec->stage->feed == WIRE__STAGE__FEED__ITEMS;
-    if (first)
-        amender_compare_spec(&matching.amender, first->spec, plan->submit.spec);
-    bool continued = first && send_changes(&matching) && (!has_list || match_list(&matching));
-    if (continued && has_list && (matching.list_changed || !sealed))
-        amender_seal(&matching.amender);
-    continued = continued && send_changes(&matching);
-    matching_free(&matching);
-    pool_resume_free(&resume);
-    proto_free(first);
-    return continued;
+    uint64_t job;
+    return session_store(((struct claim *)context)->session, MESSAGE(OFFER, offer, offer), &job,
+                         error);
 }
 
+static bool let_stages_end(void *context, struct error *error)
+{
+    return let_end(context, error);
+}
+
+static void work_aside(void *context, void (*work)(void *argument), void *argument)
+{
+    session_work(((struct claim *)context)->session, work, argument);
+}
+
+/* A pool keeps the files of results, and following the job writes them again, so none is lost. */
 bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint64_t *job,
                         struct error *error)
 {
@@ -567,18 +545,23 @@ bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint
                     "every task runs");
         return true;
     }
-    bool ready = true;
-    for (uint32_t i = 0; ready && i < pipeline->count; i++)
-        ready = check_place(session, pipeline, view->id, i, error);
-    if (ready)
-        say_resuming(view);
     struct claim claim = {.session = session};
-    ready = ready && take_over(&claim, view, error) && (!view->failed || let_end(&claim, error));
-    for (uint32_t i = 0; ready && i < pipeline->count; i++)
-        ready =
-            continue_stage(&claim, &pipeline->stages[i].plan, i, view->stages[i]->sealed, error) ||
-            pipeline_blame(pipeline, i, error);
-    ready = ready && steer(&claim, WIRE__STEER__ACTION__REOPEN_FAILED, error);
+    char *name = alloc_format("job %" PRIu64, view->id);
+    const struct stage_resume_job past = {.id = view->id,
+                                          .name = name,
+                                          .store = session->store,
+                                          .notes = &claim.notes,
+                                          .context = &claim,
+                                          .ask = ask_pool,
+                                          .amend = amend_pool,
+                                          .let_end = let_stages_end,
+                                          .aside = work_aside};
+    say_resuming(view);
+    const bool ready = take_over(&claim, view, error) && stage_resume(&past, pipeline, error) &&
+                       (!view->failed || let_end(&claim, error)) &&
+                       steer(&claim, WIRE__STEER__ACTION__REOPEN_FAILED, error);
+    file_notes_say(&claim.notes);
+    free(name);
     *job = ready ? view->id : 0;
     proto_free(view);
     return ready;

@@ -60,7 +60,7 @@ static void note_files(struct file_notes *notes, Wire__File *const *old, size_t 
             file_notes_add(notes, alloc_format("leaving out %s, which was removed", old[i]->name));
 }
 
-static Wire__Offer *offer_of(struct amender *amender)
+Wire__Offer *amender_offer(struct amender *amender)
 {
     if (!amender->offer) {
         amender->offer = proto_new(&wire__offer__descriptor);
@@ -80,7 +80,7 @@ bool amender_compare_spec(struct amender *amender, const Wire__Job *old, Wire__J
     for (size_t i = 0; i < spec->n_programs && i < old->n_programs; i++)
         note_files(amender->notes, old->programs[i]->files, old->programs[i]->n_files,
                    spec->programs[i]->files, spec->programs[i]->n_files);
-    offer_of(amender)->amendment->spec = proto_copy(spec);
+    amender_offer(amender)->amendment->spec = proto_copy(spec);
     amender->bytes += wire__job__get_packed_size(spec);
     return true;
 }
@@ -91,13 +91,13 @@ bool amender_compare_task(struct amender *amender, const Wire__Task *old, Wire__
         Wire__Task comparable = *task;
         comparable.attempt = old->attempt;
         if (!(amender->offers_all && task->n_files) && proto_same(old, &comparable)) {
-            pins_release_task(amender->session->store, task);
+            pins_release_task(amender->store, task);
             proto_free(task);
             return false;
         }
         note_files(amender->notes, old->files, old->n_files, task->files, task->n_files);
     }
-    Wire__Offer *offer = offer_of(amender);
+    Wire__Offer *offer = amender_offer(amender);
     offer->tasks = alloc_resize(offer->tasks, offer->n_tasks + 1, sizeof(Wire__Task *));
     offer->tasks[offer->n_tasks++] = task;
     amender->bytes +=
@@ -108,37 +108,39 @@ bool amender_compare_task(struct amender *amender, const Wire__Task *old, Wire__
 
 void amender_withdraw(struct amender *amender, uint64_t task)
 {
-    Wire__Amendment *amendment = offer_of(amender)->amendment;
+    Wire__Amendment *amendment = amender_offer(amender)->amendment;
     amendment->withdrawn =
         alloc_resize(amendment->withdrawn, amendment->n_withdrawn + 1, sizeof task);
     amendment->withdrawn[amendment->n_withdrawn++] = task;
 }
 
-void amender_seal(struct amender *amender)
+void amender_redo(struct amender *amender, uint64_t task)
 {
-    offer_of(amender)->seal = true;
+    Wire__Amendment *amendment = amender_offer(amender)->amendment;
+    amendment->redone = alloc_resize(amendment->redone, amendment->n_redone + 1, sizeof task);
+    amendment->redone[amendment->n_redone++] = task;
 }
 
 bool amender_is_full(const struct amender *amender)
 {
     const Wire__Offer *offer = amender->offer;
     return offer && (amender->bytes >= FULL_BYTES ||
-                     offer->n_tasks + offer->amendment->n_withdrawn >= FULL_TASKS);
+                     offer->n_tasks + offer->amendment->n_withdrawn + offer->amendment->n_redone >=
+                         FULL_TASKS);
 }
 
-bool amender_send(struct amender *amender, struct error *error)
+bool amender_send(struct amender *amender, struct session *session, struct error *error)
 {
     uint64_t job;
-    const bool sent =
-        !amender->offer ||
-        session_store(amender->session, MESSAGE(OFFER, offer, amender->offer), &job, error);
+    const bool sent = !amender->offer ||
+                      session_store(session, MESSAGE(OFFER, offer, amender->offer), &job, error);
     amender_free(amender);
     return sent;
 }
 
 void amender_free(struct amender *amender)
 {
-    offer_reader_free(amender->offer, amender->session->store);
+    offer_reader_free(amender->offer, amender->store);
     amender->offer = NULL;
     amender->bytes = 0;
 }

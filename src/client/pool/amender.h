@@ -12,9 +12,9 @@ struct file_notes {
     bool cut; /* there was more to say */
 };
 
-/* Zeroed but for session, job and notes, it is ready. */
+/* Zeroed but for store, job and notes, it is ready. */
 struct amender {
-    struct session *session; /* with a store */
+    struct store *store; /* in which the files of its tasks are pinned */
     uint64_t job;
     struct file_notes *notes;
     bool offers_all;    /* unchanged files too, which the coordinator takes if it has lost them */
@@ -30,12 +30,14 @@ void file_notes_say(struct file_notes *notes);
 /* Each of the first two notes the files that differ, and returns whether it had to change anything.
  * The new specification gets the job's token. */
 bool amender_compare_spec(struct amender *amender, const Wire__Job *old, Wire__Job *spec);
-/* Takes the task, with its pins. old is NULL for one that follows the job's last. */
+/* Takes the task, with its pins. old is NULL for one that is sent in any case. */
 bool amender_compare_task(struct amender *amender, const Wire__Task *old, Wire__Task *task);
 void amender_withdraw(struct amender *amender, uint64_t task);
-void amender_seal(struct amender *amender);
+void amender_redo(struct amender *amender, uint64_t task);
+/* The offer that it is gathering, which has an amendment. It begins one if there is none. */
+Wire__Offer *amender_offer(struct amender *amender);
 bool amender_is_full(const struct amender *amender);
 /* Returns once what it has gathered is durable. */
-bool amender_send(struct amender *amender, struct error *error);
+bool amender_send(struct amender *amender, struct session *session, struct error *error);
 /* Drops what it has not sent. */
 void amender_free(struct amender *amender);

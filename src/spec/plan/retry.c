@@ -11,6 +11,7 @@
 
 /* The files of one stage, on their way to the coordinator. */
 struct refresh {
+    struct session *session;
     struct amender amender;
     Wire__Job *spec;
     struct job_templates job_templates;
@@ -146,8 +147,8 @@ static bool visit_page(void *context, const Wire__Response *page, struct error *
     struct refresh *refresh = context;
     refresh->page = page;
     for (refresh->next = 0; refresh->next < page->n_tasks;) {
-        session_work(refresh->amender.session, refresh_tasks, refresh);
-        if (!refresh->packed || !amender_send(&refresh->amender, error))
+        session_work(refresh->session, refresh_tasks, refresh);
+        if (!refresh->packed || !amender_send(&refresh->amender, refresh->session, error))
             return false;
     }
     return true;
@@ -168,18 +169,18 @@ static bool refresh_stage(struct session *session, uint64_t job, uint32_t index,
     if (!first)
         return false;
     Wire__Job *spec = first->spec;
-    struct refresh refresh = {
-        .amender = {.session = session, .job = job + index, .notes = notes, .offers_all = true},
-        .spec = spec,
-        .error = error,
-        .packed = true};
+    struct refresh refresh = {.session = session,
+                              .amender = {.job = job + index, .notes = notes, .offers_all = true},
+                              .spec = spec,
+                              .error = error,
+                              .packed = true};
     bool sent = true;
     if (spec->n_basefiles || spec->n_programs || has_transfers(spec)) {
         sent = session->store || session_open_store(session, NULL, error);
-        refresh.packer.store = session->store;
+        refresh.amender.store = refresh.packer.store = session->store;
         if (sent)
             session_work(session, refresh_spec, &refresh);
-        sent = sent && amender_send(&refresh.amender, error);
+        sent = sent && amender_send(&refresh.amender, session, error);
     }
     request.cursor = first->cursor;
     if (sent && has_transfers(spec))
