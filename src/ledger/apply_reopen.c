@@ -1,4 +1,4 @@
-/* The writes that change a job after it has ended, and that let it go on. */
+/* Applies the writes that change a job after it has ended, and those that let it go on. */
 #include "ledger/apply_state.h"
 
 #include "ledger/failure_index.h"

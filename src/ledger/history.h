@@ -1,4 +1,6 @@
-/* What a past run finished, held in flat memory while a new list is matched against it. */
+/* Holds what a past run has finished, while a source matches a new list against it. It is a scratch
+ * database, so its memory stays bounded however long the list is. After a failure every call does
+ * nothing, and history_check() reports the cause. */
 #pragma once
 
 #include "base/buffer.h"

@@ -48,13 +48,13 @@ static void drop_finished(struct sql *sql, uint64_t job, uint64_t task)
 }
 
 bool resume_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
-                   const struct buffer *lapsed, struct error *error)
+                   const struct buffer *incomplete, struct error *error)
 {
     struct sql *sql = &ledger->sql;
     sql_script(sql, "BEGIN");
-    for (size_t at = 0; at < lapsed->size; at += sizeof(uint64_t)) {
+    for (size_t at = 0; at < incomplete->size; at += sizeof(uint64_t)) {
         uint64_t task;
-        memcpy(&task, lapsed->data + at, sizeof task);
+        memcpy(&task, incomplete->data + at, sizeof task);
         drop_finished(sql, job, task);
     }
     if (drop_failures)

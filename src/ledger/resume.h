@@ -1,4 +1,5 @@
-/* Readies a past job to be continued. */
+/* Prepares the ledger of a local run without stages so that the run can be continued. The plan
+ * calls it before the node starts. Each function is one transaction. */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,6 +9,7 @@
 bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
                  struct error *error);
 /* Drops the tasks that the new list brings again: those that never finished, those whose uint64_t
- * ids are in lapsed, and with drop_failures those that failed. Their attempts stay on record. */
+ * ids are in incomplete, and with drop_failures those that failed. Their attempts stay on record.
+ */
 bool resume_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
-                   const struct buffer *lapsed, struct error *error);
+                   const struct buffer *incomplete, struct error *error);

@@ -1,3 +1,4 @@
+/* Finds or makes the ledger and the store of a job file that runs on this machine. */
 #include "base/console.h"
 #include "cli/run/job_run.h"
 #include "client/home.h"

@@ -17,7 +17,7 @@
 enum { LEFT_OUT_PER_MESSAGE = 4096 };
 
 /* The job that is being taken up. */
-struct claim {
+struct takeover {
     struct session *session;
     uint64_t job;
     bool live;
@@ -26,7 +26,7 @@ struct claim {
 
 /* One list, as it is matched with the tasks of a job without stages. */
 struct matching {
-    struct claim *claim;
+    struct takeover *takeover;
     struct pool_resume *resume;
     struct plan *plan;
     struct amender amender;
@@ -79,36 +79,36 @@ static bool find_job(struct session *session, const Wire__Job *spec, Wire__JobVi
 
 /* Steering it */
 
-static bool steer(struct claim *claim, Wire__Steer__Action action, struct error *error)
+static bool steer(struct takeover *takeover, Wire__Steer__Action action, struct error *error)
 {
     Wire__Steer order = WIRE__STEER__INIT;
-    order.job = claim->job;
+    order.job = takeover->job;
     order.action = action;
-    return session_steer(claim->session, &order, error) ||
-           fail(error, "cannot resume job %" PRIu64 ": %s", claim->job, error->text);
+    return session_steer(takeover->session, &order, error) ||
+           fail(error, "cannot resume job %" PRIu64 ": %s", takeover->job, error->text);
 }
 
-static bool let_end(struct claim *claim, struct error *error)
+static bool let_end(struct takeover *takeover, struct error *error)
 {
-    if (!claim->live)
+    if (!takeover->live)
         return true;
     /* A refusal means that it has just ended. */
-    if (!steer(claim, WIRE__STEER__ACTION__STOP_SOON, error) && claim->session->failed)
+    if (!steer(takeover, WIRE__STEER__ACTION__STOP_SOON, error) && takeover->session->failed)
         return false;
-    console_say("job %" PRIu64 " has to change, so its running tasks finish first", claim->job);
-    const Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, claim->job);
-    Wire__Response *end = session_ask(claim->session, &request, error);
-    claim->live = !end;
+    console_say("job %" PRIu64 " has to change, so its running tasks finish first", takeover->job);
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__WATCH, takeover->job);
+    Wire__Response *end = session_ask(takeover->session, &request, error);
+    takeover->live = !end;
     proto_free(end);
-    return !claim->live;
+    return !takeover->live;
 }
 
-static bool take_over(struct claim *claim, const Wire__JobView *view, struct error *error)
+static bool take_over(struct takeover *takeover, const Wire__JobView *view, struct error *error)
 {
-    claim->job = view->id;
-    claim->live = !view->ended;
-    return !claim->live || (steer(claim, WIRE__STEER__ACTION__REOPEN, error) &&
-                            (!view->cause || let_end(claim, error)));
+    takeover->job = view->id;
+    takeover->live = !view->ended;
+    return !takeover->live || (steer(takeover, WIRE__STEER__ACTION__REOPEN, error) &&
+                               (!view->cause || let_end(takeover, error)));
 }
 
 static bool send_changes(struct matching *matching)
@@ -117,13 +117,13 @@ static bool send_changes(struct matching *matching)
     if (!offer)
         return true;
     if (matching->must_end) {
-        if (!let_end(matching->claim, matching->error))
+        if (!let_end(matching->takeover, matching->error))
             return false;
-    } else if (matching->claim->live) { /* which takes more tasks in the ordinary way */
+    } else if (matching->takeover->live) { /* a live job takes more tasks as a plain offer */
         proto_free(offer->amendment);
         offer->amendment = NULL;
     }
-    return amender_send(&matching->amender, matching->claim->session, matching->error);
+    return amender_send(&matching->amender, matching->takeover->session, matching->error);
 }
 
 /* Reading its tasks */
@@ -163,7 +163,7 @@ static void remember(struct matching *matching, const Wire__Task *task, bool unw
     }
     if (!source_remember(source, task->seq,
                          (struct args){(const char *)task->args.data, task->args.len}, false))
-        sql_run(&matching->resume->sql, "INSERT INTO past (id, intrudes) VALUES (?, 1)",
+        sql_run(&matching->resume->sql, "INSERT INTO past (id, must_withdraw) VALUES (?, 1)",
                 SQL_WITH(SQL_INT(task->id)));
     source->declared = declared;
     if (source->fill && task->seq > source->seq)
@@ -198,14 +198,14 @@ static void note_task(struct matching *matching, const Wire__TaskView *view)
         return;
     }
     /* Left in the job, it would run unasked, or count in the outcome of a list that lacks it. */
-    const bool intrudes = runs || (failed && !has_own_record(plan));
+    const bool must_withdraw = runs || (failed && !has_own_record(plan));
     struct buffer bytes = {0};
     proto_pack(task, &bytes);
     sql_run(&matching->resume->sql, "INSERT INTO past VALUES (?, ?, ?, ?, ?, ?, ?)",
             SQL_WITH(SQL_INT(task->id),
                      SQL_BLOB(task->args.len ? task->args.data : (void *)"", task->args.len),
                      SQL_INT(task->seq), SQL_INT(runs), SQL_INT(unwritten ? view->outcome : 0),
-                     SQL_INT(intrudes), SQL_BLOB(bytes.data, bytes.size)));
+                     SQL_INT(must_withdraw), SQL_BLOB(bytes.data, bytes.size)));
     buffer_free(&bytes);
     matching->unmatched++;
 }
@@ -222,18 +222,19 @@ static bool note_page(void *context, const Wire__Response *page, struct error *e
 static Wire__Response *read_tasks(struct matching *matching)
 {
     struct pool_resume *resume = matching->resume;
-    struct session *session = matching->claim->session;
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, matching->claim->job);
+    struct session *session = matching->takeover->session;
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__TASKS, matching->takeover->job);
     Wire__Response *first = session_ask(session, &request, matching->error);
     if (!first)
         return NULL;
     resume->printed = first->printed;
     resume->last_task = first->last_task;
     sql_open_scratch(&resume->sql);
-    sql_script(&resume->sql,
-               "CREATE TABLE past (id INTEGER PRIMARY KEY, args, seq, runs, unwritten, intrudes,"
-               " task); CREATE INDEX past_by_args ON past (args, seq);"
-               "CREATE TABLE awaited (id INTEGER PRIMARY KEY, rank, seq); BEGIN");
+    sql_script(
+        &resume->sql,
+        "CREATE TABLE past (id INTEGER PRIMARY KEY, args, seq, runs, unwritten, must_withdraw,"
+        " task); CREATE INDEX past_by_args ON past (args, seq);"
+        "CREATE TABLE awaited (id INTEGER PRIMARY KEY, rank, seq); BEGIN");
     request.cursor = first->cursor;
     if (session_browse(session, request, note_page, matching, matching->error))
         return first;
@@ -323,7 +324,7 @@ static void match_items(void *context)
 static bool withdraw_unmatched(struct matching *matching)
 {
     struct sql *sql = &matching->resume->sql;
-    sqlite3_stmt *rows = sql_query(sql, "SELECT id FROM past WHERE intrudes", NULL);
+    sqlite3_stmt *rows = sql_query(sql, "SELECT id FROM past WHERE must_withdraw", NULL);
     bool sent = true;
     while (sent && sql_row(sql, rows)) {
         matching->must_end = true;
@@ -337,31 +338,32 @@ static bool withdraw_unmatched(struct matching *matching)
 static bool match_list(struct matching *matching)
 {
     while (wants_items(matching)) {
-        session_work(matching->claim->session, match_items, matching);
+        session_work(matching->takeover->session, match_items, matching);
         if (matching->status == FEED_FAILED || !send_changes(matching))
             return false;
     }
     return withdraw_unmatched(matching);
 }
 
-static struct matching matching_of(struct claim *claim, struct pool_resume *resume,
+static struct matching matching_of(struct takeover *takeover, struct pool_resume *resume,
                                    struct plan *plan, struct error *error)
 {
-    return (struct matching){
-        .claim = claim,
-        .resume = resume,
-        .plan = plan,
-        .amender = {.store = claim->session->store, .job = claim->job, .notes = &claim->notes},
-        .packer = {.job_templates = &plan->job_templates,
-                   .store = claim->session->store,
-                   .unpacks = !plan->options->submit},
-        .status = FEED_MORE,
-        .error = error};
+    return (struct matching){.takeover = takeover,
+                             .resume = resume,
+                             .plan = plan,
+                             .amender = {.store = takeover->session->store,
+                                         .job = takeover->job,
+                                         .notes = &takeover->notes},
+                             .packer = {.job_templates = &plan->job_templates,
+                                        .store = takeover->session->store,
+                                        .unpacks = !plan->options->submit},
+                             .status = FEED_MORE,
+                             .error = error};
 }
 
 static void matching_free(struct matching *matching)
 {
-    file_notes_say(&matching->claim->notes);
+    file_notes_say(&matching->takeover->notes);
     amender_free(&matching->amender);
     packer_free(&matching->packer);
     buffer_free(&matching->item.args);
@@ -392,13 +394,13 @@ static bool leave_out_unmatched(struct matching *matching)
     order.new_list = true;
     order.left_out = outcomes;
     sqlite3_stmt *rows = sql_query(
-        &resume->sql, "SELECT unwritten FROM past WHERE unwritten AND NOT intrudes", NULL);
+        &resume->sql, "SELECT unwritten FROM past WHERE unwritten AND NOT must_withdraw", NULL);
     bool sent = true;
     for (bool more = true; sent && more; order.new_list = false) {
         for (order.n_left_out = 0;
              order.n_left_out < COUNT_OF(outcomes) && (more = sql_row(&resume->sql, rows));)
             outcomes[order.n_left_out++] = sql_column(rows, 0);
-        sent = session_steer(matching->claim->session, &order, matching->error);
+        sent = session_steer(matching->takeover->session, &order, matching->error);
     }
     sqlite3_reset(rows);
     return sent && sql_check(&resume->sql, matching->error);
@@ -406,18 +408,18 @@ static bool leave_out_unmatched(struct matching *matching)
 
 static bool continue_run(struct matching *matching, const Wire__JobView *view, const Wire__Job *old)
 {
-    struct claim *claim = matching->claim;
+    struct takeover *takeover = matching->takeover;
     struct plan *plan = matching->plan;
     struct error *error = matching->error;
     const bool redoes = matching->has_failed && redoes_failures(plan);
-    matching->resume->job = claim->job;
+    matching->resume->job = takeover->job;
     if (!plan->quiet)
         say_resuming(view);
     matching->must_end = amender_compare_spec(&matching->amender, old, plan->submit.spec);
-    return (!redoes || let_end(claim, error)) && send_changes(matching) && match_list(matching) &&
-           send_changes(matching) && leave_out_unmatched(matching) &&
-           steer(claim, redoes ? WIRE__STEER__ACTION__REOPEN_FAILED : WIRE__STEER__ACTION__REOPEN,
-                 error);
+    return (!redoes || let_end(takeover, error)) && send_changes(matching) &&
+           match_list(matching) && send_changes(matching) && leave_out_unmatched(matching) &&
+           steer(takeover,
+                 redoes ? WIRE__STEER__ACTION__REOPEN_FAILED : WIRE__STEER__ACTION__REOPEN, error);
 }
 
 /* Returns the page with the specification, which the caller frees. */
@@ -431,29 +433,29 @@ static Wire__Response *ask_for_spec(struct session *session, uint64_t job, struc
 static bool start_over(struct session *session, struct plan *plan, const Wire__JobView *view,
                        struct error *error)
 {
-    struct claim claim = {.session = session};
+    struct takeover takeover = {.session = session};
     console_say("the header's names have moved since job %" PRIu64 ", so every task runs",
                 view->id);
     plan->source.results = NULL;
-    return take_over(&claim, view, error) && let_end(&claim, error);
+    return take_over(&takeover, view, error) && let_end(&takeover, error);
 }
 
 static bool take_up_run(struct pool_resume *resume, struct session *session, struct plan *plan,
                         const Wire__JobView *view, struct error *error)
 {
-    struct claim claim = {.session = session};
+    struct takeover takeover = {.session = session};
     const bool claimed = (plan->options->joblog || plan_recall(plan, error)) &&
-                         take_over(&claim, view, error) &&
-                         (!is_cut_afresh(plan) || let_end(&claim, error));
-    struct matching matching = matching_of(&claim, resume, plan, error);
+                         take_over(&takeover, view, error) &&
+                         (!is_cut_afresh(plan) || let_end(&takeover, error));
+    struct matching matching = matching_of(&takeover, resume, plan, error);
     Wire__Response *first = claimed ? read_tasks(&matching) : NULL;
     if (first && plan->options->feed.shuffle)
         plan_recall_token(plan, first->spec);
-    /* A record of the run's own then has all that the job could give. */
-    const bool spent =
+    /* The job log or the results already have all that this job could give, so a new job begins. */
+    const bool is_redundant =
         has_own_record(plan) && view->ended && !view->lacks_items && !matching.has_unwritten;
-    const bool ready = first && (spent || continue_run(&matching, view, first->spec));
-    if (spent)
+    const bool ready = first && (is_redundant || continue_run(&matching, view, first->spec));
+    if (is_redundant)
         pool_resume_free(resume);
     matching_free(&matching);
     proto_free(first);
@@ -513,13 +515,13 @@ void pool_resume_free(struct pool_resume *resume)
 
 static Wire__Response *ask_pool(void *context, const Wire__Request *request, struct error *error)
 {
-    return session_ask(((struct claim *)context)->session, request, error);
+    return session_ask(((struct takeover *)context)->session, request, error);
 }
 
 static bool amend_pool(void *context, Wire__Offer *offer, struct error *error)
 {
     uint64_t job;
-    return session_store(((struct claim *)context)->session, MESSAGE(OFFER, offer, offer), &job,
+    return session_store(((struct takeover *)context)->session, MESSAGE(OFFER, offer, offer), &job,
                          error);
 }
 
@@ -530,7 +532,7 @@ static bool let_stages_end(void *context, struct error *error)
 
 static void work_aside(void *context, void (*work)(void *argument), void *argument)
 {
-    session_work(((struct claim *)context)->session, work, argument);
+    session_work(((struct takeover *)context)->session, work, argument);
 }
 
 /* A pool keeps the files of results, and following the job writes them again, so none is lost. */
@@ -545,22 +547,22 @@ bool pool_resume_stages(struct session *session, struct pipeline *pipeline, uint
                     "every task runs");
         return true;
     }
-    struct claim claim = {.session = session};
+    struct takeover takeover = {.session = session};
     char *name = alloc_format("job %" PRIu64, view->id);
     const struct stage_resume_job past = {.id = view->id,
                                           .name = name,
                                           .store = session->store,
-                                          .notes = &claim.notes,
-                                          .context = &claim,
+                                          .notes = &takeover.notes,
+                                          .context = &takeover,
                                           .ask = ask_pool,
                                           .amend = amend_pool,
                                           .let_end = let_stages_end,
                                           .aside = work_aside};
     say_resuming(view);
-    const bool ready = take_over(&claim, view, error) && stage_resume(&past, pipeline, error) &&
-                       (!view->failed || let_end(&claim, error)) &&
-                       steer(&claim, WIRE__STEER__ACTION__REOPEN_FAILED, error);
-    file_notes_say(&claim.notes);
+    const bool ready = take_over(&takeover, view, error) && stage_resume(&past, pipeline, error) &&
+                       (!view->failed || let_end(&takeover, error)) &&
+                       steer(&takeover, WIRE__STEER__ACTION__REOPEN_FAILED, error);
+    file_notes_say(&takeover.notes);
     free(name);
     *job = ready ? view->id : 0;
     proto_free(view);

@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 /* Room for the hidden name that {out} has while the task runs. */
-enum { DRAFT_ALLOWANCE_BYTES = 64, SHOWN_COMMAND_BYTES = 200 };
+enum { TEMPORARY_NAME_BYTES = 64, SHOWN_COMMAND_BYTES = 200 };
 
 static size_t measure(void *context, struct args args)
 {
@@ -22,7 +22,7 @@ static size_t measure(void *context, struct args args)
         &(struct template_values){.args = args, .seq = source->seq + 1, .slot = 1, .slots = 1},
         &source->scratch);
     return source->scratch.size +
-           (job_templates->output ? DRAFT_ALLOWANCE_BYTES + strlen(job_templates->spec->directory)
+           (job_templates->output ? TEMPORARY_NAME_BYTES + strlen(job_templates->spec->directory)
                                   : 0);
 }
 
@@ -237,18 +237,18 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
         if (status == FEED_FAILED)
             return status;
         source->ended = status == FEED_END;
-        source->reorder_buffer = true;
+        source->has_held_tasks = true;
         if (!source->ended)
             history_add_redo(source->history, task->seq, task->seq, task->args.data,
                              task->args.size);
     }
     const bool has_list = (source->feed || source->blocks) && !source->ended;
-    if (source->reorder_buffer || !has_list) {
+    if (source->has_held_tasks || !has_list) {
         const enum feed_status status = redo_next(source, task);
         if (!history_check(source->history, error))
             return FEED_FAILED;
-        source->reorder_buffer = status == FEED_MORE;
-        if (source->reorder_buffer || !has_list)
+        source->has_held_tasks = status == FEED_MORE;
+        if (source->has_held_tasks || !has_list)
             return status;
     }
     return read_unfinished(source, task, error);

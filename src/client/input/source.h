@@ -1,4 +1,6 @@
-/* A run's tasks, one at a time: its list or its stream, less what a past run finished. */
+/* Gives a run's tasks one at a time, from its list or its stream, and skips those that a past run
+ * has finished. The plan fills in the source and tells it what is finished; whatever submits the
+ * tasks then calls source_next(). It reads no further than it must, so a list may be endless. */
 #pragma once
 
 #include "client/input/declared.h"
@@ -28,13 +30,13 @@ struct source {
     bool replaces;                 /* the redo list's ids are those of the ledger */
     const struct results *results; /* or NULL; what it holds is skipped */
     uint64_t redo_id;
-    struct declared declared; /* its job templates is NULL unless the run is resumed */
+    struct declared declared; /* its job_templates is NULL unless the run is resumed */
     bool told_missing;
     const char *log_name;
     struct history *logged_blocks; /* or NULL; by number, those that a ledger knows */
     /* No task is given until the list is checked this far. Meanwhile they wait as the redo list. */
     uint64_t last_logged;
-    bool reorder_buffer;
+    bool has_held_tasks;
     bool ended;
 
     uint64_t seq; /* the last one given */

@@ -1,6 +1,7 @@
-/* Sends changes to one stage of a pool's job that has ended, or to the whole of a job without
- * stages: a new specification, new files for its tasks, more tasks and fewer. It gathers them into
- * offers of a bounded size, and notes for the user which files have changed. */
+/* Gathers changes to a job that has ended, or to one of its stages: a new specification, new files
+ * for its tasks, and tasks to add, drop or run again. `retry` and `--resume` use it. The changes
+ * make up one offer, which the caller sends whenever it is full. It notes for the user which files
+ * differ from the job's. */
 #pragma once
 
 #include "base/words.h"

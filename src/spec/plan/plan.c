@@ -1,3 +1,4 @@
+/* Turns a run's options into its plan, by calling the plan's steps in order. */
 #include "spec/plan/plan.h"
 
 #include "base/console.h"

@@ -1,3 +1,4 @@
+/* Resumes a run from its job log, which knows each task by its number and its command. */
 #include "spec/plan/plan_recall.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Finds the past run that a local run continues, if there is one, and opens the run's ledger. */
 #include "base/console.h"
 #include "client/home.h"
 #include "host/slurm/element.h"
@@ -21,7 +22,7 @@ struct past {
     const char *name; /* as users know it */
     struct query_job job;
     bool found;
-    struct buffer lapsed; /* the ids of finished tasks that lack a file */
+    struct buffer incomplete; /* the ids of finished tasks that lack a file */
 };
 
 /* Runs with one key are the same command in the same directory, and the same element of any job
@@ -60,19 +61,19 @@ static void close_past(struct past *past)
 {
     ledger_close(past->ledger);
     proto_free(past->job.spec);
-    buffer_free(&past->lapsed);
+    buffer_free(&past->incomplete);
     *past = (struct past){0};
 }
 
-struct recollection {
+struct recall_state {
     struct plan *plan;
     struct past *past;
 };
 
 static void note_task(void *context, const struct query_task *task)
 {
-    const struct recollection *recollection = context;
-    struct plan *plan = recollection->plan;
+    const struct recall_state *recall_state = context;
+    struct plan *plan = recall_state->plan;
     struct source *source = &plan->source;
     const enum options_resume resume = plan->options->resume;
     /* Batches are cut afresh, so their numbers go on from the last, and {#} never repeats. */
@@ -83,7 +84,7 @@ static void note_task(void *context, const struct query_task *task)
     else if ((resume == OPTIONS_RESUME || (resume == OPTIONS_RESUME_FAILED && !task->failed)) &&
              !source_remember(source, task->seq, (struct args){task->args, task->args_size},
                               task->failed))
-        buffer_add(&recollection->past->lapsed, &task->id, sizeof task->id);
+        buffer_add(&recall_state->past->incomplete, &task->id, sizeof task->id);
 }
 
 /* With other hosts, the check waits until the basefiles have been read. */
@@ -99,7 +100,7 @@ static bool recall(struct plan *plan, struct past *past, struct error *error)
     if (!adopt_spec(plan, &past->job, error) || !plan_recall(plan, error))
         return false;
     plan->source.replaces = true;
-    query_finished_tasks(past->ledger, past->job.id, note_task, &(struct recollection){plan, past});
+    query_finished_tasks(past->ledger, past->job.id, note_task, &(struct recall_state){plan, past});
     plan->past_name = plan_keep(plan, alloc_format("run %s", past->name));
     plan->submit.last_task = past->job.last_task;
     Wire__Job *spec = plan->submit.spec;
@@ -113,8 +114,8 @@ static bool recall(struct plan *plan, struct past *past, struct error *error)
     return sql_check(&past->ledger->sql, error) && history_check(plan->source.history, error);
 }
 
-static void locate_on_run_catalog(struct plan *plan, const struct run_catalog_run *run,
-                                  struct past *past)
+static void locate_in_catalog(struct plan *plan, const struct run_catalog_run *run,
+                              struct past *past)
 {
     past->path = plan_keep(plan, run_catalog_path(&plan->run_catalog, run));
     past->name = run->id;
@@ -135,15 +136,15 @@ static void look_at_latest(struct plan *plan, uint64_t key)
     if (plan->quiet || !latest || !latest->open)
         return;
     struct past past = {0};
-    struct error unimportant;
-    locate_on_run_catalog(plan, latest, &past);
-    if (open_past(&past, LEDGER_READ, &key, &unimportant) && !ledger_is_owned(past.ledger->fd))
+    struct error ignored;
+    locate_in_catalog(plan, latest, &past);
+    if (open_past(&past, LEDGER_READ, &key, &ignored) && !ledger_is_owned(past.ledger->fd))
         warn_if_unfinished(plan, &past);
     close_past(&past);
 }
 
 /* With no place for a ledger the work still matters more than its record. */
-static bool open_on_run_catalog(struct plan *plan, uint64_t key, struct error *error)
+static bool open_in_catalog(struct plan *plan, uint64_t key, struct error *error)
 {
     const uint64_t now_us = plan->submit.started_unix_us;
     if (!plan->run_catalog.directory) {
@@ -170,7 +171,7 @@ static bool open_new(struct plan *plan, uint64_t key, struct error *error)
     if (options->no_ledger)
         return true;
     if (!options->ledger)
-        return open_on_run_catalog(plan, key, error);
+        return open_in_catalog(plan, key, error);
     struct past past = {.path = options->ledger, .name = options->ledger};
     const bool opened = open_past(&past, LEDGER_OWN, &key, error);
     if (opened) {
@@ -193,7 +194,7 @@ static bool find_past(struct plan *plan, uint64_t key, struct past *past, struct
                                             ? NULL
                                             : run_catalog_latest(&plan->run_catalog, key);
     if (run)
-        locate_on_run_catalog(plan, run, past);
+        locate_in_catalog(plan, run, past);
     else
         past->path = past->name = from ? from : options->ledger;
     if (!past->path || access(past->path, F_OK) != 0)
@@ -236,7 +237,7 @@ static bool continue_past(struct plan *plan, uint64_t key, struct past *past, st
         return true;
     return !plan->ledger ||
            resume_reopen(plan->ledger, plan->submit.job, options->resume == OPTIONS_RESUME_FAILED,
-                         &past->lapsed, error);
+                         &past->incomplete, error);
 }
 
 static bool resume(struct plan *plan, uint64_t key, struct error *error)
@@ -309,10 +310,10 @@ static bool search_ledger(struct plan *plan, const char *path, uint64_t key,
                           struct log_search *search, struct error *error)
 {
     struct past past = {.path = path};
-    struct error unimportant;
+    struct error ignored;
     bool allowed = true;
     if (access(path, F_OK) == 0)
-        past.ledger = ledger_open(path, LEDGER_READ, &unimportant);
+        past.ledger = ledger_open(path, LEDGER_READ, &ignored);
     for (uint64_t before = UINT64_MAX;
          allowed && past.ledger && query_job_before(past.ledger, before, &past.job);
          before = past.job.id) {

@@ -1,4 +1,5 @@
-/* The first step of resuming a run, from a ledger, a job log or a pool. */
+/* The steps that all ways of resuming share, whether the past is in a local ledger, a job log or a
+ * pool. They are called while a run is planned, before its source gives a task. */
 #pragma once
 
 #include "spec/plan/plan.h"
