@@ -193,9 +193,26 @@ static void a_relay_dies_and_nothing_behind_it_restarts(void **state)
     pool_end(sim);
 }
 
+static void the_audit_sees_an_idle_slot_once_a_fault_is_over(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 2);
+    user_submit(user_add(sim, 100, UINT64_C(10) * SECOND_MS));
+    pool_skip(sim, SECOND_MS);
+    sim_link_cut(worker, 0, 0);
+    pool_skip(sim, UINT64_C(60) * SECOND_MS);
+    worker->slots++; /* of which its core never hears */
+    sim_run(sim, UINT64_C(60) * SECOND_MS);
+    assert_string_equal(sim->audit.error.text,
+                        "balance: w1 has an idle slot while tasks wait, long after a fault");
+    sim_free(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_audit_sees_an_idle_slot_once_a_fault_is_over),
         cmocka_unit_test(a_cut_link_repeats_nothing),
         cmocka_unit_test(a_frozen_worker_rejoins_and_delivers),
         cmocka_unit_test(a_woken_hub_gives_nobody_up),
