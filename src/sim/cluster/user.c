@@ -7,6 +7,7 @@
 #include "wire/proto.h"
 #include "wire/validate.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -160,6 +161,7 @@ static void offer_more(struct user *head)
     while (!head->offered_seal && !head->job_sender.ended &&
            head->job_sender.offers.count < head->offers_ahead) {
         const struct user *stage = head->offered_stage;
+        assert(stage);
         Wire__Offer *offer =
             offer_new(0, head->last_offered, stage->offer_size, stage->sim_task_count);
         for (size_t i = 0; i < offer->n_tasks; i++)
@@ -199,6 +201,7 @@ static void run_command(struct user *user)
 void user_submit(void *subject)
 {
     struct user *user = subject;
+    assert(user);
     for (struct user *stage = user; stage; stage = stage->next)
         stage->spec.n_needs = stage->gpus.amount > 0;
     if (user->computer.sim->one_run)
