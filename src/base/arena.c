@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 32 << 10 };
+enum { CHUNK_BYTES = 16 << 10 };
 
 static void *allocate_chunk(long size)
 {
@@ -18,15 +18,20 @@ static void *allocate_chunk(long size)
 #define ALIGNS_FROM_NULL __attribute__((no_sanitize("pointer-overflow")))
 /* NOLINTBEGIN(performance-no-int-to-ptr) */
 
-ALIGNS_FROM_NULL void *arena_copy(struct arena *arena, const void *memory, size_t size)
+ALIGNS_FROM_NULL void *arena_allocate(struct arena *arena, size_t size)
 {
     if (!arena->bottom) {
         obstack_specify_allocation(&arena->stack, CHUNK_BYTES, 0, allocate_chunk, free);
         arena->bottom = obstack_alloc(&arena->stack, 1);
     }
-    void *copy = obstack_alloc(&arena->stack, size);
-    assert(copy);
-    return memcpy(copy, memory, size);
+    void *memory = obstack_alloc(&arena->stack, size);
+    assert(memory);
+    return memory;
+}
+
+void *arena_copy(struct arena *arena, const void *memory, size_t size)
+{
+    return memcpy(arena_allocate(arena, size), memory, size);
 }
 
 ALIGNS_FROM_NULL void arena_clear(struct arena *arena)

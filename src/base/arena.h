@@ -1,6 +1,6 @@
-/* Memory for many small objects that are all given up at once. The core copies its effects into an
- * arena, because taking from one costs a few instructions and emptying it costs the same however
- * much it holds. A zeroed arena is empty. It must not be moved once it has been used. */
+/* Memory for many small objects that are all given up at once. Effects and unpacked messages live
+ * in an arena, because taking from one costs a few instructions and emptying it costs the same
+ * however much it holds. A zeroed arena is empty. It must not be moved once it has been used. */
 #pragma once
 
 #include "base/alloc.h"
@@ -12,7 +12,8 @@ struct arena {
     void *bottom; /* NULL until the first use */
 };
 
-/* The copy is aligned for any type, and lasts until the arena is cleared. */
+/* The memory is aligned for any type, and lasts until the arena is cleared. */
+NEVER_NULL void *arena_allocate(struct arena *arena, size_t size);
 NEVER_NULL void *arena_copy(struct arena *arena, const void *memory, size_t size);
 void arena_clear(struct arena *arena);
 void arena_free(struct arena *arena);

@@ -132,7 +132,6 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
     }
 }
 
-/* Takes the write. */
 static void take(struct transaction *transaction, Wire__Write *write)
 {
     if (write->body_case == WIRE__WRITE__BODY_RESULT && !write->result->superseded) {
@@ -143,7 +142,6 @@ static void take(struct transaction *transaction, Wire__Write *write)
     }
     apply_finished(transaction);
     apply(transaction, write);
-    proto_free(write);
 }
 
 bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deque *loaded,
@@ -152,13 +150,18 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
     struct transaction transaction = {.sql = &ledger->sql, .loaded = loaded};
     sql_run(&ledger->sql, "BEGIN IMMEDIATE", NULL);
     uint64_t count = 0;
+    struct arena writes = {0};
     for (size_t at = 0; at < frames->size && !ledger->sql.failed; count++) {
         const size_t size = proto_frame_size(frames->data + at);
         at += PROTO_FRAME_HEADER_BYTES;
-        take(&transaction, proto_unpack(&wire__write__descriptor, frames->data + at, size));
+        take(&transaction,
+             proto_unpack_into(&writes, &wire__write__descriptor, frames->data + at, size));
+        if (!transaction.finished_count)
+            arena_clear(&writes);
         at += size;
     }
     apply_finished(&transaction);
+    arena_free(&writes);
     apply_job_counts(&transaction, 0);
     sql_run(&ledger->sql,
             "UPDATE start SET writes = writes + ? WHERE number = (SELECT max(number) FROM start)",

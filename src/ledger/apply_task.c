@@ -232,9 +232,7 @@ void apply_finished(struct transaction *transaction)
         pieces[i] = transaction->finished[i]->result;
     int64_t outcome = add_outcomes(transaction, pieces, count);
     add_attempts(transaction->sql, pieces, count);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         finish_task(transaction, pieces[i], pieces[i]->stored ? outcome++ : 0);
-        proto_free(transaction->finished[i]);
-    }
     transaction->finished_count = 0;
 }

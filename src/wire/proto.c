@@ -18,6 +18,7 @@ enum { MAX_STACK_BYTES = 64 << 10 };
 struct budget {
     size_t left_bytes;
     uintptr_t first_frame;
+    struct arena *arena; /* or NULL */
 };
 
 static void *allocate_within(void *context, size_t size)
@@ -27,20 +28,27 @@ static void *allocate_within(void *context, size_t size)
         (uintptr_t)__builtin_frame_address(0) + MAX_STACK_BYTES < budget->first_frame)
         return NULL;
     budget->left_bytes -= size;
-    return alloc_resize(NULL, size, 1);
+    return budget->arena ? arena_allocate(budget->arena, size) : alloc_resize(NULL, size, 1);
 }
 
 static void release(void *budget, void *memory)
 {
-    (void)budget;
-    free(memory);
+    if (!((const struct budget *)budget)->arena)
+        free(memory);
+}
+
+void *proto_unpack_into(struct arena *arena, const ProtobufCMessageDescriptor *kind,
+                        const void *bytes, size_t size)
+{
+    struct budget budget = {size + PROTO_MAX_GROWTH_BYTES, (uintptr_t)__builtin_frame_address(0),
+                            arena};
+    return protobuf_c_message_unpack(kind, &(ProtobufCAllocator){allocate_within, release, &budget},
+                                     size, bytes);
 }
 
 void *proto_unpack(const ProtobufCMessageDescriptor *kind, const void *bytes, size_t size)
 {
-    struct budget budget = {size + PROTO_MAX_GROWTH_BYTES, (uintptr_t)__builtin_frame_address(0)};
-    return protobuf_c_message_unpack(kind, &(ProtobufCAllocator){allocate_within, release, &budget},
-                                     size, bytes);
+    return proto_unpack_into(NULL, kind, bytes, size);
 }
 
 void *proto_new(const ProtobufCMessageDescriptor *kind)

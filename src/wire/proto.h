@@ -20,7 +20,10 @@ NEVER_NULL void *proto_new(const ProtobufCMessageDescriptor *kind);
 NEVER_NULL void *proto_copy(const void *message);
 /* For what the three functions above return, and whatever was hung on that from malloc. */
 void proto_free(void *message);
-/* A copy that lasts as long as the arena does, and must not be freed. */
+/* These two make a message that lasts until the arena is cleared, and must not be freed. That saves
+ * a malloc() and a free() for each of its parts. */
+void *proto_unpack_into(struct arena *arena, const ProtobufCMessageDescriptor *kind,
+                        const void *bytes, size_t size);
 NEVER_NULL void *proto_copy_into(struct arena *arena, const void *message);
 
 /* Whether two messages of one kind have the same encoding. */

@@ -139,7 +139,8 @@ bool guardian_flush(struct guardian *guardian)
     return true;
 }
 
-bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *died)
+bool guardian_receive(struct guardian *guardian, struct arena *arena, struct deque *reports,
+                      bool *died)
 {
     const ssize_t size =
         recv(guardian->socket, guardian->received, sizeof guardian->received, MSG_DONTWAIT);
@@ -147,7 +148,8 @@ bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *di
     for (const char *frame = guardian->received; frame - guardian->received < size;) {
         const size_t frame_size = proto_frame_size(frame);
         frame += PROTO_FRAME_HEADER_BYTES;
-        deque_push_back(reports, proto_unpack(&wire__report__descriptor, frame, frame_size));
+        deque_push_back(reports,
+                        proto_unpack_into(arena, &wire__report__descriptor, frame, frame_size));
         frame += frame_size;
     }
     return size > 0;
@@ -159,16 +161,19 @@ void guardian_end_holders(struct guardian *guardian)
     order.kind = WIRE__ORDER__KIND__EXPIRE;
     guardian_order(guardian, &order);
     const uint64_t give_up_ms = clock_steady_ms() + END_HOLDERS_MS;
+    struct arena arena = {0};
     struct deque reports = {0};
     bool ended = false, died = false;
     while (!ended && !died && clock_steady_ms() < give_up_ms) {
         guardian_flush(guardian);
         poll(&(struct pollfd){.fd = guardian->socket, .events = POLLIN}, 1, FLUSH_AGAIN_MS);
-        guardian_receive(guardian, &reports, &died);
-        for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report))
+        guardian_receive(guardian, &arena, &reports, &died);
+        for (Wire__Report *report; (report = deque_pop_front(&reports));)
             ended = ended || report->id == 0;
+        arena_clear(&arena);
     }
     deque_free(&reports, NULL);
+    arena_free(&arena);
     if (!ended)
         process_end_descendants();
 }

@@ -4,6 +4,7 @@
  * (promise 6). */
 #pragma once
 
+#include "base/arena.h"
 #include "base/deque.h"
 #include "base/error.h"
 #include "wire/guardian.pb-c.h"
@@ -28,8 +29,10 @@ bool guardian_order(struct guardian *guardian, const Wire__Order *order);
 bool guardian_share_lock(struct guardian *guardian, uint32_t slot, int fd);
 /* Never blocks; true when nothing is left. */
 bool guardian_flush(struct guardian *guardian);
-/* Appends the next reports. False when there is none yet or, with *died, never will be. */
-bool guardian_receive(struct guardian *guardian, struct deque *reports, bool *died);
+/* Appends the next reports, which live in the arena. False when there is none yet or, with *died,
+ * never will be. */
+bool guardian_receive(struct guardian *guardian, struct arena *arena, struct deque *reports,
+                      bool *died);
 /* Ends the tasks that hold locks, and returns when they are gone. Reports are dropped meanwhile, so
  * it is for a node that is stopping. */
 void guardian_end_holders(struct guardian *guardian);

@@ -102,7 +102,7 @@ static void park(struct sender_queue *sender_queue, Wire__Message *message, size
                                              on_fetched, parked);
 }
 
-bool blob_wait_take(struct blob_wait *blob_wait, Wire__Message *message, size_t size)
+bool blob_wait_take(struct blob_wait *blob_wait, const Wire__Message *message, size_t size)
 {
     struct sender_queue *sender_queue = map_get(&blob_wait->sender_queues, message->from);
     struct deque blobs = {0};
@@ -115,7 +115,10 @@ bool blob_wait_take(struct blob_wait *blob_wait, Wire__Message *message, size_t 
         sender_queue->blob_wait = blob_wait;
         map_put(&blob_wait->sender_queues, message->from, sender_queue);
     }
-    park(sender_queue, message, size, &blobs);
+    Wire__Message *copy = proto_copy(message);
+    deque_free(&blobs, NULL);
+    blobs_of_message(copy, &blobs);
+    park(sender_queue, copy, size, &blobs);
     return true;
 }
 

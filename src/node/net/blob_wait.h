@@ -16,8 +16,8 @@ struct blob_wait {
     struct map sender_queues; /* by sender */
 };
 
-/* True if it has taken the message, whose encoding has that size. */
-bool blob_wait_take(struct blob_wait *blob_wait, Wire__Message *message, size_t size);
+/* True if it has kept a copy of the message, or refused it, whose encoding has that size. */
+bool blob_wait_take(struct blob_wait *blob_wait, const Wire__Message *message, size_t size);
 /* Drops what a sender has waiting. */
 void blob_wait_clear(struct blob_wait *blob_wait, uint64_t sender);
 void blob_wait_free(struct blob_wait *blob_wait);

@@ -124,8 +124,7 @@ static bool needs_circuit(const Wire__Message *message)
     }
 }
 
-/* False if the message is still the caller's. */
-static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *message, size_t size)
+static void dispatch(struct peers *peers, struct peer *peer, Wire__Message *message, size_t size)
 {
     const char *refusal = !peer_is_member(peer) && message->body_case == WIRE__MESSAGE__BODY_HELLO
                               ? peers_promote(peers, peer, message)
@@ -135,7 +134,7 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
                   "before no longer holds; `muster status` lists the jobs that it has";
     if (refusal) {
         peers_refuse(peers, peer->id, refusal);
-        return false;
+        return;
     }
     if (!peer_is_member(peer)) {
         message->from = peer->id;
@@ -143,14 +142,14 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     }
     if (message->way != WIRE__MESSAGE__WAY__CIRCUIT && needs_circuit(message)) {
         peers_refuse(peers, peer->id, "a message has left its circuit");
-        return false;
+        return;
     }
     const enum passage passage =
         peer_is_member(peer) ? forward_admit(peers->overlay, peer->id, message) : PASSAGE_HERE;
     if (passage == PASSAGE_ONWARD)
         relay(peers, peer, message);
     if (passage != PASSAGE_HERE)
-        return false;
+        return;
     /* A user proves its role on a link of its own, which no relay can speak for. */
     const enum validate_sender role = message->from == peer->id           ? peer->role
                                       : message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR
@@ -158,11 +157,8 @@ static bool dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     struct error error;
     if (!validate_message(message, role, &error))
         peers_refuse(peers, message->from, error.text);
-    else if (blob_wait_take(&peers->blob_wait, message, size))
-        return true;
-    else
+    else if (!blob_wait_take(&peers->blob_wait, message, size))
         deliver(peers, message, role);
-    return false;
 }
 
 void peers_receive(struct peers *peers, struct link *link, const void *bytes, size_t size)
@@ -170,9 +166,11 @@ void peers_receive(struct peers *peers, struct link *link, const void *bytes, si
     struct peer *peer = map_get(&peers->by_link, (uintptr_t)link);
     if (!peer)
         return;
-    Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
+    struct arena arena = {0};
+    Wire__Message *message = proto_unpack_into(&arena, &wire__message__descriptor, bytes, size);
     if (!message)
         peers_refuse(peers, peer->id, "a message cannot be read");
-    else if (!dispatch(peers, peer, message, size))
-        proto_free(message);
+    else
+        dispatch(peers, peer, message, size);
+    arena_free(&arena);
 }

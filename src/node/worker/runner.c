@@ -117,16 +117,17 @@ static void on_read_timer(uv_timer_t *read_timer);
 
 static void read_reports(struct runner *runner)
 {
+    struct arena arena = {0};
     struct deque reports = {0};
     while (!runner->held && reports.count < BURST_REPORTS &&
-           guardian_receive(runner->parts.guardian, &reports, &runner->dead)) {
+           guardian_receive(runner->parts.guardian, &arena, &reports, &runner->dead)) {
     }
     const bool trickles = reports.count > 0 && reports.count < BURST_REPORTS;
     bool has_calls = false;
     runner->reading = true;
     if (runner->hooks.reporting)
         runner->hooks.reporting(runner->hooks.context);
-    for (Wire__Report *report; (report = deque_pop_front(&reports)); proto_free(report)) {
+    for (Wire__Report *report; (report = deque_pop_front(&reports));) {
         if (runner->stopped)
             continue;
         if (report->slot >= RUNNER_FIRST_QUESTION_SLOT) {
@@ -138,6 +139,7 @@ static void read_reports(struct runner *runner)
         running_task_report(running, report);
     }
     deque_free(&reports, NULL);
+    arena_free(&arena);
     if (has_calls && !runner->stopped) /* their events said that more would follow */
         runner->hooks.event(runner->hooks.node, &(struct event){.kind = EVENT_TIMER});
     runner->reading = false;
