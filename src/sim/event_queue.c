@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-static bool is_before(const struct call *left, const struct call *right)
+static bool is_before(const struct scheduled_call *left, const struct scheduled_call *right)
 {
     return left->at_tick != right->at_tick ? left->at_tick < right->at_tick
                                            : left->order < right->order;
 }
 
-void event_queue_add(struct event_queue *event_queue, struct call call)
+void event_queue_add(struct event_queue *event_queue, struct scheduled_call call)
 {
     if (event_queue->count == event_queue->capacity) {
         event_queue->capacity = event_queue->capacity * 2 + 64;
@@ -23,14 +23,15 @@ void event_queue_add(struct event_queue *event_queue, struct call call)
     event_queue->calls[hole] = call;
 }
 
-bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, struct call *call)
+bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick,
+                      struct scheduled_call *call)
 {
-    struct call *calls = event_queue->calls;
+    struct scheduled_call *calls = event_queue->calls;
     if (event_queue->count == 0 || calls[0].at_tick > until_tick)
         return false;
     *call = calls[0];
     event_queue->now_tick = call->at_tick;
-    const struct call last = calls[--event_queue->count];
+    const struct scheduled_call last = calls[--event_queue->count];
     size_t hole = 0;
     for (size_t child; (child = 2 * hole + 1) < event_queue->count; hole = child) {
         child += child + 1 < event_queue->count && is_before(&calls[child + 1], &calls[child]);
@@ -44,13 +45,13 @@ bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, stru
 
 void event_queue_run(struct event_queue *event_queue, uint64_t until_tick, const bool *done)
 {
-    for (struct call call; !*done && event_queue_take(event_queue, until_tick, &call);)
+    for (struct scheduled_call call; !*done && event_queue_take(event_queue, until_tick, &call);)
         call.act(call.subject);
 }
 
 void event_queue_free(struct event_queue *event_queue)
 {
-    for (const struct call *call = event_queue->calls; event_queue->count;
+    for (const struct scheduled_call *call = event_queue->calls; event_queue->count;
          event_queue->count--, call++)
         if (call->discard)
             call->discard(call->subject);

@@ -11,7 +11,7 @@ struct computer;
 
 typedef void action(void *subject);
 
-struct call {
+struct scheduled_call {
     uint64_t at_tick;
     uint64_t order;
     action *act;
@@ -24,15 +24,16 @@ struct call {
 /* A binary heap. A zeroed one is empty and ready. */
 struct event_queue {
     uint64_t now_tick; /* of the call that was last taken */
-    struct call *calls;
+    struct scheduled_call *calls;
     size_t count;
     size_t capacity;
     uint64_t added;
 };
 
-void event_queue_add(struct event_queue *event_queue, struct call call);
+void event_queue_add(struct event_queue *event_queue, struct scheduled_call call);
 /* False if nothing is due by then. */
-bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick, struct call *call);
+bool event_queue_take(struct event_queue *event_queue, uint64_t until_tick,
+                      struct scheduled_call *call);
 /* Makes the calls that are due by then, and stops early once *done is true. */
 void event_queue_run(struct event_queue *event_queue, uint64_t until_tick, const bool *done);
 void event_queue_free(struct event_queue *event_queue);

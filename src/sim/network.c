@@ -16,7 +16,7 @@ struct posted_event {
     Wire__Message *message;
 };
 
-static void schedule(struct network *network, uint64_t delay_us, struct call call)
+static void schedule(struct network *network, uint64_t delay_us, struct scheduled_call call)
 {
     call.at_tick = network->event_queue.now_tick + delay_us;
     event_queue_add(&network->event_queue, call);
@@ -24,7 +24,8 @@ static void schedule(struct network *network, uint64_t delay_us, struct call cal
 
 void network_after(struct network *network, uint64_t delay_us, action *act, void *subject)
 {
-    schedule(network, delay_us, (struct call){.act = act, .subject = subject, .discard = free});
+    schedule(network, delay_us,
+             (struct scheduled_call){.act = act, .subject = subject, .discard = free});
 }
 
 static void commit(void *subject)
@@ -58,7 +59,7 @@ static void on_effect(void *context, const struct effect *effect)
     const uint64_t now_us = network->event_queue.now_tick;
     if (effect->kind == EFFECT_WRITE) {
         if (!network->uncommitted.size)
-            schedule(network, COMMIT_US, (struct call){.act = commit, .subject = node});
+            schedule(network, COMMIT_US, (struct scheduled_call){.act = commit, .subject = node});
         proto_pack_frame(effect->write.change, &network->uncommitted);
         network->writes++;
     } else if (effect->kind == EFFECT_VOTER_RECORD) {
@@ -67,7 +68,7 @@ static void on_effect(void *context, const struct effect *effect)
         network->on_effect(network->context, node, effect);
     } else if ((node->wake_ms = effect->at_ms) < NEVER / 1000) {
         schedule(network, MAX(effect->at_ms * 1000, now_us) - now_us,
-                 (struct call){.act = on_timer, .subject = node});
+                 (struct scheduled_call){.act = on_timer, .subject = node});
     }
 }
 
@@ -96,8 +97,9 @@ void network_post(struct network_node *node, uint64_t delay_us, struct event eve
     *posted = (struct posted_event){node, .event = event};
     if (event.kind == EVENT_MESSAGE)
         posted->event.message = posted->message = proto_copy(event.message);
-    schedule(node->network, delay_us,
-             (struct call){.act = deliver, .subject = posted, .discard = posted_event_free});
+    schedule(
+        node->network, delay_us,
+        (struct scheduled_call){.act = deliver, .subject = posted, .discard = posted_event_free});
 }
 
 struct network_node *network_add(struct network *network, uint64_t id)

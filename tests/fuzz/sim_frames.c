@@ -121,8 +121,9 @@ static void transmit(struct trial *trial, uint64_t from, uint64_t to, const Wire
     struct arrival *arrival = alloc_zeroed(1, sizeof *arrival);
     *arrival = (struct arrival){node, from, message};
     struct event_queue *event_queue = &trial->network.event_queue;
-    event_queue_add(event_queue, (struct call){event_queue->now_tick + LINK_US, .act = arrive,
-                                               .subject = arrival, .discard = arrival_free});
+    event_queue_add(event_queue,
+                    (struct scheduled_call){event_queue->now_tick + LINK_US, .act = arrive,
+                                            .subject = arrival, .discard = arrival_free});
 }
 
 static void on_effect(void *context, struct network_node *node, const struct effect *effect)

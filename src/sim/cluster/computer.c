@@ -51,8 +51,8 @@ void computer_after(struct computer *computer, uint64_t delay_ms, action *act, v
 {
     struct sim *sim = computer->sim;
     event_queue_add(&sim->event_queue,
-                    (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject,
-                                  .computer = computer, .life = computer->life});
+                    (struct scheduled_call){sim->now_ms + delay_ms, .act = act, .subject = subject,
+                                            .computer = computer, .life = computer->life});
 }
 
 bool computer_is_awake(const struct computer *computer)

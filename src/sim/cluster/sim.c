@@ -27,8 +27,8 @@ void *sim_alloc(struct sim *sim, size_t count, size_t size)
 
 void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject)
 {
-    event_queue_add(&sim->event_queue,
-                    (struct call){sim->now_ms + delay_ms, .act = act, .subject = subject});
+    event_queue_add(&sim->event_queue, (struct scheduled_call){sim->now_ms + delay_ms, .act = act,
+                                                               .subject = subject});
 }
 
 uint64_t sim_latency_ms(struct sim *sim)
@@ -39,7 +39,7 @@ uint64_t sim_latency_ms(struct sim *sim)
 void sim_run(struct sim *sim, uint64_t duration_ms)
 {
     const uint64_t until_ms = sim->now_ms + duration_ms;
-    for (struct call call;
+    for (struct scheduled_call call;
          !sim->audit.failed && event_queue_take(&sim->event_queue, until_ms, &call);) {
         sim->now_ms = call.at_tick;
         if (call.computer && call.computer->life != call.life)

@@ -33,11 +33,11 @@ static const char usage[] =
     "Example: muster sim balance --nodes 10,100 --policy auto,rp --workload uneven --svg "
     "chart.svg\n";
 
-struct texts {
+struct balance_texts {
     const char *nodes, *policies, *loads, *runs, *seed, *task, *link, *message, *svg;
 };
 
-struct request {
+struct balance_options {
     struct balance_model model;
     uint32_t sizes[MAX_ITEMS];
     struct balance_load loads[MAX_ITEMS];
@@ -48,10 +48,11 @@ struct request {
     bool json;
 };
 
-typedef bool item_parser(const char *text, struct request *request, size_t index,
+typedef bool item_parser(const char *text, struct balance_options *request, size_t index,
                          struct error *error);
 
-static bool parse_size(const char *text, struct request *request, size_t index, struct error *error)
+static bool parse_size(const char *text, struct balance_options *request, size_t index,
+                       struct error *error)
 {
     uint64_t nodes = 0;
     const bool sound = sim_command_count("nodes", text, 1, MAX_NODES, &nodes, error);
@@ -59,19 +60,20 @@ static bool parse_size(const char *text, struct request *request, size_t index, 
     return sound;
 }
 
-static bool parse_load(const char *text, struct request *request, size_t index, struct error *error)
+static bool parse_load(const char *text, struct balance_options *request, size_t index,
+                       struct error *error)
 {
     return balance_load_parse(text, &request->loads[index], error);
 }
 
-static bool parse_policy(const char *text, struct request *request, size_t index,
+static bool parse_policy(const char *text, struct balance_options *request, size_t index,
                          struct error *error)
 {
     return victim_parse(text, &request->policies[index], error);
 }
 
-static bool parse_list(const char *text, item_parser *parse, struct request *request, size_t *count,
-                       struct error *error)
+static bool parse_list(const char *text, item_parser *parse, struct balance_options *request,
+                       size_t *count, struct error *error)
 {
     char *copy = alloc_string(text), *rest = copy;
     bool sound = true;
@@ -92,7 +94,8 @@ static bool parse_time(const char *name, const char *text, uint64_t *time_ns, st
     return true;
 }
 
-static bool parse(const struct texts *texts, struct request *request, struct error *error)
+static bool parse(const struct balance_texts *texts, struct balance_options *request,
+                  struct error *error)
 {
     struct balance_report *report = &request->report;
     const char *loads = strcmp(texts->loads, "paper") == 0
@@ -115,7 +118,7 @@ static bool parse(const struct texts *texts, struct request *request, struct err
            parse_time("message-us", texts->message, &request->model.message_ns, error);
 }
 
-static void measure(struct request *request)
+static void measure(struct balance_options *request)
 {
     struct balance_report *report = &request->report;
     const size_t count = report->sizes * report->loads * report->policies;
@@ -135,7 +138,7 @@ static void measure(struct request *request)
         balance_print_json(report);
 }
 
-static bool run(struct request *request, const char *svg_path, struct error *error)
+static bool run(struct balance_options *request, const char *svg_path, struct error *error)
 {
     FILE *svg = svg_path ? fopen(svg_path, "we") : NULL;
     if (svg_path && !svg)
@@ -149,8 +152,8 @@ static bool run(struct request *request, const char *svg_path, struct error *err
 
 int sim_command_balance(int argc, char **argv)
 {
-    struct texts texts = {"3,11,23", "all", "paper", "10", "1", NULL, "50", "2", NULL};
-    struct request request = {0};
+    struct balance_texts texts = {"3,11,23", "all", "paper", "10", "1", NULL, "50", "2", NULL};
+    struct balance_options request = {0};
     const struct sim_option options[] = {{"nodes", .value = &texts.nodes},
                                          {"policy", .value = &texts.policies},
                                          {"workload", .value = &texts.loads},

@@ -21,7 +21,7 @@ static const char usage[] =
     "\n"
     "Example: muster sim chaos --seeds 1..1000\n";
 
-struct request {
+struct chaos_options {
     uint64_t first_seed;
     uint64_t last_seed;
     bool trace;
@@ -37,7 +37,7 @@ struct summary {
     json_t *failures;
 };
 
-static bool parse_seeds(const char *text, struct request *request, struct error *error)
+static bool parse_seeds(const char *text, struct chaos_options *request, struct error *error)
 {
     if (!text)
         return fail(error, "sim chaos needs --seeds");
@@ -51,7 +51,7 @@ static bool parse_seeds(const char *text, struct request *request, struct error 
     return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
 }
 
-static void add_failure(const struct request *request, uint64_t seed, uint64_t at_ms,
+static void add_failure(const struct chaos_options *request, uint64_t seed, uint64_t at_ms,
                         const char *what, const struct summary *summary)
 {
     json_array_append_new(summary->failures, json_pack("{sI sI ss}", "seed", (json_int_t)seed,
@@ -60,7 +60,7 @@ static void add_failure(const struct request *request, uint64_t seed, uint64_t a
         printf("seed %" PRIu64 ": %s\n", seed, what);
 }
 
-static void play(const struct request *request, uint64_t seed, struct summary *summary)
+static void play(const struct chaos_options *request, uint64_t seed, struct summary *summary)
 {
     struct sim *sim = chaos_play(seed, !request->trace ? NULL : request->json ? stderr : stdout);
     summary->steps += sim->steps;
@@ -75,7 +75,7 @@ static void play(const struct request *request, uint64_t seed, struct summary *s
         add_failure(request, seed, summary->message_trial.ended_ms, error.text, summary);
 }
 
-static void print_summary(const struct request *request, const struct summary *summary)
+static void print_summary(const struct chaos_options *request, const struct summary *summary)
 {
     const uint64_t seeds = request->last_seed - request->first_seed + 1;
     char hash[17];
@@ -93,7 +93,7 @@ static void print_summary(const struct request *request, const struct summary *s
                   (json_int_t)summary->faults, "trace_hash", hash, "failures", summary->failures));
 }
 
-static int chaos(const struct request *request)
+static int chaos(const struct chaos_options *request)
 {
     struct summary summary = {.failures = json_array()};
     for (uint64_t seed = request->first_seed; seed <= request->last_seed && !ferror(stdout); seed++)
@@ -108,7 +108,7 @@ int sim_command_chaos(int argc, char **argv)
 {
     /* So that a trace is whole up to a failed assertion. */
     setvbuf(stdout, NULL, _IOLBF, 0);
-    struct request request = {0};
+    struct chaos_options request = {0};
     const char *seeds = NULL;
     const struct sim_option options[] = {{"seeds", .value = &seeds},
                                          {"trace", .given = &request.trace},

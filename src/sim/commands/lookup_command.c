@@ -23,14 +23,14 @@ static const char usage[] =
     "\n"
     "Example: muster sim lookup --nodes 10000 --queries 100\n";
 
-struct site {
+struct lookup_node {
     struct outbox outbox;
     struct overlay overlay;
     struct directory directory;
 };
 
-struct network {
-    struct site *sites;
+struct lookup_network {
+    struct lookup_node *sites;
     Wire__Layout list;
     struct deque flight;
     uint64_t found;
@@ -39,16 +39,17 @@ struct network {
 static void on_effect(void *context, const struct effect *effect)
 {
     if (effect->kind == EFFECT_SEND)
-        deque_push_back(&((struct network *)context)->flight, proto_copy(effect->send.message));
+        deque_push_back(&((struct lookup_network *)context)->flight,
+                        proto_copy(effect->send.message));
 }
 
 static void on_found(void *context, Wire__Notice *const *notices, size_t count)
 {
     (void)notices;
-    ((struct network *)context)->found += count;
+    ((struct lookup_network *)context)->found += count;
 }
 
-static void advance(struct network *network, struct site *site)
+static void advance(struct lookup_network *network, struct lookup_node *site)
 {
     directory_advance(&site->directory);
     effects_perform(&site->outbox.effects, on_effect, network);
@@ -58,7 +59,7 @@ static void advance(struct network *network, struct site *site)
 }
 
 /* Lets the site act on the layout, and delivers all that follows. Returns the count of messages. */
-static uint64_t play(struct network *network, struct site *first)
+static uint64_t play(struct lookup_network *network, struct lookup_node *first)
 {
     uint64_t messages = 0;
     Wire__Directory word = WIRE__DIRECTORY__INIT;
@@ -69,7 +70,7 @@ static uint64_t play(struct network *network, struct site *first)
     directory_receive(&first->directory, layout);
     advance(network, first);
     for (Wire__Message *message; (message = deque_pop_front(&network->flight));) {
-        struct site *site = &network->sites[message->to - FIRST_NODE];
+        struct lookup_node *site = &network->sites[message->to - FIRST_NODE];
         if (!overlay_receive(&site->overlay, message, 0))
             messages += directory_receive(&site->directory, message);
         advance(network, site);
@@ -82,13 +83,14 @@ static uint64_t play(struct network *network, struct site *first)
 
 static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
 {
-    struct network network = {alloc_zeroed(nodes, sizeof(struct site)), .list = WIRE__LAYOUT__INIT};
+    struct lookup_network network = {alloc_zeroed(nodes, sizeof(struct lookup_node)),
+                                     .list = WIRE__LAYOUT__INIT};
     network.list.nodes = alloc_zeroed(nodes, sizeof(uint64_t));
     network.list.addresses = alloc_zeroed(nodes, sizeof(char *));
     network.list.n_nodes = network.list.n_addresses = nodes;
     network.list.ratio = weighted ? (double)queries : 1;
     for (size_t i = 0; i < nodes; i++) {
-        struct site *site = &network.sites[i];
+        struct lookup_node *site = &network.sites[i];
         site->outbox = (struct outbox){.node = FIRST_NODE + i};
         overlay_init(&site->overlay, &site->outbox, (struct overlay_hooks){0});
         site->overlay.root = site->overlay.parent = COORDINATOR_NODE;
@@ -97,12 +99,12 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
         network.list.addresses[i] = proto_borrow("");
     }
     struct rng rng = {1};
-    struct site *poster = &network.sites[rng_between(&rng, 0, nodes - 1)];
+    struct lookup_node *poster = &network.sites[rng_between(&rng, 0, nodes - 1)];
     directory_post(&poster->directory, &(Wire__Notice)WIRE__NOTICE__INIT, 0);
     const uint64_t post = play(&network, poster);
     uint64_t lookups = 0;
     for (uint64_t i = 0; i < queries; i++) {
-        struct site *asker = &network.sites[rng_between(&rng, 0, nodes - 1)];
+        struct lookup_node *asker = &network.sites[rng_between(&rng, 0, nodes - 1)];
         directory_query(&asker->directory, "", on_found, &network);
         if (asker == poster) /* or it would post again, for what it takes to be a new layout */
             notice_table_remove(&asker->directory.own, "", asker->outbox.node);

@@ -33,7 +33,7 @@ static const char usage[] =
 static const char *const kinds[] = {"central",       "broadcast", "grid",
                                     "weighted-grid", "hypercube", "projective"};
 
-struct trial {
+struct match_trial {
     struct strategy strategy;
     uint64_t dead_count;
     double loss;
@@ -53,7 +53,7 @@ static void shuffle(struct rng *rng, uint32_t *order, uint32_t count)
     }
 }
 
-static bool arrives(struct trial *trial, uint32_t repeats)
+static bool arrives(struct match_trial *trial, uint32_t repeats)
 {
     bool arrived = trial->loss == 0;
     for (uint32_t i = 0; i < repeats && !arrived; i++)
@@ -61,7 +61,7 @@ static bool arrives(struct trial *trial, uint32_t repeats)
     return arrived;
 }
 
-static void play(struct trial *trial)
+static void play(struct match_trial *trial)
 {
     const struct strategy_spec *spec = &trial->strategy.spec;
     const size_t nodes = spec->nodes, ways = spec->ways;
@@ -97,7 +97,7 @@ static void play(struct trial *trial)
     free(heard);
 }
 
-static json_t *describe(const struct trial *trial)
+static json_t *describe(const struct match_trial *trial)
 {
     const struct strategy *strategy = &trial->strategy;
     const struct strategy_spec *spec = &strategy->spec;
@@ -123,7 +123,7 @@ static json_t *describe(const struct trial *trial)
                      (json_int_t)trial->messages, "loads", loads);
 }
 
-static void print(const struct trial *trial, const json_t *report)
+static void print(const struct match_trial *trial, const json_t *report)
 {
     const struct strategy *strategy = &trial->strategy;
     printf("strategy     %s", kinds[strategy->spec.kind]);
@@ -164,11 +164,12 @@ static bool read_list(const char *name, const char *text, uint32_t most, uint64_
            fail(error, "--%s needs one number for each party, and '%s' has %u", name, text, count);
 }
 
-struct texts {
+struct match_texts {
     const char *nodes, *strategy, *ways, *weights, *repeats, *survive, *dead, *loss, *seed;
 };
 
-static bool read_spec(const struct texts *texts, struct strategy_spec *spec, struct error *error)
+static bool read_spec(const struct match_texts *texts, struct strategy_spec *spec,
+                      struct error *error)
 {
     uint64_t nodes = 0, ways = 0, survives = 0;
     double repeats[STRATEGY_MAX_WAYS] = {0};
@@ -194,7 +195,7 @@ static bool read_spec(const struct texts *texts, struct strategy_spec *spec, str
     return true;
 }
 
-static bool prepare(const struct texts *texts, struct trial *trial, struct error *error)
+static bool prepare(const struct match_texts *texts, struct match_trial *trial, struct error *error)
 {
     struct strategy_spec spec = {0};
     const char *loss = texts->loss;
@@ -218,7 +219,7 @@ static bool prepare(const struct texts *texts, struct trial *trial, struct error
 
 int sim_command_match(int argc, char **argv)
 {
-    struct texts texts = {.strategy = "weighted-grid", .loss = "0", .seed = "1"};
+    struct match_texts texts = {.strategy = "weighted-grid", .loss = "0", .seed = "1"};
     bool json = false;
     const struct sim_option options[] = {{"nodes", .value = &texts.nodes},
                                          {"strategy", .value = &texts.strategy},
@@ -234,7 +235,7 @@ int sim_command_match(int argc, char **argv)
     int status;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    struct trial trial = {0};
+    struct match_trial trial = {0};
     struct error error;
     if (prepare(&texts, &trial, &error)) {
         play(&trial);

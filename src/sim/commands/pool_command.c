@@ -39,7 +39,7 @@ static const char usage[] =
     "\n"
     "Example: muster sim pool --nodes 10000\n";
 
-struct request {
+struct sim_pool_options {
     uint64_t nodes, tasks, churn, seed;
     bool json;
 };
@@ -71,7 +71,7 @@ static void strike(struct sim *sim)
 }
 
 /* Returns how long the job took. */
-static uint64_t run_job(struct sim *sim, const struct request *request)
+static uint64_t run_job(struct sim *sim, const struct sim_pool_options *request)
 {
     struct user *user = user_add(sim, request->tasks, 0);
     user->offer_size = OFFER_TASKS;
@@ -91,7 +91,7 @@ static uint64_t run_job(struct sim *sim, const struct request *request)
     return sim->now_ms - start_ms;
 }
 
-static void report(const struct sim *sim, const struct request *request, uint64_t job_ms)
+static void report(const struct sim *sim, const struct sim_pool_options *request, uint64_t job_ms)
 {
     const struct user *user = deque_at(&sim->users, 0);
     uint64_t messages = 0;
@@ -121,7 +121,7 @@ static void report(const struct sim *sim, const struct request *request, uint64_
         puts(sim->audit.error.text);
 }
 
-static int play(const struct request *request)
+static int play(const struct sim_pool_options *request)
 {
     struct sim *sim = sim_new(request->seed, 0);
     sim->large = true;
@@ -142,7 +142,7 @@ static int play(const struct request *request)
 
 int sim_command_pool(int argc, char **argv)
 {
-    struct request request = {.nodes = 1000, .churn = 10, .seed = 1};
+    struct sim_pool_options request = {.nodes = 1000, .churn = 10, .seed = 1};
     const char *nodes = NULL, *tasks = NULL, *churn = NULL, *seed = NULL;
     const struct sim_option options[] = {
         {"nodes", .value = &nodes}, {"tasks", .value = &tasks},       {"churn", .value = &churn},

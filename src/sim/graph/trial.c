@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct network {
+struct graph_network {
     struct trial *trial;
     struct timing timing;
     struct transit transit;
@@ -12,7 +12,7 @@ struct network {
 static void send_note(void *context, const struct graph_algo *from, uint32_t port,
                       const struct graph_algo_note *note)
 {
-    struct network *network = context;
+    struct graph_network *network = context;
     struct trial *trial = network->trial;
     const uint32_t arc = (uint32_t)(from->ports - trial->ports) + port;
     const uint64_t now_tick = network->transit.now_tick;
@@ -39,7 +39,7 @@ static void make_nodes(struct trial *trial, const struct graph_algo_plan *plan,
 }
 
 /* In a large graph each delivery would wait for memory: first for its node, then for the arcs. */
-static void prefetch(const struct network *network)
+static void prefetch(const struct graph_network *network)
 {
     const struct trial *trial = network->trial;
     const struct flight *near = transit_peek(&network->transit, 4);
@@ -56,7 +56,7 @@ static void prefetch(const struct network *network)
         __builtin_prefetch(&network->timing.last_ticks[arc]);
 }
 
-static void deliver_all(struct network *network)
+static void deliver_all(struct graph_network *network)
 {
     struct trial *trial = network->trial;
     struct transit *transit = &network->transit;
@@ -98,7 +98,7 @@ static void measure_tree(struct trial *trial)
 
 static bool run_on(struct trial *trial, const struct trial *tree, struct error *error)
 {
-    struct network network = {
+    struct graph_network network = {
         trial, .timing = timing_make(trial->timing, trial->topology, trial->source, trial->seed)};
     const struct graph_algo_plan plan = {trial->algorithm, send_note, &network};
     make_nodes(trial, &plan, tree);

@@ -8,21 +8,21 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-struct world {
+struct balance_world {
     const struct balance_trial *trial;
     struct stealer_terms terms;
     struct event_queue event_queue; /* in nanoseconds */
     struct rng rng;
 
-    struct worker *workers;
+    struct balance_worker *workers;
     uint32_t fed;
     uint64_t ran;
     bool over;
     struct balance_result result;
 };
 
-struct worker {
-    struct world *world;
+struct balance_worker {
+    struct balance_world *world;
     struct stealer *stealer;
     struct deque inbox;
     size_t readable;  /* of the inbox, by a busy node that reads only between tasks */
@@ -37,22 +37,22 @@ struct worker {
 };
 
 struct packet {
-    struct worker *to;
+    struct balance_worker *to;
     struct steal_msg steal_msg;
 };
 
-static void schedule(struct world *world, uint64_t at_ns, action *act, void *subject)
+static void schedule(struct balance_world *world, uint64_t at_ns, action *act, void *subject)
 {
     event_queue_add(&world->event_queue,
-                    (struct call){.at_tick = at_ns, .act = act, .subject = subject});
+                    (struct scheduled_call){.at_tick = at_ns, .act = act, .subject = subject});
 }
 
-static uint64_t own_time_ns(const struct worker *worker)
+static uint64_t own_time_ns(const struct balance_worker *worker)
 {
     return MAX(worker->free_ns, worker->world->event_queue.now_tick);
 }
 
-static void spend_on_message(struct worker *worker)
+static void spend_on_message(struct balance_worker *worker)
 {
     const uint64_t cost_ns = worker->world->trial->model.message_ns;
     worker->free_ns = own_time_ns(worker) + cost_ns;
@@ -66,7 +66,7 @@ static void packet_free(void *pointer)
     free(packet);
 }
 
-static bool can_read(const struct worker *worker)
+static bool can_read(const struct balance_worker *worker)
 {
     return worker->inbox.count &&
            (!worker->busy || worker->readable || !worker->world->trial->model.between_tasks);
@@ -74,7 +74,7 @@ static bool can_read(const struct worker *worker)
 
 static void read_inbox(void *subject)
 {
-    struct worker *worker = subject;
+    struct balance_worker *worker = subject;
     if (can_read(worker) && worker->free_ns <= worker->world->event_queue.now_tick) {
         struct packet *packet = deque_pop_front(&worker->inbox);
         worker->readable -= worker->readable > 0;
@@ -89,7 +89,7 @@ static void read_inbox(void *subject)
 
 static void arrive(void *subject)
 {
-    struct worker *worker = ((struct packet *)subject)->to;
+    struct balance_worker *worker = ((struct packet *)subject)->to;
     deque_push_back(&worker->inbox, subject);
     if (!worker->reading)
         read_inbox(worker);
@@ -97,8 +97,8 @@ static void arrive(void *subject)
 
 static void on_send(void *context, uint32_t to, const struct steal_msg *steal_msg)
 {
-    struct worker *worker = context;
-    struct world *world = worker->world;
+    struct balance_worker *worker = context;
+    struct balance_world *world = worker->world;
     if (to == STEALER_ROOT_LENDER) {
         world->over = true;
         world->result.time_ns = own_time_ns(worker);
@@ -114,13 +114,14 @@ static void on_send(void *context, uint32_t to, const struct steal_msg *steal_ms
     work_set_add(&world->terms.kind, &packet->steal_msg.work_set, &steal_msg->work_set);
     const uint64_t at_ns =
         worker->free_ns + (to == steal_msg->from ? 0 : world->trial->model.link_ns);
-    event_queue_add(&world->event_queue,
-                    (struct call){at_ns, .act = arrive, .subject = packet, .discard = packet_free});
+    event_queue_add(
+        &world->event_queue,
+        (struct scheduled_call){at_ns, .act = arrive, .subject = packet, .discard = packet_free});
 }
 
 static void end_slice(void *subject)
 {
-    struct worker *worker = subject;
+    struct balance_worker *worker = subject;
     struct work_set rest = worker->rest;
     rest.total = &(uint64_t){worker->ran};
     worker->busy = false;
@@ -133,7 +134,7 @@ static void end_slice(void *subject)
 /* Messages share the core with the tasks, as two threads do, so they take at most half of it. */
 static void delay_slice(void *subject)
 {
-    struct worker *worker = subject;
+    struct balance_worker *worker = subject;
     const uint64_t delay_ns = MIN(worker->delay_ns, worker->slice_ns);
     if (delay_ns)
         schedule(worker->world, worker->world->event_queue.now_tick + delay_ns, end_slice, worker);
@@ -143,8 +144,8 @@ static void delay_slice(void *subject)
 
 static void on_run(void *context, const struct work_set *work_set, uint64_t budget)
 {
-    struct worker *worker = context;
-    struct world *world = worker->world;
+    struct balance_worker *worker = context;
+    struct balance_world *world = worker->world;
     if (!worker->fed && ++world->fed == world->trial->nodes) {
         world->result.spread = true;
         world->result.spread_ns = own_time_ns(worker);
@@ -162,18 +163,18 @@ static void on_run(void *context, const struct work_set *work_set, uint64_t budg
 
 static void wake(void *worker)
 {
-    stealer_wake(((struct worker *)worker)->stealer);
+    stealer_wake(((struct balance_worker *)worker)->stealer);
 }
 
 static void on_rest(void *context, uint32_t duration_us)
 {
-    struct worker *worker = context;
+    struct balance_worker *worker = context;
     schedule(worker->world, own_time_ns(worker) + duration_us * UINT64_C(1000), wake, worker);
 }
 
 static void start(void *worker)
 {
-    stealer_start(((struct worker *)worker)->stealer);
+    stealer_start(((struct balance_worker *)worker)->stealer);
 }
 
 static void add_count(void *total, const void *part)
@@ -182,12 +183,12 @@ static void add_count(void *total, const void *part)
 }
 
 /* Nodes start within a round trip of each other, so that runs of a policy without chance differ. */
-static void populate(struct world *world)
+static void populate(struct balance_world *world)
 {
     const struct balance_trial *trial = world->trial;
     world->workers = alloc_zeroed(trial->nodes, sizeof *world->workers);
     for (uint32_t id = 0; id < trial->nodes; id++) {
-        struct worker *worker = &world->workers[id];
+        struct balance_worker *worker = &world->workers[id];
         worker->world = world;
         worker->stealer =
             stealer_new(&world->terms, (struct stealer_roster){NULL, trial->nodes}, id, worker);
@@ -199,7 +200,7 @@ static void populate(struct world *world)
     work_set_clear(&gift.work_set);
 }
 
-static void clear(struct world *world)
+static void clear(struct balance_world *world)
 {
 
     event_queue_free(&world->event_queue);
@@ -215,9 +216,9 @@ struct balance_result balance_play(const struct balance_trial *trial, uint64_t s
 {
     const struct work_set_kind kind = {balance_load_bytes(trial->load), sizeof(uint64_t),
                                        add_count};
-    struct world world = {.trial = trial,
-                          .terms = {kind, trial->policy, seed, on_send, on_run, on_rest},
-                          .rng = {seed}};
+    struct balance_world world = {.trial = trial,
+                                  .terms = {kind, trial->policy, seed, on_send, on_run, on_rest},
+                                  .rng = {seed}};
     populate(&world);
     event_queue_run(&world.event_queue, UINT64_MAX, &world.over);
     assert(world.over && world.result.tasks == world.ran);

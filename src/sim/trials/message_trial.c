@@ -17,7 +17,7 @@ enum {
     UNTOUCHED = 0xee,
 };
 
-struct flight {
+struct frame_in_flight {
     uint32_t from, to;
     struct buffer frame;
 };
@@ -35,8 +35,8 @@ struct order {
     uint32_t served;
 };
 
-struct member {
-    struct trial *trial;
+struct trial_member {
+    struct message_trial_state *trial;
     struct messaging messaging;
     struct port *port;
     bool dead;
@@ -48,11 +48,11 @@ struct member {
     uint32_t next_from[MAX_MEMBERS]; /* no order below this may come */
 };
 
-struct trial {
+struct message_trial_state {
     struct rng rng;
     uint64_t now_ms;
     uint32_t count;
-    struct member members[MAX_MEMBERS];
+    struct trial_member members[MAX_MEMBERS];
     uint32_t liar; /* gives wrong answers to requests */
     bool one_died;
     struct deque flights;
@@ -63,7 +63,7 @@ struct trial {
     bool broken;
 };
 
-static void demand(struct trial *trial, bool holds, uint32_t order, const char *what)
+static void demand(struct message_trial_state *trial, bool holds, uint32_t order, const char *what)
 {
     if (!holds && !trial->broken)
         error_format(trial->error, "message %" PRIu32 " %s", order, what);
@@ -75,35 +75,35 @@ static bool is_all(const uint8_t *bytes, size_t size, uint32_t value)
     return bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0;
 }
 
-static uint32_t draw_member(struct trial *trial)
+static uint32_t draw_member(struct message_trial_state *trial)
 {
     return (uint32_t)rng_between(&trial->rng, 0, trial->count - 1);
 }
 
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
-    const struct member *member = context;
-    struct flight *flight = alloc_zeroed(1, sizeof *flight);
-    *flight = (struct flight){.from = member->messaging.plan.self, .to = to};
+    const struct trial_member *member = context;
+    struct frame_in_flight *flight = alloc_zeroed(1, sizeof *flight);
+    *flight = (struct frame_in_flight){.from = member->messaging.plan.self, .to = to};
     buffer_add(&flight->frame, bytes, size);
     deque_push_back(&member->trial->flights, flight);
 }
 
 static void free_flight(void *flight)
 {
-    buffer_free(&((struct flight *)flight)->frame);
+    buffer_free(&((struct frame_in_flight *)flight)->frame);
     free(flight);
 }
 
 /* NULL unless it runs now. */
-static struct member *wake(struct trial *trial, uint32_t index)
+static struct trial_member *wake(struct message_trial_state *trial, uint32_t index)
 {
-    struct member *member = &trial->members[index];
+    struct trial_member *member = &trial->members[index];
     member->messaging.now_ms = trial->now_ms;
     return member->dead || trial->now_ms < member->frozen_until_ms ? NULL : member;
 }
 
-static void place_order(struct trial *trial, struct member *member, uint32_t to)
+static void place_order(struct message_trial_state *trial, struct trial_member *member, uint32_t to)
 {
     struct order *order = trial->orders[trial->ordered] = alloc_zeroed(1, sizeof *order);
     const size_t size = 1 + rng_scale(&trial->rng, MAX_BYTES - 1);
@@ -125,7 +125,7 @@ static void place_order(struct trial *trial, struct member *member, uint32_t to)
     call_begin(&member->messaging, &order->call, order->deadline_ms);
 }
 
-static void judge(struct trial *trial, uint32_t number)
+static void judge(struct message_trial_state *trial, uint32_t number)
 {
     struct order *order = trial->orders[number];
     const enum messaging_status status =
@@ -159,7 +159,7 @@ static void judge(struct trial *trial, uint32_t number)
     *(status == MESSAGING_OK ? &trial->report->answered : &trial->report->failed) += 1;
 }
 
-static void check_question(struct trial *trial, struct member *member,
+static void check_question(struct message_trial_state *trial, struct trial_member *member,
                            const struct incoming_call *incoming_call)
 {
     const uint32_t number = member->bytes[0];
@@ -176,7 +176,7 @@ static void check_question(struct trial *trial, struct member *member,
 }
 
 /* False if it has to wait. */
-static bool serve(struct trial *trial, struct member *member)
+static bool serve(struct message_trial_state *trial, struct trial_member *member)
 {
     struct messaging *messaging = &member->messaging;
     struct incoming_call *incoming_call = member->receive_op.incoming_call;
@@ -206,11 +206,11 @@ static bool serve(struct trial *trial, struct member *member)
     return true;
 }
 
-static void deliver(struct trial *trial, bool faulty)
+static void deliver(struct message_trial_state *trial, bool faulty)
 {
     for (size_t left = trial->flights.count; left > 0; left--) {
-        struct flight *flight = deque_pop_front(&trial->flights);
-        struct member *member = wake(trial, flight->to);
+        struct frame_in_flight *flight = deque_pop_front(&trial->flights);
+        struct trial_member *member = wake(trial, flight->to);
         const bool fault = faulty && rng_one_in(&trial->rng, 60);
         const bool stays = fault && rng_one_in(&trial->rng, 2);
         trial->report->faults += fault;
@@ -224,9 +224,9 @@ static void deliver(struct trial *trial, bool faulty)
     }
 }
 
-static void disturb(struct trial *trial)
+static void disturb(struct message_trial_state *trial)
 {
-    struct member *member = wake(trial, draw_member(trial));
+    struct trial_member *member = wake(trial, draw_member(trial));
     const uint32_t other = draw_member(trial);
     if (!member)
         return;
@@ -243,7 +243,7 @@ static void disturb(struct trial *trial)
         trial->one_died = member->dead = true;
 }
 
-static void step(struct trial *trial)
+static void step(struct message_trial_state *trial)
 {
     const bool faulty = trial->now_ms < FAULTY_MS;
     trial->now_ms += rng_between(&trial->rng, 1, faulty || trial->flights.count ? 50 : 500);
@@ -251,7 +251,7 @@ static void step(struct trial *trial)
         disturb(trial);
     deliver(trial, faulty);
     for (uint32_t i = 0; i < trial->count; i++) {
-        struct member *member = wake(trial, i);
+        struct trial_member *member = wake(trial, i);
         while (member && !trial->broken && serve(trial, member)) {
         }
         if (member)
@@ -262,7 +262,7 @@ static void step(struct trial *trial)
             judge(trial, i);
 }
 
-static bool is_waiting(const struct trial *trial)
+static bool is_waiting(const struct message_trial_state *trial)
 {
     for (uint32_t i = 0; trial->open && i < trial->ordered; i++)
         if (!trial->orders[i]->over && !trial->members[trial->orders[i]->from].dead)
@@ -272,7 +272,7 @@ static bool is_waiting(const struct trial *trial)
 
 bool message_trial_play(uint64_t seed, struct message_trial_report *report, struct error *error)
 {
-    struct trial *trial = alloc_zeroed(1, sizeof *trial);
+    struct message_trial_state *trial = alloc_zeroed(1, sizeof *trial);
     trial->rng.state = seed;
     trial->report = report;
     trial->error = error;
@@ -280,7 +280,7 @@ bool message_trial_play(uint64_t seed, struct message_trial_report *report, stru
     trial->liar = (uint32_t)rng_between(&trial->rng, 0, MAX_MEMBERS);
     const uint32_t chunk_bytes = (uint32_t)rng_between(&trial->rng, 200, 3000);
     for (uint32_t i = 0; i < trial->count; i++) {
-        struct member *member = &trial->members[i];
+        struct trial_member *member = &trial->members[i];
         member->trial = trial;
         messaging_init(&member->messaging,
                        &(struct messaging_plan){
