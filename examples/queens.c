@@ -7,28 +7,27 @@
 #include <string.h>
 
 /* A bit for each square of the next row: whether it is attacked, and how. */
-struct notice_table {
+struct board {
     uint32_t down, left, right;
 };
 
 static void place(muster_subtask *self, const void *argument)
 {
-    const struct notice_table *board = argument;
+    const struct board *board = argument;
     const uint32_t row = *(const uint32_t *)muster_shared(self, NULL);
     if (board->down == row)
         muster_add(self, &(uint64_t){1});
     for (uint32_t safe = row & ~(board->down | board->left | board->right); safe;
          safe &= safe - 1) {
         const uint32_t queen = safe & -safe;
-        muster_spawn(self, &(struct notice_table){board->down | queen, (board->left | queen) << 1,
-                                                  (board->right | queen) >> 1});
+        muster_spawn(self, &(struct board){board->down | queen, (board->left | queen) << 1,
+                                           (board->right | queen) >> 1});
     }
 }
 
 int main(int argc, char **argv)
 {
-    muster_search *search =
-        muster_search_open(&argc, argv, place, sizeof(struct notice_table), NULL);
+    muster_search *search = muster_search_open(&argc, argv, place, sizeof(struct board), NULL);
     char *rest = "";
     const long size = argc == 2 ? strtol(argv[1], &rest, 10) : 0;
     if (search && (size < 1 || size > 31 || *rest)) {
@@ -41,7 +40,7 @@ int main(int argc, char **argv)
     const uint32_t row = (UINT32_C(1) << (size & 31)) - 1;
     muster_search_share(search, &row, sizeof row);
     uint64_t solutions;
-    const int outcome = muster_search_run(search, &(struct notice_table){0}, &solutions);
+    const int outcome = muster_search_run(search, &(struct board){0}, &solutions);
     if (outcome == MUSTER_SEARCH_COMPLETE)
         printf("solutions %" PRIu64 "\n", solutions);
     else
