@@ -94,7 +94,10 @@ meet='touch came.$MUSTER_ATTEMPT.{}; until [ $(ls came.$MUSTER_ATTEMPT.* | wc -l
 @test "a task that succeeds without closing its group has left it" {
     serve --slots 1
     worker a --slots 2
-    same "$(muster run --pool --together -N0 messenger desertion survivors ::: 1 2 3)" desertion survivors
+    # Its exit races with the library's thread, so one run proves little.
+    for _ in {1..5}; do
+        same "$(muster run --pool --together -N0 messenger desertion survivors ::: 1 2 3)" desertion survivors
+    done
 }
 
 @test "a group of tasks loses no message when the coordinator restarts under it" {
