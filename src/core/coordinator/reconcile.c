@@ -103,8 +103,9 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
         if (!job_worker)
             continue;
         job_worker_relinked(job_worker);
-        if ((job_worker->borrowed || theft_applies(job->spec)) &&
-            (member->draining || !job_may_start(job)))
+        const bool steals = theft_applies(job->spec);
+        if (((job_worker->borrowed || steals) && (member->draining || !job_may_start(job))) ||
+            (steals && steal_peers_are_resting(job)))
             recall_from(coordinator, member, job->id, job_cause_kills(job->cause), false);
     }
 }

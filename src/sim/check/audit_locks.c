@@ -6,6 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+static bool is_stranded(const struct sim_lock_client *sim_lock_client)
+{
+    const struct computer *computer = sim_lock_client->computer;
+    return computer->stranded_until_ms > computer->sim->now_ms;
+}
+
 void audit_entry(const struct sim_lock_client *sim_lock_client)
 {
     struct sim *sim = sim_lock_client->computer->sim;
@@ -13,7 +19,8 @@ void audit_entry(const struct sim_lock_client *sim_lock_client)
     for (size_t i = 0; i < sim->sim_lock_clients.all.count; i++) {
         const struct sim_lock_client *other = deque_at(&sim->sim_lock_clients.all, i);
         if (other == sim_lock_client || other->subject != sim_lock_client->subject ||
-            !other->answered)
+            !other->answered || is_stranded(sim_lock_client) ||
+            (other->lease_end_ms > sim->now_ms && is_stranded(other)))
             continue;
         const bool holds = other->lease_end_ms > sim->now_ms;
         holders += holds;

@@ -92,11 +92,25 @@ void backup_restore(struct sim *sim)
     assert(backup->ledger && !sim->hub->core);
     transcript_tell(sim, sim->hub->name, "is put back from its copy");
     backup->restores++;
+    backup->restored_ms = sim->now_ms;
+    for (size_t i = 0; i < sim->nodes.count; i++) {
+        struct computer *computer = deque_at(&sim->nodes, i);
+        computer->stranded_until_ms = computer == sim->hub ? 0 : NEVER;
+    }
     copy_ledger(sim, sim->sim_ledger_writer.ledger, backup->ledger);
     copy_voter_records(&sim->hub->sim_voter_log.durable, &backup->voter_records);
     for (size_t i = 0; i < sim->users.count; i++)
         turn_back(deque_at(&sim->users, i),
                   i < backup->jobs.count ? deque_at(&backup->jobs, i) : NULL);
+}
+
+void backup_note_route(struct computer *computer)
+{
+    enum { NEW_ROSTER_MS = 2000 };
+    const struct sim *sim = computer->sim;
+    const bool late = sim->now_ms >= sim->backup.restored_ms + NEW_ROSTER_MS;
+    if (computer->stranded_until_ms == NEVER)
+        computer->stranded_until_ms = late ? sim->now_ms + LOCK_REQUEST_LEASE_MS : 0;
 }
 
 void backup_free(struct backup *backup)

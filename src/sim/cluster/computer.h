@@ -45,7 +45,8 @@ struct computer {
     struct map peers;    /* the same, by the ids of their other ends */
     struct deque parked; /* its messages, whose blobs the hub is fetching */
     uint64_t reachable_ms;
-    uint64_t routed_ms; /* since when it has a circuit to the hub, or NEVER */
+    uint64_t stranded_until_ms; /* see backup_note_route() */
+    uint64_t routed_ms;         /* since when it has a circuit to the hub, or NEVER */
     uint64_t bytes_sent;
     uint64_t received; /* messages */
 

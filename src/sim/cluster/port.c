@@ -73,6 +73,8 @@ void port_route(struct computer *computer, const struct effect *effect)
         deque_free(&computer_of(sim, effect->peer)->parked, proto_free);
     else if (effect->peer == COORDINATOR_NODE)
         computer->routed_ms = effect->kind == EFFECT_ROUTE_UP ? sim->now_ms : NEVER;
+    if (computer->routed_ms == sim->now_ms)
+        backup_note_route(computer);
 }
 
 static struct deque blobs_of(const Wire__Message *message)

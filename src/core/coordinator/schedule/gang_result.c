@@ -125,7 +125,8 @@ static void conclude(struct coordinator *coordinator, struct job *job)
     const bool blamed = failed && gang_result->state != GANG_RESULT_EXCUSED;
     if (blamed)
         failed->task->failures++;
-    if (!failed && gang_result->answers.count == job->queue.last_task) {
+    /* After a restore, the ledger may hold only the first tasks of a group that had started. */
+    if (!failed && job->sealed && gang_result->answers.count == job->queue.last_task) {
         accept_all(coordinator, job);
     } else if (blamed && job->spec->tries && count_failures(job) >= job->spec->tries) {
         char *why = alloc_format("task %" PRIu64 " of its group failed", failed->task->seq);

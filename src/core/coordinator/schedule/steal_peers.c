@@ -50,6 +50,11 @@ bool steal_peers_rests(struct coordinator *coordinator, struct job *job)
     return !job->steal_peers.rest_ms;
 }
 
+bool steal_peers_are_resting(const struct job *job)
+{
+    return !job->steal_peers.rest_ms && !job->loans.by_lease.count;
+}
+
 void steal_peers_announce(struct coordinator *coordinator, struct job *job)
 {
     if (!job_may_start(job) || coordinator_awaits_reports(coordinator, job)) {

@@ -20,6 +20,8 @@ struct steal_peers {
 /* Whether the job has lent nothing for long, as a stage that waits for another. Its workers are
  * then told to stop asking each other. */
 bool steal_peers_rests(struct coordinator *coordinator, struct job *job);
+/* Whether they have been told so. A worker that was away then must be told when it is back. */
+bool steal_peers_are_resting(const struct job *job);
 /* Tells the job's workers who may steal, whenever that changes. */
 void steal_peers_announce(struct coordinator *coordinator, struct job *job);
 /* A thief says what it has taken. */
