@@ -4,6 +4,7 @@
 #include "host/guardian/function_process.h"
 #include "host/idle/priority.h"
 #include "host/settings.h"
+#include "wire/proto.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +118,8 @@ bool spawn_has_job_mark(pid_t pid, uint64_t job_mark)
 
 struct child {
     struct launch *launch;
-    char **argv; /* NULL to use the shell */
+    Wire__ProcessSettings *settings; /* or NULL */
+    char **argv;                     /* NULL to use the shell */
 };
 
 __attribute__((no_sanitize_address)) static int child_failed(struct launch *launch,
@@ -150,8 +152,8 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
         priority_lower_thread();
     if (order->adopt_orphans)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (order->settings)
-        settings_apply(order->settings);
+    if (child->settings)
+        settings_apply(child->settings);
     else if (spawn->open_files)
         setrlimit(RLIMIT_NOFILE, spawn->open_files);
     if (order->job_mark)
@@ -175,6 +177,9 @@ static bool start_child(struct spawn *spawn, struct launch *launch, struct error
 {
     const Wire__Order *order = spawn->order;
     struct child child = {.launch = launch};
+    if (order->settings.len)
+        child.settings = proto_unpack(&wire__process_settings__descriptor, order->settings.data,
+                                      order->settings.len);
     if (order->n_argv && find_program(launch, order->argv[0])) {
         child.argv = alloc_zeroed(order->n_argv + 1, sizeof *child.argv);
         memcpy(child.argv, order->argv, order->n_argv * sizeof *child.argv);
@@ -183,6 +188,7 @@ static bool start_child(struct spawn *spawn, struct launch *launch, struct error
     _Alignas(16) char stack[CHILD_STACK_BYTES];
     spawn->pid = clone(child_main, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
     free(child.argv);
+    proto_free(child.settings);
     if (spawn->pid < 0)
         return fail_errno(error, "cannot start a process");
     if (!launch->failure)

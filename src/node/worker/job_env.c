@@ -24,6 +24,8 @@ bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool remote, s
 {
     *job_env = (struct job_env){.spec = proto_copy(spec), .remote = remote, .environment_fd = -1};
     settings_fit(job_env->spec->settings);
+    if (job_env->spec->settings)
+        proto_pack(job_env->spec->settings, &job_env->settings);
     if (remote)
         path_remap_command(job_env->spec);
     return job_templates_compile(&job_env->job_templates, job_env->spec, error);
@@ -293,6 +295,7 @@ void job_env_free(struct job_env *job_env)
     shortcut_free(job_env->shortcut);
     deque_free(&job_env->builds, build_cache_free);
     proto_free(job_env->spec);
+    buffer_free(&job_env->settings);
     free(job_env->environment_path);
     free(job_env->directory);
     free(job_env->base);

@@ -10,6 +10,7 @@
 
 struct job_env {
     Wire__Job *spec;
+    struct buffer settings; /* the spec's, encoded once for all orders */
     struct job_templates job_templates;
     struct shortcut *shortcut;
     char *environment_path; /* NULL while tasks have this process's environment */

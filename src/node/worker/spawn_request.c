@@ -30,8 +30,11 @@ static void begin(struct spawn_request *request, const struct spawn_request_site
     *request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
     request->wire.shell = job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
     request->wire.nice = spec->nice;
-    request->wire.settings = spec->settings;
+    request->wire.settings =
+        (ProtobufCBinaryData){job->settings.size, (uint8_t *)job->settings.data};
     words_adopt(&request->variables, alloc_format("MUSTER_NODE=%s", site->node_name));
+    if (spec->function)
+        return; /* GNU parallel has no functions, and each variable costs every call. */
     const char *login = job->remote ? site->node_name : ":";
     const char *at = strrchr(login, '@');
     words_adopt(&request->variables, alloc_format("PARALLEL_SSHLOGIN=%s", login));
