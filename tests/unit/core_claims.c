@@ -16,17 +16,21 @@ struct bench {
     uint64_t writes;
     uint64_t accepted_lease;
     size_t settlements;
+    size_t recalls;
 };
 
 static void on_effect(void *context, const struct effect *effect)
 {
     struct bench *bench = context;
-    if (effect->kind == EFFECT_SEND)
+    if (effect->kind == EFFECT_SEND) {
         bench->settlements += effect->send.message->body_case == WIRE__MESSAGE__BODY_SETTLED;
+        bench->recalls += effect->send.message->body_case == WIRE__MESSAGE__BODY_RECALL;
+    }
     if (effect->kind != EFFECT_WRITE)
         return;
     bench->writes++;
-    if (effect->write.change->body_case == WIRE__WRITE__BODY_RESULT)
+    if (effect->write.change->body_case == WIRE__WRITE__BODY_RESULT &&
+        !effect->write.change->result->superseded)
         bench->accepted_lease = effect->write.change->result->result->lease;
 }
 
@@ -38,7 +42,7 @@ static void receive(struct bench *bench, uint64_t from, Wire__Message *message)
 }
 
 /* The ledger has the job, and none of its tasks. */
-static void restart(struct bench *bench)
+static void restart_as(struct bench *bench, bool paused, bool together)
 {
     *bench = (struct bench){.core = core_new(COORDINATOR_NODE),
                             .spec = WIRE__JOB__INIT,
@@ -46,11 +50,13 @@ static void restart(struct bench *bench)
                             .task = WIRE__TASK__INIT};
     bench->spec.syntax = &bench->syntax;
     bench->spec.tries = 1;
-    bench->spec.balance = VICTIM_RP;
+    bench->spec.together = bench->spec.as_one = together;
+    if (!together)
+        bench->spec.balance = VICTIM_RP;
     bench->task.id = bench->task.seq = bench->task.attempt = 1;
     Wire__Mark mark = WIRE__MARK__INIT;
     mark.job = JOB;
-    mark.paused = true; /* so that the task is not simply lent again */
+    mark.paused = paused;
     Wire__Unfinished job = WIRE__UNFINISHED__INIT;
     job.mark = &mark;
     job.spec = &bench->spec;
@@ -62,6 +68,12 @@ static void restart(struct bench *bench)
     recovery.n_starts = recovery.n_jobs = recovery.last_job = 1;
     core_drive(bench->core, &(struct event){EVENT_RECOVERED, .recovery = &recovery}, on_effect,
                bench);
+}
+
+/* Paused, so that the task is not simply lent again. */
+static void restart(struct bench *bench)
+{
+    restart_as(bench, true, false);
 }
 
 static void offer(struct bench *bench)
@@ -147,10 +159,39 @@ static void a_result_for_other_arguments_under_the_same_number_does_not_count(vo
     core_free(bench.core);
 }
 
+static void part_of_a_group_does_not_count_while_its_list_is_open(void **state)
+{
+    (void)state;
+    struct bench bench;
+    restart_as(&bench, false, true);
+    offer(&bench);
+    report(&bench, THIEF, claim_of(&bench, LEASE));
+    assert_int_equal(bench.accepted_lease, 0);
+    core_free(bench.core);
+}
+
+static void a_thief_that_returns_to_an_idle_job_is_told_to_stop_asking(void **state)
+{
+    (void)state;
+    struct bench bench;
+    restart_as(&bench, false, false);
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.slots = 1;
+    hello.jobs = (uint64_t[]){JOB};
+    hello.job_digests = (uint64_t[]){digest_of_job(&bench.spec)};
+    hello.n_jobs = hello.n_job_digests = 1;
+    core_drive(bench.core, &(struct event){EVENT_LINK_UP, .link.peer = THIEF}, on_effect, &bench);
+    receive(&bench, THIEF, MESSAGE(HELLO, hello, &hello));
+    assert_int_equal(bench.recalls, 1);
+    core_free(bench.core);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_result_that_counts_at_the_second_report_is_settled_only_once_durable),
+        cmocka_unit_test(part_of_a_group_does_not_count_while_its_list_is_open),
+        cmocka_unit_test(a_thief_that_returns_to_an_idle_job_is_told_to_stop_asking),
         cmocka_unit_test(a_loan_that_was_ceded_long_ago_gives_way_to_the_one_that_ran),
         cmocka_unit_test(a_result_for_other_arguments_under_the_same_number_does_not_count),
     };
