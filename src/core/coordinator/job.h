@@ -42,6 +42,7 @@ struct job {
 
     /* An unfinished task is in one of these five. A ballot's copies are loans as well. */
     struct task_queue queue;
+    struct retries retries;
     struct loans loans;
     struct ballots ballots;
     struct probation probation;

@@ -62,7 +62,7 @@ void result_commit_attempt(struct coordinator *coordinator, const struct job *jo
     counts.losses = task->losses;
     Wire__Piece piece = piece_of(job, &counts, &bare);
     piece.superseded = true;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &piece), false);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &piece), !job->attached);
 }
 
 void result_commit_settle(struct coordinator *coordinator, uint64_t node,

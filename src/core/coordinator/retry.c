@@ -22,6 +22,14 @@ void retry_requeue(struct coordinator *coordinator, struct job *job, Wire__Task 
     outbox_discard(coordinator->outbox, result);
     task->attempt++;
     task_queue_put_back(&job->queue, task);
+    job->retries.last_write = coordinator->outbox->writes;
+}
+
+/* A run's workers do not outlive its coordinator, and a group starts again as a whole anyway. */
+bool retry_awaits_commit(const struct coordinator *coordinator, const struct job *job)
+{
+    return job->retries.last_write > coordinator->outbox->committed && !job->attached &&
+           !job->spec->together;
 }
 
 /* It spends no try (promise 4). */

@@ -23,6 +23,15 @@ enum {
     JOB_MAX_LOSSES = 8, /* and after this many it fails */
 };
 
+struct retries {
+    uint64_t last_write; /* that recorded an attempt whose task now waits to run again */
+};
+
+/* Whether the job must lend nothing until the next commit. A coordinator that restarted before it
+ * would not know the next attempt's number, and would run that attempt a second time (promise 2).
+ */
+bool retry_awaits_commit(const struct coordinator *coordinator, const struct job *job);
+
 /* The task's worker is gone, or no longer has it. With crashed, the task may be to blame. */
 void retry_after_loss(struct coordinator *coordinator, struct job *job, const struct loan *closed,
                       bool crashed);

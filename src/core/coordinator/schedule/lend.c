@@ -100,7 +100,7 @@ static bool suits(struct coordinator *coordinator, const struct job *job,
     const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
     if (!(spare ? is_speculating : is_lending)(coordinator, job) ||
-        !has_room(member, job, job_worker, ahead) ||
+        retry_awaits_commit(coordinator, job) || !has_room(member, job, job_worker, ahead) ||
         !placement_has_resources(coordinator, member, job->spec, 1))
         return false;
     /* A gang cannot probe with a single task. */
