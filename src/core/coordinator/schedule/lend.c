@@ -78,13 +78,16 @@ static Wire__Task *find_constrained(const struct coordinator *coordinator, const
     return NULL;
 }
 
-/* Only a job that runs alone, on a worker that has proved itself, is lent ahead of the slots. */
+/* Only a job that runs alone, on a worker that has proved itself, is lent ahead of the slots.
+ * Nothing queues behind a suspect, or the suspect would be blamed for a crash that a later task
+ * caused. */
 static bool has_room(const struct member *member, const struct job *job,
                      const struct job_worker *job_worker, bool ahead)
 {
     const size_t fits = placement_fit(member, job->spec);
     size_t extra = 0;
-    const bool trusted = ahead && job_worker && job_worker->successes && !job_worker->quarantine;
+    const bool trusted = ahead && !member->suspects && job_worker && job_worker->successes &&
+                         !job_worker->quarantine;
     if (trusted && fits && is_for_thieves(job))
         extra = PREFETCH_MAX_AHEAD;
     else if (trusted && prefetch_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
