@@ -77,6 +77,35 @@ static void route(struct core *core, const Wire__Message *message)
         coordinator_receive(&core->coordinator, message);
 }
 
+static void handle_for_worker(struct worker *worker, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_PREPARED:
+        worker_prepared(worker, event->prepared.job, event->prepared.trouble);
+        break;
+    case EVENT_CHUNK:
+        slots_chunk(worker, &event->output);
+        break;
+    case EVENT_EXITED:
+        slots_exited(worker, &event->exited);
+        break;
+    case EVENT_SEATED:
+        slots_got_lock(worker, event->slot);
+        break;
+    case EVENT_PROBED:
+        start_gate_probed(worker, event->probed.load, event->probed.free_bytes);
+        break;
+    case EVENT_UNPAUSED:
+        worker_unpaused(worker, event->paused_ms);
+        break;
+    case EVENT_OWNER:
+        owner_hear(worker, event->owner);
+        break;
+    default:
+        assert(false);
+    }
+}
+
 static void handle(struct core *core, const struct event *event)
 {
     switch (event->kind) {
@@ -123,25 +152,13 @@ static void handle(struct core *core, const struct event *event)
         worker_set_capacity(&core->worker, event->capacity);
         break;
     case EVENT_PREPARED:
-        worker_prepared(&core->worker, event->prepared.job, event->prepared.trouble);
-        break;
     case EVENT_CHUNK:
-        slots_chunk(&core->worker, &event->output);
-        break;
     case EVENT_EXITED:
-        slots_exited(&core->worker, &event->exited);
-        break;
     case EVENT_SEATED:
-        slots_got_lock(&core->worker, event->slot);
-        break;
     case EVENT_PROBED:
-        start_gate_probed(&core->worker, event->probed.load, event->probed.free_bytes);
-        break;
     case EVENT_UNPAUSED:
-        worker_unpaused(&core->worker, event->paused_ms);
-        break;
     case EVENT_OWNER:
-        owner_hear(&core->worker, event->owner);
+        handle_for_worker(&core->worker, event);
         break;
     case EVENT_ANSWERED:
         broadcasts_answered(&core->broadcasts, event->answered.broadcast, event->answered.result);
