@@ -163,6 +163,16 @@ static int compare_ages(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+/* A group starts wherever it fits, so its suspect may run beside another, and then takes the blame.
+ */
+static bool has_suspect_group(const struct taken *taken, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (taken[i].job->spec->as_one && taken[i].loan->task->losses >= RETRY_SUSPECT_LOSSES)
+            return true;
+    return false;
+}
+
 void loan_take_back(struct coordinator *coordinator, struct member *member,
                     const struct map *upheld, bool crashed)
 {
@@ -181,11 +191,13 @@ void loan_take_back(struct coordinator *coordinator, struct member *member,
     }
     /* Loans start in order, so the oldest are those that were running. */
     qsort(taken, count, sizeof *taken, compare_ages);
+    const bool group_suspected = has_suspect_group(taken, MIN(count, member->hello->slots));
     while (count-- > 0) {
         struct job *job = taken[count].job;
         const struct loan closed = loan_close(coordinator, job, taken[count].loan);
+        const bool was_running = !closed.unstored && count < member->hello->slots;
         retry_after_loss(coordinator, job, &closed,
-                         crashed && !closed.unstored && count < member->hello->slots);
+                         crashed && was_running && (job->spec->as_one || !group_suspected));
     }
     free(taken);
 }
