@@ -161,7 +161,10 @@ static bool is_calm(struct sim *sim)
     if (audit->disturbances != audit->faults + audit->steers)
         audit->calm_ms = sim->now_ms + 1;
     audit->disturbances = audit->faults + audit->steers;
-    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), hub->disk_mends_ms);
+    /* A commit waits for the whole of the fault that stopped it, though a shorter one has followed.
+     */
+    const uint64_t room_ms = MAX(hub->disk_mends_ms, sim->sim_ledger_writer.stalled_until_ms);
+    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), room_ms);
     return !audit->calm_ms ||
            (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
 }
@@ -187,11 +190,12 @@ void audit_watch(struct sim *sim)
 {
     if (sim->large || !audit_links_are_quick(sim))
         return;
-    const bool wanted = is_calm(sim) && is_any_slot_wanted(sim);
+    const bool calm = is_calm(sim);
+    const bool wanted = calm && is_any_slot_wanted(sim);
     for (size_t i = 0; i < sim->nodes.count; i++) {
         struct computer *node = deque_at(&sim->nodes, i);
         struct audit_view *view = &node->view;
-        if (!view->has_idle_slot)
+        if (!view->has_idle_slot || !calm)
             view->last_busy_ms = sim->now_ms;
         audit_demand(sim, sim->now_ms - view->last_busy_ms <= MAX_IDLE_MS,
                      "balance: %s has an idle slot while tasks wait%s", node->name,
