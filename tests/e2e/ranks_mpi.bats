@@ -80,7 +80,11 @@ each_rank() {
         MUSTER_RANKS_WAIT=1s run -255 each_rank "((rank == $caller)) || exec sleep 50; muster run touch ::: ran"
         mentions "$output" 'every rank.*MUSTER_RANKS=apart'
     done
-    MUSTER_RANKS_WAIT=1s run ! each_rank '((rank == 1)) || muster run touch ::: ran'
+    # When a rank has left, mpirun may follow TERM with KILL so soon that the other cannot speak.
+    for _ in {1..5}; do
+        MUSTER_RANKS_WAIT=1s run ! each_rank '((rank == 1)) || muster run touch ::: ran'
+        [[ $output != *MUSTER_RANKS=apart* ]] || break
+    done
     mentions "$output" 'every rank.*MUSTER_RANKS=apart'
     [[ ! -e ran ]]
 }
