@@ -133,9 +133,11 @@ bool job_sender_receive(struct job_sender *job_sender, const Wire__Message *mess
                         struct error *error)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_STORED) {
-        if (message->stored->refusal[0])
+        /* An offer that was under way at the job's end may meet a retry of it, and not fit. */
+        if (!message->stored->refusal[0])
+            take_stored(job_sender, message->stored);
+        else if (!job_sender->ended)
             return fail(error, "the pool has refused the job: %s", message->stored->refusal);
-        take_stored(job_sender, message->stored);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED && job_sender->unanswered_steers) {
         job_sender->steering = --job_sender->unanswered_steers > 0 && job_sender->steering;
         job_sender->rejoining = false;

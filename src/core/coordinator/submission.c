@@ -108,8 +108,6 @@ void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire
         answer(coordinator, from, job->id, job, "the stage gets its tasks from other stages");
         return;
     }
-    if (from) /* and not the driver */
-        submitter_arrive(coordinator, job, from);
     if (offer->trouble[0] && !job->trouble)
         job_fail(coordinator, job, offer->trouble);
     Wire__Offer fresh = *offer;
@@ -123,6 +121,8 @@ void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire
             return;
         }
     }
+    if (from) /* and not the driver */
+        submitter_arrive(coordinator, job, from);
     if (job->spec->as_one && job->queue.last_task + fresh.n_tasks > GANG_RESULT_MAX_TASKS) {
         char *why = alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
         job_fail(coordinator, job, why);

@@ -101,7 +101,8 @@ bool worker_receive(struct worker *worker, const Wire__Message *message)
         recall(worker, message->recall);
         return true;
     case WIRE__MESSAGE__BODY_SETTLED:
-        for (size_t i = 0; i < message->settled->n_leases; i++)
+        /* Before the Welcome, the coordinator may yet adopt the claim that the Hello has made. */
+        for (size_t i = 0; worker->link.welcomed && i < message->settled->n_leases; i++)
             unsettled_settle(worker, message->settled->leases[i]);
         return true;
     case WIRE__MESSAGE__BODY_RESEND:

@@ -161,10 +161,7 @@ static bool is_calm(struct sim *sim)
     if (audit->disturbances != audit->faults + audit->steers)
         audit->calm_ms = sim->now_ms + 1;
     audit->disturbances = audit->faults + audit->steers;
-    /* A commit waits for the whole of the fault that stopped it, though a shorter one has followed.
-     */
-    const uint64_t room_ms = MAX(hub->disk_mends_ms, sim->sim_ledger_writer.stalled_until_ms);
-    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), room_ms);
+    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), hub->disk_mends_ms);
     return !audit->calm_ms ||
            (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
 }

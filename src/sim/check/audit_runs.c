@@ -107,16 +107,21 @@ static const struct run *find_previous(const struct run *run)
     return earlier;
 }
 
+/* It has lacked the job's program, or failed several tasks. To the hub, a clone is the same node.
+ */
 static bool has_shown_itself_broken(const struct run *failed)
 {
     const struct deque *runs = &failed->computer->sim->runs;
     size_t failures = 0;
-    for (size_t i = 0; i < runs->count; i++) {
+    for (size_t i = 0; i < runs->count && failures < PROBATION_SEVERAL; i++) {
         const struct run *run = deque_at(runs, i);
-        failures += run->user == failed->user && run->computer == failed->computer &&
-                    (run->exit_code || run->killed);
+        if (run->user != failed->user || run->computer->node != failed->computer->node)
+            continue;
+        if (run->exit_code == RESULT_NOT_FOUND)
+            return true;
+        failures += run->exit_code || run->killed;
     }
-    return failed->exit_code == RESULT_NOT_FOUND || failures >= PROBATION_SEVERAL;
+    return failures >= PROBATION_SEVERAL;
 }
 
 /* Where nothing else goes wrong, only a broken host's failure is free. */

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     RESULT_SPOOL_FLUSH_MS = 100,
@@ -334,7 +335,7 @@ void computer_fill_disk(struct computer *computer, uint64_t duration_ms)
     struct sim *sim = computer->sim;
     transcript_tell(sim, computer->name, "has a full disk for %" PRIu64 " ms", duration_ms);
     sim->audit.faults++;
-    computer->disk_mends_ms = sim->now_ms + duration_ms;
+    computer->disk_mends_ms = MAX(computer->disk_mends_ms, sim->now_ms + duration_ms);
 }
 
 void computer_release(void *pointer)

@@ -105,7 +105,6 @@ static void commit(void *subject)
     check_disk(sim);
     /* The reserve has room for some commits, and the others wait. */
     if (sim->sim_ledger_writer.told_full && rng_one_in(&sim->rng, RESERVE_COMMITS)) {
-        sim->sim_ledger_writer.stalled_until_ms = sim->hub->disk_mends_ms;
         computer_after(sim->hub, sim->hub->disk_mends_ms - sim->now_ms, commit, sim);
     } else if (!trap_fires(sim, SIM_LEDGER_WRITER_BEFORE_COMMIT, "will not make this commit")) {
         apply(sim, &sim->sim_ledger_writer.committing);

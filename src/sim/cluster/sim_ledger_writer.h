@@ -27,7 +27,6 @@ struct sim_ledger_writer {
     struct buffer committing; /* frames, until the hub has heard that they are durable */
     struct deque loaded;
     uint64_t due_ms;
-    uint64_t stalled_until_ms; /* when the last commit that found the disk full tries again */
     uint64_t writes;
     uint64_t committing_writes;
     bool applied;
