@@ -17,7 +17,7 @@ struct block_part {
 };
 
 static bool keep(struct block_buffer *block_buffer, uint64_t task, const struct block *block,
-                 Wire__Range *range, struct error *error)
+                 Wire__FilePart *range, struct error *error)
 {
     if (!block_buffer->path) {
         block_buffer->fd = memfd_create("blocks", MFD_CLOEXEC);
@@ -46,8 +46,8 @@ static bool keep(struct block_buffer *block_buffer, uint64_t task, const struct 
 Wire__Task *block_buffer_block(struct block_buffer *block_buffer, const Wire__Task *task,
                                const struct block *block, struct error *error)
 {
-    Wire__Range kept = WIRE__RANGE__INIT, in_place = WIRE__RANGE__INIT;
-    Wire__Range *ranges[2];
+    Wire__FilePart kept = WIRE__FILE_PART__INIT, in_place = WIRE__FILE_PART__INIT;
+    Wire__FilePart *ranges[2];
     Wire__Task fed = *task;
     fed.input = ranges;
     if (!block->path || block->head_size) {

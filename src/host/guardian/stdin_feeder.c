@@ -9,7 +9,7 @@
 /* A whole block of the default size then goes in one call. */
 enum { PIPE_BYTES = 1 << 20 };
 
-struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count)
+struct stdin_feeder stdin_feeder_of(Wire__FilePart *const *ranges, size_t count)
 {
     return (struct stdin_feeder){.ranges = ranges, .count = count, .file = -1, .pipe = {-1, -1}};
 }
@@ -42,7 +42,7 @@ void stdin_feeder_hand_over(struct stdin_feeder *feeder)
 
 static bool send_range(struct stdin_feeder *feeder, struct error *error)
 {
-    const Wire__Range *range = feeder->ranges[0];
+    const Wire__FilePart *range = feeder->ranges[0];
     if (feeder->sent_bytes < range->size) {
         off64_t offset = (off64_t)(range->offset + feeder->sent_bytes);
         const uint64_t left = range->size - feeder->sent_bytes;

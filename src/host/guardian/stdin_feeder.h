@@ -6,14 +6,14 @@
 #include "wire/task.pb-c.h"
 
 struct stdin_feeder {
-    Wire__Range *const *ranges; /* those that are left */
+    Wire__FilePart *const *ranges; /* those that are left */
     size_t count;
     uint64_t sent_bytes; /* of the first */
     int file;
     int pipe[2]; /* -1 when closed */
 };
 
-struct stdin_feeder stdin_feeder_of(Wire__Range *const *ranges, size_t count);
+struct stdin_feeder stdin_feeder_of(Wire__FilePart *const *ranges, size_t count);
 /* With no ranges there is no pipe. */
 bool stdin_feeder_open(struct stdin_feeder *feeder, struct error *error);
 /* Closes the reading end, once the task has it. */

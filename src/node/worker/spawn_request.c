@@ -27,7 +27,7 @@ static void begin(struct spawn_request *request, const struct spawn_request_site
 {
     const Wire__Job *spec = job->spec;
     char *shell = spec->syntax->shell;
-    *request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__RANGE__INIT};
+    *request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__FILE_PART__INIT};
     request->wire.shell = job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
     request->wire.nice = spec->nice;
     request->wire.settings =

@@ -26,8 +26,8 @@ struct spawn_request {
     struct words argv;
     struct words variables;
     struct words paths;
-    Wire__Range input; /* of a staged block */
-    Wire__Range *inputs[1];
+    Wire__FilePart input; /* of a staged block */
+    Wire__FilePart *inputs[1];
 };
 
 /* Without {out}. */

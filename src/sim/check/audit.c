@@ -162,6 +162,9 @@ static bool is_calm(struct sim *sim)
         audit->calm_ms = sim->now_ms + 1;
     audit->disturbances = audit->faults + audit->steers;
     const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), hub->disk_mends_ms);
+    /* A loan to the hub's own worker is seen only once that worker tries to start it. */
+    if (hub->slots && hub->forks_again_ms > hub->booted_ms)
+        return false;
     return !audit->calm_ms ||
            (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
 }

@@ -253,6 +253,7 @@ static void note_stored(struct user *user, const Wire__Stored *stored)
     const uint64_t first = user->job ? user->job : stored->job;
     for (struct user *stage = user; stage; stage = stage->next) {
         stage->job = first + stage->stage.index;
+        stage->done_offering |= stored->ended; /* the command gives up on its other lists too */
         if (stage->job != stored->job)
             continue;
         stage->last_stored = MAX(stage->last_stored, stored->last_task);
