@@ -20,10 +20,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PROTOCOL "1"
+#define PROTOCOL "2"
 enum { SOCKET = 3, GREETING = -1, CALL_MAX_BYTES = 1 << 18, NOT_RUN = 126, NOT_FOUND = 127 };
 
-enum { BURST_CALLS = 64, BURST_OUTPUT_BYTES = 16384 };
+enum { BURST_CALLS = 2048, BURST_OUTPUT_BYTES = 32768 };
+
+struct request {
+    uint32_t size;
+    uint32_t calls;
+    uint64_t seq;
+};
 
 struct reply {
     int64_t status;
@@ -34,7 +40,7 @@ struct burst_status {
     uint32_t started;
     uint32_t unused;
     struct burst_status_line {
-        struct reply reply;
+        uint32_t runtime_us;
         int32_t piped_bytes[2];
     } lines[BURST_CALLS];
 };
@@ -47,6 +53,9 @@ struct offer {
     int pipes[2];  /* copies of standard output and error, which a function may redirect */
     /* A packet's variables stay in the environment until the next packet's replace them. */
     char texts[2][CALL_MAX_BYTES];
+    char seqs[2][40];     /* variables too, which each call writes over */
+    size_t own_variables; /* how many of the environment's were in those two */
+    uint64_t last_us;     /* when the last call ended, or the packet came */
     char *words[CALL_MAX_BYTES + 1];
 };
 
@@ -123,31 +132,67 @@ static void enter(struct offer *offer, const char *directory)
     offer->directory = open(".", O_PATH | O_CLOEXEC);
 }
 
-static struct reply answer(struct offer *offer, char *text, const char *end)
+static size_t count_own_variables(const struct offer *offer)
 {
-    const char *directory = text;
-    for (text += strlen(text) + 1; *text; text += strlen(text) + 1)
+    const uintptr_t start = (uintptr_t)offer->texts,
+                    size = sizeof offer->texts + sizeof offer->seqs;
+    size_t count = 0;
+    for (char **variable = environ; variable && *variable; variable++)
+        count += (uintptr_t)*variable - start < size;
+    return count;
+}
+
+/* Without printf, which would take longer than an empty call. */
+static void write_seqs(struct offer *offer, uint64_t seq)
+{
+    char digits[24] = {0};
+    size_t first = sizeof digits - 1;
+    do {
+        digits[--first] = (char)('0' + seq % 10);
+        seq /= 10;
+    } while (seq);
+    memcpy(stpcpy(offer->seqs[0], "MUSTER_SEQ="), digits + first, sizeof digits - first);
+    memcpy(stpcpy(offer->seqs[1], "PARALLEL_SEQ="), digits + first, sizeof digits - first);
+}
+
+/* Returns what follows the variables. */
+static char *put_variables(struct offer *offer, char *text)
+{
+    for (; *text; text += strlen(text) + 1)
         putenv(text);
-    enter(offer, directory);
-    int count = 0;
-    for (text++; text < end; text += strlen(text) + 1)
-        offer->words[count++] = text;
+    putenv(offer->seqs[0]);
+    putenv(offer->seqs[1]);
+    offer->own_variables = count_own_variables(offer);
+    return text + 1;
+}
+
+/* Makes the call at *text, and moves that past it. */
+static struct reply call(struct offer *offer, char **text)
+{
+    uint32_t count;
+    memcpy(&count, *text, sizeof count);
+    *text += sizeof count;
+    for (uint32_t i = 0; i < count; i++, *text += strlen(*text) + 1)
+        offer->words[i] = *text;
     offer->words[count] = NULL;
-    const uint64_t start_us = now_us();
-    const int status = dispatch(offer->functions, offer->count, count, offer->words);
+    const int status = dispatch(offer->functions, offer->count, (int)count, offer->words);
     fflush(NULL);
     if (ferror(stdout)) {
         fputs("muster: the function's standard output cannot be written\n", stderr);
         exit(EXIT_FAILURE);
     }
-    return (struct reply){status & 255, now_us() - start_us};
+    const uint64_t start_us = offer->last_us;
+    offer->last_us = now_us();
+    return (struct reply){status & 255, offer->last_us - start_us};
 }
 
 /* Notes how call number started ended. False unless the next may start. */
 static bool go_on(const struct offer *offer, uint32_t started, struct reply reply)
 {
+    if (!offer->burst_status || reply.status != 0 || reply.runtime_us > UINT32_MAX)
+        return false;
     struct burst_status_line *line = &offer->burst_status->lines[started - 1];
-    line->reply = reply;
+    line->runtime_us = (uint32_t)reply.runtime_us;
     for (size_t i = 0; i < 2; i++)
         if (ioctl(offer->pipes[i], FIONREAD, &line->piped_bytes[i]) != 0 ||
             line->piped_bytes[i] > BURST_OUTPUT_BYTES)
@@ -155,32 +200,49 @@ static bool go_on(const struct offer *offer, uint32_t started, struct reply repl
     return __sync_bool_compare_and_swap(&offer->burst_status->started, started, started + 1);
 }
 
-/* Returns the reply to the last call that it makes. Takes the attached descriptor, or -1. */
+/* Returns the reply to the last call that it makes. */
+static struct reply answer_requests(struct offer *offer, char *text, const char *end)
+{
+    offer->last_us = now_us();
+    for (uint32_t started = 1;;) {
+        struct request request;
+        memcpy(&request, text, sizeof request);
+        char *directory = text + sizeof request, *variables = directory + strlen(directory) + 1;
+        write_seqs(offer, request.seq);
+        text = put_variables(offer, variables);
+        for (uint32_t i = 0; i < request.calls; i++, started++) {
+            /* The last call may have changed the variables, or the directory. */
+            write_seqs(offer, request.seq + i);
+            if (i && count_own_variables(offer) != offer->own_variables)
+                put_variables(offer, variables);
+            enter(offer, i ? "" : directory);
+            const struct reply reply = call(offer, &text);
+            if (text == end || !go_on(offer, started, reply))
+                return reply;
+        }
+    }
+}
+
+/* Takes the attached descriptor, or -1. */
 static struct reply answer_packet(struct offer *offer, char *text, const char *end, int attached)
 {
-    for (uint32_t started = 1;; started++) {
-        uint32_t size;
-        memcpy(&size, text, sizeof size);
-        char *call = text + sizeof size;
-        text = call + size;
-        if (attached >= 0 && text == end) {
-            replace_input(attached);
-            const struct reply reply = answer(offer, call, text);
-            replace_input(open("/dev/null", O_RDONLY));
-            return reply;
-        }
-        if (attached >= 0) {
-            void *burst_status = mmap(NULL, sizeof(struct burst_status), PROT_READ | PROT_WRITE,
-                                      MAP_SHARED, attached, 0);
-            offer->burst_status =
-                burst_status == MAP_FAILED ? NULL : (struct burst_status *)burst_status;
-            close(attached);
-            attached = -1;
-        }
-        const struct reply reply = answer(offer, call, text);
-        if (text == end || !offer->burst_status || !go_on(offer, started, reply))
-            return reply;
+    struct request first;
+    memcpy(&first, text, sizeof first);
+    const bool has_input =
+        attached >= 0 && first.calls == 1 && text + sizeof first + first.size == end;
+    if (has_input) {
+        replace_input(attached);
+    } else if (attached >= 0) {
+        void *burst_status = mmap(NULL, sizeof(struct burst_status), PROT_READ | PROT_WRITE,
+                                  MAP_SHARED, attached, 0);
+        offer->burst_status =
+            burst_status == MAP_FAILED ? NULL : (struct burst_status *)burst_status;
+        close(attached);
     }
+    const struct reply reply = answer_requests(offer, text, end);
+    if (has_input)
+        replace_input(open("/dev/null", O_RDONLY));
+    return reply;
 }
 
 static int serve(struct offer *offer)

@@ -57,6 +57,21 @@ void *deque_at(const struct deque *deque, size_t index)
     return *place(deque, index);
 }
 
+void deque_set(struct deque *deque, size_t index, void *item)
+{
+    assert(index < deque->count);
+    *place(deque, index) = item;
+}
+
+void deque_insert(struct deque *deque, size_t index, void *item)
+{
+    assert(index <= deque->count);
+    deque_push_front(deque, NULL);
+    for (size_t i = 0; i < index; i++)
+        *place(deque, i) = *place(deque, i + 1);
+    *place(deque, index) = item;
+}
+
 void deque_remove(struct deque *deque, const void *item)
 {
     size_t index = 0;
@@ -64,8 +79,9 @@ void deque_remove(struct deque *deque, const void *item)
         index++;
     if (index == deque->count)
         return;
-    for (deque->count--; index < deque->count; index++)
-        *place(deque, index) = *place(deque, index + 1);
+    for (; index > 0; index--)
+        *place(deque, index) = *place(deque, index - 1);
+    deque_pop_front(deque);
 }
 
 void deque_free(struct deque *deque, void (*free_item)(void *))

@@ -17,7 +17,10 @@ void deque_push_front(struct deque *deque, void *item);
 void *deque_pop_front(struct deque *deque);
 void *deque_pop_back(struct deque *deque);
 void *deque_at(const struct deque *deque, size_t index);
-/* Removes the first such item, keeping the order, in linear time. */
+void deque_set(struct deque *deque, size_t index, void *item);
+/* The items before that index make way, so it is quick near the front. */
+void deque_insert(struct deque *deque, size_t index, void *item);
+/* Removes the first such item, keeping the order. It is quick near the front. */
 void deque_remove(struct deque *deque, const void *item);
 /* Passes each item to free_item, unless that is NULL. */
 void deque_free(struct deque *deque, void (*free_item)(void *));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "input/args.h"
 #include "ledger/query.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -45,7 +46,7 @@ Wire__Request failures_request(uint64_t job)
 void failures_list_page(const Wire__Response *page, struct buffer *text)
 {
     const Wire__JobView *view = page->jobs[0];
-    const uint64_t index = page->n_outcomes ? page->outcomes[0]->job - view->id : UINT64_MAX;
+    const uint64_t index = page->n_outcomes ? stage_id_index(page->outcomes[0]->job) : UINT64_MAX;
     if (index < view->n_stages) {
         buffer_add_text(text, "failed in  ");
         text_add_printable(text, view->stages[index]->stage, SIZE_MAX);

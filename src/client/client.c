@@ -5,6 +5,7 @@
 #include "host/clock.h"
 #include "store/pins.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <stdlib.h>
@@ -69,7 +70,8 @@ static void on_offer(void *context, Wire__Offer *offer, uint64_t skipped)
 {
     struct client *client = context;
     struct progress *progress = &client->outcome.progress;
-    client->offered += offer->n_tasks;
+    for (size_t i = 0; i < offer->n_tasks; i++)
+        client->offered += range_count(offer->tasks[i]);
     client->outcome.earlier_failures = offer->earlier_failures;
     progress->skipped = skipped;
     if (offer->seal || !progress->total_known)
@@ -136,11 +138,12 @@ static void move_on(void *context)
 static void count(struct client *client, const Wire__Piece *piece)
 {
     struct client_outcome *outcome = &client->outcome;
-    outcome->progress.ended++;
+    outcome->progress.ended += range_count(piece->task);
     outcome->progress.failed += result_failed(piece->result);
     outcome->progress.last_end_ms = clock_steady_ms() - client->start_ms;
     if (piece->halts) {
-        outcome->deciding_task = proto_copy(piece->task);
+        const Wire__Task last = range_part(piece->task, range_count(piece->task) - 1, 1);
+        outcome->deciding_task = proto_copy(&last);
         outcome->deciding_slot = piece->result->slot;
     }
     if (piece->task->id > client->options.submit.last_task)

@@ -54,7 +54,7 @@ struct core *core_new(uint64_t node)
     core->outbox = (struct outbox){.node = node};
     overlay_init(&core->overlay, &core->outbox,
                  (struct overlay_hooks){core, on_neighbour, on_circuit});
-    core->coordinator.outbox = &core->outbox;
+    coordinator_init(&core->coordinator, &core->outbox);
     worker_init(&core->worker, &core->outbox);
     core->broadcasts = (struct broadcasts){
         .outbox = &core->outbox, .overlay = &core->overlay, .coordinator = &core->coordinator};
@@ -89,8 +89,8 @@ static void handle_for_worker(struct worker *worker, const struct event *event)
     case EVENT_EXITED:
         slots_exited(worker, &event->exited);
         break;
-    case EVENT_SEATED:
-        slots_got_lock(worker, event->slot);
+    case EVENT_RUNNING:
+        slots_running(worker, &event->running);
         break;
     case EVENT_PROBED:
         start_gate_probed(worker, event->probed.load, event->probed.free_bytes);
@@ -154,7 +154,7 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_PREPARED:
     case EVENT_CHUNK:
     case EVENT_EXITED:
-    case EVENT_SEATED:
+    case EVENT_RUNNING:
     case EVENT_PROBED:
     case EVENT_UNPAUSED:
     case EVENT_OWNER:

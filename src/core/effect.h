@@ -24,40 +24,43 @@ enum effect_kind {
     EFFECT_START,        /* start: answered by EVENT_EXITED */
     EFFECT_KILL,         /* slot */
     EFFECT_WITHDRAW,     /* slot: as a kill, but only if the attempt is still queued */
-    EFFECT_PAUSE,        /* Every process of every task stops, and none starts. */
-    EFFECT_RESUME,       /* They go on. */
-    EFFECT_DISCARD,      /* result, whose spool files nobody will read */
-    EFFECT_KEEP,         /* result, which should outlive this process */
-    EFFECT_RELEASE,      /* result, which ran here: its copy on disk and its blobs may go */
-    EFFECT_PIN,          /* result, whose blobs a vote needs */
-    EFFECT_UNPIN,        /* result, whose blobs need that pin no more */
-    EFFECT_DROP_PINS,    /* pins, which came with an event */
-    EFFECT_SWEEP,        /* Blobs that are neither pinned nor named in the ledger are removed. */
-    EFFECT_CUT,          /* cut: answered by EVENT_CUT */
-    EFFECT_CUT_END,      /* No more of that stage is wanted, so the driver may close its input. */
-    EFFECT_DIAL_HOLDER,  /* dial: answered by EVENT_LINK_UP, EVENT_DIAL_FAILED or nothing */
-    EFFECT_PULL,         /* pull */
-    EFFECT_COMPARE,      /* compare: answered by EVENT_COMPARED */
-    EFFECT_FORGET,       /* job */
-    EFFECT_ASK,          /* ask: answered by EVENT_ANSWERED */
-    EFFECT_UNASK,        /* broadcast, whose command is killed */
-    EFFECT_PROBE,        /* Answered by EVENT_PROBED. */
-    EFFECT_LEAVE,        /* text, which may say why the coordinator has dismissed this worker */
-    EFFECT_WARN,         /* text */
-    EFFECT_NOTE,         /* text, for a pool's log */
-    EFFECT_WAKE,         /* at_ms, which replaces the last; NEVER for no timer */
+    EFFECT_CONTINUE_QUEUE, /* Answers an event that says that the queue has stopped. */
+    EFFECT_PAUSE,          /* Every process of every task stops, and none starts. */
+    EFFECT_RESUME,         /* They go on. */
+    EFFECT_DISCARD,        /* result, whose spool files nobody will read */
+    EFFECT_KEEP,           /* result, which should outlive this process */
+    EFFECT_RELEASE,        /* result, which ran here: its copy on disk and its blobs may go */
+    EFFECT_PIN,            /* result, whose blobs a vote needs */
+    EFFECT_UNPIN,          /* result, whose blobs need that pin no more */
+    EFFECT_DROP_PINS,      /* pins, which came with an event */
+    EFFECT_SWEEP,          /* Blobs that are neither pinned nor named in the ledger are removed. */
+    EFFECT_CUT,            /* cut: answered by EVENT_CUT */
+    EFFECT_CUT_END,        /* No more of that stage is wanted, so the driver may close its input. */
+    EFFECT_DIAL_HOLDER,    /* dial: answered by EVENT_LINK_UP, EVENT_DIAL_FAILED or nothing */
+    EFFECT_PULL,           /* pull */
+    EFFECT_COMPARE,        /* compare: answered by EVENT_COMPARED */
+    EFFECT_FORGET,         /* job */
+    EFFECT_ASK,            /* ask: answered by EVENT_ANSWERED */
+    EFFECT_UNASK,          /* broadcast, whose command is killed */
+    EFFECT_PROBE,          /* Answered by EVENT_PROBED. */
+    EFFECT_LEAVE,          /* text, which may say why the coordinator has dismissed this worker */
+    EFFECT_WARN,           /* text */
+    EFFECT_NOTE,           /* text, for a pool's log */
+    EFFECT_WAKE,           /* at_ms, which replaces the last; NEVER for no timer */
 };
 
 #define NEVER UINT64_MAX
 
 struct attempt_start {
     uint64_t job;
-    const Wire__Task *task; /* It lasts until the attempt's EVENT_EXITED. */
+    const Wire__Task *task; /* It lasts until the attempt's first event. */
     uint32_t slot;          /* from 1 */
     uint32_t slots;
-    uint64_t total; /* of the job's tasks */
-    uint64_t gpus;  /* a bit for each */
-    bool queued;    /* It starts when fewer than slots attempts run. */
+    uint64_t total;   /* of the job's tasks */
+    uint64_t gpus;    /* a bit for each */
+    uint32_t lanes;   /* If set, it is queued, and starts when fewer attempts than this run. */
+    bool announces;   /* EVENT_RUNNING must come, unless it ends within a moment. */
+    bool stops_queue; /* if it fails. A range that is left unfinished always does. */
 };
 
 struct comparison_request {

@@ -19,16 +19,16 @@ enum event_kind {
     EVENT_RECALLED,    /* voter_record, read from the disk before the first link */
     EVENT_RECORDED,    /* writes: how many voter records are durable, of all since the start */
     /* For a worker. */
-    EVENT_KEPT,        /* result, read from the disk before the first link */
-    EVENT_CAPACITY,    /* capacity: this node's name, slots and resources, before the first link */
-    EVENT_PREPARED,    /* prepared */
-    EVENT_CHUNK,       /* output */
-    EVENT_EXITED,      /* exited */
-    EVENT_SEATED,      /* slot, whose attempt has got its job's lock */
-    EVENT_PROBED,      /* probed */
-    EVENT_UNPAUSED,    /* paused_ms, which no timeout counts */
-    EVENT_OWNER,       /* owner */
-    EVENT_ANSWERED,    /* answered */
+    EVENT_KEPT,     /* result, read from the disk before the first link */
+    EVENT_CAPACITY, /* capacity: this node's name, slots and resources, before the first link */
+    EVENT_PREPARED, /* prepared */
+    EVENT_CHUNK,    /* output */
+    EVENT_EXITED,   /* exited */
+    EVENT_RUNNING,  /* running: an attempt that was queued, or has waited for a lock, has begun */
+    EVENT_PROBED,   /* probed */
+    EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
+    EVENT_OWNER,    /* owner */
+    EVENT_ANSWERED, /* answered */
     EVENT_BLOB_WANTED, /* wanted: answered by EFFECT_PULL. It comes again if that peer fails. */
     EVENT_BLOB_ENDED,  /* ended: the transfer of a wanted blob is over */
     EVENT_DIAL_FAILED, /* link, which EFFECT_DIAL_HOLDER has no hope of making */
@@ -51,11 +51,22 @@ struct attempt_output {
     const Wire__Chunk *chunk;
 };
 
+/* Of a range, the tasks after the one that runs are no longer part of the attempt. */
+struct attempt_running {
+    uint32_t slot;
+    uint32_t lane;
+    uint32_t age_ms;
+    const Wire__Result *done; /* of a range: the tasks before the one that runs; or NULL */
+    bool stopped;             /* no queued attempt starts until EFFECT_CONTINUE_QUEUE */
+};
+
+/* The result may be for only the first tasks of a range. The others have not started. */
 struct attempt_exit {
     uint32_t slot;
     uint32_t lane;
     const Wire__Result *result;
     bool killed;
+    bool stopped; /* as above */
 };
 
 struct event {
@@ -84,8 +95,8 @@ struct event {
             const char *trouble; /* NULL if the job's tasks can start */
         } prepared;
         struct attempt_output output;
+        struct attempt_running running;
         struct attempt_exit exited;
-        uint32_t slot;
         struct {
             uint32_t load;
             uint64_t free_bytes;

@@ -6,6 +6,7 @@
 #include "spec/plan/cutting.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -79,7 +80,8 @@ static bool join_stages(struct barrier_input *barrier_input, int fd, struct erro
     bool joined = true;
     for (size_t i = 0; joined && i < stage->n_after; i++)
         joined =
-            join_stage(&joining, &sql, barrier_input->job - stage->index + stage->after[i], error);
+            join_stage(&joining, &sql,
+                       stage_id_of(stage_id_number(barrier_input->job), stage->after[i]), error);
     sql_close(&sql);
     return joined;
 }

@@ -1,5 +1,9 @@
 #include "job/job_templates.h"
 
+#include "input/template/quote.h"
+
+#include <string.h>
+
 static bool compile_text(const Wire__Job *spec, const char *text, struct template **template,
                          struct error *error)
 {
@@ -47,6 +51,17 @@ unsigned job_templates_uses(const struct job_templates *templates)
            (templates->output ? template_uses(templates->output) : 0);
 }
 
+bool job_templates_need_slot(const struct job_templates *templates)
+{
+    unsigned of_paths = (templates->workdir ? template_uses(templates->workdir) : 0) |
+                        (templates->output ? template_uses(templates->output) : 0);
+    for (size_t i = 0; i < templates->transfers.count; i++)
+        of_paths |= template_uses(deque_at(&templates->transfers, i));
+    for (size_t i = 0; i < templates->returns.count; i++)
+        of_paths |= template_uses(deque_at(&templates->returns, i));
+    return (of_paths & TEMPLATE_SLOT) || (template_uses(templates->command) & TEMPLATE_PADDED_SLOT);
+}
+
 bool job_templates_has_values(const Wire__Job *spec)
 {
     const bool inherited = spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
@@ -56,10 +71,35 @@ bool job_templates_has_values(const Wire__Job *spec)
 struct template_values job_templates_values(const struct job_templates *templates,
                                             const Wire__Task *task)
 {
-    struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1};
+    struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1, .own = task->spec};
     if (job_templates_has_values(templates->spec))
         values.args = (struct args){(const char *)task->args.data, task->args.len};
     return values;
+}
+
+static bool has_own_command(const struct template_values *values)
+{
+    return values->own && values->own->n_command;
+}
+
+void job_templates_write_command(const struct job_templates *templates,
+                                 const struct template_values *values, struct buffer *text)
+{
+    if (!has_own_command(values))
+        template_expand(templates->command, values, text);
+    for (size_t i = 0; values->own && i < values->own->n_command; i++) {
+        buffer_add_text(text, i ? " " : "");
+        quote_word_in(quote_dialect_of(templates->spec->syntax->shell), text,
+                      values->own->command[i]);
+    }
+}
+
+bool job_templates_write_words(const struct job_templates *templates,
+                               const struct template_values *values, struct buffer *words)
+{
+    for (size_t i = 0; values->own && i < values->own->n_command; i++)
+        buffer_add(words, values->own->command[i], strlen(values->own->command[i]) + 1);
+    return has_own_command(values) || template_expand_words(templates->command, values, words);
 }
 
 void job_templates_show(const struct job_templates *templates, const struct template_values *values,
@@ -71,7 +111,7 @@ void job_templates_show(const struct job_templates *templates, const struct temp
         template_expand(templates->output, values, &name);
         shown.out = buffer_text(&name);
     }
-    template_expand(templates->command, &shown, text);
+    job_templates_write_command(templates, &shown, text);
     buffer_free(&name);
 }
 

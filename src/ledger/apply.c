@@ -6,6 +6,7 @@
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 
 #include <stdlib.h>
 
@@ -37,7 +38,11 @@ static void submit(struct transaction *transaction, const Wire__Submit *submit)
 {
     add_job(transaction, submit, submit->job, submit->spec);
     for (size_t i = 0; i < submit->n_later_stages; i++)
-        add_job(transaction, submit, submit->job + 1 + i, submit->later_stages[i]);
+        add_job(transaction, submit, stage_id_of(submit->job, i + 1), submit->later_stages[i]);
+    /* The sequence is that of numbers, which the ids of later stages are not. */
+    if (submit->n_later_stages)
+        sql_run(transaction->sql, "UPDATE sqlite_sequence SET seq = ? WHERE name = 'job'",
+                SQL_WITH(SQL_INT(submit->job)));
 }
 
 static void mark(struct sql *sql, const Wire__Mark *mark)
@@ -76,10 +81,11 @@ static void remove_job(struct sql *sql, uint64_t job)
         "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
         "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
         "DELETE FROM handoff WHERE job = ?", "DELETE FROM cause WHERE job = ?",
-        "DELETE FROM mishap WHERE job = ?",  "DELETE FROM unprinted WHERE job = ?"};
-    for (uint64_t left = stages_head(sql, job) ? stages_count(sql, job) : 1; left; left--, job++)
+        "DELETE FROM mishap WHERE job = ?",  "DELETE FROM unprinted WHERE job = ?",
+        "DELETE FROM pack WHERE job = ?",    "DELETE FROM task_key WHERE job = ?"};
+    for (uint64_t index = stages_head(sql, job) ? stages_count(sql, job) : 1; index-- > 0;)
         for (size_t i = 0; i < COUNT_OF(statements); i++)
-            sql_run(sql, statements[i], SQL_WITH(SQL_INT(job)));
+            sql_run(sql, statements[i], SQL_WITH(SQL_INT(stage_id_of(job, index))));
 }
 
 static void apply(struct transaction *transaction, const Wire__Write *write)
@@ -93,7 +99,8 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         (write->offer->amendment ? apply_amendment : apply_offer)(transaction, write->offer);
         break;
     case WIRE__WRITE__BODY_RESULT:
-        apply_supersede(sql, write->result);
+        (write->result->superseded ? apply_supersede : apply_finished_range)(transaction,
+                                                                             write->result);
         break;
     case WIRE__WRITE__BODY_RUNNING:
         sql_run(sql, "UPDATE job SET running = ? WHERE id = ?",
@@ -134,7 +141,8 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
 
 static void take(struct transaction *transaction, Wire__Write *write)
 {
-    if (write->body_case == WIRE__WRITE__BODY_RESULT && !write->result->superseded) {
+    if (write->body_case == WIRE__WRITE__BODY_RESULT && !write->result->superseded &&
+        !write->result->result->count) {
         transaction->finished[transaction->finished_count++] = write;
         if (transaction->finished_count == SQL_BATCH_ROWS)
             apply_finished(transaction);

@@ -8,28 +8,34 @@
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 #include <stdlib.h>
 
-static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed, bool unseal)
+static void reset_failed(struct sql *sql, uint64_t job)
 {
     const struct sql_value *failures = SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED));
-    if (redo_failed) {
-        failure_index_forget_failed(sql, job);
-        sql_run(sql,
-                "DELETE FROM outcome WHERE id IN"
-                " (SELECT outcome FROM task WHERE job = ? AND state = ?)",
-                failures);
-        sql_run(sql,
-                "UPDATE task SET state = 0, failures = 0, losses = 0, outcome = NULL"
-                " WHERE job = ? AND state = ?",
-                failures);
-    }
+    failure_index_forget_failed(sql, job);
     sql_run(sql,
-            "UPDATE job SET failed = iif(?, 0, failed), sealed = sealed AND NOT ?, cause = 0,"
-            " ended = 0, exit_status = 0, trouble = '' WHERE id = ?",
-            SQL_WITH(SQL_INT(redo_failed), SQL_INT(unseal), SQL_INT(job)));
+            "DELETE FROM outcome WHERE id IN"
+            " (SELECT outcome FROM task WHERE job = ? AND state = ?)",
+            failures);
+    sql_run(sql,
+            "UPDATE task SET state = 0, failures = 0, losses = 0, outcome = NULL"
+            " WHERE job = ? AND state = ?",
+            failures);
+    sql_run(sql, "UPDATE job SET failed = 0 WHERE id = ?", SQL_WITH(SQL_INT(job)));
+}
+
+static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed, bool unseal)
+{
+    if (redo_failed)
+        reset_failed(sql, job);
+    sql_run(sql,
+            "UPDATE job SET sealed = sealed AND NOT ?, cause = 0, ended = 0, exit_status = 0,"
+            " trouble = '' WHERE id = ?",
+            SQL_WITH(SQL_INT(unseal), SQL_INT(job)));
     return recover_job(sql, job);
 }
 
@@ -40,10 +46,10 @@ static void reopen_stages(struct sql *sql, Wire__Loaded *loaded)
     stages_find_incomplete(sql, loaded->job, count, incomplete);
     loaded->stages = alloc_zeroed(count, sizeof(Wire__Unfinished *));
     for (size_t i = 0; i < count; i++) {
-        Wire__Job *spec = incomplete[i] ? stages_spec(sql, loaded->job + i) : NULL;
-        Wire__Unfinished *stage =
-            spec ? reopen(sql, loaded->job + i, true, spec->stage->feed == WIRE__STAGE__FEED__EACH)
-                 : NULL;
+        Wire__Job *spec = incomplete[i] ? stages_spec(sql, stage_id_of(loaded->job, i)) : NULL;
+        Wire__Unfinished *stage = spec ? reopen(sql, stage_id_of(loaded->job, i), true,
+                                                spec->stage->feed == WIRE__STAGE__FEED__EACH)
+                                       : NULL;
         if (stage)
             loaded->stages[loaded->n_stages++] = stage;
         proto_free(spec);
@@ -70,15 +76,24 @@ static void go_on(struct sql *sql, Wire__Loaded *loaded, bool redo_failed, bool 
 
 void apply_retry(struct transaction *transaction, uint64_t job)
 {
-    go_on(transaction->sql, answer(transaction, job), true, false);
+    struct sql *sql = transaction->sql;
+    Wire__Loaded *loaded = answer(transaction, job);
+    /* Only a graph is retried while it runs. */
+    loaded->retried =
+        sql_number(sql, "SELECT NOT ended FROM job WHERE id = ?", SQL_WITH(SQL_INT(job))) != 0;
+    if (!loaded->retried) {
+        go_on(sql, loaded, true, false);
+        return;
+    }
+    recover_failed(sql, 0, INT64_MAX, loaded);
+    reset_failed(sql, job);
 }
 
 static bool was_cut_short(struct sql *sql, uint64_t job)
 {
-    return sql_number(sql,
-                      "SELECT 1 FROM job WHERE id >= ?1 AND id < ?1 + max(?2, 1)"
-                      " AND NOT sealed AND NOT cause",
-                      SQL_WITH(SQL_INT(job), SQL_INT(stages_count(sql, job))));
+    return sql_number(
+        sql, "SELECT 1 FROM job WHERE id IN " STAGES_OF_JOB " AND NOT sealed AND NOT cause",
+        SQL_WITH(SQL_INT(job)));
 }
 
 void apply_reopen(struct transaction *transaction, const Wire__Reopen *request)
@@ -124,6 +139,8 @@ static void amend_list(struct transaction *transaction, const Wire__Offer *offer
     added.tasks = alloc_zeroed(offer->n_tasks, sizeof(Wire__Task *));
     added.n_tasks = 0;
     for (size_t i = 0; i < offer->n_tasks; i++) {
+        if (offer->tasks[i]->count)
+            continue; /* no client sends one */
         if (offer->tasks[i]->id == last_task + 1 + added.n_tasks)
             added.tasks[added.n_tasks++] = offer->tasks[i];
         else

@@ -22,6 +22,7 @@ struct transaction {
     struct deque *loaded;
     Wire__Write *finished[SQL_BATCH_ROWS]; /* accepted results, to be written together */
     size_t finished_count;
+    uint64_t job_without_ranges; /* the last that was found to be so, or 0 */
     bool removed;
 };
 
@@ -30,7 +31,8 @@ struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t jo
 /* The store keeps the gathered blobs for as long as the job is in the ledger. */
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job);
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer);
-void apply_supersede(struct sql *sql, const Wire__Piece *piece);
+void apply_supersede(struct transaction *transaction, const Wire__Piece *piece);
+void apply_finished_range(struct transaction *transaction, const Wire__Piece *piece);
 /* Writes the accepted results that wait in finished, and frees them. */
 void apply_finished(struct transaction *transaction);
 /* Gives a task that is not done the number and the files of this one. */

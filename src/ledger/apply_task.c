@@ -3,8 +3,10 @@
 #include "ledger/apply_state.h"
 
 #include "ledger/failure_index.h"
+#include "ledger/range_rows.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <string.h>
@@ -30,6 +32,15 @@ void apply_refer_to_blobs(struct transaction *transaction, uint64_t job)
     for (const Wire__Blob *blob; (blob = deque_pop_front(&transaction->blobs));)
         sql_run(transaction->sql, "INSERT OR IGNORE INTO blob VALUES (?, ?)",
                 SQL_WITH(SQL_BLOB(blob->hash.data, blob->hash.len), SQL_INT(job)));
+}
+
+/* Gives those tasks a row of their own. */
+static void isolate(struct transaction *transaction, uint64_t job, uint64_t task, uint32_t count)
+{
+    if (job != transaction->job_without_ranges && range_rows_exist(transaction->sql, job))
+        range_rows_isolate(transaction->sql, job, task, count);
+    else
+        transaction->job_without_ranges = job;
 }
 
 static void forget_failure(struct transaction *transaction, uint64_t job, uint64_t task)
@@ -74,6 +85,7 @@ static Wire__Task rest_of(const Wire__Task *task)
 
 void apply_replace_task(struct transaction *transaction, uint64_t job, const Wire__Task *task)
 {
+    isolate(transaction, job, task->id, 1);
     const Wire__Task rest = rest_of(task);
     struct buffer *bytes = &transaction->scratch;
     buffer_clear(bytes);
@@ -106,21 +118,39 @@ static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task 
                   WIDTH, count);
 }
 
+/* Adds the first of the tasks, and returns how many that was. */
+static size_t add_first_rows(struct transaction *transaction, uint64_t job,
+                             Wire__Task *const *tasks, size_t count)
+{
+    size_t singles = 0;
+    while (singles < MIN(count, SQL_BATCH_ROWS) && !tasks[singles]->count)
+        singles++;
+    if (singles) {
+        add_tasks(transaction, job, tasks, singles);
+        return singles;
+    }
+    range_rows_add(transaction->sql, job, tasks[0]);
+    transaction->job_without_ranges = 0;
+    return 1;
+}
+
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer)
 {
     struct sql *sql = transaction->sql;
-    apply_job_counts(transaction, offer->job)->tasks += (int64_t)offer->n_tasks;
+    for (size_t i = 0; i < offer->n_tasks;)
+        i += add_first_rows(transaction, offer->job, offer->tasks + i, offer->n_tasks - i);
     uint64_t last_task = 0;
     for (size_t i = 0; i < offer->n_tasks; i++) {
         const Wire__Task *task = offer->tasks[i];
-        if (i % SQL_BATCH_ROWS == 0)
-            add_tasks(transaction, offer->job, offer->tasks + i,
-                      MIN(offer->n_tasks - i, SQL_BATCH_ROWS));
+        apply_job_counts(transaction, offer->job)->tasks += range_count(task);
         blobs_of_task(task, &transaction->blobs);
         apply_refer_to_blobs(transaction, offer->job);
         if (task->replaces)
             forget_failure(transaction, offer->job, task->replaces);
-        last_task = task->id;
+        if (task->spec && task->spec->key)
+            sql_run(sql, "REPLACE INTO task_key VALUES (?, ?, ?)",
+                    SQL_WITH(SQL_INT(offer->job), SQL_INT(task->spec->key), SQL_INT(task->id)));
+        last_task = range_last_id(task);
     }
     sql_run(sql, "UPDATE job SET last_task = max(last_task, ?), sealed = ? WHERE id = ?",
             SQL_WITH(SQL_INT(last_task), SQL_INT(offer->seal), SQL_INT(offer->job)));
@@ -142,13 +172,17 @@ static void add_attempts(struct sql *sql, const Wire__Piece *const *pieces, size
     sql_insert(sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
 }
 
-void apply_supersede(struct sql *sql, const Wire__Piece *piece)
+void apply_supersede(struct transaction *transaction, const Wire__Piece *piece)
 {
+    struct sql *sql = transaction->sql;
     const Wire__Task *task = piece->task;
+    isolate(transaction, piece->job, task->id, range_count(task));
     const bool ran = piece->result->kind == WIRE__RESULT__KIND__RAN;
-    sql_run(sql, "UPDATE task SET attempts = ?, failures = ?, losses = ? WHERE job = ? AND id = ?",
+    sql_run(sql,
+            "UPDATE task SET attempts = ?, failures = ?, losses = ? WHERE job = ?"
+            " AND id BETWEEN ? AND ?",
             SQL_WITH(SQL_INT(task->attempt - !ran), SQL_INT(task->failures), SQL_INT(task->losses),
-                     SQL_INT(piece->job), SQL_INT(task->id)));
+                     SQL_INT(piece->job), SQL_INT(task->id), SQL_INT(range_last_id(task))));
     if (ran)
         add_attempts(sql, &piece, 1);
 }
@@ -177,22 +211,28 @@ static void hand_off(struct transaction *transaction, const Wire__Piece *piece)
     }
 }
 
+#define FINISH_TASKS                                                                               \
+    "UPDATE OR FAIL task SET state = ?1, attempts = ?2, outcome = nullif(?3, 0) WHERE job = ?4"
+
 static void finish_task(struct transaction *transaction, const Wire__Piece *piece, int64_t outcome)
 {
     struct sql *sql = transaction->sql;
     const Wire__Result *result = piece->result;
     const bool failed = result_failed(result);
     struct job_counts *job_counts = apply_job_counts(transaction, piece->job);
-    *(failed ? &job_counts->failed : &job_counts->done) += 1;
+    *(failed ? &job_counts->failed : &job_counts->done) += range_result_count(result);
+    isolate(transaction, piece->job, result->task, range_result_count(result));
     if (piece->stored) {
         blobs_of_result(result, &transaction->blobs);
         apply_refer_to_blobs(transaction, piece->job);
     }
+    /* A range may be several rows by now, where losses or a lost worker's results have split it. */
     sql_run(sql,
-            "UPDATE OR FAIL task SET state = ?, attempts = ?, outcome = nullif(?, 0) WHERE job = ? "
-            "AND id = ?",
+            result->count ? FINISH_TASKS " AND id BETWEEN ?5 AND ?5 + ?6 - 1"
+                          : FINISH_TASKS " AND id = ?5 AND ?6 = 0",
             SQL_WITH(SQL_INT(failed ? LEDGER_FAILED : LEDGER_DONE), SQL_INT(result->attempt),
-                     SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task)));
+                     SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task),
+                     SQL_INT(result->count)));
     failure_index_record(sql, piece->job, result);
     if (piece->handoff)
         hand_off(transaction, piece);
@@ -212,7 +252,7 @@ static int64_t add_outcomes(struct transaction *transaction, const Wire__Piece *
     buffer_clear(&transaction->scratch);
     for (size_t i = 0; i < count; i++) {
         const Wire__Piece *piece = pieces[i];
-        if (!piece->stored)
+        if (!piece->stored && !piece->result->count)
             continue;
         const struct sql_value row[WIDTH] = {SQL_INT(piece->job), SQL_INT(piece->result->task),
                                              SQL_INT(piece->halts),
@@ -235,4 +275,11 @@ void apply_finished(struct transaction *transaction)
     for (size_t i = 0; i < count; i++)
         finish_task(transaction, pieces[i], pieces[i]->stored ? outcome++ : 0);
     transaction->finished_count = 0;
+}
+
+void apply_finished_range(struct transaction *transaction, const Wire__Piece *piece)
+{
+    finish_task(transaction, piece, add_outcomes(transaction, &piece, 1));
+    sql_run(transaction->sql, "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'outcome'",
+            SQL_WITH(SQL_INT(piece->result->count - 1)));
 }

@@ -3,6 +3,7 @@
 #include "ledger/failure_index.h"
 #include "ledger/stages.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 
 #include <string.h>
 
@@ -44,8 +45,8 @@ static void add_stages(struct sql *sql, Wire__JobView *view)
 {
     const uint64_t count = stages_count(sql, view->id);
     view->stages = alloc_zeroed(count, sizeof(Wire__JobView *));
-    sqlite3_stmt *rows = sql_query(sql, SELECT_JOBS " WHERE id >= ? AND id < ? ORDER BY id",
-                                   SQL_WITH(SQL_INT(view->id), SQL_INT(view->id + count)));
+    sqlite3_stmt *rows =
+        sql_query(sql, SELECT_JOBS " WHERE head = ? ORDER BY job", SQL_WITH(SQL_INT(view->id)));
     while (sql_row(sql, rows)) {
         Wire__JobView *stage = view->stages[view->n_stages++] = read_job(rows);
         stage->stage = sql_column_copy(rows, 13, NULL);
@@ -100,7 +101,7 @@ void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
 {
     sqlite3_stmt *rows =
         sql_query(sql, SELECT_JOBS " WHERE id < ? AND" NO_LATER_STAGE " ORDER BY id DESC",
-                  SQL_WITH(SQL_INT(cursor ? cursor : INT64_MAX)));
+                  SQL_WITH(SQL_INT(cursor ? cursor : stage_id_of(0, 1))));
     for (size_t bytes = 0; !page->more && sql_row(sql, rows);) {
         Wire__JobView *view = add_job(sql, rows, page);
         browse_command(sql, view);
@@ -120,9 +121,9 @@ void browse_overview(struct sql *sql, Wire__Response *page)
     sqlite3_stmt *rows = sql_query(
         sql,
         "SELECT * FROM (" OPEN_JOBS " ORDER BY running > 0 DESC, id LIMIT ?) UNION SELECT * FROM"
-        " (SELECT id FROM job LEFT JOIN stage ON job = id WHERE ended AND" NO_LATER_STAGE
-        " ORDER BY id DESC LIMIT ?) ORDER BY 1 DESC",
-        SQL_WITH(SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(BROWSE_ENDED_JOBS)));
+        " (SELECT id FROM job WHERE ended AND id < ? ORDER BY id DESC LIMIT ?) ORDER BY 1 DESC",
+        SQL_WITH(SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(stage_id_of(0, 1)),
+                 SQL_INT(BROWSE_ENDED_JOBS)));
     while (sql_row(sql, rows)) {
         Wire__JobView *view = browse_job(sql, sql_column(rows, 0), page);
         if (!view)

@@ -28,7 +28,7 @@ void browse_attempts(struct sql *sql, const Wire__Request *request, Wire__Respon
 /* Of one stage: first a page with its specification, and then its tasks by id. */
 void browse_tasks(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* Outcomes in the order of acceptance. */
-void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page);
+void browse_accepted(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* Outcomes in input order. A page may be empty and yet have more behind it. For a job in stages,
  * browse_job() comes first. */
 void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page);

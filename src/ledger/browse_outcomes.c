@@ -1,39 +1,18 @@
 /* Reads pages of accepted results, in the order of acceptance or of the input. */
 #include "ledger/browse.h"
 
+#include "ledger/range_rows.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
+#include "ledger/task_reader.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/range.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-
-/* Each query of outcomes gives its cursor first, and then these. */
-#define OUTCOME_COLUMNS "result, halts, rest, task.id, seq, attempts, args, task.job"
-#define WITH_OUTCOME " LEFT JOIN outcome ON outcome.id = task.outcome"
-
-/* NULL if the row's task has none yet. */
-static Wire__Outcome *read_outcome(struct sql *sql, sqlite3_stmt *row)
-{
-    if (sqlite3_column_type(row, 1) == SQLITE_NULL)
-        return NULL;
-    Wire__Outcome *outcome = proto_new(&wire__outcome__descriptor);
-    outcome->result = recover_column(sql, row, 1, &wire__result__descriptor);
-    outcome->halts = sql_column(row, 2) != 0;
-    Wire__Task *task = outcome->task = recover_column(sql, row, 3, &wire__task__descriptor);
-    if (!task || !outcome->result) {
-        proto_free(outcome);
-        return NULL;
-    }
-    outcome->job = sql_column(row, 8);
-    task->id = sql_column(row, 4);
-    task->seq = sql_column(row, 5);
-    task->attempt = (uint32_t)sql_column(row, 6);
-    task->args.data = (uint8_t *)sql_column_copy(row, 7, &task->args.len);
-    return outcome;
-}
 
 static uint64_t blob_bytes_of(const Wire__Result *result)
 {
@@ -46,84 +25,134 @@ static uint64_t blob_bytes_of(const Wire__Result *result)
     return bytes;
 }
 
-static void add_outcomes(struct sql *sql, sqlite3_stmt *rows, Wire__Response *page)
+struct filling {
+    Wire__Response *page;
+    uint64_t job;
+    uint64_t only_task; /* or 0 */
+    size_t rows;
+    size_t capacity;
+    uint64_t bytes;
+    uint64_t blob_bytes;
+};
+
+/* Takes ownership of the task and the result. */
+static void add_outcome(struct filling *filling, Wire__Task *task, Wire__Result *result, bool halts)
+{
+    Wire__Response *page = filling->page;
+    if (page->n_outcomes >= filling->capacity) {
+        filling->capacity = page->n_outcomes + BROWSE_PAGE_ROWS;
+        page->outcomes = alloc_resize(page->outcomes, filling->capacity, sizeof(Wire__Outcome *));
+    }
+    Wire__Outcome *outcome = page->outcomes[page->n_outcomes++] =
+        proto_new(&wire__outcome__descriptor);
+    outcome->job = filling->job;
+    outcome->task = task;
+    outcome->result = result;
+    outcome->halts = halts;
+    filling->blob_bytes += blob_bytes_of(result);
+}
+
+/* Returns whether the page has room for more. */
+static bool count_row(struct filling *filling, uint64_t cursor, size_t bytes)
 {
     enum { ROW_BYTES = 64 }; /* more than its numbers take in a message */
-    uint64_t bytes = 0, blob_bytes = 0;
-    for (size_t count = 1; !page->more && sql_row(sql, rows); count++) {
-        Wire__Outcome *outcome = read_outcome(sql, rows);
-        if (outcome) {
-            if (!page->outcomes)
-                page->outcomes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__Outcome *));
-            page->outcomes[page->n_outcomes++] = outcome;
-            bytes += ROW_BYTES + outcome->task->args.len + (size_t)sqlite3_column_bytes(rows, 1) +
-                     (size_t)sqlite3_column_bytes(rows, 3);
-            blob_bytes += blob_bytes_of(outcome->result);
-        }
-        page->cursor = sql_column(rows, 0);
-        page->more = count == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES ||
-                     blob_bytes >= BROWSE_PAGE_BLOB_BYTES;
+    filling->rows++;
+    filling->bytes += ROW_BYTES + bytes;
+    filling->page->cursor = cursor;
+    filling->page->more = MAX(filling->rows, filling->page->n_outcomes) >= BROWSE_PAGE_ROWS ||
+                          filling->bytes >= BROWSE_PAGE_BYTES ||
+                          filling->blob_bytes >= BROWSE_PAGE_BLOB_BYTES;
+    return !filling->page->more;
+}
+
+static void add_singly(struct filling *filling, const Wire__Task *task, const Wire__Result *result,
+                       bool halts)
+{
+    struct range_reader range;
+    for (range_open(&range, task, result); range_next(&range);)
+        add_outcome(filling, proto_copy(&range.task), proto_copy(&range.result),
+                    halts && range.index == range_count(task));
+}
+
+/* The columns of the task are NULL if it is the first of a range, and has been withdrawn. */
+#define SELECT_ACCEPTED                                                                            \
+    "SELECT " RECOVER_TASK_COLUMNS                                                                 \
+    ", attempts, outcome.id, outcome.job, outcome.task, halts, result FROM "
+#define WITH_TASK " LEFT JOIN task ON task.job = outcome.job AND task.id = outcome.task"
+
+static bool add_accepted(struct sql *sql, sqlite3_stmt *row, bool takes_ranges,
+                         struct filling *filling)
+{
+    enum { REST, ATTEMPTS = 5, OUTCOME, JOB, TASK, HALTS, RESULT };
+    Wire__Result *result = recover_column(sql, row, RESULT, &wire__result__descriptor);
+    if (!result)
+        return false;
+    filling->job = sql_column(row, JOB);
+    Wire__Task *task =
+        result->count ? range_rows_read(sql, filling->job, sql_column(row, TASK), result->count)
+                      : recover_task(sql, row, filling->job);
+    if (!task) {
+        proto_free(result);
+        return false;
+    }
+    task->attempt = result->count ? 1 : (uint32_t)sql_column(row, ATTEMPTS);
+    const uint64_t cursor = sql_column(row, OUTCOME) + range_count(task) - 1;
+    const size_t bytes = task->args.len + (size_t)sqlite3_column_bytes(row, REST) +
+                         (size_t)sqlite3_column_bytes(row, RESULT);
+    if (takes_ranges || !task->count) {
+        add_outcome(filling, task, result, sql_column(row, HALTS));
+    } else {
+        add_singly(filling, task, result, sql_column(row, HALTS));
+        proto_free(task);
+        proto_free(result);
+    }
+    return count_row(filling, cursor, bytes);
+}
+
+void browse_accepted(struct sql *sql, const Wire__Request *request, Wire__Response *page)
+{
+    static const char plain[] =
+        SELECT_ACCEPTED "outcome" WITH_TASK
+                        " WHERE outcome.job = ?1 AND outcome.id > ?2 ORDER BY outcome.id LIMIT ?3";
+    /* With IN and a LIMIT, SQLite reads no more than a page from each stage's index. */
+    static const char staged[] =
+        SELECT_ACCEPTED "(SELECT id AS chosen FROM outcome INDEXED BY outcome_of_job WHERE job IN"
+                        " (SELECT job FROM stage WHERE head = ?1) AND id > ?2 ORDER BY id LIMIT ?3)"
+                        " CROSS JOIN outcome ON outcome.id = chosen" WITH_TASK " ORDER BY chosen";
+    page->cursor = request->cursor;
+    sqlite3_stmt *rows = sql_query(
+        sql, stages_count(sql, request->job) ? staged : plain,
+        SQL_WITH(SQL_INT(request->job), SQL_INT(request->cursor), SQL_INT(BROWSE_PAGE_ROWS)));
+    struct filling filling = {.page = page};
+    while (sql_row(sql, rows) && add_accepted(sql, rows, request->takes_ranges, &filling)) {
     }
     sqlite3_reset(rows);
 }
 
-void browse_accepted(struct sql *sql, uint64_t job, uint64_t cursor, Wire__Response *page)
+static bool visit_output(void *context, const struct task_row *row)
 {
-    page->cursor = cursor;
-    const uint64_t stages = stages_count(sql, job);
-    if (stages) {
-        /* With IN and a LIMIT, SQLite reads no more than a page from each stage's index. */
-        static const char text[] =
-            "SELECT outcome.id, " OUTCOME_COLUMNS " FROM (SELECT id AS chosen FROM outcome"
-            " INDEXED BY outcome_of_job WHERE job IN (SELECT job FROM stage WHERE job >= ?1 AND"
-            " job < ?2) AND id > ?3 ORDER BY id LIMIT ?4) CROSS JOIN outcome ON outcome.id = chosen"
-            " CROSS JOIN task ON task.job = outcome.job AND task.id = outcome.task ORDER BY chosen";
-        add_outcomes(sql,
-                     sql_query(sql, text,
-                               SQL_WITH(SQL_INT(job), SQL_INT(job + stages), SQL_INT(cursor),
-                                        SQL_INT(BROWSE_PAGE_ROWS))),
-                     page);
-        return;
+    struct filling *filling = context;
+    if (filling->only_task && row->task->id != filling->only_task)
+        return false;
+    size_t bytes = 0;
+    if (row->outcome) {
+        add_outcome(filling, proto_copy(row->task), proto_copy(row->result), row->halts);
+        bytes = wire__task__get_packed_size(row->task) + wire__result__get_packed_size(row->result);
     }
-    add_outcomes(sql,
-                 sql_query(sql,
-                           "SELECT outcome.id, " OUTCOME_COLUMNS " FROM outcome CROSS JOIN task"
-                           " ON task.job = outcome.job AND task.id = outcome.task"
-                           " WHERE outcome.job = ? AND outcome.id > ? ORDER BY outcome.id",
-                           SQL_WITH(SQL_INT(job), SQL_INT(cursor))),
-                 page);
-}
-
-/* A task's id is its number unless the job was resumed, so the search through all is rare. */
-static uint64_t task_numbered(struct sql *sql, uint64_t job, uint64_t seq)
-{
-    const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(seq));
-    if (sql_number(sql, "SELECT 1 FROM task WHERE job = ?1 AND id = ?2 AND seq = ?2", key))
-        return seq;
-    return sql_number(sql, "SELECT max(id) FROM task WHERE job = ? AND seq = ?", key);
+    return count_row(filling, row->task->id, bytes) && !filling->only_task;
 }
 
 static void add_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
 {
-    static const char one[] = "SELECT task.id, " OUTCOME_COLUMNS " FROM task" WITH_OUTCOME
-                              " WHERE task.job = ? AND task.id = ? AND seq = ?";
-    static const char all[] = "SELECT task.id, " OUTCOME_COLUMNS " FROM task" WITH_OUTCOME
-                              " WHERE task.job = ? AND task.id > ? ORDER BY task.id";
-    static const char failed[] =
-        "SELECT task.id, " OUTCOME_COLUMNS " FROM task INDEXED BY failed_task" WITH_OUTCOME
-        " WHERE task.job = ? AND task.id > ? AND state = 2 ORDER BY task.id";
-    const uint64_t job = request->job;
-    if (request->seq) {
-        const uint64_t task = task_numbered(sql, job, request->seq);
-        add_outcomes(
-            sql, sql_query(sql, one, SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(request->seq))),
-            page);
-    } else {
-        add_outcomes(sql,
-                     sql_query(sql, request->failed_only ? failed : all,
-                               SQL_WITH(SQL_INT(job), SQL_INT(request->cursor))),
-                     page);
-    }
+    struct filling filling = {
+        page, request->job,
+        .only_task = request->seq ? task_reader_find_seq(sql, request->job, request->seq) : 0};
+    if (request->seq && !filling.only_task)
+        return;
+    task_reader_run(sql, &(struct task_reader){
+                             request->job, request->seq ? filling.only_task : request->cursor + 1,
+                             .failed_only = request->failed_only && !request->seq,
+                             .wants_results = true, .context = &filling, .visit = visit_output});
 }
 
 /* Over several stages, a cursor has the stage's index above the task's id. */
@@ -151,7 +180,7 @@ void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response
     one.cursor &= (UINT64_C(1) << CURSOR_STAGE_SHIFT) - 1;
     for (size_t i = MAX(first, request->cursor >> CURSOR_STAGE_SHIFT); i <= last;
          i++, one.cursor = 0) {
-        one.job = request->job + i;
+        one.job = stage_id_of(request->job, i);
         add_output(sql, &one, page);
         if (page->more || page->n_outcomes) {
             page->cursor |= (uint64_t)i << CURSOR_STAGE_SHIFT;

@@ -1,8 +1,10 @@
 #include "ledger/failure_index.h"
 
 #include "ledger/recover.h"
+#include "ledger/stages.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,6 +36,8 @@ static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__FailureGroup
 
 static char *cause_of(const Wire__Result *result)
 {
+    if (result->cause == WIRE__RESULT__CAUSE__BLOCKED)
+        return alloc_string("blocked behind a task that has failed");
     if (result->trouble[0])
         return alloc_bytes(result->trouble, strnlen(result->trouble, MAX_CAUSE_BYTES));
     if (result->signal)
@@ -86,16 +90,11 @@ void failure_index_forget_failed(struct sql *sql, uint64_t job)
             id);
 }
 
-static uint64_t last_stage_of(const Wire__JobView *job)
-{
-    return job->id + MAX(job->n_stages, 1) - 1;
-}
-
 uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job)
 {
-    return sql_number(sql,
-                      "SELECT sum(count) FROM cause WHERE job BETWEEN ? AND ? AND kind IN (1, 2)",
-                      SQL_WITH(SQL_INT(job->id), SQL_INT(last_stage_of(job))));
+    return sql_number(
+        sql, "SELECT sum(count) FROM cause WHERE job IN " STAGES_OF_JOB " AND kind IN (1, 2)",
+        SQL_WITH(SQL_INT(job->id)));
 }
 
 struct lister {
@@ -171,18 +170,17 @@ static void add_examples(const struct lister *lister, uint64_t job,
 static void add_groups(const struct lister *lister, bool disputes, Wire__Response *page)
 {
     const Wire__JobView *job = page->jobs[0];
-    sqlite3_stmt *rows =
-        sql_query(lister->sql,
-                  "SELECT job, kind, name, count FROM cause WHERE job BETWEEN ? AND ? AND count"
-                  " AND (kind != 0) = ? ORDER BY count DESC, job, name LIMIT ?",
-                  SQL_WITH(SQL_INT(job->id), SQL_INT(last_stage_of(job)), SQL_INT(disputes),
-                           SQL_INT(FAILURE_INDEX_SHOWN_GROUPS)));
+    sqlite3_stmt *rows = sql_query(
+        lister->sql,
+        "SELECT job, kind, name, count FROM cause WHERE job IN " STAGES_OF_JOB
+        " AND count AND (kind != 0) = ?2 ORDER BY count DESC, job, name LIMIT ?3",
+        SQL_WITH(SQL_INT(job->id), SQL_INT(disputes), SQL_INT(FAILURE_INDEX_SHOWN_GROUPS)));
     while (sql_row(lister->sql, rows)) {
         Wire__FailureGroup *failure_group = page->failure_groups[page->n_failure_groups++] =
             proto_new(&wire__failure_group__descriptor);
         const uint64_t stage = sql_column(rows, 0);
         failure_group->stage =
-            alloc_string(job->n_stages ? job->stages[stage - job->id]->stage : "");
+            alloc_string(job->n_stages ? job->stages[stage_id_index(stage)]->stage : "");
         failure_group->kind = (Wire__FailureGroup__Kind)sql_column(rows, 1);
         failure_group->cause = sql_column_copy(rows, 2, NULL);
         failure_group->count = sql_column(rows, 3);

@@ -87,6 +87,43 @@ static const char *const migrations[LEDGER_FORMAT] = {
     /* Invitations, enrolments and revocations: each a wire.AdmissionChange. */
     "CREATE TABLE admission (number INTEGER PRIMARY KEY, change BLOB NOT NULL);"
     "PRAGMA user_version = 2;",
+
+    /* A row of task may be a range: see range_rows.h. */
+    "ALTER TABLE task ADD COLUMN count INTEGER NOT NULL DEFAULT 1;"
+    "CREATE TABLE pack (job INTEGER NOT NULL, first INTEGER NOT NULL, count INTEGER NOT NULL,"
+    " seq INTEGER NOT NULL, args BLOB NOT NULL);"
+    "CREATE UNIQUE INDEX pack_of_task ON pack (job, first);"
+    /* The tasks that were added to an open job. */
+    "CREATE TABLE task_key (job INTEGER, key INTEGER, task INTEGER NOT NULL,"
+    " PRIMARY KEY (job, key)) WITHOUT ROWID;"
+    "CREATE INDEX running_job ON job (id) WHERE running;"
+    "CREATE INDEX stage_of_head ON stage (head);"
+    /* Stages had consecutive ids, and now have those of wire/stage_id.h. */
+    "ALTER TABLE job ADD COLUMN former_id INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TEMP TABLE moved (former INTEGER PRIMARY KEY, id);"
+    "INSERT INTO moved SELECT job, head + ((job - head) << 40) FROM stage WHERE job != head;"
+    "UPDATE job SET former_id = id, id = (SELECT moved.id FROM moved WHERE former = job.id)"
+    " WHERE id IN (SELECT former FROM moved);"
+    "UPDATE task SET job = (SELECT id FROM moved WHERE former = task.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE attempt SET job = (SELECT id FROM moved WHERE former = attempt.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE outcome SET job = (SELECT id FROM moved WHERE former = outcome.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE blob SET job = (SELECT id FROM moved WHERE former = blob.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE handoff SET job = (SELECT id FROM moved WHERE former = handoff.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE cause SET job = (SELECT id FROM moved WHERE former = cause.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE mishap SET job = (SELECT id FROM moved WHERE former = mishap.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE unprinted SET job = (SELECT id FROM moved WHERE former = unprinted.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "UPDATE stage SET job = (SELECT id FROM moved WHERE former = stage.job)"
+    " WHERE job IN (SELECT former FROM moved);"
+    "DROP TABLE moved;"
+    "PRAGMA user_version = 3;",
 };
 
 bool ledger_is_owned(int fd)
@@ -151,6 +188,24 @@ static void open_database(struct ledger *ledger, const char *path)
     }
 }
 
+/* Only the owner may change the file. */
+static bool migrate_copy(struct sql *sql, struct error *error)
+{
+    const uint64_t format = sql_number(sql, "PRAGMA user_version", NULL);
+    if (format == 0 || format == LEDGER_FORMAT)
+        return sql_check(sql, error);
+    struct sql copy;
+    sql_open_scratch(&copy);
+    const bool copied = sql_copy(&copy, sql, error);
+    free(copy.name);
+    copy.name = alloc_string(sql->name);
+    sql_close(sql);
+    *sql = copy;
+    if (copied)
+        migrate(sql);
+    return copied && sql_check(sql, error);
+}
+
 static bool attach(struct ledger *ledger, const char *path, bool owning, struct error *error)
 {
     struct stat status;
@@ -168,7 +223,7 @@ static bool attach(struct ledger *ledger, const char *path, bool owning, struct 
         return false;
     sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     if (!owning)
-        return true;
+        return migrate_copy(sql, error);
     /* An empty file has nothing to lose, so one sync serves all of its set-up. Only now can it
      * be told to give a removed job's space back. */
     const bool empty = status.st_size == 0;

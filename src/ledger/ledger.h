@@ -1,12 +1,12 @@
 /* Opens the ledger: the SQLite file that records jobs, tasks, attempts and results. A pool's
  * coordinator has one, and so has each local run. One process at a time owns it, and migrates it
- * to the current format when it opens it; others may only read. ledger.c has the schema, and
- * apply.h does the writing. */
+ * to the current format when it opens it. Others may only read, and migrate a copy if need be.
+ * ledger.c has the schema, and apply.h does the writing. */
 #pragma once
 
 #include "ledger/sql.h"
 
-enum { LEDGER_FORMAT = 2 };
+enum { LEDGER_FORMAT = 3 };
 
 enum ledger_access {
     LEDGER_READ,

@@ -1,6 +1,10 @@
 #include "ledger/query.h"
 
 #include "ledger/recover.h"
+#include "ledger/task_reader.h"
+#include "wire/stage_id.h"
+
+#include <sys/param.h>
 
 bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *job)
 {
@@ -13,7 +17,7 @@ bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *
         " iif(sealed, tasks, max(tasks, expected)), done, failed, running, spec"
         " FROM job WHERE id < ? ORDER BY id DESC",
         SQL_WITH(SQL_INT(WIRE__ENDED__CAUSE__HALTED_SOON), SQL_INT(WIRE__ENDED__CAUSE__HALTED_NOW),
-                 SQL_INT(before > INT64_MAX ? INT64_MAX : before)));
+                 SQL_INT(MIN(before, stage_id_of(0, 1)))));
     if (!sql_row(sql, row))
         return false;
     *job = (struct query_job){.id = sql_column(row, 0),
@@ -35,45 +39,49 @@ bool query_job_is_finished(const struct query_job *job)
     return job->sealed && job->done + job->failed == job->total;
 }
 
-static void visit_tasks(struct sql *sql, sqlite3_stmt *rows, query_visitor *visit, void *context)
-{
-    while (sql_row(sql, rows)) {
-        const char *trouble = (const char *)sqlite3_column_text(rows, 6);
-        struct query_task task = {.id = sql_column(rows, 0),
-                                  .seq = sql_column(rows, 1),
-                                  .failed = sql_column(rows, 3) == LEDGER_FAILED,
-                                  .exit_code = sqlite3_column_int(rows, 4),
-                                  .signal = sqlite3_column_int(rows, 5),
-                                  .start_unix_us = sql_column(rows, 7),
-                                  .trouble = trouble ? trouble : ""};
-        task.args = sql_column_bytes(rows, 2, &task.args_size);
-        visit(context, &task);
-    }
-}
+struct walk {
+    query_visitor *visit;
+    void *context;
+    uint64_t left;
+};
 
-#define SELECT_TASKS                                                                               \
-    "SELECT id, seq, args, state, exit_code, signal, trouble, start_unix_us"                       \
-    " FROM task LEFT JOIN attempt"                                                                 \
-    " ON attempt.job = task.job AND attempt.task = id AND number = attempts WHERE task.job = ?"
+static bool visit_row(void *context, const struct task_row *row)
+{
+    struct walk *walk = context;
+    const Wire__Result *result = row->result;
+    if (!result || !walk->left)
+        return walk->left;
+    walk->visit(walk->context, &(struct query_task){.id = row->task->id,
+                                                    .seq = row->task->seq,
+                                                    .args = (const char *)row->task->args.data,
+                                                    .args_size = row->task->args.len,
+                                                    .failed = row->state == LEDGER_FAILED,
+                                                    .exit_code = result->exit_code,
+                                                    .signal = result->signal,
+                                                    .start_unix_us = result->start_unix_us,
+                                                    .trouble = result->trouble});
+    return --walk->left;
+}
 
 void query_finished_tasks(struct ledger *ledger, uint64_t job, query_visitor *visit, void *context)
 {
-    visit_tasks(&ledger->sql,
-                sql_query(&ledger->sql, SELECT_TASKS " AND state != ? ORDER BY id",
-                          SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_WAITING))),
-                visit, context);
+    task_reader_run(&ledger->sql,
+                    &(struct task_reader){job, .wants_results = true,
+                                          .context = &(struct walk){visit, context, UINT64_MAX},
+                                          .visit = visit_row});
 }
 
 void query_failed_tasks(struct ledger *ledger, uint64_t job, uint64_t limit, query_visitor *visit,
                         void *context)
 {
-    visit_tasks(&ledger->sql,
-                sql_query(&ledger->sql, SELECT_TASKS " AND state = ? ORDER BY id LIMIT ?",
-                          SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_FAILED), SQL_INT(limit))),
-                visit, context);
+    task_reader_run(&ledger->sql,
+                    &(struct task_reader){job, .failed_only = true, .wants_results = true,
+                                          .context = &(struct walk){visit, context, limit},
+                                          .visit = visit_row});
 }
 
 uint64_t query_last_job(struct ledger *ledger)
 {
-    return sql_number(&ledger->sql, "SELECT max(id) FROM job", NULL);
+    return sql_number(&ledger->sql, "SELECT max(id) FROM job WHERE id < ?",
+                      SQL_WITH(SQL_INT(stage_id_of(0, 1))));
 }

@@ -18,7 +18,7 @@ struct query_job {
     uint64_t running;
 };
 
-/* The newest job whose id is below before; false when there is none. */
+/* The newest job whose id is below before, or its first stage; false when there is none. */
 bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *job);
 bool query_job_is_finished(const struct query_job *job);
 /* 0 when there is none. */

@@ -1,7 +1,9 @@
 #include "ledger/recover.h"
 
 #include "ledger/admission_table.h"
+#include "ledger/range_rows.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 
 /* A client that was away for more restarts than this is treated as after a restore. */
 enum { MAX_STARTS = 1000 };
@@ -12,12 +14,29 @@ void *recover_column(struct sql *sql, sqlite3_stmt *row, int column,
     size_t size;
     const char *bytes = sql_column_bytes(row, column, &size);
     void *message = proto_unpack(kind, bytes, size);
-    if (!message && !sql->failed) {
-        sql->failed = true;
-        error_format(&sql->error, "%s is damaged: a %s cannot be read", sql->name,
-                     kind->short_name);
-    }
+    if (!message)
+        sql_note_damage(sql, kind->short_name);
     return message;
+}
+
+uint64_t *recover_numbers(struct sql *sql, sqlite3_stmt *rows, size_t *count)
+{
+    struct buffer numbers = {0};
+    while (sql_row(sql, rows))
+        buffer_add(&numbers, &(uint64_t){sql_column(rows, 0)}, sizeof(uint64_t));
+    *count = numbers.size / sizeof(uint64_t);
+    return (uint64_t *)(void *)numbers.data;
+}
+
+static void add_keys(struct sql *sql, uint64_t job, Wire__Unfinished *state)
+{
+    const struct sql_value *id = SQL_WITH(SQL_INT(job));
+    state->key_tasks = recover_numbers(
+        sql, sql_query(sql, "SELECT task FROM task_key WHERE job = ? ORDER BY key", id),
+        &state->n_key_tasks);
+    state->keys = recover_numbers(
+        sql, sql_query(sql, "SELECT key FROM task_key WHERE job = ? ORDER BY key", id),
+        &state->n_keys);
 }
 
 Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
@@ -25,7 +44,7 @@ Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
     sqlite3_stmt *row =
         sql_query(sql,
                   "SELECT spec, paused, cause, exit_status, last_task, sealed,"
-                  " tasks, done, failed, trouble FROM job WHERE id = ? AND NOT ended",
+                  " tasks, done, failed, trouble, former_id FROM job WHERE id = ? AND NOT ended",
                   SQL_WITH(SQL_INT(job)));
     Wire__Job *spec =
         sql_row(sql, row) ? recover_column(sql, row, 0, &wire__job__descriptor) : NULL;
@@ -44,7 +63,10 @@ Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
     state->done = sql_column(row, 7);
     state->failed = sql_column(row, 8);
     state->mark->trouble = sql_column_copy(row, 9, NULL);
+    state->former_id = sql_column(row, 10);
     sqlite3_reset(row);
+    if (spec->open)
+        add_keys(sql, job, state);
     return state;
 }
 
@@ -107,6 +129,19 @@ Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t uni
     return NULL;
 }
 
+Wire__Task *recover_task(struct sql *sql, sqlite3_stmt *row, uint64_t job)
+{
+    const uint64_t id = sql_column(row, 1), count = sql_column(row, 2);
+    Wire__Task *task = count > 1 ? range_rows_read(sql, job, id, (uint32_t)count)
+                                 : recover_column(sql, row, 0, &wire__task__descriptor);
+    if (task && count <= 1) {
+        task->id = id;
+        task->seq = sql_column(row, 3);
+        task->args.data = (uint8_t *)sql_column_copy(row, 4, &task->args.len);
+    }
+    return task;
+}
+
 Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
 {
     Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
@@ -115,26 +150,35 @@ Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
     loaded->tasks = alloc_zeroed(load->max_tasks, sizeof(Wire__Task *));
     sqlite3_stmt *rows =
         sql_query(sql,
-                  "SELECT rest, id, seq, attempts, failures, losses, args FROM task"
+                  "SELECT " RECOVER_TASK_COLUMNS ", attempts, failures, losses FROM task"
                   " WHERE job = ? AND id > ? AND id <= ? AND state = ? ORDER BY id",
                   SQL_WITH(SQL_INT(load->job), SQL_INT(load->after_task), SQL_INT(load->last_task),
                            SQL_INT(LEDGER_WAITING)));
     uint64_t bytes = 0;
-    for (Wire__Task *task;
-         sql_row(sql, rows) && (task = recover_column(sql, rows, 0, &wire__task__descriptor));) {
-        task->id = sql_column(rows, 1);
-        task->seq = sql_column(rows, 2);
-        task->attempt = (uint32_t)sql_column(rows, 3) + 1;
-        task->failures = (uint32_t)sql_column(rows, 4);
-        task->losses = (uint32_t)sql_column(rows, 5);
-        task->args.data = (uint8_t *)sql_column_copy(rows, 6, &task->args.len);
+    for (Wire__Task *task; sql_row(sql, rows) && (task = recover_task(sql, rows, load->job));) {
+        task->attempt = (uint32_t)sql_column(rows, 5) + 1;
+        task->failures = (uint32_t)sql_column(rows, 6);
+        task->losses = (uint32_t)sql_column(rows, 7);
         loaded->tasks[loaded->n_tasks++] = task;
-        bytes += wire__task__get_packed_size(task);
+        bytes += task->args.len + (size_t)sqlite3_column_bytes(rows, 0);
         if (loaded->n_tasks == load->max_tasks || bytes >= load->max_bytes) {
-            loaded->last_task = task->id;
+            loaded->last_task = range_last_id(task);
             break;
         }
     }
     sqlite3_reset(rows);
+    if (load->wants_failed)
+        recover_failed(sql, load->after_task, loaded->last_task, loaded);
     return loaded;
+}
+
+void recover_failed(struct sql *sql, uint64_t after_task, uint64_t last_task, Wire__Loaded *loaded)
+{
+    loaded->failed = recover_numbers(
+        sql,
+        sql_query(sql,
+                  "SELECT id FROM task INDEXED BY failed_task"
+                  " WHERE job = ? AND id > ? AND id <= ? AND state = 2 ORDER BY id",
+                  SQL_WITH(SQL_INT(loaded->job), SQL_INT(after_task), SQL_INT(last_task))),
+        &loaded->n_failed);
 }

@@ -2,8 +2,10 @@
 
 #include "ledger/failure_index.h"
 #include "ledger/ledger.h"
+#include "ledger/range_rows.h"
 #include "ledger/stages.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 struct family {
@@ -20,7 +22,7 @@ static struct family family_of(struct transaction *transaction, uint64_t job, ui
         const Wire__Stage *stage = spec ? spec->stage : NULL;
         for (size_t k = 0; stage && k < stage->n_child_stages; k++)
             if (family.count < COUNT_OF(family.jobs))
-                family.jobs[family.count++] = head + stage->child_stages[k];
+                family.jobs[family.count++] = stage_id_of(head, stage->child_stages[k]);
         proto_free(spec);
     }
     return family;
@@ -30,7 +32,9 @@ static struct family family_of(struct transaction *transaction, uint64_t job, ui
 static void delete_results(struct transaction *transaction, uint64_t job, uint64_t task)
 {
     static const char *const statements[] = {
-        "DELETE FROM outcome WHERE id = (SELECT outcome FROM task WHERE job = ? AND id = ?)",
+        /* A task with no attempt of its own shares the outcome of its range. */
+        "DELETE FROM outcome WHERE id = (SELECT outcome FROM task WHERE job = ?1 AND id = ?2)"
+        " AND EXISTS (SELECT 1 FROM attempt WHERE job = ?1 AND task = ?2)",
         "DELETE FROM attempt WHERE job = ? AND task = ?",
         "DELETE FROM handoff WHERE job = ? AND task = ?"};
     struct sql *sql = transaction->sql;
@@ -46,6 +50,7 @@ static void delete_results(struct transaction *transaction, uint64_t job, uint64
 
 void relist_delete_task(struct transaction *transaction, uint64_t job, uint64_t task)
 {
+    range_rows_isolate(transaction->sql, job, task, 1);
     delete_results(transaction, job, task);
     sql_run(transaction->sql, "DELETE FROM task WHERE job = ? AND id = ?",
             SQL_WITH(SQL_INT(job), SQL_INT(task)));
@@ -122,7 +127,7 @@ void relist_apply(struct transaction *transaction, const Wire__Offer *offer,
                   const Wire__Stage *stage)
 {
     const Wire__Amendment *amendment = offer->amendment;
-    const struct family family = family_of(transaction, offer->job, offer->job - stage->index);
+    const struct family family = family_of(transaction, offer->job, stage_id_number(offer->job));
     const bool has_list = stage->feed == WIRE__STAGE__FEED__ITEMS;
     const bool recuts = amendment->restart && stage->feed == WIRE__STAGE__FEED__LINES;
     const uint64_t displacement = has_list ? amendment->displacement : 0;

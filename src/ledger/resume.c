@@ -1,8 +1,32 @@
 #include "ledger/resume.h"
 
 #include "ledger/failure_index.h"
+#include "ledger/range_rows.h"
 
 #include <string.h>
+
+/* jobs are the ids of the copy and of the source. The outcomes get numbers above those there are.
+ */
+static void copy_ranges(struct sql *sql, const struct sql_value *jobs)
+{
+    const uint64_t shift =
+        sql_number(sql, "SELECT seq FROM main.sqlite_sequence WHERE name = 'outcome'", NULL);
+    const struct sql_value *shifted = SQL_WITH(jobs[0], jobs[1], SQL_INT(shift));
+    sql_run(
+        sql,
+        "INSERT INTO main.pack SELECT ?, first, count, seq, args FROM source.pack WHERE job = ?",
+        jobs);
+    sql_run(sql,
+            "INSERT INTO main.outcome SELECT id + ?3, ?1, task, halts, result FROM source.outcome"
+            " WHERE job = ?2",
+            shifted);
+    sql_run(
+        sql,
+        "UPDATE main.task SET count = old.count, outcome = old.outcome + ?3 FROM source.task AS old"
+        " WHERE task.job = ?1 AND old.job = ?2 AND old.id = task.id"
+        " AND (old.count > 1 OR old.outcome)",
+        shifted);
+}
 
 bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, uint64_t source_job,
                  struct error *error)
@@ -16,11 +40,13 @@ bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, u
             " SELECT ?, spec, started_unix_us, last_task, tasks, done, failed"
             " FROM source.job WHERE id = ?",
             jobs);
-    sql_run(
-        sql,
-        "INSERT INTO main.task SELECT ?, id, seq, state, attempts, failures, losses, NULL, args,"
-        " rest FROM source.task WHERE job = ?",
-        jobs);
+    sql_run(sql,
+            "INSERT INTO main.task (job, id, seq, state, attempts, failures, losses, args, rest)"
+            " SELECT ?, id, seq, state, attempts, failures, losses, args, rest"
+            " FROM source.task WHERE job = ?",
+            jobs);
+    if (sql_number(sql, "SELECT 1 FROM source.sqlite_master WHERE name = 'pack'", NULL))
+        copy_ranges(sql, jobs);
     sql_run(sql,
             "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us,"
             " exit_code, signal, trouble, host FROM source.attempt WHERE job = ?",
@@ -38,6 +64,7 @@ bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, u
 static void drop_finished(struct sql *sql, uint64_t job, uint64_t task)
 {
     const struct sql_value *id = SQL_WITH(SQL_INT(job), SQL_INT(task));
+    range_rows_isolate(sql, job, task, 1);
     const bool failed =
         sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", id) == LEDGER_FAILED;
     if (failed)

@@ -189,12 +189,35 @@ const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size)
     return bytes ? bytes : "";
 }
 
+const char *sql_column_text(sqlite3_stmt *query, int index)
+{
+    const char *text = (const char *)sqlite3_column_text(query, index);
+    return text ? text : "";
+}
+
 char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size)
 {
     size_t unwanted;
     size = size ? size : &unwanted;
     const char *bytes = sql_column_bytes(query, index, size);
     return alloc_bytes(bytes, *size);
+}
+
+void sql_note_damage(struct sql *sql, const char *kind)
+{
+    if (!sql->failed)
+        error_format(&sql->error, "%s is damaged: a %s cannot be read", sql->name, kind);
+    sql->failed = true;
+}
+
+bool sql_copy(struct sql *to, const struct sql *from, struct error *error)
+{
+    sqlite3_backup *backup =
+        to->failed ? NULL : sqlite3_backup_init(to->handle, "main", from->handle, "main");
+    const int code = backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR;
+    sqlite3_backup_finish(backup);
+    return code == SQLITE_DONE ||
+           fail(error, "cannot copy %s: %s", from->name, sqlite3_errstr(code));
 }
 
 void sql_recover(struct sql *sql)

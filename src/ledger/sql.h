@@ -58,10 +58,15 @@ void sql_insert(struct sql *sql, const char *head, const struct sql_value *value
 /* The first column of the first row, or 0. */
 uint64_t sql_number(struct sql *sql, const char *text, const struct sql_value *values);
 uint64_t sql_column(sqlite3_stmt *query, int index);
-/* Never NULL. */
+/* These two are never NULL. */
 const char *sql_column_bytes(sqlite3_stmt *query, int index, size_t *size);
+const char *sql_column_text(sqlite3_stmt *query, int index);
 /* The caller frees it. A NUL follows the bytes. size may be NULL. */
 NEVER_NULL char *sql_column_copy(sqlite3_stmt *query, int index, size_t *size);
+/* Records as the failure that a stored thing of that kind cannot be read. */
+void sql_note_damage(struct sql *sql, const char *kind);
+/* Replaces the whole of one database with the other. */
+bool sql_copy(struct sql *to, const struct sql *from, struct error *error);
 /* Ends any transaction, and forgets the failure. */
 void sql_recover(struct sql *sql);
 bool sql_check(const struct sql *sql, struct error *error);

@@ -3,6 +3,7 @@
 #include "ledger/recover.h"
 #include "wire/ending.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 #include <stdlib.h>
@@ -15,8 +16,7 @@ uint64_t stages_head(struct sql *sql, uint64_t job)
 
 uint64_t stages_count(struct sql *sql, uint64_t job)
 {
-    return sql_number(sql, "SELECT count(*) FROM stage WHERE job BETWEEN ?1 AND ?2 AND head = ?1",
-                      SQL_WITH(SQL_INT(job), SQL_INT(job + VALIDATE_MAX_STAGES - 1)));
+    return sql_number(sql, "SELECT count(*) FROM stage WHERE head = ?", SQL_WITH(SQL_INT(job)));
 }
 
 Wire__Job *stages_spec(struct sql *sql, uint64_t job)
@@ -33,10 +33,10 @@ void stages_find_incomplete(struct sql *sql, uint64_t job, size_t count, bool *i
     /* A child stage that ran all that it was given is complete only if its parent is. */
     size_t follows[VALIDATE_MAX_STAGES];
     for (size_t i = 0; i < count; i++) {
-        const struct sql_value *id = SQL_WITH(SQL_INT(job + i));
+        const struct sql_value *id = SQL_WITH(SQL_INT(stage_id_of(job, i)));
         const Wire__Ended__Cause cause =
             (Wire__Ended__Cause)sql_number(sql, "SELECT cause FROM job WHERE id = ?", id);
-        Wire__Job *spec = stages_spec(sql, job + i);
+        Wire__Job *spec = stages_spec(sql, stage_id_of(job, i));
         const bool child_stage =
             spec && spec->stage && spec->stage->feed == WIRE__STAGE__FEED__EACH;
         follows[i] = child_stage && !ending_is_halt(cause) ? spec->stage->parent % count : i;

@@ -1,6 +1,7 @@
 #include "protocol/job_sender.h"
 
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/validate.h"
 
 #include <stdlib.h>
@@ -106,8 +107,8 @@ static bool covers(const Wire__Stored *stored, const Wire__Offer *offer)
 {
     if (stored->ended || stored->sealed)
         return true;
-    return !offer->seal &&
-           (!offer->n_tasks || offer->tasks[offer->n_tasks - 1]->id <= stored->last_task);
+    return !offer->seal && (!offer->n_tasks ||
+                            range_last_id(offer->tasks[offer->n_tasks - 1]) <= stored->last_task);
 }
 
 static void take_stored(struct job_sender *job_sender, const Wire__Stored *stored)

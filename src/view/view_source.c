@@ -21,7 +21,7 @@ bool view_source_open_ledger(struct view_source *view_source, const char *path, 
     if (!query_job_before(view_source->ledger, UINT64_MAX, &newest))
         return sql_check(&view_source->ledger->sql, error) &&
                fail(error, "%s holds no run yet", path);
-    *job = newest.id - (newest.spec->stage ? newest.spec->stage->index : 0);
+    *job = newest.id;
     proto_free(newest.spec);
     return true;
 }

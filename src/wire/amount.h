@@ -8,6 +8,11 @@
 #define AMOUNT_MEMORY "mem"
 #define AMOUNT_GPUS "gpus"
 
+/* The variables that tell a task how many threads to use, which its cpus set. */
+#define AMOUNT_THREAD_VARIABLES                                                                    \
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",              \
+        "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS", "RAYON_NUM_THREADS"
+
 enum { AMOUNT_PER_CPU = 1000, AMOUNT_MAX_GPUS = 64 };
 
 /* NULL if the list does not name it. */

@@ -28,6 +28,9 @@ uint64_t digest_of_task(uint64_t job_digest, const Wire__Task *task)
 {
     uint64_t digest = add_bytes(hash_mix(job_digest + task->seq), task->args);
     digest = add_blob(add_bytes(digest, task->input_data), task->input_blob);
+    digest = hash_mix(digest + task->count);
+    for (size_t i = 0; task->spec && i < task->spec->n_command; i++)
+        digest = hash_add(digest, task->spec->command[i], strlen(task->spec->command[i]) + 1);
     for (size_t i = 0; i < task->n_files; i++) {
         const Wire__File *file = task->files[i];
         digest =

@@ -10,5 +10,6 @@
 
 /* It covers the whole specification, and so the job's random token. */
 uint64_t digest_of_job(const Wire__Job *spec);
-/* It covers the job's digest, and the task's number, arguments and inputs. It is never 0. */
+/* It covers the job's digest, and the task's number, command, arguments and inputs. It is never 0.
+ */
 uint64_t digest_of_task(uint64_t job_digest, const Wire__Task *task);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wire/message.h"
+#include "wire/task.pb-c.h"
 
 #include <stdbool.h>
 
@@ -13,6 +14,12 @@ enum { ENDING_MAX_COUNTED_FAILURES = 101 };
 static inline bool ending_may_halt(const Wire__Halt *policy)
 {
     return policy && policy->when != WIRE__HALT__WHEN__NEVER;
+}
+
+/* How often the task may run before it has failed for good; 0 for no limit. own may be NULL. */
+static inline uint32_t ending_tries(const Wire__Job *spec, const Wire__TaskSpec *own)
+{
+    return own && own->tries ? own->tries : spec->tries;
 }
 
 static inline bool ending_is_halt(Wire__Ended__Cause cause)

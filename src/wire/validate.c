@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "wire/lock_request.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <string.h>
@@ -43,6 +44,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_RECALL] = COORDINATOR,
     [WIRE__MESSAGE__BODY_SETTLED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_RESEND] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_PROCEED] = COORDINATOR,
 };
 
 static bool validate_job(const Wire__Job *spec, struct error *error)
@@ -54,6 +56,11 @@ static bool validate_job(const Wire__Job *spec, struct error *error)
     if (spec->as_one && (!spec->together || !spec->needs_total || spec->stage || spec->balance ||
                          quorum_duplicates(spec)))
         return fail(error, "a job's tasks cannot run together on its terms");
+    if (spec->graph ? spec->together || spec->stage || spec->balance || quorum_duplicates(spec)
+                    : spec->open)
+        return fail(error, "a job cannot take tasks of their own kind on its terms");
+    if (spec->n_needs > VALIDATE_MAX_RESOURCES)
+        return fail(error, "a job needs more than %d kinds of resource", VALIDATE_MAX_RESOURCES);
     return wire__job__get_packed_size(spec) <= VALIDATE_MAX_JOB_BYTES ||
            fail(error, "a job's command, variables and list of files pass %d bytes",
                 VALIDATE_MAX_JOB_BYTES);
@@ -108,6 +115,11 @@ static bool validate_submit(const Wire__Submit *submit, struct error *error)
 static bool validate_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
+        if (!range_check_task(tasks[i]))
+            return fail(error, "a range of tasks is malformed");
+        if (tasks[i]->spec && tasks[i]->spec->n_needs > VALIDATE_MAX_RESOURCES)
+            return fail(error, "a task needs more than %d kinds of resource",
+                        VALIDATE_MAX_RESOURCES);
         if (tasks[i]->n_input)
             return fail(error, "a task names a file of another machine as its input");
         if (tasks[i]->input_data.len > VALIDATE_MAX_INLINE_BYTES)
@@ -146,7 +158,7 @@ static bool validate_result(const Wire__Result *result, struct error *error)
         if (!validate_output(copy->out, true, error) || !validate_output(copy->err, true, error))
             return false;
     }
-    return true;
+    return range_check_result(result) || fail(error, "the result of a range is malformed");
 }
 
 static bool validate_own_result(const Wire__Result *result, struct error *error)
@@ -171,7 +183,7 @@ static bool validate_response(const Wire__Response *response, struct error *erro
 {
     for (size_t i = 0; i < response->n_outcomes; i++) {
         const Wire__Outcome *outcome = response->outcomes[i];
-        if (!outcome->task || !outcome->result)
+        if (!outcome->task || !outcome->result || outcome->task->count != outcome->result->count)
             return fail(error, "an outcome lacks its task or its result");
         if (!validate_tasks(&outcome->task, 1, error) || !validate_result(outcome->result, error))
             return false;
@@ -197,6 +209,14 @@ static bool validate_hello(const Wire__Hello *hello, struct error *error)
             strlen(hello->account) <= VALIDATE_MAX_NAME_BYTES &&
             strlen(hello->address) <= VALIDATE_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");
+}
+
+static bool validate_welcome(const Wire__Welcome *welcome, struct error *error)
+{
+    bool sound = welcome->n_void_counts == welcome->n_void_leases;
+    for (size_t i = 0; sound && i < welcome->n_void_counts; i++)
+        sound = welcome->void_counts[i] <= RANGE_MAX_TASKS;
+    return sound || fail(error, "a list of void leases is malformed");
 }
 
 static bool validate_broadcast(const Wire__Broadcast *broadcast, struct error *error)
@@ -252,6 +272,8 @@ bool validate_message(const Wire__Message *message, enum validate_sender sender,
                validate_broadcast(message->broadcast_step->broadcast, error);
     case WIRE__MESSAGE__BODY_DIRECTORY:
         return validate_directory(message->directory, sender, error);
+    case WIRE__MESSAGE__BODY_WELCOME:
+        return validate_welcome(message->welcome, error);
     case WIRE__MESSAGE__BODY_HELLO:
         return validate_hello(message->hello, error);
     case WIRE__MESSAGE__BODY_RESULT:

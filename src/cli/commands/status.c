@@ -74,7 +74,7 @@ static bool read_stages(struct status *status, bool live, struct error *error)
     struct sql *sql = &status->ledger->sql;
     Wire__Job *spec = status->job.spec;
     status->page = proto_new(&wire__response__descriptor);
-    Wire__JobView *view = browse_job(sql, status->job.id - spec->stage->index, status->page);
+    Wire__JobView *view = browse_job(sql, status->job.id, status->page);
     if (!view)
         return sql_check(sql, error);
     for (size_t i = 0; !live && i < view->n_stages; i++)

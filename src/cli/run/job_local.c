@@ -87,7 +87,7 @@ static Wire__Response *ask(void *context, const Wire__Request *request, struct e
     sql_run(&local->sql, "BEGIN", NULL);
     const Wire__JobView *view = browse_job(&local->sql, request->job, page);
     if (watching) {
-        browse_accepted(&local->sql, request->job, request->cursor, page);
+        browse_accepted(&local->sql, request, page);
         local->has_news = page->more;
     } else {
         browse_output(&local->sql, request, page);

@@ -257,6 +257,8 @@ static bool start(struct pool_run *pool_run, struct error *error)
     uv_timer_init(&session->loop, &pool_run->ticker);
     pool_run->ticker.data = pool_run;
     uv_timer_start(&pool_run->ticker, on_tick, PROGRESS_DISPLAY_TICK_MS, PROGRESS_DISPLAY_TICK_MS);
+    /* A resume gives each task the number that it has in the new list. */
+    pool_run->submission.watch.request.takes_ranges = !pool_run->resume.job;
     if (pool_run->resume.job)
         submission_adopt(&pool_run->submission, pool_run->resume.job, pool_run->resume.printed);
     return client_start(pool_run->client, error);

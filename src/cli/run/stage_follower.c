@@ -8,6 +8,7 @@
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,14 +26,9 @@ struct batch {
     struct error *error;
 };
 
-static size_t stage_of(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
-{
-    return outcome->job - stage_follower->pipeline->submit.job;
-}
-
 static bool is_last(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
 {
-    return stage_of(stage_follower, outcome) + 1 == stage_follower->pipeline->count;
+    return stage_id_index(outcome->job) + 1 == stage_follower->pipeline->count;
 }
 
 static void clear_progress(struct stage_follower *stage_follower)
@@ -70,7 +66,7 @@ static void show_progress(struct stage_follower *stage_follower, const Wire__Job
 static void trim(const struct stage_follower *stage_follower, const Wire__Outcome *outcome)
 {
     const struct presenter *presenter =
-        &stage_follower->pipeline->stages[stage_of(stage_follower, outcome)].plan.presenter;
+        &stage_follower->pipeline->stages[stage_id_index(outcome->job)].plan.presenter;
     if (is_last(stage_follower, outcome) || presenter->results || presenter->files)
         return;
     for (size_t i = 0; i <= outcome->result->n_copies; i++) {
@@ -87,7 +83,7 @@ static void write_outcomes(void *context)
     struct stage_follower *stage_follower = batch->stage_follower;
     for (size_t i = 0; batch->written && i < batch->outcomes.count; i++) {
         const Wire__Outcome *outcome = deque_at(&batch->outcomes, i);
-        const size_t index = stage_of(stage_follower, outcome);
+        const size_t index = stage_id_index(outcome->job);
         struct presenter *presenter = &stage_follower->pipeline->stages[index].plan.presenter;
         Wire__Piece piece = WIRE__PIECE__INIT;
         piece.task = outcome->task;
@@ -127,7 +123,7 @@ static Wire__Response *ask(void *context, const Wire__Request *request, struct e
         stage_follower->job_source.ask(stage_follower->job_source.context, request, error);
     bool fits = page && page->jobs[0]->n_stages == stage_follower->pipeline->count;
     for (size_t i = 0; fits && i < page->n_outcomes; i++)
-        fits = stage_of(stage_follower, page->outcomes[i]) < stage_follower->pipeline->count;
+        fits = stage_id_index(page->outcomes[i]->job) < stage_follower->pipeline->count;
     if (!page || fits)
         return page;
     proto_free(page);

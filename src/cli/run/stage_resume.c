@@ -8,6 +8,7 @@
 #include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 #include <stdlib.h>
@@ -301,7 +302,8 @@ static bool find_lost_files(struct stage_resume *resume, size_t index)
 {
     const struct stage_resume_job *job = resume->job;
     const size_t root = resume->stages[index].root;
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__OUTPUT, job->id + index);
+    Wire__Request request =
+        session_request(WIRE__REQUEST__KIND__OUTPUT, stage_id_of(job->id, index));
     bool found = false;
     for (bool more = job->find_lost && !resume->stages[root].restarts; more;) {
         Wire__Response *page = job->ask(job->context, &request, resume->error);
@@ -371,7 +373,8 @@ static bool decide(struct stage_resume *resume)
 static struct amender amender_of(const struct stage_resume *resume, size_t index)
 {
     const struct stage_resume_job *job = resume->job;
-    return (struct amender){.store = job->store, .job = job->id + index, .notes = job->notes};
+    return (struct amender){
+        .store = job->store, .job = stage_id_of(job->id, index), .notes = job->notes};
 }
 
 static bool send_changes(const struct stage_resume *resume, struct amender *amender)

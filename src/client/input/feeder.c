@@ -5,16 +5,21 @@
 #include "client/input/packer.h"
 #include "store/pins.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 
 #include <stdlib.h>
 
-/* Read-ahead is counted in weight: one for each task and each file, and more for their sizes. */
+/* Read-ahead is counted in weight: so much for each task and each file, and more for their sizes.
+ * A task that may go in a range weighs far less. */
 enum {
-    FILE_WEIGHT_BYTES = 65536,
-    WEIGHT_BYTES = 256,
-    NEAR_WEIGHT = 1024,
-    FAR_WEIGHT = 1 << 20, /* for an estimate; it waits in the ledger */
-    UNSTORED_WEIGHT = 4096,
+    TASK_WEIGHT = 256,
+    FILE_BYTES_PER_WEIGHT = 256,
+    RANGED_BYTES_PER_WEIGHT = 8,
+    NEAR_WEIGHT = 1024 * TASK_WEIGHT,
+    FAR_WEIGHT = (1 << 20) * TASK_WEIGHT, /* for an estimate; it waits in the ledger */
+    UNSTORED_WEIGHT = 4096 * TASK_WEIGHT,
+    FEW_TASKS = RANGE_MAX_TASKS, /* while more than this are out, a range waits a moment to fill */
+    FILL_MS = 2,
     STOP_WAIT_MS = 5,
 };
 
@@ -29,9 +34,14 @@ struct feeder {
     struct deque milestones; /* the loop's own */
     struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
     struct packer packer;    /* the thread's own */
+    bool makes_ranges;
+    uv_timer_t fill_timer;
     /* Under the lock. */
     struct block_buffer block_buffer;
     struct deque tasks;
+    Wire__Task range; /* that follows those; its arguments are in range_args */
+    uint32_t range_count;
+    struct buffer range_args;
     struct words warnings;
     uint64_t read_weight, stored_weight, ended_weight;
     uint64_t unended_tasks;
@@ -42,12 +52,20 @@ struct feeder {
     bool reported_end;
 };
 
-static uint64_t weight_of(const Wire__Task *task)
+/* A task weighs the same alone and in a range, since it may end either way. */
+static uint64_t weight_of(const struct feeder *feeder, const Wire__Task *task)
 {
+    if (feeder->makes_ranges && !task->spec) {
+        uint64_t weight = 0;
+        struct range_reader range;
+        for (range_open(&range, task, NULL); range_next(&range);)
+            weight += 1 + range.task.args.len / RANGED_BYTES_PER_WEIGHT;
+        return weight;
+    }
     uint64_t file_bytes = task->input_blob ? task->input_blob->size : 0;
     for (size_t i = 0; i < task->n_files; i++)
         file_bytes += task->files[i]->blob ? task->files[i]->blob->size : 0;
-    return 1 + task->args.len / WEIGHT_BYTES + task->n_files + file_bytes / FILE_WEIGHT_BYTES;
+    return TASK_WEIGHT * (1 + task->n_files) + task->args.len + file_bytes / FILE_BYTES_PER_WEIGHT;
 }
 
 /* share is 1 to go on, and 2 to begin again, so that reading comes in bursts. */
@@ -65,20 +83,22 @@ static bool may_read(const struct feeder *feeder, uint64_t share)
            feeder->read_weight - feeder->ended_weight < limit / share;
 }
 
-static Wire__Task *read_task(struct feeder *feeder, struct source_task *item,
-                             enum feed_status *status)
+static Wire__Task task_of(struct feeder *feeder, const struct source_task *item)
 {
-    struct source *source = feeder->options.source;
-    *status = source_next(source, item, &feeder->error);
-    if (*status != FEED_MORE)
-        return NULL;
     Wire__Task task = WIRE__TASK__INIT;
     task.id = ++feeder->options.last_task;
     task.seq = item->seq;
     task.attempt = 1;
     task.replaces = item->replaces;
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
-    const struct block *block = source->blocks ? &item->block : NULL;
+    return task;
+}
+
+/* NULL after a failure. */
+static Wire__Task *pack_task(struct feeder *feeder, const struct source_task *item)
+{
+    const Wire__Task task = task_of(feeder, item);
+    const struct block *block = feeder->options.source->blocks ? &item->block : NULL;
     Wire__Task *whole =
         block && feeder->options.beside_coordinator
             ? block_buffer_block(&feeder->block_buffer, &task, block, &feeder->error)
@@ -86,16 +106,53 @@ static Wire__Task *read_task(struct feeder *feeder, struct source_task *item,
     if (whole && packer_pack(&feeder->packer, whole, block, &feeder->error))
         return whole;
     proto_free(whole);
-    *status = FEED_FAILED;
     return NULL;
 }
 
-static void hand_over(struct feeder *feeder, Wire__Task *task, enum feed_status status)
+static void finish_range(struct feeder *feeder)
+{
+    if (!feeder->range_count)
+        return;
+    range_set_args(
+        &feeder->range,
+        (ProtobufCBinaryData){feeder->range_args.size, (uint8_t *)feeder->range_args.data},
+        feeder->range_count);
+    deque_push_back(&feeder->tasks, proto_copy(&feeder->range));
+    feeder->range_count = 0;
+    buffer_clear(&feeder->range_args);
+}
+
+/* Returns whether the loop must hear of it, which is so for the first task of a range and the last.
+ */
+static bool add_to_range(struct feeder *feeder, const struct source_task *item)
+{
+    if (item->seq != feeder->range.seq + feeder->range_count)
+        finish_range(feeder);
+    if (feeder->range_count++)
+        feeder->options.last_task++;
+    else
+        feeder->range = task_of(feeder, item);
+    range_add_args(&feeder->range_args, item->args.data, item->args.size);
+    feeder->read_weight += 1 + item->args.size / RANGED_BYTES_PER_WEIGHT;
+    feeder->unended_tasks++;
+    if (feeder->range_count == RANGE_MAX_TASKS || feeder->range_args.size >= RANGE_FULL_BYTES)
+        finish_range(feeder);
+    return feeder->range_count <= 1;
+}
+
+/* task is NULL if the item goes in a range. */
+static void hand_over(struct feeder *feeder, const struct source_task *item, Wire__Task *task,
+                      enum feed_status status)
 {
     struct source *source = feeder->options.source;
+    bool is_news = true;
+    if (!task && status == FEED_MORE)
+        is_news = add_to_range(feeder, item) || source->warnings.count;
+    else
+        finish_range(feeder);
     if (task) {
         deque_push_back(&feeder->tasks, task);
-        feeder->read_weight += weight_of(task);
+        feeder->read_weight += weight_of(feeder, task);
         feeder->unended_tasks++;
     }
     for (size_t i = 0; i < source->warnings.count; i++)
@@ -105,7 +162,8 @@ static void hand_over(struct feeder *feeder, Wire__Task *task, enum feed_status 
     feeder->skipped_failures = source->skipped_failures;
     feeder->seq = source->seq;
     feeder->status = status;
-    thread_tell_loop(&feeder->thread);
+    if (is_news)
+        thread_tell_loop(&feeder->thread);
 }
 
 static void *work(void *context)
@@ -119,22 +177,31 @@ static void *work(void *context)
             continue;
         }
         pthread_mutex_unlock(&feeder->thread.lock);
-        enum feed_status status;
-        Wire__Task *task = read_task(feeder, &item, &status);
+        enum feed_status status = source_next(feeder->options.source, &item, &feeder->error);
+        Wire__Task *task = NULL;
+        const bool is_plain =
+            feeder->makes_ranges && !item.replaces && item.args.size < RANGE_FULL_BYTES;
+        if (status == FEED_MORE && !is_plain && !(task = pack_task(feeder, &item)))
+            status = FEED_FAILED;
         pthread_mutex_lock(&feeder->thread.lock);
-        hand_over(feeder, task, status);
+        hand_over(feeder, &item, task, status);
     }
     pthread_mutex_unlock(&feeder->thread.lock);
     buffer_free(&item.args);
     return NULL;
 }
 
-static void on_news(uv_async_t *news)
+static void on_fill_timer(uv_timer_t *timer);
+
+static void offer_tasks(struct feeder *feeder, bool finishes_range)
 {
-    struct feeder *feeder = news->data;
     const struct feeder_options *options = &feeder->options;
     Wire__Offer offer = WIRE__OFFER__INIT;
     pthread_mutex_lock(&feeder->thread.lock);
+    if (finishes_range || feeder->unended_tasks <= FEW_TASKS)
+        finish_range(feeder);
+    if (feeder->range_count && !uv_is_active((uv_handle_t *)&feeder->fill_timer))
+        uv_timer_start(&feeder->fill_timer, on_fill_timer, FILL_MS, 0);
     offer.tasks = alloc_zeroed(feeder->tasks.count, sizeof(Wire__Task *));
     while (feeder->tasks.count)
         offer.tasks[offer.n_tasks++] = deque_pop_front(&feeder->tasks);
@@ -153,7 +220,7 @@ static void on_news(uv_async_t *news)
     words_free(&warnings);
     if (offer.n_tasks) {
         struct milestone *milestone = alloc_zeroed(1, sizeof *milestone);
-        *milestone = (struct milestone){offer.tasks[offer.n_tasks - 1]->id, weight};
+        *milestone = (struct milestone){range_last_id(offer.tasks[offer.n_tasks - 1]), weight};
         deque_push_back(&feeder->milestones, milestone);
     }
     for (size_t i = 0; i < offer.n_tasks && !options->beside_coordinator; i++)
@@ -168,6 +235,16 @@ static void on_news(uv_async_t *news)
     free(offer.tasks);
 }
 
+static void on_news(uv_async_t *news)
+{
+    offer_tasks(news->data, false);
+}
+
+static void on_fill_timer(uv_timer_t *timer)
+{
+    offer_tasks(timer->data, true);
+}
+
 struct feeder *feeder_new(const struct feeder_options *options)
 {
     struct feeder *feeder = alloc_zeroed(1, sizeof *feeder);
@@ -175,12 +252,17 @@ struct feeder *feeder_new(const struct feeder_options *options)
     feeder->packer = (struct packer){.job_templates = options->source->job_templates,
                                      .store = options->store,
                                      .unpacks = options->unpacks};
+    const Wire__Job *spec = options->source->job_templates->spec;
+    feeder->makes_ranges = range_applies(spec) && !options->source->blocks && !spec->output[0] &&
+                           !spec->n_transfers && !spec->n_returns;
     return feeder;
 }
 
 bool feeder_start(struct feeder *feeder, uv_loop_t *loop, struct error *error)
 {
     feeder->block_buffer.lock = &feeder->thread.lock;
+    uv_timer_init(loop, &feeder->fill_timer);
+    feeder->fill_timer.data = feeder;
     return thread_start(&feeder->thread, loop, work, on_news, feeder, error);
 }
 
@@ -214,9 +296,10 @@ void feeder_ended(struct feeder *feeder, const Wire__Task *task)
 {
     if (feeder->options.beside_coordinator)
         pins_release_task(feeder->options.store, task);
+    const uint64_t weight = weight_of(feeder, task);
     pthread_mutex_lock(&feeder->thread.lock);
-    feeder->ended_weight += weight_of(task);
-    feeder->unended_tasks--;
+    feeder->ended_weight += weight;
+    feeder->unended_tasks -= range_count(task);
     block_buffer_release(&feeder->block_buffer, task->id);
     unlock_and_wake(feeder);
 }
@@ -232,6 +315,7 @@ bool feeder_stop(struct feeder *feeder)
 {
     if (!feeder->thread.started)
         return true;
+    uv_timer_stop(&feeder->fill_timer);
     pthread_mutex_lock(&feeder->thread.lock);
     feeder->stopping = true;
     const bool ended = feeder->status != FEED_MORE;
@@ -249,5 +333,6 @@ void feeder_free(struct feeder *feeder)
     deque_free(&feeder->tasks, proto_free);
     deque_free(&feeder->milestones, free);
     words_free(&feeder->warnings);
+    buffer_free(&feeder->range_args);
     free(feeder);
 }

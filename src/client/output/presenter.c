@@ -8,6 +8,7 @@
 #include "client/output/unpacker.h"
 #include "host/guardian/capture.h"
 #include "input/template/quote.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <errno.h>
@@ -273,8 +274,8 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     return written;
 }
 
-bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
-                     struct error *error)
+static bool write_single(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                         struct error *error)
 {
     bool written =
         !presenter->drive_results || drive_results_keep(presenter->drive_results, presenter->store,
@@ -284,13 +285,36 @@ bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint
     return written;
 }
 
+/* Whether all that it writes of a task is the task's own output, and its files. */
+static bool adds_nothing(const struct presenter *presenter)
+{
+    return !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
+           !presenter->trace && !presenter->drive_results && !presenter->result_fd;
+}
+
+bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
+                     struct error *error)
+{
+    const Wire__Result *result = piece->result;
+    /* With one stream and no tags, a range's output is as it should be written. */
+    if (!piece->task->count ||
+        (adds_nothing(presenter) && !presenter->tag && !(result->out && result->err)))
+        return write_single(presenter, piece, total, error);
+    struct range_reader range;
+    Wire__Piece single = *piece;
+    single.task = &range.task;
+    single.result = &range.result;
+    bool written = true;
+    for (range_open(&range, piece->task, result); written && range_next(&range);)
+        written = write_single(presenter, &single, total, error);
+    return written;
+}
+
 bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *piece)
 {
     const Wire__Result *result = piece->result;
     return result && !result->out && !result->err && !result->n_files && !result->trouble[0] &&
-           !result->n_copies && !dissent_is_due(result) && !presenter->joblog &&
-           !presenter->results && !presenter->files && !presenter->verbose && !presenter->trace &&
-           !presenter->drive_results && !presenter->result_fd;
+           !result->n_copies && !dissent_is_due(result) && adds_nothing(presenter);
 }
 
 void presenter_free(struct presenter *presenter)

@@ -1,10 +1,11 @@
 #include "client/output/reorder_buffer.h"
 
 #include "wire/proto.h"
+#include "wire/range.h"
 
 static void advance(struct reorder_buffer *reorder_buffer, const Wire__Piece *piece)
 {
-    reorder_buffer->next_task = piece->task->id + (piece->result != NULL);
+    reorder_buffer->next_task = piece->task->id + (piece->result ? range_count(piece->task) : 0);
     reorder_buffer->stalled = reorder_buffer->stalled && !piece->result;
 }
 

@@ -35,16 +35,34 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
         reopen.action = steer->action;
         reopen.submitter = from;
         coordinator_revive(coordinator, steer->job, LEDGER_WRITE(REOPEN, reopen, &reopen));
-    } else if (steer->action != WIRE__STEER__ACTION__CANCEL) {
+    } else if (steer->action != WIRE__STEER__ACTION__CANCEL &&
+               steer->action != WIRE__STEER__ACTION__CLOSE) {
         return "the job has ended";
     }
+    return NULL;
+}
+
+/* The ledger resets the failed tasks, and coordinator_loaded() hears which they are. */
+static const char *retry_graph(struct coordinator *coordinator, struct job *job)
+{
+    if (job->retries.awaits_ledger)
+        return "the job is being retried";
+    job->retries.awaits_ledger = true;
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RETRY, retry, job->id), true);
     return NULL;
 }
 
 static const char *steer_live_job(struct coordinator *coordinator, struct job *job, uint64_t from,
                                   const Wire__Steer *steer)
 {
+    if (steer->action == WIRE__STEER__ACTION__RETRY && job->spec->graph && !job->attached &&
+        job->cause == WIRE__ENDED__CAUSE__COMPLETE)
+        return retry_graph(coordinator, job);
     switch (steer->action) {
+    case WIRE__STEER__ACTION__CLOSE:
+        if (job->spec->open && !job->sealed)
+            job_seal(job, coordinator->outbox);
+        return job->spec->open ? NULL : "the job was not submitted with --open";
     case WIRE__STEER__ACTION__CANCEL:
         job_stop(coordinator, job, WIRE__ENDED__CAUSE__CANCELLED);
         return NULL;
@@ -104,10 +122,10 @@ static void steer_member(struct coordinator *coordinator, struct member *member,
         return;
     }
     member_set_draining(coordinator, member, action == WIRE__STEER__ACTION__DRAIN_NODE);
-    for (size_t i = 0;
-         member->draining && member->state == MEMBER_READY && i < coordinator->jobs.count; i++)
-        recall_from(coordinator, member, ((const struct job *)deque_at(&coordinator->jobs, i))->id,
-                    false, false);
+    const struct job_worker *job_worker;
+    TAILQ_FOREACH (job_worker, &member->job_workers, of_member)
+        if (member->draining && member->state == MEMBER_READY)
+            recall_from(coordinator, member, job_worker->job->id, false, false);
 }
 
 static const char *steer_node(struct coordinator *coordinator, const Wire__Steer *steer)

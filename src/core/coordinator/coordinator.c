@@ -6,6 +6,7 @@
 #include "core/coordinator/member.h"
 #include "core/coordinator/member_table.h"
 #include "core/coordinator/probation.h"
+#include "core/coordinator/proceed.h"
 #include "core/coordinator/recall.h"
 #include "core/coordinator/result_receive.h"
 #include "core/coordinator/retention.h"
@@ -26,20 +27,29 @@
 
 enum { STEPS_PER_CHECKED_ITEM = 4 };
 
+void coordinator_init(struct coordinator *coordinator, struct outbox *outbox)
+{
+    *coordinator =
+        (struct coordinator){.outbox = outbox, .ready.gangs.is_before = ready_queue_is_before};
+    task_classes_init(&coordinator->classes);
+}
+
 struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id)
 {
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        if (job->id == id)
-            return job;
-    }
-    return NULL;
+    struct job *job = map_get(&coordinator->jobs, id);
+    return job ? job : map_get(&coordinator->former_ids, id);
 }
 
 void coordinator_add(struct coordinator *coordinator, struct job *job)
 {
-    deque_push_back(&coordinator->jobs, job);
+    map_put(&coordinator->jobs, job->id, job);
+    if (!map_get(&coordinator->tokens, job->spec->token))
+        map_put(&coordinator->tokens, job->spec->token, job);
+    if (job->former_id)
+        map_put(&coordinator->former_ids, job->former_id, job);
+    coordinator->plain_jobs += !job->spec->stage;
     staged_job_join(coordinator, job);
+    job_touch(job);
 }
 
 void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery)
@@ -49,8 +59,9 @@ void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *
     coordinator->last_lease = UINT64_C(1) << 62 | coordinator->outbox->timeline.start >> 3;
     for (size_t i = 0; i < recovery->n_members; i++)
         member_restore(coordinator, recovery->members[i]);
+    coordinator->awaited_reports = coordinator->members.awaited;
     for (size_t i = 0; i < recovery->n_jobs; i++)
-        coordinator_add(coordinator, job_revive(recovery->jobs[i], true));
+        coordinator_add(coordinator, job_revive(coordinator, recovery->jobs[i], true));
 }
 
 bool coordinator_awaits_reports(const struct coordinator *coordinator, const struct job *job)
@@ -131,7 +142,7 @@ void coordinator_revive(struct coordinator *coordinator, uint64_t id, const Wire
 static void revive(struct coordinator *coordinator, const Wire__Unfinished *state,
                    const Wire__Reopen *reopen)
 {
-    struct job *job = job_revive(state, false);
+    struct job *job = job_revive(coordinator, state, false);
     coordinator_add(coordinator, job);
     submitter_revived(coordinator, job, reopen);
 }
@@ -139,8 +150,12 @@ static void revive(struct coordinator *coordinator, const Wire__Unfinished *stat
 void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loaded)
 {
     struct job *job = coordinator_job(coordinator, loaded->job);
-    if (job) {
-        task_queue_loaded(&job->queue, loaded);
+    if (job && loaded->retried) {
+        job->retries.awaits_ledger = false;
+        dependencies_retry(job, loaded);
+        job_touch(job);
+    } else if (job) {
+        task_queue_loaded(job, loaded);
     } else if (map_take(&coordinator->reviving, loaded->job)) {
         if (loaded->revived)
             revive(coordinator, loaded->revived, loaded->reopen);
@@ -181,7 +196,13 @@ static void end(struct coordinator *coordinator, struct job *job)
             ended.trouble = job->trouble;
         outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(ENDED, ended, &ended));
     }
-    deque_remove(&coordinator->jobs, job);
+    ready_withdraw(job);
+    submitter_leave(coordinator, job);
+    map_take(&coordinator->jobs, job->id);
+    map_take(&coordinator->former_ids, job->former_id);
+    if (map_get(&coordinator->tokens, job->spec->token) == job)
+        map_take(&coordinator->tokens, job->spec->token);
+    coordinator->plain_jobs -= !job->spec->stage;
     job_free(job);
 }
 
@@ -192,52 +213,119 @@ static bool is_over(const struct coordinator *coordinator, const struct job *job
                                  coordinator_awaits_reports(coordinator, job));
 }
 
+/* Whether something other than a touch may let it go on: a time, a commit, or a change of members.
+ */
+static bool stays_touched(const struct coordinator *coordinator, const struct job *job)
+{
+    return job->ballots.list.count || job->probation.job_workers.count ||
+           job->unstored.loans.count || job->gang_result.state != GANG_RESULT_WAITING ||
+           job->loans.ahead || job->steal_peers.rest_ms || job->dependencies.released.count ||
+           (job->readiness.ready && gang_goes_on(job)) || retry_awaits_commit(coordinator, job) ||
+           submitter_is_awaited(job) || staged_job_is_waiting(job);
+}
+
 /* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it
  * is enough to check at intervals that grow with the check's size, which is O(1) for each step. */
 static void check_invariants(struct coordinator *coordinator)
 {
     if (coordinator->steps_to_check-- > 0)
         return;
-    size_t items = member_table_check(&coordinator->members) + loans_check(coordinator);
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        const struct job *job = deque_at(&coordinator->jobs, i);
-        items +=
-            task_queue_check(&job->queue) + ballots_check(&job->ballots) + probation_check(job);
+    size_t items = member_table_check(&coordinator->members) + loans_check(coordinator), cursor = 0;
+    for (const struct job *job; (job = map_next(&coordinator->jobs, &cursor)); items++) {
+        items += task_queue_check(job) + ballots_check(&job->ballots) + probation_check(job);
         assert(!job->loan_batch.job_workers.count);
+        if (!job->touched) {
+            ready_check(job);
+            assert(!is_over(coordinator, job) && !stays_touched(coordinator, job));
+        }
     }
     coordinator->steps_to_check = STEPS_PER_CHECKED_ITEM * items;
+}
+
+/* The list may grow meanwhile. */
+static void for_each_touched(struct coordinator *coordinator,
+                             void (*advance)(struct coordinator *, struct job *))
+{
+    for (size_t i = 0; i < coordinator->touched.count; i++)
+        advance(coordinator, deque_at(&coordinator->touched, i));
+}
+
+static void judge_results(struct coordinator *coordinator, struct job *job)
+{
+    job_touch(job); /* and so its other stages */
+    submitter_advance(coordinator, job);
+    unstored_advance(coordinator, job);
+    vote_count_advance(coordinator, job);
+    gang_result_advance(coordinator, job);
+    probation_advance(coordinator, job);
+    dependencies_advance(job);
+}
+
+static void take_place(struct coordinator *coordinator, struct job *job)
+{
+    (void)coordinator;
+    ready_update(job);
+}
+
+static void send_orders(struct coordinator *coordinator, struct job *job)
+{
+    loan_batch_send(coordinator, job);
+    steal_peers_advance(coordinator, job);
+    lend_ahead_review(job);
+}
+
+/* Ends the jobs that are over. A job that one of those touches has its turn in the next step. */
+static void finish_step(struct coordinator *coordinator)
+{
+    struct deque *touched = &coordinator->touched;
+    for (size_t left = touched->count; left > 0; left--) {
+        struct job *job = deque_pop_front(touched);
+        loans_record_running(coordinator, job);
+        if (is_over(coordinator, job)) {
+            end(coordinator, job);
+            continue;
+        }
+        ready_update(job);
+        task_queue_prune(job);
+        job->touched = stays_touched(coordinator, job);
+        if (job->touched)
+            deque_push_back(touched, job);
+    }
 }
 
 void coordinator_advance(struct coordinator *coordinator)
 {
     member_advance(coordinator);
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        submitter_advance(coordinator, deque_at(&coordinator->jobs, i));
-        unstored_advance(coordinator, deque_at(&coordinator->jobs, i));
-        vote_count_advance(coordinator, deque_at(&coordinator->jobs, i));
-        gang_result_advance(coordinator, deque_at(&coordinator->jobs, i));
-    }
-    staged_job_advance(coordinator);
-    for (size_t i = 0; i < coordinator->jobs.count; i++)
-        probation_advance(coordinator, deque_at(&coordinator->jobs, i));
+    size_t cursor = 0;
+    for (struct job *job; coordinator->awaited_reports && !coordinator->members.awaited &&
+                          (job = map_next(&coordinator->jobs, &cursor));)
+        job_touch(job);
+    coordinator->awaited_reports = coordinator->members.awaited;
+    for_each_touched(coordinator, judge_results);
+    for_each_touched(coordinator, staged_job_advance);
+    for_each_touched(coordinator, take_place);
     lend_all(coordinator);
-    for (size_t i = 0; i < coordinator->jobs.count;) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        loans_record_running(coordinator, job);
-        if (is_over(coordinator, job)) {
-            end(coordinator, job);
-        } else {
-            task_queue_refill(&job->queue, coordinator->outbox, job->id);
-            i++;
-        }
-    }
+    for_each_touched(coordinator, send_orders);
+    proceed_send(coordinator);
+    finish_step(coordinator);
     barrier_advance(coordinator);
     check_invariants(coordinator);
 }
 
 void coordinator_free(struct coordinator *coordinator)
 {
-    deque_free(&coordinator->jobs, job_free);
+    reservations_free(coordinator);
+    size_t cursor = 0;
+    for (struct job *job; (job = map_next(&coordinator->jobs, &cursor));)
+        ready_withdraw(job);
+    map_free(&coordinator->jobs, job_free);
+    map_free(&coordinator->tokens, NULL);
+    map_free(&coordinator->former_ids, NULL);
+    map_free(&coordinator->submitters, submitter_free_jobs);
+    deque_free(&coordinator->touched, NULL);
+    deque_free(&coordinator->holds, free);
+    heap_free(&coordinator->ready.gangs);
+    task_classes_free(&coordinator->classes);
     member_table_free(&coordinator->members);
     map_free(&coordinator->staged_jobs, staged_job_free);
     map_free(&coordinator->reviving, NULL);

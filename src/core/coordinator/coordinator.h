@@ -5,21 +5,36 @@
  * result_receive.c. Then retry.c decides whether it runs again, and result_commit.c makes its
  * result durable.
  *
+ * A step costs nothing for a job that merely waits. It looks only at the jobs that it has touched,
+ * and at those that wait for a time or a commit, which stay touched.
+ *
  * Each module writes only the struct that its own header declares. */
 #pragma once
 
 #include "core/coordinator/job.h"
 #include "core/coordinator/member_table.h"
 #include "core/coordinator/retention.h"
+#include "core/coordinator/schedule/ready.h"
+#include "core/coordinator/schedule/reservation.h"
+#include "core/coordinator/schedule/task_class.h"
 #include "core/coordinator/stage/barrier.h"
 
 #include <stdbool.h>
 
-enum { COORDINATOR_MAX_JOBS = 1000 }; /* that have not ended */
+enum { COORDINATOR_MAX_JOBS = 100000 }; /* that have not ended */
 
 struct coordinator {
     struct outbox *outbox;
-    struct deque jobs; /* in the order of submission */
+    struct map jobs;   /* by id; each stage is one */
+    struct map tokens; /* the same, by their tokens */
+    struct map former_ids;
+    struct map submitters; /* for each linked client, a map of its jobs; submitter.c keeps it */
+    size_t plain_jobs;     /* those that are no stage */
+    struct deque touched;  /* the only jobs that a step looks at */
+    struct task_classes classes;
+    struct ready_jobs ready;
+    struct reservations reservations;
+    struct deque holds; /* proceed.c keeps it */
     struct member_table members;
     struct map reviving;    /* ended jobs that the ledger has been asked to bring back */
     struct map staged_jobs; /* by the id of their first stage; staged_job.c keeps it */
@@ -27,10 +42,12 @@ struct coordinator {
     struct retention retention;
     uint64_t last_job;
     uint64_t last_lease;
-    char *disk_trouble; /* why the ledger has no room for new work, or NULL */
+    char *disk_trouble;   /* why the ledger has no room for new work, or NULL */
+    bool awaited_reports; /* at the last step */
     size_t steps_to_check;
 };
 
+void coordinator_init(struct coordinator *coordinator, struct outbox *outbox);
 void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery);
 void coordinator_receive(struct coordinator *coordinator, const Wire__Message *message);
 void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loaded);

@@ -65,16 +65,22 @@ static void explain_steering(const struct coordinator *coordinator, const struct
 {
     if (job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         say(reasons, INSPECT_WHY_OTHER, "it is stopping, and %zu of its tasks have yet to end",
-            job->loans.by_lease.count);
+            (size_t)job->loans.tasks);
     if (job->paused)
         say(reasons, INSPECT_WHY_OTHER, "it is paused; `muster resume %" PRIu64 "` lets it go on",
             staged_job_id(job));
     if (job_is_cut_short(job))
         say(reasons, INSPECT_WHY_OTHER,
             "it lacks the end of its list, and ends with the tasks that it has");
+    else if (!job->sealed && job->spec->open)
+        say(reasons, INSPECT_WHY_OTHER,
+            "it is open for more tasks; `muster close %" PRIu64 "` lets it end", job->id);
     else if (!job->sealed && !staged_job_is_derived(job))
         say(reasons, INSPECT_WHY_OTHER, "its submitter has not sent the end of its list%s",
             job->spec->needs_total ? ", and no task starts before that" : "");
+    if (job->dependencies.blocked)
+        say(reasons, INSPECT_WHY_OTHER, "%s%zu of its tasks must wait for earlier ones to succeed",
+            task_queue_is_loaded(&job->queue) ? "" : "at least ", job->dependencies.blocked);
     if (coordinator_awaits_reports(coordinator, job))
         say(reasons, INSPECT_WHY_OTHER,
             "the coordinator has restarted, and waits for %zu worker%s to report",
@@ -96,12 +102,12 @@ static void explain_steering(const struct coordinator *coordinator, const struct
             "--delay, --load or --memfree may hold its tasks back on each worker");
 }
 
-static void explain_needs(const struct coordinator *coordinator, const struct job *job,
+static void explain_needs(const struct coordinator *coordinator, const Wire__Job *terms,
                           struct explanation *reasons)
 {
     const size_t before = reasons->count;
-    for (size_t i = 0; i < job->spec->n_needs; i++) {
-        const Wire__Amount *need = job->spec->needs[i];
+    for (size_t i = 0; i < terms->n_needs; i++) {
+        const Wire__Amount *need = terms->needs[i];
         uint64_t most = 0;
         for (size_t k = 0; k < coordinator->members.list.count; k++) {
             const struct member *member = deque_at(&coordinator->members.list, k);
@@ -115,16 +121,16 @@ static void explain_needs(const struct coordinator *coordinator, const struct jo
                 amount_as_typed(need->name, need->amount), amount_unit(need->name),
                 amount_as_typed(need->name, most), amount_unit(need->name));
     }
-    for (size_t i = 0; i < job->spec->n_abilities; i++) {
+    for (size_t i = 0; i < terms->n_abilities; i++) {
         bool found = false;
         for (size_t k = 0; k < coordinator->members.list.count && !found; k++) {
             const struct member *member = deque_at(&coordinator->members.list, k);
             found = member->state != MEMBER_LOST && member->hello->slots &&
-                    member_has_ability(member, job->spec->abilities[i]);
+                    member_has_ability(member, terms->abilities[i]);
         }
         if (!found)
             say(reasons, INSPECT_WHY_WORKERS, "a task needs %s, which no worker has",
-                job->spec->abilities[i]);
+                terms->abilities[i]);
     }
     if (reasons->count == before)
         say(reasons, INSPECT_WHY_WORKERS, "no one worker has all that a task needs");
@@ -143,19 +149,87 @@ static void explain_quarantine(const struct coordinator *coordinator, const stru
         say(reasons, INSPECT_WHY_QUARANTINE, "%s is quarantined: %s", name, job_worker->quarantine);
 }
 
-static void explain_workers(const struct coordinator *coordinator, const struct job *job,
-                            struct explanation *reasons)
+static bool fits_somewhere(const struct coordinator *coordinator, const Wire__Job *terms)
 {
-    size_t slots = 0, fitting = 0, usable = 0, others = 0;
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
+        if (member->state != MEMBER_LOST && placement_fit(member, terms))
+            return true;
+    }
+    return false;
+}
+
+/* Where tasks differ in their needs, the queue to speak of: one that fits nowhere, or the first. */
+static const struct ready_queue *choose_queue(const struct coordinator *coordinator,
+                                              const struct job *job)
+{
+    const struct ready_queue *chosen = NULL;
+    size_t cursor = 0;
+    for (const struct ready_queue *queue; (queue = task_queue_next(&job->queue, &cursor));) {
+        if (!queue->tasks.count && !queue->constrained.count)
+            continue;
+        if (!fits_somewhere(coordinator, queue->task_class->terms))
+            return queue;
+        chosen = !chosen || ready_queue_is_before(queue, chosen) ? queue : chosen;
+    }
+    return chosen ? chosen : &job->queue.plain;
+}
+
+static bool suits(const void *queue, void *member)
+{
+    return placement_suits(queue, member);
+}
+
+/* Names the reservations on the workers that it could use, and a job that goes before it there. */
+static void explain_order(const struct coordinator *coordinator, const struct ready_queue *queue,
+                          struct explanation *reasons)
+{
+    const struct job *job = queue->job, *first = job;
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
+        if (!member_takes_work(member) || !placement_fit(member, queue->task_class->terms) ||
+            !placement_admits(job, member))
+            continue;
+        const struct ready_queue *rival =
+            task_classes_find(&coordinator->classes, member, suits, member);
+        first = rival && rival->rank.priority > first->spec->priority ? rival->job : first;
+        const struct reservation *reservation = reservation_at(coordinator, member);
+        const struct job *holder = reservation ? reservation_job(reservation) : NULL;
+        if (holder == job)
+            say(reasons, INSPECT_WHY_OTHER,
+                "%s is reserved for it, until enough of the tasks there have ended",
+                member->hello->name);
+        else if (holder && holder->spec->priority >= job->spec->priority)
+            say(reasons, INSPECT_WHY_OTHER,
+                "%s is reserved for job %" PRIu64 ", whose next task needs more than is free there",
+                member->hello->name, staged_job_id(holder));
+    }
+    if (first != job)
+        say(reasons, INSPECT_WHY_OTHER,
+            "job %" PRIu64 " goes first, since its priority is %" PRId32
+            " and this job's is %" PRId32,
+            staged_job_id(first), first->spec->priority, job->spec->priority);
+}
+
+struct supply {
+    size_t slots;
+    size_t usable; /* by the job */
+    size_t others; /* loans of other jobs, where those are */
+};
+
+static struct supply explain_members(const struct coordinator *coordinator,
+                                     const struct ready_queue *queue, struct explanation *reasons)
+{
+    const struct job *job = queue->job;
+    struct supply supply = {0};
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         const struct member *member = deque_at(&coordinator->members.list, i);
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-        const size_t fits = placement_fit(member, job->spec);
+        const size_t fits = placement_fit(member, queue->task_class->terms);
         const char *name = member->hello->name;
         if (member->state == MEMBER_LOST)
             continue;
-        slots += member->hello->slots;
-        fitting += fits;
+        supply.slots += member->hello->slots;
         if (fits == 0)
             continue;
         if (member->state == MEMBER_AWAY) {
@@ -170,35 +244,49 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
         } else if (job_worker && job_worker->quarantine) {
             explain_quarantine(coordinator, job, job_worker, reasons);
         } else {
-            usable += fits;
-            others += member->borrowed - (job_worker ? job_worker->borrowed : 0);
+            supply.usable += fits;
+            supply.others += member->borrowed - (job_worker ? job_worker->borrowed : 0);
         }
     }
+    return supply;
+}
+
+static void explain_workers(const struct coordinator *coordinator, const struct job *job,
+                            struct explanation *reasons)
+{
+    const struct ready_queue *queue = choose_queue(coordinator, job);
+    const struct supply supply = explain_members(coordinator, queue, reasons);
+    const size_t usable = supply.usable;
     if (!job_may_start(job) || !task_queue_has_tasks(&job->queue) || coordinator->disk_trouble ||
         job->unstored.loans.count >= UNSTORED_MAX)
         return;
-    if (slots == 0)
+    const struct job *gang = gang_find_first(coordinator);
+    if (supply.slots == 0) {
         say(reasons, INSPECT_WHY_WORKERS, "no worker with a slot is in the pool");
-    else if (fitting == 0)
-        explain_needs(coordinator, job, reasons);
-    else if (gang_result_is_stopping(&job->gang_result))
+    } else if (!fits_somewhere(coordinator, queue->task_class->terms)) {
+        explain_needs(coordinator, queue->task_class->terms, reasons);
+    } else if (gang_result_is_stopping(&job->gang_result)) {
         say(reasons, INSPECT_WHY_WORKERS,
             "a task has failed or is lost, so the workers are stopping the others");
-    else if (job->gang.held_back && job->spec->together)
+    } else if (job->spec->together && !gang_goes_on(job)) {
         say(reasons, INSPECT_WHY_WORKERS,
             "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
             job->queue.last_task, usable, text_plural(usable),
-            others ? ", and are busy with other jobs" : "");
-    else if (job->gang.held_back)
+            supply.others ? ", and are busy with other jobs" : "");
+    } else if (gang && !job->spec->together && job->spec->priority <= gang->spec->priority) {
         say(reasons, INSPECT_WHY_OTHER, "free slots are kept for a job whose tasks start together");
-    else if (usable && job->queue.window.count)
-        say(reasons, INSPECT_WHY_OTHER, "the %zu slot%s that it can use %s busy%s", usable,
-            text_plural(usable), usable == 1 ? "is" : "are",
-            others ? ", partly with other jobs" : "");
-    if (job->queue.constrained.count)
+    } else if (usable && queue->tasks.count) {
+        const size_t before = reasons->count;
+        explain_order(coordinator, queue, reasons);
+        if (reasons->count == before || !coordinator->reservations.by_node.count)
+            say(reasons, INSPECT_WHY_OTHER, "the %zu slot%s that it can use %s busy%s", usable,
+                text_plural(usable), usable == 1 ? "is" : "are",
+                supply.others ? ", partly with other jobs" : "");
+    }
+    if (queue->constrained.count)
         say(reasons, INSPECT_WHY_WORKERS,
             "%zu of its tasks failed or were lost on one worker, and wait for another",
-            job->queue.constrained.count);
+            queue->constrained.count);
 }
 
 static void explain_lacking(const struct coordinator *coordinator, const struct job *job,

@@ -1,6 +1,7 @@
 #include "core/coordinator/halt.h"
 
 #include "wire/ending.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <sys/param.h>
@@ -20,9 +21,16 @@ void halt_restart(struct halt *halt)
                           .earlier_failures = halt->failed};
 }
 
-void halt_add_task(struct halt *halt)
+void halt_add_tasks(struct halt *halt, uint32_t count)
 {
-    halt->tasks++;
+    halt->tasks += count;
+}
+
+void halt_forget_failures(struct halt *halt, uint64_t count)
+{
+    const uint64_t recent = MIN(count, halt->failed);
+    halt->failed -= recent;
+    halt->earlier_failures -= MIN(count - recent, halt->earlier_failures);
 }
 
 void halt_note_earlier_failures(struct halt *halt, uint64_t count)
@@ -66,7 +74,7 @@ static uint32_t status_on_halting(const struct halt *halt, const Wire__Halt *pol
 Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
                               const Wire__Result *result)
 {
-    *(result_failed(result) ? &halt->failed : &halt->succeeded) += 1;
+    *(result_failed(result) ? &halt->failed : &halt->succeeded) += range_result_count(result);
     if (!ending_may_halt(policy) || halt->reached)
         return WIRE__ENDED__CAUSE__COMPLETE;
     const uint64_t count = counted(halt, policy->why);
@@ -78,6 +86,15 @@ Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
     halt->deciding_status = status_on_halting(halt, policy, result);
     return policy->when == WIRE__HALT__WHEN__NOW ? WIRE__ENDED__CAUSE__HALTED_NOW
                                                  : WIRE__ENDED__CAUSE__HALTED_SOON;
+}
+
+uint64_t halt_room(const struct halt *halt, const Wire__Halt *policy)
+{
+    if (!ending_may_halt(policy) || policy->why == WIRE__HALT__WHY__FAIL)
+        return UINT64_MAX;
+    const double share = policy->percent > 0 ? MIN(policy->percent, 100) / 100 : 0;
+    const uint64_t limit = policy->count ? policy->count : (uint64_t)(share * (double)halt->tasks);
+    return limit - MIN(limit, counted(halt, policy->why));
 }
 
 uint32_t halt_exit_status(const struct halt *halt, const Wire__Halt *policy)

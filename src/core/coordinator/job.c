@@ -9,46 +9,73 @@
 #include "core/coordinator/schedule/gang_result.h"
 #include "core/coordinator/schedule/loan_batch.h"
 #include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/ballot.h"
 #include "wire/digest.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-struct job *job_new(uint64_t id, const Wire__Job *spec)
+static struct job *make(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec,
+                        uint64_t last_loaded, uint64_t last_task)
 {
     struct job *job = alloc_zeroed(1, sizeof *job);
+    job->coordinator = coordinator;
     job->id = id;
     job->spec = proto_copy(spec);
     job->digest = digest_of_job(spec);
-    task_queue_init(&job->queue, job->spec, 0, 0);
+    task_queue_init(job, last_loaded, last_task);
     return job;
 }
 
-struct job *job_new_attached(uint64_t id, const Wire__Job *spec, uint64_t last_task)
+struct job *job_new(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec)
 {
-    struct job *job = job_new(id, spec);
+    return make(coordinator, id, spec, 0, 0);
+}
+
+struct job *job_new_attached(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec,
+                             uint64_t last_task)
+{
+    struct job *job = make(coordinator, id, spec, last_task, last_task);
     job->attached = true;
-    task_queue_init(&job->queue, job->spec, last_task, last_task);
     return job;
 }
 
-struct job *job_revive(const Wire__Unfinished *state, bool recovered)
+struct job *job_revive(struct coordinator *coordinator, const Wire__Unfinished *state,
+                       bool recovered)
 {
     const Wire__Mark *mark = state->mark;
-    struct job *job = job_new(mark->job, state->spec);
+    struct job *job = make(coordinator, mark->job, state->spec, 0, state->last_task);
+    job->former_id = state->former_id;
     job->recovered = recovered;
     job->paused = mark->paused;
     job->cause = mark->cause;
     job->trouble = mark->trouble[0] ? alloc_string(mark->trouble) : NULL;
     job->sealed = state->sealed;
     job->total = state->last_task;
-    task_queue_init(&job->queue, job->spec, 0, state->last_task);
+    for (size_t i = 0; i < state->n_keys; i++)
+        dependencies_add_key(&job->dependencies, state->keys[i], state->key_tasks[i]);
     halt_recover(&job->halt, state);
     return job;
+}
+
+static void touch_one(struct job *job)
+{
+    if (job && !job->touched) {
+        job->touched = true;
+        deque_push_back(&job->coordinator->touched, job);
+    }
+}
+
+void job_touch(struct job *job)
+{
+    touch_one(job);
+    for (size_t i = 0; job->staged_job && i < job->staged_job->count; i++)
+        touch_one(job->staged_job->stages[i].job);
 }
 
 void job_set_staged_job(struct job *job, struct staged_job *staged_job)
@@ -59,22 +86,25 @@ void job_set_staged_job(struct job *job, struct staged_job *staged_job)
 
 void job_add(struct job *job, const Wire__Task *task)
 {
-    task_queue_add(&job->queue, task);
-    halt_add_task(&job->halt);
+    task_queue_add(job, task);
+    halt_add_tasks(&job->halt, range_count(task));
 }
 
 void job_take_offer(struct job *job, struct outbox *outbox, const Wire__Offer *offer)
 {
     assert(!job->sealed);
-    const uint64_t windows = job->queue.last_task / JOB_WINDOW_TASKS;
+    const uint64_t stride =
+        offer->n_tasks && offer->tasks[0]->count ? JOB_WINDOW_RANGED_TASKS : JOB_WINDOW_TASKS;
+    const uint64_t windows = job->queue.last_task / stride;
     for (size_t i = 0; i < offer->n_tasks; i++)
         job_add(job, offer->tasks[i]);
     halt_note_earlier_failures(&job->halt, offer->earlier_failures);
     job->sealed = offer->seal;
     job->total = offer->total;
+    job_touch(job);
     /* A client waits for this commit when it is far ahead of the workers, or about to leave.
      * Tasks that run by the thousand bring it that far in less time than a commit waits. */
-    const bool urgent = windows != job->queue.last_task / JOB_WINDOW_TASKS ||
+    const bool urgent = windows != job->queue.last_task / stride || job->spec->open ||
                         !task_queue_is_loaded(&job->queue) || (offer->seal && !job->attached) ||
                         job->staged_job;
     outbox_write(outbox, LEDGER_WRITE(OFFER, offer, proto_borrow(offer)), urgent);
@@ -86,7 +116,8 @@ void job_seal(struct job *job, struct outbox *outbox)
     seal.job = job->id;
     seal.seal = job->sealed = true;
     seal.total = job->total = job->queue.last_task;
-    outbox_write(outbox, LEDGER_WRITE(OFFER, offer, &seal), false);
+    job_touch(job);
+    outbox_write(outbox, LEDGER_WRITE(OFFER, offer, &seal), job->spec->open);
 }
 
 void job_unseal(struct job *job, struct outbox *outbox)
@@ -94,12 +125,14 @@ void job_unseal(struct job *job, struct outbox *outbox)
     Wire__Offer unseal = WIRE__OFFER__INIT;
     unseal.job = job->id;
     job->sealed = false;
+    job_touch(job);
     outbox_write(outbox, LEDGER_WRITE(OFFER, offer, &unseal), true);
 }
 
 void job_set_hosts_complete(struct job *job)
 {
     job->hosts_complete = true;
+    job_touch(job);
 }
 
 void job_set_paused(struct coordinator *coordinator, struct job *job, bool paused)
@@ -130,8 +163,9 @@ uint32_t job_exit_status(const struct job *job)
     return job->trouble ? HALT_ERROR_STATUS : halt_exit_status(&job->halt, job->spec->halt);
 }
 
-void job_mark(const struct job *job, struct outbox *outbox, bool ended)
+void job_mark(struct job *job, struct outbox *outbox, bool ended)
 {
+    job_touch(job);
     Wire__Mark mark = WIRE__MARK__INIT;
     mark.job = job->id;
     mark.paused = job->paused && !ended;
@@ -145,7 +179,8 @@ void job_mark(const struct job *job, struct outbox *outbox, bool ended)
 
 void job_cut_short(struct job *job, struct outbox *outbox)
 {
-    if (job->sealed || job->trouble || job->cause != WIRE__ENDED__CAUSE__COMPLETE)
+    if (job->sealed || job->spec->open || job->trouble ||
+        job->cause != WIRE__ENDED__CAUSE__COMPLETE)
         return;
     job->trouble = alloc_string("the end of the list never came");
     job_mark(job, outbox, false);
@@ -175,7 +210,7 @@ bool job_may_start(const struct job *job)
 bool job_is_all_lent(const struct job *job)
 {
     return (job->sealed || job_is_cut_short(job)) && !task_queue_has_tasks(&job->queue) &&
-           task_queue_is_loaded(&job->queue);
+           task_queue_is_loaded(&job->queue) && !job->dependencies.blocked;
 }
 
 bool job_cause_kills(Wire__Ended__Cause cause)
@@ -190,7 +225,8 @@ bool job_is_over(const struct job *job)
                            (job_is_cut_short(job) && (job->spec->needs_total || job->staged_job));
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.by_lease.count == 0 && !job->probation.job_workers.count &&
-           !job->queue.loading && (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
+           !job->queue.loading && !job->retries.awaits_ledger &&
+           (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
 }
 
 void job_free(void *pointer)
@@ -198,8 +234,9 @@ void job_free(void *pointer)
     struct job *job = pointer;
     if (!job)
         return;
+    task_queue_free(job);
+    dependencies_free(&job->dependencies);
     proto_free(job->spec);
-    task_queue_free(&job->queue);
     gang_result_free(&job->gang_result);
     steal_peers_free(&job->steal_peers);
     ballots_free(&job->ballots);

@@ -6,6 +6,7 @@
  * only the module that declares it writes it. */
 #pragma once
 
+#include "core/coordinator/dependencies.h"
 #include "core/coordinator/halt.h"
 #include "core/coordinator/job_worker.h"
 #include "core/coordinator/loan.h"
@@ -13,13 +14,16 @@
 #include "core/coordinator/retry.h"
 #include "core/coordinator/schedule/gang.h"
 #include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/lend_ahead.h"
 #include "core/coordinator/schedule/loan_batch.h"
+#include "core/coordinator/schedule/ready.h"
 #include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/submitter.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/ballot.h"
 #include "core/coordinator/vote/compare.h"
+#include "core/outbox.h"
 #include "core/prefetch.h"
 
 #include <stdbool.h>
@@ -27,7 +31,10 @@
 struct coordinator;
 
 struct job {
+    struct coordinator *coordinator;
+    bool touched; /* it is in the coordinator's list of those */
     uint64_t id;
+    uint64_t former_id; /* by which a worker may know it from before an upgrade, or 0 */
     Wire__Job *spec;
     uint64_t digest;               /* of the spec */
     struct staged_job *staged_job; /* NULL unless it is a stage */
@@ -40,9 +47,9 @@ struct job {
     Wire__Ended__Cause cause; /* COMPLETE until something stops it */
     char *trouble;
 
-    /* An unfinished task is in one of these five. A ballot's copies are loans as well. */
+    /* An unfinished task is in one of these six. A ballot's copies are loans as well. */
+    struct dependencies dependencies;
     struct task_queue queue;
-    struct retries retries;
     struct loans loans;
     struct ballots ballots;
     struct probation probation;
@@ -51,19 +58,25 @@ struct job {
     struct map job_workers; /* by node; job_worker.c keeps it */
     struct submitter submitter;
     struct unstored unstored;
+    struct retries retries;
     struct compare compare;
-    struct gang gang;
+    struct readiness readiness;
+    struct lend_ahead lend_ahead;
     struct loan_batch loan_batch;
     struct steal_peers steal_peers;
     struct prefetch prefetch;
     struct halt halt;
 };
 
-struct job *job_new(uint64_t id, const Wire__Job *spec);
+struct job *job_new(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec);
 /* Makes a local run's job, whose earlier runs have used the ids up to last_task. */
-struct job *job_new_attached(uint64_t id, const Wire__Job *spec, uint64_t last_task);
+struct job *job_new_attached(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec,
+                             uint64_t last_task);
 /* Makes a job from what the ledger has. It is recovered if the coordinator has just started. */
-struct job *job_revive(const Wire__Unfinished *state, bool recovered);
+struct job *job_revive(struct coordinator *coordinator, const Wire__Unfinished *state,
+                       bool recovered);
+/* Has the present step look at the job again. Whatever changes a job calls this. */
+void job_touch(struct job *job);
 void job_set_staged_job(struct job *job, struct staged_job *staged_job);
 /* Adds a task whose id is above all others. */
 void job_add(struct job *job, const Wire__Task *task);
@@ -84,7 +97,7 @@ void job_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cau
 /* Stops the job with an error. The first error is the one that users see. */
 void job_fail(struct coordinator *coordinator, struct job *job, const char *trouble);
 /* Writes to the ledger whether it is paused or stopping, or with ended, how it ended. */
-void job_mark(const struct job *job, struct outbox *outbox, bool ended);
+void job_mark(struct job *job, struct outbox *outbox, bool ended);
 
 uint32_t job_exit_status(const struct job *job);
 bool job_is_cut_short(const struct job *job);

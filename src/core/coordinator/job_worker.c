@@ -26,20 +26,21 @@ struct job_worker *job_worker_of(struct job *job, struct member *member)
     struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     if (!job_worker) {
         job_worker = alloc_zeroed(1, sizeof *job_worker);
+        job_worker->job = job;
         job_worker->member = member;
+        TAILQ_INSERT_TAIL(&member->job_workers, job_worker, of_member);
         map_put(&job->job_workers, member->node, job_worker);
     }
     return job_worker;
 }
 
-void job_worker_forget(struct coordinator *coordinator, struct job *job,
-                       const struct member *member)
+void job_worker_forget(struct job_worker *job_worker)
 {
-    struct job_worker *job_worker = map_take(&job->job_workers, member->node);
-    if (!job_worker)
-        return;
+    struct job *job = job_worker->job;
     assert(!job_worker->borrowed);
-    probation_end(coordinator, job, job_worker);
+    map_take(&job->job_workers, job_worker->member->node);
+    probation_end(job->coordinator, job, job_worker);
+    job_touch(job);
     job_worker_free(job_worker);
 }
 
@@ -58,14 +59,12 @@ void job_worker_send_loan(struct coordinator *coordinator, const struct job *job
     loan->spec = job_worker->has_spec ? NULL : job->spec;
     loan->digest = loan->spec ? job->digest : 0;
     job_worker->has_spec = true;
-    job_worker->recalling = false;
     outbox_send(coordinator->outbox, job_worker->member->node, MESSAGE(LOAN, loan, loan));
 }
 
 void job_worker_recall_surplus(struct coordinator *coordinator, const struct job *job,
                                struct job_worker *job_worker)
 {
-    job_worker->recalling = true;
     job_worker->steal_peers_version = 0;
     recall_from(coordinator, job_worker->member, job->id, false, false);
 }
@@ -77,7 +76,7 @@ void job_worker_set_steal_peers_version(struct job_worker *job_worker, uint64_t 
 
 void job_worker_relinked(struct job_worker *job_worker)
 {
-    job_worker->has_spec = job_worker->recalling = false;
+    job_worker->has_spec = false;
     job_worker->steal_peers_version = 0;
 }
 
@@ -151,10 +150,10 @@ void job_worker_note_failure(struct job_worker *job_worker)
     job_worker->failures++;
 }
 
-void job_worker_note_believed(struct job_worker *job_worker, bool succeeded)
+void job_worker_note_believed(struct job_worker *job_worker, uint32_t successes)
 {
-    job_worker->successes += succeeded;
-    if (succeeded || job_worker->quarantine)
+    job_worker->successes += successes;
+    if (successes || job_worker->quarantine)
         job_worker_release(job_worker);
 }
 
@@ -225,7 +224,8 @@ bool job_worker_has_alternative(const struct coordinator *coordinator, const str
         const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
         if (member != except && member->state != MEMBER_LOST && !member->draining &&
             !(task && member->hello->owner_busy[0]) && !(job_worker && job_worker->quarantine) &&
-            !(task && job_worker_has_failed(task, member)) && placement_fit(member, job->spec))
+            !(task && job_worker_has_failed(task, member)) &&
+            placement_fit_task(member, (struct needs){job->spec, task ? task->spec : NULL}))
             return true;
     }
     return false;
@@ -243,8 +243,7 @@ bool job_worker_is_hopeless(const struct coordinator *coordinator, const struct 
 void job_worker_free(void *pointer)
 {
     struct job_worker *job_worker = pointer;
-    if (!job_worker)
-        return;
+    TAILQ_REMOVE(&job_worker->member->job_workers, job_worker, of_member);
     deque_free(&job_worker->unsent.tasks, NULL);
     deque_free(&job_worker->held.results, held_result_free);
     free(job_worker->quarantine);

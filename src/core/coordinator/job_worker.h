@@ -8,6 +8,8 @@
 #include "core/coordinator/probation.h"
 #include "core/coordinator/schedule/loan_batch.h"
 
+#include <sys/queue.h>
+
 struct loan;
 struct member;
 
@@ -21,13 +23,14 @@ enum {
 };
 
 struct job_worker {
+    struct job *job;
     struct member *member;
+    TAILQ_ENTRY(job_worker) of_member;
     size_t borrowed;
     size_t running; /* of those, as many as it has slots */
     struct loan_batch_tasks unsent;
     uint64_t steal_peers_version; /* that it was told */
     bool has_spec;
-    bool recalling;
     uint64_t successes; /* with any, the worker is proven */
     uint64_t failures;  /* of tasks that it could start */
     struct probation_failures held;
@@ -43,8 +46,7 @@ struct job_worker {
 /* Makes it if need be. */
 struct job_worker *job_worker_of(struct job *job, struct member *member);
 /* Drops what the job knows of a member that has no loans. */
-void job_worker_forget(struct coordinator *coordinator, struct job *job,
-                       const struct member *member);
+void job_worker_forget(struct job_worker *job_worker);
 /* Counts a loan that holds a slot in with the sign 1, or out with -1. */
 void job_worker_count_loan(struct job_worker *job_worker, int sign);
 
@@ -60,8 +62,8 @@ void job_worker_relinked(struct job_worker *job_worker);
 
 /* A task has started there and failed. */
 void job_worker_note_failure(struct job_worker *job_worker);
-/* A result of the worker is taken at its word. */
-void job_worker_note_believed(struct job_worker *job_worker, bool succeeded);
+/* A result of the worker is taken at its word, by which that many tasks have succeeded. */
+void job_worker_note_believed(struct job_worker *job_worker, uint32_t successes);
 /* A task that failed there will run elsewhere. is_new is false if it had failed there before. */
 void job_worker_add_doubt(struct coordinator *coordinator, const struct job *job,
                           struct job_worker *job_worker, bool is_new, bool lacks_program);

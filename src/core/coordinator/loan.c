@@ -13,16 +13,27 @@
 #include "core/theft.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <sys/param.h>
+
+struct needs loan_needs(const struct loan *loan)
+{
+    return (struct needs){loan->job_worker->job->spec, loan->task->spec};
+}
 
 /* Keeps every count of loans: it counts this one in with the sign 1, or out with -1. */
 static void count_loan(struct job *job, const struct loan *loan, int sign)
 {
     struct job_worker *job_worker = loan->job_worker;
     member_count_loan(job_worker->member, loan, sign);
+    member_table_vacate(&job->coordinator->members, job_worker->member);
+    member_table_note_change(&job->coordinator->members, job_worker->member);
+    job_touch(job);
+    job->loans.tasks += (uint64_t)sign * range_count(loan->task);
+    job->loans.ahead += (size_t)(sign * loan->ahead);
     if (loan->unstored)
         return;
     job->loans.running -= job_worker->running;
@@ -30,15 +41,67 @@ static void count_loan(struct job *job, const struct loan *loan, int sign)
     job->loans.running += job_worker->running;
 }
 
+static struct loan *add(struct job *job, struct loan fields)
+{
+    struct loan *loan = alloc_resize(NULL, 1, sizeof *loan);
+    *loan = fields;
+    map_put(&job->loans.by_lease, loan->task->lease, loan);
+    count_loan(job, loan, 1);
+    return loan;
+}
+
 struct loan *loan_open(struct job *job, struct job_worker *job_worker, Wire__Task *task,
                        struct ballot *ballot)
 {
-    struct loan *loan = alloc_zeroed(1, sizeof *loan);
-    *loan =
-        (struct loan){job_worker, task, ballot, .suspect = task->losses >= RETRY_SUSPECT_LOSSES};
-    map_put(&job->loans.by_lease, task->lease, loan);
-    count_loan(job, loan, 1);
+    struct member *member = job_worker->member;
+    struct loan *loan =
+        add(job, (struct loan){job_worker, task, .ballot = ballot,
+                               .lent_ms = job->coordinator->outbox->now_ms,
+                               .cost_us = prefetch_cost_us(&job->prefetch, range_count(task)),
+                               .suspect = task->losses >= RETRY_SUSPECT_LOSSES});
+    TAILQ_INSERT_TAIL(&member->loans, loan, of_member);
+    member->last_lease = job->coordinator->last_lease;
     return loan;
+}
+
+void loan_set_ahead(struct job *job, struct loan *loan, bool ahead)
+{
+    job->loans.ahead += (size_t)(ahead - loan->ahead);
+    loan->ahead = ahead;
+}
+
+/* The loan keeps the rest. Returns the new loan of its first count tasks. */
+static struct loan *split(struct job *job, struct loan *loan, uint32_t count)
+{
+    struct loan front = *loan;
+    count_loan(job, loan, -1);
+    map_take(&job->loans.by_lease, loan->task->lease);
+    front.cost_us = loan->cost_us * count / loan->task->count;
+    loan->cost_us -= front.cost_us;
+    front.task = range_split(loan->task, count);
+    map_put(&job->loans.by_lease, loan->task->lease, loan);
+    count_loan(job, loan, 1);
+    struct loan *added = add(job, front);
+    TAILQ_INSERT_BEFORE(loan, added, of_member);
+    return added;
+}
+
+void loan_isolate(struct job *job, const struct member *member, uint64_t lease, uint32_t count)
+{
+    if (job->loans.tasks == job->loans.by_lease.count)
+        return;
+    struct loan *loan = map_get(&job->loans.by_lease, lease);
+    for (struct loan *other = TAILQ_FIRST(&member->loans); !loan && other;
+         other = TAILQ_NEXT(other, of_member))
+        if (lease - other->task->lease < other->task->count && other->job_worker->job == job)
+            loan = other;
+    if (!loan || loan->job_worker->member != member ||
+        lease - loan->task->lease + count > range_count(loan->task))
+        return;
+    if (lease > loan->task->lease)
+        split(job, loan, (uint32_t)(lease - loan->task->lease));
+    if (count < range_count(loan->task))
+        split(job, loan, count);
 }
 
 void loan_set_ceded(struct loan *loan, bool ceded)
@@ -46,27 +109,25 @@ void loan_set_ceded(struct loan *loan, bool ceded)
     loan->ceded = ceded;
 }
 
-void loan_set_unstored(struct coordinator *coordinator, struct job *job, struct loan *loan)
+void loan_set_unstored(struct job *job, struct loan *loan)
 {
     assert(!loan->unstored);
     count_loan(job, loan, -1);
     loan->unstored = true;
     count_loan(job, loan, 1);
-    member_table_vacate(&coordinator->members, loan->job_worker->member);
 }
 
-struct loan loan_close(struct coordinator *coordinator, struct job *job, struct loan *loan)
+struct loan loan_close(struct job *job, struct loan *loan)
 {
     const struct loan closed = *loan;
     const struct loan *listed = map_take(&job->loans.by_lease, loan->task->lease);
     assert(listed == loan);
     count_loan(job, loan, -1);
+    TAILQ_REMOVE(&loan->job_worker->member->loans, loan, of_member);
     if (loan->ballot)
         ballot_drop_loan(loan->ballot, loan);
     if (loan->unstored)
         unstored_drop_loan(&job->unstored, loan);
-    else
-        member_table_vacate(&coordinator->members, loan->job_worker->member);
     free(loan);
     return closed;
 }
@@ -76,28 +137,26 @@ void loan_return_task(struct job *job, const struct loan *closed)
     if (closed->ballot || closed->cancelled)
         proto_free(closed->task);
     else
-        task_queue_put_back(&job->queue, closed->task);
+        task_queue_put_back(job, closed->task);
 }
 
-struct loan *loan_follow(struct coordinator *coordinator, struct job *job, struct member *member,
-                         uint64_t lease, uint32_t hops)
+struct loan *loan_follow(struct job *job, struct member *member, uint64_t lease, uint32_t hops)
 {
     struct loan *loan = map_get(&job->loans.by_lease, lease);
     if (!loan || hops <= loan->task->hops || !theft_applies(job->spec))
         return loan;
-    Wire__Task *task = loan_close(coordinator, job, loan).task;
+    Wire__Task *task = loan_close(job, loan).task;
     task->hops = hops;
     return loan_open(job, job_worker_of(job, member), task, NULL);
 }
 
-Wire__Task *loan_take_ceded(struct coordinator *coordinator, struct job *job, uint64_t id,
-                            uint32_t attempt)
+Wire__Task *loan_take_ceded(struct job *job, uint64_t id, uint32_t attempt)
 {
     size_t cursor = 0;
     for (struct loan *loan;
          theft_applies(job->spec) && (loan = map_next(&job->loans.by_lease, &cursor));)
         if (loan->ceded && loan->task->id == id && loan->task->attempt == attempt)
-            return loan_close(coordinator, job, loan).task;
+            return loan_close(job, loan).task;
     return NULL;
 }
 
@@ -113,7 +172,7 @@ void loan_cancel(struct coordinator *coordinator, struct job *job, struct loan *
     loan->ballot = NULL;
     loan->cancelled = true;
     if (node != COORDINATOR_NODE)
-        proto_free(loan_close(coordinator, job, loan).task);
+        proto_free(loan_close(job, loan).task);
 }
 
 uint64_t loans_count_running(const struct job *job)
@@ -130,7 +189,10 @@ void loans_record_running(struct coordinator *coordinator, struct job *job)
     Wire__Running running = WIRE__RUNNING__INIT;
     running.job = job->id;
     running.count = job->loans.recorded_running = count;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(RUNNING, running, &running), false);
+    /* Its submitter may be waiting for these results before it adds more. */
+    const bool idle =
+        !count && !job->attached && !job->sealed && !task_queue_has_tasks(&job->queue);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RUNNING, running, &running), idle);
 }
 
 struct loan *loan_held_by(const struct job *job, uint64_t lease, uint64_t node)
@@ -145,13 +207,17 @@ struct loan *loan_repaid_by(struct coordinator *coordinator, struct job *job, ui
 {
     struct member *member = member_find_ready(coordinator, from);
     if (member && job && result->hops)
-        loan_follow(coordinator, job, member, result->lease, result->hops);
+        loan_follow(job, member, result->lease, result->hops);
+    if (member && job)
+        loan_isolate(job, member, result->lease, range_result_count(result));
     struct loan *loan = member ? loan_held_by(job, result->lease, from) : NULL;
-    return loan && loan->task->id == result->task && loan->task->hops == result->hops ? loan : NULL;
+    return loan && loan->task->id == result->task && loan->task->count == result->count &&
+                   loan->task->hops == result->hops
+               ? loan
+               : NULL;
 }
 
 struct taken {
-    struct job *job;
     struct loan *loan;
     uint64_t age; /* in leases, or 0 if it has ended; those of earlier starts are the oldest */
 };
@@ -163,41 +229,23 @@ static int compare_ages(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-/* A group starts wherever it fits, so its suspect may run beside another, and then takes the blame.
- */
-static bool has_suspect_group(const struct taken *taken, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (taken[i].job->spec->as_one && taken[i].loan->task->losses >= RETRY_SUSPECT_LOSSES)
-            return true;
-    return false;
-}
-
 void loan_take_back(struct coordinator *coordinator, struct member *member,
                     const struct map *upheld, bool crashed)
 {
-    const size_t most = member->borrowed + member->unstored;
-    struct taken *taken = alloc_zeroed(most, sizeof *taken);
+    struct taken *taken = alloc_zeroed(member->borrowed + member->unstored, sizeof *taken);
     size_t count = 0;
-    for (size_t i = 0; most && i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        size_t cursor = 0;
-        for (struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));)
-            if (loan->job_worker->member == member &&
-                !(upheld && map_get(upheld, loan->task->lease)))
-                taken[count++] = (struct taken){
-                    job, loan,
-                    loan->unstored ? 0 : coordinator->last_lease - loan->task->lease + 1};
-    }
+    struct loan *loan;
+    TAILQ_FOREACH (loan, &member->loans, of_member)
+        if (!(upheld && map_get(upheld, loan->task->lease)))
+            taken[count++] = (struct taken){
+                loan, loan->unstored ? 0 : coordinator->last_lease - loan->task->lease + 1};
     /* Loans start in order, so the oldest are those that were running. */
     qsort(taken, count, sizeof *taken, compare_ages);
-    const bool group_suspected = has_suspect_group(taken, MIN(count, member->hello->slots));
     while (count-- > 0) {
-        struct job *job = taken[count].job;
-        const struct loan closed = loan_close(coordinator, job, taken[count].loan);
-        const bool was_running = !closed.unstored && count < member->hello->slots;
+        struct job *job = taken[count].loan->job_worker->job;
+        const struct loan closed = loan_close(job, taken[count].loan);
         retry_after_loss(coordinator, job, &closed,
-                         crashed && was_running && (job->spec->as_one || !group_suspected));
+                         crashed && !closed.unstored && count < member->hello->slots);
     }
     free(taken);
 }
@@ -212,10 +260,12 @@ static void loan_free(void *pointer)
 /* Asserts the job's counts, and adds each member's loans to its copy in counted. */
 static void check_job(const struct job *job, struct member *counted)
 {
-    size_t cursor = 0, unstored = 0, borrowed = 0, running = 0;
+    size_t cursor = 0, unstored = 0, borrowed = 0, running = 0, tasks = 0, ahead = 0;
     for (const struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));) {
         member_count_loan(&counted[loan->job_worker->member->index], loan, 1);
         unstored += loan->unstored;
+        tasks += range_count(loan->task);
+        ahead += loan->ahead;
     }
     cursor = 0;
     for (const struct job_worker *job_worker;
@@ -225,15 +275,15 @@ static void check_job(const struct job *job, struct member *counted)
     }
     assert(unstored == job->unstored.loans.count);
     assert(borrowed + unstored == job->loans.by_lease.count);
-    assert(running == job->loans.running);
+    assert(running == job->loans.running && tasks == job->loans.tasks && ahead == job->loans.ahead);
 }
 
 size_t loans_check(const struct coordinator *coordinator)
 {
     size_t items = 0;
     struct member *counted = alloc_zeroed(coordinator->members.list.count, sizeof *counted);
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        const struct job *job = deque_at(&coordinator->jobs, i);
+    size_t cursor = 0;
+    for (const struct job *job; (job = map_next(&coordinator->jobs, &cursor));) {
         check_job(job, counted);
         items += job->loans.by_lease.capacity + job->job_workers.capacity;
     }
@@ -242,6 +292,9 @@ size_t loans_check(const struct coordinator *coordinator)
         assert(member->borrowed == counted[i].borrowed);
         assert(member->suspects == counted[i].suspects);
         assert(member->unstored == counted[i].unstored);
+        assert(member->backlog_us == counted[i].backlog_us &&
+               member->usage.with_cores == counted[i].usage.with_cores);
+        usage_free(&counted[i].usage);
         assert(member->state != MEMBER_LOST || member->borrowed + member->unstored == 0);
     }
     free(counted);

@@ -8,6 +8,7 @@
 #include "core/coordinator/member_table.h"
 #include "core/coordinator/reconcile.h"
 #include "core/overlay/overlay.h"
+#include "core/prefetch.h"
 #include "wire/proto.h"
 
 #include <assert.h>
@@ -30,6 +31,8 @@ static struct member *add(struct coordinator *coordinator, uint64_t node)
 {
     struct member *member = alloc_zeroed(1, sizeof *member);
     member->node = node;
+    TAILQ_INIT(&member->loans);
+    TAILQ_INIT(&member->job_workers);
     member->lost_ms = coordinator->outbox->now_ms;
     member_table_add(&coordinator->members, member);
     return member;
@@ -94,7 +97,9 @@ static void take_hello(struct coordinator *coordinator, struct member *member,
                        const Wire__Hello *hello)
 {
     const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
+    member_table_count(&coordinator->members, member, -1);
     describe(member, hello);
+    member_table_count(&coordinator->members, member, 1);
     member_table_vacate(&coordinator->members, member);
     if (!hello->update) {
         if (member->state == MEMBER_LOST && member->node != COORDINATOR_NODE)
@@ -144,8 +149,9 @@ void member_greet(struct coordinator *coordinator, uint64_t node, const Wire__He
 
 void member_forget(struct coordinator *coordinator, struct member *member)
 {
-    for (size_t i = 0; i < coordinator->jobs.count; i++)
-        job_worker_forget(coordinator, deque_at(&coordinator->jobs, i), member);
+    while (!TAILQ_EMPTY(&member->job_workers))
+        job_worker_forget(TAILQ_FIRST(&member->job_workers));
+    reservation_cancel(coordinator, member);
     outbox_write(coordinator->outbox, LEDGER_WRITE(FORGET_MEMBER, forget_member, member->node),
                  true);
     overlay_forget(coordinator->outbox->overlay, member->node);
@@ -210,7 +216,10 @@ void member_set_ready(struct coordinator *coordinator, struct member *member)
 
 void member_set_draining(struct coordinator *coordinator, struct member *member, bool draining)
 {
+    member_table_count(&coordinator->members, member, -1);
     member->draining = draining;
+    member_table_count(&coordinator->members, member, 1);
+    member_table_vacate(&coordinator->members, member);
     write_record(coordinator, member, true);
 }
 
@@ -226,7 +235,12 @@ void member_count_loan(struct member *member, const struct loan *loan, int sign)
     size_t *count = loan->unstored ? &member->unstored : &member->borrowed;
     assert(sign > 0 || *count > 0);
     *count += (size_t)sign;
-    member->suspects += (size_t)(sign * (loan->suspect && !loan->unstored));
+    if (loan->unstored)
+        return;
+    member->suspects += (size_t)(sign * loan->suspect);
+    member->backlog_us += (uint64_t)sign * loan->cost_us;
+    member->long_loans += (size_t)(sign * (loan->cost_us == PREFETCH_HORIZON_US));
+    usage_count(&member->usage, loan_needs(loan), sign);
 }
 
 bool member_takes_work(const struct member *member)
@@ -248,6 +262,7 @@ void member_free(void *pointer)
     proto_free(member->hello);
     proto_free(member->report);
     free(member->quarantine);
+    usage_free(&member->usage);
     duplicate_workers_clear(&member->duplicate_workers);
     free(member);
 }

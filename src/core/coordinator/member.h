@@ -4,7 +4,10 @@
 #pragma once
 
 #include "core/coordinator/duplicate_workers.h"
+#include "core/needs.h"
 #include "core/outbox.h"
+
+#include <sys/queue.h>
 
 /* The grace is counted in ticks, so a coordinator that was frozen blames nobody for it. */
 enum { MEMBER_TICK_MS = 1000, MEMBER_GRACE_TICKS = 10 };
@@ -18,7 +21,9 @@ enum member_state {
 
 struct member {
     uint64_t node;
-    size_t index;        /* in the member table, which sets it */
+    size_t index;     /* in the member table, which sets this and the next two */
+    uint64_t vacancy; /* its place among the vacancies, from 1; or 0 */
+    bool changed;
     Wire__Hello *hello;  /* without claims */
     Wire__Hello *report; /* while it is reporting */
     enum member_state state;
@@ -28,9 +33,15 @@ struct member {
     bool awaited;
     bool restarted; /* since its last report was judged */
     bool draining;
-    size_t borrowed;  /* tasks, of all jobs */
-    size_t suspects;  /* of those, the ones that may bring a machine down */
-    size_t unstored;  /* loans besides those, whose results wait there */
+    size_t borrowed;     /* loans, of all jobs */
+    size_t suspects;     /* of those, the ones that may bring a machine down */
+    size_t unstored;     /* loans besides those, whose results wait there */
+    struct usage usage;  /* by those that it has borrowed */
+    uint64_t backlog_us; /* how much of its slots' horizons they fill: see core/prefetch.h */
+    size_t long_loans;   /* those that fill one each */
+    uint64_t last_lease;
+    TAILQ_HEAD(, loan) loans;             /* loan.c keeps it */
+    TAILQ_HEAD(, job_worker) job_workers; /* job_worker.c keeps it */
     char *quarantine; /* why a job last shut it out, until it succeeds; or NULL */
     uint64_t quarantine_end_ms;
 };

@@ -30,7 +30,8 @@ void recall_job(struct coordinator *coordinator, const struct job *job, bool kil
 {
     const struct overlay *overlay = coordinator->outbox->overlay;
     /* The end of a small job is no reason to wake every node. */
-    const bool floods = !forget || job->job_workers.count > overlay->neighbours.count;
+    const bool floods = (!forget && (job->job_workers.count || job->recovered)) ||
+                        job->job_workers.count > overlay->neighbours.count;
     if (floods) {
         Wire__Recall recall = recall_of(job->id, kill, forget);
         overlay_flood(overlay, MESSAGE(RECALL, recall, &recall));

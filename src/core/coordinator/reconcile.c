@@ -12,6 +12,7 @@
 #include "core/theft.h"
 #include "wire/digest.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 
 #include <stdlib.h>
 
@@ -19,10 +20,15 @@
 static bool must_wait_for(struct job *job, uint64_t task)
 {
     if (task <= job->queue.last_loaded || task > job->queue.last_task ||
-        job->queue.window.count >= JOB_STRETCHED_TASKS)
+        job->queue.count >= JOB_STRETCHED_TASKS || dependencies_are_full(&job->dependencies))
         return false;
-    task_queue_stretch(&job->queue, task);
+    task_queue_stretch(job, task);
     return true;
+}
+
+static uint32_t count_of(const Wire__Claim *claim)
+{
+    return MAX(claim->count, 1);
 }
 
 static bool is_claimed(const struct job *job, const Wire__Task *task, const Wire__Claim *claim)
@@ -36,14 +42,14 @@ static Wire__Task *check_claimed(struct job *job, Wire__Task *task, const Wire__
 {
     if (!task || is_claimed(job, task, claim))
         return task;
-    task_queue_put_back(&job->queue, task);
+    task_queue_put_back(job, task);
     return NULL;
 }
 
 static bool adopt_copy(struct job *job, struct member *member, const Wire__Claim *claim)
 {
     Wire__Task *task =
-        check_claimed(job, task_queue_take_by_id(&job->queue, claim->task, claim->attempt), claim);
+        check_claimed(job, task_queue_take_by_id(job, claim->task, 1, claim->attempt), claim);
     struct ballot *ballot = task ? ballot_open(job, task) : ballot_of(job, claim->task);
     if (!ballot || !is_claimed(job, ballot->task, claim) || ballot_involves(ballot, member->node))
         return false;
@@ -58,33 +64,38 @@ bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
     /* A lease that was never issued would meet a later loan of the same number. */
     if (!job || !claim->lease || coordinator_is_future_lease(coordinator, claim->lease))
         return false;
+    loan_isolate(job, member, claim->lease, count_of(claim));
     const struct loan *known = map_get(&job->loans.by_lease, claim->lease);
     const bool ceded = claim->ceded && (!known || known->ceded);
-    struct loan *loan = loan_follow(coordinator, job, member, claim->lease, claim->hops);
+    struct loan *loan = loan_follow(job, member, claim->lease, claim->hops);
     if (loan && loan->job_worker->member == member && loan->task->hops == claim->hops)
         loan_set_ceded(loan, ceded);
     /* The order to kill it may have been lost with the link. */
     if (loan && gang_result_is_stopping(&job->gang_result))
         recall_lease(coordinator, member->node, job->id, claim->lease);
     if (loan)
-        return loan->job_worker->member == member && loan->task->id == claim->task;
+        return loan->job_worker->member == member && loan->task->id == claim->task &&
+               range_count(loan->task) == count_of(claim);
     if (quorum_duplicates(job->spec))
         return adopt_copy(job, member, claim);
     /* Nobody else has it, so the work need not be lost. An attempt already counted is stale. */
-    Wire__Task *task = task_queue_take_by_id(&job->queue, claim->task, claim->attempt);
+    Wire__Task *task = task_queue_take_by_id(job, claim->task, count_of(claim), claim->attempt);
     /* A victim goes on claiming a loan that its thief has repaid, and that was made again. */
-    if (!task && !claim->ceded)
-        task = loan_take_ceded(coordinator, job, claim->task, claim->attempt);
+    if (!task && !claim->ceded && !claim->count)
+        task = loan_take_ceded(job, claim->task, claim->attempt);
     task = check_claimed(job, task, claim);
     if (!task)
         return false;
     if (job->spec->as_one && !gang_result_adopt(job, claim)) {
-        task_queue_put_back(&job->queue, task);
+        task_queue_put_back(job, task);
         return false;
     }
     task->lease = claim->lease;
     task->hops = claim->hops;
-    loan_set_ceded(loan_open(job, job_worker_of(job, member), task, NULL), ceded);
+    loan = loan_open(job, job_worker_of(job, member), task, NULL);
+    loan_set_ceded(loan, ceded);
+    loan_set_ahead(job, loan,
+                   !claim->finished && (task->count || member->borrowed > member->hello->slots));
     return true;
 }
 
@@ -97,11 +108,9 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
         else
             recall_from(coordinator, member, member->report->jobs[i], true, true);
     }
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        const struct job *job = deque_at(&coordinator->jobs, i);
-        struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-        if (!job_worker)
-            continue;
+    struct job_worker *job_worker;
+    TAILQ_FOREACH (job_worker, &member->job_workers, of_member) {
+        const struct job *job = job_worker->job;
         job_worker_relinked(job_worker);
         const bool steals = theft_applies(job->spec);
         if (((job_worker->borrowed || steals) && (member->draining || !job_may_start(job))) ||
@@ -116,20 +125,26 @@ void reconcile_judge(struct coordinator *coordinator, struct member *member)
     bool waiting = false;
     for (size_t i = 0; i < report->n_claims; i++) {
         struct job *job = coordinator_job(coordinator, report->claims[i]->job);
-        waiting = (job && must_wait_for(job, report->claims[i]->task)) || waiting;
+        waiting = (job &&
+                   must_wait_for(job, report->claims[i]->task + count_of(report->claims[i]) - 1)) ||
+                  waiting;
     }
     if (waiting)
         return;
 
     Wire__Welcome welcome = WIRE__WELCOME__INIT;
     welcome.void_leases = alloc_zeroed(report->n_claims, sizeof *welcome.void_leases);
+    welcome.void_counts = alloc_zeroed(report->n_claims, sizeof *welcome.void_counts);
     struct map upheld = {0};
     for (size_t i = 0; i < report->n_claims; i++) {
         const Wire__Claim *claim = report->claims[i];
-        if (reconcile_uphold(coordinator, member, claim))
+        if (reconcile_uphold(coordinator, member, claim)) {
             map_put(&upheld, claim->lease, member);
-        else if (!claim->finished) /* a result stays until it is settled: it may not be durable */
+        } else if (!claim->finished) { /* a result stays until it is settled: it may not be durable
+                                        */
             welcome.void_leases[welcome.n_void_leases++] = claim->lease;
+            welcome.void_counts[welcome.n_void_counts++] = MIN(count_of(claim), RANGE_MAX_TASKS);
+        }
     }
     loan_take_back(coordinator, member, &upheld, member->restarted);
     outbox_send(coordinator->outbox, member->node, MESSAGE(WELCOME, welcome, &welcome));
@@ -137,4 +152,5 @@ void reconcile_judge(struct coordinator *coordinator, struct member *member)
     member_set_ready(coordinator, member);
     map_free(&upheld, NULL);
     free(welcome.void_leases);
+    free(welcome.void_counts);
 }

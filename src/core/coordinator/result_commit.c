@@ -34,6 +34,8 @@ void result_commit_accept(struct coordinator *coordinator, struct job *job, Wire
         piece.halt_status = job->halt.deciding_status;
         handoff_write(coordinator, job, task, &piece);
     }
+    dependencies_finish(job, task, result_failed(result));
+    job_touch(job);
     proto_free(task);
     if (piece.halts)
         job_stop(coordinator, job, cause);
@@ -57,6 +59,7 @@ void result_commit_attempt(struct coordinator *coordinator, const struct job *jo
     bare.n_files = bare.n_copies = 0;
     Wire__Task counts = WIRE__TASK__INIT;
     counts.id = task->id;
+    counts.count = task->count;
     counts.attempt = task->attempt;
     counts.failures = task->failures;
     counts.losses = task->losses;

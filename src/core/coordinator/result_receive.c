@@ -7,6 +7,7 @@
 #include "core/coordinator/loan.h"
 #include "core/coordinator/member.h"
 #include "core/coordinator/probation.h"
+#include "core/coordinator/proceed.h"
 #include "core/coordinator/result_commit.h"
 #include "core/coordinator/retry.h"
 #include "core/coordinator/schedule/gang_result.h"
@@ -43,6 +44,7 @@ static void judge(struct coordinator *coordinator, struct job *job, const struct
     named.node = job_worker->member->node;
     named.attempt = closed->task->attempt;
     named.digest = 0;
+    named.holds_job = false;
     if (ran && job->spec->as_one) {
         job_worker_release(job_worker);
         gang_result_hold(coordinator, job, closed->task, &named);
@@ -74,8 +76,9 @@ void result_receive(struct coordinator *coordinator, uint64_t from, const Wire__
 {
     struct job *job = coordinator_job(coordinator, result->job);
     struct loan *loan = loan_repaid_by(coordinator, job, from, result);
+    proceed_note(coordinator, from, result);
     if (loan) {
-        const struct loan closed = loan_close(coordinator, job, loan);
+        const struct loan closed = loan_close(job, loan);
         judge(coordinator, job, &closed, result);
     } else if (member_find_ready(coordinator, from)) {
         outbox_discard(coordinator->outbox, result);

@@ -10,7 +10,10 @@
 #include "core/coordinator/schedule/gang_result.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/vote/ballot.h"
+#include "wire/ending.h"
+#include "wire/message.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 enum { MAX_OPINIONS = 8 }; /* hosts that are asked to run a task whose program seems missing */
@@ -21,7 +24,7 @@ void retry_requeue(struct coordinator *coordinator, struct job *job, Wire__Task 
     result_commit_attempt(coordinator, job, task, result);
     outbox_discard(coordinator->outbox, result);
     task->attempt++;
-    task_queue_put_back(&job->queue, task);
+    task_queue_put_back(job, task);
     job->retries.last_write = coordinator->outbox->writes;
 }
 
@@ -44,7 +47,8 @@ void retry_after_loss(struct coordinator *coordinator, struct job *job, const st
     /* The copies of a race are one try between them. */
     const bool outlived = ballot && ballot->loans.count && quorum_of(job->spec) == 1;
     gang_result_excuse(job);
-    if (!crashed || closed->cancelled || outlived) {
+    /* A range goes in single tasks after one loss, so it is not blamed for a second. */
+    if (!crashed || closed->cancelled || outlived || (task->count && task->losses)) {
         loan_return_task(job, closed);
     } else if (++task->losses < JOB_MAX_LOSSES || job->spec->as_one) {
         result_commit_attempt(coordinator, job, task, &result);
@@ -91,7 +95,8 @@ void retry_or_accept(struct coordinator *coordinator, struct job *job, Wire__Tas
 {
     const bool failed = result_failed(result);
     task->failures += failed;
-    if (failed && (job->spec->tries == 0 || task->failures < job->spec->tries))
+    const uint32_t tries = ending_tries(job->spec, task->spec);
+    if (failed && (tries == 0 || task->failures < tries))
         retry_requeue(coordinator, job, task, result);
     else
         result_commit_accept(coordinator, job, task, result);
@@ -110,7 +115,7 @@ void retry_believe(struct coordinator *coordinator, struct job *job, struct job_
     told.broken_hosts = hosts.items;
     told.n_broken_hosts = hosts.count;
 
-    prefetch_learn(&job->prefetch, result->runtime_us);
+    prefetch_learn(&job->prefetch, result);
     for (size_t i = 0; i < task->n_failed_on; i++) {
         struct job_worker *doubted = map_get(&job->job_workers, task->failed_on[i]);
         if (doubted)
@@ -118,7 +123,7 @@ void retry_believe(struct coordinator *coordinator, struct job *job, struct job_
                                      failed ? NULL : job_worker);
     }
     task->n_failed_on = 0;
-    job_worker_note_believed(job_worker, !failed);
+    job_worker_note_believed(job_worker, failed ? 0 : range_count(task));
     retry_or_accept(coordinator, job, task, &told);
     words_free(&hosts);
 }

@@ -8,6 +8,7 @@
  * decides. */
 #pragma once
 
+#include "base/deque.h"
 #include "wire/message.h"
 
 #include <stdbool.h>
@@ -25,6 +26,7 @@ enum {
 
 struct retries {
     uint64_t last_write; /* that recorded an attempt whose task now waits to run again */
+    bool awaits_ledger;  /* for the answer to `muster retry`, while the job runs */
 };
 
 /* Whether the job must lend nothing until the next commit. A coordinator that restarted before it

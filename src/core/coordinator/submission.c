@@ -5,6 +5,8 @@
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
+#include "wire/range.h"
+#include "wire/stage_id.h"
 
 #include <stdlib.h>
 
@@ -23,25 +25,15 @@ static void answer(struct coordinator *coordinator, uint64_t to, uint64_t id, co
     outbox_send_when_durable(coordinator->outbox, to, MESSAGE(STORED, stored, &stored));
 }
 
-static struct job *find_by_token(const struct coordinator *coordinator, uint64_t token)
-{
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        if (job->spec->token == token)
-            return job;
-    }
-    return NULL;
-}
-
 void submission_submit(struct coordinator *coordinator, uint64_t from, const Wire__Submit *submit)
 {
     const bool attached = from == COORDINATOR_NODE;
-    struct job *job = find_by_token(coordinator, submit->spec->token);
+    struct job *job = map_get(&coordinator->tokens, submit->spec->token);
     if (!job && coordinator->disk_trouble) {
         answer(coordinator, from, 0, NULL, coordinator->disk_trouble);
         return;
     }
-    if (!job && coordinator->jobs.count + submit->n_later_stages >= COORDINATOR_MAX_JOBS) {
+    if (!job && coordinator->plain_jobs + coordinator->staged_jobs.count >= COORDINATOR_MAX_JOBS) {
         char *refusal = alloc_format("the pool has %d unfinished jobs, which is its limit",
                                      COORDINATOR_MAX_JOBS);
         answer(coordinator, from, 0, NULL, refusal);
@@ -51,11 +43,12 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
     if (!job) {
         Wire__Submit numbered = *submit;
         numbered.job = attached ? submit->job : coordinator_issue_job_id(coordinator);
-        job = attached ? job_new_attached(numbered.job, submit->spec, submit->last_task)
-                       : job_new(numbered.job, submit->spec);
+        job = attached
+                  ? job_new_attached(coordinator, numbered.job, submit->spec, submit->last_task)
+                  : job_new(coordinator, numbered.job, submit->spec);
         coordinator_add(coordinator, job);
         for (size_t i = 0; i < submit->n_later_stages; i++)
-            coordinator_add(coordinator, job_new(coordinator_issue_job_id(coordinator),
+            coordinator_add(coordinator, job_new(coordinator, stage_id_of(numbered.job, i + 1),
                                                  submit->later_stages[i]));
         outbox_write(coordinator->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
     }
@@ -63,10 +56,90 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
     answer(coordinator, from, job->id, job, NULL);
 }
 
-static bool is_fresh(const Wire__Task *task, uint64_t id)
+/* Why the job cannot take the task under that id, or NULL. */
+static const char *find_fault(const struct job *job, const Wire__Task *task, uint64_t id)
 {
-    return task->id == id && task->attempt == 1 && !task->failures && !task->losses &&
-           !task->n_failed_on;
+    if (task->id != id || task->attempt != 1 || task->failures || task->losses ||
+        task->n_failed_on || (task->replaces && !job->attached))
+        return "the tasks do not follow those that the job has";
+    if ((task->count && !range_applies(job->spec)) || (task->spec && !job->spec->graph))
+        return "the job takes no tasks of that kind";
+    for (size_t i = 0; task->spec && i < task->spec->n_after; i++)
+        if (task->spec->after[i] == 0 || task->spec->after[i] >= id)
+            return "a task can only come after tasks that the job already has";
+    return NULL;
+}
+
+/* Drops the tasks that the job has. If that is a part of a range, rest holds the other part. */
+static Wire__Offer drop_known(const Wire__Offer *offer, uint64_t last_task, Wire__Task *rest)
+{
+    Wire__Offer fresh = *offer;
+    for (; fresh.n_tasks && range_last_id(fresh.tasks[0]) <= last_task; fresh.n_tasks--)
+        fresh.tasks++;
+    fresh.tasks = (Wire__Task **)alloc_bytes(fresh.tasks, fresh.n_tasks * sizeof(Wire__Task *));
+    if (fresh.n_tasks && fresh.tasks[0]->id <= last_task) {
+        const uint32_t known = (uint32_t)(last_task + 1 - fresh.tasks[0]->id);
+        *rest = range_part(fresh.tasks[0], known, fresh.tasks[0]->count - known);
+        fresh.tasks[0] = rest;
+    }
+    return fresh;
+}
+
+/* Returns why it refuses, or NULL. */
+static const char *extend_list(struct coordinator *coordinator, uint64_t from, struct job *job,
+                               const Wire__Offer *fresh)
+{
+    uint64_t last_task = job->queue.last_task;
+    for (size_t i = 0; i < fresh->n_tasks; i++) {
+        const char *fault = find_fault(job, fresh->tasks[i], last_task + 1);
+        if (fault)
+            return fault;
+        last_task = range_last_id(fresh->tasks[i]);
+    }
+    if (from) /* and not the driver */
+        submitter_arrive(coordinator, job, from);
+    if (job->spec->as_one && last_task > GANG_RESULT_MAX_TASKS) {
+        char *why = alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
+        job_fail(coordinator, job, why);
+        free(why);
+        return job->trouble;
+    }
+    job_take_offer(job, coordinator->outbox, fresh);
+    staged_job_offered(job);
+    return NULL;
+}
+
+static bool has_key(const Wire__Offer *offer)
+{
+    return offer->n_tasks == 1 && offer->tasks[0]->spec && offer->tasks[0]->spec->key;
+}
+
+/* The coordinator gives the id. A task that is sent again has the same key, and gets the same id.
+ */
+static void add_to_open_job(struct coordinator *coordinator, uint64_t from, struct job *job,
+                            const Wire__Task *task)
+{
+    Wire__Stored stored = WIRE__STORED__INIT;
+    stored.job = job->id;
+    stored.last_task = dependencies_find_key(&job->dependencies, task->spec->key);
+    const char *refusal = NULL;
+    if (!stored.last_task && (!job->spec->open || job->sealed)) {
+        refusal =
+            job->spec->open ? "the job has been closed" : "the job was not submitted with --open";
+    } else if (!stored.last_task) {
+        Wire__Task numbered = *task;
+        numbered.id = numbered.seq = stored.last_task = job->queue.last_task + 1;
+        Wire__Offer offer = WIRE__OFFER__INIT;
+        offer.job = job->id;
+        offer.tasks = (Wire__Task *[]){&numbered};
+        offer.n_tasks = 1;
+        refusal = extend_list(coordinator, from, job, &offer);
+        if (!refusal)
+            dependencies_add_key(&job->dependencies, task->spec->key, numbered.id);
+    }
+    if (refusal)
+        stored.refusal = proto_borrow(refusal);
+    outbox_send_when_durable(coordinator->outbox, from, MESSAGE(STORED, stored, &stored));
 }
 
 /* The tasks of a job that has ended are only in the ledger, so that alone has to change. */
@@ -100,6 +173,20 @@ void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire
         amend(coordinator, from, offer);
         return;
     }
+    if (job && has_key(offer)) {
+        add_to_open_job(coordinator, from, job, offer->tasks[0]);
+        return;
+    }
+    if (job && job->spec->open) {
+        /* The list of the command that has opened it, which is empty. */
+        Wire__Stored stored = WIRE__STORED__INIT;
+        stored.job = job->id;
+        stored.sealed = true;
+        if (offer->n_tasks)
+            stored.refusal = "an open job takes its tasks one at a time";
+        outbox_send_when_durable(coordinator->outbox, from, MESSAGE(STORED, stored, &stored));
+        return;
+    }
     if (!job || job->sealed) {
         answer(coordinator, from, offer->job, job, NULL);
         return;
@@ -110,27 +197,8 @@ void submission_offer(struct coordinator *coordinator, uint64_t from, const Wire
     }
     if (offer->trouble[0] && !job->trouble)
         job_fail(coordinator, job, offer->trouble);
-    Wire__Offer fresh = *offer;
-    for (; fresh.n_tasks && fresh.tasks[0]->id <= job->queue.last_task; fresh.n_tasks--)
-        fresh.tasks++;
-    for (size_t i = 0; i < fresh.n_tasks; i++) {
-        if (!is_fresh(fresh.tasks[i], job->queue.last_task + 1 + i) ||
-            (fresh.tasks[i]->replaces && !job->attached)) {
-            answer(coordinator, from, job->id, job,
-                   "the tasks do not follow those that the job has");
-            return;
-        }
-    }
-    if (from) /* and not the driver */
-        submitter_arrive(coordinator, job, from);
-    if (job->spec->as_one && job->queue.last_task + fresh.n_tasks > GANG_RESULT_MAX_TASKS) {
-        char *why = alloc_format("at most %d tasks can start together", GANG_RESULT_MAX_TASKS);
-        job_fail(coordinator, job, why);
-        free(why);
-        answer(coordinator, from, job->id, job, job->trouble);
-        return;
-    }
-    job_take_offer(job, coordinator->outbox, &fresh);
-    staged_job_offered(job);
-    answer(coordinator, from, job->id, job, NULL);
+    Wire__Task rest;
+    const Wire__Offer fresh = drop_known(offer, job->queue.last_task, &rest);
+    answer(coordinator, from, job->id, job, extend_list(coordinator, from, job, &fresh));
+    free(fresh.tasks);
 }

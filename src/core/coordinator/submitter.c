@@ -1,14 +1,37 @@
 #include "core/coordinator/submitter.h"
 
+#include "base/alloc.h"
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/stage/staged_job.h"
 
+#include <stdlib.h>
+
+void submitter_free_jobs(void *pointer)
+{
+    map_free(pointer, NULL);
+    free(pointer);
+}
+
+void submitter_leave(struct coordinator *coordinator, struct job *job)
+{
+    struct map *jobs = map_get(&coordinator->submitters, job->submitter.client);
+    if (jobs && map_take(jobs, job->id) && !jobs->count)
+        submitter_free_jobs(map_take(&coordinator->submitters, job->submitter.client));
+}
+
 static void set_client(struct coordinator *coordinator, struct job *job, uint64_t client)
 {
-    if (!job || job->attached || staged_job_is_derived(job))
+    if (!job || job->attached || job->spec->open || staged_job_is_derived(job))
         return;
+    if (job->submitter.client != client) {
+        submitter_leave(coordinator, job);
+        struct map *jobs = map_get(&coordinator->submitters, client);
+        jobs = jobs ? jobs : alloc_zeroed(1, sizeof *jobs);
+        map_put(&coordinator->submitters, client, jobs);
+        map_put(jobs, job->id, job);
+    }
     job->submitter = (struct submitter){.client = client};
     job_await_list(job, coordinator->outbox);
 }
@@ -53,17 +76,26 @@ void submitter_refuse(struct submitter *submitter, uint64_t client)
 
 void submitter_gone(struct coordinator *coordinator, uint64_t client)
 {
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        if (job->submitter.client == client)
-            job->submitter.client = 0;
+    struct map *jobs = map_take(&coordinator->submitters, client);
+    if (!jobs)
+        return;
+    size_t cursor = 0;
+    for (struct job *job; (job = map_next(jobs, &cursor));) {
+        job->submitter.client = 0;
+        job_touch(job);
     }
+    submitter_free_jobs(jobs);
 }
 
 static bool awaits_list(const struct job *job)
 {
-    return !job->sealed && !job->attached && !job->trouble && !staged_job_is_derived(job) &&
-           job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+    return !job->sealed && !job->attached && !job->spec->open && !job->trouble &&
+           !staged_job_is_derived(job) && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+}
+
+bool submitter_is_awaited(const struct job *job)
+{
+    return !job->submitter.client && awaits_list(job);
 }
 
 /* No stage starts before every list has come, so all of them end together. */
@@ -80,7 +112,7 @@ static void end_other_stages(struct coordinator *coordinator, const struct stage
 
 void submitter_advance(struct coordinator *coordinator, struct job *job)
 {
-    if (!job->submitter.client && awaits_list(job)) {
+    if (submitter_is_awaited(job)) {
         if (!job->submitter.cut_short_ms)
             job->submitter.cut_short_ms = coordinator->outbox->now_ms + SUBMITTER_GRACE_MS;
         if (outbox_is_due(coordinator->outbox, job->submitter.cut_short_ms))

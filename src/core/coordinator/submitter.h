@@ -5,6 +5,8 @@
 
 #include "wire/message.h"
 
+#include <stdbool.h>
+
 struct coordinator;
 struct job;
 
@@ -26,4 +28,10 @@ void submitter_revived(struct coordinator *coordinator, struct job *job,
 /* Some of that client's tasks have been refused. */
 void submitter_refuse(struct submitter *submitter, uint64_t client);
 void submitter_gone(struct coordinator *coordinator, uint64_t client);
+/* For a job that ends. */
+void submitter_leave(struct coordinator *coordinator, struct job *job);
 void submitter_advance(struct coordinator *coordinator, struct job *job);
+/* Whether the job waits for a submitter that is away. */
+bool submitter_is_awaited(const struct job *job);
+/* For the values of the coordinator's map of submitters. */
+void submitter_free_jobs(void *pointer);

@@ -1,147 +1,313 @@
 #include "core/coordinator/task_queue.h"
 
-#include "core/coordinator/retry.h"
+#include "base/alloc.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "wire/message.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 /* A rough size: the lists of staged files can outweigh the arguments. */
-enum { FILE_BYTES = 128 };
+enum { FILE_BYTES = 128, MIN_WINDOW_TASKS = 2 };
 
-void task_queue_init(struct task_queue *queue, const Wire__Job *spec, uint64_t last_loaded,
-                     uint64_t last_task)
+void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task)
 {
-    assert(!task_queue_has_tasks(queue) && last_loaded <= last_task);
-    *queue = (struct task_queue){.spec = spec, .last_loaded = last_loaded, .last_task = last_task};
+    assert(last_loaded <= last_task);
+    job->queue =
+        (struct task_queue){.last_loaded = last_loaded, .last_task = last_task, .plain.job = job};
+    job->queue.plain.task_class =
+        task_class_acquire(&job->coordinator->classes, (struct needs){job->spec, NULL});
 }
 
 static size_t bytes_of(const Wire__Task *task)
 {
-    return task->args.len + task->n_files * FILE_BYTES;
+    return task->args.len + task->n_files * FILE_BYTES +
+           (task->spec && task->spec->n_command ? wire__task_spec__get_packed_size(task->spec) : 0);
 }
 
-static void place(struct task_queue *queue, Wire__Task *task, bool first)
+static void count_entry(struct task_queue *queue, const Wire__Task *task, int sign)
 {
-    if (!queue->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES)) {
+    queue->count += (size_t)sign;
+    queue->bytes += (size_t)sign * bytes_of(task);
+}
+
+static struct ready_queue *queue_for(struct job *job, const Wire__Task *task)
+{
+    if (!task->spec || !task->spec->n_needs)
+        return &job->queue.plain;
+    struct task_classes *classes = &job->coordinator->classes;
+    struct task_class *task_class =
+        task_class_acquire(classes, (struct needs){job->spec, task->spec});
+    struct ready_queue *queue = task_class == job->queue.plain.task_class
+                                    ? &job->queue.plain
+                                    : map_get(&job->queue.others, task_class->key);
+    if (queue) {
+        task_class_release(classes, task_class);
+        return queue;
+    }
+    queue = alloc_zeroed(1, sizeof *queue);
+    *queue = (struct ready_queue){.job = job, .task_class = task_class};
+    map_put(&job->queue.others, task_class->key, queue);
+    return queue;
+}
+
+static void place(struct job *job, Wire__Task *task, bool first)
+{
+    struct ready_queue *queue = queue_for(job, task);
+    count_entry(&job->queue, task, 1);
+    if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
-        return;
-    }
-    queue->window_bytes += bytes_of(task);
-    (first ? deque_push_front : deque_push_back)(&queue->window, task);
+    else
+        (first ? deque_push_front : deque_push_back)(&queue->tasks, task);
+    job_touch(job);
 }
 
-static uint32_t window_tasks(const struct task_queue *queue)
+/* For a task that comes into memory. */
+static void admit(struct job *job, const Wire__Task *task)
 {
-    return queue->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS;
+    if (!job->spec->graph || dependencies_admit(job, task))
+        place(job, proto_copy(task), false);
 }
 
-void task_queue_add(struct task_queue *queue, const Wire__Task *task)
+/* A gang is needed whole, and a job with many loans needs enough to replace them. */
+static size_t scale_window(const struct job *job, size_t full)
 {
+    const size_t jobs = job->coordinator->jobs.count;
+    return jobs <= JOB_FULL_WINDOWS || job->spec->together ? full : full * JOB_FULL_WINDOWS / jobs;
+}
+
+static size_t window_tasks(const struct job *job)
+{
+    const size_t share =
+        scale_window(job, job->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS);
+    return MAX(MAX(share, MIN_WINDOW_TASKS),
+               MIN(2 * job->loans.by_lease.count, JOB_STRETCHED_TASKS));
+}
+
+static size_t window_bytes(const struct job *job)
+{
+    return job->loans.by_lease.count ? JOB_WINDOW_BYTES : scale_window(job, JOB_WINDOW_BYTES);
+}
+
+void task_queue_add(struct job *job, const Wire__Task *task)
+{
+    struct task_queue *queue = &job->queue;
     assert(task->id > queue->last_task);
-    if (task_queue_is_loaded(queue) && queue->window.count < window_tasks(queue) &&
-        queue->window_bytes < JOB_WINDOW_BYTES) {
-        place(queue, proto_copy(task), false);
-        queue->last_loaded = task->id;
+    if (task_queue_is_loaded(queue) && queue->count < window_tasks(job) &&
+        queue->bytes < window_bytes(job) && !dependencies_are_full(&job->dependencies)) {
+        admit(job, task);
+        queue->last_loaded = range_last_id(task);
     }
-    queue->last_task = task->id;
+    queue->last_task = range_last_id(task);
+    job_touch(job);
 }
 
-void task_queue_refill(struct task_queue *queue, struct outbox *outbox, uint64_t job)
+void task_queue_refill(struct job *job)
 {
-    const bool low = queue->window.count <= window_tasks(queue) / 2 &&
-                     queue->window_bytes <= JOB_WINDOW_BYTES / 2;
-    if (queue->loading || task_queue_is_loaded(queue) ||
-        !(low || queue->stretch_to > queue->last_loaded))
+    struct task_queue *queue = &job->queue;
+    if (queue->loading || task_queue_is_loaded(queue))
         return;
+    if (queue->rewind_to) {
+        queue->last_loaded = MIN(queue->last_loaded, queue->rewind_to - 1);
+        queue->rewind_to = 0;
+    }
+    const bool low = queue->count <= window_tasks(job) / 2 &&
+                     queue->bytes <= window_bytes(job) / 2 &&
+                     !dependencies_are_full(&job->dependencies);
+    if (!low && queue->stretch_to <= queue->last_loaded)
+        return;
+    const bool stretches = queue->stretch_to > queue->last_loaded;
     Wire__Load load = WIRE__LOAD__INIT;
-    load.job = job;
+    load.job = job->id;
     load.after_task = queue->last_loaded;
     load.last_task = queue->last_task;
-    load.max_tasks = window_tasks(queue) / 2;
-    load.max_bytes = JOB_WINDOW_BYTES / 2;
+    load.max_tasks = (uint32_t)MAX(window_tasks(job), stretches ? JOB_WINDOW_TASKS : 0) / 2;
+    load.max_bytes = (stretches ? JOB_WINDOW_BYTES : window_bytes(job)) / 2;
+    load.wants_failed = job->spec->graph;
     queue->loading = true;
     queue->stretch_to = 0;
-    outbox_write(outbox, LEDGER_WRITE(LOAD, load, &load), true);
+    outbox_write(job->coordinator->outbox, LEDGER_WRITE(LOAD, load, &load), true);
 }
 
-void task_queue_loaded(struct task_queue *queue, const Wire__Loaded *loaded)
+void task_queue_loaded(struct job *job, const Wire__Loaded *loaded)
 {
-    queue->loading = false;
-    queue->last_loaded = loaded->last_task;
+    job->queue.loading = false;
+    job->queue.last_loaded = loaded->last_task;
+    dependencies_note_failed(&job->dependencies, loaded);
     for (size_t i = 0; i < loaded->n_tasks; i++)
-        place(queue, proto_copy(loaded->tasks[i]), false);
+        admit(job, loaded->tasks[i]);
+    job_touch(job);
 }
 
-void task_queue_stretch(struct task_queue *queue, uint64_t task)
+void task_queue_stretch(struct job *job, uint64_t task)
 {
+    struct task_queue *queue = &job->queue;
     assert(task > queue->last_loaded && task <= queue->last_task);
     queue->stretch_to = MAX(queue->stretch_to, task);
+    job_touch(job);
 }
 
-Wire__Task *task_queue_take(struct task_queue *queue)
+void task_queue_rewind(struct job *job, uint64_t task)
 {
-    Wire__Task *task = deque_pop_front(&queue->window);
-    if (task)
-        queue->window_bytes -= bytes_of(task);
-    return task;
+    job->queue.rewind_to = job->queue.rewind_to ? MIN(job->queue.rewind_to, task) : task;
+    job_touch(job);
 }
 
-static Wire__Task *remove_by_id(struct deque *tasks, uint64_t id, uint32_t attempt)
+/* Takes count tasks of the list's entry, from the index first on. */
+static Wire__Task *take_part(struct job *job, struct deque *list, size_t entry, uint32_t first,
+                             uint32_t count)
 {
-    for (size_t i = 0; i < tasks->count; i++) {
-        Wire__Task *task = deque_at(tasks, i);
-        if (task->id == id && task->attempt == attempt) {
-            deque_remove(tasks, task);
-            return task;
-        }
+    struct task_queue *queue = &job->queue;
+    Wire__Task *task = deque_at(list, entry);
+    count_entry(queue, task, -1);
+    job_touch(job);
+    if (first) {
+        Wire__Task *front = range_split(task, first);
+        deque_insert(list, entry, front);
+        count_entry(queue, front, 1);
+    }
+    if (count == range_count(task)) {
+        deque_remove(list, task);
+        return task;
+    }
+    Wire__Task *part = range_split(task, count);
+    count_entry(queue, task, 1);
+    return part;
+}
+
+Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most)
+{
+    if (!queue->tasks.count)
+        return NULL;
+    const Wire__Task *task = deque_at(&queue->tasks, 0);
+    /* After a loss they go singly, so that the next loss is blamed on one. */
+    return take_part(queue->job, &queue->tasks, 0, 0,
+                     task->losses ? 1 : MIN(most, range_count(task)));
+}
+
+static Wire__Task *take_from(struct job *job, struct deque *list, uint64_t id, uint32_t count,
+                             uint32_t attempt)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const Wire__Task *task = deque_at(list, i);
+        if (task->id <= id && id <= range_last_id(task) && count - 1 <= range_last_id(task) - id &&
+            task->attempt == attempt)
+            return take_part(job, list, i, (uint32_t)(id - task->id), count);
     }
     return NULL;
 }
 
-Wire__Task *task_queue_take_by_id(struct task_queue *queue, uint64_t id, uint32_t attempt)
+Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt)
 {
-    Wire__Task *task = remove_by_id(&queue->window, id, attempt);
-    if (!task)
-        return remove_by_id(&queue->constrained, id, attempt);
-    queue->window_bytes -= bytes_of(task);
+    Wire__Task *task = NULL;
+    size_t cursor = 0;
+    for (struct ready_queue *queue; !task && (queue = task_queue_next(&job->queue, &cursor));) {
+        task = take_from(job, &queue->tasks, id, count, attempt);
+        task = task ? task : take_from(job, &queue->constrained, id, count, attempt);
+    }
     return task;
 }
 
-void task_queue_take_constrained(struct task_queue *queue, const Wire__Task *task)
+void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *task)
 {
     deque_remove(&queue->constrained, task);
+    count_entry(&queue->job->queue, task, -1);
+    job_touch(queue->job);
 }
 
-void task_queue_put_back(struct task_queue *queue, Wire__Task *task)
+void task_queue_put_back(struct job *job, Wire__Task *task)
 {
-    assert(task->id <= queue->last_loaded);
-    place(queue, task, true);
+    assert(task->id <= job->queue.last_loaded || job->spec->graph);
+    place(job, task, true);
+}
+
+void task_queue_append(struct job *job, Wire__Task *task)
+{
+    place(job, task, false);
+}
+
+struct ready_queue *task_queue_next(const struct task_queue *queue, size_t *cursor)
+{
+    if (*cursor == 0) {
+        *cursor = 1;
+        return proto_borrow(&queue->plain);
+    }
+    size_t place = *cursor - 1;
+    struct ready_queue *next = map_next(&queue->others, &place);
+    *cursor = place + 1;
+    return next;
+}
+
+static void clear(struct ready_queue *queue)
+{
+    struct task_classes *classes = &queue->job->coordinator->classes;
+    assert(!queue->node.place);
+    task_class_release(classes, queue->task_class);
+    deque_free(&queue->tasks, proto_free);
+    deque_free(&queue->constrained, proto_free);
+}
+
+static void ready_queue_free(void *pointer)
+{
+    clear(pointer);
+    free(pointer);
+}
+
+void task_queue_prune(struct job *job)
+{
+    enum { KEPT_QUEUES = 16 }; /* since a class that has just run out is likely to come again */
+    struct map *others = &job->queue.others;
+    if (others->count <= KEPT_QUEUES + 2 * job->queue.count)
+        return;
+    struct map kept = {0};
+    size_t cursor = 0;
+    for (struct ready_queue *queue; (queue = map_next(others, &cursor));) {
+        if (queue->tasks.count || queue->constrained.count || queue->node.place)
+            map_put(&kept, queue->task_class->key, queue);
+        else
+            ready_queue_free(queue);
+    }
+    map_free(others, NULL);
+    *others = kept;
 }
 
 bool task_queue_has_tasks(const struct task_queue *queue)
 {
-    return queue->window.count || queue->constrained.count;
+    return queue->count;
+}
+
+bool task_queue_is_dry(const struct task_queue *queue)
+{
+    return queue->loading && !queue->count;
 }
 
 bool task_queue_is_loaded(const struct task_queue *queue)
 {
-    return queue->last_loaded == queue->last_task;
+    return queue->last_loaded == queue->last_task && !queue->rewind_to;
 }
 
-size_t task_queue_check(const struct task_queue *queue)
+size_t task_queue_check(const struct job *job)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < queue->window.count; i++)
-        bytes += bytes_of(deque_at(&queue->window, i));
-    assert(bytes == queue->window_bytes);
-    assert(queue->last_loaded <= queue->last_task);
-    assert(!queue->spec->together || !queue->constrained.count);
-    return queue->window.count;
+    struct task_queue counted = {0};
+    size_t cursor = 0;
+    for (const struct ready_queue *queue; (queue = task_queue_next(&job->queue, &cursor));) {
+        for (size_t i = 0; i < queue->tasks.count; i++)
+            count_entry(&counted, deque_at(&queue->tasks, i), 1);
+        for (size_t i = 0; i < queue->constrained.count; i++)
+            count_entry(&counted, deque_at(&queue->constrained, i), 1);
+        assert(!job->spec->together || !queue->constrained.count);
+    }
+    assert(counted.count == job->queue.count && counted.bytes == job->queue.bytes);
+    assert(job->queue.last_loaded <= job->queue.last_task);
+    return counted.count;
 }
 
-void task_queue_free(struct task_queue *queue)
+void task_queue_free(struct job *job)
 {
-    deque_free(&queue->window, proto_free);
-    deque_free(&queue->constrained, proto_free);
+    clear(&job->queue.plain);
+    map_free(&job->queue.others, ready_queue_free);
 }

@@ -1,52 +1,74 @@
 /* The tasks of one job that wait to be lent. The ledger holds the whole backlog, and the queue
- * holds a bounded window of it, which it refills in the order of ids.
+ * holds a bounded window of it, which it refills in the order of ids. The more jobs there are, the
+ * smaller is the window of each that has nothing on loan.
  *
  * Submission adds tasks, lending takes them, and a retry or a returned loan puts them back.
- * Whoever takes a task owns it. */
+ * Whoever takes a task owns it. An entry may be a range, which is split as need be. */
 #pragma once
 
-#include "core/outbox.h"
+#include "base/map.h"
+#include "core/coordinator/schedule/task_class.h"
+#include "wire/write.pb-c.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum {
     JOB_WINDOW_TASKS = 2048,
     JOB_WINDOW_CALLS = 16384, /* a window must outlast the commit that refills it */
     JOB_WINDOW_BYTES = 2 << 20,
+    JOB_WINDOW_RANGED_TASKS = 1 << 15, /* a share of what those bytes hold */
+    JOB_FULL_WINDOWS = 32,             /* more jobs than this share that many */
     JOB_STRETCHED_TASKS = 1 << 17,
 };
 
 struct task_queue {
-    const Wire__Job *spec;
     uint64_t last_task;   /* the highest id that has been offered */
     uint64_t last_loaded; /* later tasks are only in the ledger */
     uint64_t stretch_to;  /* a task to load even though the window is full */
+    uint64_t rewind_to;   /* a task from which to load again, or 0 */
     bool loading;         /* the ledger has yet to answer a Load */
-    struct deque window;  /* tasks that any worker may have */
-    size_t window_bytes;
-    struct deque constrained; /* tasks that have failed on some worker, or were lost with several */
+
+    struct ready_queue plain; /* the tasks with the job's own needs */
+    struct map others;        /* the ready queues of the rest, by the key of their class */
+    size_t count;             /* of entries in all of them */
+    size_t bytes;
 };
 
-/* Starts an empty queue. The tasks after last_loaded, up to last_task, are in the ledger. */
-void task_queue_init(struct task_queue *queue, const Wire__Job *spec, uint64_t last_loaded,
-                     uint64_t last_task);
+/* Starts the job's queue, empty. The tasks after last_loaded, up to last_task, are in the ledger.
+ */
+void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task);
 /* Adds a task whose id is above all others. It is copied if the window has room. */
-void task_queue_add(struct task_queue *queue, const Wire__Task *task);
+void task_queue_add(struct job *job, const Wire__Task *task);
 /* Asks the ledger for more tasks if the window is low. task_queue_loaded() takes the answer. */
-void task_queue_refill(struct task_queue *queue, struct outbox *outbox, uint64_t job);
-void task_queue_loaded(struct task_queue *queue, const Wire__Loaded *loaded);
+void task_queue_refill(struct job *job);
+void task_queue_loaded(struct job *job, const Wire__Loaded *loaded);
 /* Has the next refill happen even if the window is not low, until that task is loaded. */
-void task_queue_stretch(struct task_queue *queue, uint64_t task);
-/* These two return NULL if there is no such task. */
-Wire__Task *task_queue_take(struct task_queue *queue);
-Wire__Task *task_queue_take_by_id(struct task_queue *queue, uint64_t id, uint32_t attempt);
-void task_queue_take_constrained(struct task_queue *queue, const Wire__Task *task);
-/* Takes ownership of the task, and puts it ahead of the others. */
-void task_queue_put_back(struct task_queue *queue, Wire__Task *task);
+void task_queue_stretch(struct job *job, uint64_t task);
+/* A retry has made tasks from that one on wait again, which had been loaded before. */
+void task_queue_rewind(struct job *job, uint64_t task);
+
+/* Takes up to that many of the first tasks, as one. NULL if there is none. */
+Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most);
+/* Takes those tasks if one entry has them all, at that attempt; else returns NULL. */
+Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt);
+void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *task);
+/* These two take ownership of the task. The first puts it ahead of the others. */
+void task_queue_put_back(struct job *job, Wire__Task *task);
+void task_queue_append(struct job *job, Wire__Task *task);
+
+/* Walks the ready queues from *cursor = 0, until it gives NULL. */
+struct ready_queue *task_queue_next(const struct task_queue *queue, size_t *cursor);
+/* Frees the ready queues that are empty and in no class's order, but for the plain one. */
+void task_queue_prune(struct job *job);
+
 /* Whether any task waits in memory. */
 bool task_queue_has_tasks(const struct task_queue *queue);
+/* Whether none does, and the ledger has been asked for more. */
+bool task_queue_is_dry(const struct task_queue *queue);
 /* Whether no task waits in the ledger alone. */
 bool task_queue_is_loaded(const struct task_queue *queue);
-/* Asserts the queue's invariants, and returns how many tasks it visited. */
-size_t task_queue_check(const struct task_queue *queue);
-void task_queue_free(struct task_queue *queue);
+/* Asserts the queue's invariants, and returns how many entries it visited. */
+size_t task_queue_check(const struct job *job);
+void task_queue_free(struct job *job);

@@ -3,6 +3,7 @@
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/loan.h"
+#include "core/coordinator/proceed.h"
 #include "core/coordinator/result_receive.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "wire/proto.h"
@@ -40,7 +41,7 @@ static void set_aside(struct coordinator *coordinator, struct job *job, struct l
     unstored->trouble = alloc_string(trouble);
     if (loan->unstored)
         return;
-    loan_set_unstored(coordinator, job, loan);
+    loan_set_unstored(job, loan);
     deque_push_back(&unstored->loans, loan);
 }
 
@@ -49,6 +50,7 @@ void unstored_receive(struct coordinator *coordinator, uint64_t from, const Wire
 {
     struct job *job = coordinator_job(coordinator, result->job);
     struct loan *loan = loan_repaid_by(coordinator, job, from, result);
+    proceed_note(coordinator, from, result);
     if (loan && own_fault && !job->attached) {
         set_aside(coordinator, job, loan, trouble);
         return;

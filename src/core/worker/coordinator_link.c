@@ -65,7 +65,8 @@ void coordinator_link_announce(struct worker *worker, bool update)
                       (Wire__Claim){PROTOBUF_C_MESSAGE_INIT(&wire__claim__descriptor),
                                     .job = kept->job, .task = kept->task, .lease = kept->lease,
                                     .attempt = kept->attempt, .hops = kept->hops,
-                                    .digest = kept->digest, .finished = true});
+                                    .count = kept->count, .digest = kept->digest,
+                                    .finished = true});
 
     outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(HELLO, hello, &hello));
     free(hello.jobs);
@@ -85,11 +86,12 @@ void coordinator_link_changed(struct worker *worker, bool linked)
 void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcome)
 {
     struct map voided = {0};
-    for (size_t i = 0; i < welcome->n_void_leases; i++) {
-        map_put(&voided, welcome->void_leases[i], worker);
-    }
+    /* A range may have been split since it was claimed. */
+    for (size_t i = 0; i < welcome->n_void_leases; i++)
+        for (uint32_t k = 0; k < welcome->void_counts[i]; k++)
+            map_put(&voided, welcome->void_leases[i] + k, worker);
     for (size_t i = 0; i < worker->worker_jobs.count; i++)
-        worker_job_drop_voided(deque_at(&worker->worker_jobs, i), &voided);
+        worker_job_welcome(deque_at(&worker->worker_jobs, i), &voided);
     for (uint32_t i = 0; i < worker->slots.count; i++)
         if (worker->slots.attempts[i].worker_job &&
             map_get(&voided, worker->slots.attempts[i].task->lease))

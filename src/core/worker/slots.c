@@ -1,10 +1,12 @@
 #include "core/worker/slots.h"
 
+#include "core/prefetch.h"
 #include "core/worker/start_gate.h"
 #include "core/worker/worker.h"
 #include "core/worker/worker_job.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <assert.h>
@@ -19,25 +21,42 @@ void slots_reserve(struct slots *slots, uint32_t count)
     slots->attempts = alloc_resize(slots->attempts, count, sizeof *slots->attempts);
     memset(slots->attempts + slots->count, 0, (count - slots->count) * sizeof *slots->attempts);
     slots->count = count;
+    slots->budget = PREFETCH_MAX_AHEAD;
 }
 
-static uint64_t need_of(const Wire__Job *spec, const char *name)
+bool slots_have_room(const struct worker *worker, const struct worker_job *worker_job,
+                     struct needs needs)
 {
-    return amount_of(spec->needs, spec->n_needs, name);
+    return !worker_job_is_at_limit(worker, worker_job) &&
+           usage_has_room(&worker->slots.usage, needs, worker->capacity);
 }
 
-bool slots_have_resources(const struct worker *worker, const Wire__Job *spec)
+/* 0 unless it agrees with every attempt that there is. */
+static uint32_t count_lanes(const struct worker *worker, const struct worker_job *worker_job,
+                            struct needs needs)
 {
-    for (size_t i = 0; i < spec->n_needs; i++) {
-        const char *name = spec->needs[i]->name;
-        uint64_t wanted = spec->needs[i]->amount;
-        for (uint32_t slot = 0; slot < worker->slots.count; slot++)
-            if (worker->slots.attempts[slot].worker_job)
-                wanted += need_of(worker->slots.attempts[slot].worker_job->spec, name);
-        if (wanted > amount_of(worker->capacity->resources, worker->capacity->n_resources, name))
-            return false;
-    }
-    return true;
+    const struct slots *slots = &worker->slots;
+    if (slots->queued < slots->used || !prefetch_may_queue(needs))
+        return 0;
+    const uint32_t lanes = needs_fit(needs, worker->capacity);
+    if (lanes == worker->capacity->slots)
+        return slots->narrow ? 0 : lanes;
+    const bool agrees = slots->narrow == slots->used && slots->narrow_job == worker_job &&
+                        slots->narrow_lanes == lanes;
+    return agrees || !slots->used ? lanes : 0;
+}
+
+/* On a machine that is short of processes, the core picks each moment itself. So it does while the
+ * guardian might give a queued task the slot of one that it has not yet seen. */
+bool slots_may_queue(const struct worker *worker, const struct worker_job *worker_job,
+                     struct needs needs)
+{
+    const struct slots *slots = &worker->slots;
+    if (slots->stopped || slots->unseen || worker->start_gate.ceiling ||
+        slots->tasks >= slots->budget + worker->capacity->slots)
+        return false;
+    const uint32_t lanes = count_lanes(worker, worker_job, needs);
+    return lanes && slots->used < lanes + PREFETCH_MAX_AHEAD;
 }
 
 static uint64_t take_gpus(struct worker *worker, uint64_t count)
@@ -58,36 +77,66 @@ static bool starts_late(const Wire__Job *spec, const Wire__Task *task)
     return spec->lock[0] || spec->n_basefiles || task->n_files || task->input_blob;
 }
 
-void slots_start(struct worker *worker, struct worker_job *worker_job, bool queued)
+static struct needs needs_of(const struct attempt *attempt)
 {
-    assert(worker->slots.used < worker->slots.count);
-    uint32_t index = 0;
-    while (worker->slots.attempts[index].worker_job)
+    return (struct needs){attempt->worker_job->spec, attempt->task->spec};
+}
+
+/* Keeps every count of attempts: it counts this one in with the sign 1, or out with -1. */
+static void count_attempt(struct slots *slots, const struct attempt *attempt, int sign)
+{
+    slots->used += (uint32_t)sign;
+    slots->unseen += (uint32_t)(sign * (attempt->starts_late && !attempt->lanes));
+    slots->queued += (uint32_t)(sign * (attempt->lanes > 0));
+    slots->narrow += (uint32_t)(sign * attempt->narrow);
+    slots->tasks += (uint64_t)sign * range_count(attempt->task);
+    usage_count(&slots->usage, needs_of(attempt), sign);
+}
+
+void slots_start(struct worker *worker, struct worker_job *worker_job)
+{
+    struct slots *slots = &worker->slots;
+    const Wire__Job *spec = worker_job->spec;
+    const struct needs needs = worker_job_next_needs(worker_job);
+    const bool has_room = slots_have_room(worker, worker_job, needs);
+    uint32_t lanes = count_lanes(worker, worker_job, needs), index = 0;
+    if (has_room && slots->used >= lanes)
+        lanes = 0;
+    assert(slots->used < slots->count && (has_room || lanes));
+    while (slots->attempts[index].worker_job)
         index++;
-    struct attempt *attempt = &worker->slots.attempts[index];
-    *attempt = (struct attempt){.worker_job = worker_job,
-                                .task = worker_job_begin_attempt(worker_job),
-                                .start_ms = worker->outbox->now_ms,
-                                .queued = queued,
-                                .awaits_lock = worker_job->spec->lock[0] != '\0',
-                                .gpus = take_gpus(worker, need_of(worker_job->spec, AMOUNT_GPUS))};
-    attempt->starts_late = starts_late(worker_job->spec, attempt->task);
-    worker->slots.unseen += attempt->starts_late && !queued;
-    worker->slots.used++;
+    struct attempt *attempt = &slots->attempts[index];
+    *attempt = (struct attempt){
+        .worker_job = worker_job,
+        .task = worker_job_begin_attempt(worker_job, lanes ? slots->budget / 2 : 1),
+        .start_ms = worker->outbox->now_ms,
+        .lanes = lanes,
+        .narrow = lanes && lanes < worker->capacity->slots,
+        .has_begun = !lanes && !spec->lock[0],
+        .gpus = take_gpus(worker, needs_amount(needs, AMOUNT_GPUS))};
+    attempt->starts_late = starts_late(spec, attempt->task);
+    count_attempt(slots, attempt, 1);
+    slots->narrow_job = attempt->narrow ? worker_job : slots->narrow_job;
+    slots->narrow_lanes = attempt->narrow ? lanes : slots->narrow_lanes;
+    slots->stopped = false;
     start_gate_pass(worker, worker_job);
+    const bool timed = spec->timeout_ms || spec->timeout_percent > 0;
     outbox_emit(worker->outbox,
-                &(struct effect){EFFECT_START, .start = {.job = worker_job->job,
-                                                         .task = attempt->task,
-                                                         .slot = index + 1,
-                                                         .slots = worker->capacity->slots,
-                                                         .queued = queued,
-                                                         .total = worker_job->total,
-                                                         .gpus = attempt->gpus}});
+                &(struct effect){EFFECT_START,
+                                 .start = {.job = worker_job->job,
+                                           .task = attempt->task,
+                                           .slot = index + 1,
+                                           .slots = worker->capacity->slots,
+                                           .lanes = lanes,
+                                           .announces = lanes && (timed || attempt->task->count),
+                                           .stops_queue = lanes && prefetch_stops_on_failure(needs),
+                                           .total = worker_job->total,
+                                           .gpus = attempt->gpus}});
 }
 
 void slots_withdraw(struct worker *worker, const struct attempt *attempt)
 {
-    if (attempt->queued || attempt->starts_late)
+    if (attempt->lanes ? !attempt->has_begun : attempt->starts_late)
         outbox_emit(worker->outbox,
                     &(struct effect){EFFECT_WITHDRAW,
                                      .slot = (uint32_t)(attempt - worker->slots.attempts) + 1});
@@ -109,12 +158,82 @@ static struct attempt *attempt_in(const struct worker *worker, uint32_t slot)
     return &worker->slots.attempts[slot - 1];
 }
 
-void slots_got_lock(struct worker *worker, uint32_t slot)
+static void run_again(struct worker *worker, const struct attempt *attempt, Wire__Task *task)
 {
-    struct attempt *attempt = attempt_in(worker, slot);
-    attempt->awaits_lock = false;
-    attempt->start_ms = worker->outbox->now_ms;
+    if (attempt->fate == ATTEMPT_CANCELLED)
+        worker_job_give_back(worker, attempt->worker_job, task);
+    else
+        worker_job_requeue(worker, attempt->worker_job, task);
+}
+
+/* Takes the job's queued attempts back, so that something else can go before them. */
+static void take_back_queue(struct worker *worker, const struct worker_job *worker_job)
+{
+    struct slots *slots = &worker->slots;
+    slots->stopped = true;
+    slots->budget /= 4;
+    for (uint32_t i = 0, seen = 0; seen < worker_job->attempts; i++) {
+        seen += slots->attempts[i].worker_job == worker_job;
+        if (slots->attempts[i].worker_job == worker_job && slots->attempts[i].lanes)
+            slots_withdraw(worker, &slots->attempts[i]);
+    }
+}
+
+static void continue_queue(struct worker *worker, bool stopped)
+{
+    if (stopped)
+        outbox_emit(worker->outbox, &(struct effect){.kind = EFFECT_CONTINUE_QUEUE});
+}
+
+/* Leaves the attempt its first count tasks. Returns whether there were more. */
+static bool cut_range(struct worker *worker, struct attempt *attempt, uint32_t count)
+{
+    assert(count <= range_count(attempt->task));
+    if (count == range_count(attempt->task))
+        return false;
+    Wire__Task *rest = attempt->task;
+    attempt->task = range_split(rest, count);
+    run_again(worker, attempt, rest);
+    return true;
+}
+
+static void repay(struct worker *worker, struct worker_job *worker_job, Wire__Task *task,
+                  Wire__Result *result)
+{
+    enum { RANGES_FOR_A_SLOT = 3 };
+    struct slots *slots = &worker->slots;
+    if (result->kind == WIRE__RESULT__KIND__RAN)
+        worker_job_learn(worker_job, result);
+    if (!result_failed(result))
+        slots->budget =
+            MIN(slots->budget + range_count(task),
+                (uint64_t)RANGES_FOR_A_SLOT * RANGE_MAX_TASKS * worker->capacity->slots);
+    worker_job_repay(worker, worker_job, task, result);
+}
+
+void slots_running(struct worker *worker, const struct attempt_running *running)
+{
+    struct attempt *attempt = attempt_in(worker, running->slot);
+    const uint64_t now_ms = worker->outbox->now_ms;
+    attempt->has_begun = true;
+    attempt->start_ms = now_ms - MIN(running->age_ms, now_ms);
     attempt->paused_ms = 0;
+    count_attempt(&worker->slots, attempt, -1);
+    if (running->done) {
+        Wire__Result done = *running->done;
+        Wire__Task *task = range_split(attempt->task, range_result_count(&done));
+        done.slot = running->lane;
+        done.slots = worker->capacity->slots;
+        if (attempt->fate == ATTEMPT_CANCELLED)
+            worker_job_give_back(worker, attempt->worker_job, task);
+        else
+            repay(worker, attempt->worker_job, task, &done);
+    }
+    const bool cut = cut_range(worker, attempt, 1);
+    count_attempt(&worker->slots, attempt, 1);
+    if (cut)
+        take_back_queue(worker, attempt->worker_job);
+    continue_queue(worker, running->stopped);
 }
 
 void slots_chunk(struct worker *worker, const struct attempt_output *output)
@@ -130,49 +249,54 @@ void slots_chunk(struct worker *worker, const struct attempt_output *output)
         outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(CHUNK, chunk, &addressed));
 }
 
-static void run_again(struct worker *worker, const struct attempt *attempt)
+/* Returns whether the task is to run again. If not, the result is as it will be sent. */
+static bool is_undone(struct worker *worker, const struct attempt *attempt, bool killed,
+                      Wire__Result *result)
 {
-    if (attempt->fate == ATTEMPT_CANCELLED)
-        worker_job_give_back(worker, attempt->worker_job, attempt->task);
-    else
-        worker_job_enqueue(worker, attempt->worker_job, attempt->task, true);
+    if (result->kind == WIRE__RESULT__KIND__RETURNED) {
+        result->kind = WIRE__RESULT__KIND__BROKEN;
+        return start_gate_refused(worker, result->trouble);
+    }
+    if (killed && attempt->fate == ATTEMPT_TIMED_OUT) {
+        result->exit_code = RESULT_TIMED_OUT;
+        result->trouble = "the task timed out";
+    } else if (killed || attempt->fate == ATTEMPT_CANCELLED) {
+        /* Whatever it exited with, interrupted work is never done (promise 3). */
+        outbox_discard(worker->outbox, result);
+        outbox_emit(worker->outbox, &(struct effect){EFFECT_RELEASE, .result = result});
+        return true;
+    }
+    return false;
 }
 
 void slots_exited(struct worker *worker, const struct attempt_exit *exited)
 {
-    const uint32_t slot = exited->slot;
-    const bool killed = exited->killed;
-    const struct attempt attempt = *attempt_in(worker, slot);
-    worker->slots.attempts[slot - 1] = (struct attempt){0};
-    worker->slots.unseen -= attempt.starts_late && !attempt.queued;
-    worker->slots.used--;
-    worker_job_end_attempt(attempt.worker_job);
+    struct attempt attempt = *attempt_in(worker, exited->slot);
+    struct worker_job *worker_job = attempt.worker_job;
+    worker->slots.attempts[exited->slot - 1] = (struct attempt){0};
+    count_attempt(&worker->slots, &attempt, -1);
+    worker_job_end_attempt(worker_job);
     worker->slots.busy_gpus &= ~attempt.gpus;
 
     Wire__Result result = *exited->result;
-    result.slot = exited->lane ? exited->lane : slot;
+    result.slot = exited->lane ? exited->lane : exited->slot;
     result.slots = worker->capacity->slots;
     result.runtime_us -= MIN(attempt.paused_ms * 1000, result.runtime_us);
-    if (result.kind == WIRE__RESULT__KIND__RETURNED) {
-        if (start_gate_refused(worker, result.trouble)) {
-            run_again(worker, &attempt);
-            return;
-        }
-        result.kind = WIRE__RESULT__KIND__BROKEN;
-    } else if (killed && attempt.fate == ATTEMPT_TIMED_OUT) {
-        result.exit_code = RESULT_TIMED_OUT;
-        result.trouble = "the task timed out";
-    } else if (killed || attempt.fate == ATTEMPT_CANCELLED) {
-        /* Whatever it exited with, interrupted work is never done (promise 3). */
-        outbox_discard(worker->outbox, &result);
-        outbox_emit(worker->outbox, &(struct effect){EFFECT_RELEASE, .result = &result});
-        run_again(worker, &attempt);
-        return;
-    } else if (attempt.worker_job->spec->timeout_percent > 0 && !result_failed(&result)) {
-        worker_job_learn_runtime(attempt.worker_job, result.runtime_us / 1000);
+    if (is_undone(worker, &attempt, exited->killed, &result)) {
+        if (exited->stopped)
+            take_back_queue(worker, worker_job);
+        run_again(worker, &attempt, attempt.task);
+    } else {
+        const bool cut = cut_range(worker, &attempt, range_result_count(&result));
+        const bool stops = attempt.lanes && result_failed(&result) &&
+                           prefetch_stops_on_failure(needs_of(&attempt));
+        if (cut || stops)
+            take_back_queue(worker, worker_job);
+        result.holds_job = stops && worker_job_hold(worker_job);
+        start_gate_clear_refusals(&worker->start_gate);
+        repay(worker, worker_job, attempt.task, &result);
     }
-    start_gate_clear_refusals(&worker->start_gate);
-    worker_job_repay(worker, attempt.worker_job, attempt.task, &result);
+    continue_queue(worker, exited->stopped);
 }
 
 void slots_enforce_timeouts(struct worker *worker)
@@ -183,7 +307,7 @@ void slots_enforce_timeouts(struct worker *worker)
             continue;
         seen++;
         if (attempt->fate == ATTEMPT_RUNNING && attempt->worker_job->timeout_ms &&
-            !attempt->awaits_lock &&
+            attempt->has_begun &&
             outbox_is_due(worker->outbox, attempt->start_ms + attempt->worker_job->timeout_ms))
             slots_kill(worker, attempt, ATTEMPT_TIMED_OUT);
     }
@@ -205,10 +329,10 @@ void slots_check(const struct slots *slots, const struct worker_job *worker_job)
     for (uint32_t i = 0; i < slots->count; i++) {
         used += slots->attempts[i].worker_job != NULL;
         found += slots->attempts[i].worker_job == worker_job;
-        unseen += slots->attempts[i].starts_late && !slots->attempts[i].queued;
+        unseen += slots->attempts[i].starts_late && !slots->attempts[i].lanes;
         gpus |= slots->attempts[i].gpus;
     }
-    assert(used == slots->used);
+    assert(used == slots->used && used == slots->usage.tasks);
     assert(found == of_job);
     assert(unseen == slots->unseen);
     assert(gpus == slots->busy_gpus);
@@ -219,4 +343,5 @@ void slots_free(struct slots *slots)
     for (uint32_t i = 0; i < slots->count; i++)
         proto_free(slots->attempts[i].task);
     free(slots->attempts);
+    usage_free(&slots->usage);
 }

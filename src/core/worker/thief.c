@@ -167,7 +167,7 @@ static void take_grant(struct worker *worker, struct worker_job *worker_job,
         take_refusal(worker, &worker_job->thief);
     worker_job->thief.unreported = worker_job->thief.unreported || theft->n_tasks;
     for (size_t i = theft->n_tasks; i-- > 0;)
-        worker_job_enqueue(worker, worker_job, proto_copy(theft->tasks[i]), false);
+        worker_job_enqueue(worker, worker_job, proto_copy(theft->tasks[i]));
 }
 
 static void broker(struct worker *worker, uint64_t from, const Wire__Theft *theft)
@@ -251,9 +251,8 @@ static void give_back_ceded(struct worker *worker, struct worker_job *worker_job
 static bool wants_work(const struct worker *worker, const struct worker_job *worker_job)
 {
     return worker_job->prepared && !worker_job->recalled && !worker_job->queue.count &&
-           !worker->owner.yielding && worker->slots.used < worker->capacity->slots &&
-           !worker_job_is_at_limit(worker, worker_job) &&
-           slots_have_resources(worker, worker_job->spec) &&
+           !worker->owner.yielding &&
+           slots_have_room(worker, worker_job, (struct needs){worker_job->spec, NULL}) &&
            place_of(&worker_job->thief, worker->outbox->node) != VICTIM_NONE;
 }
 

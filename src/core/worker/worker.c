@@ -81,6 +81,13 @@ static void recall(struct worker *worker, const Wire__Recall *recall)
         worker_job_recall(worker, worker_job, recall->kill, recall->forget);
 }
 
+static void proceed(struct worker *worker, uint64_t job)
+{
+    struct worker_job *worker_job = worker_find_job(worker, job);
+    if (worker_job)
+        worker_job_proceed(worker_job);
+}
+
 bool worker_receive(struct worker *worker, const Wire__Message *message)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_THEFT &&
@@ -104,6 +111,9 @@ bool worker_receive(struct worker *worker, const Wire__Message *message)
         /* Before the Welcome, the coordinator may yet adopt the claim that the Hello has made. */
         for (size_t i = 0; worker->link.welcomed && i < message->settled->n_leases; i++)
             unsettled_settle(worker, message->settled->leases[i]);
+        return true;
+    case WIRE__MESSAGE__BODY_PROCEED:
+        proceed(worker, message->proceed->job);
         return true;
     case WIRE__MESSAGE__BODY_RESEND:
         unsettled_resend(worker, message->resend->lease);
@@ -130,18 +140,45 @@ void worker_unpaused(struct worker *worker, uint64_t paused_ms)
         slots_discount_pause(&worker->slots, paused_ms, false);
 }
 
-static bool can_start(struct worker *worker, struct worker_job *worker_job)
+static uint64_t next_lease(const struct worker_job *worker_job)
 {
-    /* On a machine that is short of processes, the core picks each moment itself. So it does while
-     * the guardian might give a queued task the slot of one that it has not yet seen. */
-    const uint32_t ahead =
-        prefetch_may_queue(worker_job->spec) && !worker->start_gate.ceiling && !worker->slots.unseen
-            ? PREFETCH_MAX_AHEAD
-            : 0;
-    return worker_job->prepared && worker_job->queue.count &&
-           worker->slots.used < worker->capacity->slots + ahead &&
-           !worker_job_is_at_limit(worker, worker_job) &&
-           slots_have_resources(worker, worker_job->spec) && start_gate_is_open(worker, worker_job);
+    return ((const Wire__Task *)deque_at(&worker_job->queue, 0))->lease;
+}
+
+/* Tasks start in the order in which they were lent. */
+static struct worker_job *find_next(const struct worker *worker)
+{
+    struct worker_job *next = NULL;
+    for (size_t i = 0; i < worker->worker_jobs.count; i++) {
+        struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
+        if (worker_job->queue.count && worker_job->prepared && !worker_job->holds &&
+            !worker_job->passed_over && (!next || next_lease(worker_job) < next_lease(next)))
+            next = worker_job;
+    }
+    return next;
+}
+
+/* A task passes one that waits for room only if it cannot delay that one. */
+static void start_tasks(struct worker *worker)
+{
+    struct needs waiting = {0};
+    for (struct worker_job *worker_job; (worker_job = find_next(worker));) {
+        const struct needs needs = worker_job_next_needs(worker_job);
+        const bool has_room = slots_have_room(worker, worker_job, needs);
+        const bool may_start = waiting.job ? has_room && !usage_delays(&worker->slots.usage, needs,
+                                                                       waiting, worker->capacity)
+                                           : has_room || slots_may_queue(worker, worker_job, needs);
+        if (may_start && start_gate_is_open(worker, worker_job)) {
+            slots_start(worker, worker_job);
+            continue;
+        }
+        worker_job->passed_over = true;
+        if (!may_start && !waiting.job && !worker_job_is_at_limit(worker, worker_job) &&
+            needs_fit(needs, worker->capacity))
+            waiting = needs;
+        if (waiting.job && worker->slots.used >= worker->capacity->slots)
+            return;
+    }
 }
 
 void worker_advance(struct worker *worker)
@@ -153,8 +190,11 @@ void worker_advance(struct worker *worker)
         if (worker_job->trouble || worker->owner.yielding)
             worker_job_give_back_queue(worker, worker_job);
         thief_report(worker, worker_job);
-        while (can_start(worker, worker_job))
-            slots_start(worker, worker_job, prefetch_may_queue(worker_job->spec));
+        worker_job->passed_over = false;
+    }
+    start_tasks(worker);
+    for (size_t i = 0; i < worker->worker_jobs.count; i++) {
+        struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
         thief_advance(worker, worker_job);
         if (worker_job->forgotten && worker_job->attempts == 0) {
             slots_check(&worker->slots, worker_job);

@@ -6,6 +6,8 @@
 #include "core/worker/worker.h"
 #include "wire/digest.h"
 #include "wire/proto.h"
+#include "wire/range.h"
+#include "wire/result.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -13,6 +15,7 @@
 #include <sys/param.h>
 
 enum {
+    RANGE_OUTPUT_BYTES = 24 << 10, /* the driver cuts a range short that writes much more */
     MEDIAN_MIN_SAMPLES = 3,
     /* A share of a few milliseconds' median would kill on the scheduler's noise alone. */
     MIN_RELATIVE_TIMEOUT_MS = 100,
@@ -28,13 +31,26 @@ struct worker_job *worker_job_new(const Wire__Loan *loan)
     return worker_job;
 }
 
+static void insert_by_id(struct deque *queue, Wire__Task *task)
+{
+    size_t index = 0;
+    while (index < queue->count && ((const Wire__Task *)deque_at(queue, index))->id < task->id)
+        index++;
+    deque_insert(queue, index, task);
+}
+
 void worker_job_borrow(struct worker *worker, struct worker_job *worker_job, const Wire__Loan *loan)
 {
     worker_job->total = loan->total;
     worker_job->recalled = worker_job->forgotten = false;
     thief_take_steal_peers(worker, worker_job, loan);
-    for (size_t i = 0; i < loan->n_tasks; i++)
-        deque_push_back(&worker_job->queue, proto_copy(loan->tasks[i]));
+    for (size_t i = 0; i < loan->n_tasks; i++) {
+        Wire__Task *task = proto_copy(loan->tasks[i]);
+        if (task->attempt > 1)
+            insert_by_id(&worker_job->queue, task);
+        else
+            deque_push_back(&worker_job->queue, task);
+    }
 }
 
 void worker_job_prepare(struct worker *worker, struct worker_job *worker_job)
@@ -95,11 +111,21 @@ void worker_job_replace(struct worker *worker, struct worker_job *worker_job)
     worker_job_recall(worker, worker_job, true, true);
 }
 
-Wire__Task *worker_job_begin_attempt(struct worker_job *worker_job)
+struct needs worker_job_next_needs(const struct worker_job *worker_job)
+{
+    return (struct needs){worker_job->spec,
+                          ((const Wire__Task *)deque_at(&worker_job->queue, 0))->spec};
+}
+
+Wire__Task *worker_job_begin_attempt(struct worker_job *worker_job, uint64_t most)
 {
     assert(worker_job->prepared && worker_job->queue.count);
     worker_job->attempts++;
-    return deque_pop_front(&worker_job->queue);
+    most = MIN(most, RANGE_OUTPUT_BYTES / MAX(worker_job->output_bytes, 1));
+    const uint32_t count = (uint32_t)MAX(MIN(most, prefetch_range(&worker_job->prefetch)), 1);
+    Wire__Task *first = deque_at(&worker_job->queue, 0);
+    return count < range_count(first) ? range_split(first, count)
+                                      : deque_pop_front(&worker_job->queue);
 }
 
 void worker_job_end_attempt(struct worker_job *worker_job)
@@ -113,17 +139,37 @@ Wire__Task *worker_job_take_last(struct worker_job *worker_job)
     return deque_pop_back(&worker_job->queue);
 }
 
-void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task,
-                        bool first)
+void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task)
 {
     if (worker_job->recalled)
         worker_job_give_back(worker, worker_job, task);
     else
-        (first ? deque_push_front : deque_push_back)(&worker_job->queue, task);
+        deque_push_back(&worker_job->queue, task);
 }
 
-void worker_job_drop_voided(struct worker_job *worker_job, const struct map *voided)
+void worker_job_requeue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task)
 {
+    if (worker_job->recalled)
+        worker_job_give_back(worker, worker_job, task);
+    else
+        insert_by_id(&worker_job->queue, task);
+}
+
+bool worker_job_hold(struct worker_job *worker_job)
+{
+    const bool holds = worker_job->queue.count || prefetch_is_short(&worker_job->prefetch);
+    worker_job->holds += holds;
+    return holds;
+}
+
+void worker_job_proceed(struct worker_job *worker_job)
+{
+    worker_job->holds -= worker_job->holds > 0;
+}
+
+void worker_job_welcome(struct worker_job *worker_job, const struct map *voided)
+{
+    worker_job->holds = 0;
     for (size_t left = worker_job->queue.count; left > 0; left--) {
         Wire__Task *task = deque_pop_front(&worker_job->queue);
         if (map_get(voided, task->lease))
@@ -139,9 +185,16 @@ static int compare_times(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-void worker_job_learn_runtime(struct worker_job *worker_job, uint64_t runtime_ms)
+void worker_job_learn(struct worker_job *worker_job, const Wire__Result *result)
 {
-    worker_job->runtimes_ms[worker_job->runtime_count++ % WORKER_JOB_RUNTIME_SAMPLES] = runtime_ms;
+    const uint32_t tasks = range_result_count(result);
+    prefetch_learn(&worker_job->prefetch, result);
+    worker_job->output_bytes =
+        MAX(result->out ? result->out->size : 0, result->err ? result->err->size : 0) / tasks;
+    if (worker_job->spec->timeout_percent <= 0 || result_failed(result))
+        return;
+    worker_job->runtimes_ms[worker_job->runtime_count++ % WORKER_JOB_RUNTIME_SAMPLES] =
+        result->runtime_us / 1000 / tasks;
     if (worker_job->runtime_count < MEDIAN_MIN_SAMPLES)
         return;
     uint64_t sorted[WORKER_JOB_RUNTIME_SAMPLES];
@@ -162,6 +215,7 @@ Wire__Claim worker_job_claim(const struct worker_job *worker_job, const Wire__Ta
                          .lease = task->lease,
                          .attempt = task->attempt,
                          .hops = task->hops,
+                         .count = task->count,
                          .digest = digest_of_task(worker_job->digest, task)};
 }
 
@@ -173,6 +227,7 @@ void worker_job_repay(struct worker *worker, const struct worker_job *worker_job
     result->attempt = task->attempt;
     result->lease = task->lease;
     result->hops = task->hops;
+    result->count = task->count;
     if (worker->outbox->node != COORDINATOR_NODE)
         result->digest = digest_of_task(worker_job->digest, task);
     unsettled_send(worker, result);

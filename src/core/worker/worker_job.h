@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "core/prefetch.h"
 #include "core/worker/start_gate.h"
 #include "core/worker/thief.h"
 
@@ -22,12 +23,16 @@ struct worker_job {
     bool prepared;
     char *trouble; /* why it could not be prepared */
     bool recalled;
-    bool forgotten;                                   /* it goes when its last attempt ends */
-    uint32_t attempts;                                /* in the slots */
-    struct deque queue;                               /* borrowed tasks that have not started */
+    bool forgotten;    /* it goes when its last attempt ends */
+    uint32_t attempts; /* in the slots */
+    uint32_t holds; /* failures that the coordinator has yet to answer; nothing starts meanwhile */
+    bool passed_over;   /* worker.c: its next task cannot start in this step */
+    struct deque queue; /* borrowed tasks that have not started */
     uint64_t runtimes_ms[WORKER_JOB_RUNTIME_SAMPLES]; /* the latest, for --timeout N% */
     uint64_t runtime_count;
-    uint64_t timeout_ms; /* 0 for none */
+    struct prefetch prefetch;
+    uint64_t output_bytes; /* of a recent task */
+    uint64_t timeout_ms;   /* 0 for none */
     struct start_gate_job start_gate;
     struct thief thief;
 };
@@ -49,18 +54,25 @@ void worker_job_recall_lease(struct worker *worker, struct worker_job *worker_jo
 /* Another job has taken its number, so it is killed and forgotten. */
 void worker_job_replace(struct worker *worker, struct worker_job *worker_job);
 
-/* Takes the first task of the queue for an attempt, which worker_job_end_attempt() ends. */
-Wire__Task *worker_job_begin_attempt(struct worker_job *worker_job);
+/* Of the first task of the queue, which must have one. */
+struct needs worker_job_next_needs(const struct worker_job *worker_job);
+/* Takes that task for an attempt, which worker_job_end_attempt() ends. Of a range it takes a few
+ * milliseconds' worth, and no more than most unless that is 0. */
+Wire__Task *worker_job_begin_attempt(struct worker_job *worker_job, uint64_t most);
 void worker_job_end_attempt(struct worker_job *worker_job);
 /* Takes the last task of the queue, for a thief. */
 Wire__Task *worker_job_take_last(struct worker_job *worker_job);
-/* Queues the task, or gives it back if the job is recalled. It takes ownership. */
-void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task,
-                        bool first);
-/* Drops the queued tasks whose leases are in the set. */
-void worker_job_drop_voided(struct worker_job *worker_job, const struct map *voided);
-/* Adjusts --timeout N% to a task that has succeeded. */
-void worker_job_learn_runtime(struct worker_job *worker_job, uint64_t runtime_ms);
+/* These queue the task, or give it back if the job is recalled. They take ownership. The first
+ * puts it last, and the second before the tasks of higher ids. */
+void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
+void worker_job_requeue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
+/* After a failure: holds the job, if it may have been lent ahead. Returns whether it does. */
+bool worker_job_hold(struct worker_job *worker_job);
+void worker_job_proceed(struct worker_job *worker_job);
+/* For a Welcome: drops the queued tasks whose leases are in the set, and ends any hold. */
+void worker_job_welcome(struct worker_job *worker_job, const struct map *voided);
+/* Adjusts the size of ranges, and --timeout N%, to tasks that have run. */
+void worker_job_learn(struct worker_job *worker_job, const Wire__Result *result);
 
 /* Sends the result for the task, which it frees. */
 void worker_job_repay(struct worker *worker, const struct worker_job *worker_job, Wire__Task *task,

@@ -1,6 +1,7 @@
 #include "host/guardian/function_process.h"
 
 #include "host/clock.h"
+#include "host/guardian/guardian_task.h"
 #include "host/packet.h"
 #include "host/process.h"
 
@@ -15,13 +16,6 @@
 
 enum { GRACE_MS = 1000, GREETING = -1 };
 
-/* Of what precedes the colon in PROGRAM:NAME, which the node has checked for. */
-static size_t program_size(const Wire__Call *call)
-{
-    const char *first = (const char *)call->words.data;
-    return (size_t)(strrchr(first, ':') - first);
-}
-
 struct function_process *function_process_new(const Wire__Order *order, int *far_socket)
 {
     int sockets[2];
@@ -29,24 +23,21 @@ struct function_process *function_process_new(const Wire__Order *order, int *far
         return NULL;
     const Wire__Call *call = order->call;
     struct function_process *process = alloc_zeroed(1, sizeof *process);
-    *process =
-        (struct function_process){.job = call->job,
-                                  .gpus = call->gpus,
-                                  .program = alloc_bytes(call->words.data, program_size(call)),
-                                  .directory = alloc_string(order->directory),
-                                  .marker = order->id,
-                                  .socket = sockets[0],
-                                  .pipes = {-1, -1}};
+    *process = (struct function_process){.job = call->job,
+                                         .gpus = call->gpus,
+                                         .program = alloc_string(call->program),
+                                         .directory = alloc_string(order->directory),
+                                         .marker = order->id,
+                                         .socket = sockets[0],
+                                         .pipes = {-1, -1}};
     *far_socket = sockets[1];
     return process;
 }
 
 bool function_process_suits(const struct function_process *process, const Wire__Call *call)
 {
-    const size_t size = program_size(call);
     return process->job == call->job && process->gpus == call->gpus &&
-           strlen(process->program) == size &&
-           memcmp(process->program, call->words.data, size) == 0;
+           strcmp(process->program, call->program) == 0;
 }
 
 struct function_process *function_process_find(struct deque *idle, const Wire__Call *call)
@@ -78,8 +69,9 @@ void function_process_add(struct function_process *process, const Wire__Order *o
 {
     struct buffer *packet = &process->packet;
     const size_t start = packet->size;
-    uint32_t size = 0;
-    buffer_add(packet, &size, sizeof size);
+    struct function_process_request request = {.calls = order->call->count,
+                                               .seq = order->call->seq};
+    buffer_add(packet, &request, sizeof request);
     if (order->make_directory || strcmp(process->directory, order->directory) != 0) {
         free(process->directory);
         process->directory = alloc_string(order->directory);
@@ -88,15 +80,19 @@ void function_process_add(struct function_process *process, const Wire__Order *o
     buffer_add_byte(packet, '\0');
     for (size_t i = 0; i < order->n_variables; i++)
         buffer_add(packet, order->variables[i], strlen(order->variables[i]) + 1);
-    add_variable(packet, "MUSTER_SEQ=", order->call->seq);
     add_variable(packet, "MUSTER_ATTEMPT=", order->call->attempt);
-    add_variable(packet, "PARALLEL_SEQ=", order->call->seq);
     add_variable(packet, "PARALLEL_JOBSLOT=", slot);
+    if (order->slot_variable[0]) {
+        buffer_add_text(packet, order->slot_variable);
+        add_variable(packet, "=", slot - 1);
+    }
     buffer_add_byte(packet, '\0');
-    const size_t skipped = strlen(process->program) + 1;
-    buffer_add(packet, order->call->words.data + skipped, order->call->words.len - skipped);
-    size = (uint32_t)(packet->size - start - sizeof size);
-    memcpy(packet->data + start, &size, sizeof size);
+    const size_t words = packet->size;
+    buffer_add(packet, order->call->words.data, order->call->words.len);
+    buffer_resize(packet, words + guardian_task_fill_slot(order, slot, packet->data + words,
+                                                          packet->size - words));
+    request.size = (uint32_t)(packet->size - start - sizeof request);
+    memcpy(packet->data + start, &request, sizeof request);
 }
 
 bool function_process_send(struct function_process *process, int attached)

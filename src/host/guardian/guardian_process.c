@@ -49,7 +49,8 @@ void guardian_process_report(const struct guardian_process *guardian,
                              Wire__Report *report)
 {
     add_report(task, reports, report);
-    if (!task->order->call || !report->result || reports->frames.size >= BATCH_BYTES)
+    if (!task->order->call || !report->result || report->stopped ||
+        reports->frames.size >= BATCH_BYTES)
         guardian_process_send_reports(guardian, reports);
 }
 
@@ -133,6 +134,9 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
         guardian->paused = false;
         priority_lower_session();
         process_signal_descendants(SIGCONT);
+        break;
+    case WIRE__ORDER__KIND__CONTINUE:
+        guardian->stops--;
         break;
     case WIRE__ORDER__KIND__DEFER:
         guardian->deferring = true;

@@ -63,6 +63,7 @@ struct guardian_process {
     pid_t step_daemon; /* the slurmstepd above this process, or 0 */
     size_t idle_task_threads;
     uint64_t refusals; /* starts for which the machine had no room */
+    unsigned stops;    /* of the queue, which the node has yet to answer */
     bool paused;
     unsigned sweeps; /* still to be made, for processes that a pause has missed */
     bool deferring;  /* tasks get idle priority */

@@ -7,7 +7,7 @@
 
 struct guardian_task {
     Wire__Order *order;
-    uint32_t lane; /* from 1, if the order has lanes */
+    uint32_t lane; /* from 1, if the order takes one */
     pid_t pid;     /* 0 unless it runs; the process stays unreaped until then, so none reuses it */
     uint64_t marker; /* the order that started that process */
     Wire__Order *kill;
@@ -26,4 +26,6 @@ static inline bool guardian_task_is_being_killed(const struct guardian_task *tas
 
 /* Writes the NAME=value by which the processes that this order started are recognised. */
 void guardian_task_marker(uint64_t id, char *marker, size_t size);
+/* Puts the slot's number in place of the order's slot mark, and returns the new size. */
+size_t guardian_task_fill_slot(const Wire__Order *order, uint32_t slot, char *bytes, size_t size);
 void guardian_task_free(struct guardian_task *task);

@@ -15,18 +15,24 @@ static void retire(struct guardian_process *guardian, struct guardian_task *task
     pthread_cond_broadcast(&guardian->progress);
 }
 
+static void activate(struct guardian_process *guardian, struct guardian_task *task)
+{
+    map_put(&guardian->active, task->order->id, task);
+    if (!task->order->takes_lane)
+        return;
+    for (task->lane = 1; map_get(&guardian->lanes, task->lane);)
+        task->lane++;
+    map_put(&guardian->lanes, task->lane, task);
+}
+
 /* The next queued task, if there is a lane for it now. */
 static struct guardian_task *take_queued(struct guardian_process *guardian)
 {
     struct guardian_task *task = guardian->queued.count ? deque_at(&guardian->queued, 0) : NULL;
-    if (!task || guardian->ending || guardian->paused ||
+    if (!task || guardian->ending || guardian->paused || guardian->stops ||
         guardian->active.count - guardian->outside_lanes >= task->order->lanes)
         return NULL;
-    deque_pop_front(&guardian->queued);
-    for (task->lane = 1; map_get(&guardian->lanes, task->lane);)
-        task->lane++;
-    map_put(&guardian->lanes, task->lane, task);
-    map_put(&guardian->active, task->order->id, task);
+    activate(guardian, deque_pop_front(&guardian->queued));
     return task;
 }
 
@@ -102,7 +108,7 @@ void lane_queue_add(struct guardian_process *guardian, Wire__Order *order)
     if (order->lanes) {
         deque_push_back(&guardian->queued, task);
     } else {
-        map_put(&guardian->active, order->id, task);
+        activate(guardian, task);
         guardian->outside_lanes += order->aside != 0;
         hand_to_task_thread(guardian, task);
     }

@@ -29,6 +29,7 @@ struct launch {
     size_t variable_count;
     char program_variable[PATH_MAX + 2]; /* "_=" and the path, as a shell would set it */
     char slot_variable[32];
+    char *named_slot; /* for --process-slot-var, or NULL */
     const char *failed_step;
     int failure;
 };
@@ -57,13 +58,16 @@ static bool build_environment(struct launch *launch, struct error *error)
         count++;
     while (!from_setup && environ[count])
         count++;
-    char **environment = alloc_zeroed(count + order->n_variables + 5, sizeof *environment);
+    char **environment = alloc_zeroed(count + order->n_variables + 6, sizeof *environment);
     size_t own_count = 0;
     for (; own_count < order->n_variables; own_count++)
         environment[own_count] = order->variables[own_count];
     snprintf(launch->slot_variable, sizeof launch->slot_variable, "PARALLEL_JOBSLOT=%u",
              launch->spawn->slot);
     environment[own_count++] = launch->slot_variable;
+    if (order->slot_variable[0])
+        environment[own_count++] = launch->named_slot =
+            alloc_format("%s=%u", order->slot_variable, launch->spawn->slot - 1);
     environment[own_count++] = (char *)launch->spawn->marker;
     if (order->call)
         environment[own_count++] = FUNCTION_PROCESS_VARIABLE;
@@ -205,6 +209,7 @@ bool spawn_start(struct spawn *spawn, struct error *error)
     struct launch launch = {.spawn = spawn};
     const bool started = build_environment(&launch, error) && start_child(spawn, &launch, error);
     free(launch.environment);
+    free(launch.named_slot);
     buffer_free(&launch.setup_text);
     return started;
 }

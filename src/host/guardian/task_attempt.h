@@ -9,6 +9,7 @@
 #include "host/guardian/guardian_process.h"
 #include "host/guardian/spawn.h"
 #include "host/guardian/stdin_feeder.h"
+#include "wire/range.h"
 
 struct task_stream {
     int pipe; /* the reading end, or -1 */
@@ -32,11 +33,18 @@ struct task_attempt {
     bool killed;
     int interrupted_by; /* a signal from outside, or 0 */
     bool returned;      /* the call returned, so its process can take another */
+    bool announced;
+
+    /* Of a range. The rest of the struct is about the last call that has started. */
+    struct range_writer done; /* the calls before that one */
+    uint32_t unstarted;       /* and those after it */
 };
 
 /* Runs the task on this thread, and reports how it ended. False if the machine had no room. */
 bool task_run(struct guardian_process *guardian, struct guardian_task *task,
               struct task_thread *task_thread);
+/* Tells the node that the task runs, and which of its range are done. */
+void task_run_announce(struct task_attempt *attempt);
 /* Opens the pipes, and starts the process. On failure errno holds the cause. */
 bool task_run_spawn(struct task_attempt *attempt);
 /* Returns once the call has returned, or else once the first process has exited and the output is
@@ -49,9 +57,9 @@ bool task_call_start(struct task_attempt *attempt);
 bool task_call_listen(struct task_attempt *attempt);
 /* Leaves the process for the next call. False if the call did not return, or is being killed. */
 bool task_call_keep_process(struct task_attempt *attempt);
-/* Sends the call, together with the queued calls that follow it, to a process whose calls are
- * short. It reports all that have ended before the last to start, which becomes the attempt's own.
- * False if the process has gone. */
+/* Sends the order's calls, and if they are short the queued calls that follow. It reports the
+ * orders that have ended before the last call to start, and the order of that call becomes the
+ * attempt's. False if the process has gone. */
 bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process);
 /* Once the process is reaped, and its status is the result's. */
 void task_call_end_process(struct task_attempt *attempt);

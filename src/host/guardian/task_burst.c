@@ -1,6 +1,7 @@
 /* Sends short function calls in batches. A call that is sent alone costs two switches between
- * processes, which is many times what a short one takes. So queued calls go in the same packet,
- * and the process goes from one to the next. The burst is cut off after a few milliseconds, and
+ * processes, which is many times what a short one takes. So a range, or a series of queued calls,
+ * goes in one packet, and the process goes from each call to the next. The burst ends at a failure,
+ * or is cut off after a few milliseconds, and
  * whichever call started last goes on as any attempt does. So nothing waits behind a long call,
  * and a crash or a kill affects only one. */
 #include "host/clock.h"
@@ -15,18 +16,20 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { BURST_MS = 4, BURST_PACKET_BYTES = 32768 };
+enum { BURST_MS = 4, RANGE_BURST_MS = 16, BURST_ORDERS = 128, BURST_PACKET_BYTES = 32768 };
 
 struct burst {
-    struct guardian_task *tasks[FUNCTION_PROCESS_BURST_CALLS]; /* the attempt's own, and
-                                                                           then the batched calls */
+    struct guardian_task *tasks[BURST_ORDERS]; /* the attempt's own, and then the batched ones */
     size_t count;
-    size_t started;
+    uint32_t calls;
+    size_t started;       /* of the tasks */
+    uint32_t ended_calls; /* all but the last that started */
 };
 
 static bool may_batch(const struct function_process *function_process, const Wire__Order *order)
 {
-    return order->call && order->capture == WIRE__JOB__CAPTURE__GROUP && !order->n_input &&
+    return order->call && order->tasks == order->call->count &&
+           order->capture == WIRE__JOB__CAPTURE__GROUP && !order->n_input &&
            !order->draft_path[0] && !order->make_directory &&
            function_process_suits(function_process, order->call) &&
            strcmp(order->directory, function_process->directory) == 0 &&
@@ -39,12 +42,15 @@ static void add_queued_calls(struct burst *burst, struct task_attempt *attempt,
 {
     struct guardian_process *guardian = attempt->guardian;
     pthread_mutex_lock(&guardian->lock);
-    size_t room =
-        MIN(guardian->queued.count / attempt->order->lanes, FUNCTION_PROCESS_BURST_CALLS - 1);
-    for (; room && !guardian->paused && !guardian->ending && !attempt->task->kill; room--) {
+    size_t room = MIN(guardian->queued.count / attempt->order->lanes, BURST_ORDERS - 1);
+    for (;
+         room && !guardian->paused && !guardian->stops && !guardian->ending && !attempt->task->kill;
+         room--) {
         struct guardian_task *batched_call = deque_at(&guardian->queued, 0);
-        if (!may_batch(function_process, batched_call->order))
+        if (!may_batch(function_process, batched_call->order) ||
+            burst->calls + batched_call->order->tasks > 2 * BURST_ORDERS)
             break;
+        burst->calls += batched_call->order->tasks;
         burst->tasks[burst->count++] = deque_pop_front(&guardian->queued);
         map_put(&guardian->batched_calls, batched_call->order->id, batched_call);
         function_process_add(function_process, batched_call->order, attempt->spawn.slot);
@@ -102,48 +108,66 @@ static size_t read_piped(int pipe, int32_t wanted, uint8_t *bytes)
     return (size_t)MAX(got, 0);
 }
 
-static void report_ended(const struct burst *burst, struct task_attempt *attempt,
-                         const struct function_process *function_process)
+static void report_whole(struct task_attempt *attempt, struct guardian_task *task)
+{
+    Wire__Result result = attempt->result;
+    range_writer_fill(&attempt->done, &result);
+    result.start_unix_us -= result.runtime_us;
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.result = &result;
+    task->lane = attempt->task->lane;
+    guardian_process_report(attempt->guardian, task, &attempt->task_thread->reports, &report);
+    range_writer_free(&attempt->done);
+    guardian_task_free(task);
+}
+
+/* Reports the orders that have ended, and leaves the ended calls of the last in attempt->done. */
+static void collect_ended(const struct burst *burst, struct task_attempt *attempt,
+                          const struct function_process *function_process)
 {
     const struct function_process_line *lines = function_process->burst_status->lines;
-    const size_t count = burst->started - 1;
     const uint64_t now_us = clock_steady_us();
     uint8_t bytes[2][FUNCTION_PROCESS_BURST_OUTPUT_BYTES];
     size_t sizes[2], taken[2] = {0};
     for (size_t k = 0; k < 2; k++)
-        sizes[k] =
-            read_piped(function_process->pipes[k], lines[count - 1].piped_bytes[k], bytes[k]);
-    for (size_t i = 0; i < count; i++) {
+        sizes[k] = read_piped(function_process->pipes[k],
+                              lines[burst->ended_calls - 1].piped_bytes[k], bytes[k]);
+    for (size_t i = 0, task = 0; i < burst->ended_calls; i++) {
         const struct function_process_line line = lines[i];
-        Wire__Output outputs[2] = {WIRE__OUTPUT__INIT, WIRE__OUTPUT__INIT};
+        ProtobufCBinaryData outputs[2];
         for (size_t k = 0; k < 2; k++) {
             const size_t end = MAX(MIN((size_t)line.piped_bytes[k], sizes[k]), taken[k]);
-            outputs[k].size = end - taken[k];
-            outputs[k].data = (ProtobufCBinaryData){end - taken[k], bytes[k] + taken[k]};
+            outputs[k] = (ProtobufCBinaryData){end - taken[k], bytes[k] + taken[k]};
             taken[k] = end;
         }
-        Wire__Result result = attempt->result;
-        result.exit_code = (int32_t)(line.reply.status & 255);
-        result.runtime_us = MIN(line.reply.runtime_us, now_us - attempt->start_us);
-        result.out = outputs[0].size ? &outputs[0] : NULL;
-        result.err = outputs[1].size ? &outputs[1] : NULL;
-        attempt->start_us += result.runtime_us;
-        attempt->result.start_unix_us += result.runtime_us;
-        Wire__Report report = WIRE__REPORT__INIT;
-        report.result = &result;
-        burst->tasks[i]->lane = attempt->task->lane;
-        guardian_process_report(attempt->guardian, burst->tasks[i], &attempt->task_thread->reports,
-                                &report);
-        guardian_task_free(burst->tasks[i]);
+        const uint64_t runtime_us = MIN(line.runtime_us, now_us - attempt->start_us);
+        range_write(&attempt->done, runtime_us, outputs);
+        attempt->start_us += runtime_us;
+        attempt->result.start_unix_us += runtime_us;
+        if (task + 1 < burst->started && attempt->done.count == burst->tasks[task]->order->tasks)
+            report_whole(attempt, burst->tasks[task++]);
     }
+}
+
+/* Waits for the burst to end, or cuts it off. */
+static void await_burst(struct burst *burst, const struct function_process *function_process)
+{
+    poll(&(struct pollfd){function_process->socket, POLLIN, 0}, 1,
+         burst->calls > burst->count ? RANGE_BURST_MS : BURST_MS);
+    const uint32_t started = atomic_exchange(&function_process->burst_status->started, 0);
+    burst->ended_calls = MAX(MIN(started, burst->calls), 1) - 1;
+    for (uint32_t calls = burst->tasks[0]->order->call->count; calls <= burst->ended_calls;)
+        calls += burst->tasks[burst->started++]->order->call->count;
 }
 
 bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process)
 {
-    struct burst burst = {.tasks = {attempt->task}, .count = 1, .started = 1};
-    if (attempt->order->lanes && may_batch(function_process, attempt->order))
+    struct burst burst = {
+        .tasks = {attempt->task}, .count = 1, .calls = attempt->order->call->count, .started = 1};
+    if (function_process->short_calls && attempt->order->lanes &&
+        may_batch(function_process, attempt->order))
         add_queued_calls(&burst, attempt, function_process);
-    if (burst.count == 1)
+    if (burst.calls == 1)
         return function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
     /* With no burst status the process makes only the first call. */
     const int new_burst_status =
@@ -153,13 +177,11 @@ bool task_burst_send(struct task_attempt *attempt, struct function_process *func
     const bool sent = function_process_send(function_process, new_burst_status);
     if (new_burst_status >= 0)
         close(new_burst_status);
-    if (sent && function_process->burst_status) {
-        poll(&(struct pollfd){function_process->socket, POLLIN, 0}, 1, BURST_MS);
-        const size_t started = atomic_exchange(&function_process->burst_status->started, 0);
-        burst.started = MAX(MIN(started, burst.count), 1);
-    }
+    if (sent && function_process->burst_status)
+        await_burst(&burst, function_process);
     requeue_unstarted(&burst, attempt);
-    if (burst.started > 1)
-        report_ended(&burst, attempt, function_process);
+    if (burst.ended_calls)
+        collect_ended(&burst, attempt, function_process);
+    attempt->unstarted = attempt->order->tasks - attempt->done.count - 1;
     return sent;
 }

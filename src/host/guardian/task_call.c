@@ -16,7 +16,7 @@ enum { SHORT_CALL_US = 500 };
 static bool place_call(struct task_attempt *attempt, struct function_process *function_process)
 {
     function_process_add(function_process, attempt->order, attempt->spawn.slot);
-    return function_process->short_calls
+    return function_process->greeted
                ? task_burst_send(attempt, function_process)
                : function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
 }

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -128,6 +129,50 @@ static void settle_draft(struct task_attempt *attempt)
     file_remove_tree(order->draft_path);
 }
 
+/* The node takes the queue back if something must start before it, and then lets it go on. */
+static bool stop_queue(struct task_attempt *attempt, bool failed)
+{
+    struct guardian_process *guardian = attempt->guardian;
+    if (!attempt->unstarted && !(failed && attempt->order->stops_queue))
+        return false;
+    attempt->unstarted = 0;
+    pthread_mutex_lock(&guardian->lock);
+    guardian->stops++;
+    pthread_mutex_unlock(&guardian->lock);
+    return true;
+}
+
+void task_run_announce(struct task_attempt *attempt)
+{
+    Wire__Result done = WIRE__RESULT__INIT;
+    Wire__Report report = WIRE__REPORT__INIT;
+    if (attempt->done.count) {
+        range_writer_fill(&attempt->done, &done);
+        done.start_unix_us = attempt->result.start_unix_us - done.runtime_us;
+        report.done = &done;
+    }
+    report.age_ms = (uint32_t)((clock_steady_us() - attempt->start_us) / 1000);
+    report.stopped = stop_queue(attempt, false);
+    guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
+                            &report);
+    range_writer_free(&attempt->done);
+    attempt->announced = true;
+}
+
+/* The last call of a range joins the others if it can. If not, they are reported before it. */
+static void join_range(struct task_attempt *attempt, const Wire__Output outputs[2], bool succeeded,
+                       Wire__Result *result)
+{
+    if (!succeeded || outputs[0].path[0] || outputs[1].path[0]) {
+        task_run_announce(attempt);
+        return;
+    }
+    result->start_unix_us -= attempt->done.runtime_us;
+    range_write(&attempt->done, result->runtime_us,
+                (ProtobufCBinaryData[]){outputs[0].data, outputs[1].data});
+    range_writer_fill(&attempt->done, result);
+}
+
 static void conclude(struct task_attempt *attempt)
 {
     stdin_feeder_close(&attempt->stdin_feeder);
@@ -148,14 +193,26 @@ static void conclude(struct task_attempt *attempt)
     result.err = outputs[1].size ? &outputs[1] : NULL;
     result.streamed_out_bytes = attempt->streams[0].streamed_bytes;
     result.streamed_err_bytes = attempt->streams[1].streamed_bytes;
+    const bool succeeded =
+        result.kind == WIRE__RESULT__KIND__RAN && !attempt->killed && !result_failed(&result);
+    if (attempt->done.count)
+        join_range(attempt, outputs, succeeded, &result);
     Wire__Report report = WIRE__REPORT__INIT;
     report.result = &result;
+    report.stopped = stop_queue(attempt, !succeeded);
     report.killed = attempt->killed;
     report.interrupted_by = attempt->interrupted_by;
     guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
                             &report);
     capture_release(&attempt->streams[0].capture);
     capture_release(&attempt->streams[1].capture);
+    range_writer_free(&attempt->done);
+}
+
+static void fill_slot(const struct guardian_task *task, char *text)
+{
+    if (text[0])
+        guardian_task_fill_slot(task->order, task->lane, text, strlen(text) + 1);
 }
 
 bool task_run(struct guardian_process *guardian, struct guardian_task *task,
@@ -177,6 +234,12 @@ bool task_run(struct guardian_process *guardian, struct guardian_task *task,
                                    .start_us = clock_steady_us(),
                                    .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();
+    attempt.unstarted = order->tasks ? order->tasks - 1 : 0;
+    fill_slot(task, order->command);
+    for (size_t i = 0; i < order->n_argv; i++)
+        fill_slot(task, order->argv[i]);
+    if (order->call)
+        fill_slot(task, order->call->program);
     if (task_lease_is_over(task)) {
         attempt.killed = true;
     } else if (launch(&attempt)) {

@@ -93,6 +93,11 @@ static void drain(struct task_attempt *attempt, struct task_stream *stream)
         got = collect(attempt, stream, false);
 }
 
+static bool must_announce(const struct task_attempt *attempt)
+{
+    return attempt->order->announces && !attempt->announced;
+}
+
 /* Polls once, until the deadline at most, and serves what is ready. What has closed becomes -1. */
 static void pump(struct task_attempt *attempt, struct pollfd *polled, uint64_t deadline_ms)
 {
@@ -101,6 +106,11 @@ static void pump(struct task_attempt *attempt, struct pollfd *polled, uint64_t d
     const uint64_t hold_until_ms = attempt->start_us / 1000 + attempt->order->hold_ms;
     const bool holding = now_ms < hold_until_ms;
     const bool streaming = attempt->order->capture == WIRE__JOB__CAPTURE__STREAM;
+    const uint64_t announce_ms = attempt->start_us / 1000 + SHORTEST_LOOK_MS;
+    if (must_announce(attempt) && now_ms >= announce_ms)
+        task_run_announce(attempt);
+    else if (must_announce(attempt))
+        deadline_ms = MIN(deadline_ms, announce_ms);
     if (now_ms >= reports->due_ms)
         guardian_process_send_reports(attempt->guardian, reports);
     if (reports->frames.size)
@@ -204,20 +214,25 @@ static void await_output(struct task_attempt *attempt, struct pollfd *polled)
     discard_later_output(attempt);
 }
 
-/* An exit wakes a polling thread three times: for each pipe, and for the status. So where the pipes
- * can be expected to hold all the output, the thread first waits briefly for the status alone. */
-static bool await_quiet_exit(struct task_attempt *attempt)
+/* False if the first process is still there after a moment, or if there is no timer to tell. */
+static bool await_exit_briefly(struct task_attempt *attempt)
 {
     struct task_thread *task_thread = attempt->task_thread;
-    if (task_thread->quiet_attempts < QUIET_STREAK || attempt->function_process ||
-        attempt->order->n_input || attempt->streams[0].pipe < 0 ||
-        (!task_thread->alarm.open && !alarm_open(&task_thread->alarm)))
+    if (!task_thread->alarm.open && !alarm_open(&task_thread->alarm))
         return false;
     guardian_process_send_reports(attempt->guardian, &task_thread->reports);
     alarm_set(&task_thread->alarm, SHORTEST_LOOK_MS);
     const bool exited = note_exit(attempt, 0);
     alarm_set(&task_thread->alarm, 0);
     return exited;
+}
+
+/* An exit wakes a polling thread three times: for each pipe, and for the status. So where the pipes
+ * can be expected to hold all the output, the thread first waits briefly for the status alone. */
+static bool await_quiet_exit(struct task_attempt *attempt)
+{
+    return attempt->task_thread->quiet_attempts >= QUIET_STREAK && !attempt->function_process &&
+           !attempt->order->n_input && attempt->streams[0].pipe >= 0 && await_exit_briefly(attempt);
 }
 
 static void follow(struct task_attempt *attempt)
@@ -247,6 +262,10 @@ static void follow(struct task_attempt *attempt)
             return;
         }
     }
+    if (must_announce(attempt) && await_exit_briefly(attempt))
+        return;
+    if (must_announce(attempt))
+        task_run_announce(attempt);
     guardian_process_send_reports(attempt->guardian, &attempt->task_thread->reports);
     note_exit(attempt, 0);
 }

@@ -45,8 +45,9 @@ static unsigned uses_of(enum placeholder_kind kind)
     case PLACEHOLDER_TOTAL:
     case PLACEHOLDER_PADDED_SEQ:
         return TEMPLATE_TOTAL;
-    case PLACEHOLDER_SLOT:
     case PLACEHOLDER_PADDED_SLOT:
+        return TEMPLATE_SLOT | TEMPLATE_PADDED_SLOT;
+    case PLACEHOLDER_SLOT:
     case PLACEHOLDER_SLOT_VARIABLE:
         return TEMPLATE_SLOT;
     case PLACEHOLDER_SEQ:

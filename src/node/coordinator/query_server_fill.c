@@ -57,7 +57,7 @@ static bool watch(struct query_server *query_server, struct parked *parked, bool
     if (!view)
         return true;
     if (request->wants_outcomes)
-        browse_accepted(&query_server->sql, request->job, request->cursor, response);
+        browse_accepted(&query_server->sql, request, response);
     const bool idle = !view->running && view->done + view->failed < view->total;
     parked->idle_ticks = idle ? parked->idle_ticks + tick : 0;
     bool news = view->ended || response->n_outcomes;

@@ -13,9 +13,10 @@ struct point {
     uint64_t finished;
 };
 
-struct gait {
+struct pace {
     struct point older, newer;
     struct point last; /* when a task last ended */
+    uint64_t job;
 };
 
 static uint64_t count_outcomes(struct sql *sql)
@@ -24,44 +25,60 @@ static uint64_t count_outcomes(struct sql *sql)
 }
 
 /* NULL for a job that stands still, whose old rate says nothing of the next. */
-static struct gait *advance(struct gait *gait, struct point now, uint64_t running)
+static struct pace *advance(struct pace *pace, struct point now, uint64_t running)
 {
-    if (gait &&
-        (now.finished < gait->last.finished || (!running && now.finished == gait->last.finished))) {
-        free(gait);
-        gait = NULL;
+    if (pace &&
+        (now.finished < pace->last.finished || (!running && now.finished == pace->last.finished))) {
+        free(pace);
+        pace = NULL;
     }
-    if (!gait && running) {
-        gait = alloc_zeroed(1, sizeof *gait);
-        *gait = (struct gait){now, now, now};
+    if (!pace && running) {
+        pace = alloc_zeroed(1, sizeof *pace);
+        *pace = (struct pace){now, now, now, 0};
     }
-    if (!gait || now.finished == gait->last.finished)
-        return gait;
-    gait->last = now;
-    if (now.at_ms - gait->newer.at_ms >= SPAN_MS &&
-        now.finished - gait->newer.finished >= SPAN_ROUNDS * running) {
-        gait->older = gait->newer;
-        gait->newer = now;
+    if (!pace || now.finished == pace->last.finished)
+        return pace;
+    pace->last = now;
+    if (now.at_ms - pace->newer.at_ms >= SPAN_MS &&
+        now.finished - pace->newer.finished >= SPAN_ROUNDS * running) {
+        pace->older = pace->newer;
+        pace->newer = now;
     }
-    return gait;
+    return pace;
 }
 
+static void follow_job(struct rate_sampler *rate_sampler, uint64_t job, struct pace *pace,
+                       uint64_t now_ms)
+{
+    sqlite3_stmt *row = sql_query(
+        rate_sampler->sql,
+        "SELECT done + failed, running FROM job WHERE id = ? AND NOT ended AND NOT paused",
+        SQL_WITH(SQL_INT(job)));
+    if (!sql_row(rate_sampler->sql, row)) {
+        free(pace);
+        return;
+    }
+    pace = advance(pace, (struct point){now_ms, sql_column(row, 0)}, sql_column(row, 1));
+    sqlite3_reset(row);
+    if (pace) {
+        pace->job = job;
+        map_put(&rate_sampler->paces, job, pace);
+    }
+}
+
+/* Those that run now, or ran at the last look; never all that wait. */
 static void follow_jobs(struct rate_sampler *rate_sampler, uint64_t now_ms)
 {
-    struct map gaits = {0};
-    sqlite3_stmt *rows = sql_query(
-        rate_sampler->sql,
-        "SELECT id, done + failed, running FROM job WHERE NOT ended AND NOT paused", NULL);
-    while (sql_row(rate_sampler->sql, rows)) {
-        const uint64_t job = sql_column(rows, 0);
-        struct gait *gait =
-            advance(map_take(&rate_sampler->gaits, job),
-                    (struct point){now_ms, sql_column(rows, 1)}, sql_column(rows, 2));
-        if (gait)
-            map_put(&gaits, job, gait);
-    }
-    map_free(&rate_sampler->gaits, free);
-    rate_sampler->gaits = gaits;
+    struct map earlier = rate_sampler->paces;
+    rate_sampler->paces = (struct map){0};
+    sqlite3_stmt *rows = sql_query(rate_sampler->sql, "SELECT id FROM job WHERE running", NULL);
+    while (sql_row(rate_sampler->sql, rows))
+        follow_job(rate_sampler, sql_column(rows, 0), map_take(&earlier, sql_column(rows, 0)),
+                   now_ms);
+    size_t cursor = 0;
+    for (struct pace *pace; (pace = map_next(&earlier, &cursor));)
+        follow_job(rate_sampler, pace->job, pace, now_ms);
+    map_free(&earlier, NULL);
 }
 
 static void look(uv_timer_t *timer)
@@ -69,8 +86,8 @@ static void look(uv_timer_t *timer)
     struct rate_sampler *rate_sampler = timer->data;
     const uint64_t now_ms = uv_now(timer->loop), second = now_ms / 1000 - 1;
     const uint64_t outcomes = MAX(count_outcomes(rate_sampler->sql), rate_sampler->outcomes);
-    rate_sampler->beats[second % RATE_SAMPLER_SECONDS].second = second;
-    rate_sampler->beats[second % RATE_SAMPLER_SECONDS].count = outcomes - rate_sampler->outcomes;
+    rate_sampler->seconds[second % RATE_SAMPLER_SECONDS].second = second;
+    rate_sampler->seconds[second % RATE_SAMPLER_SECONDS].count = outcomes - rate_sampler->outcomes;
     rate_sampler->outcomes = outcomes;
     follow_jobs(rate_sampler, now_ms);
     rate_sampler->sql->failed = false; /* a missed look spoils only an estimate */
@@ -92,13 +109,13 @@ void rate_sampler_committed(struct rate_sampler *rate_sampler)
 
 static void estimate(const struct rate_sampler *rate_sampler, Wire__JobView *view)
 {
-    const struct gait *gait = map_get(&rate_sampler->gaits, view->id);
-    if (!gait || view->ended || view->paused || gait->last.finished == gait->older.finished)
+    const struct pace *pace = map_get(&rate_sampler->paces, view->id);
+    if (!pace || view->ended || view->paused || pace->last.finished == pace->older.finished)
         return;
-    const double span_s = (double)MAX(gait->last.at_ms - gait->older.at_ms, 1) / 1000;
-    view->rate = (double)(gait->last.finished - gait->older.finished) / span_s;
-    const uint64_t left = view->total - MIN(view->total, gait->last.finished);
-    const double since_s = (double)(uv_now(rate_sampler->timer.loop) - gait->last.at_ms) / 1000;
+    const double span_s = (double)MAX(pace->last.at_ms - pace->older.at_ms, 1) / 1000;
+    view->rate = (double)(pace->last.finished - pace->older.finished) / span_s;
+    const uint64_t left = view->total - MIN(view->total, pace->last.finished);
+    const double since_s = (double)(uv_now(rate_sampler->timer.loop) - pace->last.at_ms) / 1000;
     const double left_s = (double)left / view->rate;
     view->rate *= span_s / MAX(span_s, since_s); /* so that it fades when nothing ends */
     /* Past its time, it is slower than was thought, and nothing says by how much. */
@@ -127,13 +144,13 @@ void rate_sampler_add_throughput(const struct rate_sampler *rate_sampler, Wire__
     page->n_throughput = RATE_SAMPLER_SECONDS;
     for (uint64_t i = 0, second = end - RATE_SAMPLER_SECONDS; i < RATE_SAMPLER_SECONDS;
          i++, second++)
-        if (rate_sampler->beats[second % RATE_SAMPLER_SECONDS].second == second)
-            page->throughput[i] = rate_sampler->beats[second % RATE_SAMPLER_SECONDS].count;
+        if (rate_sampler->seconds[second % RATE_SAMPLER_SECONDS].second == second)
+            page->throughput[i] = rate_sampler->seconds[second % RATE_SAMPLER_SECONDS].count;
 }
 
 void rate_sampler_stop(struct rate_sampler *rate_sampler)
 {
     uv_timer_stop(&rate_sampler->timer);
-    map_free(&rate_sampler->gaits, free);
+    map_free(&rate_sampler->paces, free);
     rate_sampler->sql = NULL;
 }

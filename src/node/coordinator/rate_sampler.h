@@ -16,8 +16,8 @@ struct rate_sampler {
     struct {
         uint64_t second;
         uint64_t count;
-    } beats[RATE_SAMPLER_SECONDS];
-    struct map gaits; /* by job or stage */
+    } seconds[RATE_SAMPLER_SECONDS];
+    struct map paces; /* by job or stage */
 };
 
 void rate_sampler_start(struct rate_sampler *rate_sampler, uv_loop_t *loop, struct sql *sql);

@@ -62,7 +62,7 @@ bool runner_send(struct running_task *running, struct spawn_request *request, st
                     GUARDIAN_MESSAGE_MAX_BYTES);
     running->phase = RUNNING_TASK_ORDERED;
     running->order_id = request->wire.id;
-    running->command = buffer_take(&request->command);
+    running->command = spawn_request_take_command(request);
     runner->ordered++;
     return true;
 }
@@ -87,6 +87,13 @@ static void yield(struct runner *runner, bool yielding)
     runner_pause(runner, yielding);
 }
 
+static void continue_queue(struct runner *runner)
+{
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__CONTINUE;
+    guardian_order(runner->parts.guardian, &order);
+}
+
 void runner_act(struct runner *runner, const struct effect *effect)
 {
     if (effect->kind == EFFECT_PREPARE)
@@ -100,6 +107,8 @@ void runner_act(struct runner *runner, const struct effect *effect)
                           WIRE__ORDER__KIND__WITHDRAW);
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
+    else if (effect->kind == EFFECT_CONTINUE_QUEUE)
+        continue_queue(runner);
     else if (effect->kind == EFFECT_ASK)
         runner_ask(runner, effect->ask.broadcast, effect->ask.command);
     else if (effect->kind == EFFECT_UNASK)

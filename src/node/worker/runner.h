@@ -46,7 +46,8 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
 void runner_set_lock_endpoint(struct runner *runner, struct lock_endpoint lock_endpoint);
 /* It raises no more events, and leaves the blob transfer alone. */
 void runner_stop(struct runner *runner);
-/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, PAUSE, RESUME, FORGET, ASK, UNASK and PROBE. */
+/* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, CONTINUE_QUEUE, PAUSE, RESUME, FORGET, ASK, UNASK
+ * and PROBE. */
 void runner_act(struct runner *runner, const struct effect *effect);
 /* After a step of the core: sends the orders, and gives the answers that needed no guardian. */
 void runner_settle(struct runner *runner);

@@ -6,6 +6,7 @@
 #include "node/worker/task_fetch.h"
 #include "node/worker/task_lock.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/result.h"
 #include "wire/validate.h"
 
@@ -54,11 +55,12 @@ static void finish(struct running_task *running)
 {
     struct runner *runner = running->job->runner;
     const uint32_t slot = running->start.slot;
-    runner_answer(
-        runner,
-        (struct event){EVENT_EXITED,
-                       .exited = {.slot = slot, .lane = running->lane, .killed = running->killed}},
-        running->result, NULL);
+    runner_answer(runner,
+                  (struct event){EVENT_EXITED, .exited = {.slot = slot,
+                                                          .lane = running->lane,
+                                                          .killed = running->killed,
+                                                          .stopped = running->stopped}},
+                  running->result, NULL);
     running->result = NULL;
     running_task_free(map_take(&runner->running_tasks, slot));
     task_fetch_wake(runner);
@@ -102,6 +104,7 @@ static void launch(struct running_task *running)
     const bool described = spawn_request_for_task(&request, &runner->site, &running->job->job_env,
                                                   &running->files, &running->start, &error);
     task_lock_describe(running, &request);
+    request.wire.tasks = running->tasks;
     if (described && runner->hooks.starting)
         runner->hooks.starting(runner->hooks.context, &request.values);
     const bool sent = described && runner_send(running, &request, &error);
@@ -132,11 +135,13 @@ void running_task_start(struct runner *runner, const struct attempt_start *start
         running_task_new(map_get(&runner->jobs, start->job), start->slot);
     running->start = *start;
     running->seq = start->task->seq;
+    running->tasks = range_count(start->task);
     if (!task_files_are_needed(&running->job->job_env, start->task)) {
         launch(running);
         return;
     }
-    running->start.task = running->task = proto_copy(start->task);
+    const Wire__Task first = range_part(start->task, 0, 1);
+    running->start.task = running->task = proto_copy(&first);
     task_fetch_begin(running);
 }
 
@@ -168,7 +173,7 @@ static void raise_report(const struct runner *runner, const Wire__Report *report
     struct event event =
         chunk ? (struct event){EVENT_CHUNK, .output = {report->slot, report->lane, chunk}}
               : (struct event){EVENT_EXITED, .exited = {report->slot, report->lane, report->result,
-                                                        report->killed}};
+                                                        report->killed, report->stopped}};
     event.more = more;
     runner->hooks.event(runner->hooks.node, &event);
 }
@@ -226,10 +231,19 @@ void running_task_report(struct running_task *running, const Wire__Report *repor
 {
     struct runner *runner = running->job->runner;
     const bool remote = running->job->job_env.remote;
-    if (!report->result) {
+    if (report->chunk) {
         take_chunk(running, report);
         return;
     }
+    if (!report->result) {
+        running->seq += report->done ? range_result_count(report->done) : 0;
+        runner->hooks.event(
+            runner->hooks.node,
+            &(struct event){EVENT_RUNNING, .running = {report->slot, report->lane, report->age_ms,
+                                                       report->done, report->stopped}});
+        return;
+    }
+    running->stopped = report->stopped;
     assert(running->phase == RUNNING_TASK_ORDERED && runner->ordered > 0);
     runner->ordered--;
     if (report->slot >= RUNNER_FIRST_SETUP_SLOT) {

@@ -19,7 +19,8 @@ struct running_task {
     struct runner_job *job;
     enum running_task_phase phase;
     struct attempt_start start;
-    uint64_t seq; /* of the task, which start may outlive */
+    uint64_t seq;   /* of the task, which start may outlive */
+    uint32_t tasks; /* more than 1 for a range */
     uint64_t order_id;
     char *command;
     /* For a remote job. */
@@ -31,6 +32,7 @@ struct running_task {
     struct task_lock lock;
     uint32_t lane;
     bool killed;
+    bool stopped;      /* the queue, as its report has said */
     char *lost_output; /* why, once some of its streamed output could not be read */
 };
 

@@ -1,16 +1,21 @@
 #include "node/worker/spawn_request.h"
 
 #include "base/private_directory.h"
+#include "core/needs.h"
 #include "host/atomic_file.h"
 #include "host/gpus.h"
 #include "host/machine.h"
 #include "input/template/handover.h"
 #include "input/template/prelude.h"
 #include "input/template/quote.h"
+#include "wire/amount.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -20,6 +25,7 @@ enum {
     RETRY_HOLD_MS = 200,
     /* A longer line leaves the node in parts, so that no link has to queue all of it. */
     REMOTE_LINE_MAX_BYTES = 1 << 20,
+    RANGE_WORDS_BYTES = 60000, /* no further call of a range is added to an order with this many */
 };
 
 static void begin(struct spawn_request *request, const struct spawn_request_site *site,
@@ -117,6 +123,37 @@ static bool place(struct spawn_request *request, const struct spawn_request_site
     return true;
 }
 
+/* A queued task gets its slot from the guardian, which puts it in place of a number that occurs
+ * nowhere else in the task's words. That number has one 4, at its start, so it cannot overlap
+ * itself. Returns false if the words have the request's mark for another reason. */
+static bool is_free_of_mark(const struct spawn_request *request, const struct job_env *job,
+                            struct template_values values)
+{
+    struct buffer text = {0};
+    values.slot = 1;
+    if (job->spec->function)
+        job_templates_write_words(&job->job_templates, &values, &text);
+    else
+        job_templates_write_command(&job->job_templates, &values, &text);
+    const bool is_free =
+        !memmem(buffer_text(&text), text.size, request->slot_mark, strlen(request->slot_mark));
+    buffer_free(&text);
+    return is_free;
+}
+
+static void choose_slot_mark(struct spawn_request *request, const struct job_env *job)
+{
+    if (!request->wire.takes_lane || !(template_uses(job->job_templates.command) & TEMPLATE_SLOT))
+        return;
+    uint32_t mark = 4070000000;
+    do {
+        snprintf(request->slot_mark, sizeof request->slot_mark, "%" PRIu32, ++mark);
+    } while (strchr(request->slot_mark + 1, '4') ||
+             !is_free_of_mark(request, job, request->values));
+    request->values.slot = mark;
+    request->wire.slot_mark = request->slot_mark;
+}
+
 static void write_command(struct spawn_request *request, const struct spawn_request_site *site,
                           const struct job_env *job, const Wire__Task *task)
 {
@@ -126,7 +163,8 @@ static void write_command(struct spawn_request *request, const struct spawn_requ
     words_adopt(&request->variables, alloc_format(HANDOVER_VARIABLE "=%s", path));
     if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
         request->values.block_path = path;
-    template_expand(job->job_templates.command, &request->values, &request->command);
+    choose_slot_mark(request, job);
+    job_templates_write_command(&job->job_templates, &request->values, &request->command);
     if (request->values.block_path) {
         private_directory_restore(site->spool); /* a failure shows when the block is written */
         handover_wrap(handover, &request->command);
@@ -134,14 +172,48 @@ static void write_command(struct spawn_request *request, const struct spawn_requ
     prelude_wrap(job->spec->syntax, &request->command);
 }
 
-/* The order's command is then only for people to read. */
-static bool write_call(struct spawn_request *request, const struct job_env *job,
-                       const struct attempt_start *start, struct error *error)
+/* Appends the words of PROGRAM:NAME ARGUMENT... to the calls, less the program. */
+static void add_call(struct spawn_request *request, const struct buffer *words, size_t program_size)
 {
-    struct buffer *words = &request->call_words;
-    if (!template_expand_words(job->job_templates.command, &request->values, words))
+    uint32_t count = 0;
+    for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1)
+        count++;
+    buffer_add(&request->call_words, &count, sizeof count);
+    buffer_add(&request->call_words, words->data + program_size + 1,
+               words->size - program_size - 1);
+    request->call.count++;
+    request->call.words =
+        (ProtobufCBinaryData){request->call_words.size, (uint8_t *)request->call_words.data};
+}
+
+/* It stops at a task that needs an order of its own, which the core then starts afresh. */
+static void add_later_calls(struct spawn_request *request, const struct job_env *job,
+                            struct range_reader *range, struct buffer *words)
+{
+    const size_t program_size = strlen(request->call.program);
+    struct template_values values = request->values;
+    while (request->call_words.size < RANGE_WORDS_BYTES && range_next(range)) {
+        values.seq = range->task.seq;
+        values.args = job_templates_values(&job->job_templates, &range->task).args;
+        buffer_clear(words);
+        if (!job_templates_write_words(&job->job_templates, &values, words) ||
+            words->size > RANGE_WORDS_BYTES ||
+            strrchr(buffer_text(words), ':') != words->data + program_size ||
+            memcmp(words->data, request->call.program, program_size) != 0 ||
+            (request->slot_mark[0] && !is_free_of_mark(request, job, values)))
+            return;
+        add_call(request, words, program_size);
+    }
+}
+
+/* The order's command is then only for people to read. */
+static bool write_first_call(struct spawn_request *request, const struct job_env *job,
+                             struct buffer *words, struct error *error)
+{
+    choose_slot_mark(request, job);
+    if (!job_templates_write_words(&job->job_templates, &request->values, words))
         return fail(error, "a --plus pattern takes too many steps on this value");
-    const char *colon = strrchr(words->data, ':');
+    const char *colon = strrchr(buffer_text(words), ':');
     if (!colon || colon == words->data)
         return fail(error, "the function is not given as PROGRAM:NAME");
     for (size_t at = 0; at < words->size; at += strlen(words->data + at) + 1) {
@@ -149,19 +221,64 @@ static bool write_call(struct spawn_request *request, const struct job_env *job,
         buffer_add_text(&request->command, words->data + at);
     }
     words_adopt(&request->argv, alloc_bytes(words->data, (size_t)(colon - words->data)));
+    request->call.program = request->argv.items[0];
     quote_word_in(quote_dialect_of(job->spec->syntax->shell), &request->start,
-                  request->argv.items[0]);
+                  request->call.program);
+    add_call(request, words, (size_t)(colon - words->data));
+    return true;
+}
+
+static bool write_calls(struct spawn_request *request, const struct job_env *job,
+                        const struct attempt_start *start, struct range_reader *range,
+                        struct error *error)
+{
     request->call = (Wire__Call)WIRE__CALL__INIT;
     request->call.job = start->job;
     request->call.gpus = start->gpus;
-    request->call.seq = start->task->seq;
-    request->call.attempt = start->task->attempt;
-    request->call.words = (ProtobufCBinaryData){words->size, (uint8_t *)words->data};
+    request->call.seq = range->task.seq;
+    request->call.attempt = range->task.attempt;
     request->wire.call = &request->call;
+    struct buffer words = {0};
+    const bool written = write_first_call(request, job, &words, error);
+    if (written && job->spec->capture == WIRE__JOB__CAPTURE__GROUP && !job->job_templates.workdir &&
+        !job->job_templates.output)
+        add_later_calls(request, job, range, &words);
+    buffer_free(&words);
     /* The process may be in another task's directory. */
     if (job->job_templates.workdir && !request->wire.directory[0])
         request->wire.directory = job->spec->directory;
-    return true;
+    return written;
+}
+
+static bool is_set_by_user(const struct job_env *job, const char *name)
+{
+    const size_t size = strlen(name);
+    for (size_t i = 0; i < job->spec->n_variables; i++)
+        if (strncmp(job->spec->variables[i], name, size) == 0 &&
+            job->spec->variables[i][size] == '=')
+            return true;
+    return strstr(job->spec->setup, name) || (!job->remote && getenv(name));
+}
+
+/* Most libraries heed the first unless their own is set, so a user's choice of it stands for all.
+ */
+static void limit_threads(struct spawn_request *request, const struct job_env *job,
+                          struct needs needs)
+{
+    static const char *const names[] = {AMOUNT_THREAD_VARIABLES};
+    const uint64_t cpus = needs_amount(needs, AMOUNT_CPUS);
+    if (!cpus || is_set_by_user(job, names[0]))
+        return;
+    char count[24];
+    snprintf(count, sizeof count, "=%" PRIu64, MAX(cpus / AMOUNT_PER_CPU, 1));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (i && is_set_by_user(job, names[i]))
+            continue;
+        struct buffer variable = {0};
+        buffer_add_text(&variable, names[i]);
+        buffer_add_text(&variable, count);
+        words_adopt(&request->variables, buffer_take(&variable));
+    }
 }
 
 static void set_variables(struct spawn_request *request, const Wire__Job *spec,
@@ -179,8 +296,7 @@ static void set_variables(struct spawn_request *request, const Wire__Job *spec,
         words_adopt(variables, alloc_format("MUSTER_GROUP=%" PRIu64 ",%" PRIu64 ",%" PRIu32 ",0",
                                             spec->token ^ (start->task->lease - start->task->id),
                                             start->total, start->task->attempt));
-    if (spec->slot_variable[0])
-        words_adopt(variables, alloc_format("%s=%" PRIu32, spec->slot_variable, start->slot - 1));
+    request->wire.slot_variable = spec->slot_variable;
 }
 
 static void connect_streams(struct spawn_request *request, const struct job_env *job,
@@ -190,7 +306,8 @@ static void connect_streams(struct spawn_request *request, const struct job_env 
     Wire__Order *wire = &request->wire;
     const bool inherits = spec->capture == WIRE__JOB__CAPTURE__INHERIT;
     wire->capture = inherits && job->remote ? WIRE__JOB__CAPTURE__STREAM : spec->capture;
-    if (spec->capture == WIRE__JOB__CAPTURE__STREAM && task->attempt != spec->tries)
+    if (spec->capture == WIRE__JOB__CAPTURE__STREAM &&
+        task->attempt != ending_tries(spec, task->spec))
         wire->hold_ms = RETRY_HOLD_MS;
     wire->max_line_bytes = job->remote ? REMOTE_LINE_MAX_BYTES : 0;
     wire->input = task->input;
@@ -224,14 +341,20 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
                             const struct attempt_start *start, struct error *error)
 {
     const Wire__Job *spec = job->spec;
-    const Wire__Task *task = start->task;
+    struct range_reader range;
+    range_open(&range, start->task, NULL);
+    range_next(&range);
+    const Wire__Task first = range.task, *task = &first;
+    struct attempt_start start_of_first = *start;
+    start_of_first.task = task;
     begin(request, site, job);
-    request->values = spawn_request_values(job, start);
+    request->values = spawn_request_values(job, &start_of_first);
+    request->wire.takes_lane = start->slots && !spec->needs_slot;
     if (!place(request, site, job, task_files, task, error))
         return false;
     if (!spec->function)
         write_command(request, site, job, task);
-    else if (!write_call(request, job, start, error))
+    else if (!write_calls(request, job, start, &range, error))
         return false;
     if (request->command.size > SPAWN_REQUEST_COMMAND_MAX_BYTES)
         return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
@@ -242,11 +365,14 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
         !shortcut_split(job->shortcut, buffer_text(&request->command), &request->argv))
         words_free(&request->argv);
     set_variables(request, spec, start);
+    limit_threads(request, job, (struct needs){spec, task->spec});
     gpus_confine(site->gpus, start->gpus, &request->variables);
 
     Wire__Order *wire = &request->wire;
     connect_streams(request, job, task_files, task);
-    wire->lanes = start->queued ? start->slots : 0;
+    wire->lanes = start->lanes;
+    wire->announces = start->announces;
+    wire->stops_queue = start->stops_queue;
     wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
     if (job->environment_path)
         wire->environment_path = job->environment_path;
@@ -268,6 +394,19 @@ void spawn_request_for_setup(struct spawn_request *request, const struct spawn_r
     buffer_add_text(&request->command, " && /usr/bin/env -0 >");
     quote_word_in(dialect, &request->command, job->environment_path);
     finish(request);
+}
+
+char *spawn_request_take_command(struct spawn_request *request)
+{
+    struct buffer shown = {0};
+    const char *rest = buffer_text(&request->command);
+    for (const char *mark; request->slot_mark[0] && (mark = strstr(rest, request->slot_mark));
+         rest = mark + strlen(request->slot_mark))
+        buffer_format(&shown, "%.*s{%%}", (int)(mark - rest), rest);
+    if (!shown.size)
+        return buffer_take(&request->command);
+    buffer_add_text(&shown, rest);
+    return buffer_take(&shown);
 }
 
 void spawn_request_free(struct spawn_request *request)

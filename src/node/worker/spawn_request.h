@@ -20,7 +20,8 @@ struct spawn_request {
     Wire__Order wire; /* borrows from the job, the task and the fields below */
     struct template_values values;
     Wire__Call call;
-    struct buffer call_words;
+    struct buffer call_words; /* as in a wire.Call */
+    char slot_mark[16];
     struct buffer start; /* the command that starts a call's program */
     struct buffer command;
     struct words argv;
@@ -33,11 +34,14 @@ struct spawn_request {
 /* Without {out}. */
 struct template_values spawn_request_values(const struct job_env *job,
                                             const struct attempt_start *start);
-/* The request needs spawn_request_free() even after a failure. */
+/* The request needs spawn_request_free() even after a failure. Of a range it may take only the
+ * first tasks. */
 bool spawn_request_for_task(struct spawn_request *request, const struct spawn_request_site *site,
                             const struct job_env *job, const struct task_files *task_files,
                             const struct attempt_start *start, struct error *error);
 /* Runs --setup, and saves the environment that it leaves at the job's environment_path. */
 void spawn_request_for_setup(struct spawn_request *request, const struct spawn_request_site *site,
                              const struct job_env *job);
+/* The command for people to read, which the caller frees. */
+char *spawn_request_take_command(struct spawn_request *request);
 void spawn_request_free(struct spawn_request *request);

@@ -95,7 +95,7 @@ static bool has_large_file(Wire__File *const *files, size_t count)
 static bool is_too_early(const struct running_task *running)
 {
     const struct job_env *job_env = &running->job->job_env;
-    return running->start.queued && count_others(running, false) >= running->start.slots &&
+    return running->start.lanes && count_others(running, false) >= running->start.slots &&
            (has_large_file(job_env->spec->basefiles, job_env->spec->n_basefiles) ||
             has_large_file(job_env->made_files.files, job_env->made_files.count));
 }

@@ -40,8 +40,8 @@ static void on_news(void *context, enum lease_client_news news, const Wire__Repl
     } else if (waits && news == LEASE_CLIENT_HELD) {
         running->lock.fence = reply->fence;
         running->lock.seat = reply->seat;
-        runner_answer(runner, (struct event){EVENT_SEATED, .slot = running->start.slot}, NULL,
-                      NULL);
+        runner_answer(runner, (struct event){EVENT_RUNNING, .running.slot = running->start.slot},
+                      NULL, NULL);
         const int fd = lock_client_descriptor(running->lock.client);
         const bool shared =
             fd < 0 || guardian_share_lock(runner->parts.guardian, running->start.slot, fd);

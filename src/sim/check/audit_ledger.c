@@ -3,6 +3,7 @@
 #include "sim/cluster/answer.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -90,7 +91,7 @@ void audit_write(struct sim *sim, const Wire__Write *write)
                                   ? user_of_spec(sim, write->submit->spec)
                                   : NULL;
          stage; stage = stage->next)
-        map_put(&sim->audit.users, write->submit->job + stage->stage.index, stage);
+        map_put(&sim->audit.users, stage_id_of(write->submit->job, stage->stage.index), stage);
     if (write->body_case == WIRE__WRITE__BODY_MEMBER && sim->large)
         audit_member(sim, write->member);
     if (write->body_case == WIRE__WRITE__BODY_MARK)
@@ -213,7 +214,7 @@ static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
 static void commit_submit(const struct sim *sim, const Wire__Submit *submit)
 {
     for (struct user *stage = user_of_spec(sim, submit->spec); stage; stage = stage->next) {
-        stage->record.job = submit->job + stage->stage.index;
+        stage->record.job = stage_id_of(submit->job, stage->stage.index);
         stage->record.ended = false;
         stage->record.held_ms = stage->record.killed_ms = 0;
     }

@@ -15,10 +15,8 @@ struct saved_job {
 
 static void copy_ledger(struct sim *sim, struct ledger *to, const struct ledger *from)
 {
-    sqlite3_backup *copy = sqlite3_backup_init(to->sql.handle, "main", from->sql.handle, "main");
-    const bool copied = copy && sqlite3_backup_step(copy, -1) == SQLITE_DONE;
-    sqlite3_backup_finish(copy);
-    audit_demand(sim, copied, "the ledger cannot be copied: %s", sqlite3_errmsg(to->sql.handle));
+    struct error error;
+    audit_demand(sim, sql_copy(&to->sql, &from->sql, &error), "%s", error.text);
 }
 
 static void copy_voter_records(struct names *to, const struct names *from)

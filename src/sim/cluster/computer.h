@@ -54,6 +54,7 @@ struct computer {
     struct map preparations; /* by job */
     struct map runs;         /* by slot */
     struct deque queued;
+    uint32_t stops; /* of that queue, which the core has yet to answer */
     struct deque running;
     struct deque ended_calls; /* runs of functions, which are reported together */
     struct sim_store store;

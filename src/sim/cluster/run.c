@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { REBOOT_MS = 3000, RETRY_MS = 1000, CALL_US = 20 };
+enum { REBOOT_MS = 3000, RETRY_MS = 1000, CALL_US = 20, ANNOUNCE_MS = 10 };
 
 #define DISK_IS_FULL "no space is left on the disk"
 #define TRANSFER_FAILED "a file did not come whole"
@@ -95,9 +95,9 @@ static void report_with(struct run *run, bool more)
     sim_store_put(run->computer, sim_store_blobs_of(&result));
     map_take(&run->computer->runs, run->slot);
     sim_lock_client_close(run->lock_client);
-    computer_step(run->computer,
-                  &(struct event){EVENT_EXITED, .more = more,
-                                  .exited = {run->slot, run->lane, &result, run->killed}});
+    computer_step(run->computer, &(struct event){EVENT_EXITED, .more = more,
+                                                 .exited = {run->slot, run->lane, &result,
+                                                            run->killed, run->stopped}});
     proto_free(returned);
 }
 
@@ -150,6 +150,8 @@ static void finish(void *subject)
     run->broken = computer_disk_is_full(computer);
     deque_remove(&computer->running, run);
     audit_exit(run);
+    run->stopped = run->stops_queue && (run->exit_code || run->killed || run->broken);
+    computer->stops += run->stopped;
     admit(computer);
     if (!run->user->spec.function) {
         report(run);
@@ -158,6 +160,19 @@ static void finish(void *subject)
     if (!computer->ended_calls.count)
         computer_after(computer, 1, report_calls, computer);
     deque_push_back(&computer->ended_calls, run);
+}
+
+static void announce(void *subject)
+{
+    const struct run *run = subject;
+    const struct computer *computer = run->computer;
+    const uint64_t until_ms = computer->paused ? computer->paused_since_ms : computer->sim->now_ms;
+    if (run->state == RUN_RUNNING)
+        computer_step(run->computer,
+                      &(struct event){EVENT_RUNNING,
+                                      .running = {run->slot, run->lane,
+                                                  .age_ms = (uint32_t)(until_ms - run->start_ms -
+                                                                       run->paused_ms)}});
 }
 
 static void launch(struct run *run)
@@ -176,12 +191,14 @@ static void launch(struct run *run)
     audit_start(run);
     run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->sim_task->runtime_ms);
     computer_after(computer, run->due_ms - run->start_ms, finish, run);
+    if (run->announces && run->due_ms > run->start_ms + ANNOUNCE_MS)
+        computer_after(computer, ANNOUNCE_MS, announce, run);
 }
 
 static void admit(struct computer *computer)
 {
-    while (!computer->paused && computer->queued.count &&
-           computer->running.count < computer->slots) {
+    while (!computer->paused && !computer->stops && computer->queued.count &&
+           computer->running.count < ((const struct run *)deque_at(&computer->queued, 0))->lanes) {
         struct run *run = deque_pop_front(&computer->queued);
         run->lane = (uint32_t)computer->running.count + 1;
         launch(run);
@@ -195,7 +212,7 @@ static void hand_over(void *subject)
     struct computer *computer = run->computer;
     if (run->state != RUN_WAITING)
         return;
-    if (run->queues) {
+    if (run->lanes) {
         run->state = RUN_QUEUED;
         deque_push_back(&computer->queued, run);
     } else if (computer->paused) {
@@ -208,7 +225,7 @@ static void hand_over(void *subject)
 
 void run_seat(struct run *run)
 {
-    computer_step(run->computer, &(struct event){EVENT_SEATED, .slot = run->slot});
+    computer_step(run->computer, &(struct event){EVENT_RUNNING, .running.slot = run->slot});
     hand_over(run);
 }
 
@@ -258,7 +275,9 @@ static void start(struct computer *computer, const struct attempt_start *order)
                         .input = user_input_of(order->task),
                         .slot = order->slot,
                         .gpus = order->gpus,
-                        .queues = order->queued,
+                        .lanes = order->lanes,
+                        .announces = order->announces,
+                        .stops_queue = order->stops_queue,
                         .lacks_files = order->task->n_files && computer != sim->hub};
     map_put(&computer->runs, run->slot, run);
     audit_order(run);
@@ -306,6 +325,13 @@ static void answer_probe(void *subject)
                                                        .free_bytes = UINT64_MAX}});
 }
 
+static void continue_queue(void *subject)
+{
+    struct computer *computer = subject;
+    computer->stops--;
+    admit(computer);
+}
+
 static void pause_all(struct computer *computer)
 {
     computer->paused = true;
@@ -339,6 +365,8 @@ void run_act(struct computer *computer, const struct effect *effect)
         map_take(&computer->preparations, effect->job);
     else if (effect->kind == EFFECT_START)
         start(computer, &effect->start);
+    else if (effect->kind == EFFECT_CONTINUE_QUEUE)
+        computer_after(computer, 1, continue_queue, computer);
     else if (effect->kind == EFFECT_PAUSE)
         pause_all(computer);
     else if (effect->kind == EFFECT_RESUME)
@@ -365,4 +393,5 @@ void run_abandon(struct computer *computer)
     deque_free(&computer->queued, NULL);
     deque_free(&computer->running, NULL);
     deque_free(&computer->ended_calls, NULL);
+    computer->stops = 0;
 }

@@ -26,7 +26,10 @@ struct run {
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */
     uint64_t gpus;
-    bool queues; /* it starts when the guardian has a free lane */
+    uint32_t lanes; /* if set, it is queued until fewer runs than this are running */
+    bool announces;
+    bool stops_queue;
+    bool stopped; /* the queue */
     bool lacks_files;
     struct sim_lock_client *lock_client;
     enum run_state state;

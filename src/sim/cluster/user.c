@@ -5,6 +5,7 @@
 #include "sim/cluster/sim_link.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 #include <assert.h>
@@ -252,7 +253,7 @@ static void note_stored(struct user *user, const Wire__Stored *stored)
 {
     const uint64_t first = user->job ? user->job : stored->job;
     for (struct user *stage = user; stage; stage = stage->next) {
-        stage->job = first + stage->stage.index;
+        stage->job = stage_id_of(first, stage->stage.index);
         stage->done_offering |= stored->ended; /* the command gives up on its other lists too */
         if (stage->job != stored->job)
             continue;

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ledger/query.h"
+#include "ledger/task_reader.h"
 #include "sim/commands/command.h"
 #include "sim/trials/replay.h"
 #include "wire/proto.h"
@@ -37,30 +38,49 @@ struct recording {
     uint64_t delay_ms;
 };
 
+struct reading {
+    struct sql *sql;
+    uint64_t job;
+    struct recording *recording;
+    size_t capacity;
+    bool too_large;
+};
+
 /* The tries of one task count as one long task. */
+static bool add_runtime(void *context, const struct task_row *row)
+{
+    struct reading *reading = context;
+    struct recording *recording = reading->recording;
+    if (!row->result)
+        return true;
+    const uint64_t runtime_us = MAX(
+        row->result->runtime_us,
+        sql_number(reading->sql, "SELECT sum(runtime_us) FROM attempt WHERE job = ? AND task = ?",
+                   SQL_WITH(SQL_INT(reading->job), SQL_INT(row->task->id))));
+    reading->too_large =
+        recording->count == MAX_TASKS || runtime_us > UNITS_MAX - recording->work_us;
+    if (reading->too_large)
+        return false;
+    if (recording->count == reading->capacity) {
+        reading->capacity = 2 * reading->capacity + 1024;
+        recording->runtimes_us =
+            alloc_resize(recording->runtimes_us, reading->capacity, sizeof runtime_us);
+    }
+    recording->runtimes_us[recording->count++] = runtime_us;
+    recording->work_us += runtime_us;
+    recording->longest_us = MAX(recording->longest_us, runtime_us);
+    return true;
+}
+
 static bool read_runtimes(struct sql *sql, uint64_t job, struct recording *recording,
                           struct error *error)
 {
-    sqlite3_stmt *row =
-        sql_query(sql,
-                  "SELECT sum(runtime_us) FROM attempt JOIN task ON task.job = attempt.job AND"
-                  " id = attempt.task WHERE attempt.job = ? AND state GROUP BY attempt.task"
-                  " ORDER BY attempt.task",
-                  SQL_WITH(SQL_INT(job)));
-    for (size_t capacity = 0; sql_row(sql, row);) {
-        const uint64_t runtime_us = sql_column(row, 0);
-        if (recording->count == MAX_TASKS || runtime_us > UNITS_MAX - recording->work_us)
-            return fail(error, "the job has over %d tasks, or over 285 years of work", MAX_TASKS);
-        if (recording->count == capacity) {
-            capacity = 2 * capacity + 1024;
-            recording->runtimes_us =
-                alloc_resize(recording->runtimes_us, capacity, sizeof runtime_us);
-        }
-        recording->runtimes_us[recording->count++] = runtime_us;
-        recording->work_us += runtime_us;
-        recording->longest_us = MAX(recording->longest_us, runtime_us);
-    }
-    return sql_check(sql, error);
+    struct reading reading = {sql, job, recording, 0, false};
+    task_reader_run(sql, &(struct task_reader){job, .wants_results = true, .context = &reading,
+                                               .visit = add_runtime});
+    return sql_check(sql, error) &&
+           (!reading.too_large ||
+            fail(error, "the job has over %d tasks, or over 285 years of work", MAX_TASKS));
 }
 
 /* A wanted job of 0 is the last. */

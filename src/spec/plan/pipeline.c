@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "spec/plan/cutting.h"
+#include "wire/stage_id.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -159,7 +160,7 @@ bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store
         source,
         {.job_templates = &plan->job_templates,
          .store = plan->options->pool || source->blocks ? store : NULL},
-        pipeline->submit.job + index,
+        stage_id_of(pipeline->submit.job, index),
         .error = error};
     bool taken = true;
     for (bool sealed = false; taken && !sealed;) {

@@ -130,7 +130,7 @@ static bool compile(struct plan *plan, struct error *error)
             return false;
         uses |= template_uses(plan->presenter.tag);
     }
-    spec->needs_slot = (uses & TEMPLATE_SLOT) || spec->slot_variable[0] || options->trace ||
+    spec->needs_slot = job_templates_need_slot(&plan->job_templates) || options->trace ||
                        (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
     if (spec->together && !options->pool)
         return fail(error, "--together is for `run --pool` and `submit`; `muster serve --detach` "

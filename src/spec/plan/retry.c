@@ -5,6 +5,7 @@
 #include "job/manifest.h"
 #include "spec/plan/plan.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -169,11 +170,12 @@ static bool refresh_stage(struct session *session, uint64_t job, uint32_t index,
     if (!first)
         return false;
     Wire__Job *spec = first->spec;
-    struct refresh refresh = {.session = session,
-                              .amender = {.job = job + index, .notes = notes, .offers_all = true},
-                              .spec = spec,
-                              .error = error,
-                              .packed = true};
+    struct refresh refresh = {
+        .session = session,
+        .amender = {.job = stage_id_of(job, index), .notes = notes, .offers_all = true},
+        .spec = spec,
+        .error = error,
+        .packed = true};
     bool sent = true;
     if (spec->n_basefiles || spec->n_programs || has_transfers(spec)) {
         sent = session->store || session_open_store(session, NULL, error);

@@ -1,75 +1,100 @@
 #include "core/coordinator/schedule/gang.h"
 
+#include "base/alloc.h"
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
+#include "core/coordinator/schedule/lend.h"
 #include "core/coordinator/schedule/placement.h"
-#include "core/coordinator/task_queue.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
-static bool is_whole(const struct job *job)
+bool gang_is_whole(const struct job *job)
 {
-    return job->sealed && job->queue.last_task && job->queue.window.count == job->queue.last_task;
+    return job->sealed && job->queue.last_task && job->queue.count == job->queue.last_task;
 }
 
-/* A gang that has lost a task holds slots that only its end will free. */
-static bool goes_on(const struct job *job)
+bool gang_goes_on(const struct job *job)
 {
-    return !job->spec->as_one && job->sealed && task_queue_is_loaded(&job->queue) && !is_whole(job);
+    return job->spec->together && !job->spec->as_one && job->sealed &&
+           task_queue_is_loaded(&job->queue) && !gang_is_whole(job);
 }
 
-static size_t count_free(const struct coordinator *coordinator, const struct member *member,
-                         const Wire__Job *spec)
+static size_t count_fitting(const struct job *job, const struct member *member)
 {
-    const size_t slots = member->hello->slots;
-    size_t count = MIN(placement_fit(member, spec), slots - MIN(slots, member->borrowed));
-    while (count && !placement_has_resources(coordinator, member, spec, count))
-        count--;
-    return count;
+    return member_takes_work(member) && placement_admits(job, member)
+               ? placement_fit(member, job->spec)
+               : 0;
 }
 
-static size_t count_slots(const struct coordinator *coordinator, const struct job *job,
-                          bool free_only)
+static bool is_in_line(const void *queue, void *context)
 {
+    (void)context;
+    const struct job *job = ((const struct ready_queue *)queue)->job;
+    const struct deque *members = &job->coordinator->members.list;
     size_t count = 0;
-    for (size_t i = 0; i < coordinator->members.list.count; i++) {
-        const struct member *member = deque_at(&coordinator->members.list, i);
-        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-        if (member_takes_work(member) &&
-            !(job_worker && job_worker->quarantine &&
-              !outbox_is_due(coordinator->outbox, job_worker->probe_ms)))
-            count += free_only ? count_free(coordinator, member, job->spec)
-                               : placement_fit(member, job->spec);
-    }
+    for (size_t i = 0; i < members->count && count < job->queue.last_task; i++)
+        count += count_fitting(job, deque_at(members, i));
+    return count >= job->queue.last_task;
+}
+
+struct job *gang_find_first(const struct coordinator *coordinator)
+{
+    const struct ready_queue *queue = heap_find(&coordinator->ready.gangs, NULL, is_in_line, NULL);
+    return queue ? queue->job : NULL;
+}
+
+static bool has_suspect(const struct job *job)
+{
+    for (size_t i = 0; i < job->queue.plain.tasks.count; i++)
+        if (((const Wire__Task *)deque_at(&job->queue.plain.tasks, i))->losses >=
+            RETRY_SUSPECT_LOSSES)
+            return true;
+    return false;
+}
+
+static size_t count_free(const struct job *job, struct member *member, bool suspected)
+{
+    const struct reservation *reservation = reservation_at(job->coordinator, member);
+    const struct job *rival = reservation ? reservation_job(reservation) : NULL;
+    if ((suspected && member->suspects) || (rival && rival->spec->priority > job->spec->priority))
+        return 0;
+    const struct needs needs = {job->spec, NULL};
+    const size_t most = count_fitting(job, member);
+    size_t count = 0;
+    for (; count < most && usage_has_room(&member->usage, needs, member->hello); count++)
+        usage_count(&member->usage, needs, 1);
+    for (size_t i = 0; i < count; i++)
+        usage_count(&member->usage, needs, -1);
     return count;
 }
 
-static bool is_in_line(const struct coordinator *coordinator, const struct job *job)
-{
-    return job->spec->together && is_whole(job) && job_may_start(job) &&
-           count_slots(coordinator, job, false) >= job->queue.last_task;
-}
+struct place {
+    struct member *member;
+    size_t room;
+};
 
-struct job *gang_arrange(const struct coordinator *coordinator)
+bool gang_start(struct coordinator *coordinator, struct job *job)
 {
-    struct job *first = NULL;
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        if ((!first || job->spec->priority > first->spec->priority) && is_in_line(coordinator, job))
-            first = job;
+    const bool suspected = has_suspect(job);
+    const size_t wanted = job->queue.last_task;
+    struct place *places = alloc_zeroed(wanted, sizeof *places);
+    size_t count = 0, room = 0;
+    uint64_t cursor = 0;
+    for (struct member *member;
+         count < wanted &&
+         (member = member_table_next_vacant(&coordinator->members, &cursor, UINT64_MAX));) {
+        places[count] = (struct place){member, count_free(job, member, suspected)};
+        room += places[count].room;
+        count += places[count].room > 0;
     }
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        job->gang.held_back = job->spec->together
-                                  ? !goes_on(job)
-                                  : first && job->spec->priority <= first->spec->priority;
-    }
-    return first && count_slots(coordinator, first, true) >= first->queue.last_task ? first : NULL;
-}
-
-void gang_admit(struct gang *gang)
-{
-    gang->held_back = false;
+    /* One task each, round and round, so that the tasks spread over many workers. */
+    for (size_t round = 0; room >= wanted && task_queue_has_tasks(&job->queue); round++)
+        for (size_t i = 0; i < count && task_queue_has_tasks(&job->queue); i++)
+            if (round < places[i].room)
+                lend_task(job, task_queue_take(&job->queue.plain, 1), places[i].member, false);
+    free(places);
+    ready_update(job);
+    return room >= wanted;
 }

@@ -1,4 +1,4 @@
-/* Orders the gangs, which are jobs whose tasks start together, for lend.c. None is lent until each
+/* Starts the gangs, which are jobs whose tasks start together, for lend.c. None is lent until each
  * can have a slot, so two such jobs never hold a part of the pool each. The first in line keeps
  * freed slots from jobs of no higher priority, or it would never find enough of them free at once.
  */
@@ -9,13 +9,12 @@
 struct coordinator;
 struct job;
 
-/* Of each job, whether or not it is a gang. */
-struct gang {
-    bool held_back; /* it is lent nothing, because it or another job waits to start whole */
-};
-
-/* Sets which jobs are held back. Returns the gang that has room to start now, or NULL. */
-struct job *gang_arrange(const struct coordinator *coordinator);
-
-/* Lets that gang be lent, until the next gang_arrange(). */
-void gang_admit(struct gang *gang);
+/* Whether all of its tasks wait in memory. */
+bool gang_is_whole(const struct job *job);
+/* Whether it has started, and lends again a task that it has lost. That goes before all else, since
+ * the gang holds slots that only its end will free. */
+bool gang_goes_on(const struct job *job);
+/* The first in line among those that the pool is large enough for, or NULL. */
+struct job *gang_find_first(const struct coordinator *coordinator);
+/* Lends all of its tasks, unless there is no room for them yet. */
+bool gang_start(struct coordinator *coordinator, struct job *job);

@@ -65,8 +65,8 @@ static void stop_the_rest(struct coordinator *coordinator, struct job *job)
 static uint64_t count_failures(const struct job *job)
 {
     uint64_t failures = 0;
-    for (size_t i = 0; i < job->queue.window.count; i++)
-        failures += ((const Wire__Task *)deque_at(&job->queue.window, i))->failures;
+    for (size_t i = 0; i < job->queue.plain.tasks.count; i++)
+        failures += ((const Wire__Task *)deque_at(&job->queue.plain.tasks, i))->failures;
     for (size_t i = 0; i < job->gang_result.answers.count; i++)
         failures +=
             ((const struct held_result *)deque_at(&job->gang_result.answers, i))->task->failures;
@@ -96,7 +96,7 @@ static void fail_all(struct coordinator *coordinator, struct job *job, Wire__Res
         }
         result_commit_accept(coordinator, job, held_result_take_task(answer), &result);
     }
-    for (Wire__Task *task; (task = task_queue_take(&job->queue));)
+    for (Wire__Task *task; (task = task_queue_take(&job->queue.plain, 1));)
         result_commit_refuse(coordinator, job, task,
                              task->trouble[0] ? WIRE__RESULT__CAUSE__OTHER : cause,
                              task->trouble[0] ? task->trouble : why);
@@ -107,8 +107,8 @@ static void restart_all(struct coordinator *coordinator, struct job *job)
 {
     Wire__Result unfinished = WIRE__RESULT__INIT;
     unfinished.kind = WIRE__RESULT__KIND__RETURNED;
-    for (size_t i = 0; i < job->queue.window.count; i++) {
-        Wire__Task *task = deque_at(&job->queue.window, i);
+    for (size_t i = 0; i < job->queue.plain.tasks.count; i++) {
+        Wire__Task *task = deque_at(&job->queue.plain.tasks, i);
         task->attempt++;
         result_commit_attempt(coordinator, job, task, &unfinished);
     }
@@ -140,8 +140,8 @@ static void conclude(struct coordinator *coordinator, struct job *job)
 /* Why the waiting tasks can never start, for the caller to free; or NULL. */
 static char *find_obstacle(const struct job *job)
 {
-    for (size_t i = 0; i < job->queue.window.count; i++) {
-        const Wire__Task *task = deque_at(&job->queue.window, i);
+    for (size_t i = 0; i < job->queue.plain.tasks.count; i++) {
+        const Wire__Task *task = deque_at(&job->queue.plain.tasks, i);
         if (task->trouble[0])
             return alloc_format("task %" PRIu64 " of its group cannot run", task->seq);
         if (task->losses >= JOB_MAX_LOSSES)
@@ -157,7 +157,7 @@ static void check_waiting(struct coordinator *coordinator, struct job *job)
     char *obstacle = job_may_start(job) ? find_obstacle(job) : NULL;
     if (!obstacle)
         return;
-    outbox_tie_writes(coordinator->outbox, job->queue.window.count);
+    outbox_tie_writes(coordinator->outbox, job->queue.plain.tasks.count);
     fail_all(coordinator, job, WIRE__RESULT__CAUSE__OTHER, obstacle);
     free(obstacle);
 }
@@ -166,7 +166,7 @@ static void check_waiting(struct coordinator *coordinator, struct job *job)
 static bool gather(struct job *job)
 {
     if (job->queue.last_loaded < job->queue.last_task)
-        task_queue_stretch(&job->queue, job->queue.last_task);
+        task_queue_stretch(job, job->queue.last_task);
     return task_queue_is_loaded(&job->queue);
 }
 
@@ -175,7 +175,7 @@ void gang_result_advance(struct coordinator *coordinator, struct job *job)
     struct gang_result *gang_result = &job->gang_result;
     if (!job->spec->as_one || !gather(job))
         return;
-    const bool whole = !job->queue.window.count;
+    const bool whole = !job->queue.plain.tasks.count;
     if (!whole && coordinator_awaits_reports(coordinator, job))
         return;
     if (gang_result->state == GANG_RESULT_RUNNING && (!whole || find_failed(gang_result))) {
@@ -184,7 +184,7 @@ void gang_result_advance(struct coordinator *coordinator, struct job *job)
     }
     if (gang_result->state != GANG_RESULT_WAITING && !job->loans.by_lease.count) {
         outbox_tie_writes(coordinator->outbox,
-                          job->queue.window.count + gang_result->answers.count);
+                          job->queue.plain.tasks.count + gang_result->answers.count);
         conclude(coordinator, job);
         gang_result_abandon(coordinator, job);
     }

@@ -2,288 +2,202 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
-#include "core/coordinator/job_worker.h"
-#include "core/coordinator/loan.h"
 #include "core/coordinator/member.h"
-#include "core/coordinator/member_table.h"
 #include "core/coordinator/result_commit.h"
-#include "core/coordinator/retry.h"
-#include "core/coordinator/schedule/gang.h"
-#include "core/coordinator/schedule/gang_result.h"
-#include "core/coordinator/schedule/loan_batch.h"
+#include "core/coordinator/schedule/lend_ahead.h"
 #include "core/coordinator/schedule/placement.h"
-#include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/stage/stage_order.h"
 #include "core/coordinator/stage/staged_job.h"
-#include "core/coordinator/task_queue.h"
-#include "core/coordinator/unstored.h"
-#include "core/coordinator/vote/ballot.h"
-#include "core/theft.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 
-/* Each round deals what the one before has left room for. */
-enum round {
-    FOR_ORIGINS, /* a child task goes only to the worker that has its input */
-    FOR_SLOTS,
-    FOR_IDLE_SLOTS, /* spare copies: --speculate */
-    FOR_QUEUES,
+static void lend_copy(struct job *job, struct ballot *ballot, struct member *member, bool spare)
+{
+    struct job_worker *job_worker = job_worker_of(job, member);
+    loan_batch_add(
+        job, job_worker,
+        ballot_lend(job, ballot, job_worker, coordinator_issue_leases(job->coordinator, 1), spare));
+}
+
+void lend_task(struct job *job, Wire__Task *task, struct member *member, bool ahead)
+{
+    struct coordinator *coordinator = job->coordinator;
+    if (task->trouble[0]) {
+        result_commit_refuse(coordinator, job, task, WIRE__RESULT__CAUSE__OTHER, task->trouble);
+        return;
+    }
+    if (quorum_duplicates(job->spec)) {
+        lend_copy(job, ballot_open(job, task), member, false);
+        return;
+    }
+    task->lease = job->spec->as_one ? gang_result_lease(coordinator, job, task)
+                                    : coordinator_issue_leases(coordinator, range_count(task));
+    task->hops = 0;
+    struct job_worker *job_worker = job_worker_of(job, member);
+    loan_set_ahead(job, loan_open(job, job_worker, task, NULL), ahead || task->count);
+    loan_batch_add(job, job_worker, task);
+}
+
+static void serve(struct ready_queue *queue, struct member *member)
+{
+    struct job *job = queue->job;
+    struct ballot *ballot = ballot_choose(job->coordinator, job, member, false);
+    Wire__Task *task = ballot ? NULL : placement_find_constrained(queue, member);
+    if (task)
+        task_queue_take_constrained(queue, task);
+    else if (!ballot)
+        task = stage_order_take_local(job, member);
+    if (ballot)
+        lend_copy(job, ballot, member, false);
+    else
+        lend_task(job, task ? task : task_queue_take(queue, lend_ahead_range(job, member)), member,
+                  false);
+    reservation_note_loan(job->coordinator, queue->task_class, member);
+    ready_update(job);
+    /* A refused task leaves the slot free. */
+    member_table_vacate(&job->coordinator->members, member);
+}
+
+static bool has_room(const struct task_class *task_class, const struct member *member)
+{
+    return usage_has_room(&member->usage, task_class_needs(task_class), member->hello) &&
+           placement_fit(member, task_class->terms);
+}
+
+struct match {
+    struct ready_queue *queue; /* NULL if no worker has room */
+    struct member *member;     /* then the best one to reserve, or NULL */
 };
 
-/* After a restart, holders report before anything is lent again. */
-static bool is_lending(const struct coordinator *coordinator, const struct job *job)
+/* A child stage's task prefers the worker that has its input. */
+static struct match match_origin(struct coordinator *coordinator, struct ready_queue *queue)
 {
-    return job_may_start(job) && !job->gang.held_back &&
-           !coordinator_awaits_reports(coordinator, job) && !coordinator->disk_trouble &&
-           job->unstored.loans.count < UNSTORED_MAX &&
-           (job->ballots.copies_wanted ||
-            (task_queue_has_tasks(&job->queue) && !stage_order_holds_back(job)));
+    for (size_t i = 0; staged_job_is_child(queue->job) && i < queue->tasks.count; i++) {
+        struct member *member =
+            member_find(coordinator, ((const Wire__Task *)deque_at(&queue->tasks, i))->origin);
+        if (member && member_takes_work(member) && has_room(queue->task_class, member) &&
+            placement_suits(queue, member) &&
+            reservation_allows(coordinator, member, queue->task_class, queue->rank.priority))
+            return (struct match){queue, member};
+    }
+    return (struct match){0};
 }
 
-static bool is_speculating(const struct coordinator *coordinator, const struct job *job)
+/* The leases from fresh on are this step's. A worker that has got one is not reserved, so that
+ * a job of narrow tasks gets a whole worker in its turn, and not one slot of it. */
+static struct match match_vacancy(struct coordinator *coordinator, struct task_class *task_class,
+                                  uint64_t fresh)
 {
-    return job->spec->speculate && !coordinator->disk_trouble && job_may_start(job) &&
-           !job->gang.held_back && job_is_all_lent(job) &&
-           !coordinator_awaits_reports(coordinator, job);
-}
-
-/* A recall resets the prefetch depth, so that what came back is not lent ahead again at once. */
-static bool is_for_thieves(const struct job *job)
-{
-    return theft_applies(job->spec) && job->prefetch.mean_us;
-}
-
-static bool is_short(const struct coordinator *coordinator, const struct job *job)
-{
-    return is_lending(coordinator, job) &&
-           (prefetch_ahead(&job->prefetch, 1) || is_for_thieves(job));
-}
-
-static bool has_child_tasks(const struct coordinator *coordinator, const struct job *job)
-{
-    (void)coordinator;
-    return staged_job_is_child(job) && job->queue.window.count;
-}
-
-static Wire__Task *find_constrained(const struct coordinator *coordinator, const struct job *job,
-                                    const struct member *member)
-{
-    for (size_t i = 0; i < job->queue.constrained.count; i++) {
-        Wire__Task *task = deque_at(&job->queue.constrained, i);
-        if (task->losses >= RETRY_SUSPECT_LOSSES && member->suspects)
+    struct member_table *members = &coordinator->members;
+    const uint64_t end = member_table_vacancy_end(members);
+    struct member *candidate = NULL;
+    for (struct member *member;
+         (member = member_table_next_vacant(members, &task_class->next_vacancy, end));) {
+        if (!has_room(task_class, member)) {
+            if (member->last_lease < fresh &&
+                (!candidate || member->borrowed < candidate->borrowed) &&
+                reservation_is_possible(coordinator, task_class, member))
+                candidate = member;
             continue;
-        if (!job_worker_has_failed(task, member) ||
-            !job_worker_has_alternative(coordinator, job, task, member))
-            return task;
+        }
+        struct ready_queue *queue = placement_choose(task_class, member);
+        if (queue && reservation_allows(coordinator, member, task_class, queue->rank.priority))
+            return (struct match){queue, member};
+        /* What rules it out may change with no news from it, so it is looked at in each step. */
+        member_table_vacate(members, member);
     }
-    return NULL;
+    return (struct match){NULL, candidate};
 }
 
-/* Only a job that runs alone, on a worker that has proved itself, is lent ahead of the slots.
- * Nothing queues behind a suspect, or the suspect would be blamed for a crash that a later task
- * caused. */
-static bool has_room(const struct member *member, const struct job *job,
-                     const struct job_worker *job_worker, bool ahead)
+static bool is_held_back(const struct job *gang, int32_t priority)
 {
-    const size_t fits = placement_fit(member, job->spec);
-    size_t extra = 0;
-    const bool trusted = ahead && !member->suspects && job_worker && job_worker->successes &&
-                         !job_worker->quarantine;
-    if (trusted && fits && is_for_thieves(job))
-        extra = PREFETCH_MAX_AHEAD;
-    else if (trusted && prefetch_may_queue(job->spec) && !quorum_duplicates(job->spec) &&
-             fits == member->hello->slots)
-        extra = prefetch_ahead(&job->prefetch, fits);
-    return member->borrowed < member->hello->slots + extra &&
-           (job_worker ? job_worker->borrowed : 0) < fits + extra;
+    return gang && priority <= gang->spec->priority;
 }
 
-static bool suits(struct coordinator *coordinator, const struct job *job,
-                  const struct member *member, enum round round)
+static void fill_slots(struct coordinator *coordinator, const struct job *gang, uint64_t fresh)
 {
-    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-    const bool ahead = round == FOR_QUEUES, spare = round == FOR_IDLE_SLOTS;
-    if (!(spare ? is_speculating : is_lending)(coordinator, job) ||
-        retry_awaits_commit(coordinator, job) || !has_room(member, job, job_worker, ahead) ||
-        !placement_has_resources(coordinator, member, job->spec, 1))
-        return false;
-    /* A gang cannot probe with a single task. */
-    if (job_worker && job_worker->quarantine &&
-        ((job_worker->borrowed && !job->spec->together) ||
-         !outbox_is_due(coordinator->outbox, job_worker->probe_ms)))
-        return false;
-    if (ballot_choose(coordinator, job, member, spare))
-        return true;
-    if (spare || job->ballots.list.count >= BALLOT_MAX_WAITING + job->loans.by_lease.count ||
-        (job->ballots.copies_wanted && stage_order_holds_back(job)) ||
-        (round == FOR_ORIGINS && !stage_order_suits_origin(job, member)))
-        return false;
-    const bool doubted = job_worker && job_worker_is_doubted(job_worker);
-    return (job->queue.window.count && !doubted) ||
-           (!ahead && find_constrained(coordinator, job, member));
-}
-
-/* The highest priority, and within it the job that holds the fewest slots. */
-static struct job *choose_job(struct coordinator *coordinator, const struct member *member,
-                              enum round round)
-{
-    struct job *best = NULL;
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        const bool better =
-            !best || job->spec->priority > best->spec->priority ||
-            (job->spec->priority == best->spec->priority && stage_order_compare(job, best) > 0);
-        if (better && suits(coordinator, job, member, round))
-            best = job;
+    struct task_classes *classes = &coordinator->classes;
+    member_table_compact(&coordinator->members);
+    for (struct task_class *task_class;
+         coordinator->members.vacant && (task_class = heap_first(&classes->ready));) {
+        struct ready_queue *first = heap_first(&task_class->queues);
+        if (is_held_back(gang, first->rank.priority))
+            break;
+        struct match match = match_origin(coordinator, first);
+        match = match.queue ? match : match_vacancy(coordinator, task_class, fresh);
+        if (!match.queue) {
+            if (match.member)
+                reservation_make(coordinator, task_class, match.member);
+            task_class_set_aside(classes, task_class);
+        } else if (ready_is_pending(match.queue->job) ||
+                   is_held_back(gang, match.queue->rank.priority)) {
+            member_table_vacate(&coordinator->members, match.member);
+            if (ready_is_pending(match.queue->job))
+                break;
+            task_class_set_aside(classes, task_class);
+        } else {
+            serve(match.queue, match.member);
+        }
     }
-    return best;
+    task_classes_restore(classes);
 }
 
-static Wire__Task *take_task(const struct coordinator *coordinator, struct job *job,
-                             const struct member *member, enum round round)
+/* Offers each vacancy to one job, outside the order, for as long as lend_to takes some. */
+static void offer_vacancies(struct job *job, bool (*lend_to)(struct job *, struct member *))
 {
-    Wire__Task *task = round == FOR_QUEUES ? NULL : find_constrained(coordinator, job, member);
-    if (task)
-        task_queue_take_constrained(&job->queue, task);
-    return task ? task : stage_order_take(job, member);
+    uint64_t cursor = 0;
+    for (struct member *member;
+         (member = member_table_next_vacant(&job->coordinator->members, &cursor, UINT64_MAX));)
+        if (has_room(job->queue.plain.task_class, member) && placement_admits(job, member) &&
+            !lend_to(job, member))
+            return;
 }
 
-static bool lend_one(struct coordinator *coordinator, struct member *member, enum round round)
+static bool lend_lost_task(struct job *job, struct member *member)
 {
-    if (!member_takes_work(member) ||
-        (round != FOR_QUEUES && member->borrowed >= member->hello->slots))
-        return false;
-    struct job *job = choose_job(coordinator, member, round);
-    if (!job)
-        return false;
-    struct ballot *ballot = ballot_choose(coordinator, job, member, round == FOR_IDLE_SLOTS);
-    Wire__Task *task = ballot ? NULL : take_task(coordinator, job, member, round);
-    if (task && task->trouble[0]) {
-        result_commit_refuse(coordinator, job, task, WIRE__RESULT__CAUSE__OTHER, task->trouble);
-        return true;
-    }
-    struct job_worker *job_worker = job_worker_of(job, member);
-    if (task && !quorum_duplicates(job->spec)) {
-        task->lease = job->spec->as_one ? gang_result_lease(coordinator, job, task)
-                                        : coordinator_issue_leases(coordinator, 1);
-        task->hops = 0;
-        loan_open(job, job_worker, task, NULL);
-    } else {
-        task = ballot_lend(job, ballot ? ballot : ballot_open(job, task), job_worker,
-                           coordinator_issue_leases(coordinator, 1), round == FOR_IDLE_SLOTS);
-    }
-    loan_batch_add(job, job_worker, task);
+    if (placement_suits(&job->queue.plain, member))
+        serve(&job->queue.plain, member);
+    return job->readiness.ready;
+}
+
+static bool lend_spare_copy(struct job *job, struct member *member)
+{
+    struct ballot *ballot = reservation_at(job->coordinator, member)
+                                ? NULL
+                                : ballot_choose(job->coordinator, job, member, true);
+    if (ballot)
+        lend_copy(job, ballot, member, true);
     return true;
 }
 
-/* Appends the members in that range that took a task. */
-static void offer_round(struct coordinator *coordinator, enum round round, size_t index, size_t end,
-                        struct deque *takers)
+static bool is_speculating(const struct job *job)
 {
-    while (index < end) {
-        struct member *member = round == FOR_QUEUES
-                                    ? deque_at(&coordinator->members.list, index++)
-                                    : member_table_next_vacant(&coordinator->members, &index, end);
-        if (!member)
-            return;
-        if (lend_one(coordinator, member, round))
-            deque_push_back(takers, member);
-    }
-}
-
-/* One task each, round and round, so that a few tasks spread over many workers. */
-static void deal(struct coordinator *coordinator, enum round round)
-{
-    struct deque takers = {0};
-    const size_t count = coordinator->members.list.count,
-                 first = count ? coordinator->members.turn % count : 0;
-    offer_round(coordinator, round, first, count, &takers);
-    offer_round(coordinator, round, 0, first, &takers);
-    member_table_pass_turn(&coordinator->members, takers.count);
-    for (struct member *member; (member = deque_pop_front(&takers));)
-        if (lend_one(coordinator, member, round))
-            deque_push_back(&takers, member);
-    deque_free(&takers, NULL);
-}
-
-static bool someone_is_idle(const struct coordinator *coordinator, const struct job *job)
-{
-    size_t index = 0;
-    for (const struct member *member;
-         (member = member_table_next_vacant(&coordinator->members, &index,
-                                            coordinator->members.list.count));) {
-        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
-        const bool trusted =
-            !job_worker ||
-            (!job_worker->quarantine &&
-             (job_worker->successes || !(job_worker->doubts + job_worker->held.results.count)));
-        if (member_takes_work(member) && trusted && has_room(member, job, job_worker, false))
-            return true;
-    }
-    return false;
-}
-
-/* Tasks that wait at one worker go back when another is idle, or another job wants the slots. */
-static void reclaim_surplus(struct coordinator *coordinator, struct job *job, size_t lending)
-{
-    const bool contested = lending > (size_t)is_lending(coordinator, job);
-    const bool has_more = task_queue_has_tasks(&job->queue) || job->queue.loading;
-    if (coordinator->jobs.count == 1 && job->loans.by_lease.count == job->loans.running)
-        return;
-    if (!contested && (has_more || theft_applies(job->spec) || !someone_is_idle(coordinator, job)))
-        return;
-    size_t cursor = 0;
-    for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));) {
-        const struct member *member = job_worker->member;
-        if (job_worker->recalling || member->state != MEMBER_READY || !job_worker->borrowed ||
-            member->borrowed <= member->hello->slots)
-            continue;
-        prefetch_forget(&job->prefetch);
-        job_worker_recall_surplus(coordinator, job, job_worker);
-    }
-}
-
-static size_t count_jobs(const struct coordinator *coordinator,
-                         bool (*holds)(const struct coordinator *, const struct job *))
-{
-    size_t count = 0;
-    for (size_t i = 0; i < coordinator->jobs.count; i++)
-        count += holds(coordinator, deque_at(&coordinator->jobs, i));
-    return count;
-}
-
-/* After the jobs that go before them have taken what they can. */
-static void start_gangs(struct coordinator *coordinator)
-{
-    for (struct job *gang; (gang = gang_arrange(coordinator));) {
-        gang_admit(&gang->gang);
-        deal(coordinator, FOR_SLOTS);
-        if (!gang->loans.by_lease.count)
-            return;
-        gang_arrange(coordinator);
-        deal(coordinator, FOR_SLOTS);
-    }
+    return job->spec->speculate && job->ballots.list.count && job_may_start(job) &&
+           job_is_all_lent(job) && !coordinator_awaits_reports(job->coordinator, job) &&
+           !retry_awaits_commit(job->coordinator, job);
 }
 
 void lend_all(struct coordinator *coordinator)
 {
-    gang_arrange(coordinator);
-    if (count_jobs(coordinator, has_child_tasks))
-        deal(coordinator, FOR_ORIGINS);
-    if (count_jobs(coordinator, is_lending))
-        deal(coordinator, FOR_SLOTS);
-    start_gangs(coordinator);
-    if (count_jobs(coordinator, is_speculating))
-        deal(coordinator, FOR_IDLE_SLOTS);
-    if (count_jobs(coordinator, is_lending) == 1 && count_jobs(coordinator, is_short))
-        deal(coordinator, FOR_QUEUES);
-    const size_t lending = count_jobs(coordinator, is_lending);
-    for (size_t i = 0; i < coordinator->jobs.count; i++) {
-        struct job *job = deque_at(&coordinator->jobs, i);
-        loan_batch_send(coordinator, job);
-        if (theft_applies(job->spec) && !steal_peers_rests(coordinator, job) &&
-            lending == (size_t)is_lending(coordinator, job))
-            steal_peers_announce(coordinator, job);
-        if (job->loans.by_lease.count && !job->spec->together)
-            reclaim_surplus(coordinator, job, lending);
+    if (coordinator->disk_trouble)
+        return;
+    const struct deque *touched = &coordinator->touched;
+    const uint64_t fresh = coordinator->last_lease + 1;
+    for (size_t i = 0; i < touched->count; i++) {
+        struct job *job = deque_at(touched, i);
+        if (job->readiness.ready && gang_goes_on(job))
+            offer_vacancies(job, lend_lost_task);
     }
+    struct job *gang;
+    reservations_review(coordinator);
+    do {
+        gang = gang_find_first(coordinator);
+        fill_slots(coordinator, gang, fresh);
+    } while (reservations_review(coordinator) || (gang && gang_start(coordinator, gang)));
+    for (size_t i = 0; i < touched->count; i++) {
+        struct job *job = deque_at(touched, i);
+        if (is_speculating(job) && !is_held_back(gang, job->spec->priority))
+            offer_vacancies(job, lend_spare_copy);
+    }
+    lend_ahead_fill(coordinator, gang);
 }

@@ -1,9 +1,20 @@
-/* Decides which task goes to which worker. coordinator.c calls it once in each step. A free slot
- * goes to the job of the highest priority, and among equals to the one that holds the fewest. A
- * job of short tasks that runs alone is also lent ahead of the slots. */
+/* Decides which task gets each free slot. coordinator.c calls it once in each step.
+ *
+ * The first class in the order of ready.h looks for a worker with room, among those that have had a
+ * vacancy since it last looked. If there is none, it may reserve one, and the next class has its
+ * turn. So a step costs in proportion to the classes and to the workers that have changed. */
 #pragma once
 
-struct coordinator;
+#include "wire/task.pb-c.h"
 
-/* Gives every worker what it has room for, and recalls what would run sooner elsewhere. */
+#include <stdbool.h>
+
+struct coordinator;
+struct job;
+struct member;
+
+/* Gives every worker what it has room for. Then lend_ahead.h fills the queues behind the slots. */
 void lend_all(struct coordinator *coordinator);
+/* Takes ownership of a task that has left the queue, and lends it. A task that cannot run fails
+ * instead. With ahead, the worker has no slot for it yet. */
+void lend_task(struct job *job, Wire__Task *task, struct member *member, bool ahead);

@@ -7,6 +7,7 @@
 #include "core/coordinator/recall.h"
 #include "core/coordinator/reconcile.h"
 #include "core/coordinator/schedule/placement.h"
+#include "core/theft.h"
 
 #include <string.h>
 
@@ -36,26 +37,12 @@ static void renew(const struct coordinator *coordinator, struct job *job)
     job->steal_peers.nodes = nodes;
 }
 
-bool steal_peers_rests(struct coordinator *coordinator, struct job *job)
-{
-    if (job->loans.by_lease.count)
-        job->steal_peers.rest_ms = NEVER;
-    else if (job->steal_peers.rest_ms == NEVER)
-        job->steal_peers.rest_ms = coordinator->outbox->now_ms + REST_AFTER_MS;
-    if (job->steal_peers.rest_ms && outbox_is_due(coordinator->outbox, job->steal_peers.rest_ms)) {
-        job->steal_peers.rest_ms = 0;
-        job->steal_peers.version++;
-        recall_job(coordinator, job, false, false);
-    }
-    return !job->steal_peers.rest_ms;
-}
-
 bool steal_peers_are_resting(const struct job *job)
 {
     return !job->steal_peers.rest_ms && !job->loans.by_lease.count;
 }
 
-void steal_peers_announce(struct coordinator *coordinator, struct job *job)
+static void announce(struct coordinator *coordinator, struct job *job)
 {
     if (!job_may_start(job) || coordinator_awaits_reports(coordinator, job)) {
         job->steal_peers.version++; /* a recall has put them to sleep */
@@ -81,6 +68,24 @@ void steal_peers_announce(struct coordinator *coordinator, struct job *job)
         loan.n_steal_peers = job->steal_peers.nodes.size / sizeof *loan.steal_peers;
         job_worker_send_loan(coordinator, job, job_worker, &loan);
     }
+}
+
+void steal_peers_advance(struct coordinator *coordinator, struct job *job)
+{
+    struct steal_peers *peers = &job->steal_peers;
+    if (!theft_applies(job->spec))
+        return;
+    if (job->loans.by_lease.count)
+        peers->rest_ms = NEVER;
+    else if (peers->rest_ms == NEVER)
+        peers->rest_ms = coordinator->outbox->now_ms + REST_AFTER_MS;
+    if (peers->rest_ms && outbox_is_due(coordinator->outbox, peers->rest_ms)) {
+        peers->rest_ms = 0;
+        peers->version++;
+        recall_job(coordinator, job, false, false);
+    }
+    if (peers->rest_ms && coordinator->ready.count == (size_t)job->readiness.ready)
+        announce(coordinator, job);
 }
 
 void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire__Theft *theft)

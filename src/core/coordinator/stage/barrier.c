@@ -12,7 +12,7 @@ void barrier_enable(struct barrier *barrier)
     barrier->state = BARRIER_IDLE;
 }
 
-static bool needs_tasks(const struct job *job)
+bool barrier_needs_tasks(const struct job *job)
 {
     return job->staged_job && job->spec->stage->feed == WIRE__STAGE__FEED__LINES && !job->sealed &&
            job->cause == WIRE__ENDED__CAUSE__COMPLETE && !staged_job_is_barred(job);
@@ -23,14 +23,16 @@ static const struct job *find_open_stage(const struct coordinator *coordinator)
 {
     const struct barrier *barrier = &coordinator->barrier;
     const struct job *job = barrier->job ? coordinator_job(coordinator, barrier->job) : NULL;
-    return job && needs_tasks(job) && job->queue.last_task == barrier->last_task ? job : NULL;
+    return job && barrier_needs_tasks(job) && job->queue.last_task == barrier->last_task ? job
+                                                                                         : NULL;
 }
 
+/* Such a stage stays touched. */
 static const struct job *find_next_stage(const struct coordinator *coordinator)
 {
-    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->jobs.count; i++)
-        if (needs_tasks(deque_at(&coordinator->jobs, i)))
-            return deque_at(&coordinator->jobs, i);
+    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->touched.count; i++)
+        if (barrier_needs_tasks(deque_at(&coordinator->touched, i)))
+            return deque_at(&coordinator->touched, i);
     return NULL;
 }
 

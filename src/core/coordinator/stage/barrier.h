@@ -9,7 +9,10 @@
 
 #include "wire/message.h"
 
+#include <stdbool.h>
+
 struct coordinator;
+struct job;
 
 struct barrier {
     enum {
@@ -24,4 +27,6 @@ struct barrier {
 void barrier_enable(struct barrier *barrier);
 /* Takes the answer to EFFECT_CUT. */
 void barrier_cut(struct coordinator *coordinator, const Wire__Offer *offer);
+/* Whether the job is a stage whose barrier has lifted, and whose tasks are not all cut. */
+bool barrier_needs_tasks(const struct job *job);
 void barrier_advance(struct coordinator *coordinator);

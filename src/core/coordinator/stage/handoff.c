@@ -8,6 +8,7 @@
 #include "core/coordinator/task_queue.h"
 #include "wire/proto.h"
 #include "wire/result.h"
+#include "wire/stage_id.h"
 #include "wire/validate.h"
 
 static Wire__Task child_task_of(const Wire__Task *task, const Wire__Result *result)
@@ -36,7 +37,7 @@ static void place(struct staged_job_stage *stage, const Wire__Task *task)
 {
     struct job *job = stage->job;
     if (task->id <= job->queue.last_loaded)
-        task_queue_put_back(&job->queue, proto_copy(task));
+        task_queue_put_back(job, proto_copy(task));
     else if (job->queue.loading)
         deque_push_back(&stage->handoff.late, proto_copy(task));
 }
@@ -55,7 +56,7 @@ static void inherit(struct staged_job_stage *child_stage, const Wire__Task *task
     if (task->id > child_stage->job->queue.last_task) {
         job_add(child_stage->job, task);
     } else {
-        halt_add_task(&child_stage->job->halt);
+        halt_add_tasks(&child_stage->job->halt, 1);
         place(child_stage, task);
     }
 }
@@ -76,7 +77,8 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     handoff.child_stages = child_stages;
     handoff.input_spent = stage->feed == WIRE__STAGE__FEED__EACH;
     for (size_t i = 0; i < stage->n_child_stages; i++) {
-        child_stages[handoff.n_child_stages++] = job->staged_job->id + stage->child_stages[i];
+        child_stages[handoff.n_child_stages++] =
+            stage_id_of(job->staged_job->id, stage->child_stages[i]);
         if (job->staged_job->stages[stage->child_stages[i]].job)
             inherit(&job->staged_job->stages[stage->child_stages[i]], &child_task);
     }

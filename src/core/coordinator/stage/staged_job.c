@@ -9,13 +9,14 @@
 #include "core/coordinator/stage/stage_order.h"
 #include "core/coordinator/task_queue.h"
 #include "wire/ending.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 uint64_t staged_job_id(const struct job *job)
 {
-    return job->id - (job->spec->stage ? job->spec->stage->index : 0);
+    return stage_id_number(job->id);
 }
 
 char *staged_job_title(const struct job *job)
@@ -151,9 +152,12 @@ void staged_job_leave(struct coordinator *coordinator, const struct job *job)
     struct staged_job_stage *stage = &staged_job->stages[job->spec->stage->index];
     stage->job = NULL;
     stage->writes = coordinator->outbox->writes;
-    for (size_t i = 0; i < staged_job->count; i++)
-        if (staged_job->stages[i].job)
+    for (size_t i = 0; i < staged_job->count; i++) {
+        if (staged_job->stages[i].job) {
+            job_touch(staged_job->stages[i].job);
             return;
+        }
+    }
     staged_job_free(map_take(&coordinator->staged_jobs, staged_job->id));
 }
 
@@ -162,8 +166,8 @@ static void advance_child_stage(struct coordinator *coordinator, struct staged_j
     struct job *job = stage->job;
     handoff_place_late(stage);
     stage->waiting_bytes = 0;
-    for (size_t i = 0; i < job->queue.window.count; i++) {
-        const Wire__Task *task = deque_at(&job->queue.window, i);
+    for (size_t i = 0; i < job->queue.plain.tasks.count; i++) {
+        const Wire__Task *task = deque_at(&job->queue.plain.tasks, i);
         stage->waiting_bytes += task->input_blob ? task->input_blob->size : task->input_data.len;
         for (size_t k = 0; k < task->n_files; k++)
             stage->waiting_bytes += task->files[k]->blob ? task->files[k]->blob->size : 0;
@@ -174,29 +178,32 @@ static void advance_child_stage(struct coordinator *coordinator, struct staged_j
     job_seal(job, coordinator->outbox);
 }
 
-void staged_job_advance(struct coordinator *coordinator)
+void staged_job_advance(struct coordinator *coordinator, struct job *job)
 {
-    uint64_t slots = 0;
-    for (size_t i = 0; coordinator->staged_jobs.count && i < coordinator->members.list.count; i++) {
-        const struct member *member = deque_at(&coordinator->members.list, i);
-        slots += member_takes_work(member) ? member->hello->slots : 0;
+    struct staged_job *staged_job = job->staged_job;
+    if (!staged_job)
+        return;
+    staged_job->arriving = false;
+    for (size_t i = 0; i < staged_job->count; i++) {
+        const struct job *stage = staged_job->stages[i].job;
+        staged_job->arriving |= stage && !stage->sealed && !staged_job_is_derived(stage);
     }
-    size_t cursor = 0;
-    for (struct staged_job *staged_job;
-         (staged_job = map_next(&coordinator->staged_jobs, &cursor));) {
-        staged_job->slots = slots;
-        staged_job->arriving = false;
-        for (struct staged_job_stage *stage = staged_job->stages;
-             stage < staged_job->stages + staged_job->count; stage++) {
-            if (!stage->job)
-                continue;
-            staged_job->arriving =
-                staged_job->arriving || (!stage->job->sealed && !staged_job_is_derived(stage->job));
-            spread_halt(coordinator, stage->job);
-            if (stage->job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
-                advance_child_stage(coordinator, stage);
-        }
-    }
+    spread_halt(coordinator, job);
+    if (job->spec->stage->feed == WIRE__STAGE__FEED__EACH)
+        advance_child_stage(coordinator, &staged_job->stages[job->spec->stage->index]);
+}
+
+bool staged_job_is_waiting(const struct job *job)
+{
+    for (size_t i = 0; job->staged_job && i < job->staged_job->count; i++)
+        if (job->staged_job->stages[i].writes > job->coordinator->outbox->committed)
+            return true;
+    /* How much of a backlog holds the parent back depends on the pool's slots. */
+    const bool has_backlog = staged_job_is_child(job) && (task_queue_has_tasks(&job->queue) ||
+                                                          !task_queue_is_loaded(&job->queue));
+    const bool feeds =
+        job->staged_job && job->spec->stage->n_child_stages && job->loans.by_lease.count;
+    return has_backlog || feeds || barrier_needs_tasks(job);
 }
 
 static bool explain_stage(const struct coordinator *coordinator, const struct job *job,

@@ -30,8 +30,7 @@ enum {
 struct staged_job {
     struct coordinator *coordinator;
     uint64_t id;
-    uint64_t slots; /* of the pool, as of this step */
-    bool arriving;  /* its submitter has more to send, as of this step */
+    bool arriving; /* its submitter has more to send, as of this step */
 
     size_t count;
     struct staged_job_stage stages[];
@@ -43,8 +42,10 @@ void staged_job_offered(struct job *job);
 /* Ahead of the job's last mark, so that no crash leaves a barrier open behind a failure. */
 void staged_job_stop_dependents(struct coordinator *coordinator, const struct job *job);
 void staged_job_leave(struct coordinator *coordinator, const struct job *job);
-/* Before lending. */
-void staged_job_advance(struct coordinator *coordinator);
+/* Before lending, for each stage that has been touched. */
+void staged_job_advance(struct coordinator *coordinator, struct job *job);
+/* Whether it waits for something that does not touch it: a commit, or more slots in the pool. */
+bool staged_job_is_waiting(const struct job *job);
 void staged_job_free(void *pointer);
 /* The number by which users know the job. */
 uint64_t staged_job_id(const struct job *job);

@@ -214,7 +214,7 @@ static size_t count_race(struct coordinator *coordinator, struct job *job, struc
             result_failed(best) ? ballot->task->attempt + ballot->spares : best->attempt;
         retry_after_run(coordinator, job, job_worker, ballot_take_task(ballot), best);
     } else {
-        task_queue_put_back(&job->queue, ballot_take_task(ballot));
+        task_queue_put_back(job, ballot_take_task(ballot));
     }
     return 0;
 }

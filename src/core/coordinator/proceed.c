@@ -1,0 +1,36 @@
+#include "core/coordinator/proceed.h"
+
+#include "base/alloc.h"
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "wire/message.h"
+
+#include <stdlib.h>
+
+struct hold {
+    uint64_t node;
+    uint64_t job;
+};
+
+void proceed_note(struct coordinator *coordinator, uint64_t from, const Wire__Result *result)
+{
+    if (result->holds_job)
+        deque_push_back(&coordinator->holds,
+                        alloc_bytes(&(struct hold){from, result->job}, sizeof(struct hold)));
+}
+
+void proceed_send(struct coordinator *coordinator)
+{
+    for (size_t left = coordinator->holds.count; left > 0; left--) {
+        struct hold *hold = deque_pop_front(&coordinator->holds);
+        const struct job *job = coordinator_job(coordinator, hold->job);
+        if (job && retry_awaits_commit(coordinator, job)) {
+            deque_push_back(&coordinator->holds, hold);
+            continue;
+        }
+        Wire__Proceed proceed = WIRE__PROCEED__INIT;
+        proceed.job = hold->job;
+        outbox_send(coordinator->outbox, hold->node, MESSAGE(PROCEED, proceed, &proceed));
+        free(hold);
+    }
+}

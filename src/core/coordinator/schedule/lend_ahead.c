@@ -1,0 +1,206 @@
+#include "core/coordinator/schedule/lend_ahead.h"
+
+#include "core/coordinator/coordinator.h"
+#include "core/coordinator/job.h"
+#include "core/coordinator/member.h"
+#include "core/coordinator/schedule/lend.h"
+#include "core/coordinator/schedule/placement.h"
+#include "core/theft.h"
+#include "wire/proto.h"
+
+#include <sys/param.h>
+
+enum {
+    RANGE_GROWTH = 8, /* a range has at most this many tasks for each that the worker has done */
+    LOANS_IN_A_TURN = 32, /* of calls that are no range, for which choosing would cost the most */
+};
+
+static bool is_proven(const struct job_worker *job_worker)
+{
+    return job_worker && job_worker->successes && !job_worker->quarantine &&
+           !job_worker_is_doubted(job_worker);
+}
+
+/* How many more tasks may be out before one too many could run past --halt. */
+static uint64_t count_room(const struct job *job)
+{
+    const uint64_t room = halt_room(&job->halt, job->spec->halt);
+    return room - MIN(room, job->loans.tasks);
+}
+
+uint32_t lend_ahead_range(const struct job *job, const struct member *member)
+{
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    if (!is_proven(job_worker) || !job->readiness.is_short || member->suspects ||
+        theft_applies(job->spec) || !prefetch_may_queue((struct needs){job->spec, NULL}))
+        return 1;
+    const uint64_t most = MIN(RANGE_GROWTH * job_worker->successes, count_room(job));
+    return (uint32_t)MAX(MIN(prefetch_range(&job->prefetch), most), 1);
+}
+
+static bool may_queue(const struct ready_queue *queue, const struct member *member)
+{
+    const struct job *job = queue->job;
+    if (!job->readiness.is_short || !queue->tasks.count || ready_is_pending(job) ||
+        !count_room(job))
+        return false;
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    const size_t own = job_worker ? job_worker->borrowed : 0;
+    if (ready_is_for_thieves(job))
+        return is_proven(job_worker) && job->coordinator->ready.count == 1;
+    /* One task is enough for a worker to prove itself. */
+    const bool untried = !job_worker || (!own && !job_worker->failures && !job_worker->doubts &&
+                                         !job_worker->quarantine);
+    return (is_proven(job_worker) || untried) && (own || !member->long_loans) &&
+           prefetch_may_queue(
+               (struct needs){job->spec, ((const Wire__Task *)deque_at(&queue->tasks, 0))->spec});
+}
+
+static bool is_full(const struct ready_queue *queue, const struct member *member)
+{
+    const struct job *job = queue->job;
+    if (ready_is_for_thieves(job))
+        return member->borrowed >= member->hello->slots + PREFETCH_MAX_AHEAD;
+    return member->borrowed >= member->hello->slots + prefetch_max_loans(&job->prefetch) ||
+           member->backlog_us >=
+               (member->long_loans +
+                MIN(placement_fit(member, queue->task_class->terms),
+                    member->hello->slots - MIN(member->long_loans, member->hello->slots))) *
+                   PREFETCH_HORIZON_US;
+}
+
+static bool is_interested(const void *queue, void *member)
+{
+    return may_queue(queue, member) || placement_suits(queue, member);
+}
+
+static bool queues_or_holds_nothing(const void *pointer, void *member)
+{
+    const struct ready_queue *queue = pointer;
+    return may_queue(queue, member) || (!queue->rank.running && placement_suits(queue, member));
+}
+
+/* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
+static bool is_owed(const struct ready_queue *rival, int32_t priority, uint64_t running)
+{
+    return rival->rank.priority > priority ||
+           (rival->rank.priority == priority && 2 * rival->rank.running < running);
+}
+
+/* NULL if the worker's queue should drain. */
+static struct ready_queue *choose(const struct coordinator *coordinator, struct member *member)
+{
+    struct ready_queue *first =
+        task_classes_find(&coordinator->classes, member, is_interested, member);
+    if (!first || may_queue(first, member))
+        return first;
+    struct ready_queue *next =
+        task_classes_find(&coordinator->classes, member, queues_or_holds_nothing, member);
+    return next && may_queue(next, member) &&
+                   !is_owed(first, next->rank.priority, next->rank.running)
+               ? next
+               : NULL;
+}
+
+/* Nothing queues behind a suspect, or the suspect would be blamed for a crash that a later task
+ * caused. */
+static bool take_turn(struct coordinator *coordinator, struct member *member,
+                      const struct job *gang)
+{
+    if (!member->borrowed || member->suspects || !member_takes_work(member) ||
+        reservation_at(coordinator, member))
+        return false;
+    struct ready_queue *queue = choose(coordinator, member);
+    if (!queue || is_full(queue, member) || (gang && queue->rank.priority <= gang->spec->priority))
+        return false;
+    struct job *job = queue->job;
+    const bool are_calls = prefetch_max_loans(&job->prefetch) == PREFETCH_MAX_SHORT;
+    size_t left = are_calls ? MIN(LOANS_IN_A_TURN, queue->tasks.count / 2 + 1) : 1;
+    do {
+        Wire__Task *task = task_queue_take(queue, lend_ahead_range(job, member));
+        left = task->count ? 0 : left - 1;
+        lend_task(job, task, member, true);
+    } while (left && job_may_start(job) && may_queue(queue, member) && !is_full(queue, member));
+    ready_update(job);
+    return true;
+}
+
+void lend_ahead_fill(struct coordinator *coordinator, const struct job *gang)
+{
+    /* A loan puts its worker back in the list, so the workers take turns. */
+    for (struct member *member; coordinator->ready.short_count &&
+                                (member = member_table_take_changed(&coordinator->members));)
+        if (take_turn(coordinator, member, gang))
+            member_table_note_change(&coordinator->members, member);
+}
+
+static bool is_someone_idle(const struct job *job, const struct loan *loan)
+{
+    uint64_t cursor = 0;
+    for (const struct member *member;
+         (member = member_table_next_vacant(&job->coordinator->members, &cursor, UINT64_MAX));) {
+        const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+        const bool trusted =
+            !job_worker ||
+            (!job_worker->quarantine &&
+             (job_worker->successes || !(job_worker->doubts + job_worker->held.results.count)));
+        if (trusted && placement_admits(job, member) &&
+            placement_fit_task(member, loan_needs(loan)) &&
+            usage_has_room(&member->usage, loan_needs(loan), member->hello))
+            return true;
+    }
+    return false;
+}
+
+static bool is_rival(const void *pointer, void *context)
+{
+    const struct ready_queue *queue = pointer;
+    const struct job_worker *job_worker = context;
+    return queue->job != job_worker->job && placement_suits(queue, job_worker->member);
+}
+
+static bool is_contested(const struct job *job, struct job_worker *job_worker)
+{
+    const struct coordinator *coordinator = job->coordinator;
+    if (coordinator->ready.count == (size_t)job->readiness.ready)
+        return false;
+    if (theft_applies(job->spec) || coordinator->ready.gangs.count)
+        return true;
+    const struct ready_queue *rival =
+        task_classes_find(&coordinator->classes, job_worker->member, is_rival, job_worker);
+    return rival && is_owed(rival, job->spec->priority, job->loans.running);
+}
+
+static const struct loan *find_oldest_ahead(const struct job_worker *job_worker)
+{
+    const struct loan *loan;
+    TAILQ_FOREACH (loan, &job_worker->member->loans, of_member)
+        if (loan->job_worker == job_worker && loan->ahead)
+            return loan;
+    return NULL;
+}
+
+void lend_ahead_review(struct job *job)
+{
+    struct outbox *outbox = job->coordinator->outbox;
+    if (!job->loans.ahead || !outbox_is_due(outbox, job->lend_ahead.review_ms))
+        return;
+    job->lend_ahead.review_ms = outbox->now_ms + LEND_AHEAD_OVERDUE_MS;
+    const bool has_more = task_queue_has_tasks(&job->queue) || job->queue.loading;
+    size_t cursor = 0;
+    for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));) {
+        const struct loan *oldest =
+            job_worker->member->state == MEMBER_READY ? find_oldest_ahead(job_worker) : NULL;
+        if (!oldest || !outbox_is_due(outbox, oldest->lent_ms + LEND_AHEAD_OVERDUE_MS))
+            continue;
+        if (!is_contested(job, job_worker) &&
+            (has_more || theft_applies(job->spec) || !is_someone_idle(job, oldest)))
+            continue;
+        struct loan *loan;
+        TAILQ_FOREACH (loan, &job_worker->member->loans, of_member)
+            if (loan->job_worker == job_worker)
+                loan_set_ahead(job, loan, false);
+        prefetch_forget(&job->prefetch);
+        job_worker_recall_surplus(job->coordinator, job, job_worker);
+    }
+}

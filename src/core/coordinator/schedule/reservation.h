@@ -1,0 +1,49 @@
+/* Keeps a wide task from starving behind narrow ones. A class whose turn has come, and for which
+ * no worker has room, reserves one worker that could hold it. What that worker frees then goes only
+ * to tasks that cannot delay the wide one, since they leave enough of all that it needs, and to
+ * jobs of a higher priority. lend.c makes reservations and heeds them. */
+#pragma once
+
+#include "base/map.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct coordinator;
+struct job;
+struct member;
+struct task_class;
+
+struct reservation {
+    struct task_class *task_class;
+    struct member *member;
+    bool used; /* a task of the class has gone there */
+};
+
+struct reservations {
+    struct map by_class; /* by its key */
+    struct map by_node;
+};
+
+/* NULL if the worker is not reserved. */
+const struct reservation *reservation_at(const struct coordinator *coordinator,
+                                         const struct member *member);
+/* The first job in line for it. */
+const struct job *reservation_job(const struct reservation *reservation);
+/* Whether a task of that class and priority may take room on the worker. */
+bool reservation_allows(const struct coordinator *coordinator, const struct member *member,
+                        const struct task_class *task_class, int32_t priority);
+
+/* Whether the class, which has no room on the worker now, could reserve it. */
+bool reservation_is_possible(const struct coordinator *coordinator,
+                             const struct task_class *task_class, const struct member *member);
+void reservation_make(struct coordinator *coordinator, struct task_class *task_class,
+                      struct member *member);
+/* A task of the class has been lent to the worker. */
+void reservation_note_loan(struct coordinator *coordinator, const struct task_class *task_class,
+                           const struct member *member);
+/* Ends those that have been used, or have lost their purpose. Returns whether there was one. */
+bool reservations_review(struct coordinator *coordinator);
+/* Ends the worker's, if it has one. */
+void reservation_cancel(struct coordinator *coordinator, const struct member *member);
+void reservations_free(struct coordinator *coordinator);

@@ -1,0 +1,86 @@
+/* A class is all that placement needs to know of a task: its resources, its abilities and its -j.
+ * The ready tasks of one job and class form a ready queue. Each class keeps its ready queues in
+ * the order in which they are to be served, and the classes are ordered by their first queues.
+ *
+ * So lending looks at the first job of each class, and never at the jobs that wait behind it.
+ * task_queue.c fills the ready queues, and ready.c says which of them may be served. */
+#pragma once
+
+#include "base/deque.h"
+#include "base/heap.h"
+#include "base/map.h"
+#include "core/needs.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct job;
+struct member;
+
+/* The first field that differs decides who is served first. */
+struct rank {
+    int32_t priority; /* the higher; of the rest, the lower */
+    uint64_t running; /* with those of its other stages */
+    uint64_t loans;   /* the same */
+    uint64_t number;
+    uint32_t shortness; /* of its stage's path to the end */
+    uint64_t own_loans;
+    uint64_t job;
+    uint64_t task;
+};
+
+struct ready_queue {
+    struct heap_node node;
+    struct job *job;
+    struct task_class *task_class;
+    struct rank rank;
+    struct deque tasks;       /* that any worker may have */
+    struct deque constrained; /* that have failed on some worker, or were lost with several */
+};
+
+struct task_class {
+    struct heap_node node;
+    uint64_t key;
+    Wire__Job *terms; /* with only the needs, the abilities and max_slots */
+    size_t references;
+    struct heap queues;
+    bool set_aside; /* no worker has room for it in this round of lending */
+
+    uint64_t next_vacancy; /* lend.c: those before it had no room for the class */
+};
+
+/* Zeroed, it needs task_classes_init(). */
+struct task_classes {
+    struct map by_key;
+    struct heap ready; /* the classes that have a queue, unless they are set aside */
+    struct deque set_aside;
+};
+
+void task_classes_init(struct task_classes *classes);
+/* Returns the class of such a task, with a reference. */
+struct task_class *task_class_acquire(struct task_classes *classes, struct needs needs);
+void task_class_release(struct task_classes *classes, struct task_class *task_class);
+bool task_class_matches(const struct task_class *task_class, struct needs needs);
+
+static inline struct needs task_class_needs(const struct task_class *task_class)
+{
+    return (struct needs){task_class->terms, NULL};
+}
+
+/* For heaps of ready queues. */
+bool ready_queue_is_before(const void *one, const void *other);
+/* Gives the queue that rank and its place in its class, or with NULL takes it out. */
+void task_class_place(struct task_classes *classes, struct ready_queue *queue,
+                      const struct rank *rank);
+
+/* Takes the class out of the order, until task_classes_restore(). */
+void task_class_set_aside(struct task_classes *classes, struct task_class *task_class);
+void task_classes_restore(struct task_classes *classes);
+/* The first ready queue that passes the test, among the classes that the worker could run at all.
+ */
+struct ready_queue *task_classes_find(const struct task_classes *classes,
+                                      const struct member *member,
+                                      bool (*test)(const void *queue, void *context),
+                                      void *context);
+/* After every reference has been released. */
+void task_classes_free(struct task_classes *classes);
