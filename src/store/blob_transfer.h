@@ -75,8 +75,9 @@ enum fetch_cause {
  * transfer. */
 typedef void blob_transfer_done(void *context, struct fetch *fetch, const struct error *error);
 
-/* Pins the blobs, pulls those that the store lacks, and calls done once, from a later turn of the
- * loop. A patient fetch waits while its peer is down; any other fails. */
+/* Pins the blobs, pulls those that the store lacks, syncs them if it is durable, and calls done
+ * once, from a later turn of the loop. A patient fetch waits while its peer is down; any other
+ * fails. */
 NEVER_NULL struct fetch *blob_transfer_fetch(struct blob_transfer *blob_transfer, uint64_t peer,
                                              Wire__Blob *const *blobs, size_t count, bool patient,
                                              blob_transfer_done *done, void *context);
@@ -86,6 +87,9 @@ NEVER_NULL struct fetch *blob_transfer_fetch_list(struct blob_transfer *blob_tra
                                                   blob_transfer_done *done, void *context);
 /* Straight after either: the node that made the blobs. */
 void blob_transfer_suggest(struct fetch *fetch, uint64_t origin);
+/* Straight after either, for a caller that fetches again if a blob proves absent when it is used:
+ * the files that the store has are not looked at. */
+void blob_transfer_assume_unchanged(struct fetch *fetch);
 /* For a fetch that has failed. */
 enum fetch_cause blob_transfer_cause(const struct fetch *fetch);
 const struct blob *blob_transfer_failed_blob(const struct fetch *fetch);

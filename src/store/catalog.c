@@ -69,12 +69,12 @@ void catalog_note_fetched(struct store *store, const struct blob *blob)
     catalog_entry_unlock(store);
 }
 
-size_t catalog_count_pins(struct store *store, const struct blob *blob)
+bool catalog_is_pinned(struct store *store, const struct blob *blob)
 {
     const struct catalog_entry *entry = catalog_entry_lock(store, blob);
-    const size_t count = entry ? entry->pin_count : 0;
+    const bool pinned = entry && entry->pin_count > 0;
     catalog_entry_unlock(store);
-    return count;
+    return pinned;
 }
 
 void store_pin(struct store *store, const struct blob *blob)

@@ -29,6 +29,7 @@ struct store {
      * it. */
     pthread_mutex_t import_stripes[CATALOG_STRIPES];
     pthread_mutex_t check_stripes[CATALOG_STRIPES]; /* the same for hashing a blob again */
+    pthread_mutex_t sync_lock;                      /* the same for syncing a long list */
 
     pthread_mutex_t lock; /* guards the rest */
     struct map entries;
@@ -40,14 +41,16 @@ struct store {
 
     pthread_mutex_t task_copy_lock; /* taken before the other lock */
     struct deque task_copies;       /* see task_copy.h */
+    struct map spares;              /* by hash: see spare.h */
 };
 
 NEVER_NULL char *catalog_area(const struct store *store, enum area area);
 NEVER_NULL char *catalog_path(const struct store *store, enum area area, const struct blob *blob);
 
-/* Whether the blob is present, as far as is known without reading it. It is quick. */
-bool catalog_is_trusted(struct store *store, const struct blob *blob);
-size_t catalog_count_pins(struct store *store, const struct blob *blob);
+/* Whether the blob is present, as far as is known without reading it, or even without comparing
+ * its stamp. It is quick. */
+bool catalog_is_trusted(struct store *store, const struct blob *blob, bool compares_stamp);
+bool catalog_is_pinned(struct store *store, const struct blob *blob);
 
 /* An open blob. Its bytes were right only if catalog_end_reading() says so afterwards. */
 struct catalog_reading {
@@ -76,6 +79,11 @@ void catalog_refer(struct store *store, const struct blob *blob, const char *pat
 /* Blocks. Moves the file at path, whose hash has been checked, into place. */
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
                     struct error *error);
+/* Blocks. Ends the adding or fetching of blobs to a durable store. Those that cannot be synced
+ * become absent. */
+bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, struct error *error);
+/* Whether that has nothing to do. It is quick. */
+bool catalog_is_synced(struct store *store, const struct blob *blobs, size_t count);
 
 /* Moves the blob's own file to path, where it goes on serving readers until a task changes it.
  * False unless the blob can be fetched again, and no task has changed it before. */

@@ -1,6 +1,6 @@
-/* One blob's record in the catalog. Only two files use it, under the store's lock: catalog.c,
- * which keeps the records and evicts them, and trust.c, which knows whether their files are
- * still right. */
+/* One blob's record in the catalog. Only three files use it, under the store's lock: catalog.c,
+ * which keeps the records and evicts them, trust.c, which knows whether their files are still
+ * right, and sync.c, which knows whether they are on the disk. */
 #pragma once
 
 #include "store/catalog.h"
@@ -27,6 +27,7 @@ struct catalog_entry {
     struct file_stamp stamp;
     uint64_t edition; /* changes whenever the bytes may have */
     char *task_path;  /* where it is while a task has it */
+    bool synced;      /* by this process */
     bool fetched;
     bool withheld;
 };

@@ -57,10 +57,7 @@ struct export
 {
     struct store *store;
     const struct blob *blob;
-    mode_t mode;
-    int directory_fd;
-    const char *name;
-    const char *task_path;
+    const struct export_target *target;
 };
 
 enum method { METHOD_REFLINK, METHOD_COPY };
@@ -95,57 +92,71 @@ static void await_forked_writers(int directory_fd, const char *name)
     close(fd);
 }
 
-static bool write_draft(const struct export *export, enum method method, const char *draft)
+static bool fill(const struct export *export, enum method method, const char *name, int fd)
 {
-    const int fd =
-        openat(export->directory_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return false;
-    const bool is_program = (export->mode & 0111) && flock(fd, LOCK_EX | LOCK_NB) == 0;
+    const struct export_target *target = export->target;
+    const bool is_program = (target->mode & 0111) && flock(fd, LOCK_EX | LOCK_NB) == 0;
     /* FAT and some network file systems have no modes to set. */
     const bool ok = copy_blob(export, method, fd) &&
-                    (fchmod(fd, export->mode) == 0 || errno == EPERM) &&
-                    (export->task_path || fsync(fd) == 0);
+                    (fchmod(fd, target->mode) == 0 || errno == EPERM) &&
+                    (target->task_path || fsync(fd) == 0);
     if (!close_after(fd, ok))
         return false;
     if (is_program)
-        await_forked_writers(export->directory_fd, draft);
+        await_forked_writers(target->directory_fd, name);
     return true;
 }
 
-static bool write_file(const struct export *export, enum method method)
+static bool remove_failed(int directory_fd, const char *name)
 {
+    const int code = errno;
+    unlinkat(directory_fd, name, 0);
+    errno = code;
+    return false;
+}
+
+static bool write_file(const struct export *export, enum method method, const char *name)
+{
+    const int directory_fd = export->target->directory_fd;
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    int fd = openat(directory_fd, name, flags, 0600);
+    if (fd < 0 && errno == EEXIST && unlinkat(directory_fd, name, 0) == 0)
+        fd = openat(directory_fd, name, flags, 0600);
+    return fd >= 0 && (fill(export, method, name, fd) || remove_failed(directory_fd, name));
+}
+
+static bool write_for_user(const struct export *export)
+{
+    const int directory_fd = export->target->directory_fd;
     uint64_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return false;
     char draft[32];
     snprintf(draft, sizeof draft, ".muster-%016" PRIx64, random);
-    if (write_draft(export, method, draft) &&
-        renameat(export->directory_fd, draft, export->directory_fd, export->name) == 0)
-        return true;
-    const int code = errno;
-    unlinkat(export->directory_fd, draft, 0);
-    errno = code;
-    return false;
+    return write_file(export, METHOD_COPY, draft) &&
+           (renameat(directory_fd, draft, directory_fd, export->target->name) == 0 ||
+            remove_failed(directory_fd, draft));
 }
 
-bool export_file(struct store *store, const struct blob *blob, mode_t mode, int directory_fd,
-                 const char *name, const char *task_path)
+bool export_file(struct store *store, const struct blob *blob, const struct export_target *target)
 {
-    const struct export export = {store, blob, mode, directory_fd, name, task_path};
-    if (!task_path || blob->size < EXPORT_REUSE_BYTES)
-        return write_file(&export, METHOD_COPY);
-    if (write_file(&export, METHOD_REFLINK))
+    const struct export export = {store, blob, target};
+    if (!target->task_path)
+        return write_for_user(&export);
+    const bool is_large = export_is_large(blob->size);
+    if (is_large && write_file(&export, METHOD_REFLINK, target->name))
         return true;
-    if (task_copy_make(store, blob, task_path, mode)) {
-        if (mode & 0111)
-            await_forked_writers(directory_fd, name);
+    if (target->copies && task_copy_make(store, blob, target)) {
+        /* Only a blob's own file can have been written just now. */
+        if (is_large && (target->mode & 0111))
+            await_forked_writers(target->directory_fd, target->name);
         return true;
     }
-    store_drop_spares(store);
-    catalog_make_room(store, 0);
-    if (!write_file(&export, METHOD_COPY))
+    if (is_large)
+        catalog_make_room(store, 0);
+    if (!write_file(&export, METHOD_COPY, target->name))
         return false;
-    task_copy_note_copy(store, blob, task_path);
+    if (target->copies)
+        task_copy_note_copy(store, blob, target);
     return true;
 }

@@ -2,18 +2,28 @@
  * spoil what the store hands out later. */
 #pragma once
 
+#include "base/deque.h"
 #include "store/tree.h"
 
 #include <sys/types.h>
 
-/* A task gets a new copy of anything smaller, which takes a few milliseconds at most. A larger file
- * shares the blob's blocks where the file system can, and is otherwise reused from task to task:
- * see task_copy.h. */
-enum { EXPORT_REUSE_BYTES = 4 * 1024 * 1024 };
+/* Anything smaller is copied in a few milliseconds at most. */
+enum { EXPORT_LARGE_BYTES = 4 * 1024 * 1024 };
 
-/* Blocks. Replaces name in a directory, in one step, with a file of its own that has the bytes of a
- * pinned blob. task_path is the whole path of that name if the file is for a task; otherwise it is
- * NULL, and the file is synced. False with errno set, to ESTALE if the blob is absent or has
- * changed. */
-bool export_file(struct store *store, const struct blob *blob, mode_t mode, int directory_fd,
-                 const char *name, const char *task_path);
+static inline bool export_is_large(uint64_t size)
+{
+    return size >= EXPORT_LARGE_BYTES;
+}
+
+struct export_target {
+    int directory_fd;
+    const char *name;
+    mode_t mode;
+    const char *task_path; /* the whole path if the file is for a task, or else NULL */
+    struct deque *copies;  /* for task_copy.h if the file may go from task to task, or else NULL */
+};
+
+/* Blocks. Replaces the target with a file of its own that has the bytes of a pinned blob. A user's
+ * file is synced, and appears in one step. A task's large file shares the blob's blocks where the
+ * file system can. False with errno set, to ESTALE if the blob is absent or has changed. */
+bool export_file(struct store *store, const struct blob *blob, const struct export_target *target);

@@ -20,11 +20,72 @@ struct fetch {
     size_t blob_count;
     size_t started_count;
     struct pull_failure *failure;
+    struct syncing *syncing; /* or NULL */
+    bool assumes_unchanged;
     bool woken;
     size_t waiting_count;
     size_t waiter_count;
     struct waiter waiters[];
 };
+
+/* It has pins of its own, since the fetch may be released meanwhile. */
+struct syncing {
+    uv_work_t job;
+    struct blob_transfer *blob_transfer;
+    struct fetch *fetch; /* NULL once that is released */
+    bool synced;
+    struct pull_failure failure;
+    size_t blob_count;
+    struct blob blobs[];
+};
+
+static void wake(struct fetch *fetch);
+
+static void note_failure(struct fetch *fetch, const struct pull_failure *failure)
+{
+    if (failure && !fetch->failure) {
+        fetch->failure = alloc_zeroed(1, sizeof *failure);
+        *fetch->failure = *failure;
+    }
+}
+
+static void sync_blobs(uv_work_t *job)
+{
+    struct syncing *syncing = job->data;
+    syncing->synced = catalog_sync(syncing->blob_transfer->store, syncing->blobs,
+                                   syncing->blob_count, &syncing->failure.error);
+}
+
+static void on_synced(uv_work_t *job, int status)
+{
+    (void)status;
+    struct syncing *syncing = job->data;
+    if (syncing->fetch) {
+        syncing->fetch->syncing = NULL;
+        note_failure(syncing->fetch, syncing->synced ? NULL : &syncing->failure);
+        wake(syncing->fetch);
+    }
+    for (size_t i = 0; i < syncing->blob_count; i++)
+        store_unpin(syncing->blob_transfer->store, &syncing->blobs[i]);
+    blob_transfer_unref(syncing->blob_transfer);
+    free(syncing);
+}
+
+static void start_sync(struct fetch *fetch)
+{
+    struct syncing *syncing = fetch->syncing =
+        alloc_zeroed(1, sizeof *syncing + fetch->blob_count * sizeof(struct blob));
+    *syncing = (struct syncing){.job.data = syncing,
+                                .blob_transfer = fetch->blob_transfer,
+                                .fetch = fetch,
+                                .failure = {.cause = FETCH_DISK, .blob = fetch->blobs[0]},
+                                .blob_count = fetch->blob_count};
+    for (size_t i = 0; i < fetch->blob_count; i++) {
+        syncing->blobs[i] = fetch->blobs[i];
+        store_pin(fetch->blob_transfer->store, &fetch->blobs[i]);
+    }
+    blob_transfer_queue(fetch->blob_transfer, &syncing->job, sync_blobs, on_synced);
+}
 
 static void leave_pulls(struct fetch *fetch)
 {
@@ -38,7 +99,7 @@ static void start_pulls(struct fetch *fetch)
     while (!fetch->failure && fetch->started_count < fetch->blob_count &&
            fetch->waiting_count < fetch->waiter_count) {
         const struct blob *blob = &fetch->blobs[fetch->started_count++];
-        if (catalog_is_trusted(fetch->blob_transfer->store, blob))
+        if (catalog_is_trusted(fetch->blob_transfer->store, blob, !fetch->assumes_unchanged))
             continue;
         while (fetch->waiters[slot].pull)
             slot++;
@@ -50,8 +111,13 @@ static void start_pulls(struct fetch *fetch)
 static void step(struct fetch *fetch)
 {
     start_pulls(fetch);
-    if (!fetch->done || (!fetch->failure && fetch->waiting_count > 0))
+    if (!fetch->done || fetch->syncing || (!fetch->failure && fetch->waiting_count > 0))
         return;
+    if (!fetch->failure &&
+        !catalog_is_synced(fetch->blob_transfer->store, fetch->blobs, fetch->blob_count)) {
+        start_sync(fetch);
+        return;
+    }
     leave_pulls(fetch);
     blob_transfer_done *done = fetch->done;
     fetch->done = NULL;
@@ -86,14 +152,6 @@ static void wake(struct fetch *fetch)
         TAILQ_INSERT_TAIL(&fetch->blob_transfer->woken, fetch, wake_link);
     fetch->woken = true;
     uv_idle_start(&fetch->blob_transfer->idle, on_idle);
-}
-
-static void note_failure(struct fetch *fetch, const struct pull_failure *failure)
-{
-    if (failure && !fetch->failure) {
-        fetch->failure = alloc_zeroed(1, sizeof *failure);
-        *fetch->failure = *failure;
-    }
 }
 
 static void on_ended(struct waiter *waiter, const struct pull_failure *failure)
@@ -160,6 +218,11 @@ void blob_transfer_suggest(struct fetch *fetch, uint64_t origin)
         fetch->waiters[i].origin = origin;
 }
 
+void blob_transfer_assume_unchanged(struct fetch *fetch)
+{
+    fetch->assumes_unchanged = true;
+}
+
 enum fetch_cause blob_transfer_cause(const struct fetch *fetch)
 {
     assert(fetch->failure);
@@ -176,6 +239,8 @@ void blob_transfer_release(struct fetch *fetch)
 {
     if (!fetch)
         return;
+    if (fetch->syncing)
+        fetch->syncing->fetch = NULL;
     leave_pulls(fetch);
     put_to_sleep(fetch);
     TAILQ_REMOVE(&fetch->blob_transfer->fetches, fetch, link);

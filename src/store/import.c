@@ -21,10 +21,8 @@ struct memo {
 
 struct import {
     struct store *store;
-    int fd;
-    const char *path;
+    const struct import_source *source;
     enum store_method method;
-    struct stat status; /* before the first read */
 };
 
 static uint64_t key_of(const struct stat *status)
@@ -70,19 +68,21 @@ static bool recall(struct store *store, const struct stat *status, struct blob *
 static bool digest_file(const struct import *import, int copy_fd, struct blob *blob,
                         struct error *error)
 {
-    const uint64_t size = (uint64_t)import->status.st_size;
-    const bool settled = has_settled(&import->status);
+    const uint64_t size = (uint64_t)import->source->status.st_size;
+    const bool settled = has_settled(&import->source->status);
     struct stat after;
-    bool ok = blob_of_copy(import->fd, copy_fd, size, blob) && fstat(import->fd, &after) == 0;
+    bool ok = blob_of_copy(import->source->fd, copy_fd, size, blob) &&
+              fstat(import->source->fd, &after) == 0;
     if (!ok && copy_fd < 0)
-        error_format_errno(error, "cannot read %s", import->path);
+        error_format_errno(error, "cannot read %s", import->source->path);
     else if (!ok)
-        error_format_errno(error, "cannot copy %s to %s", import->path, import->store->directory);
-    else if (blob->size != size || after.st_mtim.tv_sec != import->status.st_mtim.tv_sec ||
-             after.st_mtim.tv_nsec != import->status.st_mtim.tv_nsec)
-        ok = fail(error, "%s changed while it was being read", import->path);
+        error_format_errno(error, "cannot copy %s to %s", import->source->path,
+                           import->store->directory);
+    else if (blob->size != size || after.st_mtim.tv_sec != import->source->status.st_mtim.tv_sec ||
+             after.st_mtim.tv_nsec != import->source->status.st_mtim.tv_nsec)
+        ok = fail(error, "%s changed while it was being read", import->source->path);
     if (ok && settled && (import->method == STORE_COPY || import->method == STORE_REFERENCE))
-        remember(import->store, &import->status, blob);
+        remember(import->store, &import->source->status, blob);
     return ok;
 }
 
@@ -100,7 +100,7 @@ static bool commit_pinned(struct store *store, const struct blob *blob, const ch
 
 static bool pin_earlier_copy(const struct import *import, struct blob *blob)
 {
-    if (!recall(import->store, &import->status, blob))
+    if (!recall(import->store, &import->source->status, blob))
         return false;
     store_pin(import->store, blob);
     catalog_withhold(import->store, blob);
@@ -114,7 +114,7 @@ static bool add_copy(const struct import *import, struct blob *blob, struct erro
 {
     if (pin_earlier_copy(import, blob))
         return true;
-    catalog_make_room(import->store, (uint64_t)import->status.st_size);
+    catalog_make_room(import->store, (uint64_t)import->source->status.st_size);
     char *area = catalog_area(import->store, AREA_PARTIAL);
     char *draft = alloc_format("%s/draft-XXXXXX", area);
     const int fd = mkostemp(draft, O_CLOEXEC);
@@ -132,46 +132,47 @@ static bool add_copy(const struct import *import, struct blob *blob, struct erro
 
 static bool add_reference(const struct import *import, struct blob *blob, struct error *error)
 {
-    if (!recall(import->store, &import->status, blob) && !digest_file(import, -1, blob, error))
+    if (!recall(import->store, &import->source->status, blob) &&
+        !digest_file(import, -1, blob, error))
         return false;
-    char *absolute = realpath(import->path, NULL);
-    if (!absolute)
-        return fail_errno(error, "cannot read %s", import->path);
+    char *found = import->source->real_path ? NULL : realpath(import->source->path, NULL);
+    const char *real_path = import->source->real_path ? import->source->real_path : found;
+    if (!real_path)
+        return fail_errno(error, "cannot read %s", import->source->path);
     store_pin(import->store, blob);
-    catalog_refer(import->store, blob, absolute);
-    free(absolute);
+    catalog_refer(import->store, blob, real_path);
+    free(found);
     return true;
 }
 
 static bool add_spool(const struct import *import, struct blob *blob, struct error *error)
 {
     if (!digest_file(import, -1, blob, error) ||
-        !commit_pinned(import->store, blob, import->path, error))
+        !commit_pinned(import->store, blob, import->source->path, error))
         return false;
     catalog_make_room(import->store, 0);
     return true;
 }
 
-bool import_file(struct store *store, int fd, const char *path, enum store_method method,
+bool import_file(struct store *store, const struct import_source *source, enum store_method method,
                  struct blob *blob, struct error *error)
 {
-    struct import import = {.store = store, .fd = fd, .path = path, .method = method};
-    if (fstat(fd, &import.status) != 0)
-        return fail_errno(error, "cannot read %s", path);
-    if (!S_ISREG(import.status.st_mode))
+    const char *path = source->path;
+    const struct import import = {store, source, method};
+    if (!S_ISREG(source->status.st_mode))
         return fail(error, "%s is not a regular file", path);
-    if ((uint64_t)import.status.st_size > STORE_MAX_BLOB_BYTES)
+    if ((uint64_t)source->status.st_size > STORE_MAX_BLOB_BYTES)
         return fail(error, "%s is larger than %u TiB", path,
                     (unsigned)(STORE_MAX_BLOB_BYTES >> 40));
     if (method == STORE_MOVE)
         return add_spool(&import, blob, error);
-    pthread_mutex_t *stripe = &store->import_stripes[key_of(&import.status) % CATALOG_STRIPES];
+    pthread_mutex_t *stripe = &store->import_stripes[key_of(&source->status) % CATALOG_STRIPES];
     pthread_mutex_lock(stripe);
     errno = 0;
     const bool ok = method == STORE_REFERENCE
                         ? add_reference(&import, blob, error)
                         : add_copy(&import, blob, error) ||
-                              (store_mend(store, errno) && lseek(fd, 0, SEEK_SET) == 0 &&
+                              (store_mend(store, errno) && lseek(source->fd, 0, SEEK_SET) == 0 &&
                                add_copy(&import, blob, error));
     pthread_mutex_unlock(stripe);
     return ok;
@@ -183,7 +184,13 @@ bool store_add(struct store *store, const char *path, enum store_method method, 
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return fail_errno(error, "cannot read %s", path);
-    const bool ok = import_file(store, fd, path, method, blob, error);
+    struct import_source source = {.fd = fd, .path = path};
+    const bool added =
+        (fstat(fd, &source.status) == 0 || fail_errno(error, "cannot read %s", path)) &&
+        import_file(store, &source, method, blob, error);
     close(fd);
-    return ok;
+    const bool synced = added && catalog_sync(store, blob, 1, error);
+    if (added && !synced)
+        store_unpin(store, blob);
+    return synced;
 }

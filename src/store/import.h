@@ -5,6 +5,15 @@
 
 #include "store/store.h"
 
-/* As store_add(), for a file that is open at its start. */
-bool import_file(struct store *store, int fd, const char *path, enum store_method method,
+#include <sys/stat.h>
+
+struct import_source {
+    int fd;             /* open at its start */
+    struct stat status; /* of fd */
+    const char *path;
+    const char *real_path; /* what realpath() would give, or NULL if that is not known */
+};
+
+/* As store_add(), but the caller must catalog_sync() the blob. */
+bool import_file(struct store *store, const struct import_source *source, enum store_method method,
                  struct blob *blob, struct error *error);

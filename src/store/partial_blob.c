@@ -1,6 +1,7 @@
 #include "store/partial_blob.h"
 
 #include "base/file.h"
+#include "store/blob_transfer.h"
 #include "store/catalog.h"
 #include "store/export.h"
 
@@ -61,7 +62,7 @@ static bool write_parts(const struct partial_blob *partial, int fd, const struct
             return false;
     }
     /* The disk works while the rest arrives, which leaves little for the final sync. */
-    if (partial->store->kind == STORE_DURABLE)
+    if (partial->store->kind == STORE_DURABLE && partial->blob.size > BLOB_TRANSFER_PART_BYTES)
         sync_file_range(fd, start, 0, SYNC_FILE_RANGE_WRITE);
     return true;
 }
@@ -89,7 +90,7 @@ static bool take_parts(struct partial_blob *partial, const struct deque *parts, 
         blob_digest_add(partial->digest, part->bytes, part->size);
         end += part->size;
     }
-    if (!partial->offset && partial->blob.size >= EXPORT_REUSE_BYTES)
+    if (!partial->offset && export_is_large(partial->blob.size))
         store_drop_spares(partial->store);
     catalog_note(partial->store, AREA_PARTIAL, &partial->blob, end);
     catalog_make_room(partial->store, 0);

@@ -4,6 +4,7 @@
 #include "base/private_directory.h"
 #include "store/catalog.h"
 #include "store/file_stamp.h"
+#include "store/spare.h"
 #include "store/task_copy.h"
 
 #include <dirent.h>
@@ -98,8 +99,7 @@ char *store_scratch_pattern(struct store *store)
 bool store_mend(struct store *store, int code)
 {
     const bool is_full = code == ENOSPC || code == EDQUOT;
-    /* Spare files go first, since they pin their blobs. */
-    const bool dropped = is_full && task_copy_drop_spares(store, true);
+    const bool dropped = is_full && spare_drop(store, true);
     const bool mended =
         is_full ? catalog_evict_all(store) || dropped : code == ENOENT && restore(store);
     errno = code;
@@ -172,6 +172,7 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     store->max_bytes = max_bytes;
     TAILQ_INIT(&store->unpinned);
     pthread_mutex_init(&store->lock, NULL);
+    pthread_mutex_init(&store->sync_lock, NULL);
     pthread_mutex_init(&store->task_copy_lock, NULL);
     for (size_t i = 0; i < CATALOG_STRIPES; i++) {
         pthread_mutex_init(&store->import_stripes[i], NULL);
@@ -198,6 +199,7 @@ void store_close(struct store *store)
         pthread_mutex_destroy(&store->check_stripes[i]);
     }
     pthread_mutex_destroy(&store->task_copy_lock);
+    pthread_mutex_destroy(&store->sync_lock);
     pthread_mutex_destroy(&store->lock);
     file_close(&store->format_fd);
     file_close(&store->lock_fd);

@@ -19,7 +19,7 @@ enum { STORE_HASH_BYTES = 32 };
 struct store;
 
 enum store_kind {
-    STORE_DURABLE, /* a blob is synced before it is present, and only a sweep removes it */
+    STORE_DURABLE, /* adding or fetching a blob syncs it, and only a sweep removes it */
     STORE_CACHE,   /* as blobs arrive, the least recently used make room */
 };
 
@@ -52,8 +52,8 @@ NEVER_NULL char *store_scratch_pattern(struct store *store);
 /* Blocks. After a write in the store has failed with this errno, which it preserves: makes room on
  * a full disk, or restores directories that were removed. True if another try may succeed. */
 bool store_mend(struct store *store, int code);
-/* Blocks. Removes a directory that tree_unpack() filled for a task, once the task has ended. Its
- * large files are kept for the next task if they are unchanged. */
+/* Blocks. Removes a directory that tree_unpack() filled for a task, once the task has ended. If
+ * tree_is_reused(), its files are kept for the next task, which takes those that are unchanged. */
 void store_reclaim(struct store *store, const char *directory);
 /* Blocks. Removes those kept files whose blobs are no longer pinned. */
 void store_drop_spares(struct store *store);

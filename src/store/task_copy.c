@@ -1,228 +1,146 @@
 #include "store/task_copy.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "store/catalog.h"
-#include "store/file_stamp.h"
+#include "store/spare.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* It holds a pin. */
-struct task_copy {
-    struct blob blob;
-    char *path;
-    struct file_stamp stamp; /* zeroed if only a hash can vouch for the file */
-    bool spare;              /* no task has it */
+/* What one tree_unpack() gave a task. */
+struct task_copies {
+    char *directory;
+    struct deque files; /* of struct spare, each of which holds a pin */
 };
 
-static bool is_below(const struct task_copy *copy, const char *directory)
+static void note(struct store *store, const struct blob *blob, const struct export_target *target,
+                 const struct file_stamp *stamp, bool vouches)
 {
-    return !copy->spare && text_begins(copy->path, directory) &&
-           copy->path[strlen(directory)] == '/';
-}
-
-static void add(struct store *store, struct task_copy *copy)
-{
-    pthread_mutex_lock(&store->task_copy_lock);
-    deque_push_back(&store->task_copies, copy);
-    pthread_mutex_unlock(&store->task_copy_lock);
-}
-
-typedef bool task_copy_test(struct store *store, const struct task_copy *copy, const void *context);
-
-/* Takes up to max_count copies that pass the test out of the store's list. */
-static struct deque take(struct store *store, task_copy_test *test, const void *context,
-                         size_t max_count)
-{
-    struct deque taken = {0};
-    pthread_mutex_lock(&store->task_copy_lock);
-    for (size_t i = 0; i < store->task_copies.count && taken.count < max_count; i++)
-        if (test(store, deque_at(&store->task_copies, i), context))
-            deque_push_back(&taken, deque_at(&store->task_copies, i));
-    for (size_t i = 0; i < taken.count; i++)
-        deque_remove(&store->task_copies, deque_at(&taken, i));
-    pthread_mutex_unlock(&store->task_copy_lock);
-    return taken;
-}
-
-static void end(struct store *store, struct task_copy *copy)
-{
-    if (copy->spare)
-        unlink(copy->path);
-    store_unpin(store, &copy->blob);
-    free(copy->path);
-    free(copy);
-}
-
-static void note(struct store *store, const struct blob *blob, const char *path, bool is_own)
-{
-    struct task_copy *copy = alloc_zeroed(1, sizeof *copy);
-    *copy = (struct task_copy){.blob = *blob, .path = alloc_string(path)};
-    if (!is_own && store->exact_stamps)
-        file_stamp_make(&copy->stamp, path);
+    struct spare *file = alloc_zeroed(1, sizeof *file);
+    *file =
+        (struct spare){.key.blob = *blob,
+                       .inode = stamp->inode,
+                       .stamp = vouches && store->exact_stamps ? *stamp : (struct file_stamp){0},
+                       .path = alloc_string(target->task_path)};
     store_pin(store, blob);
-    add(store, copy);
+    deque_push_back(target->copies, file);
 }
 
-void task_copy_note_copy(struct store *store, const struct blob *blob, const char *path)
+void task_copy_note_copy(struct store *store, const struct blob *blob,
+                         const struct export_target *target)
 {
-    note(store, blob, path, false);
+    struct file_stamp stamp;
+    if ((store->exact_stamps || export_is_large(blob->size)) &&
+        file_stamp_read(&stamp, target->task_path))
+        note(store, blob, target, &stamp, true);
 }
 
-static bool is_right(const struct task_copy *copy)
+bool task_copy_make(struct store *store, const struct blob *blob,
+                    const struct export_target *target)
 {
-    struct blob found;
-    return file_stamp_holds(&copy->stamp, copy->path) ||
-           (blob_of_path(copy->path, &found) && blob_equal(&found, &copy->blob));
-}
-
-static bool is_spare_of(struct store *store, const struct task_copy *copy, const void *blob)
-{
-    (void)store;
-    return copy->spare && blob_equal(&copy->blob, blob);
-}
-
-bool task_copy_make(struct store *store, const struct blob *blob, const char *path, mode_t mode)
-{
-    struct deque taken = take(store, is_spare_of, blob, 1);
-    struct task_copy *spare = deque_pop_front(&taken);
-    deque_free(&taken, NULL);
-    const bool reused =
-        spare && is_right(spare) && chmod(spare->path, mode) == 0 && rename(spare->path, path) == 0;
-    if (spare) {
-        spare->spare = !reused;
-        end(store, spare);
+    struct file_stamp stamp = {0};
+    if (spare_take(store, blob, target, &stamp)) {
+        note(store, blob, target, &stamp, true);
+        return true;
     }
-    if (!reused && !catalog_check_out(store, blob, path, mode))
+    if (!export_is_large(blob->size) ||
+        !catalog_check_out(store, blob, target->task_path, target->mode))
         return false;
-    note(store, blob, path, !reused);
+    file_stamp_read(&stamp, target->task_path);
+    note(store, blob, target, &stamp, false);
     return true;
 }
 
-void task_copy_await_stamps(struct store *store, const char *directory)
+void task_copy_hand_over(struct store *store, const char *directory, struct deque *copies)
 {
-    bool any = false;
-    pthread_mutex_lock(&store->task_copy_lock);
-    for (size_t i = 0; !any && i < store->task_copies.count; i++)
-        any = is_below(deque_at(&store->task_copies, i), directory);
-    pthread_mutex_unlock(&store->task_copy_lock);
-    if (!any || !store->exact_stamps || file_stamp_await_tick(store->format_fd))
+    if (!copies->count)
         return;
-    pthread_mutex_lock(&store->task_copy_lock);
-    for (size_t i = 0; i < store->task_copies.count; i++) {
-        struct task_copy *copy = deque_at(&store->task_copies, i);
-        if (is_below(copy, directory)) {
-            copy->stamp = (struct file_stamp){0};
-            catalog_withhold(store, &copy->blob);
+    const int code = errno;
+    if (store->exact_stamps && !file_stamp_await_tick(store->format_fd)) {
+        for (size_t i = 0; i < copies->count; i++) {
+            struct spare *file = deque_at(copies, i);
+            file->stamp = (struct file_stamp){0};
+            catalog_withhold(store, &file->key.blob);
         }
     }
+    struct task_copies *record = alloc_zeroed(1, sizeof *record);
+    *record = (struct task_copies){alloc_string(directory), *copies};
+    *copies = (struct deque){0};
+    pthread_mutex_lock(&store->task_copy_lock);
+    deque_push_back(&store->task_copies, record);
     pthread_mutex_unlock(&store->task_copy_lock);
-}
-
-bool store_file_has_writer(int fd)
-{
-    /* A writer that comes meanwhile raises a signal, and this one is ignored by default. */
-    fcntl(fd, F_SETSIG, SIGURG);
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) != 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    errno = code;
 }
 
 /* A task may have given the file another name, or left a process that can still write to it. */
-static bool is_ours_alone(const struct task_copy *copy)
+static bool is_ours_alone(const struct spare *file)
 {
-    char *real = realpath(copy->path, NULL);
-    int fd = real && strcmp(real, copy->path) == 0
+    char *real = realpath(file->path, NULL);
+    int fd = real && strcmp(real, file->path) == 0
                  ? open(real, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
                  : -1;
     struct stat status;
     const bool alone = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                       status.st_nlink == 1 && (uint64_t)status.st_size == copy->blob.size &&
+                       status.st_nlink == 1 && (uint64_t)status.st_size == file->key.blob.size &&
                        !store_file_has_writer(fd);
     file_close(&fd);
     free(real);
     return alone;
 }
 
-static bool keep_as_spare(struct store *store, struct task_copy *copy)
+/* Frees the record. Blobs get their own files back, and other files go into the map, by inode. */
+static void take_back(struct store *store, struct task_copies *record, struct map *files)
 {
-    char *path = store_scratch_pattern(store);
-    int fd = mkostemp(path, O_CLOEXEC);
-    const bool stamped = file_stamp_holds(&copy->stamp, copy->path);
-    copy->spare = fd >= 0 && rename(copy->path, path) == 0;
-    if (fd >= 0 && !copy->spare)
-        unlink(path);
-    file_close(&fd);
-    free(copy->path);
-    copy->path = path;
-    if (!stamped || !file_stamp_read(&copy->stamp, path))
-        copy->stamp = (struct file_stamp){0};
-    return copy->spare;
+    for (struct spare *file; (file = deque_pop_front(&record->files));) {
+        const struct blob *blob = &file->key.blob;
+        const bool is_large = export_is_large(blob->size);
+        const bool usable = !is_large || is_ours_alone(file);
+        const bool is_own = is_large && catalog_check_in(store, blob, file->path, usable);
+        store_unpin(store, blob);
+        if (is_own || !usable) {
+            spare_free(file);
+        } else {
+            spare_free(map_take(files, file->inode)); /* a later entry has replaced that file */
+            map_put(files, file->inode, file);
+        }
+    }
+    deque_free(&record->files, NULL);
+    free(record->directory);
+    free(record);
 }
 
-static bool is_out_below(struct store *store, const struct task_copy *copy, const void *directory)
+static struct task_copies *take_record(struct store *store, const char *directory)
 {
-    (void)store;
-    return is_below(copy, directory);
+    struct task_copies *found = NULL;
+    pthread_mutex_lock(&store->task_copy_lock);
+    for (size_t i = 0; !found && i < store->task_copies.count; i++) {
+        struct task_copies *record = deque_at(&store->task_copies, i);
+        if (strcmp(record->directory, directory) == 0)
+            found = record;
+    }
+    if (found)
+        deque_remove(&store->task_copies, found);
+    pthread_mutex_unlock(&store->task_copy_lock);
+    return found;
 }
 
 void store_reclaim(struct store *store, const char *directory)
 {
-    struct deque taken = take(store, is_out_below, directory, SIZE_MAX);
-    for (struct task_copy *copy; (copy = deque_pop_front(&taken));) {
-        const bool usable = is_ours_alone(copy);
-        if (!catalog_check_in(store, &copy->blob, copy->path, usable) && usable &&
-            keep_as_spare(store, copy))
-            add(store, copy);
-        else
-            end(store, copy);
-    }
-    deque_free(&taken, NULL);
-    file_remove_tree(directory);
-}
-
-static bool is_spare(struct store *store, const struct task_copy *copy, const void *context)
-{
-    (void)store, (void)context;
-    return copy->spare;
-}
-
-static bool is_unwanted_spare(struct store *store, const struct task_copy *copy,
-                              const void *context)
-{
-    (void)context;
-    size_t own_pins = 0;
-    for (size_t i = 0; copy->spare && i < store->task_copies.count; i++)
-        own_pins += is_spare_of(store, deque_at(&store->task_copies, i), &copy->blob);
-    return copy->spare && catalog_count_pins(store, &copy->blob) == own_pins;
-}
-
-bool task_copy_drop_spares(struct store *store, bool all)
-{
-    struct deque taken = take(store, all ? is_spare : is_unwanted_spare, NULL, SIZE_MAX);
-    const bool any = taken.count > 0;
-    while (taken.count)
-        end(store, deque_pop_front(&taken));
-    deque_free(&taken, NULL);
-    return any;
-}
-
-void store_drop_spares(struct store *store)
-{
-    task_copy_drop_spares(store, false);
+    struct map files = {0};
+    for (struct task_copies *record; (record = take_record(store, directory));)
+        take_back(store, record, &files);
+    spare_keep(store, directory, &files);
 }
 
 void task_copy_end_all(struct store *store)
 {
-    for (struct task_copy *copy; (copy = deque_pop_front(&store->task_copies)); end(store, copy))
-        if (!copy->spare)
-            catalog_check_in(store, &copy->blob, copy->path, is_ours_alone(copy));
+    struct map files = {0};
+    for (struct task_copies *record; (record = deque_pop_front(&store->task_copies));)
+        take_back(store, record, &files);
+    map_free(&files, spare_free);
     deque_free(&store->task_copies, NULL);
+    spare_drop(store, true);
+    map_free(&store->spares, NULL);
 }

@@ -47,6 +47,8 @@ void tree_release(struct store *store, struct tree *tree);
 /* Frees the entries, and leaves their pins to the caller. */
 void tree_free(struct tree *tree);
 
+/* Whether these entries cost so much to copy that their files go from task to task. */
+bool tree_is_reused(Wire__File *const *files, size_t count);
 /* Recreates entries, which may be hostile, in a directory that it makes if need be. Their blobs
  * must be pinned. Each file appears whole or not at all; those before a failure stay. errno is then
  * ESTALE if a blob is absent or has changed. */

@@ -1,5 +1,6 @@
 /* Walks files and directories into a tree, and adds their contents to the store. */
 #include "base/deque.h"
+#include "store/catalog.h"
 #include "store/import.h"
 #include "store/name.h"
 #include "store/tree.h"
@@ -19,6 +20,8 @@ struct folder {
     const struct folder *parent;
     dev_t device;
     ino_t inode;
+    bool listed_as_file;
+    char *real_path; /* of such a file, if it is to be referred to */
 };
 
 struct packing {
@@ -66,7 +69,7 @@ static void append(struct tree *tree, const char *name, mode_t mode, const struc
 }
 
 static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
-                     const struct folder *place, mode_t mode)
+                     const struct folder *place)
 {
     const int follow = packing->source == TREE_RETURNED ? O_NOFOLLOW : 0;
     const int fd = openat(parent_fd, leaf, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | follow);
@@ -76,11 +79,13 @@ static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
                                                 [TREE_INPUT_REFERENCE] = STORE_REFERENCE,
                                                 [TREE_RETURNED] = STORE_COPY_ONCE};
     char *path = join(packing->base, place->typed);
+    struct import_source source = {.fd = fd, .path = path, .real_path = place->real_path};
     struct blob blob;
     const bool ok =
-        import_file(packing->store, fd, path, methods[packing->source], &blob, packing->error);
+        (fstat(fd, &source.status) == 0 || refuse(packing, place->typed, NULL)) &&
+        import_file(packing->store, &source, methods[packing->source], &blob, packing->error);
     if (ok)
-        append(packing->tree, place->staged, mode, &blob);
+        append(packing->tree, place->staged, source.status.st_mode, &blob);
     free(path);
     close(fd);
     return ok;
@@ -93,8 +98,11 @@ static bool add_folder(struct packing *packing, const struct folder *place,
         if (above->device == status->st_dev && above->inode == status->st_ino)
             return refuse(packing, place->typed, "it leads back to a directory that holds it");
     struct folder *folder = alloc_zeroed(1, sizeof *folder);
-    *folder = (struct folder){alloc_string(place->typed), alloc_string(place->staged),
-                              place->parent, status->st_dev, status->st_ino};
+    *folder = (struct folder){.typed = alloc_string(place->typed),
+                              .staged = alloc_string(place->staged),
+                              .parent = place->parent,
+                              .device = status->st_dev,
+                              .inode = status->st_ino};
     deque_push_back(&packing->folders, folder);
     if (strcmp(place->staged, ".") != 0)
         append(packing->tree, place->staged, status->st_mode, NULL);
@@ -111,6 +119,8 @@ static bool add(struct packing *packing, int parent_fd, const char *leaf,
         error_format(packing->error, "a task has at most %d files", TREE_MAX_ENTRIES);
         return refuse(packing, place->typed, packing->error->text);
     }
+    if (place->listed_as_file)
+        return add_file(packing, parent_fd, leaf, place);
     struct stat status;
     const int follow = packing->source == TREE_RETURNED ? AT_SYMLINK_NOFOLLOW : 0;
     if (fstatat(parent_fd, leaf, &status, follow) != 0)
@@ -118,7 +128,7 @@ static bool add(struct packing *packing, int parent_fd, const char *leaf,
     if (S_ISDIR(status.st_mode))
         return add_folder(packing, place, &status);
     if (S_ISREG(status.st_mode))
-        return add_file(packing, parent_fd, leaf, place, status.st_mode);
+        return add_file(packing, parent_fd, leaf, place);
     return refuse(packing, place->typed,
                   S_ISLNK(status.st_mode) ? "it is a symbolic link"
                                           : "it is neither a file nor a directory");
@@ -144,16 +154,25 @@ static bool list_folder(struct packing *packing, const struct folder *folder)
     struct dirent **items = NULL;
     const int count = scandirat(fd, ".", &items, is_child, alphasort);
     bool ok = count >= 0 || refuse(packing, folder->typed, NULL);
+    char *path = join(packing->base, folder->typed);
+    char *real_path = packing->source == TREE_INPUT_REFERENCE ? realpath(path, NULL) : NULL;
     for (int i = 0; i < count; i++) {
         const char *leaf = items[i]->d_name;
+        const bool is_file = items[i]->d_type == DT_REG;
         const struct folder place = {.typed = join(folder->typed, leaf),
                                      .staged = join(folder->staged, leaf),
-                                     .parent = folder};
+                                     .parent = folder,
+                                     .listed_as_file = is_file,
+                                     .real_path =
+                                         is_file && real_path ? join(real_path, leaf) : NULL};
         ok = ok && add(packing, fd, leaf, &place);
+        free(place.real_path);
         free(place.staged);
         free(place.typed);
         free(items[i]);
     }
+    free(real_path);
+    free(path);
     free(items);
     close(fd);
     return ok;
@@ -194,6 +213,18 @@ static void shorten(struct store *store, struct tree *tree, size_t count)
     }
 }
 
+static bool sync_from(const struct packing *packing, size_t first)
+{
+    const struct tree *tree = packing->tree;
+    struct blob *blobs = alloc_zeroed(tree->count - first + 1, sizeof *blobs);
+    size_t count = 0;
+    for (size_t i = first; i < tree->count; i++)
+        count += blob_from_wire(&blobs[count], tree->files[i]->blob);
+    const bool synced = catalog_sync(packing->store, blobs, count, packing->error);
+    free(blobs);
+    return synced;
+}
+
 bool tree_pack(struct store *store, const char *base, const char *name, enum tree_source source,
                struct tree *tree, struct error *error)
 {
@@ -210,6 +241,7 @@ bool tree_pack(struct store *store, const char *base, const char *name, enum tre
                                       : add(&packing, packing.base_fd, name, &place);
     for (size_t i = 0; ok && i < packing.folders.count; i++)
         ok = list_folder(&packing, deque_at(&packing.folders, i));
+    ok = ok && sync_from(&packing, count_before);
     if (!ok)
         shorten(store, tree, count_before);
     deque_free(&packing.folders, free_folder);

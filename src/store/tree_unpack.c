@@ -10,6 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Reuse waits for a tick of the file system's clock, which takes as long as copying this many. */
+enum { MANY_FILES = 128 };
+
 struct unpacking {
     struct store *store;
     const char *directory;
@@ -17,6 +20,7 @@ struct unpacking {
     int base_fd;
     char *folder; /* where the last entry went, which is mostly where the next goes */
     int folder_fd;
+    struct deque *copies; /* as in struct export_target */
     struct error *error;
 };
 
@@ -96,9 +100,9 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
     char *task_path = unpacking->target == TREE_PRIVATE
                           ? alloc_format("%s/%s", unpacking->directory, file->name)
                           : NULL;
-    const bool ok =
-        export_file(unpacking->store, &blob, mode, unpacking->folder_fd, leaf, task_path) ||
-        refuse(unpacking, file->name);
+    const struct export_target target = {unpacking->folder_fd, leaf, mode, task_path,
+                                         unpacking->copies};
+    const bool ok = export_file(unpacking->store, &blob, &target) || refuse(unpacking, file->name);
     free(task_path);
     store_unpin(unpacking->store, &blob);
     return ok;
@@ -116,6 +120,14 @@ static bool make_base(const char *directory, enum tree_target target)
     return ok;
 }
 
+bool tree_is_reused(Wire__File *const *files, size_t count)
+{
+    bool reused = count >= MANY_FILES;
+    for (size_t i = 0; !reused && i < count; i++)
+        reused = files[i]->blob && export_is_large(files[i]->blob->size);
+    return reused;
+}
+
 bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
                  enum tree_target target, struct error *error)
 {
@@ -131,12 +143,16 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     unpacking.base_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (unpacking.base_fd < 0)
         return fail_errno(error, "cannot open %s", directory);
+    struct deque copies = {0};
+    if (target == TREE_PRIVATE && tree_is_reused(files, count)) {
+        store_drop_spares(store);
+        unpacking.copies = &copies;
+    }
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = unpack_entry(&unpacking, files[i]);
     ok = leave_folder(&unpacking) && ok;
     file_close(&unpacking.base_fd);
-    if (ok && target == TREE_PRIVATE && count)
-        task_copy_await_stamps(store, directory);
+    task_copy_hand_over(store, directory, &copies);
     return ok;
 }

@@ -118,9 +118,10 @@ static struct catalog_entry *lock_checked(struct store *store, const struct blob
     return catalog_entry_lock(store, blob);
 }
 
-bool catalog_is_trusted(struct store *store, const struct blob *blob)
+bool catalog_is_trusted(struct store *store, const struct blob *blob, bool compares_stamp)
 {
-    const bool present = is_present(inspect(store, catalog_entry_lock(store, blob)), blob);
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
+    const bool present = is_present(compares_stamp ? inspect(store, entry) : entry, blob);
     catalog_entry_unlock(store);
     return present;
 }
@@ -206,6 +207,7 @@ static bool move_in(struct store *store, const struct blob *blob, const char *pa
         if (entry->task_path)
             give_up_to_task(store, entry);
         entry->key.blob.size = blob->size;
+        entry->synced = false;
         catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
         set_trust(store, entry, TRUST_STAMPED);
     }
@@ -218,23 +220,15 @@ static bool move_in(struct store *store, const struct blob *blob, const char *pa
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
                     struct error *error)
 {
-    const bool durable = store->kind == STORE_DURABLE;
-    char *area = catalog_area(store, AREA_WHOLE);
     /* Two threads that bring the same bytes would break each other's stamp. */
     pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
     pthread_mutex_lock(stripe);
     const bool needless =
         is_in(inspect(store, catalog_entry_lock_pinned(store, blob)), TRUST_STAMPED);
     catalog_entry_unlock(store);
-    const bool kept = needless ? unlink(path) == 0
-                               : (!durable || file_sync(path)) && move_in(store, blob, path) &&
-                                     (!durable || file_sync(area));
-    if (!kept)
-        error_format_errno(error, "cannot keep %s in %s", path, area);
-    if (!kept && !needless && durable) /* it may be in place, but not for certain */
-        catalog_forget(store, AREA_WHOLE, blob);
+    const bool kept = (needless ? unlink(path) == 0 : move_in(store, blob, path)) ||
+                      fail_errno(error, "cannot keep %s in %s", path, store->directory);
     pthread_mutex_unlock(stripe);
-    free(area);
     return kept;
 }
 

@@ -1,6 +1,6 @@
 #include "transfers.h"
 
-#include "store/blob.h"
+#include "store/catalog.h"
 #include "store/file_stamp.h"
 
 #include <fcntl.h>
@@ -37,7 +37,7 @@ static void expect_failure(struct net *net, const struct blob *blob, enum fetch_
 static void a_long_list_arrives_in_a_durable_store(void **state)
 {
     struct net *net = *state;
-    enum { COUNT = 150 };
+    enum { COUNT = 300 };
     struct blob blobs[COUNT];
     Wire__Blob wires[COUNT];
     Wire__Blob *list[COUNT + 1];
@@ -54,6 +54,24 @@ static void a_long_list_arrives_in_a_durable_store(void **state)
     for (uint32_t i = 0; i < COUNT; i++)
         blobs_expect_held(net->sites[SPARE].store, &blobs[i], i);
     assert_int_equal(blobs_count_files("spare/partial"), 0);
+    assert_true(catalog_is_synced(net->sites[SPARE].store, blobs, COUNT));
+}
+
+/* That process may have ended between putting it in place and syncing it. */
+static void a_blob_from_an_earlier_process_is_synced_by_its_fetch(void **state)
+{
+    struct net *net = *state;
+    const struct blob blob = blobs_add(net->sites[SPARE].store, 1, 10);
+    assert_true(catalog_is_synced(net->sites[SPARE].store, &blob, 1));
+    net_stop(net);
+    net_start(net);
+    Wire__Blob wire = blob_to_wire(&blob);
+    struct outcome outcome = {0};
+    outcome.fetch = blob_transfer_fetch(net->sites[SPARE].blob_transfer, GIVER,
+                                        &(Wire__Blob *){&wire}, 1, false, net_done, &outcome);
+    assert_false(catalog_is_synced(net->sites[SPARE].store, &blob, 1));
+    assert_string_equal(net_await(net, &outcome), "");
+    assert_true(catalog_is_synced(net->sites[SPARE].store, &blob, 1));
 }
 
 static void a_small_blob_overtakes_a_large_one(void **state)
@@ -246,6 +264,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BLOB_TRANSFER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
         BLOB_TRANSFER_TEST(a_long_list_arrives_in_a_durable_store),
+        BLOB_TRANSFER_TEST(a_blob_from_an_earlier_process_is_synced_by_its_fetch),
         BLOB_TRANSFER_TEST(a_small_blob_overtakes_a_large_one),
         BLOB_TRANSFER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
         BLOB_TRANSFER_TEST(a_transfer_resumes_after_cuts_and_a_restart),

@@ -189,7 +189,7 @@ static char *start_task(struct fixture *f)
     char *room = store_scratch_pattern(f->store);
     assert_true(mkdtemp(room) && unpack(f, room, TREE_PRIVATE));
     assert_int_equal(chdir(room), 0);
-    blobs_expect("data", 1, EXPORT_REUSE_BYTES);
+    blobs_expect("data", 1, EXPORT_LARGE_BYTES);
     assert_int_equal(status_of("data").st_nlink, 1);
     return room;
 }
@@ -225,7 +225,7 @@ static void spoil_by_mapping(void)
 static void no_task_reads_what_another_wrote_to_a_large_input(void **state)
 {
     struct fixture *f = *state;
-    blobs_write("in/data", 1, EXPORT_REUSE_BYTES);
+    blobs_write("in/data", 1, EXPORT_LARGE_BYTES);
     assert_true(pack(f, ".", TREE_INPUT));
     char *running = start_task(f);
     for (int i = 0; i < 6; i++) {
@@ -234,14 +234,14 @@ static void no_task_reads_what_another_wrote_to_a_large_input(void **state)
         end_task(f, room);
     }
     assert_int_equal(chdir(running), 0);
-    blobs_expect("data", 1, EXPORT_REUSE_BYTES);
+    blobs_expect("data", 1, EXPORT_LARGE_BYTES);
     end_task(f, running);
 }
 
 static void a_blob_that_this_node_added_is_never_lent_itself(void **state)
 {
     struct fixture *f = *state;
-    blobs_write("in/data", 1, EXPORT_REUSE_BYTES);
+    blobs_write("in/data", 1, EXPORT_LARGE_BYTES);
     assert_true(pack(f, "data", TREE_INPUT));
     struct blob blob;
     assert_true(blob_from_wire(&blob, f->tree.files[0]->blob));
@@ -250,6 +250,153 @@ static void a_blob_that_this_node_added_is_never_lent_itself(void **state)
     spoil_by_writing();
     end_task(f, room);
     blobs_expect_held(f->store, &blob, 1);
+}
+
+enum { MANY = 200, SMALL_BYTES = 100 };
+
+static void pack_many(struct fixture *f)
+{
+    assert_true(file_make_directories("in/many", 0700));
+    for (uint32_t i = 0; i < MANY; i++) {
+        char *path = alloc_format("in/many/%u", i);
+        blobs_write(path, i / 2, SMALL_BYTES); /* in pairs, of which one is a program */
+        assert_int_equal(chmod(path, i % 2 ? 0700 : 0600), 0);
+        free(path);
+    }
+    blobs_write("in/many/data", MANY, SMALL_BYTES);
+    assert_true(pack(f, "many", TREE_INPUT));
+}
+
+/* Enters a task's copy of that directory, which must be as it was packed. */
+static char *start_task_with_many(struct fixture *f)
+{
+    char *room = store_scratch_pattern(f->store);
+    assert_true(mkdtemp(room) && unpack(f, room, TREE_PRIVATE));
+    assert_true(blobs_count_files(room) == 1 && chdir(room) == 0 && chdir("many") == 0);
+    assert_int_equal(blobs_count_files("."), MANY + 1);
+    for (uint32_t i = 0; i < MANY; i++) {
+        char *name = alloc_format("%u", i);
+        blobs_expect(name, i / 2, SMALL_BYTES);
+        assert_int_equal(status_of(name).st_mode, S_IFREG | (i % 2 ? 0700 : 0600));
+        assert_int_equal(status_of(name).st_nlink, 1);
+        free(name);
+    }
+    blobs_expect("data", MANY, SMALL_BYTES);
+    assert_int_equal(status_of("data").st_nlink, 1);
+    return room;
+}
+
+static void an_unchanged_small_file_goes_to_one_later_task(void **state)
+{
+    struct fixture *f = *state;
+    pack_many(f);
+    char *room = start_task_with_many(f);
+    /* It keeps a new file from getting the same number, and is no use of the file. */
+    const int fd = open("data", O_PATH | O_CLOEXEC);
+    const ino_t inode = status_of("data").st_ino;
+    end_task(f, room);
+    room = start_task_with_many(f);
+    assert_int_equal(status_of("data").st_ino == inode, f->store->exact_stamps);
+    char *beside = start_task_with_many(f);
+    assert_int_not_equal(status_of("data").st_ino, inode);
+    end_task(f, beside);
+    end_task(f, room);
+    close(fd);
+    tree_release(f->store, &f->tree);
+    store_drop_spares(f->store);
+    assert_int_equal(blobs_count_files("store/work"), 0);
+}
+
+static void spoil_by_rearranging(void)
+{
+    assert_true(unlink("0") == 0 && rename("2", "4") == 0 && link("6", "added") == 0);
+    assert_true(chmod("8", 0) == 0 && link("10", "../../../../kept") == 0);
+    assert_true(unlink("12") == 0 && symlink("14", "12") == 0);
+    assert_true(unlink("16") == 0 && mkdir("16", 0700) == 0);
+    workspace_write("../output", "new");
+}
+
+static void spoil_by_closing_the_directory(void)
+{
+    assert_int_equal(chmod(".", 0), 0);
+}
+
+static void spoil_by_moving_the_directory_out(void)
+{
+    assert_true(chdir("..") == 0 && rename("many", "../../../moved") == 0);
+    assert_int_equal(symlink("../../../moved", "many"), 0);
+}
+
+static void no_task_finds_what_another_did_to_small_inputs(void **state)
+{
+    struct fixture *f = *state;
+    void (*const spoilers[])(void) = {spoil_by_writing, spoil_by_mapping, spoil_by_rearranging,
+                                      spoil_by_closing_the_directory,
+                                      spoil_by_moving_the_directory_out};
+    pack_many(f);
+    for (size_t i = 0; i < COUNT_OF(spoilers); i++) {
+        char *room = start_task_with_many(f);
+        spoilers[i]();
+        end_task(f, room);
+    }
+    end_task(f, start_task_with_many(f));
+    assert_int_equal(blobs_count_files("moved"), MANY + 1);
+}
+
+static void what_outlives_a_task_cannot_reach_the_next(void **state)
+{
+    struct fixture *f = *state;
+    pack_many(f);
+    char *room = start_task_with_many(f);
+    const int directory = open(".", O_RDONLY | O_CLOEXEC);
+    const int writer = open("data", O_WRONLY | O_CLOEXEC);
+    const int reader = open("0", O_RDONLY | O_CLOEXEC);
+    end_task(f, room);
+    const int late_writer = openat(directory, "2", O_WRONLY | O_CLOEXEC);
+    assert_true(late_writer < 0 || (write(late_writer, "!", 1) == 1 && close(late_writer) == 0));
+
+    room = start_task_with_many(f);
+    assert_true(write(writer, "!", 1) == 1 && fchmod(reader, 0) == 0);
+    assert_int_equal(openat(directory, "4", O_WRONLY | O_CREAT | O_CLOEXEC, 0600), -1);
+    blobs_expect("data", MANY, SMALL_BYTES);
+    assert_true(status_of("0").st_mode & status_of("1").st_mode & S_IRUSR);
+    end_task(f, room);
+    close(reader);
+    close(writer);
+    close(directory);
+}
+
+static void the_files_of_a_tree_that_nobody_wants_make_way(void **state)
+{
+    struct fixture *f = *state;
+    pack_many(f);
+    end_task(f, start_task_with_many(f));
+    tree_release(f->store, &f->tree);
+    blobs_write("in/data", 1, EXPORT_LARGE_BYTES);
+    assert_true(pack(f, "data", TREE_INPUT));
+    char *room = start_task(f);
+    assert_int_equal(blobs_count_files(".."), 1);
+    end_task(f, room);
+}
+
+static void a_directory_that_is_packed_again_shows_each_edit(void **state)
+{
+    struct fixture *f = *state;
+    assert_true(file_make_directories("in/one", 0700));
+    workspace_write("in/one/file", "old");
+    while (!f->store->memos.count) /* until its date is safely in the past */
+        assert_true(pack(f, "one", TREE_INPUT_REFERENCE));
+    tree_release(f->store, &f->tree);
+    const struct stat before = status_of("in/one/file");
+    workspace_write("in/one/file", "new");
+    const struct timespec dates[] = {before.st_atim, before.st_mtim};
+    assert_int_equal(utimensat(AT_FDCWD, "in/one/file", dates, 0), 0);
+    workspace_write("in/one/added", "more");
+    assert_true(rename("in/one", "in/two") == 0 && symlink("two", "in/one") == 0);
+    assert_true(pack(f, "one", TREE_INPUT_REFERENCE) && unlink("in/one") == 0);
+    assert_true(unpack(f, "out", TREE_USER));
+    workspace_expect("out/one/file", "new");
+    workspace_expect("out/one/added", "more");
 }
 
 /* A worker would otherwise grow with every task that returns a file. */
@@ -277,6 +424,11 @@ int main(void)
         TREE_TEST(a_changed_reference_is_never_unpacked),
         TREE_TEST(no_task_reads_what_another_wrote_to_a_large_input),
         TREE_TEST(a_blob_that_this_node_added_is_never_lent_itself),
+        TREE_TEST(an_unchanged_small_file_goes_to_one_later_task),
+        TREE_TEST(no_task_finds_what_another_did_to_small_inputs),
+        TREE_TEST(what_outlives_a_task_cannot_reach_the_next),
+        TREE_TEST(the_files_of_a_tree_that_nobody_wants_make_way),
+        TREE_TEST(a_directory_that_is_packed_again_shows_each_edit),
         TREE_TEST(returned_files_leave_no_memo),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,8 +80,8 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     }
 }
 
-/* Frees the list. */
-static void park(struct sender_queue *sender_queue, Wire__Message *message, size_t size,
+/* Frees the list, of which the fetch keeps no pointer. */
+static void park(struct sender_queue *sender_queue, const Wire__Message *message, size_t size,
                  struct deque *blobs)
 {
     const struct blob_wait *blob_wait = sender_queue->blob_wait;
@@ -90,12 +90,11 @@ static void park(struct sender_queue *sender_queue, Wire__Message *message, size
         blob_wait->refuse(blob_wait->context, message->from,
                           "too many of its messages wait for files");
         deque_free(blobs, NULL);
-        proto_free(message);
         return;
     }
     struct waiting_message *parked = alloc_zeroed(1, sizeof *parked);
-    *parked =
-        (struct waiting_message){.sender_queue = sender_queue, .message = message, .size = size};
+    *parked = (struct waiting_message){
+        .sender_queue = sender_queue, .message = proto_copy(message), .size = size};
     deque_push_back(&sender_queue->parked, parked);
     sender_queue->bytes += size;
     parked->fetch = blob_transfer_fetch_list(blob_wait->blob_transfer, message->from, blobs, false,
@@ -115,10 +114,7 @@ bool blob_wait_take(struct blob_wait *blob_wait, const Wire__Message *message, s
         sender_queue->blob_wait = blob_wait;
         map_put(&blob_wait->sender_queues, message->from, sender_queue);
     }
-    Wire__Message *copy = proto_copy(message);
-    deque_free(&blobs, NULL);
-    blobs_of_message(copy, &blobs);
-    park(sender_queue, copy, size, &blobs);
+    park(sender_queue, message, size, &blobs);
     return true;
 }
 

@@ -1,15 +1,14 @@
 #include "node/worker/task_fetch.h"
 
 #include "node/worker/running_task.h"
-#include "store/export.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
 #include <stdlib.h>
 
-/* Each try fetches what the one before missed, so a third is rare. */
-enum { MAX_TRIES = 4 };
+/* Each try fetches what the one before missed, so a fourth is rare. */
+enum { MAX_TRIES = 5 };
 
 /* Of the other running tasks whose files are in place, and perhaps of those whose files are
  * arriving. */
@@ -83,21 +82,21 @@ static void on_staged_in(uv_work_t *work, int status)
     runner_settle(runner);
 }
 
-static bool has_large_file(Wire__File *const *files, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (files[i]->blob && files[i]->blob->size >= EXPORT_REUSE_BYTES)
-            return true;
-    return false;
-}
-
-/* Short tasks are staged far ahead of their start, and each would need a large file of its own. */
+/* Short tasks are staged far ahead of their start, and each would need files of its own. */
 static bool is_too_early(const struct running_task *running)
 {
     const struct job_env *job_env = &running->job->job_env;
     return running->start.queued && count_others(running, false) >= running->start.slots &&
-           (has_large_file(job_env->spec->basefiles, job_env->spec->n_basefiles) ||
-            has_large_file(job_env->made_files.files, job_env->made_files.count));
+           (tree_is_reused(job_env->spec->basefiles, job_env->spec->n_basefiles) ||
+            tree_is_reused(job_env->made_files.files, job_env->made_files.count) ||
+            tree_is_reused(running->task->files, running->task->n_files));
+}
+
+static void begin_staging(struct running_task *running)
+{
+    running->files.waiting = false;
+    running->phase = RUNNING_TASK_STAGING_IN;
+    uv_queue_work(running->job->runner->parts.loop, &running->work, stage_in, on_staged_in);
 }
 
 static void on_fetched(void *context, struct fetch *fetch, const struct error *error)
@@ -116,8 +115,7 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     } else if (is_too_early(running)) {
         running->files.waiting = true;
     } else {
-        running->phase = RUNNING_TASK_STAGING_IN;
-        uv_queue_work(runner->parts.loop, &running->work, stage_in, on_staged_in);
+        begin_staging(running);
     }
 }
 
@@ -132,6 +130,9 @@ void task_fetch_begin(struct running_task *running)
     struct fetch *fetch =
         blob_transfer_fetch_list(running->job->runner->parts.blob_transfer, COORDINATOR_NODE,
                                  &blobs, true, on_fetched, running);
+    /* Staging checks each file that it uses. */
+    if (!running->files.failed_tries)
+        blob_transfer_assume_unchanged(fetch);
     drop_fetch(running);
     running->fetch = fetch;
     running->phase = RUNNING_TASK_FETCHING;
@@ -147,10 +148,12 @@ void task_fetch_wake(struct runner *runner)
         size_t cursor = 0;
         for (struct running_task *running; (running = map_next(&runner->running_tasks, &cursor));)
             if (running->files.waiting && running->phase == RUNNING_TASK_FETCHING &&
-                (!oldest || running->task->lease < oldest->task->lease))
+                (!oldest || running->task->lease < oldest->task->lease) &&
+                !(running->fetch && is_too_early(running)))
                 oldest = running;
         if (!oldest)
             return;
-        task_fetch_begin(oldest);
+        /* One that came too early still has its blobs. */
+        (oldest->fetch ? begin_staging : task_fetch_begin)(oldest);
     }
 }

@@ -10,5 +10,6 @@
 /* Ends in running_task_proceed(), with the result set if the attempt cannot start, unless the
  * attempt is freed while its phase is RUNNING_TASK_FETCHING. */
 void task_fetch_begin(struct running_task *running);
-/* An attempt has ended, so those that wait for room on the disk try again, oldest first. */
+/* An attempt has ended, so those that wait for its files or its room on the disk go on, oldest
+ * first. */
 void task_fetch_wake(struct runner *runner);

@@ -1,0 +1,125 @@
+/* Makes a durable store's blobs last through a loss of power. A blob is put in place unsynced, so
+ * that many can share one sync. What a crash leaves of it is hashed before use, like any file of an
+ * earlier process, and counts as unsynced too. */
+#include "store/catalog_entry.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Syncing the file system also waits for what others have written, so few files go one by one. */
+enum { MANY_FILES = 256 };
+
+struct unsynced {
+    struct blob blob;
+    ino_t inode;
+};
+
+static bool is_synced(const struct catalog_entry *entry)
+{
+    return entry->holds[AREA_WHOLE] ? entry->synced : entry->reference != NULL;
+}
+
+bool catalog_is_synced(struct store *store, const struct blob *blobs, size_t count)
+{
+    bool synced = true;
+    for (size_t i = 0; store->kind == STORE_DURABLE && synced && i < count; i++) {
+        synced = is_synced(catalog_entry_lock_pinned(store, &blobs[i]));
+        catalog_entry_unlock(store);
+    }
+    return synced;
+}
+
+/* Each only once, though it may be named many times. Returns their number. */
+static size_t list_unsynced(struct store *store, const struct blob *blobs, size_t count,
+                            struct unsynced *list)
+{
+    struct map listed = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct catalog_entry *entry = catalog_entry_lock_pinned(store, &blobs[i]);
+        if (!is_synced(entry) && !map_get(&listed, (uintptr_t)entry)) {
+            list[listed.count] = (struct unsynced){blobs[i], entry->stamp.inode};
+            map_put(&listed, (uintptr_t)entry, entry);
+        }
+        catalog_entry_unlock(store);
+    }
+    const size_t listed_count = listed.count;
+    map_free(&listed, NULL);
+    return listed_count;
+}
+
+/* Elsewhere, as under FUSE, syncfs() may promise less than fsync(). */
+static bool sync_file_system(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+            (unsigned)system.f_type == BTRFS_SUPER_MAGIC) &&
+           syncfs(fd) == 0;
+}
+
+/* Before Linux 5.8 syncfs() reports no failed write, so each file is asked. */
+static bool was_written(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool written = fd >= 0 && sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) == 0;
+    file_close(&fd);
+    return written;
+}
+
+static bool sync_files(struct store *store, const struct unsynced *list, size_t count,
+                       struct error *error)
+{
+    const bool all_written = count >= MANY_FILES && sync_file_system(store->format_fd);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        char *path = catalog_path(store, AREA_WHOLE, &list[i].blob);
+        ok = (all_written ? was_written : file_sync)(path) ||
+             fail_errno(error, "cannot sync %s", path);
+        free(path);
+    }
+    char *area = catalog_area(store, AREA_WHOLE);
+    ok = ok && (!count || file_sync(area) || fail_errno(error, "cannot sync %s", area));
+    free(area);
+    return ok;
+}
+
+/* A second sync would not report the failure again, so the file is forgotten. False if it is. */
+static bool note_outcome(struct store *store, const struct unsynced *file, bool synced)
+{
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, &file->blob);
+    if (synced && entry->stamp.inode == file->inode)
+        entry->synced = true;
+    else if (!synced && !entry->synced)
+        catalog_entry_account(store, entry, AREA_WHOLE, false, 0);
+    const bool kept = is_synced(entry);
+    catalog_entry_unlock(store);
+    return kept;
+}
+
+bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, struct error *error)
+{
+    if (catalog_is_synced(store, blobs, count))
+        return true;
+    /* Long lists mostly name the same blobs, so one does the work of all. */
+    if (count >= MANY_FILES)
+        pthread_mutex_lock(&store->sync_lock);
+    struct unsynced *list = alloc_zeroed(count, sizeof *list);
+    const size_t unsynced_count = list_unsynced(store, blobs, count, list);
+    const bool synced = sync_files(store, list, unsynced_count, error);
+    const int code = errno;
+    bool kept = true;
+    for (size_t i = 0; i < unsynced_count; i++)
+        kept &= note_outcome(store, &list[i], synced);
+    free(list);
+    if (count >= MANY_FILES)
+        pthread_mutex_unlock(&store->sync_lock);
+    errno = code;
+    return synced &&
+           (kept || fail(error, "a file in %s was lost before it was synced", store->directory));
+}
