@@ -79,6 +79,9 @@ void catalog_refer(struct store *store, const struct blob *blob, const char *pat
 /* Blocks. Moves the file at path, whose hash has been checked, into place. */
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
                     struct error *error);
+/* Blocks. The same for bytes in memory, at half the cost. False if the blob has a file already, or
+ * if it cannot be written. */
+bool catalog_create(struct store *store, const struct blob *blob, const void *bytes);
 /* Blocks. Ends the adding or fetching of blobs to a durable store. Those that cannot be synced
  * become absent. */
 bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, struct error *error);

@@ -17,3 +17,7 @@ struct import_source {
 /* As store_add(), but the caller must catalog_sync() the blob. */
 bool import_file(struct store *store, const struct import_source *source, enum store_method method,
                  struct blob *blob, struct error *error);
+/* The same by STORE_REFERENCE, without opening the file. False unless it has been read before and
+ * is unchanged. */
+bool import_known_reference(struct store *store, int directory_fd, const char *name,
+                            const char *real_path, struct blob *blob, mode_t *mode);

@@ -12,16 +12,29 @@
 
 enum { SHOWN_BYTES = 600 };
 
-char *name_next(const char **rest)
+/* Moves *rest past the next component, and returns its length, or 0 at the end. */
+static size_t skip_component(const char **rest)
 {
     while (*(*rest += strspn(*rest, "/"))) {
-        const char *start = *rest;
-        const size_t length = strcspn(start, "/");
+        const size_t length = strcspn(*rest, "/");
         *rest += length;
-        if (length != 1 || *start != '.')
-            return alloc_bytes(start, length);
+        if (length != 1 || (*rest)[-1] != '.')
+            return length;
     }
-    return NULL;
+    return 0;
+}
+
+char *name_next(const char **rest)
+{
+    const size_t length = skip_component(rest);
+    return length ? alloc_bytes(*rest - length, length) : NULL;
+}
+
+char *name_join(const char *directory, const char *name)
+{
+    char *path = alloc_resize(NULL, strlen(directory) + strlen(name) + 2, 1);
+    stpcpy(stpcpy(stpcpy(path, directory), "/"), name);
+    return path;
 }
 
 char *tree_staged_name(const char *name)
@@ -59,10 +72,8 @@ bool name_check(const char *name, struct error *error)
     size_t depth = 0;
     bool climbs = false;
     const char *rest = name;
-    for (char *part; depth <= TREE_MAX_DEPTH && (part = name_next(&rest)); free(part)) {
-        depth++;
-        climbs |= strcmp(part, "..") == 0;
-    }
+    for (size_t length; depth <= TREE_MAX_DEPTH && (length = skip_component(&rest)); depth++)
+        climbs |= length == 2 && memcmp(rest - length, "..", length) == 0;
     if (climbs)
         return name_fail(error, "transfer", name, "the name holds \"..\"");
     if (depth <= TREE_MAX_DEPTH && strlen(name) <= TREE_MAX_NAME_BYTES)

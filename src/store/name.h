@@ -2,12 +2,15 @@
  * A name may come from a peer, so one that passes cannot lead out of its directory. */
 #pragma once
 
+#include "base/alloc.h"
 #include "base/error.h"
 
 #include <sys/types.h>
 
 /* Takes the next component off *rest, skipping empty ones and ".". The caller frees it. */
 char *name_next(const char **rest);
+/* DIRECTORY/NAME, several times as fast as by a format. The caller frees it. */
+NEVER_NULL char *name_join(const char *directory, const char *name);
 /* Whether it is relative, has no "..", and is within the limits of a tree. */
 bool name_check(const char *name, struct error *error);
 /* Says "cannot ACTION NAME: CAUSE", safe for a terminal. With no cause it takes errno's. */

@@ -1,7 +1,6 @@
 #include "store/partial_blob.h"
 
 #include "base/file.h"
-#include "store/blob_transfer.h"
 #include "store/catalog.h"
 #include "store/export.h"
 
@@ -62,7 +61,7 @@ static bool write_parts(const struct partial_blob *partial, int fd, const struct
             return false;
     }
     /* The disk works while the rest arrives, which leaves little for the final sync. */
-    if (partial->store->kind == STORE_DURABLE && partial->blob.size > BLOB_TRANSFER_PART_BYTES)
+    if (partial->store->kind == STORE_DURABLE)
         sync_file_range(fd, start, 0, SYNC_FILE_RANGE_WRITE);
     return true;
 }
@@ -116,9 +115,28 @@ static enum partial_blob_result finish(struct partial_blob *partial, struct erro
     return PARTIAL_BLOB_PRESENT;
 }
 
+/* A blob of one part needs no partial file, unless something is amiss. */
+static bool take_whole(const struct partial_blob *partial, const struct deque *parts)
+{
+    const struct blob_part *part = parts->count == 1 ? deque_at(parts, 0) : NULL;
+    if (!part || part->size != partial->blob.size ||
+        catalog_holds(partial->store, AREA_PARTIAL, &partial->blob))
+        return false;
+    struct blob got = {.size = part->size};
+    blob_digest_add(partial->digest, part->bytes, part->size);
+    blob_digest_finish(partial->digest, &got);
+    catalog_make_room(partial->store, got.size);
+    if (!blob_equal(&got, &partial->blob) || !catalog_create(partial->store, &got, part->bytes))
+        return false;
+    catalog_note_fetched(partial->store, &partial->blob);
+    return true;
+}
+
 enum partial_blob_result partial_blob_append(struct partial_blob *partial,
                                              const struct deque *parts, struct error *error)
 {
+    if (take_whole(partial, parts))
+        return PARTIAL_BLOB_PRESENT;
     /* The digest has only seen what arrived. So after another's change the file is hashed
      * afresh. */
     if (partial->offset && !file_stamp_holds(&partial->stamp, partial->path)) {

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "store/catalog.h"
+#include "store/name.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -54,7 +55,7 @@ struct search {
 
 static bool keep_or_remove(struct search *search, const char *folder, const struct dirent *item)
 {
-    char *path = alloc_format("%s/%s", folder, item->d_name);
+    char *path = name_join(folder, item->d_name);
     struct spare *spare = item->d_type == DT_REG ? map_take(search->files, item->d_ino) : NULL;
     struct stat status = {0};
     /* Some file systems list no types, or other numbers than stat() gives. */

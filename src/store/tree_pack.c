@@ -37,7 +37,7 @@ struct packing {
 static char *join(const char *directory, const char *name)
 {
     return name[0] == '/' || strcmp(directory, ".") == 0 ? alloc_string(name)
-                                                         : alloc_format("%s/%s", directory, name);
+                                                         : name_join(directory, name);
 }
 
 /* With no cause it takes errno's. */
@@ -71,6 +71,13 @@ static void append(struct tree *tree, const char *name, mode_t mode, const struc
 static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
                      const struct folder *place)
 {
+    struct blob blob;
+    mode_t mode;
+    if (place->real_path &&
+        import_known_reference(packing->store, parent_fd, leaf, place->real_path, &blob, &mode)) {
+        append(packing->tree, place->staged, mode, &blob);
+        return true;
+    }
     const int follow = packing->source == TREE_RETURNED ? O_NOFOLLOW : 0;
     const int fd = openat(parent_fd, leaf, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | follow);
     if (fd < 0)
@@ -80,7 +87,6 @@ static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
                                                 [TREE_RETURNED] = STORE_COPY_ONCE};
     char *path = join(packing->base, place->typed);
     struct import_source source = {.fd = fd, .path = path, .real_path = place->real_path};
-    struct blob blob;
     const bool ok =
         (fstat(fd, &source.status) == 0 || refuse(packing, place->typed, NULL)) &&
         import_file(packing->store, &source, methods[packing->source], &blob, packing->error);

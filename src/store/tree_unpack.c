@@ -97,9 +97,8 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
     if (!enter_folder(unpacking, file->name, (size_t)(leaf - file->name), 0777))
         return false;
     store_pin(unpacking->store, &blob);
-    char *task_path = unpacking->target == TREE_PRIVATE
-                          ? alloc_format("%s/%s", unpacking->directory, file->name)
-                          : NULL;
+    char *task_path =
+        unpacking->target == TREE_PRIVATE ? name_join(unpacking->directory, file->name) : NULL;
     const struct export_target target = {unpacking->folder_fd, leaf, mode, task_path,
                                          unpacking->copies};
     const bool ok = export_file(unpacking->store, &blob, &target) || refuse(unpacking, file->name);

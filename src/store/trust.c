@@ -197,24 +197,52 @@ void catalog_doubt(struct store *store, const struct blob *blob)
     catalog_entry_unlock(store);
 }
 
+static void note_new_file(struct store *store, struct catalog_entry *entry, const struct blob *blob)
+{
+    if (entry->task_path)
+        give_up_to_task(store, entry);
+    entry->key.blob.size = blob->size;
+    entry->synced = false;
+    catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
+    set_trust(store, entry, TRUST_STAMPED);
+}
+
 static bool move_in(struct store *store, const struct blob *blob, const char *path)
 {
     char *whole = catalog_path(store, AREA_WHOLE, blob);
     int former = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
     struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     const bool moved = rename(path, whole) == 0 && file_stamp_make(&entry->stamp, whole);
-    if (moved) {
-        if (entry->task_path)
-            give_up_to_task(store, entry);
-        entry->key.blob.size = blob->size;
-        entry->synced = false;
-        catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
-        set_trust(store, entry, TRUST_STAMPED);
-    }
+    if (moved)
+        note_new_file(store, entry, blob);
     catalog_entry_unlock(store);
     file_close(&former);
     free(whole);
     return moved;
+}
+
+bool catalog_create(struct store *store, const struct blob *blob, const void *bytes)
+{
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
+    pthread_mutex_lock(stripe);
+    const int fd = catalog_holds(store, AREA_WHOLE, blob)
+                       ? -1
+                       : open(whole, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const bool written = fd >= 0 && file_write_all(fd, bytes, blob->size);
+    struct file_stamp stamp;
+    const bool created = fd >= 0 && close(fd) == 0 && written && file_stamp_make(&stamp, whole);
+    if (created) {
+        struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+        entry->stamp = stamp;
+        note_new_file(store, entry, blob);
+        catalog_entry_unlock(store);
+    } else if (fd >= 0) {
+        unlink(whole);
+    }
+    pthread_mutex_unlock(stripe);
+    free(whole);
+    return created;
 }
 
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
