@@ -82,8 +82,8 @@ bool catalog_commit(struct store *store, const struct blob *blob, const char *pa
 /* Blocks. The same for bytes in memory, at half the cost. False if the blob has a file already, or
  * if it cannot be written. */
 bool catalog_create(struct store *store, const struct blob *blob, const void *bytes);
-/* Blocks. Ends the adding or fetching of blobs to a durable store. Those that cannot be synced
- * become absent. */
+/* Blocks. Ends the adding or fetching of blobs to a durable store. One that cannot be synced
+ * becomes absent. */
 bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, struct error *error);
 /* Whether that has nothing to do. It is quick. */
 bool catalog_is_synced(struct store *store, const struct blob *blobs, size_t count);

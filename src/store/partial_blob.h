@@ -1,6 +1,6 @@
 /* The disk side of a pull: it appends a blob's parts in order to a partial file, hashes them on
- * the way, and commits the blob only if the hash is right. One thread at a time uses a partial
- * blob, and a store has at most one for a blob. */
+ * the way, and commits the blob only if the hash is right. The fetch syncs it. One thread at a time
+ * uses a partial blob, and a store has at most one for a blob. */
 #pragma once
 
 #include "base/deque.h"

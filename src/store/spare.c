@@ -126,7 +126,7 @@ void spare_keep(struct store *store, const char *directory, struct map *files)
     file_remove_tree(directory);
 }
 
-/* False with errno set, to EAGAIN if the file is in use. The lease ends with the descriptor. */
+/* False with errno set, to EAGAIN if the file is in use. */
 static bool take_lease(int fd, int type)
 {
     /* Whoever opens the file meanwhile raises a signal, and this one is ignored by default. */
@@ -191,6 +191,8 @@ bool spare_take(struct store *store, const struct blob *blob, const struct expor
     int fd = open(spare->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
     const bool moved =
         fd >= 0 && blob_equal(&spare->key.blob, blob) && move(spare, fd, target, stamp);
+    if (moved) /* or a child that another thread has just forked would keep the lease */
+        fcntl(fd, F_SETLEASE, F_UNLCK);
     file_close(&fd);
     (moved ? spare_free : discard)(spare);
     return moved;

@@ -72,6 +72,16 @@ static bool was_written(const char *path)
     return written;
 }
 
+/* A second sync would not report a failed write again, so the file is forgotten. */
+static bool fail_file(struct store *store, const struct blob *blob, const char *path,
+                      struct error *error)
+{
+    error_format_errno(error, "cannot sync %s", path);
+    if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
+        catalog_forget(store, AREA_WHOLE, blob);
+    return false;
+}
+
 static bool sync_files(struct store *store, const struct unsynced *list, size_t count,
                        struct error *error)
 {
@@ -80,7 +90,7 @@ static bool sync_files(struct store *store, const struct unsynced *list, size_t 
     for (size_t i = 0; ok && i < count; i++) {
         char *path = catalog_path(store, AREA_WHOLE, &list[i].blob);
         ok = (all_written ? was_written : file_sync)(path) ||
-             fail_errno(error, "cannot sync %s", path);
+             fail_file(store, &list[i].blob, path, error);
         free(path);
     }
     char *area = catalog_area(store, AREA_WHOLE);
@@ -89,17 +99,14 @@ static bool sync_files(struct store *store, const struct unsynced *list, size_t 
     return ok;
 }
 
-/* A second sync would not report the failure again, so the file is forgotten. False if it is. */
-static bool note_outcome(struct store *store, const struct unsynced *file, bool synced)
+/* False if the file has been forgotten or replaced meanwhile. */
+static bool note_synced(struct store *store, const struct unsynced *file)
 {
     struct catalog_entry *entry = catalog_entry_lock_pinned(store, &file->blob);
-    if (synced && entry->stamp.inode == file->inode)
-        entry->synced = true;
-    else if (!synced && !entry->synced)
-        catalog_entry_account(store, entry, AREA_WHOLE, false, 0);
-    const bool kept = is_synced(entry);
+    entry->synced |= entry->stamp.inode == file->inode;
+    const bool synced = is_synced(entry);
     catalog_entry_unlock(store);
-    return kept;
+    return synced;
 }
 
 bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, struct error *error)
@@ -111,15 +118,12 @@ bool catalog_sync(struct store *store, const struct blob *blobs, size_t count, s
         pthread_mutex_lock(&store->sync_lock);
     struct unsynced *list = alloc_zeroed(count, sizeof *list);
     const size_t unsynced_count = list_unsynced(store, blobs, count, list);
-    const bool synced = sync_files(store, list, unsynced_count, error);
-    const int code = errno;
-    bool kept = true;
-    for (size_t i = 0; i < unsynced_count; i++)
-        kept &= note_outcome(store, &list[i], synced);
+    bool ok = sync_files(store, list, unsynced_count, error);
+    for (size_t i = 0; ok && i < unsynced_count; i++)
+        ok = note_synced(store, &list[i]) ||
+             fail(error, "a file in %s was lost before it was synced", store->directory);
     free(list);
     if (count >= MANY_FILES)
         pthread_mutex_unlock(&store->sync_lock);
-    errno = code;
-    return synced &&
-           (kept || fail(error, "a file in %s was lost before it was synced", store->directory));
+    return ok;
 }

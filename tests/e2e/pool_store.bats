@@ -87,6 +87,29 @@ worker_on_disk() {
     eventually no_spares
 }
 
+@test "a directory of many files is not copied for each task, and each finds it as it was sent" {
+    serve
+    worker w --slots 2
+    mkdir -p many/below
+    seq 200000 | split -l 1000 - many/below/
+    written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
+    sum='find many -type f | sort | xargs cksum | cksum'
+    for option in --bf --tf; do
+        before=$(written)
+        run -0 muster run --pool "$option" many "$sum; cd many/below
+            case {} in *1) echo x 1<>aa ;; *2) rm ab ;; *3) : >added ;; *4) mv ac ad ;; esac" ::: {1..30}
+        same "$(sort -u <<<"$output")" "$(eval "$sum")"
+        # In memory, dates cannot vouch for a file.
+        [[ $(stat -fc %T .) == tmpfs ]] || (($(written) - before < 10 * $(cat many/below/* | wc -c)))
+    done
+    no_spares() { [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]; }
+    eventually no_spares
+    alter "$(stored w many/below/aa)"
+    rm "$(stored w many/below/ab)"
+    echo edited >>many/below/ac
+    same "$(muster run --pool --tf many "$sum #" ::: 1)" "$(eval "$sum")"
+}
+
 @test "a task may compress, move or keep its input" {
     serve
     worker w

@@ -57,6 +57,25 @@ static void a_long_list_arrives_in_a_durable_store(void **state)
     assert_true(catalog_is_synced(net->sites[SPARE].store, blobs, COUNT));
 }
 
+static void a_blob_that_cannot_be_synced_is_lost_alone(void **state)
+{
+    struct net *net = *state;
+    const struct blob blobs[] = {blobs_add(net->sites[SPARE].store, 1, 10),
+                                 blobs_add(net->sites[SPARE].store, 2, 10)};
+    net_stop(net);
+    net_start(net);
+    struct store *store = net->sites[SPARE].store;
+    store_pin(store, &blobs[0]);
+    store_pin(store, &blobs[1]);
+    char *path = store_path(store, &blobs[0]);
+    struct error error;
+    assert_true(unlink(path) == 0 && !catalog_sync(store, blobs, COUNT_OF(blobs), &error));
+    assert_contains(error.text, "cannot sync");
+    assert_false(catalog_holds(store, AREA_WHOLE, &blobs[0]));
+    blobs_expect_held(store, &blobs[1], 2);
+    free(path);
+}
+
 /* That process may have ended between putting it in place and syncing it. */
 static void a_blob_from_an_earlier_process_is_synced_by_its_fetch(void **state)
 {
@@ -264,6 +283,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BLOB_TRANSFER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
         BLOB_TRANSFER_TEST(a_long_list_arrives_in_a_durable_store),
+        BLOB_TRANSFER_TEST(a_blob_that_cannot_be_synced_is_lost_alone),
         BLOB_TRANSFER_TEST(a_blob_from_an_earlier_process_is_synced_by_its_fetch),
         BLOB_TRANSFER_TEST(a_small_blob_overtakes_a_large_one),
         BLOB_TRANSFER_TEST(fetches_share_a_transfer_and_outlive_its_peer),
