@@ -17,7 +17,7 @@ struct spare {
     struct spare_directory *directory; /* NULL while a task has the file */
 };
 
-void spare_free(void *spare);
+void spare_free(void *pointer);
 
 /* Keeps those of the files that are still in the directory, and removes the rest of it, and its
  * name. It empties the map, which has struct spare by inode. */

@@ -28,6 +28,15 @@ make_inputs() {
     seq 800000 >large
 }
 
+# In bytes, by the process that was started last.
+written() {
+    sed -n 's/^wchar: //p' "/proc/$started/io"
+}
+
+no_spares() {
+    [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]
+}
+
 # worker_on_disk SIZE [OPTION]...: starts w, whose home is a file system of that size.
 worker_on_disk() {
     require_namespaces
@@ -80,10 +89,8 @@ worker_on_disk() {
     serve
     worker w --slots 2
     make_inputs
-    written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
     seq 60 | muster run --pool --bf large 'test -s large #'
     (($(written) < 5 * $(stat -c %s large)))
-    no_spares() { [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]; }
     eventually no_spares
 }
 
@@ -92,7 +99,6 @@ worker_on_disk() {
     worker w --slots 2
     mkdir -p many/below
     seq 200000 | split -l 1000 - many/below/
-    written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
     sum='find many -type f | sort | xargs cksum | cksum'
     for option in --bf --tf; do
         before=$(written)
@@ -102,7 +108,6 @@ worker_on_disk() {
         # In memory, dates cannot vouch for a file.
         [[ $(stat -fc %T .) == tmpfs ]] || (($(written) - before < 10 * $(cat many/below/* | wc -c)))
     done
-    no_spares() { [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]; }
     eventually no_spares
     alter "$(stored w many/below/aa)"
     rm "$(stored w many/below/ab)"
