@@ -89,7 +89,7 @@ static bool take_parts(struct partial_blob *partial, const struct deque *parts, 
         blob_digest_add(partial->digest, part->bytes, part->size);
         end += part->size;
     }
-    if (!partial->offset && partial->blob.size >= EXPORT_REUSE_BYTES)
+    if (!partial->offset && export_is_large(partial->blob.size))
         store_drop_spares(partial->store);
     catalog_note(partial->store, AREA_PARTIAL, &partial->blob, end);
     catalog_make_room(partial->store, 0);
@@ -115,9 +115,28 @@ static enum partial_blob_result finish(struct partial_blob *partial, struct erro
     return PARTIAL_BLOB_PRESENT;
 }
 
+/* A blob of one part needs no partial file, unless something is amiss. */
+static bool take_whole(const struct partial_blob *partial, const struct deque *parts)
+{
+    const struct blob_part *part = parts->count == 1 ? deque_at(parts, 0) : NULL;
+    if (!part || part->size != partial->blob.size ||
+        catalog_holds(partial->store, AREA_PARTIAL, &partial->blob))
+        return false;
+    struct blob got = {.size = part->size};
+    blob_digest_add(partial->digest, part->bytes, part->size);
+    blob_digest_finish(partial->digest, &got);
+    catalog_make_room(partial->store, got.size);
+    if (!blob_equal(&got, &partial->blob) || !catalog_create(partial->store, &got, part->bytes))
+        return false;
+    catalog_note_fetched(partial->store, &partial->blob);
+    return true;
+}
+
 enum partial_blob_result partial_blob_append(struct partial_blob *partial,
                                              const struct deque *parts, struct error *error)
 {
+    if (take_whole(partial, parts))
+        return PARTIAL_BLOB_PRESENT;
     /* The digest has only seen what arrived. So after another's change the file is hashed
      * afresh. */
     if (partial->offset && !file_stamp_holds(&partial->stamp, partial->path)) {

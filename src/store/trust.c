@@ -118,9 +118,10 @@ static struct catalog_entry *lock_checked(struct store *store, const struct blob
     return catalog_entry_lock(store, blob);
 }
 
-bool catalog_is_trusted(struct store *store, const struct blob *blob)
+bool catalog_is_trusted(struct store *store, const struct blob *blob, bool compares_stamp)
 {
-    const bool present = is_present(inspect(store, catalog_entry_lock(store, blob)), blob);
+    struct catalog_entry *entry = catalog_entry_lock(store, blob);
+    const bool present = is_present(compares_stamp ? inspect(store, entry) : entry, blob);
     catalog_entry_unlock(store);
     return present;
 }
@@ -196,45 +197,66 @@ void catalog_doubt(struct store *store, const struct blob *blob)
     catalog_entry_unlock(store);
 }
 
+static void note_new_file(struct store *store, struct catalog_entry *entry, const struct blob *blob)
+{
+    if (entry->task_path)
+        give_up_to_task(store, entry);
+    entry->key.blob.size = blob->size;
+    entry->synced = false;
+    catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
+    set_trust(store, entry, TRUST_STAMPED);
+}
+
 static bool move_in(struct store *store, const struct blob *blob, const char *path)
 {
     char *whole = catalog_path(store, AREA_WHOLE, blob);
     int former = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
     struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     const bool moved = rename(path, whole) == 0 && file_stamp_make(&entry->stamp, whole);
-    if (moved) {
-        if (entry->task_path)
-            give_up_to_task(store, entry);
-        entry->key.blob.size = blob->size;
-        catalog_entry_account(store, entry, AREA_WHOLE, true, blob->size);
-        set_trust(store, entry, TRUST_STAMPED);
-    }
+    if (moved)
+        note_new_file(store, entry, blob);
     catalog_entry_unlock(store);
     file_close(&former);
     free(whole);
     return moved;
 }
 
+bool catalog_create(struct store *store, const struct blob *blob, const void *bytes)
+{
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
+    pthread_mutex_lock(stripe);
+    const int fd = catalog_holds(store, AREA_WHOLE, blob)
+                       ? -1
+                       : open(whole, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const bool written = fd >= 0 && file_write_all(fd, bytes, blob->size);
+    struct file_stamp stamp;
+    const bool created = fd >= 0 && close(fd) == 0 && written && file_stamp_make(&stamp, whole);
+    if (created) {
+        struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+        entry->stamp = stamp;
+        note_new_file(store, entry, blob);
+        catalog_entry_unlock(store);
+    } else if (fd >= 0) {
+        unlink(whole);
+    }
+    pthread_mutex_unlock(stripe);
+    free(whole);
+    return created;
+}
+
 bool catalog_commit(struct store *store, const struct blob *blob, const char *path,
                     struct error *error)
 {
-    const bool durable = store->kind == STORE_DURABLE;
-    char *area = catalog_area(store, AREA_WHOLE);
     /* Two threads that bring the same bytes would break each other's stamp. */
     pthread_mutex_t *stripe = &store->check_stripes[blob->hash[0] % CATALOG_STRIPES];
     pthread_mutex_lock(stripe);
     const bool needless =
         is_in(inspect(store, catalog_entry_lock_pinned(store, blob)), TRUST_STAMPED);
     catalog_entry_unlock(store);
-    const bool kept = needless ? unlink(path) == 0
-                               : (!durable || file_sync(path)) && move_in(store, blob, path) &&
-                                     (!durable || file_sync(area));
-    if (!kept)
-        error_format_errno(error, "cannot keep %s in %s", path, area);
-    if (!kept && !needless && durable) /* it may be in place, but not for certain */
-        catalog_forget(store, AREA_WHOLE, blob);
+    const bool kept = (needless ? unlink(path) == 0 : move_in(store, blob, path)) ||
+                      fail_errno(error, "cannot keep %s in %s", path, store->directory);
     pthread_mutex_unlock(stripe);
-    free(area);
     return kept;
 }
 

@@ -28,6 +28,15 @@ make_inputs() {
     seq 800000 >large
 }
 
+# In bytes, by the process that was started last.
+written() {
+    sed -n 's/^wchar: //p' "/proc/$started/io"
+}
+
+no_spares() {
+    [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]
+}
+
 # worker_on_disk SIZE [OPTION]...: starts w, whose home is a file system of that size.
 worker_on_disk() {
     require_namespaces
@@ -80,11 +89,30 @@ worker_on_disk() {
     serve
     worker w --slots 2
     make_inputs
-    written() { sed -n 's/^wchar: //p' "/proc/$started/io"; }
     seq 60 | muster run --pool --bf large 'test -s large #'
     (($(written) < 5 * $(stat -c %s large)))
-    no_spares() { [[ -z $(find "$BATS_TEST_TMPDIR/w" -path '*/work/*') ]]; }
     eventually no_spares
+}
+
+@test "a directory of many files is not copied for each task, and each finds it as it was sent" {
+    serve
+    worker w --slots 2
+    mkdir -p many/below
+    seq 200000 | split -l 1000 - many/below/
+    sum='find many -type f | sort | xargs cksum | cksum'
+    for option in --bf --tf; do
+        before=$(written)
+        run -0 muster run --pool "$option" many "$sum; cd many/below
+            case {} in *1) echo x 1<>aa ;; *2) rm ab ;; *3) : >added ;; *4) mv ac ad ;; esac" ::: {1..30}
+        same "$(sort -u <<<"$output")" "$(eval "$sum")"
+        # In memory, dates cannot vouch for a file.
+        [[ $(stat -fc %T .) == tmpfs ]] || (($(written) - before < 10 * $(cat many/below/* | wc -c)))
+    done
+    eventually no_spares
+    alter "$(stored w many/below/aa)"
+    rm "$(stored w many/below/ab)"
+    echo edited >>many/below/ac
+    same "$(muster run --pool --tf many "$sum #" ::: 1)" "$(eval "$sum")"
 }
 
 @test "a task may compress, move or keep its input" {
