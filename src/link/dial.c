@@ -209,8 +209,8 @@ static bool open_link(struct dial_route *route, int fd)
     struct dial *dial = route->dial;
     if (fd < 0)
         return false;
-    route->link =
-        link_open(dial->loop, stream_of_socket(fd, dial->plan.tls), &hooks, route, &route->why);
+    route->link = link_open(dial->loop, link_stream_of_socket(fd, dial->plan.tls), &hooks, route,
+                            &route->why);
     if (!route->link)
         return false;
     dial->references++;

@@ -90,7 +90,7 @@ static void push_out_stranger(struct gateway *gateway)
         link_close(oldest, "too many connections are waiting to be admitted");
 }
 
-static void add_stranger(struct gateway *gateway, struct stream stream, const char *address)
+static void add_stranger(struct gateway *gateway, struct link_stream stream, const char *address)
 {
     static const struct link_hooks hooks = {on_greeted, on_received, on_closed};
     struct error error;
@@ -110,7 +110,7 @@ void gateway_adopt(struct gateway *gateway, int fd, const char *address)
 {
     /* Without TLS, a connection would pass for the directory's owner. */
     if (gateway->tls)
-        add_stranger(gateway, stream_of_socket(fd, gateway->tls), address);
+        add_stranger(gateway, link_stream_of_socket(fd, gateway->tls), address);
     else
         close(fd);
 }
@@ -128,7 +128,7 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
 {
     struct gateway *gateway = user;
     if (peer->sa_family == AF_UNIX) {
-        add_stranger(gateway, stream_of_socket(fd, NULL), ADDRESS_LOCAL);
+        add_stranger(gateway, link_stream_of_socket(fd, NULL), ADDRESS_LOCAL);
         return;
     }
     const struct address address = address_of_socket(peer);

@@ -39,7 +39,7 @@ void link_close(struct link *link, const char *why)
             uv_close((uv_handle_t *)&link->watches[i].poll, on_handle_closed);
     uv_close((uv_handle_t *)&link->turn, on_handle_closed);
     uv_close((uv_handle_t *)&link->tick, on_handle_closed);
-    stream_close(&link->stream);
+    link_stream_close(&link->stream);
     backlog_free(&link->backlog);
 }
 
@@ -144,7 +144,7 @@ static bool open_watch(struct link *link, struct link_watch *watch, int fd, stru
     return true;
 }
 
-struct link *link_open(uv_loop_t *loop, struct stream stream, const struct link_hooks *hooks,
+struct link *link_open(uv_loop_t *loop, struct link_stream stream, const struct link_hooks *hooks,
                        void *owner, struct error *error)
 {
     struct link *link = alloc_zeroed(1, sizeof *link);
@@ -182,7 +182,7 @@ struct link *link_open_pipes(uv_loop_t *loop, int read_fd, int write_fd,
                              const struct link_peer *peer, const struct link_hooks *hooks,
                              void *user, struct error *error)
 {
-    const struct stream stream = {.read_fd = read_fd, .write_fd = write_fd};
+    const struct link_stream stream = {.read_fd = read_fd, .write_fd = write_fd};
     struct link *link = link_open(loop, stream, hooks, NULL, error);
     if (link) {
         link->peer = *peer;

@@ -4,7 +4,7 @@
 
 #include "link/backlog.h"
 #include "link/link.h"
-#include "link/stream.h"
+#include "link/link_stream.h"
 
 enum { LINK_STRANGER_FRAME_BYTES = 2048 };
 
@@ -46,7 +46,7 @@ struct link {
     char *why; /* the first reason to close */
     enum link_cause cause;
 
-    struct stream stream;
+    struct link_stream stream;
     struct buffer inbox;
     struct backlog backlog;
     struct link_watch watches[2]; /* the second only for a pair of descriptors */
@@ -56,7 +56,7 @@ struct link {
 };
 
 /* Takes the stream, even on failure. */
-struct link *link_open(uv_loop_t *loop, struct stream stream, const struct link_hooks *hooks,
+struct link *link_open(uv_loop_t *loop, struct link_stream stream, const struct link_hooks *hooks,
                        void *owner, struct error *error);
 /* Keeps the address that the link has. */
 void link_admit(struct link *link, uint64_t id, enum link_role role, const char *name, void *user);

@@ -12,17 +12,19 @@ enum {
     LAST_WORDS_TICKS = 2,
 };
 
-static void set_stream_cause(struct link *link, enum stream_status status, const struct error *why)
+static void set_stream_cause(struct link *link, enum link_stream_status status,
+                             const struct error *why)
 {
-    const enum link_cause cause = status == STREAM_ENDED     ? LINK_HUNG_UP
-                                  : status == STREAM_FOREIGN ? LINK_FOREIGN
-                                                             : LINK_OTHER_CAUSE;
+    const enum link_cause cause = status == LINK_STREAM_ENDED     ? LINK_HUNG_UP
+                                  : status == LINK_STREAM_FOREIGN ? LINK_FOREIGN
+                                                                  : LINK_OTHER_CAUSE;
     link_set_cause(link, cause, why->text);
 }
 
-static void close_if_broken(struct link *link, enum stream_status status, const struct error *why)
+static void close_if_broken(struct link *link, enum link_stream_status status,
+                            const struct error *why)
 {
-    if (status < STREAM_ENDED)
+    if (status < LINK_STREAM_ENDED)
         return;
     set_stream_cause(link, status, why);
     link_close(link, why->text);
@@ -31,9 +33,9 @@ static void close_if_broken(struct link *link, enum stream_status status, const 
 static void shake_hands(struct link *link)
 {
     struct error why;
-    const enum stream_status status = stream_shake_hands(&link->stream, &why);
-    link->awaits_room = status == STREAM_WANTS_WRITE;
-    if (status == STREAM_OK)
+    const enum link_stream_status status = link_stream_shake_hands(&link->stream, &why);
+    link->awaits_room = status == LINK_STREAM_WANTS_WRITE;
+    if (status == LINK_STREAM_OK)
         link->state = LINK_GREETING;
     close_if_broken(link, status, &why);
 }
@@ -121,16 +123,16 @@ static bool read_once(struct link *link)
     const size_t capacity = link->admitted ? READ_BYTES : LINK_STRANGER_FRAME_BYTES;
     size_t size = 0;
     struct error why;
-    const enum stream_status status =
-        stream_read(&link->stream, buffer_reserve(&link->inbox, capacity), capacity, &size, &why);
-    if (status != STREAM_OK) {
+    const enum link_stream_status status = link_stream_read(
+        &link->stream, buffer_reserve(&link->inbox, capacity), capacity, &size, &why);
+    if (status != LINK_STREAM_OK) {
         close_if_broken(link, status, &why);
         return false;
     }
     buffer_resize(&link->inbox, link->inbox.size + size);
     if (link->admitted && !link_is_ending(link) && !link->unwritable)
         link->waited_ticks = 0;
-    return !stream_drained(&link->stream, capacity, size);
+    return !link_stream_drained(&link->stream, capacity, size);
 }
 
 static void receive(struct link *link)
@@ -146,9 +148,9 @@ static void receive(struct link *link)
         buffer_free(&link->inbox);
 }
 
-static void stop_writing(struct link *link, enum stream_status status, const struct error *why)
+static void stop_writing(struct link *link, enum link_stream_status status, const struct error *why)
 {
-    if (status != STREAM_ENDED) /* or else what is left to read may tell more */
+    if (status != LINK_STREAM_ENDED) /* or else what is left to read may tell more */
         set_stream_cause(link, status, why);
     backlog_free(&link->backlog);
     link->unwritable = true;
@@ -160,15 +162,16 @@ static void flush(struct link *link)
     const uint64_t last_byte = link->bytes_sent + MAX_WRITTEN_BYTES;
     const bool bulky = backlog_size(&link->backlog) >= READ_BYTES;
     if (bulky)
-        stream_cork(&link->stream, true);
+        link_stream_cork(&link->stream, true);
     while (backlog_size(&link->backlog) && link->bytes_sent < last_byte) {
         size_t size, written = 0;
         const char *bytes = backlog_front(&link->backlog, &size);
         struct error why;
-        const enum stream_status status = stream_write(&link->stream, bytes, size, &written, &why);
-        if (status >= STREAM_ENDED)
+        const enum link_stream_status status =
+            link_stream_write(&link->stream, bytes, size, &written, &why);
+        if (status >= LINK_STREAM_ENDED)
             stop_writing(link, status, &why);
-        if (status != STREAM_OK)
+        if (status != LINK_STREAM_OK)
             break;
         backlog_consume(&link->backlog, written);
         link->bytes_sent += written;
@@ -177,7 +180,7 @@ static void flush(struct link *link)
             link->waited_ticks = 0;
     }
     if (bulky)
-        stream_cork(&link->stream, false);
+        link_stream_cork(&link->stream, false);
     link->awaits_room = backlog_size(&link->backlog) > 0;
 }
 

@@ -27,8 +27,8 @@ static void visit(struct end *visitor, const struct hub *hub, SSL_CTX *context)
     static const struct link_hooks hooks = {end_opened, take_verdict, end_closed};
     struct error error;
     *visitor = (struct end){0};
-    visitor->link = link_open(uv_default_loop(), stream_of_socket(connect_to(hub), context), &hooks,
-                              NULL, &error);
+    visitor->link = link_open(uv_default_loop(), link_stream_of_socket(connect_to(hub), context),
+                              &hooks, NULL, &error);
     link_set_user(visitor->link, visitor);
     SSL_CTX_free(context);
 }

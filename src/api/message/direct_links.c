@@ -122,8 +122,9 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
         return;
     }
     struct error ignored;
-    struct link *link = link_open(direct_links->loop, stream_of_socket(fd, direct_links->server),
-                                  &hooks, direct_links, &ignored);
+    struct link *link =
+        link_open(direct_links->loop, link_stream_of_socket(fd, direct_links->server), &hooks,
+                  direct_links, &ignored);
     if (link)
         deque_push_back(&direct_links->links, link);
 }

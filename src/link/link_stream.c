@@ -1,4 +1,4 @@
-#include "link/stream.h"
+#include "link/link_stream.h"
 
 #include "link/certificate.h"
 
@@ -12,9 +12,9 @@
 /* Bulk that the kernel has taken cannot be overtaken, so it is given little beyond its window. */
 enum { MAX_UNSENT_BYTES = 256 << 10 };
 
-struct stream stream_of_socket(int fd, SSL_CTX *context)
+struct link_stream link_stream_of_socket(int fd, SSL_CTX *context)
 {
-    struct stream stream = {.read_fd = fd, .write_fd = fd};
+    struct link_stream stream = {.read_fd = fd, .write_fd = fd};
     if (!context)
         return stream;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -28,29 +28,30 @@ struct stream stream_of_socket(int fd, SSL_CTX *context)
     return stream;
 }
 
-static enum stream_status ended(struct error *error)
+static enum link_stream_status ended(struct error *error)
 {
     error_format(error, "the peer closed the connection");
-    return STREAM_ENDED;
+    return LINK_STREAM_ENDED;
 }
 
-static enum stream_status system_failure(struct error *error)
+static enum link_stream_status system_failure(struct error *error)
 {
     if (errno == 0 || errno == EPIPE || errno == ECONNRESET)
         return ended(error);
     error_format(error, "%s", strerror(errno));
-    return STREAM_FAILED;
+    return LINK_STREAM_FAILED;
 }
 
-static enum stream_status tls_status(const struct stream *stream, int result, struct error *error)
+static enum link_stream_status tls_status(const struct link_stream *stream, int result,
+                                          struct error *error)
 {
     switch (SSL_get_error(stream->tls, result)) {
     case SSL_ERROR_NONE:
-        return STREAM_OK;
+        return LINK_STREAM_OK;
     case SSL_ERROR_WANT_READ:
-        return STREAM_WANTS_READ;
+        return LINK_STREAM_WANTS_READ;
     case SSL_ERROR_WANT_WRITE:
-        return STREAM_WANTS_WRITE;
+        return LINK_STREAM_WANTS_WRITE;
     case SSL_ERROR_ZERO_RETURN:
         return ended(error);
     case SSL_ERROR_SYSCALL:
@@ -60,11 +61,11 @@ static enum stream_status tls_status(const struct stream *stream, int result, st
     }
     if (SSL_get_verify_result(stream->tls) == X509_V_ERR_CERT_REJECTED) {
         error_format(error, "it is not this pool's coordinator; another pool may have its address");
-        return STREAM_FOREIGN;
+        return LINK_STREAM_FOREIGN;
     }
     const char *reason = ERR_reason_error_string(ERR_peek_error());
     error_format(error, "TLS failed: %s", reason ? reason : "no reason is known");
-    return STREAM_FAILED;
+    return LINK_STREAM_FAILED;
 }
 
 /* SSL_get_error() would blame this call for any earlier error of the thread. */
@@ -74,14 +75,14 @@ static void forget_errors(void)
     errno = 0;
 }
 
-enum stream_status stream_shake_hands(struct stream *stream, struct error *error)
+enum link_stream_status link_stream_shake_hands(struct link_stream *stream, struct error *error)
 {
     forget_errors();
     return tls_status(stream, SSL_do_handshake(stream->tls), error);
 }
 
-enum stream_status stream_read(struct stream *stream, void *bytes, size_t capacity, size_t *size,
-                               struct error *error)
+enum link_stream_status link_stream_read(struct link_stream *stream, void *bytes, size_t capacity,
+                                         size_t *size, struct error *error)
 {
     if (stream->tls) {
         forget_errors();
@@ -89,13 +90,13 @@ enum stream_status stream_read(struct stream *stream, void *bytes, size_t capaci
     }
     const ssize_t got = TEMP_FAILURE_RETRY(read(stream->read_fd, bytes, capacity));
     if (got < 0)
-        return errno == EAGAIN ? STREAM_WANTS_READ : system_failure(error);
+        return errno == EAGAIN ? LINK_STREAM_WANTS_READ : system_failure(error);
     *size = (size_t)got;
-    return got ? STREAM_OK : ended(error);
+    return got ? LINK_STREAM_OK : ended(error);
 }
 
-enum stream_status stream_write(struct stream *stream, const void *bytes, size_t size,
-                                size_t *written, struct error *error)
+enum link_stream_status link_stream_write(struct link_stream *stream, const void *bytes,
+                                          size_t size, size_t *written, struct error *error)
 {
     if (stream->tls) {
         forget_errors();
@@ -103,29 +104,29 @@ enum stream_status stream_write(struct stream *stream, const void *bytes, size_t
     }
     const ssize_t put = TEMP_FAILURE_RETRY(write(stream->write_fd, bytes, size));
     if (put < 0)
-        return errno == EAGAIN ? STREAM_WANTS_WRITE : system_failure(error);
+        return errno == EAGAIN ? LINK_STREAM_WANTS_WRITE : system_failure(error);
     *written = (size_t)put;
-    return STREAM_OK;
+    return LINK_STREAM_OK;
 }
 
-void stream_cork(const struct stream *stream, bool corked)
+void link_stream_cork(const struct link_stream *stream, bool corked)
 {
     if (stream->tls)
         setsockopt(stream->write_fd, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
 }
 
-bool stream_drained(const struct stream *stream, size_t capacity, size_t size)
+bool link_stream_drained(const struct link_stream *stream, size_t capacity, size_t size)
 {
     if (!stream->tls)
         return size < capacity;
     return size < SSL3_RT_MAX_PLAIN_LENGTH && !SSL_has_pending(stream->tls);
 }
 
-void stream_close(struct stream *stream)
+void link_stream_close(struct link_stream *stream)
 {
     SSL_free(stream->tls);
     close(stream->read_fd);
     if (stream->write_fd != stream->read_fd)
         close(stream->write_fd);
-    *stream = (struct stream){.read_fd = -1, .write_fd = -1};
+    *stream = (struct link_stream){.read_fd = -1, .write_fd = -1};
 }
