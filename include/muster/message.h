@@ -99,7 +99,7 @@ struct muster_message {
         unsigned rights;
     } regions[MUSTER_MAX_REGIONS];
     muster_group *group;
-    void *letter; /* private */
+    void *incoming_call; /* private */
 };
 
 /* Opens the regions until the reply. Once it has returned, nobody writes to them. */

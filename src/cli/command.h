@@ -49,6 +49,6 @@ int command_autostart(size_t count, char *const *argv);
 int command_agent(size_t count, char *const *argv);
 int command_up(size_t count, char *const *argv);
 int command_down(size_t count, char *const *argv);
-int command_enlist(size_t count, char *const *argv);
+int command_remote(size_t count, char *const *argv);
 int command_embedded(size_t count, char *const *argv);
 int command_sim(size_t count, char *const *argv);

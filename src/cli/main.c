@@ -54,7 +54,7 @@ static const struct command commands[] = {
     {"up", command_up, "make a pool of SSH hosts that have nothing installed"},
     {"down", command_down, "stop what up started"},
     {"agent", command_agent, NULL},
-    {"enlist", command_enlist, NULL},
+    {"enlist", command_remote, NULL},
     {"embedded", command_embedded, NULL},
 };
 

@@ -183,7 +183,7 @@ function drawNodes(nodes) {
   const states = [...new Set(nodes.map((node) => node.state))];
   patch(byId("nodes"),
     h("h2", {}, "Pool"),
-    h("div.row.census", {}, states.map((state) =>
+    h("div.row.node-counts", {}, states.map((state) =>
       pill(state, `${nodes.filter((node) => node.state === state).length} ${state}`))),
     h("div.list", {}, nodes.map(nodeRow)));
 }

@@ -41,7 +41,7 @@ bool lock_request_validate(const Wire__LockRequest *lock_request, struct error *
     return lock_request_check_name(lock_request->name, error) &&
            (!lock_request->value || validate_value(lock_request->value, error)) &&
            (wire__lock_request__get_packed_size(lock_request) <= MAX_PACKED_BYTES ||
-            fail(error, "a plea is too long"));
+            fail(error, "a lock request is too long"));
 }
 
 bool lock_request_validate_poll(const Wire__Poll *poll, struct error *error)

@@ -111,7 +111,7 @@ enum muster_status muster_receive(muster_port *port, struct muster_message *mess
 {
     struct messaging_region checked[MESSAGING_MAX_REGIONS];
     muster_group *group = message->group = port->group;
-    message->letter = NULL;
+    message->incoming_call = NULL;
     if (!group_copy_regions(regions, count, checked))
         return MUSTER_INVALID;
     struct incoming_call *incoming_call = NULL;
@@ -121,7 +121,7 @@ enum muster_status muster_receive(muster_port *port, struct muster_message *mess
     member_threads_leave(&group->member_threads);
     if (!incoming_call)
         return group_report(status, "receive", MESSAGING_ANYONE);
-    message->letter = incoming_call;
+    message->incoming_call = incoming_call;
     message->from = incoming_call->from;
     message->count = incoming_call->count;
     for (size_t i = 0; i < incoming_call->count; i++) {
@@ -134,13 +134,13 @@ enum muster_status muster_receive(muster_port *port, struct muster_message *mess
 static enum muster_status move_bytes(const struct muster_message *message, size_t region,
                                      struct move move, uint32_t timeout_ms)
 {
-    if (!message->letter)
+    if (!message->incoming_call)
         return group_reject("the message has had its reply, which closed its regions");
     if (move.size && !move.bytes)
         return group_reject("a move needs its bytes");
     struct member_threads *member_threads = &message->group->member_threads;
     move.region = (uint32_t)MIN(region, MESSAGING_MAX_REGIONS);
-    const enum messaging_status status = run_move(member_threads, move, message->letter,
+    const enum messaging_status status = run_move(member_threads, move, message->incoming_call,
                                                   member_threads_enter(member_threads, timeout_ms));
     member_threads_leave(member_threads);
     return group_report(status, move.writes ? "move to" : "move from", message->from);
@@ -196,10 +196,10 @@ static enum messaging_status gather(struct member_threads *member_threads,
 enum muster_status muster_reply(struct muster_message *message, const struct muster_region *regions,
                                 size_t count, uint32_t timeout_ms)
 {
-    struct incoming_call *incoming_call = message->letter;
+    struct incoming_call *incoming_call = message->incoming_call;
     if (!incoming_call)
         return group_reject("the message has had its reply");
-    message->letter = NULL;
+    message->incoming_call = NULL;
     struct member_threads *member_threads = &message->group->member_threads;
     struct messaging_region answers[MESSAGING_MAX_REGIONS];
     for (size_t i = 0; i < incoming_call->count; i++)
@@ -217,13 +217,14 @@ enum muster_status muster_reply(struct muster_message *message, const struct mus
 
 void muster_refuse(struct muster_message *message)
 {
-    if (!message->letter)
+    if (!message->incoming_call)
         return;
     struct member_threads *member_threads = &message->group->member_threads;
     member_threads_enter(member_threads, 0);
-    incoming_call_reply(&member_threads->messaging, message->letter, MESSAGING_REFUSED, NULL);
+    incoming_call_reply(&member_threads->messaging, message->incoming_call, MESSAGING_REFUSED,
+                        NULL);
     member_threads_leave(member_threads);
-    message->letter = NULL;
+    message->incoming_call = NULL;
 }
 
 enum muster_status muster_call(muster_group *group, struct muster_address to, const void *question,

@@ -20,12 +20,12 @@
 
 enum { SIGNALLED = 128 };
 
-enum verdict { RUNNING, FINISHED, FAILED, RESTARTS };
+enum attempt_state { RUNNING, FINISHED, FAILED, RESTARTS };
 
 struct group_launcher {
     const struct group_options *options;
     uint32_t attempt;
-    enum verdict verdict;
+    enum attempt_state state;
     int signal;
     struct session session;
     struct tree files;
@@ -58,11 +58,11 @@ static void send_roll_to_all(struct group_launcher *group_launcher)
             send_roll(group_launcher, group_launcher->roll->seats[i]->seat);
 }
 
-static void abort_attempt(struct group_launcher *group_launcher, enum verdict verdict)
+static void abort_attempt(struct group_launcher *group_launcher, enum attempt_state state)
 {
-    if (group_launcher->verdict != RUNNING)
+    if (group_launcher->state != RUNNING)
         return;
-    group_launcher->verdict = verdict;
+    group_launcher->state = state;
     submission_cancel(&group_launcher->submission);
 }
 
@@ -71,7 +71,7 @@ static void mark_dead(struct group_launcher *group_launcher, uint32_t member, in
                       int signal)
 {
     Wire__GroupSeat *seat = group_launcher->roll->seats[member];
-    if (seat->dead || group_launcher->verdict != RUNNING)
+    if (seat->dead || group_launcher->state != RUNNING)
         return;
     seat->dead = true;
     const bool failed = exit_code || signal || !has_started(group_launcher);
@@ -123,7 +123,7 @@ static void hear_room(struct group_launcher *group_launcher, const Wire__Room *n
     if (news->kind == WIRE__ROOM__KIND__LEFT)
         vacate_seat(group_launcher, news->member);
     group_launcher->room_refused = news->kind == WIRE__ROOM__KIND__CLOSED;
-    if (news->kind != WIRE__ROOM__KIND__SAY || group_launcher->verdict != RUNNING)
+    if (news->kind != WIRE__ROOM__KIND__SAY || group_launcher->state != RUNNING)
         return;
     Wire__GroupNote *note =
         proto_unpack(&wire__group_note__descriptor, news->data.data, news->data.len);
@@ -212,7 +212,7 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     const uint64_t member = outcome->task->seq - 1;
     const Wire__Result *result = outcome->result;
     if (member >= group_launcher->roll->n_seats || group_launcher->roll->seats[member]->dead ||
-        group_launcher->verdict != RUNNING)
+        group_launcher->state != RUNNING)
         return;
     group_launcher->results[member] = proto_copy(result);
     pin(group_launcher, result->out);
@@ -225,10 +225,10 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
 static void on_ended(void *context, const Wire__JobView *job)
 {
     struct group_launcher *group_launcher = context;
-    if (group_launcher->verdict != RUNNING)
+    if (group_launcher->state != RUNNING)
         return;
-    group_launcher->verdict = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
-    if (group_launcher->verdict == FAILED)
+    group_launcher->state = job->cause == WIRE__ENDED__CAUSE__COMPLETE ? FINISHED : FAILED;
+    if (group_launcher->state == FAILED)
         console_say("the group's job %" PRIu64 " was %s", job->id, pool_job_state(job));
 }
 
@@ -289,7 +289,7 @@ static int run_attempt(struct group_launcher *group_launcher, struct error *erro
     int status = !first          ? EXIT_FAILURE
                  : first->signal ? SIGNALLED + (int)first->signal
                                  : first->exit_code & 0xff;
-    if (!status && group_launcher->verdict != FINISHED)
+    if (!status && group_launcher->state != FINISHED)
         status = EXIT_FAILURE;
     struct presenter presenter = {.store = group_launcher->session.store};
     for (uint32_t member = 0; member < group_launcher->options->members; member++) {
@@ -313,7 +313,7 @@ int group_launcher_run(const struct group_options *options, struct error *error)
     for (uint32_t attempt = 1;; attempt++) {
         struct group_launcher group_launcher = {.options = options, .attempt = attempt};
         const int status = run_attempt(&group_launcher, error);
-        if (status < 0 || group_launcher.verdict != RESTARTS)
+        if (status < 0 || group_launcher.state != RESTARTS)
             return status;
     }
 }

@@ -37,7 +37,7 @@ static enum messaging_status status_of(const muster_request *request)
                                         : service_status(request->service);
 }
 
-static muster_request *enlist(muster_request fields)
+static muster_request *register_request(muster_request fields)
 {
     muster_request *request = alloc_resize(NULL, 1, sizeof *request);
     *request = fields;
@@ -56,7 +56,7 @@ static muster_request *start_posting(muster_request fields, struct muster_addres
 {
     struct member_threads *member_threads = &fields.group->member_threads;
     const uint64_t deadline_ms = member_threads_enter(member_threads, timeout_ms);
-    muster_request *request = enlist(fields);
+    muster_request *request = register_request(fields);
     request->call =
         (struct call){.to = {to.member, to.port}, .regions = &request->region, .count = 1};
     call_begin(&member_threads->messaging, &request->call, deadline_ms);
@@ -102,7 +102,7 @@ muster_request *muster_expect(muster_port *port, void **buffer, size_t *size, ui
         return NULL;
     struct member_threads *member_threads = &port->group->member_threads;
     const uint64_t deadline_ms = member_threads_enter(member_threads, timeout_ms);
-    muster_request *request = enlist((muster_request){
+    muster_request *request = register_request((muster_request){
         .group = port->group, .kind = EXPECTING, .holder = buffer, .region.bytes = *buffer});
     request->size = size;
     request->receive_op = (struct receive_op){.port = port->port,
@@ -142,7 +142,7 @@ muster_request *muster_ask(muster_group *group, const struct muster_address *rep
         !group_copy_regions(regions, count, copies))
         return NULL;
     const uint64_t deadline_ms = member_threads_enter(&group->member_threads, timeout_ms);
-    muster_request *request = enlist(
+    muster_request *request = register_request(
         (muster_request){.group = group, .kind = ASKING, .parameters = regions, .count = count});
     request->service = service_start(&group->member_threads.messaging, addresses, replica_count,
                                      copies, count, deadline_ms);

@@ -100,7 +100,7 @@ static void hear_borrower(struct leader *leader, const Wire__StealMsg *wire)
     }
 }
 
-static void strike_off(struct leader *leader, uint32_t member)
+static void remove_helper(struct leader *leader, uint32_t member)
 {
     helper_list_remove(&leader->helper_list, member);
     if (!member || member == leader->borrower)
@@ -114,7 +114,7 @@ static void hear(struct leader *leader, const Wire__SearchNote *note)
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_ENTERED)
         helper_list_add(&leader->helper_list, note->entered);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_LEFT)
-        strike_off(leader, note->left);
+        remove_helper(leader, note->left);
     else if (note->body_case == WIRE__SEARCH_NOTE__BODY_TROUBLE)
         leader->failed = !fail(&leader->error, "%s", note->trouble);
 }

@@ -105,8 +105,8 @@ static bool compose(struct buffer *script, const struct places *places, pid_t pi
                 add_word(script, "\nexport ", variables.items[i]);
     composed = composed && add_link(script, "\ncd ", pid, "cwd", error) &&
                add_link(script, " || cd /\nexec ", pid, "exe", error);
-    const bool enlisted = arguments.count > 1 && strcmp(arguments.items[1], "enlist") == 0;
-    for (size_t i = enlisted ? 2 : 1; i < arguments.count; i++)
+    const bool is_remote = arguments.count > 1 && strcmp(arguments.items[1], "enlist") == 0;
+    for (size_t i = is_remote ? 2 : 1; i < arguments.count; i++)
         if (is_kept(arguments.items[i]))
             add_word(script, " ", arguments.items[i]);
     buffer_add_text(script, " \"$@\"\n");

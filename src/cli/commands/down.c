@@ -1,7 +1,7 @@
 /* `muster down` stops the nodes that `muster up` started, or else this home's own. */
 #include "base/console.h"
 #include "cli/command.h"
-#include "cli/commands/enlist.h"
+#include "cli/commands/remote.h"
 #include "launch/up_hosts.h"
 #include "spec/options/flags.h"
 
@@ -20,7 +20,7 @@ static const struct flags_help help = {
 static void on_left(void *context, const struct login *login, const char *output)
 {
     console_say("%s: %s", login->name,
-                strstr(output, ENLIST_IDLE) ? "nothing was running" : "stopped");
+                strstr(output, REMOTE_IDLE) ? "nothing was running" : "stopped");
     const enum up_hosts_role role = up_hosts_role_of(context, login);
     up_hosts_record(context, login,
                     role == UP_HOSTS_COORDINATOR || role == UP_HOSTS_RETIRED ? UP_HOSTS_RETIRED
@@ -63,7 +63,7 @@ static bool any_is_up(const struct up_hosts *up_hosts)
 static bool stop_here(struct error *error)
 {
     bool stopped;
-    if (!enlist_leave(true, &stopped, error))
+    if (!remote_leave(true, &stopped, error))
         return false;
     console_say(stopped ? "stopped what ran in this home" : "nothing was running");
     return true;

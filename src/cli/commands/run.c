@@ -97,10 +97,10 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
     struct error error;
     int status = 0;
     if (!plan_make(&plan, options, as_parallel, &error) ||
-        (options->dry_run && !plan_rehearse(&plan, &error)))
+        (options->dry_run && !plan_dry_run(&plan, &error)))
         status = console_fail(&error);
     else if (!options->dry_run)
-        status = options->pool ? pool_run_run(&plan) : run_here(&plan, count, argv);
+        status = options->pool ? pool_run_execute(&plan) : run_here(&plan, count, argv);
     plan_free(&plan);
     return status;
 }

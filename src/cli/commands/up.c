@@ -1,7 +1,7 @@
 /* `muster up` makes a pool of SSH hosts, by running `muster enlist` on each. */
 #include "base/console.h"
 #include "cli/command.h"
-#include "cli/commands/enlist.h"
+#include "cli/commands/remote.h"
 #include "client/home.h"
 #include "client/pool/session.h"
 #include "daemon/idle_options.h"
@@ -74,7 +74,7 @@ static void on_serving(void *context, const struct login *login, const char *out
 {
     struct up *up = context;
     console_say("%s: %s the coordinator", login->name,
-                strstr(output, ENLIST_RUNNING) ? "is already" : "started");
+                strstr(output, REMOTE_RUNNING) ? "is already" : "started");
     up_hosts_record(&up->up_hosts, login, UP_HOSTS_COORDINATOR);
     up->worker_token = take_token(&output);
     up->user_token = take_token(&output);
@@ -138,12 +138,12 @@ static bool find_pool(struct up *up, struct error *error)
 static void on_joined(void *context, const struct login *login, const char *output)
 {
     struct up *up = context;
-    if (strstr(output, ENLIST_COORDINATING)) {
+    if (strstr(output, REMOTE_COORDINATING)) {
         console_say("%s: is already the coordinator", login->name);
         return;
     }
     console_say("%s: %s", login->name,
-                strstr(output, ENLIST_RUNNING) ? "is already a worker" : "joined");
+                strstr(output, REMOTE_RUNNING) ? "is already a worker" : "joined");
     if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR)
         up_hosts_record(&up->up_hosts, login, UP_HOSTS_WORKER);
 }

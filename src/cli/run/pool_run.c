@@ -314,7 +314,7 @@ static bool stop(struct pool_run *pool_run)
     return client_stop(pool_run->client);
 }
 
-int pool_run_run(struct plan *plan)
+int pool_run_execute(struct plan *plan)
 {
     struct pool_run pool_run = {.plan = plan, .progress_display = progress_display_of(plan)};
     struct error error;

@@ -6,4 +6,4 @@
 #include "spec/plan/plan.h"
 
 /* Returns the exit status, unless a signal has ended the run. */
-int pool_run_run(struct plan *plan);
+int pool_run_execute(struct plan *plan);

@@ -14,7 +14,7 @@ struct lock_thread {
     struct lock_thread_hooks hooks;
     pthread_t thread;
     uv_loop_t loop;
-    uv_async_t bell;
+    uv_async_t wakeup;
     struct lock_client *lock_client;
     _Atomic uint64_t deadline_ms; /* 0 unless it holds a lock */
 
@@ -53,12 +53,12 @@ static void on_news(void *context, enum lease_client_news news, const Wire__Repl
     pthread_mutex_unlock(&lock_thread->mutex);
 }
 
-static void on_bell(uv_async_t *bell)
+static void on_wakeup(uv_async_t *wakeup)
 {
-    struct lock_thread *lock_thread = bell->data;
+    struct lock_thread *lock_thread = wakeup->data;
     pthread_mutex_lock(&lock_thread->mutex);
     if (lock_thread->closing)
-        uv_stop(bell->loop);
+        uv_stop(wakeup->loop);
     else if (lock_thread->lock_request)
         lock_client_request(lock_thread->lock_client, lock_thread->lock_request);
     proto_free(lock_thread->lock_request);
@@ -71,7 +71,7 @@ static void *run(void *context)
     struct lock_thread *lock_thread = context;
     uv_run(&lock_thread->loop, UV_RUN_DEFAULT);
     lock_client_close(lock_thread->lock_client);
-    uv_close((uv_handle_t *)&lock_thread->bell, NULL);
+    uv_close((uv_handle_t *)&lock_thread->wakeup, NULL);
     loop_close(&lock_thread->loop);
     return NULL;
 }
@@ -92,8 +92,8 @@ static bool start(struct lock_thread *lock_thread, const struct lock_endpoint *l
 {
     if (!loop_init(&lock_thread->loop, error))
         return false;
-    uv_async_init(&lock_thread->loop, &lock_thread->bell, on_bell);
-    lock_thread->bell.data = lock_thread;
+    uv_async_init(&lock_thread->loop, &lock_thread->wakeup, on_wakeup);
+    lock_thread->wakeup.data = lock_thread;
     lock_thread->lock_client =
         lock_client_open(&lock_thread->loop, lock_endpoint, on_news, lock_thread);
     if (lock_thread_start_thread(&lock_thread->thread, run, lock_thread, error))
@@ -141,7 +141,7 @@ Wire__Reply *lock_thread_ask(struct lock_thread *lock_thread, const Wire__LockRe
     lock_thread->lock_request = proto_copy(lock_request);
     lock_thread->reply = NULL;
     lock_thread->stall.text[0] = '\0';
-    uv_async_send(&lock_thread->bell);
+    uv_async_send(&lock_thread->wakeup);
     await(lock_thread, timeout_ms);
     Wire__Reply *reply = lock_thread->reply;
     lock_thread->reply = NULL;
@@ -174,7 +174,7 @@ void lock_thread_close(struct lock_thread *lock_thread)
         return;
     pthread_mutex_lock(&lock_thread->mutex);
     lock_thread->closing = true;
-    uv_async_send(&lock_thread->bell);
+    uv_async_send(&lock_thread->wakeup);
     pthread_mutex_unlock(&lock_thread->mutex);
     pthread_join(lock_thread->thread, NULL);
     proto_free(lock_thread->reply);

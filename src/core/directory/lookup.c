@@ -26,10 +26,10 @@ struct lookup {
     uint64_t due_ms, deadline_ms;
 };
 
-static struct lookup *begin(struct directory *directory, struct lookup wish, const char *name)
+static struct lookup *begin(struct directory *directory, struct lookup wanted, const char *name)
 {
     struct lookup *lookup = alloc_zeroed(1, sizeof *lookup);
-    *lookup = wish;
+    *lookup = wanted;
     lookup->id = ++directory->last_lookup;
     lookup->name = alloc_string(name);
     deque_push_back(&directory->lookups, lookup);

@@ -39,7 +39,7 @@ static void transmit(const struct locks *locks, uint64_t to, Wire__Poll *poll)
     if (to == LOCKS_EVERYONE)
         overlay_flood(overlay, MESSAGE(POLL, poll, poll));
     else if (poll->kind == WIRE__POLL__KIND__RELEASE || poll->kind == WIRE__POLL__KIND__SETTLE)
-        overlay_toss(overlay, to, MESSAGE(POLL, poll, poll));
+        overlay_send_unreliably(overlay, to, MESSAGE(POLL, poll, poll));
     else
         overlay_send(overlay, to, MESSAGE(POLL, poll, poll));
 }

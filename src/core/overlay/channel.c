@@ -55,16 +55,16 @@ static struct overlay_channel *channel_to(struct overlay *overlay, uint64_t node
 static void transmit(const struct overlay *overlay, struct overlay_channel *channel,
                      const Wire__Message *body, uint64_t number)
 {
-    Wire__Thread thread = WIRE__THREAD__INIT;
-    thread.mine = channel->mine;
-    thread.yours = channel->yours;
-    thread.number = number;
-    thread.received = window_acknowledge(&channel->window);
+    Wire__ChannelHeader header = WIRE__CHANNEL_HEADER__INIT;
+    header.mine = channel->mine;
+    header.yours = channel->yours;
+    header.number = number;
+    header.received = window_acknowledge(&channel->window);
     Wire__Message message = *body;
     message.way = WIRE__MESSAGE__WAY__CHANNEL;
     message.from = overlay->outbox->node;
     message.to = channel->node;
-    message.thread = &thread;
+    message.channel_header = &header;
     forward_message(overlay, &message);
 }
 
@@ -105,7 +105,7 @@ void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *messa
     introduce_if_busy(overlay, channel, message);
 }
 
-void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message)
+void overlay_send_unreliably(struct overlay *overlay, uint64_t member, Wire__Message *message)
 {
     if (member == overlay->outbox->node)
         outbox_send(overlay->outbox, member, message);
@@ -177,39 +177,39 @@ static const Wire__Receipt *receipt_of(const Wire__Message *message)
 /* NULL if the message belongs to a channel that has ended. */
 static struct overlay_channel *recognise(struct overlay *overlay, const Wire__Message *message)
 {
-    const Wire__Thread *thread = message->thread;
+    const Wire__ChannelHeader *header = message->channel_header;
     const Wire__Receipt *receipt = receipt_of(message);
     const bool disowned = receipt && receipt->kind == WIRE__RECEIPT__KIND__UNKNOWN;
     const struct overlay_channel *known = map_get(&overlay->channels, message->from);
-    if (known && (!thread->yours || thread->yours == known->mine) &&
-        (disowned || (known->yours && known->yours != thread->mine))) {
+    if (known && (!header->yours || header->yours == known->mine) &&
+        (disowned || (known->yours && known->yours != header->mine))) {
         channel_lose(overlay, message->from);
         known = NULL;
     }
     if (disowned)
         return NULL;
-    if (thread->yours ? known && thread->yours == known->mine
+    if (header->yours ? known && header->yours == known->mine
                       : overlay->channels.count < OVERLAY_MAX_ROUTES)
         return channel_to(overlay, message->from);
     send_receipt(overlay,
                  &(struct overlay_channel){
-                     .node = message->from, .mine = thread->yours, .yours = thread->mine},
+                     .node = message->from, .mine = header->yours, .yours = header->mine},
                  WIRE__RECEIPT__KIND__UNKNOWN, 0);
     return NULL;
 }
 
 bool channel_receive(struct overlay *overlay, const Wire__Message *message)
 {
-    struct overlay_channel *channel = message->thread ? recognise(overlay, message) : NULL;
+    struct overlay_channel *channel = message->channel_header ? recognise(overlay, message) : NULL;
     if (!channel)
         return true;
-    channel->yours = message->thread->mine;
-    take_acknowledgement(channel, message->thread->received);
+    channel->yours = message->channel_header->mine;
+    take_acknowledgement(channel, message->channel_header->received);
     if (receipt_of(message))
         take_receipt(overlay, channel, receipt_of(message));
-    else if (!message->thread->number)
-        return false; /* it is from overlay_toss() */
-    if (!window_accept(&channel->window, message->thread->number, weight_of(message)))
+    else if (!message->channel_header->number)
+        return false; /* it is from overlay_send_unreliably() */
+    if (!window_accept(&channel->window, message->channel_header->number, weight_of(message)))
         return true;
     if (channel->window.owed_bytes >= ACKNOWLEDGE_BYTES)
         send_receipt(overlay, channel, WIRE__RECEIPT__KIND__ACKNOWLEDGE, 0);

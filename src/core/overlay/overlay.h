@@ -96,7 +96,7 @@ struct overlay {
 void overlay_tell(const struct overlay *overlay, uint64_t neighbour, Wire__Message *message);
 void overlay_send(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* On the channel, but out of its order, and only once: it may be lost, and costs no receipt. */
-void overlay_toss(struct overlay *overlay, uint64_t member, Wire__Message *message);
+void overlay_send_unreliably(struct overlay *overlay, uint64_t member, Wire__Message *message);
 /* To every node below this one. */
 void overlay_flood(const struct overlay *overlay, Wire__Message *message);
 /* The node is no member. Frees its channel and its last place, unless it is still in the tree. */

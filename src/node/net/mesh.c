@@ -10,7 +10,7 @@
 
 enum {
     /* A node with several links may have another way, or a child that has, so it waits less. */
-    BRISK_SILENT_TICKS = 5,
+    SHORT_SILENT_TICKS = 5,
     NOTE_DELAY_MS = 200, /* so that the log skips the steps of an election */
 };
 
@@ -57,7 +57,7 @@ static void links_changed(struct mesh *mesh)
 {
     size_t cursor = 0;
     for (struct link *link; (link = map_next(&mesh->links, &cursor));)
-        link_set_patience(link, mesh->links.count > 1 ? BRISK_SILENT_TICKS : LINK_SILENT_TICKS);
+        link_set_patience(link, mesh->links.count > 1 ? SHORT_SILENT_TICKS : LINK_SILENT_TICKS);
     watch_place(mesh, true);
 }
 

@@ -58,7 +58,7 @@ static void add_worker(struct sim *sim)
     sim_after(sim, rng_between(&sim->rng, 0, JOIN_MS), computer_boot, worker);
 }
 
-static void strike(struct sim *sim)
+static void inject_fault(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
     struct computer *worker = worker_among(sim, sim->nodes.count - 1);
@@ -86,7 +86,7 @@ static uint64_t run_job(struct sim *sim, const struct sim_pool_options *request)
         const uint64_t due =
             (sim->now_ms - start_ms) * request->nodes * request->churn / 100 / MINUTE_MS;
         for (; blows < due; blows++)
-            strike(sim);
+            inject_fault(sim);
     }
     return sim->now_ms - start_ms;
 }

@@ -79,5 +79,5 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error);
 /* plan_versions.c: for a resume that keeps results which were made under old.
  * When a program or a staged basefile differs, a plain --resume fails, and a repair says so. */
 bool plan_check_versions(const struct plan *plan, const Wire__Job *old, struct error *error);
-/* plan_rehearse.c: prints the commands, in place of running them. */
-bool plan_rehearse(struct plan *plan, struct error *error);
+/* plan_dry_run.c: prints the commands, in place of running them. */
+bool plan_dry_run(struct plan *plan, struct error *error);

@@ -1,4 +1,4 @@
-#include "cli/commands/enlist.h"
+#include "cli/commands/remote.h"
 
 #include "base/console.h"
 #include "cli/command.h"
@@ -38,7 +38,7 @@ static bool stop_daemon(enum home_area area, bool *stopped, struct error *error)
            fail(error, "process %d has not stopped after %d seconds", pid, STOP_WAIT_MS / 1000);
 }
 
-bool enlist_leave(bool coordinator_too, bool *stopped, struct error *error)
+bool remote_leave(bool coordinator_too, bool *stopped, struct error *error)
 {
     *stopped = false;
     return stop_daemon(HOME_HOST, stopped, error) &&
@@ -80,22 +80,22 @@ static int join(size_t count, char *const *argv)
     words_free(&token.addresses);
     const bool working = home_find_daemon(HOME_HOST);
     if (working && kinship == SAME_POOL)
-        return console_print_format(ENLIST_RUNNING);
+        return console_print_format(REMOTE_RUNNING);
     if (coordinating)
-        return console_print_format(ENLIST_COORDINATING);
+        return console_print_format(REMOTE_COORDINATING);
     if (working && kinship == OTHER_POOL) {
         console_say("it works for another pool, until `muster down -S` stops that worker");
         return CONSOLE_FAILED;
     }
     bool stopped;
-    return enlist_leave(false, &stopped, &error) ? command_join(count, argv) : console_fail(&error);
+    return remote_leave(false, &stopped, &error) ? command_join(count, argv) : console_fail(&error);
 }
 
-int command_enlist(size_t count, char *const *argv)
+int command_remote(size_t count, char *const *argv)
 {
     const char *action = count ? argv[0] : "";
     if (strcmp(action, "serve") == 0)
-        return home_find_daemon(HOME_POOL) ? console_print_format(ENLIST_RUNNING)
+        return home_find_daemon(HOME_POOL) ? console_print_format(REMOTE_RUNNING)
                                            : command_serve(count - 1, argv + 1);
     if (strcmp(action, "join") == 0)
         return join(count - 1, argv + 1);
@@ -108,7 +108,7 @@ int command_enlist(size_t count, char *const *argv)
     }
     bool stopped;
     struct error error;
-    if (!enlist_leave(all, &stopped, &error))
+    if (!remote_leave(all, &stopped, &error))
         return console_fail(&error);
-    return console_print_format("%s", stopped ? "" : ENLIST_IDLE);
+    return console_print_format("%s", stopped ? "" : REMOTE_IDLE);
 }

@@ -17,7 +17,7 @@ static enum feed_status read_everything(struct source *source, struct source *st
     return status;
 }
 
-bool plan_rehearse(struct plan *plan, struct error *error)
+bool plan_dry_run(struct plan *plan, struct error *error)
 {
     struct source stored = {0};
     struct source *source = plan->submit.spec->needs_total ? &stored : &plan->source;
