@@ -19,7 +19,7 @@ struct jobfile_stage {
     size_t line;
     struct jobfile_key *keys;
     size_t key_count;
-    Wire__Stage *place; /* all but cutting, slots and shape */
+    Wire__Stage *place; /* all but cutting and slots */
 };
 
 struct jobfile {
