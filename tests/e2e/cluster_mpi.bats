@@ -11,10 +11,6 @@ setup_file() {
     start_namespace
 }
 
-teardown_file() {
-    stop_daemons
-}
-
 mpirun() {
     bounded isolated mpirun.openmpi "$@"
 }

@@ -7,16 +7,7 @@ load pool
 load slurm
 
 setup_file() {
-    export MUSTER_LISTEN=127.0.0.1:0 PARALLEL_SHELL=$BASH
     start_slurm
-}
-
-teardown_file() {
-    stop_daemons
-}
-
-teardown() {
-    clear_queue
 }
 
 @test "without MPI, ranks on two nodes run a piped list once, and leave nothing behind" {

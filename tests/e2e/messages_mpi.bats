@@ -12,10 +12,6 @@ setup_file() {
     export ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0
 }
 
-teardown_file() {
-    stop_daemons
-}
-
 @test "every scene plays between ranks" {
     plays bounded isolated mpirun -n 3 messenger </dev/null
 }

@@ -14,10 +14,6 @@ setup_file() {
     export ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0
 }
 
-teardown_file() {
-    stop_daemons
-}
-
 # each_rank SCRIPT: two ranks run it, with their number as $rank.
 each_rank() {
     bounded isolated mpirun.openmpi -n 2 bash -c "rank=\$OMPI_COMM_WORLD_RANK; $1" </dev/null

@@ -6,16 +6,7 @@ load helper
 load slurm
 
 setup_file() {
-    export MUSTER_LISTEN=127.0.0.1:0 PARALLEL_SHELL=$BASH
     start_slurm 'LaunchParameters=use_interactive_step'
-}
-
-teardown_file() {
-    stop_daemons
-}
-
-teardown() {
-    clear_queue
 }
 
 # type_into COMMAND LINE: the command gives a shell on a terminal, into which the line is typed.

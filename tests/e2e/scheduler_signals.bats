@@ -7,16 +7,7 @@ load pool
 load slurm
 
 setup_file() {
-    export MUSTER_LISTEN=127.0.0.1:0 PARALLEL_SHELL=$BASH
     start_slurm
-}
-
-teardown_file() {
-    stop_daemons
-}
-
-teardown() {
-    clear_queue
 }
 
 # ./task WAY prints its argument, unless it is the first with that one. That waits for a signal,

@@ -13,10 +13,6 @@ setup_file() {
     export ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0
 }
 
-teardown_file() {
-    stop_daemons
-}
-
 ranks() {
     bounded isolated mpirun -n "$@" </dev/null
 }

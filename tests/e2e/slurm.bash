@@ -27,7 +27,7 @@ background() {
     echo "$!" >>"$cluster/daemons"
 }
 
-stop_daemons() {
+teardown_file() {
     local pid
     [[ -e ${cluster-}/daemons ]] || return 0
     while read -r pid; do
@@ -74,7 +74,7 @@ start_slurm() {
     require /usr/sbin/munged
     start_namespace
     unset "${!SLURM@}"
-    export SLURM_CONF=$cluster/slurm.conf
+    export SLURM_CONF=$cluster/slurm.conf MUSTER_LISTEN=127.0.0.1:0 PARALLEL_SHELL=$BASH
     write_slurm_conf
     printf '%s\n' "$@" >>"$SLURM_CONF"
     mkdir "$cluster"/{state,n1,n2}
@@ -99,9 +99,10 @@ queue_is_empty() {
     [[ -z $(isolated squeue -h) ]]
 }
 
-# The teardown of a test that uses Slurm.
-clear_queue() {
+# It replaces that of helper.bash, so load this file later.
+teardown() {
     kill_started
+    [[ -e ${cluster-}/slurm.conf ]] || return 0
     isolated scancel --me
     eventually queue_is_empty
 }
