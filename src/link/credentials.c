@@ -12,13 +12,6 @@
 
 enum { KEY_BYTES = 32, MAX_FILE_BYTES = 64 << 10, MAX_CHAIN_BYTES = 4096 };
 
-/* A program may call exit() while a thread of libmuster is inside OpenSSL. That thread would crash
- * if OpenSSL freed its state then, as it does by default. */
-__attribute__((constructor)) static void keep_openssl_at_exit(void)
-{
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
-}
-
 ProtobufCBinaryData credentials_encode(const X509 *certificate)
 {
     ProtobufCBinaryData der = {0};
