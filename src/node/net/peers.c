@@ -228,5 +228,7 @@ void peers_close(struct peers *peers)
 
 void peers_free(struct peers *peers)
 {
+    if (peers)
+        arena_free(&peers->arena);
     free(peers);
 }

@@ -166,11 +166,11 @@ void peers_receive(struct peers *peers, struct link *link, const void *bytes, si
     struct peer *peer = map_get(&peers->by_link, (uintptr_t)link);
     if (!peer)
         return;
-    struct arena arena = {0};
-    Wire__Message *message = proto_unpack_into(&arena, &wire__message__descriptor, bytes, size);
+    Wire__Message *message =
+        proto_unpack_into(&peers->arena, &wire__message__descriptor, bytes, size);
     if (!message)
         peers_refuse(peers, peer->id, "a message cannot be read");
     else
         dispatch(peers, peer, message, size);
-    arena_free(&arena);
+    arena_clear(&peers->arena);
 }

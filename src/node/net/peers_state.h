@@ -3,6 +3,7 @@
  * the messages of file transfers. */
 #pragma once
 
+#include "base/arena.h"
 #include "core/overlay/overlay.h"
 #include "node/net/blob_wait.h"
 #include "node/net/peers.h"
@@ -31,6 +32,7 @@ struct peers {
     uint64_t attached;
     uint64_t former_bytes; /* sent on links that are gone */
     uv_timer_t hold_timer;
+    struct arena arena; /* holds the message that is being received; links never re-enter */
 };
 
 static inline bool peer_is_member(const struct peer *peer)
