@@ -92,6 +92,8 @@ static uint64_t address_on_circuit(const struct overlay *overlay, Wire__Message 
 uint64_t forward_address(const struct overlay *overlay, Wire__Message *message)
 {
     assert(message->way != WIRE__MESSAGE__WAY__FLOOD);
+    if (message->way == WIRE__MESSAGE__WAY__LINK)
+        return message->to;
     return message->way == WIRE__MESSAGE__WAY__CIRCUIT ? address_on_circuit(overlay, message)
                                                        : forward_next_hop(overlay, message->to);
 }

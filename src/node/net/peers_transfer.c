@@ -20,16 +20,9 @@ static void send_transfer(void *context, uint64_t id, const Wire__Transfer *tran
     const struct peers *peers = context;
     const struct peer *helper = find_helper(peers, id);
     Wire__Message *message = MESSAGE(TRANSFER, transfer, proto_borrow(transfer));
-    message->bulk = bulk;
-    if (!helper) {
-        peers_send_as(peers, id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE, id, message,
-                      bulk);
-        return;
-    }
-    message->way = WIRE__MESSAGE__WAY__LINK;
-    message->from = peers->self;
-    message->to = helper->id;
-    link_send(helper->link, message, bulk);
+    message->way = helper ? WIRE__MESSAGE__WAY__LINK : WIRE__MESSAGE__WAY__CIRCUIT;
+    const uint64_t from = helper || id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE;
+    peers_send_as(peers, from, helper ? helper->id : id, message, bulk);
 }
 
 static void pass_on(void *context, uint64_t id, const Wire__Transfer *want)
