@@ -11,6 +11,7 @@ __attribute__((format(printf, 3, 0))) static void set(struct error *error, enum 
     /* Through a copy, so that the old text may be one of the arguments. */
     struct error fresh;
     fresh.code = code;
+    fresh.keys = NULL;
     vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
     *error = fresh;
 }
@@ -35,7 +36,9 @@ void error_wrap(struct error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    const char *keys = error->keys;
     set(error, error->code, format, arguments);
+    error->keys = keys;
     va_end(arguments);
 }
 

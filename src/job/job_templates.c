@@ -29,14 +29,19 @@ bool job_templates_compile(struct job_templates *templates, const Wire__Job *spe
 {
     *templates = (struct job_templates){.spec = spec};
     templates->command = template_command(spec->syntax, spec->command, spec->n_command, error);
-    if (!templates->command || !compile_text(spec, spec->workdir, &templates->workdir, error) ||
-        !compile_text(spec, spec->output, &templates->output, error) ||
-        !compile_list(spec, spec->transfers, spec->n_transfers, &templates->transfers, error) ||
-        !compile_list(spec, spec->returns, spec->n_returns, &templates->returns, error))
-        return false;
+    if (!templates->command)
+        return error_about(error, "run");
+    if (!compile_text(spec, spec->workdir, &templates->workdir, error))
+        return error_about(error, "workdir work-dir wd");
+    if (!compile_text(spec, spec->output, &templates->output, error))
+        return error_about(error, "output");
+    if (!compile_list(spec, spec->transfers, spec->n_transfers, &templates->transfers, error))
+        return error_about(error, "transferfile transfer-file transfer-files transferfiles tf");
+    if (!compile_list(spec, spec->returns, spec->n_returns, &templates->returns, error))
+        return error_about(error, "return trc");
     if (templates->output && !(template_uses(templates->command) & TEMPLATE_OUT))
-        return fail(error,
-                    "with --output the command must write to {out}, as in 'sort {} > {out}'");
+        return fail_about(error, "output",
+                          "with --output the command must write to {out}, as in 'sort {} > {out}'");
     return true;
 }
 

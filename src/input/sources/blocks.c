@@ -52,8 +52,9 @@ static bool measure_file(const char *path, uint64_t *size, uint64_t *modified_ns
     if (!is_standard_input && stat(path, &status) != 0)
         return fail_errno(error, "cannot open %s", path);
     if (is_standard_input || !(S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)))
-        return fail(error, "--pipepart needs a file it can seek in, and %s is not one; use --pipe",
-                    is_standard_input ? "standard input" : path);
+        return fail_about(error, "pipepart",
+                          "--pipepart needs a file it can seek in, and %s is not one; use --pipe",
+                          is_standard_input ? "standard input" : path);
     /* stat() does not give the size of a block device. */
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -72,12 +73,13 @@ static bool plan_parts(struct blocks *blocks, struct error *error)
     if (options->paths.count == 0)
         return fail(error, "--pipepart cannot seek in standard input; name a file with -a");
     if (options->records || options->lines)
-        return fail(error, "--pipepart does not count records; use --pipe with -N, -n and -L");
+        return fail_about(error, "pipepart",
+                          "--pipepart does not count records; use --pipe with -N, -n and -L");
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < options->paths.count; i++) {
         uint64_t size = 0, modified_ns = 0;
         if (!measure_file(options->paths.items[i], &size, &modified_ns, error))
-            return false;
+            return error_about(error, "items-from");
         total_bytes += size;
     }
     const uint64_t per_slot =
@@ -94,10 +96,10 @@ static bool plan_stream(struct blocks *blocks, struct error *error)
     if (block_bytes < 0)
         return fail(error, "a negative --block needs --pipepart, which knows the input's size");
     if (block_bytes > (int64_t)MAX_STREAM_BLOCK_GIB << 30)
-        return fail(error,
-                    "--pipe holds a block in memory, so --block is limited to %dG; "
-                    "--pipepart has no limit",
-                    MAX_STREAM_BLOCK_GIB);
+        return fail_about(error, "pipe block",
+                          "--pipe holds a block in memory, so --block is limited to %dG; "
+                          "--pipepart has no limit",
+                          MAX_STREAM_BLOCK_GIB);
     blocks->block_bytes = block_bytes ? (uint64_t)block_bytes : DEFAULT_BLOCK_BYTES;
     return true;
 }

@@ -76,10 +76,11 @@ static enum pattern_result step(const struct boundary *boundary, const char *tex
 bool boundary_check_held(const struct stream *stream, size_t held_bytes, struct error *error)
 {
     return held_bytes <= BOUNDARY_MAX_RECORD_BYTES ||
-           fail(error,
-                "a record of %s, or a group from -N or -L, is longer than the limit of %d GiB; "
-                "check --recend and --recstart",
-                stream->name, BOUNDARY_MAX_RECORD_BYTES >> 30);
+           fail_about(
+               error, "items-from",
+               "a record of %s, or a group from -N or -L, is longer than the limit of %d GiB; "
+               "check --recend and --recstart",
+               stream->name, BOUNDARY_MAX_RECORD_BYTES >> 30);
 }
 
 static bool await(const struct boundary *boundary, struct stream *stream, struct walk walk,

@@ -143,6 +143,7 @@ enum feed_status bundle_next(struct bundle *bundle, struct buffer *args, struct 
         return status;
     error_format(error, "the command for the item '%.40s' does not fit in the %zu bytes of -s",
                  args->data + 1, limit);
+    error_about(error, "max-chars maxchars s");
     return FEED_FAILED;
 }
 

@@ -33,6 +33,7 @@ static void describe(int code, const char *option, struct error *error)
     PCRE2_UCHAR message[MESSAGE_BYTES];
     pcre2_get_error_message(code, message, sizeof message);
     error_format(error, "cannot use the regular expression of %s: %s", option, (char *)message);
+    error_about(error, option);
 }
 
 struct pattern *pattern_compile(const char *expression, const char *option, struct error *error)

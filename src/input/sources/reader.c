@@ -175,6 +175,8 @@ enum feed_status reader_blame(const struct reader *reader, struct error *error)
 {
     error_wrap(error, "%s %" PRIu64 " of %s: %s", reader->text ? "line" : "item",
                reader->item_number, reader->stream.name, error->text);
+    if (reader->stream.owns_fd)
+        error_about(error, "items-from");
     return FEED_FAILED;
 }
 

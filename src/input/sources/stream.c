@@ -19,7 +19,8 @@ bool stream_open(struct stream *stream, const char *path, struct error *error)
     stream->name = path;
     stream->fd = open(path, O_RDONLY | O_CLOEXEC);
     stream->owns_fd = stream->fd >= 0;
-    return stream->owns_fd || fail_errno(error, "cannot open %s", path);
+    return stream->owns_fd || fail_errno(error, "cannot open %s", path) ||
+           error_about(error, "items-from");
 }
 
 /* Takes the bytes that were read just past the buffer's end, less their blank lines. */
@@ -62,7 +63,8 @@ bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *
         if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = stream->fd, .events = POLLIN}, 1, -1);
         else if (errno != EINTR)
-            return fail_errno(error, "cannot read %s", stream->name);
+            return fail_errno(error, "cannot read %s", stream->name) ||
+                   error_about(error, "items-from");
     }
 }
 

@@ -16,7 +16,8 @@ bool prelude_prepare(Wire__Job *spec, struct error *error)
     if (!value || !*value)
         return true;
     if (spec->function)
-        return fail(error, "$" PRELUDE_VARIABLE " needs a shell, which --function lacks; unset it");
+        return fail_about(error, "function",
+                          "$" PRELUDE_VARIABLE " needs a shell, which --function lacks; unset it");
     if (quote_dialect_of(spec->syntax->shell) != QUOTE_POSIX)
         return fail(error,
                     "$" PRELUDE_VARIABLE " (env_parallel) is not supported with %s; use bash",

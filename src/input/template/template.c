@@ -208,8 +208,9 @@ static bool add_command(struct template *template, const Wire__Syntax *syntax, c
                         size_t count, struct error *error)
 {
     if (template->names_block && template->dialect != QUOTE_POSIX)
-        return fail(error, "--cat and --fifo need a POSIX shell, not %s; set PARALLEL_SHELL=bash",
-                    syntax->shell);
+        return fail_about(error, "cat fifo",
+                          "--cat and --fifo need a POSIX shell, not %s; set PARALLEL_SHELL=bash",
+                          syntax->shell);
     template->append_below = syntax->stream && !template->names_block ? 0 : SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
         if (i > 0)

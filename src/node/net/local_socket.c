@@ -28,7 +28,7 @@ static void on_received(struct link *link, const void *bytes, size_t size)
 {
     const struct local_socket *local_socket = link_user(link);
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
-    struct error error = {"a message cannot be read", ERROR_GENERAL};
+    struct error error = {"a message cannot be read", .code = ERROR_GENERAL};
     if (message && validate_message(message, VALIDATE_LOCAL, &error)) {
         message->from = link_peer(link)->id;
         message->way = WIRE__MESSAGE__WAY__CIRCUIT;

@@ -64,7 +64,8 @@ static bool apply(struct option_scan *scan, const struct options_row *row, const
     if (!value)
         return fail(error, "%s needs a value", typed);
     struct error cause;
-    return row->read(value, field, &cause) || fail(error, "%s: %s", typed, cause.text);
+    return row->read(value, field, &cause) ||
+           fail_about(error, row->names, "%s: %s", typed, cause.text);
 }
 
 static bool scan_long(struct option_scan *scan, const char *word, struct error *error)

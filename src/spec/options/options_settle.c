@@ -69,9 +69,10 @@ static bool settle_stream(struct options_storage *storage, struct error *error)
     if (blocks->in_place && blocks->paths.count == 0)
         return fail(error, "--pipepart needs a file, given with -a; --pipe reads standard input");
     if (!blocks->in_place && blocks->block_bytes < 0)
-        return fail(error, "a negative --block needs --pipepart, which knows the input's size");
+        return fail_about(error, "block",
+                          "a negative --block needs --pipepart, which knows the input's size");
     if (storage->command.count == 0)
-        return fail(error, "%s needs a command to give the blocks to", mode);
+        return fail_about(error, mode, "%s needs a command to give the blocks to", mode);
     blocks->header = storage->header;
     blocks->skip_first_line = feed->skip_first_line;
     blocks->lines = storage->max_lines.count;
@@ -100,7 +101,7 @@ static bool settle_list(struct options_storage *storage, struct error *error)
 {
     struct feed_options *feed = &storage->options.feed;
     if (storage->header && strcmp(storage->header, "0") == 0)
-        return fail(error, "GNU parallel's --header 0 is not supported");
+        return fail_about(error, "header", "GNU parallel's --header 0 is not supported");
     feed->header = storage->header && *storage->header;
     if (storage->null && !storage->delimiter.data)
         buffer_add_byte(&storage->delimiter, '\0');
@@ -117,10 +118,12 @@ static bool settle_function(struct options_storage *storage, struct error *error
 {
     const char *colon = strrchr(storage->function, ':');
     if (!colon || colon == storage->function || !colon[1])
-        return fail(error, "--function takes PROGRAM:NAME, as in ./search:probe, not '%s'",
-                    storage->function);
+        return fail_about(error, "function",
+                          "--function takes PROGRAM:NAME, as in ./search:probe, not '%s'",
+                          storage->function);
     if (storage->syntax.handover != WIRE__SYNTAX__HANDOVER__STDIN)
-        return fail(error, "--cat and --fifo need a shell, which --function lacks; use --pipe");
+        return fail_about(error, "cat fifo",
+                          "--cat and --fifo need a shell, which --function lacks; use --pipe");
     words_add(&storage->command, storage->function);
     storage->options.job.function = storage->syntax.quote = true;
     return true;
@@ -160,7 +163,7 @@ static bool settle_output(struct options_storage *storage, struct error *error)
     if (storage->tag_string.size > 0) {
         options->tag = storage->tag_string.data;
         if (strlen(options->tag) < storage->tag_string.size)
-            return fail(error, "--tagstring cannot hold a NUL");
+            return fail_about(error, "tagstring", "--tagstring cannot hold a NUL");
     } else if (storage->tag) {
         options->tag = "";
     }
@@ -197,13 +200,16 @@ static bool settle_duplicates(struct options *options, struct error *error)
 {
     Wire__Job *job = &options->job;
     if (job->agree > 1 && job->copies > 1)
-        return fail(error, "--agree picks one answer and --copies delivers all; choose one");
+        return fail_about(error, "agree",
+                          "--agree picks one answer and --copies delivers all; choose one");
     if (quorum_of(job) > VALIDATE_MAX_COPIES)
-        return fail(error, "%s takes at most %d", quorum_option(job), VALIDATE_MAX_COPIES);
+        return fail_about(error, quorum_option(job), "%s takes at most %d", quorum_option(job),
+                          VALIDATE_MAX_COPIES);
     if (job->compare[0] && job->agree < 2)
-        return fail(error, "--compare needs --agree 2 or more");
+        return fail_about(error, "compare", "--compare needs --agree 2 or more");
     if (job->copies > 1 && options->results && !results_table_is_named(options->results))
-        return fail(error, "with --copies, --results must name a .csv, .tsv or .json file");
+        return fail_about(error, "copies",
+                          "with --copies, --results must name a .csv, .tsv or .json file");
     if (quorum_duplicates(job) && job->capture != WIRE__JOB__CAPTURE__GROUP)
         return fail(error,
                     "%s prints only accepted output, so it cannot be combined with --ungroup or "
@@ -216,16 +222,17 @@ static bool settle_lock(struct options_storage *storage, struct error *error)
 {
     Wire__Job *job = &storage->options.job;
     if (!job->lock[0])
-        return !storage->seats || fail(error, "--seats needs --lock");
+        return !storage->seats || fail_about(error, "seats", "--seats needs --lock");
     uint64_t seats = 1;
     if (storage->seats &&
         (!units_count(storage->seats, LOCK_REQUEST_MAX_SEATS, &seats, error) || !seats))
-        return fail(error, "--seats %s: use a number from 1 to %d", storage->seats,
-                    LOCK_REQUEST_MAX_SEATS);
+        return fail_about(error, "seats", "--seats %s: use a number from 1 to %d", storage->seats,
+                          LOCK_REQUEST_MAX_SEATS);
     job->seats = (uint32_t)seats;
     if (storage->function)
-        return fail(error, "--lock is for commands; a function can call muster_lock_take()");
-    return lock_request_check_name(job->lock, error);
+        return fail_about(error, "lock",
+                          "--lock is for commands; a function can call muster_lock_take()");
+    return lock_request_check_name(job->lock, error) || error_about(error, "lock");
 }
 
 static bool settle_together(struct options *options, struct error *error)

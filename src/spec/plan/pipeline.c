@@ -3,53 +3,20 @@
 #include "base/console.h"
 #include "spec/plan/cutting.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool is_word_byte(char byte)
-{
-    return isalnum((unsigned char)byte) || byte == '-';
-}
-
-/* Where the text first has these words by themselves, or its end. */
-static size_t find_words(const char *text, const char *words)
-{
-    const size_t size = strlen(words);
-    for (const char *at = text; size && (at = strstr(at, words)); at++)
-        if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[size]))
-            return (size_t)(at - text);
-    return strlen(text);
-}
-
-/* The errors are those of `muster run`, which name an option, a file or a replacement string. */
-static size_t find_mention(const char *text, const struct jobfile_key *key)
-{
-    char *option = alloc_format("%s%s", key->name[1] ? "--" : "-", key->name);
-    size_t first = find_words(text, option);
-    free(option);
-    if (strcmp(key->name, "run") == 0)
-        return strcspn(text, "{");
-    if (strcmp(key->name, "name") == 0 || strcmp(key->name, "items") == 0)
-        return strlen(text);
-    for (size_t i = 0; i < key->values.count && !text[first]; i++)
-        if (!isdigit((unsigned char)key->values.items[i][0]))
-            first = find_words(text, key->values.items[i]);
-    return first;
-}
 
 bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error *error)
 {
     const struct jobfile_stage *text = pipeline->stages[index].text;
-    size_t line = text->line, first = strlen(error->text);
-    for (const struct jobfile_key *key = text->keys; key < text->keys + text->key_count; key++) {
-        const size_t mention = find_mention(error->text, key);
-        if (mention < first) {
-            first = mention;
-            line = key->line;
-        }
+    const struct jobfile_key *key = NULL;
+    for (const char *at = error->keys; !key && at && *at; at += strcspn(at, " ")) {
+        at += strspn(at, " -");
+        char *name = alloc_bytes(at, strcspn(at, " "));
+        key = jobfile_key(text, name);
+        free(name);
     }
-    return document_blame(pipeline->file.path, line, error);
+    return document_blame(pipeline->file.path, key ? key->line : text->line, error);
 }
 
 static void inherit(Wire__Job *spec, const Wire__Job *parent)

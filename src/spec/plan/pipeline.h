@@ -40,7 +40,8 @@ struct pipeline_taker {
 /* Reads the items of a stage that has its own, and passes on each offer. */
 bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store,
                     const struct pipeline_taker *taker, struct error *error);
-/* Puts the line of the key that the error is about in front of it. Returns false. */
+/* Puts in front of the error the line of the first of its keys that the stage has, or else the
+ * stage's own. Returns false. */
 bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error *error);
 void pipeline_free(struct pipeline *pipeline);
 

@@ -114,7 +114,8 @@ static bool compile(struct plan *plan, struct error *error)
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
     if (options->compress && (options->results || options->files))
-        return fail(error, "GNU parallel's --compress is not supported with --results or --files");
+        return fail_about(error, "compress",
+                          "GNU parallel's --compress is not supported with --results or --files");
     if (options->results || options->files)
         spec->capture = WIRE__JOB__CAPTURE__GROUP;
     if (!job_templates_compile(&plan->job_templates, spec, error))
@@ -127,7 +128,7 @@ static bool compile(struct plan *plan, struct error *error)
         syntax.context = syntax.context && options->tag[0];
         plan->presenter.tag = template_text(&syntax, options->tag[0] ? options->tag : item, error);
         if (!plan->presenter.tag)
-            return false;
+            return error_about(error, "tagstring tag-string");
         uses |= template_uses(plan->presenter.tag);
     }
     spec->needs_slot = (uses & TEMPLATE_SLOT) || spec->slot_variable[0] || options->trace ||
@@ -138,15 +139,16 @@ static bool compile(struct plan *plan, struct error *error)
     spec->needs_total = (uses & TEMPLATE_TOTAL) || spec->together ||
                         (spec->halt->when != WIRE__HALT__WHEN__NEVER && spec->halt->count == 0);
     if (spec->needs_total && spec->syntax->stream && !options->blocks.in_place)
-        return fail(error,
-                    "{##}, --together and --halt with a percentage need the number of tasks, "
-                    "which --pipe cannot know; --pipepart can");
+        return fail_about(error, "run",
+                          "{##}, --together and --halt with a percentage need the number of tasks, "
+                          "which --pipe cannot know; --pipepart can");
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
             !(template_uses(plan->job_templates.command) & TEMPLATE_FILTER))
-            return fail(error, "{choose_k} and {uniq} work only in the command, and not with "
-                               "--pipe, -X, -m, --xargs or --together, or in a job file");
+            return fail_about(error, "run",
+                              "{choose_k} and {uniq} work only in the command, and not with "
+                              "--pipe, -X, -m, --xargs or --together, or in a job file");
         plan->submit.expected = 0;
     }
     return plan_names_check(plan, error);
@@ -170,7 +172,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     if (options->results) {
         presenter->results = results_open(options->results, options->job.syntax, resuming, error);
         if (!presenter->results)
-            return false;
+            return error_about(error, "results result res");
         /* As in GNU parallel, a tree of results says what is done when nothing else does. */
         if (options->resume == OPTIONS_RESUME && !options->joblog && !options->resume_from &&
             !results_table_is_named(options->results) && !options->job.syntax->stream) {
@@ -180,7 +182,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     }
     if (options->joblog)
         presenter->joblog = joblog_open(options->joblog, resuming, error);
-    return !options->joblog || presenter->joblog;
+    return !options->joblog || presenter->joblog || error_about(error, "joblog jl");
 }
 
 static bool find_lock(struct plan *plan, struct error *error)

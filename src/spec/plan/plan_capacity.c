@@ -27,6 +27,14 @@ static bool check_fit(const Wire__Amount *need, uint64_t supply, struct error *e
                 amount_as_typed(name, supply), amount_unit(name), name);
 }
 
+static const char *keys_of(const Wire__Amount *need)
+{
+    return strcmp(need->name, AMOUNT_CPUS) == 0     ? "cpus need"
+           : strcmp(need->name, AMOUNT_MEMORY) == 0 ? "mem need"
+           : strcmp(need->name, AMOUNT_GPUS) == 0   ? "gpus need"
+                                                    : "need";
+}
+
 static bool read_margin(struct plan *plan, struct error *error)
 {
     const char *text = plan->options->stop_before;
@@ -51,10 +59,11 @@ bool plan_capacity(struct plan *plan, struct error *error)
         return false;
     const size_t nodes = ranks ? options->rank_count : plan->has_hosts ? plan->logins.count : 1;
     if (nodes < quorum_of(spec) && !options->dry_run)
-        return fail(error,
-                    "too few nodes: %s %" PRIu32 " needs that many, and this run has %zu; %s more",
-                    quorum_option(spec), quorum_of(spec), nodes,
-                    spec->stage ? "--pool brings" : "-S and --pool bring");
+        return fail_about(error, quorum_option(spec),
+                          "too few nodes: %s %" PRIu32
+                          " needs that many, and this run has %zu; %s more",
+                          quorum_option(spec), quorum_of(spec), nodes,
+                          spec->stage ? "--pool brings" : "-S and --pool bring");
     if (plan->has_hosts)
         return true;
     plan->options->job.balance = 0; /* with nobody to steal from, it would only slow each start */
@@ -64,7 +73,7 @@ bool plan_capacity(struct plan *plan, struct error *error)
         const Wire__Amount *need = spec->needs[i];
         const uint64_t supply = amount_of(capacity->resources, capacity->n_resources, need->name);
         if (!options->dry_run && !check_fit(need, supply, error))
-            return false;
+            return error_about(error, keys_of(need));
         /* A share of a core asks for more tasks than cores, unless -j says otherwise. */
         if (!options->jobs && strcmp(need->name, AMOUNT_CPUS) == 0)
             capacity->slots = (uint32_t)MAX(MIN(supply / need->amount, OPTIONS_SLOTS_MAX), 1);

@@ -37,7 +37,7 @@ bool plan_names_gather(struct options *options, struct error *error)
     options->feed.needed_names = typos.needed_names;
     typos.names = typos.needed_names = (struct words){0};
     typos_free(&typos);
-    return found;
+    return found || error_about(error, "run");
 }
 
 static bool judge(const struct plan *plan, const struct typos *typos, struct error *error)
@@ -56,7 +56,8 @@ static bool judge(const struct plan *plan, const struct typos *typos, struct err
         console_say_each(&typos->warnings);
         return true;
     }
-    return feed && feed_blame_start(feed, error);
+    return (feed && feed_blame_start(feed, error)) ||
+           error_about(error, typos->mistakes.count ? "run" : "colsep run");
 }
 
 bool plan_names_check(const struct plan *plan, struct error *error)
@@ -65,5 +66,5 @@ bool plan_names_check(const struct plan *plan, struct error *error)
     const bool sound =
         find_typos(plan->options, plan->submit.spec, &typos, error) && judge(plan, &typos, error);
     typos_free(&typos);
-    return sound;
+    return sound || error_about(error, "run");
 }

@@ -34,8 +34,9 @@ static bool check_options(const struct options *options, struct error *error)
                           : options->tag              ? "--tag"
                                                       : NULL;
     return !options->submit || !unheard ||
-           fail(error, "submit leaves before any output comes, so %s needs `%s --pool`", unheard,
-                options->job.stage ? "job" : "run");
+           fail_about(error, unheard,
+                      "submit leaves before any output comes, so %s needs `%s --pool`", unheard,
+                      options->job.stage ? "job" : "run");
 }
 
 static bool check_quorum(const struct options *options, uint64_t nodes, struct error *error)
@@ -49,7 +50,7 @@ static bool check_quorum(const struct options *options, uint64_t nodes, struct e
         options->submit ? "the job waits for more" : "`muster submit` would wait for more");
     if (options->submit)
         console_say("%s", error->text);
-    return options->submit;
+    return options->submit || error_about(error, quorum_option(&options->job));
 }
 
 bool plan_pool(struct plan *plan, struct error *error)

@@ -39,11 +39,12 @@ bool plan_programs(struct plan *plan, struct error *error)
     const struct options *options = plan->options;
     Wire__Job *spec = &plan->options->job;
     if (!options->sources.count)
-        return !options->cflags || fail(error, "--cflags is for the compiler of --source");
+        return !options->cflags ||
+               fail_about(error, "cflags", "--cflags is for the compiler of --source");
     struct words flags = {0};
     struct error cause;
     bool valid = !options->cflags || quote_split(options->cflags, &flags, &cause) ||
-                 fail(error, "--cflags: %s", cause.text);
+                 fail_about(error, "cflags", "--cflags: %s", cause.text);
     spec->programs = plan->programs =
         alloc_zeroed(options->sources.count + 1, sizeof(Wire__Program *));
     for (size_t i = 0; valid && i < options->sources.count; i++)
@@ -51,7 +52,7 @@ bool plan_programs(struct plan *plan, struct error *error)
     words_free(&flags);
     spec->abilities = plan->abilities.items;
     spec->n_abilities = plan->abilities.count;
-    return valid && check_abilities(plan, error);
+    return (valid && check_abilities(plan, error)) || error_about(error, "source");
 }
 
 bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct error *error)

@@ -57,16 +57,16 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
     if (!plan_programs_stage(spec, store, error))
-        return false;
+        return error_about(error, "source");
     for (size_t i = 0; i < options->variables.count; i++)
         if (!add_variables(&plan->variables, options->variables.items[i], error))
-            return false;
+            return error_about(error, "env");
     if (!spec->login_directory && !add_environment(plan, error))
         return false;
     for (size_t i = 0; i < options->basefiles.count; i++)
         if (!tree_pack(store, spec->directory, options->basefiles.items[i], TREE_INPUT_REFERENCE,
                        &plan->basefiles, error))
-            return false;
+            return error_about(error, "basefile bf");
     spec->variables = plan->variables.items;
     spec->n_variables = plan->variables.count;
     spec->basefile_names = options->basefiles.items;
