@@ -16,9 +16,10 @@ static bool take_options(int argc, char **argv, const struct sim_option *options
     for (int i = 0; options[i].name; i++) {
         assert(i < MAX_OPTIONS);
         table[i + 1] =
-            (struct option){options[i].name, options[i].value ? required_argument : no_argument,
+            (struct option){options[i].name, options[i].given ? no_argument : required_argument,
                             NULL, FIRST_CODE + i};
     }
+    const char *counts[MAX_OPTIONS] = {0};
     for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
         if (code == '?' || code == ':')
             return fail(error, "sim %s %s %s", argv[0],
@@ -27,10 +28,16 @@ static bool take_options(int argc, char **argv, const struct sim_option *options
             *help = true;
         else if (options[code - FIRST_CODE].value)
             *options[code - FIRST_CODE].value = optarg;
+        else if (options[code - FIRST_CODE].count)
+            counts[code - FIRST_CODE] = optarg;
         else
             *options[code - FIRST_CODE].given = true;
     }
-    return optind == argc || fail(error, "sim %s does not take %s", argv[0], argv[optind]);
+    bool taken = optind == argc || fail(error, "sim %s does not take %s", argv[0], argv[optind]);
+    for (const struct sim_option *row = options; taken && !*help && row->name; row++)
+        taken = sim_command_count(row->name, counts[row - options], row->least, row->most,
+                                  row->count, error);
+    return taken;
 }
 
 bool sim_command_parse(int argc, char **argv, const char *usage, const struct sim_option *options,

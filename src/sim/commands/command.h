@@ -9,11 +9,13 @@
 
 enum { SIM_COMMAND_BROKEN_PROMISE = 1, SIM_COMMAND_FAILED = 255 };
 
-/* Each sets one of given and value. */
+/* Each sets one of given, value and count. One that is not given leaves it as it is. */
 struct sim_option {
     const char *name; /* as "json" */
     bool *given;
     const char **value;
+    uint64_t *count;
+    uint64_t least, most; /* of the count */
 };
 
 /* options ends with a zeroed one. False when the command is over, with *status to exit with: the

@@ -137,26 +137,20 @@ static uint64_t try_lock_requests(uint32_t voters, uint32_t seats, uint64_t coun
 
 int sim_command_lock(int argc, char **argv)
 {
-    const char *voters_text = NULL, *seats_text = NULL;
+    uint64_t voters = 0, seats = 1, counts[3];
     bool json = false;
-    const struct sim_option options[] = {{"voters", .value = &voters_text},
-                                         {"seats", .value = &seats_text},
+    const struct sim_option options[] = {{"voters", .count = &voters, 1, LOCK_REQUEST_MAX_VOTERS},
+                                         {"seats", .count = &seats, 1, LOCK_REQUEST_MAX_SEATS},
                                          {"json", .given = &json},
                                          {0}};
     int status;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    uint64_t voters = 0, seats = 1, counts[3];
-    struct error error;
-    if (!(voters_text || fail(&error, "sim lock needs --voters")) ||
-        !sim_command_count("voters", voters_text, 1, LOCK_REQUEST_MAX_VOTERS, &voters, &error) ||
-        !sim_command_count("seats", seats_text, 1, LOCK_REQUEST_MAX_SEATS, &seats, &error))
-        return sim_command_misused(argv[0], &error);
+    if (!voters)
+        return sim_command_misused(argv[0], &(struct error){.text = "sim lock needs --voters"});
     const uint64_t quorum = try_lock_requests((uint32_t)voters, (uint32_t)seats, counts);
-    if (!counts[0] || !counts[1] || !counts[2]) {
-        error_format(&error, "a request was never served");
-        return sim_command_fail(&error);
-    }
+    if (!counts[0] || !counts[1] || !counts[2])
+        return sim_command_fail(&(struct error){.text = "a request was never served"});
     if (json)
         sim_command_print_json(json_pack("{sI sI sI sI sI}", "voters", (json_int_t)voters, "quorum",
                                          (json_int_t)quorum, "lock", (json_int_t)counts[0], "write",

@@ -126,20 +126,15 @@ static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
 
 int sim_command_lookup(int argc, char **argv)
 {
-    const char *nodes_text = NULL, *queries_text = NULL;
+    uint64_t nodes = 100, queries = 100;
     bool json = false;
-    const struct sim_option options[] = {{"nodes", .value = &nodes_text},
-                                         {"queries", .value = &queries_text},
+    const struct sim_option options[] = {{"nodes", .count = &nodes, 1, LAYOUT_MAX_NODES},
+                                         {"queries", .count = &queries, 1, MAX_QUERIES},
                                          {"json", .given = &json},
                                          {0}};
     int status;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    uint64_t nodes = 100, queries = 100;
-    struct error error;
-    if (!sim_command_count("nodes", nodes_text, 1, LAYOUT_MAX_NODES, &nodes, &error) ||
-        !sim_command_count("queries", queries_text, 1, MAX_QUERIES, &queries, &error))
-        return sim_command_misused(argv[0], &error);
     json_t *rows = json_pack("[oo]", measure(nodes, queries, false), measure(nodes, queries, true));
     if (json)
         sim_command_print_json(json_incref(rows));

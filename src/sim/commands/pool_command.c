@@ -143,20 +143,16 @@ static int play(const struct sim_pool_options *request)
 int sim_command_pool(int argc, char **argv)
 {
     struct sim_pool_options request = {.nodes = 1000, .churn = 10, .seed = 1};
-    const char *nodes = NULL, *tasks = NULL, *churn = NULL, *seed = NULL;
-    const struct sim_option options[] = {
-        {"nodes", .value = &nodes}, {"tasks", .value = &tasks},       {"churn", .value = &churn},
-        {"seed", .value = &seed},   {"json", .given = &request.json}, {0}};
+    const struct sim_option options[] = {{"nodes", .count = &request.nodes, 1, MAX_NODES},
+                                         {"tasks", .count = &request.tasks, 1, MAX_TASKS},
+                                         {"churn", .count = &request.churn, 0, 100},
+                                         {"seed", .count = &request.seed, 0, UNITS_MAX},
+                                         {"json", .given = &request.json},
+                                         {0}};
     int status;
-    struct error error;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    if (!sim_command_count("nodes", nodes, 1, MAX_NODES, &request.nodes, &error) ||
-        !sim_command_count("tasks", tasks, 1, MAX_TASKS, &request.tasks, &error) ||
-        !sim_command_count("churn", churn, 0, 100, &request.churn, &error) ||
-        !sim_command_count("seed", seed, 0, UNITS_MAX, &request.seed, &error))
-        return sim_command_misused(argv[0], &error);
-    if (!tasks)
+    if (!request.tasks)
         request.tasks = 3 * request.nodes;
     return play(&request);
 }

@@ -110,27 +110,23 @@ static int conduct(const struct experiment *experiment)
 int sim_command_vote(int argc, char **argv)
 {
     struct experiment experiment = {.nodes = 50, .tasks = 1000, .runs = 10};
-    const char *nodes = NULL, *faulty = NULL, *agree = NULL, *tasks = NULL, *runs = NULL;
-    const struct sim_option options[] = {{"nodes", .value = &nodes},
+    const char *faulty = NULL, *agree = NULL;
+    const struct sim_option options[] = {{"nodes", .count = &experiment.nodes, 1, MAX_NODES},
                                          {"faulty", .value = &faulty},
                                          {"agree", .value = &agree},
-                                         {"tasks", .value = &tasks},
-                                         {"runs", .value = &runs},
+                                         {"tasks", .count = &experiment.tasks, 1, MAX_TASKS},
+                                         {"runs", .count = &experiment.runs, 1, MAX_RUNS},
                                          {"json", .given = &experiment.json},
                                          {0}};
     int status;
     struct error error;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    if (!sim_command_count("nodes", nodes, 1, MAX_NODES, &experiment.nodes, &error))
-        return sim_command_misused(argv[0], &error);
     experiment.faulty = experiment.nodes / 10;
     const uint64_t most_agree =
         experiment.nodes < VALIDATE_MAX_COPIES ? experiment.nodes : VALIDATE_MAX_COPIES;
     const bool read =
         sim_command_count("faulty", faulty, 0, experiment.nodes, &experiment.faulty, &error) &&
-        sim_command_count("agree", agree, 1, most_agree, &experiment.agree, &error) &&
-        sim_command_count("tasks", tasks, 1, MAX_TASKS, &experiment.tasks, &error) &&
-        sim_command_count("runs", runs, 1, MAX_RUNS, &experiment.runs, &error);
+        sim_command_count("agree", agree, 1, most_agree, &experiment.agree, &error);
     return read ? conduct(&experiment) : sim_command_misused(argv[0], &error);
 }
