@@ -64,6 +64,13 @@ streams_on() {
     same "$stderr" 'messenger: member 3 died of signal 9; all start again'{,}
 }
 
+@test "under --together no member outlives another" {
+    serve --slots 3
+    run ! muster run --pool --together -N0 messenger death survivors ::: 1 2 3
+    mentions "$output" 'task 1 failed: task 3 of its group failed'
+    run ! grep -x survivors <<<"$output"
+}
+
 @test "a lost worker restarts the group, and an interrupt cancels it" {
     serve
     declare -A workers
