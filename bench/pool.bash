@@ -59,13 +59,17 @@ time_taskvine() {
     echo "$elapsed_us" >>vine.series
 }
 
-pool_rate() {
-    local figure="$tasks of /bin/true, pool of 2 one-slot workers" rate="$tasks * 1e6 /"
-    seq "$tasks" >list
+start_small_pool() {
     start_pool
     start_worker 1
     start_worker 2
     await has_workers 2
+}
+
+pool_rate() {
+    local figure="$tasks of /bin/true, pool of 2 one-slot workers" rate="$tasks * 1e6 /"
+    seq "$tasks" >list
+    start_small_pool
     for _ in $(seq "$REPEATS"); do
         timed pool muster run --pool /bin/true <list
         timed local muster run -j2 /bin/true <list

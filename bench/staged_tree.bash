@@ -16,10 +16,7 @@ make_tree() {
 
 # time_staged_tree SERIES OPTION: the pool is new, so no node has any of the files.
 time_staged_tree() {
-    start_pool
-    start_worker 1
-    start_worker 2
-    await has_workers 2
+    start_small_pool
     sync -f .
     timed "$1" muster run --pool "$2" tree 'test -s tree/0/aa # {}' ::: {1..20}
     stop_pool

@@ -65,6 +65,28 @@ static int show(int argc, char **argv)
     return chdir("/"); /* which the next call must not notice */
 }
 
+/* Prints its number and slot as its variables have them, and then spoils those. */
+static int meddle(int argc, char **argv)
+{
+    printf("%s %s %s %s\n", variable("MUSTER_SEQ"), variable("PARALLEL_SEQ"),
+           variable("PARALLEL_JOBSLOT"), argv[argc - 1]);
+    const long seq = strtol(variable("MUSTER_SEQ"), NULL, 10);
+    if (seq % 7 == 0)
+        return unsetenv("MUSTER_SEQ");
+    return seq % 11 == 0 ? setenv("PARALLEL_SEQ", "0", 1) : 0;
+}
+
+/* Appends its argument to ./ran, so that a test can count and order the calls. */
+static int note(int argc, char **argv)
+{
+    const int fd = open("ran", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    dprintf(fd, "%s\n", argv[argc - 1]);
+    close(fd);
+    if (strcmp(argv[argc - 1], "nap") == 0)
+        usleep(100000);
+    return strcmp(argv[argc - 1], "fail") == 0 && access("mended", F_OK) != 0;
+}
+
 static int first_line(int argc, char **argv)
 {
     (void)argc, (void)argv;
@@ -75,9 +97,12 @@ static int first_line(int argc, char **argv)
 int main(int argc, char **argv)
 {
     note_pid(variable("STARTS"));
-    const struct muster_function functions[] = {
-        {"act", act}, {"show", show}, {"first_line", first_line}};
-    const int status = muster_offer(functions, 3, argc, argv);
+    const struct muster_function functions[] = {{"act", act},
+                                                {"show", show},
+                                                {"first_line", first_line},
+                                                {"meddle", meddle},
+                                                {"note", note}};
+    const int status = muster_offer(functions, sizeof functions / sizeof *functions, argc, argv);
     if (access("stubborn", F_OK) == 0)
         pause();
     return status;
