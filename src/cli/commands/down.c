@@ -1,7 +1,7 @@
 /* `muster down` stops the nodes that `muster up` started, or else this home's own. */
 #include "base/console.h"
 #include "cli/command.h"
-#include "cli/commands/remote.h"
+#include "cli/commands/hidden/remote.h"
 #include "launch/up_hosts.h"
 #include "spec/options/flags.h"
 

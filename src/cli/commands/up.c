@@ -1,7 +1,7 @@
 /* `muster up` makes a pool of SSH hosts, by running `muster enlist` on each. */
 #include "base/console.h"
 #include "cli/command.h"
-#include "cli/commands/remote.h"
+#include "cli/commands/hidden/remote.h"
 #include "client/home.h"
 #include "client/pool/session.h"
 #include "daemon/idle_options.h"

@@ -1,4 +1,4 @@
-#include "cli/commands/remote.h"
+#include "cli/commands/hidden/remote.h"
 
 #include "base/console.h"
 #include "cli/command.h"
