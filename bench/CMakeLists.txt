@@ -6,6 +6,7 @@ endfunction()
 
 muster_benchmark(spawn_loop Threads::Threads)
 muster_benchmark(subtask_loop libmuster)
+muster_benchmark(graph_loop libmuster)
 muster_benchmark(message_loop libmuster)
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)

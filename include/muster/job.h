@@ -37,6 +37,23 @@ struct muster_result {
     size_t out_size;
     const char *err;
     size_t err_size;
+    /* In a graph, it never ran, since a task before it has failed. Its exit_code is not 0. */
+    int blocked;
+};
+
+/* A task of a graph. It has either a command or values. Other fields that are 0 leave the choice to
+ * the job's options. */
+struct muster_task {
+    /* Words that run as they are, and then NULL. With "--function", the first is PROGRAM:NAME. They
+     * come back as the values of its result. */
+    const char *const *command;
+    const char *const *values; /* any number for the job's own command, and then NULL */
+    double cpus;               /* these three it reserves, as with --cpus, --mem and --gpus */
+    uint64_t memory_bytes;
+    uint32_t gpus;
+    uint32_t tries;       /* as with --retries */
+    const int64_t *after; /* the numbers of earlier tasks that must succeed before it starts */
+    size_t after_count;
 };
 
 /* arguments are the options and the command of `muster run`, and then NULL: "--pool" chooses the
@@ -50,6 +67,15 @@ muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *m
  * over, so a long list is best added some thousands ahead of its results. Returns 0, or -1 if the
  * job is sealed. */
 int muster_job_add(muster_job *job, const char *const *values);
+
+/* As muster_job_start(), for a job whose tasks have their own commands, resources and predecessors.
+ * The arguments need no command. A graph cannot be resumed, and refuses the options that run tasks
+ * together or more than once. */
+muster_job *muster_job_start_graph(const char *const *arguments, FILE *messages);
+
+/* As muster_job_add(), for a graph. Returns the task's number, which is the seq of its result, or
+ * -1 if the task is malformed or the job is sealed. */
+int64_t muster_job_add_task(muster_job *job, const struct muster_task *task);
 
 /* Says that no more tasks will come. It is needed before the results are read only if tasks and
  * results do not pair off (--resume, --copies), or if tasks wait for the end of the list ({##}). */

@@ -5,6 +5,7 @@
 #include "api/api.h"
 #include "api/job_child.h"
 #include "api/job_reader.h"
+#include "api/job_task.h"
 #include "base/file.h"
 #include "input/args.h"
 #include "wire/proto.h"
@@ -22,18 +23,18 @@ struct muster_job {
     struct job_child child;
     Wire__Message *message; /* into which the result points */
     struct buffer scratch;
-    size_t width;
+    size_t width; /* 0 for a graph */
     uint64_t tasks;
     uint64_t results;
     bool sealed;
     bool over; /* no result will come */
 };
 
-/* verb is "run" or "submit". */
+/* verb is "run", "submit" or "graph". */
 static bool launch(struct job_child *child, const char *verb, const char *const *arguments,
                    size_t width, int input, FILE *messages)
 {
-    if (width == 0)
+    if (width == 0 && strcmp(verb, "graph") != 0)
         return fail(api_error(), "a task needs at least one value");
     const char *const own[] = {"muster", "embedded", verb, "--plain", "-0"};
     struct words argv = {0};
@@ -46,14 +47,25 @@ static bool launch(struct job_child *child, const char *verb, const char *const 
     return job_child_start(child, &argv, input, messages);
 }
 
-muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages)
+static muster_job *start(const char *verb, const char *const *arguments, size_t width,
+                         FILE *messages)
 {
     muster_job *job = alloc_zeroed(1, sizeof *job);
     job->width = width;
-    if (launch(&job->child, "run", arguments, width, -1, messages))
+    if (launch(&job->child, verb, arguments, width, -1, messages))
         return job;
     free(job);
     return NULL;
+}
+
+muster_job *muster_job_start(const char *const *arguments, size_t width, FILE *messages)
+{
+    return start("run", arguments, width, messages);
+}
+
+muster_job *muster_job_start_graph(const char *const *arguments, FILE *messages)
+{
+    return start("graph", arguments, 0, messages);
 }
 
 static void pack_task(const char *const *values, size_t width, struct buffer *scratch,
@@ -77,12 +89,28 @@ static void pack_seal(struct buffer *frames)
     proto_pack_frame(MESSAGE(OFFER, offer, &offer), frames);
 }
 
+static bool takes_task(const muster_job *job, bool of_graph)
+{
+    if (job->sealed)
+        return fail(api_error(), "the job is sealed, so it takes no more tasks");
+    return of_graph == !job->width ||
+           fail(api_error(), "%s",
+                of_graph ? "muster_job_add_task() needs a job from muster_job_start_graph()"
+                         : "a graph takes its tasks from muster_job_add_task()");
+}
+
+int64_t muster_job_add_task(muster_job *job, const struct muster_task *task)
+{
+    if (!takes_task(job, true) ||
+        !job_task_pack(task, job->tasks + 1, &job->scratch, &job->child.input, api_error()))
+        return -1;
+    return (int64_t)++job->tasks;
+}
+
 int muster_job_add(muster_job *job, const char *const *values)
 {
-    if (job->sealed) {
-        error_format(api_error(), "the job is sealed, so it takes no more tasks");
+    if (!takes_task(job, false))
         return -1;
-    }
     pack_task(values, job->width, &job->scratch, &job->child.input);
     job->tasks++;
     return 0;

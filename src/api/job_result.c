@@ -18,16 +18,18 @@ const struct muster_result *job_result_finish(struct job_result *job_result, con
         value = args_next_value(&rest);
         buffer_add(&job_result->values, &value, sizeof value);
     } while (value);
-    job_result->result = (struct muster_result){.seq = task->seq,
-                                                .values = (const void *)job_result->values.data,
-                                                .exit_code = result->exit_code,
-                                                .signal = result->signal,
-                                                .seconds = (double)result->runtime_us / 1e6,
-                                                .node = result->host,
-                                                .out = buffer_text(&job_result->out),
-                                                .out_size = job_result->out.size,
-                                                .err = buffer_text(&job_result->err),
-                                                .err_size = job_result->err.size};
+    job_result->result =
+        (struct muster_result){.seq = task->seq,
+                               .values = (const void *)job_result->values.data,
+                               .exit_code = result->exit_code,
+                               .signal = result->signal,
+                               .seconds = (double)result->runtime_us / 1e6,
+                               .node = result->host,
+                               .out = buffer_text(&job_result->out),
+                               .out_size = job_result->out.size,
+                               .err = buffer_text(&job_result->err),
+                               .err_size = job_result->err.size,
+                               .blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED};
     return &job_result->result;
 }
 

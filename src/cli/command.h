@@ -21,6 +21,8 @@ int command_job(size_t count, char *const *argv);
 /* Whether submit has been given --job, and so is command_submit_job(). */
 bool command_submits_job(size_t count, char *const *argv);
 int command_submit_job(size_t count, char *const *argv);
+int command_add(size_t count, char *const *argv);
+int command_close(size_t count, char *const *argv);
 int command_wait(size_t count, char *const *argv);
 int command_output(size_t count, char *const *argv);
 int command_fetch(size_t count, char *const *argv);

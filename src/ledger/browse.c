@@ -41,6 +41,14 @@ static bool has_own_items(struct sql *sql, uint64_t job)
     return own;
 }
 
+static bool is_open(struct sql *sql, uint64_t job)
+{
+    Wire__Job *spec = stages_spec(sql, job);
+    const bool open = spec && spec->open;
+    proto_free(spec);
+    return open;
+}
+
 static void add_stages(struct sql *sql, Wire__JobView *view)
 {
     const uint64_t count = stages_count(sql, view->id);
@@ -61,6 +69,9 @@ static Wire__JobView *add_job(struct sql *sql, sqlite3_stmt *row, Wire__Response
     Wire__JobView *view = read_job(row);
     if (sql_column(row, 12))
         add_stages(sql, view);
+    else if (view->lacks_items)
+        view->lacks_items = !is_open(sql, view->id);
+    view->blocked = view->failed ? failure_index_count_blocked(sql, view->id) : 0;
     page->jobs = alloc_resize(page->jobs, page->n_jobs + 1, sizeof(Wire__JobView *));
     page->jobs[page->n_jobs++] = view;
     return view;
@@ -91,6 +102,7 @@ void browse_command(struct sql *sql, Wire__JobView *view)
     if (!spec)
         return;
     view->command = browse_describe(spec);
+    view->open = spec->open && !view->sealed && !view->ended;
     view->joblog = alloc_string(spec->joblog);
     view->directory = alloc_string(spec->directory);
     view->element = alloc_string(spec->element);

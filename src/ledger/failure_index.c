@@ -34,10 +34,12 @@ static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__FailureGroup
     return true;
 }
 
+static const char blocked_cause[] = "blocked behind a task that has failed";
+
 static char *cause_of(const Wire__Result *result)
 {
     if (result->cause == WIRE__RESULT__CAUSE__BLOCKED)
-        return alloc_string("blocked behind a task that has failed");
+        return alloc_string(blocked_cause);
     if (result->trouble[0])
         return alloc_bytes(result->trouble, strnlen(result->trouble, MAX_CAUSE_BYTES));
     if (result->signal)
@@ -58,7 +60,8 @@ void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *res
     char *cause = cause_of(result);
     if (result->cause == WIRE__RESULT__CAUSE__NO_AGREEMENT)
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DEADLOCK, "no agreement", true);
-    else if (!add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, cause, false))
+    else if (!add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, cause,
+                  result->cause == WIRE__RESULT__CAUSE__BLOCKED))
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, "other causes", true);
     free(cause);
 }
@@ -95,6 +98,12 @@ uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job)
     return sql_number(
         sql, "SELECT sum(count) FROM cause WHERE job IN " STAGES_OF_JOB " AND kind IN (1, 2)",
         SQL_WITH(SQL_INT(job->id)));
+}
+
+uint64_t failure_index_count_blocked(struct sql *sql, uint64_t job)
+{
+    return sql_number(sql, "SELECT count FROM cause WHERE job = ? AND kind = 0 AND name = ?",
+                      SQL_WITH(SQL_INT(job), SQL_TEXT(blocked_cause)));
 }
 
 struct lister {

@@ -18,6 +18,8 @@ void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *res
 void failure_index_forget_task(struct sql *sql, uint64_t job, uint64_t task);
 /* Before the job's failed tasks are dropped, or made to wait again. */
 void failure_index_forget_failed(struct sql *sql, uint64_t job);
+/* Of the failed tasks, those that never ran because a predecessor had failed. */
+uint64_t failure_index_count_blocked(struct sql *sql, uint64_t job);
 /* Deadlocks and dissents, over all of a job's stages. */
 uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job);
 

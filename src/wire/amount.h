@@ -13,7 +13,7 @@
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",              \
         "NUMEXPR_NUM_THREADS", "JULIA_NUM_THREADS", "RAYON_NUM_THREADS"
 
-enum { AMOUNT_PER_CPU = 1000, AMOUNT_MAX_GPUS = 64 };
+enum { AMOUNT_PER_CPU = 1000, AMOUNT_MAX_CPUS = 1000000, AMOUNT_MAX_GPUS = 64 };
 
 /* NULL if the list does not name it. */
 Wire__Amount *amount_find(Wire__Amount *const *list, size_t count, const char *name);

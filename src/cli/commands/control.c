@@ -1,5 +1,5 @@
-/* The commands that steer a pool: `muster cancel`, `pause`, `resume`, `retry`, `remove`, `drain`
- * and `revoke`. */
+/* The commands that steer a pool: `muster cancel`, `close`, `pause`, `resume`, `retry`, `remove`,
+ * `drain` and `revoke`. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"
@@ -76,6 +76,14 @@ int command_cancel(size_t count, char *const *argv)
                      WIRE__STEER__ACTION__CANCEL, count, argv);
 }
 
+int command_close(size_t count, char *const *argv)
+{
+    return steer_job(
+        "close",
+        "Lets a job from `muster submit --open` end, once its tasks have. It takes no more.",
+        WIRE__STEER__ACTION__CLOSE, count, argv);
+}
+
 int command_pause(size_t count, char *const *argv)
 {
     return steer_job("pause", "Starts no more of a job's tasks until `muster resume`.",
@@ -92,7 +100,8 @@ int command_retry(size_t count, char *const *argv)
 {
     return steer_job("retry",
                      "Runs an ended job's failed and unfinished tasks again, with their input "
-                     "files as they are now.",
+                     "files as they are now. A graph need not have ended: its failed and blocked "
+                     "tasks wait again.",
                      WIRE__STEER__ACTION__RETRY, count, argv);
 }
 

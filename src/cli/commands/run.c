@@ -19,6 +19,7 @@ enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
 
 static const struct flags_help submit_help = {
     .synopsis = "muster submit [OPTION]... [COMMAND] [::: ITEM... | :::: FILE...]...\n"
+                "       muster submit --open [OPTION]... [COMMAND]    (see `muster add --help`)\n"
                 "       muster submit --job FILE.yaml    (see `muster job --help`)",
     .description = "Gives a job to this home's pool, and prints its number once the job and its "
                    "inputs are durable. It takes the options of `muster run`. `muster wait`, "

@@ -9,6 +9,7 @@
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
 #include "ledger/browse.h"
+#include "ledger/failure_index.h"
 #include "ledger/query.h"
 #include "ledger/run_catalog.h"
 #include "spec/options/flags.h"
@@ -35,6 +36,7 @@ struct status {
     const char *path;
     struct ledger *ledger;
     struct query_job job; /* a pool's has no spec */
+    uint64_t blocked;     /* of its failed tasks */
     const char *directory;
     const char *state;
     struct buffer command;
@@ -100,6 +102,8 @@ static bool read_status(struct status *status, struct error *error)
     if (job->spec->stage)
         return read_stages(status, live, error);
     status->state = state_of(job, live);
+    status->blocked =
+        job->spec->graph ? failure_index_count_blocked(&status->ledger->sql, job->id) : 0;
     const uint64_t open = job->total - job->done - job->failed;
     job->running = !live ? 0 : job->running < open ? job->running : open;
     for (size_t i = 0; i < job->spec->n_command; i++)
@@ -114,6 +118,7 @@ static void take_job(struct status *status, const Wire__Response *page, const Wi
                               .directory = view->directory,
                               .state = pool_job_state(view),
                               .view = view,
+                              .blocked = view->blocked,
                               .job = counts_of(view)};
     snprintf(status->number, sizeof status->number, "%" PRIu64, view->id);
     buffer_add_text(&status->command, view->command);
@@ -148,14 +153,15 @@ static uint64_t waiting_of(const struct query_job *job)
 static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
-    return json_pack("{so so so so ss sI sI sI sI sI sI so*}", "id", json_of_bytes(status->id),
-                     "command", json_of_bytes(buffer_text(&status->command)), "directory",
-                     json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
-                     "state", status->state, "started",
-                     (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
-                     "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
-                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "stages",
-                     status_stages_json(status->view));
+    return json_pack(
+        "{so so so so ss sI sI sI sI sI sI sI sb so*}", "id", json_of_bytes(status->id), "command",
+        json_of_bytes(buffer_text(&status->command)), "directory", json_of_bytes(status->directory),
+        "ledger", json_of_bytes(status->path), "state", status->state, "started",
+        (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total, "done",
+        (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
+        (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "blocked",
+        (json_int_t)status->blocked, "open", status->view && status->view->open, "stages",
+        status_stages_json(status->view));
 }
 
 static void add_row(struct status *status, struct buffer *text)
@@ -190,6 +196,14 @@ static void add_details(struct status *status, struct buffer *text)
                   " running, %" PRIu64 " waiting\n",
                   job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
                   waiting_of(job));
+    if (status->blocked)
+        buffer_format(text,
+                      "blocked    %" PRIu64
+                      " of the failed tasks, which never ran since an earlier one failed\n",
+                      status->blocked);
+    if (status->view && status->view->open)
+        buffer_format(text, "open       for more tasks; `muster close %s` lets it end\n",
+                      status->id);
     if (status->view && status->view->lacks_items && !status->page)
         add_field("missing", "the rest of its list; repeat its command with --resume", text);
     status_stages_describe(status->view, text);

@@ -479,7 +479,12 @@ bool pool_resume_run(struct pool_resume *resume, struct session *session, struct
         return true;
     }
     Wire__Response *past = ask_for_spec(session, view->id, error);
-    bool ready = past;
+    bool ready =
+        past && (!past->spec->graph ||
+                 fail(error,
+                      "job %" PRIu64 " is a graph, which cannot be resumed; `muster retry %" PRIu64
+                      "` runs what is left of it",
+                      view->id, view->id));
     /* A job log has the commands, and refuses those that differ. */
     if (ready && !options->joblog && plan_recall_names_moved(plan, past->spec))
         ready = start_over(session, plan, view, error);

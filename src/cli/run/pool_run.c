@@ -273,7 +273,7 @@ static int conclude_submission(const struct pool_run *pool_run)
                     job);
         return CONSOLE_FAILED;
     }
-    if (!client_outcome(pool_run->client)->progress.total)
+    if (!client_outcome(pool_run->client)->progress.total && !pool_run->plan->submit.spec->open)
         console_say("job %" PRIu64 " has no tasks, since its list is empty; to run a command once, "
                     "add -N0 and ::: 1",
                     job);

@@ -16,6 +16,7 @@ enum {
     FILE_BYTES_PER_WEIGHT = 256,
     RANGED_BYTES_PER_WEIGHT = 8,
     NEAR_WEIGHT = 1024 * TASK_WEIGHT,
+    GRAPH_WEIGHT = 16384 * TASK_WEIGHT,   /* since most of those tasks may be blocked */
     FAR_WEIGHT = (1 << 20) * TASK_WEIGHT, /* for an estimate; it waits in the ledger */
     UNSTORED_WEIGHT = 4096 * TASK_WEIGHT,
     FEW_TASKS = RANGE_MAX_TASKS, /* while more than this are out, a range waits a moment to fill */
@@ -65,7 +66,9 @@ static uint64_t weight_of(const struct feeder *feeder, const Wire__Task *task)
     uint64_t file_bytes = task->input_blob ? task->input_blob->size : 0;
     for (size_t i = 0; i < task->n_files; i++)
         file_bytes += task->files[i]->blob ? task->files[i]->blob->size : 0;
-    return TASK_WEIGHT * (1 + task->n_files) + task->args.len + file_bytes / FILE_BYTES_PER_WEIGHT;
+    const uint64_t edge_bytes = task->spec ? task->spec->n_after * sizeof(uint64_t) : 0;
+    return TASK_WEIGHT * (1 + task->n_files) + task->args.len + edge_bytes +
+           file_bytes / FILE_BYTES_PER_WEIGHT;
 }
 
 /* share is 1 to go on, and 2 to begin again, so that reading comes in bursts. */
@@ -78,7 +81,9 @@ static bool may_read(const struct feeder *feeder, uint64_t share)
     /* A stream's blocks wait in memory. */
     if (feeder->block_buffer.holds_bodies)
         return false;
-    const uint64_t limit = feeder->options.reach == FEEDER_NEAR ? NEAR_WEIGHT : FAR_WEIGHT;
+    const uint64_t near =
+        feeder->options.source->job_templates->spec->graph ? GRAPH_WEIGHT : NEAR_WEIGHT;
+    const uint64_t limit = feeder->options.reach == FEEDER_NEAR ? near : FAR_WEIGHT;
     return feeder->options.reach == FEEDER_TO_THE_END ||
            feeder->read_weight - feeder->ended_weight < limit / share;
 }
@@ -90,6 +95,9 @@ static Wire__Task task_of(struct feeder *feeder, const struct source_task *item)
     task.seq = item->seq;
     task.attempt = 1;
     task.replaces = item->replaces;
+    task.spec = item->spec;
+    if (item->trouble)
+        task.trouble = proto_borrow(item->trouble);
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     return task;
 }
@@ -103,7 +111,7 @@ static Wire__Task *pack_task(struct feeder *feeder, const struct source_task *it
         block && feeder->options.beside_coordinator
             ? block_buffer_block(&feeder->block_buffer, &task, block, &feeder->error)
             : proto_copy(&task);
-    if (whole && packer_pack(&feeder->packer, whole, block, &feeder->error))
+    if (whole && (item->trouble || packer_pack(&feeder->packer, whole, block, &feeder->error)))
         return whole;
     proto_free(whole);
     return NULL;
@@ -179,8 +187,8 @@ static void *work(void *context)
         pthread_mutex_unlock(&feeder->thread.lock);
         enum feed_status status = source_next(feeder->options.source, &item, &feeder->error);
         Wire__Task *task = NULL;
-        const bool is_plain =
-            feeder->makes_ranges && !item.replaces && item.args.size < RANGE_FULL_BYTES;
+        const bool is_plain = feeder->makes_ranges && !item.replaces && !item.spec &&
+                              item.args.size < RANGE_FULL_BYTES;
         if (status == FEED_MORE && !is_plain && !(task = pack_task(feeder, &item)))
             status = FEED_FAILED;
         pthread_mutex_lock(&feeder->thread.lock);

@@ -1,6 +1,7 @@
 #include "client/input/source.h"
 
 #include "base/text.h"
+#include "wire/amount.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -230,8 +231,47 @@ static enum feed_status read_unfinished(struct source *source, struct source_tas
     return FEED_MORE;
 }
 
+/* Such a task would wait for ever. Without its needs it reaches a slot, and fails there. */
+static void refuse_if_too_wide(struct source *source, struct source_task *task)
+{
+    const Wire__Hello *node = source->only_node;
+    for (size_t i = 0; node && task->spec && i < task->spec->n_needs; i++) {
+        const Wire__Amount *need = task->spec->needs[i];
+        const char *name = need->name, *unit = amount_unit(name);
+        const uint64_t supply = amount_of(node->resources, node->n_resources, name);
+        if (need->amount <= supply)
+            continue;
+        buffer_clear(&source->scratch);
+        buffer_format(
+            &source->scratch,
+            "it needs %s=%.15g%s, but this machine has %.15g%s; --have %s=N declares more", name,
+            amount_as_typed(name, need->amount), unit, amount_as_typed(name, supply), unit, name);
+        task->trouble = buffer_text(&source->scratch);
+        task->spec->n_needs = 0;
+    }
+}
+
+static enum feed_status read_whole(struct source *source, struct source_task *task,
+                                   struct error *error)
+{
+    const Wire__Task *whole;
+    const enum feed_status status = task_frames_next(&source->frames, &whole, error);
+    if (status != FEED_MORE)
+        return status;
+    task->seq = ++source->seq;
+    task->spec = whole->spec;
+    task->trouble = NULL;
+    buffer_clear(&task->args);
+    buffer_add(&task->args, whole->args.data, whole->args.len);
+    refuse_if_too_wide(source, task);
+    return FEED_MORE;
+}
+
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
 {
+    const Wire__Job *spec = source->job_templates->spec;
+    if (spec->graph)
+        return spec->open ? FEED_END : read_whole(source, task, error);
     while (!source->ended && source->seq < source->last_logged) {
         const enum feed_status status = read_unfinished(source, task, error);
         if (status == FEED_FAILED)
@@ -256,6 +296,7 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
 
 void source_free(struct source *source)
 {
+    task_frames_free(&source->frames);
     feed_close(source->feed);
     blocks_close(source->blocks);
     history_free(source->history);

@@ -1,9 +1,11 @@
-/* Gives a run's tasks one at a time, from its list or its stream, and skips those that a past run
- * has finished. The plan fills in the source and tells it what is finished; whatever submits the
- * tasks then calls source_next(). It reads no further than it must, so a list may be endless. */
+/* Gives a run's tasks one at a time, from its list, its stream or its program, and skips those that
+ * a past run has finished. The plan fills in the source and tells it what is finished; whatever
+ * submits the tasks then calls source_next(). It reads no further than it must, so a list may be
+ * endless. */
 #pragma once
 
 #include "client/input/declared.h"
+#include "client/input/task_frames.h"
 #include "client/output/joblog.h"
 #include "input/sources/blocks.h"
 #include "job/job_templates.h"
@@ -18,7 +20,12 @@ enum source_key {
 };
 
 struct source {
-    /* With neither, the tasks are the history's redo list. */
+    /* A graph's tasks come from here, unless it is open, which means that its list is empty. */
+    struct task_frames frames;
+    const Wire__Hello *only_node; /* if no other can join: a task that it cannot fit fails */
+
+    /* Those of any other job come from one of these. With neither, the tasks are the history's redo
+     * list. */
     struct feed *feed;
     struct blocks *blocks;
     struct feed_hooks hooks;
@@ -51,6 +58,9 @@ struct source_task {
     uint64_t replaces;
     struct buffer args;
     struct block block; /* of a stream */
+    /* Of a graph. They last until the next call, and either may be NULL. */
+    Wire__TaskSpec *spec;
+    const char *trouble;
 };
 
 void source_init(struct source *source);

@@ -219,6 +219,7 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
     record->runtime_us = result->runtime_us;
     record->exit_code = result->exit_code;
     record->signal = result->signal;
+    record->blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED;
     /* GNU parallel counts the line of -v as received, and no part of a file as sent. */
     if (!presenter->in_place && !piece->task->n_input && piece->task->input_blob)
         record->sent_bytes = piece->task->input_blob->size;
@@ -233,8 +234,9 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
         write_outputs(presenter, record, error);
     if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
-    /* Last, since the log says that the output is out (promise 3). */
-    if (written && presenter->joblog && result == piece->result)
+    /* Last, since the log says that the output is out (promise 3). A blocked task gets no line, or
+     * --retry-failed would run it out of order. */
+    if (written && presenter->joblog && !record->blocked && result == piece->result)
         written = joblog_write(presenter->joblog, record, error);
     record->command = NULL;
     buffer_free(&command);

@@ -22,6 +22,7 @@ struct record {
     uint64_t sent_bytes;
     int32_t exit_code; /* -1 after a timeout, 0 after any other signal */
     int32_t signal;
+    bool blocked; /* it never ran, since a predecessor has failed */
     uint64_t received_bytes;
     struct record_output out;
     struct record_output err;

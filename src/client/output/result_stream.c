@@ -75,6 +75,7 @@ bool result_stream_write(int fd, const struct record *record, struct error *erro
     result.runtime_us = record->runtime_us;
     result.exit_code = record->exit_code;
     result.signal = record->signal;
+    result.cause = record->blocked ? WIRE__RESULT__CAUSE__BLOCKED : WIRE__RESULT__CAUSE__OTHER;
     struct result_stream stream = {.fd = fd, .filling = &stream.out};
     bool written = record_output_walk(&record->out, gather, &stream, error);
     stream.filling = &stream.err;

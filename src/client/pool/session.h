@@ -116,6 +116,9 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
  * job was cut short while the link was down, this takes it up again. */
 bool session_offer(struct session *session, uint64_t first_job, const Wire__Offer *offer,
                    struct error *error);
+/* Gives an open job the task, which has a key, and waits until it is durable under *id. */
+bool session_add_task(struct session *session, uint64_t job, const Wire__Task *task, uint64_t *id,
+                      struct error *error);
 /* Calls work on another thread, so that the link lives however long that blocks. */
 void session_work(struct session *session, void (*work)(void *context), void *context);
 /* The same for work that can fail. It is also false if the session has failed meanwhile. */

@@ -82,6 +82,23 @@ bool session_store(struct session *session, const Wire__Message *message, uint64
     return true;
 }
 
+bool session_add_task(struct session *session, uint64_t job, const Wire__Task *task, uint64_t *id,
+                      struct error *error)
+{
+    assert(task->spec && task->spec->key);
+    Wire__Offer offer = WIRE__OFFER__INIT;
+    offer.job = job;
+    offer.tasks = (Wire__Task *[]){proto_borrow(task)};
+    offer.n_tasks = 1;
+    if (!exchange(session, MESSAGE(OFFER, offer, &offer), WIRE__MESSAGE__BODY_STORED, error))
+        return false;
+    const Wire__Stored *stored = session->answer->stored;
+    if (stored->refusal[0] || stored->ended)
+        return fail(error, "%s", stored->ended ? "the job has ended" : stored->refusal);
+    *id = stored->last_task;
+    return true;
+}
+
 /* Sets *missed if the offer has found its stage ended. */
 static bool try_offer(struct session *session, const Wire__Offer *offer, bool *missed,
                       struct error *error)

@@ -76,9 +76,12 @@ static size_t size_of(const struct blocked *blocked)
     return sizeof *blocked + blocked->edge_count * sizeof(struct edge) + blocked->task_bytes;
 }
 
-static void block(struct dependencies *dependencies, const Wire__Task *task, struct blocked head)
+static void block(struct dependencies *dependencies, const Wire__Task *task, uint32_t edge_count,
+                  uint64_t failed_predecessor)
 {
-    head.task_bytes = wire__task__get_packed_size(task);
+    const struct blocked head = {.failed_predecessor = failed_predecessor,
+                                 .edge_count = edge_count,
+                                 .task_bytes = wire__task__get_packed_size(task)};
     struct blocked *blocked = alloc_resize(NULL, size_of(&head), 1);
     *blocked = head;
     wire__task__pack(task, (uint8_t *)(blocked->edges + head.edge_count));
@@ -111,7 +114,7 @@ bool dependencies_admit(struct job *job, const Wire__Task *task)
     }
     const bool ready = !head.edge_count && !head.failed_predecessor;
     if (!ready)
-        block(dependencies, task, head);
+        block(dependencies, task, head.edge_count, head.failed_predecessor);
     set_state(dependencies, task->id, range_count(task), ready ? TASK_READY : TASK_BLOCKED);
     return ready;
 }

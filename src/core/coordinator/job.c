@@ -213,6 +213,12 @@ bool job_is_all_lent(const struct job *job)
            task_queue_is_loaded(&job->queue) && !job->dependencies.blocked;
 }
 
+bool job_awaits_client(const struct job *job)
+{
+    return job->spec->graph && !job->sealed && !task_queue_has_tasks(&job->queue) &&
+           task_queue_is_loaded(&job->queue) && !job->dependencies.blocked && !job->loans.ahead;
+}
+
 bool job_cause_kills(Wire__Ended__Cause cause)
 {
     return cause == WIRE__ENDED__CAUSE__HALTED_NOW || cause == WIRE__ENDED__CAUSE__CANCELLED ||

@@ -103,6 +103,8 @@ uint32_t job_exit_status(const struct job *job);
 bool job_is_cut_short(const struct job *job);
 bool job_may_start(const struct job *job);
 bool job_is_all_lent(const struct job *job);
+/* Whether a graph has nothing left to start, so that its next task may hang on a result. */
+bool job_awaits_client(const struct job *job);
 bool job_is_over(const struct job *job);
 bool job_cause_kills(Wire__Ended__Cause cause);
 void job_free(void *pointer);

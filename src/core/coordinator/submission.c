@@ -126,6 +126,8 @@ static void add_to_open_job(struct coordinator *coordinator, uint64_t from, stru
     if (!stored.last_task && (!job->spec->open || job->sealed)) {
         refusal =
             job->spec->open ? "the job has been closed" : "the job was not submitted with --open";
+    } else if (!stored.last_task && job->cause != WIRE__ENDED__CAUSE__COMPLETE) {
+        refusal = "the job is stopping";
     } else if (!stored.last_task) {
         Wire__Task numbered = *task;
         numbered.id = numbered.seq = stored.last_task = job->queue.last_task + 1;

@@ -104,7 +104,7 @@ static const struct flag *find(const struct flag *list, const char *word)
 static error_t take_operand(struct parser *parser, const char *word, struct argp_state *state)
 {
     struct flags *flags = parser->flags;
-    if (flags->ends_at_operand) {
+    if (flags->ends_at_operand && parser->operands == flags->max_operands) {
         flags->taken = (size_t)state->next - 2;
         state->next = state->argc;
     } else if (parser->operands == flags->max_operands) {

@@ -34,7 +34,7 @@ struct flags {
     const struct flag *list; /* ends with a zeroed one; may be NULL */
     size_t min_operands;
     size_t max_operands;
-    bool ends_at_operand; /* which begins a command, whose options are its own */
+    bool ends_at_operand; /* the one past max_operands begins a command, with its own options */
     const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
     size_t taken;                             /* out: the words before that command */
     int status;                               /* out: what to exit with, after false */

@@ -192,12 +192,23 @@ static bool scan_defaults(struct options_storage *storage, size_t count, char *c
     return valid;
 }
 
-struct options *options_parse(size_t count, char *const *argv, struct error *error)
+static struct options *parse(size_t count, char *const *argv, bool is_graph, struct error *error)
 {
     struct options_storage *storage = storage_new();
+    storage->options.job.graph = is_graph;
     if (scan_defaults(storage, count, argv, error) && options_scan(storage, count, argv, error) &&
         options_settle(storage, error))
         return &storage->options;
     options_free(&storage->options);
     return NULL;
+}
+
+struct options *options_parse(size_t count, char *const *argv, struct error *error)
+{
+    return parse(count, argv, false, error);
+}
+
+struct options *options_parse_graph(size_t count, char *const *argv, struct error *error)
+{
+    return parse(count, argv, true, error);
 }

@@ -27,6 +27,7 @@ struct options_drive {
     /* A pool has numbered the job, and gets its tasks only after this has returned true. */
     bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
     void *context;
+    int task_fd;   /* of a graph that is not open: see client/input/task_frames.h */
     int result_fd; /* if not 0, results go there as frames: see client/output/result_stream.h */
 };
 
@@ -85,6 +86,8 @@ struct options {
 /* Reads the profiles, $PARALLEL and then argv, which holds no program name and must outlive
  * the result. */
 struct options *options_parse(size_t count, char *const *argv, struct error *error);
+/* The same for a graph, whose tasks a program sends whole. */
+struct options *options_parse_graph(size_t count, char *const *argv, struct error *error);
 void options_free(struct options *options);
 /* The text of --help. */
 void options_describe(struct buffer *text);

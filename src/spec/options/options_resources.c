@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SHARE_FILE_MAX_BYTES = 4096, CPUS_MAX = 1000000 };
+enum { SHARE_FILE_MAX_BYTES = 4096 };
 
 /* What GNU parallel takes --load 0 to mean. */
 static const double idle_load = 0.01;
@@ -125,9 +125,9 @@ static bool parse_amount(const char *name, const char *text, uint64_t *amount, s
         return units_count(text, UINT32_MAX, amount, error);
     const char *rest = text;
     double cpus = 0;
-    if (!units_take_number(&rest, &cpus) || *rest != '\0' || cpus > CPUS_MAX ||
+    if (!units_take_number(&rest, &cpus) || *rest != '\0' || cpus > AMOUNT_MAX_CPUS ||
         round(cpus * AMOUNT_PER_CPU) < 1)
-        return fail(error, "'%s' is not a number of cores from 0.001 to %d", text, CPUS_MAX);
+        return fail(error, "'%s' is not a number of cores from 0.001 to %d", text, AMOUNT_MAX_CPUS);
     *amount = (uint64_t)llround(cpus * AMOUNT_PER_CPU);
     return true;
 }

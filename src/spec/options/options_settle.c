@@ -134,6 +134,10 @@ static bool settle_input(struct options_storage *storage, struct error *error)
     if (storage->function && !settle_function(storage, error))
         return false;
     split_operands(storage);
+    if (storage->options.job.graph && storage->options.feed.source_count)
+        return fail(error, "%s reads no items; its tasks come from %s",
+                    storage->options.job.open ? "an open job" : "a graph",
+                    storage->options.job.open ? "`muster add`" : "muster_job_add_task()");
     if (storage->max_replace_lines.given)
         storage->max_lines = storage->max_replace_lines;
     storage->syntax.stream = storage->pipe || storage->options.blocks.in_place ||
@@ -262,6 +266,40 @@ static bool settle_together(struct options *options, struct error *error)
     return true;
 }
 
+static bool settle_graph(const struct options_storage *storage, struct error *error)
+{
+    const struct options *options = &storage->options;
+    const Wire__Job *job = &options->job;
+    const char *name = job->open ? "--open" : "a graph";
+    if (!job->graph)
+        return true;
+    if (options->resume != OPTIONS_AFRESH)
+        return fail(error,
+                    "%s cannot be combined with --resume and its kin, since its tasks name "
+                    "each other by number; in a pool, `muster retry JOB` runs what is left",
+                    name);
+    const struct {
+        bool given;
+        const char *option;
+    } clashes[] = {
+        {job->as_one, "--together"},
+        {quorum_of(job) > 1, quorum_option(job)},
+        {job->speculate, "--speculate"},
+        {job->balance, "--balance"},
+        {storage->syntax.stream, "--pipe and its kin"},
+        {options->feed.fill || options->feed.max_records, "-n, -X and their kin"},
+        {options->feed.header, "--header"},
+        {options->feed.colsep || options->feed.csv, "--colsep or --csv"},
+        {options->feed.shuffle, "--shuf"},
+        {job->open && job->n_transfers, "--transfer and its kin; --basefile sends files"},
+        {job->open && options->dry_run, "--dry-run"},
+    };
+    for (size_t i = 0; i < COUNT_OF(clashes); i++)
+        if (clashes[i].given)
+            return fail(error, "%s cannot be combined with %s", name, clashes[i].option);
+    return true;
+}
+
 static void settle_resources(struct options_storage *storage)
 {
     Wire__Job *job = &storage->options.job;
@@ -297,7 +335,9 @@ bool options_settle(struct options_storage *storage, struct error *error)
     settle_files(storage);
     if (storage->options.action != OPTIONS_RUN)
         return true;
+    storage->options.job.graph = storage->options.job.graph || storage->options.job.open;
     return settle_input(storage, error) && settle_output(storage, error) &&
-           settle_resume(storage, error) && settle_lock(storage, error) &&
-           settle_duplicates(&storage->options, error) && settle_together(&storage->options, error);
+           settle_resume(storage, error) && settle_graph(storage, error) &&
+           settle_lock(storage, error) && settle_duplicates(&storage->options, error) &&
+           settle_together(&storage->options, error);
 }

@@ -23,6 +23,8 @@ static const struct options_row own_rows[] = {
      HELP(POOL, NULL, "run on this home's pool; -j then caps each node")},
     {"priority", VALUE(priority, options.job.priority),
      HELP(POOL, "N", "a job with a higher one goes first; the default is 0")},
+    {"open", CHOOSE(options.job.open, true),
+     HELP(POOL, NULL, "with submit: the job gets its tasks from `muster add`")},
     {"no-ledger", SET(options.no_ledger, true), HELP(RESUMING, NULL, "do not record the run")},
     {"resume-from", VALUE(name, options.resume_from),
      HELP(RESUMING, "RUN", "resume that run, though the command has changed")},

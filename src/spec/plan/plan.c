@@ -76,6 +76,11 @@ static bool open_input(struct plan *plan, struct error *error)
     /* Its tasks are made at the coordinator, from those of other stages. */
     if (options->job.stage && options->job.stage->feed != WIRE__STAGE__FEED__ITEMS)
         return true;
+    if (options->job.graph) {
+        source->frames.fd = options->drive.task_fd;
+        source->only_node = options->pool || plan->has_hosts ? NULL : plan->capacity;
+        return true;
+    }
     source->fill = options->feed.fill;
     source->key = options->job.syntax->stream || (options->feed.max_records > 1 && !source->fill)
                       ? SOURCE_BY_TASK
@@ -145,10 +150,10 @@ static bool compile(struct plan *plan, struct error *error)
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
-            !(template_uses(plan->job_templates.command) & TEMPLATE_FILTER))
+            spec->graph || !(template_uses(plan->job_templates.command) & TEMPLATE_FILTER))
             return fail_about(error, "run",
                               "{choose_k} and {uniq} work only in the command, and not with "
-                              "--pipe, -X, -m, --xargs or --together, or in a job file");
+                              "--pipe, -X, -m, --xargs or --together, or in a job file or a graph");
         plan->submit.expected = 0;
     }
     return plan_names_check(plan, error);
@@ -200,6 +205,8 @@ bool plan_make(struct plan *plan, struct options *options, bool quiet, struct er
 {
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
+    if (options->job.open && !options->submit)
+        return fail(error, "--open is for `muster submit`, which leaves the job with the pool");
     if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
         !describe_surroundings(plan, error) || !plan_programs(plan, error) ||
         !find_lock(plan, error) || !open_input(plan, error))

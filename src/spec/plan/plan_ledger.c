@@ -124,7 +124,8 @@ static void locate_in_catalog(struct plan *plan, const struct run_catalog_run *r
 static void warn_if_unfinished(const struct plan *plan, const struct past *past)
 {
     const struct query_job *job = &past->job;
-    if (!plan->quiet && past->found && !query_job_is_finished(job))
+    if (!plan->quiet && past->found && !query_job_is_finished(job) && !job->spec->graph &&
+        !plan->submit.spec->graph)
         console_say("starting afresh, though run %s of this command is unfinished (%" PRIu64
                     " done); --resume-from %s continues it",
                     past->name, job->done, past->name);
@@ -245,7 +246,10 @@ static bool resume(struct plan *plan, uint64_t key, struct error *error)
     const struct options *options = plan->options;
     struct past past = {0};
     bool ready = find_past(plan, key, &past, error);
-    if (ready && past.found && plan_recall_names_moved(plan, past.job.spec)) {
+    if (ready && past.found && past.job.spec->graph) {
+        ready = fail(error, "run %s was a graph, which cannot be resumed; run its program again",
+                     past.name);
+    } else if (ready && past.found && plan_recall_names_moved(plan, past.job.spec)) {
         console_say("the header's names have moved since run %s, so every task runs", past.name);
         close_past(&past);
         plan->options->resume = OPTIONS_AFRESH;

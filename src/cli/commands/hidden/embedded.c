@@ -1,4 +1,4 @@
-/* muster embedded run|submit [OPTION]... COMMAND: the child process of <muster/job.h>, as
+/* muster embedded run|submit|graph [OPTION]... COMMAND: the child process of <muster/job.h>, as
  * api/job_child.h describes it. It is `run` or `submit`, with frames in place of text. */
 #include "base/console.h"
 #include "base/file.h"
@@ -80,19 +80,27 @@ static void *relay_offers(void *context)
     return NULL;
 }
 
-/* Moves the program's sockets off the standard streams. The run then reads its list from a socket,
- * and what it prints is dropped. */
-static bool take_streams(struct offer_relay *relay, int *result_fd, struct error *error)
+/* Moves the program's sockets off the standard streams. What the run prints is then dropped. */
+static bool take_streams(struct options_drive *drive, struct error *error)
 {
-    int list[2];
-    relay->offers_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    *result_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (relay->offers_fd < 0 || *result_fd < 0 || null < 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, list) != 0 ||
-        dup2(list[0], STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+    drive->task_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    drive->result_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (drive->task_fd < 0 || drive->result_fd < 0 || null < 0 || dup2(null, STDIN_FILENO) < 0 ||
+        dup2(null, STDOUT_FILENO) < 0)
         return fail_errno(error, "cannot connect to the program");
     close(null);
+    return true;
+}
+
+/* The run then reads its list from a socket. A graph needs none, since it reads the offers. */
+static bool start_relay(struct offer_relay *relay, int offers_fd, struct error *error)
+{
+    int list[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, list) != 0 ||
+        dup2(list[0], STDIN_FILENO) < 0)
+        return fail_errno(error, "cannot connect to the program");
+    relay->offers_fd = offers_fd;
     close(list[0]);
     relay->list_fd = list[1];
     /* The run reads its signals from a descriptor, so no thread may take one. */
@@ -108,6 +116,8 @@ static bool take_streams(struct offer_relay *relay, int *result_fd, struct error
 
 static bool check_options(const struct options *options, struct error *error)
 {
+    if (options->job.open)
+        return fail(error, "--open is for `muster submit`; a program has muster_job_start_graph()");
     return (options->action == OPTIONS_RUN && !options->dry_run && !options->results &&
             !options->files && !(options->joblog && strcmp(options->joblog, "-") == 0)) ||
            fail(error, "with these options, muster would print something other than results");
@@ -116,16 +126,18 @@ static bool check_options(const struct options *options, struct error *error)
 int command_embedded(size_t count, char *const *argv)
 {
     static struct offer_relay relay; /* its thread may outlive this call */
-    if (!count || (strcmp(argv[0], "run") != 0 && strcmp(argv[0], "submit") != 0)) {
+    const bool is_graph = count && strcmp(argv[0], "graph") == 0;
+    if (!count || (!is_graph && strcmp(argv[0], "run") != 0 && strcmp(argv[0], "submit") != 0)) {
         console_say("`muster embedded` is for programs that use <muster/job.h>");
         return CONSOLE_FAILED;
     }
     struct error error;
-    struct options *options = options_parse(count - 1, argv + 1, &error);
+    struct options *options =
+        (is_graph ? options_parse_graph : options_parse)(count - 1, argv + 1, &error);
     if (!options)
         return console_fail(&error);
-    if (!check_options(options, &error) ||
-        !take_streams(&relay, &options->drive.result_fd, &error)) {
+    if (!check_options(options, &error) || !take_streams(&options->drive, &error) ||
+        (!is_graph && !start_relay(&relay, options->drive.task_fd, &error))) {
         options_free(options);
         return console_fail(&error);
     }

@@ -67,7 +67,8 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     const Wire__Stage *stage = job->spec->stage;
     Wire__Piece whole = *piece;
     if (!stage || result_failed(piece->result)) {
-        outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole), false);
+        outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole),
+                     job_awaits_client(job));
         return;
     }
     uint64_t child_stages[VALIDATE_MAX_STAGES];
