@@ -21,7 +21,6 @@ struct muster_job {
     struct job_reader *reader; /* of a job that was opened; else it has a child */
     struct job_result result;
     struct job_child child;
-    Wire__Message *message; /* into which the result points */
     struct buffer scratch;
     size_t width; /* 0 for a graph */
     uint64_t tasks;
@@ -133,13 +132,12 @@ static void add_output(struct buffer *bytes, const Wire__Output *output)
 static const struct muster_result *receive_result(muster_job *job)
 {
     for (;;) {
-        proto_free(job->message);
-        job->message = job_child_receive(&job->child);
-        if (!job->message)
+        const Wire__Message *message = job_child_receive(&job->child);
+        if (!message)
             return NULL;
-        if (job->message->body_case != WIRE__MESSAGE__BODY_PIECE)
+        if (message->body_case != WIRE__MESSAGE__BODY_PIECE)
             continue;
-        const Wire__Piece *piece = job->message->piece;
+        const Wire__Piece *piece = message->piece;
         if (piece->chunk) {
             add_output(&job->result.out, piece->chunk->out);
             add_output(&job->result.err, piece->chunk->err);
@@ -187,7 +185,6 @@ int muster_job_close(muster_job *job)
         return -1;
     const int status = job->reader ? job_reader_close(job->reader) : close_child(job);
     job_result_free(&job->result);
-    proto_free(job->message);
     buffer_free(&job->scratch);
     free(job);
     return status;
@@ -221,10 +218,9 @@ int64_t muster_job_submit(const char *const *arguments, size_t width, const char
     close(list);
     if (!started)
         return -1;
-    Wire__Message *message = job_child_receive(&child);
+    const Wire__Message *message = job_child_receive(&child);
     const bool stored = message && message->body_case == WIRE__MESSAGE__BODY_STORED;
     const int64_t number = stored ? (int64_t)message->stored->job : -1;
-    proto_free(message);
     if (job_child_finish(&child) < 0)
         return -1;
     if (!stored)

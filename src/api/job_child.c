@@ -134,7 +134,7 @@ static void pump(struct job_child *child)
         read_messages(child);
 }
 
-Wire__Message *job_child_receive(struct job_child *child)
+const Wire__Message *job_child_receive(struct job_child *child)
 {
     struct buffer *output = &child->output;
     for (;; pump(child)) {
@@ -144,8 +144,9 @@ Wire__Message *job_child_receive(struct job_child *child)
             unread - PROTO_FRAME_HEADER_BYTES >= proto_frame_size(frame)) {
             const size_t size = proto_frame_size(frame);
             child->read_bytes += PROTO_FRAME_HEADER_BYTES + size;
-            Wire__Message *message =
-                proto_unpack(&wire__message__descriptor, frame + PROTO_FRAME_HEADER_BYTES, size);
+            arena_clear(&child->arena);
+            const Wire__Message *message = proto_unpack_into(
+                &child->arena, &wire__message__descriptor, frame + PROTO_FRAME_HEADER_BYTES, size);
             child->garbled = !message;
             return message;
         }
@@ -185,6 +186,7 @@ int job_child_finish(struct job_child *child)
         fail_with_last_message(&child->stderr_tail);
     else
         result = WEXITSTATUS(status);
+    arena_free(&child->arena);
     buffer_free(&child->input);
     buffer_free(&child->output);
     buffer_free(&child->stderr_tail);

@@ -5,6 +5,7 @@
  * error carries messages for people. Failures are left in api_error(). */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/words.h"
 #include "wire/message.h"
@@ -20,13 +21,15 @@ struct job_child {
     size_t sent_bytes;
     struct buffer output;
     size_t read_bytes;         /* of the output, in frames that were taken */
+    struct arena arena;        /* holds the last message */
     struct buffer stderr_tail; /* the end of its standard error */
     bool garbled;              /* it has sent something that is no message */
 };
 
 /* Takes argv. input is a file for it to read, or -1. */
 bool job_child_start(struct job_child *child, struct words *argv, int input, FILE *messages);
-/* Sends the input while it waits for a message, which the caller frees. NULL at the end. */
-Wire__Message *job_child_receive(struct job_child *child);
+/* Sends the input while it waits for a message, which lasts until the next call. NULL at the end.
+ */
+const Wire__Message *job_child_receive(struct job_child *child);
 /* Waits for its end, drops its output, and frees all. Returns its exit status, or -1. */
 int job_child_finish(struct job_child *child);

@@ -74,6 +74,13 @@ static void add_singly(struct filling *filling, const Wire__Task *task, const Wi
                     halts && range.index == range_count(task));
 }
 
+/* A watcher has no use for them, and would spend longer on them than on the rest of the task. */
+static void drop_needs(Wire__TaskSpec *spec)
+{
+    while (spec->n_needs)
+        proto_free(spec->needs[--spec->n_needs]);
+}
+
 /* The columns of the task are NULL if it is the first of a range, and has been withdrawn. */
 #define SELECT_ACCEPTED                                                                            \
     "SELECT " RECOVER_TASK_COLUMNS                                                                 \
@@ -95,6 +102,8 @@ static bool add_accepted(struct sql *sql, sqlite3_stmt *row, bool takes_ranges,
         proto_free(result);
         return false;
     }
+    if (task->spec)
+        drop_needs(task->spec);
     task->attempt = result->count ? 1 : (uint32_t)sql_column(row, ATTEMPTS);
     const uint64_t cursor = sql_column(row, OUTCOME) + range_count(task) - 1;
     const size_t bytes = task->args.len + (size_t)sqlite3_column_bytes(row, REST) +

@@ -11,6 +11,18 @@ enum {
     WINDOW_BYTES = 16 << 20, /* sent and not yet stored */
 };
 
+/* Its size is kept, since measuring an offer takes as long as packing it. */
+struct kept_offer {
+    Wire__Offer *offer;
+    size_t bytes;
+};
+
+static void kept_offer_free(void *pointer)
+{
+    proto_free(((struct kept_offer *)pointer)->offer);
+    free(pointer);
+}
+
 static void send_steer(struct job_sender *job_sender, Wire__Steer__Action action)
 {
     Wire__Steer steer = WIRE__STEER__INIT;
@@ -27,10 +39,10 @@ static void send_offers(struct job_sender *job_sender)
         return;
     while (job_sender->sent_count < job_sender->offers.count &&
            job_sender->sent_bytes < WINDOW_BYTES) {
-        Wire__Offer *offer = deque_at(&job_sender->offers, job_sender->sent_count++);
-        offer->job = job_sender->job;
-        job_sender->sent_bytes += wire__offer__get_packed_size(offer);
-        job_sender->send(job_sender->context, MESSAGE(OFFER, offer, offer));
+        const struct kept_offer *kept = deque_at(&job_sender->offers, job_sender->sent_count++);
+        kept->offer->job = job_sender->job;
+        job_sender->sent_bytes += kept->bytes;
+        job_sender->send(job_sender->context, MESSAGE(OFFER, offer, kept->offer));
     }
     /* It would overtake an offer that waits for its files. */
     if (job_sender->draining && !job_sender->drain_sent && !job_sender->offers.count) {
@@ -45,17 +57,22 @@ static void send_stop(struct job_sender *job_sender)
         send_steer(job_sender, job_sender->action);
 }
 
-/* A task that no frame can carry fails alone, and keeps no arguments. */
-static Wire__Task *shippable_copy(const Wire__Task *task)
+/* A task that no frame can carry fails alone, and keeps no arguments. Adds the copy's size to
+ * *bytes. */
+static Wire__Task *shippable_copy(const Wire__Task *task, size_t *bytes)
 {
-    if (wire__task__get_packed_size(task) <= VALIDATE_MAX_TASK_BYTES)
+    const size_t size = wire__task__get_packed_size(task);
+    if (size <= VALIDATE_MAX_TASK_BYTES) {
+        *bytes += size;
         return proto_copy(task);
+    }
     Wire__Task *cut = proto_new(&wire__task__descriptor);
     cut->id = task->id;
     cut->seq = task->seq;
     cut->attempt = task->attempt;
     cut->trouble =
         alloc_format("its arguments and list of files pass %d bytes", VALIDATE_MAX_TASK_BYTES);
+    *bytes += wire__task__get_packed_size(cut);
     return cut;
 }
 
@@ -65,14 +82,14 @@ static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
     do {
         Wire__Offer *part = proto_new(&wire__offer__descriptor);
         part->tasks = alloc_zeroed(offer->n_tasks - next, sizeof(Wire__Task *));
-        for (size_t bytes = 0; next < offer->n_tasks && bytes < OFFER_BYTES;) {
-            Wire__Task *task = part->tasks[part->n_tasks++] = shippable_copy(offer->tasks[next++]);
-            bytes += wire__task__get_packed_size(task);
-        }
+        struct kept_offer *kept = alloc_zeroed(1, sizeof *kept);
+        kept->offer = part;
+        while (next < offer->n_tasks && kept->bytes < OFFER_BYTES)
+            part->tasks[part->n_tasks++] = shippable_copy(offer->tasks[next++], &kept->bytes);
         part->seal = offer->seal && next == offer->n_tasks;
         part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;
-        deque_push_back(&job_sender->offers, part);
+        deque_push_back(&job_sender->offers, kept);
     } while (next < offer->n_tasks);
     send_offers(job_sender);
 }
@@ -103,8 +120,9 @@ void job_sender_post(struct job_sender *job_sender, const Wire__Message *message
     }
 }
 
-static bool covers(const Wire__Stored *stored, const Wire__Offer *offer)
+static bool covers(const Wire__Stored *stored, const struct kept_offer *kept)
 {
+    const Wire__Offer *offer = kept->offer;
     if (stored->ended || stored->sealed)
         return true;
     return !offer->seal && (!offer->n_tasks ||
@@ -120,12 +138,12 @@ static void take_stored(struct job_sender *job_sender, const Wire__Stored *store
     job_sender->sealed = job_sender->sealed || stored->sealed;
     job_sender->ended = job_sender->ended || stored->ended;
     while (job_sender->offers.count && covers(stored, deque_at(&job_sender->offers, 0))) {
-        Wire__Offer *offer = deque_pop_front(&job_sender->offers);
+        struct kept_offer *kept = deque_pop_front(&job_sender->offers);
         if (job_sender->sent_count) {
             job_sender->sent_count--;
-            job_sender->sent_bytes -= wire__offer__get_packed_size(offer);
+            job_sender->sent_bytes -= kept->bytes;
         }
-        proto_free(offer);
+        kept_offer_free(kept);
     }
     send_offers(job_sender);
 }
@@ -174,5 +192,5 @@ void job_sender_relink(struct job_sender *job_sender)
 void job_sender_free(struct job_sender *job_sender)
 {
     proto_free(job_sender->submit);
-    deque_free(&job_sender->offers, proto_free);
+    deque_free(&job_sender->offers, kept_offer_free);
 }

@@ -171,13 +171,24 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
     return named;
 }
 
+bool presenter_flush(struct presenter *presenter, struct error *error)
+{
+    if (!presenter->unsent.size ||
+        result_stream_flush(presenter->result_fd, &presenter->unsent, error))
+        return true;
+    presenter->reader_gone = errno == EPIPE;
+    return false;
+}
+
 static bool write_outputs(struct presenter *presenter, const struct record *record,
                           struct error *error)
 {
     if (presenter->result_fd) {
-        const bool sent = result_stream_write(presenter->result_fd, record, error);
+        const bool sent =
+            result_stream_write(presenter->result_fd, &presenter->unsent, record, error);
         presenter->reader_gone = !sent && errno == EPIPE;
-        return sent;
+        /* The log's line must not come before the output. */
+        return sent && (!presenter->joblog || presenter_flush(presenter, error));
     }
     if (presenter->results)
         return save_as_results(presenter, record, error);
@@ -321,6 +332,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 
 void presenter_free(struct presenter *presenter)
 {
+    buffer_free(&presenter->unsent);
     template_free(presenter->tag);
     joblog_close(presenter->joblog);
     results_close(presenter->results);

@@ -19,6 +19,7 @@ struct presenter {
     const char
         *drive_results; /* takes the standard output: see client/output/drive_results.h; or NULL */
     int result_fd;      /* if not 0, it takes whole results: see client/output/result_stream.h */
+    struct buffer unsent; /* results for that, until presenter_flush() */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */
@@ -32,6 +33,8 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 /* Removes the piece's spool files, whatever happens. */
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                      struct error *error);
+/* With a result_fd, a piece is out only after this. */
+bool presenter_flush(struct presenter *presenter, struct error *error);
 /* Writes the task's command on a line; on standard output, behind its tag. */
 bool presenter_announce(const struct presenter *presenter, int fd,
                         const struct template_values *values, struct error *error);

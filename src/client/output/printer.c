@@ -14,6 +14,7 @@ enum {
     ITEM_BYTES = 2048,
     /* Spooled output counts for little, so that slots go on while one large output is printed. */
     SPOOLED_BYTES = 128 << 10,
+    FLUSH_ITEMS = 256, /* a program gets so many results in one write */
     STOP_WAIT_MS = 100,
 };
 
@@ -34,6 +35,7 @@ struct printer {
     size_t queued_bytes;
     bool told_failure;
     /* The thread's own; the loop reads the error once an item comes back unwritten. */
+    struct deque unflushed; /* items that the presenter may still hold */
     bool status_drawn;
     bool failed;
     bool reader_gone;
@@ -82,6 +84,25 @@ static void write_item(struct printer *printer, struct item *item)
     }
 }
 
+/* Under the lock, which it leaves meanwhile. */
+static void finish_items(struct printer *printer)
+{
+    struct thread *thread = &printer->thread;
+    pthread_mutex_unlock(&thread->lock);
+    if (!printer->failed && !presenter_flush(printer->presenter, &printer->error)) {
+        printer->failed = true;
+        printer->reader_gone = printer->presenter->reader_gone;
+    }
+    pthread_mutex_lock(&thread->lock);
+    for (struct item *item; (item = deque_pop_front(&printer->unflushed));) {
+        item->written = item->written && !printer->failed;
+        deque_push_back(&printer->finished, item);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    thread_tell_loop(thread);
+    pthread_mutex_lock(&thread->lock);
+}
+
 static void *work(void *context)
 {
     struct printer *printer = context;
@@ -95,11 +116,11 @@ static void *work(void *context)
         }
         pthread_mutex_unlock(&thread->lock);
         write_item(printer, item);
+        deque_push_back(&printer->unflushed, item);
         pthread_mutex_lock(&thread->lock);
-        deque_push_back(&printer->finished, item);
-        pthread_mutex_unlock(&thread->lock);
-        thread_tell_loop(thread);
-        pthread_mutex_lock(&thread->lock);
+        if (!printer->presenter->unsent.size || !printer->waiting.count ||
+            printer->unflushed.count >= FLUSH_ITEMS)
+            finish_items(printer);
     }
     pthread_mutex_unlock(&thread->lock);
     return NULL;
@@ -201,6 +222,7 @@ void printer_free(struct printer *printer)
     if (!printer)
         return;
     deque_free(&printer->waiting, item_free);
+    deque_free(&printer->unflushed, item_free);
     deque_free(&printer->finished, item_free);
     free(printer);
 }

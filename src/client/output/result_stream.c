@@ -4,21 +4,20 @@
 #include "wire/message.h"
 #include "wire/proto.h"
 
-enum { CHUNK_BYTES = 1 << 20 };
+enum { CHUNK_BYTES = 1 << 20, UNSENT_BYTES = 64 << 10 };
 
 struct result_stream {
     int fd;
-    struct buffer out, err; /* not yet sent */
+    struct buffer *unsent;
+    struct buffer out, err; /* not yet in a frame */
     struct buffer *filling;
 };
 
-static bool send_frame(int fd, const Wire__Message *message, struct error *error)
+bool result_stream_flush(int fd, struct buffer *unsent, struct error *error)
 {
-    struct buffer frame = {0};
-    proto_pack_frame(message, &frame);
-    const bool sent = file_write_all(fd, frame.data, frame.size) ||
+    const bool sent = file_write_all(fd, unsent->data, unsent->size) ||
                       fail_errno(error, "cannot write to the program");
-    buffer_free(&frame);
+    buffer_free(unsent);
     return sent;
 }
 
@@ -27,7 +26,9 @@ bool result_stream_write_job(int fd, uint64_t job, struct error *error)
     Wire__Stored stored = WIRE__STORED__INIT;
     stored.job = job;
     stored.sealed = true;
-    return send_frame(fd, MESSAGE(STORED, stored, &stored), error);
+    struct buffer frame = {0};
+    proto_pack_frame(MESSAGE(STORED, stored, &stored), &frame);
+    return result_stream_flush(fd, &frame, error);
 }
 
 static Wire__Output output_of(const struct buffer *bytes)
@@ -51,10 +52,11 @@ static bool send_piece(struct result_stream *stream, Wire__Task *task, const Wir
     piece.task = task;
     piece.result = result ? &whole : NULL;
     piece.chunk = result ? NULL : &chunk;
-    const bool sent = send_frame(stream->fd, MESSAGE(PIECE, piece, &piece), error);
+    proto_pack_frame(MESSAGE(PIECE, piece, &piece), stream->unsent);
     buffer_free(&stream->out);
     buffer_free(&stream->err);
-    return sent;
+    return stream->unsent->size < UNSENT_BYTES ||
+           result_stream_flush(stream->fd, stream->unsent, error);
 }
 
 static bool gather(void *context, const char *bytes, size_t size, struct error *error)
@@ -64,7 +66,8 @@ static bool gather(void *context, const char *bytes, size_t size, struct error *
     return stream->filling->size < CHUNK_BYTES || send_piece(stream, NULL, NULL, error);
 }
 
-bool result_stream_write(int fd, const struct record *record, struct error *error)
+bool result_stream_write(int fd, struct buffer *unsent, const struct record *record,
+                         struct error *error)
 {
     Wire__Task task = WIRE__TASK__INIT;
     task.seq = record->values.seq;
@@ -76,7 +79,7 @@ bool result_stream_write(int fd, const struct record *record, struct error *erro
     result.exit_code = record->exit_code;
     result.signal = record->signal;
     result.cause = record->blocked ? WIRE__RESULT__CAUSE__BLOCKED : WIRE__RESULT__CAUSE__OTHER;
-    struct result_stream stream = {.fd = fd, .filling = &stream.out};
+    struct result_stream stream = {.fd = fd, .unsent = unsent, .filling = &stream.out};
     bool written = record_output_walk(&record->out, gather, &stream, error);
     stream.filling = &stream.err;
     written = written && record_output_walk(&record->err, gather, &stream, error) &&

@@ -5,8 +5,11 @@
 
 #include "client/output/record.h"
 
-/* Blocks until all is written. After a failure, errno tells whether the reader has gone. */
-bool result_stream_write(int fd, const struct record *record, struct error *error);
+/* Small frames gather in unsent, until the flush. Both calls may block. After a failure, errno
+ * tells whether the reader has gone. */
+bool result_stream_write(int fd, struct buffer *unsent, const struct record *record,
+                         struct error *error);
+bool result_stream_flush(int fd, struct buffer *unsent, struct error *error);
 /* For a job that is left with the pool: a Stored, which says that it is durable under this number.
  */
 bool result_stream_write_job(int fd, uint64_t job, struct error *error);

@@ -85,12 +85,15 @@ int guardian_descriptor(const struct guardian *guardian)
 
 bool guardian_order(struct guardian *guardian, const Wire__Order *order)
 {
-    if (wire__order__get_packed_size(order) + PROTO_FRAME_HEADER_BYTES > GUARDIAN_MESSAGE_MAX_BYTES)
+    const size_t before = guardian->unsent.size;
+    proto_pack_frame(order, &guardian->unsent);
+    if (guardian->unsent.size - before > GUARDIAN_MESSAGE_MAX_BYTES) {
+        buffer_resize(&guardian->unsent, before);
         return false;
+    }
     /* Beside a busy owner, a session of the least weight takes a second to get round to it. */
     if (order->kind == WIRE__ORDER__KIND__PAUSE)
         priority_restore_session(guardian->pid);
-    proto_pack_frame(order, &guardian->unsent);
     return true;
 }
 
