@@ -156,14 +156,20 @@ static void write_seqs(struct offer *offer, uint64_t seq)
 }
 
 /* Returns what follows the variables. */
-static char *put_variables(struct offer *offer, char *text)
+static char *skip_variables(char *text)
+{
+    while (*text)
+        text += strlen(text) + 1;
+    return text + 1;
+}
+
+static void put_variables(struct offer *offer, char *text)
 {
     for (; *text; text += strlen(text) + 1)
         putenv(text);
     putenv(offer->seqs[0]);
     putenv(offer->seqs[1]);
     offer->own_variables = count_own_variables(offer);
-    return text + 1;
 }
 
 /* Makes the call at *text, and moves that past it. */
@@ -204,16 +210,20 @@ static bool go_on(const struct offer *offer, uint32_t started, struct reply repl
 static struct reply answer_requests(struct offer *offer, char *text, const char *end)
 {
     offer->last_us = now_us();
+    char *last_variables = NULL;
     for (uint32_t started = 1;;) {
         struct request request;
         memcpy(&request, text, sizeof request);
         char *directory = text + sizeof request, *variables = directory + strlen(directory) + 1;
-        write_seqs(offer, request.seq);
-        text = put_variables(offer, variables);
+        text = skip_variables(variables);
+        const bool repeats = last_variables &&
+                             skip_variables(last_variables) - last_variables == text - variables &&
+                             memcmp(last_variables, variables, (size_t)(text - variables)) == 0;
+        last_variables = variables;
         for (uint32_t i = 0; i < request.calls; i++, started++) {
             /* The last call may have changed the variables, or the directory. */
             write_seqs(offer, request.seq + i);
-            if (i && count_own_variables(offer) != offer->own_variables)
+            if ((!i && !repeats) || count_own_variables(offer) != offer->own_variables)
                 put_variables(offer, variables);
             enter(offer, i ? "" : directory);
             const struct reply reply = call(offer, &text);

@@ -264,6 +264,12 @@ static int64_t add_outcomes(struct transaction *transaction, const Wire__Piece *
     return sqlite3_last_insert_rowid(transaction->sql->handle) + 1 - (int64_t)rows;
 }
 
+/* As in a range, a first attempt that succeeds needs no row beside its outcome. */
+static bool is_only_in_outcome(const Wire__Piece *piece)
+{
+    return piece->stored && piece->result->attempt == 1 && !result_failed(piece->result);
+}
+
 void apply_finished(struct transaction *transaction)
 {
     const size_t count = transaction->finished_count;
@@ -271,7 +277,12 @@ void apply_finished(struct transaction *transaction)
     for (size_t i = 0; i < count; i++)
         pieces[i] = transaction->finished[i]->result;
     int64_t outcome = add_outcomes(transaction, pieces, count);
-    add_attempts(transaction->sql, pieces, count);
+    const Wire__Piece *attempts[SQL_BATCH_ROWS] = {0};
+    size_t attempt_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!is_only_in_outcome(pieces[i]))
+            attempts[attempt_count++] = pieces[i];
+    add_attempts(transaction->sql, attempts, attempt_count);
     for (size_t i = 0; i < count; i++)
         finish_task(transaction, pieces[i], pieces[i]->stored ? outcome++ : 0);
     transaction->finished_count = 0;

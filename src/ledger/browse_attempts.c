@@ -69,7 +69,7 @@ static bool add_attempts(void *context, const struct task_row *row)
     sqlite3_reset(rows);
     if (any || begun)
         return going;
-    /* The one attempt of a task that succeeded in a range is only in the outcome. */
+    /* The one attempt of a task that succeeded at once may be only in the outcome. */
     return row->outcome ? add_attempt(filling, row, row->task->attempt, row->result)
                         : add_attempt(filling, row, 0, &(Wire__Result)WIRE__RESULT__INIT);
 }

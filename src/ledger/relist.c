@@ -3,6 +3,7 @@
 #include "ledger/failure_index.h"
 #include "ledger/ledger.h"
 #include "ledger/range_rows.h"
+#include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/proto.h"
 #include "wire/stage_id.h"
@@ -28,20 +29,34 @@ static struct family family_of(struct transaction *transaction, uint64_t job, ui
     return family;
 }
 
+/* That of a range stays, for its other tasks. */
+static void delete_outcome(struct sql *sql, const struct sql_value *key)
+{
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT id, result FROM outcome WHERE id ="
+                                  " (SELECT outcome FROM task WHERE job = ? AND id = ?)",
+                                  key);
+    if (!sql_row(sql, row))
+        return;
+    const uint64_t id = sql_column(row, 0);
+    Wire__Result *result = recover_column(sql, row, 1, &wire__result__descriptor);
+    sqlite3_reset(row);
+    if (result && !result->count)
+        sql_run(sql, "DELETE FROM outcome WHERE id = ?", SQL_WITH(SQL_INT(id)));
+    proto_free(result);
+}
+
 /* The task's own row is left to the caller. */
 static void delete_results(struct transaction *transaction, uint64_t job, uint64_t task)
 {
-    static const char *const statements[] = {
-        /* A task with no attempt of its own shares the outcome of its range. */
-        "DELETE FROM outcome WHERE id = (SELECT outcome FROM task WHERE job = ?1 AND id = ?2)"
-        " AND EXISTS (SELECT 1 FROM attempt WHERE job = ?1 AND task = ?2)",
-        "DELETE FROM attempt WHERE job = ? AND task = ?",
-        "DELETE FROM handoff WHERE job = ? AND task = ?"};
+    static const char *const statements[] = {"DELETE FROM attempt WHERE job = ? AND task = ?",
+                                             "DELETE FROM handoff WHERE job = ? AND task = ?"};
     struct sql *sql = transaction->sql;
     const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(task));
     struct job_counts *counts = apply_job_counts(transaction, job);
     const uint64_t state = sql_number(sql, "SELECT state FROM task WHERE job = ? AND id = ?", key);
     failure_index_forget_task(sql, job, task);
+    delete_outcome(sql, key);
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         sql_run(sql, statements[i], key);
     counts->done -= state == LEDGER_DONE;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum {
+    ARENA_TASKS = 32,        /* fewer would leave most of an arena unused */
     OFFER_BYTES = 1 << 20,   /* an offer ends with the task that passes this */
     WINDOW_BYTES = 16 << 20, /* sent and not yet stored */
 };
@@ -15,12 +16,17 @@ enum {
 struct kept_offer {
     Wire__Offer *offer;
     size_t bytes;
+    struct arena arena; /* has the tasks, if they are many */
 };
 
 static void kept_offer_free(void *pointer)
 {
-    proto_free(((struct kept_offer *)pointer)->offer);
-    free(pointer);
+    struct kept_offer *kept = pointer;
+    if (kept->arena.bottom)
+        kept->offer->n_tasks = 0;
+    proto_free(kept->offer);
+    arena_free(&kept->arena);
+    free(kept);
 }
 
 static void send_steer(struct job_sender *job_sender, Wire__Steer__Action action)
@@ -57,23 +63,24 @@ static void send_stop(struct job_sender *job_sender)
         send_steer(job_sender, job_sender->action);
 }
 
-/* A task that no frame can carry fails alone, and keeps no arguments. Adds the copy's size to
- * *bytes. */
-static Wire__Task *shippable_copy(const Wire__Task *task, size_t *bytes)
+/* A task that no frame can carry fails alone, and keeps no arguments. */
+static Wire__Task *shippable_copy(struct arena *arena, const Wire__Task *task, size_t *bytes)
 {
     const size_t size = wire__task__get_packed_size(task);
     if (size <= VALIDATE_MAX_TASK_BYTES) {
         *bytes += size;
-        return proto_copy(task);
+        return proto_copy_into(arena, task);
     }
-    Wire__Task *cut = proto_new(&wire__task__descriptor);
-    cut->id = task->id;
-    cut->seq = task->seq;
-    cut->attempt = task->attempt;
-    cut->trouble =
+    Wire__Task cut = WIRE__TASK__INIT;
+    cut.id = task->id;
+    cut.seq = task->seq;
+    cut.attempt = task->attempt;
+    cut.trouble =
         alloc_format("its arguments and list of files pass %d bytes", VALIDATE_MAX_TASK_BYTES);
-    *bytes += wire__task__get_packed_size(cut);
-    return cut;
+    *bytes += wire__task__get_packed_size(&cut);
+    Wire__Task *copy = proto_copy_into(arena, &cut);
+    free(cut.trouble);
+    return copy;
 }
 
 static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
@@ -84,8 +91,10 @@ static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
         part->tasks = alloc_zeroed(offer->n_tasks - next, sizeof(Wire__Task *));
         struct kept_offer *kept = alloc_zeroed(1, sizeof *kept);
         kept->offer = part;
+        struct arena *arena = offer->n_tasks - next >= ARENA_TASKS ? &kept->arena : NULL;
         while (next < offer->n_tasks && kept->bytes < OFFER_BYTES)
-            part->tasks[part->n_tasks++] = shippable_copy(offer->tasks[next++], &kept->bytes);
+            part->tasks[part->n_tasks++] =
+                shippable_copy(arena, offer->tasks[next++], &kept->bytes);
         part->seal = offer->seal && next == offer->n_tasks;
         part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;

@@ -36,11 +36,14 @@ struct feeder {
     struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
     struct packer packer;    /* the thread's own */
     bool makes_ranges;
+    bool is_bare;         /* no task has files or a block, so none needs the packer */
+    struct arena offered; /* the loop's own: it trades places with the other arena */
     uv_timer_t fill_timer;
     /* Under the lock. */
     struct block_buffer block_buffer;
     struct deque tasks;
-    Wire__Task range; /* that follows those; its arguments are in range_args */
+    struct arena arena; /* has those, if they are bare */
+    Wire__Task range;   /* that follows those; its arguments are in range_args */
     uint32_t range_count;
     struct buffer range_args;
     struct words warnings;
@@ -125,7 +128,7 @@ static void finish_range(struct feeder *feeder)
         &feeder->range,
         (ProtobufCBinaryData){feeder->range_args.size, (uint8_t *)feeder->range_args.data},
         feeder->range_count);
-    deque_push_back(&feeder->tasks, proto_copy(&feeder->range));
+    deque_push_back(&feeder->tasks, proto_copy_into(&feeder->arena, &feeder->range));
     feeder->range_count = 0;
     buffer_clear(&feeder->range_args);
 }
@@ -148,16 +151,27 @@ static bool add_to_range(struct feeder *feeder, const struct source_task *item)
     return feeder->range_count <= 1;
 }
 
-/* task is NULL if the item goes in a range. */
+static bool goes_in_range(const struct feeder *feeder, const struct source_task *item)
+{
+    return feeder->makes_ranges && !item->replaces && !item->spec &&
+           item->args.size < RANGE_FULL_BYTES;
+}
+
+/* task is NULL unless the packer has made it. */
 static void hand_over(struct feeder *feeder, const struct source_task *item, Wire__Task *task,
                       enum feed_status status)
 {
     struct source *source = feeder->options.source;
     bool is_news = true;
-    if (!task && status == FEED_MORE)
+    if (status == FEED_MORE && goes_in_range(feeder, item)) {
         is_news = add_to_range(feeder, item) || source->warnings.count;
-    else
+    } else {
         finish_range(feeder);
+        if (status == FEED_MORE && feeder->is_bare) {
+            const Wire__Task bare = task_of(feeder, item);
+            task = proto_copy_into(&feeder->arena, &bare);
+        }
+    }
     if (task) {
         deque_push_back(&feeder->tasks, task);
         feeder->read_weight += weight_of(feeder, task);
@@ -187,9 +201,7 @@ static void *work(void *context)
         pthread_mutex_unlock(&feeder->thread.lock);
         enum feed_status status = source_next(feeder->options.source, &item, &feeder->error);
         Wire__Task *task = NULL;
-        const bool is_plain = feeder->makes_ranges && !item.replaces && !item.spec &&
-                              item.args.size < RANGE_FULL_BYTES;
-        if (status == FEED_MORE && !is_plain && !(task = pack_task(feeder, &item)))
+        if (status == FEED_MORE && !feeder->is_bare && !(task = pack_task(feeder, &item)))
             status = FEED_FAILED;
         pthread_mutex_lock(&feeder->thread.lock);
         hand_over(feeder, &item, task, status);
@@ -213,6 +225,9 @@ static void offer_tasks(struct feeder *feeder, bool finishes_range)
     offer.tasks = alloc_zeroed(feeder->tasks.count, sizeof(Wire__Task *));
     while (feeder->tasks.count)
         offer.tasks[offer.n_tasks++] = deque_pop_front(&feeder->tasks);
+    const struct arena filled = feeder->arena;
+    feeder->arena = feeder->offered;
+    feeder->offered = filled;
     struct words warnings = feeder->warnings;
     feeder->warnings = (struct words){0};
     const enum feed_status status = feeder->reported_end ? FEED_MORE : feeder->status;
@@ -238,8 +253,9 @@ static void offer_tasks(struct feeder *feeder, bool finishes_range)
         options->offer(options->context, &offer, skipped);
     if (status == FEED_FAILED)
         options->failed(options->context, feeder->error.text);
-    for (size_t i = 0; i < offer.n_tasks; i++)
+    for (size_t i = 0; i < offer.n_tasks && !feeder->is_bare; i++)
         proto_free(offer.tasks[i]);
+    arena_clear(&feeder->offered);
     free(offer.tasks);
 }
 
@@ -261,8 +277,9 @@ struct feeder *feeder_new(const struct feeder_options *options)
                                      .store = options->store,
                                      .unpacks = options->unpacks};
     const Wire__Job *spec = options->source->job_templates->spec;
-    feeder->makes_ranges = range_applies(spec) && !options->source->blocks && !spec->output[0] &&
-                           !spec->n_transfers && !spec->n_returns;
+    feeder->is_bare =
+        !options->source->blocks && !spec->output[0] && !spec->n_transfers && !spec->n_returns;
+    feeder->makes_ranges = feeder->is_bare && range_applies(spec);
     return feeder;
 }
 
@@ -338,7 +355,9 @@ void feeder_free(struct feeder *feeder)
     block_buffer_free(&feeder->block_buffer);
     packer_free(&feeder->packer);
     deque_free(&feeder->laden, proto_free);
-    deque_free(&feeder->tasks, proto_free);
+    deque_free(&feeder->tasks, feeder->is_bare ? NULL : proto_free);
+    arena_free(&feeder->arena);
+    arena_free(&feeder->offered);
     deque_free(&feeder->milestones, free);
     words_free(&feeder->warnings);
     buffer_free(&feeder->range_args);
