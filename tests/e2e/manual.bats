@@ -205,6 +205,17 @@ teardown() {
     mentions "$output" "^$(hostname):6379\$"
 }
 
+@test "graphs.md" {
+    require cc
+    serve --slots 2
+    offer_library
+    listing graphs c >count.c
+    follow graphs
+    mentions "$output" '^ *1000 total$'
+    mentions "$output" '^1000 numbers$'
+    same "$(muster output 2)" 'hello world'
+}
+
 @test "pool.md" {
     serve --slots 4
     program solver 'echo "$*"'
