@@ -40,7 +40,7 @@ needing() {
 @test "a task has its own command, resources and tries, and else the job's" {
     serve --slots 4 --have cpus=4 --have licence=1
     echo shared >base
-    muster submit --open --cpus 2 --retries 2 --basefile base echo got {2}
+    muster submit --open --cpus 2 --retries 2 --basefile base echo got '{2}'
     try=(sh -c 'echo $MUSTER_ATTEMPT; test $MUSTER_ATTEMPT = 4')
     muster add 1 printenv OMP_NUM_THREADS
     muster add 1 --cpus 3 --mem 1M --need licence printenv OMP_NUM_THREADS

@@ -28,15 +28,15 @@ END
 
 @test "a diamond runs in order, and a blocked task is told from a failed one: here, by SSH and in a pool" {
     expected=('1 done []' '2 done []' '3 done []' '4 done []' '5 failed []' '6 blocked []' '7 blocked []' '8 done [$(c) a b]' 3)
-    same "$(diamond -j4 echo {2} {1})" "${expected[@]}"
+    same "$(diamond -j4 echo '{2}' '{1}')" "${expected[@]}"
     mentions "$(<messages)" 'task 6 failed: it is blocked, since task 5 has not succeeded'
     muster status "$(muster status --json | jq -r '.[0].id')" --json | holds '.failed == 3 and .blocked == 2'
     printf '#!/bin/sh\nwhile [ $# -gt 1 ]; do shift; done; cd; exec sh -c "$1"\n' >ssh
     chmod +x ssh
-    same "$(diamond --ssh "$PWD/ssh" -S 2/one,2/two echo {2} {1})" "${expected[@]}"
+    same "$(diamond --ssh "$PWD/ssh" -S 2/one,2/two echo '{2}' '{1}')" "${expected[@]}"
     serve --slots 2
     worker a
-    same "$(diamond --pool echo {2} {1})" "${expected[@]}"
+    same "$(diamond --pool echo '{2}' '{1}')" "${expected[@]}"
 }
 
 @test "a program adds a task, waits for its result, and adds the next" {
@@ -104,6 +104,26 @@ END
     muster retry 1
     muster wait 1
     [[ -e ran ]]
+}
+
+@test "a program gets one result for each task, though retry runs some again meanwhile" {
+    serve --slots 2
+    script="run|test|-e|$PWD/mended
+after=1|run|touch|$PWD/freed
+next
+next
+run|sh|-c|touch $PWD/told; until test -e $PWD/over; do sleep 0.02; done
+next
+after=2|run|echo|last"
+    tr '|' '\t' <<<"$script" >script
+    start sh -c 'exec "$0" --pool <script' "$MUSTER_BUILD/tests/graph_api" >out 2>messages
+    eventually test -e told
+    touch mended
+    muster retry 1
+    eventually job_has 1 '.done == 2'
+    touch over
+    finish
+    same "$(<out)" '1 failed []' '2 blocked []' '3 done []' '4 done [last]' 0
 }
 
 @test "a graph that outgrows every window keeps its order, in flat memory, with ranges among its tasks" {

@@ -9,6 +9,7 @@
 #include "spec/options/flags.h"
 #include "spec/options/options_values.h"
 #include "wire/proto.h"
+#include "wire/validate.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -100,7 +101,9 @@ static bool describe(struct addition *addition, const struct add_options *option
     addition->spec.key = certificate_random_id();
     addition->spec.command = proto_borrow(words);
     addition->spec.n_command = options->gives_values ? 0 : count;
-    return read_spec(addition, options, error);
+    return read_spec(addition, options, error) &&
+           (wire__task__get_packed_size(&addition->task) <= VALIDATE_MAX_TASK_BYTES ||
+            fail(error, "a task's words and predecessors pass %d bytes", VALIDATE_MAX_TASK_BYTES));
 }
 
 static bool add(struct session *session, uint64_t job, const Wire__Task *task, uint64_t *id,

@@ -1,6 +1,7 @@
 #include "cli/run/pool_run.h"
 
 #include "base/console.h"
+#include "base/map.h"
 #include "cli/run/pool_resume.h"
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
@@ -10,6 +11,7 @@
 #include "host/clock.h"
 #include "host/signals.h"
 #include "wire/proto.h"
+#include "wire/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,6 +32,7 @@ struct pool_run {
     struct submission submission;
     struct progress_display progress_display;
     struct pool_resume resume;
+    struct map failed;  /* of a graph, the tasks whose failure the client has had */
     uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
     bool finished;
     struct client *client;
@@ -117,9 +120,22 @@ static void on_stalled(void *context, const char *text, bool hopeless)
     (hopeless ? client_fail : client_warn)(((struct pool_run *)context)->client, text);
 }
 
+/* `muster retry` may run a graph's task again while its program waits, and that counts on one
+ * result for each task. */
+static bool is_repeated(struct pool_run *pool_run, const Wire__Outcome *outcome)
+{
+    if (map_get(&pool_run->failed, outcome->task->id))
+        return true;
+    if (pool_run->plan->submit.spec->graph && result_failed(outcome->result))
+        map_put(&pool_run->failed, outcome->task->id, pool_run);
+    return false;
+}
+
 static void on_outcome(void *context, const Wire__Outcome *outcome)
 {
     struct pool_run *pool_run = context;
+    if (is_repeated(pool_run, outcome))
+        return;
     Wire__Task task = *outcome->task;
     if (!pool_resume_renumber(&pool_run->resume, &task)) {
         struct error error;
@@ -338,5 +354,6 @@ int pool_run_execute(struct plan *plan)
     session_close(&pool_run.session);
     submission_reset(&pool_run.submission);
     pool_resume_free(&pool_run.resume);
+    map_free(&pool_run.failed, NULL);
     return status;
 }
