@@ -124,6 +124,22 @@ needing() {
     job_has 1 '.done == 5 and .blocked == 0'
 }
 
+@test "the first failure of a graph is not held back for evidence from the tasks behind it" {
+    serve
+    worker a
+    worker b
+    muster submit --open
+    muster add 1 sh -c 'until test -e "$0"; do sleep 0.02; done; false' "$PWD/go"
+    muster add 1 --after 1 true
+    touch go
+    explained() {
+        muster why 1 >>reasons
+        job_has 1 '.blocked == 1'
+    }
+    eventually explained
+    run -1 grep 'being compared' reasons
+}
+
 @test "a cancelled open job takes no tasks, and retry opens it again" {
     serve --slots 1
     muster submit --open

@@ -34,6 +34,7 @@ END
     printf '#!/bin/sh\nwhile [ $# -gt 1 ]; do shift; done; cd; exec sh -c "$1"\n' >ssh
     chmod +x ssh
     same "$(diamond --ssh "$PWD/ssh" -S 2/one,2/two echo '{2}' '{1}')" "${expected[@]}"
+    mentions "$(graph --ssh "$PWD/ssh" -S 1/one <<<'cpus=4000|run|true')" '^-1 no host can run.*cpus=4000'
     serve --slots 2
     worker a
     same "$(diamond --pool echo '{2}' '{1}')" "${expected[@]}"

@@ -338,6 +338,9 @@ bool explain_job(const struct coordinator *coordinator, uint64_t id, unsigned ki
     if (reasons->count == 0)
         say(reasons, INSPECT_WHY_OTHER, "no task waits; %" PRIu64 " running",
             loans_count_running(job));
+    const bool too_wide =
+        job->spec->graph && task_queue_has_tasks(&job->queue) &&
+        !fits_somewhere(coordinator, choose_queue(coordinator, job)->task_class->terms);
     /* A pool may gain a node, but a run cannot. */
-    return hopeless || (too_few && job->attached && job->ballots.copies_wanted);
+    return hopeless || (job->attached && (too_wide || (too_few && job->ballots.copies_wanted)));
 }

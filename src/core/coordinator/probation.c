@@ -100,7 +100,10 @@ static void review(struct coordinator *coordinator, struct job *job, struct job_
     }
     const struct evidence others = gather_evidence(job, job_worker);
     const bool several = job_worker->held.results.count >= PROBATION_SEVERAL;
-    const bool all_lent = job_is_all_lent(job);
+    /* A graph's next tasks may wait for this very verdict, and so cannot inform it. */
+    const bool all_lent =
+        job_is_all_lent(job) ||
+        (job->spec->graph && !task_queue_has_tasks(&job->queue) && !job->queue.loading);
     const bool idle = !job_worker->borrowed && (all_lent || job_worker_is_doubted(job_worker));
     const bool clear = idle && (!several || others.successes >= PROBATION_SEVERAL ||
                                 (all_lent && !others.borrowed));
