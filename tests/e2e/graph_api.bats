@@ -116,8 +116,8 @@ next
 run|sh|-c|touch $PWD/told; until test -e $PWD/over; do sleep 0.02; done
 next
 after=2|run|echo|last"
-    tr '|' '\t' <<<"$script" >script
-    start sh -c 'exec "$0" --pool <script' "$MUSTER_BUILD/tests/graph_api" >out 2>messages
+    tr '|' '\t' <<<"$script" >tasks
+    start sh -c 'exec "$0" --pool <tasks' "$MUSTER_BUILD/tests/graph_api" >out 2>messages
     eventually test -e told
     touch mended
     muster retry 1
