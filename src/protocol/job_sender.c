@@ -7,9 +7,27 @@
 #include <stdlib.h>
 
 enum {
+    ARENA_TASKS = 32,        /* fewer would leave most of an arena unused */
     OFFER_BYTES = 1 << 20,   /* an offer ends with the task that passes this */
     WINDOW_BYTES = 16 << 20, /* sent and not yet stored */
 };
+
+/* Its size is kept, since measuring an offer takes as long as packing it. */
+struct kept_offer {
+    Wire__Offer *offer;
+    size_t bytes;
+    struct arena arena; /* has the tasks, if they are many */
+};
+
+static void kept_offer_free(void *pointer)
+{
+    struct kept_offer *kept = pointer;
+    if (kept->arena.bottom)
+        kept->offer->n_tasks = 0;
+    proto_free(kept->offer);
+    arena_free(&kept->arena);
+    free(kept);
+}
 
 static void send_steer(struct job_sender *job_sender, Wire__Steer__Action action)
 {
@@ -27,10 +45,10 @@ static void send_offers(struct job_sender *job_sender)
         return;
     while (job_sender->sent_count < job_sender->offers.count &&
            job_sender->sent_bytes < WINDOW_BYTES) {
-        Wire__Offer *offer = deque_at(&job_sender->offers, job_sender->sent_count++);
-        offer->job = job_sender->job;
-        job_sender->sent_bytes += wire__offer__get_packed_size(offer);
-        job_sender->send(job_sender->context, MESSAGE(OFFER, offer, offer));
+        const struct kept_offer *kept = deque_at(&job_sender->offers, job_sender->sent_count++);
+        kept->offer->job = job_sender->job;
+        job_sender->sent_bytes += kept->bytes;
+        job_sender->send(job_sender->context, MESSAGE(OFFER, offer, kept->offer));
     }
     /* It would overtake an offer that waits for its files. */
     if (job_sender->draining && !job_sender->drain_sent && !job_sender->offers.count) {
@@ -46,17 +64,23 @@ static void send_stop(struct job_sender *job_sender)
 }
 
 /* A task that no frame can carry fails alone, and keeps no arguments. */
-static Wire__Task *shippable_copy(const Wire__Task *task)
+static Wire__Task *shippable_copy(struct arena *arena, const Wire__Task *task, size_t *bytes)
 {
-    if (wire__task__get_packed_size(task) <= VALIDATE_MAX_TASK_BYTES)
-        return proto_copy(task);
-    Wire__Task *cut = proto_new(&wire__task__descriptor);
-    cut->id = task->id;
-    cut->seq = task->seq;
-    cut->attempt = task->attempt;
-    cut->trouble =
+    const size_t size = wire__task__get_packed_size(task);
+    if (size <= VALIDATE_MAX_TASK_BYTES) {
+        *bytes += size;
+        return proto_copy_into(arena, task);
+    }
+    Wire__Task cut = WIRE__TASK__INIT;
+    cut.id = task->id;
+    cut.seq = task->seq;
+    cut.attempt = task->attempt;
+    cut.trouble =
         alloc_format("its arguments and list of files pass %d bytes", VALIDATE_MAX_TASK_BYTES);
-    return cut;
+    *bytes += wire__task__get_packed_size(&cut);
+    Wire__Task *copy = proto_copy_into(arena, &cut);
+    free(cut.trouble);
+    return copy;
 }
 
 static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
@@ -65,14 +89,16 @@ static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
     do {
         Wire__Offer *part = proto_new(&wire__offer__descriptor);
         part->tasks = alloc_zeroed(offer->n_tasks - next, sizeof(Wire__Task *));
-        for (size_t bytes = 0; next < offer->n_tasks && bytes < OFFER_BYTES;) {
-            Wire__Task *task = part->tasks[part->n_tasks++] = shippable_copy(offer->tasks[next++]);
-            bytes += wire__task__get_packed_size(task);
-        }
+        struct kept_offer *kept = alloc_zeroed(1, sizeof *kept);
+        kept->offer = part;
+        struct arena *arena = offer->n_tasks - next >= ARENA_TASKS ? &kept->arena : NULL;
+        while (next < offer->n_tasks && kept->bytes < OFFER_BYTES)
+            part->tasks[part->n_tasks++] =
+                shippable_copy(arena, offer->tasks[next++], &kept->bytes);
         part->seal = offer->seal && next == offer->n_tasks;
         part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;
-        deque_push_back(&job_sender->offers, part);
+        deque_push_back(&job_sender->offers, kept);
     } while (next < offer->n_tasks);
     send_offers(job_sender);
 }
@@ -103,8 +129,9 @@ void job_sender_post(struct job_sender *job_sender, const Wire__Message *message
     }
 }
 
-static bool covers(const Wire__Stored *stored, const Wire__Offer *offer)
+static bool covers(const Wire__Stored *stored, const struct kept_offer *kept)
 {
+    const Wire__Offer *offer = kept->offer;
     if (stored->ended || stored->sealed)
         return true;
     return !offer->seal && (!offer->n_tasks ||
@@ -120,12 +147,12 @@ static void take_stored(struct job_sender *job_sender, const Wire__Stored *store
     job_sender->sealed = job_sender->sealed || stored->sealed;
     job_sender->ended = job_sender->ended || stored->ended;
     while (job_sender->offers.count && covers(stored, deque_at(&job_sender->offers, 0))) {
-        Wire__Offer *offer = deque_pop_front(&job_sender->offers);
+        struct kept_offer *kept = deque_pop_front(&job_sender->offers);
         if (job_sender->sent_count) {
             job_sender->sent_count--;
-            job_sender->sent_bytes -= wire__offer__get_packed_size(offer);
+            job_sender->sent_bytes -= kept->bytes;
         }
-        proto_free(offer);
+        kept_offer_free(kept);
     }
     send_offers(job_sender);
 }
@@ -174,5 +201,5 @@ void job_sender_relink(struct job_sender *job_sender)
 void job_sender_free(struct job_sender *job_sender)
 {
     proto_free(job_sender->submit);
-    deque_free(&job_sender->offers, proto_free);
+    deque_free(&job_sender->offers, kept_offer_free);
 }

@@ -16,6 +16,7 @@ enum {
     FILE_BYTES_PER_WEIGHT = 256,
     RANGED_BYTES_PER_WEIGHT = 8,
     NEAR_WEIGHT = 1024 * TASK_WEIGHT,
+    GRAPH_WEIGHT = 16384 * TASK_WEIGHT,   /* since most of those tasks may be blocked */
     FAR_WEIGHT = (1 << 20) * TASK_WEIGHT, /* for an estimate; it waits in the ledger */
     UNSTORED_WEIGHT = 4096 * TASK_WEIGHT,
     FEW_TASKS = RANGE_MAX_TASKS, /* while more than this are out, a range waits a moment to fill */
@@ -35,11 +36,14 @@ struct feeder {
     struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
     struct packer packer;    /* the thread's own */
     bool makes_ranges;
+    bool is_bare;         /* no task has files or a block, so none needs the packer */
+    struct arena offered; /* the loop's own: it trades places with the other arena */
     uv_timer_t fill_timer;
     /* Under the lock. */
     struct block_buffer block_buffer;
     struct deque tasks;
-    Wire__Task range; /* that follows those; its arguments are in range_args */
+    struct arena arena; /* has those, if they are bare */
+    Wire__Task range;   /* that follows those; its arguments are in range_args */
     uint32_t range_count;
     struct buffer range_args;
     struct words warnings;
@@ -65,7 +69,9 @@ static uint64_t weight_of(const struct feeder *feeder, const Wire__Task *task)
     uint64_t file_bytes = task->input_blob ? task->input_blob->size : 0;
     for (size_t i = 0; i < task->n_files; i++)
         file_bytes += task->files[i]->blob ? task->files[i]->blob->size : 0;
-    return TASK_WEIGHT * (1 + task->n_files) + task->args.len + file_bytes / FILE_BYTES_PER_WEIGHT;
+    const uint64_t edge_bytes = task->spec ? task->spec->n_after * sizeof(uint64_t) : 0;
+    return TASK_WEIGHT * (1 + task->n_files) + task->args.len + edge_bytes +
+           file_bytes / FILE_BYTES_PER_WEIGHT;
 }
 
 /* share is 1 to go on, and 2 to begin again, so that reading comes in bursts. */
@@ -78,7 +84,9 @@ static bool may_read(const struct feeder *feeder, uint64_t share)
     /* A stream's blocks wait in memory. */
     if (feeder->block_buffer.holds_bodies)
         return false;
-    const uint64_t limit = feeder->options.reach == FEEDER_NEAR ? NEAR_WEIGHT : FAR_WEIGHT;
+    const uint64_t near =
+        feeder->options.source->job_templates->spec->graph ? GRAPH_WEIGHT : NEAR_WEIGHT;
+    const uint64_t limit = feeder->options.reach == FEEDER_NEAR ? near : FAR_WEIGHT;
     return feeder->options.reach == FEEDER_TO_THE_END ||
            feeder->read_weight - feeder->ended_weight < limit / share;
 }
@@ -90,6 +98,9 @@ static Wire__Task task_of(struct feeder *feeder, const struct source_task *item)
     task.seq = item->seq;
     task.attempt = 1;
     task.replaces = item->replaces;
+    task.spec = item->spec;
+    if (item->trouble)
+        task.trouble = proto_borrow(item->trouble);
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     return task;
 }
@@ -103,7 +114,7 @@ static Wire__Task *pack_task(struct feeder *feeder, const struct source_task *it
         block && feeder->options.beside_coordinator
             ? block_buffer_block(&feeder->block_buffer, &task, block, &feeder->error)
             : proto_copy(&task);
-    if (whole && packer_pack(&feeder->packer, whole, block, &feeder->error))
+    if (whole && (item->trouble || packer_pack(&feeder->packer, whole, block, &feeder->error)))
         return whole;
     proto_free(whole);
     return NULL;
@@ -117,7 +128,7 @@ static void finish_range(struct feeder *feeder)
         &feeder->range,
         (ProtobufCBinaryData){feeder->range_args.size, (uint8_t *)feeder->range_args.data},
         feeder->range_count);
-    deque_push_back(&feeder->tasks, proto_copy(&feeder->range));
+    deque_push_back(&feeder->tasks, proto_copy_into(&feeder->arena, &feeder->range));
     feeder->range_count = 0;
     buffer_clear(&feeder->range_args);
 }
@@ -140,16 +151,27 @@ static bool add_to_range(struct feeder *feeder, const struct source_task *item)
     return feeder->range_count <= 1;
 }
 
-/* task is NULL if the item goes in a range. */
+static bool goes_in_range(const struct feeder *feeder, const struct source_task *item)
+{
+    return feeder->makes_ranges && !item->replaces && !item->spec &&
+           item->args.size < RANGE_FULL_BYTES;
+}
+
+/* task is NULL unless the packer has made it. */
 static void hand_over(struct feeder *feeder, const struct source_task *item, Wire__Task *task,
                       enum feed_status status)
 {
     struct source *source = feeder->options.source;
     bool is_news = true;
-    if (!task && status == FEED_MORE)
+    if (status == FEED_MORE && goes_in_range(feeder, item)) {
         is_news = add_to_range(feeder, item) || source->warnings.count;
-    else
+    } else {
         finish_range(feeder);
+        if (status == FEED_MORE && feeder->is_bare) {
+            const Wire__Task bare = task_of(feeder, item);
+            task = proto_copy_into(&feeder->arena, &bare);
+        }
+    }
     if (task) {
         deque_push_back(&feeder->tasks, task);
         feeder->read_weight += weight_of(feeder, task);
@@ -179,9 +201,7 @@ static void *work(void *context)
         pthread_mutex_unlock(&feeder->thread.lock);
         enum feed_status status = source_next(feeder->options.source, &item, &feeder->error);
         Wire__Task *task = NULL;
-        const bool is_plain =
-            feeder->makes_ranges && !item.replaces && item.args.size < RANGE_FULL_BYTES;
-        if (status == FEED_MORE && !is_plain && !(task = pack_task(feeder, &item)))
+        if (status == FEED_MORE && !feeder->is_bare && !(task = pack_task(feeder, &item)))
             status = FEED_FAILED;
         pthread_mutex_lock(&feeder->thread.lock);
         hand_over(feeder, &item, task, status);
@@ -205,6 +225,9 @@ static void offer_tasks(struct feeder *feeder, bool finishes_range)
     offer.tasks = alloc_zeroed(feeder->tasks.count, sizeof(Wire__Task *));
     while (feeder->tasks.count)
         offer.tasks[offer.n_tasks++] = deque_pop_front(&feeder->tasks);
+    const struct arena filled = feeder->arena;
+    feeder->arena = feeder->offered;
+    feeder->offered = filled;
     struct words warnings = feeder->warnings;
     feeder->warnings = (struct words){0};
     const enum feed_status status = feeder->reported_end ? FEED_MORE : feeder->status;
@@ -230,8 +253,9 @@ static void offer_tasks(struct feeder *feeder, bool finishes_range)
         options->offer(options->context, &offer, skipped);
     if (status == FEED_FAILED)
         options->failed(options->context, feeder->error.text);
-    for (size_t i = 0; i < offer.n_tasks; i++)
+    for (size_t i = 0; i < offer.n_tasks && !feeder->is_bare; i++)
         proto_free(offer.tasks[i]);
+    arena_clear(&feeder->offered);
     free(offer.tasks);
 }
 
@@ -253,8 +277,9 @@ struct feeder *feeder_new(const struct feeder_options *options)
                                      .store = options->store,
                                      .unpacks = options->unpacks};
     const Wire__Job *spec = options->source->job_templates->spec;
-    feeder->makes_ranges = range_applies(spec) && !options->source->blocks && !spec->output[0] &&
-                           !spec->n_transfers && !spec->n_returns;
+    feeder->is_bare =
+        !options->source->blocks && !spec->output[0] && !spec->n_transfers && !spec->n_returns;
+    feeder->makes_ranges = feeder->is_bare && range_applies(spec);
     return feeder;
 }
 
@@ -330,7 +355,9 @@ void feeder_free(struct feeder *feeder)
     block_buffer_free(&feeder->block_buffer);
     packer_free(&feeder->packer);
     deque_free(&feeder->laden, proto_free);
-    deque_free(&feeder->tasks, proto_free);
+    deque_free(&feeder->tasks, feeder->is_bare ? NULL : proto_free);
+    arena_free(&feeder->arena);
+    arena_free(&feeder->offered);
     deque_free(&feeder->milestones, free);
     words_free(&feeder->warnings);
     buffer_free(&feeder->range_args);

@@ -171,13 +171,24 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
     return named;
 }
 
+bool presenter_flush(struct presenter *presenter, struct error *error)
+{
+    if (!presenter->unsent.size ||
+        result_stream_flush(presenter->result_fd, &presenter->unsent, error))
+        return true;
+    presenter->reader_gone = errno == EPIPE;
+    return false;
+}
+
 static bool write_outputs(struct presenter *presenter, const struct record *record,
                           struct error *error)
 {
     if (presenter->result_fd) {
-        const bool sent = result_stream_write(presenter->result_fd, record, error);
+        const bool sent =
+            result_stream_write(presenter->result_fd, &presenter->unsent, record, error);
         presenter->reader_gone = !sent && errno == EPIPE;
-        return sent;
+        /* The log's line must not come before the output. */
+        return sent && (!presenter->joblog || presenter_flush(presenter, error));
     }
     if (presenter->results)
         return save_as_results(presenter, record, error);
@@ -219,6 +230,7 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
     record->runtime_us = result->runtime_us;
     record->exit_code = result->exit_code;
     record->signal = result->signal;
+    record->blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED;
     /* GNU parallel counts the line of -v as received, and no part of a file as sent. */
     if (!presenter->in_place && !piece->task->n_input && piece->task->input_blob)
         record->sent_bytes = piece->task->input_blob->size;
@@ -233,8 +245,9 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
         write_outputs(presenter, record, error);
     if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
-    /* Last, since the log says that the output is out (promise 3). */
-    if (written && presenter->joblog && result == piece->result)
+    /* Last, since the log says that the output is out (promise 3). A blocked task gets no line, or
+     * --retry-failed would run it out of order. */
+    if (written && presenter->joblog && !record->blocked && result == piece->result)
         written = joblog_write(presenter->joblog, record, error);
     record->command = NULL;
     buffer_free(&command);
@@ -319,6 +332,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 
 void presenter_free(struct presenter *presenter)
 {
+    buffer_free(&presenter->unsent);
     template_free(presenter->tag);
     joblog_close(presenter->joblog);
     results_close(presenter->results);
