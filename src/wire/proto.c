@@ -5,6 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+void proto_pack(const void *message, struct buffer *bytes)
+{
+    const size_t size = protobuf_c_message_get_packed_size(message);
+    protobuf_c_message_pack(message, (uint8_t *)buffer_reserve(bytes, size));
+    buffer_resize(bytes, bytes->size + size);
+}
+
 /* protobuf-c recurses without limit, and a result can hold results (promise 7). */
 enum { MAX_STACK_BYTES = 64 << 10 };
 

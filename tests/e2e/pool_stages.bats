@@ -22,9 +22,9 @@ END
     muster fetch 1 fetched
     same "$(<fetched/1.out)" file1
     mentions "$(muster output 1 --stage a 2>&1)" 'dropped'
-    same "$(muster status --json | jq -r '.[].id')" 4 1
+    same "$(muster status --json | jq -r '.[].id')" 2 1
     muster remove 1
-    same "$(muster status --json | jq -r '.[].id')" 4
+    same "$(muster status --json | jq -r '.[].id')" 2
 }
 
 @test "a submitted job goes on without its submitter, through restarts, pause, cancel and retry" {
@@ -85,7 +85,7 @@ END
     echo 1 >list
     start muster job --pool job.yaml >out
     follower=$started
-    eventually job_has 5 '.done == 20' 2>/dev/null
+    eventually job_has 2 '.done == 20' 2>/dev/null
     kill -9 "$coordinator"
     eventually gone "$coordinator"
     touch go

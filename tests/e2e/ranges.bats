@@ -86,8 +86,8 @@ has_ranges() {
     same "$(muster output 1 7777)" 7777
     run --separate-stderr muster output 1
     cmp <(echo "$output") list
-    muster report 1 --json >report
-    same "$(jq -c '[(.attempts | length), ([.attempts[].seq] | unique | length)]' report)" '[9999,9999]'
+    muster report 1 --json >report.json
+    same "$(jq -c '[(.attempts | length), ([.attempts[].seq] | unique | length)]' report.json)" '[9999,9999]'
 
     muster submit --function ./f:note :::: list
     run -1 muster wait 2

@@ -3,8 +3,9 @@
 #include "unit.h"
 
 #include "core/core.h"
+#include "wire/stage_id.h"
 
-enum { WORKER = 2, ORIGIN = 3, CLIENT = 100, FIRST = 1, SECOND = 2, PINS = 7, TRANSFER = 5 };
+enum { WORKER = 2, ORIGIN = 3, CLIENT = 100, FIRST = 1, PINS = 7, TRANSFER = 5 };
 
 struct bench {
     struct core *core;
@@ -73,7 +74,7 @@ static void cut(struct bench *bench, uint64_t id, bool seal)
     task.id = task.seq = id;
     task.attempt = 1;
     Wire__Offer offer = WIRE__OFFER__INIT;
-    offer.job = SECOND;
+    offer.job = stage_id_of(FIRST, 1);
     offer.tasks = (Wire__Task *[]){&task};
     offer.n_tasks = 1;
     offer.seal = seal;
@@ -90,7 +91,7 @@ static void each_cut_and_each_drop_of_pins_waits_for_a_commit(void **state)
         commit(&bench);
         assert_int_equal(bench.counts[EFFECT_DROP_PINS], done);
         assert_int_equal(bench.counts[EFFECT_CUT], done + 1);
-        assert_int_equal(bench.last[EFFECT_CUT].cut.job, SECOND);
+        assert_int_equal(bench.last[EFFECT_CUT].cut.job, stage_id_of(FIRST, 1));
         assert_int_equal(bench.last[EFFECT_CUT].cut.after_task, done);
         cut(&bench, done + 1, done == 1);
         assert_int_equal(bench.counts[EFFECT_CUT], done + 1);

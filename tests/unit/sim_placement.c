@@ -26,8 +26,8 @@ static void late_workers_get_what_the_first_has_queued(void **state)
     pool_join(sim, 2);
     expect_transcript(sim, SECOND_MS,
                       "1.001 hub: w2 has joined, with 2 slots\n"
-                      "1.005 w2: starts task 1.3\n"
-                      "1.005 w2: starts task 1.4\n");
+                      "1.065 w2: starts task 1.3\n"
+                      "1.065 w2: starts task 1.4\n");
     pool_end(sim);
 }
 
@@ -45,7 +45,7 @@ static void a_task_queued_behind_another_job_moves_too(void **state)
     pool_join(sim, 1);
     expect_transcript(sim, SECOND_MS,
                       "2.001 hub: w2 has joined, with 1 slot\n"
-                      "2.005 w2: starts task 2.3\n");
+                      "2.065 w2: starts task 2.3\n");
     pool_end(sim);
 }
 

@@ -10,6 +10,7 @@
 #include "ledger/recover.h"
 #include "sim/rng.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,10 +71,11 @@ static void on_effect(void *context, const struct effect *effect)
         proto_pack_frame(effect->write.change, &world->frames);
         world->writes++;
     } else if (effect->kind == EFFECT_PREPARE) {
-        world->preparing[effect->prepare.job - 1] = effect->prepare.job;
+        world->preparing[stage_id_index(effect->prepare.job)] = effect->prepare.job;
     } else if (effect->kind == EFFECT_START) {
         struct run *run = alloc_zeroed(1, sizeof *run);
-        *run = (struct run){effect->start.job - 1, effect->start.task->seq, effect->start.slot};
+        *run = (struct run){stage_id_index(effect->start.job), effect->start.task->seq,
+                            effect->start.slot};
         check_start(world, run->stage, effect->start.task);
         deque_push_back(&world->runs, run);
     }
