@@ -1,10 +1,11 @@
-/* Checks the nodes and the pool as a whole: who is a member, whether slots idle, and what is left
- * at rest. */
+/* Checks the nodes and the pool as a whole: who is a member, and what is left at rest. */
 #include "sim/check/audit.h"
 
+#include "core/coordinator/task_queue.h"
 #include "core/inspect.h"
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
+#include "sim/cluster/user_tasks.h"
 #include "wire/quorum.h"
 
 #include <inttypes.h>
@@ -15,9 +16,6 @@
 enum {
     /* Half the hub's grace, since each freeze may cost a worker one tick of it. */
     MIN_GRACE_MS = 5000,
-    MAX_IDLE_MS = 1000,
-    /* After a fault, links time out and then the hub waits for those that are away. */
-    RECOVERY_MS = 25000,
     MAX_QUICK_JITTER_MS = 50,
 };
 
@@ -110,12 +108,14 @@ static void forget_hub(struct sim *sim)
         struct run *run = deque_at(&sim->runs, i);
         run->awaits_commit = false;
     }
-    /* Tasks that were lent before they were durable are new when they are offered again. */
+    /* Tasks that were lent before they were durable are new when they are offered again. So are
+     * those that were lent before the results of their predecessors were. */
     for (size_t i = 0; i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
         for (struct sim_task *sim_task = user->sim_tasks;
              sim_task < user->sim_tasks + user->sim_task_count; sim_task++)
-            sim_task->excuses += !sim_task->stored && sim_task->first_lent_step;
+            sim_task->excuses += sim_task->first_lent_step && sim_task->state == LEDGER_WAITING &&
+                                 !user_tasks_is_ready(user, sim_task);
     }
 }
 
@@ -129,92 +129,29 @@ void audit_stop(struct computer *computer)
         forget_hub(sim);
 }
 
-/* Nothing but a lack of slots has a right to hold its tasks back. */
-static bool wants_any_slot(const struct user *user)
-{
-    const Wire__Job *spec = &user->spec;
-    /* After a fault, a task may be with a worker that the hub is waiting for. */
-    const uint64_t placed =
-        user->computer.sim->audit.calm_ms ? user->record.lent : user->record.started;
-    return placed < user->last_stored && !user->record.ever_failed && !user->record.ever_broken &&
-           !user->record.held_ms && !user->orphaned && !user->record.ever_stopped &&
-           !spec->n_needs && !spec->max_slots && !spec->needs_total && quorum_of(spec) == 1;
-}
-
-static bool is_any_slot_wanted(const struct sim *sim)
-{
-    bool wanted = false;
-    for (size_t i = 0; i < sim->users.count; i++) {
-        const struct user *user = deque_at(&sim->users, i);
-        if (user->spec.delay_ms || user->spec.max_load > 0 || user->spec.balance ||
-            user->spec.together || user->spec.stage || user->spec.lock[0])
-            return false; /* its tasks hold their slots while they wait */
-        wanted = wanted || wants_any_slot(user);
-    }
-    return wanted;
-}
-
-static bool is_calm(struct sim *sim)
-{
-    struct audit *audit = &sim->audit;
-    const struct computer *hub = sim->hub;
-    if (audit->disturbances != audit->faults + audit->steers)
-        audit->calm_ms = sim->now_ms + 1;
-    audit->disturbances = audit->faults + audit->steers;
-    const uint64_t mended_ms = MAX(MAX(hub->booted_ms, hub->thaw_ms), hub->disk_mends_ms);
-    /* A loan to the hub's own worker is seen only once that worker tries to start it. */
-    if (hub->slots && hub->forks_again_ms > hub->booted_ms)
-        return false;
-    return !audit->calm_ms ||
-           (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
-}
-
-/* One that has been short of processes raises its limit only step by step. */
-static bool has_recovered(const struct computer *node)
-{
-    const bool in_touch = node == node->sim->hub || sim_link_in_touch_ms(node) > RECOVERY_MS;
-    return in_touch && node->view.usable && !node->paused &&
-           node->forks_again_ms <= node->booted_ms;
-}
-
-static bool could_work(const struct computer *node)
-{
-    const struct sim *sim = node->sim;
-    if (!node->core || node->failure_status || node->running.count >= node->slots)
-        return false;
-    return sim->audit.calm_ms ? has_recovered(node)
-                              : !sim->has_relays || sim_link_in_touch_ms(node);
-}
-
-void audit_watch(struct sim *sim)
-{
-    if (sim->large || !audit_links_are_quick(sim))
-        return;
-    const bool calm = is_calm(sim);
-    const bool wanted = calm && is_any_slot_wanted(sim);
-    for (size_t i = 0; i < sim->nodes.count; i++) {
-        struct computer *node = deque_at(&sim->nodes, i);
-        struct audit_view *view = &node->view;
-        if (!view->has_idle_slot || !calm)
-            view->last_busy_ms = sim->now_ms;
-        audit_demand(sim, sim->now_ms - view->last_busy_ms <= MAX_IDLE_MS,
-                     "balance: %s has an idle slot while tasks wait%s", node->name,
-                     sim->audit.calm_ms ? ", long after a fault" : "");
-        view->has_idle_slot = wanted && could_work(node);
-    }
-}
-
-static bool can_be_placed(const struct sim *sim, const struct user *user)
+static bool can_place_kind(const struct sim *sim, const struct user *user, uint32_t kind)
 {
     size_t able = 0;
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
         const bool lies = i > 0 && i <= user->liars && user->spec.agree > 1;
         const uint64_t fit =
-            node->core && !node->failure_status && !lies ? user_fit(user, node) : 0;
+            node->core && !node->failure_status && !lies ? user_tasks_fit(user, kind, node) : 0;
         able += user->spec.together ? fit : MIN(fit, 1);
     }
     return able >= (user->spec.together ? user->sim_task_count : quorum_of(&user->spec));
+}
+
+/* Tasks that fit nowhere hold back the others of a graph only once they fill its window. */
+static bool can_be_placed(const struct sim *sim, const struct user *user)
+{
+    if (!user->own_kinds)
+        return can_place_kind(sim, user, 0);
+    uint64_t fitting = 0, others = 0;
+    for (uint64_t i = 0; i < user->sim_task_count; i++)
+        if (user_tasks_is_ready(user, &user->sim_tasks[i]))
+            ++*(can_place_kind(sim, user, user->sim_tasks[i].kind) ? &fitting : &others);
+    return !others || (fitting && others <= JOB_WINDOW_TASKS / 2);
 }
 
 static void demand_reason(struct sim *sim, const struct user *user)
@@ -277,4 +214,5 @@ void audit_free(struct audit *audit)
 {
     map_free(&audit->users, NULL);
     map_free(&audit->runs, NULL);
+    map_free(&audit->unjudged, NULL);
 }

@@ -16,6 +16,8 @@ struct user;
 
 /* In this long, any news crosses a working link and has its effect. */
 enum { AUDIT_NEWS_MS = 5000 };
+/* Of a job's tasks, by what they need. Kind 0 has only the job's needs. */
+enum { USER_KINDS = 4 };
 
 struct audit {
     bool failed;
@@ -30,6 +32,7 @@ struct audit {
     uint64_t calm_ms;      /* since when there has been none, or 0 if never one */
     struct map users;      /* by job */
     struct map runs;       /* the latest, by lease */
+    struct map unjudged;   /* audit_verdict.c: failed runs, by job and node */
 };
 
 /* What the hub makes of a node. */
@@ -50,7 +53,6 @@ struct audit_job {
     uint64_t tasks;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
-    uint64_t lent;      /* tasks */
     uint64_t wrong;     /* accepted answers */
     bool ended;
     bool exhausted; /* it ended because every task had a result */
@@ -62,6 +64,14 @@ struct audit_job {
     bool ever_complete; /* every task has succeeded, and it has ended */
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
     uint64_t killed_ms; /* since when nothing of it may run, or 0 */
+
+    /* audit_schedule.c keeps these. Each time says since when, and is 0 while that is not so. */
+    uint64_t first_unlent, first_unstarted; /* indexes of tasks */
+    unsigned waiting_kinds;                 /* a bit for each that an idle slot should take */
+    uint64_t unlent_ms[USER_KINDS];         /* a task of the kind is ready, and was never lent */
+    uint64_t first_ms;                      /* it has such a task, and outranks all other jobs */
+    uint64_t due_ms;                        /* the tasks that ran at that time have ended too */
+    uint64_t last_start_ms;
 };
 
 void audit_fail(struct sim *sim, const char *format, ...) PRINTF_LIKE(2);
@@ -77,18 +87,30 @@ void audit_members(struct sim *sim);
 /* In a large pool, in place of that. */
 void audit_member(struct sim *sim, const Wire__Member *member);
 void audit_stop(struct computer *computer);
-void audit_watch(struct sim *sim);
 /* The faults are long over, and nothing is paused or draining. */
 void audit_rest(struct sim *sim);
 
 /* audit_tree.c: at rest, the computer is on a shortest path to the hub, and the hub knows it. */
 void audit_tree(struct computer *computer);
 
+/* audit_schedule.c: the first is called after every event. */
+void audit_watch(struct sim *sim);
+void audit_schedule_start(const struct run *run);
+
+/* audit_graph.c: the second is for a final result. */
+void audit_graph_start(const struct run *run);
+void audit_graph_commit(const struct user *user, const struct sim_task *sim_task, bool blocked);
+
+/* audit_verdict.c: a run has failed; the hub has judged a run; another starts. */
+void audit_verdict_await(struct run *failed);
+void audit_verdict_reach(const struct run *run, const Wire__Piece *piece);
+void audit_verdict_start(const struct run *run);
+
 /* audit_runs.c: processes. */
 void audit_lent(struct user *user, struct sim_task *sim_task);
 void audit_order(struct run *run);
 void audit_start(struct run *run);
-void audit_exit(const struct run *run);
+void audit_exit(struct run *run);
 /* The hub could not fetch the files of its result. */
 void audit_unfetched(const struct run *run);
 /* The hub commits that the run has ended, and that its task will run again. run may be NULL. */
@@ -101,6 +123,9 @@ void audit_message(const struct computer *sender, const Wire__Message *message);
 void audit_write(struct sim *sim, const Wire__Write *write);
 void audit_commit(struct sim *sim, const Wire__Write *write);
 void audit_loaded(struct sim *sim, const Wire__Loaded *loaded);
+
+/* audit_rows.c: what the ledger holds. */
+bool audit_is_durable(const struct sim *sim, uint64_t job, uint64_t last_task, bool sealed);
 void audit_ledger(struct sim *sim);
 
 /* audit_files.c: the second is called before the write is applied. */

@@ -1,7 +1,9 @@
-/* Checks what the hub acknowledges and commits, and that the ledger's rows agree with it. */
+/* Checks what the hub acknowledges and commits. Of a range, it judges each task alone. */
 #include "core/coordinator/job.h"
 #include "sim/cluster/answer.h"
+#include "sim/cluster/user_tasks.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 #include "wire/result.h"
 #include "wire/stage_id.h"
 
@@ -10,19 +12,12 @@
 
 #define TASK "task %" PRIu64 ".%" PRIu64
 
-static bool is_durable(const struct sim *sim, uint64_t job, uint64_t last_task, bool sealed)
-{
-    return sql_number(&sim->sim_ledger_writer.ledger->sql,
-                      "SELECT 1 FROM job WHERE id = ? AND last_task >= ? AND sealed >= ?",
-                      SQL_WITH(SQL_INT(job), SQL_INT(last_task), SQL_INT(sealed)));
-}
-
 static void check_stored(struct sim *sim, const Wire__Stored *stored)
 {
     const struct user *user = map_get(&sim->audit.users, stored->job);
     audit_demand(sim,
                  user && (user->record.removed ||
-                          is_durable(sim, stored->job, stored->last_task, stored->sealed)),
+                          audit_is_durable(sim, stored->job, stored->last_task, stored->sealed)),
                  "promise 1: job %" PRIu64 " is acknowledged before it is durable", stored->job);
 }
 
@@ -41,7 +36,8 @@ static void note_loan(struct sim *sim, const Wire__Loan *loan)
     struct user *user = map_get(&sim->audit.users, loan->job);
     for (size_t i = 0; i < loan->n_tasks; i++) {
         struct sim_task *sim_task = &user->sim_tasks[loan->tasks[i]->id - 1];
-        audit_lent(user, sim_task);
+        for (uint32_t k = 0; k < range_count(loan->tasks[i]); k++)
+            audit_lent(user, sim_task + k);
         if (!sim_task->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
             sim->sim_ledger_writer.trap == SIM_LEDGER_WRITER_BEFORE_HANDOFF) {
             sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_COMMIT;
@@ -60,13 +56,17 @@ void audit_message(const struct computer *sender, const Wire__Message *message)
         check_settled(sim, message->settled);
     else if (message->body_case == WIRE__MESSAGE__BODY_LOAN)
         note_loan(sim, message->loan);
+    else if (message->body_case == WIRE__MESSAGE__BODY_PIECE && message->piece->result &&
+             run_behind(sim, message->piece->result))
+        audit_verdict_reach(run_behind(sim, message->piece->result), message->piece);
 }
 
-static bool has_sound_worker(const struct sim *sim, const struct user *user)
+static bool has_sound_worker(const struct sim *sim, const struct run *run)
 {
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
-        if (node->view.usable && !node->failure_status && user_fit(user, node))
+        if (node->view.usable && !node->failure_status &&
+            user_tasks_fit(run->user, run->sim_task->kind, node))
             return true;
     }
     return false;
@@ -102,11 +102,12 @@ void audit_write(struct sim *sim, const Wire__Write *write)
     if (!run)
         return;
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
+    audit_verdict_reach(run, write->result);
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->sim_task->behaviour == SIM_TASK_SUCCEEDS &&
                         !run->user->spec.timeout_ms && quorum_of(&run->user->spec) == 1 &&
                         !run->user->spec.together;
-    audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run->user),
+    audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run),
                  "blame: " TASK " fails for the fault of %s", run->user->job, run->sim_task->id,
                  run->computer->name);
 }
@@ -131,13 +132,15 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
                  result->task);
     audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
                  "promise 8: " TASK " times out early", result->job, result->task);
-    audit_demand(
-        sim, !result_failed(result) || count_failed_runs(user, run->sim_task) >= user->spec.tries,
-        "promise 4: " TASK " fails with tries to spare", result->job, result->task);
-    audit_demand(
-        sim, user == map_get(&sim->audit.users, result->job) && run->input == run->sim_task->input,
-        "identity: " TASK " gets the result of another job, or of other input", result->job,
-        result->task);
+    audit_demand(sim,
+                 !result_failed(result) || count_failed_runs(user, run->sim_task) >=
+                                               user_tasks_tries(user, run->sim_task),
+                 "promise 4: " TASK " fails with tries to spare", result->job, result->task);
+    audit_demand(sim,
+                 user == map_get(&sim->audit.users, result->job) &&
+                     run->input == run->sim_task->input && run_printed(run, result),
+                 "identity: " TASK " gets the result of another job, or of other input",
+                 result->job, result->task);
     answer_audit(run, result);
 }
 
@@ -150,6 +153,12 @@ static void set_state(struct user *user, struct sim_task *sim_task, enum ledger_
 
 static void commit_task(struct user *user, const Wire__Task *task)
 {
+    if (!user_tasks_is_own(user, task)) {
+        audit_fail(user->computer.sim,
+                   "identity: " TASK " is stored with another's arguments or key", user->job,
+                   task->id);
+        return;
+    }
     struct sim_task *sim_task = &user->sim_tasks[task->id - 1];
     audit_demand(user->computer.sim, !sim_task->stored, "promise 2: " TASK " is stored twice",
                  user->job, task->id);
@@ -177,6 +186,7 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     transcript_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, sim_task->id,
                     result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
                     run ? run->computer->name : result->trouble);
+    audit_graph_commit(user, sim_task, result->cause == WIRE__RESULT__CAUSE__BLOCKED);
     if (result->cause == WIRE__RESULT__CAUSE__GROUP_FAILED)
         audit_demand(sim, count_failed_runs(user, sim_task) >= user->spec.tries,
                      "promise 4: " TASK " fails with its group's tries to spare", piece->job,
@@ -187,7 +197,7 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
         audit_demand(sim, user->liars || sim_task->failed_runs,
                      "votes: " TASK " finds no agreement among sound nodes", piece->job,
                      sim_task->id);
-    else
+    else if (result->cause != WIRE__RESULT__CAUSE__BLOCKED)
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&
                          (sim_task->behaviour == SIM_TASK_KILLS_WORKER || user->spec.as_one ||
@@ -203,11 +213,37 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
         commit_task(user->next, piece->handoff->child_task);
 }
 
+/* The calls of a range have consecutive runs. Only a loss supersedes a range, and it has none. */
+static void commit_results(struct sim *sim, const Wire__Piece *piece)
+{
+    const uint32_t count = piece->superseded ? piece->task->count : piece->result->count;
+    if (!count) {
+        commit_result(sim, piece);
+        return;
+    }
+    Wire__Task range = piece->superseded ? *piece->task : (Wire__Task)WIRE__TASK__INIT;
+    range.id = piece->result->task;
+    range.count = count;
+    struct range_reader reader;
+    range_open(&reader, &range, piece->superseded ? NULL : piece->result);
+    for (uint64_t i = 0; range_next(&reader); i++) {
+        Wire__Result result = piece->superseded ? *piece->result : reader.result;
+        result.task = reader.task.id;
+        result.start_unix_us = piece->superseded ? 0 : piece->result->start_unix_us + i;
+        Wire__Piece single = *piece;
+        single.task = &reader.task;
+        single.result = &result;
+        commit_result(sim, &single);
+    }
+}
+
 static void commit_offer(const struct sim *sim, const Wire__Offer *offer)
 {
     struct user *user = map_get(&sim->audit.users, offer->job);
+    struct range_reader reader;
     for (size_t i = 0; i < offer->n_tasks; i++)
-        commit_task(user, offer->tasks[i]);
+        for (range_open(&reader, offer->tasks[i], NULL); range_next(&reader);)
+            commit_task(user, &reader.task);
 }
 
 /* A job whose number was never heard of is submitted again, once the first has been cut short. */
@@ -238,9 +274,14 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         protobuf_c_enum_descriptor_get_value(&wire__ended__cause__descriptor, (int)mark->cause)
             ->name,
         mark->exit_status);
-    /* The last deliveries of a run may follow its end: one for each result that was still held. */
+    /* The last deliveries of a run may follow its end: one for each result that was still held,
+     * or came in one range, or was blocked. */
     const bool holds = quorum_duplicates(&user->spec) || record->ever_failed;
-    const uint64_t late = !sim->one_run ? 0 : holds ? record->started : 1;
+    const bool blocks = user->spec.graph && (record->ever_failed || sim->audit.losses);
+    const uint64_t late = !sim->one_run               ? 0
+                          : blocks                    ? record->tasks
+                          : holds || user->range_size ? record->started
+                                                      : 1;
     record->exhausted = !mark->cause && !mark->trouble[0];
     audit_demand(sim, !record->exhausted || record->counts[LEDGER_WAITING] <= late,
                  "promise 3: job %" PRIu64 " is complete while tasks wait", mark->job);
@@ -248,11 +289,32 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
     audit_demand(sim, !counts_failures || mark->exit_status || record->counts[LEDGER_FAILED] == 0,
                  "promise 3: job %" PRIu64 " has status 0, though a task failed", mark->job);
     record->ever_complete |= record->counts[LEDGER_DONE] == user->sim_task_count;
-    const bool whole =
-        user->stage.feed == WIRE__STAGE__FEED__EACH || record->tasks == user->sim_task_count;
+    /* The user of an open job closes it short if it has ended before. */
+    const bool whole = (user->spec.open && record->ever_stopped) ||
+                       user->stage.feed == WIRE__STAGE__FEED__EACH ||
+                       record->tasks == user->sim_task_count;
     audit_demand(sim, whole || mark->cause || mark->exit_status,
                  "promise 3: job %" PRIu64 " is done, though it lacks part of its list", mark->job);
     audit_end(user);
+}
+
+static void reset_failed(struct user *user)
+{
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        if (user->sim_tasks[i].state == LEDGER_FAILED) {
+            set_state(user, &user->sim_tasks[i], LEDGER_WAITING);
+            user->sim_tasks[i].excuses++;
+            user->sim_tasks[i].spent_tries = user->sim_tasks[i].recorded_failures = 0;
+        }
+    }
+}
+
+/* A graph that still runs may have more results in the same commit. */
+static void commit_retry(const struct sim *sim, uint64_t job)
+{
+    struct user *user = map_get(&sim->audit.users, job);
+    if (user && user->spec.graph && user->record.job == job && !user->record.ended)
+        reset_failed(user);
 }
 
 static void revive(const struct sim *sim, const Wire__Unfinished *state, bool redoes_failed)
@@ -260,13 +322,8 @@ static void revive(const struct sim *sim, const Wire__Unfinished *state, bool re
     struct user *user = map_get(&sim->audit.users, state->mark->job);
     user->record.ended = false;
     user->record.held_ms = user->record.killed_ms = 0;
-    for (uint64_t i = 0; redoes_failed && i < user->sim_task_count; i++) {
-        if (user->sim_tasks[i].state == LEDGER_FAILED) {
-            set_state(user, &user->sim_tasks[i], LEDGER_WAITING);
-            user->sim_tasks[i].excuses++;
-            user->sim_tasks[i].spent_tries = user->sim_tasks[i].recorded_failures = 0;
-        }
-    }
+    if (redoes_failed)
+        reset_failed(user);
 }
 
 void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
@@ -276,8 +333,8 @@ void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
     for (size_t i = 0; i < loaded->n_stages; i++)
         revive(sim, loaded->stages[i], true);
     const struct user *stage = map_get(&sim->audit.users, loaded->job);
-    for (const bool is_retry = !loaded->last_task && !loaded->reopen; is_retry && stage;
-         stage = stage->next)
+    for (const bool is_retry = !loaded->last_task && !loaded->reopen && !loaded->retried;
+         is_retry && stage; stage = stage->next)
         audit_demand(sim, stage->record.removed || !stage->record.counts[LEDGER_FAILED],
                      "steering: a retry of job %" PRIu64 " leaves a failed task", loaded->job);
 }
@@ -290,56 +347,13 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
     else if (write->body_case == WIRE__WRITE__BODY_OFFER)
         commit_offer(sim, write->offer);
     else if (write->body_case == WIRE__WRITE__BODY_RESULT)
-        commit_result(sim, write->result);
+        commit_results(sim, write->result);
+    else if (write->body_case == WIRE__WRITE__BODY_RETRY)
+        commit_retry(sim, write->retry);
     else if (write->body_case == WIRE__WRITE__BODY_MARK)
         commit_mark(sim, write->mark);
     else if (write->body_case == WIRE__WRITE__BODY_REMOVE)
         for (struct user *stage = map_get(&sim->audit.users, write->remove); stage;
              stage = stage->next)
             stage->record.removed = true;
-}
-
-static bool rows_agree(struct sql *sql, const struct user *user)
-{
-    const struct audit_job *record = &user->record;
-    const uint64_t results = record->counts[LEDGER_DONE] + record->counts[LEDGER_FAILED];
-    return sql_number(sql,
-                      "SELECT 1 FROM job WHERE id = ?1 AND tasks = ?2 AND done = ?3 AND failed = ?4"
-                      " AND ended = ?5 AND ?8 = (SELECT count(*) FROM outcome WHERE job = ?1)"
-                      " AND (?2, ?3, ?4) = (SELECT count(*), total(state = ?6), total(state = ?7)"
-                      "  FROM task WHERE job = ?1)",
-                      SQL_WITH(SQL_INT(user->job), SQL_INT(record->tasks),
-                               SQL_INT(record->counts[LEDGER_DONE]),
-                               SQL_INT(record->counts[LEDGER_FAILED]), SQL_INT(record->ended),
-                               SQL_INT(LEDGER_DONE), SQL_INT(LEDGER_FAILED),
-                               SQL_INT(user->computer.sim->one_run ? 0 : results)));
-}
-
-static bool is_all_alike(const struct user *user)
-{
-    const struct sim_task *first = user->sim_tasks;
-    for (uint64_t i = 1; i < user->record.tasks; i++) {
-        const struct sim_task *sim_task = &user->sim_tasks[i];
-        if (sim_task->state != first->state ||
-            (sim_task->done_run && sim_task->done_run->lease - i != first->done_run->lease))
-            return false;
-    }
-    return true;
-}
-
-void audit_ledger(struct sim *sim)
-{
-    for (size_t i = 0; i < sim->users.count; i++) {
-        const struct user *user = deque_at(&sim->users, i);
-        audit_files_kept(user);
-        audit_demand(sim, !user->spec.as_one || is_all_alike(user),
-                     "together: the results of job %" PRIu64 " are not those of one whole start",
-                     user->job);
-        audit_demand(sim,
-                     !user->job || user->record.removed || user->orphaned ||
-                         (is_durable(sim, user->job, user->last_stored, user->sealed) &&
-                          rows_agree(&sim->sim_ledger_writer.ledger->sql, user)),
-                     "promise 1: the ledger's rows of job %" PRIu64 " are not what was committed",
-                     user->job);
-    }
 }

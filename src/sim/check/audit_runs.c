@@ -3,6 +3,7 @@
 #include "core/prefetch.h"
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
+#include "sim/cluster/user_tasks.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
@@ -11,10 +12,8 @@
 
 void audit_lent(struct user *user, struct sim_task *sim_task)
 {
-    if (sim_task->first_lent_step)
-        return;
-    sim_task->first_lent_step = user->computer.sim->steps;
-    user->record.lent++;
+    if (!sim_task->first_lent_step)
+        sim_task->first_lent_step = user->computer.sim->steps;
 }
 
 void audit_order(struct run *run)
@@ -31,19 +30,29 @@ static void demand_room(const struct run *run)
 {
     const struct computer *computer = run->computer;
     struct sim *sim = computer->sim;
-    uint64_t busy_gpus = 0, of_its_job = 0;
+    uint64_t busy_gpus = 0, of_its_job = 0, cpus = 0, memory = 0;
+    bool has_every_core = false;
     for (size_t i = 0; i < computer->running.count; i++) {
         const struct run *other = deque_at(&computer->running, i);
         busy_gpus |= other == run ? 0 : other->gpus;
         of_its_job += other->user == run->user;
+        const struct sim_needs needs = user_tasks_needs(other->user, other->sim_task->kind);
+        cpus += needs.cpus;
+        memory += needs.memory;
+        has_every_core |= needs.cpus && needs.cpus == computer->cpus;
     }
+    audit_demand(sim, cpus <= computer->cpus && memory <= computer->memory,
+                 "resources: %s hands out more cores or memory than it has", computer->name);
+    audit_demand(sim, !has_every_core || computer->running.count == 1,
+                 "resources: %s runs a task beside one that has every core", computer->name);
     audit_demand(sim,
                  computer->running.count <= computer->slots &&
-                     of_its_job <= user_fit(run->user, computer),
+                     (!run->user->spec.max_slots || of_its_job <= run->user->spec.max_slots),
                  "slots: %s runs more tasks than it may", computer->name);
     audit_demand(sim,
                  !(run->gpus & busy_gpus) && run->gpus >> computer->gpus == 0 &&
-                     (uint64_t)__builtin_popcountll(run->gpus) == run->user->gpus.amount,
+                     (uint64_t)__builtin_popcountll(run->gpus) ==
+                         user_tasks_needs(run->user, run->sim_task->kind).gpus,
                  "resources: %s hands out GPUs that it does not have free", computer->name);
 }
 
@@ -134,7 +143,7 @@ static void demand_tries_left(const struct run *run)
     uint32_t spent = 0;
     for (const struct run *earlier = run->sim_task->last_run; earlier; earlier = earlier->earlier)
         spent += !has_shown_itself_broken(earlier);
-    audit_demand(sim, spent < spec->tries,
+    audit_demand(sim, spent < user_tasks_tries(run->user, run->sim_task),
                  "blame: task %" PRIu64 ".%" PRIu64 " starts with no try left", run->user->job,
                  run->sim_task->id);
 }
@@ -178,6 +187,9 @@ void audit_start(struct run *run)
     demand_seat(run);
     demand_tries_left(run);
     demand_barrier_lifted(run);
+    audit_graph_start(run);
+    audit_verdict_start(run);
+    audit_schedule_start(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
                  run->computer->name);
     const struct run *previous = find_previous(run);
@@ -191,19 +203,19 @@ void audit_start(struct run *run)
     audit_demand(sim, !has_had_news(run, run->computer->view.draining_ms),
                  "steering: %s starts a task long after it was drained", run->computer->name);
     run->user->record.started += !sim_task->last_run;
-    run->computer->view.has_idle_slot = false;
-
     sim_task->last_run = run;
 }
 
-void audit_exit(const struct run *run)
+void audit_exit(struct run *run)
 {
     const uint64_t timeout_ms = run->user->spec.timeout_ms;
     const bool timed_out = run->killed && timeout_ms && run_worked_ms(run) >= timeout_ms;
     if (run->exit_code || timed_out) {
         run->sim_task->failed_runs++;
         run->user->record.ever_failed = true;
+        audit_verdict_await(run);
     }
+    run->sim_task->succeeded |= !run->exit_code && !run->killed && !run->broken;
     run->sim_task->excuses += run->exit_code || timed_out || run->broken;
     run->user->record.ever_broken |= run->broken;
     audit_demand(run->computer->sim, !has_had_news(run, run->user->record.killed_ms),
@@ -230,7 +242,7 @@ void audit_superseded(struct user *user, const struct run *run, const Wire__Piec
         return;
     sim_task->spent_tries += run && result_failed(piece->result) && !has_shown_itself_broken(run);
     audit_demand(sim,
-                 MAX(failures, sim_task->spent_tries) < user->spec.tries &&
+                 MAX(failures, sim_task->spent_tries) < user_tasks_tries(user, sim_task) &&
                      failures >= sim_task->recorded_failures,
                  "retries: task %" PRIu64 ".%" PRIu64 " gets more tries than its job allows",
                  piece->job, sim_task->id);

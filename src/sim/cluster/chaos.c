@@ -2,7 +2,8 @@
 
 #include "sim/cluster/clone.h"
 #include "sim/cluster/sim_link.h"
-#include "sim/cluster/user.h"
+#include "sim/cluster/user_tasks.h"
+#include "wire/amount.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
@@ -143,7 +144,7 @@ static void strand_stage(struct sim *sim)
 {
     for (size_t i = 1; i < sim->nodes.count; i++) {
         struct computer *worker = deque_at(&sim->nodes, i);
-        if (user_fit(sim->sim_ledger_writer.trapped_stage, worker)) {
+        if (user_tasks_fit(sim->sim_ledger_writer.trapped_stage, 0, worker)) {
             sim_link_partition(worker, MAX_OUTAGE_MS / 2);
         } else {
             computer_stop(worker, COMPUTER_LOSES_POWER);
@@ -167,7 +168,10 @@ static void steer_job(struct sim *sim)
         WIRE__STEER__ACTION__CANCEL, WIRE__STEER__ACTION__STOP_SOON, WIRE__STEER__ACTION__RETRY,
         WIRE__STEER__ACTION__RETRY,  WIRE__STEER__ACTION__RETRY,     WIRE__STEER__ACTION__REMOVE};
     struct user *user = any_user(sim);
-    user_steer(user, verbs[rng_between(&sim->rng, 0, COUNT_OF(verbs) - 1)], NULL);
+    if (user->spec.graph && rng_one_in(&sim->rng, 2))
+        user_steer(user, WIRE__STEER__ACTION__RETRY, NULL);
+    else
+        user_steer(user, verbs[rng_between(&sim->rng, 0, COUNT_OF(verbs) - 1)], NULL);
 }
 
 static void steer_node(struct sim *sim)
@@ -253,18 +257,32 @@ static void copy_or_restore_hub(struct sim *sim)
     sim_after(sim, RESTORE_MS + rng_scale(&sim->rng, MAX_OUTAGE_MS), finish_restore, sim);
 }
 
+/* Most have a core for each slot. */
+static void draw_resources(struct sim *sim, struct computer *node)
+{
+    struct rng *rng = &sim->rng;
+    if (!sim->has_classes)
+        return;
+    const bool even = node->slots && !rng_one_in(rng, 3);
+    node->cpus = AMOUNT_PER_CPU * (even ? node->slots : rng_between(rng, 1, MAX_SLOTS + 2));
+    node->memory = rng_between(rng, 2, 2 * (uint64_t)MAX_SLOTS);
+}
+
 static void draw_pool(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
     sim->one_run = rng_one_in(rng, 6);
     sim->jitter_ms = rng_scale(rng, MAX_JITTER_MS);
     sim->hub->slots = rng_one_in(rng, 3) ? (uint32_t)rng_between(rng, 1, MAX_SLOTS) : 0;
+    sim->has_classes = rng_one_in(rng, 3);
+    draw_resources(sim, sim->hub);
     computer_boot(sim->hub);
     const bool mesh = !sim->one_run && !rng_one_in(rng, 3);
     for (uint64_t left = rng_between(rng, 1, mesh ? MAX_MESH_WORKERS : MAX_WORKERS); left > 0;
          left--) {
         struct computer *worker = computer_add(sim, (uint32_t)rng_between(rng, 1, MAX_SLOTS));
         worker->gpus = rng_between(rng, 0, 4);
+        draw_resources(sim, worker);
         if (mesh)
             draw_vias(sim, worker);
         sim_after(sim, rng_scale(rng, MAX_JOIN_MS), computer_boot, worker);
@@ -282,6 +300,7 @@ static void draw_locks(struct sim *sim, uint64_t max_gap_ms)
     const uint64_t nodes = rng_one_in(rng, 3) ? rng_between(rng, PLANE_NODES, PLANE_NODES + 3) : 0;
     while (sim->nodes.count < nodes) {
         struct computer *worker = computer_add(sim, 1);
+        draw_resources(sim, worker);
         draw_vias(sim, worker);
         sim_after(sim, rng_scale(rng, MAX_JOIN_MS), computer_boot, worker);
     }
@@ -326,6 +345,8 @@ static void heal(struct sim *sim)
             continue;
         user->seen_start = user->seen_writes = 0; /* these are new commands */
         user_steer(user, WIRE__STEER__ACTION__RESUME, NULL);
+        if (user->spec.open && user->done_offering) /* a retry may have opened it again */
+            user_steer(user, WIRE__STEER__ACTION__CLOSE, NULL);
         for (; undrained < sim->nodes.count; undrained++)
             user_steer(user, WIRE__STEER__ACTION__UNDRAIN_NODE, deque_at(&sim->nodes, undrained));
     }

@@ -14,6 +14,8 @@ struct computer *clone_add(struct computer *original)
     *clone = (struct computer){.sim = sim,
                                .node = original->node,
                                .slots = original->slots,
+                               .cpus = original->cpus,
+                               .memory = original->memory,
                                .gpus = original->gpus,
                                .original = original,
                                .cloned_until_ms = NEVER,

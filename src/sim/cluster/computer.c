@@ -228,16 +228,20 @@ static void on_effect(void *context, const struct effect *effect)
 
 static void announce_capacity(struct computer *computer)
 {
-    Wire__Amount gpus = WIRE__AMOUNT__INIT;
+    Wire__Amount gpus = WIRE__AMOUNT__INIT, cpus = gpus, memory = gpus;
     gpus.name = AMOUNT_GPUS;
     gpus.amount = computer->gpus;
+    cpus.name = AMOUNT_CPUS;
+    cpus.amount = computer->cpus;
+    memory.name = AMOUNT_MEMORY;
+    memory.amount = computer->memory;
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = computer->name;
     capacity.slots = computer->slots;
     capacity.incarnation =
         computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
-    capacity.resources = (Wire__Amount *[]){&gpus};
-    capacity.n_resources = 1;
+    capacity.resources = (Wire__Amount *[]){&gpus, &cpus, &memory};
+    capacity.n_resources = computer->cpus ? 3 : 1;
     computer_step(computer, &(struct event){EVENT_CAPACITY, .capacity = &capacity});
 }
 

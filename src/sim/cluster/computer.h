@@ -20,6 +20,8 @@ struct computer {
     char name[24];
     uint64_t node;
     uint32_t slots;
+    uint64_t cpus; /* in thousandths */
+    uint64_t memory;
     uint64_t gpus;
     int32_t failure_status;    /* with which every task fails at once, if not 0 */
     struct user *user;         /* then it has no core */

@@ -3,13 +3,14 @@
 #include "sim/cluster/answer.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
+#include "wire/range.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { REBOOT_MS = 3000, RETRY_MS = 1000, CALL_US = 20, ANNOUNCE_MS = 10 };
+enum { REBOOT_MS = 3000, RETRY_MS = 1000, CALL_US = 20, ANNOUNCE_MS = 10, BURST_MS = 16 };
 
 #define DISK_IS_FULL "no space is left on the disk"
 #define TRANSFER_FAILED "a file did not come whole"
@@ -24,6 +25,78 @@ struct preparation {
 struct run *run_behind(const struct sim *sim, const Wire__Result *result)
 {
     return result->start_unix_us ? deque_at(&sim->runs, result->start_unix_us - 1) : NULL;
+}
+
+static struct run *run_beside(const struct run *run, int64_t distance)
+{
+    return deque_at(&run->computer->sim->runs, run->id - 1 + (uint64_t)distance);
+}
+
+static uint64_t runtime_us_of(const struct run *run)
+{
+    return MAX((run->end_ms - run->start_ms) * 1000, CALL_US);
+}
+
+/* Most calls that may be in a range print their run's id. */
+static ProtobufCBinaryData output_of_call(const struct run *run)
+{
+    const bool prints = run->user->range_size && run->sim_task->id % 3 && !run->killed;
+    return (ProtobufCBinaryData){prints ? sizeof run->id : 0, proto_borrow(&run->id)};
+}
+
+bool run_printed(const struct run *run, const Wire__Result *result)
+{
+    if (!run->user->range_size || run->sim_task->prints_much)
+        return true;
+    const ProtobufCBinaryData own = output_of_call(run);
+    return result->out ? result->out->data.len == own.len &&
+                             memcmp(result->out->data.data, own.data, own.len) == 0
+                       : !own.len;
+}
+
+/* Makes one result of the calls before the run, and with whole of the run too. */
+static void gather_calls(const struct run *run, bool whole, struct range_writer *writer,
+                         Wire__Result *result)
+{
+    for (int64_t i = -(int64_t)run->ended_calls; i < whole; i++)
+        range_write(writer, runtime_us_of(run_beside(run, i)),
+                    (ProtobufCBinaryData[]){output_of_call(run_beside(run, i)), {0}});
+    range_writer_fill(writer, result);
+    result->start_unix_us = run->id - run->ended_calls;
+}
+
+/* Leaves the calls after the run unstarted. Returns whether that, or a failure, stops the queue. */
+static bool stop_queue(struct run *run, bool failed)
+{
+    const bool stops = run->later_calls || (failed && run->stops_queue);
+    run->later_calls = 0;
+    run->computer->stops += stops;
+    return stops;
+}
+
+static void tell_running(struct run *run, uint64_t age_ms, bool stopped, bool more)
+{
+    struct range_writer writer = {0};
+    Wire__Result done = WIRE__RESULT__INIT;
+    if (run->ended_calls)
+        gather_calls(run, false, &writer, &done);
+    run->ended_calls = 0;
+    computer_step(run->computer,
+                  &(struct event){EVENT_RUNNING, .more = more,
+                                  .running = {run->slot, run->lane, (uint32_t)age_ms,
+                                              writer.count ? &done : NULL, stopped}});
+    range_writer_free(&writer);
+}
+
+static bool has_succeeded(const struct run *run)
+{
+    return run->state == RUN_EXITED && !run->exit_code && !run->killed && !run->broken;
+}
+
+/* Otherwise it has files, and a result of its own. */
+static bool fits_in_range(const struct run *run)
+{
+    return has_succeeded(run) && !run->sim_task->prints_much && !run->user->gets_files;
 }
 
 static void answer_prepared(void *subject)
@@ -56,6 +129,8 @@ static void prepare(struct computer *computer, uint64_t job, const Wire__Job *sp
 /* With more, another event follows at once. */
 static void report_with(struct run *run, bool more)
 {
+    if (run->ended_calls && !fits_in_range(run))
+        tell_running(run, run_worked_ms(run), run->stopped_early, more);
     uint8_t hash[SIM_STORE_HASH_BYTES] = {0};
     answer_print(run, hash);
     const uint64_t names[] = {run->user->spec.token, run->sim_task->id};
@@ -71,7 +146,7 @@ static void report_with(struct run *run, bool more)
     output.size = blob.size = SIM_STORE_BLOB_BYTES;
     Wire__Result result = WIRE__RESULT__INIT;
     result.start_unix_us = run->id;
-    result.runtime_us = MAX((run->end_ms - run->start_ms) * 1000, CALL_US);
+    result.runtime_us = runtime_us_of(run);
     result.exit_code = run->exit_code;
     if (run->state == RUN_REFUSED) {
         result.kind = WIRE__RESULT__KIND__RETURNED;
@@ -85,7 +160,15 @@ static void report_with(struct run *run, bool more)
         output.blob = NULL;
         output.data = (ProtobufCBinaryData){output.size = ANSWER_BYTES, hash};
         result.out = &output;
+    } else if (output_of_call(run).len && run->state == RUN_EXITED) {
+        output.blob = NULL;
+        output.data = output_of_call(run);
+        output.size = output.data.len;
+        result.out = &output;
     }
+    struct range_writer writer = {0};
+    if (run->ended_calls)
+        gather_calls(run, true, &writer, &result);
     Wire__File *returned = NULL;
     if (run->user->gets_files && run->state == RUN_EXITED && !run->broken) {
         returned = sim_store_new_file(USER_RETURNED_FILE, run->user->spec.token, run->sim_task->id);
@@ -99,6 +182,7 @@ static void report_with(struct run *run, bool more)
                                                  .exited = {run->slot, run->lane, &result,
                                                             run->killed, run->stopped}});
     proto_free(returned);
+    range_writer_free(&writer);
 }
 
 static void report(void *subject)
@@ -127,6 +211,27 @@ static int32_t exit_code_of(const struct run *run)
 }
 
 static void admit(struct computer *computer);
+static void launch(struct run *run);
+
+/* The guardian cuts a burst off after a while, and its process may end one at any call. */
+static bool goes_on(const struct run *run)
+{
+    struct sim *sim = run->computer->sim;
+    return run->later_calls && fits_in_range(run) && !run->computer->paused &&
+           run->computer->forks_again_ms <= sim->now_ms &&
+           sim->now_ms - run_beside(run, -(int64_t)run->ended_calls)->start_ms < BURST_MS &&
+           !rng_one_in(&sim->rng, run->ended_calls ? 200 : 10);
+}
+
+static void start_next_call(struct run *run)
+{
+    struct run *next = run_beside(run, 1);
+    run->was_followed = true;
+    next->lane = run->lane;
+    next->ended_calls = run->ended_calls + 1;
+    map_put(&run->computer->runs, run->slot, next);
+    launch(next);
+}
 
 static void finish(void *subject)
 {
@@ -150,8 +255,13 @@ static void finish(void *subject)
     run->broken = computer_disk_is_full(computer);
     deque_remove(&computer->running, run);
     audit_exit(run);
-    run->stopped = run->stops_queue && (run->exit_code || run->killed || run->broken);
-    computer->stops += run->stopped;
+    if (goes_on(run)) {
+        start_next_call(run);
+        return;
+    }
+    if (run->ended_calls && !fits_in_range(run))
+        run->stopped_early = stop_queue(run, false);
+    run->stopped = stop_queue(run, !has_succeeded(run));
     admit(computer);
     if (!run->user->spec.function) {
         report(run);
@@ -164,15 +274,11 @@ static void finish(void *subject)
 
 static void announce(void *subject)
 {
-    const struct run *run = subject;
+    struct run *run = subject;
     const struct computer *computer = run->computer;
     const uint64_t until_ms = computer->paused ? computer->paused_since_ms : computer->sim->now_ms;
     if (run->state == RUN_RUNNING)
-        computer_step(run->computer,
-                      &(struct event){EVENT_RUNNING,
-                                      .running = {run->slot, run->lane,
-                                                  .age_ms = (uint32_t)(until_ms - run->start_ms -
-                                                                       run->paused_ms)}});
+        tell_running(run, until_ms - run->start_ms - run->paused_ms, stop_queue(run, false), false);
 }
 
 static void launch(struct run *run)
@@ -180,6 +286,7 @@ static void launch(struct run *run)
     struct computer *computer = run->computer;
     if (computer->forks_again_ms > computer->sim->now_ms) {
         run->state = RUN_REFUSED;
+        run->stopped = stop_queue(run, true);
         computer_after(computer, 1, report, run);
         return;
     }
@@ -191,7 +298,7 @@ static void launch(struct run *run)
     audit_start(run);
     run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->sim_task->runtime_ms);
     computer_after(computer, run->due_ms - run->start_ms, finish, run);
-    if (run->announces && run->due_ms > run->start_ms + ANNOUNCE_MS)
+    if (run->announces && run->due_ms > run->start_ms)
         computer_after(computer, ANNOUNCE_MS, announce, run);
 }
 
@@ -265,22 +372,28 @@ static void start(struct computer *computer, const struct attempt_start *order)
                    computer->name);
         return;
     }
-    struct run *run = sim_alloc(sim, 1, sizeof *run);
-    deque_push_back(&sim->runs, run);
-    *run = (struct run){.id = sim->runs.count,
-                        .computer = computer,
-                        .user = preparation->user,
-                        .sim_task = &preparation->user->sim_tasks[order->task->id - 1],
-                        .lease = order->task->lease,
-                        .input = user_input_of(order->task),
-                        .slot = order->slot,
-                        .gpus = order->gpus,
-                        .lanes = order->lanes,
-                        .announces = order->announces,
-                        .stops_queue = order->stops_queue,
-                        .lacks_files = order->task->n_files && computer != sim->hub};
-    map_put(&computer->runs, run->slot, run);
-    audit_order(run);
+    const uint32_t count = range_count(order->task);
+    struct run *run = sim_alloc(sim, count, sizeof *run);
+    map_put(&computer->runs, order->slot, run);
+    struct range_reader reader;
+    range_open(&reader, order->task, NULL);
+    for (uint32_t i = 0; range_next(&reader); i++) {
+        deque_push_back(&sim->runs, &run[i]);
+        run[i] = (struct run){.id = sim->runs.count,
+                              .computer = computer,
+                              .user = preparation->user,
+                              .sim_task = &preparation->user->sim_tasks[reader.task.id - 1],
+                              .later_calls = count - 1 - i,
+                              .lease = order->task->lease + i,
+                              .input = user_input_of(&reader.task),
+                              .slot = order->slot,
+                              .gpus = order->gpus,
+                              .lanes = order->lanes,
+                              .announces = order->announces,
+                              .stops_queue = order->stops_queue,
+                              .lacks_files = order->task->n_files && computer != sim->hub};
+        audit_order(&run[i]);
+    }
     if (run->lacks_files)
         computer_after(computer, 2 * sim_latency_ms(sim), fetch_inputs, run);
     else
@@ -303,11 +416,14 @@ static void terminate(void *subject)
 {
     struct run *run = subject;
     withdraw(run);
+    while (run->was_followed)
+        run = run_beside(run, 1);
     if (run->state != RUN_RUNNING)
         return;
     transcript_tell(run->computer->sim, run->computer->name, "kills task %" PRIu64 ".%" PRIu64,
                     run->user->job, run->sim_task->id);
     run->killed = true;
+    run->sim_task->excuses += run != subject && ((const struct run *)subject)->evicted;
     computer_after(run->computer, sim_latency_ms(run->computer->sim), finish, run);
 }
 
@@ -357,8 +473,10 @@ void run_act(struct computer *computer, const struct effect *effect)
 {
     const bool stops = effect->kind == EFFECT_KILL || effect->kind == EFFECT_WITHDRAW;
     struct run *run = stops ? map_get(&computer->runs, effect->slot) : NULL;
-    if (effect->kind == EFFECT_KILL && run && sim_owner_may_evict(computer))
+    if (effect->kind == EFFECT_KILL && run && sim_owner_may_evict(computer)) {
+        run->evicted = true;
         run->sim_task->excuses++;
+    }
     if (effect->kind == EFFECT_PREPARE)
         prepare(computer, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_FORGET)

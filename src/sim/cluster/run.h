@@ -1,7 +1,9 @@
 /* A run is one attempt at a task on a computer. It stands in for node/worker/runner.c and the
  * guardian: it waits for its files and its lock, queues, runs and is killed. computer.c passes the
  * core's effects here, and each start is answered by one EVENT_EXITED unless the computer stops.
- * */
+ *
+ * Each call of a range is a run of its own. They have consecutive ids, and take turns in one slot.
+ */
 #pragma once
 
 #include "sim/cluster/user.h"
@@ -21,6 +23,9 @@ struct run {
     struct user *user;
     struct sim_task *sim_task;
     const struct run *earlier; /* of the same task */
+    uint32_t ended_calls;      /* the runs before it in its range, which have yet to be reported */
+    uint32_t later_calls;      /* and those after it, which may yet start */
+    bool was_followed;         /* the next of those has started */
     uint64_t lease;
     uint64_t input;
     uint32_t slot;
@@ -29,7 +34,8 @@ struct run {
     uint32_t lanes; /* if set, it is queued until fewer runs than this are running */
     bool announces;
     bool stops_queue;
-    bool stopped; /* the queue */
+    bool stopped_early; /* the queue, as the calls before it were reported */
+    bool stopped;       /* the queue, at its end */
     bool lacks_files;
     struct sim_lock_client *lock_client;
     enum run_state state;
@@ -38,6 +44,7 @@ struct run {
     uint64_t paused_ms;
     uint64_t due_ms; /* when it will end, if nothing pauses or kills it */
     bool killed;
+    bool evicted;
     bool broken;  /* its input could not be fetched, or its output stored */
     bool repeats; /* its start has used up one of its task's excuses */
     int32_t exit_code;
@@ -51,6 +58,8 @@ static inline uint64_t run_worked_ms(const struct run *run)
 
 /* NULL for a verdict that the hub reached without one. */
 struct run *run_behind(const struct sim *sim, const Wire__Result *result);
+/* Whether the output is that of this run, as far as a call of a range has one. */
+bool run_printed(const struct run *run, const Wire__Result *result);
 /* For the effects that concern tasks. */
 void run_act(struct computer *computer, const struct effect *effect);
 /* From its lock client: the run has got its job's lock, or has lost the lease. */

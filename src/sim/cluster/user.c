@@ -3,8 +3,10 @@
 #include "base/hash.h"
 #include "sim/cluster/offer.h"
 #include "sim/cluster/sim_link.h"
+#include "sim/cluster/user_tasks.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
+#include "wire/range.h"
 #include "wire/stage_id.h"
 #include "wire/validate.h"
 
@@ -23,7 +25,8 @@ struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime
                           .syntax = WIRE__SYNTAX__INIT,
                           .halt = WIRE__HALT__INIT,
                           .gpus = WIRE__AMOUNT__INIT,
-                          .needs = {&user->gpus},
+                          .cpus = WIRE__AMOUNT__INIT,
+                          .memory = WIRE__AMOUNT__INIT,
                           .stage = WIRE__STAGE__INIT,
                           .head = user,
                           .sim_tasks = sim_alloc(sim, sim_task_count, sizeof(struct sim_task)),
@@ -32,6 +35,8 @@ struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime
                           .offers_ahead = 1};
     snprintf(user->computer.name, sizeof user->computer.name, "u%zu", sim->users.count);
     user->gpus.name = AMOUNT_GPUS;
+    user->cpus.name = AMOUNT_CPUS;
+    user->memory.name = AMOUNT_MEMORY;
     user->spec.token = sim->users.count;
     user->spec.syntax = &user->syntax;
     user->spec.halt = &user->halt;
@@ -99,13 +104,6 @@ struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec)
     return deque_at(&sim->users, spec->token - 1);
 }
 
-uint64_t user_fit(const struct user *user, const struct computer *computer)
-{
-    const uint64_t slots =
-        MIN(computer->slots, user->spec.max_slots ? user->spec.max_slots : NEVER);
-    return user->gpus.amount ? MIN(slots, computer->gpus / user->gpus.amount) : slots;
-}
-
 /* A job in stages is steered by the number of its first. A run has no link, and job number 1. */
 static void send(void *context, const Wire__Message *original)
 {
@@ -143,32 +141,63 @@ static void start_sender(struct user *head)
     head->job_sender =
         (struct job_sender){head, send, .job = (stage ? stage : head)->job, .sealed = !stage};
     head->last_offered = stage ? stage->last_stored : 0;
-    head->offered_seal = !stage;
+    head->offered_seal = !stage && !head->spec.open;
+    head->job_sender.sealed |= head->spec.open; /* so that it has no list to rejoin */
 }
 
-static void fill_task(const struct user *stage, Wire__Task *task)
+static void add_by_key(struct user *user, uint64_t id)
 {
-    const uint8_t edition = stage->head->edition;
-    if (edition)
-        task->args = (ProtobufCBinaryData){1, (uint8_t *)alloc_bytes(&edition, 1)};
-    if (!stage->sends_files)
+    Wire__Offer *offer = user_tasks_offer(user, id - 1, 1);
+    offer->job = user->job;
+    offer->seal = false;
+    offer->total = 0;
+    offer->tasks[0]->id = offer->tasks[0]->seq = 1; /* the hub gives the true ones */
+    user->unanswered[user->unanswered_count++] = id;
+    send(user, MESSAGE(OFFER, offer, offer));
+    proto_free(offer);
+}
+
+/* An open job gets one task at a time, and now and then one that has been sent before. */
+static void add_more(struct user *user)
+{
+    struct rng *rng = &user->computer.sim->rng;
+    if (!user->job || user->unanswered_count || user->offered_seal || user->orphaned)
         return;
-    task->files = alloc_zeroed(1, sizeof(Wire__File *));
-    task->files[task->n_files++] = sim_store_new_file(USER_INPUT_FILE, stage->spec.token, task->id);
+    if (user->last_stored == user->sim_task_count || user->done_offering) {
+        Wire__Steer steer = WIRE__STEER__INIT;
+        steer.action = WIRE__STEER__ACTION__CLOSE;
+        user->offered_seal = user->done_offering = true;
+        send(user, MESSAGE(STEER, steer, &steer));
+        return;
+    }
+    add_by_key(user, user->last_stored + 1);
+    if (rng_one_in(rng, 4))
+        add_by_key(user, user->last_stored + 1 - rng_scale(rng, user->last_stored));
+}
+
+static void take_id(struct user *user, const Wire__Stored *stored)
+{
+    audit_demand(user->computer.sim, stored->ended || stored->last_task == user->unanswered[0],
+                 "identity: the key of task %" PRIu64 ".%" PRIu64 " gets the id %" PRIu64,
+                 user->job, user->unanswered[0], stored->last_task);
+    user->unanswered[0] = user->unanswered[1];
+    user->unanswered_count--;
 }
 
 static void offer_more(struct user *head)
 {
+    if (head->spec.open) {
+        add_more(head);
+        return;
+    }
     while (!head->offered_seal && !head->job_sender.ended &&
            head->job_sender.offers.count < head->offers_ahead) {
         const struct user *stage = head->offered_stage;
         assert(stage);
-        Wire__Offer *offer =
-            offer_new(0, head->last_offered, stage->offer_size, stage->sim_task_count);
-        for (size_t i = 0; i < offer->n_tasks; i++)
-            fill_task(stage, offer->tasks[i]);
+        Wire__Offer *offer = user_tasks_offer(stage, head->last_offered, stage->offer_size);
         offer->seal = offer->seal && !(head->seals_apart && offer->n_tasks);
-        head->last_offered += offer->n_tasks;
+        if (offer->n_tasks)
+            head->last_offered = range_last_id(offer->tasks[offer->n_tasks - 1]);
         head->offered_seal = offer->seal;
         job_sender_post(&head->job_sender, MESSAGE(OFFER, offer, offer));
         proto_free(offer);
@@ -203,8 +232,13 @@ void user_submit(void *subject)
 {
     struct user *user = subject;
     assert(user);
-    for (struct user *stage = user; stage; stage = stage->next)
-        stage->spec.n_needs = stage->gpus.amount > 0;
+    for (struct user *stage = user; stage; stage = stage->next) {
+        Wire__Amount *const amounts[] = {&stage->gpus, &stage->cpus, &stage->memory};
+        stage->spec.n_needs = 0;
+        for (size_t i = 0; i < COUNT_OF(amounts); i++)
+            if (amounts[i]->amount)
+                stage->needs[stage->spec.n_needs++] = amounts[i];
+    }
     if (user->computer.sim->one_run)
         run_command(user);
     else
@@ -215,10 +249,16 @@ void user_linked(struct user *user)
 {
     struct sim *sim = user->computer.sim;
     const bool hub_restarted = user->edition != (uint8_t)sim->hub->life;
-    if (!user->job_sender.send || user->failed || (hub_restarted && rng_one_in(&sim->rng, 2)))
+    user->unanswered_count = 0;
+    if (!user->job_sender.send || user->failed || (hub_restarted && rng_one_in(&sim->rng, 2))) {
         run_command(user);
-    else
-        job_sender_relink(&user->job_sender);
+        return;
+    }
+    job_sender_relink(&user->job_sender);
+    if (user->spec.open) {
+        user->offered_seal = false;
+        add_more(user);
+    }
 }
 
 void user_release(struct user *user)
@@ -259,7 +299,8 @@ static void note_stored(struct user *user, const Wire__Stored *stored)
             continue;
         stage->last_stored = MAX(stage->last_stored, stored->last_task);
         stage->sealed = stored->sealed;
-        stage->done_offering = stored->sealed || stored->ended;
+        stage->done_offering =
+            stored->sealed || stored->ended || (stage->spec.open && stage->done_offering);
     }
 }
 
@@ -282,8 +323,11 @@ void user_receive(struct user *user, const Wire__Message *message)
         send(user, MESSAGE(DELIVERED, delivered, message->piece));
     if (user->failed || !is_for_sender(&user->job_sender, message))
         return;
-    if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0])
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED && !message->stored->refusal[0]) {
+        if (user->unanswered_count)
+            take_id(user, message->stored);
         note_stored(user, message->stored);
+    }
     struct error error;
     if (!job_sender_receive(&user->job_sender, message, &error)) {
         audit_demand(sim, sim->sim_ledger_writer.was_ever_full, "promise 1: %s hears that %s",

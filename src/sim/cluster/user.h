@@ -16,6 +16,14 @@ enum sim_task_behaviour {
 
 enum user_file { USER_BASE_FILE = 1, USER_INPUT_FILE, USER_RETURNED_FILE };
 
+enum { SIM_TASK_MAX_AFTER = 3, USER_MAX_UNANSWERED = 2 };
+
+struct sim_needs {
+    uint64_t cpus; /* in thousandths */
+    uint64_t memory;
+    uint64_t gpus;
+};
+
 /* A task, as it truly is. */
 struct sim_task {
     uint64_t id;
@@ -23,10 +31,17 @@ struct sim_task {
     uint64_t runtime_ms;
     bool prints_much; /* so its result waits for a blob, and others overtake it */
 
+    /* Of a task in a graph. */
+    uint64_t after[SIM_TASK_MAX_AFTER];
+    uint32_t after_count;
+    uint32_t kind;  /* the index of its own needs */
+    uint32_t tries; /* 0 for the job's */
+
     /* The audit's notes. */
     uint64_t first_lent_step;
     const struct run *last_run;
     const struct run *done_run;
+    bool succeeded; /* in some run */
     uint32_t failed_runs;
     uint32_t excuses;     /* each lets it start once more: a failure, an eviction, a lost file */
     uint32_t spent_tries; /* by the failures that the ledger has, of hosts that seem sound */
@@ -41,11 +56,14 @@ struct user {
     Wire__Job spec;
     Wire__Syntax syntax;
     Wire__Halt halt;
-    Wire__Amount gpus;
-    Wire__Amount *needs[1];
+    Wire__Amount gpus, cpus, memory;
+    Wire__Amount *needs[3];
+    struct sim_needs own_needs[USER_KINDS]; /* of a graph's tasks; a 0 stands for the job's */
+    uint32_t own_kinds;                     /* the last index that is used */
     struct sim_task *sim_tasks;
     uint64_t sim_task_count;
     uint64_t offer_size;
+    uint32_t range_size;   /* the most tasks that it offers as one, or 0 */
     uint64_t offers_ahead; /* that it makes without waiting for an answer */
     bool seals_apart;      /* its list ends only after the last tasks have been sent */
     bool sends_files;      /* one for each task */
@@ -72,6 +90,8 @@ struct user {
     struct user *offered_stage;
     uint64_t last_offered;
     bool offered_seal;
+    uint64_t unanswered[USER_MAX_UNANSWERED]; /* of an open job: the ids that answers must give */
+    size_t unanswered_count;
     uint8_t edition;                  /* of the tasks' arguments */
     bool failed;                      /* the command must be run again */
     uint64_t seen_start, seen_writes; /* core/timeline.h */
@@ -91,8 +111,6 @@ void user_cut_tasks(struct sim *sim, const struct cut_request *request);
 void user_submit(void *subject);
 /* Once, and only if there is a link. node is NULL for an action on the user's job. */
 void user_steer(struct user *user, Wire__Steer__Action verb, const struct computer *node);
-/* How many of its tasks that computer can run at once. */
-uint64_t user_fit(const struct user *user, const struct computer *computer);
 struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec);
 /* Stands for the arguments and the input of a task. */
 uint64_t user_input_of(const Wire__Task *task);

@@ -3,13 +3,35 @@
 #include "protocol/search/victim.h"
 #include "sim/cluster/chaos.h"
 #include "sim/cluster/user.h"
+#include "wire/amount.h"
+#include "wire/range.h"
+
+#include <sys/param.h>
 
 enum { MAX_JOBS = 4, MAX_RUNTIME_MS = 60000, SHORT_MS = 4, MAX_TOGETHER = 6, MAX_STAGES = 4 };
+
+/* From half a core to as many as the widest nodes have slots. */
+static struct sim_needs draw_needs(struct rng *rng)
+{
+    struct sim_needs needs = {0};
+    if (rng_one_in(rng, 2))
+        needs.cpus =
+            rng_one_in(rng, 6) ? AMOUNT_PER_CPU / 2 : AMOUNT_PER_CPU * rng_between(rng, 1, 4);
+    if (rng_one_in(rng, 3))
+        needs.memory = rng_between(rng, 1, 5);
+    return needs;
+}
 
 static void draw_spec(struct rng *rng, struct user *user, uint64_t runtime_ms)
 {
     Wire__Job *spec = &user->spec;
     spec->priority = rng_one_in(rng, 3);
+    if (user->computer.sim->has_classes) {
+        const struct sim_needs needs = draw_needs(rng);
+        user->cpus.amount = needs.cpus;
+        user->memory.amount = needs.memory;
+        spec->priority = (int32_t)rng_between(rng, 0, 3) - 1;
+    }
     if (rng_one_in(rng, 3))
         return;
     spec->tries = (uint32_t)rng_between(rng, 1, 3);
@@ -109,7 +131,7 @@ static void draw_files(struct sim *sim, struct user *user)
     if (sim->one_run)
         return;
     user->sends_files = !user->spec.timeout_ms && user->stage.feed == WIRE__STAGE__FEED__ITEMS &&
-                        rng_one_in(rng, 2);
+                        !user->spec.open && rng_one_in(rng, 2);
     if (rng_one_in(rng, 2))
         return;
     user->basefile = sim_store_new_file(USER_BASE_FILE, user->spec.token, 0);
@@ -121,9 +143,14 @@ static void draw_files(struct sim *sim, struct user *user)
 static void make_calls(struct rng *rng, struct user *user)
 {
     user->spec.function = true;
-    for (uint64_t i = 0; i < user->sim_task_count; i++)
-        if (!rng_one_in(rng, 200))
-            user->sim_tasks[i].runtime_ms = 0;
+    const uint64_t slow_one_in = rng_one_in(rng, 2) ? 200 : 2 + rng_scale(rng, 50);
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        struct sim_task *sim_task = &user->sim_tasks[i];
+        if (!rng_one_in(rng, slow_one_in))
+            sim_task->runtime_ms = 0;
+        else if (rng_one_in(rng, 4))
+            sim_task->runtime_ms += rng_scale(rng, MAX_RUNTIME_MS / 10);
+    }
 }
 
 static void draw_kind(struct sim *sim, struct user *user, bool short_tasks)
@@ -138,12 +165,47 @@ static void draw_kind(struct sim *sim, struct user *user, bool short_tasks)
     }
 }
 
+static void draw_predecessors(struct rng *rng, struct sim_task *sim_task, uint64_t reach)
+{
+    const uint64_t earlier = MIN(sim_task->id - 1, reach);
+    sim_task->after_count = earlier ? (uint32_t)rng_between(rng, 1, SIM_TASK_MAX_AFTER) : 0;
+    for (uint32_t i = 0; i < sim_task->after_count; i++)
+        sim_task->after[i] = sim_task->id - rng_between(rng, 1, earlier);
+}
+
+/* A short reach makes chains, and a long one layers. */
+static void draw_graph(struct sim *sim, struct user *user, bool may_be_open)
+{
+    struct rng *rng = &sim->rng;
+    user->spec.graph = true;
+    user->spec.open = may_be_open && rng_one_in(rng, 3);
+    user->own_kinds = rng_one_in(rng, 3) ? 0 : (uint32_t)rng_between(rng, 0, USER_KINDS - 1);
+    for (uint32_t kind = 1; kind <= user->own_kinds; kind++) {
+        user->own_needs[kind] = sim->has_classes ? draw_needs(rng) : (struct sim_needs){0};
+        user->own_needs[kind].gpus = rng_one_in(rng, 4) ? rng_between(rng, 1, 2) : 0;
+    }
+    const uint64_t one_in = 1 + rng_scale(rng, 16),
+                   reach = 1 + rng_scale(rng, user->sim_task_count);
+    for (uint64_t i = 0; i < user->sim_task_count; i++) {
+        struct sim_task *sim_task = &user->sim_tasks[i];
+        if (rng_one_in(rng, one_in))
+            draw_predecessors(rng, sim_task, reach);
+        if (rng_one_in(rng, one_in))
+            sim_task->kind = (uint32_t)rng_between(rng, 0, user->own_kinds);
+        if (rng_one_in(rng, 4 * one_in))
+            sim_task->tries = (uint32_t)rng_between(rng, 1, 3);
+    }
+}
+
 static struct user *draw_user(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
     const bool long_list = rng_one_in(rng, 60);
     const bool short_tasks = long_list || rng_one_in(rng, 3);
-    const bool together = !sim->one_run && !long_list && rng_one_in(rng, 8);
+    /* Beside gangs, stages and thieves, the order of the other jobs cannot be judged. */
+    const bool is_plain =
+        sim->has_classes ? !rng_one_in(rng, 4) : short_tasks && rng_one_in(rng, 3);
+    const bool together = !sim->one_run && !long_list && !is_plain && rng_one_in(rng, 8);
     const uint64_t count = long_list ? JOB_WINDOW_TASKS + rng_between(rng, 1, JOB_WINDOW_TASKS / 2)
                                      : rng_between(rng, 0,
                                                    together      ? MAX_TOGETHER
@@ -156,7 +218,7 @@ static struct user *draw_user(struct sim *sim)
     user->offers_ahead = rng_between(rng, 1, 4);
     user->seals_apart = rng_one_in(rng, 2);
     const bool has_files = !long_list && rng_one_in(rng, 3);
-    if (!sim->one_run && !together && rng_one_in(rng, long_list ? 20 : 5)) {
+    if (!sim->one_run && !together && !is_plain && rng_one_in(rng, long_list ? 20 : 5)) {
         draw_stages(sim, user, runtime_ms);
         for (struct user *stage = user; stage && has_files; stage = stage->next)
             draw_files(sim, stage);
@@ -165,12 +227,16 @@ static struct user *draw_user(struct sim *sim)
     draw_spec(rng, user, runtime_ms);
     if (together)
         draw_together(user);
-    else
+    else if (rng_one_in(rng, 4))
+        draw_graph(sim, user, !sim->one_run && !long_list);
+    else if (!is_plain)
         draw_duplicates(rng, user);
     draw_sim_tasks(rng, user, runtime_ms);
     draw_kind(sim, user, short_tasks);
     if (has_files)
         draw_files(sim, user);
+    if (range_applies(&user->spec) && !user->sends_files && !rng_one_in(rng, 8))
+        user->range_size = rng_one_in(rng, 2) ? RANGE_MAX_TASKS : 2 + (uint32_t)rng_scale(rng, 64);
     return user;
 }
 
