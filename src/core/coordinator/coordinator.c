@@ -305,6 +305,7 @@ void coordinator_advance(struct coordinator *coordinator)
     for_each_touched(coordinator, staged_job_advance);
     for_each_touched(coordinator, take_place);
     lend_all(coordinator);
+    proceed_lend_retries(coordinator);
     for_each_touched(coordinator, send_orders);
     proceed_send(coordinator);
     finish_step(coordinator);

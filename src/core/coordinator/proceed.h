@@ -11,5 +11,7 @@ struct coordinator;
 
 /* For each result that comes, whether or not it repays a loan. */
 void proceed_note(struct coordinator *coordinator, uint64_t from, const Wire__Result *result);
+/* After the step's other lending. */
+void proceed_lend_retries(struct coordinator *coordinator);
 /* After the step's loans have been sent. */
 void proceed_send(struct coordinator *coordinator);

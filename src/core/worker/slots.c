@@ -292,7 +292,7 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
                            prefetch_stops_on_failure(needs_of(&attempt));
         if (cut || stops)
             take_back_queue(worker, worker_job);
-        result.holds_job = stops && worker_job_hold(worker_job);
+        result.holds_job = stops && worker_job_hold(worker_job, attempt.lanes);
         start_gate_clear_refusals(&worker->start_gate);
         repay(worker, worker_job, attempt.task, &result);
     }

@@ -155,9 +155,12 @@ void worker_job_requeue(struct worker *worker, struct worker_job *worker_job, Wi
         insert_by_id(&worker_job->queue, task);
 }
 
-bool worker_job_hold(struct worker_job *worker_job)
+/* Later tasks may be waiting here or in the driver, or be on their way. With one lane the wait is
+ * free, since the coordinator has no room for another task until it has the result. */
+bool worker_job_hold(struct worker_job *worker_job, uint32_t lanes)
 {
-    const bool holds = worker_job->queue.count || prefetch_is_short(&worker_job->prefetch);
+    const bool holds = worker_job->queue.count || worker_job->attempts >= lanes || lanes == 1 ||
+                       prefetch_is_short(&worker_job->prefetch);
     worker_job->holds += holds;
     return holds;
 }

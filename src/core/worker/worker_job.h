@@ -67,7 +67,7 @@ Wire__Task *worker_job_take_last(struct worker_job *worker_job);
 void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
 void worker_job_requeue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
 /* After a failure: holds the job, if it may have been lent ahead. Returns whether it does. */
-bool worker_job_hold(struct worker_job *worker_job);
+bool worker_job_hold(struct worker_job *worker_job, uint32_t lanes);
 void worker_job_proceed(struct worker_job *worker_job);
 /* For a Welcome: drops the queued tasks whose leases are in the set, and ends any hold. */
 void worker_job_welcome(struct worker_job *worker_job, const struct map *voided);

@@ -7,6 +7,7 @@
 #include "core/coordinator/schedule/placement.h"
 #include "core/theft.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 
 #include <sys/param.h>
 
@@ -132,6 +133,19 @@ void lend_ahead_fill(struct coordinator *coordinator, const struct job *gang)
                                 (member = member_table_take_changed(&coordinator->members));)
         if (take_turn(coordinator, member, gang))
             member_table_note_change(&coordinator->members, member);
+}
+
+void lend_ahead_retry(struct job *job, struct member *member)
+{
+    struct ready_queue *queue = &job->queue.plain;
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    if (!job->readiness.ready || !queue->tasks.count || !is_proven(job_worker) ||
+        !job_worker->borrowed || member->suspects || !member_takes_work(member) ||
+        job->spec->together || quorum_duplicates(job->spec) || !placement_fit(member, job->spec) ||
+        ((const Wire__Task *)deque_at(&queue->tasks, 0))->attempt == 1)
+        return;
+    lend_task(job, task_queue_take(queue, 1), member, true);
+    ready_update(job);
 }
 
 static bool is_someone_idle(const struct job *job, const struct loan *loan)

@@ -25,5 +25,8 @@ struct lend_ahead {
 uint32_t lend_ahead_range(const struct job *job, const struct member *member);
 /* Tops up the workers whose loans have changed. gang is the first in line, or NULL. */
 void lend_ahead_fill(struct coordinator *coordinator, const struct job *gang);
+/* Lends the job's first task if that is a retry, and the worker has later ones that would start
+ * before it. It takes the place of the loan that failed, so no limit on the queue applies. */
+void lend_ahead_retry(struct job *job, struct member *member);
 /* Recalls the job's overdue tasks if another worker is idle, or another job is owed the slots. */
 void lend_ahead_review(struct job *job);
