@@ -93,6 +93,19 @@ static void count_attempt(struct slots *slots, const struct attempt *attempt, in
     usage_count(&slots->usage, needs_of(attempt), sign);
 }
 
+/* Takes the job's queued attempts back, so that something else can go before them. */
+static void take_back_queue(struct worker *worker, const struct worker_job *worker_job)
+{
+    struct slots *slots = &worker->slots;
+    slots->stopped = true;
+    slots->budget /= 4;
+    for (uint32_t i = 0, seen = 0; seen < worker_job->attempts; i++) {
+        seen += slots->attempts[i].worker_job == worker_job;
+        if (slots->attempts[i].worker_job == worker_job && slots->attempts[i].lanes)
+            slots_withdraw(worker, &slots->attempts[i]);
+    }
+}
+
 void slots_start(struct worker *worker, struct worker_job *worker_job)
 {
     struct slots *slots = &worker->slots;
@@ -103,6 +116,9 @@ void slots_start(struct worker *worker, struct worker_job *worker_job)
     if (has_room && slots->used >= lanes)
         lanes = 0;
     assert(slots->used < slots->count && (has_room || lanes));
+    /* The driver would count this one against their lanes, and hold them until it has ended. */
+    if (!lanes && slots->narrow)
+        take_back_queue(worker, slots->narrow_job);
     while (slots->attempts[index].worker_job)
         index++;
     struct attempt *attempt = &slots->attempts[index];
@@ -164,19 +180,6 @@ static void run_again(struct worker *worker, const struct attempt *attempt, Wire
         worker_job_give_back(worker, attempt->worker_job, task);
     else
         worker_job_requeue(worker, attempt->worker_job, task);
-}
-
-/* Takes the job's queued attempts back, so that something else can go before them. */
-static void take_back_queue(struct worker *worker, const struct worker_job *worker_job)
-{
-    struct slots *slots = &worker->slots;
-    slots->stopped = true;
-    slots->budget /= 4;
-    for (uint32_t i = 0, seen = 0; seen < worker_job->attempts; i++) {
-        seen += slots->attempts[i].worker_job == worker_job;
-        if (slots->attempts[i].worker_job == worker_job && slots->attempts[i].lanes)
-            slots_withdraw(worker, &slots->attempts[i]);
-    }
 }
 
 static void continue_queue(struct worker *worker, bool stopped)
