@@ -156,6 +156,9 @@ static void refuse(struct job *job, Wire__Task *task, uint64_t predecessor)
 void dependencies_advance(struct job *job)
 {
     struct dependencies *dependencies = &job->dependencies;
+    /* The ledger may have reset a failure already, and would keep a task blocked behind it. */
+    if (job->retries.awaits_ledger)
+        return;
     for (struct blocked *blocked; (blocked = deque_pop_front(&dependencies->released));
          free(blocked)) {
         Wire__Task *task = proto_unpack(&wire__task__descriptor,
