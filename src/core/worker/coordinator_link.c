@@ -98,6 +98,11 @@ void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcom
             slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_CANCELLED);
     map_free(&voided, NULL);
 
+    /* Each of these is sent again, and gets its Proceed then. */
+    size_t cursor = 0;
+    for (const Wire__Result *kept; (kept = map_next(&worker->unsettled.results, &cursor));)
+        if (kept->holds_job && worker_find_job(worker, kept->job))
+            worker_job_hold(worker_find_job(worker, kept->job), 1);
     worker->link.welcomed = true;
     unsettled_resend_all(worker);
 }
