@@ -55,9 +55,10 @@ void audit_verdict_start(const struct run *run)
 {
     struct sim *sim = run->computer->sim;
     const struct run *failed = map_take(&sim->audit.unjudged, key_of(run));
-    audit_demand(
-        sim, !failed || failed->sim_task == run->sim_task || sim->audit.faults || sim->audit.steers,
-        "verdict: task %" PRIu64 ".%" PRIu64 " starts before the failure of task %" PRIu64
-        " has had its effect",
-        run->user->job, run->sim_task->id, failed->sim_task->id);
+    audit_demand(sim,
+                 !failed || run->sim_task->id <= failed->sim_task->id || sim->audit.faults ||
+                     sim->audit.steers,
+                 "verdict: task %" PRIu64 ".%" PRIu64 " starts before the failure of task %" PRIu64
+                 " has had its effect",
+                 run->user->job, run->sim_task->id, failed->sim_task->id);
 }

@@ -368,7 +368,11 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         sim->sim_ledger_writer.on_trap = strand_stage;
     }
     workload_draw(sim, 4 * max_gap_ms);
-    inject_faults(sim, max_gap_ms);
+    /* Order and blame can be judged best where the tasks alone cause trouble. */
+    if (!rng_one_in(&sim->rng, 8))
+        inject_faults(sim, max_gap_ms);
+    else if (rng_one_in(&sim->rng, 2))
+        workload_add_killers(sim);
     heal(sim);
     sim_run(sim, REST_MS);
     if (!sim->audit.failed)

@@ -28,6 +28,14 @@ static void look(void *subject)
     tell(computer, &sight);
 }
 
+/* For another owner who has come since, it would count as a probe that has just answered. */
+static void look_at_load(void *subject)
+{
+    const struct computer *computer = subject;
+    if (computer->sim_owner.way == SIM_OWNER_COMPUTES)
+        look(subject);
+}
+
 static bool has_stayed(const struct computer *computer, uint64_t duration_ms)
 {
     const struct sim_owner *sim_owner = &computer->sim_owner;
@@ -64,7 +72,7 @@ static void be_noticed(struct computer *computer)
     sim_owner->noticeable_ms = computer->sim->now_ms;
     computer_after(computer, 0, look, computer);
     if (sim_owner->way == SIM_OWNER_COMPUTES)
-        computer_after(computer, LOOK_MS, look, computer);
+        computer_after(computer, LOOK_MS, look_at_load, computer);
     computer_after(computer, STOP_MS, demand_stop, computer);
     computer_after(computer, vacate_ms(sim_owner), demand_vacancy, computer);
 }

@@ -12,6 +12,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { REFUSED_PAUSE_MS = 5000 };
@@ -175,13 +176,18 @@ static void add_more(struct user *user)
         add_by_key(user, user->last_stored + 1 - rng_scale(rng, user->last_stored));
 }
 
+static void drop_unanswered(struct user *user)
+{
+    user->unanswered[0] = user->unanswered[1];
+    user->unanswered_count--;
+}
+
 static void take_id(struct user *user, const Wire__Stored *stored)
 {
     audit_demand(user->computer.sim, stored->ended || stored->last_task == user->unanswered[0],
                  "identity: the key of task %" PRIu64 ".%" PRIu64 " gets the id %" PRIu64,
                  user->job, user->unanswered[0], stored->last_task);
-    user->unanswered[0] = user->unanswered[1];
-    user->unanswered_count--;
+    drop_unanswered(user);
 }
 
 static void offer_more(struct user *head)
@@ -327,6 +333,16 @@ void user_receive(struct user *user, const Wire__Message *message)
         if (user->unanswered_count)
             take_id(user, message->stored);
         note_stored(user, message->stored);
+    }
+    /* An open job that is stopping takes no more, and its user gives up. */
+    if (message->body_case == WIRE__MESSAGE__BODY_STORED && user->unanswered_count &&
+        strcmp(message->stored->refusal, "the job is stopping") == 0) {
+        audit_demand(sim, user->record.ever_stopped, "promise 1: job %" PRIu64 " refuses a task",
+                     user->job);
+        user->done_offering = true;
+        drop_unanswered(user);
+        add_more(user);
+        return;
     }
     struct error error;
     if (!job_sender_receive(&user->job_sender, message, &error)) {
