@@ -200,6 +200,10 @@ void worker_advance(struct worker *worker)
             slots_check(&worker->slots, worker_job);
             worker_job_unprepare(worker, worker_job);
             deque_remove(&worker->worker_jobs, worker_job);
+            /* No other event may come to the job that has replaced it. */
+            struct worker_job *successor = find_oldest_job(worker, worker_job->job);
+            if (successor)
+                prepare(worker, successor);
             worker_job_free(worker_job);
             i--;
         }
