@@ -291,11 +291,14 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
         run_again(worker, &attempt, attempt.task);
     } else {
         const bool cut = cut_range(worker, &attempt, range_result_count(&result));
-        const bool stops = attempt.lanes && result_failed(&result) &&
+        /* Others of its job may be lent ahead, even if its own needs kept it out of the queue. */
+        const bool stops = (attempt.lanes || attempt.task->spec) && result_failed(&result) &&
                            prefetch_stops_on_failure(needs_of(&attempt));
         if (cut || stops)
             take_back_queue(worker, worker_job);
-        result.holds_job = stops && worker_job_hold(worker_job, attempt.lanes);
+        result.holds_job =
+            stops &&
+            worker_job_hold(worker_job, attempt.lanes ? attempt.lanes : worker->capacity->slots);
         start_gate_clear_refusals(&worker->start_gate);
         repay(worker, worker_job, attempt.task, &result);
     }
