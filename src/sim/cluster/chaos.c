@@ -368,11 +368,13 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         sim->sim_ledger_writer.on_trap = strand_stage;
     }
     workload_draw(sim, 4 * max_gap_ms);
+    const bool has_killer = rng_one_in(&sim->rng, 8);
     /* Order and blame can be judged best where the tasks alone cause trouble. */
-    if (!rng_one_in(&sim->rng, 8))
+    const bool has_faults = !rng_one_in(&sim->rng, 8);
+    if ((!has_faults && rng_one_in(&sim->rng, 2)) || has_killer)
+        workload_add_killer(sim);
+    if (has_faults)
         inject_faults(sim, max_gap_ms);
-    else if (rng_one_in(&sim->rng, 2))
-        workload_add_killers(sim);
     heal(sim);
     sim_run(sim, REST_MS);
     if (!sim->audit.failed)

@@ -9,7 +9,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace);
 
 /* workload.c: adds users, who submit within that time. */
 void workload_draw(struct sim *sim, uint64_t within_ms);
-/* Gives each job up to three tasks that kill their workers. */
-void workload_add_killers(struct sim *sim);
+/* Makes one task kill its worker. With several, their common neighbour might rightly be blamed. */
+void workload_add_killer(struct sim *sim);
 /* One more. */
 void workload_add(struct sim *sim, uint64_t within_ms);

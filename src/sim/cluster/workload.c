@@ -246,18 +246,13 @@ void workload_add(struct sim *sim, uint64_t within_ms)
     sim_after(sim, rng_scale(&sim->rng, within_ms), user_submit, user);
 }
 
-static void add_killer(struct rng *rng, struct user *user)
+void workload_add_killer(struct sim *sim)
 {
+    struct rng *rng = &sim->rng;
+    struct user *user = deque_at(&sim->users, rng_between(rng, 0, sim->users.count - 1));
     if (user->sim_task_count)
         user->sim_tasks[rng_between(rng, 0, user->sim_task_count - 1)].behaviour =
             SIM_TASK_KILLS_WORKER;
-}
-
-void workload_add_killers(struct sim *sim)
-{
-    for (size_t i = 0; i < sim->users.count; i++)
-        for (uint64_t left = rng_between(&sim->rng, 0, 3); left > 0; left--)
-            add_killer(&sim->rng, deque_at(&sim->users, i));
 }
 
 void workload_draw(struct sim *sim, uint64_t within_ms)
@@ -265,6 +260,4 @@ void workload_draw(struct sim *sim, uint64_t within_ms)
     struct rng *rng = &sim->rng;
     for (uint64_t left = rng_between(rng, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--)
         workload_add(sim, within_ms);
-    if (rng_one_in(rng, 8))
-        add_killer(rng, deque_at(&sim->users, 0));
 }
