@@ -66,7 +66,8 @@ Wire__Task *worker_job_take_last(struct worker_job *worker_job);
  * puts it last, and the second before the tasks of higher ids. */
 void worker_job_enqueue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
 void worker_job_requeue(struct worker *worker, struct worker_job *worker_job, Wire__Task *task);
-/* After a failure: holds the job, if it may have been lent ahead. Returns whether it does. */
+/* After a failure: holds the job, unless no later task of it can be here or on its way. Returns
+ * whether it does. */
 bool worker_job_hold(struct worker_job *worker_job, uint32_t lanes);
 void worker_job_proceed(struct worker_job *worker_job);
 /* For a Welcome: drops the queued tasks whose leases are in the set, and ends any hold. */

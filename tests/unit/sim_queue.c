@@ -1,0 +1,80 @@
+/* What a worker's queue of short tasks, and a graph's retry, must not get wrong. */
+#include "unit.h"
+
+#include "sim/cluster/run.h"
+#include "transcript.h"
+#include "wire/amount.h"
+
+static void a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = computer_add(sim, 4);
+    worker->cpus = 4 * (uint64_t)AMOUNT_PER_CPU;
+    struct user *wide = user_add(sim, 1, 100), *narrow = user_add(sim, 1, 60000);
+    wide->cpus.amount = 3 * (uint64_t)AMOUNT_PER_CPU;
+    wide->sends_files = true;
+    wide->spec.priority = 1;
+    user_submit(wide);
+    user_submit(narrow);
+    pool_skip(sim, SECOND_MS);
+    computer_boot(worker);
+    pool_skip(sim, SECOND_MS);
+    assert_true(wide->record.ended);
+    assert_int_equal(worker->running.count, 1);
+    pool_end(sim);
+}
+
+/* The slow task makes the worker think that nothing has been lent ahead. */
+static void a_retry_goes_before_the_queue_wherever_the_failure_lies(void **state)
+{
+    (void)state;
+    enum { TASKS = 40 };
+    for (size_t failing = 2; failing < TASKS; failing++) {
+        struct sim *sim = pool_new();
+        pool_join(sim, 1);
+        struct user *user = user_add(sim, TASKS, 1);
+        user->spec.tries = 2;
+        user->sim_tasks[failing / 2].runtime_ms = failing % 2 ? 1 : 400;
+        user->sim_tasks[failing].behaviour = SIM_TASK_FAILS_ONCE;
+        user_submit(user);
+        pool_skip(sim, HOUR_MS);
+        const struct run *retry = user->sim_tasks[failing].last_run;
+        for (size_t later = failing + 1; later < TASKS; later++)
+            assert_true(user->sim_tasks[later].last_run->start_ms > retry->start_ms);
+        pool_end(sim);
+    }
+}
+
+/* Task 3 is released, behind the failure of task 1, at each moment around the retry's commit. */
+static void a_retry_leaves_no_task_blocked_behind_what_it_has_reset(void **state)
+{
+    (void)state;
+    for (uint64_t runtime_ms = 990; runtime_ms < SECOND_MS; runtime_ms++) {
+        struct sim *sim = pool_new();
+        pool_join(sim, 2);
+        struct user *user = user_add(sim, 4, 1);
+        user->spec.graph = true;
+        user->sim_tasks[0].behaviour = SIM_TASK_FAILS_ONCE;
+        user->sim_tasks[1].runtime_ms = runtime_ms;
+        user->sim_tasks[2] =
+            (struct sim_task){.id = 3, .runtime_ms = 1, .after = {1, 2}, .after_count = 2};
+        user->sim_tasks[3].runtime_ms = 2 * (uint64_t)SECOND_MS;
+        user_submit(user);
+        pool_skip(sim, SECOND_MS);
+        user_steer(user, WIRE__STEER__ACTION__RETRY, NULL);
+        pool_skip(sim, HOUR_MS);
+        assert_int_equal(user->record.counts[LEDGER_DONE], 4);
+        pool_end(sim);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour),
+        cmocka_unit_test(a_retry_goes_before_the_queue_wherever_the_failure_lies),
+        cmocka_unit_test(a_retry_leaves_no_task_blocked_behind_what_it_has_reset),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
