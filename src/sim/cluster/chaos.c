@@ -17,6 +17,7 @@ enum {
     MAX_FAULTS = 40,
     MAX_OUTAGE_MS = 200000,
     MAX_JOIN_MS = 5000,
+    MAX_RANGE_WAIT_MS = 10000,
     RESTORE_MS = 1000,
     MAX_RESTORES = 3,
     SEEDS_FOR_EACH_WITH_LOCKS = 4,
@@ -307,6 +308,26 @@ static void draw_locks(struct sim *sim, uint64_t max_gap_ms)
     sim_lock_clients_draw(sim, max_gap_ms);
 }
 
+static bool has_ranges_to_come(const struct sim *sim)
+{
+    for (size_t i = 0; i < sim->users.count; i++) {
+        const struct user *user = deque_at(&sim->users, i);
+        if (user->range_size && !user->record.ended)
+            return true;
+    }
+    return false;
+}
+
+/* A range is out for so short a time that a fault must lie in wait for one. */
+static void await_fault(struct sim *sim, uint64_t gap_ms)
+{
+    if (has_ranges_to_come(sim) && !rng_one_in(&sim->rng, 3)) {
+        sim_run_to_range(sim, gap_ms + MAX_RANGE_WAIT_MS);
+        gap_ms = rng_scale(&sim->rng, 4 * (1 + sim->jitter_ms));
+    }
+    sim_run(sim, gap_ms);
+}
+
 /* A seed has only some kinds of fault, since a mix of all would hide what each can do alone. */
 static void inject_faults(struct sim *sim, uint64_t max_gap_ms)
 {
@@ -326,7 +347,7 @@ static void inject_faults(struct sim *sim, uint64_t max_gap_ms)
     for (uint64_t left = rng_between(rng, 1, MAX_FAULTS); count && left > 0; left--) {
         const uint64_t gap_ms = rng_scale(rng, max_gap_ms);
         sim_lock_clients_draw(sim, 2 * gap_ms);
-        sim_run(sim, gap_ms);
+        await_fault(sim, gap_ms);
         if (!sim->audit.failed)
             chosen[rng_between(rng, 0, count - 1)](sim);
     }

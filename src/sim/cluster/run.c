@@ -373,6 +373,7 @@ static void start(struct computer *computer, const struct attempt_start *order)
         return;
     }
     const uint32_t count = range_count(order->task);
+    sim->ranges += count > 1;
     struct run *run = sim_alloc(sim, count, sizeof *run);
     map_put(&computer->runs, order->slot, run);
     struct range_reader reader;

@@ -36,11 +36,11 @@ uint64_t sim_latency_ms(struct sim *sim)
     return 1 + rng_scale(&sim->rng, sim->jitter_ms);
 }
 
-void sim_run(struct sim *sim, uint64_t duration_ms)
+static void run(struct sim *sim, uint64_t duration_ms, uint64_t max_ranges)
 {
     const uint64_t until_ms = sim->now_ms + duration_ms;
-    for (struct scheduled_call call;
-         !sim->audit.failed && event_queue_take(&sim->event_queue, until_ms, &call);) {
+    for (struct scheduled_call call; !sim->audit.failed && sim->ranges <= max_ranges &&
+                                     event_queue_take(&sim->event_queue, until_ms, &call);) {
         sim->now_ms = call.at_tick;
         if (call.computer && call.computer->life != call.life)
             continue;
@@ -54,8 +54,18 @@ void sim_run(struct sim *sim, uint64_t duration_ms)
         audit_demand(sim, sim->large || sim->event_queue.added < sim->max_calls,
                      "promise 5: the pool never comes to rest");
     }
-    if (!sim->audit.failed)
+    if (!sim->audit.failed && sim->ranges <= max_ranges)
         sim->now_ms = until_ms;
+}
+
+void sim_run(struct sim *sim, uint64_t duration_ms)
+{
+    run(sim, duration_ms, NEVER);
+}
+
+void sim_run_to_range(struct sim *sim, uint64_t duration_ms)
+{
+    run(sim, duration_ms, sim->ranges);
 }
 
 void sim_free(struct sim *sim)

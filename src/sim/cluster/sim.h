@@ -22,6 +22,7 @@ struct sim {
     bool large;   /* too large for the checks that look at every node after every step */
     bool has_relays;
     bool has_classes; /* its nodes have cores and memory, and its jobs need them */
+    uint64_t ranges;  /* that workers have started or queued */
     struct rng rng;
     struct event_queue event_queue; /* in milliseconds */
     struct transcript transcript;
@@ -47,4 +48,6 @@ void sim_after(struct sim *sim, uint64_t delay_ms, action *act, void *subject);
 uint64_t sim_latency_ms(struct sim *sim);
 /* Stops early at the first broken promise. */
 void sim_run(struct sim *sim, uint64_t duration_ms);
+/* The same, but it also stops at the next range. */
+void sim_run_to_range(struct sim *sim, uint64_t duration_ms);
 void sim_free(struct sim *sim);

@@ -200,7 +200,11 @@ static void offer_more(struct user *head)
            head->job_sender.offers.count < head->offers_ahead) {
         const struct user *stage = head->offered_stage;
         assert(stage);
-        Wire__Offer *offer = user_tasks_offer(stage, head->last_offered, stage->offer_size);
+        /* So that a list that is sent again may have a range of which the hub has a part. */
+        const uint64_t size = stage->range_size
+                                  ? rng_between(&head->computer.sim->rng, 1, 2 * stage->offer_size)
+                                  : stage->offer_size;
+        Wire__Offer *offer = user_tasks_offer(stage, head->last_offered, size);
         offer->seal = offer->seal && !(head->seals_apart && offer->n_tasks);
         if (offer->n_tasks)
             head->last_offered = range_last_id(offer->tasks[offer->n_tasks - 1]);

@@ -32,7 +32,7 @@ static void draw_spec(struct rng *rng, struct user *user, uint64_t runtime_ms)
         user->memory.amount = needs.memory;
         spec->priority = (int32_t)rng_between(rng, 0, 3) - 1;
     }
-    if (rng_one_in(rng, 3))
+    if (rng_one_in(rng, 3) || (user->computer.sim->has_classes && rng_one_in(rng, 2)))
         return;
     spec->tries = (uint32_t)rng_between(rng, 1, 3);
     if (rng_one_in(rng, 4)) {
@@ -78,7 +78,8 @@ static void draw_together(struct user *user)
 
 static void draw_sim_tasks(struct rng *rng, struct user *user, uint64_t runtime_ms)
 {
-    const uint64_t failing_one_in = rng_one_in(rng, 2) ? 1 + rng_scale(rng, 50) : NEVER;
+    const uint64_t failing_one_in =
+        rng_one_in(rng, user->computer.sim->has_classes ? 4 : 2) ? 1 + rng_scale(rng, 50) : NEVER;
     const uint64_t slow_one_in = rng_one_in(rng, 3) ? 1 + user->sim_task_count / 4 : NEVER;
     const bool prints_much = rng_one_in(rng, 4);
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
@@ -204,7 +205,7 @@ static struct user *draw_user(struct sim *sim)
     const bool short_tasks = long_list || rng_one_in(rng, 3);
     /* Beside gangs, stages and thieves, the order of the other jobs cannot be judged. */
     const bool is_plain =
-        sim->has_classes ? !rng_one_in(rng, 4) : short_tasks && rng_one_in(rng, 3);
+        sim->has_classes ? !rng_one_in(rng, 8) : short_tasks && rng_one_in(rng, 3);
     const bool together = !sim->one_run && !long_list && !is_plain && rng_one_in(rng, 8);
     const uint64_t count = long_list ? JOB_WINDOW_TASKS + rng_between(rng, 1, JOB_WINDOW_TASKS / 2)
                                      : rng_between(rng, 0,
@@ -258,6 +259,8 @@ void workload_add_killer(struct sim *sim)
 void workload_draw(struct sim *sim, uint64_t within_ms)
 {
     struct rng *rng = &sim->rng;
-    for (uint64_t left = rng_between(rng, 1, sim->one_run ? 1 : MAX_JOBS); left > 0; left--)
-        workload_add(sim, within_ms);
+    /* Classes matter only where jobs compete. */
+    const uint64_t least = sim->has_classes ? 2 : 1;
+    for (uint64_t left = sim->one_run ? 1 : rng_between(rng, least, MAX_JOBS); left > 0; left--)
+        workload_add(sim, sim->has_classes ? MIN(within_ms, MAX_RUNTIME_MS / 10) : within_ms);
 }
