@@ -230,7 +230,9 @@ static void check_invariants(struct coordinator *coordinator)
 {
     if (coordinator->steps_to_check-- > 0)
         return;
-    size_t items = member_table_check(&coordinator->members) + loans_check(coordinator), cursor = 0;
+    size_t items = member_table_check(&coordinator->members) + loans_check(coordinator) +
+                   reservations_check(coordinator);
+    size_t cursor = 0;
     for (const struct job *job; (job = map_next(&coordinator->jobs, &cursor)); items++) {
         items += task_queue_check(job) + ballots_check(&job->ballots) + probation_check(job);
         assert(!job->loan_batch.job_workers.count);

@@ -51,6 +51,12 @@ bool member_is_absent(const struct member *member)
     return member->state == MEMBER_AWAY || member->state == MEMBER_REPORTING;
 }
 
+static void note_change(struct coordinator *coordinator, struct member *member)
+{
+    member_table_vacate(&coordinator->members, member);
+    reservation_note_member(coordinator, member);
+}
+
 static void set_state(struct coordinator *coordinator, struct member *member,
                       enum member_state state)
 {
@@ -62,7 +68,7 @@ static void set_state(struct coordinator *coordinator, struct member *member,
     member->state = state;
     member->awaited = member->awaited && member_is_absent(member);
     member_table_count(&coordinator->members, member, 1);
-    member_table_vacate(&coordinator->members, member);
+    note_change(coordinator, member);
     member->away_ticks = 0;
     if (state != MEMBER_REPORTING) {
         proto_free(member->report);
@@ -100,7 +106,7 @@ static void take_hello(struct coordinator *coordinator, struct member *member,
     member_table_count(&coordinator->members, member, -1);
     describe(member, hello);
     member_table_count(&coordinator->members, member, 1);
-    member_table_vacate(&coordinator->members, member);
+    note_change(coordinator, member);
     if (!hello->update) {
         if (member->state == MEMBER_LOST && member->node != COORDINATOR_NODE)
             outbox_note(coordinator->outbox, "%s has joined, with %" PRIu32 " slot%s", hello->name,
@@ -192,16 +198,19 @@ void member_advance(struct coordinator *coordinator)
     const bool tick = coordinator->outbox->now_ms >= coordinator->members.next_tick_ms;
     if (tick)
         member_table_restart_tick(&coordinator->members, coordinator->outbox->now_ms);
-    for (size_t i = 0;
-         (tick || coordinator->members.reporting) && i < coordinator->members.list.count; i++) {
+    for (size_t i = 0; tick && i < coordinator->members.list.count; i++) {
         struct member *member = deque_at(&coordinator->members.list, i);
-        member->away_ticks += member->state == MEMBER_AWAY && tick;
+        member->away_ticks += member->state == MEMBER_AWAY;
         if (member->duplicate_workers.waiting && member->away_ticks >= DUPLICATE_WORKERS_WAIT_TICKS)
             take_hello(coordinator, member, member->duplicate_workers.waiting);
-        if (member->state == MEMBER_REPORTING)
-            reconcile_judge(coordinator, member);
-        else if (member->away_ticks >= MEMBER_GRACE_TICKS)
+        if (member->away_ticks >= MEMBER_GRACE_TICKS)
             member_lose(coordinator, member, true);
+    }
+    const struct deque *reporting = &coordinator->members.reporting;
+    for (size_t i = 0; i < reporting->count;) {
+        struct member *member = deque_at(reporting, i);
+        reconcile_judge(coordinator, member);
+        i += member->state == MEMBER_REPORTING; /* else it has left the list */
     }
     if (coordinator->members.absent)
         outbox_is_due(coordinator->outbox, coordinator->members.next_tick_ms);
@@ -219,7 +228,7 @@ void member_set_draining(struct coordinator *coordinator, struct member *member,
     member_table_count(&coordinator->members, member, -1);
     member->draining = draining;
     member_table_count(&coordinator->members, member, 1);
-    member_table_vacate(&coordinator->members, member);
+    note_change(coordinator, member);
     write_record(coordinator, member, true);
 }
 

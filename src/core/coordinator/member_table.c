@@ -24,11 +24,14 @@ void member_table_remove(struct member_table *table, struct member *member)
     member_free(member);
 }
 
-void member_table_count(struct member_table *table, const struct member *member, int sign)
+void member_table_count(struct member_table *table, struct member *member, int sign)
 {
     table->awaited += (size_t)(sign * member->awaited);
     table->absent += (size_t)(sign * member_is_absent(member));
-    table->reporting += (size_t)(sign * (member->state == MEMBER_REPORTING));
+    if (member->state == MEMBER_REPORTING && sign > 0)
+        deque_push_back(&table->reporting, member);
+    else if (member->state == MEMBER_REPORTING)
+        deque_remove(&table->reporting, member);
     table->slots += member_takes_work(member) ? (uint64_t)sign * member->hello->slots : 0;
 }
 
@@ -110,7 +113,7 @@ size_t member_table_check(const struct member_table *table)
 {
     struct member_table counted = {0};
     for (size_t i = 0; i < table->list.count; i++) {
-        const struct member *member = deque_at(&table->list, i);
+        struct member *member = deque_at(&table->list, i);
         assert(member->index == i && map_get(&table->by_node, member->node) == member);
         assert((member->vacancy != 0) == is_vacant(member));
         counted.vacant += is_vacant(member);
@@ -119,7 +122,8 @@ size_t member_table_check(const struct member_table *table)
     }
     assert(counted.awaited == table->awaited);
     assert(counted.absent == table->absent);
-    assert(counted.reporting == table->reporting);
+    assert(counted.reporting.count == table->reporting.count);
+    deque_free(&counted.reporting, NULL);
     assert(counted.slots == table->slots && counted.vacant == table->vacant);
     assert(table->by_node.count == table->list.count);
     return table->list.count;
@@ -130,5 +134,6 @@ void member_table_free(struct member_table *table)
     deque_free(&table->list, member_free);
     deque_free(&table->vacancies, NULL);
     deque_free(&table->changed, NULL);
+    deque_free(&table->reporting, NULL);
     map_free(&table->by_node, NULL);
 }

@@ -11,7 +11,7 @@ struct member_table {
     struct map by_node;
     size_t awaited; /* members that may hold loans from before a restart, and have not reported */
     size_t absent;  /* members that are away or reporting */
-    size_t reporting;
+    struct deque reporting;
     uint64_t slots; /* of those that take work */
     uint64_t next_tick_ms;
 
@@ -28,7 +28,7 @@ void member_table_add(struct member_table *table, struct member *member);
 /* Frees a member that is lost. */
 void member_table_remove(struct member_table *table, struct member *member);
 /* Call this with -1 before a member's state, Hello or flags change, and with 1 afterwards. */
-void member_table_count(struct member_table *table, const struct member *member, int sign);
+void member_table_count(struct member_table *table, struct member *member, int sign);
 /* Has the next tick come a whole MEMBER_TICK_MS from now. */
 void member_table_restart_tick(struct member_table *table, uint64_t now_ms);
 /* Call this when the member's loans or state have changed. If it has a free slot, it becomes the

@@ -11,6 +11,8 @@
 #include "wire/quorum.h"
 #include "wire/range.h"
 
+#include <sys/param.h>
+
 static void lend_copy(struct job *job, struct ballot *ballot, struct member *member, bool spare)
 {
     struct job_worker *job_worker = job_worker_of(job, member);
@@ -64,9 +66,18 @@ static bool has_room(const struct task_class *task_class, const struct member *m
            placement_fit(member, task_class->terms);
 }
 
+/* The leases from fresh on are this step's. A worker that has got one is not reserved, so that
+ * a job of narrow tasks gets a whole worker in its turn, and not one slot of it. */
+static bool may_reserve(const struct coordinator *coordinator, const struct task_class *task_class,
+                        const struct member *member, uint64_t fresh)
+{
+    return member->last_lease < fresh && reservation_is_possible(coordinator, task_class, member);
+}
+
 struct match {
     struct ready_queue *queue; /* NULL if no worker has room */
     struct member *member;     /* then the best one to reserve, or NULL */
+    bool unsettled; /* a worker was ruled out by something that may change with no news from it */
 };
 
 /* A child stage's task prefers the worker that has its input. */
@@ -78,35 +89,112 @@ static struct match match_origin(struct coordinator *coordinator, struct ready_q
         if (member && member_takes_work(member) && has_room(queue->task_class, member) &&
             placement_suits(queue, member) &&
             reservation_allows(coordinator, member, queue->task_class, queue->rank.priority))
-            return (struct match){queue, member};
+            return (struct match){queue, member, false};
     }
     return (struct match){0};
 }
 
-/* The leases from fresh on are this step's. A worker that has got one is not reserved, so that
- * a job of narrow tasks gets a whole worker in its turn, and not one slot of it. */
 static struct match match_vacancy(struct coordinator *coordinator, struct task_class *task_class,
                                   uint64_t fresh)
 {
     struct member_table *members = &coordinator->members;
     const uint64_t end = member_table_vacancy_end(members);
-    struct member *candidate = NULL;
+    const struct ready_queue *first = heap_first(&task_class->queues);
+    struct match match = {0};
     for (struct member *member;
          (member = member_table_next_vacant(members, &task_class->next_vacancy, end));) {
         if (!has_room(task_class, member)) {
-            if (member->last_lease < fresh &&
-                (!candidate || member->borrowed < candidate->borrowed) &&
-                reservation_is_possible(coordinator, task_class, member))
-                candidate = member;
+            if ((!match.member || member->borrowed < match.member->borrowed) &&
+                may_reserve(coordinator, task_class, member, fresh))
+                match.member = member;
             continue;
         }
+        if (!reservation_allows(coordinator, member, task_class, first->rank.priority))
+            continue;
         struct ready_queue *queue = placement_choose(task_class, member);
         if (queue && reservation_allows(coordinator, member, task_class, queue->rank.priority))
-            return (struct match){queue, member};
-        /* What rules it out may change with no news from it, so it is looked at in each step. */
+            return (struct match){queue, member, false};
         member_table_vacate(members, member);
+        match.unsettled = true;
     }
-    return (struct match){NULL, candidate};
+    return match;
+}
+
+struct vacancy {
+    const struct coordinator *coordinator;
+    const struct member *member;
+    uint64_t fresh;
+};
+
+static bool fits_when_empty(const struct task_class *task_class, void *context)
+{
+    return placement_fit(((const struct vacancy *)context)->member, task_class->terms);
+}
+
+static bool fits_now(const struct task_class *task_class, void *context)
+{
+    return has_room(task_class, ((const struct vacancy *)context)->member);
+}
+
+static bool fills_in(const struct task_class *task_class, void *context)
+{
+    const struct vacancy *vacancy = context;
+    return has_room(task_class, vacancy->member) &&
+           !reservation_is_delayed(reservation_at(vacancy->coordinator, vacancy->member),
+                                   task_class);
+}
+
+static struct ready_queue *choose_parked(const struct task_class *task_class,
+                                         struct ready_queue *best, void *context)
+{
+    const struct vacancy *vacancy = context;
+    const struct member *member = vacancy->member;
+    struct ready_queue *first = heap_first(&task_class->queues);
+    if (task_class->state != TASK_CLASS_PARKED || member->vacancy <= task_class->next_vacancy ||
+        (best && !ready_queue_is_before(first, best)))
+        return best;
+    const bool is_useful =
+        has_room(task_class, member)
+            ? reservation_allows(vacancy->coordinator, member, task_class, first->rank.priority)
+            : may_reserve(vacancy->coordinator, task_class, member, vacancy->fresh);
+    return is_useful ? first : best;
+}
+
+/* Wakes the first parked class that could use or reserve the worker, if there is one that comes
+ * before the rival. The rival may be NULL. */
+static bool wake_for(struct coordinator *coordinator, const struct member *member, uint64_t fresh,
+                     struct ready_queue *rival)
+{
+    struct task_classes *classes = &coordinator->classes;
+    if (member->vacancy <= classes->next_vacancy)
+        return false;
+    struct vacancy vacancy = {coordinator, member, fresh};
+    struct class_search search = {fills_in, choose_parked, &vacancy, INT32_MIN};
+    const struct reservation *reservation = reservation_at(coordinator, member);
+    struct ready_queue *best = rival;
+    if (reservation) {
+        if (reservation->task_class->queues.count)
+            best = choose_parked(reservation->task_class, best, &vacancy);
+        best = class_index_find(&classes->index, &search, best);
+        search.least_priority = (int64_t)reservation->priority + 1;
+    }
+    search.fits = member->last_lease < fresh ? fits_when_empty : fits_now;
+    best = class_index_find(&classes->index, &search, best);
+    if (best != rival)
+        task_class_wake(classes, best->task_class);
+    return best != rival;
+}
+
+/* Shows the new vacancies to the parked classes, until one of those wakes. */
+static bool wake_any(struct coordinator *coordinator, uint64_t fresh)
+{
+    uint64_t cursor = coordinator->classes.next_vacancy;
+    for (const struct member *member;
+         (member = member_table_next_vacant(&coordinator->members, &cursor, UINT64_MAX));
+         coordinator->classes.next_vacancy = cursor)
+        if (wake_for(coordinator, member, fresh, NULL))
+            return true;
+    return false;
 }
 
 static bool is_held_back(const struct job *gang, int32_t priority)
@@ -114,32 +202,47 @@ static bool is_held_back(const struct job *gang, int32_t priority)
     return gang && priority <= gang->spec->priority;
 }
 
+/* Returns false if lending must wait for the ledger. */
+static bool take_turn(struct coordinator *coordinator, struct ready_queue *first,
+                      const struct job *gang, uint64_t fresh)
+{
+    struct task_class *task_class = first->task_class;
+    const uint64_t cursor = task_class->next_vacancy;
+    struct match match = match_origin(coordinator, first);
+    match = match.queue ? match : match_vacancy(coordinator, task_class, fresh);
+    if (match.member &&
+        wake_for(coordinator, match.member, fresh, match.queue ? match.queue : first)) {
+        task_class->next_vacancy = cursor;
+    } else if (!match.queue) {
+        if (match.member)
+            reservation_make(coordinator, task_class, match.member);
+        if (match.unsettled)
+            task_class_set_aside(&coordinator->classes, task_class);
+        else
+            task_class_park(&coordinator->classes, task_class);
+    } else if (ready_is_pending(match.queue->job) ||
+               is_held_back(gang, match.queue->rank.priority)) {
+        member_table_vacate(&coordinator->members, match.member);
+        if (ready_is_pending(match.queue->job))
+            return false;
+        task_class_set_aside(&coordinator->classes, task_class);
+    } else {
+        serve(match.queue, match.member);
+    }
+    return true;
+}
+
 static void fill_slots(struct coordinator *coordinator, const struct job *gang, uint64_t fresh)
 {
-    struct task_classes *classes = &coordinator->classes;
     member_table_compact(&coordinator->members);
-    for (struct task_class *task_class;
-         coordinator->members.vacant && (task_class = heap_first(&classes->ready));) {
-        struct ready_queue *first = heap_first(&task_class->queues);
-        if (is_held_back(gang, first->rank.priority))
-            break;
-        struct match match = match_origin(coordinator, first);
-        match = match.queue ? match : match_vacancy(coordinator, task_class, fresh);
-        if (!match.queue) {
-            if (match.member)
-                reservation_make(coordinator, task_class, match.member);
-            task_class_set_aside(classes, task_class);
-        } else if (ready_is_pending(match.queue->job) ||
-                   is_held_back(gang, match.queue->rank.priority)) {
-            member_table_vacate(&coordinator->members, match.member);
-            if (ready_is_pending(match.queue->job))
-                break;
-            task_class_set_aside(classes, task_class);
-        } else {
-            serve(match.queue, match.member);
-        }
+    for (bool goes_on = true; goes_on && coordinator->members.vacant;) {
+        const struct task_class *task_class = heap_first(&coordinator->classes.ready);
+        struct ready_queue *first = task_class ? heap_first(&task_class->queues) : NULL;
+        goes_on = first && !is_held_back(gang, first->rank.priority)
+                      ? take_turn(coordinator, first, gang, fresh)
+                      : wake_any(coordinator, fresh);
     }
-    task_classes_restore(classes);
+    task_classes_restore(&coordinator->classes);
 }
 
 /* Offers each vacancy to one job, outside the order, for as long as lend_to takes some. */

@@ -1,8 +1,9 @@
 /* Decides which task gets each free slot. coordinator.c calls it once in each step.
  *
  * The first class in the order of ready.h looks for a worker with room, among those that have had a
- * vacancy since it last looked. If there is none, it may reserve one, and the next class has its
- * turn. So a step costs in proportion to the classes and to the workers that have changed. */
+ * vacancy since it last looked. If there is none, it may reserve one, and is parked. A new vacancy
+ * wakes only the first parked class that could use it. So a step costs in proportion to the classes
+ * and the workers that have changed. */
 #pragma once
 
 #include "wire/task.pb-c.h"

@@ -85,6 +85,7 @@ static void place(struct job *job, bool ready)
         rank.task = queue->tasks.count ? ((const Wire__Task *)deque_at(&queue->tasks, 0))->id : 0;
         task_class_place(&job->coordinator->classes, queue,
                          ready && wants_place(queue) ? &rank : NULL);
+        reservation_note_class(job->coordinator, queue->task_class);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "core/coordinator/member.h"
 #include "core/coordinator/schedule/placement.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 const struct reservation *reservation_at(const struct coordinator *coordinator,
@@ -21,10 +22,12 @@ const struct job *reservation_job(const struct reservation *reservation)
     return queue ? queue->job : NULL;
 }
 
-static bool is_outranked(const struct reservation *reservation, int32_t priority)
+bool reservation_is_delayed(const struct reservation *reservation,
+                            const struct task_class *task_class)
 {
-    const struct job *job = reservation_job(reservation);
-    return !job || priority > job->spec->priority;
+    const struct member *member = reservation->member;
+    return usage_delays(&member->usage, task_class_needs(task_class),
+                        task_class_needs(reservation->task_class), member->hello);
 }
 
 bool reservation_allows(const struct coordinator *coordinator, const struct member *member,
@@ -32,9 +35,7 @@ bool reservation_allows(const struct coordinator *coordinator, const struct memb
 {
     const struct reservation *reservation = reservation_at(coordinator, member);
     return !reservation || reservation->task_class == task_class ||
-           is_outranked(reservation, priority) ||
-           !usage_delays(&member->usage, task_class_needs(task_class),
-                         task_class_needs(reservation->task_class), member->hello);
+           priority > reservation->priority || !reservation_is_delayed(reservation, task_class);
 }
 
 /* Where the class runs all that fit, the end of one of them frees just what the next needs. */
@@ -55,7 +56,7 @@ bool reservation_is_possible(const struct coordinator *coordinator,
         !would_gain(task_class, member))
         return false;
     const struct reservation *other = reservation_at(coordinator, member);
-    return !other || is_outranked(other, placement_choose(task_class, member)->rank.priority);
+    return !other || placement_choose(task_class, member)->rank.priority > other->priority;
 }
 
 void reservation_make(struct coordinator *coordinator, struct task_class *task_class,
@@ -63,10 +64,21 @@ void reservation_make(struct coordinator *coordinator, struct task_class *task_c
 {
     reservation_cancel(coordinator, member);
     struct reservation *reservation = alloc_zeroed(1, sizeof *reservation);
-    *reservation = (struct reservation){task_class, member, false};
+    *reservation =
+        (struct reservation){.task_class = task_class,
+                             .member = member,
+                             .priority = placement_choose(task_class, member)->rank.priority};
     task_class->references++;
     map_put(&coordinator->reservations.by_class, task_class->key, reservation);
     map_put(&coordinator->reservations.by_node, member->node, reservation);
+}
+
+static void note_change(struct reservations *reservations, struct reservation *reservation)
+{
+    if (!reservation || reservation->changed)
+        return;
+    reservation->changed = true;
+    deque_push_back(&reservations->changed, reservation);
 }
 
 void reservation_note_loan(struct coordinator *coordinator, const struct task_class *task_class,
@@ -75,6 +87,19 @@ void reservation_note_loan(struct coordinator *coordinator, const struct task_cl
     struct reservation *reservation = map_get(&coordinator->reservations.by_node, member->node);
     if (reservation && reservation->task_class == task_class)
         reservation->used = true;
+    note_change(&coordinator->reservations, reservation);
+}
+
+void reservation_note_class(struct coordinator *coordinator, const struct task_class *task_class)
+{
+    struct reservations *reservations = &coordinator->reservations;
+    note_change(reservations, map_get(&reservations->by_class, task_class->key));
+}
+
+void reservation_note_member(struct coordinator *coordinator, const struct member *member)
+{
+    struct reservations *reservations = &coordinator->reservations;
+    note_change(reservations, map_get(&reservations->by_node, member->node));
 }
 
 void reservation_cancel(struct coordinator *coordinator, const struct member *member)
@@ -83,34 +108,53 @@ void reservation_cancel(struct coordinator *coordinator, const struct member *me
     if (!reservation)
         return;
     map_take(&coordinator->reservations.by_class, reservation->task_class->key);
+    if (reservation->changed)
+        deque_remove(&coordinator->reservations.changed, reservation);
+    /* The classes that it has turned away look again. */
+    member_table_vacate(&coordinator->members, reservation->member);
     task_class_release(&coordinator->classes, reservation->task_class);
     free(reservation);
 }
 
-static bool end_all(struct coordinator *coordinator, bool only_spent)
+bool reservations_review(struct coordinator *coordinator)
 {
-    struct deque members = {0};
-    size_t cursor = 0;
-    for (const struct reservation *reservation;
-         (reservation = map_next(&coordinator->reservations.by_node, &cursor));)
-        if (!only_spent || reservation->used ||
-            !would_gain(reservation->task_class, reservation->member))
-            deque_push_back(&members, reservation->member);
-    const bool any = members.count;
-    while (members.count)
-        reservation_cancel(coordinator, deque_pop_front(&members));
-    deque_free(&members, NULL);
+    bool any = false;
+    for (struct reservation *reservation;
+         (reservation = deque_pop_front(&coordinator->reservations.changed));) {
+        reservation->changed = false;
+        if (!reservation->used && would_gain(reservation->task_class, reservation->member)) {
+            const int32_t priority = reservation_job(reservation)->spec->priority;
+            if (priority < reservation->priority) {
+                member_table_vacate(&coordinator->members, reservation->member);
+                any = true;
+            }
+            reservation->priority = priority;
+        } else {
+            reservation_cancel(coordinator, reservation->member);
+            any = true;
+        }
+    }
     return any;
 }
 
-bool reservations_review(struct coordinator *coordinator)
+size_t reservations_check(const struct coordinator *coordinator)
 {
-    return coordinator->reservations.by_node.count && end_all(coordinator, true);
+    size_t cursor = 0;
+    for (const struct reservation *reservation;
+         (reservation = map_next(&coordinator->reservations.by_node, &cursor));)
+        assert(reservation->changed ||
+               (!reservation->used && member_takes_work(reservation->member) &&
+                reservation->task_class->queues.count));
+    return coordinator->reservations.by_node.count;
 }
 
 void reservations_free(struct coordinator *coordinator)
 {
-    end_all(coordinator, false);
+    size_t cursor = 0;
+    for (const struct reservation *reservation;
+         (reservation = map_next(&coordinator->reservations.by_node, &cursor));)
+        task_class_release(&coordinator->classes, reservation->task_class);
     map_free(&coordinator->reservations.by_class, NULL);
-    map_free(&coordinator->reservations.by_node, NULL);
+    map_free(&coordinator->reservations.by_node, free);
+    deque_free(&coordinator->reservations.changed, NULL);
 }

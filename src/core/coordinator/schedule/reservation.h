@@ -4,6 +4,7 @@
  * jobs of a higher priority. lend.c makes reservations and heeds them. */
 #pragma once
 
+#include "base/deque.h"
 #include "base/map.h"
 
 #include <stdbool.h>
@@ -17,12 +18,15 @@ struct task_class;
 struct reservation {
     struct task_class *task_class;
     struct member *member;
-    bool used; /* a task of the class has gone there */
+    int32_t priority; /* of the first job in line for it */
+    bool changed;     /* its class or its worker has, since the last review */
+    bool used;        /* a task of the class has gone there */
 };
 
 struct reservations {
     struct map by_class; /* by its key */
     struct map by_node;
+    struct deque changed;
 };
 
 /* NULL if the worker is not reserved. */
@@ -30,6 +34,9 @@ const struct reservation *reservation_at(const struct coordinator *coordinator,
                                          const struct member *member);
 /* The first job in line for it. */
 const struct job *reservation_job(const struct reservation *reservation);
+/* Whether a task of that class would delay the one that waits. */
+bool reservation_is_delayed(const struct reservation *reservation,
+                            const struct task_class *task_class);
 /* Whether a task of that class and priority may take room on the worker. */
 bool reservation_allows(const struct coordinator *coordinator, const struct member *member,
                         const struct task_class *task_class, int32_t priority);
@@ -42,8 +49,13 @@ void reservation_make(struct coordinator *coordinator, struct task_class *task_c
 /* A task of the class has been lent to the worker. */
 void reservation_note_loan(struct coordinator *coordinator, const struct task_class *task_class,
                            const struct member *member);
+/* These two have the next review look at the reservation of the class or the worker, if any. */
+void reservation_note_class(struct coordinator *coordinator, const struct task_class *task_class);
+void reservation_note_member(struct coordinator *coordinator, const struct member *member);
 /* Ends those that have been used, or have lost their purpose. Returns whether there was one. */
 bool reservations_review(struct coordinator *coordinator);
 /* Ends the worker's, if it has one. */
 void reservation_cancel(struct coordinator *coordinator, const struct member *member);
+/* Asserts that those which await no review still have their purpose, and returns their number. */
+size_t reservations_check(const struct coordinator *coordinator);
 void reservations_free(struct coordinator *coordinator);

@@ -4,11 +4,13 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "core/coordinator/schedule/placement.h"
+#include "wire/amount.h"
 #include "wire/proto.h"
 
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 bool ready_queue_is_before(const void *one, const void *other)
 {
@@ -29,7 +31,7 @@ bool ready_queue_is_before(const void *one, const void *other)
     return left->job != right->job ? left->job < right->job : left->task < right->task;
 }
 
-static bool is_class_before(const void *one, const void *other)
+bool task_class_is_before(const void *one, const void *other)
 {
     return ready_queue_is_before(heap_first(&((const struct task_class *)one)->queues),
                                  heap_first(&((const struct task_class *)other)->queues));
@@ -37,7 +39,7 @@ static bool is_class_before(const void *one, const void *other)
 
 void task_classes_init(struct task_classes *classes)
 {
-    classes->ready.is_before = is_class_before;
+    classes->ready.is_before = task_class_is_before;
 }
 
 static uint64_t hash_text(const char *text)
@@ -46,12 +48,13 @@ static uint64_t hash_text(const char *text)
 }
 
 /* A sum, since the order of the needs means nothing. */
-static uint64_t key_of(struct needs needs)
+static uint64_t family_of(struct needs needs)
 {
     uint64_t key = needs.job->max_slots;
     size_t cursor = 0;
     for (const Wire__Amount *need; (need = needs_next(needs, &cursor));)
-        key += hash_mix(hash_text(need->name) + need->amount);
+        if (strcmp(need->name, AMOUNT_MEMORY) != 0)
+            key += hash_mix(hash_text(need->name) + need->amount);
     for (size_t i = 0; i < needs.job->n_abilities; i++)
         key += hash_text(needs.job->abilities[i]);
     return key;
@@ -92,14 +95,18 @@ static Wire__Job *copy_terms(struct needs needs)
 struct task_class *task_class_acquire(struct task_classes *classes, struct needs needs)
 {
     /* After a collision, one class may come to exist twice, which does no harm. */
-    uint64_t key = key_of(needs);
+    const struct class_index_node index = {.family = family_of(needs),
+                                           .memory = needs_amount(needs, AMOUNT_MEMORY)};
+    uint64_t key = index.family + hash_mix(index.memory);
     struct task_class *task_class;
     while ((task_class = map_get(&classes->by_key, key)) && !task_class_matches(task_class, needs))
         key++;
     if (!task_class) {
         task_class = alloc_zeroed(1, sizeof *task_class);
-        *task_class = (struct task_class){
-            .key = key, .terms = copy_terms(needs), .queues.is_before = ready_queue_is_before};
+        *task_class = (struct task_class){.key = key,
+                                          .terms = copy_terms(needs),
+                                          .queues.is_before = ready_queue_is_before,
+                                          .index = index};
         map_put(&classes->by_key, key, task_class);
     }
     task_class->references++;
@@ -117,28 +124,51 @@ void task_class_release(struct task_classes *classes, struct task_class *task_cl
     free(task_class);
 }
 
+static void unpark(const struct task_classes *classes, struct task_class *task_class)
+{
+    if (task_class->state != TASK_CLASS_PARKED)
+        return;
+    task_class->state = TASK_CLASS_AWAKE;
+    task_class->next_vacancy = MAX(task_class->next_vacancy, classes->next_vacancy);
+}
+
 void task_class_place(struct task_classes *classes, struct ready_queue *queue,
                       const struct rank *rank)
 {
     struct task_class *task_class = queue->task_class;
     if (!rank && !queue->node.place)
         return;
+    const bool was_first = heap_first(&task_class->queues) == queue;
+    if (!rank && task_class->queues.count == 1) {
+        /* First, since the order of classes cannot compare one that has no queue. */
+        heap_remove(&classes->ready, task_class);
+        class_index_remove(&classes->index, task_class);
+        unpark(classes, task_class);
+    }
     if (rank) {
         queue->rank = *rank;
         heap_put(&task_class->queues, queue);
     } else {
-        /* First, since the order of classes cannot compare one that has no queue. */
-        heap_remove(&classes->ready, task_class);
         heap_remove(&task_class->queues, queue);
     }
-    if (task_class->queues.count && !task_class->set_aside)
+    const struct ready_queue *first = heap_first(&task_class->queues);
+    if (!first || (first != queue && !was_first))
+        return;
+    class_index_put(&classes->index, task_class);
+    if (first->rank.priority > task_class->priority) {
+        /* It may now outrank a reservation that it has passed by. */
+        unpark(classes, task_class);
+        task_class->next_vacancy = 0;
+    }
+    task_class->priority = first->rank.priority;
+    if (task_class->state == TASK_CLASS_AWAKE)
         heap_put(&classes->ready, task_class);
 }
 
 void task_class_set_aside(struct task_classes *classes, struct task_class *task_class)
 {
     heap_remove(&classes->ready, task_class);
-    task_class->set_aside = true;
+    task_class->state = TASK_CLASS_SET_ASIDE;
     task_class->references++;
     deque_push_back(&classes->set_aside, task_class);
 }
@@ -146,31 +176,58 @@ void task_class_set_aside(struct task_classes *classes, struct task_class *task_
 void task_classes_restore(struct task_classes *classes)
 {
     for (struct task_class *task_class; (task_class = deque_pop_front(&classes->set_aside));) {
-        task_class->set_aside = false;
+        task_class->state = TASK_CLASS_AWAKE;
         if (task_class->queues.count)
             heap_put(&classes->ready, task_class);
         task_class_release(classes, task_class);
     }
 }
 
+void task_class_park(struct task_classes *classes, struct task_class *task_class)
+{
+    heap_remove(&classes->ready, task_class);
+    task_class->state = TASK_CLASS_PARKED;
+}
+
+void task_class_wake(struct task_classes *classes, struct task_class *task_class)
+{
+    assert(task_class->state == TASK_CLASS_PARKED);
+    unpark(classes, task_class);
+    heap_put(&classes->ready, task_class);
+}
+
+struct queue_search {
+    const struct member *member;
+    bool (*test)(const void *queue, void *context);
+    void *context;
+};
+
+static bool fits_member(const struct task_class *task_class, void *context)
+{
+    return placement_fit(((const struct queue_search *)context)->member, task_class->terms);
+}
+
+static struct ready_queue *choose_by_test(const struct task_class *task_class,
+                                          struct ready_queue *best, void *context)
+{
+    const struct queue_search *search = context;
+    return heap_find(&task_class->queues, best, search->test, search->context);
+}
+
 struct ready_queue *task_classes_find(const struct task_classes *classes,
                                       const struct member *member,
                                       bool (*test)(const void *queue, void *context), void *context)
 {
-    struct ready_queue *best = NULL;
-    for (size_t i = 0; i < classes->ready.count; i++) {
-        const struct task_class *task_class = (const struct task_class *)classes->ready.items[i];
-        if ((!best || ready_queue_is_before(heap_first(&task_class->queues), best)) &&
-            placement_fit(member, task_class->terms))
-            best = heap_find(&task_class->queues, best, test, context);
-    }
-    return best;
+    const struct class_search search = {fits_member, choose_by_test,
+                                        &(struct queue_search){member, test, context}, INT32_MIN};
+    return class_index_find(&classes->index, &search, NULL);
 }
 
 void task_classes_free(struct task_classes *classes)
 {
     assert(!classes->by_key.count);
     map_free(&classes->by_key, NULL);
+    class_index_free(&classes->index);
     heap_free(&classes->ready);
     deque_free(&classes->set_aside, NULL);
 }

@@ -2,13 +2,15 @@
  * The ready tasks of one job and class form a ready queue. Each class keeps its ready queues in
  * the order in which they are to be served, and the classes are ordered by their first queues.
  *
- * So lending looks at the first job of each class, and never at the jobs that wait behind it.
+ * So lending looks at the first job of a class, and never at the jobs that wait behind it. A class
+ * that has found no room is parked, and costs nothing until a worker has news for it.
  * task_queue.c fills the ready queues, and ready.c says which of them may be served. */
 #pragma once
 
 #include "base/deque.h"
 #include "base/heap.h"
 #include "base/map.h"
+#include "core/coordinator/schedule/class_index.h"
 #include "core/needs.h"
 
 #include <stdbool.h>
@@ -44,7 +46,9 @@ struct task_class {
     Wire__Job *terms; /* with only the needs, the abilities and max_slots */
     size_t references;
     struct heap queues;
-    bool set_aside; /* no worker has room for it in this round of lending */
+    struct class_index_node index;
+    enum { TASK_CLASS_AWAKE, TASK_CLASS_SET_ASIDE, TASK_CLASS_PARKED } state;
+    int32_t priority; /* of its first queue, or the last that it had */
 
     uint64_t next_vacancy; /* lend.c: those before it had no room for the class */
 };
@@ -52,8 +56,11 @@ struct task_class {
 /* Zeroed, it needs task_classes_init(). */
 struct task_classes {
     struct map by_key;
-    struct heap ready; /* the classes that have a queue, unless they are set aside */
+    struct class_index index;
+    struct heap ready; /* the classes that have a queue and are awake */
     struct deque set_aside;
+
+    uint64_t next_vacancy; /* lend.c: those before it are of no use to any parked class */
 };
 
 void task_classes_init(struct task_classes *classes);
@@ -69,6 +76,8 @@ static inline struct needs task_class_needs(const struct task_class *task_class)
 
 /* For heaps of ready queues. */
 bool ready_queue_is_before(const void *one, const void *other);
+/* By their first queues, which they must have. */
+bool task_class_is_before(const void *one, const void *other);
 /* Gives the queue that rank and its place in its class, or with NULL takes it out. */
 void task_class_place(struct task_classes *classes, struct ready_queue *queue,
                       const struct rank *rank);
@@ -76,6 +85,9 @@ void task_class_place(struct task_classes *classes, struct ready_queue *queue,
 /* Takes the class out of the order, until task_classes_restore(). */
 void task_class_set_aside(struct task_classes *classes, struct task_class *task_class);
 void task_classes_restore(struct task_classes *classes);
+/* Takes the class out of the order, until task_class_wake() or a job of a higher priority. */
+void task_class_park(struct task_classes *classes, struct task_class *task_class);
+void task_class_wake(struct task_classes *classes, struct task_class *task_class);
 /* The first ready queue that passes the test, among the classes that the worker could run at all.
  */
 struct ready_queue *task_classes_find(const struct task_classes *classes,
