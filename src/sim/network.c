@@ -112,12 +112,17 @@ struct network_node *network_add(struct network *network, uint64_t id)
 
 struct network_node *network_join(struct network *network, uint64_t id, uint32_t slots)
 {
+    Wire__Hello capacity = WIRE__HELLO__INIT;
+    capacity.slots = slots;
+    return network_join_with(network, id, capacity);
+}
+
+struct network_node *network_join_with(struct network *network, uint64_t id, Wire__Hello capacity)
+{
     struct network_node *node = network_add(network, id);
     char name[24];
     snprintf(name, sizeof name, "n%" PRIu64, id - COORDINATOR_NODE);
-    Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = name;
-    capacity.slots = slots;
     capacity.incarnation = 1;
     network_step(node, (struct event){EVENT_CAPACITY, .capacity = &capacity});
     if (id != COORDINATOR_NODE) {

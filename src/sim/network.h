@@ -39,6 +39,8 @@ struct network {
 struct network_node *network_add(struct network *network, uint64_t id);
 /* Adds a worker, and links it to the coordinator, which must be the first to join. */
 struct network_node *network_join(struct network *network, uint64_t id, uint32_t slots);
+/* The same, for a worker with those slots and resources. */
+struct network_node *network_join_with(struct network *network, uint64_t id, Wire__Hello capacity);
 void network_step(struct network_node *node, struct event event);
 /* Steps the node after the delay. The message of an EVENT_MESSAGE is copied; any other pointer in
  * the event must last. */

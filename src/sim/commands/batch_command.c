@@ -1,9 +1,11 @@
-/* `muster sim batch` predicts a past job's time on other machines. */
+/* `muster sim batch` predicts a past job's time on other machines, or runs a drawn mix of jobs. */
 #include "base/text.h"
 #include "base/units.h"
+#include "core/coordinator/coordinator.h"
 #include "ledger/query.h"
 #include "ledger/task_reader.h"
 #include "sim/commands/command.h"
+#include "sim/trials/job_mix.h"
 #include "sim/trials/replay.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
@@ -12,16 +14,20 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum { MAX_NODES = 10000, MAX_TASKS = 100000000, MAX_LATENCY_US = 1000000 };
+enum { MAX_NODES = 100000, MAX_TASKS = 100000000, MAX_LATENCY_US = 1000000 };
 
 static const char usage[] =
     "Usage: muster sim batch --replay LEDGER --nodes N [OPTION]...\n"
+    "       muster sim batch --mix JOBS --nodes N [OPTION]...\n"
     "\n"
     "Says how long a past job would take on N machines. Muster's own scheduler runs the job's\n"
-    "tasks on virtual time, each for as long as the ledger says that it took.\n"
+    "tasks on virtual time, each for as long as the ledger says that it took. With --mix, it says\n"
+    "how busy the scheduler keeps the machines with jobs of many kinds.\n"
     "\n"
     "  --replay LEDGER   the file of `muster run --ledger`, or one that `status --json` names\n"
-    "  --nodes N         machines, up to 10000\n"
+    "  --mix JOBS        draw that many jobs, and machines of four shapes, in place of a replay\n"
+    "  --seed N          which mix to draw (default 1)\n"
+    "  --nodes N         machines, up to 100000\n"
     "  --slots N         tasks at once on each (default 1)\n"
     "  --job N           which of a pool's jobs (default: the last)\n"
     "  --latency N       microseconds that a message takes (default 100)\n"
@@ -123,20 +129,20 @@ static void print_time(const char *label, uint64_t time_us)
 static void print(const struct replay_plan *plan, const struct recording *recording,
                   const struct replay_outcome *outcome, bool json)
 {
-    const double efficiency =
-        (double)recording->work_us / (double)outcome->time_us / plan->nodes / plan->slots;
+    const uint32_t slots = plan->shapes[0].slots;
+    const double efficiency = outcome->efficiency;
     if (json) {
         sim_command_print_json(json_pack(
             "{sI sI sI sI sf sf sf sf sI}", "nodes", (json_int_t)plan->nodes, "slots",
-            (json_int_t)plan->slots, "tasks", (json_int_t)recording->count, "unfinished",
+            (json_int_t)slots, "tasks", (json_int_t)recording->count, "unfinished",
             (json_int_t)recording->unfinished, "time", (double)outcome->time_us / 1e6, "work",
             (double)recording->work_us / 1e6, "longest_task", (double)recording->longest_us / 1e6,
             "efficiency", efficiency, "messages", (json_int_t)outcome->messages));
         return;
     }
     printf("%" PRIu64 " task%s on %" PRIu32 " node%s of %" PRIu32 " slot%s\n", recording->count,
-           text_plural(recording->count), plan->nodes, text_plural(plan->nodes), plan->slots,
-           text_plural(plan->slots));
+           text_plural(recording->count), plan->nodes, text_plural(plan->nodes), slots,
+           text_plural(slots));
     print_time("time", outcome->time_us);
     print_time("work", recording->work_us);
     print_time("longest task", recording->longest_us);
@@ -146,38 +152,92 @@ static void print(const struct replay_plan *plan, const struct recording *record
                text_plural(recording->unfinished));
 }
 
+static void print_mix(const struct replay_plan *plan, const struct replay_outcome *outcome,
+                      bool json)
+{
+    uint64_t tasks = 0;
+    for (size_t i = 0; i < plan->job_count; i++)
+        tasks += plan->jobs[i].task_count;
+    if (json) {
+        sim_command_print_json(json_pack(
+            "{sI sI sI sI sf sf sf sf sI}", "nodes", (json_int_t)plan->nodes, "total_slots",
+            (json_int_t)outcome->slots, "jobs", (json_int_t)plan->job_count, "tasks",
+            (json_int_t)tasks, "time", (double)outcome->time_us / 1e6, "last_start",
+            (double)outcome->last_start_us / 1e6, "busy", outcome->busy, "efficiency",
+            outcome->efficiency, "messages", (json_int_t)outcome->messages));
+        return;
+    }
+    printf("%" PRIu64 " task%s of %zu job%s on %" PRIu32 " node%s with %" PRIu64 " slots\n", tasks,
+           text_plural(tasks), plan->job_count, text_plural(plan->job_count), plan->nodes,
+           text_plural(plan->nodes), outcome->slots);
+    print_time("time", outcome->time_us);
+    print_time("last start", outcome->last_start_us);
+    printf("busy          %.1f%% until the last start\n", outcome->busy * 100);
+    printf("efficiency    %.1f%%\n", outcome->efficiency * 100);
+}
+
+static bool run_mix(struct replay_plan plan, uint64_t seed, bool json, struct error *error)
+{
+    job_mix_draw(&plan, seed);
+    struct replay_outcome outcome;
+    const bool ran = replay_run(&plan, &outcome, error);
+    if (ran)
+        print_mix(&plan, &outcome, json);
+    job_mix_free(&plan);
+    return ran;
+}
+
+static bool run_recording(struct replay_plan plan, const char *path, uint64_t job, bool json,
+                          struct error *error)
+{
+    struct recording recording = {0};
+    struct replay_outcome outcome;
+    bool ran = load(path, job, &recording, error);
+    plan.jobs = &(struct replay_job){.runtimes_us = recording.runtimes_us,
+                                     .task_count = recording.count,
+                                     .delay_ms = recording.delay_ms};
+    plan.job_count = 1;
+    ran = ran && replay_run(&plan, &outcome, error);
+    if (ran)
+        print(&plan, &recording, &outcome, json);
+    free(recording.runtimes_us);
+    return ran;
+}
+
 int sim_command_batch(int argc, char **argv)
 {
-    const char *path = NULL, *nodes = NULL, *slots = NULL, *job = NULL, *latency = NULL;
+    const char *path = NULL, *mix = NULL, *seed = NULL, *nodes = NULL, *slots = NULL, *job = NULL,
+               *latency = NULL;
     bool json = false;
-    const struct sim_option options[] = {{"replay", .value = &path},
-                                         {"nodes", .value = &nodes},
-                                         {"slots", .value = &slots},
-                                         {"job", .value = &job},
-                                         {"latency", .value = &latency},
-                                         {"json", .given = &json},
-                                         {0}};
+    const struct sim_option options[] = {
+        {"replay", .value = &path},     {"mix", .value = &mix},     {"seed", .value = &seed},
+        {"nodes", .value = &nodes},     {"slots", .value = &slots}, {"job", .value = &job},
+        {"latency", .value = &latency}, {"json", .given = &json},   {0}};
     int status;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
     struct error error;
-    uint64_t node_count = 0, slot_count = 1, job_id = 0, latency_us = 100;
-    if (!((path && nodes) || fail(&error, "sim batch needs --replay and --nodes")) ||
+    uint64_t job_count = 0, seed_number = 1, node_count = 0, slot_count = 1, job_id = 0,
+             latency_us = 100;
+    if (!((!path != !mix && nodes) ||
+          fail(&error, "sim batch needs --nodes, and either --replay or --mix")) ||
+        !(path || !(slots || job) || fail(&error, "--slots and --job go only with --replay")) ||
+        !(mix || !seed || fail(&error, "--seed goes only with --mix")) ||
+        !sim_command_count("mix", mix, 1, COORDINATOR_MAX_JOBS, &job_count, &error) ||
+        !sim_command_count("seed", seed, 0, UNITS_MAX, &seed_number, &error) ||
         !sim_command_count("nodes", nodes, 1, MAX_NODES, &node_count, &error) ||
         !sim_command_count("slots", slots, 1, VALIDATE_MAX_SLOTS, &slot_count, &error) ||
         !sim_command_count("latency", latency, 0, MAX_LATENCY_US, &latency_us, &error) ||
         !sim_command_count("job", job, 1, UNITS_MAX, &job_id, &error))
         return sim_command_misused(argv[0], &error);
 
-    struct recording recording = {0};
-    struct replay_outcome outcome;
-    bool replayed = load(path, job_id, &recording, &error);
-    const struct replay_plan plan = {recording.runtimes_us, recording.count,
-                                     recording.delay_ms,    (uint32_t)node_count,
-                                     (uint32_t)slot_count,  latency_us};
-    replayed = replayed && replay_run(&plan, &outcome, &error);
-    if (replayed)
-        print(&plan, &recording, &outcome, json);
-    free(recording.runtimes_us);
-    return replayed ? 0 : sim_command_fail(&error);
+    const struct replay_plan plan = {.job_count = job_count,
+                                     .shapes =
+                                         &(struct replay_shape){.slots = (uint32_t)slot_count},
+                                     .shape_count = 1,
+                                     .nodes = (uint32_t)node_count,
+                                     .latency_us = latency_us};
+    const bool ran = mix ? run_mix(plan, seed_number, json, &error)
+                         : run_recording(plan, path, job_id, json, &error);
+    return ran ? 0 : sim_command_fail(&error);
 }
