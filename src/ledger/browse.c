@@ -114,16 +114,26 @@ void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
 
 void browse_overview(struct sql *sql, Wire__Response *page)
 {
-#define OPEN_JOBS                                                                                  \
-    "SELECT DISTINCT coalesce(head, id) AS first FROM job INDEXED BY open_job"                     \
-    " LEFT JOIN stage ON job = id WHERE NOT ended"
-    page->open_jobs = sql_number(sql, "SELECT count(*) FROM (" OPEN_JOBS ")", NULL);
+/* By the indexes alone, so that only the count grows with the jobs that wait. A job in stages is
+ * unfinished while any stage is. */
+#define FIRST_STAGES "SELECT id FROM job INDEXED BY open_job WHERE NOT ended AND id < ?1"
+#define ONLY_LATER_STAGES                                                                          \
+    "SELECT DISTINCT head AS id FROM job INDEXED BY open_job CROSS JOIN stage ON job = job.id"     \
+    " WHERE NOT ended AND job.id >= ?1 AND (SELECT ended FROM job AS first WHERE first.id = head)"
+    const uint64_t later = stage_id_of(0, 1);
+    page->open_jobs = sql_number(sql,
+                                 "SELECT (SELECT count(*) FROM (" FIRST_STAGES ")) +"
+                                 " (SELECT count(*) FROM (" ONLY_LATER_STAGES "))",
+                                 SQL_WITH(SQL_INT(later)));
     sqlite3_stmt *rows = sql_query(
         sql,
-        "SELECT * FROM (" OPEN_JOBS " ORDER BY running > 0 DESC, id LIMIT ?) UNION SELECT * FROM"
-        " (SELECT id FROM job WHERE ended AND id < ? ORDER BY id DESC LIMIT ?) ORDER BY 1 DESC",
-        SQL_WITH(SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(stage_id_of(0, 1)),
-                 SQL_INT(BROWSE_ENDED_JOBS)));
+        "SELECT * FROM (SELECT id FROM (SELECT coalesce(head, id) AS id, 1 AS runs FROM job"
+        " INDEXED BY running_job LEFT JOIN stage ON job = id WHERE running AND NOT ended"
+        " UNION ALL SELECT id, 0 FROM (" FIRST_STAGES " ORDER BY id LIMIT ?2)"
+        " UNION ALL SELECT id, 0 FROM (" ONLY_LATER_STAGES "))"
+        " GROUP BY id ORDER BY max(runs) DESC, id LIMIT ?2) UNION SELECT * FROM"
+        " (SELECT id FROM job WHERE ended AND id < ?1 ORDER BY id DESC LIMIT ?3) ORDER BY 1 DESC",
+        SQL_WITH(SQL_INT(later), SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(BROWSE_ENDED_JOBS)));
     while (sql_row(sql, rows)) {
         Wire__JobView *view = browse_job(sql, sql_column(rows, 0), page);
         if (!view)

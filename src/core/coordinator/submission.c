@@ -34,8 +34,10 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
         return;
     }
     if (!job && coordinator->plain_jobs + coordinator->staged_jobs.count >= COORDINATOR_MAX_JOBS) {
-        char *refusal = alloc_format("the pool has %d unfinished jobs, which is its limit",
-                                     COORDINATOR_MAX_JOBS);
+        char *refusal =
+            alloc_format("the pool has %d unfinished jobs, which is its limit; wait for "
+                         "some to end, or cancel some",
+                         COORDINATOR_MAX_JOBS);
         answer(coordinator, from, 0, NULL, refusal);
         free(refusal);
         return;

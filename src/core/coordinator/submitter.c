@@ -74,6 +74,12 @@ void submitter_refuse(struct submitter *submitter, uint64_t client)
     submitter->refused = client;
 }
 
+static bool awaits_list(const struct job *job)
+{
+    return !job->sealed && !job->attached && !job->spec->open && !job->trouble &&
+           !staged_job_is_derived(job) && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
+}
+
 void submitter_gone(struct coordinator *coordinator, uint64_t client)
 {
     struct map *jobs = map_take(&coordinator->submitters, client);
@@ -82,15 +88,10 @@ void submitter_gone(struct coordinator *coordinator, uint64_t client)
     size_t cursor = 0;
     for (struct job *job; (job = map_next(jobs, &cursor));) {
         job->submitter.client = 0;
-        job_touch(job);
+        if (awaits_list(job))
+            job_touch(job);
     }
     submitter_free_jobs(jobs);
-}
-
-static bool awaits_list(const struct job *job)
-{
-    return !job->sealed && !job->attached && !job->spec->open && !job->trouble &&
-           !staged_job_is_derived(job) && job->cause == WIRE__ENDED__CAUSE__COMPLETE;
 }
 
 bool submitter_is_awaited(const struct job *job)

@@ -132,11 +132,17 @@ static void unpark(const struct task_classes *classes, struct task_class *task_c
     task_class->next_vacancy = MAX(task_class->next_vacancy, classes->next_vacancy);
 }
 
+static bool has_rank(const struct ready_queue *queue, const struct rank *rank)
+{
+    const struct ready_queue other = {.rank = *rank};
+    return !ready_queue_is_before(queue, &other) && !ready_queue_is_before(&other, queue);
+}
+
 void task_class_place(struct task_classes *classes, struct ready_queue *queue,
                       const struct rank *rank)
 {
     struct task_class *task_class = queue->task_class;
-    if (!rank && !queue->node.place)
+    if (rank ? queue->node.place && has_rank(queue, rank) : !queue->node.place)
         return;
     const bool was_first = heap_first(&task_class->queues) == queue;
     if (!rank && task_class->queues.count == 1) {
