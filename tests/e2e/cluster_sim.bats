@@ -36,6 +36,20 @@ takes() {
     takes $((2 * 3600)) --nodes 100 --slots 30
 }
 
+@test "a drawn mix follows its seed, and keeps busy the nodes that its waiting tasks fit" {
+    muster sim batch --mix 100 --nodes 200 --json >first
+    holds '.jobs == 100 and .total_slots == 900 and .usable_busy > 0.9 and .busy <= .usable_busy
+        and .efficiency < .busy and .last_start < .time' <first
+    muster sim batch --mix 100 --nodes 200 --json --seed 1 | cmp - first
+    muster sim batch --mix 100 --nodes 200 --json --seed 2 >second
+    run -1 cmp first second
+    run -0 muster sim batch --mix 100 --nodes 1
+    mentions "$output" '^busy +[0-9.]+% until the last start'
+    refused 'either --replay or --mix' sim batch --mix 1 --replay ledger --nodes 1
+    refused 'only with --replay' sim batch --mix 1 --nodes 1 --slots 2
+    refused 'only with --mix' sim batch --replay ledger --nodes 1 --seed 2
+}
+
 @test "what cannot be replayed is named" {
     run -255 muster sim batch --replay missing --nodes 2
     mentions "$output" missing
@@ -43,7 +57,7 @@ takes() {
     run -255 muster sim batch --replay other --nodes 2
     record 3 1
     run -255 muster sim batch --replay ledger --nodes 0
-    mentions "$output" 'from 1 to 10000'
+    mentions "$output" 'from 1 to 100000'
     run -255 muster sim batch --replay ledger --nodes 2 --job 7
     mentions "$output" 'no such job'
     sqlite3 ledger 'UPDATE task SET state = 0 WHERE id > 1'

@@ -160,11 +160,12 @@ static void print_mix(const struct replay_plan *plan, const struct replay_outcom
         tasks += plan->jobs[i].task_count;
     if (json) {
         sim_command_print_json(json_pack(
-            "{sI sI sI sI sf sf sf sf sI}", "nodes", (json_int_t)plan->nodes, "total_slots",
+            "{sI sI sI sI sf sf sf sf sf sI}", "nodes", (json_int_t)plan->nodes, "total_slots",
             (json_int_t)outcome->slots, "jobs", (json_int_t)plan->job_count, "tasks",
             (json_int_t)tasks, "time", (double)outcome->time_us / 1e6, "last_start",
-            (double)outcome->last_start_us / 1e6, "busy", outcome->busy, "efficiency",
-            outcome->efficiency, "messages", (json_int_t)outcome->messages));
+            (double)outcome->last_start_us / 1e6, "busy", outcome->busy, "usable_busy",
+            outcome->usable_busy, "efficiency", outcome->efficiency, "messages",
+            (json_int_t)outcome->messages));
         return;
     }
     printf("%" PRIu64 " task%s of %zu job%s on %" PRIu32 " node%s with %" PRIu64 " slots\n", tasks,
@@ -173,6 +174,7 @@ static void print_mix(const struct replay_plan *plan, const struct replay_outcom
     print_time("time", outcome->time_us);
     print_time("last start", outcome->last_start_us);
     printf("busy          %.1f%% until the last start\n", outcome->busy * 100);
+    printf("              %.1f%% where a waiting task would fit\n", outcome->usable_busy * 100);
     printf("efficiency    %.1f%%\n", outcome->efficiency * 100);
 }
 

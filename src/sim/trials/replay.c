@@ -16,6 +16,16 @@ enum {
     OFFER_TASKS = 1024,
 };
 
+/* Of the nodes of one shape, or of all. */
+struct slot_use {
+    uint64_t slots;
+    uint64_t filled;
+    uint64_t counted_us; /* the time up to which the next is counted */
+    double filled_us;
+    uint64_t wanted_until_us; /* the last start of a task that would fit */
+    double filled_while_wanted_us;
+};
+
 struct replay {
     const struct replay_plan *plan;
     struct network network;
@@ -23,12 +33,8 @@ struct replay {
     uint64_t messages;
     uint64_t coordinator_free_us;
     size_t ended_jobs;
-
-    uint64_t filled_slots;
-    uint64_t counted_us; /* the time up to which the next is counted */
-    double slot_us;      /* that tasks have filled */
-    uint64_t last_start_us;
-    double slot_us_at_last_start;
+    struct slot_use all;
+    struct slot_use *shapes;
 };
 
 struct replay_guardian {
@@ -36,6 +42,7 @@ struct replay_guardian {
     struct network_node *node;
     uint32_t running;
     uint32_t free_slots;
+    struct slot_use *shape;
     struct deque queued; /* attempts */
 };
 
@@ -44,7 +51,7 @@ struct replay_attempt {
     struct attempt_exit exit;
     uint64_t runtime_us;
     uint32_t lanes;
-    uint32_t width; /* the slots that it fills */
+    const struct replay_job *job;
 };
 
 static void send(struct replay *replay, uint64_t to, const Wire__Message *message)
@@ -76,25 +83,44 @@ static void report_attempt(void *subject)
 
 static void finish_attempt(void *subject);
 
-static void count_slots(struct replay *replay, int64_t change)
+static void count_use(struct slot_use *use, uint64_t now_us, int64_t change)
 {
-    const uint64_t now_us = replay->network.event_queue.now_tick;
-    replay->slot_us += (double)replay->filled_slots * (double)(now_us - replay->counted_us);
-    replay->counted_us = now_us;
-    replay->filled_slots += (uint64_t)change;
-    if (change > 0) {
-        replay->last_start_us = now_us;
-        replay->slot_us_at_last_start = replay->slot_us;
-    }
+    use->filled_us += (double)use->filled * (double)(now_us - use->counted_us);
+    use->counted_us = now_us;
+    use->filled += (uint64_t)change;
+}
+
+static void note_wanted(struct slot_use *use, uint64_t now_us)
+{
+    count_use(use, now_us, 0);
+    use->wanted_until_us = now_us;
+    use->filled_while_wanted_us = use->filled_us;
+}
+
+/* Counts the attempt in with the sign 1, or out with -1. */
+static void count_attempt(const struct replay_attempt *attempt, int sign)
+{
+    struct replay_guardian *guardian = attempt->guardian;
+    const uint64_t now_us = guardian->replay->network.event_queue.now_tick;
+    const int64_t change = sign * (int64_t)MAX(attempt->job->cpus, 1);
+    assert(change <= guardian->free_slots);
+    guardian->free_slots -= (uint32_t)change;
+    guardian->running += (uint32_t)sign;
+    count_use(&guardian->replay->all, now_us, change);
+    count_use(guardian->shape, now_us, change);
 }
 
 static void begin_attempt(struct replay_attempt *attempt)
 {
-    struct replay_guardian *guardian = attempt->guardian;
-    assert(attempt->width <= guardian->free_slots);
-    guardian->free_slots -= attempt->width;
-    attempt->exit.lane = ++guardian->running;
-    count_slots(guardian->replay, attempt->width);
+    struct replay *replay = attempt->guardian->replay;
+    const uint64_t now_us = replay->network.event_queue.now_tick;
+    count_attempt(attempt, 1);
+    note_wanted(&replay->all, now_us);
+    for (size_t i = 0; i < replay->plan->shape_count; i++)
+        if (attempt->job->cpus <= replay->plan->shapes[i].slots &&
+            attempt->job->memory_bytes <= replay->plan->shapes[i].memory_bytes)
+            note_wanted(&replay->shapes[i], now_us);
+    attempt->exit.lane = attempt->guardian->running;
     after(attempt, attempt->runtime_us, finish_attempt);
 }
 
@@ -109,9 +135,7 @@ static void admit(struct replay_guardian *guardian)
 static void finish_attempt(void *subject)
 {
     struct replay_attempt *attempt = subject;
-    attempt->guardian->running--;
-    attempt->guardian->free_slots += attempt->width;
-    count_slots(attempt->guardian->replay, -(int64_t)attempt->width);
+    count_attempt(attempt, -1);
     admit(attempt->guardian);
     after(attempt, GUARDIAN_US, report_attempt);
 }
@@ -183,7 +207,7 @@ static void on_effect(void *context, struct network_node *node, const struct eff
             const struct replay_job *job = &replay->plan->jobs[effect->start.job - 1];
             order->runtime_us = job->runtimes_us[effect->start.task->id - 1];
             order->lanes = effect->start.lanes;
-            order->width = MAX(job->cpus, 1);
+            order->job = job;
         }
         after(order, GUARDIAN_US, starts ? accept_attempt : withdraw_attempt);
     }
@@ -199,7 +223,10 @@ static Wire__Amount amount(char *name, uint64_t size)
 
 static void join(struct replay *replay, uint32_t index)
 {
-    const struct replay_shape *shape = &replay->plan->shapes[index % replay->plan->shape_count];
+    const size_t kind = index % replay->plan->shape_count;
+    const struct replay_shape *shape = &replay->plan->shapes[kind];
+    replay->all.slots += shape->slots;
+    replay->shapes[kind].slots += shape->slots;
     Wire__Amount cpus = amount(AMOUNT_CPUS, (uint64_t)shape->slots * AMOUNT_PER_CPU);
     Wire__Amount memory = amount(AMOUNT_MEMORY, shape->memory_bytes);
     Wire__Hello capacity = WIRE__HELLO__INIT;
@@ -208,7 +235,7 @@ static void join(struct replay *replay, uint32_t index)
     capacity.n_resources = 2;
     replay->guardians[index] = (struct replay_guardian){
         replay, network_join_with(&replay->network, COORDINATOR_NODE + index, capacity),
-        .free_slots = shape->slots};
+        .free_slots = shape->slots, .shape = &replay->shapes[kind]};
 }
 
 static void submit(struct replay *replay, uint64_t id)
@@ -237,6 +264,16 @@ static void submit(struct replay *replay, uint64_t id)
     post(replay, MESSAGE(SUBMIT, submit, &submit));
 }
 
+static double share_while_wanted(const struct slot_use *uses, size_t count)
+{
+    double filled_us = 0, offered_us = 0;
+    for (size_t i = 0; i < count; i++) {
+        filled_us += uses[i].filled_while_wanted_us;
+        offered_us += (double)uses[i].slots * (double)uses[i].wanted_until_us;
+    }
+    return filled_us / MAX(offered_us, 1);
+}
+
 bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, struct error *error)
 {
     struct replay replay = {plan,
@@ -245,11 +282,9 @@ bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, 
     if (!network->ledger)
         return false;
     replay.guardians = alloc_zeroed(plan->nodes, sizeof *replay.guardians);
-    uint64_t slots = 0;
-    for (uint32_t i = 0; i < plan->nodes; i++) {
+    replay.shapes = alloc_zeroed(plan->shape_count, sizeof *replay.shapes);
+    for (uint32_t i = 0; i < plan->nodes; i++)
         join(&replay, i);
-        slots += replay.guardians[i].free_slots;
-    }
     for (uint64_t id = 1; id <= plan->job_count; id++)
         submit(&replay, id);
     network_run(network, NEVER);
@@ -257,10 +292,12 @@ bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome, 
     *outcome = (struct replay_outcome){
         .time_us = time_us,
         .messages = replay.messages,
-        .slots = slots,
-        .last_start_us = replay.last_start_us,
-        .busy = replay.slot_us_at_last_start / (double)slots / (double)MAX(replay.last_start_us, 1),
-        .efficiency = replay.slot_us / (double)slots / (double)MAX(time_us, 1)};
+        .slots = replay.all.slots,
+        .last_start_us = replay.all.wanted_until_us,
+        .busy = share_while_wanted(&replay.all, 1),
+        .usable_busy = share_while_wanted(replay.shapes, plan->shape_count),
+        .efficiency = replay.all.filled_us / (double)replay.all.slots / (double)MAX(time_us, 1)};
+    free(replay.shapes);
     for (uint32_t i = 0; i < plan->nodes; i++)
         deque_free(&replay.guardians[i].queued, free);
     free(replay.guardians);

@@ -38,8 +38,9 @@ struct replay_outcome {
     uint64_t slots;
     uint64_t last_start_us; /* until then, some task was waiting */
     /* Shares of all slots' time that tasks filled. A task fills a slot for each of its cpus. */
-    double busy;       /* until the last start */
-    double efficiency; /* until the end */
+    double busy;        /* until the last start */
+    double usable_busy; /* on each node, until the last start of a task that would fit there */
+    double efficiency;  /* until the end */
 };
 
 bool replay_run(const struct replay_plan *plan, struct replay_outcome *outcome,
