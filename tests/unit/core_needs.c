@@ -67,8 +67,8 @@ static void draw_kind(struct round *round, struct kind *kind)
 
 static void for_each_round(void (*check)(struct round *))
 {
-    for (unsigned short number = 0; number < ROUNDS; number++) {
-        struct round round = {.seed = {1, number, 3}, .worker = WIRE__HELLO__INIT};
+    for (int number = 0; number < ROUNDS; number++) {
+        struct round round = {.seed = {1, (unsigned short)number, 3}, .worker = WIRE__HELLO__INIT};
         for (size_t i = 0; i < RESOURCES; i++)
             add_amount(&round.supply, i, 2 + 2 * draw(&round, 8));
         round.worker.slots = 1 + (uint32_t)draw(&round, 12);

@@ -28,6 +28,8 @@ static struct task_class *refresh(struct task_class *root)
     return root;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the depth is a logarithm of the classes. */
+
 /* This and the next two return the tree's new root. */
 static struct task_class *put(struct task_class *root, struct task_class *task_class)
 {
@@ -105,6 +107,8 @@ static struct ready_queue *find(const struct task_class *root, const struct clas
         best = find(below[side], search, best);
     return find(below[!side], search, best);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 struct ready_queue *class_index_find(const struct class_index *index,
                                      const struct class_search *search, struct ready_queue *best)
