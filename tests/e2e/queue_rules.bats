@@ -55,5 +55,5 @@ load pool
 }
 
 @test "queued tasks keep to their reserved resources" {
-    muster run -j4 --have licence=1 --need licence=1 'mkdir held && rmdir held' ::: {1..400}
+    muster run -j4 --have licence=1 --need licence=1 'mkdir held && rmdir held && : {}' ::: {1..400}
 }

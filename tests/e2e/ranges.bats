@@ -32,7 +32,7 @@ has_ranges() {
     awk '{ print $1, $1, 1, $1 }' list | cmp - out
     has_ranges ledger
     awk -F '\t' 'NR > 1 { print $1, $6, $7, $9 }' log |
-        cmp - <(awk '{ print $1, 3 * length($1) + 5, 0, "./f:meddle " $1 }' list)
+        cmp - <(awk '{ print $1, 3 * length($1) + 5, 0, "\47./f:meddle\47 " $1 }' list)
     muster run -j2 -k --function ./f:show :::: list | cmp - <(awk '{ print $1, "- work [show] [" $1 "]" }' list)
 }
 
@@ -87,7 +87,7 @@ has_ranges() {
     run --separate-stderr muster output 1
     cmp <(echo "$output") list
     muster report 1 --json >report.json
-    same "$(jq -c '[(.attempts | length), ([.attempts[].seq] | unique | length)]' report.json)" '[9999,9999]'
+    same "$(jq -c '[length, (map(.seq) | unique | length)]' report.json)" '[9999,9999]'
 
     muster submit --function ./f:note :::: list
     run -1 muster wait 2
