@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void **place(const struct deque *deque, size_t index)
 {
@@ -82,6 +83,20 @@ void deque_remove(struct deque *deque, const void *item)
     for (; index > 0; index--)
         *place(deque, index) = *place(deque, index - 1);
     deque_pop_front(deque);
+}
+
+void deque_sort(struct deque *deque, int (*compare)(const void *one, const void *other))
+{
+    if (deque->count < 2)
+        return;
+    if (deque->head + deque->count > deque->capacity) {
+        /* The order is about to change, so the part at the end may simply follow the other. */
+        const size_t at_end = deque->capacity - deque->head;
+        memmove(deque->items + deque->count - at_end, deque->items + deque->head,
+                at_end * sizeof *deque->items);
+        deque->head = 0;
+    }
+    qsort(deque->items + deque->head, deque->count, sizeof *deque->items, compare);
 }
 
 void deque_free(struct deque *deque, void (*free_item)(void *))

@@ -22,5 +22,7 @@ void deque_set(struct deque *deque, size_t index, void *item);
 void deque_insert(struct deque *deque, size_t index, void *item);
 /* Removes the first such item, keeping the order. It is quick near the front. */
 void deque_remove(struct deque *deque, const void *item);
+/* The comparison gets pointers to two items, as from qsort(). */
+void deque_sort(struct deque *deque, int (*compare)(const void *one, const void *other));
 /* Passes each item to free_item, unless that is NULL. */
 void deque_free(struct deque *deque, void (*free_item)(void *));

@@ -290,6 +290,8 @@ void apply_finished(struct transaction *transaction)
 
 void apply_finished_range(struct transaction *transaction, const Wire__Piece *piece)
 {
+    range_rows_join(transaction->sql, piece->job, piece->result->task, piece->result->count);
+    transaction->job_without_ranges = 0;
     finish_task(transaction, piece, add_outcomes(transaction, &piece, 1));
     sql_run(transaction->sql, "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'outcome'",
             SQL_WITH(SQL_INT(piece->result->count - 1)));

@@ -16,6 +16,30 @@ void range_rows_add(struct sql *sql, uint64_t job, const Wire__Task *range)
                      SQL_BLOB(range->args.data, range->args.len)));
 }
 
+void range_rows_join(struct sql *sql, uint64_t job, uint64_t task, uint32_t count)
+{
+    const struct sql_value *values =
+        SQL_WITH(SQL_INT(job), SQL_INT(task), SQL_INT(task + count - 1));
+    sqlite3_stmt *rows = sql_query(sql,
+                                   "SELECT seq, args FROM task WHERE job = ? AND id BETWEEN ? AND "
+                                   "? AND rest != x'' ORDER BY id",
+                                   values);
+    Wire__Task range = WIRE__TASK__INIT;
+    range.id = task;
+    struct buffer packed = {0};
+    for (size_t size; sql_row(sql, rows); range.count++) {
+        range.seq = sql_column(rows, 0) - range.count;
+        const void *args = sql_column_bytes(rows, 1, &size);
+        range_add_args(&packed, args, size);
+    }
+    if (range.count == count) {
+        range.args = (ProtobufCBinaryData){packed.size, (uint8_t *)packed.data};
+        sql_run(sql, "DELETE FROM task WHERE job = ? AND id BETWEEN ? AND ?", values);
+        range_rows_add(sql, job, &range);
+    }
+    buffer_free(&packed);
+}
+
 bool range_rows_exist(struct sql *sql, uint64_t job)
 {
     return sql_number(sql, "SELECT 1 FROM pack WHERE job = ?", SQL_WITH(SQL_INT(job)));

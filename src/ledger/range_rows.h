@@ -13,6 +13,9 @@
 #include <stdint.h>
 
 void range_rows_add(struct sql *sql, uint64_t job, const Wire__Task *range);
+/* If those tasks of a graph have a row each, makes them a range. Their needs and predecessors go.
+ */
+void range_rows_join(struct sql *sql, uint64_t job, uint64_t task, uint32_t count);
 /* Whether the job has ever had a range. */
 bool range_rows_exist(struct sql *sql, uint64_t job);
 /* Splits rows, so that none holds both one of those tasks and another. */

@@ -203,8 +203,9 @@ bool range_check_task(const Wire__Task *task)
 {
     if (!task->count)
         return true;
-    if (!is_count(task->count) || task->id > INT64_MAX || task->spec || task->n_files ||
-        task->input_blob || task->input_data.len || task->replaces || task->trouble[0])
+    if (!is_count(task->count) || task->id > INT64_MAX || (task->spec && task->spec->n_command) ||
+        task->n_files || task->input_blob || task->input_data.len || task->replaces ||
+        task->trouble[0])
         return false;
     ProtobufCBinaryData packed = task->args;
     for (uint32_t i = 0; i < task->count; i++) {

@@ -37,6 +37,7 @@ struct edge {
 
 /* The encoded task follows the edges, since that takes a quarter of the memory. */
 struct blocked {
+    uint64_t id;
     uint64_t failed_predecessor;
     uint32_t unmet;
     uint32_t edge_count;
@@ -79,7 +80,8 @@ static size_t size_of(const struct blocked *blocked)
 static void block(struct dependencies *dependencies, const Wire__Task *task, uint32_t edge_count,
                   uint64_t failed_predecessor)
 {
-    const struct blocked head = {.failed_predecessor = failed_predecessor,
+    const struct blocked head = {.id = task->id,
+                                 .failed_predecessor = failed_predecessor,
                                  .edge_count = edge_count,
                                  .task_bytes = wire__task__get_packed_size(task)};
     struct blocked *blocked = alloc_resize(NULL, size_of(&head), 1);
@@ -119,19 +121,6 @@ bool dependencies_admit(struct job *job, const Wire__Task *task)
     return ready;
 }
 
-/* Edges are listed newest first, and their tasks should run oldest first. */
-static struct edge *reverse(struct edge *edge)
-{
-    struct edge *reversed = NULL;
-    while (edge) {
-        struct edge *next = edge->next;
-        edge->next = reversed;
-        reversed = edge;
-        edge = next;
-    }
-    return reversed;
-}
-
 void dependencies_finish(struct job *job, const Wire__Task *task, bool failed)
 {
     struct dependencies *dependencies = &job->dependencies;
@@ -139,8 +128,7 @@ void dependencies_finish(struct job *job, const Wire__Task *task, bool failed)
         return;
     set_state(dependencies, task->id, range_count(task), failed ? TASK_FAILED : TASK_DONE);
     for (uint64_t id = task->id; dependencies->followers.count && id <= range_last_id(task); id++) {
-        for (struct edge *edge = reverse(map_take(&dependencies->followers, id)); edge;
-             edge = edge->next) {
+        for (struct edge *edge = map_take(&dependencies->followers, id); edge; edge = edge->next) {
             edge->follower->failed_predecessor = failed ? id : edge->follower->failed_predecessor;
             if (--edge->follower->unmet == 0)
                 deque_push_back(&dependencies->released, edge->follower);
@@ -156,12 +144,20 @@ static void refuse(struct job *job, Wire__Task *task, uint64_t predecessor)
     free(why);
 }
 
+static int compare_ids(const void *one, const void *other)
+{
+    const uint64_t first = (*(const struct blocked *const *)one)->id,
+                   second = (*(const struct blocked *const *)other)->id;
+    return (first > second) - (first < second);
+}
+
 void dependencies_advance(struct job *job)
 {
     struct dependencies *dependencies = &job->dependencies;
     /* The ledger may have reset a failure already, and would keep a task blocked behind it. */
     if (job->retries.awaits_ledger)
         return;
+    deque_sort(&dependencies->released, compare_ids);
     for (struct blocked *blocked; (blocked = deque_pop_front(&dependencies->released));
          free(blocked)) {
         Wire__Task *task = proto_unpack(&wire__task__descriptor,

@@ -7,6 +7,7 @@
 #include "core/coordinator/recall.h"
 #include "core/coordinator/result_commit.h"
 #include "core/coordinator/retry.h"
+#include "core/coordinator/schedule/joined_range.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/ballot.h"
@@ -119,7 +120,7 @@ void loan_set_unstored(struct job *job, struct loan *loan)
 
 struct loan loan_close(struct job *job, struct loan *loan)
 {
-    const struct loan closed = *loan;
+    struct loan closed = *loan;
     const struct loan *listed = map_take(&job->loans.by_lease, loan->task->lease);
     assert(listed == loan);
     count_loan(job, loan, -1);
@@ -129,6 +130,13 @@ struct loan loan_close(struct job *job, struct loan *loan)
     if (loan->unstored)
         unstored_drop_loan(&job->unstored, loan);
     free(loan);
+    /* A failure is judged by the task's own needs. */
+    if (!closed.task->count && joined_range_is(closed.task)) {
+        struct deque single = {0};
+        joined_range_dissolve(closed.task, &single);
+        closed.task = deque_pop_front(&single);
+        deque_free(&single, NULL);
+    }
     return closed;
 }
 

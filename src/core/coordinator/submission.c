@@ -2,6 +2,7 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
+#include "core/coordinator/schedule/joined_range.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
@@ -64,7 +65,8 @@ static const char *find_fault(const struct job *job, const Wire__Task *task, uin
     if (task->id != id || task->attempt != 1 || task->failures || task->losses ||
         task->n_failed_on || (task->replaces && !job->attached))
         return "the tasks do not follow those that the job has";
-    if ((task->count && !range_applies(job->spec)) || (task->spec && !job->spec->graph))
+    if ((task->count && !range_applies(job->spec)) ||
+        (task->spec && (!job->spec->graph || task->count || joined_range_is(task))))
         return "the job takes no tasks of that kind";
     for (size_t i = 0; task->spec && i < task->spec->n_after; i++)
         if (task->spec->after[i] == 0 || task->spec->after[i] >= id)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
+#include "core/coordinator/schedule/joined_range.h"
 #include "wire/message.h"
 #include "wire/proto.h"
 #include "wire/range.h"
@@ -66,11 +67,43 @@ static void place(struct job *job, Wire__Task *task, bool first)
     job_touch(job);
 }
 
+void task_queue_append(struct job *job, Wire__Task *task)
+{
+    struct task_queue *queue = &job->queue;
+    if (!queue->unsorted.count && queue->others.count < JOB_WINDOW_CLASSES) {
+        place(job, task, false);
+        return;
+    }
+    deque_push_back(&queue->unsorted, task);
+    count_entry(queue, task, 1);
+    job_touch(job);
+}
+
+static bool is_empty(const struct ready_queue *queue)
+{
+    return !queue->tasks.count && !queue->constrained.count;
+}
+
+static void sort_more(struct job *job)
+{
+    struct task_queue *queue = &job->queue;
+    size_t cursor = 0, used = 0;
+    for (const struct ready_queue *ready;
+         queue->unsorted.count && (ready = task_queue_next(queue, &cursor));)
+        used += !is_empty(ready);
+    while (queue->unsorted.count && used < JOB_WINDOW_CLASSES) {
+        Wire__Task *task = deque_pop_front(&queue->unsorted);
+        count_entry(queue, task, -1);
+        used += is_empty(queue_for(job, task));
+        place(job, task, false);
+    }
+}
+
 /* For a task that comes into memory. */
 static void admit(struct job *job, const Wire__Task *task)
 {
     if (!job->spec->graph || dependencies_admit(job, task))
-        place(job, proto_copy(task), false);
+        task_queue_append(job, proto_copy(task));
 }
 
 /* A gang is needed whole, and a job with many loans needs enough to replace them. */
@@ -109,6 +142,7 @@ void task_queue_add(struct job *job, const Wire__Task *task)
 void task_queue_refill(struct job *job)
 {
     struct task_queue *queue = &job->queue;
+    sort_more(job);
     if (queue->loading || task_queue_is_loaded(queue))
         return;
     if (queue->rewind_to) {
@@ -189,6 +223,38 @@ Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most)
                      task->losses ? 1 : MIN(most, range_count(task)));
 }
 
+/* The ready queue whose first task may follow that one in a range. The likeliest is tried first. */
+static struct ready_queue *find_sequel(struct ready_queue *likeliest, const Wire__Task *last)
+{
+    size_t cursor = 0;
+    for (struct ready_queue *queue = likeliest; queue;
+         queue = task_queue_next(&likeliest->job->queue, &cursor))
+        if (queue->tasks.count && joined_range_continues(last, deque_at(&queue->tasks, 0)))
+            return queue;
+    return NULL;
+}
+
+Wire__Task *task_queue_take_joined(struct ready_queue *queue, uint32_t most,
+                                   const Wire__Hello *worker)
+{
+    struct job *job = queue->job;
+    const Wire__Task *first = deque_at(&queue->tasks, 0);
+    if (first->losses || !joined_range_admits(first) || !range_applies(job->spec))
+        return task_queue_take(queue, most);
+    const uint32_t fit = needs_fit(task_class_needs(queue->task_class), worker);
+    struct deque tasks = {0};
+    for (size_t bytes = 0; queue && tasks.count < most && bytes < RANGE_FULL_BYTES &&
+                           needs_fit(task_class_needs(queue->task_class), worker) == fit;) {
+        Wire__Task *task = task_queue_take(queue, 1);
+        deque_push_back(&tasks, task);
+        bytes += task->args.len;
+        queue = find_sequel(queue, task);
+    }
+    Wire__Task *range = joined_range_make(&tasks);
+    deque_free(&tasks, NULL);
+    return range;
+}
+
 static Wire__Task *take_from(struct job *job, struct deque *list, uint64_t id, uint32_t count,
                              uint32_t attempt)
 {
@@ -201,7 +267,8 @@ static Wire__Task *take_from(struct job *job, struct deque *list, uint64_t id, u
     return NULL;
 }
 
-Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt)
+/* NULL unless one entry has them all. */
+static Wire__Task *take_entry(struct job *job, uint64_t id, uint32_t count, uint32_t attempt)
 {
     Wire__Task *task = NULL;
     size_t cursor = 0;
@@ -209,6 +276,28 @@ Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, 
         task = take_from(job, &queue->tasks, id, count, attempt);
         task = task ? task : take_from(job, &queue->constrained, id, count, attempt);
     }
+    return task ? task : take_from(job, &job->queue.unsorted, id, count, attempt);
+}
+
+Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt)
+{
+    Wire__Task *task = take_entry(job, id, count, attempt);
+    if (task || count == 1 || count > RANGE_MAX_TASKS || !job->spec->graph)
+        return task;
+    struct deque tasks = {0};
+    bool joins = true;
+    while (joins && tasks.count < count) {
+        task = take_entry(job, id + tasks.count, 1, attempt);
+        joins =
+            task && (tasks.count ? joined_range_continues(deque_at(&tasks, tasks.count - 1), task)
+                                 : joined_range_admits(task));
+        if (task)
+            deque_push_back(&tasks, task);
+    }
+    task = joins ? joined_range_make(&tasks) : NULL;
+    while (tasks.count)
+        place(job, deque_pop_back(&tasks), true);
+    deque_free(&tasks, NULL);
     return task;
 }
 
@@ -222,12 +311,15 @@ void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *ta
 void task_queue_put_back(struct job *job, Wire__Task *task)
 {
     assert(task->id <= job->queue.last_loaded || job->spec->graph);
-    place(job, task, true);
-}
-
-void task_queue_append(struct job *job, Wire__Task *task)
-{
-    place(job, task, false);
+    if (!joined_range_is(task)) {
+        place(job, task, true);
+        return;
+    }
+    struct deque singles = {0};
+    joined_range_dissolve(task, &singles);
+    while (singles.count)
+        place(job, deque_pop_back(&singles), true);
+    deque_free(&singles, NULL);
 }
 
 struct ready_queue *task_queue_next(const struct task_queue *queue, size_t *cursor)
@@ -261,12 +353,12 @@ void task_queue_prune(struct job *job)
 {
     enum { KEPT_QUEUES = 16 }; /* since a class that has just run out is likely to come again */
     struct map *others = &job->queue.others;
-    if (others->count <= KEPT_QUEUES + 2 * job->queue.count)
+    if (others->count <= KEPT_QUEUES + 2 * MIN(job->queue.count, JOB_WINDOW_CLASSES))
         return;
     struct map kept = {0};
     size_t cursor = 0;
     for (struct ready_queue *queue; (queue = map_next(others, &cursor));) {
-        if (queue->tasks.count || queue->constrained.count || queue->node.place)
+        if (!is_empty(queue) || queue->node.place)
             map_put(&kept, queue->task_class->key, queue);
         else
             ready_queue_free(queue);
@@ -301,6 +393,8 @@ size_t task_queue_check(const struct job *job)
             count_entry(&counted, deque_at(&queue->constrained, i), 1);
         assert(!job->spec->together || !queue->constrained.count);
     }
+    for (size_t i = 0; i < job->queue.unsorted.count; i++)
+        count_entry(&counted, deque_at(&job->queue.unsorted, i), 1);
     assert(counted.count == job->queue.count && counted.bytes == job->queue.bytes);
     assert(job->queue.last_loaded <= job->queue.last_task);
     return counted.count;
@@ -310,4 +404,5 @@ void task_queue_free(struct job *job)
 {
     clear(&job->queue.plain);
     map_free(&job->queue.others, ready_queue_free);
+    deque_free(&job->queue.unsorted, proto_free);
 }

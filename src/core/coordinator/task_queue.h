@@ -21,6 +21,7 @@ enum {
     JOB_WINDOW_RANGED_TASKS = 1 << 15, /* a share of what those bytes hold */
     JOB_FULL_WINDOWS = 32,             /* more jobs than this share that many */
     JOB_STRETCHED_TASKS = 1 << 17,
+    JOB_WINDOW_CLASSES = 256, /* each loan visits the job's ready queues */
 };
 
 struct task_queue {
@@ -32,6 +33,7 @@ struct task_queue {
 
     struct ready_queue plain; /* the tasks with the job's own needs */
     struct map others;        /* the ready queues of the rest, by the key of their class */
+    struct deque unsorted;    /* tasks that wait until fewer of those queues are in use */
     size_t count;             /* of entries in all of them */
     size_t bytes;
 };
@@ -51,7 +53,10 @@ void task_queue_rewind(struct job *job, uint64_t task);
 
 /* Takes up to that many of the first tasks, as one. NULL if there is none. */
 Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most);
-/* Takes those tasks if one entry has them all, at that attempt; else returns NULL. */
+/* The same, but it also joins single calls of a graph, of which as many fit the worker at once. */
+Wire__Task *task_queue_take_joined(struct ready_queue *queue, uint32_t most,
+                                   const Wire__Hello *worker);
+/* Takes those tasks as one, if they all wait at that attempt; else returns NULL. */
 Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt);
 void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *task);
 /* These two take ownership of the task. The first puts it ahead of the others. */

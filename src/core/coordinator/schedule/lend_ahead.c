@@ -118,7 +118,8 @@ static bool take_turn(struct coordinator *coordinator, struct member *member,
     const bool are_calls = prefetch_max_loans(&job->prefetch) == PREFETCH_MAX_SHORT;
     size_t left = are_calls ? MIN(LOANS_IN_A_TURN, queue->tasks.count / 2 + 1) : 1;
     do {
-        Wire__Task *task = task_queue_take(queue, lend_ahead_range(job, member));
+        Wire__Task *task =
+            task_queue_take_joined(queue, lend_ahead_range(job, member), member->hello);
         left = task->count ? 0 : left - 1;
         lend_task(job, task, member, true);
     } while (left && job_may_start(job) && may_queue(queue, member) && !is_full(queue, member));
