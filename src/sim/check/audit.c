@@ -214,5 +214,6 @@ void audit_free(struct audit *audit)
 {
     map_free(&audit->users, NULL);
     map_free(&audit->runs, NULL);
+    map_free(&audit->voided, NULL);
     map_free(&audit->unjudged, NULL);
 }

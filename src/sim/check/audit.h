@@ -32,6 +32,7 @@ struct audit {
     uint64_t calm_ms;      /* since when there has been none, or 0 if never one */
     struct map users;      /* by job */
     struct map runs;       /* the latest, by lease */
+    struct map voided;     /* the computer that has heard so, by lease */
     struct map unjudged;   /* audit_verdict.c: failed runs, by job and node */
 };
 
@@ -108,6 +109,7 @@ void audit_verdict_start(const struct run *run);
 
 /* audit_runs.c: processes. */
 void audit_lent(struct user *user, struct sim_task *sim_task);
+void audit_welcome(struct computer *computer, const Wire__Welcome *welcome);
 void audit_order(struct run *run);
 void audit_start(struct run *run);
 void audit_exit(struct run *run);

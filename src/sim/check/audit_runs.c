@@ -16,12 +16,23 @@ void audit_lent(struct user *user, struct sim_task *sim_task)
         sim_task->first_lent_step = user->computer.sim->steps;
 }
 
+void audit_welcome(struct computer *computer, const Wire__Welcome *welcome)
+{
+    for (size_t i = 0; i < welcome->n_void_leases; i++)
+        for (uint32_t k = 0; k < welcome->void_counts[i]; k++)
+            map_put(&computer->sim->audit.voided, welcome->void_leases[i] + k, computer);
+}
+
 void audit_order(struct run *run)
 {
     const struct computer *computer = run->computer;
     struct sim *sim = computer->sim;
     map_put(&sim->audit.runs, run->lease, run);
     audit_lent(run->user, run->sim_task);
+    /* A thief may bring the same lease back. */
+    audit_demand(sim,
+                 run->user->spec.balance || map_get(&sim->audit.voided, run->lease) != computer,
+                 "promise 2: %s starts a task whose lease it knows to be void", computer->name);
     audit_demand(sim, computer->runs.count <= computer->slots + PREFETCH_MAX_AHEAD,
                  "promise 7: %s queues %zu tasks", computer->name, computer->runs.count);
 }

@@ -184,6 +184,8 @@ static bool deliver(struct sim_link_end *end, Wire__Message *message, enum valid
         computer_after(computer, 2 * sim_latency_ms(sim), fetch_result, worker);
         return true;
     } else {
+        if (message->body_case == WIRE__MESSAGE__BODY_WELCOME)
+            audit_welcome(computer, message->welcome);
         computer_step(computer, &(struct event){EVENT_MESSAGE, .message = message,
                                                 .bytes_sent = computer->bytes_sent});
     }
