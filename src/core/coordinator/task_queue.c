@@ -55,14 +55,30 @@ static struct ready_queue *queue_for(struct job *job, const Wire__Task *task)
     return queue;
 }
 
+/* A task that comes back stays behind the retries of earlier ones. */
+static size_t count_earlier_retries(const struct deque *tasks, uint64_t id)
+{
+    size_t count = 0;
+    for (; count < tasks->count; count++) {
+        const Wire__Task *other = deque_at(tasks, count);
+        if (other->attempt == 1 || other->id > id)
+            break;
+    }
+    return count;
+}
+
 static void place(struct job *job, Wire__Task *task, bool first)
 {
     struct ready_queue *queue = queue_for(job, task);
     count_entry(&job->queue, task, 1);
     if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
+    else if (!first)
+        deque_push_back(&queue->tasks, task);
+    else if (task->attempt == 1 && count_earlier_retries(&queue->tasks, task->id))
+        deque_insert(&queue->tasks, count_earlier_retries(&queue->tasks, task->id), task);
     else
-        (first ? deque_push_front : deque_push_back)(&queue->tasks, task);
+        deque_push_front(&queue->tasks, task);
     job_touch(job);
 }
 

@@ -140,8 +140,9 @@ void lend_ahead_retry(struct job *job, struct member *member)
     struct ready_queue *queue = &job->queue.plain;
     const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
     if (!job->readiness.ready || !queue->tasks.count || !is_proven(job_worker) ||
-        !job_worker->borrowed || member->suspects || !member_takes_work(member) ||
-        job->spec->together || quorum_duplicates(job->spec) || !placement_fit(member, job->spec) ||
+        job_worker->borrowed < placement_fit(member, job->spec) || member->suspects ||
+        !member_takes_work(member) || job->spec->together || quorum_duplicates(job->spec) ||
+        !placement_fit(member, job->spec) ||
         ((const Wire__Task *)deque_at(&queue->tasks, 0))->attempt == 1)
         return;
     lend_task(job, task_queue_take(queue, 1), member, true);
