@@ -60,10 +60,10 @@ struct user {
     Wire__Amount *needs[3];
     struct sim_needs own_needs[USER_KINDS]; /* of a graph's tasks; a 0 stands for the job's */
     uint32_t own_kinds;                     /* the last index that is used */
+    uint32_t range_size;                    /* the most tasks that it offers as one, or 0 */
     struct sim_task *sim_tasks;
     uint64_t sim_task_count;
     uint64_t offer_size;
-    uint32_t range_size;   /* the most tasks that it offers as one, or 0 */
     uint64_t offers_ahead; /* that it makes without waiting for an answer */
     bool seals_apart;      /* its list ends only after the last tasks have been sent */
     bool sends_files;      /* one for each task */
@@ -89,13 +89,13 @@ struct user {
     struct job_sender job_sender;
     struct user *offered_stage;
     uint64_t last_offered;
-    bool offered_seal;
     uint64_t unanswered[USER_MAX_UNANSWERED]; /* of an open job: the ids that answers must give */
     size_t unanswered_count;
+    bool offered_seal;
     uint8_t edition;                  /* of the tasks' arguments */
     bool failed;                      /* the command must be run again */
-    uint64_t seen_start, seen_writes; /* core/timeline.h */
     bool orphaned;                    /* a restore has undone its job, and it does not know */
+    uint64_t seen_start, seen_writes; /* core/timeline.h */
 
     struct audit_job record;
 };
