@@ -120,7 +120,8 @@ static bool may_be_queued(const struct user *user, uint32_t kind)
     return false;
 }
 
-/* The kinds of task that may have reserved the node against that priority, as a bit for each. */
+/* A bit for each job that may have reserved the node against that priority. A graph counts as many:
+ * its wide tasks may be lent ahead behind its own slow ones, and then hold each of those nodes. */
 static uint64_t find_reservers(const struct computer *node, int32_t priority)
 {
     uint64_t reservers = 0;
@@ -129,7 +130,7 @@ static uint64_t find_reservers(const struct computer *node, int32_t priority)
         for (uint32_t kind = 0; user->spec.priority >= priority && kind <= user->own_kinds; kind++)
             if (user_tasks_fit(user, kind, node) && !has_room(node, user_tasks_needs(user, kind)) &&
                 may_be_queued(user, kind))
-                reservers |= UINT64_C(1) << (i * USER_KINDS + kind) % 64;
+                reservers |= user->own_kinds ? UINT64_MAX : UINT64_C(1) << i % 64;
     }
     return reservers;
 }
@@ -149,7 +150,7 @@ static const struct user *find_taker(const struct computer *node)
     return taker;
 }
 
-/* Each kind of task may keep one node idle, by a reservation. */
+/* Each job may keep one node idle, by a reservation. */
 static void watch_balance(struct sim *sim, bool calm, bool wanted)
 {
     uint64_t reservers = 0, reserved_nodes = 0;

@@ -302,9 +302,12 @@ static void take_goodbye(struct user *user)
 static void note_stored(struct user *user, const Wire__Stored *stored)
 {
     const uint64_t first = user->job ? user->job : stored->job;
+    /* A stage whose list is sent again after a restore may simply be complete. */
+    const struct user *answered = map_get(&user->computer.sim->audit.users, stored->job);
+    const bool gives_up = stored->ended && !(answered && answered->record.exhausted);
     for (struct user *stage = user; stage; stage = stage->next) {
         stage->job = stage_id_of(first, stage->stage.index);
-        stage->done_offering |= stored->ended; /* the command gives up on its other lists too */
+        stage->done_offering |= gives_up; /* on its other lists too */
         if (stage->job != stored->job)
             continue;
         stage->last_stored = MAX(stage->last_stored, stored->last_task);
