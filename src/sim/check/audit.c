@@ -112,6 +112,9 @@ static void forget_hub(struct sim *sim)
      * those that were lent before the results of their predecessors were. */
     for (size_t i = 0; i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
+        /* A resume that was not durable is lost. */
+        if (user->record.paused && !user->record.held_ms)
+            user->record.held_ms = sim->now_ms;
         for (struct sim_task *sim_task = user->sim_tasks;
              sim_task < user->sim_tasks + user->sim_task_count; sim_task++)
             sim_task->excuses += sim_task->first_lent_step && sim_task->state == LEDGER_WAITING &&

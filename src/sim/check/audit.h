@@ -56,6 +56,7 @@ struct audit_job {
     uint64_t started;   /* tasks */
     uint64_t wrong;     /* accepted answers */
     bool ended;
+    bool paused;
     bool exhausted; /* it ended because every task had a result */
     bool removed;
     bool ever_stopped;

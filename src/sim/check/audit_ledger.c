@@ -263,6 +263,7 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
     if (mark->job != record->job)
         return;
     record->ended = mark->ended;
+    record->paused = mark->paused;
     record->held_ms =
         audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
     record->killed_ms =

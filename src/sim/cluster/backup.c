@@ -61,9 +61,10 @@ static void turn_back(struct user *user, const struct saved_job *saved)
     record->tasks = old.tasks;
     memcpy(record->counts, old.counts, sizeof record->counts);
     record->ended = old.ended;
+    record->paused = old.paused;
     record->exhausted = old.exhausted;
     record->removed = old.removed;
-    record->held_ms = audit_since_ms(sim, old.held_ms || user->orphaned, 0);
+    record->held_ms = audit_since_ms(sim, old.held_ms || old.paused || user->orphaned, 0);
     record->killed_ms = audit_since_ms(sim, old.killed_ms || user->orphaned, 0);
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
         struct sim_task *sim_task = &user->sim_tasks[i];
