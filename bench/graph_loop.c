@@ -1,5 +1,5 @@
 /* graph_loop mesh|chain|calls COUNT OPTION...: runs a graph through <muster/job.h>, for
- * graphs.bash. graph_loop sync COUNT FILE: overwrites and syncs a page of the file, as a commit
+ * task_graph.bash. graph_loop sync COUNT FILE: overwrites and syncs a page of the file, as a commit
  * does. Each prints microseconds: for the whole graph, or the median of one call or one sync. */
 #include "stopwatch.h"
 

@@ -89,6 +89,7 @@ void deque_sort(struct deque *deque, int (*compare)(const void *one, const void 
 {
     if (deque->count < 2)
         return;
+    deque->head &= deque->capacity - 1;
     if (deque->head + deque->count > deque->capacity) {
         /* The order is about to change, so the part at the end may simply follow the other. */
         const size_t at_end = deque->capacity - deque->head;

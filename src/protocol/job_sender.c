@@ -96,6 +96,9 @@ static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
             part->tasks[part->n_tasks++] =
                 shippable_copy(arena, offer->tasks[next++], &kept->bytes);
         part->seal = offer->seal && next == offer->n_tasks;
+        if (part->n_tasks)
+            job_sender->last_offered = range_last_id(part->tasks[part->n_tasks - 1]);
+        part->last_task = part->seal ? job_sender->last_offered : 0;
         part->total = offer->total;
         part->earlier_failures = offer->earlier_failures;
         deque_push_back(&job_sender->offers, kept);

@@ -17,6 +17,7 @@ struct job_sender {
 
     Wire__Submit *submit;
     struct deque offers;
+    uint64_t last_offered;
     size_t sent_count; /* of the first offers, on this link */
     size_t sent_bytes;
     bool rejoining; /* the job may have ended in our absence, until the next Steered says not */

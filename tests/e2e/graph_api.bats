@@ -154,3 +154,21 @@ after=2|run|echo|last"
     bounded muster-example-graph program main.c seven.c
     run -7 ./program
 }
+
+# Only 256 classes of one job are sorted at a time, and the calls of many go in one range.
+@test "calls that each need other memory all run once and in order, also around a failure" {
+    cp "$MUSTER_BUILD/tests/functions" f
+    awk 'BEGIN { for (i = 1; i <= 6000; i++)
+        printf "mem=%d|%svalues|%s\n", 1000 + i, (i > 3000 ? "after=" i - 3000 "|" : ""), (i == 2000 ? "fail" : i) }' >script
+    serve
+    worker a
+    graph -k --pool --function ./f:note <script >out 2>messages
+    same "$(grep -v ' done ' out)" '2000 failed []' '5000 blocked []' 2
+    sed 's/fail/2000/' ran | cmp - <(seq 6000 | grep -vx 5000)
+    same "$(sqlite3 "$MUSTER_HOME/pool/ledger.db" 'SELECT count(*) * 5 < sum(count) FROM task')" 1
+    touch mended
+    muster retry 1
+    muster wait 1
+    same "$(tail -2 ran)" fail 5000
+    muster report 1 --json | holds 'length == 6000 and .[4499].args == ["4500"]'
+}

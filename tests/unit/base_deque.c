@@ -28,12 +28,18 @@ static void *model_remove(struct model *model, size_t index)
     return item;
 }
 
+static int compare_addresses(const void *one, const void *other)
+{
+    const char *first = *(char *const *)one, *second = *(char *const *)other;
+    return (first > second) - (first < second);
+}
+
 /* Pushes outnumber removals, so that it grows while its items wrap around. */
 static void it_agrees_with_an_array(void **state)
 {
     (void)state;
     unsigned short seed[3] = {1, 2, 3};
-    char values[STEPS];
+    char values[2 * STEPS], *inserted = values + STEPS;
     struct model model = {0};
     struct deque deque = {0};
     for (size_t step = 0; step < STEPS; step++) {
@@ -48,6 +54,13 @@ static void it_agrees_with_an_array(void **state)
             assert_ptr_equal(deque_pop_back(&deque), model_remove(&model, model.count - 1));
         else if (model.count)
             deque_remove(&deque, model_remove(&model, (size_t)nrand48(seed) % model.count));
+        if (step % 13 == 0) {
+            const size_t index = (size_t)nrand48(seed) % (model.count + 1);
+            deque_insert(&deque, index, model_insert(&model, index, &inserted[step]));
+        } else if (step % 17 == 0) {
+            deque_sort(&deque, compare_addresses);
+            qsort(model.items, model.count, sizeof *model.items, compare_addresses);
+        }
         assert_int_equal(deque.count, model.count);
         for (size_t i = 0; i < model.count; i++)
             assert_ptr_equal(deque_at(&deque, i), model.items[i]);

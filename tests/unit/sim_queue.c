@@ -69,9 +69,64 @@ static void a_retry_leaves_no_task_blocked_behind_what_it_has_reset(void **state
     }
 }
 
+/* The large call is lent in a range with small ones, which then must not keep its size. */
+static void calls_that_come_back_from_a_joined_range_have_their_own_needs(void **state)
+{
+    (void)state;
+    enum { TASKS = 150, SLOW = 100, LARGE = 102 };
+    struct sim *sim = pool_new();
+    struct computer *large = computer_add(sim, 1), *small = computer_add(sim, 1);
+    large->cpus = small->cpus = AMOUNT_PER_CPU;
+    large->memory = 8;
+    small->memory = 1;
+    struct user *user = user_add(sim, TASKS, 0);
+    user->spec.function = user->spec.graph = true;
+    user->own_kinds = 2;
+    user->own_needs[1].memory = 1;
+    user->own_needs[2].memory = 8;
+    for (size_t i = 0; i < TASKS; i++)
+        user->sim_tasks[i].kind = i == LARGE ? 2 : 1;
+    user->sim_tasks[SLOW].runtime_ms = HOUR_MS / 4;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    computer_boot(large);
+    pool_skip(sim, SECOND_MS);
+    assert_true(sql_number(&sim->sim_ledger_writer.ledger->sql, "SELECT count(*) FROM pack", NULL));
+    computer_stop(large, COMPUTER_IS_KILLED);
+    computer_boot(small);
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], TASKS - 1);
+    computer_boot(large);
+    pool_end(sim);
+}
+
+/* Whenever the urgent job comes, its task gets the next slot, and the other job queues behind it.
+ */
+static void a_queue_does_not_overtake_the_task_that_has_the_slot(void **state)
+{
+    (void)state;
+    for (uint64_t delay_ms = 1; delay_ms < 30; delay_ms++) {
+        struct sim *sim = pool_new();
+        pool_join(sim, 1);
+        struct user *urgent = user_add(sim, 3, 50), *other = user_add(sim, 60, 1);
+        urgent->spec.priority = 1;
+        user_submit(other);
+        pool_skip(sim, delay_ms);
+        user_submit(urgent);
+        pool_skip(sim, HOUR_MS);
+        const uint64_t first_ms = urgent->sim_tasks[0].last_run->start_ms,
+                       last_ms = urgent->sim_tasks[2].last_run->start_ms;
+        for (size_t i = 0; i < other->sim_task_count; i++)
+            assert_not_in_range(other->sim_tasks[i].last_run->start_ms, first_ms + 100, last_ms);
+        pool_end(sim);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(calls_that_come_back_from_a_joined_range_have_their_own_needs),
+        cmocka_unit_test(a_queue_does_not_overtake_the_task_that_has_the_slot),
         cmocka_unit_test(a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour),
         cmocka_unit_test(a_retry_goes_before_the_queue_wherever_the_failure_lies),
         cmocka_unit_test(a_retry_leaves_no_task_blocked_behind_what_it_has_reset),

@@ -43,6 +43,47 @@ static void a_refusal_after_the_end_of_the_job_does_not_fail_its_sender(void **s
     job_sender_free(&job_sender);
 }
 
+static void a_seal_that_follows_a_lost_offer_is_refused(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct user *user = user_add(sim, 2, 1);
+    user_submit(user);
+    while (!user->job)
+        pool_skip(sim, 1);
+    Wire__Offer seal = WIRE__OFFER__INIT;
+    seal.job = user->job;
+    seal.seal = true;
+    seal.last_task = 2;
+    Wire__Message *message = MESSAGE(OFFER, offer, &seal);
+    message->from = 77;
+    message->to = COORDINATOR_NODE;
+    computer_step(sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+    pool_join(sim, 1);
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], 2);
+    pool_end(sim);
+}
+
+static void a_cancel_reaches_a_worker_while_the_ledger_cannot_load(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 1);
+    struct user *user = user_add(sim, 1, HOUR_MS);
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    sim_link_partition(worker, 2 * (uint64_t)SECOND_MS);
+    user_steer(user, WIRE__STEER__ACTION__CANCEL, NULL);
+    pool_skip(sim, SECOND_MS);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    computer_fill_disk(sim->hub, 60 * (uint64_t)SECOND_MS);
+    computer_boot(sim->hub);
+    pool_skip(sim, 20 * (uint64_t)SECOND_MS);
+    assert_int_equal(worker->running.count, 0);
+    pool_end(sim);
+}
+
 static void a_worker_that_was_given_up_drops_the_ranges_behind_its_slow_call(void **state)
 {
     (void)state;
@@ -84,6 +125,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_result_that_is_settled_before_the_welcome_is_kept),
         cmocka_unit_test(a_refusal_after_the_end_of_the_job_does_not_fail_its_sender),
+        cmocka_unit_test(a_seal_that_follows_a_lost_offer_is_refused),
+        cmocka_unit_test(a_cancel_reaches_a_worker_while_the_ledger_cannot_load),
         cmocka_unit_test(a_worker_that_was_given_up_drops_the_ranges_behind_its_slow_call),
         cmocka_unit_test(a_group_that_kills_its_worker_spares_its_neighbour),
     };

@@ -117,6 +117,7 @@ static void take_hello(struct coordinator *coordinator, struct member *member,
         proto_free(member->report);
         member->report = proto_copy(hello);
         member->restarted = member->restarted || restarted;
+        reconcile_kill_early(coordinator, member);
     }
     write_record(coordinator, member, false);
     if (restarted)

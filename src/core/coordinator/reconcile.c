@@ -119,6 +119,15 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
     }
 }
 
+void reconcile_kill_early(struct coordinator *coordinator, const struct member *member)
+{
+    for (size_t i = 0; i < member->report->n_jobs; i++) {
+        const struct job *job = coordinator_job(coordinator, member->report->jobs[i]);
+        if (job && job_cause_kills(job->cause) && !task_queue_is_loaded(&job->queue))
+            recall_from(coordinator, member, job->id, true, false);
+    }
+}
+
 void reconcile_judge(struct coordinator *coordinator, struct member *member)
 {
     const Wire__Hello *report = member->report;

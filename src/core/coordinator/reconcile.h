@@ -11,6 +11,8 @@
 struct coordinator;
 struct member;
 
+/* For a new report. A full disk may keep it from being judged for long. */
+void reconcile_kill_early(struct coordinator *coordinator, const struct member *member);
 /* Judges the member's report and welcomes it, unless a claimed task has yet to be loaded. */
 void reconcile_judge(struct coordinator *coordinator, struct member *member);
 /* Whether the loan is the member's, or has just become so. */

@@ -100,6 +100,9 @@ static const char *extend_list(struct coordinator *coordinator, uint64_t from, s
             return fault;
         last_task = range_last_id(fresh->tasks[i]);
     }
+    /* Some came while the job had ended, and a retry has revived it since. */
+    if (fresh->last_task > last_task)
+        return "the list ends after tasks that the job does not have";
     if (from) /* and not the driver */
         submitter_arrive(coordinator, job, from);
     if (job->spec->as_one && last_task > GANG_RESULT_MAX_TASKS) {

@@ -4,10 +4,12 @@
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
 #include "sim/cluster/user_tasks.h"
+#include "wire/ending.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 void audit_lent(struct user *user, struct sim_task *sim_task)
@@ -226,6 +228,9 @@ void audit_exit(struct run *run)
         run->user->record.ever_failed = true;
         audit_verdict_await(run);
     }
+    /* The hub may know that this has halted the job, some time before that is committed. */
+    if (ending_may_halt(run->user->spec.halt))
+        memset(run->user->record.unlent_ms, 0, sizeof run->user->record.unlent_ms);
     run->sim_task->succeeded |= !run->exit_code && !run->killed && !run->broken;
     run->sim_task->excuses += run->exit_code || timed_out || run->broken;
     run->user->record.ever_broken |= run->broken;

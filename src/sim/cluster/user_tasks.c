@@ -70,8 +70,11 @@ bool user_tasks_is_own(const struct user *user, const Wire__Task *task)
     struct args args;
     const ProtobufCBinaryData own =
         write_args(&args, task->args.len ? task->args.data[0] : 0, task->id);
+    /* A call that has succeeded in a range keeps no spec. */
+    const bool joined =
+        !task->spec && user->spec.function && user->sim_tasks[task->id - 1].state == LEDGER_DONE;
     return own.len == task->args.len && memcmp(own.data, task->args.data, own.len) == 0 &&
-           (task->spec ? task->spec->key : 0) == key_of(user, task->id);
+           (joined || (task->spec ? task->spec->key : 0) == key_of(user, task->id));
 }
 
 static bool has_spec(const struct user *user, const struct sim_task *sim_task)

@@ -302,5 +302,8 @@ void lend_all(struct coordinator *coordinator)
         if (is_speculating(job) && !is_held_back(gang, job->spec->priority))
             offer_vacancies(job, lend_spare_copy);
     }
+    /* A worker starts loans as they come, so one job's queue must not overtake another's slot. */
+    for (size_t i = 0; touched->count > 1 && i < touched->count; i++)
+        loan_batch_send(coordinator, deque_at(touched, i));
     lend_ahead_fill(coordinator, gang);
 }

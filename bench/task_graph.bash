@@ -2,9 +2,9 @@
 # Graphs of empty function calls from <muster/job.h>, on a pool of two one-slot workers, for
 # bench/run. A graph's time includes adding its tasks, starting its client, and reading each result.
 
-figures+=(graph_rate)
+figures+=(task_graph)
 
-graph_rate() {
+task_graph() {
     local mesh=$((1000000 / SHRINK)) chain=$((10000 / SHRINK)) calls=$((2000 / SHRINK)) peak
     local call=(--pool --function muster-example-functions:nothing)
     start_pool
