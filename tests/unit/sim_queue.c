@@ -108,18 +108,35 @@ static void a_queue_does_not_overtake_the_task_that_has_the_slot(void **state)
     for (uint64_t delay_ms = 1; delay_ms < 30; delay_ms++) {
         struct sim *sim = pool_new();
         pool_join(sim, 1);
-        struct user *urgent = user_add(sim, 3, 50), *other = user_add(sim, 60, 1);
+        struct user *urgent = user_add(sim, 1, 50), *other = user_add(sim, 200, 1);
         urgent->spec.priority = 1;
         user_submit(other);
         pool_skip(sim, delay_ms);
         user_submit(urgent);
         pool_skip(sim, HOUR_MS);
-        const uint64_t first_ms = urgent->sim_tasks[0].last_run->start_ms,
-                       last_ms = urgent->sim_tasks[2].last_run->start_ms;
-        for (size_t i = 0; i < other->sim_task_count; i++)
-            assert_not_in_range(other->sim_tasks[i].last_run->start_ms, first_ms + 100, last_ms);
+        const struct run *holder = urgent->sim_tasks[0].last_run;
+        for (size_t i = 0; i < other->sim_task_count; i++) {
+            const struct run *run = other->sim_tasks[i].last_run;
+            assert_true(run->lease < holder->lease || run->start_ms > holder->start_ms);
+        }
         pool_end(sim);
     }
+}
+
+static void a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *worker = pool_join(sim, 4);
+    struct user *limited = user_add(sim, 20000, 1), *other = user_add(sim, 3, HOUR_MS);
+    limited->spec.max_slots = 1;
+    user_submit(limited);
+    pool_skip(sim, SECOND_MS);
+    user_submit(other);
+    pool_skip(sim, SECOND_MS);
+    assert_int_equal(other->record.started, 3);
+    assert_in_range(worker->running.count, 3, 4);
+    pool_end(sim);
 }
 
 int main(void)
@@ -127,6 +144,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_that_come_back_from_a_joined_range_have_their_own_needs),
         cmocka_unit_test(a_queue_does_not_overtake_the_task_that_has_the_slot),
+        cmocka_unit_test(a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs),
         cmocka_unit_test(a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour),
         cmocka_unit_test(a_retry_goes_before_the_queue_wherever_the_failure_lies),
         cmocka_unit_test(a_retry_leaves_no_task_blocked_behind_what_it_has_reset),

@@ -65,23 +65,28 @@ static void a_seal_that_follows_a_lost_offer_is_refused(void **state)
     pool_end(sim);
 }
 
+/* A full disk holds up one commit in eight, as the seed has it. */
 static void a_cancel_reaches_a_worker_while_the_ledger_cannot_load(void **state)
 {
     (void)state;
-    struct sim *sim = pool_new();
-    struct computer *worker = pool_join(sim, 1);
-    struct user *user = user_add(sim, 1, HOUR_MS);
-    user_submit(user);
-    pool_skip(sim, SECOND_MS);
-    sim_link_partition(worker, 2 * (uint64_t)SECOND_MS);
-    user_steer(user, WIRE__STEER__ACTION__CANCEL, NULL);
-    pool_skip(sim, SECOND_MS);
-    computer_stop(sim->hub, COMPUTER_IS_KILLED);
-    computer_fill_disk(sim->hub, 60 * (uint64_t)SECOND_MS);
-    computer_boot(sim->hub);
-    pool_skip(sim, 20 * (uint64_t)SECOND_MS);
-    assert_int_equal(worker->running.count, 0);
-    pool_end(sim);
+    for (uint64_t draws = 0; draws < 40; draws++) {
+        struct sim *sim = pool_new();
+        struct computer *worker = pool_join(sim, 1);
+        struct user *user = user_add(sim, 1, HOUR_MS);
+        user_submit(user);
+        pool_skip(sim, SECOND_MS);
+        sim_link_partition(worker, 2 * (uint64_t)SECOND_MS);
+        user_steer(user, WIRE__STEER__ACTION__CANCEL, NULL);
+        pool_skip(sim, SECOND_MS);
+        computer_stop(sim->hub, COMPUTER_IS_KILLED);
+        for (uint64_t i = 0; i < draws; i++)
+            (void)rng_one_in(&sim->rng, 2);
+        computer_fill_disk(sim->hub, 60 * (uint64_t)SECOND_MS);
+        computer_boot(sim->hub);
+        pool_skip(sim, 20 * (uint64_t)SECOND_MS);
+        assert_int_equal(worker->running.count, 0);
+        pool_end(sim);
+    }
 }
 
 static void a_worker_that_was_given_up_drops_the_ranges_behind_its_slow_call(void **state)

@@ -96,6 +96,22 @@ static bool lost_a_partner_on_the_way(const struct run *run)
     return false;
 }
 
+/* A range stands or falls whole. So a hub that has restarted voids it, if a lost worker has come
+ * back first with one of its tasks. */
+static bool shared_a_range_with_a_lost_task(const struct run *run)
+{
+    const struct map *runs = &run->computer->sim->audit.runs;
+    for (int64_t step = -1; run->user->spec.function && step <= 1; step += 2) {
+        const struct run *mate = run;
+        while (mate && mate->computer == run->computer && mate->user == run->user) {
+            if (mate->earlier && was_absent(mate->earlier))
+                return true;
+            mate = map_get(runs, mate->lease + (uint64_t)step);
+        }
+    }
+    return false;
+}
+
 /* Whether the run needs no excuse. A cut link, or a hub that crashed or froze, is no reason to
  * start again: only a worker's loss is. */
 static bool may_follow(const struct run *earlier, const struct run *run)
@@ -104,7 +120,8 @@ static bool may_follow(const struct run *earlier, const struct run *run)
     if (run->user->spec.as_one && (run->user->record.ever_failed || sim->audit.faults ||
                                    sim->audit.steers || lost_a_partner_on_the_way(earlier)))
         return true;
-    return was_absent(earlier) || was_absent(run) || was_victim_absent(run);
+    return was_absent(earlier) || was_absent(run) || was_victim_absent(run) ||
+           (sim->hub->life && shared_a_range_with_a_lost_task(earlier));
 }
 
 /* Under a vote, one excuse lets each node start once more. */

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-/* With no other fault, the hub has refused a clone by then. */
+/* With no other fault, the hub has refused a clone by then. It never hears of one whose only
+ * neighbours reach it through the original. */
 enum { REFUSAL_MS = 20000 };
 
 struct computer *clone_add(struct computer *original)
@@ -32,7 +33,8 @@ static void expire(void *subject)
     struct computer *clone = subject;
     struct sim *sim = clone->sim;
     audit_demand(sim,
-                 !clone->core || sim->now_ms - clone->booted_ms < REFUSAL_MS ||
+                 !clone->core || !clone->was_routed ||
+                     sim->now_ms - clone->booted_ms < REFUSAL_MS ||
                      sim->audit.faults > sim->audit.clones,
                  "identity: a copy of %s is never refused", clone->name);
     computer_stop(clone, COMPUTER_IS_KILLED);

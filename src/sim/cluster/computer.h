@@ -49,6 +49,7 @@ struct computer {
     uint64_t reachable_ms;
     uint64_t stranded_until_ms; /* see backup_note_route() */
     uint64_t routed_ms;         /* since when it has a circuit to the hub, or NEVER */
+    bool was_routed;            /* ever */
     uint64_t bytes_sent;
     uint64_t received; /* messages */
 

@@ -75,6 +75,7 @@ void port_route(struct computer *computer, const struct effect *effect)
         computer->routed_ms = effect->kind == EFFECT_ROUTE_UP ? sim->now_ms : NEVER;
     if (computer->routed_ms == sim->now_ms)
         backup_note_route(computer);
+    computer->was_routed = computer->was_routed || computer->routed_ms != NEVER;
 }
 
 static struct deque blobs_of(const Wire__Message *message)

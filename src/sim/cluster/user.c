@@ -341,9 +341,10 @@ void user_receive(struct user *user, const Wire__Message *message)
             take_id(user, message->stored);
         note_stored(user, message->stored);
     }
-    /* An open job that is stopping takes no more, and its user gives up. */
+    /* An open job that is stopping takes no more, and its user gives up and closes it. */
     if (message->body_case == WIRE__MESSAGE__BODY_STORED && user->unanswered_count &&
-        strcmp(message->stored->refusal, "the job is stopping") == 0) {
+        (strcmp(message->stored->refusal, "the job is stopping") == 0 ||
+         strcmp(message->stored->refusal, "the job has been closed") == 0)) {
         audit_demand(sim, user->record.ever_stopped, "promise 1: job %" PRIu64 " refuses a task",
                      user->job);
         user->done_offering = true;

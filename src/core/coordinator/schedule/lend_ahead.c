@@ -82,10 +82,25 @@ static bool queues_or_holds_nothing(const void *pointer, void *member)
 }
 
 /* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
+/* A worker's queued loans count against its slots, also those which their job may not use. */
+static bool leaves_a_slot_idle(const struct job *job, const struct member *member)
+{
+    const struct job_worker *job_worker = map_get(&job->job_workers, member->node);
+    const size_t others = member->borrowed - (job_worker ? job_worker->borrowed : 0);
+    return placement_fit(member, job->spec) + others < member->hello->slots;
+}
+
+/* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
+/* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
 static bool is_owed(const struct ready_queue *rival, int32_t priority, uint64_t running)
 {
     return rival->rank.priority > priority ||
            (rival->rank.priority == priority && 2 * rival->rank.running < running);
+}
+
+static bool needs_a_slot(const void *queue, void *member)
+{
+    return !may_queue(queue, member) && placement_suits(queue, member);
 }
 
 /* NULL if the worker's queue should drain. */
@@ -115,6 +130,9 @@ static bool take_turn(struct coordinator *coordinator, struct member *member,
     if (!queue || is_full(queue, member) || (gang && queue->rank.priority <= gang->spec->priority))
         return false;
     struct job *job = queue->job;
+    if (leaves_a_slot_idle(job, member) &&
+        task_classes_find(&coordinator->classes, member, needs_a_slot, member))
+        return false;
     const bool are_calls = prefetch_max_loans(&job->prefetch) == PREFETCH_MAX_SHORT;
     size_t left = are_calls ? MIN(LOANS_IN_A_TURN, queue->tasks.count / 2 + 1) : 1;
     do {
@@ -184,7 +202,8 @@ static bool is_contested(const struct job *job, struct job_worker *job_worker)
         return true;
     const struct ready_queue *rival =
         task_classes_find(&coordinator->classes, job_worker->member, is_rival, job_worker);
-    return rival && is_owed(rival, job->spec->priority, job->loans.running);
+    return rival && (is_owed(rival, job->spec->priority, job->loans.running) ||
+                     leaves_a_slot_idle(job, job_worker->member));
 }
 
 static const struct loan *find_oldest_ahead(const struct job_worker *job_worker)
