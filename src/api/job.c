@@ -7,7 +7,7 @@
 #include "api/job_reader.h"
 #include "api/job_task.h"
 #include "base/file.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>

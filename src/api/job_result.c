@@ -1,6 +1,6 @@
 #include "api/job_result.h"
 
-#include "input/args.h"
+#include "wire/args.h"
 
 void job_result_begin(struct job_result *job_result)
 {

@@ -1,6 +1,6 @@
 #include "api/job_task.h"
 
-#include "input/args.h"
+#include "wire/args.h"
 #include "wire/amount.h"
 #include "wire/message.h"
 #include "wire/proto.h"

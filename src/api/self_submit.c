@@ -1,7 +1,7 @@
 #include "api/self_submit.h"
 
 #include "host/clock.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "input/template/quote.h"
 #include "link/certificate.h"
 #include "wire/proto.h"

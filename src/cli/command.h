@@ -16,6 +16,8 @@ int command_run_quietly(struct options *options);
 int command_run_parsed(struct options *options, size_t count, char *const *argv);
 int command_drive(size_t count, char *const *argv);
 int command_status(size_t count, char *const *argv);
+int command_tasks(size_t count, char *const *argv);
+int command_set(size_t count, char *const *argv);
 int command_submit(size_t count, char *const *argv);
 int command_job(size_t count, char *const *argv);
 /* Whether submit has been given --job, and so is command_submit_job(). */

@@ -1,8 +1,12 @@
 #include "cli/job_operand.h"
 
 #include "base/console.h"
+#include "client/home.h"
 #include "client/pool/pool_job.h"
+#include "client/pool/session.h"
+#include "ledger/run_catalog.h"
 #include "spec/options/flags.h"
+#include "wire/proto.h"
 
 bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uint64_t *id)
 {
@@ -13,8 +17,32 @@ bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uin
         return false;
     if (pool_job_parse_id(flags->operands[0], id))
         return true;
-    console_say("there is no job '%s': a pool's jobs have numbers, which `muster status` lists",
-                flags->operands[0]);
-    flags->status = CONSOLE_FAILED;
-    return false;
+    const char *name = flags->operands[0];
+    struct run_catalog run_catalog = {0};
+    home_read_run_catalog(&run_catalog);
+    const bool is_run = run_catalog_find(&run_catalog, name);
+    run_catalog_free(&run_catalog);
+    struct error error;
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    request.name = proto_borrow(name);
+    Wire__Response *response = NULL;
+    if (is_run)
+        error_format(&error,
+                     "%s is a local run, and `%s` is for a pool's job; `muster tasks %s` shows "
+                     "what the run has kept",
+                     name, flags->command, name);
+    else if (!home_has_pool())
+        error_format(&error, "there is no job '%s', since this home has no pool", name);
+    else
+        response = session_ask_once(&request, &error);
+    *id = response ? response->jobs[0]->id : 0;
+    proto_free(response);
+    flags->status = *id ? 0 : console_fail(&error);
+    return *id;
+}
+
+bool job_operand_parse_seq(const char *text, uint64_t *seq, struct error *error)
+{
+    return pool_job_parse_id(text, seq) ||
+           fail(error, "'%s' is no task's number; they count from 1", text);
 }

@@ -103,7 +103,7 @@ static void on_delivered(void *context, Wire__Piece *piece)
     pins_release(client->options.store, piece->result);
     Wire__Result result = *piece->result;
     result.out = result.err = NULL;
-    result.n_files = result.n_copies = 0;
+    result.n_files = result.n_left_files = result.n_copies = 0;
     Wire__Piece receipt = WIRE__PIECE__INIT;
     receipt.job = piece->job;
     receipt.result = &result;
@@ -163,6 +163,17 @@ static void take_piece(struct client *client, const Wire__Piece *piece)
         on_delivered(client, proto_borrow(piece));
     else
         print(client, proto_copy(piece));
+}
+
+void client_receive_again(struct client *client, const Wire__Piece *piece)
+{
+    if (client->cancelled)
+        return;
+    if (!piece->result || pins_take(client->options.store, piece->result))
+        print(client, proto_copy(piece));
+    else
+        client_fail(client, "the output or the files of a task have gone from the store");
+    move_on(client);
 }
 
 void client_receive(struct client *client, const Wire__Message *message)

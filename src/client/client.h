@@ -57,3 +57,6 @@ const struct client_outcome *client_outcome(const struct client *client);
 /* False if a thread is stuck on the input or the output. Nothing may then be freed. */
 bool client_stop(struct client *client);
 void client_free(struct client *client);
+/* Takes a piece of a task that `muster retry` has run again. It is written at once, and not
+ * counted. */
+void client_receive_again(struct client *client, const Wire__Piece *piece);

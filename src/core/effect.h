@@ -51,6 +51,7 @@ enum effect_kind {
 
 #define NEVER UINT64_MAX
 
+/* EVENT_RUNNING must follow, unless the attempt ends within a moment. */
 struct attempt_start {
     uint64_t job;
     const Wire__Task *task; /* It lasts until the attempt's first event. */
@@ -59,7 +60,6 @@ struct attempt_start {
     uint64_t total;   /* of the job's tasks */
     uint64_t gpus;    /* a bit for each */
     uint32_t lanes;   /* If set, it is queued, and starts when fewer attempts than this run. */
-    bool announces;   /* EVENT_RUNNING must come, unless it ends within a moment. */
     bool stops_queue; /* if it fails. A range that is left unfinished always does. */
 };
 

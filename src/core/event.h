@@ -58,6 +58,7 @@ struct attempt_running {
     uint32_t age_ms;
     const Wire__Result *done; /* of a range: the tasks before the one that runs; or NULL */
     bool stopped;             /* no queued attempt starts until EFFECT_CONTINUE_QUEUE */
+    uint64_t start_unix_us;   /* 0 if its process has yet to start */
 };
 
 /* The result may be for only the first tasks of a range. The others have not started. */

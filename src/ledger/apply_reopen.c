@@ -8,6 +8,7 @@
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
+#include "wire/spans.h"
 #include "wire/stage_id.h"
 #include "wire/validate.h"
 
@@ -28,9 +29,80 @@ static void reset_failed(struct sql *sql, uint64_t job)
     sql_run(sql, "UPDATE job SET failed = 0 WHERE id = ?", SQL_WITH(SQL_INT(job)));
 }
 
-static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed, bool unseal)
+static bool is_meant(const Wire__Steer *retry, uint64_t job, uint64_t seq)
 {
-    if (redo_failed)
+    return stage_id_index(job) == retry->stage_index &&
+           spans_overlap((struct spans){retry->spans, retry->n_spans}, seq, 1);
+}
+
+/* It also resets the blocked tasks, which are judged afresh. Returns all their ids. */
+static uint64_t *reset_chosen(struct sql *sql, uint64_t job, const Wire__Steer *retry,
+                              size_t *count)
+{
+    struct buffer ids = {0};
+    sqlite3_stmt *rows =
+        sql_query(sql,
+                  "SELECT id, seq, cause FROM task INDEXED BY failed_task LEFT JOIN attempt ON "
+                  "attempt.job = ?1 AND attempt.task = id AND number = attempts WHERE task.job = "
+                  "?1 AND state = 2 ORDER BY id",
+                  SQL_WITH(SQL_INT(job)));
+    while (sql_row(sql, rows))
+        if (is_meant(retry, job, sql_column(rows, 1)) ||
+            sql_column(rows, 2) == WIRE__RESULT__CAUSE__BLOCKED)
+            buffer_add(&ids, &(uint64_t){sql_column(rows, 0)}, sizeof(uint64_t));
+    uint64_t *tasks = (uint64_t *)(void *)ids.data;
+    *count = ids.size / sizeof *tasks;
+    for (size_t i = 0; i < *count; i++) {
+        const struct sql_value *task = SQL_WITH(SQL_INT(job), SQL_INT(tasks[i]));
+        failure_index_forget_task(sql, job, tasks[i]);
+        sql_run(
+            sql,
+            "DELETE FROM outcome WHERE id = (SELECT outcome FROM task WHERE job = ? AND id = ?)",
+            task);
+        sql_run(sql,
+                "UPDATE task SET state = 0, failures = 0, losses = 0, outcome = NULL WHERE job = ? "
+                "AND id = ?",
+                task);
+    }
+    sql_run(sql, "UPDATE job SET failed = failed - ? WHERE id = ?",
+            SQL_WITH(SQL_INT(*count), SQL_INT(job)));
+    return tasks;
+}
+
+/* Of a job that was stopped, a retry of some tasks runs no others. Any other retry runs all. */
+static void renew_cancelled(struct transaction *transaction, uint64_t job, const Wire__Steer *retry)
+{
+    struct sql *sql = transaction->sql;
+    Wire__Steering *steering = recover_steering(sql, job);
+    Wire__Steering renewed = steering ? *steering : (Wire__Steering)WIRE__STEERING__INIT;
+    renewed.last_cancelled =
+        retry && retry->n_spans && !stages_head(sql, job)
+            ? sql_number(sql, "SELECT last_task FROM job WHERE id = ? AND done + failed < tasks",
+                         SQL_WITH(SQL_INT(job)))
+            : 0;
+    Wire__Span all = {.first = 1, .last = SPANS_LAST};
+    struct spans others =
+        renewed.last_cancelled
+            ? spans_combine((struct spans){&(Wire__Span *){&all}, 1}, SPANS_DIFFERENCE,
+                            (struct spans){retry->spans, retry->n_spans})
+            : (struct spans){0};
+    renewed.cancelled = others.items;
+    renewed.n_cancelled = others.count;
+    apply_steering(transaction, job, &renewed);
+    spans_free(&others);
+    proto_free(steering);
+}
+
+/* Without a retry, failed tasks stay so. */
+static Wire__Unfinished *reopen(struct transaction *transaction, uint64_t job,
+                                const Wire__Steer *retry, bool unseal)
+{
+    struct sql *sql = transaction->sql;
+    renew_cancelled(transaction, job, retry);
+    size_t count;
+    if (retry && retry->n_spans)
+        free(reset_chosen(sql, job, retry, &count));
+    else if (retry)
         reset_failed(sql, job);
     sql_run(sql,
             "UPDATE job SET sealed = sealed AND NOT ?, cause = 0, ended = 0, exit_status = 0,"
@@ -39,15 +111,17 @@ static Wire__Unfinished *reopen(struct sql *sql, uint64_t job, bool redo_failed,
     return recover_job(sql, job);
 }
 
-static void reopen_stages(struct sql *sql, Wire__Loaded *loaded)
+static void reopen_stages(struct transaction *transaction, Wire__Loaded *loaded,
+                          const Wire__Steer *retry)
 {
+    struct sql *sql = transaction->sql;
     const size_t count = stages_count(sql, loaded->job);
     bool incomplete[VALIDATE_MAX_STAGES];
     stages_find_incomplete(sql, loaded->job, count, incomplete);
     loaded->stages = alloc_zeroed(count, sizeof(Wire__Unfinished *));
     for (size_t i = 0; i < count; i++) {
         Wire__Job *spec = incomplete[i] ? stages_spec(sql, stage_id_of(loaded->job, i)) : NULL;
-        Wire__Unfinished *stage = spec ? reopen(sql, stage_id_of(loaded->job, i), true,
+        Wire__Unfinished *stage = spec ? reopen(transaction, stage_id_of(loaded->job, i), retry,
                                                 spec->stage->feed == WIRE__STAGE__FEED__EACH)
                                        : NULL;
         if (stage)
@@ -56,7 +130,7 @@ static void reopen_stages(struct sql *sql, Wire__Loaded *loaded)
     }
 }
 
-static Wire__Loaded *answer(struct transaction *transaction, uint64_t job)
+Wire__Loaded *apply_answer(struct transaction *transaction, uint64_t job)
 {
     apply_job_counts(transaction, 0);
     Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
@@ -65,28 +139,50 @@ static Wire__Loaded *answer(struct transaction *transaction, uint64_t job)
     return loaded;
 }
 
-static void go_on(struct sql *sql, Wire__Loaded *loaded, bool redo_failed, bool unseal)
+static const Wire__Steer whole_retry = WIRE__STEER__INIT;
+
+static void go_on(struct transaction *transaction, Wire__Loaded *loaded, const Wire__Steer *retry,
+                  bool unseal)
 {
-    const uint64_t head = stages_head(sql, loaded->job);
+    const uint64_t head = stages_head(transaction->sql, loaded->job);
     if (!head)
-        loaded->revived = reopen(sql, loaded->job, redo_failed, unseal);
+        loaded->revived = reopen(transaction, loaded->job, retry, unseal);
     else if (head == loaded->job)
-        reopen_stages(sql, loaded);
+        reopen_stages(transaction, loaded, retry ? retry : &whole_retry);
 }
 
-void apply_retry(struct transaction *transaction, uint64_t job)
+/* A graph loads them again by itself. */
+static void add_reset_tasks(struct sql *sql, Wire__Loaded *loaded)
+{
+    Wire__Job *spec = stages_spec(sql, loaded->job);
+    loaded->tasks = alloc_zeroed(loaded->n_failed, sizeof(Wire__Task *));
+    for (size_t i = 0; spec && !spec->graph && i < loaded->n_failed; i++) {
+        sqlite3_stmt *row =
+            sql_query(sql, "SELECT " RECOVER_WAITING_COLUMNS " FROM task WHERE job = ? AND id = ?",
+                      SQL_WITH(SQL_INT(loaded->job), SQL_INT(loaded->failed[i])));
+        Wire__Task *task = sql_row(sql, row) ? recover_waiting_task(sql, row, loaded->job) : NULL;
+        if (task)
+            loaded->tasks[loaded->n_tasks++] = task;
+        sqlite3_reset(row);
+    }
+    proto_free(spec);
+}
+
+void apply_retry(struct transaction *transaction, const Wire__Steer *retry)
 {
     struct sql *sql = transaction->sql;
-    Wire__Loaded *loaded = answer(transaction, job);
-    /* Only a graph is retried while it runs. */
-    loaded->retried =
-        sql_number(sql, "SELECT NOT ended FROM job WHERE id = ?", SQL_WITH(SQL_INT(job))) != 0;
+    Wire__Loaded *loaded = apply_answer(transaction, retry->job);
+    loaded->retried = sql_number(sql, "SELECT NOT ended FROM job WHERE id = ?",
+                                 SQL_WITH(SQL_INT(retry->job))) != 0;
     if (!loaded->retried) {
-        go_on(sql, loaded, true, false);
-        return;
+        go_on(transaction, loaded, retry, false);
+    } else if (retry->n_spans) {
+        loaded->failed = reset_chosen(sql, retry->job, retry, &loaded->n_failed);
+        add_reset_tasks(sql, loaded);
+    } else {
+        recover_failed(sql, 0, INT64_MAX, loaded);
+        reset_failed(sql, retry->job);
     }
-    recover_failed(sql, 0, INT64_MAX, loaded);
-    reset_failed(sql, job);
 }
 
 static bool was_cut_short(struct sql *sql, uint64_t job)
@@ -99,10 +195,11 @@ static bool was_cut_short(struct sql *sql, uint64_t job)
 void apply_reopen(struct transaction *transaction, const Wire__Reopen *request)
 {
     struct sql *sql = transaction->sql;
-    Wire__Loaded *loaded = answer(transaction, request->job);
+    Wire__Loaded *loaded = apply_answer(transaction, request->job);
     loaded->reopen = proto_copy(request);
     if (request->action != WIRE__STEER__ACTION__REJOIN || was_cut_short(sql, request->job))
-        go_on(sql, loaded, request->action == WIRE__STEER__ACTION__REOPEN_FAILED, true);
+        go_on(transaction, loaded,
+              request->action == WIRE__STEER__ACTION__REOPEN_FAILED ? &whole_retry : NULL, true);
 }
 
 /* A stage keeps its place among the others, whatever a client sends. */

@@ -40,5 +40,11 @@ void apply_replace_task(struct transaction *transaction, uint64_t job, const Wir
 
 /* apply_reopen.c */
 void apply_amendment(struct transaction *transaction, const Wire__Offer *offer);
-void apply_retry(struct transaction *transaction, uint64_t job);
+void apply_retry(struct transaction *transaction, const Wire__Steer *retry);
 void apply_reopen(struct transaction *transaction, const Wire__Reopen *request);
+
+/* The record may be NULL. */
+void apply_steering(struct transaction *transaction, uint64_t job, const Wire__Steering *steering);
+void apply_evidence(struct transaction *transaction, uint64_t job, const Wire__Result *result);
+/* Adds an answer for the core, and returns it to be filled in. */
+Wire__Loaded *apply_answer(struct transaction *transaction, uint64_t job);

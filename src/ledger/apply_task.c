@@ -158,15 +158,25 @@ void apply_offer(struct transaction *transaction, const Wire__Offer *offer)
 
 static void add_attempts(struct sql *sql, const Wire__Piece *const *pieces, size_t count)
 {
-    enum { WIDTH = 10 };
+    enum { WIDTH = 15 };
     struct sql_value values[SQL_BATCH_ROWS * WIDTH];
     for (size_t i = 0; i < count; i++) {
         const Wire__Result *result = pieces[i]->result;
-        const struct sql_value row[WIDTH] = {
-            SQL_INT(result->job),       SQL_INT(result->task),          SQL_INT(result->attempt),
-            SQL_INT(result->slot),      SQL_INT(result->start_unix_us), SQL_INT(result->runtime_us),
-            SQL_INT(result->exit_code), SQL_INT(result->signal),        SQL_TEXT(result->trouble),
-            SQL_TEXT(result->host)};
+        const struct sql_value row[WIDTH] = {SQL_INT(result->job),
+                                             SQL_INT(result->task),
+                                             SQL_INT(result->attempt),
+                                             SQL_INT(result->slot),
+                                             SQL_INT(result->start_unix_us),
+                                             SQL_INT(result->runtime_us),
+                                             SQL_INT(result->exit_code),
+                                             SQL_INT(result->signal),
+                                             SQL_TEXT(result->trouble),
+                                             SQL_TEXT(result->host),
+                                             SQL_INT(result->cause),
+                                             SQL_INT(result->cpu_us),
+                                             SQL_INT(result->peak_bytes),
+                                             SQL_BLOB(result->out_end.data, result->out_end.len),
+                                             SQL_BLOB(result->err_end.data, result->err_end.len)};
         memcpy(values + i * WIDTH, row, sizeof row);
     }
     sql_insert(sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
@@ -222,7 +232,9 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
     struct job_counts *job_counts = apply_job_counts(transaction, piece->job);
     *(failed ? &job_counts->failed : &job_counts->done) += range_result_count(result);
     isolate(transaction, piece->job, result->task, range_result_count(result));
-    if (piece->stored) {
+    if (piece->stored && failed && result->n_left_files) {
+        apply_evidence(transaction, piece->job, result);
+    } else if (piece->stored) {
         blobs_of_result(result, &transaction->blobs);
         apply_refer_to_blobs(transaction, piece->job);
     }
@@ -254,9 +266,11 @@ static int64_t add_outcomes(struct transaction *transaction, const Wire__Piece *
         const Wire__Piece *piece = pieces[i];
         if (!piece->stored && !piece->result->count)
             continue;
-        const struct sql_value row[WIDTH] = {SQL_INT(piece->job), SQL_INT(piece->result->task),
-                                             SQL_INT(piece->halts),
-                                             pack_next(transaction, piece->result)};
+        /* Other tables have these, so that a watcher need not fetch them. */
+        Wire__Result bare = *piece->result;
+        bare.n_left_files = bare.out_end.len = bare.err_end.len = 0;
+        const struct sql_value row[WIDTH] = {SQL_INT(piece->job), SQL_INT(bare.task),
+                                             SQL_INT(piece->halts), pack_next(transaction, &bare)};
         memcpy(values + rows++ * WIDTH, row, sizeof row);
     }
     insert_packed(transaction, "INSERT OR FAIL INTO outcome (job, task, halts, result) VALUES",

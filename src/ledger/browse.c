@@ -1,16 +1,22 @@
 #include "ledger/browse.h"
 
 #include "ledger/failure_index.h"
+#include "ledger/recover.h"
 #include "ledger/stages.h"
+#include "ledger/task_reader.h"
+#include "wire/args.h"
 #include "wire/proto.h"
+#include "wire/overrides.h"
 #include "wire/stage_id.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
     " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
-    " min(running, tasks - done - failed), head, name, tasks FROM job LEFT JOIN stage ON job = id"
+    " min(running, tasks - done - failed), head, stage.name, tasks FROM job LEFT JOIN stage ON "   \
+    "job = id"
 #define NO_LATER_STAGE " coalesce(head, id) = id"
 
 static Wire__JobView *read_job(sqlite3_stmt *row)
@@ -71,7 +77,10 @@ static Wire__JobView *add_job(struct sql *sql, sqlite3_stmt *row, Wire__Response
         add_stages(sql, view);
     else if (view->lacks_items)
         view->lacks_items = !is_open(sql, view->id);
-    view->blocked = view->failed ? failure_index_count_blocked(sql, view->id) : 0;
+    view->blocked =
+        view->failed ? failure_index_count(sql, view->id, WIRE__RESULT__CAUSE__BLOCKED) : 0;
+    view->cancelled =
+        view->failed ? failure_index_count(sql, view->id, WIRE__RESULT__CAUSE__CANCELLED) : 0;
     page->jobs = alloc_resize(page->jobs, page->n_jobs + 1, sizeof(Wire__JobView *));
     page->jobs[page->n_jobs++] = view;
     return view;
@@ -96,16 +105,49 @@ char *browse_describe(const Wire__Job *spec)
     return buffer_take(&command);
 }
 
+static bool take_first_item(void *context, const struct task_row *row)
+{
+    const Wire__Task *task = row->task;
+    args_join((struct args){(const char *)task->args.data, task->args.len}, context);
+    for (size_t i = 0; task->spec && i < task->spec->n_command; i++)
+        buffer_format(context, "%s%s", i ? " " : "", task->spec->command[i]);
+    return false;
+}
+
+static char *describe_items(struct sql *sql, const Wire__JobView *view)
+{
+    struct buffer text = {0};
+    task_reader_run(sql,
+                    &(struct task_reader){view->id, .context = &text, .visit = take_first_item});
+    if (view->received > 1)
+        buffer_format(&text, " (and %" PRIu64 " more)", view->received - 1);
+    return buffer_take(&text);
+}
+
 void browse_command(struct sql *sql, Wire__JobView *view)
 {
     Wire__Job *spec = stages_spec(sql, view->id);
     if (!spec)
         return;
-    view->command = browse_describe(spec);
+    Wire__Steering *steering = recover_steering(sql, view->id);
+    overrides_apply(steering ? steering->overrides : NULL, spec);
+    proto_free(steering);
+    view->of_items = !spec->stage && !spec->n_command;
+    view->command = view->of_items ? describe_items(sql, view) : browse_describe(spec);
     view->open = spec->open && !view->sealed && !view->ended;
     view->joblog = alloc_string(spec->joblog);
     view->directory = alloc_string(spec->directory);
     view->element = alloc_string(spec->element);
+    view->name = alloc_string(spec->name);
+    view->priority = spec->priority;
+    view->max_running = spec->max_running;
+    view->tries = spec->tries;
+    view->timeout_ms = spec->timeout_ms;
+    view->timeout_percent = spec->timeout_percent;
+    view->needs = spec->needs;
+    view->n_needs = spec->n_needs;
+    spec->needs = NULL;
+    spec->n_needs = 0;
     proto_free(spec);
 }
 

@@ -17,14 +17,24 @@ enum {
 
 /* NULL if there is no such job. The view belongs to the response, and lacks its command. */
 Wire__JobView *browse_job(struct sql *sql, uint64_t job, Wire__Response *page);
+/* As browse_job(), for the job that the request has the number or the name of. If there is none,
+ * the page's refusal says which exist. */
+Wire__JobView *browse_find_job(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* The command of a job as its view has it. The caller frees it. */
 char *browse_describe(const Wire__Job *spec);
 void browse_command(struct sql *sql, Wire__JobView *view);
 void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page);
 /* The open jobs, with those that run preferred, and the last that have ended. Newest first. */
 void browse_overview(struct sql *sql, Wire__Response *page);
-/* Of one stage, by task. The next page follows the cursor and the number of the last attempt. */
-void browse_attempts(struct sql *sql, const Wire__Request *request, Wire__Response *page);
+/* Answers ATTEMPTS or PROGRESS, after browse_job(). The next page of attempts follows the cursor
+ * and the number of the last attempt. is_alive says that a process runs the ledger's jobs. */
+void browse_attempts(struct sql *sql, const Wire__Request *request, bool is_alive,
+                     Wire__Response *page);
+/* The id of the stage's task. If there is none, it is 0, and the page's refusal says which exist.
+ */
+uint64_t browse_find_task(struct sql *sql, uint64_t job, uint64_t seq, Wire__Response *page);
+/* What the task's last attempt has left, or NULL. The caller frees it. */
+Wire__Result *browse_evidence(struct sql *sql, uint64_t job, uint64_t task);
 /* Of one stage: first a page with its specification, and then its tasks by id. */
 void browse_tasks(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* Outcomes in the order of acceptance. */

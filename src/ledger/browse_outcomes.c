@@ -26,6 +26,8 @@ static uint64_t blob_bytes_of(const Wire__Result *result)
 }
 
 struct filling {
+    struct sql *sql;
+    bool left_files;
     Wire__Response *page;
     uint64_t job;
     uint64_t only_task; /* or 0 */
@@ -138,15 +140,41 @@ void browse_accepted(struct sql *sql, const Wire__Request *request, Wire__Respon
     sqlite3_reset(rows);
 }
 
+Wire__Result *browse_evidence(struct sql *sql, uint64_t job, uint64_t task)
+{
+    sqlite3_stmt *row = sql_query(sql, "SELECT result FROM evidence WHERE job = ? AND task = ?",
+                                  SQL_WITH(SQL_INT(job), SQL_INT(task)));
+    Wire__Result *result =
+        sql_row(sql, row) ? recover_column(sql, row, 0, &wire__result__descriptor) : NULL;
+    sqlite3_reset(row);
+    return result;
+}
+
+/* Only who asks for one task, or for left files, gets the attempt that was killed with its job. */
+static Wire__Result *choose_result(const struct filling *filling, const struct task_row *row)
+{
+    if (!filling->left_files && row->outcome)
+        return proto_copy(row->result);
+    if (row->state == LEDGER_DONE || (!filling->left_files && !filling->only_task))
+        return NULL;
+    Wire__Result *result = browse_evidence(filling->sql, filling->job, row->task->id);
+    if (result && result->attempt < row->task->attempt + (row->state == LEDGER_WAITING)) {
+        proto_free(result);
+        return NULL;
+    }
+    return result;
+}
+
 static bool visit_output(void *context, const struct task_row *row)
 {
     struct filling *filling = context;
     if (filling->only_task && row->task->id != filling->only_task)
         return false;
     size_t bytes = 0;
-    if (row->outcome) {
-        add_outcome(filling, proto_copy(row->task), proto_copy(row->result), row->halts);
-        bytes = wire__task__get_packed_size(row->task) + wire__result__get_packed_size(row->result);
+    Wire__Result *result = choose_result(filling, row);
+    if (result) {
+        bytes = wire__task__get_packed_size(row->task) + wire__result__get_packed_size(result);
+        add_outcome(filling, proto_copy(row->task), result, row->halts);
     }
     return count_row(filling, row->task->id, bytes) && !filling->only_task;
 }
@@ -154,12 +182,13 @@ static bool visit_output(void *context, const struct task_row *row)
 static void add_output(struct sql *sql, const Wire__Request *request, Wire__Response *page)
 {
     struct filling filling = {
-        page, request->job,
+        sql, request->left_files, page, request->job,
         .only_task = request->seq ? task_reader_find_seq(sql, request->job, request->seq) : 0};
     if (request->seq && !filling.only_task)
         return;
     task_reader_run(sql, &(struct task_reader){
                              request->job, request->seq ? filling.only_task : request->cursor + 1,
+                             .skips = request->left_files ? 1U << LEDGER_DONE : 0,
                              .failed_only = request->failed_only && !request->seq,
                              .wants_results = true, .context = &filling, .visit = visit_output});
 }

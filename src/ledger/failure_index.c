@@ -1,17 +1,17 @@
 #include "ledger/failure_index.h"
 
+#include "ledger/error_line.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/stage_id.h"
 
-#include <fcntl.h>
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum { MAX_CAUSE_BYTES = 200 };
 
@@ -34,17 +34,42 @@ static bool add(struct sql *sql, uint64_t job, uint64_t task, Wire__FailureGroup
     return true;
 }
 
-static const char blocked_cause[] = "blocked behind a task that has failed";
+static const char blocked_cause[] = "blocked behind a task that has failed",
+                  cancelled_cause[] = "cancelled";
 
-static char *cause_of(const Wire__Result *result)
+static void add_error_line(struct sql *sql, uint64_t job, const Wire__Result *result,
+                           struct buffer *cause)
+{
+    struct buffer line = {0};
+    error_line_find(result->err_end, &line);
+    if (!line.size)
+        return;
+    sqlite3_stmt *row = sql_query(sql, "SELECT args FROM task WHERE job = ? AND id = ?",
+                                  SQL_WITH(SQL_INT(job), SQL_INT(result->task)));
+    struct args args = {0};
+    if (sql_row(sql, row))
+        args.data = sql_column_bytes(row, 0, &args.size);
+    buffer_add_text(cause, ": ");
+    error_line_mask(buffer_text(&line), args, cause);
+    sqlite3_reset(row);
+    buffer_free(&line);
+}
+
+static char *cause_of(struct sql *sql, uint64_t job, const Wire__Result *result)
 {
     if (result->cause == WIRE__RESULT__CAUSE__BLOCKED)
         return alloc_string(blocked_cause);
+    if (result->cause == WIRE__RESULT__CAUSE__CANCELLED)
+        return alloc_string(cancelled_cause);
     if (result->trouble[0])
         return alloc_bytes(result->trouble, strnlen(result->trouble, MAX_CAUSE_BYTES));
+    struct buffer cause = {0};
     if (result->signal)
-        return alloc_format("killed by signal %" PRId32, result->signal);
-    return alloc_format("exit status %" PRId32, result->exit_code);
+        buffer_format(&cause, "killed by signal %" PRId32, result->signal);
+    else
+        buffer_format(&cause, "exit status %" PRId32, result->exit_code);
+    add_error_line(sql, job, result, &cause);
+    return buffer_take(&cause);
 }
 
 void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *result)
@@ -57,11 +82,12 @@ void failure_index_record(struct sql *sql, uint64_t job, const Wire__Result *res
             true);
     if (!result_failed(result))
         return;
-    char *cause = cause_of(result);
+    char *cause = cause_of(sql, job, result);
     if (result->cause == WIRE__RESULT__CAUSE__NO_AGREEMENT)
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__DEADLOCK, "no agreement", true);
     else if (!add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, cause,
-                  result->cause == WIRE__RESULT__CAUSE__BLOCKED))
+                  result->cause == WIRE__RESULT__CAUSE__BLOCKED ||
+                      result->cause == WIRE__RESULT__CAUSE__CANCELLED))
         add(sql, job, result->task, WIRE__FAILURE_GROUP__KIND__FAILURE, "other causes", true);
     free(cause);
 }
@@ -100,60 +126,40 @@ uint64_t failure_index_count_disputes(struct sql *sql, const Wire__JobView *job)
         SQL_WITH(SQL_INT(job->id)));
 }
 
-uint64_t failure_index_count_blocked(struct sql *sql, uint64_t job)
+uint64_t failure_index_count(struct sql *sql, uint64_t job, Wire__Result__Cause cause)
 {
-    return sql_number(sql, "SELECT count FROM cause WHERE job = ? AND kind = 0 AND name = ?",
-                      SQL_WITH(SQL_INT(job), SQL_TEXT(blocked_cause)));
+    assert(cause == WIRE__RESULT__CAUSE__BLOCKED || cause == WIRE__RESULT__CAUSE__CANCELLED);
+    return sql_number(
+        sql,
+        "SELECT sum(count) FROM cause WHERE job IN " STAGES_OF_JOB " AND kind = 0 AND name = ?2",
+        SQL_WITH(SQL_INT(job), SQL_TEXT(cause == WIRE__RESULT__CAUSE__BLOCKED ? blocked_cause
+                                                                              : cancelled_cause)));
 }
 
-struct lister {
-    struct sql *sql;
-    failure_index_locator *locate;
-    void *context;
-};
-
-static ProtobufCBinaryData tail_of(const struct lister *lister, const Wire__Output *output)
+/* An attempt has the ends only of a failure, and an outcome has what it printed if that is short.
+ */
+static ProtobufCBinaryData end_of(sqlite3_stmt *row, int column, const Wire__Output *output,
+                                  uint64_t *size)
 {
-    ProtobufCBinaryData tail = {0, alloc_zeroed(FAILURE_INDEX_SHOWN_BYTES, 1)};
-    if (output && output->data.len) {
-        tail.len = MIN(output->data.len, FAILURE_INDEX_SHOWN_BYTES);
-        memcpy(tail.data, output->data.data + output->data.len - tail.len, tail.len);
-    } else if (output && output->blob && lister->locate) {
-        char *path = lister->locate(lister->context, output->blob);
-        const int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        const size_t wanted = MIN(output->size, FAILURE_INDEX_SHOWN_BYTES);
-        const ssize_t got =
-            fd < 0 ? 0 : pread(fd, tail.data, wanted, (off_t)(output->size - wanted));
-        tail.len = (size_t)MAX(got, 0);
-        if (fd >= 0)
-            close(fd);
-        free(path);
+    ProtobufCBinaryData end;
+    end.data = proto_borrow(sql_column_bytes(row, column, &end.len));
+    if (!end.len && output && output->data.len) {
+        end.len = MIN(output->data.len, RESULT_END_BYTES);
+        end.data = output->data.data + output->data.len - end.len;
     }
-    return tail;
-}
-
-static void take_output(const struct lister *lister, Wire__Result *result, Wire__Example *example)
-{
-    example->has_output = true;
-    example->out = tail_of(lister, result->out);
-    example->err = tail_of(lister, result->err);
-    example->out_size = result->out ? result->out->size : 0;
-    example->err_size = result->err ? result->err->size : 0;
-    example->voters = result->voters;
-    example->n_voters = result->n_voters;
-    result->voters = NULL;
-    result->n_voters = 0;
+    /* Without an outcome, a full end may stand for more. */
+    *size = output ? output->size : end.len + (end.len == RESULT_END_BYTES);
+    return end;
 }
 
 /* The examples are a group's first tasks, so that they stay the same while more tasks fail. */
-static void add_examples(const struct lister *lister, uint64_t job,
-                         Wire__FailureGroup *failure_group)
+static void add_examples(struct sql *sql, uint64_t job, Wire__FailureGroup *failure_group)
 {
-    struct sql *sql = lister->sql;
+    enum { SEQ, ARGS, HOST, TROUBLE, OUT_END, ERR_END, RESULT };
     sqlite3_stmt *rows = sql_query(
         sql,
-        "SELECT seq, substr(args, 1, ?5), host, substr(trouble, 1, ?5), result FROM mishap"
-        " CROSS JOIN task ON task.job = ?1 AND task.id = mishap.task"
+        "SELECT seq, substr(args, 1, ?5), host, substr(trouble, 1, ?5), out_end, err_end, result"
+        " FROM mishap CROSS JOIN task ON task.job = ?1 AND task.id = mishap.task"
         " LEFT JOIN attempt ON attempt.job = ?1 AND attempt.task = task.id AND number = attempts"
         " LEFT JOIN outcome ON outcome.id = task.outcome"
         " WHERE mishap.job = ?1 AND kind = ?2 AND name = ?3 ORDER BY mishap.task LIMIT ?4",
@@ -161,30 +167,33 @@ static void add_examples(const struct lister *lister, uint64_t job,
                  SQL_INT(FAILURE_INDEX_EXAMPLES), SQL_INT(FAILURE_INDEX_SHOWN_BYTES)));
     failure_group->examples = alloc_zeroed(FAILURE_INDEX_EXAMPLES, sizeof(Wire__Example *));
     while (sql_row(sql, rows)) {
-        Wire__Example *example = proto_new(&wire__example__descriptor);
-        failure_group->examples[failure_group->n_examples++] = example;
-        example->seq = sql_column(rows, 0);
-        example->args.data = (uint8_t *)sql_column_copy(rows, 1, &example->args.len);
-        example->host = sql_column_copy(rows, 2, NULL);
-        example->trouble = sql_column_copy(rows, 3, NULL);
-        Wire__Result *result = sqlite3_column_type(rows, 4) == SQLITE_NULL
+        Wire__Result *result = sqlite3_column_type(rows, RESULT) == SQLITE_NULL
                                    ? NULL
-                                   : recover_column(sql, rows, 4, &wire__result__descriptor);
-        if (result)
-            take_output(lister, result, example);
+                                   : recover_column(sql, rows, RESULT, &wire__result__descriptor);
+        Wire__Example example = WIRE__EXAMPLE__INIT;
+        example.seq = sql_column(rows, SEQ);
+        example.args.data = proto_borrow(sql_column_bytes(rows, ARGS, &example.args.len));
+        example.host = proto_borrow(sql_column_text(rows, HOST));
+        example.trouble = proto_borrow(sql_column_text(rows, TROUBLE));
+        example.out = end_of(rows, OUT_END, result ? result->out : NULL, &example.out_size);
+        example.err = end_of(rows, ERR_END, result ? result->err : NULL, &example.err_size);
+        example.has_output = result || example.out.len || example.err.len;
+        example.voters = result ? result->voters : NULL;
+        example.n_voters = result ? result->n_voters : 0;
+        failure_group->examples[failure_group->n_examples++] = proto_copy(&example);
         proto_free(result);
     }
 }
 
-static void add_groups(const struct lister *lister, bool disputes, Wire__Response *page)
+static void add_groups(struct sql *sql, bool disputes, Wire__Response *page)
 {
     const Wire__JobView *job = page->jobs[0];
-    sqlite3_stmt *rows = sql_query(
-        lister->sql,
-        "SELECT job, kind, name, count FROM cause WHERE job IN " STAGES_OF_JOB
-        " AND count AND (kind != 0) = ?2 ORDER BY count DESC, job, name LIMIT ?3",
-        SQL_WITH(SQL_INT(job->id), SQL_INT(disputes), SQL_INT(FAILURE_INDEX_SHOWN_GROUPS)));
-    while (sql_row(lister->sql, rows)) {
+    sqlite3_stmt *rows =
+        sql_query(sql,
+                  "SELECT job, kind, name, count FROM cause WHERE job IN " STAGES_OF_JOB
+                  " AND count AND (kind != 0) = ?2 ORDER BY count DESC, job, name LIMIT ?3",
+                  SQL_WITH(SQL_INT(job->id), SQL_INT(disputes), SQL_INT(FAILURE_INDEX_MAX_GROUPS)));
+    for (size_t listed = 0; sql_row(sql, rows); listed++) {
         Wire__FailureGroup *failure_group = page->failure_groups[page->n_failure_groups++] =
             proto_new(&wire__failure_group__descriptor);
         const uint64_t stage = sql_column(rows, 0);
@@ -193,16 +202,15 @@ static void add_groups(const struct lister *lister, bool disputes, Wire__Respons
         failure_group->kind = (Wire__FailureGroup__Kind)sql_column(rows, 1);
         failure_group->cause = sql_column_copy(rows, 2, NULL);
         failure_group->count = sql_column(rows, 3);
-        add_examples(lister, stage, failure_group);
+        if (listed < FAILURE_INDEX_GROUPS_WITH_EXAMPLES)
+            add_examples(sql, stage, failure_group);
     }
 }
 
-void failure_index_list(struct sql *sql, Wire__Response *page, failure_index_locator *locate,
-                        void *context)
+void failure_index_list(struct sql *sql, Wire__Response *page)
 {
-    const struct lister lister = {sql, locate, context};
     page->failure_groups =
-        alloc_zeroed(2 * (size_t)FAILURE_INDEX_SHOWN_GROUPS, sizeof(Wire__FailureGroup *));
-    add_groups(&lister, false, page);
-    add_groups(&lister, true, page);
+        alloc_zeroed(2 * (size_t)FAILURE_INDEX_MAX_GROUPS, sizeof(Wire__FailureGroup *));
+    add_groups(sql, false, page);
+    add_groups(sql, true, page);
 }

@@ -42,15 +42,14 @@ bool query_job_is_finished(const struct query_job *job)
 struct walk {
     query_visitor *visit;
     void *context;
-    uint64_t left;
 };
 
 static bool visit_row(void *context, const struct task_row *row)
 {
-    struct walk *walk = context;
+    const struct walk *walk = context;
     const Wire__Result *result = row->result;
-    if (!result || !walk->left)
-        return walk->left;
+    if (!result)
+        return true;
     walk->visit(walk->context, &(struct query_task){.id = row->task->id,
                                                     .seq = row->task->seq,
                                                     .args = (const char *)row->task->args.data,
@@ -60,24 +59,14 @@ static bool visit_row(void *context, const struct task_row *row)
                                                     .signal = result->signal,
                                                     .start_unix_us = result->start_unix_us,
                                                     .trouble = result->trouble});
-    return --walk->left;
+    return true;
 }
 
 void query_finished_tasks(struct ledger *ledger, uint64_t job, query_visitor *visit, void *context)
 {
-    task_reader_run(&ledger->sql,
-                    &(struct task_reader){job, .wants_results = true,
-                                          .context = &(struct walk){visit, context, UINT64_MAX},
-                                          .visit = visit_row});
-}
-
-void query_failed_tasks(struct ledger *ledger, uint64_t job, uint64_t limit, query_visitor *visit,
-                        void *context)
-{
-    task_reader_run(&ledger->sql,
-                    &(struct task_reader){job, .failed_only = true, .wants_results = true,
-                                          .context = &(struct walk){visit, context, limit},
-                                          .visit = visit_row});
+    task_reader_run(&ledger->sql, &(struct task_reader){job, .wants_results = true,
+                                                        .context = &(struct walk){visit, context},
+                                                        .visit = visit_row});
 }
 
 uint64_t query_last_job(struct ledger *ledger)

@@ -40,5 +40,3 @@ typedef void query_visitor(void *context, const struct query_task *task);
 
 /* Visits the tasks that have a final result, in order. */
 void query_finished_tasks(struct ledger *ledger, uint64_t job, query_visitor *visit, void *context);
-void query_failed_tasks(struct ledger *ledger, uint64_t job, uint64_t limit, query_visitor *visit,
-                        void *context);

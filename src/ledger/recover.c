@@ -39,6 +39,16 @@ static void add_keys(struct sql *sql, uint64_t job, Wire__Unfinished *state)
         &state->n_keys);
 }
 
+Wire__Steering *recover_steering(struct sql *sql, uint64_t job)
+{
+    sqlite3_stmt *row = sql_query(sql, "SELECT steering FROM job WHERE id = ? AND length(steering)",
+                                  SQL_WITH(SQL_INT(job)));
+    Wire__Steering *steering =
+        sql_row(sql, row) ? recover_column(sql, row, 0, &wire__steering__descriptor) : NULL;
+    sqlite3_reset(row);
+    return steering;
+}
+
 Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
 {
     sqlite3_stmt *row =
@@ -65,6 +75,7 @@ Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
     state->mark->trouble = sql_column_copy(row, 9, NULL);
     state->former_id = sql_column(row, 10);
     sqlite3_reset(row);
+    state->mark->steering = recover_steering(sql, job);
     if (spec->open)
         add_keys(sql, job, state);
     return state;
@@ -110,7 +121,7 @@ Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t uni
                              struct error *error)
 {
     struct sql *sql = &ledger->sql;
-    sql_script(sql, "BEGIN; UPDATE job SET running = 0 WHERE running");
+    sql_script(sql, "BEGIN; UPDATE job SET running = 0 WHERE running; DELETE FROM live");
     sql_run(sql, "INSERT INTO start (id) VALUES (?)", SQL_WITH(SQL_INT(start)));
     sql_run(sql, "DELETE FROM start WHERE number <= last_insert_rowid() - ?",
             SQL_WITH(SQL_INT(MAX_STARTS)));
@@ -142,6 +153,17 @@ Wire__Task *recover_task(struct sql *sql, sqlite3_stmt *row, uint64_t job)
     return task;
 }
 
+Wire__Task *recover_waiting_task(struct sql *sql, sqlite3_stmt *row, uint64_t job)
+{
+    Wire__Task *task = recover_task(sql, row, job);
+    if (task) {
+        task->attempt = (uint32_t)sql_column(row, 5) + 1;
+        task->failures = (uint32_t)sql_column(row, 6);
+        task->losses = (uint32_t)sql_column(row, 7);
+    }
+    return task;
+}
+
 Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
 {
     Wire__Loaded *loaded = proto_new(&wire__loaded__descriptor);
@@ -150,15 +172,13 @@ Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
     loaded->tasks = alloc_zeroed(load->max_tasks, sizeof(Wire__Task *));
     sqlite3_stmt *rows =
         sql_query(sql,
-                  "SELECT " RECOVER_TASK_COLUMNS ", attempts, failures, losses FROM task"
+                  "SELECT " RECOVER_WAITING_COLUMNS " FROM task"
                   " WHERE job = ? AND id > ? AND id <= ? AND state = ? ORDER BY id",
                   SQL_WITH(SQL_INT(load->job), SQL_INT(load->after_task), SQL_INT(load->last_task),
                            SQL_INT(LEDGER_WAITING)));
     uint64_t bytes = 0;
-    for (Wire__Task *task; sql_row(sql, rows) && (task = recover_task(sql, rows, load->job));) {
-        task->attempt = (uint32_t)sql_column(rows, 5) + 1;
-        task->failures = (uint32_t)sql_column(rows, 6);
-        task->losses = (uint32_t)sql_column(rows, 7);
+    for (Wire__Task *task;
+         sql_row(sql, rows) && (task = recover_waiting_task(sql, rows, load->job));) {
         loaded->tasks[loaded->n_tasks++] = task;
         bytes += task->args.len + (size_t)sqlite3_column_bytes(rows, 0);
         if (loaded->n_tasks == load->max_tasks || bytes >= load->max_bytes) {

@@ -22,3 +22,9 @@ uint64_t *recover_numbers(struct sql *sql, sqlite3_stmt *rows, size_t *count);
 /* NULL, and a failure in sql, if the column holds no such message. */
 void *recover_column(struct sql *sql, sqlite3_stmt *row, int column,
                      const ProtobufCMessageDescriptor *kind);
+
+/* NULL if the job has never been steered. */
+Wire__Steering *recover_steering(struct sql *sql, uint64_t job);
+/* As recover_task(), for its next attempt. */
+#define RECOVER_WAITING_COLUMNS RECOVER_TASK_COLUMNS ", attempts, failures, losses"
+Wire__Task *recover_waiting_task(struct sql *sql, sqlite3_stmt *row, uint64_t job);

@@ -10,6 +10,8 @@
     ", state, attempts, outcome.id, outcome.task, halts, result FROM " table                       \
     " LEFT JOIN outcome ON outcome.id = task.outcome WHERE task.job = ?1"
 
+#define FILTER_ROWS " AND task.id < ?3 AND NOT ?4 >> state & 1 ORDER BY task.id"
+
 enum { ID = 1, COUNT, STATE = 5, ATTEMPTS, OUTCOME, OUTCOME_TASK, HALTS, RESULT };
 
 /* For a local run, which stores no outcome of a single task. */
@@ -79,11 +81,13 @@ void task_reader_run(struct sql *sql, const struct task_reader *reader)
 {
     static const char all[] = SELECT_ROWS(
         "task") " AND task.id >= coalesce("
-                "(SELECT max(id) FROM task WHERE job = ?1 AND id <= ?2), 0) ORDER BY task.id";
-    static const char failed[] = SELECT_ROWS(
-        "task INDEXED BY failed_task") " AND task.id >= ?2 AND state = 2 ORDER BY task.id";
-    sqlite3_stmt *rows = sql_query(sql, reader->failed_only ? failed : all,
-                                   SQL_WITH(SQL_INT(reader->job), SQL_INT(reader->first)));
+                "(SELECT max(id) FROM task WHERE job = ?1 AND id <= ?2), 0)" FILTER_ROWS;
+    static const char failed[] =
+        SELECT_ROWS("task INDEXED BY failed_task") " AND task.id >= ?2 AND state = 2" FILTER_ROWS;
+    sqlite3_stmt *rows =
+        sql_query(sql, reader->failed_only ? failed : all,
+                  SQL_WITH(SQL_INT(reader->job), SQL_INT(reader->first),
+                           SQL_INT(reader->end ? reader->end : INT64_MAX), SQL_INT(reader->skips)));
     while (sql_row(sql, rows) && visit_row(sql, reader, rows)) {
     }
     sqlite3_reset(rows);

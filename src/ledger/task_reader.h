@@ -21,6 +21,8 @@ struct task_row {
 struct task_reader {
     uint64_t job;
     uint64_t first; /* the id at which to begin */
+    uint64_t end;   /* rows that begin at this id or later are not read; 0 for no end */
+    unsigned skips; /* a bit for each enum ledger_task_state */
     bool failed_only;
     bool wants_results;
     void *context;

@@ -206,6 +206,23 @@ static void on_event(void *context, struct event *event)
         node_step(node, event);
 }
 
+static void on_peeked(void *context, const Wire__Peek *answer)
+{
+    struct node *node = context;
+    if (node->parts.id == COORDINATOR_NODE)
+        node_peek(node, answer);
+    else
+        peers_send(node->peers, COORDINATOR_NODE, MESSAGE(PEEK, peek, proto_borrow(answer)), false);
+}
+
+void node_peek(struct node *node, const Wire__Peek *peek)
+{
+    if (!peek->is_answer)
+        runner_peek(node->runner, peek);
+    else if (node->parts.hooks.peeked)
+        node->parts.hooks.peeked(node->parts.hooks.context, peek);
+}
+
 static void on_loaded(void *context, const Wire__Loaded *tasks)
 {
     node_step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
@@ -258,6 +275,7 @@ struct node *node_new(const struct node_parts *parts)
                                           .beside_client = parts->ledger && !parts->lasting},
                    &(struct runner_hooks){.node = node,
                                           .event = on_event,
+                                          .peeked = on_peeked,
                                           .context = hooks->context,
                                           .warn = hooks->warn,
                                           .failed = hooks->failed,

@@ -24,6 +24,7 @@ struct node_hooks {
                     const Wire__Request *request);
     void (*peer_gone)(void *context, uint64_t peer);
     void (*committed)(void *context);
+    void (*peeked)(void *context, const Wire__Peek *answer);
 };
 
 /* All of it must outlive the node. */
@@ -57,6 +58,8 @@ struct peers *node_peers(const struct node *node);
 void node_set_capacity(struct node *node, const Wire__Hello *capacity);
 /* From the client on this node. */
 void node_post(struct node *node, Wire__Message *message);
+/* Takes a question about live output from the coordinator, or a worker's answer. */
+void node_peek(struct node *node, const Wire__Peek *peek);
 void node_step(struct node *node, struct event *event);
 /* Puts the change into the ledger's stream, and returns the number of that write. */
 uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *change);

@@ -1,7 +1,7 @@
 #include "view/sanitize.h"
 
 #include "base/text.h"
-#include "input/args.h"
+#include "wire/args.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "base/csv.h"
 #include "base/file.h"
 #include "client/output/json.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "view/sanitize.h"
 
 #include <inttypes.h>

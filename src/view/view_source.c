@@ -1,15 +1,19 @@
 #include "view/view_source.h"
 
 #include "base/text.h"
+#include "client/home.h"
 #include "client/pool/pool_job.h"
 #include "ledger/browse.h"
 #include "ledger/failure_index.h"
 #include "ledger/query.h"
-#include "spec/plan/retry.h"
+#include "ledger/run_catalog.h"
+#include "spec/plan/order.h"
 #include "wire/proto.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 bool view_source_open_ledger(struct view_source *view_source, const char *path, uint64_t *job,
                              struct error *error)
@@ -26,18 +30,20 @@ bool view_source_open_ledger(struct view_source *view_source, const char *path, 
     return true;
 }
 
-static Wire__Response *ask_ledger(struct sql *sql, const Wire__Request *request,
+static Wire__Response *ask_ledger(struct ledger *ledger, const Wire__Request *request,
                                   struct error *error)
 {
+    struct sql *sql = &ledger->sql;
     Wire__Response *page = proto_new(&wire__response__descriptor);
     Wire__JobView *job = browse_job(sql, request->job, page);
     if (job && request->kind == WIRE__REQUEST__KIND__JOB)
         browse_command(sql, job);
     else if (job && request->kind == WIRE__REQUEST__KIND__FAILURE_GROUPS)
-        failure_index_list(sql, page, NULL, NULL);
+        failure_index_list(sql, page);
     else if (job)
-        browse_attempts(sql, request, page);
-    if (sql_check(sql, error) && (job || fail(error, "%s has no such job", sql->name)))
+        browse_attempts(sql, request, ledger_is_owned(ledger->fd), page);
+    if (sql_check(sql, error) && (job || fail(error, "%s has no such job", sql->name)) &&
+        session_check(request, page, error))
         return page;
     proto_free(page);
     return NULL;
@@ -54,7 +60,7 @@ Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Req
                                 struct error *error)
 {
     if (view_source->ledger)
-        return ask_ledger(&view_source->ledger->sql, request, error);
+        return ask_ledger(view_source->ledger, request, error);
     Wire__Response *response =
         view_source->opened ? session_ask(&view_source->session, request, error) : NULL;
     if (response || (view_source->opened && !view_source->session.failed))
@@ -65,6 +71,39 @@ Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Req
         return session_ask(&view_source->session, request, error);
     hang_up(view_source);
     return NULL;
+}
+
+Wire__Response *view_source_find(struct view_source *view_source, const char *name,
+                                 struct error *error)
+{
+    struct run_catalog run_catalog = {0};
+    home_read_run_catalog(&run_catalog);
+    const struct run_catalog_run *run = name                ? run_catalog_find(&run_catalog, name)
+                                        : run_catalog.count ? run_catalog.runs
+                                                            : NULL;
+    char *path = run ? run_catalog_path(&run_catalog, run) : NULL;
+    run_catalog_free(&run_catalog);
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    Wire__Response *page = NULL;
+    if (!path && !name) {
+        error_format(error, "there are no local runs yet; for a pool's job, give its number");
+        return NULL;
+    }
+    const bool is_number = !path && pool_job_parse_id(name, &request.job);
+    if (!path && !is_number && home_has_pool()) {
+        request.job = 0;
+        request.name = proto_borrow(name);
+    }
+    if (is_number || request.name[0])
+        page = view_source_ask(view_source, &request, error);
+    request.name = "";
+    const bool is_file = path || (!page && !is_number && access(name, F_OK) == 0);
+    if (is_file && view_source_open_ledger(view_source, path ? path : name, &request.job, error))
+        page = view_source_ask(view_source, &request, error);
+    else if (!is_file && !is_number && !home_has_pool())
+        error_format(error, "there is no run %s; `muster status` lists them", name);
+    free(path);
+    return page;
 }
 
 const char *view_source_state(const struct view_source *view_source, const Wire__JobView *job)
@@ -100,15 +139,15 @@ bool view_source_steer(struct view_source *view_source, const char *action, cons
         order.node = proto_borrow(target);
     else if (!pool_job_parse_id(target, &order.job))
         return fail(error, "there is no job '%s'", target);
-    /* Asking mends the link, and tells of a job that has been removed. */
+    /* Asking mends the link. */
     const Wire__Request request = session_request(
         order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
     Wire__Response *response = view_source_ask(view_source, &request, error);
     struct file_notes notes = {0};
-    const bool steered =
-        response && (order.action == WIRE__STEER__ACTION__RETRY
-                         ? retry_job(&view_source->session, response->jobs[0], &notes, error)
-                         : session_steer(&view_source->session, &order, error));
+    Wire__Response *before =
+        response ? order_carry_out(&view_source->session, order, "", &notes, error) : NULL;
+    const bool steered = before;
+    proto_free(before);
     buffer_add_text(note, "done");
     for (size_t k = 0; k < notes.lines.count; k++) {
         buffer_add_text(note, "; ");

@@ -18,7 +18,11 @@ struct view_source {
  */
 bool view_source_open_ledger(struct view_source *view_source, const char *path, uint64_t *job,
                              struct error *error);
-/* A ledger answers JOB, FAILURE_GROUPS and ATTEMPTS. The caller frees the result. */
+/* Opens what the user has named: a local run, or else a pool's job, or else a ledger's file. With
+ * NULL it is the newest run. Returns the answer to JOB, for the caller to free. */
+Wire__Response *view_source_find(struct view_source *view_source, const char *name,
+                                 struct error *error);
+/* A ledger answers JOB, FAILURE_GROUPS, ATTEMPTS and PROGRESS. The caller frees the result. */
 Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Request *request,
                                 struct error *error);
 /* As `muster status` says it. */

@@ -34,6 +34,7 @@ void blobs_of_result(const Wire__Result *result, struct deque *blobs)
         add(copy->out ? copy->out->blob : NULL, blobs);
         add(copy->err ? copy->err->blob : NULL, blobs);
         add_files(copy->files, copy->n_files, blobs);
+        add_files(copy->left_files, copy->n_left_files, blobs);
     }
 }
 

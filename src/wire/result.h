@@ -10,6 +10,7 @@ enum {
     RESULT_TIMED_OUT = -1, /* as exit_code */
     RESULT_NOT_RUN = 126,  /* as exit_code, like a shell that cannot execute */
     RESULT_NOT_FOUND = 127,
+    RESULT_END_BYTES = 2000, /* of each output of a failed attempt, that any ledger keeps */
 };
 
 static inline bool result_failed(const Wire__Result *result)
@@ -31,7 +32,7 @@ static inline const Wire__Result *result_copy(const Wire__Result *result, size_t
 /* It names no blob, so it can be taken without fetching any. */
 static inline bool result_is_inline(const Wire__Result *result)
 {
-    return !result->n_files && !(result->out && result->out->blob) &&
+    return !result->n_files && !result->n_left_files && !(result->out && result->out->blob) &&
            !(result->err && result->err->blob);
 }
 

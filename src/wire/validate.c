@@ -5,6 +5,7 @@
 #include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/result.h"
+#include "wire/spans.h"
 
 #include <string.h>
 
@@ -24,6 +25,8 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_RESULT] = USER | WORKER,
     [WIRE__MESSAGE__BODY_RESULTS] = USER | WORKER,
     [WIRE__MESSAGE__BODY_CHUNK] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_STARTED] = USER | WORKER,
+    [WIRE__MESSAGE__BODY_PEEK] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_OVERLAY] = USER | WORKER | COORDINATOR,
@@ -45,6 +48,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_SETTLED] = COORDINATOR,
     [WIRE__MESSAGE__BODY_RESEND] = COORDINATOR,
     [WIRE__MESSAGE__BODY_PROCEED] = COORDINATOR,
+    [WIRE__MESSAGE__BODY_OVERRIDES] = COORDINATOR,
 };
 
 static bool validate_job(const Wire__Job *spec, struct error *error)
@@ -59,6 +63,10 @@ static bool validate_job(const Wire__Job *spec, struct error *error)
     if (spec->graph ? spec->together || spec->stage || spec->balance || quorum_duplicates(spec)
                     : spec->open)
         return fail(error, "a job cannot take tasks of their own kind on its terms");
+    if (spec->n_after + spec->n_after_any > VALIDATE_MAX_AFTER)
+        return fail(error, "a job comes after more than %d others", VALIDATE_MAX_AFTER);
+    if (strlen(spec->name) > VALIDATE_MAX_NAME_BYTES || (spec->max_running && spec->together))
+        return fail(error, "a job cannot have that name or that cap");
     if (spec->n_needs > VALIDATE_MAX_RESOURCES)
         return fail(error, "a job needs more than %d kinds of resource", VALIDATE_MAX_RESOURCES);
     return wire__job__get_packed_size(spec) <= VALIDATE_MAX_JOB_BYTES ||
@@ -147,7 +155,8 @@ static bool validate_output(const Wire__Output *output, bool may_be_blob, struct
         return true;
     const bool whole = output->blob ? may_be_blob && output->blob->size == output->size
                                     : output->data.len == output->size;
-    return (whole && !output->path[0] && output->data.len <= VALIDATE_MAX_INLINE_BYTES) ||
+    return (whole && !output->path[0] && !output->offset &&
+            output->data.len <= VALIDATE_MAX_INLINE_BYTES) ||
            fail(error, "a task's output is malformed");
 }
 
@@ -155,6 +164,8 @@ static bool validate_result(const Wire__Result *result, struct error *error)
 {
     for (size_t i = 0; i <= result->n_copies; i++) {
         const Wire__Result *copy = result_copy(result, i);
+        if (copy->out_end.len > RESULT_END_BYTES || copy->err_end.len > RESULT_END_BYTES)
+            return fail(error, "the end of a task's output is too long");
         if (!validate_output(copy->out, true, error) || !validate_output(copy->err, true, error))
             return false;
     }
@@ -179,6 +190,30 @@ static bool validate_results(const Wire__Results *batch, struct error *error)
     return true;
 }
 
+static bool validate_steer(const Wire__Steer *steer, struct error *error)
+{
+    if (!spans_check((struct spans){steer->spans, steer->n_spans}) ||
+        steer->stage_index >= VALIDATE_MAX_STAGES)
+        return fail(error, "a list of tasks is malformed");
+    return steer->action != WIRE__STEER__ACTION__SET ||
+           (steer->overrides && steer->overrides->timeout_ms <= UNITS_MAX) ||
+           fail(error, "a job's new values are malformed");
+}
+
+static bool validate_peek(const Wire__Peek *peek, enum validate_sender sender, struct error *error)
+{
+    bool sound = peek->is_answer != (sender == VALIDATE_COORDINATOR) &&
+                 peek->n_excerpts <= VALIDATE_MAX_EXCERPTS &&
+                 peek->max_bytes <= VALIDATE_MAX_PEEK_BYTES;
+    size_t bytes = 0;
+    for (size_t i = 0; sound && i < peek->n_excerpts; i++) {
+        sound = !peek->excerpts[i]->task;
+        bytes += peek->excerpts[i]->out.len + peek->excerpts[i]->err.len;
+    }
+    return (sound && bytes <= (peek->is_answer ? VALIDATE_MAX_PEEK_BYTES : 0)) ||
+           fail(error, "a message about live output is malformed");
+}
+
 static bool validate_response(const Wire__Response *response, struct error *error)
 {
     for (size_t i = 0; i < response->n_outcomes; i++) {
@@ -194,6 +229,9 @@ static bool validate_response(const Wire__Response *response, struct error *erro
         if (!validate_tasks(&response->tasks[i]->task, 1, error))
             return false;
     }
+    for (size_t i = 0; i < response->n_excerpts; i++)
+        if (response->excerpts[i]->task && !validate_tasks(&response->excerpts[i]->task, 1, error))
+            return false;
     return !response->spec || validate_job(response->spec, error);
 }
 
@@ -261,6 +299,10 @@ bool validate_message(const Wire__Message *message, enum validate_sender sender,
             message->theft->n_claims > VALIDATE_MAX_CLAIMS)
             return fail(error, "a theft names too many workers or tasks");
         return validate_tasks(message->theft->tasks, message->theft->n_tasks, error);
+    case WIRE__MESSAGE__BODY_STEER:
+        return validate_steer(message->steer, error);
+    case WIRE__MESSAGE__BODY_PEEK:
+        return validate_peek(message->peek, sender, error);
     case WIRE__MESSAGE__BODY_POLL:
         return lock_request_validate_poll(message->poll, error);
     case WIRE__MESSAGE__BODY_LOCK_REQUEST:

@@ -17,6 +17,9 @@ enum {
     VALIDATE_MAX_SLOTS = 4096,
     VALIDATE_MAX_RESOURCES = 256,
     VALIDATE_MAX_NAME_BYTES = 255,
+    VALIDATE_MAX_AFTER = 256, /* jobs that one job comes after */
+    VALIDATE_MAX_EXCERPTS = 1024,
+    VALIDATE_MAX_PEEK_BYTES = 96 << 10,
     VALIDATE_MAX_COPIES = 16,
     VALIDATE_MAX_STAGES = 100,
     VALIDATE_MAX_COMMAND_BYTES = 100000, /* of `muster each`; Linux takes 128 KiB in one argument */

@@ -46,3 +46,16 @@ node_is() {
 job_has() {
     muster status "$1" --json | holds "$2"
 }
+
+# kill_and_serve [OPTION]...: the coordinator is killed, and started again.
+kill_and_serve() {
+    started=$coordinator stop KILL
+    serve "$@"
+}
+
+# ends_well PID: waits for a program from `start`, which must succeed.
+# shellcheck disable=SC2154
+ends_well() {
+    started=$1 finish
+    same "$status" 0
+}

@@ -13,7 +13,7 @@ enum { LARGE_BYTES = 3000000 };
 
 static const Wire__Syntax plain = WIRE__SYNTAX__INIT;
 
-/* The bytes are arguments as in input/args.h, less the last NUL. */
+/* The bytes are arguments as in wire/args.h, less the last NUL. */
 #define RECORD(bytes) record_of((struct args){bytes, sizeof(bytes)})
 
 static struct record record_of(struct args args)

@@ -4,7 +4,7 @@
 #include "cli/job_operand.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "link/certificate.h"
 #include "spec/options/flags.h"
 #include "spec/options/options_values.h"

@@ -1,59 +1,32 @@
-/* The commands that steer a pool: `muster cancel`, `close`, `pause`, `resume`, `retry`, `remove`,
- * `drain` and `revoke`. */
+/* The commands that steer a pool: `muster cancel`, `close`, `pause`, `resume`, `retry`, `set`,
+ * `remove`, `drain` and `revoke`. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
 #include "spec/options/flags.h"
-#include "spec/plan/retry.h"
+#include "spec/plan/order.h"
 #include "wire/proto.h"
 #include <stdio.h>
 
-static bool ask(struct session *session, Wire__Request request, struct error *error)
-{
-    Wire__Response *response = session_ask(session, &request, error);
-    const bool answered = response;
-    proto_free(response);
-    return answered;
-}
-
-static bool retry(struct session *session, uint64_t job, struct error *error)
-{
-    const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, job);
-    Wire__Response *response = session_ask(session, &request, error);
-    struct file_notes notes = {0};
-    const bool retried = response && retry_job(session, response->jobs[0], &notes, error);
-    file_notes_say(&notes);
-    if (retried && response->jobs[0]->lacks_items)
-        pool_job_say_missing(response->jobs[0]);
-    proto_free(response);
-    return retried;
-}
-
-static bool steer(struct session *session, const Wire__Steer *order, struct error *error)
-{
-    if (order->action == WIRE__STEER__ACTION__RETRY)
-        return retry(session, order->job, error);
-    /* Only the ledger knows that a job has been removed. */
-    if (order->job && !ask(session, session_request(WIRE__REQUEST__KIND__JOB, order->job), error))
-        return false;
-    if (!session_steer(session, order, error))
-        return false;
-    if (order->action == WIRE__STEER__ACTION__REMOVE)
-        return ask(session, session_request(WIRE__REQUEST__KIND__SWEEP, 0), error);
-    return true;
-}
-
-static int send_order(const struct flags *flags, const Wire__Steer *order)
+static int send_order(const struct flags *flags, const Wire__Steer *order, const char *stage)
 {
     struct session session;
+    struct file_notes notes = {0};
     struct error error;
-    const bool steered = session_open(&session, &error) && steer(&session, order, &error);
+    Wire__Response *before = session_open(&session, &error)
+                                 ? order_carry_out(&session, *order, stage, &notes, &error)
+                                 : NULL;
     session_close(&session);
-    if (!steered)
+    file_notes_say(&notes);
+    if (!before)
         console_say("cannot %s %s: %s", flags->command, flags->operands[0], error.text);
-    return steered ? 0 : CONSOLE_FAILED;
+    else if (order->action == WIRE__STEER__ACTION__RETRY && before->jobs[0]->lacks_items)
+        pool_job_say_missing(before->jobs[0]);
+    const int status = before ? 0 : CONSOLE_FAILED;
+    proto_free(before);
+    return status;
 }
 
 static int steer_job(const char *name, const char *meaning, Wire__Steer__Action action,
@@ -66,14 +39,48 @@ static int steer_job(const char *name, const char *meaning, Wire__Steer__Action 
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = action;
     if (job_operand_parse(&flags, count, argv, &order.job))
-        flags.status = send_order(&flags, &order);
+        flags.status = send_order(&flags, &order, "");
+    return flags.status;
+}
+
+static int steer_tasks(const char *name, const struct flags_help *help, Wire__Steer__Action action,
+                       size_t count, char *const *argv)
+{
+    struct words typed = {0};
+    const char *stage = "";
+    struct flags flags = {name, .help = help, .more_operands = &typed,
+                          .list = (const struct flag[]){
+                              {"--stage", "NAME", "the tasks are of that stage", .value = &stage},
+                              {0},
+                          }};
+    Wire__Steer order = WIRE__STEER__INIT;
+    struct spans spans = {0};
+    struct error error;
+    if (job_operand_parse(&flags, count, argv, &order.job)) {
+        const bool parsed =
+            order_parse_tasks(&typed, &spans, &error) &&
+            (spans.count || !stage[0] || fail(&error, "--stage needs the numbers of tasks"));
+        order.action = spans.count && action == WIRE__STEER__ACTION__CANCEL
+                           ? WIRE__STEER__ACTION__CANCEL_TASKS
+                           : action;
+        order.spans = spans.items;
+        order.n_spans = spans.count;
+        flags.status = parsed ? send_order(&flags, &order, stage) : console_fail(&error);
+    }
+    spans_free(&spans);
+    words_free(&typed);
     return flags.status;
 }
 
 int command_cancel(size_t count, char *const *argv)
 {
-    return steer_job("cancel", "Kills a job's running tasks, and starts no more. Its results stay.",
-                     WIRE__STEER__ACTION__CANCEL, count, argv);
+    static const struct flags_help help = {
+        .synopsis = "muster cancel JOB [SEQ]...",
+        .description = "Kills a job's running tasks, and starts no more. Its results stay, and so "
+                       "does what the killed tasks have printed. Given the numbers of tasks, or "
+                       "ranges such as 3-7, it cancels only those, and the job goes on.",
+        .epilogue = "Example: muster cancel 12 3 7-9"};
+    return steer_tasks("cancel", &help, WIRE__STEER__ACTION__CANCEL, count, argv);
 }
 
 int command_close(size_t count, char *const *argv)
@@ -98,11 +105,44 @@ int command_resume(size_t count, char *const *argv)
 
 int command_retry(size_t count, char *const *argv)
 {
-    return steer_job("retry",
-                     "Runs an ended job's failed and unfinished tasks again, with their input "
-                     "files as they are now. A graph need not have ended: its failed and blocked "
-                     "tasks wait again.",
-                     WIRE__STEER__ACTION__RETRY, count, argv);
+    static const struct flags_help help = {
+        .synopsis = "muster retry JOB [SEQ]...",
+        .description =
+            "Runs an ended job's failed and unfinished tasks again, with their input files as they "
+            "are now. Given the numbers of tasks, or ranges such as 3-7, it runs only those, and "
+            "the job need not have ended. Nor need a graph, whose blocked tasks wait again.",
+        .epilogue = "Example: muster retry 12 3"};
+    return steer_tasks("retry", &help, WIRE__STEER__ACTION__RETRY, count, argv);
+}
+
+int command_set(size_t count, char *const *argv)
+{
+    static const struct flags_help help = {
+        .synopsis = "muster set JOB [OPTION]...",
+        .description = "Changes a job that has not ended. A new timeout also counts for the tasks "
+                       "that run, from their start. A lower cap lets them finish.",
+        .epilogue = "Example: muster set 12 --priority 5 --max-running 20"};
+    struct order_overrides typed = {0};
+    struct flags flags = {
+        "set", .help = &help,
+        .list = (const struct flag[]){
+            {"--priority", "N", "a job with a higher one goes first", .value = &typed.priority},
+            {"--max-running", "N", "the most tasks that run at once in the pool; 0 for no limit",
+             .value = &typed.max_running},
+            {"--retries", "N", "try a task up to N times", .value = &typed.retries},
+            {"--timeout", "TIME|N%", "stop a task after that long; 0 for never",
+             .value = &typed.timeout},
+            {0},
+        }};
+    Wire__Overrides overrides;
+    Wire__Steer order = WIRE__STEER__INIT;
+    order.action = WIRE__STEER__ACTION__SET;
+    order.overrides = &overrides;
+    struct error error;
+    if (!job_operand_parse(&flags, count, argv, &order.job))
+        return flags.status;
+    return order_parse_overrides(&typed, &overrides, &error) ? send_order(&flags, &order, "")
+                                                           : console_fail(&error);
 }
 
 int command_remove(size_t count, char *const *argv)
@@ -128,7 +168,7 @@ int command_drain(size_t count, char *const *argv)
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = undo ? WIRE__STEER__ACTION__UNDRAIN_NODE : WIRE__STEER__ACTION__DRAIN_NODE;
     order.node = proto_borrow(flags.operands[0]);
-    return send_order(&flags, &order);
+    return send_order(&flags, &order, "");
 }
 
 int command_revoke(size_t count, char *const *argv)

@@ -12,7 +12,7 @@
 
 static const struct flags_help help = {
     .synopsis = "muster job FILE.yaml [OPTION]...\n"
-                "       muster submit --job FILE.yaml [-j N] [--priority N]",
+                "       muster submit --job FILE.yaml [OPTION]...",
     .description =
         "Runs a job of several stages, and prints the last stage's output in input order.",
     .epilogue =
@@ -32,10 +32,14 @@ static const struct flags_help help = {
         "      run: echo {} $(wc -l)\n"
         "      each: unpack   # a task for each of unpack's, which reads that one's output"};
 
+/* Options of `run` that every stage gets. */
+static const char *const passed_options[] = {"--priority", "--name", "--max-running", "--after",
+                                             "--after-any"};
+
 struct job_command {
     const char *path;
     const char *jobs;
-    const char *priority;
+    const char *passed[COUNT_OF(passed_options)];
     struct words have;
     enum pipeline_place place;
     bool resume;
@@ -47,8 +51,9 @@ static bool list_defaults(const struct job_command *request, struct words *words
     words_add(words, "--plain");
     if (request->jobs)
         words_adopt(words, alloc_format("--jobs=%s", request->jobs));
-    if (request->priority)
-        words_adopt(words, alloc_format("--priority=%s", request->priority));
+    for (size_t i = 0; i < COUNT_OF(passed_options); i++)
+        if (request->passed[i])
+            words_adopt(words, alloc_format("%s=%s", passed_options[i], request->passed[i]));
     for (size_t i = 0; i < request->have.count; i++)
         words_adopt(words, alloc_format("--have=%s", request->have.items[i]));
     if (request->place != PIPELINE_HERE && request->have.count)
@@ -98,7 +103,16 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
             {"--resume-failed", .given = &request.resume},
             {"--jobs", "N", "tasks at once on this machine; in a pool, of a stage on each node",
              .value = &request.jobs, .letter = 'j'},
-            {"--priority", "N", "in a pool, a higher one goes first", .value = &request.priority},
+            {passed_options[0], "N", "in a pool, a higher one goes first",
+             .value = &request.passed[0]},
+            {passed_options[1], "NAME", "in a pool, a name for the job",
+             .value = &request.passed[1]},
+            {passed_options[2], "N", "the most tasks that run at once, on all nodes together",
+             .value = &request.passed[2]},
+            {passed_options[3], "JOB[,JOB]", "in a pool, start when those have succeeded",
+             .value = &request.passed[3]},
+            {passed_options[4], "JOB[,JOB]", "in a pool, start when those have ended",
+             .value = &request.passed[4]},
             {"--have", "NAME=N", "a resource of this machine", .values = &request.have},
             {submit ? "--job" : NULL, .value = &request.path},
             {0},
@@ -122,8 +136,10 @@ bool command_submits_job(size_t count, char *const *argv)
     for (size_t i = 0; i < count && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
         if (strcmp(argv[i], "--job") == 0 || strncmp(argv[i], "--job=", strlen("--job=")) == 0)
             return true;
-        i += strcmp(argv[i], "--priority") == 0 || strcmp(argv[i], "--jobs") == 0 ||
-             strcmp(argv[i], "-j") == 0;
+        bool has_value = strcmp(argv[i], "--jobs") == 0 || strcmp(argv[i], "-j") == 0;
+        for (size_t k = 0; k < COUNT_OF(passed_options); k++)
+            has_value = has_value || strcmp(argv[i], passed_options[k]) == 0;
+        i += has_value;
     }
     return false;
 }

@@ -2,11 +2,9 @@
 #include "view/report.h"
 #include "base/console.h"
 #include "cli/command.h"
-#include "client/home.h"
-#include "client/pool/pool_job.h"
 #include "host/signals.h"
-#include "ledger/run_catalog.h"
 #include "spec/options/flags.h"
+#include "wire/proto.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -23,25 +21,10 @@ static const struct flags_help help = {
 static bool find(struct view_source *view_source, const char *name, uint64_t *job,
                  struct error *error)
 {
-    struct run_catalog run_catalog = {0};
-    home_read_run_catalog(&run_catalog);
-    const struct run_catalog_run *run = name                ? run_catalog_find(&run_catalog, name)
-                                        : run_catalog.count ? run_catalog.runs
-                                                            : NULL;
-    char *path = run ? run_catalog_path(&run_catalog, run) : NULL;
-    run_catalog_free(&run_catalog);
-    if (path) {
-        const bool opened = view_source_open_ledger(view_source, path, job, error);
-        free(path);
-        return opened;
-    }
-    if (!name)
-        return fail(error, "there are no local runs yet; for a pool's job, give its number");
-    if (pool_job_parse_id(name, job))
-        return true;
-    return access(name, F_OK) == 0
-               ? view_source_open_ledger(view_source, name, job, error)
-               : fail(error, "there is no run %s; `muster status` lists them", name);
+    Wire__Response *page = view_source_find(view_source, name, error);
+    *job = page ? page->jobs[0]->id : 0;
+    proto_free(page);
+    return *job;
 }
 
 static bool reader_is_gone(void)

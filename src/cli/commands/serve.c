@@ -88,6 +88,13 @@ static void on_peer_gone(void *context, uint64_t peer)
     room_relay_peer_gone(&server->room_relay, peer);
 }
 
+static void on_peeked(void *context, const Wire__Peek *answer)
+{
+    const struct server *server = context;
+    if (server->query_server)
+        query_server_peeked(server->query_server, answer);
+}
+
 static void on_committed(void *context)
 {
     struct server *server = context;
@@ -175,14 +182,16 @@ static bool start(struct server *server, struct error *error)
     reserve_make_room(reserve);
     /* Before the guardian, which holds the lock until the tasks are gone. */
     server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
-    const struct node_parts parts = {
-        .id = COORDINATOR_NODE,
-        .ledger = server->ledger,
-        .lasting = true,
-        .reserve = reserve,
-        .voter_records = path_of(server, "vows.db"),
-        .local_socket = path_of(server, HOME_LOCAL_SOCKET),
-        .hooks = {.request = on_request, .peer_gone = on_peer_gone, .committed = on_committed}};
+    const struct node_parts parts = {.id = COORDINATOR_NODE,
+                                     .ledger = server->ledger,
+                                     .lasting = true,
+                                     .reserve = reserve,
+                                     .voter_records = path_of(server, "vows.db"),
+                                     .local_socket = path_of(server, HOME_LOCAL_SOCKET),
+                                     .hooks = {.request = on_request,
+                                               .peer_gone = on_peer_gone,
+                                               .committed = on_committed,
+                                               .peeked = on_peeked}};
     return server->ledger && stage_upgrade(server->ledger, error) &&
            admission_upgrade(server->ledger, path_of(server, "gate"), error) &&
            node_host_open(&server->node_host, &server->options, error) &&

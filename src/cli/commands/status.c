@@ -1,6 +1,7 @@
 /* `muster status` lists past runs and a pool's jobs, or describes one of them. */
 #include "base/console.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/failures.h"
 #include "cli/status_stages.h"
@@ -9,7 +10,6 @@
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
 #include "ledger/browse.h"
-#include "ledger/failure_index.h"
 #include "ledger/query.h"
 #include "ledger/run_catalog.h"
 #include "spec/options/flags.h"
@@ -18,13 +18,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { SHOWN_COMMAND_BYTES = 60 };
 
 static const struct flags_help help = {
-    .synopsis = "muster status [JOB | RUN] [--json]",
+    .synopsis = "muster status [JOB | RUN] [OPTION]...",
     .description =
         "Lists the pool's jobs, then the local runs, each newest first. Given an id from that "
         "list, or the path of a ledger, it shows that one and its failed tasks.",
@@ -47,6 +48,10 @@ struct status {
 
 struct status_listing {
     bool json;
+    const char *states; /* with commas between them, or NULL */
+    const char *name;
+    const char *search;
+    uint64_t left;   /* of --limit */
     bool incomplete; /* a ledger or the pool could not be read */
     json_t *objects;
     struct buffer rows;
@@ -102,12 +107,17 @@ static bool read_status(struct status *status, struct error *error)
     if (job->spec->stage)
         return read_stages(status, live, error);
     status->state = state_of(job, live);
-    status->blocked =
-        job->spec->graph ? failure_index_count_blocked(&status->ledger->sql, job->id) : 0;
+    Wire__Response *page = proto_new(&wire__response__descriptor);
+    Wire__JobView *view = browse_job(&status->ledger->sql, job->id, page);
+    if (view) {
+        browse_command(&status->ledger->sql, view);
+        buffer_add_text(&status->command, view->command);
+        status->blocked = view->blocked;
+    }
+    proto_free(page);
     const uint64_t open = job->total - job->done - job->failed;
     job->running = !live ? 0 : job->running < open ? job->running : open;
-    for (size_t i = 0; i < job->spec->n_command; i++)
-        buffer_format(&status->command, "%s%s", i ? " " : "", job->spec->command[i]);
+
     return true;
 }
 
@@ -150,18 +160,27 @@ static uint64_t waiting_of(const struct query_job *job)
     return job->total - job->done - job->failed - job->running;
 }
 
+static const char *name_of(const struct status *status)
+{
+    return status->view ? status->view->name : "";
+}
+
 static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
-    return json_pack(
-        "{so so so so ss sI sI sI sI sI sI sI sb so*}", "id", json_of_bytes(status->id), "command",
-        json_of_bytes(buffer_text(&status->command)), "directory", json_of_bytes(status->directory),
-        "ledger", json_of_bytes(status->path), "state", status->state, "started",
-        (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total, "done",
-        (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
-        (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "blocked",
-        (json_int_t)status->blocked, "open", status->view && status->view->open, "stages",
-        status_stages_json(status->view));
+    return json_pack("{so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI}", "id",
+                     json_of_bytes(status->id), "name", json_of_bytes(name_of(status)), "command",
+                     json_of_bytes(buffer_text(&status->command)), "directory",
+                     json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
+                     "state", status->state, "started",
+                     (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
+                     "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
+                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "blocked",
+                     (json_int_t)status->blocked, "cancelled",
+                     (json_int_t)(status->view ? status->view->cancelled : 0), "open",
+                     status->view && status->view->open, "stages", status_stages_json(status->view),
+                     "priority", status->view ? status->view->priority : 0, "max_running",
+                     (json_int_t)(status->view ? status->view->max_running : 0));
 }
 
 static void add_row(struct status *status, struct buffer *text)
@@ -172,6 +191,8 @@ static void add_row(struct status *status, struct buffer *text)
                       "TASKS", "DONE", "FAILED", "COMMAND");
     buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "  ", status->id,
                   start_of(job).text, status->state, job->total, job->done, job->failed);
+    text_add_printable(text, name_of(status), SIZE_MAX);
+    buffer_add_text(text, name_of(status)[0] ? ": " : "");
     text_add_printable(text, buffer_text(&status->command), SHOWN_COMMAND_BYTES);
     buffer_add_byte(text, '\n');
 }
@@ -183,14 +204,39 @@ static void add_field(const char *name, const char *value, struct buffer *text)
     buffer_add_byte(text, '\n');
 }
 
+/* Only what differs from a job's defaults. */
+static void add_settings(const Wire__JobView *view, struct buffer *text)
+{
+    struct buffer options = {0};
+    if (view->priority)
+        buffer_format(&options, " --priority %" PRId32, view->priority);
+    if (view->max_running)
+        buffer_format(&options, " --max-running %" PRIu32, view->max_running);
+    if (view->tries != 1)
+        buffer_format(&options, " --retries %" PRIu32, view->tries);
+    if (view->timeout_ms)
+        buffer_format(&options, " --timeout %.15g", (double)view->timeout_ms / 1000);
+    if (view->timeout_percent > 0)
+        buffer_format(&options, " --timeout %g%%", view->timeout_percent);
+    if (options.size)
+        add_field("settings", options.data + 1, text);
+    buffer_free(&options);
+}
+
 static void add_details(struct status *status, struct buffer *text)
 {
     const struct query_job *job = &status->job;
+    if (name_of(status)[0])
+        add_field("name", name_of(status), text);
     add_field("command", buffer_text(&status->command), text);
     add_field("directory", status->directory, text);
     add_field("ledger", status->path, text);
     add_field("started", start_of(job).text, text);
     add_field("state", status->state, text);
+    if (status->view && !status->page)
+        add_settings(status->view, text);
+    if (status->view && status->view->trouble[0] && !status->view->lacks_items)
+        add_field("trouble", status->view->trouble, text);
     buffer_format(text,
                   "tasks      %" PRIu64 "%s: %" PRIu64 " done, %" PRIu64 " failed, %" PRIu64
                   " running, %" PRIu64 " waiting\n",
@@ -201,23 +247,15 @@ static void add_details(struct status *status, struct buffer *text)
                       "blocked    %" PRIu64
                       " of the failed tasks, which never ran since an earlier one failed\n",
                       status->blocked);
+    if (status->view && status->view->cancelled)
+        buffer_format(text, "cancelled  %" PRIu64 " of the failed tasks\n",
+                      status->view->cancelled);
     if (status->view && status->view->open)
         buffer_format(text, "open       for more tasks; `muster close %s` lets it end\n",
                       status->id);
     if (status->view && status->view->lacks_items && !status->page)
         add_field("missing", "the rest of its list; repeat its command with --resume", text);
     status_stages_describe(status->view, text);
-}
-
-static void list_failures(struct status *status, struct buffer *text)
-{
-    if (!status->view) {
-        failures_list_run(status->ledger, status->job.id, status->job.failed, text);
-        return;
-    }
-    const Wire__Request request = failures_request(status->view->id);
-    browse_output(&status->ledger->sql, &request, status->page);
-    failures_list_page(status->page, text);
 }
 
 static int show_run(const struct run_catalog *run_catalog, const char *name, bool json)
@@ -237,18 +275,17 @@ static int show_run(const struct run_catalog *run_catalog, const char *name, boo
         json_add_line(as_json(&status), &text);
     } else {
         add_details(&status, &text);
-        list_failures(&status, &text);
+        failures_list_run(status.ledger, status.view ? status.view->id : status.job.id, &text);
     }
     free_status(&status);
     free(path);
     return found ? console_print(&text) : CONSOLE_FAILED;
 }
 
-static bool describe_job(struct session *session, uint64_t id, bool json, struct buffer *text,
+static bool describe_job(struct session *session, const char *name, bool json, struct buffer *text,
                          struct error *error)
 {
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, id);
-    Wire__Response *response = session_ask(session, &request, error);
+    Wire__Response *response = session_find_job(session, name, error);
     if (!response)
         return false;
     struct status status;
@@ -257,34 +294,43 @@ static bool describe_job(struct session *session, uint64_t id, bool json, struct
         json_add_line(as_json(&status), text);
     else
         add_details(&status, text);
+    const bool described =
+        json || !status.job.failed || failures_list_job(session, status.view, text, error);
     free_status(&status);
     proto_free(response);
-    if (json || !status.job.failed)
-        return true;
-    request = failures_request(id);
-    response = session_ask(session, &request, error);
-    if (!response)
-        return false;
-    failures_list_page(response, text);
-    proto_free(response);
-    return true;
+    return described;
 }
 
-static int show_job(uint64_t id, bool json)
+static int show_job(const char *name, bool json)
 {
     struct session session;
     struct buffer text = {0};
     struct error error;
     const bool found =
-        session_open(&session, &error) && describe_job(&session, id, json, &text, &error);
+        session_open(&session, &error) && describe_job(&session, name, json, &text, &error);
     session_close(&session);
     const int status = found ? console_print(&text) : console_fail(&error);
     buffer_free(&text);
     return status;
 }
 
+static bool is_listed(const char *list, const char *word)
+{
+    char *all = alloc_format(",%s,", list), *one = alloc_format(",%s,", word);
+    const bool found = strstr(all, one);
+    free(all);
+    free(one);
+    return found;
+}
+
 static void list(struct status_listing *listing, struct status *status)
 {
+    if (!listing->left || (listing->states && !is_listed(listing->states, status->state)) ||
+        (listing->name && strcmp(listing->name, name_of(status)) != 0) ||
+        (!strstr(buffer_text(&status->command), listing->search) &&
+         !strstr(name_of(status), listing->search)))
+        return;
+    listing->left--;
     if (listing->json)
         json_array_append_new(listing->objects, as_json(status));
     else
@@ -305,7 +351,7 @@ static bool list_jobs(void *context, const Wire__Response *page, struct error *e
 
 static void list_runs(struct status_listing *listing, const struct run_catalog *run_catalog)
 {
-    for (size_t i = 0; i < run_catalog->count; i++) {
+    for (size_t i = 0; listing->left && i < run_catalog->count; i++) {
         char *path = run_catalog_path(run_catalog, &run_catalog->runs[i]);
         struct status status = {.id = run_catalog->runs[i].id, .path = path};
         struct error error;
@@ -320,9 +366,23 @@ static void list_runs(struct status_listing *listing, const struct run_catalog *
     }
 }
 
-static int show_all(const struct run_catalog *run_catalog, bool json)
+static bool check_states(const char *states, struct error *error)
 {
-    struct status_listing listing = {.json = json, .objects = json_array()};
+    static const char known[] = "waiting,running,paused,stopping,done,failed,cancelled,halted,"
+                                "stopped,incomplete,interrupted";
+    char *names = alloc_string(states ? states : known), *rest = names;
+    bool valid = true;
+    for (const char *name; valid && (name = strsep(&rest, ","));)
+        valid = is_listed(known, name) ||
+                fail(error, "there is no state '%s'; they are %s", name, known);
+    free(names);
+    return valid;
+}
+
+static int show_all(const struct run_catalog *run_catalog, struct status_listing listing)
+{
+    const bool json = listing.json, filters = listing.states || listing.name || listing.search[0];
+    listing.objects = json_array();
     struct error error;
     if (home_has_pool() &&
         !session_browse_once(WIRE__REQUEST__KIND__JOBS, list_jobs, &listing, &error)) {
@@ -333,29 +393,50 @@ static int show_all(const struct run_catalog *run_catalog, bool json)
     if (json)
         json_add_line(json_incref(listing.objects), &listing.rows);
     else if (listing.rows.size == 0 && !listing.incomplete)
-        console_say("there are no runs yet");
+        console_say("%s", filters ? "no job or run matches" : "there are no runs yet");
     json_decref(listing.objects);
     return console_print(&listing.rows);
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 int command_status(size_t count, char *const *argv)
 {
     bool json = false;
-    struct flags flags = {"status", .help = &help, .max_operands = 1,
-                          .list = (const struct flag[]){
-                              {"--json", NULL, "print JSON", .given = &json},
-                              {0},
-                          }};
+    const char *limit = NULL;
+    struct status_listing listing = {.search = "", .left = UINT64_MAX};
+    struct flags flags = {
+        "status", .help = &help, .max_operands = 1,
+        .list = (const struct flag[]){
+            {"--state", "STATE[,STATE]", "list only those in these states, such as running,failed",
+             .value = &listing.states},
+            {"--name", "NAME", "list only the jobs of that name", .value = &listing.name},
+            {"--search", "TEXT", "list only those with TEXT in their command or name",
+             .value = &listing.search},
+            {"--limit", "N", "list only the first N", .value = &limit},
+            {"--json", NULL, "print JSON", .given = &json},
+            {0},
+        }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
     const char *name = flags.operands[0];
+    struct error error;
+    if (!check_states(listing.states, &error) ||
+        (limit && !units_count(limit, UNITS_MAX, &listing.left, &error)))
+        return console_fail(&error);
+    listing.json = json;
     struct run_catalog run_catalog = {0};
     home_read_run_catalog(&run_catalog);
     uint64_t job;
     if (!name)
-        flags.status = show_all(&run_catalog, json);
-    else if (!run_catalog_find(&run_catalog, name) && pool_job_parse_id(name, &job))
-        flags.status = show_job(job, json);
+        flags.status = show_all(&run_catalog, listing);
+    else if (!run_catalog_find(&run_catalog, name) &&
+             (pool_job_parse_id(name, &job) || (home_has_pool() && !is_file(name))))
+        flags.status = show_job(name, json);
     else
         flags.status = show_run(&run_catalog, name, json);
     run_catalog_free(&run_catalog);

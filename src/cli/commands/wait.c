@@ -29,18 +29,14 @@ static bool say_stall(void *context, const char *text, bool hopeless, struct err
 /* It prints no task's output, so nothing else would say what went wrong. */
 static void list_failures(struct session *session, const Wire__JobView *job)
 {
-    const Wire__Request request = failures_request(job->id);
-    struct error error;
-    Wire__Response *page = session_ask(session, &request, &error);
-    if (!page)
-        return;
     struct buffer text = {0};
-    failures_list_page(page, &text);
+    struct error error;
+    if (!failures_list_job(session, job, &text, &error))
+        return;
     console_say("%" PRIu64 " of %" PRIu64 " task%s failed; `muster retry %" PRIu64 "` tries again",
                 job->failed, job->total, text_plural(job->total), job->id);
     fputs(buffer_text(&text), stderr);
     buffer_free(&text);
-    proto_free(page);
 }
 
 static void name_faulty_nodes(struct session *session, uint64_t job)

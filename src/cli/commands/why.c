@@ -8,16 +8,17 @@
 #include "client/pool/session.h"
 #include "spec/options/flags.h"
 #include "wire/proto.h"
+#include <inttypes.h>
 
 static const struct flags_help help = {.synopsis = "muster why JOB [--json]",
                                        .description = "Gives each reason that a job's tasks wait.",
                                        .epilogue = "Example: muster why 12"};
 
-static json_t *as_json(const char *id, const Wire__Response *response)
+static json_t *as_json(const Wire__Response *response)
 {
-    return json_pack("{ss ss sb so}", "id", id, "state", pool_job_state(response->jobs[0]),
-                     "hopeless", response->hopeless, "reasons",
-                     json_of_list(response->reasons, response->n_reasons));
+    return json_pack("{so ss sb so}", "id", json_sprintf("%" PRIu64, response->jobs[0]->id),
+                     "state", pool_job_state(response->jobs[0]), "hopeless", response->hopeless,
+                     "reasons", json_of_list(response->reasons, response->n_reasons));
 }
 
 static void add_lines(const Wire__Response *response, struct buffer *text)
@@ -48,7 +49,7 @@ int command_why(size_t count, char *const *argv)
         return console_fail(&error);
     struct buffer text = {0};
     if (json)
-        json_add_line(as_json(flags.operands[0], response), &text);
+        json_add_line(as_json(response), &text);
     else
         add_lines(response, &text);
     proto_free(response);

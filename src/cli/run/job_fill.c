@@ -15,6 +15,9 @@
 
 enum { FIRST_JOB = 1 };
 
+static const Wire__Steer whole_retry = {PROTOBUF_C_MESSAGE_INIT(&wire__steer__descriptor),
+                                        .job = FIRST_JOB, .node = ""};
+
 struct job_fill {
     struct ledger *ledger;
     struct pipeline *pipeline;
@@ -83,8 +86,9 @@ static bool resume(struct job_fill *fill, struct job_record *record, struct erro
                                          .ask = ask,
                                          .amend = write_offer,
                                          .find_lost = find_lost};
-    const bool resumed = stage_resume(&job, fill->pipeline, error) &&
-                         apply(fill->ledger, LEDGER_WRITE(RETRY, retry, FIRST_JOB), error);
+    const bool resumed =
+        stage_resume(&job, fill->pipeline, error) &&
+        apply(fill->ledger, LEDGER_WRITE(RETRY, retry, proto_borrow(&whole_retry)), error);
     if (resumed) {
         run_catalog_mark(&record->run_catalog, &record->run, true);
         console_say("keeping the %" PRIu64 " results of %s",

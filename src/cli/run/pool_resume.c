@@ -56,7 +56,8 @@ static bool look_for_job(void *context, const Wire__Response *page, struct error
     const Wire__Job *spec = search->spec;
     for (size_t i = 0; !search->found && i < page->n_jobs; i++) {
         const Wire__JobView *view = page->jobs[i];
-        if (!view->n_stages == !spec->stage && strcmp(view->command, search->command) == 0 &&
+        if (!view->n_stages == !spec->stage &&
+            strcmp(view->of_items ? "" : view->command, search->command) == 0 &&
             strcmp(view->directory, spec->directory) == 0 &&
             strcmp(view->element, spec->element) == 0 &&
             (!spec->joblog[0] || strcmp(view->joblog, spec->joblog) == 0))

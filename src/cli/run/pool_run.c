@@ -6,6 +6,7 @@
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
 #include "client/output/result_stream.h"
+#include "client/pool/follower.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/submission.h"
 #include "host/clock.h"
@@ -32,7 +33,8 @@ struct pool_run {
     struct submission submission;
     struct progress_display progress_display;
     struct pool_resume resume;
-    struct map failed;  /* of a graph, the tasks whose failure the client has had */
+    struct follower follower;
+    struct map failed;  /* the tasks whose failure the client has had */
     uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
     bool finished;
     struct client *client;
@@ -89,7 +91,9 @@ static void on_post(void *context, Wire__Message *message)
 
 static void on_hold(void *context, bool held)
 {
-    watch_hold(&((struct pool_run *)context)->submission.watch, held);
+    struct pool_run *pool_run = context;
+    watch_hold(&pool_run->submission.watch, held);
+    follower_hold(&pool_run->follower, held);
 }
 
 static void on_sealed(void *context)
@@ -122,34 +126,58 @@ static void on_stalled(void *context, const char *text, bool hopeless)
 
 /* `muster retry` may run a graph's task again while its program waits, and that counts on one
  * result for each task. */
-static bool is_repeated(struct pool_run *pool_run, const Wire__Outcome *outcome)
+/* `muster retry` may run a failed task again meanwhile. */
+static void pass_on(struct pool_run *pool_run, const Wire__Task *stored_task, Wire__Piece piece)
 {
-    if (map_get(&pool_run->failed, outcome->task->id))
-        return true;
-    if (pool_run->plan->submit.spec->graph && result_failed(outcome->result))
-        map_put(&pool_run->failed, outcome->task->id, pool_run);
-    return false;
-}
-
-static void on_outcome(void *context, const Wire__Outcome *outcome)
-{
-    struct pool_run *pool_run = context;
-    if (is_repeated(pool_run, outcome))
+    const bool is_repeated = map_get(&pool_run->failed, stored_task->id);
+    if (piece.result && result_failed(piece.result))
+        map_put(&pool_run->failed, stored_task->id, pool_run);
+    /* A program counts on one result for each task. */
+    if (is_repeated && pool_run->plan->presenter.result_fd)
         return;
-    Wire__Task task = *outcome->task;
+    Wire__Task task = *stored_task;
     if (!pool_resume_renumber(&pool_run->resume, &task)) {
         struct error error;
         if (!sql_check(&pool_run->resume.sql, &error))
             client_fail(pool_run->client, error.text);
         return;
     }
-    pool_run->unwritten++;
-    Wire__Piece piece = WIRE__PIECE__INIT;
+    pool_run->unwritten += piece.result != NULL;
     piece.job = pool_run->submission.sender.job;
     piece.task = &task;
-    piece.result = outcome->result;
+    if (is_repeated)
+        client_receive_again(pool_run->client, &piece);
+    else
+        client_receive(pool_run->client, MESSAGE(PIECE, piece, &piece));
+}
+
+static void on_outcome(void *context, const Wire__Outcome *outcome)
+{
+    struct pool_run *pool_run = context;
+    struct follower_rest rest;
+    follower_end(&pool_run->follower, outcome->task->seq, outcome->result, &rest);
+    Wire__Piece piece = WIRE__PIECE__INIT;
+    piece.result = &rest.result;
     piece.halts = outcome->halts && !client_outcome(pool_run->client)->deciding_task;
-    client_receive(pool_run->client, MESSAGE(PIECE, piece, &piece));
+    pass_on(pool_run, outcome->task, piece);
+}
+
+static void on_printed(void *context, const Wire__Task *task, const Wire__Chunk *chunk)
+{
+    Wire__Piece piece = WIRE__PIECE__INIT;
+    piece.chunk = proto_borrow(chunk);
+    pass_on(context, task, piece);
+}
+
+static void follow_if_asked(struct pool_run *pool_run)
+{
+    const uint64_t job = pool_run->submission.sender.job;
+    if (!pool_run->plan->options->follows || !job || pool_run->follower.session)
+        return;
+    pool_run->follower =
+        (struct follower){&pool_run->session, pool_run, on_printed,
+                          .whole_lines = pool_run->plan->options->follows == OPTIONS_FOLLOWS_LINES};
+    follower_start(&pool_run->follower, job, 0, 0);
 }
 
 static void on_ended(void *context, const Wire__JobView *job)
@@ -186,6 +214,7 @@ static void on_received(void *context, Wire__Message *message)
     if (!pool_run->session.failed && message->body_case == WIRE__MESSAGE__BODY_STORED)
         client_receive(pool_run->client, message);
     proto_free(message);
+    follow_if_asked(pool_run);
     if (detaches(pool_run) && pool_run->submission.sender.sealed && !pool_run->give_up_ms)
         uv_stop(&pool_run->session.loop);
     stop_if_finished(pool_run);
@@ -328,6 +357,7 @@ static bool stop(struct pool_run *pool_run)
         return true;
     uv_timer_stop(&pool_run->ticker);
     submission_stop(&pool_run->submission);
+    follower_stop(&pool_run->follower);
     pool_run->session.hooks.signalled = NULL;
     return client_stop(pool_run->client);
 }

@@ -112,7 +112,7 @@ void summary_print(struct plan *plan, const struct client_outcome *outcome, size
     if (job.failed) {
         buffer_format(&text, "muster: %" PRIu64 " of %" PRIu64 " task%s failed:\n", job.failed,
                       job.total, text_plural(job.total));
-        failures_list_run(plan->ledger, job.id, job.failed, &text);
+        failures_list_run(plan->ledger, job.id, &text);
         if (resumable)
             add_rerun(plan, count, argv, &text);
     }

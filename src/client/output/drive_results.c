@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "client/checksum.h"
 #include "client/output/record.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "wire/result.h"
 
 #include <errno.h>

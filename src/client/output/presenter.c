@@ -83,7 +83,8 @@ static struct record_output output_of(const Wire__Output *output, const char *st
     return (struct record_output){.data = (const char *)output->data.data,
                                   .path = stored_path ? stored_path : output->path,
                                   .size = output->size,
-                                  .tag = tag};
+                                  .tag = tag,
+                                  .offset = output->offset};
 }
 
 static bool print(struct presenter *presenter, int fd, const struct record_output *output,

@@ -16,7 +16,8 @@ static bool walk_file(int fd, const struct record_output *output, record_visitor
     bool going = true;
     for (uint64_t left = output->size; going && left > 0;) {
         const ssize_t got =
-            TEMP_FAILURE_RETRY(read(fd, chunk, left < CHUNK_BYTES ? left : CHUNK_BYTES));
+            TEMP_FAILURE_RETRY(pread(fd, chunk, left < CHUNK_BYTES ? left : CHUNK_BYTES,
+                                     (off_t)(output->offset + output->size - left)));
         if (got < 0) {
             going = fail_errno(error, "cannot read %s", output->path);
         } else if (got == 0) {
@@ -39,7 +40,7 @@ static bool walk_untagged(const struct record_output *output, record_visitor *vi
         return true;
     if (!output->path || *output->path == '\0')
         return output->data
-                   ? visit(context, output->data, output->size, error)
+                   ? visit(context, output->data + output->offset, output->size, error)
                    : fail(error,
                           "a task's stored output has been deleted or damaged; run the job anew");
     const int fd = open(output->path, O_RDONLY | O_CLOEXEC);

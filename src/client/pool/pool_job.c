@@ -7,12 +7,29 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 bool pool_job_parse_id(const char *text, uint64_t *id)
 {
     struct error no_number;
     return units_count(text, UNITS_MAX, id, &no_number) && *id > 0;
+}
+
+bool pool_job_find_stage(const Wire__JobView *job, const char *name, uint32_t *index,
+                         struct error *error)
+{
+    struct buffer names = {0};
+    for (*index = 0; *index < job->n_stages; ++*index) {
+        if (name[0] ? strcmp(job->stages[*index]->stage, name) == 0 : *index + 1 == job->n_stages)
+            break;
+        buffer_format(&names, "%s%s", *index ? ", " : "", job->stages[*index]->stage);
+    }
+    const bool found = !name[0] || *index < job->n_stages ||
+                       fail(error, "job %" PRIu64 " has no stage '%s'; it has %s", job->id, name,
+                            job->n_stages ? buffer_text(&names) : "none");
+    buffer_free(&names);
+    return found;
 }
 
 /* Whether it has run out of tasks without ever getting the end of its list. */

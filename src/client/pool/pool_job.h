@@ -10,6 +10,9 @@
 
 /* False unless text is a number from 1. */
 bool pool_job_parse_id(const char *text, uint64_t *id);
+/* Finds a stage of the job by its name. With "", it is the last, or 0 for a job without stages. */
+bool pool_job_find_stage(const Wire__JobView *job, const char *name, uint32_t *index,
+                         struct error *error);
 /* For a job that lacks items: says how much it has, and how to supply the rest. */
 void pool_job_say_missing(const Wire__JobView *job);
 /* For an ended job: if it has work left, says so with the cure. */

@@ -106,6 +106,8 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 /* These run the loop until they are done. A refusal is a failure. The caller frees the result. */
 Wire__Response *session_ask(struct session *session, const Wire__Request *request,
                             struct error *error);
+/* Asks for the job with that number or name. */
+Wire__Response *session_find_job(struct session *session, const char *name, struct error *error);
 Wire__Findings *session_broadcast(struct session *session, const Wire__Broadcast *broadcast,
                                   struct error *error);
 bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error);

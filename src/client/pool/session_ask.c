@@ -1,6 +1,7 @@
 /* The calls of a session that wait for their answer. */
 #include "client/pool/session.h"
 
+#include "client/pool/pool_job.h"
 #include "loop/thread.h"
 #include "wire/proto.h"
 
@@ -55,8 +56,18 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 {
     if (response->refusal[0])
         return fail(error, "%s", response->refusal);
-    return !request->job || response->n_jobs == 1 ||
+    return (!request->job && !request->name[0]) || response->n_jobs == 1 ||
            fail(error, "the coordinator's answer lacks its job");
+}
+
+Wire__Response *session_find_job(struct session *session, const char *name, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    if (!pool_job_parse_id(name, &request.job)) {
+        request.job = 0;
+        request.name = proto_borrow(name);
+    }
+    return session_ask(session, &request, error);
 }
 
 bool session_steer(struct session *session, const Wire__Steer *steer, struct error *error)

@@ -196,7 +196,7 @@ void dependencies_retry(struct job *job, const Wire__Loaded *loaded)
             task_queue_rewind(job, loaded->failed[i]);
         }
     }
-    halt_forget_failures(&job->halt, loaded->n_failed);
+    
 }
 
 bool dependencies_are_full(const struct dependencies *dependencies)

@@ -69,6 +69,10 @@ static void explain_steering(const struct coordinator *coordinator, const struct
     if (job->paused)
         say(reasons, INSPECT_WHY_OTHER, "it is paused; `muster resume %" PRIu64 "` lets it go on",
             staged_job_id(job));
+if (job->predecessors.unmet)
+say(reasons, INSPECT_WHY_OTHER, "it comes after job %" PRIu64 ", which has not ended", predecessors_first_unmet(job));
+if (job_is_at_cap(job) && task_queue_has_tasks(&job->queue))
+say(reasons, INSPECT_WHY_OTHER, "--max-running lets only %" PRIu32 " of its tasks run at once; `muster set %" PRIu64 " --max-running N` changes that", job->spec->max_running, staged_job_id(job));
     if (job_is_cut_short(job))
         say(reasons, INSPECT_WHY_OTHER,
             "it lacks the end of its list, and ends with the tasks that it has");
@@ -257,7 +261,7 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
     const struct ready_queue *queue = choose_queue(coordinator, job);
     const struct supply supply = explain_members(coordinator, queue, reasons);
     const size_t usable = supply.usable;
-    if (!job_may_start(job) || !task_queue_has_tasks(&job->queue) || coordinator->disk_trouble ||
+    if (!job_may_start(job) || job_is_at_cap(job) || !task_queue_has_tasks(&job->queue) || coordinator->disk_trouble ||
         job->unstored.loans.count >= UNSTORED_MAX)
         return;
     const struct job *gang = gang_find_first(coordinator);

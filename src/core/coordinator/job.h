@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/coordinator/dependencies.h"
-#include "core/coordinator/halt.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job_worker.h"
 #include "core/coordinator/loan.h"
 #include "core/coordinator/probation.h"
@@ -25,6 +25,8 @@
 #include "core/coordinator/vote/compare.h"
 #include "core/outbox.h"
 #include "core/prefetch.h"
+#include "core/coordinator/steer/steering.h"
+#include "core/coordinator/steer/predecessors.h"
 
 #include <stdbool.h>
 
@@ -66,6 +68,8 @@ struct job {
     struct steal_peers steal_peers;
     struct prefetch prefetch;
     struct halt halt;
+struct steering steering;
+struct predecessors predecessors;
 };
 
 struct job *job_new(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec);
@@ -96,12 +100,14 @@ void job_set_paused(struct coordinator *coordinator, struct job *job, bool pause
 void job_stop(struct coordinator *coordinator, struct job *job, Wire__Ended__Cause cause);
 /* Stops the job with an error. The first error is the one that users see. */
 void job_fail(struct coordinator *coordinator, struct job *job, const char *trouble);
-/* Writes to the ledger whether it is paused or stopping, or with ended, how it ended. */
+/* Writes to the ledger how it has been steered, and with ended, how it ended. */
 void job_mark(struct job *job, struct outbox *outbox, bool ended);
 
 uint32_t job_exit_status(const struct job *job);
 bool job_is_cut_short(const struct job *job);
 bool job_may_start(const struct job *job);
+/* Whether --max-running lets no more of its tasks start, or of its stages'. */
+bool job_is_at_cap(const struct job *job);
 bool job_is_all_lent(const struct job *job);
 /* Whether a graph has nothing left to start, so that its next task may hang on a result. */
 bool job_awaits_client(const struct job *job);

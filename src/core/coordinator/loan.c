@@ -110,6 +110,26 @@ void loan_set_ceded(struct loan *loan, bool ceded)
     loan->ceded = ceded;
 }
 
+void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wire__Started *started)
+{
+    struct job *job = coordinator_job(coordinator, started->job);
+    const struct member *member = member_find_ready(coordinator, from);
+    if (job && member)
+        loan_isolate(job, member, started->lease, 1);
+    struct loan *loan = member ? loan_held_by(job, started->lease, from) : NULL;
+    if (!loan)
+        return;
+    Wire__Started named = *started;
+    named.job = job->id;
+    named.task = loan->task->id;
+    named.node = from;
+    named.host = job->attached && from == COORDINATOR_NODE ? ":" : member->hello->name;
+    loan->started = true;
+    outbox_write(coordinator->outbox, LEDGER_WRITE(STARTED, started, &named), false);
+    /* The order to kill it may have been lost, or have gone to a worker that it was stolen from. */
+    steering_enforce(job, loan);
+}
+
 void loan_set_unstored(struct job *job, struct loan *loan)
 {
     assert(!loan->unstored);
@@ -129,6 +149,7 @@ struct loan loan_close(struct job *job, struct loan *loan)
         ballot_drop_loan(loan->ballot, loan);
     if (loan->unstored)
         unstored_drop_loan(&job->unstored, loan);
+if (loan->started) outbox_write(job->coordinator->outbox, LEDGER_WRITE(STOPPED, stopped, loan->task->lease), false);
     free(loan);
     /* A failure is judged by the task's own needs. */
     if (!closed.task->count && joined_range_is(closed.task)) {
@@ -172,7 +193,7 @@ Wire__Task *loan_take_ceded(struct job *job, uint64_t id, uint32_t attempt)
 void loan_cancel(struct coordinator *coordinator, struct job *job, struct loan *loan)
 {
     const uint64_t node = loan->job_worker->member->node;
-    recall_lease(coordinator, node, job->id, loan->task->lease);
+    recall_lease(coordinator, node, job->id, loan->task->lease, false);
     if (loan->unstored)
         result_commit_settle(coordinator, node,
                              &(Wire__Result){.lease = loan->task->lease, .kept = true});

@@ -28,6 +28,7 @@ struct loan {
     bool suspect;          /* several workers were lost while they ran the task */
     bool cancelled;        /* it is being killed, and no result of it counts */
     bool ceded;            /* it is known only from a worker that says it was stolen */
+bool started; /* the ledger lists it as running */
     bool unstored;         /* its result waits at the worker, so it holds no slot */
 };
 
@@ -62,6 +63,8 @@ struct loan *loan_follow(struct job *job, struct member *member, uint64_t lease,
 void loan_set_ceded(struct loan *loan, bool ceded);
 /* Closes the task's loan if that is ceded, and returns the task; else NULL. */
 Wire__Task *loan_take_ceded(struct job *job, uint64_t id, uint32_t attempt);
+/* Has the ledger list the task as running, until its loan closes. */
+void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wire__Started *started);
 /* Frees its slot, but leaves it open. */
 void loan_set_unstored(struct job *job, struct loan *loan);
 /* Kills a ballot's copy that is no longer needed. */

@@ -72,7 +72,7 @@ bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
         loan_set_ceded(loan, ceded);
     /* The order to kill it may have been lost with the link. */
     if (loan && gang_result_is_stopping(&job->gang_result))
-        recall_lease(coordinator, member->node, job->id, claim->lease);
+        recall_lease(coordinator, member->node, job->id, claim->lease, false);
     if (loan)
         return loan->job_worker->member == member && loan->task->id == claim->task &&
                range_count(loan->task) == count_of(claim);
@@ -112,6 +112,7 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
     TAILQ_FOREACH (job_worker, &member->job_workers, of_member) {
         const struct job *job = job_worker->job;
         job_worker_relinked(job_worker);
+steering_tell(job_worker);
         const bool steals = theft_applies(job->spec);
         if (((job_worker->borrowed || steals) && (member->draining || !job_may_start(job))) ||
             (steals && steal_peers_are_resting(job)))

@@ -1,7 +1,7 @@
 #include "core/coordinator/result_commit.h"
 
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/halt.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/stage/handoff.h"
 #include "wire/proto.h"
@@ -56,7 +56,7 @@ void result_commit_attempt(struct coordinator *coordinator, const struct job *jo
 {
     Wire__Result bare = *result;
     bare.out = bare.err = NULL;
-    bare.n_files = bare.n_copies = 0;
+    bare.n_files = bare.n_left_files = bare.n_copies = 0;
     Wire__Task counts = WIRE__TASK__INIT;
     counts.id = task->id;
     counts.count = task->count;

@@ -72,6 +72,7 @@ static void place(struct job *job, Wire__Task *task, bool first)
 {
     struct ready_queue *queue = queue_for(job, task);
     count_entry(&job->queue, task, 1);
+steering_note_queued(job, task);
     if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
     else if (!first)
@@ -91,6 +92,7 @@ void task_queue_append(struct job *job, Wire__Task *task)
         return;
     }
     deque_push_back(&queue->unsorted, task);
+steering_note_queued(job, task);
     count_entry(queue, task, 1);
     job_touch(job);
 }
@@ -315,6 +317,35 @@ Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, 
         place(job, deque_pop_back(&tasks), true);
     deque_free(&tasks, NULL);
     return task;
+}
+
+static void take_all_from(struct job *job, struct deque *list, task_queue_test *test, struct deque *taken)
+{
+    for (size_t left = list->count; left > 0; left--) {
+        Wire__Task *task = deque_pop_front(list);
+        const bool passes = test(job, task);
+        deque_push_back(passes ? taken : list, task);
+        if (passes)
+            count_entry(&job->queue, task, -1);
+    }
+}
+
+void task_queue_take_all(struct job *job, task_queue_test *test, struct deque *taken)
+{
+    size_t cursor = 0;
+    for (struct ready_queue *queue; (queue = task_queue_next(&job->queue, &cursor));) {
+        take_all_from(job, &queue->tasks, test, taken);
+        take_all_from(job, &queue->constrained, test, taken);
+    }
+    take_all_from(job, &job->queue.unsorted, test, taken);
+    job_touch(job);
+}
+
+void task_queue_retried(struct job *job, const Wire__Loaded *loaded)
+{
+    for (size_t i = loaded->n_tasks; i-- > 0;)
+        if (loaded->tasks[i]->id <= job->queue.last_loaded)
+            place(job, proto_copy(loaded->tasks[i]), true);
 }
 
 void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *task)

@@ -104,5 +104,6 @@ void coordinator_link_welcome(struct worker *worker, const Wire__Welcome *welcom
         if (kept->holds_job && worker_find_job(worker, kept->job))
             worker_job_hold(worker_find_job(worker, kept->job), 1);
     worker->link.welcomed = true;
+    slots_report_again(&worker->slots);
     unsettled_resend_all(worker);
 }

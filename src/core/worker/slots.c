@@ -136,7 +136,7 @@ void slots_start(struct worker *worker, struct worker_job *worker_job)
     slots->narrow_lanes = attempt->narrow ? lanes : slots->narrow_lanes;
     slots->stopped = false;
     start_gate_pass(worker, worker_job);
-    const bool timed = spec->timeout_ms || spec->timeout_percent > 0;
+
     outbox_emit(worker->outbox,
                 &(struct effect){EFFECT_START,
                                  .start = {.job = worker_job->job,
@@ -144,7 +144,7 @@ void slots_start(struct worker *worker, struct worker_job *worker_job)
                                            .slot = index + 1,
                                            .slots = worker->capacity->slots,
                                            .lanes = lanes,
-                                           .announces = lanes && (timed || attempt->task->count),
+
                                            .stops_queue = lanes && prefetch_stops_on_failure(needs),
                                            .total = worker_job->total,
                                            .gpus = attempt->gpus}});
@@ -221,6 +221,7 @@ void slots_running(struct worker *worker, const struct attempt_running *running)
     attempt->has_begun = true;
     attempt->start_ms = now_ms - MIN(running->age_ms, now_ms);
     attempt->paused_ms = 0;
+    attempt->start_unix_us = running->start_unix_us;
     count_attempt(&worker->slots, attempt, -1);
     if (running->done) {
         Wire__Result done = *running->done;
@@ -272,6 +273,20 @@ static bool is_undone(struct worker *worker, const struct attempt *attempt, bool
     return false;
 }
 
+/* It may have ended by itself just then, and is still not done (promise 3). */
+static void return_evidence(struct worker *worker, const struct attempt *attempt,
+                            Wire__Result *result)
+{
+    result->kind = WIRE__RESULT__KIND__RETURNED;
+    result->cause = WIRE__RESULT__CAUSE__CANCELLED;
+    if (result->n_files) {
+        result->left_files = result->files;
+        result->n_left_files = result->n_files;
+        result->n_files = 0;
+    }
+    worker_job_repay(worker, attempt->worker_job, attempt->task, result);
+}
+
 void slots_exited(struct worker *worker, const struct attempt_exit *exited)
 {
     struct attempt attempt = *attempt_in(worker, exited->slot);
@@ -285,7 +300,12 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
     result.slot = exited->lane ? exited->lane : exited->slot;
     result.slots = worker->capacity->slots;
     result.runtime_us -= MIN(attempt.paused_ms * 1000, result.runtime_us);
-    if (is_undone(worker, &attempt, exited->killed, &result)) {
+    if (attempt.keeps_evidence && result.kind == WIRE__RESULT__KIND__RAN && result.start_unix_us &&
+        !attempt.task->count) {
+        if (exited->stopped)
+            take_back_queue(worker, worker_job);
+        return_evidence(worker, &attempt, &result);
+    } else if (is_undone(worker, &attempt, exited->killed, &result)) {
         if (exited->stopped)
             take_back_queue(worker, worker_job);
         run_again(worker, &attempt, attempt.task);
@@ -305,18 +325,45 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
     continue_queue(worker, exited->stopped);
 }
 
-void slots_enforce_timeouts(struct worker *worker)
+static void report_start(struct worker *worker, struct attempt *attempt)
+{
+    enum { SHORT_TASK_MS = 100 }; /* a task of a job of short ones is not reported before this */
+    if (attempt->is_reported || !attempt->start_unix_us || !worker->link.welcomed ||
+        (prefetch_is_short(&attempt->worker_job->prefetch) &&
+         !outbox_is_due(worker->outbox, attempt->start_ms + SHORT_TASK_MS)))
+        return;
+    Wire__Started started = WIRE__STARTED__INIT;
+    started.job = attempt->worker_job->job;
+    started.lease = attempt->task->lease;
+    started.start_unix_us = attempt->start_unix_us;
+    attempt->is_reported = true;
+    outbox_send(worker->outbox, COORDINATOR_NODE, MESSAGE(STARTED, started, &started));
+}
+
+void slots_advance(struct worker *worker)
 {
     for (uint32_t i = 0, seen = 0; seen < worker->slots.used; i++) {
         struct attempt *attempt = &worker->slots.attempts[i];
-        if (!attempt->worker_job)
+        seen += attempt->worker_job != NULL;
+        if (!attempt->worker_job || attempt->fate != ATTEMPT_RUNNING || !attempt->has_begun)
             continue;
-        seen++;
-        if (attempt->fate == ATTEMPT_RUNNING && attempt->worker_job->timeout_ms &&
-            attempt->has_begun &&
+        report_start(worker, attempt);
+        if (attempt->worker_job->timeout_ms && !worker->owner.yielding &&
             outbox_is_due(worker->outbox, attempt->start_ms + attempt->worker_job->timeout_ms))
             slots_kill(worker, attempt, ATTEMPT_TIMED_OUT);
     }
+}
+
+void slots_report_again(struct slots *slots)
+{
+    for (uint32_t i = 0; i < slots->count; i++)
+        slots->attempts[i].is_reported = false;
+}
+
+void slots_cancel(struct worker *worker, struct attempt *attempt, bool keeps_evidence)
+{
+    attempt->keeps_evidence = attempt->keeps_evidence || keeps_evidence;
+    slots_kill(worker, attempt, ATTEMPT_CANCELLED);
 }
 
 void slots_discount_pause(struct slots *slots, uint64_t paused_ms, bool for_owner)

@@ -24,13 +24,16 @@ struct attempt {
     struct worker_job *worker_job; /* NULL in a free slot */
     Wire__Task *task;
     uint64_t start_ms;
-    uint64_t paused_ms; /* for the owner */
+    uint64_t paused_ms;     /* for the owner */
+    uint64_t start_unix_us; /* once the driver has said */
     uint64_t gpus;
     enum attempt_fate fate;
     uint32_t lanes;   /* 0 unless it is queued */
     bool narrow;      /* it has fewer lanes than the worker has slots */
     bool has_begun;   /* a wait in the queue or for a lock counts for no timeout */
     bool starts_late; /* it first waits for files or a lock, and the guardian knows nothing of it */
+    bool is_reported; /* as started, on the present link */
+    bool keeps_evidence; /* if it is killed */
 };
 
 struct slots {
@@ -63,10 +66,14 @@ void slots_start(struct worker *worker, struct worker_job *worker_job);
 /* Takes the attempt back if its process has not started. */
 void slots_withdraw(struct worker *worker, const struct attempt *attempt);
 void slots_kill(struct worker *worker, struct attempt *attempt, enum attempt_fate fate);
+void slots_cancel(struct worker *worker, struct attempt *attempt, bool keeps_evidence);
 void slots_running(struct worker *worker, const struct attempt_running *running);
 void slots_chunk(struct worker *worker, const struct attempt_output *output);
 void slots_exited(struct worker *worker, const struct attempt_exit *exited);
-void slots_enforce_timeouts(struct worker *worker);
+/* Enforces timeouts, and tells the coordinator of the attempts that have started. */
+void slots_advance(struct worker *worker);
+/* For a coordinator that may have missed them. */
+void slots_report_again(struct slots *slots);
 /* Keeps a pause out of the timeouts, and if it was for the owner, out of the runtimes too. */
 void slots_discount_pause(struct slots *slots, uint64_t paused_ms, bool for_owner);
 /* Asserts the counts of the slots, and of the job, against the attempts. */

@@ -76,9 +76,9 @@ static void recall(struct worker *worker, const Wire__Recall *recall)
 {
     struct worker_job *worker_job = worker_find_job(worker, recall->job);
     if (worker_job && recall->lease)
-        worker_job_recall_lease(worker, worker_job, recall->lease);
+        worker_job_recall_lease(worker, worker_job, recall);
     else if (worker_job)
-        worker_job_recall(worker, worker_job, recall->kill, recall->forget);
+        worker_job_recall(worker, worker_job, recall);
 }
 
 static void proceed(struct worker *worker, uint64_t job)
@@ -114,6 +114,10 @@ bool worker_receive(struct worker *worker, const Wire__Message *message)
         return true;
     case WIRE__MESSAGE__BODY_PROCEED:
         proceed(worker, message->proceed->job);
+        return true;
+    case WIRE__MESSAGE__BODY_OVERRIDES:
+        if (worker_find_job(worker, message->overrides->job))
+            worker_job_set(worker_find_job(worker, message->overrides->job), message->overrides);
         return true;
     case WIRE__MESSAGE__BODY_RESEND:
         unsettled_resend(worker, message->resend->lease);
@@ -208,8 +212,7 @@ void worker_advance(struct worker *worker)
             i--;
         }
     }
-    if (!worker->owner.yielding)
-        slots_enforce_timeouts(worker);
+    slots_advance(worker);
     start_gate_watch_memory(worker);
 }
 

@@ -8,6 +8,7 @@
 #include "wire/proto.h"
 #include "wire/range.h"
 #include "wire/result.h"
+#include "wire/overrides.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -78,37 +79,48 @@ void worker_job_unprepare(struct worker *worker, struct worker_job *worker_job)
     worker_job->trouble = NULL;
 }
 
-void worker_job_recall(struct worker *worker, struct worker_job *worker_job, bool kill, bool forget)
+void worker_job_recall(struct worker *worker, struct worker_job *worker_job,
+                       const Wire__Recall *recall)
 {
-    worker_job->forgotten = worker_job->forgotten || forget;
+    worker_job->forgotten = worker_job->forgotten || recall->forget;
     worker_job->recalled = true;
     worker_job_give_back_queue(worker, worker_job);
     for (uint32_t i = 0; i < worker->slots.count; i++) {
-        if (worker->slots.attempts[i].worker_job == worker_job && kill)
-            slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_CANCELLED);
+        if (worker->slots.attempts[i].worker_job == worker_job && recall->kill)
+            slots_cancel(worker, &worker->slots.attempts[i], recall->keeps_evidence);
         else if (worker->slots.attempts[i].worker_job == worker_job)
             slots_withdraw(worker, &worker->slots.attempts[i]);
     }
 }
 
-void worker_job_recall_lease(struct worker *worker, struct worker_job *worker_job, uint64_t lease)
+void worker_job_recall_lease(struct worker *worker, struct worker_job *worker_job,
+                             const Wire__Recall *recall)
 {
     for (uint32_t i = 0; i < worker->slots.count; i++)
-        if (worker->slots.attempts[i].worker_job && worker->slots.attempts[i].task->lease == lease)
-            slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_CANCELLED);
+        if (worker->slots.attempts[i].worker_job &&
+            worker->slots.attempts[i].task->lease == recall->lease)
+            slots_cancel(worker, &worker->slots.attempts[i], recall->keeps_evidence);
     for (size_t i = 0; i < worker_job->queue.count; i++) {
         Wire__Task *task = deque_at(&worker_job->queue, i);
-        if (task->lease == lease) {
+        if (task->lease == recall->lease) {
             deque_remove(&worker_job->queue, task);
             worker_job_give_back(worker, worker_job, task);
         }
     }
 }
 
+void worker_job_set(struct worker_job *worker_job, const Wire__Overrides *overrides)
+{
+    overrides_apply(overrides, worker_job->spec);
+    /* A share of the median is worked out again with the next result. */
+    if (overrides->changed & WIRE__OVERRIDES__BIT__TIMEOUT)
+        worker_job->timeout_ms = overrides->timeout_ms;
+}
+
 void worker_job_replace(struct worker *worker, struct worker_job *worker_job)
 {
     worker_job->replaced = true;
-    worker_job_recall(worker, worker_job, true, true);
+    worker_job_recall(worker, worker_job, &(Wire__Recall){.kill = true, .forget = true});
 }
 
 struct needs worker_job_next_needs(const struct worker_job *worker_job)

@@ -48,9 +48,10 @@ void worker_job_prepared(struct worker_job *worker_job, const char *trouble);
 /* Has the driver drop what it has prepared, if anything, and clears the job's trouble. */
 void worker_job_unprepare(struct worker *worker, struct worker_job *worker_job);
 /* Gives back all that has not started. With kill, what has started is ended too. */
-void worker_job_recall(struct worker *worker, struct worker_job *worker_job, bool kill,
-                       bool forget);
-void worker_job_recall_lease(struct worker *worker, struct worker_job *worker_job, uint64_t lease);
+void worker_job_recall(struct worker *worker, struct worker_job *worker_job,
+                       const Wire__Recall *recall);
+void worker_job_recall_lease(struct worker *worker, struct worker_job *worker_job,
+                             const Wire__Recall *recall);
 /* Another job has taken its number, so it is killed and forgotten. */
 void worker_job_replace(struct worker *worker, struct worker_job *worker_job);
 
@@ -86,3 +87,5 @@ Wire__Claim worker_job_claim(const struct worker_job *worker_job, const Wire__Ta
 /* Whether it runs as many tasks as its -j allows. */
 bool worker_job_is_at_limit(const struct worker *worker, const struct worker_job *worker_job);
 void worker_job_free(void *pointer);
+/* Takes the values of `muster set`, which count for running attempts too. */
+void worker_job_set(struct worker_job *worker_job, const Wire__Overrides *overrides);

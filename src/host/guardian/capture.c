@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The file is open only while it is written, so that slots need few descriptors. */
@@ -45,6 +46,22 @@ Wire__Output capture_output(const struct capture *capture)
     if (capture->path)
         output.path = capture->path;
     return output;
+}
+
+ProtobufCBinaryData capture_read(const struct capture *capture, uint64_t offset, size_t max_bytes)
+{
+    const size_t size = MIN(capture->size - MIN(offset, capture->size), max_bytes);
+    if (!size)
+        return (ProtobufCBinaryData){0};
+    if (!capture->path)
+        return (ProtobufCBinaryData){size,
+                                     (uint8_t *)alloc_bytes(capture->memory.data + offset, size)};
+    ProtobufCBinaryData bytes = {0, alloc_resize(NULL, size, 1)};
+    int fd = open(capture->path, O_RDONLY | O_CLOEXEC);
+    const ssize_t got = pread(fd, bytes.data, size, (off_t)offset);
+    bytes.len = (size_t)MAX(got, 0);
+    file_close(&fd);
+    return bytes;
 }
 
 void capture_release(struct capture *capture)

@@ -18,6 +18,8 @@ struct capture {
 bool capture_add(struct capture *capture, const char *bytes, size_t size, struct error *error);
 /* The output borrows from the capture. */
 Wire__Output capture_output(const struct capture *capture);
+/* Returns up to max_bytes from that offset, for the caller to free. None if they cannot be read. */
+ProtobufCBinaryData capture_read(const struct capture *capture, uint64_t offset, size_t max_bytes);
 /* Empties it, after its output was passed on together with the duty to remove the file. */
 void capture_release(struct capture *capture);
 void capture_discard(struct capture *capture);

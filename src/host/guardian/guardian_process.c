@@ -5,6 +5,7 @@
 #include "host/guardian/function_process.h"
 #include "host/guardian/guardian.h"
 #include "host/guardian/lane_queue.h"
+#include "host/guardian/task_attempt.h"
 #include "host/guardian/task_lease.h"
 #include "host/guardian/task_reap.h"
 #include "host/guardian/task_signal.h"
@@ -65,13 +66,13 @@ void guardian_process_report_unstarted(struct guardian_process *guardian,
         result.kind = WIRE__RESULT__KIND__RETURNED;
         result.trouble = proto_borrow(why);
     }
-    add_report(task, &guardian->unstarted, &report);
+    add_report(task, &guardian->answers, &report);
 }
 
 void guardian_process_unlock(struct guardian_process *guardian)
 {
-    struct report_batch reports = guardian->unstarted;
-    guardian->unstarted = (struct report_batch){0};
+    struct report_batch reports = guardian->answers;
+    guardian->answers = (struct report_batch){0};
     pthread_mutex_unlock(&guardian->lock);
     guardian_process_send_reports(guardian, &reports);
 }
@@ -106,6 +107,24 @@ static void dismiss(struct guardian_process *guardian, uint64_t job)
     pthread_cond_signal(&guardian->work_for_reaper);
 }
 
+static void peek(struct guardian_process *guardian, const Wire__Peek *question)
+{
+    Wire__Peek *answer = proto_new(&wire__peek__descriptor);
+    answer->id = question->id;
+    answer->is_answer = true;
+    answer->excerpts = alloc_zeroed(question->n_excerpts, sizeof(Wire__Excerpt *));
+    for (size_t i = 0; i < question->n_excerpts; i++) {
+        const struct guardian_task *task = map_get(&guardian->active, question->excerpts[i]->order);
+        if (task && task->attempt)
+            task_peek(task->attempt, question->excerpts[i],
+                      question->max_bytes / question->n_excerpts, answer);
+    }
+    Wire__Report report = WIRE__REPORT__INIT;
+    report.peek = answer;
+    proto_pack_frame(&report, &guardian->answers.frames);
+    proto_free(answer);
+}
+
 /* Takes the order. */
 static void carry_out(struct guardian_process *guardian, Wire__Order *order)
 {
@@ -134,6 +153,9 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
         guardian->paused = false;
         priority_lower_session();
         process_signal_descendants(SIGCONT);
+        break;
+    case WIRE__ORDER__KIND__PEEK:
+        peek(guardian, order->peek);
         break;
     case WIRE__ORDER__KIND__CONTINUE:
         guardian->stops--;

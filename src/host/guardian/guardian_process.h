@@ -57,7 +57,7 @@ struct guardian_process {
     struct deque function_processes; /* lasting processes between calls, the longest idle first */
     struct deque dismissed;          /* those that the reaper is to end */
     struct deque leftovers; /* for each job that has just ended, a task with no first process */
-    struct report_batch unstarted; /* reports that guardian_process_unlock() is to send */
+    struct report_batch answers; /* reports that guardian_process_unlock() is to send */
     struct outside_signal signal;
     int signals;       /* a descriptor that they are read from, with the lock held */
     pid_t step_daemon; /* the slurmstepd above this process, or 0 */

@@ -9,7 +9,8 @@ struct guardian_task {
     Wire__Order *order;
     uint32_t lane; /* from 1, if the order takes one */
     pid_t pid;     /* 0 unless it runs; the process stays unreaped until then, so none reuses it */
-    uint64_t marker; /* the order that started that process */
+    uint64_t marker;              /* the order that started that process */
+    struct task_attempt *attempt; /* while its output may be read */
     Wire__Order *kill;
     size_t steps_taken;
     uint64_t next_step_ms;

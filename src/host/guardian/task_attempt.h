@@ -15,6 +15,7 @@ struct task_stream {
     int pipe; /* the reading end, or -1 */
     struct capture capture;
     uint64_t streamed_bytes;
+    struct buffer end; /* the last RESULT_END_BYTES that have been noted */
 };
 
 struct task_attempt {
@@ -27,6 +28,7 @@ struct task_attempt {
     struct stdin_feeder stdin_feeder;
     ino_t input_inode; /* of the feeder's pipe, or 0 */
     struct task_stream streams[2];
+    pthread_mutex_t capturing; /* over the captures, while task->attempt is set */
     uint64_t start_us;
     Wire__Result result;
     struct error trouble;
@@ -63,3 +65,10 @@ bool task_call_keep_process(struct task_attempt *attempt);
 bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process);
 /* Once the process is reaped, and its status is the result's. */
 void task_call_end_process(struct task_attempt *attempt);
+
+/* With the guardian's lock held. It adds to the answer what the attempt has printed since the
+ * excerpt's place, unless its thread is adding to that just now. */
+void task_peek(struct task_attempt *attempt, const Wire__Excerpt *place, size_t max_bytes,
+               Wire__Peek *answer);
+/* Adds what the stream has captured to its end, before that is passed on. */
+void task_stream_note_end(struct task_stream *stream);

@@ -107,6 +107,7 @@ bool task_call_keep_process(struct task_attempt *attempt)
     const bool whole = !guardian->ending && !attempt->task->next_step_ms;
     if (whole) {
         attempt->task->pid = 0;
+        attempt->task->attempt = NULL;
         deque_push_back(&guardian->function_processes, attempt->function_process);
     }
     pthread_mutex_unlock(&guardian->lock);

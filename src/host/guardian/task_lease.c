@@ -48,7 +48,7 @@ void task_lease_expire_all(struct guardian_process *guardian)
     pthread_cond_signal(&guardian->work_for_reaper);
     while (next_holder(guardian, &(size_t){0}))
         pthread_cond_wait(&guardian->progress, &guardian->lock);
-    proto_pack_frame(&(Wire__Report)WIRE__REPORT__INIT, &guardian->unstarted.frames);
+    proto_pack_frame(&(Wire__Report)WIRE__REPORT__INIT, &guardian->answers.frames);
 }
 
 /* They get no grace, since others wait for their locks. */

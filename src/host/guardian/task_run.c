@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,6 +83,7 @@ static void note_started(struct task_attempt *attempt)
     struct guardian_process *guardian = attempt->guardian;
     pthread_mutex_lock(&guardian->lock);
     attempt->task->pid = attempt->spawn.pid;
+    attempt->task->attempt = attempt;
     attempt->task->marker =
         attempt->function_process ? attempt->function_process->marker : attempt->order->id;
     if (guardian->paused)
@@ -97,6 +99,7 @@ static void await_end(struct task_attempt *attempt)
     struct guardian_process *guardian = attempt->guardian;
     struct guardian_task *task = attempt->task;
     pthread_mutex_lock(&guardian->lock);
+    task->attempt = NULL;
     if (attempt->result.kind == WIRE__RESULT__KIND__RAN && !guardian_task_is_being_killed(task)) {
         task->spared = true;
         attempt->interrupted_by = task_signal_blame(guardian, &attempt->result, attempt->start_us);
@@ -112,9 +115,15 @@ static void await_end(struct task_attempt *attempt)
     process_table_free(&task->seen);
     pthread_mutex_unlock(&guardian->lock);
 
-    waitpid(attempt->spawn.pid, NULL, 0);
-    if (attempt->function_process)
+    struct rusage usage = {0};
+    wait4(attempt->spawn.pid, NULL, 0, &usage);
+    if (attempt->function_process) {
         task_call_end_process(attempt);
+        return;
+    }
+    attempt->result.cpu_us = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+                             (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    attempt->result.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
 }
 
 static void settle_draft(struct task_attempt *attempt)
@@ -152,6 +161,7 @@ void task_run_announce(struct task_attempt *attempt)
         report.done = &done;
     }
     report.age_ms = (uint32_t)((clock_steady_us() - attempt->start_us) / 1000);
+    report.start_unix_us = attempt->result.start_unix_us;
     report.stopped = stop_queue(attempt, false);
     guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
                             &report);
@@ -195,6 +205,12 @@ static void conclude(struct task_attempt *attempt)
     result.streamed_err_bytes = attempt->streams[1].streamed_bytes;
     const bool succeeded =
         result.kind == WIRE__RESULT__KIND__RAN && !attempt->killed && !result_failed(&result);
+    for (size_t i = 0; !succeeded && i < 2; i++) {
+        struct task_stream *stream = &attempt->streams[i];
+        task_stream_note_end(stream);
+        *(i ? &result.err_end : &result.out_end) =
+            (ProtobufCBinaryData){stream->end.size, (uint8_t *)stream->end.data};
+    }
     if (attempt->done.count)
         join_range(attempt, outputs, succeeded, &result);
     Wire__Report report = WIRE__REPORT__INIT;
@@ -204,8 +220,10 @@ static void conclude(struct task_attempt *attempt)
     report.interrupted_by = attempt->interrupted_by;
     guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
                             &report);
-    capture_release(&attempt->streams[0].capture);
-    capture_release(&attempt->streams[1].capture);
+    for (size_t i = 0; i < 2; i++) {
+        capture_release(&attempt->streams[i].capture);
+        buffer_free(&attempt->streams[i].end);
+    }
     range_writer_free(&attempt->done);
 }
 
@@ -231,6 +249,7 @@ bool task_run(struct guardian_process *guardian, struct guardian_task *task,
                                              .open_files = guardian->open_files},
                                    .stdin_feeder = stdin_feeder_of(order->input, order->n_input),
                                    .streams = {unopened, unopened},
+                                   .capturing = PTHREAD_MUTEX_INITIALIZER,
                                    .start_us = clock_steady_us(),
                                    .result = WIRE__RESULT__INIT};
     attempt.result.start_unix_us = clock_unix_us();

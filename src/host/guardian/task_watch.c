@@ -7,10 +7,14 @@
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
 #include "host/guardian/task_signal.h"
+#include "wire/proto.h"
+#include "wire/result.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -31,8 +35,41 @@ enum {
 /* The socket is polled first, so the pipes' states are from no earlier than a call's reply. */
 enum { SOCKET, OUT, ERR, INPUT, POLLED_COUNT };
 
+void task_stream_note_end(struct task_stream *stream)
+{
+    const uint64_t size = stream->capture.size;
+    const ProtobufCBinaryData last =
+        capture_read(&stream->capture, size - MIN(size, RESULT_END_BYTES), RESULT_END_BYTES);
+    struct buffer *end = &stream->end;
+    const size_t kept = MIN(end->size, RESULT_END_BYTES - last.len);
+    if (kept)
+        memmove(end->data, end->data + end->size - kept, kept);
+    buffer_resize(end, kept);
+    buffer_add(end, last.data, last.len);
+    free(last.data);
+}
+
+void task_peek(struct task_attempt *attempt, const Wire__Excerpt *place, size_t max_bytes,
+               Wire__Peek *answer)
+{
+    if (attempt->order->capture != WIRE__JOB__CAPTURE__GROUP ||
+        pthread_mutex_trylock(&attempt->capturing) != 0)
+        return;
+    Wire__Excerpt *excerpt = proto_copy(place);
+    excerpt->slot = attempt->spawn.slot;
+    excerpt->size = attempt->streams[0].capture.size + attempt->streams[1].capture.size;
+    excerpt->out = capture_read(&attempt->streams[0].capture, place->out_offset, max_bytes / 2);
+    excerpt->err = capture_read(&attempt->streams[1].capture, place->err_offset, max_bytes / 2);
+    pthread_mutex_unlock(&attempt->capturing);
+    if (excerpt->out.len || excerpt->err.len)
+        answer->excerpts[answer->n_excerpts++] = excerpt;
+    else
+        proto_free(excerpt);
+}
+
 static void send_lines(struct task_attempt *attempt, struct task_stream *stream)
 {
+    task_stream_note_end(stream);
     Wire__Output output = capture_output(&stream->capture);
     Wire__Chunk chunk = WIRE__CHUNK__INIT;
     chunk.first = attempt->streams[0].streamed_bytes + attempt->streams[1].streamed_bytes == 0;
@@ -62,8 +99,12 @@ static void abort_attempt(struct task_attempt *attempt)
 static void keep(struct task_attempt *attempt, struct task_stream *stream, const char *bytes,
                  size_t size)
 {
-    if (attempt->result.kind != WIRE__RESULT__KIND__BROKEN &&
-        !capture_add(&stream->capture, bytes, size, &attempt->trouble))
+    if (!size || attempt->result.kind == WIRE__RESULT__KIND__BROKEN)
+        return;
+    pthread_mutex_lock(&attempt->capturing);
+    const bool kept = capture_add(&stream->capture, bytes, size, &attempt->trouble);
+    pthread_mutex_unlock(&attempt->capturing);
+    if (!kept)
         abort_attempt(attempt);
 }
 

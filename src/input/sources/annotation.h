@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "input/args.h"
+#include "wire/args.h"
 
 #include <stdint.h>
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/words.h"
-#include "input/args.h"
+#include "wire/args.h"
 
 #include <stdint.h>
 

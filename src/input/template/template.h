@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/words.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "input/template/typo.h"
 #include "wire/job.pb-c.h"
 #include "wire/task.pb-c.h"

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/guardian/capture.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "store/pins.h"
 #include "wire/proto.h"
 #include "wire/result.h"

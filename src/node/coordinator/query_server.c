@@ -69,6 +69,7 @@ static void parked_free(void *pointer)
     struct parked *parked = pointer;
     proto_free(parked->request);
     free(parked->token);
+    deque_free(&parked->excerpts, proto_free);
     free(parked);
 }
 
@@ -104,6 +105,21 @@ void query_server_committed(struct query_server *query_server)
 {
     rate_sampler_committed(&query_server->rate_sampler);
     review(query_server, false);
+}
+
+void query_server_peeked(struct query_server *query_server, const Wire__Peek *answer)
+{
+    for (size_t i = 0; i < query_server->parked.count; i++) {
+        struct parked *parked = deque_at(&query_server->parked, i);
+        if (!parked->peek || parked->peek != answer->id)
+            continue;
+        live_output_take(parked, answer);
+        if (parked->answered >= parked->asked) {
+            deque_remove(&query_server->parked, parked);
+            answer_or_park(query_server, parked, false);
+        }
+        return;
+    }
 }
 
 /* Drops the peer's request with that id, or all its requests if id is NULL. Returns how many it

@@ -16,6 +16,7 @@ struct query_server *query_server_open(struct node *node, struct gateway *gatewa
 void query_server_request(struct query_server *query_server, uint64_t peer,
                           enum validate_sender role, const Wire__Request *request);
 void query_server_committed(struct query_server *query_server);
+void query_server_peeked(struct query_server *query_server, const Wire__Peek *answer);
 void query_server_peer_gone(struct query_server *query_server, uint64_t peer);
 /* Before node_finish(). */
 void query_server_stop(struct query_server *query_server);

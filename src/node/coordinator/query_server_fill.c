@@ -17,16 +17,6 @@ static bool refuse(Wire__Response *response, const char *why)
     return true;
 }
 
-static Wire__JobView *find_job(struct query_server *query_server, uint64_t job,
-                               Wire__Response *response)
-{
-    Wire__JobView *view = browse_job(&query_server->sql, job, response);
-    if (!view)
-        response->refusal =
-            alloc_format("there is no job %" PRIu64 "; `muster status` lists them", job);
-    return view;
-}
-
 /* Returns whether the job is hopeless. */
 static bool explain(const struct query_server *query_server, uint64_t job, size_t limit,
                     char ***list, size_t *count)
@@ -53,7 +43,7 @@ static bool watch(struct query_server *query_server, struct parked *parked, bool
                   Wire__Response *response)
 {
     const Wire__Request *request = parked->request;
-    const Wire__JobView *view = find_job(query_server, request->job, response);
+    const Wire__JobView *view = browse_find_job(&query_server->sql, request, response);
     if (!view)
         return true;
     if (request->wants_outcomes)
@@ -71,13 +61,14 @@ static bool watch(struct query_server *query_server, struct parked *parked, bool
     return news;
 }
 
-static void describe_job(struct query_server *query_server, uint64_t job, Wire__Response *response)
+static void describe_job(struct query_server *query_server, const Wire__Request *request,
+                         Wire__Response *response)
 {
-    Wire__JobView *view = find_job(query_server, job, response);
+    Wire__JobView *view = browse_find_job(&query_server->sql, request, response);
     if (!view)
         return;
     browse_command(&query_server->sql, view);
-    add_reasons(query_server, job, response);
+    add_reasons(query_server, view->id, response);
 }
 
 static void overview(struct query_server *query_server, Wire__Response *response)
@@ -90,11 +81,6 @@ static void overview(struct query_server *query_server, Wire__Response *response
         view->hopeless =
             explain(query_server, view->id, MAX_OVERVIEW_REASONS, &view->reasons, &view->n_reasons);
     }
-}
-
-static char *locate_blob(void *context, const Wire__Blob *wire)
-{
-    return store_locate(context, wire);
 }
 
 static bool invite(struct query_server *query_server, struct parked *parked,
@@ -141,28 +127,30 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
         browse_jobs(&query_server->sql, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOB:
-        describe_job(query_server, request->job, response);
+        describe_job(query_server, request, response);
         return true;
     case WIRE__REQUEST__KIND__WATCH:
         return watch(query_server, parked, tick, response);
     case WIRE__REQUEST__KIND__OUTPUT:
-        if (find_job(query_server, request->job, response))
+        if (browse_find_job(&query_server->sql, request, response))
             browse_output(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__OVERVIEW:
         overview(query_server, response);
         return true;
     case WIRE__REQUEST__KIND__FAILURE_GROUPS:
-        if (find_job(query_server, request->job, response))
-            failure_index_list(&query_server->sql, response, locate_blob,
-                               node_parts(query_server->node)->store);
+        if (browse_find_job(&query_server->sql, request, response))
+            failure_index_list(&query_server->sql, response);
         return true;
+    case WIRE__REQUEST__KIND__LIVE:
+        return live_output_fill(query_server, parked, tick, response);
     case WIRE__REQUEST__KIND__ATTEMPTS:
-        if (find_job(query_server, request->job, response))
-            browse_attempts(&query_server->sql, request, response);
+    case WIRE__REQUEST__KIND__PROGRESS:
+        if (browse_find_job(&query_server->sql, request, response))
+            browse_attempts(&query_server->sql, request, true, response);
         return true;
     case WIRE__REQUEST__KIND__TASKS:
-        if (find_job(query_server, request->job, response))
+        if (browse_find_job(&query_server->sql, request, response))
             browse_tasks(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__INVITE:

@@ -55,6 +55,9 @@ static void deliver(struct peers *peers, const Wire__Message *message, enum vali
     case WIRE__MESSAGE__BODY_HELLO:
         greet(peers, message);
         break;
+    case WIRE__MESSAGE__BODY_PEEK:
+        node_peek(peers->node, message->peek);
+        break;
     case WIRE__MESSAGE__BODY_REQUEST:
         ask(peers, message->from, role, message->request);
         break;
@@ -116,6 +119,7 @@ static bool needs_circuit(const Wire__Message *message)
     case WIRE__MESSAGE__BODY_SUBMIT:
     case WIRE__MESSAGE__BODY_OFFER:
     case WIRE__MESSAGE__BODY_RESULT:
+    case WIRE__MESSAGE__BODY_PEEK:
     case WIRE__MESSAGE__BODY_TUNNEL:
     case WIRE__MESSAGE__BODY_REVOKED:
         return true;

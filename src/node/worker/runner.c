@@ -139,6 +139,10 @@ static void read_reports(struct runner *runner)
     for (Wire__Report *report; (report = deque_pop_front(&reports));) {
         if (runner->stopped)
             continue;
+        if (report->peek) {
+            runner->hooks.peeked(runner->hooks.node, report->peek);
+            continue;
+        }
         if (report->slot >= RUNNER_FIRST_QUESTION_SLOT) {
             runner_ask_report(runner, report);
             continue;
@@ -232,6 +236,28 @@ void runner_pause(struct runner *runner, bool paused)
     guardian_order(runner->parts.guardian, &order);
     guardian_flush(runner->parts.guardian);
     watch_guardian(runner);
+}
+
+void runner_peek(struct runner *runner, const Wire__Peek *peek)
+{
+    struct map by_seq = {0};
+    size_t cursor = 0;
+    for (struct running_task *running; (running = map_next(&runner->running_tasks, &cursor));)
+        if (running->start.job == peek->job && running->start_unix_us)
+            map_put(&by_seq, running->seq, running);
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__PEEK;
+    order.peek = proto_copy(peek);
+    for (size_t i = 0; i < peek->n_excerpts; i++) {
+        Wire__Excerpt *place = order.peek->excerpts[i];
+        const struct running_task *running = map_get(&by_seq, place->seq);
+        place->order =
+            running && running->start_unix_us == place->start_unix_us ? running->order_id : 0;
+    }
+    guardian_order(runner->parts.guardian, &order);
+    watch_guardian(runner);
+    proto_free(order.peek);
+    map_free(&by_seq, NULL);
 }
 
 bool runner_is_busy(const struct runner *runner)

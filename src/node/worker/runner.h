@@ -20,6 +20,7 @@ struct runner_hooks {
     void *node;
     /* Never called from within an effect. */
     void (*event)(void *node, struct event *event);
+    void (*peeked)(void *node, const Wire__Peek *answer);
     void *context; /* for the rest */
     void (*warn)(void *context, const char *text);
     void (*failed)(void *context, const char *why);
@@ -54,6 +55,8 @@ void runner_settle(struct runner *runner);
 /* While it is held it reads no reports, so tasks wait for their output to be taken. */
 void runner_hold(struct runner *runner, bool held);
 void runner_pause(struct runner *runner, bool paused);
+/* Reads what running tasks have printed, and gives the answer to the hook. */
+void runner_peek(struct runner *runner, const Wire__Peek *peek);
 bool runner_is_busy(const struct runner *runner);
 /* It grows with every attempt. */
 uint64_t runner_count_orders(const struct runner *runner);

@@ -69,8 +69,9 @@ static void finish(struct running_task *running)
 static void stage_out(uv_work_t *work)
 {
     struct running_task *running = work->data;
-    task_files_stage_out(&running->files, running->job->runner->parts.store, running->result,
-                         running->killed);
+    task_files_stage_out(
+        &running->files, running->job->runner->parts.store, running->result, running->killed,
+        !running->job->runner->parts.beside_client && !running->job->job_env.spec->login_directory);
 }
 
 static void on_staged_out(uv_work_t *work, int status)
@@ -237,10 +238,12 @@ void running_task_report(struct running_task *running, const Wire__Report *repor
     }
     if (!report->result) {
         running->seq += report->done ? range_result_count(report->done) : 0;
+        running->start_unix_us = report->start_unix_us;
         runner->hooks.event(
             runner->hooks.node,
-            &(struct event){EVENT_RUNNING, .running = {report->slot, report->lane, report->age_ms,
-                                                       report->done, report->stopped}});
+            &(struct event){EVENT_RUNNING,
+                            .running = {report->slot, report->lane, report->age_ms, report->done,
+                                        report->stopped, report->start_unix_us}});
         return;
     }
     running->stopped = report->stopped;

@@ -22,6 +22,7 @@ struct running_task {
     uint64_t seq;   /* of the task, which start may outlive */
     uint32_t tasks; /* more than 1 for a range */
     uint64_t order_id;
+    uint64_t start_unix_us; /* once the guardian has said that it runs */
     char *command;
     /* For a remote job. */
     Wire__Task *task;

@@ -371,7 +371,7 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
     Wire__Order *wire = &request->wire;
     connect_streams(request, job, task_files, task);
     wire->lanes = start->lanes;
-    wire->announces = start->announces;
+    wire->announces = start->slots > 0; /* a comparison has none */
     wire->stops_queue = start->stops_queue;
     wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
     if (job->environment_path)

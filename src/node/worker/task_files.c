@@ -180,6 +180,30 @@ static void return_files(const struct task_files *files, struct store *store, Wi
     tree_release(store, &tree);
 }
 
+/* Any of them may be missing, and no trouble here may hide why the task failed. */
+static void return_left_files(const struct task_files *files, struct store *store,
+                              Wire__Result *result)
+{
+    const struct manifest *manifest = &files->manifest;
+    struct tree tree = {0};
+    struct error unimportant;
+    for (size_t i = 0; i < manifest->returns.count; i++) {
+        char *staged = tree_staged_name(manifest->returns.items[i]);
+        pack_as(files, store, staged, manifest->homes.items[i], &tree, &unimportant);
+        free(staged);
+    }
+    if (files->draft)
+        pack_as(files, store, strrchr(files->draft, '/') + 1, manifest->output_name, &tree,
+                &unimportant);
+    result->left_files = tree.files;
+    result->n_left_files = tree.count;
+    if (wire__result__get_packed_size(result) <= VALIDATE_MAX_TASK_BYTES)
+        return;
+    result->left_files = NULL;
+    result->n_left_files = 0;
+    tree_release(store, &tree);
+}
+
 static bool is_spooled(const Wire__Output *output)
 {
     return output && output->path[0];
@@ -218,7 +242,7 @@ bool task_files_need_stage_out(const struct task_files *files, const Wire__Resul
 }
 
 void task_files_stage_out(const struct task_files *files, struct store *store, Wire__Result *result,
-                          bool killed)
+                          bool killed, bool keeps_left_files)
 {
     const bool ran = result->kind == WIRE__RESULT__KIND__RAN;
     store_output(store, result, &result->out, ran);
@@ -227,6 +251,9 @@ void task_files_stage_out(const struct task_files *files, struct store *store, W
         return;
     if (result->kind == WIRE__RESULT__KIND__RAN && !killed && !result_failed(result))
         return_files(files, store, result);
+    if (keeps_left_files && result->kind == WIRE__RESULT__KIND__RAN &&
+        (killed || result_failed(result)))
+        return_left_files(files, store, result);
     store_reclaim(store, files->private_dir);
 }
 

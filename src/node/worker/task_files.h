@@ -42,5 +42,5 @@ bool task_files_need_stage_out(const struct task_files *files, const Wire__Resul
 /* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its
  * spooled output, and its returned files if it succeeded, become pinned blobs. */
 void task_files_stage_out(const struct task_files *files, struct store *store, Wire__Result *result,
-                          bool killed);
+                          bool killed, bool keeps_left_files);
 void task_files_free(struct task_files *files);

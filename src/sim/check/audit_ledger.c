@@ -350,7 +350,7 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
     else if (write->body_case == WIRE__WRITE__BODY_RESULT)
         commit_results(sim, write->result);
     else if (write->body_case == WIRE__WRITE__BODY_RETRY)
-        commit_retry(sim, write->retry);
+        commit_retry(sim, write->retry->job);
     else if (write->body_case == WIRE__WRITE__BODY_MARK)
         commit_mark(sim, write->mark);
     else if (write->body_case == WIRE__WRITE__BODY_REMOVE)

@@ -380,19 +380,22 @@ static void start(struct computer *computer, const struct attempt_start *order)
     range_open(&reader, order->task, NULL);
     for (uint32_t i = 0; range_next(&reader); i++) {
         deque_push_back(&sim->runs, &run[i]);
-        run[i] = (struct run){.id = sim->runs.count,
-                              .computer = computer,
-                              .user = preparation->user,
-                              .sim_task = &preparation->user->sim_tasks[reader.task.id - 1],
-                              .later_calls = count - 1 - i,
-                              .lease = order->task->lease + i,
-                              .input = user_input_of(&reader.task),
-                              .slot = order->slot,
-                              .gpus = order->gpus,
-                              .lanes = order->lanes,
-                              .announces = order->announces,
-                              .stops_queue = order->stops_queue,
-                              .lacks_files = order->task->n_files && computer != sim->hub};
+        run[i] = (struct run){
+            .id = sim->runs.count,
+            .computer = computer,
+            .user = preparation->user,
+            .sim_task = &preparation->user->sim_tasks[reader.task.id - 1],
+            .later_calls = count - 1 - i,
+            .lease = order->task->lease + i,
+            .input = user_input_of(&reader.task),
+            .slot = order->slot,
+            .gpus = order->gpus,
+            .lanes = order->lanes,
+            /* The guardian announces each, but it changes nothing for the others. */
+            .announces = order->lanes && (count > 1 || preparation->user->spec.timeout_ms ||
+                                          preparation->user->spec.timeout_percent > 0),
+            .stops_queue = order->stops_queue,
+            .lacks_files = order->task->n_files && computer != sim->hub};
         audit_order(&run[i]);
     }
     if (run->lacks_files)

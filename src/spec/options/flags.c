@@ -107,6 +107,8 @@ static error_t take_operand(struct parser *parser, const char *word, struct argp
     if (flags->ends_at_operand && parser->operands == flags->max_operands) {
         flags->taken = (size_t)state->next - 2;
         state->next = state->argc;
+    } else if (flags->more_operands && parser->operands == flags->max_operands) {
+        words_add(flags->more_operands, word);
     } else if (parser->operands == flags->max_operands) {
         return refuse(parser, "does not take ", word);
     } else {

@@ -35,6 +35,7 @@ struct flags {
     size_t min_operands;
     size_t max_operands;
     bool ends_at_operand; /* the one past max_operands begins a command, with its own options */
+    struct words *more_operands;              /* if set, it takes those past max_operands */
     const char *operands[FLAGS_MAX_OPERANDS]; /* out; NULL past the last */
     size_t taken;                             /* out: the words before that command */
     int status;                               /* out: what to exit with, after false */

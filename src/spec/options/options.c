@@ -48,6 +48,10 @@ void options_free(struct options *options)
     words_free(&storage->texts);
     words_free(&storage->operands);
     words_free(&storage->command);
+    words_free(&options->after);
+    words_free(&options->after_any);
+    free(options->job.after);
+    free(options->job.after_any);
     words_free(&storage->profiles);
     words_free(&storage->arg_files);
     words_free(&storage->transfers);

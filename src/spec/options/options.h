@@ -53,6 +53,8 @@ struct options {
 
     bool spread; /* -X, -m */
     bool keep_order;
+    /* In a pool, -u and --line-buffer have the client read the output of running tasks. */
+    enum { OPTIONS_FOLLOWS_NOTHING, OPTIONS_FOLLOWS_BYTES, OPTIONS_FOLLOWS_LINES } follows;
     const char *tag; /* a template, with escapes resolved; --tag alone is "" */
     const char *joblog;
     const char *results;
@@ -77,7 +79,8 @@ struct options {
     bool no_ledger;
 
     bool pool;
-    bool submit; /* set by that command, together with pool */
+    bool submit;                   /* set by that command, together with pool */
+    struct words after, after_any; /* numbers or names, perhaps several with commas between them */
     struct options_drive drive;
 
     struct options_storage *storage; /* owns what the fields point to, where argv does not */

@@ -329,6 +329,14 @@ static void settle_files(struct options_storage *storage)
     job->n_returns = storage->returns.count;
 }
 
+static bool settle_cap(const Wire__Job *job, struct error *error)
+{
+    return !job->max_running || !job->together ||
+           fail_about(
+               error, "max-running",
+               "--together starts all tasks at once, so it cannot be combined with --max-running");
+}
+
 bool options_settle(struct options_storage *storage, struct error *error)
 {
     settle_resources(storage);
@@ -339,5 +347,5 @@ bool options_settle(struct options_storage *storage, struct error *error)
     return settle_input(storage, error) && settle_output(storage, error) &&
            settle_resume(storage, error) && settle_graph(storage, error) &&
            settle_lock(storage, error) && settle_duplicates(&storage->options, error) &&
-           settle_together(&storage->options, error);
+           settle_together(&storage->options, error) && settle_cap(&storage->options.job, error);
 }

@@ -133,6 +133,21 @@ bool options_read_nice(const char *text, void *field, struct error *error)
     return true;
 }
 
+bool options_read_job_name(const char *text, void *field, struct error *error)
+{
+    enum { MAX_BYTES = 100 };
+    struct buffer shown = {0};
+    text_add_printable(&shown, text, MAX_BYTES);
+    const bool is_plain = strcmp(buffer_text(&shown), text) == 0;
+    buffer_free(&shown);
+    if (!is_plain || !text[strspn(text, "0123456789")] || text[0] == '-' || strchr(text, ','))
+        return fail(error,
+                    "a name is no number, does not begin with -, and has at most %d bytes, with no "
+                    "comma or control character",
+                    MAX_BYTES);
+    return options_read_name(text, field, error);
+}
+
 bool options_read_priority(const char *text, void *field, struct error *error)
 {
     const bool negative = *text == '-';

@@ -31,6 +31,7 @@ typedef bool options_reader(const char *text, void *field, struct error *error);
 /* Each is followed by the type of its field. */
 options_reader options_read_text;        /* a string, which may be empty */
 options_reader options_read_name;        /* a string, which may not */
+options_reader options_read_job_name;    /* a string */
 options_reader options_read_jobs;        /* a string */
 options_reader options_read_load;        /* a string */
 options_reader options_read_list;        /* struct words */

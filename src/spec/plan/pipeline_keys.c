@@ -20,7 +20,8 @@ static const char refused_keys[] =
     " pool ledger no-ledger resume resume-from resume-failed retry-failed have sshlogin "
     "sshloginfile"
     " ssh arg-file arg-sep arg-file-sep ungroup line-buffer dry-run shell-quote progress eta bar"
-    " together open stop-before tmpdir profile plain help version citation min-version "
+    " together open after-any max-running stop-before tmpdir profile plain help version citation "
+    "min-version "
     "number-of-cpus "
     "number-of-cores"
     " number-of-threads max-line-length-allowed ";

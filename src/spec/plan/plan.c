@@ -138,6 +138,10 @@ static bool compile(struct plan *plan, struct error *error)
     }
     spec->needs_slot = job_templates_need_slot(&plan->job_templates) || options->trace ||
                        (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
+    if (!options->pool && (spec->name[0] || options->after.count || options->after_any.count))
+        return fail(
+            error,
+            "--name, --after and --after-any are for a pool's job, from `submit` or `run --pool`");
     if (spec->together && !options->pool)
         return fail(error, "--together is for `run --pool` and `submit`; `muster serve --detach` "
                            "makes a pool of this machine");

@@ -8,6 +8,8 @@
 #include "wire/validate.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -53,6 +55,42 @@ static bool check_quorum(const struct options *options, uint64_t nodes, struct e
     return options->submit || error_about(error, quorum_option(&options->job));
 }
 
+/* The list then belongs to the options. */
+static bool find_jobs(const struct words *typed, const char *option, uint64_t **jobs, size_t *count,
+                      struct error *error)
+{
+    struct session session;
+    struct error why;
+    bool found = session_open(&session, &why);
+    for (size_t i = 0; found && i < typed->count; i++) {
+        char *names = alloc_string(typed->items[i]), *rest = names;
+        for (const char *name; found && (name = strsep(&rest, ","));) {
+            Wire__Response *response =
+                *count < VALIDATE_MAX_AFTER ||
+                        fail(&why, "it takes at most %d jobs", VALIDATE_MAX_AFTER)
+                    ? session_find_job(&session, name, &why)
+                    : NULL;
+            found = response;
+            *jobs = alloc_resize(*jobs, *count + 1, sizeof **jobs);
+            (*jobs)[(*count)++] = found ? response->jobs[0]->id : 0;
+            proto_free(response);
+        }
+        free(names);
+    }
+    session_close(&session);
+    return found || fail(error, "%s: %s", option, why.text);
+}
+
+static bool find_predecessors(struct options *options, struct error *error)
+{
+    Wire__Job *job = &options->job;
+    return options->dry_run ||
+           ((!options->after.count ||
+             find_jobs(&options->after, "--after", &job->after, &job->n_after, error)) &&
+            (!options->after_any.count || find_jobs(&options->after_any, "--after-any",
+                                                    &job->after_any, &job->n_after_any, error)));
+}
+
 bool plan_pool(struct plan *plan, struct error *error)
 {
     struct options *options = plan->options;
@@ -60,7 +98,7 @@ bool plan_pool(struct plan *plan, struct error *error)
     if (!check_options(options, error) ||
         (!options->dry_run &&
          !session_browse_once(WIRE__REQUEST__KIND__NODES, session_count_supply, &supply, error)) ||
-        !check_quorum(options, supply.nodes, error))
+        !check_quorum(options, supply.nodes, error) || !find_predecessors(options, error))
         return false;
     plan->cpus = supply.most_slots ? supply.most_slots : machine_cpus();
     if (options->jobs && !options_slots(options->jobs, plan->cpus, &options->job.max_slots, error))
@@ -70,6 +108,11 @@ bool plan_pool(struct plan *plan, struct error *error)
         plan->starts_joblog = stat(options->joblog, &log) != 0 || log.st_size == 0;
         options->job.joblog = proto_borrow(options->joblog);
     }
+    if (options->job.capture != WIRE__JOB__CAPTURE__GROUP && !options->submit &&
+        !options->results && !options->files)
+        options->follows = options->job.capture == WIRE__JOB__CAPTURE__STREAM || options->tag
+                               ? OPTIONS_FOLLOWS_LINES
+                               : OPTIONS_FOLLOWS_BYTES;
     options->job.capture = WIRE__JOB__CAPTURE__GROUP;
     /* For -X and --pipepart, which cut their input to suit the slots. */
     plan->capacity = proto_new(&wire__hello__descriptor);

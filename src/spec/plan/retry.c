@@ -200,14 +200,11 @@ static bool has_work_left(const Wire__JobView *view)
     return view->done < view->received || view->cause || !view->sealed;
 }
 
-bool retry_job(struct session *session, const Wire__JobView *job, struct file_notes *notes,
-               struct error *error)
+bool retry_job(struct session *session, const Wire__JobView *job, const Wire__Steer *order,
+               struct file_notes *notes, struct error *error)
 {
     for (uint32_t i = 0; job->ended && has_work_left(job) && i < MAX(job->n_stages, 1); i++)
         if (!refresh_stage(session, job->id, i, notes, error))
             return false;
-    Wire__Steer order = WIRE__STEER__INIT;
-    order.job = job->id;
-    order.action = WIRE__STEER__ACTION__RETRY;
-    return session_steer(session, &order, error);
+    return session_steer(session, order, error);
 }

@@ -4,6 +4,6 @@
 
 #include "client/pool/amender.h"
 
-/* The notes say which files have changed, and which could not be read. */
-bool retry_job(struct session *session, const Wire__JobView *job, struct file_notes *notes,
-               struct error *error);
+/* The order is a RETRY. The notes say which files have changed, and which could not be read. */
+bool retry_job(struct session *session, const Wire__JobView *job, const Wire__Steer *order,
+               struct file_notes *notes, struct error *error);

@@ -3,7 +3,7 @@
 #include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "input/args.h"
+#include "wire/args.h"
 #include "spec/options/options.h"
 #include "wire/message.h"
 #include "wire/proto.h"

@@ -58,7 +58,8 @@ static void stop_the_rest(struct coordinator *coordinator, struct job *job)
 {
     size_t cursor = 0;
     for (const struct loan *loan; (loan = map_next(&job->loans.by_lease, &cursor));)
-        recall_lease(coordinator, loan->job_worker->member->node, job->id, loan->task->lease);
+        recall_lease(coordinator, loan->job_worker->member->node, job->id, loan->task->lease,
+                     false);
 }
 
 /* Returns the tries that the tasks have spent between them. */

@@ -270,13 +270,14 @@ static bool lend_spare_copy(struct job *job, struct member *member)
                                 : ballot_choose(job->coordinator, job, member, true);
     if (ballot)
         lend_copy(job, ballot, member, true);
-    return true;
+    return !job_is_at_cap(job);
 }
 
 static bool is_speculating(const struct job *job)
 {
     return job->spec->speculate && job->ballots.list.count && job_may_start(job) &&
-           job_is_all_lent(job) && !coordinator_awaits_reports(job->coordinator, job) &&
+           !job_is_at_cap(job) && job_is_all_lent(job) &&
+           !coordinator_awaits_reports(job->coordinator, job) &&
            !retry_awaits_commit(job->coordinator, job);
 }
 

@@ -100,7 +100,7 @@ void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire
         if (!reconcile_uphold(coordinator, member, claim) &&
             !map_get(&job->loans.by_lease, claim->lease) &&
             !coordinator_awaits_reports(coordinator, job))
-            recall_lease(coordinator, from, job->id, claim->lease);
+            recall_lease(coordinator, from, job->id, claim->lease, false);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "core/coordinator/stage/handoff.h"
 
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/halt.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/retention.h"
 #include "core/coordinator/stage/staged_job.h"

@@ -2,7 +2,7 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/explain.h"
-#include "core/coordinator/halt.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
 #include "core/coordinator/stage/handoff.h"

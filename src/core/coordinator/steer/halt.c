@@ -1,4 +1,4 @@
-#include "core/coordinator/halt.h"
+#include "core/coordinator/steer/halt.h"
 
 #include "wire/ending.h"
 #include "wire/range.h"

@@ -1,4 +1,4 @@
-#include "core/coordinator/control.h"
+#include "core/coordinator/steer/control.h"
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
@@ -7,6 +7,7 @@
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
+#include "wire/stage_id.h"
 
 #include <string.h>
 
@@ -28,7 +29,7 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
     if (steer->action == WIRE__STEER__ACTION__REMOVE) {
         outbox_write(coordinator->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
     } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
-        coordinator_revive(coordinator, steer->job, LEDGER_WRITE(RETRY, retry, steer->job));
+        coordinator_revive(coordinator, steer->job, LEDGER_WRITE(RETRY, retry, proto_borrow(steer)));
     } else if (names_submitter(steer->action)) {
         Wire__Reopen reopen = WIRE__REOPEN__INIT;
         reopen.job = steer->job;
@@ -43,22 +44,34 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
 }
 
 /* The ledger resets the failed tasks, and coordinator_loaded() hears which they are. */
-static const char *retry_graph(struct coordinator *coordinator, struct job *job)
+static struct spans spans_of(const Wire__Steer *steer)
 {
+    return (struct spans){steer->spans, steer->n_spans};
+}
+
+/* The ledger resets the failed tasks, and coordinator_loaded() hears which they are. */
+static const char *retry_live_job(struct coordinator *coordinator, struct job *job, const Wire__Steer *steer)
+{
+    enum { MAX_TASKS = 10000 }; /* since they come into memory at once */
+    if (job->attached || job->cause != WIRE__ENDED__CAUSE__COMPLETE || job->staged_job || job->spec->together || (!job->spec->graph && !steer->n_spans))
+        return "the job has not ended; wait for it, or cancel it";
+    if (!job->spec->graph && spans_count_tasks(spans_of(steer)) > MAX_TASKS)
+        return "while a job runs, at most 10000 of its tasks can be retried at a time";
     if (job->retries.awaits_ledger)
         return "the job is being retried";
+    steering_uncancel(job, spans_of(steer));
     job->retries.awaits_ledger = true;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(RETRY, retry, job->id), true);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RETRY, retry, proto_borrow(steer)), true);
     return NULL;
 }
 
 static const char *steer_live_job(struct coordinator *coordinator, struct job *job, uint64_t from,
                                   const Wire__Steer *steer)
 {
-    if (steer->action == WIRE__STEER__ACTION__RETRY && job->spec->graph && !job->attached &&
-        job->cause == WIRE__ENDED__CAUSE__COMPLETE)
-        return retry_graph(coordinator, job);
     switch (steer->action) {
+case WIRE__STEER__ACTION__RETRY: return retry_live_job(coordinator, job, steer);
+case WIRE__STEER__ACTION__SET: return steering_set(job, steer->overrides);
+case WIRE__STEER__ACTION__CANCEL_TASKS: return stage_id_index(job->id) == steer->stage_index ? steering_cancel(job, spans_of(steer)) : NULL;
     case WIRE__STEER__ACTION__CLOSE:
         if (job->spec->open && !job->sealed)
             job_seal(job, coordinator->outbox);

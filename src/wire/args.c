@@ -1,4 +1,4 @@
-#include "input/args.h"
+#include "wire/args.h"
 
 #include <string.h>
 
