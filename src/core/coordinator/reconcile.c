@@ -112,7 +112,7 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
     TAILQ_FOREACH (job_worker, &member->job_workers, of_member) {
         const struct job *job = job_worker->job;
         job_worker_relinked(job_worker);
-steering_tell(job_worker);
+        steering_tell(job_worker);
         const bool steals = theft_applies(job->spec);
         if (((job_worker->borrowed || steals) && (member->draining || !job_may_start(job))) ||
             (steals && steal_peers_are_resting(job)))
@@ -122,10 +122,17 @@ steering_tell(job_worker);
 
 void reconcile_kill_early(struct coordinator *coordinator, const struct member *member)
 {
-    for (size_t i = 0; i < member->report->n_jobs; i++) {
-        const struct job *job = coordinator_job(coordinator, member->report->jobs[i]);
-        if (job && job_cause_kills(job->cause) && !task_queue_is_loaded(&job->queue))
-            recall_from(coordinator, member, job->id, true, false);
+    const Wire__Hello *report = member->report;
+    bool may_wait = false;
+    for (size_t i = 0; i < report->n_jobs; i++) {
+        const struct job *job = coordinator_job(coordinator, report->jobs[i]);
+        may_wait = may_wait || (job && !task_queue_is_loaded(&job->queue));
+    }
+    for (size_t i = 0; may_wait && i < report->n_jobs; i++) {
+        const struct job *job = coordinator_job(coordinator, report->jobs[i]);
+        const bool is_known = job && job->digest == report->job_digests[i];
+        if (!is_known || job_cause_kills(job->cause))
+            recall_from(coordinator, member, report->jobs[i], true, !is_known);
     }
 }
 

@@ -312,8 +312,8 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
     } else {
         const bool cut = cut_range(worker, &attempt, range_result_count(&result));
         /* Others of its job may be lent ahead, even if its own needs kept it out of the queue. */
-        const bool stops = (attempt.lanes || attempt.task->spec) && result_failed(&result) &&
-                           prefetch_stops_on_failure(needs_of(&attempt));
+        const bool stops = (attempt.lanes || attempt.task->spec || worker_job->queue.count) &&
+                           result_failed(&result) && prefetch_stops_on_failure(needs_of(&attempt));
         if (cut || stops)
             take_back_queue(worker, worker_job);
         result.holds_job =

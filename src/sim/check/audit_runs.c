@@ -187,7 +187,7 @@ static void demand_barrier_lifted(const struct run *run)
                  user->job);
 }
 
-/* A frozen holder does nothing, and is killed as it thaws. */
+/* A frozen holder does nothing, and is killed as it thaws. For a stranded one, see backup.h. */
 static void demand_seat(const struct run *run)
 {
     struct sim *sim = run->computer->sim;
@@ -195,6 +195,7 @@ static void demand_seat(const struct run *run)
     for (size_t i = 0; run->lock_client && i < sim->runs.count; i++) {
         const struct run *other = deque_at(&sim->runs, i);
         holders += other->lock_client && other->state == RUN_RUNNING &&
+                   other->computer->stranded_until_ms <= sim->now_ms &&
                    other->computer->thaw_ms + sim->jitter_ms + 1 < sim->now_ms;
     }
     audit_demand(sim, holders <= run->user->spec.seats,

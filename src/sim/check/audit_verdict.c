@@ -45,8 +45,9 @@ void audit_verdict_await(struct run *failed)
 void audit_verdict_reach(const struct run *run, const Wire__Piece *piece)
 {
     struct map *unjudged = &run->computer->sim->audit.unjudged;
-    const bool retries_here =
-        piece->superseded && is_only_worker(run->computer) && !run->user->own_kinds;
+    /* Tasks with files of their own start as those arrive. */
+    const bool retries_here = piece->superseded && is_only_worker(run->computer) &&
+                              !run->user->own_kinds && !run->user->sends_files;
     if (map_get(unjudged, key_of(run)) == run && !piece->halts && !retries_here)
         map_take(unjudged, key_of(run));
 }

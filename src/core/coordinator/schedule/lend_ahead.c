@@ -221,7 +221,9 @@ void lend_ahead_review(struct job *job)
     if (!job->loans.ahead || !outbox_is_due(outbox, job->lend_ahead.review_ms))
         return;
     job->lend_ahead.review_ms = outbox->now_ms + LEND_AHEAD_OVERDUE_MS;
-    const bool has_more = task_queue_has_tasks(&job->queue) || job->queue.loading;
+    /* What else a graph has may not fit the worker that is idle. */
+    const bool has_more =
+        !job->spec->graph && (task_queue_has_tasks(&job->queue) || job->queue.loading);
     size_t cursor = 0;
     for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));) {
         const struct loan *oldest =

@@ -75,7 +75,11 @@ Wire__Ended__Cause halt_count(struct halt *halt, const Wire__Halt *policy,
                               const Wire__Result *result)
 {
     *(result_failed(result) ? &halt->failed : &halt->succeeded) += range_result_count(result);
-    if (!ending_may_halt(policy) || halt->reached)
+    /* After a restart the count may have been reached by others, in a job that was then cancelled.
+     */
+    const bool counts = policy && (policy->why == WIRE__HALT__WHY__DONE ||
+                                   (policy->why == WIRE__HALT__WHY__FAIL) == result_failed(result));
+    if (!ending_may_halt(policy) || halt->reached || !counts)
         return WIRE__ENDED__CAUSE__COMPLETE;
     const uint64_t count = counted(halt, policy->why);
     halt->reached = policy->count
