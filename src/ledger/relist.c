@@ -50,6 +50,7 @@ static void delete_outcome(struct sql *sql, const struct sql_value *key)
 static void delete_results(struct transaction *transaction, uint64_t job, uint64_t task)
 {
     static const char *const statements[] = {"DELETE FROM attempt WHERE job = ? AND task = ?",
+                                             "DELETE FROM evidence WHERE job = ? AND task = ?",
                                              "DELETE FROM handoff WHERE job = ? AND task = ?"};
     struct sql *sql = transaction->sql;
     const struct sql_value *key = SQL_WITH(SQL_INT(job), SQL_INT(task));
@@ -103,6 +104,7 @@ static void move_task(const struct family *family, uint64_t from, uint64_t to)
         "UPDATE outcome SET task = ?3 WHERE id ="
         " (SELECT outcome FROM task WHERE job = ?1 AND id = ?2)",
         "UPDATE OR REPLACE attempt SET task = ?3 WHERE job = ?1 AND task = ?2",
+        "UPDATE OR REPLACE evidence SET task = ?3 WHERE job = ?1 AND task = ?2",
         "UPDATE OR REPLACE handoff SET task = ?3 WHERE job = ?1 AND task = ?2",
         "UPDATE OR REPLACE mishap SET task = ?3 WHERE job = ?1 AND task = ?2"
         " AND (kind, name) IN (SELECT kind, name FROM cause WHERE job = ?1)",

@@ -45,11 +45,18 @@ bool resume_copy(struct ledger *ledger, uint64_t job, const char *source_path, u
             " SELECT ?, id, seq, state, attempts, failures, losses, args, rest"
             " FROM source.task WHERE job = ?",
             jobs);
-    if (sql_number(sql, "SELECT 1 FROM source.sqlite_master WHERE name = 'pack'", NULL))
+    /* The source is only read, so it may have a format from before ranges and the use of resources.
+     */
+    const bool is_recent =
+        sql_number(sql, "SELECT 1 FROM source.sqlite_master WHERE name = 'pack'", NULL);
+    if (is_recent)
         copy_ranges(sql, jobs);
+#define COPY_ATTEMPTS(added)                                                                       \
+    "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us, "           \
+    "exit_code, signal, trouble, host, " added " FROM source.attempt WHERE job = ?"
     sql_run(sql,
-            "INSERT INTO main.attempt SELECT ?, task, number, slot, start_unix_us, runtime_us,"
-            " exit_code, signal, trouble, host FROM source.attempt WHERE job = ?",
+            is_recent ? COPY_ATTEMPTS("cause, cpu_us, peak_bytes, out_end, err_end")
+                      : COPY_ATTEMPTS("0, 0, 0, NULL, NULL"),
             jobs);
     sql_run(sql,
             "INSERT INTO main.cause SELECT ?, kind, name, count FROM source.cause WHERE job = ?",

@@ -215,6 +215,16 @@ static const struct loan *find_oldest_ahead(const struct job_worker *job_worker)
     return NULL;
 }
 
+/* In a graph, a later task may fit where the oldest does not. */
+static bool could_run_elsewhere(const struct job *job, const struct loan *oldest)
+{
+    for (const struct loan *loan = oldest; loan;
+         loan = job->spec->graph ? TAILQ_NEXT(loan, of_member) : NULL)
+        if (loan->job_worker == oldest->job_worker && loan->ahead && is_someone_idle(job, loan))
+            return true;
+    return false;
+}
+
 void lend_ahead_review(struct job *job)
 {
     struct outbox *outbox = job->coordinator->outbox;
@@ -231,7 +241,7 @@ void lend_ahead_review(struct job *job)
         if (!oldest || !outbox_is_due(outbox, oldest->lent_ms + LEND_AHEAD_OVERDUE_MS))
             continue;
         if (!is_contested(job, job_worker) &&
-            (has_more || theft_applies(job->spec) || !is_someone_idle(job, oldest)))
+            (has_more || theft_applies(job->spec) || !could_run_elsewhere(job, oldest)))
             continue;
         struct loan *loan;
         TAILQ_FOREACH (loan, &job_worker->member->loans, of_member)
