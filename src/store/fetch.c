@@ -188,7 +188,7 @@ static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
         note_failure(fetch, &(struct pull_failure){
                                 .cause = FETCH_SOURCE,
                                 .error = {"cannot fetch a file: its hash or size is malformed",
-                                          ERROR_PROTOCOL}});
+                                          .code = ERROR_PROTOCOL}});
 }
 
 struct fetch *blob_transfer_fetch(struct blob_transfer *blob_transfer, uint64_t peer,

@@ -80,6 +80,7 @@ newest_run() {
     muster run --pool --retries 3 'echo try $MUSTER_ATTEMPT >&2; test $MUSTER_ATTEMPT = {}' ::: 3
     tasks_hold 1 'map([.state, .error]) == [["retried", "try 1"], ["retried", "try 2"], ["done", ""]]' 1
     tasks_hold 1 'map(.attempts) == [3]'
+    same "$(muster run --pool 'echo $MUSTER_JOB {}' ::: x)" '2 x'
 }
 
 @test "a task's text cannot steer the terminal" {
@@ -118,6 +119,7 @@ newest_run() {
     serve
     muster submit --name train sleep ::: 1 2
     muster submit --name 'other one' true ::: 1
+    touch train
     job_has train '.id == "1" and .name == "train"'
     muster pause train
     job_has 1 '.state == "paused"'

@@ -18,7 +18,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -398,10 +397,21 @@ static int show_all(const struct run_catalog *run_catalog, struct status_listing
     return console_print(&listing.rows);
 }
 
-static bool is_file(const char *path)
+/* A job's name goes before a file of that name, which is often the job's own program. */
+static bool names_job(const char *name)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    uint64_t job;
+    if (pool_job_parse_id(name, &job))
+        return true;
+    if (!home_has_pool() || access(name, F_OK) != 0)
+        return home_has_pool();
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    request.name = proto_borrow(name);
+    struct error unimportant;
+    Wire__Response *response = session_ask_once(&request, &unimportant);
+    const bool found = response;
+    proto_free(response);
+    return found;
 }
 
 int command_status(size_t count, char *const *argv)
@@ -431,11 +441,9 @@ int command_status(size_t count, char *const *argv)
     listing.json = json;
     struct run_catalog run_catalog = {0};
     home_read_run_catalog(&run_catalog);
-    uint64_t job;
     if (!name)
         flags.status = show_all(&run_catalog, listing);
-    else if (!run_catalog_find(&run_catalog, name) &&
-             (pool_job_parse_id(name, &job) || (home_has_pool() && !is_file(name))))
+    else if (!run_catalog_find(&run_catalog, name) && names_job(name))
         flags.status = show_job(name, json);
     else
         flags.status = show_run(&run_catalog, name, json);

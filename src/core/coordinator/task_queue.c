@@ -72,7 +72,7 @@ static void place(struct job *job, Wire__Task *task, bool first)
 {
     struct ready_queue *queue = queue_for(job, task);
     count_entry(&job->queue, task, 1);
-steering_note_queued(job, task);
+    steering_note_queued(job, task);
     if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
     else if (!first)
@@ -92,7 +92,7 @@ void task_queue_append(struct job *job, Wire__Task *task)
         return;
     }
     deque_push_back(&queue->unsorted, task);
-steering_note_queued(job, task);
+    steering_note_queued(job, task);
     count_entry(queue, task, 1);
     job_touch(job);
 }
@@ -319,7 +319,8 @@ Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, 
     return task;
 }
 
-static void take_all_from(struct job *job, struct deque *list, task_queue_test *test, struct deque *taken)
+static void take_all_from(struct job *job, struct deque *list, task_queue_test *test,
+                          struct deque *taken)
 {
     for (size_t left = list->count; left > 0; left--) {
         Wire__Task *task = deque_pop_front(list);
@@ -373,7 +374,9 @@ struct ready_queue *task_queue_next(const struct task_queue *queue, size_t *curs
 {
     if (*cursor == 0) {
         *cursor = 1;
-        return proto_borrow(&queue->plain);
+        struct ready_queue *plain = proto_borrow(&queue->plain);
+        assert(plain);
+        return plain;
     }
     size_t place = *cursor - 1;
     struct ready_queue *next = map_next(&queue->others, &place);

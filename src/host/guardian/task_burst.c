@@ -9,6 +9,7 @@
 #include "host/guardian/task_attempt.h"
 #include "wire/proto.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -156,8 +157,10 @@ static void await_burst(struct burst *burst, const struct function_process *func
          burst->calls > burst->count ? RANGE_BURST_MS : BURST_MS);
     const uint32_t started = atomic_exchange(&function_process->burst_status->started, 0);
     burst->ended_calls = MAX(MIN(started, burst->calls), 1) - 1;
-    for (uint32_t calls = burst->tasks[0]->order->call->count; calls <= burst->ended_calls;)
+    for (uint32_t calls = burst->tasks[0]->order->call->count; calls <= burst->ended_calls;) {
+        assert(burst->started < burst->count && burst->tasks[burst->started]);
         calls += burst->tasks[burst->started++]->order->call->count;
+    }
 }
 
 bool task_burst_send(struct task_attempt *attempt, struct function_process *function_process)

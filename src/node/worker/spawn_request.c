@@ -12,6 +12,7 @@
 #include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/range.h"
+#include "wire/stage_id.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -281,10 +282,13 @@ static void limit_threads(struct spawn_request *request, const struct job_env *j
     }
 }
 
-static void set_variables(struct spawn_request *request, const Wire__Job *spec,
+static void set_variables(struct spawn_request *request, const struct job_env *job,
                           const struct attempt_start *start)
 {
+    const Wire__Job *spec = job->spec;
     struct words *variables = &request->variables;
+    if (job->remote && !spec->login_directory)
+        words_adopt(variables, alloc_format("MUSTER_JOB=%" PRIu64, stage_id_number(start->job)));
     if (!spec->function) {
         words_adopt(variables, alloc_format("MUSTER_SEQ=%" PRIu64, start->task->seq));
         words_adopt(variables, alloc_format("MUSTER_ATTEMPT=%" PRIu32, start->task->attempt));
@@ -364,7 +368,7 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
         request->command.size <= SHORTCUT_MAX_BYTES &&
         !shortcut_split(job->shortcut, buffer_text(&request->command), &request->argv))
         words_free(&request->argv);
-    set_variables(request, spec, start);
+    set_variables(request, job, start);
     limit_threads(request, job, (struct needs){spec, task->spec});
     gpus_confine(site->gpus, start->gpus, &request->variables);
 
