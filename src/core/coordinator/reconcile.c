@@ -86,7 +86,8 @@ bool reconcile_uphold(struct coordinator *coordinator, struct member *member,
     task = check_claimed(job, task, claim);
     if (!task)
         return false;
-    if (job->spec->as_one && !gang_result_adopt(job, claim)) {
+    /* After a restore, the job may have only a part of the group that ran. */
+    if (job->spec->as_one && (!job->sealed || !gang_result_adopt(job, claim))) {
         task_queue_put_back(job, task);
         return false;
     }
