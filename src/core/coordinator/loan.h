@@ -23,12 +23,12 @@ struct loan {
     TAILQ_ENTRY(loan) of_member;
     uint64_t lent_ms;
     uint64_t cost_us;      /* see core/prefetch.h */
-    bool ahead;            /* it was lent with no slot for all of it, and has not been recalled */
+    bool ahead;            /* there may be no slot for all of it */
     struct ballot *ballot; /* if the task is a copy of that one's */
     bool suspect;          /* several workers were lost while they ran the task */
     bool cancelled;        /* it is being killed, and no result of it counts */
     bool ceded;            /* it is known only from a worker that says it was stolen */
-bool started; /* the ledger lists it as running */
+    bool started;          /* the ledger lists it as running */
     bool unstored;         /* its result waits at the worker, so it holds no slot */
 };
 
@@ -64,7 +64,8 @@ void loan_set_ceded(struct loan *loan, bool ceded);
 /* Closes the task's loan if that is ceded, and returns the task; else NULL. */
 Wire__Task *loan_take_ceded(struct job *job, uint64_t id, uint32_t attempt);
 /* Has the ledger list the task as running, until its loan closes. */
-void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wire__Started *started);
+void loan_note_started(struct coordinator *coordinator, uint64_t from,
+                       const Wire__Started *started);
 /* Frees its slot, but leaves it open. */
 void loan_set_unstored(struct job *job, struct loan *loan);
 /* Kills a ballot's copy that is no longer needed. */

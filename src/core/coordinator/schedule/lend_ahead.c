@@ -243,10 +243,14 @@ void lend_ahead_review(struct job *job)
         if (!is_contested(job, job_worker) &&
             (has_more || theft_applies(job->spec) || !could_run_elsewhere(job, oldest)))
             continue;
+        /* Those past the slots are still watched, since a later loan may undo the recall. */
+        size_t slots = job_worker->member->hello->slots;
         struct loan *loan;
-        TAILQ_FOREACH (loan, &job_worker->member->loans, of_member)
+        TAILQ_FOREACH (loan, &job_worker->member->loans, of_member) {
             if (loan->job_worker == job_worker)
-                loan_set_ahead(job, loan, false);
+                loan_set_ahead(job, loan, !slots);
+            slots -= slots && !loan->unstored;
+        }
         prefetch_forget(&job->prefetch);
         job_worker_recall_surplus(job->coordinator, job, job_worker);
     }
