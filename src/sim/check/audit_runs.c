@@ -96,15 +96,15 @@ static bool lost_a_partner_on_the_way(const struct run *run)
     return false;
 }
 
-/* A range stands or falls whole. So a hub that has restarted voids it, if a lost worker has come
- * back first with one of its tasks. */
-static bool shared_a_range_with_a_lost_task(const struct run *run)
+/* A range stands or falls whole. So a hub that has restarted voids it, if another claim has come
+ * first with one of its tasks, which had had a reason to run twice. */
+static bool overlapped_another_range(const struct run *run)
 {
     const struct map *runs = &run->computer->sim->audit.runs;
     for (int64_t step = -1; run->user->spec.function && step <= 1; step += 2) {
         const struct run *mate = run;
         while (mate && mate->computer == run->computer && mate->user == run->user) {
-            if (mate->earlier && was_absent(mate->earlier))
+            if (mate->earlier || mate->sim_task->last_run != mate)
                 return true;
             mate = map_get(runs, mate->lease + (uint64_t)step);
         }
@@ -121,7 +121,7 @@ static bool may_follow(const struct run *earlier, const struct run *run)
                                    sim->audit.steers || lost_a_partner_on_the_way(earlier)))
         return true;
     return was_absent(earlier) || was_absent(run) || was_victim_absent(run) ||
-           (sim->hub->life && shared_a_range_with_a_lost_task(earlier));
+           (sim->hub->life && overlapped_another_range(earlier));
 }
 
 /* Under a vote, one excuse lets each node start once more. */
