@@ -2,13 +2,13 @@
 
 #include "ledger/admission_table.h"
 #include "ledger/apply_state.h"
+#include "ledger/browse.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/stage_id.h"
-#include "ledger/browse.h"
-#include "wire/ending.h"
 
 #include <stdlib.h>
 
@@ -24,12 +24,14 @@ static void add_job(struct transaction *transaction, const Wire__Submit *submit,
 {
     const struct buffer *spec = packed(transaction, job);
     sql_run(transaction->sql,
-            "INSERT INTO job (id, spec, started_unix_us, expected, name)" " VALUES (?1, ?2, ?3, ?4, nullif(?5, ''))"
+            "INSERT INTO job (id, spec, started_unix_us, expected, name)"
+            " VALUES (?1, ?2, ?3, ?4, nullif(?5, ''))"
             " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
             " ended = 0",
             SQL_WITH(SQL_INT(id), SQL_BLOB(spec->data, spec->size),
-                     SQL_INT(submit->started_unix_us), SQL_INT(submit->expected), SQL_TEXT(id == submit->job ? job->name : "")));
-sql_run(transaction->sql, "DELETE FROM live WHERE job = ?", SQL_WITH(SQL_INT(id)));
+                     SQL_INT(submit->started_unix_us), SQL_INT(submit->expected),
+                     SQL_TEXT(id == submit->job ? job->name : "")));
+    sql_run(transaction->sql, "DELETE FROM live WHERE job = ?", SQL_WITH(SQL_INT(id)));
     if (job->stage)
         sql_run(transaction->sql, "REPLACE INTO stage VALUES (?, ?, ?)",
                 SQL_WITH(SQL_INT(id), SQL_INT(submit->job), SQL_TEXT(job->stage->name)));
@@ -50,27 +52,41 @@ static void submit(struct transaction *transaction, const Wire__Submit *submit)
 
 static void mark(struct transaction *transaction, const Wire__Mark *mark)
 {
-    sql_run(transaction->sql, "UPDATE job SET paused = ?, cause = ?, ended = ?, exit_status = ?, trouble = ? WHERE id = ?", SQL_WITH(SQL_INT(mark->paused), SQL_INT(mark->cause), SQL_INT(mark->ended), SQL_INT(mark->exit_status), SQL_TEXT(mark->trouble), SQL_INT(mark->job)));
+    sql_run(transaction->sql,
+            "UPDATE job SET paused = ?, cause = ?, ended = ?, exit_status = ?, trouble = ? WHERE "
+            "id = ?",
+            SQL_WITH(SQL_INT(mark->paused), SQL_INT(mark->cause), SQL_INT(mark->ended),
+                     SQL_INT(mark->exit_status), SQL_TEXT(mark->trouble), SQL_INT(mark->job)));
+    if (mark->ended)
+        sql_run(transaction->sql,
+                "UPDATE job SET end_order = (SELECT max(end_order) FROM job) + 1 WHERE id = ?",
+                SQL_WITH(SQL_INT(stage_id_number(mark->job))));
     apply_steering(transaction, mark->job, mark->steering);
 }
 
 void apply_steering(struct transaction *transaction, uint64_t job, const Wire__Steering *steering)
 {
-    const struct buffer *bytes = packed(transaction, steering ? steering : &(Wire__Steering)WIRE__STEERING__INIT);
-    sql_run(transaction->sql, "UPDATE job SET steering = ? WHERE id = ?", SQL_WITH(SQL_BLOB(bytes->data, bytes->size), SQL_INT(job)));
+    const struct buffer *bytes =
+        packed(transaction, steering ? steering : &(Wire__Steering)WIRE__STEERING__INIT);
+    sql_run(transaction->sql, "UPDATE job SET steering = ? WHERE id = ?",
+            SQL_WITH(SQL_BLOB(bytes->data, bytes->size), SQL_INT(job)));
 }
 
 void apply_evidence(struct transaction *transaction, uint64_t job, const Wire__Result *result)
 {
     const struct buffer *bytes = packed(transaction, result);
-    sql_run(transaction->sql, "REPLACE INTO evidence VALUES (?, ?, ?)", SQL_WITH(SQL_INT(job), SQL_INT(result->task), SQL_BLOB(bytes->data, bytes->size)));
+    sql_run(transaction->sql, "REPLACE INTO evidence VALUES (?, ?, ?)",
+            SQL_WITH(SQL_INT(job), SQL_INT(result->task), SQL_BLOB(bytes->data, bytes->size)));
     blobs_of_result(result, &transaction->blobs);
     apply_refer_to_blobs(transaction, job);
 }
 
 static void add_live(struct sql *sql, const Wire__Started *started)
 {
-    sql_run(sql, "REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?)", SQL_WITH(SQL_INT(started->lease), SQL_INT(started->job), SQL_INT(started->task), SQL_INT(started->node), SQL_TEXT(started->host), SQL_INT(started->start_unix_us)));
+    sql_run(sql, "REPLACE INTO live VALUES (?, ?, ?, ?, ?, ?)",
+            SQL_WITH(SQL_INT(started->lease), SQL_INT(started->job), SQL_INT(started->task),
+                     SQL_INT(started->node), SQL_TEXT(started->host),
+                     SQL_INT(started->start_unix_us)));
 }
 
 static void answer_ending(struct transaction *transaction, const Wire__Ending *question)
@@ -78,9 +94,14 @@ static void answer_ending(struct transaction *transaction, const Wire__Ending *q
     Wire__Loaded *loaded = apply_answer(transaction, question->job);
     Wire__Response *page = proto_new(&wire__response__descriptor);
     const Wire__JobView *job = browse_job(transaction->sql, question->predecessor, page);
-    const bool succeeded = job && !job->exit_status && !job->trouble[0] && (job->cause == WIRE__ENDED__CAUSE__COMPLETE || ending_is_halt(job->cause));
+    const bool succeeded =
+        job && !job->exit_status && !job->trouble[0] &&
+        (job->cause == WIRE__ENDED__CAUSE__COMPLETE || ending_is_halt(job->cause));
     loaded->ending = proto_copy(question);
-    loaded->ending->state = !job ? WIRE__ENDING__STATE__REMOVED : !job->ended ? WIRE__ENDING__STATE__UNFINISHED : succeeded ? WIRE__ENDING__STATE__SUCCEEDED : WIRE__ENDING__STATE__FAILED;
+    loaded->ending->state = !job          ? WIRE__ENDING__STATE__REMOVED
+                            : !job->ended ? WIRE__ENDING__STATE__UNFINISHED
+                            : succeeded   ? WIRE__ENDING__STATE__SUCCEEDED
+                                          : WIRE__ENDING__STATE__FAILED;
     proto_free(page);
 }
 
@@ -112,7 +133,8 @@ static void remove_job(struct sql *sql, uint64_t job)
         "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
         "DELETE FROM handoff WHERE job = ?", "DELETE FROM cause WHERE job = ?",
         "DELETE FROM mishap WHERE job = ?",  "DELETE FROM unprinted WHERE job = ?",
-        "DELETE FROM pack WHERE job = ?",    "DELETE FROM task_key WHERE job = ?", "DELETE FROM evidence WHERE job = ?"};
+        "DELETE FROM pack WHERE job = ?",    "DELETE FROM task_key WHERE job = ?",
+        "DELETE FROM evidence WHERE job = ?"};
     for (uint64_t index = stages_head(sql, job) ? stages_count(sql, job) : 1; index-- > 0;)
         for (size_t i = 0; i < COUNT_OF(statements); i++)
             sql_run(sql, statements[i], SQL_WITH(SQL_INT(stage_id_of(job, index))));
@@ -137,11 +159,20 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
                 SQL_WITH(SQL_INT(write->running->count), SQL_INT(write->running->job)));
         break;
     case WIRE__WRITE__BODY_MARK:
-        mark(transaction, write->mark); break;
-case WIRE__WRITE__BODY_STARTED: add_live(sql, write->started); break;
-case WIRE__WRITE__BODY_STOPPED: sql_run(sql, "DELETE FROM live WHERE lease = ?", SQL_WITH(SQL_INT(write->stopped))); break;
-case WIRE__WRITE__BODY_EVIDENCE: apply_evidence(transaction, write->evidence->job, write->evidence); break;
-case WIRE__WRITE__BODY_ENDING: answer_ending(transaction, write->ending); break;
+        mark(transaction, write->mark);
+        break;
+    case WIRE__WRITE__BODY_STARTED:
+        add_live(sql, write->started);
+        break;
+    case WIRE__WRITE__BODY_STOPPED:
+        sql_run(sql, "DELETE FROM live WHERE lease = ?", SQL_WITH(SQL_INT(write->stopped)));
+        break;
+    case WIRE__WRITE__BODY_EVIDENCE:
+        apply_evidence(transaction, write->evidence->job, write->evidence);
+        break;
+    case WIRE__WRITE__BODY_ENDING:
+        answer_ending(transaction, write->ending);
+        break;
     case WIRE__WRITE__BODY_LOAD:
         deque_push_back(transaction->loaded, recover_tasks(sql, write->load));
         break;

@@ -5,9 +5,8 @@
 #include "ledger/stages.h"
 #include "ledger/task_reader.h"
 #include "wire/args.h"
-#include "wire/proto.h"
 #include "wire/overrides.h"
-#include "wire/stage_id.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -124,6 +123,14 @@ static char *describe_items(struct sql *sql, const Wire__JobView *view)
     return buffer_take(&text);
 }
 
+static void move_needs(Wire__Job *spec, Wire__JobView *view)
+{
+    view->needs = spec->needs;
+    view->n_needs = spec->n_needs;
+    spec->needs = NULL;
+    spec->n_needs = 0;
+}
+
 void browse_command(struct sql *sql, Wire__JobView *view)
 {
     Wire__Job *spec = stages_spec(sql, view->id);
@@ -144,58 +151,13 @@ void browse_command(struct sql *sql, Wire__JobView *view)
     view->tries = spec->tries;
     view->timeout_ms = spec->timeout_ms;
     view->timeout_percent = spec->timeout_percent;
-    view->needs = spec->needs;
-    view->n_needs = spec->n_needs;
-    spec->needs = NULL;
-    spec->n_needs = 0;
+    move_needs(spec, view);
     proto_free(spec);
-}
-
-void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page)
-{
-    sqlite3_stmt *rows =
-        sql_query(sql, SELECT_JOBS " WHERE id < ? AND" NO_LATER_STAGE " ORDER BY id DESC",
-                  SQL_WITH(SQL_INT(cursor ? cursor : stage_id_of(0, 1))));
-    for (size_t bytes = 0; !page->more && sql_row(sql, rows);) {
-        Wire__JobView *view = add_job(sql, rows, page);
-        browse_command(sql, view);
-        bytes += wire__job_view__get_packed_size(view);
-        page->cursor = view->id;
-        page->more = page->n_jobs == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES;
-    }
-    sqlite3_reset(rows);
-}
-
-void browse_overview(struct sql *sql, Wire__Response *page)
-{
-/* By the indexes alone, so that only the count grows with the jobs that wait. A job in stages is
- * unfinished while any stage is. */
-#define FIRST_STAGES "SELECT id FROM job INDEXED BY open_job WHERE NOT ended AND id < ?1"
-#define ONLY_LATER_STAGES                                                                          \
-    "SELECT DISTINCT head AS id FROM job INDEXED BY open_job CROSS JOIN stage ON job = job.id"     \
-    " WHERE NOT ended AND job.id >= ?1 AND (SELECT ended FROM job AS first WHERE first.id = head)"
-    const uint64_t later = stage_id_of(0, 1);
-    page->open_jobs = sql_number(sql,
-                                 "SELECT (SELECT count(*) FROM (" FIRST_STAGES ")) +"
-                                 " (SELECT count(*) FROM (" ONLY_LATER_STAGES "))",
-                                 SQL_WITH(SQL_INT(later)));
-    sqlite3_stmt *rows = sql_query(
-        sql,
-        "SELECT * FROM (SELECT id FROM (SELECT coalesce(head, id) AS id, 1 AS runs FROM job"
-        " INDEXED BY running_job LEFT JOIN stage ON job = id WHERE running AND NOT ended"
-        " UNION ALL SELECT id, 0 FROM (" FIRST_STAGES " ORDER BY id LIMIT ?2)"
-        " UNION ALL SELECT id, 0 FROM (" ONLY_LATER_STAGES "))"
-        " GROUP BY id ORDER BY max(runs) DESC, id LIMIT ?2) UNION SELECT * FROM"
-        " (SELECT id FROM job WHERE ended AND id < ?1 ORDER BY id DESC LIMIT ?3) ORDER BY 1 DESC",
-        SQL_WITH(SQL_INT(later), SQL_INT(BROWSE_OPEN_JOBS), SQL_INT(BROWSE_ENDED_JOBS)));
-    while (sql_row(sql, rows)) {
-        Wire__JobView *view = browse_job(sql, sql_column(rows, 0), page);
-        if (!view)
-            continue;
-        browse_command(sql, view);
-        if (strnlen(view->command, FAILURE_INDEX_SHOWN_BYTES + 1) > FAILURE_INDEX_SHOWN_BYTES)
-            view->command[FAILURE_INDEX_SHOWN_BYTES] = '\0';
-        view->disputes = failure_index_count_disputes(sql, view);
+    for (size_t i = 0; i < view->n_stages; i++) {
+        spec = stages_spec(sql, view->stages[i]->id);
+        if (spec)
+            move_needs(spec, view->stages[i]);
+        proto_free(spec);
     }
 }
 

@@ -23,8 +23,9 @@ Wire__JobView *browse_find_job(struct sql *sql, const Wire__Request *request, Wi
 /* The command of a job as its view has it. The caller frees it. */
 char *browse_describe(const Wire__Job *spec);
 void browse_command(struct sql *sql, Wire__JobView *view);
-void browse_jobs(struct sql *sql, uint64_t cursor, Wire__Response *page);
-/* The open jobs, with those that run preferred, and the last that have ended. Newest first. */
+/* Answers JOBS. The page of a search may be empty and yet have more behind it. */
+void browse_jobs(struct sql *sql, const Wire__Request *request, Wire__Response *page);
+/* The open jobs, newest first and with those that run preferred; then the last to have ended. */
 void browse_overview(struct sql *sql, Wire__Response *page);
 /* Answers ATTEMPTS or PROGRESS, after browse_job(). The next page of attempts follows the cursor
  * and the number of the last attempt. is_alive says that a process runs the ledger's jobs. */

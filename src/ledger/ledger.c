@@ -98,21 +98,22 @@ static const char *const migrations[LEDGER_FORMAT] = {
     " PRIMARY KEY (job, key)) WITHOUT ROWID;"
     "CREATE INDEX running_job ON job (id) WHERE running;"
     "CREATE INDEX stage_of_head ON stage (head);"
-"ALTER TABLE job ADD COLUMN name TEXT;"
-"CREATE INDEX job_of_name ON job (name) WHERE name NOT NULL;"
-"ALTER TABLE job ADD COLUMN steering BLOB;" /* a wire.Steering */
-"ALTER TABLE attempt ADD COLUMN cause INTEGER;" /* a wire.Result.Cause */
-"ALTER TABLE attempt ADD COLUMN cpu_us INTEGER;"
-"ALTER TABLE attempt ADD COLUMN peak_bytes INTEGER;"
-"ALTER TABLE attempt ADD COLUMN out_end BLOB;"
-"ALTER TABLE attempt ADD COLUMN err_end BLOB;"
-/* The attempts that run now. */
-"CREATE TABLE live (lease INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL,"
-" node INTEGER NOT NULL, host TEXT NOT NULL, start_unix_us INTEGER NOT NULL);"
-"CREATE INDEX live_of_task ON live (job, task);"
-/* The wire.Result of a task's last attempt, if that was killed with its job or has left files. */
-"CREATE TABLE evidence (job INTEGER, task INTEGER, result BLOB NOT NULL,"
-" PRIMARY KEY (job, task));"
+    "ALTER TABLE job ADD COLUMN name TEXT;"
+    "CREATE INDEX job_of_name ON job (name) WHERE name NOT NULL;"
+    "ALTER TABLE job ADD COLUMN steering BLOB;"     /* a wire.Steering */
+    "ALTER TABLE attempt ADD COLUMN cause INTEGER;" /* a wire.Result.Cause */
+    "ALTER TABLE attempt ADD COLUMN cpu_us INTEGER;"
+    "ALTER TABLE attempt ADD COLUMN peak_bytes INTEGER;"
+    "ALTER TABLE attempt ADD COLUMN out_end BLOB;"
+    "ALTER TABLE attempt ADD COLUMN err_end BLOB;"
+    /* The attempts that run now. */
+    "CREATE TABLE live (lease INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL,"
+    " node INTEGER NOT NULL, host TEXT NOT NULL, start_unix_us INTEGER NOT NULL);"
+    "CREATE INDEX live_of_task ON live (job, task);"
+    /* The wire.Result of a task's last attempt, if that was killed with its job or has left files.
+     */
+    "CREATE TABLE evidence (job INTEGER, task INTEGER, result BLOB NOT NULL,"
+    " PRIMARY KEY (job, task));"
     /* Stages had consecutive ids, and now have those of wire/stage_id.h. */
     "ALTER TABLE job ADD COLUMN former_id INTEGER NOT NULL DEFAULT 0;"
     "CREATE TEMP TABLE moved (former INTEGER PRIMARY KEY, id);"
@@ -138,6 +139,10 @@ static const char *const migrations[LEDGER_FORMAT] = {
     "UPDATE stage SET job = (SELECT id FROM moved WHERE former = stage.job)"
     " WHERE job IN (SELECT former FROM moved);"
     "DROP TABLE moved;"
+    /* Of two jobs that have ended, the later has the higher number. */
+    "ALTER TABLE job ADD COLUMN end_order INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE job SET end_order = id WHERE ended AND NOT former_id;"
+    "CREATE INDEX job_of_end ON job (end_order);"
     "PRAGMA user_version = 3;",
 };
 

@@ -17,6 +17,7 @@ enum {
     MAX_ROW_HEIGHT = 24,
     ROWS_HEIGHT = 480,
     LABEL_HEIGHT = 13,
+    LABEL_BYTES = 15,
     SHADES = 4,
     SPREAD_BINS = 40,
 };
@@ -33,9 +34,11 @@ struct chart_timeline {
 const char *chart_colour(enum profile_outcome outcome, size_t stage)
 {
     static const char *const stages[CHART_STAGE_COLOURS] = {"c0", "c1", "c2", "c3"};
-    return outcome == PROFILE_FAILED     ? "bad"
-           : outcome == PROFILE_REPEATED ? "warn"
-                                         : stages[stage % CHART_STAGE_COLOURS];
+    static const char *const others[PROFILE_OUTCOMES] = {[PROFILE_FAILED] = "bad",
+                                                         [PROFILE_REPEATED] = "warn",
+                                                         [PROFILE_CANCELLED] = "cancelled",
+                                                         [PROFILE_RUNNING] = "unended"};
+    return others[outcome] ? others[outcome] : stages[stage % CHART_STAGE_COLOURS];
 }
 
 static double share_at(const struct profile *profile, double at_s)
@@ -104,7 +107,7 @@ static void draw_labels(struct buffer *page, const struct chart_timeline *line)
                           TOP + (double)i * each, MAX((double)node->slots.count * each - 3, 1));
         free_y = y + LABEL_HEIGHT;
         buffer_format(page, "<text x=%d y=%.1f text-anchor=end>", LEFT - 10, y);
-        char *name = alloc_format("%.15s", node->name);
+        char *name = sanitize_shorten(node->name, LABEL_BYTES);
         html_add(page, "$<title>$</title></text>", name, node->name);
         free(name);
     }
@@ -127,9 +130,14 @@ static void draw_runs(struct buffer *page, const struct chart_timeline *line)
                       LEFT + share_at(profile, run->start_s) * WIDTH,
                       TOP + (double)row * line->row_height,
                       width > 2.5 ? width - 0.8 : MAX(width, 0.5), bar_height(line));
-        html_add(page, "<title>task $ took $ in slot $ of $</title></rect>",
-                 sanitize_count(run->seq).text, sanitize_time(run->length_s).text,
-                 sanitize_count(run->lane->slot).text, run->lane->node->name);
+        if (run->outcome == PROFILE_RUNNING)
+            html_add(page, "<title>task $ has run for $ on $</title></rect>",
+                     sanitize_count(run->seq).text, sanitize_time(run->length_s).text,
+                     run->lane->node->name);
+        else
+            html_add(page, "<title>task $ took $ in slot $ of $</title></rect>",
+                     sanitize_count(run->seq).text, sanitize_time(run->length_s).text,
+                     sanitize_count(run->lane->slot).text, run->lane->node->name);
     }
 }
 
@@ -190,13 +198,14 @@ void chart_spread(struct buffer *page, const struct profile *profile)
     const double least_s = MAX(profile_quantile(profile, 0), 1e-6);
     const double factor = pow(MAX(profile_quantile(profile, 1) / least_s, 1.5), 1.0 / SPREAD_BINS);
     uint64_t counts[SPREAD_BINS] = {0}, most = 1;
-    for (size_t i = 0; i < profile->run_count; i++) {
+    for (size_t i = 0; i < profile->ended_count; i++) {
         const double place = log(MAX(profile->runs[i].length_s / least_s, 1)) / log(factor);
         const uint64_t count = ++counts[MIN((size_t)place, SPREAD_BINS - 1)];
         most = MAX(most, count);
     }
-    buffer_format(page, "<svg role=img aria-label='Spread of task times' viewBox='0 0 %d %d'>",
-                  2 * MARGIN + SPREAD_BINS * BAR, HEIGHT + 22);
+    buffer_format(
+        page, "<svg class=spread role=img aria-label='Spread of task times' viewBox='0 0 %d %d'>",
+        2 * MARGIN + SPREAD_BINS * BAR, HEIGHT + 22);
     for (int i = 0; i <= SPREAD_BINS; i++) {
         const double from_s = least_s * pow(factor, i);
         if (i % 8 == 0)

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "view/chart.h"
 #include "view/html.h"
-#include "view/live_view.h"
+#include "view/html_groups.h"
 #include "view/sanitize.h"
 
 #include <inttypes.h>
@@ -35,8 +35,10 @@ static double slot_time_s(const struct profile *profile)
 
 static double busy_s(const struct profile *profile)
 {
-    return profile->busy_s[PROFILE_DONE] + profile->busy_s[PROFILE_FAILED] +
-           profile->busy_s[PROFILE_REPEATED];
+    double sum_s = 0;
+    for (size_t i = 0; i < PROFILE_OUTCOMES; i++)
+        sum_s += profile->busy_s[i];
+    return sum_s;
 }
 
 static void add_head(struct html_report *report, const struct view_source *view_source)
@@ -78,8 +80,14 @@ static void add_tiles(struct html_report *report)
     const struct profile *profile = &report->profile;
     html_add(&report->page, "<div class='tiles wide'>");
     add_tile(report, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
-    add_tile(report, "Failed", COUNT(job->failed), COUNT(job->total - job->done - job->failed),
-             "unfinished");
+    struct buffer note = {0};
+    if (job->cancelled)
+        buffer_format(&note, "with %s cancelled; ", COUNT(job->cancelled));
+    if (job->blocked)
+        buffer_format(&note, "with %s blocked; ", COUNT(job->blocked));
+    buffer_add_text(&note, COUNT(job->total - job->done - job->failed));
+    add_tile(report, "Tasks failed", COUNT(job->failed), note.data, "unfinished");
+    buffer_free(&note);
     if (profile->run_count) {
         add_tile(report, "Elapsed", TIME(profile_span_s(profile)), "after a wait of",
                  TIME(profile->first_s));
@@ -96,9 +104,9 @@ static void add_timeline(struct html_report *report)
     static const char key[] = "<span><i class='swatch $'></i>$</span>";
     struct buffer *page = &report->page;
     const bool shaded = report->profile.run_count > CHART_MAX_DRAWN_RUNS;
-    html_add(page, "<section class=wide><h2>Timeline by slot</h2>");
+    html_add(page, "<section class=wide><h2>Timeline by slot</h2><div class=timeline tabindex=0>");
     chart_timeline(page, &report->profile);
-    html_add(page, "<p class='legend muted'>");
+    html_add(page, "</div><p class='legend muted'>");
     if (shaded || !report->job->n_stages)
         html_add(page, key, "c0", shaded ? "busy; paler for part of the time" : "done");
     for (size_t i = 0; !shaded && i < report->job->n_stages; i++)
@@ -106,6 +114,10 @@ static void add_timeline(struct html_report *report)
     html_add(page, key, "bad", "failed");
     if (!shaded)
         html_add(page, key, "warn", "to be tried again");
+    if (!shaded && report->profile.busy_s[PROFILE_CANCELLED] > 0)
+        html_add(page, key, chart_colour(PROFILE_CANCELLED, 0), "cancelled");
+    if (!shaded && report->profile.busy_s[PROFILE_RUNNING] > 0)
+        html_add(page, key, "unended", "still running");
     html_add(page, "</p></section>\n");
 }
 
@@ -121,22 +133,27 @@ static void add_budget(struct html_report *report)
     const struct {
         const char *colour, *name;
         double seconds;
-    } parts[] = {{"c0", "Tasks that succeeded", profile->busy_s[PROFILE_DONE]},
-                 {"bad", "Tasks that failed", profile->busy_s[PROFILE_FAILED]},
-                 {"warn", "Attempts to be tried again", profile->busy_s[PROFILE_REPEATED]},
-                 {"c1", "Before a slot's first task", early_s},
-                 {"muted", "Between tasks", whole_s - busy_s(profile) - early_s - late_s},
-                 {"c2", "Waiting for the last tasks", late_s}};
+        bool is_rare; /* and listed only if there is any */
+    } parts[] = {
+        {"c0", "Tasks that succeeded", profile->busy_s[PROFILE_DONE], false},
+        {"bad", "Tasks that failed", profile->busy_s[PROFILE_FAILED], false},
+        {"warn", "Attempts to be tried again", profile->busy_s[PROFILE_REPEATED], false},
+        {"cancelled", "Attempts that were cancelled", profile->busy_s[PROFILE_CANCELLED], true},
+        {"unended", "Attempts still running", profile->busy_s[PROFILE_RUNNING], true},
+        {"c1", "Before a slot's first task", early_s, false},
+        {"muted", "Between tasks", whole_s - busy_s(profile) - early_s - late_s, false},
+        {"c2", "Waiting for the last tasks", late_s, false}};
     html_add(&report->page, "<section><h2>Where the time went</h2><div class='bar thick'>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         html_add(&report->page, "<i class=$ style='width:$'></i>", parts[i].colour,
                  percent(MAX(parts[i].seconds, 0), whole_s).text);
     html_add(&report->page, "</div><table>");
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        html_add(&report->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
-                 parts[i].colour, parts[i].name,
-                 TIME(parts[i].seconds < 1e-6 ? 0 : parts[i].seconds),
-                 percent(MAX(parts[i].seconds, 0), whole_s).text);
+        if (!parts[i].is_rare || parts[i].seconds > 0)
+            html_add(&report->page, "<tr><td><i class='swatch $'></i>$<td class=n>$<td class=n>$",
+                     parts[i].colour, parts[i].name,
+                     TIME(parts[i].seconds < 1e-6 ? 0 : parts[i].seconds),
+                     percent(MAX(parts[i].seconds, 0), whole_s).text);
     html_add(&report->page, "</table></section>\n");
 }
 
@@ -156,20 +173,25 @@ static void add_spread(struct html_report *report)
 static void add_nodes(struct html_report *report)
 {
     const struct profile *profile = &report->profile;
-    html_add(&report->page,
-             "<section><h2>Use of each node</h2><div class=scroll><table><tr><th>Node<th class=n>"
-             "Slots<th class=n>Done<th class=n>Failed<th class=n>Mean<th class=n colspan=2>Busy");
+    html_add(
+        &report->page,
+        "<section><h2>Attempts on each node</h2><div class=scroll><table><tr><th>Node<th class=n>"
+        "Slots<th class=n>Done<th class=n>Failed<th class=n>Retried<th class=n>Mean<th class=n "
+        "colspan=2>Busy");
     for (size_t i = 0; i < profile->lane_count; i += profile->lanes[i]->node->slots.count) {
         const struct profile_node *node = profile->lanes[i]->node;
-        const uint64_t failed = node->runs[PROFILE_FAILED] + node->runs[PROFILE_REPEATED];
+        uint64_t runs = 0;
+        for (size_t k = 0; k < PROFILE_OUTCOMES; k++)
+            runs += node->runs[k];
         const struct figure use =
             percent(node->busy_s, (double)node->slots.count * profile_span_s(profile));
         html_add(&report->page,
-                 "<tr><td>$<td class=n>$<td class=n>$<td class=n>$<td class=n>$<td class=gauge>"
+                 "<tr><td class=name>$<td class=n>$<td class=n>$<td class=n>$<td class=n>$<td "
+                 "class=n>$<td class=gauge>"
                  "<div class=bar><i class=c0 style='width:$'></i></div><td class=n>$",
                  node->name, COUNT(node->slots.count), COUNT(node->runs[PROFILE_DONE]),
-                 COUNT(failed), TIME(node->busy_s / (double)(node->runs[PROFILE_DONE] + failed)),
-                 use.text, use.text);
+                 COUNT(node->runs[PROFILE_FAILED]), COUNT(node->runs[PROFILE_REPEATED]),
+                 TIME(node->busy_s / (double)runs), use.text, use.text);
     }
     html_add(&report->page, "</table></div></section>\n");
 }
@@ -178,86 +200,47 @@ static void add_stragglers(struct html_report *report)
 {
     const struct profile *profile = &report->profile;
     const double median_s = MAX(profile_quantile(profile, 0.5), 1e-6);
-    html_add(&report->page, "<section><h2>Stragglers</h2><table><tr><th>Task<th>Arguments<th>Node"
-                            "<th class=n>Time<th class=n>Of median");
+    html_add(
+        &report->page,
+        "<section><h2>Stragglers</h2><div class=scroll><table><tr><th>Task<th>Arguments<th>Node"
+        "<th class=n>Time<th class=n>Of median");
     for (size_t i = 0; i < profile->straggler_count; i++) {
         const struct profile_run *run = &profile->stragglers[i].run;
-        html_add(&report->page,
-                 "<tr><td><i class='swatch $'></i>$ $<td><code>$</code><td>$<td class=n>$",
-                 chart_colour(run->outcome, run->stage),
-                 report->job->n_stages ? report->job->stages[run->stage]->stage : "",
-                 COUNT(run->seq), json_string_value(profile->stragglers[i].args),
-                 run->lane->node->name, TIME(run->length_s));
+        html_add(
+            &report->page,
+            "<tr><td><i class='swatch $'></i>$ $<td><code>$</code><td class=name>$<td class=n>$",
+            chart_colour(run->outcome, run->stage),
+            report->job->n_stages ? report->job->stages[run->stage]->stage : "", COUNT(run->seq),
+            json_string_value(profile->stragglers[i].args), run->lane->node->name,
+            TIME(run->length_s));
         buffer_format(&report->page, "<td class=n>%.1f&times;", run->length_s / median_s);
     }
-    html_add(&report->page, "</table></section>\n");
-}
-
-static void add_example(struct buffer *page, const json_t *example)
-{
-    static const char *const streams[] = {"stderr", "stdout"};
-    const char *node = sanitize_text_at(example, "node");
-    const json_t *voters = json_object_get(example, "voters");
-    buffer_format(page, "<div class=example><p class=muted>task %" PRIu64,
-                  sanitize_count_at(example, "seq"));
-    html_add(page, " (<code>$</code>)", sanitize_text_at(example, "args"));
-    for (size_t i = 0; i < json_array_size(voters); i++)
-        html_add(page, i ? ", $" : " accepted from $",
-                 json_string_value(json_array_get(voters, i)));
-    if (!json_array_size(voters) && *node && strcmp(node, ":") != 0)
-        html_add(page, " on $", node);
-    html_add(page, " $</p>", sanitize_text_at(example, "trouble"));
-    for (size_t i = 0; i < COUNT_OF(streams); i++)
-        if (*sanitize_text_at(example, streams[i]))
-            html_add(page, "<pre data-stream=$>$</pre>", streams[i],
-                     sanitize_text_at(example, streams[i]));
-    html_add(page, "</div>");
-}
-
-static void add_groups(struct buffer *page, const char *title, const json_t *groups)
-{
-    if (!json_array_size(groups))
-        return;
-    html_add(page, "<section class=wide><h2>$</h2>", title);
-    for (size_t i = 0; i < json_array_size(groups); i++) {
-        const json_t *group = json_array_get(groups, i);
-        const json_t *examples = json_object_get(group, "examples");
-        html_add(page,
-                 "<details $><summary><b class=bad>$</b>$ <span class=muted>$</span></summary>",
-                 i < 3 ? "open" : "", COUNT(sanitize_count_at(group, "count")),
-                 sanitize_text_at(group, "cause"), sanitize_text_at(group, "stage"));
-        for (size_t k = 0; k < json_array_size(examples); k++)
-            add_example(page, json_array_get(examples, k));
-        html_add(page, "</details>");
-    }
-    html_add(page, "</section>\n");
+    html_add(&report->page, "</table></div></section>\n");
 }
 
 bool html_report_write(struct view_source *view_source, const Wire__JobView *job, int fd,
                        struct error *error)
 {
     struct html_report report = {.job = job};
-    json_t *detail = profile_read(&report.profile, view_source, job, error)
-                         ? live_view_detail(view_source, job->id, error)
-                         : NULL;
-    bool written = false;
-    if (detail) {
+    bool written = profile_read(&report.profile, view_source, job, error);
+    if (written) {
         add_head(&report, view_source);
         add_tiles(&report);
         if (report.profile.run_count) {
             add_timeline(&report);
             add_budget(&report);
-            add_spread(&report);
+            if (report.profile.ended_count)
+                add_spread(&report);
             add_nodes(&report);
-            add_stragglers(&report);
+            if (report.profile.ended_count)
+                add_stragglers(&report);
+            usage_add_section(&report.page, job, report.profile.usages);
         }
-        add_groups(&report.page, "Failures", json_object_get(detail, "failures"));
-        add_groups(&report.page, "Disputed votes", json_object_get(detail, "disputes"));
+        written = html_groups_add(&report.page, view_source, job->id, error);
         html_add(&report.page, "</main></html>\n");
-        written = file_write_all(fd, report.page.data, report.page.size) ||
-                  fail_errno(error, "cannot write the report");
     }
-    json_decref(detail);
+    written = written && (file_write_all(fd, report.page.data, report.page.size) ||
+                          fail_errno(error, "cannot write the report"));
     profile_free(&report.profile);
     buffer_free(&report.page);
     return written;

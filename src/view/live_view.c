@@ -1,6 +1,7 @@
 #include "view/live_view.h"
 
-#include "client/pool/pool_job.h"
+#include "view/job_row.h"
+#include "view/listing.h"
 #include "view/outline.h"
 #include "view/sanitize.h"
 #include "wire/proto.h"
@@ -13,24 +14,6 @@ static json_t *count_json(uint64_t count)
     return json_integer((json_int_t)count);
 }
 
-/* A tail that lacks its beginning starts at a whole line, if it has one. */
-static json_t *output_json(ProtobufCBinaryData tail, uint64_t size)
-{
-    struct buffer text = {0};
-    size_t skipped = 0;
-    if (size > tail.len) {
-        const uint8_t *end = tail.len ? memchr(tail.data, '\n', tail.len - 1) : NULL;
-        skipped = end ? (size_t)(end - tail.data) + 1 : 0;
-        buffer_format(&text, "[%s bytes left out]\n",
-                      sanitize_count(size - tail.len + skipped).text);
-    }
-    if (tail.len)
-        sanitize_add(&text, tail.data + skipped, tail.len - skipped, true);
-    json_t *value = json_string(buffer_text(&text));
-    buffer_free(&text);
-    return value;
-}
-
 static json_t *example_json(const Wire__Example *example)
 {
     const bool kept = example->has_output;
@@ -38,8 +21,8 @@ static json_t *example_json(const Wire__Example *example)
                      sanitize_json_args(example->args), "node", sanitize_json(example->host),
                      "trouble", sanitize_json(example->trouble), "voters",
                      sanitize_json_list(example->voters, example->n_voters), "stdout",
-                     kept ? output_json(example->out, example->out_size) : NULL, "stderr",
-                     kept ? output_json(example->err, example->err_size) : NULL);
+                     kept ? sanitize_json_output(example->out, example->out_size) : NULL, "stderr",
+                     kept ? sanitize_json_output(example->err, example->err_size) : NULL);
 }
 
 static json_t *failure_group_json(const Wire__FailureGroup *failure_group)
@@ -50,9 +33,10 @@ static json_t *failure_group_json(const Wire__FailureGroup *failure_group)
     struct buffer cause = {0};
     buffer_format(&cause, "%s%s", failure_group->cause,
                   failure_group->kind == WIRE__FAILURE_GROUP__KIND__DISSENT ? " was outvoted" : "");
-    json_t *group = json_pack("{so so so so}", "stage", sanitize_json(failure_group->stage),
-                              "cause", sanitize_json(cause.data), "count",
-                              count_json(failure_group->count), "examples", examples);
+    json_t *group =
+        json_pack("{so so so so so}", "key", listing_group_key(failure_group), "stage",
+                  sanitize_json(failure_group->stage), "cause", sanitize_json(cause.data), "count",
+                  count_json(failure_group->count), "examples", examples);
     buffer_free(&cause);
     return group;
 }
@@ -64,43 +48,18 @@ json_t *live_view_detail(struct view_source *view_source, uint64_t job, struct e
     if (!page)
         return NULL;
     json_t *failures = json_array(), *disputes = json_array();
-    for (size_t i = 0; i < page->n_failure_groups; i++)
-        if (page->failure_groups[i]->kind != WIRE__FAILURE_GROUP__KIND__REPEAT)
-            json_array_append_new(
-                page->failure_groups[i]->kind == WIRE__FAILURE_GROUP__KIND__FAILURE ? failures
-                                                                                    : disputes,
-                failure_group_json(page->failure_groups[i]));
+    for (size_t i = 0; i < page->n_failure_groups; i++) {
+        const Wire__FailureGroup *group = page->failure_groups[i];
+        /* A task with no agreement is both, so that each list adds up to the job's count. */
+        const bool is_both = group->kind == WIRE__FAILURE_GROUP__KIND__DEADLOCK;
+        if (is_both || group->kind == WIRE__FAILURE_GROUP__KIND__FAILURE)
+            json_array_append_new(failures, failure_group_json(group));
+        if (is_both || group->kind == WIRE__FAILURE_GROUP__KIND__DISSENT)
+            json_array_append_new(disputes, failure_group_json(group));
+    }
     proto_free(page);
     return json_pack("{so so so}", "job", count_json(job), "failures", failures, "disputes",
                      disputes);
-}
-
-static json_t *progress_json(const Wire__JobView *view)
-{
-    return json_pack("{ss sb so so so so sf so?}", "state", pool_job_state(view), "sealed",
-                     view->sealed, "total", count_json(view->total), "done", count_json(view->done),
-                     "failed", count_json(view->failed), "running", count_json(view->running),
-                     "rate", view->rate > 0 && view->rate < 1e15 ? view->rate : 0, "estimate_s",
-                     view->estimate_s ? count_json(view->estimate_s) : NULL);
-}
-
-static json_t *job_json(const Wire__JobView *view)
-{
-    json_t *stages = json_array();
-    for (size_t i = 0; i < view->n_stages; i++) {
-        json_t *stage = progress_json(view->stages[i]);
-        json_object_set_new(stage, "name", sanitize_json(view->stages[i]->stage));
-        json_array_append_new(stages, stage);
-    }
-    json_t *job =
-        json_pack("{so so so so sb so so sb so so}", "id", count_json(view->id), "command",
-                  sanitize_json(view->command), "directory", sanitize_json(view->directory),
-                  "started", count_json(view->started_unix_us / 1000000), "ended", view->ended,
-                  "trouble", sanitize_json(view->trouble), "disputes", count_json(view->disputes),
-                  "hopeless", view->hopeless, "reasons",
-                  sanitize_json_list(view->reasons, view->n_reasons), "stages", stages);
-    json_object_update_new(job, progress_json(view));
-    return job;
 }
 
 static void add_node(void *context, const Wire__NodeView *node, const char *branches)
@@ -161,10 +120,10 @@ static json_t *totals_json(const json_t *nodes, const Wire__Response *overview)
     }
     for (size_t i = 1; i <= RECENT_S && i <= overview->n_throughput; i++)
         recent += overview->throughput[overview->n_throughput - i];
-    return json_pack("{so so so so so sf}", "nodes", count_json(present), "slots",
-                     count_json(slots), "running", count_json(running), "open_jobs",
-                     count_json(overview->open_jobs), "tasks_left", count_json(left), "rate",
-                     (double)recent / RECENT_S);
+    return json_pack("{so so so so so so sf}", "all_jobs", count_json(overview->all_jobs), "nodes",
+                     count_json(present), "slots", count_json(slots), "running",
+                     count_json(running), "open_jobs", count_json(overview->open_jobs),
+                     "tasks_left", count_json(left), "rate", (double)recent / RECENT_S);
 }
 
 static uint64_t first_troubled_job(const json_t *jobs)
@@ -177,6 +136,38 @@ static uint64_t first_troubled_job(const json_t *jobs)
     return sanitize_count_at(json_array_get(jobs, 0), "id");
 }
 
+/* The overview has more to say of a job, but lists only some. */
+static json_t *summary_json(struct view_source *view_source, const json_t *jobs, uint64_t job,
+                            struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if (sanitize_count_at(json_array_get(jobs, i), "id") == job)
+            return json_incref(json_array_get(jobs, i));
+    const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, job);
+    Wire__Response *page = view_source_ask(view_source, &request, error);
+    json_t *summary = page ? job_row_json(page->jobs[0]) : NULL;
+    if (page)
+        json_object_set_new(summary, "reasons", sanitize_json_list(page->reasons, page->n_reasons));
+    proto_free(page);
+    return summary;
+}
+
+/* False if the link has failed. A job that the pool does not have is no failure. */
+static bool add_detail(struct view_source *view_source, json_t *live_view, uint64_t job,
+                       struct error *error)
+{
+    struct error why = {0};
+    json_t *summary =
+        job ? summary_json(view_source, json_object_get(live_view, "jobs"), job, &why) : NULL;
+    json_t *detail = summary ? live_view_detail(view_source, job, &why) : NULL;
+    if (detail)
+        json_object_set(detail, "summary", summary);
+    json_decref(summary);
+    json_object_set_new(live_view, "detail", detail ? detail : json_null());
+    json_object_set_new(live_view, "missing", sanitize_json(detail ? "" : why.text));
+    return (view_source->opened && !view_source->session.failed) || fail(error, "%s", why.text);
+}
+
 json_t *live_view_take(struct view_source *view_source, uint64_t job, struct error *error)
 {
     const Wire__Request request = session_request(WIRE__REQUEST__KIND__OVERVIEW, 0);
@@ -187,19 +178,15 @@ json_t *live_view_take(struct view_source *view_source, uint64_t job, struct err
         return NULL;
     }
     json_t *jobs = json_array(), *throughput = json_array();
-    for (int ended = 0; ended <= 1; ended++)
-        for (size_t i = 0; i < overview->n_jobs; i++)
-            if (overview->jobs[i]->ended == ended)
-                json_array_append_new(jobs, job_json(overview->jobs[i]));
+    for (size_t i = 0; i < overview->n_jobs; i++)
+        json_array_append_new(jobs, job_row_json(overview->jobs[i]));
     for (size_t i = 0; i < overview->n_throughput; i++)
         json_array_append_new(throughput, count_json(overview->throughput[i]));
-    struct error removed;
-    json_t *detail = job ? live_view_detail(view_source, job, &removed) : NULL;
-    if (!detail && json_array_size(jobs))
-        detail = live_view_detail(view_source, first_troubled_job(jobs), &removed);
-    json_t *live_view =
-        json_pack("{so so so so? so}", "totals", totals_json(nodes, overview), "jobs", jobs,
-                  "nodes", nodes, "detail", detail, "throughput", throughput);
+    json_t *live_view = json_pack("{so so so so}", "totals", totals_json(nodes, overview), "jobs",
+                                  jobs, "nodes", nodes, "throughput", throughput);
     proto_free(overview);
-    return live_view;
+    if (add_detail(view_source, live_view, job ? job : first_troubled_job(jobs), error))
+        return live_view;
+    json_decref(live_view);
+    return NULL;
 }

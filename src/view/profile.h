@@ -2,13 +2,21 @@
  * Times are seconds from the job's submission, by the clock of the node that ran the attempt. */
 #pragma once
 
+#include "view/usage.h"
 #include "view/view_source.h"
 
 #include <jansson.h>
 
 enum { PROFILE_STRAGGLERS = 10 };
 
-enum profile_outcome { PROFILE_DONE, PROFILE_FAILED, PROFILE_REPEATED, PROFILE_OUTCOMES };
+enum profile_outcome {
+    PROFILE_DONE,
+    PROFILE_FAILED,
+    PROFILE_REPEATED,
+    PROFILE_CANCELLED,
+    PROFILE_RUNNING,
+    PROFILE_OUTCOMES
+};
 
 struct profile_node {
     char *name;
@@ -41,8 +49,12 @@ struct profile_straggler {
 
 struct profile {
     double submitted_unix_s;
-    struct profile_run *runs; /* shortest first */
+    struct profile_run *runs; /* those that have ended, shortest first; then those that run */
     size_t run_count, run_capacity;
+    size_t ended_count;
+    struct deque running; /* attempts that wait for their lane, while it is being read */
+    const Wire__JobView *job;
+    struct usage *usages; /* by stage */
     struct map nodes;
     struct profile_lane **lanes; /* by node, and then slot */
     size_t lane_count;
@@ -55,7 +67,7 @@ struct profile {
 /* It needs profile_free() even after a failure. */
 bool profile_read(struct profile *profile, struct view_source *view_source,
                   const Wire__JobView *job, struct error *error);
-/* The length that this share of the runs do not pass. There must be some. */
+/* The length that this share of the ended runs do not pass. There must be some. */
 double profile_quantile(const struct profile *profile, double share);
 /* Never 0. */
 double profile_span_s(const struct profile *profile);

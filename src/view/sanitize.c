@@ -1,5 +1,6 @@
 #include "view/sanitize.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "wire/args.h"
 
@@ -75,6 +76,53 @@ json_t *sanitize_json_args(ProtobufCBinaryData args)
     buffer_free(&whole);
     buffer_free(&joined);
     return value;
+}
+
+/* Of a line that a progress bar has redrawn with carriage returns, only the last version stays. */
+static void add_lines(struct buffer *text, const uint8_t *at, const uint8_t *end)
+{
+    while (at < end) {
+        const uint8_t *newline = memchr(at, '\n', (size_t)(end - at));
+        const uint8_t *stop = newline ? newline : end;
+        while (stop > at && stop[-1] == '\r')
+            stop--;
+        const uint8_t *start = stop;
+        while (start > at && start[-1] != '\r')
+            start--;
+        sanitize_add(text, start, (size_t)(stop - start), true);
+        buffer_add_text(text, newline ? "\n" : "");
+        at = newline ? newline + 1 : end;
+    }
+}
+
+json_t *sanitize_json_output(ProtobufCBinaryData end, uint64_t size)
+{
+    struct buffer text = {0};
+    size_t skipped = 0;
+    if (size > end.len) {
+        const uint8_t *newline = end.len ? memchr(end.data, '\n', end.len - 1) : NULL;
+        skipped = newline ? (size_t)(newline - end.data) + 1 : 0;
+        buffer_format(&text, "[%s bytes left out]\n",
+                      sanitize_count(size - end.len + skipped).text);
+    }
+    if (end.len)
+        add_lines(&text, end.data + skipped, end.data + end.len);
+    json_t *value = json_string(buffer_text(&text));
+    buffer_free(&text);
+    return value;
+}
+
+char *sanitize_shorten(const char *name, size_t max_bytes)
+{
+    const size_t size = strlen(name);
+    if (size <= max_bytes)
+        return alloc_string(name);
+    size_t head = max_bytes / 4, tail = size - (max_bytes - head - strlen(".."));
+    while (head && (name[head] & 0xc0) == 0x80)
+        head--;
+    while ((name[tail] & 0xc0) == 0x80)
+        tail++;
+    return alloc_format("%.*s..%s", (int)head, name, name + tail);
 }
 
 struct figure sanitize_count(uint64_t count)

@@ -16,6 +16,13 @@ json_t *sanitize_json_list(char *const *texts, size_t count);
 /* The values of a task, with spaces between. */
 json_t *sanitize_json_args(ProtobufCBinaryData args);
 
+/* The end of an output that has size bytes in all. One that lacks its beginning says so, and starts
+ * at a whole line if it has one. */
+json_t *sanitize_json_output(ProtobufCBinaryData end, uint64_t size);
+/* A name of at most max_bytes, which keeps its beginning and more of its end. The caller frees it.
+ */
+char *sanitize_shorten(const char *name, size_t max_bytes);
+
 /* Each holds until the end of the statement that made it. */
 struct figure {
     char text[40];

@@ -3,13 +3,13 @@
 #include "base/csv.h"
 #include "base/file.h"
 #include "client/output/json.h"
-#include "wire/args.h"
 #include "view/sanitize.h"
+#include "view/task_row.h"
+#include "wire/args.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { FLUSH_BYTES = 64 << 10 };
 
@@ -55,28 +55,15 @@ static void add_csv_text(struct table *table, const char *text)
     buffer_add_text(&table->text, quote);
 }
 
-static struct figure stamp_of(uint64_t unix_us)
-{
-    const time_t seconds = (time_t)(unix_us / 1000000);
-    struct tm parts;
-    struct figure stamp;
-    const size_t size =
-        strftime(stamp.text, sizeof stamp.text, "%FT%T", gmtime_r(&seconds, &parts));
-    snprintf(stamp.text + size, sizeof stamp.text - size, ".%03uZ",
-             (unsigned)(unix_us / 1000 % 1000));
-    return stamp;
-}
-
+/* The released words, which are fewer than those of `muster tasks`. */
 static const char *state_of(const Wire__AttemptView *attempt)
 {
-    return attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE     ? "done"
-           : attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ? "failed"
-                                                                 : "unfinished";
-}
-
-static struct args args_in(const Wire__AttemptView *attempt)
-{
-    return (struct args){(const char *)attempt->args.data, attempt->args.len};
+    if (attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE)
+        return "done";
+    return attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ||
+                   attempt->state == WIRE__ATTEMPT_VIEW__STATE__BLOCKED
+               ? "failed"
+               : "unfinished";
 }
 
 static void add_csv_row(struct table *table, const char *stage, const Wire__AttemptView *attempt)
@@ -85,40 +72,37 @@ static void add_csv_row(struct table *table, const char *stage, const Wire__Atte
     add_csv_text(table, stage);
     buffer_format(text, ",%" PRIu64 ",%s,", attempt->seq, state_of(attempt));
     buffer_clear(&table->joined);
-    args_join(args_in(attempt), &table->joined);
+    args_join((struct args){(const char *)attempt->args.data, attempt->args.len}, &table->joined);
     add_csv_text(table, buffer_text(&table->joined));
-    buffer_format(text, ",%" PRIu32 ",", attempt->number);
+    buffer_format(text, ",%" PRIu32 ",", task_row_attempts(attempt));
     add_csv_text(table, attempt->host);
+    buffer_add_byte(text, ',');
+    if (attempt->slot)
+        buffer_format(text, "%" PRIu32, attempt->slot);
     if (attempt->start_unix_us)
-        buffer_format(text, ",%" PRIu32 ",%s,%" PRIu64 ".%06" PRIu64, attempt->slot,
-                      stamp_of(attempt->start_unix_us).text, attempt->runtime_us / 1000000,
-                      attempt->runtime_us % 1000000);
+        buffer_format(text, ",%s,%.6f", task_row_stamp(attempt->start_unix_us).text,
+                      task_row_runtime_s(attempt));
     else
-        buffer_add_text(text, ",,,");
-    if (attempt->number)
+        buffer_add_text(text, ",,");
+    if (task_row_has_exited(attempt))
         buffer_format(text, ",%" PRId32 ",%" PRId32 ",", attempt->exit_code, attempt->signal);
     else
         buffer_add_text(text, ",,,");
     add_csv_text(table, attempt->trouble);
-    buffer_add_byte(text, '\n');
+    if (attempt->peak_bytes)
+        buffer_format(text, ",%.6f,%" PRIu64 ",", (double)attempt->cpu_us / 1e6,
+                      attempt->peak_bytes);
+    else
+        buffer_add_text(text, ",,,");
+    add_csv_text(table, attempt->error_line);
+    buffer_format(text, ",%s\n", task_row_state(attempt));
 }
 
 static void add_json_row(struct table *table, const char *stage, const Wire__AttemptView *attempt)
 {
-    json_t *values = json_array();
-    struct args rest = args_in(attempt);
-    for (const char *value; (value = args_next_value(&rest));)
-        json_array_append_new(values, json_of_bytes(value));
-    const bool ran = attempt->start_unix_us, tried = attempt->number;
-    json_t *row = json_pack(
-        "{so sI ss so sI so so? ss? so? so? so? so}", "stage", json_of_bytes(stage), "seq",
-        (json_int_t)attempt->seq, "state", state_of(attempt), "args", values, "attempts",
-        (json_int_t)attempt->number, "node", json_of_bytes(attempt->host), "slot",
-        ran ? json_integer(attempt->slot) : NULL, "started",
-        ran ? stamp_of(attempt->start_unix_us).text : NULL, "runtime_s",
-        ran ? json_real((double)attempt->runtime_us / 1e6) : NULL, "exit_code",
-        tried ? json_integer(attempt->exit_code) : NULL, "signal",
-        tried ? json_integer(attempt->signal) : NULL, "trouble", json_of_bytes(attempt->trouble));
+    json_t *row = task_row_json(stage, attempt);
+    json_object_set_new(row, "state", json_string(state_of(attempt)));
+    json_object_set_new(row, "exact_state", json_string(task_row_state(attempt)));
     buffer_add_text(&table->text, table->rows++ ? ",\n" : "\n");
     json_add_compact(row, &table->text);
 }
@@ -137,9 +121,11 @@ bool table_write(struct view_source *view_source, const Wire__JobView *job, bool
                  struct error *error)
 {
     struct table table = {.job = job, .json = json, .fd = fd};
-    buffer_add_text(&table.text, json ? "["
-                                      : "stage,seq,state,args,attempts,node,slot,started,"
-                                        "runtime_s,exit_code,signal,trouble\n");
+    buffer_add_text(
+        &table.text,
+        json ? "["
+             : "stage,seq,state,args,attempts,node,slot,started,"
+               "runtime_s,exit_code,signal,trouble,cpu_s,peak_bytes,error,exact_state\n");
     bool written = view_source_walk(view_source, job, add_row, &table, error);
     buffer_add_text(&table.text, json ? "\n]\n" : "");
     written = written && flush(&table, error);

@@ -1,10 +1,12 @@
 #include "view/task_row.h"
 
 #include "base/alloc.h"
-#include "host/clock.h"
 #include "client/output/json.h"
+#include "host/clock.h"
 #include "wire/args.h"
+#include "wire/result.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -63,6 +65,18 @@ bool task_row_has_exited(const Wire__AttemptView *attempt)
            (attempt->start_unix_us || attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED);
 }
 
+struct figure task_row_exit(const Wire__AttemptView *attempt)
+{
+    struct figure figure = {"-"};
+    if (!task_row_has_exited(attempt))
+        return figure;
+    if (attempt->exit_code == RESULT_TIMED_OUT)
+        return (struct figure){"timeout"};
+    snprintf(figure.text, sizeof figure.text, "%s%" PRId32, attempt->signal ? "sig " : "",
+             attempt->signal ? attempt->signal : attempt->exit_code);
+    return figure;
+}
+
 struct figure task_row_stamp(uint64_t unix_us)
 {
     const time_t seconds = (time_t)(unix_us / 1000000);
@@ -107,4 +121,23 @@ json_t *task_row_json(const char *stage, const Wire__AttemptView *attempt)
         "cpu_s", measured ? json_real((double)attempt->cpu_us / 1e6) : NULL, "peak_bytes",
         measured ? json_integer((json_int_t)attempt->peak_bytes) : NULL, "error",
         json_of_bytes(attempt->error_line));
+}
+
+json_t *task_row_shown(const Wire__AttemptView *attempt)
+{
+    enum { SHOWN_ARGS_BYTES = 300 };
+    const ProtobufCBinaryData args = {MIN(attempt->args.len, SHOWN_ARGS_BYTES), attempt->args.data};
+    const bool measured = attempt->peak_bytes;
+    const bool is_cancelled = attempt->state == WIRE__ATTEMPT_VIEW__STATE__CANCELLED;
+    return json_pack("{sI ss so sI so sI ss ss ss ss so}", "seq", (json_int_t)attempt->seq, "state",
+                     task_row_state(attempt), "args", sanitize_json_args(args), "attempts",
+                     (json_int_t)task_row_attempts(attempt), "node", sanitize_json(attempt->host),
+                     "started", (json_int_t)(attempt->start_unix_us / 1000000), "time",
+                     attempt->start_unix_us ? sanitize_time(task_row_runtime_s(attempt)).text : "-",
+                     "exit", task_row_exit(attempt).text, "cpu",
+                     measured ? sanitize_time((double)attempt->cpu_us / 1e6).text : "-", "memory",
+                     measured ? task_row_size(attempt->peak_bytes).text : "-", "why",
+                     sanitize_json(is_cancelled          ? ""
+                                   : attempt->trouble[0] ? attempt->trouble
+                                                         : attempt->error_line));
 }

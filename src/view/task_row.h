@@ -17,8 +17,12 @@ uint32_t task_row_attempts(const Wire__AttemptView *attempt);
 double task_row_runtime_s(const Wire__AttemptView *attempt);
 /* Whether the attempt has ended with a status of its own. */
 bool task_row_has_exited(const Wire__AttemptView *attempt);
+/* As 3, "sig 9" or "timeout"; "-" if it has not exited. */
+struct figure task_row_exit(const Wire__AttemptView *attempt);
 /* As 2026-01-31T12:00:00.000Z. */
 struct figure task_row_stamp(uint64_t unix_us);
 /* As 512 B, 3.4 MB or 1.2 GB, in powers of 1024. */
 struct figure task_row_size(uint64_t bytes);
 json_t *task_row_json(const char *stage, const Wire__AttemptView *attempt);
+/* For the live views: sanitized, bounded, and with its figures as the text to show. */
+json_t *task_row_shown(const Wire__AttemptView *attempt);

@@ -56,19 +56,30 @@ static void hang_up(struct view_source *view_source)
     view_source->opened = false;
 }
 
+static Wire__Response *ask_pool(struct view_source *view_source, const Wire__Request *request,
+                                struct error *error)
+{
+    session_set_deadline(&view_source->session, view_source->patience_ms);
+    Wire__Response *response = session_ask(&view_source->session, request, error);
+    session_set_deadline(&view_source->session, 0);
+    return response;
+}
+
 Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Request *request,
                                 struct error *error)
 {
+    struct session *session = &view_source->session;
     if (view_source->ledger)
         return ask_ledger(view_source->ledger, request, error);
-    Wire__Response *response =
-        view_source->opened ? session_ask(&view_source->session, request, error) : NULL;
-    if (response || (view_source->opened && !view_source->session.failed))
-        return response;
+    if (view_source->opened && !session->failed) {
+        Wire__Response *response = ask_pool(view_source, request, error);
+        if (response || !session->failed || session->late)
+            return response;
+    }
     hang_up(view_source);
     view_source->opened = true;
-    if (session_open_deaf(&view_source->session, error))
-        return session_ask(&view_source->session, request, error);
+    if (session_open_deaf_within(session, view_source->patience_ms, error))
+        return ask_pool(view_source, request, error);
     hang_up(view_source);
     return NULL;
 }
@@ -115,6 +126,48 @@ const char *view_source_state(const struct view_source *view_source, const Wire_
     return ledger_is_owned(view_source->ledger->fd) ? "running" : "interrupted";
 }
 
+/* Reads JOB, JOB/SEQ or JOB/STAGE/SEQ. The span stays empty for a whole job. */
+static bool parse_target(const char *target, uint64_t *job, struct buffer *stage, Wire__Span *span,
+                         struct error *error)
+{
+    const char *first = strchr(target, '/'), *last = strrchr(target, '/');
+    char *number = alloc_bytes(target, strcspn(target, "/"));
+    const bool parsed =
+        pool_job_parse_id(number, job) && (!last || pool_job_parse_id(last + 1, &span->first));
+    free(number);
+    span->last = span->first;
+    if (first != last)
+        buffer_add(stage, first + 1, (size_t)(last - first - 1));
+    return parsed || fail(error, "there is no job or task '%s'", target);
+}
+
+static bool carry_out(struct view_source *view_source, Wire__Steer order, const char *stage,
+                      struct buffer *note, struct error *error)
+{
+    /* A retry may have to send a job's files again. */
+    enum { ORDER_MS = 600000 };
+    /* Asking mends the link, and keeps the order from a coordinator that does not answer. */
+    const Wire__Request request = session_request(
+        order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
+    Wire__Response *response = view_source_ask(view_source, &request, error);
+    if (!response)
+        return false;
+    proto_free(response);
+    struct file_notes notes = {0};
+    session_set_deadline(&view_source->session, ORDER_MS);
+    Wire__Response *before = order_carry_out(&view_source->session, order, stage, &notes, error);
+    session_set_deadline(&view_source->session, 0);
+    const bool steered = before;
+    proto_free(before);
+    buffer_add_text(note, "done");
+    for (size_t i = 0; i < notes.lines.count; i++) {
+        buffer_add_text(note, "; ");
+        text_add_printable(note, notes.lines.items[i], SIZE_MAX);
+    }
+    words_free(&notes.lines);
+    return steered;
+}
+
 bool view_source_steer(struct view_source *view_source, const char *action, const char *target,
                        struct buffer *note, struct error *error)
 {
@@ -135,26 +188,23 @@ bool view_source_steer(struct view_source *view_source, const char *action, cons
         return fail(error, "there is no action '%s'", action);
     Wire__Steer order = WIRE__STEER__INIT;
     order.action = actions[i].action;
-    if (actions[i].of_node)
+    if (actions[i].of_node) {
         order.node = proto_borrow(target);
-    else if (!pool_job_parse_id(target, &order.job))
-        return fail(error, "there is no job '%s'", target);
-    /* Asking mends the link. */
-    const Wire__Request request = session_request(
-        order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
-    Wire__Response *response = view_source_ask(view_source, &request, error);
-    struct file_notes notes = {0};
-    Wire__Response *before =
-        response ? order_carry_out(&view_source->session, order, "", &notes, error) : NULL;
-    const bool steered = before;
-    proto_free(before);
-    buffer_add_text(note, "done");
-    for (size_t k = 0; k < notes.lines.count; k++) {
-        buffer_add_text(note, "; ");
-        text_add_printable(note, notes.lines.items[k], SIZE_MAX);
+        return carry_out(view_source, order, "", note, error);
     }
-    words_free(&notes.lines);
-    proto_free(response);
+    Wire__Span span = WIRE__SPAN__INIT, *spans[] = {&span};
+    struct buffer stage = {0};
+    bool valid = parse_target(target, &order.job, &stage, &span, error);
+    if (valid && span.first) {
+        order.spans = spans;
+        order.n_spans = 1;
+        if (order.action == WIRE__STEER__ACTION__CANCEL)
+            order.action = WIRE__STEER__ACTION__CANCEL_TASKS;
+        else if (order.action != WIRE__STEER__ACTION__RETRY)
+            valid = fail(error, "a task can only be cancelled or retried");
+    }
+    const bool steered = valid && carry_out(view_source, order, buffer_text(&stage), note, error);
+    buffer_free(&stage);
     return steered;
 }
 

@@ -8,7 +8,11 @@
 #include "client/pool/session.h"
 #include "ledger/ledger.h"
 
+/* The patience of a live view, after which it says that its figures are old. */
+enum { VIEW_SOURCE_LIVE_MS = 3000 };
+
 struct view_source {
+    uint64_t patience_ms; /* for each answer of the pool; 0 for no limit */
     struct ledger *ledger;
     struct session session;
     bool opened; /* the session */
@@ -27,8 +31,9 @@ Wire__Response *view_source_ask(struct view_source *view_source, const Wire__Req
                                 struct error *error);
 /* As `muster status` says it. */
 const char *view_source_state(const struct view_source *view_source, const Wire__JobView *job);
-/* The action is cancel, pause, resume or retry for a job, and drain or undrain for a node. After
- * a success, note has what to tell the user. */
+/* The action is cancel, pause, resume or retry for a job, cancel or retry for a task, which is
+ * named JOB/SEQ or JOB/STAGE/SEQ, and drain or undrain for a node. After a success, note has what
+ * to tell the user. */
 bool view_source_steer(struct view_source *view_source, const char *action, const char *target,
                        struct buffer *note, struct error *error);
 /* Keeps an unused link alive, if called every second or so. */

@@ -4,6 +4,8 @@ if(NOT libmicrohttpd_FOUND)
   return()
 endif()
 add_executable(muster-web main.c site.c)
-muster_embed(site.c src/web/body.html src/web/live.css src/web/dom.js src/web/live.js)
+muster_embed(site.c src/web/body.html src/web/live.css src/web/types.js src/web/dom.js src/web/format.js
+  src/web/feed.js src/web/steer.js src/web/pool.js src/web/jobs.js src/web/failures.js src/web/tasks.js
+  src/web/keys.js src/web/live.js)
 target_link_libraries(muster-web PRIVATE view PkgConfig::libmicrohttpd)
 install(TARGETS muster-web)

@@ -30,14 +30,11 @@ function create(part) {
 }
 
 /**
- * An element is never reused for another key, so a click cannot land on a job that has just moved.
- * @type {(node: Node, part: Part) => boolean}
+ * An element is never reused for another key. Those without a key are matched in their order.
+ * @type {(part: Part | undefined) => string}
  */
-function fits(node, part) {
-  const old = drawn.get(node);
-  if (typeof part === "string") return !old;
-  return old?.tag === part.tag && old.attributes["data-key"] === part.attributes["data-key"];
-}
+const identityOf = (part) =>
+  typeof part === "object" ? `${part.tag} ${part.attributes["data-key"] ?? `.${part.attributes.class}`}` : "";
 
 /** @type {(element: Element, shape: Shape) => void} */
 function dress(element, shape) {
@@ -55,16 +52,28 @@ function dress(element, shape) {
 /** @type {(parent: Element, ...children: Child[]) => void} */
 function patch(parent, ...children) {
   const parts = partsOf(children);
-  parts.forEach((part, index) => {
-    /** @type {Node | undefined} */
-    let node = parent.childNodes[index];
-    if (!node) node = parent.appendChild(create(part));
-    else if (!fits(node, part)) {
-      const stale = node;
-      parent.replaceChild((node = create(part)), stale);
-    }
+  /** @type {Map<string, ChildNode[]>} */
+  const unused = new Map();
+  for (const node of parent.childNodes) {
+    const identity = identityOf(drawn.get(node));
+    if (!unused.get(identity)?.push(node)) unused.set(identity, [node]);
+  }
+  const nodes = parts.map((part) => unused.get(identityOf(part))?.shift() ?? create(part));
+  for (const node of [...unused.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  nodes.forEach((node, index) => {
+    // Moving an element would take the focus from it, so the others move around it.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+    const part = parts[index];
     if (typeof part !== "string") dress(/** @type {Element} */ (node), part);
     else if (node.nodeValue !== part) node.nodeValue = part;
   });
-  while (parent.childNodes.length > parts.length) parent.lastChild?.remove();
 }
+
+/** @type {(id: string) => HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+/** @type {(selector: string, root?: ParentNode) => HTMLElement[]} */
+const findAll = (selector, root = document) => [...root.querySelectorAll(selector)].map((e) => /** @type {HTMLElement} */ (e));
+/** @type {(event: Event, selector: string) => HTMLElement | null} */
+const around = (event, selector) => (event.target instanceof Element ? event.target.closest(selector) : null);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "client/pool/pool_job.h"
 #include "view/html.h"
+#include "view/listing.h"
 #include "view/live_view.h"
 #include "view/report.h"
 #include "view/sanitize.h"
@@ -12,12 +13,22 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 EMBED(site_body, "src/web/body.html");
 EMBED(site_style, "src/web/live.css");
-EMBED(site_dom, "src/web/dom.js");
-EMBED(site_script, "src/web/live.js");
+EMBED(site_types_js, "src/web/types.js");
+EMBED(site_dom_js, "src/web/dom.js");
+EMBED(site_format_js, "src/web/format.js");
+EMBED(site_feed_js, "src/web/feed.js");
+EMBED(site_steer_js, "src/web/steer.js");
+EMBED(site_pool_js, "src/web/pool.js");
+EMBED(site_jobs_js, "src/web/jobs.js");
+EMBED(site_failures_js, "src/web/failures.js");
+EMBED(site_tasks_js, "src/web/tasks.js");
+EMBED(site_keys_js, "src/web/keys.js");
+EMBED(site_live_js, "src/web/live.js");
 
 struct http_request {
     struct site *site;
@@ -36,18 +47,30 @@ static bool draw_secret(char *text, struct error *error)
 
 bool site_open(struct site *site, struct error *error)
 {
-    *site = (struct site){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *site = (struct site){0};
+    for (size_t i = 0; i < SITE_LINKS; i++)
+        site->links[i] =
+            (struct site_link){PTHREAD_MUTEX_INITIALIZER, {.patience_ms = VIEW_SOURCE_LIVE_MS}};
     char nonce[sizeof site->token];
     if (!draw_secret(site->token, error) || !draw_secret(nonce, error))
         return false;
-    site->page = alloc_format("<!doctype html>\n<html lang=en><meta charset=utf-8>"
-                              "<style>%s%s</style>%s<script type=module nonce=%s>%s%s</script>\n",
-                              html_style(), site_style, site_body, nonce, site_dom, site_script);
+    static const char *const scripts[] = {
+        site_types_js, site_dom_js,      site_format_js, site_feed_js, site_steer_js, site_pool_js,
+        site_jobs_js,  site_failures_js, site_tasks_js,  site_keys_js, site_live_js};
+    struct buffer page = {0};
+    buffer_format(&page,
+                  "<!doctype html>\n<html lang=en><meta charset=utf-8>"
+                  "<style>%s%s</style>%s<script type=module nonce=%s>",
+                  html_style(), site_style, site_body, nonce);
+    for (size_t i = 0; i < COUNT_OF(scripts); i++)
+        buffer_add_text(&page, scripts[i]);
+    buffer_add_text(&page, "</script>\n");
+    site->page = buffer_take(&page);
     site->policy = alloc_format("default-src 'none'; script-src 'nonce-%s'; connect-src 'self'; "
                                 "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
                                 "form-action 'none'; frame-ancestors 'none'",
                                 nonce);
-    json_t *live_view = live_view_take(&site->view_source, 0, error);
+    json_t *live_view = live_view_take(&site->links[SITE_OVERVIEW].view_source, 0, error);
     const bool answered = live_view;
     json_decref(live_view);
     return answered;
@@ -128,22 +151,78 @@ static const char *refusal_of(const struct http_request *request)
 }
 
 /* 0 if there is none. */
-static uint64_t job_of(const struct http_request *request)
+static uint64_t number_of(const struct http_request *request, const char *name)
 {
-    uint64_t job;
-    return pool_job_parse_id(argument(request, "job"), &job) ? job : 0;
+    uint64_t number;
+    return pool_job_parse_id(argument(request, name), &number) ? number : 0;
 }
 
-static enum MHD_Result send_live_view(const struct http_request *request)
+static struct listing_query query_of(const struct http_request *request)
 {
+    enum { MAX_ROWS = 200 };
+    const uint64_t limit = number_of(request, "limit");
+    return (struct listing_query){.cursor = number_of(request, "cursor"),
+                                  .limit = limit && limit < MAX_ROWS ? (uint32_t)limit : MAX_ROWS,
+                                  .search = argument(request, "search"),
+                                  .job = number_of(request, "job"),
+                                  .stage = argument(request, "stage"),
+                                  .states = argument(request, "states"),
+                                  .group = argument(request, "group")};
+}
+
+typedef json_t *site_reader(const struct http_request *request, struct view_source *view_source,
+                            struct error *error);
+
+static json_t *read_overview(const struct http_request *request, struct view_source *view_source,
+                             struct error *error)
+{
+    return live_view_take(view_source, number_of(request, "job"), error);
+}
+
+static json_t *read_jobs(const struct http_request *request, struct view_source *view_source,
+                         struct error *error)
+{
+    const struct listing_query query = query_of(request);
+    return listing_jobs(view_source, &query, error);
+}
+
+static json_t *read_tasks(const struct http_request *request, struct view_source *view_source,
+                          struct error *error)
+{
+    const struct listing_query query = query_of(request);
+    return listing_tasks(view_source, &query, error);
+}
+
+static json_t *read_task(const struct http_request *request, struct view_source *view_source,
+                         struct error *error)
+{
+    return task_view_take(&request->site->task_view, view_source, number_of(request, "job"),
+                          argument(request, "stage"), number_of(request, "seq"), error);
+}
+
+/* A bounded wait, so that requests do not pile up behind a coordinator that is silent. */
+static bool lock_link(struct site_link *link, struct error *error)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += VIEW_SOURCE_LIVE_MS / 1000;
+    return pthread_mutex_timedlock(&link->lock, &until) == 0 ||
+           fail(error, "the coordinator has not answered an earlier request");
+}
+
+static enum MHD_Result send_json(const struct http_request *request, enum site_link_kind kind,
+                                 site_reader *reader)
+{
+    struct site_link *link = &request->site->links[kind];
     struct error error;
-    pthread_mutex_lock(&request->site->lock);
-    json_t *live_view = live_view_take(&request->site->view_source, job_of(request), &error);
-    pthread_mutex_unlock(&request->site->lock);
-    if (!live_view)
+    if (!lock_link(link, &error))
         return say(request, MHD_HTTP_BAD_GATEWAY, error.text);
-    char *text = json_dumps(live_view, JSON_COMPACT);
-    json_decref(live_view);
+    json_t *value = reader(request, &link->view_source, &error);
+    pthread_mutex_unlock(&link->lock);
+    if (!value)
+        return say(request, MHD_HTTP_BAD_GATEWAY, error.text);
+    char *text = json_dumps(value, JSON_COMPACT);
+    json_decref(value);
     return reply(request, MHD_HTTP_OK, "application/json", response_of(text));
 }
 
@@ -151,10 +230,12 @@ static enum MHD_Result steer(const struct http_request *request)
 {
     struct error error;
     struct buffer note = {0};
-    pthread_mutex_lock(&request->site->lock);
-    const bool steered = view_source_steer(&request->site->view_source, argument(request, "action"),
+    struct site_link *link = &request->site->links[SITE_ORDERS];
+    if (!lock_link(link, &error))
+        return say(request, MHD_HTTP_CONFLICT, error.text);
+    const bool steered = view_source_steer(&link->view_source, argument(request, "action"),
                                            argument(request, "target"), &note, &error);
-    pthread_mutex_unlock(&request->site->lock);
+    pthread_mutex_unlock(&link->lock);
     const enum MHD_Result result = steered ? say(request, MHD_HTTP_OK, note.data)
                                            : say(request, MHD_HTTP_CONFLICT, error.text);
     buffer_free(&note);
@@ -165,13 +246,13 @@ static enum MHD_Result steer(const struct http_request *request)
 static enum MHD_Result send_report(const struct http_request *request, enum report_format format,
                                    const char *type)
 {
-    if (!job_of(request))
+    if (!number_of(request, "job"))
         return say(request, MHD_HTTP_BAD_REQUEST, "a report needs the number of a job");
     struct view_source view_source = {0};
     struct error error;
     FILE *file = tmpfile();
     const bool written =
-        file ? report_write(&view_source, job_of(request), format, fileno(file), &error)
+        file ? report_write(&view_source, number_of(request, "job"), format, fileno(file), &error)
              : fail_errno(&error, "cannot make a temporary file");
     view_source_close(&view_source);
     const int fd = written ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
@@ -208,7 +289,13 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
     if (strcmp(path, "/") == 0)
         return reply(request, MHD_HTTP_OK, html, response_of(alloc_string(request->site->page)));
     if (strcmp(path, "/glance") == 0)
-        return send_live_view(request);
+        return send_json(request, SITE_OVERVIEW, read_overview);
+    if (strcmp(path, "/jobs") == 0)
+        return send_json(request, SITE_LISTS, read_jobs);
+    if (strcmp(path, "/tasks") == 0)
+        return send_json(request, SITE_LISTS, read_tasks);
+    if (strcmp(path, "/task") == 0)
+        return send_json(request, SITE_TASK, read_task);
     if (strcmp(path, "/report") == 0)
         return send_report(request, REPORT_HTML, html);
     if (strcmp(path, "/tasks.csv") == 0)
@@ -220,14 +307,19 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
 
 void site_tend(struct site *site)
 {
-    pthread_mutex_lock(&site->lock);
-    view_source_tend(&site->view_source);
-    pthread_mutex_unlock(&site->lock);
+    for (size_t i = 0; i < SITE_LINKS; i++) {
+        if (pthread_mutex_trylock(&site->links[i].lock) != 0)
+            continue;
+        view_source_tend(&site->links[i].view_source);
+        pthread_mutex_unlock(&site->links[i].lock);
+    }
 }
 
 void site_close(struct site *site)
 {
-    view_source_close(&site->view_source);
+    for (size_t i = 0; i < SITE_LINKS; i++)
+        view_source_close(&site->links[i].view_source);
+    task_view_free(&site->task_view);
     free(site->page);
     free(site->policy);
 }

@@ -2,19 +2,28 @@
  * the token or comes from another site. Each connection has its own thread. */
 #pragma once
 
-#include "view/view_source.h"
+#include "view/task_view.h"
 
 #include <microhttpd.h>
 #include <pthread.h>
 
 enum { SITE_SECRET_BYTES = 16 };
 
+/* Each has its own link, so that a long search or a silent worker holds up no other part of the
+ * page. */
+enum site_link_kind { SITE_OVERVIEW, SITE_LISTS, SITE_TASK, SITE_ORDERS, SITE_LINKS };
+
+struct site_link {
+    pthread_mutex_t lock;
+    struct view_source view_source; /* under the lock */
+};
+
 struct site {
     char token[2 * SITE_SECRET_BYTES + 1];
     char *page;
     char *policy; /* which lets no script run but that of the page */
-    pthread_mutex_t lock;
-    struct view_source view_source; /* under the lock */
+    struct site_link links[SITE_LINKS];
+    struct task_view task_view; /* under the lock of SITE_TASK */
 };
 
 /* Fails unless the pool answers. The site needs site_close() even after a failure. */

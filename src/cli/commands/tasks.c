@@ -45,18 +45,6 @@ struct listing {
     bool reader_gone;
 };
 
-static struct figure describe_exit(const Wire__AttemptView *attempt)
-{
-    struct figure figure = {"-"};
-    if (!task_row_has_exited(attempt))
-        return figure;
-    if (attempt->exit_code == RESULT_TIMED_OUT)
-        return (struct figure){"timeout"};
-    snprintf(figure.text, sizeof figure.text, "%s%" PRId32, attempt->signal ? "sig " : "",
-             attempt->signal ? attempt->signal : attempt->exit_code);
-    return figure;
-}
-
 static struct figure describe_start(uint64_t unix_us)
 {
     const time_t seconds = (time_t)(unix_us / 1000000);
@@ -96,7 +84,7 @@ static void add_line(struct listing *listing, const char *stage, const Wire__Att
                   task_row_state(attempt), buffer_text(&node),
                   describe_start(attempt->start_unix_us).text,
                   attempt->start_unix_us ? sanitize_time(task_row_runtime_s(attempt)).text : "-",
-                  sanitize_count(task_row_attempts(attempt)).text, describe_exit(attempt).text,
+                  sanitize_count(task_row_attempts(attempt)).text, task_row_exit(attempt).text,
                   measured ? sanitize_time((double)attempt->cpu_us / 1e6).text : "-",
                   measured ? task_row_size(attempt->peak_bytes).text : "-");
     text_add_printable(text, buffer_text(&args), SHOWN_ARGS_BYTES);

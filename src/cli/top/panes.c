@@ -10,7 +10,7 @@
 
 enum { WIDE_COLUMNS = 110, OUTPUT_ROWS = 6, MAX_NAME_COLUMNS = 40, SLOT_COLUMNS = 8 };
 
-static const char *style_of(const char *state)
+const char *panes_style_of(const char *state)
 {
     static const char *const styles[][2] = {
         {"running", STYLE_CYAN},       {"done", STYLE_GREEN},     {"ready", STYLE_GREEN},
@@ -46,9 +46,10 @@ void panes_draw_summary(struct screen *screen, const json_t *live_view, struct w
     screen_print(screen, STYLE_BOLD, "muster");
     screen_print(screen, STYLE_PLAIN,
                  "  %" PRIu64 " node%s, %" PRIu64 " of %" PRIu64 " slots busy, %" PRIu64
-                 " open job%s, %s task%s left",
+                 " open job%s of %s, %s task%s left",
                  nodes, text_plural(nodes), sanitize_count_at(totals, "running"),
                  sanitize_count_at(totals, "slots"), jobs, text_plural(jobs),
+                 sanitize_count(sanitize_count_at(totals, "all_jobs")).text,
                  sanitize_count(left).text, text_plural(left));
     screen_end_row(screen, rows);
 
@@ -73,7 +74,7 @@ static size_t bar_columns(const struct screen *screen)
     return screen->columns < WIDE_COLUMNS ? 8 : 20;
 }
 
-static void begin_item(struct screen *screen, struct pane *pane, size_t index)
+void panes_begin_item(struct screen *screen, struct pane *pane, size_t index)
 {
     if (index == pane->chosen) {
         pane->chosen_row = pane->rows.count;
@@ -88,7 +89,7 @@ static void draw_progress(struct screen *screen, const json_t *job)
     const uint64_t done = sanitize_count_at(job, "done"), failed = sanitize_count_at(job, "failed");
     const uint64_t total = sanitize_count_at(job, "total");
     const char *more = json_is_true(json_object_get(job, "sealed")) ? "" : "+";
-    screen_cell(screen, style_of(state), state, 10);
+    screen_cell(screen, panes_style_of(state), state, 10);
     draw_bar(screen, STYLE_GREEN, done, failed, total, bar_columns(screen));
     char *counts = alloc_format("%" PRIu64 "/%" PRIu64 "%s", done + failed, total, more);
     screen_print(screen, STYLE_PLAIN, " %15s", counts);
@@ -117,6 +118,8 @@ static void draw_job(struct screen *screen, const json_t *job, struct pane *pane
 {
     screen_print(screen, STYLE_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
     draw_progress(screen, job);
+    if (*sanitize_text_at(job, "name"))
+        screen_print(screen, STYLE_BOLD, "%s: ", sanitize_text_at(job, "name"));
     screen_print(screen, STYLE_PLAIN, "%s", sanitize_text_at(job, "command"));
     screen_end_row(screen, &pane->rows);
     const json_t *stages = json_object_get(job, "stages"),
@@ -150,13 +153,13 @@ static void draw_jobs(struct screen *screen, const json_t *jobs, struct pane *pa
                  screen->columns < WIDE_COLUMNS ? "" : "  TASKS/S", "LEFT", "COMMAND");
     screen_end_row(screen, &pane->rows);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
-        begin_item(screen, pane, i);
+        panes_begin_item(screen, pane, i);
         draw_job(screen, json_array_get(jobs, i), pane);
         if (i == pane->chosen)
             pane->chosen_rows = pane->rows.count - pane->chosen_row;
     }
-    if (!json_array_size(jobs))
-        draw_note(screen, pane, STYLE_DIM, "no jobs yet; `muster submit` gives the pool one");
+    if (jobs && !json_array_size(jobs))
+        draw_note(screen, pane, STYLE_DIM, "no jobs here; `muster submit` gives the pool one");
 }
 
 static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *pane)
@@ -178,16 +181,18 @@ static void draw_nodes(struct screen *screen, const json_t *nodes, struct pane *
         const uint64_t running = sanitize_count_at(node, "running");
         const uint64_t slots = sanitize_count_at(node, "slots");
         const size_t indent = MIN(strlen(branches), columns / 2);
-        begin_item(screen, pane, i);
+        panes_begin_item(screen, pane, i);
         screen_print(screen, STYLE_DIM, "%s", branches + strlen(branches) - indent);
-        screen_cell(screen, STYLE_PLAIN, sanitize_text_at(node, "name"), columns - indent - 1);
-        screen_print(screen, style_of(state), " %-13s", state);
+        char *name = sanitize_shorten(sanitize_text_at(node, "name"), columns - indent - 1);
+        screen_cell(screen, STYLE_PLAIN, name, columns - indent - 1);
+        free(name);
+        screen_print(screen, panes_style_of(state), " %-13s", state);
         draw_bar(screen, STYLE_CYAN, running, 0, slots, SLOT_COLUMNS);
         screen_print(screen, STYLE_PLAIN, " %3" PRIu64 "/%-4" PRIu64 " %-8s ", running, slots,
                      sanitize_text_at(node, "account"));
         if (json_is_false(json_object_get(node, "linked")) && strcmp(state, "lost") != 0)
             screen_print(screen, STYLE_YELLOW, "out of touch ");
-        screen_print(screen, style_of(state), "%s", sanitize_text_at(node, "reason"));
+        screen_print(screen, panes_style_of(state), "%s", sanitize_text_at(node, "reason"));
         screen_end_row(screen, &pane->rows);
     }
 }
@@ -241,13 +246,23 @@ static void draw_groups(struct screen *screen, const json_t *groups, bool are_di
         if (*sanitize_text_at(group, "stage"))
             screen_print(screen, STYLE_DIM, "  in stage %s", sanitize_text_at(group, "stage"));
         screen_end_row(screen, &pane->rows);
-        for (size_t k = 0; k < json_array_size(examples) && (!k || pane->focused); k++)
+        const size_t shown = MIN(json_array_size(examples), pane->focused ? SIZE_MAX : 1);
+        for (size_t k = 0; k < shown; k++)
             draw_example(screen, json_array_get(examples, k), are_disputes, pane);
+        if (shown && count > shown) {
+            screen_print(screen, STYLE_DIM, "    and %s more", sanitize_count(count - shown).text);
+            screen_end_row(screen, &pane->rows);
+        }
     }
 }
 
-static void draw_detail(struct screen *screen, const json_t *detail, struct pane *pane)
+static void draw_detail(struct screen *screen, const json_t *live_view, struct pane *pane)
 {
+    const json_t *detail = json_object_get(live_view, "detail");
+    if (*sanitize_text_at(live_view, "missing")) {
+        screen_print(screen, STYLE_YELLOW, "  %s", sanitize_text_at(live_view, "missing"));
+        screen_end_row(screen, &pane->rows);
+    }
     if (!json_is_object(detail))
         return;
     screen_print(screen, heading_style(pane), "  FAILURES AND DISPUTED VOTES OF JOB %" PRIu64,
@@ -261,9 +276,10 @@ static void draw_detail(struct screen *screen, const json_t *detail, struct pane
     }
 }
 
-void panes_draw(struct screen *screen, const json_t *live_view, struct pane panes[PANE_COUNT])
+void panes_draw(struct screen *screen, const json_t *live_view, const json_t *jobs,
+                struct pane panes[PANE_COUNT])
 {
-    draw_jobs(screen, json_object_get(live_view, "jobs"), &panes[PANE_JOBS]);
+    draw_jobs(screen, jobs, &panes[PANE_JOBS]);
     draw_nodes(screen, json_object_get(live_view, "nodes"), &panes[PANE_NODES]);
-    draw_detail(screen, json_object_get(live_view, "detail"), &panes[PANE_DETAIL]);
+    draw_detail(screen, live_view, &panes[PANE_DETAIL]);
 }

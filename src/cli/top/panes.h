@@ -17,5 +17,9 @@ struct pane {
 };
 
 void panes_draw_summary(struct screen *screen, const json_t *live_view, struct words *rows);
-/* The caller frees the rows of each. */
-void panes_draw(struct screen *screen, const json_t *live_view, struct pane panes[PANE_COUNT]);
+/* The jobs are those of the live view, or a page of all. The caller frees the rows of each pane. */
+void panes_draw(struct screen *screen, const json_t *live_view, const json_t *jobs,
+                struct pane panes[PANE_COUNT]);
+/* Begins the row of an item, with the cursor if it is the chosen one. */
+void panes_begin_item(struct screen *screen, struct pane *pane, size_t index);
+const char *panes_style_of(const char *state);

@@ -91,7 +91,7 @@ int terminal_read_key(uint64_t timeout_ms)
         return byte;
     byte = read_byte(SEQUENCE_MS);
     if (byte != '[' && byte != 'O')
-        return TERMINAL_OTHER;
+        return byte == TERMINAL_NOTHING ? TERMINAL_ESCAPE : TERMINAL_OTHER;
     const int first = read_byte(SEQUENCE_MS);
     for (byte = first; byte < '@';) /* the rest of a sequence must not pass for commands */
         byte = read_byte(SEQUENCE_MS);
@@ -100,4 +100,14 @@ int terminal_read_key(uint64_t timeout_ms)
     if (byte == '~' && (first == '5' || first == '6'))
         return first == '5' ? TERMINAL_PAGE_UP : TERMINAL_PAGE_DOWN;
     return TERMINAL_OTHER;
+}
+
+long terminal_steps(int key)
+{
+    enum { PAGE_STEPS = 10 };
+    if (key == TERMINAL_UP || key == 'k' || key == TERMINAL_PAGE_UP)
+        return key == TERMINAL_PAGE_UP ? -PAGE_STEPS : -1;
+    if (key == TERMINAL_DOWN || key == 'j' || key == TERMINAL_PAGE_DOWN)
+        return key == TERMINAL_PAGE_DOWN ? PAGE_STEPS : 1;
+    return 0;
 }

@@ -13,6 +13,7 @@ enum terminal_key {
     TERMINAL_DOWN,
     TERMINAL_PAGE_UP,
     TERMINAL_PAGE_DOWN,
+    TERMINAL_ESCAPE,
     TERMINAL_OTHER,
 };
 
@@ -22,3 +23,5 @@ void terminal_measure(size_t *rows, size_t *columns);
 void terminal_show(const struct words *rows);
 /* A byte, or one of the keys above. */
 int terminal_read_key(uint64_t timeout_ms);
+/* The rows that a key moves down by, or up by if negative; 0 for any other key. */
+long terminal_steps(int key);

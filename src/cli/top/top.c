@@ -1,7 +1,9 @@
 /* `muster top` shows a pool live in the terminal, and lets the user steer its jobs and nodes. */
 #include "base/console.h"
 #include "cli/command.h"
+#include "cli/top/layout.h"
 #include "cli/top/panes.h"
+#include "cli/top/task_screen.h"
 #include "cli/top/terminal.h"
 #include "client/output/json.h"
 #include "client/pool/pool_job.h"
@@ -9,6 +11,7 @@
 #include "spec/options/flags.h"
 #include "view/live_view.h"
 #include "view/sanitize.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -17,33 +20,48 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { REFRESH_MS = 1000, PAGE_ITEMS = 10, UNBOUNDED_COLUMNS = 4096 };
+enum {
+    REFRESH_MS = 1000,
+    REPEAT_MS = 500, /* a key that comes again this soon after its order is taken for a bounce */
+    UNBOUNDED_COLUMNS = 4096,
+};
 
 static const struct flags_help help = {
     .synopsis = "muster top [JOB] [--once] [--json]",
     .description =
         "Shows the pool live: its jobs and why they wait, its nodes, its throughput, and one job's "
         "failures and disputed votes. Tab changes the pane, and the arrows choose a job or a node. "
+        "Enter opens a job into its tasks, and a task into its output; Escape goes back. a lists "
+        "all jobs, and / searches. "
         "p pauses or resumes, c cancels, r retries, d drains or undrains, and q quits.",
     .epilogue = "Example: muster top 12"};
 
 struct top {
     struct view_source view_source;
     json_t *live_view;
+    uint64_t taken_ms; /* when that was */
     uint64_t due_ms;
+    bool lists_all; /* the jobs are a page of job_pager */
+    struct pager job_pager;
+    struct task_screen task_screen;
+    size_t tasks_scrolled;
+    int order_key; /* that last gave an order, and when */
+    uint64_t order_ms;
     /* The choice is kept by name and not by row, so that a key never acts on something that has
      * moved under the cursor. */
     uint64_t job;
     char *node;
     enum pane_kind focus;
     size_t scrolled[PANE_COUNT];
-    uint64_t to_cancel;  /* the job that y would cancel */
+    char *to_cancel;     /* the job or task that y would cancel */
     struct error notice; /* until the next key */
     struct error outage; /* until the next live view */
 };
 
 static const json_t *items_of(const struct top *top, enum pane_kind kind)
 {
+    if (kind == PANE_JOBS && top->lists_all)
+        return pager_rows(&top->job_pager);
     return json_object_get(top->live_view, kind == PANE_JOBS ? "jobs" : "nodes");
 }
 
@@ -59,17 +77,43 @@ static size_t find_chosen(const struct top *top, enum pane_kind kind)
     return SIZE_MAX;
 }
 
+static bool refresh_lists(struct top *top, bool *is_searching)
+{
+    if (top->task_screen.detail)
+        return task_screen_refresh(&top->task_screen, &top->view_source, is_searching,
+                                   &top->outage);
+    if (!top->lists_all)
+        return true;
+    const bool is_new = !top->job_pager.page;
+    const struct listing_query query = pager_query(&top->job_pager);
+    json_t *page = listing_jobs(&top->view_source, &query, &top->outage);
+    if (!page)
+        return false;
+    *is_searching = !pager_take(&top->job_pager, page);
+    const json_t *first = json_array_get(pager_rows(&top->job_pager), 0);
+    if (is_new && first && find_chosen(top, PANE_JOBS) == SIZE_MAX)
+        top->job = sanitize_count_at(first, "id");
+    return true;
+}
+
 static bool refresh(struct top *top)
 {
-    json_t *live_view = live_view_take(&top->view_source, top->job, &top->outage);
-    top->due_ms = clock_steady_ms() + REFRESH_MS;
+    bool is_searching = false;
+    json_t *live_view = refresh_lists(top, &is_searching)
+                            ? live_view_take(&top->view_source, top->job, &top->outage)
+                            : NULL;
+    top->due_ms = clock_steady_ms() + (is_searching ? 0 : REFRESH_MS);
     if (!live_view)
         return false;
+    top->taken_ms = clock_steady_ms();
     top->outage.text[0] = '\0';
     json_decref(top->live_view);
     top->live_view = live_view;
+    json_t *detail = json_object_get(live_view, "detail");
     if (!top->job)
-        top->job = sanitize_count_at(json_object_get(live_view, "detail"), "job");
+        top->job = sanitize_count_at(detail, "job");
+    if (top->task_screen.detail && json_is_object(detail))
+        task_screen_set_job(&top->task_screen, detail);
     return true;
 }
 
@@ -84,6 +128,8 @@ static void move(struct top *top, long steps)
     const long to =
         from == SIZE_MAX ? 0 : MIN((long)from + steps, (long)json_array_size(items) - 1);
     const json_t *item = json_array_get(items, (size_t)MAX(to, 0));
+    if (!item)
+        return;
     if (top->focus == PANE_JOBS) {
         top->job = sanitize_count_at(item, "id");
         top->scrolled[PANE_DETAIL] = top->due_ms = 0;
@@ -103,98 +149,130 @@ static void steer(struct top *top, const char *action, const char *target)
         error_format(&top->notice, "cannot %s %s: %s", action, target, error.text);
     buffer_free(&note);
     top->due_ms = 0;
+    top->order_ms = clock_steady_ms();
 }
 
-static void steer_job(struct top *top, const char *action, uint64_t job)
+/* The chosen job or task, or NULL. The caller frees it. */
+static char *target_of(const struct top *top)
 {
-    char *target = alloc_format("%" PRIu64, job);
-    steer(top, action, target);
+    if (top->task_screen.detail)
+        return task_screen_target(&top->task_screen);
+    return top->job && top->focus != PANE_NODES ? alloc_format("%" PRIu64, top->job) : NULL;
+}
+
+static void handle_order_key(struct top *top, int key)
+{
+    const bool in_tasks = top->task_screen.detail;
+    const json_t *job = json_object_get(json_object_get(top->live_view, "detail"), "summary");
+    char *target = target_of(top);
+    top->order_key = key;
+    if (key == 'p' && target && !in_tasks) {
+        steer(top, strcmp(sanitize_text_at(job, "state"), "paused") == 0 ? "resume" : "pause",
+              target);
+    } else if (key == 'r' && target) {
+        steer(top, "retry", target);
+    } else if (key == 'c' && target) {
+        top->to_cancel = alloc_string(target);
+        error_format(&top->notice, "Cancel %s %s and kill %s? y/n", in_tasks ? "task" : "job",
+                     target, in_tasks ? "it" : "its tasks");
+    } else if (key == 'd' && top->node && top->focus == PANE_NODES && !in_tasks) {
+        const json_t *node =
+            json_array_get(items_of(top, PANE_NODES), find_chosen(top, PANE_NODES));
+        steer(top, strcmp(sanitize_text_at(node, "state"), "draining") == 0 ? "undrain" : "drain",
+              top->node);
+    } else {
+        top->order_key = 0;
+    }
     free(target);
 }
 
-static bool chosen_is(const struct top *top, enum pane_kind kind, const char *state)
+/* False for a key that does not move about. */
+static bool handle_overview_key(struct top *top, int key)
 {
-    const json_t *item = json_array_get(items_of(top, kind), find_chosen(top, kind));
-    return strcmp(sanitize_text_at(item, "state"), state) == 0;
+    json_t *detail = json_object_get(top->live_view, "detail");
+    if ((top->lists_all || key == '/') && pager_handle_key(&top->job_pager, key)) {
+        top->lists_all = true;
+        top->focus = PANE_JOBS;
+    } else if (key == 'a' || (key == TERMINAL_ESCAPE && top->lists_all)) {
+        top->lists_all = !top->lists_all;
+        pager_free(&top->job_pager);
+    } else if (key == '\t') {
+        top->focus = (top->focus + 1) % PANE_COUNT;
+        move(top, 0);
+    } else if (terminal_steps(key)) {
+        move(top, terminal_steps(key));
+    } else if (key == '\n' && top->focus != PANE_NODES && json_is_object(detail)) {
+        task_screen_set_job(&top->task_screen, detail);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 static void handle_key(struct top *top, int key)
 {
-    const uint64_t to_cancel = top->to_cancel;
-    const bool on_job = top->job && top->focus != PANE_NODES;
-    top->to_cancel = 0;
+    if (key == top->order_key && clock_steady_ms() - top->order_ms < REPEAT_MS) {
+        top->order_ms = clock_steady_ms();
+        return;
+    }
+    char *to_cancel = top->to_cancel;
+    top->to_cancel = NULL;
+    top->order_key = 0;
     top->notice.text[0] = '\0';
     if (to_cancel) {
         if (key == 'y')
-            steer_job(top, "cancel", to_cancel);
-    } else if (key == '\t') {
-        top->focus = (top->focus + 1) % PANE_COUNT;
-        move(top, 0);
-    } else if (key == TERMINAL_UP || key == 'k' || key == TERMINAL_PAGE_UP) {
-        move(top, key == TERMINAL_PAGE_UP ? -PAGE_ITEMS : -1);
-    } else if (key == TERMINAL_DOWN || key == 'j' || key == TERMINAL_PAGE_DOWN) {
-        move(top, key == TERMINAL_PAGE_DOWN ? PAGE_ITEMS : 1);
-    } else if (key == 'p' && on_job) {
-        steer_job(top, chosen_is(top, PANE_JOBS, "paused") ? "resume" : "pause", top->job);
-    } else if (key == 'r' && on_job) {
-        steer_job(top, "retry", top->job);
-    } else if (key == 'c' && on_job) {
-        top->to_cancel = top->job;
-        error_format(&top->notice, "Cancel job %" PRIu64 " and kill its tasks? y/n", top->job);
-    } else if (key == 'd' && top->focus == PANE_NODES) {
-        steer(top, chosen_is(top, PANE_NODES, "draining") ? "undrain" : "drain", top->node);
+            steer(top, "cancel", to_cancel);
+    } else if (!(top->task_screen.detail ? task_screen_handle_key(&top->task_screen, key)
+                                         : handle_overview_key(top, key))) {
+        handle_order_key(top, key);
+    } else if (!terminal_steps(key) && !top->outage.text[0]) {
+        top->due_ms = 0;
     }
+    free(to_cancel);
 }
 
-/* Rows go round, twice to the pane in focus, until each has all that it needs. */
-static void share_rows(const struct pane *panes, size_t room, size_t *heights)
+static bool is_typing(const struct top *top)
 {
-    for (size_t before = 0; room && room != before;) {
-        before = room;
-        for (size_t i = 0; i < PANE_COUNT; i++)
-            for (int turns = 1 + panes[i].focused; turns; turns--)
-                if (room && heights[i] < panes[i].rows.count)
-                    heights[i]++, room--;
-    }
+    return top->job_pager.is_typing || top->task_screen.pager.is_typing;
 }
 
-static void add_pane(struct screen *screen, const struct pane *pane, size_t height,
-                     size_t *scrolled, struct words *rows)
+static const char *keys_of(const struct top *top)
 {
-    if (!height)
-        return;
-    const size_t count = pane->rows.count - 1;
-    const bool cut = height <= count && height > 2;
-    const size_t shown = height - 1 - cut;
-    if (pane->chosen_rows) {
-        const size_t end = pane->chosen_row - 1 + pane->chosen_rows;
-        *scrolled = MIN(MAX(*scrolled, end - MIN(end, shown)), pane->chosen_row - 1);
-    }
-    *scrolled = MIN(*scrolled, count - shown);
-    words_add(rows, "");
-    words_add(rows, pane->rows.items[0]);
-    for (size_t i = 1; i <= shown; i++)
-        words_add(rows, pane->rows.items[*scrolled + i]);
-    if (cut) {
-        screen_print(screen, STYLE_DIM, "  (rows %zu to %zu of %zu)", *scrolled + 1,
-                     *scrolled + shown, count);
-        screen_end_row(screen, rows);
-    }
+    if (is_typing(top))
+        return "type to search  enter done  esc clear";
+    if (top->task_screen.detail)
+        return task_screen_keys(&top->task_screen);
+    return top->focus == PANE_NODES
+               ? "tab pane  up/down move  d drain/undrain  q quit"
+               : "tab pane  enter tasks  a all jobs  / find  p pause  c cancel  r retry  q quit";
 }
 
-static void add_footer(const struct top *top, struct screen *screen, struct words *rows)
+static void add_footer(const struct top *top, struct screen *screen, size_t height,
+                       struct words *rows)
 {
     const char *news = top->notice.text[0] ? top->notice.text : top->outage.text;
+    while (rows->count + 1 < height)
+        words_add(rows, "");
     struct buffer text = {0};
+    if (top->outage.text[0])
+        buffer_format(&text, "these figures are %" PRIu64 " s old: ",
+                      (clock_steady_ms() - top->taken_ms) / 1000);
     sanitize_add(&text, news, strlen(news), false);
-    if (text.size)
-        screen_print(screen, "1;33", "%s", text.data);
-    else
-        screen_print(screen, STYLE_DIM, "tab next pane  up/down move  %s  q quit",
-                     top->focus == PANE_NODES ? "d drain/undrain"
-                                              : "p pause/resume  c cancel  r retry");
+    screen_print(screen, text.size ? "1;33" : STYLE_DIM, "%s",
+                 text.size ? text.data : keys_of(top));
     buffer_free(&text);
     screen_end_row(screen, rows);
+}
+
+static void compose_tasks(struct top *top, struct screen *screen, size_t height, struct words *rows)
+{
+    enum { FRAME_ROWS = 5 }; /* the summary, the title, a blank and the footer */
+    const size_t room = height - MIN(height, FRAME_ROWS);
+    struct pane pane = {.focused = true};
+    panes_draw_summary(screen, top->live_view, rows);
+    task_screen_draw(&top->task_screen, screen, room, rows, &pane);
+    layout_add_pane(screen, &pane, MIN(room, pane.rows.count), &top->tasks_scrolled, rows);
+    words_free(&pane.rows);
 }
 
 /* With a height of 0, it has every row, and no cursor. */
@@ -204,26 +282,28 @@ static void compose(struct top *top, struct screen *screen, size_t height, struc
                                      [PANE_NODES].chosen = find_chosen(top, PANE_NODES)};
     panes[top->focus].focused = height;
     panes_draw_summary(screen, top->live_view, rows);
-    panes_draw(screen, top->live_view, panes);
+    if (top->lists_all) {
+        screen_print(screen, STYLE_BOLD, "all jobs");
+        pager_describe(&top->job_pager, screen);
+        screen_end_row(screen, rows);
+    }
+    panes_draw(screen, top->live_view, items_of(top, PANE_JOBS), panes);
     const size_t frame = rows->count + PANE_COUNT + 1;
     size_t heights[PANE_COUNT] = {0};
-    share_rows(panes, height ? height - MIN(height, frame) : SIZE_MAX, heights);
+    layout_share_rows(panes, height ? height - MIN(height, frame) : SIZE_MAX, heights);
     for (size_t i = 0; i < PANE_COUNT; i++) {
-        add_pane(screen, &panes[i], heights[i], &top->scrolled[i], rows);
+        layout_add_pane(screen, &panes[i], heights[i], &top->scrolled[i], rows);
         words_free(&panes[i].rows);
     }
-    while (rows->count + 1 < height)
-        words_add(rows, "");
-    if (height)
-        add_footer(top, screen, rows);
 }
 
 static void watch(struct top *top)
 {
     const char *no_colour = getenv("NO_COLOR");
     struct screen screen = {.colour = !no_colour || !*no_colour};
+    top->view_source.patience_ms = VIEW_SOURCE_LIVE_MS;
     terminal_open();
-    for (int key = 0; key != 'q' && key != TERMINAL_GONE;) {
+    for (int key = 0; (key != 'q' || is_typing(top)) && key != TERMINAL_GONE;) {
         if (key && key != TERMINAL_NOTHING)
             handle_key(top, key);
         if (clock_steady_ms() >= top->due_ms)
@@ -231,7 +311,8 @@ static void watch(struct top *top)
         size_t height;
         struct words rows = {0};
         terminal_measure(&height, &screen.columns);
-        compose(top, &screen, height, &rows);
+        (top->task_screen.detail ? compose_tasks : compose)(top, &screen, height, &rows);
+        add_footer(top, &screen, height, &rows);
         terminal_show(&rows);
         words_free(&rows);
         const uint64_t now_ms = clock_steady_ms();
@@ -274,14 +355,17 @@ int command_top(size_t count, char *const *argv)
     const char *name = flags.operands[0], *kind = getenv("TERM");
     signal(SIGPIPE, SIG_IGN);
     setlocale(LC_CTYPE, "");
-    const bool named = !name || pool_job_parse_id(name, &top.job);
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    if (name && !pool_job_parse_id(name, &request.job)) {
+        request.job = 0;
+        request.name = proto_borrow(name);
+    }
+    Wire__Response *found = name ? view_source_ask(&top.view_source, &request, &top.outage) : NULL;
+    top.job = found ? found->jobs[0]->id : 0;
+    proto_free(found);
     int status = 0;
-    if (named && !refresh(&top)) {
+    if ((name && !top.job) || !refresh(&top)) {
         status = console_fail(&top.outage);
-    } else if (!named ||
-               top.job != sanitize_count_at(json_object_get(top.live_view, "detail"), "job")) {
-        console_say("the pool has no job '%s'; `muster status` lists them", name);
-        status = CONSOLE_FAILED;
     } else if (once || json || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !kind ||
                strcmp(kind, "dumb") == 0) {
         status = print_once(&top, json);
@@ -290,6 +374,9 @@ int command_top(size_t count, char *const *argv)
     }
     view_source_close(&top.view_source);
     json_decref(top.live_view);
+    pager_free(&top.job_pager);
+    task_screen_close(&top.task_screen);
+    free(top.to_cancel);
     free(top.node);
     return status;
 }

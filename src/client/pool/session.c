@@ -198,13 +198,38 @@ static void on_signal(uv_poll_t *poll, int status, int events)
     }
 }
 
+static void on_deadline(uv_timer_t *timer)
+{
+    struct session *session = timer->data;
+    char *why =
+        alloc_format("the coordinator has not answered for %g s", (double)session->limit_ms / 1000);
+    session->late = !session->failed;
+    session_fail(session, why);
+    free(why);
+}
+
+void session_set_deadline(struct session *session, uint64_t limit_ms)
+{
+    session->limit_ms = limit_ms;
+    uv_update_time(&session->loop);
+    if (limit_ms)
+        uv_timer_start(&session->deadline, on_deadline, limit_ms, 0);
+    else
+        uv_timer_stop(&session->deadline);
+}
+
 static bool open_loop(struct session *session, struct error *error)
 {
     if (!session->deaf && (session->signals = signals_open()) < 0)
         return fail_errno(error, "cannot watch for signals");
     session->loop_open = loop_init(&session->loop, error);
-    if (!session->loop_open || session->deaf)
-        return session->loop_open;
+    if (!session->loop_open)
+        return false;
+    uv_timer_init(&session->loop, &session->deadline);
+    session->deadline.data = session;
+    session_set_deadline(session, session->limit_ms);
+    if (session->deaf)
+        return true;
     uv_poll_init(&session->loop, &session->signal_poll, session->signals);
     session->signal_poll.data = session;
     uv_poll_start(&session->signal_poll, UV_READABLE, on_signal);
@@ -241,6 +266,11 @@ bool session_open(struct session *session, struct error *error)
 bool session_open_deaf(struct session *session, struct error *error)
 {
     return open_session(session, (struct session){.deaf = true}, error);
+}
+
+bool session_open_deaf_within(struct session *session, uint64_t limit_ms, struct error *error)
+{
+    return open_session(session, (struct session){.deaf = true, .limit_ms = limit_ms}, error);
 }
 
 bool session_open_patiently(struct session *session, struct error *error)
@@ -303,6 +333,7 @@ void session_hang_up(struct session *session)
     if (!session->loop_open)
         return;
     session->loop_open = false;
+    uv_timer_stop(&session->deadline);
     if (session->blob_transfer)
         blob_transfer_close(session->blob_transfer);
     uplink_close(session->uplink);

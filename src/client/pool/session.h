@@ -47,10 +47,13 @@ struct session {
     bool patient; /* a lost link is awaited, so requests must be safe to repeat */
     bool failed;  /* for good, which also stops the loop */
     bool refused; /* by the coordinator, so what it said before may not hold */
+    bool late;    /* it has failed by its deadline */
     struct error error;
     struct store *store;
 
     bool loop_open;
+    uv_timer_t deadline;
+    uint64_t limit_ms; /* of that deadline */
     struct uplink *uplink;
     struct link *link; /* NULL while it is down */
     bool local;
@@ -75,6 +78,10 @@ bool session_open(struct session *session, struct error *error);
 bool session_open_patiently(struct session *session, struct error *error);
 /* As session_open(), for a program that handles its own signals, and ignores SIGPIPE. */
 bool session_open_deaf(struct session *session, struct error *error);
+/* The same, with the deadline of session_set_deadline() for the link to come up. */
+bool session_open_deaf_within(struct session *session, uint64_t limit_ms, struct error *error);
+/* The session fails that long from now, unless this is called again. 0 lifts the deadline. */
+void session_set_deadline(struct session *session, uint64_t limit_ms);
 /* Both deaf and patient, with hooks from the start, so that it prints nothing. */
 bool session_open_embedded(struct session *session, const struct session_hooks *hooks,
                            struct error *error);

@@ -69,10 +69,14 @@ static void explain_steering(const struct coordinator *coordinator, const struct
     if (job->paused)
         say(reasons, INSPECT_WHY_OTHER, "it is paused; `muster resume %" PRIu64 "` lets it go on",
             staged_job_id(job));
-if (job->predecessors.unmet)
-say(reasons, INSPECT_WHY_OTHER, "it comes after job %" PRIu64 ", which has not ended", predecessors_first_unmet(job));
-if (job_is_at_cap(job) && task_queue_has_tasks(&job->queue))
-say(reasons, INSPECT_WHY_OTHER, "--max-running lets only %" PRIu32 " of its tasks run at once; `muster set %" PRIu64 " --max-running N` changes that", job->spec->max_running, staged_job_id(job));
+    if (job->predecessors.unmet)
+        say(reasons, INSPECT_WHY_OTHER, "it comes after job %" PRIu64 ", which has not ended",
+            predecessors_first_unmet(job));
+    if (job_is_at_cap(job) && task_queue_has_tasks(&job->queue))
+        say(reasons, INSPECT_WHY_OTHER,
+            "--max-running lets only %" PRIu32 " of its tasks run at once; `muster set %" PRIu64
+            " --max-running N` changes that",
+            job->spec->max_running, staged_job_id(job));
     if (job_is_cut_short(job))
         say(reasons, INSPECT_WHY_OTHER,
             "it lacks the end of its list, and ends with the tasks that it has");
@@ -247,6 +251,11 @@ static struct supply explain_members(const struct coordinator *coordinator,
                 member->hello->owner_busy);
         } else if (job_worker && job_worker->quarantine) {
             explain_quarantine(coordinator, job, job_worker, reasons);
+        } else if (job_worker && job_worker_is_doubted(job_worker) && !job_worker->borrowed &&
+                   queue->tasks.count) {
+            say(reasons, INSPECT_WHY_OTHER,
+                "%s gets no new tasks until other workers have tried those that failed there",
+                name);
         } else {
             supply.usable += fits;
             supply.others += member->borrowed - (job_worker ? job_worker->borrowed : 0);
@@ -261,8 +270,8 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
     const struct ready_queue *queue = choose_queue(coordinator, job);
     const struct supply supply = explain_members(coordinator, queue, reasons);
     const size_t usable = supply.usable;
-    if (!job_may_start(job) || job_is_at_cap(job) || !task_queue_has_tasks(&job->queue) || coordinator->disk_trouble ||
-        job->unstored.loans.count >= UNSTORED_MAX)
+    if (!job_may_start(job) || job_is_at_cap(job) || !task_queue_has_tasks(&job->queue) ||
+        coordinator->disk_trouble || job->unstored.loans.count >= UNSTORED_MAX)
         return;
     const struct job *gang = gang_find_first(coordinator);
     if (supply.slots == 0) {

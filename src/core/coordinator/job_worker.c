@@ -93,6 +93,26 @@ const struct member *job_worker_first_quarantined(const struct coordinator *coor
     return NULL;
 }
 
+/* It shows until after the probe. */
+static void show_quarantine(const struct job_worker *job_worker)
+{
+    char *title = staged_job_title(job_worker->job);
+    member_show_quarantine(job_worker->member,
+                           alloc_format("%s: %s", title, job_worker->quarantine),
+                           job_worker->probe_ms + job_worker->quarantine_ms);
+    free(title);
+}
+
+/* Another job may still shut the worker out. */
+static void hide_quarantine(const struct job_worker *job_worker)
+{
+    member_show_quarantine(job_worker->member, NULL, 0);
+    const struct job_worker *other;
+    TAILQ_FOREACH (other, &job_worker->member->job_workers, of_member)
+        if (other != job_worker && other->quarantine)
+            show_quarantine(other);
+}
+
 static void quarantine(struct coordinator *coordinator, const struct job *job,
                        struct job_worker *job_worker, const char *why)
 {
@@ -115,9 +135,7 @@ static void quarantine(struct coordinator *coordinator, const struct job *job,
     free(job_worker->quarantine);
     job_worker->quarantine = reason;
     job_worker->probe_ms = now_ms + job_worker->quarantine_ms;
-    /* It shows until after the probe. */
-    member_show_quarantine(member, alloc_format("%s: %s", title, reason),
-                           job_worker->probe_ms + job_worker->quarantine_ms);
+    show_quarantine(job_worker);
     free(title);
     job_worker->has_spec = false; /* which makes the worker prepare afresh */
 }
@@ -126,7 +144,7 @@ void job_worker_release(struct job_worker *job_worker)
 {
     free(job_worker->quarantine);
     job_worker->quarantine = NULL;
-    member_show_quarantine(job_worker->member, NULL, 0);
+    hide_quarantine(job_worker);
     job_worker->broken = false;
     job_worker->strikes = 0;
 }
@@ -243,6 +261,8 @@ bool job_worker_is_hopeless(const struct coordinator *coordinator, const struct 
 void job_worker_free(void *pointer)
 {
     struct job_worker *job_worker = pointer;
+    if (job_worker->quarantine && job_worker->job->cause == WIRE__ENDED__CAUSE__CANCELLED)
+        hide_quarantine(job_worker);
     TAILQ_REMOVE(&job_worker->member->job_workers, job_worker, of_member);
     deque_free(&job_worker->unsent.tasks, NULL);
     deque_free(&job_worker->held.results, held_result_free);

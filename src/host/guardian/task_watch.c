@@ -58,6 +58,7 @@ void task_peek(struct task_attempt *attempt, const Wire__Excerpt *place, size_t 
     Wire__Excerpt *excerpt = proto_copy(place);
     excerpt->slot = attempt->spawn.slot;
     excerpt->size = attempt->streams[0].capture.size + attempt->streams[1].capture.size;
+    excerpt->out_size = attempt->streams[0].capture.size;
     excerpt->out = capture_read(&attempt->streams[0].capture, place->out_offset, max_bytes / 2);
     excerpt->err = capture_read(&attempt->streams[1].capture, place->err_offset, max_bytes / 2);
     pthread_mutex_unlock(&attempt->capturing);

@@ -124,7 +124,7 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
         node_list_add_page(query_server->node, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOBS:
-        browse_jobs(&query_server->sql, request->cursor, response);
+        browse_jobs(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__JOB:
         describe_job(query_server, request, response);

@@ -1,5 +1,9 @@
 #include "node/coordinator/rate_sampler.h"
 
+#include "ledger/recover.h"
+#include "wire/proto.h"
+#include "wire/result.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -7,6 +11,9 @@
 /* A rate is taken over one or two spans. A span has this long, and this many tasks for each that
  * runs, so that it suits tasks of milliseconds and of hours. */
 enum { SPAN_MS = 20000, SPAN_ROUNDS = 4 };
+/* In a job's last rounds its slots empty, so the length of its recent tasks says more than a rate.
+ */
+enum { LAST_ROUNDS = 4, RECENT_TASKS = 15 };
 
 struct point {
     uint64_t at_ms;
@@ -16,6 +23,8 @@ struct point {
 struct pace {
     struct point older, newer;
     struct point last; /* when a task last ended */
+    uint64_t begun;    /* tasks that run or have ended */
+    uint64_t begun_ms; /* when that last changed */
     uint64_t job;
 };
 
@@ -34,7 +43,11 @@ static struct pace *advance(struct pace *pace, struct point now, uint64_t runnin
     }
     if (!pace && running) {
         pace = alloc_zeroed(1, sizeof *pace);
-        *pace = (struct pace){now, now, now, 0};
+        *pace = (struct pace){.older = now, .newer = now, .last = now};
+    }
+    if (pace && pace->begun != now.finished + running) {
+        pace->begun = now.finished + running;
+        pace->begun_ms = now.at_ms;
     }
     if (!pace || now.finished == pace->last.finished)
         return pace;
@@ -107,19 +120,56 @@ void rate_sampler_committed(struct rate_sampler *rate_sampler)
                        0);
 }
 
+static int by_value(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* The median of the job's recent successes, or 0. Tasks that come in ranges are too short to count.
+ */
+static double typical_runtime_s(struct sql *sql, uint64_t job)
+{
+    uint64_t runtimes_us[RECENT_TASKS];
+    size_t count = 0;
+    sqlite3_stmt *rows =
+        sql_query(sql, "SELECT result FROM outcome WHERE job = ? ORDER BY id DESC LIMIT ?",
+                  SQL_WITH(SQL_INT(job), SQL_INT(RECENT_TASKS)));
+    while (sql_row(sql, rows)) {
+        Wire__Result *result = recover_column(sql, rows, 0, &wire__result__descriptor);
+        if (result && !result->count && !result_failed(result))
+            runtimes_us[count++] = result->runtime_us;
+        proto_free(result);
+    }
+    qsort(runtimes_us, count, sizeof *runtimes_us, by_value);
+    const size_t middle = count / 2;
+    return count ? (double)runtimes_us[middle] / 1e6 : 0;
+}
+
 static void estimate(const struct rate_sampler *rate_sampler, Wire__JobView *view)
 {
     const struct pace *pace = map_get(&rate_sampler->paces, view->id);
     if (!pace || view->ended || view->paused || pace->last.finished == pace->older.finished)
         return;
+    const uint64_t now_ms = uv_now(rate_sampler->timer.loop);
     const double span_s = (double)MAX(pace->last.at_ms - pace->older.at_ms, 1) / 1000;
     view->rate = (double)(pace->last.finished - pace->older.finished) / span_s;
     const uint64_t left = view->total - MIN(view->total, pace->last.finished);
-    const double since_s = (double)(uv_now(rate_sampler->timer.loop) - pace->last.at_ms) / 1000;
-    const double left_s = (double)left / view->rate;
+    double since_s = (double)(now_ms - pace->last.at_ms) / 1000;
+    double left_s = (double)left / view->rate;
     view->rate *= span_s / MAX(span_s, since_s); /* so that it fades when nothing ends */
+    const uint64_t rounds =
+        view->running
+            ? howmany(view->total - MIN(view->total, view->done + view->failed), view->running)
+            : 0;
+    const double round_s =
+        rounds && rounds <= LAST_ROUNDS ? typical_runtime_s(rate_sampler->sql, view->id) : 0;
+    if (round_s >= 1) {
+        left_s = (double)rounds * round_s;
+        since_s = (double)(now_ms - pace->begun_ms) / 1000;
+    }
     /* Past its time, it is slower than was thought, and nothing says by how much. */
-    if (left && since_s < 2 * left_s + 2)
+    if (left && since_s < left_s * (round_s >= 1 ? 1 : 2) + 2)
         view->estimate_s = (uint64_t)MAX(ceil(left_s - since_s), 1);
 }
 
