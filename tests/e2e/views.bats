@@ -4,29 +4,7 @@
 
 load helper
 load pool
-load browser
-
-# view_has JQ-CONDITION [JOB]
-view_has() {
-    muster top --json "${@:2}" | holds "$1"
-}
-
-# ended ARGUMENT...: submits a job, and waits for its end.
-ended() {
-    muster wait "$(muster submit "$@")" 2>/dev/null || true
-}
-
-# Sets $url, and its parts $site and $key.
-start_web() {
-    require muster-web
-    start muster web >url
-    eventually has_lines 1 url
-    url=$(<url) site=${url%/*} key=${url#*\?}
-}
-
-status_of() {
-    bounded curl -s --noproxy '*' -o body -w '%{http_code}' "$@"
-}
+load views
 
 @test "failures are grouped by cause with the end of their output, and a retry clears them" {
     USER=ada serve --slots 2
@@ -35,7 +13,7 @@ status_of() {
         ::: a b c d big dies
     muster top --json >glance
     same "$(jq -r '.detail.failures[] | "\(.count) \(.cause) \(.examples | map(.args) | join(""))"' glance)" \
-        '4 exit status 3 abc' '1 exit status 4 big' '1 killed by signal 9 dies'
+        '4 exit status 3: * \xff abc' '1 exit status 4 big' '1 killed by signal 9 dies'
     same "$(jq -r '.detail.failures[0].examples[0].stderr' glance)" '\x1b[2Ja \xff'
     same "$(jq -r '.detail.failures[1].examples[0].stdout' glance | sed -n '1p; /30000/p')" \
         '[166,896 bytes left out]' 30000
@@ -48,7 +26,7 @@ status_of() {
     muster retry 1
     eventually view_has '.jobs[0].state == "done" and .detail.failures == []'
     run -255 muster top 9
-    mentions "$output" 'no job .9.'
+    mentions "$output" 'no job 9'
 }
 
 @test "a job has its estimate and its reasons, a node its owner, and a vote its dissenters" {
@@ -57,7 +35,7 @@ status_of() {
     worker b
     worker liar
     ended --agree 2 'case {}-$MUSTER_NODE in 1-*) echo $MUSTER_NODE ;; *-liar) echo lie ;; esac' ::: {1..30}
-    view_has '.jobs[0].disputes > 1 and .detail.failures == [] and (.detail.disputes |
+    view_has '.jobs[0].disputes > 1 and (.detail.failures | map(.count) | add) == .jobs[0].failed and (.detail.disputes |
         any(.cause == "no agreement" and .count == 1) and
         any(.cause == "liar was outvoted" and (.examples[0].voters | sort) == ["a", "b"]))'
     MUSTER_HOME=$BATS_TEST_TMPDIR/b muster owner pause
@@ -112,7 +90,7 @@ status_of() {
     done
     same "$(status_of "$pause") $(status_of -X POST "${pause}9") $(status_of "$site/x?$key")" '405 409 404'
     job_has 1 '.state == "waiting"'
-    same "$(status_of "$site/tasks.csv?$key&job=1") $(tail -1 body)" '200 ,1,unfinished,1,0,,,,,,,'
+    same "$(status_of "$site/tasks.csv?$key&job=1") $(tail -1 body)" '200 ,1,unfinished,1,0,,,,,,,,,,,waiting'
     run -255 muster web --port "${site##*:}"
     mentions "$output" 'in use'
     started=$coordinator stop TERM
@@ -122,27 +100,72 @@ status_of() {
     job_has 1 '.state == "paused"'
 }
 
-@test "in a browser, markup stays text, and the buttons steer" {
-    require chromium
-    serve --slots 1
-    ended '[ -e mended ] || { echo {} >&2; false; } # <u>c</u>' ::: '<img src=x><u>a</u>'
-    muster submit --gpus 9 true ::: 1
+@test "top opens a job into its tasks, follows one, and steers it" {
+    serve --slots 2
+    muster submit --name train 'printf "\033[2Jbegun {}\n"; eventually test -e go; echo "went on {}"; sleep 60' ::: quick slow
+    eventually job_has 1 '.running == 2'
+    mkfifo keys
+    exec {keys}<>keys
+    start sh -c 'exec script -qefc "stty cols 80 rows 20; muster top train" screen <keys' >/dev/null
+    eventually grep -qs 'q quit' screen
+    printf pp >&"$keys"
+    printf '\n/q\177slow\n\n' >&"$keys"
+    eventually grep -qF '\x1b[2Jbegun slow' screen
+    job_has 1 '.state == "paused"'
+    touch go
+    eventually grep -q 'went on slow' screen
+    printf cy >&"$keys"
+    eventually grep -q cancelled screen
+    same "$(muster tasks 1 --json | jq -r '.[].state')" running cancelled
+    kill -STOP "$coordinator"
+    eventually grep -q 'these figures are [0-9]* s old' screen
+    kill -CONT "$coordinator"
+    printf q >&"$keys"
+    finish
+}
+
+@test "a job that ends late is listed first, and every job and task can be reached" {
+    require curl
+    serve --slots 2
+    muster submit --name long 'eventually test -e go; false' ::: 1
+    for i in {2..23}; do muster submit "true # job$i" ::: 1; done
+    eventually view_has '.totals.open_jobs == 1'
+    touch go
+    eventually view_has '.jobs[0].name == "long" and .jobs[0].state == "failed"'
+    view_has '(.jobs | length) == 20 and .totals.all_jobs == 23'
+    view_has '.detail.summary.command == "true # job2"' 2
     start_web
-    browse "$url"
-    page_shows '#jobs' '<u>c</u>'
-    page_shows '#jobs' 'a task needs gpus=9'
-    page_shows '#detail pre' '<img src=x><u>a</u>'
-    page_holds "!\$('u, img')"
-    touch mended
-    click '[data-action=retry]'
-    page_shows '#jobs .job:last-child .pill' 'done'
-    click '[data-action=pause]'
-    page_shows '#jobs' paused
-    click '[data-action=cancel]'
-    click 'dialog[open] [value=yes]'
-    page_shows '#jobs' cancelled
-    click '[data-action=drain]'
-    page_shows '#nodes' draining
-    page_holds "performance.getEntriesByType('resource').every(r => r.name.startsWith(origin))"
-    close_browser
+    answers 'jobs?limit=2&cursor=10' '(.rows | map(.id)) == [9, 8] and .next == 8'
+    answers 'jobs?search=job2' '(.rows | map(.id)) == [23, 22, 21, 20, 2] and .next == 0'
+    ended 'case {} in 1) seq 300000 ;; 2) printf "10%%\r99%%\r\n" ;; *) printf "\377 bad\n" >&2; false ;; esac' ::: 1 2 3 4
+    answers 'task?job=24&seq=1' '.output | .cut and (.stdout | endswith("\n300000\n") and length < 40000)'
+    answers 'task?job=24&seq=2' '.output.stdout == "99%\n"'
+    answers "tasks?job=24&group=$(muster top --json 24 | jq -r '.detail.failures[0].key')" '(.rows | map(.seq)) == [3, 4]'
+    muster submit 'seq 1000000; echo last >&2; sleep 60 #' ::: 1
+    eventually answers 'task?job=25&seq=1' '.output | (.stdout | endswith("\n1000000\n")) and .stderr == "last\n"'
+    for bad in 'tasks?job=24&states=x' 'tasks?job=24&group=zz' 'tasks?job=24&stage=x' 'tasks?job=' 'task?job=24&seq=9' 'task?job=24'; do
+        same "$(status_of "$site/$bad&$key")" 502
+    done
+    for bad in 'pause&target=25/1' 'cancel&target=25/' 'cancel&target=25/x/1' 'retry&target=25/1'; do
+        same "$(status_of -X POST "$site/steer?$key&action=$bad")" 409
+    done
+    job_has 25 '.state == "running"'
+}
+
+@test "the last round of a job takes as long as its tasks do" {
+    serve --slots 4
+    muster submit 'sleep 4 #' ::: {1..5}
+    # By the rate alone, the fifth task would take one second.
+    eventually view_has '.jobs[0] | .done == 4 and .estimate_s >= 3'
+}
+
+@test "a job names the worker that it shuts out, which a cancel sets free" {
+    serve --slots 1
+    worker bad
+    muster submit --setup '[ "$MUSTER_NODE" != bad ]' 'sleep 30 #' ::: {1..9}
+    eventually view_has '.jobs[0].reasons[0] | startswith("bad is quarantined")'
+    node_is bad quarantined
+    muster cancel 1
+    eventually job_has 1 '.state == "cancelled"'
+    node_is bad ready
 }
