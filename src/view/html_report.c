@@ -48,8 +48,9 @@ static void add_head(struct html_report *report, const struct view_source *view_
     struct tm parts;
     char stamp[64];
     strftime(stamp, sizeof stamp, "%F %R %Z", localtime_r(&started, &parts));
-    char *name =
-        view_source->ledger ? alloc_string("Local run") : alloc_format("Job %" PRIu64, job->id);
+    char *name = view_source->ledger ? alloc_string("Local run")
+                                     : alloc_format("Job %" PRIu64 "%s%s", job->id,
+                                                    job->name[0] ? " " : "", job->name);
     html_add(&report->page,
              "<!doctype html>\n<html lang=en><meta charset=utf-8>"
              "<meta http-equiv=Content-Security-Policy"

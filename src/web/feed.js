@@ -76,7 +76,8 @@ class Feed {
     const began = performance.now();
     clearTimeout(this.timer);
     if (!this.query) return;
-    let { value } = this;
+    /** @type {Value | null} */
+    let value = null;
     let error = "";
     try {
       value = await this.load(this.query, () => mine === this.turn);
@@ -84,7 +85,7 @@ class Feed {
       error = /** @type {Error} */ (failure).message;
     }
     if (mine !== this.turn) return;
-    Object.assign(this, { value, error, loading: this.loading && error !== "" });
+    Object.assign(this, { value: value ?? this.value, error, loading: this.loading && error !== "" });
     const pause = error ? REFRESH_MS : this.pauseMs(performance.now() - began);
     this.timer = setTimeout(() => this.refresh(), Math.max(pause, document.hidden ? HIDDEN_REFRESH_MS : 0));
     onAnswer(this);
@@ -103,14 +104,14 @@ class ListFeed extends Feed {
 
   /**
    * Another filter starts from the first page.
-   * @type {(filter: Query | null, keep: boolean) => void}
+   * @type {(filter: Query | null) => void}
    */
-  followPage(filter, keep) {
+  followPage(filter) {
     if (filter && JSON.stringify(filter) !== this.filter) {
       this.filter = JSON.stringify(filter);
       this.cursors = [];
     }
-    this.follow(filter && { ...filter, cursor: this.cursors.at(-1) ?? 0 }, keep);
+    this.follow(filter && { ...filter, cursor: this.cursors.at(-1) ?? 0 }, true);
   }
 
   /** @type {(way: string) => void} */

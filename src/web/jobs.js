@@ -50,7 +50,7 @@ function reasonRows(job) {
 const jobRow = (job, chosen) =>
   h("div.job", { "data-key": job.id, "data-job": job.id, "data-row": "", "aria-current": String(chosen) },
     h("div.row.head", {},
-      pill(job.state), h("a.grow.clip", { href: `#${job.id}` }, `#${job.id} ${job.name}`), jobButtons(job)),
+      pill(job.state), h("a.grow.name", { href: `#${job.id}` }, `#${job.id} ${job.name}`), jobButtons(job)),
     h("code.command", { title: job.command }, job.command),
     job.state !== "done" && progressBar(job),
     jobFacts(job),
@@ -60,7 +60,7 @@ const jobRow = (job, chosen) =>
 /** @type {(view: LiveView, chosen: number) => void} */
 function drawJobs({ jobs, totals }, chosen) {
   const paged = jobFilter.all || jobFilter.search !== "";
-  jobFeed.followPage(paged ? { search: jobFilter.search } : null, paged);
+  jobFeed.followPage(paged ? { search: jobFilter.search } : null);
   // The overview also has a job's pace and reasons.
   const current = new Map(jobs.map((job) => [job.id, job]));
   const rows = paged ? (jobFeed.value?.rows ?? []).map((job) => current.get(job.id) ?? job) : jobs;
@@ -69,7 +69,7 @@ function drawJobs({ jobs, totals }, chosen) {
     h("h2", {}, "Jobs", h("span.muted", {}, `${count(totals.open_jobs)} open, ${count(totals.all_jobs)} in all`)),
     h("div.row.filters", {},
       choiceButton("jobs", "current", "Current", !paged), choiceButton("jobs", "all", "All", paged),
-      h("input.grow", { id: "job-search", type: "search", placeholder: "Number, name or command", "aria-label": "Search all jobs" })),
+      h("input.grow", { id: "job-search", type: "search", placeholder: "Search all jobs", "aria-label": "Search all jobs by number, name or command" })),
     paged && jobFeed.status("No job matches."),
     !paged && !jobs.length && h("p.empty", {}, "No jobs yet. Try ", h("code", {}, "muster submit sleep ::: 5 10 15")),
     h("div.list", { "data-key": paged ? `page ${jobFeed.cursors.length}` : "current", "data-rows": "", "aria-busy": String(paged && jobFeed.loading) },

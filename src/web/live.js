@@ -39,7 +39,7 @@ function drawChosen(view) {
   byId("detail").hidden = byId("disputes").hidden = byId("tasks").hidden = !detail || place.seq > 0;
   byId("task").hidden = !detail || !place.seq;
   if (!detail) {
-    taskListFeed.followPage(null, true);
+    taskListFeed.followPage(null);
     patch(byId("job"), (wanted > 0 || !place.valid) && [
       h("a.button.back", { href: "#" }, "← Jobs"), h("p.empty.name", { role: "alert" }, missing || "Looking…")]);
     return;
@@ -110,6 +110,7 @@ function onHashChange() {
 /** @type {(button: HTMLElement) => void} */
 function choose(button) {
   const { choice, value = "", stage = taskFilter.stage, cause = "" } = button.dataset;
+  holdStill(null);
   if (choice === "jobs") {
     jobFilter.all = value === "all";
     if (!jobFilter.all) jobFilter.search = /** @type {HTMLInputElement} */ (byId("job-search")).value = "";
@@ -134,6 +135,7 @@ document.addEventListener("click", (event) => {
 document.addEventListener("input", (event) => {
   const field = /** @type {HTMLInputElement} */ (event.target);
   (field.id === "job-search" ? jobFilter : taskFilter).search = field.value.trim();
+  holdStill(null);
   clearTimeout(typingTimer);
   typingTimer = setTimeout(draw, TYPING_MS);
 });

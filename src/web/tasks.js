@@ -8,6 +8,7 @@ const taskListFeed = new ListFeed("/tasks");
 const taskFeed = new Feed("/task");
 const NO_TASK_FILTER = { job: 0, stage: "", states: "", search: "", group: "", cause: "" };
 const taskFilter = { ...NO_TASK_FILTER };
+let listedTasks = "";
 /** @type {Output | null} */
 let shownOutput = null;
 
@@ -28,8 +29,11 @@ const taskRow = (job, task) =>
 function drawTasks(job, shown) {
   if (taskFilter.job !== job.id) Object.assign(taskFilter, NO_TASK_FILTER, { job: job.id, stage: job.stages[0]?.name ?? "" });
   const { cause, ...filter } = taskFilter;
-  const isSameList = taskListFeed.filter.startsWith(JSON.stringify({ job: job.id, stage: filter.stage }).slice(0, -1));
-  taskListFeed.followPage(shown ? filter : null, isSameList);
+  // Old rows may show while new ones load, but never as those of another job or stage.
+  const list = taskTarget(job.id, filter.stage, 0);
+  if (list !== listedTasks) taskListFeed.value = null;
+  listedTasks = list;
+  taskListFeed.followPage(shown ? filter : null);
   const rows = taskListFeed.value?.rows ?? [];
   patch(byId("tasks"),
     h("div.row.head", { "data-key": job.id },

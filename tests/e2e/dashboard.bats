@@ -54,7 +54,13 @@ enter_opens_dialog() {
     act '#task [data-action=retry]'
     page_shows '#task .pill' 'done'
     page_shows '#task .attempts' 'no file m1.csv'
-    page_shows '#job' '5 failed'
+    click '#task a.button'
+    # A group stays open when another overtakes it.
+    click '#detail details:last-child summary'
+    muster retry 1 2-4
+    page_shows '#detail' '2 tasks, 2 causes'
+    page_shows '#detail details' bad
+    page_holds "\$\$('#detail details[open]').length == 2"
     act '#job [data-action=retry]'
     page_shows '#job .pill' 'done'
 
@@ -72,6 +78,17 @@ enter_opens_dialog() {
     page_holds "location.hash = 9"
     page_shows '#job' 'there is no job 9'
     page_holds "\$('#detail').hidden && \$('#tasks').hidden"
+    printf 'stages:\n- {name: x, run: echo, items: [a]}\n- {name: y, run: echo, after: x}\n' >job.yaml
+    muster submit --job job.yaml
+    page_holds "location.hash = 3"
+    page_shows 'a.task' waiting
+    click '[data-choice=stage][data-value=y]'
+    click '[data-choice=stage][data-value=x]'
+    click 'a.task'
+    page_shows '#task h2' 'Task 1 of stage x'
+    act '#task [data-action=cancel]'
+    click 'dialog[open] [value=yes]'
+    page_shows '#task .pill' cancelled
     page_holds "performance.getEntriesByType('resource').every(r => r.name.startsWith(origin))"
     close_browser
 }

@@ -108,7 +108,8 @@ load views
     exec {keys}<>keys
     start sh -c 'exec script -qefc "stty cols 80 rows 20; muster top train" screen <keys' >/dev/null
     eventually grep -qs 'q quit' screen
-    printf pp >&"$keys"
+    printf 'pp/tra\n' >&"$keys"
+    eventually grep -q 'all jobs.*/tra' screen
     printf '\n/q\177slow\n\n' >&"$keys"
     eventually grep -qF '\x1b[2Jbegun slow' screen
     job_has 1 '.state == "paused"'
@@ -168,4 +169,6 @@ load views
     muster cancel 1
     eventually job_has 1 '.state == "cancelled"'
     node_is bad ready
+    muster submit '[ "$MUSTER_NODE" != bad ] || exit 127; sleep 30 #' ::: {1..30}
+    eventually view_has '.jobs[0].reasons | any(startswith("bad gets no new tasks")) and any(startswith("the 1 slot "))'
 }

@@ -152,12 +152,18 @@ static void steer(struct top *top, const char *action, const char *target)
     top->order_ms = clock_steady_ms();
 }
 
+/* A job that a search has hidden is not the chosen one. */
+static bool has_job(const struct top *top)
+{
+    return top->job && (!top->lists_all || find_chosen(top, PANE_JOBS) != SIZE_MAX);
+}
+
 /* The chosen job or task, or NULL. The caller frees it. */
 static char *target_of(const struct top *top)
 {
     if (top->task_screen.detail)
         return task_screen_target(&top->task_screen);
-    return top->job && top->focus != PANE_NODES ? alloc_format("%" PRIu64, top->job) : NULL;
+    return has_job(top) && top->focus != PANE_NODES ? alloc_format("%" PRIu64, top->job) : NULL;
 }
 
 static void handle_order_key(struct top *top, int key)
@@ -201,7 +207,8 @@ static bool handle_overview_key(struct top *top, int key)
         move(top, 0);
     } else if (terminal_steps(key)) {
         move(top, terminal_steps(key));
-    } else if (key == '\n' && top->focus != PANE_NODES && json_is_object(detail)) {
+    } else if (key == '\n' && top->focus != PANE_NODES && has_job(top) &&
+               sanitize_count_at(detail, "job") == top->job) {
         task_screen_set_job(&top->task_screen, detail);
     } else {
         return false;
