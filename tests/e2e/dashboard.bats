@@ -7,11 +7,10 @@ load pool
 load views
 load browser
 
-# open_page [#PLACE]
 open_page() {
     start_web
     web=$started
-    browse "$url${1-}"
+    browse "$url"
     resize 1200 900
 }
 

@@ -118,6 +118,8 @@ load views
     printf cy >&"$keys"
     eventually grep -q cancelled screen
     same "$(muster tasks 1 --json | jq -r '.[].state')" running cancelled
+    printf '\033' >&"$keys"
+    eventually grep -q 'all tasks.*/slow' screen
     kill -STOP "$coordinator"
     eventually grep -q 'these figures are [0-9]* s old' screen
     kill -CONT "$coordinator"

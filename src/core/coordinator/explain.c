@@ -15,6 +15,7 @@
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -193,6 +194,7 @@ static void explain_order(const struct coordinator *coordinator, const struct re
                           struct explanation *reasons)
 {
     const struct job *job = queue->job, *first = job;
+    assert(job);
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         struct member *member = deque_at(&coordinator->members.list, i);
         if (!member_takes_work(member) || !placement_fit(member, queue->task_class->terms) ||
