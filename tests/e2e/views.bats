@@ -119,7 +119,7 @@ load views
     eventually grep -q cancelled screen
     same "$(muster tasks 1 --json | jq -r '.[].state')" running cancelled
     printf '\033' >&"$keys"
-    eventually grep -q 'all tasks.*/slow' screen
+    eventually grep -q 'cancelled[^H]* slow' screen # in one row of the list
     kill -STOP "$coordinator"
     eventually grep -q 'these figures are [0-9]* s old' screen
     kill -CONT "$coordinator"
