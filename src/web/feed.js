@@ -29,7 +29,7 @@ async function ask(url, options) {
 
 /** @type {(path: string, query: Query) => Promise<any>} */
 const askJson = async (path, query) =>
-  JSON.parse(await ask(address(path, query), { signal: AbortSignal.timeout(ANSWER_MS) }));
+  JSON.parse(await ask(address(path, query), { signal: /** @type {any} */ (AbortSignal).timeout(ANSWER_MS) }));
 
 /** @template Value */
 class Feed {
