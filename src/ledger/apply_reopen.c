@@ -69,27 +69,36 @@ static uint64_t *reset_chosen(struct sql *sql, uint64_t job, const Wire__Steer *
     return tasks;
 }
 
-/* Of a job that was stopped, a retry of some tasks runs no others. Any other retry runs all. */
+/* A retry of some tasks leaves the others cancelled. If the job was stopped and has no stages, that
+ * goes for all that it has, and for none that it gets later. Any other retry runs all. */
 static void renew_cancelled(struct transaction *transaction, uint64_t job, const Wire__Steer *retry)
 {
     struct sql *sql = transaction->sql;
+    const struct sql_value *id = SQL_WITH(SQL_INT(job));
     Wire__Steering *steering = recover_steering(sql, job);
     Wire__Steering renewed = steering ? *steering : (Wire__Steering)WIRE__STEERING__INIT;
-    renewed.last_cancelled =
-        retry && retry->n_spans && !stages_head(sql, job)
+    const bool is_partial = retry && retry->n_spans;
+    const uint64_t last_stopped =
+        is_partial && !stages_head(sql, job)
             ? sql_number(sql, "SELECT last_task FROM job WHERE id = ? AND done + failed < tasks",
-                         SQL_WITH(SQL_INT(job)))
+                         id)
             : 0;
-    Wire__Span all = {.first = 1, .last = SPANS_LAST};
-    struct spans others =
-        renewed.last_cancelled
-            ? spans_combine((struct spans){&(Wire__Span *){&all}, 1}, SPANS_DIFFERENCE,
-                            (struct spans){retry->spans, retry->n_spans})
-            : (struct spans){0};
-    renewed.cancelled = others.items;
-    renewed.n_cancelled = others.count;
+    struct spans earlier = {renewed.cancelled, is_partial ? renewed.n_cancelled : 0};
+    Wire__Span all = {.first = 1}, *whole_list = &all;
+    if (last_stopped) {
+        all.last = sql_number(sql, "SELECT max(seq + count - 1) FROM task WHERE job = ?", id);
+        earlier = (struct spans){&whole_list, 1};
+        renewed.last_cancelled = last_stopped;
+    }
+    const bool is_named = is_partial && stage_id_index(job) == retry->stage_index;
+    struct spans left =
+        spans_combine(earlier, SPANS_DIFFERENCE,
+                      is_named ? (struct spans){retry->spans, retry->n_spans} : (struct spans){0});
+    renewed.cancelled = left.items;
+    renewed.n_cancelled = left.count;
+    renewed.last_cancelled = left.count ? renewed.last_cancelled : 0;
     apply_steering(transaction, job, &renewed);
-    spans_free(&others);
+    spans_free(&left);
     proto_free(steering);
 }
 
@@ -168,6 +177,14 @@ static void add_reset_tasks(struct sql *sql, Wire__Loaded *loaded)
     proto_free(spec);
 }
 
+static bool runs_together(struct sql *sql, uint64_t job)
+{
+    Wire__Job *spec = stages_spec(sql, job);
+    const bool together = spec && spec->together;
+    proto_free(spec);
+    return together;
+}
+
 void apply_retry(struct transaction *transaction, const Wire__Steer *retry)
 {
     struct sql *sql = transaction->sql;
@@ -175,7 +192,9 @@ void apply_retry(struct transaction *transaction, const Wire__Steer *retry)
     loaded->retried = sql_number(sql, "SELECT NOT ended FROM job WHERE id = ?",
                                  SQL_WITH(SQL_INT(retry->job))) != 0;
     if (!loaded->retried) {
-        go_on(transaction, loaded, retry, false);
+        /* A part of a group could never start. */
+        go_on(transaction, loaded,
+              retry->n_spans && runs_together(sql, retry->job) ? &whole_retry : retry, false);
     } else if (retry->n_spans) {
         loaded->failed = reset_chosen(sql, retry->job, retry, &loaded->n_failed);
         add_reset_tasks(sql, loaded);

@@ -190,14 +190,19 @@ static bool validate_results(const Wire__Results *batch, struct error *error)
     return true;
 }
 
+static bool validate_overrides(const Wire__Overrides *overrides, struct error *error)
+{
+    return (overrides && overrides->timeout_ms <= UNITS_MAX && overrides->timeout_percent >= 0 &&
+            overrides->timeout_percent <= (double)UNITS_MAX) ||
+           fail(error, "a job's new values are malformed");
+}
+
 static bool validate_steer(const Wire__Steer *steer, struct error *error)
 {
     if (!spans_check((struct spans){steer->spans, steer->n_spans}) ||
         steer->stage_index >= VALIDATE_MAX_STAGES)
         return fail(error, "a list of tasks is malformed");
-    return steer->action != WIRE__STEER__ACTION__SET ||
-           (steer->overrides && steer->overrides->timeout_ms <= UNITS_MAX) ||
-           fail(error, "a job's new values are malformed");
+    return steer->action != WIRE__STEER__ACTION__SET || validate_overrides(steer->overrides, error);
 }
 
 static bool validate_peek(const Wire__Peek *peek, enum validate_sender sender, struct error *error)
@@ -301,6 +306,8 @@ bool validate_message(const Wire__Message *message, enum validate_sender sender,
         return validate_tasks(message->theft->tasks, message->theft->n_tasks, error);
     case WIRE__MESSAGE__BODY_STEER:
         return validate_steer(message->steer, error);
+    case WIRE__MESSAGE__BODY_OVERRIDES:
+        return validate_overrides(message->overrides, error);
     case WIRE__MESSAGE__BODY_PEEK:
         return validate_peek(message->peek, sender, error);
     case WIRE__MESSAGE__BODY_POLL:

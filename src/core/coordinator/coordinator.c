@@ -1,6 +1,5 @@
 #include "core/coordinator/coordinator.h"
 
-#include "core/coordinator/steer/control.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/loan.h"
 #include "core/coordinator/member.h"
@@ -15,6 +14,7 @@
 #include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/stage/barrier.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/steer/control.h"
 #include "core/coordinator/submission.h"
 #include "core/coordinator/submitter.h"
 #include "core/coordinator/task_queue.h"
@@ -124,7 +124,9 @@ void coordinator_receive(struct coordinator *coordinator, const Wire__Message *m
     case WIRE__MESSAGE__BODY_THEFT:
         steal_peers_hear(coordinator, message->from, message->theft);
         break;
-case WIRE__MESSAGE__BODY_STARTED: loan_note_started(coordinator, message->from, message->started); break;
+    case WIRE__MESSAGE__BODY_STARTED:
+        loan_note_started(coordinator, message->from, message->started);
+        break;
     case WIRE__MESSAGE__BODY_CHUNK:
         result_receive_chunk(coordinator, message->from, message->chunk);
         break;
@@ -151,9 +153,12 @@ static void revive(struct coordinator *coordinator, const Wire__Unfinished *stat
 void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loaded)
 {
     struct job *job = coordinator_job(coordinator, loaded->job);
-    if (job && loaded->ending) { predecessors_hear(job, loaded->ending); } else if (job && loaded->retried) { job->retries.awaits_ledger = false;
-(job->spec->graph ? dependencies_retry : task_queue_retried)(job, loaded);
-halt_forget_failures(&job->halt, loaded->n_failed);
+    if (job && loaded->ending) {
+        predecessors_hear(job, loaded->ending);
+    } else if (job && loaded->retried) {
+        job->retries.awaits_ledger = false;
+        (job->spec->graph ? dependencies_retry : task_queue_retried)(job, loaded);
+        halt_forget_failures(&job->halt, loaded->n_failed);
         job_touch(job);
     } else if (job) {
         task_queue_loaded(job, loaded);
@@ -188,7 +193,7 @@ static void end(struct coordinator *coordinator, struct job *job)
     staged_job_stop_dependents(coordinator, job);
     job_mark(job, coordinator->outbox, true);
     staged_job_leave(coordinator, job);
-predecessors_wake_followers(coordinator, job);
+
     if (job->attached) {
         Wire__Ended ended = WIRE__ENDED__INIT;
         ended.job = job->id;
@@ -205,6 +210,7 @@ predecessors_wake_followers(coordinator, job);
     if (map_get(&coordinator->tokens, job->spec->token) == job)
         map_take(&coordinator->tokens, job->spec->token);
     coordinator->plain_jobs -= !job->spec->stage;
+    predecessors_wake_followers(coordinator, job);
     job_free(job);
 }
 
@@ -221,9 +227,10 @@ static bool stays_touched(const struct coordinator *coordinator, const struct jo
 {
     return job->ballots.list.count || job->probation.job_workers.count ||
            job->unstored.loans.count || job->gang_result.state != GANG_RESULT_WAITING ||
-           job->loans.ahead || job->steal_peers.rest_ms || job->dependencies.released.count || job->steering.must_sweep ||
-           (job->readiness.ready && gang_goes_on(job)) || retry_awaits_commit(coordinator, job) ||
-           submitter_is_awaited(job) || staged_job_is_waiting(job);
+           job->loans.ahead || job->steal_peers.rest_ms || job->dependencies.released.count ||
+           job->steering.must_sweep || (job->readiness.ready && gang_goes_on(job)) ||
+           retry_awaits_commit(coordinator, job) || submitter_is_awaited(job) ||
+           staged_job_is_waiting(job);
 }
 
 /* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it
@@ -258,7 +265,7 @@ static void judge_results(struct coordinator *coordinator, struct job *job)
 {
     job_touch(job); /* and so its other stages */
     submitter_advance(coordinator, job);
-predecessors_advance(job);
+    predecessors_advance(job);
     unstored_advance(coordinator, job);
     vote_count_advance(coordinator, job);
     gang_result_advance(coordinator, job);
@@ -268,7 +275,9 @@ predecessors_advance(job);
 
 static void take_place(struct coordinator *coordinator, struct job *job)
 {
-    (void)coordinator; steering_advance(job); ready_update(job);
+    (void)coordinator;
+    steering_advance(job);
+    ready_update(job);
 }
 
 static void send_orders(struct coordinator *coordinator, struct job *job)
@@ -334,7 +343,7 @@ void coordinator_free(struct coordinator *coordinator)
     member_table_free(&coordinator->members);
     map_free(&coordinator->staged_jobs, staged_job_free);
     map_free(&coordinator->reviving, NULL);
-map_free(&coordinator->followers, predecessors_free_followers);
+    map_free(&coordinator->followers, predecessors_free_followers);
     retention_free(&coordinator->retention);
     free(coordinator->disk_trouble);
 }

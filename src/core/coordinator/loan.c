@@ -126,8 +126,8 @@ void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wir
     named.host = job->attached && from == COORDINATOR_NODE ? ":" : member->hello->name;
     loan->started = true;
     outbox_write(coordinator->outbox, LEDGER_WRITE(STARTED, started, &named), false);
-    /* The order to kill it may have been lost, or have gone to a worker that it was stolen from. */
-    steering_enforce(job, loan);
+    /* A recall leaves a range that runs, and its start has just cut that up. */
+    steering_enforce(loan->job_worker);
 }
 
 void loan_set_unstored(struct job *job, struct loan *loan)
@@ -149,7 +149,9 @@ struct loan loan_close(struct job *job, struct loan *loan)
         ballot_drop_loan(loan->ballot, loan);
     if (loan->unstored)
         unstored_drop_loan(&job->unstored, loan);
-if (loan->started) outbox_write(job->coordinator->outbox, LEDGER_WRITE(STOPPED, stopped, loan->task->lease), false);
+    if (loan->started)
+        outbox_write(job->coordinator->outbox, LEDGER_WRITE(STOPPED, stopped, loan->task->lease),
+                     false);
     free(loan);
     /* A failure is judged by the task's own needs. */
     if (!closed.task->count && joined_range_is(closed.task)) {

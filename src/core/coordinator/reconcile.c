@@ -112,7 +112,7 @@ static void resume_orders(struct coordinator *coordinator, struct member *member
     TAILQ_FOREACH (job_worker, &member->job_workers, of_member) {
         const struct job *job = job_worker->job;
         job_worker_relinked(job_worker);
-        steering_tell(job_worker);
+        steering_repeat(job_worker);
         const bool steals = theft_applies(job->spec);
         if (((job_worker->borrowed || steals) && (member->draining || !job_may_start(job))) ||
             (steals && steal_peers_are_resting(job)))

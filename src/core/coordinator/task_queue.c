@@ -72,7 +72,7 @@ static void place(struct job *job, Wire__Task *task, bool first)
 {
     struct ready_queue *queue = queue_for(job, task);
     count_entry(&job->queue, task, 1);
-steering_note_queued(job, task);
+    steering_note_queued(job, task);
     if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
     else if (!first)
@@ -92,7 +92,7 @@ void task_queue_append(struct job *job, Wire__Task *task)
         return;
     }
     deque_push_back(&queue->unsorted, task);
-steering_note_queued(job, task);
+    steering_note_queued(job, task);
     count_entry(queue, task, 1);
     job_touch(job);
 }
@@ -319,25 +319,31 @@ Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, 
     return task;
 }
 
-static void take_all_from(struct job *job, struct deque *list, task_queue_test *test, struct deque *taken)
+/* What is left of a range keeps its place. */
+static void take_cancelled_from(struct job *job, struct deque *list, struct deque *taken)
 {
     for (size_t left = list->count; left > 0; left--) {
-        Wire__Task *task = deque_pop_front(list);
-        const bool passes = test(job, task);
-        deque_push_back(passes ? taken : list, task);
-        if (passes)
-            count_entry(&job->queue, task, -1);
+        Wire__Task *rest = deque_pop_front(list);
+        count_entry(&job->queue, rest, -1);
+        while (rest) {
+            const uint32_t spared = steering_count_spared(job, rest), count = MAX(spared, 1);
+            Wire__Task *front = count < range_count(rest) ? range_split(rest, count) : rest;
+            rest = front == rest ? NULL : rest;
+            deque_push_back(spared ? list : taken, front);
+            if (spared)
+                count_entry(&job->queue, front, 1);
+        }
     }
 }
 
-void task_queue_take_all(struct job *job, task_queue_test *test, struct deque *taken)
+void task_queue_take_cancelled(struct job *job, struct deque *taken)
 {
     size_t cursor = 0;
     for (struct ready_queue *queue; (queue = task_queue_next(&job->queue, &cursor));) {
-        take_all_from(job, &queue->tasks, test, taken);
-        take_all_from(job, &queue->constrained, test, taken);
+        take_cancelled_from(job, &queue->tasks, taken);
+        take_cancelled_from(job, &queue->constrained, taken);
     }
-    take_all_from(job, &job->queue.unsorted, test, taken);
+    take_cancelled_from(job, &job->queue.unsorted, taken);
     job_touch(job);
 }
 

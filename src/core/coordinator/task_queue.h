@@ -60,9 +60,8 @@ Wire__Task *task_queue_take_joined(struct ready_queue *queue, uint32_t most,
                                    const Wire__Hello *worker);
 /* Takes those tasks as one, if they all wait at that attempt; else returns NULL. */
 Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt);
-/* Takes every entry that passes the test. */
-typedef bool task_queue_test(const struct job *job, const Wire__Task *task);
-void task_queue_take_all(struct job *job, task_queue_test *test, struct deque *taken);
+/* Takes each cancelled task, singly. */
+void task_queue_take_cancelled(struct job *job, struct deque *taken);
 void task_queue_take_constrained(struct ready_queue *queue, const Wire__Task *task);
 /* These two take ownership of the task. The first puts it ahead of the others. */
 void task_queue_put_back(struct job *job, Wire__Task *task);

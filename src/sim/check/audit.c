@@ -163,6 +163,7 @@ static void demand_reason(struct sim *sim, const struct user *user)
     inspect_why(sim->hub->core, user->job, &reasons);
     for (size_t i = 0; i < reasons.count; i++)
         transcript_tell(sim, user->computer.name, "hears that %s", reasons.items[i]);
+    const bool may_wait = audit_predecessors_are_pending(user) && reasons.count;
     words_free(&reasons);
     inspect_why_of(sim->hub->core, user->job, INSPECT_WHY_WORKERS | INSPECT_WHY_QUARANTINE,
                    &reasons);
@@ -171,6 +172,8 @@ static void demand_reason(struct sim *sim, const struct user *user)
     bool placeable = true;
     for (const struct user *stage = user; stage; stage = stage->next)
         placeable = placeable && can_be_placed(sim, stage);
+    if (may_wait)
+        return;
     audit_demand(sim, !placeable, "promise 5: job %" PRIu64 " never ends", user->job);
     audit_demand(sim, explained, "promise 5: job %" PRIu64 " waits, and does not say why",
                  user->job);
@@ -210,6 +213,7 @@ void audit_rest(struct sim *sim)
         demand_tidy(sim, node, all_ended);
         audit_tree(node);
     }
+    audit_steering_rest(sim);
     audit_ledger(sim);
 }
 

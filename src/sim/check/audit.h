@@ -9,6 +9,7 @@
 #include "wire/message.h"
 
 struct computer;
+struct event;
 struct run;
 struct sim;
 struct sim_task;
@@ -28,12 +29,13 @@ struct audit {
     uint64_t losses;       /* times that a worker stopped, or was given up */
 
     uint64_t steers;
-    uint64_t disturbances; /* faults and steers, at the last look */
-    uint64_t calm_ms;      /* since when there has been none, or 0 if never one */
-    struct map users;      /* by job */
-    struct map runs;       /* the latest, by lease */
-    struct map voided;     /* the computer that has heard so, by lease */
-    struct map unjudged;   /* audit_verdict.c: failed runs, by job and node */
+    uint64_t disturbances;    /* faults and steers, at the last look */
+    uint64_t calm_ms;         /* since when there has been none, or 0 if never one */
+    struct map users;         /* by job */
+    struct map runs;          /* the latest, by lease */
+    struct map voided;        /* the computer that has heard so, by lease */
+    struct map unjudged;      /* audit_verdict.c: failed runs, by job and node */
+    const Wire__Steer *order; /* that the hub is taking in its present step, or NULL */
 };
 
 /* What the hub makes of a node. */
@@ -46,6 +48,27 @@ struct audit_view {
     uint64_t last_busy_ms;  /* when it last had none, or started a task */
     uint64_t absent_step;   /* the last at which it stopped, or was not present */
     uint64_t last_heard_ms; /* on a clock that runs only while the hub is awake */
+};
+
+/* What users have asked of one task. */
+struct audit_task_steering {
+    bool is_cancelled;      /* as the hub has written */
+    bool is_durable;        /* and as it has committed */
+    bool was_cancelled;     /* ever */
+    uint64_t since_ms;      /* since when it is cancelled in both ways, or 0 */
+    uint64_t runs_at_retry; /* how many the sim had when a retry last named it */
+    bool has_left_file;     /* the hub has committed the evidence of a run that wrote one */
+};
+
+/* And of one job. */
+struct audit_steering {
+    Wire__Overrides written, durable;
+    uint64_t set_ms;                  /* when it was last changed, or 0 */
+    uint32_t least_tries, most_tries; /* that were ever set, or 0 */
+    uint64_t least_timeout_ms;        /* likewise */
+    bool retries_some;                /* the ledger is answering a retry that names tasks */
+    bool has_succeeded;               /* at its latest end */
+    bool ever_ended, ever_succeeded, ever_unsuccessful; /* of a first stage, for all of them */
 };
 
 /* What the ledger should hold of a job. */
@@ -66,6 +89,7 @@ struct audit_job {
     bool ever_complete; /* every task has succeeded, and it has ended */
     uint64_t held_ms;   /* since when it may start nothing, or 0 */
     uint64_t killed_ms; /* since when nothing of it may run, or 0 */
+    struct audit_steering steering;
 
     /* audit_schedule.c keeps these. Each time says since when, and is 0 while that is not so. */
     uint64_t first_unlent, first_unstarted; /* indexes of tasks */
@@ -108,7 +132,37 @@ void audit_verdict_await(struct run *failed);
 void audit_verdict_reach(const struct run *run, const Wire__Piece *piece);
 void audit_verdict_start(const struct run *run);
 
+/* audit_steering.c: cancelled tasks, and settings. The first comes before each step of the hub. */
+void audit_steering_step(struct sim *sim, const struct event *event);
+void audit_steering_write(struct user *user, const Wire__Mark *mark);
+void audit_steering_commit(struct user *user, const Wire__Mark *mark);
+void audit_steering_restart(struct sim *sim);
+/* A retry that names tasks is being committed, for a job that has ended. */
+void audit_steering_retry(struct user *stage, const Wire__Steer *retry);
+void audit_steering_revive(struct user *user, const Wire__Mark *mark);
+void audit_steering_loan(const struct user *user, const Wire__Job *spec);
+void audit_steering_start(const struct run *run);
+void audit_steering_exit(const struct run *run);
+/* For a final result. run may be NULL. */
+void audit_steering_result(const struct user *user, const struct run *run,
+                           const Wire__Result *result);
+void audit_steering_rest(struct sim *sim);
+/* The job's values, with those that the hub has changed. */
+Wire__Overrides audit_settings_of(const struct user *user);
+/* The bounds of what the task was ever allowed. */
+uint32_t audit_least_tries(const struct user *user, const struct sim_task *sim_task);
+uint32_t audit_most_tries(const struct user *user, const struct sim_task *sim_task);
+uint64_t audit_least_timeout_ms(const struct user *user);
+
+/* audit_predecessors.c: --after and --after-any. The first is for the commit of an end. */
+void audit_predecessors_end(struct user *user, const Wire__Mark *mark);
+void audit_predecessors_start(const struct run *run);
+/* Whether a job that the user's comes after has yet to end. */
+bool audit_predecessors_are_pending(const struct user *user);
+
 /* audit_runs.c: processes. */
+/* Whether the run's computer has long been able to know what has held since then. 0 is never. */
+bool audit_has_had_news(const struct run *run, uint64_t since_ms);
 void audit_lent(struct user *user, struct sim_task *sim_task);
 void audit_welcome(struct computer *computer, const Wire__Welcome *welcome);
 void audit_order(struct run *run);

@@ -1,5 +1,6 @@
 /* Checks that a file is in a node's store whenever that node speaks of it, or commits it. */
 #include "sim/cluster/computer.h"
+#include "sim/cluster/run.h"
 #include "sim/cluster/user.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
@@ -23,6 +24,13 @@ void audit_files_sent(const struct computer *sender, const Wire__Message *messag
                  "files: %s sends a task or a result whose files it has released", sender->name);
 }
 
+static void note_evidence(struct sim *sim, const Wire__Result *result)
+{
+    const struct run *run = run_behind(sim, result);
+    if (run && result->cause == WIRE__RESULT__CAUSE__CANCELLED && run->user->gets_files)
+        run->sim_task->steering.has_left_file = true;
+}
+
 void audit_files_committed(struct sim *sim, const Wire__Write *write)
 {
     struct deque blobs = {0};
@@ -30,7 +38,11 @@ void audit_files_committed(struct sim *sim, const Wire__Write *write)
         blobs_of_message(MESSAGE(SUBMIT, submit, write->submit), &blobs);
     } else if (write->body_case == WIRE__WRITE__BODY_OFFER) {
         blobs_of_message(MESSAGE(OFFER, offer, write->offer), &blobs);
+    } else if (write->body_case == WIRE__WRITE__BODY_EVIDENCE) {
+        note_evidence(sim, write->evidence);
+        blobs_of_result(write->evidence, &blobs);
     } else if (write->body_case == WIRE__WRITE__BODY_RESULT && !sim->one_run) {
+        note_evidence(sim, write->result->result);
         blobs_of_result(write->result->result, &blobs);
         if (write->result->handoff && write->result->handoff->child_task)
             blobs_of_task(write->result->handoff->child_task, &blobs);
@@ -46,7 +58,7 @@ void audit_files_kept(const struct user *user)
         sim->one_run)
         return;
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
-        if (user->sim_tasks[i].state != LEDGER_DONE)
+        if (user->sim_tasks[i].state != LEDGER_DONE && !user->sim_tasks[i].steering.has_left_file)
             continue;
         Wire__File *file = sim_store_new_file(USER_RETURNED_FILE, user->spec.token, i + 1);
         struct deque blobs = {0};

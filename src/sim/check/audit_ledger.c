@@ -5,6 +5,7 @@
 #include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/result.h"
+#include "wire/spans.h"
 #include "wire/stage_id.h"
 
 #include <inttypes.h>
@@ -34,6 +35,8 @@ static void check_settled(struct sim *sim, const Wire__Settled *settled)
 static void note_loan(struct sim *sim, const Wire__Loan *loan)
 {
     struct user *user = map_get(&sim->audit.users, loan->job);
+    if (loan->spec && loan->job == user->job)
+        audit_steering_loan(user, loan->spec);
     for (size_t i = 0; i < loan->n_tasks; i++) {
         struct sim_task *sim_task = &user->sim_tasks[loan->tasks[i]->id - 1];
         for (uint32_t k = 0; k < range_count(loan->tasks[i]); k++)
@@ -76,6 +79,7 @@ static bool has_sound_worker(const struct sim *sim, const struct run *run)
 static void note_mark(struct user *user, const Wire__Mark *mark)
 {
     const bool kills = job_cause_kills(mark->cause);
+    audit_steering_write(user, mark);
     for (uint64_t i = 0; kills && !mark->ended && i < user->sim_task_count; i++)
         user->sim_tasks[i].excuses++;
     user->record.ever_killed |= kills;
@@ -105,7 +109,7 @@ void audit_write(struct sim *sim, const Wire__Write *write)
     audit_verdict_reach(run, write->result);
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->sim_task->behaviour == SIM_TASK_SUCCEEDS &&
-                        !run->user->spec.timeout_ms && quorum_of(&run->user->spec) == 1 &&
+                        !audit_least_timeout_ms(run->user) && quorum_of(&run->user->spec) == 1 &&
                         !run->user->spec.together;
     audit_demand(sim, !blamed || sim->audit.faults || !has_sound_worker(sim, run),
                  "blame: " TASK " fails for the fault of %s", run->user->job, run->sim_task->id,
@@ -130,11 +134,11 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
                      (timed_out || (!run->killed && run->exit_code == result->exit_code)),
                  "promise 3: " TASK " gets a result that it did not earn", result->job,
                  result->task);
-    audit_demand(sim, !timed_out || run_worked_ms(run) >= user->spec.timeout_ms,
+    audit_demand(sim, !timed_out || run_worked_ms(run) >= audit_least_timeout_ms(user),
                  "promise 8: " TASK " times out early", result->job, result->task);
     audit_demand(sim,
                  !result_failed(result) || count_failed_runs(user, run->sim_task) >=
-                                               user_tasks_tries(user, run->sim_task),
+                                               audit_least_tries(user, run->sim_task),
                  "promise 4: " TASK " fails with tries to spare", result->job, result->task);
     audit_demand(sim,
                  user == map_get(&sim->audit.users, result->job) &&
@@ -187,8 +191,14 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
                     result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
                     run ? run->computer->name : result->trouble);
     audit_graph_commit(user, sim_task, result->cause == WIRE__RESULT__CAUSE__BLOCKED);
-    if (result->cause == WIRE__RESULT__CAUSE__GROUP_FAILED)
-        audit_demand(sim, count_failed_runs(user, sim_task) >= user->spec.tries,
+    audit_steering_result(user, run, result);
+    sim_task->is_blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED;
+    if (result->cause == WIRE__RESULT__CAUSE__CANCELLED)
+        audit_demand(sim, result_failed(result) && (!run || run->sim_task == sim_task),
+                     "cancel: " TASK " is done, or has another's evidence", piece->job,
+                     sim_task->id);
+    else if (result->cause == WIRE__RESULT__CAUSE__GROUP_FAILED)
+        audit_demand(sim, count_failed_runs(user, sim_task) >= audit_least_tries(user, sim_task),
                      "promise 4: " TASK " fails with its group's tries to spare", piece->job,
                      sim_task->id);
     else if (run)
@@ -264,6 +274,7 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
         return;
     record->ended = mark->ended;
     record->paused = mark->paused;
+    audit_steering_commit(user, mark);
     record->held_ms =
         audit_since_ms(sim, mark->ended || mark->paused || mark->cause, record->held_ms);
     record->killed_ms =
@@ -296,26 +307,53 @@ static void commit_mark(struct sim *sim, const Wire__Mark *mark)
                        record->tasks == user->sim_task_count;
     audit_demand(sim, whole || mark->cause || mark->exit_status,
                  "promise 3: job %" PRIu64 " is done, though it lacks part of its list", mark->job);
+    audit_predecessors_end(user, mark);
     audit_end(user);
+}
+
+static void reset(struct user *user, struct sim_task *sim_task)
+{
+    set_state(user, sim_task, LEDGER_WAITING);
+    sim_task->excuses++;
+    sim_task->spent_tries = sim_task->recorded_failures = 0;
 }
 
 static void reset_failed(struct user *user)
 {
-    for (uint64_t i = 0; i < user->sim_task_count; i++) {
-        if (user->sim_tasks[i].state == LEDGER_FAILED) {
-            set_state(user, &user->sim_tasks[i], LEDGER_WAITING);
-            user->sim_tasks[i].excuses++;
-            user->sim_tasks[i].spent_tries = user->sim_tasks[i].recorded_failures = 0;
-        }
+    for (uint64_t i = 0; i < user->sim_task_count; i++)
+        if (user->sim_tasks[i].state == LEDGER_FAILED)
+            reset(user, &user->sim_tasks[i]);
+}
+
+static void reset_named(struct user *stage, const Wire__Steer *retry)
+{
+    for (uint64_t id = 1; id <= stage->sim_task_count; id++) {
+        struct sim_task *sim_task = &stage->sim_tasks[id - 1];
+        const bool is_named = retry->stage_index == stage->stage.index &&
+                              spans_overlap((struct spans){retry->spans, retry->n_spans}, id, 1);
+        if (sim_task->state != LEDGER_FAILED || !(is_named || sim_task->is_blocked))
+            continue;
+        reset(stage, sim_task);
+        sim_task->steering.runs_at_retry = stage->computer.sim->runs.count;
     }
 }
 
-/* A graph that still runs may have more results in the same commit. */
-static void commit_retry(const struct sim *sim, uint64_t job)
+/* A job that still runs may have more results in the same commit. A group is retried whole. */
+static void commit_retry(const struct sim *sim, const Wire__Steer *retry)
 {
-    struct user *user = map_get(&sim->audit.users, job);
-    if (user && user->spec.graph && user->record.job == job && !user->record.ended)
+    struct user *user = map_get(&sim->audit.users, retry->job);
+    if (!user || user->record.job != retry->job)
+        return;
+    if (!retry->n_spans && user->spec.graph && !user->record.ended)
         reset_failed(user);
+    for (struct user *stage = user;
+         stage && retry->n_spans && !user->spec.together && !user->record.removed;
+         stage = stage->next) {
+        stage->record.steering.retries_some = stage->record.ended;
+        if (stage->record.ended)
+            audit_steering_retry(stage, retry);
+        reset_named(stage, retry);
+    }
 }
 
 static void revive(const struct sim *sim, const Wire__Unfinished *state, bool redoes_failed)
@@ -323,7 +361,8 @@ static void revive(const struct sim *sim, const Wire__Unfinished *state, bool re
     struct user *user = map_get(&sim->audit.users, state->mark->job);
     user->record.ended = false;
     user->record.held_ms = user->record.killed_ms = 0;
-    if (redoes_failed)
+    audit_steering_revive(user, state->mark);
+    if (redoes_failed && !user->record.steering.retries_some)
         reset_failed(user);
 }
 
@@ -333,11 +372,15 @@ void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
         revive(sim, loaded->revived, !loaded->reopen);
     for (size_t i = 0; i < loaded->n_stages; i++)
         revive(sim, loaded->stages[i], true);
-    const struct user *stage = map_get(&sim->audit.users, loaded->job);
-    for (const bool is_retry = !loaded->last_task && !loaded->reopen && !loaded->retried;
-         is_retry && stage; stage = stage->next)
-        audit_demand(sim, stage->record.removed || !stage->record.counts[LEDGER_FAILED],
+    if (loaded->last_task || loaded->reopen || loaded->retried || loaded->ending)
+        return;
+    for (struct user *stage = map_get(&sim->audit.users, loaded->job); stage; stage = stage->next) {
+        audit_demand(sim,
+                     stage->record.removed || stage->record.steering.retries_some ||
+                         !stage->record.counts[LEDGER_FAILED],
                      "steering: a retry of job %" PRIu64 " leaves a failed task", loaded->job);
+        stage->record.steering.retries_some = false;
+    }
 }
 
 void audit_commit(struct sim *sim, const Wire__Write *write)
@@ -350,7 +393,7 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
     else if (write->body_case == WIRE__WRITE__BODY_RESULT)
         commit_results(sim, write->result);
     else if (write->body_case == WIRE__WRITE__BODY_RETRY)
-        commit_retry(sim, write->retry->job);
+        commit_retry(sim, write->retry);
     else if (write->body_case == WIRE__WRITE__BODY_MARK)
         commit_mark(sim, write->mark);
     else if (write->body_case == WIRE__WRITE__BODY_REMOVE)

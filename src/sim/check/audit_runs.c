@@ -202,7 +202,7 @@ static void demand_seat(const struct run *run)
                  "seats: %" PRIu32 " tasks run under one --lock", holders);
 }
 
-static bool has_had_news(const struct run *run, uint64_t since_ms)
+bool audit_has_had_news(const struct run *run, uint64_t since_ms)
 {
     return since_ms && run->computer->sim->now_ms - since_ms > AUDIT_NEWS_MS &&
            sim_link_in_touch_ms(run->computer) > AUDIT_NEWS_MS;
@@ -219,6 +219,8 @@ void audit_start(struct run *run)
     demand_tries_left(run);
     demand_barrier_lifted(run);
     audit_graph_start(run);
+    audit_predecessors_start(run);
+    audit_steering_start(run);
     audit_verdict_start(run);
     audit_schedule_start(run);
     audit_demand(sim, !run->computer->paused, "owner: %s starts a task while it yields",
@@ -229,9 +231,9 @@ void audit_start(struct run *run)
     audit_demand(sim, count_repeats(run) <= sim_task->excuses,
                  "promise 2: task %" PRIu64 ".%" PRIu64 " starts again for no reason",
                  run->user->job, sim_task->id);
-    audit_demand(sim, !has_had_news(run, run->user->record.held_ms),
+    audit_demand(sim, !audit_has_had_news(run, run->user->record.held_ms),
                  "steering: job %" PRIu64 " starts a task long after it was held", run->user->job);
-    audit_demand(sim, !has_had_news(run, run->computer->view.draining_ms),
+    audit_demand(sim, !audit_has_had_news(run, run->computer->view.draining_ms),
                  "steering: %s starts a task long after it was drained", run->computer->name);
     run->user->record.started += !sim_task->last_run;
     sim_task->last_run = run;
@@ -239,7 +241,8 @@ void audit_start(struct run *run)
 
 void audit_exit(struct run *run)
 {
-    const uint64_t timeout_ms = run->user->spec.timeout_ms;
+    audit_steering_exit(run);
+    const uint64_t timeout_ms = audit_least_timeout_ms(run->user);
     const bool timed_out = run->killed && timeout_ms && run_worked_ms(run) >= timeout_ms;
     if (run->exit_code || timed_out) {
         run->sim_task->failed_runs++;
@@ -252,7 +255,7 @@ void audit_exit(struct run *run)
     run->sim_task->succeeded |= !run->exit_code && !run->killed && !run->broken;
     run->sim_task->excuses += run->exit_code || timed_out || run->broken;
     run->user->record.ever_broken |= run->broken;
-    audit_demand(run->computer->sim, !has_had_news(run, run->user->record.killed_ms),
+    audit_demand(run->computer->sim, !audit_has_had_news(run, run->user->record.killed_ms),
                  "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
                  run->user->job, run->sim_task->id);
 }
@@ -276,7 +279,7 @@ void audit_superseded(struct user *user, const struct run *run, const Wire__Piec
         return;
     sim_task->spent_tries += run && result_failed(piece->result) && !has_shown_itself_broken(run);
     audit_demand(sim,
-                 MAX(failures, sim_task->spent_tries) < user_tasks_tries(user, sim_task) &&
+                 MAX(failures, sim_task->spent_tries) < audit_most_tries(user, sim_task) &&
                      failures >= sim_task->recorded_failures,
                  "retries: task %" PRIu64 ".%" PRIu64 " gets more tries than its job allows",
                  piece->job, sim_task->id);

@@ -16,6 +16,12 @@ enum {
     LOOK_AHEAD_TASKS = 32, /* of a graph, past the first that waits */
 };
 
+static int32_t priority_of(const struct user *user)
+{
+    const Wire__Overrides *changes = &user->record.steering.written;
+    return changes->changed ? changes->priority : user->spec.priority;
+}
+
 static bool is_calm(struct sim *sim)
 {
     struct audit *audit = &sim->audit;
@@ -56,13 +62,21 @@ static bool is_at_work(const struct computer *node)
            node->forks_again_ms <= node->booted_ms;
 }
 
+static bool is_capped_or_behind(const struct user *user)
+{
+    const struct user *needed = user->predecessors[true];
+    return user->computer.sim->is_steered &&
+           (audit_settings_of(user).max_running || audit_predecessors_are_pending(user) ||
+            (needed && (needed->record.steering.ever_unsuccessful || needed->record.removed)));
+}
+
 /* Nothing but a lack of room has a right to hold its tasks back. */
 static bool is_unhindered(const struct user *user)
 {
     const Wire__Job *spec = &user->spec;
     return !user->record.ever_failed && !user->record.ever_broken && !user->record.held_ms &&
            !user->orphaned && !user->record.ever_stopped && !spec->max_slots &&
-           !spec->needs_total && quorum_of(spec) == 1;
+           !spec->needs_total && quorum_of(spec) == 1 && !is_capped_or_behind(user);
 }
 
 static bool is_placed(const struct sim_task *sim_task, bool once_lent)
@@ -127,7 +141,7 @@ static uint64_t find_reservers(const struct computer *node, int32_t priority)
     uint64_t reservers = 0;
     for (size_t i = 0; i < node->sim->users.count; i++) {
         const struct user *user = deque_at(&node->sim->users, i);
-        for (uint32_t kind = 0; user->spec.priority >= priority && kind <= user->own_kinds; kind++)
+        for (uint32_t kind = 0; priority_of(user) >= priority && kind <= user->own_kinds; kind++)
             if (user_tasks_fit(user, kind, node) && !has_room(node, user_tasks_needs(user, kind)) &&
                 may_be_queued(user, kind))
                 reservers |= user->own_kinds ? UINT64_MAX : UINT64_C(1) << i % 64;
@@ -143,7 +157,7 @@ static const struct user *find_taker(const struct computer *node)
         const struct user *user = deque_at(&node->sim->users, i);
         for (uint32_t kind = 0; user->record.waiting_kinds >> kind; kind++)
             if (user->record.waiting_kinds >> kind & 1 &&
-                (!taker || user->spec.priority > taker->spec.priority) &&
+                (!taker || priority_of(user) > priority_of(taker)) &&
                 has_room(node, user_tasks_needs(user, kind)))
                 taker = user;
     }
@@ -165,7 +179,7 @@ static void watch_balance(struct sim *sim, bool calm, bool wanted)
         const struct user *taker = wanted && node->running.count < node->slots && is_at_work(node)
                                        ? find_taker(node)
                                        : NULL;
-        const uint64_t own_reservers = taker ? find_reservers(node, taker->spec.priority) : 0;
+        const uint64_t own_reservers = taker ? find_reservers(node, priority_of(taker)) : 0;
         view->has_idle_slot = taker && !own_reservers;
         reservers |= own_reservers;
         reserved_nodes |= (uint64_t)(own_reservers != 0) << i;
@@ -181,7 +195,7 @@ static bool outranks_all(const struct user *user)
     const struct deque *users = &user->computer.sim->users;
     for (size_t i = 0; i < users->count; i++) {
         const struct user *other = deque_at(users, i);
-        if (other != user && !other->record.ended && other->spec.priority >= user->spec.priority)
+        if (other != user && !other->record.ended && priority_of(other) >= priority_of(user))
             return false;
     }
     return true;
@@ -269,7 +283,7 @@ void audit_schedule_start(const struct run *run)
     for (size_t i = 0; !sim->large && i < sim->users.count; i++) {
         const struct user *rival = deque_at(&sim->users, i);
         for (uint32_t kind = 0;
-             rival->spec.priority > run->user->spec.priority && kind <= rival->own_kinds; kind++) {
+             priority_of(rival) > priority_of(run->user) && kind <= rival->own_kinds; kind++) {
             const uint64_t since_ms = rival->record.unlent_ms[kind];
             audit_demand(sim,
                          !since_ms || sim->now_ms - since_ms <= REACTION_MS ||

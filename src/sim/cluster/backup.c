@@ -64,6 +64,7 @@ static void turn_back(struct user *user, const struct saved_job *saved)
     record->paused = old.paused;
     record->exhausted = old.exhausted;
     record->removed = old.removed;
+    record->steering.durable = old.steering.durable;
     record->held_ms = audit_since_ms(sim, old.held_ms || old.paused || user->orphaned, 0);
     record->killed_ms = audit_since_ms(sim, old.killed_ms || user->orphaned, 0);
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
@@ -73,6 +74,9 @@ static void turn_back(struct user *user, const struct saved_job *saved)
         sim_task->input = past.input;
         sim_task->state = past.state;
         sim_task->done_run = past.done_run;
+        sim_task->steering.is_durable = past.steering.is_durable;
+        sim_task->steering.has_left_file = past.steering.has_left_file;
+        sim_task->steering.since_ms = sim_task->steering.runs_at_retry = 0;
         sim_task->excuses++;
         sim_task->spent_tries = sim_task->recorded_failures = 0;
     }

@@ -2,6 +2,7 @@
 
 #include "sim/cluster/clone.h"
 #include "sim/cluster/sim_link.h"
+#include "sim/cluster/steerer.h"
 #include "sim/cluster/user_tasks.h"
 #include "wire/amount.h"
 #include "wire/result.h"
@@ -248,7 +249,8 @@ static void finish_restore(void *subject)
 
 static void copy_or_restore_hub(struct sim *sim)
 {
-    if (!sim->backup.ledger || sim->backup.restores >= MAX_RESTORES || rng_one_in(&sim->rng, 3)) {
+    if (!sim->backup.ledger || sim->has_followers || sim->backup.restores >= MAX_RESTORES ||
+        rng_one_in(&sim->rng, 3)) {
         backup_take(sim);
         return;
     }
@@ -348,6 +350,11 @@ static void inject_faults(struct sim *sim, uint64_t max_gap_ms)
         const uint64_t gap_ms = rng_scale(rng, max_gap_ms);
         sim_lock_clients_draw(sim, 2 * gap_ms);
         await_fault(sim, gap_ms);
+        /* So that the fault meets an order on its way, or between its writes. */
+        if (sim->is_steered && !sim->one_run && rng_one_in(rng, 2)) {
+            sim_after(sim, 0, steerer_give_order, sim);
+            sim_run(sim, rng_scale(rng, 4 * (1 + sim->jitter_ms)));
+        }
         if (!sim->audit.failed)
             chosen[rng_between(rng, 0, count - 1)](sim);
     }
@@ -378,6 +385,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     static const uint64_t max_gaps_ms[] = {100, 2000, 30000};
     struct sim *sim = sim_new(seed, 0);
     sim->transcript.trace = trace;
+    sim->is_steered = steerer_takes_seed(seed);
     if (sim->audit.failed)
         return sim;
     const uint64_t max_gap_ms = max_gaps_ms[rng_between(&sim->rng, 0, COUNT_OF(max_gaps_ms) - 1)];
@@ -389,6 +397,8 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         sim->sim_ledger_writer.on_trap = strand_stage;
     }
     workload_draw(sim, 4 * max_gap_ms);
+    if (sim->is_steered && !sim->one_run)
+        steerer_draw_orders(sim, MAX_JOIN_MS + 8 * max_gap_ms);
     const bool has_killer = rng_one_in(&sim->rng, 8);
     /* Order and blame can be judged best where the tasks alone cause trouble. */
     const bool has_faults = !rng_one_in(&sim->rng, 8);

@@ -73,6 +73,8 @@ void computer_step(struct computer *computer, struct event *event)
     struct sim *sim = computer->sim;
     sim->steps++;
     event->now_ms = sim->now_ms + computer->clock_offset_ms;
+    if (computer == sim->hub)
+        audit_steering_step(sim, event);
     core_drive(computer->core, event, on_effect, computer);
     if (computer == sim->hub)
         audit_members(sim);

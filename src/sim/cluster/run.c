@@ -84,7 +84,8 @@ static void tell_running(struct run *run, uint64_t age_ms, bool stopped, bool mo
     computer_step(run->computer,
                   &(struct event){EVENT_RUNNING, .more = more,
                                   .running = {run->slot, run->lane, (uint32_t)age_ms,
-                                              writer.count ? &done : NULL, stopped}});
+                                              writer.count ? &done : NULL, stopped,
+                                              run->computer->sim->is_steered ? run->id : 0}});
     range_writer_free(&writer);
 }
 
@@ -145,7 +146,7 @@ static void report_with(struct run *run, bool more)
     output.blob = &blob;
     output.size = blob.size = SIM_STORE_BLOB_BYTES;
     Wire__Result result = WIRE__RESULT__INIT;
-    result.start_unix_us = run->id;
+    result.start_unix_us = run->computer->sim->is_steered && run->state != RUN_EXITED ? 0 : run->id;
     result.runtime_us = runtime_us_of(run);
     result.exit_code = run->exit_code;
     if (run->state == RUN_REFUSED) {
@@ -154,7 +155,8 @@ static void report_with(struct run *run, bool more)
     } else if (run->broken) {
         result.kind = WIRE__RESULT__KIND__BROKEN;
         result.trouble = run->lacks_files ? TRANSFER_FAILED : DISK_IS_FULL;
-    } else if (run->sim_task->prints_much && !run->killed) {
+    } else if (run->sim_task->prints_much &&
+               (!run->killed || (run->computer->sim->is_steered && run->state == RUN_EXITED))) {
         result.out = &output;
     } else if ((hands_on || quorum_of(&run->user->spec) > 1) && !run->killed) {
         output.blob = NULL;
@@ -391,9 +393,10 @@ static void start(struct computer *computer, const struct attempt_start *order)
             .slot = order->slot,
             .gpus = order->gpus,
             .lanes = order->lanes,
-            /* The guardian announces each, but it changes nothing for the others. */
-            .announces = order->lanes && (count > 1 || preparation->user->spec.timeout_ms ||
-                                          preparation->user->spec.timeout_percent > 0),
+            /* The guardian announces each. Unless the seed is steered, few need it. */
+            .announces = sim->is_steered ||
+                         (order->lanes && (count > 1 || preparation->user->spec.timeout_ms ||
+                                           preparation->user->spec.timeout_percent > 0)),
             .stops_queue = order->stops_queue,
             .lacks_files = order->task->n_files && computer != sim->hub};
         audit_order(&run[i]);

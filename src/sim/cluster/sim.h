@@ -21,8 +21,10 @@ struct sim {
     bool one_run; /* as under `run -S`: one attached job, and a closed link is closed for good */
     bool large;   /* too large for the checks that look at every node after every step */
     bool has_relays;
-    bool has_classes; /* its nodes have cores and memory, and its jobs need them */
-    uint64_t ranges;  /* that workers have started or queued */
+    bool has_followers; /* some job comes after another */
+    bool is_steered;    /* see steerer.h */
+    bool has_classes;   /* its nodes have cores and memory, and its jobs need them */
+    uint64_t ranges;    /* that workers have started or queued */
     struct rng rng;
     struct event_queue event_queue; /* in milliseconds */
     struct transcript transcript;

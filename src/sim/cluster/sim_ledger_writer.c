@@ -24,6 +24,7 @@ void sim_ledger_writer_recover(struct sim *sim)
         recover_pool(sim->sim_ledger_writer.ledger, start, UNIX_US + sim->now_ms * 1000, &error);
     audit_demand(sim, recovery, "promise 1: %s", error.text);
     audit_ledger(sim);
+    audit_steering_restart(sim);
     if (recovery)
         computer_step(sim->hub, &(struct event){EVENT_RECOVERED, .recovery = recovery});
     proto_free(recovery);

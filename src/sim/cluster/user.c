@@ -390,3 +390,9 @@ void user_steer(struct user *user, Wire__Steer__Action verb, const struct comput
     else
         send(user, MESSAGE(STEER, steer, &steer));
 }
+
+void user_order(struct user *head, Wire__Steer *steer)
+{
+    head->computer.sim->audit.steers++;
+    send(head, MESSAGE(STEER, steer, steer));
+}

@@ -49,6 +49,8 @@ struct sim_task {
     bool stored;                /* the ledger has it, with that input */
     uint64_t input;
     enum ledger_task_state state;
+    bool is_blocked; /* if it has failed */
+    struct audit_task_steering steering;
 };
 
 struct user {
@@ -71,7 +73,8 @@ struct user {
     Wire__File *basefile;
     uint32_t liars; /* the first so many workers give its tasks wrong answers */
     bool liars_collude;
-    struct comparison *comparison; /* that the hub waits for */
+    struct comparison *comparison;      /* that the hub waits for */
+    const struct user *predecessors[2]; /* a job that must end first, and one that must succeed */
 
     /* A job in stages is a user for each. The first has the link, and sends the lists of all. */
     Wire__Stage stage;
@@ -111,6 +114,8 @@ void user_cut_tasks(struct sim *sim, const struct cut_request *request);
 void user_submit(void *subject);
 /* Once, and only if there is a link. node is NULL for an action on the user's job. */
 void user_steer(struct user *user, Wire__Steer__Action verb, const struct computer *node);
+/* The same, for an order that is filled in but for its job. */
+void user_order(struct user *head, Wire__Steer *steer);
 struct user *user_of_spec(const struct sim *sim, const Wire__Job *spec);
 /* Stands for the arguments and the input of a task. */
 uint64_t user_input_of(const Wire__Task *task);

@@ -2,6 +2,7 @@
 #include "core/coordinator/job.h"
 #include "protocol/search/victim.h"
 #include "sim/cluster/chaos.h"
+#include "sim/cluster/steerer.h"
 #include "sim/cluster/user.h"
 #include "wire/amount.h"
 #include "wire/range.h"
@@ -244,7 +245,9 @@ static struct user *draw_user(struct sim *sim)
 void workload_add(struct sim *sim, uint64_t within_ms)
 {
     struct user *user = draw_user(sim);
-    sim_after(sim, rng_scale(&sim->rng, within_ms), user_submit, user);
+    if (sim->is_steered && !sim->one_run)
+        steerer_draw_job(user);
+    sim_after(sim, rng_scale(&sim->rng, within_ms), steerer_submit, user);
 }
 
 void workload_add_killer(struct sim *sim)

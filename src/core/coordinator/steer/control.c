@@ -7,7 +7,6 @@
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
-#include "wire/stage_id.h"
 
 #include <string.h>
 
@@ -29,7 +28,8 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
     if (steer->action == WIRE__STEER__ACTION__REMOVE) {
         outbox_write(coordinator->outbox, LEDGER_WRITE(REMOVE, remove, steer->job), true);
     } else if (steer->action == WIRE__STEER__ACTION__RETRY) {
-        coordinator_revive(coordinator, steer->job, LEDGER_WRITE(RETRY, retry, proto_borrow(steer)));
+        coordinator_revive(coordinator, steer->job,
+                           LEDGER_WRITE(RETRY, retry, proto_borrow(steer)));
     } else if (names_submitter(steer->action)) {
         Wire__Reopen reopen = WIRE__REOPEN__INIT;
         reopen.job = steer->job;
@@ -43,17 +43,18 @@ static const char *steer_ended_job(struct coordinator *coordinator, uint64_t fro
     return NULL;
 }
 
-/* The ledger resets the failed tasks, and coordinator_loaded() hears which they are. */
 static struct spans spans_of(const Wire__Steer *steer)
 {
     return (struct spans){steer->spans, steer->n_spans};
 }
 
 /* The ledger resets the failed tasks, and coordinator_loaded() hears which they are. */
-static const char *retry_live_job(struct coordinator *coordinator, struct job *job, const Wire__Steer *steer)
+static const char *retry_live_job(struct coordinator *coordinator, struct job *job,
+                                  const Wire__Steer *steer)
 {
     enum { MAX_TASKS = 10000 }; /* since they come into memory at once */
-    if (job->attached || job->cause != WIRE__ENDED__CAUSE__COMPLETE || job->staged_job || job->spec->together || (!job->spec->graph && !steer->n_spans))
+    if (job->attached || job->cause != WIRE__ENDED__CAUSE__COMPLETE || job->staged_job ||
+        job->spec->together || (!job->spec->graph && !steer->n_spans))
         return "the job has not ended; wait for it, or cancel it";
     if (!job->spec->graph && spans_count_tasks(spans_of(steer)) > MAX_TASKS)
         return "while a job runs, at most 10000 of its tasks can be retried at a time";
@@ -69,9 +70,12 @@ static const char *steer_live_job(struct coordinator *coordinator, struct job *j
                                   const Wire__Steer *steer)
 {
     switch (steer->action) {
-case WIRE__STEER__ACTION__RETRY: return retry_live_job(coordinator, job, steer);
-case WIRE__STEER__ACTION__SET: return steering_set(job, steer->overrides);
-case WIRE__STEER__ACTION__CANCEL_TASKS: return stage_id_index(job->id) == steer->stage_index ? steering_cancel(job, spans_of(steer)) : NULL;
+    case WIRE__STEER__ACTION__RETRY:
+        return retry_live_job(coordinator, job, steer);
+    case WIRE__STEER__ACTION__SET:
+        return steering_set(job, steer->overrides);
+    case WIRE__STEER__ACTION__CANCEL_TASKS:
+        return steering_cancel(job, spans_of(steer));
     case WIRE__STEER__ACTION__CLOSE:
         if (job->spec->open && !job->sealed)
             job_seal(job, coordinator->outbox);
@@ -119,7 +123,8 @@ static const char *steer_job(struct coordinator *coordinator, uint64_t from,
                    : steer_ended_job(coordinator, from, steer);
     const char *refusal = NULL;
     for (size_t i = 0; i < staged_job->count; i++)
-        if (staged_job->stages[i].job)
+        if (staged_job->stages[i].job &&
+            (steer->action != WIRE__STEER__ACTION__CANCEL_TASKS || i == steer->stage_index))
             refusal = steer_live_job(coordinator, staged_job->stages[i].job, from, steer);
     return refusal;
 }

@@ -41,7 +41,8 @@ static void count_unmet(struct job *job)
 void predecessors_init(struct job *job, const Wire__Steering *record)
 {
     if (record && record->n_met) {
-        job->predecessors.met = (uint64_t *)(void *)alloc_bytes(record->met, record->n_met * sizeof *record->met);
+        job->predecessors.met =
+            (uint64_t *)(void *)alloc_bytes(record->met, record->n_met * sizeof *record->met);
         job->predecessors.met_count = record->n_met;
     }
     count_unmet(job);
@@ -81,13 +82,15 @@ void predecessors_advance(struct job *job)
         return;
     if (predecessors->trouble && (job->sealed || job->spec->open || job->trouble))
         job_fail(coordinator, job, predecessors->trouble);
-    for (size_t i = 0; !predecessors->trouble && !predecessors->asking && i < count_all(job->spec); i++) {
+    for (size_t i = 0; !predecessors->trouble && !predecessors->asking && i < count_all(job->spec);
+         i++) {
         Wire__Ending ending = WIRE__ENDING__INIT;
         ending.job = job->id;
         ending.predecessor = predecessor_at(job->spec, i);
         if (is_met(job, ending.predecessor))
             continue;
-        predecessors->asking = !map_get(&coordinator->jobs, ending.predecessor) && !map_get(&coordinator->staged_jobs, ending.predecessor);
+        predecessors->asking = !map_get(&coordinator->jobs, ending.predecessor) &&
+                               !map_get(&coordinator->staged_jobs, ending.predecessor);
         if (predecessors->asking)
             outbox_write(coordinator->outbox, LEDGER_WRITE(ENDING, ending, &ending), true);
         else
@@ -102,12 +105,16 @@ void predecessors_hear(struct job *job, const Wire__Ending *ending)
     job_touch(job);
     if (ending->state == WIRE__ENDING__STATE__UNFINISHED)
         return;
-    if (ending->state != WIRE__ENDING__STATE__SUCCEEDED && is_among(job->spec->after, job->spec->n_after, ending->predecessor)) {
-        predecessors->trouble = alloc_format("it comes after job %" PRIu64 ", which %s", ending->predecessor,
-            ending->state == WIRE__ENDING__STATE__REMOVED ? "has been removed" : "has not succeeded");
+    if (ending->state != WIRE__ENDING__STATE__SUCCEEDED &&
+        is_among(job->spec->after, job->spec->n_after, ending->predecessor)) {
+        predecessors->trouble =
+            alloc_format("it comes after job %" PRIu64 ", which %s", ending->predecessor,
+                         ending->state == WIRE__ENDING__STATE__REMOVED ? "has been removed"
+                                                                       : "has not succeeded");
         return;
     }
-    predecessors->met = alloc_resize(predecessors->met, predecessors->met_count + 1, sizeof *predecessors->met);
+    predecessors->met =
+        alloc_resize(predecessors->met, predecessors->met_count + 1, sizeof *predecessors->met);
     predecessors->met[predecessors->met_count++] = ending->predecessor;
     count_unmet(job);
     job_mark(job, job->coordinator->outbox, false);
@@ -121,7 +128,7 @@ void predecessors_wake_followers(struct coordinator *coordinator, const struct j
     size_t cursor = 0;
     for (const uint64_t *id; (id = map_next(followers, &cursor));)
         if (coordinator_job(coordinator, *id))
-            job_touch(coordinator_job(coordinator, *id));
+            predecessors_advance(coordinator_job(coordinator, *id));
     predecessors_free_followers(followers);
 }
 

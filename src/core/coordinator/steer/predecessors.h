@@ -25,7 +25,8 @@ struct predecessors {
 void predecessors_init(struct job *job, const Wire__Steering *record);
 void predecessors_advance(struct job *job);
 void predecessors_hear(struct job *job, const Wire__Ending *ending);
-/* Touches the jobs that wait for this one, which is ending. */
+/* Has the jobs that wait for this one ask the ledger, once the coordinator has let go of it. A
+ * touch would be lost on one whose turn in this step is yet to end. */
 void predecessors_wake_followers(struct coordinator *coordinator, const struct job *job);
 /* The first that it waits for, or 0. */
 uint64_t predecessors_first_unmet(const struct job *job);

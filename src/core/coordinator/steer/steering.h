@@ -14,7 +14,6 @@
 
 struct job;
 struct job_worker;
-struct loan;
 
 /* Of one job. Zeroed, it is ready. */
 struct steering {
@@ -35,13 +34,15 @@ void steering_uncancel(struct job *job, struct spans tasks);
 
 /* Whether the task, or any of the range, is cancelled. */
 bool steering_is_cancelled(const struct job *job, const Wire__Task *task);
+/* How many tasks of the range come before its first cancelled one. */
+uint32_t steering_count_spared(const struct job *job, const Wire__Task *task);
 /* The task has come into the queue. */
 void steering_note_queued(struct job *job, const Wire__Task *task);
 /* Fails the cancelled tasks of the queue. It comes before lending. */
 void steering_advance(struct job *job);
-/* Kills the loan's task if that is cancelled. */
-void steering_enforce(struct job *job, const struct loan *loan);
+/* Kills or recalls the cancelled tasks that the worker has on loan. */
+void steering_enforce(struct job_worker *job_worker);
 /* Takes the task, whose killed attempt has that result. */
 void steering_accept_killed(struct job *job, Wire__Task *task, Wire__Result *result);
-/* For a worker that may have an older copy of the job. */
-void steering_tell(const struct job_worker *job_worker);
+/* For a worker that is back, and may have missed any of the orders. */
+void steering_repeat(struct job_worker *job_worker);
