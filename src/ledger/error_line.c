@@ -2,32 +2,71 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
-enum { ESCAPE = 0x1b, MAX_EXTENSION_BYTES = 5, MIN_HEX_BYTES = 7, MAX_MASKED_VALUES = 16 };
+enum {
+    BELL = 7,
+    ESCAPE = 0x1b,
+    DELETE = 0x7f,
+    MAX_EXTENSION_BYTES = 5,
+    MIN_HEX_BYTES = 7,
+    MAX_MASKED_VALUES = 16
+};
+
+/* The index of the last byte of the escape sequence that begins there. None outlasts its line. */
+static size_t find_sequence_end(ProtobufCBinaryData output, size_t start)
+{
+    const uint8_t kind = start + 1 < output.len ? output.data[start + 1] : 0;
+    size_t end = start + (kind == '[' || kind == ']');
+    while (end + 1 < output.len && output.data[end + 1] != '\n' && output.data[end + 1] != '\r') {
+        const uint8_t byte = output.data[++end];
+        const bool ends_text = byte == BELL || (byte == '\\' && output.data[end - 1] == ESCAPE);
+        if (kind == ']' ? ends_text : byte >= (kind == '[' ? '@' : '0'))
+            break;
+    }
+    return end;
+}
+
+/* It drops no part of a character. */
+static void trim(struct buffer *line)
+{
+    size_t size = MIN(line->size, ERROR_LINE_MAX_BYTES);
+    while (size && size < line->size && ((unsigned char)line->data[size] & 0xc0) == 0x80)
+        size--;
+    while (size && isspace((unsigned char)line->data[size - 1]))
+        size--;
+    line->size = size;
+}
 
 void error_line_find(ProtobufCBinaryData output, struct buffer *line)
 {
     struct buffer present = {0}, last = {0};
+    bool has_returned =
+        false; /* so that whatever comes next replaces the line, as a progress bar does */
     for (size_t i = 0; i <= output.len; i++) {
         const uint8_t byte = i < output.len ? output.data[i] : '\n';
-        if (byte == ESCAPE && i + 1 < output.len && output.data[i + 1] == '[') {
-            for (i++;
-                 i + 1 < output.len && output.data[i + 1] >= ' ' && !isalpha(output.data[++i]);) {
-            }
-        } else if (byte != '\n' && byte != '\r') {
-            if (byte && (present.size || !isspace(byte)))
-                buffer_add_byte(&present, (char)byte);
-        } else if (present.size) {
+        if (byte == ESCAPE) {
+            i = find_sequence_end(output, i);
+            if (output.data[i] == 'K' && (has_returned || output.data[i - 1] == '2'))
+                buffer_clear(&present);
+        } else if (byte == '\r') {
+            has_returned = true;
+        } else if (byte == '\n' && present.size) {
             buffer_free(&last);
             last = present;
             present = (struct buffer){0};
+        } else if ((byte >= ' ' && byte != DELETE) || byte == '\t') {
+            if (has_returned)
+                buffer_clear(&present);
+            has_returned = false;
+            if (present.size || !isspace(byte))
+                buffer_add_byte(&present, (char)byte);
         }
     }
-    while (last.size &&
-           (last.size > ERROR_LINE_MAX_BYTES || isspace((unsigned char)last.data[last.size - 1])))
-        last.size--;
+    trim(&last);
     buffer_add(line, last.data, last.size);
     buffer_free(&last);
+    buffer_free(&present);
 }
 
 static bool is_letter(char byte)

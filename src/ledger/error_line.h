@@ -6,7 +6,7 @@
 
 enum { ERROR_LINE_MAX_BYTES = 300 };
 
-/* Appends the last line that is not blank, without the terminal's escape sequences. */
+/* Appends the last line that a terminal would not show as blank, without escape sequences. */
 void error_line_find(ProtobufCBinaryData output, struct buffer *line);
 /* Appends the line with a mark in place of each number, path, quoted text and value of the task,
  * so that tasks which went wrong in the same way give the same. */

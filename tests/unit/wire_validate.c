@@ -1,8 +1,11 @@
 #include "unit.h"
 
 #include "wire/proto.h"
+#include "wire/result.h"
+#include "wire/spans.h"
 #include "wire/validate.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -126,6 +129,89 @@ static void a_message_that_would_swell_is_not_unpacked(void **state)
     buffer_free(&bytes);
 }
 
+static void a_list_of_tasks_is_in_order_and_apart(void **state)
+{
+    (void)state;
+    Wire__Span first = WIRE__SPAN__INIT, second = WIRE__SPAN__INIT;
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.action = WIRE__STEER__ACTION__CANCEL_TASKS;
+    steer.spans = (Wire__Span *[]){&first, &second};
+    steer.n_spans = 2;
+    static const uint64_t wrong[][4] = {
+        {0, 1, 5, 6}, {2, 1, 5, 6}, {1, 4, 5, 6}, {5, 6, 1, 2}, {1, 2, 5, SPANS_LAST + 1}};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        first.first = wrong[i][0];
+        first.last = wrong[i][1];
+        second.first = wrong[i][2];
+        second.last = wrong[i][3];
+        assert_refused(MESSAGE(STEER, steer, &steer), VALIDATE_USER, "a list of tasks");
+    }
+    second.last = SPANS_LAST;
+    struct error error;
+    assert_true(validate_message(MESSAGE(STEER, steer, &steer), VALIDATE_USER, &error));
+    steer.stage_index = VALIDATE_MAX_STAGES;
+    assert_refused(MESSAGE(STEER, steer, &steer), VALIDATE_USER, "a list of tasks");
+}
+
+static void new_values_are_in_range_on_both_of_their_ways(void **state)
+{
+    (void)state;
+    Wire__Overrides overrides = WIRE__OVERRIDES__INIT;
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.action = WIRE__STEER__ACTION__SET;
+    assert_refused(MESSAGE(STEER, steer, &steer), VALIDATE_USER, "new values");
+    steer.overrides = &overrides;
+    overrides.timeout_percent = 200;
+    struct error error;
+    assert_true(validate_message(MESSAGE(STEER, steer, &steer), VALIDATE_USER, &error));
+    assert_true(
+        validate_message(MESSAGE(OVERRIDES, overrides, &overrides), VALIDATE_COORDINATOR, &error));
+    assert_refused(MESSAGE(OVERRIDES, overrides, &overrides), VALIDATE_USER, "not this peer's");
+    overrides.timeout_percent = NAN;
+    assert_refused(MESSAGE(STEER, steer, &steer), VALIDATE_USER, "new values");
+    overrides.timeout_percent = 0;
+    overrides.timeout_ms = UINT64_MAX;
+    assert_refused(MESSAGE(STEER, steer, &steer), VALIDATE_USER, "new values");
+    assert_refused(MESSAGE(OVERRIDES, overrides, &overrides), VALIDATE_COORDINATOR, "new values");
+}
+
+static void a_worker_reports_starts_and_short_ends_of_output(void **state)
+{
+    (void)state;
+    Wire__Started started = WIRE__STARTED__INIT;
+    struct error error;
+    assert_true(validate_message(MESSAGE(STARTED, started, &started), VALIDATE_WORKER, &error));
+    assert_false(
+        validate_message(MESSAGE(STARTED, started, &started), VALIDATE_COORDINATOR, &error));
+    uint8_t bytes[RESULT_END_BYTES + 1] = {0};
+    Wire__Result result = WIRE__RESULT__INIT;
+    result.err_end = (ProtobufCBinaryData){RESULT_END_BYTES, bytes};
+    assert_true(validate_message(MESSAGE(RESULT, result, &result), VALIDATE_WORKER, &error));
+    result.err_end.len++;
+    assert_refused(MESSAGE(RESULT, result, &result), VALIDATE_WORKER, "too long");
+}
+
+static void only_a_worker_answers_a_peek_and_only_an_answer_has_output(void **state)
+{
+    (void)state;
+    Wire__Excerpt excerpt = WIRE__EXCERPT__INIT;
+    Wire__Peek peek = WIRE__PEEK__INIT;
+    peek.excerpts = (Wire__Excerpt *[]){&excerpt};
+    peek.n_excerpts = 1;
+    struct error error;
+    assert_true(validate_message(MESSAGE(PEEK, peek, &peek), VALIDATE_COORDINATOR, &error));
+    assert_refused(MESSAGE(PEEK, peek, &peek), VALIDATE_WORKER, "live output");
+    excerpt.out = (ProtobufCBinaryData){1, (uint8_t[]){'x'}};
+    assert_refused(MESSAGE(PEEK, peek, &peek), VALIDATE_COORDINATOR, "live output");
+    peek.is_answer = true;
+    assert_true(validate_message(MESSAGE(PEEK, peek, &peek), VALIDATE_WORKER, &error));
+    peek.max_bytes = VALIDATE_MAX_PEEK_BYTES + 1;
+    assert_refused(MESSAGE(PEEK, peek, &peek), VALIDATE_WORKER, "live output");
+    peek.max_bytes = 0;
+    excerpt.task = &(Wire__Task)WIRE__TASK__INIT;
+    assert_refused(MESSAGE(PEEK, peek, &peek), VALIDATE_WORKER, "live output");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +221,10 @@ int main(void)
         cmocka_unit_test(a_count_of_failures_cannot_wrap),
         cmocka_unit_test(what_a_node_keeps_by_the_thousand_is_small),
         cmocka_unit_test(a_message_that_would_swell_is_not_unpacked),
+        cmocka_unit_test(a_list_of_tasks_is_in_order_and_apart),
+        cmocka_unit_test(new_values_are_in_range_on_both_of_their_ways),
+        cmocka_unit_test(a_worker_reports_starts_and_short_ends_of_output),
+        cmocka_unit_test(only_a_worker_answers_a_peek_and_only_an_answer_has_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
