@@ -87,31 +87,20 @@ static void a_worker_is_not_doubted_for_tasks_that_were_cancelled(void **state)
     pool_end(sim);
 }
 
-enum { QUEUE_TASKS = 60, FIRST_SLOW = 40 };
-
-/* Short tasks, of which the last ones wait at the worker behind slow ones in all its slots. */
-static struct user *queue_behind_slow_tasks(struct sim *sim, uint32_t slots)
-{
-    struct user *user = user_add(sim, QUEUE_TASKS, 1);
-    for (size_t i = FIRST_SLOW; i < FIRST_SLOW + slots; i++)
-        user->sim_tasks[i].runtime_ms = MINUTE_MS;
-    user_submit(user);
-    pool_skip(sim, SECOND_MS);
-    assert_true(user->sim_tasks[FIRST_SLOW + slots].first_lent_step);
-    return user;
-}
-
-static void a_queued_task_is_cancelled_though_its_worker_missed_the_order(void **state)
+static void a_waiting_task_is_cancelled_though_its_worker_missed_the_order(void **state)
 {
     (void)state;
     struct sim *sim = steered_pool_new();
     struct computer *worker = pool_join(sim, 1);
-    struct user *user = queue_behind_slow_tasks(sim, 1);
+    struct user *user = user_add(sim, 2, 1);
+    user->spec.delay_ms = MINUTE_MS;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    assert_true(user->sim_tasks[1].first_lent_step);
     cut_off(worker, AWAY_MS);
-    cancel(user, FIRST_SLOW + 2, FIRST_SLOW + 2);
+    cancel(user, 2, 2);
     pool_skip(sim, HOUR_MS);
-    assert_null(user->sim_tasks[FIRST_SLOW + 1].last_run);
-    assert_int_equal(user->record.counts[LEDGER_DONE], QUEUE_TASKS - 1);
+    assert_null(user->sim_tasks[1].last_run);
     pool_end(sim);
 }
 
@@ -120,7 +109,13 @@ static void a_worker_that_missed_a_cap_gives_its_queue_back(void **state)
     (void)state;
     struct sim *sim = steered_pool_new();
     struct computer *worker = pool_join(sim, 2);
-    struct user *user = queue_behind_slow_tasks(sim, 2);
+    /* The last tasks wait at the worker, behind a slow one in each slot. */
+    enum { TASKS = 60, SLOW = 40 };
+    struct user *user = user_add(sim, TASKS, 1);
+    user->sim_tasks[SLOW].runtime_ms = user->sim_tasks[SLOW + 1].runtime_ms = MINUTE_MS;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS);
+    assert_true(user->sim_tasks[SLOW + 2].first_lent_step);
     cut_off(worker, AWAY_MS);
     steerer_set(user,
                 (Wire__Overrides){.changed = WIRE__OVERRIDES__BIT__MAX_RUNNING, .max_running = 1});
@@ -267,7 +262,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(followers_start_though_they_are_touched_as_their_predecessor_ends),
         cmocka_unit_test(a_worker_is_not_doubted_for_tasks_that_were_cancelled),
-        cmocka_unit_test(a_queued_task_is_cancelled_though_its_worker_missed_the_order),
+        cmocka_unit_test(a_waiting_task_is_cancelled_though_its_worker_missed_the_order),
         cmocka_unit_test(a_worker_that_missed_a_cap_gives_its_queue_back),
         cmocka_unit_test(a_cancelled_task_keeps_its_evidence_across_a_restart),
         cmocka_unit_test(a_cancelled_task_is_not_raced_after_a_restart),

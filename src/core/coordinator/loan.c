@@ -126,7 +126,8 @@ void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wir
     named.host = job->attached && from == COORDINATOR_NODE ? ":" : member->hello->name;
     loan->started = true;
     outbox_write(coordinator->outbox, LEDGER_WRITE(STARTED, started, &named), false);
-    /* A recall leaves a range that runs, and its start has just cut that up. */
+    /* The order may have gone to the worker that this one stole from, or have met a range that ran.
+     */
     steering_enforce(loan->job_worker);
 }
 

@@ -102,10 +102,6 @@ void steal_peers_hear(struct coordinator *coordinator, uint64_t from, const Wire
             !coordinator_awaits_reports(coordinator, job))
             recall_lease(coordinator, from, job->id, claim->lease, false);
     }
-    /* An order to cancel them may have gone to the victim. */
-    struct job_worker *thief = map_get(&job->job_workers, from);
-    if (thief)
-        steering_enforce(thief);
 }
 
 void steal_peers_free(struct steal_peers *steal_peers)
