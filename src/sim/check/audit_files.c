@@ -27,7 +27,8 @@ void audit_files_sent(const struct computer *sender, const Wire__Message *messag
 static void note_evidence(struct sim *sim, const Wire__Result *result)
 {
     const struct run *run = run_behind(sim, result);
-    if (run && result->cause == WIRE__RESULT__CAUSE__CANCELLED && run->user->gets_files)
+    if (run && run->state == RUN_EXITED && result->cause == WIRE__RESULT__CAUSE__CANCELLED &&
+        run->user->gets_files)
         run->sim_task->steering.has_left_file = true;
 }
 
