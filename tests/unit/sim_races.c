@@ -3,7 +3,9 @@
 
 #include "protocol/job_sender.h"
 #include "sim/cluster/run.h"
+#include "sim/cluster/user_tasks.h"
 #include "transcript.h"
+#include "wire/proto.h"
 
 static void a_result_that_is_settled_before_the_welcome_is_kept(void **state)
 {
@@ -125,6 +127,52 @@ static void a_group_that_kills_its_worker_spares_its_neighbour(void **state)
     pool_end(sim);
 }
 
+/* Or the restarted hub would void the second attempt, whose number it does not know. */
+static void a_retry_is_not_lent_before_the_failure_is_durable(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    struct user *user = user_add(sim, 1, SECOND_MS);
+    user->spec.tries = 2;
+    user->sim_tasks[0].behaviour = SIM_TASK_FAILS_ONCE;
+    user_submit(user);
+    pool_skip(sim, SECOND_MS / 2);
+    sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_COMMIT;
+    while (sim->runs.count < 2)
+        pool_skip(sim, 1);
+    assert_int_equal(user->sim_tasks[0].recorded_failures, 1);
+    pool_end(sim);
+}
+
+static void a_seal_that_follows_a_refused_offer_is_refused(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct user *user = user_add(sim, 2, 1);
+    user_submit(user);
+    while (!user->job)
+        pool_skip(sim, 1);
+    Wire__Offer *offer = user_tasks_offer(user, 0, 1);
+    offer->job = user->job;
+    Wire__Message *message = MESSAGE(OFFER, offer, offer);
+    message->from = 77;
+    message->to = COORDINATOR_NODE;
+    computer_step(sim->hub, &(struct event){EVENT_DISK, .disk_trouble = "no space"});
+    computer_step(sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+    computer_step(sim->hub, &(struct event){.kind = EVENT_DISK});
+    Wire__Offer seal = WIRE__OFFER__INIT;
+    seal.job = user->job;
+    seal.seal = true;
+    message->offer = &seal;
+    computer_step(sim->hub, &(struct event){EVENT_MESSAGE, .message = message});
+    proto_free(offer);
+    pool_join(sim, 1);
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], 2);
+    pool_end(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +182,8 @@ int main(void)
         cmocka_unit_test(a_cancel_reaches_a_worker_while_the_ledger_cannot_load),
         cmocka_unit_test(a_worker_that_was_given_up_drops_the_ranges_behind_its_slow_call),
         cmocka_unit_test(a_group_that_kills_its_worker_spares_its_neighbour),
+        cmocka_unit_test(a_retry_is_not_lent_before_the_failure_is_durable),
+        cmocka_unit_test(a_seal_that_follows_a_refused_offer_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
