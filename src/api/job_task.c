@@ -1,7 +1,7 @@
 #include "api/job_task.h"
 
-#include "wire/args.h"
 #include "wire/amount.h"
+#include "wire/args.h"
 #include "wire/message.h"
 #include "wire/proto.h"
 #include "wire/validate.h"

@@ -1,9 +1,9 @@
 #include "api/self_submit.h"
 
 #include "host/clock.h"
-#include "wire/args.h"
 #include "input/template/quote.h"
 #include "link/certificate.h"
+#include "wire/args.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>

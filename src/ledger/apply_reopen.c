@@ -238,8 +238,9 @@ static void replace_spec(struct transaction *transaction, uint64_t job, const Wi
     struct buffer *bytes = &transaction->scratch;
     buffer_clear(bytes);
     proto_pack(&placed, bytes);
-    sql_run(transaction->sql, "UPDATE job SET spec = ? WHERE id = ?",
-            SQL_WITH(SQL_BLOB(bytes->data, bytes->size), SQL_INT(job)));
+    sql_run(transaction->sql, "UPDATE job SET spec = ?, name = nullif(?, '') WHERE id = ?",
+            SQL_WITH(SQL_BLOB(bytes->data, bytes->size),
+                     SQL_TEXT(stage_id_index(job) ? "" : spec->name), SQL_INT(job)));
     blobs_of_job(spec, &transaction->blobs);
     apply_refer_to_blobs(transaction, job);
 }

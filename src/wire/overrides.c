@@ -18,10 +18,10 @@ void overrides_apply(const Wire__Overrides *overrides, Wire__Job *spec)
 Wire__Overrides overrides_of(const Wire__Job *spec, uint32_t changed)
 {
     return (Wire__Overrides){PROTOBUF_C_MESSAGE_INIT(&wire__overrides__descriptor),
-                            .changed = changed,
-                            .priority = spec->priority,
-                            .max_running = spec->max_running,
-                            .tries = spec->tries,
-                            .timeout_ms = spec->timeout_ms,
-                            .timeout_percent = spec->timeout_percent};
+                             .changed = changed,
+                             .priority = spec->priority,
+                             .max_running = spec->max_running,
+                             .tries = spec->tries,
+                             .timeout_ms = spec->timeout_ms,
+                             .timeout_percent = spec->timeout_percent};
 }

@@ -4,10 +4,10 @@
 #include "cli/job_operand.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
-#include "wire/args.h"
 #include "link/certificate.h"
 #include "spec/options/flags.h"
 #include "spec/options/options_values.h"
+#include "wire/args.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
 

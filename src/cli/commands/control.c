@@ -142,7 +142,7 @@ int command_set(size_t count, char *const *argv)
     if (!job_operand_parse(&flags, count, argv, &order.job))
         return flags.status;
     return order_parse_overrides(&typed, &overrides, &error) ? send_order(&flags, &order, "")
-                                                           : console_fail(&error);
+                                                             : console_fail(&error);
 }
 
 int command_remove(size_t count, char *const *argv)

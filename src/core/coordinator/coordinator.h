@@ -37,7 +37,7 @@ struct coordinator {
     struct deque holds; /* proceed.c keeps it */
     struct member_table members;
     struct map reviving;    /* ended jobs that the ledger has been asked to bring back */
-struct map followers; /* by the job that they come after; predecessors.c keeps it */
+    struct map followers;   /* by the job that they come after; predecessors.c keeps it */
     struct map staged_jobs; /* by the id of their first stage; staged_job.c keeps it */
     struct barrier barrier;
     struct retention retention;

@@ -196,7 +196,6 @@ void dependencies_retry(struct job *job, const Wire__Loaded *loaded)
             task_queue_rewind(job, loaded->failed[i]);
         }
     }
-    
 }
 
 bool dependencies_are_full(const struct dependencies *dependencies)

@@ -1,7 +1,6 @@
 #include "core/coordinator/job.h"
 
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job_worker.h"
 #include "core/coordinator/loan.h"
 #include "core/coordinator/probation.h"
@@ -10,25 +9,28 @@
 #include "core/coordinator/schedule/loan_batch.h"
 #include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/ballot.h"
 #include "wire/digest.h"
+#include "wire/overrides.h"
 #include "wire/proto.h"
 #include "wire/range.h"
-#include "wire/overrides.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 static struct job *make(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec,
-                        uint64_t last_loaded, uint64_t last_task, const Wire__Steering *steering) { struct job *job = alloc_zeroed(1, sizeof *job);
+                        uint64_t last_loaded, uint64_t last_task, const Wire__Steering *steering)
+{
+    struct job *job = alloc_zeroed(1, sizeof *job);
     job->coordinator = coordinator;
     job->id = id;
     job->spec = proto_copy(spec);
     job->digest = digest_of_job(spec);
-steering_recover(job, steering);
-predecessors_init(job, steering);
+    steering_recover(job, steering);
+    predecessors_init(job, steering);
     task_queue_init(job, last_loaded, last_task);
     return job;
 }
@@ -50,7 +52,8 @@ struct job *job_revive(struct coordinator *coordinator, const Wire__Unfinished *
                        bool recovered)
 {
     const Wire__Mark *mark = state->mark;
-    struct job *job = make(coordinator, mark->job, state->spec, 0, state->last_task, mark->steering);
+    struct job *job =
+        make(coordinator, mark->job, state->spec, 0, state->last_task, mark->steering);
     job->former_id = state->former_id;
     job->recovered = recovered;
     job->paused = mark->paused;
@@ -175,15 +178,15 @@ void job_mark(struct job *job, struct outbox *outbox, bool ended)
     mark.exit_status = ended ? job_exit_status(job) : job->halt.deciding_status;
     if (job->trouble)
         mark.trouble = job->trouble;
-Wire__Overrides overrides = overrides_of(job->spec, job->steering.changed);
-Wire__Steering steering = WIRE__STEERING__INIT;
-steering.overrides = overrides.changed ? &overrides : NULL;
-steering.cancelled = job->steering.cancelled.items;
-steering.n_cancelled = job->steering.cancelled.count;
-steering.last_cancelled = job->steering.last_cancelled;
-steering.met = job->predecessors.met;
-steering.n_met = job->predecessors.met_count;
-mark.steering = steering.overrides || steering.n_cancelled || steering.n_met ? &steering : NULL;
+    Wire__Overrides overrides = overrides_of(job->spec, job->steering.changed);
+    Wire__Steering steering = WIRE__STEERING__INIT;
+    steering.overrides = overrides.changed ? &overrides : NULL;
+    steering.cancelled = job->steering.cancelled.items;
+    steering.n_cancelled = job->steering.cancelled.count;
+    steering.last_cancelled = job->steering.last_cancelled;
+    steering.met = job->predecessors.met;
+    steering.n_met = job->predecessors.met_count;
+    mark.steering = steering.overrides || steering.n_cancelled || steering.n_met ? &steering : NULL;
     outbox_write(outbox, LEDGER_WRITE(MARK, mark, &mark), !job->attached);
 }
 
@@ -213,7 +216,8 @@ bool job_is_cut_short(const struct job *job)
 
 bool job_may_start(const struct job *job)
 {
-    return job->cause == WIRE__ENDED__CAUSE__COMPLETE && !job->paused && !job->predecessors.unmet && (job->sealed || !job->spec->needs_total);
+    return job->cause == WIRE__ENDED__CAUSE__COMPLETE && !job->paused && !job->predecessors.unmet &&
+           (job->sealed || !job->spec->needs_total);
 }
 
 bool job_is_at_cap(const struct job *job)
@@ -248,8 +252,9 @@ bool job_cause_kills(Wire__Ended__Cause cause)
 
 bool job_is_over(const struct job *job)
 {
-    const bool exhausted = (job_is_all_lent(job) && job->ballots.list.count == 0 && !job->predecessors.unmet) ||
-                           (job_is_cut_short(job) && (job->spec->needs_total || job->staged_job));
+    const bool exhausted =
+        (job_is_all_lent(job) && job->ballots.list.count == 0 && !job->predecessors.unmet) ||
+        (job_is_cut_short(job) && (job->spec->needs_total || job->staged_job));
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.by_lease.count == 0 && !job->probation.job_workers.count &&
            !job->queue.loading && !job->retries.awaits_ledger && !job->predecessors.asking &&
@@ -271,8 +276,8 @@ void job_free(void *pointer)
     loan_batch_free(&job->loan_batch);
     probation_free(&job->probation);
     unstored_free(&job->unstored);
-spans_free(&job->steering.cancelled);
-predecessors_free(&job->predecessors);
+    spans_free(&job->steering.cancelled);
+    predecessors_free(&job->predecessors);
     map_free(&job->job_workers, job_worker_free);
     free(job->trouble);
     free(job);

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "core/coordinator/dependencies.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job_worker.h"
 #include "core/coordinator/loan.h"
 #include "core/coordinator/probation.h"
@@ -18,6 +17,9 @@
 #include "core/coordinator/schedule/loan_batch.h"
 #include "core/coordinator/schedule/ready.h"
 #include "core/coordinator/schedule/steal_peers.h"
+#include "core/coordinator/steer/halt.h"
+#include "core/coordinator/steer/predecessors.h"
+#include "core/coordinator/steer/steering.h"
 #include "core/coordinator/submitter.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
@@ -25,8 +27,6 @@
 #include "core/coordinator/vote/compare.h"
 #include "core/outbox.h"
 #include "core/prefetch.h"
-#include "core/coordinator/steer/steering.h"
-#include "core/coordinator/steer/predecessors.h"
 
 #include <stdbool.h>
 
@@ -68,8 +68,8 @@ struct job {
     struct steal_peers steal_peers;
     struct prefetch prefetch;
     struct halt halt;
-struct steering steering;
-struct predecessors predecessors;
+    struct steering steering;
+    struct predecessors predecessors;
 };
 
 struct job *job_new(struct coordinator *coordinator, uint64_t id, const Wire__Job *spec);

@@ -4,7 +4,8 @@
 #include "core/overlay/overlay.h"
 
 /* A run prints what it keeps, and so has no use for the output of a task that it has killed. */
-static Wire__Recall recall_of(const struct coordinator *coordinator, uint64_t id, bool kill, bool forget)
+static Wire__Recall recall_of(const struct coordinator *coordinator, uint64_t id, bool kill,
+                              bool forget)
 {
     const struct job *job = coordinator_job(coordinator, id);
     Wire__Recall recall = WIRE__RECALL__INIT;
@@ -22,11 +23,12 @@ void recall_from(struct coordinator *coordinator, const struct member *member, u
     outbox_send(coordinator->outbox, member->node, MESSAGE(RECALL, recall, &recall));
 }
 
-void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease, bool keeps_evidence)
+void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease,
+                  bool keeps_evidence)
 {
     Wire__Recall recall = recall_of(coordinator, job, false, false);
     recall.lease = lease;
-recall.keeps_evidence = keeps_evidence;
+    recall.keeps_evidence = keeps_evidence;
     outbox_send(coordinator->outbox, node, MESSAGE(RECALL, recall, &recall));
 }
 

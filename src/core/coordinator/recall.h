@@ -18,4 +18,5 @@ void recall_job(struct coordinator *coordinator, const struct job *job, bool kil
 void recall_from(struct coordinator *coordinator, const struct member *member, uint64_t job,
                  bool kill, bool forget);
 /* Asks for one task, which is killed if it runs. */
-void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease, bool keeps_evidence);
+void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, uint64_t lease,
+                  bool keeps_evidence);

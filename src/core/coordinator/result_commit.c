@@ -1,9 +1,9 @@
 #include "core/coordinator/result_commit.h"
 
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/stage/handoff.h"
+#include "core/coordinator/steer/halt.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 

@@ -45,14 +45,17 @@ static void judge(struct coordinator *coordinator, struct job *job, const struct
     named.attempt = closed->task->attempt;
     named.digest = 0;
     named.holds_job = false;
-const bool is_evidence = result->cause == WIRE__RESULT__CAUSE__CANCELLED && result->kind == WIRE__RESULT__KIND__RETURNED && !job->attached && !result->count;
-if (is_evidence && !closed->ballot && !closed->cancelled && steering_is_cancelled(job, closed->task)) {
-steering_accept_killed(job, closed->task, &named);
-return;
-}
-named.job = job->id;
-if (is_evidence)
-outbox_write(coordinator->outbox, LEDGER_WRITE(EVIDENCE, evidence, &named), true);
+    const bool is_evidence = result->cause == WIRE__RESULT__CAUSE__CANCELLED &&
+                             result->kind == WIRE__RESULT__KIND__RETURNED && !job->attached &&
+                             !result->count;
+    if (is_evidence && !closed->ballot && !closed->cancelled &&
+        steering_is_cancelled(job, closed->task)) {
+        steering_accept_killed(job, closed->task, &named);
+        return;
+    }
+    named.job = job->id;
+    if (is_evidence)
+        outbox_write(coordinator->outbox, LEDGER_WRITE(EVIDENCE, evidence, &named), true);
     if (ran && job->spec->as_one) {
         job_worker_release(job_worker);
         gang_result_hold(coordinator, job, closed->task, &named);

@@ -43,12 +43,13 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
         free(refusal);
         return;
     }
-for (size_t i = 0; !job && !attached && i <= submit->n_later_stages; i++) {
-if (!predecessors_are_earlier(i ? submit->later_stages[i - 1] : submit->spec, coordinator->last_job + 1)) {
-answer(coordinator, from, 0, NULL, "it comes after a job that the pool has never had");
-return;
-}
-}
+    for (size_t i = 0; !job && !attached && i <= submit->n_later_stages; i++) {
+        if (!predecessors_are_earlier(i ? submit->later_stages[i - 1] : submit->spec,
+                                      coordinator->last_job + 1)) {
+            answer(coordinator, from, 0, NULL, "it comes after a job that the pool has never had");
+            return;
+        }
+    }
     if (!job) {
         Wire__Submit numbered = *submit;
         numbered.job = attached ? submit->job : coordinator_issue_job_id(coordinator);

@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/steer/halt.h"
 
 #include <stdlib.h>
 

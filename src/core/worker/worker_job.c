@@ -5,10 +5,10 @@
 #include "core/worker/unsettled.h"
 #include "core/worker/worker.h"
 #include "wire/digest.h"
+#include "wire/overrides.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 #include "wire/result.h"
-#include "wire/overrides.h"
 
 #include <assert.h>
 #include <stdlib.h>

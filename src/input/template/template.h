@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/words.h"
-#include "wire/args.h"
 #include "input/template/typo.h"
+#include "wire/args.h"
 #include "wire/job.pb-c.h"
 #include "wire/task.pb-c.h"
 

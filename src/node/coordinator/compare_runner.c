@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/guardian/capture.h"
-#include "wire/args.h"
 #include "store/pins.h"
+#include "wire/args.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 

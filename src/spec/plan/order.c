@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "client/pool/pool_job.h"
 #include "spec/options/options_values.h"
-#include "wire/proto.h"
 #include "wire/overrides.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,7 +59,7 @@ bool order_parse_tasks(const struct words *words, struct spans *spans, struct er
 }
 
 bool order_parse_overrides(const struct order_overrides *typed, Wire__Overrides *overrides,
-                          struct error *error)
+                           struct error *error)
 {
     Wire__Job job = WIRE__JOB__INIT;
     const struct {

@@ -14,7 +14,7 @@ struct order_overrides {
 };
 
 bool order_parse_overrides(const struct order_overrides *typed, Wire__Overrides *overrides,
-                          struct error *error);
+                           struct error *error);
 
 /* The stage is that of the order's tasks, or "". Returns the answer to JOB from just before, or to
  * NODES for an order about a node, for the caller to free. */

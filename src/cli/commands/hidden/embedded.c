@@ -3,8 +3,8 @@
 #include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
-#include "wire/args.h"
 #include "spec/options/options.h"
+#include "wire/args.h"
 #include "wire/message.h"
 #include "wire/proto.h"
 

@@ -14,7 +14,8 @@
 bool ready_is_lending(const struct job *job)
 {
     const bool has_tasks = task_queue_has_tasks(&job->queue) || job->queue.loading;
-    return job_may_start(job) && !job_is_at_cap(job) && !coordinator_awaits_reports(job->coordinator, job) &&
+    return job_may_start(job) && !job_is_at_cap(job) &&
+           !coordinator_awaits_reports(job->coordinator, job) &&
            job->unstored.loans.count < UNSTORED_MAX &&
            (job->ballots.copies_wanted || (has_tasks && !stage_order_holds_back(job)));
 }
@@ -70,7 +71,8 @@ static void place(struct job *job, bool ready)
 {
     struct ready_jobs *all = &job->coordinator->ready;
     const struct readiness next = {
-        ready, ready && !job->spec->together && !job->spec->max_running && !quorum_duplicates(job->spec) &&
+        ready, ready && !job->spec->together && !job->spec->max_running &&
+                   !quorum_duplicates(job->spec) &&
                    (prefetch_is_short(&job->prefetch) || ready_is_for_thieves(job))};
     all->count += (size_t)(next.ready - job->readiness.ready);
     all->short_count += (size_t)(next.is_short - job->readiness.is_short);

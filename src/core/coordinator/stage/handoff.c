@@ -1,10 +1,10 @@
 #include "core/coordinator/stage/handoff.h"
 
 #include "core/coordinator/coordinator.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/retention.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/task_queue.h"
 #include "wire/proto.h"
 #include "wire/result.h"

@@ -2,11 +2,11 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/explain.h"
-#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
 #include "core/coordinator/stage/handoff.h"
 #include "core/coordinator/stage/stage_order.h"
+#include "core/coordinator/steer/halt.h"
 #include "core/coordinator/task_queue.h"
 #include "wire/ending.h"
 #include "wire/stage_id.h"
