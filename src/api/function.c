@@ -14,6 +14,7 @@
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -51,6 +52,7 @@ struct offer {
     struct burst_status *burst_status;
     int directory; /* the last call's, which it may have left */
     int pipes[2];  /* copies of standard output and error, which a function may redirect */
+    int readable;  /* an epoll of their reading ends, or -1 */
     /* A packet's variables stay in the environment until the next packet's replace them. */
     char texts[2][CALL_MAX_BYTES];
     char seqs[2][40];     /* variables too, which each call writes over */
@@ -192,6 +194,23 @@ static struct reply call(struct offer *offer, char **text)
     return (struct reply){status & 255, offer->last_us - start_us};
 }
 
+/* System calls are most of what an empty call costs. With this, one shows both pipes empty. */
+static int watch_pipes(const struct offer *offer)
+{
+    const int readable = epoll_create1(EPOLL_CLOEXEC);
+    for (size_t i = 0; readable >= 0 && i < 2; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", offer->pipes[i]);
+        const int end = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (epoll_ctl(readable, EPOLL_CTL_ADD, end, &(struct epoll_event){.events = EPOLLIN}) !=
+            0) {
+            close(readable);
+            return -1;
+        }
+    }
+    return readable;
+}
+
 /* Notes how call number started ended. False unless the next may start. */
 static bool go_on(const struct offer *offer, uint32_t started, struct reply reply)
 {
@@ -199,7 +218,11 @@ static bool go_on(const struct offer *offer, uint32_t started, struct reply repl
         return false;
     struct burst_status_line *line = &offer->burst_status->lines[started - 1];
     line->runtime_us = (uint32_t)reply.runtime_us;
-    for (size_t i = 0; i < 2; i++)
+    const bool may_be_silent = started == 1 || !(line[-1].piped_bytes[0] | line[-1].piped_bytes[1]);
+    const bool silent =
+        may_be_silent && epoll_wait(offer->readable, &(struct epoll_event){0}, 1, 0) == 0;
+    line->piped_bytes[0] = line->piped_bytes[1] = 0;
+    for (size_t i = 0; !silent && i < 2; i++)
         if (ioctl(offer->pipes[i], FIONREAD, &line->piped_bytes[i]) != 0 ||
             line->piped_bytes[i] > BURST_OUTPUT_BYTES)
             return false;
@@ -248,6 +271,7 @@ static struct reply answer_packet(struct offer *offer, char *text, const char *e
         offer->burst_status =
             burst_status == MAP_FAILED ? NULL : (struct burst_status *)burst_status;
         close(attached);
+        offer->readable = watch_pipes(offer);
     }
     const struct reply reply = answer_requests(offer, text, end);
     if (has_input)
@@ -288,7 +312,7 @@ int muster_offer(const struct muster_function *functions, size_t count, int argc
     static struct offer offer; /* the environment points into it */
     offer.functions = functions;
     offer.count = count;
-    offer.directory = -1;
+    offer.directory = offer.readable = -1;
     for (int i = 0; i < 2; i++)
         offer.pipes[i] = fcntl(STDOUT_FILENO + i, F_DUPFD_CLOEXEC, SOCKET + 1);
     return serve(&offer);
