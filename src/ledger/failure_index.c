@@ -42,8 +42,10 @@ static void add_error_line(struct sql *sql, uint64_t job, const Wire__Result *re
 {
     struct buffer line = {0};
     error_line_find(result->err_end, &line);
-    if (!line.size)
+    if (!line.size) {
+        buffer_free(&line);
         return;
+    }
     sqlite3_stmt *row = sql_query(sql, "SELECT args FROM task WHERE job = ? AND id = ?",
                                   SQL_WITH(SQL_INT(job), SQL_INT(result->task)));
     struct args args = {0};

@@ -104,6 +104,27 @@ static void calls_that_come_back_from_a_joined_range_have_their_own_needs(void *
  */
 /* The urgent tasks are short, so the other job may queue behind the last, but cannot queue. */
 
+/* The first of the long tasks may wait for its job to be prepared. */
+static void a_queue_does_not_overtake_the_task_that_has_the_slot(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 2);
+    struct user *quick = user_add(sim, 2000, 1), *slow = user_add(sim, 12, 50);
+    user_submit(quick);
+    pool_skip(sim, 100);
+    user_submit(slow);
+    pool_skip(sim, HOUR_MS);
+    for (size_t k = 1; k < slow->sim_task_count; k++) {
+        const struct run *holder = slow->sim_tasks[k].last_run;
+        for (size_t i = 0; i < quick->sim_task_count; i++) {
+            const struct run *run = quick->sim_tasks[i].last_run;
+            assert_true(run->lease < holder->lease || run->start_ms >= holder->start_ms);
+        }
+    }
+    pool_end(sim);
+}
+
 static void a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs(void **state)
 {
     (void)state;
@@ -125,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_that_come_back_from_a_joined_range_have_their_own_needs),
 
+        cmocka_unit_test(a_queue_does_not_overtake_the_task_that_has_the_slot),
         cmocka_unit_test(a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs),
         cmocka_unit_test(a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour),
         cmocka_unit_test(a_retry_goes_before_the_queue_wherever_the_failure_lies),

@@ -192,6 +192,7 @@ static void end(struct coordinator *coordinator, struct job *job)
     recall_job(coordinator, job, true, true);
     staged_job_stop_dependents(coordinator, job);
     job_mark(job, coordinator->outbox, true);
+    ready_withdraw(job);
     staged_job_leave(coordinator, job);
 
     if (job->attached) {
@@ -203,7 +204,6 @@ static void end(struct coordinator *coordinator, struct job *job)
             ended.trouble = job->trouble;
         outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(ENDED, ended, &ended));
     }
-    ready_withdraw(job);
     submitter_leave(coordinator, job);
     map_take(&coordinator->jobs, job->id);
     map_take(&coordinator->former_ids, job->former_id);
