@@ -1,7 +1,7 @@
 #include "cli/failures.h"
 
 #include "base/text.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "wire/args.h"
 #include "wire/proto.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "client/output/record.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "spec/plan/cutting.h"
 #include "wire/proto.h"
 #include "wire/result.h"

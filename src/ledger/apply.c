@@ -2,7 +2,7 @@
 
 #include "ledger/admission_table.h"
 #include "ledger/apply_state.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"

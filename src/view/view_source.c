@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "client/home.h"
 #include "client/pool/pool_job.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/failure_index.h"
 #include "ledger/query.h"
 #include "ledger/run_catalog.h"

@@ -210,6 +210,17 @@ admit_with_release() {
     counts_are '[3, 1]'
 }
 
+@test "a migrated ledger has the tables and indexes of a new one" {
+    require sqlite3
+    released muster run --ledger old.db true ::: 1
+    muster run --ledger old.db --resume true ::: 1 2
+    muster run --ledger new.db true ::: 1
+    local shape="SELECT m.name, c.* FROM sqlite_master m, pragma_table_info(m.name) c ORDER BY 1, 2;
+        SELECT sql FROM sqlite_master WHERE type = 'index' ORDER BY name; PRAGMA user_version"
+    same "$(sqlite3 old.db "$shape")" "$(sqlite3 new.db "$shape")"
+    mentions "$(sqlite3 new.db "$shape")" 'attempt.*peak_bytes'
+}
+
 @test "a finished run is continued under another command, and a job log is resumed" {
     require jq
     released muster run --joblog log echo ::: a "it's" 'b c'

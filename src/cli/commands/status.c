@@ -9,7 +9,7 @@
 #include "client/output/json.h"
 #include "client/pool/pool_job.h"
 #include "client/pool/session.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/query.h"
 #include "ledger/run_catalog.h"
 #include "spec/options/flags.h"

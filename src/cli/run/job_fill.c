@@ -5,7 +5,7 @@
 #include "cli/run/stage_resume.h"
 #include "client/input/declared.h"
 #include "ledger/apply.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/stages.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"

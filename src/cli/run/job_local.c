@@ -8,7 +8,7 @@
 #include "daemon/node_host.h"
 #include "host/clock.h"
 #include "host/signals.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/recover.h"
 #include "link/certificate.h"
 #include "loop/thread.h"

@@ -5,7 +5,7 @@
 #include "cli/run/stage_resume.h"
 #include "client/input/packer.h"
 #include "client/pool/amender.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/recover.h"
 #include "spec/plan/plan_recall.h"
 #include "wire/proto.h"

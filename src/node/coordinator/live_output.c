@@ -3,7 +3,7 @@
 #include "node/coordinator/query_server_state.h"
 
 #include "base/alloc.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/task_reader.h"
 #include "node/net/peers.h"
 #include "wire/proto.h"

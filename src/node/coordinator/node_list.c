@@ -2,7 +2,7 @@
 
 #include "core/inspect.h"
 #include "core/overlay/overlay.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "node/net/peers.h"
 #include "wire/proto.h"
 

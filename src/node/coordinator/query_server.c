@@ -1,6 +1,6 @@
 #include "node/coordinator/query_server_state.h"
 
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "node/net/peers.h"
 #include "wire/proto.h"
 

@@ -2,7 +2,7 @@
 #include "node/coordinator/query_server_state.h"
 
 #include "core/inspect.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "ledger/failure_index.h"
 #include "node/coordinator/node_list.h"
 

@@ -1,6 +1,6 @@
 #include "node/coordinator/sweeper.h"
 
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 struct sweep {
     struct sweeper *sweeper;

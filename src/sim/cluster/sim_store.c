@@ -1,7 +1,7 @@
 #include "sim/cluster/sim_store.h"
 
 #include "base/hash.h"
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 #include "sim/cluster/computer.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"

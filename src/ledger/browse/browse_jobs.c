@@ -1,5 +1,5 @@
 /* Lists a pool's jobs: all of them in pages, or those that the live views open with. */
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "ledger/failure_index.h"
 #include "wire/proto.h"

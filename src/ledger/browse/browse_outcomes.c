@@ -1,5 +1,5 @@
 /* Reads pages of accepted results, in the order of acceptance or of the input. */
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "ledger/range_rows.h"
 #include "ledger/recover.h"

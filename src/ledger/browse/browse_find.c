@@ -1,5 +1,5 @@
 /* Finds the job or the task that a user has named, or says which there are. */
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "base/alloc.h"
 #include "base/buffer.h"

@@ -1,5 +1,5 @@
 /* Reads pages of a job's attempts: all of them for reports, or each task's latest for its list. */
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "base/alloc.h"
 #include "ledger/error_line.h"

@@ -1,4 +1,4 @@
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "ledger/failure_index.h"
 #include "ledger/recover.h"

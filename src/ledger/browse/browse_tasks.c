@@ -1,5 +1,5 @@
 /* Reads pages of a job's list of tasks, for a client that retries or resumes the job. */
-#include "ledger/browse.h"
+#include "ledger/browse/browse.h"
 
 #include "ledger/stages.h"
 #include "ledger/task_reader.h"
