@@ -100,10 +100,6 @@ static void calls_that_come_back_from_a_joined_range_have_their_own_needs(void *
     pool_end(sim);
 }
 
-/* Whenever the urgent job comes, its task gets the next slot, and the other job queues behind it.
- */
-/* The urgent tasks are short, so the other job may queue behind the last, but cannot queue. */
-
 /* The first of the long tasks may wait for its job to be prepared. */
 static void a_queue_does_not_overtake_the_task_that_has_the_slot(void **state)
 {

@@ -124,8 +124,6 @@ static void on_stalled(void *context, const char *text, bool hopeless)
     (hopeless ? client_fail : client_warn)(((struct pool_run *)context)->client, text);
 }
 
-/* `muster retry` may run a graph's task again while its program waits, and that counts on one
- * result for each task. */
 /* `muster retry` may run a failed task again meanwhile. */
 static void pass_on(struct pool_run *pool_run, const Wire__Task *stored_task, Wire__Piece piece)
 {

@@ -195,7 +195,6 @@ static void explain_order(const struct coordinator *coordinator, const struct re
 {
     const struct job *job = queue->job, *first = job;
     assert(job);
-    assert(job);
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         struct member *member = deque_at(&coordinator->members.list, i);
         if (!member_takes_work(member) || !placement_fit(member, queue->task_class->terms) ||

@@ -81,7 +81,6 @@ static bool queues_or_holds_nothing(const void *pointer, void *member)
     return may_queue(queue, member) || (!queue->rank.running && placement_suits(queue, member));
 }
 
-/* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
 /* A worker's queued loans count against its slots, also those which their job may not use. */
 static bool leaves_a_slot_idle(const struct job *job, const struct member *member)
 {
@@ -90,7 +89,6 @@ static bool leaves_a_slot_idle(const struct job *job, const struct member *membe
     return placement_fit(member, job->spec) + others < member->hello->slots;
 }
 
-/* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
 /* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
 static bool is_owed(const struct ready_queue *rival, int32_t priority, uint64_t running)
 {

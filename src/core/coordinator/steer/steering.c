@@ -61,8 +61,6 @@ bool steering_is_cancelled(const struct job *job, const Wire__Task *task)
            spans_overlap(job->steering.cancelled, task->seq, range_count(task));
 }
 
-/* A range comes back but for the task that runs, which has a loan of its own once it is reported.
- */
 /* Only a task's end acquits the workers that it has failed on, and doubted ones get no new tasks.
  */
 static void drop_doubts(struct job *job, Wire__Task *task)
