@@ -34,7 +34,7 @@ add_custom_command(
   COMMAND ${PROTOC_C} -I ${CMAKE_CURRENT_SOURCE_DIR} --c_out=${generated} ${schemas}
   DEPENDS ${schemas})
 set_source_files_properties(${schema_code} PROPERTIES COMPILE_OPTIONS -w)
-muster_layer(wire base PkgConfig::libprotobuf-c)
+muster_layer(wire base PkgConfig::libprotobuf-c PkgConfig::openssl)
 target_sources(wire PRIVATE ${schema_code})
 target_include_directories(wire SYSTEM PUBLIC ${generated})
 
