@@ -14,6 +14,7 @@ struct options;
 int command_run_quietly(struct options *options);
 /* As `muster run`, for options that were parsed from these words. It frees them. */
 int command_run_parsed(struct options *options, size_t count, char *const *argv);
+int command_exec(size_t count, char *const *argv);
 int command_drive(size_t count, char *const *argv);
 int command_status(size_t count, char *const *argv);
 int command_tasks(size_t count, char *const *argv);

@@ -28,6 +28,7 @@ static const struct command commands[] = {
     {"serve", command_serve, "coordinate a pool"},
     {"join", command_join, "run a pool's tasks on this machine"},
     {"submit", command_submit, "give a job to the pool, and print its number"},
+    {"exec", command_exec, "run one program on the pool, as if it were local"},
     {"add", command_add, "give an open job one task, which may come after others"},
     {"close", command_close, "let an open job end"},
     {"wait", command_wait, "wait for a job to end"},

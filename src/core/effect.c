@@ -67,6 +67,7 @@ static void copy_contents(struct effects *effects, struct effect *effect)
     case EFFECT_START:
     case EFFECT_KILL:
     case EFFECT_WITHDRAW:
+    case EFFECT_SIGNAL:
     case EFFECT_CONTINUE_QUEUE:
     case EFFECT_PAUSE:
     case EFFECT_RESUME:

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -29,19 +30,30 @@ int signals_open(void)
 
 /* Slurm cancels a job with SIGCONT to every process, and then SIGTERM to each in turn. A task may
  * get its turn before we do, and its end must not pass for a result, so we await ours. */
-int signals_next(int fd)
+static int read_next(int fd, bool with_warnings)
 {
     struct signalfd_siginfo information;
     while (read(fd, &information, sizeof information) == (ssize_t)sizeof information) {
         /* A scheduler's warning is for the tasks, but a limit on our own CPU time is not. */
-        if (information.ssi_signo == SIGUSR2 ||
-            (information.ssi_signo == SIGXCPU && information.ssi_code != SI_KERNEL))
+        if (!with_warnings &&
+            (information.ssi_signo == SIGUSR2 ||
+             (information.ssi_signo == SIGXCPU && information.ssi_code != SI_KERNEL)))
             continue;
         if (information.ssi_signo != SIGCONT)
             return (int)information.ssi_signo;
         poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, CANCEL_WAIT_MS);
     }
     return 0;
+}
+
+int signals_next(int fd)
+{
+    return read_next(fd, false);
+}
+
+int signals_next_with_warnings(int fd)
+{
+    return read_next(fd, true);
 }
 
 void signals_raise(int number)

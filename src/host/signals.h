@@ -6,5 +6,7 @@
 int signals_open(void);
 /* The next one that is pending, or 0. */
 int signals_next(int fd);
+/* The same, but it does not drop the warnings that a scheduler means for the tasks. */
+int signals_next_with_warnings(int fd);
 /* Takes the default action, so that the parent sees death by this signal. */
 void signals_raise(int number);

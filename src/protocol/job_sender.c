@@ -35,6 +35,7 @@ static void send_steer(struct job_sender *job_sender, Wire__Steer__Action action
     steer.job = job_sender->job;
     steer.action = action;
     steer.cursor = job_sender->printed;
+    steer.signal = job_sender->signal;
     job_sender->unanswered_steers++;
     job_sender->send(job_sender->context, MESSAGE(STEER, steer, &steer));
 }
@@ -106,15 +107,22 @@ static void keep_offer(struct job_sender *job_sender, const Wire__Offer *offer)
     send_offers(job_sender);
 }
 
-static void keep_steer(struct job_sender *job_sender, Wire__Steer__Action action)
+static void keep_steer(struct job_sender *job_sender, const Wire__Steer *steer)
 {
-    if (action == WIRE__STEER__ACTION__DRAIN) {
+    if (steer->action == WIRE__STEER__ACTION__DRAIN) {
         job_sender->draining = true;
         send_offers(job_sender);
-    } else if (!job_sender->steering || job_sender->action != WIRE__STEER__ACTION__CANCEL) {
+        return;
+    }
+    if (job_sender->steering && job_sender->action == WIRE__STEER__ACTION__CANCEL)
+        return;
+    job_sender->signal = steer->signal;
+    if (steer->action != WIRE__STEER__ACTION__SIGNAL) {
         job_sender->steering = true;
-        job_sender->action = action;
+        job_sender->action = steer->action;
         send_stop(job_sender);
+    } else if (job_sender->job) { /* never sent again, since the tasks could get it twice */
+        send_steer(job_sender, steer->action);
     }
 }
 
@@ -128,7 +136,7 @@ void job_sender_post(struct job_sender *job_sender, const Wire__Message *message
     } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER && !job_sender->ended) {
         keep_offer(job_sender, message->offer);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
-        keep_steer(job_sender, message->steer->action);
+        keep_steer(job_sender, message->steer);
     }
 }
 

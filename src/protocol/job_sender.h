@@ -26,6 +26,7 @@ struct job_sender {
     uint64_t printed;
     bool steering; /* action has had no answer */
     Wire__Steer__Action action;
+    uint32_t signal; /* of the last steer that was posted */
     size_t unanswered_steers;
 };
 

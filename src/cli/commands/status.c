@@ -31,6 +31,8 @@ static const struct flags_help help = {
     .epilogue = "Example, which prints the id of the newest run:\n"
                 "  muster status --json | jq -r '.[0].id'"};
 
+enum status_form { STATUS_DETAILS, STATUS_JSON, STATUS_BRIEF };
+
 struct status {
     const char *id;
     const char *path;
@@ -257,7 +259,30 @@ static void add_details(struct status *status, struct buffer *text)
     status_stages_describe(status->view, text);
 }
 
-static int show_run(const struct run_catalog *run_catalog, const char *name, bool json)
+/* A pool's job is a success if `muster wait` would exit with 0. */
+static const char *brief_state_of(const struct status *status)
+{
+    struct error unimportant;
+    if (status->ledger)
+        return strcmp(status->state, "running") == 0 ? "running"
+               : strcmp(status->state, "done") == 0  ? "success"
+                                                     : "failed";
+    if (!status->view->ended)
+        return "running";
+    return pool_job_waiter_status(status->view, &unimportant) == 0 ? "success" : "failed";
+}
+
+static void describe(struct status *status, enum status_form form, struct buffer *text)
+{
+    if (form == STATUS_JSON)
+        json_add_line(as_json(status), text);
+    else if (form == STATUS_BRIEF)
+        buffer_format(text, "%s\n", brief_state_of(status));
+    else
+        add_details(status, text);
+}
+
+static int show_run(const struct run_catalog *run_catalog, const char *name, enum status_form form)
 {
     const struct run_catalog_run *run = run_catalog_find(run_catalog, name);
     char *path = run ? run_catalog_path(run_catalog, run) : alloc_string(name);
@@ -268,47 +293,51 @@ static int show_run(const struct run_catalog *run_catalog, const char *name, boo
                            ? read_status(&status, &error) &&
                                  (status.state || fail(&error, "%s holds no run yet", path))
                            : fail(&error, "there is no run %s; `muster status` lists them", name);
-    if (!found) {
+    if (found)
+        describe(&status, form, &text);
+    else
         console_say("%s", error.text);
-    } else if (json) {
-        json_add_line(as_json(&status), &text);
-    } else {
-        add_details(&status, &text);
+    if (found && form == STATUS_DETAILS)
         failures_list_run(status.ledger, status.view ? status.view->id : status.job.id, &text);
-    }
     free_status(&status);
     free(path);
     return found ? console_print(&text) : CONSOLE_FAILED;
 }
 
-static bool describe_job(struct session *session, const char *name, bool json, struct buffer *text,
-                         struct error *error)
+static bool describe_job(struct session *session, const Wire__Response *response,
+                         enum status_form form, struct buffer *text, struct error *error)
 {
-    Wire__Response *response = session_find_job(session, name, error);
-    if (!response)
-        return false;
     struct status status;
     take_job(&status, response, response->jobs[0]);
-    if (json)
-        json_add_line(as_json(&status), text);
-    else
-        add_details(&status, text);
-    const bool described =
-        json || !status.job.failed || failures_list_job(session, status.view, text, error);
+    describe(&status, form, text);
+    const bool described = form != STATUS_DETAILS || !status.job.failed ||
+                           failures_list_job(session, status.view, text, error);
     free_status(&status);
-    proto_free(response);
     return described;
 }
 
-static int show_job(const char *name, bool json)
+/* A job's name goes before a file of that name, which is often the job's own program. */
+static int show_job_or_file(const struct run_catalog *run_catalog, const char *name,
+                            enum status_form form)
 {
+    const Wire__Request request = session_request_job(name);
+    const bool may_be_file = !request.job && access(name, F_OK) == 0;
+    if (!request.job && !home_has_pool())
+        return show_run(run_catalog, name, form);
     struct session session;
     struct buffer text = {0};
     struct error error;
-    const bool found =
-        session_open(&session, &error) && describe_job(&session, name, json, &text, &error);
+    /* An engine that polls takes any failure for the end of its workflow. */
+    const bool waits = form == STATUS_BRIEF && !may_be_file;
+    Wire__Response *response = (waits ? session_open_patiently : session_open)(&session, &error)
+                                   ? session_ask(&session, &request, &error)
+                                   : NULL;
+    const bool described = response && describe_job(&session, response, form, &text, &error);
     session_close(&session);
-    const int status = found ? console_print(&text) : console_fail(&error);
+    const int status = described                  ? console_print(&text)
+                       : !response && may_be_file ? show_run(run_catalog, name, form)
+                                                  : console_fail(&error);
+    proto_free(response);
     buffer_free(&text);
     return status;
 }
@@ -397,26 +426,9 @@ static int show_all(const struct run_catalog *run_catalog, struct status_listing
     return console_print(&listing.rows);
 }
 
-/* A job's name goes before a file of that name, which is often the job's own program. */
-static bool names_job(const char *name)
-{
-    uint64_t job;
-    if (pool_job_parse_id(name, &job))
-        return true;
-    if (!home_has_pool() || access(name, F_OK) != 0)
-        return home_has_pool();
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    request.name = proto_borrow(name);
-    struct error unimportant;
-    Wire__Response *response = session_ask_once(&request, &unimportant);
-    const bool found = response;
-    proto_free(response);
-    return found;
-}
-
 int command_status(size_t count, char *const *argv)
 {
-    bool json = false;
+    bool json = false, brief = false;
     const char *limit = NULL;
     struct status_listing listing = {.search = "", .left = UINT64_MAX};
     struct flags flags = {
@@ -428,6 +440,10 @@ int command_status(size_t count, char *const *argv)
             {"--search", "TEXT", "list only those with TEXT in their command or name",
              .value = &listing.search},
             {"--limit", "N", "list only the first N", .value = &limit},
+            {"--brief", NULL,
+             "of one job, print only running, success or failed; this waits for a coordinator that "
+             "is away",
+             .given = &brief},
             {"--json", NULL, "print JSON", .given = &json},
             {0},
         }};
@@ -438,15 +454,20 @@ int command_status(size_t count, char *const *argv)
     if (!check_states(listing.states, &error) ||
         (limit && !units_count(limit, UNITS_MAX, &listing.left, &error)))
         return console_fail(&error);
+    if (brief && (json || !name)) {
+        console_say("--brief needs a job, and no --json");
+        return CONSOLE_FAILED;
+    }
+    const enum status_form form = brief ? STATUS_BRIEF : json ? STATUS_JSON : STATUS_DETAILS;
     listing.json = json;
     struct run_catalog run_catalog = {0};
     home_read_run_catalog(&run_catalog);
     if (!name)
         flags.status = show_all(&run_catalog, listing);
-    else if (!run_catalog_find(&run_catalog, name) && names_job(name))
-        flags.status = show_job(name, json);
+    else if (run_catalog_find(&run_catalog, name))
+        flags.status = show_run(&run_catalog, name, form);
     else
-        flags.status = show_run(&run_catalog, name, json);
+        flags.status = show_job_or_file(&run_catalog, name, form);
     run_catalog_free(&run_catalog);
     return flags.status;
 }

@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "base/map.h"
+#include "cli/run/exec_status.h"
 #include "cli/run/pool_resume.h"
 #include "cli/run/progress_display.h"
 #include "cli/run/summary.h"
@@ -17,6 +18,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -41,7 +43,23 @@ struct pool_run {
     uv_timer_t ticker;
     uint64_t give_up_ms; /* after a cancel; else 0 */
     int fatal_signal;
+    /* For `exec`. */
+    struct live_input live_input;
+    struct watch killed_attempt; /* which is no outcome, and so has to be asked for */
+    Wire__Result last_result;    /* its numbers alone, if has_result */
+    bool has_result;
 };
+
+static bool stands_in(const struct pool_run *pool_run)
+{
+    return pool_run->plan->options->exec && !pool_run->plan->options->submit;
+}
+
+/* The output of a try that fails could not be taken back. */
+static bool prints_at_end(const struct pool_run *pool_run)
+{
+    return pool_run->plan->options->exec && pool_run->plan->submit.spec->tries != 1;
+}
 
 static bool detaches(const struct pool_run *pool_run)
 {
@@ -59,8 +77,8 @@ static uint32_t tasks_ahead(const struct pool_run *pool_run, uint64_t slots)
 /* So that --resume, after a kill, prints what this run has not. */
 static void report_printed(struct pool_run *pool_run)
 {
-    if (!pool_run->unwritten && pool_run->submission.watch.request.wants_outcomes &&
-        !pool_run->submission.sender.rejoining)
+    if (!pool_run->plan->options->exec && !pool_run->unwritten &&
+        pool_run->submission.watch.request.wants_outcomes && !pool_run->submission.sender.rejoining)
         job_sender_report_printed(&pool_run->submission.sender,
                                   pool_run->submission.watch.request.cursor);
 }
@@ -72,6 +90,14 @@ static void stop_if_finished(struct pool_run *pool_run)
         uv_stop(&pool_run->session.loop);
 }
 
+static void limit_wait_for_cancel(struct pool_run *pool_run)
+{
+    const Wire__Job *spec = pool_run->plan->submit.spec;
+    pool_run->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
+    for (size_t i = 0; stands_in(pool_run) && i < spec->n_kill_steps; i++)
+        pool_run->give_up_ms += spec->kill_steps[i]->wait_ms;
+}
+
 static void on_post(void *context, Wire__Message *message)
 {
     struct pool_run *pool_run = context;
@@ -81,7 +107,7 @@ static void on_post(void *context, Wire__Message *message)
         if (detaches(pool_run))
             message->steer->action = WIRE__STEER__ACTION__CANCEL;
         if (message->steer->action == WIRE__STEER__ACTION__CANCEL && !pool_run->give_up_ms) {
-            pool_run->give_up_ms = clock_steady_ms() + CANCEL_WAIT_MS;
+            limit_wait_for_cancel(pool_run);
             report_printed(pool_run);
             watch_skip_outcomes(&pool_run->submission.watch);
         }
@@ -154,8 +180,12 @@ static void on_outcome(void *context, const Wire__Outcome *outcome)
     struct pool_run *pool_run = context;
     struct follower_rest rest;
     follower_end(&pool_run->follower, outcome->task->seq, outcome->result, &rest);
+    pool_run->last_result = (Wire__Result){.exit_code = rest.result.exit_code,
+                                           .signal = rest.result.signal,
+                                           .cause = rest.result.cause};
+    pool_run->has_result = true;
     Wire__Piece piece = WIRE__PIECE__INIT;
-    piece.result = &rest.result;
+    piece.result = prints_at_end(pool_run) ? outcome->result : &rest.result;
     piece.halts = outcome->halts && !client_outcome(pool_run->client)->deciding_task;
     pass_on(pool_run, outcome->task, piece);
 }
@@ -164,23 +194,45 @@ static void on_printed(void *context, const Wire__Task *task, const Wire__Chunk 
 {
     Wire__Piece piece = WIRE__PIECE__INIT;
     piece.chunk = proto_borrow(chunk);
-    pass_on(context, task, piece);
+    if (!prints_at_end(context))
+        pass_on(context, task, piece);
+}
+
+static void on_input_failed(void *context, const char *why)
+{
+    client_fail(((struct pool_run *)context)->client, why);
 }
 
 static void follow_if_asked(struct pool_run *pool_run)
 {
     const uint64_t job = pool_run->submission.sender.job;
-    if (!pool_run->plan->options->follows || !job || pool_run->follower.session)
+    const bool has_input = pool_run->plan->submit.spec->live_input;
+    if (!pool_run->plan->options->follows || !job || pool_run->follower.session ||
+        (has_input && !pool_run->submission.sender.sealed))
         return;
     pool_run->follower =
-        (struct follower){&pool_run->session, pool_run, on_printed,
-                          .whole_lines = pool_run->plan->options->follows == OPTIONS_FOLLOWS_LINES};
-    follower_start(&pool_run->follower, job, 0, 0);
+        (struct follower){&pool_run->session,
+                          pool_run,
+                          on_printed,
+                          .whole_lines = pool_run->plan->options->follows == OPTIONS_FOLLOWS_LINES,
+                          .input = has_input ? &pool_run->live_input : NULL,
+                          .failed = on_input_failed};
+    follower_start(&pool_run->follower, job, 0, has_input ? 1 : 0);
 }
 
 static void on_ended(void *context, const Wire__JobView *job)
 {
     struct pool_run *pool_run = context;
+    struct watch *killed = &pool_run->killed_attempt;
+    if (stands_in(pool_run) && !pool_run->has_result && job->received && !killed->session &&
+        pool_run->submission.watch.request.wants_outcomes) {
+        watch_init(killed, &pool_run->session,
+                   &(struct watch_hooks){pool_run, .outcome = on_outcome, .ended = on_ended});
+        killed->request.kind = WIRE__REQUEST__KIND__OUTPUT;
+        killed->request.seq = 1;
+        watch_start(killed, job->id);
+        return;
+    }
     Wire__Ended ended = WIRE__ENDED__INIT;
     ended.cause = (Wire__Ended__Cause)job->cause;
     client_receive(pool_run->client, MESSAGE(ENDED, ended, &ended));
@@ -223,9 +275,33 @@ static void on_warning(void *context, const char *text)
     client_warn(((struct pool_run *)context)->client, text);
 }
 
+/* The client does not hear of this cancel, and so goes on printing. Only a second Ctrl-C ends the
+ * wait for the task: make and timeout(1) may send one signal by two ways. */
+static void pass_signal(struct pool_run *pool_run, int number)
+{
+    const bool cancels = number != SIGUSR1 && number != SIGUSR2;
+    if (pool_run->fatal_signal) {
+        if (number == SIGINT)
+            uv_stop(&pool_run->session.loop);
+        return;
+    }
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.action = cancels ? WIRE__STEER__ACTION__CANCEL : WIRE__STEER__ACTION__SIGNAL;
+    steer.signal = (uint32_t)number;
+    job_sender_post(&pool_run->submission.sender, MESSAGE(STEER, steer, &steer));
+    if (cancels) {
+        pool_run->fatal_signal = number;
+        limit_wait_for_cancel(pool_run);
+    }
+}
+
 static void on_signal(void *context, int number)
 {
     struct pool_run *pool_run = context;
+    if (stands_in(pool_run)) {
+        pass_signal(pool_run, number);
+        return;
+    }
     if (number == SIGUSR1)
         return;
     if (number == SIGHUP && !detaches(pool_run)) {
@@ -260,8 +336,12 @@ static bool stage(void *context, struct error *error)
 static bool open_session(struct pool_run *pool_run, struct error *error)
 {
     struct session *session = &pool_run->session;
-    if (!session_open(session, error) ||
-        !session_open_store(session, pool_run->plan->tmpdir, error))
+    const struct plan *plan = pool_run->plan;
+    /* An engine that starts many of these would stop at the first that met a restart. */
+    if (!(plan->options->exec ? session_open_patiently : session_open)(session, error) ||
+        !session_open_store(session, plan->tmpdir, error) ||
+        (plan->submit.spec->live_input &&
+         !live_input_open(&pool_run->live_input, plan->tmpdir, error)))
         return false;
     session->patient = true;
     return session_try(session, stage, pool_run, error);
@@ -275,6 +355,9 @@ static bool start(struct pool_run *pool_run, struct error *error)
         return false;
     plan->submit.last_task = pool_run->resume.last_task;
     session->hooks = (struct session_hooks){pool_run, on_up, on_received, on_warning, on_signal};
+    session->hears_warnings = stands_in(pool_run);
+    if (stands_in(pool_run))
+        plan->presenter.once_filter = once_filter_new();
     submission_init(&pool_run->submission, session,
                     &(struct watch_hooks){pool_run, on_stalled, on_outcome, on_ended, on_slots});
     if (detaches(pool_run)) {
@@ -327,7 +410,8 @@ static int conclude_submission(const struct pool_run *pool_run)
     return console_print_format("%" PRIu64 "\n", job);
 }
 
-static int conclude(const struct pool_run *pool_run)
+/* It may choose another fatal signal, or none. */
+static int conclude(struct pool_run *pool_run)
 {
     const struct client_outcome *outcome = client_outcome(pool_run->client);
     const struct job_sender *job_sender = &pool_run->submission.sender;
@@ -339,7 +423,17 @@ static int conclude(const struct pool_run *pool_run)
     if (job_sender->job && !end && (job_sender->steering || pool_run->session.failed) &&
         !pool_run->session.refused)
         pool_job_say_left(job_sender->job);
-    if (outcome->trouble || pool_run->session.failed || pool_run->give_up_ms)
+    if (outcome->trouble || pool_run->session.failed || outcome->reader_gone)
+        return CONSOLE_FAILED;
+    if (stands_in(pool_run) && end) {
+        const struct exec_status ending = exec_status_of(
+            end, pool_run->has_result ? &pool_run->last_result : NULL, pool_run->fatal_signal);
+        pool_run->fatal_signal = ending.signal;
+        /* A dump of this process would pass for the task's, or replace it. */
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        return ending.status;
+    }
+    if (pool_run->give_up_ms)
         return CONSOLE_FAILED;
     if (detaches(pool_run))
         return conclude_submission(pool_run);
@@ -355,6 +449,7 @@ static bool stop(struct pool_run *pool_run)
         return true;
     uv_timer_stop(&pool_run->ticker);
     submission_stop(&pool_run->submission);
+    watch_reset(&pool_run->killed_attempt);
     follower_stop(&pool_run->follower);
     pool_run->session.hooks.signalled = NULL;
     return client_stop(pool_run->client);
@@ -362,7 +457,8 @@ static bool stop(struct pool_run *pool_run)
 
 int pool_run_execute(struct plan *plan)
 {
-    struct pool_run pool_run = {.plan = plan, .progress_display = progress_display_of(plan)};
+    struct pool_run pool_run = {
+        .plan = plan, .progress_display = progress_display_of(plan), .live_input.kept = -1};
     struct error error;
     const bool started = start(&pool_run, &error);
     if (started)
@@ -381,6 +477,7 @@ int pool_run_execute(struct plan *plan)
     client_free(pool_run.client);
     session_close(&pool_run.session);
     submission_reset(&pool_run.submission);
+    live_input_close(&pool_run.live_input);
     pool_resume_free(&pool_run.resume);
     map_free(&pool_run.failed, NULL);
     return status;

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
@@ -113,8 +114,24 @@ static bool pack_files(struct packer *packer, Wire__Task *task,
     return packed;
 }
 
+/* A file keeps its offset, so that a shell's loop over its lines goes on. */
+static bool copy_standard_input(int fd)
+{
+    char bytes[1 << 16];
+    ssize_t got;
+    for (off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);; offset += offset < 0 ? 0 : got) {
+        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1); /* it may not block */
+        got = offset < 0 ? read(STDIN_FILENO, bytes, sizeof bytes)
+                         : pread(STDIN_FILENO, bytes, sizeof bytes, offset);
+        if (got <= 0 || !file_write_all(fd, bytes, (size_t)got))
+            return got == 0;
+    }
+}
+
 static bool write_body(int fd, const struct block *block)
 {
+    if (block->cut == BLOCKS_ALL_STANDARD_INPUT)
+        return copy_standard_input(fd);
     if (!block->path)
         return file_write_all(fd, block->data, block->size);
     const int source = open(block->path, O_RDONLY | O_CLOEXEC);
@@ -160,7 +177,8 @@ bool packer_pack(struct packer *packer, Wire__Task *task, const struct block *bl
         (packer->store && !pack_files(packer, task, &values, &trouble)))
         task->trouble = alloc_string(trouble.text);
     /* Also after a trouble, which a retry may find mended. */
-    if (packer->store && block && !pack_block(packer->store, task, block, error))
+    if (packer->store && block && block->cut != BLOCKS_ONE_EMPTY &&
+        !pack_block(packer->store, task, block, error))
         return false;
     return sql_check(&packer->claims, error);
 }

@@ -201,7 +201,7 @@ static enum feed_status read_next(struct source *source, struct source_task *tas
         task->seq = ++source->seq;
     } while (source->feed &&
              !template_admits(source->job_templates->command, args_of(&task->args)));
-    if (!source->feed)
+    if (!source->feed && task->block.cut == BLOCKS_BY_RECORDS)
         name_block(&task->block, &task->args);
     return FEED_MORE;
 }

@@ -1,5 +1,6 @@
 #include "client/output/presenter.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "client/output/dissent.h"
@@ -23,6 +24,7 @@ enum { SHOWN_COMMAND_BYTES = 200 };
 struct outlet {
     int fd;
     const char *name;
+    struct once_filter *once_filter; /* or NULL */
     bool mid_line;
     bool reader_gone;
 };
@@ -37,7 +39,11 @@ static bool write_bytes(void *context, const char *bytes, size_t size, struct er
 {
     struct outlet *outlet = context;
     outlet->mid_line = bytes[size - 1] != '\n';
-    if (file_write_all(outlet->fd, bytes, size))
+    size_t repeated = 0;
+    if (outlet->once_filter &&
+        !once_filter_take(outlet->once_filter, bytes, size, &repeated, error))
+        return false;
+    if (file_write_all(outlet->fd, bytes + repeated, size - repeated))
         return true;
     outlet->reader_gone = errno == EPIPE;
     return fail_errno(error, "cannot write to %s", outlet->name);
@@ -93,6 +99,9 @@ static bool print(struct presenter *presenter, int fd, const struct record_outpu
     if (output->size == 0 && !output->lead)
         return true;
     struct outlet outlet = standard_outlet(fd);
+    /* Nothing reads a terminal but a person, who is told that the task has started again. */
+    if (presenter->once_filter && fd == STDOUT_FILENO && !isatty(fd))
+        outlet.once_filter = presenter->once_filter;
     const bool printed = record_output_walk(output, write_bytes, &outlet, error);
     presenter->mid_line = outlet.mid_line;
     presenter->reader_gone = outlet.reader_gone;
@@ -270,6 +279,8 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     const bool first =
         result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
     struct error unimportant;
+    if (first && presenter->once_filter && once_filter_begin(presenter->once_filter))
+        console_say("the task has started again, since its worker was lost or had to yield");
     if (first && presenter->trace)
         presenter_announce(presenter, STDERR_FILENO, &record.values, &unimportant);
     char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
@@ -285,7 +296,8 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     free(lead);
     free(tag);
     capture_remove_spools(out, err);
-    return written;
+    return written && (!result || !presenter->once_filter || result_failed(result) ||
+                       once_filter_end(presenter->once_filter, error));
 }
 
 static bool write_single(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
@@ -303,7 +315,8 @@ static bool write_single(struct presenter *presenter, const Wire__Piece *piece, 
 static bool adds_nothing(const struct presenter *presenter)
 {
     return !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
-           !presenter->trace && !presenter->drive_results && !presenter->result_fd;
+           !presenter->trace && !presenter->drive_results && !presenter->result_fd &&
+           !presenter->once_filter;
 }
 
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
@@ -334,6 +347,7 @@ bool presenter_is_silent(const struct presenter *presenter, const Wire__Piece *p
 void presenter_free(struct presenter *presenter)
 {
     buffer_free(&presenter->unsent);
+    once_filter_free(presenter->once_filter);
     template_free(presenter->tag);
     joblog_close(presenter->joblog);
     results_close(presenter->results);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/output/joblog.h"
+#include "client/output/once_filter.h"
 #include "client/output/results.h"
 #include "job/job_templates.h"
 #include "store/store.h"
@@ -19,7 +20,8 @@ struct presenter {
     const char
         *drive_results; /* takes the standard output: see client/output/drive_results.h; or NULL */
     int result_fd;      /* if not 0, it takes whole results: see client/output/result_stream.h */
-    struct buffer unsent; /* results for that, until presenter_flush() */
+    struct buffer unsent;            /* results for that, until presenter_flush() */
+    struct once_filter *once_filter; /* of a job with one task; or NULL */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */

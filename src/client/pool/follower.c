@@ -8,8 +8,8 @@
 
 enum {
     PAUSE_MS = 200,
-
-    MAX_LINE_BYTES = 1 << 20, /* a longer line is passed on in parts */
+    FIRST_INPUT_PAUSE_MS = 20, /* the coordinator learns of a start about 50 ms later */
+    MAX_LINE_BYTES = 1 << 20,  /* a longer line is passed on in parts */
 };
 
 /* In one attempt. */
@@ -75,6 +75,11 @@ static void take_excerpt(struct follower *follower, const Wire__Excerpt *excerpt
     if (!place || offsets->start_unix_us != excerpt->start_unix_us ||
         offsets->out_offset != excerpt->out_offset || offsets->err_offset != excerpt->err_offset)
         return;
+    if (follower->input &&
+        (excerpt->in_offset != offsets->in_offset || excerpt->in_ends != offsets->in_ends))
+        follower->pause_ms = 0;
+    offsets->in_offset = excerpt->in_offset;
+    offsets->in_ends = excerpt->in_ends;
     offsets->out_offset += excerpt->out.len;
     offsets->err_offset += excerpt->err.len;
     pass_on(follower, place, 0, excerpt->out);
@@ -94,6 +99,10 @@ static void ask(uv_timer_t *timer)
     size_t cursor = 0;
     for (const struct place *place; (place = map_next(&follower->places, &cursor));)
         request->excerpts[request->n_excerpts++] = proto_copy(&place->offsets);
+    struct error error;
+    if (follower->input && request->n_excerpts && !request->excerpts[0]->in_ends &&
+        !live_input_offer(follower->input, request->excerpts[0], &error))
+        follower->failed(follower->context, error.text);
     map_free(&follower->ended, NULL);
     session_call_start(follower->session, &follower->call);
 }
@@ -117,7 +126,8 @@ static void on_answer(void *context, Wire__Response *response)
     }
     follower->has_caught_up = !lags;
     proto_free(response);
-    uv_timer_start(&follower->timer, ask, is_behind ? 0 : PAUSE_MS, PAUSE_MS);
+    uv_timer_start(&follower->timer, ask, is_behind ? 0 : follower->pause_ms, PAUSE_MS);
+    follower->pause_ms = MIN(2 * follower->pause_ms + 1, PAUSE_MS);
 }
 
 void follower_start(struct follower *follower, uint64_t job, uint32_t stage_index, uint64_t seq)
@@ -125,6 +135,8 @@ void follower_start(struct follower *follower, uint64_t job, uint32_t stage_inde
     follower->request = session_request(WIRE__REQUEST__KIND__LIVE, job);
     follower->request.stage_index = stage_index;
     follower->request.seq = seq;
+    /* A task that waits for its input is idle, so the pauses are short while that moves. */
+    follower->pause_ms = follower->input ? FIRST_INPUT_PAUSE_MS : PAUSE_MS;
     follower->call = (struct session_call){&follower->request, follower, .answered = on_answer};
     uv_timer_init(&follower->session->loop, &follower->timer);
     follower->timer.data = follower;

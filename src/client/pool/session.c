@@ -186,7 +186,8 @@ static void on_signal(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct session *session = poll->data;
-    for (int number; (number = signals_next(session->signals));) {
+    for (int number; (number = (session->hears_warnings ? signals_next_with_warnings
+                                                        : signals_next)(session->signals));) {
         if (number == SIGTSTP) {
             signals_raise(number);
         } else if (session->hooks.signalled) {

@@ -44,10 +44,11 @@ struct session_call {
 struct session {
     uv_loop_t loop;
     struct session_hooks hooks;
-    bool patient; /* a lost link is awaited, so requests must be safe to repeat */
-    bool failed;  /* for good, which also stops the loop */
-    bool refused; /* by the coordinator, so what it said before may not hold */
-    bool late;    /* it has failed by its deadline */
+    bool patient;        /* a lost link is awaited, so requests must be safe to repeat */
+    bool failed;         /* for good, which also stops the loop */
+    bool refused;        /* by the coordinator, so what it said before may not hold */
+    bool hears_warnings; /* its hook also gets the signals that are meant for tasks */
+    bool late;           /* it has failed by its deadline */
     struct error error;
     struct store *store;
 
@@ -106,6 +107,8 @@ struct fetch *session_start_fetch(struct session *session, struct deque *blobs,
                                   blob_transfer_done *done, void *context);
 
 Wire__Request session_request(Wire__Request__Kind kind, uint64_t job);
+/* Asks for the job with that number or name, which the request borrows. */
+Wire__Request session_request_job(const char *name);
 /* False for a refusal, or an answer that lacks the job that was asked about. */
 bool session_check(const Wire__Request *request, const Wire__Response *response,
                    struct error *error);

@@ -60,13 +60,19 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
            fail(error, "the coordinator's answer lacks its job");
 }
 
-Wire__Response *session_find_job(struct session *session, const char *name, struct error *error)
+Wire__Request session_request_job(const char *name)
 {
     Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
     if (!pool_job_parse_id(name, &request.job)) {
         request.job = 0;
         request.name = proto_borrow(name);
     }
+    return request;
+}
+
+Wire__Response *session_find_job(struct session *session, const char *name, struct error *error)
+{
+    const Wire__Request request = session_request_job(name);
     return session_ask(session, &request, error);
 }
 

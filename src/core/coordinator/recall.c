@@ -32,6 +32,19 @@ void recall_lease(struct coordinator *coordinator, uint64_t node, uint64_t job, 
     outbox_send(coordinator->outbox, node, MESSAGE(RECALL, recall, &recall));
 }
 
+void recall_signal(struct coordinator *coordinator, const struct job *job, uint32_t signal,
+                   bool kill)
+{
+    Wire__Recall recall = recall_of(coordinator, job->id, kill, false);
+    recall.signal = signal;
+    size_t cursor = 0;
+    for (const struct job_worker *job_worker;
+         signal && (job_worker = map_next(&job->job_workers, &cursor));)
+        if (job_worker->member->state == MEMBER_READY)
+            outbox_send(coordinator->outbox, job_worker->member->node,
+                        MESSAGE(RECALL, recall, &recall));
+}
+
 void recall_job(struct coordinator *coordinator, const struct job *job, bool kill, bool forget)
 {
     const struct overlay *overlay = coordinator->outbox->overlay;

@@ -79,9 +79,23 @@ void worker_job_unprepare(struct worker *worker, struct worker_job *worker_job)
     worker_job->trouble = NULL;
 }
 
+static void pass_signal(struct worker *worker, const struct worker_job *worker_job,
+                        const Wire__Recall *recall)
+{
+    for (uint32_t i = 0; i < worker->slots.count; i++)
+        if (worker->slots.attempts[i].worker_job == worker_job)
+            outbox_emit(
+                worker->outbox,
+                &(struct effect){EFFECT_SIGNAL, .signal = {i + 1, recall->signal, recall->kill}});
+}
+
 void worker_job_recall(struct worker *worker, struct worker_job *worker_job,
                        const Wire__Recall *recall)
 {
+    if (recall->signal)
+        pass_signal(worker, worker_job, recall);
+    if (recall->signal && !recall->kill)
+        return;
     worker_job->forgotten = worker_job->forgotten || recall->forget;
     worker_job->recalled = true;
     worker_job_give_back_queue(worker, worker_job);

@@ -125,6 +125,13 @@ static void peek(struct guardian_process *guardian, const Wire__Peek *question)
     proto_free(answer);
 }
 
+static void pass_signal(const struct guardian_process *guardian, const Wire__Order *order)
+{
+    const struct guardian_task *task = map_get(&guardian->active, order->id);
+    if (task && task->pid)
+        kill(task->pid, (int)order->signal);
+}
+
 /* Takes the order. */
 static void carry_out(struct guardian_process *guardian, Wire__Order *order)
 {
@@ -156,6 +163,9 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
         break;
     case WIRE__ORDER__KIND__PEEK:
         peek(guardian, order->peek);
+        break;
+    case WIRE__ORDER__KIND__SIGNAL:
+        pass_signal(guardian, order);
         break;
     case WIRE__ORDER__KIND__CONTINUE:
         guardian->stops--;

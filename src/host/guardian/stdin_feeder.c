@@ -9,9 +9,14 @@
 /* A whole block of the default size then goes in one call. */
 enum { PIPE_BYTES = 1 << 20 };
 
-struct stdin_feeder stdin_feeder_of(Wire__FilePart *const *ranges, size_t count)
+struct stdin_feeder stdin_feeder_of(const Wire__Order *order)
 {
-    return (struct stdin_feeder){.ranges = ranges, .count = count, .file = -1, .pipe = {-1, -1}};
+    return (struct stdin_feeder){.ranges = order->input,
+                                 .count = order->n_input,
+                                 .file = -1,
+                                 .pipe = {-1, -1},
+                                 .is_live = order->live_input,
+                                 .live_pipe = -1};
 }
 
 static bool open_range(struct stdin_feeder *feeder, struct error *error)
@@ -26,13 +31,17 @@ static bool open_range(struct stdin_feeder *feeder, struct error *error)
 
 bool stdin_feeder_open(struct stdin_feeder *feeder, struct error *error)
 {
-    if (feeder->count == 0)
+    if (feeder->count == 0 && !feeder->is_live)
         return true;
     if (pipe2(feeder->pipe, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
     fcntl(feeder->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
     fcntl(feeder->pipe[1], F_SETFL, O_NONBLOCK);
-    return open_range(feeder, error);
+    if (!feeder->is_live)
+        return open_range(feeder, error);
+    feeder->live_pipe = feeder->pipe[1];
+    feeder->pipe[1] = -1;
+    return true;
 }
 
 void stdin_feeder_hand_over(struct stdin_feeder *feeder)
@@ -71,6 +80,20 @@ bool stdin_feeder_more(struct stdin_feeder *feeder, struct error *error)
     if (!sent || feeder->count == 0)
         stdin_feeder_close(feeder);
     return sent;
+}
+
+void stdin_feeder_take(struct stdin_feeder *feeder, const Wire__Excerpt *question,
+                       Wire__Excerpt *answer)
+{
+    /* After a lost answer, a question repeats what has been written. */
+    if (feeder->live_pipe >= 0 && question->in_offset == feeder->sent_bytes) {
+        const ssize_t sent = write(feeder->live_pipe, question->in.data, question->in.len);
+        feeder->sent_bytes += sent > 0 ? (uint64_t)sent : 0;
+        if (sent < 0 ? errno == EPIPE : question->in_ends && (size_t)sent == question->in.len)
+            file_close(&feeder->live_pipe);
+    }
+    answer->in_offset = feeder->sent_bytes;
+    answer->in_ends = feeder->live_pipe < 0;
 }
 
 void stdin_feeder_close(struct stdin_feeder *feeder)

@@ -67,7 +67,8 @@ bool task_burst_send(struct task_attempt *attempt, struct function_process *func
 void task_call_end_process(struct task_attempt *attempt);
 
 /* With the guardian's lock held. It adds to the answer what the attempt has printed since the
- * excerpt's place, unless its thread is adding to that just now. */
+ * excerpt's place, and gives it the excerpt's input, unless its thread is adding to the output just
+ * now. */
 void task_peek(struct task_attempt *attempt, const Wire__Excerpt *place, size_t max_bytes,
                Wire__Peek *answer);
 /* Adds what the stream has captured to its end, before that is passed on. */

@@ -78,7 +78,8 @@ static void take_step(struct guardian_task *task, uint64_t now_ms)
         return;
     if (task->steps_taken < task->kill->n_kill_steps) {
         const Wire__KillStep *step = task->kill->kill_steps[task->steps_taken++];
-        signal_survivors(task, (int)step->signal);
+        const bool replaced = task->steps_taken == 1 && task->kill->signal;
+        signal_survivors(task, (int)(replaced ? task->kill->signal : step->signal));
         signal_survivors(task, SIGCONT);
         task->next_step_ms = now_ms + step->wait_ms;
         return;

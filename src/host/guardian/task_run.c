@@ -186,6 +186,7 @@ static void join_range(struct task_attempt *attempt, const Wire__Output outputs[
 static void conclude(struct task_attempt *attempt)
 {
     stdin_feeder_close(&attempt->stdin_feeder);
+    file_close(&attempt->stdin_feeder.live_pipe);
     Wire__Output outputs[2];
     for (size_t i = 0; i < 2; i++) {
         struct task_stream *stream = &attempt->streams[i];
@@ -247,7 +248,7 @@ bool task_run(struct guardian_process *guardian, struct guardian_task *task,
                                              .descriptors = {-1, -1, -1, -1},
                                              .idle = guardian->deferring,
                                              .open_files = guardian->open_files},
-                                   .stdin_feeder = stdin_feeder_of(order->input, order->n_input),
+                                   .stdin_feeder = stdin_feeder_of(order),
                                    .streams = {unopened, unopened},
                                    .capturing = PTHREAD_MUTEX_INITIALIZER,
                                    .start_us = clock_steady_us(),

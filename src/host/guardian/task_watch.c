@@ -55,14 +55,18 @@ void task_peek(struct task_attempt *attempt, const Wire__Excerpt *place, size_t 
     if (attempt->order->capture != WIRE__JOB__CAPTURE__GROUP ||
         pthread_mutex_trylock(&attempt->capturing) != 0)
         return;
-    Wire__Excerpt *excerpt = proto_copy(place);
+    Wire__Excerpt bare = *place;
+    bare.in.len = 0;
+    Wire__Excerpt *excerpt = proto_copy(&bare);
+    if (attempt->order->live_input)
+        stdin_feeder_take(&attempt->stdin_feeder, place, excerpt);
     excerpt->slot = attempt->spawn.slot;
     excerpt->size = attempt->streams[0].capture.size + attempt->streams[1].capture.size;
     excerpt->out_size = attempt->streams[0].capture.size;
     excerpt->out = capture_read(&attempt->streams[0].capture, place->out_offset, max_bytes / 2);
     excerpt->err = capture_read(&attempt->streams[1].capture, place->err_offset, max_bytes / 2);
     pthread_mutex_unlock(&attempt->capturing);
-    if (excerpt->out.len || excerpt->err.len)
+    if (excerpt->out.len || excerpt->err.len || attempt->order->live_input)
         answer->excerpts[answer->n_excerpts++] = excerpt;
     else
         proto_free(excerpt);

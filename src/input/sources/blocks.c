@@ -293,6 +293,10 @@ static enum feed_status next_part(struct blocks *blocks, struct block *block, st
 enum feed_status blocks_next(struct blocks *blocks, struct block *block, struct error *error)
 {
     const struct words *paths = &blocks->options->paths;
+    if (blocks->options->cut != BLOCKS_BY_RECORDS) {
+        *block = (struct block){.cut = blocks->options->cut};
+        return blocks->opened_count++ ? FEED_END : FEED_MORE;
+    }
     for (;;) {
         if (!blocks->is_open) {
             if (blocks->opened_count == (paths->count ? paths->count : 1))

@@ -5,6 +5,8 @@
 #include "input/sources/feed.h"
 
 struct blocks_options {
+    /* With the last two there is exactly one block, and the other options do not count. */
+    enum blocks_cut { BLOCKS_BY_RECORDS, BLOCKS_ONE_EMPTY, BLOCKS_ALL_STANDARD_INPUT } cut;
     struct words paths;  /* -a and ::::; none for standard input */
     bool in_place;       /* --pipepart */
     int64_t block_bytes; /* 0 for the default; -N for N blocks a slot */
@@ -23,6 +25,7 @@ struct blocks_options {
 
 /* A task reads head, then the body. The pointers hold until the next blocks_next(). */
 struct block {
+    enum blocks_cut cut; /* unless it is by records, the rest is zero, and nothing has been read */
     const char *head;
     size_t head_size;
     const char *data; /* the body, from a stream; NULL when it stays in its file */

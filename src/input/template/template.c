@@ -80,8 +80,8 @@ static bool add_word(struct template *template, const Wire__Syntax *syntax, cons
                      struct error *error)
 {
     for (size_t at = 0; word[at];) {
-        struct placeholder placeholder;
-        if (!placeholder_parse(syntax, word, at, &placeholder, error)) {
+        struct placeholder placeholder = {.kind = PLACEHOLDER_NONE};
+        if (!syntax->verbatim && !placeholder_parse(syntax, word, at, &placeholder, error)) {
             edit_free(placeholder.edit);
             return false;
         }
@@ -188,7 +188,8 @@ static bool finish(struct template *template, const Wire__Syntax *syntax, struct
         !template->is_command || syntax->quote || protect_values(template, cells, scopes, error);
     if (syntax->context)
         find_repeated_words(template, scopes);
-    find_typos(template, syntax, cells);
+    if (!syntax->verbatim)
+        find_typos(template, syntax, cells);
     free(cells);
     free(scopes);
     return finished;
@@ -227,8 +228,8 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
                                   struct error *error)
 {
     struct template *template = template_new(syntax, true);
-    if (refuse_perl(words, count, error) && add_command(template, syntax, words, count, error) &&
-        finish(template, syntax, error))
+    if ((syntax->verbatim || refuse_perl(words, count, error)) &&
+        add_command(template, syntax, words, count, error) && finish(template, syntax, error))
         return template;
     template_free(template);
     return NULL;
@@ -237,7 +238,8 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
 struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error)
 {
     struct template *template = template_new(syntax, false);
-    if (placeholder_refuse_perl(text, error) && add_word(template, syntax, text, error)) {
+    if ((syntax->verbatim || placeholder_refuse_perl(text, error)) &&
+        add_word(template, syntax, text, error)) {
         template->own_count = template->count;
         if (finish(template, syntax, error))
             return template;

@@ -1,5 +1,6 @@
 /* Answers a request for live output, by asking the workers that the ledger lists as running the
- * job's tasks. It keeps nothing between two requests. */
+ * job's tasks. A request about one task may also bring it live input. It keeps nothing between two
+ * requests. */
 #include "node/coordinator/query_server_state.h"
 
 #include "base/alloc.h"
@@ -61,6 +62,11 @@ static void list_places(struct sql *sql, const Wire__Request *request, uint64_t 
         if (before && before->start_unix_us == place.start_unix_us) {
             place.out_offset = before->out_offset;
             place.err_offset = before->err_offset;
+            if (only && before->in.len <= VALIDATE_MAX_INLINE_BYTES) {
+                place.in_offset = before->in_offset;
+                place.in = before->in;
+                place.in_ends = before->in_ends;
+            }
         }
         add_place(peeks, sql_column(rows, 0), &place);
     }

@@ -105,6 +105,9 @@ void runner_act(struct runner *runner, const struct effect *effect)
     else if (effect->kind == EFFECT_WITHDRAW)
         running_task_kill(map_get(&runner->running_tasks, effect->slot),
                           WIRE__ORDER__KIND__WITHDRAW);
+    else if (effect->kind == EFFECT_SIGNAL)
+        running_task_signal(map_get(&runner->running_tasks, effect->signal.slot),
+                            effect->signal.number, effect->signal.begins_kill);
     else if (effect->kind == EFFECT_PAUSE || effect->kind == EFFECT_RESUME)
         yield(runner, effect->kind == EFFECT_PAUSE);
     else if (effect->kind == EFFECT_CONTINUE_QUEUE)

@@ -158,6 +158,7 @@ void running_task_kill(struct running_task *running, Wire__Order__Kind kind)
         order.slot = running->start.slot;
         order.kill_steps = spec->kill_steps;
         order.n_kill_steps = spec->n_kill_steps;
+        order.signal = running->first_kill_signal;
         guardian_order(running->job->runner->parts.guardian, &order);
         return;
     }
@@ -166,6 +167,20 @@ void running_task_kill(struct running_task *running, Wire__Order__Kind kind)
         running->result = running_task_unstarted(false, "");
         conclude(running);
     }
+}
+
+void running_task_signal(struct running_task *running, uint32_t number, bool begins_kill)
+{
+    if (!running || running->phase != RUNNING_TASK_ORDERED)
+        return;
+    Wire__Order order = WIRE__ORDER__INIT;
+    order.kind = WIRE__ORDER__KIND__SIGNAL;
+    order.id = running->order_id;
+    order.signal = number;
+    if (begins_kill)
+        running->first_kill_signal = number;
+    else
+        guardian_order(running->job->runner->parts.guardian, &order);
 }
 
 static void raise_report(const struct runner *runner, const Wire__Report *report,

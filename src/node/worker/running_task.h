@@ -32,6 +32,7 @@ struct running_task {
     Wire__Result *result;
     struct task_lock lock;
     uint32_t lane;
+    uint32_t first_kill_signal; /* in place of the job's, or 0 */
     bool killed;
     bool stopped;      /* the queue, as its report has said */
     char *lost_output; /* why, once some of its streamed output could not be read */
@@ -44,6 +45,8 @@ void running_task_start(struct runner *runner, const struct attempt_start *start
 void running_task_proceed(struct running_task *running, const char *trouble);
 /* kind is KILL or WITHDRAW. running may be NULL. */
 void running_task_kill(struct running_task *running, Wire__Order__Kind kind);
+/* As EFFECT_SIGNAL says. running may be NULL, and one that has no process misses the signal. */
+void running_task_signal(struct running_task *running, uint32_t number, bool begins_kill);
 /* Takes the guardian's report of its output or its end. */
 void running_task_report(struct running_task *running, const Wire__Report *report);
 /* Takes a struct running_task that has left the runner's map. */

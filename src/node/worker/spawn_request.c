@@ -50,7 +50,7 @@ static void begin(struct spawn_request *request, const struct spawn_request_site
 
 static void finish(struct spawn_request *request)
 {
-    if (request->wire.directory[0] && (!request->wire.make_directory || request->wire.call))
+    if (request->wire.directory[0] && (!request->wire.make_directory || request->argv.count))
         words_adopt(&request->variables, alloc_format("PWD=%s", request->wire.directory));
     request->wire.command = buffer_text(request->wire.call ? &request->start : &request->command);
     request->wire.argv = request->argv.items;
@@ -303,6 +303,17 @@ static void set_variables(struct spawn_request *request, const struct job_env *j
     request->wire.slot_variable = spec->slot_variable;
 }
 
+static void skip_shell_if_safe(struct spawn_request *request, const struct job_env *job)
+{
+    const Wire__Job *spec = job->spec;
+    if (spec->syntax->verbatim)
+        for (size_t i = 0; i < spec->n_command; i++)
+            words_add(&request->argv, spec->command[i]);
+    /* In another directory the shell has PWD to set. */
+    else if (!request->wire.make_directory)
+        shortcut_split(job->shortcut, buffer_text(&request->command), &request->argv);
+}
+
 static void connect_streams(struct spawn_request *request, const struct job_env *job,
                             const struct task_files *task_files, const Wire__Task *task)
 {
@@ -314,6 +325,7 @@ static void connect_streams(struct spawn_request *request, const struct job_env 
         task->attempt != ending_tries(spec, task->spec))
         wire->hold_ms = RETRY_HOLD_MS;
     wire->max_line_bytes = job->remote ? REMOTE_LINE_MAX_BYTES : 0;
+    wire->live_input = spec->live_input;
     wire->input = task->input;
     wire->n_input = task->n_input;
     if (task_files->input_path) {
@@ -363,11 +375,8 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
     if (request->command.size > SPAWN_REQUEST_COMMAND_MAX_BYTES)
         return fail(error, "the command is too long: it has %zu bytes, and the limit is %d",
                     request->command.size, SPAWN_REQUEST_COMMAND_MAX_BYTES);
-    /* In another directory the shell has PWD to set. */
-    if (!spec->function && !request->wire.make_directory &&
-        request->command.size <= SHORTCUT_MAX_BYTES &&
-        !shortcut_split(job->shortcut, buffer_text(&request->command), &request->argv))
-        words_free(&request->argv);
+    if (!spec->function && request->command.size <= SHORTCUT_MAX_BYTES)
+        skip_shell_if_safe(request, job);
     set_variables(request, job, start);
     limit_threads(request, job, (struct needs){spec, task->spec});
     gpus_confine(site->gpus, start->gpus, &request->variables);

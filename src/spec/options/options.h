@@ -50,6 +50,7 @@ struct options {
     const char *cflags;
     struct words basefiles;
     struct words variables; /* --env: names, perhaps several with commas between them */
+    bool all_variables;     /* --env-all */
 
     bool spread; /* -X, -m */
     bool keep_order;
@@ -79,7 +80,8 @@ struct options {
     bool no_ledger;
 
     bool pool;
-    bool submit;                   /* set by that command, together with pool */
+    bool submit; /* set by that command, together with pool */
+    bool exec;   /* the same; the job is then one program: see cli/run/pool_run.h */
     struct words after, after_any; /* numbers or names, perhaps several with commas between them */
     struct options_drive drive;
 

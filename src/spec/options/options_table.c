@@ -33,6 +33,8 @@ static const struct options_row own_rows[] = {
      HELP(POOL, "JOB[,JOB]", "start when those jobs have ended")},
     {"open", CHOOSE(options.job.open, true),
      HELP(POOL, NULL, "with submit: the job gets its tasks from `muster add`")},
+    {"env-all", SET(options.all_variables, true),
+     HELP(FILES, NULL, "take along the whole environment, which a pool stores")},
     {"no-ledger", SET(options.no_ledger, true), HELP(RESUMING, NULL, "do not record the run")},
     {"resume-from", VALUE(name, options.resume_from),
      HELP(RESUMING, "RUN", "resume that run, though the command has changed")},

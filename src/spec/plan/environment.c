@@ -45,6 +45,13 @@ static const char local[] =
     "USER USERNAME LOGNAME UID EUID GROUP HOST HOSTNAME HOSTTYPE MACHTYPE OSTYPE SHLVL PPID TERM "
     "COLORTERM COLUMNS LINES TTY STY JOB_ID NSLOTS NCPUS GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK ";
 
+/* Of those, what would make a task take another node's identity, slots or devices for its own. */
+static const char never_sent[] =
+    "_ PWD HOSTNAME MUSTER_HOME MUSTER_TOKEN MUSTER_GROUP MUSTER_RANKS MUSTER_FENCE MUSTER_SEAT "
+    "MUSTER_CALLS MUSTER_LAUNCH MUSTER_SEARCH "
+    "*_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK SLURM_* SLURMD_* OMPI_COMM_* PMI_* "
+    "PMIX_* ";
+
 /* These are matched against a name in capitals. */
 static const char secret[] = "*TOKEN* *KEY* *SECRET* *PASS* *PWD *_PW *CREDENTIAL* *CREDS* *AUTH "
                              "*AUTH_* *AUTHORIZATION* *COOKIE* *_PAT ";
@@ -188,6 +195,17 @@ bool environment_choose(const Wire__Job *spec, struct words *variables, struct e
                 return false;
     }
     return true;
+}
+
+void environment_add_all(struct words *variables)
+{
+    for (char **variable = environ; *variable; variable++) {
+        char *name = alloc_bytes(*variable, strcspn(*variable, "="));
+        if (strchr(*variable, '=') && !is_listed(never_sent, name) &&
+            !words_contain(variables, *variable))
+            words_add(variables, *variable);
+        free(name);
+    }
 }
 
 void environment_list_unset(struct words *names)

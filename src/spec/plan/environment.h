@@ -11,6 +11,9 @@
 /* Appends NAME=value for each variable that goes and is not yet in the list. It fails if the job
  * expands one that does not go because its name looks like a secret's. */
 bool environment_choose(const Wire__Job *spec, struct words *variables, struct error *error);
+/* For --env-all: appends every variable but those that say which node, allocation and devices a
+ * process has, since a task needs its own. */
+void environment_add_all(struct words *variables);
 /* Appends the names that are unset here, and that would undo the submitter's locale or Python if a
  * task had them from its worker. */
 void environment_list_unset(struct words *names);

@@ -53,7 +53,8 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
     if (!directory)
         return fail_errno(error, "cannot tell the current directory");
     spec->directory = plan_keep(plan, directory);
-    spec->syntax->shell = plan_keep(plan, machine_calling_shell());
+    spec->syntax->shell =
+        spec->syntax->verbatim ? "/bin/sh" : plan_keep(plan, machine_calling_shell());
     plan->submit.spec = spec;
     plan->submit.job = 1;
     plan->submit.started_unix_us = clock_unix_us();

@@ -96,7 +96,7 @@ bool plan_pool(struct plan *plan, struct error *error)
     struct options *options = plan->options;
     struct session_supply supply = {0};
     if (!check_options(options, error) ||
-        (!options->dry_run &&
+        (!options->dry_run && !options->exec &&
          !session_browse_once(WIRE__REQUEST__KIND__NODES, session_count_supply, &supply, error)) ||
         !check_quorum(options, supply.nodes, error) || !find_predecessors(options, error))
         return false;

@@ -61,6 +61,8 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     for (size_t i = 0; i < options->variables.count; i++)
         if (!add_variables(&plan->variables, options->variables.items[i], error))
             return error_about(error, "env");
+    if (options->all_variables)
+        environment_add_all(&plan->variables);
     if (!spec->login_directory && !add_environment(plan, error))
         return false;
     for (size_t i = 0; i < options->basefiles.count; i++)

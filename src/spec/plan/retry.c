@@ -176,8 +176,10 @@ static bool refresh_stage(struct session *session, uint64_t job, uint32_t index,
         .spec = spec,
         .error = error,
         .packed = true};
-    bool sent = true;
-    if (spec->n_basefiles || spec->n_programs || has_transfers(spec)) {
+    bool sent =
+        !spec->live_input || fail(error, "its standard input came through a pipe from `muster "
+                                         "exec`, and was not stored; run that command again");
+    if (sent && (spec->n_basefiles || spec->n_programs || has_transfers(spec))) {
         sent = session->store || session_open_store(session, NULL, error);
         refresh.amender.store = refresh.packer.store = session->store;
         if (sent)

@@ -80,7 +80,11 @@ static const char *steer_live_job(struct coordinator *coordinator, struct job *j
         if (job->spec->open && !job->sealed)
             job_seal(job, coordinator->outbox);
         return job->spec->open ? NULL : "the job was not submitted with --open";
+    case WIRE__STEER__ACTION__SIGNAL:
+        recall_signal(coordinator, job, steer->signal, false);
+        return NULL;
     case WIRE__STEER__ACTION__CANCEL:
+        recall_signal(coordinator, job, steer->signal, true);
         job_stop(coordinator, job, WIRE__ENDED__CAUSE__CANCELLED);
         return NULL;
     case WIRE__STEER__ACTION__STOP_SOON:
