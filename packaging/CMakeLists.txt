@@ -16,3 +16,9 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libmuster.3 DESTINATION ${CMAKE_INSTAL
 install(FILES muster.bash RENAME muster
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY ../docs/ TYPE DOC PATTERN "*.1" EXCLUDE)
+
+set(data ${CMAKE_INSTALL_DATADIR}/muster)
+install(FILES make/muster.mk make/recipe.sh DESTINATION ${data}/make)
+install(FILES snakemake/config.yaml snakemake/config.v8+.yaml DESTINATION ${data}/snakemake)
+install(PROGRAMS snakemake/muster-submit snakemake/muster-status snakemake/muster-cancel
+        DESTINATION ${data}/snakemake)

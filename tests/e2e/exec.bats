@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `muster exec`, `status --brief` and `--env-all`.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2094,SC2154
 
 load helper
 load pool

@@ -4,6 +4,7 @@
 # shellcheck disable=SC2016
 
 load ../e2e/helper
+load ../e2e/pool
 
 root=$BATS_TEST_DIRNAME/../..
 
@@ -18,6 +19,21 @@ root=$BATS_TEST_DIRNAME/../..
         muster sim bfs --graph ring:4
         same "$(muster drive matrix.so -- a.txt a.txt)" '7 10' '15 22'
         same "$(bounded mpirun.openmpi --allow-run-as-root --oversubscribe -n 2 muster run echo ::: a)" a
+    done
+}
+
+@test "the files for make and Snakemake are installed and packaged, and can be run" {
+    serve --slots 1
+    printf 'all:\n\t@echo $$MUSTER_NODE\n' >Makefile
+    printf '#!/bin/sh\n# properties = {}\n' >script
+    chmod +x script
+    for shipped in "$PACKAGES/prefix/share/muster" "$MUSTER_BUILD/share/muster"; do
+        same "$(bounded make -s MAKEFILES="$shipped/make/muster.mk" </dev/null)" hub
+        job=$("$shipped/snakemake/muster-submit" script)
+        muster wait "$job"
+        "$shipped/snakemake/muster-cancel" "$job"
+        same "$("$shipped/snakemake/muster-status" "$job")" success
+        [[ -s $shipped/snakemake/config.yaml && -s $shipped/snakemake/config.v8+.yaml ]]
     done
 }
 
