@@ -5,6 +5,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void certificate_require(bool succeeded)
 {
@@ -24,7 +25,9 @@ void certificate_random(void *bytes, size_t size)
 uint64_t certificate_random_id(void)
 {
     uint64_t number;
-    certificate_random(&number, sizeof number);
+    /* OpenSSL's generator takes 2 ms to start, and a client on a local socket has no other use for
+     * it. */
+    certificate_require(getentropy(&number, sizeof number) == 0);
     return number % INT64_MAX + 1;
 }
 

@@ -27,7 +27,7 @@ struct found {
     struct timespec used;
 };
 
-static bool claim(struct store *store, struct error *error)
+static bool claim(struct store *store, bool lasts, struct error *error)
 {
     char *path = alloc_format("%s/format", store->directory);
     const int fd = store->format_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -42,7 +42,8 @@ static bool claim(struct store *store, struct error *error)
     const char *format = FORMATS[store->kind];
     char line[LINE_BYTES] = "";
     const ssize_t got = read(fd, line, sizeof line - 1);
-    if (got < 0 || (got == 0 && !(file_write_all(fd, format, strlen(format)) && fsync(fd) == 0)))
+    if (got < 0 ||
+        (got == 0 && !(file_write_all(fd, format, strlen(format)) && (!lasts || fsync(fd) == 0))))
         return fail_errno(error, "cannot use %s/format", store->directory);
     return got == 0 || strcmp(line, format) == 0 ||
            fail(error, "%s has a format that this version cannot use", store->directory);
@@ -158,8 +159,8 @@ static bool load(struct store *store, struct error *error)
     return ok;
 }
 
-struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
-                         struct error *error)
+static struct store *open_store(const char *directory, enum store_kind kind, bool lasts,
+                                uint64_t max_bytes, struct error *error)
 {
     char *absolute = file_make_directories(directory, 0700) ? realpath(directory, NULL) : NULL;
     if (!absolute) {
@@ -178,7 +179,7 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
         pthread_mutex_init(&store->import_stripes[i], NULL);
         pthread_mutex_init(&store->check_stripes[i], NULL);
     }
-    if (claim(store, error)) {
+    if (claim(store, lasts, error)) {
         store->exact_stamps = file_stamp_is_exact(store->format_fd);
         remove_leftovers(store);
         if (make_areas(store, error) && load(store, error))
@@ -186,6 +187,17 @@ struct store *store_open(const char *directory, enum store_kind kind, uint64_t m
     }
     store_close(store);
     return NULL;
+}
+
+struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
+                         struct error *error)
+{
+    return open_store(directory, kind, true, max_bytes, error);
+}
+
+struct store *store_open_temporary(const char *directory, uint64_t max_bytes, struct error *error)
+{
+    return open_store(directory, STORE_CACHE, false, max_bytes, error);
 }
 
 void store_close(struct store *store)

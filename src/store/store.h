@@ -45,6 +45,8 @@ Wire__Blob blob_to_wire(const struct blob *blob);
  * which a durable store ignores. */
 struct store *store_open(const char *directory, enum store_kind kind, uint64_t max_bytes,
                          struct error *error);
+/* A cache that no later process will open, and so need not survive a power cut. */
+struct store *store_open_temporary(const char *directory, uint64_t max_bytes, struct error *error);
 void store_close(struct store *store);
 /* A path for work in progress on the store's file system, in a directory that store_open()
  * empties. It ends in XXXXXX, for mkdtemp() or mkostemp(). The caller frees it. */

@@ -215,6 +215,7 @@ static void follow_if_asked(struct pool_run *pool_run)
                           pool_run,
                           on_printed,
                           .whole_lines = pool_run->plan->options->follows == OPTIONS_FOLLOWS_LINES,
+                          .is_new_job = !pool_run->resume.job,
                           .input = has_input ? &pool_run->live_input : NULL,
                           .failed = on_input_failed};
     follower_start(&pool_run->follower, job, 0, has_input ? 1 : 0);
@@ -344,7 +345,10 @@ static bool open_session(struct pool_run *pool_run, struct error *error)
          !live_input_open(&pool_run->live_input, plan->tmpdir, error)))
         return false;
     session->patient = true;
-    return session_try(session, stage, pool_run, error);
+    /* Only files take long enough to be worth starting threads for. */
+    return plan->options->basefiles.count || plan->submit.spec->n_programs
+               ? session_try(session, stage, pool_run, error)
+               : stage(pool_run, error);
 }
 
 static bool start(struct pool_run *pool_run, struct error *error)

@@ -8,8 +8,8 @@
 
 enum {
     PAUSE_MS = 200,
-    FIRST_INPUT_PAUSE_MS = 20, /* the coordinator learns of a start about 50 ms later */
-    MAX_LINE_BYTES = 1 << 20,  /* a longer line is passed on in parts */
+    FIRST_PAUSE_MS = 55,      /* after which the coordinator knows of a task that started at once */
+    MAX_LINE_BYTES = 1 << 20, /* a longer line is passed on in parts */
 };
 
 /* In one attempt. */
@@ -136,11 +136,11 @@ void follower_start(struct follower *follower, uint64_t job, uint32_t stage_inde
     follower->request.stage_index = stage_index;
     follower->request.seq = seq;
     /* A task that waits for its input is idle, so the pauses are short while that moves. */
-    follower->pause_ms = follower->input ? FIRST_INPUT_PAUSE_MS : PAUSE_MS;
+    follower->pause_ms = follower->input ? 1 : PAUSE_MS;
     follower->call = (struct session_call){&follower->request, follower, .answered = on_answer};
     uv_timer_init(&follower->session->loop, &follower->timer);
     follower->timer.data = follower;
-    uv_timer_start(&follower->timer, ask, 0, PAUSE_MS);
+    uv_timer_start(&follower->timer, ask, follower->is_new_job ? FIRST_PAUSE_MS : 0, PAUSE_MS);
 }
 
 void follower_hold(struct follower *follower, bool held)

@@ -16,6 +16,7 @@ struct follower {
     /* Called from the loop, with one stream's bytes. It may hold the follower, but not stop it. */
     void (*printed)(void *context, const Wire__Task *task, const Wire__Chunk *chunk);
     bool whole_lines;
+    bool is_new_job;          /* so it has printed nothing yet */
     struct live_input *input; /* which goes to the one task that it follows; or NULL */
     void (*failed)(void *context, const char *why); /* to read that */
 
@@ -30,7 +31,7 @@ struct follower {
     bool held;
 };
 
-/* The first six fields are set, and the rest is zeroed. It must last until the session hangs up.
+/* The fields up to failed are set, and the rest is zeroed. It must last until the session hangs up.
  */
 void follower_start(struct follower *follower, uint64_t job, uint32_t stage_index, uint64_t seq);
 void follower_hold(struct follower *follower, bool held);

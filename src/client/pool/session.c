@@ -310,7 +310,7 @@ bool session_open_store(struct session *session, const char *tmpdir, struct erro
         return false;
     }
     session->store_directory = directory;
-    session->store = store_open(directory, STORE_CACHE, CACHE_BYTES, error);
+    session->store = store_open_temporary(directory, CACHE_BYTES, error);
     if (!session->store)
         return false;
     session->blob_transfer = blob_transfer_open(

@@ -13,7 +13,7 @@
 
 #define FUNCTION_PREFIX "BASH_FUNC_"
 
-/* Each list holds names or shell patterns, with a space after each. */
+/* Each list holds names, in which * stands for any text, with a space after each. */
 
 /* These go as a set: what is unset here is unset in the task. */
 static const char mirrored[] =
@@ -60,6 +60,8 @@ static bool is_listed(const char *list, const char *name)
 {
     bool listed = false;
     for (size_t size; !listed && (size = strcspn(list, " ")); list += size + 1) {
+        if (*list != '*' && *list != *name)
+            continue;
         char *pattern = alloc_bytes(list, size);
         listed = fnmatch(pattern, name, 0) == 0;
         free(pattern);
