@@ -216,6 +216,17 @@ teardown() {
     same "$(muster output 2)" 'hello world'
 }
 
+@test "engines.md, with Snakemake left to engines.bats" {
+    serve --slots 1 --have cpus=2
+    printf '%s\n' a b >names.txt
+    program simulate 'echo "$1"'
+    { printf 'install:\n\t@echo "on $${MUSTER_NODE-this machine}"\n'; listing engines make; } >Makefile
+    follow engines "/^snakemake/d; s|/usr/share/muster|$root/packaging|"
+    same "$(<sorted.txt)" b a
+    mentions "$output" '^success$'
+    mentions "$output" '^on this machine$'
+}
+
 @test "pool.md" {
     serve --slots 4
     program solver 'echo "$*"'
