@@ -41,6 +41,7 @@ int command_remove(size_t count, char *const *argv);
 int command_invite(size_t count, char *const *argv);
 int command_login(size_t count, char *const *argv);
 int command_nodes(size_t count, char *const *argv);
+int command_users(size_t count, char *const *argv);
 int command_each(size_t count, char *const *argv);
 int command_lock(size_t count, char *const *argv);
 int command_value(size_t count, char *const *argv);

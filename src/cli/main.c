@@ -46,6 +46,7 @@ static const struct command commands[] = {
     {"remove", command_remove, "delete an ended job"},
     {"invite", command_invite, "print a token for joining or logging in"},
     {"login", command_login, "store a user's credentials for a pool"},
+    {"users", command_users, "list who may log in"},
     {"nodes", command_nodes, "list a pool's members"},
     {"each", command_each, "run a command once on every node"},
     {"lock", command_lock, "run a command while it holds a lock of the pool, or of this machine"},

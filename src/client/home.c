@@ -88,7 +88,7 @@ static char *enrolled(enum home_area area, const char *name, bool users_only)
     struct uplink_identity identity;
     struct error not_enrolled;
     if (path && uplink_identify(path, &identity, &not_enrolled) &&
-        (!users_only || identity.self.role == LINK_USER))
+        (!users_only || identity.self.role != LINK_WORKER))
         return path;
     free(path);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "core/broadcast/broadcasts.h"
 #include "core/coordinator/explain.h"
+#include "core/coordinator/job_worker.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/vote/ballot.h"
 #include "core/directory/blob_source.h"
@@ -268,6 +269,12 @@ const char *inspect_name(const struct core *core, uint64_t node)
 {
     const struct member *member = member_find(&core->coordinator, node);
     return member ? member->hello->name : NULL;
+}
+
+bool inspect_is_lent(const struct core *core, uint64_t job, uint64_t node)
+{
+    const struct job *found = coordinator_job(&core->coordinator, job);
+    return found && job_worker_any_behind(found, &core->overlay, node);
 }
 
 bool core_admits(const struct core *core, const Wire__Message *message)

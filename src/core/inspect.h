@@ -18,6 +18,8 @@ struct inspect_member {
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member);
 /* NULL if there is no such member. */
 const char *inspect_name(const struct core *core, uint64_t node);
+/* Whether the job or the stage is lent to that node, or to one that it relays for. */
+bool inspect_is_lent(const struct core *core, uint64_t job, uint64_t node);
 /* Appends a sentence for each reason that the job's tasks wait; none if it has ended.
  * Returns true if every node that could run it has tried and cannot. */
 bool inspect_why(const struct core *core, uint64_t job, struct words *reasons);

@@ -301,8 +301,9 @@ static void submit(struct slurm_autoscaler *slurm_autoscaler, uint64_t now_ms)
 {
     struct error error;
     if (!slurm_autoscaler->token)
-        slurm_autoscaler->token =
-            gateway_invite(slurm_autoscaler->gateway, LINK_WORKER, 1, TOKEN_LIFETIME_S, &error);
+        slurm_autoscaler->token = gateway_invite(
+            slurm_autoscaler->gateway,
+            (struct gateway_terms){LINK_WORKER, 1, .lifetime_s = TOKEN_LIFETIME_S}, &error);
     if (slurm_autoscaler->token &&
         !gateway_is_durable(slurm_autoscaler->gateway,
                             gateway_last_write(slurm_autoscaler->gateway)))

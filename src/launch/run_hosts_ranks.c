@@ -82,8 +82,9 @@ static bool listen_for_ranks(struct run_hosts *run_hosts, struct error *error)
     if (!run_hosts->gateway ||
         !gateway_listen(run_hosts->gateway, rendezvous_address(), NULL, error))
         return false;
-    char *token =
-        gateway_invite(run_hosts->gateway, LINK_WORKER, (uint32_t)run_hosts->count, 0, error);
+    char *token = gateway_invite(
+        run_hosts->gateway, (struct gateway_terms){LINK_WORKER, .uses = (uint32_t)run_hosts->count},
+        error);
     const bool posted = token && rendezvous_post(run_hosts->plan->ranks->rendezvous, token, error);
     free(token);
     return posted;

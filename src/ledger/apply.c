@@ -24,13 +24,14 @@ static void add_job(struct transaction *transaction, const Wire__Submit *submit,
 {
     const struct buffer *spec = packed(transaction, job);
     sql_run(transaction->sql,
-            "INSERT INTO job (id, spec, started_unix_us, expected, name)"
-            " VALUES (?1, ?2, ?3, ?4, nullif(?5, ''))"
+            "INSERT INTO job (id, spec, started_unix_us, expected, name, owner, confined)"
+            " VALUES (?1, ?2, ?3, ?4, nullif(?5, ''), ?6, ?7)"
             " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
             " ended = 0",
             SQL_WITH(SQL_INT(id), SQL_BLOB(spec->data, spec->size),
                      SQL_INT(submit->started_unix_us), SQL_INT(submit->expected),
-                     SQL_TEXT(id == submit->job ? job->name : "")));
+                     SQL_TEXT(id == submit->job ? job->name : ""), SQL_TEXT(job->owner),
+                     SQL_INT(job->confined)));
     sql_run(transaction->sql, "DELETE FROM live WHERE job = ?", SQL_WITH(SQL_INT(id)));
     if (job->stage)
         sql_run(transaction->sql, "REPLACE INTO stage VALUES (?, ?, ?)",

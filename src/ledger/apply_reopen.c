@@ -1,6 +1,7 @@
 /* Applies the writes that change a job after it has ended, and those that let it go on. */
 #include "ledger/apply_state.h"
 
+#include "ledger/browse/browse.h"
 #include "ledger/failure_index.h"
 #include "ledger/ledger.h"
 #include "ledger/recover.h"
@@ -221,7 +222,7 @@ void apply_reopen(struct transaction *transaction, const Wire__Reopen *request)
               request->action == WIRE__STEER__ACTION__REOPEN_FAILED ? &whole_retry : NULL, true);
 }
 
-/* A stage keeps its place among the others, whatever a client sends. */
+/* A job keeps its owner, and a stage its place among the others, whatever a client sends. */
 static void replace_spec(struct transaction *transaction, uint64_t job, const Wire__Job *spec,
                          const Wire__Stage *stage)
 {
@@ -233,11 +234,15 @@ static void replace_spec(struct transaction *transaction, uint64_t job, const Wi
         place.slots = spec->stage->slots;
     }
     Wire__Job placed = *spec;
+    bool confined;
+    browse_job_owner(transaction->sql, job, &placed.owner, &confined);
+    placed.confined = confined;
     placed.stage = stage ? &place : NULL;
     placed.as_one = placed.as_one && !stage;
     struct buffer *bytes = &transaction->scratch;
     buffer_clear(bytes);
     proto_pack(&placed, bytes);
+    free(placed.owner);
     sql_run(transaction->sql, "UPDATE job SET spec = ?, name = nullif(?, '') WHERE id = ?",
             SQL_WITH(SQL_BLOB(bytes->data, bytes->size),
                      SQL_TEXT(stage_id_index(job) ? "" : spec->name), SQL_INT(job)));

@@ -24,7 +24,9 @@ static const char present_format[] =
     "  running INTEGER NOT NULL DEFAULT 0,"
     "  printed INTEGER NOT NULL DEFAULT 0,"
     "  name TEXT,"
-    "  steering BLOB," /* a wire.Steering */
+    "  steering BLOB,"                  /* a wire.Steering */
+    "  owner TEXT NOT NULL DEFAULT ''," /* these two are as in the spec */
+    "  confined INTEGER NOT NULL DEFAULT 0,"
     "  former_id INTEGER NOT NULL DEFAULT 0,"
     "  end_order INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX open_job ON job (id) WHERE NOT ended;"
@@ -122,6 +124,8 @@ static const char *const steps[LEDGER_FORMAT] = {
     "ALTER TABLE job ADD COLUMN name TEXT;"
     "CREATE INDEX job_of_name ON job (name) WHERE name NOT NULL;"
     "ALTER TABLE job ADD COLUMN steering BLOB;"
+    "ALTER TABLE job ADD COLUMN owner TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE job ADD COLUMN confined INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE attempt ADD COLUMN cause INTEGER;"
     "ALTER TABLE attempt ADD COLUMN cpu_us INTEGER;"
     "ALTER TABLE attempt ADD COLUMN peak_bytes INTEGER;"

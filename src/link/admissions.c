@@ -1,6 +1,7 @@
 #include "link/admissions.h"
 
 #include "link/peer.h"
+#include "wire/proto.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -9,12 +10,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+static_assert(LINK_WORKER == (int)WIRE__ROLE__ROLE_WORKER &&
+                  LINK_ADMIN == (int)WIRE__ROLE__ROLE_ADMIN &&
+                  LINK_USER == (int)WIRE__ROLE__ROLE_USER,
+              "roles are stored by their numbers");
+
 struct invitation {
     struct digest secret_hash;
     enum link_role role;
     uint32_t uses;
     uint32_t spent;
     uint64_t expires_unix_s;
+    bool withdrawn;
+    char name[LINK_MAX_NAME_BYTES + 1];
 };
 
 struct enrolled_node {
@@ -51,13 +59,21 @@ static const struct gateway_node *find_key(const struct admissions *admissions,
     return found && memcmp(&found->key_hash, hash, sizeof *hash) == 0 ? &found->node : NULL;
 }
 
+static void reserve_owner(struct admissions *admissions, const char *name)
+{
+    map_put(&admissions->owners, index_of_name(name), admissions);
+}
+
 static bool apply_invitation(struct admissions *admissions, const Wire__Invitation *record)
 {
-    if (record->secret_hash.len != sizeof(struct digest))
+    if (record->secret_hash.len != sizeof(struct digest) || record->role > WIRE__ROLE__ROLE_USER)
         return false;
     struct invitation *invitation = alloc_zeroed(1, sizeof *invitation);
     memcpy(&invitation->secret_hash, record->secret_hash.data, record->secret_hash.len);
-    invitation->role = record->for_user ? LINK_USER : LINK_WORKER;
+    invitation->role = (enum link_role)record->role;
+    snprintf(invitation->name, sizeof invitation->name, "%s", record->name);
+    if (invitation->role != LINK_WORKER && invitation->name[0])
+        reserve_owner(admissions, invitation->name);
     invitation->uses = record->uses;
     invitation->expires_unix_s = record->expires_unix_s;
     map_put(&admissions->invitations, index_of(&invitation->secret_hash), invitation);
@@ -76,6 +92,11 @@ static bool apply_enrolment(struct admissions *admissions, const Wire__Enrolment
     struct enrolled_node *enrolled = alloc_zeroed(1, sizeof *enrolled);
     enrolled->node = (struct gateway_node){.id = record->id, .role = invitation->role};
     snprintf(enrolled->node.name, sizeof enrolled->node.name, "%s", record->name);
+    if (invitation->role != LINK_WORKER) {
+        memcpy(enrolled->node.owner, invitation->name[0] ? invitation->name : enrolled->node.name,
+               sizeof enrolled->node.owner);
+        reserve_owner(admissions, enrolled->node.owner);
+    }
     memcpy(&enrolled->key_hash, record->key_hash.data, record->key_hash.len);
     deque_push_back(&admissions->nodes, enrolled);
     map_put(&admissions->by_id, record->id, enrolled);
@@ -94,6 +115,20 @@ static bool apply_revocation(struct admissions *admissions, uint64_t id)
     return true;
 }
 
+/* Returns how many of them there are that were not withdrawn before. */
+static size_t visit_invitations(struct admissions *admissions, const char *name, bool withdraw)
+{
+    size_t count = 0, cursor = 0;
+    for (struct invitation *invitation;
+         (invitation = map_next(&admissions->invitations, &cursor));) {
+        if (!invitation->withdrawn && strcmp(invitation->name, name) == 0) {
+            invitation->withdrawn = withdraw;
+            count++;
+        }
+    }
+    return count;
+}
+
 bool admissions_apply(struct admissions *admissions, const Wire__AdmissionChange *change)
 {
     switch (change->body_case) {
@@ -103,6 +138,9 @@ bool admissions_apply(struct admissions *admissions, const Wire__AdmissionChange
         return apply_enrolment(admissions, change->enrolment);
     case WIRE__ADMISSION_CHANGE__BODY_REVOKED:
         return apply_revocation(admissions, change->revoked);
+    case WIRE__ADMISSION_CHANGE__BODY_WITHDRAWN:
+        visit_invitations(admissions, change->withdrawn, true);
+        return true;
     default:
         return false;
     }
@@ -131,21 +169,24 @@ void admissions_free(struct admissions *admissions)
     map_free(&admissions->by_id, NULL);
     map_free(&admissions->by_key, NULL);
     map_free(&admissions->by_name, NULL);
+    map_free(&admissions->owners, NULL);
     deque_free(&admissions->nodes, free);
 }
 
 bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
-                       enum link_role role, uint32_t uses, uint64_t expires_unix_s,
-                       struct error *error)
+                       struct gateway_terms terms, uint64_t expires_unix_s, struct error *error)
 {
-    if (role == LINK_COORDINATOR)
-        return fail(error, "a token is for a worker or a user");
+    if (terms.role >= LINK_COORDINATOR)
+        return fail(error, "a token is for a worker, a user or an admin");
+    if (terms.name && !peer_check_name(terms.name, error))
+        return false;
     if (admissions->invitations.count >= GATEWAY_MAX_INVITATIONS)
         return fail(error, "this pool has issued its limit of %d tokens", GATEWAY_MAX_INVITATIONS);
     Wire__Invitation record = WIRE__INVITATION__INIT;
     record.secret_hash = bytes_of(&secret_hash);
-    record.for_user = role == LINK_USER;
-    record.uses = uses;
+    record.role = (Wire__Role)terms.role;
+    record.name = proto_borrow(terms.name);
+    record.uses = terms.uses;
     record.expires_unix_s = expires_unix_s;
     make_change(admissions, CHANGE(INVITATION, invitation, &record));
     return true;
@@ -154,6 +195,8 @@ bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
 static bool check_usable(const struct admissions *admissions, const struct invitation *invitation,
                          uint64_t now_unix_s, struct error *error)
 {
+    if (invitation->withdrawn)
+        return fail(error, "the token was revoked: get another from `muster invite`");
     if (invitation->uses && invitation->spent >= invitation->uses)
         return fail(error, "the token is already used up: get another from `muster invite`");
     if (invitation->expires_unix_s && now_unix_s >= invitation->expires_unix_s)
@@ -169,27 +212,50 @@ static bool is_taken(const struct admissions *admissions, const char *name)
            map_get(&admissions->by_name, index_of_name(name));
 }
 
-static bool choose_name(const struct admissions *admissions,
+/* A user whose token has no name owns jobs under the login's, and must not get another's by it. */
+static bool would_take_jobs(const struct admissions *admissions,
+                            const struct invitation *invitation, const char *name)
+{
+    return invitation->role == LINK_USER && !invitation->name[0] &&
+           (strcmp(name, admissions->reserved_owner) == 0 ||
+            map_get(&admissions->owners, index_of_name(name)));
+}
+
+static bool choose_name(const struct admissions *admissions, const struct invitation *invitation,
                         const struct admissions_request *request,
                         char name[LINK_MAX_NAME_BYTES + 1], struct error *error)
 {
     enum { MAX_STEM_BYTES = LINK_MAX_NAME_BYTES - sizeof "-4294967295" };
-    snprintf(name, LINK_MAX_NAME_BYTES + 1, "%s", request->name);
-    for (uint32_t suffix = 2; is_taken(admissions, name); suffix++) {
-        if (!request->name_is_default)
+    char stem[2 * (LINK_MAX_NAME_BYTES + 1)];
+    if (!request->name_is_default || !invitation->name[0] ||
+        (invitation->role != LINK_WORKER && !request->as_user))
+        snprintf(stem, sizeof stem, "%s", request->name);
+    else if (invitation->role == LINK_WORKER)
+        snprintf(stem, sizeof stem, "%s", invitation->name);
+    else
+        snprintf(stem, sizeof stem, "%s@%s", invitation->name, request->name);
+    snprintf(name, LINK_MAX_NAME_BYTES + 1, "%.*s", LINK_MAX_NAME_BYTES, stem);
+    for (uint32_t suffix = 2;
+         is_taken(admissions, name) || would_take_jobs(admissions, invitation, name); suffix++) {
+        if (!request->name_is_default && is_taken(admissions, name))
             return fail(error, "the name %s is taken: choose another, or revoke that node", name);
-        snprintf(name, LINK_MAX_NAME_BYTES + 1, "%.*s-%" PRIu32, MAX_STEM_BYTES, request->name,
-                 suffix);
+        if (!request->name_is_default)
+            return fail(error,
+                        "the name %s is another user's: choose another, or ask for a token from "
+                        "`muster invite --role user --name %s`",
+                        name, name);
+        snprintf(name, LINK_MAX_NAME_BYTES + 1, "%.*s-%" PRIu32, MAX_STEM_BYTES, stem, suffix);
     }
     return true;
 }
 
 static const struct gateway_node *add_node(struct admissions *admissions,
+                                           const struct invitation *invitation,
                                            const struct admissions_request *request,
                                            struct error *error)
 {
     char name[LINK_MAX_NAME_BYTES + 1];
-    if (!choose_name(admissions, request, name, error))
+    if (!choose_name(admissions, invitation, request, name, error))
         return NULL;
     Wire__Enrolment record = WIRE__ENROLMENT__INIT;
     record.id = request->new_id;
@@ -211,7 +277,7 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
         error_format(error, "this pool did not issue the token");
         return NULL;
     }
-    if (request->as_user && invitation->role != LINK_USER) {
+    if (request->as_user && invitation->role == LINK_WORKER) {
         error_format(error, "that token is a worker's, which may not submit or read jobs; "
                             "`muster invite --role user` prints a user's");
         return NULL;
@@ -219,7 +285,8 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
     if (!peer_check_name(request->name, error))
         return NULL;
     const struct gateway_node *node = find_key(admissions, &request->key_hash);
-    if (node && !node->revoked && node->role == invitation->role) {
+    if (node && !node->revoked && node->role == invitation->role &&
+        (!node->owner[0] || !invitation->name[0] || strcmp(node->owner, invitation->name) == 0)) {
         if (request->name_is_default || strcmp(request->name, node->name) == 0)
             return node;
         error_format(error, "this node is enrolled as %s: revoke that to rename it", node->name);
@@ -233,23 +300,34 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
         return NULL;
     }
     if (!node)
-        return add_node(admissions, request, error);
+        return add_node(admissions, invitation, request, error);
     /* Whoever stole a revoked key must not inherit its successor's certificate. */
     *needs_new_key = true;
     error_format(error, "the key of %s cannot be enrolled again", node->name);
     return NULL;
 }
 
-const struct gateway_node *admissions_revoke(struct admissions *admissions, const char *name,
-                                             struct error *error)
+bool admissions_revoke(struct admissions *admissions, const char *name, struct deque *revoked,
+                       struct error *error)
 {
     if (!peer_check_name(name, error))
-        return NULL;
-    const struct gateway_node *node = map_get(&admissions->by_name, index_of_name(name));
-    if (!node) {
-        error_format(error, "no enrolled node is named %s", name);
-        return NULL;
+        return false;
+    const struct gateway_node *named = map_get(&admissions->by_name, index_of_name(name));
+    /* A machine may have a person's name by chance, and then the machine is meant. */
+    const bool means_owner = !named || named->role != LINK_WORKER;
+    const bool invited = means_owner && visit_invitations(admissions, name, false);
+    if (invited)
+        make_change(admissions, CHANGE(WITHDRAWN, withdrawn, proto_borrow(name)));
+    for (size_t i = 0; i < admissions->nodes.count; i++) {
+        struct gateway_node *node = deque_at(&admissions->nodes, i);
+        if (node == named || (means_owner && !node->revoked && strcmp(node->owner, name) == 0)) {
+            make_change(admissions, CHANGE(REVOKED, revoked, node->id));
+            deque_push_back(revoked, node);
+        }
     }
-    make_change(admissions, CHANGE(REVOKED, revoked, node->id));
-    return node;
+    return invited || revoked->count ||
+           fail(error,
+                "no enrolled node is named %s, and no user; `muster nodes` and `muster users` list "
+                "them",
+                name);
 }

@@ -11,9 +11,10 @@
 #include "link/digest.h"
 #include "link/gateway.h"
 
-/* The owner sets the first three fields, and zeroes the rest. */
+/* The owner sets the first four fields, and zeroes the rest. */
 struct admissions {
-    char reserved_name[LINK_MAX_NAME_BYTES + 1]; /* the coordinator's */
+    char reserved_name[LINK_MAX_NAME_BYTES + 1];  /* the coordinator's */
+    char reserved_owner[LINK_MAX_NAME_BYTES + 1]; /* that of the coordinator's home */
     void (*changed)(void *context, const Wire__AdmissionChange *change);
     void *context;
 
@@ -22,6 +23,8 @@ struct admissions {
     struct map by_id;
     struct map by_key;
     struct map by_name; /* those not revoked */
+    struct map
+        owners; /* each name that has owned jobs or was invited to, so that no stranger takes it */
 };
 
 struct admissions_request {
@@ -38,12 +41,12 @@ bool admissions_apply(struct admissions *admissions, const Wire__AdmissionChange
 void admissions_free(struct admissions *admissions);
 
 bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
-                       enum link_role role, uint32_t uses, uint64_t expires_unix_s,
-                       struct error *error);
+                       struct gateway_terms terms, uint64_t expires_unix_s, struct error *error);
 /* A key that is already enrolled gets its node again, and spends nothing. NULL on refusal. */
 const struct gateway_node *admissions_enrol(struct admissions *admissions,
                                             const struct admissions_request *request,
                                             uint64_t now_unix_s, bool *needs_new_key,
                                             struct error *error);
-const struct gateway_node *admissions_revoke(struct admissions *admissions, const char *name,
-                                             struct error *error);
+/* As gateway_revoke(). It appends each gateway_node that it has revoked. */
+bool admissions_revoke(struct admissions *admissions, const char *name, struct deque *revoked,
+                       struct error *error);

@@ -172,11 +172,14 @@ static void on_changed(void *context, const Wire__AdmissionChange *change)
 }
 
 static bool restore_admissions(struct gateway *gateway, const char *name,
-                               const Wire__AdmissionLog *log, struct error *error)
+                               const struct gateway_options *options, struct error *error)
 {
+    const Wire__AdmissionLog *log = options->recorded;
     struct admissions *admissions = &gateway->admissions;
     *admissions = (struct admissions){.changed = on_changed, .context = gateway};
     snprintf(admissions->reserved_name, sizeof admissions->reserved_name, "%s", name);
+    snprintf(admissions->reserved_owner, sizeof admissions->reserved_owner, "%s",
+             options->owner && options->owner[0] ? options->owner : "admin");
     for (size_t i = 0; log && i < log->n_changes; i++)
         if (!admissions_apply(admissions, log->changes[i]))
             return fail(error, "the ledger's list of tokens and nodes is damaged at record %zu",
@@ -224,8 +227,7 @@ struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *opti
     if (!peer_check_name(name, error))
         return NULL;
     struct gateway *gateway = create(loop, options);
-    if (restore_admissions(gateway, name, options->recorded, error) &&
-        take_directory(gateway, error))
+    if (restore_admissions(gateway, name, options, error) && take_directory(gateway, error))
         return gateway;
     gateway_close(gateway);
     return NULL;
@@ -304,8 +306,7 @@ void gateway_address(const struct gateway *gateway, const struct address *local,
     address_format(&address, text);
 }
 
-char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
-                     uint64_t lifetime_s, struct error *error)
+char *gateway_invite(struct gateway *gateway, struct gateway_terms terms, struct error *error)
 {
     if (!gateway->remote) {
         error_format(error, "nobody could join: start the pool with --listen HOST:PORT");
@@ -314,10 +315,11 @@ char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses
     struct token token = {.pin = certificate_pin(gateway->credentials.certificate)};
     certificate_random(token.secret, sizeof token.secret);
     /* One more, since the present second is partly gone. */
-    const uint64_t expires_unix_s =
-        lifetime_s && lifetime_s < UNITS_MAX ? (uint64_t)time(NULL) + lifetime_s + 1 : 0;
-    if (!admissions_invite(&gateway->admissions, digest_of(token.secret, sizeof token.secret), role,
-                           uses, expires_unix_s, error))
+    const uint64_t expires_unix_s = terms.lifetime_s && terms.lifetime_s < UNITS_MAX
+                                        ? (uint64_t)time(NULL) + terms.lifetime_s + 1
+                                        : 0;
+    if (!admissions_invite(&gateway->admissions, digest_of(token.secret, sizeof token.secret),
+                           terms, expires_unix_s, error))
         return NULL;
     address_list(&gateway->advertised, &token.addresses);
     char *text = token_format(&token);
@@ -341,4 +343,9 @@ const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t
 {
     return index < gateway->admissions.nodes.count ? deque_at(&gateway->admissions.nodes, index)
                                                    : NULL;
+}
+
+const char *gateway_local_owner(const struct gateway *gateway)
+{
+    return gateway->admissions.reserved_owner;
 }

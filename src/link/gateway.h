@@ -24,6 +24,7 @@ enum {
 struct gateway_options {
     const char *directory;   /* made if missing; one gateway at a time can own it */
     const char *name;        /* the coordinator's, which no node may take; NULL for "coordinator" */
+    const char *owner;       /* of the jobs that come by the Unix socket; NULL for "admin" */
     struct link_hooks hooks; /* closed comes only after opened */
     void (*notice)(void *user, const char *text); /* an enrolment or a refusal, for the log */
     void *user;                                   /* also each link's, until link_set_user() */
@@ -38,6 +39,15 @@ struct gateway_node {
     enum link_role role;
     bool revoked;
     char name[LINK_MAX_NAME_BYTES + 1];
+    char owner[LINK_MAX_NAME_BYTES + 1]; /* empty for a worker */
+};
+
+/* What a token is good for. Only the coordinator's wall clock measures its lifetime. */
+struct gateway_terms {
+    enum link_role role;
+    uint32_t uses;       /* 0 for no limit */
+    uint64_t lifetime_s; /* 0 for no limit */
+    const char *name;    /* of the worker, or of the owner of a login; or NULL */
 };
 
 /* Makes the pool's authority on first start, and listens on the directory's Unix socket. */
@@ -69,13 +79,11 @@ uint16_t gateway_port(const struct gateway *gateway);
 void gateway_address(const struct gateway *gateway, const struct address *local,
                      char text[LINK_MAX_ADDRESS_BYTES + 1]);
 
-/* A token, which the caller frees. 0 uses or 0 seconds mean no limit. Only the coordinator's wall
- * clock measures the lifetime. Fails unless the gateway listens. Give the token to nobody until
+/* A token, which the caller frees. Fails unless the gateway listens. Give the token to nobody until
  * gateway_last_write(), as it is on return, is durable. */
-char *gateway_invite(struct gateway *gateway, enum link_role role, uint32_t uses,
-                     uint64_t lifetime_s, struct error *error);
-/* Frees the name for another node. Once that is durable, it closes the node's links and calls the
- * watcher. */
+char *gateway_invite(struct gateway *gateway, struct gateway_terms terms, struct error *error);
+/* Revokes the node of that name, or all the logins and tokens of the owner of that name. Once that
+ * is durable, it closes their links and calls the watcher. */
 bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error);
 void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
                                void *context);
@@ -88,3 +96,5 @@ void gateway_committed(struct gateway *gateway, uint64_t write);
 const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id);
 /* The nodes in order of enrolment, then NULL. */
 const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index);
+/* The owner of the jobs that come by the Unix socket. */
+const char *gateway_local_owner(const struct gateway *gateway);

@@ -24,7 +24,16 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
     link_send(link, &reply, false);
     deque_remove(&gateway->strangers, link);
     link_admit(link, node->id, node->role, node->name, gateway->user);
+    memcpy(link->peer.owner, node->owner, sizeof link->peer.owner);
     gateway->hooks.opened(link);
+}
+
+/* Only the directory's owner can reach its socket. */
+static void admit_local(struct gateway *gateway, struct link *link)
+{
+    struct gateway_node home = {.role = LINK_ADMIN, .name = ADDRESS_LOCAL};
+    memcpy(home.owner, gateway->admissions.reserved_owner, sizeof home.owner);
+    admit(gateway, link, &home);
 }
 
 static void refuse(struct link *link, const char *why, bool needs_new_key)
@@ -101,7 +110,8 @@ static void perform(struct gateway *gateway, const struct deferred_action *actio
     send_certificate(gateway, action->link, node);
     if (action->kind == SEND_FIRST_CERTIFICATE) {
         struct error news;
-        error_format(&news, "enrolled %s as a %s, from %s", node->name, link_role_name(node->role),
+        error_format(&news, "enrolled %s as %s %s, from %s", node->name,
+                     node->role == LINK_ADMIN ? "an" : "a", link_role_name(node->role),
                      action->link->peer.address);
         gateway->notice(gateway->user, news.text);
     }
@@ -154,10 +164,12 @@ bool gateway_is_durable(const struct gateway *gateway, uint64_t write)
 
 bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error)
 {
-    const struct gateway_node *node = admissions_revoke(&gateway->admissions, name, error);
-    if (node)
-        defer(gateway, (struct deferred_action){DISCONNECT, .node = node});
-    return node;
+    struct deque revoked = {0};
+    const bool found = admissions_revoke(&gateway->admissions, name, &revoked, error);
+    for (size_t i = 0; i < revoked.count; i++)
+        defer(gateway, (struct deferred_action){DISCONNECT, .node = deque_at(&revoked, i)});
+    deque_free(&revoked, NULL);
+    return found;
 }
 
 static void enrol(struct gateway *gateway, struct link *link, const X509 *certificate,
@@ -198,8 +210,8 @@ void gateway_answer(struct gateway *gateway, struct link *link, const void *byte
     X509 *certificate = tls ? SSL_get0_peer_certificate(tls) : NULL;
     if (!link_request)
         refuse(link, "the first message is malformed", false);
-    else if (!tls) /* only the directory's owner can reach its socket */
-        admit(gateway, link, &(struct gateway_node){.role = LINK_USER, .name = ADDRESS_LOCAL});
+    else if (!tls)
+        admit_local(gateway, link);
     else if (!certificate)
         refuse(link, "no certificate was presented: join with a token from `muster invite`", false);
     else if (link_request->secret.len && !gateway->relay.client)

@@ -23,12 +23,14 @@ enum {
     LINK_SILENT_TICKS = 10,
 };
 
-enum link_role { LINK_WORKER, LINK_USER, LINK_COORDINATOR };
+/* The first three are those of wire.Role. */
+enum link_role { LINK_WORKER, LINK_ADMIN, LINK_USER, LINK_COORDINATOR };
 
 struct link_peer {
     uint64_t id; /* a coordinator's is its pool's; 0 at either end of a Unix socket */
     enum link_role role;
     char name[LINK_MAX_NAME_BYTES + 1];
+    char owner[LINK_MAX_NAME_BYTES + 1]; /* of the jobs that it submits; a gateway fills it in */
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* HOST:PORT, or "local" */
 };
 

@@ -380,6 +380,12 @@ uint64_t node_committed(const struct node *node)
     return node->committed;
 }
 
+void node_hurry_commit(struct node *node)
+{
+    if (node->committed < node->writes && !node->finished)
+        ledger_writer_hurry(node->ledger_writer);
+}
+
 void node_suspend(struct node *node)
 {
     const uint64_t start_ms = clock_steady_ms();

@@ -20,8 +20,11 @@ struct node_hooks {
     void (*note)(void *context, const char *text);
     /* The coordinator has sent this worker away; why may be empty. */
     void (*dismissed)(void *context, const char *why);
-    void (*request)(void *context, uint64_t peer, enum validate_sender role,
-                    const Wire__Request *request);
+    /* A valid message has come. False if it goes no further. It may be changed in place. */
+    bool (*admit)(void *context, Wire__Message *message);
+    /* Whether a client may name the blob in a job without showing that it has it. */
+    bool (*may_name)(void *context, uint64_t client, const struct blob *blob);
+    void (*request)(void *context, uint64_t peer, const Wire__Request *request);
     void (*peer_gone)(void *context, uint64_t peer);
     void (*committed)(void *context);
     void (*peeked)(void *context, const Wire__Peek *answer);
@@ -67,6 +70,8 @@ uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *c
 const Wire__AdmissionLog *node_recovered_admissions(const struct node *node);
 /* The number of the last write that is durable. */
 uint64_t node_committed(const struct node *node);
+/* Has the writes so far committed now, and not gathered with later ones. */
+void node_hurry_commit(struct node *node);
 /* Keeps a holder of pins until the core drops them, or the node finishes, and then passes it to
  * drop. Returns the number for the pins of the event that follows. */
 uint64_t node_keep_pins(struct node *node, void (*drop)(struct store *store, void *holder),

@@ -34,6 +34,8 @@ json_t *job_row_json(const Wire__JobView *view)
         (json_int_t)view->max_running, "hopeless", view->hopeless, "reasons",
         sanitize_json_list(view->reasons, view->n_reasons), "stages", stages);
     free(command);
+    json_object_set_new(job, "owner", sanitize_json(view->owner));
+    json_object_set_new(job, "hidden", json_boolean(view->hidden));
     json_object_update_new(job, progress_json(view));
     return job;
 }

@@ -8,7 +8,7 @@
 
 enum validate_sender {
     VALIDATE_WORKER,
-    VALIDATE_USER,
+    VALIDATE_USER, /* or an admin; wire/rights.h tells them apart */
     VALIDATE_COORDINATOR,
     VALIDATE_LOCAL /* by node/net/local_socket.h */
 };

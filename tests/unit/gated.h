@@ -96,7 +96,7 @@ static inline void hub_close(struct hub *hub)
 static inline char *hub_invite(const struct hub *hub, enum link_role role, uint32_t uses)
 {
     struct error error;
-    char *token = gateway_invite(hub->gateway, role, uses, 0, &error);
+    char *token = gateway_invite(hub->gateway, (struct gateway_terms){role, .uses = uses}, &error);
     assert_non_null(token);
     return token;
 }

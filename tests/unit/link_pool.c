@@ -54,11 +54,12 @@ static void the_socket_is_private_at_any_depth(void **state)
     assert_null(hub_try(&duplicate, deep, &error));
     assert_contains(error.text, "already running");
     RUN_UNTIL(member.end.opened);
-    assert_int_equal(hub.end.peer.role, LINK_USER);
+    assert_int_equal(hub.end.peer.role, LINK_ADMIN);
     struct stat status;
     assert_int_equal(stat(deep, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0700);
-    assert_null(gateway_invite(hub.gateway, LINK_WORKER, 1, 0, &error));
+    assert_null(
+        gateway_invite(hub.gateway, (struct gateway_terms){LINK_WORKER, .uses = 1}, &error));
     assert_contains(error.text, "--listen");
     member_close(&member);
     hub_close(&hub);

@@ -174,9 +174,10 @@ int command_drain(size_t count, char *const *argv)
 int command_revoke(size_t count, char *const *argv)
 {
     static const struct flags_help help = {
-        .synopsis = "muster revoke NODE",
-        .description = "Puts a worker or a user out of the pool. A worker's tasks run elsewhere. "
-                       "It can come back only with a token that is still valid.",
+        .synopsis = "muster revoke NAME",
+        .description = "Puts a worker, a login or a user out of the pool. A worker's tasks run "
+                       "elsewhere, and it can come back only with a token that is still valid. A "
+                       "user loses every login and token, and their jobs stay.",
         .epilogue = "Example: muster revoke lab7"};
     struct flags flags = {"revoke", .help = &help, .min_operands = 1, .max_operands = 1};
     if (!flags_parse(&flags, count, argv))

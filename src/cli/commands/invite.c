@@ -1,45 +1,54 @@
-/* `muster invite` prints a token with which a worker joins the pool, or a user logs in. */
+/* `muster invite` prints a token with which a worker joins the pool, or a person logs in. */
 #include "base/console.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "client/pool/session.h"
 #include "spec/options/flags.h"
+#include "wire/proto.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const struct flags_help help = {
     .synopsis = "muster invite [OPTION]...",
     .description =
         "Prints a token for `muster join` or `muster login`. Keep it as you would a password.",
-    .epilogue = "Example: muster invite --role user --uses 1 --expires 1h"};
+    .epilogue = "Example: muster invite --role user --name ann --uses 1 --expires 1h"};
 
-static char *invite(const char *role, const char *uses, const char *expires, struct error *error)
+static bool read_role(const char *text, Wire__Role *role, struct error *error)
 {
-    const bool for_user = strcmp(role, "user") == 0;
+    for (*role = WIRE__ROLE__ROLE_WORKER; *role <= WIRE__ROLE__ROLE_USER; ++*role)
+        if (strcmp(text, link_role_name((enum link_role) * role)) == 0)
+            return true;
+    return fail(error, "--role %s: use worker, user or admin", text);
+}
+
+static bool read_limits(const char *uses, const char *expires, Wire__Request *request,
+                        struct error *error)
+{
     uint64_t use_count = 0, lifetime_ms = 0;
-    if (!for_user && strcmp(role, "worker") != 0)
-        error_format(error, "--role %s: use worker or user", role);
-    else if (uses && (!units_count(uses, UINT32_MAX, &use_count, error) || !use_count))
-        error_format(error, "--uses %s: use a whole number from 1", uses);
-    else if (strcmp(expires, "never") != 0 &&
-             (!units_duration_ms(expires, &lifetime_ms, error) || !lifetime_ms))
-        error_format(error, "--expires %s: use a duration such as 90s, 1h or 7d, or never",
-                     expires);
-    else
-        return session_invite(for_user ? LINK_USER : LINK_WORKER, (uint32_t)use_count,
-                              (lifetime_ms + 999) / 1000, error);
-    return NULL;
+    if (uses && (!units_count(uses, UINT32_MAX, &use_count, error) || !use_count))
+        return fail(error, "--uses %s: use a whole number from 1", uses);
+    if (strcmp(expires, "never") != 0 &&
+        (!units_duration_ms(expires, &lifetime_ms, error) || !lifetime_ms))
+        return fail(error, "--expires %s: use a duration such as 90s, 1h or 7d, or never", expires);
+    request->uses = (uint32_t)use_count;
+    request->lifetime_s = (lifetime_ms + 999) / 1000;
+    return true;
 }
 
 int command_invite(size_t count, char *const *argv)
 {
-    const char *role = "worker", *uses = NULL, *expires = "1d";
+    const char *role = "worker", *name = "", *uses = NULL, *expires = "1d";
     struct flags flags = {
         "invite", .help = &help,
         .list = (const struct flag[]){
-            {"--role", "worker|user",
-             "a worker runs tasks (default); a user also submits and reads jobs", .value = &role},
+            {"--role", "worker|user|admin",
+             "a worker runs tasks (default); a user also has jobs of their own; an admin may do "
+             "everything",
+             .value = &role},
+            {"--name", "NAME",
+             "who owns the jobs of this user or admin, or what the worker is called",
+             .value = &name},
             {"--uses", "N", "how many may use it (default: any number)", .value = &uses},
             {"--expires", "DURATION", "how long it can be used, or `never` (default 1d)",
              .value = &expires},
@@ -47,11 +56,18 @@ int command_invite(size_t count, char *const *argv)
         }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
+    request.name = proto_borrow(name);
     struct error error;
-    char *token = invite(role, uses, expires, &error);
-    if (!token)
+    Wire__Response *response =
+        read_role(role, &request.role, &error) && read_limits(uses, expires, &request, &error)
+            ? session_ask_once(&request, &error)
+            : NULL;
+    if (!response)
         return console_fail(&error);
-    const int status = console_print_format("%s\n", token);
-    free(token);
+    if (response->n_logins)
+        console_say("%s is already in `muster users`, and this token gives the same jobs", name);
+    const int status = console_print_format("%s\n", response->token);
+    proto_free(response);
     return status;
 }

@@ -37,7 +37,8 @@ int command_login(size_t count, char *const *argv)
     struct flags flags = {
         "login", .help = &help, .max_operands = 1,
         .list = (const struct flag[]){
-            {"--name", "NAME", "what the pool calls this user (default: the host's name)",
+            {"--name", "NAME",
+             "what the pool calls this login (default: after the token and the host)",
              .value = &name},
             {"--via", "HOST:PORT", "reach the coordinator through this member; may be repeated",
              .values = &vias},

@@ -6,6 +6,7 @@
 #include "daemon/saved_options.h"
 #include "daemon/slurm_autoscaler.h"
 #include "daemon/stage_upgrade.h"
+#include "node/coordinator/access.h"
 #include "node/coordinator/admission_upgrade.h"
 #include "node/coordinator/query_server.h"
 #include "node/coordinator/reserve.h"
@@ -37,6 +38,7 @@ struct server {
     struct gateway *gateway;
     struct tunnel_acceptor *tunnel_acceptor;
     struct query_server *query_server;
+    struct access access;
     struct slurm_autoscaler_options slurm;
     struct slurm_autoscaler *slurm_autoscaler;
     struct barrier_feeder barrier_feeder;
@@ -52,7 +54,7 @@ static void on_opened(struct link *link)
 {
     const struct link_peer *peer = link_peer(link);
     peers_attach(peers_of(link), link, peer->id, peer->name,
-                 peer->role == LINK_USER ? VALIDATE_USER : VALIDATE_WORKER);
+                 peer->role == LINK_WORKER ? VALIDATE_WORKER : VALIDATE_USER);
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
@@ -71,14 +73,23 @@ static void send_to_peer(void *server, uint64_t peer, const Wire__Message *messa
     peers_send(node_peers(((struct server *)server)->node_host.node), peer, message, false);
 }
 
-static void on_request(void *context, uint64_t peer, enum validate_sender role,
-                       const Wire__Request *request)
+static bool on_admit(void *context, Wire__Message *message)
+{
+    return access_admit(&((struct server *)context)->access, message);
+}
+
+static bool on_may_name(void *context, uint64_t client, const struct blob *blob)
+{
+    return file_access_may_name(&((struct server *)context)->access.files, client, blob);
+}
+
+static void on_request(void *context, uint64_t peer, const Wire__Request *request)
 {
     struct server *server = context;
     if (request->room)
         room_relay_receive(&server->room_relay, peer, request->room);
     else
-        query_server_request(server->query_server, peer, role, request);
+        query_server_request(server->query_server, peer, request);
 }
 
 static void on_peer_gone(void *context, uint64_t peer)
@@ -86,6 +97,7 @@ static void on_peer_gone(void *context, uint64_t peer)
     struct server *server = context;
     query_server_peer_gone(server->query_server, peer);
     room_relay_peer_gone(&server->room_relay, peer);
+    file_access_peer_gone(&server->access.files, peer);
 }
 
 static void on_peeked(void *context, const Wire__Peek *answer)
@@ -100,6 +112,7 @@ static void on_committed(void *context)
     struct server *server = context;
     gateway_committed(server->gateway, node_committed(server->node_host.node));
     query_server_committed(server->query_server);
+    file_access_committed(&server->access.files);
 }
 
 static uint64_t record_admission(void *server, const Wire__AdmissionChange *change)
@@ -121,6 +134,7 @@ static bool open_gateway(struct server *server, struct error *error)
         &node_host->loop,
         &(struct gateway_options){.directory = path_of(server, "gate"),
                                   .name = node_host->capacity->name,
+                                  .owner = node_host->capacity->account,
                                   .hooks = {on_opened, on_received, on_closed},
                                   .notice = node_host_log,
                                   .user = server,
@@ -146,6 +160,9 @@ static bool open_query_server(struct server *server, struct error *error)
     server->room_relay = (struct room_relay){.context = server, .send = send_to_peer};
     server->query_server =
         query_server_open(server->node_host.node, server->gateway, server->ledger->sql.name, error);
+    if (server->query_server)
+        access_start(&server->access, server->node_host.node,
+                     query_server_ledger(server->query_server));
     return server->query_server;
 }
 
@@ -188,7 +205,9 @@ static bool start(struct server *server, struct error *error)
                                      .reserve = reserve,
                                      .voter_records = path_of(server, "vows.db"),
                                      .local_socket = path_of(server, HOME_LOCAL_SOCKET),
-                                     .hooks = {.request = on_request,
+                                     .hooks = {.admit = on_admit,
+                                               .may_name = on_may_name,
+                                               .request = on_request,
                                                .peer_gone = on_peer_gone,
                                                .committed = on_committed,
                                                .peeked = on_peeked}};
@@ -245,6 +264,7 @@ int command_serve(size_t count, char *const *argv)
         }
         barrier_feeder_stop(&server.barrier_feeder);
         slurm_autoscaler_stop(server.slurm_autoscaler);
+        access_stop(&server.access);
         query_server_stop(server.query_server);
         node_host_finish(&server.node_host);
         tunnel_acceptor_close(server.tunnel_acceptor);

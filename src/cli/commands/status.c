@@ -166,34 +166,42 @@ static const char *name_of(const struct status *status)
     return status->view ? status->view->name : "";
 }
 
+static const char *owner_of(const struct status *status)
+{
+    return status->view ? status->view->owner : "";
+}
+
 static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
-    return json_pack("{so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI}", "id",
-                     json_of_bytes(status->id), "name", json_of_bytes(name_of(status)), "command",
-                     json_of_bytes(buffer_text(&status->command)), "directory",
-                     json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
-                     "state", status->state, "started",
-                     (json_int_t)(job->started_unix_us / 1000000), "total", (json_int_t)job->total,
-                     "done", (json_int_t)job->done, "failed", (json_int_t)job->failed, "running",
-                     (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "blocked",
-                     (json_int_t)status->blocked, "cancelled",
-                     (json_int_t)(status->view ? status->view->cancelled : 0), "open",
-                     status->view && status->view->open, "stages", status_stages_json(status->view),
-                     "priority", status->view ? status->view->priority : 0, "max_running",
-                     (json_int_t)(status->view ? status->view->max_running : 0));
+    return json_pack(
+        "{so so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI}", "id",
+        json_of_bytes(status->id), "name", json_of_bytes(name_of(status)), "owner",
+        json_of_bytes(owner_of(status)), "command", json_of_bytes(buffer_text(&status->command)),
+        "directory", json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
+        "state", status->state, "started", (json_int_t)(job->started_unix_us / 1000000), "total",
+        (json_int_t)job->total, "done", (json_int_t)job->done, "failed", (json_int_t)job->failed,
+        "running", (json_int_t)job->running, "waiting", (json_int_t)waiting_of(job), "blocked",
+        (json_int_t)status->blocked, "cancelled",
+        (json_int_t)(status->view ? status->view->cancelled : 0), "open",
+        status->view && status->view->open, "stages", status_stages_json(status->view), "priority",
+        status->view ? status->view->priority : 0, "max_running",
+        (json_int_t)(status->view ? status->view->max_running : 0));
 }
 
 static void add_row(struct status *status, struct buffer *text)
 {
     const struct query_job *job = &status->job;
     if (text->size == 0)
-        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s  %s\n", "RUN", "STARTED", "STATE",
-                      "TASKS", "DONE", "FAILED", "COMMAND");
+        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s  %-8s  %s\n", "RUN", "STARTED",
+                      "STATE", "TASKS", "DONE", "FAILED", "OWNER", "COMMAND");
     buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "  ", status->id,
                   start_of(job).text, status->state, job->total, job->done, job->failed);
+    char *owner = alloc_format("%-8s  ", owner_of(status)[0] ? owner_of(status) : "-");
+    text_add_printable(text, owner, SIZE_MAX);
+    free(owner);
     text_add_printable(text, name_of(status), SIZE_MAX);
-    buffer_add_text(text, name_of(status)[0] ? ": " : "");
+    buffer_add_text(text, name_of(status)[0] && status->command.size ? ": " : "");
     text_add_printable(text, buffer_text(&status->command), SHOWN_COMMAND_BYTES);
     buffer_add_byte(text, '\n');
 }
@@ -229,8 +237,12 @@ static void add_details(struct status *status, struct buffer *text)
     const struct query_job *job = &status->job;
     if (name_of(status)[0])
         add_field("name", name_of(status), text);
-    add_field("command", buffer_text(&status->command), text);
-    add_field("directory", status->directory, text);
+    if (owner_of(status)[0])
+        add_field("owner", owner_of(status), text);
+    if (!status->view || !status->view->hidden) {
+        add_field("command", buffer_text(&status->command), text);
+        add_field("directory", status->directory, text);
+    }
     add_field("ledger", status->path, text);
     add_field("started", start_of(job).text, text);
     add_field("state", status->state, text);
@@ -310,7 +322,7 @@ static bool describe_job(struct session *session, const Wire__Response *response
     struct status status;
     take_job(&status, response, response->jobs[0]);
     describe(&status, form, text);
-    const bool described = form != STATUS_DETAILS || !status.job.failed ||
+    const bool described = form != STATUS_DETAILS || !status.job.failed || status.view->hidden ||
                            failures_list_job(session, status.view, text, error);
     free_status(&status);
     return described;

@@ -7,6 +7,7 @@
 #include "daemon/idle_options.h"
 #include "input/template/quote.h"
 #include "launch/up_hosts.h"
+#include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -104,7 +105,7 @@ static bool start_pool(struct up *up, struct error *error)
     add_option(&command, "--advertise", up->advertise);
     buffer_format(&command,
                   KEEP_BUILD " && \"$muster\" invite --uses %zu --expires %d"
-                             " && \"$muster\" invite --role user --uses 1 --expires %d",
+                             " && \"$muster\" invite --role admin --uses 1 --expires %d",
                   up->logins.count, TOKEN_LIFETIME_S, TOKEN_LIFETIME_S);
     up_hosts_run(&up->up_hosts, up->coordinator, command.data, on_serving, up);
     buffer_free(&command);
@@ -130,8 +131,12 @@ static bool find_pool(struct up *up, struct error *error)
 {
     if (!pool_answers())
         return start_pool(up, error);
-    up->worker_token =
-        session_invite(LINK_WORKER, (uint32_t)up->logins.count, TOKEN_LIFETIME_S, error);
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
+    request.uses = (uint32_t)up->logins.count;
+    request.lifetime_s = TOKEN_LIFETIME_S;
+    Wire__Response *response = session_ask_once(&request, error);
+    up->worker_token = response ? alloc_string(response->token) : NULL;
+    proto_free(response);
     return up->worker_token;
 }
 

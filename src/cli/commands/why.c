@@ -47,6 +47,11 @@ int command_why(size_t count, char *const *argv)
     Wire__Response *response = session_ask_once(&request, &error);
     if (!response)
         return console_fail(&error);
+    if (response->jobs[0]->hidden) {
+        console_say("you may not read job %" PRIu64 ", which is not yours", request.job);
+        proto_free(response);
+        return CONSOLE_FAILED;
+    }
     struct buffer text = {0};
     if (json)
         json_add_line(as_json(response), &text);

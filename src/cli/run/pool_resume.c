@@ -56,7 +56,7 @@ static bool look_for_job(void *context, const Wire__Response *page, struct error
     const Wire__Job *spec = search->spec;
     for (size_t i = 0; !search->found && i < page->n_jobs; i++) {
         const Wire__JobView *view = page->jobs[i];
-        if (!view->n_stages == !spec->stage &&
+        if (!view->foreign && !view->n_stages == !spec->stage &&
             strcmp(view->of_items ? "" : view->command, search->command) == 0 &&
             strcmp(view->directory, spec->directory) == 0 &&
             strcmp(view->element, spec->element) == 0 &&

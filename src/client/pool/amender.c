@@ -73,7 +73,11 @@ Wire__Offer *amender_offer(struct amender *amender)
 bool amender_compare_spec(struct amender *amender, const Wire__Job *old, Wire__Job *spec)
 {
     spec->token = old->token;
-    if (!(amender->offers_all && (spec->n_basefiles || spec->n_programs)) && proto_same(old, spec))
+    Wire__Job comparable = *spec;
+    comparable.owner = old->owner;
+    comparable.confined = old->confined;
+    if (!(amender->offers_all && (spec->n_basefiles || spec->n_programs)) &&
+        proto_same(old, &comparable))
         return false;
     note_files(amender->notes, old->basefiles, old->n_basefiles, spec->basefiles,
                spec->n_basefiles);

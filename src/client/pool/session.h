@@ -163,5 +163,3 @@ Wire__Response *session_ask_once(const Wire__Request *request, struct error *err
 bool session_browse_once(Wire__Request__Kind kind, session_visitor *visit, void *context,
                          struct error *error);
 bool session_cancel_once(uint64_t job);
-/* A token, as from gateway_invite(). */
-char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error);

@@ -263,18 +263,6 @@ bool session_cancel_once(uint64_t job)
     return cancelled;
 }
 
-char *session_invite(enum link_role role, uint32_t uses, uint64_t lifetime_s, struct error *error)
-{
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
-    request.for_user = role == LINK_USER;
-    request.uses = uses;
-    request.lifetime_s = lifetime_s;
-    Wire__Response *response = session_ask_once(&request, error);
-    char *token = response ? alloc_string(response->token) : NULL;
-    proto_free(response);
-    return token;
-}
-
 Wire__Request session_request(Wire__Request__Kind kind, uint64_t job)
 {
     Wire__Request request = WIRE__REQUEST__INIT;

@@ -7,6 +7,7 @@
 #include "core/coordinator/recall.h"
 #include "core/coordinator/schedule/placement.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/overlay/overlay.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -268,4 +269,27 @@ void job_worker_free(void *pointer)
     deque_free(&job_worker->held.results, held_result_free);
     free(job_worker->quarantine);
     free(job_worker);
+}
+
+static bool is_lent(const struct job_worker *job_worker)
+{
+    return job_worker && (job_worker->has_spec || job_worker->borrowed);
+}
+
+bool job_worker_any_behind(const struct job *job, const struct overlay *overlay, uint64_t node)
+{
+    if (is_lent(map_get(&job->job_workers, node)))
+        return true;
+    size_t cursor = 0;
+    for (const struct job_worker *other; (other = map_next(&job->job_workers, &cursor));) {
+        const struct route *route =
+            is_lent(other) ? map_get(&overlay->routes, other->member->node) : NULL;
+        /* Bounded, since routes may form a loop while they change. */
+        for (size_t steps = overlay->routes.count; route && steps; steps--) {
+            if (route->place.parent == node)
+                return true;
+            route = map_get(&overlay->routes, route->place.parent);
+        }
+    }
+    return false;
 }

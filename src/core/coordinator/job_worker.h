@@ -12,6 +12,7 @@
 
 struct loan;
 struct member;
+struct overlay;
 
 enum {
     JOB_WORKER_MAX_DOUBTS = 3, /* an unproven worker with this many gets no fresh task */
@@ -47,6 +48,8 @@ struct job_worker {
 struct job_worker *job_worker_of(struct job *job, struct member *member);
 /* Drops what the job knows of a member that has no loans. */
 void job_worker_forget(struct job_worker *job_worker);
+/* Whether the job is lent to that node, or to one of its descendants in the overlay. */
+bool job_worker_any_behind(const struct job *job, const struct overlay *overlay, uint64_t node);
 /* Counts a loan that holds a slot in with the sign 1, or out with -1. */
 void job_worker_count_loan(struct job_worker *job_worker, int sign);
 

@@ -9,7 +9,9 @@
 #include "wire/range.h"
 #include "wire/stage_id.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void answer(struct coordinator *coordinator, uint64_t to, uint64_t id, const struct job *job,
                    const char *refusal)
@@ -30,6 +32,10 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
 {
     const bool attached = from == COORDINATOR_NODE;
     struct job *job = map_get(&coordinator->tokens, submit->spec->token);
+    if (job && !attached && strcmp(job->spec->owner, submit->spec->owner) != 0) {
+        answer(coordinator, from, 0, NULL, "another user's job has the same identity");
+        return;
+    }
     if (!job && coordinator->disk_trouble) {
         answer(coordinator, from, 0, NULL, coordinator->disk_trouble);
         return;
@@ -61,6 +67,9 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
             coordinator_add(coordinator, job_new(coordinator, stage_id_of(numbered.job, i + 1),
                                                  submit->later_stages[i]));
         outbox_write(coordinator->outbox, LEDGER_WRITE(SUBMIT, submit, &numbered), !attached);
+        if (submit->spec->owner[0])
+            outbox_note(coordinator->outbox, "%s submits job %" PRIu64, submit->spec->owner,
+                        job->id);
     }
     submitter_arrive(coordinator, job, from);
     answer(coordinator, from, job->id, job, NULL);

@@ -188,7 +188,8 @@ void blob_source_want(struct blob_source *source, uint64_t id, const Wire__Blob 
                                   .spread = blob->hash.data[0],
                                   .large = blob->size >= LEAST_BYTES};
         buffer_add_text(&search->name, "file:");
-        for (size_t i = 0; i < blob->hash.len; i++)
+        /* Half, since a peer serves a file to whoever knows the whole of its hash. */
+        for (size_t i = 0; i < (blob->hash.len + 1) / 2; i++)
             buffer_format(&search->name, "%02x", blob->hash.data[i]);
         map_put(&source->by_id, id, search);
         deque_push_back(&source->searches, search);

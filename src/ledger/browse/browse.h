@@ -45,3 +45,14 @@ void browse_accepted(struct sql *sql, const Wire__Request *request, Wire__Respon
 void browse_output(struct sql *sql, const Wire__Request *request, Wire__Response *page);
 /* True also after a failure, so that nothing is swept in doubt. */
 bool browse_needs_blob(struct sql *sql, const void *hash, size_t size);
+
+/* False if there is no such job. The caller frees the owner either way. */
+bool browse_job_owner(struct sql *sql, uint64_t job, char **owner, bool *confined);
+/* Whether one of the owner's jobs names the blob. */
+bool browse_owns_blob(struct sql *sql, const char *owner, const void *hash, size_t size);
+/* Whether a job or a stage that names the blob passes the test. */
+bool browse_any_job_of_blob(struct sql *sql, const void *hash, size_t size,
+                            bool (*test)(void *context, uint64_t job), void *context);
+/* Marks the view as the request's asker should see it, or replaces it with one that hides what they
+ * may not read. Returns the view that is then in that place. */
+Wire__JobView *browse_show_to(const Wire__Request *request, Wire__JobView **place);

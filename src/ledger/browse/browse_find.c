@@ -27,7 +27,8 @@ static char *describe_missing(struct sql *sql, const Wire__Request *request)
     const uint64_t first = sql_number(sql, "SELECT min(id) FROM job WHERE id < ?", later),
                    last = sql_number(sql, "SELECT max(id) FROM job WHERE id < ?", later);
     if (request->name[0])
-        buffer_format(&text, "there is no job '%s'", request->name);
+        buffer_format(&text, "%s no job '%s'", request->own_only ? "you have" : "there is",
+                      request->name);
     else
         buffer_format(&text, "there is no job %" PRIu64, request->job);
     if (!last) {
@@ -42,20 +43,25 @@ static char *describe_missing(struct sql *sql, const Wire__Request *request)
     if (request->name[0])
         add_list(sql,
                  sql_query(sql,
-                           "SELECT name FROM job INDEXED BY job_of_name WHERE name NOT NULL GROUP "
-                           "BY name ORDER BY max(id) DESC LIMIT ?",
-                           SQL_WITH(SQL_INT(MAX_LISTED + 1))),
+                           "SELECT name FROM job INDEXED BY job_of_name WHERE name NOT NULL"
+                           " AND (NOT ? OR owner = ?) GROUP BY name ORDER BY max(id) DESC LIMIT ?",
+                           SQL_WITH(SQL_INT(request->own_only), SQL_TEXT(request->asker),
+                                    SQL_INT(MAX_LISTED + 1))),
                  ", with the names ", &text);
     return buffer_take(&text);
 }
 
-/* A name stands for its one unfinished job, or else for its newest. */
-static uint64_t find_name(struct sql *sql, const char *name, Wire__Response *page)
+/* A name stands for its one unfinished job, or else for its newest. With an owner, only theirs
+ * count. */
+static uint64_t find_name(struct sql *sql, const char *name, const char *owner,
+                          Wire__Response *page)
 {
+#define OF_NAME " FROM job AS first WHERE name = ?1 AND (?2 = '' OR owner = ?2)"
 #define UNFINISHED_OF_NAME                                                                         \
-    "SELECT id FROM job AS first WHERE name = ?1 AND (NOT ended OR EXISTS (SELECT 1 FROM stage "   \
-    "CROSS JOIN job ON job.id = stage.job WHERE head = first.id AND NOT job.ended)) LIMIT ?2"
-    const struct sql_value *values = SQL_WITH(SQL_TEXT(name), SQL_INT(MAX_LISTED + 1));
+    "SELECT id" OF_NAME " AND (NOT ended OR EXISTS (SELECT 1 FROM stage CROSS JOIN job"            \
+    " ON job.id = stage.job WHERE head = first.id AND NOT job.ended)) LIMIT ?3"
+    const struct sql_value *values =
+        SQL_WITH(SQL_TEXT(name), SQL_TEXT(owner), SQL_INT(MAX_LISTED + 1));
     struct buffer numbers = {0};
     const size_t unfinished =
         add_list(sql, sql_query(sql, UNFINISHED_OF_NAME, values), "", &numbers);
@@ -66,13 +72,22 @@ static uint64_t find_name(struct sql *sql, const char *name, Wire__Response *pag
     buffer_free(&numbers);
     if (unfinished)
         return unfinished == 1 ? sql_number(sql, UNFINISHED_OF_NAME, values) : 0;
-    return sql_number(sql, "SELECT max(id) FROM job WHERE name = ?", SQL_WITH(SQL_TEXT(name)));
+    return sql_number(sql, "SELECT max(id)" OF_NAME, SQL_WITH(SQL_TEXT(name), SQL_TEXT(owner)));
+}
+
+/* The asker's own jobs go first, so that nobody can make a name of theirs mean another job. */
+static uint64_t find_id(struct sql *sql, const Wire__Request *request, Wire__Response *page)
+{
+    if (!request->name[0])
+        return request->job;
+    const uint64_t own = find_name(sql, request->name, request->asker, page);
+    return own || page->refusal[0] || request->own_only ? own
+                                                        : find_name(sql, request->name, "", page);
 }
 
 Wire__JobView *browse_find_job(struct sql *sql, const Wire__Request *request, Wire__Response *page)
 {
-    Wire__JobView *view = browse_job(
-        sql, request->name[0] ? find_name(sql, request->name, page) : request->job, page);
+    Wire__JobView *view = browse_job(sql, find_id(sql, request, page), page);
     if (!view && !page->refusal[0])
         page->refusal = describe_missing(sql, request);
     return view;

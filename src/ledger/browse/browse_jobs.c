@@ -25,7 +25,8 @@ static bool matches(const Wire__JobView *view, const char *search)
 {
     if (!search[0])
         return true;
-    char *text = alloc_format("#%" PRIu64 "\n%s\n%s", view->id, view->name, view->command);
+    char *text =
+        alloc_format("#%" PRIu64 "\n%s\n%s\n%s", view->id, view->owner, view->name, view->command);
     const bool found = strstr(text, search);
     free(text);
     return found;
@@ -48,6 +49,7 @@ void browse_jobs(struct sql *sql, const Wire__Request *request, Wire__Response *
         if (!view)
             continue;
         browse_command(sql, view);
+        view = browse_show_to(request, &page->jobs[page->n_jobs - 1]);
         if (matches(view, request->search)) {
             bytes += wire__job_view__get_packed_size(view);
         } else {

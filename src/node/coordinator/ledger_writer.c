@@ -181,6 +181,14 @@ bool ledger_writer_start(struct ledger_writer *ledger_writer, uv_loop_t *loop, s
     return thread_start(&ledger_writer->thread, loop, work, on_news, ledger_writer, error);
 }
 
+void ledger_writer_hurry(struct ledger_writer *ledger_writer)
+{
+    pthread_mutex_lock(&ledger_writer->thread.lock);
+    ledger_writer->due_ms = 0;
+    pthread_cond_signal(&ledger_writer->thread.wake);
+    pthread_mutex_unlock(&ledger_writer->thread.lock);
+}
+
 void ledger_writer_write(struct ledger_writer *ledger_writer, const Wire__Write *write, bool urgent,
                          bool tied)
 {

@@ -35,6 +35,8 @@ struct ledger_writer *ledger_writer_new(struct ledger *ledger, const char *reser
 bool ledger_writer_start(struct ledger_writer *ledger_writer, uv_loop_t *loop, struct error *error);
 void ledger_writer_write(struct ledger_writer *ledger_writer, const Wire__Write *write, bool urgent,
                          bool tied);
+/* Makes what has been written so far urgent. */
+void ledger_writer_hurry(struct ledger_writer *ledger_writer);
 /* Commits what is left and ends the thread. */
 bool ledger_writer_finish(struct ledger_writer *ledger_writer, struct error *error);
 void ledger_writer_free(struct ledger_writer *ledger_writer);

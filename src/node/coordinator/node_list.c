@@ -41,11 +41,15 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     return proto_copy(&view);
 }
 
-void node_list_add_page(const struct node *node, uint64_t cursor, Wire__Response *page)
+void node_list_add_page(const struct node *node, const Wire__Request *request, Wire__Response *page)
 {
+    uint64_t cursor = request->cursor;
     page->nodes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__NodeView *));
     struct inspect_member member;
     for (size_t bytes = 0; !page->more && inspect_member(node_core(node), cursor, &member);) {
+        /* That reason may quote a task of anybody's. */
+        if (request->own_only && strcmp(member.state, "quarantined") == 0)
+            member.reason = "from one job, whose owner `muster why` tells the cause";
         Wire__NodeView *view = page->nodes[page->n_nodes++] = view_of(node, &member);
         bytes += wire__node_view__get_packed_size(view);
         page->cursor = ++cursor;

@@ -5,6 +5,7 @@
 #include "node/node.h"
 
 /* Adds a page of them to a response that came from proto_new(). */
-void node_list_add_page(const struct node *node, uint64_t cursor, Wire__Response *page);
+void node_list_add_page(const struct node *node, const Wire__Request *request,
+                        Wire__Response *page);
 /* Of the members that are not lost. */
 uint64_t node_list_slots(const struct node *node);

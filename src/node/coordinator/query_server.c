@@ -157,19 +157,8 @@ void query_server_peer_gone(struct query_server *query_server, uint64_t peer)
 }
 
 void query_server_request(struct query_server *query_server, uint64_t peer,
-                          enum validate_sender role, const Wire__Request *request)
+                          const Wire__Request *request)
 {
-    if (role != VALIDATE_USER && request->kind != WIRE__REQUEST__KIND__NODES) {
-        const char *why = "a worker may only list the nodes; the rest takes `muster login` with a "
-                          "token from `muster invite --role user`";
-        const struct link *link = peers_link(node_peers(query_server->node), peer);
-        if (link)
-            query_server_warn(query_server,
-                              alloc_format("refused %s (%s): %s", link_peer(link)->name,
-                                           link_peer(link)->address, why));
-        send_refusal(query_server, peer, request, why);
-        return;
-    }
     const size_t outstanding = unpark(query_server, peer, &request->id);
     if (request->withdraw)
         return;
@@ -206,6 +195,11 @@ struct query_server *query_server_open(struct node *node, struct gateway *gatewa
                                              .swept = on_swept};
     sweeper_start(&query_server->sweeper);
     return query_server;
+}
+
+struct sql *query_server_ledger(struct query_server *query_server)
+{
+    return &query_server->sql;
 }
 
 void query_server_stop(struct query_server *query_server)

@@ -12,9 +12,11 @@ struct query_server;
 /* After node_start(). It begins by sweeping the store. */
 struct query_server *query_server_open(struct node *node, struct gateway *gateway,
                                        const char *ledger_path, struct error *error);
+/* Its connection, which others may read by between its calls. */
+struct sql *query_server_ledger(struct query_server *query_server);
 /* The node's hooks of the same names. */
 void query_server_request(struct query_server *query_server, uint64_t peer,
-                          enum validate_sender role, const Wire__Request *request);
+                          const Wire__Request *request);
 void query_server_committed(struct query_server *query_server);
 void query_server_peeked(struct query_server *query_server, const Wire__Peek *answer);
 void query_server_peer_gone(struct query_server *query_server, uint64_t peer);

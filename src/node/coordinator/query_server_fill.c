@@ -5,8 +5,10 @@
 #include "ledger/browse/browse.h"
 #include "ledger/failure_index.h"
 #include "node/coordinator/node_list.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { STALL_TICKS = 2, MAX_REASONS = 20, MAX_OVERVIEW_REASONS = 5 };
@@ -68,18 +70,50 @@ static void describe_job(struct query_server *query_server, const Wire__Request 
     if (!view)
         return;
     browse_command(&query_server->sql, view);
-    add_reasons(query_server, view->id, response);
+    view = browse_show_to(request, &response->jobs[0]);
+    if (!view->hidden)
+        add_reasons(query_server, view->id, response);
 }
 
-static void overview(struct query_server *query_server, Wire__Response *response)
+static void overview(struct query_server *query_server, const Wire__Request *request,
+                     Wire__Response *response)
 {
     browse_overview(&query_server->sql, response);
     rate_sampler_add_throughput(&query_server->rate_sampler, response);
     for (size_t i = 0; i < response->n_jobs; i++) {
-        Wire__JobView *view = response->jobs[i];
+        Wire__JobView *view = browse_show_to(request, &response->jobs[i]);
         rate_sampler_estimate(&query_server->rate_sampler, view);
-        view->hopeless =
-            explain(query_server, view->id, MAX_OVERVIEW_REASONS, &view->reasons, &view->n_reasons);
+        if (!view->hidden)
+            view->hopeless = explain(query_server, view->id, MAX_OVERVIEW_REASONS, &view->reasons,
+                                     &view->n_reasons);
+    }
+}
+
+static void add_login(Wire__Response *response, const char *name, const char *owner,
+                      enum link_role role)
+{
+    Wire__LoginView view = WIRE__LOGIN_VIEW__INIT;
+    view.name = proto_borrow(name);
+    view.owner = proto_borrow(owner);
+    view.role = (Wire__Role)role;
+    response->logins[response->n_logins++] = proto_copy(&view);
+}
+
+/* A page of the logins of that owner, or of all if it is NULL. The coordinator's home is first. */
+static void list_logins(const struct gateway *gateway, const char *owner, uint64_t cursor,
+                        Wire__Response *response)
+{
+    response->logins = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__LoginView *));
+    const char *local = gateway_local_owner(gateway);
+    if (!cursor && (!owner || strcmp(owner, local) == 0))
+        add_login(response, "", local, LINK_ADMIN);
+    for (const struct gateway_node *node;
+         !response->more && (node = gateway_node_at(gateway, cursor));) {
+        if (!node->revoked && node->role != LINK_WORKER &&
+            (!owner || strcmp(owner, node->owner) == 0))
+            add_login(response, node->name, node->owner, node->role);
+        response->cursor = ++cursor;
+        response->more = response->n_logins == BROWSE_PAGE_ROWS;
     }
 }
 
@@ -90,13 +124,18 @@ static bool invite(struct query_server *query_server, struct parked *parked,
     struct gateway *gateway = query_server->gateway;
     struct error error;
     if (!parked->token) {
-        parked->token = gateway_invite(gateway, request->for_user ? LINK_USER : LINK_WORKER,
-                                       request->uses, request->lifetime_s, &error);
+        parked->token = gateway_invite(
+            gateway,
+            (struct gateway_terms){(enum link_role)request->role, request->uses,
+                                   request->lifetime_s, request->name[0] ? request->name : NULL},
+            &error);
         if (!parked->token)
             return refuse(response, error.text);
         parked->write = gateway_last_write(gateway);
     }
     response->token = alloc_string(parked->token);
+    if (request->role != WIRE__ROLE__ROLE_WORKER)
+        list_logins(gateway, request->name, 0, response);
     return gateway_is_durable(gateway, parked->write);
 }
 
@@ -121,7 +160,10 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
         response->ledger = alloc_string(query_server->sql.name);
     switch (request->kind) {
     case WIRE__REQUEST__KIND__NODES:
-        node_list_add_page(query_server->node, request->cursor, response);
+        node_list_add_page(query_server->node, request, response);
+        return true;
+    case WIRE__REQUEST__KIND__LOGINS:
+        list_logins(query_server->gateway, NULL, request->cursor, response);
         return true;
     case WIRE__REQUEST__KIND__JOBS:
         browse_jobs(&query_server->sql, request, response);
@@ -136,7 +178,7 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
             browse_output(&query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__OVERVIEW:
-        overview(query_server, response);
+        overview(query_server, request, response);
         return true;
     case WIRE__REQUEST__KIND__FAILURE_GROUPS:
         if (browse_find_job(&query_server->sql, request, response))

@@ -20,6 +20,12 @@ struct link *peers_link(const struct peers *peers, uint64_t id)
     return peer ? peer->link : NULL;
 }
 
+const struct link_peer *peers_client(const struct peers *peers, uint64_t id)
+{
+    const struct peer *peer = map_get(&peers->by_id, id);
+    return peer && !peer_is_member(peer) ? link_peer(peer->link) : NULL;
+}
+
 uint64_t peers_bytes_sent(const struct peers *peers)
 {
     uint64_t bytes = peers->former_bytes;
@@ -126,8 +132,9 @@ static void list_nodes(struct peers *peers)
     for (struct peer *peer; (peer = map_next(&peers->by_id, &cursor));
          peer->awaits_survey = false) {
         request.id = peer->survey_request;
+        request.own_only = peer->survey_own_only;
         if (peer->awaits_survey)
-            hooks->request(hooks->context, peer->id, peer->role, &request);
+            hooks->request(hooks->context, peer->id, &request);
     }
 }
 
@@ -213,6 +220,7 @@ const char *peers_promote(struct peers *peers, struct peer *peer, const Wire__Me
     if (holder && holder->serial > peer->serial)
         return "the worker has a newer link";
     drop_id(peers, peer, false);
+    peer->role = VALIDATE_WORKER; /* whatever its certificate allows on a link of its own */
     become_member(peers, peer);
     return NULL;
 }

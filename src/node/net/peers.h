@@ -36,6 +36,11 @@ void peers_detach(struct peers *peers, struct link *link, bool for_good);
 void peers_send(struct peers *peers, uint64_t id, const Wire__Message *message, bool bulk);
 /* The link that leads to that peer, or NULL. */
 struct link *peers_link(const struct peers *peers, uint64_t id);
+/* Who a client is. NULL for a worker. */
+const struct link_peer *peers_client(const struct peers *peers, uint64_t id);
+/* Takes a struct peers. Logs why and tells the peer. A neighbour's link is finished, and its closed
+ * hook then detaches it. */
+void peers_refuse(void *context, uint64_t id, const char *why);
 /* By this node, since its start. */
 uint64_t peers_bytes_sent(const struct peers *peers);
 /* Takes an EFFECT_SEND, EFFECT_ROUTE_UP, EFFECT_ROUTE_DOWN, EFFECT_DIAL or EFFECT_SURVEYED. */

@@ -23,8 +23,7 @@ static void greet(struct peers *peers, const Wire__Message *message)
         peers_refuse(peers, message->from, "its certificate was revoked");
 }
 
-static void ask(struct peers *peers, uint64_t id, enum validate_sender role,
-                const Wire__Request *request)
+static void ask(struct peers *peers, uint64_t id, const Wire__Request *request)
 {
     const struct node_hooks *hooks = &node_parts(peers->node)->hooks;
     struct peer *peer = map_get(&peers->by_id, id);
@@ -35,13 +34,14 @@ static void ask(struct peers *peers, uint64_t id, enum validate_sender role,
         !request->withdraw && !peer->awaits_survey) {
         peer->awaits_survey = true;
         peer->survey_request = request->id;
+        peer->survey_own_only = request->own_only;
         node_step(peers->node, &(struct event){.kind = EVENT_SURVEY});
     } else {
-        hooks->request(hooks->context, id, role, request);
+        hooks->request(hooks->context, id, request);
     }
 }
 
-static void deliver(struct peers *peers, const Wire__Message *message, enum validate_sender role)
+static void deliver(struct peers *peers, const Wire__Message *message)
 {
     struct event event = {EVENT_MESSAGE, .message = message};
     switch (message->body_case) {
@@ -59,7 +59,7 @@ static void deliver(struct peers *peers, const Wire__Message *message, enum vali
         node_peek(peers->node, message->peek);
         break;
     case WIRE__MESSAGE__BODY_REQUEST:
-        ask(peers, message->from, role, message->request);
+        ask(peers, message->from, message->request);
         break;
     case WIRE__MESSAGE__BODY_TUNNEL:
     case WIRE__MESSAGE__BODY_REVOKED:
@@ -158,11 +158,13 @@ static void dispatch(struct peers *peers, struct peer *peer, Wire__Message *mess
     const enum validate_sender role = message->from == peer->id           ? peer->role
                                       : message->from == COORDINATOR_NODE ? VALIDATE_COORDINATOR
                                                                           : VALIDATE_WORKER;
+    const struct node_hooks *hooks = &node_parts(peers->node)->hooks;
     struct error error;
     if (!validate_message(message, role, &error))
         peers_refuse(peers, message->from, error.text);
-    else if (!blob_wait_take(&peers->blob_wait, message, size))
-        deliver(peers, message, role);
+    else if ((!hooks->admit || hooks->admit(hooks->context, message)) &&
+             !blob_wait_take(&peers->blob_wait, message, size))
+        deliver(peers, message);
 }
 
 void peers_receive(struct peers *peers, struct link *link, const void *bytes, size_t size)

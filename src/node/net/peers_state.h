@@ -18,6 +18,7 @@ struct peer {
     bool held;
     bool awaits_survey;
     uint64_t survey_request; /* the id of the request that does */
+    bool survey_own_only;    /* as in that request */
 };
 
 struct peers {
@@ -44,8 +45,7 @@ void peers_send_as(const struct peers *peers, uint64_t from, uint64_t to,
                    const Wire__Message *message, bool bulk);
 /* NULL for a node that is no member. */
 const char *peers_name_of(const struct peers *peers, uint64_t id, const char *claimed);
-/* Takes a struct peers. A neighbour's link is finished, and its closed hook then detaches it. */
-void peers_refuse(void *context, uint64_t id, const char *why);
+
 /* Turns a client into a worker, or says why not. */
 const char *peers_promote(struct peers *peers, struct peer *peer, const Wire__Message *hello);
 

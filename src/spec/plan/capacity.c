@@ -50,7 +50,7 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     uname(&system);
     hello->name = name ? alloc_string(name) : machine_name();
     hello->architecture = alloc_string(system.machine);
-    const char *account = getenv("USER");
+    const char *account = getenv("USER") ? getenv("USER") : getenv("LOGNAME"); /* as under cron */
     if (account)
         hello->account = alloc_bytes(account, strnlen(account, VALIDATE_MAX_NAME_BYTES));
     hello->incarnation = clock_unix_us() ^ (uint64_t)getpid() << 40;

@@ -205,7 +205,9 @@ static bool has_work_left(const Wire__JobView *view)
 bool retry_job(struct session *session, const Wire__JobView *job, const Wire__Steer *order,
                struct file_notes *notes, struct error *error)
 {
-    for (uint32_t i = 0; job->ended && has_work_left(job) && i < MAX(job->n_stages, 1); i++)
+    /* Another's job must not choose files of this machine to be sent to it. */
+    const bool refreshes = job->ended && has_work_left(job) && !job->foreign;
+    for (uint32_t i = 0; refreshes && i < MAX(job->n_stages, 1); i++)
         if (!refresh_stage(session, job->id, i, notes, error))
             return false;
     return session_steer(session, order, error);
