@@ -185,7 +185,7 @@ bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
     Wire__Invitation record = WIRE__INVITATION__INIT;
     record.secret_hash = bytes_of(&secret_hash);
     record.role = (Wire__Role)terms.role;
-    record.name = proto_borrow(terms.name);
+    record.name = proto_borrow(terms.name ? terms.name : "");
     record.uses = terms.uses;
     record.expires_unix_s = expires_unix_s;
     make_change(admissions, CHANGE(INVITATION, invitation, &record));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/deque.h"
+#include "base/map.h"
 #include "store/store.h"
 
 enum { PROOF_PART_BYTES = 32 * 1024 };

@@ -4,6 +4,8 @@
 
 #include "wire/message.h"
 
+#include <stdbool.h>
+
 /* Each is harder to meet than the one before. */
 enum right {
     RIGHT_UNKNOWN,

@@ -59,3 +59,8 @@ ends_well() {
     started=$1 finish
     same "$status" 0
 }
+
+# log_in NAME [ROLE]: gives that home a login of its own, as a user unless told.
+log_in() {
+    at "$1" login "$(muster invite --role "${2-user}" --name "$1")" 2>/dev/null
+}

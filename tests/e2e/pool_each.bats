@@ -134,7 +134,7 @@ probe_shows() {
     MUSTER_HOME=$BATS_TEST_TMPDIR/lone run -255 muster each touch "$PWD/ran"
     mentions "$output" "user's token"
     [[ ! -e ran ]]
-    MUSTER_HOME=$BATS_TEST_TMPDIR/user muster login "$(muster invite --role user)"
+    MUSTER_HOME=$BATS_TEST_TMPDIR/user muster login "$(muster invite --role admin)"
     MUSTER_HOME=$BATS_TEST_TMPDIR/user run -0 muster each --reduce sum echo 1
     same "$output" 2
     run -255 muster each --json

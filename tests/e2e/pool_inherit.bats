@@ -110,7 +110,7 @@ hides_token() {
     ((found))
 
     local pass
-    pass=$(muster invite --role user)
+    pass=$(muster invite --role admin)
     kill -STOP "$coordinator"
     MUSTER_HOME=$BATS_TEST_TMPDIR/user start muster login "$pass" --name user
     eventually hides_token "$started" "$pass"

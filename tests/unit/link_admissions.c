@@ -13,9 +13,10 @@ static void apply_to(void *copy, const Wire__AdmissionChange *change)
 static void open_invited(struct admissions *admissions, uint32_t uses, struct admissions *copy)
 {
     struct error error;
-    *admissions = (struct admissions){"hub", apply_to, .context = copy};
-    assert_true(
-        admissions_invite(admissions, digest_of("s", 1), LINK_WORKER, uses, EXPIRY_UNIX_S, &error));
+    *admissions = (struct admissions){"hub", "root", apply_to, .context = copy};
+    assert_true(admissions_invite(admissions, digest_of("s", 1),
+                                  (struct gateway_terms){LINK_WORKER, .uses = uses}, EXPIRY_UNIX_S,
+                                  &error));
 }
 
 static bool enrol(struct admissions *admissions, const char *name, uint64_t now_unix_s,
@@ -26,6 +27,70 @@ static bool enrol(struct admissions *admissions, const char *name, uint64_t now_
                                                .new_id = admissions->nodes.count + 1,
                                                .name = name};
     return admissions_enrol(admissions, &request, now_unix_s, &(bool){false}, error) != NULL;
+}
+
+static size_t revoke_name(struct admissions *admissions, const char *name)
+{
+    struct deque revoked = {0};
+    struct error error;
+    assert_true(admissions_revoke(admissions, name, &revoked, &error));
+    const size_t count = revoked.count;
+    deque_free(&revoked, NULL);
+    return count;
+}
+
+static void invite_user(struct admissions *admissions, const char *secret, const char *name)
+{
+    struct error error;
+    assert_true(admissions_invite(admissions, digest_of(secret, strlen(secret)),
+                                  (struct gateway_terms){LINK_USER, .name = name}, 0, &error));
+}
+
+/* With a key that is new each time. */
+static const struct gateway_node *log_in(struct admissions *admissions, const char *secret,
+                                         const char *name, bool is_default, struct error *error)
+{
+    const uint64_t id = admissions->nodes.count + 1;
+    const struct admissions_request request = {
+        digest_of(secret, strlen(secret)), digest_of(&id, sizeof id), id, name, is_default, true};
+    return admissions_enrol(admissions, &request, 0, &(bool){false}, error);
+}
+
+static void a_named_token_decides_the_owner(void **state)
+{
+    (void)state;
+    struct admissions admissions, copy = {0};
+    struct error error;
+    open_invited(&admissions, 0, &copy);
+    invite_user(&admissions, "t", "ann");
+    assert_string_equal(log_in(&admissions, "t", "laptop", true, &error)->name, "ann@laptop");
+    assert_string_equal(log_in(&admissions, "t", "bob", false, &error)->owner, "ann");
+    assert_string_equal(log_in(&admissions, "t", "laptop", true, &error)->name, "ann@laptop-2");
+    assert_int_equal(revoke_name(&admissions, "ann@laptop"), 1);
+    assert_int_equal(revoke_name(&admissions, "ann"), 2);
+    assert_null(log_in(&copy, "t", "desk", true, &error));
+    assert_contains(error.text, "the token was revoked");
+    admissions_free(&copy);
+    admissions_free(&admissions);
+}
+
+static void a_user_cannot_choose_the_name_of_an_owner(void **state)
+{
+    (void)state;
+    struct admissions admissions;
+    struct error error;
+    open_invited(&admissions, 0, NULL);
+    invite_user(&admissions, "t", "ann");
+    invite_user(&admissions, "u", NULL);
+    assert_string_equal(log_in(&admissions, "u", "bob", false, &error)->owner, "bob");
+    assert_int_equal(revoke_name(&admissions, "bob"), 1);
+    static const char *const owners[] = {"ann", "bob", "root"};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        assert_null(log_in(&admissions, "u", owners[i], false, &error));
+        assert_contains(error.text, "is another user's");
+    }
+    assert_string_equal(log_in(&admissions, "u", "bob", true, &error)->owner, "bob-2");
+    admissions_free(&admissions);
 }
 
 static void a_token_expires_for_newcomers_only(void **state)
@@ -39,7 +104,8 @@ static void a_token_expires_for_newcomers_only(void **state)
     assert_contains(error.text, "expired");
     assert_true(enrol(&admissions, "a", EXPIRY_UNIX_S, &error));
     assert_false(enrol(&admissions, "\033[2J", 0, &error));
-    assert_false(admissions_invite(&admissions, digest_of("t", 1), LINK_COORDINATOR, 1, 0, &error));
+    assert_false(admissions_invite(&admissions, digest_of("t", 1),
+                                   (struct gateway_terms){.role = LINK_COORDINATOR}, 0, &error));
     admissions_free(&admissions);
 }
 
@@ -51,7 +117,7 @@ static void its_changes_rebuild_it(void **state)
     open_invited(&admissions, 2, &copy);
     assert_true(enrol(&admissions, "a", 0, &error));
     assert_true(enrol(&admissions, "b", 0, &error));
-    assert_non_null(admissions_revoke(&admissions, "a", &error));
+    assert_int_equal(revoke_name(&admissions, "a"), 1);
     assert_int_equal(copy.nodes.count, 2);
     assert_false(enrol(&copy, "a", 0, &error));
     assert_contains(error.text, "a was revoked, and the token is already used up");
@@ -72,7 +138,8 @@ static void its_size_is_bounded(void **state)
     assert_contains(error.text, "limit of 100000 nodes");
     while (admissions.invitations.count < GATEWAY_MAX_INVITATIONS)
         map_put(&admissions.invitations, admissions.invitations.count, alloc_zeroed(1, 1));
-    assert_false(admissions_invite(&admissions, digest_of("t", 1), LINK_USER, 1, 0, &error));
+    assert_false(admissions_invite(&admissions, digest_of("t", 1),
+                                   (struct gateway_terms){.role = LINK_USER}, 0, &error));
     assert_contains(error.text, "limit of 100000 tokens");
     admissions_free(&admissions);
 }
@@ -82,6 +149,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(a_token_expires_for_newcomers_only),
         WORKSPACE_TEST(its_changes_rebuild_it),
+        WORKSPACE_TEST(a_named_token_decides_the_owner),
+        WORKSPACE_TEST(a_user_cannot_choose_the_name_of_an_owner),
         WORKSPACE_TEST(its_size_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
