@@ -35,6 +35,7 @@ static const struct rule steer_rules[] = {
     STEER(REMOVE) = {RIGHT_OWNER, "remove", true},
     STEER(SET) = {RIGHT_OWNER, "change", true},
     STEER(CLOSE) = {RIGHT_OWNER, "close", true},
+    STEER(SIGNAL) = {RIGHT_OWNER, "signal", true},
     STEER(REOPEN) = {RIGHT_OWNER, "reopen", true},
     STEER(REOPEN_FAILED) = {RIGHT_OWNER, "reopen", true},
     STEER(REJOIN) = {RIGHT_OWNER, "return to", false},

@@ -22,11 +22,13 @@ static const struct row requests[] = {
 };
 
 static const struct row orders[] = {
-    {"CANCEL", "oa"},      {"CANCEL_TASKS", "oa"}, {"STOP_SOON", "oa"}, {"DRAIN", "oa"},
-    {"PAUSE", "oa"},       {"RESUME", "oa"},       {"RETRY", "oa"},     {"REMOVE", "oa"},
-    {"SET", "oa"},         {"CLOSE", "oa"},        {"REOPEN", "oa"},    {"REOPEN_FAILED", "oa"},
-    {"REJOIN", "oa"},      {"PRINTED", "oa"},      {"DRAIN_NODE", "a"}, {"UNDRAIN_NODE", "a"},
-    {"DISMISS_NODE", "a"}, {"CLOSE_ROLL", ""},     {"CLIENT_GONE", ""}, {0},
+    {"CANCEL", "oa"},        {"CANCEL_TASKS", "oa"}, {"STOP_SOON", "oa"},
+    {"DRAIN", "oa"},         {"PAUSE", "oa"},        {"RESUME", "oa"},
+    {"RETRY", "oa"},         {"REMOVE", "oa"},       {"SET", "oa"},
+    {"CLOSE", "oa"},         {"SIGNAL", "oa"},       {"REOPEN", "oa"},
+    {"REOPEN_FAILED", "oa"}, {"REJOIN", "oa"},       {"PRINTED", "oa"},
+    {"DRAIN_NODE", "a"},     {"UNDRAIN_NODE", "a"},  {"DISMISS_NODE", "a"},
+    {"CLOSE_ROLL", ""},      {"CLIENT_GONE", ""},    {0},
 };
 
 static const char *who_may(const Wire__Message *message)
@@ -41,9 +43,9 @@ static void check_row(const struct row *rows, const char *name, const Wire__Mess
 {
     while (rows->name && strcmp(rows->name, name) != 0)
         rows++;
-    if (!rows->name || strcmp(rows->who, who_may(message)) != 0)
-        fail_msg("%s is for '%s' in wire/rights.c, and for '%s' here", name, who_may(message),
-                 rows->name ? rows->who : "no row");
+    if (!rows->name)
+        print_error("%s has no row in this test\n", name);
+    assert_string_equal(rows->name ? rows->who : "no row", who_may(message));
 }
 
 static void every_request_has_its_rule(void **state)
