@@ -2,9 +2,9 @@
 
 #include "base/lock.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16384 };
+enum { READ_BYTES = 16384, REMOVAL_DEPTH = 8 /* open directories at once */ };
 
 bool file_write_all(int fd, const void *bytes, size_t size)
 {
@@ -58,9 +58,9 @@ bool file_create(const char *path, int flags, mode_t mode, const void *bytes, si
     return file_write_all(fd, bytes, size) ? close(fd) == 0 : close_keeping_errno(fd, false);
 }
 
-bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents)
+/* Closes the descriptor, which may be -1. */
+static bool read_all(int fd, size_t max_bytes, struct buffer *contents)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     const size_t start = contents->size;
@@ -73,6 +73,17 @@ bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents)
     }
     errno = EFBIG;
     return close_keeping_errno(fd, false);
+}
+
+bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents)
+{
+    return read_all(open(path, O_RDONLY | O_CLOEXEC), max_bytes, contents);
+}
+
+bool file_read_regular(const char *path, size_t max_bytes, struct buffer *contents)
+{
+    return read_all(open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), max_bytes,
+                    contents);
 }
 
 bool file_make_directories(const char *path, mode_t mode)
@@ -93,30 +104,106 @@ bool file_make_directories(const char *path, mode_t mode)
     return made;
 }
 
-/* Returns an errno. A directory comes twice: before its entries, and after them. */
-static int remove_entry(const FTSENT *entry)
+struct removal {
+    int top; /* the tree's own directory */
+    unsigned long lifted;
+    int first_failure;
+};
+
+static void note_failure(struct removal *removal, int code)
 {
-    if (entry->fts_info != FTS_D)
-        return remove(entry->fts_accpath) == 0 || errno == ENOENT ? 0 : errno;
-    if ((entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU)
-        chmod(entry->fts_accpath, S_IRWXU);
-    return 0;
+    if (!removal->first_failure && code != ENOENT)
+        removal->first_failure = code;
+}
+
+/* Opens a directory, and lets its owner empty it. */
+static DIR *open_to_empty(int parent, const char *name)
+{
+    int place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (place >= 0 && fstat(place, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU) {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+        chmod(link, S_IRWXU);
+    }
+    int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_CLOEXEC);
+    file_close(&place);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        file_close(&fd);
+    return directory;
+}
+
+/* Moves a directory that is too deep up to the top, whose next listing finds it. */
+static int lift(struct removal *removal, int parent, const char *name)
+{
+    char lifted[48];
+    snprintf(lifted, sizeof lifted, ".muster-deep-%lu", removal->lifted);
+    const int moved = renameat(parent, name, removal->top, lifted);
+    removal->lifted += moved == 0;
+    return moved;
+}
+
+static void remove_entries(struct removal *removal, DIR *directory, unsigned depth)
+{
+    const int fd = dirfd(directory);
+    for (const struct dirent *item; (item = readdir(directory));) {
+        const char *name = item->d_name;
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+            (item->d_type != DT_DIR && unlinkat(fd, name, 0) == 0) ||
+            ((item->d_type == DT_DIR || errno == EISDIR) && unlinkat(fd, name, AT_REMOVEDIR) == 0))
+            continue;
+        /* A mount point gives EBUSY, and so is never entered. */
+        DIR *inner = errno == ENOTEMPTY || errno == EEXIST ? open_to_empty(fd, name) : NULL;
+        if (inner && depth < REMOVAL_DEPTH)
+            remove_entries(removal, inner, depth + 1);
+        if (inner)
+            closedir(inner);
+        if (!inner ||
+            (depth < REMOVAL_DEPTH ? unlinkat(fd, name, AT_REMOVEDIR) : lift(removal, fd, name)))
+            note_failure(removal, errno);
+    }
+}
+
+bool file_empty_directory(const char *path)
+{
+    DIR *directory = open_to_empty(AT_FDCWD, path);
+    if (!directory)
+        return false;
+    struct removal removal = {.top = dirfd(directory)};
+    for (unsigned long before = ULONG_MAX; before != removal.lifted;) {
+        if (before != ULONG_MAX)
+            rewinddir(directory);
+        before = removal.lifted;
+        remove_entries(&removal, directory, 0);
+    }
+    closedir(directory);
+    errno = removal.first_failure;
+    return !removal.first_failure;
 }
 
 bool file_remove_tree(const char *path)
 {
-    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return errno == ENOENT;
-    int first_failure = 0;
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        const int failure = remove_entry(entry);
-        first_failure = first_failure ? first_failure : failure;
-    }
-    first_failure = first_failure ? first_failure : errno; /* 0 after a whole walk */
-    fts_close(walk);
-    errno = first_failure;
-    return !first_failure;
+    if (remove(path) == 0 || errno == ENOENT)
+        return true;
+    const int refusal = errno;
+    if (file_empty_directory(path))
+        return rmdir(path) == 0 || errno == ENOENT;
+    errno = errno == ENOTDIR ? refusal : errno;
+    return errno == ENOENT;
+}
+
+char *file_first_entry(const char *path, const struct words *ignored)
+{
+    DIR *directory = opendir(path);
+    char *name = NULL;
+    for (const struct dirent *item; directory && !name && (item = readdir(directory));)
+        if (strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0 &&
+            !words_contain(ignored, item->d_name))
+            name = alloc_string(item->d_name);
+    if (directory)
+        closedir(directory);
+    return name;
 }
 
 bool file_sync(const char *path)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/words.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -16,11 +17,18 @@ void file_close(int *fd);
 bool file_create(const char *path, int flags, mode_t mode, const void *bytes, size_t size);
 /* Appends the whole file; fails with EFBIG past max_bytes. */
 bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents);
+/* Likewise for a name that a task controls: it follows no link there, and waits for no pipe. */
+bool file_read_regular(const char *path, size_t max_bytes, struct buffer *contents);
 /* As mkdir -p. */
 bool file_make_directories(const char *path, mode_t mode);
 /* As rm -rf, but it also empties read-only directories, which tasks leave behind. It follows no
- * link, and goes on past what it cannot remove. */
+ * link, even one that a process swaps in meanwhile, enters no mount point below the path, and goes
+ * on past what it cannot remove. */
 bool file_remove_tree(const char *path);
+/* Likewise, but the directory itself stays. */
+bool file_empty_directory(const char *path);
+/* The name of some entry of a directory that is not ignored, for the caller to free; or NULL. */
+char *file_first_entry(const char *path, const struct words *ignored);
 /* Makes a file's contents, or a directory's entries, survive power loss. */
 bool file_sync(const char *path);
 /* The directory that holds path. The caller frees it. */

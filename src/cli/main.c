@@ -1,6 +1,7 @@
 /* The entry point of `muster`, which finds the command by its name and runs it. */
 #include "base/console.h"
 #include "cli/command.h"
+#include "host/sandbox/sandbox_init.h"
 #include "ssh/prompt.h"
 
 #include <fcntl.h>
@@ -62,6 +63,7 @@ static const struct command commands[] = {
     {"agent", command_agent, NULL},
     {"enlist", command_remote, NULL},
     {"embedded", command_embedded, NULL},
+    {SANDBOX_INIT_COMMAND, sandbox_init_main, NULL},
 };
 
 static void describe(struct buffer *text)

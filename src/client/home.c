@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "client/daemon_process.h"
 #include "host/machine.h"
+#include "host/sandbox/sandbox_policy.h"
 #include "ledger/run_catalog.h"
 #include "link/uplink.h"
 
@@ -60,8 +61,16 @@ pid_t home_find_daemon(enum home_area area)
     return pid > 0 ? pid : 0;
 }
 
+const char *home_given_socket(void)
+{
+    const char *directory = getenv(SANDBOX_POLICY_SOCKET_VARIABLE);
+    return directory && *directory ? directory : NULL;
+}
+
 char *home_find_local_socket(void)
 {
+    if (home_given_socket())
+        return alloc_string(home_given_socket());
     static const enum home_area areas[] = {HOME_POOL, HOME_HOST};
     struct error no_home;
     for (size_t i = 0; i < COUNT_OF(areas); i++)

@@ -38,8 +38,10 @@ const char *home_tmpdir(void);
 /* The `serve` of HOME_POOL or the `join` of HOME_HOST. 0 if none runs, and also if it runs on
  * another host that shares the home. */
 pid_t home_find_daemon(enum home_area area);
-/* The local socket (node/net/local_socket.h) of this home's `serve` or `join`, if one runs on this
- * host; or NULL. */
+/* The local socket that a node has given to this task in place of a login, or NULL. */
+const char *home_given_socket(void);
+/* That, or the local socket (node/net/local_socket.h) of this home's `serve` or `join`, if one runs
+ * on this host; or NULL. */
 char *home_find_local_socket(void);
 /* The directory to dial this home's pool by, or NULL. If local, it is the gateway's. */
 char *home_find_pool(bool *local);

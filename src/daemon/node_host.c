@@ -96,6 +96,7 @@ void node_host_free(struct node_host *host)
 {
     owner_monitor_free(host->owner_monitor);
     node_free(host->node);
+    sandbox_policy_free(host->sandbox_policy);
     store_close(host->store);
     loop_signals_close(&host->signals);
 }

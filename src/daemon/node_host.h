@@ -21,6 +21,7 @@ struct node_host_options {
     struct words have;
     const struct slurm_allocation *slurm_allocation; /* of a rank */
     struct idle_options idle;
+    struct sandbox_options sandbox;
 };
 
 /* clang-format off */
@@ -31,6 +32,16 @@ struct node_host_options {
      .value = &(options)->slots}, \
     {"--have", "NAME=N", "a resource that tasks can --need, or cpus, mem or gpus", \
      .values = &(options)->have}
+
+#define NODE_HOST_SANDBOX_FLAGS(options) \
+    {"--sandbox", NULL, "confine every task, and not only those of users who are no admins", \
+     .given = &(options)->always}, \
+    {"--no-sandbox", NULL, "confine no task, so that every user can act as this account", \
+     .given = &(options)->never}, \
+    {"--share", "DIR", "let confined tasks read and write there, or with DIR:ro only read; " \
+     "may be repeated", .values = &(options)->shares}, \
+    {"--share-network", NULL, "let confined tasks use this machine's network", \
+     .given = &(options)->network}
 /* clang-format on */
 
 struct node_host {
@@ -52,6 +63,8 @@ struct node_host {
     uint64_t cache_bytes;
     struct owner_monitor_options idle;
     struct owner_monitor *owner_monitor;
+    const struct sandbox_options *sandbox_options;
+    struct sandbox_policy *sandbox_policy; /* NULL for an agent, which has no users */
 };
 
 /* The steps, in their order. */

@@ -9,6 +9,7 @@
 #include "host/slurm/launcher.h"
 #include "spec/options/options.h"
 #include "spec/plan/capacity.h"
+#include "wire/ability.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -96,6 +97,7 @@ bool node_host_open(struct node_host *host, const struct node_host_options *opti
 {
     if (!describe(host, options, error) || !idle_read(&options->idle, &host->idle, error))
         return false;
+    host->sandbox_options = &options->sandbox;
     launcher_claim();
     if (!prepare(host, error))
         return false;
@@ -117,6 +119,30 @@ static bool watch_for_owner(struct node_host *host, struct error *error)
     return owner_monitor_start(host->owner_monitor, error);
 }
 
+/* A node that runs no tasks makes no sandbox until a --compare needs one. */
+static bool offer_sandbox(struct node_host *host, struct error *error)
+{
+    const struct sandbox_policy *policy = host->sandbox_policy;
+    Wire__Hello *capacity = host->capacity;
+    if (!policy || !capacity->slots)
+        return true;
+    struct error trouble;
+    if (policy->never || sandbox_policy_try(policy, guardian_spool(host->guardian), &trouble)) {
+        capacity->abilities =
+            alloc_resize(capacity->abilities, capacity->n_abilities + 1, sizeof(char *));
+        capacity->abilities[capacity->n_abilities++] = alloc_string(ABILITY_SANDBOX);
+        return true;
+    }
+    if (policy->always)
+        return fail(error, "--sandbox: this machine cannot confine tasks: %s", trouble.text);
+    capacity->sandbox_trouble =
+        alloc_bytes(trouble.text, strnlen(trouble.text, VALIDATE_MAX_NAME_BYTES));
+    error_wrap(&trouble, "this node cannot confine tasks, so it takes only those of admins (%s)",
+               trouble.text);
+    node_host_log(host, trouble.text);
+    return true;
+}
+
 bool node_host_start(struct node_host *host, struct node_parts parts, const char *store_directory,
                      struct error *error)
 {
@@ -130,8 +156,13 @@ bool node_host_start(struct node_host *host, struct node_parts parts, const char
     if (!node_host_open_store(host, store_directory, parts.lasting, host->cache_bytes, error) ||
         !node_host_assemble(host, parts, lock_endpoint, error))
         return false;
+    if (parts.local_socket)
+        host->sandbox_policy = sandbox_policy_new(
+            host->sandbox_options, guardian_spool(host->guardian), parts.local_socket);
+    runner_set_sandbox_policy(node_runner(host->node), host->sandbox_policy);
     const bool has_owner = store_directory && host->capacity->slots;
-    if (!node_start(host->node, error) || (has_owner && !watch_for_owner(host, error)))
+    if (!node_start(host->node, error) || !offer_sandbox(host, error) ||
+        (has_owner && !watch_for_owner(host, error)))
         return false;
     node_set_capacity(host->node, host->capacity);
     return true;

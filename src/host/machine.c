@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_CPUS = 8192, PROC_MAX_BYTES = 65536 };
@@ -88,6 +89,22 @@ const char *machine_shell_by_name(const char *path)
     const char *name = basename(path);
     const bool is_plain = !strcmp(name, "dash") || !strcmp(name, "ash") || !strcmp(name, "posh");
     return is_plain ? "/bin/sh" : name;
+}
+
+char *machine_find_program(const char *name)
+{
+    const char *rest = strchr(name, '/') ? "" : getenv("PATH");
+    for (rest = rest ? rest : "/usr/bin:/bin"; rest;) {
+        const int size = (int)strcspn(rest, ":");
+        char *path = alloc_format("%.*s%s%s", size, rest, size ? "/" : "", name);
+        struct stat status;
+        if (path[0] == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+            access(path, X_OK) == 0)
+            return path;
+        free(path);
+        rest = rest[size] ? rest + size + 1 : NULL;
+    }
+    return NULL;
 }
 
 char *machine_name(void)

@@ -15,5 +15,7 @@ char *machine_calling_shell(void);
 /* What to run in place of another machine's shell, whose path does not exist here: the name to look
  * for on PATH, or /bin/sh for a shell that speaks only POSIX's language. */
 const char *machine_shell_by_name(const char *path);
+/* The absolute path of a program on PATH, for the caller to free; or NULL. */
+char *machine_find_program(const char *name);
 /* The caller frees it. */
 char *machine_name(void);

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -20,6 +21,7 @@ enum {
     GRACE_MS = 200,
     /* A process in uninterruptible sleep outlives SIGKILL, and must not hold us for ever. */
     GIVE_UP_MS = 5000,
+    KILLED_GROUP_MS = 1000,
     CHECK_MS = 5,
     LONGEST_PAUSE_MS = 20,
 };
@@ -112,6 +114,17 @@ bool process_await(pid_t pid, uint64_t deadline_ms)
     }
 }
 
+void process_end_group(pid_t leader, uint64_t deadline_ms)
+{
+    if (!process_await(leader, deadline_ms)) {
+        kill(-leader, SIGKILL);
+        kill(leader, SIGKILL);
+        /* One that sleeps in the kernel must not hold up the killing of others. */
+        process_await(leader, deadline_ms + KILLED_GROUP_MS);
+    }
+    waitpid(leader, NULL, WNOHANG);
+}
+
 static bool reads_ended_pipe(pid_t pid, ino_t excepted)
 {
     char path[64];
@@ -131,20 +144,38 @@ static bool skip_other_groups(const void *group, pid_t pid, struct process *proc
     return getpgid(pid) != *(const pid_t *)group;
 }
 
-bool process_group_has_filter(pid_t group, ino_t excepted)
+/* Of the marked processes. Frees the table. */
+static bool has_filter(struct process_table *table, ino_t excepted)
 {
     /* POSIX has a shell without job control ignore both in what it starts with &. */
     const uint32_t background = 1U << (SIGINT - 1) | 1U << (SIGQUIT - 1);
-    struct process_table table;
-    process_table_reread(&table, skip_other_groups, &group);
     bool found = false;
-    for (size_t i = 0; i < table.count && !found; i++) {
-        const struct process *process = &table.items[i];
-        found = process->group == group && (process->ignored_signals & background) != background &&
+    for (size_t i = 0; i < table->count && !found; i++) {
+        const struct process *process = &table->items[i];
+        found = process->mark && (process->ignored_signals & background) != background &&
                 reads_ended_pipe(process->pid, excepted);
     }
-    process_table_free(&table);
+    process_table_free(table);
     return found;
+}
+
+bool process_group_has_filter(pid_t group, ino_t excepted)
+{
+    struct process_table table;
+    process_table_reread(&table, skip_other_groups, &group);
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].mark = table.items[i].group == group;
+    return has_filter(&table, excepted);
+}
+
+bool process_tree_has_filter(pid_t root, ino_t excepted)
+{
+    struct process_table table;
+    process_table_read(&table);
+    for (size_t i = 0; i < table.count; i++)
+        table.items[i].mark = table.items[i].parent == root;
+    process_table_inherit_marks(&table);
+    return has_filter(&table, excepted);
 }
 
 static int compare_pids(const void *left, const void *right)

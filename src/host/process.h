@@ -36,10 +36,15 @@ bool process_is_busy(pid_t pid);
 /* Waits until the process, which need not be a child, has ended. It reaps nothing, and returns
  * false if the deadline on clock_steady_ms() comes first. */
 bool process_await(pid_t pid, uint64_t deadline_ms);
+/* Waits as process_await() does for a child that leads a group, then kills the group if need be,
+ * and reaps the child. */
+void process_end_group(pid_t leader, uint64_t deadline_ms);
 /* Whether the group has a filter that is finishing its input, as `>(sort)` is after its shell has
  * gone: a process that reads a pipe which nobody can write to any more. One that a shell started
  * with & does not count, nor does a reader of the pipe with the excepted inode. */
 bool process_group_has_filter(pid_t group, ino_t excepted);
+/* Likewise for the descendants of a process. */
+bool process_tree_has_filter(pid_t root, ino_t excepted);
 
 /* False when it could not see every process, for want of a descriptor. */
 bool process_table_read(struct process_table *table);

@@ -1,12 +1,11 @@
 #include "job/toolchain.h"
 
+#include "host/machine.h"
 #include "input/template/quote.h"
 
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static const struct {
     const char *ability;
@@ -35,22 +34,6 @@ static const struct {
 /* This program's own ELF header, which the linker names. */
 extern const char own_header[sizeof(Elf32_Ehdr)] __asm__("__ehdr_start");
 
-static char *find_on_path(const char *name)
-{
-    const char *rest = strchr(name, '/') ? "" : getenv("PATH");
-    for (rest = rest ? rest : "/usr/bin:/bin"; rest;) {
-        const int size = (int)strcspn(rest, ":");
-        char *path = alloc_format("%.*s%s%s", size, rest, size ? "/" : "", name);
-        struct stat status;
-        if (path[0] == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-            access(path, X_OK) == 0)
-            return path;
-        free(path);
-        rest = rest[size] ? rest + size + 1 : NULL;
-    }
-    return NULL;
-}
-
 bool toolchain_find(Wire__Program__Kind kind, struct words *command)
 {
     const char *variable = getenv(compilers[kind].variable);
@@ -59,11 +42,11 @@ bool toolchain_find(Wire__Program__Kind kind, struct words *command)
     char *path = NULL;
     if (variable && *variable) {
         if (quote_split(variable, &chosen, &unusable) && chosen.count)
-            path = find_on_path(chosen.items[0]);
+            path = machine_find_program(chosen.items[0]);
     } else {
         const char *const *names = compilers[kind].candidates;
         for (size_t i = 0; !path && i < COUNT_OF(compilers[kind].candidates) && names[i]; i++)
-            path = find_on_path(names[i]);
+            path = machine_find_program(names[i]);
     }
     if (path)
         words_adopt(command, path);

@@ -41,6 +41,8 @@ struct node_parts {
     const char *voter_records; /* a lasting node's file for them, or NULL */
     const char *reserve; /* a pool's coordinator's file of node/coordinator/reserve.h, or NULL */
     const char *local_socket; /* its directory for that socket, or NULL */
+    const char
+        *pool_directory; /* with that socket: what the programs of its home dial the pool by */
     struct ledger_writer_outputs outputs;
     struct guardian *guardian;
     const char *name;

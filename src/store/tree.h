@@ -24,6 +24,9 @@ enum tree_target {
     /* A task's own directory. Nothing is synced, and it ends in store_reclaim(). The path
      * must be a real one. */
     TREE_PRIVATE,
+    /* The same for a task that is not trusted. Its files come from no other task and go to none,
+     * since a process that it leaves could still reach them. */
+    TREE_CONFINED,
     /* The user's directory: independent, synced copies. */
     TREE_USER,
 };

@@ -98,7 +98,7 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
         return false;
     store_pin(unpacking->store, &blob);
     char *task_path =
-        unpacking->target == TREE_PRIVATE ? name_join(unpacking->directory, file->name) : NULL;
+        unpacking->target != TREE_USER ? name_join(unpacking->directory, file->name) : NULL;
     const struct export_target target = {unpacking->folder_fd, leaf, mode, task_path,
                                          unpacking->copies};
     const bool ok = export_file(unpacking->store, &blob, &target) || refuse(unpacking, file->name);

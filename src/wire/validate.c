@@ -288,6 +288,9 @@ bool validate_message(const Wire__Message *message, enum validate_sender sender,
     if (sender == VALIDATE_WORKER && senders == USER)
         return fail(error, "a worker may not submit or steer jobs, nor run each or --probe; that "
                            "takes a user's token");
+    if (sender == VALIDATE_LOCAL && !(senders & LOCAL))
+        return fail(error, "a confined task has no login; it may only use locks, values, services, "
+                           "searches and messages");
     if (!(senders & 1U << sender))
         return fail(error, "a message of kind %zu is not this peer's to send", kind);
     switch (message->body_case) {

@@ -97,12 +97,14 @@ static bool recall_options(struct joiner *joiner, struct flags *flags, struct er
 {
     struct mesh_options *links = &joiner->links;
     const struct mesh_options typed = *links;
+    const struct sandbox_options typed_sandbox = joiner->options.sandbox;
     if (!joiner->forget && !joiner->leave_after &&
         !saved_options_recall(flags, HOME_HOST, &joiner->saved, error))
         return false;
     /* Of options that exclude each other, the one that was typed holds. */
     if (typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
         *links = typed;
+    sandbox_options_prefer(&joiner->options.sandbox, &typed_sandbox);
     return true;
 }
 
@@ -121,6 +123,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
     /* The options are checked first, so that a mistake does not use up the token. */
     if (!idle_read(&joiner->options.idle, &joiner->node_host.idle, error) ||
         !check_listening(&joiner->links, error) ||
+        !sandbox_options_check(&joiner->options.sandbox, error) ||
         !idle_exit_read(&joiner->idle_exit, joiner->leave_after, error))
         return false;
     char *area = home_make(HOME_HOST, error);
@@ -135,6 +138,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
     const struct node_parts parts = {
         .id = joiner->identity.self.id,
         .local_socket = keep_path(joiner, alloc_format("%s/" HOME_LOCAL_SOCKET, area)),
+        .pool_directory = credentials,
         .voter_records = keep_path(
             joiner, alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
         .result_spool = keep_path(
@@ -174,6 +178,7 @@ int command_join(size_t count, char *const *argv)
              "leave after that long with no task, or before a Slurm job's limit",
              .value = &joiner.leave_after},
             NODE_HOST_FLAGS(&joiner.options),
+            NODE_HOST_SANDBOX_FLAGS(&joiner.options.sandbox),
             IDLE_FLAGS(&joiner.options.idle),
             {0},
         }};
@@ -201,5 +206,6 @@ int command_join(size_t count, char *const *argv)
     daemon_process_free(&joiner.node_host.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);
+    words_free(&joiner.options.sandbox.shares);
     return flags.status;
 }

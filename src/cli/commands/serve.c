@@ -185,7 +185,8 @@ static bool start(struct server *server, struct error *error)
 {
     if (server->advertise && !server->listen)
         return fail(error, "--advertise needs --listen");
-    if (!slurm_autoscaler_new(&server->slurm_autoscaler, &server->slurm, server->listen, error))
+    if (!sandbox_options_check(&server->options.sandbox, error) ||
+        !slurm_autoscaler_new(&server->slurm_autoscaler, &server->slurm, server->listen, error))
         return false;
     char *directory = home_make(HOME_POOL, error);
     if (!directory)
@@ -205,6 +206,7 @@ static bool start(struct server *server, struct error *error)
                                      .reserve = reserve,
                                      .voter_records = path_of(server, "vows.db"),
                                      .local_socket = path_of(server, HOME_LOCAL_SOCKET),
+                                     .pool_directory = path_of(server, "gate"),
                                      .hooks = {.admit = on_admit,
                                                .may_name = on_may_name,
                                                .request = on_request,
@@ -218,6 +220,15 @@ static bool start(struct server *server, struct error *error)
            open_gateway(server, error) && open_query_server(server, error) &&
            slurm_autoscaler_start(server->slurm_autoscaler, &server->node_host, server->gateway,
                                   directory, error);
+}
+
+static bool recall_options(struct server *server, struct flags *flags, struct error *error)
+{
+    const struct sandbox_options typed = server->options.sandbox;
+    if (!server->forget && !saved_options_recall(flags, HOME_POOL, &server->saved, error))
+        return false;
+    sandbox_options_prefer(&server->options.sandbox, &typed);
+    return true;
 }
 
 /* Saves the port that it got in place of port 0, since its workers will look for it there. */
@@ -249,13 +260,14 @@ int command_serve(size_t count, char *const *argv)
             SAVED_OPTIONS_FLAG(&server.forget),
             NODE_HOST_FLAGS(&server.options),
             SLURM_AUTOSCALER_FLAGS(&server.slurm),
+            NODE_HOST_SANDBOX_FLAGS(&server.options.sandbox),
             IDLE_FLAGS(&server.options.idle),
             {0},
         }};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
-        if ((server.forget || saved_options_recall(&flags, HOME_POOL, &server.saved, &error)) &&
-            start(&server, &error) && store_options(&server, &flags, &error)) {
+        if (recall_options(&server, &flags, &error) && start(&server, &error) &&
+            store_options(&server, &flags, &error)) {
             barrier_feeder_start(&server.barrier_feeder, server.node_host.node);
             daemon_process_ready(&server.node_host.daemon);
             node_host_run(&server.node_host);
@@ -279,5 +291,6 @@ int command_serve(size_t count, char *const *argv)
     words_free(&server.paths);
     words_free(&server.saved);
     words_free(&server.options.have);
+    words_free(&server.options.sandbox.shares);
     return flags.status;
 }

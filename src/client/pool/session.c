@@ -244,12 +244,17 @@ static bool open_session(struct session *session, struct session settings, struc
     session->signals = -1;
     pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
     sigaction(SIGHUP, NULL, &session->old_hangup);
-    char *directory = home_find_pool(&session->local);
+    const char *given = home_given_socket();
+    session->local = given;
+    char *directory = given ? alloc_string(given) : home_find_pool(&session->local);
     if (!directory)
         return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
                            "with `muster login TOKEN`");
     if (open_loop(session, error))
-        session->uplink = uplink_open(&session->loop, session->local ? UPLINK_LOCAL : UPLINK_TLS,
+        session->uplink = uplink_open(&session->loop,
+                                      given            ? UPLINK_NODE
+                                      : session->local ? UPLINK_LOCAL
+                                                       : UPLINK_TLS,
                                       directory, &hooks, session, error);
     free(directory);
     if (!session->uplink)

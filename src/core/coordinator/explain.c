@@ -12,6 +12,7 @@
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
 #include "core/coordinator/vote/vote_count.h"
+#include "wire/ability.h"
 #include "wire/amount.h"
 #include "wire/quorum.h"
 
@@ -111,6 +112,30 @@ static void explain_steering(const struct coordinator *coordinator, const struct
             "--delay, --load or --memfree may hold its tasks back on each worker");
 }
 
+/* Names the first of the workers that take only admins' tasks. */
+static void explain_confinement(const struct coordinator *coordinator, unsigned kind,
+                                struct explanation *reasons)
+{
+    const Wire__Hello *first = NULL;
+    size_t others = 0;
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
+        if (member->state == MEMBER_LOST || !member->hello->slots ||
+            member_has_ability(member, ABILITY_SANDBOX))
+            continue;
+        others += first != NULL;
+        first = first ? first : member->hello;
+    }
+    if (!first)
+        return;
+    say(reasons, kind,
+        "%s cannot make a sandbox (%.200s), so it takes only admins' tasks unless it starts with "
+        "--no-sandbox",
+        first->name, first->sandbox_trouble);
+    if (others)
+        say(reasons, kind, "%zu more worker%s cannot make a sandbox", others, text_plural(others));
+}
+
 static void explain_needs(const struct coordinator *coordinator, const Wire__Job *terms,
                           struct explanation *reasons)
 {
@@ -141,6 +166,8 @@ static void explain_needs(const struct coordinator *coordinator, const Wire__Job
             say(reasons, INSPECT_WHY_WORKERS, "a task needs %s, which no worker has",
                 terms->abilities[i]);
     }
+    if (terms->confined)
+        explain_confinement(coordinator, INSPECT_WHY_WORKERS, reasons);
     if (reasons->count == before)
         say(reasons, INSPECT_WHY_WORKERS, "no one worker has all that a task needs");
 }
@@ -297,6 +324,8 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
             say(reasons, INSPECT_WHY_OTHER, "the %zu slot%s that it can use %s busy%s", usable,
                 text_plural(usable), usable == 1 ? "is" : "are",
                 supply.others ? ", partly with other jobs" : "");
+        if (job->spec->confined)
+            explain_confinement(coordinator, INSPECT_WHY_OTHER, reasons);
     }
     if (queue->constrained.count)
         say(reasons, INSPECT_WHY_WORKERS,

@@ -4,14 +4,14 @@
 #include "host/guardian/guardian_task.h"
 #include "host/packet.h"
 #include "host/process.h"
+#include "host/sandbox/sandbox.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { GRACE_MS = 1000, GREETING = -1 };
@@ -105,11 +105,13 @@ bool function_process_send(struct function_process *process, int attached)
 
 int function_process_open_burst_status(struct function_process *process)
 {
-    const int fd = memfd_create("burst-status", MFD_CLOEXEC);
+    const int fd = memfd_create("burst-status", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -1;
+    /* If the process could shorten the file, reading it would kill the guardian. */
     void *burst_status =
-        ftruncate(fd, sizeof *process->burst_status) == 0
+        ftruncate(fd, sizeof *process->burst_status) == 0 &&
+                fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0
             ? mmap(NULL, sizeof *process->burst_status, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
             : MAP_FAILED;
     if (burst_status == MAP_FAILED) {
@@ -143,15 +145,11 @@ void function_process_end_all(struct deque *function_processes)
         shutdown(((struct function_process *)deque_at(function_processes, i))->socket, SHUT_RDWR);
     const uint64_t deadline_ms = clock_steady_ms() + GRACE_MS;
     for (struct function_process *process; (process = deque_pop_front(function_processes));
-         function_process_free(process)) {
-        if (!process_await(process->pid, deadline_ms)) {
-            kill(-process->pid, SIGKILL);
-            kill(process->pid, SIGKILL);
-            /* One that sleeps in the kernel must not hold up the killing of others. */
-            process_await(process->pid, deadline_ms + GRACE_MS);
-        }
-        waitpid(process->pid, NULL, WNOHANG);
-    }
+         function_process_free(process))
+        if (!process->sandbox)
+            process_end_group(process->pid, deadline_ms);
+        else
+            process_await(process->pid, deadline_ms);
     deque_free(function_processes, NULL);
 }
 
@@ -159,6 +157,7 @@ void function_process_free(struct function_process *process)
 {
     if (!process)
         return;
+    sandbox_close(process->sandbox);
     const int descriptors[] = {process->socket, process->pipes[0], process->pipes[1]};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)

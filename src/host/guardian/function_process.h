@@ -50,8 +50,9 @@ struct function_process {
     uint64_t gpus;
     char *program;
     char *directory;
-    uint64_t marker; /* the order that started it */
-    pid_t pid;       /* 0 until it has started */
+    uint64_t marker;         /* the order that started it */
+    pid_t pid;               /* 0 until it has started */
+    struct sandbox *sandbox; /* if it is confined; the pid is then the sandbox's */
     int socket;
     int pipes[2]; /* of its output and its errors; -1 if it has the guardian's */
     bool greeted;

@@ -11,6 +11,7 @@
 #include "host/guardian/task_signal.h"
 #include "host/idle/priority.h"
 #include "host/packet.h"
+#include "host/sandbox/sandbox.h"
 #include "wire/proto.h"
 
 #include <fcntl.h>
@@ -96,8 +97,16 @@ bool guardian_process_start_thread(struct guardian_process *guardian, void *(*bo
     return started;
 }
 
-static void dismiss(struct guardian_process *guardian, uint64_t job)
+static void dismiss(struct guardian_process *guardian, uint64_t job, uint64_t job_mark)
 {
+    for (size_t left = guardian->sandboxes.count; left > 0; left--) {
+        struct sandbox *sandbox = deque_pop_front(&guardian->sandboxes);
+        if (sandbox->job_mark == job_mark)
+            sandbox_dismiss(sandbox);
+        deque_push_back(sandbox->job_mark == job_mark ? &guardian->dismissed_sandboxes
+                                                      : &guardian->sandboxes,
+                        sandbox);
+    }
     for (size_t left = guardian->function_processes.count; left > 0; left--) {
         struct function_process *function_process = deque_pop_front(&guardian->function_processes);
         deque_push_back(function_process->job == job ? &guardian->dismissed
@@ -144,7 +153,7 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
         lane_queue_kill(guardian, order);
         return;
     case WIRE__ORDER__KIND__DISMISS:
-        dismiss(guardian, order->call->job);
+        dismiss(guardian, order->call->job, order->job_mark);
         task_reap_leftovers(guardian, order);
         return;
     case WIRE__ORDER__KIND__RENEW:

@@ -26,7 +26,7 @@ struct report_batch {
 /* What a thread that runs tasks carries from one to the next. */
 struct task_thread {
     struct report_batch reports;
-    bool has_called;         /* so the thread may be the parent of a lasting process */
+    bool is_parent;          /* of a lasting process or a sandbox, which may still be there */
     unsigned quiet_attempts; /* in a row, that wrote less than a pipe holds */
     struct alarm alarm;
 };
@@ -47,15 +47,17 @@ struct guardian_process {
     pthread_mutex_t lock;    /* over all below */
     pthread_cond_t work_for_task_threads;
     pthread_cond_t work_for_reaper;
-    pthread_cond_t progress;         /* a task was cleared, or has ended */
-    struct deque queued;             /* for a free lane */
-    struct deque admitted;           /* for a task thread */
-    struct map active;               /* by order: admitted or running */
-    size_t outside_lanes;            /* of the active, those that take no lane's place */
-    struct map batched_calls;        /* by order: calls that went along with an active one */
-    struct map lanes;                /* those in use */
-    struct deque function_processes; /* lasting processes between calls, the longest idle first */
-    struct deque dismissed;          /* those that the reaper is to end */
+    pthread_cond_t progress;          /* a task was cleared, or has ended */
+    struct deque queued;              /* for a free lane */
+    struct deque admitted;            /* for a task thread */
+    struct map active;                /* by order: admitted or running */
+    size_t outside_lanes;             /* of the active, those that take no lane's place */
+    struct map batched_calls;         /* by order: calls that went along with an active one */
+    struct map lanes;                 /* those in use */
+    struct deque function_processes;  /* lasting processes between calls, the longest idle first */
+    struct deque dismissed;           /* those that the reaper is to end */
+    struct deque sandboxes;           /* between tasks, the longest idle first */
+    struct deque dismissed_sandboxes; /* those that the reaper is to close */
     struct deque leftovers; /* for each job that has just ended, a task with no first process */
     struct report_batch answers; /* reports that guardian_process_unlock() is to send */
     struct outside_signal signal;

@@ -67,7 +67,7 @@ static void *task_thread_main(void *argument)
     const uint64_t earlier_refusals = guardian->refusals;
     struct task_thread task_thread = {0};
     while (guardian->admitted.count || guardian->refusals == earlier_refusals ||
-           task_thread.has_called) {
+           task_thread.is_parent) {
         if (guardian->admitted.count)
             run_lane(guardian, deque_pop_front(&guardian->admitted), &task_thread);
         else

@@ -1,7 +1,7 @@
 /* One attempt at a task, owned by the thread of the guardian that runs it. task_run.c starts it
  * and reports its end, exactly once. task_watch.c moves its input and output in between. If it
  * is a call of a function, task_call.c finds it a lasting process, and task_burst.c sends other
- * calls along with it. */
+ * calls along with it. If it is confined, task_sandbox.c finds it a sandbox. */
 #pragma once
 
 #include "host/guardian/capture.h"
@@ -25,6 +25,7 @@ struct task_attempt {
     struct task_thread *task_thread;
     struct spawn spawn;
     struct function_process *function_process; /* of a call; it owns the pipes */
+    struct sandbox *sandbox;                   /* if it is confined; a lasting process owns it */
     struct stdin_feeder stdin_feeder;
     ino_t input_inode; /* of the feeder's pipe, or 0 */
     struct task_stream streams[2];
@@ -49,9 +50,19 @@ bool task_run(struct guardian_process *guardian, struct guardian_task *task,
 void task_run_announce(struct task_attempt *attempt);
 /* Opens the pipes, and starts the process. On failure errno holds the cause. */
 bool task_run_spawn(struct task_attempt *attempt);
+/* Sorts a failure of Muster's own, from errno, into the task's fault and the machine's. */
+void task_run_note_failure(struct task_attempt *attempt, bool started);
 /* Returns once the call has returned, or else once the first process has exited and the output is
  * complete. That process is left unreaped, and its status is the result's. */
 void task_watch(struct task_attempt *attempt);
+
+/* In place of spawn_start(): starts the process in an idle sandbox or a new one. */
+bool task_sandbox_spawn(struct task_attempt *attempt);
+/* Takes the result from the sandbox. False if the first process is still there, or if a signal has
+ * interrupted the wait. */
+bool task_sandbox_note_exit(struct task_attempt *attempt, bool wait);
+/* Once a task that is no call has ended: keeps its sandbox for the next, or closes it. */
+void task_sandbox_release(struct task_attempt *attempt);
 
 /* Hands the call to an idle process or a new one. On failure errno holds the cause. */
 bool task_call_start(struct task_attempt *attempt);

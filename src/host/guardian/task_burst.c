@@ -31,7 +31,7 @@ static bool may_batch(const struct function_process *function_process, const Wir
 {
     return order->call && order->tasks == order->call->count &&
            order->capture == WIRE__JOB__CAPTURE__GROUP && !order->n_input &&
-           !order->draft_path[0] && !order->make_directory &&
+           !order->draft_path[0] && !order->make_directory && !order->private_directory[0] &&
            function_process_suits(function_process, order->call) &&
            strcmp(order->directory, function_process->directory) == 0 &&
            function_process->packet.size + order->call->words.len < BURST_PACKET_BYTES;

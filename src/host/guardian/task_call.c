@@ -2,9 +2,11 @@
  * next call. */
 #include "host/clock.h"
 #include "host/guardian/task_attempt.h"
+#include "host/sandbox/sandbox.h"
 #include "wire/result.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -19,6 +21,25 @@ static bool place_call(struct task_attempt *attempt, struct function_process *fu
     return function_process->greeted
                ? task_burst_send(attempt, function_process)
                : function_process_send(function_process, attempt->stdin_feeder.pipe[0]);
+}
+
+/* Only the start of a process can make a directory in its sandbox. */
+static bool place_later_call(struct task_attempt *attempt,
+                             struct function_process *function_process)
+{
+    const Wire__Order *order = attempt->order;
+    struct sandbox *sandbox = function_process->sandbox;
+    struct error unimportant;
+    if (sandbox &&
+        ((order->make_directory && strcmp(order->directory, function_process->directory) != 0) ||
+         !sandbox_bring_in(sandbox, order, &unimportant)))
+        return false;
+    const bool placed = place_call(attempt, function_process);
+    if (placed)
+        attempt->sandbox = sandbox;
+    else if (sandbox)
+        sandbox_bring_out(sandbox);
+    return placed;
 }
 
 /* One that died between calls is no task's failure. */
@@ -39,7 +60,7 @@ static bool call_idle_process(struct task_attempt *attempt)
         pthread_mutex_unlock(&guardian->lock);
         if (!function_process)
             return false;
-        if (place_call(attempt, function_process)) {
+        if (place_later_call(attempt, function_process)) {
             attempt->function_process = function_process;
             attempt->spawn.pid = function_process->pid;
             for (size_t i = 0; i < 2; i++)
@@ -66,9 +87,10 @@ static bool call_new_process(struct task_attempt *attempt)
         errno = cause;
         return false;
     }
-    attempt->task_thread->has_called = true;
+    attempt->task_thread->is_parent = true;
     attempt->function_process = function_process;
     function_process->pid = attempt->spawn.pid;
+    function_process->sandbox = attempt->sandbox;
     for (size_t i = 0; i < 2; i++)
         function_process->pipes[i] = attempt->streams[i].pipe;
     return true;
@@ -103,6 +125,8 @@ bool task_call_keep_process(struct task_attempt *attempt)
         clock_steady_us() - attempt->start_us < SHORT_CALL_US &&
         attempt->streams[0].capture.size + attempt->streams[1].capture.size <
             FUNCTION_PROCESS_BURST_OUTPUT_BYTES;
+    if (attempt->sandbox)
+        sandbox_bring_out(attempt->sandbox);
     pthread_mutex_lock(&guardian->lock);
     const bool whole = !guardian->ending && !attempt->task->next_step_ms;
     if (whole) {

@@ -5,6 +5,7 @@
 #include "host/guardian/function_process.h"
 #include "host/guardian/spawn.h"
 #include "host/guardian/task_lease.h"
+#include "host/sandbox/sandbox.h"
 #include "wire/proto.h"
 
 #include <signal.h>
@@ -20,6 +21,7 @@ enum {
     GIVE_UP_MS = 5000,
     MAX_SWEEPS = 8,
     TERMINATE_GRACE_MS = 200,
+    SANDBOX_GRACE_MS = 1000,
     /* What the last tasks of a job left behind may be about to finish. */
     LEFTOVER_GRACE_MS = 1000,
 };
@@ -63,10 +65,12 @@ static void remember_survivors(struct guardian_task *task, const struct process_
     }
 }
 
-static void signal_survivors(const struct guardian_task *task, int signal)
+/* The group of a confined task is its sandbox, which heeds only SIGKILL. That comes last, so that
+ * the sandbox can still report what the task has used. */
+static void signal_survivors(const struct guardian_task *task, int signal, bool is_late)
 {
     if (task->pid)
-        kill(-task->pid, signal);
+        kill(-task->pid, task->order->sandbox.len && !is_late ? SIGCONT : signal);
     for (size_t i = 0; i < task->seen.count; i++)
         if (!task->pid || task->seen.items[i].group != task->pid)
             kill(task->seen.items[i].pid, signal);
@@ -79,14 +83,14 @@ static void take_step(struct guardian_task *task, uint64_t now_ms)
     if (task->steps_taken < task->kill->n_kill_steps) {
         const Wire__KillStep *step = task->kill->kill_steps[task->steps_taken++];
         const bool replaced = task->steps_taken == 1 && task->kill->signal;
-        signal_survivors(task, (int)(replaced ? task->kill->signal : step->signal));
-        signal_survivors(task, SIGCONT);
+        signal_survivors(task, (int)(replaced ? task->kill->signal : step->signal), false);
+        signal_survivors(task, SIGCONT, false);
         task->next_step_ms = now_ms + step->wait_ms;
         return;
     }
-    signal_survivors(task, SIGKILL);
     if (!task->next_step_ms)
         task->next_step_ms = now_ms;
+    signal_survivors(task, SIGKILL, now_ms - task->next_step_ms > SANDBOX_GRACE_MS);
     /* What runs as another user, or sleeps in the kernel, may never die. */
     task->cleared = now_ms - task->next_step_ms > GIVE_UP_MS;
 }
@@ -221,6 +225,15 @@ static void end_function_processes(struct guardian_process *guardian, struct deq
     }
 }
 
+static void close_sandboxes(struct guardian_process *guardian, struct deque *list)
+{
+    for (struct sandbox *sandbox; (sandbox = deque_pop_front(list));) {
+        pthread_mutex_unlock(&guardian->lock);
+        sandbox_close(sandbox);
+        pthread_mutex_lock(&guardian->lock);
+    }
+}
+
 void task_reap_main(struct guardian_process *guardian)
 {
     pthread_mutex_lock(&guardian->lock);
@@ -234,8 +247,10 @@ void task_reap_main(struct guardian_process *guardian)
                                                          : waiting           ? WAITING_TICK_MS
                                                                              : IDLE_TICK_MS));
         end_function_processes(guardian, &guardian->dismissed);
+        close_sandboxes(guardian, &guardian->dismissed_sandboxes);
     }
     end_function_processes(guardian, &guardian->dismissed);
+    close_sandboxes(guardian, &guardian->sandboxes);
     if (guardian->spare_leftovers)
         end_function_processes(guardian, &guardian->function_processes);
     pthread_cond_broadcast(&guardian->progress);

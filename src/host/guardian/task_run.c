@@ -6,8 +6,10 @@
 #include "host/guardian/task_lease.h"
 #include "host/guardian/task_reap.h"
 #include "host/guardian/task_signal.h"
+#include "host/sandbox/sandbox.h"
 #include "wire/result.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -40,7 +42,10 @@ bool task_run_spawn(struct task_attempt *attempt)
     char marker[64];
     guardian_task_marker(attempt->order->id, marker, sizeof marker);
     attempt->spawn.marker = marker;
-    const bool started = open_pipes(attempt) && spawn_start(&attempt->spawn, &attempt->trouble);
+    const bool started =
+        open_pipes(attempt) &&
+        (attempt->order->sandbox.len ? task_sandbox_spawn(attempt)
+                                     : spawn_start(&attempt->spawn, &attempt->trouble));
     attempt->spawn.marker = NULL;
     const int cause = errno;
     file_close(&attempt->spawn.descriptors[STDOUT_FILENO]);
@@ -52,7 +57,11 @@ bool task_run_spawn(struct task_attempt *attempt)
 static bool launch(struct task_attempt *attempt)
 {
     const Wire__Order *order = attempt->order;
-    if (order->make_directory && !file_make_directories(order->directory, 0777))
+    /* The guardian follows no path that a confined job has named. Its sandbox makes the directory.
+     */
+    assert(!order->sandbox.len || !order->draft_path[0]);
+    if (order->make_directory && !order->sandbox.len &&
+        !file_make_directories(order->directory, 0777))
         return fail_errno(&attempt->trouble, "cannot create %s", order->directory);
     if (order->draft_path[0] && !atomic_file_prepare(order->draft_path, &attempt->trouble))
         return false;
@@ -67,8 +76,7 @@ static bool launch(struct task_attempt *attempt)
     return task_run_spawn(attempt);
 }
 
-/* Sorts a failure of Muster's own, from errno, into the task's fault and the machine's. */
-static void note_failure(struct task_attempt *attempt, bool started)
+void task_run_note_failure(struct task_attempt *attempt, bool started)
 {
     if (!started && (errno == EAGAIN || errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         attempt->result.kind = WIRE__RESULT__KIND__RETURNED;
@@ -106,6 +114,9 @@ static void await_end(struct task_attempt *attempt)
     }
     if (attempt->interrupted_by)
         task_reap_terminate(guardian, task);
+    /* An empty sandbox would wait for the next task, and the reaper for the sandbox. */
+    if (attempt->sandbox && attempt->sandbox->report.reusable && task->kill)
+        sandbox_dismiss(attempt->sandbox);
     while (guardian->ending ? !guardian->swept
                             : guardian_task_is_being_killed(task) && !task->cleared)
         pthread_cond_wait(&guardian->progress, &guardian->lock);
@@ -116,11 +127,16 @@ static void await_end(struct task_attempt *attempt)
     pthread_mutex_unlock(&guardian->lock);
 
     struct rusage usage = {0};
-    wait4(attempt->spawn.pid, NULL, 0, &usage);
+    if (attempt->sandbox)
+        usage = attempt->sandbox->report.usage;
+    else
+        wait4(attempt->spawn.pid, NULL, 0, &usage);
     if (attempt->function_process) {
         task_call_end_process(attempt);
         return;
     }
+    if (attempt->sandbox)
+        task_sandbox_release(attempt);
     attempt->result.cpu_us = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
                              (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
     attempt->result.peak_bytes = (uint64_t)usage.ru_maxrss * 1024;
@@ -133,7 +149,7 @@ static void settle_draft(struct task_attempt *attempt)
         !result_failed(&attempt->result)) {
         if (atomic_file_publish(order->draft_path, order->output_path, &attempt->trouble))
             return;
-        note_failure(attempt, true);
+        task_run_note_failure(attempt, true);
     }
     file_remove_tree(order->draft_path);
 }
@@ -270,7 +286,7 @@ bool task_run(struct guardian_process *guardian, struct guardian_task *task,
             await_end(&attempt);
         attempt.result.runtime_us = clock_steady_us() - attempt.start_us;
     } else {
-        note_failure(&attempt, false);
+        task_run_note_failure(&attempt, false);
     }
     conclude(&attempt);
     return attempt.result.kind != WIRE__RESULT__KIND__RETURNED;

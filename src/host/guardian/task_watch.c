@@ -193,6 +193,8 @@ static bool has_output_open(const struct pollfd *polled)
 /* options is 0 or WNOHANG. */
 static bool note_exit(struct task_attempt *attempt, int options)
 {
+    if (attempt->sandbox)
+        return task_sandbox_note_exit(attempt, options != WNOHANG);
     siginfo_t end = {0};
     waitid(P_PID, (id_t)attempt->spawn.pid, &end, WEXITED | WNOWAIT | options);
     if (!end.si_pid)
@@ -206,7 +208,8 @@ static bool note_exit(struct task_attempt *attempt, int options)
 static bool is_finishing(struct task_attempt *attempt)
 {
     struct guardian_process *guardian = attempt->guardian;
-    const bool filtering = process_group_has_filter(attempt->spawn.pid, attempt->input_inode);
+    const bool filtering = (attempt->sandbox ? process_tree_has_filter : process_group_has_filter)(
+        attempt->spawn.pid, attempt->input_inode);
     pthread_mutex_lock(&guardian->lock);
     const bool finishing =
         !attempt->task->cleared && !guardian->ending &&

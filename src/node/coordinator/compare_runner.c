@@ -26,7 +26,8 @@ struct comparer {
     uint64_t job;
     uint32_t serial; /* gives it a job and a slot in the runner */
     bool prepared;
-    char *scratch; /* holds the two files; NULL between comparisons */
+    char *scratch;      /* holds the two files; NULL between comparisons */
+    struct words paths; /* that, and the stored files that its links lead to */
     struct buffer args;
     struct error error; /* empty unless the comparison cannot be made */
     uint64_t deadline_ms;
@@ -51,6 +52,7 @@ static void clear_scratch(struct comparer *comparer)
     free(comparer->scratch);
     comparer->scratch = NULL;
     comparer->deadline_ms = NEVER;
+    words_free(&comparer->paths);
     buffer_free(&comparer->args);
 }
 
@@ -132,6 +134,8 @@ static struct comparer *open_comparer(struct compare_runner *compare_runner, uin
     own.n_command = own.tries = 1;
     own.directory = spec->directory;
     own.login_directory = access(spec->directory, X_OK) != 0;
+    own.owner = spec->owner;
+    own.confined = spec->confined;
     own.setup = spec->setup;
     own.variables = spec->variables;
     own.n_variables = spec->n_variables;
@@ -143,20 +147,22 @@ static struct comparer *open_comparer(struct compare_runner *compare_runner, uin
         if (strstr(spec->compare, spec->programs[i]->name) ||
             strstr(spec->setup, spec->programs[i]->name))
             own.programs[own.n_programs++] = spec->programs[i];
-    order(compare_runner,
-          (struct effect){EFFECT_PREPARE, .prepare = {FIRST_JOB + comparer->serial, &own}});
+    runner_prepare_comparisons(node_runner(compare_runner->node), FIRST_JOB + comparer->serial,
+                               &own, &comparer->paths);
     free(own.programs);
     uv_timer_start(&compare_runner->timer, on_timer, CHECK_MS, CHECK_MS);
     return comparer;
 }
 
-static bool put_out(struct store *store, const Wire__Output *output, const char *path)
+static bool put_out(struct comparer *comparer, struct store *store, const Wire__Output *output,
+                    const char *path)
 {
     char *stored = store_locate(store, output->blob);
     const bool put = stored ? symlink(stored, path) == 0
                             : !output->blob && file_create(path, O_EXCL, 0600, output->data.data,
                                                            output->data.len);
-    free(stored);
+    if (stored)
+        words_adopt(&comparer->paths, stored);
     return put;
 }
 
@@ -166,10 +172,11 @@ static bool set_scratch(struct comparer *comparer, struct store *store,
 {
     comparer->scratch = store_scratch_pattern(store);
     bool set = mkdtemp(comparer->scratch);
+    words_add(&comparer->paths, comparer->scratch);
     for (size_t i = 0; set && i < COUNT_OF(request->pair); i++) {
         char *path =
             alloc_format("%s/%zu-%.200s", comparer->scratch, i + 1, basename(request->name));
-        set = put_out(store, request->pair[i], path);
+        set = put_out(comparer, store, request->pair[i], path);
         args_add(&comparer->args, path, strlen(path), i == 0);
         free(path);
     }

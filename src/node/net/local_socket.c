@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "link/listener.h"
 #include "link/socket_dir.h"
+#include "node/net/room_proxy.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct local_socket {
     char *directory;
     struct listener *listener; /* NULL once it is closed */
     struct map links;          /* by client */
+    struct map room_proxies;   /* by client, for those that have spoken of a room */
     uint64_t accepted;
 };
 
@@ -24,12 +26,25 @@ static void on_opened(struct link *link)
     (void)link;
 }
 
+static void pass_to_room(struct local_socket *local_socket, struct link *link,
+                         const Wire__Room *word)
+{
+    const uint64_t client = link_peer(link)->id;
+    struct room_proxy *proxy = map_get(&local_socket->room_proxies, client);
+    if (proxy)
+        room_proxy_pass(proxy, word);
+    else if ((proxy = room_proxy_open(node_parts(local_socket->node), link, word)))
+        map_put(&local_socket->room_proxies, client, proxy);
+}
+
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    const struct local_socket *local_socket = link_user(link);
+    struct local_socket *local_socket = link_user(link);
     Wire__Message *message = proto_unpack(&wire__message__descriptor, bytes, size);
     struct error error = {"a message cannot be read", .code = ERROR_GENERAL};
-    if (message && validate_message(message, VALIDATE_LOCAL, &error)) {
+    if (message && message->body_case == WIRE__MESSAGE__BODY_REQUEST && message->request->room) {
+        pass_to_room(local_socket, link, message->request->room);
+    } else if (message && validate_message(message, VALIDATE_LOCAL, &error)) {
         message->from = link_peer(link)->id;
         message->way = WIRE__MESSAGE__WAY__CIRCUIT;
         node_step(local_socket->node, &(struct event){EVENT_MESSAGE, .message = message});
@@ -48,6 +63,7 @@ static void on_closed(struct link *link, const char *why)
     struct local_socket *local_socket = link_user(link);
     const uint64_t client = link_peer(link)->id;
     map_take(&local_socket->links, client);
+    room_proxy_close(map_take(&local_socket->room_proxies, client));
     if (local_socket->listener)
         node_step(local_socket->node, &(struct event){EVENT_CLIENT_GONE, .client = client});
 }
@@ -116,6 +132,7 @@ void local_socket_free(struct local_socket *local_socket)
     if (!local_socket)
         return;
     map_free(&local_socket->links, NULL);
+    map_free(&local_socket->room_proxies, NULL);
     free(local_socket->directory);
     free(local_socket);
 }

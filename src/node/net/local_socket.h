@@ -1,7 +1,7 @@
 /* Serves a lasting node's Unix socket, by which the programs of its machine reach its core, even
  * while the coordinator is away. The node owns one. Each program is a client with an id of its
  * own: its messages come as EVENT_MESSAGE from that id, outbox_answer() reaches it, and its end
- * is EVENT_CLIENT_GONE. */
+ * is EVENT_CLIENT_GONE. What it says in a room goes to room_proxy.h instead. */
 #pragma once
 
 #include "link/link.h"

@@ -25,10 +25,11 @@
 
 enum { LAYOUT_VERSION = 3, BLAME_MAX_BYTES = 700 };
 
-struct build_cache *build_cache_new(const Wire__Program *program)
+struct build_cache *build_cache_new(const Wire__Program *program, const char *owner)
 {
     struct build_cache *cache = alloc_zeroed(1, sizeof *cache);
-    *cache = (struct build_cache){.program = program, .lock = -1, .bin_lock = -1, .bin_fd = -1};
+    *cache = (struct build_cache){
+        .program = program, .owner = owner, .lock = -1, .bin_lock = -1, .bin_fd = -1};
     return cache;
 }
 
@@ -68,6 +69,8 @@ static struct blob_name key_of(const struct build_cache *cache)
     struct utsname system;
     uname(&system);
     struct buffer text = {0};
+    if (cache->owner)
+        buffer_format(&text, "confined %s%c", cache->owner, '\0');
     buffer_format(&text, "%d %s %s%c", LAYOUT_VERSION, system.machine, program->name, '\0');
     for (size_t i = 0; i < program->n_files; i++) {
         buffer_add(&text, program->files[i]->name, strlen(program->files[i]->name) + 1);
@@ -311,9 +314,14 @@ enum build_cache_state build_cache_claim(struct build_cache *cache, struct store
 
 bool build_cache_publish(struct build_cache *cache, struct error *error)
 {
-    char *draft = alloc_format("%s/program", cache->build);
+    char *made = alloc_format("%s/program", cache->build);
+    char *draft = alloc_format("%s/draft", cache->entry);
     struct blob blob = {0};
-    const bool hashed = hash_program(draft, &blob);
+    struct stat status;
+    /* Only out of the compiler's reach can it be told from a link to some other file. */
+    const bool hashed = file_remove_tree(draft) && rename(made, draft) == 0 &&
+                        lstat(draft, &status) == 0 && (errno = ENOEXEC, S_ISREG(status.st_mode)) &&
+                        hash_program(draft, &blob);
     char *path =
         alloc_format("%s/%s/bin/%s", cache->entry, blob_name(&blob).text, cache->program->name);
     char *bin = file_parent(path);
@@ -332,6 +340,7 @@ bool build_cache_publish(struct build_cache *cache, struct error *error)
     free(bin);
     free(path);
     free(draft);
+    free(made);
     return published;
 }
 

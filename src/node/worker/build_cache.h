@@ -1,6 +1,7 @@
 /* This host's cache of --source programs, which job_build.h uses and all of the host's Muster
  * processes share. One process builds an entry while the others wait. An entry is named by the
- * code, the compiler and the architecture:
+ * code, the compiler and the architecture. A job's flags can make a compiler write anything, so the
+ * entry of a confined job is also named by its owner:
  *
  *     programs/HOST/KEY/lock       shared by those who use it, exclusive while it is built
  *                       build/     the code, while it is built
@@ -21,6 +22,7 @@ enum { BUILD_CACHE_MAX_ENTRIES = 64 }; /* beyond those in use */
 /* One program's entry. */
 struct build_cache {
     const Wire__Program *program;
+    const char *owner;    /* of a confined job, or NULL */
     struct words command; /* compiles it; empty for an executable */
     char *entry;
     char *digest;
@@ -40,8 +42,8 @@ enum build_cache_state {
     BUILD_CACHE_READY,
 };
 
-/* The program must outlive it. */
-NEVER_NULL struct build_cache *build_cache_new(const Wire__Program *program);
+/* Both must outlive it. */
+NEVER_NULL struct build_cache *build_cache_new(const Wire__Program *program, const char *owner);
 /* The code is pinned in the store or, with no store, at its origins. spare is a directory for the
  * cache if the home cannot hold it. */
 enum build_cache_state build_cache_claim(struct build_cache *cache, struct store *store,

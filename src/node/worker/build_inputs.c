@@ -86,7 +86,7 @@ static const char *read_name(const char *at, struct buffer *name)
 static bool read_list(const char *directory, const char *name, struct buffer *text)
 {
     char *path = alloc_format("%s/%s", directory, name);
-    const bool read = file_read_all(path, LIST_MAX_BYTES, text) || errno == ENOENT;
+    const bool read = file_read_regular(path, LIST_MAX_BYTES, text) || errno == ENOENT;
     free(path);
     return read;
 }

@@ -68,6 +68,10 @@ static bool start_compiler(struct runner_job *job)
     request.wire.variables = request.variables.items;
     request.wire.n_variables = request.variables.count;
     request.wire.nice = job->job_env.spec->nice;
+    char *build = build_cache->build;
+    job_sandbox_confine_one(&job->job_env.sandbox, WIRE__SANDBOX__USE__ONCE,
+                            WIRE__MOUNT__KIND__WRITE, &(struct words){&build, 1, 0},
+                            &request.sandbox, &request.wire);
     return runner_job_spawn(job, &request);
 }
 
@@ -100,7 +104,8 @@ void job_build_next(struct runner_job *job)
         return;
     }
     deque_push_back(&job_env->builds,
-                    build_cache_new(job_env->spec->programs[job_env->builds.count]));
+                    build_cache_new(job_env->spec->programs[job_env->builds.count],
+                                    job_env->sandbox.policy ? job_env->spec->owner : NULL));
     queue(job, claim);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/sandbox/sandbox_init.h"
 #include "host/settings.h"
 #include "job/path_remap.h"
 #include "node/worker/build_cache.h"
@@ -72,13 +73,12 @@ static bool restore_made_files(const struct job_env *job_env, struct store *stor
 {
     for (size_t i = 0; i < job_env->made_files.count; i++) {
         const Wire__File *file = job_env->made_files.files[i];
-        struct blob blob, added;
+        struct blob blob;
         if (!blob_from_wire(&blob, file->blob) || store_has(store, &blob))
             continue;
-        char *path = alloc_format("%s/%s", job_env->base, file->name);
-        if (store_add(store, path, STORE_COPY_ONCE, &added, error))
-            store_unpin(store, &added);
-        free(path);
+        struct tree added = {0};
+        tree_pack(store, job_env->base, file->name, TREE_RETURNED, &added, error);
+        tree_release(store, &added);
         errno = 0;
         if (!store_has(store, &blob))
             return name_fail(error, "stage", file->name,
@@ -95,9 +95,10 @@ char *job_env_make_directory(const struct job_env *job_env, struct store *store,
     char *private_dir = store_scratch_pattern(store);
     const bool exists = mkdtemp(private_dir) || fail_errno(error, "cannot make %s", private_dir);
     if (exists && restore_made_files(job_env, store, error) &&
-        tree_unpack(store, spec->basefiles, spec->n_basefiles, private_dir, TREE_PRIVATE, error) &&
-        (!made->count ||
-         tree_unpack(store, made->files, made->count, private_dir, TREE_PRIVATE, error)) &&
+        tree_unpack(store, spec->basefiles, spec->n_basefiles, private_dir,
+                    job_env_tree_target(job_env), error) &&
+        (!made->count || tree_unpack(store, made->files, made->count, private_dir,
+                                     job_env_tree_target(job_env), error)) &&
         link_programs(job_env, private_dir, error))
         return private_dir;
     const int code = errno;
@@ -125,14 +126,18 @@ static bool is_overridden(const Wire__Job *spec, const char *variable)
 static void add_variable(const struct job_env *job_env, const char *variable, struct buffer *text)
 {
     static const char path[] = "PATH=";
-    if (text_begins(variable, path)) {
+    const bool is_path = text_begins(variable, path);
+    if (is_path) {
         buffer_add_text(text, path);
         variable += strlen(path);
         for (size_t i = 0; i < job_env->builds.count; i++)
             buffer_format(text,
                           "%s:", ((const struct build_cache *)deque_at(&job_env->builds, i))->bin);
     }
-    buffer_add(text, variable, strlen(variable) + 1);
+    buffer_add_text(text, variable);
+    if (is_path && job_env->sandbox.policy)
+        buffer_add_text(text, ":" SANDBOX_BIN);
+    buffer_add_byte(text, '\0');
 }
 
 /* In a file, since exported functions can be larger than an order to the guardian. */
@@ -140,9 +145,12 @@ static bool write_environment(const struct job_env *job_env, struct error *error
 {
     const Wire__Job *spec = job_env->spec;
     struct buffer text = {0};
+    const struct sandbox_policy *policy = job_env->sandbox.policy;
+    if (job_env->node_socket)
+        buffer_format(&text, SANDBOX_POLICY_SOCKET_VARIABLE "=%s%c", job_env->node_socket, '\0');
     for (size_t i = 0; i < spec->n_variables; i++)
         add_variable(job_env, spec->variables[i], &text);
-    for (char **variable = environ; *variable; variable++)
+    for (char **variable = policy ? policy->variables.items : environ; *variable; variable++)
         if (!is_overridden(spec, *variable))
             add_variable(job_env, *variable, &text);
     const bool written =
@@ -152,11 +160,28 @@ static bool write_environment(const struct job_env *job_env, struct error *error
     return written;
 }
 
+/* Tasks that need no files run in empty directories. With --setup those are private ones, so that
+ * they can have what it makes. */
+static void choose_confined_directory(struct job_env *job_env)
+{
+    const Wire__Job *spec = job_env->spec;
+    const bool shown = job_sandbox_can_execute(&job_env->sandbox, spec->directory);
+    job_env->sandbox.lacks_directory = !shown;
+    if (shown)
+        job_env->directory = realpath(spec->directory, NULL);
+    else if (!spec->output[0] && (!spec->setup[0] || spec->workdir[0]))
+        job_env->directory = alloc_string(SANDBOX_DIRECTORY);
+}
+
 static bool choose_directory(struct job_env *job_env, struct error *error)
 {
     const Wire__Job *spec = job_env->spec;
     if (spec->n_basefiles || spec->n_transfers || spec->n_returns)
         return true;
+    if (job_env->sandbox.policy) {
+        choose_confined_directory(job_env);
+        return true;
+    }
     if (spec->login_subdirectory[0] && !spec->output[0]) {
         if (file_make_directories(spec->login_subdirectory, 0777))
             job_env->directory = realpath(spec->login_subdirectory, NULL);
@@ -175,13 +200,24 @@ static bool choose_directory(struct job_env *job_env, struct error *error)
     return job_env->directory || fail_errno(error, "cannot tell the current directory");
 }
 
+static void show_program(struct job_env *job_env, struct build_cache *built, size_t index)
+{
+    char *outside = built->bin, *real = realpath(outside, NULL);
+    built->bin = alloc_format(SANDBOX_PROGRAMS "/%zu", index);
+    job_sandbox_add(&job_env->sandbox, WIRE__MOUNT__KIND__READ, built->bin, real ? real : outside);
+    free(real);
+    free(outside);
+}
+
 static bool name_programs(struct job_env *job_env, struct error *error)
 {
     if (!job_env->builds.count)
         return true;
     job_templates_free(&job_env->job_templates);
     for (size_t i = 0; i < job_env->builds.count; i++) {
-        const struct build_cache *built = deque_at(&job_env->builds, i);
+        struct build_cache *built = deque_at(&job_env->builds, i);
+        if (job_env->sandbox.policy)
+            show_program(job_env, built, i);
         path_remap_program(job_env->spec, built->program, built->bin);
     }
     return job_templates_compile(&job_env->job_templates, job_env->spec, error);
@@ -205,13 +241,16 @@ bool job_env_populate(struct job_env *job_env, struct store *store, struct error
         return false;
     if (!job_env->remote)
         return true;
-    job_env->shell_missing = access(spec->syntax->shell, X_OK) != 0;
+    job_env->shell_missing = !job_sandbox_can_execute(&job_env->sandbox, spec->syntax->shell);
     if (!choose_directory(job_env, error))
         return false;
-    if (job_env->directory || !spec->setup[0])
-        return true;
-    job_env->base = job_env_make_directory(job_env, store, error);
-    return job_env->base;
+    if (!job_env->directory && spec->setup[0]) {
+        if (!(job_env->base = job_env_make_directory(job_env, store, error)))
+            return false;
+        job_sandbox_add(&job_env->sandbox, WIRE__MOUNT__KIND__WRITE, job_env->base, NULL);
+    }
+    job_sandbox_settle(&job_env->sandbox);
+    return true;
 }
 
 static bool is_basefile(const Wire__Job *spec, const char *name)
@@ -228,7 +267,7 @@ static bool is_finished_file(DIR *base, const char *name)
     struct stat status;
     if (fstatat(dirfd(base), name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
         return false;
-    int fd = openat(dirfd(base), name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = openat(dirfd(base), name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     const bool finished = fd >= 0 && !store_file_has_writer(fd);
     file_close(&fd);
     return finished;
@@ -302,6 +341,7 @@ void job_env_free(struct job_env *job_env)
     tree_free(&job_env->made_files);
     words_free(&job_env->made_links);
     file_close(&job_env->environment_fd);
+    job_sandbox_free(&job_env->sandbox);
 }
 
 static const char *name_among(Wire__File *const *files, size_t count, const struct blob *blob)

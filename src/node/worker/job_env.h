@@ -5,6 +5,7 @@
 
 #include "input/template/shortcut.h"
 #include "job/job_templates.h"
+#include "node/worker/job_sandbox.h"
 #include "store/blob_transfer.h"
 #include "store/tree.h"
 
@@ -24,7 +25,15 @@ struct job_env {
     struct tree made_files;  /* what --setup left in base, of which each task gets a copy */
     struct words made_links; /* the names of the rest, which tasks share */
     int environment_fd;      /* or -1 */
+    struct job_sandbox sandbox;
+    const char
+        *node_socket; /* for tasks that have no sandbox, and yet no right to a login; or NULL */
 };
+
+static inline enum tree_target job_env_tree_target(const struct job_env *job_env)
+{
+    return job_env->sandbox.policy ? TREE_CONFINED : TREE_PRIVATE;
+}
 
 /* The job environment needs job_env_free() even after a failure. */
 bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool remote, struct error *error);

@@ -77,8 +77,8 @@ static void forget(struct runner *runner, uint64_t id)
     order.kind = WIRE__ORDER__KIND__DISMISS;
     order.call = &call;
     order.id = order.job_mark = job->mark;
+    runner_job_forget(runner, id); /* first, so that a --setup that it kills keeps no sandbox */
     guardian_order(runner->parts.guardian, &order);
-    runner_job_forget(runner, id);
 }
 
 static void yield(struct runner *runner, bool yielding)
@@ -97,7 +97,7 @@ static void continue_queue(struct runner *runner)
 void runner_act(struct runner *runner, const struct effect *effect)
 {
     if (effect->kind == EFFECT_PREPARE)
-        runner_job_prepare(runner, effect->prepare.job, effect->prepare.spec);
+        runner_job_prepare(runner, effect->prepare.job, effect->prepare.spec, NULL);
     else if (effect->kind == EFFECT_START)
         running_task_start(runner, &effect->start);
     else if (effect->kind == EFFECT_KILL)
@@ -216,6 +216,17 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
     runner->poll.data = runner->read_timer.data = runner;
     watch_guardian(runner);
     return runner;
+}
+
+void runner_set_sandbox_policy(struct runner *runner, const struct sandbox_policy *policy)
+{
+    runner->sandbox_policy = policy;
+}
+
+void runner_prepare_comparisons(struct runner *runner, uint64_t id, const Wire__Job *spec,
+                                const struct words *compared)
+{
+    runner_job_prepare(runner, id, spec, compared);
 }
 
 void runner_stop(struct runner *runner)

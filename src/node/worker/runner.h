@@ -45,6 +45,12 @@ struct runner_parts {
 struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
 /* Where tasks get their locks. The directory must outlive the runner. */
 void runner_set_lock_endpoint(struct runner *runner, struct lock_endpoint lock_endpoint);
+/* Without one it confines nothing, and refuses a user's job. The policy must outlive the runner. */
+void runner_set_sandbox_policy(struct runner *runner, const struct sandbox_policy *policy);
+/* As EFFECT_PREPARE, for the job that runs a --compare. If that is confined, each of its tasks also
+ * sees the paths that the list has at its start. The list must last until the job is forgotten. */
+void runner_prepare_comparisons(struct runner *runner, uint64_t id, const Wire__Job *spec,
+                                const struct words *compared);
 /* It raises no more events, and leaves the blob transfer alone. */
 void runner_stop(struct runner *runner);
 /* Takes EFFECT_PREPARE, START, KILL, WITHDRAW, CONTINUE_QUEUE, PAUSE, RESUME, FORGET, ASK, UNASK

@@ -34,6 +34,11 @@ void runner_ask(struct runner *runner, uint64_t broadcast, const char *command)
     order.n_variables = 1;
     order.adopt_orphans = true;
     order.aside = true;
+    struct buffer sandbox = {0};
+    if (runner->sandbox_policy && runner->sandbox_policy->always)
+        job_sandbox_confine_one(&(struct job_sandbox){.policy = runner->sandbox_policy},
+                                WIRE__SANDBOX__USE__ONCE, WIRE__MOUNT__KIND__READ, NULL, &sandbox,
+                                &order);
     if (!runner->yielding && guardian_order(runner->parts.guardian, &order)) {
         struct question *question = alloc_zeroed(1, sizeof *question);
         *question = (struct question){broadcast, order.id, order.slot};
@@ -46,6 +51,7 @@ void runner_ask(struct runner *runner, uint64_t broadcast, const char *command)
                                           : "the command is too long");
         answer(runner, broadcast, &result);
     }
+    buffer_free(&sandbox);
     free(variable);
 }
 

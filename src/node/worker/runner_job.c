@@ -4,7 +4,9 @@
 #include "host/guardian/capture.h"
 #include "node/worker/job_build.h"
 #include "node/worker/running_task.h"
+#include "node/worker/share_hint.h"
 #include "wire/blobs.h"
+#include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 
@@ -128,14 +130,32 @@ static void fetch_files(struct runner_job *job)
                                           &blobs, true, on_fetched, job);
 }
 
-void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec)
+/* --no-sandbox is for tasks. A user's --compare would run beside the key of the pool's authority.
+ */
+static bool confine(struct runner_job *job)
+{
+    const struct sandbox_policy *policy = job->runner->sandbox_policy;
+    struct job_env *job_env = &job->job_env;
+    if (!policy)
+        return !job_env->spec->confined ||
+               fail(&job->error, "this node cannot confine a user's tasks");
+    if (job_env->spec->confined && policy->never && !job->compared)
+        job_env->node_socket = policy->node_socket;
+    else if (job_env->spec->confined || policy->always)
+        job_env->sandbox.policy = policy;
+    return true;
+}
+
+void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec,
+                        const struct words *compared)
 {
     /* An answer that is still to be weighed must not touch the user's files. */
     const bool remote = !runner->parts.beside_client || quorum_of(spec) > 1;
     struct runner_job *job = alloc_zeroed(1, sizeof *job);
-    *job = (struct runner_job){.runner = runner, .id = id, .ref_count = 1, .work.data = job};
+    *job = (struct runner_job){
+        .runner = runner, .id = id, .ref_count = 1, .compared = compared, .work.data = job};
     map_put(&runner->jobs, id, job);
-    if (!job_env_open(&job->job_env, spec, remote, &job->error)) {
+    if (!job_env_open(&job->job_env, spec, remote, &job->error) || !confine(job)) {
         runner_job_answer(job, false);
         return;
     }
@@ -181,6 +201,18 @@ static void explain_setup(struct runner_job *job, const Wire__Result *result)
     buffer_free(&shown);
 }
 
+static void find_lacking_share(uv_work_t *work)
+{
+    struct runner_job *job = work->data;
+    Wire__Result *result = job->failed_setup;
+    share_hint_add(&job->job_env, job->runner->site.node_name, job->job_env.spec->setup, result);
+    if (result->trouble[0])
+        error_wrap(&job->error, "%s; %s", job->error.text, result->trouble);
+    proto_free(result);
+    job->failed_setup = NULL;
+    job->env_ready = false;
+}
+
 static void finish(uv_work_t *work)
 {
     struct runner_job *job = work->data;
@@ -218,7 +250,13 @@ void runner_job_end_setup(struct runner_job *job, const Wire__Result *result)
         error_format(&job->error, "--setup failed: %s", result->trouble);
     else
         explain_setup(job, result);
-    runner_job_answer(job, false);
+    if (result->trouble[0] || !job->job_env.sandbox.policy) {
+        runner_job_answer(job, false);
+        return;
+    }
+    job->failed_setup = proto_copy(result);
+    job->ref_count++;
+    uv_queue_work(job->runner->parts.loop, &job->work, find_lacking_share, on_finished);
 }
 
 /* The core forgets a job only once its attempts have ended, but --setup may still run. */

@@ -18,10 +18,13 @@ struct runner_job {
     uv_work_t work;
     enum build_cache_state build_state; /* of the latest program */
     bool env_ready;
+    const struct words *compared; /* see runner_prepare_comparisons(); NULL for a real job */
+    Wire__Result *failed_setup;   /* while a thread looks for its cause */
     struct error error;
 };
 
-void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec);
+void runner_job_prepare(struct runner *runner, uint64_t id, const Wire__Job *spec,
+                        const struct words *compared);
 void runner_job_forget(struct runner *runner, uint64_t id);
 /* Takes a struct runner_job. The last reference removes its files. */
 void runner_job_unref(void *pointer);

@@ -17,6 +17,7 @@ struct runner {
     struct runner_hooks hooks;
     struct spawn_request_site site;
     struct lock_endpoint lock_endpoint;
+    const struct sandbox_policy *sandbox_policy; /* or NULL */
     uv_poll_t poll;
     uv_timer_t read_timer;
     uint32_t slots;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "host/guardian/capture.h"
 #include "node/worker/runner_job.h"
+#include "node/worker/share_hint.h"
 #include "node/worker/task_fetch.h"
 #include "node/worker/task_lock.h"
 #include "wire/proto.h"
@@ -66,9 +67,25 @@ static void finish(struct running_task *running)
     task_fetch_wake(runner);
 }
 
+static bool may_lack_share(const struct running_task *running, const Wire__Result *result)
+{
+    return running->job->job_env.sandbox.policy && running->command &&
+           result->kind == WIRE__RESULT__KIND__RAN && result->exit_code;
+}
+
+static bool needs_stage_out(const struct running_task *running, const Wire__Result *result)
+{
+    return task_files_need_stage_out(&running->files, result) || may_lack_share(running, result);
+}
+
 static void stage_out(uv_work_t *work)
 {
     struct running_task *running = work->data;
+    const struct job_env *job_env = &running->job->job_env;
+    task_files_refuse_left(&running->files, job_env, running->result);
+    if (!running->killed && may_lack_share(running, running->result))
+        share_hint_add(job_env, running->job->runner->site.node_name, running->command,
+                       running->result);
     task_files_stage_out(
         &running->files, running->job->runner->parts.store, running->result, running->killed,
         !running->job->runner->parts.beside_client && !running->job->job_env.spec->login_directory);
@@ -87,7 +104,7 @@ static void on_staged_out(uv_work_t *work, int status)
 static void conclude(struct running_task *running)
 {
     running->phase = RUNNING_TASK_STAGING_OUT;
-    if (task_files_need_stage_out(&running->files, running->result))
+    if (needs_stage_out(running, running->result))
         uv_queue_work(running->job->runner->parts.loop, &running->work, stage_out, on_staged_out);
     else
         finish(running);
@@ -106,6 +123,10 @@ static void launch(struct running_task *running)
                                                   &running->files, &running->start, &error);
     task_lock_describe(running, &request);
     request.wire.tasks = running->tasks;
+    if (running->job->compared)
+        job_sandbox_confine_one(&running->job->job_env.sandbox, WIRE__SANDBOX__USE__ONCE,
+                                WIRE__MOUNT__KIND__READ, running->job->compared, &request.sandbox,
+                                &request.wire);
     if (described && runner->hooks.starting)
         runner->hooks.starting(runner->hooks.context, &request.values);
     const bool sent = described && runner_send(running, &request, &error);
@@ -276,7 +297,7 @@ void running_task_report(struct running_task *running, const Wire__Report *repor
         running->lane = report->lane;
         conclude(running);
     } else if ((remote || running->job->job_env.spec->stage) &&
-               task_files_need_stage_out(&running->files, report->result)) {
+               needs_stage_out(running, report->result)) {
         running->result = proto_copy(report->result);
         running->lane = report->lane;
         running->killed = report->killed;

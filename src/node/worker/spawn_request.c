@@ -5,6 +5,7 @@
 #include "host/atomic_file.h"
 #include "host/gpus.h"
 #include "host/machine.h"
+#include "host/sandbox/sandbox_init.h"
 #include "input/template/handover.h"
 #include "input/template/prelude.h"
 #include "input/template/quote.h"
@@ -65,6 +66,11 @@ static char *keep_path(struct spawn_request *request, char *path)
     return path;
 }
 
+static const char *scratch_of(const struct spawn_request_site *site, const struct job_env *job)
+{
+    return job->sandbox.policy ? SANDBOX_TMP : site->spool;
+}
+
 /* NULL if the name is empty. */
 static char *expand_path(struct spawn_request *request, const struct template *template,
                          const char *base)
@@ -85,8 +91,8 @@ static char *expand_workdir(struct spawn_request *request, const struct spawn_re
 {
     const Wire__Job *spec = job->spec;
     if (strcmp(spec->workdir, "...") == 0)
-        return keep_path(request, alloc_format("%s/work-%" PRIx64 "-%" PRIu64, site->spool,
-                                               spec->token, task->id));
+        return keep_path(request, alloc_format("%s/work-%" PRIx64 "-%" PRIu64,
+                                               scratch_of(site, job), spec->token, task->id));
     if (!job->job_templates.workdir)
         return NULL;
     return expand_path(request, job->job_templates.workdir,
@@ -160,7 +166,8 @@ static void write_command(struct spawn_request *request, const struct spawn_requ
 {
     const Wire__Syntax__Handover handover = job->spec->syntax->handover;
     /* Without --cat or --fifo, it is a name that the task may use for a scratch file. */
-    const char *path = keep_path(request, handover_path(job->spec, site->spool, task->id));
+    const char *path =
+        keep_path(request, handover_path(job->spec, scratch_of(site, job), task->id));
     words_adopt(&request->variables, alloc_format(HANDOVER_VARIABLE "=%s", path));
     if (handover != WIRE__SYNTAX__HANDOVER__STDIN)
         request->values.block_path = path;
@@ -383,6 +390,11 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
 
     Wire__Order *wire = &request->wire;
     connect_streams(request, job, task_files, task);
+    job_sandbox_confine_task(&job->sandbox, start->gpus, wire);
+    if (wire->sandbox.len && task_files->private_dir)
+        wire->private_directory = task_files->private_dir;
+    if (wire->sandbox.len && task->n_input)
+        return fail(error, "a confined task cannot take a file of this machine as its input");
     wire->lanes = start->lanes;
     wire->announces = start->slots > 0; /* a comparison has none */
     wire->stops_queue = start->stops_queue;
@@ -405,7 +417,10 @@ void spawn_request_for_setup(struct spawn_request *request, const struct spawn_r
     buffer_add_text(&request->command, "eval ");
     quote_word_in(dialect, &request->command, job->spec->setup);
     buffer_add_text(&request->command, " && /usr/bin/env -0 >");
-    quote_word_in(dialect, &request->command, job->environment_path);
+    quote_word_in(dialect, &request->command,
+                  job->sandbox.policy ? SANDBOX_ENVIRONMENT : job->environment_path);
+    job_sandbox_confine_one(&job->sandbox, WIRE__SANDBOX__USE__SETUP, WIRE__MOUNT__KIND__READ, NULL,
+                            &request->sandbox, &request->wire);
     finish(request);
 }
 
@@ -427,6 +442,7 @@ void spawn_request_free(struct spawn_request *request)
     buffer_free(&request->command);
     buffer_free(&request->call_words);
     buffer_free(&request->start);
+    buffer_free(&request->sandbox);
     words_free(&request->argv);
     words_free(&request->variables);
     words_free(&request->paths);

@@ -27,7 +27,8 @@ struct spawn_request {
     struct words argv;
     struct words variables;
     struct words paths;
-    Wire__FilePart input; /* of a staged block */
+    struct buffer sandbox; /* if it has one of its own */
+    Wire__FilePart input;  /* of a staged block */
     Wire__FilePart *inputs[1];
 };
 

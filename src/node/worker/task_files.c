@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/atomic_file.h"
+#include "host/sandbox/sandbox_init.h"
 #include "job/path_remap.h"
 #include "store/tree.h"
 #include "wire/proto.h"
@@ -12,6 +13,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool needs_directory(const struct job_env *job_env)
@@ -80,7 +82,8 @@ static enum task_files_fault place_files(struct task_files *files, const struct 
     if (!files->private_dir)
         return fault_of(errno, TASK_FILES_NODE);
     errno = 0;
-    if (!tree_unpack(store, task->files, task->n_files, files->private_dir, TREE_PRIVATE, error))
+    if (!tree_unpack(store, task->files, task->n_files, files->private_dir,
+                     job_env_tree_target(job_env), error))
         return fault_of(errno, TASK_FILES_TASK);
     make_parents(files);
     if (files->manifest.output_name)
@@ -143,7 +146,7 @@ static bool pack_files(const struct task_files *files, struct store *store, stru
     }
     if (!packed || !files->draft)
         return packed;
-    if (access(files->draft, F_OK) != 0)
+    if (lstat(files->draft, &(struct stat){0}) != 0)
         return fail(error, "the task did not write {out}, so there is no %s",
                     manifest->output_path);
     return pack_as(files, store, strrchr(files->draft, '/') + 1, manifest->output_name, tree,
@@ -234,6 +237,27 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
     }
     unlink(spooled->path);
     proto_free(spooled);
+}
+
+void task_files_refuse_left(const struct task_files *files, const struct job_env *job_env,
+                            Wire__Result *result)
+{
+    if (!files->private_dir || files->draft || !job_env->sandbox.lacks_directory ||
+        result->kind != WIRE__RESULT__KIND__RAN || result_failed(result))
+        return;
+    struct words given = {0};
+    for (size_t i = 0; i < job_env->made_links.count; i++)
+        words_add(&given, job_env->made_links.items[i]);
+    for (size_t i = 0; i < job_env->made_files.count; i++)
+        words_add(&given, job_env->made_files.files[i]->name);
+    char *name = file_first_entry(files->private_dir, &given);
+    if (name) {
+        struct error error;
+        error_format(&error, SANDBOX_LEFT_FILE_TROUBLE, name);
+        blame(result, false, &error);
+    }
+    free(name);
+    words_free(&given);
 }
 
 bool task_files_need_stage_out(const struct task_files *files, const Wire__Result *result)

@@ -37,6 +37,10 @@ void task_files_stage_in(struct task_files *files, const struct job_env *job_env
                          const struct template_values *values);
 void task_files_fail(struct task_files *files, enum task_files_fault fault,
                      const struct error *error);
+/* Fails a confined task that has succeeded, but has left a file in a private directory that only
+ * stands in for its job's own. */
+void task_files_refuse_left(const struct task_files *files, const struct job_env *job_env,
+                            Wire__Result *result);
 /* Whether there is anything for task_files_stage_out() to do. */
 bool task_files_need_stage_out(const struct task_files *files, const Wire__Result *result);
 /* Makes a result from proto_copy() fit to leave this node, and removes the attempt's files. Its

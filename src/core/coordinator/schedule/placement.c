@@ -4,10 +4,13 @@
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
 #include "core/coordinator/stage/stage_order.h"
+#include "wire/ability.h"
 #include "wire/proto.h"
 
 size_t placement_fit_task(const struct member *member, struct needs needs)
 {
+    if (needs.job->confined && !member_has_ability(member, ABILITY_SANDBOX))
+        return 0;
     for (size_t i = 0; i < needs.job->n_abilities; i++)
         if (!member_has_ability(member, needs.job->abilities[i]))
             return 0;

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "core/coordinator/schedule/placement.h"
+#include "wire/ability.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 
@@ -50,7 +51,7 @@ static uint64_t hash_text(const char *text)
 /* A sum, since the order of the needs means nothing. */
 static uint64_t family_of(struct needs needs)
 {
-    uint64_t key = needs.job->max_slots;
+    uint64_t key = needs.job->max_slots + (needs.job->confined ? hash_text(ABILITY_SANDBOX) : 0);
     size_t cursor = 0;
     for (const Wire__Amount *need; (need = needs_next(needs, &cursor));)
         if (strcmp(need->name, AMOUNT_MEMORY) != 0)
@@ -63,7 +64,8 @@ static uint64_t family_of(struct needs needs)
 bool task_class_matches(const struct task_class *task_class, struct needs needs)
 {
     const Wire__Job *terms = task_class->terms;
-    if (terms->max_slots != needs.job->max_slots || terms->n_abilities != needs.job->n_abilities)
+    if (terms->max_slots != needs.job->max_slots || terms->n_abilities != needs.job->n_abilities ||
+        terms->confined != needs.job->confined)
         return false;
     for (size_t i = 0; i < terms->n_abilities; i++)
         if (strcmp(terms->abilities[i], needs.job->abilities[i]) != 0)
@@ -86,6 +88,7 @@ static Wire__Job *copy_terms(struct needs needs)
     terms.n_needs = amounts.size / sizeof(Wire__Amount *);
     terms.abilities = needs.job->abilities;
     terms.n_abilities = needs.job->n_abilities;
+    terms.confined = needs.job->confined;
     terms.max_slots = needs.job->max_slots;
     Wire__Job *copy = proto_copy(&terms);
     buffer_free(&amounts);
