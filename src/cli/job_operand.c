@@ -8,6 +8,24 @@
 #include "spec/options/flags.h"
 #include "wire/proto.h"
 
+bool job_operand_check(const char *command, const char *name, struct error *error)
+{
+    uint64_t id;
+    if (pool_job_parse_id(name, &id))
+        return true;
+    struct run_catalog run_catalog = {0};
+    home_read_run_catalog(&run_catalog);
+    const bool is_run = run_catalog_find(&run_catalog, name);
+    run_catalog_free(&run_catalog);
+    if (is_run)
+        return fail(error,
+                    "%s is a local run, and `%s` is for a pool's job; `muster tasks %s` shows "
+                    "what the run has kept",
+                    name, command, name);
+    return home_has_pool() ||
+           fail(error, "there is no job '%s', since this home has no pool", name);
+}
+
 bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uint64_t *id)
 {
     flags->min_operands = 1;
@@ -17,24 +35,12 @@ bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uin
         return false;
     if (pool_job_parse_id(flags->operands[0], id))
         return true;
-    const char *name = flags->operands[0];
-    struct run_catalog run_catalog = {0};
-    home_read_run_catalog(&run_catalog);
-    const bool is_run = run_catalog_find(&run_catalog, name);
-    run_catalog_free(&run_catalog);
     struct error error;
     Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    request.name = proto_borrow(name);
-    Wire__Response *response = NULL;
-    if (is_run)
-        error_format(&error,
-                     "%s is a local run, and `%s` is for a pool's job; `muster tasks %s` shows "
-                     "what the run has kept",
-                     name, flags->command, name);
-    else if (!home_has_pool())
-        error_format(&error, "there is no job '%s', since this home has no pool", name);
-    else
-        response = session_ask_once(&request, &error);
+    request.name = proto_borrow(flags->operands[0]);
+    Wire__Response *response = job_operand_check(flags->command, request.name, &error)
+                                   ? session_ask_once(&request, &error)
+                                   : NULL;
     *id = response ? response->jobs[0]->id : 0;
     proto_free(response);
     flags->status = *id ? 0 : console_fail(&error);

@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+/* Fails for a name that cannot be a pool's job. It asks nobody. */
+bool job_operand_check(const char *command, const char *name, struct error *error);
 /* As flags_parse(), where the first operand is a job. For a name it asks the pool. */
 bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uint64_t *id);
 bool job_operand_parse_seq(const char *text, uint64_t *seq, struct error *error);

@@ -7,6 +7,7 @@
 #include "ledger/run_catalog.h"
 #include "link/uplink.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -117,6 +118,25 @@ static char *find_pool(bool users_only, bool *local)
 char *home_find_pool(bool *local)
 {
     return find_pool(false, local);
+}
+
+void home_list_enrolled(struct words *directories)
+{
+    char *login = enrolled(HOME_USER, "", false), *home = home_directory();
+    if (login)
+        words_adopt(directories, login);
+    char *hosts = home ? alloc_format("%s/hosts", home) : NULL;
+    struct dirent **entries = NULL;
+    const int count = hosts ? scandir(hosts, &entries, NULL, alphasort) : 0;
+    for (int i = 0; i < count; free(entries[i++])) {
+        char *path = alloc_format("%s/%s/identity", hosts, entries[i]->d_name);
+        if (uplink_identify(path, &(struct uplink_identity){0}, &(struct error){0}))
+            words_add(directories, path);
+        free(path);
+    }
+    free(entries);
+    free(hosts);
+    free(home);
 }
 
 bool home_has_pool(void)

@@ -17,6 +17,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/words.h"
 #include "host/home.h"
 
 #include <sys/types.h>
@@ -45,5 +46,7 @@ const char *home_given_socket(void);
 char *home_find_local_socket(void);
 /* The directory to dial this home's pool by, or NULL. If local, it is the gateway's. */
 char *home_find_pool(bool *local);
+/* Appends each directory with credentials: the login's, and those of all hosts' workers. */
+void home_list_enrolled(struct words *directories);
 /* Whether this home has a pool whose jobs it may read, running or not. */
 bool home_has_pool(void);

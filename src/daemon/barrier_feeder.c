@@ -79,8 +79,7 @@ void barrier_feeder_start(struct barrier_feeder *feeder, struct node *node)
 {
     const struct node_parts *parts = node_parts(node);
     *feeder = (struct barrier_feeder){.node = node,
-                                      .sweeper = {.loop = parts->loop,
-                                                  .store = parts->store,
+                                      .sweeper = {.node = node,
                                                   .ledger_path = parts->ledger->sql.name,
                                                   .context = feeder,
                                                   .swept = on_swept},

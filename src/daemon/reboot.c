@@ -71,11 +71,32 @@ static bool write_crontab(const struct buffer *table, struct error *error)
     return (pclose(stream) == 0 && written) || fail(error, "crontab did not take the new table");
 }
 
+/* What a script's line has. The caller frees it. */
+static char *cron_mark(const char *script)
+{
+    return alloc_format(" '%s' --detach", script);
+}
+
+static bool find_in_cron(const char *script, bool *found, struct error *error)
+{
+    struct buffer table = {0};
+    char *mark = cron_mark(script);
+    const bool read = read_crontab(&table, error);
+    *found = false;
+    for (char *rest = buffer_text(&table); rest && !*found;) {
+        const char *line = strsep(&rest, "\n");
+        *found = line[strspn(line, " \t")] != '#' && strstr(line, mark);
+    }
+    free(mark);
+    buffer_free(&table);
+    return read;
+}
+
 static bool edit_crontab(const char *script, bool wanted, struct error *error)
 {
     struct buffer old = {0};
     struct buffer table = {0};
-    char *mark = alloc_format(" '%s' --detach", script);
+    char *mark = cron_mark(script);
     bool edited = read_crontab(&old, error);
     for (char *rest = buffer_text(&old); rest && *rest;) {
         const char *line = strsep(&rest, "\n");
@@ -104,7 +125,7 @@ static bool remove_from_cron(const char *script, struct error *error)
     return edit_crontab(script, false, error);
 }
 
-const struct reboot_service reboot_cron = {"cron", add_to_cron, remove_from_cron};
+const struct reboot_service reboot_cron = {"cron", add_to_cron, remove_from_cron, find_in_cron};
 
 /* Homes, and hosts that share one, each have their own unit. */
 static char *unit_path(const char *script, struct error *error)
@@ -138,6 +159,7 @@ static bool add_to_systemd(const char *script, struct error *error)
     char *unit =
         alloc_format("[Unit]\nDescription=Muster node\nConditionHost=%s\n\n"
                      "[Service]\nExecStart=/bin/sh '%s'\nKillMode=mixed\nOOMPolicy=continue\n"
+                     "Delegate=memory\n"
                      "Restart=on-failure\nRestartSec=30\n\n"
                      "[Install]\nWantedBy=default.target\n",
                      host, script);
@@ -164,4 +186,16 @@ static bool remove_from_systemd(const char *script, struct error *error)
     return removed;
 }
 
-const struct reboot_service reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd};
+static bool find_in_systemd(const char *script, bool *found, struct error *error)
+{
+    char *path = unit_path(script, error);
+    if (!path)
+        return false;
+    *found = access(path, F_OK) == 0 &&
+             run("systemctl --user --quiet is-enabled", basename(path), &(struct error){0});
+    free(path);
+    return true;
+}
+
+const struct reboot_service reboot_systemd = {"systemd", add_to_systemd, remove_from_systemd,
+                                              find_in_systemd};

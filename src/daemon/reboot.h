@@ -10,6 +10,8 @@ struct reboot_service {
     /* Each may be repeated. The script gets --detach if nothing watches over it. */
     bool (*add)(const char *script, struct error *error);
     bool (*remove)(const char *script, struct error *error);
+    /* Sets whether the service would run the script, as it stands now. */
+    bool (*find)(const char *script, bool *found, struct error *error);
 };
 
 extern const struct reboot_service reboot_cron;

@@ -32,6 +32,7 @@ static void add_job(struct transaction *transaction, const Wire__Submit *submit,
                      SQL_INT(submit->started_unix_us), SQL_INT(submit->expected),
                      SQL_TEXT(id == submit->job ? job->name : ""), SQL_TEXT(job->owner),
                      SQL_INT(job->confined)));
+    apply_count_row(transaction, id, spec->size);
     sql_run(transaction->sql, "DELETE FROM live WHERE job = ?", SQL_WITH(SQL_INT(id)));
     if (job->stage)
         sql_run(transaction->sql, "REPLACE INTO stage VALUES (?, ?, ?)",
@@ -60,7 +61,8 @@ static void mark(struct transaction *transaction, const Wire__Mark *mark)
                      SQL_INT(mark->exit_status), SQL_TEXT(mark->trouble), SQL_INT(mark->job)));
     if (mark->ended)
         sql_run(transaction->sql,
-                "UPDATE job SET end_order = (SELECT max(end_order) FROM job) + 1 WHERE id = ?",
+                "UPDATE job SET end_order = (SELECT max(end_order) FROM job) + 1,"
+                " ended_unix_ms = " SQL_NOW_UNIX_MS " WHERE id = ?",
                 SQL_WITH(SQL_INT(stage_id_number(mark->job))));
     apply_steering(transaction, mark->job, mark->steering);
 }
@@ -78,6 +80,7 @@ void apply_evidence(struct transaction *transaction, uint64_t job, const Wire__R
     const struct buffer *bytes = packed(transaction, result);
     sql_run(transaction->sql, "REPLACE INTO evidence VALUES (?, ?, ?)",
             SQL_WITH(SQL_INT(job), SQL_INT(result->task), SQL_BLOB(bytes->data, bytes->size)));
+    apply_count_row(transaction, job, bytes->size);
     blobs_of_result(result, &transaction->blobs);
     apply_refer_to_blobs(transaction, job);
 }

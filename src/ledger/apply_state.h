@@ -12,6 +12,7 @@ struct job_counts {
     int64_t tasks;
     int64_t done;
     int64_t failed;
+    uint64_t bytes;
 };
 
 struct transaction {
@@ -28,6 +29,8 @@ struct transaction {
 
 /* Returns the pending changes to this job's counts. Those of another job are written first. */
 struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t job);
+/* Adds a row, which holds or names that many bytes, to the job's size (job_size.h). */
+void apply_count_row(struct transaction *transaction, uint64_t job, uint64_t bytes);
 /* The store keeps the gathered blobs for as long as the job is in the ledger. */
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job);
 void apply_offer(struct transaction *transaction, const Wire__Offer *offer);

@@ -3,6 +3,7 @@
 #include "ledger/apply_state.h"
 
 #include "ledger/failure_index.h"
+#include "ledger/job_size.h"
 #include "ledger/range_rows.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
@@ -18,20 +19,29 @@ struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t jo
     if (job_counts->job == job)
         return job_counts;
     if (job_counts->job)
-        sql_run(
-            transaction->sql,
-            "UPDATE job SET tasks = tasks + ?, done = done + ?, failed = failed + ? WHERE id = ?",
-            SQL_WITH(SQL_INT(job_counts->tasks), SQL_INT(job_counts->done),
-                     SQL_INT(job_counts->failed), SQL_INT(job_counts->job)));
+        sql_run(transaction->sql,
+                "UPDATE job SET tasks = tasks + ?, done = done + ?, failed = failed + ?,"
+                " bytes = bytes + ? WHERE id = ?",
+                SQL_WITH(SQL_INT(job_counts->tasks), SQL_INT(job_counts->done),
+                         SQL_INT(job_counts->failed), SQL_INT(job_counts->bytes),
+                         SQL_INT(job_counts->job)));
     *job_counts = (struct job_counts){.job = job};
     return job_counts;
 }
 
+void apply_count_row(struct transaction *transaction, uint64_t job, uint64_t bytes)
+{
+    apply_job_counts(transaction, job)->bytes += JOB_SIZE_ROW_BYTES + bytes;
+}
+
 void apply_refer_to_blobs(struct transaction *transaction, uint64_t job)
 {
-    for (const Wire__Blob *blob; (blob = deque_pop_front(&transaction->blobs));)
+    for (const Wire__Blob *blob; (blob = deque_pop_front(&transaction->blobs));) {
         sql_run(transaction->sql, "INSERT OR IGNORE INTO blob VALUES (?, ?)",
                 SQL_WITH(SQL_BLOB(blob->hash.data, blob->hash.len), SQL_INT(job)));
+        if (!transaction->sql->failed && sqlite3_changes(transaction->sql->handle))
+            apply_count_row(transaction, job, blob->size);
+    }
 }
 
 /* Gives those tasks a row of their own. */
@@ -113,6 +123,7 @@ static void add_tasks(struct transaction *transaction, uint64_t job, Wire__Task 
                                              SQL_BLOB(task->args.data, task->args.len),
                                              pack_next(transaction, &others)};
         memcpy(values + i * WIDTH, row, sizeof row);
+        apply_count_row(transaction, job, task->args.len + row[WIDTH - 1].size);
     }
     insert_packed(transaction, "INSERT OR FAIL INTO task (job, id, seq, args, rest) VALUES", values,
                   WIDTH, count);
@@ -130,6 +141,7 @@ static size_t add_first_rows(struct transaction *transaction, uint64_t job,
         return singles;
     }
     range_rows_add(transaction->sql, job, tasks[0]);
+    apply_count_row(transaction, job, tasks[0]->args.len);
     transaction->job_without_ranges = 0;
     return 1;
 }
@@ -156,7 +168,8 @@ void apply_offer(struct transaction *transaction, const Wire__Offer *offer)
             SQL_WITH(SQL_INT(last_task), SQL_INT(offer->seal), SQL_INT(offer->job)));
 }
 
-static void add_attempts(struct sql *sql, const Wire__Piece *const *pieces, size_t count)
+static void add_attempts(struct transaction *transaction, const Wire__Piece *const *pieces,
+                         size_t count)
 {
     enum { WIDTH = 15 };
     struct sql_value values[SQL_BATCH_ROWS * WIDTH];
@@ -178,8 +191,9 @@ static void add_attempts(struct sql *sql, const Wire__Piece *const *pieces, size
                                              SQL_BLOB(result->out_end.data, result->out_end.len),
                                              SQL_BLOB(result->err_end.data, result->err_end.len)};
         memcpy(values + i * WIDTH, row, sizeof row);
+        apply_count_row(transaction, pieces[i]->job, result->out_end.len + result->err_end.len);
     }
-    sql_insert(sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
+    sql_insert(transaction->sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
 }
 
 void apply_supersede(struct transaction *transaction, const Wire__Piece *piece)
@@ -194,7 +208,7 @@ void apply_supersede(struct transaction *transaction, const Wire__Piece *piece)
             SQL_WITH(SQL_INT(task->attempt - !ran), SQL_INT(task->failures), SQL_INT(task->losses),
                      SQL_INT(piece->job), SQL_INT(task->id), SQL_INT(range_last_id(task))));
     if (ran)
-        add_attempts(sql, &piece, 1);
+        add_attempts(transaction, &piece, 1);
 }
 
 /* A child task's files stay for as long as its parent's result, which lists them too. */
@@ -272,6 +286,7 @@ static int64_t add_outcomes(struct transaction *transaction, const Wire__Piece *
         const struct sql_value row[WIDTH] = {SQL_INT(piece->job), SQL_INT(bare.task),
                                              SQL_INT(piece->halts), pack_next(transaction, &bare)};
         memcpy(values + rows++ * WIDTH, row, sizeof row);
+        apply_count_row(transaction, piece->job, row[WIDTH - 1].size);
     }
     insert_packed(transaction, "INSERT OR FAIL INTO outcome (job, task, halts, result) VALUES",
                   values, WIDTH, rows);
@@ -296,7 +311,7 @@ void apply_finished(struct transaction *transaction)
     for (size_t i = 0; i < count; i++)
         if (!is_only_in_outcome(pieces[i]))
             attempts[attempt_count++] = pieces[i];
-    add_attempts(transaction->sql, attempts, attempt_count);
+    add_attempts(transaction, attempts, attempt_count);
     for (size_t i = 0; i < count; i++)
         finish_task(transaction, pieces[i], pieces[i]->stored ? outcome++ : 0);
     transaction->finished_count = 0;

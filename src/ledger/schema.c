@@ -23,6 +23,8 @@ static const char present_format[] =
     "  failed INTEGER NOT NULL DEFAULT 0,"
     "  running INTEGER NOT NULL DEFAULT 0,"
     "  printed INTEGER NOT NULL DEFAULT 0,"
+    "  bytes INTEGER DEFAULT 0," /* NULL until job_size.h has measured an older format's job */
+    "  ended_unix_ms INTEGER NOT NULL DEFAULT 0,"
     "  name TEXT,"
     "  steering BLOB,"                  /* a wire.Steering */
     "  owner TEXT NOT NULL DEFAULT ''," /* these two are as in the spec */
@@ -78,6 +80,7 @@ static const char present_format[] =
     "CREATE TABLE unprinted (job INTEGER, outcome INTEGER, due INTEGER NOT NULL,"
     "  PRIMARY KEY (job, outcome)) WITHOUT ROWID;"
     "CREATE TABLE blob (hash BLOB, job INTEGER, PRIMARY KEY (hash, job)) WITHOUT ROWID;"
+    "CREATE INDEX blob_of_job ON blob (job);"
     "CREATE TABLE stage (job INTEGER PRIMARY KEY, head INTEGER NOT NULL, name TEXT NOT NULL);"
     "CREATE INDEX stage_of_head ON stage (head);"
     /* The blob that a stage's task has from its parent, until it succeeds. */
@@ -121,6 +124,11 @@ static const char *const steps[LEDGER_FORMAT] = {
     " PRIMARY KEY (job, key)) WITHOUT ROWID;"
     "CREATE INDEX running_job ON job (id) WHERE running;"
     "CREATE INDEX stage_of_head ON stage (head);"
+    "CREATE INDEX blob_of_job ON blob (job);"
+    "ALTER TABLE job ADD COLUMN bytes INTEGER DEFAULT 0;"
+    "ALTER TABLE job ADD COLUMN ended_unix_ms INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE job SET bytes = NULL, ended_unix_ms = max(started_unix_us, (SELECT"
+    " coalesce(max(start_unix_us + runtime_us), 0) FROM attempt WHERE job = job.id)) / 1000;"
     "ALTER TABLE job ADD COLUMN name TEXT;"
     "CREATE INDEX job_of_name ON job (name) WHERE name NOT NULL;"
     "ALTER TABLE job ADD COLUMN steering BLOB;"

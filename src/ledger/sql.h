@@ -39,6 +39,9 @@ struct sql_value {
 /* The values of a statement's parameters, which must outlive its rows. */
 #define SQL_WITH(...) ((const struct sql_value[]){__VA_ARGS__, {0}})
 
+/* An expression for this machine's wall clock. */
+#define SQL_NOW_UNIX_MS "CAST((julianday() - 2440587.5) * 86400000 AS INTEGER)"
+
 void sql_open(struct sql *sql, const char *path, int flags);
 /* Opens an existing file with the parameters of a URI. Messages call it name. */
 void sql_open_as(struct sql *sql, const char *name, const char *path, const char *parameters);

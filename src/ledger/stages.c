@@ -67,7 +67,7 @@ void stages_sum(Wire__JobView *view)
     const Wire__JobView *decider = view->stages[0];
     view->sealed = view->ended = true;
     view->paused = view->lacks_items = false;
-    view->received = 0;
+    view->received = view->bytes = 0;
     view->total = view->done = view->failed = view->running = view->exit_status = 0;
     for (size_t i = 0; i < view->n_stages; i++) {
         const Wire__JobView *stage = view->stages[i];
@@ -76,6 +76,7 @@ void stages_sum(Wire__JobView *view)
         view->paused = view->paused || stage->paused;
         view->lacks_items = view->lacks_items || stage->lacks_items;
         view->received += stage->received;
+        view->bytes += stage->bytes;
         view->total += stage->total;
         view->done += stage->done;
         view->failed += stage->failed;

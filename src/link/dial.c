@@ -262,8 +262,12 @@ static void on_due(uv_timer_t *timer)
     struct dial_route *route = timer->data;
     if (route->looking_up)
         return;
-    route->foreign = route->cut_short = false;
     const struct dial_plan *plan = &route->dial->plan;
+    if (route->dial->outage_reported && plan->retrying)
+        plan->retrying(plan->user);
+    if (route->dial->closing)
+        return;
+    route->foreign = route->cut_short = false;
     struct address address;
     if (!plan->connect && address_parse(route->address, &address, &route->why))
         look_up(route, &address);

@@ -35,6 +35,7 @@ struct dial_plan {
     uint32_t extra_tries;
     const Wire__LinkRequest *link_request; /* NULL unless the peer is a gateway */
     struct dial_hooks hooks;
+    void (*retrying)(void *user); /* a hook before each try that follows a failure, or NULL */
     void *user;
 };
 

@@ -20,6 +20,8 @@ struct uplink {
     SSL_CTX *tls;
     Wire__LinkRequest link_request;
     bool skips_gateway;
+    bool follows; /* it dials the addresses that the directory has, whatever they become */
+    uv_loop_t *loop;
     struct dial *dial;
 };
 
@@ -118,14 +120,37 @@ static int connect_locally(void *uplink, struct error *why)
     return socket_dir_connect(((struct uplink *)uplink)->directory, why);
 }
 
+static struct uplink *start(uv_loop_t *loop, struct uplink *uplink);
+
+/* `muster redirect` leaves one address. */
+static void on_retrying(void *user)
+{
+    struct uplink *uplink = user;
+    struct credentials stored;
+    if (!uplink->follows ||
+        !credentials_load(&stored, uplink->directory, CREDENTIALS_OF_MEMBER, &(struct error){0}))
+        return;
+    struct words *addresses = &uplink->credentials.addresses;
+    if (stored.addresses.count == 1 && !X509_cmp(stored.authority, uplink->credentials.authority) &&
+        (addresses->count > 1 || !words_contain(addresses, stored.addresses.items[0]))) {
+        dial_close(uplink->dial);
+        words_free(addresses);
+        words_add(addresses, stored.addresses.items[0]);
+        start(uplink->loop, uplink);
+    }
+    credentials_free(&stored);
+}
+
 static struct uplink *start(uv_loop_t *loop, struct uplink *uplink)
 {
+    uplink->loop = loop;
     const struct dial_plan plan = {.connect = uplink->tls ? NULL : connect_locally,
                                    .addresses = &uplink->credentials.addresses,
                                    .tls = uplink->tls,
                                    .link_request =
                                        uplink->skips_gateway ? NULL : &uplink->link_request,
                                    .hooks = {on_answered, on_received, on_failed},
+                                   .retrying = on_retrying,
                                    .user = uplink};
     uplink->dial = dial_open(loop, &plan);
     return uplink;
@@ -136,6 +161,7 @@ struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char 
 {
     struct uplink *uplink = create(directory, hooks, user);
     uplink->skips_gateway = route == UPLINK_NODE;
+    uplink->follows = route == UPLINK_TLS;
     if (route != UPLINK_TLS || prepare_tls(uplink, error))
         return start(loop, uplink);
     uplink_close(uplink);

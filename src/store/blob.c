@@ -131,16 +131,16 @@ bool blob_of_path(const char *path, struct blob *blob)
     return read;
 }
 
-static uint64_t prefix_of(const struct blob *blob)
+uint64_t store_key(const uint8_t *hash)
 {
-    uint64_t prefix;
-    memcpy(&prefix, blob->hash, sizeof prefix);
-    return prefix;
+    uint64_t key;
+    memcpy(&key, hash, sizeof key);
+    return key;
 }
 
 void *blob_map_get(const struct map *map, const struct blob *blob)
 {
-    struct blob_key *key = map_get(map, prefix_of(blob));
+    struct blob_key *key = map_get(map, store_key(blob->hash));
     while (key && !same_hash(&key->blob, blob))
         key = key->next;
     return key;
@@ -148,17 +148,17 @@ void *blob_map_get(const struct map *map, const struct blob *blob)
 
 void blob_map_put(struct map *map, struct blob_key *key)
 {
-    key->next = map_get(map, prefix_of(&key->blob));
-    map_put(map, prefix_of(&key->blob), key);
+    key->next = map_get(map, store_key(key->blob.hash));
+    map_put(map, store_key(key->blob.hash), key);
 }
 
 void blob_map_remove(struct map *map, struct blob_key *key)
 {
-    struct blob_key *first = map_take(map, prefix_of(&key->blob));
+    struct blob_key *first = map_take(map, store_key(key->blob.hash));
     struct blob_key **link = &first;
     while (*link != key)
         link = &(*link)->next;
     *link = key->next;
     if (first)
-        map_put(map, prefix_of(&key->blob), first);
+        map_put(map, store_key(key->blob.hash), first);
 }

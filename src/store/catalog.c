@@ -218,12 +218,44 @@ void store_sweep(struct store *store, store_wanted *wanted, void *context)
             continue;
         /* Whoever pinned it meanwhile may have recorded it after the predicate looked. */
         struct catalog_entry *entry = catalog_entry_lock(store, &blobs[i]);
-        if (entry && entry->pin_count == 0 && entry->released_at <= began_at)
+        if (entry && entry->pin_count == 0 && entry->released_at <= began_at && !store->sweeps_held)
             evict_and_unlock(store, entry);
         else
             catalog_entry_unlock(store);
     }
     buffer_free(&candidates);
+}
+
+void store_hold_sweeps(struct store *store, bool held)
+{
+    pthread_mutex_lock(&store->lock);
+    store->sweeps_held = held;
+    catalog_entry_unlock(store);
+}
+
+uint64_t store_count_bytes(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    const uint64_t bytes = store->bytes;
+    catalog_entry_unlock(store);
+    return bytes;
+}
+
+bool store_knows(struct store *store, uint64_t key)
+{
+    pthread_mutex_lock(&store->lock);
+    const bool known = map_get(&store->entries, key);
+    catalog_entry_unlock(store);
+    return known;
+}
+
+void store_list_keys(struct store *store, struct buffer *keys)
+{
+    pthread_mutex_lock(&store->lock);
+    size_t cursor = 0;
+    for (const struct blob_key *first; (first = map_next(&store->entries, &cursor));)
+        buffer_add(keys, first->blob.hash, sizeof(uint64_t));
+    catalog_entry_unlock(store);
 }
 
 static void free_chain(void *first)

@@ -37,6 +37,7 @@ struct store {
     uint64_t bytes;
     uint64_t release_count;
     uint64_t edition_count;
+    bool sweeps_held;
     struct map memos; /* by inode, what store_add() has read */
 
     pthread_mutex_t task_copy_lock; /* taken before the other lock */

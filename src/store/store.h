@@ -8,6 +8,7 @@
  * A pin keeps a blob from eviction and from sweeps. Pins count, and end with the process. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "wire/file.pb-c.h"
 
@@ -84,3 +85,14 @@ char *store_keep(struct store *store, const Wire__Blob *wire);
  * so during the sweep. The predicate may call the store. */
 typedef bool store_wanted(void *context, const uint8_t hash[STORE_HASH_BYTES]);
 void store_sweep(struct store *store, store_wanted *wanted, void *context);
+/* Sweeps remove nothing from a call with true until one with false. */
+void store_hold_sweeps(struct store *store, bool held);
+/* What its files take. */
+uint64_t store_count_bytes(struct store *store);
+
+/* A short name for a blob, whose bytes are the first eight of its hash. Two may share one. */
+uint64_t store_key(const uint8_t *hash);
+/* Whether a blob with that key has a file or a pin. It is quick. */
+bool store_knows(struct store *store, uint64_t key);
+/* Appends the keys of all such blobs. */
+void store_list_keys(struct store *store, struct buffer *keys);

@@ -11,10 +11,11 @@
 enum { MAX_CONNECTIONS = 64, IDLE_S = 30 };
 
 static const struct flags_help help = {
-    .synopsis = "muster web [--port PORT]",
+    .synopsis = "muster web [OPTION]...",
     .description =
         "Serves a live page of the pool to this machine's browsers, and prints its address, until "
-        "Ctrl-C. The address holds a token, and whoever has that can see and steer every job.",
+        "Ctrl-C. The address holds a token, and whoever has that can see and steer every job. "
+        "The page /metrics is for Prometheus.",
     .epilogue = "Example, for a browser on another machine:\n"
                 "  ssh -tL 8400:127.0.0.1:8400 hub muster web --port 8400"};
 
@@ -65,11 +66,14 @@ static int serve(struct site *site, uint64_t port)
 
 int main(int argc, char **argv)
 {
-    const char *port_text = "0";
+    const char *port_text = "0", *token_file = NULL;
     struct flags flags = {
         "web", .help = &help,
         .list = (const struct flag[]){
             {"--port", "PORT", "on 127.0.0.1; by default any that is free", .value = &port_text},
+            {"--metrics-token-file", "FILE",
+             "a lasting token that opens only /metrics; a missing file is made",
+             .value = &token_file},
             {0},
         }};
     if (!flags_parse(&flags, (size_t)argc - 1, argv + 1))
@@ -82,7 +86,9 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     struct site site;
-    const int status = site_open(&site, &error) ? serve(&site, port) : console_fail(&error);
+    const bool opened =
+        site_open(&site, &error) && (!token_file || site_admit_scrapers(&site, token_file, &error));
+    const int status = opened ? serve(&site, port) : console_fail(&error);
     site_close(&site);
     return status;
 }

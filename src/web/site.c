@@ -1,17 +1,21 @@
 #include "web/site.h"
 
 #include "base/embed.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "client/pool/pool_job.h"
 #include "view/html.h"
 #include "view/listing.h"
 #include "view/live_view.h"
+#include "view/metrics.h"
 #include "view/report.h"
 #include "view/sanitize.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -76,6 +80,33 @@ bool site_open(struct site *site, struct error *error)
     return answered;
 }
 
+bool site_admit_scrapers(struct site *site, const char *path, struct error *error)
+{
+    enum { MIN_BYTES = 16, MAX_BYTES = 1024 };
+    char line[sizeof site->token + 1];
+    if (!draw_secret(line, error))
+        return false;
+    line[sizeof line - 2] = '\n';
+    struct buffer text = {0};
+    if (!(file_create(path, O_EXCL, 0600, line, sizeof line - 1) || errno == EEXIST) ||
+        !file_read_all(path, MAX_BYTES, &text)) {
+        buffer_free(&text);
+        return fail_errno(error, "--metrics-token-file: cannot use %s", path);
+    }
+    /* Prometheus leaves out the blanks around it too. */
+    static const char blanks[] = " \t\r\n";
+    const char *start = buffer_text(&text) + strspn(buffer_text(&text), blanks);
+    const size_t size = strcspn(start, blanks);
+    if (size >= MIN_BYTES && !start[size + strspn(start + size, blanks)])
+        site->scraper_token = alloc_bytes(start, size);
+    buffer_free(&text);
+    return site->scraper_token ||
+           fail(error,
+                "--metrics-token-file: %s must hold one word of at least %d characters; name a "
+                "file that does not exist, and it gets one",
+                path, MIN_BYTES);
+}
+
 /* Takes the response. */
 static enum MHD_Result reply(const struct http_request *request, unsigned status, const char *type,
                              struct MHD_Response *response)
@@ -134,20 +165,37 @@ static bool is_loopback(const char *host)
     return false;
 }
 
+static const char *token_of(const struct http_request *request)
+{
+    static const char scheme[] = "Bearer ";
+    const char *authorization = header(request, "Authorization");
+    return authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0
+               ? authorization + strlen(scheme)
+               : argument(request, "token");
+}
+
+static bool is_token(const char *given, const char *token)
+{
+    return token && strlen(given) == strlen(token) &&
+           CRYPTO_memcmp(given, token, strlen(token)) == 0;
+}
+
 /* NULL for a request that is allowed. No cookie holds the token, since every port would get it. */
-static const char *refusal_of(const struct http_request *request)
+static const char *refusal_of(const struct http_request *request, bool is_scrape)
 {
     static const char scheme[] = "http://";
     const char *host = header(request, "Host"), *origin = header(request, "Origin");
-    const char *token = argument(request, "token");
+    const char *token = token_of(request);
     if (!is_loopback(host))
         return "this page answers only as 127.0.0.1 or localhost";
     if (origin && (!text_begins(origin, scheme) || strcmp(origin + strlen(scheme), host) != 0))
         return "this page takes no requests from other sites";
-    if (strlen(token) != strlen(request->site->token) ||
-        CRYPTO_memcmp(token, request->site->token, strlen(token)) != 0)
-        return "the token is missing or wrong; open the address that `muster web` printed";
-    return NULL;
+    if (is_token(token, request->site->token) ||
+        (is_scrape && is_token(token, request->site->scraper_token)))
+        return NULL;
+    return is_scrape ? "the token is missing or wrong; send that of `muster web "
+                       "--metrics-token-file FILE` as a bearer token"
+                     : "the token is missing or wrong; open the address that `muster web` printed";
 }
 
 /* 0 if there is none. */
@@ -226,6 +274,19 @@ static enum MHD_Result send_json(const struct http_request *request, enum site_l
     return reply(request, MHD_HTTP_OK, "application/json", response_of(text));
 }
 
+static enum MHD_Result send_metrics(const struct http_request *request)
+{
+    struct site_link *link = &request->site->links[SITE_METRICS];
+    struct error error;
+    if (!lock_link(link, &error))
+        return say(request, MHD_HTTP_BAD_GATEWAY, error.text);
+    struct buffer text = {0};
+    metrics_add(&link->view_source, &text);
+    pthread_mutex_unlock(&link->lock);
+    return reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+                 response_of(buffer_take(&text)));
+}
+
 static enum MHD_Result steer(const struct http_request *request)
 {
     struct error error;
@@ -272,7 +333,8 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
     static const char html[] = "text/html; charset=utf-8";
     (void)version, (void)upload;
     const struct http_request *request = &(struct http_request){context, connection};
-    const char *refusal = refusal_of(request);
+    const bool is_scrape = strcmp(path, "/metrics") == 0;
+    const char *refusal = refusal_of(request, is_scrape);
     if (refusal)
         return say(request, MHD_HTTP_FORBIDDEN, refusal);
     if (!*state) { /* an answer to the headers alone would close the connection */
@@ -286,6 +348,8 @@ enum MHD_Result site_answer(void *context, struct MHD_Connection *connection, co
         return say(request, MHD_HTTP_METHOD_NOT_ALLOWED, "/steer takes POST, and the rest GET");
     if (steers)
         return steer(request);
+    if (is_scrape)
+        return send_metrics(request);
     if (strcmp(path, "/") == 0)
         return reply(request, MHD_HTTP_OK, html, response_of(alloc_string(request->site->page)));
     if (strcmp(path, "/glance") == 0)
@@ -320,6 +384,7 @@ void site_close(struct site *site)
     for (size_t i = 0; i < SITE_LINKS; i++)
         view_source_close(&site->links[i].view_source);
     task_view_free(&site->task_view);
+    free(site->scraper_token);
     free(site->page);
     free(site->policy);
 }

@@ -8,6 +8,7 @@
 static const struct rule request_rules[] = {
     REQUEST(NODES) = {RIGHT_MEMBER, "list the nodes", false},
     REQUEST(LOGINS) = {RIGHT_USER, "list the users", false},
+    REQUEST(TOTALS) = {RIGHT_USER, "read the totals", false},
     /* Of others' jobs, these three show only what browse_show_to() leaves. */
     REQUEST(JOBS) = {RIGHT_USER, "list jobs", false},
     REQUEST(JOB) = {RIGHT_USER, "read jobs", false},
@@ -22,6 +23,7 @@ static const struct rule request_rules[] = {
     REQUEST(LIVE) = {RIGHT_OWNER, "read", false},
     REQUEST(INVITE) = {RIGHT_ADMIN, "invite", true},
     REQUEST(REVOKE) = {RIGHT_ADMIN, "revoke", true},
+    REQUEST(BACKUP) = {RIGHT_ADMIN, "back up the pool", true},
 };
 
 static const struct rule steer_rules[] = {

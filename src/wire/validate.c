@@ -29,6 +29,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_PEEK] = WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_INVENTORY] = WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_OVERLAY] = WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TUNNEL] = WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_THEFT] = WORKER | COORDINATOR,
@@ -249,6 +250,7 @@ static bool validate_hello(const Wire__Hello *hello, struct error *error)
             hello->n_claims <= VALIDATE_MAX_CLAIMS && hello->n_jobs <= VALIDATE_MAX_CLAIMS &&
             hello->n_job_digests == hello->n_jobs &&
             strlen(hello->name) <= VALIDATE_MAX_NAME_BYTES &&
+            strlen(hello->version) <= VALIDATE_MAX_NAME_BYTES &&
             strlen(hello->account) <= VALIDATE_MAX_NAME_BYTES &&
             strlen(hello->address) <= VALIDATE_MAX_NAME_BYTES) ||
            fail(error, "a worker's slots, resources, loans or name pass their limits");

@@ -32,6 +32,11 @@ teardown() {
     serve
     stop TERM
     serve
+    same "$(muster autostart status)" 'serve  off  running' 'join   off  stopped'
+    muster autostart on
+    mentions "$(muster autostart status)" '^serve +on +running +by cron'
+    sed -i 's/^@/#@/' table
+    mentions "$(muster autostart status)" '^serve +off +running +cron no longer has'
     muster autostart on
     local desk="$BATS_TEST_TMPDIR/my desk"
     launch_worker 'my desk' --name desk --slots 3 --idle-after 0 --ignore cpu,terminal,desktop,battery,memory \
@@ -70,6 +75,8 @@ teardown() {
     same "$(<calls)" enable-linger "--user --quiet enable ${unit##*/}"
 
     stop TERM
+    muster autostart status --json | holds 'map([.command, .on, .running, .by]) ==
+        [["serve", true, false, "systemd"], ["join", false, false, null]]'
     eval "start $(sed -n 's/^ExecStart=//p' "$unit")"
     eventually node_is hub ready
     same "$(muster nodes --json | jq '.[0].slots')" 2

@@ -227,6 +227,21 @@ teardown() {
     mentions "$output" '^on this machine$'
 }
 
+@test "operating.md, on loopback and with a stand-in for crontab" {
+    program crontab '[ "$1" != - ] || cat >table'
+    prelude='ssh() { MUSTER_HOME=$HOME/$1 "${@:2}"; }
+        port() { grep -o "127[0-9.:]*" "$HOME/hub2/pool/options"; }'
+    PATH=$PWD:$PATH follow operating 's/0.0.0.0:7070 --advertise [a-z2.]+/127.0.0.1:0/
+        s/^muster join "\$token"/muster submit true ::: 1; token=$(muster invite); export MUSTER_HOME=$HOME\/w; & --name w/
+        s/^muster invite --role/MUSTER_HOME=$HOME\/..\/state; muster wait 1; &/
+        s/ --port 8400//; s/^muster web.*/& >address \& eventually has_lines 1 address; kill $!/
+        s/^muster restore pool.backup/muster down; MUSTER_HOME=$HOME\/again; &/
+        s/^muster redirect .*/MUSTER_HOME=$HOME\/w muster redirect "$(port)"; MUSTER_HOME=$HOME\/hub2/'
+    export MUSTER_HOME=$HOME/hub2
+    job_has 1 '.state == "done"'
+    eventually node_field w .linked
+}
+
 @test "pool.md" {
     serve --slots 4
     program solver 'echo "$*"'

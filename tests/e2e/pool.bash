@@ -47,6 +47,11 @@ job_has() {
     muster status "$1" --json | holds "$2"
 }
 
+# holds_files COUNT STORE
+holds_files() {
+    (($(find "$2/blobs" "$2/partial" -type f | wc -l) == $1))
+}
+
 # kill_and_serve [OPTION]...: the coordinator is killed, and started again.
 kill_and_serve() {
     started=$coordinator stop KILL

@@ -15,10 +15,12 @@ struct row {
 };
 
 static const struct row requests[] = {
-    {"NODES", "wuoa"},        {"LOGINS", "uoa"},  {"JOBS", "uoa"}, {"JOB", "uoa"},
-    {"OVERVIEW", "uoa"},      {"SWEEP", "uoa"},   {"WATCH", "oa"}, {"OUTPUT", "oa"},
-    {"FAILURE_GROUPS", "oa"}, {"ATTEMPTS", "oa"}, {"TASKS", "oa"}, {"PROGRESS", "oa"},
-    {"LIVE", "oa"},           {"INVITE", "a"},    {"REVOKE", "a"}, {0},
+    {"NODES", "wuoa"},  {"LOGINS", "uoa"},   {"JOBS", "uoa"},
+    {"JOB", "uoa"},     {"OVERVIEW", "uoa"}, {"SWEEP", "uoa"},
+    {"WATCH", "oa"},    {"OUTPUT", "oa"},    {"FAILURE_GROUPS", "oa"},
+    {"ATTEMPTS", "oa"}, {"TASKS", "oa"},     {"PROGRESS", "oa"},
+    {"LIVE", "oa"},     {"INVITE", "a"},     {"REVOKE", "a"},
+    {"BACKUP", "a"},    {"TOTALS", "uoa"},   {0},
 };
 
 static const struct row orders[] = {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "client/home.h"
+#include "client/output/json.h"
 #include "daemon/reboot.h"
 #include "input/template/quote.h"
 #include "link/token.h"
@@ -15,10 +16,10 @@
 #include <unistd.h>
 
 static const struct flags_help help = {
-    .synopsis = "muster autostart on|off [--systemd]",
+    .synopsis = "muster autostart on|off|status [OPTION]...",
     .description = "Makes this home's running `serve` and `join` come back after a reboot, with "
                    "the options that they have now, through a line in your crontab. It needs no "
-                   "root, and starts and stops nothing.",
+                   "root, and starts and stops nothing. `status` says what would come back.",
     .epilogue = "Example: muster join \"$token\" --when-idle --detach && muster autostart on"};
 
 enum { PROC_MAX_BYTES = 16 << 20 };
@@ -153,6 +154,69 @@ static bool remember(const struct places *places, const struct role *role,
     return added && forget(places, role, service, count, error);
 }
 
+/* Adds a row to the text, and an object to the list. */
+static bool describe(const struct places *places, const struct role *role, struct buffer *text,
+                     json_t *list, struct error *error)
+{
+    const struct reboot_service *service = NULL;
+    char *path = NULL;
+    for (size_t i = 0; !service && i < COUNT_OF(services); i++) {
+        free(path);
+        path = script_path(places, role, services[i]);
+        service = access(path, F_OK) == 0 ? services[i] : NULL;
+    }
+    bool on = false;
+    const bool known = !service || service->find(path, &on, error);
+    const bool running = home_find_daemon(role->area);
+    buffer_format(text, "%-6s %-4s %s", role->command, on ? "on" : "off",
+                  running ? "running" : "stopped");
+    if (on)
+        buffer_format(text, "  by %s, with ", service->name);
+    else if (service)
+        buffer_format(text, "  %s no longer has ", service->name);
+    text_add_printable(text, service ? path : "", SIZE_MAX);
+    buffer_add_byte(text, '\n');
+    json_array_append_new(list, json_pack("{ss sb sb ss? so}", "command", role->command, "on", on,
+                                          "running", running, "by", on ? service->name : NULL,
+                                          "script", on ? json_of_bytes(path) : json_null()));
+    free(path);
+    return known;
+}
+
+static int show_status(const struct places *places, bool json)
+{
+    struct buffer text = {0};
+    json_t *list = json_array();
+    struct error error;
+    bool known = true;
+    for (size_t i = 0; known && i < COUNT_OF(roles); i++)
+        known = describe(places, &roles[i], &text, list, &error);
+    if (json) {
+        buffer_clear(&text);
+        json_add_line(json_incref(list), &text);
+    }
+    json_decref(list);
+    const int status = known ? console_print(&text) : console_fail(&error);
+    buffer_free(&text);
+    return status;
+}
+
+/* service is NULL to turn it off. */
+static int change(const struct places *places, const struct reboot_service *service)
+{
+    struct error error;
+    size_t changes = 0;
+    bool done = true;
+    for (size_t i = 0; done && i < COUNT_OF(roles); i++)
+        done = service ? remember(places, &roles[i], service, &changes, &error)
+                       : forget(places, &roles[i], NULL, &changes, &error);
+    if (done && !changes && service)
+        done = fail(&error, "no `serve` or `join` of this home runs here; start one first");
+    else if (done && !changes)
+        console_say("autostart was not on");
+    return done ? 0 : console_fail(&error);
+}
+
 static bool find_places(struct places *places, struct error *error)
 {
     char *host = home_make(HOME_HOST, error);
@@ -169,35 +233,31 @@ static bool find_places(struct places *places, struct error *error)
 
 int command_autostart(size_t count, char *const *argv)
 {
-    bool systemd = false;
+    bool systemd = false, json = false;
     struct flags flags = {
         "autostart", .help = &help, .min_operands = 1, .max_operands = 1,
         .list = (const struct flag[]){
             {"--systemd", NULL,
              "use a systemd user unit instead, which also restarts a node that fails",
              .given = &systemd},
+            {"--json", NULL, "print the status as JSON", .given = &json},
             {0},
         }};
     if (!flags_parse(&flags, count, argv))
         return flags.status;
-    const bool on = strcmp(flags.operands[0], "on") == 0;
-    if (!on && strcmp(flags.operands[0], "off") != 0) {
-        console_say("autostart takes on or off, not %s", flags.operands[0]);
+    const char *action = flags.operands[0];
+    const bool on = strcmp(action, "on") == 0, asks = strcmp(action, "status") == 0;
+    if (!on && !asks && strcmp(action, "off") != 0) {
+        console_say("autostart takes on, off or status, not %s", action);
         return CONSOLE_FAILED;
     }
     const struct reboot_service *service = systemd ? &reboot_systemd : &reboot_cron;
     struct places places = {0};
     struct error error;
-    size_t changes = 0;
-    bool done = find_places(&places, &error);
-    for (size_t i = 0; done && i < COUNT_OF(roles); i++)
-        done = on ? remember(&places, &roles[i], service, &changes, &error)
-                  : forget(&places, &roles[i], NULL, &changes, &error);
+    const int status = !find_places(&places, &error) ? console_fail(&error)
+                       : asks                        ? show_status(&places, json)
+                                                     : change(&places, on ? service : NULL);
     free(places.home);
     free(places.host);
-    if (done && !changes && on)
-        done = fail(&error, "no `serve` or `join` of this home runs here; start one first");
-    else if (done && !changes)
-        console_say("autostart was not on");
-    return done ? 0 : console_fail(&error);
+    return status;
 }

@@ -1,5 +1,5 @@
 /* The commands that steer a pool: `muster cancel`, `close`, `pause`, `resume`, `retry`, `set`,
- * `remove`, `drain` and `revoke`. */
+ * `drain` and `revoke`. */
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"
@@ -143,12 +143,6 @@ int command_set(size_t count, char *const *argv)
         return flags.status;
     return order_parse_overrides(&typed, &overrides, &error) ? send_order(&flags, &order, "")
                                                              : console_fail(&error);
-}
-
-int command_remove(size_t count, char *const *argv)
-{
-    return steer_job("remove", "Deletes an ended job from the pool, with its output and files.",
-                     WIRE__STEER__ACTION__REMOVE, count, argv);
 }
 
 int command_drain(size_t count, char *const *argv)

@@ -14,12 +14,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, SHOWN_BYTES = 300 };
+enum { NAME_COLUMNS = 16, STATE_COLUMNS = 13, VERSION_COLUMNS = 9, SHOWN_BYTES = 300 };
 
 static const struct flags_help help = {
     .synopsis = "muster nodes [--probe ALGORITHM] [--json]",
-    .description =
-        "Draws the pool's members as the tree that links them, with their states and hardware.",
+    .description = "Draws the pool's members as the tree that links them, with their states, "
+                   "versions and hardware.",
     .epilogue = "Example, which counts the slots that are ready:\n"
                 "  muster nodes --json | jq 'map(select(.state == \"ready\").slots) | add'"};
 
@@ -39,14 +39,16 @@ static json_t *resources_of(const Wire__NodeView *node)
 static json_t *as_json(const Wire__NodeView *node)
 {
     const bool is_root = !node->parent[0];
-    return json_pack("{so so so sb sI sI so si sI so so so}", "name", json_of_bytes(node->name),
-                     "state", json_of_bytes(node->state), "reason", json_of_bytes(node->reason),
-                     "linked", node->linked, "slots", (json_int_t)node->slots, "running",
-                     (json_int_t)node->running, "parent",
+    return json_pack("{so so so sb sI sI so si sI so so so so ss}", "name",
+                     json_of_bytes(node->name), "state", json_of_bytes(node->state), "reason",
+                     json_of_bytes(node->reason), "linked", node->linked, "slots",
+                     (json_int_t)node->slots, "running", (json_int_t)node->running, "parent",
                      is_root ? json_null() : json_of_bytes(node->parent), "depth", (int)node->depth,
                      "bytes_sent", (json_int_t)node->bytes_sent, "address",
                      node->address[0] ? json_of_bytes(node->address) : json_null(), "architecture",
-                     json_of_bytes(node->architecture), "resources", resources_of(node));
+                     json_of_bytes(node->architecture), "resources", resources_of(node), "version",
+                     node->version[0] ? json_of_bytes(node->version) : json_null(), "role",
+                     is_root ? "leader" : "worker");
 }
 
 struct node_table {
@@ -62,6 +64,7 @@ static void add_row(void *context, const Wire__NodeView *node, const char *branc
     node_query_add_cell(text, node->name, table->name_columns - strlen(branches));
     node_query_add_cell(text, node->state, STATE_COLUMNS);
     buffer_format(text, "%5" PRIu32 " %8" PRIu64 "  ", node->slots, node->running);
+    node_query_add_cell(text, node->version[0] ? node->version : "-", VERSION_COLUMNS);
     text_add_printable(text, node->architecture, SHOWN_BYTES);
     for (size_t i = 0; i < node->n_resources; i++) {
         const Wire__Amount *have = node->resources[i];
@@ -96,8 +99,8 @@ static void add_table(const struct deque *views, struct buffer *text)
 {
     struct node_table table = {text, NAME_COLUMNS};
     outline_walk(views, measure_row, &table);
-    buffer_format(text, "%-*s%-*s%5s %8s  %s\n", (int)table.name_columns, "NODE", STATE_COLUMNS,
-                  "STATE", "SLOTS", "RUNNING", "HARDWARE");
+    buffer_format(text, "%-*s%-*s%5s %8s  %-*s%s\n", (int)table.name_columns, "NODE", STATE_COLUMNS,
+                  "STATE", "SLOTS", "RUNNING", VERSION_COLUMNS, "VERSION", "HARDWARE");
     outline_walk(views, add_row, &table);
 }
 

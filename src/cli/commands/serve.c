@@ -6,6 +6,7 @@
 #include "daemon/saved_options.h"
 #include "daemon/slurm_autoscaler.h"
 #include "daemon/stage_upgrade.h"
+#include "ledger/job_size.h"
 #include "node/coordinator/access.h"
 #include "node/coordinator/admission_upgrade.h"
 #include "node/coordinator/query_server.h"
@@ -214,6 +215,7 @@ static bool start(struct server *server, struct error *error)
                                                .committed = on_committed,
                                                .peeked = on_peeked}};
     return server->ledger && stage_upgrade(server->ledger, error) &&
+           job_size_upgrade(&server->ledger->sql, path_of(server, "store/blobs"), error) &&
            admission_upgrade(server->ledger, path_of(server, "gate"), error) &&
            node_host_open(&server->node_host, &server->options, error) &&
            node_host_start(&server->node_host, parts, path_of(server, "store"), error) &&

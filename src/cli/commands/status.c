@@ -13,11 +13,13 @@
 #include "ledger/query.h"
 #include "ledger/run_catalog.h"
 #include "spec/options/flags.h"
+#include "view/task_row.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -171,11 +173,20 @@ static const char *owner_of(const struct status *status)
     return status->view ? status->view->owner : "";
 }
 
+/* A local run has a ledger to itself, and a store only if it is in stages. */
+static uint64_t size_of(const struct status *status)
+{
+    struct stat file;
+    const uint64_t own =
+        status->ledger && fstat(status->ledger->fd, &file) == 0 ? (uint64_t)file.st_size : 0;
+    return status->view && status->view->bytes > own ? status->view->bytes : own;
+}
+
 static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
     return json_pack(
-        "{so so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI}", "id",
+        "{so so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI sI}", "id",
         json_of_bytes(status->id), "name", json_of_bytes(name_of(status)), "owner",
         json_of_bytes(owner_of(status)), "command", json_of_bytes(buffer_text(&status->command)),
         "directory", json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
@@ -186,17 +197,19 @@ static json_t *as_json(struct status *status)
         (json_int_t)(status->view ? status->view->cancelled : 0), "open",
         status->view && status->view->open, "stages", status_stages_json(status->view), "priority",
         status->view ? status->view->priority : 0, "max_running",
-        (json_int_t)(status->view ? status->view->max_running : 0));
+        (json_int_t)(status->view ? status->view->max_running : 0), "bytes",
+        (json_int_t)size_of(status));
 }
 
 static void add_row(struct status *status, struct buffer *text)
 {
     const struct query_job *job = &status->job;
     if (text->size == 0)
-        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s  %-8s  %s\n", "RUN", "STARTED",
-                      "STATE", "TASKS", "DONE", "FAILED", "OWNER", "COMMAND");
-    buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 "  ", status->id,
-                  start_of(job).text, status->state, job->total, job->done, job->failed);
+        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s %8s  %-8s  %s\n", "RUN", "STARTED",
+                      "STATE", "TASKS", "DONE", "FAILED", "SIZE", "OWNER", "COMMAND");
+    buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 " %8s  ",
+                  status->id, start_of(job).text, status->state, job->total, job->done, job->failed,
+                  task_row_size(size_of(status)).text);
     char *owner = alloc_format("%-8s  ", owner_of(status)[0] ? owner_of(status) : "-");
     text_add_printable(text, owner, SIZE_MAX);
     free(owner);
@@ -246,6 +259,7 @@ static void add_details(struct status *status, struct buffer *text)
     add_field("ledger", status->path, text);
     add_field("started", start_of(job).text, text);
     add_field("state", status->state, text);
+    add_field("size", task_row_size(size_of(status)).text, text);
     if (status->view && !status->page)
         add_settings(status->view, text);
     if (status->view && status->view->trouble[0] && !status->view->lacks_items)

@@ -14,7 +14,8 @@
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
     " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
-    " min(running, tasks - done - failed), head, stage.name, tasks, owner, confined"               \
+    " min(running, tasks - done - failed), head, stage.name, tasks, bytes,"                        \
+    " max(0, " SQL_NOW_UNIX_MS " - ended_unix_ms), owner, confined"                                \
     " FROM job LEFT JOIN stage ON job = id"
 #define NO_LATER_STAGE " coalesce(head, id) = id"
 
@@ -34,8 +35,10 @@ static Wire__JobView *read_job(sqlite3_stmt *row)
     view->failed = sql_column(row, 10);
     view->running = sql_column(row, 11);
     view->received = sql_column(row, 14);
-    view->owner = sql_column_copy(row, 15, NULL);
-    view->confined = sql_column(row, 16) != 0;
+    view->owner = sql_column_copy(row, 17, NULL);
+    view->confined = sql_column(row, 18) != 0;
+    view->bytes = sql_column(row, 15);
+    view->ended_ago_ms = view->ended ? sql_column(row, 16) : 0;
     view->lacks_items = view->ended && !view->sealed;
     return view;
 }

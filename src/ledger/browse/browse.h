@@ -25,6 +25,9 @@ char *browse_describe(const Wire__Job *spec);
 void browse_command(struct sql *sql, Wire__JobView *view);
 /* Answers JOBS. The page of a search may be empty and yet have more behind it. */
 void browse_jobs(struct sql *sql, const Wire__Request *request, Wire__Response *page);
+uint64_t browse_count_jobs(struct sql *sql);
+/* Answers TOTALS, but for the store. */
+NEVER_NULL Wire__Totals *browse_totals(struct sql *sql);
 /* The open jobs, newest first and with those that run preferred; then the last to have ended. */
 void browse_overview(struct sql *sql, Wire__Response *page);
 /* Answers ATTEMPTS or PROGRESS, after browse_job(). The next page of attempts follows the cursor

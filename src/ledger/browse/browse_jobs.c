@@ -9,11 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/statvfs.h>
 
 /* So that no search holds the coordinator up, a page also ends after this many jobs. */
 enum { MAX_SEARCHED_JOBS = 512 };
 
-static uint64_t count_jobs(struct sql *sql)
+uint64_t browse_count_jobs(struct sql *sql)
 {
     /* SQLite counts a whole table by the pages of its smallest index. */
     return sql_number(
@@ -73,14 +74,51 @@ static void add_to_overview(struct sql *sql, sqlite3_stmt *ids, Wire__Response *
     }
 }
 
-void browse_overview(struct sql *sql, Wire__Response *page)
-{
 /* By the indexes alone, so that only the counts grow with the jobs. A job in stages is
  * unfinished while any stage is. */
 #define FIRST_STAGES "SELECT id FROM job INDEXED BY open_job WHERE NOT ended AND id < ?1"
 #define ONLY_LATER_STAGES                                                                          \
     "SELECT DISTINCT head AS id FROM job INDEXED BY open_job CROSS JOIN stage ON job = job.id"     \
     " WHERE NOT ended AND job.id >= ?1 AND (SELECT ended FROM job AS first WHERE first.id = head)"
+
+static uint64_t count_open_jobs(struct sql *sql)
+{
+    return sql_number(sql,
+                      "SELECT (SELECT count(*) FROM (" FIRST_STAGES ")) +"
+                      " (SELECT count(*) FROM (" ONLY_LATER_STAGES "))",
+                      SQL_WITH(SQL_INT(stage_id_of(0, 1))));
+}
+
+Wire__Totals *browse_totals(struct sql *sql)
+{
+    static const char issued[] = "SELECT seq FROM sqlite_sequence WHERE name = ?";
+    Wire__Totals *totals = proto_new(&wire__totals__descriptor);
+    totals->submitted_jobs = sql_number(sql, issued, SQL_WITH(SQL_TEXT("job")));
+    totals->accepted_results = sql_number(sql, issued, SQL_WITH(SQL_TEXT("outcome")));
+    totals->kept_jobs = browse_count_jobs(sql);
+    totals->open_jobs = count_open_jobs(sql);
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT sum(tasks), sum(done), sum(failed), sum(min(running,"
+                                  " tasks - done - failed)) FROM job WHERE NOT ended",
+                                  NULL);
+    if (sql_row(sql, row)) {
+        totals->done_tasks = sql_column(row, 1);
+        totals->failed_tasks = sql_column(row, 2);
+        totals->running_tasks = sql_column(row, 3);
+        totals->waiting_tasks =
+            sql_column(row, 0) - totals->done_tasks - totals->failed_tasks - totals->running_tasks;
+    }
+    sqlite3_reset(row);
+    totals->ledger_bytes =
+        sql_number(sql, "PRAGMA page_count", NULL) * sql_number(sql, "PRAGMA page_size", NULL);
+    struct statvfs disk;
+    if (statvfs(sql->name, &disk) == 0)
+        totals->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    return totals;
+}
+
+void browse_overview(struct sql *sql, Wire__Response *page)
+{
     static const char open[] =
         "SELECT * FROM (SELECT id FROM (SELECT coalesce(head, id) AS id, 1 AS runs FROM job"
         " INDEXED BY running_job LEFT JOIN stage ON job = id WHERE running AND NOT ended"
@@ -91,11 +129,8 @@ void browse_overview(struct sql *sql, Wire__Response *page)
         "SELECT id FROM job INDEXED BY job_of_end WHERE end_order > 0 AND ended AND"
         " id NOT IN (" ONLY_LATER_STAGES ") ORDER BY end_order DESC LIMIT ?2";
     const uint64_t later = stage_id_of(0, 1);
-    page->all_jobs = count_jobs(sql);
-    page->open_jobs = sql_number(sql,
-                                 "SELECT (SELECT count(*) FROM (" FIRST_STAGES ")) +"
-                                 " (SELECT count(*) FROM (" ONLY_LATER_STAGES "))",
-                                 SQL_WITH(SQL_INT(later)));
+    page->all_jobs = browse_count_jobs(sql);
+    page->open_jobs = count_open_jobs(sql);
     add_to_overview(sql, sql_query(sql, open, SQL_WITH(SQL_INT(later), SQL_INT(BROWSE_OPEN_JOBS))),
                     page);
     add_to_overview(

@@ -66,6 +66,8 @@ static Wire__JobView *copy_public_part(const Wire__JobView *view)
     part.priority = view->priority;
     part.max_running = view->max_running;
     part.tries = view->tries;
+    part.bytes = view->bytes;
+    part.ended_ago_ms = view->ended_ago_ms;
     part.needs = view->needs;
     part.n_needs = view->n_needs;
     return proto_copy(&part);

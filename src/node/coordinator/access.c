@@ -137,12 +137,16 @@ bool access_admit(struct access *access, Wire__Message *message)
         return true;
     const struct link_peer *client = peers_client(node_peers(access->node), message->from);
     char *why = rule.right == RIGHT_MEMBER ? NULL : check(access, client, message, rule.right);
+    const bool is_later_page = message->body_case == WIRE__MESSAGE__BODY_REQUEST &&
+                               message->request->kind == WIRE__REQUEST__KIND__BACKUP &&
+                               message->request->cursor;
+    const bool logged = rule.logged && !is_later_page;
     struct buffer what = {0};
-    if (why || rule.logged)
+    if (why || logged)
         describe(message, rule, &what);
     if (why)
         refuse(access, client, message, what.data, why);
-    else if (rule.logged)
+    else if (logged)
         log_line(access, client, "asks to", what.data);
     name_sender(client, message);
     const bool admitted = !why;

@@ -35,6 +35,7 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     view.account = hello->account;
     view.slots = hello->slots;
     view.running = member->running;
+    view.version = hello->version;
     view.architecture = hello->architecture;
     view.resources = hello->resources;
     view.n_resources = hello->n_resources;

@@ -101,6 +101,17 @@ static void on_swept(void *context, const char *trouble)
     review(context, false);
 }
 
+static void on_backup_ready(void *query_server)
+{
+    review(query_server, false);
+}
+
+/* For the jobs that were removed meanwhile. */
+static void on_backup_ended(void *query_server)
+{
+    sweeper_start(&((struct query_server *)query_server)->sweeper);
+}
+
 void query_server_committed(struct query_server *query_server)
 {
     rate_sampler_committed(&query_server->rate_sampler);
@@ -148,6 +159,7 @@ static void post_as(struct query_server *query_server, uint64_t peer, Wire__Mess
 void query_server_peer_gone(struct query_server *query_server, uint64_t peer)
 {
     unpark(query_server, peer, NULL);
+    backup_server_peer_gone(&query_server->backup_server, peer);
     /* The core may be in the middle of a step, when it takes only messages. */
     Wire__Steer gone = WIRE__STEER__INIT;
     gone.action = WIRE__STEER__ACTION__CLIENT_GONE;
@@ -188,12 +200,17 @@ struct query_server *query_server_open(struct node *node, struct gateway *gatewa
     uv_timer_init(parts->loop, &query_server->timer);
     query_server->timer.data = query_server;
     rate_sampler_start(&query_server->rate_sampler, parts->loop, &query_server->sql);
-    query_server->sweeper = (struct sweeper){.loop = parts->loop,
-                                             .store = parts->store,
+    query_server->sweeper = (struct sweeper){.node = node,
                                              .ledger_path = query_server->sql.name,
                                              .context = query_server,
                                              .swept = on_swept};
     sweeper_start(&query_server->sweeper);
+    query_server->backup_server = (struct backup_server){.loop = parts->loop,
+                                                         .store = parts->store,
+                                                         .ledger_path = query_server->sql.name,
+                                                         .context = query_server,
+                                                         .ready = on_backup_ready,
+                                                         .ended = on_backup_ended};
     return query_server;
 }
 
@@ -207,6 +224,7 @@ void query_server_stop(struct query_server *query_server)
     if (!query_server)
         return;
     sweeper_stop(&query_server->sweeper);
+    backup_server_stop(&query_server->backup_server);
     rate_sampler_stop(&query_server->rate_sampler);
     uv_timer_stop(&query_server->timer);
     deque_free(&query_server->parked, parked_free);

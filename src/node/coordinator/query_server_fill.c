@@ -203,6 +203,12 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
         if (!parked->sweep)
             parked->sweep = sweeper_start(&query_server->sweeper);
         return query_server->sweeper.finished >= parked->sweep;
+    case WIRE__REQUEST__KIND__BACKUP:
+        return backup_server_fill(&query_server->backup_server, parked->peer, request, response);
+    case WIRE__REQUEST__KIND__TOTALS:
+        response->totals = browse_totals(&query_server->sql);
+        response->totals->store_bytes = store_count_bytes(node_parts(query_server->node)->store);
+        return true;
     default:
         return refuse(response, "the coordinator is too old for this request");
     }

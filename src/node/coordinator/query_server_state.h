@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/deque.h"
+#include "node/backup/backup_server.h"
 #include "node/coordinator/query_server.h"
 #include "node/coordinator/rate_sampler.h"
 #include "node/coordinator/sweeper.h"
@@ -28,6 +29,7 @@ struct query_server {
     struct gateway *gateway;
     struct sql sql;
     struct sweeper sweeper;
+    struct backup_server backup_server;
     struct rate_sampler rate_sampler;
     struct deque parked;
     uint64_t last_peek;

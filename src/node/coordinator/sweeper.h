@@ -1,16 +1,16 @@
 /* Removes the blobs that are not pinned and that no job in the ledger refers to, on libuv's
  * pool. It is started when the core asks with EFFECT_SWEEP, and when a user has removed a job.
- * One sweep runs at a time, and a request during one brings another after it. */
+ * One sweep runs at a time, and a request during one brings another after it. The workers are told
+ * what has gone. */
 #pragma once
 
-#include "store/store.h"
+#include "node/node.h"
 
 #include <stdatomic.h>
 #include <uv.h>
 
 struct sweeper {
-    uv_loop_t *loop;
-    struct store *store;
+    struct node *node;
     const char *ledger_path;
     void *context;
     /* trouble is NULL unless the ledger could not be read. */
@@ -21,6 +21,7 @@ struct sweeper {
     bool running;
     bool again;
     atomic_bool stopped;
+    struct buffer removed_keys;
     bool failed;
     struct error error;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "core/overlay/overlay.h"
+#include "node/net/inventory.h"
 #include "node/net/tunnel.h"
 #include "wire/proto.h"
 
@@ -58,6 +59,8 @@ static void on_route(void *context, uint64_t id, bool up)
 {
     struct tunnel_acceptor *tunnel_acceptor = context;
     tunnel_route(&tunnel_acceptor->tunnels, id, up);
+    if (up && gateway_find(tunnel_acceptor->gateway, id))
+        inventory_ask(tunnel_acceptor->node, id);
     if (up && tunnel_acceptor->revoked.size && gateway_find(tunnel_acceptor->gateway, id))
         tell_revoked(tunnel_acceptor, id, (uint64_t *)tunnel_acceptor->revoked.data,
                      tunnel_acceptor->revoked.size / sizeof id);

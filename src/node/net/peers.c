@@ -1,5 +1,6 @@
 #include "node/net/peers_state.h"
 
+#include "node/net/inventory.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -98,6 +99,7 @@ struct peers *peers_new(struct node *node)
     peers->blob_transfer = peers_open_blob_transfer(peers);
     peers->blob_wait =
         (struct blob_wait){node, peers->blob_transfer, peers, .refuse = peers_refuse};
+    peers->inventory = inventory_new(node);
     uv_timer_init(parts->loop, &peers->hold_timer);
     peers->hold_timer.data = peers;
     return peers;
@@ -230,13 +232,16 @@ void peers_close(struct peers *peers)
     uv_timer_stop(&peers->hold_timer);
     map_free(&peers->by_id, NULL);
     map_free(&peers->by_link, peer_free);
+    inventory_stop(peers->inventory);
     blob_wait_free(&peers->blob_wait);
     blob_transfer_close(peers->blob_transfer);
 }
 
 void peers_free(struct peers *peers)
 {
-    if (peers)
-        arena_free(&peers->arena);
+    if (!peers)
+        return;
+    inventory_free(peers->inventory);
+    arena_free(&peers->arena);
     free(peers);
 }

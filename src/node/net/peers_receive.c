@@ -3,6 +3,7 @@
 #include "node/net/peers_state.h"
 
 #include "core/core.h"
+#include "node/net/inventory.h"
 #include "wire/proto.h"
 
 enum {
@@ -51,6 +52,9 @@ static void deliver(struct peers *peers, const Wire__Message *message)
                                   ? peers_helper_id(message->from)
                                   : message->from,
                               message->transfer);
+        break;
+    case WIRE__MESSAGE__BODY_INVENTORY:
+        inventory_receive(peers->inventory, message->from, message->inventory);
         break;
     case WIRE__MESSAGE__BODY_HELLO:
         greet(peers, message);
@@ -116,6 +120,7 @@ static bool needs_circuit(const Wire__Message *message)
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_HELLO:
     case WIRE__MESSAGE__BODY_REQUEST:
+    case WIRE__MESSAGE__BODY_INVENTORY:
     case WIRE__MESSAGE__BODY_SUBMIT:
     case WIRE__MESSAGE__BODY_OFFER:
     case WIRE__MESSAGE__BODY_RESULT:

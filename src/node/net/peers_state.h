@@ -30,6 +30,7 @@ struct peers {
     struct blob_wait blob_wait;
     struct map by_link;
     struct map by_id;
+    struct inventory *inventory;
     uint64_t attached;
     uint64_t former_bytes; /* sent on links that are gone */
     uv_timer_t hold_timer;

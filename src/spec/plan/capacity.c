@@ -49,6 +49,7 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     struct utsname system;
     uname(&system);
     hello->name = name ? alloc_string(name) : machine_name();
+    hello->version = alloc_string(MUSTER_VERSION);
     hello->architecture = alloc_string(system.machine);
     const char *account = getenv("USER") ? getenv("USER") : getenv("LOGNAME"); /* as under cron */
     if (account)

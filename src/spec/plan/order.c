@@ -122,7 +122,7 @@ Wire__Response *order_carry_out(struct session *session, Wire__Steer order, cons
                                 struct file_notes *notes, struct error *error)
 {
     /* Only the ledger knows that a job has been removed. */
-    Wire__Request request = session_request(
+    const Wire__Request request = session_request(
         order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
     Wire__Response *before = session_ask(session, &request, error);
     bool done = before &&
@@ -130,12 +130,6 @@ Wire__Response *order_carry_out(struct session *session, Wire__Steer order, cons
                 (order.action == WIRE__STEER__ACTION__RETRY
                      ? retry_job(session, before->jobs[0], &order, notes, error)
                      : session_steer(session, &order, error));
-    if (done && order.action == WIRE__STEER__ACTION__REMOVE) {
-        request = session_request(WIRE__REQUEST__KIND__SWEEP, 0);
-        Wire__Response *swept = session_ask(session, &request, error);
-        done = swept;
-        proto_free(swept);
-    }
     if (done)
         return before;
     proto_free(before);
