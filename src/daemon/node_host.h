@@ -7,6 +7,7 @@
 
 #include "client/daemon_process.h"
 #include "daemon/idle_options.h"
+#include "daemon/sandbox_flags.h"
 #include "host/slurm/slurm_allocation.h"
 #include "loop/loop.h"
 #include "node/net/peers.h"
@@ -32,16 +33,6 @@ struct node_host_options {
      .value = &(options)->slots}, \
     {"--have", "NAME=N", "a resource that tasks can --need, or cpus, mem or gpus", \
      .values = &(options)->have}
-
-#define NODE_HOST_SANDBOX_FLAGS(options) \
-    {"--sandbox", NULL, "confine every task, and not only those of users who are no admins", \
-     .given = &(options)->always}, \
-    {"--no-sandbox", NULL, "confine no task, so that every user can act as this account", \
-     .given = &(options)->never}, \
-    {"--share", "DIR", "let confined tasks read and write there, or with DIR:ro only read; " \
-     "may be repeated", .values = &(options)->shares}, \
-    {"--share-network", NULL, "let confined tasks use this machine's network", \
-     .given = &(options)->network}
 /* clang-format on */
 
 struct node_host {

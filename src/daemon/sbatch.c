@@ -30,9 +30,10 @@ static bool write_script(const struct sbatch *sbatch, const char *token, struct 
                            "trap : TERM USR1 USR2 XCPU\n");
     buffer_format(&text, "MUSTER_TOKEN=%s ", token);
     quote_word(&text, self);
-    buffer_format(
-        &text, " join --name \"" SBATCH_NODE_PREFIX "$SLURM_JOB_ID\" --leave-after %" PRIu64 "ms\n",
-        sbatch->idle_ms);
+    buffer_format(&text,
+                  " join --name \"" SBATCH_NODE_PREFIX "$SLURM_JOB_ID\" --leave-after %" PRIu64
+                  "ms%s\n",
+                  sbatch->idle_ms, sbatch->join_options.size ? sbatch->join_options.data : "");
     const bool written = (file_make_directories(sbatch->directory, 0700) ||
                           fail_errno(error, "cannot create %s", sbatch->directory)) &&
                          socket_dir_write(sbatch->directory, SCRIPT, &text, error);
@@ -165,5 +166,6 @@ void sbatch_free(struct sbatch *sbatch)
     free(sbatch->name);
     free(sbatch->directory);
     words_free(&sbatch->options);
+    buffer_free(&sbatch->join_options);
     words_free(&sbatch->clusters);
 }

@@ -13,6 +13,7 @@ struct sbatch {
     char *directory; /* for the script and the jobs' logs */
     struct words options;
     uint64_t idle_ms;
+    struct buffer join_options; /* further ones, as the shell takes them */
     /* Those besides the default one on which sbatch has put jobs, however it came to choose them.
      * They are kept in the directory, for a restarted coordinator. */
     struct words clusters;

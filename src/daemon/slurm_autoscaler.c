@@ -370,6 +370,16 @@ static void on_tick(uv_timer_t *ticker)
         decide(slurm_autoscaler, one_idles, now_ms);
 }
 
+/* They have homes of their own, and so would not know to hide the coordinator's. */
+static void confine_workers(struct sbatch *sbatch, const struct node_host *node_host)
+{
+    char *home = node_host->sandbox_policy->muster_home;
+    sandbox_flags_write(node_host->sandbox_options, &sbatch->join_options);
+    if (home)
+        sandbox_flags_write(&(struct sandbox_options){.hidden = {&home, 1, 0}},
+                            &sbatch->join_options);
+}
+
 bool slurm_autoscaler_start(struct slurm_autoscaler *slurm_autoscaler, struct node_host *node_host,
                             struct gateway *gateway, const char *directory, struct error *error)
 {
@@ -382,6 +392,7 @@ bool slurm_autoscaler_start(struct slurm_autoscaler *slurm_autoscaler, struct no
     char *whole = realpath(directory, NULL);
     slurm_autoscaler->sbatch.directory = alloc_format("%s/slurm", whole ? whole : directory);
     free(whole);
+    confine_workers(&slurm_autoscaler->sbatch, node_host);
     sbatch_load_clusters(&slurm_autoscaler->sbatch);
     slurm_autoscaler->sbatch.name = alloc_format("muster-%016" PRIx64, gateway_pool(gateway));
     slurm_autoscaler->node_host = node_host;

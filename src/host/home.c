@@ -7,7 +7,7 @@
 char *home_directory(void)
 {
     static const char *const places[][2] = {
-        {"MUSTER_HOME", ""}, {"XDG_STATE_HOME", "/muster"}, {"HOME", "/.local/state/muster"}};
+        {"MUSTER_HOME", ""}, {"XDG_STATE_HOME", "/muster"}, {"HOME", HOME_USUAL_PLACE}};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const char *base = getenv(places[i][0]);
         if (base && *base)

@@ -88,6 +88,18 @@ teardown() {
     mentions "$output" trace_hash\"
 }
 
+@test "sandbox.md" {
+    require bwrap
+    require_namespaces
+    serve
+    detach_nodes
+    mkdir lab genomes
+    follow sandbox 's|/data/||g; s/TOKEN//'
+    echo read >lab/reads.fq
+    run -0 muster each 'cat lab/reads.fq; echo "$HOME"'
+    mentions "$output" '^n2.*/muster/home$'
+}
+
 @test "code.md" {
     serve --slots 1
     worker w1

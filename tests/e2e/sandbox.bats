@@ -15,11 +15,12 @@ confining_pool() {
 @test "a task sees the system, its shares and a /tmp of its own, and nothing of the account" {
     mkdir -m 777 reference
     echo genome >reference/fa
-    confining_pool --share reference:ro
+    echo hush >reference/private
+    confining_pool --share reference:ro --hide reference/private
     run -0 task "
         id -u; cat $PWD/reference/fa; echo kept >$shared/file; echo own >/tmp/own; cat /tmp/own
         for place in /usr /etc / /dev $PWD/reference; do touch \$place/new 2>/dev/null && echo \$place; done
-        cat $PWD/w-home/secret $PWD/w-home/state/hosts/*/identity/* $MUSTER_HOME/pool/gate/* 2>/dev/null
+        cat $PWD/reference/private $PWD/w-home/secret $PWD/w-home/state/hosts/*/identity/* $MUSTER_HOME/pool/gate/* 2>/dev/null
         ls -d $TMPDIR/muster-* 2>/dev/null
         cat /proc/*/environ 2>/dev/null | grep -a hush
         grep -l 'joi[n]' /proc/*/cmdline
@@ -33,8 +34,8 @@ confining_pool() {
 
 @test "one sandbox takes task after task, which find nothing of each other" {
     confining_pool
-    run -0 muster run --pool 'ls -A /tmp/left /dev/shm . 2>/dev/null | grep left; cat /proc/1/stat | cut -d" " -f22
-        mkdir /tmp/left; touch /tmp/left/left /dev/shm/left; chmod 0 /tmp/left; :' ::: 1 2 3
+    run -0 muster run --pool 'ls -A /tmp /dev/shm ~ | grep left; cat /proc/1/stat | cut -d" " -f22
+        mkdir /tmp/left; touch /tmp/left/left /dev/shm/left ~/.left; chmod 0 /tmp/left; :' ::: 1 2 3
     same "${#lines[@]} $(uniq <<<"$output" | wc -l)" '3 1'
     run -0 muster run --pool "flock -n $shared/held true && echo free
         (setsid flock $shared/held sh -c 'touch $shared/{}; sleep 100' >/dev/null 2>&1 &)
@@ -69,6 +70,8 @@ confining_pool() {
     mentions "$output" "left out in a temporary directory.* --share $PWD:"
     run -1 task --setup 'echo made >made' 'cat made && echo result >out'
     mentions "$output" "left out in a temporary directory.* --share $PWD:"
+    run -1 task 'echo result >~/out'
+    mentions "$output" 'left ~/out in a temporary directory'
     run -1 task --wd "$PWD/data" 'cat in'
     mentions "$output" "--share $PWD"
     PATH=$PWD/tools:$PATH run -1 task 'cd /; tool'

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 enum { NOBODY = 65534 };
@@ -52,6 +53,23 @@ static void removal_follows_no_link_and_takes_what_is_missing(void **state)
     workspace_expect("kept/file", "text");
 }
 
+static void a_tree_goes_though_it_is_deeper_than_any_path(void **state)
+{
+    (void)state;
+    char name[NAME_MAX + 1] = {0};
+    memset(name, 'd', NAME_MAX);
+    int fd = open(".", O_RDONLY);
+    for (int depth = 0; depth < 2 * PATH_MAX / NAME_MAX; depth++) {
+        assert_int_equal(mkdirat(fd, name, 0700), 0);
+        const int inner = openat(fd, name, O_RDONLY);
+        close(fd);
+        fd = inner;
+    }
+    close(fd);
+    assert_true(file_remove_tree(name));
+    assert_int_equal(access(name, F_OK), -1);
+}
+
 static void a_file_is_written_whole_or_the_cause_is_kept(void **state)
 {
     (void)state;
@@ -74,6 +92,7 @@ int main(void)
         WORKSPACE_TEST(a_tree_goes_with_its_read_only_directories),
         WORKSPACE_TEST(a_tree_that_cannot_go_is_emptied_and_the_cause_is_kept),
         WORKSPACE_TEST(removal_follows_no_link_and_takes_what_is_missing),
+        WORKSPACE_TEST(a_tree_goes_though_it_is_deeper_than_any_path),
         WORKSPACE_TEST(a_file_is_written_whole_or_the_cause_is_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

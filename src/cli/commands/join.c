@@ -104,7 +104,7 @@ static bool recall_options(struct joiner *joiner, struct flags *flags, struct er
     /* Of options that exclude each other, the one that was typed holds. */
     if (typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
         *links = typed;
-    sandbox_options_prefer(&joiner->options.sandbox, &typed_sandbox);
+    sandbox_flags_prefer(&joiner->options.sandbox, &typed_sandbox);
     return true;
 }
 
@@ -178,7 +178,7 @@ int command_join(size_t count, char *const *argv)
              "leave after that long with no task, or before a Slurm job's limit",
              .value = &joiner.leave_after},
             NODE_HOST_FLAGS(&joiner.options),
-            NODE_HOST_SANDBOX_FLAGS(&joiner.options.sandbox),
+            SANDBOX_FLAGS(&joiner.options.sandbox),
             IDLE_FLAGS(&joiner.options.idle),
             {0},
         }};
@@ -206,6 +206,6 @@ int command_join(size_t count, char *const *argv)
     daemon_process_free(&joiner.node_host.daemon);
     words_free(&joiner.paths);
     words_free(&joiner.options.have);
-    words_free(&joiner.options.sandbox.shares);
+    sandbox_flags_free(&joiner.options.sandbox);
     return flags.status;
 }

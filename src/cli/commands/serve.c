@@ -229,7 +229,7 @@ static bool recall_options(struct server *server, struct flags *flags, struct er
     const struct sandbox_options typed = server->options.sandbox;
     if (!server->forget && !saved_options_recall(flags, HOME_POOL, &server->saved, error))
         return false;
-    sandbox_options_prefer(&server->options.sandbox, &typed);
+    sandbox_flags_prefer(&server->options.sandbox, &typed);
     return true;
 }
 
@@ -262,7 +262,7 @@ int command_serve(size_t count, char *const *argv)
             SAVED_OPTIONS_FLAG(&server.forget),
             NODE_HOST_FLAGS(&server.options),
             SLURM_AUTOSCALER_FLAGS(&server.slurm),
-            NODE_HOST_SANDBOX_FLAGS(&server.options.sandbox),
+            SANDBOX_FLAGS(&server.options.sandbox),
             IDLE_FLAGS(&server.options.idle),
             {0},
         }};
@@ -293,6 +293,6 @@ int command_serve(size_t count, char *const *argv)
     words_free(&server.paths);
     words_free(&server.saved);
     words_free(&server.options.have);
-    words_free(&server.options.sandbox.shares);
+    sandbox_flags_free(&server.options.sandbox);
     return flags.status;
 }

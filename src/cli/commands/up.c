@@ -5,6 +5,7 @@
 #include "client/home.h"
 #include "client/pool/session.h"
 #include "daemon/idle_options.h"
+#include "daemon/sandbox_flags.h"
 #include "input/template/quote.h"
 #include "launch/up_hosts.h"
 #include "wire/proto.h"
@@ -31,6 +32,7 @@ struct up {
     const char *listen;
     const char *advertise;
     struct idle_options idle;
+    struct sandbox_options sandbox;
 
     struct logins logins;
     struct up_hosts up_hosts;
@@ -58,6 +60,7 @@ static void add_node_host_options(const struct up *up, const struct login *login
         buffer_add_text(command, " --when-idle");
     for (size_t i = 0; i < IDLE_VALUES; i++)
         add_option(command, idle_names[i], up->idle.values[i]);
+    sandbox_flags_write(&up->sandbox, command);
     if (login->cpus)
         buffer_format(command, " --have=cpus=%u", login->cpus);
 }
@@ -204,6 +207,7 @@ int command_up(size_t count, char *const *argv)
             {"--listen", "HOST:PORT", "for a new coordinator (default :7070)", .value = &up.listen},
             {"--advertise", "HOST", "the address by which the others reach it",
              .value = &up.advertise},
+            SANDBOX_FLAGS(&up.sandbox),
             IDLE_FLAGS(&up.idle),
             {0},
         }};
@@ -213,6 +217,7 @@ int command_up(size_t count, char *const *argv)
     logins_free(&up.logins);
     login_options_free(&up.options);
     words_free(&up.have);
+    sandbox_flags_free(&up.sandbox);
     free(up.worker_token);
     free(up.user_token);
     return flags.status;

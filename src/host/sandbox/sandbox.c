@@ -84,13 +84,20 @@ static bool start(struct sandbox *sandbox, const Wire__Order *order, const Wire_
                   struct error *error)
 {
     char *tmp = alloc_format("%s/" TMP_NAME, sandbox->directory);
+    char *home = alloc_format("%s/home", sandbox->directory);
     char *directory = alloc_format("%s/task", sandbox->directory);
     /* Nothing could tell which of a process's calls had left a file. */
-    struct sandbox_command command = {
-        spec, tmp, directory, !order->call, sandbox->staging, .environment = -1, .filter = -1};
+    struct sandbox_command command = {.spec = spec,
+                                      .tmp = tmp,
+                                      .home = home,
+                                      .directory = directory,
+                                      .directory_is_writable = !order->call,
+                                      .staging = sandbox->staging,
+                                      .environment = -1,
+                                      .filter = -1};
     int sockets[2] = {-1, -1};
     const bool ready =
-        mkdir(tmp, 0700) == 0 && mkdir(directory, 0700) == 0 &&
+        mkdir(tmp, 0700) == 0 && mkdir(home, 0700) == 0 && mkdir(directory, 0700) == 0 &&
         (!order->environment_path[0] ||
          (command.environment = open(order->environment_path, O_RDONLY | O_CLOEXEC)) >= 0) &&
         (command.filter = syscall_filter_open()) >= 0 &&
@@ -104,6 +111,7 @@ static bool start(struct sandbox *sandbox, const Wire__Order *order, const Wire_
     file_close(&command.environment);
     file_close(&command.filter);
     free(directory);
+    free(home);
     free(tmp);
     return started;
 }

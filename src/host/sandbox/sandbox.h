@@ -2,9 +2,10 @@
  * job's tasks, one at a time. Starting bubblewrap takes as long as a dozen short tasks, so a
  * sandbox whose task has left no process behind is emptied, and takes the next.
  *
- * Besides its mounts (sandbox_policy.h), a sandbox has a /tmp and a SANDBOX_DIRECTORY of its own in
- * the spool. Its mounts cannot change, so a task's private directory is renamed into a directory
- * that the sandbox shows in place of that one's parent. It thus has one path inside and outside.
+ * Besides its mounts (sandbox_policy.h), a sandbox has a /tmp, a home and a SANDBOX_DIRECTORY of
+ * its own in the spool. Its mounts cannot change, so a task's private directory is renamed into a
+ * directory that the sandbox shows in place of that one's parent. It thus has one path inside and
+ * outside.
  *
  * Every process of a task descends from the sandbox's pid, which leads a process group. One thread
  * at a time may use a sandbox. */

@@ -41,7 +41,8 @@ static void add_mounts(const struct sandbox_command *command, struct words *argv
 {
     const Wire__Sandbox *spec = command->spec;
     ADD(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--bind", command->tmp,
-        SANDBOX_TMP, command->directory_is_writable ? "--bind" : "--ro-bind", command->directory,
+        SANDBOX_TMP, "--bind", command->home, SANDBOX_HOME,
+        command->directory_is_writable ? "--bind" : "--ro-bind", command->directory,
         SANDBOX_DIRECTORY);
     struct deque mounts = {0};
     for (size_t i = 0; i < spec->n_mounts; i++)

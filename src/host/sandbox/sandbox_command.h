@@ -8,6 +8,7 @@
 struct sandbox_command {
     const Wire__Sandbox *spec;
     const char *tmp;       /* on the machine, for SANDBOX_TMP */
+    const char *home;      /* for SANDBOX_HOME */
     const char *directory; /* for SANDBOX_DIRECTORY */
     bool directory_is_writable;
     const char *staging; /* for its own parent, or NULL */

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -37,16 +38,21 @@ static bool empty(const char *directory)
     return file_empty_directory(directory) || errno == EBUSY;
 }
 
-/* A file that the task has written where the user expects to find it would be lost. */
+/* The user would look for such a file in the job's directory or in the real home. Names with a dot
+ * in the home are programs' caches and settings. */
 static void check_left_files(const Wire__Order *order, struct sandbox_report *report)
 {
-    char *name = report->status == 0 && text_begins(order->directory, SANDBOX_DIRECTORY)
+    char *name = text_begins(order->directory, SANDBOX_DIRECTORY)
                      ? file_first_entry(order->directory, &(struct words){0})
                      : NULL;
-    if (name) {
-        report->outcome = SANDBOX_LEFT_FILE;
+    glob_t in_home = {0};
+    if (name)
         snprintf(report->text, sizeof report->text, "%s", name);
-    }
+    else if (glob(SANDBOX_HOME "/*", GLOB_NOSORT, NULL, &in_home) == 0)
+        snprintf(report->text, sizeof report->text, "~/%s", basename(in_home.gl_pathv[0]));
+    if (report->text[0])
+        report->outcome = SANDBOX_LEFT_FILE;
+    globfree(&in_home);
     free(name);
 }
 
@@ -54,10 +60,10 @@ static void check_left_files(const Wire__Order *order, struct sandbox_report *re
 static bool answer(struct sandbox_init *init, struct sandbox_report *report, bool alone)
 {
     const bool for_tasks = init->use == WIRE__SANDBOX__USE__TASKS && !init->order->call;
-    if (for_tasks && report->outcome == SANDBOX_RAN)
+    if (for_tasks && report->outcome == SANDBOX_RAN && report->status == 0)
         check_left_files(init->order, report);
-    report->reusable =
-        for_tasks && alone && empty(SANDBOX_TMP) && empty(SANDBOX_DIRECTORY) && empty("/dev/shm");
+    report->reusable = for_tasks && alone && empty(SANDBOX_TMP) && empty(SANDBOX_HOME) &&
+                       empty(SANDBOX_DIRECTORY) && empty("/dev/shm");
     packet_send(SOCKET_FD, report, sizeof *report, -1);
     init->first = 0;
     return report->reusable;

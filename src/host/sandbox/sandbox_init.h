@@ -19,6 +19,7 @@
 #define SANDBOX_TMP "/tmp"
 #define SANDBOX_OWN "/muster" /* holds the rest */
 #define SANDBOX_BIN SANDBOX_OWN "/bin"
+#define SANDBOX_HOME SANDBOX_OWN "/home"
 #define SANDBOX_PROGRAMS SANDBOX_OWN "/programs"
 #define SANDBOX_NODE_SOCKET SANDBOX_OWN "/node"
 /* Where a task runs if the sandbox does not show the directory of its job. */
@@ -43,7 +44,7 @@ struct sandbox_request {
 enum sandbox_outcome {
     SANDBOX_RAN,
     SANDBOX_NOT_STARTED, /* the task, with code as errno */
-    SANDBOX_LEFT_FILE,   /* it succeeded, but left a file in SANDBOX_DIRECTORY, which text names */
+    SANDBOX_LEFT_FILE,   /* it succeeded, but left the file that text names, which would be lost */
     SANDBOX_BROKEN,      /* the sandbox could not be made */
 };
 

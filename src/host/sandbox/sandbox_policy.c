@@ -1,5 +1,6 @@
 #include "host/sandbox/sandbox_policy.h"
 
+#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/home.h"
@@ -7,11 +8,13 @@
 #include "host/sandbox/sandbox.h"
 #include "wire/proto.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,20 +98,27 @@ static bool check_share(char **share, const char *muster_home, struct error *err
     return !why;
 }
 
-void sandbox_options_prefer(struct sandbox_options *options, const struct sandbox_options *typed)
+/* One list may serve several machines, so a missing path is no error. */
+static void check_hidden(char **path)
 {
-    if (!typed->always && !typed->never)
+    char *real = realpath(*path, NULL);
+    if (!real) {
+        console_say("--hide %s hides nothing: %s", *path, strerror(errno));
         return;
-    options->always = typed->always;
-    options->never = typed->never;
+    }
+    free(*path);
+    *path = real;
 }
 
 bool sandbox_options_check(struct sandbox_options *options, struct error *error)
 {
     if (options->always && options->never)
         return fail(error, "--sandbox cannot go with --no-sandbox");
-    if (options->shares.count > SANDBOX_POLICY_MAX_SHARES)
-        return fail(error, "--share takes at most %d directories", SANDBOX_POLICY_MAX_SHARES);
+    if (MAX(options->shares.count, options->hidden.count) > SANDBOX_POLICY_MAX_PATHS)
+        return fail(error, "--share and --hide each take at most %d paths",
+                    SANDBOX_POLICY_MAX_PATHS);
+    for (size_t i = 0; i < options->hidden.count; i++)
+        check_hidden(&options->hidden.items[i]);
     char *muster_home = find_muster_home();
     bool sound = true;
     for (size_t i = 0; sound && i < options->shares.count; i++)
@@ -224,12 +234,33 @@ static void show_system_and_shares(struct sandbox_policy *policy, const struct w
     words_free(&names);
 }
 
-static void hide(struct sandbox_policy *policy, const char *path, bool is_directory)
+/* Unless it is forced, what was shared by its own name stays. */
+static void hide(struct sandbox_policy *policy, const char *path, bool forced)
 {
-    if (sandbox_policy_shows(policy, path) && strcmp(find_mount(policy, path)->path, path) != 0)
+    char *real = path ? realpath(path, NULL) : NULL;
+    struct stat status;
+    if (real && stat(real, &status) == 0 && sandbox_policy_shows(policy, real) &&
+        (forced || strcmp(find_mount(policy, real)->path, real) != 0))
         put(policy,
-            is_directory ? WIRE__MOUNT__KIND__HIDDEN_DIRECTORY : WIRE__MOUNT__KIND__HIDDEN_FILE,
-            path);
+            S_ISDIR(status.st_mode) ? WIRE__MOUNT__KIND__HIDDEN_DIRECTORY
+                                    : WIRE__MOUNT__KIND__HIDDEN_FILE,
+            real);
+    free(real);
+}
+
+/* A part of a home may be a link to a larger disk. */
+static void hide_with_parts(struct sandbox_policy *policy, const char *path)
+{
+    hide(policy, path, true);
+    DIR *directory = path ? opendir(path) : NULL;
+    for (const struct dirent *item; directory && (item = readdir(directory));) {
+        char *part = alloc_format("%s/%s", path, item->d_name);
+        if (item->d_name[0] != '.')
+            hide(policy, part, true);
+        free(part);
+    }
+    if (directory)
+        closedir(directory);
 }
 
 /* What the account may read and others may not, as root may /etc/shadow. */
@@ -242,7 +273,7 @@ static void hide_private_settings(struct sandbox_policy *policy)
             (entry->fts_statp->st_mode & (is_directory ? S_IXOTH : S_IROTH)))
             continue;
         if (access(entry->fts_path, is_directory ? X_OK : R_OK) == 0)
-            hide(policy, entry->fts_path, is_directory);
+            hide(policy, entry->fts_path, false);
         fts_set(walk, entry, FTS_SKIP);
     }
     if (walk)
@@ -252,12 +283,15 @@ static void hide_private_settings(struct sandbox_policy *policy)
 static void hide_homes(struct sandbox_policy *policy, const char *spool)
 {
     const char *home = getenv("HOME");
-    char *real_home = home ? realpath(home, NULL) : NULL;
-    const char *const paths[] = {real_home, policy->muster_home, spool};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (paths[i])
-            hide(policy, paths[i], true);
-    free(real_home);
+    char *usual = home ? alloc_format("%s" HOME_USUAL_PLACE, home) : NULL;
+    char *area = file_parent(policy->node_socket);
+    hide(policy, home, false);
+    hide_with_parts(policy, policy->muster_home);
+    hide_with_parts(policy, usual);
+    hide_with_parts(policy, area);
+    hide(policy, spool, true);
+    free(area);
+    free(usual);
 }
 
 static void show_muster(struct sandbox_policy *policy)
@@ -292,7 +326,7 @@ static void choose_variables(struct words *variables)
         for (size_t i = 0; i < COUNT_OF(kept_variables); i++)
             if (fnmatch(kept_variables[i], *variable, 0) == 0)
                 words_add(variables, *variable);
-    words_add(variables, "HOME=" SANDBOX_TMP);
+    words_add(variables, "HOME=" SANDBOX_HOME);
     words_add(variables, "TMPDIR=" SANDBOX_TMP);
     words_add(variables, SANDBOX_POLICY_SOCKET_VARIABLE "=" SANDBOX_NODE_SOCKET);
 }
@@ -312,6 +346,8 @@ struct sandbox_policy *sandbox_policy_new(const struct sandbox_options *options,
     show_system_and_shares(policy, &options->shares);
     hide_private_settings(policy);
     hide_homes(policy, spool);
+    for (size_t i = 0; i < options->hidden.count; i++)
+        hide(policy, options->hidden.items[i], true);
     show_muster(policy);
     pin_ancestors(policy);
     choose_variables(&policy->variables);
@@ -343,7 +379,8 @@ void sandbox_policy_encode(const struct sandbox_policy *policy, Wire__Sandbox__U
     for (size_t i = 0; i < policy->mounts.count; i++) {
         Wire__Mount *mount = deque_at(&policy->mounts, i);
         /* What has been removed from the read-only system has no place to be hidden at. */
-        if (!is_within(mount->path, "/etc") || access(mount->path, F_OK) == 0)
+        if ((mount->kind != WIRE__MOUNT__KIND__HIDDEN_FILE && !is_within(mount->path, "/etc")) ||
+            access(mount->path, F_OK) == 0)
             spec.mounts[spec.n_mounts++] = mount;
     }
     for (size_t i = 0; i < mounts->count; i++)

@@ -13,7 +13,7 @@
 /* Names the node's local socket to a task that must not use the login of the node's home. */
 #define SANDBOX_POLICY_SOCKET_VARIABLE "MUSTER_NODE_SOCKET"
 
-enum { SANDBOX_POLICY_MAX_SHARES = 64 };
+enum { SANDBOX_POLICY_MAX_PATHS = 64 /* that are shared, and that are hidden */ };
 
 /* As typed. */
 struct sandbox_options {
@@ -21,6 +21,7 @@ struct sandbox_options {
     bool never;          /* --no-sandbox */
     bool network;        /* --share-network */
     struct words shares; /* DIR or DIR:ro */
+    struct words hidden;
 };
 
 struct sandbox_policy {
@@ -34,8 +35,6 @@ struct sandbox_policy {
     struct words variables; /* those of the node's that a task may have, and a sandbox's own */
 };
 
-/* Of --sandbox and --no-sandbox, one that was typed replaces one that was saved. */
-void sandbox_options_prefer(struct sandbox_options *options, const struct sandbox_options *typed);
 /* Refuses what cannot be shared, and makes the paths absolute. */
 bool sandbox_options_check(struct sandbox_options *options, struct error *error);
 

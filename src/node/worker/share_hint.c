@@ -2,10 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/sandbox/sandbox_init.h"
-#include "wire/result.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,43 +64,69 @@ static char *search_words(const struct job_env *job_env, const char *text)
     return lacking;
 }
 
-/* The shell names the program that it has not found, in one word or another. */
-static char *search_path(const struct job_env *job_env, const char *command)
+/* Empty if the job has none. */
+static const char *value_of(const Wire__Job *spec, const char *name)
 {
-    const Wire__Job *spec = job_env->spec;
-    const char *entry = "";
+    const size_t size = strlen(name);
     for (size_t i = 0; i < spec->n_variables; i++)
-        if (text_begins(spec->variables[i], "PATH="))
-            entry = spec->variables[i] + strlen("PATH=");
-    char *lacking = NULL;
-    for (size_t entries = 0; !lacking && *entry && entries < MAX_WORDS; entries++) {
-        const int size = (int)strcspn(entry, ":");
+        if (text_begins(spec->variables[i], name) && spec->variables[i][size] == '=')
+            return spec->variables[i] + size + 1;
+    return "";
+}
+
+/* The first directory of the job's list that has the file whose name begins the text, or NULL. */
+static char *search_list(const Wire__Job *spec, const char *variable, const char *text)
+{
+    const char *entry = value_of(spec, variable);
+    char *found = NULL;
+    for (size_t entries = 0; !found && *entry && entries < MAX_WORDS; entries++) {
+        const size_t size = strcspn(entry, ":");
         char *path =
-            alloc_format("%.*s/%.*s", size, entry, (int)strcspn(command, separators), command);
-        if (path[0] == '/' && access(path, X_OK) == 0)
-            lacking = find_lacking(job_env->sandbox.policy, path, false);
+            alloc_format("%.*s/%.*s", (int)size, entry, (int)strcspn(text, separators), text);
+        if (*entry == '/' && access(path, F_OK) == 0)
+            found = alloc_bytes(entry, size);
         free(path);
         entry += size + (entry[size] == ':');
     }
+    return found;
+}
+
+/* A program of an environment needs all of that. */
+static char *search_software(const struct job_env *job_env, const char *variable, const char *text)
+{
+    static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
+    char *found = text ? search_list(job_env->spec, variable, text) : NULL;
+    const char *needed = found;
+    for (size_t i = 0; found && i < COUNT_OF(environments); i++) {
+        const char *prefix = value_of(job_env->spec, environments[i]);
+        if (*prefix && text_begins(found, prefix))
+            needed = prefix;
+    }
+    char *lacking = needed ? find_lacking(job_env->sandbox.policy, needed, false) : NULL;
+    free(found);
     return lacking;
 }
 
-/* The word before ": not found" or ": command not found", or else the start of the command. */
-static const char *find_program_name(const char *errors, const char *command)
+/* The word before the phrase, or NULL. */
+static const char *word_before(const char *text, const char *phrase)
 {
-    const char *end = strstr(errors, ": command not found");
-    end = end ? end : strstr(errors, ": not found");
-    while (end && end > errors && !strchr(separators, end[-1]))
-        end--;
-    return end ? end : command;
+    const char *word = strstr(text, phrase);
+    while (word && word > text && !strchr(separators, word[-1]))
+        word--;
+    return word;
 }
 
-static char *find_share(const struct job_env *job_env, const char *command, const char *errors,
-                        const Wire__Result *result)
+static char *find_share(const struct job_env *job_env, const char *command, const char *errors)
 {
+    /* A program of the same name in the system may have run in place of the user's. */
+    const char *const software[][2] = {
+        {"PATH", word_before(errors, ": command not found")},
+        {"PATH", word_before(errors, ": not found")},
+        {"LD_LIBRARY_PATH", word_before(errors, ": cannot open shared object")},
+        {"PATH", command}};
     char *lacking = search_words(job_env, errors);
-    if (!lacking && result_lacks_program(result))
-        lacking = search_path(job_env, find_program_name(errors, command));
+    for (size_t i = 0; !lacking && i < COUNT_OF(software); i++)
+        lacking = search_software(job_env, software[i][0], software[i][1]);
     if (!lacking)
         lacking = search_words(job_env, command);
     if (!lacking && job_env->sandbox.lacks_directory &&
@@ -121,7 +144,7 @@ void share_hint_add(const struct job_env *job_env, const char *node_name, const 
     buffer_add(&errors, result->err_end.data, result->err_end.len);
     const bool offline = !job_env->sandbox.policy->network &&
                          mentions(errors.data, network_errors, COUNT_OF(network_errors));
-    char *lacking = offline ? NULL : find_share(job_env, command, errors.data, result);
+    char *lacking = offline ? NULL : find_share(job_env, command, errors.data);
     text_add_printable(&shown, lacking ? lacking : "", SHOWN_BYTES);
     if (offline || lacking) {
         buffer_format(&hint, "%s%sthe sandbox on %s ", result->trouble,
