@@ -97,7 +97,7 @@ teardown() {
     follow sandbox 's|/data/||g; s/TOKEN//'
     echo read >lab/reads.fq
     run -0 muster each 'cat lab/reads.fq; echo "$HOME"'
-    mentions "$output" '^n2.*/muster/home$'
+    mentions "$output" '^/muster/home$'
 }
 
 @test "code.md" {
