@@ -56,7 +56,9 @@ bool session_check(const Wire__Request *request, const Wire__Response *response,
 {
     if (response->refusal[0])
         return fail(error, "%s", response->refusal);
-    return (!request->job && !request->name[0]) || response->n_jobs == 1 ||
+    const bool names_job =
+        request->job || (request->name[0] && request->kind != WIRE__REQUEST__KIND__INVITE);
+    return !names_job || response->n_jobs == 1 ||
            fail(error, "the coordinator's answer lacks its job");
 }
 
