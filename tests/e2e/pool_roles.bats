@@ -32,7 +32,7 @@ by_hash() {
     mentions "$output" 'owner +ann'
     [[ $output$(at bob status --json)$(at bob top --once) != *secret* ]]
     local command
-    for command in output 'output --follow' fetch tasks wait report why retry remove; do
+    for command in output fetch tasks wait report why retry remove; do
         # shellcheck disable=SC2086
         denied bob 'belongs to ann|not yours' $command 1
     done
@@ -41,12 +41,13 @@ by_hash() {
         denied bob 'belongs to ann' $command 2
     done
     denied bob 'belongs to ann' add 2 true
+    denied bob 'belongs to ann' output 1 1 --follow
     denied bob "you have no job 'mine'" output mine
     job_has 2 '.open and .total == 0 and .priority == 0'
 
-    run -1 --separate-stderr at ann output mine
+    run -0 --separate-stderr at ann output mine
     same "$output" 'secret 0' 'secret 1'
-    run -1 --separate-stderr at eve output mine
+    run -0 --separate-stderr at eve output mine
     same "$output" 'secret 0' 'secret 1'
     at ann pause 2
     at eve cancel 2
@@ -130,6 +131,6 @@ by_hash() {
     echo "the admin's" >key
     muster retry 1
     run -1 muster wait 1
-    run -1 --separate-stderr at ann output 1
+    run -0 --separate-stderr at ann output 1
     same "$output" "ann's"
 }

@@ -57,3 +57,10 @@ load pool
 @test "queued tasks keep to their reserved resources" {
     muster run -j4 --have licence=1 --need licence=1 'mkdir held && rmdir held && : {}' ::: {1..400}
 }
+
+@test "a task that starts as another ends gets that one's slot number" {
+    # On one core, the node often hears of an end before the guardian's thread runs again.
+    run -0 bounded taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')" \
+        muster run -j 2 --have gpus=1 --gpus 1 'echo {%} #' ::: {1..300}
+    same "$(sort -u <<<"$output")" 1
+}

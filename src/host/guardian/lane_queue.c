@@ -9,7 +9,8 @@
 static void retire(struct guardian_process *guardian, struct guardian_task *task)
 {
     map_take(&guardian->active, task->order->id);
-    map_take(&guardian->lanes, task->lane);
+    if (map_get(&guardian->lanes, task->lane) == task)
+        map_take(&guardian->lanes, task->lane);
     guardian->outside_lanes -= task->order->aside != 0;
     guardian_task_free(task);
     pthread_cond_broadcast(&guardian->progress);
@@ -92,6 +93,13 @@ static void hand_to_task_thread(struct guardian_process *guardian, struct guardi
     }
     deque_push_back(&guardian->admitted, task);
     pthread_cond_signal(&guardian->work_for_task_threads);
+}
+
+void lane_queue_release(struct guardian_process *guardian, const struct guardian_task *task)
+{
+    pthread_mutex_lock(&guardian->lock);
+    map_take(&guardian->lanes, task->lane);
+    pthread_mutex_unlock(&guardian->lock);
 }
 
 void lane_queue_admit(struct guardian_process *guardian)

@@ -11,3 +11,6 @@ void lane_queue_add(struct guardian_process *guardian, Wire__Order *order);
 void lane_queue_kill(struct guardian_process *guardian, Wire__Order *order);
 /* Starts the queued tasks for which there are lanes now. */
 void lane_queue_admit(struct guardian_process *guardian);
+/* Frees the number of a task's lane. Its thread calls this without the lock, before it reports the
+ * end, since the node may at once start a task that should get the same number. */
+void lane_queue_release(struct guardian_process *guardian, const struct guardian_task *task);

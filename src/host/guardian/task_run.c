@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "host/atomic_file.h"
 #include "host/clock.h"
+#include "host/guardian/lane_queue.h"
 #include "host/guardian/task_attempt.h"
 #include "host/guardian/task_lease.h"
 #include "host/guardian/task_reap.h"
@@ -235,6 +236,7 @@ static void conclude(struct task_attempt *attempt)
     report.stopped = stop_queue(attempt, !succeeded);
     report.killed = attempt->killed;
     report.interrupted_by = attempt->interrupted_by;
+    lane_queue_release(attempt->guardian, attempt->task);
     guardian_process_report(attempt->guardian, attempt->task, &attempt->task_thread->reports,
                             &report);
     for (size_t i = 0; i < 2; i++) {
