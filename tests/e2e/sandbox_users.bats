@@ -20,12 +20,12 @@ task_of() {
     local look="cat $PWD/w-home/secret 2>/dev/null; echo \${LENDER_KEY-none}"
     same "$(task --wd / "$look")" hush hush
     same "$(task_of ann "$look")" none
-    run -1 task_of ann 'muster status'
+    run -1 task_of ann 'muster nodes'
     mentions "$output" 'a confined task has no login'
     stop TERM
     lender w --no-sandbox
     same "$(task_of ann --wd / "$look; muster lock door -- echo locked")" hush hush locked
-    run -1 task_of ann --wd / 'muster status'
+    run -1 task_of ann --wd / 'muster nodes'
     mentions "$output" 'a confined task has no login'
     stop TERM
     lender w --sandbox
@@ -43,7 +43,7 @@ task_of() {
     job=$(at ann submit echo ::: waited)
     same "$(task echo admin)" admin
     mentions "$(at ann why "$job")" "w cannot make a sandbox \(bwrap: no user namespaces\).*--no-sandbox"
-    job_has "$job" '.succeeded == 0'
+    job_has "$job" '.done == 0'
     stop TERM
     PATH=$PWD/bin:$PATH worker w --no-sandbox
     at ann wait "$job"
@@ -56,10 +56,10 @@ task_of() {
     lender a
     lender b
     # The second answer is large enough to be a stored file.
-    run -0 --separate-stderr at ann run --pool --agree 2 --compare "! ls $MUSTER_HOME/pool &&
+    run -0 --separate-stderr at ann run --pool --agree 2 --compare "! ls $MUSTER_HOME/pool/gate &&
         test \$(tail -qn1 {1} {2} | uniq | wc -l) = 1 && test -s {1}" 'echo $MUSTER_NODE; seq {}' ::: 1 30000
     same "${#lines[@]}" 30003
-    run -1 at ann run --pool --agree 2 --compare "ls $MUSTER_HOME/pool" 'echo $MUSTER_NODE' ::: 1
+    run -1 at ann run --pool --agree 2 --compare "ls $MUSTER_HOME/pool/gate" 'echo $MUSTER_NODE' ::: 1
 }
 
 @test "owners share no compiled program and no staged file" {
