@@ -35,6 +35,7 @@ json_t *job_row_json(const Wire__JobView *view)
         sanitize_json_list(view->reasons, view->n_reasons), "stages", stages);
     free(command);
     json_object_set_new(job, "owner", sanitize_json(view->owner));
+    json_object_set_new(job, "foreign", json_boolean(view->foreign));
     json_object_set_new(job, "hidden", json_boolean(view->hidden));
     json_object_update_new(job, progress_json(view));
     return job;

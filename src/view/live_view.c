@@ -126,14 +126,19 @@ static json_t *totals_json(const json_t *nodes, const Wire__Response *overview)
                      "tasks_left", count_json(left), "rate", (double)recent / RECENT_S);
 }
 
-static uint64_t first_troubled_job(const json_t *jobs)
+/* Of the jobs that the user may read: the first with trouble, or else the first. */
+static uint64_t choose_job(const json_t *jobs)
 {
+    uint64_t first = 0;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
+        if (json_is_true(json_object_get(job, "hidden")))
+            continue;
         if (sanitize_count_at(job, "failed") || sanitize_count_at(job, "disputes"))
             return sanitize_count_at(job, "id");
+        first = first ? first : sanitize_count_at(job, "id");
     }
-    return sanitize_count_at(json_array_get(jobs, 0), "id");
+    return first;
 }
 
 /* The overview has more to say of a job, but lists only some. */
@@ -185,7 +190,7 @@ json_t *live_view_take(struct view_source *view_source, uint64_t job, struct err
     json_t *live_view = json_pack("{so so so so}", "totals", totals_json(nodes, overview), "jobs",
                                   jobs, "nodes", nodes, "throughput", throughput);
     proto_free(overview);
-    if (add_detail(view_source, live_view, job ? job : first_troubled_job(jobs), error))
+    if (add_detail(view_source, live_view, job ? job : choose_job(jobs), error))
         return live_view;
     json_decref(live_view);
     return NULL;

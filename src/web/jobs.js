@@ -25,6 +25,7 @@ function jobFacts(job) {
     job.blocked > 0 && h("span.warn", {}, `${count(job.blocked)} blocked`),
     job.disputes > 0 && h("span.c2", {}, counted(job.disputes, "dispute")),
     h("span.grow"),
+    job.owner !== "" && h("span", {}, job.owner),
     left ? h("strong", {}, left) : h("span", {}, moment(job.started)));
 }
 
@@ -32,7 +33,7 @@ function jobFacts(job) {
 function jobButtons(job) {
   const actions = !job.ended ? [job.state === "paused" ? "resume" : "pause", "cancel"]
     : job.state === "done" ? [] : ["retry"];
-  return actions.map((action) => actionButton(action, job.id, `job #${job.id}`));
+  return job.hidden ? [] : actions.map((action) => actionButton(action, job.id, `job #${job.id}`));
 }
 
 /** @type {(job: Job) => Shape[]} */
@@ -51,7 +52,7 @@ const jobRow = (job, chosen) =>
   h("div.job", { "data-key": job.id, "data-job": job.id, "data-row": "", "aria-current": String(chosen) },
     h("div.row.head", {},
       pill(job.state), h("a.grow.name", { href: `#${job.id}` }, `#${job.id} ${job.name}`), jobButtons(job)),
-    h("code.command", { title: job.command }, job.command),
+    !job.hidden && h("code.command", { title: job.command }, job.command),
     job.state !== "done" && progressBar(job),
     jobFacts(job),
     !job.ended && stageRows(job),

@@ -62,7 +62,7 @@ offer_library() {
 
 # A node that a page starts goes to the background, in the home $HOME/N for the Nth.
 detach_nodes() {
-    token=$(muster invite) user_token=$(muster invite --role user)
+    token=$(muster invite) user_token=$(muster invite --role admin)
     export token user_token
     prelude='muster() {
         case $1 in
@@ -226,6 +226,12 @@ teardown() {
     mentions "$output" '^ *1000 total$'
     mentions "$output" '^1000 numbers$'
     same "$(muster output 2)" 'hello world'
+}
+
+@test "people.md, with Ann in another home" {
+    serve
+    follow people 's/^muster login/MUSTER_HOME=$HOME\/ann &/'
+    mentions "$output" '^ann +user +ann@'
 }
 
 @test "engines.md, with Snakemake left to engines.bats" {

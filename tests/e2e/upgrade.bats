@@ -119,6 +119,8 @@ admit_with_release() {
     run ! at stolen nodes
     mentions "$output" revoked
     at newcomer login "$unused" --name newcomer
+    at laptop users --json | holds 'length == 3 and all(.role == "admin")'
+    at newcomer invite
     stop KILL
 
     # As if the upgrade had been cut short just before it removed the file.

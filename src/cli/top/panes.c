@@ -118,6 +118,8 @@ static void draw_job(struct screen *screen, const json_t *job, struct pane *pane
 {
     screen_print(screen, STYLE_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
     draw_progress(screen, job);
+    if (json_is_true(json_object_get(job, "foreign")))
+        screen_print(screen, STYLE_DIM, "(%s) ", sanitize_text_at(job, "owner"));
     if (*sanitize_text_at(job, "name"))
         screen_print(screen, STYLE_BOLD, "%s: ", sanitize_text_at(job, "name"));
     screen_print(screen, STYLE_PLAIN, "%s", sanitize_text_at(job, "command"));
